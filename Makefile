@@ -1,0 +1,98 @@
+# `make` builds build/cgattach. Other goals: test, test-sanitized, lint, format, bench, install.
+
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+
+PACKAGES := glib-2.0 libunwind-ptrace libunwind-generic libelf sqlite3 capstone jansson \
+	ncursesw zlib libzstd
+# Debian 12's libdwarf has no pkg-config file.
+DWARF_CFLAGS ?= -isystem /usr/include/libdwarf
+DWARF_LIBS ?= -ldwarf
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wcast-qual \
+	-Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition -Wwrite-strings \
+	-Wimplicit-fallthrough -Wpointer-arith
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+COMPILE_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread -Isrc -I. -I$(BUILD)/generated \
+	$(PACKAGE_CFLAGS) $(DWARF_CFLAGS) $(WARNINGS) $(CPPFLAGS)
+LIBS := $(shell pkg-config --libs $(PACKAGES)) $(DWARF_LIBS) -liberty -lm -pthread
+
+SOURCES := $(wildcard src/*/*.c tui/*.c)
+LIBRARY := $(BUILD)/libcgattach.a
+LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/main.c,$(SOURCES)))
+# Programs that link the library: unit tests, tools that tests drive, and benchmarks.
+TEST_SOURCES := $(wildcard tests/unit/*.c tests/tools/*.c tests/bench/*.c)
+TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
+TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cpp)
+ALL_CODE := $(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES) $(wildcard src/*/*.h tui/*.h tests/*/*.h)
+SYSCALL_NAMES := $(BUILD)/generated/syscall_names.inc
+
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: all test-programs test test-sanitized lint format bench install clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/cgattach
+
+$(BUILD)/cgattach: $(BUILD)/src/cli/main.o $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(TEST_PROGRAMS): %: %.o $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(LIBRARY): $(LIBRARY_OBJECTS)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c Makefile | $(SYSCALL_NAMES)
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE_FLAGS) $(WERROR) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(SYSCALL_NAMES):
+	@mkdir -p $(@D)
+	$(CC) -E -dM -include asm/unistd_64.h -x c /dev/null | \
+		sed -n 's/^.define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
+
+test-programs: all $(TEST_PROGRAMS)
+
+# TESTS narrows the run: make test TESTS='-k browser'
+test: test-programs
+	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests $(TESTS)
+
+test-sanitized:
+	$(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)'
+
+bench: test-programs
+	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/bench/run.py $(BENCH)
+
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES))
+
+$(BUILD)/tidy/%.c.ok: %.c $(filter %.h,$(ALL_CODE)) .clang-tidy | $(SYSCALL_NAMES)
+	$(CLANG_TIDY) --quiet $< -- $(filter-out $(WARNINGS),$(COMPILE_FLAGS))
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/tidy/%.cpp.ok: %.cpp .clang-tidy
+	$(CLANG_TIDY) --quiet $< -- -std=gnu++17
+	@mkdir -p $(@D) && touch $@
+
+lint: $(TIDY_STAMPS)
+	$(CLANG_FORMAT) --dry-run --Werror $(ALL_CODE)
+	$(MAKE) all BUILD=$(BUILD)/strict WERROR=-Werror
+	shellcheck .ci/run scripts/*.sh
+	$(PYTHON) -m flake8 tests
+
+format:
+	$(CLANG_FORMAT) -i $(ALL_CODE)
+
+install: all
+	install -D -m 755 $(BUILD)/cgattach "$(DESTDIR)$(PREFIX)/bin/cgattach"
+	install -D -m 644 docs/cgattach.1 "$(DESTDIR)$(PREFIX)/share/man/man1/cgattach.1"
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(TEST_SOURCES))

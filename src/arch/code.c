@@ -1,0 +1,251 @@
+#include "arch/code.h"
+
+#include <capstone/capstone.h>
+#include <glib.h>
+#include <string.h>
+
+#include "arch/registers.h"
+
+enum { DEPTH_VARIES = INT32_MIN, DEPTH_LIMIT = 1 << 28, DIRECT_CALL_BYTES = 5 };
+
+typedef struct {
+	csh handle;
+	cs_insn *instruction;
+} Decoder;
+
+static void decoder_clear(Decoder *decoder)
+{
+	cs_free(decoder->instruction, 1);
+	cs_close(&decoder->handle);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoder, decoder_clear)
+
+static Decoder decoder_open(void)
+{
+	/* Capstone fills its global tables on first use, without a lock. */
+	static GMutex first_use;
+	Decoder decoder = { 0 };
+
+	g_mutex_lock(&first_use);
+	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder.handle) != CS_ERR_OK)
+		g_error("Capstone was built without x86-64");
+	g_mutex_unlock(&first_use);
+	cs_option(decoder.handle, CS_OPT_DETAIL, CS_OPT_ON);
+	decoder.instruction = cs_malloc(decoder.handle);
+	return decoder;
+}
+
+static const cs_insn *decode(const Decoder *decoder, const Code *code, size_t offset)
+{
+	const uint8_t *bytes = code->bytes + offset;
+	size_t size = code->size - offset;
+	uint64_t address = code->address + offset;
+
+	if (!cs_disasm_iter(decoder->handle, &bytes, &size, &address, decoder->instruction))
+		return NULL;
+	return decoder->instruction;
+}
+
+static bool is_register(const cs_x86_op *operand, x86_reg name)
+{
+	return operand->type == X86_OP_REG && operand->reg == name;
+}
+
+static int32_t moved(int32_t depth, int64_t bytes)
+{
+	if (depth == DEPTH_VARIES || bytes < -DEPTH_LIMIT || bytes > DEPTH_LIMIT ||
+	    depth + bytes > DEPTH_LIMIT || depth + bytes < 0)
+		return DEPTH_VARIES;
+	return (int32_t)(depth + bytes);
+}
+
+/* The depth after an instruction whose destination is SP. */
+static int32_t depth_after_write(const cs_insn *instruction, FrameShape shape)
+{
+	const cs_x86_op *source = &instruction->detail->x86.operands[1];
+	int32_t at_fp = shape.fp_depth >= 0 ? shape.fp_depth : DEPTH_VARIES;
+
+	if (instruction->id == X86_INS_SUB && source->type == X86_OP_IMM)
+		return moved(shape.depth, source->imm);
+	if (instruction->id == X86_INS_ADD && source->type == X86_OP_IMM)
+		return moved(shape.depth, -source->imm);
+	if (instruction->id == X86_INS_MOV && is_register(source, X86_REG_RBP))
+		return at_fp;
+	if (instruction->id == X86_INS_LEA && source->mem.index == X86_REG_INVALID) {
+		if (source->mem.base == X86_REG_RSP)
+			return moved(shape.depth, -source->mem.disp);
+		if (source->mem.base == X86_REG_RBP)
+			return moved(at_fp, -source->mem.disp);
+	}
+	return DEPTH_VARIES;
+}
+
+static FrameShape shape_after(const cs_insn *instruction, FrameShape shape)
+{
+	const cs_x86 *x86 = &instruction->detail->x86;
+	const cs_x86_op *first = &x86->operands[0];
+	bool writes = x86->op_count > 0 && (first->access & CS_AC_WRITE);
+
+	if (instruction->id == X86_INS_PUSH || instruction->id == X86_INS_PUSHFQ)
+		shape.depth = moved(shape.depth, WORD_BYTES);
+	else if (instruction->id == X86_INS_POP || instruction->id == X86_INS_POPFQ)
+		shape.depth = moved(shape.depth, -WORD_BYTES);
+	else if (instruction->id == X86_INS_LEAVE)
+		return (FrameShape){ moved(shape.fp_depth, -WORD_BYTES), -1 };
+	else if (writes && is_register(first, X86_REG_RSP))
+		shape.depth = depth_after_write(instruction, shape);
+
+	if (!writes || !(is_register(first, X86_REG_RBP) || is_register(first, X86_REG_EBP)))
+		return shape;
+	const cs_x86_op *source = &x86->operands[1];
+	shape.fp_depth = -1;
+	if (instruction->id == X86_INS_MOV && is_register(source, X86_REG_RSP))
+		shape.fp_depth = MAX(shape.depth, -1);
+	else if (instruction->id == X86_INS_LEA && source->mem.base == X86_REG_RSP &&
+	         source->mem.index == X86_REG_INVALID)
+		shape.fp_depth = MAX(moved(shape.depth, -source->mem.disp), -1);
+	return shape;
+}
+
+typedef struct {
+	FrameShape shape;
+	bool reached;
+	uint8_t length;
+} Point;
+
+typedef struct {
+	Decoder decoder;
+	const Code *code;
+	Point *points; /* one per byte */
+	GArray *work;  /* offsets to visit */
+	bool has_switch;
+	FrameShape at_switch;
+} Flow;
+
+/* Where two paths disagree, nothing is known; each point thus changes at most twice. */
+static void flow_reach(Flow *flow, uint64_t offset, FrameShape shape)
+{
+	if (offset >= flow->code->size)
+		return;
+	Point *point = &flow->points[offset];
+	if (point->reached) {
+		if (shape.depth != point->shape.depth)
+			shape.depth = DEPTH_VARIES;
+		if (shape.fp_depth != point->shape.fp_depth)
+			shape.fp_depth = -1;
+		if (shape.depth == point->shape.depth && shape.fp_depth == point->shape.fp_depth)
+			return;
+	}
+	point->reached = true;
+	point->shape = shape;
+	g_array_append_val(flow->work, offset);
+}
+
+static void flow_visit(Flow *flow, uint64_t offset)
+{
+	const cs_insn *instruction = decode(&flow->decoder, flow->code, offset);
+	if (!instruction)
+		return;
+	const cs_x86_op *target = &instruction->detail->x86.operands[0];
+	FrameShape after = shape_after(instruction, flow->points[offset].shape);
+	unsigned id = instruction->id;
+
+	flow->points[offset].length = (uint8_t)instruction->size;
+	if (cs_insn_group(flow->decoder.handle, instruction, CS_GRP_JUMP)) {
+		if (target->type == X86_OP_IMM) {
+			flow_reach(flow, (uint64_t)target->imm - flow->code->address, after);
+		} else if (after.depth != 0) { /* with the frame gone it is a tail call */
+			bool agrees = !flow->has_switch || flow->at_switch.depth == after.depth;
+			flow->at_switch = agrees ? after : (FrameShape){ DEPTH_VARIES, -1 };
+			flow->has_switch = true;
+		}
+	}
+	if (id != X86_INS_JMP && id != X86_INS_RET && id != X86_INS_UD2 && id != X86_INS_INT3 &&
+	    id != X86_INS_HLT)
+		flow_reach(flow, offset + instruction->size, after);
+}
+
+static void flow_run(Flow *flow, uint64_t offset, FrameShape shape)
+{
+	flow_reach(flow, offset, shape);
+	while (flow->work->len > 0) {
+		offset = g_array_index(flow->work, uint64_t, flow->work->len - 1);
+		g_array_set_size(flow->work, flow->work->len - 1);
+		flow_visit(flow, offset);
+	}
+}
+
+/* Code that no direct jump reaches is a case of a switch, and starts with the switch's frame. */
+static void flow_run_cases(Flow *flow, uint64_t wanted)
+{
+	for (uint64_t offset = 0; offset <= wanted && !flow->points[wanted].reached;) {
+		if (flow->points[offset].length > 0) {
+			offset += flow->points[offset].length;
+			continue;
+		}
+		const cs_insn *instruction = decode(&flow->decoder, flow->code, offset);
+		if (!instruction)
+			return;
+		uint64_t next = offset + instruction->size;
+		if (instruction->id != X86_INS_NOP && instruction->id != X86_INS_INT3)
+			flow_run(flow, offset, flow->at_switch);
+		offset = next;
+	}
+}
+
+bool code_frame_shape(const Code *code, uint64_t address, FrameShape *shape)
+{
+	uint64_t wanted = address - code->address;
+	if (wanted >= code->size)
+		return false;
+	Flow flow = {
+		.decoder = decoder_open(),
+		.code = code,
+		.points = g_new0(Point, code->size),
+		.work = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+	};
+
+	flow_run(&flow, 0, (FrameShape){ 0, -1 });
+	if (flow.has_switch)
+		flow_run_cases(&flow, wanted);
+	*shape = flow.points[wanted].shape;
+	bool known = flow.points[wanted].reached && shape->depth != DEPTH_VARIES;
+
+	g_array_unref(flow.work);
+	g_free(flow.points);
+	decoder_clear(&flow.decoder);
+	return known;
+}
+
+CallKind code_ending_call(const Code *code, uint64_t *target)
+{
+	if (code->size >= DIRECT_CALL_BYTES && code->bytes[code->size - DIRECT_CALL_BYTES] == 0xe8) {
+		int32_t distance = 0;
+		memcpy(&distance, code->bytes + code->size - sizeof distance, sizeof distance);
+		*target = code->address + code->size + (uint64_t)(int64_t)distance;
+		return CALL_DIRECT;
+	}
+	g_auto(Decoder) decoder = decoder_open();
+	for (size_t offset = 0; offset < code->size; offset++) {
+		const cs_insn *instruction = decode(&decoder, code, offset);
+		if (instruction && instruction->id == X86_INS_CALL &&
+		    offset + instruction->size == code->size)
+			return CALL_INDIRECT;
+	}
+	return CALL_NONE;
+}
+
+uint64_t code_stub_slot(const Code *code)
+{
+	g_auto(Decoder) decoder = decoder_open();
+	const cs_insn *instruction = decode(&decoder, code, 0);
+
+	if (instruction && instruction->id == X86_INS_ENDBR64)
+		instruction = decode(&decoder, code, instruction->size);
+	if (!instruction || instruction->id != X86_INS_JMP)
+		return 0;
+	const cs_x86_op *target = &instruction->detail->x86.operands[0];
+	if (target->type != X86_OP_MEM || target->mem.base != X86_REG_RIP)
+		return 0;
+	return instruction->address + instruction->size + (uint64_t)target->mem.disp;
+}

@@ -1,0 +1,32 @@
+/* Questions about x86-64 machine code that unwind tables leave open. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t address; /* of bytes[0] */
+} Code;
+
+/* The frame of a function just before one of its instructions runs. */
+typedef struct {
+	int32_t depth;    /* bytes from SP up to the return address */
+	int32_t fp_depth; /* bytes from FP up to the return address; -1 unless FP marks this frame */
+} FrameShape;
+
+/* Follows every path from the function's entry at the start of `code` to `address`. False if none
+ * gets there, or if SP moves by an amount known only at run time (alloca, over-alignment). */
+bool code_frame_shape(const Code *code, uint64_t address, FrameShape *shape);
+
+enum { CALL_MAX_BYTES = 8 };
+
+typedef enum { CALL_NONE, CALL_DIRECT, CALL_INDIRECT } CallKind;
+
+/* Whether `code` ends with a call instruction. Sets `target` for a direct one. */
+CallKind code_ending_call(const Code *code, uint64_t *target);
+
+/* For a PLT stub at the start of `code`, the address of the slot that it jumps through, or 0. */
+uint64_t code_stub_slot(const Code *code);

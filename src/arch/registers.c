@@ -1,0 +1,54 @@
+#include "arch/registers.h"
+
+enum { USER_CODE_SEGMENT_32 = 0x23 };
+
+Registers registers_from_kernel(const KernelRegisters *kernel)
+{
+	return (Registers){
+		.value = { kernel->rax, kernel->rdx, kernel->rcx, kernel->rbx, kernel->rsi, kernel->rdi,
+		           kernel->rbp, kernel->rsp, kernel->r8, kernel->r9, kernel->r10, kernel->r11,
+		           kernel->r12, kernel->r13, kernel->r14, kernel->r15, kernel->rip },
+		.known = (1U << REGISTER_COUNT) - 1,
+	};
+}
+
+Registers registers_from_sleeper(const Syscall *call, uint64_t sp, uint64_t pc)
+{
+	/* rdi, rsi, rdx, r10, r8, r9. vfork keeps its return address in the first. */
+	static const int argument_registers[SYSCALL_ARGS] = { 5, 4, 1, 10, 8, 9 };
+	Registers registers = { 0 };
+
+	registers_set(&registers, REGISTER_SP, sp);
+	registers_set(&registers, REGISTER_PC, pc);
+	for (int i = 0; call->number >= 0 && i < SYSCALL_ARGS; i++)
+		registers_set(&registers, argument_registers[i], call->args[i]);
+	return registers;
+}
+
+bool kernel_registers_are_native(const KernelRegisters *kernel)
+{
+	return kernel->cs != USER_CODE_SEGMENT_32;
+}
+
+uint64_t kernel_registers_thread_pointer(const KernelRegisters *kernel)
+{
+	return kernel->fs_base;
+}
+
+Syscall kernel_registers_syscall(const KernelRegisters *kernel)
+{
+	return (Syscall){
+		.number = kernel_registers_are_native(kernel) ? (int64_t)kernel->orig_rax : -1,
+		.args = { kernel->rdi, kernel->rsi, kernel->rdx, kernel->r10, kernel->r8, kernel->r9 },
+	};
+}
+
+int64_t kernel_registers_result(const KernelRegisters *kernel)
+{
+	return (int64_t)kernel->rax;
+}
+
+void kernel_registers_set_result(KernelRegisters *kernel, int64_t result)
+{
+	kernel->rax = (uint64_t)result;
+}

@@ -1,0 +1,60 @@
+/* x86-64 registers, numbered as DWARF and libunwind number them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/user.h>
+
+enum {
+	REGISTER_FP = 6,
+	REGISTER_SP = 7,
+	REGISTER_PC = 16,
+	REGISTER_COUNT = 17,
+	WORD_BYTES = 8,
+	RED_ZONE_BYTES = 128, /* a leaf function may keep data this far below SP */
+	SYSCALL_ARGS = 6,
+};
+
+/* A register set with holes: /proc shows only some registers of a sleeping thread. */
+typedef struct {
+	uint64_t value[REGISTER_COUNT];
+	uint32_t known; /* bit n is set when value[n] is */
+} Registers;
+
+/* A system call in progress or just finished. `number` is negative outside one. */
+typedef struct {
+	int64_t number;
+	uint64_t args[SYSCALL_ARGS];
+} Syscall;
+
+/* What PTRACE_GETREGS reads and PTRACE_SETREGS writes. */
+typedef struct user_regs_struct KernelRegisters;
+
+static inline bool registers_has(const Registers *registers, int number)
+{
+	return number >= 0 && number < REGISTER_COUNT && (registers->known >> number & 1U);
+}
+
+static inline void registers_set(Registers *registers, int number, uint64_t value)
+{
+	registers->value[number] = value;
+	registers->known |= 1U << number;
+}
+
+Registers registers_from_kernel(const KernelRegisters *kernel);
+
+/* The registers that /proc/PID/syscall reveals. */
+Registers registers_from_sleeper(const Syscall *call, uint64_t sp, uint64_t pc);
+
+/* False while the thread runs 32-bit code. */
+bool kernel_registers_are_native(const KernelRegisters *kernel);
+uint64_t kernel_registers_thread_pointer(const KernelRegisters *kernel);
+Syscall kernel_registers_syscall(const KernelRegisters *kernel);
+int64_t kernel_registers_result(const KernelRegisters *kernel);
+void kernel_registers_set_result(KernelRegisters *kernel, int64_t result);
+
+/* The body of a busy-wait loop. */
+static inline void cpu_relax(void)
+{
+	__builtin_ia32_pause();
+}

@@ -1,0 +1,97 @@
+#include "arch/syscalls.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <sys/syscall.h>
+
+static const char *const names[] = {
+#include "syscall_names.inc" /* the Makefile derives it from <asm/unistd_64.h> */
+};
+
+#define RESUMES .on_stop = ON_STOP_RESUMES
+#define ON_FD .object = OBJECT_FD
+#define FAILS(kind, arg, result)                                                                   \
+	.on_stop = ON_STOP_FAILS, .timeout = (kind), .timeout_arg = (arg), .timeout_result = (result)
+#define RECEIVES ON_FD, FAILS(TIMEOUT_RECEIVE, 0, -EAGAIN)
+#define SENDS ON_FD, FAILS(TIMEOUT_SEND, 0, -EAGAIN)
+
+static const SyscallFacts facts[] = {
+	[SYS_futex] = { RESUMES, .object = OBJECT_FUTEX },
+	[SYS_nanosleep] = { RESUMES },
+	[SYS_clock_nanosleep] = { RESUMES },
+	[SYS_restart_syscall] = { RESUMES },
+	[SYS_poll] = { RESUMES },
+	[SYS_ppoll] = { RESUMES },
+	[SYS_select] = { RESUMES },
+	[SYS_pselect6] = { RESUMES },
+	[SYS_pause] = { RESUMES },
+	[SYS_rt_sigsuspend] = { RESUMES },
+	[SYS_wait4] = { RESUMES },
+	[SYS_waitid] = { RESUMES },
+
+	[SYS_epoll_wait] = { ON_FD, FAILS(TIMEOUT_MILLISECONDS, 3, 0) },
+	[SYS_epoll_pwait] = { ON_FD, FAILS(TIMEOUT_MILLISECONDS, 3, 0) },
+	[SYS_epoll_pwait2] = { ON_FD, FAILS(TIMEOUT_TIMESPEC, 3, 0) },
+	[SYS_rt_sigtimedwait] = { FAILS(TIMEOUT_TIMESPEC, 2, -EAGAIN) },
+	[SYS_semop] = { FAILS(TIMEOUT_NONE, 0, 0) },
+	[SYS_semtimedop] = { FAILS(TIMEOUT_TIMESPEC, 3, -EAGAIN) },
+	[SYS_io_getevents] = { FAILS(TIMEOUT_TIMESPEC, 4, 0) },
+	[SYS_io_uring_enter] = { ON_FD, FAILS(TIMEOUT_IO_URING, 4, -ETIME) },
+
+	[SYS_accept] = { RECEIVES },
+	[SYS_accept4] = { RECEIVES },
+	[SYS_read] = { RECEIVES, .length = LENGTH_BYTES },
+	[SYS_readv] = { RECEIVES, .length = LENGTH_VECTOR },
+	[SYS_recvfrom] = { RECEIVES, .length = LENGTH_BYTES, .flags_arg = 3 },
+	[SYS_recvmsg] = { RECEIVES, .length = LENGTH_MESSAGE, .flags_arg = 2 },
+	[SYS_recvmmsg] = { RECEIVES },
+	[SYS_connect] = { ON_FD, FAILS(TIMEOUT_SEND, 0, -EINPROGRESS) },
+	[SYS_write] = { SENDS, .length = LENGTH_BYTES, .counted_write = true },
+	[SYS_writev] = { SENDS, .length = LENGTH_VECTOR, .counted_write = true },
+	[SYS_sendto] = { SENDS, .length = LENGTH_BYTES, .flags_arg = 3 },
+	[SYS_sendmsg] = { SENDS, .length = LENGTH_MESSAGE, .flags_arg = 2 },
+	[SYS_sendmmsg] = { SENDS },
+	[SYS_sendfile] = { SENDS },
+
+	[SYS_pread64] = { ON_FD },
+	[SYS_pwrite64] = { ON_FD },
+	[SYS_preadv] = { ON_FD },
+	[SYS_pwritev] = { ON_FD },
+	[SYS_preadv2] = { ON_FD },
+	[SYS_pwritev2] = { ON_FD },
+	[SYS_splice] = { ON_FD },
+	[SYS_copy_file_range] = { ON_FD },
+	[SYS_fsync] = { ON_FD },
+	[SYS_fdatasync] = { ON_FD },
+	[SYS_sync_file_range] = { ON_FD },
+	[SYS_fallocate] = { ON_FD },
+	[SYS_ftruncate] = { ON_FD },
+	[SYS_getdents64] = { ON_FD },
+	[SYS_flock] = { ON_FD },
+	[SYS_fcntl] = { ON_FD },
+	[SYS_ioctl] = { ON_FD },
+	[SYS_mq_timedsend] = { ON_FD },
+	[SYS_mq_timedreceive] = { ON_FD },
+};
+
+const SyscallFacts *syscall_facts(int64_t number)
+{
+	static const SyscallFacts unlisted;
+
+	return (uint64_t)number < G_N_ELEMENTS(facts) ? &facts[number] : &unlisted;
+}
+
+const char *syscall_name(int64_t number)
+{
+	char numbered[32];
+
+	if ((uint64_t)number < G_N_ELEMENTS(names) && names[number])
+		return names[number];
+	g_snprintf(numbered, sizeof numbered, "syscall_%" G_GINT64_FORMAT, number);
+	return g_intern_string(numbered);
+}
+
+bool syscall_is_resumption(int64_t number)
+{
+	return number == SYS_restart_syscall;
+}

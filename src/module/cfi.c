@@ -1,0 +1,230 @@
+#include "module/cfi.h"
+
+#include "module/search.h"
+
+/* Pointer encodings of .eh_frame: a format in the low bits, and what it is relative to. */
+enum {
+	POINTER_NATIVE = 0x00,
+	POINTER_LEB = 0x01,
+	POINTER_2_BYTES = 0x02,
+	POINTER_4_BYTES = 0x03,
+	POINTER_8_BYTES = 0x04,
+	POINTER_SIZE_MASK = 0x07,
+	POINTER_SIGNED = 0x08,
+	POINTER_FORMAT_MASK = 0x0f,
+	POINTER_FROM_HERE = 0x10,
+	POINTER_BASE_MASK = 0x70,
+};
+
+struct CfiIndex {
+	GArray *ranges;
+	GPtrArray *commons;
+	GPtrArray *sections; /* the bytes that ranges and commons point into */
+};
+
+typedef struct {
+	Reader bytes;
+	uint64_t address;
+	bool is_eh_frame;
+	GHashTable *commons; /* by offset */
+} Section;
+
+static uint64_t read_pointer(const Section *section, Reader *reader, uint8_t encoding)
+{
+	uint64_t here = section->address + (uint64_t)(reader->at - section->bytes.at), value = 0;
+	bool is_signed = encoding & POINTER_SIGNED;
+
+	switch (encoding & POINTER_SIZE_MASK) {
+	case POINTER_NATIVE:
+	case POINTER_8_BYTES:
+		value = reader_fixed(reader, 8);
+		break;
+	case POINTER_4_BYTES:
+		value = reader_fixed(reader, 4);
+		value = is_signed ? (uint64_t)(int32_t)value : value;
+		break;
+	case POINTER_2_BYTES:
+		value = reader_fixed(reader, 2);
+		value = is_signed ? (uint64_t)(int16_t)value : value;
+		break;
+	case POINTER_LEB:
+		value = reader_leb(reader, is_signed);
+		break;
+	default:
+		reader->overrun = true;
+	}
+	return (encoding & POINTER_BASE_MASK) == POINTER_FROM_HERE ? here + value : value;
+}
+
+static bool read_augmentation(const Section *section, Reader *record, const char *letters,
+                              CfiCommon *common)
+{
+	if (letters[0] != 'z')
+		return letters[0] == '\0';
+	Reader data = reader_take(record, reader_leb(record, false));
+
+	common->has_augmentation = true;
+	for (const char *letter = letters + 1; *letter; letter++) {
+		if (*letter == 'R')
+			common->address_encoding = (uint8_t)reader_fixed(&data, 1);
+		else if (*letter == 'P')
+			read_pointer(section, &data, (uint8_t)reader_fixed(&data, 1));
+		else if (*letter == 'L')
+			reader_take(&data, 1);
+		else if (*letter == 'S')
+			common->signal_frame = true;
+		else
+			return false;
+	}
+	return !data.overrun;
+}
+
+static CfiCommon *read_common(const Section *section, uint64_t offset)
+{
+	Reader rest = section->bytes;
+	size_t offset_size = 0;
+	CfiCommon common = { 0 };
+
+	reader_take(&rest, offset);
+	Reader record = reader_record(&rest, &offset_size);
+	reader_take(&record, section->is_eh_frame ? 4 : offset_size);
+	uint64_t version = reader_fixed(&record, 1);
+	const char *letters = (const char *)record.at;
+	reader_take(&record, strnlen(letters, reader_left(&record)) + 1);
+	if (version >= 4)
+		reader_take(&record, 2); /* address and segment sizes */
+	common.code_alignment = reader_leb(&record, false);
+	common.data_alignment = (int64_t)reader_leb(&record, true);
+	common.return_column = version == 1 ? reader_fixed(&record, 1) : reader_leb(&record, false);
+	if (record.overrun || !read_augmentation(section, &record, letters, &common) || record.overrun)
+		return NULL;
+	common.instructions = record;
+	return g_memdup2(&common, sizeof common);
+}
+
+static const CfiCommon *common_at(CfiIndex *index, const Section *section, uint64_t offset)
+{
+	CfiCommon *common = g_hash_table_lookup(section->commons, GSIZE_TO_POINTER(offset));
+
+	if (!common) {
+		common = read_common(section, offset);
+		if (common) {
+			g_hash_table_insert(section->commons, GSIZE_TO_POINTER(offset), common);
+			g_ptr_array_add(index->commons, common);
+		}
+	}
+	return common;
+}
+
+static void read_range(CfiIndex *index, const Section *section, Reader record, size_t offset_size)
+{
+	uint64_t here = (uint64_t)(record.at - section->bytes.at);
+	uint64_t link = reader_fixed(&record, section->is_eh_frame ? 4 : offset_size);
+	uint64_t common_mark = offset_size == 8 ? UINT64_MAX : UINT32_MAX;
+	if (link == (section->is_eh_frame ? 0 : common_mark))
+		return;
+	const CfiCommon *common = common_at(index, section, section->is_eh_frame ? here - link : link);
+	if (!common)
+		return;
+
+	CfiRange range = { .common = common };
+	range.start = read_pointer(section, &record, common->address_encoding);
+	range.end = range.start +
+	            read_pointer(section, &record, common->address_encoding & POINTER_FORMAT_MASK);
+	if (common->has_augmentation)
+		reader_take(&record, reader_leb(&record, false));
+	range.instructions = record.at;
+	range.instructions_size = reader_left(&record);
+	/* The linker points the records of discarded functions at 0. */
+	if (!record.overrun && range.start != 0 && range.start < range.end)
+		g_array_append_val(index->ranges, range);
+}
+
+/* Takes over `bytes`, which may be NULL. */
+static void read_section(CfiIndex *index, GBytes *bytes, uint64_t address, bool is_eh_frame)
+{
+	if (!bytes)
+		return;
+	g_autoptr(GHashTable) commons = g_hash_table_new(NULL, NULL);
+	Section section = { reader_of(bytes), address, is_eh_frame, commons };
+
+	g_ptr_array_add(index->sections, bytes);
+	for (Reader rest = section.bytes; reader_left(&rest) > 0;) {
+		size_t offset_size = 0;
+		Reader record = reader_record(&rest, &offset_size);
+		if (reader_left(&record) == 0)
+			break;
+		read_range(index, &section, record, offset_size);
+	}
+}
+
+/* Without section headers, the second field of .eh_frame_hdr says where .eh_frame is. */
+static void read_through_header(CfiIndex *index, const ElfFile *file)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+		if (segment->p_type != PT_GNU_EH_FRAME)
+			continue;
+		g_autoptr(GBytes) bytes = elf_file_image(file, segment->p_vaddr, 12);
+		Section header = { .bytes = reader_of(bytes), .address = segment->p_vaddr };
+		Reader reader = header.bytes;
+		uint8_t encoding = (uint8_t)(reader_fixed(&reader, 4) >> 8);
+		uint64_t address = read_pointer(&header, &reader, encoding);
+		if (!reader.overrun)
+			read_section(index, elf_file_image(file, address, UINT64_MAX), address, true);
+		return;
+	}
+}
+
+CfiIndex *cfi_index_new(const ElfFile *file, const ElfFile *debug_file)
+{
+	CfiIndex *index = g_new0(CfiIndex, 1);
+
+	index->ranges = g_array_new(FALSE, FALSE, sizeof(CfiRange));
+	index->commons = g_ptr_array_new_with_free_func(g_free);
+	index->sections = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+	if (!file)
+		return index;
+
+	const ElfFile *owner =
+	    debug_file && !elf_file_section(file, ".debug_frame") ? debug_file : file;
+	read_section(index, elf_file_contents(owner, elf_file_section(owner, ".debug_frame")), 0,
+	             false);
+	const ElfSection *eh_frame = elf_file_section(file, ".eh_frame");
+	if (eh_frame)
+		read_section(index, elf_file_contents(file, eh_frame), eh_frame->header.sh_addr, true);
+	else
+		read_through_header(index, file);
+	/* The sort is stable, so .eh_frame wins where both describe a function. */
+	g_array_sort(index->ranges, compare_starts);
+	return index;
+}
+
+void cfi_index_free(CfiIndex *index)
+{
+	if (!index)
+		return;
+	g_array_unref(index->ranges);
+	g_ptr_array_unref(index->commons);
+	g_ptr_array_unref(index->sections);
+	g_free(index);
+}
+
+size_t cfi_index_size(const CfiIndex *index)
+{
+	return index->ranges->len;
+}
+
+const CfiRange *cfi_index_find(const CfiIndex *index, uint64_t address)
+{
+	const CfiRange *range = last_starting_by(index->ranges, address);
+
+	return range && address < range->end ? range : NULL;
+}
+
+uint64_t cfi_index_gap_start(const CfiIndex *index, uint64_t address)
+{
+	const CfiRange *range = last_starting_by(index->ranges, address);
+
+	return range ? range->end : 0;
+}

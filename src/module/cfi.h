@@ -1,0 +1,40 @@
+/* The index of a module's call-frame information, from .eh_frame and .debug_frame.
+ * It is built from the records themselves, so it needs no .eh_frame_hdr table. */
+#pragma once
+
+#include "module/elf_file.h"
+#include "module/reader.h"
+
+/* What a group of functions has in common (a CIE). */
+typedef struct {
+	uint64_t code_alignment;
+	int64_t data_alignment;
+	uint64_t return_column;
+	bool signal_frame; /* the caller was interrupted, rather than making a call */
+	bool has_augmentation;
+	uint8_t address_encoding;
+	Reader instructions;
+} CfiCommon;
+
+/* One range of code (an FDE), at link-time addresses. */
+typedef struct {
+	uint64_t start;
+	uint64_t end;
+	const CfiCommon *common;
+	const uint8_t *instructions;
+	size_t instructions_size;
+} CfiRange;
+
+typedef struct CfiIndex CfiIndex;
+
+/* Never NULL; damaged records are left out. `debug_file` may be NULL. */
+CfiIndex *cfi_index_new(const ElfFile *file, const ElfFile *debug_file);
+void cfi_index_free(CfiIndex *index);
+
+size_t cfi_index_size(const CfiIndex *index);
+
+/* The range that holds `address`, or NULL. */
+const CfiRange *cfi_index_find(const CfiIndex *index, uint64_t address);
+
+/* The end of the last range at or below an `address` that is in none; 0 if there is none. */
+uint64_t cfi_index_gap_start(const CfiIndex *index, uint64_t address);

@@ -1,0 +1,173 @@
+#include "module/maps.h"
+
+#include <sys/sysmacros.h>
+
+#include "module/search.h"
+
+enum { GUARD_MAX_BYTES = 1 << 20, PERMISSIONS_LENGTH = 4 };
+
+/* Reads a number and the `separator` after it. Sets *text to NULL if they are not there. */
+static uint64_t take_number(char **text, unsigned base, char separator)
+{
+	if (!*text)
+		return 0;
+	char *end = NULL;
+	uint64_t value = g_ascii_strtoull(*text, &end, base);
+
+	*text = end != *text && *end == separator ? end + 1 : NULL;
+	return value;
+}
+
+static bool parse_line(char *text, MapsLine *line)
+{
+	line->start = take_number(&text, 16, '-');
+	line->end = take_number(&text, 16, ' ');
+	if (!text || strnlen(text, PERMISSIONS_LENGTH + 1) <= PERMISSIONS_LENGTH)
+		return false;
+	line->readable = text[0] == 'r';
+	line->writable = text[1] == 'w';
+	line->executable = text[2] == 'x';
+	text += PERMISSIONS_LENGTH + 1;
+	line->offset = take_number(&text, 16, ' ');
+	uint64_t major = take_number(&text, 16, ':'), minor = take_number(&text, 16, ' ');
+	line->device = makedev((unsigned)major, (unsigned)minor);
+	line->inode = take_number(&text, 10, ' ');
+	if (!text)
+		return false;
+	line->path = text + strspn(text, " ");
+	return line->start < line->end;
+}
+
+GArray *maps_parse(char *text)
+{
+	GArray *lines = g_array_new(FALSE, FALSE, sizeof(MapsLine));
+	uint64_t last_end = 0;
+
+	while (text) {
+		MapsLine line;
+		/* The file is read in pieces; a change in between can repeat a line. */
+		if (parse_line(strsep(&text, "\n"), &line) && line.start >= last_end) {
+			g_array_append_val(lines, line);
+			last_end = line.end;
+		}
+	}
+	return lines;
+}
+
+/* Segments may share a page of the file (lld), so only an executable one can explain `line`. */
+static bool find_bias(const ElfFile *file, const MapsLine *line, uint64_t *bias)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    segment->p_offset < line->offset + (line->end - line->start) &&
+		    line->offset < segment->p_offset + segment->p_filesz) {
+			*bias = line->start - line->offset - (segment->p_vaddr - segment->p_offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void add_code(Maps *maps, ModuleSet *modules, pid_t tid, const GArray *lines, size_t index)
+{
+	const MapsLine *line = &g_array_index(lines, MapsLine, index);
+	CodeMapping mapping = { line->start, line->end, line->start - line->offset,
+		                    module_set_resolve(modules, tid, lines, index) };
+
+	if (!mapping.module) {
+		if (!maps->generated)
+			maps->generated = module_set_add_generated(modules, tid);
+		mapping.module = maps->generated;
+		mapping.bias = 0;
+	} else if (mapping.module->elf && !find_bias(mapping.module->elf, line, &mapping.bias)) {
+		return;
+	}
+	g_array_append_val(maps->code, mapping);
+}
+
+static void add_data(Maps *maps, const MapsLine *line, const MapsLine *below)
+{
+	DataMapping mapping = {
+		.start = line->start,
+		.end = line->end,
+		.guarded = below && !below->readable && below->end == line->start &&
+		           below->end - below->start <= GUARD_MAX_BYTES,
+	};
+
+	g_array_append_val(maps->data, mapping);
+}
+
+Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous)
+{
+	/* By thread: the leader's file is empty once the leader has exited. */
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", tid);
+	g_autofree char *text = NULL;
+	if (!g_file_get_contents(path, &text, NULL, NULL) || text[0] == '\0')
+		return NULL;
+	g_autoptr(GArray) lines = maps_parse(text);
+	Maps *maps = g_atomic_rc_box_new0(Maps);
+
+	maps->code = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
+	maps->data = g_array_new(FALSE, FALSE, sizeof(DataMapping));
+	maps->generated = previous ? previous->generated : NULL;
+	for (size_t i = 0; i < lines->len; i++) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		if (line->writable)
+			add_data(maps, line, i > 0 ? line - 1 : NULL);
+		if (line->executable && strcmp(line->path, "[vsyscall]") != 0 &&
+		    strcmp(line->path, "[stack]") != 0)
+			add_code(maps, modules, tid, lines, i);
+	}
+	return maps;
+}
+
+Maps *maps_ref(Maps *maps)
+{
+	return maps ? g_atomic_rc_box_acquire(maps) : NULL;
+}
+
+static void maps_clear(void *data)
+{
+	Maps *maps = data;
+
+	g_array_unref(maps->code);
+	g_array_unref(maps->data);
+}
+
+void maps_unref(Maps *maps)
+{
+	if (maps)
+		g_atomic_rc_box_release_full(maps, maps_clear);
+}
+
+bool maps_same_code(const Maps *a, const Maps *b)
+{
+	return a->code->len == b->code->len &&
+	       (a->code->len == 0 ||
+	        memcmp(a->code->data, b->code->data, a->code->len * sizeof(CodeMapping)) == 0);
+}
+
+const CodeMapping *maps_find_code(const Maps *maps, uint64_t address)
+{
+	const CodeMapping *mapping = maps ? last_starting_by(maps->code, address) : NULL;
+
+	return mapping && address < mapping->end ? mapping : NULL;
+}
+
+const DataMapping *maps_find_data(const Maps *maps, uint64_t address)
+{
+	const DataMapping *mapping = maps ? last_starting_by(maps->data, address) : NULL;
+
+	return mapping && address < mapping->end ? mapping : NULL;
+}
+
+const CodeMapping *maps_span_find(const MapsSpan *span, uint64_t address)
+{
+	const CodeMapping *before = maps_find_code(span->before, address);
+	const CodeMapping *after = maps_find_code(span->after, address);
+
+	if (before && after && (before->module != after->module || before->bias != after->bias))
+		return NULL;
+	return before ? before : after;
+}

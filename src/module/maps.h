@@ -1,0 +1,48 @@
+/* A process's mappings at one moment. Immutable and reference-counted. */
+#pragma once
+
+#include "module/module.h"
+
+typedef struct {
+	uint64_t start;
+	uint64_t end;
+	uint64_t bias; /* run-time address less link-time address */
+	Module *module;
+} CodeMapping;
+
+typedef struct {
+	uint64_t start;
+	uint64_t end;
+	bool guarded; /* a few inaccessible pages lie below it, as under a thread's stack */
+} DataMapping;
+
+typedef struct {
+	GArray *code;      /* CodeMapping, by address */
+	GArray *data;      /* DataMapping, by address */
+	Module *generated; /* stands for all code without a file; NULL while there is none */
+} Maps;
+
+/* Parses the text of /proc/PID/maps in place, into MapsLine. Malformed lines are skipped. */
+GArray *maps_parse(char *text);
+
+/* Reads the mappings of thread `tid`. NULL once it has exited. `previous` is the last reading of
+ * the same program, or NULL. */
+Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous);
+Maps *maps_ref(Maps *maps);
+void maps_unref(Maps *maps);
+
+bool maps_same_code(const Maps *a, const Maps *b);
+
+/* `maps` may be NULL. */
+const CodeMapping *maps_find_code(const Maps *maps, uint64_t address);
+const DataMapping *maps_find_data(const Maps *maps, uint64_t address);
+
+/* The kernel does not tell a tracer about mmap, so a sample is placed between two readings. */
+typedef struct {
+	Maps *before;
+	Maps *after;
+} MapsSpan;
+
+/* The mapping that held `address` during the span. NULL if there was none, or if one module
+ * replaced another there, since either could be the right one. */
+const CodeMapping *maps_span_find(const MapsSpan *span, uint64_t address);

@@ -1,0 +1,235 @@
+#include "module/module.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "module/memory.h"
+
+enum { HEADER_BYTES = 1024, IMAGE_MAX_BYTES = 256 << 20 };
+static const char deleted_mark[] = " (deleted)";
+
+struct ModuleSet {
+	GPtrArray *modules;
+	GHashTable *by_identity;
+	GHashTable *roots; /* a root directory's identity to its descriptor */
+};
+
+static void module_free(void *data)
+{
+	Module *module = data;
+
+	cfi_index_free(module->cfi);
+	elf_file_free(module->elf);
+	g_free(module->path);
+	g_free(module);
+}
+
+const CfiIndex *module_cfi(Module *module)
+{
+	if (g_once_init_enter(&module->cfi))
+		g_once_init_leave(&module->cfi, cfi_index_new(module->elf, NULL));
+	return module->cfi;
+}
+
+int module_open_path(const Module *module, const char *path)
+{
+	/* RESOLVE_IN_ROOT keeps a container's symbolic links from leading out of it. O_PATH lets us
+	 * see what the file is first: opening a device or a FIFO can block, or act. */
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	int handle = module->root_fd < 0
+	                 ? open(path, O_PATH | O_CLOEXEC)
+	                 : (int)syscall(SYS_openat2, module->root_fd, path, &how, sizeof how);
+	if (handle < 0)
+		return -1;
+	g_autofree char *reopened = g_strdup_printf("/proc/self/fd/%d", handle);
+	int fd =
+	    g_file_test(reopened, G_FILE_TEST_IS_REGULAR) ? open(reopened, O_RDONLY | O_CLOEXEC) : -1;
+
+	close(handle);
+	return fd;
+}
+
+static void close_root(void *fd)
+{
+	close(GPOINTER_TO_INT(fd));
+}
+
+ModuleSet *module_set_new(void)
+{
+	ModuleSet *set = g_new0(ModuleSet, 1);
+
+	set->modules = g_ptr_array_new_with_free_func(module_free);
+	set->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	set->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_root);
+	return set;
+}
+
+void module_set_free(ModuleSet *set)
+{
+	if (!set)
+		return;
+	g_hash_table_unref(set->by_identity);
+	g_hash_table_unref(set->roots);
+	g_ptr_array_unref(set->modules);
+	g_free(set);
+}
+
+/* Two processes see the same files if they share a mount namespace and a root directory. */
+static char *root_identity(const char *proc_directory)
+{
+	g_autofree char *root_path = g_strconcat(proc_directory, "/root", NULL);
+	g_autofree char *mounts_path = g_strconcat(proc_directory, "/ns/mnt", NULL);
+	struct stat root = { 0 }, mounts = { 0 };
+
+	stat(root_path, &root);
+	stat(mounts_path, &mounts);
+	return g_strdup_printf("%lx:%lx:%lx", root.st_dev, root.st_ino, mounts.st_ino);
+}
+
+static int root_of(ModuleSet *set, pid_t tid)
+{
+	g_autofree char *directory = g_strdup_printf("/proc/%d", tid);
+	g_autofree char *theirs = root_identity(directory);
+	g_autofree char *ours = root_identity("/proc/self");
+	void *known = NULL;
+
+	if (strcmp(theirs, ours) == 0)
+		return -1;
+	if (g_hash_table_lookup_extended(set->roots, theirs, NULL, &known))
+		return GPOINTER_TO_INT(known);
+	g_autofree char *path = g_strconcat(directory, "/root", NULL);
+	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (fd >= 0)
+		g_hash_table_insert(set->roots, g_steal_pointer(&theirs), GINT_TO_POINTER(fd));
+	return fd;
+}
+
+static Module *add_module(ModuleSet *set, ModuleKind kind, const char *path, pid_t tid)
+{
+	Module *module = g_new0(Module, 1);
+
+	module->index = set->modules->len;
+	module->kind = kind;
+	module->path = g_strdup(path);
+	module->root_fd = root_of(set, tid);
+	if (g_str_has_suffix(path, deleted_mark))
+		module->path[strlen(path) - strlen(deleted_mark)] = '\0';
+	g_ptr_array_add(set->modules, module);
+	return module;
+}
+
+Module *module_set_add_generated(ModuleSet *set, pid_t tid)
+{
+	return add_module(set, MODULE_GENERATED, "[jit]", tid);
+}
+
+static bool same_file(const MapsLine *a, const MapsLine *b)
+{
+	return a->device == b->device && a->inode == b->inode && strcmp(a->path, b->path) == 0;
+}
+
+/* The mapping of the file's first page, at or below lines[index]. */
+static const MapsLine *first_mapping(const GArray *lines, size_t index)
+{
+	const MapsLine *code = &g_array_index(lines, MapsLine, index), *first = NULL;
+
+	for (size_t i = index + 1; i-- > 0;) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		if (same_file(line, code) && line->offset == 0)
+			first = line; /* lld maps that page twice, so keep going */
+		else if (first)
+			break;
+	}
+	return first;
+}
+
+/* Overlay file systems may show another inode in maps than in stat. The headers, which hold the
+ * build id, then decide. */
+static bool is_mapped_file(const ElfFile *file, const MapsLine *line, const uint8_t *header)
+{
+	uint8_t stored[HEADER_BYTES];
+	bool same_inode = file->identity.st_ino == line->inode;
+
+	if (!header)
+		return same_inode && file->identity.st_dev == line->device;
+	ssize_t size = pread(file->fd, stored, sizeof stored, 0);
+	return size > 0 && memcmp(stored, header, (size_t)size) == 0 &&
+	       (same_inode || file->build_id || !g_str_has_suffix(line->path, deleted_mark));
+}
+
+static ElfFile *open_mapped_file(const Module *module, pid_t tid, const MapsLine *line,
+                                 const uint8_t *header)
+{
+	/* map_files needs privileges. A chroot's paths are shown from our root, a container's from
+	 * its own. A deleted program is still behind exe. */
+	g_autofree char *mapped =
+	    g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, line->start, line->end);
+	g_autofree char *program = g_strdup_printf("/proc/%d/exe", tid);
+	const char *paths[] = { mapped, NULL, module->path, program };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+		ElfFile *file = paths[i] ? elf_file_open(paths[i])
+		                         : elf_file_adopt(module_open_path(module, module->path));
+		if (file && is_mapped_file(file, line, header))
+			return file;
+		elf_file_free(file);
+	}
+	return NULL;
+}
+
+/* Rebuilds the read-only part of a file from its mappings: enough to unwind through it. */
+static ElfFile *copy_from_memory(pid_t tid, const GArray *lines, const MapsLine *first)
+{
+	g_autoptr(GByteArray) image = g_byte_array_new();
+	const MapsLine *end = &g_array_index(lines, MapsLine, lines->len);
+
+	for (const MapsLine *line = first; line < end && same_file(line, first); line++) {
+		uint64_t size = line->end - line->start, had = image->len;
+		if (!line->readable || line->writable || line->offset + size > IMAGE_MAX_BYTES ||
+		    line->offset + size <= had)
+			continue;
+		g_byte_array_set_size(image, (guint)(line->offset + size));
+		memset(image->data + had, 0, image->len - had);
+		memory_read(tid, line->start, image->data + line->offset, size);
+	}
+	if (image->len < sizeof(Elf64_Ehdr))
+		return NULL;
+	if (first->inode != 0) { /* a file's section headers are not loaded; the vDSO's are */
+		Elf64_Ehdr *header = (void *)image->data;
+		header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+	}
+	return elf_file_from_bytes(image->data, image->len);
+}
+
+Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_t index)
+{
+	const MapsLine *line = &g_array_index(lines, MapsLine, index);
+	if (line->inode == 0 && strcmp(line->path, "[vdso]") != 0)
+		return NULL;
+	/* The module keeps its file open, so the inode number cannot pass to another file. */
+	g_autofree char *identity = g_strdup_printf("%" PRIx64 ":%" PRIx64, line->device, line->inode);
+	Module *module = g_hash_table_lookup(set->by_identity, identity);
+	if (module && module->elf && !elf_file_changed(module->elf))
+		return module;
+
+	uint8_t header[HEADER_BYTES];
+	const MapsLine *first = first_mapping(lines, index);
+	bool has_header = first && memory_read_all(tid, first->start, header, sizeof header);
+	if (has_header && memcmp(header, ELFMAG, SELFMAG) != 0)
+		return NULL;
+	if (module && !module->elf && !has_header)
+		return module;
+
+	module = add_module(set, MODULE_FILE, line->path, tid);
+	if (line->inode != 0)
+		module->elf = open_mapped_file(module, tid, line, has_header ? header : NULL);
+	if (!module->elf) {
+		module->elf = has_header ? copy_from_memory(tid, lines, first) : NULL;
+		module->kind = module->elf ? MODULE_MEMORY : MODULE_UNREADABLE;
+	}
+	g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
+	return module;
+}

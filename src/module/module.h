@@ -1,0 +1,62 @@
+/* A module is one ELF file that some process has mapped, or one process's generated code.
+ * Modules belong to a ModuleSet and live as long as it does; any thread may use them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "module/cfi.h"
+#include "module/elf_file.h"
+
+typedef enum {
+	MODULE_FILE,
+	MODULE_MEMORY,     /* copied out of the process: the vDSO, or a file that is gone */
+	MODULE_UNREADABLE, /* addresses are file offsets */
+	MODULE_GENERATED,  /* code with no ELF file behind it; addresses are the process's own */
+} ModuleKind;
+
+typedef struct {
+	uint32_t index; /* dense, for tables kept by other layers */
+	ModuleKind kind;
+	char *path;    /* as the target sees it */
+	int root_fd;   /* the target's root directory if it is not ours, else -1; not owned */
+	ElfFile *elf;  /* NULL for the last two kinds */
+	CfiIndex *cfi; /* private: use module_cfi */
+} Module;
+
+/* A place in a module, at its link-time address. The module is NULL if none is known. */
+typedef struct {
+	Module *module;
+	uint64_t address;
+} CodeAddress;
+
+/* Built on first use. Never NULL. */
+const CfiIndex *module_cfi(Module *module);
+
+/* Opens a regular file for reading by the path that the target would use; -1 on failure. */
+int module_open_path(const Module *module, const char *path);
+
+/* One line of /proc/PID/maps. */
+typedef struct {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t device;
+	uint64_t inode;
+	bool readable;
+	bool writable;
+	bool executable;
+	const char *path; /* "" for anonymous memory */
+} MapsLine;
+
+/* Only one thread at a time may add to a set. */
+typedef struct ModuleSet ModuleSet;
+
+ModuleSet *module_set_new(void);
+void module_set_free(ModuleSet *set);
+
+/* The module behind lines[index], an executable mapping of thread `tid`'s process, or NULL if
+ * that is not an ELF file. A file is used only if it is the very one that is mapped. */
+Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_t index);
+
+/* A new module for the generated code of thread `tid`'s process. */
+Module *module_set_add_generated(ModuleSet *set, pid_t tid);

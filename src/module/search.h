@@ -1,0 +1,28 @@
+/* Binary search over arrays whose elements begin with a uint64_t start address. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* For g_array_sort. */
+static inline int compare_starts(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+/* The last element of a sorted array that starts at or below `address`, or NULL. */
+static inline void *last_starting_by(GArray *array, uint64_t address)
+{
+	size_t size = g_array_get_element_size(array), low = 0, high = array->len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (*(const uint64_t *)(const void *)(array->data + middle * size) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low > 0 ? array->data + (low - 1) * size : NULL;
+}

@@ -1,0 +1,52 @@
+/* A thread's registers and stack at one instant, and the call chain found in them. */
+#pragma once
+
+#include "arch/registers.h"
+#include "module/maps.h"
+
+typedef struct {
+	Registers registers;
+	MapsSpan maps; /* holds a reference to each; `after` is NULL if no code was (un)mapped */
+	uint64_t stack_address;
+	size_t stack_size;
+	uint8_t stack[];
+} Snapshot;
+
+static inline void snapshot_free(Snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+	maps_unref(snapshot->maps.before);
+	maps_unref(snapshot->maps.after);
+	g_free(snapshot);
+}
+
+typedef enum {
+	CHAIN_WHOLE,
+	CHAIN_BROKEN,         /* no caller could be established */
+	CHAIN_LEFT_SNAPSHOT,  /* it goes on in memory that was not copied */
+	CHAIN_NEEDS_REGISTER, /* it needs a register that only a stop reveals */
+} ChainEnd;
+
+/* Innermost frame first. A caller's address is that of the last byte of its call instruction. */
+typedef struct {
+	GArray *frames; /* CodeAddress */
+	ChainEnd end;
+	uint64_t stack_extent; /* bytes between the lowest and the highest SP */
+} CallChain;
+
+static inline CallChain *call_chain_new(void)
+{
+	CallChain *chain = g_new0(CallChain, 1);
+
+	chain->frames = g_array_new(FALSE, FALSE, sizeof(CodeAddress));
+	return chain;
+}
+
+static inline void call_chain_free(CallChain *chain)
+{
+	if (!chain)
+		return;
+	g_array_unref(chain->frames);
+	g_free(chain);
+}
