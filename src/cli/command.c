@@ -1,0 +1,68 @@
+#include "cli/command.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "analysis/text.h"
+
+#define TIME_MAX_NS 1e18
+
+void cli_say(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_autofree char *message = g_strdup_vprintf(format, args);
+	va_end(args);
+	g_autofree char *printable = text_printable(message);
+	fprintf(stderr, "cgattach: %s\n", printable);
+}
+
+int cli_fail(const GError *error)
+{
+	cli_say("%s", error->message);
+	return EXIT_OWN_FAILURE;
+}
+
+bool cli_reject(GError **error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_propagate_error(error,
+	                  g_error_new_valist(G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, format, args));
+	va_end(args);
+	return false;
+}
+
+bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **error)
+{
+	static const struct {
+		const char *name;
+		double ns;
+	} units[] = { { "", 1e9 },   { "s", 1e9 },  { "sec", 1e9 },  { "ms", 1e6 },  { "us", 1e3 },
+		          { "µs", 1e3 }, { "m", 60e9 }, { "min", 60e9 }, { "h", 3600e9 } };
+	char *unit = NULL;
+	double number = g_ascii_strtod(text, &unit);
+
+	for (size_t i = 0; unit != text && number >= 0 && i < G_N_ELEMENTS(units); i++) {
+		if (g_ascii_strcasecmp(unit + strspn(unit, " "), units[i].name) != 0)
+			continue;
+		if (number * units[i].ns > TIME_MAX_NS)
+			return cli_reject(error, "%s: %s is too long a time", option, text);
+		*ns = llround(number * units[i].ns);
+		return true;
+	}
+	return cli_reject(error, "%s: '%s' is not a time such as 500ms, 2s, 1.5m or 1h", option, text);
+}
+
+bool cli_parse_pid(const char *text, pid_t *pid, GError **error)
+{
+	g_autofree char *digits = g_strstrip(g_strdup(text));
+	guint64 number = 0;
+
+	if (!g_ascii_string_to_unsigned(digits, 10, 1, G_MAXINT32, &number, NULL))
+		return cli_reject(error, "'%s' is not a process id; give one positive number", digits);
+	*pid = (pid_t)number;
+	return true;
+}

@@ -1,0 +1,32 @@
+/* The commands, and what they share: parsing options and wording errors. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
+
+#define DEFAULT_PROFILE "cgattach.cgp"
+
+/* Each takes its own name as argv[0], and returns the exit status. */
+int command_record(int argc, char **argv);
+int command_view(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_export(int argc, char **argv);
+int command_dump(int argc, char **argv);
+int command_ctl(int argc, char **argv);
+
+/* Prints "cgattach: …" as one line on standard error, with control characters made visible. */
+void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Says what `error` says, and returns EXIT_OWN_FAILURE. */
+int cli_fail(const GError *error);
+
+/* Sets a usage error, and returns false. */
+bool cli_reject(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* `500ms`, `2s`, `1.5m`, `1h`, `250us`, or a bare number of seconds. Errors name `option`. */
+bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **error);
+bool cli_parse_pid(const char *text, pid_t *pid, GError **error);

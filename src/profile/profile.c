@@ -1,0 +1,222 @@
+#include "profile/profile.h"
+
+#include <string.h>
+
+/* An entry's identity. Strings are interned, so their addresses stand for them. */
+typedef struct {
+	uint64_t part[3];
+} Key;
+
+struct ProfileIndex {
+	GStringChunk *strings;
+	GHashTable *files, *functions, *locations, *stacks, *waits; /* Key to id */
+};
+
+static guint key_hash(const void *data)
+{
+	const Key *key = data;
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(key->part); i++)
+		hash = (hash ^ hash >> 29 ^ key->part[i]) * UINT64_C(0x9e3779b97f4a7c15);
+	return (guint)(hash >> 32);
+}
+
+static gboolean key_equal(const void *left, const void *right)
+{
+	return memcmp(left, right, sizeof(Key)) == 0;
+}
+
+static GHashTable *key_table_new(void)
+{
+	return g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
+}
+
+static uint32_t append(GArray *array, const void *entry)
+{
+	g_array_append_vals(array, entry, 1);
+	return array->len - 1;
+}
+
+static uint32_t intern(GHashTable *table, Key key, GArray *array, const void *entry)
+{
+	void *id = NULL;
+
+	if (g_hash_table_lookup_extended(table, &key, NULL, &id))
+		return GPOINTER_TO_UINT(id);
+	g_hash_table_insert(table, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(array->len));
+	return append(array, entry);
+}
+
+static void file_clear(void *entry)
+{
+	g_clear_pointer(&((ProfileFile *)entry)->text, g_bytes_unref);
+}
+
+static void code_clear(void *entry)
+{
+	g_clear_pointer(&((ProfileCode *)entry)->bytes, g_bytes_unref);
+}
+
+static void add_reserved_entries(Profile *profile)
+{
+	const ProfileFrame incomplete = { .function = FUNCTION_INCOMPLETE };
+	const ProfileStack empty = { 0 };
+
+	profile_add_module(profile, "", "");
+	profile_intern_file(profile, "");
+	profile_intern_wait(profile, "", "");
+	profile_intern_function(profile, &(ProfileFunction){ .name = "[unnamed]" });
+	profile_intern_function(profile, &(ProfileFunction){ .name = "[incomplete]" });
+	profile_name_location(profile, profile_intern_location(profile, NO_MODULE, 0), &incomplete, 1);
+	append(profile->stacks, &empty);
+}
+
+Profile *profile_new(void)
+{
+	Profile *profile = g_new0(Profile, 1);
+	struct ProfileIndex *index = profile->index = g_new0(struct ProfileIndex, 1);
+
+	index->strings = g_string_chunk_new(1 << 16);
+	index->files = key_table_new();
+	index->functions = key_table_new();
+	index->locations = key_table_new();
+	index->stacks = key_table_new();
+	index->waits = key_table_new();
+
+	profile->command = profile->mode = profile->ending = profile_string(profile, "");
+	profile->notes = g_ptr_array_new();
+	profile->modules = g_array_new(FALSE, FALSE, sizeof(ProfileModule));
+	profile->files = g_array_new(FALSE, FALSE, sizeof(ProfileFile));
+	profile->functions = g_array_new(FALSE, FALSE, sizeof(ProfileFunction));
+	profile->code = g_array_new(FALSE, FALSE, sizeof(ProfileCode));
+	profile->frames = g_array_new(FALSE, FALSE, sizeof(ProfileFrame));
+	profile->locations = g_array_new(FALSE, FALSE, sizeof(ProfileLocation));
+	profile->stacks = g_array_new(FALSE, FALSE, sizeof(ProfileStack));
+	profile->processes = g_array_new(FALSE, FALSE, sizeof(ProfileProcess));
+	profile->threads = g_array_new(FALSE, FALSE, sizeof(ProfileThread));
+	profile->waits = g_array_new(FALSE, FALSE, sizeof(ProfileWait));
+	profile->samples = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
+	g_array_set_clear_func(profile->files, file_clear);
+	g_array_set_clear_func(profile->code, code_clear);
+	add_reserved_entries(profile);
+	return profile;
+}
+
+void profile_free(Profile *profile)
+{
+	if (!profile)
+		return;
+	struct ProfileIndex *index = profile->index;
+	GArray *arrays[] = { profile->modules, profile->files,     profile->functions,
+		                 profile->code,    profile->frames,    profile->locations,
+		                 profile->stacks,  profile->processes, profile->threads,
+		                 profile->waits,   profile->samples };
+	GHashTable *tables[] = { index->files, index->functions, index->locations, index->stacks,
+		                     index->waits };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+		g_array_unref(arrays[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+		g_hash_table_unref(tables[i]);
+	g_ptr_array_unref(profile->notes);
+	g_string_chunk_free(index->strings);
+	g_free(index);
+	g_free(profile);
+}
+
+const char *profile_string(Profile *profile, const char *text)
+{
+	return g_string_chunk_insert_const(profile->index->strings, text ? text : "");
+}
+
+uint32_t profile_add_module(Profile *profile, const char *path, const char *build_id)
+{
+	ProfileModule module = {
+		.path = profile_string(profile, path),
+		.build_id = profile_string(profile, build_id),
+		.symbols = profile_string(profile, ""),
+		.advice = profile_string(profile, ""),
+	};
+	const char *slash = strrchr(module.path, '/');
+
+	module.name = profile_string(profile, slash ? slash + 1 : module.path);
+	return append(profile->modules, &module);
+}
+
+uint32_t profile_add_process(Profile *profile, int32_t pid, const char *name, const char *command)
+{
+	ProfileProcess process = { pid, profile_string(profile, name),
+		                       profile_string(profile, command) };
+
+	return append(profile->processes, &process);
+}
+
+uint32_t profile_add_thread(Profile *profile, uint32_t process, int32_t tid, const char *name)
+{
+	ProfileThread thread = { process, tid, profile_string(profile, name) };
+
+	return append(profile->threads, &thread);
+}
+
+uint32_t profile_intern_file(Profile *profile, const char *path)
+{
+	ProfileFile file = { .path = profile_string(profile, path) };
+
+	return intern(profile->index->files, (Key){ { (uintptr_t)file.path } }, profile->files, &file);
+}
+
+uint32_t profile_intern_function(Profile *profile, const ProfileFunction *function)
+{
+	ProfileFunction entry = *function;
+
+	entry.name = profile_string(profile, function->name);
+	Key key = { { (uintptr_t)entry.name, entry.module, (uint64_t)entry.file << 32 | entry.line } };
+	return intern(profile->index->functions, key, profile->functions, &entry);
+}
+
+uint32_t profile_intern_location(Profile *profile, uint32_t module, uint64_t address)
+{
+	ProfileLocation location = { .address = address, .module = module };
+
+	return intern(profile->index->locations, (Key){ { module, address } }, profile->locations,
+	              &location);
+}
+
+uint32_t profile_intern_stack(Profile *profile, uint32_t parent, uint32_t location)
+{
+	ProfileStack stack = { parent, location };
+
+	return intern(profile->index->stacks, (Key){ { parent, location } }, profile->stacks, &stack);
+}
+
+uint32_t profile_intern_wait(Profile *profile, const char *call, const char *object)
+{
+	ProfileWait wait = { profile_string(profile, call), profile_string(profile, object) };
+	Key key = { { (uintptr_t)wait.call, (uintptr_t)wait.object } };
+
+	return intern(profile->index->waits, key, profile->waits, &wait);
+}
+
+void profile_name_location(Profile *profile, uint32_t location, const ProfileFrame *frames,
+                           uint32_t count)
+{
+	profile_location(profile, location)->first_frame = profile->frames->len;
+	profile_location(profile, location)->frame_count = count;
+	g_array_append_vals(profile->frames, frames, count);
+}
+
+void profile_add_code(Profile *profile, uint32_t function, uint64_t address, GBytes *bytes)
+{
+	ProfileCode code = { function, address, g_bytes_ref(bytes) };
+
+	append(profile->code, &code);
+}
+
+void profile_add_note(Profile *profile, const char *note)
+{
+	char *kept = g_string_chunk_insert_const(profile->index->strings, note);
+
+	if (!g_ptr_array_find(profile->notes, kept, NULL))
+		g_ptr_array_add(profile->notes, kept);
+}

@@ -1,0 +1,173 @@
+/* The data model of a profile: dictionaries that only grow, and samples that refer to them.
+ * An id is an index into its array. A Profile has no lock of its own. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Entries that every profile starts with. */
+enum {
+	NO_MODULE = 0,
+	NO_FILE = 0,
+	NO_WAIT = 0,
+	FUNCTION_UNNAMED = 0,    /* "[unnamed]": stands in for a location that has no frames yet */
+	FUNCTION_INCOMPLETE = 1, /* "[incomplete]" */
+	LOCATION_INCOMPLETE = 0, /* the outermost location of every stack that was not finished */
+	STACK_EMPTY = 0,         /* the parent of outermost locations; no sample has it */
+};
+
+typedef struct {
+	const char *path;
+	const char *name;     /* the base name */
+	const char *build_id; /* hexadecimal, or "" */
+	const char *symbols;  /* what names were found, such as "DWARF"; "" until it is known */
+	const char *advice;   /* how to get what is missing, or "" */
+} ProfileModule;
+
+typedef struct {
+	const char *path;
+	GBytes *text; /* the source as it was when recorded, or NULL */
+	bool stale;   /* it was newer than the module built from it */
+} ProfileFile;
+
+typedef struct {
+	const char *name; /* demangled, in full */
+	uint32_t module;
+	uint32_t file; /* where it is declared */
+	uint32_t line;
+} ProfileFunction;
+
+/* A contiguous piece of a function in which a sample landed. */
+typedef struct {
+	uint32_t function;
+	uint64_t address;
+	GBytes *bytes;
+} ProfileCode;
+
+typedef struct {
+	uint32_t function;
+	uint32_t file;
+	uint32_t line; /* 0 if unknown */
+} ProfileFrame;
+
+/* A code address. Its frames run from the innermost inlined function to the real one. */
+typedef struct {
+	uint64_t address; /* link-time; for a caller, the last byte of the call */
+	uint32_t module;
+	uint32_t first_frame;
+	uint32_t frame_count; /* 0 until it is named, and for good if the recorder was killed first */
+} ProfileLocation;
+
+/* A parent's id is always lower than its child's. */
+typedef struct {
+	uint32_t parent;
+	uint32_t location;
+} ProfileStack;
+
+typedef struct {
+	int32_t pid;
+	const char *name;    /* of the last program that it ran */
+	const char *command; /* its command line */
+} ProfileProcess;
+
+typedef struct {
+	uint32_t process;
+	int32_t tid;
+	const char *name;
+} ProfileThread;
+
+/* Where in the kernel a sample found its thread. */
+typedef struct {
+	const char *call;   /* a system call, or "(page fault)" or "(stopped)" */
+	const char *object; /* a descriptor's name, a futex's address as 0x…, or "" */
+} ProfileWait;
+
+typedef enum { STATE_RUNNING, STATE_RUNNABLE, STATE_BLOCKED, STATE_COUNT } ThreadState;
+
+/* `count` equal samples of one thread in a row. Rows are in time order within a thread. */
+typedef struct {
+	int64_t time_ns; /* from the start of the recording; the row covers the next `wall_ns` */
+	int64_t wall_ns;
+	int64_t cpu_ns; /* 0 unless running */
+	uint32_t count; /* 0 in a row that only adds CPU time measured after a thread's last sample */
+	uint32_t thread;
+	uint32_t stack;
+	uint32_t wait; /* may be set in any state: a thread can run inside a call */
+	ThreadState state;
+} ProfileSample;
+
+/* How the recording went. Paused time is in none of these. */
+typedef struct {
+	int64_t started_us; /* Unix time */
+	int64_t offset_ns;  /* where this file starts in a rotated recording, else 0 */
+	int64_t duration_ns;
+	int64_t interval_ns; /* as asked for */
+	int64_t ticks;       /* taken; ticks / duration is the rate reached */
+	int64_t missed_ticks;
+	int64_t throttled_ticks; /* those of the missed that were left out to limit the load */
+	int64_t stops;
+	int64_t held_ns; /* summed over stops */
+	int64_t held_max_ns;
+	int64_t unsampled_cpu_ns; /* CPU time measured in threads that no sample caught running */
+	int64_t skid_samples;     /* running samples that may have slid to a system call or fault */
+	int64_t short_transfers;  /* blocking transfers that a stop may have cut short */
+	int64_t finished;         /* 0 while recording, and if the recorder was killed */
+} ProfileCounters;
+
+typedef struct {
+	ProfileCounters counters;
+	const char *command; /* the target's command line */
+	const char *mode;    /* such as "snapshot" or "live, stop-all" */
+	const char *ending;  /* such as "exited with status 0"; "" if the target ran on */
+	GPtrArray *notes;    /* const char *: warnings and hints for whoever reads the profile */
+
+	GArray *modules, *files, *functions, *code, *frames, *locations, *stacks;
+	GArray *processes, *threads, *waits, *samples;
+
+	/* Counts changes to entries already added: module symbols, thread and process names. */
+	uint64_t revision;
+	struct ProfileIndex *index; /* private: strings and look-up tables */
+} Profile;
+
+#define PROFILE_AT(profile, array, type, id) (&g_array_index((profile)->array, type, id))
+#define profile_module(profile, id) PROFILE_AT(profile, modules, ProfileModule, id)
+#define profile_file(profile, id) PROFILE_AT(profile, files, ProfileFile, id)
+#define profile_function(profile, id) PROFILE_AT(profile, functions, ProfileFunction, id)
+#define profile_frame(profile, id) PROFILE_AT(profile, frames, ProfileFrame, id)
+#define profile_location(profile, id) PROFILE_AT(profile, locations, ProfileLocation, id)
+#define profile_stack(profile, id) PROFILE_AT(profile, stacks, ProfileStack, id)
+#define profile_process(profile, id) PROFILE_AT(profile, processes, ProfileProcess, id)
+#define profile_thread(profile, id) PROFILE_AT(profile, threads, ProfileThread, id)
+#define profile_wait(profile, id) PROFILE_AT(profile, waits, ProfileWait, id)
+#define profile_sample(profile, id) PROFILE_AT(profile, samples, ProfileSample, id)
+
+Profile *profile_new(void);
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+/* A copy of `text` that lives as long as the profile; "" for NULL. Every string in a profile is
+ * one of these. They are any bytes but NUL: make them printable before showing them. */
+const char *profile_string(Profile *profile, const char *text);
+
+/* These always add an entry, and return its id. */
+uint32_t profile_add_module(Profile *profile, const char *path, const char *build_id);
+uint32_t profile_add_process(Profile *profile, int32_t pid, const char *name, const char *command);
+uint32_t profile_add_thread(Profile *profile, uint32_t process, int32_t tid, const char *name);
+
+/* These return the id of an equal entry, adding it if there is none. */
+uint32_t profile_intern_file(Profile *profile, const char *path);
+uint32_t profile_intern_function(Profile *profile, const ProfileFunction *function);
+uint32_t profile_intern_location(Profile *profile, uint32_t module, uint64_t address);
+uint32_t profile_intern_stack(Profile *profile, uint32_t parent, uint32_t location);
+uint32_t profile_intern_wait(Profile *profile, const char *call, const char *object);
+
+/* Once for each location, in the order of their ids, with at least one frame. */
+void profile_name_location(Profile *profile, uint32_t location, const ProfileFrame *frames,
+                           uint32_t count);
+
+/* Takes a reference to `bytes`. */
+void profile_add_code(Profile *profile, uint32_t function, uint64_t address, GBytes *bytes);
+
+/* Does nothing if the note is there already. */
+void profile_add_note(Profile *profile, const char *note);

@@ -1,0 +1,41 @@
+/* Turns addresses into functions, inline chains and source lines. For one thread at a time. */
+#pragma once
+
+#include "module/module.h"
+
+typedef struct {
+	const char *function;      /* demangled in full, without clone suffixes; never empty */
+	const char *declared_file; /* with the line, tells apart functions of one name; or NULL */
+	uint32_t declared_line;
+	const char *file; /* NULL if unknown */
+	uint32_t line;
+} SymbolFrame;
+
+typedef struct {
+	const SymbolFrame *frames; /* from the innermost inlined function to the real one */
+	uint32_t frame_count;      /* at least 1 */
+	uint64_t code_start;       /* the real function's contiguous code around the address; */
+	uint64_t code_end;         /* empty if unknown */
+} Symbol;
+
+/* What was found for a module, worded for users. */
+typedef struct {
+	const char *symbols; /* such as "DWARF", "symbol table", "dynamic symbols", "none" */
+	const char *advice;  /* how to get what is missing, or "" */
+	const char *warning; /* what is damaged, or NULL */
+} SymbolStatus;
+
+typedef struct {
+	const char *const *debug_directories; /* searched before /usr/lib/debug; may be NULL */
+} SymbolOptions;
+
+typedef struct Symbolizer Symbolizer;
+
+/* `options` must outlive the symbolizer. */
+Symbolizer *symbolizer_new(const SymbolOptions *options);
+void symbolizer_free(Symbolizer *symbolizer);
+
+/* Always gives a name: code with no symbol is called module+0xSTART. Results of both functions
+ * stay valid until the next call of either. */
+Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place);
+SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module);

@@ -1,0 +1,91 @@
+"""Building targets, running cgattach and reading its reports."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).resolve().parent
+ROOT = TESTS.parent
+TARGETS = TESTS / "targets"
+BUILD = Path(os.environ.get("CGATTACH_BUILD", ROOT / "build"))
+CGATTACH = BUILD / "cgattach"
+TIMEOUT_S = 60
+
+
+def need(*programs):
+    """Skips the test if a program is missing. In CI that is a failure."""
+    for program in programs:
+        if not shutil.which(program):
+            reason = f"{program} is not installed; run scripts/install-packages.sh"
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def build(source, *flags, compiler=None):
+    """Compiles tests/targets/SOURCE, once for each set of flags, and returns the program."""
+    path = TARGETS / source
+    compiler = compiler or ("g++" if path.suffix == ".cpp" else "gcc")
+    need(compiler)
+    command = [compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", str(path), *map(str, flags)]
+    inputs = b"".join(p.read_bytes() for p in [path, *sorted(TARGETS.glob("*.h"))])
+    digest = hashlib.sha256(repr(command).encode() + inputs).hexdigest()[:12]
+    program = BUILD / "targets" / digest / (path.stem + (".so" if "-shared" in flags else ""))
+    if not program.exists():
+        program.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run([*command, "-o", program], check=True)
+    return program
+
+
+def marked_line(source, mark):
+    """The number of the one line of tests/targets/SOURCE that contains MARK."""
+    lines = (TARGETS / source).read_text().splitlines()
+    (number,) = [n for n, line in enumerate(lines, 1) if mark in line]
+    return number
+
+
+def run(*command, status=0, **options):
+    """Runs a command to its end and checks its exit status, unless that is given as None."""
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                            errors="backslashreplace", timeout=TIMEOUT_S, **options)
+    assert status is None or result.returncode == status, result.stderr
+    return result
+
+
+def cgattach(*args, **options):
+    return run(CGATTACH, *args, **options)
+
+
+def report(*args):
+    return json.loads(cgattach("report", "--format", "json", *args).stdout)
+
+
+def wait_until(condition, what, timeout_s=20):
+    """Returns the first true value of condition()."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.005)
+    return value
+
+
+class Processes(contextlib.ExitStack):
+    def start(self, *command, **options):
+        """Starts a command with pipes for its streams, in a process group of its own."""
+        pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        process = subprocess.Popen([str(word) for word in command], text=True, process_group=0,
+                                   **{**pipes, **options})
+        self.enter_context(process)
+        self.callback(self._kill, process)
+        return process
+
+    @staticmethod
+    def _kill(process):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
