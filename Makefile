@@ -8,17 +8,20 @@ CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
 
 PACKAGES := glib-2.0 libunwind-ptrace libunwind-generic libelf sqlite3 capstone jansson \
-	ncursesw zlib libzstd
+	ncursesw zlib libzstd liblzma
 # Debian 12's libdwarf has no pkg-config file.
-DWARF_CFLAGS ?= -isystem /usr/include/libdwarf
+DWARF_CFLAGS ?= $(patsubst -I%,-isystem %,\
+	$(shell pkg-config --silence-errors --cflags libdwarf || echo -I/usr/include/libdwarf))
 DWARF_LIBS ?= -ldwarf
+# Only its header is needed here; `make DEBUGINFOD=` leaves it out.
+DEBUGINFOD ?= $(shell pkg-config --exists libdebuginfod && echo yes)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wcast-qual \
 	-Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition -Wwrite-strings \
 	-Wimplicit-fallthrough -Wpointer-arith
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 COMPILE_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread -Isrc -I. -I$(BUILD)/generated \
-	$(PACKAGE_CFLAGS) $(DWARF_CFLAGS) $(WARNINGS) $(CPPFLAGS)
+	$(PACKAGE_CFLAGS) $(DWARF_CFLAGS) $(if $(DEBUGINFOD),-DHAVE_DEBUGINFOD) $(WARNINGS) $(CPPFLAGS)
 LIBS := $(shell pkg-config --libs $(PACKAGES)) $(DWARF_LIBS) -liberty -lm -pthread
 
 SOURCES := $(wildcard src/*/*.c tui/*.c)

@@ -1,0 +1,290 @@
+#include "module/debug_file.h"
+
+#include <fcntl.h>
+#include <lzma.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#ifdef HAVE_DEBUGINFOD
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#endif
+
+enum { CHUNK_BYTES = 1 << 16, MINI_MAX_BYTES = 256 << 20 };
+static const char system_directory[] = "/usr/lib/debug";
+
+/* One search: candidates are tried in turn until one is accepted. */
+typedef struct {
+	const DebugSearch *search;
+	DebugFileCheck *accept;
+	void *context;
+	DebugFile found;
+} Attempt;
+
+static void try_descriptor(Attempt *attempt, int fd, const char *path)
+{
+	if (fd < 0)
+		return;
+	g_autoptr(ElfFile) file = elf_file_adopt(fd);
+	const struct stat *own = &attempt->search->module->elf->identity;
+
+	if (file && file->identity.st_dev == own->st_dev && file->identity.st_ino == own->st_ino)
+		return;
+	if (file && attempt->accept(file, attempt->context)) {
+		attempt->found.elf = g_steal_pointer(&file);
+		attempt->found.path = g_strdup(path);
+	} else if (!attempt->found.rejected) {
+		attempt->found.rejected = g_strdup(path);
+	}
+}
+
+/* The parts of the path end with NULL. */
+G_GNUC_NULL_TERMINATED static void try_path(Attempt *attempt, const char *first, ...)
+{
+	const Module *module = attempt->search->module, ours = { .root_fd = -1 };
+	va_list parts;
+
+	va_start(parts, first);
+	g_autofree char *path = g_build_filename_valist(first, &parts);
+	va_end(parts);
+	if (!attempt->found.elf && module->root_fd >= 0)
+		try_descriptor(attempt, module_open_path(module, path), path);
+	if (!attempt->found.elf)
+		try_descriptor(attempt, module_open_path(&ours, path), path);
+}
+
+/* The user's directories, then the system's, then NULL. */
+static const char *directory_at(const DebugSearch *search, size_t index)
+{
+	size_t count = 0;
+
+	while (search->directories && search->directories[count])
+		count++;
+	if (index < count)
+		return search->directories[index];
+	return index == count ? system_directory : NULL;
+}
+
+static void try_build_id(Attempt *attempt, const char *id)
+{
+	if (!id)
+		return;
+	g_autofree char *name = g_strdup_printf(".build-id/%.2s/%s.debug", id, id + 2);
+	const char *directory = NULL;
+
+	for (size_t i = 0; (directory = directory_at(attempt->search, i)); i++)
+		try_path(attempt, directory, name, NULL);
+}
+
+/* Tries `name` beside the module and in the debug directories, as gdb does. */
+static void try_name(Attempt *attempt, const char *name)
+{
+	g_autofree char *home = g_path_get_dirname(attempt->search->module->path);
+	const char *directory = NULL;
+
+	try_path(attempt, home, name, NULL);
+	try_path(attempt, home, ".debug", name, NULL);
+	for (size_t i = 0; (directory = directory_at(attempt->search, i)); i++) {
+		try_path(attempt, directory, home, name, NULL);
+		try_path(attempt, directory, name, NULL);
+	}
+}
+
+#ifdef HAVE_DEBUGINFOD
+/* The client brings some thirty libraries with it, so it is loaded only when it is wanted. */
+static int download(const char *id, char **path)
+{
+	void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
+	if (!library)
+		return -1;
+	typeof(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
+	typeof(debuginfod_find_debuginfo) *find = dlsym(library, "debuginfod_find_debuginfo");
+	typeof(debuginfod_end) *end = dlsym(library, "debuginfod_end");
+	debuginfod_client *client = begin && find && end ? begin() : NULL;
+	int fd = -1;
+
+	if (client) {
+		fd = find(client, (const unsigned char *)id, 0, path);
+		end(client);
+	}
+	dlclose(library);
+	return fd;
+}
+#endif
+
+static void try_servers(G_GNUC_UNUSED Attempt *attempt, G_GNUC_UNUSED const char *id)
+{
+#ifdef HAVE_DEBUGINFOD
+	const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
+	if (attempt->found.elf || !attempt->search->download || !id || !servers || !*servers)
+		return;
+	g_autofree char *path = NULL;
+	int fd = download(id, &path);
+
+	try_descriptor(attempt, fd, path);
+#endif
+}
+
+/* What a file must show to be taken. */
+typedef struct {
+	const char *build_id;
+	bool has_checksum;
+	uint32_t checksum;
+} Proof;
+
+static uint32_t file_checksum(const ElfFile *file)
+{
+	g_autofree uint8_t *chunk = g_malloc(CHUNK_BYTES);
+	uLong checksum = 0;
+	ssize_t count = 0;
+
+	for (off_t at = 0; (count = pread(file->fd, chunk, CHUNK_BYTES, at)) > 0; at += count)
+		checksum = crc32(checksum, chunk, (uInt)count);
+	return (uint32_t)checksum;
+}
+
+static bool is_proven(const ElfFile *file, void *context)
+{
+	const Proof *proof = context;
+
+	if (!elf_file_section(file, ".debug_info") && !elf_file_section(file, ".debug_str") &&
+	    !elf_file_section(file, ".symtab"))
+		return false;
+	if (proof->build_id && file->build_id)
+		return strcmp(proof->build_id, file->build_id) == 0;
+	return proof->has_checksum && file_checksum(file) == proof->checksum;
+}
+
+/* NULL unless a string that is not empty comes next. */
+static const char *take_string(Reader *reader)
+{
+	size_t length = strnlen((const char *)reader->at, reader_left(reader));
+	Reader text = reader_take(reader, length + 1);
+
+	return text.overrun || length == 0 ? NULL : (const char *)text.at;
+}
+
+DebugFile debug_file_find(const DebugSearch *search)
+{
+	const ElfFile *elf = search->module->elf;
+	g_autoptr(GBytes) link = elf_file_contents(elf, elf_file_section(elf, ".gnu_debuglink"));
+	Reader reader = reader_of(link);
+	const char *name = take_string(&reader);
+	Proof proof = { .build_id = elf->build_id };
+	Attempt attempt = { search, is_proven, &proof, { 0 } };
+
+	try_build_id(&attempt, elf->build_id);
+	if (name) {
+		reader_take(&reader, -(strlen(name) + 1) & 3);
+		proof.checksum = (uint32_t)reader_fixed(&reader, 4);
+		proof.has_checksum = !reader.overrun;
+		try_name(&attempt, name);
+	}
+	try_servers(&attempt, elf->build_id);
+	return attempt.found;
+}
+
+void debug_file_clear(DebugFile *file)
+{
+	elf_file_free(file->elf);
+	g_free(file->path);
+	g_free(file->rejected);
+	*file = (DebugFile){ 0 };
+}
+
+static char *hexadecimal(Reader bytes)
+{
+	GString *text = g_string_new(NULL);
+
+	while (reader_left(&bytes) > 0)
+		g_string_append_printf(text, "%02x", (unsigned)reader_fixed(&bytes, 1));
+	return g_string_free(text, FALSE);
+}
+
+/* The path and id of the supplement that `file` refers to, in GNU's form. */
+static char *read_supplement_link(const ElfFile *file, char **id)
+{
+	g_autoptr(GBytes) link = elf_file_contents(file, elf_file_section(file, ".gnu_debugaltlink"));
+	Reader reader = reader_of(link);
+	const char *name = take_string(&reader);
+	if (!name || reader_left(&reader) < 2)
+		return NULL;
+
+	*id = hexadecimal(reader);
+	return g_strdup(name);
+}
+
+/* The directory that a file is really in: build-id paths are often symbolic links. */
+static char *real_directory(const ElfFile *file)
+{
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", file->fd);
+	g_autofree char *path = g_file_read_link(link, NULL);
+
+	return g_path_get_dirname(path ? path : "/");
+}
+
+ElfFile *debug_file_find_supplement(const DebugSearch *search, const ElfFile *file,
+                                    const char *path, bool *wanted)
+{
+	g_autofree char *id = NULL;
+	g_autofree char *name = read_supplement_link(file, &id);
+
+	*wanted = name || elf_file_section(file, ".debug_sup");
+	if (!name)
+		return NULL;
+	g_autofree char *base = g_path_get_basename(name);
+	g_autofree char *home = g_path_get_dirname(path);
+	g_autofree char *real_home = real_directory(file);
+	Proof proof = { .build_id = id };
+	Attempt attempt = { search, is_proven, &proof, { 0 } };
+
+	try_path(&attempt, g_path_is_absolute(name) ? "/" : home, name, NULL);
+	try_path(&attempt, real_home, name, NULL);
+	/* A debug package that was unpacked somewhere else still names the system's directory. */
+	if (g_str_has_prefix(name, system_directory))
+		for (const char *const *other = search->directories; other && *other; other++)
+			try_path(&attempt, *other, name + strlen(system_directory), NULL);
+	try_build_id(&attempt, id);
+	try_name(&attempt, base);
+	try_servers(&attempt, id);
+	ElfFile *supplement = g_steal_pointer(&attempt.found.elf);
+	debug_file_clear(&attempt.found);
+	return supplement;
+}
+
+ElfFile *debug_file_unpack_mini(const ElfFile *file)
+{
+	g_autoptr(GBytes) packed = elf_file_contents(file, elf_file_section(file, ".gnu_debugdata"));
+	lzma_stream stream = LZMA_STREAM_INIT;
+	if (!packed || lzma_stream_decoder(&stream, MINI_MAX_BYTES, 0) != LZMA_OK)
+		return NULL;
+	g_autoptr(GByteArray) image = g_byte_array_new();
+	lzma_ret result = LZMA_OK;
+
+	stream.next_in = g_bytes_get_data(packed, &stream.avail_in);
+	while (result == LZMA_OK && stream.total_out < MINI_MAX_BYTES) {
+		g_byte_array_set_size(image, (guint)stream.total_out + CHUNK_BYTES);
+		stream.next_out = image->data + stream.total_out;
+		stream.avail_out = CHUNK_BYTES;
+		result = lzma_code(&stream, LZMA_FINISH);
+	}
+	size_t size = stream.total_out;
+	lzma_end(&stream);
+	return result == LZMA_STREAM_END ? elf_file_from_bytes(image->data, size) : NULL;
+}
+
+void debug_file_try_split(const DebugSearch *search, const char *path, DebugFileCheck *accept,
+                          void *context)
+{
+	g_autofree char *base = g_path_get_basename(path);
+	g_autofree char *home = g_path_get_dirname(search->module->path);
+	g_autofree char *beside = g_build_filename(home, base, NULL);
+	Attempt attempt = { search, accept, context, { 0 } };
+
+	if (strcmp(path, beside) != 0)
+		try_path(&attempt, path, NULL);
+	if (!g_path_is_absolute(path))
+		try_path(&attempt, home, path, NULL);
+	try_name(&attempt, base);
+	debug_file_clear(&attempt.found);
+}

@@ -1,0 +1,32 @@
+/* Answers from one module's DWARF: the functions and the lines at an address. */
+#pragma once
+
+#include "module/debug_file.h"
+#include "symbols/function_names.h"
+#include "symbols/range_map.h"
+
+typedef struct {
+	const FunctionName *function; /* NULL if no entry covers the address, as in assembly */
+	SourceLine place;
+} DebugFrame;
+
+typedef struct {
+	bool damaged;
+	bool lacks_supplement;   /* the file that dwz made was not found */
+	const char *lacked_unit; /* the first .dwo file that was not found, or NULL */
+} DebugInfoGaps;
+
+typedef struct DebugInfo DebugInfo;
+
+/* `file` holds the DWARF and was found at `path`. `search` and `code`, a range map of the module's
+ * code, must outlive the result. NULL if the DWARF cannot be read at all. */
+DebugInfo *debug_info_new(const DebugSearch *search, const ElfFile *file, const char *path,
+                          GArray *code);
+void debug_info_free(DebugInfo *info);
+
+/* Appends at least one DebugFrame, the innermost first. All but the last have a name. Returns the
+ * contiguous code of the last one's function, or NULL. */
+const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames);
+
+/* Units are read on demand, so this can grow with each search. */
+DebugInfoGaps debug_info_gaps(const DebugInfo *info);

@@ -1,0 +1,275 @@
+#include "symbols/module_symbols.h"
+
+#include <inttypes.h>
+
+#include "symbols/debug_info.h"
+#include "symbols/demangle.h"
+#include "symbols/elf_tables.h"
+#include "symbols/plt.h"
+#include "symbols/symbol_table.h"
+
+struct ModuleSymbols {
+	Module *module;
+	DebugSearch search;
+	DebugFile debug_file;
+	GArray *code;
+	DebugInfo *dwarf; /* may be NULL */
+	SymbolTable *table;
+	Plt *plt;
+	const char *table_kind; /* the best table that has functions, worded for users; or NULL */
+	bool dwarf_unreadable;
+	bool is_go;
+
+	GArray *debug_frames; /* what follows holds the latest results */
+	GArray *frames;
+	GPtrArray *names;
+	char *advice;
+	char *warning;
+};
+
+static void load_tables(ModuleSymbols *symbols)
+{
+	const ElfFile *elf = symbols->module->elf, *separate = symbols->debug_file.elf;
+	SymbolTable *table = symbols->table;
+
+	if (symbol_table_add_dynamic(table, elf) > 0)
+		symbols->table_kind = "dynamic symbols";
+	if ((separate && symbol_table_add_static(table, separate) > 0) ||
+	    symbol_table_add_static(table, elf) > 0) {
+		symbols->table_kind = "symbol table";
+	} else {
+		g_autoptr(ElfFile) mini = debug_file_unpack_mini(elf);
+		if (mini && symbol_table_add_static(table, mini) > 0)
+			symbols->table_kind = "MiniDebugInfo";
+	}
+	symbol_table_seal(table);
+}
+
+static void load_dwarf(ModuleSymbols *symbols)
+{
+	const DebugFile *separate = &symbols->debug_file;
+	const ElfFile *file = separate->elf ? separate->elf : symbols->module->elf;
+	if (!elf_file_section(file, ".debug_info"))
+		return;
+
+	symbols->dwarf =
+	    debug_info_new(&symbols->search, file,
+	                   separate->elf ? separate->path : symbols->module->path, symbols->code);
+	symbols->dwarf_unreadable = !symbols->dwarf;
+}
+
+ModuleSymbols *module_symbols_new(Module *module, const SymbolOptions *options, Trust trust)
+{
+	ModuleSymbols *symbols = g_new0(ModuleSymbols, 1);
+	const ElfFile *elf = module->elf;
+
+	symbols->module = module;
+	symbols->search = (DebugSearch){ module, options->debug_directories, trust == TRUST_ALL };
+	if (trust != TRUST_NOTHING && !elf_file_section(elf, ".debug_info"))
+		symbols->debug_file = debug_file_find(&symbols->search);
+	const ElfFile *fullest = symbols->debug_file.elf ? symbols->debug_file.elf : elf;
+	symbols->code = elf_code_ranges(elf->section_count > 0 ? elf : fullest);
+	symbols->table = symbol_table_new(symbols->code);
+	symbols->is_go = elf_file_section(elf, ".go.buildinfo") != NULL;
+	symbols->debug_frames = g_array_new(FALSE, FALSE, sizeof(DebugFrame));
+	symbols->frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
+	symbols->names = g_ptr_array_new_with_free_func(g_free);
+	if (trust != TRUST_NOTHING) {
+		load_tables(symbols);
+		symbols->plt = plt_new(elf, fullest);
+	}
+	if (trust == TRUST_ALL)
+		load_dwarf(symbols);
+	return symbols;
+}
+
+void module_symbols_free(ModuleSymbols *symbols)
+{
+	if (!symbols)
+		return;
+	g_free(symbols->advice);
+	g_free(symbols->warning);
+	g_ptr_array_unref(symbols->names);
+	g_array_unref(symbols->frames);
+	g_array_unref(symbols->debug_frames);
+	plt_free(symbols->plt);
+	symbol_table_free(symbols->table);
+	debug_info_free(symbols->dwarf);
+	g_array_unref(symbols->code);
+	debug_file_clear(&symbols->debug_file);
+	g_free(symbols);
+}
+
+char *unnamed_code_label(const Module *module, uint64_t start)
+{
+	g_autofree char *name = g_path_get_basename(module->path);
+
+	return g_strdup_printf("%s+0x%" PRIx64, name, start);
+}
+
+/* Takes over `name` until the next address. */
+static const char *keep(ModuleSymbols *symbols, char *name)
+{
+	g_ptr_array_add(symbols->names, name);
+	return name;
+}
+
+static const char *readable_name(ModuleSymbols *symbols, const char *symbol)
+{
+	char *name = symbol_demangle(symbol);
+	if (name)
+		return keep(symbols, name);
+
+	/* Go's main.cold is a function called cold. Its only suffix marks a calling convention. */
+	size_t length = symbols->is_go ? strlen(symbol) : symbol_base_length(symbol);
+	if (symbols->is_go && length > strlen(".abi0") && g_str_has_suffix(symbol, ".abi0"))
+		length -= strlen(".abi0");
+	return keep(symbols, g_strndup(symbol, length));
+}
+
+static SymbolFrame frame_from_dwarf(ModuleSymbols *symbols, const DebugFrame *found)
+{
+	SymbolFrame frame = { .file = found->place.file, .line = found->place.line };
+	const FunctionName *function = found->function;
+	if (!function || !function->name)
+		return frame;
+
+	/* The source says __libc_malloc, and without DWARF the same code is called malloc. */
+	const char *exported = function->symbol && function->name[0] == '_'
+	                           ? symbol_table_public_name(symbols->table, function->symbol)
+	                           : NULL;
+	frame.function = exported ? readable_name(symbols, exported) : function->name;
+	frame.declared_file = function->declared.file;
+	frame.declared_line = function->declared.line;
+	return frame;
+}
+
+static void set_code(Symbol *result, uint64_t start, uint64_t end)
+{
+	result->code_start = start;
+	result->code_end = end;
+}
+
+static bool name_from_plt(ModuleSymbols *symbols, uint64_t address, SymbolFrame *frame,
+                          Symbol *result)
+{
+	PltStub stub;
+	if (!symbols->plt || !plt_find(symbols->plt, address, &stub))
+		return false;
+
+	frame->function =
+	    keep(symbols, stub.symbol ? g_strconcat(readable_name(symbols, stub.symbol), "@plt", NULL)
+	                              : unnamed_code_label(symbols->module, stub.start));
+	set_code(result, stub.start, stub.end);
+	return true;
+}
+
+static bool name_from_table(ModuleSymbols *symbols, uint64_t address, SymbolFrame *frame,
+                            Symbol *result)
+{
+	const ElfSymbol *symbol = symbol_table_find(symbols->table, address, symbols->module);
+	if (!symbol)
+		return false;
+
+	frame->function = readable_name(symbols, symbol->name);
+	frame->declared_file = symbols->is_go ? NULL : symbol_table_owner(symbols->table, symbol);
+	set_code(result, symbol->start, symbol->end);
+	return true;
+}
+
+/* Code between two unwind ranges is grouped too, or each of its addresses would be a function. */
+static void name_from_unwind_table(ModuleSymbols *symbols, uint64_t address, SymbolFrame *frame,
+                                   Symbol *result)
+{
+	const CfiIndex *cfi = module_cfi(symbols->module);
+	const CfiRange *range = cfi_index_find(cfi, address);
+	const Range *section = range_map_find(symbols->code, address);
+	uint64_t start = range ? range->start : cfi_index_gap_start(cfi, address);
+
+	if (range)
+		set_code(result, range->start, range->end);
+	else if (section)
+		start = MAX(start, section->start);
+	*frame = (SymbolFrame){ .function = keep(symbols, unnamed_code_label(symbols->module, start)) };
+}
+
+Symbol module_symbols_resolve(ModuleSymbols *symbols, uint64_t address)
+{
+	GArray *found = g_array_set_size(symbols->debug_frames, 0);
+	GArray *frames = g_array_set_size(symbols->frames, 0);
+	const Range *code = symbols->dwarf ? debug_info_find(symbols->dwarf, address, found) : NULL;
+
+	g_ptr_array_set_size(symbols->names, 0);
+	if (found->len == 0)
+		g_array_append_val(found, (DebugFrame){ 0 });
+	for (guint i = 0; i < found->len; i++) {
+		SymbolFrame frame = frame_from_dwarf(symbols, &g_array_index(found, DebugFrame, i));
+		g_array_append_val(frames, frame);
+	}
+	Symbol result = { (void *)frames->data, frames->len, code ? code->start : 0,
+		              code ? code->end : 0 };
+	SymbolFrame *real = &g_array_index(frames, SymbolFrame, frames->len - 1);
+
+	if (real->function) {
+		if (g_array_index(found, DebugFrame, found->len - 1).function->partial)
+			name_from_table(symbols, address, real, &result);
+	} else if (!name_from_plt(symbols, address, real, &result) &&
+	           !name_from_table(symbols, address, real, &result)) {
+		name_from_unwind_table(symbols, address, real, &result);
+	}
+	return result;
+}
+
+static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
+{
+	const Module *module = symbols->module;
+
+	if (gaps.lacked_unit)
+		return g_strdup_printf("no matching %s: name its directory with --debug-dir",
+		                       gaps.lacked_unit);
+	if (gaps.lacks_supplement)
+		return g_strdup("its dwz file is missing: name that file's directory with --debug-dir");
+	if (symbols->dwarf || symbols->dwarf_unreadable || strcmp(module->path, "[vdso]") == 0)
+		return g_strdup("");
+	if (module->kind == MODULE_MEMORY)
+		return g_strdup("the file was deleted or replaced: restart the program, or give its "
+		                "debug file with --debug-dir");
+	const char *missing = g_strcmp0(symbols->table_kind, "symbol table") == 0 ||
+	                              g_strcmp0(symbols->table_kind, "MiniDebugInfo") == 0
+	                          ? "lines"
+	                          : "names and lines";
+	bool packaged = g_str_has_prefix(module->path, "/usr/") ||
+	                g_str_has_prefix(module->path, "/lib") ||
+	                g_str_has_prefix(module->path, "/bin/");
+	if (packaged && module->elf->build_id && !g_str_has_prefix(module->path, "/usr/local/"))
+		return g_strdup_printf("for %s, install its debug package or set DEBUGINFOD_URLS", missing);
+	return g_strdup_printf("for %s, build with -g and do not strip, or use --debug-dir", missing);
+}
+
+static char *word_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
+{
+	if (elf_file_changed(symbols->module->elf) && !symbols->dwarf && !symbols->table_kind)
+		return g_strdup("the file was overwritten before its names were read");
+	if (symbols->dwarf_unreadable)
+		return g_strdup("its DWARF is damaged and was not used");
+	if (gaps.damaged)
+		return g_strdup("its DWARF is damaged; some names and lines are missing");
+	if (symbol_table_damaged(symbols->table))
+		return g_strdup("its symbol table is damaged; some names are missing");
+	if (symbols->debug_file.rejected && !symbols->debug_file.elf)
+		return g_strdup_printf("%s is damaged or from another build, and was not used",
+		                       symbols->debug_file.rejected);
+	return NULL;
+}
+
+SymbolStatus module_symbols_status(ModuleSymbols *symbols)
+{
+	DebugInfoGaps gaps = symbols->dwarf ? debug_info_gaps(symbols->dwarf) : (DebugInfoGaps){ 0 };
+	const char *tables = symbols->table_kind ? symbols->table_kind : "none";
+
+	g_free(symbols->advice);
+	g_free(symbols->warning);
+	symbols->advice = word_advice(symbols, gaps);
+	symbols->warning = word_warning(symbols, gaps);
+	return (SymbolStatus){ symbols->dwarf ? "DWARF" : tables, symbols->advice, symbols->warning };
+}

@@ -1,0 +1,20 @@
+/* Everything known about the names in one ELF module: DWARF first, then symbol tables. */
+#pragma once
+
+#include "symbols/symbolizer.h"
+
+/* How much of a module is read. Each step down leaves out a library that a file can crash. */
+typedef enum { TRUST_ALL, TRUST_SYMBOLS, TRUST_NOTHING } Trust;
+
+typedef struct ModuleSymbols ModuleSymbols;
+
+/* `module` must have an ELF file. It and `options` must outlive the result. */
+ModuleSymbols *module_symbols_new(Module *module, const SymbolOptions *options, Trust trust);
+void module_symbols_free(ModuleSymbols *symbols);
+
+/* Results stay valid until the next call of the same function. */
+Symbol module_symbols_resolve(ModuleSymbols *symbols, uint64_t address);
+SymbolStatus module_symbols_status(ModuleSymbols *symbols);
+
+/* module+0xSTART */
+char *unnamed_code_label(const Module *module, uint64_t start);
