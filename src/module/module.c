@@ -121,9 +121,51 @@ static Module *add_module(ModuleSet *set, ModuleKind kind, const char *path, pid
 	return module;
 }
 
+/* The last number on a line of /proc/PID/status; 0 if there is no such line. */
+static uint64_t last_status_number(const char *status, const char *label)
+{
+	const char *line = strstr(status, label);
+	const char *tab = line ? memrchr(line, '\t', 1 + strcspn(line + 1, "\n")) : NULL;
+
+	return tab ? g_ascii_strtoull(tab, NULL, 10) : 0;
+}
+
+static time_t process_start_s(uint64_t pid)
+{
+	enum { START_FIELD = 20 }; /* counted from the name */
+	g_autofree char *path = g_strdup_printf("/proc/%" PRIu64 "/stat", pid);
+	g_autofree char *text = NULL;
+	const char *field = g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
+	struct timespec uptime;
+
+	for (int i = 0; field && i < START_FIELD; i++)
+		field = strchr(field + 1, ' ');
+	if (!field || clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
+		return 0;
+	time_t after_boot_s = g_ascii_strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK);
+	return time(NULL) - (uptime.tv_sec + 1) + after_boot_s - 1;
+}
+
+static ModuleProcess describe_process(pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
+	g_autofree char *status = NULL;
+	if (!g_file_get_contents(path, &status, NULL, NULL))
+		return (ModuleProcess){ 0 };
+	uint64_t pid = last_status_number(status, "\nTgid:");
+	uint64_t innermost = last_status_number(status, "\nNStgid:");
+
+	return (ModuleProcess){ .own_pid = (pid_t)(innermost ? innermost : pid),
+		                    .user = (uid_t)last_status_number(status, "\nUid:"),
+		                    .start_s = process_start_s(pid) };
+}
+
 Module *module_set_add_generated(ModuleSet *set, pid_t tid)
 {
-	return add_module(set, MODULE_GENERATED, "[jit]", tid);
+	Module *module = add_module(set, MODULE_GENERATED, "[jit]", tid);
+
+	module->process = describe_process(tid);
+	return module;
 }
 
 static bool same_file(const MapsLine *a, const MapsLine *b)

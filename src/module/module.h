@@ -14,13 +14,21 @@ typedef enum {
 	MODULE_GENERATED,  /* code with no ELF file behind it; addresses are the process's own */
 } ModuleKind;
 
+/* What it takes to find a process's perf map, and to know that the map is really its own. */
+typedef struct {
+	pid_t own_pid; /* in its own namespace; 0 if unknown */
+	uid_t user;
+	time_t start_s; /* by the calendar; never later than the truth */
+} ModuleProcess;
+
 typedef struct {
 	uint32_t index; /* dense, for tables kept by other layers */
 	ModuleKind kind;
-	char *path;    /* as the target sees it */
-	int root_fd;   /* the target's root directory if it is not ours, else -1; not owned */
-	ElfFile *elf;  /* NULL for the last two kinds */
-	CfiIndex *cfi; /* private: use module_cfi */
+	char *path;            /* as the target sees it */
+	int root_fd;           /* the target's root directory if it is not ours, else -1; not owned */
+	ElfFile *elf;          /* NULL for the last two kinds */
+	CfiIndex *cfi;         /* private: use module_cfi */
+	ModuleProcess process; /* only for generated code */
 } Module;
 
 /* A place in a module, at its link-time address. The module is NULL if none is known. */

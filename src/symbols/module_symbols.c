@@ -10,6 +10,7 @@
 
 struct ModuleSymbols {
 	Module *module;
+	Trust trust;
 	DebugSearch search;
 	DebugFile debug_file;
 	GArray *code;
@@ -64,6 +65,7 @@ ModuleSymbols *module_symbols_new(Module *module, const SymbolOptions *options, 
 	const ElfFile *elf = module->elf;
 
 	symbols->module = module;
+	symbols->trust = trust;
 	symbols->search = (DebugSearch){ module, options->debug_directories, trust == TRUST_ALL };
 	if (trust != TRUST_NOTHING && !elf_file_section(elf, ".debug_info"))
 		symbols->debug_file = debug_file_find(&symbols->search);
@@ -206,8 +208,10 @@ Symbol module_symbols_resolve(ModuleSymbols *symbols, uint64_t address)
 		SymbolFrame frame = frame_from_dwarf(symbols, &g_array_index(found, DebugFrame, i));
 		g_array_append_val(frames, frame);
 	}
-	Symbol result = { (void *)frames->data, frames->len, code ? code->start : 0,
-		              code ? code->end : 0 };
+	Symbol result = { .frames = (void *)frames->data,
+		              .frame_count = frames->len,
+		              .code_start = code ? code->start : 0,
+		              .code_end = code ? code->end : 0 };
 	SymbolFrame *real = &g_array_index(frames, SymbolFrame, frames->len - 1);
 
 	if (real->function) {
@@ -229,7 +233,8 @@ static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 		                       gaps.lacked_unit);
 	if (gaps.lacks_supplement)
 		return g_strdup("its dwz file is missing: name that file's directory with --debug-dir");
-	if (symbols->dwarf || symbols->dwarf_unreadable || strcmp(module->path, "[vdso]") == 0)
+	if (symbols->dwarf || symbols->dwarf_unreadable || symbols->trust != TRUST_ALL ||
+	    strcmp(module->path, "[vdso]") == 0)
 		return g_strdup("");
 	if (module->kind == MODULE_MEMORY)
 		return g_strdup("the file was deleted or replaced: restart the program, or give its "
@@ -250,7 +255,9 @@ static char *word_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 {
 	if (elf_file_changed(symbols->module->elf) && !symbols->dwarf && !symbols->table_kind)
 		return g_strdup("the file was overwritten before its names were read");
-	if (symbols->dwarf_unreadable)
+	if (symbols->trust == TRUST_NOTHING)
+		return g_strdup("the file is damaged, and its names were not used");
+	if (symbols->dwarf_unreadable || symbols->trust == TRUST_SYMBOLS)
 		return g_strdup("its DWARF is damaged and was not used");
 	if (gaps.damaged)
 		return g_strdup("its DWARF is damaged; some names and lines are missing");

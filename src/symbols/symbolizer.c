@@ -1,21 +1,41 @@
 #include "symbols/symbolizer.h"
 
-#include "symbols/module_symbols.h"
+#include "symbols/perf_map.h"
+#include "symbols/worker.h"
+
+typedef struct {
+	Module *module;
+	Trust trust;
+	unsigned deaths;      /* of workers that were reading it at this level of trust */
+	ModuleSymbols *local; /* set once it is read in this process instead */
+	PerfMap *perf_map;
+} ModuleState;
 
 struct Symbolizer {
 	const SymbolOptions *options;
-	GHashTable *modules; /* Module to ModuleSymbols */
-	SymbolFrame frame;
-	char *label;
+	GHashTable *modules; /* Module to ModuleState */
+	Worker *worker;      /* NULL until it is needed, and after it died */
+	GArray *frames;      /* what follows holds the latest results */
+	GPtrArray *names;
 };
+
+static void module_state_free(void *data)
+{
+	ModuleState *state = data;
+
+	module_symbols_free(state->local);
+	perf_map_free(state->perf_map);
+	g_free(state);
+}
 
 Symbolizer *symbolizer_new(const SymbolOptions *options)
 {
 	Symbolizer *symbolizer = g_new0(Symbolizer, 1);
 
 	symbolizer->options = options;
-	symbolizer->modules =
-	    g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_symbols_free);
+	symbolizer->modules = g_hash_table_new_full(NULL, NULL, NULL, module_state_free);
+	symbolizer->frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
+	symbolizer->names = g_ptr_array_new_with_free_func(g_free);
 	return symbolizer;
 }
 
@@ -23,39 +43,118 @@ void symbolizer_free(Symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
+	worker_stop(symbolizer->worker);
 	g_hash_table_unref(symbolizer->modules);
-	g_free(symbolizer->label);
+	g_array_unref(symbolizer->frames);
+	g_ptr_array_unref(symbolizer->names);
 	g_free(symbolizer);
 }
 
-static ModuleSymbols *symbols_of(Symbolizer *symbolizer, Module *module)
+static ModuleState *state_of(Symbolizer *symbolizer, Module *module)
 {
-	ModuleSymbols *symbols = g_hash_table_lookup(symbolizer->modules, module);
+	ModuleState *state = g_hash_table_lookup(symbolizer->modules, module);
 
-	if (!symbols) {
-		symbols = module_symbols_new(module, symbolizer->options, TRUST_ALL);
-		g_hash_table_insert(symbolizer->modules, module, symbols);
+	if (!state) {
+		state = g_new0(ModuleState, 1);
+		state->module = module;
+		state->perf_map = module->kind == MODULE_GENERATED ? perf_map_new(module) : NULL;
+		g_hash_table_insert(symbolizer->modules, module, state);
 	}
-	return symbols;
+	return state;
+}
+
+/* False if the module is to be read in this process: there is nothing risky left to read, or no
+ * worker can be had. */
+static bool uses_worker(Symbolizer *symbolizer, ModuleState *state)
+{
+	if (state->local)
+		return false;
+	if (state->trust != TRUST_NOTHING && !symbolizer->options->in_process) {
+		if (!symbolizer->worker)
+			symbolizer->worker = worker_start(symbolizer->options);
+		if (symbolizer->worker)
+			return true;
+	}
+	state->local = module_symbols_new(state->module, symbolizer->options, state->trust);
+	return false;
+}
+
+/* A first crash is forgiven: another module may have corrupted the worker, or someone killed it. */
+static void bury_worker(Symbolizer *symbolizer, ModuleState *state)
+{
+	bool timed_out = worker_stop(g_steal_pointer(&symbolizer->worker));
+
+	if (elf_file_changed(state->module->elf)) {
+		state->trust = TRUST_NOTHING;
+	} else if (timed_out || ++state->deaths > 1) {
+		state->trust++;
+		state->deaths = 0;
+	}
+}
+
+static Symbol resolve_in_file(Symbolizer *symbolizer, ModuleState *state, uint64_t address)
+{
+	Symbol symbol;
+
+	for (; uses_worker(symbolizer, state); bury_worker(symbolizer, state))
+		if (worker_resolve(symbolizer->worker, state->module, state->trust, address, &symbol))
+			return symbol;
+	return module_symbols_resolve(state->local, address);
+}
+
+/* Names come from files that anyone may have written, and go to terminals and to JSON. */
+static char *printable(const char *name)
+{
+	char *valid = g_utf8_make_valid(name, -1);
+
+	for (char *at = valid; *at; at++)
+		if (g_ascii_iscntrl(*at))
+			*at = '?';
+	return valid;
+}
+
+static Symbol with_printable_names(Symbolizer *symbolizer, Symbol symbol)
+{
+	g_array_set_size(symbolizer->frames, 0);
+	g_ptr_array_set_size(symbolizer->names, 0);
+	for (uint32_t i = 0; i < symbol.frame_count; i++) {
+		SymbolFrame frame = symbol.frames[i];
+		char *name = printable(frame.function);
+		frame.function = name;
+		g_ptr_array_add(symbolizer->names, name);
+		g_array_append_val(symbolizer->frames, frame);
+	}
+	symbol.frames = (void *)symbolizer->frames->data;
+	return symbol;
 }
 
 Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 {
-	Module *module = place.module;
-	if (module && module->elf)
-		return module_symbols_resolve(symbols_of(symbolizer, module), place.address);
+	ModuleState *state = place.module ? state_of(symbolizer, place.module) : NULL;
+	g_autofree char *label = NULL;
+	SymbolFrame frame = { .function = "[unknown]" };
+	Symbol symbol = { .frames = &frame, .frame_count = 1 };
 
-	g_free(symbolizer->label);
-	symbolizer->label = module && module->kind == MODULE_UNREADABLE
-	                        ? unnamed_code_label(module, 0)
-	                        : g_strdup(module ? module->path : "[unknown]");
-	symbolizer->frame = (SymbolFrame){ .function = symbolizer->label };
-	return (Symbol){ .frames = &symbolizer->frame, .frame_count = 1 };
+	if (state && state->perf_map)
+		symbol = perf_map_resolve(state->perf_map, place.address);
+	else if (state && place.module->elf)
+		symbol = resolve_in_file(symbolizer, state, place.address);
+	else if (state) /* nothing tells where its functions start, so it is all one */
+		frame.function = label = unnamed_code_label(place.module, 0);
+	return with_printable_names(symbolizer, symbol);
 }
 
 SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 {
-	if (module->elf)
-		return module_symbols_status(symbols_of(symbolizer, module));
-	return (SymbolStatus){ "none", "", NULL };
+	ModuleState *state = state_of(symbolizer, module);
+	SymbolStatus status = { "none", "for names, run as a user who can read the file", NULL };
+
+	if (state->perf_map)
+		return perf_map_status(state->perf_map);
+	if (!module->elf)
+		return status;
+	for (; uses_worker(symbolizer, state); bury_worker(symbolizer, state))
+		if (worker_status(symbolizer->worker, module, state->trust, &status))
+			return status;
+	return module_symbols_status(state->local);
 }

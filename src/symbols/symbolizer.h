@@ -1,4 +1,5 @@
-/* Turns addresses into functions, inline chains and source lines. For one thread at a time. */
+/* Turns addresses into functions, inline chains and source lines. For one thread at a time.
+ * Files are read by a child process, which the symbolizer starts and waits for by itself. */
 #pragma once
 
 #include "module/module.h"
@@ -16,6 +17,7 @@ typedef struct {
 	uint32_t frame_count;      /* at least 1 */
 	uint64_t code_start;       /* the real function's contiguous code around the address; */
 	uint64_t code_end;         /* empty if unknown */
+	bool provisional; /* generated code: it can be named later, or replaced, so ask again */
 } Symbol;
 
 /* What was found for a module, worded for users. */
@@ -27,6 +29,9 @@ typedef struct {
 
 typedef struct {
 	const char *const *debug_directories; /* searched before /usr/lib/debug; may be NULL */
+	unsigned
+	    time_limit_ms; /* processor time for one answer, before a module is given up; 0: 30 s */
+	bool in_process;   /* no child process, so no protection from a damaged file */
 } SymbolOptions;
 
 typedef struct Symbolizer Symbolizer;

@@ -89,11 +89,13 @@ int main(int argc, char **argv)
 {
 	g_auto(GStrv) directories = NULL;
 	g_autofree char *root = NULL;
-	int pid = 0;
+	int pid = 0, limit_ms = 0, in_process = 0;
 	const GOptionEntry entries[] = {
 		{ "debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &directories, "Look here", "DIR" },
 		{ "root", 0, 0, G_OPTION_ARG_FILENAME, &root, "The target's root directory", "DIR" },
 		{ "pid", 0, 0, G_OPTION_ARG_INT, &pid, "A process instead of a file", "PID" },
+		{ "time-limit", 0, 0, G_OPTION_ARG_INT, &limit_ms, "For one answer", "MS" },
+		{ "in-process", 0, 0, G_OPTION_ARG_NONE, &in_process, "Start no worker", NULL },
 		G_OPTION_ENTRY_NULL,
 	};
 	g_autoptr(GOptionContext) parser = g_option_context_new("[FILE] < ADDRESSES");
@@ -103,6 +105,8 @@ int main(int argc, char **argv)
 		fputs("symbolize: bad arguments; see --help\n", stderr);
 		return 2;
 	}
-	SymbolOptions options = { .debug_directories = (const void *)directories };
+	SymbolOptions options = { .debug_directories = (const void *)directories,
+		                      .time_limit_ms = (unsigned)limit_ms,
+		                      .in_process = in_process };
 	return pid ? answer_for_process(&options, pid) : answer_for_file(&options, argv[1], root);
 }
