@@ -4,8 +4,11 @@ import json
 import random
 import re
 from collections import namedtuple
+from pathlib import Path
 
-from support import BUILD, need, run
+import pytest
+
+from support import BUILD, TARGETS, need, run
 
 SYMBOLIZE = BUILD / "tests" / "tools" / "symbolize"
 
@@ -73,3 +76,49 @@ def llvm_frames(file, addresses, *flags):
     text = "".join(f"{address:#x}\n" for address in addresses)
     output = run("llvm-symbolizer", "--output-style=JSON", *flags, "--obj", file, input=text).stdout
     return [json.loads(line)["Symbol"] for line in output.splitlines()]
+
+
+def build_places(*flags, compiler="gcc", name="places"):
+    """Builds tests/targets/places.c in the current directory, where the test may change it."""
+    need(compiler)
+    run(compiler, "-O2", "-g", "-D_GNU_SOURCE", "-Wl,--build-id", *flags, TARGETS / "places.c",
+        TARGETS / "places_other.c", "-o", name)
+    return Path(name).resolve()
+
+
+def recorded_places(program):
+    """What places.c says of itself: each address, to its (function, file, line) chain."""
+    rows = [line.split("\t") for line in run(program).stdout.splitlines()]
+    assert len(rows) >= 12
+    return {int(address, 16): [(name, file, int(line))
+                               for name, file, line in (site.split(":") for site in sites)]
+            for address, *sites in rows}
+
+
+def check_places(program, *arguments, places=None, **options):
+    """Asserts that every recorded chain is found exactly, and returns the answers."""
+    places = places or recorded_places(program)
+    answers = symbolize(program, list(places), *arguments, **options)
+    assert [[frame[:3] for frame in answer.frames] for answer in answers] == list(places.values())
+    assert answers[-1][2:] == ("DWARF", "", None)
+    return answers
+
+
+def names_in(answers):
+    return [answer.frames[-1].function for answer in answers]
+
+
+def ask(session, address):
+    """One Answer, with its status, from a running symbolize."""
+    session.stdin.write(f"{address:x}?\n")
+    session.stdin.flush()
+    return parse_answer(session.stdout.readline())
+
+
+def unshared(*namespaces):
+    """The start of a command that runs in new namespaces, and leaves no process behind."""
+    need("unshare")
+    command = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child", *namespaces]
+    if run(*command, "true", status=None).returncode != 0:
+        pytest.skip("this kernel does not give us namespaces")
+    return command

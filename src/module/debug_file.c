@@ -147,8 +147,7 @@ static bool is_proven(const ElfFile *file, void *context)
 {
 	const Proof *proof = context;
 
-	if (!elf_file_section(file, ".debug_info") && !elf_file_section(file, ".debug_str") &&
-	    !elf_file_section(file, ".symtab"))
+	if (!elf_file_section(file, ".debug_info") && !elf_file_section(file, ".symtab"))
 		return false;
 	if (proof->build_id && file->build_id)
 		return strcmp(proof->build_id, file->build_id) == 0;
@@ -201,17 +200,27 @@ static char *hexadecimal(Reader bytes)
 	return g_string_free(text, FALSE);
 }
 
-/* The path and id of the supplement that `file` refers to, in GNU's form. */
-static char *read_supplement_link(const ElfFile *file, char **id)
+/* The id of the supplement that `file` refers to, or NULL. In DWARF 5's form the supplement has
+ * the same section, with the same id and no name. */
+static char *read_supplement_link(const ElfFile *file, char **name)
 {
-	g_autoptr(GBytes) link = elf_file_contents(file, elf_file_section(file, ".gnu_debugaltlink"));
+	const ElfSection *gnu = elf_file_section(file, ".gnu_debugaltlink");
+	g_autoptr(GBytes) link =
+	    elf_file_contents(file, gnu ? gnu : elf_file_section(file, ".debug_sup"));
 	Reader reader = reader_of(link);
-	const char *name = take_string(&reader);
-	if (!name || reader_left(&reader) < 2)
-		return NULL;
 
-	*id = hexadecimal(reader);
-	return g_strdup(name);
+	reader_take(&reader, gnu ? 0 : 3); /* a version and a flag */
+	*name = g_strdup(take_string(&reader));
+	Reader id = gnu ? reader : reader_take(&reader, reader_leb(&reader, false));
+	return reader_left(&id) >= 2 ? hexadecimal(id) : NULL;
+}
+
+static bool is_supplement(const ElfFile *file, void *wanted_id)
+{
+	g_autofree char *name = NULL;
+	g_autofree char *id = read_supplement_link(file, &name);
+
+	return !name && g_strcmp0(id ? id : file->build_id, wanted_id) == 0;
 }
 
 /* The directory that a file is really in: build-id paths are often symbolic links. */
@@ -226,17 +235,16 @@ static char *real_directory(const ElfFile *file)
 ElfFile *debug_file_find_supplement(const DebugSearch *search, const ElfFile *file,
                                     const char *path, bool *wanted)
 {
-	g_autofree char *id = NULL;
-	g_autofree char *name = read_supplement_link(file, &id);
+	g_autofree char *name = NULL;
+	g_autofree char *id = read_supplement_link(file, &name);
 
-	*wanted = name || elf_file_section(file, ".debug_sup");
-	if (!name)
+	*wanted = name != NULL;
+	if (!name || !id)
 		return NULL;
 	g_autofree char *base = g_path_get_basename(name);
 	g_autofree char *home = g_path_get_dirname(path);
 	g_autofree char *real_home = real_directory(file);
-	Proof proof = { .build_id = id };
-	Attempt attempt = { search, is_proven, &proof, { 0 } };
+	Attempt attempt = { search, is_supplement, id, { 0 } };
 
 	try_path(&attempt, g_path_is_absolute(name) ? "/" : home, name, NULL);
 	try_path(&attempt, real_home, name, NULL);

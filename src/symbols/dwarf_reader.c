@@ -166,6 +166,8 @@ DwarfReader *dwarf_reader_new(const Sections *sections, DwarfReader *supplement)
 {
 	DwarfReader *reader = g_new0(DwarfReader, 1);
 
+	/* Everything is given back as we go. Tracking it as well would take a third of the time. */
+	dwarf_set_de_alloc_flag(false);
 	reader->sections = sections;
 	reader->access = (Access){ reader, &methods };
 	if (!ok(reader, dwarf_object_init_b(&reader->access, NULL, NULL, DW_GROUPNUMBER_ANY,

@@ -1,6 +1,7 @@
 #include "symbols/message.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 /* A message starts with its whole size. */
@@ -118,6 +119,8 @@ bool message_receive(Message *message, int socket)
 
 	message_reset(message);
 	g_byte_array_set_size(bytes, 0);
+	/* Waiting in recvmsg, we would also be woken when the other side reads what we sent. */
+	poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, -1);
 	while (bytes->len < size) {
 		if (!receive_part(message, socket, size - bytes->len))
 			return false;

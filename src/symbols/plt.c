@@ -52,14 +52,14 @@ static void load_tables(Plt *plt)
 	}
 }
 
-/* The plainest name of the indirect function that has its resolver at `address`. */
-static const char *indirect_function(const ElfSymbols *symbols, uint64_t address)
+/* The plainest name among the symbols of one type at `address`. */
+static const char *plainest_name(const ElfSymbols *symbols, uint64_t address, unsigned type)
 {
 	const char *best = NULL, *name = NULL;
 	Elf64_Sym entry;
 
 	for (size_t i = 0; elf_symbols_get(symbols, i, &entry, &name); i++) {
-		if (!name || entry.st_value != address || ELF64_ST_TYPE(entry.st_info) != STT_GNU_IFUNC)
+		if (!name || entry.st_value != address || ELF64_ST_TYPE(entry.st_info) != type)
 			continue;
 		if (!best || strspn(name, "_") < strspn(best, "_") ||
 		    (strspn(name, "_") == strspn(best, "_") && strlen(name) > strlen(best)))
@@ -77,8 +77,9 @@ static const char *slot_symbol(const Plt *plt, uint64_t slot)
 		if (relocation->r_offset != slot)
 			continue;
 		if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_IRELATIVE) {
-			name = indirect_function(&plt->dynamic, (uint64_t)relocation->r_addend);
-			return name ? name : indirect_function(&plt->full, (uint64_t)relocation->r_addend);
+			uint64_t resolver = (uint64_t)relocation->r_addend;
+			name = plainest_name(&plt->dynamic, resolver, STT_GNU_IFUNC);
+			return name ? name : plainest_name(&plt->full, resolver, STT_GNU_IFUNC);
 		}
 		elf_symbols_get(&plt->dynamic, ELF64_R_SYM(relocation->r_info), &entry, &name);
 		return name && *name ? name : NULL;
@@ -119,6 +120,9 @@ bool plt_find(Plt *plt, uint64_t address, PltStub *stub)
 			load_tables(plt);
 		uint64_t size = stub_size(plt, &section->header), start = address - into % size;
 		*stub = (PltStub){ start, start + size, slot_symbol(plt, slot_at(plt, start)) };
+		/* When an indirect function's address is taken, lld moves its symbol to the stub. */
+		if (!stub->symbol)
+			stub->symbol = plainest_name(&plt->full, start, STT_FUNC);
 		return true;
 	}
 	return false;
