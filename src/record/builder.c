@@ -1,0 +1,318 @@
+#include "record/builder.h"
+
+#include "record/weigher.h"
+#include "unwind/unwinder.h"
+
+#define NO_ID UINT32_MAX
+
+typedef struct {
+	CodeAddress place;
+	uint32_t stack;
+} Level;
+
+typedef struct {
+	pid_t pid;
+	pid_t tid;
+	uint64_t start_ticks;
+	uint64_t process_start_ticks;
+	char *name, *process_name, *command;
+	uint32_t id; /* in the current profile */
+
+	/* Its last stack, outermost first. The next mostly shares the first `interned` levels. */
+	GArray *levels;
+	guint interned;
+	bool whole;
+	CpuAccount account;
+} Thread;
+
+struct Builder {
+	Namer *namer;
+	Unwinder *unwinder;
+	Weigher *weigher;
+	GHashTable *threads; /* by tid */
+	GPtrArray *gone;     /* threads whose accounts the weigher still uses */
+
+	Profile *profile;
+	int64_t origin_ns;
+	GHashTable *modules;   /* Module to id */
+	GHashTable *processes; /* "pid:start" to id */
+};
+
+static void thread_free(void *data)
+{
+	Thread *thread = data;
+
+	g_free(thread->name);
+	g_free(thread->process_name);
+	g_free(thread->command);
+	g_array_unref(thread->levels);
+	g_free(thread);
+}
+
+Builder *builder_new(int64_t interval_ns, Namer *namer)
+{
+	Builder *builder = g_new0(Builder, 1);
+
+	builder->namer = namer;
+	builder->unwinder = unwinder_new();
+	builder->weigher = weigher_new(interval_ns);
+	builder->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
+	builder->gone = g_ptr_array_new_with_free_func(thread_free);
+	builder->modules = g_hash_table_new(NULL, NULL);
+	builder->processes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	return builder;
+}
+
+void builder_free(Builder *builder)
+{
+	if (!builder)
+		return;
+	unwinder_free(builder->unwinder);
+	weigher_free(builder->weigher);
+	g_hash_table_unref(builder->threads);
+	g_ptr_array_unref(builder->gone);
+	g_hash_table_unref(builder->modules);
+	g_hash_table_unref(builder->processes);
+	g_free(builder);
+}
+
+void builder_unwind(Builder *builder, CaptureBatch *batch)
+{
+	for (guint i = 0; i < batch->captures->len; i++) {
+		Capture *capture = &g_array_index(batch->captures, Capture, i);
+		if (!capture->snapshot)
+			continue;
+		capture->chain = call_chain_new();
+		unwinder_walk_snapshot(builder->unwinder, capture->snapshot, capture->chain);
+		g_clear_pointer(&capture->snapshot, snapshot_free);
+
+		ChainEnd end = capture->chain->end;
+		if (capture->wait_serial && (end == CHAIN_NEEDS_REGISTER || end == CHAIN_LEFT_SNAPSHOT))
+			capture->thread->wait_needing_stop = capture->wait_serial;
+		if (end == CHAIN_LEFT_SNAPSHOT)
+			capture->thread->leaves_snapshots = true;
+	}
+}
+
+static void forget_ids(void *tid G_GNUC_UNUSED, void *value, void *unused G_GNUC_UNUSED)
+{
+	Thread *thread = value;
+
+	thread->id = NO_ID;
+	thread->interned = 0;
+	thread->account.has_last = false;
+}
+
+void builder_begin(Builder *builder, Profile *profile, int64_t origin_ns)
+{
+	builder->profile = profile;
+	builder->origin_ns = origin_ns;
+	g_hash_table_remove_all(builder->modules);
+	g_hash_table_remove_all(builder->processes);
+	g_hash_table_foreach(builder->threads, forget_ids, NULL);
+}
+
+static uint32_t location_id(Builder *builder, CodeAddress place)
+{
+	Profile *profile = builder->profile;
+	const Module *module = place.module;
+	uint32_t module_id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->modules, module));
+
+	if (module_id == NO_MODULE) {
+		module_id = profile_add_module(profile, module->path, module->elf ? module->elf->build_id : "");
+		g_hash_table_insert(builder->modules, place.module, GUINT_TO_POINTER(module_id));
+	}
+	uint32_t next_id = profile->locations->len;
+	uint32_t id = profile_intern_location(profile, module_id, place.address);
+	if (id == next_id)
+		namer_add(builder->namer, profile, id, place);
+	return id;
+}
+
+static void set_stack(Thread *thread, const CallChain *chain)
+{
+	guint depth = chain->frames->len;
+	bool whole = chain->end == CHAIN_WHOLE;
+
+	thread->interned = whole == thread->whole ? MIN(thread->interned, depth) : 0;
+	thread->whole = whole;
+	g_array_set_size(thread->levels, depth);
+	for (guint i = 0; i < depth; i++) {
+		CodeAddress *place = &g_array_index(thread->levels, Level, i).place;
+		const CodeAddress *found = &g_array_index(chain->frames, CodeAddress, depth - 1 - i);
+		if (i < thread->interned && (place->module != found->module || place->address != found->address))
+			thread->interned = i;
+		*place = *found;
+	}
+}
+
+static uint32_t stack_id(Builder *builder, Thread *thread)
+{
+	Profile *profile = builder->profile;
+	uint32_t stack = STACK_EMPTY;
+
+	if (thread->interned > 0)
+		stack = g_array_index(thread->levels, Level, thread->interned - 1).stack;
+	else if (!thread->whole)
+		stack = profile_intern_stack(profile, STACK_EMPTY, LOCATION_INCOMPLETE);
+	for (; thread->interned < thread->levels->len; thread->interned++) {
+		Level *level = &g_array_index(thread->levels, Level, thread->interned);
+		level->stack = stack = profile_intern_stack(profile, stack, location_id(builder, level->place));
+	}
+	return stack;
+}
+
+static void publish_names(Profile *profile, const Thread *thread)
+{
+	ProfileThread *entry = profile_thread(profile, thread->id);
+	ProfileProcess *process = profile_process(profile, entry->process);
+	const char *name = profile_string(profile, thread->name);
+	const char *process_name = profile_string(profile, thread->process_name);
+	const char *command = profile_string(profile, thread->command);
+
+	if (entry->name != name || process->name != process_name || process->command != command)
+		profile->revision++;
+	entry->name = name;
+	process->name = process_name;
+	process->command = command;
+}
+
+static uint32_t thread_id(Builder *builder, Thread *thread)
+{
+	Profile *profile = builder->profile;
+	void *process = NULL;
+	if (thread->id != NO_ID)
+		return thread->id;
+	g_autofree char *key =
+	    g_strdup_printf("%d:%" G_GUINT64_FORMAT, thread->pid, thread->process_start_ticks);
+
+	if (!g_hash_table_lookup_extended(builder->processes, key, NULL, &process)) {
+		process = GUINT_TO_POINTER(
+		    profile_add_process(profile, thread->pid, thread->process_name, thread->command));
+		g_hash_table_insert(builder->processes, g_steal_pointer(&key), process);
+	}
+	thread->id = profile_add_thread(profile, GPOINTER_TO_UINT(process), thread->tid, thread->name);
+	publish_names(profile, thread);
+	return thread->id;
+}
+
+static void retire(Builder *builder, Thread *thread)
+{
+	g_hash_table_steal(builder->threads, GINT_TO_POINTER(thread->tid));
+	g_ptr_array_add(builder->gone, thread);
+}
+
+static Thread *thread_for(Builder *builder, const Capture *capture)
+{
+	const TracedThread *traced = capture->thread;
+	Thread *thread = g_hash_table_lookup(builder->threads, GINT_TO_POINTER(traced->tid));
+
+	/* Its id may have passed to another thread during a pause. */
+	if (thread && capture->kind == CAPTURE_NAME && thread->name &&
+	    thread->start_ticks != capture->start_ticks) {
+		retire(builder, thread);
+		thread = NULL;
+	}
+	if (!thread) {
+		thread = g_new0(Thread, 1);
+		thread->tid = traced->tid;
+		thread->id = NO_ID;
+		thread->levels = g_array_new(FALSE, FALSE, sizeof(Level));
+		g_hash_table_insert(builder->threads, GINT_TO_POINTER(traced->tid), thread);
+	}
+	return thread;
+}
+
+static void replace(char **text, const char *with)
+{
+	g_free(*text);
+	*text = g_strdup(with);
+}
+
+static void add_name(Builder *builder, Thread *thread, const Capture *capture)
+{
+	thread->pid = capture->thread->pid;
+	thread->start_ticks = capture->start_ticks;
+	thread->process_start_ticks = capture->process_start_ticks;
+	replace(&thread->name, capture->name);
+	replace(&thread->process_name, capture->process_name);
+	replace(&thread->command, capture->command);
+	if (thread->id != NO_ID)
+		publish_names(builder->profile, thread);
+}
+
+static void add_sample(Builder *builder, Thread *thread, const Capture *capture, ThreadState state)
+{
+	if (capture->chain)
+		set_stack(thread, capture->chain);
+	ProfileSample sample = {
+		.time_ns = MAX(capture->time_ns - builder->origin_ns, 0),
+		.wall_ns = capture->wall_ns,
+		.cpu_ns = capture->cpu_ns,
+		.count = capture->count,
+		.thread = thread_id(builder, thread),
+		.stack = stack_id(builder, thread),
+		.state = state,
+	};
+
+	if (capture->call)
+		sample.wait = profile_intern_wait(builder->profile, capture->call, capture->object);
+	weigher_add(builder->weigher, &thread->account, &sample);
+}
+
+static void add_capture(Builder *builder, const Capture *capture)
+{
+	Thread *thread = thread_for(builder, capture);
+
+	switch (capture->kind) {
+	case CAPTURE_NAME:
+		add_name(builder, thread, capture);
+		break;
+	case CAPTURE_RUNNING:
+		add_sample(builder, thread, capture, STATE_RUNNING);
+		break;
+	case CAPTURE_RUNNABLE:
+		add_sample(builder, thread, capture, STATE_RUNNABLE);
+		break;
+	case CAPTURE_BLOCKED:
+		add_sample(builder, thread, capture, STATE_BLOCKED);
+		break;
+	case CAPTURE_EXIT:
+	case CAPTURE_RELEASE:
+		weigher_end(builder->weigher, &thread->account, capture->cpu_ns, capture->kind == CAPTURE_EXIT);
+		if (capture->kind == CAPTURE_EXIT)
+			retire(builder, thread);
+		break;
+	}
+}
+
+static void add_counters(ProfileCounters *total, const TraceCounters *added)
+{
+	total->duration_ns += added->duration_ns;
+	total->ticks += added->ticks;
+	total->missed_ticks += added->missed_ticks;
+	total->throttled_ticks += added->throttled_ticks;
+	total->stops += added->stops;
+	total->held_ns += added->held_ns;
+	total->held_max_ns = MAX(total->held_max_ns, added->held_max_ns);
+	total->skid_samples += added->skid_samples;
+	total->short_transfers += added->short_transfers;
+}
+
+void builder_add(Builder *builder, const CaptureBatch *batch)
+{
+	for (guint i = 0; i < batch->captures->len; i++)
+		add_capture(builder, &g_array_index(batch->captures, Capture, i));
+	add_counters(&builder->profile->counters, &batch->counters);
+	if (batch->note)
+		profile_add_note(builder->profile, batch->note);
+	if (batch->complete) {
+		weigher_flush(builder->weigher, builder->profile, false);
+		g_ptr_array_set_size(builder->gone, 0);
+	}
+}
+
+void builder_end(Builder *builder)
+{
+	weigher_flush(builder->weigher, builder->profile, true);
+}

@@ -1,0 +1,22 @@
+/* Turns captures into the entries of a profile: unwinds, interns and weighs them. */
+#pragma once
+
+#include "record/namer.h"
+#include "trace/capture.h"
+
+typedef struct Builder Builder;
+
+Builder *builder_new(int64_t interval_ns, Namer *namer);
+void builder_free(Builder *builder);
+
+/* Gives the batch's snapshots their chains. Touches no profile. */
+void builder_unwind(Builder *builder, CaptureBatch *batch);
+
+/* Directs what follows to `profile`, whose times count from `origin_ns` on CLOCK_MONOTONIC. */
+void builder_begin(Builder *builder, Profile *profile, int64_t origin_ns);
+
+/* Adds an unwound batch. Samples reach the profile when a batch is complete. */
+void builder_add(Builder *builder, const CaptureBatch *batch);
+
+/* Adds whatever is still held back. */
+void builder_end(Builder *builder);

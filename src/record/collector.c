@@ -1,0 +1,248 @@
+#include "record/collector.h"
+
+#include <sys/eventfd.h>
+
+#include "profile/writer.h"
+#include "trace/clock.h"
+
+enum { QUEUE_MAX_BYTES = 32 << 20, IDLE_BELOW_PERCENT = 20 };
+
+struct Collector {
+	const RecordOptions *options;
+	char *command;
+	int wake_fd;
+	GThread *thread;
+	GAsyncQueue *queue; /* CaptureBatch; the collector itself marks the end */
+	atomic_size_t queued_bytes;
+	Namer *namer;
+	Builder *builder;
+
+	GMutex lock;
+	Profile *profile;
+	uint32_t generation;
+	ProfileWriter *writer;
+	int64_t origin_ns;   /* of the recording; 0 until its first batch */
+	bool at_checkpoint; /* the last batch was complete */
+	int64_t recorded_ns;
+	int64_t cpu_ns;
+	GError *error;
+	atomic_bool failed;
+};
+
+static char *path_of(const RecordOptions *options, uint32_t generation)
+{
+	const char *output = options->output;
+	if (!output || options->rotate_ns == 0)
+		return g_strdup(output);
+	const char *suffix = g_str_has_suffix(output, ".cgp") ? ".cgp" : "";
+
+	return g_strdup_printf("%.*s.%04u%s", (int)(strlen(output) - strlen(suffix)), output,
+	                       generation + 1, suffix);
+}
+
+char *collector_first_path(const RecordOptions *options)
+{
+	return path_of(options, 0);
+}
+
+static void fail_if(Collector *collector, bool failed)
+{
+	if (failed) {
+		collector->failed = true;
+		eventfd_write(collector->wake_fd, 1);
+	}
+}
+
+static void save(Collector *collector)
+{
+	if (collector->writer && !collector->failed)
+		fail_if(collector, !profile_writer_save(collector->writer, collector->profile,
+		                                        !collector->options->keep_samples, &collector->error));
+}
+
+static void begin_file(Collector *collector)
+{
+	const RecordOptions *options = collector->options;
+	g_autofree char *mode = g_strconcat(options->unwind_live ? "live" : "snapshot",
+	                                    options->stop_all ? ", stop-all" : "", NULL);
+	g_autofree char *path = path_of(options, collector->generation);
+	Profile *profile = profile_new();
+
+	profile->command = profile_string(profile, collector->command);
+	profile->mode = profile_string(profile, mode);
+	profile->counters.interval_ns = options->interval_ns;
+	profile->counters.started_us = g_get_real_time();
+	profile_free(collector->profile);
+	collector->profile = profile;
+	builder_begin(collector->builder, profile, 0);
+
+	g_clear_pointer(&collector->writer, profile_writer_free);
+	if (path) {
+		collector->writer = profile_writer_new(path, &collector->error);
+		fail_if(collector, !collector->writer);
+	}
+	save(collector);
+}
+
+/* Called and returns with the lock held, but lets the namer have it in between. */
+static void end_file(Collector *collector)
+{
+	builder_end(collector->builder);
+	save(collector); /* naming can take long, and we may be killed meanwhile */
+	g_mutex_unlock(&collector->lock);
+	namer_finish(collector->namer);
+	g_mutex_lock(&collector->lock);
+	collector->profile->counters.finished = 1;
+	save(collector);
+}
+
+static void start_clock(Collector *collector, const CaptureBatch *batch)
+{
+	ProfileCounters *counters = &collector->profile->counters;
+	int64_t start_ns = batch->end_ns - batch->counters.duration_ns;
+
+	if (collector->origin_ns == 0)
+		collector->origin_ns = start_ns;
+	counters->offset_ns = start_ns - collector->origin_ns;
+	counters->started_us = g_get_real_time() - (clock_now() - start_ns) / MICROSECOND;
+	builder_begin(collector->builder, collector->profile, start_ns);
+}
+
+/* Files end at complete batches, which come at whole fractions of the period, a little late. */
+static bool is_time_to_rotate(const Collector *collector)
+{
+	int64_t period = collector->options->rotate_ns;
+
+	return period > 0 && collector->at_checkpoint && collector->profile->counters.duration_ns > 0 &&
+	       collector->recorded_ns >= period * (collector->generation + 1);
+}
+
+static void add_batch(Collector *collector, CaptureBatch *batch)
+{
+	builder_unwind(collector->builder, batch);
+	g_mutex_lock(&collector->lock);
+	if (batch->counters.duration_ns > 0 && is_time_to_rotate(collector)) {
+		end_file(collector);
+		if (!collector->failed) {
+			collector->generation++;
+			begin_file(collector);
+		}
+	}
+	if (collector->profile->counters.duration_ns == 0 && batch->counters.duration_ns > 0)
+		start_clock(collector, batch);
+	builder_add(collector->builder, batch);
+	for (guint i = 0; i < batch->captures->len; i++)
+		collector->cpu_ns += g_array_index(batch->captures, Capture, i).cpu_ns;
+	collector->recorded_ns += batch->counters.duration_ns;
+	collector->at_checkpoint = batch->complete;
+	if (batch->complete)
+		save(collector);
+	g_mutex_unlock(&collector->lock);
+}
+
+static void *collect(void *data)
+{
+	Collector *collector = data;
+
+	for (void *item = NULL; (item = g_async_queue_pop(collector->queue)) != collector;) {
+		CaptureBatch *batch = item;
+		if (!collector->failed)
+			add_batch(collector, batch);
+		collector->queued_bytes -= batch->bytes;
+		capture_batch_free(batch);
+	}
+	return NULL;
+}
+
+Collector *collector_new(const RecordOptions *options, const char *command, int wake_fd)
+{
+	Collector *collector = g_new0(Collector, 1);
+
+	collector->options = options;
+	collector->command = g_strdup(command);
+	collector->wake_fd = wake_fd;
+	collector->queue = g_async_queue_new_full((GDestroyNotify)capture_batch_free);
+	g_mutex_init(&collector->lock);
+	collector->namer = namer_new(&options->symbols, &collector->lock);
+	collector->builder = builder_new(options->interval_ns, collector->namer);
+	return collector;
+}
+
+bool collector_open(Collector *collector, GError **error)
+{
+	begin_file(collector);
+	if (collector->failed) {
+		g_propagate_error(error, g_steal_pointer(&collector->error));
+		return false;
+	}
+	collector->thread = g_thread_new("collector", collect, collector);
+	return true;
+}
+
+void collector_free(Collector *collector)
+{
+	if (!collector)
+		return;
+	namer_free(collector->namer);
+	builder_free(collector->builder);
+	profile_writer_free(collector->writer);
+	profile_free(collector->profile);
+	g_async_queue_unref(collector->queue);
+	g_mutex_clear(&collector->lock);
+	g_free(collector->command);
+	g_free(collector);
+}
+
+void collector_push(Collector *collector, CaptureBatch *batch)
+{
+	collector->queued_bytes += batch->bytes;
+	g_async_queue_push(collector->queue, batch);
+}
+
+bool collector_is_behind(const Collector *collector)
+{
+	return collector->queued_bytes > QUEUE_MAX_BYTES;
+}
+
+bool collector_has_failed(const Collector *collector)
+{
+	return collector->failed;
+}
+
+bool collector_finish(Collector *collector, const char *ending, const char *idle_note, GError **error)
+{
+	g_async_queue_push(collector->queue, collector);
+	g_thread_join(collector->thread);
+
+	g_mutex_lock(&collector->lock);
+	Profile *profile = collector->profile;
+	profile->ending = profile_string(profile, ending);
+	if (idle_note && collector->cpu_ns < collector->recorded_ns / 100 * IDLE_BELOW_PERCENT)
+		profile_add_note(profile, idle_note);
+	end_file(collector);
+	g_clear_pointer(&collector->writer, profile_writer_free);
+	g_mutex_unlock(&collector->lock);
+
+	if (collector->failed)
+		g_propagate_error(error, g_steal_pointer(&collector->error));
+	return !collector->failed;
+}
+
+const Profile *collector_lock(Collector *collector, uint32_t *generation)
+{
+	g_mutex_lock(&collector->lock);
+	*generation = collector->generation;
+	return collector->profile;
+}
+
+void collector_unlock(Collector *collector)
+{
+	g_mutex_unlock(&collector->lock);
+}
+
+char *collector_path(Collector *collector)
+{
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&collector->lock);
+
+	return path_of(collector->options, collector->generation);
+}

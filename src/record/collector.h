@@ -1,0 +1,33 @@
+/* The thread between the tracer and the disk. It builds the profile, saves it at each complete
+ * batch, and begins a new one where the recording rotates. */
+#pragma once
+
+#include "record/builder.h"
+#include "record/options.h"
+
+typedef struct Collector Collector;
+
+/* The first file that a recording with these options writes. */
+char *collector_first_path(const RecordOptions *options);
+
+/* Batches may be pushed at once, but wait until collector_open. It signals the eventfd `wake_fd`
+ * if it fails. `options` must outlive it. */
+Collector *collector_new(const RecordOptions *options, const char *command, int wake_fd);
+bool collector_open(Collector *collector, GError **error);
+void collector_free(Collector *collector);
+
+/* Takes the batch. Never blocks, so the tracer must hold off while the collector is behind. */
+void collector_push(Collector *collector, CaptureBatch *batch);
+bool collector_is_behind(const Collector *collector);
+bool collector_has_failed(const Collector *collector);
+
+/* Works off the queue, and completes the profile with how the target ended (or NULL).
+ * `idle_note` (or NULL) is added if the target used next to no CPU. */
+bool collector_finish(Collector *collector, const char *ending, const char *idle_note, GError **error);
+
+/* The current profile, and how many came before it. */
+const Profile *collector_lock(Collector *collector, uint32_t *generation);
+void collector_unlock(Collector *collector);
+
+/* The current profile's file. */
+char *collector_path(Collector *collector);

@@ -1,0 +1,18 @@
+/* Names a profile's locations on a thread of its own, so that slow debug information delays
+ * nothing else. It also keeps their source files and their functions' code in the profile. */
+#pragma once
+
+#include "profile/profile.h"
+#include "symbols/symbolizer.h"
+
+typedef struct Namer Namer;
+
+/* It takes `lock` whenever it touches a profile. Both arguments must outlive it. */
+Namer *namer_new(const SymbolOptions *options, GMutex *lock);
+void namer_free(Namer *namer);
+
+/* Asks for the names of a new location. Call namer_finish before passing another profile. */
+void namer_add(Namer *namer, Profile *profile, uint32_t location, CodeAddress place);
+
+/* Waits until every location is named. The caller must not hold the lock. */
+void namer_finish(Namer *namer);

@@ -1,0 +1,370 @@
+#include "record/recording.h"
+
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "analysis/pattern.h"
+#include "profile/writer.h"
+#include "record/remote.h"
+#include "trace/clock.h"
+#include "trace/procfs.h"
+#include "trace/tracer.h"
+#include "unwind/unwinder.h"
+
+#define CHECKPOINT_PERIOD (500 * MILLISECOND)
+
+enum { UNTRACED_POLL_MS = 50, TRACED_POLL_MS = 1000 };
+
+struct Recording {
+	const RecordOptions *options;
+	Launch *launch;
+	pid_t pid;
+	uint64_t start_ticks; /* of the target, whose pid may be reused while we are not tracing it */
+	ModuleSet *modules;
+	Unwinder *live_unwinder;
+	Collector *collector;
+	Tracer *tracer; /* NULL while not collecting */
+
+	int wake_fd, poll_fd;
+	int listeners[2]; /* under the target's pid and under ours */
+	int64_t begin_ns, end_ns;
+	bool paused, suspended, over;
+	TraceOutcome outcome;
+	bool status_known;
+	GError *error;
+};
+
+static void deliver(void *context, CaptureBatch *batch)
+{
+	collector_push(((Recording *)context)->collector, batch);
+}
+
+static bool is_behind(void *context)
+{
+	return collector_is_behind(((Recording *)context)->collector);
+}
+
+static bool wants_thread(void *context, const char *name, pid_t tid)
+{
+	for (char **pattern = ((Recording *)context)->options->threads; *pattern; pattern++)
+		if (pattern_matches_thread(*pattern, name, tid))
+			return true;
+	return false;
+}
+
+static void unwind(void *context, pid_t tid, const MapsSpan *maps, CallChain *chain)
+{
+	unwinder_walk_live(((Recording *)context)->live_unwinder, tid, maps, chain);
+}
+
+static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, GError **error)
+{
+	const RecordOptions *options = recording->options;
+	int64_t period = options->rotate_ns > 0 ? options->rotate_ns : CHECKPOINT_PERIOD;
+	int64_t checkpoints = (period + CHECKPOINT_PERIOD - 1) / CHECKPOINT_PERIOD;
+	TracerOptions wanted = {
+		.pid = recording->pid,
+		.interval_ns = options->interval_ns,
+		.end_ns = end_ns,
+		.checkpoint_ns = (period + checkpoints - 1) / checkpoints,
+		.launched = recording->launch != NULL,
+		.from_exec = from_exec,
+		.children = options->children,
+		.stop_all = options->stop_all,
+		.unwind_live = options->unwind_live,
+		.once = options->once,
+		.wake_fd = recording->wake_fd,
+		.modules = recording->modules,
+		.context = recording,
+		.deliver = deliver,
+		.is_behind = is_behind,
+		.wants_thread = options->threads ? wants_thread : NULL,
+		.unwind = unwind,
+	};
+
+	recording->tracer = tracer_start(&wanted, error);
+	return recording->tracer != NULL;
+}
+
+static void stop_tracer(Recording *recording)
+{
+	if (!recording->tracer)
+		return;
+	TraceOutcome outcome = tracer_finish(g_steal_pointer(&recording->tracer));
+
+	outcome.had_children |= recording->outcome.had_children;
+	recording->outcome = outcome;
+	recording->status_known = outcome.target_ended;
+}
+
+/* For while no tracer watches it. */
+static bool target_has_ended(Recording *recording)
+{
+	TraceOutcome *outcome = &recording->outcome;
+	ThreadStat stat;
+
+	if (outcome->target_ended)
+		return true;
+	if (recording->launch) {
+		outcome->target_ended = waitpid(recording->pid, &outcome->wait_status, WNOHANG) > 0;
+		recording->status_known = outcome->target_ended;
+	} else {
+		outcome->target_ended =
+		    !procfs_stat_of(recording->pid, recording->pid, &stat) ||
+		    stat.start_ticks != recording->start_ticks ||
+		    (stat.state == 'Z' && procfs_status_number(recording->pid, "Threads") <= 1);
+	}
+	return outcome->target_ended;
+}
+
+static bool should_collect(const Recording *recording)
+{
+	return !recording->paused && !recording->suspended && clock_now() >= recording->begin_ns;
+}
+
+static char *describe_ending(const Recording *recording)
+{
+	int status = recording->outcome.wait_status;
+
+	if (!recording->outcome.target_ended)
+		return NULL;
+	if (!recording->status_known)
+		return g_strdup("ended while it was not being traced");
+	if (WIFEXITED(status))
+		return g_strdup_printf("exited with status %d", WEXITSTATUS(status));
+	const char *name = sigabbrev_np(WTERMSIG(status));
+	return g_strdup_printf("was killed by signal %d (SIG%s)", WTERMSIG(status), name ? name : "RT");
+}
+
+static void close_listeners(Recording *recording)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(recording->listeners); i++) {
+		if (recording->listeners[i] >= 0)
+			close(recording->listeners[i]);
+		recording->listeners[i] = -1;
+	}
+}
+
+static void conclude(Recording *recording)
+{
+	static const char children_hint[] = "The program did next to nothing itself, but it had child "
+	                                    "processes. Add --children to profile them too.";
+	if (recording->over)
+		return;
+	recording->over = true;
+	stop_tracer(recording);
+	close_listeners(recording);
+
+	g_autoptr(GArray) children = procfs_children(recording->pid);
+	bool missed_children =
+	    !recording->options->children && (recording->outcome.had_children || children->len > 0);
+	g_autofree char *ending = describe_ending(recording);
+	collector_finish(recording->collector, ending, missed_children ? children_hint : NULL,
+	                 recording->error ? NULL : &recording->error);
+}
+
+/* Starts or ends the tracer, or the whole recording, as the state now requires. */
+static void synchronize(Recording *recording)
+{
+	if (recording->over)
+		return;
+	bool ended = collector_has_failed(recording->collector) ||
+	             (recording->tracer && tracer_has_ended(recording->tracer));
+
+	if (!should_collect(recording))
+		stop_tracer(recording);
+	if (!ended && !recording->tracer) {
+		ended = clock_now() >= recording->end_ns || target_has_ended(recording) ||
+		        (should_collect(recording) &&
+		         !start_tracer(recording, recording->end_ns, false, &recording->error));
+		if (recording->error && target_has_ended(recording))
+			g_clear_error(&recording->error);
+	}
+	if (ended)
+		conclude(recording);
+}
+
+static char *answer_request(void *context, const char *request, GError **error)
+{
+	Recording *recording = context;
+	uint32_t generation = 0;
+
+	if (strcmp(request, "pause") == 0 || strcmp(request, "resume") == 0) {
+		recording->paused = strcmp(request, "pause") == 0;
+		recording->begin_ns = recording->paused ? recording->begin_ns : 0;
+		synchronize(recording);
+	} else if (strcmp(request, "status") != 0) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "unknown request '%s'", request);
+		return NULL;
+	}
+	if (recording->error) {
+		g_propagate_error(error, g_error_copy(recording->error));
+		return NULL;
+	}
+	const char *state = recording->paused ? "paused" : recording->tracer ? "recording" : "delayed";
+	g_autofree char *path = collector_path(recording->collector);
+	int64_t collected_ns = collector_lock(recording->collector, &generation)->counters.duration_ns;
+	collector_unlock(recording->collector);
+	return g_strdup_printf("%s: process %d, recorder %d, %.1f s in %s",
+	                       recording->over ? "finished" : state, recording->pid, getpid(),
+	                       (double)collected_ns / SECOND, path);
+}
+
+static void prepare_process(void)
+{
+	struct rlimit files;
+	sigset_t child;
+
+	/* If we were started with SIGCHLD ignored, the kernel would not announce stops. */
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	pthread_sigmask(SIG_BLOCK, &child, NULL);
+	/* Dying of a closed pipe or a file size limit would lose the end of the profile. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+static void watch(const Recording *recording, int fd)
+{
+	struct epoll_event readable = { .events = EPOLLIN };
+
+	epoll_ctl(recording->poll_fd, EPOLL_CTL_ADD, fd, &readable);
+}
+
+static Recording *recording_new(const RecordOptions *options, Launch *launch)
+{
+	Recording *recording = g_new0(Recording, 1);
+	pid_t pid = launch ? launch->pid : options->pid;
+	g_autofree char *command = launch ? g_strjoinv(" ", launch->argv) : procfs_command_line(pid);
+	ThreadStat stat = { 0 };
+
+	procfs_stat_of(pid, pid, &stat);
+	*recording = (Recording){
+		.options = options,
+		.launch = launch,
+		.pid = pid,
+		.start_ticks = stat.start_ticks,
+		.modules = module_set_new(),
+		.live_unwinder = unwinder_new(),
+		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.poll_fd = epoll_create1(EPOLL_CLOEXEC),
+		.listeners = { -1, -1 },
+		.paused = options->paused,
+	};
+	recording->collector =
+	    collector_new(options, command && *command ? command : stat.name, recording->wake_fd);
+	watch(recording, recording->wake_fd);
+	recording->begin_ns = clock_now() + options->delay_ns;
+	recording->end_ns = options->duration_ns > 0 ? recording->begin_ns + options->duration_ns : NEVER;
+	return recording;
+}
+
+bool recording_check(const RecordOptions *options, GError **error)
+{
+	g_autofree char *path = collector_first_path(options);
+
+	return !path || profile_writer_check(path, error);
+}
+
+Recording *recording_start(const RecordOptions *options, Launch *launch, GError **error)
+{
+	prepare_process();
+	g_autoptr(Recording) recording = recording_new(options, launch);
+
+	/* Attach even if collection is to begin later, so that a refusal comes now. */
+	bool at_once = should_collect(recording);
+	bool started = start_tracer(recording, at_once ? recording->end_ns : 0, launch != NULL, error);
+	if (!at_once)
+		stop_tracer(recording);
+	started = started && (!launch || launch_execute(launch, error));
+	if (!started || !collector_open(recording->collector, error)) {
+		stop_tracer(recording);
+		if (launch && !recording->outcome.target_ended)
+			launch_abandon(launch);
+		recording->over = true;
+		return NULL;
+	}
+	for (size_t i = 0; !options->once && i < G_N_ELEMENTS(recording->listeners); i++) {
+		recording->listeners[i] = remote_listen(i == 0 ? recording->pid : getpid());
+		watch(recording, recording->listeners[i]);
+	}
+	return g_steal_pointer(&recording);
+}
+
+void recording_free(Recording *recording)
+{
+	if (!recording)
+		return;
+	conclude(recording);
+	collector_free(recording->collector);
+	unwinder_free(recording->live_unwinder);
+	module_set_free(recording->modules);
+	close(recording->wake_fd);
+	close(recording->poll_fd);
+	g_clear_error(&recording->error);
+	g_free(recording);
+}
+
+int recording_fd(const Recording *recording)
+{
+	return recording->poll_fd;
+}
+
+int recording_service(Recording *recording)
+{
+	eventfd_t wakes = 0;
+
+	eventfd_read(recording->wake_fd, &wakes);
+	synchronize(recording);
+	for (size_t i = 0; i < G_N_ELEMENTS(recording->listeners); i++)
+		remote_serve(recording->listeners[i], answer_request, recording);
+
+	int64_t until_begin_ms = (recording->begin_ns - clock_now() + MILLISECOND - 1) / MILLISECOND;
+	if (recording->tracer)
+		return TRACED_POLL_MS;
+	return recording->paused || recording->over ? UNTRACED_POLL_MS
+	                                            : (int)CLAMP(until_begin_ms, 0, UNTRACED_POLL_MS);
+}
+
+ControlPhase recording_phase(const Recording *recording)
+{
+	if (recording->over)
+		return PHASE_SAVED;
+	return recording->tracer ? PHASE_RECORDING : PHASE_PAUSED;
+}
+
+void recording_set_suspended(Recording *recording, bool suspended)
+{
+	recording->suspended = suspended;
+	synchronize(recording);
+}
+
+bool recording_finish(Recording *recording, GError **error)
+{
+	conclude(recording);
+	if (recording->error)
+		g_propagate_error(error, g_error_copy(recording->error));
+	return !recording->error;
+}
+
+bool recording_command_ended(Recording *recording, int *wait_status)
+{
+	bool ended = !recording->tracer && target_has_ended(recording);
+
+	*wait_status = recording->outcome.wait_status;
+	return ended;
+}
+
+Collector *recording_collector(const Recording *recording)
+{
+	return recording->collector;
+}

@@ -1,0 +1,36 @@
+/* Runs a recording: wires the stages together, and traces only while it should be collecting.
+ * All of this is for the main thread. */
+#pragma once
+
+#include "record/collector.h"
+#include "record/control.h"
+#include "record/launch.h"
+
+typedef struct Recording Recording;
+
+/* Whether the output can be written. Call it before touching the target. */
+bool recording_check(const RecordOptions *options, GError **error);
+
+/* Attaches to options->pid, or executes `launch`. An earlier profile is set aside only once that
+ * has worked. Both arguments must outlive the recording. */
+Recording *recording_start(const RecordOptions *options, Launch *launch, GError **error);
+void recording_free(Recording *recording);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
+
+/* Call recording_service when this is readable, or after the milliseconds that it returned. */
+int recording_fd(const Recording *recording);
+int recording_service(Recording *recording);
+
+/* PHASE_SAVED once it is over: its time is up, the target has ended, or saving has failed. */
+ControlPhase recording_phase(const Recording *recording);
+
+/* A stopped tracer would halt its target at the next signal, so let go before suspending. */
+void recording_set_suspended(Recording *recording, bool suspended);
+
+/* Lets the target go and completes the profile, unless that is done. False if anything failed. */
+bool recording_finish(Recording *recording, GError **error);
+
+/* Whether the launched command has ended, and its wait status. Does not block. */
+bool recording_command_ended(Recording *recording, int *wait_status);
+
+Collector *recording_collector(const Recording *recording);

@@ -1,0 +1,32 @@
+#include "trace/capture.h"
+
+static void capture_clear(void *entry)
+{
+	Capture *capture = entry;
+
+	g_atomic_rc_box_release(capture->thread);
+	snapshot_free(capture->snapshot);
+	call_chain_free(capture->chain);
+	maps_unref(capture->chain_maps);
+	g_free(capture->object);
+	g_free(capture->name);
+	g_free(capture->process_name);
+	g_free(capture->command);
+}
+
+CaptureBatch *capture_batch_new(void)
+{
+	CaptureBatch *batch = g_new0(CaptureBatch, 1);
+
+	batch->captures = g_array_new(FALSE, FALSE, sizeof(Capture));
+	g_array_set_clear_func(batch->captures, capture_clear);
+	return batch;
+}
+
+void capture_batch_free(CaptureBatch *batch)
+{
+	if (!batch)
+		return;
+	g_array_unref(batch->captures);
+	g_free(batch);
+}

@@ -1,0 +1,73 @@
+/* What the tracer hands on. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "module/snapshot.h"
+
+/* A thread as both sides know it. Reference-counted. */
+typedef struct {
+	pid_t pid;
+	pid_t tid;
+	/* Set by whoever unwinds its snapshots, to make the next ones better. */
+	atomic_bool leaves_snapshots;
+	atomic_uint wait_needing_stop; /* a Capture's wait_serial */
+} TracedThread;
+
+typedef enum {
+	CAPTURE_NAME, /* comes before a thread's first sample, and when a name changes */
+	CAPTURE_RUNNING,
+	CAPTURE_RUNNABLE,
+	CAPTURE_BLOCKED,
+	CAPTURE_EXIT,    /* the thread is gone, and its id may be reused */
+	CAPTURE_RELEASE, /* tracing ends, and the thread runs on */
+} CaptureKind;
+
+typedef struct {
+	CaptureKind kind;
+	TracedThread *thread;
+	int64_t cpu_ns; /* measured since the thread's last capture */
+
+	/* Samples. With neither snapshot nor chain, the stack is that of the thread's last sample. */
+	int64_t time_ns; /* CLOCK_MONOTONIC */
+	int64_t wall_ns;
+	uint32_t count;
+	uint32_t wait_serial; /* of a snapshot taken without a stop, else 0 */
+	Snapshot *snapshot;
+	CallChain *chain;
+	Maps *chain_maps; /* what the chain was found with */
+	const char *call; /* not owned; NULL outside the kernel */
+	char *object;
+
+	/* CAPTURE_NAME. Start times tell apart the holders of a reused id. */
+	char *name;
+	char *process_name;
+	char *command;
+	uint64_t start_ticks;
+	uint64_t process_start_ticks;
+} Capture;
+
+/* Each is what happened since the last batch; profile.h explains them. */
+typedef struct {
+	int64_t duration_ns;
+	int64_t ticks;
+	int64_t missed_ticks;
+	int64_t throttled_ticks;
+	int64_t stops;
+	int64_t held_ns;
+	int64_t held_max_ns;
+	int64_t skid_samples;
+	int64_t short_transfers;
+} TraceCounters;
+
+typedef struct {
+	GArray *captures; /* Capture; owns what they point to */
+	TraceCounters counters;
+	int64_t end_ns; /* CLOCK_MONOTONIC */
+	size_t bytes;
+	bool complete;    /* it accounts for every thread's time up to `end_ns` */
+	const char *note; /* a static warning for the user, or NULL */
+} CaptureBatch;
+
+CaptureBatch *capture_batch_new(void);
+void capture_batch_free(CaptureBatch *batch);

@@ -1,0 +1,311 @@
+#include "trace/events.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "trace/calls.h"
+#include "trace/outbox.h"
+#include "trace/restart.h"
+#include "trace/sampler.h"
+
+#define SCAN_LIMIT MILLISECOND
+
+enum {
+	SYSCALL_STOP_SIGNAL = SIGTRAP | 0x80,
+	SCAN_NS_PER_TRACEE = 200, /* at most; if a scan took longer, we were preempted */
+	SCAN_SHARE = 20, /* a scan visits every tracee, so it gets one part in this many of our time */
+};
+
+typedef enum {
+	EVENT_EXIT,
+	EVENT_SIGNAL,     /* about to be delivered */
+	EVENT_INTERRUPT,  /* ours; also a new thread's first stop, and the end of a group stop */
+	EVENT_GROUP_STOP, /* job control */
+	EVENT_SYSCALL,    /* of a call that we restarted */
+	EVENT_EXEC,
+	EVENT_SPAWN,
+} EventKind;
+
+static EventKind decode(const siginfo_t *info)
+{
+	int signal = info->si_status & 0xff;
+
+	if (info->si_code != CLD_TRAPPED)
+		return EVENT_EXIT;
+	switch (info->si_status >> 8) {
+	case 0:
+		return signal == SYSCALL_STOP_SIGNAL ? EVENT_SYSCALL : EVENT_SIGNAL;
+	case PTRACE_EVENT_STOP:
+		return signal == SIGTRAP ? EVENT_INTERRUPT : EVENT_GROUP_STOP;
+	case PTRACE_EVENT_EXEC:
+		return EVENT_EXEC;
+	default:
+		return EVENT_SPAWN;
+	}
+}
+
+/* Events are only peeked at: a signal that has been waited for is lost if we are killed.
+ * Returns 1 for an event, 0 for none, and -1 if there is no such tracee. */
+static int peek(idtype_t type, pid_t tid, siginfo_t *info)
+{
+	info->si_pid = 0;
+	if (waitid(type, (id_t)tid, info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) != 0)
+		return -1;
+	return info->si_pid != 0;
+}
+
+static int consume(pid_t tid)
+{
+	int status = 0;
+
+	waitpid(tid, &status, WNOHANG | __WALL | __WNOTHREAD);
+	return status;
+}
+
+/* Unlike consume, this cannot reap a thread that was killed since we peeked. */
+static void consume_stop(pid_t tid)
+{
+	siginfo_t info;
+
+	waitid(P_PID, (id_t)tid, &info, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
+}
+
+bool events_has_one(pid_t tid)
+{
+	siginfo_t info;
+
+	return peek(P_PID, tid, &info) > 0;
+}
+
+static void resume(Session *session, Tracee *tracee, int signal)
+{
+	TraceCounters *counters = &session->batch->counters;
+	enum __ptrace_request how = tracee->restart.active ? PTRACE_SYSCALL : PTRACE_CONT;
+	int64_t held_ns = clock_now() - tracee->held_since_ns;
+
+	/* Listening keeps a stopped job stopped, and lets SIGCONT through. */
+	ptrace(tracee->group_stopped ? PTRACE_LISTEN : how, tracee->tid, NULL, GINT_TO_POINTER(signal));
+	tracee->held = false;
+	counters->stops++;
+	counters->held_ns += held_ns;
+	counters->held_max_ns = MAX(counters->held_max_ns, held_ns);
+}
+
+void events_release_held(Session *session)
+{
+	session->holding = false;
+	for (const GList *link = session->awake.head; link; link = link->next) {
+		Tracee *tracee = link->data;
+		if (tracee->held)
+			resume(session, tracee, 0);
+	}
+}
+
+/* A thread stops within microseconds of our interrupt, unless it must wait for a CPU or finish a
+ * system call first. Then it was held only from when we saw it stop. */
+static int64_t hold_began(const Tracee *tracee)
+{
+	int64_t now = clock_now();
+	bool prompt = tracee->requested && tracee->seen.ticks == tracee->request.first.ticks;
+
+	return prompt ? MIN(tracee->request.posted_ns, now) : now;
+}
+
+static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int signal)
+{
+	KernelRegisters registers;
+	StopSample sample;
+
+	tracee->held_since_ns = hold_began(tracee);
+	bool caused = tracee->interrupted || (signal && !tracee->asleep);
+	tracee->interrupted = false; /* any stop uses up a pending interrupt */
+	tracee->group_stopped = kind == EVENT_GROUP_STOP;
+	if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &registers) != 0)
+		return; /* it was killed, and its exit follows */
+	if (!kernel_registers_are_native(&registers)) {
+		session->batch->note = "A 32-bit program was not sampled; only x86-64 is supported.";
+		tracee->process->is_32_bit = true;
+		tracee_set_requested(session, tracee, false);
+	}
+	if (!tracee->group_stopped)
+		restart_repair(session, tracee, &registers, signal, kind == EVENT_SYSCALL);
+
+	bool sampling = tracee->requested;
+	if (sampling)
+		sampler_take(session, tracee, &registers, &sample);
+	if (sampling && session->holding && tracee->queue == &session->awake &&
+	    (kind == EVENT_INTERRUPT || kind == EVENT_SYSCALL)) {
+		consume_stop(tracee->tid);
+		tracee->held = true;
+	} else {
+		resume(session, tracee, signal);
+	}
+	if (sampling)
+		sampler_finish(session, tracee, &registers, &sample);
+
+	Syscall call = kernel_registers_syscall(&registers);
+	if (call_was_cut_short(tracee->tid, &call, kernel_registers_result(&registers)) &&
+	    (caused || (signal && !procfs_signal_is_caught(tracee->tid, signal))))
+		session->batch->counters.short_transfers++;
+}
+
+static void handle_exit(Session *session, pid_t tid)
+{
+	const TracerOptions *options = session->options;
+	Tracee *tracee = session_find(session, tid);
+	bool of_target = tid == options->pid || (tracee && tracee->process->pid == options->pid);
+	ThreadStat stat;
+
+	if (tid == options->pid && !options->children && procfs_stat_of(tid, tid, &stat))
+		session->outcome.had_children |= stat.children_faults > 0;
+	if (tracee)
+		session_remove(session, tracee, CAPTURE_EXIT);
+	int status = consume(tid);
+	if (!of_target)
+		return;
+	/* The leader is reported last, unless it had exited before we came. */
+	session->outcome.wait_status = status;
+	session->outcome.target_ended =
+	    !g_hash_table_contains(session->processes, GINT_TO_POINTER(options->pid));
+	if (tid == options->pid && (options->launched || !options->children))
+		session->finished = true;
+}
+
+static void note_lost_privileges(Session *session, pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
+	struct stat program;
+
+	if (geteuid() != 0 && stat(path, &program) == 0 &&
+	    (((program.st_mode & S_ISUID) && program.st_uid != geteuid()) ||
+	     ((program.st_mode & S_ISGID) && program.st_gid != getegid())))
+		session->batch->note = "A set-uid or set-gid program ran without its privileges, as Linux "
+		                       "drops them under tracing. Run cgattach as root to keep them.";
+}
+
+/* Whichever thread calls exec comes out of it as the leader. Returns its tracee. */
+static Tracee *handle_exec(Session *session, pid_t pid)
+{
+	unsigned long former_tid = (unsigned long)pid;
+
+	consume_stop(pid); /* until then the kernel refuses requests for a thread whose id changed */
+	ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former_tid);
+	if (former_tid != (unsigned long)pid || !session->sampling) {
+		pid_t gone[] = { (pid_t)former_tid, pid };
+		for (size_t i = 0; i < G_N_ELEMENTS(gone); i++) {
+			Tracee *old = session_find(session, gone[i]);
+			if (old) {
+				old->reported_cpu_ns = -1; /* its files now show another thread */
+				session_remove(session, old, CAPTURE_EXIT);
+			}
+		}
+	}
+	if (!session->sampling)
+		session_start_sampling(session);
+	Tracee *tracee = session_find(session, pid);
+	tracee = tracee ? tracee : session_add(session, pid, pid, false);
+
+	session_reset_process(session, tracee->process);
+	outbox_add_sleep(session, tracee);
+	tracee->asleep = tracee->foreign_stacks_fit = tracee->thread->leaves_snapshots = false;
+	tracee->stat_ns = 0;
+	tracee_refresh(session, tracee, 0);
+	tracee_move(tracee, &session->awake);
+	note_lost_privileges(session, pid);
+	return tracee;
+}
+
+/* A thread or process that the kernel began to trace for us shows itself by its first stop. */
+static Tracee *adopt(Session *session, pid_t tid)
+{
+	const TracerOptions *options = session->options;
+	bool of_target = tgkill(options->pid, tid, 0) == 0;
+	pid_t pid = of_target ? options->pid : (pid_t)procfs_status_number(tid, "Tgid");
+
+	if (pid == options->pid || options->children)
+		return session_add(session, pid > 0 ? pid : tid, tid, true);
+	session->outcome.had_children = true; /* made by a clone that looks like a thread's */
+	ptrace(PTRACE_DETACH, tid, NULL, NULL);
+	return NULL;
+}
+
+static void handle(Session *session, const siginfo_t *info)
+{
+	EventKind kind = decode(info);
+	pid_t tid = info->si_pid;
+	if (kind == EVENT_EXIT) {
+		handle_exit(session, tid);
+		return;
+	}
+	Tracee *tracee = kind == EVENT_EXEC ? handle_exec(session, tid) : session_find(session, tid);
+
+	tracee = tracee ? tracee : adopt(session, tid);
+	if (tracee)
+		handle_stop(session, tracee, kind, kind == EVENT_SIGNAL ? info->si_status : 0);
+}
+
+static void handle_thread(Session *session, pid_t tid)
+{
+	siginfo_t info;
+
+	if (peek(P_PID, tid, &info) > 0)
+		handle(session, &info);
+}
+
+void events_check_requests(Session *session)
+{
+	GQueue *requests = &session->requests;
+
+	for (guint left = requests->length; left > 0 && requests->head; left--) {
+		GList *link = g_queue_pop_head_link(requests);
+		g_queue_push_tail_link(requests, link);
+		handle_thread(session, ((const Tracee *)link->data)->tid);
+	}
+}
+
+void events_scan(Session *session)
+{
+	int64_t began = clock_now(), before = began;
+	siginfo_t info;
+	int found = 0;
+
+	/* A storm of signals must not keep us here past the next tick. */
+	while (before - began < SCAN_LIMIT && (found = peek(P_ALL, 0, &info)) > 0) {
+		handle(session, &info);
+		before = clock_now();
+	}
+	int64_t now = clock_now();
+	session->scan_wanted = found > 0;
+	session->scan_allowed_ns =
+	    now + MIN(now - before, (int64_t)g_hash_table_size(session->tracees) * SCAN_NS_PER_TRACEE) * SCAN_SHARE;
+	if (found < 0 && errno == ECHILD)
+		session->finished = true;
+}
+
+int64_t events_service(Session *session)
+{
+	struct signalfd_siginfo signalled;
+
+	/* Pending SIGCHLDs merge into one, which names only the first of the threads. */
+	if (read(session->signal_fd, &signalled, sizeof signalled) > 0) {
+		session->scan_wanted = true;
+		events_check_requests(session);
+		handle_thread(session, (pid_t)signalled.ssi_pid);
+	}
+	if (session->scan_wanted && clock_now() >= session->scan_allowed_ns)
+		events_scan(session);
+	return session->scan_wanted ? session->scan_allowed_ns : NEVER;
+}
+
+void events_wait(const Session *session, int other_fd, int64_t until_ns)
+{
+	struct pollfd fds[] = { { session->signal_fd, POLLIN, 0 }, { other_fd, POLLIN, 0 } };
+	int64_t left_ns = until_ns - clock_now();
+	struct timespec timeout = clock_timespec(CLAMP(left_ns, 0, SECOND));
+
+	ppoll(fds, G_N_ELEMENTS(fds), &timeout, NULL);
+}

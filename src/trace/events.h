@@ -1,0 +1,23 @@
+/* The one place that takes wait statuses. The stop that comes need not be the one that was asked
+ * for, so each is decoded and handled for what it is. Any of these may add and free tracees. */
+#pragma once
+
+#include "trace/session.h"
+
+/* Whether an event of this thread waits to be handled. Handles nothing. */
+bool events_has_one(pid_t tid);
+
+/* Handles the stops of requested tracees that have arrived. */
+void events_check_requests(Session *session);
+
+/* Handles what has been signalled, without waiting. Returns when to call again at the latest. */
+int64_t events_service(Session *session);
+
+/* Sleeps until an event is signalled, `other_fd` is readable, or `until_ns`. */
+void events_wait(const Session *session, int other_fd, int64_t until_ns);
+
+/* Handles the events of all tracees, whether signalled or not. */
+void events_scan(Session *session);
+
+/* Lets the threads held for a --stop-all tick go on. */
+void events_release_held(Session *session);

@@ -1,0 +1,22 @@
+/* Gathers captures into batches. Before a batch leaves, the mappings are read again, so that each
+ * snapshot lies between two readings. Batching also spares the target our other threads' wake-ups. */
+#pragma once
+
+#include "trace/session.h"
+
+/* Adds a sample for the tracee's time up to `until`, taking over what `sample` points to. */
+void outbox_add_sample(Session *session, Tracee *tracee, Capture sample, Mark until);
+
+/* Reports a sleeper's time up to the last tick that saw it asleep. */
+void outbox_add_sleep(Session *session, Tracee *tracee);
+
+void outbox_add_end(Session *session, Tracee *tracee, CaptureKind how);
+
+/* Reads the mappings of the tracee's process now, unless that has taken too much time of late. */
+bool outbox_refresh_maps(Session *session, const Tracee *tracee);
+
+/* Delivers the batch if it is due. Returns when to call again. */
+int64_t outbox_service(Session *session, int64_t now_ns);
+
+/* Delivers the last batch. */
+void outbox_finish(Session *session, int64_t end_ns);

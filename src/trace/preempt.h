@@ -1,0 +1,25 @@
+/* The cure for skid.
+ *
+ * An interrupt sent from another CPU takes microseconds to arrive, and a system call or page fault
+ * made in that time takes the sample. A CPU's own timer has no such bias. So a helper pinned to the
+ * thread's CPU wakes from its own timer, which takes the CPU from the thread at a fair instant,
+ * and keeps it for the moment that the tracer needs to post the interrupt. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct Preempter Preempter;
+
+Preempter *preempter_new(void);
+void preempter_free(Preempter *preempter);
+
+/* Waits briefly until no other thread is on `cpu`, which must not be the caller's. On success,
+ * sets when that began; preempter_release must follow at once. */
+bool preempter_take(Preempter *preempter, int cpu, int64_t *since_ns);
+
+/* Also tells the helper when it is wanted next, which saves waking it then. */
+void preempter_release(Preempter *preempter, int cpu, int64_t next_ns);
+
+/* Asks the scheduler to run the calling thread as soon as its timers expire. Needs no privilege. */
+void preempt_make_punctual(void);

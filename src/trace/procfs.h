@@ -1,0 +1,80 @@
+/* What /proc says about threads and processes. None of this wakes or stops them. */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+#include "arch/registers.h"
+
+enum { THREAD_NAME_BYTES = 64 };
+
+typedef enum { FILE_SCHEDSTAT, FILE_SYSCALL, FILE_STAT, FILE_IO, FILE_COUNT } ThreadFile;
+
+/* A thread's files, kept open between reads for as long as descriptors are plentiful. */
+typedef struct {
+	pid_t pid;
+	pid_t tid;
+	int fd_limit;
+	int fds[FILE_COUNT];
+} ThreadFiles;
+
+ThreadFiles thread_files_init(pid_t pid, pid_t tid, int fd_limit);
+
+/* Closes the files from `first` on. They open again when needed. */
+void thread_files_close(ThreadFiles *files, ThreadFile first);
+
+/* Exact for a thread that is off its CPU; otherwise `cpu_ns` lags by up to a kernel tick. */
+typedef struct {
+	int64_t cpu_ns;
+	int64_t queued_ns; /* finished waits for a CPU */
+	int64_t arrivals;  /* times it got a CPU */
+} SchedStats;
+
+typedef enum { SEEN_RUNNABLE, SEEN_ASLEEP, SEEN_GONE, SEEN_UNREADABLE } Sighting;
+
+typedef struct {
+	Syscall call;
+	uint64_t sp;
+	uint64_t pc;
+} SleepPoint;
+
+typedef struct {
+	char name[THREAD_NAME_BYTES];
+	char state;
+	pid_t parent;
+	bool kernel_thread;
+	int64_t faults;
+	int64_t children_faults; /* of the children that its process has waited for */
+	uint64_t start_ticks;    /* with the id, this identifies a thread for good */
+	uint64_t stack_top;      /* of the main thread */
+	int cpu;                 /* where it last ran */
+} ThreadStat;
+
+bool procfs_sched_stats(ThreadFiles *files, SchedStats *stats);
+Sighting procfs_sight(ThreadFiles *files, SleepPoint *point);
+bool procfs_stat(ThreadFiles *files, ThreadStat *stat);
+
+/* How many write calls have returned; -1 if unknown. */
+int64_t procfs_writes_finished(ThreadFiles *files);
+
+/* For one reading. */
+bool procfs_stat_of(pid_t pid, pid_t tid, ThreadStat *stat);
+
+/* The first number of a field of /proc/TID/status, such as "Tgid"; -1 if it is not there. */
+int64_t procfs_status_number(pid_t tid, const char *field);
+
+bool procfs_signal_is_caught(pid_t tid, int number);
+
+/* Arrays of pid_t, empty if the process is gone. */
+GArray *procfs_threads(pid_t pid);
+GArray *procfs_children(pid_t pid);
+
+/* NULL if unknown. */
+char *procfs_command_line(pid_t tid);
+char *procfs_fd_name(pid_t tid, int fd);
+
+bool procfs_fd_blocks(pid_t tid, int fd);
+
+/* The parsers behind the readers above. */
+Sighting procfs_parse_syscall(const char *text, SleepPoint *point);
+bool procfs_parse_stat(const char *text, ThreadStat *stat);

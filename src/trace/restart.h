@@ -1,0 +1,19 @@
+/* Repairs blocking calls that tracing breaks.
+ *
+ * Some calls (epoll_wait, sigtimedwait, sockets with timeouts) fail with EINTR at any stop. That
+ * happens when a thread falls asleep just as our interrupt arrives, and when an ignored signal
+ * comes, which wakes only a traced thread. We make the kernel start such a call again. That also
+ * starts its timeout again, so we follow the call to its end, and end it ourselves at the time when
+ * it would have timed out. Should we die meanwhile, the timeout is merely late. */
+#pragma once
+
+#include "trace/session.h"
+
+/* Call at every stop but a group stop. `signal` is the one about to be delivered, or 0. */
+void restart_repair(Session *session, Tracee *tracee, KernelRegisters *registers, int signal,
+                    bool at_syscall_stop);
+
+/* Interrupts the restarted calls whose time is up. Returns when to call again. */
+int64_t restart_service(Session *session, int64_t now_ns);
+
+void restart_forget(Session *session, Tracee *tracee);

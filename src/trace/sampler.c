@@ -1,0 +1,305 @@
+#include "trace/sampler.h"
+
+#include "arch/syscalls.h"
+#include "trace/calls.h"
+#include "trace/events.h"
+#include "trace/outbox.h"
+#include "trace/stack.h"
+
+#define DISPLACEMENT_SLACK (20 * MICROSECOND)
+#define RETURN_TO_WAIT_CPU (200 * MICROSECOND)
+
+enum {
+	DORMANT_AFTER_TICKS = 50,
+	/* A stop in a system call buys this many samples with the cure for skid. When they are spent,
+	 * one sample may skid before the next are bought, which bounds the bias at half a point. */
+	CURE_TICKS_PER_HIT = 200,
+	CURE_TICKS_MOST = 2000,
+};
+
+static bool has_run(const Tracee *tracee, const SchedStats *stats)
+{
+	return stats->arrivals != tracee->stats.arrivals || stats->cpu_ns != tracee->stats.cpu_ns;
+}
+
+static bool is_same_place(const Tracee *tracee, const SleepPoint *point)
+{
+	return tracee->asleep && tracee->sleep.sp == point->sp && tracee->sleep.pc == point->pc;
+}
+
+static void note_wait(Tracee *tracee, const SleepPoint *point, const SchedStats *stats)
+{
+	int64_t number = point->call.number;
+
+	if (!syscall_is_resumption(number) || !is_same_place(tracee, point)) {
+		g_free(tracee->object);
+		tracee->object = tracee->group_stopped ? NULL : call_object(tracee->tid, &point->call);
+		tracee->call = number >= 0 ? syscall_name(number) : "(page fault)";
+	}
+	if (tracee->group_stopped)
+		tracee->call = "(stopped)";
+	tracee->writes_finished =
+	    syscall_facts(number)->counted_write ? procfs_writes_finished(&tracee->files) : -1;
+	tracee->asleep = true;
+	tracee->sleep = *point;
+	tracee->stats = tracee->asleep_stats = *stats;
+	tracee->asleep_since_ns = clock_now();
+	tracee->wait_serial++;
+}
+
+/* A sample in the call in which the tracee last slept. */
+static void add_in_wait(Session *session, Tracee *tracee, Capture sample, Mark until)
+{
+	sample.count = MAX(sample.count, 1);
+	sample.call = tracee->call;
+	sample.object = g_strdup(tracee->object);
+	outbox_add_sample(session, tracee, sample, until);
+}
+
+static void request(Session *session, Tracee *tracee, Request details)
+{
+	details.first = session->schedule.now;
+	details.posted_ns = clock_now();
+	tracee_interrupt(tracee);
+	outbox_add_sleep(session, tracee);
+	tracee->request = details;
+	tracee_set_requested(session, tracee, true);
+}
+
+static bool wants_registers(const Tracee *tracee)
+{
+	return tracee->thread->wait_needing_stop == tracee->wait_serial && !tracee->group_stopped &&
+	       call_survives_stop(&tracee->sleep.call, tracee->object);
+}
+
+/* False if it woke while its stack was being copied. */
+static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *point,
+                        const SchedStats *stats)
+{
+	/* Going back to sleep after our stop is one turn on the CPU, and a brief one. */
+	if (tracee->returns_to_wait && is_same_place(tracee, point) &&
+	    stats->arrivals == tracee->stats.arrivals + 1 &&
+	    stats->cpu_ns - tracee->stats.cpu_ns < RETURN_TO_WAIT_CPU)
+		tracee->stats = *stats;
+	tracee->returns_to_wait = false;
+
+	bool unchanged = is_same_place(tracee, point) && !has_run(tracee, stats);
+	bool may_stop = !tracee->group_stopped && !tracee->interrupted;
+
+	if (may_stop && (session->options->stop_all || (unchanged && wants_registers(tracee)))) {
+		request(session, tracee, (Request){ .stats = *stats, .was_asleep = true });
+		return true;
+	}
+	if (unchanged) {
+		tracee_set_requested(session, tracee, false);
+		return true;
+	}
+	Snapshot *snapshot = stack_take_asleep(session, tracee, point);
+	SchedStats after;
+	if (!procfs_sched_stats(&tracee->files, &after) || after.arrivals != stats->arrivals) {
+		snapshot_free(snapshot);
+		return false;
+	}
+	/* A thread that cannot stop (disk, vfork) is sampled as the sleeper that it is. */
+	outbox_add_sleep(session, tracee);
+	tracee_set_requested(session, tracee, false);
+	if (tracee->sampled)
+		tracee->active = session->schedule.now;
+	note_wait(tracee, point, &after);
+	add_in_wait(session, tracee,
+	            (Capture){ CAPTURE_BLOCKED, .snapshot = snapshot, .wait_serial = tracee->wait_serial },
+	            session->schedule.now);
+	return true;
+}
+
+static void look_runnable(Session *session, Tracee *tracee, const SchedStats *stats,
+                          int64_t displaced_ns)
+{
+	tracee->active = session->schedule.now;
+	if (tracee->requested)
+		return;
+	/* While it is provably still in its call, its stack is known, and a stop could only cut a
+	 * transfer short. */
+	bool has_not_run = tracee->asleep && !has_run(tracee, stats);
+	if (!session->options->stop_all &&
+	    (has_not_run || (tracee->asleep && tracee->writes_finished >= 0 &&
+	                     tracee->writes_finished == procfs_writes_finished(&tracee->files)))) {
+		outbox_add_sleep(session, tracee);
+		tracee->stats = *stats;
+		add_in_wait(session, tracee, (Capture){ .kind = has_not_run ? CAPTURE_RUNNABLE : CAPTURE_RUNNING },
+		            session->schedule.now);
+		return;
+	}
+	request(session, tracee, (Request){ .stats = *stats, .displaced_ns = displaced_ns });
+}
+
+/* False if it should be looked at again. */
+static bool look_once(Session *session, Tracee *tracee, int64_t displaced_ns)
+{
+	SchedStats stats = tracee->stats;
+	SleepPoint point;
+	bool has_stats = procfs_sched_stats(&tracee->files, &stats);
+	Sighting sighting = procfs_sight(&tracee->files, &point);
+
+	if (tracee->reported_cpu_ns < 0 && has_stats)
+		tracee->reported_cpu_ns = stats.cpu_ns;
+	if (sighting == SEEN_GONE) {
+		outbox_add_sleep(session, tracee);
+		tracee_move(tracee, NULL);
+		return true;
+	}
+	if (sighting == SEEN_UNREADABLE || !has_stats) {
+		session->batch->note = "Some threads were not sampled, because the kernel hides their "
+		                       "state: the program made itself non-dumpable, or /proc is restricted.";
+		return true;
+	}
+	if (sighting == SEEN_RUNNABLE) {
+		look_runnable(session, tracee, &stats, displaced_ns);
+	} else if ((tracee->interrupted || has_run(tracee, &stats)) && events_has_one(tracee->tid)) {
+		/* It is not asleep but stopped, waiting for us: sample it as it goes on. */
+		look_runnable(session, tracee, &stats, displaced_ns);
+	} else if (!look_asleep(session, tracee, &point, &stats)) {
+		return false;
+	}
+	tracee->seen = session->schedule.now;
+	return true;
+}
+
+static bool is_due(const Session *session, const Tracee *tracee)
+{
+	return !tracee->process->is_32_bit &&
+	       (!session->options->once || !tracee->sampled || wants_registers(tracee));
+}
+
+void sampler_look(Session *session, Tracee *tracee, int64_t displaced_ns)
+{
+	Mark now = session->schedule.now;
+
+	if (!is_due(session, tracee))
+		return;
+	if (!tracee->wanted) { /* for now: it may yet take a name that is */
+		outbox_add_sleep(session, tracee);
+		tracee->asleep = false;
+		tracee->reported = tracee->seen = now;
+		tracee->reported_cpu_ns = -1;
+		procfs_sched_stats(&tracee->files, &tracee->stats);
+		tracee_move(tracee, &session->dormant);
+		return;
+	}
+	if (!look_once(session, tracee, displaced_ns))
+		look_once(session, tracee, displaced_ns);
+	if (tracee->queue && tracee->asleep && !tracee->requested && !session->options->stop_all &&
+	    (tracee->active.ticks == 0 || now.ticks - tracee->active.ticks > DORMANT_AFTER_TICKS)) {
+		tracee_move(tracee, &session->dormant);
+		thread_files_close(&tracee->files, FILE_SCHEDSTAT + 1);
+	}
+}
+
+void sampler_poll(Session *session, Tracee *tracee)
+{
+	const Schedule *schedule = &session->schedule;
+	SchedStats stats = tracee->stats;
+
+	if (procfs_sched_stats(&tracee->files, &stats) && !has_run(tracee, &stats) &&
+	    !(tracee->asleep && wants_registers(tracee))) {
+		tracee->seen = schedule->now;
+		tracee_move(tracee, &session->dormant);
+		return;
+	}
+	/* It woke at some time since the last poll. It slept for all of that but what it has used. */
+	int64_t used_ns = stats.cpu_ns - tracee->stats.cpu_ns + stats.queued_ns - tracee->stats.queued_ns;
+	int64_t used = used_ns / schedule->interval_ns;
+	if (schedule->previous.ticks - used > tracee->seen.ticks)
+		tracee->seen = (Mark){ schedule->previous.slots - used, schedule->previous.ticks - used };
+	if (!tracee->wanted)
+		tracee->reported = schedule->previous;
+	tracee_move(tracee, &session->awake);
+}
+
+void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *registers,
+                  StopSample *sample)
+{
+	*sample = (StopSample){
+		.registers = registers_from_kernel(registers),
+		.stats = tracee->request.stats,
+		.stopped_ns = clock_now(),
+	};
+	tracee->thread_pointer = kernel_registers_thread_pointer(registers);
+	procfs_sched_stats(&tracee->files, &sample->stats);
+	stack_take_held(session, tracee, &sample->registers, &sample->capture);
+}
+
+/* Whether it was waiting for a CPU at the tick, rather than on one. If we took its CPU it has had
+ * to wait in either case, and what tells is whether it began to wait before we came. */
+static bool was_queued(const Tracee *tracee, const StopSample *sample)
+{
+	const Request *asked = &tracee->request;
+	int64_t waited_ns = sample->stats.queued_ns - asked->stats.queued_ns;
+
+	if (sample->stats.arrivals == asked->stats.arrivals)
+		return false;
+	if (tracee->sampled && !has_run(tracee, &asked->stats))
+		return true;
+	return sample->stopped_ns - waited_ns <
+	       MIN(asked->displaced_ns - DISPLACEMENT_SLACK, asked->posted_ns);
+}
+
+static void watch_skid(Session *session, Tracee *tracee, bool in_call)
+{
+	if (tracee->request.displaced_ns == NEVER && (in_call || tracee->faults_often))
+		session->batch->counters.skid_samples++;
+	tracee->cure_ticks = CLAMP(tracee->cure_ticks + (in_call ? CURE_TICKS_PER_HIT : -1), 0,
+	                           CURE_TICKS_MOST);
+}
+
+static void finish_runnable(Session *session, Tracee *tracee, const Syscall *call,
+                            StopSample *sample)
+{
+	const Request *asked = &tracee->request;
+	Capture *first = &sample->capture;
+	bool queued = was_queued(tracee, sample);
+
+	first->kind = queued ? CAPTURE_RUNNABLE : CAPTURE_RUNNING;
+	first->count = 1;
+	first->call = call->number >= 0 ? syscall_name(call->number) : NULL;
+	first->object = call_object(tracee->tid, call);
+	if (!queued)
+		watch_skid(session, tracee, call->number >= 0);
+
+	/* Ticks that passed before the stop found it in the same place: waiting, or in the kernel. */
+	bool mostly_waited = sample->stats.queued_ns - asked->stats.queued_ns >
+	                     (sample->stopped_ns - asked->posted_ns) / 2;
+	Capture rest = {
+		.kind = mostly_waited ? CAPTURE_RUNNABLE : CAPTURE_RUNNING,
+		.count = (uint32_t)(tracee->seen.ticks - asked->first.ticks),
+		.call = first->call,
+	};
+	rest.object = rest.count > 0 ? g_strdup(first->object) : NULL;
+	tracee->asleep = false;
+	tracee->stats = sample->stats;
+	outbox_add_sample(session, tracee, *first, asked->first);
+	if (rest.count > 0)
+		outbox_add_sample(session, tracee, rest, tracee->seen);
+}
+
+void sampler_finish(Session *session, Tracee *tracee, const KernelRegisters *registers,
+                    StopSample *sample)
+{
+	SleepPoint point = { kernel_registers_syscall(registers), sample->registers.value[REGISTER_SP],
+		                 sample->registers.value[REGISTER_PC] };
+	/* Under --stop-all, a tick can find a sleeper on its way back to sleep after the last one. */
+	bool still_waiting = session->options->stop_all && is_same_place(tracee, &point) &&
+	                     call_was_waiting(&point.call, kernel_registers_result(registers));
+
+	if (tracee->request.was_asleep || still_waiting) {
+		note_wait(tracee, &point, &sample->stats);
+		sample->capture.kind = CAPTURE_BLOCKED;
+		sample->capture.count = (uint32_t)(tracee->seen.ticks - tracee->request.first.ticks + 1);
+		add_in_wait(session, tracee, sample->capture, tracee->seen);
+		tracee->returns_to_wait = tracee->request.was_asleep;
+	} else {
+		finish_runnable(session, tracee, &point.call, sample);
+	}
+	tracee_set_requested(session, tracee, false);
+	stack_check_maps(session, tracee, &sample->registers);
+}

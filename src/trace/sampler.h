@@ -1,0 +1,26 @@
+/* Samples one thread. A sleeper is read through /proc and left asleep. A runnable thread is
+ * interrupted, and sampled at its next stop, whatever the reason for that stop turns out to be. */
+#pragma once
+
+#include "trace/session.h"
+
+/* Looks at the tracee for the current tick. `displaced_ns` is when we took the CPU that it last
+ * ran on, or NEVER. */
+void sampler_look(Session *session, Tracee *tracee, int64_t displaced_ns);
+
+/* The cheaper look for a dormant tracee. Moves it to the awake queue if it has run. */
+void sampler_poll(Session *session, Tracee *tracee);
+
+/* A sample in the making. Only the copying is done while the thread is held. */
+typedef struct {
+	Capture capture;
+	Registers registers;
+	SchedStats stats;
+	int64_t stopped_ns;
+} StopSample;
+
+/* For a requested tracee: the first while it is stopped, the second once it runs again. */
+void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *registers,
+                  StopSample *sample);
+void sampler_finish(Session *session, Tracee *tracee, const KernelRegisters *registers,
+                    StopSample *sample);

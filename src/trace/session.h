@@ -1,0 +1,138 @@
+/* The state of one run of the tracer thread. Private to this directory. */
+#pragma once
+
+#include "trace/clock.h"
+#include "trace/preempt.h"
+#include "trace/procfs.h"
+#include "trace/schedule.h"
+#include "trace/tracer.h"
+
+typedef struct {
+	pid_t pid;
+	GQueue tracees;
+	uint64_t start_ticks;
+	char *name;
+	char *command;
+	uint64_t stack_top; /* of the main thread */
+	bool is_32_bit;
+	Maps *maps;         /* the latest reading; NULL before the first */
+} Process;
+
+/* A tick found the thread runnable, and its sample will be taken at its next stop. */
+typedef struct {
+	Mark first;           /* that tick */
+	int64_t posted_ns;    /* when the interrupt was sent */
+	int64_t displaced_ns; /* when we took the CPU that it may have been on, else NEVER */
+	SchedStats stats;     /* just before the interrupt */
+	bool was_asleep; /* so this stop is for its registers, or for --stop-all */
+} Request;
+
+/* A blocking call that we made start again; restart.h explains. */
+typedef struct {
+	bool active;
+	int64_t deadline_ns;
+} Restart;
+
+typedef struct {
+	TracedThread *thread;
+	Process *process;
+	pid_t tid;
+	ThreadFiles files;
+	GList process_link;
+
+	/* Sampling. A tracee is in the session's awake or dormant queue, or neither if unwanted. */
+	GQueue *queue;
+	GList queue_link;
+	GList request_link;
+	Mark reported;   /* captures cover the time up to here */
+	Mark seen;       /* the last tick that looked at it */
+	Mark active;     /* the last tick that found that it had run */
+	SchedStats stats; /* at the last sample */
+	int64_t reported_cpu_ns;
+	bool sampled;
+	bool requested;
+	Request request;
+	bool interrupted; /* an interrupt is on its way, whether or not a sample still waits for it */
+	bool held;        /* stopped until the end of a --stop-all tick */
+	bool group_stopped;
+	int64_t held_since_ns;
+
+	/* The wait in which the last sample found it. */
+	bool asleep;
+	SleepPoint sleep;
+	const char *call;
+	char *object;
+	uint32_t wait_serial;
+	int64_t asleep_since_ns;
+	SchedStats asleep_stats; /* as of then */
+	bool returns_to_wait; /* we stopped it there, and its stack is known for that wait */
+	int64_t writes_finished;
+	Restart restart;
+
+	ThreadStat stat;
+	int64_t stat_ns; /* when that was read */
+	int64_t faults, faults_ns; /* a count of its page faults, and when that was */
+	bool faults_often;
+	bool named;
+	bool wanted;
+	int cure_ticks; /* for how many more samples skid is to be prevented */
+	uint64_t thread_pointer;
+	bool foreign_stacks_fit; /* its stacks outside the thread's own fit in a snapshot */
+} Tracee;
+
+typedef struct {
+	const TracerOptions *options;
+	atomic_int *seizing; /* the process being attached to, for the thread that waits on us */
+	GHashTable *tracees;   /* by tid */
+	GHashTable *processes; /* by pid */
+	GQueue awake;          /* looked at on every tick */
+	GQueue dormant;        /* long asleep; looked at in turn */
+	GQueue requests;
+	GPtrArray *restarts; /* tracees with an active Restart */
+	int fd_limit;
+	int signal_fd;
+	bool scan_wanted; /* a SIGCHLD came since all tracees were last asked for events */
+	int64_t scan_allowed_ns;
+
+	bool sampling; /* false before the first exec of a launch */
+	bool finished; /* there is nothing left to sample */
+	bool holding;  /* during a --stop-all tick */
+	Schedule schedule;
+	Preempter *preempter;
+	int64_t lead_ns;         /* how much earlier than the helpers we must ask to wake */
+	int64_t cost_ns; /* CPU time spent on samples since the last tick */
+	GArray *round; /* the tracees of this tick */
+
+	CaptureBatch *batch;
+	int64_t batch_due_ns;
+	int64_t checkpoint_due_ns;
+	int64_t counted_until_ns;
+	int64_t counted_missed, counted_throttled;
+	int64_t code_changed_ns; /* when a process last mapped or unmapped code */
+	int64_t maps_cost_ns;    /* of the readings for this batch */
+	int64_t hurry_allowed_ns;
+
+	TraceOutcome outcome;
+} Session;
+
+Tracee *session_find(const Session *session, pid_t tid);
+
+/* Records a thread that is already traced. `is_new` if all of its CPU time is ours to count. */
+Tracee *session_add(Session *session, pid_t pid, pid_t tid, bool is_new);
+
+/* Accounts for the rest of its time, reports `how` it went (exit or release), and frees it. */
+void session_remove(Session *session, Tracee *tracee, CaptureKind how);
+
+void session_start_sampling(Session *session);
+
+/* Notes that the process runs a new program. */
+void session_reset_process(Session *session, Process *process);
+
+/* Moves a tracee to the end of the awake or the dormant queue, or to neither with NULL. */
+void tracee_move(Tracee *tracee, GQueue *queue);
+
+void tracee_interrupt(Tracee *tracee);
+void tracee_set_requested(Session *session, Tracee *tracee, bool requested);
+
+/* Reads its stat file if the last reading is older than `age_ns`, and reports a change of name. */
+void tracee_refresh(Session *session, Tracee *tracee, int64_t age_ns);

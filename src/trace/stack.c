@@ -1,0 +1,106 @@
+#include "trace/stack.h"
+
+#include "module/memory.h"
+#include "trace/outbox.h"
+
+enum {
+	STACK_MAX_BYTES = 16 << 20,
+	MAIN_STACK_GAP_BYTES = 128 << 20, /* the kernel maps nothing this close below the main stack */
+	UNMAPPED_STACK_BYTES = 256 << 10,
+	WINDOW_BYTES = 32 << 10,         /* of a stack whose top is unknown */
+	SLEEPER_WINDOW_BYTES = 256 << 10, /* likewise; it is copied once for a whole wait */
+	CONTROL_BLOCK_BYTES = 16 << 10,  /* above the thread pointer, at the top of a thread's stack */
+	PAGE_BYTES = 4096,
+};
+
+/* The top of the stack that holds `sp`, or 0 for a foreign one: a coroutine's or a signal's. */
+static uint64_t find_top(const Tracee *tracee, uint64_t sp)
+{
+	const Process *process = tracee->process;
+	const DataMapping *mapping = maps_find_data(process->maps, sp);
+	uint64_t pointer = tracee->thread_pointer;
+
+	if (process->stack_top - sp < MAIN_STACK_GAP_BYTES)
+		return process->stack_top + WORD_BYTES;
+	if (!mapping) /* a thread younger than our reading of the mappings */
+		return pointer - sp < UNMAPPED_STACK_BYTES ? pointer : 0;
+	if (pointer > sp && pointer < mapping->end &&
+	    (mapping->guarded ||
+	     (tracee->tid != process->pid && mapping->end - pointer < CONTROL_BLOCK_BYTES)))
+		return pointer;
+	return mapping->guarded ? mapping->end : 0;
+}
+
+static Snapshot *copy(const Tracee *tracee, const Registers *registers, uint64_t top)
+{
+	uint64_t sp = registers->value[REGISTER_SP], start = sp - RED_ZONE_BYTES;
+	size_t size = MIN(top - start, STACK_MAX_BYTES);
+	Snapshot *snapshot = g_malloc(sizeof *snapshot + size);
+
+	size_t copied = memory_read(tracee->tid, start, snapshot->stack, size);
+	if (copied == 0 && sp % PAGE_BYTES < RED_ZONE_BYTES) { /* the red zone may not be mapped yet */
+		start = sp - sp % PAGE_BYTES;
+		copied = memory_read(tracee->tid, start, snapshot->stack, size);
+	}
+	if (copied < size)
+		snapshot = g_realloc(snapshot, sizeof *snapshot + copied);
+	snapshot->registers = *registers;
+	snapshot->maps = (MapsSpan){ maps_ref(tracee->process->maps), NULL };
+	snapshot->stack_address = start;
+	snapshot->stack_size = copied;
+	return snapshot;
+}
+
+static void unwind_live(Session *session, Tracee *tracee, Capture *sample)
+{
+	const TracerOptions *options = session->options;
+	const Process *process = tracee->process;
+	CallChain *chain = sample->chain = call_chain_new();
+
+	options->unwind(options->context, tracee->tid, &(MapsSpan){ process->maps, NULL }, chain);
+	/* It may have broken off in a library that was loaded a moment ago. */
+	if (chain->end != CHAIN_WHOLE && clock_now() - session->code_changed_ns < SECOND &&
+	    outbox_refresh_maps(session, tracee))
+		options->unwind(options->context, tracee->tid, &(MapsSpan){ process->maps, NULL }, chain);
+	sample->chain_maps = maps_ref(process->maps);
+}
+
+void stack_take_held(Session *session, Tracee *tracee, const Registers *registers, Capture *sample)
+{
+	const Process *process = tracee->process;
+	uint64_t sp = registers->value[REGISTER_SP];
+
+	if (!process->maps)
+		outbox_refresh_maps(session, tracee);
+	uint64_t top = find_top(tracee, sp);
+	/* A foreign stack may lead anywhere, so it is unwound live until it is known to be small. */
+	if (!session->options->unwind_live && !tracee->thread->leaves_snapshots &&
+	    (top || tracee->foreign_stacks_fit)) {
+		sample->snapshot = copy(tracee, registers, top ? top : sp + WINDOW_BYTES);
+		return;
+	}
+	if (!maps_find_code(process->maps, registers->value[REGISTER_PC]))
+		outbox_refresh_maps(session, tracee);
+	unwind_live(session, tracee, sample);
+	if (!top)
+		tracee->foreign_stacks_fit = sample->chain->stack_extent < WINDOW_BYTES / 2;
+}
+
+Snapshot *stack_take_asleep(Session *session, Tracee *tracee, const SleepPoint *point)
+{
+	Registers registers = registers_from_sleeper(&point->call, point->sp, point->pc);
+
+	stack_check_maps(session, tracee, &registers);
+	uint64_t top = find_top(tracee, point->sp);
+	return copy(tracee, &registers, top ? top : point->sp + SLEEPER_WINDOW_BYTES);
+}
+
+void stack_check_maps(Session *session, const Tracee *tracee, const Registers *registers)
+{
+	const Maps *maps = tracee->process->maps;
+	uint64_t sp = registers->value[REGISTER_SP];
+
+	if (!maps_find_code(maps, registers->value[REGISTER_PC]) ||
+	    (!maps_find_data(maps, sp) && !find_top(tracee, sp)))
+		outbox_refresh_maps(session, tracee);
+}

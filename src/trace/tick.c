@@ -1,0 +1,193 @@
+#include "trace/tick.h"
+
+#include <sched.h>
+
+#include "trace/events.h"
+#include "trace/outbox.h"
+#include "trace/sampler.h"
+
+#define STAT_AGE (16 * MILLISECOND)
+#define POLL_COST (10 * MICROSECOND) /* each dormant thread polled gets this much of an interval */
+#define SPIN_LIMIT (60 * MICROSECOND)
+#define SERVICE_PERIOD (30 * MICROSECOND)
+#define PREEMPT_LIMIT (40 * MICROSECOND)
+#define HELPER_SPACING (5 * MICROSECOND)
+#define LEAD_STEP MICROSECOND
+#define LEAD_MOST (140 * MICROSECOND)
+#define STOP_ALL_LIMIT (20 * MILLISECOND)
+
+enum { POLLS_LEAST = 16, LEAD_RISE_STEPS = 8, NO_CPU = -1 };
+
+typedef struct {
+	pid_t tid;
+	int cpu_to_take;
+	bool was_asleep;
+} Visit;
+
+typedef struct {
+	int own_cpu;
+	int64_t due_ns;
+	int64_t woke_ns;
+	int64_t next_helper_ns; /* when the next CPU is to be taken, in the next tick */
+} Tick;
+
+static void poll_dormant(Session *session)
+{
+	int64_t most = MAX(session->options->interval_ns / POLL_COST, POLLS_LEAST);
+
+	for (int64_t left = MIN(session->dormant.length, most); left > 0; left--)
+		sampler_poll(session, g_queue_peek_head(&session->dormant));
+}
+
+/* Threads whose CPU is to be taken come first, by CPU, the likely runner leading. */
+static int compare_visits(const void *left, const void *right)
+{
+	const Visit *a = left, *b = right;
+
+	if (a->cpu_to_take != b->cpu_to_take)
+		return b->cpu_to_take - a->cpu_to_take;
+	/* Among the rest, sleepers lead: nobody is held while their stacks are copied. */
+	return a->cpu_to_take == NO_CPU ? b->was_asleep - a->was_asleep : a->was_asleep - b->was_asleep;
+}
+
+static void plan_round(Session *session, const Tick *tick)
+{
+	const TracerOptions *options = session->options;
+
+	g_array_set_size(session->round, 0);
+	for (const GList *link = session->awake.head; link; link = link->next) {
+		Tracee *tracee = link->data;
+		bool cure = tracee->cure_ticks > 0 && tracee->stat_ns != 0 && tracee->wanted &&
+		            !tracee->requested && !options->stop_all && !options->once;
+		if (cure) /* to know its CPU */
+			tracee_refresh(session, tracee, tracee->asleep ? STAT_AGE : 0);
+		Visit visit = { tracee->tid,
+			            cure && tracee->stat.cpu != tick->own_cpu ? tracee->stat.cpu : NO_CPU,
+			            tracee->asleep };
+		g_array_append_val(session->round, visit);
+	}
+	g_array_sort(session->round, compare_visits);
+}
+
+static void visit(Session *session, const Tick *tick, const Visit *planned, int64_t taken_ns)
+{
+	Tracee *tracee = session_find(session, planned->tid);
+	if (!tracee || tracee->queue != &session->awake || tracee->held)
+		return;
+
+	if (taken_ns == NEVER)
+		tracee_refresh(session, tracee, tracee->wanted ? STAT_AGE : 0);
+	if (!tracee->process->maps && tracee->wanted)
+		outbox_refresh_maps(session, tracee);
+	sampler_look(session, tracee, tracee->stat.cpu == tick->own_cpu ? tick->woke_ns : taken_ns);
+}
+
+/* Spinning halves the time that a thread is held, but only one on another CPU can stop meanwhile. */
+static bool stop_is_near(const Session *session, const Tick *tick)
+{
+	for (const GList *link = session->requests.head; link; link = link->next) {
+		const Tracee *tracee = link->data;
+		if (tracee->stat.cpu != tick->own_cpu &&
+		    tracee->request.first.ticks == session->schedule.now.ticks)
+			return true;
+	}
+	return false;
+}
+
+static void collect_stops(Session *session, const Tick *tick)
+{
+	for (int64_t end = clock_now() + SPIN_LIMIT; stop_is_near(session, tick) && clock_now() < end;)
+		events_check_requests(session);
+}
+
+/* Helpers must wake just after we do, so follow the ninth decile of our own lateness. */
+static void adjust_lead(Session *session, int64_t late_ns)
+{
+	session->lead_ns += late_ns > session->lead_ns ? LEAD_RISE_STEPS * LEAD_STEP : -LEAD_STEP;
+	session->lead_ns = CLAMP(session->lead_ns, 0, LEAD_MOST);
+}
+
+/* Visits the threads of one CPU, starting with round[index]. Returns the index after them. */
+static guint visit_cpu(Session *session, Tick *tick, guint index)
+{
+	const Visit *round = &g_array_index(session->round, Visit, 0);
+	int cpu = round[index].cpu_to_take;
+	int64_t taken_ns = NEVER;
+	bool taken = preempter_take(session->preempter, cpu, &taken_ns);
+	int64_t began = clock_now();
+
+	while (taken && index < session->round->len && round[index].cpu_to_take == cpu &&
+	       clock_now() - began < PREEMPT_LIMIT)
+		visit(session, tick, &round[index++], taken_ns);
+	preempter_release(session->preempter, cpu, tick->next_helper_ns);
+	collect_stops(session, tick);
+	while (index < session->round->len && round[index].cpu_to_take == cpu)
+		visit(session, tick, &round[index++], NEVER);
+	tick->next_helper_ns += MIN(clock_now() - began, 2 * SPIN_LIMIT) + HELPER_SPACING;
+	return index;
+}
+
+static void visit_round(Session *session, Tick *tick)
+{
+	const GArray *round = session->round;
+	int64_t serviced_ns = clock_now();
+
+	if (round->len > 0 && g_array_index(round, Visit, 0).cpu_to_take != NO_CPU)
+		adjust_lead(session, serviced_ns - tick->due_ns);
+	tick->next_helper_ns = session->schedule.next_ns + session->lead_ns;
+	for (guint i = 0; i < round->len;) {
+		if (g_array_index(round, Visit, i).cpu_to_take != NO_CPU)
+			i = visit_cpu(session, tick, i);
+		else
+			visit(session, tick, &g_array_index(round, Visit, i++), NEVER);
+		/* In a long round, do not keep the threads that have stopped waiting. */
+		if (i < round->len && !session->holding && clock_now() - serviced_ns > SERVICE_PERIOD) {
+			events_service(session);
+			serviced_ns = clock_now();
+		}
+	}
+	collect_stops(session, tick);
+}
+
+/* A thread asked at an earlier tick cannot stop just now, and is not waited for. */
+static void finish_stop_all(Session *session)
+{
+	const Tick anywhere = { .own_cpu = NO_CPU };
+	int64_t end = clock_now() + STOP_ALL_LIMIT;
+
+	while (stop_is_near(session, &anywhere) && clock_now() < end) {
+		events_wait(session, -1, end);
+		events_service(session);
+	}
+	events_release_held(session);
+}
+
+void tick_run(Session *session)
+{
+	const TracerOptions *options = session->options;
+	Tick tick = { sched_getcpu(), session->schedule.next_ns, clock_now(), 0 };
+
+	if (options->is_behind(options->context)) {
+		schedule_skip(&session->schedule, tick.woke_ns);
+		return;
+	}
+	int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	schedule_take(&session->schedule, tick.woke_ns);
+	session->batch->counters.ticks++;
+	session->holding = options->stop_all;
+
+	poll_dormant(session);
+	plan_round(session, &tick);
+	visit_round(session, &tick);
+	if (session->holding)
+		finish_stop_all(session);
+
+	schedule_charge(&session->schedule,
+	                session->cost_ns + clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+	session->cost_ns = 0;
+}
+
+GArray *tick_round_new(void)
+{
+	return g_array_new(FALSE, FALSE, sizeof(Visit));
+}

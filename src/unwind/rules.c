@@ -1,0 +1,229 @@
+/* libunwind's own search fails on lld's layout, static programs, the vDSO and .debug_frame. So we
+ * find the record ourselves and restate it in one plain form, with a table of one entry, in a
+ * store that libunwind reads as if it were the target's memory. */
+#include "unwind/rules.h"
+
+#include <libunwind-ptrace.h>
+
+#include "arch/code.h"
+#include "arch/registers.h"
+
+#define STORE_ADDRESS (UINT64_C(1) << 63)
+
+enum { CFA_DEFINE = 0x0c, PADDED_LEB_BYTES = 9 };
+
+/* Exported by libunwind, but in none of its public headers. */
+#define dwarf_search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
+int dwarf_search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+                              unw_proc_info_t *info, int need_unwind_info, void *arg);
+
+struct Rules {
+	unw_addr_space_t space;
+	GPtrArray *by_module; /* GHashTable of address to Rule */
+	GHashTable *records;  /* CfiRange to its address in the store */
+	GByteArray *store;
+	/* The search in progress. In the store, a function's code starts at its record's address. */
+	uint64_t record, size, wanted;
+	void *found;
+};
+
+bool rules_read(const Rules *rules, uint64_t address, unw_word_t *value)
+{
+	uint64_t offset = address - STORE_ADDRESS;
+
+	if (offset >= rules->store->len || rules->store->len - offset < sizeof *value)
+		return false;
+	memcpy(value, rules->store->data + offset, sizeof *value);
+	return true;
+}
+
+static void put(GByteArray *store, uint64_t value, guint size)
+{
+	g_byte_array_append(store, (const guint8 *)&value, size);
+}
+
+static void put_leb(GByteArray *store, uint64_t value)
+{
+	for (int i = 1; i <= PADDED_LEB_BYTES; i++, value >>= 7)
+		put(store, (value & 0x7f) | (i < PADDED_LEB_BYTES ? 0x80 : 0), 1);
+}
+
+/* Fills in the 32-bit field at `at`. */
+static void patch(GByteArray *store, guint at, uint32_t value)
+{
+	memcpy(store->data + at, &value, sizeof value);
+}
+
+static uint64_t store_record(GByteArray *store, const CfiRange *range)
+{
+	const CfiCommon *common = range->common;
+	guint table = store->len;
+
+	put(store, 0, 8);
+	guint cie = store->len;
+	put(store, 0, 8); /* length, and the mark of a CIE */
+	put(store, 1, 2); /* version 1, no augmentation */
+	put_leb(store, common->code_alignment);
+	put_leb(store, (uint64_t)common->data_alignment);
+	put(store, common->return_column, 1);
+	/* libunwind aborts on a record that never defines the frame address. */
+	put(store, CFA_DEFINE | REGISTER_SP << 8 | WORD_BYTES << 16, 3);
+	g_byte_array_append(store, common->instructions.at, (guint)reader_left(&common->instructions));
+
+	guint fde = store->len;
+	put(store, 0, 4);
+	put(store, store->len - cie, 4);
+	put(store, STORE_ADDRESS + table, 8);
+	put(store, range->end - range->start, 8);
+	g_byte_array_append(store, range->instructions, (guint)range->instructions_size);
+
+	patch(store, table + 4, fde - table);
+	patch(store, cie, fde - cie - 4);
+	patch(store, fde, store->len - fde - 4);
+	put(store, 0, WORD_BYTES - store->len % WORD_BYTES); /* libunwind reads aligned words */
+	return STORE_ADDRESS + table;
+}
+
+static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
+                          int need_unwind_info, void *arg)
+{
+	const Rules *rules = arg;
+	unw_dyn_info_t table = {
+		.start_ip = rules->record,
+		.end_ip = rules->record + rules->size,
+		.format = UNW_INFO_FORMAT_REMOTE_TABLE,
+		.u.rti = { .segbase = rules->record, .table_data = rules->record, .table_len = 1 },
+	};
+
+	return dwarf_search_unwind_table(space, ip, &table, info, need_unwind_info, arg);
+}
+
+static int access_mem(unw_addr_space_t space G_GNUC_UNUSED, unw_word_t address, unw_word_t *value,
+                      int write, void *arg)
+{
+	return !write && rules_read(arg, address, value) ? 0 : -UNW_EINVAL;
+}
+
+static int access_reg(unw_addr_space_t space G_GNUC_UNUSED, unw_regnum_t number G_GNUC_UNUSED,
+                      unw_word_t *value, int write G_GNUC_UNUSED, void *arg)
+{
+	*value = ((const Rules *)arg)->wanted;
+	return 0;
+}
+
+static int no_dynamic_info(unw_addr_space_t space G_GNUC_UNUSED, unw_word_t *list G_GNUC_UNUSED,
+                           void *arg G_GNUC_UNUSED)
+{
+	return -UNW_ENOINFO;
+}
+
+unw_accessors_t rules_base_accessors(void)
+{
+	unw_accessors_t accessors = _UPT_accessors;
+
+	accessors.get_dyn_info_list_addr = no_dynamic_info;
+	return accessors;
+}
+
+static int keep_state(void *arg, void *state, size_t size, unw_word_t start, unw_word_t end)
+{
+	Rules *rules = arg;
+
+	if (rules->wanted < start || rules->wanted >= end)
+		return 0;
+	rules->found = g_memdup2(state, size);
+	return -UNW_ESTOPUNWIND;
+}
+
+static void *find_state(Rules *rules, const CfiRange *range, uint64_t address)
+{
+	unw_cursor_t scratch;
+
+	rules->size = range->end - range->start;
+	if (rules->size > INT32_MAX || range->common->return_column >= REGISTER_COUNT)
+		return NULL;
+	rules->record = GPOINTER_TO_SIZE(g_hash_table_lookup(rules->records, range));
+	if (!rules->record) {
+		rules->record = store_record(rules->store, range);
+		g_hash_table_insert(rules->records, GSIZE_TO_POINTER((uintptr_t)range),
+		                    GSIZE_TO_POINTER(rules->record));
+	}
+	rules->wanted = rules->record + (address - range->start);
+	if (unw_init_remote(&scratch, rules->space, rules) == 0)
+		unw_reg_states_iterate(&scratch, keep_state, rules);
+	return g_steal_pointer(&rules->found);
+}
+
+static bool is_planted(CodeAddress place)
+{
+	uint64_t next = place.address + 1, target = 0;
+	const CfiRange *range = cfi_index_find(module_cfi(place.module), next);
+	if (!range || range->start != next)
+		return false;
+	g_autoptr(GBytes) bytes =
+	    elf_file_image(place.module->elf, next - CALL_MAX_BYTES, CALL_MAX_BYTES);
+	Reader before = reader_of(bytes);
+
+	return code_ending_call(&(Code){ before.at, reader_left(&before), 0 }, &target) == CALL_NONE;
+}
+
+static Rule *rule_new(Rules *rules, CodeAddress place)
+{
+	const CfiRange *range = cfi_index_find(module_cfi(place.module), place.address);
+	Rule *rule = g_new0(Rule, 1);
+
+	rule->state = range ? find_state(rules, range, place.address) : NULL;
+	rule->signal_frame = range && range->common->signal_frame;
+	rule->planted = !rule->signal_frame && is_planted(place);
+	return rule;
+}
+
+static void rule_free(void *data)
+{
+	Rule *rule = data;
+
+	g_free(rule->state);
+	g_free(rule);
+}
+
+Rule *rules_find(Rules *rules, CodeAddress place)
+{
+	while (rules->by_module->len <= place.module->index)
+		g_ptr_array_add(rules->by_module, g_hash_table_new_full(NULL, NULL, NULL, rule_free));
+	GHashTable *table = g_ptr_array_index(rules->by_module, place.module->index);
+	/* Generated code has no tables, so one rule serves all of it. */
+	void *key = place.module->elf ? GSIZE_TO_POINTER(place.address) : NULL;
+	Rule *rule = g_hash_table_lookup(table, key);
+
+	if (!rule) {
+		rule = rule_new(rules, place);
+		g_hash_table_insert(table, key, rule);
+	}
+	return rule;
+}
+
+Rules *rules_new(void)
+{
+	Rules *rules = g_new0(Rules, 1);
+	unw_accessors_t accessors = rules_base_accessors();
+
+	accessors.find_proc_info = find_proc_info;
+	accessors.access_mem = access_mem;
+	accessors.access_reg = access_reg;
+	rules->space = unw_create_addr_space(&accessors, 0);
+	rules->by_module = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
+	rules->records = g_hash_table_new(NULL, NULL);
+	rules->store = g_byte_array_new();
+	return rules;
+}
+
+void rules_free(Rules *rules)
+{
+	if (!rules)
+		return;
+	unw_destroy_addr_space(rules->space);
+	g_ptr_array_unref(rules->by_module);
+	g_hash_table_unref(rules->records);
+	g_byte_array_unref(rules->store);
+	g_free(rules);
+}

@@ -1,0 +1,29 @@
+/* libunwind's register states, cached by link-time address so that every process shares them. */
+#pragma once
+
+#include <libunwind.h>
+
+#include "module/module.h"
+
+typedef struct {
+	void *state;       /* for unw_apply_reg_state; NULL if no table describes the address */
+	bool signal_frame; /* the next frame was interrupted here, and made no call */
+	bool planted;      /* the next byte begins a function, yet no call ends here (makecontext) */
+	bool fp_searched;
+	int32_t fp_offset; /* FP less SP, once searched for; -1 if it is not constant */
+} Rule;
+
+typedef struct Rules Rules;
+
+Rules *rules_new(void);
+void rules_free(Rules *rules);
+
+/* Never NULL, and valid as long as `rules`. */
+Rule *rules_find(Rules *rules, CodeAddress place);
+
+/* A state's DWARF expressions lie at addresses that no process can have. Whoever applies one must
+ * let this serve those reads; it returns false for any other address. */
+bool rules_read(const Rules *rules, uint64_t address, unw_word_t *value);
+
+/* libunwind-ptrace's accessors, less those that search a process for unwind information. */
+unw_accessors_t rules_base_accessors(void);

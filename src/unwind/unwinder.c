@@ -1,0 +1,101 @@
+#include "unwind/unwinder.h"
+
+#include <libunwind-ptrace.h>
+
+#include "unwind/inference.h"
+
+enum { READS_PER_STEP = 1000 };
+
+struct Unwinder {
+	unw_addr_space_t space;
+	Rules *rules;
+};
+
+typedef enum { STEP_MADE, STEP_AT_ROOT, STEP_FAILED } Step;
+
+Unwinder *unwinder_new(void)
+{
+	Unwinder *unwinder = g_new0(Unwinder, 1);
+
+	unwinder->space = walk_address_space_new();
+	unwinder->rules = rules_new();
+	return unwinder;
+}
+
+void unwinder_free(Unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	unw_destroy_addr_space(unwinder->space);
+	rules_free(unwinder->rules);
+	g_free(unwinder);
+}
+
+static Step step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
+{
+	walk->reads_left = READS_PER_STEP;
+	walk->failure = CHAIN_BROKEN;
+	if (!rule->state) {
+		if (inference_is_entry(place))
+			return STEP_AT_ROOT;
+		return inference_step(walk, place, pc) ? STEP_MADE : STEP_FAILED;
+	}
+	int result = unw_apply_reg_state(&walk->cursor, rule->state);
+	if (result < 0 && walk->failure == CHAIN_NEEDS_REGISTER &&
+	    inference_recover_fp(walk, rule, place, pc))
+		result = unw_apply_reg_state(&walk->cursor, rule->state);
+	if (result < 0)
+		return STEP_FAILED;
+	return result > 0 ? STEP_MADE : STEP_AT_ROOT;
+}
+
+static ChainEnd walk_frames(Walk *walk, CallChain *chain)
+{
+	bool interrupted = true; /* else the PC is a return address, and the call is just before it */
+	uint64_t last_sp = 0, first_sp = 0;
+
+	while (chain->frames->len < UNWIND_MAX_FRAMES) {
+		uint64_t pc = 0, sp = 0, back = interrupted ? 0 : 1;
+		walk_register(walk, REGISTER_PC, &pc);
+		walk_register(walk, REGISTER_SP, &sp);
+		CodeAddress place = walk_locate(walk, pc - back);
+		/* Only a signal handler's stack may lie above its caller's. */
+		if (!place.module || (!interrupted && sp < last_sp))
+			return CHAIN_BROKEN;
+		first_sp = first_sp ? first_sp : sp;
+		last_sp = sp;
+		chain->stack_extent = MAX(chain->stack_extent, sp - first_sp);
+
+		Rule *rule = rules_find(walk->rules, place);
+		CodeAddress next = { place.module, place.address + back };
+		bool planted = !interrupted && rule->planted;
+		g_array_append_vals(chain->frames, planted || rule->signal_frame ? &next : &place, 1);
+		Step made = planted ? STEP_AT_ROOT : step(walk, rule, place, next.address);
+		if (made != STEP_MADE)
+			return made == STEP_AT_ROOT ? CHAIN_WHOLE : walk->failure;
+		interrupted = rule->signal_frame;
+	}
+	return CHAIN_BROKEN;
+}
+
+static void walk_from(Walk *walk, const Registers *registers, CallChain *chain)
+{
+	g_array_set_size(chain->frames, 0);
+	chain->stack_extent = 0;
+	chain->end = walk_restart(walk, registers) ? walk_frames(walk, chain) : CHAIN_BROKEN;
+}
+
+void unwinder_walk_snapshot(Unwinder *unwinder, const Snapshot *snapshot, CallChain *chain)
+{
+	Walk walk = { unwinder->space, unwinder->rules, &snapshot->maps, .snapshot = snapshot };
+
+	walk_from(&walk, &snapshot->registers, chain);
+}
+
+void unwinder_walk_live(Unwinder *unwinder, pid_t tid, const MapsSpan *maps, CallChain *chain)
+{
+	Walk walk = { unwinder->space, unwinder->rules, maps, .ptrace_state = _UPT_create(tid) };
+
+	walk_from(&walk, NULL, chain);
+	_UPT_destroy(walk.ptrace_state);
+}

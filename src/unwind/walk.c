@@ -1,0 +1,85 @@
+#include "unwind/walk.h"
+
+#include <libunwind-ptrace.h>
+
+bool walk_read(Walk *walk, uint64_t address, uint64_t *value)
+{
+	const Snapshot *snapshot = walk->snapshot;
+	if (!snapshot)
+		return _UPT_access_mem(walk->space, address, value, 0, walk->ptrace_state) == 0;
+	uint64_t offset = address - snapshot->stack_address;
+
+	if (offset >= snapshot->stack_size || snapshot->stack_size - offset < sizeof *value) {
+		walk->failure = CHAIN_LEFT_SNAPSHOT;
+		return false;
+	}
+	memcpy(value, snapshot->stack + offset, sizeof *value);
+	return true;
+}
+
+static int access_mem(unw_addr_space_t space G_GNUC_UNUSED, unw_word_t address, unw_word_t *value,
+                      int write, void *arg)
+{
+	Walk *walk = arg;
+
+	if (write || --walk->reads_left < 0)
+		return -UNW_EINVAL;
+	if ((int64_t)address < 0)
+		return rules_read(walk->rules, address, value) ? 0 : -UNW_EINVAL;
+	return walk_read(walk, address, value) ? 0 : -UNW_EINVAL;
+}
+
+static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
+                      void *arg)
+{
+	Walk *walk = arg;
+
+	if (write)
+		return -UNW_EREADONLYREG;
+	if (walk->registers_are_live)
+		return _UPT_access_reg(space, number, value, 0, walk->ptrace_state);
+	if (!registers_has(&walk->registers, number)) {
+		walk->failure = CHAIN_NEEDS_REGISTER;
+		return -UNW_EBADREG;
+	}
+	*value = walk->registers.value[number];
+	return 0;
+}
+
+/* Rules come from the cache. Should libunwind ever search, this stops it from guessing. */
+static int find_nothing(unw_addr_space_t space G_GNUC_UNUSED, unw_word_t ip G_GNUC_UNUSED,
+                        unw_proc_info_t *info G_GNUC_UNUSED, int need_unwind_info G_GNUC_UNUSED,
+                        void *arg G_GNUC_UNUSED)
+{
+	return -UNW_ESTOPUNWIND;
+}
+
+unw_addr_space_t walk_address_space_new(void)
+{
+	unw_accessors_t accessors = rules_base_accessors();
+
+	accessors.find_proc_info = find_nothing;
+	accessors.access_mem = access_mem;
+	accessors.access_reg = access_reg;
+	return unw_create_addr_space(&accessors, 0);
+}
+
+bool walk_restart(Walk *walk, const Registers *registers)
+{
+	walk->registers_are_live = !registers;
+	if (registers)
+		walk->registers = *registers;
+	return unw_init_remote(&walk->cursor, walk->space, walk) == 0;
+}
+
+bool walk_register(Walk *walk, int number, uint64_t *value)
+{
+	return unw_get_reg(&walk->cursor, number, value) == 0;
+}
+
+CodeAddress walk_locate(const Walk *walk, uint64_t address)
+{
+	const CodeMapping *mapping = maps_span_find(walk->maps, address);
+
+	return mapping ? (CodeAddress){ mapping->module, address - mapping->bias } : (CodeAddress){ 0 };
+}
