@@ -1,6 +1,6 @@
 #include "analysis/text.h"
 
-#include <glib.h>
+#include <string.h>
 
 char *text_printable(const char *text)
 {
@@ -16,4 +16,38 @@ char *text_printable(const char *text)
 		}
 	}
 	return g_string_free(printable, FALSE);
+}
+
+int text_width(const char *printable)
+{
+	int width = 0;
+
+	for (; *printable; printable = g_utf8_next_char(printable)) {
+		gunichar character = g_utf8_get_char(printable);
+		if (character < 0x80)
+			width++;
+		else if (!g_unichar_iszerowidth(character))
+			width += g_unichar_iswide(character) ? 2 : 1;
+	}
+	return width;
+}
+
+const char *text_base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+void text_append_time(GString *text, double ns)
+{
+	const char *unit = "s";
+	double value = ns / 1e9;
+
+	if (ns > 0 && ns < 999.5e6) {
+		unit = ns < 999.5e3 ? "us" : "ms";
+		value = ns < 999.5e3 ? ns / 1e3 : ns / 1e6;
+	}
+	int decimals = value == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+	g_string_append_printf(text, "%.*f %s", decimals, value, unit);
 }

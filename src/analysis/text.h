@@ -1,5 +1,16 @@
 /* Text from a target, made safe to show. */
 #pragma once
 
+#include <glib.h>
+
 /* Valid UTF-8 without control characters: those, and stray bytes, become \xNN. Free with g_free. */
 char *text_printable(const char *text);
+
+/* The terminal columns that printable text takes. */
+int text_width(const char *printable);
+
+/* What follows the last slash. */
+const char *text_base_name(const char *path);
+
+/* Appends a time to three digits, in the unit that suits it: "1.25 s", "40.0 ms", "3.10 us". */
+void text_append_time(GString *text, double ns);

@@ -1,0 +1,28 @@
+/* The top-down tree of calls: a selection's stacks, merged by function. A node's children are
+ * worked out when they are first asked for, so a folded tree costs little however large it is. */
+#pragma once
+
+#include "analysis/selection.h"
+
+enum { CALLTREE_ROOT = 0 };
+
+typedef struct {
+	uint64_t key; /* a hash of the path, so it names the same node in a later tree */
+	uint32_t function;
+	uint32_t depth; /* 0 for an outermost frame */
+	Cost self, total;
+	bool has_children;
+} CallNode;
+
+typedef struct CallTree CallTree;
+
+/* Refers to `selection`, but never to its profile. */
+CallTree *calltree_new(const Selection *selection);
+void calltree_free(CallTree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, calltree_free)
+
+/* Valid until the next call of calltree_children(). */
+const CallNode *calltree_node(const CallTree *tree, uint32_t node);
+
+/* Returns how many there are. They are numbered from `first`, the dearest first. */
+uint32_t calltree_children(CallTree *tree, uint32_t node, uint32_t *first);

@@ -1,0 +1,180 @@
+#include "analysis/columns.h"
+
+#include "analysis/text.h"
+
+/* Deeper rows start again at the margin with their depth, so that output stays linear in size. */
+enum { INDENT_LEVELS = 32 };
+
+const Column columns[COLUMN_COUNT] = {
+	[COLUMN_SELF] = { "self", "Self", CELL_SECONDS },
+	[COLUMN_TOTAL] = { "total", "Total", CELL_SECONDS },
+	[COLUMN_SELF_PCT] = { "self_pct", "Self%", CELL_PERCENT },
+	[COLUMN_TOTAL_PCT] = { "total_pct", "Total%", CELL_PERCENT },
+	[COLUMN_SELF_SAMPLES] = { "self_samples", "Samples", CELL_INTEGER },
+	[COLUMN_TOTAL_SAMPLES] = { "total_samples", "Samples", CELL_INTEGER },
+	[COLUMN_DEPTH] = { "depth", "Depth", CELL_INTEGER },
+	[COLUMN_FUNCTION] = { "function", "Function", CELL_TEXT },
+	[COLUMN_MODULE] = { "module", "Module", CELL_TEXT },
+	[COLUMN_FILE] = { "file", "File", CELL_TEXT },
+	[COLUMN_LINE] = { "line", "Line", CELL_INTEGER },
+	[COLUMN_CALLER] = { "caller", "Caller", CELL_TEXT },
+	[COLUMN_CALLER_MODULE] = { "caller_module", "Module", CELL_TEXT },
+	[COLUMN_PATH] = { "path", "Path", CELL_TEXT },
+	[COLUMN_BUILD_ID] = { "build_id", "Build id", CELL_TEXT },
+	[COLUMN_SYMBOLS] = { "symbols", "Symbols", CELL_TEXT },
+	[COLUMN_ADVICE] = { "advice", "Advice", CELL_TEXT },
+	[COLUMN_PID] = { "pid", "PID", CELL_INTEGER },
+	[COLUMN_PROCESS] = { "process", "Process", CELL_TEXT },
+	[COLUMN_COMMAND] = { "command", "Command", CELL_TEXT },
+	[COLUMN_THREADS] = { "threads", "Threads", CELL_INTEGER },
+	[COLUMN_TID] = { "tid", "TID", CELL_INTEGER },
+	[COLUMN_NAME] = { "name", "Thread", CELL_TEXT },
+	[COLUMN_RUNNING] = { "running_s", "Running", CELL_SECONDS },
+	[COLUMN_RUNNABLE] = { "runnable_s", "Runnable", CELL_SECONDS },
+	[COLUMN_BLOCKED] = { "blocked_s", "Blocked", CELL_SECONDS },
+	[COLUMN_CALL] = { "call", "Call", CELL_TEXT },
+	[COLUMN_OBJECT] = { "object", "Object", CELL_TEXT },
+	[COLUMN_STATE] = { "state", "State", CELL_TEXT },
+	[COLUMN_SHORT_NAME] = { NULL, "Function", CELL_TEXT },
+	[COLUMN_TREE_NAME] = { NULL, "Function", CELL_TEXT },
+	[COLUMN_CALLERS_NAME] = { NULL, "Function and its callers", CELL_TEXT },
+	[COLUMN_PLACE] = { NULL, "Source", CELL_TEXT },
+	[COLUMN_MODULE_NAME] = { NULL, "Module", CELL_TEXT },
+	[COLUMN_WAIT_NAME] = { NULL, "Call", CELL_TEXT },
+};
+
+double cell_number(const CellContext *context, const Row *row, ColumnId column)
+{
+	switch (column) {
+	case COLUMN_SELF:
+		return row->self.ns / 1e9;
+	case COLUMN_TOTAL:
+		return row->total.ns / 1e9;
+	case COLUMN_SELF_PCT:
+		return cost_percent(row->self, context->whole);
+	case COLUMN_TOTAL_PCT:
+		return cost_percent(row->total, context->whole);
+	case COLUMN_SELF_SAMPLES:
+		return (double)row->self.samples;
+	case COLUMN_TOTAL_SAMPLES:
+		return (double)row->total.samples;
+	case COLUMN_DEPTH:
+		return row->depth;
+	case COLUMN_LINE:
+		return row->line;
+	case COLUMN_PID:
+		return profile_process(context->profile, row->process)->pid;
+	case COLUMN_THREADS:
+		return row->thread_count;
+	case COLUMN_TID:
+		return profile_thread(context->profile, row->thread)->tid;
+	case COLUMN_RUNNING:
+	case COLUMN_RUNNABLE:
+	case COLUMN_BLOCKED:
+		return row->state_ns[column - COLUMN_RUNNING] / 1e9;
+	default:
+		g_return_val_if_reached(0);
+	}
+}
+
+static const char *recorded_text(const Profile *profile, const Row *row, ColumnId column)
+{
+	const ProfileModule *module = profile_module(profile, row->module);
+
+	switch (column) {
+	case COLUMN_FUNCTION:
+		return profile_function(profile, row->function)->name;
+	case COLUMN_MODULE:
+		return module->name;
+	case COLUMN_FILE:
+		return profile_file(profile, row->file)->path;
+	case COLUMN_CALLER:
+		return row->depth ? profile_function(profile, row->caller)->name : NULL;
+	case COLUMN_CALLER_MODULE:
+		return row->depth
+		           ? profile_module(profile, profile_function(profile, row->caller)->module)->name
+		           : NULL;
+	case COLUMN_PATH:
+		return module->path;
+	case COLUMN_BUILD_ID:
+		return module->build_id;
+	case COLUMN_SYMBOLS:
+		return module->symbols;
+	case COLUMN_ADVICE:
+		return module->advice;
+	case COLUMN_PROCESS:
+		return profile_process(profile, row->process)->name;
+	case COLUMN_COMMAND:
+		return profile_process(profile, row->process)->command;
+	case COLUMN_NAME:
+		return profile_thread(profile, row->thread)->name;
+	case COLUMN_CALL:
+		return profile_wait(profile, row->wait)->call;
+	case COLUMN_OBJECT:
+		return profile_wait(profile, row->wait)->object;
+	case COLUMN_STATE:
+		return state_name(row->state);
+	default:
+		g_return_val_if_reached(NULL);
+	}
+}
+
+static char *tree_name(const Row *row, const char *name)
+{
+	int indent = (int)(row->depth % INDENT_LEVELS) * 2;
+
+	if (row->depth < INDENT_LEVELS)
+		return g_strdup_printf("%*s%s", indent, "", name);
+	return g_strdup_printf("%*s[%u] %s", indent, "", row->depth, name);
+}
+
+static char *place(const Profile *profile, const Row *row)
+{
+	g_autofree char *file = text_printable(text_base_name(profile_file(profile, row->file)->path));
+
+	return *file && row->line ? g_strdup_printf("%s:%u", file, row->line) : g_steal_pointer(&file);
+}
+
+char *cell_text(const CellContext *context, const Row *row, ColumnId column)
+{
+	static const char *const outside_calls[STATE_COUNT] = { "(in no call)", "(waiting for a CPU)",
+		                                                    "(unknown)" };
+
+	switch (column) {
+	case COLUMN_SHORT_NAME:
+		return g_strdup(names_get(context->names, row->function));
+	case COLUMN_TREE_NAME:
+		return tree_name(row, names_get(context->names, row->function));
+	case COLUMN_CALLERS_NAME:
+		if (row->depth == 0)
+			return g_strdup(names_get(context->names, row->function));
+		return g_strconcat(context->unicode ? "  ← " : "  <- ",
+		                   names_get(context->names, row->caller), NULL);
+	case COLUMN_PLACE:
+		return place(context->profile, row);
+	case COLUMN_MODULE_NAME:
+		return row->module == NO_MODULE ? g_strdup("(none)")
+		                                : cell_text(context, row, COLUMN_MODULE);
+	case COLUMN_WAIT_NAME:
+		return row->wait == NO_WAIT ? g_strdup(outside_calls[row->state])
+		                            : cell_text(context, row, COLUMN_CALL);
+	default: {
+		const char *text = recorded_text(context->profile, row, column);
+		return text ? text_printable(text) : NULL;
+	}
+	}
+}
+
+char *cell_format(const CellContext *context, const Row *row, ColumnId column)
+{
+	if (columns[column].type == CELL_TEXT) {
+		char *text = cell_text(context, row, column);
+		return text ? text : g_strdup("");
+	}
+	double number = cell_number(context, row, column);
+	if (columns[column].type == CELL_INTEGER)
+		return g_strdup_printf("%.0f", number);
+	if (columns[column].type == CELL_PERCENT)
+		return number > 0 && number < 0.05 ? g_strdup("<0.1%") : g_strdup_printf("%.1f%%", number);
+	return g_strdup_printf("%.*f s", number < 1000 ? 3 : 0, number);
+}

@@ -1,0 +1,72 @@
+/* The columns of every view: their names, and how a row's value is found and shown. */
+#pragma once
+
+#include "analysis/names.h"
+#include "analysis/rows.h"
+
+typedef enum {
+	COLUMN_END,
+	COLUMN_SELF,
+	COLUMN_TOTAL,
+	COLUMN_SELF_PCT,
+	COLUMN_TOTAL_PCT,
+	COLUMN_SELF_SAMPLES,
+	COLUMN_TOTAL_SAMPLES,
+	COLUMN_DEPTH,
+	COLUMN_FUNCTION,
+	COLUMN_MODULE,
+	COLUMN_FILE,
+	COLUMN_LINE,
+	COLUMN_CALLER,
+	COLUMN_CALLER_MODULE,
+	COLUMN_PATH,
+	COLUMN_BUILD_ID,
+	COLUMN_SYMBOLS,
+	COLUMN_ADVICE,
+	COLUMN_PID,
+	COLUMN_PROCESS,
+	COLUMN_COMMAND,
+	COLUMN_THREADS,
+	COLUMN_TID,
+	COLUMN_NAME,
+	COLUMN_RUNNING,
+	COLUMN_RUNNABLE,
+	COLUMN_BLOCKED,
+	COLUMN_CALL,
+	COLUMN_OBJECT,
+	COLUMN_STATE,
+	/* Only for people to read. */
+	COLUMN_SHORT_NAME,
+	COLUMN_TREE_NAME,
+	COLUMN_CALLERS_NAME,
+	COLUMN_PLACE,
+	COLUMN_MODULE_NAME,
+	COLUMN_WAIT_NAME,
+	COLUMN_COUNT,
+} ColumnId;
+
+typedef enum { CELL_TEXT, CELL_INTEGER, CELL_SECONDS, CELL_PERCENT } CellType;
+
+typedef struct {
+	const char *name;    /* in CSV and JSON */
+	const char *heading; /* in text */
+	CellType type;
+} Column;
+
+extern const Column columns[COLUMN_COUNT];
+
+typedef struct {
+	const Profile *profile;
+	Cost whole;
+	const Names *names; /* needed by the columns for people */
+	bool unicode;
+} CellContext;
+
+/* For the columns that are not text. */
+double cell_number(const CellContext *context, const Row *row, ColumnId column);
+
+/* Printable, and NULL where the row has no such value. Free with g_free. */
+char *cell_text(const CellContext *context, const Row *row, ColumnId column);
+
+/* Any column's value, rounded for people. Never NULL. Free with g_free. */
+char *cell_format(const CellContext *context, const Row *row, ColumnId column);

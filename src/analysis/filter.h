@@ -1,0 +1,58 @@
+/* Which samples count, what they weigh, and which rows are worth showing. */
+#pragma once
+
+#include "profile/profile.h"
+
+typedef enum { METRIC_CPU, METRIC_WAIT, METRIC_WALL, METRIC_COUNT } Metric;
+
+typedef struct {
+	double ns; /* whole, and exact up to 104 days; beyond that it rounds instead of overflowing */
+	int64_t samples;
+} Cost;
+
+/* All zero, it passes everything and measures CPU time. It does not own its patterns. */
+typedef struct {
+	Metric metric;
+	bool no_inline;
+	char **threads, **modules, **focus, **ignore; /* each NULL, or patterns and then NULL */
+	int64_t from_ns;
+	int64_t to_ns; /* 0 for the end */
+	int64_t min_count;
+	double min_percent;
+} Filter;
+
+extern const Filter filter_default;
+
+const char *metric_name(Metric metric);  /* as in --metric */
+const char *metric_title(Metric metric); /* "CPU time" */
+const char *state_name(ThreadState state);
+
+/* Whether a row of this cost reaches --min-count and --min-percent. */
+bool filter_shows(const Filter *filter, Cost cost, Cost whole);
+
+/* The options that give this filter, without the metric; "" for none. Printable. Free it. */
+char *filter_describe(const Filter *filter);
+
+static inline void cost_add(Cost *sum, Cost cost)
+{
+	sum->ns += cost.ns;
+	sum->samples += cost.samples;
+}
+
+static inline bool cost_is_zero(Cost cost)
+{
+	return cost.ns == 0 && cost.samples == 0;
+}
+
+static inline double cost_percent(Cost cost, Cost whole)
+{
+	return whole.ns > 0 ? 100 * cost.ns / whole.ns : 0;
+}
+
+/* For sorting, with the dearest first. */
+static inline int cost_order(Cost left, Cost right)
+{
+	if (left.ns != right.ns)
+		return left.ns > right.ns ? -1 : 1;
+	return (left.samples < right.samples) - (left.samples > right.samples);
+}

@@ -1,0 +1,17 @@
+/* PATTERN on the command line: a shell glob, or the exact text. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Matches the thread's name, or its id in decimal. */
+bool pattern_matches_thread(const char *pattern, const char *name, int32_t tid);
+
+/* Matches the base name or the path. */
+bool pattern_matches_module(const char *pattern, const ProfileModule *module);
+
+/* GLOB or MODULE:GLOB, against the full name, the name without parameters, or the short name. */
+bool pattern_matches_function(const char *pattern, const char *name, const ProfileModule *module);
+
+/* For each function of the profile, whether any of `patterns` (which may be NULL) matches it.
+ * Free with g_free. */
+bool *pattern_mark_functions(char **patterns, const Profile *profile);

@@ -1,0 +1,231 @@
+#include "analysis/selection.h"
+
+#include <math.h>
+
+#include "analysis/pattern.h"
+
+/* What the filter found in a stack. The first three pass from a stack to its children. */
+enum { FOCUSED = 1, IGNORED = 2, INCOMPLETE = 4, PASSES = 8 };
+
+bool thread_cost_exists(const ThreadCost *thread)
+{
+	for (ThreadState state = 0; state < STATE_COUNT; state++)
+		if (!cost_is_zero(thread->states[state]))
+			return true;
+	return !cost_is_zero(thread->cost);
+}
+
+/* The frames shown for a location, innermost first. */
+static uint32_t frames_of(const Selection *selection, uint32_t id, const ProfileFrame **frames)
+{
+	static const ProfileFrame unnamed = { .function = FUNCTION_UNNAMED };
+	const ProfileLocation *location = profile_location(selection->profile, id);
+	uint32_t count = selection->filter.no_inline ? 1 : MAX(location->frame_count, 1);
+
+	*frames = location->frame_count == 0
+	              ? &unnamed
+	              : profile_frame(selection->profile,
+	                              location->first_frame + location->frame_count - count);
+	return count;
+}
+
+static bool *mark_modules(const Profile *profile, char **patterns)
+{
+	bool *marks = g_new(bool, profile->modules->len);
+
+	for (uint32_t id = 0; id < profile->modules->len; id++) {
+		marks[id] = !patterns;
+		for (char **pattern = patterns; pattern && *pattern; pattern++)
+			marks[id] |= pattern_matches_module(*pattern, profile_module(profile, id));
+	}
+	return marks;
+}
+
+static bool *mark_threads(const Profile *profile, char **patterns)
+{
+	bool *marks = g_new(bool, profile->threads->len);
+
+	for (uint32_t id = 0; id < profile->threads->len; id++) {
+		const ProfileThread *thread = profile_thread(profile, id);
+		marks[id] = !patterns;
+		for (char **pattern = patterns; pattern && *pattern; pattern++)
+			marks[id] |= pattern_matches_thread(*pattern, thread->name, thread->tid);
+	}
+	return marks;
+}
+
+static uint8_t *mark_stacks(const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	g_autofree bool *focused = pattern_mark_functions(selection->filter.focus, profile);
+	g_autofree bool *ignored = pattern_mark_functions(selection->filter.ignore, profile);
+	uint8_t *marks = g_new(uint8_t, profile->stacks->len);
+
+	marks[STACK_EMPTY] = selection->filter.focus ? 0 : FOCUSED;
+	for (uint32_t id = 1; id < profile->stacks->len; id++) {
+		const ProfileStack *stack = profile_stack(profile, id);
+		const ProfileFrame *frames;
+		int mark = marks[stack->parent] & ~PASSES;
+
+		for (uint32_t i = frames_of(selection, stack->location, &frames); i-- > 0;)
+			mark |= (focused[frames[i].function] ? FOCUSED : 0) |
+			        (ignored[frames[i].function] ? IGNORED : 0);
+		if (stack->parent == STACK_EMPTY && stack->location == LOCATION_INCOMPLETE)
+			mark |= INCOMPLETE;
+		if ((mark & (FOCUSED | IGNORED)) == FOCUSED &&
+		    selection->modules[profile_location(profile, stack->location)->module])
+			mark |= PASSES;
+		marks[id] = (uint8_t)mark;
+	}
+	return marks;
+}
+
+/* Rounding each bound by itself makes the parts of adjacent ranges add up to the whole. */
+static int64_t part_of(int64_t amount, double from, double to)
+{
+	return llround((double)amount * to) - llround((double)amount * from);
+}
+
+/* Cuts `sample` down to what lies in the filter's time range; false if nothing does. */
+static bool clip(const Filter *filter, ProfileSample *sample)
+{
+	int64_t start = sample->time_ns, end = start + sample->wall_ns;
+	int64_t from = MAX(start, filter->from_ns), to = filter->to_ns ? MIN(end, filter->to_ns) : end;
+
+	if (from == start && to == end)
+		return start != filter->to_ns || !filter->to_ns;
+	if (from >= to)
+		return false;
+	double first = (double)(from - start) / (double)sample->wall_ns;
+	double last = (double)(to - start) / (double)sample->wall_ns;
+	sample->count = (uint32_t)part_of(sample->count, first, last);
+	sample->cpu_ns = part_of(sample->cpu_ns, first, last);
+	sample->wall_ns = to - from;
+	return true;
+}
+
+/* Returns the cost of each stack as a leaf. */
+static Cost *sum_samples(Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	Metric metric = selection->filter.metric;
+	g_autofree bool *threads = mark_threads(profile, selection->filter.threads);
+	g_autofree uint8_t *marks = mark_stacks(selection);
+	Cost *stacks = g_new0(Cost, profile->stacks->len);
+
+	for (uint32_t i = 0; i < profile->samples->len; i++) {
+		ProfileSample sample = *profile_sample(profile, i);
+
+		selection->recorded[sample.state] += sample.count;
+		selection->recorded_cpu_ns += (double)sample.cpu_ns;
+		if (!threads[sample.thread] || !(marks[sample.stack] & PASSES) ||
+		    !clip(&selection->filter, &sample))
+			continue;
+		Cost cost = { (double)sample.wall_ns, sample.count };
+		cost_add(&selection->states[sample.state], cost);
+		cost_add(&selection->threads[sample.thread].states[sample.state], cost);
+		if (metric != METRIC_WALL && (metric == METRIC_CPU) != (sample.state == STATE_RUNNING))
+			continue;
+		if (metric == METRIC_CPU)
+			cost.ns = (double)sample.cpu_ns;
+		cost_add(&stacks[sample.stack], cost);
+		cost_add(&selection->threads[sample.thread].cost, cost);
+		cost_add(&selection->waits[sample.wait][sample.state], cost);
+		if (marks[sample.stack] & INCOMPLETE)
+			selection->incomplete_samples += cost.samples;
+	}
+	return stacks;
+}
+
+/* The nodes that each stack and its descendants need; 0 if they have no cost. */
+static uint32_t *measure_subtrees(const Selection *selection, const Cost *stacks)
+{
+	const Profile *profile = selection->profile;
+	uint32_t *sizes = g_new0(uint32_t, profile->stacks->len);
+	const ProfileFrame *frames;
+
+	for (uint32_t id = profile->stacks->len - 1; id > 0; id--) {
+		if (sizes[id] == 0 && cost_is_zero(stacks[id]))
+			continue;
+		sizes[id] += frames_of(selection, profile_stack(profile, id)->location, &frames);
+		sizes[profile_stack(profile, id)->parent] += sizes[id];
+	}
+	sizes[STACK_EMPTY]++;
+	return sizes;
+}
+
+static void place_nodes(Selection *selection, const Cost *stacks)
+{
+	const Profile *profile = selection->profile;
+	g_autofree uint32_t *sizes = measure_subtrees(selection, stacks);
+	/* For each stack, its innermost node and where its next child goes. */
+	g_autofree uint32_t *innermost = g_new0(uint32_t, profile->stacks->len);
+	g_autofree uint32_t *vacant = g_new0(uint32_t, profile->stacks->len);
+	StackNode *nodes = selection->nodes = g_new0(StackNode, sizes[STACK_EMPTY]);
+
+	nodes[0].end = selection->node_count = sizes[STACK_EMPTY];
+	vacant[STACK_EMPTY] = 1;
+	for (uint32_t id = 1; id < profile->stacks->len; id++) {
+		if (sizes[id] == 0)
+			continue;
+		const ProfileStack *stack = profile_stack(profile, id);
+		const ProfileFrame *frames;
+		uint32_t parent = innermost[stack->parent], at = vacant[stack->parent];
+		uint32_t end = vacant[stack->parent] += sizes[id];
+
+		for (uint32_t i = frames_of(selection, stack->location, &frames); i-- > 0; parent = at++)
+			nodes[at] = (StackNode){
+				.parent = parent, .end = end, .location = stack->location, .frame = frames[i]
+			};
+		nodes[parent].self = nodes[parent].total = stacks[id];
+		innermost[id] = parent;
+		vacant[id] = at;
+	}
+	for (uint32_t at = selection->node_count - 1; at > 0; at--)
+		cost_add(&nodes[nodes[at].parent].total, nodes[at].total);
+	selection->total = nodes[0].total;
+}
+
+Selection *selection_new(const Profile *profile, const Filter *filter)
+{
+	Selection *selection = g_new0(Selection, 1);
+
+	selection->profile = profile;
+	selection->filter = *filter;
+	selection->threads = g_new0(ThreadCost, profile->threads->len);
+	selection->waits = g_malloc0_n(profile->waits->len, sizeof *selection->waits);
+	selection->modules = mark_modules(profile, filter->modules);
+	g_autofree Cost *stacks = sum_samples(selection);
+	place_nodes(selection, stacks);
+	return selection;
+}
+
+void selection_free(Selection *selection)
+{
+	if (!selection)
+		return;
+	g_free(selection->nodes);
+	g_free(selection->threads);
+	g_free(selection->waits);
+	g_free(selection->modules);
+	g_free(selection);
+}
+
+Tally *selection_tally(const Selection *selection, const uint32_t *keys, uint32_t key_count)
+{
+	Tally *tallies = g_new0(Tally, key_count);
+	g_autofree uint32_t *counted_until = g_new0(uint32_t, key_count);
+
+	for (uint32_t at = 1; at < selection->node_count; at++) {
+		const StackNode *node = &selection->nodes[at];
+		Tally *tally = &tallies[keys[at]];
+
+		cost_add(&tally->self, node->self);
+		if (at >= counted_until[keys[at]]) {
+			cost_add(&tally->total, node->total);
+			tally->node = at;
+			counted_until[keys[at]] = node->end;
+		}
+	}
+	return tallies;
+}

@@ -1,0 +1,52 @@
+/* The samples of a profile that pass a filter, summed once for all views. Time and memory are
+ * linear in the samples and the distinct stacks, whatever their depth. */
+#pragma once
+
+#include "analysis/filter.h"
+
+/* A frame of a stack that has cost. Nodes are in preorder: those after a node and before its
+ * `end` are its callees. Node 0 stands above the outermost frames. */
+typedef struct {
+	uint32_t parent, end;
+	uint32_t location;
+	ProfileFrame frame;
+	Cost self, total;
+} StackNode;
+
+typedef struct {
+	Cost cost;                /* in the filter's metric */
+	Cost states[STATE_COUNT]; /* wall time, whatever the metric */
+} ThreadCost;
+
+/* Whether the thread has samples in any state. */
+bool thread_cost_exists(const ThreadCost *thread);
+
+typedef struct {
+	const Profile *profile;
+	Filter filter;
+	Cost total;
+	int64_t incomplete_samples;
+	Cost states[STATE_COUNT];      /* wall time that passes the filter, whatever the metric */
+	int64_t recorded[STATE_COUNT]; /* samples before any filter */
+	double recorded_cpu_ns;
+
+	StackNode *nodes;
+	uint32_t node_count;
+	ThreadCost *threads;        /* by thread */
+	Cost (*waits)[STATE_COUNT]; /* by wait and state */
+	bool *modules;              /* by module: whether it passes */
+} Selection;
+
+/* Refers to `profile` and to the filter's patterns; make a new one when the profile changes. */
+Selection *selection_new(const Profile *profile, const Filter *filter);
+void selection_free(Selection *selection);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
+
+typedef struct {
+	Cost self, total;
+	uint32_t node; /* the last one that added to the total; 0 if none has this key */
+} Tally;
+
+/* Sums the nodes by `keys[node]`, each below `key_count`. A sample counts once towards a key's
+ * total, however many of its frames have that key. Free with g_free. */
+Tally *selection_tally(const Selection *selection, const uint32_t *keys, uint32_t key_count);

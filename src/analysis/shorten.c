@@ -1,0 +1,213 @@
+#include "analysis/shorten.h"
+
+#include <glib.h>
+#include <string.h>
+
+#define STRING_ARGUMENTS "<char, std::char_traits<char>, std::allocator<char> >"
+
+static const struct {
+	const char *spelling, *usual;
+} abbreviations[] = {
+	{ "std::__cxx11::basic_string" STRING_ARGUMENTS, "std::string" },
+	{ "std::basic_string" STRING_ARGUMENTS, "std::string" },
+	{ "std::__1::basic_string<char, std::__1::char_traits<char>, std::__1::allocator<char> >",
+	  "std::string" },
+	{ "std::basic_string_view<char, std::char_traits<char> >", "std::string_view" },
+	{ "std::basic_ostream<char, std::char_traits<char> >", "std::ostream" },
+	{ "std::basic_istream<char, std::char_traits<char> >", "std::istream" },
+	{ "std::__cxx11::", "std::" },
+	{ "std::__1::", "std::" },
+	{ "(anonymous namespace)::", "" },
+};
+
+typedef struct {
+	const char *name, *at;
+	NameStyle style;
+	GString *out;
+	int depth;         /* of the template brackets that are open and kept */
+	size_t name_start; /* in `out`: after the last space that may end a return type */
+	bool past_return_type;
+} Shortener;
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_word(char character)
+{
+	return g_ascii_isalnum(character) || character == '_';
+}
+
+/* The length of "operator" and its symbol at `at`, whose brackets do not nest; else 0. */
+static size_t operator_length(const char *name, const char *at)
+{
+	static const char *const symbols[] = { "()", "[]", "<=>", "<<=", ">>=", "->*", "<<",
+		                                   ">>", "<=", ">=",  "->",  "<",   ">",   " " };
+	static const char word[] = "operator";
+
+	if (*at != 'o' || !starts_with(at, word) || (at > name && is_word(at[-1])))
+		return 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(symbols); i++)
+		if (starts_with(at + strlen(word), symbols[i]))
+			return strlen(word) + strlen(symbols[i]);
+	return 0;
+}
+
+/* Just past the bracket that closes the one at `at`, or NULL. */
+static const char *skip_group(const char *name, const char *at)
+{
+	int rounds = 0, angles = 0;
+
+	do {
+		size_t length = operator_length(name, at);
+		if (!*at)
+			return NULL;
+		if (length) {
+			at += length;
+			continue;
+		}
+		/* Inside round brackets, < and > may be comparisons. */
+		if (*at == '(' || *at == ')')
+			rounds += *at == '(' ? 1 : -1;
+		else if (rounds == 0 && *at == '<')
+			angles++;
+		else if (rounds == 0 && *at == '>' && at[-1] != '-')
+			angles--;
+		at++;
+	} while (rounds > 0 || angles > 0);
+	return at;
+}
+
+static const char *skip_qualifiers(const char *at)
+{
+	static const char *const qualifiers[] = { " const", " volatile", " &&", " &" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(qualifiers); i++)
+		if (starts_with(at, qualifiers[i]))
+			at += strlen(qualifiers[i]);
+	return at;
+}
+
+static void copy_up_to(Shortener *s, const char *end)
+{
+	g_string_append_len(s->out, s->at, end - s->at);
+	s->at = end;
+}
+
+static bool take_noise(Shortener *s)
+{
+	enum { RUST_HASH_DIGITS = 16 };
+
+	if (starts_with(s->at, "[abi:") && strchr(s->at, ']')) {
+		s->at = strchr(s->at, ']') + 1;
+		return true;
+	}
+	if (starts_with(s->at, "::h") && strspn(s->at + 3, "0123456789abcdef") == RUST_HASH_DIGITS &&
+	    !s->at[3 + RUST_HASH_DIGITS]) {
+		s->at += strlen(s->at);
+		return true;
+	}
+	if (!s->style.ellipsis || (s->at > s->name && is_word(s->at[-1])))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(abbreviations); i++) {
+		if (*s->at == *abbreviations[i].spelling && starts_with(s->at, abbreviations[i].spelling)) {
+			g_string_append(s->out, abbreviations[i].usual);
+			s->at += strlen(abbreviations[i].spelling);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool take_template(Shortener *s)
+{
+	/* Rust's <Type as Trait>::method has nothing else to tell its type by. */
+	bool is_scope = s->at == s->name || (s->at[-1] == ':' && starts_with(s->at, "<impl "));
+
+	if (is_scope || s->depth < s->style.template_depth) {
+		s->depth++;
+		copy_up_to(s, s->at + 1);
+		return true;
+	}
+	if (!(s->at = skip_group(s->name, s->at)))
+		return false;
+	g_string_append_printf(s->out, "<%s>", s->style.ellipsis);
+	return true;
+}
+
+static bool take_round_brackets(Shortener *s)
+{
+	const char *end = skip_group(s->name, s->at);
+	char before = s->at > s->name ? s->at[-1] : ' ';
+
+	if (!end)
+		return false;
+	/* Not parameters: Go's pkg.(*T).Method, D's f!(T), decltype (x), (anonymous namespace). */
+	if (strchr(" .:!", before)) {
+		copy_up_to(s, end);
+		return true;
+	}
+	/* Only a template function's name gives its return type. */
+	if (before == '>')
+		g_string_erase(s->out, 0, (gssize)s->name_start);
+	s->name_start = 0;
+	s->past_return_type = true;
+	if (s->style.parameters)
+		copy_up_to(s, s->at + 1);
+	else
+		s->at = skip_qualifiers(end);
+	return true;
+}
+
+/* False if the name does not parse. */
+static bool take_token(Shortener *s)
+{
+	size_t length = operator_length(s->name, s->at);
+
+	if (length) {
+		s->past_return_type |= s->depth == 0;
+		copy_up_to(s, s->at + length);
+		return true;
+	}
+	if (take_noise(s))
+		return true;
+	if (*s->at == '<')
+		return take_template(s);
+	if (*s->at == '(' && s->depth == 0)
+		return take_round_brackets(s);
+	if (*s->at == '>' && s->depth > 0 && s->at[-1] != '-')
+		s->depth--;
+	if (*s->at == ' ' && s->depth == 0 && !s->past_return_type && s->at[1] != '<')
+		s->name_start = s->out->len + 1;
+	copy_up_to(s, s->at + 1);
+	return true;
+}
+
+char *name_shorten(const char *name, NameStyle style)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+	Shortener shortener = { .name = name, .at = name, .style = style, .out = out };
+
+	while (*shortener.at)
+		if (!take_token(&shortener))
+			return g_strdup(name);
+	return g_strdup(out->len ? out->str : name);
+}
+
+size_t name_own_part(const char *name)
+{
+	const char *own = name;
+
+	for (const char *at = name; at && *at && *at != ' ' && !operator_length(name, at);) {
+		if (*at == '<' || *at == '(') {
+			at = skip_group(name, at);
+		} else if (starts_with(at, "::") || *at == '.') {
+			at += *at == '.' ? 1 : 2;
+			own = *at ? at : own;
+		} else {
+			at++;
+		}
+	}
+	return (size_t)(own - name);
+}

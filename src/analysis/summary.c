@@ -1,0 +1,200 @@
+#include "analysis/summary.h"
+
+#include <inttypes.h>
+
+#include "analysis/text.h"
+
+/* Below these shares, in percent, a fault would not change what a reader concludes. */
+#define NOTABLE_PCT 1.0
+#define NOTABLE_INCOMPLETE_PCT 5.0
+
+static const char *plural(int64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static double percent(double part, double whole)
+{
+	return whole > 0 ? MIN(100 * part / whole, 100) : 0;
+}
+
+static void count_threads(Summary *summary, const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	g_autofree bool *seen = g_new0(bool, profile->processes->len);
+
+	for (uint32_t id = 0; id < profile->threads->len; id++) {
+		if (!thread_cost_exists(&selection->threads[id]))
+			continue;
+		summary->threads++;
+		summary->processes += !seen[profile_thread(profile, id)->process];
+		seen[profile_thread(profile, id)->process] = true;
+	}
+}
+
+static char *describe_cost(const Summary *summary, const Selection *selection)
+{
+	GString *text = g_string_new(metric_title(selection->filter.metric));
+
+	text_append_time(g_string_append_c(text, ' '), selection->total.ns);
+	g_string_append_printf(text, " in %" PRId64 " sample%s, %u thread%s", selection->total.samples,
+	                       plural(selection->total.samples), summary->threads,
+	                       plural(summary->threads));
+	if (summary->processes > 1)
+		g_string_append_printf(text, " of %u processes", summary->processes);
+	return g_string_free(text, FALSE);
+}
+
+static int rate_decimals(double hz)
+{
+	return hz >= 100 || hz == (int)hz ? 0 : hz >= 10 ? 1 : 2;
+}
+
+static char *describe_recording(const Summary *summary, const ProfileCounters *counters)
+{
+	GString *text = g_string_new("Duration ");
+
+	text_append_time(text, (double)counters->duration_ns);
+	g_string_append_printf(text,
+	                       ", rate %.*f Hz reached of %.*f Hz asked, %" PRId64 " missed tick%s",
+	                       rate_decimals(summary->rate_achieved_hz), summary->rate_achieved_hz,
+	                       rate_decimals(summary->rate_requested_hz), summary->rate_requested_hz,
+	                       counters->missed_ticks, plural(counters->missed_ticks));
+	return g_string_free(text, FALSE);
+}
+
+static char *describe_quality(const Selection *selection)
+{
+	const ProfileCounters *counters = &selection->profile->counters;
+	GString *text = g_string_new(NULL);
+
+	g_string_printf(text, "%" PRId64 " incomplete stack%s, threads held ",
+	                selection->incomplete_samples, plural(selection->incomplete_samples));
+	text_append_time(text, (double)counters->held_ns);
+	if (counters->stops > 0) {
+		g_string_append_printf(text, " in %" PRId64 " stop%s (longest ", counters->stops,
+		                       plural(counters->stops));
+		text_append_time(text, (double)counters->held_max_ns);
+		g_string_append_c(text, ')');
+	}
+	return g_string_free(text, FALSE);
+}
+
+static char *describe_emptiness(const Selection *selection, bool live)
+{
+	const int64_t *recorded = selection->recorded;
+	int64_t running = recorded[STATE_RUNNING],
+	        waiting = recorded[STATE_RUNNABLE] + recorded[STATE_BLOCKED];
+	Metric metric = selection->filter.metric;
+	int64_t available =
+	    (metric != METRIC_WAIT ? running : 0) + (metric != METRIC_CPU ? waiting : 0);
+
+	if (!cost_is_zero(selection->total))
+		return NULL;
+	if (running + waiting == 0 && live)
+		return g_strdup("No samples yet.");
+	if (running + waiting == 0)
+		return g_strdup("No samples were recorded. Try a longer run or a higher --rate, and "
+		                "--children if child processes do the work.");
+	if (available > 0) {
+		g_autofree char *filters = filter_describe(&selection->filter);
+		return g_strdup_printf(
+		    "No samples pass the filters (%s); without them there are %" PRId64
+		    ". Try wider ones; a pattern must match a whole name, as '*part*' does.",
+		    filters, available);
+	}
+	if (metric == METRIC_CPU)
+		return g_strdup("No samples of CPU time: every thread was waiting whenever it was sampled. "
+		                "Try --metric wait to see where.");
+	return g_strdup("No samples of waiting: every thread was running whenever it was sampled. Try "
+	                "--metric cpu.");
+}
+
+G_GNUC_PRINTF(2, 3) static void warn(Summary *summary, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_autofree char *sentence = g_strdup_vprintf(format, args);
+	va_end(args);
+	g_ptr_array_add(summary->warnings, text_printable(sentence));
+}
+
+static void warn_of_cpu_faults(Summary *summary, const Selection *selection)
+{
+	double unsampled_ns = (double)selection->profile->counters.unsampled_cpu_ns;
+
+	if (summary->skid_pct >= NOTABLE_PCT)
+		warn(summary, "System calls and page faults may be overstated by up to %.1f points (skid).",
+		     summary->skid_pct);
+	if (unsampled_ns >= 1e6 &&
+	    percent(unsampled_ns, unsampled_ns + selection->recorded_cpu_ns) >= NOTABLE_PCT) {
+		g_autoptr(GString) time = g_string_new(NULL);
+		text_append_time(time, unsampled_ns);
+		warn(summary,
+		     "%s of CPU time is in no row: no sample caught its threads running. A higher --rate "
+		     "may.",
+		     time->str);
+	}
+}
+
+static void collect_warnings(Summary *summary, const Selection *selection, bool live)
+{
+	const Profile *profile = selection->profile;
+	const ProfileCounters *counters = &profile->counters;
+	double incomplete_pct =
+	    percent((double)selection->incomplete_samples, (double)selection->total.samples);
+
+	if (!counters->finished && !live)
+		warn(summary, "The recording is unfinished: it is still going on, or cgattach was killed.");
+	if (counters->throttled_ticks > 0)
+		warn(summary,
+		     "The rate was lowered to limit the load on the target: %" PRId64 " tick%s left out.",
+		     counters->throttled_ticks, plural(counters->throttled_ticks));
+	if (incomplete_pct >= NOTABLE_INCOMPLETE_PCT)
+		warn(summary,
+		     "%.1f%% of the stacks are incomplete, so their outer callers' totals are too low.",
+		     incomplete_pct);
+	if (selection->filter.metric != METRIC_WAIT)
+		warn_of_cpu_faults(summary, selection);
+	if (counters->short_transfers > 0)
+		warn(summary,
+		     "Sampling may have caused %" PRId64
+		     " short transfer%s: a read or write that returned early.",
+		     counters->short_transfers, plural(counters->short_transfers));
+	for (uint32_t i = 0; i < profile->notes->len; i++)
+		warn(summary, "%s", (const char *)profile->notes->pdata[i]);
+}
+
+Summary *summary_new(const Selection *selection, bool live)
+{
+	const ProfileCounters *counters = &selection->profile->counters;
+	Summary *summary = g_new0(Summary, 1);
+
+	if (counters->interval_ns > 0)
+		summary->rate_requested_hz = 1e9 / (double)counters->interval_ns;
+	if (counters->duration_ns > 0)
+		summary->rate_achieved_hz = (double)counters->ticks * 1e9 / (double)counters->duration_ns;
+	summary->skid_pct =
+	    percent((double)counters->skid_samples, (double)selection->recorded[STATE_RUNNING]);
+	count_threads(summary, selection);
+	summary->cost = describe_cost(summary, selection);
+	summary->recording = describe_recording(summary, counters);
+	summary->quality = describe_quality(selection);
+	summary->emptiness = describe_emptiness(selection, live);
+	summary->warnings = g_ptr_array_new_with_free_func(g_free);
+	collect_warnings(summary, selection, live);
+	return summary;
+}
+
+void summary_free(Summary *summary)
+{
+	if (!summary)
+		return;
+	g_free(summary->cost);
+	g_free(summary->recording);
+	g_free(summary->quality);
+	g_free(summary->emptiness);
+	g_ptr_array_unref(summary->warnings);
+	g_free(summary);
+}

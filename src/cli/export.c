@@ -1,0 +1,66 @@
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/filters.h"
+#include "cli/stream.h"
+#include "output/folded.h"
+#include "profile/reader.h"
+
+typedef struct {
+	const char *name;
+	void (*write)(FILE *out, const Selection *selection);
+} Format;
+
+static const Format formats[] = {
+	{ "folded", folded_write },
+};
+
+static char *list_formats(void)
+{
+	GString *list = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+		g_string_append_printf(list, "%s%s", i ? ", " : "One of: ", formats[i].name);
+	return g_string_free(list, FALSE);
+}
+
+static const Format *find_format(const char *name, const char *choices, GError **error)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+		if (g_strcmp0(name, formats[i].name) == 0)
+			return &formats[i];
+	if (name)
+		cli_reject(error, "--format: '%s' is unknown. %s", name, choices);
+	else
+		cli_reject(error, "export needs --format. %s", choices);
+	return NULL;
+}
+
+int command_export(int argc G_GNUC_UNUSED, char **argv)
+{
+	g_auto(ReadOptions) options = { 0 };
+	g_autoptr(GError) error = NULL;
+	g_autofree char *format_name = NULL;
+	g_autofree char *output = NULL;
+	g_autofree char *choices = list_formats();
+	const GOptionEntry entries[] = {
+		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, choices, "FORMAT" },
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write to OUT, not to standard output",
+		  "OUT" },
+		G_OPTION_ENTRY_NULL,
+	};
+
+	if (!read_options_parse(&options, "Convert a saved profile for another tool.", entries, argv,
+	                        &error))
+		return cli_fail(error);
+	const Format *format = find_format(format_name, choices, &error);
+	g_autoptr(Profile) profile = format ? profile_load(options.path, &error) : NULL;
+	FILE *out = profile ? stream_open(output, options.path, &error) : NULL;
+	if (!out)
+		return cli_fail(error);
+	g_autoptr(Selection) selection = selection_new(profile, &options.filter);
+	g_autoptr(Summary) summary = summary_new(selection, false);
+	stream_say_caveats(summary);
+	format->write(out, selection);
+	return stream_close(out, output);
+}

@@ -1,0 +1,122 @@
+#include "cli/filters.h"
+
+#include <string.h>
+
+#include "cli/command.h"
+
+static gboolean parse_metric(const char *option, const char *text, void *data, GError **error)
+{
+	ReadOptions *options = data;
+
+	options->metric_given = true;
+	for (options->filter.metric = 0; options->filter.metric < METRIC_COUNT;
+	     options->filter.metric++)
+		if (strcmp(text, metric_name(options->filter.metric)) == 0)
+			return true;
+	return cli_reject(error, "%s: '%s' is not cpu, wall or wait", option, text);
+}
+
+static gboolean parse_from(const char *option, const char *text, void *data, GError **error)
+{
+	return cli_parse_time(option, text, &((ReadOptions *)data)->filter.from_ns, error);
+}
+
+static gboolean parse_to(const char *option, const char *text, void *data, GError **error)
+{
+	int64_t *to_ns = &((ReadOptions *)data)->filter.to_ns;
+
+	return cli_parse_time(option, text, to_ns, error) &&
+	       (*to_ns > 0 || cli_reject(error, "%s must be later than the start", option));
+}
+
+static gboolean parse_min_count(const char *option, const char *text, void *data, GError **error)
+{
+	ReadOptions *options = data;
+
+	options->threshold_given = true;
+	return g_ascii_string_to_signed(text, 10, 0, G_MAXINT64, &options->filter.min_count, NULL) ||
+	       cli_reject(error, "%s: '%s' is not a number of samples", option, text);
+}
+
+static gboolean parse_min_percent(const char *option, const char *text, void *data, GError **error)
+{
+	ReadOptions *options = data;
+	char *end = NULL;
+	double percent = options->filter.min_percent = g_ascii_strtod(text, &end);
+
+	options->threshold_given = true;
+	if (end != text && (!*end || strcmp(end, "%") == 0) && percent >= 0 && percent <= 100)
+		return true;
+	return cli_reject(error, "%s: '%s' is not a percentage from 0 to 100", option, text);
+}
+
+/* Patterns are taken as file names are, byte for byte: any locale can then give any name. */
+static void add_filter_entries(GOptionGroup *group, Filter *filter, gboolean *no_inline)
+{
+	const GOptionEntry entries[] = {
+		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric,
+		  "What to measure: cpu (default), wall or wait", "METRIC" },
+		{ "thread", 't', 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->threads,
+		  "Only threads with this name or id", "PATTERN" },
+		{ "module", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->modules,
+		  "Only samples that landed in this module", "PATTERN" },
+		{ "focus", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->focus,
+		  "Only stacks through this function", "PATTERN" },
+		{ "ignore", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->ignore,
+		  "Leave out stacks through this function", "PATTERN" },
+		{ "from", 0, 0, G_OPTION_ARG_CALLBACK, parse_from, "Start this long into the recording",
+		  "T" },
+		{ "to", 0, 0, G_OPTION_ARG_CALLBACK, parse_to, "End this long into the recording", "T" },
+		{ "min-percent", 0, 0, G_OPTION_ARG_CALLBACK, parse_min_percent,
+		  "Hide rows whose total is under P percent", "P" },
+		{ "min-count", 0, 0, G_OPTION_ARG_CALLBACK, parse_min_count,
+		  "Hide rows whose total is under N samples", "N" },
+		{ "no-inline", 0, 0, G_OPTION_ARG_NONE, no_inline,
+		  "Charge inlined code to the function it is in", NULL },
+		G_OPTION_ENTRY_NULL,
+	};
+
+	g_option_group_add_entries(group, entries);
+}
+
+bool read_options_parse(ReadOptions *options, const char *summary, const GOptionEntry *entries,
+                        char **argv, GError **error)
+{
+	g_autofree char *usage = g_strdup_printf("cgattach %s", argv[0]);
+	g_autoptr(GOptionContext) context = g_option_context_new("[FILE]");
+	GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, options, NULL);
+	g_auto(GStrv) words = g_strdupv(argv);
+	gboolean no_inline = FALSE;
+
+	g_set_prgname(usage);
+	g_option_context_set_summary(context, summary);
+	g_option_context_set_description(
+	    context,
+	    "FILE defaults to " DEFAULT_PROFILE ". T is a time such as 500ms, 2s or 1.5m.\n"
+	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.");
+	g_option_context_set_main_group(context, group);
+	if (entries)
+		g_option_group_add_entries(group, entries);
+	add_filter_entries(group, &options->filter, &no_inline);
+	if (!g_option_context_parse_strv(context, &words, error))
+		return false;
+
+	char **files = words + 1 + (g_strcmp0(words[1], "--") == 0);
+	if (files[0] && files[1])
+		return cli_reject(error, "%s reads one profile, but '%s' follows '%s'", argv[0], files[1],
+		                  files[0]);
+	if (options->filter.to_ns && options->filter.to_ns <= options->filter.from_ns)
+		return cli_reject(error, "--to must be later than --from");
+	options->filter.no_inline = no_inline;
+	options->path = g_strdup(files[0] ? files[0] : DEFAULT_PROFILE);
+	return true;
+}
+
+void read_options_clear(ReadOptions *options)
+{
+	g_free(options->path);
+	g_strfreev(options->filter.threads);
+	g_strfreev(options->filter.modules);
+	g_strfreev(options->filter.focus);
+	g_strfreev(options->filter.ignore);
+}

@@ -1,0 +1,53 @@
+#include "cli/stream.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/command.h"
+
+static bool same_file(const char *left, const char *right)
+{
+	struct stat a, b;
+
+	return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+FILE *stream_open(const char *path, const char *profile_path, GError **error)
+{
+	if (!path || strcmp(path, "-") == 0)
+		return stdout;
+	if (same_file(path, profile_path)) {
+		cli_reject(error, "cannot write %s: it is the profile being read", path);
+		return NULL;
+	}
+	FILE *stream = fopen(path, "we");
+	if (!stream)
+		cli_reject(error, "cannot write %s: %s", path, g_strerror(errno));
+	return stream;
+}
+
+int stream_close(FILE *stream, const char *path)
+{
+	const char *name = stream == stdout ? "standard output" : path;
+	bool failed = fflush(stream) != 0 || ferror(stream);
+	int cause = errno;
+
+	if (stream != stdout && fclose(stream) != 0 && !failed) {
+		failed = true;
+		cause = errno;
+	}
+	if (!failed)
+		return 0;
+	cli_say("cannot write %s: %s", name, g_strerror(cause));
+	return EXIT_OWN_FAILURE;
+}
+
+void stream_say_caveats(const Summary *summary)
+{
+	if (summary->emptiness)
+		cli_say("%s", summary->emptiness);
+	for (uint32_t i = 0; i < summary->warnings->len; i++)
+		cli_say("%s", (const char *)summary->warnings->pdata[i]);
+}

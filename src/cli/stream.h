@@ -1,0 +1,15 @@
+/* Where a report or an export goes: standard output, or the file named by -o. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/summary.h"
+
+/* `path` is NULL or "-" for standard output. Refuses to overwrite the profile that was read. */
+FILE *stream_open(const char *path, const char *profile_path, GError **error);
+
+/* Returns the exit status, having said so if any write failed. */
+int stream_close(FILE *stream, const char *path);
+
+/* For formats with no room for a summary: says on standard error what a reader must know. */
+void stream_say_caveats(const Summary *summary);

@@ -1,0 +1,46 @@
+/* A report: one view of a selection, and the formats in which it is written. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/columns.h"
+#include "analysis/summary.h"
+
+enum { VIEW_COLUMNS_MAX = 16 };
+
+typedef struct {
+	const char *name;
+	Rows *(*rows)(const Selection *selection); /* one of these two is set */
+	Rows *(*rows_of_functions)(const Selection *selection, char **patterns);
+	ColumnId data_columns[VIEW_COLUMNS_MAX]; /* in CSV and JSON; each list ends with COLUMN_END */
+	ColumnId text_columns[VIEW_COLUMNS_MAX];
+	Metric metric;           /* unless one is asked for */
+	double text_min_percent; /* unless a threshold is asked for */
+} ReportView;
+
+extern const ReportView report_views[]; /* the default first; ends with a NULL name */
+
+/* NULL if there is none. */
+const ReportView *report_view_find(const char *name);
+
+typedef struct {
+	const ReportView *view;
+	Selection *selection;
+	Summary *summary;
+	Rows *rows;
+} Report;
+
+/* `functions` are the patterns of --function, or NULL. */
+Report *report_new(const Profile *profile, const Filter *filter, const ReportView *view,
+                   char **functions);
+void report_free(Report *report);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+
+/* The caller checks `out` for errors. */
+void report_write_text(FILE *out, const Report *report);
+void report_write_csv(FILE *out, const Report *report);
+void report_write_json(FILE *out, const Report *report);
+
+/* The two parts of the text format; the table has at most `limit` rows. */
+void report_write_text_summary(FILE *out, const Report *report);
+void report_write_text_table(FILE *out, const Report *report, uint32_t limit);

@@ -1,0 +1,46 @@
+#include <string.h>
+
+#include "output/report.h"
+
+static void write_text(FILE *out, const char *text)
+{
+	/* A spreadsheet would run such a cell as a formula. */
+	bool formula = *text && strchr("=+-@", *text);
+	bool quoted = strpbrk(text, ",\"");
+
+	fprintf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+	for (; *text; text++) {
+		if (*text == '"')
+			fputc('"', out);
+		fputc(*text, out);
+	}
+	fputs(quoted ? "\"" : "", out);
+}
+
+static void write_cell(FILE *out, const CellContext *context, const Row *row, ColumnId column)
+{
+	static const int decimals[] = { [CELL_INTEGER] = 0, [CELL_SECONDS] = 9, [CELL_PERCENT] = 4 };
+
+	if (columns[column].type == CELL_TEXT) {
+		g_autofree char *text = cell_format(context, row, column);
+		write_text(out, text);
+	} else {
+		fprintf(out, "%.*f", decimals[columns[column].type], cell_number(context, row, column));
+	}
+}
+
+void report_write_csv(FILE *out, const Report *report)
+{
+	const ColumnId *ids = report->view->data_columns;
+	CellContext context = { .profile = report->selection->profile,
+		                    .whole = report->selection->total };
+
+	for (size_t i = 0; ids[i]; i++)
+		fprintf(out, "%s%c", columns[ids[i]].name, ids[i + 1] ? ',' : '\n');
+	for (uint32_t at = 0; at < report->rows->array->len; at++) {
+		for (size_t i = 0; ids[i]; i++) {
+			write_cell(out, &context, rows_at(report->rows, at), ids[i]);
+			fputc(ids[i + 1] ? ',' : '\n', out);
+		}
+	}
+}

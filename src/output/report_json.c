@@ -1,0 +1,123 @@
+#include <jansson.h>
+#include <math.h>
+
+#include "analysis/text.h"
+#include "output/report.h"
+
+static json_t *printable(const char *text)
+{
+	g_autofree char *shown = text_printable(text);
+
+	return json_string(shown);
+}
+
+static json_t *seconds(double ns)
+{
+	return json_real(ns / 1e9);
+}
+
+static json_t *rounded(double value)
+{
+	return json_real(round(value * 1e4) / 1e4);
+}
+
+static json_t *warnings_json(const Summary *summary)
+{
+	json_t *array = json_array();
+
+	if (summary->emptiness)
+		json_array_append_new(array, json_string(summary->emptiness));
+	for (uint32_t i = 0; i < summary->warnings->len; i++)
+		json_array_append_new(array, json_string(summary->warnings->pdata[i]));
+	return array;
+}
+
+static json_t *summary_json(const Report *report)
+{
+	const Selection *selection = report->selection;
+	const Summary *summary = report->summary;
+	const Profile *profile = selection->profile;
+	const ProfileCounters *counters = &profile->counters;
+	g_autofree char *filters = filter_describe(&selection->filter);
+	const struct {
+		const char *name;
+		json_t *value;
+	} members[] = {
+		{ "duration_s", seconds((double)counters->duration_ns) },
+		{ "rate_requested_hz", rounded(summary->rate_requested_hz) },
+		{ "rate_achieved_hz", rounded(summary->rate_achieved_hz) },
+		{ "missed_ticks", json_integer(counters->missed_ticks) },
+		{ "samples", json_integer(selection->total.samples) },
+		{ "incomplete_stacks", json_integer(selection->incomplete_samples) },
+		{ "threads", json_integer(summary->threads) },
+		{ "metric", json_string(metric_name(selection->filter.metric)) },
+		{ "unit", json_string("s") },
+		{ "total", seconds(selection->total.ns) },
+		{ "processes", json_integer(summary->processes) },
+		{ "running_s", seconds(selection->states[STATE_RUNNING].ns) },
+		{ "runnable_s", seconds(selection->states[STATE_RUNNABLE].ns) },
+		{ "blocked_s", seconds(selection->states[STATE_BLOCKED].ns) },
+		{ "ticks", json_integer(counters->ticks) },
+		{ "throttled_ticks", json_integer(counters->throttled_ticks) },
+		{ "stops", json_integer(counters->stops) },
+		{ "held_s", seconds((double)counters->held_ns) },
+		{ "held_mean_s", seconds((double)(int64_t)(counters->held_ns / MAX(counters->stops, 1))) },
+		{ "held_max_s", seconds((double)counters->held_max_ns) },
+		{ "unsampled_cpu_s", seconds((double)counters->unsampled_cpu_ns) },
+		{ "skid_samples", json_integer(counters->skid_samples) },
+		{ "skid_pct", rounded(summary->skid_pct) },
+		{ "short_transfers", json_integer(counters->short_transfers) },
+		{ "started_unix_s", json_real((double)counters->started_us / 1e6) },
+		{ "offset_s", seconds((double)counters->offset_ns) },
+		{ "finished", json_boolean(counters->finished) },
+		{ "command", printable(profile->command) },
+		{ "mode", printable(profile->mode) },
+		{ "ending", printable(profile->ending) },
+		{ "view", json_string(report->view->name) },
+		{ "filters", json_string(filters) },
+		{ "notes", warnings_json(summary) },
+	};
+	json_t *object = json_object();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+		json_object_set_new(object, members[i].name, members[i].value);
+	return object;
+}
+
+static json_t *cell_json(const CellContext *context, const Row *row, ColumnId column)
+{
+	if (columns[column].type == CELL_TEXT) {
+		g_autofree char *text = cell_text(context, row, column);
+		return text ? json_string(text) : json_null();
+	}
+	double number = cell_number(context, row, column);
+	if (columns[column].type == CELL_INTEGER)
+		return json_integer(llround(number));
+	return columns[column].type == CELL_PERCENT ? rounded(number) : json_real(number);
+}
+
+static void write_and_free(FILE *out, json_t *value)
+{
+	json_dumpf(value, out, JSON_REAL_PRECISION(15));
+	json_decref(value);
+}
+
+/* Row by row, so that a large tree is never in memory twice. */
+void report_write_json(FILE *out, const Report *report)
+{
+	CellContext context = { .profile = report->selection->profile,
+		                    .whole = report->selection->total };
+
+	fputs("{\"summary\": ", out);
+	write_and_free(out, summary_json(report));
+	fputs(",\n \"rows\": [", out);
+	for (uint32_t at = 0; at < report->rows->array->len; at++) {
+		json_t *row = json_object();
+		for (const ColumnId *id = report->view->data_columns; *id; id++)
+			json_object_set_new_nocheck(row, columns[*id].name,
+			                            cell_json(&context, rows_at(report->rows, at), *id));
+		fputs(at ? ",\n  " : "\n  ", out);
+		write_and_free(out, row);
+	}
+	fputs("]}\n", out);
+}

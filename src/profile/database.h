@@ -1,0 +1,11 @@
+/* Opens a file that claims to be a profile, without changing it or trusting it. */
+#pragma once
+
+#include "profile/schema.h"
+
+/* A connection inside a read transaction, on which every table of the schema is a plain table.
+ * Sets `size` to the file's. */
+sqlite3 *database_open(const char *path, int64_t *size, GError **error);
+
+/* Sets an error that names the file and the fault, and returns false. */
+bool database_damaged(GError **error, const char *path, const char *fault);

@@ -1,0 +1,284 @@
+#include "profile/reader.h"
+
+#include <string.h>
+#include <zstd.h>
+
+#include "profile/database.h"
+
+/* 73 years: the sum of two times cannot overflow. */
+#define TIME_MAX_NS (INT64_C(1) << 61)
+
+/* Bounds on how far a small file can make memory grow, far above what real profiles need. */
+enum { EXPANSION_MAX = 64, FRAMES_PER_STACK_MAX = 32, SPARE_FRAMES = 1 << 22 };
+
+typedef struct {
+	Profile *profile;
+	sqlite3_stmt *row;
+	int64_t id;            /* of this row */
+	bool valid;            /* no value so far was out of range */
+	uint64_t unpack_bytes; /* what may still be decompressed */
+	int64_t spare_frames;
+	uint32_t last_named; /* the location of the last frame */
+} Loader;
+
+/* Values are read in the order of the table's columns; column 0 is the key. */
+static int64_t integer(Loader *loader, int column, int64_t min, int64_t max)
+{
+	sqlite3_value *cell = sqlite3_column_value(loader->row, column);
+	bool is_integer = sqlite3_value_type(cell) == SQLITE_INTEGER;
+	int64_t value = sqlite3_value_int64(cell);
+
+	if (is_integer && value >= min && value <= max)
+		return value;
+	loader->valid = false;
+	return 0;
+}
+
+static uint32_t number(Loader *loader, int column)
+{
+	return (uint32_t)integer(loader, column, 0, UINT32_MAX);
+}
+
+static uint32_t id_in(Loader *loader, int column, const GArray *array)
+{
+	return (uint32_t)integer(loader, column, 0, (int64_t)array->len - 1);
+}
+
+static uint64_t address(Loader *loader, int column)
+{
+	return (uint64_t)integer(loader, column, INT64_MIN, INT64_MAX);
+}
+
+static const char *text(Loader *loader, int column)
+{
+	return profile_string(loader->profile, (const char *)sqlite3_column_text(loader->row, column));
+}
+
+static GBytes *unpack(Loader *loader, int column)
+{
+	const void *packed = sqlite3_column_blob(loader->row, column);
+	size_t packed_size = (size_t)sqlite3_column_bytes(loader->row, column);
+
+	if (!packed)
+		return NULL;
+	unsigned long long size = ZSTD_getFrameContentSize(packed, packed_size);
+	if (size > FORMAT_BLOB_MAX) {
+		loader->valid = false;
+		return NULL;
+	}
+	if (size > loader->unpack_bytes) {
+		profile_add_note(loader->profile, "Some source text was too large to load.");
+		return NULL;
+	}
+	loader->unpack_bytes -= size;
+	void *data = g_malloc(size);
+	if (ZSTD_decompress(data, size, packed, packed_size) != size)
+		loader->valid = false;
+	return g_bytes_new_take(data, size);
+}
+
+/* Ids are positions, so a repeated entry would shift all those after it. */
+static void expect_id(Loader *loader, uint32_t id)
+{
+	loader->valid &= id == loader->id;
+}
+
+/* NULL for a name that a later release added. */
+static void *find_field(Loader *loader, const SchemaField *fields)
+{
+	for (const char *name = text(loader, 0); fields->name; fields++)
+		if (strcmp(fields->name, name) == 0)
+			return (char *)loader->profile + fields->offset;
+	return NULL;
+}
+
+static void load_counter(Loader *loader)
+{
+	int64_t *counter = find_field(loader, schema_counters);
+
+	if (counter)
+		*counter = integer(loader, 1, 0, TIME_MAX_NS);
+}
+
+static void load_property(Loader *loader)
+{
+	const char **property = find_field(loader, schema_properties);
+
+	if (property)
+		*property = text(loader, 1);
+}
+
+static void load_note(Loader *loader)
+{
+	enum { NOTES_MAX = 10000 }; /* adding one compares it with all the others */
+
+	if (loader->id < NOTES_MAX)
+		profile_add_note(loader->profile, text(loader, 1));
+}
+
+static void load_module(Loader *loader)
+{
+	if (loader->id == NO_MODULE)
+		return;
+	uint32_t id = profile_add_module(loader->profile, text(loader, 1), text(loader, 2));
+	profile_module(loader->profile, id)->symbols = text(loader, 3);
+	profile_module(loader->profile, id)->advice = text(loader, 4);
+}
+
+static void load_file(Loader *loader)
+{
+	uint32_t id = profile_intern_file(loader->profile, text(loader, 1));
+
+	expect_id(loader, id);
+	if (!loader->valid || id == NO_FILE)
+		return;
+	profile_file(loader->profile, id)->stale = integer(loader, 2, 0, 1);
+	profile_file(loader->profile, id)->text = unpack(loader, 3);
+}
+
+static void load_function(Loader *loader)
+{
+	Profile *profile = loader->profile;
+	ProfileFunction function = { text(loader, 1), id_in(loader, 2, profile->modules),
+		                         id_in(loader, 3, profile->files), number(loader, 4) };
+
+	expect_id(loader, profile_intern_function(profile, &function));
+}
+
+static void load_code(Loader *loader)
+{
+	g_autoptr(GBytes) bytes = unpack(loader, 3);
+
+	if (bytes)
+		profile_add_code(loader->profile, id_in(loader, 1, loader->profile->functions),
+		                 address(loader, 2), bytes);
+}
+
+static void load_location(Loader *loader)
+{
+	Profile *profile = loader->profile;
+
+	expect_id(loader, profile_intern_location(profile, id_in(loader, 1, profile->modules),
+	                                          address(loader, 2)));
+}
+
+static void load_frame(Loader *loader)
+{
+	Profile *profile = loader->profile;
+	uint32_t location = id_in(loader, 1, profile->locations);
+	ProfileFrame frame = { id_in(loader, 2, profile->functions), id_in(loader, 3, profile->files),
+		                   number(loader, 4) };
+
+	loader->valid &=
+	    location >= loader->last_named && (location == LOCATION_INCOMPLETE) == (loader->id == 0);
+	if (!loader->valid || location == LOCATION_INCOMPLETE)
+		return;
+	if (location > loader->last_named) {
+		profile_name_location(profile, location, &frame, 1);
+	} else {
+		g_array_append_val(profile->frames, frame);
+		profile_location(profile, location)->frame_count++;
+	}
+	loader->last_named = location;
+}
+
+static void load_stack(Loader *loader)
+{
+	Profile *profile = loader->profile;
+
+	if (loader->id == STACK_EMPTY)
+		return;
+	/* Only earlier stacks are in range, which rules out cycles. */
+	uint32_t parent = id_in(loader, 1, profile->stacks);
+	uint32_t location = id_in(loader, 2, profile->locations);
+	expect_id(loader, profile_intern_stack(profile, parent, location));
+	loader->spare_frames +=
+	    FRAMES_PER_STACK_MAX - (int64_t)profile_location(profile, location)->frame_count;
+	loader->valid &= loader->spare_frames >= 0;
+}
+
+static void load_process(Loader *loader)
+{
+	profile_add_process(loader->profile, (int32_t)integer(loader, 1, 0, INT32_MAX), text(loader, 2),
+	                    text(loader, 3));
+}
+
+static void load_thread(Loader *loader)
+{
+	profile_add_thread(loader->profile, id_in(loader, 1, loader->profile->processes),
+	                   (int32_t)integer(loader, 2, 0, INT32_MAX), text(loader, 3));
+}
+
+static void load_wait(Loader *loader)
+{
+	expect_id(loader, profile_intern_wait(loader->profile, text(loader, 1), text(loader, 2)));
+}
+
+static void load_sample(Loader *loader)
+{
+	Profile *profile = loader->profile;
+	ProfileSample sample = {
+		.time_ns = integer(loader, 1, 0, TIME_MAX_NS),
+		.wall_ns = integer(loader, 2, 0, TIME_MAX_NS),
+		.cpu_ns = integer(loader, 3, 0, TIME_MAX_NS),
+		.count = number(loader, 4),
+		.thread = id_in(loader, 5, profile->threads),
+		.stack = id_in(loader, 6, profile->stacks),
+		.wait = id_in(loader, 7, profile->waits),
+		.state = (ThreadState)integer(loader, 8, 0, STATE_COUNT - 1),
+	};
+
+	loader->valid &= sample.stack != STACK_EMPTY;
+	g_array_append_val(profile->samples, sample);
+}
+
+static void (*const row_loaders[TABLE_COUNT])(Loader *) = {
+	[TABLE_COUNTERS] = load_counter,  [TABLE_PROPERTIES] = load_property,
+	[TABLE_NOTES] = load_note,        [TABLE_MODULES] = load_module,
+	[TABLE_FILES] = load_file,        [TABLE_FUNCTIONS] = load_function,
+	[TABLE_CODE] = load_code,         [TABLE_LOCATIONS] = load_location,
+	[TABLE_FRAMES] = load_frame,      [TABLE_STACKS] = load_stack,
+	[TABLE_PROCESSES] = load_process, [TABLE_THREADS] = load_thread,
+	[TABLE_WAITS] = load_wait,        [TABLE_SAMPLES] = load_sample,
+};
+
+static bool load_table(Loader *loader, sqlite3 *db, TableId table, const char *path, GError **error)
+{
+	g_autofree char *sql = schema_select_sql(table);
+	g_autoptr(sqlite3_stmt) rows = NULL;
+	bool numbered = table != TABLE_COUNTERS && table != TABLE_PROPERTIES;
+	int status = sqlite3_prepare_v2(db, sql, -1, &rows, NULL);
+
+	if (status != SQLITE_OK)
+		return database_damaged(error, path, schema_failure(db));
+	loader->row = rows;
+	for (loader->id = 0; (status = sqlite3_step(rows)) == SQLITE_ROW; loader->id++) {
+		if (numbered)
+			integer(loader, 0, loader->id, loader->id);
+		row_loaders[table](loader);
+		if (!loader->valid) {
+			g_autofree char *fault = g_strdup_printf("row %" G_GINT64_FORMAT " of '%s' is invalid",
+			                                         loader->id, schema_tables[table].name);
+			return database_damaged(error, path, fault);
+		}
+	}
+	return status == SQLITE_DONE || database_damaged(error, path, schema_failure(db));
+}
+
+Profile *profile_load(const char *path, GError **error)
+{
+	int64_t size = 0;
+	g_autoptr(sqlite3) db = database_open(path, &size, error);
+
+	if (!db)
+		return NULL;
+	g_autoptr(Profile) profile = profile_new();
+	Loader loader = { .profile = profile,
+		              .valid = true,
+		              .unpack_bytes = FORMAT_BLOB_MAX + EXPANSION_MAX * (uint64_t)size,
+		              .spare_frames = SPARE_FRAMES };
+	for (TableId table = 0; table < TABLE_COUNT; table++)
+		if (!load_table(&loader, db, table, path, error))
+			return NULL;
+	return g_steal_pointer(&profile);
+}

@@ -1,0 +1,380 @@
+#include "profile/writer.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "profile/destination.h"
+#include "profile/schema.h"
+
+/* How long a commit waits for a reader of the file. */
+enum { WAIT_RECORDING_MS = 20, WAIT_FINISHED_MS = 30000 };
+enum { COMPRESSION_LEVEL = 3 };
+
+/* A thread's last row in the file. */
+typedef struct {
+	int64_t id;
+	ProfileSample sample;
+	bool unwritten;
+} Tail;
+
+/* What the file holds. A save works on a copy, so that a failed one can be tried again. */
+typedef struct {
+	uint32_t saved[TABLE_COUNT]; /* entries of each of the profile's arrays */
+	uint32_t named_locations;
+	int64_t sample_rows;
+	GArray *modules, *processes, *threads; /* as saved, since their names can change */
+	GArray *tails;                         /* by thread */
+} Progress;
+
+struct ProfileWriter {
+	char *path;
+	int claim_fd;
+	sqlite3 *db; /* NULL when writing to the null device */
+	sqlite3_stmt *replace[TABLE_COUNT];
+	Progress progress;
+	int status; /* the first failure of this transaction; later steps then do nothing */
+	char *failure;
+};
+
+static Progress progress_copy(const Progress *progress)
+{
+	Progress copy = *progress;
+
+	copy.modules = g_array_copy(progress->modules);
+	copy.processes = g_array_copy(progress->processes);
+	copy.threads = g_array_copy(progress->threads);
+	copy.tails = g_array_copy(progress->tails);
+	return copy;
+}
+
+static void progress_clear(Progress *progress)
+{
+	g_array_unref(progress->modules);
+	g_array_unref(progress->processes);
+	g_array_unref(progress->threads);
+	g_array_unref(progress->tails);
+}
+
+static void check(ProfileWriter *writer, int status)
+{
+	int cause = errno;
+
+	if (status == SQLITE_OK || status == SQLITE_DONE || writer->status != SQLITE_OK)
+		return;
+	writer->status = status;
+	g_free(writer->failure);
+	/* SQLite does not keep the cause when it is a commit that fails. */
+	bool cause_lost = status == SQLITE_IOERR && sqlite3_system_errno(writer->db) == 0 && cause != 0;
+	writer->failure = g_strdup(cause_lost ? g_strerror(cause) : schema_failure(writer->db));
+}
+
+static void execute(ProfileWriter *writer, const char *sql)
+{
+	if (writer->status == SQLITE_OK)
+		check(writer, sqlite3_exec(writer->db, sql, NULL, NULL, NULL));
+}
+
+static void bind_compressed(sqlite3_stmt *statement, int column, GBytes *bytes)
+{
+	size_t size = 0;
+	const void *data = bytes ? g_bytes_get_data(bytes, &size) : NULL;
+
+	sqlite3_bind_null(statement, column);
+	if (!bytes || size > FORMAT_BLOB_MAX)
+		return;
+	size_t capacity = ZSTD_compressBound(size);
+	g_autofree void *packed = g_malloc(capacity);
+	size_t packed_size = ZSTD_compress(packed, capacity, data, size, COMPRESSION_LEVEL);
+	if (!ZSTD_isError(packed_size))
+		sqlite3_bind_blob64(statement, column, g_steal_pointer(&packed), packed_size, g_free);
+}
+
+/* Writes a row. A letter of `types` for each value: u uint32_t, i int64_t, s string, b GBytes. */
+static void put(ProfileWriter *writer, TableId table, const char *types, ...)
+{
+	sqlite3_stmt *statement = writer->replace[table];
+	va_list values;
+
+	if (writer->status != SQLITE_OK)
+		return;
+	va_start(values, types);
+	for (int column = 1; *types; types++, column++) {
+		if (*types == 's')
+			sqlite3_bind_text(statement, column, va_arg(values, const char *), -1, SQLITE_STATIC);
+		else if (*types == 'b')
+			bind_compressed(statement, column, va_arg(values, GBytes *));
+		else if (*types == 'u')
+			sqlite3_bind_int64(statement, column, (int64_t)va_arg(values, uint32_t));
+		else
+			sqlite3_bind_int64(statement, column, va_arg(values, int64_t));
+	}
+	va_end(values);
+	check(writer, sqlite3_step(statement));
+	sqlite3_reset(statement);
+}
+
+/* Runs `id` over the entries of `array` that are not in `table` yet, and counts them as saved. */
+#define FOR_UNSAVED(id, writer, table, array)                                                      \
+	for (uint32_t id = (writer)->progress.saved[table]; (id) < (array)->len;                       \
+	     (id) = ++(writer)->progress.saved[table])
+
+static void save_header(ProfileWriter *writer, const Profile *profile)
+{
+	const char *base = (const char *)profile;
+
+	for (const SchemaField *field = schema_counters; field->name; field++)
+		put(writer, TABLE_COUNTERS, "si", field->name, *(const int64_t *)(base + field->offset));
+	for (const SchemaField *field = schema_properties; field->name; field++)
+		put(writer, TABLE_PROPERTIES, "ss", field->name,
+		    *(const char *const *)(base + field->offset));
+	FOR_UNSAVED(id, writer, TABLE_NOTES, profile->notes)
+		put(writer, TABLE_NOTES, "us", id, (const char *)profile->notes->pdata[id]);
+}
+
+/* Strings are interned, so an entry has changed only if its bytes have. */
+static bool take_change(GArray *saved, const GArray *current, uint32_t id)
+{
+	size_t size = g_array_get_element_size(saved);
+	const char *entry = current->data + id * size;
+
+	if (id == saved->len)
+		g_array_set_size(saved, id + 1);
+	else if (memcmp(saved->data + id * size, entry, size) == 0)
+		return false;
+	memcpy(saved->data + id * size, entry, size);
+	return true;
+}
+
+static void save_changeable(ProfileWriter *writer, const Profile *profile)
+{
+	for (uint32_t id = 0; id < profile->modules->len; id++) {
+		const ProfileModule *module = profile_module(profile, id);
+		if (take_change(writer->progress.modules, profile->modules, id))
+			put(writer, TABLE_MODULES, "ussss", id, module->path, module->build_id, module->symbols,
+			    module->advice);
+	}
+	for (uint32_t id = 0; id < profile->processes->len; id++) {
+		const ProfileProcess *process = profile_process(profile, id);
+		if (take_change(writer->progress.processes, profile->processes, id))
+			put(writer, TABLE_PROCESSES, "uiss", id, (int64_t)process->pid, process->name,
+			    process->command);
+	}
+	for (uint32_t id = 0; id < profile->threads->len; id++) {
+		const ProfileThread *thread = profile_thread(profile, id);
+		if (take_change(writer->progress.threads, profile->threads, id))
+			put(writer, TABLE_THREADS, "uuis", id, thread->process, (int64_t)thread->tid,
+			    thread->name);
+	}
+}
+
+static void save_symbols(ProfileWriter *writer, const Profile *profile)
+{
+	FOR_UNSAVED(id, writer, TABLE_FILES, profile->files) {
+		const ProfileFile *file = profile_file(profile, id);
+		put(writer, TABLE_FILES, "usub", id, file->path, (uint32_t)file->stale, file->text);
+	}
+	FOR_UNSAVED(id, writer, TABLE_FUNCTIONS, profile->functions) {
+		const ProfileFunction *function = profile_function(profile, id);
+		put(writer, TABLE_FUNCTIONS, "usuuu", id, function->name, function->module, function->file,
+		    function->line);
+	}
+	FOR_UNSAVED(id, writer, TABLE_CODE, profile->code) {
+		const ProfileCode *code = PROFILE_AT(profile, code, ProfileCode, id);
+		put(writer, TABLE_CODE, "uuib", id, code->function, (int64_t)code->address, code->bytes);
+	}
+	uint32_t *named = &writer->progress.named_locations;
+	for (; *named < profile->locations->len; ++*named) {
+		const ProfileLocation *location = profile_location(profile, *named);
+		if (location->frame_count == 0)
+			break;
+		for (uint32_t i = 0; i < location->frame_count; i++) {
+			const ProfileFrame *frame = profile_frame(profile, location->first_frame + i);
+			put(writer, TABLE_FRAMES, "uuuuu", writer->progress.saved[TABLE_FRAMES]++, *named,
+			    frame->function, frame->file, frame->line);
+		}
+	}
+}
+
+static void save_places(ProfileWriter *writer, const Profile *profile)
+{
+	FOR_UNSAVED(id, writer, TABLE_LOCATIONS, profile->locations) {
+		const ProfileLocation *location = profile_location(profile, id);
+		put(writer, TABLE_LOCATIONS, "uui", id, location->module, (int64_t)location->address);
+	}
+	FOR_UNSAVED(id, writer, TABLE_STACKS, profile->stacks) {
+		const ProfileStack *stack = profile_stack(profile, id);
+		put(writer, TABLE_STACKS, "uuu", id, stack->parent, stack->location);
+	}
+	FOR_UNSAVED(id, writer, TABLE_WAITS, profile->waits) {
+		const ProfileWait *wait = profile_wait(profile, id);
+		put(writer, TABLE_WAITS, "uss", id, wait->call, wait->object);
+	}
+}
+
+static void write_tail(ProfileWriter *writer, Tail *tail)
+{
+	const ProfileSample *sample = &tail->sample;
+
+	put(writer, TABLE_SAMPLES, "iiiiuuuuu", tail->id, sample->time_ns, sample->wall_ns,
+	    sample->cpu_ns, sample->count, sample->thread, sample->stack, sample->wait,
+	    (uint32_t)sample->state);
+	tail->unwritten = false;
+}
+
+static bool continues(const ProfileSample *last, const ProfileSample *next)
+{
+	return last->state == STATE_BLOCKED && next->state == STATE_BLOCKED &&
+	       last->stack == next->stack && last->wait == next->wait &&
+	       last->time_ns + last->wall_ns == next->time_ns &&
+	       next->count <= UINT32_MAX - last->count;
+}
+
+static void save_samples(ProfileWriter *writer, const Profile *profile)
+{
+	GArray *tails = g_array_set_size(writer->progress.tails, profile->threads->len);
+
+	FOR_UNSAVED(id, writer, TABLE_SAMPLES, profile->samples) {
+		const ProfileSample *sample = profile_sample(profile, id);
+		Tail *tail = &g_array_index(tails, Tail, sample->thread);
+		if (continues(&tail->sample, sample)) {
+			tail->sample.wall_ns += sample->wall_ns;
+			tail->sample.count += sample->count;
+			tail->unwritten = true;
+			continue;
+		}
+		if (tail->unwritten)
+			write_tail(writer, tail);
+		*tail = (Tail){ .id = writer->progress.sample_rows++, .sample = *sample };
+		write_tail(writer, tail);
+	}
+	for (uint32_t thread = 0; thread < tails->len; thread++)
+		if (g_array_index(tails, Tail, thread).unwritten)
+			write_tail(writer, &g_array_index(tails, Tail, thread));
+}
+
+static void save_everything(ProfileWriter *writer, const Profile *profile)
+{
+	save_header(writer, profile);
+	save_changeable(writer, profile);
+	save_symbols(writer, profile);
+	save_places(writer, profile);
+	save_samples(writer, profile);
+}
+
+static bool report_failure(const ProfileWriter *writer, GError **error)
+{
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot write %s: %s", writer->path,
+	            writer->failure);
+	return false;
+}
+
+static void create_tables(ProfileWriter *writer)
+{
+	g_autoptr(Profile) empty = profile_new();
+	/* Without spilling or syncing, the file is inconsistent only during a commit's few writes. */
+	g_autofree char *setup = g_strdup_printf(
+	    "PRAGMA synchronous = OFF; PRAGMA cache_spill = OFF; PRAGMA journal_mode = DELETE;"
+	    "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d",
+	    FORMAT_APPLICATION_ID, FORMAT_VERSION);
+
+	sqlite3_busy_timeout(writer->db, WAIT_FINISHED_MS);
+	execute(writer, setup);
+	for (TableId table = 0; table < TABLE_COUNT && writer->status == SQLITE_OK; table++) {
+		g_autofree char *create = schema_create_sql(table);
+		g_autofree char *replace = schema_replace_sql(table);
+		execute(writer, create);
+		check(writer, sqlite3_prepare_v2(writer->db, replace, -1, &writer->replace[table], NULL));
+	}
+	save_everything(writer, empty);
+	execute(writer, "COMMIT");
+}
+
+bool profile_writer_check(const char *path, GError **error)
+{
+	g_autofree char *resolved = NULL;
+
+	return destination_resolve(path, &resolved, error);
+}
+
+ProfileWriter *profile_writer_new(const char *path, GError **error)
+{
+	g_autofree char *resolved = NULL;
+	int claim_fd = -1;
+
+	if (!destination_resolve(path, &resolved, error))
+		return NULL;
+	if (resolved && (claim_fd = destination_create(resolved, error)) < 0)
+		return NULL;
+
+	ProfileWriter *writer = g_new0(ProfileWriter, 1);
+	writer->path = g_strdup(path);
+	writer->claim_fd = claim_fd;
+	writer->progress.modules = g_array_new(FALSE, TRUE, sizeof(ProfileModule));
+	writer->progress.processes = g_array_new(FALSE, TRUE, sizeof(ProfileProcess));
+	writer->progress.threads = g_array_new(FALSE, TRUE, sizeof(ProfileThread));
+	writer->progress.tails = g_array_new(FALSE, TRUE, sizeof(Tail));
+	if (!resolved)
+		return writer;
+	check(writer, sqlite3_open_v2(resolved, &writer->db,
+	                              SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
+	create_tables(writer);
+	if (writer->status == SQLITE_OK)
+		return writer;
+	report_failure(writer, error);
+	profile_writer_free(writer);
+	unlink(resolved);
+	return NULL;
+}
+
+void profile_writer_free(ProfileWriter *writer)
+{
+	if (!writer)
+		return;
+	for (TableId table = 0; table < TABLE_COUNT; table++)
+		sqlite3_finalize(writer->replace[table]);
+	sqlite3_close(writer->db);
+	if (writer->claim_fd >= 0)
+		close(writer->claim_fd);
+	progress_clear(&writer->progress);
+	g_free(writer->failure);
+	g_free(writer->path);
+	g_free(writer);
+}
+
+static void commit(ProfileWriter *writer, const Profile *profile)
+{
+	Progress before = progress_copy(&writer->progress);
+
+	writer->status = SQLITE_OK;
+	sqlite3_busy_timeout(writer->db,
+	                     profile->counters.finished ? WAIT_FINISHED_MS : WAIT_RECORDING_MS);
+	execute(writer, "BEGIN IMMEDIATE");
+	save_everything(writer, profile);
+	execute(writer, "COMMIT");
+	if (writer->status == SQLITE_OK) {
+		progress_clear(&before);
+		return;
+	}
+	sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
+	/* After a failed write, it is the next read that plays the journal back. */
+	sqlite3_exec(writer->db, "PRAGMA user_version", NULL, NULL, NULL);
+	progress_clear(&writer->progress);
+	writer->progress = before;
+}
+
+bool profile_writer_save(ProfileWriter *writer, Profile *profile, bool drop_samples, GError **error)
+{
+	if (writer->db)
+		commit(writer, profile);
+	if (writer->status == SQLITE_BUSY && !profile->counters.finished)
+		return true;
+	if (writer->status != SQLITE_OK)
+		return report_failure(writer, error);
+	if (drop_samples) {
+		g_array_set_size(profile->samples, 0);
+		writer->progress.saved[TABLE_SAMPLES] = 0;
+	}
+	return true;
+}

@@ -1,0 +1,110 @@
+"""Profiles with contents known in advance, written through the real writer."""
+
+import json
+import os
+
+from support import BUILD, run
+
+RUNNING, RUNNABLE, BLOCKED = range(3)
+MS = 1_000_000
+INCOMPLETE = 0
+
+
+class Builder:
+    """Describes a profile to tests/tools/make_profile.c. Every sample stands for 1 ms."""
+
+    RESERVED = dict(module=1, file=1, function=2, location=1, stack=1, wait=1, process=0, thread=0)
+
+    def __init__(self, **fields):
+        self.rows, self.ids, self.next_id, self.clocks = [], {}, dict(self.RESERVED), {}
+        self.places, self.fields = {}, fields
+        self.app = self.module("/opt/app")
+        self.main_thread = self.thread(100, "app")
+
+    def add(self, kind, *values):
+        self.rows.append([kind, *(os.fsencode(value).decode("latin-1")
+                                  if isinstance(value, str) else value for value in values)])
+
+    def intern(self, kind, *values):
+        if (kind, values) not in self.ids:
+            self.ids[kind, values] = self.next_id[kind]
+            self.next_id[kind] += 1
+            self.add(kind, *values)
+        return self.ids[kind, values]
+
+    def module(self, path, symbols="DWARF", advice=""):
+        return self.intern("module", path, symbols, advice)
+
+    def file(self, path, text=None, stale=False):
+        return self.intern("file", path, text, stale)
+
+    def thread(self, tid, name, pid=100, process="app"):
+        return self.intern("thread", self.intern("process", pid, process), tid, name)
+
+    def function(self, name, file=0, line=0, module=None):
+        function = self.intern("function", name, module or self.app, file, line)
+        self.places[function] = module or self.app, file
+        return function
+
+    def at(self, *frames):
+        """A location from (function, line) pairs: the real function, then those inlined in it."""
+        inner_first = [(function, self.places[function][1], line) for function, line in frames][::-1]
+        return self.intern("location", self.places[frames[0][0]][0], *inner_first)
+
+    def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None):
+        """STACK runs from the outermost frame, as locations or as names of functions."""
+        leaf = 0
+        for frame in stack:
+            location = self.at((self.function(frame), 0)) if isinstance(frame, str) else frame
+            leaf = self.intern("stack", leaf, location)
+        if cpu_ns is None:
+            cpu_ns = count * MS if state == RUNNING else 0
+        start = self.clocks.get(thread, 0)
+        self.clocks[thread] = start + count * MS
+        self.add("sample", start, count * MS, cpu_ns, count, thread, leaf,
+                 self.intern("wait", *wait) if wait else 0, state)
+        return self
+
+    def write(self, path="cgattach.cgp", **options):
+        duration = max(self.clocks.values(), default=0)
+        fields = dict(command="./app", duration_ns=duration, ticks=duration // MS, interval_ns=MS,
+                      finished=1)
+        for name, value in {**fields, **self.fields}.items():
+            self.add("set", name, value)
+        return run(BUILD / "tests" / "tools" / "make_profile", path, input=json.dumps(self.rows),
+                   **options)
+
+
+SCAN = "Cache<int, std::vector<int, std::allocator<int> > >::scan(int) const"
+SOURCE = {
+    10: "int main(void)", 12: "\theavy();", 13: "\tlight();", 14: "\tcache.scan(1);",
+    20: "void heavy(void)", 22: "\trecurse(3);",
+    60: "void recurse(int n)", 62: "\t\trecurse(n - 1);", 64: "\tsum += mix(n); /* hot */",
+    65: "\tputs(\"日本語\"); /* wide */\r", 66: "\tputs(\"\x1b[31m\udcff\");",
+    80: "void light(void)", 82: "\tmemcpy(to, from, size);", 90: "int mix(int n) { return n * n; }",
+}
+
+
+def shop(**fields):
+    """1 s of CPU time: heavy 60% (recurse 50, mix 10), light 30% (memcpy), scan 10%.
+
+    A worker thread is blocked for 0.9 s and runnable for 0.1 s.
+    """
+    b = Builder(**fields)
+    text = "".join(SOURCE.get(n, f"/* line {n} */") + "\n" for n in range(1, 121))
+    source = b.file("/src/my app/app.c", text)
+    libc = b.module("/lib/libc.so.6", "ELF symbols", "install libc6-dbg")
+    main, heavy, recurse, light, mix = (b.function(name, source, line) for name, line in [
+        ("main", 10), ("heavy", 20), ("recurse", 60), ("light", 80), ("mix", 90)])
+    scan = b.function(SCAN, b.file("/src/cache.h"), 5)
+    memcpy, read = (b.at((b.function(name, module=libc), 0)) for name in ("memcpy", "read"))
+    deep = [b.at((main, 12)), b.at((heavy, 22)), b.at((recurse, 62)), b.at((recurse, 62))]
+    b.sample([*deep, b.at((recurse, 64))], 450)
+    b.sample([*deep, b.at((recurse, 65))], 50)
+    b.sample([*deep, b.at((recurse, 64), (mix, 90))], 100)
+    b.sample([b.at((main, 13)), b.at((light, 82)), memcpy], 300)
+    b.sample([b.at((main, 14)), b.at((scan, 7))], 100)
+    worker = b.thread(101, "worker")
+    b.sample(["serve", read], 900, BLOCKED, worker, ("read", "/run/queue"))
+    b.sample(["serve"], 100, RUNNABLE, worker)
+    return b

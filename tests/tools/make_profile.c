@@ -1,0 +1,153 @@
+/* Writes a profile through the real writer: make_profile OUT < DESCRIPTION.
+ * tests/profiles.py builds the JSON description. Each character of a string stands for one byte. */
+#include <jansson.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "profile/schema.h"
+#include "profile/writer.h"
+
+static GString *bytes_of(const json_t *string)
+{
+	const char *text = json_string_value(string), *end = text + json_string_length(string);
+	GString *bytes = g_string_new(NULL);
+
+	for (; text < end; text = g_utf8_next_char(text))
+		g_string_append_c(bytes, (char)g_utf8_get_char(text));
+	return bytes;
+}
+
+static const char *text_at(Profile *profile, const json_t *row, size_t index)
+{
+	g_autoptr(GString) bytes = bytes_of(json_array_get(row, index));
+
+	return profile_string(profile, bytes->str);
+}
+
+static int64_t integer_at(const json_t *row, size_t index)
+{
+	return json_integer_value(json_array_get(row, index));
+}
+
+static uint32_t id_at(const json_t *row, size_t index)
+{
+	return (uint32_t)integer_at(row, index);
+}
+
+static void set_field(Profile *profile, const json_t *row)
+{
+	const char *name = text_at(profile, row, 1);
+
+	for (const SchemaField *field = schema_counters; field->name; field++)
+		if (strcmp(field->name, name) == 0)
+			*(int64_t *)((char *)profile + field->offset) = integer_at(row, 2);
+	for (const SchemaField *field = schema_properties; field->name; field++)
+		if (strcmp(field->name, name) == 0)
+			*(const char **)((char *)profile + field->offset) = text_at(profile, row, 2);
+}
+
+static void add_note(Profile *profile, const json_t *row)
+{
+	profile_add_note(profile, text_at(profile, row, 1));
+}
+
+static void add_module(Profile *profile, const json_t *row)
+{
+	uint32_t id = profile_add_module(profile, text_at(profile, row, 1), "b1d");
+
+	profile_module(profile, id)->symbols = text_at(profile, row, 2);
+	profile_module(profile, id)->advice = text_at(profile, row, 3);
+}
+
+static void add_file(Profile *profile, const json_t *row)
+{
+	uint32_t id = profile_intern_file(profile, text_at(profile, row, 1));
+
+	if (json_is_string(json_array_get(row, 2)))
+		profile_file(profile, id)->text = g_string_free_to_bytes(bytes_of(json_array_get(row, 2)));
+	profile_file(profile, id)->stale = json_is_true(json_array_get(row, 3));
+}
+
+static void add_function(Profile *profile, const json_t *row)
+{
+	profile_intern_function(profile, &(ProfileFunction){ text_at(profile, row, 1), id_at(row, 2),
+	                                                     id_at(row, 3), id_at(row, 4) });
+}
+
+static void add_location(Profile *profile, const json_t *row)
+{
+	uint32_t id = profile_intern_location(profile, id_at(row, 1), profile->locations->len);
+	uint32_t count = (uint32_t)json_array_size(row) - 2;
+	g_autofree ProfileFrame *frames = g_new(ProfileFrame, count);
+
+	for (uint32_t i = 0; i < count; i++) {
+		const json_t *frame = json_array_get(row, 2 + i);
+		frames[i] = (ProfileFrame){ id_at(frame, 0), id_at(frame, 1), id_at(frame, 2) };
+	}
+	if (count > 0)
+		profile_name_location(profile, id, frames, count);
+}
+
+static void add_stack(Profile *profile, const json_t *row)
+{
+	profile_intern_stack(profile, id_at(row, 1), id_at(row, 2));
+}
+
+static void add_process(Profile *profile, const json_t *row)
+{
+	profile_add_process(profile, (int32_t)integer_at(row, 1), text_at(profile, row, 2),
+	                    text_at(profile, row, 2));
+}
+
+static void add_thread(Profile *profile, const json_t *row)
+{
+	profile_add_thread(profile, id_at(row, 1), (int32_t)integer_at(row, 2),
+	                   text_at(profile, row, 3));
+}
+
+static void add_wait(Profile *profile, const json_t *row)
+{
+	profile_intern_wait(profile, text_at(profile, row, 1), text_at(profile, row, 2));
+}
+
+static void add_sample(Profile *profile, const json_t *row)
+{
+	ProfileSample sample = { integer_at(row, 1), integer_at(row, 2), integer_at(row, 3),
+		                     id_at(row, 4),      id_at(row, 5),      id_at(row, 6),
+		                     id_at(row, 7),      id_at(row, 8) };
+
+	g_array_append_val(profile->samples, sample);
+}
+
+static const struct {
+	const char *kind;
+	void (*add)(Profile *profile, const json_t *row);
+} kinds[] = {
+	{ "set", set_field },   { "note", add_note },         { "module", add_module },
+	{ "file", add_file },   { "function", add_function }, { "location", add_location },
+	{ "stack", add_stack }, { "process", add_process },   { "thread", add_thread },
+	{ "wait", add_wait },   { "sample", add_sample },
+};
+
+int main(int argc, char **argv)
+{
+	g_autoptr(Profile) profile = profile_new();
+	g_autoptr(GError) error = NULL;
+	json_t *rows = json_loadf(stdin, JSON_ALLOW_NUL, NULL);
+
+	g_assert(argc == 2 && rows);
+	for (size_t at = 0; at < json_array_size(rows); at++) {
+		const json_t *row = json_array_get(rows, at);
+		for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+			if (strcmp(json_string_value(json_array_get(row, 0)), kinds[i].kind) == 0)
+				kinds[i].add(profile, row);
+	}
+	json_decref(rows);
+
+	ProfileWriter *writer =
+	    profile_writer_check(argv[1], &error) ? profile_writer_new(argv[1], &error) : NULL;
+	if (!writer || !profile_writer_save(writer, profile, false, &error))
+		fprintf(stderr, "%s\n", error->message);
+	profile_writer_free(writer);
+	return error != NULL;
+}
