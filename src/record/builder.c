@@ -119,7 +119,8 @@ static uint32_t location_id(Builder *builder, CodeAddress place)
 	uint32_t module_id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->modules, module));
 
 	if (module_id == NO_MODULE) {
-		module_id = profile_add_module(profile, module->path, module->elf ? module->elf->build_id : "");
+		module_id =
+		    profile_add_module(profile, module->path, module->elf ? module->elf->build_id : "");
 		g_hash_table_insert(builder->modules, place.module, GUINT_TO_POINTER(module_id));
 	}
 	uint32_t next_id = profile->locations->len;
@@ -140,7 +141,8 @@ static void set_stack(Thread *thread, const CallChain *chain)
 	for (guint i = 0; i < depth; i++) {
 		CodeAddress *place = &g_array_index(thread->levels, Level, i).place;
 		const CodeAddress *found = &g_array_index(chain->frames, CodeAddress, depth - 1 - i);
-		if (i < thread->interned && (place->module != found->module || place->address != found->address))
+		if (i < thread->interned &&
+		    (place->module != found->module || place->address != found->address))
 			thread->interned = i;
 		*place = *found;
 	}
@@ -157,7 +159,8 @@ static uint32_t stack_id(Builder *builder, Thread *thread)
 		stack = profile_intern_stack(profile, STACK_EMPTY, LOCATION_INCOMPLETE);
 	for (; thread->interned < thread->levels->len; thread->interned++) {
 		Level *level = &g_array_index(thread->levels, Level, thread->interned);
-		level->stack = stack = profile_intern_stack(profile, stack, location_id(builder, level->place));
+		level->stack = stack =
+		    profile_intern_stack(profile, stack, location_id(builder, level->place));
 	}
 	return stack;
 }
@@ -279,7 +282,8 @@ static void add_capture(Builder *builder, const Capture *capture)
 		break;
 	case CAPTURE_EXIT:
 	case CAPTURE_RELEASE:
-		weigher_end(builder->weigher, &thread->account, capture->cpu_ns, capture->kind == CAPTURE_EXIT);
+		weigher_end(builder->weigher, &thread->account, capture->cpu_ns,
+		            capture->kind == CAPTURE_EXIT);
 		if (capture->kind == CAPTURE_EXIT)
 			retire(builder, thread);
 		break;

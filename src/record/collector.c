@@ -21,7 +21,7 @@ struct Collector {
 	Profile *profile;
 	uint32_t generation;
 	ProfileWriter *writer;
-	int64_t origin_ns;   /* of the recording; 0 until its first batch */
+	int64_t origin_ns;  /* of the recording; 0 until its first batch */
 	bool at_checkpoint; /* the last batch was complete */
 	int64_t recorded_ns;
 	int64_t cpu_ns;
@@ -56,8 +56,9 @@ static void fail_if(Collector *collector, bool failed)
 static void save(Collector *collector)
 {
 	if (collector->writer && !collector->failed)
-		fail_if(collector, !profile_writer_save(collector->writer, collector->profile,
-		                                        !collector->options->keep_samples, &collector->error));
+		fail_if(collector,
+		        !profile_writer_save(collector->writer, collector->profile,
+		                             !collector->options->keep_samples, &collector->error));
 }
 
 static void begin_file(Collector *collector)
@@ -209,7 +210,8 @@ bool collector_has_failed(const Collector *collector)
 	return collector->failed;
 }
 
-bool collector_finish(Collector *collector, const char *ending, const char *idle_note, GError **error)
+bool collector_finish(Collector *collector, const char *ending, const char *idle_note,
+                      GError **error)
 {
 	g_async_queue_push(collector->queue, collector);
 	g_thread_join(collector->thread);

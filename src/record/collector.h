@@ -23,7 +23,8 @@ bool collector_has_failed(const Collector *collector);
 
 /* Works off the queue, and completes the profile with how the target ended (or NULL).
  * `idle_note` (or NULL) is added if the target used next to no CPU. */
-bool collector_finish(Collector *collector, const char *ending, const char *idle_note, GError **error);
+bool collector_finish(Collector *collector, const char *ending, const char *idle_note,
+                      GError **error);
 
 /* The current profile, and how many came before it. */
 const Profile *collector_lock(Collector *collector, uint32_t *generation);

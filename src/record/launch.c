@@ -35,8 +35,8 @@ bool launch_prepare(Launch *launch, char **argv, GError **error)
 	*launch = (Launch){ argv, pid, ends[0] };
 	if (pid < 0) {
 		close(ends[0]);
-		g_set_error(error, G_FILE_ERROR, (int)g_file_error_from_errno(reason), "cannot start %s: %s",
-		            argv[0], g_strerror(reason));
+		g_set_error(error, G_FILE_ERROR, (int)g_file_error_from_errno(reason),
+		            "cannot start %s: %s", argv[0], g_strerror(reason));
 	}
 	return pid > 0;
 }

@@ -83,8 +83,10 @@ static void describe_module(Namer *namer, const Job *job)
 	SymbolStatus status = symbolizer_status(namer->symbolizer, job->place.module);
 
 	g_mutex_lock(namer->lock);
-	ProfileModule *module = profile_module(profile, profile_location(profile, job->location)->module);
-	if (strcmp(module->symbols, status.symbols) != 0 || strcmp(module->advice, status.advice) != 0) {
+	ProfileModule *module =
+	    profile_module(profile, profile_location(profile, job->location)->module);
+	if (strcmp(module->symbols, status.symbols) != 0 ||
+	    strcmp(module->advice, status.advice) != 0) {
 		module->symbols = profile_string(profile, status.symbols);
 		module->advice = profile_string(profile, status.advice);
 		profile->revision++;

@@ -264,7 +264,8 @@ static Recording *recording_new(const RecordOptions *options, Launch *launch)
 	    collector_new(options, command && *command ? command : stat.name, recording->wake_fd);
 	watch(recording, recording->wake_fd);
 	recording->begin_ns = clock_now() + options->delay_ns;
-	recording->end_ns = options->duration_ns > 0 ? recording->begin_ns + options->duration_ns : NEVER;
+	recording->end_ns =
+	    options->duration_ns > 0 ? recording->begin_ns + options->duration_ns : NEVER;
 	return recording;
 }
 
@@ -285,6 +286,10 @@ Recording *recording_start(const RecordOptions *options, Launch *launch, GError 
 	bool started = start_tracer(recording, at_once ? recording->end_ns : 0, launch != NULL, error);
 	if (!at_once)
 		stop_tracer(recording);
+	for (size_t i = 0; !options->once && i < G_N_ELEMENTS(recording->listeners); i++) {
+		recording->listeners[i] = remote_listen(i == 0 ? recording->pid : getpid());
+		watch(recording, recording->listeners[i]);
+	}
 	started = started && (!launch || launch_execute(launch, error));
 	if (!started || !collector_open(recording->collector, error)) {
 		stop_tracer(recording);
@@ -292,10 +297,6 @@ Recording *recording_start(const RecordOptions *options, Launch *launch, GError 
 			launch_abandon(launch);
 		recording->over = true;
 		return NULL;
-	}
-	for (size_t i = 0; !options->once && i < G_N_ELEMENTS(recording->listeners); i++) {
-		recording->listeners[i] = remote_listen(i == 0 ? recording->pid : getpid());
-		watch(recording, recording->listeners[i]);
 	}
 	return g_steal_pointer(&recording);
 }
@@ -305,6 +306,7 @@ void recording_free(Recording *recording)
 	if (!recording)
 		return;
 	conclude(recording);
+	close_listeners(recording);
 	collector_free(recording->collector);
 	unwinder_free(recording->live_unwinder);
 	module_set_free(recording->modules);

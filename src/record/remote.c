@@ -12,7 +12,8 @@ enum { ANSWER_DONE = '+', ANSWER_FAILED = '-' }; /* an answer's first byte */
 static socklen_t address_for(pid_t pid, struct sockaddr_un *address)
 {
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	int length = g_snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "cgattach/%d", pid);
+	int length =
+	    g_snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "cgattach/%d", pid);
 
 	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
@@ -37,8 +38,8 @@ int remote_listen(pid_t pid)
 	socklen_t size = address_for(pid, &address);
 	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-	if (listener >= 0 &&
-	    (bind(listener, (struct sockaddr *)&address, size) != 0 || listen(listener, BACKLOG) != 0)) {
+	if (listener >= 0 && (bind(listener, (struct sockaddr *)&address, size) != 0 ||
+	                      listen(listener, BACKLOG) != 0)) {
 		close(listener);
 		return -1;
 	}

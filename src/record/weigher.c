@@ -154,7 +154,8 @@ void weigher_flush(Weigher *weigher, Profile *profile, bool last)
 	g_array_set_size(weigher->pending, 0);
 	g_ptr_array_set_size(weigher->accounts, 0);
 
-	profile->counters.unsampled_cpu_ns += weigher->unsampled_ns + (last ? weigher->brief_spare_ns : 0);
+	profile->counters.unsampled_cpu_ns +=
+	    weigher->unsampled_ns + (last ? weigher->brief_spare_ns : 0);
 	weigher->unsampled_ns = 0;
 	weigher->brief_spare_ns = last ? 0 : weigher->brief_spare_ns;
 }

@@ -281,7 +281,8 @@ void events_scan(Session *session)
 	int64_t now = clock_now();
 	session->scan_wanted = found > 0;
 	session->scan_allowed_ns =
-	    now + MIN(now - before, (int64_t)g_hash_table_size(session->tracees) * SCAN_NS_PER_TRACEE) * SCAN_SHARE;
+	    now + MIN(now - before, (int64_t)g_hash_table_size(session->tracees) * SCAN_NS_PER_TRACEE) *
+	              SCAN_SHARE;
 	if (found < 0 && errno == ECHILD)
 		session->finished = true;
 }

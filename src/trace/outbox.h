@@ -1,5 +1,6 @@
 /* Gathers captures into batches. Before a batch leaves, the mappings are read again, so that each
- * snapshot lies between two readings. Batching also spares the target our other threads' wake-ups. */
+ * snapshot lies between two readings. Batching also spares the target our other threads' wake-ups.
+ */
 #pragma once
 
 #include "trace/session.h"

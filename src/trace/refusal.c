@@ -15,7 +15,8 @@ enum { YAMA_DESCENDANTS = 1, YAMA_ADMIN_ONLY = 2, YAMA_NOBODY = 3 };
 
 static bool refuse(GError **error, pid_t pid, const char *why)
 {
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot attach to process %d: %s", pid, why);
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot attach to process %d: %s", pid,
+	            why);
 	return false;
 }
 
@@ -42,8 +43,8 @@ bool refusal_check(pid_t pid, GError **error)
 	if (group == getpid())
 		return refuse(error, pid, "it is this cgattach itself");
 	if (group > 0 && group != pid) {
-		g_autofree char *why = g_strdup_printf("it is a thread of process %d; use -p %d --thread %d",
-		                                       (int)group, (int)group, pid);
+		g_autofree char *why = g_strdup_printf(
+		    "it is a thread of process %d; use -p %d --thread %d", (int)group, (int)group, pid);
 		return refuse(error, pid, why);
 	}
 	if (stat.kernel_thread)
@@ -63,11 +64,13 @@ char *refusal_advice(const RefusalFacts *facts)
 		                       "end or detach that first",
 		                       facts->tracer_name, facts->tracer);
 	if (facts->yama_scope >= YAMA_NOBODY)
-		return g_strdup("Yama forbids all tracing (kernel.yama.ptrace_scope is 3); that lasts until "
-		                "the machine is booted with a lower setting");
+		return g_strdup(
+		    "Yama forbids all tracing (kernel.yama.ptrace_scope is 3); that lasts until "
+		    "the machine is booted with a lower setting");
 	if (!facts->privileged && facts->own_uid == 0)
-		return g_strdup("this root lacks CAP_SYS_PTRACE, as in most containers; start the container "
-		                "with --cap-add SYS_PTRACE, or run cgattach on the host");
+		return g_strdup(
+		    "this root lacks CAP_SYS_PTRACE, as in most containers; start the container "
+		    "with --cap-add SYS_PTRACE, or run cgattach on the host");
 	if (!facts->privileged && facts->uid != facts->own_uid)
 		return g_strdup_printf("it belongs to another user (uid %u); run cgattach with sudo",
 		                       facts->uid);
@@ -102,7 +105,8 @@ bool refusal_explain(pid_t pid, pid_t tid, int reason, GError **error)
 	g_autofree char *scope = NULL;
 	g_autofree char *memory = g_strdup_printf("/proc/%d/mem", tid);
 	int64_t tracing_thread = procfs_status_number(tid, "TracerPid");
-	pid_t tracer = tracing_thread > 0 ? (pid_t)procfs_status_number((pid_t)tracing_thread, "Tgid") : 0;
+	pid_t tracer =
+	    tracing_thread > 0 ? (pid_t)procfs_status_number((pid_t)tracing_thread, "Tgid") : 0;
 	ThreadStat tracer_stat = { .name = "a process" };
 	struct stat owner = { 0 };
 

@@ -106,9 +106,10 @@ static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *poin
 	if (tracee->sampled)
 		tracee->active = session->schedule.now;
 	note_wait(tracee, point, &after);
-	add_in_wait(session, tracee,
-	            (Capture){ CAPTURE_BLOCKED, .snapshot = snapshot, .wait_serial = tracee->wait_serial },
-	            session->schedule.now);
+	add_in_wait(
+	    session, tracee,
+	    (Capture){ CAPTURE_BLOCKED, .snapshot = snapshot, .wait_serial = tracee->wait_serial },
+	    session->schedule.now);
 	return true;
 }
 
@@ -126,7 +127,8 @@ static void look_runnable(Session *session, Tracee *tracee, const SchedStats *st
 	                     tracee->writes_finished == procfs_writes_finished(&tracee->files)))) {
 		outbox_add_sleep(session, tracee);
 		tracee->stats = *stats;
-		add_in_wait(session, tracee, (Capture){ .kind = has_not_run ? CAPTURE_RUNNABLE : CAPTURE_RUNNING },
+		add_in_wait(session, tracee,
+		            (Capture){ .kind = has_not_run ? CAPTURE_RUNNABLE : CAPTURE_RUNNING },
 		            session->schedule.now);
 		return;
 	}
@@ -149,8 +151,9 @@ static bool look_once(Session *session, Tracee *tracee, int64_t displaced_ns)
 		return true;
 	}
 	if (sighting == SEEN_UNREADABLE || !has_stats) {
-		session->batch->note = "Some threads were not sampled, because the kernel hides their "
-		                       "state: the program made itself non-dumpable, or /proc is restricted.";
+		session->batch->note =
+		    "Some threads were not sampled, because the kernel hides their "
+		    "state: the program made itself non-dumpable, or /proc is restricted.";
 		return true;
 	}
 	if (sighting == SEEN_RUNNABLE) {
@@ -207,7 +210,8 @@ void sampler_poll(Session *session, Tracee *tracee)
 		return;
 	}
 	/* It woke at some time since the last poll. It slept for all of that but what it has used. */
-	int64_t used_ns = stats.cpu_ns - tracee->stats.cpu_ns + stats.queued_ns - tracee->stats.queued_ns;
+	int64_t used_ns =
+	    stats.cpu_ns - tracee->stats.cpu_ns + stats.queued_ns - tracee->stats.queued_ns;
 	int64_t used = used_ns / schedule->interval_ns;
 	if (schedule->previous.ticks - used > tracee->seen.ticks)
 		tracee->seen = (Mark){ schedule->previous.slots - used, schedule->previous.ticks - used };
@@ -248,8 +252,8 @@ static void watch_skid(Session *session, Tracee *tracee, bool in_call)
 {
 	if (tracee->request.displaced_ns == NEVER && (in_call || tracee->faults_often))
 		session->batch->counters.skid_samples++;
-	tracee->cure_ticks = CLAMP(tracee->cure_ticks + (in_call ? CURE_TICKS_PER_HIT : -1), 0,
-	                           CURE_TICKS_MOST);
+	tracee->cure_ticks =
+	    CLAMP(tracee->cure_ticks + (in_call ? CURE_TICKS_PER_HIT : -1), 0, CURE_TICKS_MOST);
 }
 
 static void finish_runnable(Session *session, Tracee *tracee, const Syscall *call,

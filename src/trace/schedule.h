@@ -17,8 +17,8 @@ typedef struct {
 	GRand *random;
 	double budget; /* the share of one CPU that ticks may cost */
 
-	Mark now;      /* includes the tick being taken */
-	Mark previous; /* as of the tick before */
+	Mark now;          /* includes the tick being taken */
+	Mark previous;     /* as of the tick before */
 	int64_t missed;    /* slots without a tick */
 	int64_t throttled; /* those of them that were left out on purpose */
 
@@ -31,7 +31,8 @@ typedef struct {
 Schedule schedule_init(int64_t origin_ns, int64_t interval_ns, double budget, uint32_t seed);
 void schedule_clear(Schedule *schedule);
 
-/* Takes the tick that is due and plans the next. Ticks that are overdue are missed, never caught up. */
+/* Takes the tick that is due and plans the next. Ticks that are overdue are missed, never caught
+ * up. */
 void schedule_take(Schedule *schedule, int64_t now_ns);
 
 /* Leaves out the tick that is due. */

@@ -43,8 +43,9 @@ void session_start_sampling(Session *session)
 	int64_t now = clock_now();
 
 	session->sampling = true;
-	session->schedule = schedule_init(now, options->interval_ns,
-	                                  g_get_num_processors() > 1 ? BUDGET : BUDGET / 2, g_random_int());
+	session->schedule =
+	    schedule_init(now, options->interval_ns, g_get_num_processors() > 1 ? BUDGET : BUDGET / 2,
+	                  g_random_int());
 	session->counted_until_ns = now;
 	session->checkpoint_due_ns = now + options->checkpoint_ns;
 }
@@ -166,7 +167,8 @@ void tracee_refresh(Session *session, Tracee *tracee, int64_t age_ns)
 	watch_faults(tracee, stat.faults, now);
 	if (tracee->stat_ns == 0 || strcmp(stat.name, tracee->stat.name) != 0) {
 		tracee->named = false;
-		tracee->wanted = !options->wants_thread || options->wants_thread(options->context, stat.name, tracee->tid);
+		tracee->wanted = !options->wants_thread ||
+		                 options->wants_thread(options->context, stat.name, tracee->tid);
 	}
 	if (!tracee->process->name)
 		read_identity(tracee->process, tracee->tid);

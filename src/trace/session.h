@@ -15,7 +15,7 @@ typedef struct {
 	char *command;
 	uint64_t stack_top; /* of the main thread */
 	bool is_32_bit;
-	Maps *maps;         /* the latest reading; NULL before the first */
+	Maps *maps; /* the latest reading; NULL before the first */
 } Process;
 
 /* A tick found the thread runnable, and its sample will be taken at its next stop. */
@@ -24,7 +24,7 @@ typedef struct {
 	int64_t posted_ns;    /* when the interrupt was sent */
 	int64_t displaced_ns; /* when we took the CPU that it may have been on, else NEVER */
 	SchedStats stats;     /* just before the interrupt */
-	bool was_asleep; /* so this stop is for its registers, or for --stop-all */
+	bool was_asleep;      /* so this stop is for its registers, or for --stop-all */
 } Request;
 
 /* A blocking call that we made start again; restart.h explains. */
@@ -44,9 +44,9 @@ typedef struct {
 	GQueue *queue;
 	GList queue_link;
 	GList request_link;
-	Mark reported;   /* captures cover the time up to here */
-	Mark seen;       /* the last tick that looked at it */
-	Mark active;     /* the last tick that found that it had run */
+	Mark reported;    /* captures cover the time up to here */
+	Mark seen;        /* the last tick that looked at it */
+	Mark active;      /* the last tick that found that it had run */
 	SchedStats stats; /* at the last sample */
 	int64_t reported_cpu_ns;
 	bool sampled;
@@ -65,12 +65,12 @@ typedef struct {
 	uint32_t wait_serial;
 	int64_t asleep_since_ns;
 	SchedStats asleep_stats; /* as of then */
-	bool returns_to_wait; /* we stopped it there, and its stack is known for that wait */
+	bool returns_to_wait;    /* we stopped it there, and its stack is known for that wait */
 	int64_t writes_finished;
 	Restart restart;
 
 	ThreadStat stat;
-	int64_t stat_ns; /* when that was read */
+	int64_t stat_ns;           /* when that was read */
 	int64_t faults, faults_ns; /* a count of its page faults, and when that was */
 	bool faults_often;
 	bool named;
@@ -82,7 +82,7 @@ typedef struct {
 
 typedef struct {
 	const TracerOptions *options;
-	atomic_int *seizing; /* the process being attached to, for the thread that waits on us */
+	atomic_int *seizing;   /* the process being attached to, for the thread that waits on us */
 	GHashTable *tracees;   /* by tid */
 	GHashTable *processes; /* by pid */
 	GQueue awake;          /* looked at on every tick */
@@ -99,9 +99,9 @@ typedef struct {
 	bool holding;  /* during a --stop-all tick */
 	Schedule schedule;
 	Preempter *preempter;
-	int64_t lead_ns;         /* how much earlier than the helpers we must ask to wake */
+	int64_t lead_ns; /* how much earlier than the helpers we must ask to wake */
 	int64_t cost_ns; /* CPU time spent on samples since the last tick */
-	GArray *round; /* the tracees of this tick */
+	GArray *round;   /* the tracees of this tick */
 
 	CaptureBatch *batch;
 	int64_t batch_due_ns;

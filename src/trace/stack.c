@@ -7,9 +7,9 @@ enum {
 	STACK_MAX_BYTES = 16 << 20,
 	MAIN_STACK_GAP_BYTES = 128 << 20, /* the kernel maps nothing this close below the main stack */
 	UNMAPPED_STACK_BYTES = 256 << 10,
-	WINDOW_BYTES = 32 << 10,         /* of a stack whose top is unknown */
+	WINDOW_BYTES = 32 << 10,          /* of a stack whose top is unknown */
 	SLEEPER_WINDOW_BYTES = 256 << 10, /* likewise; it is copied once for a whole wait */
-	CONTROL_BLOCK_BYTES = 16 << 10,  /* above the thread pointer, at the top of a thread's stack */
+	CONTROL_BLOCK_BYTES = 16 << 10,   /* above the thread pointer, at the top of a thread's stack */
 	PAGE_BYTES = 4096,
 };
 

@@ -7,7 +7,8 @@
 #include "trace/sampler.h"
 
 #define STAT_AGE (16 * MILLISECOND)
-#define POLL_COST (10 * MICROSECOND) /* each dormant thread polled gets this much of an interval */
+#define POLL_COST (10 * MICROSECOND) /* each dormant thread polled gets this much of an interval   \
+	                                  */
 #define SPIN_LIMIT (60 * MICROSECOND)
 #define SERVICE_PERIOD (30 * MICROSECOND)
 #define PREEMPT_LIMIT (40 * MICROSECOND)
@@ -82,7 +83,8 @@ static void visit(Session *session, const Tick *tick, const Visit *planned, int6
 	sampler_look(session, tracee, tracee->stat.cpu == tick->own_cpu ? tick->woke_ns : taken_ns);
 }
 
-/* Spinning halves the time that a thread is held, but only one on another CPU can stop meanwhile. */
+/* Spinning halves the time that a thread is held, but only one on another CPU can stop meanwhile.
+ */
 static bool stop_is_near(const Session *session, const Tick *tick)
 {
 	for (const GList *link = session->requests.head; link; link = link->next) {

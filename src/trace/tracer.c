@@ -14,7 +14,8 @@
 #include "trace/tick.h"
 
 #define DRAIN_LIMIT (200 * MILLISECOND)
-#define ONCE_LEAST (100 * MILLISECOND) /* time for the unwinder to ask for a sleeper's registers */
+#define ONCE_LEAST (100 * MILLISECOND) /* time for the unwinder to ask for a sleeper's registers   \
+	                                    */
 #define ONCE_MOST SECOND
 
 enum { FDS_FOR_OTHER_USES = 512, ATTACH_PATIENCE_US = 20000, EXIT_POLL_US = 100 };
@@ -111,7 +112,8 @@ static int64_t trace(Session *session, const Tracer *tracer)
 		if (tracer->stopping || session->finished || now >= end_ns || once_is_done(session, now))
 			return session->sampling ? CLAMP(end_ns, session->counted_until_ns, now) : now;
 
-		int64_t restart_ns = restart_service(session, now), outbox_ns = outbox_service(session, now);
+		int64_t restart_ns = restart_service(session, now),
+		        outbox_ns = outbox_service(session, now);
 		wake_ns = MIN(MIN(wake_ns, end_ns), MIN(restart_ns, outbox_ns));
 		events_wait(session, tracer->stop_fd,
 		            session->sampling ? MIN(wake_ns, schedule->next_ns) : wake_ns);

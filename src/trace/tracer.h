@@ -10,14 +10,14 @@
 typedef struct {
 	pid_t pid;
 	int64_t interval_ns;
-	int64_t end_ns; /* CLOCK_MONOTONIC, or NEVER */
+	int64_t end_ns;        /* CLOCK_MONOTONIC, or NEVER */
 	int64_t checkpoint_ns; /* how often to deliver a complete batch */
-	bool launched; /* so tracing ends when it does, even if its children run on */
-	bool from_exec; /* the process is about to exec: sample only the new program */
+	bool launched;         /* so tracing ends when it does, even if its children run on */
+	bool from_exec;        /* the process is about to exec: sample only the new program */
 	bool children;
 	bool stop_all;
 	bool unwind_live;
-	bool once; /* end when each thread has one sample */
+	bool once;   /* end when each thread has one sample */
 	int wake_fd; /* an eventfd, signalled when the tracer has ended */
 	ModuleSet *modules;
 

@@ -4,7 +4,8 @@
 
 #include "unwind/walk.h"
 
-/* Supplies FP, which a sleeping thread's snapshot lacks, if the function's frame has a fixed size. */
+/* Supplies FP, which a sleeping thread's snapshot lacks, if the function's frame has a fixed size.
+ */
 bool inference_recover_fp(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc);
 
 /* Moves the cursor to the caller of code that has no table. False if none can be established. */

@@ -1,0 +1,59 @@
+/* cgattach dump -p PID */
+#include <stdio.h>
+
+#include "cli/command.h"
+#include "cli/signals.h"
+#include "cli/stream.h"
+#include "cli/supervisor.h"
+#include "output/stacks.h"
+#include "trace/clock.h"
+
+static bool parse(RecordOptions *options, char **argv, GError **error)
+{
+	g_autofree char *pid = NULL;
+	gboolean children = FALSE;
+	const GOptionEntry entries[] = {
+		{ "pid", 'p', 0, G_OPTION_ARG_FILENAME, &pid, "The process", "PID" },
+		{ "children", 0, 0, G_OPTION_ARG_NONE, &children, "Its descendants too", NULL },
+		{ 0 },
+	};
+	g_autoptr(GOptionContext) context = g_option_context_new("-p PID");
+	g_auto(GStrv) words = g_strdupv(argv);
+
+	g_set_prgname("cgattach dump");
+	g_option_context_set_summary(context, "Print every thread's stack, once, waking no sleeper.\n\n"
+	                                      "  cgattach dump -p 1234");
+	g_option_context_add_main_entries(context, entries, NULL);
+	if (!g_option_context_parse_strv(context, &words, error))
+		return false;
+	if (!pid || words[1])
+		return cli_reject(error, "usage: cgattach dump -p PID");
+	options->children = children;
+	return cli_parse_pid(pid, &options->pid, error);
+}
+
+int command_dump(int argc G_GNUC_UNUSED, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+	g_auto(Supervisor) supervisor = { 0 };
+	RecordOptions options = { .interval_ns = 2 * MILLISECOND, .once = true, .keep_samples = true };
+	uint32_t generation = 0;
+
+	if (!parse(&options, argv, &error))
+		return cli_fail(error);
+	signals_catch();
+	g_autoptr(Recording) recording = recording_start(&options, NULL, &error);
+	if (!recording)
+		return cli_fail(error);
+	supervisor_init(&supervisor, recording, 0);
+	supervisor_run(&supervisor);
+	if (!recording_finish(recording, &error))
+		return cli_fail(error);
+
+	const Profile *profile = collector_lock(recording_collector(recording), &generation);
+	stacks_write(stdout, profile);
+	for (guint i = 0; i < profile->notes->len; i++)
+		cli_say("%s", (const char *)g_ptr_array_index(profile->notes, i));
+	collector_unlock(recording_collector(recording));
+	return stream_close(stdout, NULL);
+}

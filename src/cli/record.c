@@ -1,0 +1,126 @@
+/* cgattach -p PID, and cgattach -- COMMAND. */
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/record_options.h"
+#include "cli/signals.h"
+#include "cli/supervisor.h"
+#include "cli/view.h"
+#include "output/brief.h"
+#include "profile/reader.h"
+#include "trace/clock.h"
+#include "tui/browser.h"
+
+#define VERSION "0.1.0"
+
+static bool may_browse(const RecordArguments *arguments)
+{
+	return !arguments->no_tui && tcgetpgrp(STDIN_FILENO) == getpgrp() &&
+	       browser_check_terminal(NULL);
+}
+
+static void announce(const RecordOptions *options)
+{
+	double rate_hz = (double)SECOND / (double)options->interval_ns;
+
+	if (options->paused)
+		cli_say("attached to process %d, paused; `cgattach ctl %d resume` begins", options->pid,
+		        options->pid);
+	else
+		cli_say("attached to process %d, sampling at %.6g Hz; Ctrl-C ends", options->pid, rate_hz);
+}
+
+/* Shows what was saved, read back from the file: that proves the file, too. */
+static bool present(const Supervisor *supervisor, bool browse, GError **error)
+{
+	g_autofree char *path = collector_path(recording_collector(supervisor->recording));
+	g_autoptr(Profile) profile = profile_load(path, error);
+	g_autofree char *quoted = g_shell_quote(path);
+	if (!profile)
+		return false;
+
+	if (browse && profile->samples->len > 0)
+		view_profile(profile, &filter_default);
+	brief_write(stderr, profile);
+	if (strcmp(path, DEFAULT_PROFILE) == 0)
+		cli_say("saved %s; browse it with: cgattach view", path);
+	else
+		cli_say("saved %s; browse it with: cgattach view %s", path, quoted);
+	return true;
+}
+
+static int run_attach(RecordArguments *arguments)
+{
+	g_autoptr(GError) error = NULL;
+	g_auto(Supervisor) supervisor = { 0 };
+	bool browse = arguments->record.keep_samples = may_browse(arguments);
+
+	signals_catch();
+	g_autoptr(Recording) recording = recording_start(&arguments->record, NULL, &error);
+	if (!recording)
+		return cli_fail(error);
+	supervisor_init(&supervisor, recording, 0);
+	if (browse && !browser_run(&supervisor.control, &filter_default, &error)) {
+		cli_say("%s; recording without the browser", error->message);
+		g_clear_error(&error);
+		browse = false;
+	}
+	if (!browse) {
+		announce(&arguments->record);
+		supervisor_run(&supervisor);
+	}
+	return recording_finish(recording, &error) && present(&supervisor, false, &error)
+	           ? 0
+	           : cli_fail(error);
+}
+
+static int fail_to_launch(const GError *error)
+{
+	cli_fail(error);
+	if (error->domain != LAUNCH_ERROR)
+		return EXIT_OWN_FAILURE;
+	return error->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
+static int run_launch(const RecordArguments *arguments)
+{
+	g_autoptr(GError) error = NULL;
+	g_auto(Supervisor) supervisor = { 0 };
+	Launch launch;
+	int status = 0;
+
+	if (!launch_prepare(&launch, arguments->command, &error))
+		return cli_fail(error);
+	signals_catch();
+	g_autoptr(Recording) recording = recording_start(&arguments->record, &launch, &error);
+	if (!recording)
+		return fail_to_launch(error);
+	supervisor_init(&supervisor, recording, launch.pid);
+	supervisor_run(&supervisor);
+
+	bool saved = recording_finish(recording, &error);
+	if (!saved)
+		cli_fail(error);
+	if (!recording_command_ended(recording, &status))
+		cli_say("the recording has ended; waiting for %s", arguments->command[0]);
+	status = supervisor_wait_for_command(&supervisor);
+	if (!saved)
+		return EXIT_OWN_FAILURE;
+	return present(&supervisor, may_browse(arguments), &error) ? status : cli_fail(error);
+}
+
+int command_record(int argc G_GNUC_UNUSED, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+	g_auto(RecordArguments) arguments = { 0 };
+
+	if (!record_arguments_parse(&arguments, argv, &error))
+		return cli_fail(error);
+	if (arguments.version)
+		return puts("cgattach " VERSION) < 0 ? EXIT_OWN_FAILURE : 0;
+	if (!recording_check(&arguments.record, &error))
+		return cli_fail(error);
+	return arguments.command ? run_launch(&arguments) : run_attach(&arguments);
+}

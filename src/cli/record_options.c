@@ -1,0 +1,179 @@
+#include "cli/record_options.h"
+
+#include <math.h>
+
+#include "cli/command.h"
+#include "trace/clock.h"
+
+#define DEFAULT_INTERVAL (2 * MILLISECOND)
+#define INTERVAL_LEAST (10 * MICROSECOND)
+#define INTERVAL_MOST (3600 * SECOND)
+#define ROTATE_LEAST (100 * MILLISECOND)
+
+static const char summary[] =
+    "Profile a running process, or a command, by sampling all of its threads.\n"
+    "\n"
+    "  cgattach -p 1234                  attach, and browse live; q leaves it running\n"
+    "  cgattach -p 1234 -d 10 --no-tui   record for ten seconds, and print a summary\n"
+    "  cgattach -- ./app args            launch, and browse when it ends\n"
+    "  cgattach --children -- make -j8   profile a whole tree of processes\n"
+    "\n"
+    "Other commands, each with its own --help:\n"
+    "  view [FILE]                       browse a saved profile\n"
+    "  report [FILE]                     print one as text, CSV or JSON\n"
+    "  export [FILE]                     convert one for other tools\n"
+    "  dump -p PID                       print every thread's stack, once\n"
+    "  ctl PID pause|resume|status       control a recording";
+
+/* The options as they were typed. */
+typedef struct {
+	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind;
+	gboolean no_tui, children, paused, stop_all, version;
+} Typed;
+
+static void typed_clear(Typed *typed)
+{
+	char *texts[] = { typed->pid,   typed->rate,   typed->interval, typed->duration,
+		              typed->delay, typed->rotate, typed->unwind };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		g_free(texts[i]);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Typed, typed_clear)
+
+/* Values are taken as file names, since GLib would otherwise reject bytes that the locale lacks. */
+static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, GError **error)
+{
+	const GOptionArg text = G_OPTION_ARG_FILENAME, list = G_OPTION_ARG_FILENAME_ARRAY;
+	const GOptionArg flag = G_OPTION_ARG_NONE;
+	const GOptionEntry entries[] = {
+		{ "pid", 'p', 0, text, &typed->pid, "Attach to this process", "PID" },
+		{ "rate", 'F', 0, text, &typed->rate, "Samples per second per thread (500)", "HZ" },
+		{ "interval", 0, 0, text, &typed->interval, "The same, as a time such as 2ms", "T" },
+		{ "duration", 'd', 0, text, &typed->duration, "Stop recording after T; the target runs on",
+		  "T" },
+		{ "delay", 'D', 0, text, &typed->delay, "Begin recording after T", "T" },
+		{ "output", 'o', 0, text, &arguments->output, "The profile (" DEFAULT_PROFILE ")", "FILE" },
+		{ "no-tui", 0, 0, flag, &typed->no_tui, "Print a summary instead of browsing", NULL },
+		{ "children", 0, 0, flag, &typed->children, "Follow child processes too", NULL },
+		{ "paused", 0, 0, flag, &typed->paused, "Wait for `cgattach ctl PID resume`", NULL },
+		{ "thread", 't', 0, list, &arguments->record.threads, "Only threads with this name or id",
+		  "PATTERN" },
+		{ "rotate", 0, 0, text, &typed->rotate, "Start a new numbered file every T", "T" },
+		{ "stop-all", 0, 0, flag, &typed->stop_all,
+		  "Hold all threads at each tick; they can notice", NULL },
+		{ "unwind", 0, 0, text, &typed->unwind, "From a snapshot (default), or live while held",
+		  "snapshot|live" },
+		{ "debug-dir", 0, 0, list, &arguments->debug_directories, "Look for debug files here too",
+		  "DIR" },
+		{ "version", 0, 0, flag, &typed->version, "Print the version", NULL },
+		{ 0 },
+	};
+	g_autoptr(GOptionContext) context = g_option_context_new("-p PID | -- COMMAND [ARG...]");
+
+	g_option_context_set_summary(context, summary);
+	g_option_context_set_description(context,
+	                                 "T is 500ms, 2s, 1.5m or 1h; a bare number is seconds.");
+	g_option_context_add_main_entries(context, entries, NULL);
+	return g_option_context_parse_strv(context, words, error);
+}
+
+static bool parse_rate(const char *text, int64_t *interval_ns, GError **error)
+{
+	char *unit = NULL;
+	double rate = g_ascii_strtod(text, &unit);
+
+	unit += strspn(unit, " ");
+	if (g_ascii_tolower(*unit) == 'k') {
+		rate *= 1000;
+		unit++;
+	}
+	if (!(rate > 0) || (*unit && g_ascii_strcasecmp(unit, "hz") != 0))
+		return cli_reject(error, "--rate: '%s' is not a rate above 0, such as 500", text);
+	*interval_ns = llround(MIN(SECOND / rate, 2.0 * INTERVAL_MOST));
+	return true;
+}
+
+static bool parse_interval(const Typed *typed, int64_t *interval_ns, GError **error)
+{
+	*interval_ns = DEFAULT_INTERVAL;
+	if (typed->rate && typed->interval)
+		return cli_reject(error, "--rate and --interval say the same thing; give only one");
+	if ((typed->rate && !parse_rate(typed->rate, interval_ns, error)) ||
+	    (typed->interval && !cli_parse_time("--interval", typed->interval, interval_ns, error)))
+		return false;
+	if (*interval_ns >= INTERVAL_LEAST && *interval_ns <= INTERVAL_MOST)
+		return true;
+	return typed->rate ? cli_reject(error, "--rate must be between one an hour and 100000 Hz")
+	                   : cli_reject(error, "--interval must be between 10us and 1h");
+}
+
+static bool parse_times(const Typed *typed, RecordOptions *record, GError **error)
+{
+	if (!parse_interval(typed, &record->interval_ns, error) ||
+	    (typed->delay && !cli_parse_time("--delay", typed->delay, &record->delay_ns, error)) ||
+	    (typed->rotate && !cli_parse_time("--rotate", typed->rotate, &record->rotate_ns, error)) ||
+	    (typed->duration &&
+	     !cli_parse_time("--duration", typed->duration, &record->duration_ns, error)))
+		return false;
+	if (typed->duration && record->duration_ns == 0)
+		return cli_reject(error, "--duration must be above 0; leave it out to record to the end");
+	if (typed->rotate && record->rotate_ns < ROTATE_LEAST)
+		return cli_reject(error, "--rotate must be at least 100ms");
+	return true;
+}
+
+static bool parse_target(RecordArguments *arguments, const Typed *typed, const char *stray,
+                         GError **error)
+{
+	if (stray && g_ascii_isdigit(stray[0]))
+		return cli_reject(error, "unexpected '%s'; to attach to a process, write -p %s", stray,
+		                  stray);
+	if (stray)
+		return cli_reject(error, "unknown command '%s'; to launch a program, write: cgattach -- %s",
+		                  stray, stray);
+	if (typed->pid && arguments->command)
+		return cli_reject(error, "give either -p PID or -- COMMAND, not both");
+	if (!typed->pid && !arguments->command)
+		return cli_reject(error,
+		                  "nothing to profile: give -p PID or -- COMMAND; --help has examples");
+	return !typed->pid || cli_parse_pid(typed->pid, &arguments->record.pid, error);
+}
+
+bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **error)
+{
+	RecordOptions *record = &arguments->record;
+	g_auto(Typed) typed = { 0 };
+	g_autoptr(GStrvBuilder) ours = g_strv_builder_new();
+
+	for (; *argv && strcmp(*argv, "--") != 0; argv++)
+		g_strv_builder_add(ours, *argv);
+	arguments->command = argv[0] && argv[1] ? argv + 1 : NULL;
+	g_auto(GStrv) words = g_strv_builder_end(ours);
+	if (!read_words(arguments, &typed, &words, error))
+		return false;
+	arguments->version = typed.version;
+	if (typed.version)
+		return true;
+	if (typed.unwind && strcmp(typed.unwind, "live") != 0 && strcmp(typed.unwind, "snapshot") != 0)
+		return cli_reject(error, "--unwind: '%s' is neither snapshot nor live", typed.unwind);
+	for (char **directory = arguments->debug_directories; directory && *directory; directory++)
+		if (!g_file_test(*directory, G_FILE_TEST_IS_DIR))
+			return cli_reject(error, "--debug-dir: %s is not a directory", *directory);
+
+	arguments->no_tui = typed.no_tui;
+	record->output = arguments->output ? arguments->output : DEFAULT_PROFILE;
+	record->children = typed.children;
+	record->paused = typed.paused;
+	record->stop_all = typed.stop_all;
+	record->unwind_live = g_strcmp0(typed.unwind, "live") == 0;
+	record->symbols.debug_directories = (const char *const *)arguments->debug_directories;
+	return parse_target(arguments, &typed, words[1], error) && parse_times(&typed, record, error);
+}
+
+void record_arguments_clear(RecordArguments *arguments)
+{
+	g_free(arguments->output);
+	g_strfreev(arguments->debug_directories);
+	g_strfreev(arguments->record.threads);
+}
