@@ -1,6 +1,7 @@
 """Driving tests/tools/symbolize, and reading ELF files with other tools to check it."""
 
 import json
+import os
 import random
 import re
 from collections import namedtuple
@@ -84,6 +85,12 @@ def build_places(*flags, compiler="gcc", name="places"):
     run(compiler, "-O2", "-g", "-D_GNU_SOURCE", "-Wl,--build-id", *flags, TARGETS / "places.c",
         TARGETS / "places_other.c", "-o", name)
     return Path(name).resolve()
+
+
+def build_go(*flags):
+    need("go")
+    environment = {**os.environ, "GOCACHE": str(BUILD / "go-cache"), "CGO_ENABLED": "0"}
+    run("go", "build", *flags, TARGETS / "names.go", env=environment)
 
 
 def recorded_places(program):

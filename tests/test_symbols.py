@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, TARGETS, build, marked_line, need, run
-from symbols_support import (SYMBOLIZE, ask, build_id, build_places, check_places, function,
-                             functions, identity, llvm_frames, names_in, recorded_places,
+from support import TARGETS, build, marked_line, need, run
+from symbols_support import (SYMBOLIZE, ask, build_go, build_id, build_places, check_places,
+                             function, functions, identity, llvm_frames, names_in, recorded_places,
                              sample_addresses, sections, symbolize)
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
@@ -61,6 +61,13 @@ def test_discarded_function_matches_nothing(compiler, version, linker):
     start = function(program, "_start").start
     assert start < function(build_places(name="whole"), "discarded").size, "the discarded function must span the entry point"
     assert symbolize(program, [start])[0].frames == [("_start", None, 0, None, 0)]
+
+
+def test_lines_go_on_after_an_epilogue():
+    library = build("epilogue.s", "-shared", "-nostdlib")
+    start = function(library, "early_return").start
+    assert [answer.frames[0][:3] for answer in symbolize(library, range(start, start + 3))] == [
+        ("early_return", "/src/epilogue.c", line) for line in (10, 11, 12)]
 
 
 def test_relative_paths_are_joined_and_normalised():
@@ -222,17 +229,21 @@ def test_fortran():
     check_language("names", "names.f90", "scan|MAIN", marks, {"store::scan"})
 
 
-def build_go(*flags):
-    need("go")
-    environment = {**os.environ, "GOCACHE": str(BUILD / "go-cache"), "CGO_ENABLED": "0"}
-    run("go", "build", *flags, TARGETS / "names.go", env=environment)
-
-
 def test_go():
     build_go()
     marks = {"in scan": "main.(*Cache).scan", "in mix": "main.mix", "in cold": "main.cold"}
     check_language("names", "names.go", r"^main\.|^runtime\.mstart", marks,
                    {"main.(*Cache).scan", "main.cold", "runtime.mstart"})
+
+
+@pytest.mark.parametrize("mode", ["exe", "pie"])
+def test_stripped_go(mode):
+    build_go(f"-buildmode={mode}")
+    wanted = [s for s in functions("names") if s.name.startswith(("main.", "runtime.gcDrain"))]
+    run("strip", "names")
+    answers = symbolize("names", [s.start for s in wanted] + [s.start + s.size - 1 for s in wanted])
+    assert len(wanted) >= 4 and names_in(answers) == [symbol.name for symbol in wanted] * 2
+    assert answers[-1].symbols == "Go function table"
 
 
 def mappings(pid):

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from support import build, need, run
-from symbols_support import (SYMBOLIZE, ask, build_places, function, functions, names_in,
-                             recorded_places, sample_addresses, sections, symbolize)
+from symbols_support import (SYMBOLIZE, ask, build_go, build_places, function, functions,
+                             names_in, recorded_places, sample_addresses, sections, symbolize)
 
 ROUNDS = int(os.environ.get("CGATTACH_MUTATIONS", 40))
 
@@ -21,7 +21,8 @@ def mutated(image, regions, generator):
     offset, size = generator.choice(regions)
     for _ in range(generator.choice([1, 2, 8])):
         at = offset + generator.randrange(size)
-        patch = generator.choice([generator.randbytes(1), generator.randbytes(4), b"\0", b"\xff" * 8])
+        patch = generator.choice([generator.randbytes(1), generator.randbytes(4), b"\0",
+                                  b"\xff" * 8])
         image[at:at + len(patch)] = patch
     return image[:generator.randrange(len(image))] if generator.random() < 0.02 else image
 
@@ -29,24 +30,27 @@ def mutated(image, regions, generator):
 def parsed_regions(file):
     """The offsets and sizes of the headers, and of each section that holds tables."""
     table = int.from_bytes(file.read_bytes()[0x28:0x30], "little")
-    wanted = re.compile(r"\.(debug_(?!loc|aranges)|symtab|strtab|dyn|rela|gnu|plt|eh_frame$|gopcl)")
-    return [(0, 64), (table, file.stat().st_size - table)] + [
+    wanted = re.compile(r"\.(debug_(?!loc|arange)|symtab|strtab|dyn|rela|gnu|plt|eh_frame$|gopcl)")
+    return [(0, 64), (table, 64 * len(sections(file)))] + [
         (offset, size) for name, (_, offset, size) in sections(file).items()
-        if wanted.match(name) and size > 0 and offset + size <= table]
+        if wanted.match(name) and size > 0]
 
 
 def own_faults():
     """Sanitizer reports, which a worker can only write to files, that begin in our code."""
     reports = [path.read_text(errors="replace") for path in Path().glob("sanitizer.*")]
-    first_frames = [re.search(r"#\d.*(src/|libdwarf|libiberty|demangle).*", r) for r in reports]
+    first_frames = [re.search(r"#\d.*?( src/|libdwarf|_demangle| d_)", r) for r in reports]
     return [report for report, frame in zip(reports, first_frames)
-            if "runtime error" in report or (frame and frame[1] == "src/")]
+            if "runtime error" in report or (frame and frame[1] == " src/")]
 
 
 def damage_case(kind):
     """A program, and the file of it to damage."""
     if kind == "c++":
         shutil.copy(build("names.cpp"), "names")
+        return Path("names"), Path("names")
+    if kind == "go":
+        build_go("-ldflags=-s")
         return Path("names"), Path("names")
     compiler, *flags = {"gcc": "gcc", "clang": "clang -gdwarf-5", "dwarf4": "gcc -gdwarf-4",
                         "dwo": "gcc -gsplit-dwarf", "dwp": "clang -gdwarf-5 -gsplit-dwarf",
@@ -61,11 +65,13 @@ def damage_case(kind):
     return program, next(Path().glob(f"*places.{kind}"), program)
 
 
-@pytest.mark.parametrize("kind", ["gcc", "clang", "dwarf4", "c++", "zlib", "dwo", "dwp", "dwz"])
+@pytest.mark.parametrize("kind", "gcc clang dwarf4 c++ go zlib dwo dwp dwz".split())
 def test_seeded_mutations(kind):
     program, victim = damage_case(kind)
-    addresses = sample_addresses([s for s in functions(program) if s.name != "discarded"], 40)
-    addresses.append(sections(program)[".plt"][0] + 16)
+    starts = {name: address for name, (address, _, _) in sections(program).items()}
+    live = [symbol for symbol in functions(program) if symbol.name != "discarded"]
+    addresses = [starts[".text"], starts.get(".plt", 0) + 16]
+    addresses += sample_addresses(live, 40) if live else []
     image, regions = victim.read_bytes(), parsed_regions(victim)
     # libdwarf leaks when it gives up on a file, and only in the worker.
     logs = f"log_path={Path.cwd()}/sanitizer:allocator_may_return_null=1:detect_leaks=0"

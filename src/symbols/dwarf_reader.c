@@ -455,13 +455,11 @@ static void read_rows(DwarfReader *reader, Dwarf_Line_Context table, GArray *row
 		return;
 	for (Dwarf_Signed i = 0; i < count; i++) {
 		Dwarf_Unsigned address = 0, file = 0, line = 0;
-		Dwarf_Bool ends = 0;
 		if (!ok(reader, dwarf_lineaddr(lines[i], &address, error)) ||
 		    !ok(reader, dwarf_line_srcfileno(lines[i], &file, error)) ||
-		    !ok(reader, dwarf_lineno(lines[i], &line, error)) ||
-		    !ok(reader, dwarf_lineendsequence(lines[i], &ends, error)))
+		    !ok(reader, dwarf_lineno(lines[i], &line, error)))
 			return;
-		LineRow row = { address, (uint32_t)file, line & INT32_MAX, ends != 0 };
+		LineRow row = { address, (uint32_t)file, line & INT32_MAX, false };
 		g_array_append_val(rows, row);
 	}
 }

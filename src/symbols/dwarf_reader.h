@@ -66,7 +66,7 @@ typedef struct {
 	uint64_t address;
 	uint32_t file;
 	uint32_t line : 31;
-	uint32_t ends_sequence : 1;
+	uint32_t ends_sequence : 1; /* left for the caller to set: libdwarf gets it wrong */
 } LineRow;
 
 /* Appends a unit's LineRows in program order, and its files by their numbers, each joined with

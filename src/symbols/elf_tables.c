@@ -77,6 +77,7 @@ ElfSymbols elf_symbols_dynamic(const ElfFile *file)
 {
 	ElfSymbols symbols = read_table(file, section_of_type(file, SHT_DYNSYM));
 
+	symbols.dynamic = true;
 	if (file->section_count > 0) {
 		symbols.versions = elf_file_contents(file, section_of_type(file, SHT_GNU_versym));
 		return symbols;

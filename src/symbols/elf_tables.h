@@ -7,6 +7,7 @@ typedef struct {
 	GBytes *entries; /* each may be NULL */
 	GBytes *names;
 	GBytes *versions; /* two bytes for each entry */
+	bool dynamic;
 	bool damaged;
 } ElfSymbols;
 
@@ -15,7 +16,6 @@ ElfSymbols elf_symbols_static(const ElfFile *file);
 /* Also finds the table in an image that has no section headers. */
 ElfSymbols elf_symbols_dynamic(const ElfFile *file);
 void elf_symbols_clear(ElfSymbols *symbols);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ElfSymbols, elf_symbols_clear)
 
 /* False past the end. `name` becomes NULL if it lies outside the table of names. */
 bool elf_symbols_get(const ElfSymbols *symbols, size_t index, Elf64_Sym *entry, const char **name);

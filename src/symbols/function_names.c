@@ -130,6 +130,11 @@ static bool find_scope(FunctionNames *names, DieRef entry, Description *scope)
 	return false;
 }
 
+static bool is_call_operator(const char *name)
+{
+	return name && g_str_has_prefix(name, "operator()");
+}
+
 /* NULL for a scope that adds nothing to a name. */
 static const char *scope_label(const Description *scope, const char *member)
 {
@@ -137,7 +142,7 @@ static const char *scope_label(const Description *scope, const char *member)
 		return scope->name;
 	if (scope->tag == DW_TAG_namespace)
 		return "(anonymous namespace)";
-	return g_str_has_prefix(member, "operator()") ? "{lambda}" : "{unnamed type}";
+	return is_call_operator(member) ? "{lambda}" : "{unnamed type}";
 }
 
 static char *qualified_name(FunctionNames *names, const Description *function, const char *glue)
@@ -157,6 +162,12 @@ static char *qualified_name(FunctionNames *names, const Description *function, c
 	return g_string_free(name, FALSE);
 }
 
+/* Go's names are, and those that gcc makes up, such as main._omp_fn.0. */
+static bool is_qualified(const char *name)
+{
+	return name[strcspn(name, ".<")] == '.';
+}
+
 static void name_function(FunctionNames *names, DieRef entry, FunctionName *result)
 {
 	Description function = describe(entry), scope;
@@ -165,20 +176,21 @@ static void name_function(FunctionNames *names, DieRef entry, FunctionName *resu
 
 	result->declared = declared_at(&function);
 	/* gcc gives a lambda's place only to its type. */
-	if (!result->declared.file && language == LANGUAGE_CXX &&
-	    find_scope(names, function.last, &scope) && scope.tag != DW_TAG_namespace && !scope.name)
+	if (!result->declared.file && is_call_operator(function.name) &&
+	    find_scope(names, function.last, &scope) && !scope.name)
 		result->declared = declared_at(&scope);
 	result->name = symbol ? symbol_demangle(symbol) : NULL;
 	if (result->name || !symbol)
 		return;
 	if (!function.name)
 		result->name = g_strndup(symbol, symbol_base_length(symbol));
-	else if (language == LANGUAGE_C)
+	else if (language == LANGUAGE_C || is_qualified(function.name))
 		result->name = g_strdup(function.name);
 	else
 		result->name = qualified_name(names, &function, language == LANGUAGE_D ? "." : "::");
 	result->symbol = function.external ? symbol : NULL;
-	result->partial = language == LANGUAGE_CXX && !result->declared.file;
+	result->partial = language == LANGUAGE_CXX && !result->declared.file &&
+	                  g_strcmp0(result->name, function.name) == 0;
 }
 
 const FunctionName *function_names_get(FunctionNames *names, DieRef entry)

@@ -75,18 +75,20 @@ static Step line_program_step(LineProgram *program)
 	return opcode == DW_LNS_set_file ? STEP_SET_FILE : STEP_OTHER;
 }
 
-/* A sequence starts in file 1, but in DWARF 5 libdwarf 20210528 starts it in file 0. clang also
- * selects file 0 on purpose, and only the program tells the two apart. */
-static void mend_initial_files(GArray *rows, LineProgram program)
+/* Skims the program for two things that libdwarf gets wrong:
+ * - A sequence starts in file 1, but in DWARF 5 version 20210528 starts it in file 0. clang also
+ *   selects file 0 on purpose, and only the program tells the two apart.
+ * - It takes the start of an epilogue, which LLVM marks, for the end of a sequence. */
+static void mend_rows(GArray *rows, LineProgram program)
 {
 	bool file_was_set = false;
 
 	for (guint row = 0; row < rows->len && reader_left(&program.opcodes) > 0;) {
 		Step step = line_program_step(&program);
 		if (step == STEP_ROW || step == STEP_LAST_ROW) {
-			if (!file_was_set)
-				g_array_index(rows, LineRow, row).file = 1;
-			row++;
+			LineRow *mended = &g_array_index(rows, LineRow, row++);
+			mended->file = file_was_set ? mended->file : 1;
+			mended->ends_sequence = step == STEP_LAST_ROW;
 		}
 		file_was_set = step == STEP_SET_FILE || (file_was_set && step != STEP_LAST_ROW);
 	}
@@ -119,7 +121,7 @@ LineTable *line_table_new(DwarfReader *reader, const Die *root, GBytes *program,
 	table->directory = root->comp_dir;
 	if (root->stmt_list.kind != VALUE_ABSENT) {
 		dwarf_reader_lines(reader, root->offset, table->rows, table->files);
-		mend_initial_files(table->rows, line_program_at(program, root->stmt_list.number));
+		mend_rows(table->rows, line_program_at(program, root->stmt_list.number));
 		index_sequences(table, code);
 	}
 	table->paths = g_new0(char *, table->files->len);

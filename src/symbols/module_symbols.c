@@ -4,7 +4,7 @@
 
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
-#include "symbols/elf_tables.h"
+#include "symbols/go_table.h"
 #include "symbols/plt.h"
 #include "symbols/symbol_table.h"
 
@@ -17,7 +17,8 @@ struct ModuleSymbols {
 	DebugInfo *dwarf; /* may be NULL */
 	SymbolTable *table;
 	Plt *plt;
-	const char *table_kind; /* the best table that has functions, worded for users; or NULL */
+	const char *full_table; /* which one was found, or NULL */
+	bool has_dynamic;
 	bool dwarf_unreadable;
 	bool is_go;
 
@@ -28,22 +29,27 @@ struct ModuleSymbols {
 	char *warning;
 };
 
-static void load_tables(ModuleSymbols *symbols)
+/* The first table that names local functions too, worded for users; or NULL. */
+static const char *load_full_table(ModuleSymbols *symbols)
 {
 	const ElfFile *elf = symbols->module->elf, *separate = symbols->debug_file.elf;
 	SymbolTable *table = symbols->table;
 
-	if (symbol_table_add_dynamic(table, elf) > 0)
-		symbols->table_kind = "dynamic symbols";
-	if ((separate && symbol_table_add_static(table, separate) > 0) ||
-	    symbol_table_add_static(table, elf) > 0) {
-		symbols->table_kind = "symbol table";
-	} else {
-		g_autoptr(ElfFile) mini = debug_file_unpack_mini(elf);
-		if (mini && symbol_table_add_static(table, mini) > 0)
-			symbols->table_kind = "MiniDebugInfo";
-	}
-	symbol_table_seal(table);
+	if ((separate && symbol_table_add(table, elf_symbols_static(separate))) ||
+	    symbol_table_add(table, elf_symbols_static(elf)))
+		return "symbol table";
+	g_autoptr(ElfFile) mini = debug_file_unpack_mini(elf);
+	if (mini && symbol_table_add(table, elf_symbols_static(mini)))
+		return "MiniDebugInfo";
+	return symbol_table_add(table, go_table_symbols(elf)) ? "Go function table" : NULL;
+}
+
+static void load_tables(ModuleSymbols *symbols)
+{
+	symbols->has_dynamic =
+	    symbol_table_add(symbols->table, elf_symbols_dynamic(symbols->module->elf));
+	symbols->full_table = load_full_table(symbols);
+	symbol_table_seal(symbols->table);
 }
 
 static void load_dwarf(ModuleSymbols *symbols)
@@ -239,10 +245,9 @@ static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 	if (module->kind == MODULE_MEMORY)
 		return g_strdup("the file was deleted or replaced: restart the program, or give its "
 		                "debug file with --debug-dir");
-	const char *missing = g_strcmp0(symbols->table_kind, "symbol table") == 0 ||
-	                              g_strcmp0(symbols->table_kind, "MiniDebugInfo") == 0
-	                          ? "lines"
-	                          : "names and lines";
+	if (symbols->is_go)
+		return g_strdup("for lines, build without -ldflags=-s or -w, and do not strip");
+	const char *missing = symbols->full_table ? "lines" : "names and lines";
 	bool packaged = g_str_has_prefix(module->path, "/usr/") ||
 	                g_str_has_prefix(module->path, "/lib") ||
 	                g_str_has_prefix(module->path, "/bin/");
@@ -253,7 +258,7 @@ static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 
 static char *word_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 {
-	if (elf_file_changed(symbols->module->elf) && !symbols->dwarf && !symbols->table_kind)
+	if (elf_file_changed(symbols->module->elf) && !symbols->dwarf && !symbols->full_table)
 		return g_strdup("the file was overwritten before its names were read");
 	if (symbols->trust == TRUST_NOTHING)
 		return g_strdup("the file is damaged, and its names were not used");
@@ -272,7 +277,8 @@ static char *word_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 SymbolStatus module_symbols_status(ModuleSymbols *symbols)
 {
 	DebugInfoGaps gaps = symbols->dwarf ? debug_info_gaps(symbols->dwarf) : (DebugInfoGaps){ 0 };
-	const char *tables = symbols->table_kind ? symbols->table_kind : "none";
+	const char *last_resort = symbols->has_dynamic ? "dynamic symbols" : "none";
+	const char *tables = symbols->full_table ? symbols->full_table : last_resort;
 
 	g_free(symbols->advice);
 	g_free(symbols->warning);

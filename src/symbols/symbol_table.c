@@ -1,8 +1,8 @@
 #include "symbols/symbol_table.h"
 
+#include "module/reader.h"
 #include "module/search.h"
 #include "symbols/demangle.h"
-#include "symbols/elf_tables.h"
 #include "symbols/range_map.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
@@ -51,17 +51,17 @@ static bool is_code(const Elf64_Sym *entry, const char *name)
 	       entry->st_shndx != SHN_ABS && *name && *name != '.';
 }
 
-static size_t add_symbols(SymbolTable *table, const ElfSymbols *source, bool dynamic)
+bool symbol_table_add(SymbolTable *table, ElfSymbols source)
 {
-	Reader versions = reader_of(source->versions);
+	Reader versions = reader_of(source.versions);
 	const char *file = NULL, *name = NULL;
 	guint had = table->symbols->len;
 	Elf64_Sym entry;
 
-	table->damaged |= source->damaged;
-	if (source->names)
-		g_ptr_array_add(table->storage, g_bytes_ref(source->names));
-	for (size_t i = 0; elf_symbols_get(source, i, &entry, &name); i++) {
+	table->damaged |= source.damaged;
+	if (source.names)
+		g_ptr_array_add(table->storage, g_bytes_ref(source.names));
+	for (size_t i = 0; elf_symbols_get(&source, i, &entry, &name); i++) {
 		bool hidden = reader_fixed(&versions, 2) & VERSION_HIDDEN;
 		table->damaged |= !name;
 		if (ELF64_ST_TYPE(entry.st_info) == STT_FILE) {
@@ -84,25 +84,12 @@ static size_t add_symbols(SymbolTable *table, const ElfSymbols *source, bool dyn
 			.binding = ELF64_ST_BIND(entry.st_info),
 			.sized = entry.st_size > 0,
 			.typed = ELF64_ST_TYPE(entry.st_info) == STT_FUNC,
-			.exported = dynamic && !hidden,
+			.exported = source.dynamic && !hidden,
 		};
 		g_array_append_val(table->symbols, symbol);
 	}
-	return table->symbols->len - had;
-}
-
-size_t symbol_table_add_static(SymbolTable *table, const ElfFile *file)
-{
-	g_auto(ElfSymbols) source = elf_symbols_static(file);
-
-	return add_symbols(table, &source, false);
-}
-
-size_t symbol_table_add_dynamic(SymbolTable *table, const ElfFile *file)
-{
-	g_auto(ElfSymbols) source = elf_symbols_dynamic(file);
-
-	return add_symbols(table, &source, true);
+	elf_symbols_clear(&source);
+	return table->symbols->len > had;
 }
 
 /* Lower is better. Users know malloc rather than __libc_malloc, free rather than the obsolete

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "module/module.h"
+#include "symbols/elf_tables.h"
 
 typedef struct {
 	uint64_t start;
@@ -21,9 +22,9 @@ typedef struct SymbolTable SymbolTable;
 SymbolTable *symbol_table_new(GArray *code);
 void symbol_table_free(SymbolTable *table);
 
-/* Add tables, then seal, then search. Both return how many functions they added. */
-size_t symbol_table_add_static(SymbolTable *table, const ElfFile *file);
-size_t symbol_table_add_dynamic(SymbolTable *table, const ElfFile *file);
+/* Add tables, then seal, then search. This takes over `source`, and returns whether it had any
+ * function. */
+bool symbol_table_add(SymbolTable *table, ElfSymbols source);
 void symbol_table_seal(SymbolTable *table);
 
 /* Whether some table, or a name in one, could not be read. */
