@@ -1,5 +1,9 @@
 """Fixtures shared by all tests."""
 
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 
 import support
@@ -16,3 +20,23 @@ def start():
     """Starts processes, each in its own group, and kills those groups when the test ends."""
     with support.Processes() as processes:
         yield processes.start
+
+
+@pytest.fixture
+def ordinary_user(monkeypatch):
+    """If the tests run as root, runs this one's commands as nobody, in a directory open to all."""
+    with tempfile.TemporaryDirectory() as directory:
+        if os.geteuid() == 0:
+            os.chmod(directory, 0o777)
+            monkeypatch.chdir(directory)
+            monkeypatch.setattr(support.User, "options", support.NOBODY)
+            monkeypatch.setattr(support.User, "directory", Path(directory))
+        yield
+
+
+@pytest.fixture(params=["root", "ordinary user"])
+def either_user(request):
+    if request.param != "root":
+        request.getfixturevalue("ordinary_user")
+    elif os.geteuid() != 0:
+        pytest.skip("the tests do not run as root")

@@ -18,6 +18,7 @@ TARGETS = TESTS / "targets"
 BUILD = Path(os.environ.get("CGATTACH_BUILD", ROOT / "build"))
 CGATTACH = BUILD / "cgattach"
 TIMEOUT_S = 60
+NOBODY = dict(user=65534, group=65534, extra_groups=[])
 
 
 def need(*programs):
@@ -50,10 +51,31 @@ def marked_line(source, mark):
     return number
 
 
+class User:
+    """Whom run() and start() run their commands as. It starts as ourselves."""
+
+    options = {}
+    directory = None
+
+    @classmethod
+    def words(cls, command):
+        """The build directory may be closed to another user, who therefore gets copies."""
+        def reachable(word):
+            if not (cls.options and isinstance(word, Path) and BUILD in word.parents):
+                return word
+            copy = cls.directory / word.relative_to(BUILD)
+            if not copy.exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(word, copy)
+            return copy
+        return [str(reachable(word)) for word in command]
+
+
 def run(*command, status=0, **options):
     """Runs a command to its end and checks its exit status, unless that is given as None."""
-    result = subprocess.run([str(word) for word in command], capture_output=True, text=True,
-                            errors="backslashreplace", timeout=TIMEOUT_S, **options)
+    result = subprocess.run(User.words(command), capture_output=True, text=True,
+                            errors="backslashreplace", timeout=TIMEOUT_S,
+                            **{**User.options, **options})
     assert status is None or result.returncode == status, result.stderr
     return result
 
@@ -79,8 +101,8 @@ class Processes(contextlib.ExitStack):
     def start(self, *command, **options):
         """Starts a command with pipes for its streams, in a process group of its own."""
         pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        process = subprocess.Popen([str(word) for word in command], text=True, process_group=0,
-                                   **{**pipes, **options})
+        process = subprocess.Popen(User.words(command), text=True, process_group=0,
+                                   **{**pipes, **User.options, **options})
         self.enter_context(process)
         self.callback(self._kill, process)
         return process

@@ -35,6 +35,25 @@ bool cli_reject(GError **error, const char *format, ...)
 	return false;
 }
 
+bool cli_parse_options(GOptionContext *context, char ***words, GError **error)
+{
+	g_autoptr(GStrvBuilder) split = g_strv_builder_new();
+	bool are_options = true;
+
+	for (char **at = *words; *at; at++) {
+		const char *word = *at;
+		are_options = are_options && strcmp(word, "--") != 0;
+		if (are_options && word[0] == '-' && g_ascii_isalpha(word[1]) && word[2]) {
+			g_strv_builder_add(split, (char[]){ '-', word[1], '\0' });
+			word += word[2] == '=' ? 3 : 2;
+		}
+		g_strv_builder_add(split, word);
+	}
+	g_strfreev(*words);
+	*words = g_strv_builder_end(split);
+	return g_option_context_parse_strv(context, words, error);
+}
+
 bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **error)
 {
 	static const struct {

@@ -27,6 +27,9 @@ int cli_fail(const GError *error);
 /* Sets a usage error, and returns false. */
 bool cli_reject(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* As g_option_context_parse_strv, but also takes a value joined to its letter: -F1000. */
+bool cli_parse_options(GOptionContext *context, char ***words, GError **error);
+
 /* `500ms`, `2s`, `1.5m`, `1h`, `250us`, or a bare number of seconds. Errors name `option`. */
 bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **error);
 bool cli_parse_pid(const char *text, pid_t *pid, GError **error);

@@ -8,7 +8,7 @@
 #include "trace/events.h"
 #include "trace/refusal.h"
 
-enum { SEIZES_BETWEEN_EVENTS = 16 };
+enum { SEIZES_BETWEEN_EVENTS = 16, ATTEMPTS = 5 };
 
 static unsigned long trace_options(const TracerOptions *options)
 {
@@ -73,7 +73,7 @@ static void seize_descendants(Session *session)
 	}
 }
 
-bool attach_target(Session *session, GError **error)
+static bool seize_target(Session *session, GError **error)
 {
 	const TracerOptions *options = session->options;
 	pid_t refused = 0;
@@ -81,11 +81,23 @@ bool attach_target(Session *session, GError **error)
 	if (!refusal_check(options->pid, error))
 		return false;
 	int reason = seize_process(session, options->pid, &refused);
-	if (reason == 0 && g_hash_table_size(session->tracees) == 0 && !session->finished)
+	if (reason == 0 && g_hash_table_size(session->tracees) == 0)
 		reason = ESRCH;
-	if (reason != 0)
-		return refusal_explain(options->pid, refused, reason, error);
-	if (options->children)
+	/* Having had no tracee for a moment is not the end. */
+	session->finished = session->finished && session->outcome.target_ended;
+	return reason == 0 || refusal_explain(options->pid, refused, reason, error);
+}
+
+bool attach_target(Session *session, GError **error)
+{
+	/* While a thread calls exec, ids change hands, and the process can seem gone or forbidden. */
+	for (int attempt = 1; !seize_target(session, attempt < ATTEMPTS ? NULL : error); attempt++) {
+		if (attempt == ATTEMPTS)
+			return false;
+		events_wait(session, -1, clock_now() + MILLISECOND);
+		events_service(session);
+	}
+	if (session->options->children)
 		seize_descendants(session);
 	return true;
 }

@@ -87,6 +87,7 @@ static void resume(Session *session, Tracee *tracee, int signal)
 	enum __ptrace_request how = tracee->restart.active ? PTRACE_SYSCALL : PTRACE_CONT;
 	int64_t held_ns = clock_now() - tracee->held_since_ns;
 
+	restart_guard_siblings(tracee, signal);
 	/* Listening keeps a stopped job stopped, and lets SIGCONT through. */
 	ptrace(tracee->group_stopped ? PTRACE_LISTEN : how, tracee->tid, NULL, GINT_TO_POINTER(signal));
 	tracee->held = false;

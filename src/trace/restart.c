@@ -1,6 +1,7 @@
 #include "trace/restart.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -9,7 +10,11 @@
 #include "arch/syscalls.h"
 #include "module/memory.h"
 
+#define WAKING_CPU (200 * MICROSECOND)
+
 enum {
+	SIBLINGS_MOST = 64,
+	PENDING_MOST = 4,
 	UNKNOWN = -1,
 	TIMEOUT_MAX_S = 1 << 30,
 	/* io_uring_enter's flags are argument 3; newer than some systems' headers. */
@@ -91,11 +96,14 @@ static int64_t timeout_of(const Tracee *tracee, const Syscall *call)
 /* A time by which the wait had certainly begun, so that we never end it early. */
 static int64_t wait_began(Tracee *tracee, const Syscall *call)
 {
+	/* A thread that a tick found running has left the wait that we knew, and begun another. */
+	if (tracee->requested && !tracee->request.was_asleep)
+		return clock_now();
 	SchedStats stats;
 	bool same_wait = tracee->asleep && tracee->sleep.call.number == call->number &&
 	                 procfs_sched_stats(&tracee->files, &stats) &&
 	                 stats.arrivals == tracee->asleep_stats.arrivals + 1 &&
-	                 stats.cpu_ns - tracee->asleep_stats.cpu_ns < MILLISECOND;
+	                 stats.cpu_ns - tracee->asleep_stats.cpu_ns < WAKING_CPU;
 
 	return same_wait ? tracee->asleep_since_ns : clock_now();
 }
@@ -154,6 +162,51 @@ void restart_repair(Session *session, Tracee *tracee, KernelRegisters *registers
 		restart_forget(session, tracee);
 	} else {
 		set_result(tracee, registers, RESULT_RESTART_UNLESS_HANDLED);
+	}
+}
+
+/* Of the signals sent to a whole process, those that programs commonly ignore. */
+static bool may_be_ignored(const siginfo_t *info)
+{
+	int number = info->si_signo;
+
+	return info->si_code != SI_TKILL &&
+	       (number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGCONT ||
+	        number == SIGHUP || number == SIGINT || number == SIGUSR1 || number == SIGUSR2);
+}
+
+static bool takes_shared_signal(pid_t tid, int signal)
+{
+	struct __ptrace_peeksiginfo_args which = { 0, PTRACE_PEEKSIGINFO_SHARED, PENDING_MOST };
+	siginfo_t pending[PENDING_MOST];
+	uint64_t blocked = 0;
+
+	if (signal && ptrace(PTRACE_GETSIGINFO, tid, NULL, pending) == 0 && may_be_ignored(pending))
+		return true;
+	for (long i = ptrace(PTRACE_PEEKSIGINFO, tid, &which, pending); i-- > 0;)
+		if (may_be_ignored(&pending[i]) &&
+		    ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked) == 0 &&
+		    !(blocked >> (pending[i].si_signo - 1) & 1))
+			return true;
+	return false;
+}
+
+void restart_guard_siblings(const Tracee *tracee, int signal)
+{
+	const GQueue *siblings = &tracee->process->tracees;
+	int looks = 0;
+	SleepPoint point;
+	if (siblings->length < 2 || !takes_shared_signal(tracee->tid, signal))
+		return;
+
+	for (const GList *link = siblings->head; link && looks < SIBLINGS_MOST; link = link->next) {
+		Tracee *sibling = link->data;
+		if (sibling == tracee || !sibling->asleep || sibling->restart.active ||
+		    syscall_facts(sibling->sleep.call.number)->on_stop != ON_STOP_FAILS)
+			continue;
+		looks++;
+		if (procfs_sight(&sibling->files, &point) == SEEN_RUNNABLE)
+			tracee_interrupt(sibling);
 	}
 }
 

@@ -13,6 +13,11 @@
 void restart_repair(Session *session, Tracee *tracee, KernelRegisters *registers, int signal,
                     bool at_syscall_stop);
 
+/* Call before resuming a thread. On its way out of a stop it takes any signal that is pending for
+ * its process, and the sleeper that this signal woke would then return EINTR with no stop to repair
+ * it at. This gives that sleeper a stop, if it is still in the kernel. */
+void restart_guard_siblings(const Tracee *tracee, int signal);
+
 /* Interrupts the restarted calls whose time is up. Returns when to call again. */
 int64_t restart_service(Session *session, int64_t now_ns);
 

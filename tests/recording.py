@@ -1,0 +1,152 @@
+"""Recording targets, and watching what that does to them."""
+
+import functools
+import os
+import re
+import select
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import CGATTACH, TIMEOUT_S, cgattach, report, wait_until
+
+CPUS = sorted(os.sched_getaffinity(0))
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as another user")
+two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+
+
+def launch(*args, rate=1000, **options):
+    return cgattach("--no-tui", "-F", rate, *args, **options)
+
+
+def record(pid, seconds, *args, rate=1000, **options):
+    return cgattach("--no-tui", "-F", rate, "-d", seconds, "-p", pid, *args, **options)
+
+
+def read_line(stream):
+    """Reads byte by byte, so that nothing is left in a buffer where select cannot see it."""
+    line = b""
+    while not line.endswith(b"\n"):
+        assert select.select([stream], [], [], TIMEOUT_S)[0], "timed out waiting for a line"
+        byte = os.read(stream.fileno(), 1)
+        assert byte, f"the stream ended after {line!r}"
+        line += byte
+    return line.decode().strip()
+
+
+def ready(process):
+    assert read_line(process.stdout) == "ready"
+    return process
+
+
+def tell(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+
+
+def attach(start, pid, *args, rate=1000):
+    """Starts a recorder, and returns it once it has attached."""
+    recorder = start(CGATTACH, "--no-tui", "-F", rate, "-p", pid, *args)
+    assert "attached to process" in read_line(recorder.stderr)
+    return recorder
+
+
+def finish(process, number=None, status=0):
+    """Waits for a process, after sending it a signal if one is given. Returns its two outputs."""
+    if number:
+        process.send_signal(number)
+    outputs = process.communicate(timeout=TIMEOUT_S)
+    assert process.returncode == status, outputs
+    return outputs
+
+
+def interrupt(recorder):
+    return finish(recorder, signal.SIGINT)[1]
+
+
+def tids(pid):
+    return sorted(map(int, os.listdir(f"/proc/{pid}/task")))
+
+
+def children(pid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def status_field(tid, name):
+    return re.search(rf"^{name}:\s*(\S+)", Path(f"/proc/{tid}/status").read_text(), re.M)[1]
+
+
+def states(pid):
+    return {status_field(tid, "State") for tid in tids(pid)}
+
+
+def is_traced(pid):
+    return any(status_field(tid, "TracerPid") != "0" for tid in tids(pid))
+
+
+def cpu_seconds(pid):
+    return sum(int(Path(f"/proc/{tid}/schedstat").read_text().split()[0])
+               for tid in tids(pid)) / 1e9
+
+
+def wait_for_work(pid, seconds=0.02):
+    goal = cpu_seconds(pid) + seconds
+    wait_until(lambda: cpu_seconds(pid) >= goal, "the target to get on with its work")
+
+
+def assert_runs_free(pid):
+    assert not is_traced(pid)
+    assert not states(pid) & {"T", "t"}
+    wait_for_work(pid, 0.001)
+
+
+def summary(*args):
+    return report(*args)["summary"]
+
+
+def rows(*args, key="function"):
+    return {row[key]: row for row in report(*args)["rows"]}
+
+
+def share(name, *args):
+    return rows(*args).get(name, {}).get("total_pct", 0)
+
+
+def stacks(*args):
+    """Maps each stack, as root;...;leaf, to its number of samples."""
+    lines = cgattach("export", "--format", "folded", *args).stdout.splitlines()
+    return {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)}
+
+
+def whole_percent(*args):
+    numbers = summary("--metric", "wall", *args)
+    return 100 - 100 * numbers["incomplete_stacks"] / numbers["samples"]
+
+
+def _stolen_and_total():
+    ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+    return ticks[7], sum(ticks)
+
+
+def unless_starved(test):
+    """For a test whose right answer assumes that the machine gets its processors.
+
+    A failure counts only if the hypervisor withheld under 3% of them meanwhile. Otherwise the test
+    is run again, and after three such runs it is skipped.
+    """
+    @functools.wraps(test)
+    def attempt(*args, **options):
+        for _ in range(3):
+            before = _stolen_and_total()
+            try:
+                return test(*args, **options)
+            except AssertionError:
+                stolen, total = (b - a for a, b in zip(before, _stolen_and_total()))
+                if stolen < 0.03 * total:
+                    raise
+            finally:
+                if "start" in options:
+                    options["start"].__self__.close()
+        pytest.skip(f"the hypervisor withheld {100 * stolen // total}% of the processors")
+    return attempt

@@ -1,0 +1,60 @@
+/* Computes, with one cheap system call every PERIOD_US, and prints the true
+ * percentage of its time spent in that call. With `fault`, a page fault instead.
+ * usage: skid PERIOD_US SECONDS [fault]
+ * Assumes only a steady time-stamp counter. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+static volatile long sink;
+
+__attribute__((noinline)) void compute(uint64_t ticks)
+{
+	for (uint64_t start = __rdtsc(); __rdtsc() - start < ticks;) {
+	}
+}
+
+__attribute__((noinline)) void ask_kernel(void)
+{
+	sink = syscall(SYS_getppid);
+}
+
+/* Reading a fresh page faults, but maps the shared zero page and so costs no memory. */
+__attribute__((noinline)) void touch_page(const volatile char *page)
+{
+	sink = *page;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 3)
+		return 2;
+	size_t span = 64ul << 30;
+	char *page = argc > 3 ? mmap(NULL, span, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : NULL;
+	if (page == MAP_FAILED)
+		return 1;
+	if (page)
+		madvise(page, span, MADV_NOHUGEPAGE);
+	uint64_t start = __rdtsc();
+	usleep(50000);
+	double per_us = (__rdtsc() - start) / 50000.0;
+	uint64_t period = strtod(argv[1], NULL) * per_us, total = strtod(argv[2], NULL) * 1e6 * per_us,
+	         inside = 0;
+	for (start = __rdtsc(); __rdtsc() - start < total;) {
+		compute(period);
+		uint64_t t = __rdtsc();
+		if (page)
+			touch_page(page += 4096);
+		else
+			ask_kernel();
+		t = __rdtsc() - t;
+		if (t < 5 * per_us)
+			inside += t; /* longer means it was stopped or preempted */
+	}
+	printf("%.2f\n", 100.0 * inside / total);
+	return 0;
+}

@@ -1,0 +1,168 @@
+/* Stacks of known shapes. usage: stacks MODE SECONDS [DEPTH] */
+#include <alloca.h>
+#include <dlfcn.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <ucontext.h>
+
+#include "target.h"
+
+static double duration;
+
+static FRAME void leaf(void)
+{
+	spin(duration);
+}
+
+static FRAME int descend(int depth)
+{
+	volatile char frame[64];
+
+	frame[0] = (char)depth;
+	if (depth > 1)
+		descend(depth - 1);
+	else
+		leaf();
+	return frame[0];
+}
+
+static FRAME void deep(double seconds, double depth)
+{
+	duration = seconds;
+	descend((int)depth);
+}
+
+static FRAME void vdso(double seconds, double unused)
+{
+	for (double end = now() + seconds; now() < end;) {
+	}
+}
+
+static FRAME int compare(const void *left, const void *right)
+{
+	leaf();
+	return 0;
+}
+
+static FRAME void callback(double seconds, double unused)
+{
+	int pair[2] = { 0 };
+
+	duration = seconds;
+	qsort(pair, COUNT(pair), sizeof *pair, compare);
+}
+
+static FRAME void call_one(void (*run)(double), double seconds)
+{
+	run(seconds);
+}
+
+static FRAME void call_two(void (*run)(double), double seconds)
+{
+	run(seconds);
+}
+
+/* Loads ./one.so and ./two.so by turns, and prints where each was put. */
+static FRAME void plugins(double seconds, double rounds)
+{
+	for (int i = 0; i < (int)rounds; i++) {
+		void *library = dlopen(i % 2 ? "./two.so" : "./one.so", RTLD_NOW);
+		require(library != NULL, "dlopen");
+		void (*run)(double) = (void (*)(double))dlsym(library, "plugin_run");
+		printf("%p\n", (void *)run);
+		fflush(stdout);
+		(i % 2 ? call_two : call_one)(run, seconds);
+		dlclose(library);
+	}
+}
+
+static FRAME void on_signal(int number)
+{
+	leaf();
+}
+
+static FRAME void handler(double seconds, double on_own_stack)
+{
+	stack_t stack = { .ss_sp = malloc(1 << 16), .ss_size = 1 << 16 };
+	struct sigaction action = { .sa_handler = on_signal,
+		                        .sa_flags = on_own_stack > 0 ? SA_ONSTACK : 0 };
+
+	duration = seconds;
+	sigaltstack(&stack, NULL);
+	sigaction(SIGUSR1, &action, NULL);
+	raise(SIGUSR1);
+}
+
+static FRAME void coroutine_body(void)
+{
+	leaf();
+}
+
+static FRAME void coroutine(double seconds, double unused)
+{
+	static ucontext_t outer, inner;
+
+	duration = seconds;
+	getcontext(&inner);
+	inner.uc_stack = (stack_t){ .ss_sp = calloc(1, 1 << 16), .ss_size = 1 << 16 };
+	inner.uc_link = &outer;
+	makecontext(&inner, coroutine_body, 0);
+	swapcontext(&outer, &inner);
+}
+
+/* Built with frame pointers, these need a register that a sleeper does not show. */
+static FRAME void sleep_in_fixed_frame(double seconds, double unused)
+{
+	struct epoll_event events[16];
+
+	epoll_wait(epoll_create1(0), events, COUNT(events), (int)(seconds * 1e3));
+}
+
+static FRAME void sleep_in_varying_frame(double seconds, double size)
+{
+	volatile char *space = alloca((size_t)size + 1);
+
+	space[0] = 0;
+	poll(NULL, 0, (int)(seconds * 1e3));
+}
+
+/* Counts down with neither an unwind table nor a frame pointer, under a plausible return address.
+ */
+void untraceable(long rounds, void (*decoy)(void));
+__asm__(".text\n"
+        ".type untraceable, @function\n"
+        "untraceable:\n"
+        "	push %rbp\n"
+        "	xor %ebp, %ebp\n"
+        "	sub $200, %rsp\n"
+        "	push %rsi\n"
+        "1:	dec %rdi\n"
+        "	jnz 1b\n"
+        "	add $208, %rsp\n"
+        "	pop %rbp\n"
+        "	ret\n"
+        ".size untraceable, . - untraceable\n");
+
+static FRAME void broken(double seconds, double unused)
+{
+	for (double end = now() + seconds; now() < end;)
+		untraceable(10000000, leaf);
+}
+
+int main(int argc, char **argv)
+{
+	static const Mode modes[] = {
+		{ "deep", deep },
+		{ "vdso", vdso },
+		{ "callback", callback },
+		{ "plugins", plugins },
+		{ "handler", handler },
+		{ "coroutine", coroutine },
+		{ "broken", broken },
+		{ "sleep-fixed", sleep_in_fixed_frame },
+		{ "sleep-varying", sleep_in_varying_frame },
+	};
+
+	return run_mode(modes, COUNT(modes), argc, argv);
+}

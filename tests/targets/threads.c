@@ -1,0 +1,163 @@
+/* Threads and processes that come, go, work and sleep in known ways. */
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "target.h"
+
+static FRAME void *spinner(void *unused)
+{
+	for (;;)
+		work(1000);
+	return unused;
+}
+
+static FRAME void *sleeper(void *unused)
+{
+	for (;;)
+		pause();
+	return unused;
+}
+
+/* Until a line comes on standard input. */
+static FRAME void mix(double spinners, double sleepers)
+{
+	for (int i = 0; i < (int)sleepers; i++)
+		start_thread(sleeper, "sleeper");
+	for (int i = 0; i < (int)spinners; i++)
+		start_thread(spinner, "spinner");
+	say("ready");
+	await_input();
+}
+
+static FRAME void leaderless(double unused, double unused_too)
+{
+	start_thread(spinner, "spinner");
+	say("ready");
+	pthread_exit(NULL);
+}
+
+static FRAME void *brief(void *unused)
+{
+	spin(300e-6);
+	return unused;
+}
+
+static FRAME void steady(void)
+{
+	spin(300e-6);
+}
+
+/* Equal work in short-lived threads and in the main one. */
+static FRAME void churn(double count, double unused)
+{
+	for (int i = 0; i < (int)count; i++) {
+		pthread_join(start_thread(brief, NULL), NULL);
+		steady();
+	}
+}
+
+static FRAME void *first_pool(void *unused)
+{
+	pthread_setname_np(pthread_self(), "first");
+	spin(0.01);
+	return unused;
+}
+
+static FRAME void *second_pool(void *unused)
+{
+	pthread_setname_np(pthread_self(), "second");
+	spin(0.01);
+	return unused;
+}
+
+/* In a pid namespace of its own, it can have each thread take the id of the one before. */
+static FRAME void pools(double count, double reuse_ids)
+{
+	for (int i = 0; i < (int)count; i++) {
+		if (reuse_ids > 0) {
+			FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
+			require(last && fputs("999", last) > 0 && fclose(last) == 0, "ns_last_pid");
+		}
+		pthread_join(start_thread(i % 2 ? second_pool : first_pool, NULL), NULL);
+		usleep(2000);
+	}
+}
+
+static FRAME void burst(void)
+{
+	spin(0.001);
+}
+
+/* 1 ms of work at every whole 10 ms. */
+static FRAME void bursts(double seconds, double unused)
+{
+	struct timespec next;
+
+	clock_gettime(CLOCK_MONOTONIC, &next);
+	for (double end = now() + seconds; now() < end;) {
+		burst();
+		next.tv_nsec += 10000000;
+		next.tv_sec += next.tv_nsec / 1000000000;
+		next.tv_nsec %= 1000000000;
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
+	}
+}
+
+/* Nearly all of its time is inside one long system call after another. */
+static FRAME void in_kernel(double seconds, double unused)
+{
+	size_t size = (size_t)32 << 20;
+
+	for (double end = now() + seconds; now() < end;)
+		munmap(mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
+		       size);
+}
+
+static FRAME void stuck_in_vfork(double seconds, double unused)
+{
+	start_thread(spinner, "spinner");
+	say("ready");
+	if (vfork() == 0) {                    // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+		usleep((unsigned)(seconds * 1e6)); // NOLINT(clang-analyzer-unix.Vfork)
+		_exit(0);
+	}
+}
+
+static FRAME void child_work(void)
+{
+	spin(1000);
+}
+
+/* A server that has forked its workers before anyone attaches. */
+static FRAME void prefork(double count, double unused)
+{
+	for (int i = 0; i < (int)count; i++)
+		if (fork() == 0)
+			child_work();
+	say("ready");
+	await_input();
+}
+
+static FRAME void crash(double seconds, double unused)
+{
+	spin(seconds);
+	raise(SIGSEGV);
+}
+
+int main(int argc, char **argv)
+{
+	static const Mode modes[] = {
+		{ "mix", mix },
+		{ "leaderless", leaderless },
+		{ "churn", churn },
+		{ "pools", pools },
+		{ "bursts", bursts },
+		{ "in-kernel", in_kernel },
+		{ "vfork", stuck_in_vfork },
+		{ "prefork", prefork },
+		{ "crash", crash },
+	};
+
+	return run_mode(modes, COUNT(modes), argc, argv);
+}

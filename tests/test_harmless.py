@@ -1,0 +1,275 @@
+"""The target behaves as it does untraced, however the recording goes and ends."""
+
+import ctypes
+import os
+import random
+import resource
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from recording import (assert_runs_free, attach, children, finish, interrupt, is_traced, launch,
+                       read_line, ready, record, rows, share, stacks, states, status_field,
+                       summary, tell, tids, unless_starved, wait_for_work)
+from support import CGATTACH, build, cgattach, run, wait_until
+
+
+def assert_on_time(output, least_ms, most_ms):
+    results = [line.split() for line in output.splitlines() if line != "ready"]
+    assert len(results) >= 11
+    for name, verdict, taken_ms in results:
+        assert verdict == "right", name
+        assert least_ms <= int(taken_ms) < most_ms, name
+
+
+@unless_starved
+def test_blocking_calls_launched(either_user):
+    assert launch("--", build("blocking.c")).stdout.count("ok ") == 8
+
+
+@unless_starved
+def test_blocking_calls_attached_and_detached_in_each_wait(start):
+    target = start(build("blocking.c"))
+    time.sleep(0.1)
+    recorders = []
+    for index in range(8):
+        time.sleep(0.05)
+        recorders.append(start(CGATTACH, "-F", 1000, "-d", "60ms", "-o", index, "-p", target.pid))
+        assert read_line(target.stdout).startswith("ok ")
+    finish(target)
+    for index, recorder in enumerate(recorders):
+        finish(recorder)
+        assert summary(index, "--metric", "wait")["samples"] > 20
+
+
+@pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["default", "stop-all"])
+@unless_starved
+def test_every_fragile_call_ends_on_time(mode):
+    assert_on_time(launch(*mode, "--", build("waits.c"), "once", 500, input="").stdout, 495, 600)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["SIGINT", "SIGKILL"])
+@unless_starved
+def test_every_fragile_call_survives_attach_and_detach(start, ending):
+    target = ready(start(build("waits.c"), "once", 900))
+    tell(target)
+    wait_until(lambda: len(tids(target.pid)) > 12 and states(target.pid) == {"S"}, "the waits")
+    recorder = attach(start, target.pid)
+    time.sleep(0.1)
+    recorder.send_signal(ending)
+    assert_on_time(finish(target)[0], 895, 1000)
+
+
+def test_calls_that_race_with_the_interrupt(either_user):
+    output = launch("--", build("waits.c"), "racing", 1.5, input="", rate=5000).stdout
+    results = [line.split() for line in output.splitlines()[1:]]
+    assert len(results) >= 11
+    for name, calls, wrong, early in results:
+        assert int(calls) > 20 and (wrong, early) == ("0", "0"), name
+    assert summary()["stops"] > 200
+
+
+@unless_starved
+def test_ignored_signals_neither_break_nor_prolong_a_wait(start, either_user):
+    target = ready(start(build("waits.c"), "once", 500))
+    recorder = attach(start, target.pid)
+    threads = tids(target.pid)
+    tgkill = ctypes.CDLL(None).tgkill
+    tell(target)
+    while target.poll() is None:
+        for tid in threads:
+            tgkill(target.pid, tid, signal.SIGWINCH)
+            time.sleep(0.002)
+    assert_on_time(finish(target)[0], 495, 600)
+    finish(recorder)
+    assert summary()["stops"] > 100
+
+
+@pytest.mark.parametrize("call", ["write", "send", "recv"])
+def test_transfer_is_never_cut_while_asleep(call):
+    _, _, seconds = launch("--", build("transfers.c"), call, 0, 0.4).stdout.split()
+    assert float(seconds) >= 0.35
+
+
+def test_short_transfers_are_counted():
+    _, short, _ = launch("--", build("transfers.c"), "send", 0.5).stdout.split()
+    assert int(short) > 0
+    assert summary()["short_transfers"] == pytest.approx(int(short), rel=0.05, abs=2)
+
+
+def test_target_runs_on_however_the_recording_ends(start):
+    target = ready(start(build("threads.c"), "mix", 1, 2))
+    endings = [None, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGKILL,
+               signal.SIGABRT, signal.SIGKILL]
+    chance = random.Random(1)
+    for index in range(200):
+        ending = endings[index % len(endings)]
+        recorder = attach(start, target.pid, *([] if ending else ["-d", "5ms"]),
+                          *chance.choice([[], ["--stop-all"], ["--unwind", "live"]]), rate=10000)
+        time.sleep(chance.uniform(0, 0.005))
+        finish(recorder, ending, -ending if ending in (signal.SIGKILL, signal.SIGABRT) else 0)
+        assert_runs_free(target.pid)
+
+
+def test_full_disk_ends_the_recording_and_frees_the_target(start):
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (150000, 150000))
+    target = start(build("shares.c"), 100)
+    words = cgattach("-F", 5000, "-p", target.pid, preexec_fn=small_files, status=125).stderr
+    assert "cgattach.cgp" in words.splitlines()[-1]
+    assert_runs_free(target.pid)
+    assert summary()["samples"] > 0
+
+
+def test_queued_signals_all_arrive_in_order(either_user):
+    output = launch("--", build("signals.c"), "queued", 10000, input="").stdout
+    assert output == "ready\n10000 in order\n"
+
+
+def test_no_signal_is_lost_when_the_recorder_is_killed(start):
+    for delay in [0.005, 0.01, 0.02, 0.03, 0.05]:
+        target = ready(start(build("signals.c"), "queued", 10000))
+        recorder = attach(start, target.pid)
+        tell(target)
+        time.sleep(delay)
+        recorder.kill()
+        assert finish(target)[0] == "10000 in order\n"
+
+
+def ping(target):
+    target.send_signal(signal.SIGUSR1)
+    assert read_line(target.stdout) == "pong"
+
+
+@unless_starved
+def test_work_and_sampling_go_on_after_a_signal(start):
+    target = ready(start(build("signals.c"), "ping"))
+    recorder = attach(start, target.pid, "-d", 1)
+    wait_for_work(target.pid, 0.1)
+    ping(target)
+    finish(recorder)
+    late = summary("--from", "0.5")
+    assert late["total"] > 0.35 and late["samples"] > 350
+
+
+def test_target_runs_on_while_the_recorder_is_suspended(start):
+    target = ready(start(build("signals.c"), "ping"))
+    recorder = attach(start, target.pid)
+    for number in [signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU]:
+        recorder.send_signal(number)
+        wait_until(lambda: status_field(recorder.pid, "State") == "T", "the recorder to stop")
+        ping(target)
+        assert_runs_free(target.pid)
+        recorder.send_signal(signal.SIGCONT)
+        wait_until(lambda: is_traced(target.pid), "tracing to resume")
+        wait_for_work(target.pid, 0.05)
+    interrupt(recorder)
+    assert share("ping") > 95
+
+
+def test_ctrl_z_and_fg_of_a_launch(start):
+    recorder = ready(start(CGATTACH, "--", build("threads.c"), "mix", 1))
+    command = children(recorder.pid)[0]
+    os.killpg(recorder.pid, signal.SIGTSTP)
+    wait_until(lambda: states(command) == states(recorder.pid) == {"T"}, "the job to stop")
+    os.killpg(recorder.pid, signal.SIGCONT)
+    wait_until(lambda: is_traced(command), "tracing to resume")
+    wait_for_work(command, 0.1)
+    finish(recorder)
+    assert share("spinner") > 90
+
+
+@pytest.mark.parametrize("stop_first", [True, False], ids=["before", "during"])
+def test_stopped_target_stays_stopped(start, stop_first):
+    target = ready(start(build("threads.c"), "mix", 1, 1))
+    recorder = None if stop_first else attach(start, target.pid)
+    target.send_signal(signal.SIGSTOP)
+    wait_until(lambda: states(target.pid) <= {"T", "t"}, "the target to stop")
+    recorder = recorder or attach(start, target.pid)
+    time.sleep(0.1)
+    before = [Path(f"/proc/{tid}/schedstat").read_text() for tid in tids(target.pid)]
+    time.sleep(0.2)
+    assert before == [Path(f"/proc/{tid}/schedstat").read_text() for tid in tids(target.pid)]
+    interrupt(recorder)
+    wait_until(lambda: states(target.pid) == {"T"}, "the target to be plainly stopped")
+    assert rows("--view", "waits", "--metric", "wait", key="call")["(stopped)"]["total"] > 0.6
+    target.send_signal(signal.SIGCONT)
+    wait_for_work(target.pid)
+
+
+def test_storm_of_stops_and_continues(start):
+    target = ready(start(build("threads.c"), "mix", 2, 2))
+    recorder = attach(start, target.pid)
+    for number in [signal.SIGSTOP, signal.SIGCONT] * 100:
+        target.send_signal(number)
+        time.sleep(0.005)
+    wait_for_work(target.pid, 0.1)
+    interrupt(recorder)
+    assert_runs_free(target.pid)
+    assert share("spinner") > 95
+
+
+def exec_chain(count):
+    first, second = (build("execs.c", "-no-pie", f"-DWORK={name}_work") for name in "ab")
+    return [shutil.copy(first, "./a"), count, shutil.copy(second, "./b")]
+
+
+def test_chain_of_execs(either_user):
+    launch("--", *exec_chain(500))
+    flat = rows()
+    assert (flat["a_work"]["module"], flat["b_work"]["module"]) == ("a", "b")
+    assert flat["a_work"]["total_samples"] > 50 and flat["b_work"]["total_samples"] > 50
+    assert not [stack for stack in stacks() if "a_work" in stack and "b_work" in stack]
+
+
+def test_attaching_to_a_chain_of_execs(start):
+    target = start(*exec_chain(1000000))
+    for _ in range(20):
+        record(target.pid, "20ms")
+        assert summary()["ending"] == ""
+    assert target.poll() is None
+
+
+def test_attach_after_the_leader_has_exited(start):
+    target = ready(start(build("threads.c"), "leaderless"))
+    wait_until(lambda: status_field(target.pid, "State") == "Z", "the leader to exit")
+    recorder = attach(start, target.pid)
+    wait_for_work(target.pid, 0.2)
+    target.terminate()
+    assert "SIGTERM" in finish(recorder)[1]
+    assert share("spinner") > 95 and summary()["incomplete_stacks"] == 0
+
+
+def test_leader_that_exits_while_traced():
+    run("timeout", "--foreground", 0.5, CGATTACH, "--", build("threads.c"), "leaderless", status=124)
+    assert share("spinner") > 90 and summary()["samples"] > 20
+
+
+@pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["default", "stop-all"])
+@unless_starved
+def test_thread_stuck_in_vfork_blocks_nothing(start, mode):
+    target = ready(start(build("threads.c"), "vfork", 5))
+    wait_until(lambda: children(target.pid), "the vfork")
+    recorder = attach(start, target.pid, *mode)
+    wait_for_work(target.pid, 0.3)
+    interrupt(recorder)
+    assert children(target.pid), "cgattach ended only after the vfork did"
+    assert rows()["spinner"]["total_samples"] > 150
+    assert share("stuck_in_vfork", "--metric", "wait") > 60
+
+
+def test_sleepers_are_left_asleep(start, either_user):
+    target = ready(start(build("threads.c"), "mix", 0, 200))
+    wait_until(lambda: states(target.pid) == {"S"}, "all threads to sleep")
+
+    def switches():
+        return [status_field(tid, "voluntary_ctxt_switches") for tid in tids(target.pid)]
+    before = switches()
+    record(target.pid, 0.5)
+    record(target.pid, 0.2, "--unwind", "live", "-o", "live.cgp")
+    assert cgattach("dump", "-p", target.pid).stdout.count("blocked in pause") == 200
+    assert switches() == before
+    assert rows("--metric", "wait")["sleeper"]["total"] == pytest.approx(100, rel=0.2)

@@ -1,0 +1,186 @@
+"""Shares, states and totals are the true ones."""
+
+import resource
+import signal
+import time
+
+import pytest
+
+from recording import (CPUS, as_root, attach, cpu_seconds, finish, launch, ready, record, rows,
+                       share, stacks, summary, two_cpus, unless_starved, wait_for_work)
+from support import CGATTACH, build, cgattach, need, report, run
+
+ONE_CPU = ["taskset", "-c", CPUS[0]]
+
+
+def skid_error(period_us, kind, prefix=()):
+    """The sampled share of the kernel entry less the true one, in points."""
+    command = [build("skid.c"), period_us, 1.5, *(["fault"] if kind == "touch_page" else [])]
+    truth = float(run(*prefix, CGATTACH, "-F", 1000, "--", *command).stdout)
+    flat = rows()
+    inside = flat.get(kind, {}).get("total", 0)
+    return 100 * inside / (inside + flat["compute"]["total"]) - truth
+
+
+@pytest.mark.parametrize("kind, period_us", [
+    ("ask_kernel", 1), ("ask_kernel", 10), ("ask_kernel", 50), ("touch_page", 10),
+    ("touch_page", 50),
+])
+@unless_starved
+def test_samples_do_not_slide_into_the_kernel(ordinary_user, kind, period_us):
+    assert abs(skid_error(period_us, kind)) <= 4
+
+
+@unless_starved
+def test_no_skid_on_one_cpu():
+    assert abs(skid_error(10, "ask_kernel", ONE_CPU)) <= 4
+
+
+@two_cpus
+@unless_starved
+def test_no_skid_when_confined_to_another_cpu(start):
+    target = start("taskset", "-c", CPUS[1], build("skid.c"), 10, 100)
+    wait_for_work(target.pid)
+    run(*ONE_CPU, CGATTACH, "-F", 1000, "-d", 1.5, "-p", target.pid)
+    assert share("ask_kernel") < 6
+
+
+@two_cpus
+@unless_starved
+def test_no_skid_with_more_runners_than_cpus():
+    skid = build("skid.c")
+    truths = launch("--children", "--", "sh", "-c", f"for i in 1 2 3; do {skid} 10 2 & done; wait")
+    assert len(truths.stdout.split()) == 3
+    assert share("ask_kernel") < 6
+
+
+@two_cpus
+def test_uncured_skid_is_reported():
+    words = launch("--stop-all", "--", build("skid.c"), 5, 0.5).stderr
+    assert summary()["skid_pct"] >= share("ask_kernel") - 8
+    assert summary()["skid_samples"] < 30 or "points" in words
+
+
+@pytest.mark.parametrize("prefix", [[], ONE_CPU], ids=["any CPU", "one CPU"])
+@unless_starved
+def test_periodic_program_is_not_in_step_with_the_ticks(prefix):
+    run(*prefix, CGATTACH, "-F", 100, "--", build("threads.c"), "bursts", 6)
+    assert share("burst", "--metric", "wall") == pytest.approx(10, abs=5)
+    assert share("burst") > 85
+    assert summary()["total"] == pytest.approx(0.62, abs=0.08)
+
+
+@unless_starved
+def test_sleepers_have_no_cpu_time(start):
+    target = ready(start(build("threads.c"), "mix", 1, 10))
+    record(target.pid, 1)
+    assert share("spinner") > 99.5
+    assert summary()["total"] == pytest.approx(0.93, abs=0.08)
+    assert summary()["threads"] == 12
+    assert summary("--metric", "wait")["total"] == pytest.approx(11, abs=0.3)
+    assert summary("--metric", "wall")["total"] == pytest.approx(12, abs=0.3)
+
+
+@unless_starved
+def test_waiting_for_a_cpu_is_not_cpu_time(start):
+    cpus = CPUS[:2]
+    target = ready(start("taskset", "-c", ",".join(map(str, cpus)), build("threads.c"), "mix", 8))
+    record(target.pid, 2, "--thread", "spinner", rate=500)
+    numbers = summary("--metric", "wall")
+    assert 0.7 * len(cpus) < summary()["total"] / numbers["duration_s"] <= 1.01 * len(cpus)
+    assert numbers["running_s"] / numbers["total"] == pytest.approx(len(cpus) / 8, abs=0.1)
+    assert numbers["blocked_s"] < 0.02 * numbers["total"]
+
+
+@unless_starved
+def test_time_running_inside_a_call_is_cpu_time():
+    launch("--", build("threads.c"), "in-kernel", 1)
+    calls = {(row["call"], row["state"]): row["total_pct"]
+             for row in report("--view", "waits", "--metric", "wall")["rows"]}
+    assert calls["mmap", "running"] + calls.get(("munmap", "running"), 0) > 85
+    assert summary()["total"] > 0.85 and share("in_kernel") > 97
+
+
+def test_waits_name_their_objects(start):
+    waiter = "import sys, threading; threading.Thread(target=threading.Event().wait).start(); " \
+             "print('ready', flush=True); open('queue').read()"
+    run("mkfifo", "queue")
+    with open("queue", "r+b", buffering=0):
+        target = ready(start("python3", "-c", waiter))
+        record(target.pid, 0.3)
+    waits = rows("--view", "waits", "--metric", "wait", "--min-percent", 20, key="call")
+    assert waits["read"]["object"].endswith("/queue")
+    assert int(waits["futex"]["object"], 16) > 0
+
+
+@unless_starved
+def test_missed_ticks_are_reported_and_not_caught_up(start):
+    target = ready(start(build("threads.c"), "mix", 0))
+    recorder = attach(start, target.pid, "-d", 2)
+    time.sleep(0.2)
+    recorder.send_signal(signal.SIGSTOP)
+    time.sleep(1)
+    finish(recorder, signal.SIGCONT)
+    wall = summary("--metric", "wall")
+    assert wall["missed_ticks"] == pytest.approx(1020, abs=60)
+    assert wall["samples"] == pytest.approx(980, abs=60)
+    assert wall["rate_achieved_hz"] == pytest.approx(490, abs=30)
+    assert wall["total"] == pytest.approx(2, abs=0.02)
+
+
+def assert_pools_apart(count):
+    threads = [row for row in report("--view", "threads")["rows"] if row["name"] != "threads"]
+    assert len(threads) >= 0.8 * count
+    for own, other in [("first", "second"), ("second", "first")]:
+        found = ";".join(stacks("--thread", own))
+        assert f"{own}_pool" in found and f"{other}_pool" not in found
+    return threads
+
+
+@unless_starved
+def test_successive_pools_never_mix():
+    launch("--", build("threads.c"), "pools", 40)
+    assert_pools_apart(40)
+
+
+@as_root
+@unless_starved
+def test_reused_thread_ids_never_mix():
+    need("unshare")
+    run("unshare", "--pid", "--fork", "--mount-proc", CGATTACH, "-F", 1000, "--",
+        build("threads.c"), "pools", 40, 1)
+    reused = [row for row in assert_pools_apart(40) if row["tid"] == 1000]
+    assert len(reused) > 20
+
+
+@unless_starved
+def test_thousands_of_short_threads_get_their_share():
+    launch("--", build("threads.c"), "churn", 3000)
+    flat = rows()
+    assert flat["brief"]["total"] == pytest.approx(0.9, rel=0.2)
+    assert flat["steady"]["total"] == pytest.approx(0.9, rel=0.2)
+
+
+@unless_starved
+def test_rate_is_lowered_evenly_when_it_cannot_be_kept(start):
+    target = start(build("stacks.c"), "deep", 100, 20000)
+    wait_for_work(target.pid)
+    before = cpu_seconds(target.pid)
+    words = record(target.pid, 1.5, rate=20000).stderr
+    assert cpu_seconds(target.pid) - before > 0.75
+    assert summary()["throttled_ticks"] > 10000 and "lowered" in words
+    halves = [summary("--from", begin, "--to", begin + 0.5)["samples"] for begin in (0.5, 1)]
+    assert halves[0] == pytest.approx(halves[1], rel=0.4)
+
+
+@pytest.mark.parametrize("threads, soft, hard", [(10000, 256, None), (300, 128, 128)])
+def test_more_threads_than_open_files(start, threads, soft, hard):
+    def limit_files():
+        most = hard or resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, most))
+    target = ready(start(build("threads.c"), "mix", 1, threads))
+    cgattach("-d", 3 if threads > 1000 else 0.5, "-p", target.pid, preexec_fn=limit_files)
+    wall = summary("--metric", "wall")
+    assert wall["threads"] == threads + 2
+    assert wall["incomplete_stacks"] == 0
+    assert share("spinner") > 95
