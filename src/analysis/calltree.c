@@ -52,7 +52,7 @@ const CallNode *calltree_node(const CallTree *tree, uint32_t node)
 	return &entry_at(tree, node)->call;
 }
 
-static uint64_t path_key(uint64_t parent, uint32_t function)
+uint64_t calltree_key(uint64_t parent, uint32_t function)
 {
 	uint64_t key = (parent + function + 1) * UINT64_C(0x9e3779b97f4a7c15);
 
@@ -70,7 +70,7 @@ static void merge_child(CallTree *tree, uint32_t parent, uint32_t member)
 	uint32_t *child = &g_array_index(tree->child_of, uint32_t, function);
 	if (*child < entry_at(tree, parent)->first_child) {
 		const CallNode *caller = calltree_node(tree, parent);
-		Entry entry = { .call = { .key = path_key(caller->key, function),
+		Entry entry = { .call = { .key = calltree_key(caller->key, function),
 			                      .function = function,
 			                      .depth = parent == CALLTREE_ROOT ? 0 : caller->depth + 1 },
 			            .members = NO_MEMBER };

@@ -14,6 +14,9 @@ typedef struct {
 	bool has_children;
 } CallNode;
 
+/* The key of a node, from its parent's. The root's is 0. */
+uint64_t calltree_key(uint64_t parent, uint32_t function);
+
 typedef struct CallTree CallTree;
 
 /* Refers to `selection`, but never to its profile. */

@@ -2,6 +2,8 @@
 
 #include "analysis/pattern.h"
 
+#define ALL_FUNCTIONS UINT32_MAX
+
 Rows *rows_new(void)
 {
 	Rows *rows = g_new0(Rows, 1);
@@ -48,6 +50,8 @@ static int by_line(const void *left, const void *right)
 {
 	const Row *a = left, *b = right;
 
+	if (a->file != b->file)
+		return a->file < b->file ? -1 : 1;
 	return (a->line > b->line) - (a->line < b->line);
 }
 
@@ -109,50 +113,50 @@ static Row line_row(const Selection *selection, const Tally *tally)
 
 	row.file = frame->file;
 	row.line = frame->line;
-	row.key = ((uint64_t)frame->function << 32 | frame->line) ^
-	          (uint64_t)pair_hash(GUINT_TO_POINTER(frame->file)) << 32;
+	row.key =
+	    calltree_key(calltree_key(calltree_key(0, frame->function), frame->file), frame->line);
 	return row;
 }
 
-Rows *rows_lines(const Selection *selection)
+/* In no order, and without thresholds. */
+static Rows *tally_lines(const Selection *selection, uint32_t function)
 {
 	g_autoptr(GHashTable) places = g_hash_table_new(pair_hash, NULL);
 	g_autoptr(GHashTable) lines = g_hash_table_new(pair_hash, NULL);
 	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
 	Rows *rows = rows_new();
 
+	/* Key 0 gathers the other functions. */
 	for (uint32_t at = 1; at < selection->node_count; at++) {
 		const ProfileFrame *frame = &selection->nodes[at].frame;
-		keys[at] =
-		    number_pair(lines, number_pair(places, frame->function, frame->file), frame->line);
-	}
-	g_autofree Tally *tallies = selection_tally(selection, keys, g_hash_table_size(lines));
-	for (uint32_t key = 0; key < g_hash_table_size(lines); key++) {
-		Row row = line_row(selection, &tallies[key]);
-		if (selection->modules[row.module] || !cost_is_zero(row.self))
-			add_row(rows, selection, &row);
-	}
-	return sorted(rows, by_self);
-}
-
-Rows *rows_source(const Selection *selection, uint32_t function, uint32_t file)
-{
-	g_autoptr(GHashTable) lines = g_hash_table_new(pair_hash, NULL);
-	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
-	Rows *rows = rows_new();
-
-	/* Key 0 gathers everything else. */
-	for (uint32_t at = 1; at < selection->node_count; at++) {
-		const ProfileFrame *frame = &selection->nodes[at].frame;
-		if (frame->function == function && frame->file == file)
-			keys[at] = 1 + number_pair(lines, 0, frame->line);
+		if (function == ALL_FUNCTIONS || function == frame->function)
+			keys[at] = 1 + number_pair(lines, number_pair(places, frame->function, frame->file),
+			                           frame->line);
 	}
 	g_autofree Tally *tallies = selection_tally(selection, keys, 1 + g_hash_table_size(lines));
 	for (uint32_t key = 1; key <= g_hash_table_size(lines); key++) {
 		Row row = line_row(selection, &tallies[key]);
 		g_array_append_val(rows->array, row);
 	}
-	return sorted(rows, by_line);
+	return rows;
+}
+
+Rows *rows_lines(const Selection *selection)
+{
+	g_autoptr(Rows) lines = tally_lines(selection, ALL_FUNCTIONS);
+	Rows *rows = rows_new();
+
+	for (uint32_t at = 0; at < lines->array->len; at++) {
+		const Row *row = rows_at(lines, at);
+		if (selection->modules[row->module] || !cost_is_zero(row->self))
+			add_row(rows, selection, row);
+	}
+	return sorted(rows, by_self);
+}
+
+Rows *rows_function_lines(const Selection *selection, uint32_t function)
+{
+	return sorted(tally_lines(selection, function), by_line);
 }
 
 Rows *rows_modules(const Selection *selection)

@@ -48,8 +48,8 @@ Rows *rows_waits(const Selection *selection);
  * with the function's cost under each. */
 Rows *rows_callers(const Selection *selection, char **patterns);
 
-/* A row for each line of `file` that has cost within `function`, in the order of the lines. */
-Rows *rows_source(const Selection *selection, uint32_t function, uint32_t file);
+/* The lines of one function that have cost, however little, by file and then by line. */
+Rows *rows_function_lines(const Selection *selection, uint32_t function);
 
 /* The call tree in preorder, entering the nodes for which `is_open` (NULL: all) says so.
  * `hottest` tells that a node and all its callers are each the dearest of their siblings. */

@@ -1,0 +1,66 @@
+#include "cli/view.h"
+
+#include "cli/command.h"
+#include "cli/filters.h"
+#include "cli/signals.h"
+#include "profile/reader.h"
+#include "tui/browser.h"
+
+typedef struct {
+	Control control; /* first, so that a Control * points to the whole */
+	const Profile *profile;
+	int status;
+} Saved;
+
+static ControlEvent saved_service(Control *control)
+{
+	CaughtSignal caught = signals_next();
+
+	if (caught.kind != SIGNAL_END)
+		return caught.kind == SIGNAL_SUSPEND ? CONTROL_SUSPEND : CONTROL_NOTHING;
+	((Saved *)control)->status = 128 + caught.number;
+	return CONTROL_QUIT;
+}
+
+static void saved_suspend(Control *control G_GNUC_UNUSED)
+{
+	signals_suspend();
+}
+
+static ControlPhase saved_phase(Control *control G_GNUC_UNUSED)
+{
+	return PHASE_SAVED;
+}
+
+static const Profile *saved_lock(Control *control, uint32_t *generation)
+{
+	*generation = 0;
+	return ((Saved *)control)->profile;
+}
+
+static void saved_unlock(Control *control G_GNUC_UNUSED)
+{
+	/* Nothing else uses a saved profile. */
+}
+
+int view_profile(const Profile *profile, const Filter *filter)
+{
+	Saved saved = { .control = { signals_catch(), saved_service, saved_suspend, saved_phase,
+		                         saved_lock, saved_unlock },
+		            .profile = profile };
+	g_autoptr(GError) error = NULL;
+
+	return browser_run(&saved.control, filter, &error) ? saved.status : cli_fail(error);
+}
+
+int command_view(int argc G_GNUC_UNUSED, char **argv)
+{
+	g_auto(ReadOptions) options = { 0 };
+	g_autoptr(GError) error = NULL;
+
+	if (!read_options_parse(&options, "Browse a saved profile. Press ? there for the keys.", NULL,
+	                        argv, &error))
+		return cli_fail(error);
+	g_autoptr(Profile) profile = profile_load(options.path, &error);
+	return profile ? view_profile(profile, &options.filter) : cli_fail(error);
+}

@@ -1,0 +1,8 @@
+/* Browsing a profile that is complete. */
+#pragma once
+
+#include "analysis/filter.h"
+
+/* Pass &filter_default for no filter. Returns the exit status: 0 when the user leaves, 128+N when
+ * signal N ends it, or EXIT_OWN_FAILURE, having said why. */
+int view_profile(const Profile *profile, const Filter *filter);

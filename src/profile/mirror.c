@@ -1,0 +1,78 @@
+#include "profile/mirror.h"
+
+static void append_new(GArray *mirror, const GArray *source)
+{
+	size_t size = g_array_get_element_size(mirror);
+
+	if (source->len > mirror->len)
+		g_array_append_vals(mirror, source->data + mirror->len * size, source->len - mirror->len);
+}
+
+static void mirror_header(Profile *mirror, const Profile *source)
+{
+	mirror->counters = source->counters;
+	mirror->revision = source->revision;
+	mirror->command = profile_string(mirror, source->command);
+	mirror->mode = profile_string(mirror, source->mode);
+	mirror->ending = profile_string(mirror, source->ending);
+	for (uint32_t i = mirror->notes->len; i < source->notes->len; i++)
+		profile_add_note(mirror, source->notes->pdata[i]);
+}
+
+static void mirror_changeable(Profile *mirror, const Profile *source)
+{
+	g_array_set_size(mirror->modules, 0);
+	g_array_set_size(mirror->processes, 0);
+	g_array_set_size(mirror->threads, 0);
+	for (uint32_t id = 0; id < source->modules->len; id++) {
+		const ProfileModule *module = profile_module(source, id);
+		profile_add_module(mirror, module->path, module->build_id);
+		profile_module(mirror, id)->symbols = profile_string(mirror, module->symbols);
+		profile_module(mirror, id)->advice = profile_string(mirror, module->advice);
+	}
+	for (uint32_t id = 0; id < source->processes->len; id++) {
+		const ProfileProcess *process = profile_process(source, id);
+		profile_add_process(mirror, process->pid, process->name, process->command);
+	}
+	for (uint32_t id = 0; id < source->threads->len; id++) {
+		const ProfileThread *thread = profile_thread(source, id);
+		profile_add_thread(mirror, thread->process, thread->tid, thread->name);
+	}
+}
+
+static void mirror_symbols(Profile *mirror, const Profile *source)
+{
+	for (uint32_t id = mirror->files->len; id < source->files->len; id++)
+		profile_intern_file(mirror, profile_file(source, id)->path);
+	for (uint32_t id = 0; id < source->files->len; id++) {
+		const ProfileFile *file = profile_file(source, id);
+		profile_file(mirror, id)->stale = file->stale;
+		if (file->text && !profile_file(mirror, id)->text)
+			profile_file(mirror, id)->text = g_bytes_ref(file->text);
+	}
+	for (uint32_t id = mirror->functions->len; id < source->functions->len; id++)
+		profile_intern_function(mirror, profile_function(source, id));
+	for (uint32_t id = mirror->code->len; id < source->code->len; id++) {
+		const ProfileCode *code = PROFILE_AT(source, code, ProfileCode, id);
+		profile_add_code(mirror, code->function, code->address, code->bytes);
+	}
+}
+
+void profile_mirror(Profile *mirror, const Profile *source)
+{
+	uint32_t named = mirror->locations->len;
+
+	mirror_header(mirror, source);
+	mirror_changeable(mirror, source);
+	mirror_symbols(mirror, source);
+	for (uint32_t id = mirror->waits->len; id < source->waits->len; id++)
+		profile_intern_wait(mirror, profile_wait(source, id)->call,
+		                    profile_wait(source, id)->object);
+	/* Locations are named in order, so only the last ones can have changed. */
+	while (profile_location(mirror, named - 1)->frame_count == 0)
+		named--;
+	append_new(g_array_set_size(mirror->locations, named), source->locations);
+	append_new(mirror->frames, source->frames);
+	append_new(mirror->stacks, source->stacks);
+	append_new(mirror->samples, source->samples);
+}

@@ -1,0 +1,12 @@
+/* The full-screen browser, for a saved profile or a live recording. */
+#pragma once
+
+#include "analysis/filter.h"
+#include "record/control.h"
+
+/* Whether standard input and output are a terminal that can show the browser. Changes nothing. */
+bool browser_check_terminal(GError **error);
+
+/* Returns when the user or `control` ends it, or the terminal goes away, with the terminal as it
+ * was. In the background it leaves the terminal alone, and goes on serving `control`. */
+bool browser_run(Control *control, const Filter *filter, GError **error);

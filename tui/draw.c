@@ -1,0 +1,142 @@
+#include "tui/draw.h"
+
+#include <curses.h>
+#include <glib.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "analysis/shorten.h"
+#include "analysis/text.h"
+
+enum { DEFAULT_COLOR = -1 };
+
+/* These colours can be read on dark and on light backgrounds. */
+static const struct {
+	attr_t attributes;
+	short color;
+} styles[STYLE_COUNT] = {
+	[STYLE_PLAIN] = { A_NORMAL, DEFAULT_COLOR },
+	[STYLE_BAR] = { A_REVERSE, DEFAULT_COLOR },
+	[STYLE_STRONG] = { A_BOLD, DEFAULT_COLOR },
+	[STYLE_HEADING] = { A_BOLD | A_UNDERLINE, DEFAULT_COLOR },
+	[STYLE_SELECTED] = { A_REVERSE, COLOR_CYAN },
+	[STYLE_HOT] = { A_BOLD, COLOR_RED },
+	[STYLE_WARM] = { A_NORMAL, COLOR_GREEN },
+	[STYLE_WARNING] = { A_BOLD, COLOR_MAGENTA },
+};
+
+void draw_start(void)
+{
+	const char *no_color = g_getenv("NO_COLOR");
+
+	if ((no_color && *no_color) || !has_colors() || start_color() == ERR)
+		return;
+	use_default_colors();
+	for (Style style = 1; style < STYLE_COUNT; style++)
+		init_pair((short)style, styles[style].color, DEFAULT_COLOR);
+}
+
+bool draw_unicode(void)
+{
+	return g_get_charset(NULL);
+}
+
+const char *draw_ellipsis(void)
+{
+	return draw_unicode() ? "…" : "...";
+}
+
+Area draw_begin(void)
+{
+	erase();
+	return (Area){ 0, LINES, COLS };
+}
+
+void draw_end(void)
+{
+	refresh();
+}
+
+static void use_style(Style style)
+{
+	bool colored = COLOR_PAIRS > STYLE_COUNT && styles[style].color != DEFAULT_COLOR;
+
+	attr_set(styles[style].attributes, (short)(colored ? style : 0), NULL);
+}
+
+static int character_width(gunichar character)
+{
+	return g_unichar_iszerowidth(character) ? 0 : g_unichar_iswide(character) ? 2 : 1;
+}
+
+/* Stops before `limit`. A character that the terminal may measure otherwise becomes "?". */
+static int put_text(int y, int x, int limit, const char *text)
+{
+	g_autoptr(GArray) wide = g_array_new(TRUE, FALSE, sizeof(wchar_t));
+	int start = x;
+
+	for (; *text; text = g_utf8_next_char(text)) {
+		wchar_t character = (wchar_t)g_utf8_get_char(text);
+		int width = character_width((gunichar)character);
+		if (x + width > limit)
+			break;
+		if (character < 0x80 || (draw_unicode() && wcwidth(character) == width))
+			g_array_append_val(wide, character);
+		else
+			g_array_append_vals(wide, L"??", (guint)width);
+		x += width;
+	}
+	if (x > start)
+		mvaddwstr(y, start, (wchar_t *)wide->data);
+	return x;
+}
+
+int draw_text(int y, int x, int width, Style style, const char *text)
+{
+	int limit = MIN(x + width, COLS), mark_width = text_width(draw_ellipsis());
+
+	use_style(style);
+	if (x + text_width(text) <= limit || limit - x <= mark_width)
+		return put_text(y, x, limit, text);
+	return put_text(y, put_text(y, x, limit - mark_width, text), limit, draw_ellipsis());
+}
+
+void draw_fill(int y, Style style)
+{
+	g_autofree char *blanks = g_strnfill((size_t)COLS, ' ');
+
+	draw_text(y, 0, COLS, style, blanks);
+}
+
+const char *draw_skip(const char *text, int count)
+{
+	for (; *text && count > 0; text = g_utf8_next_char(text))
+		count -= character_width(g_utf8_get_char(text));
+	return text;
+}
+
+char **draw_wrap(const char *text, int width)
+{
+	g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+
+	while (*text) {
+		const char *end = draw_skip(text, MAX(width, 1));
+		const char *space = *end ? memrchr(text, ' ', (size_t)(end - text) + 1) : NULL;
+		if (space && space > text)
+			end = space;
+		g_autofree char *line = g_strndup(text, (size_t)(end - text));
+		g_strv_builder_add(lines, line);
+		text = end + strspn(end, " ");
+	}
+	return g_strv_builder_end(lines);
+}
+
+char *draw_fit_name(const char *name, int width)
+{
+	int excess = text_width(name) - width, mark_width = text_width(draw_ellipsis());
+	const char *own = name + name_own_part(name);
+
+	if (excess <= 0 || own - name <= mark_width)
+		return g_strdup(name);
+	return g_strconcat(draw_ellipsis(), MIN(draw_skip(name, excess + mark_width), own), NULL);
+}

@@ -1,0 +1,48 @@
+/* What each key asks for. One table serves dispatch, the footer and the help screen. */
+#pragma once
+
+#include "tui/terminal.h"
+
+typedef enum {
+	REQUEST_NONE,
+	REQUEST_UP,
+	REQUEST_DOWN,
+	REQUEST_PAGE_UP,
+	REQUEST_PAGE_DOWN,
+	REQUEST_FIRST,
+	REQUEST_LAST,
+	REQUEST_LEFT,
+	REQUEST_RIGHT,
+	REQUEST_TOGGLE,
+	REQUEST_OPEN,
+	REQUEST_BACK,
+	REQUEST_NEXT_VIEW,
+	REQUEST_PREVIOUS_VIEW,
+	REQUEST_NUMBERED_VIEW,
+	REQUEST_SEARCH,
+	REQUEST_NEXT_MATCH,
+	REQUEST_PREVIOUS_MATCH,
+	REQUEST_METRIC,
+	REQUEST_REPAINT,
+	REQUEST_HELP,
+	REQUEST_QUIT,
+	REQUEST_COUNT,
+} Request;
+
+typedef struct {
+	const char *characters;
+	int special; /* a KEY_ code, or 0 */
+	const char *name, *other_names;
+	const char *help;
+} Binding;
+
+/* REQUEST_NONE's is empty. */
+extern const Binding bindings[REQUEST_COUNT];
+
+Request key_request(Key key);
+
+/* For typing text. */
+bool key_erases(Key key);
+
+/* Curses reports a change of size as a key. */
+bool key_is_resize(Key key);

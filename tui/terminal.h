@@ -1,0 +1,39 @@
+/* Owning the terminal, and giving it back however the program ends. One at a time. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct Terminal Terminal;
+
+/* A character, or one of curses' KEY_ codes. */
+typedef struct {
+	gunichar code;
+	bool special;
+} Key;
+
+typedef enum {
+	TERMINAL_UNCHANGED,
+	TERMINAL_REDRAW,     /* it was resized, or has just been taken */
+	TERMINAL_BACKGROUND, /* neither draw nor read */
+	TERMINAL_GONE,
+} TerminalState;
+
+bool terminal_check(GError **error);
+
+/* Does not touch the terminal yet. */
+Terminal *terminal_new(void);
+void terminal_free(Terminal *terminal);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Terminal, terminal_free)
+
+/* Takes the terminal if this job is in the foreground, and follows its size. */
+TerminalState terminal_update(Terminal *terminal);
+
+/* Restores it until the next update. */
+void terminal_release(Terminal *terminal);
+
+/* Until there is input, `wake_fd` is readable, a signal comes or the time is up. */
+void terminal_wait(Terminal *terminal, int wake_fd, int timeout_ms);
+
+/* False if no key is waiting. */
+bool terminal_read_key(Terminal *terminal, Key *key);
