@@ -5,6 +5,7 @@ import os
 
 from support import BUILD, run
 
+MAKE_PROFILE = BUILD / "tests" / "tools" / "make_profile"
 RUNNING, RUNNABLE, BLOCKED = range(3)
 MS = 1_000_000
 INCOMPLETE = 0
@@ -48,7 +49,7 @@ class Builder:
 
     def at(self, *frames):
         """A location from (function, line) pairs: the real function, then those inlined in it."""
-        inner_first = [(function, self.places[function][1], line) for function, line in frames][::-1]
+        inner_first = [(name, self.places[name][1], line) for name, line in reversed(frames)]
         return self.intern("location", self.places[frames[0][0]][0], *inner_first)
 
     def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None):
@@ -71,8 +72,7 @@ class Builder:
                       finished=1)
         for name, value in {**fields, **self.fields}.items():
             self.add("set", name, value)
-        return run(BUILD / "tests" / "tools" / "make_profile", path, input=json.dumps(self.rows),
-                   **options)
+        return run(MAKE_PROFILE, path, input=json.dumps(self.rows), **options)
 
 
 SCAN = "Cache<int, std::vector<int, std::allocator<int> > >::scan(int) const"

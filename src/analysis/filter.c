@@ -60,3 +60,12 @@ char *filter_describe(const Filter *filter)
 		g_string_append(words, " --no-inline");
 	return text_printable(words->str + (words->len > 0));
 }
+
+char *filter_describe_samples(const Filter *filter)
+{
+	Filter rest = *filter;
+
+	rest.min_count = 0;
+	rest.min_percent = 0;
+	return filter_describe(&rest);
+}

@@ -33,6 +33,9 @@ bool filter_shows(const Filter *filter, Cost cost, Cost whole);
 /* The options that give this filter, without the metric; "" for none. Printable. Free it. */
 char *filter_describe(const Filter *filter);
 
+/* The same, without the thresholds, which hide rows but leave every sample counted. */
+char *filter_describe_samples(const Filter *filter);
+
 static inline void cost_add(Cost *sum, Cost cost)
 {
 	sum->ns += cost.ns;

@@ -184,11 +184,31 @@ static bool take_token(Shortener *s)
 	return true;
 }
 
+/* JIT maps have names such as "JS:*<anonymous> /a.js:1", whose brackets are not templates. */
+static bool has_lone_colon(const char *name)
+{
+	int brackets = 0;
+
+	for (const char *at = name; *at; at++) {
+		if (strchr("[{(", *at))
+			brackets++;
+		else if (strchr(")}]", *at))
+			brackets--;
+		else if (starts_with(at, "::"))
+			at++;
+		else if (*at == ':' && brackets == 0)
+			return true;
+	}
+	return false;
+}
+
 char *name_shorten(const char *name, NameStyle style)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 	Shortener shortener = { .name = name, .at = name, .style = style, .out = out };
 
+	if (has_lone_colon(name))
+		return g_strdup(name);
 	while (*shortener.at)
 		if (!take_token(&shortener))
 			return g_strdup(name);
@@ -199,6 +219,8 @@ size_t name_own_part(const char *name)
 {
 	const char *own = name;
 
+	if (has_lone_colon(name) || strstr(name, "+0x"))
+		return 0;
 	for (const char *at = name; at && *at && *at != ' ' && !operator_length(name, at);) {
 		if (*at == '<' || *at == '(') {
 			at = skip_group(name, at);

@@ -65,13 +65,10 @@ void report_write_text_table(FILE *out, const Report *report, uint32_t limit)
 
 void report_write_text(FILE *out, const Report *report)
 {
-	Filter filter = report->selection->filter;
+	g_autofree char *filters = filter_describe_samples(&report->selection->filter);
 	uint32_t cut = report->rows->cut;
 
 	report_write_text_summary(out, report);
-	filter.min_count = 0;
-	filter.min_percent = 0;
-	g_autofree char *filters = filter_describe(&filter);
 	if (*filters)
 		fprintf(out, "Filters: %s\n", filters);
 	if (report->summary->emptiness)

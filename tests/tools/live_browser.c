@@ -1,0 +1,111 @@
+/* Runs the browser on a profile that a test feeds: live_browser FIFO. Each line is "NAME COUNT"
+ * to add samples in a function that main calls, or "rotate", "end" or "quit". */
+#include <fcntl.h>
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "tui/browser.h"
+
+#define SAMPLE_NS INT64_C(1000000)
+
+typedef struct {
+	Control control;
+	FILE *orders;
+	Profile *profile;
+	uint32_t generation;
+	ControlPhase phase;
+	bool locked;
+} Feed;
+
+static void start_profile(Feed *feed)
+{
+	profile_free(feed->profile);
+	feed->profile = profile_new();
+	feed->generation++;
+	profile_add_thread(feed->profile, profile_add_process(feed->profile, 1, "app", "app"), 1,
+	                   "app");
+}
+
+static uint32_t add_call(Profile *profile, uint32_t caller, const char *name)
+{
+	ProfileFrame frame = { .function = profile_intern_function(
+		                       profile, &(ProfileFunction){ .name = name }) };
+	uint32_t location = profile_intern_location(profile, NO_MODULE, frame.function);
+
+	if (profile_location(profile, location)->frame_count == 0)
+		profile_name_location(profile, location, &frame, 1);
+	return profile_intern_stack(profile, caller, location);
+}
+
+/* NAME may be a path of calls: outer/inner. */
+static void add_samples(Profile *profile, const char *path, uint32_t count)
+{
+	g_auto(GStrv) names = g_strsplit(path, "/", 0);
+	ProfileSample sample = { profile->counters.duration_ns, count * SAMPLE_NS, count * SAMPLE_NS,
+		                     count, .stack = add_call(profile, STACK_EMPTY, "main") };
+
+	for (char **name = names; *name; name++)
+		sample.stack = add_call(profile, sample.stack, *name);
+	g_array_append_val(profile->samples, sample);
+	profile->counters.duration_ns += sample.wall_ns;
+}
+
+static ControlEvent service(Control *control)
+{
+	Feed *feed = (Feed *)control;
+	char line[100];
+
+	g_assert(!feed->locked);
+	for (clearerr(feed->orders); fgets(line, sizeof line, feed->orders);) {
+		g_auto(GStrv) words = g_strsplit(g_strchomp(line), " ", 2);
+		if (strcmp(line, "quit") == 0)
+			return CONTROL_QUIT;
+		if (strcmp(line, "rotate") == 0)
+			start_profile(feed);
+		else if (strcmp(line, "end") == 0)
+			feed->phase = PHASE_SAVED;
+		else
+			add_samples(feed->profile, words[0], (uint32_t)g_ascii_strtoull(words[1], NULL, 10));
+	}
+	return CONTROL_NOTHING;
+}
+
+static ControlPhase phase(Control *control)
+{
+	return ((Feed *)control)->phase;
+}
+
+static const Profile *lock(Control *control, uint32_t *generation)
+{
+	Feed *feed = (Feed *)control;
+
+	feed->locked = true;
+	*generation = feed->generation;
+	return feed->profile;
+}
+
+static void unlock(Control *control)
+{
+	((Feed *)control)->locked = false;
+}
+
+int main(int argc, char **argv)
+{
+	g_assert(argc == 2);
+	int fd = open(argv[1], O_RDWR | O_NONBLOCK);
+	Feed feed = { .control = { .wake_fd = fd,
+		                       .service = service,
+		                       .phase = phase,
+		                       .lock = lock,
+		                       .unlock = unlock },
+		          .orders = fdopen(fd, "r"),
+		          .phase = PHASE_RECORDING };
+
+	setlocale(LC_CTYPE, "");
+	start_profile(&feed);
+	bool ran = browser_run(&feed.control, &filter_default, NULL);
+	profile_free(feed.profile);
+	fclose(feed.orders);
+	return !ran;
+}

@@ -1,0 +1,195 @@
+/* Holds every view against a naive count over random profiles. */
+#include "analysis/rows.h"
+#include "tests/unit/random_profile.h"
+
+enum { SEEDS = 60 };
+
+typedef struct {
+	ProfileFrame frame;
+	uint32_t module;
+} Step;
+
+/* Whether step `at` of a stack, outermost first, belongs to `row`. */
+typedef bool Belongs(const Row *row, const Step *steps, uint32_t at);
+
+static GArray *expand(const Profile *profile, uint32_t stack, bool no_inline)
+{
+	GArray *steps = g_array_new(FALSE, FALSE, sizeof(Step));
+
+	for (; stack != STACK_EMPTY; stack = profile_stack(profile, stack)->parent) {
+		const ProfileLocation *location =
+		    profile_location(profile, profile_stack(profile, stack)->location);
+		Step step = { .module = location->module };
+		if (location->frame_count == 0)
+			g_array_prepend_val(steps, step);
+		for (uint32_t i = 0; i < location->frame_count; i++) {
+			step.frame = *profile_frame(profile, location->first_frame + i);
+			if (!no_inline || i + 1 == location->frame_count)
+				g_array_prepend_val(steps, step);
+		}
+	}
+	return steps;
+}
+
+static bool passes_through(const Profile *profile, const GArray *steps, const char *name)
+{
+	for (uint32_t at = 0; at < steps->len; at++)
+		if (g_str_equal(
+		        profile_function(profile, g_array_index(steps, Step, at).frame.function)->name,
+		        name))
+			return true;
+	return false;
+}
+
+static Cost weigh(const Profile *profile, const Filter *filter, const ProfileSample *sample,
+                  const GArray *steps)
+{
+	bool running = sample->state == STATE_RUNNING;
+
+	if ((filter->focus && !passes_through(profile, steps, *filter->focus)) ||
+	    (filter->ignore && passes_through(profile, steps, *filter->ignore)) ||
+	    (filter->threads &&
+	     !g_str_equal(profile_thread(profile, sample->thread)->name, *filter->threads)) ||
+	    filter->metric == (running ? METRIC_WAIT : METRIC_CPU))
+		return (Cost){ 0 };
+	return (Cost){ (double)(filter->metric == METRIC_CPU ? sample->cpu_ns : sample->wall_ns),
+		           sample->count };
+}
+
+static void assert_same_cost(Cost actual, Cost expected)
+{
+	g_assert_cmpfloat(actual.ns, ==, expected.ns);
+	g_assert_cmpint(actual.samples, ==, expected.samples);
+}
+
+static void check_rows(const Selection *selection, const Rows *rows, Belongs *belongs)
+{
+	const Profile *profile = selection->profile;
+	g_autofree Tally *expected = g_new0(Tally, rows->array->len + 1);
+	Cost whole = { 0 }, listed = { 0 };
+
+	for (uint32_t i = 0; i < profile->samples->len; i++) {
+		g_autoptr(GArray) steps =
+		    expand(profile, profile_sample(profile, i)->stack, selection->filter.no_inline);
+		Cost cost = weigh(profile, &selection->filter, profile_sample(profile, i), steps);
+		cost_add(&whole, cost);
+		for (uint32_t r = 0; r < rows->array->len; r++) {
+			bool anywhere = false, at_leaf = false;
+			for (uint32_t at = 0; at < steps->len; at++)
+				anywhere |= at_leaf = belongs(rows_at(rows, r), (Step *)steps->data, at);
+			cost_add(&expected[r].total, anywhere ? cost : (Cost){ 0 });
+			cost_add(&expected[r].self, at_leaf ? cost : (Cost){ 0 });
+		}
+	}
+	for (uint32_t r = 0; r < rows->array->len; r++) {
+		assert_same_cost(rows_at(rows, r)->self, expected[r].self);
+		assert_same_cost(rows_at(rows, r)->total, expected[r].total);
+		cost_add(&listed, rows_at(rows, r)->depth == 0 ? expected[r].self : (Cost){ 0 });
+	}
+	assert_same_cost(selection->total, whole);
+	assert_same_cost(listed, whole);
+}
+
+static bool in_function(const Row *row, const Step *steps, uint32_t at)
+{
+	return steps[at].frame.function == row->function;
+}
+
+static bool on_line(const Row *row, const Step *steps, uint32_t at)
+{
+	return in_function(row, steps, at) && steps[at].frame.file == row->file &&
+	       steps[at].frame.line == row->line;
+}
+
+static bool in_module(const Row *row, const Step *steps, uint32_t at)
+{
+	return steps[at].module == row->module;
+}
+
+static bool under_caller(const Row *row, const Step *steps, uint32_t at)
+{
+	return in_function(row, steps, at) &&
+	       (row->depth == 0 || (at > 0 && steps[at - 1].frame.function == row->caller));
+}
+
+static void check_tree(const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	g_autoptr(Rows) rows = rows_tree(selection, NULL, NULL);
+	g_autofree Tally *expected = g_new0(Tally, rows->array->len + 1);
+
+	for (uint32_t i = 0; i < profile->samples->len; i++) {
+		g_autoptr(GArray) steps =
+		    expand(profile, profile_sample(profile, i)->stack, selection->filter.no_inline);
+		Cost cost = weigh(profile, &selection->filter, profile_sample(profile, i), steps);
+		uint32_t depth = 0;
+		for (uint32_t r = 0; !cost_is_zero(cost) && depth < steps->len; r++) {
+			g_assert_cmpuint(r, <, rows->array->len);
+			g_assert_cmpuint(rows_at(rows, r)->depth, >=, depth);
+			if (rows_at(rows, r)->depth != depth ||
+			    !in_function(rows_at(rows, r), (Step *)steps->data, depth))
+				continue;
+			cost_add(&expected[r].total, cost);
+			if (++depth == steps->len)
+				cost_add(&expected[r].self, cost);
+		}
+	}
+	for (uint32_t r = 0; r < rows->array->len; r++) {
+		assert_same_cost(rows_at(rows, r)->self, expected[r].self);
+		assert_same_cost(rows_at(rows, r)->total, expected[r].total);
+	}
+}
+
+static void test_views(void)
+{
+	g_auto(GStrv) focus = g_strsplit("f2", ",", 0);
+	g_auto(GStrv) ignore = g_strsplit("f3", ",", 0);
+	g_auto(GStrv) threads = g_strsplit("renamed", ",", 0);
+
+	for (uint32_t seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		g_autoptr(Profile) profile = random_profile_new(rand);
+		Filter filter = { .metric = seed % METRIC_COUNT,
+			              .no_inline = pick(rand, 2),
+			              .focus = pick(rand, 3) ? NULL : focus,
+			              .ignore = pick(rand, 3) ? NULL : ignore,
+			              .threads = pick(rand, 3) ? NULL : threads };
+		g_autoptr(Selection) selection = selection_new(profile, &filter);
+		g_autoptr(Rows) flat = rows_flat(selection);
+		g_autoptr(Rows) lines = rows_lines(selection);
+		g_autoptr(Rows) modules = rows_modules(selection);
+		g_autoptr(Rows) callers = rows_callers(selection, NULL);
+
+		check_rows(selection, flat, in_function);
+		check_rows(selection, lines, on_line);
+		check_rows(selection, modules, in_module);
+		check_rows(selection, callers, under_caller);
+		check_tree(selection);
+	}
+}
+
+static void test_ranges_add_up(void)
+{
+	for (uint32_t seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		g_autoptr(Profile) profile = random_profile_new(rand);
+		Filter filter = { .metric = seed % METRIC_COUNT };
+		g_autoptr(Selection) whole = selection_new(profile, &filter);
+		Cost sum = { 0 };
+
+		for (; filter.from_ns <= profile->counters.duration_ns; filter.from_ns = filter.to_ns) {
+			filter.to_ns += 1 + pick(rand, 3000);
+			g_autoptr(Selection) part = selection_new(profile, &filter);
+			cost_add(&sum, part->total);
+		}
+		assert_same_cost(sum, whole->total);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	g_test_init(&argc, &argv, NULL);
+	g_test_add_func("/analysis/views", test_views);
+	g_test_add_func("/analysis/ranges-add-up", test_ranges_add_up);
+	return g_test_run();
+}

@@ -1,0 +1,244 @@
+/* Saving and loading, also when the disk or the file is at fault. Files go in a temporary
+ * directory. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "output/report.h"
+#include "profile/mirror.h"
+#include "profile/reader.h"
+#include "profile/schema.h"
+#include "profile/writer.h"
+#include "tests/unit/random_profile.h"
+
+#define PATH "test.cgp"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileWriter, profile_writer_free)
+
+static void describe_bytes(GString *text, GBytes *bytes)
+{
+	g_string_append_printf(text, " %zd %u\n", bytes ? (ssize_t)g_bytes_get_size(bytes) : -1,
+	                       bytes ? g_bytes_hash(bytes) : 0);
+}
+
+#define EACH(type, entry, array)                                                                   \
+	for (const type *(entry) = (type *)(array)->data;                                              \
+	     (array)->len && (entry) < (type *)(array)->data + (array)->len; (entry)++)
+
+static char *describe(const Profile *profile)
+{
+	GString *text = g_string_new(profile->ending);
+
+	for (uint32_t i = 0; i < profile->notes->len; i++)
+		g_string_append(text, profile->notes->pdata[i]);
+	EACH(ProfileModule, m, profile->modules)
+		g_string_append_printf(text, "%s %s %s %s\n", m->path, m->name, m->build_id, m->symbols);
+	EACH(ProfileFile, f, profile->files) {
+		g_string_append_printf(text, "%s %d", f->path, f->stale);
+		describe_bytes(text, f->text);
+	}
+	EACH(ProfileFunction, f, profile->functions)
+		g_string_append_printf(text, "%s %u %u %u\n", f->name, f->module, f->file, f->line);
+	EACH(ProfileCode, c, profile->code) {
+		g_string_append_printf(text, "%u %lx", c->function, c->address);
+		describe_bytes(text, c->bytes);
+	}
+	EACH(ProfileLocation, l, profile->locations)
+		g_string_append_printf(text, "%lx %u %u %u\n", l->address, l->module, l->first_frame,
+		                       l->frame_count);
+	EACH(ProfileProcess, p, profile->processes)
+		g_string_append_printf(text, "%d %s %s\n", p->pid, p->name, p->command);
+	EACH(ProfileThread, t, profile->threads)
+		g_string_append_printf(text, "%u %d %s\n", t->process, t->tid, t->name);
+	EACH(ProfileWait, w, profile->waits)
+		g_string_append_printf(text, "%s %s\n", w->call, w->object);
+	EACH(ProfileFrame, f, profile->frames)
+		g_string_append_printf(text, "%u %u %u\n", f->function, f->file, f->line);
+	EACH(ProfileStack, s, profile->stacks)
+		g_string_append_printf(text, "%u %u\n", s->parent, s->location);
+	EACH(ProfileSample, s, profile->samples)
+		g_string_append_printf(text, "%ld %ld %ld %u %u %u %u %u\n", s->time_ns, s->wall_ns,
+		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state);
+	return g_string_free(text, FALSE);
+}
+
+static void assert_same(const Profile *actual, const Profile *expected)
+{
+	g_autofree char *actual_text = describe(actual);
+	g_autofree char *expected_text = describe(expected);
+
+	g_assert_cmpstr(actual_text, ==, expected_text);
+	g_assert_true(memcmp(&actual->counters, &expected->counters, sizeof actual->counters) == 0);
+}
+
+static void assert_file_holds(const Profile *expected)
+{
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Profile) loaded = profile_load(PATH, &error);
+
+	g_assert_no_error(error);
+	assert_same(loaded, expected);
+}
+
+static void test_round_trip(void)
+{
+	for (uint32_t seed = 0; seed < 20; seed++) {
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		g_autoptr(GRand) same_rand = g_rand_copy(rand);
+		g_autoptr(Profile) profile = profile_new();
+		g_autoptr(Profile) undropped = profile_new();
+		g_autoptr(Profile) mirror = profile_new();
+		g_autoptr(ProfileWriter) writer = profile_writer_new(PATH, NULL);
+
+		assert_file_holds(profile);
+		for (int round = 0; round < 4; round++) {
+			random_profile_grow(profile, rand);
+			random_profile_grow(undropped, same_rand);
+			g_assert_true(profile_writer_save(writer, profile, seed >> round & 1, NULL));
+			assert_file_holds(undropped);
+			profile_mirror(mirror, undropped);
+			assert_same(mirror, undropped);
+		}
+	}
+}
+
+static void test_sleep_is_one_row(void)
+{
+	g_autoptr(Profile) profile = profile_new();
+	g_autoptr(ProfileWriter) writer = profile_writer_new(PATH, NULL);
+	ProfileSample sample = { .wall_ns = 10, .count = 2, .state = STATE_BLOCKED };
+
+	sample.thread = profile_add_thread(profile, profile_add_process(profile, 1, "", ""), 1, "");
+	sample.stack = profile_intern_stack(profile, STACK_EMPTY, LOCATION_INCOMPLETE);
+	for (int i = 0; i < 9; i++) {
+		sample.time_ns = i * 10 + (i >= 7); /* a pause before the last two */
+		g_array_append_val(profile->samples, sample);
+		if (i % 3 == 2)
+			g_assert_true(profile_writer_save(writer, profile, true, NULL));
+	}
+	g_autoptr(Profile) loaded = profile_load(PATH, NULL);
+	g_assert_cmpuint(loaded->samples->len, ==, 2);
+	g_assert_cmpint(profile_sample(loaded, 0)->wall_ns, ==, 70);
+	g_assert_cmpuint(profile_sample(loaded, 0)->count, ==, 14);
+	g_assert_cmpint(profile_sample(loaded, 1)->wall_ns, ==, 20);
+}
+
+static void test_no_room(void)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
+	g_autoptr(Profile) profile = random_profile_new(rand);
+	g_autoptr(ProfileWriter) writer = profile_writer_new(PATH, NULL);
+	g_autoptr(GError) error = NULL;
+	struct rlimit usual;
+
+	g_assert_true(profile_writer_save(writer, profile, false, NULL));
+	g_autoptr(Profile) committed = profile_load(PATH, NULL);
+	for (int i = 0; i < 200; i++)
+		random_profile_grow(profile, rand);
+	signal(SIGXFSZ, SIG_IGN);
+	getrlimit(RLIMIT_FSIZE, &usual);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 150000, usual.rlim_max });
+	bool saved = profile_writer_save(writer, profile, true, &error);
+	setrlimit(RLIMIT_FSIZE, &usual);
+
+	g_assert_false(saved);
+	g_assert_cmpstr(error->message, ==, "cannot write " PATH ": File too large");
+	g_assert_false(g_file_test(PATH JOURNAL_SUFFIX, G_FILE_TEST_EXISTS));
+	assert_file_holds(committed);
+	g_assert_true(profile_writer_save(writer, profile, false, NULL));
+	assert_file_holds(profile);
+}
+
+static void test_reader_puts_off_a_save(void)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
+	g_autoptr(Profile) profile = random_profile_new(rand);
+	g_autoptr(ProfileWriter) writer = profile_writer_new(PATH, NULL);
+	g_autoptr(sqlite3) reader = NULL;
+
+	sqlite3_open(PATH, &reader);
+	sqlite3_exec(reader, "BEGIN; SELECT * FROM counters", NULL, NULL, NULL);
+	g_assert_true(profile_writer_save(writer, profile, true, NULL));
+	g_assert_cmpuint(profile->samples->len, >, 0);
+	sqlite3_exec(reader, "COMMIT", NULL, NULL, NULL);
+	g_assert_true(profile_writer_save(writer, profile, false, NULL));
+	assert_file_holds(profile);
+}
+
+static void test_one_recording_to_a_file(void)
+{
+	g_autoptr(ProfileWriter) writer = profile_writer_new(PATH, NULL);
+	g_autoptr(GError) error = NULL;
+
+	g_assert_false(profile_writer_check(PATH, &error));
+	g_assert_nonnull(strstr(error->message, "another recording"));
+	g_clear_pointer(&writer, profile_writer_free);
+	g_assert_true(profile_writer_check(PATH, NULL));
+}
+
+static void write_every_view(const Profile *profile, FILE *out)
+{
+	for (const ReportView *view = report_views; view->name; view++) {
+		g_autoptr(Report) report =
+		    report_new(profile, &(Filter){ .metric = METRIC_WALL, .from_ns = 500 }, view, NULL);
+		report_write_text(out, report);
+	}
+}
+
+static void test_mutations(void)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(2);
+	g_autoptr(Profile) profile = random_profile_new(rand);
+	g_autoptr(ProfileWriter) writer = profile_writer_new(PATH, NULL);
+	g_autofree char *original = NULL;
+	size_t size = 0;
+	int refused = 0, rounds = 400;
+	FILE *out = fopen("/dev/null", "we");
+
+	g_assert_true(profile_writer_save(writer, profile, false, NULL));
+	g_assert_true(g_file_get_contents(PATH, &original, &size, NULL));
+	for (int round = 0; round < rounds; round++) {
+		g_autofree char *bytes = g_memdup2(original, size);
+		g_autoptr(GError) error = NULL;
+		/* Most of a small file is zeros that nothing reads. */
+		for (uint32_t changes = 1 + pick(rand, 3); changes > 0;) {
+			uint32_t at = pick(rand, (uint32_t)size);
+			if (bytes[at]) {
+				bytes[at] = (char)pick(rand, 256);
+				changes--;
+			}
+		}
+		g_assert_true(g_file_set_contents_full("mutant.cgp", bytes, (gssize)size,
+		                                       G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+		g_autoptr(Profile) loaded = profile_load("mutant.cgp", &error);
+		g_assert_true(!loaded != !error);
+		refused += !loaded;
+		if (loaded)
+			write_every_view(loaded, out);
+		unlink("mutant.cgp");
+	}
+	fclose(out);
+	g_assert_true(refused > 0 && refused < rounds);
+}
+
+int main(int argc, char **argv)
+{
+	g_autofree char *directory = g_dir_make_tmp("profile-XXXXXX", NULL);
+
+	g_test_init(&argc, &argv, NULL);
+	if (!directory || chdir(directory) != 0)
+		return 1;
+	g_test_add_func("/file/round-trip", test_round_trip);
+	g_test_add_func("/file/sleep-is-one-row", test_sleep_is_one_row);
+	g_test_add_func("/file/no-room", test_no_room);
+	g_test_add_func("/file/reader-puts-off-a-save", test_reader_puts_off_a_save);
+	g_test_add_func("/file/one-recording-to-a-file", test_one_recording_to_a_file);
+	g_test_add_func("/file/mutations", test_mutations);
+	int status = g_test_run();
+	unlink(PATH);
+	unlink(PATH ".old");
+	rmdir(directory);
+	return status;
+}

@@ -1,0 +1,87 @@
+/* Small profiles that grow at random, with recursion, inlining and unnamed locations. */
+#pragma once
+
+#include "profile/profile.h"
+
+static inline uint32_t pick(GRand *rand, uint32_t count)
+{
+	return (uint32_t)g_rand_int_range(rand, 0, (int32_t)count);
+}
+
+static inline void grow_symbols(Profile *profile, GRand *rand)
+{
+	char name[32];
+
+	g_snprintf(name, sizeof name, "/lib/\xff%u", profile->modules->len);
+	uint32_t module = profile_add_module(profile, name, "0123abcd");
+	uint32_t file = profile_intern_file(profile, name);
+	g_autoptr(GBytes) bytes = g_bytes_new(name, pick(rand, 7));
+	if (pick(rand, 3))
+		profile_file(profile, file)->text = g_bytes_ref(bytes);
+	profile_file(profile, file)->stale = pick(rand, 2);
+	profile_intern_wait(profile, "read", name);
+	profile_add_note(profile, name);
+	for (int i = 0; i < 3; i++) {
+		g_snprintf(name, sizeof name, "f%u", profile->functions->len);
+		uint32_t function = profile_intern_function(
+		    profile, &(ProfileFunction){ name, module, file, pick(rand, 9) });
+		profile_add_code(profile, function, UINT64_MAX - function, bytes);
+	}
+	profile_module(profile, 1 + pick(rand, module))->symbols = profile_string(profile, name);
+	profile->revision++;
+}
+
+static inline void grow_stacks(Profile *profile, GRand *rand)
+{
+	for (int i = 0; i < 5; i++)
+		profile_intern_location(profile, pick(rand, profile->modules->len),
+		                        UINT64_MAX - profile->locations->len);
+	for (uint32_t id = 1; id < profile->locations->len - 2; id++) {
+		ProfileFrame frames[3];
+		for (size_t i = 0; i < G_N_ELEMENTS(frames); i++)
+			frames[i] = (ProfileFrame){ 2 + pick(rand, profile->functions->len - 2),
+				                        pick(rand, profile->files->len), pick(rand, 3) };
+		if (profile_location(profile, id)->frame_count == 0)
+			profile_name_location(profile, id, frames, 1 + pick(rand, 3));
+	}
+	profile_intern_stack(profile, STACK_EMPTY, LOCATION_INCOMPLETE);
+	for (int i = 0; i < 20; i++)
+		profile_intern_stack(profile, pick(rand, profile->stacks->len),
+		                     1 + pick(rand, profile->locations->len - 1));
+}
+
+/* Leaves a gap after each row, so that the writer joins none. */
+static inline void random_profile_grow(Profile *profile, GRand *rand)
+{
+	grow_symbols(profile, rand);
+	grow_stacks(profile, rand);
+	profile_add_thread(profile, profile_add_process(profile, 7, "p", "p -x"),
+	                   100 + (int32_t)profile->threads->len, "worker");
+	profile_thread(profile, pick(rand, profile->threads->len))->name =
+	    profile_string(profile, "renamed");
+	for (int i = 0; i < 40; i++) {
+		ProfileSample sample = {
+			.time_ns = profile->counters.duration_ns,
+			.wall_ns = 1 + pick(rand, 1000),
+			.count = pick(rand, 4),
+			.thread = pick(rand, profile->threads->len),
+			.stack = 1 + pick(rand, profile->stacks->len - 1),
+			.wait = pick(rand, profile->waits->len),
+			.state = pick(rand, STATE_COUNT),
+		};
+		sample.cpu_ns = sample.state == STATE_RUNNING ? 1 + pick(rand, 1000) : 0;
+		g_array_append_val(profile->samples, sample);
+		profile->counters.duration_ns += sample.wall_ns + 1;
+	}
+	profile->counters.short_transfers++;
+	profile->ending = profile_thread(profile, 0)->name;
+}
+
+static inline Profile *random_profile_new(GRand *rand)
+{
+	Profile *profile = profile_new();
+
+	for (uint32_t rounds = 1 + pick(rand, 4); rounds > 0; rounds--)
+		random_profile_grow(profile, rand);
+	return profile;
+}
