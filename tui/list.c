@@ -142,7 +142,7 @@ static void place_columns(const List *list, const ListLayout *layout, int screen
 		*place++ = (Placement){ column->id, x, width };
 		x += width + gap;
 	}
-	x += gap == 1;
+	x += gap == 1 || x == MARKER_WIDTH;
 	*place = (Placement){ COLUMN_END, x, screen_width - x };
 }
 

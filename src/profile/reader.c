@@ -13,7 +13,8 @@ enum { EXPANSION_MAX = 64, FRAMES_PER_STACK_MAX = 32, SPARE_FRAMES = 1 << 22 };
 
 typedef struct {
 	Profile *profile;
-	sqlite3_stmt *row;
+	TableId table;
+	sqlite3_value **row;
 	int64_t id;            /* of this row */
 	bool valid;            /* no value so far was out of range */
 	uint64_t unpack_bytes; /* what may still be decompressed */
@@ -24,7 +25,7 @@ typedef struct {
 /* Values are read in the order of the table's columns; column 0 is the key. */
 static int64_t integer(Loader *loader, int column, int64_t min, int64_t max)
 {
-	sqlite3_value *cell = sqlite3_column_value(loader->row, column);
+	sqlite3_value *cell = loader->row[column];
 	bool is_integer = sqlite3_value_type(cell) == SQLITE_INTEGER;
 	int64_t value = sqlite3_value_int64(cell);
 
@@ -51,13 +52,13 @@ static uint64_t address(Loader *loader, int column)
 
 static const char *text(Loader *loader, int column)
 {
-	return profile_string(loader->profile, (const char *)sqlite3_column_text(loader->row, column));
+	return profile_string(loader->profile, (const char *)sqlite3_value_text(loader->row[column]));
 }
 
 static GBytes *unpack(Loader *loader, int column)
 {
-	const void *packed = sqlite3_column_blob(loader->row, column);
-	size_t packed_size = (size_t)sqlite3_column_bytes(loader->row, column);
+	const void *packed = sqlite3_value_blob(loader->row[column]);
+	size_t packed_size = (size_t)sqlite3_value_bytes(loader->row[column]);
 
 	if (!packed)
 		return NULL;
@@ -189,11 +190,11 @@ static void load_stack(Loader *loader)
 	if (loader->id == STACK_EMPTY)
 		return;
 	/* Only earlier stacks are in range, which rules out cycles. */
-	uint32_t parent = id_in(loader, 1, profile->stacks);
-	uint32_t location = id_in(loader, 2, profile->locations);
-	expect_id(loader, profile_intern_stack(profile, parent, location));
+	ProfileStack stack = { id_in(loader, 1, profile->stacks),
+		                   id_in(loader, 2, profile->locations) };
+	g_array_append_val(profile->stacks, stack);
 	loader->spare_frames +=
-	    FRAMES_PER_STACK_MAX - (int64_t)profile_location(profile, location)->frame_count;
+	    FRAMES_PER_STACK_MAX - (int64_t)profile_location(profile, stack.location)->frame_count;
 	loader->valid &= loader->spare_frames >= 0;
 }
 
@@ -242,27 +243,35 @@ static void (*const row_loaders[TABLE_COUNT])(Loader *) = {
 	[TABLE_WAITS] = load_wait,        [TABLE_SAMPLES] = load_sample,
 };
 
-static bool load_table(Loader *loader, sqlite3 *db, TableId table, const char *path, GError **error)
+/* An SQL function that is true for an invalid row. Being handed each row's values this way takes
+ * a third less time than asking for them one by one. */
+static void load_row(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
 {
-	g_autofree char *sql = schema_select_sql(table);
-	g_autoptr(sqlite3_stmt) rows = NULL;
-	bool numbered = table != TABLE_COUNTERS && table != TABLE_PROPERTIES;
-	int status = sqlite3_prepare_v2(db, sql, -1, &rows, NULL);
+	Loader *loader = sqlite3_user_data(context);
 
-	if (status != SQLITE_OK)
+	loader->row = values;
+	if (loader->table != TABLE_COUNTERS && loader->table != TABLE_PROPERTIES)
+		integer(loader, 0, loader->id, loader->id);
+	row_loaders[loader->table](loader);
+	loader->id += loader->valid;
+	sqlite3_result_int(context, !loader->valid);
+}
+
+static bool load_table(Loader *loader, sqlite3 *db, const char *path, GError **error)
+{
+	const char *name = schema_tables[loader->table].name;
+	g_autofree char *columns = schema_column_names(loader->table);
+	g_autofree char *sql =
+	    g_strdup_printf("SELECT 1 FROM %s NOT INDEXED WHERE load_row(%s) LIMIT 1", name, columns);
+
+	loader->id = 0;
+	if (sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
 		return database_damaged(error, path, schema_failure(db));
-	loader->row = rows;
-	for (loader->id = 0; (status = sqlite3_step(rows)) == SQLITE_ROW; loader->id++) {
-		if (numbered)
-			integer(loader, 0, loader->id, loader->id);
-		row_loaders[table](loader);
-		if (!loader->valid) {
-			g_autofree char *fault = g_strdup_printf("row %" G_GINT64_FORMAT " of '%s' is invalid",
-			                                         loader->id, schema_tables[table].name);
-			return database_damaged(error, path, fault);
-		}
-	}
-	return status == SQLITE_DONE || database_damaged(error, path, schema_failure(db));
+	if (loader->valid)
+		return true;
+	g_autofree char *fault =
+	    g_strdup_printf("row %" G_GINT64_FORMAT " of '%s' is invalid", loader->id, name);
+	return database_damaged(error, path, fault);
 }
 
 Profile *profile_load(const char *path, GError **error)
@@ -277,8 +286,10 @@ Profile *profile_load(const char *path, GError **error)
 		              .valid = true,
 		              .unpack_bytes = FORMAT_BLOB_MAX + EXPANSION_MAX * (uint64_t)size,
 		              .spare_frames = SPARE_FRAMES };
-	for (TableId table = 0; table < TABLE_COUNT; table++)
-		if (!load_table(&loader, db, table, path, error))
+	sqlite3_create_function(db, "load_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &loader, load_row,
+	                        NULL, NULL);
+	for (; loader.table < TABLE_COUNT; loader.table++)
+		if (!load_table(&loader, db, path, error))
 			return NULL;
 	return g_steal_pointer(&profile);
 }

@@ -78,16 +78,15 @@ char *schema_replace_sql(TableId table)
 	return g_string_free(g_string_append_c(sql, ')'), FALSE);
 }
 
-char *schema_select_sql(TableId table)
+char *schema_column_names(TableId table)
 {
 	const char *const *columns = schema_tables[table].columns;
-	GString *sql = g_string_new("SELECT");
+	GString *names = g_string_new(NULL);
 
 	for (size_t i = 0; columns[i]; i++)
-		g_string_append_printf(sql, "%s %.*s", i ? "," : "", (int)strcspn(columns[i], " "),
+		g_string_append_printf(names, "%s%.*s", i ? ", " : "", (int)strcspn(columns[i], " "),
 		                       columns[i]);
-	g_string_append_printf(sql, " FROM %s NOT INDEXED ORDER BY rowid", schema_tables[table].name);
-	return g_string_free(sql, FALSE);
+	return g_string_free(names, FALSE);
 }
 
 const char *schema_failure(sqlite3 *db)

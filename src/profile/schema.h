@@ -48,10 +48,10 @@ extern const SchemaTable schema_tables[TABLE_COUNT];
 extern const SchemaField schema_counters[];   /* int64_t members; ends with a NULL name */
 extern const SchemaField schema_properties[]; /* string members; ends with a NULL name */
 
-/* Statements over all of a table's columns, in order. Free with g_free. */
+/* SQL over all of a table's columns, in order. Free with g_free. */
 char *schema_create_sql(TableId table);
 char *schema_replace_sql(TableId table);
-char *schema_select_sql(TableId table);
+char *schema_column_names(TableId table);
 
 /* Why the last call on `db` failed, in the system's words where it has some. */
 const char *schema_failure(sqlite3 *db);
