@@ -166,6 +166,8 @@ DwarfReader *dwarf_reader_new(const Sections *sections, DwarfReader *supplement)
 {
 	DwarfReader *reader = g_new0(DwarfReader, 1);
 
+	/* Everything is given back as we go. Tracking it as well would take a third of the time. */
+	dwarf_set_de_alloc_flag(false);
 	reader->sections = sections;
 	reader->access = (Access){ reader, &methods };
 	if (!ok(reader, dwarf_object_init_b(&reader->access, NULL, NULL, DW_GROUPNUMBER_ANY,
@@ -453,13 +455,11 @@ static void read_rows(DwarfReader *reader, Dwarf_Line_Context table, GArray *row
 		return;
 	for (Dwarf_Signed i = 0; i < count; i++) {
 		Dwarf_Unsigned address = 0, file = 0, line = 0;
-		Dwarf_Bool ends = 0;
 		if (!ok(reader, dwarf_lineaddr(lines[i], &address, error)) ||
 		    !ok(reader, dwarf_line_srcfileno(lines[i], &file, error)) ||
-		    !ok(reader, dwarf_lineno(lines[i], &line, error)) ||
-		    !ok(reader, dwarf_lineendsequence(lines[i], &ends, error)))
+		    !ok(reader, dwarf_lineno(lines[i], &line, error)))
 			return;
-		LineRow row = { address, (uint32_t)file, line & INT32_MAX, ends != 0 };
+		LineRow row = { address, (uint32_t)file, line & INT32_MAX, false };
 		g_array_append_val(rows, row);
 	}
 }
