@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import CGATTACH, TIMEOUT_S, cgattach, report, wait_until
+from support import CGATTACH, TIMEOUT_S, build, cgattach, report, run, wait_until
 
 CPUS = sorted(os.sched_getaffinity(0))
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as another user")
@@ -124,9 +124,23 @@ def whole_percent(*args):
     return 100 - 100 * numbers["incomplete_stacks"] / numbers["samples"]
 
 
-def _stolen_and_total():
-    ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
-    return ticks[7], sum(ticks)
+def skid_shares(function, period_us, prefix=()):
+    """The percentage of skid.c's time in ask_kernel or touch_page: as sampled, and in truth."""
+    command = [build("skid.c"), period_us, 1.5, *(["fault"] if function == "touch_page" else [])]
+    truth = float(run(*prefix, CGATTACH, "-F", 1000, "--", *command).stdout)
+    return share(function, "--from", "60ms", "--to", "1.5"), truth
+
+
+def steal_meter():
+    """Returns a function for the fraction of processor time withheld by a hypervisor since now."""
+    def ticks():
+        return [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+
+    def withheld():
+        spent = [after - before for before, after in zip(began, ticks())]
+        return spent[7] / max(sum(spent), 1)
+    began = ticks()
+    return withheld
 
 
 def unless_starved(test):
@@ -138,15 +152,14 @@ def unless_starved(test):
     @functools.wraps(test)
     def attempt(*args, **options):
         for _ in range(3):
-            before = _stolen_and_total()
+            withheld = steal_meter()
             try:
                 return test(*args, **options)
             except AssertionError:
-                stolen, total = (b - a for a, b in zip(before, _stolen_and_total()))
-                if stolen < 0.03 * total:
+                if (fraction := withheld()) < 0.03:
                     raise
             finally:
                 if "start" in options:
                     options["start"].__self__.close()
-        pytest.skip(f"the hypervisor withheld {100 * stolen // total}% of the processors")
+        pytest.skip(f"the hypervisor withheld {fraction:.0%} of the processors")
     return attempt

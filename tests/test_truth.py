@@ -7,19 +7,11 @@ import time
 import pytest
 
 from recording import (CPUS, as_root, attach, cpu_seconds, finish, launch, ready, record, rows,
-                       share, stacks, summary, two_cpus, unless_starved, wait_for_work)
+                       share, skid_shares, stacks, summary, two_cpus, unless_starved,
+                       wait_for_work)
 from support import CGATTACH, build, cgattach, need, report, run
 
 ONE_CPU = ["taskset", "-c", CPUS[0]]
-
-
-def skid_error(period_us, kind, prefix=()):
-    """The sampled share of the kernel entry less the true one, in points."""
-    command = [build("skid.c"), period_us, 1.5, *(["fault"] if kind == "touch_page" else [])]
-    truth = float(run(*prefix, CGATTACH, "-F", 1000, "--", *command).stdout)
-    flat = rows()
-    inside = flat.get(kind, {}).get("total", 0)
-    return 100 * inside / (inside + flat["compute"]["total"]) - truth
 
 
 @pytest.mark.parametrize("kind, period_us", [
@@ -28,12 +20,14 @@ def skid_error(period_us, kind, prefix=()):
 ])
 @unless_starved
 def test_samples_do_not_slide_into_the_kernel(ordinary_user, kind, period_us):
-    assert abs(skid_error(period_us, kind)) <= 4
+    sampled, truth = skid_shares(kind, period_us)
+    assert sampled == pytest.approx(truth, abs=4)
 
 
 @unless_starved
 def test_no_skid_on_one_cpu():
-    assert abs(skid_error(10, "ask_kernel", ONE_CPU)) <= 4
+    sampled, truth = skid_shares("ask_kernel", 10, ONE_CPU)
+    assert sampled == pytest.approx(truth, abs=4)
 
 
 @two_cpus

@@ -17,7 +17,7 @@ static char *ask(char **argv, GError **error)
 	                             "Control a recording. PID is its target's or its own.\n\n"
 	                             "  cgattach ctl 1234 pause    let the target go, for now\n"
 	                             "  cgattach ctl 1234 resume   collect again");
-	if (!g_option_context_parse_strv(context, &words, error))
+	if (!cli_parse_options(context, &words, error))
 		return NULL;
 	if (g_strv_length(words) != 3 || !g_strv_contains(requests, words[2])) {
 		cli_reject(error, "usage: cgattach ctl PID pause|resume|status");

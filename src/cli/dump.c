@@ -24,7 +24,7 @@ static bool parse(RecordOptions *options, char **argv, GError **error)
 	g_option_context_set_summary(context, "Print every thread's stack, once, waking no sleeper.\n\n"
 	                                      "  cgattach dump -p 1234");
 	g_option_context_add_main_entries(context, entries, NULL);
-	if (!g_option_context_parse_strv(context, &words, error))
+	if (!cli_parse_options(context, &words, error))
 		return false;
 	if (!pid || words[1])
 		return cli_reject(error, "usage: cgattach dump -p PID");

@@ -98,7 +98,7 @@ bool read_options_parse(ReadOptions *options, const char *summary, const GOption
 	if (entries)
 		g_option_group_add_entries(group, entries);
 	add_filter_entries(group, &options->filter, &no_inline);
-	if (!g_option_context_parse_strv(context, &words, error))
+	if (!cli_parse_options(context, &words, error))
 		return false;
 
 	char **files = words + 1 + (g_strcmp0(words[1], "--") == 0);

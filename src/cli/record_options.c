@@ -75,7 +75,7 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 	g_option_context_set_description(context,
 	                                 "T is 500ms, 2s, 1.5m or 1h; a bare number is seconds.");
 	g_option_context_add_main_entries(context, entries, NULL);
-	return g_option_context_parse_strv(context, words, error);
+	return cli_parse_options(context, words, error);
 }
 
 static bool parse_rate(const char *text, int64_t *interval_ns, GError **error)

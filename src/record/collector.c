@@ -221,6 +221,8 @@ bool collector_finish(Collector *collector, const char *ending, const char *idle
 	profile->ending = profile_string(profile, ending);
 	if (idle_note && collector->cpu_ns < collector->recorded_ns / 100 * IDLE_BELOW_PERCENT)
 		profile_add_note(profile, idle_note);
+	if (collector->options->threads && profile->threads->len == 0 && profile->counters.ticks > 0)
+		profile_add_note(profile, "No thread matched --thread; `cgattach dump -p PID` lists them.");
 	end_file(collector);
 	g_clear_pointer(&collector->writer, profile_writer_free);
 	g_mutex_unlock(&collector->lock);

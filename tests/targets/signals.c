@@ -1,5 +1,6 @@
 /* Targets for signals. */
 #include <signal.h>
+#include <sys/epoll.h>
 
 #include "target.h"
 
@@ -47,9 +48,29 @@ static FRAME void ping(double unused, double unused_too)
 	spin(1000);
 }
 
+static FRAME void *compute(void *unused)
+{
+	spin(1000);
+	return unused;
+}
+
+/* Waits for input in epoll_wait beside a busy thread, and prints how often that gave EINTR. */
+static FRAME void ignored(double unused, double unused_too)
+{
+	struct epoll_event input = { .events = EPOLLIN };
+	int poller = epoll_create1(0), interruptions = 0;
+
+	epoll_ctl(poller, EPOLL_CTL_ADD, STDIN_FILENO, &input);
+	start_thread(compute, NULL);
+	say("ready");
+	while (epoll_wait(poller, &input, 1, -1) < 0)
+		interruptions++;
+	printf("%d\n", interruptions);
+}
+
 int main(int argc, char **argv)
 {
-	static const Mode modes[] = { { "queued", queued }, { "ping", ping } };
+	static const Mode modes[] = { { "queued", queued }, { "ping", ping }, { "ignored", ignored } };
 
 	return run_mode(modes, COUNT(modes), argc, argv);
 }

@@ -1,0 +1,119 @@
+"""`make bench`. Each figure is the median of alternating repeats, beside its peer.
+
+usage: run.py [NAME...]
+"""
+
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from recording import (attach, finish, launch, ready, skid_shares, steal_meter,  # noqa: E402
+                       summary, tell)
+from support import BUILD, Processes, build, run  # noqa: E402
+
+REPEATS = 7
+SECONDS = 2
+PERF = "perf record -q -o perf.data -N -F 1000 -e cpu-clock --call-graph dwarf".split()
+
+
+def alternate(repeats=REPEATS, **measures):
+    """Runs each measure in turn, and returns the medians of the numbers that each returns."""
+    results = {name: [] for name in measures}
+    for _ in range(repeats):
+        for name, measure in measures.items():
+            results[name].append(measure())
+    return {name: [median(column) for column in zip(*rows)] for name, rows in results.items()}
+
+
+def stolen(sleepers=0):
+    return [build("stolen.c"), 30, sleepers, SECONDS]
+
+
+def under_cgattach(*options, sleepers=0):
+    """The percentage lost, and the rate at which the busy thread was sampled."""
+    lost = float(launch(*options, "--", *stolen(sleepers)).stdout)
+    return lost, summary("--metric", "wall", "--focus", "watch_clock")["samples"] / SECONDS
+
+
+def overhead():
+    """Time taken from a thread 30 frames deep, at 1 kHz"""
+    figures = alternate(bare=lambda: [float(run(*stolen()).stdout)],
+                        perf=lambda: [float(run(*PERF, *stolen()).stdout)],
+                        snapshot=under_cgattach,
+                        live=lambda: under_cgattach("--unwind", "live"))
+    (bare,), (perf,) = figures["bare"], figures["perf"]
+    print(f"  perf record --call-graph dwarf  {perf - bare:5.2f}%  (a bare run loses {bare:.2f}%)")
+    for mode in ["snapshot", "live"]:
+        lost, rate = figures[mode]
+        print(f"  cgattach --unwind {mode:13} {lost - bare:5.2f}%  "
+              f"{(lost - bare) / (perf - bare):.2f} times perf's, {rate:.0f} Hz reached")
+
+
+def sleepers():
+    """The same thread beside 1,000 sleeping ones"""
+    figures = alternate(alone=under_cgattach, beside=lambda: under_cgattach(sleepers=1000))
+    (alone, _), (beside, rate) = figures["alone"], figures["beside"]
+    print(f"  loses {beside - alone:+.2f} points more than alone ({beside / alone:.2f} times), "
+          f"and is sampled at {rate:.0f} Hz")
+
+
+def unwinding():
+    """Unwinding, warm"""
+    program = BUILD / "tests" / "bench" / "unwind_cost"
+    ours, peer = alternate(3, both=lambda: list(map(float, run(program).stdout.split())))["both"]
+    print(f"  {ours:.0f} ns a frame, {ours / peer:.2f} times unw_step's {peer:.0f} ns")
+
+
+def skid():
+    """The share of a frequent kernel entry: sampled, and true"""
+    for function, periods in [("ask_kernel", [1, 2, 10, 50]), ("touch_page", [10, 50])]:
+        for period in periods:
+            sampled, truth = alternate(3, both=lambda: skid_shares(function, period))["both"]
+            print(f"  {function} every {period:2} us: {sampled:5.2f}% against {truth:5.2f}%")
+
+
+def broken_waits(signals):
+    with Processes() as processes:
+        target = ready(processes.start(build("signals.c"), "ignored"))
+        recorder = attach(processes.start, target.pid)
+        for _ in range(signals):
+            target.send_signal(signal.SIGWINCH)
+            time.sleep(0.002)
+        tell(target)
+        finish(recorder)
+        return int(finish(target)[0])
+
+
+def notices():
+    """What a target can notice, at 1 kHz"""
+    for call in ["write", "send", "recv"]:
+        command = [build("transfers.c"), call, SECONDS]
+        bare = run(*command).stdout.split()
+        count, short, _ = launch("--", *command).stdout.split()
+        print(f"  1 MiB blocking {call:5}: {short} of {count} short "
+              f"({100 * int(short) / int(count):.1f}%); untraced, {bare[1]} of {bare[0]}")
+    print(f"  EINTR in epoll_wait beside a busy thread: {broken_waits(3000)} of 3000 ignored signals")
+
+
+def main():
+    benchmarks = {each.__name__: each for each in [overhead, sleepers, unwinding, skid, notices]}
+    if unknown := set(sys.argv[1:]) - set(benchmarks):
+        sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")
+    with tempfile.TemporaryDirectory() as directory:
+        os.chdir(directory)
+        for name in sys.argv[1:] or benchmarks:
+            print(benchmarks[name].__doc__, flush=True)
+            withheld = steal_meter()
+            benchmarks[name]()
+            print(f"  (the hypervisor withheld {100 * withheld():.1f}% of the processors)\n",
+                  flush=True)
+
+
+if __name__ == "__main__":
+    main()
