@@ -175,6 +175,20 @@ def test_a_location_that_was_never_named():
     assert folded() == ["main;[unnamed] 2"]
 
 
+def test_functions_of_one_name_stay_apart_except_when_folded():
+    b = Builder()
+    for path, count in [("/a.c", 2), ("/b.c", 1)]:
+        b.sample(["main", b.at((b.function("init", b.file(path), 1), 2))], count)
+    b.write()
+    assert re.findall("init.*", text()) == ["init [a.c]", "init [b.c]"]
+    assert folded() == ["main;init 3"]
+
+
+def test_a_recording_that_mostly_waited_ends_with_its_waits():
+    said = cgattach("--no-tui", "--", "sleep", "0.5").stderr
+    assert "mostly waited" in said and "nanosleep" in said and "--metric wait" in said
+
+
 def test_output_file():
     shop().write()
     assert cgattach("report", "--format", "csv", "-o", "out").stdout == ""

@@ -176,5 +176,7 @@ char *cell_format(const CellContext *context, const Row *row, ColumnId column)
 		return g_strdup_printf("%.0f", number);
 	if (columns[column].type == CELL_PERCENT)
 		return number > 0 && number < 0.05 ? g_strdup("<0.1%") : g_strdup_printf("%.1f%%", number);
+	if (number > 0 && number < 0.0005)
+		return g_strdup("<1 ms");
 	return g_strdup_printf("%.*f s", number < 1000 ? 3 : 0, number);
 }

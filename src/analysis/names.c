@@ -11,6 +11,7 @@ enum { DISTINCT_NAME_MAX = 100 };
 /* Ways to tell apart functions that have one short name, best first. */
 typedef enum {
 	BY_PARAMETERS,
+	BY_FIRST_ARGUMENT,
 	BY_TEMPLATE,
 	BY_BOTH,
 	BY_MODULE,
@@ -51,13 +52,19 @@ static char *distinguish(const Names *names, const Profile *profile, uint32_t id
 	const ProfileFunction *function = profile_function(profile, id);
 	const char *module = profile_module(profile, function->module)->name;
 	const char *file = text_base_name(profile_file(profile, function->file)->path);
+	NameStyle style = {
+		.ellipsis = names->ellipsis,
+		.template_depth = how != BY_PARAMETERS,
+		.first_argument = how == BY_FIRST_ARGUMENT,
+		.parameters = how == BY_PARAMETERS || how == BY_BOTH,
+	};
 
 	switch (how) {
 	case BY_PARAMETERS:
+	case BY_FIRST_ARGUMENT:
 	case BY_TEMPLATE:
 	case BY_BOTH:
-		return name_shorten(function->name, (NameStyle){ names->ellipsis, how != BY_PARAMETERS,
-		                                                 how != BY_TEMPLATE });
+		return name_shorten(function->name, style);
 	case BY_MODULE:
 		return *module ? g_strdup_printf("%s [%s]", shared, module) : g_strdup(shared);
 	case BY_FILE:

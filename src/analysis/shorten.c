@@ -136,6 +136,22 @@ static bool take_template(Shortener *s)
 	return true;
 }
 
+static bool take_later_arguments(Shortener *s)
+{
+	while (s->at && *s->at && *s->at != '>')
+		s->at = strchr("<(", *s->at) ? skip_group(s->name, s->at) : s->at + 1;
+	g_string_append_printf(s->out, ", %s", s->style.ellipsis);
+	return s->at;
+}
+
+static void close_template(Shortener *s)
+{
+	/* The space that kept two closing brackets apart. */
+	if (s->style.ellipsis && s->out->len > 0 && s->out->str[s->out->len - 1] == ' ')
+		g_string_truncate(s->out, s->out->len - 1);
+	s->depth--;
+}
+
 static bool take_round_brackets(Shortener *s)
 {
 	const char *end = skip_group(s->name, s->at);
@@ -176,8 +192,10 @@ static bool take_token(Shortener *s)
 		return take_template(s);
 	if (*s->at == '(' && s->depth == 0)
 		return take_round_brackets(s);
+	if (*s->at == ',' && s->depth > 0 && s->style.first_argument)
+		return take_later_arguments(s);
 	if (*s->at == '>' && s->depth > 0 && s->at[-1] != '-')
-		s->depth--;
+		close_template(s);
 	if (*s->at == ' ' && s->depth == 0 && !s->past_return_type && s->at[1] != '<')
 		s->name_start = s->out->len + 1;
 	copy_up_to(s, s->at + 1);

@@ -7,6 +7,7 @@
 typedef struct {
 	const char *ellipsis; /* stands for template arguments; NULL leaves every scope as it is */
 	int template_depth;   /* how many levels of them are kept */
+	bool first_argument;  /* of those levels, only the first argument */
 	bool parameters;
 } NameStyle;
 

@@ -6,6 +6,13 @@
 
 enum { TOP_FUNCTIONS = 10, TOP_WAITS = 5 };
 
+/* Fewer columns than a report has, to fit an ordinary terminal. */
+static const ReportView top_functions = {
+	.rows = rows_flat,
+	.text_columns = { COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_SELF_SAMPLES, COLUMN_TOTAL_PCT,
+	                  COLUMN_SHORT_NAME },
+};
+
 static uint32_t rows_with_self_cost(const Rows *rows, uint32_t limit)
 {
 	uint32_t count = 0;
@@ -32,16 +39,15 @@ static void write_waits(FILE *out, const Profile *profile)
 	double waiting_ns = waits->selection->total.ns;
 	double all_ns = waiting_ns + waits->selection->states[STATE_RUNNING].ns;
 
-	fprintf(out,
-	        "\nThe target mostly waited (%.0f%% of its threads' time); `cgattach report --metric "
-	        "wait` shows where.\n",
+	fprintf(out, "\nThe target mostly waited: %.0f%% of its threads' time.\n",
 	        floor(100 * waiting_ns / all_ns));
 	report_write_text_table(out, waits, TOP_WAITS);
+	fputs("`cgattach report --metric wait` shows in which functions.\n", out);
 }
 
 void brief_write(FILE *out, const Profile *profile)
 {
-	g_autoptr(Report) flat = report_new(profile, &filter_default, report_view_find("flat"), NULL);
+	g_autoptr(Report) flat = report_new(profile, &filter_default, &top_functions, NULL);
 	bool waited = mostly_waited(flat->selection);
 
 	report_write_text_summary(out, flat);

@@ -5,18 +5,43 @@
 #include "analysis/rows.h"
 #include "analysis/text.h"
 
-void folded_write(FILE *out, const Selection *selection)
+/* The format has only names, so functions that share one are one function here. */
+static Rows *merge_by_name(const Selection *selection, const GPtrArray *names)
 {
-	const Profile *profile = selection->profile;
-	g_autoptr(Rows) rows = rows_tree(selection, NULL, NULL);
-	g_autoptr(GPtrArray) names = g_ptr_array_new_full(profile->functions->len, g_free);
-	g_autoptr(GString) path = g_string_new(NULL);
-	/* By depth: how much of `path` names the callers. */
-	g_autofree size_t *lengths = g_new0(size_t, rows->array->len + 1);
+	g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autofree uint32_t *merged_id = g_new(uint32_t, names->len);
+	g_autofree StackNode *nodes =
+	    g_memdup2(selection->nodes, selection->node_count * sizeof *nodes);
+	Selection merged = *selection;
+
+	for (uint32_t id = 0; id < names->len; id++)
+		g_hash_table_insert(ids, names->pdata[id], GUINT_TO_POINTER(id));
+	for (uint32_t id = 0; id < names->len; id++)
+		merged_id[id] = GPOINTER_TO_UINT(g_hash_table_lookup(ids, names->pdata[id]));
+	for (uint32_t at = 0; at < selection->node_count; at++)
+		nodes[at].frame.function = merged_id[nodes[at].frame.function];
+	merged.nodes = nodes;
+	return rows_tree(&merged, NULL, NULL);
+}
+
+static GPtrArray *frame_names(const Profile *profile)
+{
+	GPtrArray *names = g_ptr_array_new_full(profile->functions->len, g_free);
 
 	for (uint32_t id = 0; id < profile->functions->len; id++)
 		g_ptr_array_add(
 		    names, g_strdelimit(text_printable(profile_function(profile, id)->name), ";", ':'));
+	return names;
+}
+
+void folded_write(FILE *out, const Selection *selection)
+{
+	g_autoptr(GPtrArray) names = frame_names(selection->profile);
+	g_autoptr(Rows) rows = merge_by_name(selection, names);
+	g_autoptr(GString) path = g_string_new(NULL);
+	/* By depth: how much of `path` names the callers. */
+	g_autofree size_t *lengths = g_new0(size_t, rows->array->len + 1);
+
 	for (uint32_t at = 0; at < rows->array->len && !ferror(out); at++) {
 		const Row *row = rows_at(rows, at);
 

@@ -59,7 +59,9 @@ static void test_collisions(void)
 		{ "put(int)", 1, 1, 1, "put(int)" },
 		{ "put(" STRING " const&)", 1, 1, 2, "put(std::string const&)" },
 		{ "Box<int>::get()", 1, 1, 3, "Box<int>::get" },
-		{ "Box<Box<int> >::get()", 1, 1, 3, "Box<Box<…> >::get" },
+		{ "Box<Box<int> >::get()", 1, 1, 3, "Box<Box<…>>::get" },
+		{ "Map<int, Less<int> >::find()", 1, 1, 5, "Map<int, …>::find" },
+		{ "Map<" STRING ", Less<" STRING " > >::find()", 1, 1, 5, "Map<std::string, …>::find" },
 		{ "init", 1, 1, 4, "init [a.c]" },
 		{ "init", 1, 2, 4, "init [b.c]" },
 		{ "crc", 1, 0, 0, "crc [app]" },
@@ -85,9 +87,9 @@ static void test_collisions(void)
 
 static void test_any_text(void)
 {
-	static const char *const pieces[] = { "<",        ">",    "(",     ")",  "::",    " ",
-		                                  "operator", "a",    ".",     "-",  "[abi:", "]",
-		                                  " const",   "\xff", "\\xff", "\n", " #1" };
+	static const char *const pieces[] = { "<",        ">",      "(",    ")",     "::", " ",
+		                                  "operator", "a",      ",",    ".",     "-",  "[abi:",
+		                                  "]",        " const", "\xff", "\\xff", "\n", " #1" };
 	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
 	g_autoptr(Profile) profile = profile_new();
 	g_autoptr(Names) names = names_new(false);
