@@ -146,7 +146,7 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 	    percent((double)selection->incomplete_samples, (double)selection->total.samples);
 
 	if (!counters->finished && !live)
-		warn(summary, "The recording is unfinished: it is still going on, or cgattach was killed.");
+		warn(summary, "The recording is unfinished: it is still going on, or it was cut off.");
 	if (counters->throttled_ticks > 0)
 		warn(summary,
 		     "The rate was lowered to limit the load on the target: %" PRId64 " tick%s left out.",
