@@ -4,6 +4,7 @@
 
 #include "profile/writer.h"
 #include "trace/clock.h"
+#include "trace/preempt.h"
 
 enum { QUEUE_MAX_BYTES = 32 << 20, IDLE_BELOW_PERCENT = 20 };
 
@@ -145,6 +146,7 @@ static void *collect(void *data)
 {
 	Collector *collector = data;
 
+	preempt_make_patient();
 	for (void *item = NULL; (item = g_async_queue_pop(collector->queue)) != collector;) {
 		CaptureBatch *batch = item;
 		if (!collector->failed)

@@ -1,6 +1,7 @@
 #include "record/namer.h"
 
 #include "record/source.h"
+#include "trace/preempt.h"
 
 enum { CODE_MAX_BYTES = 1 << 20 };
 
@@ -103,6 +104,7 @@ static void run_job(void *data, void *context)
 	g_autofree Job *job = data;
 	Namer *namer = context;
 
+	preempt_make_patient();
 	if (job->profile) {
 		name_location(namer, job);
 		describe_module(namer, job);

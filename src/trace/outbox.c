@@ -50,7 +50,7 @@ void outbox_add_sample(Session *session, Tracee *tracee, Capture sample, Mark un
 	if (!tracee->named)
 		add_name(session, tracee);
 	sample.time_ns = schedule->origin_ns + tracee->reported.slots * schedule->interval_ns;
-	sample.wall_ns = MAX(until.slots - tracee->reported.slots, 0) * schedule->interval_ns;
+	sample.wall_ns += MAX(until.slots - tracee->reported.slots, 0) * schedule->interval_ns;
 	sample.cpu_ns = take_cpu(tracee, tracee->stats.cpu_ns);
 	add(session, tracee, sample);
 	tracee->reported = until;

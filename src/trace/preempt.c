@@ -52,6 +52,12 @@ void preempt_make_punctual(void)
 	}
 }
 
+void preempt_make_patient(void)
+{
+	if (sched_getscheduler(0) == SCHED_OTHER)
+		sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
+}
+
 static bool change_state(Helper *helper, int from, int to)
 {
 	return atomic_compare_exchange_strong(&helper->state, &from, to);

@@ -21,5 +21,8 @@ bool preempter_take(Preempter *preempter, int cpu, int64_t *since_ns);
 /* Also tells the helper when it is wanted next, which saves waking it then. */
 void preempter_release(Preempter *preempter, int cpu, int64_t next_ns);
 
+/* For our threads that are in no hurry: when they wake, they take no CPU from the target. */
+void preempt_make_patient(void);
+
 /* Asks the scheduler to run the calling thread as soon as its timers expire. Needs no privilege. */
 void preempt_make_punctual(void);

@@ -14,7 +14,7 @@ enum {
 	/* A stop in a system call buys this many samples with the cure for skid. When they are spent,
 	 * one sample may skid before the next are bought, which bounds the bias at half a point. */
 	CURE_TICKS_PER_HIT = 200,
-	CURE_TICKS_MOST = 2000,
+	CURE_TICKS_MOST = 400,
 };
 
 static bool has_run(const Tracee *tracee, const SchedStats *stats)
@@ -66,6 +66,16 @@ static void request(Session *session, Tracee *tracee, Request details)
 	tracee_set_requested(session, tracee, true);
 }
 
+static void postpone(Session *session, Tracee *tracee)
+{
+	const Schedule *schedule = &session->schedule;
+
+	outbox_add_sleep(session, tracee);
+	tracee->asleep = false;
+	tracee->owed_ns += MAX(schedule->now.slots - tracee->reported.slots, 0) * schedule->interval_ns;
+	tracee->reported = schedule->now;
+}
+
 static bool wants_registers(const Tracee *tracee)
 {
 	return tracee->thread->wait_needing_stop == tracee->wait_serial && !tracee->group_stopped &&
@@ -113,8 +123,7 @@ static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *poin
 	return true;
 }
 
-static void look_runnable(Session *session, Tracee *tracee, const SchedStats *stats,
-                          int64_t displaced_ns)
+static void look_runnable(Session *session, Tracee *tracee, const SchedStats *stats, Look look)
 {
 	tracee->active = session->schedule.now;
 	if (tracee->requested)
@@ -132,11 +141,14 @@ static void look_runnable(Session *session, Tracee *tracee, const SchedStats *st
 		            session->schedule.now);
 		return;
 	}
-	request(session, tracee, (Request){ .stats = *stats, .displaced_ns = displaced_ns });
+	if (look.would_skid)
+		postpone(session, tracee);
+	else
+		request(session, tracee, (Request){ .stats = *stats, .displaced_ns = look.displaced_ns });
 }
 
 /* False if it should be looked at again. */
-static bool look_once(Session *session, Tracee *tracee, int64_t displaced_ns)
+static bool look_once(Session *session, Tracee *tracee, Look look)
 {
 	SchedStats stats = tracee->stats;
 	SleepPoint point;
@@ -157,10 +169,10 @@ static bool look_once(Session *session, Tracee *tracee, int64_t displaced_ns)
 		return true;
 	}
 	if (sighting == SEEN_RUNNABLE) {
-		look_runnable(session, tracee, &stats, displaced_ns);
+		look_runnable(session, tracee, &stats, look);
 	} else if ((tracee->interrupted || has_run(tracee, &stats)) && events_has_one(tracee->tid)) {
 		/* It is not asleep but stopped, waiting for us: sample it as it goes on. */
-		look_runnable(session, tracee, &stats, displaced_ns);
+		look_runnable(session, tracee, &stats, look);
 	} else if (!look_asleep(session, tracee, &point, &stats)) {
 		return false;
 	}
@@ -174,7 +186,7 @@ static bool is_due(const Session *session, const Tracee *tracee)
 	       (!session->options->once || !tracee->sampled || wants_registers(tracee));
 }
 
-void sampler_look(Session *session, Tracee *tracee, int64_t displaced_ns)
+void sampler_look(Session *session, Tracee *tracee, Look look)
 {
 	Mark now = session->schedule.now;
 
@@ -189,8 +201,8 @@ void sampler_look(Session *session, Tracee *tracee, int64_t displaced_ns)
 		tracee_move(tracee, &session->dormant);
 		return;
 	}
-	if (!look_once(session, tracee, displaced_ns))
-		look_once(session, tracee, displaced_ns);
+	if (!look_once(session, tracee, look))
+		look_once(session, tracee, look);
 	if (tracee->queue && tracee->asleep && !tracee->requested && !session->options->stop_all &&
 	    (tracee->active.ticks == 0 || now.ticks - tracee->active.ticks > DORMANT_AFTER_TICKS)) {
 		tracee_move(tracee, &session->dormant);
@@ -203,6 +215,10 @@ void sampler_poll(Session *session, Tracee *tracee)
 	const Schedule *schedule = &session->schedule;
 	SchedStats stats = tracee->stats;
 
+	if (tracee->seen.ticks == schedule->now.ticks) { /* it became dormant in this very tick */
+		tracee_move(tracee, &session->dormant);
+		return;
+	}
 	if (procfs_sched_stats(&tracee->files, &stats) && !has_run(tracee, &stats) &&
 	    !(tracee->asleep && wants_registers(tracee))) {
 		tracee->seen = schedule->now;
@@ -228,6 +244,7 @@ void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *regis
 		.stats = tracee->request.stats,
 		.stopped_ns = clock_now(),
 	};
+	tracee->last_sp = sample->registers.value[REGISTER_SP];
 	tracee->thread_pointer = kernel_registers_thread_pointer(registers);
 	procfs_sched_stats(&tracee->files, &sample->stats);
 	stack_take_held(session, tracee, &sample->registers, &sample->capture);
@@ -279,6 +296,8 @@ static void finish_runnable(Session *session, Tracee *tracee, const Syscall *cal
 		.call = first->call,
 	};
 	rest.object = rest.count > 0 ? g_strdup(first->object) : NULL;
+	first->wall_ns = tracee->owed_ns;
+	tracee->owed_ns = 0;
 	tracee->asleep = false;
 	tracee->stats = sample->stats;
 	outbox_add_sample(session, tracee, *first, asked->first);

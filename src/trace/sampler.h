@@ -4,9 +4,13 @@
 
 #include "trace/session.h"
 
-/* Looks at the tracee for the current tick. `displaced_ns` is when we took the CPU that it last
- * ran on, or NEVER. */
-void sampler_look(Session *session, Tracee *tracee, int64_t displaced_ns);
+typedef struct {
+	int64_t displaced_ns; /* when we took the CPU that it last ran on, or NEVER */
+	bool would_skid;      /* so if it is running, its next sample is to stand for this tick too */
+} Look;
+
+/* Looks at the tracee for the current tick. */
+void sampler_look(Session *session, Tracee *tracee, Look look);
 
 /* The cheaper look for a dormant tracee. Moves it to the awake queue if it has run. */
 void sampler_poll(Session *session, Tracee *tracee);

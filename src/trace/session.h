@@ -75,8 +75,10 @@ typedef struct {
 	bool faults_often;
 	bool named;
 	bool wanted;
+	int64_t owed_ns; /* time that it was seen running, but could not be sampled fairly */
 	int cure_ticks; /* for how many more samples skid is to be prevented */
 	uint64_t thread_pointer;
+	uint64_t last_sp;
 	bool foreign_stacks_fit; /* its stacks outside the thread's own fit in a snapshot */
 } Tracee;
 
@@ -99,6 +101,7 @@ typedef struct {
 	bool holding;  /* during a --stop-all tick */
 	Schedule schedule;
 	Preempter *preempter;
+	double cure_failures; /* the recent share of CPUs that could not be taken */
 	int64_t lead_ns; /* how much earlier than the helpers we must ask to wake */
 	int64_t cost_ns; /* CPU time spent on samples since the last tick */
 	GArray *round;   /* the tracees of this tick */

@@ -65,6 +65,14 @@ static void unwind_live(Session *session, Tracee *tracee, Capture *sample)
 	sample->chain_maps = maps_ref(process->maps);
 }
 
+void stack_prepare(const Tracee *tracee)
+{
+	uint8_t scratch[2 * PAGE_BYTES];
+
+	if (tracee->last_sp)
+		memory_read(tracee->tid, tracee->last_sp, scratch, sizeof scratch);
+}
+
 void stack_take_held(Session *session, Tracee *tracee, const Registers *registers, Capture *sample)
 {
 	const Process *process = tracee->process;

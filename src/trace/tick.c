@@ -5,9 +5,10 @@
 #include "trace/events.h"
 #include "trace/outbox.h"
 #include "trace/sampler.h"
+#include "trace/stack.h"
 
 #define STAT_AGE (16 * MILLISECOND)
-#define POLL_COST (10 * MICROSECOND) /* each dormant thread polled gets this much of an interval   \
+#define POLL_COST (20 * MICROSECOND) /* each dormant thread polled gets this much of an interval   \
 	                                  */
 #define SPIN_LIMIT (60 * MICROSECOND)
 #define SERVICE_PERIOD (30 * MICROSECOND)
@@ -17,7 +18,7 @@
 #define LEAD_MOST (140 * MICROSECOND)
 #define STOP_ALL_LIMIT (20 * MILLISECOND)
 
-enum { POLLS_LEAST = 16, LEAD_RISE_STEPS = 8, NO_CPU = -1 };
+enum { POLLS_LEAST = 16, LEAD_RISE_STEPS = 8, NO_CPU = -1, FAILURES_AVERAGED_OVER = 32 };
 
 typedef struct {
 	pid_t tid;
@@ -27,18 +28,9 @@ typedef struct {
 
 typedef struct {
 	int own_cpu;
-	int64_t due_ns;
 	int64_t woke_ns;
 	int64_t next_helper_ns; /* when the next CPU is to be taken, in the next tick */
 } Tick;
-
-static void poll_dormant(Session *session)
-{
-	int64_t most = MAX(session->options->interval_ns / POLL_COST, POLLS_LEAST);
-
-	for (int64_t left = MIN(session->dormant.length, most); left > 0; left--)
-		sampler_poll(session, g_queue_peek_head(&session->dormant));
-}
 
 /* Threads whose CPU is to be taken come first, by CPU, the likely runner leading. */
 static int compare_visits(const void *left, const void *right)
@@ -51,17 +43,19 @@ static int compare_visits(const void *left, const void *right)
 	return a->cpu_to_take == NO_CPU ? b->was_asleep - a->was_asleep : a->was_asleep - b->was_asleep;
 }
 
-static void plan_round(Session *session, const Tick *tick)
+static void plan_round(Session *session, const Tick *tick, const GList *first)
 {
 	const TracerOptions *options = session->options;
 
 	g_array_set_size(session->round, 0);
-	for (const GList *link = session->awake.head; link; link = link->next) {
+	for (const GList *link = first; link; link = link->next) {
 		Tracee *tracee = link->data;
 		bool cure = tracee->cure_ticks > 0 && tracee->stat_ns != 0 && tracee->wanted &&
 		            !tracee->requested && !options->stop_all && !options->once;
 		if (cure) /* to know its CPU */
 			tracee_refresh(session, tracee, tracee->asleep ? STAT_AGE : 0);
+		if (!tracee->asleep && !tracee->requested && tracee->stat.cpu != tick->own_cpu)
+			stack_prepare(tracee);
 		Visit visit = { tracee->tid,
 			            cure && tracee->stat.cpu != tick->own_cpu ? tracee->stat.cpu : NO_CPU,
 			            tracee->asleep };
@@ -70,17 +64,19 @@ static void plan_round(Session *session, const Tick *tick)
 	g_array_sort(session->round, compare_visits);
 }
 
-static void visit(Session *session, const Tick *tick, const Visit *planned, int64_t taken_ns)
+static void visit(Session *session, const Tick *tick, const Visit *planned, Look look)
 {
 	Tracee *tracee = session_find(session, planned->tid);
 	if (!tracee || tracee->queue != &session->awake || tracee->held)
 		return;
 
-	if (taken_ns == NEVER)
+	if (look.displaced_ns == NEVER)
 		tracee_refresh(session, tracee, tracee->wanted ? STAT_AGE : 0);
 	if (!tracee->process->maps && tracee->wanted)
 		outbox_refresh_maps(session, tracee);
-	sampler_look(session, tracee, tracee->stat.cpu == tick->own_cpu ? tick->woke_ns : taken_ns);
+	if (tracee->stat.cpu == tick->own_cpu)
+		look = (Look){ tick->woke_ns, false };
+	sampler_look(session, tracee, look);
 }
 
 /* Spinning halves the time that a thread is held, but only one on another CPU can stop meanwhile.
@@ -120,11 +116,14 @@ static guint visit_cpu(Session *session, Tick *tick, guint index)
 
 	while (taken && index < session->round->len && round[index].cpu_to_take == cpu &&
 	       clock_now() - began < PREEMPT_LIMIT)
-		visit(session, tick, &round[index++], taken_ns);
+		visit(session, tick, &round[index++], (Look){ taken_ns, false });
 	preempter_release(session->preempter, cpu, tick->next_helper_ns);
 	collect_stops(session, tick);
+	/* Now and then a helper is not let onto its CPU in time, and a sample is better put off than
+	 * biased. If that is the rule, samples are taken regardless, and the summary gives the risk. */
+	session->cure_failures += (!taken - session->cure_failures) / FAILURES_AVERAGED_OVER;
 	while (index < session->round->len && round[index].cpu_to_take == cpu)
-		visit(session, tick, &round[index++], NEVER);
+		visit(session, tick, &round[index++], (Look){ NEVER, !taken && session->cure_failures < 0.75 });
 	tick->next_helper_ns += MIN(clock_now() - began, 2 * SPIN_LIMIT) + HELPER_SPACING;
 	return index;
 }
@@ -134,14 +133,11 @@ static void visit_round(Session *session, Tick *tick)
 	const GArray *round = session->round;
 	int64_t serviced_ns = clock_now();
 
-	if (round->len > 0 && g_array_index(round, Visit, 0).cpu_to_take != NO_CPU)
-		adjust_lead(session, serviced_ns - tick->due_ns);
-	tick->next_helper_ns = session->schedule.next_ns + session->lead_ns;
 	for (guint i = 0; i < round->len;) {
 		if (g_array_index(round, Visit, i).cpu_to_take != NO_CPU)
 			i = visit_cpu(session, tick, i);
 		else
-			visit(session, tick, &g_array_index(round, Visit, i++), NEVER);
+			visit(session, tick, &g_array_index(round, Visit, i++), (Look){ NEVER, false });
 		/* In a long round, do not keep the threads that have stopped waiting. */
 		if (i < round->len && !session->holding && clock_now() - serviced_ns > SERVICE_PERIOD) {
 			events_service(session);
@@ -149,6 +145,20 @@ static void visit_round(Session *session, Tick *tick)
 		}
 	}
 	collect_stops(session, tick);
+}
+
+/* Polls the next few dormant threads, and visits those that have woken. */
+static void visit_dormant(Session *session, Tick *tick)
+{
+	int64_t most = MAX(session->options->interval_ns / POLL_COST, POLLS_LEAST);
+	const GList *last_awake = session->awake.tail;
+
+	for (int64_t left = MIN(session->dormant.length, most); left > 0; left--)
+		sampler_poll(session, g_queue_peek_head(&session->dormant));
+	if (session->awake.tail != last_awake) {
+		plan_round(session, tick, last_awake ? last_awake->next : session->awake.head);
+		visit_round(session, tick);
+	}
 }
 
 /* A thread asked at an earlier tick cannot stop just now, and is not waited for. */
@@ -167,7 +177,8 @@ static void finish_stop_all(Session *session)
 void tick_run(Session *session)
 {
 	const TracerOptions *options = session->options;
-	Tick tick = { sched_getcpu(), session->schedule.next_ns, clock_now(), 0 };
+	Tick tick = { .own_cpu = sched_getcpu(), .woke_ns = clock_now() };
+	int64_t due_ns = session->schedule.next_ns;
 
 	if (options->is_behind(options->context)) {
 		schedule_skip(&session->schedule, tick.woke_ns);
@@ -178,9 +189,12 @@ void tick_run(Session *session)
 	session->batch->counters.ticks++;
 	session->holding = options->stop_all;
 
-	poll_dormant(session);
-	plan_round(session, &tick);
+	plan_round(session, &tick, session->awake.head);
+	if (session->round->len > 0 && g_array_index(session->round, Visit, 0).cpu_to_take != NO_CPU)
+		adjust_lead(session, clock_now() - due_ns);
+	tick.next_helper_ns = session->schedule.next_ns + session->lead_ns;
 	visit_round(session, &tick);
+	visit_dormant(session, &tick);
 	if (session->holding)
 		finish_stop_all(session);
 
