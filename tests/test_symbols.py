@@ -52,6 +52,10 @@ def test_dwarf_keeps_code_ranges_of_parts_apart(toolchain):
     assert [answer.code for answer in answers] == [[p.start, p.start + p.size] for p in parts]
 
 
+def discarded_size():
+    return function(build("places.c", "-c"), "discarded").size
+
+
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 @pytest.mark.parametrize("compiler, version", [("gcc", 4), ("gcc", 5), ("clang", 5)])
 def test_discarded_function_matches_nothing(compiler, version, linker):
@@ -59,7 +63,7 @@ def test_discarded_function_matches_nothing(compiler, version, linker):
                            "-Wl,--gc-sections", compiler=compiler)
     check_places(program)
     start = function(program, "_start").start
-    assert start < function(build_places(name="whole"), "discarded").size, "the discarded function must span the entry point"
+    assert start < discarded_size(), "the discarded function must span the entry point"
     assert symbolize(program, [start])[0].frames == [("_start", None, 0, None, 0)]
 
 

@@ -132,7 +132,7 @@ Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 {
 	ModuleState *state = place.module ? state_of(symbolizer, place.module) : NULL;
 	g_autofree char *label = NULL;
-	SymbolFrame frame = { .function = "[unknown]" };
+	SymbolFrame frame = { 0 };
 	Symbol symbol = { .frames = &frame, .frame_count = 1 };
 
 	if (state && state->perf_map)
@@ -140,7 +140,8 @@ Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 	else if (state && place.module->elf)
 		symbol = resolve_in_file(symbolizer, state, place.address);
 	else if (state) /* nothing tells where its functions start, so it is all one */
-		frame.function = label = unnamed_code_label(place.module, 0);
+		label = unnamed_code_label(place.module, 0);
+	frame.function = label ? label : "[unknown]";
 	return with_printable_names(symbolizer, symbol);
 }
 
