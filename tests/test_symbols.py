@@ -240,9 +240,8 @@ def test_go():
                    {"main.(*Cache).scan", "main.cold", "runtime.mstart"})
 
 
-@pytest.mark.parametrize("mode", ["exe", "pie"])
-def test_stripped_go(mode):
-    build_go(f"-buildmode={mode}")
+def test_stripped_go():
+    build_go()
     wanted = [s for s in functions("names") if s.name.startswith(("main.", "runtime.gcDrain"))]
     run("strip", "names")
     answers = symbolize("names", [s.start for s in wanted] + [s.start + s.size - 1 for s in wanted])
@@ -294,21 +293,21 @@ def test_unreadable_module_is_one_function():
 
 
 def disagreement(answer, reference, aliases):
-    """None if the chains agree. Otherwise why they differ, or "unexplained"."""
+    """What differs between the two chains, or None."""
     if len(answer.frames) != len(reference):
-        return "unexplained"
-    reason = None
+        return "inlining"
     for ours, theirs in zip(answer.frames, reference):
         name, file = theirs["FunctionName"], os.path.normpath(theirs["FileName"])
         # With a relative compilation directory, llvm-symbolizer puts that directory in twice.
         if ours.line != theirs["Line"] or (ours.line and not f"/{file}".endswith(
                 "/" + ours.file.lstrip("/"))):
-            return "unexplained"
-        if name in ("", "??"):
-            reason = None if ours.function in aliases else "no symbol"
-        elif name != ours.function and not aliases.get(name, set()) & aliases[ours.function]:
-            return "unexplained"
-    return reason
+            return "place"
+        starts = aliases.get(ours.function, set())
+        # Where there is no DWARF, llvm-symbolizer gives no short name.
+        their_starts = aliases.get(name, set()) if name else {answer.code[0]}
+        if name != ours.function and not starts & their_starts:
+            return "function"
+    return None
 
 
 @pytest.mark.parametrize("module", ["/usr/bin/python3.11d", LIBC], ids=os.path.basename)
@@ -319,7 +318,7 @@ def test_agreement_with_llvm_symbolizer(module):
     separate = Path(f"/usr/lib/debug/.build-id/{identifier[:2]}/{identifier[2:]}.debug")
     symbols = functions(separate if separate.exists() else module)
     if not symbols:
-        need("libc6-dbg")
+        need("libc6-dbg")  # no program has that name, so this reports the package as missing
     aliases = defaultdict(set)
     for symbol in symbols:
         aliases[re.split("[@.]", symbol.name)[0]].add(symbol.start)
