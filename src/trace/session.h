@@ -76,7 +76,7 @@ typedef struct {
 	bool named;
 	bool wanted;
 	int64_t owed_ns; /* time that it was seen running, but could not be sampled fairly */
-	int cure_ticks; /* for how many more samples skid is to be prevented */
+	int cure_ticks;  /* for how many more samples skid is to be prevented */
 	uint64_t thread_pointer;
 	uint64_t last_sp;
 	bool foreign_stacks_fit; /* its stacks outside the thread's own fit in a snapshot */
@@ -102,9 +102,9 @@ typedef struct {
 	Schedule schedule;
 	Preempter *preempter;
 	double cure_failures; /* the recent share of CPUs that could not be taken */
-	int64_t lead_ns; /* how much earlier than the helpers we must ask to wake */
-	int64_t cost_ns; /* CPU time spent on samples since the last tick */
-	GArray *round;   /* the tracees of this tick */
+	int64_t lead_ns;      /* how much earlier than the helpers we must ask to wake */
+	int64_t cost_ns;      /* CPU time spent on samples since the last tick */
+	GArray *round;        /* the tracees of this tick */
 
 	CaptureBatch *batch;
 	int64_t batch_due_ns;

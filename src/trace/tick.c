@@ -8,8 +8,9 @@
 #include "trace/stack.h"
 
 #define STAT_AGE (16 * MILLISECOND)
-#define POLL_COST (20 * MICROSECOND) /* each dormant thread polled gets this much of an interval   \
-	                                  */
+#define POLL_COST                                                                                  \
+	(20 * MICROSECOND) /* each dormant thread polled gets this much of an interval                 \
+	                    */
 #define SPIN_LIMIT (60 * MICROSECOND)
 #define SERVICE_PERIOD (30 * MICROSECOND)
 #define PREEMPT_LIMIT (40 * MICROSECOND)
@@ -123,7 +124,8 @@ static guint visit_cpu(Session *session, Tick *tick, guint index)
 	 * biased. If that is the rule, samples are taken regardless, and the summary gives the risk. */
 	session->cure_failures += (!taken - session->cure_failures) / FAILURES_AVERAGED_OVER;
 	while (index < session->round->len && round[index].cpu_to_take == cpu)
-		visit(session, tick, &round[index++], (Look){ NEVER, !taken && session->cure_failures < 0.75 });
+		visit(session, tick, &round[index++],
+		      (Look){ NEVER, !taken && session->cure_failures < 0.75 });
 	tick->next_helper_ns += MIN(clock_now() - began, 2 * SPIN_LIMIT) + HELPER_SPACING;
 	return index;
 }

@@ -1,0 +1,41 @@
+#!/bin/sh
+# Installs the Debian packages that cgattach needs, and that are not there yet.
+# usage: install-packages.sh [build|test|lint|bench]...    (default: build; each includes it)
+set -eu
+
+packages="gcc libc6-dev make pkg-config libunwind-dev libdwarf-dev libelf-dev libncurses-dev
+	libglib2.0-dev libsqlite3-dev libiberty-dev libcapstone-dev libjansson-dev zlib1g-dev
+	libzstd-dev liblzma-dev libdebuginfod-dev"
+
+for group in "$@"; do
+	case $group in
+	build) ;;
+	test)
+		packages="$packages python3 python3-pytest tmux g++ clang lld llvm binutils musl-tools
+			gdc gfortran golang-go rustc dwz debuginfod iproute2 util-linux groff-base libc6-dbg
+			python3.11-dbg sqlite3 xz-utils redis-server redis-tools"
+		# Node.js is often installed some other way.
+		command -v node >/dev/null || packages="$packages nodejs"
+		;;
+	lint) packages="$packages g++ clang-format clang-tidy shellcheck flake8" ;;
+	bench) packages="$packages g++ python3 python3-pytest linux-perf python3.11-dbg" ;;
+	*)
+		echo "$0: unknown group '$group'; there are build, test, lint and bench" >&2
+		exit 2
+		;;
+	esac
+done
+
+missing=
+for package in $packages; do
+	dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+		missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+as_root apt-get update -qq
+# shellcheck disable=SC2086 # one word a package
+as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing

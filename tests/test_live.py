@@ -1,0 +1,78 @@
+"""The browser during and after real recordings, in a real terminal."""
+
+import os
+import signal
+
+import pytest
+
+from recording import (assert_runs_free, is_traced, read_line, ready, share, summary,
+                       wait_for_work)
+from support import CGATTACH, build, wait_until
+from terminal import Terminal
+
+
+@pytest.fixture
+def terminal():
+    with Terminal(100, 30) as opened:
+        yield opened
+
+
+def test_browser_opens_after_a_launch_and_the_status_is_kept(terminal):
+    terminal.start(CGATTACH, "--", "sh", "-c", f"exec {build('threads.c')} crash 0.3")
+    terminal.wait_for(r"%.* crash")
+    terminal.press("q")
+    assert terminal.exit_status() == 128 + signal.SIGSEGV
+
+
+def test_source_of_a_real_recording_opens_at_the_hot_line(terminal):
+    terminal.start(CGATTACH, "--", build("shares.c"), 0.5)
+    terminal.wait_for(r"%.* churn")
+    terminal.press("Enter")
+    terminal.wait_for(r"(9\d|100)\.\d%.*x = x \* 6364136223846793005u")
+
+
+def test_launched_command_keeps_its_terminal_and_its_ctrl_c(terminal):
+    script = "trap 'exit 9' INT; test -t 0 -a -t 1 && read word && echo got-$word && read more"
+    terminal.start(CGATTACH, "--no-tui", "--", "sh", "-c", script)
+    terminal.type("hello\r")
+    terminal.wait_for("got-hello")
+    terminal.press("C-c")
+    terminal.wait_for("exited with status 9")
+    assert terminal.exit_status() == 9
+
+
+@pytest.mark.parametrize("key", ["q", "C-c"])
+def test_leaving_a_live_attach_saves_and_lets_go(terminal, start, key):
+    target = start(build("shares.c"), 100)
+    terminal.start(CGATTACH, "-p", target.pid)
+    terminal.wait_for(r"%.* heavy")
+    assert is_traced(target.pid)
+    terminal.press(key)
+    terminal.wait_for("saved cgattach.cgp")
+    assert terminal.exit_status() == 0
+    assert summary()["finished"] and share("heavy") > 30
+    assert_runs_free(target.pid)
+
+
+def test_target_takes_signals_while_the_browser_is_suspended(terminal, start):
+    target = ready(start(build("signals.c"), "ping"))
+    terminal.start(CGATTACH, "-p", target.pid)
+    terminal.wait_for(r"%.* ping")
+    terminal.press("C-z")
+    terminal.wait_for("Stopped")
+    os.kill(target.pid, signal.SIGUSR1)
+    assert read_line(target.stdout) == "pong"
+    assert_runs_free(target.pid)
+    terminal.type("fg\r")
+    terminal.wait_for(r"%.* ping")
+    wait_until(lambda: is_traced(target.pid), "tracing to resume")
+
+
+def test_hang_up_saves_the_profile(terminal, start):
+    target = start(build("shares.c"), 100)
+    terminal.start(CGATTACH, "-p", target.pid)
+    terminal.wait_for(r"%.* heavy")
+    terminal.hang_up()
+    wait_until(lambda: summary()["finished"], "the profile to be completed")
+    wait_for_work(target.pid)
+    assert_runs_free(target.pid)

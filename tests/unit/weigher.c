@@ -1,0 +1,91 @@
+/* How CPU time is spread over samples. */
+#include "record/weigher.h"
+
+enum { INTERVAL = 1000, THREADS = 6 };
+
+static void add(Weigher *weigher, CpuAccount *accounts, uint32_t thread, ThreadState state,
+                int64_t cpu_ns)
+{
+	ProfileSample sample = {
+		.wall_ns = INTERVAL, .cpu_ns = cpu_ns, .count = 1, .thread = thread, .state = state
+	};
+
+	weigher_add(weigher, &accounts[thread], &sample);
+}
+
+static void test_cpu_time_is_kept_and_only_running_samples_carry_it(void)
+{
+	for (uint32_t seed = 0; seed < 200; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		g_autoptr(Profile) profile = profile_new();
+		Weigher *weigher = weigher_new(INTERVAL);
+		CpuAccount accounts[THREADS] = { 0 };
+		int64_t measured = 0, samples = g_rand_int_range(random, 0, 100);
+
+		for (int64_t i = 0; i < samples; i++) {
+			int64_t cpu_ns = g_rand_int_range(random, 0, 2 * INTERVAL);
+			add(weigher, accounts, (uint32_t)g_rand_int_range(random, 0, THREADS),
+			    (ThreadState)g_rand_int_range(random, 0, STATE_COUNT), cpu_ns);
+			measured += cpu_ns;
+			if (g_rand_int_range(random, 0, 30) == 0)
+				weigher_flush(weigher, profile, false);
+		}
+		for (size_t i = 0; i < THREADS; i++) {
+			int64_t cpu_ns = g_rand_int_range(random, 0, 6 * INTERVAL);
+			weigher_end(weigher, &accounts[i], cpu_ns, g_rand_boolean(random));
+			measured += cpu_ns;
+		}
+		weigher_flush(weigher, profile, true);
+
+		for (guint i = 0; i < profile->samples->len; i++) {
+			const ProfileSample *sample = profile_sample(profile, i);
+			g_assert_true(sample->state == STATE_RUNNING ? sample->cpu_ns >= 0
+			                                             : sample->cpu_ns == 0);
+			measured -= sample->cpu_ns;
+			samples -= sample->count;
+		}
+		g_assert_cmpint(measured, ==, profile->counters.unsampled_cpu_ns);
+		g_assert_cmpint(samples, ==, 0);
+		weigher_free(weigher);
+	}
+}
+
+static void test_a_burst_is_not_charged_to_the_sleep_after_it(void)
+{
+	g_autoptr(Profile) profile = profile_new();
+	Weigher *weigher = weigher_new(INTERVAL);
+	CpuAccount account = { 0 };
+
+	add(weigher, &account, 0, STATE_RUNNING, 100);
+	add(weigher, &account, 0, STATE_BLOCKED, 900);
+	add(weigher, &account, 0, STATE_RUNNING, 600);
+	weigher_flush(weigher, profile, true);
+	g_assert_cmpint(profile_sample(profile, 0)->cpu_ns, ==, 800);
+	g_assert_cmpint(profile_sample(profile, 1)->cpu_ns, ==, 0);
+	g_assert_cmpint(profile_sample(profile, 2)->cpu_ns, ==, 800);
+	weigher_free(weigher);
+}
+
+static void test_a_brief_thread_stands_for_those_that_were_missed(void)
+{
+	g_autoptr(Profile) profile = profile_new();
+	Weigher *weigher = weigher_new(INTERVAL);
+	CpuAccount accounts[THREADS] = { 0 };
+
+	add(weigher, accounts, 0, STATE_RUNNING, 0);
+	for (size_t i = 0; i < THREADS; i++)
+		weigher_end(weigher, &accounts[i], INTERVAL / 4, true);
+	weigher_flush(weigher, profile, true);
+	g_assert_cmpint(profile_sample(profile, 0)->cpu_ns, ==, INTERVAL);
+	g_assert_cmpint(profile->counters.unsampled_cpu_ns, ==, INTERVAL / 2);
+	weigher_free(weigher);
+}
+
+int main(int argc, char **argv)
+{
+	g_test_init(&argc, &argv, NULL);
+	g_test_add_func("/weigher/conserves", test_cpu_time_is_kept_and_only_running_samples_carry_it);
+	g_test_add_func("/weigher/burst", test_a_burst_is_not_charged_to_the_sleep_after_it);
+	g_test_add_func("/weigher/brief", test_a_brief_thread_stands_for_those_that_were_missed);
+	return g_test_run();
+}
