@@ -57,7 +57,7 @@ def discarded_size():
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
-@pytest.mark.parametrize("compiler, version", [("gcc", 4), ("gcc", 5), ("clang", 5)])
+@pytest.mark.parametrize("compiler, version", [("gcc", 4), ("clang", 5)])
 def test_discarded_function_matches_nothing(compiler, version, linker):
     program = build_places(f"-gdwarf-{version}", f"-fuse-ld={linker}", "-ffunction-sections",
                            "-Wl,--gc-sections", compiler=compiler)

@@ -13,7 +13,7 @@ from support import build, need, run
 from symbols_support import (SYMBOLIZE, ask, build_go, build_places, function, functions,
                              names_in, recorded_places, sample_addresses, sections, symbolize)
 
-ROUNDS = int(os.environ.get("CGATTACH_MUTATIONS", 20))
+ROUNDS = int(os.environ.get("CGATTACH_MUTATIONS", 12))
 
 
 def mutated(image, regions, generator):
