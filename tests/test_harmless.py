@@ -14,7 +14,7 @@ import pytest
 from recording import (assert_runs_free, attach, children, finish, interrupt, is_traced, launch,
                        read_line, ready, record, rows, share, stacks, states, status_field,
                        summary, tell, tids, unless_starved, wait_for_work)
-from support import CGATTACH, build, cgattach, run, wait_until
+from support import CGATTACH, build, cgattach, wait_until
 
 
 def assert_on_time(output, least_ms, most_ms):
@@ -243,8 +243,12 @@ def test_attach_after_the_leader_has_exited(start):
     assert share("spinner") > 95 and summary()["incomplete_stacks"] == 0
 
 
-def test_leader_that_exits_while_traced():
-    run("timeout", "--foreground", 0.5, CGATTACH, "--", build("threads.c"), "leaderless", status=124)
+def test_leader_that_exits_while_traced(start):
+    recorder = ready(start(CGATTACH, "--", build("threads.c"), "leaderless"))
+    command = children(recorder.pid)[0]
+    wait_until(lambda: status_field(command, "State") == "Z", "the leader to exit")
+    wait_for_work(command, 0.2)
+    finish(recorder, signal.SIGTERM, status=128 + signal.SIGTERM)
     assert share("spinner") > 90 and summary()["samples"] > 20
 
 

@@ -37,7 +37,7 @@ def test_launched_command_keeps_its_terminal_and_its_ctrl_c(terminal):
     terminal.type("hello\r")
     terminal.wait_for("got-hello")
     terminal.press("C-c")
-    terminal.wait_for("exited with status 9")
+    terminal.wait_for("saved cgattach.cgp")
     assert terminal.exit_status() == 9
 
 

@@ -135,7 +135,7 @@ void weigher_flush(Weigher *weigher, Profile *profile, bool last)
 		CpuAccount *account = pending->account;
 		ProfileSample *sample = &pending->sample;
 		if (sample->state == STATE_RUNNING && sample->count > 0) {
-			sample->cpu_ns = sample->count == account->running
+			sample->cpu_ns = sample->count >= account->running
 			                     ? account->cpu_ns
 			                     : account->cpu_ns / account->running * sample->count;
 			account->cpu_ns -= sample->cpu_ns;

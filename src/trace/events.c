@@ -212,7 +212,8 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 
 	session_reset_process(session, tracee->process);
 	outbox_add_sleep(session, tracee);
-	tracee->asleep = tracee->foreign_stacks_fit = tracee->thread->leaves_snapshots = false;
+	tracee->asleep = tracee->foreign_stacks_fit = false;
+	tracee->thread->leaves_snapshots = false;
 	tracee->stat_ns = 0;
 	tracee_refresh(session, tracee, 0);
 	tracee_move(tracee, &session->awake);

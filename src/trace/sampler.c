@@ -168,14 +168,12 @@ static bool look_once(Session *session, Tracee *tracee, Look look)
 		    "state: the program made itself non-dumpable, or /proc is restricted.";
 		return true;
 	}
-	if (sighting == SEEN_RUNNABLE) {
+	/* A thread that has stopped and waits for us only looks asleep. */
+	if (sighting == SEEN_RUNNABLE ||
+	    ((tracee->interrupted || has_run(tracee, &stats)) && events_has_one(tracee->tid)))
 		look_runnable(session, tracee, &stats, look);
-	} else if ((tracee->interrupted || has_run(tracee, &stats)) && events_has_one(tracee->tid)) {
-		/* It is not asleep but stopped, waiting for us: sample it as it goes on. */
-		look_runnable(session, tracee, &stats, look);
-	} else if (!look_asleep(session, tracee, &point, &stats)) {
+	else if (!look_asleep(session, tracee, &point, &stats))
 		return false;
-	}
 	tracee->seen = session->schedule.now;
 	return true;
 }

@@ -24,7 +24,7 @@ __attribute__((noinline)) void ask_kernel(void)
 }
 
 /* Reading a fresh page faults, but maps the shared zero page and so costs no memory. */
-__attribute__((noinline)) void touch_page(const volatile char *page)
+__attribute__((noinline)) void touch_page(const volatile unsigned char *page)
 {
 	sink = *page;
 }
@@ -34,7 +34,8 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		return 2;
 	size_t span = 64ul << 30;
-	char *page = argc > 3 ? mmap(NULL, span, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : NULL;
+	unsigned char *page =
+	    argc > 3 ? mmap(NULL, span, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : NULL;
 	if (page == MAP_FAILED)
 		return 1;
 	if (page)
