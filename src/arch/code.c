@@ -6,7 +6,13 @@
 
 #include "arch/registers.h"
 
-enum { DEPTH_VARIES = INT32_MIN, DEPTH_LIMIT = 1 << 28, DIRECT_CALL_BYTES = 5 };
+enum {
+	DEPTH_VARIES = INT32_MIN,
+	DEPTH_LIMIT = 1 << 28,
+	DIRECT_CALL_BYTES = 5,
+	CALL_ALIGNMENT = 16,
+	EXIT_ORIGIN = 1 << 24,
+};
 
 typedef struct {
 	csh handle;
@@ -37,6 +43,8 @@ static Decoder decoder_open(void)
 
 static const cs_insn *decode(const Decoder *decoder, const Code *code, size_t offset)
 {
+	if (offset >= code->size)
+		return NULL;
 	const uint8_t *bytes = code->bytes + offset;
 	size_t size = code->size - offset;
 	uint64_t address = code->address + offset;
@@ -49,6 +57,12 @@ static const cs_insn *decode(const Decoder *decoder, const Code *code, size_t of
 static bool is_register(const cs_x86_op *operand, x86_reg name)
 {
 	return operand->type == X86_OP_REG && operand->reg == name;
+}
+
+static bool ends_flow(unsigned id)
+{
+	return id == X86_INS_JMP || id == X86_INS_RET || id == X86_INS_UD2 || id == X86_INS_INT3 ||
+	       id == X86_INS_HLT;
 }
 
 static int32_t moved(int32_t depth, int64_t bytes)
@@ -160,8 +174,7 @@ static void flow_visit(Flow *flow, uint64_t offset)
 			flow->has_switch = true;
 		}
 	}
-	if (id != X86_INS_JMP && id != X86_INS_RET && id != X86_INS_UD2 && id != X86_INS_INT3 &&
-	    id != X86_INS_HLT)
+	if (!ends_flow(id))
 		flow_reach(flow, offset + instruction->size, after);
 }
 
@@ -215,6 +228,114 @@ bool code_frame_shape(const Code *code, uint64_t address, FrameShape *shape)
 	g_free(flow.points);
 	decoder_clear(&flow.decoder);
 	return known;
+}
+
+/* One path on from an instruction. Its depths count from EXIT_ORIGIN, as the true one is unknown.
+ */
+typedef struct {
+	uint64_t offset;
+	FrameShape shape;
+	int32_t fp_slot;
+	int32_t call_depth; /* at its first call, or -1 */
+	unsigned previous;  /* instruction */
+} Path;
+
+typedef struct {
+	FrameExit exit;
+	bool undecided;
+} Verdict;
+
+static void verdict_add_return(Verdict *verdict, const Path *path)
+{
+	int32_t depth = EXIT_ORIGIN - path->shape.depth;
+
+	/* A path that runs off a call that never returns, into the next function, gives itself away:
+	 * by its account, that call was made with a misaligned stack. */
+	if (depth < 0 || (path->call_depth >= 0 &&
+	                  (path->call_depth - path->shape.depth) % CALL_ALIGNMENT != WORD_BYTES))
+		return;
+	verdict->undecided |= verdict->exit.kind == EXIT_RETURNS && verdict->exit.depth != depth;
+	verdict->exit.kind = EXIT_RETURNS;
+	verdict->exit.depth = depth;
+	verdict->exit.fp_slot = path->fp_slot;
+}
+
+/* Moves the path past an instruction, and adds any branch to `paths`. False where it ends. */
+static bool path_advance(Path *path, const Decoder *decoder, const Code *code, GArray *paths,
+                         Verdict *verdict)
+{
+	const cs_insn *instruction = decode(decoder, code, path->offset);
+	if (!instruction)
+		return false;
+	const cs_x86_op *operand = &instruction->detail->x86.operands[0];
+	unsigned id = instruction->id;
+	bool jumps = cs_insn_group(decoder->handle, instruction, CS_GRP_JUMP);
+
+	if (id == X86_INS_RET ||
+	    (jumps && operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP))
+		verdict_add_return(verdict, path);
+	if (id == X86_INS_HLT && path->previous == X86_INS_SYSCALL && path->call_depth < 0 &&
+	    verdict->exit.kind == EXIT_UNKNOWN)
+		verdict->exit.kind = EXIT_NEVER;
+	if (id == X86_INS_CALL && path->call_depth < 0)
+		path->call_depth = path->shape.depth;
+	if (id == X86_INS_POP && is_register(operand, X86_REG_RBP))
+		path->fp_slot = MAX(EXIT_ORIGIN - path->shape.depth, -1);
+	path->shape = shape_after(instruction, path->shape);
+	path->offset += instruction->size;
+	path->previous = id;
+	if (path->shape.depth == DEPTH_VARIES) {
+		verdict->undecided |= id == X86_INS_LEAVE || id == X86_INS_MOV || id == X86_INS_LEA;
+		return false;
+	}
+	if (jumps && operand->type == X86_OP_IMM) {
+		Path branch = *path;
+		branch.offset = (uint64_t)operand->imm - code->address;
+		g_array_append_val(paths, branch);
+	}
+	return !ends_flow(id);
+}
+
+FrameExit code_frame_exit(const Code *code, uint64_t address)
+{
+	static const uint8_t syscall[] = { 0x0f, 0x05 };
+	g_auto(Decoder) decoder = decoder_open();
+	g_autoptr(GArray) paths = g_array_new(FALSE, FALSE, sizeof(Path));
+	g_autofree bool *seen = g_new0(bool, code->size);
+	Path first = { address - code->address, { EXIT_ORIGIN, -1 }, -1, -1, X86_INS_INVALID };
+	Verdict verdict = { 0 };
+	if (first.offset >= code->size)
+		return verdict.exit;
+
+	const Code before = { code->bytes + first.offset - MIN(first.offset, CALL_MAX_BYTES),
+		                  MIN(first.offset, CALL_MAX_BYTES), 0 };
+	uint64_t target = 0;
+	bool after_call = code_ending_call(&before, &target) != CALL_NONE;
+	g_array_append_val(paths, first);
+	for (guint i = 0; i < paths->len; i++) {
+		Path path = g_array_index(paths, Path, i);
+		while (path.offset < code->size && !seen[path.offset]) {
+			seen[path.offset] = true;
+			if (!path_advance(&path, &decoder, code, paths, &verdict))
+				break;
+		}
+	}
+	bool misaligned = after_call && verdict.exit.kind == EXIT_RETURNS &&
+	                  verdict.exit.depth % CALL_ALIGNMENT != WORD_BYTES;
+	if (verdict.undecided || misaligned)
+		verdict.exit.kind = EXIT_UNKNOWN;
+	verdict.exit.after_syscall =
+	    before.size >= sizeof syscall &&
+	    memcmp(before.bytes + before.size - sizeof syscall, syscall, sizeof syscall) == 0;
+	return verdict.exit;
+}
+
+bool code_returns_from_signal(const Code *code)
+{
+	/* mov $SYS_rt_sigreturn, %rax; syscall */
+	static const uint8_t restorer[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
+
+	return code->size >= sizeof restorer && memcmp(code->bytes, restorer, sizeof restorer) == 0;
 }
 
 CallKind code_ending_call(const Code *code, uint64_t *target)

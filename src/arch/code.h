@@ -1,6 +1,7 @@
 /* Questions about x86-64 machine code that unwind tables leave open. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,6 +12,13 @@ typedef struct {
 	uint64_t address; /* of bytes[0] */
 } Code;
 
+/* Empty for NULL. */
+static inline Code code_over(GBytes *bytes, uint64_t address)
+{
+	return bytes ? (Code){ g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), address }
+	             : (Code){ NULL, 0, address };
+}
+
 /* The frame of a function just before one of its instructions runs. */
 typedef struct {
 	int32_t depth;    /* bytes from SP up to the return address */
@@ -20,6 +28,26 @@ typedef struct {
 /* Follows every path from the function's entry at the start of `code` to `address`. False if none
  * gets there, or if SP moves by an amount known only at run time (alloca, over-alignment). */
 bool code_frame_shape(const Code *code, uint64_t address, FrameShape *shape);
+
+typedef enum {
+	EXIT_UNKNOWN, /* also when the function leaves through its frame pointer */
+	EXIT_RETURNS,
+	EXIT_NEVER, /* it goes straight to a system call that ends the thread */
+} ExitKind;
+
+/* How a function gets from one of its instructions back to its caller. */
+typedef struct {
+	ExitKind kind;
+	int32_t depth;   /* bytes from SP up to the return address */
+	int32_t fp_slot; /* bytes from SP up to the caller's FP; -1 if that is in the register */
+	bool after_syscall;
+} FrameExit;
+
+/* Follows every path on from `address`, so the function's start need not be known. */
+FrameExit code_frame_exit(const Code *code, uint64_t address);
+
+/* Whether `code` starts with what a signal handler returns to. */
+bool code_returns_from_signal(const Code *code);
 
 enum { CALL_MAX_BYTES = 8 };
 

@@ -1,5 +1,8 @@
 #include "arch/registers.h"
 
+#include <stddef.h>
+#include <sys/ucontext.h>
+
 enum { USER_CODE_SEGMENT_32 = 0x23 };
 
 Registers registers_from_kernel(const KernelRegisters *kernel)
@@ -23,6 +26,16 @@ Registers registers_from_sleeper(const Syscall *call, uint64_t sp, uint64_t pc)
 	for (int i = 0; call->number >= 0 && i < SYSCALL_ARGS; i++)
 		registers_set(&registers, argument_registers[i], call->args[i]);
 	return registers;
+}
+
+uint64_t registers_signal_offset(int number)
+{
+	static const uint8_t slots[REGISTER_COUNT] = {
+		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+		REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+	};
+
+	return offsetof(ucontext_t, uc_mcontext.gregs) + slots[number] * sizeof(greg_t);
 }
 
 bool kernel_registers_are_native(const KernelRegisters *kernel)

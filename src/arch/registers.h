@@ -6,6 +6,7 @@
 #include <sys/user.h>
 
 enum {
+	REGISTER_RESULT = 0,
 	REGISTER_FP = 6,
 	REGISTER_SP = 7,
 	REGISTER_PC = 16,
@@ -45,6 +46,9 @@ Registers registers_from_kernel(const KernelRegisters *kernel);
 
 /* The registers that /proc/PID/syscall reveals. */
 Registers registers_from_sleeper(const Syscall *call, uint64_t sp, uint64_t pc);
+
+/* Where a signal frame keeps a register, counted from SP once the handler has returned. */
+uint64_t registers_signal_offset(int number);
 
 /* False while the thread runs 32-bit code. */
 bool kernel_registers_are_native(const KernelRegisters *kernel);

@@ -6,12 +6,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "module/debug_file.h"
 #include "module/memory.h"
 
 enum { HEADER_BYTES = 1024, IMAGE_MAX_BYTES = 256 << 20 };
 static const char deleted_mark[] = " (deleted)";
 
 struct ModuleSet {
+	const char *const *debug_directories;
 	GPtrArray *modules;
 	GHashTable *by_identity;
 	GHashTable *roots; /* a root directory's identity to its descriptor */
@@ -22,6 +24,7 @@ static void module_free(void *data)
 	Module *module = data;
 
 	cfi_index_free(module->cfi);
+	go_table_free(module->go_table);
 	elf_file_free(module->elf);
 	g_free(module->path);
 	g_free(module);
@@ -29,9 +32,23 @@ static void module_free(void *data)
 
 const CfiIndex *module_cfi(Module *module)
 {
-	if (g_once_init_enter(&module->cfi))
-		g_once_init_leave(&module->cfi, cfi_index_new(module->elf, NULL));
+	if (g_once_init_enter(&module->cfi)) {
+		/* Stripping moves .debug_frame to the debug file. Without a build id, checking that file
+		 * means reading all of it, and a thread may be held meanwhile. */
+		DebugFile debug = { 0 };
+		if (module->elf && module->elf->build_id && !elf_file_section(module->elf, ".debug_info"))
+			debug = debug_file_find(&(DebugSearch){ module, module->debug_directories, false });
+		module->go_table = module->elf ? go_table_new(module->elf) : NULL;
+		g_once_init_leave(&module->cfi, cfi_index_new(module->elf, debug.elf));
+		debug_file_clear(&debug);
+	}
 	return module->cfi;
+}
+
+const GoTable *module_go_table(Module *module)
+{
+	module_cfi(module);
+	return module->go_table;
 }
 
 int module_open_path(const Module *module, const char *path)
@@ -57,10 +74,11 @@ static void close_root(void *fd)
 	close(GPOINTER_TO_INT(fd));
 }
 
-ModuleSet *module_set_new(void)
+ModuleSet *module_set_new(const char *const *debug_directories)
 {
 	ModuleSet *set = g_new0(ModuleSet, 1);
 
+	set->debug_directories = debug_directories;
 	set->modules = g_ptr_array_new_with_free_func(module_free);
 	set->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	set->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_root);
@@ -113,6 +131,7 @@ static Module *add_module(ModuleSet *set, ModuleKind kind, const char *path, pid
 
 	module->index = set->modules->len;
 	module->kind = kind;
+	module->debug_directories = set->debug_directories;
 	module->path = g_strdup(path);
 	module->root_fd = root_of(set, tid);
 	if (g_str_has_suffix(path, deleted_mark))

@@ -6,6 +6,7 @@
 
 #include "module/cfi.h"
 #include "module/elf_file.h"
+#include "module/go_table.h"
 
 typedef enum {
 	MODULE_FILE,
@@ -24,11 +25,13 @@ typedef struct {
 typedef struct {
 	uint32_t index; /* dense, for tables kept by other layers */
 	ModuleKind kind;
-	char *path;            /* as the target sees it */
-	int root_fd;           /* the target's root directory if it is not ours, else -1; not owned */
-	ElfFile *elf;          /* NULL for the last two kinds */
-	CfiIndex *cfi;         /* private: use module_cfi */
-	ModuleProcess process; /* only for generated code */
+	char *path;   /* as the target sees it */
+	int root_fd;  /* the target's root directory if it is not ours, else -1; not owned */
+	ElfFile *elf; /* NULL for the last two kinds */
+	const char *const *debug_directories; /* for unwind tables; may be NULL */
+	CfiIndex *cfi;                        /* private: use module_cfi */
+	GoTable *go_table;                    /* private: use module_go_table */
+	ModuleProcess process;                /* only for generated code */
 } Module;
 
 /* A place in a module, at its link-time address. The module is NULL if none is known. */
@@ -39,6 +42,9 @@ typedef struct {
 
 /* Built on first use. Never NULL. */
 const CfiIndex *module_cfi(Module *module);
+
+/* NULL unless it is a Go program. */
+const GoTable *module_go_table(Module *module);
 
 /* Opens a regular file for reading by the path that the target would use; -1 on failure. */
 int module_open_path(const Module *module, const char *path);
@@ -59,7 +65,8 @@ typedef struct {
 /* Only one thread at a time may add to a set. */
 typedef struct ModuleSet ModuleSet;
 
-ModuleSet *module_set_new(void);
+/* `debug_directories` may be NULL, and must outlive the set. */
+ModuleSet *module_set_new(const char *const *debug_directories);
 void module_set_free(ModuleSet *set);
 
 /* The module behind lines[index], an executable mapping of thread `tid`'s process, or NULL if

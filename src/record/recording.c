@@ -253,7 +253,7 @@ static Recording *recording_new(const RecordOptions *options, Launch *launch)
 		.launch = launch,
 		.pid = pid,
 		.start_ticks = stat.start_ticks,
-		.modules = module_set_new(),
+		.modules = module_set_new(options->symbols.debug_directories),
 		.live_unwinder = unwinder_new(),
 		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.poll_fd = epoll_create1(EPOLL_CLOEXEC),

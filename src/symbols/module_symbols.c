@@ -4,7 +4,7 @@
 
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
-#include "symbols/go_table.h"
+#include "symbols/go_symbols.h"
 #include "symbols/plt.h"
 #include "symbols/symbol_table.h"
 
@@ -41,7 +41,7 @@ static const char *load_full_table(ModuleSymbols *symbols)
 	g_autoptr(ElfFile) mini = debug_file_unpack_mini(elf);
 	if (mini && symbol_table_add(table, elf_symbols_static(mini)))
 		return "MiniDebugInfo";
-	return symbol_table_add(table, go_table_symbols(elf)) ? "Go function table" : NULL;
+	return symbol_table_add(table, go_symbols_read(elf)) ? "Go function table" : NULL;
 }
 
 static void load_tables(ModuleSymbols *symbols)

@@ -8,7 +8,7 @@ enum {
 	MAIN_STACK_GAP_BYTES = 128 << 20, /* the kernel maps nothing this close below the main stack */
 	UNMAPPED_STACK_BYTES = 256 << 10,
 	WINDOW_BYTES = 32 << 10,          /* of a stack whose top is unknown */
-	SLEEPER_WINDOW_BYTES = 256 << 10, /* likewise; it is copied once for a whole wait */
+	SLEEPER_WINDOW_BYTES = 256 << 10, /* if that was too little; it cannot be unwound live */
 	CONTROL_BLOCK_BYTES = 16 << 10,   /* above the thread pointer, at the top of a thread's stack */
 	PAGE_BYTES = 4096,
 };
@@ -100,7 +100,9 @@ Snapshot *stack_take_asleep(Session *session, Tracee *tracee, const SleepPoint *
 
 	stack_check_maps(session, tracee, &registers);
 	uint64_t top = find_top(tracee, point->sp);
-	return copy(tracee, &registers, top ? top : point->sp + SLEEPER_WINDOW_BYTES);
+	uint64_t window = tracee->thread->leaves_snapshots ? SLEEPER_WINDOW_BYTES : WINDOW_BYTES;
+
+	return copy(tracee, &registers, top ? top : point->sp + window);
 }
 
 void stack_check_maps(Session *session, const Tracee *tracee, const Registers *registers)

@@ -1,40 +1,11 @@
 #include "unwind/inference.h"
 
-#include "arch/code.h"
-
 enum {
 	ENTRY_STUB_MAX_BYTES = 128,
+	ENTRY_FRAME_WORDS = 16,
 	FUNCTION_MAX_BYTES = 1 << 18,
-	SMALL_FUNCTION_BYTES = 4096,
-	SMALL_FRAME_WORDS = 8,
+	NEARBY_BYTES = 4096,
 };
-
-static bool frame_shape(const Module *module, uint64_t start, uint64_t size, uint64_t pc,
-                        FrameShape *shape)
-{
-	if (!module->elf || pc - start >= size)
-		return false;
-	g_autoptr(GBytes) bytes = elf_file_image(module->elf, start, size);
-	Reader code = reader_of(bytes);
-
-	return code_frame_shape(&(Code){ code.at, reader_left(&code), start }, pc, shape);
-}
-
-/* The call that would have pushed `return_address`. Sets the run-time `target` of a direct one. */
-static CallKind call_before(const Walk *walk, uint64_t return_address, uint64_t *target)
-{
-	CodeAddress caller = walk_locate(walk, return_address - 1);
-	if (!caller.module)
-		return CALL_NONE;
-	if (!caller.module->elf) /* executable, which is all that can be known of generated code */
-		return CALL_INDIRECT;
-	g_autoptr(GBytes) bytes =
-	    elf_file_image(caller.module->elf, caller.address + 1 - CALL_MAX_BYTES, CALL_MAX_BYTES);
-	Reader code = reader_of(bytes);
-
-	return code_ending_call(&(Code){ code.at, reader_left(&code), return_address - CALL_MAX_BYTES },
-	                        target);
-}
 
 bool inference_recover_fp(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
 {
@@ -42,11 +13,13 @@ bool inference_recover_fp(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc
 
 	if (!rule->fp_searched) {
 		const CfiRange *range = cfi_index_find(module_cfi(place.module), place.address);
-		FrameShape shape;
 		/* After a call that never returns, `pc` can be the first byte past the function. */
 		uint64_t size = MIN(MAX(range->end, pc + 1) - range->start, FUNCTION_MAX_BYTES);
-		bool fixed = frame_shape(place.module, range->start, size, pc, &shape) &&
-		             shape.fp_depth >= 0 && shape.depth >= shape.fp_depth;
+		g_autoptr(GBytes) bytes = elf_file_image(place.module->elf, range->start, size);
+		Code code = code_over(bytes, range->start);
+		FrameShape shape;
+		bool fixed = code_frame_shape(&code, pc, &shape) && shape.fp_depth >= 0 &&
+		             shape.depth >= shape.fp_depth;
 		rule->fp_offset = fixed ? shape.depth - shape.fp_depth : -1;
 		rule->fp_searched = true;
 	}
@@ -58,84 +31,163 @@ bool inference_recover_fp(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc
 	return true;
 }
 
-static bool return_to(Walk *walk, uint64_t return_address, uint64_t sp, const uint64_t *fp)
+static bool is_entry_stub(CodeAddress place)
 {
-	Registers caller = { 0 };
-
-	registers_set(&caller, REGISTER_PC, return_address);
-	registers_set(&caller, REGISTER_SP, sp);
-	if (fp)
-		registers_set(&caller, REGISTER_FP, *fp);
-	return walk_restart(walk, &caller);
-}
-
-/* Takes a word near SP for the return address if the call before it enters code that gets to `pc`
- * having pushed exactly the words in between. That covers PLT stubs, prologues and leaves. */
-static bool step_by_callee(Walk *walk, CodeAddress place, uint64_t pc, uint64_t sp)
-{
-	for (int32_t depth = 0; depth < SMALL_FRAME_WORDS * WORD_BYTES; depth += WORD_BYTES) {
-		uint64_t slot = sp + (uint64_t)depth, return_address = 0, target = 0, fp = 0;
-		FrameShape shape;
-		if (!walk_read(walk, slot, &return_address))
-			return false;
-		if (call_before(walk, return_address, &target) != CALL_DIRECT)
-			continue;
-		CodeAddress entry = walk_locate(walk, target);
-		if (entry.module != place.module ||
-		    !frame_shape(entry.module, entry.address, SMALL_FUNCTION_BYTES, pc, &shape) ||
-		    shape.depth != depth || shape.fp_depth >= 0)
-			continue;
-		bool has_fp = walk_register(walk, REGISTER_FP, &fp);
-		return return_to(walk, return_address, slot + WORD_BYTES, has_fp ? &fp : NULL);
-	}
-	return false;
-}
-
-/* In code that keeps no frame pointer, FP may still mark some ancestor's frame, and following it
- * would skip callers. A direct call must therefore enter this same stretch of table-less code. */
-static bool may_have_called(const Walk *walk, uint64_t return_address, CodeAddress place)
-{
-	uint64_t target = 0;
-	CallKind kind = call_before(walk, return_address, &target);
-	if (kind != CALL_DIRECT)
-		return kind == CALL_INDIRECT;
-	CodeAddress entry = walk_locate(walk, target);
-	if (!entry.module || !entry.module->elf)
-		return entry.module != NULL;
-
-	g_autoptr(GBytes) bytes = elf_file_image(entry.module->elf, entry.address, 16);
-	Reader code = reader_of(bytes);
-	return code_stub_slot(&(Code){ code.at, reader_left(&code), entry.address }) != 0 ||
-	       (entry.module == place.module &&
-	        !cfi_index_find(module_cfi(entry.module), entry.address));
-}
-
-static bool step_by_frame_pointer(Walk *walk, CodeAddress place, uint64_t sp)
-{
-	uint64_t fp = 0, saved_fp = 0, return_address = 0;
-
-	return walk_register(walk, REGISTER_FP, &fp) && fp >= sp && fp % WORD_BYTES == 0 &&
-	       walk_read(walk, fp, &saved_fp) && walk_read(walk, fp + WORD_BYTES, &return_address) &&
-	       may_have_called(walk, return_address, place) &&
-	       return_to(walk, return_address, fp + WORD_BYTES + WORD_BYTES, &saved_fp);
-}
-
-bool inference_step(Walk *walk, CodeAddress place, uint64_t pc)
-{
-	uint64_t sp = 0;
-
-	if (!walk_register(walk, REGISTER_SP, &sp))
-		return false;
-	if (place.module->elf && step_by_callee(walk, place, pc, sp))
-		return true;
-	walk->failure = CHAIN_BROKEN;
-	return step_by_frame_pointer(walk, place, sp);
-}
-
-bool inference_is_entry(CodeAddress place)
-{
-	const ElfFile *file = place.module->elf;
+	const ElfFile *file = place.module ? place.module->elf : NULL;
 
 	return file && file->entry != 0 && place.address - file->entry < ENTRY_STUB_MAX_BYTES &&
 	       cfi_index_gap_start(module_cfi(place.module), place.address) <= file->entry;
+}
+
+/* The rule of the frame that `address` would return to, if anything can return there. */
+static const Rule *caller_rule(Walk *walk, uint64_t address)
+{
+	CodeAddress caller = walk_locate(walk, address - 1);
+	const Rule *rule = caller.module ? rules_find(walk->rules, caller) : NULL;
+
+	return rule && (rule->call != CALL_NONE || rule->signal_frame || rule->planted) ? rule : NULL;
+}
+
+static Step return_to(Walk *walk, uint64_t address, uint64_t sp, const uint64_t *fp)
+{
+	Registers caller = { 0 };
+
+	registers_set(&caller, REGISTER_PC, address);
+	registers_set(&caller, REGISTER_SP, sp);
+	if (fp)
+		registers_set(&caller, REGISTER_FP, *fp);
+	return walk_restart(walk, &caller) ? STEP_MADE : STEP_FAILED;
+}
+
+static Step step_by_exit(Walk *walk, FrameExit exit, uint64_t sp, bool check_call)
+{
+	uint64_t slot = sp + (uint64_t)exit.depth, address = 0, fp = 0;
+
+	if (!walk_read(walk, slot, &address) || (check_call && !caller_rule(walk, address)))
+		return STEP_FAILED;
+	bool has_fp = exit.fp_slot >= 0 ? walk_read(walk, sp + (uint64_t)exit.fp_slot, &fp)
+	                                : walk_register(walk, REGISTER_FP, &fp);
+	return return_to(walk, address, slot + WORD_BYTES, has_fp ? &fp : NULL);
+}
+
+/* In code that keeps no frame pointer, FP may still mark some ancestor's frame, and following it
+ * would skip callers. A direct call must therefore enter code that has no table either. */
+static bool may_have_called(Walk *walk, uint64_t address, CodeAddress place)
+{
+	const Rule *caller = caller_rule(walk, address);
+	if (!caller || caller->call != CALL_DIRECT)
+		return caller != NULL;
+	CodeAddress entry = walk_locate(walk, address + (uint64_t)caller->call_distance);
+	if (!entry.module)
+		return false;
+	const Rule *callee = rules_find(walk->rules, entry);
+
+	return callee->is_stub ||
+	       (!callee->state && (entry.module == place.module || !place.module->elf));
+}
+
+static Step step_by_frame_pointer(Walk *walk, CodeAddress place, uint64_t lowest)
+{
+	uint64_t fp = 0, saved_fp = 0, address = 0;
+
+	if (!walk_register(walk, REGISTER_FP, &fp) || fp < lowest || fp % WORD_BYTES != 0 ||
+	    !walk_read(walk, fp, &saved_fp) || !walk_read(walk, fp + WORD_BYTES, &address) ||
+	    !may_have_called(walk, address, place))
+		return STEP_FAILED;
+	return return_to(walk, address, fp + WORD_BYTES + WORD_BYTES, &saved_fp);
+}
+
+/* The function that calls main never returns, so its code does not show its frame. But the nearest
+ * return address above it, if that is into the entry stub, cannot be a stale one. */
+static Step step_to_entry(Walk *walk, uint64_t sp)
+{
+	uint64_t address = 0;
+
+	for (int i = 0; i < ENTRY_FRAME_WORDS && walk_read(walk, sp, &address); i++) {
+		sp += WORD_BYTES;
+		if (caller_rule(walk, address))
+			return is_entry_stub(walk_locate(walk, address - 1))
+			           ? return_to(walk, address, sp, NULL)
+			           : STEP_FAILED;
+	}
+	return STEP_FAILED;
+}
+
+static Step step_through_signal(Walk *walk, uint64_t sp)
+{
+	Registers interrupted = { 0 };
+
+	for (int number = 0; number < REGISTER_COUNT; number++) {
+		uint64_t value = 0;
+		if (!walk_read(walk, sp + registers_signal_offset(number), &value))
+			return STEP_FAILED;
+		registers_set(&interrupted, number, value);
+	}
+	return walk_restart(walk, &interrupted) ? STEP_MADE : STEP_FAILED;
+}
+
+/* Go's scheduler runs on a stack of its own. Where the switch to it kept the goroutine's frame
+ * pointer, the chain goes on there; otherwise that stack has no older frame. */
+static Step step_in_go(Walk *walk, const Rule *rule, CodeAddress place, uint64_t sp)
+{
+	if (rule->exit.kind != EXIT_RETURNS)
+		return rule->exit.kind == EXIT_NEVER ? STEP_AT_ROOT : STEP_FAILED;
+	if (!rule->switches_stack)
+		return step_by_exit(walk, rule->exit, sp, false);
+	if (rule->exit.depth > 0 && step_by_frame_pointer(walk, place, WORD_BYTES) == STEP_MADE)
+		return STEP_MADE;
+	bool is_sleeper = walk->snapshot && !registers_has(&walk->snapshot->registers, REGISTER_FP);
+	return walk->failure == CHAIN_LEFT_SNAPSHOT && !is_sleeper ? STEP_FAILED : STEP_AT_ROOT;
+}
+
+static void find_exit(Rule *rule, const ElfFile *file, uint64_t pc)
+{
+	uint64_t start = pc - MIN(pc, NEARBY_BYTES);
+	GBytes *bytes = elf_file_image(file, start, pc - start + NEARBY_BYTES);
+
+	if (!bytes || g_bytes_get_size(bytes) <= pc - start) { /* that was in another segment */
+		g_clear_pointer(&bytes, g_bytes_unref);
+		bytes = elf_file_image(file, start = pc, NEARBY_BYTES);
+	}
+	Code code = code_over(bytes, start);
+	rule->exit = code_frame_exit(&code, pc);
+	rule->exit_pc = pc;
+	g_clear_pointer(&bytes, g_bytes_unref);
+}
+
+/* Thread libraries leave the clone call without a table, since parent and child differ there. */
+static bool is_new_thread(Walk *walk, const Rule *rule)
+{
+	uint64_t result = 0;
+
+	return rule->exit.after_syscall && walk_register(walk, REGISTER_RESULT, &result) && result == 0;
+}
+
+Step inference_step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
+{
+	uint64_t sp = 0;
+
+	walk_register(walk, REGISTER_SP, &sp);
+	if (rule->is_go)
+		return step_in_go(walk, rule, place, sp);
+	if (rule->signal_frame)
+		return step_through_signal(walk, sp);
+	if (is_entry_stub(place))
+		return STEP_AT_ROOT;
+	if (place.module->elf && rule->exit_pc != pc)
+		find_exit(rule, place.module->elf, pc);
+	if (rule->exit.kind == EXIT_NEVER)
+		return STEP_AT_ROOT;
+	if (rule->exit.kind == EXIT_RETURNS && step_by_exit(walk, rule->exit, sp, true) == STEP_MADE)
+		return STEP_MADE;
+	if (rule->exit.kind == EXIT_RETURNS && is_new_thread(walk, rule))
+		return STEP_AT_ROOT;
+
+	walk->failure = CHAIN_BROKEN;
+	if (step_by_frame_pointer(walk, place, sp) == STEP_MADE)
+		return STEP_MADE;
+	ChainEnd failure = walk->failure;
+	Step made = place.module->elf ? step_to_entry(walk, sp) : STEP_FAILED;
+	walk->failure = failure;
+	return made;
 }

@@ -5,12 +5,12 @@
 
 #include <libunwind-ptrace.h>
 
-#include "arch/code.h"
 #include "arch/registers.h"
+#include "unwind/vetting.h"
 
 #define STORE_ADDRESS (UINT64_C(1) << 63)
 
-enum { CFA_DEFINE = 0x0c, PADDED_LEB_BYTES = 9 };
+enum { CFA_DEFINE = 0x0c, PADDED_LEB_BYTES = 9, LOOK_AHEAD_BYTES = 16 };
 
 /* Exported by libunwind, but in none of its public headers. */
 #define dwarf_search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -144,6 +144,9 @@ static void *find_state(Rules *rules, const CfiRange *range, uint64_t address)
 		return NULL;
 	rules->record = GPOINTER_TO_SIZE(g_hash_table_lookup(rules->records, range));
 	if (!rules->record) {
+		if (!vetting_accepts(range->common->instructions) ||
+		    !vetting_accepts(reader_over(range->instructions, range->instructions_size)))
+			return NULL;
 		rules->record = store_record(rules->store, range);
 		g_hash_table_insert(rules->records, GSIZE_TO_POINTER((uintptr_t)range),
 		                    GSIZE_TO_POINTER(rules->record));
@@ -154,17 +157,43 @@ static void *find_state(Rules *rules, const CfiRange *range, uint64_t address)
 	return g_steal_pointer(&rules->found);
 }
 
-static bool is_planted(CodeAddress place)
+static void read_code(Rule *rule, CodeAddress place)
 {
+	const ElfFile *file = place.module->elf;
 	uint64_t next = place.address + 1, target = 0;
-	const CfiRange *range = cfi_index_find(module_cfi(place.module), next);
-	if (!range || range->start != next)
-		return false;
-	g_autoptr(GBytes) bytes =
-	    elf_file_image(place.module->elf, next - CALL_MAX_BYTES, CALL_MAX_BYTES);
-	Reader before = reader_of(bytes);
+	g_autoptr(GBytes) ending = elf_file_image(file, next - CALL_MAX_BYTES, CALL_MAX_BYTES);
+	g_autoptr(GBytes) starting = elf_file_image(file, place.address, LOOK_AHEAD_BYTES);
+	Code before = code_over(ending, next - CALL_MAX_BYTES),
+	     here = code_over(starting, place.address);
+	const CfiRange *following = cfi_index_find(module_cfi(place.module), next);
 
-	return code_ending_call(&(Code){ before.at, reader_left(&before), 0 }, &target) == CALL_NONE;
+	rule->call = code_ending_call(&before, &target);
+	rule->call_distance = (int64_t)(target - next);
+	rule->is_stub = code_stub_slot(&here) != 0;
+	if (here.size > 0 && code_returns_from_signal(&(Code){ here.bytes + 1, here.size - 1, next }) &&
+	    rule->call == CALL_NONE && !rule->signal_frame) { /* musl's has no table */
+		rule->signal_frame = true;
+		g_clear_pointer(&rule->state, g_free);
+	}
+	rule->planted =
+	    !rule->signal_frame && rule->call == CALL_NONE && following && following->start == next;
+}
+
+/* Go's DWARF does not say where its stacks begin, and its own table survives stripping. */
+static void read_go_table(Rule *rule, CodeAddress place)
+{
+	const GoTable *table = module_go_table(place.module);
+	GoFunction function;
+	if (!table || !go_table_find(table, place.address, &function))
+		return;
+	int32_t depth = go_table_frame_size(table, &function, place.address);
+
+	rule->is_go = true;
+	rule->switches_stack = function.switches_stack;
+	rule->exit = (FrameExit){ function.outermost ? EXIT_NEVER
+		                      : depth >= 0       ? EXIT_RETURNS
+		                                         : EXIT_UNKNOWN,
+		                      depth, MAX(depth - WORD_BYTES, -1), false };
 }
 
 static Rule *rule_new(Rules *rules, CodeAddress place)
@@ -172,9 +201,15 @@ static Rule *rule_new(Rules *rules, CodeAddress place)
 	const CfiRange *range = cfi_index_find(module_cfi(place.module), place.address);
 	Rule *rule = g_new0(Rule, 1);
 
-	rule->state = range ? find_state(rules, range, place.address) : NULL;
-	rule->signal_frame = range && range->common->signal_frame;
-	rule->planted = !rule->signal_frame && is_planted(place);
+	rule->call = CALL_INDIRECT;
+	if (!place.module->elf)
+		return rule;
+	read_go_table(rule, place);
+	if (range && !rule->is_go) {
+		rule->state = find_state(rules, range, place.address);
+		rule->signal_frame = range->common->signal_frame;
+	}
+	read_code(rule, place);
 	return rule;
 }
 

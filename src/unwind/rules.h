@@ -3,14 +3,26 @@
 
 #include <libunwind.h>
 
+#include "arch/code.h"
 #include "module/module.h"
 
+/* What is known about one address. */
 typedef struct {
 	void *state;       /* for unw_apply_reg_state; NULL if no table describes the address */
 	bool signal_frame; /* the next frame was interrupted here, and made no call */
 	bool planted;      /* the next byte begins a function, yet no call ends here (makecontext) */
+	bool is_stub;      /* a PLT stub starts here */
+	CallKind call;     /* that ends here; generated code cannot be read, and is taken on trust */
+	int64_t call_distance; /* of a direct call's target, from the next byte */
+
+	bool is_go; /* then `exit` is from Go's own table */
+	bool switches_stack;
+
+	/* Filled in when a step first needs them. */
 	bool fp_searched;
-	int32_t fp_offset; /* FP less SP, once searched for; -1 if it is not constant */
+	int32_t fp_offset; /* FP less SP; -1 if it is not constant */
+	uint64_t exit_pc;  /* what `exit` is for: this address, or the next one in a caller */
+	FrameExit exit;
 } Rule;
 
 typedef struct Rules Rules;

@@ -11,8 +11,6 @@ struct Unwinder {
 	Rules *rules;
 };
 
-typedef enum { STEP_MADE, STEP_AT_ROOT, STEP_FAILED } Step;
-
 Unwinder *unwinder_new(void)
 {
 	Unwinder *unwinder = g_new0(Unwinder, 1);
@@ -35,11 +33,8 @@ static Step step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
 {
 	walk->reads_left = READS_PER_STEP;
 	walk->failure = CHAIN_BROKEN;
-	if (!rule->state) {
-		if (inference_is_entry(place))
-			return STEP_AT_ROOT;
-		return inference_step(walk, place, pc) ? STEP_MADE : STEP_FAILED;
-	}
+	if (!rule->state)
+		return inference_step(walk, rule, place, pc);
 	int result = unw_apply_reg_state(&walk->cursor, rule->state);
 	if (result < 0 && walk->failure == CHAIN_NEEDS_REGISTER &&
 	    inference_recover_fp(walk, rule, place, pc))
@@ -59,11 +54,9 @@ static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 		walk_register(walk, REGISTER_PC, &pc);
 		walk_register(walk, REGISTER_SP, &sp);
 		CodeAddress place = walk_locate(walk, pc - back);
-		/* Only a signal handler's stack may lie above its caller's. */
-		if (!place.module || (!interrupted && sp < last_sp))
+		if (!place.module || sp < last_sp)
 			return CHAIN_BROKEN;
 		first_sp = first_sp ? first_sp : sp;
-		last_sp = sp;
 		chain->stack_extent = MAX(chain->stack_extent, sp - first_sp);
 
 		Rule *rule = rules_find(walk->rules, place);
@@ -74,6 +67,7 @@ static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 		if (made != STEP_MADE)
 			return made == STEP_AT_ROOT ? CHAIN_WHOLE : walk->failure;
 		interrupted = rule->signal_frame;
+		last_sp = interrupted || rule->switches_stack ? 0 : sp; /* else a caller lies above */
 	}
 	return CHAIN_BROKEN;
 }

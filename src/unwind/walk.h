@@ -18,6 +18,8 @@ typedef struct {
 	ChainEnd failure; /* why the last step failed */
 } Walk;
 
+typedef enum { STEP_MADE, STEP_AT_ROOT, STEP_FAILED } Step;
+
 unw_addr_space_t walk_address_space_new(void);
 
 /* Starts the cursor afresh at a frame with these registers; NULL for the held thread's own. */

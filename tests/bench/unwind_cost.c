@@ -60,7 +60,7 @@ static double time_unw_step(unw_context_t *context)
 
 G_GNUC_NO_INLINE static void measure(void)
 {
-	ModuleSet *modules = module_set_new();
+	ModuleSet *modules = module_set_new(NULL);
 	unw_context_t context;
 
 	unw_getcontext(&context);

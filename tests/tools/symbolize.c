@@ -74,7 +74,7 @@ static int answer_for_file(const SymbolOptions *options, char *path, const char 
 
 static int answer_for_process(const SymbolOptions *options, pid_t pid)
 {
-	ModuleSet *modules = module_set_new();
+	ModuleSet *modules = module_set_new(NULL);
 	Maps *maps = maps_read(modules, pid, NULL);
 	int status = maps ? 0 : 1;
 

@@ -1,0 +1,113 @@
+#include "module/go_table.h"
+
+#define MAGIC_GO_1_18 0xfffffff0
+#define MAGIC_GO_1_20 0xfffffff1
+
+enum {
+	PAIR_BYTES = 8, /* `functions` starts with the offsets of each one's code and record */
+	FLAGS_OFFSET_GO_1_18 = 37,
+	FLAGS_OFFSET_GO_1_20 = 41,
+	FLAG_TOP_FRAME = 1,
+	FLAG_WRITES_SP = 2,
+};
+
+static Reader from_offset(Reader table, uint64_t offset)
+{
+	reader_take(&table, offset);
+	return table;
+}
+
+GoTable *go_table_new(const ElfFile *file)
+{
+	const ElfSection *section = elf_file_section(file, ".gopclntab");
+	g_autoptr(GBytes) bytes = elf_file_contents(
+	    file, section ? section : elf_file_section(file, ".data.rel.ro.gopclntab"));
+	Reader all = reader_of(bytes);
+	struct {
+		uint32_t magic, sizes;
+		uint64_t function_count, file_count, text_start;
+		uint64_t names, units, files, values, functions; /* offsets of the parts */
+	} header;
+	if (reader_left(&all) < sizeof header)
+		return NULL;
+
+	memcpy(&header, all.at, sizeof header);
+	/* The start of the text is 0 where it is left to the dynamic linker. */
+	if ((header.magic != MAGIC_GO_1_18 && header.magic != MAGIC_GO_1_20) || header.text_start == 0)
+		return NULL;
+	GoTable table = {
+		.bytes = g_steal_pointer(&bytes),
+		.function_count = MIN(header.function_count, reader_left(&all) / PAIR_BYTES),
+		.text_start = header.text_start,
+		.names = from_offset(all, header.names),
+		.values = from_offset(all, header.values),
+		.functions = from_offset(all, header.functions),
+		.flags_offset = header.magic == MAGIC_GO_1_18 ? FLAGS_OFFSET_GO_1_18 : FLAGS_OFFSET_GO_1_20,
+	};
+	return g_memdup2(&table, sizeof table);
+}
+
+void go_table_free(GoTable *table)
+{
+	if (table)
+		g_bytes_unref(table->bytes);
+	g_free(table);
+}
+
+bool go_table_function(const GoTable *table, uint64_t index, GoFunction *function)
+{
+	Reader pairs = from_offset(table->functions, index * PAIR_BYTES);
+	uint64_t start = reader_fixed(&pairs, 4);
+	Reader record = from_offset(table->functions, reader_fixed(&pairs, 4));
+	uint64_t end = reader_fixed(&pairs, 4); /* one more offset follows the last pair */
+	Reader flags = from_offset(record, table->flags_offset);
+	uint64_t flag = reader_fixed(&flags, 1);
+
+	if (pairs.overrun || flags.overrun || end < start || reader_fixed(&record, 4) != start)
+		return false;
+	*function = (GoFunction){
+		.start = table->text_start + start,
+		.end = table->text_start + end,
+		.name = (uint32_t)reader_fixed(&record, 4),
+		.outermost = flag & FLAG_TOP_FRAME,
+		.switches_stack = flag & FLAG_WRITES_SP,
+	};
+	reader_take(&record, 8); /* the size of its arguments, and where its deferred calls return */
+	function->frame_sizes = (uint32_t)reader_fixed(&record, 4);
+	return true;
+}
+
+bool go_table_find(const GoTable *table, uint64_t address, GoFunction *function)
+{
+	for (uint64_t low = 0, high = table->function_count; low < high;) {
+		uint64_t middle = low + (high - low) / 2;
+		if (!go_table_function(table, middle, function))
+			return false;
+		if (address < function->start)
+			high = middle;
+		else if (address >= function->end)
+			low = middle + 1;
+		else
+			return true;
+	}
+	return false;
+}
+
+/* Pairs of a change of value, in zigzag form, and the length of code that the new value holds for.
+ */
+int32_t go_table_frame_size(const GoTable *table, const GoFunction *function, uint64_t address)
+{
+	Reader pairs = from_offset(table->values, function->frame_sizes);
+	uint32_t value = UINT32_MAX;
+
+	for (uint64_t end = function->start; function->frame_sizes != 0 && !pairs.overrun;) {
+		uint32_t change = (uint32_t)reader_leb(&pairs, false);
+		if (change == 0)
+			break;
+		value += (change >> 1) ^ -(change & 1);
+		end += reader_leb(&pairs, false);
+		if (address < end)
+			return MAX((int32_t)value, -1);
+	}
+	return -1;
+}
