@@ -24,8 +24,9 @@ typedef enum {
 	TIMEOUT_IO_URING,     /* in struct io_uring_getevents_arg */
 } TimeoutKind;
 
-/* Where the length of a transfer is. The buffer, vector or message is argument 1. */
-typedef enum { LENGTH_NONE, LENGTH_BYTES, LENGTH_VECTOR, LENGTH_MESSAGE } LengthKind;
+/* Where the length of a transfer is: in argument 2, or in the vector or message at argument 1.
+ * getrandom has no descriptor, so its length is argument 1 itself. */
+typedef enum { LENGTH_NONE, LENGTH_BYTES, LENGTH_VECTOR, LENGTH_MESSAGE, LENGTH_SECOND } LengthKind;
 
 typedef struct {
 	StopEffect on_stop;

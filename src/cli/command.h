@@ -6,7 +6,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
+enum {
+	EXIT_OWN_FAILURE = 125,
+	EXIT_CANNOT_EXECUTE = 126,
+	EXIT_NOT_FOUND = 127,
+	EXIT_SIGNALLED = 128
+};
 
 #define DEFAULT_PROFILE "cgattach.cgp"
 

@@ -1,5 +1,6 @@
 /* cgattach -p PID, and cgattach -- COMMAND. */
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -93,6 +94,7 @@ static int run_launch(const RecordArguments *arguments)
 
 	if (!launch_prepare(&launch, arguments->command, &error))
 		return cli_fail(error);
+	supervisor.witness = witness_start();
 	signals_catch();
 	g_autoptr(Recording) recording = recording_start(&arguments->record, &launch, &error);
 	if (!recording)
@@ -108,7 +110,14 @@ static int run_launch(const RecordArguments *arguments)
 	status = supervisor_wait_for_command(&supervisor);
 	if (!saved)
 		return EXIT_OWN_FAILURE;
-	return present(&supervisor, may_browse(arguments), &error) ? status : cli_fail(error);
+	if (!present(&supervisor, may_browse(arguments), &error))
+		return cli_fail(error);
+	/* A shell leaves a loop at Ctrl-C only if the command died of it. */
+	if (supervisor.ctrl_c_typed && status == EXIT_SIGNALLED + SIGINT) {
+		signal(SIGINT, SIG_DFL);
+		raise(SIGINT);
+	}
+	return status;
 }
 
 int command_record(int argc G_GNUC_UNUSED, char **argv)

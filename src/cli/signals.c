@@ -22,7 +22,8 @@ static void on_signal(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
 
 int signals_catch(void)
 {
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU };
+	static const int numbers[] = { SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
+		                           SIGUSR2, SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU };
 
 	if (caught[0] >= 0)
 		return caught[0];

@@ -6,9 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/command.h"
 #include "cli/signals.h"
 
-enum { EXIT_SIGNALLED = 128, COMMAND_POLL_MS = 10 };
+enum { COMMAND_POLL_MS = 10 };
 
 static Supervisor *supervisor_of(Control *control)
 {
@@ -16,7 +17,7 @@ static Supervisor *supervisor_of(Control *control)
 }
 
 /* A launched command decides for itself what Ctrl-C means, and we record until it ends. */
-static ControlEvent take_signals(const Supervisor *supervisor)
+static ControlEvent take_signals(Supervisor *supervisor)
 {
 	int status = 0;
 
@@ -25,12 +26,15 @@ static ControlEvent take_signals(const Supervisor *supervisor)
 			return CONTROL_SUSPEND;
 		if (!supervisor->command)
 			return CONTROL_QUIT;
-		/* A hang-up goes to a session's leader alone, which may be us. */
-		if ((caught.from_process || (caught.number == SIGHUP && getsid(0) == getpid())) &&
-		    !recording_command_ended(supervisor->recording, &status))
+		supervisor->ctrl_c_typed |= caught.number == SIGINT && !caught.from_process;
+		bool has_it = witness_saw(&supervisor->witness, caught.number) &&
+		              getpgid(supervisor->command) == getpgrp();
+		if (!has_it && !recording_command_ended(supervisor->recording, &status))
 			kill(supervisor->command, caught.number);
 	}
-	return CONTROL_NOTHING;
+	bool has_terminal = tcgetpgrp(STDIN_FILENO) == getpgrp();
+	return has_terminal && recording_command_is_suspended(supervisor->recording) ? CONTROL_SUSPEND
+	                                                                             : CONTROL_NOTHING;
 }
 
 static ControlEvent service(Control *control)
@@ -68,11 +72,14 @@ void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command
 
 	epoll_ctl(fd, EPOLL_CTL_ADD, signals_catch(), &readable);
 	epoll_ctl(fd, EPOLL_CTL_ADD, recording_fd(recording), &readable);
-	*supervisor = (Supervisor){ { fd, service, suspend, phase, lock, unlock }, recording, command };
+	supervisor->control = (Control){ fd, service, suspend, phase, lock, unlock };
+	supervisor->recording = recording;
+	supervisor->command = command;
 }
 
 void supervisor_clear(Supervisor *supervisor)
 {
+	witness_stop(&supervisor->witness);
 	if (supervisor->recording)
 		close(supervisor->control.wake_fd);
 }
@@ -103,5 +110,6 @@ int supervisor_wait_for_command(Supervisor *supervisor)
 		recording_service(supervisor->recording);
 		wait_and_obey(supervisor, COMMAND_POLL_MS);
 	}
+	take_signals(supervisor); /* a Ctrl-C that ended it may not have been read yet */
 	return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }

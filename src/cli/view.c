@@ -18,7 +18,7 @@ static ControlEvent saved_service(Control *control)
 
 	if (caught.kind != SIGNAL_END)
 		return caught.kind == SIGNAL_SUSPEND ? CONTROL_SUSPEND : CONTROL_NOTHING;
-	((Saved *)control)->status = 128 + caught.number;
+	((Saved *)control)->status = EXIT_SIGNALLED + caught.number;
 	return CONTROL_QUIT;
 }
 

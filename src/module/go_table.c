@@ -11,6 +11,8 @@ enum {
 	FLAG_WRITES_SP = 2,
 };
 
+static const char preemption[] = "runtime.asyncPreempt";
+
 static Reader from_offset(Reader table, uint64_t offset)
 {
 	reader_take(&table, offset);
@@ -72,6 +74,9 @@ bool go_table_function(const GoTable *table, uint64_t index, GoFunction *functio
 		.outermost = flag & FLAG_TOP_FRAME,
 		.switches_stack = flag & FLAG_WRITES_SP,
 	};
+	Reader name = from_offset(table->names, function->name);
+	function->interrupts = reader_left(&name) >= sizeof preemption &&
+	                       memcmp(name.at, preemption, sizeof preemption) == 0;
 	reader_take(&record, 8); /* the size of its arguments, and where its deferred calls return */
 	function->frame_sizes = (uint32_t)reader_fixed(&record, 4);
 	return true;

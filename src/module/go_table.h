@@ -19,6 +19,7 @@ typedef struct {
 	uint32_t frame_sizes; /* an offset into `values` */
 	bool outermost;       /* the first frame of a goroutine or a thread */
 	bool switches_stack;
+	bool interrupts; /* the runtime fakes a call to it at any instruction */
 } GoFunction;
 
 /* NULL unless the file was built by Go 1.18 or later. */

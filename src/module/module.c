@@ -14,6 +14,7 @@ static const char deleted_mark[] = " (deleted)";
 
 struct ModuleSet {
 	const char *const *debug_directories;
+	Module *execve;
 	GPtrArray *modules;
 	GHashTable *by_identity;
 	GHashTable *roots; /* a root directory's identity to its descriptor */
@@ -185,6 +186,13 @@ Module *module_set_add_generated(ModuleSet *set, pid_t tid)
 
 	module->process = describe_process(tid);
 	return module;
+}
+
+Module *module_set_execve(ModuleSet *set)
+{
+	if (!set->execve)
+		set->execve = add_module(set, MODULE_UNREADABLE, "[execve]", getpid());
+	return set->execve;
 }
 
 static bool same_file(const MapsLine *a, const MapsLine *b)

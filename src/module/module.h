@@ -73,5 +73,8 @@ void module_set_free(ModuleSet *set);
  * that is not an ELF file. A file is used only if it is the very one that is mapped. */
 Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_t index);
 
+/* The module that stands for the time between one program and the next. */
+Module *module_set_execve(ModuleSet *set);
+
 /* A new module for the generated code of thread `tid`'s process. */
 Module *module_set_add_generated(ModuleSet *set, pid_t tid);

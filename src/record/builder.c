@@ -299,6 +299,7 @@ static void add_counters(ProfileCounters *total, const TraceCounters *added)
 	total->stops += added->stops;
 	total->held_ns += added->held_ns;
 	total->held_max_ns = MAX(total->held_max_ns, added->held_max_ns);
+	total->unsampled_cpu_ns += added->unsampled_cpu_ns;
 	total->skid_samples += added->skid_samples;
 	total->short_transfers += added->short_transfers;
 }

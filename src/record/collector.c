@@ -223,6 +223,10 @@ bool collector_finish(Collector *collector, const char *ending, const char *idle
 	profile->ending = profile_string(profile, ending);
 	if (idle_note && collector->cpu_ns < collector->recorded_ns / 100 * IDLE_BELOW_PERCENT)
 		profile_add_note(profile, idle_note);
+	if (collector->recorded_ns == 0 && (collector->options->paused || collector->options->delay_ns))
+		profile_add_note(profile, collector->options->paused
+		                              ? "Nothing was collected: the recording was never resumed."
+		                              : "Nothing was collected: the target ended during --delay.");
 	if (collector->options->threads && profile->threads->len == 0 && profile->counters.ticks > 0)
 		profile_add_note(profile, "No thread matched --thread; `cgattach dump -p PID` lists them.");
 	end_file(collector);

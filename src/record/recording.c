@@ -366,6 +366,11 @@ bool recording_command_ended(Recording *recording, int *wait_status)
 	return ended;
 }
 
+bool recording_command_is_suspended(const Recording *recording)
+{
+	return recording->tracer && tracer_target_is_suspended(recording->tracer);
+}
+
 Collector *recording_collector(const Recording *recording)
 {
 	return recording->collector;

@@ -33,4 +33,7 @@ bool recording_finish(Recording *recording, GError **error);
 /* Whether the launched command has ended, and its wait status. Does not block. */
 bool recording_command_ended(Recording *recording, int *wait_status);
 
+/* Whether the launched command is stopped by job control, as far as tracing shows. */
+bool recording_command_is_suspended(const Recording *recording);
+
 Collector *recording_collector(const Recording *recording);

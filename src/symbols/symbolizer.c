@@ -139,6 +139,8 @@ Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 		symbol = perf_map_resolve(state->perf_map, place.address);
 	else if (state && place.module->elf)
 		symbol = resolve_in_file(symbolizer, state, place.address);
+	else if (state && place.module->path[0] == '[')
+		label = g_strdup(place.module->path);
 	else if (state) /* nothing tells where its functions start, so it is all one */
 		label = unnamed_code_label(place.module, 0);
 	frame.function = label ? label : "[unknown]";
@@ -153,7 +155,7 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 	if (state->perf_map)
 		return perf_map_status(state->perf_map);
 	if (!module->elf)
-		return status;
+		return module->path[0] == '[' ? (SymbolStatus){ "none", "", NULL } : status;
 	for (; uses_worker(symbolizer, state); bury_worker(symbolizer, state))
 		if (worker_status(symbolizer->worker, module, state->trust, &status))
 			return status;

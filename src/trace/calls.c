@@ -51,8 +51,8 @@ static uint64_t length_asked(pid_t tid, const Syscall *call, LengthKind kind)
 {
 	struct msghdr message;
 
-	if (kind == LENGTH_BYTES)
-		return call->args[2];
+	if (kind == LENGTH_BYTES || kind == LENGTH_SECOND)
+		return call->args[kind == LENGTH_BYTES ? 2 : 1];
 	if (kind == LENGTH_VECTOR)
 		return vector_length(tid, call->args[1], call->args[2]);
 	if (!memory_read_all(tid, call->args[1], &message, sizeof message))
@@ -73,5 +73,5 @@ bool call_was_cut_short(pid_t tid, const Syscall *call, int64_t result)
 		g_autofree char *name = call_object(tid, call); /* other reads are short by nature */
 		return name && g_strv_contains(endless, name);
 	}
-	return procfs_fd_blocks(tid, (int)call->args[0]);
+	return facts->object != OBJECT_FD || procfs_fd_blocks(tid, (int)call->args[0]);
 }

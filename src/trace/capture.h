@@ -56,6 +56,7 @@ typedef struct {
 	int64_t stops;
 	int64_t held_ns;
 	int64_t held_max_ns;
+	int64_t unsampled_cpu_ns;
 	int64_t skid_samples;
 	int64_t short_transfers;
 } TraceCounters;

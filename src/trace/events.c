@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -137,7 +138,7 @@ static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int si
 
 	bool sampling = tracee->requested;
 	if (sampling)
-		sampler_take(session, tracee, &registers, &sample);
+		sampler_take(session, tracee, &registers, kind == EVENT_EXEC, &sample);
 	if (sampling && session->holding && tracee->queue == &session->awake &&
 	    (kind == EVENT_INTERRUPT || kind == EVENT_SYSCALL)) {
 		consume_stop(tracee->tid);
@@ -212,7 +213,8 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 
 	session_reset_process(session, tracee->process);
 	outbox_add_sleep(session, tracee);
-	tracee->asleep = tracee->foreign_stacks_fit = false;
+	tracee->asleep = false;
+	tracee->foreign_window = 0;
 	tracee->thread->leaves_snapshots = false;
 	tracee->stat_ns = 0;
 	tracee_refresh(session, tracee, 0);
@@ -235,6 +237,36 @@ static Tracee *adopt(Session *session, pid_t tid)
 	return NULL;
 }
 
+/* The kernel lets a traced init survive its own faults, so a container's first process would fault
+ * for ever instead of crashing. Let go, it faults once more and dies. */
+static bool release_crashing_init(Session *session, Tracee *tracee, int signal)
+{
+	pid_t tid = tracee->tid;
+	siginfo_t cause;
+
+	if ((signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE) ||
+	    ptrace(PTRACE_GETSIGINFO, tid, NULL, &cause) != 0 || cause.si_code <= 0 ||
+	    procfs_signal_is_caught(tid, signal) || !procfs_is_init(tid))
+		return false;
+	if (tracee->process->pid == session->options->pid) {
+		session->outcome.target_ended = session->finished = true;
+		session->outcome.wait_status = signal;
+	}
+	session_remove(session, tracee, CAPTURE_EXIT);
+	ptrace(PTRACE_DETACH, tid, NULL, NULL);
+	return true;
+}
+
+/* A launched command that suspends itself, as editors and shells do, expects its shell to see. */
+static void watch_job_control(const Session *session, const Tracee *tracee, int stop_signal)
+{
+	if (tracee->tid != session->options->pid || !session->options->launched)
+		return;
+	*session->target_suspended = stop_signal != 0 && stop_signal != SIGSTOP;
+	if (*session->target_suspended)
+		eventfd_write(session->options->wake_fd, 1);
+}
+
 static void handle(Session *session, const siginfo_t *info)
 {
 	EventKind kind = decode(info);
@@ -246,8 +278,11 @@ static void handle(Session *session, const siginfo_t *info)
 	Tracee *tracee = kind == EVENT_EXEC ? handle_exec(session, tid) : session_find(session, tid);
 
 	tracee = tracee ? tracee : adopt(session, tid);
-	if (tracee)
-		handle_stop(session, tracee, kind, kind == EVENT_SIGNAL ? info->si_status : 0);
+	int signal = kind == EVENT_SIGNAL ? info->si_status : 0;
+	if (!tracee || release_crashing_init(session, tracee, signal))
+		return;
+	watch_job_control(session, tracee, kind == EVENT_GROUP_STOP ? info->si_status & 0xff : 0);
+	handle_stop(session, tracee, kind, signal);
 }
 
 static void handle_thread(Session *session, pid_t tid)

@@ -33,16 +33,6 @@ static void add_name(Session *session, Tracee *tracee)
 	    });
 }
 
-static int64_t take_cpu(Tracee *tracee, int64_t cpu_ns)
-{
-	if (tracee->reported_cpu_ns < 0 || cpu_ns < tracee->reported_cpu_ns)
-		return 0;
-	int64_t used = cpu_ns - tracee->reported_cpu_ns;
-
-	tracee->reported_cpu_ns = cpu_ns;
-	return used;
-}
-
 void outbox_add_sample(Session *session, Tracee *tracee, Capture sample, Mark until)
 {
 	const Schedule *schedule = &session->schedule;
@@ -51,7 +41,7 @@ void outbox_add_sample(Session *session, Tracee *tracee, Capture sample, Mark un
 		add_name(session, tracee);
 	sample.time_ns = schedule->origin_ns + tracee->reported.slots * schedule->interval_ns;
 	sample.wall_ns += MAX(until.slots - tracee->reported.slots, 0) * schedule->interval_ns;
-	sample.cpu_ns = take_cpu(tracee, tracee->stats.cpu_ns);
+	sample.cpu_ns = tracee_take_cpu(tracee, tracee->stats.cpu_ns);
 	add(session, tracee, sample);
 	tracee->reported = until;
 	tracee->sampled = true;
@@ -78,13 +68,14 @@ void outbox_add_end(Session *session, Tracee *tracee, CaptureKind how)
 	if (!session->sampling)
 		return;
 
-	if (tracee->queue == &session->dormant)
+	if (tracee->queue && tracee->queue != &session->awake)
 		tracee->seen = session->schedule.now;
 	outbox_add_sleep(session, tracee);
 	procfs_sched_stats(&tracee->files, &stats); /* a zombie still has them */
 	if (tracee->stat_ns == 0 && session->options->wants_thread)
 		tracee_refresh(session, tracee, 0);
-	int64_t cpu_ns = tracee->wanted || tracee->stat_ns == 0 ? take_cpu(tracee, stats.cpu_ns) : 0;
+	int64_t cpu_ns =
+	    tracee->wanted || tracee->stat_ns == 0 ? tracee_take_cpu(tracee, stats.cpu_ns) : 0;
 	add(session, tracee, (Capture){ .kind = how, .cpu_ns = cpu_ns });
 }
 
@@ -188,7 +179,7 @@ static void deliver(Session *session, int64_t now_ns)
 
 static void add_all_sleeps(Session *session)
 {
-	GQueue *queues[] = { &session->awake, &session->dormant };
+	GQueue *queues[] = { &session->awake, &session->dozing, &session->dormant };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(queues); i++)
 		for (const GList *link = queues[i]->head; link; link = link->next)

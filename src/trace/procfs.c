@@ -190,6 +190,13 @@ bool procfs_signal_is_caught(pid_t tid, int number)
 	return (uint64_t)status_field(tid, "SigCgt", 16) >> (number - 1) & 1;
 }
 
+bool procfs_is_init(pid_t tid)
+{
+	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/status", tid), NULL);
+
+	return text && g_regex_match_simple("^NStgid:.*\t1$", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}
+
 GArray *procfs_threads(pid_t pid)
 {
 	GArray *tids = g_array_new(FALSE, FALSE, sizeof(pid_t));

@@ -65,6 +65,9 @@ int64_t procfs_status_number(pid_t tid, const char *field);
 
 bool procfs_signal_is_caught(pid_t tid, int number);
 
+/* Whether its process is the first of a pid namespace. */
+bool procfs_is_init(pid_t tid);
+
 /* Arrays of pid_t, empty if the process is gone. */
 GArray *procfs_threads(pid_t pid);
 GArray *procfs_children(pid_t pid);

@@ -219,7 +219,7 @@ int64_t restart_service(Session *session, int64_t now_ns)
 		int64_t deadline = tracee->restart.deadline_ns;
 		if (deadline > now_ns)
 			next_ns = MIN(next_ns, deadline);
-		else if (deadline != UNKNOWN)
+		else if (deadline != UNKNOWN && !tracee->group_stopped)
 			tracee_interrupt(tracee);
 	}
 	return next_ns;

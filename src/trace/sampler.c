@@ -38,8 +38,7 @@ static void note_wait(Tracee *tracee, const SleepPoint *point, const SchedStats 
 	}
 	if (tracee->group_stopped)
 		tracee->call = "(stopped)";
-	tracee->writes_finished =
-	    syscall_facts(number)->counted_write ? procfs_writes_finished(&tracee->files) : -1;
+	tracee->writes_finished = -1;
 	tracee->asleep = true;
 	tracee->sleep = *point;
 	tracee->stats = tracee->asleep_stats = *stats;
@@ -105,6 +104,8 @@ static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *poin
 		return true;
 	}
 	Snapshot *snapshot = stack_take_asleep(session, tracee, point);
+	bool writes = syscall_facts(point->call.number)->counted_write;
+	int64_t writes_finished = writes ? procfs_writes_finished(&tracee->files) : -1;
 	SchedStats after;
 	if (!procfs_sched_stats(&tracee->files, &after) || after.arrivals != stats->arrivals) {
 		snapshot_free(snapshot);
@@ -116,6 +117,7 @@ static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *poin
 	if (tracee->sampled)
 		tracee->active = session->schedule.now;
 	note_wait(tracee, point, &after);
+	tracee->writes_finished = writes_finished;
 	add_in_wait(
 	    session, tracee,
 	    (Capture){ CAPTURE_BLOCKED, .snapshot = snapshot, .wait_serial = tracee->wait_serial },
@@ -203,7 +205,7 @@ void sampler_look(Session *session, Tracee *tracee, Look look)
 		look_once(session, tracee, look);
 	if (tracee->queue && tracee->asleep && !tracee->requested && !session->options->stop_all &&
 	    (tracee->active.ticks == 0 || now.ticks - tracee->active.ticks > DORMANT_AFTER_TICKS)) {
-		tracee_move(tracee, &session->dormant);
+		tracee_move(tracee, tracee->has_woken ? &session->dozing : &session->dormant);
 		thread_files_close(&tracee->files, FILE_SCHEDSTAT + 1);
 	}
 }
@@ -214,15 +216,20 @@ void sampler_poll(Session *session, Tracee *tracee)
 	SchedStats stats = tracee->stats;
 
 	if (tracee->seen.ticks == schedule->now.ticks) { /* it became dormant in this very tick */
-		tracee_move(tracee, &session->dormant);
+		tracee_move(tracee, tracee->queue);
 		return;
 	}
 	if (procfs_sched_stats(&tracee->files, &stats) && !has_run(tracee, &stats) &&
 	    !(tracee->asleep && wants_registers(tracee))) {
 		tracee->seen = schedule->now;
-		tracee_move(tracee, &session->dormant);
+		tracee_move(tracee, tracee->queue);
 		return;
 	}
+	/* What it did before a late poll could not be sampled, so later samples must not carry it. */
+	if (tracee->wanted && tracee->seen.ticks < schedule->previous.ticks)
+		session->batch->counters.unsampled_cpu_ns += tracee_take_cpu(tracee, stats.cpu_ns);
+	tracee->has_woken = true;
+
 	/* It woke at some time since the last poll. It slept for all of that but what it has used. */
 	int64_t used_ns =
 	    stats.cpu_ns - tracee->stats.cpu_ns + stats.queued_ns - tracee->stats.queued_ns;
@@ -234,7 +241,7 @@ void sampler_poll(Session *session, Tracee *tracee)
 	tracee_move(tracee, &session->awake);
 }
 
-void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *registers,
+void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *registers, bool at_exec,
                   StopSample *sample)
 {
 	*sample = (StopSample){
@@ -245,7 +252,14 @@ void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *regis
 	tracee->last_sp = sample->registers.value[REGISTER_SP];
 	tracee->thread_pointer = kernel_registers_thread_pointer(registers);
 	procfs_sched_stats(&tracee->files, &sample->stats);
+	if (at_exec) { /* the stack that called it is gone, and the new program has yet to start */
+		CodeAddress nowhere = { module_set_execve(session->options->modules), 0 };
+		sample->capture.chain = call_chain_new();
+		g_array_append_val(sample->capture.chain->frames, nowhere);
+		return;
+	}
 	stack_take_held(session, tracee, &sample->registers, &sample->capture);
+	session->longest_copy_ns = MAX(session->longest_copy_ns, clock_now() - sample->stopped_ns);
 }
 
 /* Whether it was waiting for a CPU at the tick, rather than on one. If we took its CPU it has had

@@ -24,7 +24,7 @@ typedef struct {
 } StopSample;
 
 /* For a requested tracee: the first while it is stopped, the second once it runs again. */
-void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *registers,
+void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *registers, bool at_exec,
                   StopSample *sample);
 void sampler_finish(Session *session, Tracee *tracee, const KernelRegisters *registers,
                     StopSample *sample);

@@ -128,6 +128,16 @@ void tracee_move(Tracee *tracee, GQueue *queue)
 		g_queue_push_tail_link(queue, &tracee->queue_link);
 }
 
+int64_t tracee_take_cpu(Tracee *tracee, int64_t cpu_ns)
+{
+	if (tracee->reported_cpu_ns < 0 || cpu_ns < tracee->reported_cpu_ns)
+		return 0;
+	int64_t used = cpu_ns - tracee->reported_cpu_ns;
+
+	tracee->reported_cpu_ns = cpu_ns;
+	return used;
+}
+
 void tracee_interrupt(Tracee *tracee)
 {
 	if (!tracee->interrupted)

@@ -40,7 +40,8 @@ typedef struct {
 	ThreadFiles files;
 	GList process_link;
 
-	/* Sampling. A tracee is in the session's awake or dormant queue, or neither if unwanted. */
+	/* Sampling. A tracee is in the one of the session's three queues, or in none once it is gone.
+	 */
 	GQueue *queue;
 	GList queue_link;
 	GList request_link;
@@ -50,6 +51,7 @@ typedef struct {
 	SchedStats stats; /* at the last sample */
 	int64_t reported_cpu_ns;
 	bool sampled;
+	bool has_woken; /* from being dormant */
 	bool requested;
 	Request request;
 	bool interrupted; /* an interrupt is on its way, whether or not a sample still waits for it */
@@ -79,16 +81,18 @@ typedef struct {
 	int cure_ticks;  /* for how many more samples skid is to be prevented */
 	uint64_t thread_pointer;
 	uint64_t last_sp;
-	bool foreign_stacks_fit; /* its stacks outside the thread's own fit in a snapshot */
+	uint64_t foreign_window; /* what to copy of a stack that is not its own; 0 to unwind live */
 } Tracee;
 
 typedef struct {
 	const TracerOptions *options;
-	atomic_int *seizing;   /* the process being attached to, for the thread that waits on us */
+	atomic_int *seizing; /* the process being attached to, for the thread that waits on us */
+	atomic_bool *target_suspended;
 	GHashTable *tracees;   /* by tid */
 	GHashTable *processes; /* by pid */
 	GQueue awake;          /* looked at on every tick */
 	GQueue dormant;        /* long asleep; looked at in turn */
+	GQueue dozing;         /* likewise, but they have woken before, and so come first */
 	GQueue requests;
 	GPtrArray *restarts; /* tracees with an active Restart */
 	int fd_limit;
@@ -101,10 +105,11 @@ typedef struct {
 	bool holding;  /* during a --stop-all tick */
 	Schedule schedule;
 	Preempter *preempter;
-	double cure_failures; /* the recent share of CPUs that could not be taken */
-	int64_t lead_ns;      /* how much earlier than the helpers we must ask to wake */
-	int64_t cost_ns;      /* CPU time spent on samples since the last tick */
-	GArray *round;        /* the tracees of this tick */
+	double cure_failures;    /* the recent share of CPUs that could not be taken */
+	int64_t lead_ns;         /* how much earlier than the helpers we must ask to wake */
+	int64_t cost_ns;         /* CPU time spent on samples since the last tick */
+	int64_t longest_copy_ns; /* likewise: the longest that one held its thread */
+	GArray *round;           /* the tracees of this tick */
 
 	CaptureBatch *batch;
 	int64_t batch_due_ns;
@@ -131,8 +136,11 @@ void session_start_sampling(Session *session);
 /* Notes that the process runs a new program. */
 void session_reset_process(Session *session, Process *process);
 
-/* Moves a tracee to the end of the awake or the dormant queue, or to neither with NULL. */
+/* Moves a tracee to the end of one of the session's queues, or to none with NULL. */
 void tracee_move(Tracee *tracee, GQueue *queue);
+
+/* The part of its CPU time `cpu_ns` that was not reported yet, and now counts as reported. */
+int64_t tracee_take_cpu(Tracee *tracee, int64_t cpu_ns);
 
 void tracee_interrupt(Tracee *tracee);
 void tracee_set_requested(Session *session, Tracee *tracee, bool requested);

@@ -10,6 +10,7 @@ enum {
 	WINDOW_BYTES = 32 << 10,          /* of a stack whose top is unknown */
 	SLEEPER_WINDOW_BYTES = 256 << 10, /* if that was too little; it cannot be unwound live */
 	CONTROL_BLOCK_BYTES = 16 << 10,   /* above the thread pointer, at the top of a thread's stack */
+	FOREIGN_MAX_BYTES = 256 << 10,
 	PAGE_BYTES = 4096,
 };
 
@@ -81,17 +82,22 @@ void stack_take_held(Session *session, Tracee *tracee, const Registers *register
 	if (!process->maps)
 		outbox_refresh_maps(session, tracee);
 	uint64_t top = find_top(tracee, sp);
-	/* A foreign stack may lead anywhere, so it is unwound live until it is known to be small. */
+	/* A foreign stack may lead anywhere, so it is unwound live until its size is known. */
 	if (!session->options->unwind_live && !tracee->thread->leaves_snapshots &&
-	    (top || tracee->foreign_stacks_fit)) {
-		sample->snapshot = copy(tracee, registers, top ? top : sp + WINDOW_BYTES);
+	    (top || tracee->foreign_window)) {
+		sample->snapshot = copy(tracee, registers, top ? top : sp + tracee->foreign_window);
 		return;
 	}
 	if (!maps_find_code(process->maps, registers->value[REGISTER_PC]))
 		outbox_refresh_maps(session, tracee);
 	unwind_live(session, tracee, sample);
-	if (!top)
-		tracee->foreign_stacks_fit = sample->chain->stack_extent < WINDOW_BYTES / 2;
+	uint64_t extent = sample->chain->stack_extent;
+	if (!top && extent >= FOREIGN_MAX_BYTES) { /* it leads to another stack */
+		tracee->foreign_window = 0;
+	} else if (!top && 2 * extent >= tracee->foreign_window) {
+		tracee->foreign_window = MAX(2 * extent + PAGE_BYTES, WINDOW_BYTES);
+		tracee->thread->leaves_snapshots = false;
+	}
 }
 
 Snapshot *stack_take_asleep(Session *session, Tracee *tracee, const SleepPoint *point)

@@ -8,9 +8,7 @@
 #include "trace/stack.h"
 
 #define STAT_AGE (16 * MILLISECOND)
-#define POLL_COST                                                                                  \
-	(20 * MICROSECOND) /* each dormant thread polled gets this much of an interval                 \
-	                    */
+#define POLL_COST (25 * MICROSECOND) /* of an interval, for each dormant thread polled */
 #define SPIN_LIMIT (60 * MICROSECOND)
 #define SERVICE_PERIOD (30 * MICROSECOND)
 #define PREEMPT_LIMIT (40 * MICROSECOND)
@@ -19,7 +17,13 @@
 #define LEAD_MOST (140 * MICROSECOND)
 #define STOP_ALL_LIMIT (20 * MILLISECOND)
 
-enum { POLLS_LEAST = 16, LEAD_RISE_STEPS = 8, NO_CPU = -1, FAILURES_AVERAGED_OVER = 32 };
+enum {
+	POLLS_LEAST = 16,
+	LEAD_RISE_STEPS = 8,
+	NO_CPU = -1,
+	HELD_WEIGHT = 4,
+	FAILURES_AVERAGED_OVER = 32
+};
 
 typedef struct {
 	pid_t tid;
@@ -155,6 +159,8 @@ static void visit_dormant(Session *session, Tick *tick)
 	int64_t most = MAX(session->options->interval_ns / POLL_COST, POLLS_LEAST);
 	const GList *last_awake = session->awake.tail;
 
+	for (int64_t left = MIN(session->dozing.length, 2 * most); left > 0; left--)
+		sampler_poll(session, g_queue_peek_head(&session->dozing));
 	for (int64_t left = MIN(session->dormant.length, most); left > 0; left--)
 		sampler_poll(session, g_queue_peek_head(&session->dormant));
 	if (session->awake.tail != last_awake) {
@@ -200,9 +206,11 @@ void tick_run(Session *session)
 	if (session->holding)
 		finish_stop_all(session);
 
-	schedule_charge(&session->schedule,
-	                session->cost_ns + clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
-	session->cost_ns = 0;
+	/* Time for which a thread is held counts extra, unless the user asked for that. */
+	int64_t cost_ns = session->cost_ns + clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+	int64_t held_ns = options->unwind_live ? 0 : MIN(session->longest_copy_ns, cost_ns);
+	schedule_charge(&session->schedule, MAX(cost_ns, HELD_WEIGHT * held_ns));
+	session->cost_ns = session->longest_copy_ns = 0;
 }
 
 GArray *tick_round_new(void)

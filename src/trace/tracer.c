@@ -31,6 +31,7 @@ struct Tracer {
 	atomic_int seizing;
 	atomic_bool stopping;
 	atomic_bool ended;
+	atomic_bool target_suspended;
 	TraceOutcome outcome;
 };
 
@@ -52,6 +53,7 @@ static void session_init(Session *session, Tracer *tracer)
 	*session = (Session){
 		.options = &tracer->options,
 		.seizing = &tracer->seizing,
+		.target_suspended = &tracer->target_suspended,
 		.tracees = g_hash_table_new(NULL, NULL),
 		.processes = g_hash_table_new(NULL, NULL),
 		.restarts = g_ptr_array_new(),
@@ -186,6 +188,11 @@ Tracer *tracer_start(const TracerOptions *options, GError **error)
 bool tracer_has_ended(const Tracer *tracer)
 {
 	return tracer->ended;
+}
+
+bool tracer_target_is_suspended(const Tracer *tracer)
+{
+	return tracer->target_suspended;
 }
 
 TraceOutcome tracer_finish(Tracer *tracer)

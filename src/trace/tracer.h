@@ -42,5 +42,8 @@ Tracer *tracer_start(const TracerOptions *options, GError **error);
 
 bool tracer_has_ended(const Tracer *tracer);
 
+/* Whether a launched command is stopped by job control. `wake_fd` is signalled when it stops. */
+bool tracer_target_is_suspended(const Tracer *tracer);
+
 /* Ends the tracer if need be, and frees it. On return the tracees are free. */
 TraceOutcome tracer_finish(Tracer *tracer);

@@ -10,7 +10,7 @@
 
 #define STORE_ADDRESS (UINT64_C(1) << 63)
 
-enum { CFA_DEFINE = 0x0c, PADDED_LEB_BYTES = 9, LOOK_AHEAD_BYTES = 16 };
+enum { CFA_DEFINE = 0x0c, PADDED_LEB_BYTES = 9, LOOK_AHEAD_BYTES = 16, PROLOGUE_BYTES = 8 };
 
 /* Exported by libunwind, but in none of its public headers. */
 #define dwarf_search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -190,6 +190,11 @@ static void read_go_table(Rule *rule, CodeAddress place)
 
 	rule->is_go = true;
 	rule->switches_stack = function.switches_stack;
+	rule->signal_frame = function.interrupts;
+	/* A word that is pushed late in a function is no frame, and FP is still its caller's. */
+	if (function.switches_stack && depth > 0 &&
+	    go_table_frame_size(table, &function, function.start + PROLOGUE_BYTES) <= 0)
+		depth = 0;
 	rule->exit = (FrameExit){ function.outermost ? EXIT_NEVER
 		                      : depth >= 0       ? EXIT_RETURNS
 		                                         : EXIT_UNKNOWN,
