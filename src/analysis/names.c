@@ -66,6 +66,8 @@ static char *distinguish(const Names *names, const Profile *profile, uint32_t id
 	case BY_BOTH:
 		return name_shorten(function->name, style);
 	case BY_MODULE:
+		if (*module == '[')
+			return g_strdup_printf("%s %s", shared, module);
 		return *module ? g_strdup_printf("%s [%s]", shared, module) : g_strdup(shared);
 	case BY_FILE:
 		return *file ? g_strdup_printf("%s [%s]", shared, file) : g_strdup(shared);

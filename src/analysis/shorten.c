@@ -27,6 +27,7 @@ typedef struct {
 	int depth;         /* of the template brackets that are open and kept */
 	size_t name_start; /* in `out`: after the last space that may end a return type */
 	bool past_return_type;
+	const char *parameters_end; /* of the last list of parameters that was kept */
 } Shortener;
 
 static bool starts_with(const char *text, const char *prefix)
@@ -79,9 +80,33 @@ static const char *skip_group(const char *name, const char *at)
 	return at;
 }
 
+/* Just past the square bracket that closes the one at `at`, or NULL. */
+static const char *skip_square_group(const char *at)
+{
+	int depth = 0;
+
+	do {
+		if (!*at)
+			return NULL;
+		depth += (*at == '[') - (*at == ']');
+		at++;
+	} while (depth > 0);
+	return at;
+}
+
+static size_t word_length(const char *at)
+{
+	size_t length = 0;
+
+	while (is_word(at[length]))
+		length++;
+	return length;
+}
+
 static const char *skip_qualifiers(const char *at)
 {
-	static const char *const qualifiers[] = { " const", " volatile", " &&", " &" };
+	static const char *const qualifiers[] = { " const", " volatile", " immutable", " shared",
+		                                      " inout", " &&",       " &" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(qualifiers); i++)
 		if (starts_with(at, qualifiers[i]))
@@ -99,8 +124,8 @@ static bool take_noise(Shortener *s)
 {
 	enum { RUST_HASH_DIGITS = 16 };
 
-	if (starts_with(s->at, "[abi:") && strchr(s->at, ']')) {
-		s->at = strchr(s->at, ']') + 1;
+	if (starts_with(s->at, "[abi:") && s->at[5 + word_length(s->at + 5)] == ']') {
+		s->at += 5 + word_length(s->at + 5) + 1;
 		return true;
 	}
 	if (starts_with(s->at, "::h") && strspn(s->at + 3, "0123456789abcdef") == RUST_HASH_DIGITS &&
@@ -110,6 +135,12 @@ static bool take_noise(Shortener *s)
 	}
 	if (!s->style.ellipsis || (s->at > s->name && is_word(s->at[-1])))
 		return false;
+	/* Only Rust's <Type as Trait> is open here. Its types read well without their modules. */
+	if (s->depth > 0 && s->style.template_depth == 0 && g_ascii_islower(*s->at) &&
+	    starts_with(s->at + word_length(s->at), "::")) {
+		s->at += word_length(s->at) + 2;
+		return true;
+	}
 	for (size_t i = 0; i < G_N_ELEMENTS(abbreviations); i++) {
 		if (*s->at == *abbreviations[i].spelling && starts_with(s->at, abbreviations[i].spelling)) {
 			g_string_append(s->out, abbreviations[i].usual);
@@ -152,23 +183,72 @@ static void close_template(Shortener *s)
 	s->depth--;
 }
 
+static bool follows(const Shortener *s, const char *text)
+{
+	return (size_t)(s->at - s->name) >= strlen(text) && starts_with(s->at - strlen(text), text);
+}
+
+/* D names a template's member after the template: "find!(int).find". Once is enough. */
+static void take_d_arguments(Shortener *s, const char *end)
+{
+	const char *word = s->at - 1;
+
+	while (word > s->name && is_word(word[-1]))
+		word--;
+	size_t length = (size_t)(s->at - 1 - word);
+	if (s->style.template_depth > 0)
+		copy_up_to(s, end);
+	else
+		g_string_append_printf(s->out, "(%s)", s->style.ellipsis);
+	s->at = end;
+	if (*end == '.' && word_length(end + 1) == length && strncmp(end + 1, word, length) == 0 &&
+	    end[1 + length] != '!')
+		s->at += 1 + length;
+}
+
+/* Go's type arguments: "main.Map[go.shape.int]". */
+static bool at_go_arguments(const char *name, const char *at)
+{
+	return *at == '[' && at > name && is_word(at[-1]) && at[1] != ']';
+}
+
+static bool take_go_arguments(Shortener *s)
+{
+	const char *end = skip_square_group(s->at);
+
+	if (!end)
+		return false;
+	if (!s->style.ellipsis || s->style.template_depth > 0)
+		copy_up_to(s, end);
+	else
+		g_string_append_printf(s->out, "[%s]", s->style.ellipsis);
+	s->at = end;
+	return true;
+}
+
 static bool take_round_brackets(Shortener *s)
 {
 	const char *end = skip_group(s->name, s->at);
 	char before = s->at > s->name ? s->at[-1] : ' ';
+	bool is_d_arguments = before == '!' && !follows(s, "operator!");
 
 	if (!end)
 		return false;
-	/* Not parameters: Go's pkg.(*T).Method, D's f!(T), decltype (x), (anonymous namespace). */
-	if (strchr(" .:!", before)) {
+	if (is_d_arguments && s->style.ellipsis) {
+		take_d_arguments(s, end);
+		return true;
+	}
+	/* Not parameters: D's f!(T), decltype (x), (anonymous namespace). */
+	if (strchr(" :", before) || is_d_arguments) {
 		copy_up_to(s, end);
 		return true;
 	}
 	/* Only a template function's name gives its return type. */
-	if (before == '>')
+	if (before == '>' && s->name_start > 0)
 		g_string_erase(s->out, 0, (gssize)s->name_start);
 	s->name_start = 0;
 	s->past_return_type = true;
+	s->parameters_end = end;
 	if (s->style.parameters)
 		copy_up_to(s, s->at + 1);
 	else
@@ -190,8 +270,12 @@ static bool take_token(Shortener *s)
 		return true;
 	if (*s->at == '<')
 		return take_template(s);
-	if (*s->at == '(' && s->depth == 0)
+	/* Looking for the end of each nested bracket again would take quadratic time. Go's
+	 * pkg.(*T).Method is plain text. */
+	if (*s->at == '(' && s->depth == 0 && s->at >= s->parameters_end && !follows(s, "."))
 		return take_round_brackets(s);
+	if (s->depth == 0 && at_go_arguments(s->name, s->at))
+		return take_go_arguments(s);
 	if (*s->at == ',' && s->depth > 0 && s->style.first_argument)
 		return take_later_arguments(s);
 	if (*s->at == '>' && s->depth > 0 && s->at[-1] != '-')
@@ -223,7 +307,9 @@ static bool has_lone_colon(const char *name)
 char *name_shorten(const char *name, NameStyle style)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
-	Shortener shortener = { .name = name, .at = name, .style = style, .out = out };
+	Shortener shortener = {
+		.name = name, .at = name, .style = style, .out = out, .parameters_end = name
+	};
 
 	if (has_lone_colon(name))
 		return g_strdup(name);
@@ -231,6 +317,14 @@ char *name_shorten(const char *name, NameStyle style)
 		if (!take_token(&shortener))
 			return g_strdup(name);
 	return g_strdup(out->len ? out->str : name);
+}
+
+/* Whether what follows a scope means nothing without it: Rust's ::<T> and closures, Go's func1. */
+static bool needs_its_scope(const char *part)
+{
+	return !*part || (*part == '<' && !starts_with(part, "<impl ")) ||
+	       starts_with(part, "{{closure") || starts_with(part, "{closure") ||
+	       g_ascii_isdigit(*part) || (starts_with(part, "func") && g_ascii_isdigit(part[4]));
 }
 
 size_t name_own_part(const char *name)
@@ -242,9 +336,11 @@ size_t name_own_part(const char *name)
 	for (const char *at = name; at && *at && *at != ' ' && !operator_length(name, at);) {
 		if (*at == '<' || *at == '(') {
 			at = skip_group(name, at);
+		} else if (at_go_arguments(name, at)) {
+			at = skip_square_group(at);
 		} else if (starts_with(at, "::") || *at == '.') {
 			at += *at == '.' ? 1 : 2;
-			own = *at ? at : own;
+			own = needs_its_scope(at) ? own : at;
 		} else {
 			at++;
 		}

@@ -12,7 +12,7 @@ typedef struct {
 } NameStyle;
 
 /* Always drops a return type, ABI tags and Rust's hash. Text that does not parse stays whole.
- * Free with g_free. */
+ * Takes linear time. Free with g_free. */
 char *name_shorten(const char *name, NameStyle style);
 
 /* The offset at which the function's own name starts, after its scopes. */

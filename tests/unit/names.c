@@ -32,7 +32,15 @@ static void test_shorten(void)
 		  "operator()" },
 		{ "If<((1)>(2)), int>::get()", "If<…>::get", "get" },
 		{ "<alloc::vec::Vec<T> as core::ops::Drop>::drop::h0123456789abcdef",
-		  "<alloc::vec::Vec<…> as core::ops::Drop>::drop", "drop" },
+		  "<Vec<…> as Drop>::drop", "drop" },
+		{ "btree::<impl alloc::Node<K>>::find", "btree::<impl Node<…>>::find", "find" },
+		{ "<alloc::Node<u32>>::find::<u32>", "<Node<…>>::find::<…>", "find::<…>" },
+		{ "app::search::{{closure}}", "app::search::{{closure}}", "search::{{closure}}" },
+		{ "main.Map[go.shape.[]int].func1", "main.Map[…].func1", "Map[…].func1" },
+		{ "std.Tree!(int, \"a < b\").Tree.find(int) inout", "std.Tree!(…).find", "find" },
+		{ "app.search!(int).search(int)", "app.search!(…)", "search!(…)" },
+		{ "main.(*T[go.shape.int]).get", "main.(*T[…]).get", "get" },
+		{ "A::operator!() const", "A::operator!", "operator!" },
 		{ "net/http.(*conn).serve", "net/http.(*conn).serve", "serve" },
 		{ "JS:*<anonymous> /app/a.js:1:2", "JS:*<anonymous> /app/a.js:1:2",
 		  "JS:*<anonymous> /app/a.js:1:2" },
@@ -87,9 +95,9 @@ static void test_collisions(void)
 
 static void test_any_text(void)
 {
-	static const char *const pieces[] = { "<",        ">",      "(",    ")",     "::", " ",
-		                                  "operator", "a",      ",",    ".",     "-",  "[abi:",
-		                                  "]",        " const", "\xff", "\\xff", "\n", " #1" };
+	static const char *const pieces[] = { "<",    ">",     "(",  ")",   "::",    " ", "operator",
+		                                  "a",    ",",     ".",  "-",   "[abi:", "]", " const",
+		                                  "\xff", "\\xff", "\n", " #1", "!",     "[" };
 	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
 	g_autoptr(Profile) profile = profile_new();
 	g_autoptr(Names) names = names_new(false);
@@ -105,6 +113,24 @@ static void test_any_text(void)
 	for (uint32_t id = 0; id < profile->functions->len; id++) {
 		const char *shown = names_get(names, id);
 		g_assert_true(*shown && g_utf8_validate(shown, -1, NULL) && !strchr(shown, '\n'));
+	}
+}
+
+/* At this size, quadratic time would outlast the test runner's patience. */
+static void test_huge_names(void)
+{
+	static const char *const shapes[][2] = { { "f(", ")" }, { "a<", ">" },  { "[abi:", "" },
+		                                     { "a[", "]" }, { "a!(", ")" }, { "a<b>()", "" } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++) {
+		g_autoptr(GString) name = g_string_new(NULL);
+		for (int part = 0; part < 2; part++)
+			for (int count = 0; count < 200000; count++)
+				g_string_append(name, shapes[i][part]);
+		g_string_append(name, "::own");
+		g_autofree char *shortened =
+		    name_shorten(name->str, (NameStyle){ .ellipsis = "…", .parameters = true });
+		g_assert_true(g_str_has_suffix(shortened, "::own"));
 	}
 }
 
@@ -135,6 +161,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/names/shorten", test_shorten);
 	g_test_add_func("/names/collisions", test_collisions);
 	g_test_add_func("/names/any-text", test_any_text);
+	g_test_add_func("/names/huge", test_huge_names);
 	g_test_add_func("/names/patterns", test_patterns);
 	return g_test_run();
 }
