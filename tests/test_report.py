@@ -208,3 +208,8 @@ def test_bad_usage(words, cause):
     shop().write()
     (line,) = cgattach(*words.split(), status=125).stderr.splitlines()
     assert cause in line
+
+
+def test_tiny_rate():
+    shop(interval_ns=3600 * 10**9).write()
+    assert "of 0.00028 Hz asked" in cgattach("report").stdout

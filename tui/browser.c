@@ -89,6 +89,16 @@ static void go_back(Browser *browser)
 		g_string_truncate(browser->search.query, 0);
 }
 
+static void open_details(Browser *browser, View *view)
+{
+	const Row *row = list_selected(&view->list);
+
+	if (!row || view->type->is_prose)
+		return;
+	view->list.chosen = true;
+	g_ptr_array_add(browser->opened, details_view_new(&browser->model, row));
+}
+
 static void serve_request(Browser *browser, View *view, Request request, Key key)
 {
 	switch (request) {
@@ -117,6 +127,13 @@ static void serve_request(Browser *browser, View *view, Request request, Key key
 	case REQUEST_METRIC:
 		browser->model.filter.metric = (browser->model.filter.metric + 1) % METRIC_COUNT;
 		analyse(browser);
+		break;
+	case REQUEST_MINE:
+		browser->model.filter.mine = !browser->model.filter.mine;
+		analyse(browser);
+		break;
+	case REQUEST_DETAILS:
+		open_details(browser, view);
 		break;
 	case REQUEST_REPAINT:
 		terminal_release(browser->terminal);

@@ -27,6 +27,7 @@ static const ViewType flat_type = {
 	           { REQUEST_NEXT_VIEW, "view" },
 	           { REQUEST_SEARCH, "search" },
 	           { REQUEST_METRIC, "metric" },
+	           { REQUEST_MINE, "mine" },
 	           { REQUEST_HELP, "help" },
 	           { REQUEST_QUIT, "quit" } },
 	.rows = flat_rows,

@@ -123,6 +123,6 @@ void frame_draw_footer(Area *area, const View *view, const Search *search)
 	} else {
 		draw_hints(y, area->width, view, search->query->len > 0);
 	}
-	if (screen_height >= DETAIL_FROM && row && view->type != &help_view_type)
+	if (screen_height >= DETAIL_FROM && row && !view->type->is_prose)
 		draw_detail(area->y + --area->height, area->width, view->model, row);
 }

@@ -46,6 +46,7 @@ static char *help_label(const View *view, const Row *row, int width G_GNUC_UNUSE
 const ViewType help_view_type = {
 	.name = "Help",
 	.label_heading = "Help",
+	.is_prose = true,
 	.hints = { { REQUEST_BACK, "back" },
 	           { REQUEST_PAGE_DOWN, "more" },
 	           { REQUEST_SEARCH, "search" } },

@@ -30,8 +30,7 @@ void model_analyse(Model *model)
 	selection_free(model->selection);
 	model->selection = selection_new(model->profile, &model->filter);
 	model->summary = summary_new(model->selection, model->phase != PHASE_SAVED);
-	model->cells =
-	    (CellContext){ model->profile, model->selection->total, model->names, draw_unicode() };
+	model->cells = cell_context(model->selection, model->names, draw_unicode());
 }
 
 void model_clear(Model *model)

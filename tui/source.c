@@ -92,13 +92,16 @@ static char *listing_caption(const View *view)
 	    profile_module(profile, profile_function(profile, listing->function)->module);
 	g_autofree char *name =
 	    draw_fit_name(names_get(view->model->names, listing->function), view->width / 2);
+	g_autofree char *mapped = source_map_apply(view->model->filter.source_map, file->path);
 	g_autoptr(GString) caption = g_string_new(name);
 
 	if (source_file(listing->source) == NO_FILE)
 		g_string_append_printf(caption, " has no source lines%s%s", *module->advice ? ": " : "",
 		                       module->advice);
+	else if (!file->text && mapped)
+		g_string_append_printf(caption, ": cannot read %s", mapped);
 	else if (!file->text)
-		g_string_append_printf(caption, " in %s (its text was not found when recording)",
+		g_string_append_printf(caption, " in %s (text was not found; try --source-map)",
 		                       text_base_name(file->path));
 	else
 		g_string_append_printf(caption, " in %s%s", text_base_name(file->path),

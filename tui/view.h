@@ -21,6 +21,7 @@ typedef struct {
 	const char *label_heading;
 	bool blank_zeros;
 	bool lists_functions;       /* rather than lines of text */
+	bool is_prose;              /* its rows stand for no function */
 	Hint hints[VIEW_HINTS_MAX]; /* for the footer */
 
 	Rows *(*rows)(View *view);
@@ -52,6 +53,7 @@ struct View {
 View *flat_view_new(const Model *model);
 View *tree_view_new(const Model *model);
 View *source_view_new(const Model *model, uint32_t function);
+View *details_view_new(const Model *model, const Row *row);
 View *help_view_new(const Model *model);
 extern const ViewType help_view_type;
 

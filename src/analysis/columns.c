@@ -17,6 +17,7 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_MODULE] = { "module", "Module", CELL_TEXT },
 	[COLUMN_FILE] = { "file", "File", CELL_TEXT },
 	[COLUMN_LINE] = { "line", "Line", CELL_INTEGER },
+	[COLUMN_STALE] = { "stale", "Newer", CELL_INTEGER },
 	[COLUMN_CALLER] = { "caller", "Caller", CELL_TEXT },
 	[COLUMN_CALLER_MODULE] = { "caller_module", "Module", CELL_TEXT },
 	[COLUMN_PATH] = { "path", "Path", CELL_TEXT },
@@ -43,6 +44,12 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_WAIT_NAME] = { NULL, "Call", CELL_TEXT },
 };
 
+CellContext cell_context(const Selection *selection, const Names *names, bool unicode)
+{
+	return (CellContext){ selection->profile, selection->total, names, unicode,
+		                  selection->filter.source_map };
+}
+
 double cell_number(const CellContext *context, const Row *row, ColumnId column)
 {
 	switch (column) {
@@ -62,6 +69,8 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column)
 		return row->depth;
 	case COLUMN_LINE:
 		return row->line;
+	case COLUMN_STALE:
+		return profile_file(context->profile, row->file)->stale;
 	case COLUMN_PID:
 		return profile_process(context->profile, row->process)->pid;
 	case COLUMN_THREADS:
@@ -86,8 +95,6 @@ static const char *recorded_text(const Profile *profile, const Row *row, ColumnI
 		return profile_function(profile, row->function)->name;
 	case COLUMN_MODULE:
 		return module->name;
-	case COLUMN_FILE:
-		return profile_file(profile, row->file)->path;
 	case COLUMN_CALLER:
 		return row->depth ? profile_function(profile, row->caller)->name : NULL;
 	case COLUMN_CALLER_MODULE:
@@ -128,11 +135,23 @@ static char *tree_name(const Row *row, const char *name)
 	return g_strdup_printf("%*s[%u] %s", indent, "", row->depth, name);
 }
 
-static char *place(const Profile *profile, const Row *row)
+static char *file_path(const CellContext *context, const Row *row)
 {
-	g_autofree char *file = text_printable(text_base_name(profile_file(profile, row->file)->path));
+	g_autofree char *path =
+	    source_map_show(context->source_map, profile_file(context->profile, row->file)->path);
 
-	return *file && row->line ? g_strdup_printf("%s:%u", file, row->line) : g_steal_pointer(&file);
+	return text_printable(path);
+}
+
+static char *place(const CellContext *context, const Row *row)
+{
+	g_autofree char *path = file_path(context, row);
+	const char *file = text_base_name(path);
+
+	if (!*file || !row->line)
+		return g_strdup(file);
+	return g_strdup_printf("%s:%u%s", file, row->line,
+	                       profile_file(context->profile, row->file)->stale ? " (newer)" : "");
 }
 
 char *cell_text(const CellContext *context, const Row *row, ColumnId column)
@@ -150,8 +169,10 @@ char *cell_text(const CellContext *context, const Row *row, ColumnId column)
 			return g_strdup(names_get(context->names, row->function));
 		return g_strconcat(context->unicode ? "  ← " : "  <- ",
 		                   names_get(context->names, row->caller), NULL);
+	case COLUMN_FILE:
+		return file_path(context, row);
 	case COLUMN_PLACE:
-		return place(context->profile, row);
+		return place(context, row);
 	case COLUMN_MODULE_NAME:
 		return row->module == NO_MODULE ? g_strdup("(none)")
 		                                : cell_text(context, row, COLUMN_MODULE);

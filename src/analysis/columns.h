@@ -17,6 +17,7 @@ typedef enum {
 	COLUMN_MODULE,
 	COLUMN_FILE,
 	COLUMN_LINE,
+	COLUMN_STALE,
 	COLUMN_CALLER,
 	COLUMN_CALLER_MODULE,
 	COLUMN_PATH,
@@ -60,7 +61,11 @@ typedef struct {
 	Cost whole;
 	const Names *names; /* needed by the columns for people */
 	bool unicode;
+	const SourceMap *source_map;
 } CellContext;
+
+/* Refers to the selection's profile. `names` may be NULL if no column is for people. */
+CellContext cell_context(const Selection *selection, const Names *names, bool unicode);
 
 /* For the columns that are not text. */
 double cell_number(const CellContext *context, const Row *row, ColumnId column);

@@ -58,6 +58,8 @@ char *filter_describe(const Filter *filter)
 		g_string_append_printf(words, " --min-percent %g", filter->min_percent);
 	if (filter->no_inline)
 		g_string_append(words, " --no-inline");
+	if (filter->mine)
+		g_string_append(words, " --mine");
 	return text_printable(words->str + (words->len > 0));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "profile/source_map.h"
 
 typedef enum { METRIC_CPU, METRIC_WAIT, METRIC_WALL, METRIC_COUNT } Metric;
 
@@ -10,15 +11,16 @@ typedef struct {
 	int64_t samples;
 } Cost;
 
-/* All zero, it passes everything and measures CPU time. It does not own its patterns. */
+/* All zero, it passes everything and measures CPU time. It does not own its pointers. */
 typedef struct {
 	Metric metric;
-	bool no_inline;
+	bool no_inline, mine;
 	char **threads, **modules, **focus, **ignore; /* each NULL, or patterns and then NULL */
 	int64_t from_ns;
 	int64_t to_ns; /* 0 for the end */
 	int64_t min_count;
 	double min_percent;
+	const SourceMap *source_map; /* for the paths that are shown; may be NULL */
 } Filter;
 
 extern const Filter filter_default;

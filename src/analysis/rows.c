@@ -170,7 +170,7 @@ Rows *rows_modules(const Selection *selection)
 	g_autofree Tally *tallies = selection_tally(selection, keys, profile->modules->len);
 	for (uint32_t id = 0; id < profile->modules->len; id++) {
 		Row row = { .key = id, .self = tallies[id].self, .total = tallies[id].total, .module = id };
-		if (tallies[id].node && selection->modules[id])
+		if (tallies[id].node && (selection->modules[id] || !cost_is_zero(row.self)))
 			add_row(rows, selection, &row);
 	}
 	return sorted(rows, by_self);

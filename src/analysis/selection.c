@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/mine.h"
 #include "analysis/pattern.h"
 
 /* What the filter found in a stack. The first three pass from a stack to its children. */
@@ -197,6 +198,8 @@ Selection *selection_new(const Profile *profile, const Filter *filter)
 	selection->modules = mark_modules(profile, filter->modules);
 	g_autofree Cost *stacks = sum_samples(selection);
 	place_nodes(selection, stacks);
+	if (filter->mine)
+		mine_reduce(selection);
 	return selection;
 }
 

@@ -25,6 +25,7 @@ typedef struct {
 	const Profile *profile;
 	Filter filter;
 	Cost total;
+	Cost unowned; /* under --mine, that of stacks with none of the user's code */
 	int64_t incomplete_samples;
 	Cost states[STATE_COUNT];      /* wall time that passes the filter, whatever the metric */
 	int64_t recorded[STATE_COUNT]; /* samples before any filter */

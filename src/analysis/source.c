@@ -4,6 +4,8 @@
 
 #include "analysis/text.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum { LINES_BEFORE = 2, LINES_MAX = 100000, LINE_BYTES_MAX = 2000, TAB_WIDTH = 4 };
 
 typedef struct {
@@ -65,6 +67,11 @@ static void split_lines(Source *source, GBytes *text)
 	const char *at = g_bytes_get_data(text, &left);
 	uint32_t end;
 
+	if (left >= strlen(BYTE_ORDER_MARK) &&
+	    memcmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
+		at += strlen(BYTE_ORDER_MARK);
+		left -= strlen(BYTE_ORDER_MARK);
+	}
 	find_extent(source, &source->first_line, &end);
 	for (uint32_t number = 1; left > 0 && number < end && source->lines->len < LINES_MAX;
 	     number++) {

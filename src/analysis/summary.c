@@ -1,6 +1,7 @@
 #include "analysis/summary.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "analysis/text.h"
 
@@ -47,6 +48,8 @@ static char *describe_cost(const Summary *summary, const Selection *selection)
 
 static int rate_decimals(double hz)
 {
+	if (hz > 0 && hz < 0.1)
+		return 1 - (int)floor(log10(hz));
 	return hz >= 100 || hz == (int)hz ? 0 : hz >= 10 ? 1 : 2;
 }
 
@@ -144,6 +147,7 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 	const ProfileCounters *counters = &profile->counters;
 	double incomplete_pct =
 	    percent((double)selection->incomplete_samples, (double)selection->total.samples);
+	double unowned_pct = cost_percent(selection->unowned, selection->total);
 
 	if (!counters->finished && !live)
 		warn(summary, "The recording is unfinished: it is still going on, or it was cut off.");
@@ -155,6 +159,9 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 		warn(summary,
 		     "%.1f%% of the stacks are incomplete, so their outer callers' totals are too low.",
 		     incomplete_pct);
+	if (unowned_pct >= NOTABLE_PCT)
+		warn(summary, "%.1f%% is in stacks with none of your code, which --mine leaves whole.",
+		     unowned_pct);
 	if (selection->filter.metric != METRIC_WAIT)
 		warn_of_cpu_faults(summary, selection);
 	if (counters->short_transfers > 0)

@@ -4,7 +4,6 @@
 #include "cli/filters.h"
 #include "cli/stream.h"
 #include "output/folded.h"
-#include "profile/reader.h"
 
 typedef struct {
 	const char *name;
@@ -54,7 +53,7 @@ int command_export(int argc G_GNUC_UNUSED, char **argv)
 	                        &error))
 		return cli_fail(error);
 	const Format *format = find_format(format_name, choices, &error);
-	g_autoptr(Profile) profile = format ? profile_load(options.path, &error) : NULL;
+	g_autoptr(Profile) profile = format ? read_options_load(&options, &error) : NULL;
 	FILE *out = profile ? stream_open(output, options.path, &error) : NULL;
 	if (!out)
 		return cli_fail(error);

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "profile/reader.h"
+#include "record/source.h"
 
 static gboolean parse_metric(const char *option, const char *text, void *data, GError **error)
 {
@@ -50,8 +52,23 @@ static gboolean parse_min_percent(const char *option, const char *text, void *da
 	return cli_reject(error, "%s: '%s' is not a percentage from 0 to 100", option, text);
 }
 
+bool source_map_option_parse(SourceMap **map, const char *rule, GError **error)
+{
+	if (!*map)
+		*map = source_map_new();
+	return source_map_add(*map, rule) ||
+	       cli_reject(error, "--source-map: '%s' is not OLD=NEW, such as /build/app=src", rule);
+}
+
+static gboolean parse_source_map(const char *option G_GNUC_UNUSED, const char *text, void *data,
+                                 GError **error)
+{
+	return source_map_option_parse(&((ReadOptions *)data)->source_map, text, error);
+}
+
 /* Patterns are taken as file names are, byte for byte: any locale can then give any name. */
-static void add_filter_entries(GOptionGroup *group, Filter *filter, gboolean *no_inline)
+static void add_filter_entries(GOptionGroup *group, Filter *filter, gboolean *no_inline,
+                               gboolean *mine)
 {
 	const GOptionEntry entries[] = {
 		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric,
@@ -73,6 +90,10 @@ static void add_filter_entries(GOptionGroup *group, Filter *filter, gboolean *no
 		  "Hide rows whose total is under N samples", "N" },
 		{ "no-inline", 0, 0, G_OPTION_ARG_NONE, no_inline,
 		  "Charge inlined code to the function it is in", NULL },
+		{ "mine", 0, 0, G_OPTION_ARG_NONE, mine,
+		  "Charge system libraries and headers to your own code", NULL },
+		{ "source-map", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, parse_source_map,
+		  "Sources compiled under OLD are now under NEW", "OLD=NEW" },
 		G_OPTION_ENTRY_NULL,
 	};
 
@@ -86,7 +107,7 @@ bool read_options_parse(ReadOptions *options, const char *summary, const GOption
 	g_autoptr(GOptionContext) context = g_option_context_new("[FILE]");
 	GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, options, NULL);
 	g_auto(GStrv) words = g_strdupv(argv);
-	gboolean no_inline = FALSE;
+	gboolean no_inline = FALSE, mine = FALSE;
 
 	g_set_prgname(usage);
 	g_option_context_set_summary(context, summary);
@@ -97,7 +118,7 @@ bool read_options_parse(ReadOptions *options, const char *summary, const GOption
 	g_option_context_set_main_group(context, group);
 	if (entries)
 		g_option_group_add_entries(group, entries);
-	add_filter_entries(group, &options->filter, &no_inline);
+	add_filter_entries(group, &options->filter, &no_inline, &mine);
 	if (!cli_parse_options(context, &words, error))
 		return false;
 
@@ -108,12 +129,25 @@ bool read_options_parse(ReadOptions *options, const char *summary, const GOption
 	if (options->filter.to_ns && options->filter.to_ns <= options->filter.from_ns)
 		return cli_reject(error, "--to must be later than --from");
 	options->filter.no_inline = no_inline;
+	options->filter.mine = mine;
+	options->filter.source_map = options->source_map;
 	options->path = g_strdup(files[0] ? files[0] : DEFAULT_PROFILE);
 	return true;
 }
 
+Profile *read_options_load(const ReadOptions *options, GError **error)
+{
+	Profile *profile = profile_load(options->path, error);
+
+	if (profile && options->source_map && source_fill_in(profile, options->source_map) == 0)
+		profile_add_note(profile, "--source-map matches no source file; `cgattach report --format "
+		                          "csv` shows their paths.");
+	return profile;
+}
+
 void read_options_clear(ReadOptions *options)
 {
+	source_map_free(options->source_map);
 	g_free(options->path);
 	g_strfreev(options->filter.threads);
 	g_strfreev(options->filter.modules);

@@ -5,12 +5,20 @@
 
 typedef struct {
 	char *path;
-	Filter filter; /* its patterns belong to this */
+	Filter filter;         /* its patterns belong to this */
+	SourceMap *source_map; /* NULL without --source-map */
 	bool metric_given, threshold_given;
 } ReadOptions;
 
 /* Parses `argv` with the command's own `entries`, which may be NULL. --help prints and exits. */
 bool read_options_parse(ReadOptions *options, const char *summary, const GOptionEntry *entries,
                         char **argv, GError **error);
+
+/* The profile, with any source text that --source-map leads to. NULL on failure. */
+Profile *read_options_load(const ReadOptions *options, GError **error);
+
+/* Adds a value of --source-map to `*map`, which it makes if that is NULL. */
+bool source_map_option_parse(SourceMap **map, const char *rule, GError **error);
+
 void read_options_clear(ReadOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReadOptions, read_options_clear)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "cli/command.h"
+#include "cli/filters.h"
 #include "trace/clock.h"
 
 #define DEFAULT_INTERVAL (2 * MILLISECOND)
@@ -28,6 +29,7 @@ static const char summary[] =
 /* The options as they were typed. */
 typedef struct {
 	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind;
+	char **source_maps;
 	gboolean no_tui, children, paused, stop_all, version;
 } Typed;
 
@@ -38,6 +40,7 @@ static void typed_clear(Typed *typed)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_free(texts[i]);
+	g_strfreev(typed->source_maps);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Typed, typed_clear)
 
@@ -66,6 +69,8 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		  "snapshot|live" },
 		{ "debug-dir", 0, 0, list, &arguments->debug_directories, "Look for debug files here too",
 		  "DIR" },
+		{ "source-map", 0, 0, list, &typed->source_maps,
+		  "Sources compiled under OLD are now under NEW", "OLD=NEW" },
 		{ "version", 0, 0, flag, &typed->version, "Print the version", NULL },
 		{ 0 },
 	};
@@ -160,6 +165,9 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 	for (char **directory = arguments->debug_directories; directory && *directory; directory++)
 		if (!g_file_test(*directory, G_FILE_TEST_IS_DIR))
 			return cli_reject(error, "--debug-dir: %s is not a directory", *directory);
+	for (char **rule = typed.source_maps; rule && *rule; rule++)
+		if (!source_map_option_parse(&record->source_map, *rule, error))
+			return false;
 
 	arguments->no_tui = typed.no_tui;
 	record->output = arguments->output ? arguments->output : DEFAULT_PROFILE;
@@ -176,4 +184,5 @@ void record_arguments_clear(RecordArguments *arguments)
 	g_free(arguments->output);
 	g_strfreev(arguments->debug_directories);
 	g_strfreev(arguments->record.threads);
+	source_map_free(arguments->record.source_map);
 }

@@ -5,7 +5,6 @@
 #include "cli/command.h"
 #include "cli/filters.h"
 #include "cli/stream.h"
-#include "profile/reader.h"
 
 typedef struct {
 	const char *name;
@@ -90,7 +89,7 @@ int command_report(int argc G_GNUC_UNUSED, char **argv)
 	if (!request.read.threshold_given && request.format->cuts && !request.functions)
 		filter.min_percent = request.view->text_min_percent;
 
-	g_autoptr(Profile) profile = profile_load(request.read.path, &error);
+	g_autoptr(Profile) profile = read_options_load(&request.read, &error);
 	FILE *out = profile ? stream_open(request.output, request.read.path, &error) : NULL;
 	if (!out)
 		return cli_fail(error);

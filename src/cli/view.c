@@ -3,7 +3,6 @@
 #include "cli/command.h"
 #include "cli/filters.h"
 #include "cli/signals.h"
-#include "profile/reader.h"
 #include "tui/browser.h"
 
 typedef struct {
@@ -61,6 +60,6 @@ int command_view(int argc G_GNUC_UNUSED, char **argv)
 	if (!read_options_parse(&options, "Browse a saved profile. Press ? there for the keys.", NULL,
 	                        argv, &error))
 		return cli_fail(error);
-	g_autoptr(Profile) profile = profile_load(options.path, &error);
+	g_autoptr(Profile) profile = read_options_load(&options, &error);
 	return profile ? view_profile(profile, &options.filter) : cli_fail(error);
 }

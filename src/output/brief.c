@@ -1,26 +1,54 @@
 #include "output/brief.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "analysis/ownership.h"
 #include "output/report.h"
 
 enum { TOP_FUNCTIONS = 10, TOP_WAITS = 5 };
 
+/* By function, whether it is ever more than start-up code: the user's own, or called from that. */
+static bool *mark_past_start_up(const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	g_autofree bool *own = ownership_mark_functions(profile);
+	g_autofree bool *started = g_new0(bool, selection->node_count);
+	bool *marks = g_new0(bool, profile->functions->len);
+
+	for (uint32_t at = 1; at < selection->node_count; at++) {
+		const StackNode *node = &selection->nodes[at];
+		uint32_t function = node->frame.function;
+		/* A stripped program's _start has no name. */
+		bool entry = !node->parent && strstr(profile_function(profile, function)->name, "+0x");
+
+		started[at] = started[node->parent] || (own[function] && !entry);
+		marks[function] |= started[at];
+	}
+	return marks;
+}
+
+/* Functions with self cost, then the costliest callers. */
+static Rows *rows_top(const Selection *selection)
+{
+	g_autoptr(Rows) flat = rows_flat(selection);
+	g_autofree bool *past_start_up = mark_past_start_up(selection);
+	Rows *rows = rows_new();
+
+	for (uint32_t at = 0; at < flat->array->len; at++) {
+		const Row *row = rows_at(flat, at);
+		if (!cost_is_zero(row->self) || past_start_up[row->function])
+			g_array_append_vals(rows->array, row, 1);
+	}
+	return rows;
+}
+
 /* Fewer columns than a report has, to fit an ordinary terminal. */
 static const ReportView top_functions = {
-	.rows = rows_flat,
+	.rows = rows_top,
 	.text_columns = { COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_SELF_SAMPLES, COLUMN_TOTAL_PCT,
 	                  COLUMN_SHORT_NAME },
 };
-
-static uint32_t rows_with_self_cost(const Rows *rows, uint32_t limit)
-{
-	uint32_t count = 0;
-
-	while (count < MIN(rows->array->len, limit) && !cost_is_zero(rows_at(rows, count)->self))
-		count++;
-	return count;
-}
 
 /* Against the duration too, since idle threads beside a busy one do not make a program wait. */
 static bool mostly_waited(const Selection *selection)
@@ -55,7 +83,7 @@ void brief_write(FILE *out, const Profile *profile)
 	if (flat->summary->emptiness)
 		fprintf(out, "%s\n", flat->summary->emptiness);
 	else
-		report_write_text_table(out, flat, rows_with_self_cost(flat->rows, TOP_FUNCTIONS));
+		report_write_text_table(out, flat, TOP_FUNCTIONS);
 	if (waited)
 		write_waits(out, profile);
 }

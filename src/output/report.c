@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/text.h"
+
 #define FUNCTION_DATA COLUMN_FUNCTION, COLUMN_MODULE, COLUMN_FILE, COLUMN_LINE
 #define COST_DATA                                                                                  \
 	COLUMN_SELF, COLUMN_TOTAL, COLUMN_SELF_PCT, COLUMN_TOTAL_PCT, COLUMN_SELF_SAMPLES,             \
@@ -42,7 +44,8 @@ const ReportView report_views[] = {
 	{
 	    .name = "lines",
 	    .rows = rows_lines,
-	    .data_columns = { FUNCTION_DATA, COST_DATA },
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COST_DATA, COLUMN_STALE },
 	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_PLACE, COLUMN_SHORT_NAME },
 	    .text_min_percent = 0.1,
 	},
@@ -86,6 +89,31 @@ const ReportView *report_view_find(const char *name)
 	return NULL;
 }
 
+static void warn_of_stale_files(Report *report)
+{
+	const Profile *profile = report->selection->profile;
+	g_autofree bool *seen = g_new0(bool, profile->files->len);
+	const char *first = NULL;
+	uint32_t count = 0;
+
+	for (uint32_t at = 0; at < report->rows->array->len; at++) {
+		uint32_t id = rows_at(report->rows, at)->file;
+		if (!profile_file(profile, id)->stale || seen[id])
+			continue;
+		seen[id] = true;
+		if (count++ == 0)
+			first = text_base_name(profile_file(profile, id)->path);
+	}
+	if (count == 0)
+		return;
+	g_autofree char *others = count == 1 ? g_strdup("is")
+	                                     : g_strdup_printf("and %u other source file%s are",
+	                                                       count - 1, count == 2 ? "" : "s");
+	g_autofree char *warning =
+	    g_strdup_printf("%s %s newer than the program: lines may be off.", first, others);
+	g_ptr_array_add(report->summary->warnings, text_printable(warning));
+}
+
 Report *report_new(const Profile *profile, const Filter *filter, const ReportView *view,
                    char **functions)
 {
@@ -96,6 +124,8 @@ Report *report_new(const Profile *profile, const Filter *filter, const ReportVie
 	report->summary = summary_new(report->selection, false);
 	report->rows = view->rows ? view->rows(report->selection)
 	                          : view->rows_of_functions(report->selection, functions);
+	if (view->shows_lines)
+		warn_of_stale_files(report);
 	return report;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
 	Rows *(*rows_of_functions)(const Selection *selection, char **patterns);
 	ColumnId data_columns[VIEW_COLUMNS_MAX]; /* in CSV and JSON; each list ends with COLUMN_END */
 	ColumnId text_columns[VIEW_COLUMNS_MAX];
+	bool shows_lines;
 	Metric metric;           /* unless one is asked for */
 	double text_min_percent; /* unless a threshold is asked for */
 } ReportView;

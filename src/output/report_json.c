@@ -105,8 +105,7 @@ static void write_and_free(FILE *out, json_t *value)
 /* Row by row, so that a large tree is never in memory twice. */
 void report_write_json(FILE *out, const Report *report)
 {
-	CellContext context = { .profile = report->selection->profile,
-		                    .whole = report->selection->total };
+	CellContext context = cell_context(report->selection, NULL, false);
 
 	fputs("{\"summary\": ", out);
 	write_and_free(out, summary_json(report));

@@ -47,7 +47,7 @@ void report_write_text_table(FILE *out, const Report *report, uint32_t limit)
 	uint32_t count = MIN(report->rows->array->len, limit);
 	bool unicode = g_get_charset(NULL);
 	g_autoptr(Names) names = names_new(unicode);
-	CellContext context = { report->selection->profile, report->selection->total, names, unicode };
+	CellContext context = cell_context(report->selection, names, unicode);
 	int widths[VIEW_COLUMNS_MAX] = { 0 };
 
 	names_update(names, context.profile);

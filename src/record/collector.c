@@ -166,7 +166,7 @@ Collector *collector_new(const RecordOptions *options, const char *command, int 
 	collector->wake_fd = wake_fd;
 	collector->queue = g_async_queue_new_full((GDestroyNotify)capture_batch_free);
 	g_mutex_init(&collector->lock);
-	collector->namer = namer_new(&options->symbols, &collector->lock);
+	collector->namer = namer_new(options, &collector->lock);
 	collector->builder = builder_new(options->interval_ns, collector->namer);
 	return collector;
 }

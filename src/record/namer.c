@@ -16,6 +16,7 @@ struct Namer {
 	GThreadPool *thread;
 	GAsyncQueue *finished;
 	Symbolizer *symbolizer;
+	const SourceMap *source_map;
 	/* What the current profile already has. */
 	GHashTable *files; /* path to id */
 	GHashTable *code;  /* "module:address" */
@@ -29,7 +30,7 @@ static uint32_t file_id(Namer *namer, const Job *job, const char *path)
 	if (g_hash_table_lookup_extended(namer->files, path, NULL, &known))
 		return GPOINTER_TO_UINT(known);
 	bool stale = false;
-	GBytes *text = source_read(job->place.module, path, &stale);
+	GBytes *text = source_read(job->place.module, namer->source_map, path, &stale);
 
 	g_mutex_lock(namer->lock);
 	uint32_t id = profile_intern_file(job->profile, path);
@@ -115,12 +116,13 @@ static void run_job(void *data, void *context)
 	}
 }
 
-Namer *namer_new(const SymbolOptions *options, GMutex *lock)
+Namer *namer_new(const RecordOptions *options, GMutex *lock)
 {
 	Namer *namer = g_new0(Namer, 1);
 
 	namer->lock = lock;
-	namer->symbolizer = symbolizer_new(options);
+	namer->symbolizer = symbolizer_new(&options->symbols);
+	namer->source_map = options->source_map;
 	namer->finished = g_async_queue_new();
 	namer->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	namer->code = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "symbols/symbolizer.h"
+#include "record/options.h"
 
 typedef struct Namer Namer;
 
 /* It takes `lock` whenever it touches a profile. Both arguments must outlive it. */
-Namer *namer_new(const SymbolOptions *options, GMutex *lock);
+Namer *namer_new(const RecordOptions *options, GMutex *lock);
 void namer_free(Namer *namer);
 
 /* Asks for the names of a new location. Call namer_finish before passing another profile. */

@@ -1,6 +1,7 @@
 /* What to record, and how. */
 #pragma once
 
+#include "profile/source_map.h"
 #include "symbols/symbolizer.h"
 
 typedef struct {
@@ -18,4 +19,5 @@ typedef struct {
 	bool once;         /* one sample of each thread */
 	bool keep_samples; /* in memory as well, for a live view */
 	SymbolOptions symbols;
+	SourceMap *source_map; /* may be NULL */
 } RecordOptions;

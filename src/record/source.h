@@ -2,6 +2,13 @@
 #pragma once
 
 #include "module/module.h"
+#include "profile/profile.h"
+#include "profile/source_map.h"
 
-/* NULL if it cannot be had. Sets `stale` if the file is newer than the module. */
-GBytes *source_read(const Module *module, const char *path, bool *stale);
+/* From where `map` puts it, or else from `path`; NULL if it cannot be had. Sets `stale` if the
+ * file is newer than the module. */
+GBytes *source_read(const Module *module, const SourceMap *map, const char *path, bool *stale);
+
+/* Gives a saved profile's files the text that they lack, from where `map` puts them. Those newer
+ * than the recording are stale. Returns how many of its files the map applies to. */
+uint32_t source_fill_in(Profile *profile, const SourceMap *map);

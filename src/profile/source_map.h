@@ -1,0 +1,21 @@
+/* Where source files are now, given the paths under which they were compiled. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct SourceMap SourceMap;
+
+SourceMap *source_map_new(void);
+void source_map_free(SourceMap *map);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceMap, source_map_free)
+
+/* Adds OLD=NEW; false if `rule` is not of that form. NEW starts from the current directory. */
+bool source_map_add(SourceMap *map, const char *rule);
+
+/* The path by the longest OLD that matches whole components, or NULL if none does or `map` is
+ * NULL. An OLD of "." matches every relative path. Free with g_free. */
+char *source_map_apply(const SourceMap *map, const char *path);
+
+/* The same, but a copy of `path` where no rule matches. */
+char *source_map_show(const SourceMap *map, const char *path);
