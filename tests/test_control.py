@@ -90,7 +90,7 @@ def test_paused_time_is_in_no_total_and_costs_nothing(start, either_user):
 
 
 def test_paused_launch_keeps_the_exit_status():
-    launch("--paused", "--", "sh", "-c", "exit 3", status=3)
+    assert "never resumed" in launch("--paused", "--", "sh", "-c", "exit 3", status=3).stderr
     assert summary()["duration_s"] == 0
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from recording import (assert_runs_free, attach, children, finish, interrupt, is_traced, launch,
-                       read_line, ready, record, rows, share, stacks, states, status_field,
+from recording import (as_root, assert_runs_free, attach, children, finish, interrupt, is_traced,
+                       launch, read_line, ready, record, rows, share, stacks, states, status_field,
                        summary, tell, tids, unless_starved, wait_for_work)
-from support import CGATTACH, build, cgattach, wait_until
+from support import CGATTACH, build, cgattach, need, wait_until
 
 
 def assert_on_time(output, least_ms, most_ms):
@@ -277,3 +277,43 @@ def test_sleepers_are_left_asleep(start, either_user):
     assert cgattach("dump", "-p", target.pid).stdout.count("blocked in pause") == 200
     assert switches() == before
     assert rows("--metric", "wait")["sleeper"]["total"] == pytest.approx(100, rel=0.2)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1], ids=["SIGTERM", "SIGUSR1"])
+@pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["cgattach", "group"])
+@unless_starved
+def test_launched_command_gets_a_signal_once(start, number, kill):
+    recorder = ready(start(CGATTACH, "--", build("signals.c"), "count", int(number)))
+    kill(recorder.pid, number)
+    time.sleep(0.3)
+    assert finish(recorder)[0] == "1\n"
+
+
+def test_wait_that_expires_while_the_target_is_stopped(start):
+    target = ready(start(build("waits.c"), "once", 200))
+    recorder = attach(start, target.pid)
+    tell(target)
+    for number, pause in [(signal.SIGWINCH, 0.05), (signal.SIGSTOP, 0.5), (signal.SIGCONT, 0)]:
+        time.sleep(0.02)
+        for tid in tids(target.pid):
+            ctypes.CDLL(None).tgkill(target.pid, tid, number)
+        time.sleep(pause)
+    finish(target)
+    finish(recorder)
+    assert summary()["stops"] < 1000
+
+
+@as_root
+def test_first_process_of_a_container_dies_of_its_fault(start):
+    need("unshare")
+    outer = ready(start("unshare", "--pid", "--fork", build("threads.c"), "fault"))
+    recorder = attach(start, children(outer.pid)[0])
+    tell(outer)
+    assert "SIGILL" in finish(recorder)[1]
+    assert outer.wait(20) == -signal.SIGILL
+
+
+@unless_starved
+def test_large_stack_lowers_the_rate_instead_of_the_targets_speed():
+    launch("--", build("stacks.c"), "deep", 1, 40000)
+    assert summary()["held_s"] < 0.25 and summary()["throttled_ticks"] > 0

@@ -76,3 +76,20 @@ def test_hang_up_saves_the_profile(terminal, start):
     wait_until(lambda: summary()["finished"], "the profile to be completed")
     wait_for_work(target.pid)
     assert_runs_free(target.pid)
+
+
+def test_command_that_suspends_itself_gives_the_shell_back(terminal):
+    terminal.start(CGATTACH, "--no-tui", "--", "sh", "-c", "kill -TSTP $$; exit 4")
+    terminal.wait_for("Stopped")
+    terminal.type("fg\r")
+    terminal.wait_for("saved cgattach.cgp")
+    assert terminal.exit_status() == 4
+
+
+def test_ctrl_c_ends_a_loop_of_launches(terminal):
+    loop = f"for i in 1 2; do {CGATTACH} --no-tui -- sh -c 'echo in-$0; read x' $i; done"
+    terminal.start("bash", "-c", loop)
+    terminal.wait_for("^in-1")
+    terminal.press("C-c")
+    terminal.wait_for("saved cgattach.cgp")
+    assert terminal.exit_status() == 128 + signal.SIGINT

@@ -178,3 +178,15 @@ def test_more_threads_than_open_files(start, threads, soft, hard):
     assert wall["threads"] == threads + 2
     assert wall["incomplete_stacks"] == 0
     assert share("spinner") > 95
+
+
+@unless_starved
+def test_rare_bursts_among_many_sleepers_are_sampled_from_their_start():
+    launch("--", build("threads.c"), "rare-bursts", 3, 1000)
+    assert share("burst_start", "--from", 0.5) == pytest.approx(50, abs=8)
+
+
+def test_time_in_execve_is_not_blamed_on_the_new_program():
+    launch("--children", "--", "sh", "-c", "for i in $(seq 300); do /bin/true; done")
+    assert share("[execve]") > 3
+    assert rows().get("_start", {}).get("self_pct", 0) < 10

@@ -98,6 +98,37 @@ static void add_data(Maps *maps, const MapsLine *line, const MapsLine *below)
 	g_array_append_val(maps->data, mapping);
 }
 
+static void add_object(Maps *maps, Module *object)
+{
+	for (size_t i = 0; i < object->elf->section_count; i++) {
+		const Elf64_Shdr *section = &object->elf->sections[i].header;
+		CodeMapping mapping = { section->sh_addr, section->sh_addr + section->sh_size, 0, object };
+		if ((section->sh_flags & SHF_EXECINSTR) && mapping.start < mapping.end)
+			g_array_append_val(maps->objects, mapping);
+	}
+}
+
+static void add_registered_objects(Maps *maps, ModuleSet *modules, pid_t tid)
+{
+	for (guint i = 0; i < maps->code->len; i++) {
+		const CodeMapping *mapping = &g_array_index(maps->code, CodeMapping, i);
+		Module *owner = mapping->module;
+		if (owner->kind == MODULE_FILE && !owner->jit_searched)
+			owner->jit_descriptor = jit_find_descriptor(owner->elf);
+		owner->jit_searched = true;
+		if (!owner->jit_descriptor)
+			continue;
+		g_autoptr(GArray) entries = jit_list_entries(tid, owner->jit_descriptor + mapping->bias);
+		for (guint k = 0; k < entries->len; k++) {
+			Module *object = module_set_resolve_jit(modules, tid, maps->generated,
+			                                        &g_array_index(entries, JitEntry, k));
+			if (object)
+				add_object(maps, object);
+		}
+	}
+	g_array_sort(maps->objects, compare_starts);
+}
+
 Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous)
 {
 	/* By thread: the leader's file is empty once the leader has exited. */
@@ -109,6 +140,7 @@ Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous)
 	Maps *maps = g_atomic_rc_box_new0(Maps);
 
 	maps->code = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
+	maps->objects = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	maps->data = g_array_new(FALSE, FALSE, sizeof(DataMapping));
 	maps->generated = previous ? previous->generated : NULL;
 	for (size_t i = 0; i < lines->len; i++) {
@@ -119,6 +151,8 @@ Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous)
 		    strcmp(line->path, "[stack]") != 0)
 			add_code(maps, modules, tid, lines, i);
 	}
+	if (maps->generated)
+		add_registered_objects(maps, modules, tid);
 	return maps;
 }
 
@@ -132,6 +166,7 @@ static void maps_clear(void *data)
 	Maps *maps = data;
 
 	g_array_unref(maps->code);
+	g_array_unref(maps->objects);
 	g_array_unref(maps->data);
 }
 
@@ -141,18 +176,31 @@ void maps_unref(Maps *maps)
 		g_atomic_rc_box_release_full(maps, maps_clear);
 }
 
+static bool same_mappings(const GArray *a, const GArray *b)
+{
+	return a->len == b->len &&
+	       (a->len == 0 || memcmp(a->data, b->data, a->len * sizeof(CodeMapping)) == 0);
+}
+
 bool maps_same_code(const Maps *a, const Maps *b)
 {
-	return a->code->len == b->code->len &&
-	       (a->code->len == 0 ||
-	        memcmp(a->code->data, b->code->data, a->code->len * sizeof(CodeMapping)) == 0);
+	return same_mappings(a->code, b->code) && same_mappings(a->objects, b->objects);
+}
+
+static const CodeMapping *find_mapping(GArray *mappings, uint64_t address)
+{
+	const CodeMapping *mapping = last_starting_by(mappings, address);
+
+	return mapping && address < mapping->end ? mapping : NULL;
 }
 
 const CodeMapping *maps_find_code(const Maps *maps, uint64_t address)
 {
-	const CodeMapping *mapping = maps ? last_starting_by(maps->code, address) : NULL;
+	const CodeMapping *mapping = maps ? find_mapping(maps->code, address) : NULL;
+	const CodeMapping *object =
+	    mapping && mapping->module == maps->generated ? find_mapping(maps->objects, address) : NULL;
 
-	return mapping && address < mapping->end ? mapping : NULL;
+	return object ? object : mapping;
 }
 
 const DataMapping *maps_find_data(const Maps *maps, uint64_t address)
@@ -167,6 +215,8 @@ const CodeMapping *maps_span_find(const MapsSpan *span, uint64_t address)
 	const CodeMapping *before = maps_find_code(span->before, address);
 	const CodeMapping *after = maps_find_code(span->after, address);
 
+	if (before && after && after->module->generated == before->module)
+		return after; /* it was registered in the meantime */
 	if (before && after && (before->module != after->module || before->bias != after->bias))
 		return NULL;
 	return before ? before : after;

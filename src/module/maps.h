@@ -17,8 +17,9 @@ typedef struct {
 } DataMapping;
 
 typedef struct {
-	GArray *code;      /* CodeMapping, by address */
-	GArray *data;      /* DataMapping, by address */
+	GArray *code;    /* CodeMapping, by address */
+	GArray *objects; /* CodeMapping, by address: generated code that is registered for debuggers */
+	GArray *data;    /* DataMapping, by address */
 	Module *generated; /* stands for all code without a file; NULL while there is none */
 } Maps;
 

@@ -5,16 +5,18 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "module/debug_file.h"
 #include "module/memory.h"
 
-enum { HEADER_BYTES = 1024, IMAGE_MAX_BYTES = 256 << 20 };
+enum { HEADER_BYTES = 1024, IMAGE_MAX_BYTES = 256 << 20, JIT_OBJECTS_MOST = 8192 };
 static const char deleted_mark[] = " (deleted)";
 
 struct ModuleSet {
 	const char *const *debug_directories;
 	Module *execve;
+	int jit_objects; /* each takes a descriptor */
 	GPtrArray *modules;
 	GHashTable *by_identity;
 	GHashTable *roots; /* a root directory's identity to its descriptor */
@@ -185,6 +187,32 @@ Module *module_set_add_generated(ModuleSet *set, pid_t tid)
 	Module *module = add_module(set, MODULE_GENERATED, "[jit]", tid);
 
 	module->process = describe_process(tid);
+	return module;
+}
+
+Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
+                               const JitEntry *entry)
+{
+	/* Its buffer may be reused. The section headers, which come last, say where the code is. */
+	uint8_t tail[HEADER_BYTES];
+	size_t size = MIN(entry->size, sizeof tail);
+	void *known = NULL;
+	if (!memory_read_all(tid, entry->address + entry->size - size, tail, size))
+		return NULL;
+	g_autofree char *identity =
+	    g_strdup_printf("jit %u:%" PRIx64 ":%" PRIx64 ":%lx", generated->index, entry->address,
+	                    entry->size, crc32(0, tail, (uInt)size));
+	if (g_hash_table_lookup_extended(set->by_identity, identity, NULL, &known))
+		return known;
+	ElfFile *file = set->jit_objects < JIT_OBJECTS_MOST ? jit_read_object(tid, entry) : NULL;
+	Module *module = file ? add_module(set, MODULE_MEMORY, generated->path, tid) : NULL;
+
+	if (module) {
+		module->elf = file;
+		module->generated = generated;
+		set->jit_objects++;
+	}
+	g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
 	return module;
 }
 

@@ -7,10 +7,11 @@
 #include "module/cfi.h"
 #include "module/elf_file.h"
 #include "module/go_table.h"
+#include "module/jit_object.h"
 
 typedef enum {
 	MODULE_FILE,
-	MODULE_MEMORY,     /* copied out of the process: the vDSO, or a file that is gone */
+	MODULE_MEMORY,     /* copied out of the process: the vDSO, a JIT object, a file that is gone */
 	MODULE_UNREADABLE, /* addresses are file offsets */
 	MODULE_GENERATED,  /* code with no ELF file behind it; addresses are the process's own */
 } ModuleKind;
@@ -22,7 +23,8 @@ typedef struct {
 	time_t start_s; /* by the calendar; never later than the truth */
 } ModuleProcess;
 
-typedef struct {
+typedef struct Module Module;
+struct Module {
 	uint32_t index; /* dense, for tables kept by other layers */
 	ModuleKind kind;
 	char *path;   /* as the target sees it */
@@ -31,8 +33,11 @@ typedef struct {
 	const char *const *debug_directories; /* for unwind tables; may be NULL */
 	CfiIndex *cfi;                        /* private: use module_cfi */
 	GoTable *go_table;                    /* private: use module_go_table */
-	ModuleProcess process;                /* only for generated code */
-} Module;
+	const Module *generated; /* of a registered object: the rest of its process's generated code */
+	bool jit_searched;
+	uint64_t jit_descriptor; /* once searched for; 0 if it has none */
+	ModuleProcess process;   /* only for generated code */
+};
 
 /* A place in a module, at its link-time address. The module is NULL if none is known. */
 typedef struct {
@@ -72,6 +77,10 @@ void module_set_free(ModuleSet *set);
 /* The module behind lines[index], an executable mapping of thread `tid`'s process, or NULL if
  * that is not an ELF file. A file is used only if it is the very one that is mapped. */
 Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_t index);
+
+/* The module of an object that a JIT compiler has registered, or NULL if that is damaged. */
+Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
+                               const JitEntry *entry);
 
 /* The module that stands for the time between one program and the next. */
 Module *module_set_execve(ModuleSet *set);

@@ -97,6 +97,7 @@ Profile *profile_new(void)
 	profile->threads = g_array_new(FALSE, FALSE, sizeof(ProfileThread));
 	profile->waits = g_array_new(FALSE, FALSE, sizeof(ProfileWait));
 	profile->samples = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
+	profile->renamed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_array_set_clear_func(profile->files, file_clear);
 	g_array_set_clear_func(profile->code, code_clear);
 	add_reserved_entries(profile);
@@ -111,7 +112,7 @@ void profile_free(Profile *profile)
 	GArray *arrays[] = { profile->modules, profile->files,     profile->functions,
 		                 profile->code,    profile->frames,    profile->locations,
 		                 profile->stacks,  profile->processes, profile->threads,
-		                 profile->waits,   profile->samples };
+		                 profile->waits,   profile->samples,   profile->renamed };
 	GHashTable *tables[] = { index->files, index->functions, index->locations, index->stacks,
 		                     index->waits };
 
@@ -204,6 +205,12 @@ void profile_name_location(Profile *profile, uint32_t location, const ProfileFra
 	profile_location(profile, location)->first_frame = profile->frames->len;
 	profile_location(profile, location)->frame_count = count;
 	g_array_append_vals(profile->frames, frames, count);
+}
+
+void profile_rename_location(Profile *profile, uint32_t location, const ProfileFrame *frame)
+{
+	*profile_frame(profile, profile_location(profile, location)->first_frame) = *frame;
+	append(profile->renamed, &location);
 }
 
 void profile_add_code(Profile *profile, uint32_t function, uint64_t address, GBytes *bytes)

@@ -127,6 +127,7 @@ typedef struct {
 
 	/* Counts changes to entries already added: module symbols, thread and process names. */
 	uint64_t revision;
+	GArray *renamed;            /* uint32_t: the locations whose only frame was replaced, in turn */
 	struct ProfileIndex *index; /* private: strings and look-up tables */
 } Profile;
 
@@ -165,6 +166,9 @@ uint32_t profile_intern_wait(Profile *profile, const char *call, const char *obj
 /* Once for each location, in the order of their ids, with at least one frame. */
 void profile_name_location(Profile *profile, uint32_t location, const ProfileFrame *frames,
                            uint32_t count);
+
+/* Replaces the only frame of a location that was named too early. */
+void profile_rename_location(Profile *profile, uint32_t location, const ProfileFrame *frame);
 
 /* Takes a reference to `bytes`. */
 void profile_add_code(Profile *profile, uint32_t function, uint64_t address, GBytes *bytes);

@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
 	uint32_t saved[TABLE_COUNT]; /* entries of each of the profile's arrays */
 	uint32_t named_locations;
+	uint32_t renamed_locations;
 	int64_t sample_rows;
 	GArray *modules, *processes, *threads; /* as saved, since their names can change */
 	GArray *tails;                         /* by thread */
@@ -197,6 +198,18 @@ static void save_symbols(ProfileWriter *writer, const Profile *profile)
 	}
 }
 
+/* Locations are named in order, so a frame's row has the id that it has in memory. */
+static void save_renamed(ProfileWriter *writer, const Profile *profile)
+{
+	for (uint32_t *done = &writer->progress.renamed_locations; *done < profile->renamed->len;
+	     ++*done) {
+		uint32_t location = g_array_index(profile->renamed, uint32_t, *done);
+		uint32_t id = profile_location(profile, location)->first_frame;
+		const ProfileFrame *frame = profile_frame(profile, id);
+		put(writer, TABLE_FRAMES, "uuuuu", id, location, frame->function, frame->file, frame->line);
+	}
+}
+
 static void save_places(ProfileWriter *writer, const Profile *profile)
 {
 	FOR_UNSAVED(id, writer, TABLE_LOCATIONS, profile->locations) {
@@ -259,6 +272,7 @@ static void save_everything(ProfileWriter *writer, const Profile *profile)
 	save_header(writer, profile);
 	save_changeable(writer, profile);
 	save_symbols(writer, profile);
+	save_renamed(writer, profile);
 	save_places(writer, profile);
 	save_samples(writer, profile);
 }

@@ -5,6 +5,8 @@
 
 #define NO_ID UINT32_MAX
 
+enum { ADDRESS_BITS = 48 };
+
 typedef struct {
 	CodeAddress place;
 	uint32_t stack;
@@ -115,16 +117,23 @@ void builder_begin(Builder *builder, Profile *profile, int64_t origin_ns)
 static uint32_t location_id(Builder *builder, CodeAddress place)
 {
 	Profile *profile = builder->profile;
-	const Module *module = place.module;
+	const Module *module = place.module->generated ? place.module->generated : place.module;
 	uint32_t module_id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->modules, module));
 
 	if (module_id == NO_MODULE) {
 		module_id =
 		    profile_add_module(profile, module->path, module->elf ? module->elf->build_id : "");
-		g_hash_table_insert(builder->modules, place.module, GUINT_TO_POINTER(module_id));
+		g_hash_table_insert(builder->modules, (void *)(uintptr_t)module,
+		                    GUINT_TO_POINTER(module_id));
 	}
 	uint32_t next_id = profile->locations->len;
-	uint32_t id = profile_intern_location(profile, module_id, place.address);
+	/* Generated code can reuse an address. The bits above it tell its successive holders apart. */
+	uint64_t address =
+	    place.address +
+	    (place.module->generated ? (uint64_t)place.module->index << ADDRESS_BITS : 0);
+	uint32_t id = profile_intern_location(profile, module_id, address);
+	while (module->kind == MODULE_GENERATED && namer_is_outdated(builder->namer, id))
+		id = profile_intern_location(profile, module_id, address -= UINT64_C(1) << ADDRESS_BITS);
 	if (id == next_id)
 		namer_add(builder->namer, profile, id, place);
 	return id;
@@ -142,7 +151,8 @@ static void set_stack(Thread *thread, const CallChain *chain)
 		CodeAddress *place = &g_array_index(thread->levels, Level, i).place;
 		const CodeAddress *found = &g_array_index(chain->frames, CodeAddress, depth - 1 - i);
 		if (i < thread->interned &&
-		    (place->module != found->module || place->address != found->address))
+		    (place->module != found->module || place->address != found->address ||
+		     found->module->kind == MODULE_GENERATED))
 			thread->interned = i;
 		*place = *found;
 	}
@@ -314,6 +324,7 @@ void builder_add(Builder *builder, const CaptureBatch *batch)
 	if (batch->complete) {
 		weigher_flush(builder->weigher, builder->profile, false);
 		g_ptr_array_set_size(builder->gone, 0);
+		namer_review(builder->namer);
 	}
 }
 

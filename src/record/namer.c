@@ -6,7 +6,8 @@
 enum { CODE_MAX_BYTES = 1 << 20 };
 
 typedef struct {
-	Profile *profile; /* NULL asks for an answer on `finished` */
+	enum { JOB_NAME, JOB_REVIEW, JOB_FINISH } kind;
+	Profile *profile;
 	uint32_t location;
 	CodeAddress place;
 } Job;
@@ -18,8 +19,10 @@ struct Namer {
 	Symbolizer *symbolizer;
 	const SourceMap *source_map;
 	/* What the current profile already has. */
-	GHashTable *files; /* path to id */
-	GHashTable *code;  /* "module:address" */
+	GHashTable *files;    /* path to id */
+	GArray *provisional;  /* the Job of each location in generated code */
+	GHashTable *outdated; /* locations; guarded by the lock */
+	GHashTable *code;     /* "module:address" */
 };
 
 static uint32_t file_id(Namer *namer, const Job *job, const char *path)
@@ -53,7 +56,8 @@ static GBytes *new_code(Namer *namer, const Module *module, const Symbol *symbol
 	return elf_file_image(module->elf, symbol->code_start, size);
 }
 
-static void name_location(Namer *namer, const Job *job)
+/* Returns whether the name may yet change. */
+static bool name_location(Namer *namer, const Job *job)
 {
 	Profile *profile = job->profile;
 	Symbol symbol = symbolizer_resolve(namer->symbolizer, job->place);
@@ -73,10 +77,14 @@ static void name_location(Namer *namer, const Job *job)
 			                      symbol.frames[i].declared_line };
 		frames[i].function = function = profile_intern_function(profile, &named);
 	}
-	profile_name_location(profile, job->location, frames, symbol.frame_count);
+	if (profile_location(profile, job->location)->frame_count == 0)
+		profile_name_location(profile, job->location, frames, symbol.frame_count);
+	else
+		profile_rename_location(profile, job->location, frames);
 	if (code)
 		profile_add_code(profile, function, symbol.code_start, code);
 	g_mutex_unlock(namer->lock);
+	return symbol.provisional;
 }
 
 static void describe_module(Namer *namer, const Job *job)
@@ -100,19 +108,75 @@ static void describe_module(Namer *namer, const Job *job)
 	g_mutex_unlock(namer->lock);
 }
 
+/* Returns whether the location is still worth asking about. */
+static bool review_location(Namer *namer, const Job *job)
+{
+	Profile *profile = job->profile;
+	Symbol symbol = symbolizer_resolve(namer->symbolizer, job->place);
+	const char *name = symbol.frames[0].function, *no_name = job->place.module->path;
+
+	g_mutex_lock(namer->lock);
+	const ProfileFrame *frame =
+	    profile_frame(profile, profile_location(profile, job->location)->first_frame);
+	const char *old_name = profile_function(profile, frame->function)->name;
+	bool changed = strcmp(name, old_name) != 0,
+	     outdated = changed && strcmp(old_name, no_name) != 0;
+	if (outdated)
+		g_hash_table_add(namer->outdated, GUINT_TO_POINTER(job->location));
+	g_mutex_unlock(namer->lock);
+	if (changed && !outdated) {
+		name_location(namer, job);
+		describe_module(namer, job);
+	}
+	return !outdated;
+}
+
+static void review(Namer *namer)
+{
+	for (guint i = namer->provisional->len; i-- > 0;)
+		if (!review_location(namer, &g_array_index(namer->provisional, Job, i)))
+			g_array_remove_index_fast(namer->provisional, i);
+}
+
+/* Tells how to name generated code only at the end, since its map may come late. */
+static void finish(Namer *namer)
+{
+	const Module *advised = NULL;
+
+	review(namer);
+	for (guint i = 0; i < namer->provisional->len; i++) {
+		const Job *job = &g_array_index(namer->provisional, Job, i);
+		if (job->place.module == advised)
+			continue;
+		advised = job->place.module;
+		const char *advice = symbolizer_status(namer->symbolizer, job->place.module).advice;
+		g_autofree char *note = g_strdup_printf("%s is generated code; %s.", advised->path, advice);
+		g_mutex_lock(namer->lock);
+		if (*advice)
+			profile_add_note(job->profile, note);
+		g_mutex_unlock(namer->lock);
+	}
+	g_array_set_size(namer->provisional, 0);
+	g_hash_table_remove_all(namer->outdated);
+	g_hash_table_remove_all(namer->files);
+	g_hash_table_remove_all(namer->code);
+	g_async_queue_push(namer->finished, namer);
+}
+
 static void run_job(void *data, void *context)
 {
 	g_autofree Job *job = data;
 	Namer *namer = context;
 
 	preempt_make_patient();
-	if (job->profile) {
-		name_location(namer, job);
-		describe_module(namer, job);
+	if (job->kind == JOB_REVIEW) {
+		review(namer);
+	} else if (job->kind == JOB_FINISH) {
+		finish(namer);
 	} else {
-		g_hash_table_remove_all(namer->files);
-		g_hash_table_remove_all(namer->code);
-		g_async_queue_push(namer->finished, namer);
+		if (name_location(namer, job))
+			g_array_append_vals(namer->provisional, job, 1);
+		describe_module(namer, job);
 	}
 }
 
@@ -126,6 +190,8 @@ Namer *namer_new(const RecordOptions *options, GMutex *lock)
 	namer->finished = g_async_queue_new();
 	namer->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	namer->code = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	namer->provisional = g_array_new(FALSE, FALSE, sizeof(Job));
+	namer->outdated = g_hash_table_new(NULL, NULL);
 	namer->thread = g_thread_pool_new(run_job, namer, 1, TRUE, NULL);
 	return namer;
 }
@@ -139,18 +205,34 @@ void namer_free(Namer *namer)
 	g_async_queue_unref(namer->finished);
 	g_hash_table_unref(namer->files);
 	g_hash_table_unref(namer->code);
+	g_hash_table_unref(namer->outdated);
+	g_array_unref(namer->provisional);
 	g_free(namer);
+}
+
+static void push(Namer *namer, Job job)
+{
+	g_thread_pool_push(namer->thread, g_memdup2(&job, sizeof job), NULL);
 }
 
 void namer_add(Namer *namer, Profile *profile, uint32_t location, CodeAddress place)
 {
-	Job job = { profile, location, place };
+	push(namer, (Job){ JOB_NAME, profile, location, place });
+}
 
-	g_thread_pool_push(namer->thread, g_memdup2(&job, sizeof job), NULL);
+void namer_review(Namer *namer)
+{
+	if (g_thread_pool_unprocessed(namer->thread) == 0)
+		push(namer, (Job){ .kind = JOB_REVIEW });
+}
+
+bool namer_is_outdated(const Namer *namer, uint32_t location)
+{
+	return g_hash_table_contains(namer->outdated, GUINT_TO_POINTER(location));
 }
 
 void namer_finish(Namer *namer)
 {
-	g_thread_pool_push(namer->thread, g_new0(Job, 1), NULL);
+	push(namer, (Job){ .kind = JOB_FINISH });
 	g_async_queue_pop(namer->finished);
 }

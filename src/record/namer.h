@@ -14,5 +14,11 @@ void namer_free(Namer *namer);
 /* Asks for the names of a new location. Call namer_finish before passing another profile. */
 void namer_add(Namer *namer, Profile *profile, uint32_t location, CodeAddress place);
 
+/* Asks again for the names of generated code, which may have come late or been replaced. */
+void namer_review(Namer *namer);
+
+/* Whether other code has since taken the location's address. The caller must hold the lock. */
+bool namer_is_outdated(const Namer *namer, uint32_t location);
+
 /* Waits until every location is named. The caller must not hold the lock. */
 void namer_finish(Namer *namer);

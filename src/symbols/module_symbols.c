@@ -240,7 +240,7 @@ static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 	if (gaps.lacks_supplement)
 		return g_strdup("its dwz file is missing: name that file's directory with --debug-dir");
 	if (symbols->dwarf || symbols->dwarf_unreadable || symbols->trust != TRUST_ALL ||
-	    strcmp(module->path, "[vdso]") == 0)
+	    module->path[0] == '[')
 		return g_strdup("");
 	if (module->kind == MODULE_MEMORY)
 		return g_strdup("the file was deleted or replaced: restart the program, or give its "

@@ -98,7 +98,7 @@ def notices():
         count, short, _ = launch("--", *command).stdout.split()
         print(f"  1 MiB blocking {call:5}: {short} of {count} short "
               f"({100 * int(short) / int(count):.1f}%); untraced, {bare[1]} of {bare[0]}")
-    print(f"  EINTR in epoll_wait beside a busy thread: {broken_waits(3000)} of 3000 ignored signals")
+    print(f"  epoll_wait beside a busy thread: {broken_waits(3000)} EINTR in 3000 ignored signals")
 
 
 def main():

@@ -68,9 +68,27 @@ static FRAME void ignored(double unused, double unused_too)
 	printf("%d\n", interruptions);
 }
 
+static void on_counted(int number)
+{
+	received++;
+}
+
+/* Prints how many of this signal came before its input ended. */
+static FRAME void tally(double number, double unused)
+{
+	struct sigaction action = { .sa_handler = on_counted, .sa_flags = SA_RESTART };
+
+	sigaction((int)number, &action, NULL);
+	say("ready");
+	await_input();
+	printf("%d\n", received);
+}
+
 int main(int argc, char **argv)
 {
-	static const Mode modes[] = { { "queued", queued }, { "ping", ping }, { "ignored", ignored } };
+	static const Mode modes[] = {
+		{ "queued", queued }, { "ping", ping }, { "count", tally }, { "ignored", ignored }
+	};
 
 	return run_mode(modes, COUNT(modes), argc, argv);
 }

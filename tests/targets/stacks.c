@@ -9,6 +9,7 @@
 #include "target.h"
 
 static double duration;
+static volatile long sink;
 
 static FRAME void leaf(void)
 {
@@ -37,6 +38,14 @@ static FRAME void vdso(double seconds, double unused)
 {
 	for (double end = now() + seconds; now() < end;) {
 	}
+}
+
+/* Built with -fno-builtin, a good part of this is spent in a PLT stub. */
+static FRAME void stubs(double seconds, double unused)
+{
+	for (double end = now() + seconds; now() < end;)
+		for (long i = 0; i < 100000; i++)
+			sink = labs(i - sink);
 }
 
 static FRAME int compare(const void *left, const void *right)
@@ -127,8 +136,8 @@ static FRAME void sleep_in_varying_frame(double seconds, double size)
 	poll(NULL, 0, (int)(seconds * 1e3));
 }
 
-/* Counts down with neither an unwind table nor a frame pointer, under a plausible return address.
- */
+/* Counts down under a plausible return address, with no unwind table, no frame pointer, and a way
+ * out that does not show the size of its frame. */
 void untraceable(long rounds, void (*decoy)(void));
 __asm__(".text\n"
         ".type untraceable, @function\n"
@@ -139,7 +148,8 @@ __asm__(".text\n"
         "	push %rsi\n"
         "1:	dec %rdi\n"
         "	jnz 1b\n"
-        "	add $208, %rsp\n"
+        "	mov $208, %edi\n"
+        "	add %rdi, %rsp\n"
         "	pop %rbp\n"
         "	ret\n"
         ".size untraceable, . - untraceable\n");
@@ -155,6 +165,7 @@ int main(int argc, char **argv)
 	static const Mode modes[] = {
 		{ "deep", deep },
 		{ "vdso", vdso },
+		{ "stubs", stubs },
 		{ "callback", callback },
 		{ "plugins", plugins },
 		{ "handler", handler },

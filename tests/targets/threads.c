@@ -145,6 +145,34 @@ static FRAME void crash(double seconds, double unused)
 	raise(SIGSEGV);
 }
 
+static FRAME void fault(double unused, double unused_too)
+{
+	say("ready");
+	await_input();
+	__builtin_trap();
+}
+
+static FRAME void burst_start(void)
+{
+	spin(0.005);
+}
+
+static FRAME void burst_end(void)
+{
+	spin(0.005);
+}
+
+/* Wakes for 10 ms in every 100, among many threads that never do. */
+static FRAME void rare_bursts(double seconds, double sleepers)
+{
+	for (int i = 0; i < (int)sleepers; i++)
+		start_thread(sleeper, NULL);
+	for (double end = now() + seconds; now() < end; usleep(90000)) {
+		burst_start();
+		burst_end();
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const Mode modes[] = {
@@ -157,6 +185,8 @@ int main(int argc, char **argv)
 		{ "vfork", stuck_in_vfork },
 		{ "prefork", prefork },
 		{ "crash", crash },
+		{ "fault", fault },
+		{ "rare-bursts", rare_bursts },
 	};
 
 	return run_mode(modes, COUNT(modes), argc, argv);

@@ -1,0 +1,149 @@
+#include "module/jit_object.h"
+
+#include "module/memory.h"
+#include "module/reader.h"
+
+enum { OBJECTS_MOST = 8192, OBJECT_MAX_BYTES = 64 << 20, SYMBOLS_MAX_BYTES = 16 << 20 };
+
+static uint64_t find_in_table(const ElfFile *file, const ElfSection *table)
+{
+	static const char wanted[] = "__jit_debug_descriptor";
+	if (!table || table->header.sh_link >= file->section_count ||
+	    table->header.sh_size > SYMBOLS_MAX_BYTES)
+		return 0;
+	g_autoptr(GBytes) entries = elf_file_contents(file, table);
+	g_autoptr(GBytes) names = elf_file_contents(file, &file->sections[table->header.sh_link]);
+
+	for (Reader rest = reader_of(entries); reader_left(&rest) >= sizeof(Elf64_Sym);) {
+		Elf64_Sym symbol;
+		Reader name = reader_of(names);
+		memcpy(&symbol, reader_take(&rest, sizeof symbol).at, sizeof symbol);
+		reader_take(&name, symbol.st_name);
+		if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
+		    reader_left(&name) >= sizeof wanted && memcmp(name.at, wanted, sizeof wanted) == 0)
+			return symbol.st_value;
+	}
+	return 0;
+}
+
+uint64_t jit_find_descriptor(const ElfFile *file)
+{
+	uint64_t address = find_in_table(file, elf_file_section(file, ".dynsym"));
+
+	return address ? address : find_in_table(file, elf_file_section(file, ".symtab"));
+}
+
+GArray *jit_list_entries(pid_t tid, uint64_t descriptor)
+{
+	GArray *entries = g_array_new(FALSE, FALSE, sizeof(JitEntry));
+	struct {
+		uint32_t version, action;
+		uint64_t changed, first;
+	} head;
+	struct {
+		uint64_t next, previous;
+		JitEntry object;
+	} link;
+
+	if (!memory_read_all(tid, descriptor, &head, sizeof head) || head.version != 1)
+		return entries;
+	for (link.next = head.first; link.next && entries->len < OBJECTS_MOST &&
+	                             memory_read_all(tid, link.next, &link, sizeof link);)
+		g_array_prepend_val(entries, link.object);
+	return entries;
+}
+
+/* An object being linked in place. Its structures may lie at any alignment, so they are copied. */
+typedef struct {
+	uint8_t *bytes;
+	size_t size;
+	const ElfFile *file;
+} Object;
+
+static const Elf64_Shdr *section_of(const Object *object, uint64_t index)
+{
+	const Elf64_Shdr *section =
+	    index < object->file->section_count ? &object->file->sections[index].header : NULL;
+
+	return section && section->sh_type != SHT_NOBITS && section->sh_offset <= object->size &&
+	               section->sh_size <= object->size - section->sh_offset
+	           ? section
+	           : NULL;
+}
+
+/* NULL if the section has no `size` bytes at `offset`. */
+static uint8_t *bytes_at(const Object *object, const Elf64_Shdr *section, uint64_t offset,
+                         size_t size)
+{
+	return section && offset <= section->sh_size && size <= section->sh_size - offset
+	           ? object->bytes + section->sh_offset + offset
+	           : NULL;
+}
+
+/* Debugging sections are not loaded, and references to them stay offsets. */
+static uint64_t load_address(const Object *object, uint64_t index)
+{
+	const Elf64_Shdr *section = section_of(object, index);
+
+	return section && (section->sh_flags & SHF_ALLOC) ? section->sh_addr : 0;
+}
+
+static void place_symbols(const Object *object, const Elf64_Shdr *table)
+{
+	Elf64_Sym symbol;
+	uint8_t *at = NULL;
+
+	for (uint64_t offset = 0; (at = bytes_at(object, table, offset, sizeof symbol));
+	     offset += sizeof symbol) {
+		memcpy(&symbol, at, sizeof symbol);
+		symbol.st_value += load_address(object, symbol.st_shndx);
+		memcpy(at, &symbol, sizeof symbol);
+	}
+}
+
+static void relocate(const Object *object, const Elf64_Shdr *table)
+{
+	const Elf64_Shdr *symbols = section_of(object, table->sh_link);
+	const Elf64_Shdr *target = section_of(object, table->sh_info);
+	Elf64_Rela entry;
+	Elf64_Sym symbol;
+	const uint8_t *at = NULL;
+
+	for (uint64_t offset = 0; (at = bytes_at(object, table, offset, sizeof entry));
+	     offset += sizeof entry) {
+		memcpy(&entry, at, sizeof entry);
+		uint64_t type = ELF64_R_TYPE(entry.r_info);
+		bool relative = type == R_X86_64_PC32 || type == R_X86_64_PC64;
+		size_t size = type == R_X86_64_64 || type == R_X86_64_PC64 ? 8 : 4;
+		const uint8_t *named =
+		    bytes_at(object, symbols, ELF64_R_SYM(entry.r_info) * sizeof symbol, sizeof symbol);
+		uint8_t *field = bytes_at(object, target, entry.r_offset, size);
+		if (!named || !field || !(relative || type == R_X86_64_64 || type == R_X86_64_32))
+			continue;
+		memcpy(&symbol, named, sizeof symbol);
+		uint64_t value = symbol.st_value + (uint64_t)entry.r_addend -
+		                 (relative ? target->sh_addr + entry.r_offset : 0);
+		memcpy(field, &value, size);
+	}
+}
+
+ElfFile *jit_read_object(pid_t tid, const JitEntry *entry)
+{
+	if (entry->size == 0 || entry->size > OBJECT_MAX_BYTES)
+		return NULL;
+	g_autofree uint8_t *bytes = g_malloc(entry->size);
+	if (!memory_read_all(tid, entry->address, bytes, entry->size))
+		return NULL;
+	g_autoptr(ElfFile) file = elf_file_from_bytes(bytes, entry->size);
+	if (!file || file->type != ET_REL)
+		return g_steal_pointer(&file);
+
+	Object object = { bytes, entry->size, file };
+	for (size_t i = 0; i < file->section_count; i++)
+		if (file->sections[i].header.sh_type == SHT_SYMTAB)
+			place_symbols(&object, section_of(&object, i));
+	for (size_t i = 0; i < file->section_count; i++)
+		if (file->sections[i].header.sh_type == SHT_RELA && section_of(&object, i))
+			relocate(&object, section_of(&object, i));
+	return elf_file_from_bytes(bytes, entry->size);
+}
