@@ -1,8 +1,10 @@
 """A real terminal for tests: a shell in a tmux server of its own, driven by keys."""
 
+import contextlib
 import os
 import re
 import shlex
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -33,6 +35,9 @@ class Terminal:
         return self
 
     def __exit__(self, *exception):
+        # A job that is hung up on while LeakSanitizer checks it can spin for ever.
+        with contextlib.suppress(OSError, ValueError):
+            os.killpg(self.job_pid(), signal.SIGKILL)
         self.hang_up()
         self.directory.cleanup()
 

@@ -92,6 +92,7 @@ static void resume(Session *session, Tracee *tracee, int signal)
 	/* Listening keeps a stopped job stopped, and lets SIGCONT through. */
 	ptrace(tracee->group_stopped ? PTRACE_LISTEN : how, tracee->tid, NULL, GINT_TO_POINTER(signal));
 	tracee->held = false;
+	tracee->resumed_ns = clock_now();
 	counters->stops++;
 	counters->held_ns += held_ns;
 	counters->held_max_ns = MAX(counters->held_max_ns, held_ns);
@@ -139,6 +140,7 @@ static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int si
 	bool sampling = tracee->requested;
 	if (sampling)
 		sampler_take(session, tracee, &registers, kind == EVENT_EXEC, &sample);
+	tracee->resumed_pc = registers_from_kernel(&registers).value[REGISTER_PC];
 	if (sampling && session->holding && tracee->queue == &session->awake &&
 	    (kind == EVENT_INTERRUPT || kind == EVENT_SYSCALL)) {
 		consume_stop(tracee->tid);

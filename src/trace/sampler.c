@@ -7,6 +7,7 @@
 #include "trace/stack.h"
 
 #define DISPLACEMENT_SLACK (20 * MICROSECOND)
+#define RESUMING_TAKES (50 * MICROSECOND)
 #define RETURN_TO_WAIT_CPU (200 * MICROSECOND)
 
 enum {
@@ -143,10 +144,13 @@ static void look_runnable(Session *session, Tracee *tracee, const SchedStats *st
 		            session->schedule.now);
 		return;
 	}
-	if (look.would_skid)
+	if (look.would_skid && !look.at_stop)
 		postpone(session, tracee);
 	else
-		request(session, tracee, (Request){ .stats = *stats, .displaced_ns = look.displaced_ns });
+		request(session, tracee,
+		        (Request){ .stats = *stats,
+		                   .displaced_ns = look.displaced_ns,
+		                   .was_stopped = look.at_stop });
 }
 
 /* False if it should be looked at again. */
@@ -171,8 +175,9 @@ static bool look_once(Session *session, Tracee *tracee, Look look)
 		return true;
 	}
 	/* A thread that has stopped and waits for us only looks asleep. */
-	if (sighting == SEEN_RUNNABLE ||
-	    ((tracee->interrupted || has_run(tracee, &stats)) && events_has_one(tracee->tid)))
+	look.at_stop = sighting == SEEN_ASLEEP && (tracee->interrupted || has_run(tracee, &stats)) &&
+	               events_has_one(tracee->tid);
+	if (sighting == SEEN_RUNNABLE || look.at_stop)
 		look_runnable(session, tracee, &stats, look);
 	else if (!look_asleep(session, tracee, &point, &stats))
 		return false;
@@ -249,6 +254,8 @@ void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *regis
 		.stats = tracee->request.stats,
 		.stopped_ns = clock_now(),
 	};
+	sample->just_resumed = sample->registers.value[REGISTER_PC] == tracee->resumed_pc &&
+	                       tracee->request.posted_ns - tracee->resumed_ns < RESUMING_TAKES;
 	tracee->last_sp = sample->registers.value[REGISTER_SP];
 	tracee->thread_pointer = kernel_registers_thread_pointer(registers);
 	procfs_sched_stats(&tracee->files, &sample->stats);
@@ -269,6 +276,8 @@ static bool was_queued(const Tracee *tracee, const StopSample *sample)
 	const Request *asked = &tracee->request;
 	int64_t waited_ns = sample->stats.queued_ns - asked->stats.queued_ns;
 
+	if (asked->was_stopped || sample->just_resumed) /* time that we took is not its CPU time */
+		return true;
 	if (sample->stats.arrivals == asked->stats.arrivals)
 		return false;
 	if (tracee->sampled && !has_run(tracee, &asked->stats))

@@ -6,6 +6,7 @@
 
 typedef struct {
 	int64_t displaced_ns; /* when we took the CPU that it last ran on, or NEVER */
+	bool at_stop;         /* it waits for us to handle an event */
 	bool would_skid;      /* so if it is running, its next sample is to stand for this tick too */
 } Look;
 
@@ -21,6 +22,7 @@ typedef struct {
 	Registers registers;
 	SchedStats stats;
 	int64_t stopped_ns;
+	bool just_resumed; /* the tick came before it had moved on from its last stop */
 } StopSample;
 
 /* For a requested tracee: the first while it is stopped, the second once it runs again. */

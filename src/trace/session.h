@@ -24,7 +24,8 @@ typedef struct {
 	int64_t posted_ns;    /* when the interrupt was sent */
 	int64_t displaced_ns; /* when we took the CPU that it may have been on, else NEVER */
 	SchedStats stats;     /* just before the interrupt */
-	bool was_asleep;      /* so this stop is for its registers, or for --stop-all */
+	bool was_stopped;
+	bool was_asleep; /* so this stop is for its registers, or for --stop-all */
 } Request;
 
 /* A blocking call that we made start again; restart.h explains. */
@@ -58,6 +59,8 @@ typedef struct {
 	bool held;        /* stopped until the end of a --stop-all tick */
 	bool group_stopped;
 	int64_t held_since_ns;
+	int64_t resumed_ns;  /* from its last stop, */
+	uint64_t resumed_pc; /* which was here */
 
 	/* The wait in which the last sample found it. */
 	bool asleep;

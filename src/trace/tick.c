@@ -80,7 +80,7 @@ static void visit(Session *session, const Tick *tick, const Visit *planned, Look
 	if (!tracee->process->maps && tracee->wanted)
 		outbox_refresh_maps(session, tracee);
 	if (tracee->stat.cpu == tick->own_cpu)
-		look = (Look){ tick->woke_ns, false };
+		look = (Look){ .displaced_ns = tick->woke_ns };
 	sampler_look(session, tracee, look);
 }
 
@@ -121,7 +121,7 @@ static guint visit_cpu(Session *session, Tick *tick, guint index)
 
 	while (taken && index < session->round->len && round[index].cpu_to_take == cpu &&
 	       clock_now() - began < PREEMPT_LIMIT)
-		visit(session, tick, &round[index++], (Look){ taken_ns, false });
+		visit(session, tick, &round[index++], (Look){ .displaced_ns = taken_ns });
 	preempter_release(session->preempter, cpu, tick->next_helper_ns);
 	collect_stops(session, tick);
 	/* Now and then a helper is not let onto its CPU in time, and a sample is better put off than
@@ -129,7 +129,7 @@ static guint visit_cpu(Session *session, Tick *tick, guint index)
 	session->cure_failures += (!taken - session->cure_failures) / FAILURES_AVERAGED_OVER;
 	while (index < session->round->len && round[index].cpu_to_take == cpu)
 		visit(session, tick, &round[index++],
-		      (Look){ NEVER, !taken && session->cure_failures < 0.75 });
+		      (Look){ NEVER, .would_skid = !taken && session->cure_failures < 0.75 });
 	tick->next_helper_ns += MIN(clock_now() - began, 2 * SPIN_LIMIT) + HELPER_SPACING;
 	return index;
 }
@@ -143,7 +143,8 @@ static void visit_round(Session *session, Tick *tick)
 		if (g_array_index(round, Visit, i).cpu_to_take != NO_CPU)
 			i = visit_cpu(session, tick, i);
 		else
-			visit(session, tick, &g_array_index(round, Visit, i++), (Look){ NEVER, false });
+			visit(session, tick, &g_array_index(round, Visit, i++),
+			      (Look){ .displaced_ns = NEVER });
 		/* In a long round, do not keep the threads that have stopped waiting. */
 		if (i < round->len && !session->holding && clock_now() - serviced_ns > SERVICE_PERIOD) {
 			events_service(session);

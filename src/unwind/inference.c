@@ -2,7 +2,7 @@
 
 enum {
 	ENTRY_STUB_MAX_BYTES = 128,
-	ENTRY_FRAME_WORDS = 16,
+	ROOT_FRAME_WORDS = 16,
 	FUNCTION_MAX_BYTES = 1 << 18,
 	NEARBY_BYTES = 4096,
 };
@@ -40,10 +40,10 @@ static bool is_entry_stub(CodeAddress place)
 }
 
 /* The rule of the frame that `address` would return to, if anything can return there. */
-static const Rule *caller_rule(Walk *walk, uint64_t address)
+static Rule *caller_rule(Walk *walk, uint64_t address)
 {
 	CodeAddress caller = walk_locate(walk, address - 1);
-	const Rule *rule = caller.module ? rules_find(walk->rules, caller) : NULL;
+	Rule *rule = caller.module ? rules_find(walk->rules, caller) : NULL;
 
 	return rule && (rule->call != CALL_NONE || rule->signal_frame || rule->planted) ? rule : NULL;
 }
@@ -97,18 +97,38 @@ static Step step_by_frame_pointer(Walk *walk, CodeAddress place, uint64_t lowest
 	return return_to(walk, address, fp + WORD_BYTES + WORD_BYTES, &saved_fp);
 }
 
-/* The function that calls main never returns, so its code does not show its frame. But the nearest
- * return address above it, if that is into the entry stub, cannot be a stale one. */
-static Step step_to_entry(Walk *walk, uint64_t sp)
+static void find_exit(Rule *rule, const ElfFile *file, uint64_t pc)
+{
+	uint64_t start = pc;
+	if (!file || rule->state || rule->is_go || rule->exit_pc == pc)
+		return;
+
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+		if (segment->p_type == PT_LOAD && pc - segment->p_vaddr < segment->p_filesz)
+			start = pc - MIN(pc - segment->p_vaddr, NEARBY_BYTES);
+	}
+	g_autoptr(GBytes) bytes = elf_file_image(file, start, pc - start + NEARBY_BYTES);
+	Code code = code_over(bytes, start);
+	rule->exit = code_frame_exit(&code, pc);
+	rule->exit_pc = pc;
+}
+
+/* The function that calls main or a thread's function never returns, so its code does not show its
+ * frame. But the nearest return address above it, if that is into a root, cannot be a stale one. */
+static Step step_to_root(Walk *walk, uint64_t sp)
 {
 	uint64_t address = 0;
 
-	for (int i = 0; i < ENTRY_FRAME_WORDS && walk_read(walk, sp, &address); i++) {
+	for (int i = 0; i < ROOT_FRAME_WORDS && walk_read(walk, sp, &address); i++) {
+		Rule *rule = caller_rule(walk, address);
 		sp += WORD_BYTES;
-		if (caller_rule(walk, address))
-			return is_entry_stub(walk_locate(walk, address - 1))
-			           ? return_to(walk, address, sp, NULL)
-			           : STEP_FAILED;
+		if (!rule)
+			continue;
+		CodeAddress caller = walk_locate(walk, address - 1);
+		find_exit(rule, caller.module->elf, caller.address + 1);
+		bool is_root = is_entry_stub(caller) || rule->exit.kind == EXIT_NEVER;
+		return is_root ? return_to(walk, address, sp, NULL) : STEP_FAILED;
 	}
 	return STEP_FAILED;
 }
@@ -140,21 +160,6 @@ static Step step_in_go(Walk *walk, const Rule *rule, CodeAddress place, uint64_t
 	return walk->failure == CHAIN_LEFT_SNAPSHOT && !is_sleeper ? STEP_FAILED : STEP_AT_ROOT;
 }
 
-static void find_exit(Rule *rule, const ElfFile *file, uint64_t pc)
-{
-	uint64_t start = pc - MIN(pc, NEARBY_BYTES);
-	GBytes *bytes = elf_file_image(file, start, pc - start + NEARBY_BYTES);
-
-	if (!bytes || g_bytes_get_size(bytes) <= pc - start) { /* that was in another segment */
-		g_clear_pointer(&bytes, g_bytes_unref);
-		bytes = elf_file_image(file, start = pc, NEARBY_BYTES);
-	}
-	Code code = code_over(bytes, start);
-	rule->exit = code_frame_exit(&code, pc);
-	rule->exit_pc = pc;
-	g_clear_pointer(&bytes, g_bytes_unref);
-}
-
 /* Thread libraries leave the clone call without a table, since parent and child differ there. */
 static bool is_new_thread(Walk *walk, const Rule *rule)
 {
@@ -174,8 +179,7 @@ Step inference_step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
 		return step_through_signal(walk, sp);
 	if (is_entry_stub(place))
 		return STEP_AT_ROOT;
-	if (place.module->elf && rule->exit_pc != pc)
-		find_exit(rule, place.module->elf, pc);
+	find_exit(rule, place.module->elf, pc);
 	if (rule->exit.kind == EXIT_NEVER)
 		return STEP_AT_ROOT;
 	if (rule->exit.kind == EXIT_RETURNS && step_by_exit(walk, rule->exit, sp, true) == STEP_MADE)
@@ -187,7 +191,7 @@ Step inference_step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
 	if (step_by_frame_pointer(walk, place, sp) == STEP_MADE)
 		return STEP_MADE;
 	ChainEnd failure = walk->failure;
-	Step made = place.module->elf ? step_to_entry(walk, sp) : STEP_FAILED;
+	Step made = place.module->elf ? step_to_root(walk, sp) : STEP_FAILED;
 	walk->failure = failure;
 	return made;
 }

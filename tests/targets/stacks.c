@@ -8,6 +8,7 @@
 
 #include "target.h"
 
+extern char _GLOBAL_OFFSET_TABLE_[];
 static double duration;
 static volatile long sink;
 
@@ -40,12 +41,17 @@ static FRAME void vdso(double seconds, double unused)
 	}
 }
 
-/* Built with -fno-builtin, a good part of this is spent in a PLT stub. */
+/* Built with -fno-builtin, this waits in a PLT stub for the slot that it has put out of the cache.
+ */
 static FRAME void stubs(double seconds, double unused)
 {
 	for (double end = now() + seconds; now() < end;)
-		for (long i = 0; i < 100000; i++)
+		for (long i = 0; i < 1000; i++) {
+			for (int offset = 0; offset < 512; offset += 64)
+				__builtin_ia32_clflush(_GLOBAL_OFFSET_TABLE_ + offset);
+			__builtin_ia32_mfence();
 			sink = labs(i - sink);
+		}
 }
 
 static FRAME int compare(const void *left, const void *right)
@@ -103,6 +109,7 @@ static FRAME void handler(double seconds, double on_own_stack)
 	raise(SIGUSR1);
 }
 
+#ifdef __GLIBC__ /* musl has no makecontext */
 static FRAME void coroutine_body(void)
 {
 	leaf();
@@ -119,6 +126,7 @@ static FRAME void coroutine(double seconds, double unused)
 	makecontext(&inner, coroutine_body, 0);
 	swapcontext(&outer, &inner);
 }
+#endif
 
 /* Built with frame pointers, these need a register that a sleeper does not show. */
 static FRAME void sleep_in_fixed_frame(double seconds, double unused)
@@ -169,7 +177,9 @@ int main(int argc, char **argv)
 		{ "callback", callback },
 		{ "plugins", plugins },
 		{ "handler", handler },
+#ifdef __GLIBC__
 		{ "coroutine", coroutine },
+#endif
 		{ "broken", broken },
 		{ "sleep-fixed", sleep_in_fixed_frame },
 		{ "sleep-varying", sleep_in_varying_frame },
