@@ -4,18 +4,21 @@ usage: run.py [NAME...]
 """
 
 import os
+import re
 import signal
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from statistics import median
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from real import python_command  # noqa: E402
 from recording import (attach, finish, launch, ready, skid_shares, steal_meter,  # noqa: E402
                        summary, tell)
-from support import BUILD, Processes, build, run  # noqa: E402
+from support import BUILD, TARGETS, Processes, build, report, run  # noqa: E402
 
 REPEATS = 7
 SECONDS = 2
@@ -78,6 +81,45 @@ def skid():
             print(f"  {function} every {period:2} us: {sampled:5.2f}% against {truth:5.2f}%")
 
 
+def agreement():
+    """The ten hottest functions of python3.11d: self time as perf and cgattach see it"""
+    command = python_command(8)
+    run(*"perf record -q -o perf.data -N -F 2000 -e cpu-clock".split(), *command)
+    table = run(*"perf report -i perf.data --stdio --sort symbol".split()).stdout
+    launch("--", *command, rate=2000)
+    ours = Counter()
+    for row in report("--no-inline")["rows"]:
+        ours[row["function"]] += row["self_pct"]
+    theirs = Counter()
+    for percent, name in re.findall(r"([\d.]+)%\s+\[\.\] (\w+)", table):
+        theirs[name] += float(percent)
+    for name, percent in theirs.most_common(10):
+        print(f"  {name:32} {percent:5.2f}% {ours[name]:5.2f}%  {ours[name] - percent:+.2f}")
+
+
+def large_dwarf():
+    """A program with over 100 MB of DWARF, beside the same one with little"""
+    types = "".join(f"struct s{i} {{ int a{i}, b{i}, c{i}, d{i}; }};\n" for i in range(20000))
+    Path("types.c").write_text(types + "static __attribute__((used)) void code(void) {}\n")
+    run("gcc", "-g", "-fno-eliminate-unused-debug-types", "-c", "types.c")
+    run("gcc", "-O2", "-g", "-D_GNU_SOURCE", *["types.o"] * 70, TARGETS / "shares.c", "-o", "large")
+
+    def measure(program):
+        began = time.monotonic()
+        launch("--", program, SECONDS)
+        return summary()["rate_achieved_hz"], time.monotonic() - began
+    figures = alternate(3, large=lambda: measure("./large"),
+                        small=lambda: measure(build("shares.c")))
+    (rate, taken), (peer_rate, peer_taken) = figures["large"], figures["small"]
+    print(f"  {os.path.getsize('large') / 1e6:.0f} MB: {rate:.0f} Hz reached "
+          f"({rate / peer_rate:.2f} times), done in {taken:.2f} s ({taken / peer_taken:.2f} times)")
+
+
+def opening():
+    """Opening a million samples over 50,000 stacks"""
+    print("  " + run(BUILD / "tests" / "bench" / "open_profile", "large.cgp").stdout.strip())
+
+
 def broken_waits(signals):
     with Processes() as processes:
         target = ready(processes.start(build("signals.c"), "ignored"))
@@ -102,7 +144,8 @@ def notices():
 
 
 def main():
-    benchmarks = {each.__name__: each for each in [overhead, sleepers, unwinding, skid, notices]}
+    benchmarks = {each.__name__: each for each in [overhead, sleepers, unwinding, skid, agreement,
+                                                   large_dwarf, opening, notices]}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:
