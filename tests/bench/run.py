@@ -20,18 +20,28 @@ from recording import (attach, finish, launch, ready, skid_shares, steal_meter, 
                        summary, tell)
 from support import BUILD, TARGETS, Processes, build, report, run  # noqa: E402
 
-REPEATS = 7
+CALM = 0.02
+REPEATS = 5
 SECONDS = 2
 PERF = "perf record -q -o perf.data -N -F 1000 -e cpu-clock --call-graph dwarf".split()
 
 
 def alternate(repeats=REPEATS, **measures):
-    """Runs each measure in turn, and returns the medians of the numbers that each returns."""
-    results = {name: [] for name in measures}
-    for _ in range(repeats):
-        for name, measure in measures.items():
-            results[name].append(measure())
-    return {name: [median(column) for column in zip(*rows)] for name, rows in results.items()}
+    """Runs each measure in turn, and returns the medians of the numbers that each returns.
+
+    Turns in which a hypervisor withheld the processors are made up for, to a limit.
+    """
+    turns = []
+    for _ in range(2 * repeats):
+        withheld = steal_meter()
+        turn = {name: measure() for name, measure in measures.items()}
+        turns.append((withheld(), turn))
+        if sum(fraction < CALM for fraction, _ in turns) == repeats:
+            break
+    kept = sorted(turns, key=lambda each: each[0])[:repeats]
+    print(f"  ({repeats} of {len(turns)} turns; the host withheld at most {kept[-1][0]:.1%})")
+    return {name: [median(column) for column in zip(*(turn[name] for _, turn in kept))]
+            for name in measures}
 
 
 def stolen(sleepers=0):
@@ -102,7 +112,7 @@ def large_dwarf():
     types = "".join(f"struct s{i} {{ int a{i}, b{i}, c{i}, d{i}; }};\n" for i in range(20000))
     Path("types.c").write_text(types + "static __attribute__((used)) void code(void) {}\n")
     run("gcc", "-g", "-fno-eliminate-unused-debug-types", "-c", "types.c")
-    run("gcc", "-O2", "-g", "-D_GNU_SOURCE", *["types.o"] * 70, TARGETS / "shares.c", "-o", "large")
+    run("gcc", "-O2", "-g", "-D_GNU_SOURCE", *["types.o"] * 90, TARGETS / "shares.c", "-o", "large")
 
     def measure(program):
         began = time.monotonic()
@@ -152,10 +162,8 @@ def main():
         os.chdir(directory)
         for name in sys.argv[1:] or benchmarks:
             print(benchmarks[name].__doc__, flush=True)
-            withheld = steal_meter()
             benchmarks[name]()
-            print(f"  (the hypervisor withheld {100 * withheld():.1f}% of the processors)\n",
-                  flush=True)
+            print(flush=True)
 
 
 if __name__ == "__main__":
