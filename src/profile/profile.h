@@ -95,6 +95,7 @@ typedef struct {
 	uint32_t stack;
 	uint32_t wait; /* may be set in any state: a thread can run inside a call */
 	ThreadState state;
+	bool woke; /* of a blocked row: the thread has run since its last row, so this is a new wait */
 } ProfileSample;
 
 /* How the recording went. Paused time is in none of these. */
