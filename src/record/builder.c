@@ -229,6 +229,7 @@ static Thread *thread_for(Builder *builder, const Capture *capture)
 	if (!thread) {
 		thread = g_new0(Thread, 1);
 		thread->tid = traced->tid;
+		thread->account.is_process = traced->tid == traced->pid;
 		thread->id = NO_ID;
 		thread->levels = g_array_new(FALSE, FALSE, sizeof(Level));
 		g_hash_table_insert(builder->threads, GINT_TO_POINTER(traced->tid), thread);

@@ -3,6 +3,9 @@
 /* More CPU time than this many intervals does not go unsampled by chance. */
 enum { CHANCE_INTERVALS = 4 };
 
+/* About what the kernel takes to start and end a thread. For a process there is no telling. */
+enum { THREAD_UPKEEP_NS = 50000 };
+
 typedef struct {
 	ProfileSample sample;
 	CpuAccount *account;
@@ -81,10 +84,12 @@ static bool is_brief(const Weigher *weigher, const CpuAccount *account)
 }
 
 /* The brief threads that were caught get the time of those that were not, up to what their samples
- * stand for. The rest was spent where no tick can look, in starting and exiting. */
+ * stand for, or what cannot have been upkeep if that is more: a tick that the thread itself delays
+ * misses it. The rest was spent where no tick can look, in starting and exiting. */
 static void pool_brief(Weigher *weigher)
 {
 	CpuAccount *brief = &weigher->brief;
+	int64_t own_work_ns = 0;
 
 	*brief = (CpuAccount){ 0 };
 	for (guint i = 0; i < weigher->accounts->len; i++) {
@@ -94,8 +99,10 @@ static void pool_brief(Weigher *weigher)
 		*(account->running > 0 ? &brief->cpu_ns : &weigher->brief_spare_ns) += account->cpu_ns;
 		brief->running += account->running;
 		brief->running_wall_ns += account->running_wall_ns;
+		own_work_ns += account->is_process ? 0 : MAX(account->cpu_ns - THREAD_UPKEEP_NS, 0);
 	}
-	int64_t room = MAX(brief->running_wall_ns - brief->cpu_ns, 0);
+	int64_t due_ns = brief->running > 0 ? MAX(brief->running_wall_ns, own_work_ns) : 0;
+	int64_t room = MAX(due_ns - brief->cpu_ns, 0);
 	int64_t added = MIN(room, weigher->brief_spare_ns);
 	brief->cpu_ns += added;
 	weigher->brief_spare_ns -= added;

@@ -9,6 +9,7 @@ typedef struct {
 	int64_t cpu_ns;  /* measured, and not yet spread */
 	int64_t running; /* running samples in this window */
 	int64_t running_wall_ns;
+	bool is_process; /* its first thread; set by the caller */
 	bool listed;
 	bool ended;
 	bool exited;
