@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -69,8 +70,8 @@ def test_code_with_no_table_at_all(frames):
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 def test_plt_stub(linker):
-    launch("--", build_with(f"gcc -fuse-ld={linker} -fno-builtin", "stacks.c"), "stubs", 0.4,
-           rate=4000)
+    launch("--", build_with(f"gcc -fuse-ld={linker} -fno-builtin", "stacks.c"), "stubs", 0.1,
+           status=signal.SIGALRM)
     found = stacks("--focus", "labs@plt")
     assert found and all(stack.endswith(";stubs;labs@plt") for stack in found)
     assert all(stack.startswith("_start;") for stack in found)

@@ -8,8 +8,10 @@ static volatile uint64_t sink;
 static inline __attribute__((always_inline)) void churn(long n)
 {
 	uint64_t x = sink;
-	while (n--)
-		x = x * 6364136223846793005u + (x >> 31); /* HOT LINE */
+	/* One line, since processors differ in which of the loop's instructions takes a sample. */
+	// clang-format off
+	while (n--) x = x * 6364136223846793005u + (x >> 31); /* HOT LINE */
+	// clang-format on
 	sink = x;
 }
 

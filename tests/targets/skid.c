@@ -44,18 +44,21 @@ int main(int argc, char **argv)
 	usleep(50000);
 	double per_us = (__rdtsc() - start) / 50000.0;
 	uint64_t period = strtod(argv[1], NULL) * per_us, total = strtod(argv[2], NULL) * 1e6 * per_us,
-	         inside = 0;
-	for (start = __rdtsc(); __rdtsc() - start < total;) {
+	         inside = 0, counted = 0;
+	for (uint64_t before = start = __rdtsc(); before - start < total;) {
 		compute(period);
 		uint64_t t = __rdtsc();
 		if (page)
 			touch_page(page += 4096);
 		else
 			ask_kernel();
-		t = __rdtsc() - t;
-		if (t < 5 * per_us)
-			inside += t; /* longer means it was stopped or preempted */
+		uint64_t after = __rdtsc();
+		if (after - before < period + 8 * per_us) { /* longer means it was stopped or preempted */
+			inside += after - t;
+			counted += after - before;
+		}
+		before = after;
 	}
-	printf("%.2f\n", 100.0 * inside / total);
+	printf("%.2f\n", 100.0 * inside / counted);
 	return 0;
 }

@@ -8,7 +8,6 @@
 
 #include "target.h"
 
-extern char _GLOBAL_OFFSET_TABLE_[];
 static double duration;
 static volatile long sink;
 
@@ -41,17 +40,19 @@ static FRAME void vdso(double seconds, double unused)
 	}
 }
 
-/* Built with -fno-builtin, this waits in a PLT stub for the slot that it has put out of the cache.
- */
+/* Built with -fno-builtin, this spins in a PLT stub, whose slot it has pointed at the stub. */
 static FRAME void stubs(double seconds, double unused)
 {
-	for (double end = now() + seconds; now() < end;)
-		for (long i = 0; i < 1000; i++) {
-			for (int offset = 0; offset < 512; offset += 64)
-				__builtin_ia32_clflush(_GLOBAL_OFFSET_TABLE_ + offset);
-			__builtin_ia32_mfence();
-			sink = labs(i - sink);
-		}
+	unsigned char *stub = NULL;
+	int32_t offset = 0;
+
+	__asm__("lea labs@PLT(%%rip), %0" : "=r"(stub));
+	unsigned char *operand = (unsigned char *)memmem(stub, 16, "\xff\x25", 2) + 2;
+	memcpy(&offset, operand, sizeof offset);
+	memcpy(operand + sizeof offset + offset, &stub, sizeof stub);
+	signal(SIGALRM, _exit);
+	ualarm((useconds_t)(seconds * 1e6), 0);
+	sink = labs(sink);
 }
 
 static FRAME int compare(const void *left, const void *right)
