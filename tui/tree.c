@@ -1,4 +1,5 @@
 /* The Tree view: calls from the top down, with the hot path open. */
+#include "analysis/calls.h"
 #include "analysis/text.h"
 #include "tui/view.h"
 
@@ -48,7 +49,8 @@ static Rows *tree_rows(View *view)
 		at = caller_row(list->rows, at);
 		set_fold(view->state, rows_at(list->rows, at), FOLD_OPEN);
 	}
-	return rows_tree(view->model->selection, is_open, view->state);
+	g_autoptr(CallTree) calls = calltree_new(view->model->selection, (TreeShape){0});
+return rows_tree(view->model->selection, calls, (TreeWalk){ .is_open = is_open, .data = view->state });
 }
 
 /* Where the hot path, which the list starts with, spends most. */

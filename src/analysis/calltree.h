@@ -1,5 +1,5 @@
-/* The top-down tree of calls: a selection's stacks, merged by function. A node's children are
- * worked out when they are first asked for, so a folded tree costs little however large it is. */
+/* The tree of calls: a selection's stacks, merged by function. A node's children are worked out
+ * when they are first asked for, so a folded tree costs little however large it is. */
 #pragma once
 
 #include "analysis/selection.h"
@@ -7,9 +7,16 @@
 enum { CALLTREE_ROOT = 0 };
 
 typedef struct {
+	/* Functions with self cost come first, and a node's children are its callers. Its total is the
+	 * self cost of the function at depth 0, when called along that path. */
+	bool bottom_up;
+	bool no_recursion;
+} TreeShape;
+
+typedef struct {
 	uint64_t key; /* a hash of the path, so it names the same node in a later tree */
 	uint32_t function;
-	uint32_t depth; /* 0 for an outermost frame */
+	uint32_t depth; /* 0 for a child of the root */
 	Cost self, total;
 	bool has_children;
 } CallNode;
@@ -19,8 +26,8 @@ uint64_t calltree_key(uint64_t parent, uint32_t function);
 
 typedef struct CallTree CallTree;
 
-/* Refers to `selection`, but never to its profile. */
-CallTree *calltree_new(const Selection *selection);
+/* Refers to `selection`. */
+CallTree *calltree_new(const Selection *selection, TreeShape shape);
 void calltree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, calltree_free)
 
@@ -29,3 +36,10 @@ const CallNode *calltree_node(const CallTree *tree, uint32_t node);
 
 /* Returns how many there are. They are numbered from `first`, the dearest first. */
 uint32_t calltree_children(CallTree *tree, uint32_t node, uint32_t *first);
+
+/* The node at the end of a path of functions; the root if there is none. */
+uint32_t calltree_descend(CallTree *tree, const GArray *path);
+
+/* For each function that `wanted` marks, adds to `keys` those of the nodes above its dearest call.
+ * In a bottom-up tree, a function with self cost has none above it. */
+void calltree_find_ways(const CallTree *tree, const bool *wanted, GHashTable *keys);

@@ -1,9 +1,11 @@
 #include "analysis/columns.h"
 
+#include "analysis/calls.h"
 #include "analysis/text.h"
 
 /* Deeper rows start again at the margin with their depth, so that output stays linear in size. */
 enum { INDENT_LEVELS = 32 };
+enum { SHORT_STACK_BYTES = 250 };
 
 const Column columns[COLUMN_COUNT] = {
 	[COLUMN_SELF] = { "self", "Self", CELL_SECONDS },
@@ -12,6 +14,11 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_TOTAL_PCT] = { "total_pct", "Total%", CELL_PERCENT },
 	[COLUMN_SELF_SAMPLES] = { "self_samples", "Samples", CELL_INTEGER },
 	[COLUMN_TOTAL_SAMPLES] = { "total_samples", "Samples", CELL_INTEGER },
+	[COLUMN_SELF_MARGIN] = { "self_margin_pct", "+/-", CELL_MARGIN },
+	[COLUMN_TOTAL_MARGIN] = { "total_margin_pct", "+/-", CELL_MARGIN },
+	[COLUMN_START] = { "start_s", "At", CELL_SECONDS },
+	[COLUMN_DURATION] = { "duration_s", "Length", CELL_SECONDS },
+	[COLUMN_STACK] = { "stack", "Stack", CELL_TEXT },
 	[COLUMN_DEPTH] = { "depth", "Depth", CELL_INTEGER },
 	[COLUMN_FUNCTION] = { "function", "Function", CELL_TEXT },
 	[COLUMN_MODULE] = { "module", "Module", CELL_TEXT },
@@ -40,13 +47,15 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_TREE_NAME] = { NULL, "Function", CELL_TEXT },
 	[COLUMN_CALLERS_NAME] = { NULL, "Function and its callers", CELL_TEXT },
 	[COLUMN_PLACE] = { NULL, "Source", CELL_TEXT },
+	[COLUMN_FILE_NAME] = { NULL, "File", CELL_TEXT },
+	[COLUMN_SHORT_STACK] = { NULL, "Stack", CELL_TEXT },
 	[COLUMN_MODULE_NAME] = { NULL, "Module", CELL_TEXT },
 	[COLUMN_WAIT_NAME] = { NULL, "Call", CELL_TEXT },
 };
 
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode)
 {
-	return (CellContext){ selection->profile, selection->total, names, unicode,
+	return (CellContext){ selection, selection->profile, selection->total, names, unicode,
 		                  selection->filter.source_map };
 }
 
@@ -56,6 +65,7 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column)
 	case COLUMN_SELF:
 		return row->self.ns / 1e9;
 	case COLUMN_TOTAL:
+	case COLUMN_DURATION:
 		return row->total.ns / 1e9;
 	case COLUMN_SELF_PCT:
 		return cost_percent(row->self, context->whole);
@@ -65,6 +75,12 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column)
 		return (double)row->self.samples;
 	case COLUMN_TOTAL_SAMPLES:
 		return (double)row->total.samples;
+	case COLUMN_SELF_MARGIN:
+		return cost_margin(row->self, context->whole);
+	case COLUMN_TOTAL_MARGIN:
+		return cost_margin(row->total, context->whole);
+	case COLUMN_START:
+		return (double)row->start_ns / 1e9;
 	case COLUMN_DEPTH:
 		return row->depth;
 	case COLUMN_LINE:
@@ -154,6 +170,36 @@ static char *place(const CellContext *context, const Row *row)
 	                       profile_file(context->profile, row->file)->stale ? " (newer)" : "");
 }
 
+static char *full_stack(const CellContext *context, const Row *row)
+{
+	g_autoptr(Rows) frames = rows_stack(context->selection, row->stack);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (uint32_t at = frames->array->len; at-- > 0;)
+		g_string_append_printf(text, "%s%s",
+		                       recorded_text(context->profile, rows_at(frames, at), COLUMN_FUNCTION),
+		                       at ? ";" : "");
+	return text_printable(text->str);
+}
+
+/* From the row's function outwards. */
+static char *short_stack(const CellContext *context, const Row *row)
+{
+	g_autoptr(Rows) frames = rows_stack(context->selection, row->stack);
+	g_autofree char *where = place(context, row);
+	GString *text = g_string_new(names_get(context->names, row->function));
+	uint32_t at = 0;
+
+	if (row->line)
+		g_string_append_printf(text, " (%s)", where);
+	while (at < frames->array->len && rows_at(frames, at++)->function != row->function)
+		continue;
+	for (; at < frames->array->len && text->len < SHORT_STACK_BYTES; at++)
+		g_string_append_printf(text, " %s %s", context->unicode ? "←" : "<-",
+		                       names_get(context->names, rows_at(frames, at)->function));
+	return g_string_free(g_string_append(text, at < frames->array->len ? " ..." : ""), FALSE);
+}
+
 char *cell_text(const CellContext *context, const Row *row, ColumnId column)
 {
 	static const char *const outside_calls[STATE_COUNT] = { "(in no call)", "(waiting for a CPU)",
@@ -171,6 +217,12 @@ char *cell_text(const CellContext *context, const Row *row, ColumnId column)
 		                   names_get(context->names, row->caller), NULL);
 	case COLUMN_FILE:
 		return file_path(context, row);
+	case COLUMN_FILE_NAME:
+		return row->file == NO_FILE ? g_strdup("(no source)") : file_path(context, row);
+	case COLUMN_STACK:
+		return full_stack(context, row);
+	case COLUMN_SHORT_STACK:
+		return short_stack(context, row);
 	case COLUMN_PLACE:
 		return place(context, row);
 	case COLUMN_MODULE_NAME:
@@ -197,6 +249,8 @@ char *cell_format(const CellContext *context, const Row *row, ColumnId column)
 		return g_strdup_printf("%.0f", number);
 	if (columns[column].type == CELL_PERCENT)
 		return number > 0 && number < 0.05 ? g_strdup("<0.1%") : g_strdup_printf("%.1f%%", number);
+	if (columns[column].type == CELL_MARGIN)
+		return g_strdup_printf("%s%.1f", context->unicode ? "±" : "", MAX(number, 0.1));
 	if (number > 0 && number < 0.0005)
 		return g_strdup("<1 ms");
 	return g_strdup_printf("%.*f s", number < 1000 ? 3 : 0, number);

@@ -12,6 +12,11 @@ typedef enum {
 	COLUMN_TOTAL_PCT,
 	COLUMN_SELF_SAMPLES,
 	COLUMN_TOTAL_SAMPLES,
+	COLUMN_SELF_MARGIN,
+	COLUMN_TOTAL_MARGIN,
+	COLUMN_START,
+	COLUMN_DURATION,
+	COLUMN_STACK,
 	COLUMN_DEPTH,
 	COLUMN_FUNCTION,
 	COLUMN_MODULE,
@@ -41,12 +46,14 @@ typedef enum {
 	COLUMN_TREE_NAME,
 	COLUMN_CALLERS_NAME,
 	COLUMN_PLACE,
+	COLUMN_FILE_NAME,
+	COLUMN_SHORT_STACK,
 	COLUMN_MODULE_NAME,
 	COLUMN_WAIT_NAME,
 	COLUMN_COUNT,
 } ColumnId;
 
-typedef enum { CELL_TEXT, CELL_INTEGER, CELL_SECONDS, CELL_PERCENT } CellType;
+typedef enum { CELL_TEXT, CELL_INTEGER, CELL_SECONDS, CELL_PERCENT, CELL_MARGIN } CellType;
 
 typedef struct {
 	const char *name;    /* in CSV and JSON */
@@ -57,6 +64,7 @@ typedef struct {
 extern const Column columns[COLUMN_COUNT];
 
 typedef struct {
+	const Selection *selection;
 	const Profile *profile;
 	Cost whole;
 	const Names *names; /* needed by the columns for people */
@@ -64,7 +72,7 @@ typedef struct {
 	const SourceMap *source_map;
 } CellContext;
 
-/* Refers to the selection's profile. `names` may be NULL if no column is for people. */
+/* Refers to the selection. `names` may be NULL if no column is for people. */
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode);
 
 /* For the columns that are not text. */

@@ -1,5 +1,8 @@
 #include "analysis/filter.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "analysis/text.h"
 
 const Filter filter_default = { .metric = METRIC_CPU };
@@ -11,6 +14,52 @@ static const struct {
 	[METRIC_WAIT] = { "wait", "Wait time" },
 	[METRIC_WALL] = { "wall", "Wall time" },
 };
+
+Filter filter_copy(const Filter *filter)
+{
+	Filter copy = *filter;
+
+	copy.threads = g_strdupv(filter->threads);
+	copy.modules = g_strdupv(filter->modules);
+	copy.focus = g_strdupv(filter->focus);
+	copy.ignore = g_strdupv(filter->ignore);
+	return copy;
+}
+
+void filter_clear(Filter *copy)
+{
+	g_clear_pointer(&copy->threads, g_strfreev);
+	g_clear_pointer(&copy->modules, g_strfreev);
+	g_clear_pointer(&copy->focus, g_strfreev);
+	g_clear_pointer(&copy->ignore, g_strfreev);
+}
+
+void filter_toggle_pattern(char ***patterns, const char *pattern)
+{
+	g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
+	bool was_there = false;
+
+	for (char **old = *patterns; old && *old; old++) {
+		was_there |= strcmp(*old, pattern) == 0;
+		if (strcmp(*old, pattern) != 0)
+			g_strv_builder_add(kept, *old);
+	}
+	if (!was_there)
+		g_strv_builder_add(kept, pattern);
+	g_strfreev(*patterns);
+	*patterns = g_strv_builder_end(kept);
+	if (!**patterns)
+		g_clear_pointer(patterns, g_strfreev);
+}
+
+/* Wilson's interval, which does not shrink to nothing at 0% and 100%. */
+double cost_margin(Cost cost, Cost whole)
+{
+	const double z = 1.96;
+	double share = cost_percent(cost, whole) / 100, count = (double)MAX(whole.samples, 1);
+
+	return 100 * z * sqrt(count * MAX(share * (1 - share), 0) + z * z / 4) / (count + z * z);
+}
 
 const char *metric_name(Metric metric)
 {
@@ -36,8 +85,11 @@ bool filter_shows(const Filter *filter, Cost cost, Cost whole)
 
 static void describe_patterns(GString *words, const char *option, char **patterns)
 {
-	for (; patterns && *patterns; patterns++)
-		g_string_append_printf(words, " %s %s", option, *patterns);
+	for (; patterns && *patterns; patterns++) {
+		bool plain = **patterns && !strpbrk(*patterns, " \t\n'\"\\*?[]<>()&;|$`#~{}!");
+		g_autofree char *quoted = g_shell_quote(*patterns);
+		g_string_append_printf(words, " %s %s", option, plain ? *patterns : quoted);
+	}
 }
 
 char *filter_describe(const Filter *filter)

@@ -11,7 +11,7 @@ typedef struct {
 	int64_t samples;
 } Cost;
 
-/* All zero, it passes everything and measures CPU time. It does not own its pointers. */
+/* All zero, it passes everything and measures CPU time. Only a copy owns its patterns. */
 typedef struct {
 	Metric metric;
 	bool no_inline, mine;
@@ -25,6 +25,13 @@ typedef struct {
 
 extern const Filter filter_default;
 
+Filter filter_copy(const Filter *filter);
+void filter_clear(Filter *copy);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filter, filter_clear)
+
+/* Adds a pattern to a list of a copy, or takes it out if it is there. */
+void filter_toggle_pattern(char ***patterns, const char *pattern);
+
 const char *metric_name(Metric metric);  /* as in --metric */
 const char *metric_title(Metric metric); /* "CPU time" */
 const char *state_name(ThreadState state);
@@ -32,7 +39,8 @@ const char *state_name(ThreadState state);
 /* Whether a row of this cost reaches --min-count and --min-percent. */
 bool filter_shows(const Filter *filter, Cost cost, Cost whole);
 
-/* The options that give this filter, without the metric; "" for none. Printable. Free it. */
+/* The options that give this filter, as typed in a shell and without the metric; "" for none.
+ * Printable. Free it. */
 char *filter_describe(const Filter *filter);
 
 /* The same, without the thresholds, which hide rows but leave every sample counted. */
@@ -53,6 +61,9 @@ static inline double cost_percent(Cost cost, Cost whole)
 {
 	return whole.ns > 0 ? 100 * cost.ns / whole.ns : 0;
 }
+
+/* Half the 95% interval of a share that was sampled, in points. */
+double cost_margin(Cost cost, Cost whole);
 
 /* For sorting, with the dearest first. */
 static inline int cost_order(Cost left, Cost right)

@@ -64,7 +64,8 @@ static void forget_system_lines(const Profile *profile, GArray *copies)
 	}
 }
 
-void mine_reduce(Selection *selection)
+/* Replaces the nodes without freeing them. */
+static void reduce(Selection *selection)
 {
 	g_autofree Standing *standings = find_owners(selection);
 	GArray *copies = g_array_new(FALSE, FALSE, sizeof(StackNode));
@@ -75,7 +76,6 @@ void mine_reduce(Selection *selection)
 	uint32_t first_unowned = copies->len;
 	copy_stacks(copies, selection, standings, false);
 
-	g_free(selection->nodes);
 	selection->node_count = copies->len;
 	StackNode *nodes = selection->nodes = (void *)g_array_free(copies, FALSE);
 	for (uint32_t at = selection->node_count - 1; at > 0; at--) {
@@ -87,4 +87,30 @@ void mine_reduce(Selection *selection)
 		if (at >= first_unowned)
 			cost_add(&selection->unowned, nodes[at].self);
 	}
+}
+
+void mine_reduce(Selection *selection)
+{
+	StackNode *whole = selection->nodes;
+
+	reduce(selection);
+	g_free(whole);
+}
+
+Rows *rows_own_lines(const Selection *selection)
+{
+	g_autofree bool *own = ownership_mark_functions(selection->profile);
+	Selection reduced = *selection;
+	uint32_t kept = 0;
+
+	reduce(&reduced);
+	Rows *rows = rows_lines(&reduced);
+	g_free(reduced.nodes);
+	for (uint32_t at = 0; at < rows->array->len; at++) {
+		const Row *row = rows_at(rows, at);
+		if (own[row->function] && row->line && !cost_is_zero(row->self))
+			*rows_at(rows, kept++) = *row;
+	}
+	g_array_set_size(rows->array, kept);
+	return rows;
 }

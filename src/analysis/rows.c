@@ -1,6 +1,9 @@
 #include "analysis/rows.h"
 
-#include "analysis/pattern.h"
+#include <string.h>
+
+#include "analysis/calltree.h"
+#include "analysis/pairs.h"
 
 #define ALL_FUNCTIONS UINT32_MAX
 
@@ -20,7 +23,7 @@ void rows_free(Rows *rows)
 	g_free(rows);
 }
 
-static bool add_row(Rows *rows, const Selection *selection, const Row *row)
+bool rows_add(Rows *rows, const Selection *selection, const Row *row)
 {
 	bool shown = filter_shows(&selection->filter, row->total, selection->total);
 
@@ -61,7 +64,17 @@ static Rows *sorted(Rows *rows, GCompareFunc order)
 	return rows;
 }
 
-static Row function_row(const Profile *profile, uint32_t id, Cost self, Cost total)
+Rows *rows_by_self(Rows *rows)
+{
+	return sorted(rows, by_self);
+}
+
+Rows *rows_by_total(Rows *rows)
+{
+	return sorted(rows, by_total);
+}
+
+Row row_of_function(const Profile *profile, uint32_t id, Cost self, Cost total)
 {
 	const ProfileFunction *function = profile_function(profile, id);
 
@@ -74,19 +87,23 @@ static Row function_row(const Profile *profile, uint32_t id, Cost self, Cost tot
 		          .line = function->line };
 }
 
-static guint pair_hash(const void *pair)
+Row row_of_line(const Profile *profile, const ProfileFrame *frame, Cost self, Cost total)
 {
-	return (guint)((uintptr_t)pair * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+	Row row = row_of_function(profile, frame->function, self, total);
+
+	row.kind = ROW_LINE;
+	row.file = frame->file;
+	row.line = frame->line;
+	row.key =
+	    calltree_key(calltree_key(calltree_key(0, frame->function), frame->file), frame->line);
+	return row;
 }
 
-/* Numbers distinct pairs from 0. */
-static uint32_t number_pair(GHashTable *numbers, uint32_t high, uint32_t low)
+/* Under --module, a row from another module is of interest only for its self cost. */
+static void add_if_in_modules(Rows *rows, const Selection *selection, const Row *row)
 {
-	void *pair = (void *)((uintptr_t)high << 32 | low), *number = NULL;
-
-	if (!g_hash_table_lookup_extended(numbers, pair, NULL, &number))
-		g_hash_table_insert(numbers, pair, number = GUINT_TO_POINTER(g_hash_table_size(numbers)));
-	return GPOINTER_TO_UINT(number);
+	if (selection->modules[row->module] || !cost_is_zero(row->self))
+		rows_add(rows, selection, row);
 }
 
 Rows *rows_flat(const Selection *selection)
@@ -99,43 +116,44 @@ Rows *rows_flat(const Selection *selection)
 		keys[at] = selection->nodes[at].frame.function;
 	g_autofree Tally *tallies = selection_tally(selection, keys, profile->functions->len);
 	for (uint32_t id = 0; id < profile->functions->len; id++) {
-		Row row = function_row(profile, id, tallies[id].self, tallies[id].total);
-		if (tallies[id].node && (selection->modules[row.module] || !cost_is_zero(row.self)))
-			add_row(rows, selection, &row);
+		Row row = row_of_function(profile, id, tallies[id].self, tallies[id].total);
+		if (tallies[id].node)
+			add_if_in_modules(rows, selection, &row);
 	}
-	return sorted(rows, by_self);
+	return rows_by_self(rows);
 }
 
-static Row line_row(const Selection *selection, const Tally *tally)
+/* A row for each place of `function`, or of all: a line, or else a file. In no order, and without
+ * thresholds. */
+static Rows *tally_places(const Selection *selection, uint32_t function, bool by_line)
 {
-	const ProfileFrame *frame = &selection->nodes[tally->node].frame;
-	Row row = function_row(selection->profile, frame->function, tally->self, tally->total);
-
-	row.file = frame->file;
-	row.line = frame->line;
-	row.key =
-	    calltree_key(calltree_key(calltree_key(0, frame->function), frame->file), frame->line);
-	return row;
-}
-
-/* In no order, and without thresholds. */
-static Rows *tally_lines(const Selection *selection, uint32_t function)
-{
-	g_autoptr(GHashTable) places = g_hash_table_new(pair_hash, NULL);
-	g_autoptr(GHashTable) lines = g_hash_table_new(pair_hash, NULL);
+	const StackNode *nodes = selection->nodes;
+	g_autoptr(GHashTable) files = pair_numbers_new();
+	g_autoptr(GHashTable) lines = pair_numbers_new();
 	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
+	/* By location, the last node that had it: most need no look-up then. */
+	g_autofree uint32_t *seen = g_new0(uint32_t, selection->profile->locations->len);
 	Rows *rows = rows_new();
 
 	/* Key 0 gathers the other functions. */
 	for (uint32_t at = 1; at < selection->node_count; at++) {
-		const ProfileFrame *frame = &selection->nodes[at].frame;
-		if (function == ALL_FUNCTIONS || function == frame->function)
-			keys[at] = 1 + number_pair(lines, number_pair(places, frame->function, frame->file),
-			                           frame->line);
+		const ProfileFrame *frame = &nodes[at].frame;
+		uint32_t *earlier = &seen[nodes[at].location];
+
+		if (function != ALL_FUNCTIONS && function != frame->function)
+			continue;
+		if (*earlier && memcmp(&nodes[*earlier].frame, frame, sizeof *frame) == 0)
+			keys[at] = keys[*earlier];
+		else
+			keys[at] = 1 + pair_number(lines, pair_number(files, frame->function, frame->file),
+			                           by_line ? frame->line : 0);
+		*earlier = at;
 	}
 	g_autofree Tally *tallies = selection_tally(selection, keys, 1 + g_hash_table_size(lines));
 	for (uint32_t key = 1; key <= g_hash_table_size(lines); key++) {
-		Row row = line_row(selection, &tallies[key]);
+		const Tally *tally = &tallies[key];
+		Row row = row_of_line(selection->profile, &nodes[tally->node].frame, tally->self,
+		                      tally->total);
 		g_array_append_val(rows->array, row);
 	}
 	return rows;
@@ -143,20 +161,53 @@ static Rows *tally_lines(const Selection *selection, uint32_t function)
 
 Rows *rows_lines(const Selection *selection)
 {
-	g_autoptr(Rows) lines = tally_lines(selection, ALL_FUNCTIONS);
+	g_autoptr(Rows) lines = tally_places(selection, ALL_FUNCTIONS, true);
 	Rows *rows = rows_new();
 
-	for (uint32_t at = 0; at < lines->array->len; at++) {
-		const Row *row = rows_at(lines, at);
-		if (selection->modules[row->module] || !cost_is_zero(row->self))
-			add_row(rows, selection, row);
-	}
-	return sorted(rows, by_self);
+	for (uint32_t at = 0; at < lines->array->len; at++)
+		add_if_in_modules(rows, selection, rows_at(lines, at));
+	return rows_by_self(rows);
 }
 
 Rows *rows_function_lines(const Selection *selection, uint32_t function)
 {
-	return sorted(tally_lines(selection, function), by_line);
+	return sorted(tally_places(selection, function, true), by_line);
+}
+
+Rows *rows_file_functions(const Selection *selection)
+{
+	g_autoptr(Rows) places = tally_places(selection, ALL_FUNCTIONS, false);
+	Rows *rows = rows_new();
+
+	for (uint32_t at = 0; at < places->array->len; at++) {
+		const Row *place = rows_at(places, at);
+		Row row = row_of_function(selection->profile, place->function, place->self, place->total);
+
+		row.line = row.file == place->file ? row.line : 0;
+		row.file = place->file;
+		add_if_in_modules(rows, selection, &row);
+	}
+	return rows_by_self(rows);
+}
+
+Rows *rows_files(const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	g_autofree uint32_t *keys = g_new(uint32_t, selection->node_count);
+	Rows *rows = rows_new();
+
+	for (uint32_t at = 0; at < selection->node_count; at++)
+		keys[at] = selection->nodes[at].frame.file;
+	g_autofree Tally *tallies = selection_tally(selection, keys, profile->files->len);
+	for (uint32_t id = 0; id < profile->files->len; id++) {
+		const Tally *tally = &tallies[id];
+		Row row = { .key = id, .self = tally->self, .total = tally->total, .kind = ROW_FILE, .file = id };
+		uint32_t module = profile_location(profile, selection->nodes[tally->node].location)->module;
+
+		if (tally->node && (selection->modules[module] || !cost_is_zero(row.self)))
+			rows_add(rows, selection, &row);
+	}
+	return rows_by_self(rows);
 }
 
 Rows *rows_modules(const Selection *selection)
@@ -169,105 +220,11 @@ Rows *rows_modules(const Selection *selection)
 		keys[at] = profile_location(profile, selection->nodes[at].location)->module;
 	g_autofree Tally *tallies = selection_tally(selection, keys, profile->modules->len);
 	for (uint32_t id = 0; id < profile->modules->len; id++) {
-		Row row = { .key = id, .self = tallies[id].self, .total = tallies[id].total, .module = id };
-		if (tallies[id].node && (selection->modules[id] || !cost_is_zero(row.self)))
-			add_row(rows, selection, &row);
+		Row row = { .key = id, .self = tallies[id].self, .total = tallies[id].total, .kind = ROW_MODULE, .module = id };
+		if (tallies[id].node)
+			add_if_in_modules(rows, selection, &row);
 	}
-	return sorted(rows, by_self);
-}
-
-static int by_callee(const void *left, const void *right)
-{
-	const Row *a = left, *b = right;
-
-	return a->function == b->function ? by_total(a, b) : a->function < b->function ? -1 : 1;
-}
-
-/* A row for each pair of caller and callee, sorted by callee and then by cost. */
-static Rows *rows_calls(const Selection *selection)
-{
-	const StackNode *nodes = selection->nodes;
-	g_autoptr(GHashTable) calls = g_hash_table_new(pair_hash, NULL);
-	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
-	Rows *rows = rows_new();
-
-	/* Key 0 gathers the outermost frames, which have no caller. */
-	for (uint32_t at = 1; at < selection->node_count; at++)
-		if (nodes[at].parent)
-			keys[at] = 1 + number_pair(calls, nodes[nodes[at].parent].frame.function,
-			                           nodes[at].frame.function);
-	g_autofree Tally *tallies = selection_tally(selection, keys, 1 + g_hash_table_size(calls));
-	for (uint32_t key = 1; key <= g_hash_table_size(calls); key++) {
-		const StackNode *node = &nodes[tallies[key].node];
-		Row row = function_row(selection->profile, node->frame.function, tallies[key].self,
-		                       tallies[key].total);
-		row.depth = 1;
-		row.caller = nodes[node->parent].frame.function;
-		row.key |= (uint64_t)(row.caller + 1) << 32;
-		g_array_append_val(rows->array, row);
-	}
-	return sorted(rows, by_callee);
-}
-
-Rows *rows_callers(const Selection *selection, char **patterns)
-{
-	g_autoptr(Rows) functions = rows_flat(selection);
-	g_autoptr(Rows) calls = rows_calls(selection);
-	g_autofree bool *wanted = pattern_mark_functions(patterns, selection->profile);
-	g_autofree uint32_t *first_call = g_new0(uint32_t, selection->profile->functions->len);
-	Rows *rows = rows_new();
-
-	rows->cut = patterns ? 0 : functions->cut;
-	for (uint32_t at = calls->array->len; at-- > 0;)
-		first_call[rows_at(calls, at)->function] = at;
-	for (uint32_t i = 0; i < functions->array->len; i++) {
-		uint32_t function = rows_at(functions, i)->function;
-		if (patterns && !wanted[function])
-			continue;
-		add_row(rows, selection, rows_at(functions, i));
-		for (uint32_t at = first_call[function];
-		     at < calls->array->len && rows_at(calls, at)->function == function; at++)
-			add_row(rows, selection, rows_at(calls, at));
-	}
-	return rows;
-}
-
-typedef struct {
-	uint32_t node;
-	bool hottest;
-} Pending;
-
-static void push_children(GArray *pending, CallTree *tree, Pending parent)
-{
-	uint32_t first;
-
-	for (uint32_t i = calltree_children(tree, parent.node, &first); i-- > 0;) {
-		Pending child = { first + i, parent.hottest && i == 0 };
-		g_array_append_val(pending, child);
-	}
-}
-
-Rows *rows_tree(const Selection *selection, TreeIsOpen *is_open, void *data)
-{
-	g_autoptr(CallTree) tree = calltree_new(selection);
-	g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
-	Rows *rows = rows_new();
-
-	push_children(pending, tree, (Pending){ CALLTREE_ROOT, true });
-	while (pending->len > 0) {
-		Pending next = g_array_index(pending, Pending, pending->len - 1);
-		const CallNode *node = calltree_node(tree, next.node);
-		Row row = function_row(selection->profile, node->function, node->self, node->total);
-
-		g_array_set_size(pending, pending->len - 1);
-		row.key = node->key;
-		row.depth = node->depth;
-		if (node->has_children)
-			row.fold = !is_open || is_open(node, next.hottest, data) ? FOLD_OPEN : FOLD_CLOSED;
-		if (add_row(rows, selection, &row) && row.fold == FOLD_OPEN)
-			push_children(pending, tree, next);
-	}
-	return rows;
+	return rows_by_self(rows);
 }
 
 static void add_thread(Row *row, const ThreadCost *thread)
@@ -284,14 +241,13 @@ Rows *rows_threads(const Selection *selection)
 	Rows *rows = rows_new();
 
 	for (uint32_t id = 0; id < selection->profile->threads->len; id++) {
-		Row row = { .key = id,
-			        .thread = id,
+		Row row = { .key = id, .kind = ROW_THREAD, .thread = id,
 			        .process = profile_thread(selection->profile, id)->process };
 		add_thread(&row, &selection->threads[id]);
 		if (row.thread_count > 0)
-			add_row(rows, selection, &row);
+			rows_add(rows, selection, &row);
 	}
-	return sorted(rows, by_total);
+	return rows_by_total(rows);
 }
 
 Rows *rows_processes(const Selection *selection)
@@ -304,10 +260,11 @@ Rows *rows_processes(const Selection *selection)
 		add_thread(&sums[profile_thread(profile, id)->process], &selection->threads[id]);
 	for (uint32_t id = 0; id < profile->processes->len; id++) {
 		sums[id].key = sums[id].process = id;
+		sums[id].kind = ROW_OTHER;
 		if (sums[id].thread_count > 0)
-			add_row(rows, selection, &sums[id]);
+			rows_add(rows, selection, &sums[id]);
 	}
-	return sorted(rows, by_total);
+	return rows_by_total(rows);
 }
 
 Rows *rows_waits(const Selection *selection)
@@ -319,12 +276,11 @@ Rows *rows_waits(const Selection *selection)
 			Cost cost = selection->waits[id][state];
 			Row row = { .key = (uint64_t)id * STATE_COUNT + state,
 				        .self = cost,
-				        .total = cost,
-				        .wait = id,
+				        .total = cost, .kind = ROW_WAIT, .wait = id,
 				        .state = state };
 			if (!cost_is_zero(cost))
-				add_row(rows, selection, &row);
+				rows_add(rows, selection, &row);
 		}
 	}
-	return sorted(rows, by_total);
+	return rows_by_total(rows);
 }

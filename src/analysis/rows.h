@@ -1,26 +1,39 @@
 /* The rows of every view, for reports and the browser alike. A row holds ids, not names. */
 #pragma once
 
-#include "analysis/calltree.h"
+#include "analysis/selection.h"
 
 typedef enum { FOLD_NONE, FOLD_CLOSED, FOLD_OPEN } Fold;
+
+/* What a row stands for. */
+typedef enum {
+	ROW_FUNCTION,
+	ROW_LINE,
+	ROW_FILE,
+	ROW_MODULE,
+	ROW_THREAD,
+	ROW_WAIT,
+	ROW_STALL,
+	ROW_OTHER,
+} RowKind;
 
 /* Members that do not apply to a view are 0. */
 typedef struct {
 	uint64_t key; /* the same for this row in a later analysis of the same profile */
 	Cost self, total;
+	RowKind kind;
 	uint32_t function, module, file, line;
 	uint32_t depth;
 	Fold fold;
+	uint32_t process, thread, thread_count;
+	uint32_t wait;
+	ThreadState state;
 	union {
 		uint32_t caller; /* callers, at depth 1 */
-		struct {
-			uint32_t wait;
-			ThreadState state;
-		};
-		struct {
-			uint32_t process, thread, thread_count;
-			double state_ns[STATE_COUNT];
+		double state_ns[STATE_COUNT];
+		struct { /* stalls */
+			int64_t start_ns;
+			uint32_t stack;
 		};
 	};
 } Row;
@@ -36,22 +49,27 @@ Rows *rows_new(void);
 void rows_free(Rows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 
+Row row_of_function(const Profile *profile, uint32_t id, Cost self, Cost total);
+Row row_of_line(const Profile *profile, const ProfileFrame *frame, Cost self, Cost total);
+
+/* Adds a row and returns true, unless it is below the filter's thresholds. */
+bool rows_add(Rows *rows, const Selection *selection, const Row *row);
+
+/* These sort with the dearest first, and return `rows`. */
+Rows *rows_by_self(Rows *rows);
+Rows *rows_by_total(Rows *rows);
+
 /* Each gives the dearest first: by self cost, where rows have one. */
 Rows *rows_flat(const Selection *selection);
 Rows *rows_lines(const Selection *selection);
+Rows *rows_files(const Selection *selection);
 Rows *rows_modules(const Selection *selection);
 Rows *rows_threads(const Selection *selection);
 Rows *rows_processes(const Selection *selection);
 Rows *rows_waits(const Selection *selection);
 
-/* Each function that `patterns` matches (all for NULL), followed at depth 1 by its direct callers
- * with the function's cost under each. */
-Rows *rows_callers(const Selection *selection, char **patterns);
+/* A row for each function and each file that has lines of it. */
+Rows *rows_file_functions(const Selection *selection);
 
 /* The lines of one function that have cost, however little, by file and then by line. */
 Rows *rows_function_lines(const Selection *selection, uint32_t function);
-
-/* The call tree in preorder, entering the nodes for which `is_open` (NULL: all) says so.
- * `hottest` tells that a node and all its callers are each the dearest of their siblings. */
-typedef bool TreeIsOpen(const CallNode *node, bool hottest, void *data);
-Rows *rows_tree(const Selection *selection, TreeIsOpen *is_open, void *data);

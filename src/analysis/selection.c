@@ -16,8 +16,7 @@ bool thread_cost_exists(const ThreadCost *thread)
 	return !cost_is_zero(thread->cost);
 }
 
-/* The frames shown for a location, innermost first. */
-static uint32_t frames_of(const Selection *selection, uint32_t id, const ProfileFrame **frames)
+uint32_t selection_frames(const Selection *selection, uint32_t id, const ProfileFrame **frames)
 {
 	static const ProfileFrame unnamed = { .function = FUNCTION_UNNAMED };
 	const ProfileLocation *location = profile_location(selection->profile, id);
@@ -68,7 +67,7 @@ static uint8_t *mark_stacks(const Selection *selection)
 		const ProfileFrame *frames;
 		int mark = marks[stack->parent] & ~PASSES;
 
-		for (uint32_t i = frames_of(selection, stack->location, &frames); i-- > 0;)
+		for (uint32_t i = selection_frames(selection, stack->location, &frames); i-- > 0;)
 			mark |= (focused[frames[i].function] ? FOCUSED : 0) |
 			        (ignored[frames[i].function] ? IGNORED : 0);
 		if (stack->parent == STACK_EMPTY && stack->location == LOCATION_INCOMPLETE)
@@ -105,13 +104,16 @@ static bool clip(const Filter *filter, ProfileSample *sample)
 	return true;
 }
 
+bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stack)
+{
+	return selection->thread_marks[thread] && selection->stack_marks[stack] & PASSES;
+}
+
 /* Returns the cost of each stack as a leaf. */
 static Cost *sum_samples(Selection *selection)
 {
 	const Profile *profile = selection->profile;
 	Metric metric = selection->filter.metric;
-	g_autofree bool *threads = mark_threads(profile, selection->filter.threads);
-	g_autofree uint8_t *marks = mark_stacks(selection);
 	Cost *stacks = g_new0(Cost, profile->stacks->len);
 
 	for (uint32_t i = 0; i < profile->samples->len; i++) {
@@ -119,7 +121,9 @@ static Cost *sum_samples(Selection *selection)
 
 		selection->recorded[sample.state] += sample.count;
 		selection->recorded_cpu_ns += (double)sample.cpu_ns;
-		if (!threads[sample.thread] || !(marks[sample.stack] & PASSES) ||
+		selection->recorded_until_ns =
+		    MAX(selection->recorded_until_ns, sample.time_ns + sample.wall_ns);
+		if (!selection_admits(selection, sample.thread, sample.stack) ||
 		    !clip(&selection->filter, &sample))
 			continue;
 		Cost cost = { (double)sample.wall_ns, sample.count };
@@ -132,7 +136,7 @@ static Cost *sum_samples(Selection *selection)
 		cost_add(&stacks[sample.stack], cost);
 		cost_add(&selection->threads[sample.thread].cost, cost);
 		cost_add(&selection->waits[sample.wait][sample.state], cost);
-		if (marks[sample.stack] & INCOMPLETE)
+		if (selection->stack_marks[sample.stack] & INCOMPLETE)
 			selection->incomplete_samples += cost.samples;
 	}
 	return stacks;
@@ -148,7 +152,7 @@ static uint32_t *measure_subtrees(const Selection *selection, const Cost *stacks
 	for (uint32_t id = profile->stacks->len - 1; id > 0; id--) {
 		if (sizes[id] == 0 && cost_is_zero(stacks[id]))
 			continue;
-		sizes[id] += frames_of(selection, profile_stack(profile, id)->location, &frames);
+		sizes[id] += selection_frames(selection, profile_stack(profile, id)->location, &frames);
 		sizes[profile_stack(profile, id)->parent] += sizes[id];
 	}
 	sizes[STACK_EMPTY]++;
@@ -174,7 +178,7 @@ static void place_nodes(Selection *selection, const Cost *stacks)
 		uint32_t parent = innermost[stack->parent], at = vacant[stack->parent];
 		uint32_t end = vacant[stack->parent] += sizes[id];
 
-		for (uint32_t i = frames_of(selection, stack->location, &frames); i-- > 0; parent = at++)
+		for (uint32_t i = selection_frames(selection, stack->location, &frames); i-- > 0; parent = at++)
 			nodes[at] = (StackNode){
 				.parent = parent, .end = end, .location = stack->location, .frame = frames[i]
 			};
@@ -196,6 +200,8 @@ Selection *selection_new(const Profile *profile, const Filter *filter)
 	selection->threads = g_new0(ThreadCost, profile->threads->len);
 	selection->waits = g_malloc0_n(profile->waits->len, sizeof *selection->waits);
 	selection->modules = mark_modules(profile, filter->modules);
+	selection->thread_marks = mark_threads(profile, filter->threads);
+	selection->stack_marks = mark_stacks(selection);
 	g_autofree Cost *stacks = sum_samples(selection);
 	place_nodes(selection, stacks);
 	if (filter->mine)
@@ -211,6 +217,8 @@ void selection_free(Selection *selection)
 	g_free(selection->threads);
 	g_free(selection->waits);
 	g_free(selection->modules);
+	g_free(selection->thread_marks);
+	g_free(selection->stack_marks);
 	g_free(selection);
 }
 

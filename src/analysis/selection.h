@@ -30,18 +30,27 @@ typedef struct {
 	Cost states[STATE_COUNT];      /* wall time that passes the filter, whatever the metric */
 	int64_t recorded[STATE_COUNT]; /* samples before any filter */
 	double recorded_cpu_ns;
+	int64_t recorded_until_ns;
 
 	StackNode *nodes;
 	uint32_t node_count;
 	ThreadCost *threads;        /* by thread */
 	Cost (*waits)[STATE_COUNT]; /* by wait and state */
 	bool *modules;              /* by module: whether it passes */
+	bool *thread_marks; /* these two are private */
+	uint8_t *stack_marks;
 } Selection;
 
 /* Refers to `profile` and to the filter's patterns; make a new one when the profile changes. */
 Selection *selection_new(const Profile *profile, const Filter *filter);
 void selection_free(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
+
+/* Whether the filter lets such a sample through, if it is in the time range. */
+bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stack);
+
+/* Points `frames` at those shown for location `id`, innermost first. Returns their number. */
+uint32_t selection_frames(const Selection *selection, uint32_t id, const ProfileFrame **frames);
 
 typedef struct {
 	Cost self, total;

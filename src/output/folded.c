@@ -1,3 +1,4 @@
+#include "analysis/calls.h"
 #include "output/folded.h"
 
 #include <inttypes.h>
@@ -21,7 +22,7 @@ static Rows *merge_by_name(const Selection *selection, const GPtrArray *names)
 	for (uint32_t at = 0; at < selection->node_count; at++)
 		nodes[at].frame.function = merged_id[nodes[at].frame.function];
 	merged.nodes = nodes;
-	return rows_tree(&merged, NULL, NULL);
+	return rows_top_down(&merged);
 }
 
 static GPtrArray *frame_names(const Profile *profile)

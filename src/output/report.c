@@ -2,19 +2,24 @@
 
 #include <string.h>
 
+#include "analysis/calls.h"
+#include "analysis/stalls.h"
 #include "analysis/text.h"
 
 #define FUNCTION_DATA COLUMN_FUNCTION, COLUMN_MODULE, COLUMN_FILE, COLUMN_LINE
 #define COST_DATA                                                                                  \
 	COLUMN_SELF, COLUMN_TOTAL, COLUMN_SELF_PCT, COLUMN_TOTAL_PCT, COLUMN_SELF_SAMPLES,             \
 	    COLUMN_TOTAL_SAMPLES
+#define MARGINS COLUMN_SELF_MARGIN, COLUMN_TOTAL_MARGIN
 #define STATES COLUMN_RUNNING, COLUMN_RUNNABLE, COLUMN_BLOCKED
 #define SELF_TEXT COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_SELF_SAMPLES
 #define TOTAL_TEXT COLUMN_TOTAL_PCT, COLUMN_TOTAL, COLUMN_TOTAL_SAMPLES
 
-static Rows *rows_whole_tree(const Selection *selection)
+static Rows *rows_all_stalls(const Selection *selection)
 {
-	return rows_tree(selection, NULL, NULL);
+	g_autoptr(Rows) stalls = stalls_find(selection->profile);
+
+	return rows_stalls(selection, stalls);
 }
 
 /* In text the longest names come last, where they need not be cut. */
@@ -22,15 +27,22 @@ const ReportView report_views[] = {
 	{
 	    .name = "flat",
 	    .rows = rows_flat,
-	    .data_columns = { FUNCTION_DATA, COST_DATA },
+	    .data_columns = { FUNCTION_DATA, COST_DATA, MARGINS },
 	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_MODULE, COLUMN_SHORT_NAME },
 	    .text_min_percent = 0.1,
 	},
 	{
 	    .name = "tree",
-	    .rows = rows_whole_tree,
+	    .rows = rows_top_down,
 	    .data_columns = { COLUMN_DEPTH, FUNCTION_DATA, COST_DATA },
 	    .text_columns = { TOTAL_TEXT, SELF_TEXT, COLUMN_TREE_NAME },
+	    .text_min_percent = 0.5,
+	},
+	{
+	    .name = "bottom-up",
+	    .rows = rows_bottom_up,
+	    .data_columns = { COLUMN_DEPTH, FUNCTION_DATA, COST_DATA },
+	    .text_columns = { TOTAL_TEXT, COLUMN_TREE_NAME },
 	    .text_min_percent = 0.5,
 	},
 	{
@@ -45,8 +57,15 @@ const ReportView report_views[] = {
 	    .name = "lines",
 	    .rows = rows_lines,
 	    .shows_lines = true,
-	    .data_columns = { FUNCTION_DATA, COST_DATA, COLUMN_STALE },
+	    .data_columns = { FUNCTION_DATA, COST_DATA, COLUMN_STALE, MARGINS },
 	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_PLACE, COLUMN_SHORT_NAME },
+	    .text_min_percent = 0.1,
+	},
+	{
+	    .name = "files",
+	    .rows = rows_files,
+	    .data_columns = { COLUMN_FILE, COST_DATA, MARGINS },
+	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_FILE_NAME },
 	    .text_min_percent = 0.1,
 	},
 	{
@@ -77,6 +96,16 @@ const ReportView report_views[] = {
 	    .data_columns = { COLUMN_CALL, COLUMN_OBJECT, COLUMN_STATE, COST_DATA },
 	    .text_columns = { TOTAL_TEXT, COLUMN_STATE, COLUMN_WAIT_NAME, COLUMN_OBJECT },
 	    .metric = METRIC_WAIT,
+	},
+	{
+	    .name = "stalls",
+	    .rows = rows_all_stalls,
+	    .data_columns = { COLUMN_START, COLUMN_DURATION, COLUMN_TOTAL_SAMPLES, COLUMN_PID,
+	                      COLUMN_TID, COLUMN_NAME, COLUMN_STATE, COLUMN_CALL, COLUMN_OBJECT,
+	                      FUNCTION_DATA, COLUMN_STACK },
+	    .text_columns = { COLUMN_DURATION, COLUMN_START, COLUMN_NAME, COLUMN_STATE,
+	                      COLUMN_WAIT_NAME, COLUMN_SHORT_STACK },
+	    .metric = METRIC_WALL,
 	},
 	{ .name = NULL },
 };

@@ -93,7 +93,7 @@ static json_t *cell_json(const CellContext *context, const Row *row, ColumnId co
 	double number = cell_number(context, row, column);
 	if (columns[column].type == CELL_INTEGER)
 		return json_integer(llround(number));
-	return columns[column].type == CELL_PERCENT ? rounded(number) : json_real(number);
+	return columns[column].type == CELL_SECONDS ? json_real(number) : rounded(number);
 }
 
 static void write_and_free(FILE *out, json_t *value)

@@ -1,4 +1,5 @@
 /* Holds every view against a naive count over random profiles. */
+#include "analysis/calls.h"
 #include "analysis/rows.h"
 #include "tests/unit/random_profile.h"
 
@@ -115,7 +116,7 @@ static bool under_caller(const Row *row, const Step *steps, uint32_t at)
 static void check_tree(const Selection *selection)
 {
 	const Profile *profile = selection->profile;
-	g_autoptr(Rows) rows = rows_tree(selection, NULL, NULL);
+	g_autoptr(Rows) rows = rows_top_down(selection);
 	g_autofree Tally *expected = g_new0(Tally, rows->array->len + 1);
 
 	for (uint32_t i = 0; i < profile->samples->len; i++) {

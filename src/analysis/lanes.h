@@ -1,0 +1,29 @@
+/* What threads did over time, in equal slices of a selection's time range. */
+#pragma once
+
+#include "analysis/selection.h"
+
+typedef struct {
+	int64_t from_ns, to_ns;
+	uint32_t count;
+} Slicing;
+
+/* Cuts the filter's range, as far as it was recorded, into `count` slices. */
+Slicing slicing_of(const Selection *selection, uint32_t count);
+
+/* `slice` may be `count`, for the end. */
+int64_t slicing_start(Slicing slicing, uint32_t slice);
+
+/* The slice that holds a time, or else the nearest. */
+uint32_t slicing_find(Slicing slicing, int64_t time_ns);
+
+typedef struct {
+	double state_ns[STATE_COUNT];
+} Slice;
+
+/* Adds each sample that passes to `lanes[its thread]`, which is NULL or has a Slice for each. */
+void lanes_fill(const Selection *selection, Slicing slicing, Slice *const *lanes);
+
+/* The sample that passes and covers most of a thread's slice, or NULL. */
+const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing, uint32_t thread,
+                                     uint32_t slice);

@@ -1,0 +1,271 @@
+#include "analysis/stalls.h"
+
+#include <string.h>
+
+#include "analysis/calls.h"
+#include "analysis/ownership.h"
+#include "analysis/pairs.h"
+
+#define USUAL_SHARE 0.25 /* of a thread's time, for a place to be one of its usual ones */
+#define RARE_SHARE 0.05  /* of all CPU time, for a call to be a detour */
+#define DETOUR_LEAST_NS 10e6
+
+enum {
+	WAIT_LEAST_SAMPLES = 3,
+	DETOUR_LEAST_SAMPLES = 10,
+	USUAL_VISITS = 20,
+	OUTLIER_FACTOR = 5,
+	LOCK_DEPTH = 4, /* how many calls in from a wait a lock shows */
+	LISTED_MOST = 100,
+};
+
+/* One wait, or one stay in a rare call. */
+typedef struct {
+	const ProfileSample *first, *last;
+	Cost length;
+	uint32_t anchor; /* the stack of the wait or the call */
+	uint32_t common; /* the deepest stack that all its samples pass through */
+	uint32_t place;
+	bool is_detour;
+	bool is_cut; /* by the start or the end of the thread's samples */
+} Episode;
+
+/* All of one thread's episodes with one anchor. */
+typedef struct {
+	double ns;
+	uint32_t visits;
+} Place;
+
+typedef struct {
+	Episode wait, detour; /* each has no `first` unless it is going on */
+	double wall_ns, running_ns;
+} Lane;
+
+typedef struct {
+	const Profile *profile;
+	Lane *lanes; /* by thread */
+	GHashTable *place_numbers;
+	GArray *places, *episodes;
+} Search;
+
+/* By stack: the outermost call on it that takes little of all CPU time, or STACK_EMPTY. */
+static uint32_t *find_rare_calls(const Profile *profile)
+{
+	g_autofree double *totals = g_new0(double, profile->stacks->len);
+	uint32_t *rare = g_new0(uint32_t, profile->stacks->len);
+
+	for (uint32_t i = 0; i < profile->samples->len; i++)
+		totals[profile_sample(profile, i)->stack] += (double)profile_sample(profile, i)->cpu_ns;
+	for (uint32_t id = profile->stacks->len - 1; id > 0; id--)
+		totals[profile_stack(profile, id)->parent] += totals[id];
+	for (uint32_t id = 1; id < profile->stacks->len; id++) {
+		rare[id] = rare[profile_stack(profile, id)->parent];
+		if (!rare[id] && totals[id] < RARE_SHARE * totals[STACK_EMPTY])
+			rare[id] = id;
+	}
+	return rare;
+}
+
+static void end_episode(Search *search, Episode *episode)
+{
+	if (episode->first && (!episode->is_detour || episode->length.samples >= DETOUR_LEAST_SAMPLES)) {
+		episode->place = pair_number(search->place_numbers, episode->first->thread,
+		                             2 * episode->anchor + episode->is_detour);
+		g_array_set_size(search->places, g_hash_table_size(search->place_numbers));
+		Place *place = &g_array_index(search->places, Place, episode->place);
+		place->ns += episode->length.ns;
+		place->visits++;
+		if (episode->length.samples >= WAIT_LEAST_SAMPLES)
+			g_array_append_vals(search->episodes, episode, 1);
+	}
+	episode->first = NULL;
+}
+
+static uint32_t common_stack(const Profile *profile, uint32_t a, uint32_t b)
+{
+	while (a != b) {
+		uint32_t *deeper = a > b ? &a : &b;
+		*deeper = profile_stack(profile, *deeper)->parent;
+	}
+	return a;
+}
+
+/* `anchor` is STACK_EMPTY for a sample that belongs to no such episode. */
+static void follow(Search *search, Episode *episode, const ProfileSample *sample, uint32_t anchor)
+{
+	const Lane *lane = &search->lanes[sample->thread];
+
+	if (episode->first && (anchor != episode->anchor || sample->woke))
+		end_episode(search, episode);
+	if (anchor == STACK_EMPTY)
+		return;
+	if (!episode->first)
+		*episode = (Episode){ .first = sample,
+			                  .anchor = anchor,
+			                  .common = sample->stack,
+			                  .is_detour = episode == &lane->detour,
+			                  .is_cut = lane->wall_ns == 0 };
+	episode->last = sample;
+	episode->common = common_stack(search->profile, episode->common, sample->stack);
+	cost_add(&episode->length, (Cost){ (double)sample->wall_ns, sample->count });
+}
+
+static void find_episodes(Search *search)
+{
+	const Profile *profile = search->profile;
+	g_autofree uint32_t *rare = find_rare_calls(profile);
+
+	for (uint32_t i = 0; i < profile->samples->len; i++) {
+		const ProfileSample *sample = profile_sample(profile, i);
+		Lane *lane = &search->lanes[sample->thread];
+		bool runs = sample->state == STATE_RUNNING;
+		bool preempted = sample->state == STATE_RUNNABLE && lane->detour.first &&
+		                 lane->detour.anchor == rare[sample->stack];
+
+		if (sample->count == 0)
+			continue;
+		follow(search, &lane->wait, sample, runs || preempted ? STACK_EMPTY : sample->stack);
+		follow(search, &lane->detour, sample,
+		       runs || preempted ? rare[sample->stack] : STACK_EMPTY);
+		lane->wall_ns += (double)sample->wall_ns;
+		lane->running_ns += runs ? (double)sample->wall_ns : 0;
+	}
+	for (Lane *lane = search->lanes; lane < search->lanes + profile->threads->len; lane++) {
+		lane->wait.is_cut = lane->detour.is_cut = true;
+		end_episode(search, &lane->wait);
+		end_episode(search, &lane->detour);
+	}
+}
+
+static bool waits_for_lock(const Profile *profile, const ProfileSample *sample)
+{
+	uint32_t stack = sample->stack;
+
+	if (strcmp(profile_wait(profile, sample->wait)->call, "futex") != 0)
+		return false;
+	for (int depth = 0; depth < LOCK_DEPTH && stack != STACK_EMPTY; depth++) {
+		const ProfileLocation *location =
+		    profile_location(profile, profile_stack(profile, stack)->location);
+		for (uint32_t i = 0; i < location->frame_count; i++) {
+			uint32_t function = profile_frame(profile, location->first_frame + i)->function;
+			const char *name = profile_function(profile, function)->name;
+			if (strstr(name, "mutex_lock") || strstr(name, "rwlock") || strstr(name, "Mutex::lock"))
+				return true;
+		}
+		stack = profile_stack(profile, stack)->parent;
+	}
+	return false;
+}
+
+static bool may_wait_for_work(const Profile *profile, const ProfileSample *sample)
+{
+	static const char *const prefixes[] = { "epoll_", "poll",   "ppoll", "select", "pselect",
+		                                    "accept", "read",   "recv",  "io_",    "pause",
+		                                    "rt_sig", "wait",   "futex", "sem",    "msgrcv",
+		                                    "mq_timedreceive" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(profile_wait(profile, sample->wait)->call, prefixes[i]))
+			return true;
+	return false;
+}
+
+static bool is_stall(const Search *search, const Episode *episode)
+{
+	const Lane *lane = &search->lanes[episode->first->thread];
+	const Place *place = &g_array_index(search->places, Place, episode->place);
+	double ns = episode->length.ns;
+
+	if (episode->is_detour)
+		return !episode->is_cut && ns >= DETOUR_LEAST_NS &&
+		       place->ns < USUAL_SHARE * lane->running_ns;
+	bool is_lock = waits_for_lock(search->profile, episode->first);
+	bool is_usual = place->ns > USUAL_SHARE * lane->wall_ns || place->visits >= USUAL_VISITS;
+	bool is_outlier = ns * (place->visits - 1) >= OUTLIER_FACTOR * (place->ns - ns);
+
+	if (is_lock)
+		return !is_usual || is_outlier;
+	return !episode->is_cut && (!is_usual || (place->visits > 1 && is_outlier &&
+	                                          !may_wait_for_work(search->profile, episode->first)));
+}
+
+/* The common stack ends at a call, so the function that was called is one level further in. */
+static uint32_t shown_stack(const Profile *profile, const Episode *episode)
+{
+	uint32_t stack = episode->last->stack;
+
+	while (stack != episode->common && profile_stack(profile, stack)->parent != episode->common)
+		stack = profile_stack(profile, stack)->parent;
+	return stack;
+}
+
+static Row stall_row(const Profile *profile, const Episode *episode)
+{
+	const ProfileSample *first = episode->first;
+	uint32_t stack = shown_stack(profile, episode);
+
+	return (Row){ .key = (uint64_t)(first - profile_sample(profile, 0)),
+		          .self = episode->length,
+		          .total = episode->length,
+		          .kind = ROW_STALL,
+		          .process = profile_thread(profile, first->thread)->process,
+		          .thread = first->thread,
+		          .wait = stack == first->stack ? first->wait : NO_WAIT,
+		          .state = first->state,
+		          .start_ns = first->time_ns,
+		          .stack = stack };
+}
+
+Rows *stalls_find(const Profile *profile)
+{
+	g_autofree Lane *lanes = g_new0(Lane, profile->threads->len);
+	g_autoptr(GHashTable) place_numbers = pair_numbers_new();
+	g_autoptr(GArray) places = g_array_new(FALSE, TRUE, sizeof(Place));
+	g_autoptr(GArray) episodes = g_array_new(FALSE, FALSE, sizeof(Episode));
+	Search search = { profile, lanes, place_numbers, places, episodes };
+	Rows *rows = rows_new();
+
+	find_episodes(&search);
+	for (uint32_t i = 0; i < episodes->len; i++) {
+		const Episode *episode = &g_array_index(episodes, Episode, i);
+		if (is_stall(&search, episode)) {
+			Row row = stall_row(profile, episode);
+			g_array_append_val(rows->array, row);
+		}
+	}
+	return rows_by_total(rows);
+}
+
+static bool passes(const Selection *selection, const Row *stall)
+{
+	const Filter *filter = &selection->filter;
+	const ProfileSample *first = profile_sample(selection->profile, stall->key);
+
+	return selection_admits(selection, stall->thread, first->stack) &&
+	       (double)(filter->from_ns - stall->start_ns) < stall->total.ns &&
+	       (!filter->to_ns || stall->start_ns < filter->to_ns) &&
+	       stall->total.samples >= filter->min_count;
+}
+
+Rows *rows_stalls(const Selection *selection, const Rows *stalls)
+{
+	g_autofree bool *own = stalls->array->len ? ownership_mark_functions(selection->profile) : NULL;
+	Rows *rows = rows_new();
+
+	for (uint32_t at = 0; own && at < stalls->array->len && rows->array->len < LISTED_MOST; at++) {
+		Row row = *rows_at(stalls, at);
+		if (!passes(selection, &row))
+			continue;
+		g_autoptr(Rows) frames = rows_stack(selection, row.stack);
+		const Row *nearest = rows_at(frames, 0);
+
+		for (uint32_t i = frames->array->len; i-- > 0;)
+			nearest = own[rows_at(frames, i)->function] ? rows_at(frames, i) : nearest;
+		row.function = nearest->function;
+		row.module = nearest->module;
+		row.file = nearest->file;
+		row.line = nearest->line;
+		g_array_append_val(rows->array, row);
+	}
+	return rows;
+}
