@@ -52,8 +52,11 @@ class Builder:
         inner_first = [(name, self.places[name][1], line) for name, line in reversed(frames)]
         return self.intern("location", self.places[frames[0][0]][0], *inner_first)
 
-    def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None):
-        """STACK runs from the outermost frame, as locations or as names of functions."""
+    def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None, woke=True):
+        """STACK runs from the outermost frame, as locations or as names of functions.
+
+        A blocked sample begins a new wait, unless WOKE is false.
+        """
         leaf = 0
         for frame in stack:
             location = self.at((self.function(frame), 0)) if isinstance(frame, str) else frame
@@ -63,7 +66,7 @@ class Builder:
         start = self.clocks.get(thread, 0)
         self.clocks[thread] = start + count * MS
         self.add("sample", start, count * MS, cpu_ns, count, thread, leaf,
-                 self.intern("wait", *wait) if wait else 0, state)
+                 self.intern("wait", *wait) if wait else 0, state, int(woke and state == BLOCKED))
         return self
 
     def write(self, path="cgattach.cgp", **options):

@@ -227,6 +227,7 @@ static void load_sample(Loader *loader)
 		.stack = id_in(loader, 6, profile->stacks),
 		.wait = id_in(loader, 7, profile->waits),
 		.state = (ThreadState)integer(loader, 8, 0, STATE_COUNT - 1),
+		.woke = integer(loader, 9, 0, 1),
 	};
 
 	loader->valid &= sample.stack != STACK_EMPTY;

@@ -26,7 +26,7 @@ const SchemaTable schema_tables[TABLE_COUNT] = {
 	[TABLE_SAMPLES] = { "samples",
 	                    { ID, "time_ns INTEGER", "wall_ns INTEGER", "cpu_ns INTEGER",
 	                      "count INTEGER", "thread INTEGER", "stack INTEGER", "wait INTEGER",
-	                      "state INTEGER" } },
+	                      "state INTEGER", "woke INTEGER" } },
 };
 
 #define COUNTER(name) #name, offsetof(Profile, counters.name)

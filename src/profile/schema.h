@@ -35,7 +35,7 @@ typedef enum {
 
 typedef struct {
 	const char *name;
-	const char *columns[10]; /* "name TYPE", then NULL; the key comes first */
+	const char *columns[12]; /* "name TYPE", then NULL; the key comes first */
 } SchemaTable;
 
 /* A named member of Profile. */

@@ -230,15 +230,15 @@ static void write_tail(ProfileWriter *writer, Tail *tail)
 {
 	const ProfileSample *sample = &tail->sample;
 
-	put(writer, TABLE_SAMPLES, "iiiiuuuuu", tail->id, sample->time_ns, sample->wall_ns,
+	put(writer, TABLE_SAMPLES, "iiiiuuuuuu", tail->id, sample->time_ns, sample->wall_ns,
 	    sample->cpu_ns, sample->count, sample->thread, sample->stack, sample->wait,
-	    (uint32_t)sample->state);
+	    (uint32_t)sample->state, (uint32_t)sample->woke);
 	tail->unwritten = false;
 }
 
 static bool continues(const ProfileSample *last, const ProfileSample *next)
 {
-	return last->state == STATE_BLOCKED && next->state == STATE_BLOCKED &&
+	return last->state == STATE_BLOCKED && next->state == STATE_BLOCKED && !next->woke &&
 	       last->stack == next->stack && last->wait == next->wait &&
 	       last->time_ns + last->wall_ns == next->time_ns &&
 	       next->count <= UINT32_MAX - last->count;

@@ -267,6 +267,7 @@ static void add_sample(Builder *builder, Thread *thread, const Capture *capture,
 		.thread = thread_id(builder, thread),
 		.stack = stack_id(builder, thread),
 		.state = state,
+		.woke = capture->woke,
 	};
 
 	if (capture->call)

@@ -33,6 +33,7 @@ typedef struct {
 	int64_t wall_ns;
 	uint32_t count;
 	uint32_t wait_serial; /* of a snapshot taken without a stop, else 0 */
+	bool woke;            /* it is blocked in another wait than at its last sample */
 	Snapshot *snapshot;
 	CallChain *chain;
 	Maps *chain_maps; /* what the chain was found with */

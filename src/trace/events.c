@@ -118,6 +118,16 @@ static int64_t hold_began(const Tracee *tracee)
 	return prompt ? MIN(tracee->request.posted_ns, now) : now;
 }
 
+/* A sleeper that stops for no sample, and runs no handler, goes back to the wait that it was in. */
+static void excuse_turns(Tracee *tracee, EventKind kind, int signal, bool was_waiting)
+{
+	if (kind == EVENT_SYSCALL && tracee->restart.active)
+		tracee->wait_arrivals++;
+	else if (tracee->asleep && was_waiting &&
+	         !(signal && procfs_signal_is_caught(tracee->tid, signal)))
+		tracee->wait_arrivals += 2;
+}
+
 static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int signal)
 {
 	KernelRegisters registers;
@@ -148,11 +158,14 @@ static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int si
 	} else {
 		resume(session, tracee, signal);
 	}
+	Syscall call = kernel_registers_syscall(&registers);
+	int64_t result = kernel_registers_result(&registers);
+
 	if (sampling)
 		sampler_finish(session, tracee, &registers, &sample);
-
-	Syscall call = kernel_registers_syscall(&registers);
-	if (call_was_cut_short(tracee->tid, &call, kernel_registers_result(&registers)) &&
+	else
+		excuse_turns(tracee, kind, signal, call_was_waiting(&call, result));
+	if (call_was_cut_short(tracee->tid, &call, result) &&
 	    (caused || (signal && !procfs_signal_is_caught(tracee->tid, signal))))
 		session->batch->counters.short_transfers++;
 }

@@ -28,6 +28,12 @@ static bool is_same_place(const Tracee *tracee, const SleepPoint *point)
 	return tracee->asleep && tracee->sleep.sp == point->sp && tracee->sleep.pc == point->pc;
 }
 
+/* Whether this is a new wait, rather than the last one resumed after our stops. */
+static bool has_left_wait(const Tracee *tracee, const SleepPoint *point, const SchedStats *stats)
+{
+	return !is_same_place(tracee, point) || stats->arrivals > tracee->wait_arrivals;
+}
+
 static void note_wait(Tracee *tracee, const SleepPoint *point, const SchedStats *stats)
 {
 	int64_t number = point->call.number;
@@ -43,6 +49,7 @@ static void note_wait(Tracee *tracee, const SleepPoint *point, const SchedStats 
 	tracee->asleep = true;
 	tracee->sleep = *point;
 	tracee->stats = tracee->asleep_stats = *stats;
+	tracee->wait_arrivals = stats->arrivals;
 	tracee->asleep_since_ns = clock_now();
 	tracee->wait_serial++;
 }
@@ -117,12 +124,12 @@ static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *poin
 	tracee_set_requested(session, tracee, false);
 	if (tracee->sampled)
 		tracee->active = session->schedule.now;
+	Capture first = { CAPTURE_BLOCKED, .snapshot = snapshot,
+		              .woke = has_left_wait(tracee, point, &after) };
 	note_wait(tracee, point, &after);
+	first.wait_serial = tracee->wait_serial;
 	tracee->writes_finished = writes_finished;
-	add_in_wait(
-	    session, tracee,
-	    (Capture){ CAPTURE_BLOCKED, .snapshot = snapshot, .wait_serial = tracee->wait_serial },
-	    session->schedule.now);
+	add_in_wait(session, tracee, first, session->schedule.now);
 	return true;
 }
 
@@ -336,7 +343,10 @@ void sampler_finish(Session *session, Tracee *tracee, const KernelRegisters *reg
 	                     call_was_waiting(&point.call, kernel_registers_result(registers));
 
 	if (tracee->request.was_asleep || still_waiting) {
+		tracee->wait_arrivals++; /* it had to run to stop, */
+		sample->capture.woke = has_left_wait(tracee, &point, &sample->stats);
 		note_wait(tracee, &point, &sample->stats);
+		tracee->wait_arrivals++; /* and has to again, to go back to sleep */
 		sample->capture.kind = CAPTURE_BLOCKED;
 		sample->capture.count = (uint32_t)(tracee->seen.ticks - tracee->request.first.ticks + 1);
 		add_in_wait(session, tracee, sample->capture, tracee->seen);

@@ -71,6 +71,7 @@ typedef struct {
 	int64_t asleep_since_ns;
 	SchedStats asleep_stats; /* as of then */
 	bool returns_to_wait;    /* we stopped it there, and its stack is known for that wait */
+	int64_t wait_arrivals;   /* up to this count, its turns on a CPU were caused by stops */
 	int64_t writes_finished;
 	Restart restart;
 

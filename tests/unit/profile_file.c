@@ -59,8 +59,8 @@ static char *describe(const Profile *profile)
 	EACH(ProfileStack, s, profile->stacks)
 		g_string_append_printf(text, "%u %u\n", s->parent, s->location);
 	EACH(ProfileSample, s, profile->samples)
-		g_string_append_printf(text, "%ld %ld %ld %u %u %u %u %u\n", s->time_ns, s->wall_ns,
-		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state);
+		g_string_append_printf(text, "%ld %ld %ld %u %u %u %u %u %d\n", s->time_ns, s->wall_ns,
+		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state, s->woke);
 	return g_string_free(text, FALSE);
 }
 
@@ -112,17 +112,21 @@ static void test_sleep_is_one_row(void)
 
 	sample.thread = profile_add_thread(profile, profile_add_process(profile, 1, "", ""), 1, "");
 	sample.stack = profile_intern_stack(profile, STACK_EMPTY, LOCATION_INCOMPLETE);
-	for (int i = 0; i < 9; i++) {
-		sample.time_ns = i * 10 + (i >= 7); /* a pause before the last two */
+	for (int i = 0; i < 12; i++) {
+		sample.time_ns = i * 10 + (i >= 7); /* a pause before the last five */
+		sample.woke = i == 0 || i == 9;
 		g_array_append_val(profile->samples, sample);
 		if (i % 3 == 2)
 			g_assert_true(profile_writer_save(writer, profile, true, NULL));
 	}
 	g_autoptr(Profile) loaded = profile_load(PATH, NULL);
-	g_assert_cmpuint(loaded->samples->len, ==, 2);
+	g_assert_cmpuint(loaded->samples->len, ==, 3);
 	g_assert_cmpint(profile_sample(loaded, 0)->wall_ns, ==, 70);
 	g_assert_cmpuint(profile_sample(loaded, 0)->count, ==, 14);
 	g_assert_cmpint(profile_sample(loaded, 1)->wall_ns, ==, 20);
+	g_assert_false(profile_sample(loaded, 1)->woke);
+	g_assert_cmpint(profile_sample(loaded, 2)->wall_ns, ==, 30);
+	g_assert_true(profile_sample(loaded, 2)->woke);
 }
 
 static void test_no_room(void)

@@ -70,6 +70,7 @@ static inline void random_profile_grow(Profile *profile, GRand *rand)
 			.state = pick(rand, STATE_COUNT),
 		};
 		sample.cpu_ns = sample.state == STATE_RUNNING ? 1 + pick(rand, 1000) : 0;
+		sample.woke = sample.state == STATE_BLOCKED && sample.count % 2;
 		g_array_append_val(profile->samples, sample);
 		profile->counters.duration_ns += sample.wall_ns + 1;
 	}
