@@ -31,7 +31,8 @@ def test_flat():
     assert report()["rows"][0] == {
         "function": "recurse", "module": "app", "file": "/src/my app/app.c", "line": 60,
         "self": 0.5, "total": 0.6, "self_pct": 50, "total_pct": 60,
-        "self_samples": 500, "total_samples": 600}
+        "self_samples": 500, "total_samples": 600,
+        "self_margin_pct": 3.0931, "total_margin_pct": 3.0308}
     assert table() == [("recurse", 500, 600), ("memcpy", 300, 300), ("mix", 100, 100),
                        (SCAN, 100, 100), ("main", 0, 1000), ("heavy", 0, 600), ("light", 0, 300)]
 

@@ -49,8 +49,9 @@ static Rows *tree_rows(View *view)
 		at = caller_row(list->rows, at);
 		set_fold(view->state, rows_at(list->rows, at), FOLD_OPEN);
 	}
-	g_autoptr(CallTree) calls = calltree_new(view->model->selection, (TreeShape){0});
-return rows_tree(view->model->selection, calls, (TreeWalk){ .is_open = is_open, .data = view->state });
+	g_autoptr(CallTree) calls = calltree_new(view->model->selection, (TreeShape){ 0 });
+	return rows_tree(view->model->selection, calls,
+	                 (TreeWalk){ .is_open = is_open, .data = view->state });
 }
 
 /* Where the hot path, which the list starts with, spends most. */

@@ -27,7 +27,7 @@ static Rows *rows_calls(const Selection *selection)
 	for (uint32_t key = 1; key <= g_hash_table_size(calls); key++) {
 		const StackNode *node = &nodes[tallies[key].node];
 		Row row = row_of_function(selection->profile, node->frame.function, tallies[key].self,
-		                       tallies[key].total);
+		                          tallies[key].total);
 		row.depth = 1;
 		row.caller = nodes[node->parent].frame.function;
 		row.key |= (uint64_t)(row.caller + 1) << 32;

@@ -161,7 +161,8 @@ uint32_t calltree_descend(CallTree *tree, const GArray *path)
 
 	for (uint32_t i = 0; i < path->len; i++) {
 		uint32_t count = calltree_children(tree, node, &node), end = node + count;
-		while (node < end && calltree_node(tree, node)->function != g_array_index(path, uint32_t, i))
+		while (node < end &&
+		       calltree_node(tree, node)->function != g_array_index(path, uint32_t, i))
 			node++;
 		if (node == end)
 			return CALLTREE_ROOT;

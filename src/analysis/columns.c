@@ -55,8 +55,8 @@ const Column columns[COLUMN_COUNT] = {
 
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode)
 {
-	return (CellContext){ selection, selection->profile, selection->total, names, unicode,
-		                  selection->filter.source_map };
+	return (CellContext){ selection, selection->profile,          selection->total, names,
+		                  unicode,   selection->filter.source_map };
 }
 
 double cell_number(const CellContext *context, const Row *row, ColumnId column)
@@ -176,9 +176,9 @@ static char *full_stack(const CellContext *context, const Row *row)
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	for (uint32_t at = frames->array->len; at-- > 0;)
-		g_string_append_printf(text, "%s%s",
-		                       recorded_text(context->profile, rows_at(frames, at), COLUMN_FUNCTION),
-		                       at ? ";" : "");
+		g_string_append_printf(
+		    text, "%s%s", recorded_text(context->profile, rows_at(frames, at), COLUMN_FUNCTION),
+		    at ? ";" : "");
 	return text_printable(text->str);
 }
 

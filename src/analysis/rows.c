@@ -152,8 +152,8 @@ static Rows *tally_places(const Selection *selection, uint32_t function, bool by
 	g_autofree Tally *tallies = selection_tally(selection, keys, 1 + g_hash_table_size(lines));
 	for (uint32_t key = 1; key <= g_hash_table_size(lines); key++) {
 		const Tally *tally = &tallies[key];
-		Row row = row_of_line(selection->profile, &nodes[tally->node].frame, tally->self,
-		                      tally->total);
+		Row row =
+		    row_of_line(selection->profile, &nodes[tally->node].frame, tally->self, tally->total);
 		g_array_append_val(rows->array, row);
 	}
 	return rows;
@@ -201,7 +201,9 @@ Rows *rows_files(const Selection *selection)
 	g_autofree Tally *tallies = selection_tally(selection, keys, profile->files->len);
 	for (uint32_t id = 0; id < profile->files->len; id++) {
 		const Tally *tally = &tallies[id];
-		Row row = { .key = id, .self = tally->self, .total = tally->total, .kind = ROW_FILE, .file = id };
+		Row row = {
+			.key = id, .self = tally->self, .total = tally->total, .kind = ROW_FILE, .file = id
+		};
 		uint32_t module = profile_location(profile, selection->nodes[tally->node].location)->module;
 
 		if (tally->node && (selection->modules[module] || !cost_is_zero(row.self)))
@@ -220,7 +222,11 @@ Rows *rows_modules(const Selection *selection)
 		keys[at] = profile_location(profile, selection->nodes[at].location)->module;
 	g_autofree Tally *tallies = selection_tally(selection, keys, profile->modules->len);
 	for (uint32_t id = 0; id < profile->modules->len; id++) {
-		Row row = { .key = id, .self = tallies[id].self, .total = tallies[id].total, .kind = ROW_MODULE, .module = id };
+		Row row = { .key = id,
+			        .self = tallies[id].self,
+			        .total = tallies[id].total,
+			        .kind = ROW_MODULE,
+			        .module = id };
 		if (tallies[id].node)
 			add_if_in_modules(rows, selection, &row);
 	}
@@ -241,7 +247,9 @@ Rows *rows_threads(const Selection *selection)
 	Rows *rows = rows_new();
 
 	for (uint32_t id = 0; id < selection->profile->threads->len; id++) {
-		Row row = { .key = id, .kind = ROW_THREAD, .thread = id,
+		Row row = { .key = id,
+			        .kind = ROW_THREAD,
+			        .thread = id,
 			        .process = profile_thread(selection->profile, id)->process };
 		add_thread(&row, &selection->threads[id]);
 		if (row.thread_count > 0)
@@ -276,7 +284,9 @@ Rows *rows_waits(const Selection *selection)
 			Cost cost = selection->waits[id][state];
 			Row row = { .key = (uint64_t)id * STATE_COUNT + state,
 				        .self = cost,
-				        .total = cost, .kind = ROW_WAIT, .wait = id,
+				        .total = cost,
+				        .kind = ROW_WAIT,
+				        .wait = id,
 				        .state = state };
 			if (!cost_is_zero(cost))
 				rows_add(rows, selection, &row);

@@ -178,7 +178,8 @@ static void place_nodes(Selection *selection, const Cost *stacks)
 		uint32_t parent = innermost[stack->parent], at = vacant[stack->parent];
 		uint32_t end = vacant[stack->parent] += sizes[id];
 
-		for (uint32_t i = selection_frames(selection, stack->location, &frames); i-- > 0; parent = at++)
+		for (uint32_t i = selection_frames(selection, stack->location, &frames); i-- > 0;
+		     parent = at++)
 			nodes[at] = (StackNode){
 				.parent = parent, .end = end, .location = stack->location, .frame = frames[i]
 			};

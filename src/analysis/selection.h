@@ -37,7 +37,7 @@ typedef struct {
 	ThreadCost *threads;        /* by thread */
 	Cost (*waits)[STATE_COUNT]; /* by wait and state */
 	bool *modules;              /* by module: whether it passes */
-	bool *thread_marks; /* these two are private */
+	bool *thread_marks;         /* these two are private */
 	uint8_t *stack_marks;
 } Selection;
 

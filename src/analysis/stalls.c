@@ -68,7 +68,8 @@ static uint32_t *find_rare_calls(const Profile *profile)
 
 static void end_episode(Search *search, Episode *episode)
 {
-	if (episode->first && (!episode->is_detour || episode->length.samples >= DETOUR_LEAST_SAMPLES)) {
+	if (episode->first &&
+	    (!episode->is_detour || episode->length.samples >= DETOUR_LEAST_SAMPLES)) {
 		episode->place = pair_number(search->place_numbers, episode->first->thread,
 		                             2 * episode->anchor + episode->is_detour);
 		g_array_set_size(search->places, g_hash_table_size(search->place_numbers));
@@ -159,10 +160,10 @@ static bool waits_for_lock(const Profile *profile, const ProfileSample *sample)
 
 static bool may_wait_for_work(const Profile *profile, const ProfileSample *sample)
 {
-	static const char *const prefixes[] = { "epoll_", "poll",   "ppoll", "select", "pselect",
-		                                    "accept", "read",   "recv",  "io_",    "pause",
-		                                    "rt_sig", "wait",   "futex", "sem",    "msgrcv",
-		                                    "mq_timedreceive" };
+	static const char *const prefixes[] = { "epoll_",  "poll",   "ppoll",  "select",
+		                                    "pselect", "accept", "read",   "recv",
+		                                    "io_",     "pause",  "rt_sig", "wait",
+		                                    "futex",   "sem",    "msgrcv", "mq_timedreceive" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
 		if (g_str_has_prefix(profile_wait(profile, sample->wait)->call, prefixes[i]))

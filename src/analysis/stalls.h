@@ -1,4 +1,5 @@
-/* Stalls: the times at which a thread was kept from its usual work. docs/reports.md has the rule. */
+/* Stalls: the times at which a thread was kept from its usual work. docs/reports.md has the rule.
+ */
 #pragma once
 
 #include "analysis/rows.h"

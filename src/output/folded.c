@@ -1,5 +1,5 @@
-#include "analysis/calls.h"
 #include "output/folded.h"
+#include "analysis/calls.h"
 
 #include <inttypes.h>
 

@@ -19,7 +19,9 @@ static void write_text(FILE *out, const char *text)
 
 static void write_cell(FILE *out, const CellContext *context, const Row *row, ColumnId column)
 {
-	static const int decimals[] = { [CELL_INTEGER] = 0, [CELL_SECONDS] = 9, [CELL_PERCENT] = 4, [CELL_MARGIN] = 4 };
+	static const int decimals[] = {
+		[CELL_INTEGER] = 0, [CELL_SECONDS] = 9, [CELL_PERCENT] = 4, [CELL_MARGIN] = 4
+	};
 
 	if (columns[column].type == CELL_TEXT) {
 		g_autofree char *text = cell_format(context, row, column);

@@ -58,6 +58,16 @@ static void mirror_symbols(Profile *mirror, const Profile *source)
 	}
 }
 
+static void mirror_renamed(Profile *mirror, const Profile *source)
+{
+	for (uint32_t i = mirror->renamed->len; i < source->renamed->len; i++) {
+		uint32_t location = g_array_index(source->renamed, uint32_t, i);
+		profile_rename_location(
+		    mirror, location,
+		    profile_frame(source, profile_location(source, location)->first_frame));
+	}
+}
+
 void profile_mirror(Profile *mirror, const Profile *source)
 {
 	uint32_t named = mirror->locations->len;
@@ -73,6 +83,7 @@ void profile_mirror(Profile *mirror, const Profile *source)
 		named--;
 	append_new(g_array_set_size(mirror->locations, named), source->locations);
 	append_new(mirror->frames, source->frames);
+	mirror_renamed(mirror, source);
 	append_new(mirror->stacks, source->stacks);
 	append_new(mirror->samples, source->samples);
 }

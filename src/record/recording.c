@@ -71,6 +71,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 		.interval_ns = options->interval_ns,
 		.end_ns = end_ns,
 		.checkpoint_ns = (period + checkpoints - 1) / checkpoints,
+		.preview_ns = NEVER,
 		.launched = recording->launch != NULL,
 		.from_exec = from_exec,
 		.children = options->children,

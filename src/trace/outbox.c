@@ -191,8 +191,8 @@ int64_t outbox_service(Session *session, int64_t now_ns)
 	CaptureBatch *batch = session->batch;
 
 	if (now_ns >= session->checkpoint_due_ns) {
-		int64_t period = session->options->checkpoint_ns;
-		session->checkpoint_due_ns += ((now_ns - session->checkpoint_due_ns) / period + 1) * period;
+		int64_t period = session->options->checkpoint_ns, origin_ns = session->schedule.origin_ns;
+		session->checkpoint_due_ns = origin_ns + ((now_ns - origin_ns) / period + 1) * period;
 		add_all_sleeps(session);
 		batch->complete = true;
 	}

@@ -47,7 +47,7 @@ void session_start_sampling(Session *session)
 	    schedule_init(now, options->interval_ns, g_get_num_processors() > 1 ? BUDGET : BUDGET / 2,
 	                  g_random_int());
 	session->counted_until_ns = now;
-	session->checkpoint_due_ns = now + options->checkpoint_ns;
+	session->checkpoint_due_ns = now + MIN(options->preview_ns, options->checkpoint_ns);
 }
 
 void session_reset_process(Session *session, Process *process)

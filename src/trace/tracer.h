@@ -12,6 +12,7 @@ typedef struct {
 	int64_t interval_ns;
 	int64_t end_ns;        /* CLOCK_MONOTONIC, or NEVER */
 	int64_t checkpoint_ns; /* how often to deliver a complete batch */
+	int64_t preview_ns;    /* when to deliver one more, ahead of the first; or NEVER */
 	bool launched;         /* so tracing ends when it does, even if its children run on */
 	bool from_exec;        /* the process is about to exec: sample only the new program */
 	bool children;

@@ -60,7 +60,8 @@ static char *describe(const Profile *profile)
 		g_string_append_printf(text, "%u %u\n", s->parent, s->location);
 	EACH(ProfileSample, s, profile->samples)
 		g_string_append_printf(text, "%ld %ld %ld %u %u %u %u %u %d\n", s->time_ns, s->wall_ns,
-		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state, s->woke);
+		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state,
+		                       s->woke);
 	return g_string_free(text, FALSE);
 }
 
@@ -82,6 +83,16 @@ static void assert_file_holds(const Profile *expected)
 	assert_same(loaded, expected);
 }
 
+static void grow_and_rename(Profile *profile, GRand *rand)
+{
+	random_profile_grow(profile, rand);
+	ProfileFrame frame = { .function = profile->functions->len - 1 };
+
+	for (uint32_t id = 1; id < profile->locations->len; id++)
+		if (profile_location(profile, id)->frame_count == 1 && pick(rand, 2))
+			profile_rename_location(profile, id, &frame);
+}
+
 static void test_round_trip(void)
 {
 	for (uint32_t seed = 0; seed < 20; seed++) {
@@ -94,8 +105,8 @@ static void test_round_trip(void)
 
 		assert_file_holds(profile);
 		for (int round = 0; round < 4; round++) {
-			random_profile_grow(profile, rand);
-			random_profile_grow(undropped, same_rand);
+			grow_and_rename(profile, rand);
+			grow_and_rename(undropped, same_rand);
 			g_assert_true(profile_writer_save(writer, profile, seed >> round & 1, NULL));
 			assert_file_holds(undropped);
 			profile_mirror(mirror, undropped);
