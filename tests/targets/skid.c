@@ -29,6 +29,19 @@ __attribute__((noinline)) void touch_page(const volatile unsigned char *page)
 	sink = *page;
 }
 
+/* What lies between two readings of the counter with nothing between them. */
+static uint64_t reading_cost(void)
+{
+	uint64_t least = UINT64_MAX;
+	for (int batch = 0; batch < 20; batch++) {
+		uint64_t first = __rdtsc(), last = first;
+		for (int i = 0; i < 100; i++)
+			last = __rdtsc();
+		least = last - first < least ? last - first : least;
+	}
+	return least / 100;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 3)
@@ -44,7 +57,7 @@ int main(int argc, char **argv)
 	usleep(50000);
 	double per_us = (__rdtsc() - start) / 50000.0;
 	uint64_t period = strtod(argv[1], NULL) * per_us, total = strtod(argv[2], NULL) * 1e6 * per_us,
-	         inside = 0, counted = 0;
+	         inside = 0, counted = 0, reading = reading_cost();
 	for (uint64_t before = start = __rdtsc(); before - start < total;) {
 		compute(period);
 		uint64_t t = __rdtsc();
@@ -54,7 +67,7 @@ int main(int argc, char **argv)
 			ask_kernel();
 		uint64_t after = __rdtsc();
 		if (after - before < period + 8 * per_us) { /* longer means it was stopped or preempted */
-			inside += after - t;
+			inside += after - t - reading;
 			counted += after - before;
 		}
 		before = after;
