@@ -72,10 +72,12 @@ test-sanitized:
 bench: test-programs
 	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/bench/run.py $(BENCH)
 
+# Five times quicker than the default, which spends its time on ever longer paths through loops.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=40000
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES))
 
 $(BUILD)/tidy/%.c.ok: %.c $(filter %.h,$(ALL_CODE)) .clang-tidy | $(SYSCALL_NAMES)
-	$(CLANG_TIDY) --quiet $< -- $(filter-out $(WARNINGS),$(COMPILE_FLAGS))
+	$(CLANG_TIDY) --quiet $< -- $(filter-out $(WARNINGS),$(COMPILE_FLAGS)) $(ANALYZER_BUDGET)
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/tidy/%.cpp.ok: %.cpp .clang-tidy

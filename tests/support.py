@@ -17,6 +17,7 @@ ROOT = TESTS.parent
 TARGETS = TESTS / "targets"
 BUILD = Path(os.environ.get("CGATTACH_BUILD", ROOT / "build"))
 CGATTACH = BUILD / "cgattach"
+CACHE = ROOT / "build"  # for compiled targets, which every build of cgattach shares
 TIMEOUT_S = 60
 NOBODY = dict(user=65534, group=65534, extra_groups=[])
 
@@ -37,7 +38,7 @@ def build(source, *flags, compiler=None):
     command = [compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", str(path), *map(str, flags)]
     inputs = b"".join(p.read_bytes() for p in [path, *sorted(TARGETS.glob("*.h"))])
     digest = hashlib.sha256(repr(command).encode() + inputs).hexdigest()[:12]
-    program = BUILD / "targets" / digest / (path.stem + (".so" if "-shared" in flags else ""))
+    program = CACHE / "targets" / digest / (path.stem + (".so" if "-shared" in flags else ""))
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
         subprocess.run([*command, "-o", program], check=True)
@@ -61,9 +62,9 @@ class User:
     def words(cls, command):
         """The build directory may be closed to another user, who therefore gets copies."""
         def reachable(word):
-            if not (cls.options and isinstance(word, Path) and BUILD in word.parents):
+            if not (cls.options and isinstance(word, Path) and {BUILD, CACHE} & {*word.parents}):
                 return word
-            copy = cls.directory / word.relative_to(BUILD)
+            copy = cls.directory / word.relative_to("/")
             if not copy.exists():
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(word, copy)

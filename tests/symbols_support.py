@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, TARGETS, need, run
+from support import BUILD, CACHE, TARGETS, need, run
 
 SYMBOLIZE = BUILD / "tests" / "tools" / "symbolize"
 
@@ -89,7 +89,7 @@ def build_places(*flags, compiler="gcc", name="places"):
 
 def build_go(*flags):
     need("go")
-    environment = {**os.environ, "GOCACHE": str(BUILD / "go-cache"), "CGO_ENABLED": "0"}
+    environment = {**os.environ, "GOCACHE": str(CACHE / "go-cache"), "CGO_ENABLED": "0"}
     run("go", "build", *flags, TARGETS / "names.go", env=environment)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from profiles import Builder
 from recording import launch, rows, stacks
-from support import BUILD, CGATTACH, TARGETS, build, cgattach, marked_line, need, report, run
+from support import CACHE, CGATTACH, TARGETS, build, cgattach, marked_line, need, report, run
 from terminal import Terminal
 
 
@@ -44,7 +44,7 @@ def test_without_debug_information():
     ("lookups.go", "go build", "main.(*table[…]).search\n")])
 def test_other_languages(source, command, short_name):
     need(command.split()[0])
-    environment = {**os.environ, "GOCACHE": str(BUILD / "go-cache"), "LC_ALL": "C.UTF-8"}
+    environment = {**os.environ, "GOCACHE": str(CACHE / "go-cache"), "LC_ALL": "C.UTF-8"}
     run(*command.split(), "-o", "lookups", TARGETS / source, env=environment)
     launch("--", "./lookups")
     assert short_name in cgattach("report", env=environment).stdout

@@ -114,7 +114,7 @@ static void add_sample(Profile *profile, const json_t *row)
 {
 	ProfileSample sample = { integer_at(row, 1), integer_at(row, 2), integer_at(row, 3),
 		                     id_at(row, 4),      id_at(row, 5),      id_at(row, 6),
-		                     id_at(row, 7),      id_at(row, 8) };
+		                     id_at(row, 7),      id_at(row, 8),      false };
 
 	g_array_append_val(profile->samples, sample);
 }
