@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/record_options.h"
+#include "cli/relay.h"
 #include "cli/signals.h"
 #include "cli/supervisor.h"
 #include "cli/view.h"
@@ -85,33 +86,70 @@ static int fail_to_launch(const GError *error)
 	return error->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-static int run_launch(const RecordArguments *arguments)
+static int follow_command(Supervisor *supervisor, const RecordArguments *arguments)
 {
 	g_autoptr(GError) error = NULL;
-	g_auto(Supervisor) supervisor = { 0 };
-	Launch launch;
-	int status = 0;
 
-	if (!launch_prepare(&launch, arguments->command, &error))
+	supervisor_run(supervisor);
+	bool saved = recording_finish(supervisor->recording, &error);
+	if (!saved)
+		cli_fail(error);
+	if (supervisor_command_runs(supervisor))
+		cli_say("the recording has ended; waiting for %s", arguments->command[0]);
+	int status = supervisor_wait_for_command(supervisor);
+	if (!saved)
+		return EXIT_OWN_FAILURE;
+	return present(supervisor, may_browse(arguments), &error) ? status : cli_fail(error);
+}
+
+static int follow_command_live(Supervisor *supervisor, const RecordArguments *arguments)
+{
+	g_autoptr(GError) error = NULL;
+	uint64_t printed = 0;
+
+	supervisor->browsing = true;
+	if (!browser_run(&supervisor->control, &filter_default, &error)) {
+		cli_say("%s; recording without the browser", error->message);
+		g_clear_error(&error);
+		supervisor_end_browsing(supervisor);
+		relay_run(supervisor, &printed);
+	}
+	bool saved = recording_finish(supervisor->recording, &error);
+	relay_print_backlog(supervisor, &printed);
+	saved = saved && present(supervisor, false, &error);
+	if (!saved)
+		cli_fail(error);
+	supervisor_end_browsing(supervisor);
+	if (supervisor_command_runs(supervisor))
+		cli_say("%s (process %d) runs on unrecorded in this terminal; Ctrl-C now goes to it",
+		        arguments->command[0], supervisor->command);
+	relay_run(supervisor, &printed);
+	int status = supervisor_wait_for_command(supervisor);
+	return saved ? status : EXIT_OWN_FAILURE;
+}
+
+static int run_launch(RecordArguments *arguments)
+{
+	g_autoptr(GError) error = NULL;
+	bool live = arguments->record.keep_samples = arguments->live && pty_has_terminal();
+	g_autoptr(Pty) pty = live ? pty_new(&error) : NULL;
+	g_auto(Supervisor) supervisor = { .pty = pty };
+	Launch launch;
+
+	if (arguments->live && !live)
+		cli_say("--live needs a terminal; recording without the browser");
+	if (error || !launch_prepare(&launch, arguments->command, pty, &error))
 		return cli_fail(error);
 	supervisor.witness = witness_start();
 	signals_catch();
+	if (live)
+		pty_start_draining(pty);
 	g_autoptr(Recording) recording = recording_start(&arguments->record, &launch, &error);
 	if (!recording)
 		return fail_to_launch(error);
 	supervisor_init(&supervisor, recording, launch.pid);
-	supervisor_run(&supervisor);
+	int status = (live ? follow_command_live : follow_command)(&supervisor, arguments);
 
-	bool saved = recording_finish(recording, &error);
-	if (!saved)
-		cli_fail(error);
-	if (!recording_command_ended(recording, &status))
-		cli_say("the recording has ended; waiting for %s", arguments->command[0]);
-	status = supervisor_wait_for_command(&supervisor);
-	if (!saved)
-		return EXIT_OWN_FAILURE;
-	if (!present(&supervisor, may_browse(arguments), &error))
-		return cli_fail(error);
 	/* A shell leaves a loop at Ctrl-C only if the command died of it. */
 	if (supervisor.ctrl_c_typed && status == EXIT_SIGNALLED + SIGINT) {
 		signal(SIGINT, SIG_DFL);

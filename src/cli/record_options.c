@@ -17,6 +17,7 @@ static const char summary[] =
     "  cgattach -p 1234                  attach, and browse live; q leaves it running\n"
     "  cgattach -p 1234 -d 10 --no-tui   record for ten seconds, and print a summary\n"
     "  cgattach -- ./app args            launch, and browse when it ends\n"
+    "  cgattach --live -- ./app args     launch, and browse while it runs\n"
     "  cgattach --children -- make -j8   profile a whole tree of processes\n"
     "\n"
     "Other commands, each with its own --help:\n"
@@ -30,7 +31,7 @@ static const char summary[] =
 typedef struct {
 	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind;
 	char **source_maps;
-	gboolean no_tui, children, paused, stop_all, version;
+	gboolean no_tui, live, children, paused, stop_all, version;
 } Typed;
 
 static void typed_clear(Typed *typed)
@@ -58,6 +59,8 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		{ "delay", 'D', 0, text, &typed->delay, "Begin recording after T", "T" },
 		{ "output", 'o', 0, text, &arguments->output, "The profile (" DEFAULT_PROFILE ")", "FILE" },
 		{ "no-tui", 0, 0, flag, &typed->no_tui, "Print a summary instead of browsing", NULL },
+		{ "live", 0, 0, flag, &typed->live, "Browse while the command runs, with its output",
+		  NULL },
 		{ "children", 0, 0, flag, &typed->children, "Follow child processes too", NULL },
 		{ "paused", 0, 0, flag, &typed->paused, "Wait for `cgattach ctl PID resume`", NULL },
 		{ "thread", 't', 0, list, &arguments->record.threads, "Only threads with this name or id",
@@ -160,6 +163,8 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 	arguments->version = typed.version;
 	if (typed.version)
 		return true;
+	if (typed.live && typed.no_tui)
+		return cli_reject(error, "--live opens the browser and --no-tui forbids it; give only one");
 	if (typed.unwind && strcmp(typed.unwind, "live") != 0 && strcmp(typed.unwind, "snapshot") != 0)
 		return cli_reject(error, "--unwind: '%s' is neither snapshot nor live", typed.unwind);
 	for (char **directory = arguments->debug_directories; directory && *directory; directory++)
@@ -170,6 +175,7 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 			return false;
 
 	arguments->no_tui = typed.no_tui;
+	arguments->live = typed.live;
 	record->output = arguments->output ? arguments->output : DEFAULT_PROFILE;
 	record->children = typed.children;
 	record->paused = typed.paused;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,21 +17,41 @@ static Supervisor *supervisor_of(Control *control)
 	return (Supervisor *)(void *)((char *)control - offsetof(Supervisor, control));
 }
 
-/* A launched command decides for itself what Ctrl-C means, and we record until it ends. */
-static ControlEvent take_signals(Supervisor *supervisor)
+bool supervisor_command_runs(const Supervisor *supervisor)
 {
 	int status = 0;
 
+	return !recording_command_ended(supervisor->recording, &status);
+}
+
+/* A launched command decides for itself what Ctrl-C means, and we record until it ends.
+ * Returns false if the signal was meant for the browser instead. */
+static bool pass_on(Supervisor *supervisor, CaughtSignal caught)
+{
+	bool is_key = caught.number == SIGINT || caught.number == SIGQUIT;
+	bool to_job = witness_saw(&supervisor->witness, caught.number);
+
+	supervisor->ctrl_c_typed |= caught.number == SIGINT && !caught.from_process;
+	if (supervisor->browsing &&
+	    ((is_key && !caught.from_process) || !supervisor_command_runs(supervisor)))
+		return false;
+	supervisor->told_to_end |= is_key || caught.number == SIGTERM || caught.number == SIGHUP;
+	bool has_it = to_job && getpgid(supervisor->command) == getpgrp();
+	/* On a pty, the command's group stands for the rest of our job. */
+	bool to_group =
+	    to_job && supervisor->pty && getpgid(supervisor->command) == supervisor->command;
+	if (!has_it && supervisor_command_runs(supervisor))
+		kill(to_group ? -supervisor->command : supervisor->command, caught.number);
+	return true;
+}
+
+static ControlEvent take_signals(Supervisor *supervisor)
+{
 	for (CaughtSignal caught; (caught = signals_next()).kind != SIGNAL_NONE;) {
 		if (caught.kind == SIGNAL_SUSPEND)
 			return CONTROL_SUSPEND;
-		if (!supervisor->command)
+		if (!supervisor->command || !pass_on(supervisor, caught))
 			return CONTROL_QUIT;
-		supervisor->ctrl_c_typed |= caught.number == SIGINT && !caught.from_process;
-		bool has_it = witness_saw(&supervisor->witness, caught.number) &&
-		              getpgid(supervisor->command) == getpgrp();
-		if (!has_it && !recording_command_ended(supervisor->recording, &status))
-			kill(supervisor->command, caught.number);
 	}
 	bool has_terminal = tcgetpgrp(STDIN_FILENO) == getpgrp();
 	return has_terminal && recording_command_is_suspended(supervisor->recording) ? CONTROL_SUSPEND
@@ -39,15 +60,32 @@ static ControlEvent take_signals(Supervisor *supervisor)
 
 static ControlEvent service(Control *control)
 {
-	recording_service(supervisor_of(control)->recording);
-	return take_signals(supervisor_of(control));
+	Supervisor *supervisor = supervisor_of(control);
+
+	recording_service(supervisor->recording);
+	if (supervisor->pty)
+		pty_follow_size(supervisor->pty);
+	ControlEvent event = take_signals(supervisor);
+	if (event != CONTROL_NOTHING)
+		return event;
+	if (supervisor->told_to_end && !supervisor_command_runs(supervisor))
+		return CONTROL_QUIT;
+	return collector_take_news(recording_collector(supervisor->recording)) ? CONTROL_NEWS
+	                                                                       : CONTROL_NOTHING;
 }
 
+/* Job control does not reach a command on a pty, and its session is one that ignores SIGTSTP. */
 static void suspend(Control *control)
 {
-	recording_set_suspended(supervisor_of(control)->recording, true);
+	Supervisor *supervisor = supervisor_of(control);
+
+	recording_set_suspended(supervisor->recording, true);
+	bool stops_command = supervisor->pty && supervisor_command_runs(supervisor) &&
+	                     killpg(supervisor->command, SIGSTOP) == 0;
 	signals_suspend();
-	recording_set_suspended(supervisor_of(control)->recording, false);
+	if (stops_command)
+		killpg(supervisor->command, SIGCONT);
+	recording_set_suspended(supervisor->recording, false);
 }
 
 static ControlPhase phase(Control *control)
@@ -65,6 +103,28 @@ static void unlock(Control *control)
 	collector_unlock(recording_collector(supervisor_of(control)->recording));
 }
 
+static void set_paused(Control *control, bool paused)
+{
+	recording_set_paused(supervisor_of(control)->recording, paused);
+}
+
+static CommandState command_state(Control *control)
+{
+	if (!supervisor_command_runs(supervisor_of(control)))
+		return COMMAND_ENDED;
+	return pty_hides_input(supervisor_of(control)->pty) ? COMMAND_HIDES_INPUT : COMMAND_RUNS;
+}
+
+static GBytes *read_output(Control *control, uint64_t *offset)
+{
+	return backlog_read(pty_backlog(supervisor_of(control)->pty), offset);
+}
+
+static bool write_input(Control *control, const char *text)
+{
+	return write(pty_fd(supervisor_of(control)->pty), text, strlen(text)) == (ssize_t)strlen(text);
+}
+
 void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command)
 {
 	struct epoll_event readable = { .events = EPOLLIN };
@@ -72,7 +132,18 @@ void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command
 
 	epoll_ctl(fd, EPOLL_CTL_ADD, signals_catch(), &readable);
 	epoll_ctl(fd, EPOLL_CTL_ADD, recording_fd(recording), &readable);
-	supervisor->control = (Control){ fd, service, suspend, phase, lock, unlock };
+	supervisor->control = (Control){
+		.wake_fd = fd,
+		.service = service,
+		.suspend = suspend,
+		.phase = phase,
+		.lock = lock,
+		.unlock = unlock,
+		.set_paused = set_paused,
+		.command_state = supervisor->pty ? command_state : NULL,
+		.read_output = supervisor->pty ? read_output : NULL,
+		.write_input = supervisor->pty ? write_input : NULL,
+	};
 	supervisor->recording = recording;
 	supervisor->command = command;
 }
@@ -82,6 +153,13 @@ void supervisor_clear(Supervisor *supervisor)
 	witness_stop(&supervisor->witness);
 	if (supervisor->recording)
 		close(supervisor->control.wake_fd);
+}
+
+void supervisor_end_browsing(Supervisor *supervisor)
+{
+	while (take_signals(supervisor) == CONTROL_QUIT)
+		continue;
+	supervisor->browsing = false;
 }
 
 /* False if a signal asks to end. */

@@ -9,16 +9,24 @@ typedef struct {
 	Recording *recording;
 	pid_t command; /* the launched command, or 0 */
 	Witness witness;
+	Pty *pty;      /* the command's under --live, or NULL; not owned */
+	bool browsing; /* under --live: what is typed is meant for the browser, not for the command */
 	bool ctrl_c_typed;
+	bool told_to_end; /* by a signal, so the browser is not to outlast the command */
 } Supervisor;
 
-/* Leaves `witness` as it is. */
+/* Leaves `witness` and `pty` as they are. */
 void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command);
 void supervisor_clear(Supervisor *supervisor);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Supervisor, supervisor_clear)
 
 /* Returns when the recording is over, or when a signal asks to end an attach. */
 void supervisor_run(Supervisor *supervisor);
+
+/* Forgets any further Ctrl-C that was typed at the browser. Later ones go to the command. */
+void supervisor_end_browsing(Supervisor *supervisor);
+
+bool supervisor_command_runs(const Supervisor *supervisor);
 
 /* Waits for the launched command, and returns its exit status as a shell would. */
 int supervisor_wait_for_command(Supervisor *supervisor);

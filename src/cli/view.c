@@ -44,8 +44,12 @@ static void saved_unlock(Control *control G_GNUC_UNUSED)
 
 int view_profile(const Profile *profile, const Filter *filter)
 {
-	Saved saved = { .control = { signals_catch(), saved_service, saved_suspend, saved_phase,
-		                         saved_lock, saved_unlock },
+	Saved saved = { .control = { .wake_fd = signals_catch(),
+		                         .service = saved_service,
+		                         .suspend = saved_suspend,
+		                         .phase = saved_phase,
+		                         .lock = saved_lock,
+		                         .unlock = saved_unlock },
 		            .profile = profile };
 	g_autoptr(GError) error = NULL;
 

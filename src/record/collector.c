@@ -27,7 +27,7 @@ struct Collector {
 	int64_t recorded_ns;
 	int64_t cpu_ns;
 	GError *error;
-	atomic_bool failed;
+	atomic_bool failed, has_news;
 };
 
 static char *path_of(const RecordOptions *options, uint32_t generation)
@@ -140,6 +140,8 @@ static void add_batch(Collector *collector, CaptureBatch *batch)
 	if (batch->complete)
 		save(collector);
 	g_mutex_unlock(&collector->lock);
+	if (batch->complete)
+		collector->has_news = true;
 }
 
 static void *collect(void *data)
@@ -236,6 +238,11 @@ bool collector_finish(Collector *collector, const char *ending, const char *idle
 	if (collector->failed)
 		g_propagate_error(error, g_steal_pointer(&collector->error));
 	return !collector->failed;
+}
+
+bool collector_take_news(Collector *collector)
+{
+	return atomic_exchange(&collector->has_news, false);
 }
 
 const Profile *collector_lock(Collector *collector, uint32_t *generation)

@@ -26,6 +26,9 @@ bool collector_has_failed(const Collector *collector);
 bool collector_finish(Collector *collector, const char *ending, const char *idle_note,
                       GError **error);
 
+/* Whether the profile has gained samples since this was last asked. */
+bool collector_take_news(Collector *collector);
+
 /* The current profile, and how many came before it. */
 const Profile *collector_lock(Collector *collector, uint32_t *generation);
 void collector_unlock(Collector *collector);

@@ -5,11 +5,18 @@
 
 typedef enum {
 	CONTROL_NOTHING,
+	CONTROL_NEWS,    /* the profile has gained samples */
 	CONTROL_SUSPEND, /* restore the terminal, then call suspend() */
 	CONTROL_QUIT,    /* restore the terminal and return */
 } ControlEvent;
 
 typedef enum { PHASE_SAVED, PHASE_RECORDING, PHASE_PAUSED } ControlPhase;
+
+typedef enum {
+	COMMAND_RUNS,
+	COMMAND_HIDES_INPUT, /* it reads a line without echo, as for a password */
+	COMMAND_ENDED,
+} CommandState;
 
 typedef struct Control Control;
 struct Control {
@@ -28,4 +35,17 @@ struct Control {
 	 * Ids and strings stay valid while `generation` stays the same; --rotate changes it. */
 	const Profile *(*lock)(Control *control, uint32_t *generation);
 	void (*unlock)(Control *control);
+
+	/* As `cgattach ctl pause` and `resume`. NULL for a saved profile. */
+	void (*set_paused)(Control *control, bool paused);
+
+	/* The rest is NULL except for a command under --live. */
+	CommandState (*command_state)(Control *control);
+
+	/* Its output from `offset` on, which moves to the end. A result that is shorter than that move
+	 * lacks the beginning, which was not kept. */
+	GBytes *(*read_output)(Control *control, uint64_t *offset);
+
+	/* Types on its terminal. False if there was no room for all of it. */
+	bool (*write_input)(Control *control, const char *text);
 };

@@ -21,10 +21,11 @@ G_NORETURN static void run_child(char **argv, int channel)
 	_exit(EXIT_FAILURE);
 }
 
-bool launch_prepare(Launch *launch, char **argv, GError **error)
+bool launch_prepare(Launch *launch, char **argv, Pty *pty, GError **error)
 {
 	int ends[2] = { -1, -1 };
-	pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+	bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+	pid_t pid = !connected ? -1 : pty ? pty_fork(pty) : fork();
 	int reason = errno;
 
 	if (pid == 0) {

@@ -1,9 +1,7 @@
 /* A command that waits, forked but not yet executed, until it is being traced. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <sys/types.h>
+#include "record/pty.h"
 
 /* Failures to execute. The code is the errno. */
 #define LAUNCH_ERROR (launch_error_quark())
@@ -15,8 +13,9 @@ typedef struct {
 	int channel;
 } Launch;
 
-/* Call before starting threads or changing signals and limits: the command inherits those. */
-bool launch_prepare(Launch *launch, char **argv, GError **error);
+/* Call before starting threads or changing signals and limits: the command inherits those.
+ * With a NULL `pty` it shares our terminal. */
+bool launch_prepare(Launch *launch, char **argv, Pty *pty, GError **error);
 
 /* Lets the command go, and returns once it has been executed or has failed to be. */
 bool launch_execute(Launch *launch, GError **error);

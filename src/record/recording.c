@@ -16,6 +16,7 @@
 #include "unwind/unwinder.h"
 
 #define CHECKPOINT_PERIOD (500 * MILLISECOND)
+#define PREVIEW_AFTER (100 * MILLISECOND) /* so that a live view does not start empty */
 
 enum { UNTRACED_POLL_MS = 50, TRACED_POLL_MS = 1000 };
 
@@ -71,7 +72,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 		.interval_ns = options->interval_ns,
 		.end_ns = end_ns,
 		.checkpoint_ns = (period + checkpoints - 1) / checkpoints,
-		.preview_ns = NEVER,
+		.preview_ns = options->keep_samples ? PREVIEW_AFTER : NEVER,
 		.launched = recording->launch != NULL,
 		.from_exec = from_exec,
 		.children = options->children,
@@ -195,9 +196,7 @@ static char *answer_request(void *context, const char *request, GError **error)
 	uint32_t generation = 0;
 
 	if (strcmp(request, "pause") == 0 || strcmp(request, "resume") == 0) {
-		recording->paused = strcmp(request, "pause") == 0;
-		recording->begin_ns = recording->paused ? recording->begin_ns : 0;
-		synchronize(recording);
+		recording_set_paused(recording, strcmp(request, "pause") == 0);
 	} else if (strcmp(request, "status") != 0) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "unknown request '%s'", request);
 		return NULL;
@@ -343,6 +342,13 @@ ControlPhase recording_phase(const Recording *recording)
 	if (recording->over)
 		return PHASE_SAVED;
 	return recording->tracer ? PHASE_RECORDING : PHASE_PAUSED;
+}
+
+void recording_set_paused(Recording *recording, bool paused)
+{
+	recording->paused = paused;
+	recording->begin_ns = paused ? recording->begin_ns : 0;
+	synchronize(recording);
 }
 
 void recording_set_suspended(Recording *recording, bool suspended)

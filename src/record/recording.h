@@ -24,6 +24,9 @@ int recording_service(Recording *recording);
 /* PHASE_SAVED once it is over: its time is up, the target has ended, or saving has failed. */
 ControlPhase recording_phase(const Recording *recording);
 
+/* A paused target is not traced. Resuming also ends a delay. */
+void recording_set_paused(Recording *recording, bool paused);
+
 /* A stopped tracer would halt its target at the next signal, so let go before suspending. */
 void recording_set_suspended(Recording *recording, bool suspended);
 
