@@ -188,3 +188,13 @@ def test_control_pauses_types_and_reads(terminal):
     terminal.start(BUILD / "tests" / "tools" / "live_control", "secret", "sh", "-c", script)
     terminal.wait_for(r"^0: word\?\n1: got secret\nready>")
     assert terminal.exit_status() == 0
+
+
+@pytest.mark.parametrize("option", ["--live", "--no-tui"])
+def test_failure_to_save_is_told_while_the_command_runs(terminal, option):
+    terminal.start("prlimit", "--fsize=512", CGATTACH, option, "--",
+                   "sh", "-c", "read word; echo got-$word")
+    terminal.wait_for("cannot write cgattach.cgp")
+    terminal.type("hello\r")
+    terminal.wait_for("^got-hello")
+    assert terminal.exit_status() == 125

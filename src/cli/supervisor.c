@@ -68,7 +68,8 @@ static ControlEvent service(Control *control)
 	ControlEvent event = take_signals(supervisor);
 	if (event != CONTROL_NOTHING)
 		return event;
-	if (supervisor->told_to_end && !supervisor_command_runs(supervisor))
+	if (recording_has_failed(supervisor->recording) ||
+	    (supervisor->told_to_end && !supervisor_command_runs(supervisor)))
 		return CONTROL_QUIT;
 	return collector_take_news(recording_collector(supervisor->recording)) ? CONTROL_NEWS
 	                                                                       : CONTROL_NOTHING;

@@ -291,14 +291,17 @@ Recording *recording_start(const RecordOptions *options, Launch *launch, GError 
 		watch(recording, recording->listeners[i]);
 	}
 	started = started && (!launch || launch_execute(launch, error));
-	if (!started || !collector_open(recording->collector, error)) {
-		stop_tracer(recording);
-		if (launch && !recording->outcome.target_ended)
-			launch_abandon(launch);
-		recording->over = true;
-		return NULL;
-	}
-	return g_steal_pointer(&recording);
+	if (started && collector_open(recording->collector, launch ? &recording->error : error))
+		return g_steal_pointer(&recording);
+
+	stop_tracer(recording);
+	close_listeners(recording);
+	recording->over = true;
+	if (launch && started) /* the command runs, and has to be seen to its end */
+		return g_steal_pointer(&recording);
+	if (launch && !recording->outcome.target_ended)
+		launch_abandon(launch);
+	return NULL;
 }
 
 void recording_free(Recording *recording)
@@ -342,6 +345,11 @@ ControlPhase recording_phase(const Recording *recording)
 	if (recording->over)
 		return PHASE_SAVED;
 	return recording->tracer ? PHASE_RECORDING : PHASE_PAUSED;
+}
+
+bool recording_has_failed(const Recording *recording)
+{
+	return recording->error != NULL;
 }
 
 void recording_set_paused(Recording *recording, bool paused)

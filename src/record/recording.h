@@ -12,7 +12,8 @@ typedef struct Recording Recording;
 bool recording_check(const RecordOptions *options, GError **error);
 
 /* Attaches to options->pid, or executes `launch`. An earlier profile is set aside only once that
- * has worked. Both arguments must outlive the recording. */
+ * has worked. A failure after the command was executed gives a recording that has failed, not NULL.
+ * Both arguments must outlive the recording. */
 Recording *recording_start(const RecordOptions *options, Launch *launch, GError **error);
 void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
@@ -23,6 +24,9 @@ int recording_service(Recording *recording);
 
 /* PHASE_SAVED once it is over: its time is up, the target has ended, or saving has failed. */
 ControlPhase recording_phase(const Recording *recording);
+
+/* Then it is over, and recording_finish says why. */
+bool recording_has_failed(const Recording *recording);
 
 /* A paused target is not traced. Resuming also ends a delay. */
 void recording_set_paused(Recording *recording, bool paused);
