@@ -47,7 +47,8 @@ def test_leaving_a_live_launch_saves_and_hands_over_the_terminal(terminal, key):
                                 "read word; echo got-$word; read more")
     assert is_traced(pid)
     terminal.press(key)
-    terminal.wait_for(rf"^early\n(.*\n)*.*saved cgattach.cgp.*\n.*process {pid}\) runs on.*\nname\?")
+    terminal.wait_for(rf"^early\n(.*\n)*.*saved cgattach.cgp.*\n"
+                      rf".*process {pid}\) runs on.*\nname\?")
     assert summary()["finished"] and not is_traced(pid)
     terminal.resize(90, 25)
     wait_until(lambda: terminal.modes() != terminal.shell_modes, "raw mode")
@@ -198,3 +199,13 @@ def test_failure_to_save_is_told_while_the_command_runs(terminal, option):
     terminal.type("hello\r")
     terminal.wait_for("^got-hello")
     assert terminal.exit_status() == 125
+
+
+def test_closed_streams_stay_closed_for_a_live_command(terminal):
+    script = "test -e /dev/fd/0 -o -e /dev/fd/1 || echo both-closed >&2"
+    terminal.start(CGATTACH, "--live", "--", "sh", "-c", script, then=" <&- >&-")
+    wait_for_browser(terminal)
+    wait_until_saved()
+    terminal.press("q")
+    terminal.wait_for("^both-closed")
+    assert terminal.exit_status() == 0

@@ -1,5 +1,6 @@
 /* cgattach -p PID, and cgattach -- COMMAND. */
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -34,18 +35,29 @@ static void announce(const RecordOptions *options)
 		cli_say("attached to process %d, sampling at %.6g Hz; Ctrl-C ends", options->pid, rate_hz);
 }
 
+static void show(const Profile *profile, bool browse)
+{
+	if (browse && profile->samples->len > 0)
+		view_profile(profile, &filter_default);
+	brief_write(stderr, profile);
+}
+
 /* Shows what was saved, read back from the file: that proves the file, too. */
 static bool present(const Supervisor *supervisor, bool browse, GError **error)
 {
-	g_autofree char *path = collector_path(recording_collector(supervisor->recording));
+	Collector *collector = recording_collector(supervisor->recording);
+	g_autofree char *path = collector_path(collector);
+	if (!path) {
+		show(collector_lock(collector, &(uint32_t){ 0 }), browse);
+		collector_unlock(collector);
+		return true;
+	}
 	g_autoptr(Profile) profile = profile_load(path, error);
 	g_autofree char *quoted = g_shell_quote(path);
 	if (!profile)
 		return false;
 
-	if (browse && profile->samples->len > 0)
-		view_profile(profile, &filter_default);
-	brief_write(stderr, profile);
+	show(profile, browse);
 	if (strcmp(path, DEFAULT_PROFILE) == 0)
 		cli_say("saved %s; browse it with: cgattach view", path);
 	else
@@ -57,7 +69,9 @@ static int run_attach(RecordArguments *arguments)
 {
 	g_autoptr(GError) error = NULL;
 	g_auto(Supervisor) supervisor = { 0 };
-	bool browse = arguments->record.keep_samples = may_browse(arguments);
+	bool browse = may_browse(arguments);
+
+	arguments->record.keep_samples |= browse;
 
 	signals_catch();
 	g_autoptr(Recording) recording = recording_start(&arguments->record, NULL, &error);
@@ -131,11 +145,12 @@ static int follow_command_live(Supervisor *supervisor, const RecordArguments *ar
 static int run_launch(RecordArguments *arguments)
 {
 	g_autoptr(GError) error = NULL;
-	bool live = arguments->record.keep_samples = arguments->live && pty_has_terminal();
+	bool live = arguments->live && pty_has_terminal();
 	g_autoptr(Pty) pty = live ? pty_new(&error) : NULL;
 	g_auto(Supervisor) supervisor = { .pty = pty };
 	Launch launch;
 
+	arguments->record.keep_samples |= live;
 	if (arguments->live && !live)
 		cli_say("--live needs a terminal; recording without the browser");
 	if (error || !launch_prepare(&launch, arguments->command, pty, &error))
@@ -158,6 +173,14 @@ static int run_launch(RecordArguments *arguments)
 	return status;
 }
 
+/* Else our own descriptors would take their numbers. A launched command still finds them closed. */
+static void fill_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 int command_record(int argc G_GNUC_UNUSED, char **argv)
 {
 	g_autoptr(GError) error = NULL;
@@ -169,5 +192,6 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
 		return puts("cgattach " VERSION) < 0 ? EXIT_OWN_FAILURE : 0;
 	if (!recording_check(&arguments.record, &error))
 		return cli_fail(error);
+	fill_closed_streams();
 	return arguments.command ? run_launch(&arguments) : run_attach(&arguments);
 }

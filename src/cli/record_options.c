@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/filters.h"
+#include "profile/destination.h"
 #include "trace/clock.h"
 
 #define DEFAULT_INTERVAL (2 * MILLISECOND)
@@ -148,6 +149,15 @@ static bool parse_target(RecordArguments *arguments, const Typed *typed, const c
 	return !typed->pid || cli_parse_pid(typed->pid, &arguments->record.pid, error);
 }
 
+/* With nothing to read back from the null device, the summary comes from memory. */
+static void set_output(RecordOptions *record, const char *path)
+{
+	g_autofree char *resolved = NULL;
+
+	record->keep_samples = destination_resolve(path, &resolved, NULL) && !resolved;
+	record->output = record->keep_samples ? NULL : path;
+}
+
 bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **error)
 {
 	RecordOptions *record = &arguments->record;
@@ -176,7 +186,7 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 
 	arguments->no_tui = typed.no_tui;
 	arguments->live = typed.live;
-	record->output = arguments->output ? arguments->output : DEFAULT_PROFILE;
+	set_output(record, arguments->output ? arguments->output : DEFAULT_PROFILE);
 	record->children = typed.children;
 	record->paused = typed.paused;
 	record->stop_all = typed.stop_all;

@@ -211,7 +211,7 @@ static char *answer_request(void *context, const char *request, GError **error)
 	collector_unlock(recording->collector);
 	return g_strdup_printf("%s: process %d, recorder %d, %.1f s in %s",
 	                       recording->over ? "finished" : state, recording->pid, getpid(),
-	                       (double)collected_ns / SECOND, path);
+	                       (double)collected_ns / SECOND, path ? path : "memory");
 }
 
 static void prepare_process(void)
@@ -273,7 +273,11 @@ bool recording_check(const RecordOptions *options, GError **error)
 {
 	g_autofree char *path = collector_first_path(options);
 
-	return !path || profile_writer_check(path, error);
+	if (!path)
+		return true;
+	/* Under --rotate, a number added to such a name would make a hidden file of it. */
+	bool is_nameless = !*options->output || g_str_has_suffix(options->output, "/");
+	return profile_writer_check(is_nameless ? options->output : path, error);
 }
 
 Recording *recording_start(const RecordOptions *options, Launch *launch, GError **error)

@@ -9,8 +9,9 @@
 static void assert_tail_of(const GString *stream, uint64_t from, size_t capacity, GBytes *read)
 {
 	size_t size = g_bytes_get_size(read), start = stream->len - size;
+	g_autoptr(GBytes) tail = g_bytes_new(stream->str + start, size);
 
-	g_assert_cmpmem(g_bytes_get_data(read, NULL), (int)size, stream->str + start, (int)size);
+	g_assert_true(size == 0 || g_bytes_equal(read, tail));
 	if (stream->len - from <= capacity) {
 		g_assert_cmpuint(start, ==, from);
 		return;
