@@ -1,11 +1,13 @@
 /* cgattach -p PID, and cgattach -- COMMAND. */
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/record_options.h"
+#include "cli/relay.h"
 #include "cli/signals.h"
 #include "cli/supervisor.h"
 #include "cli/view.h"
@@ -33,18 +35,29 @@ static void announce(const RecordOptions *options)
 		cli_say("attached to process %d, sampling at %.6g Hz; Ctrl-C ends", options->pid, rate_hz);
 }
 
+static void show(const Profile *profile, bool browse)
+{
+	if (browse && profile->samples->len > 0)
+		view_profile(profile, &filter_default);
+	brief_write(stderr, profile);
+}
+
 /* Shows what was saved, read back from the file: that proves the file, too. */
 static bool present(const Supervisor *supervisor, bool browse, GError **error)
 {
-	g_autofree char *path = collector_path(recording_collector(supervisor->recording));
+	Collector *collector = recording_collector(supervisor->recording);
+	g_autofree char *path = collector_path(collector);
+	if (!path) {
+		show(collector_lock(collector, &(uint32_t){ 0 }), browse);
+		collector_unlock(collector);
+		return true;
+	}
 	g_autoptr(Profile) profile = profile_load(path, error);
 	g_autofree char *quoted = g_shell_quote(path);
 	if (!profile)
 		return false;
 
-	if (browse && profile->samples->len > 0)
-		view_profile(profile, &filter_default);
-	brief_write(stderr, profile);
+	show(profile, browse);
 	if (strcmp(path, DEFAULT_PROFILE) == 0)
 		cli_say("saved %s; browse it with: cgattach view", path);
 	else
@@ -56,7 +69,9 @@ static int run_attach(RecordArguments *arguments)
 {
 	g_autoptr(GError) error = NULL;
 	g_auto(Supervisor) supervisor = { 0 };
-	bool browse = arguments->record.keep_samples = may_browse(arguments);
+	bool browse = may_browse(arguments);
+
+	arguments->record.keep_samples |= browse;
 
 	signals_catch();
 	g_autoptr(Recording) recording = recording_start(&arguments->record, NULL, &error);
@@ -85,39 +100,85 @@ static int fail_to_launch(const GError *error)
 	return error->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-static int run_launch(const RecordArguments *arguments)
+static int follow_command(Supervisor *supervisor, const RecordArguments *arguments)
 {
 	g_autoptr(GError) error = NULL;
-	g_auto(Supervisor) supervisor = { 0 };
-	Launch launch;
-	int status = 0;
 
-	if (!launch_prepare(&launch, arguments->command, &error))
+	supervisor_run(supervisor);
+	bool saved = recording_finish(supervisor->recording, &error);
+	if (!saved)
+		cli_fail(error);
+	if (supervisor_command_runs(supervisor))
+		cli_say("the recording has ended; waiting for %s", arguments->command[0]);
+	int status = supervisor_wait_for_command(supervisor);
+	if (!saved)
+		return EXIT_OWN_FAILURE;
+	return present(supervisor, may_browse(arguments), &error) ? status : cli_fail(error);
+}
+
+static int follow_command_live(Supervisor *supervisor, const RecordArguments *arguments)
+{
+	g_autoptr(GError) error = NULL;
+	uint64_t printed = 0;
+
+	supervisor->browsing = true;
+	if (!browser_run(&supervisor->control, &filter_default, &error)) {
+		cli_say("%s; recording without the browser", error->message);
+		g_clear_error(&error);
+		supervisor_end_browsing(supervisor);
+		relay_run(supervisor, &printed);
+	}
+	bool saved = recording_finish(supervisor->recording, &error);
+	relay_print_backlog(supervisor, &printed);
+	saved = saved && present(supervisor, false, &error);
+	if (!saved)
+		cli_fail(error);
+	supervisor_end_browsing(supervisor);
+	if (supervisor_command_runs(supervisor))
+		cli_say("%s (process %d) runs on unrecorded in this terminal; Ctrl-C now goes to it",
+		        arguments->command[0], supervisor->command);
+	relay_run(supervisor, &printed);
+	int status = supervisor_wait_for_command(supervisor);
+	return saved ? status : EXIT_OWN_FAILURE;
+}
+
+static int run_launch(RecordArguments *arguments)
+{
+	g_autoptr(GError) error = NULL;
+	bool live = arguments->live && pty_has_terminal();
+	g_autoptr(Pty) pty = live ? pty_new(&error) : NULL;
+	g_auto(Supervisor) supervisor = { .pty = pty };
+	Launch launch;
+
+	arguments->record.keep_samples |= live;
+	if (arguments->live && !live)
+		cli_say("--live needs a terminal; recording without the browser");
+	if (error || !launch_prepare(&launch, arguments->command, pty, &error))
 		return cli_fail(error);
 	supervisor.witness = witness_start();
 	signals_catch();
+	if (live)
+		pty_start_draining(pty);
 	g_autoptr(Recording) recording = recording_start(&arguments->record, &launch, &error);
 	if (!recording)
 		return fail_to_launch(error);
 	supervisor_init(&supervisor, recording, launch.pid);
-	supervisor_run(&supervisor);
+	int status = (live ? follow_command_live : follow_command)(&supervisor, arguments);
 
-	bool saved = recording_finish(recording, &error);
-	if (!saved)
-		cli_fail(error);
-	if (!recording_command_ended(recording, &status))
-		cli_say("the recording has ended; waiting for %s", arguments->command[0]);
-	status = supervisor_wait_for_command(&supervisor);
-	if (!saved)
-		return EXIT_OWN_FAILURE;
-	if (!present(&supervisor, may_browse(arguments), &error))
-		return cli_fail(error);
 	/* A shell leaves a loop at Ctrl-C only if the command died of it. */
 	if (supervisor.ctrl_c_typed && status == EXIT_SIGNALLED + SIGINT) {
 		signal(SIGINT, SIG_DFL);
 		raise(SIGINT);
 	}
 	return status;
+}
+
+/* Else our own descriptors would take their numbers. A launched command still finds them closed. */
+static void fill_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
 int command_record(int argc G_GNUC_UNUSED, char **argv)
@@ -131,5 +192,6 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
 		return puts("cgattach " VERSION) < 0 ? EXIT_OWN_FAILURE : 0;
 	if (!recording_check(&arguments.record, &error))
 		return cli_fail(error);
+	fill_closed_streams();
 	return arguments.command ? run_launch(&arguments) : run_attach(&arguments);
 }

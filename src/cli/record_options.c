@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/filters.h"
+#include "profile/destination.h"
 #include "trace/clock.h"
 
 #define DEFAULT_INTERVAL (2 * MILLISECOND)
@@ -17,6 +18,7 @@ static const char summary[] =
     "  cgattach -p 1234                  attach, and browse live; q leaves it running\n"
     "  cgattach -p 1234 -d 10 --no-tui   record for ten seconds, and print a summary\n"
     "  cgattach -- ./app args            launch, and browse when it ends\n"
+    "  cgattach --live -- ./app args     launch, and browse while it runs\n"
     "  cgattach --children -- make -j8   profile a whole tree of processes\n"
     "\n"
     "Other commands, each with its own --help:\n"
@@ -30,7 +32,7 @@ static const char summary[] =
 typedef struct {
 	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind;
 	char **source_maps;
-	gboolean no_tui, children, paused, stop_all, version;
+	gboolean no_tui, live, children, paused, stop_all, version;
 } Typed;
 
 static void typed_clear(Typed *typed)
@@ -58,6 +60,8 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		{ "delay", 'D', 0, text, &typed->delay, "Begin recording after T", "T" },
 		{ "output", 'o', 0, text, &arguments->output, "The profile (" DEFAULT_PROFILE ")", "FILE" },
 		{ "no-tui", 0, 0, flag, &typed->no_tui, "Print a summary instead of browsing", NULL },
+		{ "live", 0, 0, flag, &typed->live, "Browse while the command runs, with its output",
+		  NULL },
 		{ "children", 0, 0, flag, &typed->children, "Follow child processes too", NULL },
 		{ "paused", 0, 0, flag, &typed->paused, "Wait for `cgattach ctl PID resume`", NULL },
 		{ "thread", 't', 0, list, &arguments->record.threads, "Only threads with this name or id",
@@ -145,6 +149,15 @@ static bool parse_target(RecordArguments *arguments, const Typed *typed, const c
 	return !typed->pid || cli_parse_pid(typed->pid, &arguments->record.pid, error);
 }
 
+/* With nothing to read back from the null device, the summary comes from memory. */
+static void set_output(RecordOptions *record, const char *path)
+{
+	g_autofree char *resolved = NULL;
+
+	record->keep_samples = destination_resolve(path, &resolved, NULL) && !resolved;
+	record->output = record->keep_samples ? NULL : path;
+}
+
 bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **error)
 {
 	RecordOptions *record = &arguments->record;
@@ -160,6 +173,8 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 	arguments->version = typed.version;
 	if (typed.version)
 		return true;
+	if (typed.live && typed.no_tui)
+		return cli_reject(error, "--live opens the browser and --no-tui forbids it; give only one");
 	if (typed.unwind && strcmp(typed.unwind, "live") != 0 && strcmp(typed.unwind, "snapshot") != 0)
 		return cli_reject(error, "--unwind: '%s' is neither snapshot nor live", typed.unwind);
 	for (char **directory = arguments->debug_directories; directory && *directory; directory++)
@@ -170,7 +185,8 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 			return false;
 
 	arguments->no_tui = typed.no_tui;
-	record->output = arguments->output ? arguments->output : DEFAULT_PROFILE;
+	arguments->live = typed.live;
+	set_output(record, arguments->output ? arguments->output : DEFAULT_PROFILE);
 	record->children = typed.children;
 	record->paused = typed.paused;
 	record->stop_all = typed.stop_all;

@@ -16,6 +16,7 @@
 #include "unwind/unwinder.h"
 
 #define CHECKPOINT_PERIOD (500 * MILLISECOND)
+#define PREVIEW_AFTER (100 * MILLISECOND) /* so that a live view does not start empty */
 
 enum { UNTRACED_POLL_MS = 50, TRACED_POLL_MS = 1000 };
 
@@ -71,7 +72,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 		.interval_ns = options->interval_ns,
 		.end_ns = end_ns,
 		.checkpoint_ns = (period + checkpoints - 1) / checkpoints,
-		.preview_ns = NEVER,
+		.preview_ns = options->keep_samples ? PREVIEW_AFTER : NEVER,
 		.launched = recording->launch != NULL,
 		.from_exec = from_exec,
 		.children = options->children,
@@ -195,9 +196,7 @@ static char *answer_request(void *context, const char *request, GError **error)
 	uint32_t generation = 0;
 
 	if (strcmp(request, "pause") == 0 || strcmp(request, "resume") == 0) {
-		recording->paused = strcmp(request, "pause") == 0;
-		recording->begin_ns = recording->paused ? recording->begin_ns : 0;
-		synchronize(recording);
+		recording_set_paused(recording, strcmp(request, "pause") == 0);
 	} else if (strcmp(request, "status") != 0) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "unknown request '%s'", request);
 		return NULL;
@@ -212,7 +211,7 @@ static char *answer_request(void *context, const char *request, GError **error)
 	collector_unlock(recording->collector);
 	return g_strdup_printf("%s: process %d, recorder %d, %.1f s in %s",
 	                       recording->over ? "finished" : state, recording->pid, getpid(),
-	                       (double)collected_ns / SECOND, path);
+	                       (double)collected_ns / SECOND, path ? path : "memory");
 }
 
 static void prepare_process(void)
@@ -274,7 +273,11 @@ bool recording_check(const RecordOptions *options, GError **error)
 {
 	g_autofree char *path = collector_first_path(options);
 
-	return !path || profile_writer_check(path, error);
+	if (!path)
+		return true;
+	/* Under --rotate, a number added to such a name would make a hidden file of it. */
+	bool is_nameless = !*options->output || g_str_has_suffix(options->output, "/");
+	return profile_writer_check(is_nameless ? options->output : path, error);
 }
 
 Recording *recording_start(const RecordOptions *options, Launch *launch, GError **error)
@@ -292,14 +295,17 @@ Recording *recording_start(const RecordOptions *options, Launch *launch, GError 
 		watch(recording, recording->listeners[i]);
 	}
 	started = started && (!launch || launch_execute(launch, error));
-	if (!started || !collector_open(recording->collector, error)) {
-		stop_tracer(recording);
-		if (launch && !recording->outcome.target_ended)
-			launch_abandon(launch);
-		recording->over = true;
-		return NULL;
-	}
-	return g_steal_pointer(&recording);
+	if (started && collector_open(recording->collector, launch ? &recording->error : error))
+		return g_steal_pointer(&recording);
+
+	stop_tracer(recording);
+	close_listeners(recording);
+	recording->over = true;
+	if (launch && started) /* the command runs, and has to be seen to its end */
+		return g_steal_pointer(&recording);
+	if (launch && !recording->outcome.target_ended)
+		launch_abandon(launch);
+	return NULL;
 }
 
 void recording_free(Recording *recording)
@@ -343,6 +349,18 @@ ControlPhase recording_phase(const Recording *recording)
 	if (recording->over)
 		return PHASE_SAVED;
 	return recording->tracer ? PHASE_RECORDING : PHASE_PAUSED;
+}
+
+bool recording_has_failed(const Recording *recording)
+{
+	return recording->error != NULL;
+}
+
+void recording_set_paused(Recording *recording, bool paused)
+{
+	recording->paused = paused;
+	recording->begin_ns = paused ? recording->begin_ns : 0;
+	synchronize(recording);
 }
 
 void recording_set_suspended(Recording *recording, bool suspended)
