@@ -8,13 +8,15 @@ from support import BUILD, run
 MAKE_PROFILE = BUILD / "tests" / "tools" / "make_profile"
 RUNNING, RUNNABLE, BLOCKED = range(3)
 MS = 1_000_000
+MUTEX, JOIN = 1, 2
 INCOMPLETE = 0
 
 
 class Builder:
     """Describes a profile to tests/tools/make_profile.c. Every sample stands for 1 ms."""
 
-    RESERVED = dict(module=1, file=1, function=2, location=1, stack=1, wait=1, process=0, thread=0)
+    RESERVED = dict(module=1, file=1, function=2, location=1, stack=1, wait=1, hold=1, process=0,
+                    thread=0)
 
     def __init__(self, **fields):
         self.rows, self.ids, self.next_id, self.clocks = [], {}, dict(self.RESERVED), {}
@@ -52,12 +54,19 @@ class Builder:
         inner_first = [(name, self.places[name][1], line) for name, line in reversed(frames)]
         return self.intern("location", self.places[frames[0][0]][0], *inner_first)
 
-    def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None, woke=True):
+    def wait(self, call, name, symbol="", pid=0, role=0):
+        return self.intern("wait", call, name, symbol, pid, role)
+
+    def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None, woke=True,
+               holds=()):
         """STACK runs from the outermost frame, as locations or as names of functions.
 
-        A blocked sample begins a new wait, unless WOKE is false.
+        A blocked sample begins a new wait, unless WOKE is false. WAIT, and each of HOLDS, are the
+        arguments of wait().
         """
-        leaf = 0
+        leaf = held = 0
+        for mutex in holds:
+            held = self.intern("hold", held, self.wait(*mutex))
         for frame in stack:
             location = self.at((self.function(frame), 0)) if isinstance(frame, str) else frame
             leaf = self.intern("stack", leaf, location)
@@ -66,7 +75,7 @@ class Builder:
         start = self.clocks.get(thread, 0)
         self.clocks[thread] = start + count * MS
         self.add("sample", start, count * MS, cpu_ns, count, thread, leaf,
-                 self.intern("wait", *wait) if wait else 0, state, int(woke and state == BLOCKED))
+                 self.wait(*wait) if wait else 0, state, int(woke and state == BLOCKED), held)
         return self
 
     def write(self, path="cgattach.cgp", **options):
@@ -110,4 +119,32 @@ def shop(**fields):
     worker = b.thread(101, "worker")
     b.sample(["serve", read], 900, BLOCKED, worker, ("read", "/run/queue"))
     b.sample(["serve"], 100, RUNNABLE, worker)
+    return b
+
+
+def contention(**fields):
+    """0.4 thread-seconds of waiting, half of it by two threads for cache_lock.
+
+    Meanwhile its holder runs in rebuild for 60%, syncs a file in flush for 30%, and is not seen for
+    10%. Another thread waits for a socket (25%), a timer (15%) and a CPU.
+    """
+    b = Builder(**fields)
+    source = b.file("/src/cache.c", "".join(f"/* line {n} */\n" for n in range(1, 61)))
+    libc = b.module("/lib/libc.so.6")
+    lock, peer = ("futex", "0x4040", "cache_lock", 100, MUTEX), ("socket:[7]", "tcp 127.0.0.1:80")
+
+    def stack(name, line, callee):
+        return [b.at((b.function(name, source, line // 10 * 10), line)),
+                b.at((b.function(callee, module=libc), 0))]
+    b.sample(stack("rebuild", 31, "memcpy"), 60, holds=[lock])
+    b.sample(stack("flush", 41, "fsync"), 30, BLOCKED, wait=("fsync", "/var/log/app"), holds=[lock])
+    b.sample(stack("rebuild", 32, "free"), 10)
+    reader, writer, server = (b.thread(101 + n, name)
+                              for n, name in enumerate(["reader", "writer", "server"]))
+    b.sample(stack("lookup", 11, "pthread_mutex_lock"), 100, BLOCKED, reader, lock)
+    b.sample(stack("store", 21, "pthread_mutex_lock"), 100, BLOCKED, writer, lock)
+    b.sample(stack("serve", 51, "read"), 70, BLOCKED, server, ("read", *peer))
+    b.sample(stack("serve", 52, "write"), 30, BLOCKED, server, ("write", *peer))
+    b.sample(stack("serve", 52, "write"), 10, RUNNABLE, server, ("write", *peer))
+    b.sample(stack("serve", 53, "nanosleep"), 60, BLOCKED, server, ("nanosleep", ""))
     return b

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from profiles import BLOCKED, INCOMPLETE, MS, SCAN, Builder, shop
+from profiles import BLOCKED, INCOMPLETE, MS, SCAN, Builder, contention, shop
 from support import ROOT, cgattach, report
 
-VIEWS = ["flat", "tree", "callers", "lines", "modules", "threads", "processes", "waits"]
+VIEWS = ["flat", "tree", "callers", "lines", "modules", "threads", "processes", "waits",
+         "bottom-up", "files", "stalls", "wait-objects", "wait-sites", "holders"]
 
 
 def table(*args, columns=("function", "self_samples", "total_samples")):
@@ -56,9 +57,48 @@ def test_other_views():
         ("read", "/run/queue", "blocked", 0.9), ("", "", "runnable", 0.1)]
 
 
+def test_bottom_up():
+    shop().write()
+    assert table("--view", "bottom-up", "--ignore", "recurse",
+                 columns=("depth", "function", "total_pct")) == [
+        (0, "memcpy", 75), (1, "light", 75), (2, "main", 75), (0, SCAN, 25), (1, "main", 25)]
+
+
+def test_files():
+    shop().write()
+    assert table("--view", "files", columns=("file", "self", "total")) == [
+        ("/src/my app/app.c", 0.6, 1), ("", 0.3, 0.3), ("/src/cache.h", 0.1, 0.1)]
+    assert "(no source)" in text("--view", "files")
+
+
+def hiccups():
+    """A loop that works and polls. Once it syncs a file, once it collects, and once it idles."""
+    b = Builder()
+    for turn in range(50):
+        b.sample(["main", "work"], 20).sample(["main", "poll"], 4, BLOCKED, wait=("poll", ""))
+        if turn == 10:
+            b.sample(["main", "save"], 50, BLOCKED, wait=("fsync", "/data"))
+        if turn == 20:
+            b.sample([b.at((b.function("main"), 7)), "collect"], 30)
+        if turn == 30:
+            b.sample(["main", "poll"], 200, BLOCKED, wait=("poll", ""))
+    return b
+
+
+def test_stalls():
+    hiccups().write()
+    columns = ("start_s", "duration_s", "state", "object", "stack")
+    sync, collection = (0.264, 0.05, "blocked", "/data", "main;save"), (
+        0.554, 0.03, "running", "", "main;collect")
+    assert table("--view", "stalls", columns=columns) == [sync, collection]
+    assert table("--view", "stalls", "--from", "0.56", columns=columns) == [collection]
+    shop().write()
+    assert "No stalls were found." in text("--view", "stalls")
+
+
 @pytest.mark.parametrize("view", VIEWS)
 def test_formats_agree(view):
-    shop().write()
+    {"holders": contention, "stalls": hiccups}.get(view, shop)().write()
     rows = report("--view", view)["rows"]
     records = list(csv.DictReader(io.StringIO(text("--view", view, "--format", "csv"))))
     assert len(rows) == len(records) == len(text("--view", view).split("\n\n")[1].splitlines()) - 1

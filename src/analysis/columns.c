@@ -2,6 +2,7 @@
 
 #include "analysis/calls.h"
 #include "analysis/text.h"
+#include "analysis/waits.h"
 
 /* Deeper rows start again at the margin with their depth, so that output stays linear in size. */
 enum { INDENT_LEVELS = 32 };
@@ -43,6 +44,9 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_CALL] = { "call", "Call", CELL_TEXT },
 	[COLUMN_OBJECT] = { "object", "Object", CELL_TEXT },
 	[COLUMN_STATE] = { "state", "State", CELL_TEXT },
+	[COLUMN_KIND] = { "kind", "Kind", CELL_TEXT },
+	[COLUMN_HANDLE] = { "handle", "Handle", CELL_TEXT },
+	[COLUMN_MUTEX] = { "mutex", "Mutex", CELL_TEXT },
 	[COLUMN_SHORT_NAME] = { NULL, "Function", CELL_TEXT },
 	[COLUMN_TREE_NAME] = { NULL, "Function", CELL_TEXT },
 	[COLUMN_CALLERS_NAME] = { NULL, "Function and its callers", CELL_TEXT },
@@ -51,12 +55,24 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_SHORT_STACK] = { NULL, "Stack", CELL_TEXT },
 	[COLUMN_MODULE_NAME] = { NULL, "Module", CELL_TEXT },
 	[COLUMN_WAIT_NAME] = { NULL, "Call", CELL_TEXT },
+	[COLUMN_OBJECT_NAME] = { NULL, "Object", CELL_TEXT },
+	[COLUMN_ACTIVITY] = { NULL, "Call and object", CELL_TEXT },
+	[COLUMN_SITE] = { NULL, "Site", CELL_TEXT },
+	[COLUMN_HOLDER_NAME] = { NULL, "Mutex, and what its holder was doing", CELL_TEXT },
 };
 
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode)
 {
 	return (CellContext){ selection, selection->profile,          selection->total, names,
 		                  unicode,   selection->filter.source_map };
+}
+
+static Cost whole_of(const CellContext *context, const Row *row)
+{
+	bool waits =
+	    row->kind == ROW_WAIT_OBJECT || row->kind == ROW_WAIT_SITE || row->kind == ROW_HOLDER;
+
+	return waits ? waits_total(context->selection) : context->whole;
 }
 
 double cell_number(const CellContext *context, const Row *row, ColumnId column)
@@ -68,17 +84,17 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column)
 	case COLUMN_DURATION:
 		return row->total.ns / 1e9;
 	case COLUMN_SELF_PCT:
-		return cost_percent(row->self, context->whole);
+		return cost_percent(row->self, whole_of(context, row));
 	case COLUMN_TOTAL_PCT:
-		return cost_percent(row->total, context->whole);
+		return cost_percent(row->total, whole_of(context, row));
 	case COLUMN_SELF_SAMPLES:
 		return (double)row->self.samples;
 	case COLUMN_TOTAL_SAMPLES:
 		return (double)row->total.samples;
 	case COLUMN_SELF_MARGIN:
-		return cost_margin(row->self, context->whole);
+		return cost_margin(row->self, whole_of(context, row));
 	case COLUMN_TOTAL_MARGIN:
-		return cost_margin(row->total, context->whole);
+		return cost_margin(row->total, whole_of(context, row));
 	case COLUMN_START:
 		return (double)row->start_ns / 1e9;
 	case COLUMN_DEPTH:
@@ -102,13 +118,19 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column)
 	}
 }
 
+/* In the list of holders, neither a mutex nor the waiting without a holder has a site. */
+static bool lacks_site(const Row *row)
+{
+	return row->kind == ROW_WAIT_OBJECT || (row->kind == ROW_HOLDER && row->stack == STACK_EMPTY);
+}
+
 static const char *recorded_text(const Profile *profile, const Row *row, ColumnId column)
 {
 	const ProfileModule *module = profile_module(profile, row->module);
 
 	switch (column) {
 	case COLUMN_FUNCTION:
-		return profile_function(profile, row->function)->name;
+		return lacks_site(row) ? NULL : profile_function(profile, row->function)->name;
 	case COLUMN_MODULE:
 		return module->name;
 	case COLUMN_CALLER:
@@ -132,11 +154,20 @@ static const char *recorded_text(const Profile *profile, const Row *row, ColumnI
 	case COLUMN_NAME:
 		return profile_thread(profile, row->thread)->name;
 	case COLUMN_CALL:
-		return profile_wait(profile, row->wait)->call;
+		/* An object's row sums all the calls on it. */
+		return row->kind == ROW_WAIT_OBJECT && *profile_wait(profile, row->wait)->object
+		           ? NULL
+		           : profile_wait(profile, row->wait)->call;
 	case COLUMN_OBJECT:
+		return profile_wait_name(profile_wait(profile, row->wait));
+	case COLUMN_HANDLE:
 		return profile_wait(profile, row->wait)->object;
+	case COLUMN_MUTEX:
+		return profile_wait_name(profile_wait(profile, row->mutex));
+	case COLUMN_KIND:
+		return wait_kind(profile, row);
 	case COLUMN_STATE:
-		return state_name(row->state);
+		return row->kind == ROW_HOLDER && lacks_site(row) ? NULL : state_name(row->state);
 	default:
 		g_return_val_if_reached(NULL);
 	}
@@ -182,16 +213,60 @@ static char *full_stack(const CellContext *context, const Row *row)
 	return text_printable(text->str);
 }
 
+static char *site(const CellContext *context, const Row *row)
+{
+	if (lacks_site(row))
+		return g_strdup(row->kind == ROW_HOLDER ? "(no holder seen)" : "");
+	const char *name = names_get(context->names, row->function);
+	g_autofree char *where = place(context, row);
+
+	return row->line ? g_strdup_printf("%s (%s)", name, where) : g_strdup(name);
+}
+
+static char *object_name(const CellContext *context, const Row *row)
+{
+	const ProfileWait *wait = profile_wait(context->profile, row->wait);
+	if (!*wait->object)
+		return cell_text(context, row, COLUMN_WAIT_NAME);
+	g_autofree char *name = cell_text(context, row, COLUMN_OBJECT);
+
+	if (wait->pid && context->profile->processes->len > 1)
+		return g_strdup_printf("%s (pid %d)", name, wait->pid);
+	return g_steal_pointer(&name);
+}
+
+static char *activity(const CellContext *context, const Row *row)
+{
+	const ProfileWait *wait = profile_wait(context->profile, row->wait);
+	if (row->state == STATE_RUNNING && row->wait == NO_WAIT)
+		return g_strdup(lacks_site(row) ? "" : "running");
+	g_autofree char *call = cell_text(context, row, COLUMN_WAIT_NAME);
+	g_autofree char *object = *wait->object ? object_name(context, row) : NULL;
+	const char *prefix = row->state == STATE_RUNNING ? "running in " : "";
+
+	if (wait->role != ROLE_UNKNOWN && row->state == STATE_BLOCKED)
+		return g_strjoin(" ", wait_kind(context->profile, row), object, NULL);
+	return g_strconcat(prefix, call, object ? " on " : NULL, object, NULL);
+}
+
+static char *holder_name(const CellContext *context, const Row *row)
+{
+	if (row->kind != ROW_HOLDER)
+		return object_name(context, row);
+	g_autofree char *where = site(context, row);
+	g_autofree char *what = activity(context, row);
+
+	return g_strconcat(row->depth ? "  " : "", where, *what ? ": " : "", what, NULL);
+}
+
 /* From the row's function outwards. */
 static char *short_stack(const CellContext *context, const Row *row)
 {
 	g_autoptr(Rows) frames = rows_stack(context->selection, row->stack);
-	g_autofree char *where = place(context, row);
-	GString *text = g_string_new(names_get(context->names, row->function));
+	g_autofree char *where = site(context, row);
+	GString *text = g_string_new(where);
 	uint32_t at = 0;
 
-	if (row->line)
-		g_string_append_printf(text, " (%s)", where);
 	while (at < frames->array->len && rows_at(frames, at++)->function != row->function)
 		continue;
 	for (; at < frames->array->len && text->len < SHORT_STACK_BYTES; at++)
@@ -231,6 +306,14 @@ char *cell_text(const CellContext *context, const Row *row, ColumnId column)
 	case COLUMN_WAIT_NAME:
 		return row->wait == NO_WAIT ? g_strdup(outside_calls[row->state])
 		                            : cell_text(context, row, COLUMN_CALL);
+	case COLUMN_OBJECT_NAME:
+		return object_name(context, row);
+	case COLUMN_ACTIVITY:
+		return activity(context, row);
+	case COLUMN_SITE:
+		return site(context, row);
+	case COLUMN_HOLDER_NAME:
+		return holder_name(context, row);
 	default: {
 		const char *text = recorded_text(context->profile, row, column);
 		return text ? text_printable(text) : NULL;

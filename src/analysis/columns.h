@@ -41,6 +41,9 @@ typedef enum {
 	COLUMN_CALL,
 	COLUMN_OBJECT,
 	COLUMN_STATE,
+	COLUMN_KIND,
+	COLUMN_HANDLE,
+	COLUMN_MUTEX,
 	/* Only for people to read. */
 	COLUMN_SHORT_NAME,
 	COLUMN_TREE_NAME,
@@ -50,6 +53,10 @@ typedef enum {
 	COLUMN_SHORT_STACK,
 	COLUMN_MODULE_NAME,
 	COLUMN_WAIT_NAME,
+	COLUMN_OBJECT_NAME, /* "cache_lock"; without an object, the call */
+	COLUMN_ACTIVITY,    /* "read on /etc/hosts", "running" */
+	COLUMN_SITE,        /* "lookup (cache.c:12)" */
+	COLUMN_HOLDER_NAME, /* a holder's site and activity; for its mutex, the name */
 	COLUMN_COUNT,
 } ColumnId;
 

@@ -14,6 +14,9 @@ typedef enum {
 	ROW_THREAD,
 	ROW_WAIT,
 	ROW_STALL,
+	ROW_WAIT_OBJECT,
+	ROW_WAIT_SITE,
+	ROW_HOLDER,
 	ROW_OTHER,
 } RowKind;
 
@@ -31,9 +34,10 @@ typedef struct {
 	union {
 		uint32_t caller; /* callers, at depth 1 */
 		double state_ns[STATE_COUNT];
-		struct { /* stalls */
+		struct { /* stalls, wait sites and holders */
 			int64_t start_ns;
 			uint32_t stack;
+			uint32_t mutex; /* the wait that a holder holds */
 		};
 	};
 } Row;

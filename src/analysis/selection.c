@@ -86,8 +86,7 @@ static int64_t part_of(int64_t amount, double from, double to)
 	return llround((double)amount * to) - llround((double)amount * from);
 }
 
-/* Cuts `sample` down to what lies in the filter's time range; false if nothing does. */
-static bool clip(const Filter *filter, ProfileSample *sample)
+bool selection_clip(const Filter *filter, ProfileSample *sample)
 {
 	int64_t start = sample->time_ns, end = start + sample->wall_ns;
 	int64_t from = MAX(start, filter->from_ns), to = filter->to_ns ? MIN(end, filter->to_ns) : end;
@@ -100,6 +99,7 @@ static bool clip(const Filter *filter, ProfileSample *sample)
 	double last = (double)(to - start) / (double)sample->wall_ns;
 	sample->count = (uint32_t)part_of(sample->count, first, last);
 	sample->cpu_ns = part_of(sample->cpu_ns, first, last);
+	sample->time_ns = from;
 	sample->wall_ns = to - from;
 	return true;
 }
@@ -124,7 +124,7 @@ static Cost *sum_samples(Selection *selection)
 		selection->recorded_until_ns =
 		    MAX(selection->recorded_until_ns, sample.time_ns + sample.wall_ns);
 		if (!selection_admits(selection, sample.thread, sample.stack) ||
-		    !clip(&selection->filter, &sample))
+		    !selection_clip(&selection->filter, &sample))
 			continue;
 		Cost cost = { (double)sample.wall_ns, sample.count };
 		cost_add(&selection->states[sample.state], cost);

@@ -49,6 +49,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
 /* Whether the filter lets such a sample through, if it is in the time range. */
 bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stack);
 
+/* Cuts `sample` down to what lies in the filter's time range; false if nothing does. */
+bool selection_clip(const Filter *filter, ProfileSample *sample);
+
 /* Points `frames` at those shown for location `id`, innermost first. Returns their number. */
 uint32_t selection_frames(const Selection *selection, uint32_t id, const ProfileFrame **frames);
 

@@ -84,7 +84,7 @@ int command_report(int argc G_GNUC_UNUSED, char **argv)
 	if (!parse(&request, argv, &error))
 		return cli_fail(error);
 	Filter filter = request.read.filter;
-	if (!request.read.metric_given)
+	if (!request.read.metric_given || request.view->keeps_metric)
 		filter.metric = request.view->metric;
 	if (!request.read.threshold_given && request.format->cuts && !request.functions)
 		filter.min_percent = request.view->text_min_percent;

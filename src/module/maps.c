@@ -73,7 +73,7 @@ static void add_code(Maps *maps, ModuleSet *modules, pid_t tid, const GArray *li
 {
 	const MapsLine *line = &g_array_index(lines, MapsLine, index);
 	CodeMapping mapping = { line->start, line->end, line->start - line->offset,
-		                    module_set_resolve(modules, tid, lines, index) };
+		                    module_set_resolve(modules, tid, lines, index), line->inode };
 
 	if (!mapping.module) {
 		if (!maps->generated)
@@ -91,6 +91,7 @@ static void add_data(Maps *maps, const MapsLine *line, const MapsLine *below)
 	DataMapping mapping = {
 		.start = line->start,
 		.end = line->end,
+		.inode = line->inode,
 		.guarded = below && !below->readable && below->end == line->start &&
 		           below->end - below->start <= GUARD_MAX_BYTES,
 	};
@@ -102,7 +103,8 @@ static void add_object(Maps *maps, Module *object)
 {
 	for (size_t i = 0; i < object->elf->section_count; i++) {
 		const Elf64_Shdr *section = &object->elf->sections[i].header;
-		CodeMapping mapping = { section->sh_addr, section->sh_addr + section->sh_size, 0, object };
+		CodeMapping mapping = { section->sh_addr, section->sh_addr + section->sh_size, 0, object,
+			                    0 };
 		if ((section->sh_flags & SHF_EXECINSTR) && mapping.start < mapping.end)
 			g_array_append_val(maps->objects, mapping);
 	}
@@ -210,6 +212,17 @@ const DataMapping *maps_find_data(const Maps *maps, uint64_t address)
 	return mapping && address < mapping->end ? mapping : NULL;
 }
 
+MapsSpan maps_span_copy(const MapsSpan *span)
+{
+	return (MapsSpan){ maps_ref(span->before), maps_ref(span->after) };
+}
+
+void maps_span_clear(MapsSpan *span)
+{
+	g_clear_pointer(&span->before, maps_unref);
+	g_clear_pointer(&span->after, maps_unref);
+}
+
 const CodeMapping *maps_span_find(const MapsSpan *span, uint64_t address)
 {
 	const CodeMapping *before = maps_find_code(span->before, address);
@@ -220,4 +233,40 @@ const CodeMapping *maps_span_find(const MapsSpan *span, uint64_t address)
 	if (before && after && (before->module != after->module || before->bias != after->bias))
 		return NULL;
 	return before ? before : after;
+}
+
+/* A program may map a file's code without loading the rest, so look for the segment's own pages. */
+static bool segment_holds(const Maps *maps, const CodeMapping *code, const Elf64_Phdr *segment,
+                          uint64_t address)
+{
+	uint64_t start = code->bias + segment->p_vaddr;
+	if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W) ||
+	    address - start >= segment->p_memsz)
+		return false;
+	const DataMapping *data = maps_find_data(maps, start + MAX(segment->p_filesz, 1) - 1);
+
+	return data && (data->inode == code->inode || segment->p_filesz == 0);
+}
+
+static CodeAddress find_variable(const Maps *maps, uint64_t address)
+{
+	for (guint i = 0; maps && i < maps->code->len; i++) {
+		const CodeMapping *code = &g_array_index(maps->code, CodeMapping, i);
+		const ElfFile *file = code->module->elf;
+		for (size_t k = 0; file && code->start <= address && k < file->segment_count; k++)
+			if (segment_holds(maps, code, &file->segments[k], address))
+				return (CodeAddress){ code->module, address - code->bias };
+	}
+	return (CodeAddress){ 0 };
+}
+
+CodeAddress maps_span_find_variable(const MapsSpan *span, uint64_t address)
+{
+	CodeAddress before = find_variable(span->before, address);
+	if (!span->after)
+		return before;
+	CodeAddress after = find_variable(span->after, address);
+	bool same = before.module == after.module && before.address == after.address;
+
+	return same || !maps_find_data(span->before, address) ? after : (CodeAddress){ 0 };
 }

@@ -8,11 +8,13 @@ typedef struct {
 	uint64_t end;
 	uint64_t bias; /* run-time address less link-time address */
 	Module *module;
+	uint64_t inode;
 } CodeMapping;
 
 typedef struct {
 	uint64_t start;
 	uint64_t end;
+	uint64_t inode;
 	bool guarded; /* a few inaccessible pages lie below it, as under a thread's stack */
 } DataMapping;
 
@@ -44,6 +46,13 @@ typedef struct {
 	Maps *after;
 } MapsSpan;
 
+MapsSpan maps_span_copy(const MapsSpan *span);
+void maps_span_clear(MapsSpan *span);
+
 /* The mapping that held `address` during the span. NULL if there was none, or if one module
  * replaced another there, since either could be the right one. */
 const CodeMapping *maps_span_find(const MapsSpan *span, uint64_t address);
+
+/* The place of `address` in the writable segments of a module, .bss included. No module if it is
+ * in none, or may not have been for all of the span. */
+CodeAddress maps_span_find_variable(const MapsSpan *span, uint64_t address);

@@ -16,8 +16,7 @@ static inline void snapshot_free(Snapshot *snapshot)
 {
 	if (!snapshot)
 		return;
-	maps_unref(snapshot->maps.before);
-	maps_unref(snapshot->maps.after);
+	maps_span_clear(&snapshot->maps);
 	g_free(snapshot);
 }
 

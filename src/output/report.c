@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/calls.h"
+#include "analysis/holders.h"
 #include "analysis/stalls.h"
 #include "analysis/text.h"
 
@@ -98,7 +99,37 @@ const ReportView report_views[] = {
 	    .metric = METRIC_WAIT,
 	},
 	{
+	    .name = "wait-objects",
+	    .rows = rows_wait_objects,
+	    .data_columns = { COLUMN_KIND, COLUMN_OBJECT, COLUMN_HANDLE, COLUMN_CALL, COST_DATA },
+	    .text_columns = { TOTAL_TEXT, COLUMN_KIND, COLUMN_OBJECT_NAME },
+	    .metric = METRIC_WAIT,
+	    .keeps_metric = true,
+	},
+	{
+	    .name = "wait-sites",
+	    .rows = rows_wait_sites,
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COLUMN_KIND, COLUMN_OBJECT, COLUMN_HANDLE, COLUMN_CALL,
+	                      COST_DATA, COLUMN_STACK },
+	    .text_columns = { TOTAL_TEXT, COLUMN_ACTIVITY, COLUMN_SITE },
+	    .metric = METRIC_WAIT,
+	    .keeps_metric = true,
+	},
+	{
+	    .name = "holders",
+	    .rows = rows_holders,
+	    .shows_lines = true,
+	    .data_columns = { COLUMN_DEPTH, COLUMN_MUTEX, FUNCTION_DATA, COLUMN_STATE, COLUMN_CALL,
+	                      COLUMN_OBJECT, COST_DATA, COLUMN_STACK },
+	    .text_columns = { TOTAL_TEXT, COLUMN_HOLDER_NAME },
+	    .metric = METRIC_WAIT,
+	    .keeps_metric = true,
+	    .if_empty = "No thread was seen asleep on a pthread mutex.",
+	},
+	{
 	    .name = "stalls",
+	    .if_empty = "No stalls were found.",
 	    .rows = rows_all_stalls,
 	    .data_columns = { COLUMN_START, COLUMN_DURATION, COLUMN_TOTAL_SAMPLES, COLUMN_PID,
 	                      COLUMN_TID, COLUMN_NAME, COLUMN_STATE, COLUMN_CALL, COLUMN_OBJECT,

@@ -6,7 +6,7 @@
 #include "analysis/columns.h"
 #include "analysis/summary.h"
 
-enum { VIEW_COLUMNS_MAX = 16 };
+enum { VIEW_COLUMNS_MAX = 20 };
 
 typedef struct {
 	const char *name;
@@ -14,8 +14,10 @@ typedef struct {
 	Rows *(*rows_of_functions)(const Selection *selection, char **patterns);
 	ColumnId data_columns[VIEW_COLUMNS_MAX]; /* in CSV and JSON; each list ends with COLUMN_END */
 	ColumnId text_columns[VIEW_COLUMNS_MAX];
+	const char *if_empty; /* what text says when there are samples but no rows; may be NULL */
 	bool shows_lines;
 	Metric metric;           /* unless one is asked for */
+	bool keeps_metric;       /* even then */
 	double text_min_percent; /* unless a threshold is asked for */
 } ReportView;
 

@@ -73,6 +73,8 @@ void report_write_text(FILE *out, const Report *report)
 		fprintf(out, "Filters: %s\n", filters);
 	if (report->summary->emptiness)
 		fprintf(out, "\n%s\n", report->summary->emptiness);
+	else if (report->rows->array->len + cut == 0 && report->view->if_empty)
+		fprintf(out, "\n%s\n", report->view->if_empty);
 	if (report->rows->array->len > 0) {
 		fputc('\n', out);
 		report_write_text_table(out, report, UINT32_MAX);

@@ -26,7 +26,7 @@ static void write_heading(FILE *out, const Profile *profile, const ProfileSample
 	if (*wait->call)
 		g_string_append_printf(line, " in %s", wait->call);
 	if (*wait->object)
-		g_string_append_printf(line, " on %s", wait->object);
+		g_string_append_printf(line, " on %s", profile_wait_name(wait));
 	write_line(out, line);
 }
 

@@ -68,16 +68,23 @@ static void mirror_renamed(Profile *mirror, const Profile *source)
 	}
 }
 
+static void mirror_waits(Profile *mirror, const Profile *source)
+{
+	if (mirror->revision != source->revision)
+		g_array_set_size(mirror->waits, 0);
+	for (uint32_t id = mirror->waits->len; id < source->waits->len; id++)
+		profile_add_wait(mirror, profile_wait(source, id));
+	append_new(mirror->holds, source->holds);
+}
+
 void profile_mirror(Profile *mirror, const Profile *source)
 {
 	uint32_t named = mirror->locations->len;
 
+	mirror_waits(mirror, source);
 	mirror_header(mirror, source);
 	mirror_changeable(mirror, source);
 	mirror_symbols(mirror, source);
-	for (uint32_t id = mirror->waits->len; id < source->waits->len; id++)
-		profile_intern_wait(mirror, profile_wait(source, id)->call,
-		                    profile_wait(source, id)->object);
 	/* Locations are named in order, so only the last ones can have changed. */
 	while (profile_location(mirror, named - 1)->frame_count == 0)
 		named--;

@@ -9,7 +9,7 @@ typedef struct {
 
 struct ProfileIndex {
 	GStringChunk *strings;
-	GHashTable *files, *functions, *locations, *stacks, *waits; /* Key to id */
+	GHashTable *files, *functions, *locations, *stacks, *waits, *holds; /* Key to id */
 };
 
 static guint key_hash(const void *data)
@@ -70,6 +70,7 @@ static void add_reserved_entries(Profile *profile)
 	profile_intern_function(profile, &(ProfileFunction){ .name = "[incomplete]" });
 	profile_name_location(profile, profile_intern_location(profile, NO_MODULE, 0), &incomplete, 1);
 	append(profile->stacks, &empty);
+	profile_intern_hold(profile, NO_HOLD, NO_WAIT);
 }
 
 Profile *profile_new(void)
@@ -83,6 +84,7 @@ Profile *profile_new(void)
 	index->locations = key_table_new();
 	index->stacks = key_table_new();
 	index->waits = key_table_new();
+	index->holds = key_table_new();
 
 	profile->command = profile->mode = profile->ending = profile_string(profile, "");
 	profile->notes = g_ptr_array_new();
@@ -96,6 +98,7 @@ Profile *profile_new(void)
 	profile->processes = g_array_new(FALSE, FALSE, sizeof(ProfileProcess));
 	profile->threads = g_array_new(FALSE, FALSE, sizeof(ProfileThread));
 	profile->waits = g_array_new(FALSE, FALSE, sizeof(ProfileWait));
+	profile->holds = g_array_new(FALSE, FALSE, sizeof(ProfileHold));
 	profile->samples = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
 	profile->renamed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_array_set_clear_func(profile->files, file_clear);
@@ -112,9 +115,10 @@ void profile_free(Profile *profile)
 	GArray *arrays[] = { profile->modules, profile->files,     profile->functions,
 		                 profile->code,    profile->frames,    profile->locations,
 		                 profile->stacks,  profile->processes, profile->threads,
-		                 profile->waits,   profile->samples,   profile->renamed };
-	GHashTable *tables[] = { index->files, index->functions, index->locations, index->stacks,
-		                     index->waits };
+		                 profile->waits,   profile->holds,     profile->samples,
+		                 profile->renamed };
+	GHashTable *tables[] = { index->files,  index->functions, index->locations,
+		                     index->stacks, index->waits,     index->holds };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
@@ -160,6 +164,16 @@ uint32_t profile_add_thread(Profile *profile, uint32_t process, int32_t tid, con
 	return append(profile->threads, &thread);
 }
 
+uint32_t profile_add_wait(Profile *profile, const ProfileWait *wait)
+{
+	ProfileWait entry = *wait;
+
+	entry.call = profile_string(profile, wait->call);
+	entry.object = profile_string(profile, wait->object);
+	entry.symbol = profile_string(profile, wait->symbol);
+	return append(profile->waits, &entry);
+}
+
 uint32_t profile_intern_file(Profile *profile, const char *path)
 {
 	ProfileFile file = { .path = profile_string(profile, path) };
@@ -193,10 +207,18 @@ uint32_t profile_intern_stack(Profile *profile, uint32_t parent, uint32_t locati
 
 uint32_t profile_intern_wait(Profile *profile, const char *call, const char *object)
 {
-	ProfileWait wait = { profile_string(profile, call), profile_string(profile, object) };
+	ProfileWait wait = { profile_string(profile, call), profile_string(profile, object),
+		                 .symbol = profile_string(profile, "") };
 	Key key = { { (uintptr_t)wait.call, (uintptr_t)wait.object } };
 
 	return intern(profile->index->waits, key, profile->waits, &wait);
+}
+
+uint32_t profile_intern_hold(Profile *profile, uint32_t rest, uint32_t wait)
+{
+	ProfileHold hold = { rest, wait };
+
+	return intern(profile->index->holds, (Key){ { rest, wait } }, profile->holds, &hold);
 }
 
 void profile_name_location(Profile *profile, uint32_t location, const ProfileFrame *frames,

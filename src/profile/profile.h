@@ -11,6 +11,7 @@ enum {
 	NO_MODULE = 0,
 	NO_FILE = 0,
 	NO_WAIT = 0,
+	NO_HOLD = 0,
 	FUNCTION_UNNAMED = 0,    /* "[unnamed]": stands in for a location that has no frames yet */
 	FUNCTION_INCOMPLETE = 1, /* "[incomplete]" */
 	LOCATION_INCOMPLETE = 0, /* the outermost location of every stack that was not finished */
@@ -77,13 +78,33 @@ typedef struct {
 	const char *name;
 } ProfileThread;
 
-/* Where in the kernel a sample found its thread. */
+#define FUTEX_CALL "futex"
+
+/* What a futex was proved to be. */
+typedef enum { ROLE_UNKNOWN, ROLE_MUTEX, ROLE_JOIN, ROLE_COUNT } WaitRole;
+
+/* Where in the kernel a sample found its thread. Each futex has an entry of its own. */
 typedef struct {
 	const char *call;   /* a system call, or "(page fault)" or "(stopped)" */
 	const char *object; /* a descriptor's name, a futex's address as 0x…, or "" */
+	const char *symbol; /* a futex's variable, a socket's addresses, or ""; it may come late */
+	int32_t pid;        /* of a futex's process, else 0 */
+	WaitRole role;
 } ProfileWait;
 
-typedef enum { STATE_RUNNING, STATE_RUNNABLE, STATE_BLOCKED, STATE_COUNT } ThreadState;
+/* A list of mutexes. The id of its rest is always lower than its own. */
+typedef struct {
+	uint32_t rest;
+	uint32_t wait;
+} ProfileHold;
+
+/* One byte, since every analysis reads all samples. */
+typedef enum __attribute__((packed)) {
+	STATE_RUNNING,
+	STATE_RUNNABLE,
+	STATE_BLOCKED,
+	STATE_COUNT
+} ThreadState;
 
 /* `count` equal samples of one thread in a row. Rows are in time order within a thread. */
 typedef struct {
@@ -96,6 +117,7 @@ typedef struct {
 	uint32_t wait; /* may be set in any state: a thread can run inside a call */
 	ThreadState state;
 	bool woke; /* of a blocked row: the thread has run since its last row, so this is a new wait */
+	uint32_t holds; /* the mutexes that it held while other threads slept on them */
 } ProfileSample;
 
 /* How the recording went. Paused time is in none of these. */
@@ -124,9 +146,9 @@ typedef struct {
 	GPtrArray *notes;    /* const char *: warnings and hints for whoever reads the profile */
 
 	GArray *modules, *files, *functions, *code, *frames, *locations, *stacks;
-	GArray *processes, *threads, *waits, *samples;
+	GArray *processes, *threads, *waits, *holds, *samples;
 
-	/* Counts changes to entries already added: module symbols, thread and process names. */
+	/* Counts changes to entries already added: module symbols, thread and process names, waits. */
 	uint64_t revision;
 	GArray *renamed;            /* uint32_t: the locations whose only frame was replaced, in turn */
 	struct ProfileIndex *index; /* private: strings and look-up tables */
@@ -142,7 +164,14 @@ typedef struct {
 #define profile_process(profile, id) PROFILE_AT(profile, processes, ProfileProcess, id)
 #define profile_thread(profile, id) PROFILE_AT(profile, threads, ProfileThread, id)
 #define profile_wait(profile, id) PROFILE_AT(profile, waits, ProfileWait, id)
+#define profile_hold(profile, id) PROFILE_AT(profile, holds, ProfileHold, id)
 #define profile_sample(profile, id) PROFILE_AT(profile, samples, ProfileSample, id)
+
+/* The best name that its object has. */
+static inline const char *profile_wait_name(const ProfileWait *wait)
+{
+	return *wait->symbol ? wait->symbol : wait->object;
+}
 
 Profile *profile_new(void);
 void profile_free(Profile *profile);
@@ -156,6 +185,7 @@ const char *profile_string(Profile *profile, const char *text);
 uint32_t profile_add_module(Profile *profile, const char *path, const char *build_id);
 uint32_t profile_add_process(Profile *profile, int32_t pid, const char *name, const char *command);
 uint32_t profile_add_thread(Profile *profile, uint32_t process, int32_t tid, const char *name);
+uint32_t profile_add_wait(Profile *profile, const ProfileWait *wait);
 
 /* These return the id of an equal entry, adding it if there is none. */
 uint32_t profile_intern_file(Profile *profile, const char *path);
@@ -163,6 +193,7 @@ uint32_t profile_intern_function(Profile *profile, const ProfileFunction *functi
 uint32_t profile_intern_location(Profile *profile, uint32_t module, uint64_t address);
 uint32_t profile_intern_stack(Profile *profile, uint32_t parent, uint32_t location);
 uint32_t profile_intern_wait(Profile *profile, const char *call, const char *object);
+uint32_t profile_intern_hold(Profile *profile, uint32_t rest, uint32_t wait);
 
 /* Once for each location, in the order of their ids, with at least one frame. */
 void profile_name_location(Profile *profile, uint32_t location, const ProfileFrame *frames,

@@ -212,7 +212,24 @@ static void load_thread(Loader *loader)
 
 static void load_wait(Loader *loader)
 {
-	expect_id(loader, profile_intern_wait(loader->profile, text(loader, 1), text(loader, 2)));
+	ProfileWait wait = { text(loader, 1), text(loader, 2), text(loader, 3),
+		                 (int32_t)integer(loader, 4, 0, INT32_MAX),
+		                 (WaitRole)integer(loader, 5, 0, ROLE_COUNT - 1) };
+
+	if (loader->id != NO_WAIT)
+		profile_add_wait(loader->profile, &wait);
+}
+
+static void load_hold(Loader *loader)
+{
+	enum { HELD_MOST = 64 }; /* every sample's list is walked */
+	Profile *profile = loader->profile;
+	uint32_t rest = id_in(loader, 1, profile->holds), wait = id_in(loader, 2, profile->waits);
+	int length = 1;
+
+	for (uint32_t id = rest; id != NO_HOLD; id = profile_hold(profile, id)->rest, length++)
+		loader->valid &= profile_hold(profile, id)->wait != wait && length < HELD_MOST;
+	expect_id(loader, profile_intern_hold(profile, rest, wait));
 }
 
 static void load_sample(Loader *loader)
@@ -228,6 +245,7 @@ static void load_sample(Loader *loader)
 		.wait = id_in(loader, 7, profile->waits),
 		.state = (ThreadState)integer(loader, 8, 0, STATE_COUNT - 1),
 		.woke = integer(loader, 9, 0, 1),
+		.holds = id_in(loader, 10, profile->holds),
 	};
 
 	loader->valid &= sample.stack != STACK_EMPTY;
@@ -241,7 +259,8 @@ static void (*const row_loaders[TABLE_COUNT])(Loader *) = {
 	[TABLE_CODE] = load_code,         [TABLE_LOCATIONS] = load_location,
 	[TABLE_FRAMES] = load_frame,      [TABLE_STACKS] = load_stack,
 	[TABLE_PROCESSES] = load_process, [TABLE_THREADS] = load_thread,
-	[TABLE_WAITS] = load_wait,        [TABLE_SAMPLES] = load_sample,
+	[TABLE_WAITS] = load_wait,        [TABLE_HOLDS] = load_hold,
+	[TABLE_SAMPLES] = load_sample,
 };
 
 /* An SQL function that is true for an invalid row. Being handed each row's values this way takes

@@ -22,11 +22,14 @@ const SchemaTable schema_tables[TABLE_COUNT] = {
 	[TABLE_STACKS] = { "stacks", { ID, "parent INTEGER", "location INTEGER" } },
 	[TABLE_PROCESSES] = { "processes", { ID, "pid INTEGER", "name TEXT", "command TEXT" } },
 	[TABLE_THREADS] = { "threads", { ID, "process INTEGER", "tid INTEGER", "name TEXT" } },
-	[TABLE_WAITS] = { "waits", { ID, "call TEXT", "object TEXT" } },
+	[TABLE_WAITS] = { "waits",
+	                  { ID, "call TEXT", "object TEXT", "symbol TEXT", "pid INTEGER",
+	                    "role INTEGER" } },
+	[TABLE_HOLDS] = { "holds", { ID, "rest INTEGER", "wait INTEGER" } },
 	[TABLE_SAMPLES] = { "samples",
 	                    { ID, "time_ns INTEGER", "wall_ns INTEGER", "cpu_ns INTEGER",
 	                      "count INTEGER", "thread INTEGER", "stack INTEGER", "wait INTEGER",
-	                      "state INTEGER", "woke INTEGER" } },
+	                      "state INTEGER", "woke INTEGER", "holds INTEGER" } },
 };
 
 #define COUNTER(name) #name, offsetof(Profile, counters.name)

@@ -25,8 +25,8 @@ typedef struct {
 	uint32_t named_locations;
 	uint32_t renamed_locations;
 	int64_t sample_rows;
-	GArray *modules, *processes, *threads; /* as saved, since their names can change */
-	GArray *tails;                         /* by thread */
+	GArray *modules, *processes, *threads, *waits; /* as saved, since their names can change */
+	GArray *tails;                                 /* by thread */
 } Progress;
 
 struct ProfileWriter {
@@ -46,6 +46,7 @@ static Progress progress_copy(const Progress *progress)
 	copy.modules = g_array_copy(progress->modules);
 	copy.processes = g_array_copy(progress->processes);
 	copy.threads = g_array_copy(progress->threads);
+	copy.waits = g_array_copy(progress->waits);
 	copy.tails = g_array_copy(progress->tails);
 	return copy;
 }
@@ -55,6 +56,7 @@ static void progress_clear(Progress *progress)
 	g_array_unref(progress->modules);
 	g_array_unref(progress->processes);
 	g_array_unref(progress->threads);
+	g_array_unref(progress->waits);
 	g_array_unref(progress->tails);
 }
 
@@ -168,6 +170,12 @@ static void save_changeable(ProfileWriter *writer, const Profile *profile)
 			put(writer, TABLE_THREADS, "uuis", id, thread->process, (int64_t)thread->tid,
 			    thread->name);
 	}
+	for (uint32_t id = 0; id < profile->waits->len; id++) {
+		const ProfileWait *wait = profile_wait(profile, id);
+		if (take_change(writer->progress.waits, profile->waits, id))
+			put(writer, TABLE_WAITS, "usssiu", id, wait->call, wait->object, wait->symbol,
+			    (int64_t)wait->pid, (uint32_t)wait->role);
+	}
 }
 
 static void save_symbols(ProfileWriter *writer, const Profile *profile)
@@ -220,9 +228,9 @@ static void save_places(ProfileWriter *writer, const Profile *profile)
 		const ProfileStack *stack = profile_stack(profile, id);
 		put(writer, TABLE_STACKS, "uuu", id, stack->parent, stack->location);
 	}
-	FOR_UNSAVED(id, writer, TABLE_WAITS, profile->waits) {
-		const ProfileWait *wait = profile_wait(profile, id);
-		put(writer, TABLE_WAITS, "uss", id, wait->call, wait->object);
+	FOR_UNSAVED(id, writer, TABLE_HOLDS, profile->holds) {
+		const ProfileHold *hold = profile_hold(profile, id);
+		put(writer, TABLE_HOLDS, "uuu", id, hold->rest, hold->wait);
 	}
 }
 
@@ -230,16 +238,16 @@ static void write_tail(ProfileWriter *writer, Tail *tail)
 {
 	const ProfileSample *sample = &tail->sample;
 
-	put(writer, TABLE_SAMPLES, "iiiiuuuuuu", tail->id, sample->time_ns, sample->wall_ns,
+	put(writer, TABLE_SAMPLES, "iiiiuuuuuuu", tail->id, sample->time_ns, sample->wall_ns,
 	    sample->cpu_ns, sample->count, sample->thread, sample->stack, sample->wait,
-	    (uint32_t)sample->state, (uint32_t)sample->woke);
+	    (uint32_t)sample->state, (uint32_t)sample->woke, sample->holds);
 	tail->unwritten = false;
 }
 
 static bool continues(const ProfileSample *last, const ProfileSample *next)
 {
 	return last->state == STATE_BLOCKED && next->state == STATE_BLOCKED && !next->woke &&
-	       last->stack == next->stack && last->wait == next->wait &&
+	       last->stack == next->stack && last->wait == next->wait && last->holds == next->holds &&
 	       last->time_ns + last->wall_ns == next->time_ns &&
 	       next->count <= UINT32_MAX - last->count;
 }
@@ -328,6 +336,7 @@ ProfileWriter *profile_writer_new(const char *path, GError **error)
 	writer->progress.modules = g_array_new(FALSE, TRUE, sizeof(ProfileModule));
 	writer->progress.processes = g_array_new(FALSE, TRUE, sizeof(ProfileProcess));
 	writer->progress.threads = g_array_new(FALSE, TRUE, sizeof(ProfileThread));
+	writer->progress.waits = g_array_new(FALSE, TRUE, sizeof(ProfileWait));
 	writer->progress.tails = g_array_new(FALSE, TRUE, sizeof(Tail));
 	if (!resolved)
 		return writer;

@@ -1,5 +1,6 @@
 #include "record/builder.h"
 
+#include "record/wait_table.h"
 #include "record/weigher.h"
 #include "unwind/unwinder.h"
 
@@ -24,6 +25,7 @@ typedef struct {
 	GArray *levels;
 	guint interned;
 	bool whole;
+	MapsSpan maps;
 	CpuAccount account;
 } Thread;
 
@@ -31,6 +33,7 @@ struct Builder {
 	Namer *namer;
 	Unwinder *unwinder;
 	Weigher *weigher;
+	WaitTable *waits;
 	GHashTable *threads; /* by tid */
 	GPtrArray *gone;     /* threads whose accounts the weigher still uses */
 
@@ -48,6 +51,7 @@ static void thread_free(void *data)
 	g_free(thread->process_name);
 	g_free(thread->command);
 	g_array_unref(thread->levels);
+	maps_span_clear(&thread->maps);
 	g_free(thread);
 }
 
@@ -58,6 +62,7 @@ Builder *builder_new(int64_t interval_ns, Namer *namer)
 	builder->namer = namer;
 	builder->unwinder = unwinder_new();
 	builder->weigher = weigher_new(interval_ns);
+	builder->waits = wait_table_new(namer);
 	builder->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
 	builder->gone = g_ptr_array_new_with_free_func(thread_free);
 	builder->modules = g_hash_table_new(NULL, NULL);
@@ -71,6 +76,7 @@ void builder_free(Builder *builder)
 		return;
 	unwinder_free(builder->unwinder);
 	weigher_free(builder->weigher);
+	wait_table_free(builder->waits);
 	g_hash_table_unref(builder->threads);
 	g_ptr_array_unref(builder->gone);
 	g_hash_table_unref(builder->modules);
@@ -86,6 +92,7 @@ void builder_unwind(Builder *builder, CaptureBatch *batch)
 			continue;
 		capture->chain = call_chain_new();
 		unwinder_walk_snapshot(builder->unwinder, capture->snapshot, capture->chain);
+		capture->chain_maps = maps_span_copy(&capture->snapshot->maps);
 		g_clear_pointer(&capture->snapshot, snapshot_free);
 
 		ChainEnd end = capture->chain->end;
@@ -109,6 +116,7 @@ void builder_begin(Builder *builder, Profile *profile, int64_t origin_ns)
 {
 	builder->profile = profile;
 	builder->origin_ns = origin_ns;
+	wait_table_begin(builder->waits, profile);
 	g_hash_table_remove_all(builder->modules);
 	g_hash_table_remove_all(builder->processes);
 	g_hash_table_foreach(builder->threads, forget_ids, NULL);
@@ -257,8 +265,11 @@ static void add_name(Builder *builder, Thread *thread, const Capture *capture)
 
 static void add_sample(Builder *builder, Thread *thread, const Capture *capture, ThreadState state)
 {
-	if (capture->chain)
+	if (capture->chain) {
 		set_stack(thread, capture->chain);
+		maps_span_clear(&thread->maps);
+		thread->maps = maps_span_copy(&capture->chain_maps);
+	}
 	ProfileSample sample = {
 		.time_ns = MAX(capture->time_ns - builder->origin_ns, 0),
 		.wall_ns = capture->wall_ns,
@@ -270,8 +281,7 @@ static void add_sample(Builder *builder, Thread *thread, const Capture *capture,
 		.woke = capture->woke,
 	};
 
-	if (capture->call)
-		sample.wait = profile_intern_wait(builder->profile, capture->call, capture->object);
+	wait_table_fill(builder->waits, capture, &thread->maps, &sample);
 	weigher_add(builder->weigher, &thread->account, &sample);
 }
 

@@ -1,15 +1,22 @@
 #include "record/namer.h"
 
+#include "record/sockets.h"
 #include "record/source.h"
+#include "trace/clock.h"
 #include "trace/preempt.h"
 
-enum { CODE_MAX_BYTES = 1 << 20 };
+enum {
+	CODE_MAX_BYTES = 1 << 20,
+	SOCKETS_SHARE = 50, /* reading their tables may take one part in this many of our time */
+};
 
 typedef struct {
-	enum { JOB_NAME, JOB_REVIEW, JOB_FINISH } kind;
+	enum { JOB_NAME, JOB_VARIABLE, JOB_SOCKET, JOB_REVIEW, JOB_FINISH } kind;
 	Profile *profile;
 	uint32_t location;
 	CodeAddress place;
+	uint32_t wait;
+	pid_t pid;
 } Job;
 
 struct Namer {
@@ -18,6 +25,8 @@ struct Namer {
 	GAsyncQueue *finished;
 	Symbolizer *symbolizer;
 	const SourceMap *source_map;
+	GArray *sockets; /* the Job of each that is yet to be looked up */
+	int64_t sockets_allowed_ns;
 	/* What the current profile already has. */
 	GHashTable *files;    /* path to id */
 	GArray *provisional;  /* the Job of each location in generated code */
@@ -108,6 +117,35 @@ static void describe_module(Namer *namer, const Job *job)
 	g_mutex_unlock(namer->lock);
 }
 
+static void name_wait(Namer *namer, const Job *job, const char *symbol)
+{
+	if (!symbol)
+		return;
+	g_mutex_lock(namer->lock);
+	profile_wait(job->profile, job->wait)->symbol = profile_string(job->profile, symbol);
+	job->profile->revision++;
+	g_mutex_unlock(namer->lock);
+}
+
+static void name_sockets(Namer *namer)
+{
+	if (namer->sockets->len == 0 || clock_now() < namer->sockets_allowed_ns)
+		return;
+	int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	g_autoptr(Sockets) sockets = sockets_new();
+
+	for (guint i = 0; i < namer->sockets->len; i++) {
+		const Job *job = &g_array_index(namer->sockets, Job, i);
+		g_mutex_lock(namer->lock);
+		const char *name = profile_wait(job->profile, job->wait)->object;
+		g_mutex_unlock(namer->lock);
+		name_wait(namer, job, sockets_describe(sockets, job->pid, name));
+	}
+	g_array_set_size(namer->sockets, 0);
+	namer->sockets_allowed_ns =
+	    clock_now() + (clock_read(CLOCK_THREAD_CPUTIME_ID) - began) * SOCKETS_SHARE;
+}
+
 /* Returns whether the location is still worth asking about. */
 static bool review_location(Namer *namer, const Job *job)
 {
@@ -133,6 +171,7 @@ static bool review_location(Namer *namer, const Job *job)
 
 static void review(Namer *namer)
 {
+	name_sockets(namer);
 	for (guint i = namer->provisional->len; i-- > 0;)
 		if (!review_location(namer, &g_array_index(namer->provisional, Job, i)))
 			g_array_remove_index_fast(namer->provisional, i);
@@ -143,6 +182,7 @@ static void finish(Namer *namer)
 {
 	const Module *advised = NULL;
 
+	namer->sockets_allowed_ns = 0;
 	review(namer);
 	for (guint i = 0; i < namer->provisional->len; i++) {
 		const Job *job = &g_array_index(namer->provisional, Job, i);
@@ -173,6 +213,11 @@ static void run_job(void *data, void *context)
 		review(namer);
 	} else if (job->kind == JOB_FINISH) {
 		finish(namer);
+	} else if (job->kind == JOB_VARIABLE) {
+		name_wait(namer, job, symbolizer_variable(namer->symbolizer, job->place));
+	} else if (job->kind == JOB_SOCKET) {
+		g_array_append_vals(namer->sockets, job, 1);
+		name_sockets(namer);
 	} else {
 		if (name_location(namer, job))
 			g_array_append_vals(namer->provisional, job, 1);
@@ -191,6 +236,7 @@ Namer *namer_new(const RecordOptions *options, GMutex *lock)
 	namer->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	namer->code = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	namer->provisional = g_array_new(FALSE, FALSE, sizeof(Job));
+	namer->sockets = g_array_new(FALSE, FALSE, sizeof(Job));
 	namer->outdated = g_hash_table_new(NULL, NULL);
 	namer->thread = g_thread_pool_new(run_job, namer, 1, TRUE, NULL);
 	return namer;
@@ -207,6 +253,7 @@ void namer_free(Namer *namer)
 	g_hash_table_unref(namer->code);
 	g_hash_table_unref(namer->outdated);
 	g_array_unref(namer->provisional);
+	g_array_unref(namer->sockets);
 	g_free(namer);
 }
 
@@ -217,7 +264,17 @@ static void push(Namer *namer, Job job)
 
 void namer_add(Namer *namer, Profile *profile, uint32_t location, CodeAddress place)
 {
-	push(namer, (Job){ JOB_NAME, profile, location, place });
+	push(namer, (Job){ JOB_NAME, profile, location, .place = place });
+}
+
+void namer_add_variable(Namer *namer, Profile *profile, uint32_t wait, CodeAddress place)
+{
+	push(namer, (Job){ JOB_VARIABLE, profile, .place = place, .wait = wait });
+}
+
+void namer_add_socket(Namer *namer, Profile *profile, uint32_t wait, pid_t pid)
+{
+	push(namer, (Job){ JOB_SOCKET, profile, .wait = wait, .pid = pid });
 }
 
 void namer_review(Namer *namer)

@@ -14,6 +14,10 @@ void namer_free(Namer *namer);
 /* Asks for the names of a new location. Call namer_finish before passing another profile. */
 void namer_add(Namer *namer, Profile *profile, uint32_t location, CodeAddress place);
 
+/* These ask for the symbol of a new wait: a futex in a module, or a socket of a process. */
+void namer_add_variable(Namer *namer, Profile *profile, uint32_t wait, CodeAddress place);
+void namer_add_socket(Namer *namer, Profile *profile, uint32_t wait, pid_t pid);
+
 /* Asks again for the names of generated code, which may have come late or been replaced. */
 void namer_review(Namer *namer);
 

@@ -7,6 +7,7 @@
 #include "symbols/go_symbols.h"
 #include "symbols/plt.h"
 #include "symbols/symbol_table.h"
+#include "symbols/variables.h"
 
 struct ModuleSymbols {
 	Module *module;
@@ -17,6 +18,7 @@ struct ModuleSymbols {
 	DebugInfo *dwarf; /* may be NULL */
 	SymbolTable *table;
 	Plt *plt;
+	Variables *variables;   /* NULL until one is asked for */
 	const char *full_table; /* which one was found, or NULL */
 	bool has_dynamic;
 	bool dwarf_unreadable;
@@ -25,6 +27,7 @@ struct ModuleSymbols {
 	GArray *debug_frames; /* what follows holds the latest results */
 	GArray *frames;
 	GPtrArray *names;
+	char *variable;
 	char *advice;
 	char *warning;
 };
@@ -95,11 +98,13 @@ void module_symbols_free(ModuleSymbols *symbols)
 {
 	if (!symbols)
 		return;
+	g_free(symbols->variable);
 	g_free(symbols->advice);
 	g_free(symbols->warning);
 	g_ptr_array_unref(symbols->names);
 	g_array_unref(symbols->frames);
 	g_array_unref(symbols->debug_frames);
+	variables_free(symbols->variables);
 	plt_free(symbols->plt);
 	symbol_table_free(symbols->table);
 	debug_info_free(symbols->dwarf);
@@ -228,6 +233,17 @@ Symbol module_symbols_resolve(ModuleSymbols *symbols, uint64_t address)
 		name_from_unwind_table(symbols, address, real, &result);
 	}
 	return result;
+}
+
+const char *module_symbols_variable(ModuleSymbols *symbols, uint64_t address)
+{
+	if (symbols->trust == TRUST_NOTHING)
+		return NULL;
+	if (!symbols->variables)
+		symbols->variables = variables_new(symbols->module->elf, symbols->debug_file.elf);
+	g_free(symbols->variable);
+	symbols->variable = variables_describe(symbols->variables, address);
+	return symbols->variable;
 }
 
 static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)

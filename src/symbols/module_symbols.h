@@ -15,6 +15,7 @@ void module_symbols_free(ModuleSymbols *symbols);
 /* Results stay valid until the next call of the same function. */
 Symbol module_symbols_resolve(ModuleSymbols *symbols, uint64_t address);
 SymbolStatus module_symbols_status(ModuleSymbols *symbols);
+const char *module_symbols_variable(ModuleSymbols *symbols, uint64_t address); /* may be NULL */
 
 /* module+0xSTART */
 char *unnamed_code_label(const Module *module, uint64_t start);

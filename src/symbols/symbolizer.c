@@ -161,3 +161,14 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 			return status;
 	return module_symbols_status(state->local);
 }
+
+const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place)
+{
+	ModuleState *state = state_of(symbolizer, place.module);
+	const char *name = NULL;
+
+	for (; uses_worker(symbolizer, state); bury_worker(symbolizer, state))
+		if (worker_variable(symbolizer->worker, place.module, state->trust, place.address, &name))
+			return name;
+	return module_symbols_variable(state->local, place.address);
+}

@@ -44,3 +44,7 @@ void symbolizer_free(Symbolizer *symbolizer);
  * stay valid until the next call of either. */
 Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place);
 SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module);
+
+/* The variable at a place in a module's ELF file, as `name` or `name+0xOFFSET`; NULL if there is
+ * none. Valid until the next call of any of these functions. */
+const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place);

@@ -154,3 +154,15 @@ bool worker_status(Worker *worker, Module *module, Trust trust, SymbolStatus *st
 	begin_request(worker, REQUEST_STATUS, module);
 	return exchange(worker) && message_take_status(&worker->message, status);
 }
+
+bool worker_variable(Worker *worker, Module *module, Trust trust, uint64_t address,
+                     const char **name)
+{
+	if (!ensure_open(worker, module, trust))
+		return false;
+	message_put_number(begin_request(worker, REQUEST_VARIABLE, module), address);
+	if (!exchange(worker))
+		return false;
+	*name = message_take_string(&worker->message);
+	return !worker->message.reader.overrun;
+}

@@ -19,3 +19,5 @@ bool worker_stop(Worker *worker);
  * not change during a worker's life. Results stay valid until the next call. */
 bool worker_resolve(Worker *worker, Module *module, Trust trust, uint64_t address, Symbol *symbol);
 bool worker_status(Worker *worker, Module *module, Trust trust, SymbolStatus *status);
+bool worker_variable(Worker *worker, Module *module, Trust trust, uint64_t address,
+                     const char **name);

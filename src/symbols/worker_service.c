@@ -78,6 +78,9 @@ static bool answer(GHashTable *modules, Message *request, Message *reply)
 	} else if (kind == REQUEST_STATUS) {
 		SymbolStatus status = module_symbols_status(opened->symbols);
 		message_put_status(reply, &status);
+	} else if (kind == REQUEST_VARIABLE) {
+		message_put_string(reply,
+		                   module_symbols_variable(opened->symbols, message_take_number(request)));
 	}
 	return true;
 }

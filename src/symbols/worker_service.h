@@ -7,6 +7,7 @@ typedef enum {
 	REQUEST_OPEN,    /* kind, trust, path, debug directories; with the file and the root */
 	REQUEST_RESOLVE, /* address */
 	REQUEST_STATUS,
+	REQUEST_VARIABLE, /* address */
 } Request;
 
 /* Answers requests until the socket is closed. It changes limits of the whole process. */

@@ -7,7 +7,7 @@ static void capture_clear(void *entry)
 	g_atomic_rc_box_release(capture->thread);
 	snapshot_free(capture->snapshot);
 	call_chain_free(capture->chain);
-	maps_unref(capture->chain_maps);
+	maps_span_clear(&capture->chain_maps);
 	g_free(capture->object);
 	g_free(capture->name);
 	g_free(capture->process_name);

@@ -23,6 +23,15 @@ typedef enum {
 	CAPTURE_RELEASE, /* tracing ends, and the thread runs on */
 } CaptureKind;
 
+typedef enum { USE_UNKNOWN, USE_MUTEX, USE_JOIN } FutexUse;
+
+enum { HOLDS_MOST = 4 };
+
+/* The mutexes that a thread holds while others sleep on them. */
+typedef struct {
+	uint64_t futexes[HOLDS_MOST]; /* their addresses, then zeros */
+} Holds;
+
 typedef struct {
 	CaptureKind kind;
 	TracedThread *thread;
@@ -36,9 +45,11 @@ typedef struct {
 	bool woke;            /* it is blocked in another wait than at its last sample */
 	Snapshot *snapshot;
 	CallChain *chain;
-	Maps *chain_maps; /* what the chain was found with */
-	const char *call; /* not owned; NULL outside the kernel */
+	MapsSpan chain_maps; /* what the chain was found with */
+	const char *call;    /* not owned; NULL outside the kernel */
 	char *object;
+	FutexUse futex_use;
+	Holds holds;
 
 	/* CAPTURE_NAME. Start times tell apart the holders of a reused id. */
 	char *name;

@@ -57,6 +57,8 @@ void outbox_add_sleep(Session *session, Tracee *tracee)
 		.count = (uint32_t)ticks,
 		.call = tracee->call,
 		.object = g_strdup(tracee->object),
+		.futex_use = tracee->futex_use,
+		.holds = tracee->holds,
 	};
 
 	outbox_add_sample(session, tracee, sample, tracee->seen);
@@ -98,13 +100,20 @@ static void check_chain(CallChain *chain, const MapsSpan *span)
 	}
 }
 
+static MapsSpan *maps_of(Capture *capture)
+{
+	return capture->snapshot ? &capture->snapshot->maps : &capture->chain_maps;
+}
+
 static void close_span(CaptureBatch *batch, const MapsSpan *span)
 {
 	for (guint i = 0; i < batch->captures->len; i++) {
 		Capture *capture = &g_array_index(batch->captures, Capture, i);
-		if (capture->snapshot && capture->snapshot->maps.before == span->before)
-			capture->snapshot->maps.after = maps_ref(span->after);
-		else if (capture->chain_maps == span->before)
+		MapsSpan *used = maps_of(capture);
+		if (used->before != span->before)
+			continue;
+		used->after = maps_ref(span->after);
+		if (capture->chain)
 			check_chain(capture->chain, span);
 	}
 }
@@ -148,8 +157,8 @@ static void read_sampled_maps(Session *session)
 	const GArray *captures = session->batch->captures;
 
 	for (guint i = 0; i < captures->len; i++) {
-		const Capture *capture = &g_array_index(captures, Capture, i);
-		const Maps *used = capture->snapshot ? capture->snapshot->maps.before : capture->chain_maps;
+		Capture *capture = &g_array_index(captures, Capture, i);
+		const Maps *used = maps_of(capture)->before;
 		Process *process =
 		    g_hash_table_lookup(session->processes, GINT_TO_POINTER(capture->thread->pid));
 		if (used && process && process->maps == used)

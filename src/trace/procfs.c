@@ -190,6 +190,20 @@ bool procfs_signal_is_caught(pid_t tid, int number)
 	return (uint64_t)status_field(tid, "SigCgt", 16) >> (number - 1) & 1;
 }
 
+pid_t procfs_own_tid(pid_t tid)
+{
+	enum { NAMESPACES_MOST = 33 };
+	static const char label[] = "\nNSpid:";
+	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/status", tid), NULL);
+	const char *found = text ? strstr(text, label) : NULL;
+	uint64_t ids[NAMESPACES_MOST];
+	size_t count = found ? parse_numbers(found + strlen(label), 10, ids, NAMESPACES_MOST) : 0;
+
+	if (count == 0) /* a kernel without namespaces has no such field */
+		return text ? tid : -1;
+	return (pid_t)ids[count - 1];
+}
+
 bool procfs_is_init(pid_t tid)
 {
 	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/status", tid), NULL);

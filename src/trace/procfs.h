@@ -65,6 +65,9 @@ int64_t procfs_status_number(pid_t tid, const char *field);
 
 bool procfs_signal_is_caught(pid_t tid, int number);
 
+/* Its id in its own pid namespace; -1 if unknown. */
+pid_t procfs_own_tid(pid_t tid);
+
 /* Whether its process is the first of a pid namespace. */
 bool procfs_is_init(pid_t tid);
 

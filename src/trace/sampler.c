@@ -3,6 +3,7 @@
 #include "arch/syscalls.h"
 #include "trace/calls.h"
 #include "trace/events.h"
+#include "trace/mutexes.h"
 #include "trace/outbox.h"
 #include "trace/stack.h"
 
@@ -34,7 +35,8 @@ static bool has_left_wait(const Tracee *tracee, const SleepPoint *point, const S
 	return !is_same_place(tracee, point) || stats->arrivals > tracee->wait_arrivals;
 }
 
-static void note_wait(Tracee *tracee, const SleepPoint *point, const SchedStats *stats)
+static void note_wait(Session *session, Tracee *tracee, const SleepPoint *point,
+                      const SchedStats *stats)
 {
 	int64_t number = point->call.number;
 
@@ -42,6 +44,8 @@ static void note_wait(Tracee *tracee, const SleepPoint *point, const SchedStats 
 		g_free(tracee->object);
 		tracee->object = tracee->group_stopped ? NULL : call_object(tracee->tid, &point->call);
 		tracee->call = number >= 0 ? syscall_name(number) : "(page fault)";
+		tracee->futex_use =
+		    tracee->group_stopped ? USE_UNKNOWN : mutexes_note_wait(session, tracee, &point->call);
 	}
 	if (tracee->group_stopped)
 		tracee->call = "(stopped)";
@@ -60,6 +64,8 @@ static void add_in_wait(Session *session, Tracee *tracee, Capture sample, Mark u
 	sample.count = MAX(sample.count, 1);
 	sample.call = tracee->call;
 	sample.object = g_strdup(tracee->object);
+	sample.futex_use = tracee->futex_use;
+	sample.holds = tracee->holds;
 	outbox_add_sample(session, tracee, sample, until);
 }
 
@@ -114,6 +120,7 @@ static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *poin
 	Snapshot *snapshot = stack_take_asleep(session, tracee, point);
 	bool writes = syscall_facts(point->call.number)->counted_write;
 	int64_t writes_finished = writes ? procfs_writes_finished(&tracee->files) : -1;
+	Holds holds = mutexes_held_by(session, tracee);
 	SchedStats after;
 	if (!procfs_sched_stats(&tracee->files, &after) || after.arrivals != stats->arrivals) {
 		snapshot_free(snapshot);
@@ -126,7 +133,8 @@ static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *poin
 		tracee->active = session->schedule.now;
 	Capture first = { CAPTURE_BLOCKED, .snapshot = snapshot,
 		              .woke = has_left_wait(tracee, point, &after) };
-	note_wait(tracee, point, &after);
+	note_wait(session, tracee, point, &after);
+	tracee->holds = holds;
 	first.wait_serial = tracee->wait_serial;
 	tracee->writes_finished = writes_finished;
 	add_in_wait(session, tracee, first, session->schedule.now);
@@ -272,6 +280,7 @@ void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *regis
 		g_array_append_val(sample->capture.chain->frames, nowhere);
 		return;
 	}
+	sample->capture.holds = mutexes_held_by(session, tracee);
 	stack_take_held(session, tracee, &sample->registers, &sample->capture);
 	session->longest_copy_ns = MAX(session->longest_copy_ns, clock_now() - sample->stopped_ns);
 }
@@ -322,6 +331,7 @@ static void finish_runnable(Session *session, Tracee *tracee, const Syscall *cal
 		.kind = mostly_waited ? CAPTURE_RUNNABLE : CAPTURE_RUNNING,
 		.count = (uint32_t)(tracee->seen.ticks - asked->first.ticks),
 		.call = first->call,
+		.holds = first->holds,
 	};
 	rest.object = rest.count > 0 ? g_strdup(first->object) : NULL;
 	first->wall_ns = tracee->owed_ns;
@@ -345,7 +355,8 @@ void sampler_finish(Session *session, Tracee *tracee, const KernelRegisters *reg
 	if (tracee->request.was_asleep || still_waiting) {
 		tracee->wait_arrivals++; /* it had to run to stop, */
 		sample->capture.woke = has_left_wait(tracee, &point, &sample->stats);
-		note_wait(tracee, &point, &sample->stats);
+		note_wait(session, tracee, &point, &sample->stats);
+		tracee->holds = sample->capture.holds;
 		tracee->wait_arrivals++; /* and has to again, to go back to sleep */
 		sample->capture.kind = CAPTURE_BLOCKED;
 		sample->capture.count = (uint32_t)(tracee->seen.ticks - tracee->request.first.ticks + 1);

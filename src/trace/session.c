@@ -2,6 +2,7 @@
 
 #include <sys/ptrace.h>
 
+#include "trace/mutexes.h"
 #include "trace/outbox.h"
 #include "trace/restart.h"
 
@@ -54,6 +55,7 @@ void session_reset_process(Session *session, Process *process)
 {
 	g_clear_pointer(&process->name, g_free);
 	g_clear_pointer(&process->maps, maps_unref);
+	mutexes_forget(session, process);
 	session->code_changed_ns = clock_now();
 }
 
@@ -72,6 +74,7 @@ static Process *process_for(Session *session, pid_t pid)
 static void process_remove(Session *session, Process *process)
 {
 	g_hash_table_remove(session->processes, GINT_TO_POINTER(process->pid));
+	mutexes_forget(session, process);
 	maps_unref(process->maps);
 	g_free(process->name);
 	g_free(process->command);

@@ -38,6 +38,7 @@ typedef struct {
 	TracedThread *thread;
 	Process *process;
 	pid_t tid;
+	pid_t own_tid; /* in its own pid namespace; 0 until it is needed */
 	ThreadFiles files;
 	GList process_link;
 
@@ -67,6 +68,8 @@ typedef struct {
 	SleepPoint sleep;
 	const char *call;
 	char *object;
+	FutexUse futex_use;
+	Holds holds;
 	uint32_t wait_serial;
 	int64_t asleep_since_ns;
 	SchedStats asleep_stats; /* as of then */
@@ -99,6 +102,7 @@ typedef struct {
 	GQueue dozing;         /* likewise, but they have woken before, and so come first */
 	GQueue requests;
 	GPtrArray *restarts; /* tracees with an active Restart */
+	GPtrArray *mutexes;  /* those that lately had waiters; mutexes.h explains */
 	int fd_limit;
 	int signal_fd;
 	bool scan_wanted; /* a SIGCHLD came since all tracees were last asked for events */

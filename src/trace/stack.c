@@ -63,7 +63,7 @@ static void unwind_live(Session *session, Tracee *tracee, Capture *sample)
 	if (chain->end != CHAIN_WHOLE && clock_now() - session->code_changed_ns < SECOND &&
 	    outbox_refresh_maps(session, tracee))
 		options->unwind(options->context, tracee->tid, &(MapsSpan){ process->maps, NULL }, chain);
-	sample->chain_maps = maps_ref(process->maps);
+	sample->chain_maps.before = maps_ref(process->maps);
 }
 
 void stack_prepare(const Tracee *tracee)

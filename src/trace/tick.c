@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "trace/events.h"
+#include "trace/mutexes.h"
 #include "trace/outbox.h"
 #include "trace/sampler.h"
 #include "trace/stack.h"
@@ -206,6 +207,7 @@ void tick_run(Session *session)
 	visit_dormant(session, &tick);
 	if (session->holding)
 		finish_stop_all(session);
+	mutexes_review(session);
 
 	/* Time for which a thread is held counts extra, unless the user asked for that. */
 	int64_t cost_ns = session->cost_ns + clock_read(CLOCK_THREAD_CPUTIME_ID) - began;

@@ -9,6 +9,7 @@
 
 #include "trace/attach.h"
 #include "trace/events.h"
+#include "trace/mutexes.h"
 #include "trace/outbox.h"
 #include "trace/restart.h"
 #include "trace/tick.h"
@@ -57,6 +58,7 @@ static void session_init(Session *session, Tracer *tracer)
 		.tracees = g_hash_table_new(NULL, NULL),
 		.processes = g_hash_table_new(NULL, NULL),
 		.restarts = g_ptr_array_new(),
+		.mutexes = mutexes_new(),
 		.round = tick_round_new(),
 		.fd_limit = fd_limit(),
 		.signal_fd = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK),
@@ -74,6 +76,7 @@ static void session_clear(Session *session)
 	close(session->signal_fd);
 	g_array_unref(session->round);
 	g_ptr_array_unref(session->restarts);
+	g_ptr_array_unref(session->mutexes);
 	g_hash_table_unref(session->processes);
 	g_hash_table_unref(session->tracees);
 }

@@ -107,14 +107,23 @@ static void add_thread(Profile *profile, const json_t *row)
 
 static void add_wait(Profile *profile, const json_t *row)
 {
-	profile_intern_wait(profile, text_at(profile, row, 1), text_at(profile, row, 2));
+	profile_add_wait(profile, &(ProfileWait){ text_at(profile, row, 1), text_at(profile, row, 2),
+	                                          text_at(profile, row, 3), (int32_t)integer_at(row, 4),
+	                                          id_at(row, 5) });
+}
+
+static void add_hold(Profile *profile, const json_t *row)
+{
+	profile_intern_hold(profile, id_at(row, 1), id_at(row, 2));
 }
 
 static void add_sample(Profile *profile, const json_t *row)
 {
-	ProfileSample sample = { integer_at(row, 1), integer_at(row, 2), integer_at(row, 3),
-		                     id_at(row, 4),      id_at(row, 5),      id_at(row, 6),
-		                     id_at(row, 7),      id_at(row, 8),      id_at(row, 9) };
+	ProfileSample sample = { integer_at(row, 1), integer_at(row, 2),
+		                     integer_at(row, 3), id_at(row, 4),
+		                     id_at(row, 5),      id_at(row, 6),
+		                     id_at(row, 7),      (ThreadState)id_at(row, 8),
+		                     id_at(row, 9),      id_at(row, 10) };
 
 	g_array_append_val(profile->samples, sample);
 }
@@ -126,7 +135,7 @@ static const struct {
 	{ "set", set_field },   { "note", add_note },         { "module", add_module },
 	{ "file", add_file },   { "function", add_function }, { "location", add_location },
 	{ "stack", add_stack }, { "process", add_process },   { "thread", add_thread },
-	{ "wait", add_wait },   { "sample", add_sample },
+	{ "wait", add_wait },   { "hold", add_hold },         { "sample", add_sample },
 };
 
 int main(int argc, char **argv)

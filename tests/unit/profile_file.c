@@ -53,15 +53,18 @@ static char *describe(const Profile *profile)
 	EACH(ProfileThread, t, profile->threads)
 		g_string_append_printf(text, "%u %d %s\n", t->process, t->tid, t->name);
 	EACH(ProfileWait, w, profile->waits)
-		g_string_append_printf(text, "%s %s\n", w->call, w->object);
+		g_string_append_printf(text, "%s %s %s %d %u\n", w->call, w->object, w->symbol, w->pid,
+		                       w->role);
+	EACH(ProfileHold, h, profile->holds)
+		g_string_append_printf(text, "%u %u\n", h->rest, h->wait);
 	EACH(ProfileFrame, f, profile->frames)
 		g_string_append_printf(text, "%u %u %u\n", f->function, f->file, f->line);
 	EACH(ProfileStack, s, profile->stacks)
 		g_string_append_printf(text, "%u %u\n", s->parent, s->location);
 	EACH(ProfileSample, s, profile->samples)
-		g_string_append_printf(text, "%ld %ld %ld %u %u %u %u %u %d\n", s->time_ns, s->wall_ns,
-		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state,
-		                       s->woke);
+		g_string_append_printf(text, "%ld %ld %ld %u %u %u %u %u %d %u\n", s->time_ns, s->wall_ns,
+		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state, s->woke,
+		                       s->holds);
 	return g_string_free(text, FALSE);
 }
 

@@ -20,6 +20,10 @@ static inline void grow_symbols(Profile *profile, GRand *rand)
 		profile_file(profile, file)->text = g_bytes_ref(bytes);
 	profile_file(profile, file)->stale = pick(rand, 2);
 	profile_intern_wait(profile, "read", name);
+	uint32_t mutex = profile_add_wait(profile, &(ProfileWait){ FUTEX_CALL, "0x10", .pid = 7 });
+	profile_intern_hold(profile, pick(rand, profile->holds->len), mutex);
+	profile_wait(profile, mutex)->role = ROLE_MUTEX;
+	profile_wait(profile, 1 + pick(rand, mutex))->symbol = profile_string(profile, name);
 	profile_add_note(profile, name);
 	for (int i = 0; i < 3; i++) {
 		g_snprintf(name, sizeof name, "f%u", profile->functions->len);
@@ -67,7 +71,8 @@ static inline void random_profile_grow(Profile *profile, GRand *rand)
 			.thread = pick(rand, profile->threads->len),
 			.stack = 1 + pick(rand, profile->stacks->len - 1),
 			.wait = pick(rand, profile->waits->len),
-			.state = pick(rand, STATE_COUNT),
+			.state = (ThreadState)pick(rand, STATE_COUNT),
+			.holds = pick(rand, profile->holds->len),
 		};
 		sample.cpu_ns = sample.state == STATE_RUNNING ? 1 + pick(rand, 1000) : 0;
 		sample.woke = sample.state == STATE_BLOCKED && sample.count % 2;

@@ -1,0 +1,28 @@
+/* What C libraries ask of the futex call, and how they lay out a pthread_mutex_t. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "arch/registers.h"
+
+typedef enum { LAYOUT_GLIBC, LAYOUT_MUSL, LAYOUT_COUNT } MutexLayout;
+
+enum { OWNER_UNRECORDED = -1 };
+
+typedef struct {
+	uint32_t word[10];
+} MutexImage;
+
+/* Whether this is a wait of the sort that a mutex makes. Other locks make the same. */
+bool futex_may_await_mutex(const Syscall *call);
+
+/* The id of the thread whose end this call awaits, if it is a join and there is such a thread;
+ * 0 if it cannot be a join. */
+pid_t futex_joined_thread(const Syscall *call);
+
+/* Where the mutex begins that has its futex at this address. */
+uint64_t mutex_start(MutexLayout layout, uint64_t futex);
+
+/* The holder's id in its own pid namespace; 0 unless this looks like a locked mutex.
+ * OWNER_UNRECORDED for musl's default type while it has waiters. */
+pid_t mutex_owner(MutexLayout layout, const MutexImage *image);

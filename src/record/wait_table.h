@@ -1,0 +1,17 @@
+/* Gives the calls in captures, and the mutexes that they hold, their entries in a profile. */
+#pragma once
+
+#include "record/namer.h"
+#include "trace/capture.h"
+
+typedef struct WaitTable WaitTable;
+
+WaitTable *wait_table_new(Namer *namer);
+void wait_table_free(WaitTable *table);
+
+/* Directs what follows to `profile`. */
+void wait_table_begin(WaitTable *table, Profile *profile);
+
+/* Sets the `wait` and `holds` of a sample that has its thread. `maps` are those of its stack. */
+void wait_table_fill(WaitTable *table, const Capture *capture, const MapsSpan *maps,
+                     ProfileSample *sample);
