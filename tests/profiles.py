@@ -49,10 +49,31 @@ class Builder:
         self.places[function] = module or self.app, file
         return function
 
-    def at(self, *frames):
-        """A location from (function, line) pairs: the real function, then those inlined in it."""
+    def at(self, *frames, address=None):
+        """A location from (function, line) pairs: the real function, then those inlined in it.
+
+        ADDRESS, from 0x1000 up, puts it in saved code. A caller's is the last byte of its call.
+        """
         inner_first = [(name, self.places[name][1], line) for name, line in reversed(frames)]
-        return self.intern("location", self.places[frames[0][0]][0], *inner_first)
+        return self.intern("location", self.places[frames[0][0]][0], *inner_first,
+                           *([address] if address else []))
+
+    def code(self, function, address, *spans):
+        """Saves a piece of code. A span is bytes in hexadecimal, then frames as at() takes them."""
+        data, calls, sizes = b"", [], []
+        for digits, *frames in spans:
+            call, piece = 0, bytes.fromhex(digits)
+            for (caller, line), (callee, _) in zip(frames, frames[1:]):
+                entry = (call, self.places[caller][1], line, callee)
+                calls += [entry] * (entry not in calls)
+                call = 1 + calls.index(entry)
+            inner, line = frames[-1]
+            sizes.append((len(piece), call, self.places[inner][1], line))
+            data += piece
+        self.add("code", function, address, os.fsdecode(data), calls, sizes)
+
+    def label(self, address, size, name, suffix=""):
+        self.add("label", self.app, address, size, name, suffix)
 
     def wait(self, call, name, symbol="", pid=0, role=0):
         return self.intern("wait", call, name, symbol, pid, role)
@@ -147,4 +168,48 @@ def contention(**fields):
     b.sample(stack("serve", 52, "write"), 30, BLOCKED, server, ("write", *peer))
     b.sample(stack("serve", 52, "write"), 10, RUNNABLE, server, ("write", *peer))
     b.sample(stack("serve", 53, "nanosleep"), 60, BLOCKED, server, ("nanosleep", ""))
+    return b
+
+
+KERNEL = """static int square(int n)
+{
+\treturn n * n;
+}
+
+int sum(int n)
+{
+\twhile (n--)
+\t\ttotal += square(n);
+\tif (total < 0)
+\t\tcomplain();
+\treturn report(total);
+}
+
+int next(void);
+"""
+
+
+def machine_code(**fields):
+    """1 s of CPU time in sum, whose code is saved.
+
+    Its loop has 70% (50 in the inlined square), its call of report 20%, and its cold part 10%.
+    """
+    b = Builder(**fields)
+    source = b.file("/src/sum.c", KERNEL)
+    square, total = b.function("square", source, 1), b.function("sum", source, 6)
+    b.code(total, 0x2000,
+           ("0faff8", (total, 9), (square, 3)),     # imul
+           ("01fb", (total, 9)),                    # add
+           ("ffc8 75f7", (total, 8)),               # dec, jne to the start
+           ("0f88f1efffff", (total, 10)),           # js to the cold part
+           ("e8ec0f0000", (total, 12)),             # call report
+           ("c3", (total, 13)))
+    b.code(total, 0x1000, ("ff15fa2f0000 e904100000", (total, 11)))  # call a slot, jump back
+    for label in [(0x1000, 11, "sum", ".cold"), (0x2000, 21, "sum"), (0x3000, 16, "report"),
+                  (0x4000, 8, "complain")]:
+        b.label(*label)
+    b.sample(["main", b.at((total, 9), (square, 3), address=0x2000)], 500)
+    b.sample(["main", b.at((total, 9), address=0x2003)], 200)
+    b.sample(["main", b.at((total, 12), address=0x2013), "report"], 200)
+    b.sample(["main", b.at((total, 11), address=0x1006)], 100)
     return b

@@ -47,6 +47,9 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_KIND] = { "kind", "Kind", CELL_TEXT },
 	[COLUMN_HANDLE] = { "handle", "Handle", CELL_TEXT },
 	[COLUMN_MUTEX] = { "mutex", "Mutex", CELL_TEXT },
+	[COLUMN_ADDRESS] = { "address", "Address", CELL_TEXT },
+	[COLUMN_SOURCE] = { "source", "Source", CELL_TEXT },
+	[COLUMN_INSTRUCTION] = { "instruction", "Instruction", CELL_TEXT },
 	[COLUMN_SHORT_NAME] = { NULL, "Function", CELL_TEXT },
 	[COLUMN_TREE_NAME] = { NULL, "Function", CELL_TEXT },
 	[COLUMN_CALLERS_NAME] = { NULL, "Function and its callers", CELL_TEXT },
@@ -63,8 +66,13 @@ const Column columns[COLUMN_COUNT] = {
 
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode)
 {
-	return (CellContext){ selection, selection->profile,          selection->total, names,
-		                  unicode,   selection->filter.source_map };
+	return (CellContext){ selection,
+		                  selection->profile,
+		                  selection->total,
+		                  names,
+		                  unicode,
+		                  selection->filter.source_map,
+		                  NULL };
 }
 
 static Cost whole_of(const CellContext *context, const Row *row)
@@ -306,6 +314,13 @@ char *cell_text(const CellContext *context, const Row *row, ColumnId column)
 	case COLUMN_WAIT_NAME:
 		return row->wait == NO_WAIT ? g_strdup(outside_calls[row->state])
 		                            : cell_text(context, row, COLUMN_CALL);
+	case COLUMN_ADDRESS:
+		return row->kind == ROW_INSTRUCTION && row->address
+		           ? g_strdup_printf("0x%" G_GINT64_MODIFIER "x", row->address)
+		           : NULL;
+	case COLUMN_SOURCE:
+	case COLUMN_INSTRUCTION:
+		return g_strdup(context->texts->pdata[row->item]);
 	case COLUMN_OBJECT_NAME:
 		return object_name(context, row);
 	case COLUMN_ACTIVITY:

@@ -44,6 +44,9 @@ typedef enum {
 	COLUMN_KIND,
 	COLUMN_HANDLE,
 	COLUMN_MUTEX,
+	COLUMN_ADDRESS,
+	COLUMN_SOURCE, /* these two need the context's texts */
+	COLUMN_INSTRUCTION,
 	/* Only for people to read. */
 	COLUMN_SHORT_NAME,
 	COLUMN_TREE_NAME,
@@ -77,6 +80,7 @@ typedef struct {
 	const Names *names; /* needed by the columns for people */
 	bool unicode;
 	const SourceMap *source_map;
+	const GPtrArray *texts; /* of a listing, by a row's item; else NULL */
 } CellContext;
 
 /* Refers to the selection. `names` may be NULL if no column is for people. */

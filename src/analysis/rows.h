@@ -17,6 +17,7 @@ typedef enum {
 	ROW_WAIT_OBJECT,
 	ROW_WAIT_SITE,
 	ROW_HOLDER,
+	ROW_INSTRUCTION,
 	ROW_OTHER,
 } RowKind;
 
@@ -38,6 +39,10 @@ typedef struct {
 			int64_t start_ns;
 			uint32_t stack;
 			uint32_t mutex; /* the wait that a holder holds */
+		};
+		struct { /* listings */
+			uint64_t address;
+			uint32_t item; /* where the row's text is kept */
 		};
 	};
 } Row;

@@ -1,24 +1,16 @@
 #include "analysis/source.h"
 
-#include <string.h>
+#include "analysis/extent.h"
+#include "profile/line_map.h"
 
-#include "analysis/text.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-enum { LINES_BEFORE = 2, LINES_MAX = 100000, LINE_BYTES_MAX = 2000, TAB_WIDTH = 4 };
-
-typedef struct {
-	const char *start;
-	size_t length;
-} Line;
+enum { LINES_MAX = 100000 };
 
 struct Source {
 	const Profile *profile;
 	uint32_t function, file;
 	Rows *costs;
-	uint32_t first_line;
-	GArray *lines; /* from first_line on */
+	FileLines *lines;
+	uint32_t first_line, line_count; /* of those that are listed in order */
 };
 
 static uint32_t dearest_file(const Rows *costs, uint32_t declared)
@@ -37,53 +29,62 @@ static uint32_t dearest_file(const Rows *costs, uint32_t declared)
 	return best;
 }
 
-/* A profile does not say where a function ends. Stopping at the next one that has samples keeps
- * that one's hot lines from being shown as if they were cold. */
-static void find_extent(const Source *source, uint32_t *first, uint32_t *end)
+/* The last line of the function itself in the code that was saved, or 0. */
+static uint32_t last_line_with_code(const Source *source)
 {
-	const ProfileFunction *function = profile_function(source->profile, source->function);
-	uint32_t last = function->file == source->file ? function->line : 0;
+	uint32_t last = 0;
 
-	*first = last ? last : UINT32_MAX;
-	*end = UINT32_MAX;
-	for (uint32_t at = 0; at < source->costs->array->len; at++) {
-		const Row *row = rows_at(source->costs, at);
-		if (row->file == source->file && row->line > 0) {
-			*first = MIN(*first, row->line);
-			last = MAX(last, row->line);
+	for (guint id = 0; id < source->profile->code->len; id++) {
+		const ProfileCode *code = profile_code(source->profile, id);
+		g_autoptr(LineMap) map =
+		    code->function == source->function ? line_map_decode(source->profile, code) : NULL;
+
+		for (guint i = 0; map && i < map->spans->len; i++) {
+			const LineSpan *span = &g_array_index(map->spans, LineSpan, i);
+			if (span->call == 0 && span->file == source->file)
+				last = MAX(last, span->line);
 		}
 	}
-	for (uint32_t id = 0; id < source->profile->functions->len; id++) {
-		const ProfileFunction *other = profile_function(source->profile, id);
-		if (other->file == source->file && other->line > last)
-			*end = MIN(*end, other->line);
-	}
-	*first = *first > LINES_BEFORE ? *first - LINES_BEFORE : 1;
+	return last;
 }
 
-static void split_lines(Source *source, GBytes *text)
+/* For want of braces. Stopping before the next function that has samples keeps that one's hot
+ * lines from being shown as if they were cold. */
+static uint32_t guess_last_line(const Source *source, uint32_t reached)
 {
-	size_t left = 0;
-	const char *at = g_bytes_get_data(text, &left);
-	uint32_t end;
+	uint32_t with_code = last_line_with_code(source);
+	uint32_t last = with_code ? MAX(with_code, reached) : UINT32_MAX;
 
-	if (left >= strlen(BYTE_ORDER_MARK) &&
-	    memcmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
-		at += strlen(BYTE_ORDER_MARK);
-		left -= strlen(BYTE_ORDER_MARK);
+	for (uint32_t id = 0; id < source->profile->functions->len; id++) {
+		const ProfileFunction *other = profile_function(source->profile, id);
+		if (other->file == source->file && other->line > reached)
+			last = MIN(last, other->line - 1);
 	}
-	find_extent(source, &source->first_line, &end);
-	for (uint32_t number = 1; left > 0 && number < end && source->lines->len < LINES_MAX;
-	     number++) {
-		const char *newline = memchr(at, '\n', left);
-		Line line = { at, newline ? (size_t)(newline - at) : left };
+	return last;
+}
 
-		at += line.length + (newline != NULL);
-		left -= line.length + (newline != NULL);
-		line.length -= line.length > 0 && line.start[line.length - 1] == '\r';
-		if (number >= source->first_line)
-			g_array_append_val(source->lines, line);
+static void find_extent(Source *source)
+{
+	const ProfileFunction *function = profile_function(source->profile, source->function);
+	uint32_t declared = function->file == source->file ? function->line : 0;
+	uint32_t first = declared, reached = declared,
+	         count = file_lines_count(source->lines, source->file);
+
+	for (uint32_t at = 0; at < source->costs->array->len; at++) {
+		const Row *row = rows_at(source->costs, at);
+		if (row->file == source->file) {
+			first = first ? first : row->line;
+			reached = MAX(reached, row->line);
+		}
 	}
+	if (first == 0 || first > count)
+		return;
+	uint32_t last = declared ? extent_last_line(source->lines, source->file, declared, reached) : 0;
+
+	if (last == 0)
+		last = guess_last_line(source, reached);
+	source->first_line = extent_first_line(source->lines, source->file, first);
+	source->line_count = MIN(MIN(last, count) - source->first_line + 1, LINES_MAX);
 }
 
 Source *source_new(const Selection *selection, uint32_t function)
@@ -94,9 +95,8 @@ Source *source_new(const Selection *selection, uint32_t function)
 	source->function = function;
 	source->costs = rows_function_lines(selection, function);
 	source->file = dearest_file(source->costs, profile_function(source->profile, function)->file);
-	source->lines = g_array_new(FALSE, FALSE, sizeof(Line));
-	if (profile_file(source->profile, source->file)->text)
-		split_lines(source, profile_file(source->profile, source->file)->text);
+	source->lines = file_lines_new(source->profile);
+	find_extent(source);
 	return source;
 }
 
@@ -105,7 +105,7 @@ void source_free(Source *source)
 	if (!source)
 		return;
 	rows_free(source->costs);
-	g_array_unref(source->lines);
+	file_lines_free(source->lines);
 	g_free(source);
 }
 
@@ -114,26 +114,24 @@ uint32_t source_file(const Source *source)
 	return source->file;
 }
 
-static bool has_text(const Source *source, const Row *row)
+static bool is_in_extent(const Source *source, const Row *row)
 {
 	return row->file == source->file && row->line >= source->first_line &&
-	       row->line - source->first_line < source->lines->len;
+	       row->line - source->first_line < source->line_count;
 }
 
 Rows *source_rows(const Source *source)
 {
 	Rows *rows = rows_new();
 
-	for (uint32_t i = 0; i < source->lines->len; i++) {
-		Row row = { .function = source->function,
-			        .module = profile_function(source->profile, source->function)->module,
-			        .file = source->file,
-			        .line = source->first_line + i };
+	for (uint32_t i = 0; i < source->line_count; i++) {
+		ProfileFrame frame = { source->function, source->file, source->first_line + i };
+		Row row = row_of_line(source->profile, &frame, (Cost){ 0 }, (Cost){ 0 });
 		g_array_append_val(rows->array, row);
 	}
 	for (uint32_t at = 0; at < source->costs->array->len; at++) {
 		const Row *row = rows_at(source->costs, at);
-		if (has_text(source, row))
+		if (is_in_extent(source, row))
 			*rows_at(rows, row->line - source->first_line) = *row;
 		else
 			g_array_append_vals(rows->array, row, 1);
@@ -143,27 +141,13 @@ Rows *source_rows(const Source *source)
 	return rows;
 }
 
-static char *expand_tabs(const Line *line)
-{
-	g_autofree char *bytes = g_strndup(line->start, MIN(line->length, LINE_BYTES_MAX));
-	g_auto(GStrv) parts = g_strsplit(bytes, "\t", -1);
-	GString *text = g_string_new(NULL);
-
-	for (char **part = parts; *part; part++) {
-		g_autofree char *printable = text_printable(*part);
-		g_string_append_printf(text, "%s%*s", printable,
-		                       part[1] ? TAB_WIDTH - text_width(printable) % TAB_WIDTH : 0, "");
-	}
-	return g_string_free(text, FALSE);
-}
-
 char *source_text(const Source *source, const Row *row)
 {
-	if (has_text(source, row))
-		return expand_tabs(&g_array_index(source->lines, Line, row->line - source->first_line));
+	if (is_in_extent(source, row))
+		return file_lines_show(source->lines, row->file, row->line);
 	if (row->line == 0)
 		return g_strdup("(code without a line number)");
-	g_autofree char *file =
-	    text_printable(text_base_name(profile_file(source->profile, row->file)->path));
-	return g_strdup_printf("(%s:%u)", file, row->line);
+	g_autofree char *quoted = file_lines_quote(source->lines, row->file, row->line);
+
+	return g_strdup_printf("(%s)", quoted);
 }

@@ -16,5 +16,6 @@ uint32_t source_file(const Source *source);
 /* The function's lines in that file, then any other places where it has cost. Free them. */
 Rows *source_rows(const Source *source);
 
-/* A row's text, printable and with tabs expanded; where there is none, its place. Free it. */
+/* A row's text, printable and with tabs expanded; for those other places, with its file. Free it.
+ */
 char *source_text(const Source *source, const Row *row);

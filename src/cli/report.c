@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analysis/near.h"
+#include "analysis/pattern.h"
 #include "cli/command.h"
 #include "cli/filters.h"
 #include "cli/stream.h"
@@ -52,7 +54,7 @@ static bool parse(Request *request, char **argv, GError **error)
 		{ "view", 0, 0, G_OPTION_ARG_FILENAME, &view, views, "VIEW" },
 		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (default), csv or json", "FORMAT" },
 		{ "function", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->functions,
-		  "With --view callers, only this function", "PATTERN" },
+		  "The function for --view source, asm or callers", "PATTERN" },
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
 		  "Write to OUT, not to standard output", "OUT" },
 		G_OPTION_ENTRY_NULL,
@@ -69,11 +71,49 @@ static bool parse(Request *request, char **argv, GError **error)
 		cli_reject(error, "--view: '%s' is not %s", view, views);
 	else if (!request->format)
 		cli_reject(error, "--format: '%s' is not text, csv or json", format);
-	else if (request->functions && !request->view->rows_of_functions)
-		cli_reject(error, "--function goes with --view callers; --focus narrows any view");
+	else if (request->functions && request->view->rows)
+		cli_reject(error,
+		           "--function goes with --view callers, source or asm; --focus narrows any view");
+	else if (!request->functions && request->view->list)
+		cli_reject(error,
+		           "--view %s needs --function PATTERN; `cgattach report` lists the functions",
+		           view);
 	else
 		return true;
 	return false;
+}
+
+/* Whether each pattern matches a function of the profile, whatever the filters. */
+static bool check_patterns(char **patterns, const Profile *profile, GError **error)
+{
+	for (; *patterns; patterns++) {
+		g_autofree bool *matched = pattern_mark_functions((char *[]){ *patterns, NULL }, profile);
+		if (memchr(matched, true, profile->functions->len))
+			continue;
+		g_autofree char *near = near_function_names(profile, *patterns);
+		if (near)
+			return cli_reject(error,
+			                  "--function: no sampled function matches '%s'; did you mean %s?",
+			                  *patterns, near);
+		return cli_reject(error,
+		                  "--function: no sampled function matches '%s'; a pattern must match a "
+		                  "whole name, as '*part*' does",
+		                  *patterns);
+	}
+	return true;
+}
+
+static void explain_no_rows(const Report *report)
+{
+	if (report->rows->array->len > 0 || report->rows->cut > 0 || report->summary->emptiness)
+		return;
+	if (report->view->list)
+		cli_say("no function that matches --function has %s time under these filters; try --metric "
+		        "wall",
+		        metric_name(report->selection->filter.metric));
+	else
+		cli_say("no function shown matches --function; a pattern must match a whole name, as "
+		        "'*part*' does");
 }
 
 int command_report(int argc G_GNUC_UNUSED, char **argv)
@@ -90,15 +130,17 @@ int command_report(int argc G_GNUC_UNUSED, char **argv)
 		filter.min_percent = request.view->text_min_percent;
 
 	g_autoptr(Profile) profile = read_options_load(&request.read, &error);
-	FILE *out = profile ? stream_open(request.output, request.read.path, &error) : NULL;
+	if (!profile || (request.view->list && !check_patterns(request.functions, profile, &error)))
+		return cli_fail(error);
+	FILE *out = stream_open(request.output, request.read.path, &error);
 	if (!out)
 		return cli_fail(error);
-	g_autoptr(Report) report = report_new(profile, &filter, request.view, request.functions);
+	g_autoptr(Report) report =
+	    report_new(profile, &filter, request.view, request.functions, request.format->cuts);
 	if (!request.format->has_summary)
 		stream_say_caveats(report->summary);
-	if (request.functions && report->rows->array->len == 0 && !report->summary->emptiness)
-		cli_say("no function shown matches --function; a pattern must match a whole name, as "
-		        "'*part*' does");
+	if (request.functions)
+		explain_no_rows(report);
 	request.format->write(out, report);
 	return stream_close(out, request.output);
 }

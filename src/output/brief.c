@@ -62,8 +62,8 @@ static bool mostly_waited(const Selection *selection)
 
 static void write_waits(FILE *out, const Profile *profile)
 {
-	g_autoptr(Report) waits =
-	    report_new(profile, &(Filter){ .metric = METRIC_WAIT }, report_view_find("waits"), NULL);
+	g_autoptr(Report) waits = report_new(profile, &(Filter){ .metric = METRIC_WAIT },
+	                                     report_view_find("waits"), NULL, true);
 	double waiting_ns = waits->selection->total.ns;
 	double all_ns = waiting_ns + waits->selection->states[STATE_RUNNING].ns;
 
@@ -75,7 +75,7 @@ static void write_waits(FILE *out, const Profile *profile)
 
 void brief_write(FILE *out, const Profile *profile)
 {
-	g_autoptr(Report) flat = report_new(profile, &filter_default, &top_functions, NULL);
+	g_autoptr(Report) flat = report_new(profile, &filter_default, &top_functions, NULL, true);
 	bool waited = mostly_waited(flat->selection);
 
 	report_write_text_summary(out, flat);

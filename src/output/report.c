@@ -6,6 +6,7 @@
 #include "analysis/holders.h"
 #include "analysis/stalls.h"
 #include "analysis/text.h"
+#include "output/listing.h"
 
 #define FUNCTION_DATA COLUMN_FUNCTION, COLUMN_MODULE, COLUMN_FILE, COLUMN_LINE
 #define COST_DATA                                                                                  \
@@ -138,6 +139,21 @@ const ReportView report_views[] = {
 	                      COLUMN_WAIT_NAME, COLUMN_SHORT_STACK },
 	    .metric = METRIC_WALL,
 	},
+	{
+	    .name = "source",
+	    .list = listing_of_source,
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COLUMN_SOURCE, COST_DATA, COLUMN_STALE },
+	    .text_columns = { SELF_TEXT, COLUMN_TOTAL_PCT, COLUMN_TOTAL, COLUMN_LINE, COLUMN_SOURCE },
+	},
+	{
+	    .name = "asm",
+	    .list = listing_of_assembly,
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COLUMN_ADDRESS, COLUMN_INSTRUCTION, COST_DATA },
+	    .text_columns = { COLUMN_SELF_PCT, COLUMN_SELF_SAMPLES, COLUMN_TOTAL_PCT, COLUMN_ADDRESS,
+	                      COLUMN_INSTRUCTION },
+	},
 	{ .name = NULL },
 };
 
@@ -175,18 +191,29 @@ static void warn_of_stale_files(Report *report)
 }
 
 Report *report_new(const Profile *profile, const Filter *filter, const ReportView *view,
-                   char **functions)
+                   char **functions, bool for_people)
 {
 	Report *report = g_new0(Report, 1);
 
 	report->view = view;
 	report->selection = selection_new(profile, filter);
 	report->summary = summary_new(report->selection, false);
-	report->rows = view->rows ? view->rows(report->selection)
-	                          : view->rows_of_functions(report->selection, functions);
+	if (view->list)
+		view->list(report, functions, for_people);
+	else
+		report->rows = view->rows ? view->rows(report->selection)
+		                          : view->rows_of_functions(report->selection, functions);
 	if (view->shows_lines)
 		warn_of_stale_files(report);
 	return report;
+}
+
+CellContext report_cell_context(const Report *report, const Names *names, bool unicode)
+{
+	CellContext context = cell_context(report->selection, names, unicode);
+
+	context.texts = report->texts;
+	return context;
 }
 
 void report_free(Report *report)
@@ -194,6 +221,8 @@ void report_free(Report *report)
 	if (!report)
 		return;
 	rows_free(report->rows);
+	if (report->texts)
+		g_ptr_array_unref(report->texts);
 	summary_free(report->summary);
 	selection_free(report->selection);
 	g_free(report);

@@ -8,10 +8,13 @@
 
 enum { VIEW_COLUMNS_MAX = 20 };
 
+typedef struct Report Report;
+
 typedef struct {
 	const char *name;
-	Rows *(*rows)(const Selection *selection); /* one of these two is set */
+	Rows *(*rows)(const Selection *selection); /* one of these three is set */
 	Rows *(*rows_of_functions)(const Selection *selection, char **patterns);
+	void (*list)(Report *report, char **patterns, bool for_people);
 	ColumnId data_columns[VIEW_COLUMNS_MAX]; /* in CSV and JSON; each list ends with COLUMN_END */
 	ColumnId text_columns[VIEW_COLUMNS_MAX];
 	const char *if_empty; /* what text says when there are samples but no rows; may be NULL */
@@ -26,18 +29,21 @@ extern const ReportView report_views[]; /* the default first; ends with a NULL n
 /* NULL if there is none. */
 const ReportView *report_view_find(const char *name);
 
-typedef struct {
+struct Report {
 	const ReportView *view;
 	Selection *selection;
 	Summary *summary;
 	Rows *rows;
-} Report;
+	GPtrArray *texts; /* of a listing, as CellContext has them; else NULL */
+};
 
-/* `functions` are the patterns of --function, or NULL. */
+/* `functions` are the patterns of --function, or NULL. `for_people` is for the text format. */
 Report *report_new(const Profile *profile, const Filter *filter, const ReportView *view,
-                   char **functions);
+                   char **functions, bool for_people);
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+
+CellContext report_cell_context(const Report *report, const Names *names, bool unicode);
 
 /* The caller checks `out` for errors. */
 void report_write_text(FILE *out, const Report *report);

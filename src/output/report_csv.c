@@ -34,7 +34,7 @@ static void write_cell(FILE *out, const CellContext *context, const Row *row, Co
 void report_write_csv(FILE *out, const Report *report)
 {
 	const ColumnId *ids = report->view->data_columns;
-	CellContext context = cell_context(report->selection, NULL, false);
+	CellContext context = report_cell_context(report, NULL, false);
 
 	for (size_t i = 0; ids[i]; i++)
 		fprintf(out, "%s%c", columns[ids[i]].name, ids[i + 1] ? ',' : '\n');

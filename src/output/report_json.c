@@ -105,7 +105,7 @@ static void write_and_free(FILE *out, json_t *value)
 /* Row by row, so that a large tree is never in memory twice. */
 void report_write_json(FILE *out, const Report *report)
 {
-	CellContext context = cell_context(report->selection, NULL, false);
+	CellContext context = report_cell_context(report, NULL, false);
 
 	fputs("{\"summary\": ", out);
 	write_and_free(out, summary_json(report));

@@ -23,7 +23,13 @@ void report_write_text_summary(FILE *out, const Report *report)
 
 static char *format_cell(const CellContext *context, const Row *row, ColumnId column)
 {
-	return row ? cell_format(context, row, column) : g_strdup(columns[column].heading);
+	if (!row)
+		return g_strdup(columns[column].heading);
+	/* In a listing, the few lines with cost should stand out. */
+	if (context->texts && columns[column].type != CELL_TEXT &&
+	    cell_number(context, row, column) == 0)
+		return g_strdup("");
+	return cell_format(context, row, column);
 }
 
 /* The headings, for a NULL row. */
@@ -47,7 +53,7 @@ void report_write_text_table(FILE *out, const Report *report, uint32_t limit)
 	uint32_t count = MIN(report->rows->array->len, limit);
 	bool unicode = g_get_charset(NULL);
 	g_autoptr(Names) names = names_new(unicode);
-	CellContext context = cell_context(report->selection, names, unicode);
+	CellContext context = report_cell_context(report, names, unicode);
 	int widths[VIEW_COLUMNS_MAX] = { 0 };
 
 	names_update(names, context.profile);

@@ -52,10 +52,10 @@ static void mirror_symbols(Profile *mirror, const Profile *source)
 	}
 	for (uint32_t id = mirror->functions->len; id < source->functions->len; id++)
 		profile_intern_function(mirror, profile_function(source, id));
-	for (uint32_t id = mirror->code->len; id < source->code->len; id++) {
-		const ProfileCode *code = PROFILE_AT(source, code, ProfileCode, id);
-		profile_add_code(mirror, code->function, code->address, code->bytes);
-	}
+	for (uint32_t id = mirror->code->len; id < source->code->len; id++)
+		profile_add_code(mirror, profile_code(source, id));
+	for (uint32_t id = mirror->labels->len; id < source->labels->len; id++)
+		profile_add_label(mirror, profile_label(source, id));
 }
 
 static void mirror_renamed(Profile *mirror, const Profile *source)

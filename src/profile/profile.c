@@ -56,6 +56,7 @@ static void file_clear(void *entry)
 static void code_clear(void *entry)
 {
 	g_clear_pointer(&((ProfileCode *)entry)->bytes, g_bytes_unref);
+	g_clear_pointer(&((ProfileCode *)entry)->lines, g_bytes_unref);
 }
 
 static void add_reserved_entries(Profile *profile)
@@ -92,6 +93,7 @@ Profile *profile_new(void)
 	profile->files = g_array_new(FALSE, FALSE, sizeof(ProfileFile));
 	profile->functions = g_array_new(FALSE, FALSE, sizeof(ProfileFunction));
 	profile->code = g_array_new(FALSE, FALSE, sizeof(ProfileCode));
+	profile->labels = g_array_new(FALSE, FALSE, sizeof(ProfileLabel));
 	profile->frames = g_array_new(FALSE, FALSE, sizeof(ProfileFrame));
 	profile->locations = g_array_new(FALSE, FALSE, sizeof(ProfileLocation));
 	profile->stacks = g_array_new(FALSE, FALSE, sizeof(ProfileStack));
@@ -116,7 +118,7 @@ void profile_free(Profile *profile)
 		                 profile->code,    profile->frames,    profile->locations,
 		                 profile->stacks,  profile->processes, profile->threads,
 		                 profile->waits,   profile->holds,     profile->samples,
-		                 profile->renamed };
+		                 profile->renamed, profile->labels };
 	GHashTable *tables[] = { index->files,  index->functions, index->locations,
 		                     index->stacks, index->waits,     index->holds };
 
@@ -235,11 +237,21 @@ void profile_rename_location(Profile *profile, uint32_t location, const ProfileF
 	append(profile->renamed, &location);
 }
 
-void profile_add_code(Profile *profile, uint32_t function, uint64_t address, GBytes *bytes)
+void profile_add_code(Profile *profile, const ProfileCode *code)
 {
-	ProfileCode code = { function, address, g_bytes_ref(bytes) };
+	g_bytes_ref(code->bytes);
+	if (code->lines)
+		g_bytes_ref(code->lines);
+	append(profile->code, code);
+}
 
-	append(profile->code, &code);
+void profile_add_label(Profile *profile, const ProfileLabel *label)
+{
+	ProfileLabel entry = *label;
+
+	entry.name = profile_string(profile, label->name);
+	entry.suffix = profile_string(profile, label->suffix);
+	append(profile->labels, &entry);
 }
 
 void profile_add_note(Profile *profile, const char *note)

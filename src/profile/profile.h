@@ -39,12 +39,24 @@ typedef struct {
 	uint32_t line;
 } ProfileFunction;
 
+enum { CODE_MAX_BYTES = 1 << 20 };
+
 /* A contiguous piece of a function in which a sample landed. */
 typedef struct {
 	uint32_t function;
 	uint64_t address;
 	GBytes *bytes;
+	GBytes *lines; /* as line_map_encode gives them, or NULL */
 } ProfileCode;
+
+/* A symbol that saved code starts in, calls or jumps to. */
+typedef struct {
+	uint64_t address;
+	uint32_t size;
+	uint32_t module;
+	const char *name;   /* demangled, in full */
+	const char *suffix; /* of a part or clone, such as ".cold"; or "" */
+} ProfileLabel;
 
 typedef struct {
 	uint32_t function;
@@ -145,7 +157,7 @@ typedef struct {
 	const char *ending;  /* such as "exited with status 0"; "" if the target ran on */
 	GPtrArray *notes;    /* const char *: warnings and hints for whoever reads the profile */
 
-	GArray *modules, *files, *functions, *code, *frames, *locations, *stacks;
+	GArray *modules, *files, *functions, *code, *labels, *frames, *locations, *stacks;
 	GArray *processes, *threads, *waits, *holds, *samples;
 
 	/* Counts changes to entries already added: module symbols, thread and process names, waits. */
@@ -158,6 +170,8 @@ typedef struct {
 #define profile_module(profile, id) PROFILE_AT(profile, modules, ProfileModule, id)
 #define profile_file(profile, id) PROFILE_AT(profile, files, ProfileFile, id)
 #define profile_function(profile, id) PROFILE_AT(profile, functions, ProfileFunction, id)
+#define profile_code(profile, id) PROFILE_AT(profile, code, ProfileCode, id)
+#define profile_label(profile, id) PROFILE_AT(profile, labels, ProfileLabel, id)
 #define profile_frame(profile, id) PROFILE_AT(profile, frames, ProfileFrame, id)
 #define profile_location(profile, id) PROFILE_AT(profile, locations, ProfileLocation, id)
 #define profile_stack(profile, id) PROFILE_AT(profile, stacks, ProfileStack, id)
@@ -202,8 +216,9 @@ void profile_name_location(Profile *profile, uint32_t location, const ProfileFra
 /* Replaces the only frame of a location that was named too early. */
 void profile_rename_location(Profile *profile, uint32_t location, const ProfileFrame *frame);
 
-/* Takes a reference to `bytes`. */
-void profile_add_code(Profile *profile, uint32_t function, uint64_t address, GBytes *bytes);
+/* Takes references to its bytes and lines. */
+void profile_add_code(Profile *profile, const ProfileCode *code);
+void profile_add_label(Profile *profile, const ProfileLabel *label);
 
 /* Does nothing if the note is there already. */
 void profile_add_note(Profile *profile, const char *note);

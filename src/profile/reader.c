@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "profile/database.h"
+#include "profile/line_map.h"
 
 /* 73 years: the sum of two times cannot overflow. */
 #define TIME_MAX_NS (INT64_C(1) << 61)
@@ -149,10 +150,24 @@ static void load_function(Loader *loader)
 static void load_code(Loader *loader)
 {
 	g_autoptr(GBytes) bytes = unpack(loader, 3);
+	g_autoptr(GBytes) lines = unpack(loader, 4);
+	ProfileCode code = { id_in(loader, 1, loader->profile->functions), address(loader, 2), bytes,
+		                 lines };
 
-	if (bytes)
-		profile_add_code(loader->profile, id_in(loader, 1, loader->profile->functions),
-		                 address(loader, 2), bytes);
+	if (!bytes || !loader->valid)
+		return;
+	loader->valid =
+	    g_bytes_get_size(bytes) <= CODE_MAX_BYTES && line_map_is_sound(loader->profile, &code);
+	profile_add_code(loader->profile, &code);
+}
+
+static void load_label(Loader *loader)
+{
+	ProfileLabel label = { address(loader, 2), number(loader, 3),
+		                   id_in(loader, 1, loader->profile->modules), text(loader, 4),
+		                   text(loader, 5) };
+
+	profile_add_label(loader->profile, &label);
 }
 
 static void load_location(Loader *loader)
@@ -260,7 +275,7 @@ static void (*const row_loaders[TABLE_COUNT])(Loader *) = {
 	[TABLE_FRAMES] = load_frame,      [TABLE_STACKS] = load_stack,
 	[TABLE_PROCESSES] = load_process, [TABLE_THREADS] = load_thread,
 	[TABLE_WAITS] = load_wait,        [TABLE_HOLDS] = load_hold,
-	[TABLE_SAMPLES] = load_sample,
+	[TABLE_SAMPLES] = load_sample,    [TABLE_LABELS] = load_label,
 };
 
 /* An SQL function that is true for an invalid row. Being handed each row's values this way takes

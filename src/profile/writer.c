@@ -190,8 +190,14 @@ static void save_symbols(ProfileWriter *writer, const Profile *profile)
 		    function->line);
 	}
 	FOR_UNSAVED(id, writer, TABLE_CODE, profile->code) {
-		const ProfileCode *code = PROFILE_AT(profile, code, ProfileCode, id);
-		put(writer, TABLE_CODE, "uuib", id, code->function, (int64_t)code->address, code->bytes);
+		const ProfileCode *code = profile_code(profile, id);
+		put(writer, TABLE_CODE, "uuibb", id, code->function, (int64_t)code->address, code->bytes,
+		    code->lines);
+	}
+	FOR_UNSAVED(id, writer, TABLE_LABELS, profile->labels) {
+		const ProfileLabel *label = profile_label(profile, id);
+		put(writer, TABLE_LABELS, "uuiuss", id, label->module, (int64_t)label->address, label->size,
+		    label->name, label->suffix);
 	}
 	uint32_t *named = &writer->progress.named_locations;
 	for (; *named < profile->locations->len; ++*named) {

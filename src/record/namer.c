@@ -1,12 +1,12 @@
 #include "record/namer.h"
 
+#include "record/code_keeper.h"
 #include "record/sockets.h"
 #include "record/source.h"
 #include "trace/clock.h"
 #include "trace/preempt.h"
 
 enum {
-	CODE_MAX_BYTES = 1 << 20,
 	SOCKETS_SHARE = 50, /* reading their tables may take one part in this many of our time */
 };
 
@@ -31,7 +31,7 @@ struct Namer {
 	GHashTable *files;    /* path to id */
 	GArray *provisional;  /* the Job of each location in generated code */
 	GHashTable *outdated; /* locations; guarded by the lock */
-	GHashTable *code;     /* "module:address" */
+	CodeKeeper *code;
 };
 
 static uint32_t file_id(Namer *namer, const Job *job, const char *path)
@@ -53,16 +53,20 @@ static uint32_t file_id(Namer *namer, const Job *job, const char *path)
 	return id;
 }
 
-/* NULL unless this piece of code is new to the profile. */
-static GBytes *new_code(Namer *namer, const Module *module, const Symbol *symbol)
+static void keep_code(Namer *namer, const Job *job, uint32_t function, uint64_t start, uint64_t end)
 {
-	uint64_t size = symbol->code_end - symbol->code_start;
+	g_autoptr(KeptCode) code = code_keeper_read(namer->code, job->place.module, start, end);
+	if (!code)
+		return;
+	const GPtrArray *paths = code->outline->files;
+	g_autofree uint32_t *files = g_new0(uint32_t, paths->len);
 
-	if (!module->elf || size == 0 || size > CODE_MAX_BYTES ||
-	    !g_hash_table_add(namer->code, g_strdup_printf("%u:%" G_GINT64_MODIFIER "x", module->index,
-	                                                   symbol->code_start)))
-		return NULL;
-	return elf_file_image(module->elf, symbol->code_start, size);
+	for (guint i = 1; i < paths->len; i++)
+		files[i] = file_id(namer, job, paths->pdata[i]);
+	g_autoptr(GBytes) lines = kept_code_lines(code, files);
+	g_mutex_lock(namer->lock);
+	kept_code_add(code, job->profile, function, lines);
+	g_mutex_unlock(namer->lock);
 }
 
 /* Returns whether the name may yet change. */
@@ -72,7 +76,6 @@ static bool name_location(Namer *namer, const Job *job)
 	Symbol symbol = symbolizer_resolve(namer->symbolizer, job->place);
 	g_autofree ProfileFrame *frames = g_new0(ProfileFrame, symbol.frame_count);
 	g_autofree uint32_t *declared_in = g_new0(uint32_t, symbol.frame_count);
-	g_autoptr(GBytes) code = new_code(namer, job->place.module, &symbol);
 
 	for (uint32_t i = 0; i < symbol.frame_count; i++) {
 		frames[i].file = file_id(namer, job, symbol.frames[i].file);
@@ -90,9 +93,8 @@ static bool name_location(Namer *namer, const Job *job)
 		profile_name_location(profile, job->location, frames, symbol.frame_count);
 	else
 		profile_rename_location(profile, job->location, frames);
-	if (code)
-		profile_add_code(profile, function, symbol.code_start, code);
 	g_mutex_unlock(namer->lock);
+	keep_code(namer, job, function, symbol.code_start, symbol.code_end);
 	return symbol.provisional;
 }
 
@@ -199,7 +201,7 @@ static void finish(Namer *namer)
 	g_array_set_size(namer->provisional, 0);
 	g_hash_table_remove_all(namer->outdated);
 	g_hash_table_remove_all(namer->files);
-	g_hash_table_remove_all(namer->code);
+	code_keeper_forget(namer->code);
 	g_async_queue_push(namer->finished, namer);
 }
 
@@ -234,7 +236,7 @@ Namer *namer_new(const RecordOptions *options, GMutex *lock)
 	namer->source_map = options->source_map;
 	namer->finished = g_async_queue_new();
 	namer->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	namer->code = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	namer->code = code_keeper_new(namer->symbolizer);
 	namer->provisional = g_array_new(FALSE, FALSE, sizeof(Job));
 	namer->sockets = g_array_new(FALSE, FALSE, sizeof(Job));
 	namer->outdated = g_hash_table_new(NULL, NULL);
@@ -250,7 +252,7 @@ void namer_free(Namer *namer)
 	symbolizer_free(namer->symbolizer);
 	g_async_queue_unref(namer->finished);
 	g_hash_table_unref(namer->files);
-	g_hash_table_unref(namer->code);
+	code_keeper_free(namer->code);
 	g_hash_table_unref(namer->outdated);
 	g_array_unref(namer->provisional);
 	g_array_unref(namer->sockets);

@@ -239,6 +239,40 @@ const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames)
 	return function;
 }
 
+static void add_ends(const Range *range, GArray *bounds)
+{
+	g_array_append_vals(bounds, &range->start, 1);
+	g_array_append_vals(bounds, &range->end, 1);
+}
+
+static void add_unit_bounds(DebugInfo *info, Unit *unit, uint64_t start, uint64_t end,
+                            GArray *bounds)
+{
+	if (!unit->functions)
+		index_functions(info, unit);
+	line_table_add_bounds(unit_lines(unit), start, end, bounds);
+	for (guint i = 0; i < unit->functions->len; i++) {
+		const Range *function = &g_array_index(unit->functions, Range, i);
+		if (function->end <= start || function->start >= end)
+			continue;
+		const GArray *inlined = inline_tree(info, unit->content, function)->ranges;
+		add_ends(function, bounds);
+		for (guint call = 0; call < inlined->len; call++)
+			add_ends(&g_array_index(inlined, Range, call), bounds);
+	}
+}
+
+void debug_info_add_bounds(DebugInfo *info, uint64_t start, uint64_t end, GArray *bounds)
+{
+	/* Many units can claim one copy of a template; only the one that answers is read. */
+	for (const Range *covering; start < end && (covering = range_map_find(info->by_address, start));
+	     start = covering->end) {
+		add_ends(covering, bounds);
+		add_unit_bounds(info, &g_array_index(info->units->units, Unit, covering->value), start, end,
+		                bounds);
+	}
+}
+
 DebugInfoGaps debug_info_gaps(const DebugInfo *info)
 {
 	DebugInfoGaps gaps = info->gaps;

@@ -28,5 +28,9 @@ void debug_info_free(DebugInfo *info);
  * contiguous code of the last one's function, or NULL. */
 const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames);
 
+/* Appends, as uint64_t, every address from `start` to `end` at which debug_info_find may change its
+ * answer. They come in no order, with repeats, and with some from outside. */
+void debug_info_add_bounds(DebugInfo *info, uint64_t start, uint64_t end, GArray *bounds);
+
 /* Units are read on demand, so this can grow with each search. */
 DebugInfoGaps debug_info_gaps(const DebugInfo *info);

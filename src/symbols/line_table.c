@@ -153,11 +153,9 @@ SourceLine line_table_place(LineTable *table, DieValue file, uint64_t line)
 	return (SourceLine){ *path, (uint32_t)line };
 }
 
-SourceLine line_table_find(LineTable *table, uint64_t address)
+/* The sequence's last row that starts by `address`, or else its first. */
+static const LineRow *row_at(const LineTable *table, const Range *sequence, uint64_t address)
 {
-	const Range *sequence = range_map_find(table->sequences, address);
-	if (!sequence)
-		return (SourceLine){ NULL, 0 };
 	const LineRow *rows = (const void *)table->rows->data;
 	uint64_t low = sequence->value >> 32, high = sequence->value & UINT32_MAX;
 
@@ -168,5 +166,29 @@ SourceLine line_table_find(LineTable *table, uint64_t address)
 		else
 			high = middle;
 	}
-	return line_table_place(table, (DieValue){ VALUE_NUMBER, rows[low].file }, rows[low].line);
+	return &rows[low];
+}
+
+SourceLine line_table_find(LineTable *table, uint64_t address)
+{
+	const Range *sequence = range_map_find(table->sequences, address);
+	if (!sequence)
+		return (SourceLine){ NULL, 0 };
+	const LineRow *row = row_at(table, sequence, address);
+
+	return line_table_place(table, (DieValue){ VALUE_NUMBER, row->file }, row->line);
+}
+
+void line_table_add_bounds(const LineTable *table, uint64_t start, uint64_t end, GArray *bounds)
+{
+	for (guint i = 0; i < table->sequences->len; i++) {
+		const Range *sequence = &g_array_index(table->sequences, Range, i);
+		if (sequence->end <= start || sequence->start >= end)
+			continue;
+		for (const LineRow *row = row_at(table, sequence, start); row->address < end; row++) {
+			g_array_append_vals(bounds, &row->address, 1);
+			if (row->ends_sequence)
+				break;
+		}
+	}
 }

@@ -16,6 +16,9 @@ void line_table_free(LineTable *table);
 
 SourceLine line_table_find(LineTable *table, uint64_t address);
 
+/* Appends, as uint64_t, the addresses from `start` to `end` at which the line may change. */
+void line_table_add_bounds(const LineTable *table, uint64_t start, uint64_t end, GArray *bounds);
+
 /* The place that an entry's file and line attributes stand for. */
 SourceLine line_table_place(LineTable *table, DieValue file, uint64_t line);
 

@@ -66,6 +66,30 @@ void message_put_status(Message *message, const SymbolStatus *status)
 	message_put_string(message, status->warning);
 }
 
+static void put_strings(Message *message, const GPtrArray *strings)
+{
+	message_put_number(message, strings->len);
+	for (guint i = 0; i < strings->len; i++)
+		message_put_string(message, strings->pdata[i]);
+}
+
+static void put_array(Message *message, GArray *array)
+{
+	guint size = array->len * g_array_get_element_size(array);
+
+	message_put_number(message, size);
+	g_byte_array_append(message->bytes, (const void *)array->data, size);
+}
+
+void message_put_outline(Message *message, const Outline *outline)
+{
+	put_strings(message, outline->names);
+	put_strings(message, outline->files);
+	put_array(message, outline->calls);
+	put_array(message, outline->spans);
+	put_array(message, outline->labels);
+}
+
 bool message_send(Message *message, int socket)
 {
 	uint32_t size = message->bytes->len;
@@ -171,4 +195,35 @@ bool message_take_status(Message *message, SymbolStatus *status)
 	status->advice = message_take_string(message);
 	status->warning = message_take_string(message);
 	return status->symbols && status->advice && !message->reader.overrun;
+}
+
+static bool take_strings(Message *message, GPtrArray *strings)
+{
+	g_ptr_array_set_size(strings, 0);
+	for (uint64_t left = message_take_number(message); left > 0; left--) {
+		const char *string = message_take_string(message);
+		if (!string)
+			return false;
+		g_ptr_array_add(strings, g_strdup(string));
+	}
+	return true;
+}
+
+static bool take_array(Message *message, GArray *array)
+{
+	Reader elements = reader_take(&message->reader, message_take_number(message));
+
+	g_array_append_vals(array, elements.at,
+	                    (guint)(reader_left(&elements) / g_array_get_element_size(array)));
+	return !message->reader.overrun;
+}
+
+Outline *message_take_outline(Message *message)
+{
+	g_autoptr(Outline) outline = outline_new();
+	bool whole = take_strings(message, outline->names) && take_strings(message, outline->files) &&
+	             take_array(message, outline->calls) && take_array(message, outline->spans) &&
+	             take_array(message, outline->labels);
+
+	return whole && outline_is_sound(outline) ? g_steal_pointer(&outline) : NULL;
 }

@@ -23,6 +23,7 @@ void message_put_number(Message *message, uint64_t number);
 void message_put_string(Message *message, const char *string); /* may be NULL */
 void message_put_symbol(Message *message, const Symbol *symbol);
 void message_put_status(Message *message, const SymbolStatus *status);
+void message_put_outline(Message *message, const Outline *outline);
 
 /* Both are false once the other side is gone. */
 bool message_send(Message *message, int socket);
@@ -35,3 +36,6 @@ const char *message_take_string(Message *message);
 /* False if the message is malformed. The symbol's frames are stored in `frames`. */
 bool message_take_symbol(Message *message, GArray *frames, Symbol *symbol);
 bool message_take_status(Message *message, SymbolStatus *status);
+
+/* NULL if the message is malformed. Free it. */
+Outline *message_take_outline(Message *message);

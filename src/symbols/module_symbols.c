@@ -2,12 +2,17 @@
 
 #include <inttypes.h>
 
+#include "arch/registers.h"
+#include "module/search.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
 #include "symbols/go_symbols.h"
 #include "symbols/plt.h"
 #include "symbols/symbol_table.h"
 #include "symbols/variables.h"
+
+/* Finding an inlined call takes time in proportion to their number, so a piece takes its square. */
+enum { BOUNDS_MAX = 100000 };
 
 struct ModuleSymbols {
 	Module *module;
@@ -244,6 +249,51 @@ const char *module_symbols_variable(ModuleSymbols *symbols, uint64_t address)
 	g_free(symbols->variable);
 	symbols->variable = variables_describe(symbols->variables, address);
 	return symbols->variable;
+}
+
+void module_symbols_add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t end,
+                              Outline *outline)
+{
+	g_autoptr(GArray) bounds = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+	if (symbols->dwarf)
+		debug_info_add_bounds(symbols->dwarf, start, end, bounds);
+	if (bounds->len == 0 || bounds->len > BOUNDS_MAX)
+		return;
+	g_array_append_val(bounds, end);
+	g_array_sort(bounds, compare_starts);
+	for (guint i = 0; start < end; i++) {
+		uint64_t next = g_array_index(bounds, uint64_t, i);
+		if (next <= start)
+			continue;
+		Symbol symbol = module_symbols_resolve(symbols, start);
+		outline_add_span(outline, (uint32_t)(next - start), symbol.frames, symbol.frame_count);
+		start = next;
+	}
+}
+
+/* From the symbol tables alone, because DWARF would load the unit of every callee. */
+void module_symbols_add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline)
+{
+	SymbolFrame frame = { 0 };
+	Symbol stub = { 0 };
+	if (symbols->trust == TRUST_NOTHING)
+		return;
+	const char *bound = plt_find_slot(symbols->plt, address);
+	const ElfSymbol *symbol = symbol_table_find(symbols->table, address, symbols->module);
+
+	g_ptr_array_set_size(symbols->names, 0);
+	if (bound) {
+		outline_add_label(outline, address, address + WORD_BYTES, readable_name(symbols, bound),
+		                  "");
+	} else if (name_from_plt(symbols, address, &frame, &stub)) {
+		outline_add_label(outline, stub.code_start, stub.code_end, frame.function, "");
+	} else if (symbol) {
+		const char *suffix = symbols->is_go ? "" : symbol->name + symbol_base_length(symbol->name);
+		outline_add_label(outline, symbol->start, symbol->sized ? symbol->end : address + 1,
+		                  readable_name(symbols, symbol->name),
+		                  keep(symbols, g_strndup(suffix, strcspn(suffix, "@"))));
+	}
 }
 
 static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)

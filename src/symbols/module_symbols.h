@@ -17,5 +17,10 @@ Symbol module_symbols_resolve(ModuleSymbols *symbols, uint64_t address);
 SymbolStatus module_symbols_status(ModuleSymbols *symbols);
 const char *module_symbols_variable(ModuleSymbols *symbols, uint64_t address); /* may be NULL */
 
+/* These two add to `outline`, and end the life of module_symbols_resolve's results. */
+void module_symbols_add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t end,
+                              Outline *outline);
+void module_symbols_add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline);
+
 /* module+0xSTART */
 char *unnamed_code_label(const Module *module, uint64_t start);

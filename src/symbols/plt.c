@@ -127,3 +127,17 @@ bool plt_find(Plt *plt, uint64_t address, PltStub *stub)
 	}
 	return false;
 }
+
+const char *plt_find_slot(Plt *plt, uint64_t address)
+{
+	for (size_t i = 0; i < plt->file->section_count; i++) {
+		const ElfSection *section = &plt->file->sections[i];
+		if (address - section->header.sh_addr >= section->header.sh_size ||
+		    !g_str_has_prefix(section->name, ".got"))
+			continue;
+		if (!plt->relocations)
+			load_tables(plt);
+		return slot_symbol(plt, address);
+	}
+	return NULL;
+}

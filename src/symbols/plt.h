@@ -17,3 +17,6 @@ void plt_free(Plt *plt);
 
 /* False if `address` is in no section of stubs. */
 bool plt_find(Plt *plt, uint64_t address, PltStub *stub);
+
+/* The symbol that the loader puts in the slot at `address` of the global offset table, or NULL. */
+const char *plt_find_slot(Plt *plt, uint64_t address);

@@ -172,3 +172,34 @@ const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place)
 			return name;
 	return module_symbols_variable(state->local, place.address);
 }
+
+static Outline *outline_in_file(Symbolizer *symbolizer, ModuleState *state, uint64_t start,
+                                uint64_t end, const GArray *targets)
+{
+	Outline *outline = NULL;
+
+	for (; uses_worker(symbolizer, state); bury_worker(symbolizer, state)) {
+		outline =
+		    worker_outline(symbolizer->worker, state->module, state->trust, start, end, targets);
+		if (outline)
+			return outline;
+	}
+	outline = outline_new();
+	module_symbols_add_lines(state->local, start, end, outline);
+	for (guint i = 0; i < targets->len; i++)
+		module_symbols_add_label(state->local, g_array_index(targets, uint64_t, i), outline);
+	return outline;
+}
+
+Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t start, uint64_t end,
+                            const GArray *targets)
+{
+	Outline *outline =
+	    outline_in_file(symbolizer, state_of(symbolizer, module), start, end, targets);
+
+	for (guint i = 0; i < outline->names->len; i++) {
+		g_autofree char *raw = outline->names->pdata[i];
+		outline->names->pdata[i] = printable(raw);
+	}
+	return outline;
+}

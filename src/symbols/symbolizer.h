@@ -3,8 +3,9 @@
 #pragma once
 
 #include "module/module.h"
+#include "symbols/outline.h"
 
-typedef struct {
+typedef struct SymbolFrame {
 	const char *function;      /* demangled in full, without clone suffixes; never empty */
 	const char *declared_file; /* with the line, tells apart functions of one name; or NULL */
 	uint32_t declared_line;
@@ -48,3 +49,8 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module);
 /* The variable at a place in a module's ELF file, as `name` or `name+0xOFFSET`; NULL if there is
  * none. Valid until the next call of any of these functions. */
 const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place);
+
+/* The lines of the code from `start` to `end`, and the labels of `targets`, which are uint64_t.
+ * The module must have an ELF file. This too ends the life of earlier results. Free it. */
+Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t start, uint64_t end,
+                            const GArray *targets);

@@ -166,3 +166,17 @@ bool worker_variable(Worker *worker, Module *module, Trust trust, uint64_t addre
 	*name = message_take_string(&worker->message);
 	return !worker->message.reader.overrun;
 }
+
+Outline *worker_outline(Worker *worker, Module *module, Trust trust, uint64_t start, uint64_t end,
+                        const GArray *targets)
+{
+	if (!ensure_open(worker, module, trust))
+		return NULL;
+	Message *request = begin_request(worker, REQUEST_OUTLINE, module);
+
+	message_put_number(request, start);
+	message_put_number(request, end);
+	for (guint i = 0; i < targets->len; i++)
+		message_put_number(request, g_array_index(targets, uint64_t, i));
+	return exchange(worker) ? message_take_outline(&worker->message) : NULL;
+}

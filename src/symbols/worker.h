@@ -21,3 +21,7 @@ bool worker_resolve(Worker *worker, Module *module, Trust trust, uint64_t addres
 bool worker_status(Worker *worker, Module *module, Trust trust, SymbolStatus *status);
 bool worker_variable(Worker *worker, Module *module, Trust trust, uint64_t address,
                      const char **name);
+
+/* NULL if the worker died. Free it. */
+Outline *worker_outline(Worker *worker, Module *module, Trust trust, uint64_t start, uint64_t end,
+                        const GArray *targets);

@@ -59,6 +59,17 @@ static void limit_time(uint64_t limit_ms)
 	setitimer(ITIMER_PROF, &timer, NULL);
 }
 
+static void answer_outline(ModuleSymbols *symbols, Message *request, Message *reply)
+{
+	g_autoptr(Outline) outline = outline_new();
+	uint64_t start = message_take_number(request), end = message_take_number(request);
+
+	module_symbols_add_lines(symbols, start, end, outline);
+	while (reader_left(&request->reader) > 0)
+		module_symbols_add_label(symbols, message_take_number(request), outline);
+	message_put_outline(reply, outline);
+}
+
 static bool answer(GHashTable *modules, Message *request, Message *reply)
 {
 	Request kind = (Request)message_take_number(request);
@@ -81,6 +92,8 @@ static bool answer(GHashTable *modules, Message *request, Message *reply)
 	} else if (kind == REQUEST_VARIABLE) {
 		message_put_string(reply,
 		                   module_symbols_variable(opened->symbols, message_take_number(request)));
+	} else if (kind == REQUEST_OUTLINE) {
+		answer_outline(opened->symbols, request, reply);
 	}
 	return true;
 }

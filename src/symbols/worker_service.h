@@ -8,6 +8,7 @@ typedef enum {
 	REQUEST_RESOLVE, /* address */
 	REQUEST_STATUS,
 	REQUEST_VARIABLE, /* address */
+	REQUEST_OUTLINE,  /* start, end, targets */
 } Request;
 
 /* Answers requests until the socket is closed. It changes limits of the whole process. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "profile/line_map.h"
 #include "profile/schema.h"
 #include "profile/writer.h"
 
@@ -76,8 +77,12 @@ static void add_function(Profile *profile, const json_t *row)
 
 static void add_location(Profile *profile, const json_t *row)
 {
-	uint32_t id = profile_intern_location(profile, id_at(row, 1), profile->locations->len);
-	uint32_t count = (uint32_t)json_array_size(row) - 2;
+	size_t last = json_array_size(row) - 1;
+	bool has_address = last > 1 && json_is_integer(json_array_get(row, last));
+	uint32_t id = profile_intern_location(profile, id_at(row, 1),
+	                                      has_address ? (uint64_t)integer_at(row, last)
+	                                                  : profile->locations->len);
+	uint32_t count = (uint32_t)last - 1 - has_address;
 	g_autofree ProfileFrame *frames = g_new(ProfileFrame, count);
 
 	for (uint32_t i = 0; i < count; i++) {
@@ -86,6 +91,39 @@ static void add_location(Profile *profile, const json_t *row)
 	}
 	if (count > 0)
 		profile_name_location(profile, id, frames, count);
+}
+
+static void add_code(Profile *profile, const json_t *row)
+{
+	const json_t *calls = json_array_get(row, 4), *spans = json_array_get(row, 5);
+	g_autoptr(LineMap) map = line_map_new();
+
+	for (size_t i = 0; i < json_array_size(calls); i++) {
+		const json_t *call = json_array_get(calls, i);
+		const ProfileFunction *inlined = profile_function(profile, id_at(call, 3));
+		g_array_append_vals(map->calls,
+		                    &(LineCall){ id_at(call, 0), id_at(call, 1), id_at(call, 2),
+		                                 inlined->name, inlined->file, inlined->line },
+		                    1);
+	}
+	for (size_t i = 0; i < json_array_size(spans); i++) {
+		const json_t *span = json_array_get(spans, i);
+		g_array_append_vals(
+		    map->spans,
+		    &(LineSpan){ id_at(span, 0), id_at(span, 1), id_at(span, 2), id_at(span, 3) }, 1);
+	}
+	g_autoptr(GBytes) bytes = g_string_free_to_bytes(bytes_of(json_array_get(row, 3)));
+	g_autoptr(GBytes) lines = line_map_encode(map);
+
+	profile_add_code(profile,
+	                 &(ProfileCode){ id_at(row, 1), (uint64_t)integer_at(row, 2), bytes, lines });
+}
+
+static void add_label(Profile *profile, const json_t *row)
+{
+	profile_add_label(profile,
+	                  &(ProfileLabel){ (uint64_t)integer_at(row, 2), id_at(row, 3), id_at(row, 1),
+	                                   text_at(profile, row, 4), text_at(profile, row, 5) });
 }
 
 static void add_stack(Profile *profile, const json_t *row)
@@ -136,6 +174,7 @@ static const struct {
 	{ "file", add_file },   { "function", add_function }, { "location", add_location },
 	{ "stack", add_stack }, { "process", add_process },   { "thread", add_thread },
 	{ "wait", add_wait },   { "hold", add_hold },         { "sample", add_sample },
+	{ "code", add_code },   { "label", add_label },
 };
 
 int main(int argc, char **argv)

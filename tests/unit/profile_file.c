@@ -44,7 +44,11 @@ static char *describe(const Profile *profile)
 	EACH(ProfileCode, c, profile->code) {
 		g_string_append_printf(text, "%u %lx", c->function, c->address);
 		describe_bytes(text, c->bytes);
+		describe_bytes(text, c->lines);
 	}
+	EACH(ProfileLabel, l, profile->labels)
+		g_string_append_printf(text, "%lx %u %u %s %s\n", l->address, l->size, l->module, l->name,
+		                       l->suffix);
 	EACH(ProfileLocation, l, profile->locations)
 		g_string_append_printf(text, "%lx %u %u %u\n", l->address, l->module, l->first_frame,
 		                       l->frame_count);
@@ -198,9 +202,12 @@ static void test_one_recording_to_a_file(void)
 
 static void write_every_view(const Profile *profile, FILE *out)
 {
+	char all[] = "*";
+
 	for (const ReportView *view = report_views; view->name; view++) {
 		g_autoptr(Report) report =
-		    report_new(profile, &(Filter){ .metric = METRIC_WALL, .from_ns = 500 }, view, NULL);
+		    report_new(profile, &(Filter){ .metric = METRIC_WALL, .from_ns = 500 }, view,
+		               (char *[]){ all, NULL }, true);
 		report_write_text(out, report);
 	}
 }

@@ -1,11 +1,38 @@
 /* Small profiles that grow at random, with recursion, inlining and unnamed locations. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/line_map.h"
 
 static inline uint32_t pick(GRand *rand, uint32_t count)
 {
 	return (uint32_t)g_rand_int_range(rand, 0, (int32_t)count);
+}
+
+/* Random bytes, lines and inlined calls, about where the locations are. */
+static inline void grow_code(Profile *profile, GRand *rand, uint32_t function)
+{
+	uint8_t data[8];
+	g_autoptr(LineMap) map = line_map_new();
+	uint32_t files = profile->files->len;
+
+	for (size_t i = 0; i < sizeof data; i++)
+		data[i] = (uint8_t)pick(rand, 256);
+	for (uint32_t i = 0; i < 3; i++) {
+		const ProfileFunction *inlined = profile_function(profile, pick(rand, function));
+		LineCall call = { pick(rand, i + 1), pick(rand, files), pick(rand, 3),
+			              inlined->name,     inlined->file,     inlined->line };
+		LineSpan span = { 1 + pick(rand, 2), pick(rand, 4), pick(rand, files), pick(rand, 3) };
+		g_array_append_val(map->calls, call);
+		g_array_append_val(map->spans, span);
+	}
+	g_autoptr(GBytes) bytes = g_bytes_new(data, sizeof data);
+	g_autoptr(GBytes) lines = pick(rand, 4) ? line_map_encode(map) : NULL;
+	ProfileCode code = { function, UINT64_MAX - sizeof data * (1 + function % 3), bytes, lines };
+
+	profile_add_code(profile, &code);
+	profile_add_label(profile, &(ProfileLabel){ code.address, sizeof data,
+	                                            profile_function(profile, function)->module,
+	                                            "label", pick(rand, 2) ? ".cold" : "" });
 }
 
 static inline void grow_symbols(Profile *profile, GRand *rand)
@@ -29,7 +56,7 @@ static inline void grow_symbols(Profile *profile, GRand *rand)
 		g_snprintf(name, sizeof name, "f%u", profile->functions->len);
 		uint32_t function = profile_intern_function(
 		    profile, &(ProfileFunction){ name, module, file, pick(rand, 9) });
-		profile_add_code(profile, function, UINT64_MAX - function, bytes);
+		grow_code(profile, rand, function);
 	}
 	profile_module(profile, 1 + pick(rand, module))->symbols = profile_string(profile, name);
 	profile->revision++;

@@ -1,0 +1,81 @@
+#include "analysis/near.h"
+
+#include <string.h>
+
+#include "analysis/shorten.h"
+#include "analysis/text.h"
+
+enum { SUGGESTED_MOST = 3, SLIPS_MOST = 2, COMPARED_BYTES_MOST = 100, FAR = G_MAXINT };
+
+typedef struct {
+	char *name;
+	int distance;
+} Candidate;
+
+/* Levenshtein's, if the two are short and of about one length. */
+static int edit_distance(const char *a, const char *b)
+{
+	int length = (int)strnlen(b, COMPARED_BYTES_MOST), costs[COMPARED_BYTES_MOST + 1];
+
+	if (b[length] || abs((int)strnlen(a, 2UL * COMPARED_BYTES_MOST) - length) > SLIPS_MOST)
+		return FAR;
+	for (int k = 0; k <= length; k++)
+		costs[k] = k;
+	for (; *a; a++) {
+		int diagonal = costs[0]++;
+		for (int k = 1; k <= length; k++) {
+			int replaced = diagonal + (*a != b[k - 1]);
+			diagonal = costs[k];
+			costs[k] = MIN(replaced, 1 + MIN(diagonal, costs[k - 1]));
+		}
+	}
+	return costs[length];
+}
+
+static int distance_to(const char *wanted, const char *name)
+{
+	g_autofree char *lower = g_ascii_strdown(name, -1);
+	int whole = edit_distance(wanted, lower),
+	    own = edit_distance(wanted, lower + name_own_part(name));
+	int slips = MIN(whole, own);
+
+	if (slips <= SLIPS_MOST && 2 * (size_t)slips < strlen(wanted))
+		return slips;
+	return *wanted && strstr(lower, wanted) ? SLIPS_MOST + (int)strnlen(name, COMPARED_BYTES_MOST)
+	                                        : FAR;
+}
+
+static int by_distance(const void *left, const void *right)
+{
+	const Candidate *a = left, *b = right;
+
+	return a->distance != b->distance ? a->distance - b->distance : strcmp(a->name, b->name);
+}
+
+static void candidate_clear(void *candidate)
+{
+	g_free(((Candidate *)candidate)->name);
+}
+
+char *near_function_names(const Profile *profile, const char *pattern)
+{
+	g_autofree char *wanted = g_strstrip(g_strdelimit(g_ascii_strdown(pattern, -1), "*", ' '));
+	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	g_array_set_clear_func(candidates, candidate_clear);
+	for (uint32_t id = FUNCTION_INCOMPLETE + 1; id < profile->functions->len; id++) {
+		g_autofree char *name =
+		    name_shorten(profile_function(profile, id)->name, (NameStyle){ .ellipsis = "..." });
+		int distance = distance_to(wanted, name);
+		if (distance != FAR)
+			g_array_append_vals(candidates, &(Candidate){ g_steal_pointer(&name), distance }, 1);
+	}
+	g_array_sort(candidates, by_distance);
+	for (guint at = 0, listed = 0; at < candidates->len && listed < SUGGESTED_MOST; at++) {
+		const Candidate *candidate = &g_array_index(candidates, Candidate, at);
+		if (at == 0 || by_distance(candidate, candidate - 1) != 0)
+			g_string_append_printf(list, "%s'%s'", listed++ ? ", " : "", candidate->name);
+	}
+	return list->len ? text_printable(list->str) : NULL;
+}

@@ -1,0 +1,21 @@
+/* Capstone, for the files of this directory. */
+#pragma once
+
+#include <capstone/capstone.h>
+
+#include "arch/code.h"
+
+typedef struct {
+	csh handle;
+	cs_insn *instruction;
+} Decoder;
+
+Decoder decoder_open(void);
+void decoder_clear(Decoder *decoder);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoder, decoder_clear)
+
+/* Valid until the next call. NULL beyond the code, and for bytes that Capstone does not know. */
+const cs_insn *decode(const Decoder *decoder, const Code *code, size_t offset);
+
+/* Whether the next instruction cannot follow one of this kind. */
+bool ends_flow(unsigned id);

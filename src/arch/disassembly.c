@@ -1,0 +1,171 @@
+#include "arch/disassembly.h"
+
+#include <string.h>
+
+#include "arch/decoder.h"
+
+enum { ESCAPE = 0x0f, EVEX = 0x62, VEX_3 = 0xc4, VEX_2 = 0xc5, INSTRUCTION_MAX_BYTES = 15 };
+
+/* The tables of opcodes after 0f, 0f 38 and 0f 3a. */
+enum { MAP_0F = 1, MAP_0F38, MAP_0F3A };
+
+static uint8_t byte_at(const Code *code, size_t offset)
+{
+	return offset < code->size ? code->bytes[offset] : 0;
+}
+
+static bool is_prefix(uint8_t byte)
+{
+	static const uint8_t legacy[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
+		                              0x66, 0x67, 0xf0, 0xf2, 0xf3 };
+
+	return (byte & 0xf0) == 0x40 || memchr(legacy, byte, sizeof legacy);
+}
+
+/* The bytes of a ModRM and of the addressing that it asks for. */
+static size_t operand_size(const Code *code, size_t offset)
+{
+	unsigned mode = byte_at(code, offset) >> 6, base = byte_at(code, offset) & 7;
+	size_t size = 1;
+
+	if (mode == 3)
+		return size;
+	if (base == 4)
+		base = byte_at(code, offset + size++) & 7;
+	return size + (mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0);
+}
+
+static bool takes_immediate(unsigned map, uint8_t opcode)
+{
+	return map == MAP_0F3A ||
+	       (map == MAP_0F && ((opcode >= 0x70 && opcode <= 0x73) || opcode == 0xc2 ||
+	                          (opcode >= 0xc4 && opcode <= 0xc6)));
+}
+
+/* Capstone lacks much of AVX-512 and of later extensions, and one instruction of a wrong size
+ * garbles those after it. Extensions are regular enough to be measured without being known.
+ * Returns 0 for anything else. */
+static uint32_t extension_size(const Code *code, size_t start, bool *is_vector)
+{
+	enum { VZEROUPPER = 0x77 };
+	size_t at = start;
+
+	while (at - start < INSTRUCTION_MAX_BYTES && is_prefix(byte_at(code, at)))
+		at++;
+	uint8_t first = byte_at(code, at), second = byte_at(code, at + 1);
+	unsigned map = MAP_0F;
+
+	*is_vector = first == EVEX || first == VEX_3 || first == VEX_2;
+	if (*is_vector) {
+		map = first == VEX_2 ? MAP_0F : second & 7;
+		at += first == EVEX ? 4 : first == VEX_3 ? 3 : 2;
+	} else if (first == ESCAPE) {
+		map = second == 0x38 ? MAP_0F38 : second == 0x3a ? MAP_0F3A : MAP_0F;
+		at += map == MAP_0F ? 1 : 2;
+	} else {
+		return 0;
+	}
+	uint8_t opcode = byte_at(code, at++);
+	if (map != MAP_0F || opcode != VZEROUPPER)
+		at += operand_size(code, at) + takes_immediate(map, opcode);
+	return at <= code->size && at - start <= INSTRUCTION_MAX_BYTES ? (uint32_t)(at - start) : 0;
+}
+
+static void describe_bytes(Instruction *instruction, const uint8_t *bytes, GStringChunk *strings)
+{
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	for (uint32_t i = 0; i < instruction->size; i++)
+		g_string_append_printf(list, "%s0x%02x", i ? "," : "", bytes[i]);
+	instruction->mnemonic = ".byte";
+	instruction->operands = g_string_chunk_insert_const(strings, list->str);
+}
+
+static InstructionFlow flow_of(const Decoder *decoder, const cs_insn *decoded)
+{
+	if (decoded->id == X86_INS_CALL)
+		return FLOW_CALL;
+	if (decoded->id == X86_INS_JMP)
+		return FLOW_JUMP;
+	if (cs_insn_group(decoder->handle, decoded, CS_GRP_JUMP) ||
+	    cs_insn_group(decoder->handle, decoded, CS_GRP_BRANCH_RELATIVE))
+		return FLOW_BRANCH;
+	return ends_flow(decoded->id) ? FLOW_END : FLOW_ONWARD;
+}
+
+static void find_target(Instruction *instruction, const cs_x86_op *operand)
+{
+	if (operand->type == X86_OP_IMM) {
+		instruction->target_kind = TARGET_DIRECT;
+		instruction->target = (uint64_t)operand->imm;
+	} else if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP) {
+		instruction->target_kind = TARGET_SLOT;
+		instruction->target =
+		    instruction->address + instruction->size + (uint64_t)operand->mem.disp;
+	}
+}
+
+static Instruction describe(const Decoder *decoder, const Code *code, size_t offset,
+                            GStringChunk *strings)
+{
+	const cs_insn *decoded = decode(decoder, code, offset);
+	bool is_vector = false;
+	uint32_t measured = extension_size(code, offset, &is_vector);
+	Instruction instruction = { .address = code->address + offset, .size = MAX(measured, 1) };
+
+	if (!decoded || (is_vector && decoded->size != measured)) {
+		describe_bytes(&instruction, code->bytes + offset, strings);
+		return instruction;
+	}
+	instruction.size = decoded->size;
+	instruction.flow = flow_of(decoder, decoded);
+	instruction.mnemonic = g_string_chunk_insert_const(strings, decoded->mnemonic);
+	instruction.operands = g_string_chunk_insert(strings, decoded->op_str);
+	if (instruction.flow != FLOW_ONWARD && instruction.flow != FLOW_END)
+		find_target(&instruction, &decoded->detail->x86.operands[0]);
+	return instruction;
+}
+
+GArray *code_disassemble(const Code *code, GStringChunk *strings)
+{
+	g_auto(Decoder) decoder = decoder_open();
+	GArray *instructions = g_array_new(FALSE, FALSE, sizeof(Instruction));
+
+	cs_option(decoder.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+	for (size_t offset = 0; offset < code->size;) {
+		Instruction instruction = describe(&decoder, code, offset, strings);
+		g_array_append_val(instructions, instruction);
+		offset += instruction.size;
+	}
+	return instructions;
+}
+
+/* The size of the distance that follows the byte at `offset`, if that ends a call's or a jump's
+ * opcode; else 0. */
+static size_t distance_size(const Code *code, size_t offset)
+{
+	uint8_t byte = code->bytes[offset], before = byte_at(code, offset - 1);
+
+	if (byte == 0xe8 || byte == 0xe9 || (before == ESCAPE && (byte & 0xf0) == 0x80) ||
+	    (before == 0xff && (byte == 0x15 || byte == 0x25)))
+		return sizeof(int32_t);
+	return byte == 0xeb || (byte & 0xf0) == 0x70 ? sizeof(int8_t) : 0;
+}
+
+GArray *code_possible_targets(const Code *code)
+{
+	GArray *targets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+	for (size_t offset = 0; offset < code->size; offset++) {
+		size_t size = distance_size(code, offset), next = offset + 1 + size;
+		if (size == 0 || next > code->size)
+			continue;
+		int32_t distance = (code->bytes[offset + 1] ^ 0x80) - 0x80;
+		if (size == sizeof distance)
+			memcpy(&distance, code->bytes + offset + 1, sizeof distance);
+		uint64_t target = code->address + next + (uint64_t)(int64_t)distance;
+		if (target - code->address >= code->size)
+			g_array_append_val(targets, target);
+	}
+	return targets;
+}
