@@ -6,7 +6,7 @@
 
 #define ALL_MUTEXES UINT32_MAX
 
-/* A sample's time on one mutex, as its waiter or its holder. */
+/* A thread's time on one mutex, as its waiter or, for one sample, its holder. */
 typedef struct {
 	uint32_t sample, mutex;
 	bool holds;
@@ -40,6 +40,23 @@ static void add_spell(History *history, const ProfileSample *sample, const Spell
 	g_array_append_vals(history->edges, edges, G_N_ELEMENTS(edges));
 }
 
+/* Joins a thread's unbroken waiting into one spell, since sorting the edges takes most of the time.
+ * `last_end` is the edge that ends its previous spell, or 0. */
+static void add_waiter(History *history, const ProfileSample *sample, guint *last_end)
+{
+	Spell spell = { .mutex = sample->wait,
+		            .samples_per_ns = sample->count / (double)sample->wall_ns };
+	Edge *end = *last_end ? &g_array_index(history->edges, Edge, *last_end) : NULL;
+
+	if (end && end->time_ns == sample->time_ns && end->mutex == spell.mutex &&
+	    g_array_index(history->spells, Spell, end->spell).samples_per_ns == spell.samples_per_ns) {
+		end->time_ns += sample->wall_ns;
+		return;
+	}
+	add_spell(history, sample, &spell);
+	*last_end = history->edges->len - 1;
+}
+
 static bool is_wanted(const Profile *profile, uint32_t wait, uint32_t wanted)
 {
 	return (wanted == ALL_MUTEXES || wait == wanted) &&
@@ -49,6 +66,7 @@ static bool is_wanted(const Profile *profile, uint32_t wait, uint32_t wanted)
 static void gather(History *history, const Selection *selection, uint32_t wanted)
 {
 	const Profile *profile = selection->profile;
+	g_autofree guint *last_ends = g_new0(guint, profile->threads->len);
 	ProfileSample waiter;
 
 	for (uint32_t i = 0; i < profile->samples->len; i++) {
@@ -56,9 +74,7 @@ static void gather(History *history, const Selection *selection, uint32_t wanted
 
 		if (sample->state == STATE_BLOCKED && is_wanted(profile, sample->wait, wanted) &&
 		    waits_take(selection, i, &waiter) && waiter.wall_ns > 0)
-			add_spell(history, &waiter,
-			          &(Spell){ i, waiter.wait,
-			                    .samples_per_ns = waiter.count / (double)waiter.wall_ns });
+			add_waiter(history, &waiter, &last_ends[waiter.thread]);
 		for (uint32_t id = sample->holds; id != NO_HOLD; id = profile_hold(profile, id)->rest)
 			if (sample->wall_ns > 0 && is_wanted(profile, profile_hold(profile, id)->wait, wanted))
 				add_spell(history, sample,

@@ -129,7 +129,7 @@ typedef struct {
 	uint32_t wait; /* may be set in any state: a thread can run inside a call */
 	ThreadState state;
 	bool woke; /* of a blocked row: the thread has run since its last row, so this is a new wait */
-	uint32_t holds; /* the mutexes that it held while other threads slept on them */
+	uint32_t holds; /* the mutexes that it held, of those that lately had sleepers */
 } ProfileSample;
 
 /* How the recording went. Paused time is in none of these. */

@@ -27,7 +27,7 @@ typedef enum { USE_UNKNOWN, USE_MUTEX, USE_JOIN } FutexUse;
 
 enum { HOLDS_MOST = 4 };
 
-/* The mutexes that a thread holds while others sleep on them. */
+/* The mutexes that a thread holds, of those on which others have lately slept. */
 typedef struct {
 	uint64_t futexes[HOLDS_MOST]; /* their addresses, then zeros */
 } Holds;

@@ -63,8 +63,8 @@ static pid_t read_owner(const Tracee *tracee, MutexLayout layout, uint64_t futex
 	           : 0;
 }
 
-/* A thread other than `except` that was asleep on the mutex when last seen, or NULL. */
-static Tracee *find_waiter(const Session *session, const Mutex *mutex, const Tracee *except)
+/* A thread that was asleep on the mutex when last seen, or NULL. */
+static Tracee *find_waiter(const Session *session, const Mutex *mutex)
 {
 	GHashTableIter waiters;
 	void *tid = NULL;
@@ -75,7 +75,7 @@ static Tracee *find_waiter(const Session *session, const Mutex *mutex, const Tra
 		if (!waiter || !waiter->queue || !waiter->asleep || waiter->futex_use != USE_MUTEX ||
 		    waiter->process != mutex->process || waiter->sleep.call.args[0] != mutex->futex)
 			g_hash_table_iter_remove(&waiters);
-		else if (waiter != except)
+		else
 			return waiter;
 	}
 	return NULL;
@@ -91,7 +91,7 @@ Holds mutexes_held_by(Session *session, Tracee *tracee)
 
 	for (guint i = 0; i < session->mutexes->len; i++) {
 		const Mutex *mutex = g_ptr_array_index(session->mutexes, i);
-		if (mutex->process != tracee->process || !find_waiter(session, mutex, tracee))
+		if (mutex->process != tracee->process)
 			continue;
 		places[count] = (struct iovec){ (void *)(uintptr_t)mutex_start(mutex->layout, mutex->futex),
 			                            sizeof *images };
@@ -144,7 +144,7 @@ static void make_room(Session *session)
 
 	for (guint i = 0; i < session->mutexes->len; i++) {
 		const Mutex *mutex = g_ptr_array_index(session->mutexes, i);
-		int64_t worth = find_waiter(session, mutex, NULL) ? mutex->noted_tick : -1;
+		int64_t worth = find_waiter(session, mutex) ? mutex->noted_tick : -1;
 		if (worth < lowest) {
 			lowest = worth;
 			stalest = i;
@@ -213,7 +213,7 @@ void mutexes_review(Session *session)
 {
 	for (guint i = session->mutexes->len; i-- > 0;) {
 		Mutex *mutex = g_ptr_array_index(session->mutexes, i);
-		Tracee *waiter = find_waiter(session, mutex, NULL);
+		Tracee *waiter = find_waiter(session, mutex);
 		Tracee *holder = session_find(session, mutex->holder);
 		pid_t owner = waiter ? read_owner(waiter, mutex->layout, mutex->futex) : 0;
 
