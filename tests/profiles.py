@@ -8,13 +8,15 @@ from support import BUILD, run
 MAKE_PROFILE = BUILD / "tests" / "tools" / "make_profile"
 RUNNING, RUNNABLE, BLOCKED = range(3)
 MS = 1_000_000
+MUTEX, JOIN = 1, 2
 INCOMPLETE = 0
 
 
 class Builder:
     """Describes a profile to tests/tools/make_profile.c. Every sample stands for 1 ms."""
 
-    RESERVED = dict(module=1, file=1, function=2, location=1, stack=1, wait=1, process=0, thread=0)
+    RESERVED = dict(module=1, file=1, function=2, location=1, stack=1, wait=1, hold=1, process=0,
+                    thread=0)
 
     def __init__(self, **fields):
         self.rows, self.ids, self.next_id, self.clocks = [], {}, dict(self.RESERVED), {}
@@ -47,17 +49,45 @@ class Builder:
         self.places[function] = module or self.app, file
         return function
 
-    def at(self, *frames):
-        """A location from (function, line) pairs: the real function, then those inlined in it."""
-        inner_first = [(name, self.places[name][1], line) for name, line in reversed(frames)]
-        return self.intern("location", self.places[frames[0][0]][0], *inner_first)
+    def at(self, *frames, address=None):
+        """A location from (function, line) pairs: the real function, then those inlined in it.
 
-    def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None, woke=True):
+        ADDRESS, from 0x1000 up, puts it in saved code. A caller's is the last byte of its call.
+        """
+        inner_first = [(name, self.places[name][1], line) for name, line in reversed(frames)]
+        return self.intern("location", self.places[frames[0][0]][0], *inner_first,
+                           *([address] if address else []))
+
+    def code(self, function, address, *spans):
+        """Saves a piece of code. A span is bytes in hexadecimal, then frames as at() takes them."""
+        data, calls, sizes = b"", [], []
+        for digits, *frames in spans:
+            call, piece = 0, bytes.fromhex(digits)
+            for (caller, line), (callee, _) in zip(frames, frames[1:]):
+                entry = (call, self.places[caller][1], line, callee)
+                calls += [entry] * (entry not in calls)
+                call = 1 + calls.index(entry)
+            inner, line = frames[-1]
+            sizes.append((len(piece), call, self.places[inner][1], line))
+            data += piece
+        self.add("code", function, address, os.fsdecode(data), calls, sizes)
+
+    def label(self, address, size, name, suffix=""):
+        self.add("label", self.app, address, size, name, suffix)
+
+    def wait(self, call, name, symbol="", pid=0, role=0):
+        return self.intern("wait", call, name, symbol, pid, role)
+
+    def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None, woke=True,
+               holds=()):
         """STACK runs from the outermost frame, as locations or as names of functions.
 
-        A blocked sample begins a new wait, unless WOKE is false.
+        A blocked sample begins a new wait, unless WOKE is false. WAIT, and each of HOLDS, are the
+        arguments of wait().
         """
-        leaf = 0
+        leaf = held = 0
+        for mutex in holds:
+            held = self.intern("hold", held, self.wait(*mutex))
         for frame in stack:
             location = self.at((self.function(frame), 0)) if isinstance(frame, str) else frame
             leaf = self.intern("stack", leaf, location)
@@ -66,7 +96,7 @@ class Builder:
         start = self.clocks.get(thread, 0)
         self.clocks[thread] = start + count * MS
         self.add("sample", start, count * MS, cpu_ns, count, thread, leaf,
-                 self.intern("wait", *wait) if wait else 0, state, int(woke and state == BLOCKED))
+                 self.wait(*wait) if wait else 0, state, int(woke and state == BLOCKED), held)
         return self
 
     def write(self, path="cgattach.cgp", **options):
@@ -110,4 +140,76 @@ def shop(**fields):
     worker = b.thread(101, "worker")
     b.sample(["serve", read], 900, BLOCKED, worker, ("read", "/run/queue"))
     b.sample(["serve"], 100, RUNNABLE, worker)
+    return b
+
+
+def contention(**fields):
+    """0.4 thread-seconds of waiting, half of it by two threads for cache_lock.
+
+    Meanwhile its holder runs in rebuild for 60%, syncs a file in flush for 30%, and is not seen for
+    10%. Another thread waits for a socket (25%), a timer (15%) and a CPU.
+    """
+    b = Builder(**fields)
+    source = b.file("/src/cache.c", "".join(f"/* line {n} */\n" for n in range(1, 61)))
+    libc = b.module("/lib/libc.so.6")
+    lock, peer = ("futex", "0x4040", "cache_lock", 100, MUTEX), ("socket:[7]", "tcp 127.0.0.1:80")
+
+    def stack(name, line, callee):
+        return [b.at((b.function(name, source, line // 10 * 10), line)),
+                b.at((b.function(callee, module=libc), 0))]
+    b.sample(stack("rebuild", 31, "memcpy"), 60, holds=[lock])
+    b.sample(stack("flush", 41, "fsync"), 30, BLOCKED, wait=("fsync", "/var/log/app"), holds=[lock])
+    b.sample(stack("rebuild", 32, "free"), 10)
+    reader, writer, server = (b.thread(101 + n, name)
+                              for n, name in enumerate(["reader", "writer", "server"]))
+    b.sample(stack("lookup", 11, "pthread_mutex_lock"), 100, BLOCKED, reader, lock)
+    b.sample(stack("store", 21, "pthread_mutex_lock"), 100, BLOCKED, writer, lock)
+    b.sample(stack("serve", 51, "read"), 70, BLOCKED, server, ("read", *peer))
+    b.sample(stack("serve", 52, "write"), 30, BLOCKED, server, ("write", *peer))
+    b.sample(stack("serve", 52, "write"), 10, RUNNABLE, server, ("write", *peer))
+    b.sample(stack("serve", 53, "nanosleep"), 60, BLOCKED, server, ("nanosleep", ""))
+    return b
+
+
+KERNEL = """static int square(int n)
+{
+\treturn n * n;
+}
+
+int sum(int n)
+{
+\twhile (n--)
+\t\ttotal += square(n);
+\tif (total < 0)
+\t\tcomplain();
+\treturn report(total);
+}
+
+int next(void);
+"""
+
+
+def machine_code(**fields):
+    """1 s of CPU time in sum, whose code is saved.
+
+    Its loop has 70% (50 in the inlined square), its call of report 20%, and its cold part 10%.
+    """
+    b = Builder(**fields)
+    source = b.file("/src/sum.c", KERNEL)
+    square, total = b.function("square", source, 1), b.function("sum", source, 6)
+    b.code(total, 0x2000,
+           ("0faff8", (total, 9), (square, 3)),     # imul
+           ("01fb", (total, 9)),                    # add
+           ("ffc8 75f7", (total, 8)),               # dec, jne to the start
+           ("0f88f1efffff", (total, 10)),           # js to the cold part
+           ("e8ec0f0000", (total, 12)),             # call report
+           ("c3", (total, 13)))
+    b.code(total, 0x1000, ("ff15fa2f0000 e904100000", (total, 11)))  # call a slot, jump back
+    for label in [(0x1000, 11, "sum", ".cold"), (0x2000, 21, "sum"), (0x3000, 16, "report"),
+                  (0x4000, 8, "complain")]:
+        b.label(*label)
+    b.sample(["main", b.at((total, 9), (square, 3), address=0x2000)], 500)
+    b.sample(["main", b.at((total, 9), address=0x2003)], 200)
+    b.sample(["main", b.at((total, 12), address=0x2013), "report"], 200)
+    b.sample(["main", b.at((total, 11), address=0x1006)], 100)
     return b

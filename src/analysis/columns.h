@@ -41,6 +41,12 @@ typedef enum {
 	COLUMN_CALL,
 	COLUMN_OBJECT,
 	COLUMN_STATE,
+	COLUMN_KIND,
+	COLUMN_HANDLE,
+	COLUMN_MUTEX,
+	COLUMN_ADDRESS,
+	COLUMN_SOURCE, /* these two need the context's texts */
+	COLUMN_INSTRUCTION,
 	/* Only for people to read. */
 	COLUMN_SHORT_NAME,
 	COLUMN_TREE_NAME,
@@ -50,6 +56,10 @@ typedef enum {
 	COLUMN_SHORT_STACK,
 	COLUMN_MODULE_NAME,
 	COLUMN_WAIT_NAME,
+	COLUMN_OBJECT_NAME, /* "cache_lock"; without an object, the call */
+	COLUMN_ACTIVITY,    /* "read on /etc/hosts", "running" */
+	COLUMN_SITE,        /* "lookup (cache.c:12)" */
+	COLUMN_HOLDER_NAME, /* a holder's site and activity; for its mutex, the name */
 	COLUMN_COUNT,
 } ColumnId;
 
@@ -70,6 +80,7 @@ typedef struct {
 	const Names *names; /* needed by the columns for people */
 	bool unicode;
 	const SourceMap *source_map;
+	const GPtrArray *texts; /* of a listing, by a row's item; else NULL */
 } CellContext;
 
 /* Refers to the selection. `names` may be NULL if no column is for people. */

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "analysis/calls.h"
+#include "analysis/holders.h"
 #include "analysis/stalls.h"
 #include "analysis/text.h"
+#include "output/listing.h"
 
 #define FUNCTION_DATA COLUMN_FUNCTION, COLUMN_MODULE, COLUMN_FILE, COLUMN_LINE
 #define COST_DATA                                                                                  \
@@ -98,7 +100,37 @@ const ReportView report_views[] = {
 	    .metric = METRIC_WAIT,
 	},
 	{
+	    .name = "wait-objects",
+	    .rows = rows_wait_objects,
+	    .data_columns = { COLUMN_KIND, COLUMN_OBJECT, COLUMN_HANDLE, COLUMN_CALL, COST_DATA },
+	    .text_columns = { TOTAL_TEXT, COLUMN_KIND, COLUMN_OBJECT_NAME },
+	    .metric = METRIC_WAIT,
+	    .keeps_metric = true,
+	},
+	{
+	    .name = "wait-sites",
+	    .rows = rows_wait_sites,
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COLUMN_KIND, COLUMN_OBJECT, COLUMN_HANDLE, COLUMN_CALL,
+	                      COST_DATA, COLUMN_STACK },
+	    .text_columns = { TOTAL_TEXT, COLUMN_ACTIVITY, COLUMN_SITE },
+	    .metric = METRIC_WAIT,
+	    .keeps_metric = true,
+	},
+	{
+	    .name = "holders",
+	    .rows = rows_holders,
+	    .shows_lines = true,
+	    .data_columns = { COLUMN_DEPTH, COLUMN_MUTEX, FUNCTION_DATA, COLUMN_STATE, COLUMN_CALL,
+	                      COLUMN_OBJECT, COST_DATA, COLUMN_STACK },
+	    .text_columns = { TOTAL_TEXT, COLUMN_HOLDER_NAME },
+	    .metric = METRIC_WAIT,
+	    .keeps_metric = true,
+	    .if_empty = "No thread was seen asleep on a pthread mutex.",
+	},
+	{
 	    .name = "stalls",
+	    .if_empty = "No stalls were found.",
 	    .rows = rows_all_stalls,
 	    .data_columns = { COLUMN_START, COLUMN_DURATION, COLUMN_TOTAL_SAMPLES, COLUMN_PID,
 	                      COLUMN_TID, COLUMN_NAME, COLUMN_STATE, COLUMN_CALL, COLUMN_OBJECT,
@@ -106,6 +138,21 @@ const ReportView report_views[] = {
 	    .text_columns = { COLUMN_DURATION, COLUMN_START, COLUMN_NAME, COLUMN_STATE,
 	                      COLUMN_WAIT_NAME, COLUMN_SHORT_STACK },
 	    .metric = METRIC_WALL,
+	},
+	{
+	    .name = "source",
+	    .list = listing_of_source,
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COLUMN_SOURCE, COST_DATA, COLUMN_STALE },
+	    .text_columns = { SELF_TEXT, COLUMN_TOTAL_PCT, COLUMN_TOTAL, COLUMN_LINE, COLUMN_SOURCE },
+	},
+	{
+	    .name = "asm",
+	    .list = listing_of_assembly,
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COLUMN_ADDRESS, COLUMN_INSTRUCTION, COST_DATA },
+	    .text_columns = { COLUMN_SELF_PCT, COLUMN_SELF_SAMPLES, COLUMN_TOTAL_PCT, COLUMN_ADDRESS,
+	                      COLUMN_INSTRUCTION },
 	},
 	{ .name = NULL },
 };
@@ -144,18 +191,29 @@ static void warn_of_stale_files(Report *report)
 }
 
 Report *report_new(const Profile *profile, const Filter *filter, const ReportView *view,
-                   char **functions)
+                   char **functions, bool for_people)
 {
 	Report *report = g_new0(Report, 1);
 
 	report->view = view;
 	report->selection = selection_new(profile, filter);
 	report->summary = summary_new(report->selection, false);
-	report->rows = view->rows ? view->rows(report->selection)
-	                          : view->rows_of_functions(report->selection, functions);
+	if (view->list)
+		view->list(report, functions, for_people);
+	else
+		report->rows = view->rows ? view->rows(report->selection)
+		                          : view->rows_of_functions(report->selection, functions);
 	if (view->shows_lines)
 		warn_of_stale_files(report);
 	return report;
+}
+
+CellContext report_cell_context(const Report *report, const Names *names, bool unicode)
+{
+	CellContext context = cell_context(report->selection, names, unicode);
+
+	context.texts = report->texts;
+	return context;
 }
 
 void report_free(Report *report)
@@ -163,6 +221,8 @@ void report_free(Report *report)
 	if (!report)
 		return;
 	rows_free(report->rows);
+	if (report->texts)
+		g_ptr_array_unref(report->texts);
 	summary_free(report->summary);
 	selection_free(report->selection);
 	g_free(report);

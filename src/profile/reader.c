@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "profile/database.h"
+#include "profile/line_map.h"
 
 /* 73 years: the sum of two times cannot overflow. */
 #define TIME_MAX_NS (INT64_C(1) << 61)
@@ -149,10 +150,24 @@ static void load_function(Loader *loader)
 static void load_code(Loader *loader)
 {
 	g_autoptr(GBytes) bytes = unpack(loader, 3);
+	g_autoptr(GBytes) lines = unpack(loader, 4);
+	ProfileCode code = { id_in(loader, 1, loader->profile->functions), address(loader, 2), bytes,
+		                 lines };
 
-	if (bytes)
-		profile_add_code(loader->profile, id_in(loader, 1, loader->profile->functions),
-		                 address(loader, 2), bytes);
+	if (!bytes || !loader->valid)
+		return;
+	loader->valid =
+	    g_bytes_get_size(bytes) <= CODE_MAX_BYTES && line_map_is_sound(loader->profile, &code);
+	profile_add_code(loader->profile, &code);
+}
+
+static void load_label(Loader *loader)
+{
+	ProfileLabel label = { address(loader, 2), number(loader, 3),
+		                   id_in(loader, 1, loader->profile->modules), text(loader, 4),
+		                   text(loader, 5) };
+
+	profile_add_label(loader->profile, &label);
 }
 
 static void load_location(Loader *loader)
@@ -212,7 +227,24 @@ static void load_thread(Loader *loader)
 
 static void load_wait(Loader *loader)
 {
-	expect_id(loader, profile_intern_wait(loader->profile, text(loader, 1), text(loader, 2)));
+	ProfileWait wait = { text(loader, 1), text(loader, 2), text(loader, 3),
+		                 (int32_t)integer(loader, 4, 0, INT32_MAX),
+		                 (WaitRole)integer(loader, 5, 0, ROLE_COUNT - 1) };
+
+	if (loader->id != NO_WAIT)
+		profile_add_wait(loader->profile, &wait);
+}
+
+static void load_hold(Loader *loader)
+{
+	enum { HELD_MOST = 64 }; /* every sample's list is walked */
+	Profile *profile = loader->profile;
+	uint32_t rest = id_in(loader, 1, profile->holds), wait = id_in(loader, 2, profile->waits);
+	int length = 1;
+
+	for (uint32_t id = rest; id != NO_HOLD; id = profile_hold(profile, id)->rest, length++)
+		loader->valid &= profile_hold(profile, id)->wait != wait && length < HELD_MOST;
+	expect_id(loader, profile_intern_hold(profile, rest, wait));
 }
 
 static void load_sample(Loader *loader)
@@ -228,6 +260,7 @@ static void load_sample(Loader *loader)
 		.wait = id_in(loader, 7, profile->waits),
 		.state = (ThreadState)integer(loader, 8, 0, STATE_COUNT - 1),
 		.woke = integer(loader, 9, 0, 1),
+		.holds = id_in(loader, 10, profile->holds),
 	};
 
 	loader->valid &= sample.stack != STACK_EMPTY;
@@ -241,7 +274,8 @@ static void (*const row_loaders[TABLE_COUNT])(Loader *) = {
 	[TABLE_CODE] = load_code,         [TABLE_LOCATIONS] = load_location,
 	[TABLE_FRAMES] = load_frame,      [TABLE_STACKS] = load_stack,
 	[TABLE_PROCESSES] = load_process, [TABLE_THREADS] = load_thread,
-	[TABLE_WAITS] = load_wait,        [TABLE_SAMPLES] = load_sample,
+	[TABLE_WAITS] = load_wait,        [TABLE_HOLDS] = load_hold,
+	[TABLE_SAMPLES] = load_sample,    [TABLE_LABELS] = load_label,
 };
 
 /* An SQL function that is true for an invalid row. Being handed each row's values this way takes

@@ -1,15 +1,22 @@
 #include "record/namer.h"
 
+#include "record/code_keeper.h"
+#include "record/sockets.h"
 #include "record/source.h"
+#include "trace/clock.h"
 #include "trace/preempt.h"
 
-enum { CODE_MAX_BYTES = 1 << 20 };
+enum {
+	SOCKETS_SHARE = 50, /* reading their tables may take one part in this many of our time */
+};
 
 typedef struct {
-	enum { JOB_NAME, JOB_REVIEW, JOB_FINISH } kind;
+	enum { JOB_NAME, JOB_VARIABLE, JOB_SOCKET, JOB_REVIEW, JOB_FINISH } kind;
 	Profile *profile;
 	uint32_t location;
 	CodeAddress place;
+	uint32_t wait;
+	pid_t pid;
 } Job;
 
 struct Namer {
@@ -18,11 +25,13 @@ struct Namer {
 	GAsyncQueue *finished;
 	Symbolizer *symbolizer;
 	const SourceMap *source_map;
+	GArray *sockets; /* the Job of each that is yet to be looked up */
+	int64_t sockets_allowed_ns;
 	/* What the current profile already has. */
 	GHashTable *files;    /* path to id */
 	GArray *provisional;  /* the Job of each location in generated code */
 	GHashTable *outdated; /* locations; guarded by the lock */
-	GHashTable *code;     /* "module:address" */
+	CodeKeeper *code;
 };
 
 static uint32_t file_id(Namer *namer, const Job *job, const char *path)
@@ -44,16 +53,20 @@ static uint32_t file_id(Namer *namer, const Job *job, const char *path)
 	return id;
 }
 
-/* NULL unless this piece of code is new to the profile. */
-static GBytes *new_code(Namer *namer, const Module *module, const Symbol *symbol)
+static void keep_code(Namer *namer, const Job *job, uint32_t function, uint64_t start, uint64_t end)
 {
-	uint64_t size = symbol->code_end - symbol->code_start;
+	g_autoptr(KeptCode) code = code_keeper_read(namer->code, job->place.module, start, end);
+	if (!code)
+		return;
+	const GPtrArray *paths = code->outline->files;
+	g_autofree uint32_t *files = g_new0(uint32_t, paths->len);
 
-	if (!module->elf || size == 0 || size > CODE_MAX_BYTES ||
-	    !g_hash_table_add(namer->code, g_strdup_printf("%u:%" G_GINT64_MODIFIER "x", module->index,
-	                                                   symbol->code_start)))
-		return NULL;
-	return elf_file_image(module->elf, symbol->code_start, size);
+	for (guint i = 1; i < paths->len; i++)
+		files[i] = file_id(namer, job, paths->pdata[i]);
+	g_autoptr(GBytes) lines = kept_code_lines(code, files);
+	g_mutex_lock(namer->lock);
+	kept_code_add(code, job->profile, function, lines);
+	g_mutex_unlock(namer->lock);
 }
 
 /* Returns whether the name may yet change. */
@@ -63,7 +76,6 @@ static bool name_location(Namer *namer, const Job *job)
 	Symbol symbol = symbolizer_resolve(namer->symbolizer, job->place);
 	g_autofree ProfileFrame *frames = g_new0(ProfileFrame, symbol.frame_count);
 	g_autofree uint32_t *declared_in = g_new0(uint32_t, symbol.frame_count);
-	g_autoptr(GBytes) code = new_code(namer, job->place.module, &symbol);
 
 	for (uint32_t i = 0; i < symbol.frame_count; i++) {
 		frames[i].file = file_id(namer, job, symbol.frames[i].file);
@@ -81,9 +93,8 @@ static bool name_location(Namer *namer, const Job *job)
 		profile_name_location(profile, job->location, frames, symbol.frame_count);
 	else
 		profile_rename_location(profile, job->location, frames);
-	if (code)
-		profile_add_code(profile, function, symbol.code_start, code);
 	g_mutex_unlock(namer->lock);
+	keep_code(namer, job, function, symbol.code_start, symbol.code_end);
 	return symbol.provisional;
 }
 
@@ -106,6 +117,35 @@ static void describe_module(Namer *namer, const Job *job)
 		profile_add_note(profile, note);
 	}
 	g_mutex_unlock(namer->lock);
+}
+
+static void name_wait(Namer *namer, const Job *job, const char *symbol)
+{
+	if (!symbol)
+		return;
+	g_mutex_lock(namer->lock);
+	profile_wait(job->profile, job->wait)->symbol = profile_string(job->profile, symbol);
+	job->profile->revision++;
+	g_mutex_unlock(namer->lock);
+}
+
+static void name_sockets(Namer *namer)
+{
+	if (namer->sockets->len == 0 || clock_now() < namer->sockets_allowed_ns)
+		return;
+	int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	g_autoptr(Sockets) sockets = sockets_new();
+
+	for (guint i = 0; i < namer->sockets->len; i++) {
+		const Job *job = &g_array_index(namer->sockets, Job, i);
+		g_mutex_lock(namer->lock);
+		const char *name = profile_wait(job->profile, job->wait)->object;
+		g_mutex_unlock(namer->lock);
+		name_wait(namer, job, sockets_describe(sockets, job->pid, name));
+	}
+	g_array_set_size(namer->sockets, 0);
+	namer->sockets_allowed_ns =
+	    clock_now() + (clock_read(CLOCK_THREAD_CPUTIME_ID) - began) * SOCKETS_SHARE;
 }
 
 /* Returns whether the location is still worth asking about. */
@@ -133,6 +173,7 @@ static bool review_location(Namer *namer, const Job *job)
 
 static void review(Namer *namer)
 {
+	name_sockets(namer);
 	for (guint i = namer->provisional->len; i-- > 0;)
 		if (!review_location(namer, &g_array_index(namer->provisional, Job, i)))
 			g_array_remove_index_fast(namer->provisional, i);
@@ -143,6 +184,7 @@ static void finish(Namer *namer)
 {
 	const Module *advised = NULL;
 
+	namer->sockets_allowed_ns = 0;
 	review(namer);
 	for (guint i = 0; i < namer->provisional->len; i++) {
 		const Job *job = &g_array_index(namer->provisional, Job, i);
@@ -159,7 +201,7 @@ static void finish(Namer *namer)
 	g_array_set_size(namer->provisional, 0);
 	g_hash_table_remove_all(namer->outdated);
 	g_hash_table_remove_all(namer->files);
-	g_hash_table_remove_all(namer->code);
+	code_keeper_forget(namer->code);
 	g_async_queue_push(namer->finished, namer);
 }
 
@@ -173,6 +215,11 @@ static void run_job(void *data, void *context)
 		review(namer);
 	} else if (job->kind == JOB_FINISH) {
 		finish(namer);
+	} else if (job->kind == JOB_VARIABLE) {
+		name_wait(namer, job, symbolizer_variable(namer->symbolizer, job->place));
+	} else if (job->kind == JOB_SOCKET) {
+		g_array_append_vals(namer->sockets, job, 1);
+		name_sockets(namer);
 	} else {
 		if (name_location(namer, job))
 			g_array_append_vals(namer->provisional, job, 1);
@@ -189,8 +236,9 @@ Namer *namer_new(const RecordOptions *options, GMutex *lock)
 	namer->source_map = options->source_map;
 	namer->finished = g_async_queue_new();
 	namer->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	namer->code = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	namer->code = code_keeper_new(namer->symbolizer);
 	namer->provisional = g_array_new(FALSE, FALSE, sizeof(Job));
+	namer->sockets = g_array_new(FALSE, FALSE, sizeof(Job));
 	namer->outdated = g_hash_table_new(NULL, NULL);
 	namer->thread = g_thread_pool_new(run_job, namer, 1, TRUE, NULL);
 	return namer;
@@ -204,9 +252,10 @@ void namer_free(Namer *namer)
 	symbolizer_free(namer->symbolizer);
 	g_async_queue_unref(namer->finished);
 	g_hash_table_unref(namer->files);
-	g_hash_table_unref(namer->code);
+	code_keeper_free(namer->code);
 	g_hash_table_unref(namer->outdated);
 	g_array_unref(namer->provisional);
+	g_array_unref(namer->sockets);
 	g_free(namer);
 }
 
@@ -217,7 +266,17 @@ static void push(Namer *namer, Job job)
 
 void namer_add(Namer *namer, Profile *profile, uint32_t location, CodeAddress place)
 {
-	push(namer, (Job){ JOB_NAME, profile, location, place });
+	push(namer, (Job){ JOB_NAME, profile, location, .place = place });
+}
+
+void namer_add_variable(Namer *namer, Profile *profile, uint32_t wait, CodeAddress place)
+{
+	push(namer, (Job){ JOB_VARIABLE, profile, .place = place, .wait = wait });
+}
+
+void namer_add_socket(Namer *namer, Profile *profile, uint32_t wait, pid_t pid)
+{
+	push(namer, (Job){ JOB_SOCKET, profile, .wait = wait, .pid = pid });
 }
 
 void namer_review(Namer *namer)

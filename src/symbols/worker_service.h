@@ -7,6 +7,8 @@ typedef enum {
 	REQUEST_OPEN,    /* kind, trust, path, debug directories; with the file and the root */
 	REQUEST_RESOLVE, /* address */
 	REQUEST_STATUS,
+	REQUEST_VARIABLE, /* address */
+	REQUEST_OUTLINE,  /* start, end, targets */
 } Request;
 
 /* Answers requests until the socket is closed. It changes limits of the whole process. */

@@ -44,7 +44,11 @@ static char *describe(const Profile *profile)
 	EACH(ProfileCode, c, profile->code) {
 		g_string_append_printf(text, "%u %lx", c->function, c->address);
 		describe_bytes(text, c->bytes);
+		describe_bytes(text, c->lines);
 	}
+	EACH(ProfileLabel, l, profile->labels)
+		g_string_append_printf(text, "%lx %u %u %s %s\n", l->address, l->size, l->module, l->name,
+		                       l->suffix);
 	EACH(ProfileLocation, l, profile->locations)
 		g_string_append_printf(text, "%lx %u %u %u\n", l->address, l->module, l->first_frame,
 		                       l->frame_count);
@@ -53,15 +57,18 @@ static char *describe(const Profile *profile)
 	EACH(ProfileThread, t, profile->threads)
 		g_string_append_printf(text, "%u %d %s\n", t->process, t->tid, t->name);
 	EACH(ProfileWait, w, profile->waits)
-		g_string_append_printf(text, "%s %s\n", w->call, w->object);
+		g_string_append_printf(text, "%s %s %s %d %u\n", w->call, w->object, w->symbol, w->pid,
+		                       w->role);
+	EACH(ProfileHold, h, profile->holds)
+		g_string_append_printf(text, "%u %u\n", h->rest, h->wait);
 	EACH(ProfileFrame, f, profile->frames)
 		g_string_append_printf(text, "%u %u %u\n", f->function, f->file, f->line);
 	EACH(ProfileStack, s, profile->stacks)
 		g_string_append_printf(text, "%u %u\n", s->parent, s->location);
 	EACH(ProfileSample, s, profile->samples)
-		g_string_append_printf(text, "%ld %ld %ld %u %u %u %u %u %d\n", s->time_ns, s->wall_ns,
-		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state,
-		                       s->woke);
+		g_string_append_printf(text, "%ld %ld %ld %u %u %u %u %u %d %u\n", s->time_ns, s->wall_ns,
+		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state, s->woke,
+		                       s->holds);
 	return g_string_free(text, FALSE);
 }
 
@@ -195,9 +202,12 @@ static void test_one_recording_to_a_file(void)
 
 static void write_every_view(const Profile *profile, FILE *out)
 {
+	char all[] = "*";
+
 	for (const ReportView *view = report_views; view->name; view++) {
 		g_autoptr(Report) report =
-		    report_new(profile, &(Filter){ .metric = METRIC_WALL, .from_ns = 500 }, view, NULL);
+		    report_new(profile, &(Filter){ .metric = METRIC_WALL, .from_ns = 500 }, view,
+		               (char *[]){ all, NULL }, true);
 		report_write_text(out, report);
 	}
 }

@@ -1,11 +1,38 @@
 /* Small profiles that grow at random, with recursion, inlining and unnamed locations. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/line_map.h"
 
 static inline uint32_t pick(GRand *rand, uint32_t count)
 {
 	return (uint32_t)g_rand_int_range(rand, 0, (int32_t)count);
+}
+
+/* Random bytes, lines and inlined calls, about where the locations are. */
+static inline void grow_code(Profile *profile, GRand *rand, uint32_t function)
+{
+	uint8_t data[8];
+	g_autoptr(LineMap) map = line_map_new();
+	uint32_t files = profile->files->len;
+
+	for (size_t i = 0; i < sizeof data; i++)
+		data[i] = (uint8_t)pick(rand, 256);
+	for (uint32_t i = 0; i < 3; i++) {
+		const ProfileFunction *inlined = profile_function(profile, pick(rand, function));
+		LineCall call = { pick(rand, i + 1), pick(rand, files), pick(rand, 3),
+			              inlined->name,     inlined->file,     inlined->line };
+		LineSpan span = { 1 + pick(rand, 2), pick(rand, 4), pick(rand, files), pick(rand, 3) };
+		g_array_append_val(map->calls, call);
+		g_array_append_val(map->spans, span);
+	}
+	g_autoptr(GBytes) bytes = g_bytes_new(data, sizeof data);
+	g_autoptr(GBytes) lines = pick(rand, 4) ? line_map_encode(map) : NULL;
+	ProfileCode code = { function, UINT64_MAX - sizeof data * (1 + function % 3), bytes, lines };
+
+	profile_add_code(profile, &code);
+	profile_add_label(profile, &(ProfileLabel){ code.address, sizeof data,
+	                                            profile_function(profile, function)->module,
+	                                            "label", pick(rand, 2) ? ".cold" : "" });
 }
 
 static inline void grow_symbols(Profile *profile, GRand *rand)
@@ -20,12 +47,16 @@ static inline void grow_symbols(Profile *profile, GRand *rand)
 		profile_file(profile, file)->text = g_bytes_ref(bytes);
 	profile_file(profile, file)->stale = pick(rand, 2);
 	profile_intern_wait(profile, "read", name);
+	uint32_t mutex = profile_add_wait(profile, &(ProfileWait){ FUTEX_CALL, "0x10", .pid = 7 });
+	profile_intern_hold(profile, pick(rand, profile->holds->len), mutex);
+	profile_wait(profile, mutex)->role = ROLE_MUTEX;
+	profile_wait(profile, 1 + pick(rand, mutex))->symbol = profile_string(profile, name);
 	profile_add_note(profile, name);
 	for (int i = 0; i < 3; i++) {
 		g_snprintf(name, sizeof name, "f%u", profile->functions->len);
 		uint32_t function = profile_intern_function(
 		    profile, &(ProfileFunction){ name, module, file, pick(rand, 9) });
-		profile_add_code(profile, function, UINT64_MAX - function, bytes);
+		grow_code(profile, rand, function);
 	}
 	profile_module(profile, 1 + pick(rand, module))->symbols = profile_string(profile, name);
 	profile->revision++;
@@ -67,7 +98,8 @@ static inline void random_profile_grow(Profile *profile, GRand *rand)
 			.thread = pick(rand, profile->threads->len),
 			.stack = 1 + pick(rand, profile->stacks->len - 1),
 			.wait = pick(rand, profile->waits->len),
-			.state = pick(rand, STATE_COUNT),
+			.state = (ThreadState)pick(rand, STATE_COUNT),
+			.holds = pick(rand, profile->holds->len),
 		};
 		sample.cpu_ns = sample.state == STATE_RUNNING ? 1 + pick(rand, 1000) : 0;
 		sample.woke = sample.state == STATE_BLOCKED && sample.count % 2;
