@@ -167,7 +167,7 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 	if (counters->short_transfers > 0)
 		warn(summary,
 		     "Sampling may have caused %" PRId64
-		     " short transfer%s: a read or write that returned early.",
+		     " short transfer%s: a read, write or copy that returned early.",
 		     counters->short_transfers, plural(counters->short_transfers));
 	for (uint32_t i = 0; i < profile->notes->len; i++)
 		warn(summary, "%s", (const char *)profile->notes->pdata[i]);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 static const char *const names[] = {
 #include "syscall_names.inc" /* the Makefile derives it from <asm/unistd_64.h> */
@@ -10,17 +11,20 @@ static const char *const names[] = {
 
 #define RESUMES .on_stop = ON_STOP_RESUMES
 #define ON_FD .object = OBJECT_FD
-#define FAILS(kind, arg, result)                                                                   \
-	.on_stop = ON_STOP_FAILS, .timeout = (kind), .timeout_arg = (arg), .timeout_result = (result)
+#define TIMED(kind, arg, result) .timeout = (kind), .timeout_arg = (arg), .timeout_result = (result)
+#define FAILS(kind, arg, result) .on_stop = ON_STOP_FAILS, TIMED(kind, arg, result)
+#define MOVES(kind, arg) .length = (kind), .length_arg = (arg)
+#define COPIES(source, sink, arg)                                                                  \
+	MOVES(LENGTH_COPY, arg), .source_arg = (source), .sink_arg = (sink)
 #define RECEIVES ON_FD, FAILS(TIMEOUT_RECEIVE, 0, -EAGAIN)
 #define SENDS ON_FD, FAILS(TIMEOUT_SEND, 0, -EAGAIN)
 
 static const SyscallFacts facts[] = {
-	[SYS_futex] = { RESUMES, .object = OBJECT_FUTEX },
-	[SYS_nanosleep] = { RESUMES },
-	[SYS_clock_nanosleep] = { RESUMES },
+	[SYS_futex] = { RESUMES, .object = OBJECT_FUTEX, TIMED(TIMEOUT_FUTEX, 3, -ETIMEDOUT) },
+	[SYS_nanosleep] = { RESUMES, TIMED(TIMEOUT_SLEEP, 0, 0) },
+	[SYS_clock_nanosleep] = { RESUMES, TIMED(TIMEOUT_SLEEP, 2, 0) },
 	[SYS_restart_syscall] = { RESUMES },
-	[SYS_poll] = { RESUMES },
+	[SYS_poll] = { RESUMES, TIMED(TIMEOUT_MILLISECONDS, 2, 0) },
 	[SYS_ppoll] = { RESUMES },
 	[SYS_select] = { RESUMES },
 	[SYS_pselect6] = { RESUMES },
@@ -40,28 +44,30 @@ static const SyscallFacts facts[] = {
 
 	[SYS_accept] = { RECEIVES },
 	[SYS_accept4] = { RECEIVES },
-	[SYS_read] = { RECEIVES, .length = LENGTH_BYTES },
-	[SYS_readv] = { RECEIVES, .length = LENGTH_VECTOR },
-	[SYS_recvfrom] = { RECEIVES, .length = LENGTH_BYTES, .flags_arg = 3 },
-	[SYS_recvmsg] = { RECEIVES, .length = LENGTH_MESSAGE, .flags_arg = 2 },
+	[SYS_read] = { RECEIVES, MOVES(LENGTH_COUNT, 2) },
+	[SYS_readv] = { RECEIVES, MOVES(LENGTH_VECTOR, 1) },
+	[SYS_recvfrom] = { RECEIVES, MOVES(LENGTH_COUNT, 2), .flags_arg = 3 },
+	[SYS_recvmsg] = { RECEIVES, MOVES(LENGTH_MESSAGE, 1), .flags_arg = 2 },
 	[SYS_recvmmsg] = { RECEIVES },
 	[SYS_connect] = { ON_FD, FAILS(TIMEOUT_SEND, 0, -EINPROGRESS) },
-	[SYS_write] = { SENDS, .length = LENGTH_BYTES, .counted_write = true },
-	[SYS_writev] = { SENDS, .length = LENGTH_VECTOR, .counted_write = true },
-	[SYS_sendto] = { SENDS, .length = LENGTH_BYTES, .flags_arg = 3 },
-	[SYS_sendmsg] = { SENDS, .length = LENGTH_MESSAGE, .flags_arg = 2 },
-	[SYS_sendmmsg] = { SENDS },
-	[SYS_sendfile] = { SENDS },
-	[SYS_preadv2] = { RECEIVES, .length = LENGTH_VECTOR },
-	[SYS_pwritev2] = { SENDS, .length = LENGTH_VECTOR },
-	[SYS_splice] = { RECEIVES },
-	[SYS_getrandom] = { .length = LENGTH_SECOND },
+	[SYS_write] = { SENDS, MOVES(LENGTH_COUNT, 2), .counted_write = true },
+	[SYS_writev] = { SENDS, MOVES(LENGTH_VECTOR, 1), .counted_write = true },
+	[SYS_sendto] = { SENDS, MOVES(LENGTH_COUNT, 2), .flags_arg = 3 },
+	[SYS_sendmsg] = { SENDS, MOVES(LENGTH_MESSAGE, 1), .flags_arg = 2 },
+	[SYS_sendmmsg] = { SENDS, MOVES(LENGTH_COUNT, 2), .flags_arg = 3 },
+	[SYS_sendfile] = { SENDS, COPIES(1, 0, 3), .counted_write = true },
+	[SYS_preadv2] = { RECEIVES, MOVES(LENGTH_VECTOR, 1) },
+	[SYS_pwritev2] = { SENDS, MOVES(LENGTH_VECTOR, 1) },
+	[SYS_splice] = { RECEIVES, COPIES(0, 2, 4) },
+	[SYS_copy_file_range] = { ON_FD, COPIES(0, 2, 4), .counted_write = true },
+	[SYS_getrandom] = { MOVES(LENGTH_COUNT, 1) },
 
 	[SYS_pread64] = { ON_FD },
 	[SYS_pwrite64] = { ON_FD },
 	[SYS_preadv] = { ON_FD },
 	[SYS_pwritev] = { ON_FD },
-	[SYS_copy_file_range] = { ON_FD },
+	[SYS_tee] = { ON_FD },
+	[SYS_vmsplice] = { ON_FD },
 	[SYS_fsync] = { ON_FD },
 	[SYS_fdatasync] = { ON_FD },
 	[SYS_sync_file_range] = { ON_FD },
@@ -95,4 +101,19 @@ const char *syscall_name(int64_t number)
 bool syscall_is_resumption(int64_t number)
 {
 	return number == SYS_restart_syscall;
+}
+
+bool syscall_needs_resumption(const Syscall *call)
+{
+	if (call->number == SYS_futex)
+		return call->args[3] != 0;
+	if (call->number == SYS_clock_nanosleep)
+		return !(call->args[1] & TIMER_ABSTIME);
+	return call->number == SYS_nanosleep || call->number == SYS_poll ||
+	       call->number == SYS_restart_syscall;
+}
+
+bool syscall_began_program(const Syscall *call, int64_t result)
+{
+	return (call->number == SYS_execve || call->number == SYS_execveat) && result == 0;
 }

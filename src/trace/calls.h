@@ -13,4 +13,10 @@ bool call_survives_stop(const Syscall *call, const char *object);
 bool call_was_waiting(const Syscall *call, int64_t result);
 
 /* Whether this is a blocking transfer that ended early, as one does at a stop. */
-bool call_was_cut_short(pid_t tid, const Syscall *call, int64_t result);
+bool call_was_cut_short(const Tracee *tracee, const Syscall *call, int64_t result);
+
+/* Whether it moves data between two descriptors. Then the above holds only while it is stopped. */
+bool call_is_copy(const Syscall *call);
+
+/* Whether this is a close in which the thread slept. Any signal ends that wait, with success. */
+bool call_was_lingering(const Tracee *tracee, const Syscall *call);

@@ -128,6 +128,23 @@ static void excuse_turns(Tracee *tracee, EventKind kind, int signal, bool was_wa
 		tracee->wait_arrivals += 2;
 }
 
+/* Counts what the stop did to a call that cannot be made again. */
+static void note_harm(Session *session, const Tracee *tracee, const KernelRegisters *registers,
+                      int signal, bool caused)
+{
+	Syscall call = kernel_registers_syscall(registers);
+	bool cut = call_was_cut_short(tracee, &call, kernel_registers_result(registers));
+	bool lingered = call_was_lingering(tracee, &call);
+
+	if (!(cut || lingered) ||
+	    !(caused || (signal && !procfs_signal_is_caught(tracee->tid, signal))))
+		return;
+	session->batch->counters.short_transfers += cut;
+	if (lingered)
+		session->batch->note = "Tracing may have ended the wait of a close early (SO_LINGER). The "
+		                       "kernel still sends the socket's data.";
+}
+
 static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int signal)
 {
 	KernelRegisters registers;
@@ -147,7 +164,10 @@ static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int si
 	if (!tracee->group_stopped)
 		restart_repair(session, tracee, &registers, signal, kind == EVENT_SYSCALL);
 
+	Syscall call = kernel_registers_syscall(&registers);
 	bool sampling = tracee->requested;
+	if (call_is_copy(&call))
+		note_harm(session, tracee, &registers, signal, caused);
 	if (sampling)
 		sampler_take(session, tracee, &registers, kind == EVENT_EXEC, &sample);
 	tracee->resumed_pc = registers_from_kernel(&registers).value[REGISTER_PC];
@@ -158,16 +178,13 @@ static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int si
 	} else {
 		resume(session, tracee, signal);
 	}
-	Syscall call = kernel_registers_syscall(&registers);
-	int64_t result = kernel_registers_result(&registers);
-
+	if (!call_is_copy(&call))
+		note_harm(session, tracee, &registers, signal, caused);
 	if (sampling)
 		sampler_finish(session, tracee, &registers, &sample);
 	else
-		excuse_turns(tracee, kind, signal, call_was_waiting(&call, result));
-	if (call_was_cut_short(tracee->tid, &call, result) &&
-	    (caused || (signal && !procfs_signal_is_caught(tracee->tid, signal))))
-		session->batch->counters.short_transfers++;
+		excuse_turns(tracee, kind, signal,
+		             call_was_waiting(&call, kernel_registers_result(&registers)));
 }
 
 static void handle_exit(Session *session, pid_t tid)

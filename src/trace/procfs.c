@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Fields of stat, numbered as in proc(5). */
@@ -173,9 +174,14 @@ static char *contents_of(char *path, gsize *length)
 	return text;
 }
 
+static char *status_of(pid_t tid)
+{
+	return contents_of(g_strdup_printf("/proc/%d/status", tid), NULL);
+}
+
 static int64_t status_field(pid_t tid, const char *field, int base)
 {
-	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/status", tid), NULL);
+	g_autofree char *text = status_of(tid);
 
 	return field_number(text, field, base);
 }
@@ -190,11 +196,18 @@ bool procfs_signal_is_caught(pid_t tid, int number)
 	return (uint64_t)status_field(tid, "SigCgt", 16) >> (number - 1) & 1;
 }
 
+bool procfs_may_have_seccomp(pid_t tid)
+{
+	g_autofree char *text = status_of(tid);
+
+	return !text || field_number(text, "Seccomp", 10) > 0;
+}
+
 pid_t procfs_own_tid(pid_t tid)
 {
 	enum { NAMESPACES_MOST = 33 };
 	static const char label[] = "\nNSpid:";
-	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/status", tid), NULL);
+	g_autofree char *text = status_of(tid);
 	const char *found = text ? strstr(text, label) : NULL;
 	uint64_t ids[NAMESPACES_MOST];
 	size_t count = found ? parse_numbers(found + strlen(label), 10, ids, NAMESPACES_MOST) : 0;
@@ -206,7 +219,7 @@ pid_t procfs_own_tid(pid_t tid)
 
 bool procfs_is_init(pid_t tid)
 {
-	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/status", tid), NULL);
+	g_autofree char *text = status_of(tid);
 
 	return text && g_regex_match_simple("^NStgid:.*\t1$", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
 }
@@ -258,9 +271,39 @@ char *procfs_fd_name(pid_t tid, int fd)
 	return g_file_read_link(path, NULL);
 }
 
-bool procfs_fd_blocks(pid_t tid, int fd)
+static int64_t fd_field(pid_t tid, int fd, const char *field, int base)
 {
 	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/fdinfo/%d", tid, fd), NULL);
+	g_autofree char *lines = g_strconcat("\n", text, NULL);
 
-	return !(field_number(text, "flags", 8) & O_NONBLOCK);
+	return field_number(lines, field, base);
+}
+
+bool procfs_fd_blocks(pid_t tid, int fd)
+{
+	return !(fd_field(tid, fd, "flags", 8) & O_NONBLOCK);
+}
+
+int64_t procfs_fd_position(pid_t tid, int fd)
+{
+	return fd_field(tid, fd, "pos", 10);
+}
+
+bool procfs_fd_stat(pid_t tid, int fd, struct stat *file)
+{
+	char path[64];
+
+	g_snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+	return stat(path, file) == 0;
+}
+
+int procfs_borrow_fd(pid_t pid, int fd)
+{
+	int process = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (process < 0)
+		return -1;
+	int borrowed = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+
+	close(process);
+	return borrowed;
 }

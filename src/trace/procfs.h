@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "arch/registers.h"
@@ -65,6 +66,9 @@ int64_t procfs_status_number(pid_t tid, const char *field);
 
 bool procfs_signal_is_caught(pid_t tid, int number);
 
+/* True also if that cannot be read. */
+bool procfs_may_have_seccomp(pid_t tid);
+
 /* Its id in its own pid namespace; -1 if unknown. */
 pid_t procfs_own_tid(pid_t tid);
 
@@ -80,6 +84,12 @@ char *procfs_command_line(pid_t tid);
 char *procfs_fd_name(pid_t tid, int fd);
 
 bool procfs_fd_blocks(pid_t tid, int fd);
+int64_t procfs_fd_position(pid_t tid, int fd);
+bool procfs_fd_stat(pid_t tid, int fd, struct stat *file);
+
+/* A duplicate of the process's descriptor, or -1. Closing a file's can flush it, so ask only for
+ * sockets, pipes and terminals. */
+int procfs_borrow_fd(pid_t pid, int fd);
 
 /* The parsers behind the readers above. */
 Sighting procfs_parse_syscall(const char *text, SleepPoint *point);

@@ -3,110 +3,11 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "arch/syscalls.h"
-#include "module/memory.h"
+#include "trace/timeouts.h"
 
-#define WAKING_CPU (200 * MICROSECOND)
-
-enum {
-	SIBLINGS_MOST = 64,
-	PENDING_MOST = 4,
-	UNKNOWN = -1,
-	TIMEOUT_MAX_S = 1 << 30,
-	/* io_uring_enter's flags are argument 3; newer than some systems' headers. */
-	URING_HAS_ARGUMENTS = 1 << 3,
-	URING_ABSOLUTE_TIME = 1 << 5,
-	URING_REGISTERED_ARGUMENTS = 1 << 6,
-	URING_TIMEOUT_OFFSET = 16,
-};
-
-static int64_t timespec_timeout(pid_t tid, uint64_t address)
-{
-	struct timespec timeout;
-
-	if (address == 0)
-		return NEVER;
-	if (!memory_read_all(tid, address, &timeout, sizeof timeout) || timeout.tv_sec < 0 ||
-	    timeout.tv_nsec < 0 || timeout.tv_nsec >= SECOND)
-		return UNKNOWN;
-	return timeout.tv_sec > TIMEOUT_MAX_S ? NEVER : timeout.tv_sec * SECOND + timeout.tv_nsec;
-}
-
-static int64_t socket_timeout(pid_t pid, int target_fd, int option)
-{
-	struct timeval timeout = { 0 };
-	socklen_t size = sizeof timeout;
-	int process = (int)syscall(SYS_pidfd_open, pid, 0);
-	if (process < 0)
-		return UNKNOWN;
-	int fd = (int)syscall(SYS_pidfd_getfd, process, target_fd, 0);
-	close(process);
-	if (fd < 0)
-		return UNKNOWN;
-
-	getsockopt(fd, SOL_SOCKET, option, &timeout, &size);
-	close(fd);
-	if ((timeout.tv_sec == 0 && timeout.tv_usec == 0) || timeout.tv_sec > TIMEOUT_MAX_S)
-		return NEVER;
-	return timeout.tv_sec * SECOND + timeout.tv_usec * MICROSECOND;
-}
-
-static int64_t uring_timeout(pid_t tid, uint64_t flags, uint64_t arguments)
-{
-	uint64_t address = 0;
-
-	if (!(flags & URING_HAS_ARGUMENTS) || (flags & URING_ABSOLUTE_TIME))
-		return NEVER;
-	if ((flags & URING_REGISTERED_ARGUMENTS) ||
-	    !memory_read_all(tid, arguments + URING_TIMEOUT_OFFSET, &address, sizeof address))
-		return UNKNOWN;
-	return timespec_timeout(tid, address);
-}
-
-static int64_t timeout_of(const Tracee *tracee, const Syscall *call)
-{
-	const SyscallFacts *facts = syscall_facts(call->number);
-	uint64_t argument = call->args[facts->timeout_arg];
-	int option = facts->timeout == TIMEOUT_SEND ? SO_SNDTIMEO : SO_RCVTIMEO;
-
-	switch (facts->timeout) {
-	case TIMEOUT_MILLISECONDS:
-		return (int32_t)argument < 0 ? NEVER : (int32_t)argument * MILLISECOND;
-	case TIMEOUT_TIMESPEC:
-		return timespec_timeout(tracee->tid, argument);
-	case TIMEOUT_RECEIVE:
-	case TIMEOUT_SEND: {
-		g_autofree char *name = procfs_fd_name(tracee->tid, (int)argument);
-		if (name && !g_str_has_prefix(name, "socket:"))
-			return NEVER;
-		return socket_timeout(tracee->process->pid, (int)argument, option);
-	}
-	case TIMEOUT_IO_URING:
-		return uring_timeout(tracee->tid, call->args[3], argument);
-	case TIMEOUT_NONE:
-		break;
-	}
-	return NEVER;
-}
-
-/* A time by which the wait had certainly begun, so that we never end it early. */
-static int64_t wait_began(Tracee *tracee, const Syscall *call)
-{
-	/* A thread that a tick found running has left the wait that we knew, and begun another. */
-	if (tracee->requested && !tracee->request.was_asleep)
-		return clock_now();
-	SchedStats stats;
-	bool same_wait = tracee->asleep && tracee->sleep.call.number == call->number &&
-	                 procfs_sched_stats(&tracee->files, &stats) &&
-	                 stats.arrivals == tracee->asleep_stats.arrivals + 1 &&
-	                 stats.cpu_ns - tracee->asleep_stats.cpu_ns < WAKING_CPU;
-
-	return same_wait ? tracee->asleep_since_ns : clock_now();
-}
+enum { SIBLINGS_MOST = 64, PENDING_MOST = 4 };
 
 static void set_result(const Tracee *tracee, KernelRegisters *registers, int result)
 {
@@ -123,23 +24,36 @@ void restart_forget(Session *session, Tracee *tracee)
 
 static void begin(Session *session, Tracee *tracee, const Syscall *call)
 {
-	int64_t timeout = timeout_of(tracee, call);
-	bool timed = timeout != NEVER && timeout != UNKNOWN;
+	int64_t deadline_ns = timeout_deadline(tracee, call);
 
-	tracee->restart = (Restart){ true, timed ? wait_began(tracee, call) + timeout : timeout };
-	if (timeout == NEVER)
-		tracee->restart.active = false; /* with no timeout to keep, there is nothing to follow */
-	else
+	/* With no timeout to keep, there is nothing to follow. */
+	tracee->restart = (Restart){ deadline_ns != NEVER, deadline_ns };
+	if (tracee->restart.active)
 		g_ptr_array_add(session->restarts, tracee);
+}
+
+/* Whether the thread would notice if the kernel went on from this result by itself. */
+static bool is_broken(Tracee *tracee, const Syscall *call, int64_t result)
+{
+	switch (result) {
+	case -EINTR:
+		return syscall_facts(call->number)->on_stop == ON_STOP_FAILS;
+	case RESULT_RESTART:
+		return timeout_is_terminals(tracee, call);
+	case RESULT_RESUME:
+		return call->number >= 0 && !syscall_is_resumption(call->number) &&
+		       tracee_is_sandboxed(tracee);
+	default:
+		return false;
+	}
 }
 
 void restart_repair(Session *session, Tracee *tracee, KernelRegisters *registers, int signal,
                     bool at_syscall_stop)
 {
 	Syscall call = kernel_registers_syscall(registers);
-	const SyscallFacts *facts = syscall_facts(call.number);
 	int64_t result = kernel_registers_result(registers);
-	bool broken = result == -EINTR && facts->on_stop == ON_STOP_FAILS;
+	bool broken = is_broken(tracee, &call, result);
 	const Restart *restart = &tracee->restart;
 
 	if (!broken && !restart->active)
@@ -151,14 +65,17 @@ void restart_repair(Session *session, Tracee *tracee, KernelRegisters *registers
 	}
 	if (!broken)
 		return;
-	if (restart->active && restart->deadline_ns == UNKNOWN) {
-		restart_forget(session, tracee); /* an EINTR is better than a wait without end */
+	if (restart->active && restart->deadline_ns == DEADLINE_UNKNOWN) {
+		set_result(tracee, registers, -EINTR); /* better than a wait without end */
+		restart_forget(session, tracee);
 		return;
 	}
 	if (!restart->active)
 		begin(session, tracee, &call);
-	if (restart->deadline_ns != UNKNOWN && clock_now() >= restart->deadline_ns) {
-		set_result(tracee, registers, facts->timeout_result);
+	if (restart->deadline_ns != DEADLINE_UNKNOWN && clock_now() >= restart->deadline_ns) {
+		/* A terminal's read returns 0 where a socket's fails. */
+		set_result(tracee, registers,
+		           result == RESULT_RESTART ? 0 : syscall_facts(call.number)->timeout_result);
 		restart_forget(session, tracee);
 	} else {
 		set_result(tracee, registers, RESULT_RESTART_UNLESS_HANDLED);
@@ -201,11 +118,13 @@ void restart_guard_siblings(const Tracee *tracee, int signal)
 
 	for (const GList *link = siblings->head; link && looks < SIBLINGS_MOST; link = link->next) {
 		Tracee *sibling = link->data;
+		bool fails = syscall_facts(sibling->sleep.call.number)->on_stop == ON_STOP_FAILS;
 		if (sibling == tracee || !sibling->asleep || sibling->restart.active ||
-		    syscall_facts(sibling->sleep.call.number)->on_stop != ON_STOP_FAILS)
+		    !(fails || syscall_needs_resumption(&sibling->sleep.call)))
 			continue;
 		looks++;
-		if (procfs_sight(&sibling->files, &point) == SEEN_RUNNABLE)
+		if (procfs_sight(&sibling->files, &point) == SEEN_RUNNABLE &&
+		    (fails || tracee_is_sandboxed(sibling)))
 			tracee_interrupt(sibling);
 	}
 }
@@ -219,7 +138,7 @@ int64_t restart_service(Session *session, int64_t now_ns)
 		int64_t deadline = tracee->restart.deadline_ns;
 		if (deadline > now_ns)
 			next_ns = MIN(next_ns, deadline);
-		else if (deadline != UNKNOWN && !tracee->group_stopped)
+		else if (deadline != DEADLINE_UNKNOWN && !tracee->group_stopped)
 			tracee_interrupt(tracee);
 	}
 	return next_ns;

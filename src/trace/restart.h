@@ -4,7 +4,11 @@
  * happens when a thread falls asleep just as our interrupt arrives, and when an ignored signal
  * comes, which wakes only a traced thread. We make the kernel start such a call again. That also
  * starts its timeout again, so we follow the call to its end, and end it ourselves at the time when
- * it would have timed out. Should we die meanwhile, the timeout is merely late. */
+ * it would have timed out. Should we die meanwhile, the timeout is merely late.
+ *
+ * Two more kinds get the same treatment. The kernel restarts a terminal's timed read with its whole
+ * timeout. And it resumes poll, nanosleep and timed futex waits through restart_syscall, for which
+ * a seccomp filter may kill the process; the call that the thread made itself is known to pass. */
 #pragma once
 
 #include "trace/session.h"

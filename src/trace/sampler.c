@@ -89,10 +89,17 @@ static void postpone(Session *session, Tracee *tracee)
 	tracee->reported = schedule->now;
 }
 
-static bool wants_registers(const Tracee *tracee)
+/* restart.h repairs such a wait, but were we killed before that, the filter might kill it too. */
+static bool must_stay_asleep(Tracee *tracee, const Syscall *call)
+{
+	return syscall_needs_resumption(call) && tracee_is_sandboxed(tracee);
+}
+
+static bool wants_registers(Tracee *tracee)
 {
 	return tracee->thread->wait_needing_stop == tracee->wait_serial && !tracee->group_stopped &&
-	       call_survives_stop(&tracee->sleep.call, tracee->object);
+	       call_survives_stop(&tracee->sleep.call, tracee->object) &&
+	       !must_stay_asleep(tracee, &tracee->sleep.call);
 }
 
 /* False if it woke while its stack was being copied. */
@@ -109,7 +116,8 @@ static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *poin
 	bool unchanged = is_same_place(tracee, point) && !has_run(tracee, stats);
 	bool may_stop = !tracee->group_stopped && !tracee->interrupted;
 
-	if (may_stop && (session->options->stop_all || (unchanged && wants_registers(tracee)))) {
+	if (may_stop && (session->options->stop_all ? !must_stay_asleep(tracee, &point->call)
+	                                            : unchanged && wants_registers(tracee))) {
 		request(session, tracee, (Request){ .stats = *stats, .was_asleep = true });
 		return true;
 	}
@@ -200,7 +208,7 @@ static bool look_once(Session *session, Tracee *tracee, Look look)
 	return true;
 }
 
-static bool is_due(const Session *session, const Tracee *tracee)
+static bool is_due(const Session *session, Tracee *tracee)
 {
 	return !tracee->process->is_32_bit &&
 	       (!session->options->once || !tracee->sampled || wants_registers(tracee));
@@ -264,6 +272,8 @@ void sampler_poll(Session *session, Tracee *tracee)
 void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *registers, bool at_exec,
                   StopSample *sample)
 {
+	Syscall call = kernel_registers_syscall(registers);
+
 	*sample = (StopSample){
 		.registers = registers_from_kernel(registers),
 		.stats = tracee->request.stats,
@@ -274,7 +284,9 @@ void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *regis
 	tracee->last_sp = sample->registers.value[REGISTER_SP];
 	tracee->thread_pointer = kernel_registers_thread_pointer(registers);
 	procfs_sched_stats(&tracee->files, &sample->stats);
-	if (at_exec) { /* the stack that called it is gone, and the new program has yet to start */
+	/* The stack that called exec is gone, and the new program has yet to start. At the exec's own
+	 * stop the result is not set yet. */
+	if (at_exec || syscall_began_program(&call, kernel_registers_result(registers))) {
 		CodeAddress nowhere = { module_set_execve(session->options->modules), 0 };
 		sample->capture.chain = call_chain_new();
 		g_array_append_val(sample->capture.chain->frames, nowhere);

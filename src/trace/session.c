@@ -141,6 +141,13 @@ int64_t tracee_take_cpu(Tracee *tracee, int64_t cpu_ns)
 	return used;
 }
 
+bool tracee_is_sandboxed(Tracee *tracee)
+{
+	if (!tracee->sandboxed)
+		tracee->sandboxed = procfs_may_have_seccomp(tracee->tid);
+	return tracee->sandboxed;
+}
+
 void tracee_interrupt(Tracee *tracee)
 {
 	if (!tracee->interrupted)

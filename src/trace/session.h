@@ -59,6 +59,7 @@ typedef struct {
 	bool interrupted; /* an interrupt is on its way, whether or not a sample still waits for it */
 	bool held;        /* stopped until the end of a --stop-all tick */
 	bool group_stopped;
+	bool sandboxed; /* use tracee_is_sandboxed */
 	int64_t held_since_ns;
 	int64_t resumed_ns;  /* from its last stop, */
 	uint64_t resumed_pc; /* which was here */
@@ -149,6 +150,9 @@ void tracee_move(Tracee *tracee, GQueue *queue);
 
 /* The part of its CPU time `cpu_ns` that was not reported yet, and now counts as reported. */
 int64_t tracee_take_cpu(Tracee *tracee, int64_t cpu_ns);
+
+/* Whether it may be under seccomp. A filter can come at any time, so until then each call asks. */
+bool tracee_is_sandboxed(Tracee *tracee);
 
 void tracee_interrupt(Tracee *tracee);
 void tracee_set_requested(Session *session, Tracee *tracee, bool requested);
