@@ -18,7 +18,7 @@ for group in "$@"; do
 		command -v node >/dev/null || packages="$packages nodejs"
 		;;
 	lint) packages="$packages g++ clang-format clang-tidy shellcheck flake8" ;;
-	bench) packages="$packages g++ python3 python3-pytest linux-perf python3.11-dbg" ;;
+	bench) packages="$packages g++ python3 python3-pytest linux-perf python3.11-dbg sqlite3 tmux" ;;
 	*)
 		echo "$0: unknown group '$group'; there are build, test, lint and bench" >&2
 		exit 2

@@ -8,13 +8,15 @@
 #include "analysis/shorten.h"
 #include "analysis/text.h"
 
-enum { DEFAULT_COLOR = -1 };
+enum { DEFAULT_COLOR = -1, PALETTE_SIZE = 256, PALETTE_BLACK = 16 };
 
-/* These colours can be read on dark and on light backgrounds. */
-static const struct {
+typedef struct {
 	attr_t attributes;
 	short color;
-} styles[STYLE_COUNT] = {
+} Look;
+
+/* These colours can be read on dark and on light backgrounds. */
+static const Look looks[STYLE_HEAT] = {
 	[STYLE_PLAIN] = { A_NORMAL, DEFAULT_COLOR },
 	[STYLE_BAR] = { A_REVERSE, DEFAULT_COLOR },
 	[STYLE_STRONG] = { A_BOLD, DEFAULT_COLOR },
@@ -23,7 +25,39 @@ static const struct {
 	[STYLE_HOT] = { A_BOLD, COLOR_RED },
 	[STYLE_WARM] = { A_NORMAL, COLOR_GREEN },
 	[STYLE_WARNING] = { A_BOLD, COLOR_MAGENTA },
+	[STYLE_RUNNING] = { A_NORMAL, COLOR_GREEN },
 };
+
+/* Behind black text, from STYLE_HEAT on: of the eight basic colours, and of xterm's 256. */
+static const short backgrounds[STYLE_COUNT - STYLE_HEAT][2] = {
+	{ COLOR_GREEN, 71 },   { COLOR_GREEN, 113 },  { COLOR_GREEN, 149 },  { COLOR_YELLOW, 185 },
+	{ COLOR_YELLOW, 221 }, { COLOR_YELLOW, 215 }, { COLOR_RED, 209 },    { COLOR_RED, 203 },
+	{ COLOR_YELLOW, 208 }, { COLOR_YELLOW, 214 }, { COLOR_YELLOW, 220 }, { COLOR_YELLOW, 209 },
+	{ COLOR_YELLOW, 216 }, { COLOR_YELLOW, 222 },
+};
+
+bool area_contains(Area area, int x, int y)
+{
+	return x >= area.x && x < area.x + area.width && y >= area.y && y < area.y + area.height;
+}
+
+Area area_take_top(Area *area, int height)
+{
+	Area top = { area->x, area->y, area->width, CLAMP(height, 0, area->height) };
+
+	area->y += top.height;
+	area->height -= top.height;
+	return top;
+}
+
+Area area_take_left(Area *area, int width)
+{
+	Area left = { area->x, area->y, CLAMP(width, 0, area->width), area->height };
+
+	area->x += left.width;
+	area->width -= left.width;
+	return left;
+}
 
 void draw_start(void)
 {
@@ -31,9 +65,15 @@ void draw_start(void)
 
 	if ((no_color && *no_color) || !has_colors() || start_color() == ERR)
 		return;
+	bool has_palette = COLORS == PALETTE_SIZE;
+	short black = has_palette ? PALETTE_BLACK : COLOR_BLACK;
+
 	use_default_colors();
-	for (Style style = 1; style < STYLE_COUNT; style++)
-		init_pair((short)style, styles[style].color, DEFAULT_COLOR);
+	for (Style style = 1; style < STYLE_HEAT; style++)
+		init_pair((short)style, looks[style].color,
+		          style == STYLE_SELECTED ? black : DEFAULT_COLOR);
+	for (Style style = STYLE_HEAT; style < STYLE_COUNT; style++)
+		init_pair((short)style, black, backgrounds[style - STYLE_HEAT][has_palette]);
 }
 
 bool draw_unicode(void)
@@ -49,7 +89,7 @@ const char *draw_ellipsis(void)
 Area draw_begin(void)
 {
 	erase();
-	return (Area){ 0, LINES, COLS };
+	return (Area){ 0, 0, COLS, LINES };
 }
 
 void draw_end(void)
@@ -59,9 +99,10 @@ void draw_end(void)
 
 static void use_style(Style style)
 {
-	bool colored = COLOR_PAIRS > STYLE_COUNT && styles[style].color != DEFAULT_COLOR;
+	Look look = style < STYLE_HEAT ? looks[style] : (Look){ A_NORMAL, COLOR_BLACK };
+	bool colored = COLOR_PAIRS > STYLE_COUNT && look.color != DEFAULT_COLOR;
 
-	attr_set(styles[style].attributes, (short)(colored ? style : 0), NULL);
+	attr_set(look.attributes, (short)(colored ? style : 0), NULL);
 }
 
 static int character_width(gunichar character)
@@ -101,11 +142,12 @@ int draw_text(int y, int x, int width, Style style, const char *text)
 	return put_text(y, put_text(y, x, limit - mark_width, text), limit, draw_ellipsis());
 }
 
-void draw_fill(int y, Style style)
+void draw_fill(Area area, Style style)
 {
-	g_autofree char *blanks = g_strnfill((size_t)COLS, ' ');
+	g_autofree char *blanks = g_strnfill((size_t)CLAMP(area.width, 0, MAX(COLS - area.x, 0)), ' ');
 
-	draw_text(y, 0, COLS, style, blanks);
+	for (int y = area.y; y < area.y + area.height; y++)
+		draw_text(y, area.x, area.width, style, blanks);
 }
 
 const char *draw_skip(const char *text, int count)
@@ -139,4 +181,23 @@ char *draw_fit_name(const char *name, int width)
 	if (excess <= 0 || own - name <= mark_width)
 		return g_strdup(name);
 	return g_strconcat(draw_ellipsis(), MIN(draw_skip(name, excess + mark_width), own), NULL);
+}
+
+char *draw_fit_end(const char *text, int width)
+{
+	int excess = text_width(text) - width;
+
+	if (excess <= 0)
+		return g_strdup(text);
+	return g_strconcat(draw_ellipsis(), draw_skip(text, excess + text_width(draw_ellipsis())),
+	                   NULL);
+}
+
+char *draw_bar(double part, int width)
+{
+	GString *bar = g_string_new(NULL);
+
+	for (int i = 0; i < width; i++)
+		g_string_append(bar, i + 0.5 > part * width ? " " : draw_unicode() ? "■" : "#");
+	return g_string_free(bar, FALSE);
 }

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+enum { HEAT_STEPS = 8, FLAME_SHADES = 6 };
+
 /* What text means. Colour only adds to it: each has a form that does without. */
 typedef enum {
 	STYLE_PLAIN,
@@ -13,12 +15,21 @@ typedef enum {
 	STYLE_HOT,
 	STYLE_WARM,
 	STYLE_WARNING,
-	STYLE_COUNT
+	STYLE_RUNNING,
+	STYLE_HEAT, /* backgrounds, from the coldest */
+	STYLE_FLAME = STYLE_HEAT + HEAT_STEPS,
+	STYLE_COUNT = STYLE_FLAME + FLAME_SHADES
 } Style;
 
 typedef struct {
-	int y, height, width; /* it starts at the left edge */
+	int x, y, width, height;
 } Area;
+
+bool area_contains(Area area, int x, int y);
+
+/* These take a part off `area`, or as much of it as there is, and return that part. */
+Area area_take_top(Area *area, int height);
+Area area_take_left(Area *area, int width);
 
 /* Once curses has started. */
 void draw_start(void);
@@ -33,7 +44,7 @@ void draw_end(void);
 
 /* Draws at most `width` columns, ending in an ellipsis if there is more. Returns the next x. */
 int draw_text(int y, int x, int width, Style style, const char *text);
-void draw_fill(int y, Style style);
+void draw_fill(Area area, Style style);
 
 /* Breaks text at spaces into lines of at most `width` columns. Free with g_strfreev. */
 char **draw_wrap(const char *text, int width);
@@ -43,3 +54,9 @@ const char *draw_skip(const char *text, int count);
 
 /* Drops a name's outer scopes until it fits, but never its own name. Free with g_free. */
 char *draw_fit_name(const char *name, int width);
+
+/* Drops the beginning of a text until it fits. Free with g_free. */
+char *draw_fit_end(const char *text, int width);
+
+/* A bar that fills a part, from 0 to 1, of `width` columns. Free with g_free. */
+char *draw_bar(double part, int width);

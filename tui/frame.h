@@ -1,11 +1,11 @@
-/* What surrounds a view. Each takes its lines from `area`, and fewer on a small screen. */
+/* What surrounds a view. Each part takes its lines from `area`, and fewer on a small screen. */
 #pragma once
 
-#include "tui/search.h"
+#include "tui/screen.h"
 
-/* The tabs, the command, the summary and the first warning. */
-void frame_draw_header(Area *area, const Model *model, View *const *tabs, size_t tab_count,
-                       size_t current);
+/* The tabs, the command, the cost, the filters and the first warning. In header.c. */
+void frame_draw_header(Area *area, Screen *screen);
 
-/* The selected row in full; then the keys that apply, or the search. */
-void frame_draw_footer(Area *area, const View *view, const Search *search);
+/* The selected row in full; then the keys that apply, or what is being typed. In footer.c. */
+Area frame_take_footer(Area *area);
+void frame_draw_footer(Area footer, const Screen *screen);

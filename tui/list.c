@@ -4,14 +4,9 @@
 
 /* The dearest rows come first, so measuring them keeps the columns still while scrolling. */
 enum { MEASURED_ROWS = 100 };
-enum { MARKER_WIDTH = 1, TEXT_SHARE = 6, WIDE_GAPS_FROM = 100 };
+enum { MARKER_WIDTH = 1, TEXT_SHARE = 6, PLACE_SHARE = 3, WIDE_GAPS_FROM = 100 };
 #define HOT_PCT 10.0
 #define WARM_PCT 1.0
-
-typedef struct {
-	ColumnId id;
-	int x, width;
-} Placement;
 
 uint32_t list_length(const List *list)
 {
@@ -21,6 +16,15 @@ uint32_t list_length(const List *list)
 const Row *list_selected(const List *list)
 {
 	return list_length(list) ? rows_at(list->rows, list->selected) : NULL;
+}
+
+uint32_t list_parent(const List *list, uint32_t at)
+{
+	uint32_t depth = rows_at(list->rows, at)->depth;
+
+	while (depth > 0 && rows_at(list->rows, at)->depth >= depth)
+		at--;
+	return at;
 }
 
 void list_choose(List *list, int64_t index)
@@ -109,10 +113,20 @@ static char *format_cell(const ListLayout *layout, const Row *row, ColumnId id)
 	return blank ? g_strdup("") : cell_format(layout->cells, row, id);
 }
 
+static char *heading(const ListLayout *layout, ColumnId id)
+{
+	static const char *const marks[][2] = { { "v", "▼" }, { "^", "▲" } };
+	bool sorted = layout->order.column && layout->order.column == (id ? id : layout->label_column);
+
+	return g_strconcat(id ? columns[id].heading : layout->label_heading,
+	                   sorted ? marks[sort_order_rises(layout->order)][draw_unicode()] : "", NULL);
+}
+
 static int measure(const List *list, const ListLayout *layout, ColumnId id, uint32_t first,
                    uint32_t count)
 {
-	int width = text_width(columns[id].heading);
+	g_autofree char *title = heading(layout, id);
+	int width = text_width(title);
 
 	for (uint32_t at = first; at < MIN(first + count, list_length(list)); at++) {
 		g_autofree char *cell = format_cell(layout, rows_at(list->rows, at), id);
@@ -121,36 +135,40 @@ static int measure(const List *list, const ListLayout *layout, ColumnId id, uint
 	return width;
 }
 
-/* The last placement, with COLUMN_END, is the label's. */
-static void place_columns(const List *list, const ListLayout *layout, int screen_width,
-                          Placement *place)
+static void place_columns(List *list, const ListLayout *layout, Area area)
 {
-	int x = MARKER_WIDTH, gap = screen_width >= WIDE_GAPS_FROM ? 2 : 1;
+	int x = MARKER_WIDTH, gap = area.width >= WIDE_GAPS_FROM ? 2 : 1;
+	Placement *place = list->places;
 
 	for (const ListColumn *column = layout->columns; column->id; column++) {
-		if (screen_width < column->screen_width)
+		if (area.width < column->screen_width)
 			continue;
 		int width = measure(list, layout, column->id, 0, MEASURED_ROWS);
 		int visible_width = measure(list, layout, column->id, list->top, list->page);
 		width = MAX(width, visible_width);
 		if (columns[column->id].type == CELL_TEXT)
-			width = MIN(width, screen_width / TEXT_SHARE);
+			width =
+			    MIN(width, area.width / (column->id == COLUMN_PLACE ? PLACE_SHARE : TEXT_SHARE));
 		/* Part of a number would be a wrong number. */
-		if (x + width > screen_width)
+		if (x + width > area.width)
 			break;
 		x += columns[column->id].type == CELL_TEXT && gap == 1;
-		*place++ = (Placement){ column->id, x, width };
+		*place++ = (Placement){ column->id, area.x + x, width };
 		x += width + gap;
 	}
 	x += gap == 1 || x == MARKER_WIDTH;
-	*place = (Placement){ COLUMN_END, x, screen_width - x };
+	*place = (Placement){ COLUMN_END, area.x + x, area.width - x };
 }
 
 static void draw_cell(int y, const Placement *place, Style style, const char *text)
 {
-	int padding = columns[place->id].type == CELL_TEXT ? 0 : place->width - text_width(text);
+	bool is_text = !place->id || columns[place->id].type == CELL_TEXT;
+	int padding = is_text ? 0 : place->width - text_width(text);
+	/* The end of a place is its line number, which must not be cut. */
+	g_autofree char *shown =
+	    place->id == COLUMN_PLACE ? draw_fit_end(text, place->width) : g_strdup(text);
 
-	draw_text(y, place->x + padding, place->width - padding, style, text);
+	draw_text(y, place->x + padding, place->width - padding, style, shown);
 }
 
 static Style cell_style(const ListLayout *layout, const Row *row, ColumnId id)
@@ -160,42 +178,71 @@ static Style cell_style(const ListLayout *layout, const Row *row, ColumnId id)
 	return percent >= HOT_PCT ? STYLE_HOT : percent >= WARM_PCT ? STYLE_WARM : STYLE_PLAIN;
 }
 
-static void draw_row(int y, const Row *row, bool selected, const ListLayout *layout,
+static void draw_row(Area line, const Row *row, bool selected, const ListLayout *layout,
                      const Placement *place)
 {
 	if (selected) {
-		draw_fill(y, STYLE_SELECTED);
-		draw_text(y, 0, MARKER_WIDTH, STYLE_SELECTED, ">");
+		draw_fill(line, STYLE_SELECTED);
+		draw_text(line.y, line.x, MARKER_WIDTH, STYLE_SELECTED, ">");
 	}
 	for (; place->id; place++) {
 		g_autofree char *cell = format_cell(layout, row, place->id);
-		draw_cell(y, place, selected ? STYLE_SELECTED : cell_style(layout, row, place->id), cell);
+		draw_cell(line.y, place, selected ? STYLE_SELECTED : cell_style(layout, row, place->id),
+		          cell);
 	}
 	g_autofree char *label = layout->label(row, place->width, layout->data);
-	draw_text(y, place->x, place->width, selected ? STYLE_SELECTED : STYLE_PLAIN, label);
+	Style style = layout->label_style ? layout->label_style(row) : STYLE_PLAIN;
+	draw_cell(line.y, place, selected ? STYLE_SELECTED : style, label);
 }
 
-static void draw_headings(int y, const ListLayout *layout, const Placement *place)
+static void draw_headings(Area line, const ListLayout *layout, const Placement *place)
 {
-	draw_fill(y, STYLE_HEADING);
-	for (; place->id; place++)
-		draw_cell(y, place, STYLE_HEADING, columns[place->id].heading);
-	draw_text(y, place->x, place->width, STYLE_HEADING, layout->label_heading);
+	draw_fill(line, STYLE_HEADING);
+	do {
+		g_autofree char *title = heading(layout, place->id);
+		draw_cell(line.y, place, STYLE_HEADING, title);
+	} while (place++->id);
 }
 
 void list_draw(List *list, Area area, const ListLayout *layout)
 {
-	Placement places[LIST_COLUMNS_MAX];
-	int heading_height = area.height > 1;
+	Area headings = area_take_top(&area, layout->label_heading && area.height > 1);
 
+	list->body = area;
 	if (area.height < 1)
 		return;
-	list->page = (uint32_t)(area.height - heading_height);
+	list->page = (uint32_t)area.height;
 	scroll_to_selection(list);
-	place_columns(list, layout, area.width, places);
-	if (heading_height)
-		draw_headings(area.y, layout, places);
+	place_columns(list, layout, area);
+	if (headings.height)
+		draw_headings(headings, layout, list->places);
 	for (uint32_t at = list->top; at < MIN(list->top + list->page, list_length(list)); at++)
-		draw_row(area.y + heading_height + (int)(at - list->top), rows_at(list->rows, at),
-		         at == list->selected, layout, places);
+		draw_row(area_take_top(&area, 1), rows_at(list->rows, at),
+		         layout->shows_selection && at == list->selected, layout, list->places);
+}
+
+void list_scroll(List *list, int step)
+{
+	int64_t page = MAX(list->page, 1), last_top = MAX(list_length(list) - page, 0);
+	int64_t top = CLAMP((int64_t)list->top + step, 0, last_top);
+
+	list_choose(list, top == list->top ? (int64_t)list->selected + step
+	                                   : CLAMP(list->selected, top, top + page - 1));
+	list->top = (uint32_t)top;
+}
+
+int64_t list_row_at(const List *list, int x, int y)
+{
+	int64_t at = (int64_t)list->top + y - list->body.y;
+
+	return area_contains(list->body, x, y) && at < list_length(list) ? at : -1;
+}
+
+const Placement *list_heading_at(const List *list, int x, int y)
+{
+	const Placement *place = list->places;
+
+	while (place->id && x >= place->x + place->width)
+		place++;
+	return y == list->body.y - 1 && area_contains(list->body, x, y + 1) ? place : NULL;
 }

@@ -1,60 +1,109 @@
 #include "tui/search.h"
 
-enum { QUERY_BYTES_MAX = 200, CONTROL_U = 0x15 };
+#include <string.h>
 
-static void reveal(const Search *search, View *view)
+#include "tui/panes.h"
+
+static bool matches_text(const char *text, const char *query)
 {
-	if (view->type->reveal)
-		view->type->reveal(view, search->query->str);
+	for (const char *at = query; *at; at++)
+		if (g_ascii_isupper(*at))
+			return strstr(text, query);
+	return strcasestr(text, query);
+}
+
+bool search_matches_function(const Model *model, uint32_t function, const char *query)
+{
+	return matches_text(names_get(model->names, function), query) ||
+	       matches_text(profile_function(model->profile, function)->name, query);
+}
+
+static bool matches_row(const View *view, const Row *row, const char *query)
+{
+	if (row->kind == ROW_FUNCTION)
+		return search_matches_function(view->model, row->function, query);
+	g_autofree char *label = view->type->label(view, row, WHOLE_LABEL);
+	bool found = matches_text(label, query);
+
+	for (const ListColumn *column = view->type->columns; column->id && !found; column++) {
+		if (columns[column->id].type != CELL_TEXT)
+			continue;
+		g_autofree char *cell = cell_format(view_cells(view), row, column->id);
+		found = matches_text(cell, query);
+	}
+	return found;
+}
+
+/* Chooses the first match from row `first` by `step`, through every pane and round again. */
+static bool find(View *view, const char *query, int64_t first, int step)
+{
+	int64_t count = view->panes ? view->panes->len : 1;
+
+	for (int64_t turn = 0; turn <= count; turn++) {
+		uint32_t index = (uint32_t)((view->focus + turn * step + count) % count);
+		View *pane = view->panes ? pane_at(view, index) : view;
+		int64_t length = list_length(&pane->list), end = step > 0 ? 0 : length - 1;
+
+		for (int64_t at = turn == 0 ? first : end; at >= 0 && at < length; at += step) {
+			if (!matches_row(pane, rows_at(pane->list.rows, at), query))
+				continue;
+			if (view->panes)
+				panes_set_focus(view, index);
+			list_choose(&pane->list, at);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void look(Search *search, View *view, int skip, int step)
+{
+	const char *query = search->prompt.text->str;
+	View *focus = view_focus(view);
+
+	if (focus->type->reveal)
+		focus->type->reveal(focus, query);
 	view_refresh(view);
+	search->failed = *query && !find(view, query, (int64_t)focus->list.selected + skip, step);
 }
 
 void search_begin(Search *search, View *view)
 {
-	const Row *row = list_selected(&view->list);
+	const Row *row = list_selected(&view_focus(view)->list);
 
-	g_string_truncate(search->query, 0);
-	search->typing = true;
+	prompt_begin(&search->prompt, "/", "");
+	search->origin_pane = view->focus;
 	search->origin = row ? row->key : 0;
-}
-
-/* Always from the origin, so that erasing a character undoes its effect. */
-static void find_first(Search *search, View *view)
-{
-	list_choose_key(&view->list, search->origin);
-	reveal(search, view);
-	search->failed =
-	    search->query->len > 0 && !view_find(view, search->query->str, view->list.selected, 1);
 }
 
 bool search_type(Search *search, View *view, Key key)
 {
-	GString *query = search->query;
-	Request request = key_request(key);
+	PromptEvent event = prompt_type(&search->prompt, key);
 
-	if (request == REQUEST_BACK || (key_erases(key) && query->len == 0)) {
-		search->typing = false;
-		g_string_truncate(query, 0);
-	} else if (key_erases(key)) {
-		g_string_truncate(query, (size_t)(g_utf8_prev_char(query->str + query->len) - query->str));
-	} else if (!key.special && key.code == CONTROL_U) {
-		g_string_truncate(query, 0);
-	} else if (key.special || !g_unichar_isprint(key.code)) {
-		search->typing = false;
-		return request == REQUEST_OPEN;
-	} else if (query->len < QUERY_BYTES_MAX) {
-		g_string_append_unichar(query, key.code);
-	}
-	find_first(search, view);
+	if (event == PROMPT_ACCEPTED || event == PROMPT_LEFT)
+		return event == PROMPT_ACCEPTED;
+	if (event == PROMPT_CANCELLED)
+		g_string_truncate(search->prompt.text, 0);
+	/* Always from the origin, so that erasing a character undoes its effect. */
+	if (view->panes && search->origin_pane < view->panes->len)
+		panes_set_focus(view, search->origin_pane);
+	list_choose_key(&view_focus(view)->list, search->origin);
+	look(search, view, 0, 1);
 	return true;
+}
+
+void search_end(Search *search, View *view)
+{
+	g_string_truncate(search->prompt.text, 0);
+	look(search, view, 0, 1);
 }
 
 void search_again(Search *search, View *view, int step)
 {
-	if (search->query->len == 0)
+	List *list = &view_focus(view)->list;
+
+	if (search->prompt.text->len == 0)
 		return;
-	list_choose(&view->list, view->list.selected);
-	reveal(search, view);
-	search->failed =
-	    !view_find(view, search->query->str, (int64_t)view->list.selected + step, step);
+	list_choose(list, list->selected);
+	look(search, view, step, step);
 }

@@ -131,7 +131,8 @@ static void compose_leave_sequence(void)
 {
 	static const char *const capabilities[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
 
-	rescue.leave[0] = '\0';
+	/* No capability turns the mouse off; these are the modes that curses turns on. */
+	g_strlcpy(rescue.leave, has_mouse() ? "\033[?1000l\033[?1006l" : "", sizeof rescue.leave);
 	for (size_t i = 0; i < G_N_ELEMENTS(capabilities); i++) {
 		const char *sequence = tigetstr(capabilities[i]);
 		g_autofree char *unpadded = g_strdup(sequence ? sequence : "");
@@ -147,6 +148,8 @@ static bool start_curses(Terminal *terminal)
 	terminal->screen = newterm(NULL, stdout, stdin);
 	if (!terminal->screen)
 		return false;
+	mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+	mouseinterval(0);
 	compose_leave_sequence();
 	cbreak();
 	noecho();
@@ -231,12 +234,30 @@ void terminal_wait(Terminal *terminal, int wake_fd, int timeout_ms)
 		terminal->hung_up = true;
 }
 
+static Mouse read_mouse(void)
+{
+	static const mmask_t masks[] = { [MOUSE_PRESS] = BUTTON1_PRESSED,
+		                             [MOUSE_RELEASE] = BUTTON1_RELEASED,
+		                             [MOUSE_WHEEL_UP] = BUTTON4_PRESSED,
+		                             [MOUSE_WHEEL_DOWN] = BUTTON5_PRESSED };
+	MEVENT event;
+
+	if (getmouse(&event) == OK)
+		for (MouseAction action = MOUSE_PRESS; action < G_N_ELEMENTS(masks); action++)
+			if (event.bstate & masks[action])
+				return (Mouse){ action, event.x, event.y };
+	return (Mouse){ .action = MOUSE_NONE };
+}
+
 bool terminal_read_key(Terminal *terminal, Key *key)
 {
 	wint_t code;
 	int kind = terminal->screen && rescue.taken ? get_wch(&code) : ERR;
 
-	if (kind != ERR)
-		*key = (Key){ code, kind == KEY_CODE_YES };
-	return kind != ERR;
+	if (kind == ERR)
+		return false;
+	*key = (Key){ .code = code, .special = kind == KEY_CODE_YES };
+	if (key->special && code == KEY_MOUSE)
+		key->mouse = read_mouse();
+	return true;
 }

@@ -6,10 +6,24 @@
 
 typedef struct Terminal Terminal;
 
+typedef enum {
+	MOUSE_NONE,
+	MOUSE_PRESS,
+	MOUSE_RELEASE,
+	MOUSE_WHEEL_UP,
+	MOUSE_WHEEL_DOWN
+} MouseAction;
+
+typedef struct {
+	MouseAction action;
+	int x, y;
+} Mouse;
+
 /* A character, or one of curses' KEY_ codes. */
 typedef struct {
 	gunichar code;
 	bool special;
+	Mouse mouse;
 } Key;
 
 typedef enum {

@@ -1,16 +1,21 @@
 #include "tui/view.h"
 
-#include <string.h>
+#include "tui/panes.h"
 
-enum { MESSAGE_MARGIN = 2, USUAL_WIDTH = 80 };
+enum { MESSAGE_MARGIN = 2, USUAL_WIDTH = 80, WHEEL_ROWS = 3, SCROLL_STEP = 16, SCROLL_MOST = 2000 };
 
-View *view_new(const ViewType *type, const Model *model, void *state)
+View *view_new(const ViewType *type, Model *model, void *state)
 {
 	View *view = g_new(View, 1);
 
-	*view = (View){
-		.type = type, .model = model, .outdated = true, .width = USUAL_WIDTH, .state = state
-	};
+	*view = (View){ .type = type,
+		            .model = model,
+		            .outdated = true,
+		            .width = USUAL_WIDTH,
+		            .state = state,
+		            .metric = type->shows_waits ? METRIC_WAIT : METRIC_OF_MODEL };
+	if (type->arrange)
+		view->panes = g_ptr_array_new_with_free_func((GDestroyNotify)view_free);
 	return view;
 }
 
@@ -18,105 +23,241 @@ void view_free(View *view)
 {
 	if (!view)
 		return;
+	g_clear_pointer(&view->panes, g_ptr_array_unref);
 	if (view->type->free_state)
 		view->type->free_state(view->state);
 	list_clear(&view->list);
 	g_free(view);
 }
 
+View *view_focus(View *view)
+{
+	return view->panes ? view->panes->pdata[view->focus] : view;
+}
+
+Metric view_metric(const View *view)
+{
+	return view->metric == METRIC_OF_MODEL ? view->model->filter.metric : view->metric;
+}
+
+View *view_set_metric(View *view, Metric metric)
+{
+	if (!view->type->shows_waits)
+		view->metric = metric;
+	for (uint32_t i = 0; view->panes && i < view->panes->len; i++)
+		view_set_metric(pane_at(view, i), view->metric);
+	return view;
+}
+
+const Analysis *view_analysis(const View *view)
+{
+	return view->type->analysis ? view->type->analysis(view)
+	                            : model_analysis(view->model, view_metric(view));
+}
+
 void view_refresh(View *view)
 {
-	if (!view->outdated)
+	if (view->panes) {
+		panes_refresh(view);
+		return;
+	}
+	uint64_t serial = model_analysis(view->model, view_metric(view))->serial;
+	if (!view->outdated && view->serial == serial)
 		return;
 	view->outdated = false;
-	if (!list_set_rows(&view->list, view->type->rows(view)) && view->type->first_choice)
+	view->serial = serial;
+	if (!list_set_rows(&view->list, view->type->rows(view)) && view->type->first_choice &&
+	    list_length(&view->list) > 0)
 		view->list.selected = view->type->first_choice(view);
 }
 
-void view_set_width(View *view, int width)
+static bool has_caption(const View *view)
 {
-	/* Text may be wrapped into rows. */
-	view->outdated |= !view->type->lists_functions && view->width != width;
-	view->width = width;
+	return view->type->caption && view->area.height > (view->panes ? 4 : 1);
+}
+
+void view_place(View *view, Area area)
+{
+	view->area = area;
+	view->outdated |= view->type->wraps && view->width != area.width;
+	view->width = area.width;
 	view_refresh(view);
+	if (!view->panes)
+		return;
+	area_take_top(&area, has_caption(view));
+	panes_place(view, area);
 }
 
 static void draw_emptiness(const View *view, Area area)
 {
 	const Model *model = view->model;
-	const char *reason = model->summary->emptiness;
+	const char *reason = view_analysis(view)->summary->emptiness;
 
 	if (!reason)
 		reason = view->list.rows->cut ? "Every row is below --min-count or --min-percent."
 		                              : "No samples here.";
 	g_autofree char *message = g_strconcat(
 	    reason, model->profile->samples->len ? " Press w to change the metric." : "", NULL);
-	g_auto(GStrv) lines = draw_wrap(message, area.width - 2 * MESSAGE_MARGIN);
-	for (int i = 0; lines[i] && i + 1 < area.height; i++)
-		draw_text(area.y + i + 1, MESSAGE_MARGIN, area.width, STYLE_PLAIN, lines[i]);
+	g_auto(GStrv) lines = draw_wrap(view->type->if_empty ? view->type->if_empty : message,
+	                                area.width - 2 * MESSAGE_MARGIN);
+
+	area_take_top(&area, !view->type->if_empty && area.height > (int)g_strv_length(lines));
+	for (int i = 0; lines[i] && i < area.height; i++)
+		draw_text(area.y + i, area.x + MESSAGE_MARGIN, area.width - MESSAGE_MARGIN, STYLE_PLAIN,
+		          lines[i]);
 }
 
 static char *label_row(const Row *row, int width, const void *data)
 {
 	const View *view = data;
+	g_autofree char *label = view->type->label(view, row, width);
 
-	return view->type->label(view, row, width);
+	return g_strdup(draw_skip(label, view->scroll));
 }
 
-void view_draw(View *view, Area area)
+ListLayout view_layout(const View *view)
 {
 	const ViewType *type = view->type;
-	ListLayout layout = { &view->model->cells, type->columns, type->label_heading,
-		                  label_row,           view,          type->blank_zeros };
 
-	if (type->caption && area.height > 2) {
-		g_autofree char *caption = type->caption(view);
-		draw_text(area.y++, 1, area.width, STYLE_STRONG, caption);
-		area.height--;
+	return (ListLayout){ .cells = view_cells(view),
+		                 .columns = type->columns,
+		                 .label_heading = type->label_heading,
+		                 .label_column = type->label_column,
+		                 .order = view->order,
+		                 .label = label_row,
+		                 .label_style = type->label_style,
+		                 .data = view,
+		                 .blank_zeros = type->blank_zeros,
+		                 .shows_selection = !view->unfocused };
+}
+
+void view_draw_list(View *view, Area area)
+{
+	ListLayout layout = view_layout(view);
+
+	list_draw(&view->list, area, &layout);
+}
+
+void view_draw(View *view)
+{
+	const ViewType *type = view->type;
+	Area area = view->area;
+
+	g_autofree char *caption = has_caption(view) ? type->caption(view) : NULL;
+
+	if (caption)
+		draw_text(area_take_top(&area, 1).y, area.x + 1, area.width - 1, STYLE_STRONG, caption);
+	if (view->panes) {
+		for (uint32_t i = 0; i < view->panes->len; i++)
+			view_draw(pane_at(view, i));
+		return;
 	}
-	if (list_length(&view->list) > 0)
-		list_draw(&view->list, area, &layout);
-	else
+	view->list.body = (Area){ 0 };
+	if (list_length(&view->list) == 0)
 		draw_emptiness(view, area);
+	else if (area.height > 0)
+		(type->draw ? type->draw : view_draw_list)(view, area);
 }
 
-bool view_text_matches(const char *text, const char *query)
+void view_start_over(View *view)
 {
-	for (const char *at = query; *at; at++)
-		if (g_ascii_isupper(*at))
-			return strstr(text, query);
-	return strcasestr(text, query);
+	view->list.chosen = false;
+	view->outdated = true;
 }
 
-bool view_function_matches(const Model *model, uint32_t function, const char *query)
+Folding view_fold(View *view, Request request)
 {
-	return view_text_matches(names_get(model->names, function), query) ||
-	       view_text_matches(profile_function(model->profile, function)->name, query);
-}
+	List *list = &view->list;
+	const Row *row = list_selected(list);
 
-static bool row_matches(const View *view, const Row *row, const char *query)
-{
-	if (view->type->lists_functions)
-		return view_function_matches(view->model, row->function, query);
-	g_autofree char *label = view->type->label(view, row, WHOLE_LABEL);
-	return view_text_matches(label, query);
-}
-
-bool view_find(View *view, const char *query, int64_t first, int step)
-{
-	int64_t length = list_length(&view->list);
-
-	for (int64_t i = 0; i < length; i++) {
-		int64_t at = (first + i * step + 2 * length) % length;
-		if (row_matches(view, rows_at(view->list.rows, at), query)) {
-			list_choose(&view->list, at);
-			return true;
-		}
+	if (!row || (request != REQUEST_LEFT && request != REQUEST_RIGHT && request != REQUEST_TOGGLE))
+		return (Folding){ .handled = false };
+	if (row->fold == FOLD_OPEN && request == REQUEST_RIGHT) {
+		list_choose(list, list->selected + 1);
+	} else if (row->fold != FOLD_OPEN && request == REQUEST_LEFT) {
+		list_choose(list, list_parent(list, list->selected));
+	} else if (row->fold != FOLD_NONE) {
+		list->chosen = view->outdated = true;
+		return (Folding){ true, row };
 	}
-	return false;
+	return (Folding){ .handled = true };
 }
 
-View *view_open_source(const View *view)
+/* The selection stays at the top unless the user has chosen a row. */
+static void sort_by(View *view, ColumnId column, bool reverse)
 {
-	return source_view_new(view->model, list_selected(&view->list)->function);
+	view->order = (SortOrder){ column ? column : view->type->label_column, reverse };
+	view->outdated = true;
+}
+
+/* A margin only follows from the column before it. */
+static void sort_by_next(View *view)
+{
+	const Placement *first = view->list.places, *place = first;
+
+	while (place->id && place->id != view->order.column)
+		place++;
+	place = place->id ? place + 1 : first;
+	sort_by(view, place[columns[place->id].type == CELL_MARGIN].id, false);
+}
+
+static bool handle_sorting(View *view, Request request)
+{
+	if (!view->order.column || (request != REQUEST_SORT && request != REQUEST_REVERSE))
+		return false;
+	if (request == REQUEST_SORT)
+		sort_by_next(view);
+	else
+		sort_by(view, view->order.column, !view->order.reverse);
+	return true;
+}
+
+static bool handle_scrolling(View *view, Request request)
+{
+	if (!view->type->scrolls_sideways || (request != REQUEST_LEFT && request != REQUEST_RIGHT))
+		return false;
+	view->scroll += request == REQUEST_LEFT ? -SCROLL_STEP : SCROLL_STEP;
+	view->scroll = CLAMP(view->scroll, 0, SCROLL_MOST);
+	return true;
+}
+
+bool view_handle(View *view, Request request)
+{
+	View *focus = view_focus(view);
+
+	return (focus->type->handle && focus->type->handle(focus, request)) ||
+	       (view->panes && view->type->handle && view->type->handle(view, request)) ||
+	       (view->panes && panes_move(view, request)) || handle_sorting(focus, request) ||
+	       handle_scrolling(focus, request) || list_move(&focus->list, request);
+}
+
+static void click_heading(View *view, Mouse mouse)
+{
+	const Placement *heading = list_heading_at(&view->list, mouse.x, mouse.y);
+
+	if (heading && view->order.column) {
+		ColumnId column = heading->id ? heading->id : view->type->label_column;
+		sort_by(view, column, column == view->order.column && !view->order.reverse);
+	}
+}
+
+bool view_point(View *view, Mouse mouse)
+{
+	const View *had_focus = view_focus(view);
+	View *pane = view->panes ? panes_focus_at(view, mouse.x, mouse.y) : view;
+	if (!pane || list_length(&pane->list) == 0)
+		return false;
+	uint32_t before = pane->list.selected;
+	int64_t row = pane->type->row_at ? pane->type->row_at(pane, mouse.x, mouse.y)
+	                                 : list_row_at(&pane->list, mouse.x, mouse.y);
+
+	if (mouse.action == MOUSE_PRESS && row >= 0)
+		list_choose(&pane->list, row);
+	if (pane->type->point && pane->type->point(pane, mouse))
+		return false;
+	if (mouse.action == MOUSE_WHEEL_UP || mouse.action == MOUSE_WHEEL_DOWN)
+		list_scroll(&pane->list, mouse.action == MOUSE_WHEEL_UP ? -WHEEL_ROWS : WHEEL_ROWS);
+	else if (mouse.action == MOUSE_PRESS)
+		click_heading(pane, mouse);
+	return mouse.action == MOUSE_PRESS && row == before && pane == had_focus;
 }

@@ -60,6 +60,16 @@ Rows *rows_callers(const Selection *selection, char **patterns)
 	return rows;
 }
 
+Row row_tally_function(const Selection *selection, uint32_t function)
+{
+	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
+
+	for (uint32_t at = 1; at < selection->node_count; at++)
+		keys[at] = selection->nodes[at].frame.function == function;
+	g_autofree Tally *tallies = selection_tally(selection, keys, 2);
+	return row_of_function(selection->profile, function, tallies[1].self, tallies[1].total);
+}
+
 /* Key 0 gathers the nodes that are in no row; the others are one more than a function. */
 static Rows *tally_neighbours(const Selection *selection, const uint32_t *keys)
 {

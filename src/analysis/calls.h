@@ -8,6 +8,9 @@
  * with the function's cost under each. */
 Rows *rows_callers(const Selection *selection, char **patterns);
 
+/* The function's own row, whatever its cost. */
+Row row_tally_function(const Selection *selection, uint32_t function);
+
 /* A row for each direct caller, with the cost of `function` under it and its dearest such line. */
 Rows *rows_callers_of(const Selection *selection, uint32_t function);
 

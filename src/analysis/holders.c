@@ -67,13 +67,14 @@ static void gather(History *history, const Selection *selection, uint32_t wanted
 {
 	const Profile *profile = selection->profile;
 	g_autofree guint *last_ends = g_new0(guint, profile->threads->len);
-	ProfileSample waiter;
 
 	for (uint32_t i = 0; i < profile->samples->len; i++) {
 		const ProfileSample *sample = profile_sample(profile, i);
+		ProfileSample waiter = *sample;
 
 		if (sample->state == STATE_BLOCKED && is_wanted(profile, sample->wait, wanted) &&
-		    waits_take(selection, i, &waiter) && waiter.wall_ns > 0)
+		    waits_admit(selection, sample) && sample_clip(&selection->filter, &waiter) &&
+		    waiter.wall_ns > 0)
 			add_waiter(history, &waiter, &last_ends[waiter.thread]);
 		for (uint32_t id = sample->holds; id != NO_HOLD; id = profile_hold(profile, id)->rest)
 			if (sample->wall_ns > 0 && is_wanted(profile, profile_hold(profile, id)->wait, wanted))

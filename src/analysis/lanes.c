@@ -3,7 +3,7 @@
 Slicing slicing_of(const Selection *selection, uint32_t count)
 {
 	const Filter *filter = &selection->filter;
-	int64_t end_ns = selection->recorded_until_ns;
+	int64_t end_ns = selection->totals->recorded_until_ns;
 
 	if (filter->to_ns)
 		end_ns = MIN(end_ns, filter->to_ns);

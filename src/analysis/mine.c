@@ -64,8 +64,7 @@ static void forget_system_lines(const Profile *profile, GArray *copies)
 	}
 }
 
-/* Replaces the nodes without freeing them. */
-static void reduce(Selection *selection)
+void mine_reduce(Selection *selection)
 {
 	g_autofree Standing *standings = find_owners(selection);
 	GArray *copies = g_array_new(FALSE, FALSE, sizeof(StackNode));
@@ -76,6 +75,7 @@ static void reduce(Selection *selection)
 	uint32_t first_unowned = copies->len;
 	copy_stacks(copies, selection, standings, false);
 
+	g_free(selection->nodes);
 	selection->node_count = copies->len;
 	StackNode *nodes = selection->nodes = (void *)g_array_free(copies, FALSE);
 	for (uint32_t at = selection->node_count - 1; at > 0; at--) {
@@ -89,28 +89,17 @@ static void reduce(Selection *selection)
 	}
 }
 
-void mine_reduce(Selection *selection)
+Rows *rows_own_lines(const Selection *selection, uint32_t most)
 {
-	StackNode *whole = selection->nodes;
+	const StackNode *nodes = selection->nodes;
+	g_autofree Standing *standings = find_owners(selection);
+	g_autofree bool *system_files = ownership_mark_system_files(selection->profile);
+	g_autofree Cost *costs = g_new0(Cost, selection->node_count);
 
-	reduce(selection);
-	g_free(whole);
-}
-
-Rows *rows_own_lines(const Selection *selection)
-{
-	g_autofree bool *own = ownership_mark_functions(selection->profile);
-	Selection reduced = *selection;
-	uint32_t kept = 0;
-
-	reduce(&reduced);
-	Rows *rows = rows_lines(&reduced);
-	g_free(reduced.nodes);
-	for (uint32_t at = 0; at < rows->array->len; at++) {
-		const Row *row = rows_at(rows, at);
-		if (own[row->function] && row->line && !cost_is_zero(row->self))
-			*rows_at(rows, kept++) = *row;
-	}
-	g_array_set_size(rows->array, kept);
-	return rows;
+	for (uint32_t at = 1; at < selection->node_count; at++)
+		cost_add(&costs[standings[at].owner], nodes[at].self);
+	for (uint32_t at = 1; at < selection->node_count; at++)
+		if (!nodes[at].frame.line || system_files[nodes[at].frame.file])
+			costs[at] = (Cost){ 0 };
+	return rows_sum_lines(selection, costs, most);
 }

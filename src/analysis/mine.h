@@ -7,5 +7,6 @@
  * stays whole, so no cost is lost. Sets `unowned`. */
 void mine_reduce(Selection *selection);
 
-/* The lines of the user's own code that have self cost under --mine, the dearest first. */
-Rows *rows_own_lines(const Selection *selection);
+/* The `most` lines of the user's own code that have the highest self cost under --mine. That cost
+ * is their total too. */
+Rows *rows_own_lines(const Selection *selection, uint32_t most);

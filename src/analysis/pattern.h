@@ -3,6 +3,9 @@
 
 #include "profile/profile.h"
 
+/* The pattern that matches only this text. Free with g_free. */
+char *pattern_quote(const char *text);
+
 /* Matches the thread's name, or its id in decimal. */
 bool pattern_matches_thread(const char *pattern, const char *name, int32_t tid);
 

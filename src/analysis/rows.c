@@ -123,38 +123,93 @@ Rows *rows_flat(const Selection *selection)
 	return rows_by_self(rows);
 }
 
+/* Gives places the numbers from 1 up. */
+typedef struct {
+	GHashTable *files, *lines;
+	struct {
+		ProfileFrame frame;
+		uint32_t key;
+	} * seen; /* by location, the last that was asked for there: most need no look-up then */
+} Places;
+
+static Places places_init(const Profile *profile)
+{
+	Places places = { pair_numbers_new(), pair_numbers_new(), NULL };
+
+	places.seen = g_malloc0_n(profile->locations->len, sizeof *places.seen);
+	return places;
+}
+
+static void places_clear(Places *places)
+{
+	g_hash_table_unref(places->files);
+	g_hash_table_unref(places->lines);
+	g_free(places->seen);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Places, places_clear)
+
+static uint32_t place_key(Places *places, const StackNode *node, bool by_line)
+{
+	const ProfileFrame *frame = &node->frame;
+	__auto_type seen = &places->seen[node->location];
+
+	if (!seen->key || memcmp(&seen->frame, frame, sizeof *frame) != 0) {
+		seen->frame = *frame;
+		seen->key =
+		    1 + pair_number(places->lines, pair_number(places->files, frame->function, frame->file),
+		                    by_line ? frame->line : 0);
+	}
+	return seen->key;
+}
+
 /* A row for each place of `function`, or of all: a line, or else a file. In no order, and without
  * thresholds. */
 static Rows *tally_places(const Selection *selection, uint32_t function, bool by_line)
 {
 	const StackNode *nodes = selection->nodes;
-	g_autoptr(GHashTable) files = pair_numbers_new();
-	g_autoptr(GHashTable) lines = pair_numbers_new();
+	g_auto(Places) places = places_init(selection->profile);
 	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
-	/* By location, the last node that had it: most need no look-up then. */
-	g_autofree uint32_t *seen = g_new0(uint32_t, selection->profile->locations->len);
 	Rows *rows = rows_new();
 
 	/* Key 0 gathers the other functions. */
-	for (uint32_t at = 1; at < selection->node_count; at++) {
-		const ProfileFrame *frame = &nodes[at].frame;
-		uint32_t *earlier = &seen[nodes[at].location];
-
-		if (function != ALL_FUNCTIONS && function != frame->function)
-			continue;
-		if (*earlier && memcmp(&nodes[*earlier].frame, frame, sizeof *frame) == 0)
-			keys[at] = keys[*earlier];
-		else
-			keys[at] = 1 + pair_number(lines, pair_number(files, frame->function, frame->file),
-			                           by_line ? frame->line : 0);
-		*earlier = at;
-	}
-	g_autofree Tally *tallies = selection_tally(selection, keys, 1 + g_hash_table_size(lines));
-	for (uint32_t key = 1; key <= g_hash_table_size(lines); key++) {
+	for (uint32_t at = 1; at < selection->node_count; at++)
+		if (function == ALL_FUNCTIONS || function == nodes[at].frame.function)
+			keys[at] = place_key(&places, &nodes[at], by_line);
+	uint32_t count = g_hash_table_size(places.lines);
+	g_autofree Tally *tallies = selection_tally(selection, keys, 1 + count);
+	for (uint32_t key = 1; key <= count; key++) {
 		const Tally *tally = &tallies[key];
 		Row row =
 		    row_of_line(selection->profile, &nodes[tally->node].frame, tally->self, tally->total);
 		g_array_append_val(rows->array, row);
+	}
+	return rows;
+}
+
+Rows *rows_sum_lines(const Selection *selection, const Cost *costs, uint32_t most)
+{
+	g_auto(Places) places = places_init(selection->profile);
+	g_autoptr(GArray) tallies = g_array_new(FALSE, TRUE, sizeof(Tally));
+	Rows *rows = rows_new();
+
+	for (uint32_t at = 1; at < selection->node_count; at++) {
+		if (cost_is_zero(costs[at]))
+			continue;
+		uint32_t key = place_key(&places, &selection->nodes[at], true);
+		Tally *tally =
+		    &g_array_index(g_array_set_size(tallies, MAX(tallies->len, key)), Tally, key - 1);
+		cost_add(&tally->self, costs[at]);
+		tally->node = at;
+	}
+	for (uint32_t i = 0; i < tallies->len; i++) {
+		const Tally *tally = &g_array_index(tallies, Tally, i);
+		if (rows->array->len == most && cost_order(tally->self, rows_at(rows, most - 1)->self) >= 0)
+			continue;
+		Row row = row_of_line(selection->profile, &selection->nodes[tally->node].frame, tally->self,
+		                      tally->self);
+		rows_add(rows, selection, &row);
+		g_array_set_size(rows_by_self(rows)->array, MIN(rows->array->len, most));
 	}
 	return rows;
 }

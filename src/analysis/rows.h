@@ -77,6 +77,9 @@ Rows *rows_threads(const Selection *selection);
 Rows *rows_processes(const Selection *selection);
 Rows *rows_waits(const Selection *selection);
 
+/* The `most` dearest lines, with the sum of `costs[node]` as both their self and total cost. */
+Rows *rows_sum_lines(const Selection *selection, const Cost *costs, uint32_t most);
+
 /* A row for each function and each file that has lines of it. */
 Rows *rows_file_functions(const Selection *selection);
 

@@ -1,7 +1,5 @@
 #include "analysis/selection.h"
 
-#include <math.h>
-
 #include "analysis/mine.h"
 #include "analysis/pattern.h"
 
@@ -14,19 +12,6 @@ bool thread_cost_exists(const ThreadCost *thread)
 		if (!cost_is_zero(thread->states[state]))
 			return true;
 	return !cost_is_zero(thread->cost);
-}
-
-uint32_t selection_frames(const Selection *selection, uint32_t id, const ProfileFrame **frames)
-{
-	static const ProfileFrame unnamed = { .function = FUNCTION_UNNAMED };
-	const ProfileLocation *location = profile_location(selection->profile, id);
-	uint32_t count = selection->filter.no_inline ? 1 : MAX(location->frame_count, 1);
-
-	*frames = location->frame_count == 0
-	              ? &unnamed
-	              : profile_frame(selection->profile,
-	                              location->first_frame + location->frame_count - count);
-	return count;
 }
 
 static bool *mark_modules(const Profile *profile, char **patterns)
@@ -59,6 +44,7 @@ static uint8_t *mark_stacks(const Selection *selection)
 	const Profile *profile = selection->profile;
 	g_autofree bool *focused = pattern_mark_functions(selection->filter.focus, profile);
 	g_autofree bool *ignored = pattern_mark_functions(selection->filter.ignore, profile);
+	bool by_function = selection->filter.focus || selection->filter.ignore;
 	uint8_t *marks = g_new(uint8_t, profile->stacks->len);
 
 	marks[STACK_EMPTY] = selection->filter.focus ? 0 : FOCUSED;
@@ -67,41 +53,19 @@ static uint8_t *mark_stacks(const Selection *selection)
 		const ProfileFrame *frames;
 		int mark = marks[stack->parent] & ~PASSES;
 
-		for (uint32_t i = selection_frames(selection, stack->location, &frames); i-- > 0;)
+		for (uint32_t i = by_function ? selection_frames(selection, stack->location, &frames) : 0;
+		     i-- > 0;)
 			mark |= (focused[frames[i].function] ? FOCUSED : 0) |
 			        (ignored[frames[i].function] ? IGNORED : 0);
 		if (stack->parent == STACK_EMPTY && stack->location == LOCATION_INCOMPLETE)
 			mark |= INCOMPLETE;
 		if ((mark & (FOCUSED | IGNORED)) == FOCUSED &&
-		    selection->modules[profile_location(profile, stack->location)->module])
+		    (!selection->filter.modules ||
+		     selection->modules[profile_location(profile, stack->location)->module]))
 			mark |= PASSES;
 		marks[id] = (uint8_t)mark;
 	}
 	return marks;
-}
-
-/* Rounding each bound by itself makes the parts of adjacent ranges add up to the whole. */
-static int64_t part_of(int64_t amount, double from, double to)
-{
-	return llround((double)amount * to) - llround((double)amount * from);
-}
-
-bool selection_clip(const Filter *filter, ProfileSample *sample)
-{
-	int64_t start = sample->time_ns, end = start + sample->wall_ns;
-	int64_t from = MAX(start, filter->from_ns), to = filter->to_ns ? MIN(end, filter->to_ns) : end;
-
-	if (from == start && to == end)
-		return start != filter->to_ns || !filter->to_ns;
-	if (from >= to)
-		return false;
-	double first = (double)(from - start) / (double)sample->wall_ns;
-	double last = (double)(to - start) / (double)sample->wall_ns;
-	sample->count = (uint32_t)part_of(sample->count, first, last);
-	sample->cpu_ns = part_of(sample->cpu_ns, first, last);
-	sample->time_ns = from;
-	sample->wall_ns = to - from;
-	return true;
 }
 
 bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stack)
@@ -116,15 +80,10 @@ static Cost *sum_samples(Selection *selection)
 	Metric metric = selection->filter.metric;
 	Cost *stacks = g_new0(Cost, profile->stacks->len);
 
-	for (uint32_t i = 0; i < profile->samples->len; i++) {
-		ProfileSample sample = *profile_sample(profile, i);
+	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
+		ProfileSample sample = *totals_at(selection->totals, i);
 
-		selection->recorded[sample.state] += sample.count;
-		selection->recorded_cpu_ns += (double)sample.cpu_ns;
-		selection->recorded_until_ns =
-		    MAX(selection->recorded_until_ns, sample.time_ns + sample.wall_ns);
-		if (!selection_admits(selection, sample.thread, sample.stack) ||
-		    !selection_clip(&selection->filter, &sample))
+		if (!selection_admits(selection, sample.thread, sample.stack))
 			continue;
 		Cost cost = { (double)sample.wall_ns, sample.count };
 		cost_add(&selection->states[sample.state], cost);
@@ -166,9 +125,10 @@ static void place_nodes(Selection *selection, const Cost *stacks)
 	/* For each stack, its innermost node and where its next child goes. */
 	g_autofree uint32_t *innermost = g_new0(uint32_t, profile->stacks->len);
 	g_autofree uint32_t *vacant = g_new0(uint32_t, profile->stacks->len);
-	StackNode *nodes = selection->nodes = g_new0(StackNode, sizes[STACK_EMPTY]);
+	StackNode *nodes = selection->nodes = g_new(StackNode, sizes[STACK_EMPTY]);
 
-	nodes[0].end = selection->node_count = sizes[STACK_EMPTY];
+	nodes[0] = (StackNode){ .end = sizes[STACK_EMPTY] };
+	selection->node_count = sizes[STACK_EMPTY];
 	vacant[STACK_EMPTY] = 1;
 	for (uint32_t id = 1; id < profile->stacks->len; id++) {
 		if (sizes[id] == 0)
@@ -194,10 +154,18 @@ static void place_nodes(Selection *selection, const Cost *stacks)
 
 Selection *selection_new(const Profile *profile, const Filter *filter)
 {
+	g_autoptr(Totals) totals = totals_new(profile, filter);
+
+	return selection_of_totals(profile, filter, totals);
+}
+
+Selection *selection_of_totals(const Profile *profile, const Filter *filter, Totals *totals)
+{
 	Selection *selection = g_new0(Selection, 1);
 
 	selection->profile = profile;
 	selection->filter = *filter;
+	selection->totals = totals_ref(totals);
 	selection->threads = g_new0(ThreadCost, profile->threads->len);
 	selection->waits = g_malloc0_n(profile->waits->len, sizeof *selection->waits);
 	selection->modules = mark_modules(profile, filter->modules);
@@ -214,6 +182,7 @@ void selection_free(Selection *selection)
 {
 	if (!selection)
 		return;
+	totals_unref(selection->totals);
 	g_free(selection->nodes);
 	g_free(selection->threads);
 	g_free(selection->waits);

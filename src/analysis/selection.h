@@ -2,7 +2,7 @@
  * linear in the samples and the distinct stacks, whatever their depth. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/totals.h"
 
 /* A frame of a stack that has cost. Nodes are in preorder: those after a node and before its
  * `end` are its callees. Node 0 stands above the outermost frames. */
@@ -27,10 +27,8 @@ typedef struct {
 	Cost total;
 	Cost unowned; /* under --mine, that of stacks with none of the user's code */
 	int64_t incomplete_samples;
-	Cost states[STATE_COUNT];      /* wall time that passes the filter, whatever the metric */
-	int64_t recorded[STATE_COUNT]; /* samples before any filter */
-	double recorded_cpu_ns;
-	int64_t recorded_until_ns;
+	Cost states[STATE_COUNT]; /* wall time that passes the filter, whatever the metric */
+	Totals *totals;
 
 	StackNode *nodes;
 	uint32_t node_count;
@@ -43,17 +41,28 @@ typedef struct {
 
 /* Refers to `profile` and to the filter's patterns; make a new one when the profile changes. */
 Selection *selection_new(const Profile *profile, const Filter *filter);
+/* The same, from the totals of the filter's time range. */
+Selection *selection_of_totals(const Profile *profile, const Filter *filter, Totals *totals);
 void selection_free(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
 
 /* Whether the filter lets such a sample through, if it is in the time range. */
 bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stack);
 
-/* Cuts `sample` down to what lies in the filter's time range; false if nothing does. */
-bool selection_clip(const Filter *filter, ProfileSample *sample);
-
 /* Points `frames` at those shown for location `id`, innermost first. Returns their number. */
-uint32_t selection_frames(const Selection *selection, uint32_t id, const ProfileFrame **frames);
+static inline uint32_t selection_frames(const Selection *selection, uint32_t id,
+                                        const ProfileFrame **frames)
+{
+	static const ProfileFrame unnamed = { .function = FUNCTION_UNNAMED };
+	const ProfileLocation *location = profile_location(selection->profile, id);
+	uint32_t count = selection->filter.no_inline ? 1 : MAX(location->frame_count, 1);
+
+	*frames = location->frame_count == 0
+	              ? &unnamed
+	              : profile_frame(selection->profile,
+	                              location->first_frame + location->frame_count - count);
+	return count;
+}
 
 typedef struct {
 	Cost self, total;

@@ -248,25 +248,42 @@ static bool passes(const Selection *selection, const Row *stall)
 	       stall->total.samples >= filter->min_count;
 }
 
+/* Gives the row the nearest line of the user's own code on its stack, or else the innermost. */
+static Row placed(const Selection *selection, const bool *own, Row row)
+{
+	g_autoptr(Rows) frames = rows_stack(selection, row.stack);
+	const Row *nearest = rows_at(frames, 0);
+
+	for (uint32_t i = frames->array->len; i-- > 0;)
+		nearest = own[rows_at(frames, i)->function] ? rows_at(frames, i) : nearest;
+	row.function = nearest->function;
+	row.module = nearest->module;
+	row.file = nearest->file;
+	row.line = nearest->line;
+	return row;
+}
+
 Rows *rows_stalls(const Selection *selection, const Rows *stalls)
 {
 	g_autofree bool *own = stalls->array->len ? ownership_mark_functions(selection->profile) : NULL;
 	Rows *rows = rows_new();
 
 	for (uint32_t at = 0; own && at < stalls->array->len && rows->array->len < LISTED_MOST; at++) {
-		Row row = *rows_at(stalls, at);
-		if (!passes(selection, &row))
-			continue;
-		g_autoptr(Rows) frames = rows_stack(selection, row.stack);
-		const Row *nearest = rows_at(frames, 0);
-
-		for (uint32_t i = frames->array->len; i-- > 0;)
-			nearest = own[rows_at(frames, i)->function] ? rows_at(frames, i) : nearest;
-		row.function = nearest->function;
-		row.module = nearest->module;
-		row.file = nearest->file;
-		row.line = nearest->line;
-		g_array_append_val(rows->array, row);
+		if (passes(selection, rows_at(stalls, at))) {
+			Row row = placed(selection, own, *rows_at(stalls, at));
+			g_array_append_val(rows->array, row);
+		}
 	}
 	return rows;
+}
+
+Row row_of_sample(const Selection *selection, const ProfileSample *sample)
+{
+	g_autofree bool *own = ownership_mark_functions(selection->profile);
+	Episode episode = { .first = sample,
+		                .last = sample,
+		                .length = { (double)sample->wall_ns, sample->count },
+		                .common = sample->stack };
+
+	return placed(selection, own, stall_row(selection->profile, &episode));
 }

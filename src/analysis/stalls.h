@@ -10,3 +10,6 @@ Rows *stalls_find(const Profile *profile);
 /* The longest of them that pass the filter and touch its time range, each in its whole length and
  * with the nearest line of the user's own code. */
 Rows *rows_stalls(const Selection *selection, const Rows *stalls);
+
+/* One sample, in the form of a stall. */
+Row row_of_sample(const Selection *selection, const ProfileSample *sample);

@@ -85,7 +85,7 @@ static char *describe_quality(const Selection *selection)
 
 static char *describe_emptiness(const Selection *selection, bool live)
 {
-	const int64_t *recorded = selection->recorded;
+	const int64_t *recorded = selection->totals->recorded;
 	int64_t running = recorded[STATE_RUNNING],
 	        waiting = recorded[STATE_RUNNABLE] + recorded[STATE_BLOCKED];
 	Metric metric = selection->filter.metric;
@@ -131,7 +131,7 @@ static void warn_of_cpu_faults(Summary *summary, const Selection *selection)
 		warn(summary, "System calls and page faults may be overstated by up to %.1f points (skid).",
 		     summary->skid_pct);
 	if (unsampled_ns >= 1e6 &&
-	    percent(unsampled_ns, unsampled_ns + selection->recorded_cpu_ns) >= NOTABLE_PCT) {
+	    percent(unsampled_ns, unsampled_ns + selection->totals->recorded_cpu_ns) >= NOTABLE_PCT) {
 		g_autoptr(GString) time = g_string_new(NULL);
 		text_append_time(time, unsampled_ns);
 		warn(summary,
@@ -183,7 +183,7 @@ Summary *summary_new(const Selection *selection, bool live)
 	if (counters->duration_ns > 0)
 		summary->rate_achieved_hz = (double)counters->ticks * 1e9 / (double)counters->duration_ns;
 	summary->skid_pct =
-	    percent((double)counters->skid_samples, (double)selection->recorded[STATE_RUNNING]);
+	    percent((double)counters->skid_samples, (double)selection->totals->recorded[STATE_RUNNING]);
 	count_threads(summary, selection);
 	summary->cost = describe_cost(summary, selection);
 	summary->recording = describe_recording(summary, counters);

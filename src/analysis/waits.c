@@ -65,11 +65,11 @@ Rows *rows_wait_objects(const Selection *selection)
 	g_autofree uint32_t *objects = find_objects(profile);
 	g_autofree Cost *costs = g_new0(Cost, 1 + profile->waits->len);
 	Rows *rows = rows_new();
-	ProfileSample sample;
-
-	for (uint32_t i = 0; i < profile->samples->len; i++)
-		if (waits_take(selection, i, &sample))
-			cost_add(&costs[object_key(objects, sample.wait, sample.state)], wall_cost(&sample));
+	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
+		const ProfileSample *sum = totals_at(selection->totals, i);
+		if (waits_admit(selection, sum))
+			cost_add(&costs[object_key(objects, sum->wait, sum->state)], wall_cost(sum));
+	}
 	for (uint32_t key = 0; key <= profile->waits->len; key++) {
 		Row row = { .key = key,
 			        .self = costs[key],
@@ -90,12 +90,12 @@ static Rows *list_sites(const Selection *selection, const Row *object)
 	g_autofree uint32_t *objects = find_objects(profile);
 	g_autoptr(SiteTable) sites = site_table_new(selection);
 	uint32_t wanted = object ? object_key(objects, object->wait, object->state) : 0;
-	ProfileSample sample;
-
-	for (uint32_t i = 0; i < profile->samples->len; i++)
-		if (waits_take(selection, i, &sample) &&
-		    (!object || object_key(objects, sample.wait, sample.state) == wanted))
-			site_table_add(sites, &sample, NO_WAIT, wall_cost(&sample));
+	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
+		const ProfileSample *sum = totals_at(selection->totals, i);
+		if (waits_admit(selection, sum) &&
+		    (!object || object_key(objects, sum->wait, sum->state) == wanted))
+			site_table_add(sites, sum, NO_WAIT, wall_cost(sum));
+	}
 	return waits_rank(site_table_rows(sites), selection);
 }
 

@@ -25,11 +25,9 @@ const char *wait_kind(const Profile *profile, const Row *row);
 /* Takes out the rows that are below the filter's thresholds, and sorts the rest. Returns `rows`. */
 Rows *waits_rank(Rows *rows, const Selection *selection);
 
-/* Copies sample `index`, cut to the time range; false unless it waits and passes the filter. */
-static inline bool waits_take(const Selection *selection, uint32_t index, ProfileSample *sample)
+static inline bool waits_admit(const Selection *selection, const ProfileSample *sample)
 {
-	*sample = *profile_sample(selection->profile, index);
 	return sample->state != STATE_RUNNING &&
 	       selection_admits(selection, sample->thread, sample->stack) &&
-	       selection_clip(&selection->filter, sample) && (sample->wall_ns > 0 || sample->count > 0);
+	       (sample->wall_ns > 0 || sample->count > 0);
 }

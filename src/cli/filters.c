@@ -67,9 +67,10 @@ static gboolean parse_source_map(const char *option G_GNUC_UNUSED, const char *t
 }
 
 /* Patterns are taken as file names are, byte for byte: any locale can then give any name. */
-static void add_filter_entries(GOptionGroup *group, Filter *filter, gboolean *no_inline,
-                               gboolean *mine)
+static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***words,
+                               GError **error)
 {
+	gboolean no_inline = FALSE, mine = FALSE;
 	const GOptionEntry entries[] = {
 		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric,
 		  "What to measure: cpu (default), wall or wait", "METRIC" },
@@ -88,16 +89,19 @@ static void add_filter_entries(GOptionGroup *group, Filter *filter, gboolean *no
 		  "Hide rows whose total is under P percent", "P" },
 		{ "min-count", 0, 0, G_OPTION_ARG_CALLBACK, parse_min_count,
 		  "Hide rows whose total is under N samples", "N" },
-		{ "no-inline", 0, 0, G_OPTION_ARG_NONE, no_inline,
+		{ "no-inline", 0, 0, G_OPTION_ARG_NONE, &no_inline,
 		  "Charge inlined code to the function it is in", NULL },
-		{ "mine", 0, 0, G_OPTION_ARG_NONE, mine,
+		{ "mine", 0, 0, G_OPTION_ARG_NONE, &mine,
 		  "Charge system libraries and headers to your own code", NULL },
-		{ "source-map", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, parse_source_map,
-		  "Sources compiled under OLD are now under NEW", "OLD=NEW" },
 		G_OPTION_ENTRY_NULL,
 	};
 
-	g_option_group_add_entries(group, entries);
+	g_option_group_add_entries(g_option_context_get_main_group(context), entries);
+	bool parsed = cli_parse_options(context, words, error);
+	filter->no_inline = no_inline;
+	filter->mine = mine;
+	return parsed && (!filter->to_ns || filter->to_ns > filter->from_ns ||
+	                  cli_reject(error, "--to must be later than --from"));
 }
 
 bool read_options_parse(ReadOptions *options, const char *summary, const GOptionEntry *entries,
@@ -107,7 +111,11 @@ bool read_options_parse(ReadOptions *options, const char *summary, const GOption
 	g_autoptr(GOptionContext) context = g_option_context_new("[FILE]");
 	GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, options, NULL);
 	g_auto(GStrv) words = g_strdupv(argv);
-	gboolean no_inline = FALSE, mine = FALSE;
+	static const GOptionEntry source_entries[] = {
+		{ "source-map", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, parse_source_map,
+		  "Sources compiled under OLD are now under NEW", "OLD=NEW" },
+		G_OPTION_ENTRY_NULL,
+	};
 
 	g_set_prgname(usage);
 	g_option_context_set_summary(context, summary);
@@ -118,21 +126,36 @@ bool read_options_parse(ReadOptions *options, const char *summary, const GOption
 	g_option_context_set_main_group(context, group);
 	if (entries)
 		g_option_group_add_entries(group, entries);
-	add_filter_entries(group, &options->filter, &no_inline, &mine);
-	if (!cli_parse_options(context, &words, error))
+	g_option_group_add_entries(group, source_entries);
+	if (!parse_with_filters(context, &options->filter, &words, error))
 		return false;
 
 	char **files = words + 1 + (g_strcmp0(words[1], "--") == 0);
 	if (files[0] && files[1])
 		return cli_reject(error, "%s reads one profile, but '%s' follows '%s'", argv[0], files[1],
 		                  files[0]);
-	if (options->filter.to_ns && options->filter.to_ns <= options->filter.from_ns)
-		return cli_reject(error, "--to must be later than --from");
-	options->filter.no_inline = no_inline;
-	options->filter.mine = mine;
+
 	options->filter.source_map = options->source_map;
 	options->path = g_strdup(files[0] ? files[0] : DEFAULT_PROFILE);
 	return true;
+}
+
+bool filter_parse_text(const char *text, Filter *filter, GError **error)
+{
+	ReadOptions options = { .filter = *filter };
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+	g_autofree char *line = g_strconcat("cgattach ", text, NULL);
+	g_auto(GStrv) words = NULL;
+
+	g_option_context_set_help_enabled(context, FALSE);
+	g_option_context_set_main_group(context, g_option_group_new(NULL, NULL, NULL, &options, NULL));
+	if (!g_shell_parse_argv(line, NULL, &words, NULL))
+		return cli_reject(error, "a quotation is not closed");
+	bool parsed = parse_with_filters(context, &options.filter, &words, error);
+	*filter = options.filter;
+	return parsed &&
+	       (!words[1] ||
+	        cli_reject(error, "'%s' needs an option before it, such as --focus", words[1]));
 }
 
 Profile *read_options_load(const ReadOptions *options, GError **error)
@@ -149,8 +172,5 @@ void read_options_clear(ReadOptions *options)
 {
 	source_map_free(options->source_map);
 	g_free(options->path);
-	g_strfreev(options->filter.threads);
-	g_strfreev(options->filter.modules);
-	g_strfreev(options->filter.focus);
-	g_strfreev(options->filter.ignore);
+	filter_clear(&options->filter);
 }

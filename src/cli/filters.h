@@ -14,6 +14,9 @@ typedef struct {
 bool read_options_parse(ReadOptions *options, const char *summary, const GOptionEntry *entries,
                         char **argv, GError **error);
 
+/* A FilterParser for the browser. The metric stays as it is unless `text` gives one. */
+bool filter_parse_text(const char *text, Filter *filter, GError **error);
+
 /* The profile, with any source text that --source-map leads to. NULL on failure. */
 Profile *read_options_load(const ReadOptions *options, GError **error);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/filters.h"
 #include "cli/record_options.h"
 #include "cli/relay.h"
 #include "cli/signals.h"
@@ -78,7 +79,7 @@ static int run_attach(RecordArguments *arguments)
 	if (!recording)
 		return cli_fail(error);
 	supervisor_init(&supervisor, recording, 0);
-	if (browse && !browser_run(&supervisor.control, &filter_default, &error)) {
+	if (browse && !browser_run(&supervisor.control, &filter_default, filter_parse_text, &error)) {
 		cli_say("%s; recording without the browser", error->message);
 		g_clear_error(&error);
 		browse = false;
@@ -122,7 +123,7 @@ static int follow_command_live(Supervisor *supervisor, const RecordArguments *ar
 	uint64_t printed = 0;
 
 	supervisor->browsing = true;
-	if (!browser_run(&supervisor->control, &filter_default, &error)) {
+	if (!browser_run(&supervisor->control, &filter_default, filter_parse_text, &error)) {
 		cli_say("%s; recording without the browser", error->message);
 		g_clear_error(&error);
 		supervisor_end_browsing(supervisor);

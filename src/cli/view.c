@@ -53,7 +53,8 @@ int view_profile(const Profile *profile, const Filter *filter)
 		            .profile = profile };
 	g_autoptr(GError) error = NULL;
 
-	return browser_run(&saved.control, filter, &error) ? saved.status : cli_fail(error);
+	return browser_run(&saved.control, filter, filter_parse_text, &error) ? saved.status
+	                                                                      : cli_fail(error);
 }
 
 int command_view(int argc G_GNUC_UNUSED, char **argv)

@@ -15,6 +15,7 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+import browser  # noqa: E402
 from real import python_command  # noqa: E402
 from recording import (attach, finish, launch, ready, skid_shares, steal_meter,  # noqa: E402
                        summary, tell)
@@ -126,8 +127,15 @@ def large_dwarf():
 
 
 def opening():
-    """Opening a million samples over 50,000 stacks"""
-    print("  " + run(BUILD / "tests" / "bench" / "open_profile", "large.cgp").stdout.strip())
+    """Browsing a million samples over 50,000 stacks"""
+    saving_ms = float(run(BUILD / "tests" / "bench" / "large_profile", "large.cgp").stdout)
+    browser.time_keys(alternate, "large.cgp")
+    print(f"  saving another second of 10,000 sleeping threads takes {saving_ms:.0f} ms")
+
+
+def live_browser():
+    """The rate reached on python3.11d at 1 kHz, with a live browser open"""
+    browser.compare_live_rate(alternate)
 
 
 def broken_waits(signals):
@@ -155,7 +163,8 @@ def notices():
 
 def main():
     benchmarks = {each.__name__: each for each in [overhead, sleepers, unwinding, skid, agreement,
-                                                   large_dwarf, opening, notices]}
+                                                   large_dwarf, opening, live_browser,
+                                                   notices]}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:

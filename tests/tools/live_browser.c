@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/filters.h"
 #include "tui/browser.h"
 
 #define SAMPLE_NS INT64_C(1000000)
@@ -55,10 +56,12 @@ static ControlEvent service(Control *control)
 {
 	Feed *feed = (Feed *)control;
 	char line[100];
+	ControlEvent event = CONTROL_NOTHING;
 
 	g_assert(!feed->locked);
 	for (clearerr(feed->orders); fgets(line, sizeof line, feed->orders);) {
 		g_auto(GStrv) words = g_strsplit(g_strchomp(line), " ", 2);
+		event = CONTROL_NEWS;
 		if (strcmp(line, "quit") == 0)
 			return CONTROL_QUIT;
 		if (strcmp(line, "rotate") == 0)
@@ -68,7 +71,7 @@ static ControlEvent service(Control *control)
 		else
 			add_samples(feed->profile, words[0], (uint32_t)g_ascii_strtoull(words[1], NULL, 10));
 	}
-	return CONTROL_NOTHING;
+	return event;
 }
 
 static ControlPhase phase(Control *control)
@@ -104,7 +107,7 @@ int main(int argc, char **argv)
 
 	setlocale(LC_CTYPE, "");
 	start_profile(&feed);
-	bool ran = browser_run(&feed.control, &filter_default, NULL);
+	bool ran = browser_run(&feed.control, &filter_default, filter_parse_text, NULL);
 	profile_free(feed.profile);
 	fclose(feed.orders);
 	return !ran;

@@ -1,0 +1,93 @@
+#include "analysis/totals.h"
+
+#include <math.h>
+
+/* Rounding each bound by itself makes the parts of adjacent ranges add up to the whole. */
+static int64_t part_of(int64_t amount, double from, double to)
+{
+	return llround((double)amount * to) - llround((double)amount * from);
+}
+
+bool sample_clip(const Filter *filter, ProfileSample *sample)
+{
+	int64_t start = sample->time_ns, end = start + sample->wall_ns;
+	int64_t from = MAX(start, filter->from_ns), to = filter->to_ns ? MIN(end, filter->to_ns) : end;
+
+	if (from == start && to == end)
+		return start != filter->to_ns || !filter->to_ns;
+	if (from >= to)
+		return false;
+	double first = (double)(from - start) / (double)sample->wall_ns;
+	double last = (double)(to - start) / (double)sample->wall_ns;
+	sample->count = (uint32_t)part_of(sample->count, first, last);
+	sample->cpu_ns = part_of(sample->cpu_ns, first, last);
+	sample->time_ns = from;
+	sample->wall_ns = to - from;
+	return true;
+}
+
+/* False if they differ, or the sum would not fit. */
+static bool add_to(ProfileSample *sum, const ProfileSample *sample)
+{
+	if (sum->stack != sample->stack || sum->thread != sample->thread || sum->wait != sample->wait ||
+	    sum->state != sample->state || sample->count > UINT32_MAX - sum->count ||
+	    sample->wall_ns > INT64_MAX - sum->wall_ns || sample->cpu_ns > INT64_MAX - sum->cpu_ns)
+		return false;
+	sum->count += sample->count;
+	sum->wall_ns += sample->wall_ns;
+	sum->cpu_ns += sample->cpu_ns;
+	return true;
+}
+
+/* The stacks of one thread never collide. */
+static uint32_t hash(const ProfileSample *sample)
+{
+	uint64_t rest = ((uint64_t)sample->thread << 32 | sample->wait) * STATE_COUNT + sample->state;
+
+	return sample->stack + (uint32_t)(rest * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+Totals *totals_new(const Profile *profile, const Filter *filter)
+{
+	size_t slots = (size_t)2 << g_bit_storage((gulong)profile->stacks->len + profile->threads->len);
+	g_autofree uint32_t *latest = g_new0(uint32_t, slots); /* by hash, the last sum that had it */
+	Totals totals = { filter->from_ns, filter->to_ns,
+		              .sums = g_array_new(FALSE, FALSE, sizeof(ProfileSample)) };
+
+	for (uint32_t i = 0; i < profile->samples->len; i++) {
+		const ProfileSample *sample = profile_sample(profile, i);
+		ProfileSample part;
+
+		totals.recorded[sample->state] += sample->count;
+		totals.recorded_cpu_ns += (double)sample->cpu_ns;
+		totals.recorded_until_ns = MAX(totals.recorded_until_ns, sample->time_ns + sample->wall_ns);
+		if (filter->from_ns || filter->to_ns) {
+			part = *sample;
+			if (!sample_clip(filter, &part))
+				continue;
+			sample = &part;
+		}
+		uint32_t *index = &latest[hash(sample) & (slots - 1)];
+		if (*index >= totals.sums->len || !add_to(totals_at(&totals, *index), sample)) {
+			*index = totals.sums->len;
+			g_array_append_vals(totals.sums, sample, 1);
+		}
+	}
+	return g_rc_box_dup(sizeof totals, &totals);
+}
+
+Totals *totals_ref(Totals *totals)
+{
+	return g_rc_box_acquire(totals);
+}
+
+static void totals_clear(void *totals)
+{
+	g_array_unref(((Totals *)totals)->sums);
+}
+
+void totals_unref(Totals *totals)
+{
+	if (totals)
+		g_rc_box_release_full(totals, totals_clear);
+}

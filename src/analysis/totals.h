@@ -1,0 +1,26 @@
+/* The samples of a time range, with equal ones added up. Filters and metrics work from these, so a
+ * change of either takes time for the distinct stacks, not for the length of the recording. */
+#pragma once
+
+#include "analysis/filter.h"
+
+typedef struct {
+	int64_t from_ns, to_ns; /* as in the filter */
+	GArray *sums; /* of ProfileSample, without `time_ns` and `holds`. A few may still be equal. */
+
+	/* Of the whole profile. */
+	int64_t recorded[STATE_COUNT];
+	double recorded_cpu_ns;
+	int64_t recorded_until_ns;
+} Totals;
+
+/* Uses only the filter's time range. */
+Totals *totals_new(const Profile *profile, const Filter *filter);
+Totals *totals_ref(Totals *totals);
+void totals_unref(Totals *totals);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_unref)
+
+#define totals_at(totals, index) (&g_array_index((totals)->sums, ProfileSample, index))
+
+/* Cuts `sample` down to what lies in the filter's time range; false if nothing does. */
+bool sample_clip(const Filter *filter, ProfileSample *sample);

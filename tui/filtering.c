@@ -1,0 +1,145 @@
+#include "tui/filtering.h"
+
+#include "analysis/pattern.h"
+#include "tui/views.h"
+
+#define SHORT_WHILE_NS INT64_C(5000000000)
+#define LONG_WHILE_NS INT64_C(30000000000)
+
+static void next_metric(Screen *screen, View *view)
+{
+	Metric next = (view_metric(view) + 1) % METRIC_COUNT;
+
+	if (view->type->shows_waits)
+		screen_say(screen, "This view always shows waiting.");
+	else if (view->metric == METRIC_OF_MODEL)
+		screen->model.filter.metric = next;
+	else
+		view_set_metric(view, next);
+}
+
+static void toggle_text(char ***patterns, const char *text)
+{
+	g_autofree char *pattern = pattern_quote(text);
+
+	filter_toggle_pattern(patterns, pattern);
+}
+
+/* The short name, unless as a pattern it would take in other functions or miss this one. */
+static const char *name_for_pattern(const Model *model, uint32_t function)
+{
+	const char *name = names_get(model->names, function);
+	g_autofree char *pattern = pattern_quote(name);
+	g_autofree bool *marks = pattern_mark_functions((char *[]){ pattern, NULL }, model->profile);
+
+	for (uint32_t id = 0; id < model->profile->functions->len; id++)
+		if (marks[id] != (id == function))
+			return profile_function(model->profile, function)->name;
+	return name;
+}
+
+static void filter_by_row(Screen *screen, const Row *row, bool exclude)
+{
+	Model *model = &screen->model;
+
+	if (row && row_has_function(row)) {
+		Filter *filter = model_edit_filter(model);
+		toggle_text(exclude ? &filter->ignore : &filter->focus,
+		            name_for_pattern(model, row->function));
+	} else if (row && row->kind == ROW_MODULE && !exclude) {
+		toggle_text(&model_edit_filter(model)->modules,
+		            profile_module(model->profile, row->module)->name);
+	} else if (row && row->kind == ROW_THREAD && !exclude) {
+		model_toggle_thread(model, row->thread, true);
+	} else {
+		screen_say(screen, "Select a function%s first.", exclude ? "" : ", module or thread");
+	}
+}
+
+static void begin_editing(Screen *screen)
+{
+	g_autofree char *options = filter_describe(&screen->model.filter);
+	g_autofree char *text = g_strconcat(options, *options ? " " : "", NULL);
+
+	prompt_begin(&screen->filters, "Filters: ", text);
+}
+
+void filtering_type(Screen *screen, Key key)
+{
+	const char *label = screen->filters.label;
+	Model *model = &screen->model;
+	PromptEvent event = prompt_type(&screen->filters, key);
+	g_auto(Filter)
+	    typed = { .metric = model->filter.metric, .source_map = model->filter.source_map };
+	g_autoptr(GError) error = NULL;
+
+	if (event == PROMPT_ACCEPTED && screen->parse(screen->filters.text->str, &typed, &error)) {
+		Filter *filter = model_edit_filter(model);
+		filter_clear(filter);
+		*filter = filter_copy(&typed);
+	}
+	/* What was typed stays, to be corrected. */
+	if (error || event == PROMPT_LEFT)
+		screen->filters.label = label;
+	if (error)
+		screen_say(screen, "%s", error->message);
+}
+
+static void serve_live(Screen *screen, Request request)
+{
+	Model *model = &screen->model;
+	Control *control = model->control;
+
+	if (model->phase == PHASE_SAVED && !(request == REQUEST_RECENT && model->recent_ns)) {
+		screen_say(screen, "That key is for a recording in progress.");
+	} else if (request == REQUEST_PAUSE) {
+		control->set_paused(control, control->phase(control) != PHASE_PAUSED);
+	} else if (request == REQUEST_FREEZE) {
+		model->frozen = !model->frozen;
+	} else if (request == REQUEST_CLEAR) {
+		model_narrow(model, model_latest_ns(model), 0);
+	} else {
+		model->recent_ns = model->recent_ns == 0                ? SHORT_WHILE_NS
+		                   : model->recent_ns == SHORT_WHILE_NS ? LONG_WHILE_NS
+		                                                        : 0;
+		model_outdate(model);
+	}
+}
+
+void filtering_serve(Screen *screen, View *view, Request request)
+{
+	Model *model = &screen->model;
+
+	switch (request) {
+	case REQUEST_METRIC:
+		next_metric(screen, view);
+		break;
+	case REQUEST_MINE:
+		model->filter.mine = !model->filter.mine;
+		model_outdate(model);
+		break;
+	case REQUEST_INLINE:
+		model->filter.no_inline = !model->filter.no_inline;
+		model_outdate(model);
+		break;
+	case REQUEST_ONLY:
+	case REQUEST_EXCLUDE:
+		filter_by_row(screen, list_selected(&view_focus(view)->list), request == REQUEST_EXCLUDE);
+		break;
+	case REQUEST_FILTER:
+		begin_editing(screen);
+		break;
+	case REQUEST_UNDO:
+		if (!model_undo(model))
+			screen_say(screen, "There is nothing to undo; : edits the filters.");
+		break;
+	case REQUEST_PAUSE:
+	case REQUEST_FREEZE:
+	case REQUEST_CLEAR:
+	case REQUEST_RECENT:
+		serve_live(screen, request);
+		break;
+	default:
+		break;
+	}
+}

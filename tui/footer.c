@@ -1,0 +1,120 @@
+#include "analysis/text.h"
+#include "tui/frame.h"
+#include "tui/prose.h"
+#include "tui/views.h"
+
+enum { DETAIL_FROM = 10 }; /* lines of screen */
+
+Area frame_take_footer(Area *area)
+{
+	Area footer = *area;
+	int height = area->y + area->height >= DETAIL_FROM ? 2 : area->height > 1;
+
+	*area = area_take_top(&footer, footer.height - height);
+	return footer;
+}
+
+static void add_hint(GString *text, const Hint *hint, int room)
+{
+	g_autofree char *words = g_strdup_printf("%s %s  ", bindings[hint->request].name, hint->effect);
+
+	if (text_width(text->str) + text_width(words) <= room)
+		g_string_append(text, words);
+}
+
+static void add_hints(GString *text, const Hint *hints, size_t most, int room)
+{
+	for (size_t i = 0; i < most && hints[i].request; i++)
+		add_hint(text, &hints[i], room);
+}
+
+/* The view's keys, then as many of the general ones as fit. Help always has its place. */
+static char *list_hints(const Screen *screen, View *view, int width)
+{
+	static const Hint general[] = {
+		{ REQUEST_METRIC, "metric" },   { REQUEST_MINE, "mine" },
+		{ REQUEST_SEARCH, "search" },   { REQUEST_THREADS, "threads" },
+		{ REQUEST_FILTER, "filters" },  { REQUEST_ONLY, "only" },
+		{ REQUEST_EXCLUDE, "exclude" }, { REQUEST_DETAILS, "full name" },
+	};
+	const Model *model = &screen->model;
+	const Hint live[] = { { REQUEST_PAUSE, model->phase == PHASE_PAUSED ? "resume" : "pause" },
+		                  { REQUEST_FREEZE, model->frozen ? "follow" : "freeze" },
+		                  { REQUEST_CLEAR, "clear" },
+		                  { REQUEST_RECENT, "recent" } };
+	const char *last = view->type == &help_view_type ? "" : "? help  q quit";
+	GString *text = g_string_new(NULL);
+	int room = width - text_width(last);
+
+	if (screen->search.prompt.text->len > 0)
+		add_hint(text, &(Hint){ REQUEST_NEXT_MATCH, "next" }, room);
+	if (screen->opened->len > 0)
+		add_hint(text, &(Hint){ REQUEST_BACK, "back" }, room);
+	else if (model->earlier->len > 0)
+		add_hint(text, &(Hint){ REQUEST_UNDO, "undo" }, room);
+	add_hints(text, live, model->phase == PHASE_SAVED ? 0 : 2, room);
+	add_hints(text, view_focus(view)->type->hints, VIEW_HINTS_MAX, room);
+	add_hints(text, view->type->hints, view->panes ? VIEW_HINTS_MAX : 0, room);
+	add_hints(text, live + 2, model->phase == PHASE_SAVED ? 0 : 2, room);
+	add_hints(text, general, view->type->label == prose_label ? 0 : G_N_ELEMENTS(general), room);
+	return g_string_free(g_string_append(text, last), FALSE);
+}
+
+/* Long text scrolls, so that its end shows. */
+static void draw_prompt(Area line, const char *label, const char *text, const char *end)
+{
+	int x = draw_text(line.y, 1, line.width, STYLE_BAR, label);
+	g_autofree char *whole = g_strconcat(text, end, NULL);
+
+	draw_text(line.y, x, line.width, STYLE_BAR,
+	          draw_skip(whole, x + text_width(whole) + 1 - line.width));
+}
+
+static void draw_keys(Area line, const Screen *screen, View *view)
+{
+	const Search *search = &screen->search;
+	const List *list = &view_focus(view)->list;
+	g_autofree char *position = g_strdup_printf("%u/%u", list->selected + 1, list_length(list));
+	g_autofree char *hints = list_hints(screen, view, line.width - 2);
+
+	draw_fill(line, STYLE_BAR);
+	if (screen->filters.label) {
+		draw_prompt(line, screen->filters.label, screen->filters.text->str, "_");
+	} else if (search->prompt.label || search->failed) {
+		draw_prompt(line, "/", search->prompt.text->str,
+		            !search->failed        ? "_"
+		            : search->prompt.label ? "_   no match in this view"
+		                                   : "   no match in this view");
+	} else {
+		int x = draw_text(line.y, 1, line.width, STYLE_BAR, hints);
+		if (list_length(list) > 0 && x + text_width(position) + 1 < line.width)
+			draw_text(line.y, line.width - text_width(position) - 1, line.width, STYLE_BAR,
+			          position);
+	}
+}
+
+static char *describe_selection(const Screen *screen, const View *view, int width)
+{
+	const Row *row = list_selected(&view->list);
+
+	if (screen->filters.label)
+		return g_strdup("--thread --module --focus --ignore --from --to --min-percent --min-count");
+	if (view->type->describe)
+		return view->type->describe(view);
+	return row ? row_describe(view_cells(view), row, width) : NULL;
+}
+
+void frame_draw_footer(Area footer, const Screen *screen)
+{
+	View *view = screen_view(screen);
+
+	if (footer.height > 1) {
+		g_autofree char *text =
+		    screen->message ? g_strdup(screen->message)
+		                    : describe_selection(screen, view_focus(view), footer.width - 1);
+		draw_text(area_take_top(&footer, 1).y, 1, footer.width - 1,
+		          screen->message ? STYLE_WARNING : STYLE_STRONG, text ? text : "");
+	}
+	if (footer.height > 0)
+		draw_keys(footer, screen, view);
+}

@@ -1,0 +1,119 @@
+#include <string.h>
+
+#include "analysis/text.h"
+#include "tui/frame.h"
+
+/* The screen heights from which each part is shown. */
+enum { TITLE_FROM = 5, COST_FROM = 7, WARNING_FROM = 15 };
+enum { GAP = 3, FILTER_SHARE = 4, STATUS_ROOM = 10 };
+
+static char *describe_status(const Model *model)
+{
+	static const char *const phases[] = {
+		[PHASE_SAVED] = "", [PHASE_RECORDING] = "RECORDING", [PHASE_PAUSED] = "PAUSED"
+	};
+	Control *control = model->control;
+
+	if (model->phase == PHASE_SAVED)
+		return g_strdup("");
+	return g_strconcat(model->frozen ? "FROZEN " : "", phases[control->phase(control)], NULL);
+}
+
+static char *tab_title(const Screen *screen, uint32_t tab, bool named)
+{
+	const char *name = ((const View *)screen->tabs->pdata[tab])->type->name;
+
+	if (tab == screen->tab)
+		return g_strdup_printf("[%u %s]", tab + 1, name);
+	return g_strdup_printf("%s%u%s%s%s", tab ? "" : " ", tab + 1, named ? " " : "",
+	                       named ? name : "", tab + 1 == screen->tab ? "" : " ");
+}
+
+static int tabs_width(const Screen *screen)
+{
+	int width = 0;
+
+	for (uint32_t tab = 0; tab < screen->tabs->len; tab++) {
+		g_autofree char *title = tab_title(screen, tab, true);
+		width += text_width(title);
+	}
+	return width;
+}
+
+static void draw_title(Area line, Screen *screen)
+{
+	const Model *model = &screen->model;
+	g_autofree char *command = text_printable(model->profile->command);
+	g_autofree char *status = describe_status(model);
+	int status_room = model->phase == PHASE_SAVED ? 0 : MAX(text_width(status) + 1, STATUS_ROOM);
+	bool named = tabs_width(screen) + status_room <= line.width;
+	int x = 0;
+
+	draw_fill(line, STYLE_BAR);
+	for (uint32_t tab = 0; tab < screen->tabs->len; tab++) {
+		g_autofree char *title = tab_title(screen, tab, named);
+		screen->tab_areas[tab] = (Area){ x, line.y, text_width(title), 1 };
+		x = draw_text(line.y, x, line.width, tab == screen->tab ? STYLE_STRONG : STYLE_BAR, title);
+	}
+	int status_x = MAX(line.width - text_width(status) - 1, x);
+	draw_text(line.y, x + 2, status_x - x - 2 - (*status ? 2 : 0), STYLE_BAR, command);
+	draw_text(line.y, status_x, line.width, STYLE_BAR, status);
+}
+
+/* After the cost if they fit there; otherwise on as many lines of their own as they need. Returns
+ * where the text on the cost's line ends. */
+static int draw_filters(Area *area, int x, const Model *model)
+{
+	g_autofree char *options = filter_describe(&model->filter);
+	g_autoptr(GString) filters = g_string_new(options);
+
+	if (model->recent_ns)
+		g_string_append_printf(filters, "%slast %.0f s", *options ? ", " : "",
+		                       (double)model->recent_ns / 1e9);
+	if (filters->len == 0 || x + GAP + text_width(filters->str) <= area->width)
+		return draw_text(area->y - 1, x + GAP, area->width, STYLE_WARNING, filters->str);
+	g_auto(GStrv) lines = draw_wrap(filters->str, area->width - 2);
+	int most = MAX(area->height / FILTER_SHARE, 1);
+	for (int i = 0; lines[i] && i < most; i++) {
+		g_autofree char *rest = i + 1 < most ? g_strdup(lines[i]) : g_strjoinv(" ", lines + i);
+		draw_text(area_take_top(area, 1).y, 1, area->width - 1, STYLE_WARNING, rest);
+	}
+	return x;
+}
+
+static void draw_cost(Area *area, const Model *model, const Summary *summary)
+{
+	g_autofree char *ending = text_printable(model->profile->ending);
+	int y = area_take_top(area, 1).y;
+	int x = draw_filters(area, draw_text(y, 1, area->width, STYLE_STRONG, summary->cost), model);
+	int ending_x = area->width - 1 - text_width(ending);
+
+	if (ending_x > x)
+		draw_text(y, ending_x, area->width, STYLE_PLAIN, ending);
+}
+
+static void draw_warning(Area line, const GPtrArray *warnings)
+{
+	g_autofree char *note = g_strconcat("Note: ", warnings->pdata[0], NULL);
+	g_autofree char *more = warnings->len > 1
+	                            ? g_strdup_printf(" (? for %u more)", warnings->len - 1)
+	                            : g_strdup(text_width(note) < line.width ? "" : " (? for all)");
+	int x = draw_text(line.y, 1, line.width - 1 - text_width(more), STYLE_WARNING, note);
+
+	draw_text(line.y, x, line.width, STYLE_PLAIN, more);
+}
+
+void frame_draw_header(Area *area, Screen *screen)
+{
+	const View *view = screen_view(screen);
+	const Summary *summary = model_analysis(view->model, view_metric(view))->summary;
+	int height = area->height;
+
+	memset(screen->tab_areas, 0, sizeof screen->tab_areas);
+	if (height >= TITLE_FROM)
+		draw_title(area_take_top(area, 1), screen);
+	if (height >= COST_FROM)
+		draw_cost(area, &screen->model, summary);
+	if (height >= WARNING_FROM && summary->warnings->len > 0 && !view->type->has_summary)
+		draw_warning(area_take_top(area, 1), summary->warnings);
+}

@@ -1,0 +1,229 @@
+#include "tui/screen.h"
+
+#include "analysis/text.h"
+#include "tui/filtering.h"
+#include "tui/views.h"
+
+static View *(*const tab_makers[TABS_MAX])(Model *model) = {
+	overview_view_new, flat_view_new,     tree_view_new,  flame_view_new,
+	heat_view_new,     timeline_view_new, waits_view_new, output_view_new,
+};
+
+Screen screen_init(Model model, Terminal *terminal, FilterParser *parse)
+{
+	return (Screen){ .model = model,
+		             .terminal = terminal,
+		             .parse = parse,
+		             .tabs = g_ptr_array_new_with_free_func((GDestroyNotify)view_free),
+		             .opened = g_ptr_array_new_with_free_func((GDestroyNotify)view_free),
+		             .search = { .prompt = { .text = g_string_new(NULL) } },
+		             .filters = { .text = g_string_new(NULL) } };
+}
+
+void screen_clear(Screen *screen)
+{
+	g_ptr_array_unref(screen->opened);
+	g_ptr_array_unref(screen->tabs);
+	g_string_free(screen->search.prompt.text, TRUE);
+	g_string_free(screen->filters.text, TRUE);
+	g_free(screen->message);
+	model_clear(&screen->model);
+}
+
+void screen_fetch(Screen *screen)
+{
+	if (!model_fetch(&screen->model))
+		return;
+	g_ptr_array_set_size(screen->opened, 0);
+	g_ptr_array_set_size(screen->tabs, 0);
+	for (size_t i = 0; i < G_N_ELEMENTS(tab_makers); i++) {
+		View *tab = tab_makers[i](&screen->model);
+		if (tab)
+			g_ptr_array_add(screen->tabs, tab);
+	}
+}
+
+View *screen_view(const Screen *screen)
+{
+	const GPtrArray *opened = screen->opened;
+	View *view = opened->len ? opened->pdata[opened->len - 1] : screen->tabs->pdata[screen->tab];
+
+	view_refresh(view);
+	return view;
+}
+
+void screen_say(Screen *screen, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_autofree char *text = g_strdup_vprintf(format, args);
+	va_end(args);
+	g_free(screen->message);
+	screen->message = text_printable(text);
+}
+
+static void show_tab(Screen *screen, uint32_t tab)
+{
+	if (tab >= screen->tabs->len)
+		return;
+	g_ptr_array_set_size(screen->opened, 0);
+	screen->tab = tab;
+}
+
+/* The selection is pinned, so that it is where it was on coming back. What is opened from a view
+ * with a metric of its own, such as that of waits, shows that metric too. */
+static void open_view(Screen *screen, View *from, View *next)
+{
+	if (!next)
+		return;
+	list_choose(&from->list, from->list.selected);
+	g_ptr_array_add(screen->opened,
+	                next->metric == METRIC_OF_MODEL ? view_set_metric(next, from->metric) : next);
+}
+
+static void go_back(Screen *screen)
+{
+	if (screen->opened->len > 0)
+		g_ptr_array_remove_index(screen->opened, screen->opened->len - 1);
+	else if (screen->search.prompt.text->len > 0)
+		search_end(&screen->search, screen_view(screen));
+	else
+		model_undo(&screen->model);
+}
+
+static void edit(Screen *screen, const View *view, const Row *row)
+{
+	g_autofree char *path = source_map_show(screen->model.filter.source_map,
+	                                        profile_file(screen->model.profile, row->file)->path);
+	g_autoptr(GError) error = NULL;
+
+	if (row->file == NO_FILE) {
+		screen_say(screen, "This row has no source file.");
+	} else if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+		screen_say(screen, "Not on this machine (try --source-map): %s", path);
+	} else {
+		terminal_release(screen->terminal);
+		screen->editor = editor_start(path, row_hottest_line(view, row), &error);
+		if (error)
+			screen_say(screen, "%s", error->message);
+	}
+}
+
+/* False if the request is not about the selected row. */
+static bool serve_row(Screen *screen, View *view, Request request)
+{
+	const Row *row = list_selected(&view->list);
+	Model *model = &screen->model;
+
+	if (request != REQUEST_OPEN && request != REQUEST_EDIT && request != REQUEST_ANNOTATE &&
+	    request != REQUEST_DETAILS)
+		return false;
+	if (!row)
+		return true;
+	if (request == REQUEST_OPEN)
+		open_view(screen, view, view->type->open ? view->type->open(view) : row_open(model, row));
+	else if (request == REQUEST_EDIT)
+		edit(screen, view, row);
+	else if (!row_has_function(row))
+		screen_say(screen, "Select a function first.");
+	else if (request == REQUEST_ANNOTATE)
+		open_view(screen, view, assembly_view_new(model, row_place(row)));
+	else
+		open_view(screen, view, details_view_new(model, row));
+	return true;
+}
+
+static void serve(Screen *screen, View *view, Request request, Key key)
+{
+	uint32_t tab_count = screen->tabs->len;
+
+	switch (request) {
+	case REQUEST_BACK:
+		go_back(screen);
+		break;
+	case REQUEST_NEXT_VIEW:
+	case REQUEST_PREVIOUS_VIEW:
+		show_tab(screen,
+		         (screen->tab + (request == REQUEST_NEXT_VIEW ? 1 : tab_count - 1)) % tab_count);
+		break;
+	case REQUEST_NUMBERED_VIEW:
+		show_tab(screen, key.code - '1');
+		break;
+	case REQUEST_SEARCH:
+		search_begin(&screen->search, view);
+		break;
+	case REQUEST_NEXT_MATCH:
+	case REQUEST_PREVIOUS_MATCH:
+		search_again(&screen->search, view, request == REQUEST_NEXT_MATCH ? 1 : -1);
+		break;
+	case REQUEST_THREADS:
+		g_ptr_array_add(screen->opened, threads_view_new(&screen->model));
+		break;
+	case REQUEST_REPAINT:
+		terminal_release(screen->terminal);
+		break;
+	case REQUEST_HELP:
+		g_ptr_array_add(screen->opened, help_view_new(&screen->model));
+		break;
+	case REQUEST_QUIT:
+		screen->done = true;
+		break;
+	default:
+		if (!serve_row(screen, view_focus(view), request))
+			filtering_serve(screen, view, request);
+	}
+}
+
+/* The key that opened a view closes it. */
+static Request interpret(const View *view, Key key)
+{
+	Request request = key_request(key);
+	bool is_help = view->type == &help_view_type;
+
+	if ((is_help && request == REQUEST_QUIT) || (request && request == view->type->opened_by))
+		return REQUEST_BACK;
+	return request;
+}
+
+/* False if it is for the view. */
+static bool take_typing(Screen *screen, View *view, Key key)
+{
+	if (screen->filters.label) {
+		filtering_type(screen, key);
+		return true;
+	}
+	if (screen->search.prompt.label)
+		return search_type(&screen->search, view, key);
+	return view->type->type && view->type->type(view, key);
+}
+
+static Request point(Screen *screen, View *view, Mouse mouse)
+{
+	for (uint32_t tab = 0; tab < screen->tabs->len && mouse.action == MOUSE_PRESS; tab++) {
+		if (area_contains(screen->tab_areas[tab], mouse.x, mouse.y)) {
+			show_tab(screen, tab);
+			return REQUEST_NONE;
+		}
+	}
+	return view_point(view, mouse) ? REQUEST_OPEN : REQUEST_NONE;
+}
+
+void screen_press(Screen *screen, Key key)
+{
+	View *view = screen_view(screen);
+
+	if (key_is_resize(key))
+		return;
+	g_clear_pointer(&screen->message, g_free);
+	if (take_typing(screen, view, key))
+		return;
+	screen->search.failed = false;
+	Request request = key.mouse.action ? point(screen, view, key.mouse) : interpret(view, key);
+	if (!request)
+		return;
+	if (!view_handle(view, request))
+		serve(screen, view, request, key);
+	else if (view->closing)
+		go_back(screen);
+}

@@ -1,0 +1,362 @@
+/* The Timeline view: a lane for each thread, above the stalls. */
+#include <math.h>
+
+#include "analysis/lanes.h"
+#include "analysis/stalls.h"
+#include "analysis/text.h"
+#include "tui/panes.h"
+#include "tui/views.h"
+
+#define IDLE_SHARE 0.005 /* of its time, at most, an idle thread wants a CPU */
+#define IDLE_GROUP_KEY UINT64_MAX
+
+enum { NAME_WIDTH = 15, NAME_SHARE = 6, TICK_SPACING = 16, NO_MARK = -1, STALL_SHARE = 3 };
+
+typedef struct {
+	bool idle_shown;
+	Slicing slicing;
+	Area chart; /* the lanes, as last drawn */
+	uint32_t cursor;
+	int64_t mark_ns; /* the other end of a range, or NO_MARK */
+	bool dragging;
+} Timeline;
+
+static bool *mark_stalled_threads(const View *view)
+{
+	const Rows *stalls = model_stalls(view->model);
+	bool *stalled = g_new0(bool, view->model->profile->threads->len);
+
+	for (uint32_t at = 0; at < stalls->array->len; at++)
+		stalled[rows_at(stalls, at)->thread] = true;
+	return stalled;
+}
+
+/* In the order of their ids, so that lanes stay put during a recording. */
+static Rows *lane_rows(View *view)
+{
+	const Timeline *timeline = view->state;
+	Selection unlimited = *view_selection(view);
+	unlimited.filter.min_count = 0;
+	unlimited.filter.min_percent = 0;
+	g_autoptr(Rows) threads = rows_threads(&unlimited);
+	g_autoptr(Rows) idle = rows_new();
+	g_autofree bool *stalled = mark_stalled_threads(view);
+	Rows *rows = rows_new();
+
+	rows_sort(threads, view_cells(view), (SortOrder){ COLUMN_TID, .reverse = true });
+	for (uint32_t at = 0; at < threads->array->len; at++) {
+		const Row *row = rows_at(threads, at);
+		double busy_ns = row->state_ns[STATE_RUNNING] + row->state_ns[STATE_RUNNABLE];
+		bool is_idle = !stalled[row->thread] &&
+		               busy_ns <= IDLE_SHARE * (busy_ns + row->state_ns[STATE_BLOCKED]);
+		g_array_append_vals((is_idle ? idle : rows)->array, row, 1);
+	}
+	bool folds = idle->array->len > 1;
+	Row group = { .key = IDLE_GROUP_KEY,
+		          .kind = ROW_OTHER,
+		          .fold = timeline->idle_shown ? FOLD_OPEN : FOLD_CLOSED,
+		          .thread_count = idle->array->len };
+	g_array_append_vals(rows->array, &group, folds);
+	for (uint32_t at = 0; at < idle->array->len && (!folds || timeline->idle_shown); at++) {
+		rows_at(idle, at)->depth = folds;
+		g_array_append_vals(rows->array, rows_at(idle, at), 1);
+	}
+	return rows;
+}
+
+static char *lane_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
+{
+	if (row->kind != ROW_THREAD)
+		return g_strdup_printf("%s %u idle threads", fold_mark(row->fold), row->thread_count);
+	g_autofree char *name = cell_text(view_cells(view), row, COLUMN_NAME);
+
+	return g_strdup_printf("%-7d %s", profile_thread(view->model->profile, row->thread)->tid, name);
+}
+
+/* The height is the part of its time there that the thread ran. */
+static const char *slice_glyph(const Slice *slice)
+{
+	static const char *const heights[][2] = { { "-", "▁" }, { "-", "▂" }, { "+", "▃" },
+		                                      { "+", "▄" }, { "+", "▅" }, { "+", "▆" },
+		                                      { "#", "▇" }, { "#", "█" } };
+	const double *ns = slice->state_ns, levels = G_N_ELEMENTS(heights);
+	double whole_ns = ns[STATE_RUNNING] + ns[STATE_RUNNABLE] + ns[STATE_BLOCKED];
+
+	if (ns[STATE_RUNNABLE] > MAX(ns[STATE_RUNNING], ns[STATE_BLOCKED]))
+		return "~";
+	if (ns[STATE_RUNNING] > 0)
+		return heights[(size_t)MIN(levels * ns[STATE_RUNNING] / whole_ns, levels - 1)]
+		              [draw_unicode()];
+	return whole_ns == 0 ? " " : draw_unicode() ? "·" : ".";
+}
+
+static uint32_t mark_slice(const Timeline *timeline)
+{
+	return timeline->mark_ns == NO_MARK ? timeline->cursor
+	                                    : slicing_find(timeline->slicing, timeline->mark_ns);
+}
+
+static bool is_marked(const Timeline *timeline, uint32_t slice)
+{
+	uint32_t mark = mark_slice(timeline);
+
+	return slice >= MIN(mark, timeline->cursor) && slice <= MAX(mark, timeline->cursor);
+}
+
+static void draw_lane(const View *view, int y, const Slice *lane, const bool *stalled)
+{
+	const Timeline *timeline = view->state;
+
+	for (uint32_t i = 0; i < timeline->slicing.count; i++) {
+		Style style = stalled[i]                            ? STYLE_HOT
+		              : lane[i].state_ns[STATE_RUNNING] > 0 ? STYLE_RUNNING
+		                                                    : STYLE_PLAIN;
+		draw_text(y, timeline->chart.x + (int)i, 1,
+		          is_marked(timeline, i) && !view->unfocused ? STYLE_SELECTED : style,
+		          stalled[i] ? "!" : slice_glyph(&lane[i]));
+	}
+}
+
+static void mark_stalls(bool *stalled, const Rows *stalls, uint32_t thread, Slicing slicing)
+{
+	for (uint32_t at = 0; at < stalls->array->len; at++)
+		if (rows_at(stalls, at)->thread == thread)
+			stalled[slicing_find(slicing, rows_at(stalls, at)->start_ns)] = true;
+}
+
+static void draw_lanes(const View *view, const Rows *stalls)
+{
+	const Timeline *timeline = view->state;
+	const List *list = &view->list;
+	size_t count = MIN(list->page, list_length(list) - list->top), width = timeline->slicing.count;
+	const Row *rows = rows_at(list->rows, list->top);
+	g_autofree Slice *slices = g_new0(Slice, count * width);
+	g_autofree Slice **lanes = g_new0(Slice *, view->model->profile->threads->len);
+
+	for (size_t i = 0; i < count; i++)
+		if (rows[i].kind == ROW_THREAD)
+			lanes[rows[i].thread] = slices + i * width;
+	lanes_fill(view_selection(view), timeline->slicing, lanes);
+	for (size_t i = 0; i < count; i++) {
+		g_autofree bool *stalled = g_new0(bool, width);
+		mark_stalls(stalled, stalls, rows[i].thread, timeline->slicing);
+		if (rows[i].kind == ROW_THREAD)
+			draw_lane(view, timeline->chart.y + (int)i, slices + i * width, stalled);
+	}
+}
+
+/* The decimals of a second that tell one slice from the next. */
+static int time_digits(Slicing slicing)
+{
+	double slice_s = (double)(slicing.to_ns - slicing.from_ns) / slicing.count / 1e9;
+
+	return (int)CLAMP(ceil(-log10(slice_s)), 0, 9);
+}
+
+static char *format_time(Slicing slicing, uint32_t slice)
+{
+	return g_strdup_printf("%.*f s", time_digits(slicing),
+	                       (double)slicing_start(slicing, slice) / 1e9);
+}
+
+static void draw_axis(const Timeline *timeline)
+{
+	Area line = { timeline->chart.x, timeline->chart.y - 1, timeline->chart.width, 1 };
+
+	draw_fill(line, STYLE_HEADING);
+	for (uint32_t i = 0; i < timeline->slicing.count; i += TICK_SPACING) {
+		g_autofree char *time = format_time(timeline->slicing, i);
+		g_autofree char *tick = g_strconcat("|", time, NULL);
+		if ((int)i + text_width(tick) <= line.width)
+			draw_text(line.y, line.x + (int)i, line.width, STYLE_HEADING, tick);
+	}
+}
+
+static void lanes_draw(View *view, Area area)
+{
+	Timeline *timeline = view->state;
+	g_autoptr(Rows) stalls = rows_stalls(view_selection(view), model_stalls(view->model));
+	Area names =
+	    area_take_left(&area, text_width("> 1234567 ") + MIN(NAME_WIDTH, area.width / NAME_SHARE));
+
+	view_draw_list(view, names);
+	area_take_left(&area, 1);
+	area_take_top(&area, view->list.body.y - area.y);
+	timeline->chart = area;
+	timeline->slicing = slicing_of(view_selection(view), (uint32_t)area.width);
+	timeline->cursor = MIN(timeline->cursor, timeline->slicing.count - 1);
+	if (area.width == 0)
+		return;
+	if (area.y > names.y)
+		draw_axis(timeline);
+	draw_lanes(view, stalls);
+}
+
+/* To the digits on screen. */
+static int64_t round_start(Slicing slicing, uint32_t slice)
+{
+	double unit_ns = pow(10, 9 - time_digits(slicing));
+
+	return llround(round((double)slicing_start(slicing, slice) / unit_ns) * unit_ns);
+}
+
+static void end_range(View *view)
+{
+	Timeline *timeline = view->state;
+	uint32_t mark = mark_slice(timeline);
+
+	model_narrow(view->model, round_start(timeline->slicing, MIN(mark, timeline->cursor)),
+	             round_start(timeline->slicing, MAX(mark, timeline->cursor) + 1));
+	timeline->mark_ns = NO_MARK;
+	timeline->cursor = 0;
+}
+
+/* The mark is a time, since a recording goes on stretching the slices. */
+static void begin_range(Timeline *timeline)
+{
+	timeline->mark_ns = (slicing_start(timeline->slicing, timeline->cursor) +
+	                     slicing_start(timeline->slicing, timeline->cursor + 1)) /
+	                    2;
+}
+
+static void move_cursor(Timeline *timeline, int64_t slice)
+{
+	timeline->cursor = (uint32_t)CLAMP(slice, 0, (int64_t)timeline->slicing.count - 1);
+}
+
+static bool lanes_handle(View *view, Request request)
+{
+	static const int steps[REQUEST_COUNT] = { [REQUEST_LEFT] = -1,
+		                                      [REQUEST_RIGHT] = 1,
+		                                      [REQUEST_FAR_LEFT] = -TICK_SPACING / 2,
+		                                      [REQUEST_FAR_RIGHT] = TICK_SPACING / 2 };
+	Timeline *timeline = view->state;
+	const Row *row = list_selected(&view->list);
+	bool marking = timeline->mark_ns != NO_MARK;
+	bool picks = request == REQUEST_TOGGLE || request == REQUEST_OPEN;
+
+	if (!row)
+		return false;
+	if (steps[request]) {
+		move_cursor(timeline, (int64_t)timeline->cursor + steps[request]);
+	} else if (request == REQUEST_ZOOM || (marking && picks)) {
+		end_range(view);
+	} else if (marking && request == REQUEST_BACK) {
+		timeline->mark_ns = NO_MARK;
+	} else if (picks && row->fold != FOLD_NONE) {
+		timeline->idle_shown = !timeline->idle_shown;
+		view->list.chosen = view->outdated = true;
+	} else if (request == REQUEST_TOGGLE) {
+		begin_range(timeline);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+/* A click moves the cursor; a drag picks a range. */
+static bool lanes_point(View *view, Mouse mouse)
+{
+	Timeline *timeline = view->state;
+	int64_t slice = mouse.x - timeline->chart.x;
+
+	if (mouse.action == MOUSE_PRESS && area_contains(timeline->chart, mouse.x, mouse.y)) {
+		move_cursor(timeline, slice);
+		list_choose(&view->list, (int64_t)view->list.top + mouse.y - timeline->chart.y);
+		timeline->dragging = true;
+		return true;
+	}
+	if (mouse.action == MOUSE_RELEASE && timeline->dragging && slice != timeline->cursor) {
+		begin_range(timeline);
+		move_cursor(timeline, slice);
+		end_range(view);
+	}
+	timeline->dragging = false;
+	return false;
+}
+
+/* What the selected thread mostly did at the cursor. */
+static bool find_moment(const View *view, Row *moment)
+{
+	const Timeline *timeline = view->state;
+	const Row *row = list_selected(&view->list);
+	const ProfileSample *sample = row && row->kind == ROW_THREAD
+	                                  ? lanes_sample_at(view_selection(view), timeline->slicing,
+	                                                    row->thread, timeline->cursor)
+	                                  : NULL;
+
+	if (sample)
+		*moment = row_of_sample(view_selection(view), sample);
+	return sample;
+}
+
+static View *lanes_open(const View *view)
+{
+	Row moment;
+
+	return find_moment(view, &moment) ? stall_view_new(view->model, &moment) : NULL;
+}
+
+static char *lanes_describe(const View *view)
+{
+	const Timeline *timeline = view->state;
+	uint32_t mark = mark_slice(timeline);
+	g_autofree char *from = format_time(timeline->slicing, MIN(mark, timeline->cursor));
+	g_autofree char *to = format_time(timeline->slicing, MAX(mark, timeline->cursor) + 1);
+	Row moment;
+
+	if (timeline->mark_ns != NO_MARK)
+		return g_strdup_printf("%s to %s: Space shows only this range, Esc cancels", from, to);
+	if (!find_moment(view, &moment))
+		return g_strdup(from);
+	g_autofree char *doing = cell_text(view_cells(view), &moment, COLUMN_ACTIVITY);
+	g_autofree char *stack = cell_text(view_cells(view), &moment, COLUMN_SHORT_STACK);
+	return g_strdup_printf("%s: %s in %s", from, doing, stack);
+}
+
+static char *lanes_caption(const View *view G_GNUC_UNUSED)
+{
+	return g_strdup_printf("%s running   ~ waiting for a CPU   %s blocked   ! stall",
+	                       draw_unicode() ? "▂▅█" : "-+#", draw_unicode() ? "·" : ".");
+}
+
+static const ViewType lanes_type = {
+	.label_heading = "Thread",
+	.hints = { { REQUEST_TOGGLE, "range" },
+	           { REQUEST_OPEN, "stack" },
+	           { REQUEST_FAR_RIGHT, "far" } },
+	.rows = lane_rows,
+	.label = lane_label,
+	.handle = lanes_handle,
+	.point = lanes_point,
+	.open = lanes_open,
+	.caption = lanes_caption,
+	.describe = lanes_describe,
+	.draw = lanes_draw,
+	.free_state = g_free,
+};
+
+static void timeline_arrange(View *view, Area area)
+{
+	int stalls = MIN(pane_height(pane_at(view, 1), area.width), area.height / STALL_SHARE + 1);
+	int lanes = pane_height(pane_at(view, 0), area.width);
+
+	pane_at(view, 0)->area = area_take_top(&area, MIN(lanes, area.height - stalls));
+	area_take_top(&area, area.height > stalls);
+	pane_at(view, 1)->area = area;
+}
+
+static const ViewType timeline_type = {
+	.name = "Timeline",
+	.hints = { { REQUEST_NEXT_PANE, "lanes/stalls" } },
+	.arrange = timeline_arrange,
+};
+
+View *timeline_view_new(Model *model)
+{
+	Timeline *timeline = g_new(Timeline, 1);
+
+	*timeline = (Timeline){ .slicing = { .to_ns = 1, .count = 1 }, .mark_ns = NO_MARK };
+	return panes_new(&timeline_type, model, view_new(&lanes_type, model, timeline),
+	                 stalls_pane_new(model), NULL);
+}

@@ -1,0 +1,55 @@
+/* The views. Each is in the file of its name. */
+#pragma once
+
+#include "tui/view.h"
+
+#define LISTING_COLUMNS                                                                            \
+	{ COLUMN_SELF_PCT, 0 }, { COLUMN_SELF, 100 }, { COLUMN_SELF_SAMPLES, 50 },                     \
+	    { COLUMN_TOTAL_PCT, 40 }, { COLUMN_TOTAL, 120 },                                           \
+	{                                                                                              \
+		COLUMN_TOTAL_SAMPLES, 120                                                                  \
+	}
+
+View *overview_view_new(Model *model);
+View *flat_view_new(Model *model);
+View *tree_view_new(Model *model);
+View *flame_view_new(Model *model);
+View *heat_view_new(Model *model);
+View *timeline_view_new(Model *model);
+View *waits_view_new(Model *model);
+
+/* The functions of the module or the file that `group` stands for. In flat.c. */
+View *group_view_new(Model *model, const Row *group);
+
+/* `place.line` is the line to open at, or 0 for the hottest. */
+View *function_view_new(Model *model, ProfileFrame place);
+View *source_view_new(Model *model, ProfileFrame place);
+View *assembly_view_new(Model *model, ProfileFrame place);
+
+View *wait_view_new(Model *model, const Row *wait);
+View *top_waits_pane_new(Model *model);
+
+/* One stall's stack; the list of stalls; and for the Overview, the longest at each place. */
+View *stall_view_new(Model *model, const Row *stall);
+View *stalls_pane_new(Model *model);
+View *top_stalls_pane_new(Model *model);
+
+View *quality_view_new(Model *model);
+/* NULL unless there is a command whose output is kept. */
+View *output_view_new(Model *model);
+View *threads_view_new(Model *model);
+View *details_view_new(Model *model, const Row *row);
+View *help_view_new(Model *model);
+extern const ViewType help_view_type;
+
+/* The detail of what a row stands for, or NULL if it has none. In rows.c. */
+View *row_open(Model *model, const Row *row);
+
+/* The row's line; for a whole function, its hottest one in the row's file. */
+uint32_t row_hottest_line(const View *view, const Row *row);
+
+/* The index of the hottest among a function's lines or instructions, of which there are some. */
+uint32_t rows_hottest(const Rows *rows);
+
+/* Where a row is in its function: at its line, or else at none. */
+ProfileFrame row_place(const Row *row);
