@@ -88,14 +88,41 @@ def test_ignored_signals_neither_break_nor_prolong_a_wait(start, either_user):
     assert summary()["stops"] > 100
 
 
-@pytest.mark.parametrize("call", ["write", "send", "recv"])
+def sandboxed_waits(output):
+    """The shortest and the longest wait in each call, in milliseconds."""
+    return [tuple(map(float, line.split()[1:])) for line in output.splitlines() if line != "ready"]
+
+
+@pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["default", "stop-all"])
+def test_sandbox_that_forbids_resuming_a_call(mode):
+    waits = sandboxed_waits(launch(*mode, "--", build("sandbox.c"), 1, 150, rate=5000).stdout)
+    assert len(waits) == 3 and all(least >= 1 for least, _ in waits)
+    assert summary()["stops"] > 30
+
+
+@unless_starved
+def test_ignored_signals_and_dumps_in_a_sandbox(start):
+    target = ready(start(build("sandbox.c"), 300, 1))
+    cgattach("dump", "-p", target.pid)
+    recorder = attach(start, target.pid)
+    while target.poll() is None:
+        target.send_signal(signal.SIGWINCH)
+        time.sleep(0.01)
+    first, *rest = sandboxed_waits(finish(target)[0])
+    finish(recorder)
+    assert first[0] >= 300 and len(rest) == 3
+    assert all(295 <= least < 400 for least, _ in rest)
+
+
+@pytest.mark.parametrize("call", ["write", "send", "recv", "sendfile"])
 def test_transfer_is_never_cut_while_asleep(call):
     _, _, seconds = launch("--", build("transfers.c"), call, 0, 0.4).stdout.split()
     assert float(seconds) >= 0.35
 
 
-def test_short_transfers_are_counted():
-    _, short, _ = launch("--", build("transfers.c"), "send", 0.5).stdout.split()
+@pytest.mark.parametrize("call", ["send", "sendfile"])
+def test_short_transfers_are_counted(call):
+    _, short, _ = launch("--", build("transfers.c"), call, 0.5, rate=4000).stdout.split()
     assert int(short) > 0
     assert summary()["short_transfers"] == pytest.approx(int(short), rel=0.05, abs=2)
 

@@ -194,6 +194,7 @@ def test_profile_outlives_the_program_and_its_source():
     (["./app"], 125, "cgattach -- ./app"),
     ([], 125, "nothing to profile"),
     (["-o", "missing/p.cgp", "--", "touch", "ran"], 125, "missing"),
+    (["-o", "-", "--", "touch", "ran"], 125, "standard output"),
     (["-o", ".", "--", "touch", "ran"], 125, "directory"),
 ])
 def test_bad_input_gets_one_line_and_loses_nothing(args, status, cause):

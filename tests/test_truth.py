@@ -64,6 +64,14 @@ def test_periodic_program_is_not_in_step_with_the_ticks(prefix):
     assert summary()["total"] == pytest.approx(0.62, abs=0.08)
 
 
+@pytest.mark.parametrize("wait", ["nap", "pipe"])
+@pytest.mark.parametrize("prefix", [[], ONE_CPU], ids=["any CPU", "one CPU"])
+@unless_starved
+def test_thread_that_has_just_woken_is_not_running(prefix, wait):
+    truth = run(*prefix, CGATTACH, "-F", 1000, "--", build("wakes.c"), wait, 2, 20).stdout
+    assert share("steady", "--thread", "wakes") == pytest.approx(float(truth), abs=9)
+
+
 @unless_starved
 def test_sleepers_have_no_cpu_time(start):
     target = ready(start(build("threads.c"), "mix", 1, 10))

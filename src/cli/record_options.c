@@ -175,6 +175,8 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 		return true;
 	if (typed.live && typed.no_tui)
 		return cli_reject(error, "--live opens the browser and --no-tui forbids it; give only one");
+	if (g_strcmp0(arguments->output, "-") == 0)
+		return cli_reject(error, "-o: a profile is a database, and cannot go to standard output");
 	if (typed.unwind && strcmp(typed.unwind, "live") != 0 && strcmp(typed.unwind, "snapshot") != 0)
 		return cli_reject(error, "--unwind: '%s' is neither snapshot nor live", typed.unwind);
 	for (char **directory = arguments->debug_directories; directory && *directory; directory++)

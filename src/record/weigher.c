@@ -49,6 +49,15 @@ static void use_account(Weigher *weigher, CpuAccount *account, int64_t cpu_ns)
 	account->cpu_ns += cpu_ns;
 }
 
+/* A sample counts for the ticks missed before it too, since a busy thread is what delays them. The
+ * limit keeps one sample after a long gap from outweighing the rest. */
+static int64_t weight_of(const Weigher *weigher, const ProfileSample *sample)
+{
+	int64_t count = sample->count;
+
+	return CLAMP(sample->wall_ns / weigher->interval_ns, count, CHANCE_INTERVALS * count);
+}
+
 void weigher_add(Weigher *weigher, CpuAccount *account, const ProfileSample *sample)
 {
 	Pending pending = { *sample, account };
@@ -58,7 +67,7 @@ void weigher_add(Weigher *weigher, CpuAccount *account, const ProfileSample *sam
 	pending.sample.cpu_ns = 0;
 	g_array_append_val(weigher->pending, pending);
 	if (sample->state == STATE_RUNNING) {
-		account->running += sample->count;
+		account->running += weight_of(weigher, sample);
 		account->running_wall_ns += sample->wall_ns;
 		account->last = *sample;
 		account->has_last = true;
@@ -142,11 +151,12 @@ void weigher_flush(Weigher *weigher, Profile *profile, bool last)
 		CpuAccount *account = pending->account;
 		ProfileSample *sample = &pending->sample;
 		if (sample->state == STATE_RUNNING && sample->count > 0) {
-			sample->cpu_ns = sample->count >= account->running
+			int64_t weight = weight_of(weigher, sample);
+			sample->cpu_ns = weight >= account->running
 			                     ? account->cpu_ns
-			                     : account->cpu_ns / account->running * sample->count;
+			                     : account->cpu_ns / account->running * weight;
 			account->cpu_ns -= sample->cpu_ns;
-			account->running -= sample->count;
+			account->running -= weight;
 			account->has_carried = true;
 		}
 		g_array_append_vals(profile->samples, sample, 1);

@@ -7,7 +7,7 @@
 /* One thread's state. Zeroed at first; the weigher uses it until its next flush. */
 typedef struct {
 	int64_t cpu_ns;  /* measured, and not yet spread */
-	int64_t running; /* running samples in this window */
+	int64_t running; /* the weight of its running samples in this window */
 	int64_t running_wall_ns;
 	bool is_process; /* its first thread; set by the caller */
 	bool listed;

@@ -222,7 +222,7 @@ SymbolStatus perf_map_status(PerfMap *map)
 {
 	static const char hint[] =
 	    "for names, have the runtime write a perf map: node --perf-basic-prof, python -X perf, "
-	    "DOTNET_PerfMapEnabled=1, or for Java jcmd PID Compiler.perfmap";
+	    "DOTNET_PerfMapEnabled=1, or java -XX:+PreserveFramePointer and jcmd PID Compiler.perfmap";
 
 	refresh(map);
 	g_clear_pointer(&map->warning, g_free);

@@ -11,6 +11,7 @@
 
 #include "arch/registers.h"
 #include "trace/clock.h"
+#include "trace/procfs.h"
 
 #define SHORTEST_SLICE (100 * MICROSECOND)
 #define OWN_TIMER_DELAY (40 * MICROSECOND) /* long enough for the thread to be back at work */
@@ -24,8 +25,8 @@ typedef struct {
 	GThread *thread;
 	int cpu;
 	atomic_int state;
-	_Atomic int64_t next_ns;  /* when its timer is set for */
-	_Atomic int64_t since_ns; /* when it last took the CPU */
+	_Atomic int64_t next_ns;             /* when its timer is set for */
+	_Atomic int64_t since_ns, switch_ns; /* its last Takeover */
 } Helper;
 
 struct Preempter {
@@ -92,6 +93,7 @@ static void *helper_run(void *data)
 	Helper *helper = data;
 	size_t count = (size_t)helper->cpu + 1;
 	cpu_set_t *only = CPU_ALLOC(count);
+	ThreadFiles files = thread_files_init(getpid(), gettid(), G_MAXINT);
 
 	CPU_ZERO_S(CPU_ALLOC_SIZE(count), only);
 	CPU_SET_S(count - 1, CPU_ALLOC_SIZE(count), only);
@@ -103,12 +105,14 @@ static void *helper_run(void *data)
 	while (helper->state != HELPER_ENDED) {
 		sleep_until_wanted(helper);
 		helper->since_ns = clock_now();
+		helper->switch_ns = procfs_switch_time(&files);
 		spin_while(helper, HELPER_IDLE, TRACER_GRACE);
 		if (change_state(helper, HELPER_ASKED, HELPER_HOLDING)) {
 			spin_while(helper, HELPER_HOLDING, HOLD_LIMIT);
 			change_state(helper, HELPER_HOLDING, HELPER_IDLE);
 		}
 	}
+	thread_files_close(&files, 0);
 	return NULL;
 }
 
@@ -154,7 +158,7 @@ void preempter_free(Preempter *preempter)
 	g_free(preempter);
 }
 
-bool preempter_take(Preempter *preempter, int cpu, int64_t *since_ns)
+bool preempter_take(Preempter *preempter, int cpu, Takeover *takeover)
 {
 	Helper *helper = helper_for(preempter, cpu);
 	if (!change_state(helper, HELPER_IDLE, HELPER_ASKED))
@@ -166,7 +170,7 @@ bool preempter_take(Preempter *preempter, int cpu, int64_t *since_ns)
 	spin_while(helper, HELPER_ASKED, ARRIVAL_LIMIT);
 	if (change_state(helper, HELPER_ASKED, HELPER_IDLE) || helper->state != HELPER_HOLDING)
 		return false;
-	*since_ns = helper->since_ns;
+	*takeover = (Takeover){ helper->since_ns, helper->switch_ns };
 	return true;
 }
 

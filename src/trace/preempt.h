@@ -9,6 +9,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* One of our threads has got a CPU. */
+typedef struct {
+	int64_t since_ns;  /* NEVER if none has */
+	int64_t switch_ns; /* the same moment as procfs_switch_time has it */
+} Takeover;
+
 typedef struct Preempter Preempter;
 
 Preempter *preempter_new(void);
@@ -16,7 +22,7 @@ void preempter_free(Preempter *preempter);
 
 /* Waits briefly until no other thread is on `cpu`, which must not be the caller's. On success,
  * sets when that began; preempter_release must follow at once. */
-bool preempter_take(Preempter *preempter, int cpu, int64_t *since_ns);
+bool preempter_take(Preempter *preempter, int cpu, Takeover *takeover);
 
 /* Also tells the helper when it is wanted next, which saves waking it then. */
 void preempter_release(Preempter *preempter, int cpu, int64_t next_ns);

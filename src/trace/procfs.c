@@ -22,7 +22,7 @@ enum {
 
 ThreadFiles thread_files_init(pid_t pid, pid_t tid, int fd_limit)
 {
-	return (ThreadFiles){ pid, tid, fd_limit, { -1, -1, -1, -1 } };
+	return (ThreadFiles){ pid, tid, fd_limit, { -1, -1, -1, -1, -1 } };
 }
 
 void thread_files_close(ThreadFiles *files, ThreadFile first)
@@ -36,7 +36,7 @@ void thread_files_close(ThreadFiles *files, ThreadFile first)
 
 static bool read_text(ThreadFiles *files, ThreadFile which, char *text, size_t size)
 {
-	static const char *const names[FILE_COUNT] = { "schedstat", "syscall", "stat", "io" };
+	static const char *const names[FILE_COUNT] = { "schedstat", "syscall", "stat", "io", "sched" };
 	int fd = files->fds[which];
 
 	if (fd < 0) {
@@ -164,6 +164,25 @@ int64_t procfs_writes_finished(ThreadFiles *files)
 	return read_text(files, FILE_IO, text, sizeof text) ? field_number(text, "syscw", 10) : -1;
 }
 
+int64_t procfs_parse_switch_time(const char *text)
+{
+	const char *line = strstr(text, "-\nse.exec_start  ");
+	const char *colon = line ? strchr(line, ':') : NULL;
+	char *point = NULL;
+	uint64_t milliseconds = colon ? strtoull(colon + 1, &point, 10) : 0;
+
+	return point && *point == '.'
+	           ? (int64_t)(milliseconds * 1000000 + strtoull(point + 1, NULL, 10))
+	           : 0;
+}
+
+int64_t procfs_switch_time(ThreadFiles *files)
+{
+	char text[256];
+
+	return read_text(files, FILE_SCHED, text, sizeof text) ? procfs_parse_switch_time(text) : 0;
+}
+
 /* Frees `path`. */
 static char *contents_of(char *path, gsize *length)
 {
@@ -171,7 +190,7 @@ static char *contents_of(char *path, gsize *length)
 
 	g_file_get_contents(path, &text, length, NULL);
 	g_free(path);
-	return text;
+	return g_steal_pointer(&text);
 }
 
 static char *status_of(pid_t tid)

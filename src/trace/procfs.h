@@ -9,7 +9,14 @@
 
 enum { THREAD_NAME_BYTES = 64 };
 
-typedef enum { FILE_SCHEDSTAT, FILE_SYSCALL, FILE_STAT, FILE_IO, FILE_COUNT } ThreadFile;
+typedef enum {
+	FILE_SCHEDSTAT,
+	FILE_SYSCALL,
+	FILE_STAT,
+	FILE_IO,
+	FILE_SCHED,
+	FILE_COUNT
+} ThreadFile;
 
 /* A thread's files, kept open between reads for as long as descriptors are plentiful. */
 typedef struct {
@@ -55,6 +62,10 @@ bool procfs_sched_stats(ThreadFiles *files, SchedStats *stats);
 Sighting procfs_sight(ThreadFiles *files, SleepPoint *point);
 bool procfs_stat(ThreadFiles *files, ThreadStat *stat);
 
+/* When its CPU time was last brought up to date, by a clock of that CPU's own; 0 if unknown. That
+ * happens when it gets or leaves the CPU, and now and then in between. */
+int64_t procfs_switch_time(ThreadFiles *files);
+
 /* How many write calls have returned; -1 if unknown. */
 int64_t procfs_writes_finished(ThreadFiles *files);
 
@@ -93,4 +104,5 @@ int procfs_borrow_fd(pid_t pid, int fd);
 
 /* The parsers behind the readers above. */
 Sighting procfs_parse_syscall(const char *text, SleepPoint *point);
+int64_t procfs_parse_switch_time(const char *text);
 bool procfs_parse_stat(const char *text, ThreadStat *stat);

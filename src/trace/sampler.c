@@ -104,7 +104,7 @@ static bool wants_registers(Tracee *tracee)
 
 /* False if it woke while its stack was being copied. */
 static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *point,
-                        const SchedStats *stats)
+                        const SchedStats *stats, Turn turn)
 {
 	/* Going back to sleep after our stop is one turn on the CPU, and a brief one. */
 	if (tracee->returns_to_wait && is_same_place(tracee, point) &&
@@ -139,8 +139,9 @@ static bool look_asleep(Session *session, Tracee *tracee, const SleepPoint *poin
 	tracee_set_requested(session, tracee, false);
 	if (tracee->sampled)
 		tracee->active = session->schedule.now;
-	Capture first = { CAPTURE_BLOCKED, .snapshot = snapshot,
-		              .woke = has_left_wait(tracee, point, &after) };
+	/* If it had the CPU when we came for it, the tick found it on its way to sleep. */
+	Capture first = { turn == TURN_ITS_OWN ? CAPTURE_RUNNING : CAPTURE_BLOCKED,
+		              .snapshot = snapshot, .woke = has_left_wait(tracee, point, &after) };
 	note_wait(session, tracee, point, &after);
 	tracee->holds = holds;
 	first.wait_serial = tracee->wait_serial;
@@ -172,8 +173,31 @@ static void look_runnable(Session *session, Tracee *tracee, const SchedStats *st
 	else
 		request(session, tracee,
 		        (Request){ .stats = *stats,
-		                   .displaced_ns = look.displaced_ns,
+		                   .displaced_ns = look.takeover.since_ns,
+		                   .turn = look.turn,
 		                   .was_stopped = look.at_stop });
+}
+
+/* A thread that we pushed off its CPU left it at the very moment that we got it. One that woke
+ * meanwhile is just as runnable, but did not. */
+static Turn whose_turn(const Session *session, Tracee *tracee, const SchedStats *stats,
+                       Sighting sighting, Takeover takeover)
+{
+	const Schedule *schedule = &session->schedule;
+	bool runnable = sighting == SEEN_RUNNABLE;
+
+	if (!has_run(tracee, stats))
+		return TURN_UNKNOWN;
+	/* A late tick stands for the time that it missed, which the thread's own count describes. */
+	if (schedule->was_late && runnable && tracee->sampled && !tracee->asleep &&
+	    stats->cpu_ns - tracee->stats.cpu_ns >
+	        (schedule->now.slots - tracee->reported.slots) * schedule->interval_ns / 2)
+		return TURN_ITS_OWN;
+	bool only_we_stopped_it = !tracee->asleep && stats->arrivals <= tracee->stats.arrivals + 1;
+	if (takeover.switch_ns == 0 || (runnable && only_we_stopped_it))
+		return TURN_UNKNOWN;
+	return procfs_switch_time(&tracee->files) == takeover.switch_ns ? TURN_ITS_OWN
+	                                                                : TURN_NOT_ITS_OWN;
 }
 
 /* False if it should be looked at again. */
@@ -197,12 +221,13 @@ static bool look_once(Session *session, Tracee *tracee, Look look)
 		    "state: the program made itself non-dumpable, or /proc is restricted.";
 		return true;
 	}
+	look.turn = whose_turn(session, tracee, &stats, sighting, look.takeover);
 	/* A thread that has stopped and waits for us only looks asleep. */
 	look.at_stop = sighting == SEEN_ASLEEP && (tracee->interrupted || has_run(tracee, &stats)) &&
 	               events_has_one(tracee->tid);
 	if (sighting == SEEN_RUNNABLE || look.at_stop)
 		look_runnable(session, tracee, &stats, look);
-	else if (!look_asleep(session, tracee, &point, &stats))
+	else if (!look_asleep(session, tracee, &point, &stats, look.turn))
 		return false;
 	tracee->seen = session->schedule.now;
 	return true;
@@ -308,6 +333,8 @@ static bool was_queued(const Tracee *tracee, const StopSample *sample)
 		return true;
 	if (sample->stats.arrivals == asked->stats.arrivals)
 		return false;
+	if (asked->turn != TURN_UNKNOWN)
+		return asked->turn == TURN_NOT_ITS_OWN;
 	if (tracee->sampled && !has_run(tracee, &asked->stats))
 		return true;
 	return sample->stopped_ns - waited_ns <

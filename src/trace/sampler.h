@@ -5,9 +5,10 @@
 #include "trace/session.h"
 
 typedef struct {
-	int64_t displaced_ns; /* when we took the CPU that it last ran on, or NEVER */
-	bool at_stop;         /* it waits for us to handle an event */
-	bool would_skid;      /* so if it is running, its next sample is to stand for this tick too */
+	Takeover takeover; /* of the CPU that it last ran on */
+	Turn turn;
+	bool at_stop;    /* it waits for us to handle an event */
+	bool would_skid; /* so if it is running, its next sample is to stand for this tick too */
 } Look;
 
 /* Looks at the tracee for the current tick. */

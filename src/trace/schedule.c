@@ -2,6 +2,7 @@
 
 /* One dear tick, such as the first sight of a thousand threads, must not lower the rate. */
 enum { COST_AVERAGED_OVER = 16, COST_RISE_MOST = 4 };
+enum { WAKING_TAKES_NS = 400000 }; /* at most, on a machine that is not short of CPUs */
 
 static int64_t slot_at(const Schedule *schedule, int64_t time_ns)
 {
@@ -29,10 +30,16 @@ void schedule_clear(Schedule *schedule)
 	g_clear_pointer(&schedule->random, g_rand_free);
 }
 
-/* A tick may run into the slot after its own: one near a slot's end always does. */
+static bool is_late(const Schedule *schedule, int64_t now_ns)
+{
+	return now_ns - schedule->next_ns > MAX(schedule->interval_ns / 2, WAKING_TAKES_NS);
+}
+
+/* A tick may run into the slot after its own: one near a slot's end always does. A late one takes
+ * the current slot, or the next tick would follow before the target had run again. */
 static int64_t due_slot(const Schedule *schedule, int64_t now_ns)
 {
-	return MAX(schedule->next_slot, slot_at(schedule, now_ns) - 1);
+	return MAX(schedule->next_slot, slot_at(schedule, now_ns) - !is_late(schedule, now_ns));
 }
 
 static void plan_after(Schedule *schedule, int64_t slot)
@@ -50,6 +57,7 @@ void schedule_take(Schedule *schedule, int64_t now_ns)
 {
 	int64_t slot = due_slot(schedule, now_ns);
 
+	schedule->was_late = is_late(schedule, now_ns);
 	schedule->previous = schedule->now;
 	schedule->now = (Mark){ slot + 1, schedule->now.ticks + 1 };
 	schedule->missed = schedule->now.slots - schedule->now.ticks;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A point in the recording: how many slots have passed, and how many of their ticks were taken. */
@@ -19,6 +20,7 @@ typedef struct {
 
 	Mark now;          /* includes the tick being taken */
 	Mark previous;     /* as of the tick before */
+	bool was_late;     /* the current tick */
 	int64_t missed;    /* slots without a tick */
 	int64_t throttled; /* those of them that were left out on purpose */
 

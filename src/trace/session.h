@@ -18,6 +18,9 @@ typedef struct {
 	Maps *maps; /* the latest reading; NULL before the first */
 } Process;
 
+/* Whether a thread was on the CPU that we took, until we took it. */
+typedef enum { TURN_UNKNOWN, TURN_ITS_OWN, TURN_NOT_ITS_OWN } Turn;
+
 /* A tick found the thread runnable, and its sample will be taken at its next stop. */
 typedef struct {
 	Mark first;           /* that tick */
@@ -25,6 +28,7 @@ typedef struct {
 	int64_t displaced_ns; /* when we took the CPU that it may have been on, else NEVER */
 	SchedStats stats;     /* just before the interrupt */
 	bool was_stopped;
+	Turn turn;
 	bool was_asleep; /* so this stop is for its registers, or for --stop-all */
 } Request;
 
@@ -106,6 +110,7 @@ typedef struct {
 	GPtrArray *mutexes;  /* those that lately had waiters; mutexes.h explains */
 	int fd_limit;
 	int signal_fd;
+	ThreadFiles own_files;
 	bool scan_wanted; /* a SIGCHLD came since all tracees were last asked for events */
 	int64_t scan_allowed_ns;
 

@@ -34,7 +34,7 @@ typedef struct {
 
 typedef struct {
 	int own_cpu;
-	int64_t woke_ns;
+	Takeover own;
 	int64_t next_helper_ns; /* when the next CPU is to be taken, in the next tick */
 } Tick;
 
@@ -76,12 +76,12 @@ static void visit(Session *session, const Tick *tick, const Visit *planned, Look
 	if (!tracee || tracee->queue != &session->awake || tracee->held)
 		return;
 
-	if (look.displaced_ns == NEVER)
+	if (look.takeover.since_ns == NEVER)
 		tracee_refresh(session, tracee, tracee->wanted ? STAT_AGE : 0);
 	if (!tracee->process->maps && tracee->wanted)
 		outbox_refresh_maps(session, tracee);
 	if (tracee->stat.cpu == tick->own_cpu)
-		look = (Look){ .displaced_ns = tick->woke_ns };
+		look = (Look){ .takeover = tick->own };
 	sampler_look(session, tracee, look);
 }
 
@@ -116,13 +116,13 @@ static guint visit_cpu(Session *session, Tick *tick, guint index)
 {
 	const Visit *round = &g_array_index(session->round, Visit, 0);
 	int cpu = round[index].cpu_to_take;
-	int64_t taken_ns = NEVER;
-	bool taken = preempter_take(session->preempter, cpu, &taken_ns);
+	Takeover takeover = { NEVER, 0 };
+	bool taken = preempter_take(session->preempter, cpu, &takeover);
 	int64_t began = clock_now();
 
 	while (taken && index < session->round->len && round[index].cpu_to_take == cpu &&
 	       clock_now() - began < PREEMPT_LIMIT)
-		visit(session, tick, &round[index++], (Look){ .displaced_ns = taken_ns });
+		visit(session, tick, &round[index++], (Look){ .takeover = takeover });
 	preempter_release(session->preempter, cpu, tick->next_helper_ns);
 	collect_stops(session, tick);
 	/* Now and then a helper is not let onto its CPU in time, and a sample is better put off than
@@ -130,7 +130,8 @@ static guint visit_cpu(Session *session, Tick *tick, guint index)
 	session->cure_failures += (!taken - session->cure_failures) / FAILURES_AVERAGED_OVER;
 	while (index < session->round->len && round[index].cpu_to_take == cpu)
 		visit(session, tick, &round[index++],
-		      (Look){ NEVER, .would_skid = !taken && session->cure_failures < 0.75 });
+		      (Look){ .takeover.since_ns = NEVER,
+		              .would_skid = !taken && session->cure_failures < 0.75 });
 	tick->next_helper_ns += MIN(clock_now() - began, 2 * SPIN_LIMIT) + HELPER_SPACING;
 	return index;
 }
@@ -145,7 +146,7 @@ static void visit_round(Session *session, Tick *tick)
 			i = visit_cpu(session, tick, i);
 		else
 			visit(session, tick, &g_array_index(round, Visit, i++),
-			      (Look){ .displaced_ns = NEVER });
+			      (Look){ .takeover.since_ns = NEVER });
 		/* In a long round, do not keep the threads that have stopped waiting. */
 		if (i < round->len && !session->holding && clock_now() - serviced_ns > SERVICE_PERIOD) {
 			events_service(session);
@@ -187,15 +188,16 @@ static void finish_stop_all(Session *session)
 void tick_run(Session *session)
 {
 	const TracerOptions *options = session->options;
-	Tick tick = { .own_cpu = sched_getcpu(), .woke_ns = clock_now() };
+	Tick tick = { .own_cpu = sched_getcpu(), .own.since_ns = clock_now() };
+	tick.own.switch_ns = procfs_switch_time(&session->own_files);
 	int64_t due_ns = session->schedule.next_ns;
 
 	if (options->is_behind(options->context)) {
-		schedule_skip(&session->schedule, tick.woke_ns);
+		schedule_skip(&session->schedule, tick.own.since_ns);
 		return;
 	}
 	int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	schedule_take(&session->schedule, tick.woke_ns);
+	schedule_take(&session->schedule, tick.own.since_ns);
 	session->batch->counters.ticks++;
 	session->holding = options->stop_all;
 

@@ -61,6 +61,7 @@ static void session_init(Session *session, Tracer *tracer)
 		.mutexes = mutexes_new(),
 		.round = tick_round_new(),
 		.fd_limit = fd_limit(),
+		.own_files = thread_files_init(getpid(), tracer->tid, G_MAXINT),
 		.signal_fd = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK),
 		.preempter = preempter_new(),
 		.batch = capture_batch_new(),
@@ -74,6 +75,7 @@ static void session_clear(Session *session)
 	preempter_free(session->preempter);
 	schedule_clear(&session->schedule);
 	close(session->signal_fd);
+	thread_files_close(&session->own_files, 0);
 	g_array_unref(session->round);
 	g_ptr_array_unref(session->restarts);
 	g_ptr_array_unref(session->mutexes);

@@ -1,6 +1,8 @@
 /* Blocking transfers of 1 MiB to or from a child. Prints their number, how many were short, and the
- * seconds taken. usage: transfers write|send|recv SECONDS [DELAY] With a DELAY there is one
- * transfer, and the child joins in only after that many seconds. */
+ * seconds taken. usage: transfers write|send|recv|sendfile SECONDS [DELAY] With a DELAY there is
+ * one transfer, and the child joins in only after that many seconds. */
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 #include "target.h"
@@ -20,6 +22,18 @@ static ssize_t write_all(int fd)
 static ssize_t receive_all(int fd)
 {
 	return recv(fd, buffer, sizeof buffer, MSG_WAITALL);
+}
+
+static ssize_t send_file(int fd)
+{
+	static int file;
+	off_t offset = 0;
+
+	if (!file) {
+		file = memfd_create("file", 0);
+		require(write_all(file) == sizeof buffer, "write");
+	}
+	return sendfile(fd, file, &offset, sizeof buffer);
 }
 
 static ssize_t read_some(int fd)
@@ -65,9 +79,16 @@ static void by_recv(double seconds, double delay)
 	transfer(receive_all, send_all, seconds, delay);
 }
 
+static void by_sendfile(double seconds, double delay)
+{
+	transfer(send_file, read_some, seconds, delay);
+}
+
 int main(int argc, char **argv)
 {
-	static const Mode modes[] = { { "write", by_write }, { "send", by_send }, { "recv", by_recv } };
+	static const Mode modes[] = {
+		{ "write", by_write }, { "send", by_send }, { "recv", by_recv }, { "sendfile", by_sendfile }
+	};
 
 	return run_mode(modes, COUNT(modes), argc, argv);
 }

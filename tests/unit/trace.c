@@ -78,6 +78,27 @@ static void test_one_dear_tick_lowers_nothing(void)
 	schedule_clear(&schedule);
 }
 
+static void test_late_tick_is_not_followed_at_once(void)
+{
+	Schedule schedule = schedule_init(0, MILLISECOND, 0.4, 1);
+
+	for (int64_t late = 0; late < 4 * MILLISECOND; late += 7 * MICROSECOND) {
+		int64_t now = schedule.next_ns + late;
+		schedule_take(&schedule, now);
+		g_assert_cmpint(schedule.was_late, ==, late > MILLISECOND / 2);
+		g_assert_true(!schedule.was_late || schedule.next_ns > now);
+	}
+	schedule_clear(&schedule);
+}
+
+static void test_sched_file(void)
+{
+	g_assert_cmpint(procfs_parse_switch_time("a: 1.5 (7, #threads: 1)\n---\n"
+	                                         "se.exec_start    :   710434.031472\n"),
+	                ==, 710434031472);
+	g_assert_cmpint(procfs_parse_switch_time("a (7, #threads: 1)\n"), ==, 0);
+}
+
 static void test_syscall_file(void)
 {
 	SleepPoint point;
@@ -145,6 +166,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/schedule/jitter", test_ticks_cover_their_slots_evenly);
 	g_test_add_func("/schedule/lowered", test_dear_ticks_lower_the_rate_evenly);
 	g_test_add_func("/schedule/spike", test_one_dear_tick_lowers_nothing);
+	g_test_add_func("/schedule/late", test_late_tick_is_not_followed_at_once);
+	g_test_add_func("/procfs/sched", test_sched_file);
 	g_test_add_func("/procfs/syscall", test_syscall_file);
 	g_test_add_func("/procfs/stat", test_stat_file_with_any_name);
 	g_test_add_func("/refusal/advice", test_each_refusal_has_its_own_advice);
