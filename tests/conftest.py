@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import support
+from terminal import Terminal
 
 
 @pytest.fixture(autouse=True)
@@ -20,6 +21,12 @@ def start():
     """Starts processes, each in its own group, and kills those groups when the test ends."""
     with support.Processes() as processes:
         yield processes.start
+
+
+@pytest.fixture
+def terminal():
+    with Terminal() as opened:
+        yield opened
 
 
 @pytest.fixture

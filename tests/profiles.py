@@ -213,3 +213,19 @@ def machine_code(**fields):
     b.sample(["main", b.at((total, 12), address=0x2013), "report"], 200)
     b.sample(["main", b.at((total, 11), address=0x1006)], 100)
     return b
+
+
+def server(**fields):
+    """2 s of a server. Its loop polls for 1 ms in every 10, and once stalls for 200 ms in fsync.
+
+    It runs parse in the first second and render in the second. Three threads never wake.
+    """
+    b = Builder(**fields)
+    for n in range(180):
+        if n == 100:
+            b.sample(["main", "checkpoint", "fsync"], 200, BLOCKED, wait=("fsync", "/var/db"))
+        b.sample(["main", "parse" if n < 100 else "render"], 9)
+        b.sample(["main", "epoll_wait"], 1, BLOCKED, wait=("epoll_wait", ""))
+    for n in range(3):
+        b.sample(["spare", "pause"], 2000, BLOCKED, b.thread(101 + n, f"spare{n}"), ("pause", ""))
+    return b

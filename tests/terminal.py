@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support import need, run, wait_until
+from support import CGATTACH, need, run, wait_until
 
 PROMPT = "ready>"
 
@@ -65,6 +65,30 @@ class Terminal:
     def resize(self, width, height):
         self.tmux("resize-window", "-x", width, "-y", height)
 
+    def click(self, x, y, button=0):
+        """At a cell counted from 1. Buttons 64 and 65 are the wheel's."""
+        if self.query("mouse_sgr_flag") == "1":
+            self.type(f"\x1b[<{button};{x};{y}M" + (f"\x1b[<0;{x};{y}m" if button == 0 else ""))
+            return
+        for code in [button, 3] if button == 0 else [button]:
+            report = b"\x1b[M" + bytes(min(32 + number, 255) for number in (code, x, y))
+            self.tmux("send-keys", "-H", *report.hex(" ").split())
+
+    def view(self, *options):
+        """Opens the browser on a saved profile."""
+        self.start(CGATTACH, "view", *options)
+        self.wait_for("q quit")
+        return self
+
+    def expect(self, keys, pattern):
+        """Presses the keys that the words name, and waits for a pattern."""
+        self.press(*keys.split())
+        return self.wait_for(pattern)
+
+    def select(self, keys, row):
+        """Presses keys, and waits for the selection to be on a row that ends with the pattern."""
+        return self.expect(keys, rf"^>.*{row}$")
+
     def screen(self, colors=False):
         return self.tmux("capture-pane", "-p", *(["-e"] if colors else []))
 
@@ -88,9 +112,9 @@ class Terminal:
         return run("stty", "-g", "-F", self.tty).stdout
 
     def wait_until_restored(self):
-        """For the normal screen, a visible cursor, plain arrow keys and the shell's modes."""
-        flags = "#{alternate_on}#{cursor_flag}#{keypad_cursor_flag}"
-        wait_until(lambda: self.tmux("display-message", "-p", flags) == "010\n"
+        """For the normal screen, a visible cursor, plain arrows, no mouse and the shell's modes."""
+        flags = "#{alternate_on}#{cursor_flag}#{keypad_cursor_flag}#{mouse_any_flag}"
+        wait_until(lambda: self.tmux("display-message", "-p", flags) == "0100\n"
                    and self.modes() == self.shell_modes, "the terminal to be restored")
 
     def exit_status(self):

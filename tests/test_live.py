@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from recording import (assert_runs_free, is_traced, read_line, ready, share, summary,
-                       wait_for_work)
+from recording import (assert_runs_free, is_traced, launch, read_line, ready, share, summary,
+                       unless_starved, wait_for_work)
 from support import CGATTACH, build, wait_until
 from terminal import Terminal
 
@@ -19,14 +19,14 @@ def terminal():
 
 def test_browser_opens_after_a_launch_and_the_status_is_kept(terminal):
     terminal.start(CGATTACH, "--", "sh", "-c", f"exec {build('threads.c')} crash 0.3")
-    terminal.wait_for(r"%.* crash")
+    terminal.wait_for(r"killed by signal 11(.*\n)+>.* work$")
     terminal.press("q")
     assert terminal.exit_status() == 128 + signal.SIGSEGV
 
 
 def test_source_of_a_real_recording_opens_at_the_hot_line(terminal):
     terminal.start(CGATTACH, "--", build("shares.c"), 0.5)
-    terminal.wait_for(r"%.* churn")
+    terminal.wait_for(r"^>.* churn")
     terminal.press("Enter")
     terminal.wait_for(r"(9\d|100)\.\d%.*x = x \* 6364136223846793005u")
 
@@ -45,33 +45,33 @@ def test_launched_command_keeps_its_terminal_and_its_ctrl_c(terminal):
 def test_leaving_a_live_attach_saves_and_lets_go(terminal, start, key):
     target = start(build("shares.c"), 100)
     terminal.start(CGATTACH, "-p", target.pid)
-    terminal.wait_for(r"%.* heavy")
+    terminal.wait_for(r"%.* churn")
     assert is_traced(target.pid)
     terminal.press(key)
     terminal.wait_for("saved cgattach.cgp")
     assert terminal.exit_status() == 0
-    assert summary()["finished"] and share("heavy") > 30
+    assert summary()["finished"] and share("churn") > 90
     assert_runs_free(target.pid)
 
 
 def test_target_takes_signals_while_the_browser_is_suspended(terminal, start):
     target = ready(start(build("signals.c"), "ping"))
     terminal.start(CGATTACH, "-p", target.pid)
-    terminal.wait_for(r"%.* ping")
+    terminal.wait_for(r"%.* work")
     terminal.press("C-z")
     terminal.wait_for("Stopped")
     os.kill(target.pid, signal.SIGUSR1)
     assert read_line(target.stdout) == "pong"
     assert_runs_free(target.pid)
     terminal.type("fg\r")
-    terminal.wait_for(r"%.* ping")
+    terminal.wait_for(r"%.* work")
     wait_until(lambda: is_traced(target.pid), "tracing to resume")
 
 
 def test_hang_up_saves_the_profile(terminal, start):
     target = start(build("shares.c"), 100)
     terminal.start(CGATTACH, "-p", target.pid)
-    terminal.wait_for(r"%.* heavy")
+    terminal.wait_for(r"%.* churn")
     terminal.hang_up()
     wait_until(lambda: summary()["finished"], "the profile to be completed")
     wait_for_work(target.pid)
@@ -93,3 +93,22 @@ def test_ctrl_c_ends_a_loop_of_launches(terminal):
     terminal.press("C-c")
     terminal.wait_for("saved cgattach.cgp")
     assert terminal.exit_status() == 128 + signal.SIGINT
+
+
+def test_pause_key_lets_the_target_go(terminal, start):
+    target = start(build("shares.c"), 100)
+    terminal.start(CGATTACH, "-p", target.pid)
+    terminal.wait_for(r"%.* churn")
+    terminal.expect("p", "PAUSED")
+    wait_until(lambda: not is_traced(target.pid), "the target to be let go")
+    terminal.expect("p", "RECORDING")
+    wait_until(lambda: is_traced(target.pid), "tracing to resume")
+
+
+@unless_starved
+def test_three_faults_are_three_keys_from_the_first_screen():
+    launch("--", build("store.cpp"), 2)
+    with Terminal() as terminal:
+        terminal.view().select("c Enter", r"prices.find\(key\).*")
+        assert "flush_ledger" in terminal.expect("Escape c Enter", r"ledger_lock \(mutex\)")
+        terminal.expect("Escape c Enter", r" 5\d\.\d ms from .* shopper(.*\n)+.*reload_config")

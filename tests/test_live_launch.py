@@ -41,6 +41,15 @@ def read_number(name):
     return int(wait_until(lambda: Path(name).exists() and Path(name).read_text(), name))
 
 
+def test_output_view_shows_text_and_takes_a_line(terminal):
+    launch_live(terminal, r"printf '\033[31mred\033[2J\nname? '; read word; echo got-$word")
+    terminal.expect("8", r"^. *red\n. *name\?")
+    terminal.type("\rquit\r")
+    terminal.wait_for(r"name\? quit\n. *got-quit(.*\n)+ The command has ended")
+    terminal.press("q")
+    assert terminal.exit_status() == 0
+
+
 @pytest.mark.parametrize("key", ["q", "C-c"])
 def test_leaving_a_live_launch_saves_and_hands_over_the_terminal(terminal, key):
     pid = launch_live(terminal, "trap 'stty size; exit 9' INT; echo early; printf 'name? '\n"

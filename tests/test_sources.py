@@ -59,7 +59,7 @@ def test_map_when_viewing():
     launch("--", "./a.out")
     option = f"--source-map=/build/app={SOURCE.parent}"
     assert "try --source-map" in source_screen()
-    assert "cannot read /none/hot loop.c" in source_screen("--source-map=/build/app=/none")
+    assert "Cannot read /none/hot loop.c" in source_screen("--source-map=/build/app=/none")
     assert_shows_text(source_screen(option))
     assert (hottest(option)["file"], hottest(option)["stale"]) == (str(SOURCE.resolve()), 0)
     assert hottest("--source-map=/build/ap=/x")["file"] == "/build/app/hot loop.c"

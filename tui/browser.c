@@ -71,9 +71,12 @@ static bool interact(Browser *browser)
 		draw(browser);
 	while (!screen->done && !screen->editor && keys < KEYS_PER_DRAW &&
 	       terminal_read_key(browser->terminal, &key)) {
+		uint32_t tab = screen->tab, depth = screen->opened->len;
 		screen_press(screen, key);
 		browser->must_draw = true;
 		keys++;
+		if (screen->tab != tab || screen->opened->len != depth)
+			break; /* a view gets its size and columns when it is drawn */
 	}
 	return keys > 0 || model_work_ahead(&screen->model);
 }

@@ -11,7 +11,7 @@
 
 #include "tui/draw.h"
 
-enum { ESCAPE_DELAY_MS = 25 };
+enum { ESCAPE_DELAY_MS = 25, MOUSE_RUN_MOST = 8 };
 
 /* Those that end a program. The ones that ask it to end come through Control instead. */
 static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGABRT, SIGTRAP, SIGSYS,
@@ -22,6 +22,9 @@ struct Terminal {
 	bool hung_up;
 	struct termios our_modes;
 	sigset_t earlier_mask;
+	/* Curses makes one key of mouse events that come together, and gives the latest first. */
+	MEVENT mouse_run[MOUSE_RUN_MOST];
+	int mouse_count;
 };
 
 /* What the signal handlers need. */
@@ -220,6 +223,11 @@ TerminalState terminal_update(Terminal *terminal)
 	if (size.ws_row == 0 || size.ws_col == 0 || !is_term_resized(size.ws_row, size.ws_col))
 		return was_taken ? TERMINAL_UNCHANGED : TERMINAL_REDRAW;
 	resize_term(size.ws_row, size.ws_col);
+	/* Curses sets the scrolling region on taking the terminal, perhaps just as the size changed. */
+	if (tigetstr("csr")) {
+		putp(tiparm(tigetstr("csr"), 0, size.ws_row - 1));
+		fflush(stdout);
+	}
 	clearok(curscr, TRUE);
 	return TERMINAL_REDRAW;
 }
@@ -234,30 +242,33 @@ void terminal_wait(Terminal *terminal, int wake_fd, int timeout_ms)
 		terminal->hung_up = true;
 }
 
-static Mouse read_mouse(void)
+static Mouse mouse_of(MEVENT event)
 {
 	static const mmask_t masks[] = { [MOUSE_PRESS] = BUTTON1_PRESSED,
 		                             [MOUSE_RELEASE] = BUTTON1_RELEASED,
 		                             [MOUSE_WHEEL_UP] = BUTTON4_PRESSED,
 		                             [MOUSE_WHEEL_DOWN] = BUTTON5_PRESSED };
-	MEVENT event;
-
-	if (getmouse(&event) == OK)
-		for (MouseAction action = MOUSE_PRESS; action < G_N_ELEMENTS(masks); action++)
-			if (event.bstate & masks[action])
-				return (Mouse){ action, event.x, event.y };
+	for (MouseAction action = MOUSE_PRESS; action < G_N_ELEMENTS(masks); action++)
+		if (event.bstate & masks[action])
+			return (Mouse){ action, event.x, event.y };
 	return (Mouse){ .action = MOUSE_NONE };
 }
 
 bool terminal_read_key(Terminal *terminal, Key *key)
 {
-	wint_t code;
-	int kind = terminal->screen && rescue.taken ? get_wch(&code) : ERR;
+	wint_t code = KEY_MOUSE;
+	int kind = !rescue.taken ? ERR : terminal->mouse_count > 0 ? KEY_CODE_YES : get_wch(&code);
 
 	if (kind == ERR)
 		return false;
 	*key = (Key){ .code = code, .special = kind == KEY_CODE_YES };
-	if (key->special && code == KEY_MOUSE)
-		key->mouse = read_mouse();
+	if (!key->special || code != KEY_MOUSE)
+		return true;
+	if (terminal->mouse_count == 0)
+		while (terminal->mouse_count < MOUSE_RUN_MOST &&
+		       getmouse(&terminal->mouse_run[terminal->mouse_count]) == OK)
+			terminal->mouse_count++;
+	if (terminal->mouse_count > 0)
+		key->mouse = mouse_of(terminal->mouse_run[--terminal->mouse_count]);
 	return true;
 }

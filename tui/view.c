@@ -190,7 +190,14 @@ static void sort_by(View *view, ColumnId column, bool reverse)
 	view->outdated = true;
 }
 
-/* A margin only follows from the column before it. */
+/* Whether sorting by `next` would leave the rows as `column` has them. */
+static bool restates(ColumnId next, ColumnId column)
+{
+	return columns[next].type == CELL_MARGIN ||
+	       (column == COLUMN_SELF_PCT && next == COLUMN_SELF) ||
+	       (column == COLUMN_TOTAL_PCT && next == COLUMN_TOTAL);
+}
+
 static void sort_by_next(View *view)
 {
 	const Placement *first = view->list.places, *place = first;
@@ -198,7 +205,9 @@ static void sort_by_next(View *view)
 	while (place->id && place->id != view->order.column)
 		place++;
 	place = place->id ? place + 1 : first;
-	sort_by(view, place[columns[place->id].type == CELL_MARGIN].id, false);
+	while (restates(place->id, view->order.column))
+		place++;
+	sort_by(view, place->id, false);
 }
 
 static bool handle_sorting(View *view, Request request)

@@ -200,6 +200,15 @@ static Turn whose_turn(const Session *session, Tracee *tracee, const SchedStats 
 	                                                                : TURN_NOT_ITS_OWN;
 }
 
+/* A thread that we have just resumed looks asleep until its CPU has taken the wake-up. */
+static bool is_resuming(Tracee *tracee, const SchedStats *stats)
+{
+	ThreadStat stat;
+
+	return !tracee->asleep && tracee->sampled && stats->arrivals == tracee->stats.arrivals &&
+	       procfs_stat(&tracee->files, &stat) && stat.state == 'R';
+}
+
 /* False if it should be looked at again. */
 static bool look_once(Session *session, Tracee *tracee, Look look)
 {
@@ -221,6 +230,8 @@ static bool look_once(Session *session, Tracee *tracee, Look look)
 		    "state: the program made itself non-dumpable, or /proc is restricted.";
 		return true;
 	}
+	if (sighting == SEEN_ASLEEP && is_resuming(tracee, &stats))
+		sighting = SEEN_RUNNABLE;
 	look.turn = whose_turn(session, tracee, &stats, sighting, look.takeover);
 	/* A thread that has stopped and waits for us only looks asleep. */
 	look.at_stop = sighting == SEEN_ASLEEP && (tracee->interrupted || has_run(tracee, &stats)) &&

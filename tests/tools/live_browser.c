@@ -79,6 +79,11 @@ static ControlPhase phase(Control *control)
 	return ((Feed *)control)->phase;
 }
 
+static void set_paused(Control *control, bool paused)
+{
+	((Feed *)control)->phase = paused ? PHASE_PAUSED : PHASE_RECORDING;
+}
+
 static const Profile *lock(Control *control, uint32_t *generation)
 {
 	Feed *feed = (Feed *)control;
@@ -100,6 +105,7 @@ int main(int argc, char **argv)
 	Feed feed = { .control = { .wake_fd = fd,
 		                       .service = service,
 		                       .phase = phase,
+		                       .set_paused = set_paused,
 		                       .lock = lock,
 		                       .unlock = unlock },
 		          .orders = fdopen(fd, "r"),
