@@ -64,7 +64,7 @@ test-programs: all $(TEST_PROGRAMS)
 
 # TESTS narrows the run: make test TESTS='-k browser'
 test: test-programs
-	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests $(TESTS)
+	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -n 2 tests $(TESTS)
 
 test-sanitized:
 	$(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)'

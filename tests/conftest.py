@@ -1,5 +1,6 @@
 """Fixtures shared by all tests."""
 
+import fcntl
 import os
 import tempfile
 from pathlib import Path
@@ -8,6 +9,19 @@ import pytest
 
 import support
 from terminal import Terminal
+
+
+def pytest_collection_modifyitems(items):
+    """Tests that run alone come last, so that none waits while the others could run in parallel."""
+    items.sort(key=lambda item: item.get_closest_marker("alone") is not None)
+
+
+@pytest.fixture(autouse=True)
+def share_of_the_machine(request, tmp_path_factory):
+    with open(tmp_path_factory.getbasetemp().parent / "machine.lock", "a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("alone")
+                    else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -146,8 +146,8 @@ def steal_meter():
 def unless_starved(test):
     """For a test whose right answer assumes that the machine gets its processors.
 
-    A failure counts only if the hypervisor withheld under 3% of them meanwhile. Otherwise the test
-    is run again, and after three such runs it is skipped.
+    It runs alone. A failure counts only if the hypervisor withheld under 3% of them meanwhile.
+    Otherwise the test is run again, and after three such runs it is skipped.
     """
     @functools.wraps(test)
     def attempt(*args, **options):
@@ -162,4 +162,4 @@ def unless_starved(test):
                 if "start" in options:
                     options["start"].__self__.close()
         pytest.skip(f"the hypervisor withheld {fraction:.0%} of the processors")
-    return attempt
+    return pytest.mark.alone(attempt)

@@ -41,7 +41,11 @@ def build(source, *flags, compiler=None):
     program = CACHE / "targets" / digest / (path.stem + (".so" if "-shared" in flags else ""))
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
-        subprocess.run([*command, "-o", program], check=True)
+        partial = program.with_name(f"partial{os.getpid()}")  # another test may want it too
+        subprocess.run([*command, "-o", partial], check=True)
+        with contextlib.suppress(FileExistsError):
+            os.link(partial, program)
+        partial.unlink()
     return program
 
 

@@ -2,9 +2,12 @@
 
 #include "analysis/ownership.h"
 
+enum { OWNED = 1, UNOWNED = 2 }; /* stacks with and without own code */
+
 typedef struct {
 	bool own;
-	uint32_t owner; /* the nearest own node, from this one outwards; 0 if there is none */
+	uint8_t needed_by; /* the kinds of the stacks through it that have cost */
+	uint32_t owner;    /* the nearest own node, from this one outwards; 0 if there is none */
 } Standing;
 
 static Standing *find_owners(const Selection *selection)
@@ -20,72 +23,83 @@ static Standing *find_owners(const Selection *selection)
 	return standings;
 }
 
-/* Appends the stacks that have an owner, or else those that have none. Leaves totals at zero. */
-static void copy_stacks(GArray *copies, const Selection *selection, const Standing *standings,
-                        bool owned)
+/* Returns how many nodes the stacks without an owner need. */
+static uint32_t mark_needed(const Selection *selection, Standing *standings)
 {
-	const StackNode *nodes = selection->nodes;
-	g_autofree bool *needed = g_new0(bool, selection->node_count);
-	/* For each node, the copy of it or of its nearest caller that has one. */
-	g_autofree uint32_t *places = g_new0(uint32_t, selection->node_count);
+	uint32_t unowned_count = 0;
 
 	for (uint32_t at = selection->node_count - 1; at > 0; at--) {
-		needed[at] |= (standings[at].owner != 0) == owned && !cost_is_zero(nodes[at].self);
-		needed[nodes[at].parent] |= needed[at];
-	}
-	for (uint32_t at = 1; at < selection->node_count; at++) {
-		const StackNode *node = &nodes[at];
+		const StackNode *node = &selection->nodes[at];
+		Standing *standing = &standings[at];
 
-		places[at] = places[node->parent];
-		if (needed[at] && (!owned || standings[at].own || node->location == LOCATION_INCOMPLETE)) {
-			StackNode copy = { .parent = places[at],
-				               .end = copies->len + 1,
-				               .location = node->location,
-				               .frame = node->frame };
-			places[at] = copies->len;
-			g_array_append_val(copies, copy);
-		}
-		if ((standings[at].owner != 0) == owned)
-			cost_add(&g_array_index(copies, StackNode, places[at]).self, node->self);
+		if (!cost_is_zero(node->self))
+			standing->needed_by |= standing->owner ? OWNED : UNOWNED;
+		standings[node->parent].needed_by |= standing->needed_by;
+		unowned_count += (standing->needed_by & UNOWNED) != 0;
 	}
+	return unowned_count;
 }
 
-/* A compiler can give an instruction a header's line, yet not say where that was inlined. */
-static void forget_system_lines(const Profile *profile, GArray *copies)
+/* Copies one kind of stacks, with totals at zero, and returns the number of nodes. `copies` may be
+ * the selection's own nodes. */
+static uint32_t copy_stacks(StackNode *copies, const Selection *selection,
+                            const Standing *standings, uint8_t kind)
 {
-	g_autofree bool *system_files = ownership_mark_system_files(profile);
+	g_autofree bool *system_files = ownership_mark_system_files(selection->profile);
+	/* For each node, the copy of it or of its nearest caller that has one. */
+	g_autofree uint32_t *places = g_new0(uint32_t, selection->node_count);
+	uint32_t count = 1;
 
-	for (uint32_t at = 1; at < copies->len; at++) {
-		ProfileFrame *frame = &g_array_index(copies, StackNode, at).frame;
-		if (system_files[frame->file]) {
-			frame->file = profile_function(profile, frame->function)->file;
-			frame->line = 0;
+	copies[0] = (StackNode){ .end = 1 };
+	for (uint32_t at = 1; at < selection->node_count; at++) {
+		if (!(standings[at].needed_by & kind))
+			continue;
+		StackNode node = selection->nodes[at];
+
+		/* A compiler can give an instruction a header's line, yet not say where that was inlined.
+		 */
+		if (kind == OWNED && system_files[node.frame.file]) {
+			node.frame.file = profile_function(selection->profile, node.frame.function)->file;
+			node.frame.line = 0;
 		}
+		places[at] = places[node.parent];
+		if (kind == UNOWNED || standings[at].own || node.location == LOCATION_INCOMPLETE) {
+			copies[count] = (StackNode){ .parent = places[at],
+				                         .end = count + 1,
+				                         .location = node.location,
+				                         .frame = node.frame };
+			places[at] = count++;
+		}
+		if ((standings[at].owner ? OWNED : UNOWNED) == kind)
+			cost_add(&copies[places[at]].self, node.self);
 	}
+	return count;
 }
 
 void mine_reduce(Selection *selection)
 {
 	g_autofree Standing *standings = find_owners(selection);
-	GArray *copies = g_array_new(FALSE, FALSE, sizeof(StackNode));
+	uint32_t unowned_count = mark_needed(selection, standings);
+	g_autofree StackNode *unowned = g_new(StackNode, 1 + unowned_count);
 
-	g_array_append_vals(copies, &(StackNode){ .end = 1 }, 1);
-	copy_stacks(copies, selection, standings, true);
-	forget_system_lines(selection->profile, copies);
-	uint32_t first_unowned = copies->len;
-	copy_stacks(copies, selection, standings, false);
+	copy_stacks(unowned, selection, standings, UNOWNED);
+	uint32_t last_owned = copy_stacks(selection->nodes, selection, standings, OWNED) - 1;
+	selection->node_count = 1 + last_owned + unowned_count;
+	StackNode *nodes = selection->nodes =
+	    g_renew(StackNode, selection->nodes, selection->node_count);
 
-	g_free(selection->nodes);
-	selection->node_count = copies->len;
-	StackNode *nodes = selection->nodes = (void *)g_array_free(copies, FALSE);
+	for (uint32_t at = 1; at <= unowned_count; at++) {
+		unowned[at].parent += unowned[at].parent ? last_owned : 0;
+		unowned[at].end += last_owned;
+		nodes[last_owned + at] = unowned[at];
+		cost_add(&selection->unowned, unowned[at].self);
+	}
 	for (uint32_t at = selection->node_count - 1; at > 0; at--) {
 		StackNode *parent = &nodes[nodes[at].parent];
 
 		cost_add(&nodes[at].total, nodes[at].self);
 		cost_add(&parent->total, nodes[at].total);
 		parent->end = MAX(parent->end, nodes[at].end);
-		if (at >= first_unowned)
-			cost_add(&selection->unowned, nodes[at].self);
 	}
 }
 
