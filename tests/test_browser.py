@@ -146,6 +146,17 @@ def test_filters_by_key(browser):
     assert "recurse" not in browser.expect("Enter", r"Wall time 1.00 s.*--thread (.*\n)+.* read$")
 
 
+def test_header_keeps_every_filter_and_the_ending(terminal):
+    name = "Table<" + ", ".join(["std::allocator<int>"] * 20) + ">::get"
+    b = Builder(ending="was killed by signal 11 (SIGSEGV)")
+    b.sample(["main", name + "(int)"], 90).sample(["main", name + "(long)"], 10)
+    b.sample(["main"], 1, thread=b.thread(101, "minor")).write()
+    terminal.view("--min-percent", 5).expect("t", "minor")
+    terminal.expect("t 2 o m", r"--focus '….*>::get\(int\)' --min-percent 5\n --mine$")
+    assert "--focus" in terminal.expect("u", r"--min-percent 5\n Self%")
+    terminal.expect("u", r"2 threads.*--min-percent 5\n was killed by signal 11")
+
+
 def test_filters_at_the_prompt(browser):
     browser.type("2:--focus 'light' --wrong\r")
     browser.wait_for("Unknown option --wrong")

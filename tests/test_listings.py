@@ -42,7 +42,7 @@ def test_assembly():
     machine_code().write()
     assert [re.sub(r"(0x\w{4} (?:imul|add|dec|call|ret))[lq]", r"\1", line)
             for line in text("asm", "sum")[1:]] == [
-        "sum:", "sum.c:9 total += square(n);", "square (inlined) sum.c:3 return n * n;",
+        "sum:", "sum.c:9 total += square(n);", "sum.c:3 return n * n; (inlined square)",
         "50.0% 500 50.0% 0x2000 imul %eax, %edi",
         "sum.c:9 total += square(n);", "20.0% 200 20.0% 0x2003 add %edi, %ebx",
         "sum.c:8 while (n--)", "0x2005 dec %eax", "0x2007 jne 0x2000 <sum>",

@@ -85,6 +85,15 @@ def hiccups():
     return b
 
 
+def test_usual_wait_by_an_unusual_path_is_no_stall():
+    b = Builder()
+    for path, length in [("warm", 10)] * 30 + [("cold", 10), ("odd", 80), ("warm", 10)]:
+        b.sample(["main", "work"], 20)
+        b.sample(["main", path, "nap"], length, BLOCKED, wait=("nanosleep", ""))
+    b.write()
+    assert [row["stack"] for row in report("--view", "stalls")["rows"]] == ["main;odd;nap"]
+
+
 def test_stalls():
     hiccups().write()
     columns = ("start_s", "duration_s", "state", "object", "stack")

@@ -17,6 +17,7 @@ def query(sql):
 
 @pytest.mark.parametrize("options, arguments", [([], []), (["--stop-all"], []), ([], ["signals"])])
 @unless_starved
+@unless_starved
 def test_polling_is_told_from_one_long_sleep(start, options, arguments):
     record(ready(start(build("naps.c"), *arguments)).pid, 0.4, *options, rate=500)
     found = query("SELECT name, sum(woke), sum(count) FROM samples "

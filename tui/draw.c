@@ -180,7 +180,8 @@ char *draw_fit_name(const char *name, int width)
 
 	if (excess <= 0 || own - name <= mark_width)
 		return g_strdup(name);
-	return g_strconcat(draw_ellipsis(), MIN(draw_skip(name, excess + mark_width), own), NULL);
+	const char *rest = MIN(draw_skip(name, excess + mark_width), own);
+	return g_strconcat(g_str_has_prefix(rest, draw_ellipsis()) ? "" : draw_ellipsis(), rest, NULL);
 }
 
 char *draw_fit_end(const char *text, int width)

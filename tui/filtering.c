@@ -3,6 +3,7 @@
 #include "analysis/pattern.h"
 #include "tui/views.h"
 
+#define MS_NS INT64_C(1000000)
 #define SHORT_WHILE_NS INT64_C(5000000000)
 #define LONG_WHILE_NS INT64_C(30000000000)
 
@@ -97,8 +98,10 @@ static void serve_live(Screen *screen, Request request)
 	} else if (request == REQUEST_FREEZE) {
 		model->frozen = !model->frozen;
 	} else if (request == REQUEST_CLEAR) {
-		model_narrow(model, model_latest_ns(model), 0);
+		model_narrow(model, (model_latest_ns(model) + MS_NS - 1) / MS_NS * MS_NS, 0);
 	} else {
+		if (model->filter.to_ns)
+			model_narrow(model, 0, 0);
 		model->recent_ns = model->recent_ns == 0                ? SHORT_WHILE_NS
 		                   : model->recent_ns == SHORT_WHILE_NS ? LONG_WHILE_NS
 		                                                        : 0;
@@ -115,12 +118,10 @@ void filtering_serve(Screen *screen, View *view, Request request)
 		next_metric(screen, view);
 		break;
 	case REQUEST_MINE:
-		model->filter.mine = !model->filter.mine;
-		model_outdate(model);
+		model_edit_filter(model)->mine ^= true;
 		break;
 	case REQUEST_INLINE:
-		model->filter.no_inline = !model->filter.no_inline;
-		model_outdate(model);
+		model_edit_filter(model)->no_inline ^= true;
 		break;
 	case REQUEST_ONLY:
 	case REQUEST_EXCLUDE:

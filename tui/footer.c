@@ -56,7 +56,9 @@ static char *list_hints(const Screen *screen, View *view, int width)
 	add_hints(text, view_focus(view)->type->hints, VIEW_HINTS_MAX, room);
 	add_hints(text, view->type->hints, view->panes ? VIEW_HINTS_MAX : 0, room);
 	add_hints(text, live + 2, model->phase == PHASE_SAVED ? 0 : 2, room);
-	add_hints(text, general, view->type->label == prose_label ? 0 : G_N_ELEMENTS(general), room);
+	size_t first = view->type->shows_waits; /* which has no other metric */
+	if (view->type->label != prose_label)
+		add_hints(text, general + first, G_N_ELEMENTS(general) - first, room);
 	return g_string_free(g_string_append(text, last), FALSE);
 }
 

@@ -5,7 +5,7 @@
 
 /* The screen heights from which each part is shown. */
 enum { TITLE_FROM = 5, COST_FROM = 7, WARNING_FROM = 15 };
-enum { GAP = 3, FILTER_SHARE = 4, STATUS_ROOM = 10 };
+enum { GAP = 3, FILTER_SHARE = 4, STATUS_ROOM = 10, PATTERN_WIDTH_MOST = 48 };
 
 static char *describe_status(const Model *model)
 {
@@ -60,11 +60,30 @@ static void draw_title(Area line, Screen *screen)
 	draw_text(line.y, status_x, line.width, STYLE_BAR, status);
 }
 
+static void shorten_patterns(char **patterns)
+{
+	for (; patterns && *patterns; patterns++) {
+		g_autofree char *whole = *patterns;
+		g_autofree char *printable = text_printable(whole);
+		*patterns = draw_fit_end(printable, PATTERN_WIDTH_MOST);
+	}
+}
+
+/* A C++ name in full would push the other filters off the screen. The prompt has it whole. */
+static char *describe_filters(const Model *model)
+{
+	g_auto(Filter) filter = filter_copy(&model->filter);
+
+	shorten_patterns(filter.focus);
+	shorten_patterns(filter.ignore);
+	return filter_describe(&filter);
+}
+
 /* After the cost if they fit there; otherwise on as many lines of their own as they need. Returns
  * where the text on the cost's line ends. */
 static int draw_filters(Area *area, int x, const Model *model)
 {
-	g_autofree char *options = filter_describe(&model->filter);
+	g_autofree char *options = describe_filters(model);
 	g_autoptr(GString) filters = g_string_new(options);
 
 	if (model->recent_ns)
@@ -90,6 +109,8 @@ static void draw_cost(Area *area, const Model *model, const Summary *summary)
 
 	if (ending_x > x)
 		draw_text(y, ending_x, area->width, STYLE_PLAIN, ending);
+	else if (*ending && !g_str_has_suffix(ending, " status 0") && area->height > COST_FROM)
+		draw_text(area_take_top(area, 1).y, 1, area->width, STYLE_PLAIN, ending);
 }
 
 static void draw_warning(Area line, const GPtrArray *warnings)

@@ -31,9 +31,7 @@ const ViewType help_view_type = {
 	.name = "Help",
 	.label_heading = "Help",
 	.opened_by = REQUEST_HELP,
-	.hints = { { REQUEST_BACK, "back" },
-	           { REQUEST_PAGE_DOWN, "more" },
-	           { REQUEST_SEARCH, "search" } },
+	.hints = { { REQUEST_PAGE_DOWN, "more" }, { REQUEST_SEARCH, "search" } },
 	.rows = help_rows,
 };
 

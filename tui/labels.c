@@ -111,5 +111,7 @@ char *view_function_caption(const View *view, uint32_t function)
 	g_autofree char *cost = row_describe_cost(view_cells(view), &row);
 	g_autofree char *name = view_function_label(view, &row, view->width - text_width(cost) - 3);
 
+	if (text_width(name) + text_width(cost) + 3 > view->width)
+		return g_strconcat(cost, GAP, name, NULL);
 	return g_strconcat(name, ": ", cost, NULL);
 }

@@ -156,10 +156,7 @@ bool model_undo(Model *model)
 	Filter *last = &g_array_index(model->earlier, Filter, model->earlier->len - 1);
 	Filter undone = model->filter;
 
-	/* These have keys that switch them back. */
-	last->metric = undone.metric;
-	last->mine = undone.mine;
-	last->no_inline = undone.no_inline;
+	last->metric = undone.metric; /* which is no filter, and has a key that switches it back */
 	model->filter = *last;
 	*last = undone;
 	g_array_set_size(model->earlier, model->earlier->len - 1);

@@ -67,7 +67,7 @@ static const ViewType stalls_type = {
 static const ViewType top_stalls_type = {
 	STALLS_VIEW,
 	.columns = { { COLUMN_DURATION, 0 }, { COLUMN_START, 50 }, { COLUMN_NAME, 110 } },
-	.label_heading = "Longest stalls",
+	.label_heading = "Longest stalls, one for each place",
 	.is_excerpt = true,
 	.if_empty = "",
 	.rows = top_stall_rows,

@@ -16,6 +16,8 @@ static Rows *threads_rows(View *view)
 	threads->filter =
 	    filter_copy(&model_analysis(view->model, view_metric(view))->selection->filter);
 	g_clear_pointer(&threads->filter.threads, g_strfreev);
+	threads->filter.min_count = 0;
+	threads->filter.min_percent = 0;
 	threads->analysis = analysis_new(view->model, &threads->filter);
 	return rows_sort(rows_threads(view_selection(view)), view_cells(view), view->order);
 }

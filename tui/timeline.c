@@ -150,7 +150,7 @@ static int time_digits(Slicing slicing)
 {
 	double slice_s = (double)(slicing.to_ns - slicing.from_ns) / slicing.count / 1e9;
 
-	return (int)CLAMP(ceil(-log10(slice_s)), 0, 9);
+	return (int)CLAMP(ceil(-log10(slice_s)), 0, 6);
 }
 
 static char *format_time(Slicing slicing, uint32_t slice)

@@ -260,8 +260,8 @@ char *assembly_text(const Assembly *assembly, const Row *row)
 		append_line(text, assembly, row);
 		break;
 	case PART_INLINED:
-		append_name(g_string_append(text, "  "), assembly, item->inlined, " (inlined) ");
-		append_line(text, assembly, row);
+		append_line(g_string_append(text, "  "), assembly, row);
+		append_name(g_string_append(text, "  (inlined "), assembly, item->inlined, ")");
 		break;
 	case PART_CODE:
 		g_string_printf(text, "    %-7s %s", item->instruction->mnemonic,

@@ -23,14 +23,14 @@ enum {
 typedef struct {
 	const ProfileSample *first, *last;
 	Cost length;
-	uint32_t anchor; /* the stack of the wait or the call */
-	uint32_t common; /* the deepest stack that all its samples pass through */
-	uint32_t place;
+	uint32_t anchor;      /* the stack of the wait or the call */
+	uint32_t common;      /* the deepest stack that all its samples pass through */
+	uint32_t place, site; /* indices of Places */
 	bool is_detour;
 	bool is_cut; /* by the start or the end of the thread's samples */
 } Episode;
 
-/* All of one thread's episodes with one anchor. */
+/* All of one thread's episodes with one anchor, or its waits at one site. */
 typedef struct {
 	double ns;
 	uint32_t visits;
@@ -43,7 +43,8 @@ typedef struct {
 
 typedef struct {
 	const Profile *profile;
-	Lane *lanes; /* by thread */
+	Lane *lanes;     /* by thread */
+	uint32_t *sites; /* by stack */
 	GHashTable *place_numbers;
 	GArray *places, *episodes;
 } Search;
@@ -66,16 +67,46 @@ static uint32_t *find_rare_calls(const Profile *profile)
 	return rare;
 }
 
+/* By stack: its innermost location that has code of the user's own, or 0. */
+static uint32_t *find_sites(const Profile *profile)
+{
+	g_autofree bool *own = ownership_mark_functions(profile);
+	uint32_t *sites = g_new0(uint32_t, profile->stacks->len);
+
+	for (uint32_t id = 1; id < profile->stacks->len; id++) {
+		const ProfileStack *stack = profile_stack(profile, id);
+		const ProfileLocation *location = profile_location(profile, stack->location);
+
+		sites[id] = sites[stack->parent];
+		for (uint32_t i = 0; i < location->frame_count; i++)
+			if (own[profile_frame(profile, location->first_frame + i)->function])
+				sites[id] = stack->location;
+	}
+	return sites;
+}
+
+typedef enum { PLACE_OF_WAIT, PLACE_OF_DETOUR, PLACE_OF_SITE, PLACE_KINDS } PlaceKind;
+
+static uint32_t visit(Search *search, const Episode *episode, PlaceKind kind, uint32_t id)
+{
+	uint32_t number =
+	    pair_number(search->place_numbers, PLACE_KINDS * episode->first->thread + kind, id);
+
+	g_array_set_size(search->places, g_hash_table_size(search->place_numbers));
+	Place *place = &g_array_index(search->places, Place, number);
+	place->ns += episode->length.ns;
+	place->visits++;
+	return number;
+}
+
 static void end_episode(Search *search, Episode *episode)
 {
 	if (episode->first &&
 	    (!episode->is_detour || episode->length.samples >= DETOUR_LEAST_SAMPLES)) {
-		episode->place = pair_number(search->place_numbers, episode->first->thread,
-		                             2 * episode->anchor + episode->is_detour);
-		g_array_set_size(search->places, g_hash_table_size(search->place_numbers));
-		Place *place = &g_array_index(search->places, Place, episode->place);
-		place->ns += episode->length.ns;
-		place->visits++;
+		uint32_t site = episode->is_detour ? 0 : search->sites[episode->anchor];
+		episode->place = visit(
+		    search, episode, episode->is_detour ? PLACE_OF_DETOUR : PLACE_OF_WAIT, episode->anchor);
+		episode->site = site ? visit(search, episode, PLACE_OF_SITE, site) : episode->place;
 		if (episode->length.samples >= WAIT_LEAST_SAMPLES)
 			g_array_append_vals(search->episodes, episode, 1);
 	}
@@ -171,6 +202,16 @@ static bool may_wait_for_work(const Profile *profile, const ProfileSample *sampl
 	return false;
 }
 
+static bool is_usual(const Place *place, const Lane *lane)
+{
+	return place->ns > USUAL_SHARE * lane->wall_ns || place->visits >= USUAL_VISITS;
+}
+
+static bool is_outlier(const Place *place, double ns)
+{
+	return ns * (place->visits - 1) >= OUTLIER_FACTOR * (place->ns - ns);
+}
+
 static bool is_stall(const Search *search, const Episode *episode)
 {
 	const Lane *lane = &search->lanes[episode->first->thread];
@@ -181,13 +222,15 @@ static bool is_stall(const Search *search, const Episode *episode)
 		return !episode->is_cut && ns >= DETOUR_LEAST_NS &&
 		       place->ns < USUAL_SHARE * lane->running_ns;
 	bool is_lock = waits_for_lock(search->profile, episode->first);
-	bool is_usual = place->ns > USUAL_SHARE * lane->wall_ns || place->visits >= USUAL_VISITS;
-	bool is_outlier = ns * (place->visits - 1) >= OUTLIER_FACTOR * (place->ns - ns);
+	const Place *site = &g_array_index(search->places, Place, episode->site);
 
-	if (is_lock)
-		return !is_usual || is_outlier;
-	return !episode->is_cut && (!is_usual || (place->visits > 1 && is_outlier &&
-	                                          !may_wait_for_work(search->profile, episode->first)));
+	if (episode->is_cut && !is_lock)
+		return false;
+	/* An interpreter reaches one call by many paths. */
+	if (!is_usual(place, lane))
+		return !is_usual(site, lane) || is_outlier(site, ns);
+	return is_outlier(place, ns) &&
+	       (is_lock || (place->visits > 1 && !may_wait_for_work(search->profile, episode->first)));
 }
 
 /* The common stack ends at a call, so the function that was called is one level further in. */
@@ -223,7 +266,8 @@ Rows *stalls_find(const Profile *profile)
 	g_autoptr(GHashTable) place_numbers = pair_numbers_new();
 	g_autoptr(GArray) places = g_array_new(FALSE, TRUE, sizeof(Place));
 	g_autoptr(GArray) episodes = g_array_new(FALSE, FALSE, sizeof(Episode));
-	Search search = { profile, lanes, place_numbers, places, episodes };
+	g_autofree uint32_t *sites = find_sites(profile);
+	Search search = { profile, lanes, sites, place_numbers, places, episodes };
 	Rows *rows = rows_new();
 
 	find_episodes(&search);

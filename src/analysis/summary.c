@@ -100,11 +100,14 @@ static char *describe_emptiness(const Selection *selection, bool live)
 		return g_strdup("No samples were recorded. Try a longer run or a higher --rate, and "
 		                "--children if child processes do the work.");
 	if (available > 0) {
-		g_autofree char *filters = filter_describe_samples(&selection->filter);
-		return g_strdup_printf(
-		    "No samples pass the filters (%s); without them there are %" PRId64
-		    ". Try wider ones; a pattern must match a whole name, as '*part*' does.",
-		    filters, available);
+		const Filter *filter = &selection->filter;
+		g_autofree char *filters = filter_describe_samples(filter);
+		return g_strdup_printf("No samples pass the filters (%s); without them there are %" PRId64
+		                       ". Try wider ones%s.",
+		                       filters, available,
+		                       filter->threads || filter->modules || filter->focus
+		                           ? "; a pattern must match a whole name, as '*part*' does"
+		                           : "");
 	}
 	if (metric == METRIC_CPU)
 		return g_strdup("No samples of CPU time: every thread was waiting whenever it was sampled. "

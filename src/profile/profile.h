@@ -110,13 +110,7 @@ typedef struct {
 	uint32_t wait;
 } ProfileHold;
 
-/* One byte, since every analysis reads all samples. */
-typedef enum __attribute__((packed)) {
-	STATE_RUNNING,
-	STATE_RUNNABLE,
-	STATE_BLOCKED,
-	STATE_COUNT
-} ThreadState;
+typedef enum { STATE_RUNNING, STATE_RUNNABLE, STATE_BLOCKED, STATE_COUNT } ThreadState;
 
 /* `count` equal samples of one thread in a row. Rows are in time order within a thread. */
 typedef struct {
@@ -126,8 +120,8 @@ typedef struct {
 	uint32_t count; /* 0 in a row that only adds CPU time measured after a thread's last sample */
 	uint32_t thread;
 	uint32_t stack;
-	uint32_t wait; /* may be set in any state: a thread can run inside a call */
-	ThreadState state;
+	uint32_t wait;         /* may be set in any state: a thread can run inside a call */
+	ThreadState state : 8; /* keeps a row small, since every analysis reads all of them */
 	bool woke; /* of a blocked row: the thread has run since its last row, so this is a new wait */
 	uint32_t holds; /* the mutexes that it held, of those that lately had sleepers */
 } ProfileSample;

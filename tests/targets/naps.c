@@ -32,7 +32,8 @@ int main(int argc, char **argv __attribute__((unused)))
 
 	start_thread(polls, "polls");
 	say("ready");
-	for (size_t i = 0; argc > 1; i++) { /* only a traced thread wakes for an ignored signal */
+	for (size_t i = 0; argc > 1; i++) {
+		/* only a traced thread wakes for an ignored signal */ // NOLINT(bugprone-infinite-loop)
 		usleep(5000);
 		pthread_kill(sleepers[i % COUNT(sleepers)], SIGWINCH);
 	}

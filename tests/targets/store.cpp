@@ -15,7 +15,7 @@ std::mutex ledger_lock;
 static volatile long sink;
 
 struct Catalog {
-	std::map<long, long> prices;
+	std::map<long, long> prices; // NOLINT(misc-non-private-member-variables-in-classes)
 
 	__attribute__((noinline)) long price_basket(long seed) const
 	{

@@ -18,7 +18,9 @@ static Profile *contended_profile(GRand *rand)
 		for (; sample.time_ns < LENGTH_NS; sample.time_ns += sample.wall_ns) {
 			sample.wall_ns = sample.count = 1 + pick(rand, 20);
 			sample.stack = 1 + pick(rand, profile->stacks->len - 1);
-			sample.state = pick(rand, 2) ? STATE_BLOCKED : (ThreadState)pick(rand, STATE_COUNT);
+			sample.state = (ThreadState)pick(rand, STATE_COUNT);
+			if (pick(rand, 2))
+				sample.state = STATE_BLOCKED;
 			sample.wait = pick(rand, profile->waits->len);
 			sample.holds = pick(rand, 2) ? pick(rand, profile->holds->len) : NO_HOLD;
 			g_array_append_val(profile->samples, sample);
