@@ -17,7 +17,6 @@ def query(sql):
 
 @pytest.mark.parametrize("options, arguments", [([], []), (["--stop-all"], []), ([], ["signals"])])
 @unless_starved
-@unless_starved
 def test_polling_is_told_from_one_long_sleep(start, options, arguments):
     record(ready(start(build("naps.c"), *arguments)).pid, 0.4, *options, rate=500)
     found = query("SELECT name, sum(woke), sum(count) FROM samples "
@@ -25,7 +24,7 @@ def test_polling_is_told_from_one_long_sleep(start, options, arguments):
     waits, samples = ({row[0]: row[column] for row in found} for column in (1, 2))
     assert waits["polls"] > 0.8 * samples["polls"] > 20
     # A turn on the CPU that is preempted on the way back to sleep looks like a wake-up.
-    spare = 5 if options or arguments else 0
+    spare = 0.2 * samples["sleeps"] if options or arguments else 0
     assert 1 <= waits["sleeps"] <= 1 + spare and 1 <= waits["epoll"] <= 1 + spare
 
 

@@ -3,7 +3,6 @@
 import os
 import pty
 import select
-import subprocess
 import termios
 import time
 
@@ -36,7 +35,7 @@ def browse(profile):
     termios.tcsetwinsize(ours, (50, 160))
     with Processes() as processes:
         began = time.monotonic()
-        processes.start(CGATTACH, "view", profile, stdin=ours, stdout=ours, stderr=subprocess.STDOUT,
+        processes.start(CGATTACH, "view", profile, stdin=ours, stdout=ours, stderr=ours,
                         env={**os.environ, "TERM": "xterm-256color", "LC_ALL": "C.UTF-8"})
         seen = b""
         while b"q quit" not in seen:

@@ -32,8 +32,9 @@ int main(int argc, char **argv __attribute__((unused)))
 
 	start_thread(polls, "polls");
 	say("ready");
+	// NOLINTNEXTLINE(bugprone-infinite-loop): the test ends it
 	for (size_t i = 0; argc > 1; i++) {
-		/* only a traced thread wakes for an ignored signal */ // NOLINT(bugprone-infinite-loop)
+		/* only a traced thread wakes for an ignored signal */
 		usleep(5000);
 		pthread_kill(sleepers[i % COUNT(sleepers)], SIGWINCH);
 	}
