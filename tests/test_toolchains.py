@@ -93,7 +93,8 @@ def test_musl_signal_handler(own_stack):
 
 def test_musl_threads():
     launch("-d", 0.3, "--", build_with("musl-gcc -static", "threads.c"), "pools", 20)
-    assert whole_percent() > 97 and share("first_pool") > 30
+    # Without unwind tables, nothing leads out of a function that never returns.
+    assert whole_percent("--ignore", "pthread_exit") > 97 and share("first_pool") > 30
 
 
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["plain", "stripped"])

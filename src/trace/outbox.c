@@ -207,13 +207,15 @@ int64_t outbox_service(Session *session, int64_t now_ns)
 	}
 	if (batch->complete || batch->bytes > BATCH_MAX_BYTES ||
 	    (batch->captures->len > 0 && now_ns >= session->batch_due_ns)) {
+		int64_t last_cost_ns = session->maps_cost_ns;
 		session->maps_cost_ns = 0;
 		read_sampled_maps(session);
 		deliver(session, now_ns);
-		/* While libraries come and go, keep the spans short. */
+		/* While libraries come and go, keep the spans short. One dear reading, such as the first
+		 * of a module, must not open a gap in which a library can come and go unseen. */
 		session->batch_due_ns =
 		    now_ns + (now_ns - session->code_changed_ns < CODE_SETTLES_AFTER
-		                  ? session->maps_cost_ns * MAPS_SHARE_CHANGING
+		                  ? MIN(session->maps_cost_ns, last_cost_ns) * MAPS_SHARE_CHANGING
 		                  : MAX(BATCH_PERIOD, session->maps_cost_ns * MAPS_SHARE_SETTLED));
 	}
 	return session->checkpoint_due_ns;
