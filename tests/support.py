@@ -18,6 +18,7 @@ TARGETS = TESTS / "targets"
 BUILD = Path(os.environ.get("CGATTACH_BUILD", ROOT / "build"))
 CGATTACH = BUILD / "cgattach"
 CACHE = ROOT / "build"  # for compiled targets, which every build of cgattach shares
+SANITIZED = BUILD.name == "sanitized"  # and so a few times slower
 TIMEOUT_S = 60
 NOBODY = dict(user=65534, group=65534, extra_groups=[])
 

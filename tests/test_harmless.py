@@ -14,7 +14,7 @@ import pytest
 from recording import (as_root, assert_runs_free, attach, children, finish, interrupt, is_traced,
                        launch, read_line, ready, record, rows, share, stacks, states, status_field,
                        summary, tell, tids, unless_starved, wait_for_work)
-from support import CGATTACH, build, cgattach, need, wait_until
+from support import CGATTACH, SANITIZED, build, cgattach, need, wait_until
 
 
 def assert_on_time(output, least_ms, most_ms):
@@ -132,7 +132,7 @@ def test_target_runs_on_however_the_recording_ends(start):
     endings = [None, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGKILL,
                signal.SIGABRT, signal.SIGKILL]
     chance = random.Random(1)
-    for index in range(200):
+    for index in range(48 if SANITIZED else 200):
         ending = endings[index % len(endings)]
         recorder = attach(start, target.pid, *([] if ending else ["-d", "5ms"]),
                           *chance.choice([[], ["--stop-all"], ["--unwind", "live"]]), rate=10000)
@@ -343,4 +343,4 @@ def test_first_process_of_a_container_dies_of_its_fault(start):
 @unless_starved
 def test_large_stack_lowers_the_rate_instead_of_the_targets_speed():
     launch("--", build("stacks.c"), "deep", 1, 40000)
-    assert summary()["held_s"] < 0.25 and summary()["throttled_ticks"] > 0
+    assert summary()["held_s"] < (0.6 if SANITIZED else 0.25) and summary()["throttled_ticks"] > 0

@@ -5,7 +5,7 @@ import socket
 from real import SQL, Redis, python_command, xz_command
 from recording import (attach, finish, interrupt, launch, record, rows, share, summary,
                        wait_for_work, whole_percent)
-from support import cgattach, need, run
+from support import SANITIZED, cgattach, need, run
 
 
 def module_share(pattern):
@@ -46,10 +46,11 @@ def test_redis_under_load(start):
 def test_500_attaches_to_a_loaded_redis(start):
     redis = Redis(start)
     load = start(*redis.load_command(50000000))
+    rounds = 100 if SANITIZED else 500
     with socket.create_connection(("127.0.0.1", redis.address[-1]), timeout=20) as client:
         # Pausing detaches and resuming attaches, and neither reads the symbols anew.
         recorder = attach(start, redis.pid, "--paused", "-o", "rounds.cgp")
-        for count in range(1, 501):
+        for count in range(1, rounds + 1):
             if count % 25 == 0:
                 record(redis.pid, "5ms")
             else:
@@ -58,7 +59,7 @@ def test_500_attaches_to_a_loaded_redis(start):
             client.sendall(b"INCR rounds\r\n")
             assert client.recv(100) == b":%d\r\n" % count
     interrupt(recorder)
-    assert summary("rounds.cgp")["stops"] > 200
+    assert summary("rounds.cgp")["stops"] > 0.4 * rounds
     assert load.poll() is None
     assert "total_error_replies:0" in redis.ask("info", "stats")
     assert "connected_clients:21" in redis.ask("info", "clients")

@@ -9,7 +9,7 @@ import pytest
 from recording import (CPUS, as_root, attach, cpu_seconds, finish, launch, ready, record, rows,
                        share, skid_shares, stacks, summary, two_cpus, unless_starved,
                        wait_for_work)
-from support import CGATTACH, build, cgattach, need, report, run
+from support import CGATTACH, SANITIZED, build, cgattach, need, report, run
 
 ONE_CPU = ["taskset", "-c", CPUS[0]]
 
@@ -159,8 +159,8 @@ def test_reused_thread_ids_never_mix():
 def test_thousands_of_short_threads_get_their_share():
     launch("--", build("threads.c"), "churn", 3000)
     flat = rows()
-    assert flat["brief"]["total"] == pytest.approx(0.9, rel=0.2)
-    assert flat["steady"]["total"] == pytest.approx(0.9, rel=0.2)
+    for name in ["brief", "steady"]:
+        assert flat[name]["total"] == pytest.approx(0.9, rel=0.4 if SANITIZED else 0.2)
 
 
 @unless_starved
