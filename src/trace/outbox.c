@@ -8,6 +8,7 @@ enum {
 	/* Reading mappings may take one part in this many of our time. */
 	MAPS_SHARE_SETTLED = 50,
 	MAPS_SHARE_CHANGING = 6,
+	OVERDUE_INTERVALS = 2,
 };
 
 static void add(Session *session, const Tracee *tracee, Capture capture)
@@ -138,6 +139,19 @@ static void read_maps(Session *session, Process *process)
 	session->maps_cost_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 }
 
+static bool code_is_changing(const Session *session, int64_t now_ns)
+{
+	return now_ns - session->code_changed_ns < CODE_SETTLES_AFTER;
+}
+
+bool outbox_maps_are_overdue(const Session *session)
+{
+	int64_t now_ns = clock_now();
+
+	return code_is_changing(session, now_ns) &&
+	       now_ns - session->batch_due_ns > session->schedule.interval_ns * OVERDUE_INTERVALS;
+}
+
 bool outbox_refresh_maps(Session *session, const Tracee *tracee)
 {
 	int64_t cost_before = session->maps_cost_ns;
@@ -214,7 +228,7 @@ int64_t outbox_service(Session *session, int64_t now_ns)
 		/* While libraries come and go, keep the spans short. One dear reading, such as the first
 		 * of a module, must not open a gap in which a library can come and go unseen. */
 		session->batch_due_ns =
-		    now_ns + (now_ns - session->code_changed_ns < CODE_SETTLES_AFTER
+		    now_ns + (code_is_changing(session, now_ns)
 		                  ? MIN(session->maps_cost_ns, last_cost_ns) * MAPS_SHARE_CHANGING
 		                  : MAX(BATCH_PERIOD, session->maps_cost_ns * MAPS_SHARE_SETTLED));
 	}

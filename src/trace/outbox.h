@@ -21,3 +21,7 @@ int64_t outbox_service(Session *session, int64_t now_ns);
 
 /* Delivers the last batch. */
 void outbox_finish(Session *session, int64_t end_ns);
+
+/* Whether libraries come and go, and no tick has led to a reading for a while. Another library may
+ * then be in place, and be gone again by the time that the batch is checked. */
+bool outbox_maps_are_overdue(const Session *session);

@@ -79,7 +79,7 @@ void stack_take_held(Session *session, Tracee *tracee, const Registers *register
 	const Process *process = tracee->process;
 	uint64_t sp = registers->value[REGISTER_SP];
 
-	if (!process->maps)
+	if (!process->maps || outbox_maps_are_overdue(session))
 		outbox_refresh_maps(session, tracee);
 	uint64_t top = find_top(tracee, sp);
 	/* A foreign stack may lead anywhere, so it is unwound live until its size is known. */
