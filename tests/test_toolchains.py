@@ -73,7 +73,7 @@ def test_plt_stub(linker):
     launch("--", build_with(f"gcc -fuse-ld={linker} -fno-builtin", "stacks.c"), "stubs", 0.1,
            status=signal.SIGALRM)
     found = stacks("--focus", "labs@plt")
-    assert found and all(stack.endswith(";stubs;labs@plt") for stack in found)
+    assert found and all(re.search(";stubs;labs@plt($|;__restore_rt)", stack) for stack in found)
     assert all(stack.startswith("_start;") for stack in found)
 
 

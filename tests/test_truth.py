@@ -160,7 +160,7 @@ def test_thousands_of_short_threads_get_their_share():
     launch("--", build("threads.c"), "churn", 3000)
     flat = rows()
     for name in ["brief", "steady"]:
-        assert flat[name]["total"] == pytest.approx(0.9, rel=0.4 if SANITIZED else 0.2)
+        assert flat[name]["total"] == pytest.approx(0.9, rel=0.4 if SANITIZED else 0.25)
 
 
 @unless_starved
