@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from recording import (as_root, assert_runs_free, attach, children, finish, interrupt, is_traced,
-                       launch, read_line, ready, record, rows, share, stacks, states, status_field,
-                       summary, tell, tids, unless_starved, wait_for_work)
+from recording import (CPUS, as_root, assert_runs_free, attach, children, finish, interrupt,
+                       is_traced, launch, read_line, ready, record, rows, share, stacks, states,
+                       status_field, summary, tell, tids, unless_starved, wait_for_work)
 from support import CGATTACH, SANITIZED, build, cgattach, need, wait_until
 
 
@@ -124,6 +124,14 @@ def test_transfer_is_never_cut_while_asleep(call):
 def test_short_transfers_are_counted(call):
     _, short, _ = launch("--", build("transfers.c"), call, 0.5, rate=4000).stdout.split()
     assert int(short) > 0
+    assert summary()["short_transfers"] == pytest.approx(int(short), rel=0.05, abs=2)
+
+
+@pytest.mark.alone
+def test_short_transfer_counts_once_while_its_thread_waits_for_a_cpu(start):
+    for _ in CPUS:
+        start("sh", "-c", "while :; do :; done")
+    _, short, _ = launch("--", build("transfers.c"), "sendfile", 1, rate=4000).stdout.split()
     assert summary()["short_transfers"] == pytest.approx(int(short), rel=0.05, abs=2)
 
 

@@ -128,18 +128,28 @@ static void excuse_turns(Tracee *tracee, EventKind kind, int signal, bool was_wa
 		tracee->wait_arrivals += 2;
 }
 
+/* A thread that has had no CPU since its last sample stops again in the same return from a call. */
+static bool stops_in_place(const Tracee *tracee)
+{
+	return tracee->requested && tracee->sampled &&
+	       tracee->request.stats.arrivals == tracee->stats.arrivals;
+}
+
 /* Counts what the stop did to a call that cannot be made again. */
-static void note_harm(Session *session, const Tracee *tracee, const KernelRegisters *registers,
+static void note_harm(Session *session, Tracee *tracee, const KernelRegisters *registers,
                       int signal, bool caused)
 {
 	Syscall call = kernel_registers_syscall(registers);
-	bool cut = call_was_cut_short(tracee, &call, kernel_registers_result(registers));
+	int64_t result = kernel_registers_result(registers);
+	bool cut = call_was_cut_short(tracee, &call, result);
 	bool lingered = call_was_lingering(tracee, &call);
+	bool seen_before = result == tracee->short_count && stops_in_place(tracee);
 
+	tracee->short_count = cut ? result : 0;
 	if (!(cut || lingered) ||
 	    !(caused || (signal && !procfs_signal_is_caught(tracee->tid, signal))))
 		return;
-	session->batch->counters.short_transfers += cut;
+	session->batch->counters.short_transfers += cut && !seen_before;
 	if (lingered)
 		session->batch->note = "Tracing may have ended the wait of a close early (SO_LINGER). The "
 		                       "kernel still sends the socket's data.";

@@ -67,6 +67,7 @@ typedef struct {
 	int64_t held_since_ns;
 	int64_t resumed_ns;  /* from its last stop, */
 	uint64_t resumed_pc; /* which was here */
+	int64_t short_count; /* what a transfer that was cut short returned at that stop, or 0 */
 
 	/* The wait in which the last sample found it. */
 	bool asleep;
