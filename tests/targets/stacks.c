@@ -11,9 +11,16 @@
 static double duration;
 static volatile long sink;
 
+/* Lasts by CPU time, so that it yields as many samples on a busy machine as on an idle one. */
 static FRAME void leaf(void)
 {
-	spin(duration);
+	double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + duration;
+	double left = duration;
+
+	while (left > 0) {
+		spin(left);
+		left = end - seconds_on(CLOCK_THREAD_CPUTIME_ID);
+	}
 }
 
 static FRAME int descend(int depth)
