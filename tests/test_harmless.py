@@ -351,4 +351,5 @@ def test_first_process_of_a_container_dies_of_its_fault(start):
 @unless_starved
 def test_large_stack_lowers_the_rate_instead_of_the_targets_speed():
     launch("--", build("stacks.c"), "deep", 1, 40000)
-    assert summary()["held_s"] < (0.6 if SANITIZED else 0.25) and summary()["throttled_ticks"] > 0
+    assert summary()["held_s"] / summary()["duration_s"] < (0.6 if SANITIZED else 0.25)
+    assert summary()["throttled_ticks"] > 0

@@ -24,7 +24,7 @@ static char *code_space(void)
 
 static FRAME void run_code(char *entry, double seconds)
 {
-	for (double end = now() + seconds; now() < end;)
+	for (Stint stint = stint_of(seconds); lasts(&stint);)
 		((long (*)(long))entry)(10000);
 }
 

@@ -11,16 +11,10 @@
 static double duration;
 static volatile long sink;
 
-/* Lasts by CPU time, so that it yields as many samples on a busy machine as on an idle one. */
 static FRAME void leaf(void)
 {
-	double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + duration;
-	double left = duration;
-
-	while (left > 0) {
-		spin(left);
-		left = end - seconds_on(CLOCK_THREAD_CPUTIME_ID);
-	}
+	for (Stint stint = stint_of(duration); lasts(&stint);)
+		work(200);
 }
 
 static FRAME int descend(int depth)
@@ -43,7 +37,7 @@ static FRAME void deep(double seconds, double depth)
 
 static FRAME void vdso(double seconds, double unused)
 {
-	for (double end = now() + seconds; now() < end;) {
+	for (Stint stint = stint_of(seconds); lasts(&stint);) {
 	}
 }
 
@@ -172,7 +166,7 @@ __asm__(".text\n"
 
 static FRAME void broken(double seconds, double unused)
 {
-	for (double end = now() + seconds; now() < end;)
+	for (Stint stint = stint_of(seconds); lasts(&stint);)
 		untraceable(10000000, leaf);
 }
 

@@ -52,6 +52,26 @@ ALWAYS_INLINE void spin(double seconds)
 		work(200);
 }
 
+/* A span of CPU time, which yields as many samples on a busy machine as on an idle one. */
+typedef struct {
+	double cpu_end, next_look;
+} Stint;
+
+static inline Stint stint_of(double seconds)
+{
+	return (Stint){ seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds, now() + seconds };
+}
+
+/* Reading the CPU clock enters the kernel, so it is read only when the stint may be over. */
+ALWAYS_INLINE int lasts(Stint *stint)
+{
+	if (now() < stint->next_look)
+		return 1;
+	double left = stint->cpu_end - seconds_on(CLOCK_THREAD_CPUTIME_ID);
+	stint->next_look = now() + left;
+	return left > 0;
+}
+
 static inline void say(const char *line)
 {
 	puts(line);
