@@ -68,8 +68,11 @@ def test_periodic_program_is_not_in_step_with_the_ticks(prefix):
 @pytest.mark.parametrize("prefix", [[], ONE_CPU], ids=["any CPU", "one CPU"])
 @unless_starved
 def test_thread_that_has_just_woken_is_not_running(prefix, wait):
-    truth = run(*prefix, CGATTACH, "-F", 1000, "--", build("wakes.c"), wait, 2, 20).stdout
-    assert share("steady", "--thread", "wakes") == pytest.approx(float(truth), abs=9)
+    """No tick sees all of the kernel's work for a timed sleep, and the host decides how much."""
+    printed = run(*prefix, CGATTACH, "-F", 1000, "--", build("wakes.c"), wait, 2, 20).stdout
+    truth, if_waits_were_free = map(float, printed.split())
+    most = max(if_waits_were_free, truth + 9) if wait == "nap" else truth + 9
+    assert truth - 9 <= share("steady", "--thread", "wakes") <= most
 
 
 @unless_starved
