@@ -33,10 +33,11 @@ def test_no_skid_on_one_cpu():
 @two_cpus
 @unless_starved
 def test_no_skid_when_confined_to_another_cpu(start):
+    truth = float(run(build("skid.c"), 10, 0.2).stdout)
     target = start("taskset", "-c", CPUS[1], build("skid.c"), 10, 100)
     wait_for_work(target.pid)
     run(*ONE_CPU, CGATTACH, "-F", 1000, "-d", 1.5, "-p", target.pid)
-    assert share("ask_kernel") < 6
+    assert share("ask_kernel") < truth + 5
 
 
 @two_cpus
@@ -45,14 +46,15 @@ def test_no_skid_with_more_runners_than_cpus():
     skid = build("skid.c")
     truths = launch("--children", "--", "sh", "-c", f"for i in 1 2 3; do {skid} 10 2 & done; wait")
     assert len(truths.stdout.split()) == 3
-    assert share("ask_kernel") < 6
+    assert share("ask_kernel") < max(map(float, truths.stdout.split())) + 5
 
 
 @two_cpus
+@unless_starved
 def test_uncured_skid_is_reported():
-    words = launch("--stop-all", "--", build("skid.c"), 5, 0.5).stderr
-    assert summary()["skid_pct"] >= share("ask_kernel") - 8
-    assert summary()["skid_samples"] < 30 or "points" in words
+    done = launch("--stop-all", "--", build("skid.c"), 5, 0.5)
+    assert summary()["skid_pct"] >= share("ask_kernel") - float(done.stdout) - 8
+    assert summary()["skid_samples"] < 30 or "points" in done.stderr
 
 
 @pytest.mark.parametrize("prefix", [[], ONE_CPU], ids=["any CPU", "one CPU"])
