@@ -14,7 +14,7 @@ static volatile long sink;
 FRAME void inner(volatile int *lines, double seconds)
 {
 	// clang-format off
-	for (double end = now() + seconds; now() < end;) {
+	for (Stint stint = stint_of(seconds); lasts(&stint);) {
 		lines[INNER] = __LINE__; for (long i = 0; i < 100000; i++) sink += i;
 	}
 	// clang-format on
