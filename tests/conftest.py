@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,15 @@ import pytest
 
 import support
 from terminal import Terminal
+
+
+def pytest_configure():
+    """Under nohup or as a background job, signals are ignored, and programs would inherit that.
+    A handler that does nothing serves as well, and exec resets it."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN,
+                   signal.SIGTTOU):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(items):

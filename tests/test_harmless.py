@@ -149,6 +149,14 @@ def test_target_runs_on_however_the_recording_ends(start):
         assert_runs_free(target.pid)
 
 
+def test_hang_up_does_not_end_a_recording_under_nohup(start):
+    target = start(build("shares.c"), 100)
+    recorder = start("nohup", CGATTACH, "--no-tui", "-d", 0.5, "-p", target.pid)
+    assert "attached to process" in read_line(recorder.stderr)
+    finish(recorder, signal.SIGHUP)
+    assert summary()["duration_s"] >= 0.45
+
+
 def test_full_disk_ends_the_recording_and_frees_the_target(start):
     def small_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (150000, 150000))
