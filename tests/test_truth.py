@@ -202,6 +202,16 @@ def test_rare_bursts_among_many_sleepers_are_sampled_from_their_start():
 
 @unless_starved
 def test_time_in_execve_is_not_blamed_on_the_new_program():
-    launch("--children", "--", "sh", "-c", "for i in $(seq 300); do /bin/true; done")
+    launch("--children", "--", "sh", "-c", "for i in $(seq 1500); do /bin/true; done")
     assert share("[execve]") > 3
     assert rows().get("_start", {}).get("self_pct", 0) < 10
+
+
+@two_cpus
+@unless_starved
+def test_execs_shorter_than_a_tick_get_their_cpu_time():
+    newborn = build("newborn.s", "-nostdlib", "-static")
+    printed = launch("--children", "--", build("spawns.c"), 3000, newborn).stdout
+    preparing, in_exec = map(float, printed.split())
+    # What a child does before a tick can first reach it is counted with its exec.
+    assert 0.7 * in_exec < rows()["[execve]"]["total"] < 1.3 * (preparing + in_exec)

@@ -261,6 +261,7 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 	tracee->stat_ns = 0;
 	tracee_refresh(session, tracee, 0);
 	tracee_move(tracee, &session->awake);
+	sampler_catch_exec(session, tracee);
 	note_lost_privileges(session, pid);
 	return tracee;
 }

@@ -254,7 +254,7 @@ void sampler_look(Session *session, Tracee *tracee, Look look)
 {
 	Mark now = session->schedule.now;
 
-	if (!is_due(session, tracee))
+	if (!is_due(session, tracee) || tracee->exec_tick == now.ticks)
 		return;
 	if (!tracee->wanted) { /* for now: it may yet take a name that is */
 		outbox_add_sleep(session, tracee);
@@ -303,6 +303,30 @@ void sampler_poll(Session *session, Tracee *tracee)
 	if (!tracee->wanted)
 		tracee->reported = schedule->previous;
 	tracee_move(tracee, &session->awake);
+}
+
+void sampler_catch_exec(Session *session, Tracee *tracee)
+{
+	Mark now = session->schedule.now;
+	Request *asked = &tracee->request;
+	bool was_held = tracee->resumed_ns > session->tick_due_ns;
+
+	if (tracee->requested) {
+		if (asked->first.ticks == now.ticks)
+			asked->was_stopped &= was_held;
+		return;
+	}
+	if (!session->in_tick || session->holding || tracee->seen.ticks == now.ticks ||
+	    !tracee->wanted || !is_due(session, tracee))
+		return;
+	*asked = (Request){
+		.first = now, .posted_ns = clock_now(), .displaced_ns = NEVER, .was_stopped = was_held
+	};
+	if (!procfs_sched_stats(&tracee->files, &asked->stats))
+		return;
+	tracee->seen = tracee->active = now;
+	tracee->exec_tick = now.ticks;
+	tracee_set_requested(session, tracee, true);
 }
 
 void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *registers, bool at_exec,

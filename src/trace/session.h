@@ -56,6 +56,7 @@ typedef struct {
 	Mark active;      /* the last tick that found that it had run */
 	SchedStats stats; /* at the last sample */
 	int64_t reported_cpu_ns;
+	int64_t exec_tick; /* the last tick that sampled it at an exec, before its turn came */
 	bool sampled;
 	bool has_woken; /* from being dormant */
 	bool requested;
@@ -118,6 +119,8 @@ typedef struct {
 	bool sampling; /* false before the first exec of a launch */
 	bool finished; /* there is nothing left to sample */
 	bool holding;  /* during a --stop-all tick */
+	bool in_tick;
+	int64_t tick_due_ns; /* of the latest tick */
 	Schedule schedule;
 	Preempter *preempter;
 	double cure_failures;    /* the recent share of CPUs that could not be taken */
