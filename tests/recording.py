@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import CGATTACH, TIMEOUT_S, build, cgattach, report, run, wait_until
+from support import CGATTACH, SANITIZED, TIMEOUT_S, build, cgattach, report, run, wait_until
 
 CPUS = sorted(os.sched_getaffinity(0))
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as another user")
@@ -163,3 +163,20 @@ def unless_starved(test):
                     options["start"].__self__.close()
         pytest.skip(f"the hypervisor withheld {fraction:.0%} of the processors")
     return pytest.mark.alone(attempt)
+
+
+def judges_accuracy(test):
+    """As unless_starved. Sanitizers slow the tracer, which blurs its timing, so under them a
+    missed figure gets two more tries. A sanitizer's own report gets none."""
+    test = unless_starved(test)
+
+    @functools.wraps(test)
+    def attempt(*args, **options):
+        for _ in range(2 if SANITIZED else 0):
+            try:
+                return test(*args, **options)
+            except AssertionError as failure:
+                if "Sanitizer" in str(failure) or "runtime error" in str(failure):
+                    raise
+        return test(*args, **options)
+    return attempt

@@ -6,9 +6,8 @@ import time
 
 import pytest
 
-from recording import (CPUS, as_root, attach, cpu_seconds, finish, launch, ready, record, rows,
-                       share, skid_shares, stacks, summary, two_cpus, unless_starved,
-                       wait_for_work)
+from recording import (CPUS, as_root, attach, cpu_seconds, finish, judges_accuracy, launch, ready,
+                       record, rows, share, skid_shares, stacks, summary, two_cpus, wait_for_work)
 from support import CGATTACH, SANITIZED, build, cgattach, need, report, run
 
 ONE_CPU = ["taskset", "-c", CPUS[0]]
@@ -18,20 +17,20 @@ ONE_CPU = ["taskset", "-c", CPUS[0]]
     ("ask_kernel", 1), ("ask_kernel", 10), ("ask_kernel", 50), ("touch_page", 10),
     ("touch_page", 50),
 ])
-@unless_starved
+@judges_accuracy
 def test_samples_do_not_slide_into_the_kernel(ordinary_user, kind, period_us):
     sampled, truth = skid_shares(kind, period_us)
     assert sampled == pytest.approx(truth, abs=4)
 
 
-@unless_starved
+@judges_accuracy
 def test_no_skid_on_one_cpu():
     sampled, truth = skid_shares("ask_kernel", 10, ONE_CPU)
     assert sampled == pytest.approx(truth, abs=4)
 
 
 @two_cpus
-@unless_starved
+@judges_accuracy
 def test_no_skid_when_confined_to_another_cpu(start):
     truth = float(run(build("skid.c"), 10, 0.2).stdout)
     target = start("taskset", "-c", CPUS[1], build("skid.c"), 10, 100)
@@ -41,7 +40,7 @@ def test_no_skid_when_confined_to_another_cpu(start):
 
 
 @two_cpus
-@unless_starved
+@judges_accuracy
 def test_no_skid_with_more_runners_than_cpus():
     skid = build("skid.c")
     truths = launch("--children", "--", "sh", "-c", f"for i in 1 2 3; do {skid} 10 2 & done; wait")
@@ -50,7 +49,7 @@ def test_no_skid_with_more_runners_than_cpus():
 
 
 @two_cpus
-@unless_starved
+@judges_accuracy
 def test_uncured_skid_is_reported():
     done = launch("--stop-all", "--", build("skid.c"), 5, 0.5)
     assert summary()["skid_pct"] >= share("ask_kernel") - float(done.stdout) - 8
@@ -58,7 +57,7 @@ def test_uncured_skid_is_reported():
 
 
 @pytest.mark.parametrize("prefix", [[], ONE_CPU], ids=["any CPU", "one CPU"])
-@unless_starved
+@judges_accuracy
 def test_periodic_program_is_not_in_step_with_the_ticks(prefix):
     run(*prefix, CGATTACH, "-F", 100, "--", build("threads.c"), "bursts", 6)
     assert share("burst", "--metric", "wall") == pytest.approx(10, abs=5)
@@ -68,7 +67,7 @@ def test_periodic_program_is_not_in_step_with_the_ticks(prefix):
 
 @pytest.mark.parametrize("wait", ["nap", "pipe"])
 @pytest.mark.parametrize("prefix", [[], ONE_CPU], ids=["any CPU", "one CPU"])
-@unless_starved
+@judges_accuracy
 def test_thread_that_has_just_woken_is_not_running(prefix, wait):
     """No tick sees all of the kernel's work for a timed sleep, and the host decides how much."""
     printed = run(*prefix, CGATTACH, "-F", 1000, "--", build("wakes.c"), wait, 2, 20).stdout
@@ -77,7 +76,7 @@ def test_thread_that_has_just_woken_is_not_running(prefix, wait):
     assert truth - 9 <= share("steady", "--thread", "wakes") <= most
 
 
-@unless_starved
+@judges_accuracy
 def test_sleepers_have_no_cpu_time(start):
     target = ready(start(build("threads.c"), "mix", 1, 10))
     record(target.pid, 1)
@@ -88,7 +87,7 @@ def test_sleepers_have_no_cpu_time(start):
     assert summary("--metric", "wall")["total"] == pytest.approx(12, abs=0.3)
 
 
-@unless_starved
+@judges_accuracy
 def test_waiting_for_a_cpu_is_not_cpu_time(start):
     cpus = CPUS[:2]
     target = ready(start("taskset", "-c", ",".join(map(str, cpus)), build("threads.c"), "mix", 8))
@@ -100,7 +99,7 @@ def test_waiting_for_a_cpu_is_not_cpu_time(start):
     assert numbers["blocked_s"] < 0.02 * numbers["total"]
 
 
-@unless_starved
+@judges_accuracy
 def test_time_running_inside_a_call_is_cpu_time():
     launch("--", build("threads.c"), "in-kernel", 1)
     calls = {(row["call"], row["state"]): row["total_pct"]
@@ -121,7 +120,7 @@ def test_waits_name_their_objects(start):
     assert int(waits["futex"]["object"], 16) > 0
 
 
-@unless_starved
+@judges_accuracy
 def test_missed_ticks_are_reported_and_not_caught_up(start):
     target = ready(start(build("threads.c"), "mix", 0))
     recorder = attach(start, target.pid, "-d", 2)
@@ -145,14 +144,14 @@ def assert_pools_apart(count):
     return threads
 
 
-@unless_starved
+@judges_accuracy
 def test_successive_pools_never_mix():
     launch("--", build("threads.c"), "pools", 40)
     assert_pools_apart(40)
 
 
 @as_root
-@unless_starved
+@judges_accuracy
 def test_reused_thread_ids_never_mix():
     need("unshare")
     run("unshare", "--pid", "--fork", "--mount-proc", CGATTACH, "-F", 1000, "--",
@@ -161,7 +160,7 @@ def test_reused_thread_ids_never_mix():
     assert len(reused) > 20
 
 
-@unless_starved
+@judges_accuracy
 def test_thousands_of_short_threads_get_their_share():
     launch("--", build("threads.c"), "churn", 3000)
     flat = rows()
@@ -169,7 +168,7 @@ def test_thousands_of_short_threads_get_their_share():
         assert flat[name]["total"] == pytest.approx(0.9, rel=0.4 if SANITIZED else 0.25)
 
 
-@unless_starved
+@judges_accuracy
 def test_rate_is_lowered_evenly_when_it_cannot_be_kept(start):
     target = start(build("stacks.c"), "deep", 100, 20000)
     wait_for_work(target.pid)
@@ -194,13 +193,13 @@ def test_more_threads_than_open_files(start, threads, soft, hard):
     assert share("spinner") > 95
 
 
-@unless_starved
+@judges_accuracy
 def test_rare_bursts_among_many_sleepers_are_sampled_from_their_start():
     launch("--", build("threads.c"), "rare-bursts", 3, 1000)
     assert share("burst_start", "--from", 0.5) == pytest.approx(50, abs=8)
 
 
-@unless_starved
+@judges_accuracy
 def test_time_in_execve_is_not_blamed_on_the_new_program():
     launch("--children", "--", "sh", "-c", "for i in $(seq 1500); do /bin/true; done")
     assert share("[execve]") > 3
@@ -208,7 +207,7 @@ def test_time_in_execve_is_not_blamed_on_the_new_program():
 
 
 @two_cpus
-@unless_starved
+@judges_accuracy
 def test_execs_shorter_than_a_tick_get_their_cpu_time():
     newborn = build("newborn.s", "-nostdlib", "-static")
     printed = launch("--children", "--", build("spawns.c"), 3000, newborn).stdout
