@@ -111,4 +111,6 @@ def test_three_faults_are_three_keys_from_the_first_screen():
     with Terminal() as terminal:
         terminal.view().select("c Enter", r"prices.find\(key\).*")
         assert "flush_ledger" in terminal.expect("Escape c Enter", r"ledger_lock \(mutex\)")
-        terminal.expect("Escape c Enter", r" 5\d\.\d ms from .* shopper(.*\n)+.*reload_config")
+        # Each end of the 50 ms stall is known to a tick.
+        terminal.expect("Escape c Enter",
+                        r" (4[89]|5\d)\.\d ms from .* shopper(.*\n)+.*reload_config")

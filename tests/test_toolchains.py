@@ -141,7 +141,7 @@ def test_perf_map_that_comes_late_and_reuses_an_address():
     pid = launch("--", build("jit.c"), "mapped", 1.4).stdout.strip()
     os.remove(f"/tmp/perf-{pid}.map")
     assert share("named late", "--to", 1.7) > 90
-    assert share("successor", "--from", 2.5) > 90
+    assert share("successor", "--from", summary()["duration_s"] - 0.6) > 90
 
 
 def test_unnamed_code_is_grouped_with_a_hint():
