@@ -173,11 +173,12 @@ def test_rate_is_lowered_evenly_when_it_cannot_be_kept(start):
     target = start(build("stacks.c"), "deep", 100, 20000)
     wait_for_work(target.pid)
     before = cpu_seconds(target.pid)
-    words = record(target.pid, 1.5, rate=20000).stderr
-    assert cpu_seconds(target.pid) - before > 0.75
+    words = record(target.pid, 2.5, rate=20000).stderr
+    assert cpu_seconds(target.pid) - before > 1.25
     assert summary()["throttled_ticks"] > 10000 and "lowered" in words
-    halves = [summary("--from", begin, "--to", begin + 0.5)["samples"] for begin in (0.5, 1)]
-    assert halves[0] == pytest.approx(halves[1], rel=0.4)
+    # The rate settles within a second, then follows a sample's cost, which varies with the host.
+    counts = [summary("--from", begin, "--to", begin + 0.5)["samples"] for begin in (1, 1.5, 2)]
+    assert max(counts) < 2 * min(counts)
 
 
 @pytest.mark.parametrize("threads, soft, hard", [(10000, 256, None), (300, 128, 128)])
