@@ -254,7 +254,8 @@ void sampler_look(Session *session, Tracee *tracee, Look look)
 {
 	Mark now = session->schedule.now;
 
-	if (!is_due(session, tracee) || tracee->exec_tick == now.ticks)
+	/* This tick may have sampled it already, at an exec. */
+	if (!is_due(session, tracee) || tracee->request.first.ticks == now.ticks)
 		return;
 	if (!tracee->wanted) { /* for now: it may yet take a name that is */
 		outbox_add_sleep(session, tracee);
@@ -310,6 +311,7 @@ void sampler_catch_exec(Session *session, Tracee *tracee)
 	Mark now = session->schedule.now;
 	Request *asked = &tracee->request;
 	bool was_held = tracee->resumed_ns > session->tick_due_ns;
+	SchedStats stats;
 
 	if (tracee->requested) {
 		if (asked->first.ticks == now.ticks)
@@ -317,15 +319,14 @@ void sampler_catch_exec(Session *session, Tracee *tracee)
 		return;
 	}
 	if (!session->in_tick || session->holding || tracee->seen.ticks == now.ticks ||
-	    !tracee->wanted || !is_due(session, tracee))
+	    !tracee->wanted || !is_due(session, tracee) || !procfs_sched_stats(&tracee->files, &stats))
 		return;
-	*asked = (Request){
-		.first = now, .posted_ns = clock_now(), .displaced_ns = NEVER, .was_stopped = was_held
-	};
-	if (!procfs_sched_stats(&tracee->files, &asked->stats))
-		return;
+	*asked = (Request){ .first = now,
+		                .posted_ns = clock_now(),
+		                .displaced_ns = NEVER,
+		                .stats = stats,
+		                .was_stopped = was_held };
 	tracee->seen = tracee->active = now;
-	tracee->exec_tick = now.ticks;
 	tracee_set_requested(session, tracee, true);
 }
 

@@ -56,7 +56,6 @@ typedef struct {
 	Mark active;      /* the last tick that found that it had run */
 	SchedStats stats; /* at the last sample */
 	int64_t reported_cpu_ns;
-	int64_t exec_tick; /* the last tick that sampled it at an exec, before its turn came */
 	bool sampled;
 	bool has_woken; /* from being dormant */
 	bool requested;
