@@ -7,7 +7,8 @@ import time
 import pytest
 
 from recording import (CPUS, as_root, attach, cpu_seconds, finish, judges_accuracy, launch, ready,
-                       record, rows, share, skid_shares, stacks, summary, two_cpus, wait_for_work)
+                       record, rows, share, skid_shares, stacks, summary, two_cpus, unless_starved,
+                       wait_for_work)
 from support import CGATTACH, SANITIZED, build, cgattach, need, report, run
 
 ONE_CPU = ["taskset", "-c", CPUS[0]]
@@ -144,14 +145,14 @@ def assert_pools_apart(count):
     return threads
 
 
-@judges_accuracy
+@unless_starved
 def test_successive_pools_never_mix():
     launch("--", build("threads.c"), "pools", 40)
     assert_pools_apart(40)
 
 
 @as_root
-@judges_accuracy
+@unless_starved
 def test_reused_thread_ids_never_mix():
     need("unshare")
     run("unshare", "--pid", "--fork", "--mount-proc", CGATTACH, "-F", 1000, "--",
