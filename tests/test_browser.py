@@ -1,6 +1,7 @@
 """The browser's views and keys on fixed profiles, in a real terminal."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -204,6 +205,17 @@ def test_paging_and_search(terminal):
     terminal.expect("x", "no match")
     terminal.expect("Escape", "q quit")
     terminal.wait_for("^>.*step179$")
+
+
+def test_a_screen_is_written_at_once(terminal):
+    def writes():
+        counts = Path(f"/proc/{terminal.job_pid()}/io").read_text()
+        return int(re.search(r"syscw: (\d+)", counts)[1])
+    many_steps()
+    terminal.view().select("2", "step000")
+    before = writes()
+    terminal.select("NPage", "step019")
+    assert writes() - before <= 3
 
 
 def test_warnings_and_help(terminal):

@@ -162,6 +162,10 @@ static bool start_curses(Terminal *terminal)
 	set_escdelay(ESCAPE_DELAY_MS);
 	curs_set(0);
 	draw_start();
+	/* Until it has once left the terminal and come back, curses writes at every move of the cursor,
+	 * and a slow terminal shows screens half drawn. */
+	endwin();
+	doupdate();
 	return true;
 }
 
