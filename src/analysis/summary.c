@@ -129,10 +129,17 @@ G_GNUC_PRINTF(2, 3) static void warn(Summary *summary, const char *format, ...)
 static void warn_of_cpu_faults(Summary *summary, const Selection *selection)
 {
 	double unsampled_ns = (double)selection->profile->counters.unsampled_cpu_ns;
+	double running = (double)selection->totals->recorded[STATE_RUNNING];
 
 	if (summary->skid_pct >= NOTABLE_PCT)
 		warn(summary, "System calls and page faults may be overstated by up to %.1f points (skid).",
 		     summary->skid_pct);
+	/* Chance alone makes ticks see too little, by about the root of their number. */
+	if (summary->unseen_pct >= MAX(NOTABLE_PCT, percent(2 * sqrt(running), running)) && running > 0)
+		warn(summary,
+		     "Waits are so frequent that ticks missed the kernel's work around them: the code "
+		     "between them may be overstated by up to %.1f points.",
+		     summary->unseen_pct);
 	if (unsampled_ns >= 1e6 &&
 	    percent(unsampled_ns, unsampled_ns + selection->totals->recorded_cpu_ns) >= NOTABLE_PCT) {
 		g_autoptr(GString) time = g_string_new(NULL);
@@ -187,6 +194,8 @@ Summary *summary_new(const Selection *selection, bool live)
 		summary->rate_achieved_hz = (double)counters->ticks * 1e9 / (double)counters->duration_ns;
 	summary->skid_pct =
 	    percent((double)counters->skid_samples, (double)selection->totals->recorded[STATE_RUNNING]);
+	summary->unseen_pct =
+	    percent((double)counters->unseen_cpu_ns, (double)selection->totals->recorded_cpu_ns);
 	count_threads(summary, selection);
 	summary->cost = describe_cost(summary, selection);
 	summary->recording = describe_recording(summary, counters);

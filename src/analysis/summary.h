@@ -5,8 +5,9 @@
 
 typedef struct {
 	double rate_requested_hz, rate_achieved_hz;
-	double skid_pct;  /* how many points of the running samples may be misplaced */
-	uint32_t threads; /* that have samples in any state */
+	double unseen_pct; /* how much of the CPU time no tick could see */
+	double skid_pct;   /* how many points of the running samples may be misplaced */
+	uint32_t threads;  /* that have samples in any state */
 	uint32_t processes;
 
 	/* Printable text. */

@@ -64,6 +64,7 @@ static json_t *summary_json(const Report *report)
 		{ "held_mean_s", seconds((double)(int64_t)(counters->held_ns / MAX(counters->stops, 1))) },
 		{ "held_max_s", seconds((double)counters->held_max_ns) },
 		{ "unsampled_cpu_s", seconds((double)counters->unsampled_cpu_ns) },
+		{ "unseen_cpu_pct", rounded(summary->unseen_pct) },
 		{ "skid_samples", json_integer(counters->skid_samples) },
 		{ "skid_pct", rounded(summary->skid_pct) },
 		{ "short_transfers", json_integer(counters->short_transfers) },

@@ -139,6 +139,7 @@ typedef struct {
 	int64_t held_ns; /* summed over stops */
 	int64_t held_max_ns;
 	int64_t unsampled_cpu_ns; /* CPU time measured in threads that no sample caught running */
+	int64_t unseen_cpu_ns;    /* CPU time around waits that no tick could see */
 	int64_t skid_samples;     /* running samples that may have slid to a system call or fault */
 	int64_t short_transfers;  /* blocking transfers that a stop may have cut short */
 	int64_t finished;         /* 0 while recording, and if the recorder was killed */

@@ -50,6 +50,7 @@ const SchemaField schema_counters[] = {
 	{ COUNTER(held_ns) },
 	{ COUNTER(held_max_ns) },
 	{ COUNTER(unsampled_cpu_ns) },
+	{ COUNTER(unseen_cpu_ns) },
 	{ COUNTER(skid_samples) },
 	{ COUNTER(short_transfers) },
 	{ COUNTER(finished) },

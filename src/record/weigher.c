@@ -6,9 +6,13 @@ enum { CHANCE_INTERVALS = 4 };
 /* About what the kernel takes to start and end a thread. For a process there is no telling. */
 enum { THREAD_UPKEEP_NS = 50000 };
 
+/* At most this much CPU time around a wait is out of a tick's sight. */
+enum { TURN_DOUBT_NS = 25000 };
+
 typedef struct {
 	ProfileSample sample;
 	CpuAccount *account;
+	bool steady;
 } Pending;
 
 struct Weigher {
@@ -20,6 +24,8 @@ struct Weigher {
 	CpuAccount brief;
 	int64_t brief_spare_ns;
 	int64_t unsampled_ns;
+	int64_t unseen_ns; /* chance errors of either sign cancel in this sum */
+	GRand *random;
 };
 
 Weigher *weigher_new(int64_t interval_ns)
@@ -29,6 +35,7 @@ Weigher *weigher_new(int64_t interval_ns)
 	weigher->interval_ns = interval_ns;
 	weigher->pending = g_array_new(FALSE, FALSE, sizeof(Pending));
 	weigher->accounts = g_ptr_array_new();
+	weigher->random = g_rand_new_with_seed(0);
 	return weigher;
 }
 
@@ -38,6 +45,7 @@ void weigher_free(Weigher *weigher)
 		return;
 	g_array_unref(weigher->pending);
 	g_ptr_array_unref(weigher->accounts);
+	g_rand_free(weigher->random);
 	g_free(weigher);
 }
 
@@ -46,7 +54,7 @@ static void use_account(Weigher *weigher, CpuAccount *account, int64_t cpu_ns)
 	if (!account->listed)
 		g_ptr_array_add(weigher->accounts, account);
 	account->listed = true;
-	account->cpu_ns += cpu_ns;
+	account->window.all.cpu_ns += cpu_ns;
 }
 
 /* A sample counts for the ticks missed before it too, since a busy thread is what delays them. The
@@ -58,20 +66,48 @@ static int64_t weight_of(const Weigher *weigher, const ProfileSample *sample)
 	return CLAMP(sample->wall_ns / weigher->interval_ns, count, CHANCE_INTERVALS * count);
 }
 
-void weigher_add(Weigher *weigher, CpuAccount *account, const ProfileSample *sample)
+static void add_to_pool(const Weigher *weigher, CpuPool *pool, const ProfileSample *sample)
 {
-	Pending pending = { *sample, account };
+	pool->weight += weight_of(weigher, sample);
+	pool->wall_ns += sample->wall_ns;
+}
+
+static void make_steady(Weigher *weigher, CpuWindow *window, guint place)
+{
+	Pending *pending = &g_array_index(weigher->pending, Pending, place);
+
+	if (!pending->steady && pending->sample.state == STATE_RUNNING) {
+		pending->steady = true;
+		add_to_pool(weigher, &window->steady, &pending->sample);
+	}
+}
+
+void weigher_add(Weigher *weigher, CpuAccount *account, const ProfileSample *sample, Run run)
+{
+	CpuWindow *window = &account->window;
+	Pending pending = { *sample, account, false };
 
 	use_account(weigher, account, sample->cpu_ns);
 	account->ended = false;
 	pending.sample.cpu_ns = 0;
 	g_array_append_val(weigher->pending, pending);
 	if (sample->state == STATE_RUNNING) {
-		account->running += weight_of(weigher, sample);
-		account->running_wall_ns += sample->wall_ns;
+		add_to_pool(weigher, &window->all, sample);
 		account->last = *sample;
 		account->has_last = true;
+	} else if (sample->state == STATE_RUNNABLE) {
+		window->runnable_ns += sample->wall_ns;
 	}
+	if (run.unbroken_ns > 0) {
+		window->unbroken_ns += run.unbroken_ns;
+		window->unbroken_cpu_ns += sample->cpu_ns;
+		make_steady(weigher, window, weigher->pending->len - 1);
+		if (window->latest > 0)
+			make_steady(weigher, window, window->latest - 1);
+	} else {
+		window->turns += run.turns;
+	}
+	window->latest = weigher->pending->len;
 	account->last.time_ns = sample->time_ns + sample->wall_ns;
 }
 
@@ -89,7 +125,7 @@ void weigher_end(Weigher *weigher, CpuAccount *account, int64_t cpu_ns, bool exi
 static bool is_brief(const Weigher *weigher, const CpuAccount *account)
 {
 	return account->ended && account->exited && !account->has_carried &&
-	       account->cpu_ns <= CHANCE_INTERVALS * weigher->interval_ns;
+	       account->window.all.cpu_ns <= CHANCE_INTERVALS * weigher->interval_ns;
 }
 
 /* The brief threads that were caught get the time of those that were not, up to what their samples
@@ -105,27 +141,60 @@ static void pool_brief(Weigher *weigher)
 		const CpuAccount *account = g_ptr_array_index(weigher->accounts, i);
 		if (!is_brief(weigher, account))
 			continue;
-		*(account->running > 0 ? &brief->cpu_ns : &weigher->brief_spare_ns) += account->cpu_ns;
-		brief->running += account->running;
-		brief->running_wall_ns += account->running_wall_ns;
-		own_work_ns += account->is_process ? 0 : MAX(account->cpu_ns - THREAD_UPKEEP_NS, 0);
+		*(account->window.all.weight > 0 ? &brief->window.all.cpu_ns : &weigher->brief_spare_ns) +=
+		    account->window.all.cpu_ns;
+		brief->window.all.weight += account->window.all.weight;
+		brief->window.all.wall_ns += account->window.all.wall_ns;
+		own_work_ns +=
+		    account->is_process ? 0 : MAX(account->window.all.cpu_ns - THREAD_UPKEEP_NS, 0);
 	}
-	int64_t due_ns = brief->running > 0 ? MAX(brief->running_wall_ns, own_work_ns) : 0;
-	int64_t room = MAX(due_ns - brief->cpu_ns, 0);
+	int64_t due_ns = brief->window.all.weight > 0 ? MAX(brief->window.all.wall_ns, own_work_ns) : 0;
+	int64_t room = MAX(due_ns - brief->window.all.cpu_ns, 0);
 	int64_t added = MIN(room, weigher->brief_spare_ns);
-	brief->cpu_ns += added;
+	brief->window.all.cpu_ns += added;
 	weigher->brief_spare_ns -= added;
 
 	for (guint i = 0; i < weigher->pending->len; i++) {
 		Pending *pending = &g_array_index(weigher->pending, Pending, i);
 		if (is_brief(weigher, pending->account))
-			pending->account = brief;
+			*pending = (Pending){ pending->sample, brief, false };
 	}
 	for (guint i = 0; i < weigher->accounts->len; i++) {
 		CpuAccount *account = g_ptr_array_index(weigher->accounts, i);
 		if (is_brief(weigher, account))
-			account->cpu_ns = 0;
+			account->window = (CpuWindow){ 0 };
 	}
+}
+
+/* Where threads queue for CPUs, a tick's own stops shuffle them, and more are found running than
+ * can have been. A thread ran no longer than its CPU time, so the excess, chosen at random, is time
+ * that it waited. Among sleeps an excess is chance, hence the limit of the waiting that was seen,
+ * and a shortfall is set against the next window's excess. */
+static void plan_demotion(CpuAccount *account)
+{
+	CpuWindow *window = &account->window;
+	if (window->all.weight == 0)
+		return;
+	int64_t excess_ns = window->all.wall_ns - window->all.cpu_ns - account->shortfall_ns;
+	int64_t doubtful_ns = window->all.wall_ns - window->steady.wall_ns;
+	int64_t due_ns = MIN(excess_ns, MIN(window->runnable_ns, doubtful_ns));
+
+	account->shortfall_ns = CLAMP(-excess_ns, 0, window->all.wall_ns);
+	window->demoted_share = due_ns > 0 ? (double)due_ns / (double)doubtful_ns : 0;
+}
+
+static void demote(Weigher *weigher, Pending *pending)
+{
+	CpuWindow *window = &pending->account->window;
+	ProfileSample *sample = &pending->sample;
+	int64_t weight = weight_of(weigher, sample);
+
+	if (sample->state != STATE_RUNNING || pending->steady || weight == window->all.weight ||
+	    g_rand_double(weigher->random) >= window->demoted_share)
+		return;
+	sample->state = STATE_RUNNABLE;
+	window->all.weight -= weight;
+	window->all.wall_ns -= sample->wall_ns;
 }
 
 /* What a thread used after its last running sample belongs with that sample, if it is little. */
@@ -135,44 +204,81 @@ static void settle(Weigher *weigher, CpuAccount *account, Profile *profile)
 
 	rest.count = 0;
 	rest.wall_ns = 0;
-	rest.cpu_ns = account->cpu_ns;
+	rest.cpu_ns = account->window.all.cpu_ns;
 	if (account->has_last && rest.cpu_ns <= CHANCE_INTERVALS * weigher->interval_ns)
 		g_array_append_val(profile->samples, rest);
 	else
 		weigher->unsampled_ns += rest.cpu_ns;
-	account->cpu_ns = 0;
+	account->window.all.cpu_ns = 0;
+}
+
+/* Takes the steady samples and their CPU time out of `all`. Returns how much more CPU time the
+ * rest have than ticks saw them use. No more is moved or returned than the waits can explain. */
+static int64_t split_pools(CpuWindow *window)
+{
+	CpuPool *rest = &window->all, *steady = &window->steady;
+	int64_t doubt_ns = window->turns * TURN_DOUBT_NS;
+
+	if (steady->weight > 0 && steady->weight < rest->weight) {
+		int64_t even_ns = rest->cpu_ns / rest->weight * steady->weight;
+		double pace = (double)window->unbroken_cpu_ns / (double)window->unbroken_ns;
+		int64_t due_ns = (int64_t)MIN(pace * (double)steady->wall_ns, (double)rest->cpu_ns);
+		steady->cpu_ns = CLAMP(due_ns, even_ns - doubt_ns, even_ns + doubt_ns);
+	} else if (steady->weight > 0) {
+		steady->cpu_ns = rest->cpu_ns;
+	}
+	rest->cpu_ns -= steady->cpu_ns;
+	rest->weight -= steady->weight;
+	rest->wall_ns -= steady->wall_ns;
+	return rest->weight > 0 ? CLAMP(rest->cpu_ns - rest->wall_ns, -doubt_ns, doubt_ns) : 0;
+}
+
+static int64_t take_share(CpuPool *pool, int64_t weight)
+{
+	int64_t share_ns = weight >= pool->weight ? pool->cpu_ns : pool->cpu_ns / pool->weight * weight;
+
+	pool->cpu_ns -= share_ns;
+	pool->weight -= weight;
+	return share_ns;
 }
 
 void weigher_flush(Weigher *weigher, Profile *profile, bool last)
 {
 	pool_brief(weigher);
+	for (guint i = 0; i < weigher->accounts->len; i++)
+		plan_demotion(g_ptr_array_index(weigher->accounts, i));
+	for (guint i = 0; i < weigher->pending->len; i++)
+		demote(weigher, &g_array_index(weigher->pending, Pending, i));
+	for (guint i = 0; i < weigher->accounts->len; i++) {
+		CpuAccount *account = g_ptr_array_index(weigher->accounts, i);
+		weigher->unseen_ns += split_pools(&account->window);
+	}
 	for (guint i = 0; i < weigher->pending->len; i++) {
 		Pending *pending = &g_array_index(weigher->pending, Pending, i);
 		CpuAccount *account = pending->account;
 		ProfileSample *sample = &pending->sample;
 		if (sample->state == STATE_RUNNING && sample->count > 0) {
-			int64_t weight = weight_of(weigher, sample);
-			sample->cpu_ns = weight >= account->running
-			                     ? account->cpu_ns
-			                     : account->cpu_ns / account->running * weight;
-			account->cpu_ns -= sample->cpu_ns;
-			account->running -= weight;
+			sample->cpu_ns =
+			    take_share(pending->steady ? &account->window.steady : &account->window.all,
+			               weight_of(weigher, sample));
 			account->has_carried = true;
 		}
 		g_array_append_vals(profile->samples, sample, 1);
 	}
 	for (guint i = 0; i < weigher->accounts->len; i++) {
 		CpuAccount *account = g_ptr_array_index(weigher->accounts, i);
-		if (account->ended && account->cpu_ns > 0)
+		if (account->ended && account->window.all.cpu_ns > 0)
 			settle(weigher, account, profile);
 		account->listed = false;
-		account->running = account->running_wall_ns = 0;
+		account->window = (CpuWindow){ .all.cpu_ns = account->window.all.cpu_ns };
 	}
 	g_array_set_size(weigher->pending, 0);
 	g_ptr_array_set_size(weigher->accounts, 0);
 
 	profile->counters.unsampled_cpu_ns +=
 	    weigher->unsampled_ns + (last ? weigher->brief_spare_ns : 0);
+	profile->counters.unseen_cpu_ns = MAX(weigher->unseen_ns, 0);
+	weigher->unseen_ns = last ? 0 : weigher->unseen_ns;
 	weigher->unsampled_ns = 0;
 	weigher->brief_spare_ns = last ? 0 : weigher->brief_spare_ns;
 }

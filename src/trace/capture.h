@@ -40,6 +40,8 @@ typedef struct {
 	/* Samples. With neither snapshot nor chain, the stack is that of the thread's last sample. */
 	int64_t time_ns; /* CLOCK_MONOTONIC */
 	int64_t wall_ns;
+	int64_t unbroken_ns; /* the time since its last sample, if only we took its CPU in it; else 0 */
+	int64_t turns;       /* how often it has got a CPU since then */
 	uint32_t count;
 	uint32_t wait_serial; /* of a snapshot taken without a stop, else 0 */
 	bool woke;            /* it is blocked in another wait than at its last sample */

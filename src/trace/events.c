@@ -86,13 +86,13 @@ static void resume(Session *session, Tracee *tracee, int signal)
 {
 	TraceCounters *counters = &session->batch->counters;
 	enum __ptrace_request how = tracee->restart.active ? PTRACE_SYSCALL : PTRACE_CONT;
-	int64_t held_ns = clock_now() - tracee->held_since_ns;
 
+	tracee->resumed_ns = clock_now(); /* not afterwards: it may take our CPU at once */
+	int64_t held_ns = tracee->resumed_ns - tracee->held_since_ns;
 	restart_guard_siblings(tracee, signal);
 	/* Listening keeps a stopped job stopped, and lets SIGCONT through. */
 	ptrace(tracee->group_stopped ? PTRACE_LISTEN : how, tracee->tid, NULL, GINT_TO_POINTER(signal));
 	tracee->held = false;
-	tracee->resumed_ns = clock_now();
 	counters->stops++;
 	counters->held_ns += held_ns;
 	counters->held_max_ns = MAX(counters->held_max_ns, held_ns);

@@ -43,6 +43,8 @@ void outbox_add_sample(Session *session, Tracee *tracee, Capture sample, Mark un
 	sample.time_ns = schedule->origin_ns + tracee->reported.slots * schedule->interval_ns;
 	sample.wall_ns += MAX(until.slots - tracee->reported.slots, 0) * schedule->interval_ns;
 	sample.cpu_ns = tracee_take_cpu(tracee, tracee->stats.cpu_ns);
+	sample.turns = tracee->sampled ? MAX(tracee->stats.arrivals - tracee->reported_arrivals, 0) : 0;
+	tracee->reported_arrivals = tracee->stats.arrivals;
 	add(session, tracee, sample);
 	tracee->reported = until;
 	tracee->sampled = true;

@@ -10,9 +10,11 @@
 #define DISPLACEMENT_SLACK (20 * MICROSECOND)
 #define RESUMING_TAKES (50 * MICROSECOND)
 #define RETURN_TO_WAIT_CPU (200 * MICROSECOND)
+#define QUEUING_PER_SAMPLE (200 * MICROSECOND) /* at most, behind our own threads */
 
 enum {
 	DORMANT_AFTER_TICKS = 50,
+	TURNS_PER_SAMPLE = 2, /* a thread gets its CPU back after our helper, and after its stop */
 	/* A stop in a system call buys this many samples with the cure for skid. When they are spent,
 	 * one sample may skid before the next are bought, which bounds the bias at half a point. */
 	CURE_TICKS_PER_HIT = 200,
@@ -189,9 +191,9 @@ static Turn whose_turn(const Session *session, Tracee *tracee, const SchedStats 
 	if (!has_run(tracee, stats))
 		return TURN_UNKNOWN;
 	/* A late tick stands for the time that it missed, which the thread's own count describes. */
-	if (schedule->was_late && runnable && tracee->sampled && !tracee->asleep &&
+	if (schedule->was_late && runnable && tracee->sampled &&
 	    stats->cpu_ns - tracee->stats.cpu_ns >
-	        (schedule->now.slots - tracee->reported.slots) * schedule->interval_ns / 2)
+	        (schedule->now.slots - tracee->seen.slots) * schedule->interval_ns / 2)
 		return TURN_ITS_OWN;
 	bool only_we_stopped_it = !tracee->asleep && stats->arrivals <= tracee->stats.arrivals + 1;
 	if (takeover.switch_ns == 0 || (runnable && only_we_stopped_it))
@@ -385,6 +387,13 @@ static void watch_skid(Session *session, Tracee *tracee, bool in_call)
 	    CLAMP(tracee->cure_ticks + (in_call ? CURE_TICKS_PER_HIT : -1), 0, CURE_TICKS_MOST);
 }
 
+static bool ran_unbroken(const Tracee *tracee, const SchedStats *stats)
+{
+	return tracee->sampled && !tracee->asleep &&
+	       stats->arrivals - tracee->stats.arrivals <= TURNS_PER_SAMPLE &&
+	       stats->queued_ns - tracee->stats.queued_ns < QUEUING_PER_SAMPLE;
+}
+
 static void finish_runnable(Session *session, Tracee *tracee, const Syscall *call,
                             StopSample *sample)
 {
@@ -410,6 +419,9 @@ static void finish_runnable(Session *session, Tracee *tracee, const Syscall *cal
 	};
 	rest.object = rest.count > 0 ? g_strdup(first->object) : NULL;
 	first->wall_ns = tracee->owed_ns;
+	if (!queued && rest.count == 0 && ran_unbroken(tracee, &sample->stats))
+		first->unbroken_ns = sample->stopped_ns - tracee->stopped_ns;
+	tracee->stopped_ns = sample->stopped_ns;
 	tracee->owed_ns = 0;
 	tracee->asleep = false;
 	tracee->stats = sample->stats;

@@ -51,11 +51,12 @@ typedef struct {
 	GQueue *queue;
 	GList queue_link;
 	GList request_link;
-	Mark reported;    /* captures cover the time up to here */
-	Mark seen;        /* the last tick that looked at it */
-	Mark active;      /* the last tick that found that it had run */
-	SchedStats stats; /* at the last sample */
-	int64_t reported_cpu_ns;
+	Mark reported;      /* captures cover the time up to here */
+	Mark seen;          /* the last tick that looked at it */
+	Mark active;        /* the last tick that found that it had run */
+	SchedStats stats;   /* at the last sample */
+	int64_t stopped_ns; /* for its last running or runnable sample */
+	int64_t reported_cpu_ns, reported_arrivals;
 	bool sampled;
 	bool has_woken; /* from being dormant */
 	bool requested;

@@ -10,7 +10,7 @@ static void add(Weigher *weigher, CpuAccount *accounts, uint32_t thread, ThreadS
 		.wall_ns = INTERVAL, .cpu_ns = cpu_ns, .count = 1, .thread = thread, .state = state
 	};
 
-	weigher_add(weigher, &accounts[thread], &sample);
+	weigher_add(weigher, &accounts[thread], &sample, (Run){ 0 });
 }
 
 static void test_cpu_time_is_kept_and_only_running_samples_carry_it(void)
