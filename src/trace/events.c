@@ -260,6 +260,7 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 	tracee->thread->leaves_snapshots = false;
 	tracee->stat_ns = 0;
 	tracee_refresh(session, tracee, 0);
+	process_identify(tracee->process, pid);
 	tracee_move(tracee, &session->awake);
 	sampler_catch_exec(session, tracee);
 	note_lost_privileges(session, pid);

@@ -161,6 +161,7 @@ bool outbox_refresh_maps(Session *session, const Tracee *tracee)
 
 	if (!first && clock_now() < session->hurry_allowed_ns)
 		return false;
+	process_identify(tracee->process, tracee->tid);
 	read_maps(session, tracee->process);
 	if (!first)
 		session->hurry_allowed_ns = clock_now() + session->maps_cost_ns - cost_before;

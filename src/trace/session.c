@@ -22,9 +22,11 @@ Tracee *session_find(const Session *session, pid_t tid)
 	return g_hash_table_lookup(session->tracees, GINT_TO_POINTER(tid));
 }
 
-static void read_identity(Process *process, pid_t tid)
+void process_identify(Process *process, pid_t tid)
 {
 	ThreadStat leader = { 0 }, live = { 0 };
+	if (process->name)
+		return;
 
 	/* A leader that has exited still has its name, but no memory. */
 	procfs_stat_of(process->pid, process->pid, &leader);
@@ -32,7 +34,6 @@ static void read_identity(Process *process, pid_t tid)
 		procfs_stat_of(process->pid, tid, &live);
 	process->start_ticks = leader.start_ticks;
 	process->stack_top = MAX(leader.stack_top, live.stack_top);
-	g_free(process->name);
 	process->name = g_strdup(leader.name);
 	g_free(process->command);
 	process->command = procfs_command_line(tid);
@@ -190,8 +191,6 @@ void tracee_refresh(Session *session, Tracee *tracee, int64_t age_ns)
 		tracee->wanted = !options->wants_thread ||
 		                 options->wants_thread(options->context, stat.name, tracee->tid);
 	}
-	if (!tracee->process->name)
-		read_identity(tracee->process, tracee->tid);
 	tracee->stat = stat;
 	tracee->stat_ns = now;
 }

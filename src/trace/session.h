@@ -154,6 +154,9 @@ void session_start_sampling(Session *session);
 /* Notes that the process runs a new program. */
 void session_reset_process(Session *session, Process *process);
 
+/* Reads its name, command and stack top through a live thread, unless they are known. */
+void process_identify(Process *process, pid_t tid);
+
 /* Moves a tracee to the end of one of the session's queues, or to none with NULL. */
 void tracee_move(Tracee *tracee, GQueue *queue);
 

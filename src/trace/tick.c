@@ -30,6 +30,7 @@ typedef struct {
 	pid_t tid;
 	int cpu_to_take;
 	bool was_asleep;
+	bool is_new;
 } Visit;
 
 typedef struct {
@@ -38,11 +39,14 @@ typedef struct {
 	int64_t next_helper_ns; /* when the next CPU is to be taken, in the next tick */
 } Tick;
 
-/* Threads whose CPU is to be taken come first, by CPU, the likely runner leading. */
+/* New threads come first: a child may exec within 100 µs of its start. Then come those whose CPU
+ * is to be taken, by CPU, the likely runner leading. */
 static int compare_visits(const void *left, const void *right)
 {
 	const Visit *a = left, *b = right;
 
+	if (a->is_new != b->is_new)
+		return b->is_new - a->is_new;
 	if (a->cpu_to_take != b->cpu_to_take)
 		return b->cpu_to_take - a->cpu_to_take;
 	/* Among the rest, sleepers lead: nobody is held while their stacks are copied. */
@@ -64,7 +68,7 @@ static void plan_round(Session *session, const Tick *tick, const GList *first)
 			stack_prepare(tracee);
 		Visit visit = { tracee->tid,
 			            cure && tracee->stat.cpu != tick->own_cpu ? tracee->stat.cpu : NO_CPU,
-			            tracee->asleep };
+			            tracee->asleep, tracee->stat_ns == 0 };
 		g_array_append_val(session->round, visit);
 	}
 	g_array_sort(session->round, compare_visits);
@@ -78,11 +82,11 @@ static void visit(Session *session, const Tick *tick, const Visit *planned, Look
 
 	if (look.takeover.since_ns == NEVER)
 		tracee_refresh(session, tracee, tracee->wanted ? STAT_AGE : 0);
-	if (!tracee->process->maps && tracee->wanted)
-		outbox_refresh_maps(session, tracee);
 	if (tracee->stat.cpu == tick->own_cpu)
 		look = (Look){ .takeover = tick->own };
 	sampler_look(session, tracee, look);
+	if (!tracee->process->maps && tracee->wanted)
+		outbox_refresh_maps(session, tracee);
 }
 
 /* Spinning halves the time that a thread is held, but only one on another CPU can stop meanwhile.
