@@ -15,7 +15,7 @@ static const char deleted_mark[] = " (deleted)";
 
 struct ModuleSet {
 	const char *const *debug_directories;
-	Module *execve;
+	Module *transitions[TRANSITION_COUNT];
 	int jit_objects; /* each takes a descriptor */
 	GPtrArray *modules;
 	GHashTable *by_identity;
@@ -216,11 +216,15 @@ Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generate
 	return module;
 }
 
-Module *module_set_execve(ModuleSet *set)
+Module *module_set_transition(ModuleSet *set, Transition which)
 {
-	if (!set->execve)
-		set->execve = add_module(set, MODULE_UNREADABLE, "[execve]", getpid());
-	return set->execve;
+	static const char *const names[] = {
+		[TRANSITION_EXEC] = "[execve]", [TRANSITION_EXIT] = "[exit]"
+	};
+
+	if (!set->transitions[which])
+		set->transitions[which] = add_module(set, MODULE_UNREADABLE, names[which], getpid());
+	return set->transitions[which];
 }
 
 static bool same_file(const MapsLine *a, const MapsLine *b)

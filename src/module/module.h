@@ -82,8 +82,10 @@ Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_
 Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
                                const JitEntry *entry);
 
-/* The module that stands for the time between one program and the next. */
-Module *module_set_execve(ModuleSet *set);
+typedef enum { TRANSITION_EXEC, TRANSITION_EXIT, TRANSITION_COUNT } Transition;
+
+/* Stands for the kernel's work in an exec or an exit, during which a thread has no stack. */
+Module *module_set_transition(ModuleSet *set, Transition which);
 
 /* A new module for the generated code of thread `tid`'s process. */
 Module *module_set_add_generated(ModuleSet *set, pid_t tid);

@@ -206,8 +206,10 @@ static void handle_exit(Session *session, pid_t tid)
 
 	if (tid == options->pid && !options->children && procfs_stat_of(tid, tid, &stat))
 		session->outcome.had_children |= stat.children_faults > 0;
-	if (tracee)
+	if (tracee) {
+		sampler_catch_exit(session, tracee);
 		session_remove(session, tracee, CAPTURE_EXIT);
+	}
 	int status = consume(tid);
 	if (!of_target)
 		return;

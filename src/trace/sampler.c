@@ -332,6 +332,15 @@ void sampler_catch_exec(Session *session, Tracee *tracee)
 	tracee_set_requested(session, tracee, true);
 }
 
+static CallChain *chain_in(const Session *session, Transition transition)
+{
+	CodeAddress nowhere = { module_set_transition(session->options->modules, transition), 0 };
+	CallChain *chain = call_chain_new();
+
+	g_array_append_val(chain->frames, nowhere);
+	return chain;
+}
+
 void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *registers, bool at_exec,
                   StopSample *sample)
 {
@@ -350,9 +359,7 @@ void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *regis
 	/* The stack that called exec is gone, and the new program has yet to start. At the exec's own
 	 * stop the result is not set yet. */
 	if (at_exec || syscall_began_program(&call, kernel_registers_result(registers))) {
-		CodeAddress nowhere = { module_set_execve(session->options->modules), 0 };
-		sample->capture.chain = call_chain_new();
-		g_array_append_val(sample->capture.chain->frames, nowhere);
+		sample->capture.chain = chain_in(session, TRANSITION_EXEC);
 		return;
 	}
 	sample->capture.holds = mutexes_held_by(session, tracee);
@@ -428,6 +435,18 @@ static void finish_runnable(Session *session, Tracee *tracee, const Syscall *cal
 	outbox_add_sample(session, tracee, *first, asked->first);
 	if (rest.count > 0)
 		outbox_add_sample(session, tracee, rest, tracee->seen);
+}
+
+void sampler_catch_exit(Session *session, Tracee *tracee)
+{
+	StopSample sample = { .stopped_ns = clock_now() };
+
+	if (!tracee->requested || tracee->request.was_asleep || !tracee->process->name ||
+	    !procfs_sched_stats(&tracee->files, &sample.stats))
+		return;
+	sample.capture.chain = chain_in(session, TRANSITION_EXIT);
+	finish_runnable(session, tracee, &(Syscall){ .number = -1 }, &sample);
+	tracee_set_requested(session, tracee, false);
 }
 
 void sampler_finish(Session *session, Tracee *tracee, const KernelRegisters *registers,

@@ -21,6 +21,10 @@ void sampler_poll(Session *session, Tracee *tracee);
  * exec that ends meanwhile gets the sample, which would otherwise go to the new program. */
 void sampler_catch_exec(Session *session, Tracee *tracee);
 
+/* Before an exit is consumed. A thread that was asked for a sample and never stopped was exiting.
+ */
+void sampler_catch_exit(Session *session, Tracee *tracee);
+
 /* A sample in the making. Only the copying is done while the thread is held. */
 typedef struct {
 	Capture capture;
