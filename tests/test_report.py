@@ -155,12 +155,13 @@ def test_filters(options, samples, functions):
 def test_summary():
     b = shop(duration_ns=2000 * MS, ticks=1500, missed_ticks=500, throttled_ticks=400, stops=1000,
              held_ns=12 * MS, held_max_ns=50_000, skid_samples=110, unsampled_cpu_ns=250 * MS,
-             short_transfers=3, finished=0, ending="killed by SIGSEGV")
+             unseen_cpu_ns=132 * MS, short_transfers=3, finished=0, ending="killed by SIGSEGV")
     b.add("note", "try --children")
     b.sample([INCOMPLETE, "lost"], 100).write()
     expected = dict(duration_s=2, rate_requested_hz=1000, rate_achieved_hz=750, missed_ticks=500,
                     samples=1100, incomplete_stacks=100, threads=2, metric="cpu", unit="s",
-                    total=1.1, held_s=0.012, held_max_s=5e-5, skid_pct=10, finished=False)
+                    total=1.1, held_s=0.012, held_max_s=5e-5, skid_pct=10, unseen_cpu_pct=12,
+                    finished=False)
     summary = report()["summary"]
     assert {name: summary[name] for name in expected} == expected
     page = (ROOT / "docs" / "reports.md").read_text()
@@ -168,7 +169,7 @@ def test_summary():
     shown = text()
     for phrase in ["Duration 2.00 s", "750 Hz reached of 1000 Hz", "500 missed", "100 incomplete",
                    "held 12.0 ms", "rate was lowered", "10.0 points", "250 ms of CPU", "3 short",
-                   "killed by SIGSEGV", "unfinished", "try --children"]:
+                   "killed by SIGSEGV", "unfinished", "try --children", "up to 12.0 points"]:
         assert phrase in shown
     assert "unfinished" in cgattach("report", "--format", "csv").stderr
     shop().write()

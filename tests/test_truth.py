@@ -62,7 +62,7 @@ def test_uncured_skid_is_reported():
 def test_periodic_program_is_not_in_step_with_the_ticks(prefix):
     run(*prefix, CGATTACH, "-F", 100, "--", build("threads.c"), "bursts", 6)
     assert share("burst", "--metric", "wall") == pytest.approx(10, abs=5)
-    assert share("burst") > 70  # of some 60 samples; up to 8 have been seen to catch it waking
+    assert share("burst") > 70  # of some 60 samples; sleeping and waking truly take 3%
     assert summary()["total"] == pytest.approx(0.62, abs=0.08)
 
 
@@ -70,11 +70,16 @@ def test_periodic_program_is_not_in_step_with_the_ticks(prefix):
 @pytest.mark.parametrize("prefix", [[], ONE_CPU], ids=["any CPU", "one CPU"])
 @judges_accuracy
 def test_thread_that_has_just_woken_is_not_running(prefix, wait):
-    """No tick sees all of the kernel's work for a timed sleep, and the host decides how much."""
     printed = run(*prefix, CGATTACH, "-F", 1000, "--", build("wakes.c"), wait, 2, 20).stdout
-    truth, if_waits_were_free = map(float, printed.split())
-    most = max(if_waits_were_free, truth + 9) if wait == "nap" else truth + 9
-    assert truth - 9 <= share("steady", "--thread", "wakes") <= most
+    assert share("steady", "--thread", "wakes") == pytest.approx(float(printed), abs=9)
+
+
+@judges_accuracy
+def test_cpu_time_that_no_tick_can_see_is_reported():
+    launch("--", build("wakes.c"), "nap", 2, 2)
+    numbers = summary("--metric", "wall")
+    unseen_pct = 100 * (1 - numbers["running_s"] / summary()["total"])
+    assert numbers["unseen_cpu_pct"] >= unseen_pct - 5
 
 
 @judges_accuracy
@@ -95,8 +100,7 @@ def test_waiting_for_a_cpu_is_not_cpu_time(start):
     record(target.pid, 2, "--thread", "spinner", rate=500)
     numbers = summary("--metric", "wall")
     assert 0.7 * len(cpus) < summary()["total"] / numbers["duration_s"] <= 1.01 * len(cpus)
-    # Missed ticks overstate running: see "Wall time" in docs/recording.md.
-    assert -0.1 < numbers["running_s"] / numbers["total"] - len(cpus) / 8 < 0.2
+    assert numbers["running_s"] == pytest.approx(summary()["total"], rel=0.12)
     assert numbers["blocked_s"] < 0.02 * numbers["total"]
 
 
@@ -214,5 +218,13 @@ def test_execs_shorter_than_a_tick_get_their_cpu_time():
     newborn = build("newborn.s", "-nostdlib", "-static")
     printed = launch("--children", "--", build("spawns.c"), 3000, newborn).stdout
     preparing, in_exec = map(float, printed.split())
-    # What a child does before a tick can first reach it is counted with its exec.
-    assert 0.7 * in_exec < rows()["[execve]"]["total"] < 1.3 * (preparing + in_exec)
+    flat = rows()
+    assert 0.3 * preparing < flat["become"]["total"] < 1.3 * preparing
+    assert 0.5 * in_exec < flat["[execve]"]["total"] < 1.3 * in_exec
+
+
+@judges_accuracy
+def test_time_in_exit_has_a_row():
+    launch("--", "python3", "-c", "import os; kept = b'x' * (400 << 20); os._exit(0)")
+    assert rows()["[exit]"]["self_samples"] >= 1
+    assert summary()["unsampled_cpu_s"] < 0.005

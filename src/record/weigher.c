@@ -113,7 +113,7 @@ void weigher_add(Weigher *weigher, CpuAccount *account, const ProfileSample *sam
 
 void weigher_end(Weigher *weigher, CpuAccount *account, int64_t cpu_ns, bool exited)
 {
-	/* Tearing down a large process takes long, and no stack is to blame for it. */
+	/* A long exit that no tick could see is no stack's fault. */
 	bool by_chance = cpu_ns <= CHANCE_INTERVALS * weigher->interval_ns;
 
 	use_account(weigher, account, by_chance ? cpu_ns : 0);

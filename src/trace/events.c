@@ -264,7 +264,6 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 	tracee_refresh(session, tracee, 0);
 	process_identify(tracee->process, pid);
 	tracee_move(tracee, &session->awake);
-	sampler_catch_exec(session, tracee);
 	note_lost_privileges(session, pid);
 	return tracee;
 }

@@ -256,8 +256,7 @@ void sampler_look(Session *session, Tracee *tracee, Look look)
 {
 	Mark now = session->schedule.now;
 
-	/* This tick may have sampled it already, at an exec. */
-	if (!is_due(session, tracee) || tracee->request.first.ticks == now.ticks)
+	if (!is_due(session, tracee))
 		return;
 	if (!tracee->wanted) { /* for now: it may yet take a name that is */
 		outbox_add_sleep(session, tracee);
@@ -306,30 +305,6 @@ void sampler_poll(Session *session, Tracee *tracee)
 	if (!tracee->wanted)
 		tracee->reported = schedule->previous;
 	tracee_move(tracee, &session->awake);
-}
-
-void sampler_catch_exec(Session *session, Tracee *tracee)
-{
-	Mark now = session->schedule.now;
-	Request *asked = &tracee->request;
-	bool was_held = tracee->resumed_ns > session->tick_due_ns;
-	SchedStats stats;
-
-	if (tracee->requested) {
-		if (asked->first.ticks == now.ticks)
-			asked->was_stopped &= was_held;
-		return;
-	}
-	if (!session->in_tick || session->holding || tracee->seen.ticks == now.ticks ||
-	    !tracee->wanted || !is_due(session, tracee) || !procfs_sched_stats(&tracee->files, &stats))
-		return;
-	*asked = (Request){ .first = now,
-		                .posted_ns = clock_now(),
-		                .displaced_ns = NEVER,
-		                .stats = stats,
-		                .was_stopped = was_held };
-	tracee->seen = tracee->active = now;
-	tracee_set_requested(session, tracee, true);
 }
 
 static CallChain *chain_in(const Session *session, Transition transition)

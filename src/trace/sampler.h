@@ -17,10 +17,6 @@ void sampler_look(Session *session, Tracee *tracee, Look look);
 /* The cheaper look for a dormant tracee. Moves it to the awake queue if it has run. */
 void sampler_poll(Session *session, Tracee *tracee);
 
-/* At an exec's stop. A tick can take longer to reach a thread than its exec takes to end, so an
- * exec that ends meanwhile gets the sample, which would otherwise go to the new program. */
-void sampler_catch_exec(Session *session, Tracee *tracee);
-
 /* Before an exit is consumed. A thread that was asked for a sample and never stopped was exiting.
  */
 void sampler_catch_exit(Session *session, Tracee *tracee);

@@ -119,8 +119,6 @@ typedef struct {
 	bool sampling; /* false before the first exec of a launch */
 	bool finished; /* there is nothing left to sample */
 	bool holding;  /* during a --stop-all tick */
-	bool in_tick;
-	int64_t tick_due_ns; /* of the latest tick */
 	Schedule schedule;
 	Preempter *preempter;
 	double cure_failures;    /* the recent share of CPUs that could not be taken */

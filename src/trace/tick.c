@@ -204,8 +204,6 @@ void tick_run(Session *session)
 	schedule_take(&session->schedule, tick.own.since_ns);
 	session->batch->counters.ticks++;
 	session->holding = options->stop_all;
-	session->in_tick = true;
-	session->tick_due_ns = due_ns;
 
 	plan_round(session, &tick, session->awake.head);
 	if (session->round->len > 0 && g_array_index(session->round, Visit, 0).cpu_to_take != NO_CPU)
@@ -213,7 +211,6 @@ void tick_run(Session *session)
 	tick.next_helper_ns = session->schedule.next_ns + session->lead_ns;
 	visit_round(session, &tick);
 	visit_dormant(session, &tick);
-	session->in_tick = false;
 	if (session->holding)
 		finish_stop_all(session);
 	mutexes_review(session);

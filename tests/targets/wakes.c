@@ -1,13 +1,11 @@
 /* A thread that wakes thousands of times a second for a while, then computes for a while.
- * usage: wakes nap|pipe SECONDS WORK_US. Prints the true percentage of its CPU time in steady,
- * then what that would be if waiting cost nothing. */
+ * usage: wakes nap|pipe SECONDS WORK_US. Prints the true percentage of its CPU time in steady. */
 #include "target.h"
 
 #define WAKING_S 0.02
 #define STEADY_S 0.005
 
 static int there[2], back[2];
-static double worked_s;
 
 static void nap(void)
 {
@@ -35,7 +33,6 @@ static FRAME void waking(void (*wait)(void), double work_s)
 	for (double end = now() + WAKING_S; now() < end;) {
 		wait();
 		spin(work_s);
-		worked_s += work_s;
 	}
 }
 
@@ -54,8 +51,7 @@ static void alternate(void (*wait)(void), double seconds, double work_us)
 		steady();
 		steady_s += seconds_on(CLOCK_THREAD_CPUTIME_ID);
 	}
-	printf("%.1f %.1f\n", 100 * steady_s / (seconds_on(CLOCK_THREAD_CPUTIME_ID) - began_s),
-	       100 * steady_s / (steady_s + worked_s));
+	printf("%.1f\n", 100 * steady_s / (seconds_on(CLOCK_THREAD_CPUTIME_ID) - began_s));
 }
 
 static void with_naps(double seconds, double work_us)
