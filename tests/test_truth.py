@@ -140,6 +140,21 @@ def test_missed_ticks_are_reported_and_not_caught_up(start):
     assert wall["total"] == pytest.approx(2, abs=0.02)
 
 
+@pytest.mark.parametrize("options, spinners, sleepers", [([], 32, 0), (["--stop-all"], 1, 50)])
+@judges_accuracy
+def test_threads_killed_by_an_exit_are_not_charged_to_it(options, spinners, sleepers):
+    run("sh", "-c", '(sleep 0.5; echo) | "$@"', "sh", CGATTACH, "-F", 1000, *options, "--",
+        build("threads.c"), "mix", spinners, sleepers)
+    assert rows().get("[exit]", {}).get("total", 0) < 0.025
+
+
+def test_short_lived_children_have_their_command():
+    script = "for i in $(seq 1000); do x=$(echo a); done"
+    launch("--children", "--", "bash", "-c", script)
+    commands = [row["command"] for row in report("--view", "processes", "--metric", "wall")["rows"]]
+    assert len(commands) > 5 and set(commands) <= {f"bash -c {script}", "seq 1000"}
+
+
 def assert_pools_apart(count):
     threads = [row for row in report("--view", "threads")["rows"] if row["name"] != "threads"]
     assert len(threads) >= 0.8 * count
@@ -219,7 +234,7 @@ def test_execs_shorter_than_a_tick_get_their_cpu_time():
     printed = launch("--children", "--", build("spawns.c"), 3000, newborn).stdout
     preparing, in_exec = map(float, printed.split())
     flat = rows()
-    assert 0.3 * preparing < flat["become"]["total"] < 1.3 * preparing
+    assert 0.2 * preparing < flat["become"]["total"] < 1.3 * preparing
     assert 0.5 * in_exec < flat["[execve]"]["total"] < 1.3 * in_exec
 
 

@@ -283,7 +283,7 @@ static void add_sample(Builder *builder, Thread *thread, const Capture *capture,
 
 	wait_table_fill(builder->waits, capture, &thread->maps, &sample);
 	weigher_add(builder->weigher, &thread->account, &sample,
-	            (Run){ capture->unbroken_ns, capture->turns });
+	            (Run){ capture->unbroken_ns, capture->turns, capture->exiting });
 }
 
 static void add_capture(Builder *builder, const Capture *capture)

@@ -13,6 +13,7 @@ typedef struct {
 	ProfileSample sample;
 	CpuAccount *account;
 	bool steady;
+	bool exiting; /* it has its CPU time already */
 } Pending;
 
 struct Weigher {
@@ -85,12 +86,14 @@ static void make_steady(Weigher *weigher, CpuWindow *window, guint place)
 void weigher_add(Weigher *weigher, CpuAccount *account, const ProfileSample *sample, Run run)
 {
 	CpuWindow *window = &account->window;
-	Pending pending = { *sample, account, false };
+	Pending pending = { *sample, account, .exiting = run.exiting };
 
-	use_account(weigher, account, sample->cpu_ns);
+	pending.sample.cpu_ns = run.exiting ? MIN(sample->cpu_ns, sample->wall_ns) : 0;
+	use_account(weigher, account, sample->cpu_ns - pending.sample.cpu_ns);
 	account->ended = false;
-	pending.sample.cpu_ns = 0;
 	g_array_append_val(weigher->pending, pending);
+	if (run.exiting)
+		return;
 	if (sample->state == STATE_RUNNING) {
 		add_to_pool(weigher, &window->all, sample);
 		account->last = *sample;
@@ -157,7 +160,7 @@ static void pool_brief(Weigher *weigher)
 	for (guint i = 0; i < weigher->pending->len; i++) {
 		Pending *pending = &g_array_index(weigher->pending, Pending, i);
 		if (is_brief(weigher, pending->account))
-			*pending = (Pending){ pending->sample, brief, false };
+			*pending = (Pending){ pending->sample, brief, .exiting = pending->exiting };
 	}
 	for (guint i = 0; i < weigher->accounts->len; i++) {
 		CpuAccount *account = g_ptr_array_index(weigher->accounts, i);
@@ -189,8 +192,8 @@ static void demote(Weigher *weigher, Pending *pending)
 	ProfileSample *sample = &pending->sample;
 	int64_t weight = weight_of(weigher, sample);
 
-	if (sample->state != STATE_RUNNING || pending->steady || weight == window->all.weight ||
-	    g_rand_double(weigher->random) >= window->demoted_share)
+	if (sample->state != STATE_RUNNING || pending->steady || pending->exiting ||
+	    weight == window->all.weight || g_rand_double(weigher->random) >= window->demoted_share)
 		return;
 	sample->state = STATE_RUNNABLE;
 	window->all.weight -= weight;
@@ -257,7 +260,7 @@ void weigher_flush(Weigher *weigher, Profile *profile, bool last)
 		Pending *pending = &g_array_index(weigher->pending, Pending, i);
 		CpuAccount *account = pending->account;
 		ProfileSample *sample = &pending->sample;
-		if (sample->state == STATE_RUNNING && sample->count > 0) {
+		if (sample->state == STATE_RUNNING && sample->count > 0 && !pending->exiting) {
 			sample->cpu_ns =
 			    take_share(pending->steady ? &account->window.steady : &account->window.all,
 			               weight_of(weigher, sample));

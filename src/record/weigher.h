@@ -12,6 +12,7 @@
 typedef struct {
 	int64_t unbroken_ns; /* how long ago that was if it has run ever since, and otherwise 0 */
 	int64_t turns;       /* how often it has got a CPU */
+	bool exiting;        /* so CPU time that has found no sample so far was not used here */
 } Run;
 
 /* Running samples, and the CPU time that they are to share. */

@@ -45,6 +45,7 @@ typedef struct {
 	uint32_t count;
 	uint32_t wait_serial; /* of a snapshot taken without a stop, else 0 */
 	bool woke;            /* it is blocked in another wait than at its last sample */
+	bool exiting;
 	Snapshot *snapshot;
 	CallChain *chain;
 	MapsSpan chain_maps; /* what the chain was found with */

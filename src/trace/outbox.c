@@ -20,8 +20,9 @@ static void add(Session *session, const Tracee *tracee, Capture capture)
 
 static void add_name(Session *session, Tracee *tracee)
 {
-	const Process *process = tracee->process;
+	Process *process = tracee->process;
 
+	process_identify(process, tracee->tid);
 	tracee->named = true;
 	add(session, tracee,
 	    (Capture){

@@ -414,14 +414,24 @@ static void finish_runnable(Session *session, Tracee *tracee, const Syscall *cal
 
 void sampler_catch_exit(Session *session, Tracee *tracee)
 {
-	StopSample sample = { .stopped_ns = clock_now() };
+	const Request *asked = &tracee->request;
+	SchedStats stats;
 
-	if (!tracee->requested || tracee->request.was_asleep || !tracee->process->name ||
-	    !procfs_sched_stats(&tracee->files, &sample.stats))
+	if (!tracee->requested || asked->was_asleep || asked->was_stopped ||
+	    !procfs_sched_stats(&tracee->files, &stats))
 		return;
-	sample.capture.chain = chain_in(session, TRANSITION_EXIT);
-	finish_runnable(session, tracee, &(Syscall){ .number = -1 }, &sample);
-	tracee_set_requested(session, tracee, false);
+	/* One that was killed while it waited for a CPU has not stopped either. */
+	if (stats.arrivals != asked->stats.arrivals && asked->turn != TURN_ITS_OWN &&
+	    stats.cpu_ns - asked->stats.cpu_ns < session->schedule.interval_ns)
+		return;
+	Capture sample = {
+		.kind = CAPTURE_RUNNING,
+		.count = (uint32_t)(tracee->seen.ticks - asked->first.ticks + 1),
+		.exiting = true,
+		.chain = chain_in(session, TRANSITION_EXIT),
+	};
+	tracee->stats = stats;
+	outbox_add_sample(session, tracee, sample, tracee->seen);
 }
 
 void sampler_finish(Session *session, Tracee *tracee, const KernelRegisters *registers,

@@ -152,7 +152,7 @@ void session_start_sampling(Session *session);
 /* Notes that the process runs a new program. */
 void session_reset_process(Session *session, Process *process);
 
-/* Reads its name, command and stack top through a live thread, unless they are known. */
+/* Reads its name, command and stack top through one of its threads, unless they are known. */
 void process_identify(Process *process, pid_t tid);
 
 /* Moves a tracee to the end of one of the session's queues, or to none with NULL. */

@@ -12,6 +12,7 @@
 #define POLL_COST (25 * MICROSECOND) /* of an interval, for each dormant thread polled */
 #define SPIN_LIMIT (60 * MICROSECOND)
 #define SERVICE_PERIOD (30 * MICROSECOND)
+#define NEWBORN_SERVICE_PERIOD (300 * MICROSECOND)
 #define PREEMPT_LIMIT (40 * MICROSECOND)
 #define HELPER_SPACING (5 * MICROSECOND)
 #define LEAD_STEP MICROSECOND
@@ -30,7 +31,7 @@ typedef struct {
 	pid_t tid;
 	int cpu_to_take;
 	bool was_asleep;
-	bool is_new;
+	bool is_new; /* it began under us, and no tick has seen it */
 } Visit;
 
 typedef struct {
@@ -68,7 +69,7 @@ static void plan_round(Session *session, const Tick *tick, const GList *first)
 			stack_prepare(tracee);
 		Visit visit = { tracee->tid,
 			            cure && tracee->stat.cpu != tick->own_cpu ? tracee->stat.cpu : NO_CPU,
-			            tracee->asleep, tracee->stat_ns == 0 };
+			            tracee->asleep, tracee->stat_ns == 0 && tracee->resumed_ns != 0 };
 		g_array_append_val(session->round, visit);
 	}
 	g_array_sort(session->round, compare_visits);
@@ -82,11 +83,11 @@ static void visit(Session *session, const Tick *tick, const Visit *planned, Look
 
 	if (look.takeover.since_ns == NEVER)
 		tracee_refresh(session, tracee, tracee->wanted ? STAT_AGE : 0);
+	if (!tracee->process->maps && tracee->wanted && !planned->is_new)
+		outbox_refresh_maps(session, tracee);
 	if (tracee->stat.cpu == tick->own_cpu)
 		look = (Look){ .takeover = tick->own };
 	sampler_look(session, tracee, look);
-	if (!tracee->process->maps && tracee->wanted)
-		outbox_refresh_maps(session, tracee);
 }
 
 /* Spinning halves the time that a thread is held, but only one on another CPU can stop meanwhile.
@@ -151,8 +152,11 @@ static void visit_round(Session *session, Tick *tick)
 		else
 			visit(session, tick, &g_array_index(round, Visit, i++),
 			      (Look){ .takeover.since_ns = NEVER });
-		/* In a long round, do not keep the threads that have stopped waiting. */
-		if (i < round->len && !session->holding && clock_now() - serviced_ns > SERVICE_PERIOD) {
+		/* In a long round, do not keep the threads that have stopped waiting. A new child's sample
+		 * is slow, though, and would delay the look at its parent whenever that has just forked. */
+		int64_t period_ns =
+		    g_array_index(round, Visit, i - 1).is_new ? NEWBORN_SERVICE_PERIOD : SERVICE_PERIOD;
+		if (i < round->len && !session->holding && clock_now() - serviced_ns > period_ns) {
 			events_service(session);
 			serviced_ns = clock_now();
 		}

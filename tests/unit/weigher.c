@@ -34,6 +34,8 @@ static void test_cpu_time_is_kept_and_only_running_samples_carry_it(void)
 			Run run = { .turns = g_rand_int_range(random, 0, 3) };
 			if (state == STATE_RUNNING && g_rand_boolean(random))
 				run.unbroken_ns = g_rand_int_range(random, 1, 2 * INTERVAL);
+			else
+				run.exiting = state == STATE_RUNNING && g_rand_int_range(random, 0, 10) == 0;
 			add_run(weigher, accounts, (uint32_t)g_rand_int_range(random, 0, THREADS), state,
 			        cpu_ns, run);
 			measured += cpu_ns;
@@ -129,7 +131,7 @@ static void test_steady_work_does_not_carry_the_cost_of_waking(void)
 		        (Run){ .turns = 5 });
 	add_run(weigher, &account, 0, STATE_RUNNING, INTERVAL, (Run){ .turns = 1 });
 	for (int i = 0; i < 4; i++)
-		add_run(weigher, &account, 0, STATE_RUNNING, INTERVAL, (Run){ INTERVAL, 1 });
+		add_run(weigher, &account, 0, STATE_RUNNING, INTERVAL, (Run){ .unbroken_ns = INTERVAL });
 	weigher_flush(weigher, profile, true);
 	g_assert_cmpint(profile_sample(profile, 5)->cpu_ns, ==, 5L * INTERVAL);
 	for (guint i = 10; i < 15; i++)
