@@ -1,5 +1,6 @@
 """Recording targets, and watching what that does to them."""
 
+import contextlib
 import functools
 import os
 import re
@@ -77,17 +78,26 @@ def status_field(tid, name):
     return re.search(rf"^{name}:\s*(\S+)", Path(f"/proc/{tid}/status").read_text(), re.M)[1]
 
 
+def of_each_thread(pid, read):
+    """Leaves out the threads that end meanwhile."""
+    found = []
+    for tid in tids(pid):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found.append(read(tid))
+    return found
+
+
 def states(pid):
-    return {status_field(tid, "State") for tid in tids(pid)}
+    return set(of_each_thread(pid, lambda tid: status_field(tid, "State")))
 
 
 def is_traced(pid):
-    return any(status_field(tid, "TracerPid") != "0" for tid in tids(pid))
+    return any(of_each_thread(pid, lambda tid: status_field(tid, "TracerPid") != "0"))
 
 
 def cpu_seconds(pid):
-    return sum(int(Path(f"/proc/{tid}/schedstat").read_text().split()[0])
-               for tid in tids(pid)) / 1e9
+    counts = of_each_thread(pid, lambda tid: Path(f"/proc/{tid}/schedstat").read_text())
+    return sum(int(text.split()[0]) for text in counts) / 1e9
 
 
 def wait_for_work(pid, seconds=0.02):

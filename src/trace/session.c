@@ -39,8 +39,11 @@ void process_identify(Process *process, pid_t tid)
 	process->command = procfs_command_line(tid);
 	/* An exiting process has none. Execs are identified at their stops, so this is a mere fork. */
 	if (!(process->command && *process->command) && leader.parent > 0 &&
-	    procfs_stat_of(leader.parent, leader.parent, &live) && strcmp(live.name, leader.name) == 0)
+	    procfs_stat_of(leader.parent, leader.parent, &live) &&
+	    strcmp(live.name, leader.name) == 0) {
+		g_free(process->command);
 		process->command = procfs_command_line(leader.parent);
+	}
 }
 
 void session_start_sampling(Session *session)
