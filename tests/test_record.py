@@ -131,8 +131,9 @@ def test_delay_leaves_out_the_start():
 
 def test_new_threads_are_sampled():
     launch("--", build("threads.c"), "pools", 20)
+    wall = rows("--metric", "wall")
     for pool in ("first_pool", "second_pool"):  # each spins for 0.1 s by the wall clock
-        assert rows("--metric", "wall")[pool]["total"] > 0.04
+        assert wall[pool]["total"] > 0.04
 
 
 def test_no_samples_says_what_to_try():

@@ -137,24 +137,24 @@ static bool is_brief(const Weigher *weigher, const CpuAccount *account)
 static void pool_brief(Weigher *weigher)
 {
 	CpuAccount *brief = &weigher->brief;
+	CpuPool *shared = &brief->window.all;
 	int64_t own_work_ns = 0;
 
 	*brief = (CpuAccount){ 0 };
 	for (guint i = 0; i < weigher->accounts->len; i++) {
 		const CpuAccount *account = g_ptr_array_index(weigher->accounts, i);
+		const CpuPool *own = &account->window.all;
 		if (!is_brief(weigher, account))
 			continue;
-		*(account->window.all.weight > 0 ? &brief->window.all.cpu_ns : &weigher->brief_spare_ns) +=
-		    account->window.all.cpu_ns;
-		brief->window.all.weight += account->window.all.weight;
-		brief->window.all.wall_ns += account->window.all.wall_ns;
-		own_work_ns +=
-		    account->is_process ? 0 : MAX(account->window.all.cpu_ns - THREAD_UPKEEP_NS, 0);
+		*(own->weight > 0 ? &shared->cpu_ns : &weigher->brief_spare_ns) += own->cpu_ns;
+		shared->weight += own->weight;
+		shared->wall_ns += own->wall_ns;
+		own_work_ns += account->is_process ? 0 : MAX(own->cpu_ns - THREAD_UPKEEP_NS, 0);
 	}
-	int64_t due_ns = brief->window.all.weight > 0 ? MAX(brief->window.all.wall_ns, own_work_ns) : 0;
-	int64_t room = MAX(due_ns - brief->window.all.cpu_ns, 0);
+	int64_t due_ns = shared->weight > 0 ? MAX(shared->wall_ns, own_work_ns) : 0;
+	int64_t room = MAX(due_ns - shared->cpu_ns, 0);
 	int64_t added = MIN(room, weigher->brief_spare_ns);
-	brief->window.all.cpu_ns += added;
+	shared->cpu_ns += added;
 	weigher->brief_spare_ns -= added;
 
 	for (guint i = 0; i < weigher->pending->len; i++) {
