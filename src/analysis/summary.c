@@ -137,8 +137,8 @@ static void warn_of_cpu_faults(Summary *summary, const Selection *selection)
 	/* Chance alone makes ticks see too little, by about the root of their number. */
 	if (summary->unseen_pct >= MAX(NOTABLE_PCT, percent(2 * sqrt(running), running)) && running > 0)
 		warn(summary,
-		     "Waits are so frequent that ticks missed CPU time around them: the calls and the code "
-		     "between them may be off by up to %.1f points.",
+		     "Shares may be off by up to %.1f points: ticks missed CPU time around very frequent "
+		     "waits.",
 		     summary->unseen_pct);
 	if (unsampled_ns >= 1e6 &&
 	    percent(unsampled_ns, unsampled_ns + selection->totals->recorded_cpu_ns) >= NOTABLE_PCT) {
