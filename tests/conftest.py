@@ -54,6 +54,14 @@ def terminal():
 
 
 @pytest.fixture
+def doomed_terminal():
+    """For a test that hangs up. A program that gets the hang-up while LeakSanitizer checks it can
+    spin for ever, and the check's report would have no reader."""
+    with Terminal(ASAN_OPTIONS="detect_leaks=0") as opened:
+        yield opened
+
+
+@pytest.fixture
 def ordinary_user(monkeypatch):
     """If the tests run as root, runs this one's commands as nobody, in a directory open to all."""
     with tempfile.TemporaryDirectory() as directory:

@@ -68,7 +68,8 @@ def test_target_takes_signals_while_the_browser_is_suspended(terminal, start):
     wait_until(lambda: is_traced(target.pid), "tracing to resume")
 
 
-def test_hang_up_saves_the_profile(terminal, start):
+def test_hang_up_saves_the_profile(doomed_terminal, start):
+    terminal = doomed_terminal
     target = start(build("shares.c"), 100)
     terminal.start(CGATTACH, "-p", target.pid)
     terminal.wait_for(r"%.* churn")

@@ -124,7 +124,8 @@ def test_sigterm_goes_to_a_live_command_and_closes_the_browser(terminal):
     assert terminal.exit_status() == 5
 
 
-def test_hang_up_reaches_a_live_command(terminal):
+def test_hang_up_reaches_a_live_command(doomed_terminal):
+    terminal = doomed_terminal
     launch_live(terminal, "trap 'echo 1 > hung-up' HUP; echo 1 > armed; sleep 30 & wait")
     read_number("armed")
     terminal.hang_up()

@@ -79,7 +79,8 @@ def test_started_in_the_background(terminal):
 
 
 @pytest.mark.parametrize("prefix", [[], ["env", "--ignore-signal=HUP"]])
-def test_it_ends_when_the_terminal_goes(terminal, prefix):
+def test_it_ends_when_the_terminal_goes(doomed_terminal, prefix):
+    terminal = doomed_terminal
     shop().write()
     terminal.start(*prefix, CGATTACH, "view")
     terminal.wait_for("q quit")

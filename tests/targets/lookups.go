@@ -18,7 +18,7 @@ func main() {
 	for key := 0.0; key < 20000; key++ {
 		t.entries[key], keys = 1, append(keys, key)
 	}
-	for start := time.Now(); time.Since(start) < 250*time.Millisecond; {
+	for start := time.Now(); time.Since(start) < 750*time.Millisecond; {
 		t.search(keys)
 	}
 }
