@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from recording import (CPUS, as_root, assert_runs_free, attach, children, finish, interrupt,
-                       is_traced, launch, read_line, ready, record, rows, share, stacks, states,
-                       status_field, summary, tell, tids, unless_starved, wait_for_work)
+                       is_traced, launch, of_each_thread, read_line, ready, record, rows, share,
+                       stacks, states, status_field, summary, tell, tids, unless_starved,
+                       wait_for_work)
 from support import CGATTACH, SANITIZED, build, cgattach, need, wait_until
 
 
@@ -221,6 +222,22 @@ def test_ctrl_z_and_fg_of_a_launch(start):
     os.killpg(recorder.pid, signal.SIGCONT)
     wait_until(lambda: is_traced(command), "tracing to resume")
     wait_for_work(command, 0.1)
+    finish(recorder)
+    assert share("spinner") > 90
+
+
+def test_signals_for_the_job_do_not_stop_the_symbol_reader(start):
+    """It gets them if they come while it is spawned, but not the SIGCONT that follows."""
+    def readers():
+        lists = of_each_thread(recorder.pid, children)
+        return [pid for pids in lists for pid in pids
+                if "symbol reader" in Path(f"/proc/{pid}/cmdline").read_text()]
+    recorder = ready(start(CGATTACH, "--", build("threads.c"), "mix", 1))
+    reader = wait_until(readers, "the symbol reader")[0]
+    for number in (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGINT, signal.SIGHUP):
+        os.kill(reader, number)
+    wait_for_work(children(recorder.pid)[0], 0.1)
+    assert status_field(reader, "State") not in "TZ"
     finish(recorder)
     assert share("spinner") > 90
 

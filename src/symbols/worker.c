@@ -34,19 +34,26 @@ __attribute__((constructor)) static void serve_if_worker(int argc, char **argv)
 	exit(EXIT_SUCCESS);
 }
 
-/* The worker gets nothing but its socket, and a process group that Ctrl-C does not reach. */
+/* The worker gets nothing but its socket, and a process group that Ctrl-C does not reach. A
+ * signal that the job gets just before the worker leaves its group stays blocked: stopped by
+ * Ctrl-Z, the worker would miss the SIGCONT. It ends when its socket closes. */
 static bool spawn(pid_t *pid, int socket)
 {
+	static const int job_signals[] = {
+		SIGTSTP, SIGTTIN, SIGTTOU, SIGINT, SIGQUIT, SIGHUP, SIGTERM
+	};
 	char name[] = WORKER_NAME, *arguments[] = { name, NULL };
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
-	sigset_t all, none;
+	sigset_t all, blocked;
 
 	sigfillset(&all);
-	sigemptyset(&none);
+	sigemptyset(&blocked);
+	for (size_t i = 0; i < G_N_ELEMENTS(job_signals); i++)
+		sigaddset(&blocked, job_signals[i]);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setsigmask(&attributes, &blocked);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF |
 	                                          POSIX_SPAWN_SETSIGMASK);
 	posix_spawn_file_actions_init(&files);
