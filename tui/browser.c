@@ -118,7 +118,8 @@ bool browser_check_terminal(GError **error)
 	return terminal_check(error);
 }
 
-bool browser_run(Control *control, const Filter *filter, FilterParser *parse, GError **error)
+static bool run(Control *control, const Filter *filter, FilterParser *parse,
+                const Comparison *comparison, GError **error)
 {
 	if (!terminal_check(error))
 		return false;
@@ -128,9 +129,20 @@ bool browser_run(Control *control, const Filter *filter, FilterParser *parse, GE
 	mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_BYTES);
 	mallopt(M_TRIM_THRESHOLD, 4 * KEPT_BLOCK_BYTES);
 	browser.screen = screen_init(model_init(control, filter), browser.terminal, parse);
+	browser.screen.model.comparison = comparison;
 	while (!browser.screen.done || browser.screen.editor)
 		step(&browser);
 	terminal_free(browser.terminal);
 	screen_clear(&browser.screen);
 	return true;
+}
+
+bool browser_run(Control *control, const Filter *filter, FilterParser *parse, GError **error)
+{
+	return run(control, filter, parse, NULL, error);
+}
+
+bool browser_compare(Control *control, const Comparison *comparison, GError **error)
+{
+	return run(control, &comparison->filter, NULL, comparison, error);
 }

@@ -1,7 +1,7 @@
 /* The full-screen browser, for a saved profile or a live recording. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/comparison.h"
 #include "record/control.h"
 
 /* Reads filter options from a line of text into a filter that owns its patterns and has none yet.
@@ -14,3 +14,6 @@ bool browser_check_terminal(GError **error);
 /* Returns when the user or `control` ends it, or the terminal goes away, with the terminal as it
  * was. In the background it leaves the terminal alone, and goes on serving `control`. */
 bool browser_run(Control *control, const Filter *filter, FilterParser *parse, GError **error);
+
+/* The same for a comparison, whose profile `control` gives. */
+bool browser_compare(Control *control, const Comparison *comparison, GError **error);

@@ -57,8 +57,9 @@ static char *list_hints(const Screen *screen, View *view, int width)
 	add_hints(text, view->type->hints, view->panes ? VIEW_HINTS_MAX : 0, room);
 	add_hints(text, live + 2, model->phase == PHASE_SAVED ? 0 : 2, room);
 	size_t first = view->type->shows_waits; /* which has no other metric */
-	if (view->type->label != prose_label)
-		add_hints(text, general + first, G_N_ELEMENTS(general) - first, room);
+	for (size_t i = first; view->type->label != prose_label && i < G_N_ELEMENTS(general); i++)
+		if (!model->comparison || request_suits_comparison(general[i].request))
+			add_hint(text, &general[i], room);
 	return g_string_free(g_string_append(text, last), FALSE);
 }
 

@@ -9,6 +9,8 @@ static Rows *help_rows(View *view)
 	for (uint32_t i = 0; i < warnings->len; i++)
 		prose_add(view, "Note: %s", (const char *)warnings->pdata[i]);
 	for (const Binding *key = bindings + 1; key < bindings + REQUEST_COUNT; key++) {
+		if (view->model->comparison && !request_suits_comparison((Request)(key - bindings)))
+			continue;
 		g_autofree char *names = g_strjoin(" ", key->name, key->other_names, NULL);
 		if (key->section && (key > bindings + 1 || warnings->len > 0))
 			prose_add(view, " ");
@@ -20,6 +22,12 @@ static Rows *help_rows(View *view)
 	prose_add(view,
 	          "The mouse selects, opens with a second click, sorts by a heading, and scrolls.");
 	prose_add(view, " ");
+	if (view->model->comparison) {
+		prose_add(view, "Costs are means over the runs. * marks a cause: the change starts in that "
+		                "function, and its callers only follow. v switches between total and self. "
+		                "p is corrected for the number of tests; the intervals are not.");
+		return prose_rows(view);
+	}
 	prose_add(view, "Self is the time spent in a function's own code. Total adds what it calls, "
 	                "and counts a sample once however deep it recurses. +/- is the sampling "
 	                "margin in points, at 95%% confidence.");

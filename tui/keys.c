@@ -68,6 +68,14 @@ Request key_request(Key key)
 	return REQUEST_NONE;
 }
 
+bool request_suits_comparison(Request request)
+{
+	if (request == REQUEST_FAR_LEFT || request == REQUEST_FAR_RIGHT ||
+	    request == REQUEST_NEXT_PANE || request == REQUEST_ANNOTATE)
+		return false;
+	return request < REQUEST_ZOOM || request >= REQUEST_REPAINT;
+}
+
 bool key_erases(Key key)
 {
 	return key.special ? key.code == KEY_BACKSPACE : key.code == '\b' || key.code == 0x7f;

@@ -65,6 +65,9 @@ extern const Binding bindings[REQUEST_COUNT];
 
 Request key_request(Key key);
 
+/* Whether it has a meaning where a comparison is shown. */
+bool request_suits_comparison(Request request);
+
 /* For typing text. */
 bool key_erases(Key key);
 

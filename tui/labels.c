@@ -4,6 +4,7 @@
 #include "tui/views.h"
 
 #define GAP "   "
+enum { NAME_ROOM = 26 };
 
 char *view_function_label(const View *view, const Row *row, int width)
 {
@@ -16,6 +17,26 @@ char *view_line_label(const View *view, const Row *row, int width)
 	g_autofree char *name = view_function_label(view, row, width - text_width(place) - 2);
 
 	return row->line ? g_strconcat(place, "  ", name, NULL) : g_steal_pointer(&name);
+}
+
+/* Indents from the shallowest row on screen; a row that is still too deep gives its depth. */
+char *view_tree_label(const View *view, const Row *row, int width)
+{
+	const List *list = &view->list;
+	uint32_t shallowest = row->depth, deepest = row->depth,
+	         room = (uint32_t)MAX(width - NAME_ROOM, 0);
+
+	for (uint32_t at = list->top; at < MIN(list->top + list->page, list_length(list)); at++) {
+		shallowest = MIN(shallowest, rows_at(list->rows, at)->depth);
+		deepest = MAX(deepest, rows_at(list->rows, at)->depth);
+	}
+	uint32_t indent = (row->depth - shallowest) * (2 * (deepest - shallowest) <= room ? 2 : 1);
+	GString *label = g_string_new(NULL);
+	g_string_printf(label, "%*s%s ", (int)MIN(indent, room), "", fold_mark(row->fold));
+	if (indent > room)
+		g_string_append_printf(label, "[%u] ", row->depth);
+	g_autofree char *name = view_function_label(view, row, width - text_width(label->str));
+	return g_string_free(g_string_append(label, name), FALSE);
 }
 
 char *view_column_label(const View *view, const Row *row, int width G_GNUC_UNUSED)

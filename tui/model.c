@@ -85,6 +85,18 @@ int64_t model_latest_ns(Model *model)
 	return totals_for(model, &filter_default)->recorded_until_ns;
 }
 
+static void summarise_comparison(Analysis *analysis, const Comparison *comparison)
+{
+	Summary *summary = analysis->summary;
+
+	analysis->cells.comparison = comparison;
+	g_free(summary->cost);
+	summary->cost = comparison_headline(comparison);
+	g_clear_pointer(&summary->emptiness, g_free);
+	g_ptr_array_unref(summary->warnings);
+	summary->warnings = g_ptr_array_ref(comparison->notes);
+}
+
 Analysis *analysis_new(Model *model, const Filter *filter)
 {
 	Analysis *analysis = g_new(Analysis, 1);
@@ -93,6 +105,8 @@ Analysis *analysis_new(Model *model, const Filter *filter)
 	*analysis =
 	    (Analysis){ ++model->serial, selection, summary_new(selection, model->phase != PHASE_SAVED),
 		            cell_context(selection, model->names, draw_unicode()) };
+	if (model->comparison)
+		summarise_comparison(analysis, model->comparison);
 	return analysis;
 }
 

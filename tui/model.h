@@ -24,6 +24,7 @@ typedef struct {
 	uint32_t generation;
 	Profile *profile;
 	Names *names;
+	const Comparison *comparison; /* unless NULL, the views are of this, and `profile` is its own */
 
 	/* Each is made when it is first needed. */
 	Totals *whole, *part; /* of all time, and of the last range */

@@ -8,6 +8,11 @@ static View *(*const tab_makers[TABS_MAX])(Model *model) = {
 	overview_view_new, flat_view_new,     tree_view_new,  flame_view_new,
 	heat_view_new,     timeline_view_new, waits_view_new, output_view_new,
 };
+static View *(*const comparison_tab_makers[TABS_MAX])(Model *model) = {
+	changes_view_new,
+	changed_tree_view_new,
+	findings_view_new,
+};
 
 Screen screen_init(Model model, Terminal *terminal, FilterParser *parse)
 {
@@ -36,8 +41,9 @@ void screen_fetch(Screen *screen)
 		return;
 	g_ptr_array_set_size(screen->opened, 0);
 	g_ptr_array_set_size(screen->tabs, 0);
-	for (size_t i = 0; i < G_N_ELEMENTS(tab_makers); i++) {
-		View *tab = tab_makers[i](&screen->model);
+	for (size_t i = 0; i < TABS_MAX; i++) {
+		View *(*make)(Model *) = (screen->model.comparison ? comparison_tab_makers : tab_makers)[i];
+		View *tab = make ? make(&screen->model) : NULL;
 		if (tab)
 			g_ptr_array_add(screen->tabs, tab);
 	}
@@ -119,7 +125,7 @@ static bool serve_row(Screen *screen, View *view, Request request)
 	if (request != REQUEST_OPEN && request != REQUEST_EDIT && request != REQUEST_ANNOTATE &&
 	    request != REQUEST_DETAILS)
 		return false;
-	if (!row)
+	if (!row || (model->comparison && !row_has_function(row)))
 		return true;
 	if (request == REQUEST_OPEN)
 		open_view(screen, view, view->type->open ? view->type->open(view) : row_open(model, row));
@@ -222,7 +228,9 @@ void screen_press(Screen *screen, Key key)
 	Request request = key.mouse.action ? point(screen, view, key.mouse) : interpret(view, key);
 	if (!request)
 		return;
-	if (!view_handle(view, request))
+	if (screen->model.comparison && !request_suits_comparison(request))
+		screen_say(screen, "That key is not for comparisons; filters go on the command line.");
+	else if (!view_handle(view, request))
 		serve(screen, view, request, key);
 	else if (view->closing)
 		go_back(screen);

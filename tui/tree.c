@@ -1,10 +1,9 @@
 /* The Tree view: calls from the top down or the bottom up, with the hot path open. */
-#include "analysis/text.h"
 #include "tui/search.h"
 #include "tui/views.h"
 #include "tui/zoom.h"
 
-enum { NAME_ROOM = 26, REVEALED_FUNCTIONS_MAX = 50 };
+enum { REVEALED_FUNCTIONS_MAX = 50 };
 
 typedef struct {
 	Zoom zoom;
@@ -61,26 +60,6 @@ static uint32_t hot_path_end(const Rows *rows, uint32_t first)
 static uint32_t tree_first_choice(const View *view)
 {
 	return hot_path_end(view->list.rows, 0);
-}
-
-/* Indents from the shallowest row on screen; a row that is still too deep gives its depth. */
-static char *tree_label(const View *view, const Row *row, int width)
-{
-	const List *list = &view->list;
-	uint32_t shallowest = row->depth, deepest = row->depth,
-	         room = (uint32_t)MAX(width - NAME_ROOM, 0);
-
-	for (uint32_t at = list->top; at < MIN(list->top + list->page, list_length(list)); at++) {
-		shallowest = MIN(shallowest, rows_at(list->rows, at)->depth);
-		deepest = MAX(deepest, rows_at(list->rows, at)->depth);
-	}
-	uint32_t indent = (row->depth - shallowest) * (2 * (deepest - shallowest) <= room ? 2 : 1);
-	GString *label = g_string_new(NULL);
-	g_string_printf(label, "%*s%s ", (int)MIN(indent, room), "", fold_mark(row->fold));
-	if (indent > room)
-		g_string_append_printf(label, "[%u] ", row->depth);
-	g_autofree char *name = view_function_label(view, row, width - text_width(label->str));
-	return g_string_free(g_string_append(label, name), FALSE);
 }
 
 static void follow_hot_path(View *view)
@@ -172,7 +151,7 @@ static const ViewType tree_type = {
 	           { REQUEST_RECURSION, "recursion" },
 	           { REQUEST_OPEN, "detail" } },
 	.rows = tree_rows,
-	.label = tree_label,
+	.label = view_tree_label,
 	.first_choice = tree_first_choice,
 	.handle = tree_handle,
 	.reveal = tree_reveal,

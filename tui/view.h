@@ -143,6 +143,9 @@ char *view_function_label(const View *view, const Row *row, int width);
 /* A `label` for rows of lines: the place and the function. */
 char *view_line_label(const View *view, const Row *row, int width);
 
+/* A `label` for rows of a tree of functions. */
+char *view_tree_label(const View *view, const Row *row, int width);
+
 /* A `label` that is the row's value in `label_column`. */
 char *view_column_label(const View *view, const Row *row, int width);
 

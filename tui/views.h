@@ -34,6 +34,25 @@ View *stall_view_new(Model *model, const Row *stall);
 View *stalls_pane_new(Model *model);
 View *top_stalls_pane_new(Model *model);
 
+/* Those of a comparison. In changes.c and changed_tree.c. */
+View *findings_view_new(Model *model);
+View *changes_view_new(Model *model);
+View *changed_tree_view_new(Model *model);
+
+/* The same tree, opened at a node. */
+View *changed_path_view_new(Model *model, uint32_t node);
+
+#define CHANGE_COLUMNS                                                                             \
+	{ COLUMN_BEFORE, 75 }, { COLUMN_AFTER, 95 }, { COLUMN_DIFFERENCE, 0 }, { COLUMN_CHANGE, 40 },  \
+	    { COLUMN_INTERVAL, 110 }, { COLUMN_P, 120 }, { COLUMN_VERDICT, 60 },                       \
+	{                                                                                              \
+		COLUMN_MODULE, 150                                                                         \
+	}
+
+/* A `label_style` and a `describe` for rows that have a change. */
+Style change_style(const Row *row);
+char *change_describe(const View *view);
+
 View *quality_view_new(Model *model);
 /* NULL unless there is a command whose output is kept. */
 View *output_view_new(Model *model);

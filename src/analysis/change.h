@@ -21,6 +21,35 @@ typedef struct {
 	Verdict verdict;
 } Change;
 
+/* The chance of raising anything in a comparison of runs that do not differ. */
+#define FALSE_ALARM_RATE 0.05
+
+/* Of one side's values so far. It starts as all zero. */
+typedef struct {
+	double count, mean, squares; /* the last is of the distances from the mean */
+} Moments;
+
+void moments_add(Moments *moments, double value);
+
+/* The means, without a test. */
+Change change_untested(const Moments sides[SIDE_COUNT]);
+
+/* With Welch's test, if each side has two values. The verdict is left to changes_judge(). A grain
+ * is the step in which a side's values come: runs that happen to agree exactly are no proof that
+ * there is no noise. */
+Change change_test(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT]);
+
+/* Adjusts the p-values of a family of tests by Holm's method, and gives the verdicts. `chief`, if
+ * it was tested, weighs as much as all of `others` (of Change *) together. */
+void changes_judge(Change *chief, GPtrArray *others);
+
+/* The least difference that a test at this level finds four times in five, given the sides' noise;
+ * and the runs a side with which it would find `difference` as often. */
+double power_least_difference(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT],
+                              double level);
+uint32_t power_runs_needed(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT],
+                           double level, double difference);
+
 static inline double change_difference(const Change *change)
 {
 	return change->means[AFTER] - change->means[BEFORE];
@@ -40,6 +69,9 @@ const char *verdict_name(Verdict verdict);
 
 /* "+30.1%", or "new". Free with g_free. */
 char *change_format_percent(const Change *change);
+
+/* "0.012" or "<0.001"; "" without a test. Free with g_free. */
+char *change_format_p(double p);
 
 /* "+25.0 to +35.2%", or "" if there is none. Free with g_free. */
 char *change_format_interval(const Change *change);

@@ -1,6 +1,7 @@
 #include "analysis/columns.h"
 
 #include "analysis/calls.h"
+#include "analysis/changed_rows.h"
 #include "analysis/text.h"
 #include "analysis/waits.h"
 
@@ -62,17 +63,23 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_ACTIVITY] = { NULL, "Call and object", CELL_TEXT },
 	[COLUMN_SITE] = { NULL, "Site", CELL_TEXT },
 	[COLUMN_HOLDER_NAME] = { NULL, "Mutex, and what its holder was doing", CELL_TEXT },
+	[COLUMN_BEFORE] = { NULL, "Before", CELL_CHANGE },
+	[COLUMN_AFTER] = { NULL, "After", CELL_CHANGE },
+	[COLUMN_DIFFERENCE] = { NULL, "Diff", CELL_CHANGE },
+	[COLUMN_CHANGE] = { NULL, "Change", CELL_CHANGE },
+	[COLUMN_INTERVAL] = { NULL, "95% interval", CELL_CHANGE },
+	[COLUMN_P] = { NULL, "p", CELL_CHANGE },
+	[COLUMN_VERDICT] = { NULL, "Verdict", CELL_TEXT },
 };
 
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode)
 {
-	return (CellContext){ selection,
-		                  selection->profile,
-		                  selection->total,
-		                  names,
-		                  unicode,
-		                  selection->filter.source_map,
-		                  NULL };
+	return (CellContext){ .selection = selection,
+		                  .profile = selection->profile,
+		                  .whole = selection->total,
+		                  .names = names,
+		                  .unicode = unicode,
+		                  .source_map = selection->filter.source_map };
 }
 
 static Cost whole_of(const CellContext *context, const Row *row)
@@ -122,7 +129,8 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column)
 	case COLUMN_BLOCKED:
 		return row->state_ns[column - COLUMN_RUNNING] / 1e9;
 	default:
-		g_return_val_if_reached(0);
+		g_return_val_if_fail(columns[column].type == CELL_CHANGE, 0);
+		return change_cell_number(row, column);
 	}
 }
 
@@ -329,6 +337,8 @@ char *cell_text(const CellContext *context, const Row *row, ColumnId column)
 		return site(context, row);
 	case COLUMN_HOLDER_NAME:
 		return holder_name(context, row);
+	case COLUMN_VERDICT:
+		return change_cell_format(context->comparison, row, column);
 	default: {
 		const char *text = recorded_text(context->profile, row, column);
 		return text ? text_printable(text) : NULL;
@@ -342,6 +352,8 @@ char *cell_format(const CellContext *context, const Row *row, ColumnId column)
 		char *text = cell_text(context, row, column);
 		return text ? text : g_strdup("");
 	}
+	if (columns[column].type == CELL_CHANGE)
+		return change_cell_format(context->comparison, row, column);
 	double number = cell_number(context, row, column);
 	if (columns[column].type == CELL_INTEGER)
 		return g_strdup_printf("%.0f", number);

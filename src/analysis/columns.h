@@ -1,6 +1,7 @@
 /* The columns of every view: their names, and how a row's value is found and shown. */
 #pragma once
 
+#include "analysis/comparison.h"
 #include "analysis/names.h"
 #include "analysis/rows.h"
 
@@ -60,10 +61,25 @@ typedef enum {
 	COLUMN_ACTIVITY,    /* "read on /etc/hosts", "running" */
 	COLUMN_SITE,        /* "lookup (cache.c:12)" */
 	COLUMN_HOLDER_NAME, /* a holder's site and activity; for its mutex, the name */
+	/* Likewise, and only in comparisons. */
+	COLUMN_BEFORE,
+	COLUMN_AFTER,
+	COLUMN_DIFFERENCE,
+	COLUMN_CHANGE,
+	COLUMN_INTERVAL,
+	COLUMN_P,
+	COLUMN_VERDICT,
 	COLUMN_COUNT,
 } ColumnId;
 
-typedef enum { CELL_TEXT, CELL_INTEGER, CELL_SECONDS, CELL_PERCENT, CELL_MARGIN } CellType;
+typedef enum {
+	CELL_TEXT,
+	CELL_INTEGER,
+	CELL_SECONDS,
+	CELL_PERCENT,
+	CELL_MARGIN,
+	CELL_CHANGE
+} CellType;
 
 typedef struct {
 	const char *name;    /* in CSV and JSON */
@@ -80,7 +96,8 @@ typedef struct {
 	const Names *names; /* needed by the columns for people */
 	bool unicode;
 	const SourceMap *source_map;
-	const GPtrArray *texts; /* of a listing, by a row's item; else NULL */
+	const GPtrArray *texts;       /* of a listing, by a row's item; else NULL */
+	const Comparison *comparison; /* NULL unless the rows are of one */
 } CellContext;
 
 /* Refers to the selection. `names` may be NULL if no column is for people. */

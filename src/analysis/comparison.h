@@ -2,20 +2,24 @@
  * method. Every cost here is a mean over one side's runs, in the unit of the basis. */
 #pragma once
 
-#include "analysis/change.h"
-#include "analysis/selection.h"
+#include "analysis/names.h"
+#include "analysis/runs.h"
 
-typedef enum {
-	BASIS_RUN,       /* nanoseconds a run */
-	BASIS_SHARE,     /* percent of a run's cost */
-	BASIS_OPERATION, /* nanoseconds an operation */
-} Basis;
+/* The change that a comparison is expected to see. */
+#define SMALL_CHANGE_PCT 5.0
+
+/* Too few samples on one side and none on the other can be chance, and count as both. */
+typedef enum { PRESENT_IN_BOTH, PRESENT_NEW, PRESENT_VANISHED } Presence;
 
 typedef struct {
 	Change self, total;
-	bool is_cause;  /* the change starts here; its callers and callees only follow */
-	double effect;  /* of a cause: the difference that it accounts for */
-	uint32_t where; /* of a cause: the function in which most of that is spent */
+	Presence presence;
+	bool is_own;     /* the user's, and not the system's */
+	int64_t samples; /* of its total, in all runs */
+	uint32_t node;   /* where its total differs most */
+	bool is_cause;   /* the change starts here; its callers and callees only follow */
+	double effect;   /* of a cause: the difference that it accounts for */
+	uint32_t where;  /* of a cause: the function in which most of that is spent */
 } FunctionChange;
 
 typedef struct {
@@ -38,15 +42,35 @@ typedef struct {
 	uint32_t tests;            /* how many the p-values are corrected for */
 
 	double visible_pct;   /* the least change that these runs would usually find; NaN if unknown */
-	uint32_t runs_needed; /* on each side, to find one of 5%; 0 if unknown */
+	uint32_t runs_needed; /* on each side, to find a small change; 0 if unknown */
 	GPtrArray *notes;     /* printable sentences */
 } Comparison;
 
+/* NULL if the runs cannot be compared, with an error that names the difference. Each side needs a
+ * run. Refers to the patterns of the runs' filter. */
+Comparison *comparison_new(const RunSet *set, GError **error);
 void comparison_free(Comparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_free)
+
+/* Whether there are runs enough for a verdict. */
+static inline bool comparison_is_tested(const Comparison *comparison)
+{
+	return comparison->runs[BEFORE] > 1 && comparison->runs[AFTER] > 1;
+}
+
+/* Whether a significant change makes the whole program slower by more than this. */
+bool comparison_regresses(const Comparison *comparison, double percent);
+
+/* The rest is in comparison_words.c. */
 
 /* "1.25 s" or "12.5%". `with_sign` is for a difference. Free with g_free. */
 char *comparison_format_cost(const Comparison *comparison, double cost, bool with_sign);
 
 /* One printable line on the whole program, which ends in the verdict. Free with g_free. */
 char *comparison_headline(const Comparison *comparison);
+
+/* "1.00 s -> 1.30 s, +30.0% (+25.0 to +35.2%, p 0.002): slower". Free with g_free. */
+char *comparison_describe_change(const Comparison *comparison, const Change *change);
+
+/* The sentences of a report, up to its tables: printable, and without the notes. */
+GPtrArray *comparison_findings(const Comparison *comparison, const Names *names);

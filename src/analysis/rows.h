@@ -1,6 +1,7 @@
 /* The rows of every view, for reports and the browser alike. A row holds ids, not names. */
 #pragma once
 
+#include "analysis/change.h"
 #include "analysis/selection.h"
 
 typedef enum { FOLD_NONE, FOLD_CLOSED, FOLD_OPEN } Fold;
@@ -35,7 +36,8 @@ typedef struct {
 	union {
 		uint32_t caller; /* callers, at depth 1 */
 		double state_ns[STATE_COUNT];
-		struct { /* stalls, wait sites and holders */
+		const Change *change; /* comparisons */
+		struct {              /* stalls, wait sites and holders */
 			int64_t start_ns;
 			uint32_t stack;
 			uint32_t mutex; /* the wait that a holder holds */

@@ -44,7 +44,10 @@ void text_append_time(GString *text, double ns)
 	const char *unit = "s";
 	double value = ns / 1e9;
 
-	if (ns > 0 && ns < 999.5e6) {
+	if (ns > 0 && ns < 999.5) {
+		unit = "ns";
+		value = ns;
+	} else if (ns > 0 && ns < 999.5e6) {
 		unit = ns < 999.5e3 ? "us" : "ms";
 		value = ns < 999.5e3 ? ns / 1e3 : ns / 1e6;
 	}

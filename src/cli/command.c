@@ -75,6 +75,19 @@ bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **
 	return cli_reject(error, "%s: '%s' is not a time such as 500ms, 2s, 1.5m or 1h", option, text);
 }
 
+bool cli_parse_percent(const char *option, const char *text, double most, double *percent,
+                       GError **error)
+{
+	char *end = NULL;
+
+	*percent = g_ascii_strtod(text, &end);
+	if (end != text && (!*end || strcmp(end, "%") == 0) && *percent >= 0 && *percent <= most)
+		return true;
+	if (isinf(most))
+		return cli_reject(error, "%s: '%s' is not a percentage such as 5", option, text);
+	return cli_reject(error, "%s: '%s' is not a percentage from 0 to %g", option, text, most);
+}
+
 bool cli_parse_pid(const char *text, pid_t *pid, GError **error)
 {
 	g_autofree char *digits = g_strstrip(g_strdup(text));

@@ -20,6 +20,7 @@ int command_record(int argc, char **argv);
 int command_view(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_export(int argc, char **argv);
+int command_compare(int argc, char **argv);
 int command_dump(int argc, char **argv);
 int command_ctl(int argc, char **argv);
 
@@ -37,4 +38,8 @@ bool cli_parse_options(GOptionContext *context, char ***words, GError **error);
 
 /* `500ms`, `2s`, `1.5m`, `1h`, `250us`, or a bare number of seconds. Errors name `option`. */
 bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **error);
+
+/* `5` or `5%`, from 0 to `most`, which may be infinite. */
+bool cli_parse_percent(const char *option, const char *text, double most, double *percent,
+                       GError **error);
 bool cli_parse_pid(const char *text, pid_t *pid, GError **error);

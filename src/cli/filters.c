@@ -43,13 +43,9 @@ static gboolean parse_min_count(const char *option, const char *text, void *data
 static gboolean parse_min_percent(const char *option, const char *text, void *data, GError **error)
 {
 	ReadOptions *options = data;
-	char *end = NULL;
-	double percent = options->filter.min_percent = g_ascii_strtod(text, &end);
 
 	options->threshold_given = true;
-	if (end != text && (!*end || strcmp(end, "%") == 0) && percent >= 0 && percent <= 100)
-		return true;
-	return cli_reject(error, "%s: '%s' is not a percentage from 0 to 100", option, text);
+	return cli_parse_percent(option, text, 100, &options->filter.min_percent, error);
 }
 
 bool source_map_option_parse(SourceMap **map, const char *rule, GError **error)
@@ -104,11 +100,16 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
 	                  cli_reject(error, "--to must be later than --from"));
 }
 
-bool read_options_parse(ReadOptions *options, const char *summary, const GOptionEntry *entries,
-                        char **argv, GError **error)
+char **read_options_parse_words(ReadOptions *options, const Usage *usage,
+                                const GOptionEntry *entries, char **argv, GError **error)
 {
-	g_autofree char *usage = g_strdup_printf("cgattach %s", argv[0]);
-	g_autoptr(GOptionContext) context = g_option_context_new("[FILE]");
+	g_autofree char *name = g_strdup_printf("cgattach %s", argv[0]);
+	g_autofree char *description = g_strconcat(
+	    usage->description,
+	    " T is a time such as 500ms, 2s or 1.5m.\n"
+	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.",
+	    NULL);
+	g_autoptr(GOptionContext) context = g_option_context_new(usage->operands);
 	GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, options, NULL);
 	g_auto(GStrv) words = g_strdupv(argv);
 	static const GOptionEntry source_entries[] = {
@@ -117,25 +118,30 @@ bool read_options_parse(ReadOptions *options, const char *summary, const GOption
 		G_OPTION_ENTRY_NULL,
 	};
 
-	g_set_prgname(usage);
-	g_option_context_set_summary(context, summary);
-	g_option_context_set_description(
-	    context,
-	    "FILE defaults to " DEFAULT_PROFILE ". T is a time such as 500ms, 2s or 1.5m.\n"
-	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.");
+	g_set_prgname(name);
+	g_option_context_set_summary(context, usage->summary);
+	g_option_context_set_description(context, description);
 	g_option_context_set_main_group(context, group);
 	if (entries)
 		g_option_group_add_entries(group, entries);
 	g_option_group_add_entries(group, source_entries);
 	if (!parse_with_filters(context, &options->filter, &words, error))
-		return false;
+		return NULL;
+	options->filter.source_map = options->source_map;
+	return g_strdupv(words + 1 + (g_strcmp0(words[1], "--") == 0));
+}
 
-	char **files = words + 1 + (g_strcmp0(words[1], "--") == 0);
+bool read_options_parse(ReadOptions *options, const char *summary, const GOptionEntry *entries,
+                        char **argv, GError **error)
+{
+	Usage usage = { "[FILE]", summary, "FILE defaults to " DEFAULT_PROFILE "." };
+	g_auto(GStrv) files = read_options_parse_words(options, &usage, entries, argv, error);
+
+	if (!files)
+		return false;
 	if (files[0] && files[1])
 		return cli_reject(error, "%s reads one profile, but '%s' follows '%s'", argv[0], files[1],
 		                  files[0]);
-
-	options->filter.source_map = options->source_map;
 	options->path = g_strdup(files[0] ? files[0] : DEFAULT_PROFILE);
 	return true;
 }

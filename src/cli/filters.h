@@ -1,4 +1,4 @@
-/* The command line that view, report and export share: a FILE and the filter options. */
+/* The command line that view, report, export and compare share: a FILE and the filter options. */
 #pragma once
 
 #include "analysis/filter.h"
@@ -13,6 +13,16 @@ typedef struct {
 /* Parses `argv` with the command's own `entries`, which may be NULL. --help prints and exits. */
 bool read_options_parse(ReadOptions *options, const char *summary, const GOptionEntry *entries,
                         char **argv, GError **error);
+
+typedef struct {
+	const char *operands; /* as --help shows them */
+	const char *summary, *description;
+} Usage;
+
+/* The same for a command that takes its files itself: returns the words that are no options, or
+ * NULL. Callbacks among `entries` are given `options`. */
+char **read_options_parse_words(ReadOptions *options, const Usage *usage,
+                                const GOptionEntry *entries, char **argv, GError **error);
 
 /* A FilterParser for the browser. The metric stays as it is unless `text` gives one. */
 bool filter_parse_text(const char *text, Filter *filter, GError **error);

@@ -7,8 +7,8 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "view", command_view }, { "report", command_report }, { "export", command_export },
-	{ "dump", command_dump }, { "ctl", command_ctl },
+	{ "view", command_view },       { "report", command_report }, { "export", command_export },
+	{ "compare", command_compare }, { "dump", command_dump },     { "ctl", command_ctl },
 };
 
 int main(int argc, char **argv)

@@ -85,10 +85,12 @@ static int run_attach(RecordArguments *arguments)
 		browse = false;
 	}
 	if (!browse) {
-		announce(&arguments->record);
+		if (!arguments->quiet)
+			announce(&arguments->record);
 		supervisor_run(&supervisor);
 	}
-	return recording_finish(recording, &error) && present(&supervisor, false, &error)
+	return recording_finish(recording, &error) &&
+	               (arguments->quiet || present(&supervisor, false, &error))
 	           ? 0
 	           : cli_fail(error);
 }
@@ -114,7 +116,8 @@ static int follow_command(Supervisor *supervisor, const RecordArguments *argumen
 	int status = supervisor_wait_for_command(supervisor);
 	if (!saved)
 		return EXIT_OWN_FAILURE;
-	return present(supervisor, may_browse(arguments), &error) ? status : cli_fail(error);
+	return arguments->quiet || present(supervisor, may_browse(arguments), &error) ? status
+	                                                                              : cli_fail(error);
 }
 
 static int follow_command_live(Supervisor *supervisor, const RecordArguments *arguments)

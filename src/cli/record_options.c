@@ -25,6 +25,7 @@ static const char summary[] =
     "  view [FILE]                       browse a saved profile\n"
     "  report [FILE]                     print one as text, CSV or JSON\n"
     "  export [FILE]                     convert one for other tools\n"
+    "  compare BEFORE... --vs AFTER...   tell whether a change is real, and where it is\n"
     "  dump -p PID                       print every thread's stack, once\n"
     "  ctl PID pause|resume|status       control a recording";
 
@@ -32,7 +33,7 @@ static const char summary[] =
 typedef struct {
 	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind;
 	char **source_maps;
-	gboolean no_tui, live, children, paused, stop_all, version;
+	gboolean no_tui, quiet, live, children, paused, stop_all, version;
 } Typed;
 
 static void typed_clear(Typed *typed)
@@ -60,6 +61,7 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		{ "delay", 'D', 0, text, &typed->delay, "Begin recording after T", "T" },
 		{ "output", 'o', 0, text, &arguments->output, "The profile (" DEFAULT_PROFILE ")", "FILE" },
 		{ "no-tui", 0, 0, flag, &typed->no_tui, "Print a summary instead of browsing", NULL },
+		{ "quiet", 'q', 0, flag, &typed->quiet, "Neither browse nor print a summary", NULL },
 		{ "live", 0, 0, flag, &typed->live, "Browse while the command runs, with its output",
 		  NULL },
 		{ "children", 0, 0, flag, &typed->children, "Follow child processes too", NULL },
@@ -173,8 +175,9 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 	arguments->version = typed.version;
 	if (typed.version)
 		return true;
-	if (typed.live && typed.no_tui)
-		return cli_reject(error, "--live opens the browser and --no-tui forbids it; give only one");
+	if (typed.live && (typed.no_tui || typed.quiet))
+		return cli_reject(error, "--live opens the browser and %s forbids it; give only one",
+		                  typed.quiet ? "--quiet" : "--no-tui");
 	if (g_strcmp0(arguments->output, "-") == 0)
 		return cli_reject(error, "-o: a profile is a database, and cannot go to standard output");
 	if (typed.unwind && strcmp(typed.unwind, "live") != 0 && strcmp(typed.unwind, "snapshot") != 0)
@@ -186,7 +189,8 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 		if (!source_map_option_parse(&record->source_map, *rule, error))
 			return false;
 
-	arguments->no_tui = typed.no_tui;
+	arguments->no_tui = typed.no_tui || typed.quiet;
+	arguments->quiet = typed.quiet;
 	arguments->live = typed.live;
 	set_output(record, arguments->output ? arguments->output : DEFAULT_PROFILE);
 	record->children = typed.children;

@@ -8,7 +8,7 @@ typedef struct {
 	char *output;
 	char **debug_directories;
 	char **command; /* points into argv; NULL for an attach */
-	bool no_tui, live;
+	bool no_tui, live, quiet;
 	bool version;
 } RecordArguments;
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/command.h"
 
@@ -14,14 +15,31 @@ static bool same_file(const char *left, const char *right)
 	       a.st_ino == b.st_ino;
 }
 
+static bool is_standard(const char *path)
+{
+	return !path || strcmp(path, "-") == 0;
+}
+
+bool stream_check(const char *path, const char *profile_path, GError **error)
+{
+	if (is_standard(path))
+		return true;
+	g_autofree char *directory = g_path_get_dirname(path);
+
+	if (same_file(path, profile_path))
+		return cli_reject(error, "cannot write %s: it is the profile being read", path);
+	if (g_file_test(path, G_FILE_TEST_IS_DIR))
+		return cli_reject(error, "cannot write %s: %s", path, g_strerror(EISDIR));
+	return access(path, W_OK) == 0 || (errno == ENOENT && access(directory, W_OK) == 0) ||
+	       cli_reject(error, "cannot write %s: %s", path, g_strerror(errno));
+}
+
 FILE *stream_open(const char *path, const char *profile_path, GError **error)
 {
-	if (!path || strcmp(path, "-") == 0)
+	if (is_standard(path))
 		return stdout;
-	if (same_file(path, profile_path)) {
-		cli_reject(error, "cannot write %s: it is the profile being read", path);
+	if (!stream_check(path, profile_path, error))
 		return NULL;
-	}
 	FILE *stream = fopen(path, "we");
 	if (!stream)
 		cli_reject(error, "cannot write %s: %s", path, g_strerror(errno));

@@ -5,6 +5,9 @@
 
 #include "analysis/summary.h"
 
+/* Whether stream_open() is likely to work. Changes nothing. */
+bool stream_check(const char *path, const char *profile_path, GError **error);
+
 /* `path` is NULL or "-" for standard output. Refuses to overwrite the profile that was read. */
 FILE *stream_open(const char *path, const char *profile_path, GError **error);
 

@@ -42,7 +42,7 @@ static void saved_unlock(Control *control G_GNUC_UNUSED)
 	/* Nothing else uses a saved profile. */
 }
 
-int view_profile(const Profile *profile, const Filter *filter)
+static int browse(const Profile *profile, const Filter *filter, const Comparison *comparison)
 {
 	Saved saved = { .control = { .wake_fd = signals_catch(),
 		                         .service = saved_service,
@@ -52,9 +52,20 @@ int view_profile(const Profile *profile, const Filter *filter)
 		                         .unlock = saved_unlock },
 		            .profile = profile };
 	g_autoptr(GError) error = NULL;
+	bool shown = comparison ? browser_compare(&saved.control, comparison, &error)
+	                        : browser_run(&saved.control, filter, filter_parse_text, &error);
 
-	return browser_run(&saved.control, filter, filter_parse_text, &error) ? saved.status
-	                                                                      : cli_fail(error);
+	return shown ? saved.status : cli_fail(error);
+}
+
+int view_profile(const Profile *profile, const Filter *filter)
+{
+	return browse(profile, filter, NULL);
+}
+
+int view_comparison(const Comparison *comparison)
+{
+	return browse(comparison->profile, &comparison->filter, comparison);
 }
 
 int command_view(int argc G_GNUC_UNUSED, char **argv)

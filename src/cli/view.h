@@ -1,8 +1,9 @@
-/* Browsing a profile that is complete. */
+/* Browsing a profile that is complete, or a comparison. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/comparison.h"
 
 /* Pass &filter_default for no filter. Returns the exit status: 0 when the user leaves, 128+N when
  * signal N ends it, or EXIT_OWN_FAILURE, having said why. */
 int view_profile(const Profile *profile, const Filter *filter);
+int view_comparison(const Comparison *comparison);

@@ -3,10 +3,8 @@
 
 #include <stdio.h>
 
-#include "analysis/columns.h"
 #include "analysis/summary.h"
-
-enum { VIEW_COLUMNS_MAX = 20 };
+#include "output/table.h"
 
 typedef struct Report Report;
 

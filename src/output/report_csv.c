@@ -1,21 +1,4 @@
-#include <string.h>
-
 #include "output/report.h"
-
-static void write_text(FILE *out, const char *text)
-{
-	/* A spreadsheet would run such a cell as a formula. */
-	bool formula = *text && strchr("=+-@", *text);
-	bool quoted = strpbrk(text, ",\"");
-
-	fprintf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
-	for (; *text; text++) {
-		if (*text == '"')
-			fputc('"', out);
-		fputc(*text, out);
-	}
-	fputs(quoted ? "\"" : "", out);
-}
 
 static void write_cell(FILE *out, const CellContext *context, const Row *row, ColumnId column)
 {
@@ -25,7 +8,7 @@ static void write_cell(FILE *out, const CellContext *context, const Row *row, Co
 
 	if (columns[column].type == CELL_TEXT) {
 		g_autofree char *text = cell_format(context, row, column);
-		write_text(out, text);
+		csv_write_text(out, text);
 	} else {
 		fprintf(out, "%.*f", decimals[columns[column].type], cell_number(context, row, column));
 	}

@@ -1,15 +1,6 @@
-#include <jansson.h>
 #include <math.h>
 
-#include "analysis/text.h"
 #include "output/report.h"
-
-static json_t *printable(const char *text)
-{
-	g_autofree char *shown = text_printable(text);
-
-	return json_string(shown);
-}
 
 static json_t *seconds(double ns)
 {
@@ -71,9 +62,9 @@ static json_t *summary_json(const Report *report)
 		{ "started_unix_s", json_real((double)counters->started_us / 1e6) },
 		{ "offset_s", seconds((double)counters->offset_ns) },
 		{ "finished", json_boolean(counters->finished) },
-		{ "command", printable(profile->command) },
-		{ "mode", printable(profile->mode) },
-		{ "ending", printable(profile->ending) },
+		{ "command", json_printable(profile->command) },
+		{ "mode", json_printable(profile->mode) },
+		{ "ending", json_printable(profile->ending) },
 		{ "view", json_string(report->view->name) },
 		{ "filters", json_string(filters) },
 		{ "notes", warnings_json(summary) },
@@ -97,19 +88,13 @@ static json_t *cell_json(const CellContext *context, const Row *row, ColumnId co
 	return columns[column].type == CELL_SECONDS ? json_real(number) : rounded(number);
 }
 
-static void write_and_free(FILE *out, json_t *value)
-{
-	json_dumpf(value, out, JSON_REAL_PRECISION(15));
-	json_decref(value);
-}
-
 /* Row by row, so that a large tree is never in memory twice. */
 void report_write_json(FILE *out, const Report *report)
 {
 	CellContext context = report_cell_context(report, NULL, false);
 
 	fputs("{\"summary\": ", out);
-	write_and_free(out, summary_json(report));
+	json_write_and_free(out, summary_json(report));
 	fputs(",\n \"rows\": [", out);
 	for (uint32_t at = 0; at < report->rows->array->len; at++) {
 		json_t *row = json_object();
@@ -117,7 +102,7 @@ void report_write_json(FILE *out, const Report *report)
 			json_object_set_new_nocheck(row, columns[*id].name,
 			                            cell_json(&context, rows_at(report->rows, at), *id));
 		fputs(at ? ",\n  " : "\n  ", out);
-		write_and_free(out, row);
+		json_write_and_free(out, row);
 	}
 	fputs("]}\n", out);
 }

@@ -2,8 +2,7 @@
 
 #include "analysis/text.h"
 
-/* One long name should not push every row to the right; it overflows its column instead. */
-enum { COLUMN_WIDTH_MAX = 32, COMMAND_CHARACTERS_MAX = 200 };
+enum { COMMAND_CHARACTERS_MAX = 200 };
 
 void report_write_text_summary(FILE *out, const Report *report)
 {
@@ -21,52 +20,14 @@ void report_write_text_summary(FILE *out, const Report *report)
 		fprintf(out, "Note: %s\n", (const char *)summary->warnings->pdata[i]);
 }
 
-static char *format_cell(const CellContext *context, const Row *row, ColumnId column)
-{
-	if (!row)
-		return g_strdup(columns[column].heading);
-	/* In a listing, the few lines with cost should stand out. */
-	if (context->texts && columns[column].type != CELL_TEXT &&
-	    cell_number(context, row, column) == 0)
-		return g_strdup("");
-	return cell_format(context, row, column);
-}
-
-/* The headings, for a NULL row. */
-static void write_row(FILE *out, const CellContext *context, const Row *row, const ColumnId *ids,
-                      const int *widths)
-{
-	g_autoptr(GString) line = g_string_new(NULL);
-
-	for (size_t i = 0; ids[i]; i++) {
-		g_autofree char *cell = format_cell(context, row, ids[i]);
-		int padding = MAX(widths[i] - text_width(cell), 0);
-		int before = columns[ids[i]].type == CELL_TEXT ? 0 : padding;
-		g_string_append_printf(line, "%*s%s%*s  ", before, "", cell, padding - before, "");
-	}
-	fprintf(out, "%s\n", g_strchomp(line->str));
-}
-
 void report_write_text_table(FILE *out, const Report *report, uint32_t limit)
 {
-	const ColumnId *ids = report->view->text_columns;
-	uint32_t count = MIN(report->rows->array->len, limit);
 	bool unicode = g_get_charset(NULL);
 	g_autoptr(Names) names = names_new(unicode);
 	CellContext context = report_cell_context(report, names, unicode);
-	int widths[VIEW_COLUMNS_MAX] = { 0 };
 
 	names_update(names, context.profile);
-	for (size_t i = 0; ids[i] && ids[i + 1]; i++) {
-		widths[i] = text_width(columns[ids[i]].heading);
-		for (uint32_t at = 0; at < count; at++) {
-			g_autofree char *cell = cell_format(&context, rows_at(report->rows, at), ids[i]);
-			widths[i] = CLAMP(text_width(cell), widths[i], COLUMN_WIDTH_MAX);
-		}
-	}
-	write_row(out, &context, NULL, ids, widths);
-	for (uint32_t at = 0; at < count; at++)
-		write_row(out, &context, rows_at(report->rows, at), ids, widths);
+	table_write(out, &context, report->rows, report->view->text_columns, limit);
 }
 
 void report_write_text(FILE *out, const Report *report)

@@ -1,0 +1,191 @@
+#include "cli/compare_options.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "cli/command.h"
+
+enum { DEFAULT_RUNS = 10, RUNS_MAX = 100000 };
+
+static const Usage usage = {
+	"BEFORE... --vs AFTER... | --cmd A --cmd B",
+	"Tell whether a change made a program slower or faster, and in which function.\n"
+	"\n"
+	"  cgattach compare --runs 10 --cmd ./old --cmd ./new      record both in turn, then compare\n"
+	"  cgattach compare old/*.cgp --vs new/*.cgp               compare saved runs\n"
+	"  cgattach compare a*.cgp --vs b*.cgp --ops 52000,48500   per request that a server handled\n"
+	"  cgattach compare --cmd ./old --cmd ./new --fail-above 5     a gate for CI",
+	"A verdict needs two runs a side."
+};
+
+static gboolean take_vs(const char *option, const char *text G_GNUC_UNUSED, void *data,
+                        GError **error)
+{
+	CompareOptions *options = data;
+	bool first = options->side == BEFORE;
+
+	options->side = AFTER;
+	return first || cli_reject(error, "%s is given twice; a comparison has two sides", option);
+}
+
+static gboolean take_file(const char *option G_GNUC_UNUSED, const char *text, void *data,
+                          GError **error G_GNUC_UNUSED)
+{
+	CompareOptions *options = data;
+
+	g_ptr_array_add(options->files[options->side], g_strdup(text));
+	return true;
+}
+
+static gboolean take_operations(const char *option, const char *text, void *data, GError **error)
+{
+	CompareOptions *options = data;
+	g_auto(GStrv) words = g_strsplit_set(text, ", \t\r\n", -1);
+
+	options->basis = BASIS_OPERATION;
+	for (char **word = words; *word; word++) {
+		char *end = NULL;
+		double count = g_ascii_strtod(*word, &end);
+
+		if (!**word)
+			continue;
+		if (*end || !(count >= 1e-9 && count <= 1e30) ||
+		    (**word == '0' && g_ascii_isdigit((*word)[1])))
+			return cli_reject(error,
+			                  "%s: '%s' is not a count above 0; commas go between counts, as in "
+			                  "52000,48500",
+			                  option, *word);
+		g_array_append_val(options->operations, count);
+	}
+	return true;
+}
+
+static gboolean take_gate(const char *option, const char *text, void *data, GError **error)
+{
+	return cli_parse_percent(option, text, INFINITY, &((CompareOptions *)data)->fail_above_pct,
+	                         error);
+}
+
+static gboolean take_count(const char *option, const char *text, void *data, GError **error)
+{
+	Series *series = &((CompareOptions *)data)->series;
+	bool is_runs = strcmp(option, "--runs") == 0;
+	guint64 count = 0;
+
+	if (!g_ascii_string_to_unsigned(text, 10, is_runs, RUNS_MAX, &count, NULL))
+		return cli_reject(error, "%s: '%s' is not a number from %d to %d", option, text, is_runs,
+		                  RUNS_MAX);
+	*(is_runs ? &series->runs : &series->warmups) = (uint32_t)count;
+	return true;
+}
+
+static bool check_commands(CompareOptions *options, GError **error)
+{
+	Series *series = &options->series;
+
+	if (options->files[BEFORE]->len + options->files[AFTER]->len > 0)
+		return cli_reject(error,
+		                  "give either profiles or --cmd, not both; a command with arguments needs "
+		                  "quotes: --cmd './app --fast'");
+	if (g_strv_length(series->commands) != SIDE_COUNT)
+		return cli_reject(error, "give --cmd twice: the command before the change, and after it");
+	for (Side side = 0; side < SIDE_COUNT; side++)
+		if (!series->commands[side][strspn(series->commands[side], " \t\n")])
+			return cli_reject(error, "--cmd: the %s command is empty", side ? "second" : "first");
+	series->runs = series->runs ? series->runs : DEFAULT_RUNS;
+	return true;
+}
+
+static bool check_files(CompareOptions *options, GError **error)
+{
+	const Series *series = &options->series;
+	GPtrArray *before = options->files[BEFORE], *after = options->files[AFTER];
+
+	if (series->runs || series->warmups || series->keep || series->rate)
+		return cli_reject(error, "--runs, --warmup, --keep and --rate go with --cmd A --cmd B");
+	if (options->side == BEFORE && before->len == SIDE_COUNT)
+		g_ptr_array_add(after, g_ptr_array_steal_index(before, 1));
+	if (before->len > 0 && after->len > 0)
+		return true;
+	if (options->side == AFTER)
+		return cli_reject(error, "there is no profile %s --vs", after->len ? "before" : "after");
+	return cli_reject(error, "compare needs BEFORE... --vs AFTER..., or --cmd A --cmd B; --help "
+	                         "has examples");
+}
+
+static bool check_basis(CompareOptions *options, bool share, GError **error)
+{
+	uint32_t given = options->operations->len;
+	uint32_t files = options->files[BEFORE]->len + options->files[AFTER]->len;
+
+	if (share && options->basis == BASIS_OPERATION)
+		return cli_reject(error, "give either --share or --ops, not both");
+	if (share)
+		options->basis = BASIS_SHARE;
+	if (options->basis != BASIS_OPERATION || given == SIDE_COUNT || (files && given == files))
+		return true;
+	if (files > SIDE_COUNT)
+		return cli_reject(error,
+		                  "--ops needs a count for each side, or for each of the %u "
+		                  "profiles, but has %u",
+		                  files, given);
+	return cli_reject(error, "--ops needs a count for each side, but has %u", given);
+}
+
+bool compare_options_parse(CompareOptions *options, const char *formats, char **argv,
+                           GError **error)
+{
+	const GOptionArg text = G_OPTION_ARG_FILENAME, call = G_OPTION_ARG_CALLBACK;
+	Series *series = &options->series;
+	gboolean share = FALSE, no_tui = FALSE;
+	const GOptionEntry entries[] = {
+		{ "vs", 0, G_OPTION_FLAG_NO_ARG, call, take_vs, "The runs after the change follow", NULL },
+		{ "cmd", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &series->commands,
+		  "A shell command to record; give two", "COMMAND" },
+		{ "runs", 0, 0, call, take_count, "Record each command N times (10)", "N" },
+		{ "warmup", 0, 0, call, take_count, "First run each N times, uncounted", "N" },
+		{ "rate", 'F', 0, text, &series->rate, "Samples per second per thread (500)", "HZ" },
+		{ "keep", 0, 0, text, &series->keep, "Keep the profiles in DIR", "DIR" },
+		{ "share", 0, 0, G_OPTION_ARG_NONE, &share, "Compare shares of each run's cost", NULL },
+		{ "ops", 0, 0, call, take_operations, "Divide by a count for each side, or each file",
+		  "N,N..." },
+		{ "fail-above", 0, 0, call, take_gate, "Exit with 1 if slower by over PCT percent", "PCT" },
+		{ "format", 0, 0, text, &options->format, formats, "FORMAT" },
+		{ "output", 'o', 0, text, &options->output, "Write to OUT, not to standard output", "OUT" },
+		{ "no-tui", 0, 0, G_OPTION_ARG_NONE, &no_tui, "Print the text instead of browsing", NULL },
+		{ G_OPTION_REMAINING, 0, G_OPTION_FLAG_FILENAME, call, take_file, NULL, NULL },
+		G_OPTION_ENTRY_NULL,
+	};
+
+	*options = (CompareOptions){ .files = { g_ptr_array_new_with_free_func(g_free),
+		                                    g_ptr_array_new_with_free_func(g_free) },
+		                         .operations = g_array_new(FALSE, FALSE, sizeof(double)),
+		                         .fail_above_pct = NAN };
+	g_auto(GStrv) rest = read_options_parse_words(&options->read, &usage, entries, argv, error);
+	options->no_tui = no_tui;
+	return rest && (series->commands ? check_commands : check_files)(options, error) &&
+	       check_basis(options, share, error);
+}
+
+void compare_options_clear(CompareOptions *options)
+{
+	read_options_clear(&options->read);
+	g_ptr_array_unref(options->files[BEFORE]);
+	g_ptr_array_unref(options->files[AFTER]);
+	g_array_unref(options->operations);
+	g_strfreev(options->series.commands);
+	g_free(options->series.rate);
+	g_free(options->series.keep);
+	g_free(options->format);
+	g_free(options->output);
+}
+
+double compare_options_operations(const CompareOptions *options, Side side, uint32_t run)
+{
+	uint32_t of_file = run + (side == AFTER ? options->files[BEFORE]->len : 0);
+
+	if (options->basis != BASIS_OPERATION)
+		return 1;
+	return g_array_index(options->operations, double,
+	                     options->operations->len == SIDE_COUNT ? side : of_file);
+}

@@ -1,0 +1,129 @@
+#include "cli/series.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/trial.h"
+
+enum { BAR_WIDTH = 24 };
+
+static const char *const side_names[SIDE_COUNT] = { "before", "after" };
+
+typedef struct {
+	const Series *series;
+	char *directory;
+	uint32_t done, count; /* of runs, both sides' and the warm-ups */
+	int64_t started_us;
+	bool shows_progress;
+} Progress;
+
+static void show_progress(const Progress *progress)
+{
+	g_autoptr(GString) line = g_string_new("\r[");
+	uint32_t round = progress->done / SIDE_COUNT, warmups = progress->series->warmups;
+
+	for (uint32_t i = 0; i < BAR_WIDTH; i++)
+		g_string_append_c(line, i < BAR_WIDTH * progress->done / progress->count ? '#' : '-');
+	g_string_append_printf(line, "] %s, %s %u of %u", side_names[progress->done % SIDE_COUNT],
+	                       round < warmups ? "warm-up" : "run",
+	                       1 + round - (round < warmups ? 0 : warmups),
+	                       round < warmups ? warmups : progress->series->runs);
+	if (progress->done >= SIDE_COUNT) {
+		int64_t each_us = (g_get_monotonic_time() - progress->started_us) / progress->done;
+		g_string_append_printf(line, ", about %" G_GINT64_FORMAT " s left",
+		                       1 + each_us * (progress->count - progress->done) / G_USEC_PER_SEC);
+	}
+	if (progress->shows_progress)
+		fprintf(stderr, "%s\033[K", line->str);
+}
+
+static void erase_progress(const Progress *progress)
+{
+	if (progress->shows_progress)
+		fputs("\r\033[K", stderr);
+}
+
+/* Older profiles beside the new ones would pass for more runs. */
+static bool is_unused(const char *directory, GError **error)
+{
+	g_autoptr(GDir) entries = g_dir_open(directory, 0, error);
+
+	for (const char *name; entries && (name = g_dir_read_name(entries));)
+		if (g_pattern_match_simple("before-*.cgp", name) ||
+		    g_pattern_match_simple("after-*.cgp", name))
+			return cli_reject(error, "--keep: %s already has %s; choose another directory",
+			                  directory, name);
+	return entries;
+}
+
+static char *make_directory(const char *keep, GError **error)
+{
+	if (!keep)
+		return g_dir_make_tmp("cgattach-XXXXXX", error);
+	if (g_mkdir_with_parents(keep, 0777) != 0) {
+		cli_reject(error, "--keep: cannot create %s: %s", keep, g_strerror(errno));
+		return NULL;
+	}
+	return is_unused(keep, error) ? g_strdup(keep) : NULL;
+}
+
+static int record_next(const Progress *progress, SeriesTaker *take, void *data)
+{
+	const Series *series = progress->series;
+	Side side = progress->done % SIDE_COUNT;
+	int64_t number = 1 + (int64_t)(progress->done / SIDE_COUNT) - series->warmups;
+	g_autofree char *file =
+	    g_strdup_printf("%s-%02" G_GINT64_FORMAT ".cgp", side_names[side], number);
+	g_autofree char *path = g_build_filename(progress->directory, file, NULL);
+	g_autofree char *name =
+	    number > 0 ? g_strdup_printf("run %" G_GINT64_FORMAT " %s", number, side_names[side])
+	               : g_strdup("a warm-up");
+	g_autoptr(GError) error = NULL;
+	g_auto(Trial) trial =
+	    trial_run(series->commands[side], series->rate, number > 0 ? path : "/dev/null");
+	bool good = trial_succeeded(&trial) &&
+	            (number <= 0 || take(data, side, path, series->keep ? path : name, &error));
+
+	if (!series->keep || !good)
+		unlink(path);
+	if (good)
+		return 0;
+	erase_progress(progress);
+	if (trial.interrupted_by)
+		return EXIT_SIGNALLED + trial.interrupted_by;
+	if (error)
+		return cli_fail(error);
+	trial_say_failure(&trial, series->commands[side], name);
+	return EXIT_OWN_FAILURE;
+}
+
+int series_record(const Series *series, SeriesTaker *take, void *data)
+{
+	g_autoptr(GError) error = NULL;
+	g_autofree char *directory = make_directory(series->keep, &error);
+	Progress progress = { series,
+		                  directory,
+		                  0,
+		                  SIDE_COUNT * (series->warmups + series->runs),
+		                  g_get_monotonic_time(),
+		                  tcgetpgrp(STDERR_FILENO) == getpgrp() };
+	int status = 0;
+
+	if (!directory)
+		return cli_fail(error);
+	if (!progress.shows_progress)
+		cli_say("recording %u run%s of each command, in turn", series->runs,
+		        series->runs == 1 ? "" : "s");
+	for (; status == 0 && progress.done < progress.count; progress.done++) {
+		show_progress(&progress);
+		status = record_next(&progress, take, data);
+	}
+	erase_progress(&progress);
+	if (!series->keep)
+		rmdir(directory);
+	else if (status == 0)
+		cli_say("kept the profiles in %s, as before-*.cgp and after-*.cgp", directory);
+	return status;
+}

@@ -1,0 +1,81 @@
+#include "analysis/changed_rows.h"
+#include "output/compared.h"
+#include "output/table.h"
+
+enum { TOP_TOTALS = 15, TOP_SELVES = 10 };
+
+static const ColumnId tested_columns[] = { COLUMN_BEFORE,  COLUMN_AFTER,      COLUMN_DIFFERENCE,
+	                                       COLUMN_CHANGE,  COLUMN_INTERVAL,   COLUMN_P,
+	                                       COLUMN_VERDICT, COLUMN_SHORT_NAME, COLUMN_END };
+static const ColumnId untested_columns[] = { COLUMN_BEFORE, COLUMN_AFTER,      COLUMN_DIFFERENCE,
+	                                         COLUMN_CHANGE, COLUMN_SHORT_NAME, COLUMN_END };
+
+/* By function: whether all its samples are those of one callee, whose row then says the same. */
+static bool *mark_wrappers(const Comparison *comparison)
+{
+	const Selection *tree = &comparison->sides[AFTER];
+	const FunctionChange *functions = comparison->functions;
+	bool *marks = g_new0(bool, comparison->profile->functions->len);
+
+	for (uint32_t at = 1; at + 1 < tree->node_count; at++) {
+		uint32_t id = tree->nodes[at].frame.function, callee = tree->nodes[at + 1].frame.function;
+		int64_t samples = tree->nodes[at + 1].total.samples +
+		                  comparison->sides[BEFORE].nodes[at + 1].total.samples;
+
+		marks[id] |= tree->nodes[at].end > at + 1 && callee != id && !functions[id].is_cause &&
+		             !functions[id].is_own && samples == functions[id].samples &&
+		             samples == functions[callee].samples;
+	}
+	return marks;
+}
+
+/* Returns how many rows it left out. */
+static uint32_t write_ranking(FILE *out, const CellContext *context, Ranking ranking, bool whole)
+{
+	const Comparison *comparison = context->comparison;
+	g_autoptr(Rows) all = rows_changed(comparison, ranking);
+	g_autoptr(Rows) rows = rows_new();
+	g_autofree bool *wrappers = mark_wrappers(comparison);
+	uint32_t limit = ranking == RANK_TOTALS ? TOP_TOTALS : TOP_SELVES;
+
+	for (uint32_t at = 0; at < all->array->len; at++) {
+		const Row *row = rows_at(all, at);
+		bool tells = row->change->verdict != VERDICT_NONE || comparison->tests == 0;
+
+		if (whole || (rows->array->len < limit && tells && !wrappers[row->function]))
+			g_array_append_vals(rows->array, row, 1);
+	}
+	if (rows->array->len > 0) {
+		fputs(ranking == RANK_TOTALS ? "\nTotal, with what a function calls:\n"
+		                             : "\nSelf, in its own code:\n",
+		      out);
+		table_write(out, context, rows, comparison->tests ? tested_columns : untested_columns,
+		            UINT32_MAX);
+	}
+	return all->cut + all->array->len - rows->array->len;
+}
+
+void compared_write_text(FILE *out, const Comparison *comparison, bool whole)
+{
+	bool unicode = g_get_charset(NULL);
+	g_autoptr(Names) names = names_new(unicode);
+	CellContext context = cell_context(&comparison->sides[AFTER], names, unicode);
+
+	context.comparison = comparison;
+	names_update(names, comparison->profile);
+	g_autoptr(GPtrArray) findings = comparison_findings(comparison, names);
+	for (uint32_t i = 0; i < findings->len; i++)
+		fprintf(out, "%s\n", (const char *)findings->pdata[i]);
+	for (uint32_t i = 0; i < comparison->notes->len; i++)
+		fprintf(out, "Note: %s\n", (const char *)comparison->notes->pdata[i]);
+	uint32_t cut = write_ranking(out, &context, RANK_TOTALS, whole);
+	write_ranking(out, &context, RANK_SELVES, whole);
+	if (comparison->tests > 0 || cut > 0)
+		fputc('\n', out);
+	if (comparison->tests > 0)
+		fprintf(out, "* marks a cause. p is corrected for %u test%s; the intervals are not.\n",
+		        comparison->tests, comparison->tests == 1 ? "" : "s");
+	if (cut > 0)
+		fprintf(out, "%u function%s left out; --min-percent 0 shows all.\n", cut,
+		        cut == 1 ? "" : "s");
+}
