@@ -40,6 +40,14 @@ static uint32_t mark_needed(const Selection *selection, Standing *standings)
 	return unowned_count;
 }
 
+void mine_leave_header(const Profile *profile, const bool *system_files, ProfileFrame *frame)
+{
+	if (system_files[frame->file]) {
+		frame->file = profile_function(profile, frame->function)->file;
+		frame->line = 0;
+	}
+}
+
 /* Copies one kind of stacks, with totals at zero, and returns the number of nodes. `copies` may be
  * the selection's own nodes. */
 static uint32_t copy_stacks(StackNode *copies, const Selection *selection,
@@ -56,12 +64,8 @@ static uint32_t copy_stacks(StackNode *copies, const Selection *selection,
 			continue;
 		StackNode node = selection->nodes[at];
 
-		/* A compiler can give an instruction a header's line, yet not say where that was inlined.
-		 */
-		if (kind == OWNED && system_files[node.frame.file]) {
-			node.frame.file = profile_function(selection->profile, node.frame.function)->file;
-			node.frame.line = 0;
-		}
+		if (kind == OWNED)
+			mine_leave_header(selection->profile, system_files, &node.frame);
 		places[at] = places[node.parent];
 		if (kind == UNOWNED || standings[at].own || node.location == LOCATION_INCOMPLETE) {
 			copies[count] = (StackNode){ .parent = places[at],

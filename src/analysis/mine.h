@@ -10,3 +10,7 @@ void mine_reduce(Selection *selection);
 /* The `most` lines of the user's own code that have the highest self cost under --mine. That cost
  * is their total too. */
 Rows *rows_own_lines(const Selection *selection, uint32_t most);
+
+/* A compiler can give an instruction a header's line, yet not say where that was inlined. This
+ * moves such a frame to its function's file. */
+void mine_leave_header(const Profile *profile, const bool *system_files, ProfileFrame *frame);

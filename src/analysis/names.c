@@ -21,6 +21,7 @@ typedef enum {
 } Distinction;
 
 struct Names {
+	bool whole;
 	const char *ellipsis;
 	GPtrArray *shown;   /* by function */
 	GHashTable *groups; /* a short name to the GArray of functions that have it */
@@ -34,6 +35,14 @@ Names *names_new(bool unicode)
 	names->shown = g_ptr_array_new_with_free_func(g_free);
 	names->groups =
 	    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+	return names;
+}
+
+Names *names_new_whole(void)
+{
+	Names *names = names_new(false);
+
+	names->whole = true;
 	return names;
 }
 
@@ -100,12 +109,14 @@ static bool name_group(Names *names, const Profile *profile, const char *shared,
 void names_update(Names *names, const Profile *profile)
 {
 	g_autoptr(GHashTable) collided = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	Distinction first = names->whole ? BY_MODULE : BY_PARAMETERS;
 	GHashTableIter iterator;
 	void *shared, *members;
 
 	for (uint32_t id = names->shown->len; id < profile->functions->len; id++) {
-		char *name = name_shorten(profile_function(profile, id)->name,
-		                          (NameStyle){ .ellipsis = names->ellipsis });
+		const char *full = profile_function(profile, id)->name;
+		char *name = names->whole ? g_strdup(full)
+		                          : name_shorten(full, (NameStyle){ .ellipsis = names->ellipsis });
 		GArray *group = g_hash_table_lookup(names->groups, name);
 
 		g_ptr_array_add(names->shown, text_printable(name));
@@ -117,7 +128,7 @@ void names_update(Names *names, const Profile *profile)
 	}
 	g_hash_table_iter_init(&iterator, collided);
 	while (g_hash_table_iter_next(&iterator, &shared, &members))
-		for (Distinction how = 0; !name_group(names, profile, shared, members, how);)
+		for (Distinction how = first; !name_group(names, profile, shared, members, how);)
 			how++;
 }
 

@@ -88,10 +88,9 @@ static Cost *sum_samples(Selection *selection)
 		Cost cost = { (double)sample.wall_ns, sample.count };
 		cost_add(&selection->states[sample.state], cost);
 		cost_add(&selection->threads[sample.thread].states[sample.state], cost);
-		if (metric != METRIC_WALL && (metric == METRIC_CPU) != (sample.state == STATE_RUNNING))
+		cost = sample_cost(&sample, metric);
+		if (cost_is_zero(cost))
 			continue;
-		if (metric == METRIC_CPU)
-			cost.ns = (double)sample.cpu_ns;
 		cost_add(&stacks[sample.stack], cost);
 		cost_add(&selection->threads[sample.thread].cost, cost);
 		cost_add(&selection->waits[sample.wait][sample.state], cost);

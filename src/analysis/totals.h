@@ -22,5 +22,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_unref)
 
 #define totals_at(totals, index) (&g_array_index((totals)->sums, ProfileSample, index))
 
+/* What a sample weighs in a metric; zero if it does not carry that. */
+static inline Cost sample_cost(const ProfileSample *sample, Metric metric)
+{
+	if (metric != METRIC_WALL && (metric == METRIC_CPU) != (sample->state == STATE_RUNNING))
+		return (Cost){ 0 };
+	return (Cost){ (double)(metric == METRIC_CPU ? sample->cpu_ns : sample->wall_ns),
+		           sample->count };
+}
+
 /* Cuts `sample` down to what lies in the filter's time range; false if nothing does. */
 bool sample_clip(const Filter *filter, ProfileSample *sample);
