@@ -1,0 +1,20 @@
+#include "output/remarks.h"
+
+#include "analysis/summary.h"
+
+char **remarks_new(const Selection *selection)
+{
+	g_autoptr(Summary) summary = summary_new(selection, false);
+	g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+	g_autofree char *filters = filter_describe(&selection->filter);
+	g_autofree char *filtered = g_strconcat("Filters: ", filters, NULL);
+
+	g_strv_builder_add_many(lines, summary->cost, summary->recording, summary->quality, NULL);
+	if (*filters)
+		g_strv_builder_add(lines, filtered);
+	if (summary->emptiness)
+		g_strv_builder_add(lines, summary->emptiness);
+	for (uint32_t i = 0; i < summary->warnings->len; i++)
+		g_strv_builder_add(lines, summary->warnings->pdata[i]);
+	return g_strv_builder_end(lines);
+}
