@@ -1,0 +1,187 @@
+#include "output/speedscope.h"
+
+#include <jansson.h>
+
+#include "analysis/shown.h"
+#include "analysis/text.h"
+
+#define SCHEMA "https://www.speedscope.app/file-format-schema.json"
+
+/* Samples in a row with one stack. */
+typedef struct {
+	uint32_t stack;
+	double ns;
+} Run;
+
+typedef struct {
+	FILE *out;
+	Shown *shown;
+	GArray *functions; /* uint32_t: the function of each frame of the file */
+	uint32_t *frames;  /* by function: 1 more than the index of its frame, or 0 */
+} Speedscope;
+
+static void write_string(FILE *out, const char *text)
+{
+	g_autofree char *printable = text_printable(text);
+	json_t *string = json_string(printable);
+
+	json_dumpf(string, out, JSON_ENCODE_ANY);
+	json_decref(string);
+}
+
+/* By thread, a GArray of the runs that have weight. */
+static GPtrArray *collect_runs(const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	GPtrArray *threads = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+
+	for (uint32_t id = 0; id < profile->threads->len; id++)
+		g_ptr_array_add(threads, g_array_new(FALSE, FALSE, sizeof(Run)));
+	for (uint32_t i = 0; i < profile->samples->len; i++) {
+		ProfileSample sample = *profile_sample(profile, i);
+
+		if (!selection_admits(selection, sample.thread, sample.stack) ||
+		    !sample_clip(&selection->filter, &sample))
+			continue;
+		Run run = { sample.stack, sample_cost(&sample, selection->filter.metric).ns };
+		GArray *runs = threads->pdata[sample.thread];
+		Run *last = runs->len > 0 ? &g_array_index(runs, Run, runs->len - 1) : NULL;
+
+		if (last && last->stack == run.stack)
+			last->ns += run.ns;
+		else if (run.ns > 0)
+			g_array_append_val(runs, run);
+	}
+	return threads;
+}
+
+/* printf would take most of the time of an export. */
+static void write_number(FILE *out, uint32_t number)
+{
+	char digits[10];
+	size_t count = 0;
+
+	do
+		digits[count++] = (char)('0' + number % 10);
+	while (number /= 10);
+	while (count > 0)
+		putc_unlocked(digits[--count], out);
+}
+
+static void write_stack(Speedscope *file, uint32_t stack)
+{
+	const uint32_t *places;
+	uint32_t depth = shown_stack(file->shown, stack, &places);
+
+	putc_unlocked('[', file->out);
+	while (depth-- > 0) {
+		const Place *place = shown_place(file->shown, places[depth]);
+
+		for (uint32_t i = place->frame_count; i-- > 0;) {
+			uint32_t function = shown_frames(file->shown, place)[i].function;
+
+			if (!file->frames[function])
+				file->frames[function] = g_array_append_val(file->functions, function)->len;
+			write_number(file->out, file->frames[function] - 1);
+			putc_unlocked(depth || i ? ',' : ']', file->out);
+		}
+	}
+}
+
+static void write_profile(Speedscope *file, const char *name, const Run *runs, uint32_t count)
+{
+	FILE *out = file->out;
+	double total_ns = 0;
+
+	fputs("{\"type\":\"sampled\",\"unit\":\"nanoseconds\",\"name\":", out);
+	write_string(out, name);
+	fputs(",\"samples\":[", out);
+	for (uint32_t i = 0; i < count && !ferror(out); i++) {
+		fputs(i ? ",\n" : "\n", out);
+		write_stack(file, runs[i].stack);
+	}
+	fputs("],\n\"weights\":[", out);
+	for (uint32_t i = 0; i < count; i++) {
+		fprintf(out, "%s%.0f", i ? "," : "", runs[i].ns);
+		total_ns += runs[i].ns;
+	}
+	fprintf(out, "],\n\"startValue\":0,\"endValue\":%.0f}", total_ns);
+}
+
+static char *thread_title(const Profile *profile, uint32_t id)
+{
+	const ProfileThread *thread = profile_thread(profile, id);
+	const ProfileProcess *process = profile_process(profile, thread->process);
+
+	if (profile->processes->len == 1)
+		return g_strdup_printf("%s (%d)", thread->name, thread->tid);
+	return g_strdup_printf("%s (%d) in %s (%d)", thread->name, thread->tid, process->name,
+	                       process->pid);
+}
+
+static void write_profiles(Speedscope *file)
+{
+	const Selection *selection = file->shown->selection;
+	g_autoptr(GPtrArray) threads = collect_runs(selection);
+	uint32_t written = 0, dearest = 0;
+	double dearest_ns = 0;
+
+	fputs("\"profiles\":[\n", file->out);
+	for (uint32_t id = 0; id < threads->len; id++) {
+		const GArray *runs = threads->pdata[id];
+		if (runs->len == 0)
+			continue;
+		g_autofree char *title = thread_title(selection->profile, id);
+
+		if (selection->threads[id].cost.ns > dearest_ns) {
+			dearest_ns = selection->threads[id].cost.ns;
+			dearest = written;
+		}
+		fputs(written++ ? ",\n" : "", file->out);
+		write_profile(file, title, &g_array_index(runs, Run, 0), runs->len);
+	}
+	if (written == 0) /* speedscope needs one to open */
+		write_profile(file, "No samples", NULL, 0);
+	fprintf(file->out, "],\n\"activeProfileIndex\":%u,\n", dearest);
+}
+
+static void write_frames(const Speedscope *file)
+{
+	FILE *out = file->out;
+
+	fputs("\"shared\":{\"frames\":[", out);
+	for (uint32_t i = 0; i < file->functions->len; i++) {
+		const ProfileFunction *function =
+		    &file->shown->functions[g_array_index(file->functions, uint32_t, i)];
+
+		fprintf(out, "%s\n{\"name\":", i ? "," : "");
+		write_string(out, function->name);
+		if (function->file != NO_FILE) {
+			fputs(",\"file\":", out);
+			write_string(out, file->shown->file_paths[function->file]);
+		}
+		if (function->line > 0)
+			fprintf(out, ",\"line\":%u", function->line);
+		fputc('}', out);
+	}
+	fputs("]}", out);
+}
+
+void speedscope_write(FILE *out, const Selection *selection)
+{
+	g_autoptr(Shown) shown = shown_new(selection);
+	g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	g_autofree uint32_t *frames = g_new0(uint32_t, shown->function_count);
+	Speedscope file = { out, shown, functions, frames };
+	g_autofree char *filters = filter_describe(&selection->filter);
+	g_autofree char *title =
+	    g_strdup_printf("%s of %s%s%s", metric_title(selection->filter.metric),
+	                    selection->profile->command, *filters ? ", with " : "", filters);
+
+	fputs("{\"$schema\":\"" SCHEMA "\",\"exporter\":\"cgattach\",\"name\":", out);
+	write_string(out, title);
+	fputs(",\n", out);
+	write_profiles(&file);
+	write_frames(&file);
+	fputs("}\n", out);
+}
