@@ -1,0 +1,253 @@
+/* Readers take a function's inclusive cost to be the sum of the calls to it. So every outermost
+ * function gets a caller, and a call to a function that is already on the stack is left out. */
+#include "output/callgrind.h"
+
+#include <inttypes.h>
+
+#include "analysis/pairs.h"
+#include "analysis/shown.h"
+#include "analysis/text.h"
+#include "output/remarks.h"
+
+/* KCachegrind shows no notes, but it does show this. */
+#define ROOT_NAME "[all samples; call counts are not measured]"
+#define UNKNOWN_PATH "???"
+#define NO_CALLEE UINT32_MAX
+
+typedef struct {
+	Cost by_metric[METRIC_COUNT];
+} Costs;
+
+/* The self cost of a line, or the cost of its calls to one function. */
+typedef struct {
+	ProfileFrame frame;
+	uint32_t callee;
+	Costs costs;
+} Entry;
+
+typedef struct {
+	Shown *shown;
+	uint32_t root; /* the id of the function that calls the outermost ones */
+	Costs total;
+	GArray *entries;
+	/* Together these number the entries. */
+	GHashTable *files, *lines, *calls;
+	uint32_t *seen_in; /* by function, the last stack that had it */
+} Graph;
+
+typedef struct {
+	FILE *out;
+	const Graph *graph;
+	Metric metrics[METRIC_COUNT];      /* in the order of the events */
+	bool *modules, *files, *functions; /* by id: whether its name was written */
+} Writer;
+
+static void costs_add(Costs *sum, const Costs *costs)
+{
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		cost_add(&sum->by_metric[metric], costs->by_metric[metric]);
+}
+
+static bool costs_are_zero(const Costs *costs)
+{
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (!cost_is_zero(costs->by_metric[metric]))
+			return false;
+	return true;
+}
+
+static void charge(Graph *graph, const ProfileFrame *frame, uint32_t callee, const Costs *costs)
+{
+	uint32_t file = pair_number(graph->files, frame->function, frame->file);
+	uint32_t at = pair_number(graph->calls, pair_number(graph->lines, file, frame->line), callee);
+
+	if (at == graph->entries->len)
+		g_array_append_vals(graph->entries, &(Entry){ *frame, .callee = callee }, 1);
+	costs_add(&g_array_index(graph->entries, Entry, at).costs, costs);
+}
+
+static void add_stack(Graph *graph, uint32_t stack, const Costs *costs)
+{
+	ProfileFrame caller = { .function = graph->root };
+	const uint32_t *places;
+
+	for (uint32_t depth = shown_stack(graph->shown, stack, &places); depth-- > 0;) {
+		const Place *place = shown_place(graph->shown, places[depth]);
+
+		for (uint32_t i = place->frame_count; i-- > 0;) {
+			ProfileFrame frame = shown_frames(graph->shown, place)[i];
+
+			if (graph->seen_in[frame.function] != stack)
+				charge(graph, &caller, frame.function, costs);
+			graph->seen_in[frame.function] = stack;
+			caller = frame;
+		}
+	}
+	charge(graph, &caller, NO_CALLEE, costs);
+	costs_add(&graph->total, costs);
+}
+
+static void add_samples(Graph *graph, const Selection *selection)
+{
+	uint32_t stack_count = selection->profile->stacks->len;
+	g_autofree Costs *stacks = g_new0(Costs, stack_count);
+
+	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
+		const ProfileSample *sample = totals_at(selection->totals, i);
+
+		if (!selection_admits(selection, sample->thread, sample->stack))
+			continue;
+		for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+			cost_add(&stacks[sample->stack].by_metric[metric], sample_cost(sample, metric));
+	}
+	for (uint32_t id = 1; id < stack_count; id++)
+		if (!costs_are_zero(&stacks[id]))
+			add_stack(graph, id, &stacks[id]);
+}
+
+static int by_position(const void *left, const void *right)
+{
+	const Entry *a = left, *b = right;
+
+	if (a->frame.function != b->frame.function)
+		return a->frame.function < b->frame.function ? -1 : 1;
+	if (a->frame.file != b->frame.file)
+		return a->frame.file < b->frame.file ? -1 : 1;
+	return (a->frame.line > b->frame.line) - (a->frame.line < b->frame.line);
+}
+
+static const ProfileFunction *function_of(const Graph *graph, uint32_t id)
+{
+	static const ProfileFunction root = { .name = ROOT_NAME };
+
+	return id == graph->root ? &root : &graph->shown->functions[id];
+}
+
+/* Every name gets a number, so none that begins like one is mistaken for it. */
+static void write_name(FILE *out, const char *key, bool *written, uint32_t id, const char *name)
+{
+	if (written[id])
+		fprintf(out, "%s=(%u)\n", key, id + 1);
+	else
+		fprintf(out, "%s=(%u) %s\n", key, id + 1, *name ? name : UNKNOWN_PATH);
+	written[id] = true;
+}
+
+static void write_module(const Writer *writer, const char *key, uint32_t id)
+{
+	write_name(writer->out, key, writer->modules, id, writer->graph->shown->module_paths[id]);
+}
+
+static void write_file(const Writer *writer, const char *key, uint32_t id)
+{
+	write_name(writer->out, key, writer->files, id, writer->graph->shown->file_paths[id]);
+}
+
+static void write_costs(const Writer *writer, const Costs *costs)
+{
+	for (size_t i = 0; i < METRIC_COUNT; i++) {
+		Cost cost = costs->by_metric[writer->metrics[i]];
+
+		if (cost_is_zero(cost))
+			fputs(" 0 0", writer->out);
+		else
+			fprintf(writer->out, " %.0f %" PRId64, cost.ns, cost.samples);
+	}
+	fputc('\n', writer->out);
+}
+
+/* callgrind_annotate needs `events` to end the header. */
+static void write_header(const Writer *writer, const Selection *selection)
+{
+	FILE *out = writer->out;
+	g_autofree char *command = text_printable(selection->profile->command);
+	g_auto(GStrv) remarks = remarks_new(selection);
+	g_autoptr(GString) events = g_string_new(NULL);
+
+	fprintf(out, "# callgrind format\nversion: 1\ncreator: cgattach\ncmd: %s\n", command);
+	for (char **remark = remarks; *remark; remark++)
+		fprintf(out, "desc: Note: %s\n", *remark);
+	fputs("desc: Note: Sampling counts no calls. Each call site has a count of 1.\n", out);
+	fputs("positions: line\n", out);
+	for (size_t i = 0; i < METRIC_COUNT; i++) {
+		const char *title = metric_title(writer->metrics[i]);
+		g_autofree char *name = g_strdelimit(g_strdup(metric_name(writer->metrics[i])), "-", '_');
+
+		fprintf(out, "event: %s_ns : %s (ns)\n", name, title);
+		fprintf(out, "event: %s_samples : %s (samples)\n", name, title);
+		g_string_append_printf(events, " %s_ns %s_samples", name, name);
+	}
+	fprintf(out, "events:%s\nsummary:", events->str);
+	write_costs(writer, &writer->graph->total);
+}
+
+/* A count of 0 would make callgrind_annotate take the call's cost for the caller's own. */
+static void write_call(const Writer *writer, const Entry *entry)
+{
+	const ProfileFunction *callee = function_of(writer->graph, entry->callee);
+
+	if (callee->module != function_of(writer->graph, entry->frame.function)->module)
+		write_module(writer, "cob", callee->module);
+	if (callee->file != entry->frame.file)
+		write_file(writer, "cfi", callee->file);
+	write_name(writer->out, "cfn", writer->functions, entry->callee, callee->name);
+	fprintf(writer->out, "calls=1 %u\n", callee->line);
+}
+
+static void write_entries(const Writer *writer)
+{
+	const GArray *entries = writer->graph->entries;
+	uint32_t file = NO_FILE;
+
+	for (uint32_t i = 0; i < entries->len && !ferror(writer->out); i++) {
+		const Entry *entry = &g_array_index(entries, Entry, i);
+		const ProfileFunction *function = function_of(writer->graph, entry->frame.function);
+
+		if (i == 0 || entry->frame.function != entry[-1].frame.function) {
+			fputc('\n', writer->out);
+			write_module(writer, "ob", function->module);
+			write_file(writer, "fl", file = function->file);
+			write_name(writer->out, "fn", writer->functions, entry->frame.function, function->name);
+		}
+		if (entry->frame.file != file)
+			write_file(writer, "fi", file = entry->frame.file);
+		if (entry->callee != NO_CALLEE)
+			write_call(writer, entry);
+		fprintf(writer->out, "%u", entry->frame.line);
+		write_costs(writer, &entry->costs);
+	}
+}
+
+static void write_graph(FILE *out, const Graph *graph, const Selection *selection)
+{
+	g_autofree bool *modules = g_new0(bool, selection->profile->modules->len);
+	g_autofree bool *files = g_new0(bool, selection->profile->files->len);
+	g_autofree bool *functions = g_new0(bool, graph->root + 1);
+	Writer writer = { out, graph, { selection->filter.metric }, modules, files, functions };
+	size_t count = 1;
+
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metric != selection->filter.metric)
+			writer.metrics[count++] = metric;
+	write_header(&writer, selection);
+	write_entries(&writer);
+	fputs("\ntotals:", out);
+	write_costs(&writer, &graph->total);
+}
+
+void callgrind_write(FILE *out, const Selection *selection)
+{
+	g_autoptr(Shown) shown = shown_new(selection);
+	g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+	g_autoptr(GHashTable) files = pair_numbers_new();
+	g_autoptr(GHashTable) lines = pair_numbers_new();
+	g_autoptr(GHashTable) calls = pair_numbers_new();
+	g_autofree uint32_t *seen_in = g_new0(uint32_t, shown->function_count);
+	Graph graph = {
+		shown, shown->function_count, .entries = entries, files, lines, calls, seen_in
+	};
+
+	add_samples(&graph, selection);
+	g_array_sort(entries, by_position);
+	write_graph(out, &graph, selection);
+}
