@@ -14,9 +14,11 @@ for group in "$@"; do
 		packages="$packages python3 python3-pytest python3-pytest-xdist tmux g++ clang lld llvm
 			binutils musl-tools
 			gdc gfortran golang-go rustc dwz debuginfod iproute2 util-linux groff-base libc6-dbg
-			python3.11-dbg sqlite3 xz-utils redis-server redis-tools"
+			python3.11-dbg sqlite3 xz-utils redis-server redis-tools
+			valgrind python3-jsonschema curl jq graphviz chromium"
 		# Node.js is often installed some other way.
 		command -v node >/dev/null || packages="$packages nodejs"
+		command -v npm >/dev/null || packages="$packages npm"
 		;;
 	lint) packages="$packages g++ clang-format clang-tidy shellcheck flake8" ;;
 	bench) packages="$packages g++ python3 python3-pytest linux-perf python3.11-dbg sqlite3 tmux" ;;
