@@ -1,17 +1,25 @@
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/filters.h"
 #include "cli/stream.h"
+#include "output/callgrind.h"
 #include "output/folded.h"
+#include "output/pprof.h"
+#include "output/speedscope.h"
 
 typedef struct {
 	const char *name;
 	void (*write)(FILE *out, const Selection *selection);
+	bool binary;
 } Format;
 
 static const Format formats[] = {
-	{ "folded", folded_write },
+	{ "folded", folded_write, false },
+	{ "pprof", pprof_write, true },
+	{ "speedscope", speedscope_write, false },
+	{ "callgrind", callgrind_write, false },
 };
 
 static char *list_formats(void)
@@ -57,6 +65,14 @@ int command_export(int argc G_GNUC_UNUSED, char **argv)
 	FILE *out = profile ? stream_open(output, options.path, &error) : NULL;
 	if (!out)
 		return cli_fail(error);
+	if (format->binary && isatty(fileno(out))) {
+		stream_close(out, output);
+		cli_reject(
+		    &error,
+		    "%s is a binary format, and the output is a terminal. Add -o FILE, or redirect it.",
+		    format->name);
+		return cli_fail(error);
+	}
 	g_autoptr(Selection) selection = selection_new(profile, &options.filter);
 	g_autoptr(Summary) summary = summary_new(selection, false);
 	stream_say_caveats(summary);
