@@ -18,10 +18,10 @@ class Builder:
     RESERVED = dict(module=1, file=1, function=2, location=1, stack=1, wait=1, hold=1, process=0,
                     thread=0)
 
-    def __init__(self, **fields):
+    def __init__(self, build_id="b1d", **fields):
         self.rows, self.ids, self.next_id, self.clocks = [], {}, dict(self.RESERVED), {}
         self.places, self.fields = {}, fields
-        self.app = self.module("/opt/app")
+        self.app = self.module("/opt/app", build_id=build_id)
         self.main_thread = self.thread(100, "app")
 
     def add(self, kind, *values):
@@ -35,8 +35,8 @@ class Builder:
             self.add(kind, *values)
         return self.ids[kind, values]
 
-    def module(self, path, symbols="DWARF", advice=""):
-        return self.intern("module", path, symbols, advice)
+    def module(self, path, symbols="DWARF", advice="", build_id="b1d"):
+        return self.intern("module", path, symbols, advice, build_id)
 
     def file(self, path, text=None, stale=False):
         return self.intern("file", path, text, stale)

@@ -96,7 +96,7 @@ def test_cut_short():
 
 def test_newer_format():
     shop().write()
-    edit("PRAGMA user_version = 2")
+    edit("PRAGMA user_version = 3")
     assert_refused("newer format")
 
 

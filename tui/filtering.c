@@ -74,7 +74,8 @@ void filtering_type(Screen *screen, Key key)
 	    typed = { .metric = model->filter.metric, .source_map = model->filter.source_map };
 	g_autoptr(GError) error = NULL;
 
-	if (event == PROMPT_ACCEPTED && screen->parse(screen->filters.text->str, &typed, &error)) {
+	if (event == PROMPT_ACCEPTED && screen->parse(screen->filters.text->str, &typed, &error) &&
+	    totals_check_range(model->profile, &typed, &error)) {
 		Filter *filter = model_edit_filter(model);
 		filter_clear(filter);
 		*filter = filter_copy(&typed);

@@ -1,5 +1,6 @@
 #include "tui/model.h"
 
+#include "analysis/pattern.h"
 #include "analysis/stalls.h"
 #include "profile/mirror.h"
 #include "tui/draw.h"
@@ -189,10 +190,12 @@ void model_narrow(Model *model, int64_t from_ns, int64_t to_ns)
 
 void model_toggle_thread(Model *model, uint32_t thread, bool alone)
 {
-	g_autofree char *tid = g_strdup_printf("%d", profile_thread(model->profile, thread)->tid);
+	const ProfileThread *entry = profile_thread(model->profile, thread);
+	g_autofree char *pattern = model->profile->counters.merged ? pattern_quote(entry->name)
+	                                                           : g_strdup_printf("%d", entry->tid);
 	Filter *filter = model_edit_filter(model);
 
 	if (alone)
 		g_clear_pointer(&filter->threads, g_strfreev);
-	filter_toggle_pattern(&filter->threads, tid);
+	filter_toggle_pattern(&filter->threads, pattern);
 }

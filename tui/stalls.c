@@ -73,6 +73,12 @@ static const ViewType top_stalls_type = {
 	.rows = top_stall_rows,
 };
 
+static const ViewType merged_stalls_type = {
+	.if_empty = NO_TIME_ORDER ", so stalls cannot be found.",
+	.rows = stall_rows,
+	.label = stall_label,
+};
+
 View *stalls_pane_new(Model *model)
 {
 	return view_new(&stalls_type, model, NULL);
@@ -80,7 +86,8 @@ View *stalls_pane_new(Model *model)
 
 View *top_stalls_pane_new(Model *model)
 {
-	return view_new(&top_stalls_type, model, NULL);
+	return view_new(model->profile->counters.merged ? &merged_stalls_type : &top_stalls_type, model,
+	                NULL);
 }
 
 static Rows *stack_rows(View *view)

@@ -352,8 +352,23 @@ static const ViewType timeline_type = {
 	.arrange = timeline_arrange,
 };
 
+static Rows *no_rows(View *view G_GNUC_UNUSED)
+{
+	return rows_new();
+}
+
+static const ViewType merged_timeline_type = {
+	.name = "Timeline",
+	.if_empty = NO_TIME_ORDER ". Open one of its recordings for the timeline and the stalls, or "
+	                          "press t for each thread's totals.",
+	.rows = no_rows,
+	.label = lane_label,
+};
+
 View *timeline_view_new(Model *model)
 {
+	if (model->profile->counters.merged)
+		return view_new(&merged_timeline_type, model, NULL);
 	Timeline *timeline = g_new(Timeline, 1);
 
 	*timeline = (Timeline){ .slicing = { .to_ns = 1, .count = 1 }, .mark_ns = NO_MARK };

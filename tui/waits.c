@@ -163,6 +163,14 @@ static const ViewType holders_type = {
 	.free_state = g_free,
 };
 
+static const ViewType merged_holders_type = {
+	.shows_waits = true,
+	.if_empty = NO_TIME_ORDER ", so holders cannot be found.",
+	.rows = holder_rows,
+	.label = view_column_label,
+	.free_state = g_free,
+};
+
 static const ViewType wait_type = {
 	.name = "Wait",
 	.shows_waits = true,
@@ -173,7 +181,12 @@ static const ViewType wait_type = {
 
 View *wait_view_new(Model *model, const Row *wait)
 {
+	bool is_lost = model->profile->counters.merged &&
+	               profile_wait(model->profile, wait->wait)->role == ROLE_MUTEX;
+
 	return panes_new(&wait_type, model,
 	                 view_new(&waiters_type, model, g_memdup2(wait, sizeof *wait)),
-	                 view_new(&holders_type, model, g_memdup2(wait, sizeof *wait)), NULL);
+	                 view_new(is_lost ? &merged_holders_type : &holders_type, model,
+	                          g_memdup2(wait, sizeof *wait)),
+	                 NULL);
 }

@@ -87,10 +87,12 @@ static Row *add_row(Assembly *assembly, Item item, uint32_t file, uint32_t line)
 		[PART_INLINED] = ROW_LINE,  [PART_CODE] = ROW_INSTRUCTION, [PART_UNSAVED] = ROW_INSTRUCTION
 	};
 	uint64_t address = item.instruction ? item.instruction->address : 0;
-	Row row = { .key = calltree_key(calltree_key(address, 0), item.part),
+	uint32_t module = item.piece ? item.piece->code->module
+	                             : profile_function(assembly->profile, assembly->function)->module;
+	Row row = { .key = calltree_key(calltree_key(address, module), item.part),
 		        .kind = kinds[item.part],
 		        .function = assembly->function,
-		        .module = profile_function(assembly->profile, assembly->function)->module,
+		        .module = module,
 		        .file = file,
 		        .line = line,
 		        .address = item.part == PART_CODE ? address : 0,
@@ -210,12 +212,19 @@ static void append_piece(GString *text, const Assembly *assembly, const Piece *p
 	            piece->label ? piece->label->suffix : "");
 }
 
+static void append_build(GString *text, const ProfileModule *module)
+{
+	g_autofree char *id = text_printable(*module->build_id ? module->build_id : "without id");
+
+	g_string_append_printf(text, " (build %s)", id);
+}
+
 /* As objdump has it: <name+0x20>. */
 static void append_target(GString *text, const Assembly *assembly, const Item *item)
 {
 	const ProfileCode *code = item->piece->code;
 	uint64_t target = item->instruction->target;
-	const ProfileLabel *label = pieces_find_label(assembly->pieces, target);
+	const ProfileLabel *label = pieces_find_label(assembly->pieces, code->module, target);
 	bool is_near = target - code->address < g_bytes_get_size(code->bytes);
 	if (!is_near && !label)
 		return;
@@ -251,6 +260,8 @@ char *assembly_text(const Assembly *assembly, const Row *row)
 		g_string_append(text,
 		                item->piece->code->function == assembly->function ? "" : "inlined in ");
 		append_piece(text, assembly, item->piece);
+		if (assembly->pieces->has_several_builds)
+			append_build(text, profile_module(assembly->profile, row->module));
 		g_string_append_c(text, ':');
 		break;
 	case PART_GAP:
@@ -313,7 +324,8 @@ Lead assembly_follow(const Assembly *assembly, const Selection *selection, const
 	for (guint at = 0; instruction->target_kind == TARGET_DIRECT && at < assembly->items->len;
 	     at++) {
 		const Item *other = &g_array_index(assembly->items, Item, at);
-		if (other->part == PART_CODE && other->instruction->address == instruction->target)
+		if (other->part == PART_CODE && other->instruction->address == instruction->target &&
+		    other->piece->code->module == row->module)
 			return (Lead){ LEADS_TO_ROW, at };
 	}
 	return dearest_callee(selection, row, instruction->size);

@@ -355,6 +355,8 @@ char *cell_format(const CellContext *context, const Row *row, ColumnId column)
 	if (columns[column].type == CELL_CHANGE)
 		return change_cell_format(context->comparison, row, column);
 	double number = cell_number(context, row, column);
+	if ((column == COLUMN_PID || column == COLUMN_TID) && context->profile->counters.merged)
+		return g_strdup("-");
 	if (columns[column].type == CELL_INTEGER)
 		return g_strdup_printf("%.0f", number);
 	if (columns[column].type == CELL_PERCENT)

@@ -150,6 +150,8 @@ static Rows *share_all_blame(History *history)
 
 static Rows *list_holders(const Selection *selection, uint32_t wanted)
 {
+	if (selection->profile->counters.merged)
+		return rows_new();
 	g_autoptr(GArray) spells = g_array_new(FALSE, FALSE, sizeof(Spell));
 	g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(Edge));
 	g_autoptr(SiteTable) sites = site_table_new(selection);

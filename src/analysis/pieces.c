@@ -13,11 +13,21 @@ static int compare_with_range(uint64_t address, uint64_t start, uint64_t size)
 	return address < start ? -1 : address - start >= size;
 }
 
-static int compare_with_label(const void *address, const void *element)
+/* `location` is a ProfileLocation. */
+static int compare_with_place(const void *location, uint32_t module, uint64_t start, uint64_t size)
+{
+	const ProfileLocation *place = location;
+
+	if (place->module != module)
+		return place->module < module ? -1 : 1;
+	return compare_with_range(place->address, start, size);
+}
+
+static int compare_with_label(const void *location, const void *element)
 {
 	const ProfileLabel *label = *(const ProfileLabel *const *)element;
 
-	return compare_with_range(*(const uint64_t *)address, label->address, label->size);
+	return compare_with_place(location, label->module, label->address, label->size);
 }
 
 static int compare_with_instruction(const void *address, const void *element)
@@ -27,17 +37,16 @@ static int compare_with_instruction(const void *address, const void *element)
 	return compare_with_range(*(const uint64_t *)address, instruction->address, instruction->size);
 }
 
-static int compare_with_code(const void *address, const void *element)
+static int compare_with_code(const void *location, const void *element)
 {
 	const ProfileCode *code = ((const Piece *)element)->code;
 
-	return compare_with_range(*(const uint64_t *)address, code->address,
-	                          g_bytes_get_size(code->bytes));
+	return compare_with_place(location, code->module, code->address, g_bytes_get_size(code->bytes));
 }
 
-static void *search(const GArray *array, size_t size, uint64_t address, GCompareFunc compare)
+static void *search(const GArray *array, size_t size, const void *key, GCompareFunc compare)
 {
-	return array->len ? bsearch(&address, array->data, array->len, size, compare) : NULL;
+	return array->len ? bsearch(key, array->data, array->len, size, compare) : NULL;
 }
 
 static int by_label_address(const void *left, const void *right)
@@ -45,14 +54,16 @@ static int by_label_address(const void *left, const void *right)
 	const ProfileLabel *a = *(const ProfileLabel *const *)left,
 	                   *b = *(const ProfileLabel *const *)right;
 
-	return (a->address > b->address) - (a->address < b->address);
+	return compare_with_place(&(ProfileLocation){ a->address, .module = a->module }, b->module,
+	                          b->address, 1);
 }
 
 static int by_code_address(const void *left, const void *right)
 {
 	const ProfileCode *a = ((const Piece *)left)->code, *b = ((const Piece *)right)->code;
 
-	return (a->address > b->address) - (a->address < b->address);
+	return compare_with_place(&(ProfileLocation){ a->address, .module = a->module }, b->module,
+	                          b->address, 1);
 }
 
 static int rank(const Piece *piece, uint32_t function)
@@ -65,23 +76,30 @@ static int by_rank(const void *left, const void *right, void *function)
 	return rank(left, GPOINTER_TO_UINT(function)) - rank(right, GPOINTER_TO_UINT(function));
 }
 
+/* In a merged profile, a function can be in every build of its module. */
+static bool is_build_of(const Profile *profile, uint32_t build, uint32_t module)
+{
+	return profile_module(profile, build)->name == profile_module(profile, module)->name;
+}
+
 static GArray *labels_of(const Profile *profile, uint32_t module)
 {
 	GArray *labels = g_array_new(FALSE, FALSE, sizeof(const ProfileLabel *));
 
 	for (guint id = 0; id < profile->labels->len; id++) {
 		const ProfileLabel *label = profile_label(profile, id);
-		if (label->module == module)
+		if (is_build_of(profile, label->module, module))
 			g_array_append_val(labels, label);
 	}
 	g_array_sort(labels, by_label_address);
 	return labels;
 }
 
-const ProfileLabel *pieces_find_label(const Pieces *pieces, uint64_t address)
+const ProfileLabel *pieces_find_label(const Pieces *pieces, uint32_t module, uint64_t address)
 {
+	ProfileLocation place = { address, .module = module };
 	const ProfileLabel **found =
-	    search(pieces->labels, sizeof(const ProfileLabel *), address, compare_with_label);
+	    search(pieces->labels, sizeof(const ProfileLabel *), &place, compare_with_label);
 
 	return found ? *found : NULL;
 }
@@ -93,7 +111,7 @@ static GArray *list_pieces(const Profile *profile, uint32_t module)
 
 	for (guint id = 0; id < profile->code->len; id++) {
 		Piece piece = { .code = profile_code(profile, id) };
-		if (profile_function(profile, piece.code->function)->module == module)
+		if (is_build_of(profile, piece.code->module, module))
 			g_array_append_val(pieces, piece);
 	}
 	g_array_sort(pieces, by_code_address);
@@ -114,7 +132,8 @@ static bool take_piece(Finder *finder, Piece *piece)
 
 	if (piece->instructions || finder->decoded_bytes + code.size > DECODED_MAX_BYTES)
 		return piece->instructions != NULL;
-	const ProfileLabel *label = pieces_find_label(finder->result, code.address);
+	const ProfileLabel *label =
+	    pieces_find_label(finder->result, piece->code->module, code.address);
 
 	piece->label = label && label->address == code.address ? label : NULL;
 	piece->instructions = code_disassemble(&code, finder->result->strings);
@@ -125,13 +144,13 @@ static bool take_piece(Finder *finder, Piece *piece)
 	return true;
 }
 
-static uint32_t key_of_address(Finder *finder, uint64_t address)
+static uint32_t key_of_location(Finder *finder, const ProfileLocation *location)
 {
-	Piece *piece = search(finder->candidates, sizeof(Piece), address, compare_with_code);
+	Piece *piece = search(finder->candidates, sizeof(Piece), location, compare_with_code);
 	if (!piece || !take_piece(finder, piece))
 		return KEY_UNSAVED;
 	const Instruction *found =
-	    search(piece->instructions, sizeof *found, address, compare_with_instruction);
+	    search(piece->instructions, sizeof *found, &location->address, compare_with_instruction);
 
 	return found ? piece->first_tally +
 	                   (uint32_t)(found - &g_array_index(piece->instructions, Instruction, 0))
@@ -147,8 +166,8 @@ static uint32_t *key_nodes(Finder *finder, const Selection *selection, uint32_t 
 		const StackNode *node = &selection->nodes[at];
 
 		if (node->frame.function == function)
-			keys[at] = key_of_address(
-			    finder, profile_location(selection->profile, node->location)->address);
+			keys[at] =
+			    key_of_location(finder, profile_location(selection->profile, node->location));
 		else if (node->location == selection->nodes[node->parent].location)
 			keys[at] = keys[node->parent];
 	}
@@ -179,6 +198,9 @@ Pieces *pieces_new(const Selection *selection, uint32_t function)
 	pieces->tallies = selection_tally(selection, keys, finder.key_count);
 	pieces->unsaved = pieces->tallies[KEY_UNSAVED];
 	g_array_sort(pieces->pieces, by_code_address);
+	for (guint i = 1; i < pieces->pieces->len; i++)
+		pieces->has_several_builds |= g_array_index(pieces->pieces, Piece, i).code->module !=
+		                              g_array_index(pieces->pieces, Piece, 0).code->module;
 	g_array_sort_with_data(pieces->pieces, by_rank, GUINT_TO_POINTER(function));
 	return pieces;
 }

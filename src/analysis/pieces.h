@@ -15,8 +15,9 @@ typedef struct {
 typedef struct {
 	GArray *pieces; /* the function's own first, and whole functions before their parts */
 	Tally *tallies;
-	Tally unsaved;  /* the cost at addresses whose code the profile lacks */
-	GArray *labels; /* these two are private */
+	Tally unsaved;           /* the cost at addresses whose code the profile lacks */
+	bool has_several_builds; /* as in a merged profile */
+	GArray *labels;          /* these two are private */
 	GStringChunk *strings;
 } Pieces;
 
@@ -24,5 +25,5 @@ typedef struct {
 Pieces *pieces_new(const Selection *selection, uint32_t function);
 void pieces_free(Pieces *pieces);
 
-/* The symbol around an address in the function's module, or NULL. */
-const ProfileLabel *pieces_find_label(const Pieces *pieces, uint64_t address);
+/* The symbol around an address in a module, or NULL. */
+const ProfileLabel *pieces_find_label(const Pieces *pieces, uint32_t module, uint64_t address);

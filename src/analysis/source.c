@@ -63,10 +63,20 @@ static uint32_t guess_last_line(const Source *source, uint32_t reached)
 	return last;
 }
 
+/* A merged function is declared at the same line in every version of its file. */
+static bool is_one_path(const Profile *profile, uint32_t left, uint32_t right)
+{
+	g_autofree char *a = profile_compiled_path(profile_file(profile, left)->path);
+	g_autofree char *b = profile_compiled_path(profile_file(profile, right)->path);
+
+	return g_str_equal(a, b);
+}
+
 static void find_extent(Source *source)
 {
 	const ProfileFunction *function = profile_function(source->profile, source->function);
-	uint32_t declared = function->file == source->file ? function->line : 0;
+	uint32_t declared =
+	    is_one_path(source->profile, function->file, source->file) ? function->line : 0;
 	uint32_t first = declared, reached = declared,
 	         count = file_lines_count(source->lines, source->file);
 

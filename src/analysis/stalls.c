@@ -262,6 +262,8 @@ static Row stall_row(const Profile *profile, const Episode *episode)
 
 Rows *stalls_find(const Profile *profile)
 {
+	if (profile->counters.merged)
+		return rows_new();
 	g_autofree Lane *lanes = g_new0(Lane, profile->threads->len);
 	g_autoptr(GHashTable) place_numbers = pair_numbers_new();
 	g_autoptr(GArray) places = g_array_new(FALSE, TRUE, sizeof(Place));

@@ -4,7 +4,8 @@
 
 #include "analysis/rows.h"
 
-/* Those of a whole profile, the longest first. A row's total is its length. */
+/* Those of a whole profile, the longest first. A row's total is its length. A merged profile
+ * has none. */
 Rows *stalls_find(const Profile *profile);
 
 /* The longest of them that pass the filter and touch its time range, each in its whole length and

@@ -36,13 +36,15 @@ static void count_threads(Summary *summary, const Selection *selection)
 static char *describe_cost(const Summary *summary, const Selection *selection)
 {
 	GString *text = g_string_new(metric_title(selection->filter.metric));
+	bool by_name = selection->profile->counters.merged;
 
 	text_append_time(g_string_append_c(text, ' '), selection->total.ns);
-	g_string_append_printf(text, " in %" PRId64 " sample%s, %u thread%s", selection->total.samples,
+	g_string_append_printf(text, " in %" PRId64 " sample%s, %u %s%s", selection->total.samples,
 	                       plural(selection->total.samples), summary->threads,
-	                       plural(summary->threads));
+	                       by_name ? "thread name" : "thread", plural(summary->threads));
 	if (summary->processes > 1)
-		g_string_append_printf(text, " of %u processes", summary->processes);
+		g_string_append_printf(text, " of %u %s", summary->processes,
+		                       by_name ? "programs" : "processes");
 	return g_string_free(text, FALSE);
 }
 
@@ -57,6 +59,9 @@ static char *describe_recording(const Summary *summary, const ProfileCounters *c
 {
 	GString *text = g_string_new("Duration ");
 
+	if (counters->merged)
+		g_string_printf(text, "%" PRId64 " recording%s merged: ", counters->merged,
+		                plural(counters->merged));
 	text_append_time(text, (double)counters->duration_ns);
 	g_string_append_printf(text,
 	                       ", rate %.*f Hz reached of %.*f Hz asked, %" PRId64 " missed tick%s",
@@ -151,6 +156,29 @@ static void warn_of_cpu_faults(Summary *summary, const Selection *selection)
 	}
 }
 
+static void warn_of_builds(Summary *summary, const Profile *profile)
+{
+	g_autoptr(GHashTable) build_ids = g_hash_table_new(NULL, NULL); /* by name */
+	g_autoptr(GHashTable) mixed = g_hash_table_new(NULL, NULL);
+	const char *first = NULL;
+
+	for (uint32_t id = 1; id < profile->modules->len; id++) {
+		const ProfileModule *module = profile_module(profile, id);
+		void *name = (void *)(uintptr_t)module->name;
+		const char *known = g_hash_table_lookup(build_ids, name);
+
+		g_hash_table_insert(build_ids, name, (void *)(uintptr_t)module->build_id);
+		if (known && known != module->build_id && g_hash_table_add(mixed, name) && !first)
+			first = module->name;
+	}
+	if (!first)
+		return;
+	guint more = g_hash_table_size(mixed) - 1;
+	g_autofree char *others =
+	    more ? g_strdup_printf(" and of %u other module%s", more, plural(more)) : g_strdup("");
+	warn(summary, "Several builds of %s%s are merged.", first, others);
+}
+
 static void collect_warnings(Summary *summary, const Selection *selection, bool live)
 {
 	const Profile *profile = selection->profile;
@@ -160,7 +188,10 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 	double unowned_pct = cost_percent(selection->unowned, selection->total);
 
 	if (!counters->finished && !live)
-		warn(summary, "The recording is unfinished: it is still going on, or it was cut off.");
+		warn(summary, "%s",
+		     counters->merged
+		         ? "Not every recording was finished: one was still going on, or was cut off."
+		         : "The recording is unfinished: it is still going on, or it was cut off.");
 	if (counters->throttled_ticks > 0)
 		warn(summary,
 		     "The rate was lowered to limit the load on the target: %" PRId64 " tick%s left out.",
@@ -179,6 +210,8 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 		     "Sampling may have caused %" PRId64
 		     " short transfer%s: a read, write or copy that returned early.",
 		     counters->short_transfers, plural(counters->short_transfers));
+	if (counters->merged)
+		warn_of_builds(summary, profile);
 	for (uint32_t i = 0; i < profile->notes->len; i++)
 		warn(summary, "%s", (const char *)profile->notes->pdata[i]);
 }

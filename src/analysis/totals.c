@@ -47,6 +47,16 @@ static uint32_t hash(const ProfileSample *sample)
 	return sample->stack + (uint32_t)(rest * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
+bool totals_check_range(const Profile *profile, const Filter *filter, GError **error)
+{
+	if (!profile->counters.merged || (!filter->from_ns && !filter->to_ns))
+		return true;
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+	            "%s: " NO_TIME_ORDER "; use one of its recordings.",
+	            filter->from_ns ? "--from" : "--to");
+	return false;
+}
+
 Totals *totals_new(const Profile *profile, const Filter *filter)
 {
 	size_t slots = (size_t)2 << g_bit_storage((gulong)profile->stacks->len + profile->threads->len);

@@ -14,6 +14,9 @@ typedef struct {
 	int64_t recorded_until_ns;
 } Totals;
 
+/* Refuses a time range on a merged profile. */
+bool totals_check_range(const Profile *profile, const Filter *filter, GError **error);
+
 /* Uses only the filter's time range. */
 Totals *totals_new(const Profile *profile, const Filter *filter);
 Totals *totals_ref(Totals *totals);

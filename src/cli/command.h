@@ -21,6 +21,7 @@ int command_view(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_compare(int argc, char **argv);
+int command_merge(int argc, char **argv);
 int command_dump(int argc, char **argv);
 int command_ctl(int argc, char **argv);
 

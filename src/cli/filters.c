@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/totals.h"
 #include "cli/command.h"
 #include "profile/reader.h"
 #include "record/source.h"
@@ -168,6 +169,8 @@ Profile *read_options_load(const ReadOptions *options, GError **error)
 {
 	Profile *profile = profile_load(options->path, error);
 
+	if (profile && !totals_check_range(profile, &options->filter, error))
+		g_clear_pointer(&profile, profile_free);
 	if (profile && options->source_map && source_fill_in(profile, options->source_map) == 0)
 		profile_add_note(profile, "--source-map matches no source file; `cgattach report --format "
 		                          "csv` shows their paths.");

@@ -8,7 +8,8 @@ static const struct {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{ "view", command_view },       { "report", command_report }, { "export", command_export },
-	{ "compare", command_compare }, { "dump", command_dump },     { "ctl", command_ctl },
+	{ "compare", command_compare }, { "merge", command_merge },   { "dump", command_dump },
+	{ "ctl", command_ctl },
 };
 
 int main(int argc, char **argv)

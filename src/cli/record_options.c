@@ -26,6 +26,7 @@ static const char summary[] =
     "  report [FILE]                     print one as text, CSV or JSON\n"
     "  export [FILE]                     convert one for other tools\n"
     "  compare BEFORE... --vs AFTER...   tell whether a change is real, and where it is\n"
+    "  merge FILE... -o OUT              sum many runs or hosts into one\n"
     "  dump -p PID                       print every thread's stack, once\n"
     "  ctl PID pause|resume|status       control a recording";
 

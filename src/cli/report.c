@@ -132,6 +132,10 @@ int command_report(int argc G_GNUC_UNUSED, char **argv)
 	g_autoptr(Profile) profile = read_options_load(&request.read, &error);
 	if (!profile || (request.view->list && !check_patterns(request.functions, profile, &error)))
 		return cli_fail(error);
+	if (request.view->needs_time_order && profile->counters.merged) {
+		cli_say("--view %s: " NO_TIME_ORDER "; use one of its recordings.", request.view->name);
+		return EXIT_OWN_FAILURE;
+	}
 	FILE *out = stream_open(request.output, request.read.path, &error);
 	if (!out)
 		return cli_fail(error);

@@ -7,7 +7,7 @@
 
 #include "cli/command.h"
 
-static bool same_file(const char *left, const char *right)
+bool stream_is_same_file(const char *left, const char *right)
 {
 	struct stat a, b;
 
@@ -26,7 +26,7 @@ bool stream_check(const char *path, const char *profile_path, GError **error)
 		return true;
 	g_autofree char *directory = g_path_get_dirname(path);
 
-	if (same_file(path, profile_path))
+	if (stream_is_same_file(path, profile_path))
 		return cli_reject(error, "cannot write %s: it is the profile being read", path);
 	if (g_file_test(path, G_FILE_TEST_IS_DIR))
 		return cli_reject(error, "cannot write %s: %s", path, g_strerror(EISDIR));

@@ -16,3 +16,6 @@ int stream_close(FILE *stream, const char *path);
 
 /* For formats with no room for a summary: says on standard error what a reader must know. */
 void stream_say_caveats(const Summary *summary);
+
+/* Whether both paths lead to one existing file. */
+bool stream_is_same_file(const char *left, const char *right);

@@ -120,6 +120,7 @@ const ReportView report_views[] = {
 	{
 	    .name = "holders",
 	    .rows = rows_holders,
+	    .needs_time_order = true,
 	    .shows_lines = true,
 	    .data_columns = { COLUMN_DEPTH, COLUMN_MUTEX, FUNCTION_DATA, COLUMN_STATE, COLUMN_CALL,
 	                      COLUMN_OBJECT, COST_DATA, COLUMN_STACK },
@@ -132,6 +133,7 @@ const ReportView report_views[] = {
 	    .name = "stalls",
 	    .if_empty = "No stalls were found.",
 	    .rows = rows_all_stalls,
+	    .needs_time_order = true,
 	    .data_columns = { COLUMN_START, COLUMN_DURATION, COLUMN_TOTAL_SAMPLES, COLUMN_PID,
 	                      COLUMN_TID, COLUMN_NAME, COLUMN_STATE, COLUMN_CALL, COLUMN_OBJECT,
 	                      FUNCTION_DATA, COLUMN_STACK },

@@ -17,6 +17,7 @@ typedef struct {
 	ColumnId text_columns[VIEW_COLUMNS_MAX];
 	const char *if_empty; /* what text says when there are samples but no rows; may be NULL */
 	bool shows_lines;
+	bool needs_time_order;
 	Metric metric;           /* unless one is asked for */
 	bool keeps_metric;       /* even then */
 	double text_min_percent; /* unless a threshold is asked for */

@@ -62,6 +62,7 @@ static json_t *summary_json(const Report *report)
 		{ "started_unix_s", json_real((double)counters->started_us / 1e6) },
 		{ "offset_s", seconds((double)counters->offset_ns) },
 		{ "finished", json_boolean(counters->finished) },
+		{ "merged", json_integer(counters->merged) },
 		{ "command", json_printable(profile->command) },
 		{ "mode", json_printable(profile->mode) },
 		{ "ending", json_printable(profile->ending) },

@@ -38,6 +38,13 @@ static bool is_being_recorded(const char *path)
 	return locked;
 }
 
+static char *template_beside(const char *resolved)
+{
+	g_autofree char *directory = g_path_get_dirname(resolved);
+
+	return g_build_filename(directory, ".cgattach-XXXXXX", NULL);
+}
+
 /* Each of these returns why a profile cannot go there, or NULL. */
 static const char *check_existing(const char *resolved)
 {
@@ -53,8 +60,7 @@ static const char *check_existing(const char *resolved)
 
 static const char *check_directory(const char *resolved)
 {
-	g_autofree char *directory = g_path_get_dirname(resolved);
-	g_autofree char *probe = g_build_filename(directory, ".cgattach-XXXXXX", NULL);
+	g_autofree char *probe = template_beside(resolved);
 	g_autofree char *journal = g_strconcat(resolved, JOURNAL_SUFFIX, NULL);
 	struct stat status;
 
@@ -139,4 +145,20 @@ int destination_create(const char *resolved, GError **error)
 	else
 		fcntl(fd, F_OFD_SETLK, &recording_lock);
 	return fd;
+}
+
+int destination_create_draft(const char *resolved, char **draft, GError **error)
+{
+	*draft = template_beside(resolved);
+	int fd = g_mkstemp_full(*draft, O_RDWR | O_CLOEXEC, 0666);
+
+	if (fd < 0)
+		refuse(error, resolved, g_strerror(errno));
+	return fd;
+}
+
+bool destination_replace(const char *resolved, const char *draft, GError **error)
+{
+	return (move_aside(resolved) && rename(draft, resolved) == 0) ||
+	       refuse(error, resolved, g_strerror(errno));
 }

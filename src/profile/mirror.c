@@ -15,6 +15,7 @@ static void mirror_header(Profile *mirror, const Profile *source)
 	mirror->command = profile_string(mirror, source->command);
 	mirror->mode = profile_string(mirror, source->mode);
 	mirror->ending = profile_string(mirror, source->ending);
+	mirror->recordings = profile_string(mirror, source->recordings);
 	for (uint32_t i = mirror->notes->len; i < source->notes->len; i++)
 		profile_add_note(mirror, source->notes->pdata[i]);
 }

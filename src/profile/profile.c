@@ -2,35 +2,12 @@
 
 #include <string.h>
 
-/* An entry's identity. Strings are interned, so their addresses stand for them. */
-typedef struct {
-	uint64_t part[3];
-} Key;
+#include "profile/key.h"
 
 struct ProfileIndex {
 	GStringChunk *strings;
 	GHashTable *files, *functions, *locations, *stacks, *waits, *holds; /* Key to id */
 };
-
-static guint key_hash(const void *data)
-{
-	const Key *key = data;
-	uint64_t hash = 0;
-
-	for (size_t i = 0; i < G_N_ELEMENTS(key->part); i++)
-		hash = (hash ^ hash >> 29 ^ key->part[i]) * UINT64_C(0x9e3779b97f4a7c15);
-	return (guint)(hash >> 32);
-}
-
-static gboolean key_equal(const void *left, const void *right)
-{
-	return memcmp(left, right, sizeof(Key)) == 0;
-}
-
-static GHashTable *key_table_new(void)
-{
-	return g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
-}
 
 static uint32_t append(GArray *array, const void *entry)
 {
@@ -40,12 +17,9 @@ static uint32_t append(GArray *array, const void *entry)
 
 static uint32_t intern(GHashTable *table, Key key, GArray *array, const void *entry)
 {
-	void *id = NULL;
+	uint32_t id = key_table_intern(table, key, array->len);
 
-	if (g_hash_table_lookup_extended(table, &key, NULL, &id))
-		return GPOINTER_TO_UINT(id);
-	g_hash_table_insert(table, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(array->len));
-	return append(array, entry);
+	return id < array->len ? id : append(array, entry);
 }
 
 static void file_clear(void *entry)
@@ -87,7 +61,8 @@ Profile *profile_new(void)
 	index->waits = key_table_new();
 	index->holds = key_table_new();
 
-	profile->command = profile->mode = profile->ending = profile_string(profile, "");
+	profile->command = profile->mode = profile->ending = profile->recordings =
+	    profile_string(profile, "");
 	profile->notes = g_ptr_array_new();
 	profile->modules = g_array_new(FALSE, FALSE, sizeof(ProfileModule));
 	profile->files = g_array_new(FALSE, FALSE, sizeof(ProfileFile));
@@ -137,6 +112,15 @@ const char *profile_string(Profile *profile, const char *text)
 	return g_string_chunk_insert_const(profile->index->strings, text ? text : "");
 }
 
+char *profile_compiled_path(const char *path)
+{
+	const char *mark = g_strrstr(path, VERSION_MARK);
+	const char *number = mark ? mark + strlen(VERSION_MARK) : "";
+	bool is_numbered = strcmp(number + strspn(number, "0123456789"), ")") == 0;
+
+	return is_numbered ? g_strndup(path, (size_t)(mark - path)) : g_strdup(path);
+}
+
 uint32_t profile_add_module(Profile *profile, const char *path, const char *build_id)
 {
 	ProfileModule module = {
@@ -174,6 +158,11 @@ uint32_t profile_add_wait(Profile *profile, const ProfileWait *wait)
 	entry.object = profile_string(profile, wait->object);
 	entry.symbol = profile_string(profile, wait->symbol);
 	return append(profile->waits, &entry);
+}
+
+uint32_t profile_add_location(Profile *profile, uint32_t module, uint64_t address)
+{
+	return append(profile->locations, &(ProfileLocation){ .address = address, .module = module });
 }
 
 uint32_t profile_intern_file(Profile *profile, const char *path)
@@ -239,10 +228,14 @@ void profile_rename_location(Profile *profile, uint32_t location, const ProfileF
 
 void profile_add_code(Profile *profile, const ProfileCode *code)
 {
+	ProfileCode entry = *code;
+
+	if (code->module == NO_MODULE)
+		entry.module = profile_function(profile, code->function)->module;
 	g_bytes_ref(code->bytes);
 	if (code->lines)
 		g_bytes_ref(code->lines);
-	append(profile->code, code);
+	append(profile->code, &entry);
 }
 
 void profile_add_label(Profile *profile, const ProfileLabel *label)

@@ -46,7 +46,8 @@ typedef struct {
 	uint32_t function;
 	uint64_t address;
 	GBytes *bytes;
-	GBytes *lines; /* as line_map_encode gives them, or NULL */
+	GBytes *lines;   /* as line_map_encode gives them, or NULL */
+	uint32_t module; /* its function's, unless that is merged from several builds */
 } ProfileCode;
 
 /* A symbol that saved code starts in, calls or jumps to. */
@@ -143,14 +144,21 @@ typedef struct {
 	int64_t skid_samples;     /* running samples that may have slid to a system call or fault */
 	int64_t short_transfers;  /* blocking transfers that a stop may have cut short */
 	int64_t finished;         /* 0 while recording, and if the recorder was killed */
+	/* How many recordings it sums; 0 for a plain one. A merged profile has no time order, no
+	 * process or thread ids and no holds, and may have several locations at one address. */
+	int64_t merged;
 } ProfileCounters;
+
+/* Begins what is said in place of anything that needs the samples' times. */
+#define NO_TIME_ORDER "A merged profile has no time order"
 
 typedef struct {
 	ProfileCounters counters;
-	const char *command; /* the target's command line */
-	const char *mode;    /* such as "snapshot" or "live, stop-all" */
-	const char *ending;  /* such as "exited with status 0"; "" if the target ran on */
-	GPtrArray *notes;    /* const char *: warnings and hints for whoever reads the profile */
+	const char *command;    /* the target's command line */
+	const char *mode;       /* such as "snapshot" or "live, stop-all" */
+	const char *ending;     /* such as "exited with status 0"; "" if the target ran on */
+	const char *recordings; /* a fingerprint of each that is merged, with spaces between */
+	GPtrArray *notes;       /* const char *: warnings and hints for whoever reads the profile */
 
 	GArray *modules, *files, *functions, *code, *labels, *frames, *locations, *stacks;
 	GArray *processes, *threads, *waits, *holds, *samples;
@@ -182,6 +190,12 @@ static inline const char *profile_wait_name(const ProfileWait *wait)
 	return *wait->symbol ? wait->symbol : wait->object;
 }
 
+/* In a merged profile, further texts of one source file have this and "N)" after their path. */
+#define VERSION_MARK " (version "
+
+/* A file's path without the number of its version. Free with g_free. */
+char *profile_compiled_path(const char *path);
+
 Profile *profile_new(void);
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
@@ -195,6 +209,7 @@ uint32_t profile_add_module(Profile *profile, const char *path, const char *buil
 uint32_t profile_add_process(Profile *profile, int32_t pid, const char *name, const char *command);
 uint32_t profile_add_thread(Profile *profile, uint32_t process, int32_t tid, const char *name);
 uint32_t profile_add_wait(Profile *profile, const ProfileWait *wait);
+uint32_t profile_add_location(Profile *profile, uint32_t module, uint64_t address);
 
 /* These return the id of an equal entry, adding it if there is none. */
 uint32_t profile_intern_file(Profile *profile, const char *path);
@@ -211,7 +226,7 @@ void profile_name_location(Profile *profile, uint32_t location, const ProfileFra
 /* Replaces the only frame of a location that was named too early. */
 void profile_rename_location(Profile *profile, uint32_t location, const ProfileFrame *frame);
 
-/* Takes references to its bytes and lines. */
+/* Takes references to its bytes and lines. NO_MODULE stands for its function's module. */
 void profile_add_code(Profile *profile, const ProfileCode *code);
 void profile_add_label(Profile *profile, const ProfileLabel *label);
 

@@ -6,9 +6,6 @@
 #include "profile/database.h"
 #include "profile/line_map.h"
 
-/* 73 years: the sum of two times cannot overflow. */
-#define TIME_MAX_NS (INT64_C(1) << 61)
-
 /* Bounds on how far a small file can make memory grow, far above what real profiles need. */
 enum { EXPANSION_MAX = 64, FRAMES_PER_STACK_MAX = 32, SPARE_FRAMES = 1 << 22 };
 
@@ -99,7 +96,7 @@ static void load_counter(Loader *loader)
 	int64_t *counter = find_field(loader, schema_counters);
 
 	if (counter)
-		*counter = integer(loader, 1, 0, TIME_MAX_NS);
+		*counter = integer(loader, 1, 0, FORMAT_TIME_MAX_NS);
 }
 
 static void load_property(Loader *loader)
@@ -152,7 +149,7 @@ static void load_code(Loader *loader)
 	g_autoptr(GBytes) bytes = unpack(loader, 3);
 	g_autoptr(GBytes) lines = unpack(loader, 4);
 	ProfileCode code = { id_in(loader, 1, loader->profile->functions), address(loader, 2), bytes,
-		                 lines };
+		                 lines, id_in(loader, 5, loader->profile->modules) };
 
 	if (!bytes || !loader->valid)
 		return;
@@ -173,9 +170,12 @@ static void load_label(Loader *loader)
 static void load_location(Loader *loader)
 {
 	Profile *profile = loader->profile;
+	uint32_t module = id_in(loader, 1, profile->modules);
 
-	expect_id(loader, profile_intern_location(profile, id_in(loader, 1, profile->modules),
-	                                          address(loader, 2)));
+	if (profile->counters.merged && loader->id != LOCATION_INCOMPLETE)
+		profile_add_location(profile, module, address(loader, 2));
+	else
+		expect_id(loader, profile_intern_location(profile, module, address(loader, 2)));
 }
 
 static void load_frame(Loader *loader)
@@ -251,9 +251,9 @@ static void load_sample(Loader *loader)
 {
 	Profile *profile = loader->profile;
 	ProfileSample sample = {
-		.time_ns = integer(loader, 1, 0, TIME_MAX_NS),
-		.wall_ns = integer(loader, 2, 0, TIME_MAX_NS),
-		.cpu_ns = integer(loader, 3, 0, TIME_MAX_NS),
+		.time_ns = integer(loader, 1, 0, FORMAT_TIME_MAX_NS),
+		.wall_ns = integer(loader, 2, 0, FORMAT_TIME_MAX_NS),
+		.cpu_ns = integer(loader, 3, 0, FORMAT_TIME_MAX_NS),
 		.count = number(loader, 4),
 		.thread = id_in(loader, 5, profile->threads),
 		.stack = id_in(loader, 6, profile->stacks),
@@ -295,7 +295,7 @@ static void load_row(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_
 static bool load_table(Loader *loader, sqlite3 *db, const char *path, GError **error)
 {
 	const char *name = schema_tables[loader->table].name;
-	g_autofree char *columns = schema_column_names(loader->table);
+	g_autofree char *columns = schema_column_names(db, loader->table);
 	g_autofree char *sql =
 	    g_strdup_printf("SELECT 1 FROM %s NOT INDEXED WHERE load_row(%s) LIMIT 1", name, columns);
 

@@ -6,34 +6,35 @@
 #define ID "id INTEGER PRIMARY KEY"
 
 const SchemaTable schema_tables[TABLE_COUNT] = {
-	[TABLE_COUNTERS] = { "counters", { "name TEXT PRIMARY KEY", "value INTEGER" } },
-	[TABLE_PROPERTIES] = { "properties", { "name TEXT PRIMARY KEY", "value TEXT" } },
-	[TABLE_NOTES] = { "notes", { ID, "text TEXT" } },
-	[TABLE_MODULES] = { "modules",
-	                    { ID, "path TEXT", "build_id TEXT", "symbols TEXT", "advice TEXT" } },
-	[TABLE_FILES] = { "files", { ID, "path TEXT", "stale INTEGER", "text BLOB" } },
-	[TABLE_FUNCTIONS] = { "functions",
-	                      { ID, "name TEXT", "module INTEGER", "file INTEGER", "line INTEGER" } },
+	[TABLE_COUNTERS] = { "counters", .columns = { "name TEXT PRIMARY KEY", "value INTEGER" } },
+	[TABLE_PROPERTIES] = { "properties", .columns = { "name TEXT PRIMARY KEY", "value TEXT" } },
+	[TABLE_NOTES] = { "notes", .columns = { ID, "text TEXT" } },
+	[TABLE_MODULES] = { "modules", .columns = { ID, "path TEXT", "build_id TEXT", "symbols TEXT",
+	                                            "advice TEXT" } },
+	[TABLE_FILES] = { "files", .columns = { ID, "path TEXT", "stale INTEGER", "text BLOB" } },
+	[TABLE_FUNCTIONS] = { "functions", .columns = { ID, "name TEXT", "module INTEGER",
+	                                                "file INTEGER", "line INTEGER" } },
 	[TABLE_CODE] = { "code",
-	                 { ID, "function INTEGER", "address INTEGER", "bytes BLOB", "lines BLOB" } },
-	[TABLE_LABELS] = { "labels",
-	                   { ID, "module INTEGER", "address INTEGER", "size INTEGER", "name TEXT",
-	                     "suffix TEXT" } },
-	[TABLE_LOCATIONS] = { "locations", { ID, "module INTEGER", "address INTEGER" } },
-	[TABLE_FRAMES] = { "frames",
-	                   { ID, "location INTEGER", "function INTEGER", "file INTEGER",
-	                     "line INTEGER" } },
-	[TABLE_STACKS] = { "stacks", { ID, "parent INTEGER", "location INTEGER" } },
-	[TABLE_PROCESSES] = { "processes", { ID, "pid INTEGER", "name TEXT", "command TEXT" } },
-	[TABLE_THREADS] = { "threads", { ID, "process INTEGER", "tid INTEGER", "name TEXT" } },
-	[TABLE_WAITS] = { "waits",
-	                  { ID, "call TEXT", "object TEXT", "symbol TEXT", "pid INTEGER",
-	                    "role INTEGER" } },
-	[TABLE_HOLDS] = { "holds", { ID, "rest INTEGER", "wait INTEGER" } },
-	[TABLE_SAMPLES] = { "samples",
-	                    { ID, "time_ns INTEGER", "wall_ns INTEGER", "cpu_ns INTEGER",
-	                      "count INTEGER", "thread INTEGER", "stack INTEGER", "wait INTEGER",
-	                      "state INTEGER", "woke INTEGER", "holds INTEGER" } },
+	                 .columns = { ID, "function INTEGER", "address INTEGER", "bytes BLOB",
+	                              "lines BLOB", "module INTEGER" },
+	                 .added_from = 5 },
+	[TABLE_LABELS] = { "labels", .columns = { ID, "module INTEGER", "address INTEGER",
+	                                          "size INTEGER", "name TEXT", "suffix TEXT" } },
+	[TABLE_LOCATIONS] = { "locations", .columns = { ID, "module INTEGER", "address INTEGER" } },
+	[TABLE_FRAMES] = { "frames", .columns = { ID, "location INTEGER", "function INTEGER",
+	                                          "file INTEGER", "line INTEGER" } },
+	[TABLE_STACKS] = { "stacks", .columns = { ID, "parent INTEGER", "location INTEGER" } },
+	[TABLE_PROCESSES] = { "processes",
+	                      .columns = { ID, "pid INTEGER", "name TEXT", "command TEXT" } },
+	[TABLE_THREADS] = { "threads",
+	                    .columns = { ID, "process INTEGER", "tid INTEGER", "name TEXT" } },
+	[TABLE_WAITS] = { "waits", .columns = { ID, "call TEXT", "object TEXT", "symbol TEXT",
+	                                        "pid INTEGER", "role INTEGER" } },
+	[TABLE_HOLDS] = { "holds", .columns = { ID, "rest INTEGER", "wait INTEGER" } },
+	[TABLE_SAMPLES] = { "samples", .columns = { ID, "time_ns INTEGER", "wall_ns INTEGER",
+	                                            "cpu_ns INTEGER", "count INTEGER", "thread INTEGER",
+	                                            "stack INTEGER", "wait INTEGER", "state INTEGER",
+	                                            "woke INTEGER", "holds INTEGER" } },
 };
 
 #define COUNTER(name) #name, offsetof(Profile, counters.name)
@@ -54,6 +55,7 @@ const SchemaField schema_counters[] = {
 	{ COUNTER(skid_samples) },
 	{ COUNTER(short_transfers) },
 	{ COUNTER(finished) },
+	{ COUNTER(merged) },
 	{ NULL, 0 },
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(schema_counters) - 1 == sizeof(ProfileCounters) / sizeof(int64_t));
@@ -62,6 +64,7 @@ const SchemaField schema_properties[] = {
 	{ "command", offsetof(Profile, command) },
 	{ "mode", offsetof(Profile, mode) },
 	{ "ending", offsetof(Profile, ending) },
+	{ "recordings", offsetof(Profile, recordings) },
 	{ NULL, 0 },
 };
 
@@ -86,14 +89,18 @@ char *schema_replace_sql(TableId table)
 	return g_string_free(g_string_append_c(sql, ')'), FALSE);
 }
 
-char *schema_column_names(TableId table)
+char *schema_column_names(sqlite3 *db, TableId table)
 {
-	const char *const *columns = schema_tables[table].columns;
+	const SchemaTable *schema = &schema_tables[table];
 	GString *names = g_string_new(NULL);
 
-	for (size_t i = 0; columns[i]; i++)
-		g_string_append_printf(names, "%s%.*s", i ? ", " : "", (int)strcspn(columns[i], " "),
-		                       columns[i]);
+	for (size_t i = 0; schema->columns[i]; i++) {
+		g_autofree char *name = g_strndup(schema->columns[i], strcspn(schema->columns[i], " "));
+		bool lacks = schema->added_from && i >= schema->added_from &&
+		             sqlite3_table_column_metadata(db, "main", schema->name, name, NULL, NULL, NULL,
+		                                           NULL, NULL) != SQLITE_OK;
+		g_string_append_printf(names, "%s%s", i ? ", " : "", lacks ? "0" : name);
+	}
 	return g_string_free(names, FALSE);
 }
 

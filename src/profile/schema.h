@@ -8,9 +8,13 @@
 
 enum {
 	FORMAT_APPLICATION_ID = 0x43474154, /* "CGAT" */
-	FORMAT_VERSION = 1,
+	FORMAT_VERSION_PLAIN = 1,
+	FORMAT_VERSION = 2, /* of a merged profile, in which an older reader would see a time order */
 	FORMAT_BLOB_MAX = 64 << 20, /* bytes in one source file or piece of code, uncompressed */
 };
+
+/* Of any time or counter. 73 years: the sum of two cannot overflow. */
+#define FORMAT_TIME_MAX_NS (INT64_C(1) << 61)
 
 #define JOURNAL_SUFFIX "-journal"
 
@@ -38,6 +42,7 @@ typedef enum {
 typedef struct {
 	const char *name;
 	const char *columns[12]; /* "name TYPE", then NULL; the key comes first */
+	size_t added_from;       /* unless 0, the first of the columns that older files lack */
 } SchemaTable;
 
 /* A named member of Profile. */
@@ -53,7 +58,9 @@ extern const SchemaField schema_properties[]; /* string members; ends with a NUL
 /* SQL over all of a table's columns, in order. Free with g_free. */
 char *schema_create_sql(TableId table);
 char *schema_replace_sql(TableId table);
-char *schema_column_names(TableId table);
+
+/* A table's columns for a SELECT from `db`, with 0 for an added one that it lacks. Free it. */
+char *schema_column_names(sqlite3 *db, TableId table);
 
 /* Why the last call on `db` failed, in the system's words where it has some. */
 const char *schema_failure(sqlite3 *db);

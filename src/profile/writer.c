@@ -127,6 +127,10 @@ static void save_header(ProfileWriter *writer, const Profile *profile)
 {
 	const char *base = (const char *)profile;
 
+	if (profile->counters.merged) {
+		g_autofree char *raise = g_strdup_printf("PRAGMA user_version = %d", FORMAT_VERSION);
+		execute(writer, raise);
+	}
 	for (const SchemaField *field = schema_counters; field->name; field++)
 		put(writer, TABLE_COUNTERS, "si", field->name, *(const int64_t *)(base + field->offset));
 	for (const SchemaField *field = schema_properties; field->name; field++)
@@ -191,8 +195,8 @@ static void save_symbols(ProfileWriter *writer, const Profile *profile)
 	}
 	FOR_UNSAVED(id, writer, TABLE_CODE, profile->code) {
 		const ProfileCode *code = profile_code(profile, id);
-		put(writer, TABLE_CODE, "uuibb", id, code->function, (int64_t)code->address, code->bytes,
-		    code->lines);
+		put(writer, TABLE_CODE, "uuibbu", id, code->function, (int64_t)code->address, code->bytes,
+		    code->lines, code->module);
 	}
 	FOR_UNSAVED(id, writer, TABLE_LABELS, profile->labels) {
 		const ProfileLabel *label = profile_label(profile, id);
@@ -305,7 +309,7 @@ static void create_tables(ProfileWriter *writer)
 	g_autofree char *setup = g_strdup_printf(
 	    "PRAGMA synchronous = OFF; PRAGMA cache_spill = OFF; PRAGMA journal_mode = DELETE;"
 	    "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d",
-	    FORMAT_APPLICATION_ID, FORMAT_VERSION);
+	    FORMAT_APPLICATION_ID, FORMAT_VERSION_PLAIN);
 
 	sqlite3_busy_timeout(writer->db, WAIT_FINISHED_MS);
 	execute(writer, setup);
@@ -326,17 +330,12 @@ bool profile_writer_check(const char *path, GError **error)
 	return destination_resolve(path, &resolved, error);
 }
 
-ProfileWriter *profile_writer_new(const char *path, GError **error)
+/* Takes over the empty file at `resolved`, and its descriptor. Errors name `path`. */
+static ProfileWriter *writer_open(const char *path, const char *resolved, int claim_fd,
+                                  GError **error)
 {
-	g_autofree char *resolved = NULL;
-	int claim_fd = -1;
-
-	if (!destination_resolve(path, &resolved, error))
-		return NULL;
-	if (resolved && (claim_fd = destination_create(resolved, error)) < 0)
-		return NULL;
-
 	ProfileWriter *writer = g_new0(ProfileWriter, 1);
+
 	writer->path = g_strdup(path);
 	writer->claim_fd = claim_fd;
 	writer->progress.modules = g_array_new(FALSE, TRUE, sizeof(ProfileModule));
@@ -355,6 +354,18 @@ ProfileWriter *profile_writer_new(const char *path, GError **error)
 	profile_writer_free(writer);
 	unlink(resolved);
 	return NULL;
+}
+
+ProfileWriter *profile_writer_new(const char *path, GError **error)
+{
+	g_autofree char *resolved = NULL;
+	int claim_fd = -1;
+
+	if (!destination_resolve(path, &resolved, error))
+		return NULL;
+	if (resolved && (claim_fd = destination_create(resolved, error)) < 0)
+		return NULL;
+	return writer_open(path, resolved, claim_fd, error);
 }
 
 void profile_writer_free(ProfileWriter *writer)
@@ -406,4 +417,26 @@ bool profile_writer_save(ProfileWriter *writer, Profile *profile, bool drop_samp
 		writer->progress.saved[TABLE_SAMPLES] = 0;
 	}
 	return true;
+}
+
+bool profile_write(const Profile *profile, const char *path, GError **error)
+{
+	g_autofree char *resolved = NULL;
+	g_autofree char *draft = NULL;
+
+	if (!destination_resolve(path, &resolved, error))
+		return false;
+	if (!resolved)
+		return true;
+	int fd = destination_create_draft(resolved, &draft, error);
+	ProfileWriter *writer = fd < 0 ? NULL : writer_open(path, draft, fd, error);
+	if (!writer)
+		return false;
+	commit(writer, profile);
+	bool saved = writer->status == SQLITE_OK || report_failure(writer, error);
+	profile_writer_free(writer);
+	if (saved && destination_replace(resolved, draft, error))
+		return true;
+	unlink(draft);
+	return false;
 }

@@ -21,3 +21,6 @@ void profile_writer_free(ProfileWriter *writer);
  */
 bool profile_writer_save(ProfileWriter *writer, Profile *profile, bool drop_samples,
                          GError **error);
+
+/* Writes a whole profile. Only once that has worked does what was at `path` become `path`.old. */
+bool profile_write(const Profile *profile, const char *path, GError **error);

@@ -131,7 +131,7 @@ GBytes *kept_code_lines(const KeptCode *code, const uint32_t *files)
 void kept_code_add(const KeptCode *code, Profile *profile, uint32_t function, GBytes *lines)
 {
 	const Outline *outline = code->outline;
-	ProfileCode piece = { function, code->address, code->bytes, lines };
+	ProfileCode piece = { function, code->address, code->bytes, lines, NO_MODULE };
 
 	/* Damaged DWARF must not make a file that readers refuse. */
 	if (!line_map_is_sound(profile, &piece))

@@ -54,7 +54,8 @@ static void add_note(Profile *profile, const json_t *row)
 
 static void add_module(Profile *profile, const json_t *row)
 {
-	uint32_t id = profile_add_module(profile, text_at(profile, row, 1), "b1d");
+	uint32_t id = profile_add_module(profile, text_at(profile, row, 1),
+	                                 json_array_size(row) > 4 ? text_at(profile, row, 4) : "b1d");
 
 	profile_module(profile, id)->symbols = text_at(profile, row, 2);
 	profile_module(profile, id)->advice = text_at(profile, row, 3);
@@ -115,8 +116,8 @@ static void add_code(Profile *profile, const json_t *row)
 	g_autoptr(GBytes) bytes = g_string_free_to_bytes(bytes_of(json_array_get(row, 3)));
 	g_autoptr(GBytes) lines = line_map_encode(map);
 
-	profile_add_code(profile,
-	                 &(ProfileCode){ id_at(row, 1), (uint64_t)integer_at(row, 2), bytes, lines });
+	profile_add_code(profile, &(ProfileCode){ id_at(row, 1), (uint64_t)integer_at(row, 2), bytes,
+	                                          lines, NO_MODULE });
 }
 
 static void add_label(Profile *profile, const json_t *row)

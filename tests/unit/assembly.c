@@ -156,7 +156,7 @@ static void test_following(void)
 	ProfileSample sample = { .cpu_ns = 1, .count = 1 };
 
 	profile_add_thread(profile, profile_add_process(profile, 1, "", ""), 1, "");
-	profile_add_code(profile, &(ProfileCode){ caller, 0x10, bytes, NULL });
+	profile_add_code(profile, &(ProfileCode){ caller, 0x10, bytes, NULL, NO_MODULE });
 	sample.stack = add_frame(profile, add_frame(profile, STACK_EMPTY, caller, 0x11), callee, 0x20);
 	g_array_append_val(profile->samples, sample);
 	g_autoptr(Selection) selection = selection_new(profile, &filter_default);

@@ -27,7 +27,8 @@ static inline void grow_code(Profile *profile, GRand *rand, uint32_t function)
 	}
 	g_autoptr(GBytes) bytes = g_bytes_new(data, sizeof data);
 	g_autoptr(GBytes) lines = pick(rand, 4) ? line_map_encode(map) : NULL;
-	ProfileCode code = { function, UINT64_MAX - sizeof data * (1 + function % 3), bytes, lines };
+	ProfileCode code = { function, UINT64_MAX - sizeof data * (1 + function % 3), bytes, lines,
+		                 NO_MODULE };
 
 	profile_add_code(profile, &code);
 	profile_add_label(profile, &(ProfileLabel){ code.address, sizeof data,
