@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support import BUILD, ROOT, cgattach, need, run
 
-COMMANDS = [[], ["view"], ["report"], ["export"], ["merge"], ["dump"], ["ctl"]]
+COMMANDS = [[], ["view"], ["report"], ["export"], ["compare"], ["merge"], ["dump"], ["ctl"]]
 MANUAL = ROOT / "docs" / "cgattach.1"
 
 

@@ -11,7 +11,7 @@
 #define LITTLE (1.0 / 3)
 /* Callers with less of a function's cost than this cannot vouch for it. */
 #define LEAST_WITNESS 0.05
-#define WITNESS_P 0.01
+#define WITNESS_P 0.1
 enum { STEPS_MAX = 64 };
 
 /* A node with self cost. */
@@ -26,7 +26,9 @@ typedef struct {
 typedef struct {
 	Charge *first;
 	size_t count;
+	uint32_t key; /* that they had when they were split */
 	double means[SIDE_COUNT];
+	bool passed_on;
 } Parcel;
 
 typedef struct {
@@ -79,7 +81,7 @@ static GArray *split(const Blamer *blamer, Charge *first, size_t count)
 	qsort(first, count, sizeof *first, by_key);
 	for (Charge *charge = first; charge < first + count; charge++) {
 		if (charge == first || charge->key != charge[-1].key)
-			g_array_append_vals(parcels, &(Parcel){ .first = charge }, 1);
+			g_array_append_vals(parcels, &(Parcel){ .first = charge, .key = charge->key }, 1);
 		Parcel *parcel = &g_array_index(parcels, Parcel, parcels->len - 1);
 		parcel->count++;
 		for (Side side = 0; side < SIDE_COUNT; side++)
@@ -125,37 +127,53 @@ static bool is_confined(const Blamer *blamer, const GArray *callers, const Parce
 static void charge_to_key(const Parcel *parcel)
 {
 	for (Charge *charge = parcel->first; charge < parcel->first + parcel->count; charge++)
-		charge->owner = charge->key;
+		charge->owner = parcel->key;
 }
 
-/* All of the parcel has one owner, and cursors in one function. */
-static void follow(const Blamer *blamer, const Parcel *parcel, int steps)
+static bool has_changed(const FunctionChange *function)
 {
-	const FunctionChange *functions = blamer->comparison->functions;
+	return change_is_significant(&function->self) || change_is_significant(&function->total);
+}
 
-	if (!parcel->first->key || steps == STEPS_MAX)
-		return;
+/* Whether a caller that brings most of a change is a likelier cause than the present owner: it is
+ * the user's code and not a library, or it has changed for sure and the shared owner may not. */
+static bool is_likelier(const Blamer *blamer, const Parcel *caller, bool is_shared)
+{
+	const FunctionChange *owner = &blamer->comparison->functions[caller->first->owner - 1];
+	const FunctionChange *other = &blamer->comparison->functions[caller->key - 1];
+
+	return (!owner->is_own && other->is_own) ||
+	       (is_shared && !has_changed(owner) && has_changed(other));
+}
+
+/* All of the parcel has one owner, and cursors in one function. Returns whether the change turned
+ * out to be confined to some callers, which then have all of the charge. */
+static bool follow(const Blamer *blamer, const Parcel *parcel, int steps)
+{
+	if (!parcel->key || steps == STEPS_MAX || difference(parcel) == 0)
+		return false;
 	for (Charge *charge = parcel->first; charge < parcel->first + parcel->count; charge++)
 		move_to(blamer, charge, blamer->above[charge->cursor]);
 	g_autoptr(GArray) callers = split(blamer, parcel->first, parcel->count);
-	const Parcel *top = &g_array_index(callers, Parcel, 0);
+	Parcel *first = &g_array_index(callers, Parcel, 0), *end = first + callers->len, *top = first;
+	bool found = false;
 
-	for (uint32_t i = 1; i < callers->len; i++)
-		if (fabs(difference(&g_array_index(callers, Parcel, i))) > fabs(difference(top)))
-			top = &g_array_index(callers, Parcel, i);
-	if (!top->first->key || difference(top) == 0)
-		return;
-	if (callers->len > 1 && is_confined(blamer, callers, top)) {
-		for (uint32_t i = 0; i < callers->len; i++) {
-			charge_to_key(&g_array_index(callers, Parcel, i));
-			follow(blamer, &g_array_index(callers, Parcel, i), steps + 1);
-		}
-	} else if (fabs(difference(top)) >= MOST * fabs(difference(parcel))) {
-		/* It is the user's code that changed, and not the library that it calls. */
-		if (!functions[top->first->owner - 1].is_own && functions[top->first->key - 1].is_own)
-			charge_to_key(top);
-		follow(blamer, top, steps + 1);
+	for (Parcel *caller = first; caller < end; caller++)
+		top = fabs(difference(caller)) > fabs(difference(top)) ? caller : top;
+	bool confined = top->key && callers->len > 1 && is_confined(blamer, callers, top);
+	for (Parcel *caller = first; caller < end; caller++) {
+		double part = difference(caller) / difference(parcel);
+
+		if (confined ||
+		    (caller->key && part >= MOST && is_likelier(blamer, caller, callers->len > 1)))
+			charge_to_key(caller);
+		caller->passed_on = (confined || part >= LITTLE) && follow(blamer, caller, steps + 1);
+		found |= caller->passed_on;
 	}
+	for (Parcel *caller = first; found && !confined && caller < end; caller++)
+		if (!caller->passed_on)
+			charge_to_key(caller);
+	return confined || found;
 }
 
 /* The function whose own code has most of the parcel's difference, or else `otherwise`. */
@@ -167,7 +185,7 @@ static uint32_t find_where(const Blamer *blamer, const Parcel *parcel, uint32_t 
 
 	for (uint32_t i = 0; i < leaves->len; i++)
 		if (difference(&g_array_index(leaves, Parcel, i)) / difference(parcel) >= MOST)
-			return g_array_index(leaves, Parcel, i).first->key - 1;
+			return g_array_index(leaves, Parcel, i).key - 1;
 	return otherwise;
 }
 
@@ -175,8 +193,8 @@ static uint32_t find_where(const Blamer *blamer, const Parcel *parcel, uint32_t 
 static void judge(const Blamer *blamer, const Parcel *parcel)
 {
 	const RunSet *set = blamer->evidence->set;
-	uint32_t id = parcel->first->owner - 1;
-	FunctionChange *function = &blamer->comparison->functions[id];
+	FunctionChange *function = &blamer->comparison->functions[parcel->key - 1];
+	const Change *changes[] = { &function->self, &function->total };
 	g_autofree double *by_run = g_new0(double, set->runs->len);
 	Moments sides[SIDE_COUNT] = { 0 };
 	bool explains = false;
@@ -184,31 +202,52 @@ static void judge(const Blamer *blamer, const Parcel *parcel)
 	add_by_run(blamer, parcel, by_run);
 	for (uint32_t run = 0; run < set->runs->len; run++)
 		moments_add(&sides[run_at(set, run)->side], by_run[run]);
-	const Change *changes[] = { &function->self, &function->total };
 	for (size_t i = 0; i < G_N_ELEMENTS(changes); i++)
-		explains |= change_is_significant(changes[i]) &&
+		explains |= (change_is_significant(changes[i]) || !has_changed(function)) &&
 		            difference(parcel) / change_difference(changes[i]) >= LITTLE;
 	if (!explains || !(change_test(sides, blamer->evidence->grains).p_value < FALSE_ALARM_RATE))
 		return;
-	function->is_cause = true;
+	function->is_cause = has_changed(function);
 	function->effect = difference(parcel);
-	function->where = find_where(blamer, parcel, id);
+	function->where = find_where(blamer, parcel, parcel->key - 1);
 }
 
-static uint32_t *find_above(const Comparison *comparison)
+/* By node: the nearest above it of another function that `marks` has, or 0. */
+static uint32_t *find_above(const Selection *tree, const bool *marks)
 {
-	const Selection *tree = &comparison->sides[AFTER];
 	uint32_t *above = g_new0(uint32_t, tree->node_count);
 
 	for (uint32_t at = 1; at < tree->node_count; at++) {
-		uint32_t parent = tree->nodes[at].parent, caller = tree->nodes[parent].frame.function;
-		bool counts = parent && change_is_significant(&comparison->functions[caller].total);
+		uint32_t parent = tree->nodes[at].parent;
 
-		above[at] = counts ? parent : above[parent];
+		above[at] = parent && marks[tree->nodes[parent].frame.function] ? parent : above[parent];
 		if (above[at] && tree->nodes[above[at]].frame.function == tree->nodes[at].frame.function)
 			above[at] = above[above[at]];
 	}
 	return above;
+}
+
+/* By function: whether its total changed. One that misses only the correction counts if it has half
+ * of a caller's significant change, or else too few runs would put the blame on main. */
+static bool *mark_changed(const Comparison *comparison)
+{
+	const Selection *tree = &comparison->sides[AFTER];
+	uint32_t count = comparison->profile->functions->len;
+	bool *marks = g_new(bool, count);
+
+	for (uint32_t id = 0; id < count; id++)
+		marks[id] = change_is_significant(&comparison->functions[id].total);
+	g_autofree uint32_t *above = find_above(tree, marks);
+	for (uint32_t id = 0; id < count; id++) {
+		const FunctionChange *function = &comparison->functions[id];
+		uint32_t caller = above[function->node];
+
+		marks[id] |= caller && function->total.p_value < FALSE_ALARM_RATE &&
+		             change_difference(&comparison->paths[function->node]) /
+		                     change_difference(&comparison->paths[caller]) >=
+		                 0.5;
+	}
+	return marks;
 }
 
 static int by_node(const void *left, const void *right)
@@ -218,19 +257,17 @@ static int by_node(const void *left, const void *right)
 	return (a->node > b->node) - (a->node < b->node);
 }
 
-static GArray *list_charges(const Blamer *blamer, uint32_t cost_count)
+static GArray *list_charges(const Blamer *blamer, const bool *marks, uint32_t cost_count)
 {
 	GArray *charges = g_array_new(FALSE, FALSE, sizeof(Charge));
 
 	for (uint32_t i = 0; i < cost_count; i++) {
 		uint32_t node = blamer->costs[i].node;
-		const FunctionChange *function =
-		    &blamer->comparison->functions[blamer->nodes[node].frame.function];
+		uint32_t function = blamer->nodes[node].frame.function;
 
 		if (i == 0 || node != blamer->costs[i - 1].node) {
 			Charge charge = { .node = node, .first_cost = i };
-			bool changed =
-			    change_is_significant(&function->self) || change_is_significant(&function->total);
+			bool changed = marks[function] || has_changed(&blamer->comparison->functions[function]);
 			move_to(blamer, &charge, changed ? node : blamer->above[node]);
 			charge.owner = charge.key;
 			g_array_append_val(charges, charge);
@@ -243,10 +280,11 @@ static GArray *list_charges(const Blamer *blamer, uint32_t cost_count)
 void blame_functions(Comparison *comparison, const Evidence *evidence)
 {
 	g_array_sort(evidence->costs, by_node);
-	g_autofree uint32_t *above = find_above(comparison);
+	g_autofree bool *marks = mark_changed(comparison);
+	g_autofree uint32_t *above = find_above(&comparison->sides[AFTER], marks);
 	Blamer blamer = { comparison, evidence, comparison->sides[AFTER].nodes,
 		              &g_array_index(evidence->costs, RunCost, 0), above };
-	g_autoptr(GArray) list = list_charges(&blamer, evidence->costs->len);
+	g_autoptr(GArray) list = list_charges(&blamer, marks, evidence->costs->len);
 	Charge *charges = &g_array_index(list, Charge, 0);
 	g_autoptr(GArray) first = split(&blamer, charges, list->len);
 
@@ -256,6 +294,6 @@ void blame_functions(Comparison *comparison, const Evidence *evidence)
 		charges[i].key = charges[i].owner;
 	g_autoptr(GArray) last = split(&blamer, charges, list->len);
 	for (uint32_t i = 0; i < last->len; i++)
-		if (g_array_index(last, Parcel, i).first->owner)
+		if (g_array_index(last, Parcel, i).key)
 			judge(&blamer, &g_array_index(last, Parcel, i));
 }

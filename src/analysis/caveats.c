@@ -33,7 +33,7 @@ G_GNUC_PRINTF(2, 3) static void note(Comparison *comparison, const char *format,
 bool caveats_runs_are_whole(const RunSet *set)
 {
 	for (uint32_t i = 0; i < set->runs->len; i++)
-		if (!*run_at(set, i)->ending)
+		if (!*run_at(set, i)->ending && !run_at(set, i)->counters.merged)
 			return false;
 	return true;
 }
@@ -105,6 +105,15 @@ static void note_power(Comparison *comparison)
 
 static void note_basis(Comparison *comparison, const RunSet *set)
 {
+	const Run *merged = NULL;
+
+	for (uint32_t i = set->runs->len; i-- > 0;)
+		merged = run_at(set, i)->counters.merged > 1 ? run_at(set, i) : merged;
+	if (merged)
+		note(comparison,
+		     "%s is merged, and counts as one run: the mean of its recordings. Only the "
+		     "recordings themselves show their noise.",
+		     merged->name);
 	if (comparison->basis == BASIS_SHARE)
 		note(comparison,
 		     "Shares add up to 100%%: when one function gets slower, the others' shares "
@@ -122,7 +131,9 @@ static void note_settings(Comparison *comparison, const RunSet *set)
 	for (const Run *run = first + set->runs->len; run-- > first;) {
 		rate = run->counters.interval_ns != first->counters.interval_ns ? run : rate;
 		mode = run->mode != first->mode ? run : mode;
-		ending = run->ending != first->ending ? run : ending;
+		ending = run->ending != first->ending && !run->counters.merged && !first->counters.merged
+		             ? run
+		             : ending;
 	}
 	if (rate != first)
 		note(comparison,

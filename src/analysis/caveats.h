@@ -6,7 +6,7 @@
 /* False if the runs cannot be compared, with an error that names the difference. */
 bool caveats_check(const RunSet *set, GError **error);
 
-/* Whether every run lasted until its target ended. */
+/* Whether every run lasted until its target ended. A merged profile does not tell, and passes. */
 bool caveats_runs_are_whole(const RunSet *set);
 
 /* Adds to the notes of a comparison that is otherwise complete. */

@@ -149,8 +149,9 @@ static void add_run(Builder *builder, uint32_t index, const Selection *tree, con
 	}
 	means->total = means->nodes[0].total;
 	series_add(&builder->whole, run->side, tree->nodes[0].total);
-	series_add(&builder->elapsed, run->side,
-	           (Cost){ (double)run->counters.duration_ns, run->counters.ticks });
+	series_add(
+	    &builder->elapsed, run->side,
+	    (Cost){ (double)run->counters.duration_ns / run_recordings(run), run->counters.ticks });
 }
 
 static void add_runs(Builder *builder)
@@ -335,6 +336,7 @@ bool comparison_regresses(const Comparison *comparison, double percent)
 	if (comparison->basis != BASIS_SHARE && change_difference(whole) <= limit)
 		return false;
 	for (uint32_t id = 0; id < comparison->profile->functions->len; id++)
-		slower += MAX(comparison->functions[id].effect, 0);
+		if (comparison->functions[id].is_cause)
+			slower += MAX(comparison->functions[id].effect, 0);
 	return whole->verdict == VERDICT_SLOWER || slower > limit;
 }

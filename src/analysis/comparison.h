@@ -18,8 +18,10 @@ typedef struct {
 	int64_t samples; /* of its total, in all runs */
 	uint32_t node;   /* where its total differs most */
 	bool is_cause;   /* the change starts here; its callers and callees only follow */
-	double effect;   /* of a cause: the difference that it accounts for */
-	uint32_t where;  /* of a cause: the function in which most of that is spent */
+	/* The difference that it accounts for; 0 unless it is a cause, or would be if it were
+	 * significant. */
+	double effect;
+	uint32_t where; /* with an effect: the function in which most of that is spent */
 } FunctionChange;
 
 typedef struct {

@@ -74,17 +74,24 @@ static char *describe_side(const Comparison *comparison, Side side)
 static char *describe_cause(const Comparison *comparison, const Names *names, uint32_t id)
 {
 	const FunctionChange *cause = &comparison->functions[id];
-	bool by_self = !change_is_significant(&cause->total) ||
-	               change_difference(&cause->total) * cause->effect < 0;
+	bool by_self = change_is_significant(&cause->self) &&
+	               (!change_is_significant(&cause->total) ||
+	                change_difference(&cause->total) * cause->effect < 0);
 	g_autofree char *effect = format_cost(comparison->basis, cause->effect, true);
 	g_autofree char *percent = change_format_percent(by_self ? &cause->self : &cause->total);
 	GString *text = g_string_new(NULL);
 
-	g_string_printf(text, "Cause: %s is %s (%s%s) and accounts for %s", names_get(names, id),
-	                verdict_name(cause->effect > 0 ? VERDICT_SLOWER : VERDICT_FASTER),
-	                by_self ? "self " : "", percent, effect);
+	if (cause->is_cause)
+		g_string_printf(text, "Cause: %s is %s (%s%s) and accounts for %s", names_get(names, id),
+		                verdict_name(cause->effect > 0 ? VERDICT_SLOWER : VERDICT_FASTER),
+		                by_self ? "self " : "", percent, effect);
+	else
+		g_string_printf(text, "Suspect: %s (%s) is within noise, but accounts for %s",
+		                names_get(names, id), percent, effect);
 	if (cause->where != id)
 		g_string_append_printf(text, ", spent in %s", names_get(names, cause->where));
+	else if (change_difference(&cause->self) / cause->effect < 0.5)
+		g_string_append(text, ", spread over what it calls");
 	return g_string_free(g_string_append_c(text, '.'), FALSE);
 }
 
@@ -95,7 +102,7 @@ static void add_causes(GPtrArray *lines, const Comparison *comparison, const Nam
 
 	for (uint32_t at = 0; at < rows->array->len; at++) {
 		uint32_t id = rows_at(rows, at)->function;
-		if (comparison->functions[id].is_cause && count++ < CAUSES_MAX)
+		if (comparison->functions[id].effect != 0 && count++ < CAUSES_MAX)
 			g_ptr_array_add(lines, describe_cause(comparison, names, id));
 	}
 	if (count > CAUSES_MAX)

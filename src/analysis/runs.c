@@ -156,5 +156,5 @@ double run_scale(const RunSet *set, const Run *run)
 {
 	if (set->basis == BASIS_SHARE)
 		return 100 / run->total.ns;
-	return set->basis == BASIS_OPERATION ? 1 / run->operations : 1;
+	return set->basis == BASIS_OPERATION ? 1 / run->operations : 1 / run_recordings(run);
 }

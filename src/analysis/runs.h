@@ -73,5 +73,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunSet, run_set_free)
 void run_set_add(RunSet *set, Side side, const Profile *profile, const char *name,
                  double operations);
 
+/* A merged profile is one run, with the mean cost of its recordings. */
+static inline double run_recordings(const Run *run)
+{
+	return (double)MAX(run->counters.merged, 1);
+}
+
 /* What turns the run's nanoseconds into the unit of the basis. */
 double run_scale(const RunSet *set, const Run *run);

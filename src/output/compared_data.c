@@ -67,9 +67,10 @@ static json_t *row_json(const Comparison *comparison, uint32_t id)
 	    row,
 	    json_pack("{so sb so so sI}", "status", word(presences[change->presence]), "cause",
 	              change->is_cause, "effect",
-	              change->is_cause ? cost(comparison, change->effect) : json_null(), "spent_in",
-	              change->is_cause ? json_printable(profile_function(profile, change->where)->name)
-	                               : json_null(),
+	              change->effect != 0 ? cost(comparison, change->effect) : json_null(), "spent_in",
+	              change->effect != 0
+	                  ? json_printable(profile_function(profile, change->where)->name)
+	                  : json_null(),
 	              "samples", (json_int_t)change->samples));
 	return row;
 }

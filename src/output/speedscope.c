@@ -113,6 +113,9 @@ static char *thread_title(const Profile *profile, uint32_t id)
 	const ProfileThread *thread = profile_thread(profile, id);
 	const ProfileProcess *process = profile_process(profile, thread->process);
 
+	if (profile->counters.merged)
+		return g_strdup_printf("%s in %s, merged and not in time order", thread->name,
+		                       process->name);
 	if (profile->processes->len == 1)
 		return g_strdup_printf("%s (%d)", thread->name, thread->tid);
 	return g_strdup_printf("%s (%d) in %s (%d)", thread->name, thread->tid, process->name,
