@@ -33,6 +33,8 @@ TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cpp)
 ALL_CODE := $(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES) $(wildcard src/*/*.h tui/*.h tests/*/*.h)
 SYSCALL_NAMES := $(BUILD)/generated/syscall_names.inc
+EMBEDDED := $(BUILD)/generated/svg.css.inc $(BUILD)/generated/svg.js.inc
+GENERATED := $(SYSCALL_NAMES) $(EMBEDDED)
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -51,7 +53,7 @@ $(LIBRARY): $(LIBRARY_OBJECTS)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/%.o: %.c Makefile | $(SYSCALL_NAMES)
+$(BUILD)/%.o: %.c Makefile | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE_FLAGS) $(WERROR) $(CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -59,6 +61,11 @@ $(SYSCALL_NAMES):
 	@mkdir -p $(@D)
 	$(CC) -E -dM -include asm/unistd_64.h -x c /dev/null | \
 		sed -n 's/^.define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
+
+# A file's bytes, as the items of an array.
+$(EMBEDDED): $(BUILD)/generated/%.inc: src/output/%
+	@mkdir -p $(@D)
+	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 
 test-programs: all $(TEST_PROGRAMS)
 
@@ -76,7 +83,7 @@ bench: test-programs
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=40000
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES))
 
-$(BUILD)/tidy/%.c.ok: %.c $(filter %.h,$(ALL_CODE)) .clang-tidy | $(SYSCALL_NAMES)
+$(BUILD)/tidy/%.c.ok: %.c $(filter %.h,$(ALL_CODE)) .clang-tidy | $(GENERATED)
 	$(CLANG_TIDY) --quiet $< -- $(filter-out $(WARNINGS),$(COMPILE_FLAGS)) $(ANALYZER_BUDGET)
 	@mkdir -p $(@D) && touch $@
 
