@@ -8,6 +8,8 @@
 #include "cli/stream.h"
 #include "cli/view.h"
 #include "output/compared.h"
+#include "output/dot.h"
+#include "output/svg.h"
 #include "profile/reader.h"
 #include "tui/browser.h"
 
@@ -30,6 +32,17 @@ static void write_json(FILE *out, const Comparison *comparison,
 	compared_write_json(out, comparison);
 }
 
+static void write_dot(FILE *out, const Comparison *comparison, const CompareOptions *options)
+{
+	dot_write_comparison(out, comparison, &options->limits);
+}
+
+static void write_svg(FILE *out, const Comparison *comparison,
+                      const CompareOptions *options G_GNUC_UNUSED)
+{
+	svg_write_comparison(out, comparison);
+}
+
 typedef struct {
 	const char *name;
 	void (*write)(FILE *out, const Comparison *comparison, const CompareOptions *options);
@@ -37,9 +50,9 @@ typedef struct {
 } Format;
 
 static const Format formats[] = {
-	{ "text", write_text, .has_summary = true },
-	{ "csv", write_csv, .has_summary = false },
-	{ "json", write_json, .has_summary = true },
+	{ "text", write_text, .has_summary = true }, { "csv", write_csv, .has_summary = false },
+	{ "json", write_json, .has_summary = true }, { "dot", write_dot, .has_summary = false },
+	{ "svg", write_svg, .has_summary = false },
 };
 
 static char *list_formats(void)
@@ -151,6 +164,9 @@ int command_compare(int argc G_GNUC_UNUSED, char **argv)
 		cli_say("--format: '%s' is not %s", options.format, choices);
 		return EXIT_OWN_FAILURE;
 	}
+	if (!graph_limits_parse(&options.limits, &options.read, options.max_percent,
+	                        format->write == write_dot, &error))
+		return cli_fail(error);
 	g_autoptr(RunSet) set = run_set_new(&options.read.filter, options.basis);
 	Gatherer gatherer = { &options, set, { 0 } };
 	int status = options.series.commands ? series_record(&options.series, take_run, &gatherer)

@@ -152,6 +152,7 @@ bool compare_options_parse(CompareOptions *options, const char *formats, char **
 		{ "fail-above", 0, 0, call, take_gate, "Exit with 1 if slower by over PCT percent", "PCT" },
 		{ "format", 0, 0, text, &options->format, formats, "FORMAT" },
 		{ "output", 'o', 0, text, &options->output, "Write to OUT, not to standard output", "OUT" },
+		{ "max-percent", 0, 0, text, &options->max_percent, MAX_PERCENT_HELP, "P" },
 		{ "no-tui", 0, 0, G_OPTION_ARG_NONE, &no_tui, "Print the text instead of browsing", NULL },
 		{ G_OPTION_REMAINING, 0, G_OPTION_FLAG_FILENAME, call, take_file, NULL, NULL },
 		G_OPTION_ENTRY_NULL,
@@ -178,6 +179,7 @@ void compare_options_clear(CompareOptions *options)
 	g_free(options->series.keep);
 	g_free(options->format);
 	g_free(options->output);
+	g_free(options->max_percent);
 }
 
 double compare_options_operations(const CompareOptions *options, Side side, uint32_t run)

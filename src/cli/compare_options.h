@@ -12,7 +12,8 @@ typedef struct {
 	Series series; /* without commands if files are given */
 	Basis basis;
 	GArray *operations; /* double: one for each side, or for each file */
-	char *format, *output;
+	char *format, *output, *max_percent;
+	GraphLimits limits;    /* not set by parsing, since they depend on the format */
 	double fail_above_pct; /* NaN unless given */
 	bool no_tui;
 } CompareOptions;

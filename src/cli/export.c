@@ -5,21 +5,23 @@
 #include "cli/filters.h"
 #include "cli/stream.h"
 #include "output/callgrind.h"
+#include "output/dot.h"
 #include "output/folded.h"
 #include "output/pprof.h"
 #include "output/speedscope.h"
+#include "output/svg.h"
 
 typedef struct {
 	const char *name;
 	void (*write)(FILE *out, const Selection *selection);
+	void (*write_graph)(FILE *out, const Selection *selection, const GraphLimits *limits);
 	bool binary;
 } Format;
 
 static const Format formats[] = {
-	{ "folded", folded_write, false },
-	{ "pprof", pprof_write, true },
-	{ "speedscope", speedscope_write, false },
-	{ "callgrind", callgrind_write, false },
+	{ "folded", .write = folded_write },         { "pprof", .write = pprof_write, .binary = true },
+	{ "speedscope", .write = speedscope_write }, { "callgrind", .write = callgrind_write },
+	{ "dot", .write_graph = dot_write },         { "svg", .write = svg_write },
 };
 
 static char *list_formats(void)
@@ -49,11 +51,13 @@ int command_export(int argc G_GNUC_UNUSED, char **argv)
 	g_autoptr(GError) error = NULL;
 	g_autofree char *format_name = NULL;
 	g_autofree char *output = NULL;
+	g_autofree char *max_percent = NULL;
 	g_autofree char *choices = list_formats();
 	const GOptionEntry entries[] = {
 		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, choices, "FORMAT" },
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write to OUT, not to standard output",
 		  "OUT" },
+		{ "max-percent", 0, 0, G_OPTION_ARG_FILENAME, &max_percent, MAX_PERCENT_HELP, "P" },
 		G_OPTION_ENTRY_NULL,
 	};
 
@@ -61,7 +65,10 @@ int command_export(int argc G_GNUC_UNUSED, char **argv)
 	                        &error))
 		return cli_fail(error);
 	const Format *format = find_format(format_name, choices, &error);
-	g_autoptr(Profile) profile = format ? read_options_load(&options, &error) : NULL;
+	GraphLimits limits;
+	if (!format || !graph_limits_parse(&limits, &options, max_percent, format->write_graph, &error))
+		return cli_fail(error);
+	g_autoptr(Profile) profile = read_options_load(&options, &error);
 	FILE *out = profile ? stream_open(output, options.path, &error) : NULL;
 	if (!out)
 		return cli_fail(error);
@@ -76,6 +83,9 @@ int command_export(int argc G_GNUC_UNUSED, char **argv)
 	g_autoptr(Selection) selection = selection_new(profile, &options.filter);
 	g_autoptr(Summary) summary = summary_new(selection, false);
 	stream_say_caveats(summary);
-	format->write(out, selection);
+	if (format->write_graph)
+		format->write_graph(out, selection, &limits);
+	else
+		format->write(out, selection);
 	return stream_close(out, output);
 }

@@ -49,6 +49,24 @@ static gboolean parse_min_percent(const char *option, const char *text, void *da
 	return cli_parse_percent(option, text, 100, &options->filter.min_percent, error);
 }
 
+bool graph_limits_parse(GraphLimits *limits, const ReadOptions *options, const char *max_percent,
+                        bool is_graph, GError **error)
+{
+	*limits = options->threshold_given ? (GraphLimits){ 0 } : graph_limits_readable;
+	if (!max_percent)
+		return true;
+	if (!is_graph)
+		return cli_reject(error, "--max-percent is only for --format dot");
+	if (!cli_parse_percent("--max-percent", max_percent, 100, &limits->max_percent, error))
+		return false;
+	if (limits->max_percent <= options->filter.min_percent)
+		return cli_reject(error, "--max-percent must be above %s",
+		                  options->filter.min_percent > 0 ? "--min-percent" : "0");
+	if (limits->max_percent <= limits->min_percent)
+		limits->min_percent = 0;
+	return true;
+}
+
 bool source_map_option_parse(SourceMap **map, const char *rule, GError **error)
 {
 	if (!*map)

@@ -1,6 +1,7 @@
 /* The command line that view, report, export and compare share: a FILE and the filter options. */
 #pragma once
 
+#include "analysis/callgraph.h"
 #include "analysis/filter.h"
 
 typedef struct {
@@ -32,6 +33,12 @@ Profile *read_options_load(const ReadOptions *options, GError **error);
 
 /* Adds a value of --source-map to `*map`, which it makes if that is NULL. */
 bool source_map_option_parse(SourceMap **map, const char *rule, GError **error);
+
+#define MAX_PERCENT_HELP "For dot: hide functions whose total is over P percent"
+
+/* `max_percent` is that option's value or NULL. Only a format that is a call graph takes one. */
+bool graph_limits_parse(GraphLimits *limits, const ReadOptions *options, const char *max_percent,
+                        bool is_graph, GError **error);
 
 void read_options_clear(ReadOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReadOptions, read_options_clear)
