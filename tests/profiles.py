@@ -18,10 +18,10 @@ class Builder:
     RESERVED = dict(module=1, file=1, function=2, location=1, stack=1, wait=1, hold=1, process=0,
                     thread=0)
 
-    def __init__(self, build_id="b1d", **fields):
+    def __init__(self, build_id="b1d", program="/opt/app", **fields):
         self.rows, self.ids, self.next_id, self.clocks = [], {}, dict(self.RESERVED), {}
         self.places, self.fields = {}, fields
-        self.app = self.module("/opt/app", build_id=build_id)
+        self.app = self.module(program, build_id=build_id)
         self.main_thread = self.thread(100, "app")
 
     def add(self, kind, *values):

@@ -12,16 +12,16 @@ from support import CGATTACH, cgattach
 
 ENDED = "exited with status 0"
 JITTER = [0, 4, -4, 2, -2]  # a standard deviation of 3.16
+FIVE_A_SIDE = [*(f"old{n}.cgp" for n in range(5)), "--vs", *(f"new{n}.cgp" for n in range(5))]
 
 
-def write_side(side, stacks, count=5, module="/opt/app", lines=0, **fields):
+def write_side(side, stacks, count=5, lines=0, **fields):
     """STACKS maps 'main;leaf' to its mean samples. A name may end in @FILE."""
     for run in range(count):
         b = Builder(**{"ending": ENDED, **fields})
-        app = b.module(module)
         for n, (stack, samples) in enumerate(stacks.items()):
             frames = [(*name.split("@"), "app.c")[:2] for name in stack.split(";")]
-            b.sample([b.at((b.function(name, b.file(f"/{side}/{file}"), 10 + lines, app), 0))
+            b.sample([b.at((b.function(name, b.file(f"/{side}/{file}"), 10 + lines), 0))
                       for name, file in frames],
                      samples + (JITTER[(run + n) % 5] if samples > 9 else 0))
         b.write(f"{side}{run}.cgp")
@@ -72,7 +72,7 @@ def test_figures_of_a_change():
 
 def test_text():
     text = cgattach("compare", *sides(SLOWER, SHOP)).stdout
-    assert "\nCPU time 1.09 s -> 1.00 s, -8.3% (-8.7 to -7.8%, p <0.001): faster\n" in text
+    assert "\nCPU time 1.09 s -> 1.00 s, -8.3% (-8.6 to -7.9%, p <0.001): faster\n" in text
     assert "\nCause: parse is faster (-23.1%) and accounts for -90.0 ms.\n" in text
     rows = [line.split() for line in text.splitlines() if line.endswith(" parse")]
     assert rows == 2 * ["390 ms 300 ms -90.0 ms -23.1% -24.3 to -21.9% <0.001 faster * parse"
@@ -81,7 +81,7 @@ def test_text():
 
 def test_an_outlier_counts():
     files = sides(SHOP, SHOP)
-    files[-1:] = write_side("odd", {**SHOP, "main;log": 1200}, 1)
+    write_side("new", {**SHOP, "main;log": 1200}, 1)
     summary, rows = compare(*files)
     assert named(rows, "log")["after"] == pytest.approx(0.4, abs=0.002)
     assert summary["verdict"] == "within noise" and summary["runs_needed"] > 300
@@ -104,14 +104,23 @@ def test_blame_through_a_shared_helper(changed, blamed):
     assert causes(compare(*sides(SHARED, {**SHARED, **changed}))[1]) == blamed
 
 
+def test_main_is_not_blamed_for_want_of_runs():
+    for side, extra in (("old", 0), ("new", 90)):
+        for run, jitter in enumerate(JITTER):
+            b = Builder(ending=ENDED).sample(["main", "parse"], 300 + extra + 18 * jitter)
+            b.sample(["main", "render"], 700 - 17 * jitter).write(f"{side}{run}.cgp")
+    text = cgattach("compare", *FIVE_A_SIDE).stdout
+    assert "Suspect: parse (+30.0%) is within noise, but accounts for +90.0 ms.\n" in text
+    assert "Cause" not in text
+
+
 def test_a_library_is_not_blamed_for_its_only_caller():
     for side, samples in (("old", 300), ("new", 400)):
         for run, jitter in enumerate(JITTER):
             b = Builder(ending=ENDED)
             memcpy = b.at((b.function("memcpy", module=b.module("/lib/libc.so.6")), 0))
             b.sample(["main", "load", memcpy], samples + jitter).write(f"{side}{run}.cgp")
-    rows = compare(*(f"old{n}.cgp" for n in range(5)), "--vs",
-                   *(f"new{n}.cgp" for n in range(5)))[1]
+    rows = compare(*FIVE_A_SIDE)[1]
     assert causes(rows) == ["load"] and rows[0]["spent_in"] == "memcpy"
 
 
@@ -120,7 +129,7 @@ def test_functions_are_matched_across_a_rebuild():
               "main;gone": 60, "main;rare": 1, "main;app+0x10;app+0x20": 40}
     after = {"main;init@b.c": 200, "main;init@a.c": 100, "main;moved@c.c": 50, "main;f(long)": 70,
              "main;fresh": 90, "main;app2+0x30": 40}
-    files = sides(before, after, module="/opt/app2", lines=7)
+    files = sides(before, after, program="/opt/app2", build_id="02", lines=7)
     rows = compare(*files)[1]
     assert {(row["function"], row["file"], row["before"], row["after"], row["status"])
             for row in rows if row["function"] != "main"} == {
@@ -183,7 +192,7 @@ def test_fixed_duration():
     files = [*write_side("old", SHOP, ending=""), "--vs",
              *write_side("new", {stack: 2 * n for stack, n in SLOWER.items()}, ending="")]
     refusal = cgattach("compare", *files, status=125).stderr
-    assert "differ in duration" in refusal and "covers 2.19 s" in refusal and "--share" in refusal
+    assert "differ in duration" in refusal and "covers 2.18 s" in refusal and "--share" in refusal
 
     summary, rows = compare(*files, "--share")
     assert (summary["unit"], summary["verdict"]) == ("%", None)
@@ -213,7 +222,7 @@ def test_names_stay_text():
     result = cgattach("compare", *files, "--format", "csv")
     (row,) = csv.DictReader(io.StringIO(result.stdout))
     assert (row["function"], float(row["after"]), row["status"]) == ("'" + shown, 0.2, "")
-    assert result.stderr.endswith(": slower\n")
+    assert ": slower\n" in result.stderr
     assert "\x1b" not in cgattach("compare", *files).stdout
 
 
@@ -244,7 +253,7 @@ def test_bad_input(words, message):
 
 def test_browser(terminal):
     terminal.start(CGATTACH, "compare", *sides(SHOP, {**SLOWER, "main;log;flush": 30}))
-    assert "+12.0% (+11.3 to +12.7%, p <0.001): slower" in terminal.wait_for("q quit")
+    assert "+12.0% (+11.6 to +12.4%, p <0.001): slower" in terminal.wait_for("q quit")
     terminal.wait_for(r"^> *300 ms +\+90.0 ms +\+30.0% +slower \* +parse$")
     terminal.select("j", r"new +slower \* +flush")
     terminal.select("Enter", "      flush")

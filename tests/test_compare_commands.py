@@ -81,7 +81,9 @@ def test_progress_and_job_control(terminal):
     terminal.wait_for(r"^\[####-+\] after, run 1 of 3")
     wait_until(Path("started").exists, "the second command")
     terminal.expect("C-z", "Stopped")
-    terminal.expect("f g Enter", r"fg\n.*compare")
+    terminal.expect("f g Enter", r"fg\nenv ")
+    wait_until(lambda: Path(f"/proc/{terminal.job_pid()}/stat").read_text().split()[2] != "T",
+               "it to go on")
     terminal.press("C-c")
     terminal.wait_for(r"ready>\s*\Z")
     assert terminal.exit_status() == 130

@@ -83,11 +83,6 @@ uint32_t power_runs_needed(const Moments sides[SIDE_COUNT], const double grains[
 	return enough;
 }
 
-typedef struct {
-	Change *change;
-	double weight;
-} Test;
-
 static int by_evidence(const void *left, const void *right)
 {
 	const Test *a = left, *b = right;
@@ -96,18 +91,18 @@ static int by_evidence(const void *left, const void *right)
 	return (first > second) - (first < second);
 }
 
-void changes_judge(Change *chief, GPtrArray *others)
+void tests_add(GArray *tests, Change *change, double weight)
 {
-	g_autoptr(GArray) tests = g_array_new(FALSE, FALSE, sizeof(Test));
-	double weight_left = others->len, adjusted = 0;
+	if (!isnan(change->p_value))
+		g_array_append_vals(tests, &(Test){ change, weight }, 1);
+}
 
-	for (uint32_t i = 0; i < others->len; i++)
-		g_array_append_vals(tests, &(Test){ others->pdata[i], 1 }, 1);
-	if (!isnan(chief->p_value)) {
-		Test test = { chief, MAX(others->len, 1) };
-		g_array_append_val(tests, test);
-		weight_left += test.weight;
-	}
+void tests_judge(GArray *tests)
+{
+	double weight_left = 0, adjusted = 0;
+
+	for (uint32_t i = 0; i < tests->len; i++)
+		weight_left += g_array_index(tests, Test, i).weight;
 	g_array_sort(tests, by_evidence);
 	for (uint32_t i = 0; i < tests->len; i++) {
 		const Test *test = &g_array_index(tests, Test, i);

@@ -34,14 +34,21 @@ void moments_add(Moments *moments, double value);
 /* The means, without a test. */
 Change change_untested(const Moments sides[SIDE_COUNT]);
 
-/* With Welch's test, if each side has two values. The verdict is left to changes_judge(). A grain
+/* With Welch's test, if each side has two values. The verdict is left to tests_judge(). A grain
  * is the step in which a side's values come: runs that happen to agree exactly are no proof that
  * there is no noise. */
 Change change_test(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT]);
 
-/* Adjusts the p-values of a family of tests by Holm's method, and gives the verdicts. `chief`, if
- * it was tested, weighs as much as all of `others` (of Change *) together. */
-void changes_judge(Change *chief, GPtrArray *others);
+typedef struct {
+	Change *change;
+	double weight; /* its part of the false alarms is in proportion to this */
+} Test;
+
+/* Adds a change to an array of Test, if it was tested. */
+void tests_add(GArray *tests, Change *change, double weight);
+
+/* Adjusts the p-values by Holm's weighted method, and gives the verdicts. Sorts the array. */
+void tests_judge(GArray *tests);
 
 /* The least difference that a test at this level finds four times in five, given the sides' noise;
  * and the runs a side with which it would find `difference` as often. */

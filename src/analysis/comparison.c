@@ -200,16 +200,10 @@ static Presence find_presence(const Comparison *comparison, const Series *series
 	return PRESENT_IN_BOTH;
 }
 
-static void enlist(GPtrArray *family, Change *change)
-{
-	if (!isnan(change->p_value))
-		g_ptr_array_add(family, change);
-}
-
 static void test_functions(Builder *builder)
 {
 	Comparison *comparison = builder->comparison;
-	g_autoptr(GPtrArray) family = g_ptr_array_new();
+	g_autoptr(GArray) tests = g_array_new(FALSE, FALSE, sizeof(Test));
 	g_autofree char *filters = filter_describe_samples(&comparison->filter);
 	double tick_ns[SIDE_COUNT];
 
@@ -217,7 +211,6 @@ static void test_functions(Builder *builder)
 		builder->elapsed = (Series){ 0 };
 	find_grains(&builder->elapsed, tick_ns);
 	comparison->elapsed = test(&builder->elapsed, tick_ns);
-	enlist(family, &comparison->elapsed);
 	comparison->whole = comparison->basis == BASIS_SHARE ? change_untested(builder->whole.sides)
 	                                                     : test(&builder->whole, builder->grains);
 	for (uint32_t id = 0; id < comparison->profile->functions->len; id++) {
@@ -228,11 +221,14 @@ static void test_functions(Builder *builder)
 		function->presence = find_presence(comparison, &builder->totals[id]);
 		function->samples =
 		    builder->totals[id].samples[BEFORE] + builder->totals[id].samples[AFTER];
-		enlist(family, &function->self);
-		enlist(family, &function->total);
+		tests_add(tests, &function->self, 1);
+		tests_add(tests, &function->total, 1);
 	}
-	changes_judge(&comparison->whole, family);
-	comparison->tests = family->len + (comparison->whole.verdict != VERDICT_NONE);
+	double rest = MAX(tests->len, 1);
+	tests_add(tests, &comparison->elapsed, rest / 4);
+	tests_add(tests, &comparison->whole, rest + rest / 4);
+	tests_judge(tests);
+	comparison->tests = tests->len;
 }
 
 /* A path adds no test to the family: it only tells where its function's change is. */

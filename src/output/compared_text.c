@@ -3,6 +3,7 @@
 #include "output/table.h"
 
 enum { TOP_TOTALS = 15, TOP_SELVES = 10 };
+#define NEARLY_ALL 0.9
 
 static const ColumnId tested_columns[] = { COLUMN_BEFORE,  COLUMN_AFTER,      COLUMN_DIFFERENCE,
 	                                       COLUMN_CHANGE,  COLUMN_INTERVAL,   COLUMN_P,
@@ -10,23 +11,24 @@ static const ColumnId tested_columns[] = { COLUMN_BEFORE,  COLUMN_AFTER,      CO
 static const ColumnId untested_columns[] = { COLUMN_BEFORE, COLUMN_AFTER,      COLUMN_DIFFERENCE,
 	                                         COLUMN_CHANGE, COLUMN_SHORT_NAME, COLUMN_END };
 
-/* By function: whether all its samples are those of one callee, whose row then says the same. */
-static bool *mark_wrappers(const Comparison *comparison)
+/* Whether nearly all of the function's cost is that of one callee, and the other way round. The
+ * callee's row then says the same. */
+static bool is_wrapper(const Comparison *comparison, uint32_t id)
 {
-	const Selection *tree = &comparison->sides[AFTER];
-	const FunctionChange *functions = comparison->functions;
-	bool *marks = g_new0(bool, comparison->profile->functions->len);
+	const StackNode *nodes = comparison->sides[AFTER].nodes;
+	const FunctionChange *function = &comparison->functions[id];
+	bool found = false;
 
-	for (uint32_t at = 1; at + 1 < tree->node_count; at++) {
-		uint32_t id = tree->nodes[at].frame.function, callee = tree->nodes[at + 1].frame.function;
-		int64_t samples = tree->nodes[at + 1].total.samples +
-		                  comparison->sides[BEFORE].nodes[at + 1].total.samples;
+	for (uint32_t at = function->node + 1; at < nodes[function->node].end; at = nodes[at].end) {
+		const FunctionChange *callee = &comparison->functions[nodes[at].frame.function];
+		bool alike = callee != function;
 
-		marks[id] |= tree->nodes[at].end > at + 1 && callee != id && !functions[id].is_cause &&
-		             !functions[id].is_own && samples == functions[id].samples &&
-		             samples == functions[callee].samples;
+		for (Side side = 0; side < SIDE_COUNT; side++)
+			alike &= comparison->paths[at].means[side] >=
+			         NEARLY_ALL * MAX(function->total.means[side], callee->total.means[side]);
+		found |= alike;
 	}
-	return marks;
+	return found && function->effect == 0;
 }
 
 /* Returns how many rows it left out. */
@@ -35,14 +37,14 @@ static uint32_t write_ranking(FILE *out, const CellContext *context, Ranking ran
 	const Comparison *comparison = context->comparison;
 	g_autoptr(Rows) all = rows_changed(comparison, ranking);
 	g_autoptr(Rows) rows = rows_new();
-	g_autofree bool *wrappers = mark_wrappers(comparison);
 	uint32_t limit = ranking == RANK_TOTALS ? TOP_TOTALS : TOP_SELVES;
 
 	for (uint32_t at = 0; at < all->array->len; at++) {
 		const Row *row = rows_at(all, at);
 		bool tells = row->change->verdict != VERDICT_NONE || comparison->tests == 0;
 
-		if (whole || (rows->array->len < limit && tells && !wrappers[row->function]))
+		if (whole || (rows->array->len < limit && tells &&
+		              (ranking == RANK_SELVES || !is_wrapper(comparison, row->function))))
 			g_array_append_vals(rows->array, row, 1);
 	}
 	if (rows->array->len > 0) {

@@ -100,7 +100,7 @@ static void count_outcome(Rates *rates, const World *world, const Comparison *co
 
 		raised |= change_is_significant(&function->self) || change_is_significant(&function->total);
 		framed |= function->is_cause && name != world->slower;
-		found = name == world->slower ? function->effect : found;
+		found = name == world->slower && function->is_cause ? function->effect : found;
 		other = name == world->slower ? other : MAX(other, fabs(function->effect));
 	}
 	for (uint32_t at = 0; !raised && at < comparison->sides[AFTER].node_count; at++)
@@ -154,6 +154,7 @@ static void test_one_slower_function(void)
 		{ "a caller of the helper", 10, 5, 2000, 0.03, .shares_helper = true,
 		  .slower = FIRST_WORKER, .factor = 1.1 },
 		{ "the helper", 10, 5, 2000, 0.03, .shares_helper = true, .slower = HELPER, .factor = 1.1 },
+		{ "the helper, in noise", 10, 8, 1000, 0.03, 0.02, true, true, HELPER, 1.1 },
 		{ "30%, on a drifting machine", 10, 4, 500, 0.03, 0.05, true, true, FIRST_WORKER, 1.3 },
 	};
 
