@@ -33,6 +33,11 @@ static void code_clear(void *entry)
 	g_clear_pointer(&((ProfileCode *)entry)->lines, g_bytes_unref);
 }
 
+static void probe_clear(void *entry)
+{
+	g_clear_pointer(&((ProfileProbe *)entry)->bins, g_array_unref);
+}
+
 static void add_reserved_entries(Profile *profile)
 {
 	const ProfileFrame incomplete = { .function = FUNCTION_INCOMPLETE };
@@ -78,6 +83,10 @@ Profile *profile_new(void)
 	profile->holds = g_array_new(FALSE, FALSE, sizeof(ProfileHold));
 	profile->samples = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
 	profile->renamed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	profile->probes = g_array_new(FALSE, FALSE, sizeof(ProfileProbe));
+	profile->visits = g_array_new(FALSE, FALSE, sizeof(ProfileVisits));
+	profile->spans = g_array_new(FALSE, FALSE, sizeof(ProfileSpan));
+	g_array_set_clear_func(profile->probes, probe_clear);
 	g_array_set_clear_func(profile->files, file_clear);
 	g_array_set_clear_func(profile->code, code_clear);
 	add_reserved_entries(profile);
@@ -93,7 +102,8 @@ void profile_free(Profile *profile)
 		                 profile->code,    profile->frames,    profile->locations,
 		                 profile->stacks,  profile->processes, profile->threads,
 		                 profile->waits,   profile->holds,     profile->samples,
-		                 profile->renamed, profile->labels };
+		                 profile->renamed, profile->labels,    profile->probes,
+		                 profile->visits,  profile->spans };
 	GHashTable *tables[] = { index->files,  index->functions, index->locations,
 		                     index->stacks, index->waits,     index->holds };
 
@@ -245,6 +255,43 @@ void profile_add_label(Profile *profile, const ProfileLabel *label)
 	entry.name = profile_string(profile, label->name);
 	entry.suffix = profile_string(profile, label->suffix);
 	append(profile->labels, &entry);
+}
+
+uint32_t profile_add_probe(Profile *profile, const char *name, uint32_t module, uint64_t address)
+{
+	ProfileProbe probe = { profile_string(profile, name), module, address,
+		                   .reason = profile_string(profile, "") };
+
+	return append(profile->probes, &probe);
+}
+
+void profile_probe_add_timing(ProfileProbe *probe, const ProfileTiming *timing)
+{
+	ProfileTiming *sum = &probe->timing;
+
+	if (timing->calls > 0) {
+		sum->min_ns = sum->calls > 0 ? MIN(sum->min_ns, timing->min_ns) : timing->min_ns;
+		sum->max_ns = MAX(sum->max_ns, timing->max_ns);
+	}
+	sum->calls += timing->calls;
+	sum->tail_calls += timing->tail_calls;
+	sum->sum_ns += timing->sum_ns;
+	sum->inclusive_ns += timing->inclusive_ns;
+	sum->exclusive_ns += timing->exclusive_ns;
+}
+
+void profile_probe_add_bin(ProfileProbe *probe, ProfileBin bin)
+{
+	uint32_t at = 0;
+
+	if (!probe->bins)
+		probe->bins = g_array_new(FALSE, FALSE, sizeof bin);
+	while (at < probe->bins->len && g_array_index(probe->bins, ProfileBin, at).low_ns < bin.low_ns)
+		at++;
+	if (at < probe->bins->len && g_array_index(probe->bins, ProfileBin, at).low_ns == bin.low_ns)
+		g_array_index(probe->bins, ProfileBin, at).count += bin.count;
+	else
+		g_array_insert_val(probe->bins, at, bin);
 }
 
 void profile_add_note(Profile *profile, const char *note)

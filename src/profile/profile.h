@@ -127,6 +127,62 @@ typedef struct {
 	uint32_t holds; /* the mutexes that it held, of those that lately had sleepers */
 } ProfileSample;
 
+/* What a probe does. Each of the others implies counting. */
+enum { PROBE_COUNTS = 1, PROBE_TIMES = 2, PROBE_LINES = 4, PROBE_FRAMES = 8 };
+
+/* `count` timed calls took from `low_ns` up to, but not including, `high_ns`. */
+typedef struct {
+	int64_t low_ns, high_ns, count;
+} ProfileBin;
+
+/* Times are by the clock, less the probes' own cost. */
+typedef struct {
+	int64_t calls;        /* those that were seen to end: not all, after an exception or longjmp */
+	int64_t tail_calls;   /* those of them that ended in a jump to a callee that is left out */
+	int64_t sum_ns;       /* of their durations */
+	int64_t inclusive_ns; /* the same, but once however deep it recurses */
+	int64_t exclusive_ns; /* without the timed calls inside */
+	int64_t min_ns, max_ns;
+} ProfileTiming;
+
+/* An entry point that a pattern matched, over all threads and processes. A function has several if
+ * the compiler cloned it. Its figures only grow, and have no time or thread. */
+typedef struct {
+	const char *name; /* of its symbol, demangled */
+	uint32_t module;
+	uint64_t address;
+	/* Its last frame is the function, once that is named. LOCATION_INCOMPLETE until the first call,
+	 * and for good for a piece of a function (f.part.0), whose calls are not the function's. */
+	uint32_t location;
+	uint32_t asked, done; /* PROBE_ bits; with none done it was skipped, and has no figures */
+	const char *reason;   /* why less was done than asked, or "" */
+	bool active;          /* it is in place now, or was when the recording ended */
+	bool partial;         /* it was not for all of the time that has samples */
+	bool inlined;         /* debug information has inlined copies of it, which are not counted */
+	int64_t calls;
+	ProfileTiming timing;
+	GArray *bins; /* ProfileBin, rising; NULL if no call was timed */
+} ProfileProbe;
+
+/* A line of a probe's own function that has code. Inlined code is on the line of its call. */
+typedef struct {
+	uint32_t probe, file, line;
+	int64_t count;
+} ProfileVisits;
+
+typedef enum { SPAN_CALL, SPAN_FRAME, SPAN_KIND_COUNT } SpanKind;
+
+/* A slow call of a timed function, or the time from one call of --frame's to its thread's next.
+ * They come in the order in which they ended. */
+typedef struct {
+	int64_t time_ns, duration_ns;
+	uint32_t probe;
+	uint32_t thread; /* NO_THREAD if it is not known */
+	SpanKind kind;
+} ProfileSpan;
+
+#define NO_THREAD UINT32_MAX
+
 /* How the recording went. Paused time is in none of these. */
 typedef struct {
 	int64_t started_us; /* Unix time */
@@ -143,6 +199,8 @@ typedef struct {
 	int64_t unseen_cpu_ns;    /* CPU time around waits that no tick could see */
 	int64_t skid_samples;     /* running samples that may have slid to a system call or fault */
 	int64_t short_transfers;  /* blocking transfers that a stop may have cut short */
+	int64_t probe_cost_ps;    /* that was subtracted for each timed call, in picoseconds */
+	int64_t lost_spans;       /* that came faster than they were read */
 	int64_t finished;         /* 0 while recording, and if the recorder was killed */
 	/* How many recordings it sums; 0 for a plain one. A merged profile has no time order, no
 	 * process or thread ids and no holds, and may have several locations at one address. */
@@ -162,6 +220,7 @@ typedef struct {
 
 	GArray *modules, *files, *functions, *code, *labels, *frames, *locations, *stacks;
 	GArray *processes, *threads, *waits, *holds, *samples;
+	GArray *probes, *visits, *spans; /* the first two change in place, without a new revision */
 
 	/* Counts changes to entries already added: module symbols, thread and process names, waits. */
 	uint64_t revision;
@@ -182,6 +241,9 @@ typedef struct {
 #define profile_thread(profile, id) PROFILE_AT(profile, threads, ProfileThread, id)
 #define profile_wait(profile, id) PROFILE_AT(profile, waits, ProfileWait, id)
 #define profile_hold(profile, id) PROFILE_AT(profile, holds, ProfileHold, id)
+#define profile_probe(profile, id) PROFILE_AT(profile, probes, ProfileProbe, id)
+#define profile_visits(profile, id) PROFILE_AT(profile, visits, ProfileVisits, id)
+#define profile_span(profile, id) PROFILE_AT(profile, spans, ProfileSpan, id)
 #define profile_sample(profile, id) PROFILE_AT(profile, samples, ProfileSample, id)
 
 /* The best name that its object has. */
@@ -229,6 +291,13 @@ void profile_rename_location(Profile *profile, uint32_t location, const ProfileF
 /* Takes references to its bytes and lines. NO_MODULE stands for its function's module. */
 void profile_add_code(Profile *profile, const ProfileCode *code);
 void profile_add_label(Profile *profile, const ProfileLabel *label);
+
+/* Adds a probe with no figures yet, and returns its id. */
+uint32_t profile_add_probe(Profile *profile, const char *name, uint32_t module, uint64_t address);
+
+/* These add to a probe's figures. Bins are equal or do not overlap. */
+void profile_probe_add_timing(ProfileProbe *probe, const ProfileTiming *timing);
+void profile_probe_add_bin(ProfileProbe *probe, ProfileBin bin);
 
 /* Does nothing if the note is there already. */
 void profile_add_note(Profile *profile, const char *note);

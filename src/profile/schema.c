@@ -54,6 +54,8 @@ const SchemaField schema_counters[] = {
 	{ COUNTER(unseen_cpu_ns) },
 	{ COUNTER(skid_samples) },
 	{ COUNTER(short_transfers) },
+	{ COUNTER(probe_cost_ps) },
+	{ COUNTER(lost_spans) },
 	{ COUNTER(finished) },
 	{ COUNTER(merged) },
 	{ NULL, 0 },

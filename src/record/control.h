@@ -39,6 +39,11 @@ struct Control {
 	/* As `cgattach ctl pause` and `resume`. NULL for a saved profile. */
 	void (*set_paused)(Control *control, bool paused);
 
+	/* Starts or stops counting and timing the function around a link-time address of the module
+	 * with this path. Its probe tells the outcome with the next news. NULL for a saved profile. */
+	bool (*set_probed)(Control *control, const char *module, uint64_t address, bool probed,
+	                   GError **error);
+
 	/* The rest is NULL except for a command under --live. */
 	CommandState (*command_state)(Control *control);
 
