@@ -144,6 +144,36 @@ def test_functions_are_matched_across_a_rebuild():
     assert "Code without names in app2 cannot be matched" in text
 
 
+def compare_lambdas(before, after, build_id="02"):
+    """Each side maps a lambda's line to its samples, and to what it calls."""
+    for side, lambdas, build in (("old", before, "01"), ("new", after, build_id)):
+        for run, jitter in enumerate(JITTER):
+            b = Builder(build, ending=ENDED)
+            for line, (samples, *callees) in lambdas.items():
+                closure = b.at((b.function("main::{lambda}", b.file("/app.cpp"), line), line))
+                b.sample(["main", closure, *callees], samples + jitter * (samples > 9))
+            b.write(f"{side}{run}.cgp")
+    return {row["line"]: (round(1000 * row["before"]), round(1000 * row["after"]))
+            for row in compare(*FIVE_A_SIDE)[1] if "lambda" in row["function"]}
+
+
+@pytest.mark.parametrize("after, expected", [
+    ({41: [100], 42: [900], 45: [300]}, [100, 200, 300]),  # an edit above them
+    ({12: [100], 13: [260], 16: [300]}, [100, 200, 300]),  # onto one another's lines
+    ({11: [300], 12: [200], 15: [100]}, [100, 200, 300]),  # unmoved, with their costs swapped
+    ({20: [100], 30: [260], 31: [300]}, [100, 200, 300]),  # edits between them
+    ({11: [2], 12: [100], 13: [260], 16: [300]}, [0, 100, 200, 300]),
+    ({11: [100], 12: [200, "fresh"], 13: [200], 16: [300]}, [100, 0, 200, 300]),
+])
+def test_lambdas_are_told_apart_when_their_lines_move(after, expected):
+    found = compare_lambdas({11: [100], 12: [200], 15: [300]}, after)
+    assert found == {line: (cost, after[line][0]) for line, cost in zip(after, expected)}
+
+
+def test_two_functions_of_one_build_are_not_joined_across_the_sides():
+    assert compare_lambdas({11: [100]}, {12: [200]}, "01") == {11: (100, 0), 12: (0, 200)}
+
+
 def test_runs_that_agree_exactly_are_not_free_of_noise():
     rows = compare(*sides({**SHOP, "main;tiny": 5}, {**SHOP, "main;tiny": 6}, 2))[1]
     assert named(rows, "tiny")["verdict"] == "within noise"

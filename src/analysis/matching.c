@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/namesakes.h"
 #include "analysis/shorten.h"
 #include "analysis/text.h"
 
@@ -101,7 +102,12 @@ static bool are_distinct(const Matcher *matcher, uint32_t left, uint32_t right)
 	for (uint32_t run = 0; a->name != b->name && run < matcher->set->runs->len; run++)
 		if (runs_of_a[run] && runs_of_b[run])
 			return true;
-	return a == b;
+	uint32_t line = profile_function(matcher->profile, left)->line;
+	uint32_t other_line = profile_function(matcher->profile, right)->line;
+
+	/* A build that is on both sides has a module for each. */
+	return a == b ||
+	       (*a->build_id && a->build_id == b->build_id && line && other_line && line != other_line);
 }
 
 static bool may_join(const Matcher *matcher, uint32_t left, uint32_t right)
@@ -178,6 +184,20 @@ static void join_alike(Matcher *matcher, int likeness)
 	}
 }
 
+static void join_namesakes(Matcher *matcher)
+{
+	g_autoptr(GArray) pairs = namesakes_pair(matcher->set);
+
+	for (uint32_t i = 0; i < pairs->len; i++) {
+		const Namesakes *pair = &g_array_index(pairs, Namesakes, i);
+		uint32_t a = matcher->members[pair->first].leader;
+		uint32_t b = matcher->members[pair->second].leader;
+
+		if (may_join(matcher, a, b))
+			join(matcher, MIN(a, b), MAX(a, b));
+	}
+}
+
 static uint32_t add_group(const Matcher *matcher, uint32_t leader, Profile *matched)
 {
 	uint32_t latest = leader;
@@ -205,6 +225,7 @@ uint32_t *matching_find(const RunSet *set, Profile *matched)
 	uint32_t *ids = g_new0(uint32_t, profile->functions->len);
 
 	name_members(&matcher);
+	join_namesakes(&matcher);
 	for (size_t i = 0; i < G_N_ELEMENTS(likenesses); i++)
 		join_alike(&matcher, likenesses[i]);
 	for (uint32_t id = 1; id < profile->modules->len; id++)
