@@ -114,6 +114,16 @@ def test_main_is_not_blamed_for_want_of_runs():
     assert "Cause" not in text
 
 
+def test_a_trifle_is_no_suspect_beside_a_large_cause():
+    for side, extra in (("old", 0), ("new", 1)):
+        for run, jitter in enumerate(JITTER):
+            b = Builder(ending=ENDED).sample(["main", "load"], 300 + 3000 * extra + jitter)
+            b.sample(["main", "log", "format"], 300 + 90 * extra + 18 * jitter)
+            b.sample(["main", "log", "flush"], 700 - 17 * jitter).write(f"{side}{run}.cgp")
+    rows = compare(*FIVE_A_SIDE)[1]
+    assert [row["function"] for row in rows if row["effect"]] == ["load"]
+
+
 def test_a_library_is_not_blamed_for_its_only_caller():
     for side, samples in (("old", 300), ("new", 400)):
         for run, jitter in enumerate(JITTER):
@@ -199,12 +209,29 @@ def test_a_copy_is_not_another_run():
     assert summary["runs_after"] == 1 and "copy.cgp repeats" in summary["notes"][0]
 
 
+def test_a_pattern_that_takes_both_sides_is_noticed():
+    (old,) = write_side("old", SHOP, 1, started_us=7)
+    (new,) = write_side("new", SLOWER, 1, started_us=8, command="./new")
+    summary, _ = compare(old, new, "--vs", new)
+    assert summary["command_before"] == "./app (and others)"
+    assert "new0.cgp is a recording that both sides have" in summary["notes"][0]
+
+
+def test_merged_recordings_of_fixed_duration_stay_so():
+    cgattach("merge", *write_side("old", SHOP, 2, ending=""), "-o", "two.cgp")
+    cgattach("merge", *write_side("old", SHOP, 4, ending=""), "-o", "four.cgp")
+    summary, _ = compare("two.cgp", "four.cgp")
+    assert "load, not speed" in summary["notes"][1] and summary["elapsed"] is None
+    cgattach("merge", *write_side("new", {"main": 2000}, 2, ending=""), "-o", "long.cgp")
+    assert "differ in duration" in cgattach("compare", "two.cgp", "long.cgp", status=125).stderr
+
+
 def test_a_merged_profile_is_the_mean_of_its_runs():
     files = sides(SHOP, SLOWER)
     cgattach("merge", *files[:5], "-o", "all.cgp")
     summary, _ = compare("all.cgp", *files[5:])
     assert (summary["before"], summary["runs_before"]) == (1, 1)
-    assert "all.cgp is merged" in summary["notes"][0]
+    assert "all.cgp is merged" in summary["notes"][0] and summary["elapsed"]["before"] == 1
 
 
 def test_gate():
@@ -216,6 +243,12 @@ def test_gate():
     moved = sides(SHOP, {**SLOWER, "main;log": 110})
     cgattach("compare", *moved, "--fail-above", 1)
     cgattach("compare", *moved, "--fail-above", 1, "--share", status=1)
+
+
+def test_the_elapsed_time_alone_does_not_open_the_gate():
+    files = sides({"main": 1}, {"main": 2}, ticks=500, duration_ns=500_000_000)
+    result = cgattach("compare", *files, "--fail-above", 5, status=125)
+    assert "so few samples" in result.stderr and "too few samples for a verdict" in result.stdout
 
 
 def test_fixed_duration():
@@ -273,6 +306,7 @@ def test_names_stay_text():
     ("--cmd true", "--cmd twice"),
     ("--cmd sleep 1 --cmd true", "needs quotes"),
     ("--cmd true --cmd true --runs 0", "from 1 to"),
+    ("--cmd true --cmd true --rate fast", "'fast' is not a rate"),
     ("--cmd true --cmd true -o absent/out", "cannot write absent/out"),
 ])
 def test_bad_input(words, message):

@@ -86,7 +86,8 @@ def test_the_summary():
     summary = report()["summary"]
     expected = dict(merged=2, duration_s=2, rate_requested_hz=1000, rate_achieved_hz=950, stops=3,
                     missed_ticks=100, held_max_s=0.003, finished=False, started_unix_s=3e-6,
-                    offset_s=0, threads=2, command="./app (and others)", ending="")
+                    offset_s=0, threads=2, command="./app (and others)",
+                    ending="ended in different ways")
     assert {name: summary[name] for name in expected} == expected
     assert summary["notes"][0].startswith("Not every recording was finished")
     assert summary["notes"][1:] == ["No map for 12. (first in a.cgp)",

@@ -12,6 +12,8 @@
 /* Callers with less of a function's cost than this cannot vouch for it. */
 #define LEAST_WITNESS 0.05
 #define WITNESS_P 0.1
+/* Of the largest effect. */
+#define LEAST_SUSPECT 0.1
 enum { STEPS_MAX = 64 };
 
 /* A node with self cost. */
@@ -277,6 +279,20 @@ static GArray *list_charges(const Blamer *blamer, const bool *marks, uint32_t co
 	return charges;
 }
 
+/* A guess at a trifle would outrank the large and certain changes. */
+static void drop_small_suspects(Comparison *comparison)
+{
+	FunctionChange *first = comparison->functions;
+	FunctionChange *end = first + comparison->profile->functions->len;
+	double largest = 0;
+
+	for (const FunctionChange *function = first; function < end; function++)
+		largest = fmax(largest, fabs(function->effect));
+	for (FunctionChange *function = first; function < end; function++)
+		if (!function->is_cause && fabs(function->effect) < LEAST_SUSPECT * largest)
+			function->effect = 0;
+}
+
 void blame_functions(Comparison *comparison, const Evidence *evidence)
 {
 	g_array_sort(evidence->costs, by_node);
@@ -296,4 +312,5 @@ void blame_functions(Comparison *comparison, const Evidence *evidence)
 	for (uint32_t i = 0; i < last->len; i++)
 		if (g_array_index(last, Parcel, i).key)
 			judge(&blamer, &g_array_index(last, Parcel, i));
+	drop_small_suspects(comparison);
 }

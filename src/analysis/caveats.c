@@ -33,14 +33,15 @@ G_GNUC_PRINTF(2, 3) static void note(Comparison *comparison, const char *format,
 bool caveats_runs_are_whole(const RunSet *set)
 {
 	for (uint32_t i = 0; i < set->runs->len; i++)
-		if (!*run_at(set, i)->ending && !run_at(set, i)->counters.merged)
+		if (!*run_at(set, i)->ending)
 			return false;
 	return true;
 }
 
 static double length_ns(const RunSet *set, const Run *run)
 {
-	int64_t end = run->counters.duration_ns, limit = set->filter.to_ns;
+	int64_t end = run->counters.duration_ns / MAX(run->counters.merged, 1);
+	int64_t limit = set->filter.to_ns;
 
 	return (double)MAX((limit ? MIN(end, limit) : end) - set->filter.from_ns, 0);
 }
@@ -92,7 +93,7 @@ static void note_power(Comparison *comparison)
 		     "One run %s cannot show run-to-run noise, so there is no verdict: these differences "
 		     "may be chance. Record several on each side, as `compare --runs 10` does.",
 		     comparison->runs[BEFORE] == comparison->runs[AFTER] ? "a side" : "on one side");
-	else if (isnan(comparison->visible_pct) && comparison->tests == 0)
+	else if (!comparison_has_verdict(comparison))
 		note(comparison, "There are too few samples for a verdict. Try longer runs or a higher "
 		                 "--rate.");
 	else if (comparison->visible_pct > SMALL_CHANGE_PCT)
@@ -131,9 +132,7 @@ static void note_settings(Comparison *comparison, const RunSet *set)
 	for (const Run *run = first + set->runs->len; run-- > first;) {
 		rate = run->counters.interval_ns != first->counters.interval_ns ? run : rate;
 		mode = run->mode != first->mode ? run : mode;
-		ending = run->ending != first->ending && !run->counters.merged && !first->counters.merged
-		             ? run
-		             : ending;
+		ending = run->ending != first->ending ? run : ending;
 	}
 	if (rate != first)
 		note(comparison,
@@ -213,6 +212,9 @@ void caveats_note(Comparison *comparison, const RunSet *set)
 {
 	if (set->repeated)
 		note(comparison, "%s repeats a recording on its side, which counts once.", set->repeated);
+	if (set->on_both_sides)
+		note(comparison, "%s is a recording that both sides have, which hides differences.",
+		     set->on_both_sides);
 	note_basis(comparison, set);
 	note_power(comparison);
 	note_settings(comparison, set);

@@ -283,6 +283,23 @@ static void find_power(const Builder *builder)
 	    power_runs_needed(series->sides, builder->grains, level, SMALL_CHANGE_PCT * percent);
 }
 
+/* Strings are interned. */
+static void describe_side(Comparison *comparison, const RunSet *set, Side side)
+{
+	const char *first = NULL;
+	bool differ = false;
+
+	for (const Run *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++) {
+		if (run->side != side)
+			continue;
+		first = first ? first : run->command;
+		differ |= run->command != first;
+		comparison->runs[side]++;
+	}
+	g_autofree char *command = g_strconcat(first ? first : "", differ ? " (and others)" : "", NULL);
+	comparison->commands[side] = text_printable(command);
+}
+
 Comparison *comparison_new(const RunSet *set, GError **error)
 {
 	if (!caveats_check(set, error))
@@ -295,9 +312,8 @@ Comparison *comparison_new(const RunSet *set, GError **error)
 		                        .filter = set->filter,
 		                        .basis = set->basis,
 		                        .notes = g_ptr_array_new_with_free_func(g_free) };
-	for (const Run *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++)
-		if (comparison->runs[run->side]++ == 0)
-			comparison->commands[run->side] = text_printable(run->command);
+	for (Side side = 0; side < SIDE_COUNT; side++)
+		describe_side(comparison, set, side);
 	build_tree(&builder);
 	add_runs(&builder);
 	find_grains(&builder.whole, builder.grains);

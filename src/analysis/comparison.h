@@ -60,6 +60,13 @@ static inline bool comparison_is_tested(const Comparison *comparison)
 	return comparison->runs[BEFORE] > 1 && comparison->runs[AFTER] > 1;
 }
 
+/* Whether any cost was tested. The elapsed time can have a verdict where none has samples enough.
+ */
+static inline bool comparison_has_verdict(const Comparison *comparison)
+{
+	return comparison->tests > (comparison->elapsed.verdict != VERDICT_NONE);
+}
+
 /* Whether a significant change makes the whole program slower by more than this. */
 bool comparison_regresses(const Comparison *comparison, double percent);
 

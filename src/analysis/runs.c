@@ -129,6 +129,8 @@ void run_set_add(RunSet *set, Side side, const Profile *profile, const char *nam
 		set->repeated = profile_string(set->profile, name);
 		return;
 	}
+	if (has_recording(set, side == BEFORE ? AFTER : BEFORE, &profile->counters))
+		set->on_both_sides = profile_string(set->profile, name);
 	g_autoptr(Selection) selection = selection_new(profile, &set->filter);
 	g_autoptr(Summary) summary = summary_new(selection, false);
 	Run run = { .side = side,

@@ -51,7 +51,8 @@ typedef struct {
 	Basis basis;
 	GArray *runs;
 	CallPaths paths;
-	const char *repeated; /* the name of a recording that one side was given again, or NULL */
+	const char *repeated;      /* the name of a recording that one side was given again, or NULL */
+	const char *on_both_sides; /* likewise, of one that the other side has */
 
 	/* Only modules, files and functions. A module is one build on one side, and its functions are
 	 * not yet matched with those of any other. */

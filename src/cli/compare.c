@@ -138,7 +138,7 @@ static int gate(const Comparison *comparison, double percent)
 {
 	if (isnan(percent))
 		return 0;
-	if (comparison->tests == 0) {
+	if (!comparison_has_verdict(comparison)) {
 		cli_say("--fail-above cannot judge %s", comparison_is_tested(comparison)
 		                                            ? "so few samples"
 		                                            : "without two runs on each side");

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/record_options.h"
 
 enum { DEFAULT_RUNS = 10, RUNS_MAX = 100000 };
 
@@ -79,6 +80,18 @@ static gboolean take_count(const char *option, const char *text, void *data, GEr
 	return true;
 }
 
+/* Left to the recorder, a bad rate would look like a failure of the first command. */
+static bool check_rate(const char *rate, GError **error)
+{
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+	g_strv_builder_add_many(builder, "cgattach", "--rate", rate, "--", "true", NULL);
+	g_auto(GStrv) words = g_strv_builder_end(builder);
+	g_auto(RecordArguments) arguments = { 0 };
+
+	return record_arguments_parse(&arguments, words, error);
+}
+
 static bool check_commands(CompareOptions *options, GError **error)
 {
 	Series *series = &options->series;
@@ -93,7 +106,7 @@ static bool check_commands(CompareOptions *options, GError **error)
 		if (!series->commands[side][strspn(series->commands[side], " \t\n")])
 			return cli_reject(error, "--cmd: the %s command is empty", side ? "second" : "first");
 	series->runs = series->runs ? series->runs : DEFAULT_RUNS;
-	return true;
+	return !series->rate || check_rate(series->rate, error);
 }
 
 static bool check_files(CompareOptions *options, GError **error)

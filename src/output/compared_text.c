@@ -41,7 +41,7 @@ static uint32_t write_ranking(FILE *out, const CellContext *context, Ranking ran
 
 	for (uint32_t at = 0; at < all->array->len; at++) {
 		const Row *row = rows_at(all, at);
-		bool tells = row->change->verdict != VERDICT_NONE || comparison->tests == 0;
+		bool tells = row->change->verdict != VERDICT_NONE || !comparison_has_verdict(comparison);
 
 		if (whole || (rows->array->len < limit && tells &&
 		              (ranking == RANK_SELVES || !is_wrapper(comparison, row->function))))
@@ -51,7 +51,8 @@ static uint32_t write_ranking(FILE *out, const CellContext *context, Ranking ran
 		fputs(ranking == RANK_TOTALS ? "\nTotal, with what a function calls:\n"
 		                             : "\nSelf, in its own code:\n",
 		      out);
-		table_write(out, context, rows, comparison->tests ? tested_columns : untested_columns,
+		table_write(out, context, rows,
+		            comparison_has_verdict(comparison) ? tested_columns : untested_columns,
 		            UINT32_MAX);
 	}
 	return all->cut + all->array->len - rows->array->len;
@@ -72,9 +73,9 @@ void compared_write_text(FILE *out, const Comparison *comparison, bool whole)
 		fprintf(out, "Note: %s\n", (const char *)comparison->notes->pdata[i]);
 	uint32_t cut = write_ranking(out, &context, RANK_TOTALS, whole);
 	write_ranking(out, &context, RANK_SELVES, whole);
-	if (comparison->tests > 0 || cut > 0)
+	if (comparison_has_verdict(comparison) || cut > 0)
 		fputc('\n', out);
-	if (comparison->tests > 0)
+	if (comparison_has_verdict(comparison))
 		fprintf(out, "* marks a cause. p is corrected for %u test%s; the intervals are not.\n",
 		        comparison->tests, comparison->tests == 1 ? "" : "s");
 	if (cut > 0)

@@ -181,6 +181,14 @@ static bool is_failure(const char *ending)
 	       (strstr(ending, " status ") && !g_str_has_suffix(ending, " status 0"));
 }
 
+/* It stays empty if any target ran on, which tells a comparison that the clock cut the runs. */
+static const char *join_endings(Profile *sum, const char *known, const char *added)
+{
+	if (strcmp(known, added) == 0)
+		return known;
+	return profile_string(sum, *known && *added ? "ended in different ways" : "");
+}
+
 static void add_words(Merge *merge, const Profile *input, const char *name)
 {
 	Profile *sum = merge->sum;
@@ -189,6 +197,7 @@ static void add_words(Merge *merge, const Profile *input, const char *name)
 		merge->first_name = name;
 		sum->command = profile_string(sum, input->command);
 		sum->mode = profile_string(sum, input->mode);
+		sum->ending = profile_string(sum, input->ending);
 	}
 	const char *mode = join_texts(sum, sum->mode, input->mode);
 	if (mode != sum->mode)
@@ -197,7 +206,8 @@ static void add_words(Merge *merge, const Profile *input, const char *name)
 		                                merge->first_name, input->mode, name));
 	sum->mode = mode;
 	sum->command = join_texts(sum, sum->command, input->command);
-	if (is_failure(input->ending)) {
+	sum->ending = join_endings(sum, sum->ending, input->ending);
+	if (!input->counters.merged && is_failure(input->ending)) {
 		g_autofree char *note = g_strdup_printf("A target %s.", input->ending);
 		add_note(merge, note, name);
 	}
