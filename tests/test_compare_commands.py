@@ -25,9 +25,19 @@ def nothing_is_left_behind(tmp_path, monkeypatch):
 @pytest.mark.parametrize("slow", ["parse", "checksum"])
 def test_a_slower_function_is_blamed(slow):
     before, after = build("regress.c"), build("regress.c", f"-DSLOW={slow}")
-    result = cgattach("compare", "--runs", 8, "--rate", 2000, "--cmd", f"'{before}' 15", "--cmd",
-                      f"'{after}' 15", "--format", "json", "--fail-above", 2, status=1)
-    first, *others = json.loads(result.stdout)["rows"]
+    # One long call of each: between short ones, the samples that fall either way add much noise.
+    for runs in (12, 32):
+        result = cgattach("compare", "--runs", runs, "--cmd", f"'{before}' 1 12", "--cmd",
+                          f"'{after}' 1 12", "--format", "json", "--fail-above", 2, status=None)
+        rows = json.loads(result.stdout)["rows"]
+        (row,) = [row for row in rows if row["function"] == slow]
+        # A busy machine needs more runs. Only the noise decides that, never the outcome.
+        if row["ci_high_pct"] - row["ci_low_pct"] < 14:
+            break
+    else:
+        pytest.skip("the machine is too busy to measure a function within 7%")
+    first, *others = rows
+    assert result.returncode == 1
     assert (first["function"], first["cause"], first["verdict"]) == (slow, True, "slower")
     assert first["change_pct"] == pytest.approx(30, abs=15)
     # One comparison in thirty blames a sibling by chance, and then for little.

@@ -1,5 +1,5 @@
 /* A fixed amount of work in three siblings, which share an inlined loop, and in one with a loop of
- * its own. usage: regress ROUNDS
+ * its own. usage: regress ROUNDS [STRETCH], where each call takes STRETCH times as long.
  * -DSLOW=parse makes that function 30% slower, and moves every line. */
 #include <stdint.h>
 #include <stdlib.h>
@@ -9,9 +9,11 @@
 #else
 #define SLOW main
 #endif
-#define STEPS(function, count) ((void *)(function) == (void *)SLOW ? (count)*13 / 10 : (count))
+#define STEPS(function, count)                                                                     \
+	(stretch * (count) / 10 * ((void *)(function) == (void *)SLOW ? 13 : 10))
 
 static volatile uint64_t sink;
+static long stretch;
 int main(int argc, char **argv);
 void parse(void), render(void), store(void), checksum(void);
 
@@ -48,6 +50,7 @@ __attribute__((noinline)) void checksum(void)
 
 int main(int argc, char **argv)
 {
+	stretch = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
 	for (long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 10; rounds > 0; rounds--) {
 		parse();
 		render();
