@@ -91,6 +91,9 @@ def test_progress_and_job_control(terminal):
     terminal.wait_for(r"^\[####-+\] after, run 1 of 3")
     wait_until(Path("started").exists, "the second command")
     terminal.expect("C-z", "Stopped")
+    job = terminal.job_pid()
+    (recorder,) = Path(f"/proc/{job}/task/{job}/children").read_text().split()
+    assert Path(f"/proc/{recorder}/stat").read_text().split()[2] == "T"
     terminal.expect("f g Enter", r"fg\nenv ")
     wait_until(lambda: Path(f"/proc/{terminal.job_pid()}/stat").read_text().split()[2] != "T",
                "it to go on")

@@ -37,6 +37,10 @@ static void obey_signals(Trial *trial, GPid pid)
 {
 	for (CaughtSignal caught; (caught = signals_next()).kind != SIGNAL_NONE;) {
 		if (caught.kind == SIGNAL_SUSPEND) {
+			/* The terminal told the recorder too. If we stopped first, `fg` could come before
+			 * the recorder's stop, which nothing would then end. */
+			if (pid && !caught.from_process)
+				waitid(P_PID, (id_t)pid, &(siginfo_t){ 0 }, WSTOPPED | WEXITED | WNOWAIT);
 			signals_suspend();
 			continue;
 		}
@@ -93,7 +97,8 @@ Trial trial_run(const char *command, const char *rate, const char *profile_path)
 	signal(SIGCHLD, SIG_DFL); /* if it is ignored, there is no status to wait for */
 	for (size_t i = 0; i < G_N_ELEMENTS(trial.outputs); i++)
 		trial.outputs[i] = open_scratch(&trial.error);
-	if (!trial.error &&
+	obey_signals(&trial, 0); /* the recorder would not get those that came between two runs */
+	if (!trial.error && !trial.interrupted_by &&
 	    g_spawn_async_with_fds(
 	        NULL, words, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO,
 	        prepare_child, NULL, &pid, -1, trial.outputs[0], trial.outputs[1], &trial.error))
