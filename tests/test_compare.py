@@ -184,6 +184,12 @@ def test_two_functions_of_one_build_are_not_joined_across_the_sides():
     assert compare_lambdas({11: [100]}, {12: [200]}, "01") == {11: (100, 0), 12: (0, 200)}
 
 
+def test_a_few_samples_make_no_function_new():
+    files = sides(SHOP, SHOP)
+    write_side("new", {**SHOP, "main;burst": 8}, 1)
+    assert named(compare(*files)[1], "burst")["status"] is None
+
+
 def test_runs_that_agree_exactly_are_not_free_of_noise():
     rows = compare(*sides({**SHOP, "main;tiny": 5}, {**SHOP, "main;tiny": 6}, 2))[1]
     assert named(rows, "tiny")["verdict"] == "within noise"

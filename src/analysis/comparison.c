@@ -10,7 +10,8 @@
 
 /* Over all runs. Fewer are too lumpy for a t-test, and would only weaken the other tests. */
 enum { SAMPLES_TO_TEST = 20 };
-#define ABSENCE_P 0.01
+/* Low, since a program has hundreds of functions with a few samples each. */
+#define ABSENCE_P 0.001
 
 /* One cost over the runs. */
 typedef struct {
