@@ -1,23 +1,12 @@
 #include "module/cfi.h"
 
+#include "module/eh_pointer.h"
 #include "module/search.h"
-
-/* Pointer encodings of .eh_frame: a format in the low bits, and what it is relative to. */
-enum {
-	POINTER_NATIVE = 0x00,
-	POINTER_LEB = 0x01,
-	POINTER_2_BYTES = 0x02,
-	POINTER_4_BYTES = 0x03,
-	POINTER_8_BYTES = 0x04,
-	POINTER_SIZE_MASK = 0x07,
-	POINTER_SIGNED = 0x08,
-	POINTER_FORMAT_MASK = 0x0f,
-	POINTER_FROM_HERE = 0x10,
-	POINTER_BASE_MASK = 0x70,
-};
 
 struct CfiIndex {
 	GArray *ranges;
+	GArray *lsdas; /* their addresses, rising */
+	uint16_t file_type;
 	GPtrArray *commons;
 	GPtrArray *sections; /* the bytes that ranges and commons point into */
 };
@@ -31,29 +20,8 @@ typedef struct {
 
 static uint64_t read_pointer(const Section *section, Reader *reader, uint8_t encoding)
 {
-	uint64_t here = section->address + (uint64_t)(reader->at - section->bytes.at), value = 0;
-	bool is_signed = encoding & POINTER_SIGNED;
-
-	switch (encoding & POINTER_SIZE_MASK) {
-	case POINTER_NATIVE:
-	case POINTER_8_BYTES:
-		value = reader_fixed(reader, 8);
-		break;
-	case POINTER_4_BYTES:
-		value = reader_fixed(reader, 4);
-		value = is_signed ? (uint64_t)(int32_t)value : value;
-		break;
-	case POINTER_2_BYTES:
-		value = reader_fixed(reader, 2);
-		value = is_signed ? (uint64_t)(int16_t)value : value;
-		break;
-	case POINTER_LEB:
-		value = reader_leb(reader, is_signed);
-		break;
-	default:
-		reader->overrun = true;
-	}
-	return (encoding & POINTER_BASE_MASK) == POINTER_FROM_HERE ? here + value : value;
+	return eh_pointer_read(reader, encoding,
+	                       section->address + (uint64_t)(reader->at - section->bytes.at));
 }
 
 static bool read_augmentation(const Section *section, Reader *record, const char *letters,
@@ -70,7 +38,7 @@ static bool read_augmentation(const Section *section, Reader *record, const char
 		else if (*letter == 'P')
 			read_pointer(section, &data, (uint8_t)reader_fixed(&data, 1));
 		else if (*letter == 'L')
-			reader_take(&data, 1);
+			common->lsda_encoding = (uint8_t)reader_fixed(&data, 1);
 		else if (*letter == 'S')
 			common->signal_frame = true;
 		else
@@ -83,7 +51,7 @@ static CfiCommon *read_common(const Section *section, uint64_t offset)
 {
 	Reader rest = section->bytes;
 	size_t offset_size = 0;
-	CfiCommon common = { 0 };
+	CfiCommon common = { .lsda_encoding = POINTER_OMITTED };
 
 	reader_take(&rest, offset);
 	Reader record = reader_record(&rest, &offset_size);
@@ -116,6 +84,17 @@ static const CfiCommon *common_at(CfiIndex *index, const Section *section, uint6
 	return common;
 }
 
+static uint64_t read_lsda(const CfiIndex *index, const Section *section, Reader data,
+                          uint8_t encoding)
+{
+	if (encoding == POINTER_OMITTED)
+		return 0;
+	uint64_t lsda = read_pointer(section, &data, encoding);
+
+	return eh_pointer_is_known(encoding, index->file_type) && !data.overrun ? lsda
+	                                                                        : CFI_LSDA_UNKNOWN;
+}
+
 static void read_range(CfiIndex *index, const Section *section, Reader record, size_t offset_size)
 {
 	uint64_t here = (uint64_t)(record.at - section->bytes.at);
@@ -132,12 +111,16 @@ static void read_range(CfiIndex *index, const Section *section, Reader record, s
 	range.end = range.start +
 	            read_pointer(section, &record, common->address_encoding & POINTER_FORMAT_MASK);
 	if (common->has_augmentation)
-		reader_take(&record, reader_leb(&record, false));
+		range.lsda = read_lsda(index, section, reader_take(&record, reader_leb(&record, false)),
+		                       common->lsda_encoding);
 	range.instructions = record.at;
 	range.instructions_size = reader_left(&record);
 	/* The linker points the records of discarded functions at 0. */
-	if (!record.overrun && range.start != 0 && range.start < range.end)
-		g_array_append_val(index->ranges, range);
+	if (record.overrun || range.start == 0 || range.start >= range.end)
+		return;
+	g_array_append_val(index->ranges, range);
+	if (range.lsda)
+		g_array_append_val(index->lsdas, range.lsda);
 }
 
 /* Takes over `bytes`, which may be NULL. */
@@ -181,11 +164,13 @@ CfiIndex *cfi_index_new(const ElfFile *file, const ElfFile *debug_file)
 	CfiIndex *index = g_new0(CfiIndex, 1);
 
 	index->ranges = g_array_new(FALSE, FALSE, sizeof(CfiRange));
+	index->lsdas = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	index->commons = g_ptr_array_new_with_free_func(g_free);
 	index->sections = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	if (!file)
 		return index;
 
+	index->file_type = file->type;
 	const ElfFile *owner =
 	    debug_file && !elf_file_section(file, ".debug_frame") ? debug_file : file;
 	read_section(index, elf_file_contents(owner, elf_file_section(owner, ".debug_frame")), 0,
@@ -197,6 +182,7 @@ CfiIndex *cfi_index_new(const ElfFile *file, const ElfFile *debug_file)
 		read_through_header(index, file);
 	/* The sort is stable, so .eh_frame wins where both describe a function. */
 	g_array_sort(index->ranges, compare_starts);
+	g_array_sort(index->lsdas, compare_starts);
 	return index;
 }
 
@@ -205,6 +191,7 @@ void cfi_index_free(CfiIndex *index)
 	if (!index)
 		return;
 	g_array_unref(index->ranges);
+	g_array_unref(index->lsdas);
 	g_ptr_array_unref(index->commons);
 	g_ptr_array_unref(index->sections);
 	g_free(index);
@@ -213,6 +200,23 @@ void cfi_index_free(CfiIndex *index)
 size_t cfi_index_size(const CfiIndex *index)
 {
 	return index->ranges->len;
+}
+
+const CfiRange *cfi_index_at(const CfiIndex *index, size_t position)
+{
+	return position < index->ranges->len ? &g_array_index(index->ranges, CfiRange, position) : NULL;
+}
+
+size_t cfi_index_count_by(const CfiIndex *index, uint64_t address)
+{
+	return count_starting_by(index->ranges, address);
+}
+
+uint64_t cfi_index_next_lsda(const CfiIndex *index, uint64_t lsda)
+{
+	size_t next = count_starting_by(index->lsdas, lsda);
+
+	return next < index->lsdas->len ? g_array_index(index->lsdas, uint64_t, next) : UINT64_MAX;
 }
 
 const CfiRange *cfi_index_find(const CfiIndex *index, uint64_t address)

@@ -12,14 +12,17 @@ typedef struct {
 	uint64_t return_column;
 	bool signal_frame; /* the caller was interrupted, rather than making a call */
 	bool has_augmentation;
-	uint8_t address_encoding;
+	uint8_t address_encoding, lsda_encoding;
 	Reader instructions;
 } CfiCommon;
+
+#define CFI_LSDA_UNKNOWN UINT64_MAX
 
 /* One range of code (an FDE), at link-time addresses. */
 typedef struct {
 	uint64_t start;
 	uint64_t end;
+	uint64_t lsda; /* its exception table; 0 if it has none, or CFI_LSDA_UNKNOWN */
 	const CfiCommon *common;
 	const uint8_t *instructions;
 	size_t instructions_size;
@@ -32,6 +35,15 @@ CfiIndex *cfi_index_new(const ElfFile *file, const ElfFile *debug_file);
 void cfi_index_free(CfiIndex *index);
 
 size_t cfi_index_size(const CfiIndex *index);
+
+/* Ranges rise by their starts. NULL past the last. */
+const CfiRange *cfi_index_at(const CfiIndex *index, size_t position);
+
+/* How many ranges start at or below `address`. */
+size_t cfi_index_count_by(const CfiIndex *index, uint64_t address);
+
+/* The lowest exception table above `lsda`, or UINT64_MAX. */
+uint64_t cfi_index_next_lsda(const CfiIndex *index, uint64_t lsda);
 
 /* The range that holds `address`, or NULL. */
 const CfiRange *cfi_index_find(const CfiIndex *index, uint64_t address);

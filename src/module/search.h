@@ -12,8 +12,8 @@ static inline int compare_starts(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* The last element of a sorted array that starts at or below `address`, or NULL. */
-static inline void *last_starting_by(GArray *array, uint64_t address)
+/* How many elements of a sorted array start at or below `address`. */
+static inline size_t count_starting_by(GArray *array, uint64_t address)
 {
 	size_t size = g_array_get_element_size(array), low = 0, high = array->len;
 
@@ -24,5 +24,13 @@ static inline void *last_starting_by(GArray *array, uint64_t address)
 		else
 			high = middle;
 	}
-	return low > 0 ? array->data + (low - 1) * size : NULL;
+	return low;
+}
+
+/* The last of those, or NULL. */
+static inline void *last_starting_by(GArray *array, uint64_t address)
+{
+	size_t count = count_starting_by(array, address);
+
+	return count > 0 ? array->data + (count - 1) * g_array_get_element_size(array) : NULL;
 }

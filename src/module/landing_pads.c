@@ -1,0 +1,99 @@
+#include "module/landing_pads.h"
+
+#include "module/eh_pointer.h"
+
+enum { HEADER_MAX_BYTES = 40, SITE_MIN_BYTES = 4 };
+
+/* The list of call sites in an LSDA. */
+typedef struct {
+	uint64_t address, size;
+	uint8_t encoding;
+	uint64_t pad_base; /* LPStart */
+} SiteTable;
+
+static bool read_header(const ElfFile *file, const CfiRange *range, SiteTable *table)
+{
+	g_autoptr(GBytes) bytes = elf_file_image(file, range->lsda, HEADER_MAX_BYTES);
+	Reader header = reader_of(bytes);
+	const uint8_t *first = header.at;
+	uint8_t base_encoding = (uint8_t)reader_fixed(&header, 1);
+
+	table->pad_base = range->start;
+	if (base_encoding != POINTER_OMITTED) {
+		if (!eh_pointer_is_known(base_encoding, file->type))
+			return false;
+		table->pad_base = eh_pointer_read(&header, base_encoding, range->lsda + 1);
+	}
+	if (reader_fixed(&header, 1) != POINTER_OMITTED)
+		reader_leb(&header, false); /* where the caught types are */
+	table->encoding = (uint8_t)reader_fixed(&header, 1);
+	table->size = reader_leb(&header, false);
+	table->address = range->lsda + (uint64_t)(header.at - first);
+	return !header.overrun && table->encoding <= POINTER_FORMAT_MASK;
+}
+
+static bool is_code(const ElfFile *file, uint64_t address)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    address - segment->p_vaddr < segment->p_filesz)
+			return true;
+	}
+	return false;
+}
+
+static bool add_site(const ElfFile *file, const CfiRange *range, const SiteTable *table,
+                     Reader *sites, GArray *pads)
+{
+	uint64_t room = range->end - range->start;
+	uint64_t offset = eh_pointer_read(sites, table->encoding, 0);
+	uint64_t size = eh_pointer_read(sites, table->encoding, 0);
+	uint64_t pad_offset = eh_pointer_read(sites, table->encoding, 0);
+	uint64_t pad = table->pad_base + pad_offset;
+
+	reader_leb(sites, false); /* the action */
+	/* The format belongs to the language's runtime, and nothing else says that it is this one. */
+	if (sites->overrun || offset > room || size > room - offset)
+		return false;
+	if (pad_offset == 0)
+		return true;
+	g_array_append_val(pads, pad);
+	return is_code(file, pad);
+}
+
+static bool add_pads_of(Module *module, const CfiRange *range, GArray *pads)
+{
+	SiteTable table;
+	if (range->lsda == CFI_LSDA_UNKNOWN || !read_header(module->elf, range, &table))
+		return false;
+	uint64_t next = cfi_index_next_lsda(module_cfi(module), range->lsda);
+	if (next < table.address)
+		return false;
+
+	/* When clang splits a function, each part's table claims to reach to the end of the last
+	 * part's. It really ends, but for padding, at the next one's header. */
+	uint64_t size = MIN(table.size, next - table.address);
+	size_t padding = size < table.size ? SITE_MIN_BYTES - 1 : 0;
+	g_autoptr(GBytes) bytes = elf_file_image(module->elf, table.address, size);
+	Reader sites = reader_of(bytes);
+	bool sure = reader_left(&sites) == size;
+
+	while (sure && reader_left(&sites) > padding)
+		sure = add_site(module->elf, range, &table, &sites, pads);
+	return sure;
+}
+
+bool landing_pads_add(Module *module, uint64_t start, uint64_t end, GArray *pads)
+{
+	const CfiIndex *cfi = module_cfi(module);
+	size_t at = cfi_index_count_by(cfi, start);
+	bool sure = true;
+
+	while (at > 0 && cfi_index_at(cfi, at - 1)->end > start)
+		at--;
+	for (; at < cfi_index_size(cfi) && cfi_index_at(cfi, at)->start < end; at++)
+		if (cfi_index_at(cfi, at)->lsda)
+			sure &= add_pads_of(module, cfi_index_at(cfi, at), pads);
+	return sure;
+}
