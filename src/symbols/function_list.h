@@ -27,3 +27,6 @@ typedef struct {
 FunctionList *function_list_new(void);
 void function_list_free(FunctionList *list);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionList, function_list_free)
+
+/* Appends `function`, with copies of its strings. */
+void function_list_add(FunctionList *list, ListedFunction function);

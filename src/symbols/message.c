@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 /* A message starts with its whole size. */
-enum { SIZE_BYTES = sizeof(uint32_t), FIRST_READ_BYTES = 4096, MESSAGE_MAX_BYTES = 64 << 20 };
+enum { SIZE_BYTES = sizeof(uint32_t), FIRST_READ_BYTES = 4096, MESSAGE_MAX_BYTES = 1 << 30 };
 
 typedef union {
 	struct cmsghdr header;
@@ -88,6 +88,18 @@ void message_put_outline(Message *message, const Outline *outline)
 	put_array(message, outline->calls);
 	put_array(message, outline->spans);
 	put_array(message, outline->labels);
+}
+
+void message_put_functions(Message *message, const FunctionList *list)
+{
+	for (guint i = 0; i < list->functions->len; i++) {
+		const ListedFunction *function = &g_array_index(list->functions, ListedFunction, i);
+		message_put_number(message, function->start);
+		message_put_number(message, function->end);
+		message_put_string(message, function->name);
+		message_put_string(message, function->suffix);
+		message_put_number(message, function->kind);
+	}
 }
 
 bool message_send(Message *message, int socket)
@@ -226,4 +238,22 @@ Outline *message_take_outline(Message *message)
 	             take_array(message, outline->labels);
 
 	return whole && outline_is_sound(outline) ? g_steal_pointer(&outline) : NULL;
+}
+
+FunctionList *message_take_functions(Message *message)
+{
+	g_autoptr(FunctionList) list = function_list_new();
+
+	while (reader_left(&message->reader) > 0) {
+		ListedFunction function = { .start = message_take_number(message) };
+		function.end = message_take_number(message);
+		function.name = message_take_string(message);
+		function.suffix = message_take_string(message);
+		uint64_t kind = message_take_number(message);
+		if (!function.name || !function.suffix || kind > LISTED_LABEL || message->reader.overrun)
+			return NULL;
+		function.kind = (ListedKind)kind;
+		function_list_add(list, function);
+	}
+	return g_steal_pointer(&list);
 }

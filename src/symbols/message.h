@@ -24,6 +24,7 @@ void message_put_string(Message *message, const char *string); /* may be NULL */
 void message_put_symbol(Message *message, const Symbol *symbol);
 void message_put_status(Message *message, const SymbolStatus *status);
 void message_put_outline(Message *message, const Outline *outline);
+void message_put_functions(Message *message, const FunctionList *list);
 
 /* Both are false once the other side is gone. */
 bool message_send(Message *message, int socket);
@@ -39,3 +40,4 @@ bool message_take_status(Message *message, SymbolStatus *status);
 
 /* NULL if the message is malformed. Free it. */
 Outline *message_take_outline(Message *message);
+FunctionList *message_take_functions(Message *message);

@@ -14,18 +14,22 @@
 /* Finding an inlined call takes time in proportion to their number, so a piece takes its square. */
 enum { BOUNDS_MAX = 100000 };
 
+/* A linker can fold tens of thousands of functions into one. */
+enum { ALIASES_COMPARED = 256 };
+
 struct ModuleSymbols {
 	Module *module;
 	Trust trust;
 	DebugSearch search;
 	DebugFile debug_file;
 	GArray *code;
-	DebugInfo *dwarf; /* may be NULL */
+	DebugInfo *dwarf; /* may be NULL; call load_dwarf first */
 	SymbolTable *table;
 	Plt *plt;
 	Variables *variables;   /* NULL until one is asked for */
 	const char *full_table; /* which one was found, or NULL */
 	bool has_dynamic;
+	bool dwarf_sought;
 	bool dwarf_unreadable;
 	bool is_go;
 
@@ -60,13 +64,17 @@ static void load_tables(ModuleSymbols *symbols)
 	symbol_table_seal(symbols->table);
 }
 
+/* On first use, since a list of functions is wanted quickly and needs none. */
 static void load_dwarf(ModuleSymbols *symbols)
 {
 	const DebugFile *separate = &symbols->debug_file;
 	const ElfFile *file = separate->elf ? separate->elf : symbols->module->elf;
-	if (!elf_file_section(file, ".debug_info"))
+	if (symbols->dwarf_sought)
 		return;
 
+	symbols->dwarf_sought = true;
+	if (symbols->trust != TRUST_ALL || !elf_file_section(file, ".debug_info"))
+		return;
 	symbols->dwarf =
 	    debug_info_new(&symbols->search, file,
 	                   separate->elf ? separate->path : symbols->module->path, symbols->code);
@@ -94,8 +102,6 @@ ModuleSymbols *module_symbols_new(Module *module, const SymbolOptions *options, 
 		load_tables(symbols);
 		symbols->plt = plt_new(elf, fullest);
 	}
-	if (trust == TRUST_ALL)
-		load_dwarf(symbols);
 	return symbols;
 }
 
@@ -143,6 +149,14 @@ static const char *readable_name(ModuleSymbols *symbols, const char *symbol)
 	if (symbols->is_go && length > strlen(".abi0") && g_str_has_suffix(symbol, ".abi0"))
 		length -= strlen(".abi0");
 	return keep(symbols, g_strndup(symbol, length));
+}
+
+/* What readable_name leaves out, but for the version. */
+static const char *clone_suffix(ModuleSymbols *symbols, const char *symbol)
+{
+	const char *suffix = symbols->is_go ? "" : symbol + symbol_base_length(symbol);
+
+	return *suffix == '.' ? keep(symbols, g_strndup(suffix, strcspn(suffix, "@"))) : "";
 }
 
 static SymbolFrame frame_from_dwarf(ModuleSymbols *symbols, const DebugFrame *found)
@@ -213,6 +227,7 @@ static void name_from_unwind_table(ModuleSymbols *symbols, uint64_t address, Sym
 
 Symbol module_symbols_resolve(ModuleSymbols *symbols, uint64_t address)
 {
+	load_dwarf(symbols);
 	GArray *found = g_array_set_size(symbols->debug_frames, 0);
 	GArray *frames = g_array_set_size(symbols->frames, 0);
 	const Range *code = symbols->dwarf ? debug_info_find(symbols->dwarf, address, found) : NULL;
@@ -256,6 +271,7 @@ void module_symbols_add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t e
 {
 	g_autoptr(GArray) bounds = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
+	load_dwarf(symbols);
 	if (symbols->dwarf)
 		debug_info_add_bounds(symbols->dwarf, start, end, bounds);
 	if (bounds->len == 0 || bounds->len > BOUNDS_MAX)
@@ -289,11 +305,58 @@ void module_symbols_add_label(ModuleSymbols *symbols, uint64_t address, Outline 
 	} else if (name_from_plt(symbols, address, &frame, &stub)) {
 		outline_add_label(outline, stub.code_start, stub.code_end, frame.function, "");
 	} else if (symbol) {
-		const char *suffix = symbols->is_go ? "" : symbol->name + symbol_base_length(symbol->name);
 		outline_add_label(outline, symbol->start, symbol->sized ? symbol->end : address + 1,
 		                  readable_name(symbols, symbol->name),
-		                  keep(symbols, g_strndup(suffix, strcspn(suffix, "@"))));
+		                  clone_suffix(symbols, symbol->name));
 	}
+}
+
+static ListedKind listed_kind(const ElfSymbol *symbol, const char *suffix)
+{
+	if (symbol->indirect)
+		return LISTED_INDIRECT;
+	/* .__part is clang's name for a block that has a section of its own. */
+	if (strstr(suffix, ".cold") || strstr(suffix, ".__part"))
+		return LISTED_COLD;
+	if (!symbol->typed)
+		return LISTED_LABEL;
+	return strstr(suffix, ".part") ? LISTED_PIECE : LISTED_WHOLE;
+}
+
+/* A name can be in two tables, in several versions, or mangled in several ways. */
+static bool is_listed(const FunctionList *list, const ListedFunction *function)
+{
+	guint count = list->functions->len;
+
+	for (guint back = 1; back <= MIN(count, ALIASES_COMPARED); back++) {
+		const ListedFunction *other = &g_array_index(list->functions, ListedFunction, count - back);
+		if (other->start != function->start)
+			break;
+		if (strcmp(other->name, function->name) == 0)
+			return true;
+	}
+	return false;
+}
+
+FunctionList *module_symbols_functions(ModuleSymbols *symbols)
+{
+	const GArray *all = symbol_table_all(symbols->table);
+	FunctionList *list = function_list_new();
+
+	for (guint i = 0; i < all->len; i++) {
+		const ElfSymbol *symbol = &g_array_index(all, ElfSymbol, i);
+		g_ptr_array_set_size(symbols->names, 0);
+		ListedFunction function = {
+			.start = symbol->start,
+			.end = symbol_table_end(symbols->table, symbol, symbols->module),
+			.name = readable_name(symbols, symbol->name),
+			.suffix = clone_suffix(symbols, symbol->name),
+		};
+		function.kind = listed_kind(symbol, function.suffix);
+		if (!is_listed(list, &function))
+			function_list_add(list, function);
+	}
+	return list;
 }
 
 static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
@@ -342,6 +405,7 @@ static char *word_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 
 SymbolStatus module_symbols_status(ModuleSymbols *symbols)
 {
+	load_dwarf(symbols);
 	DebugInfoGaps gaps = symbols->dwarf ? debug_info_gaps(symbols->dwarf) : (DebugInfoGaps){ 0 };
 	const char *last_resort = symbols->has_dynamic ? "dynamic symbols" : "none";
 	const char *tables = symbols->full_table ? symbols->full_table : last_resort;

@@ -22,5 +22,8 @@ void module_symbols_add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t e
                               Outline *outline);
 void module_symbols_add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline);
 
+/* From the symbol tables alone. This too ends the life of those results. Free it. */
+FunctionList *module_symbols_functions(ModuleSymbols *symbols);
+
 /* module+0xSTART */
 char *unnamed_code_label(const Module *module, uint64_t start);

@@ -42,13 +42,12 @@ void symbol_table_free(SymbolTable *table)
 	g_free(table);
 }
 
-/* An indirect function's symbol is at its resolver, which is not the function that it names. */
 static bool is_code(const Elf64_Sym *entry, const char *name)
 {
 	unsigned type = ELF64_ST_TYPE(entry->st_info);
 
-	return (type == STT_FUNC || type == STT_NOTYPE) && entry->st_shndx != SHN_UNDEF &&
-	       entry->st_shndx != SHN_ABS && *name && *name != '.';
+	return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
+	       entry->st_shndx != SHN_UNDEF && entry->st_shndx != SHN_ABS && *name && *name != '.';
 }
 
 bool symbol_table_add(SymbolTable *table, ElfSymbols source)
@@ -83,7 +82,8 @@ bool symbol_table_add(SymbolTable *table, ElfSymbols source)
 			.file_number = table->file_count,
 			.binding = ELF64_ST_BIND(entry.st_info),
 			.sized = entry.st_size > 0,
-			.typed = ELF64_ST_TYPE(entry.st_info) == STT_FUNC,
+			.typed = ELF64_ST_TYPE(entry.st_info) != STT_NOTYPE,
+			.indirect = ELF64_ST_TYPE(entry.st_info) == STT_GNU_IFUNC,
 			.exported = source.dynamic && !hidden,
 		};
 		g_array_append_val(table->symbols, symbol);
@@ -97,6 +97,7 @@ bool symbol_table_add(SymbolTable *table, ElfSymbols source)
 static uint64_t alias_rank(const ElfSymbol *symbol)
 {
 	const uint64_t faults[] = {
+		symbol->indirect,
 		!symbol->sized,
 		!symbol->typed,
 		!symbol->exported,
@@ -135,6 +136,8 @@ void symbol_table_seal(SymbolTable *table)
 	}
 	/* A label within a function is no function of its own. */
 	for (guint i = 0; i < table->symbols->len; i++) {
+		if (symbols[i].indirect)
+			continue;
 		if (symbols[i].sized)
 			sized_end = MAX(sized_end, symbols[i].end);
 		if (symbols[i].sized || symbols[i].start >= sized_end)
@@ -171,6 +174,28 @@ const ElfSymbol *symbol_table_find(const SymbolTable *table, uint64_t address, M
 	return covers || address == symbol->start ? symbol : NULL;
 }
 
+const GArray *symbol_table_all(const SymbolTable *table)
+{
+	return table->symbols;
+}
+
+uint64_t symbol_table_end(const SymbolTable *table, const ElfSymbol *symbol, Module *module)
+{
+	if (symbol->sized)
+		return symbol->end;
+	const ElfSymbol *alias = best_alias(table, symbol->start);
+	if (alias && alias->sized && alias->start == symbol->start)
+		return alias->end;
+	const CfiIndex *cfi = module_cfi(module);
+	const CfiRange *own = cfi_index_find(cfi, symbol->start);
+	const CfiRange *next = cfi_index_at(cfi, cfi_index_count_by(cfi, symbol->start));
+	uint64_t end = alias && alias->sized ? MIN(symbol->end, alias->end) : symbol->end;
+
+	if (own)
+		return MIN(end, own->end);
+	return next ? MIN(end, next->start) : end;
+}
+
 static guint base_name_hash(const void *key)
 {
 	const unsigned char *name = key;
@@ -195,6 +220,8 @@ static const GSList *namesakes(SymbolTable *table, const char *name)
 		                                       (GDestroyNotify)g_slist_free);
 		for (guint i = 0; i < table->symbols->len; i++) {
 			ElfSymbol *symbol = &g_array_index(table->symbols, ElfSymbol, i);
+			if (symbol->indirect)
+				continue;
 			GSList *list = g_hash_table_lookup(table->by_name, symbol->name);
 			if (list)
 				list->next = g_slist_prepend(list->next, symbol);

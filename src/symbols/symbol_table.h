@@ -13,6 +13,7 @@ typedef struct {
 	uint8_t binding;
 	bool sized;
 	bool typed;    /* declared as a function, rather than a mere label */
+	bool indirect; /* an ifunc: it is at its resolver, so it names no address */
 	bool exported; /* from the dynamic table, and not only for programs linked long ago */
 } ElfSymbol;
 
@@ -33,6 +34,12 @@ bool symbol_table_damaged(const SymbolTable *table);
 /* The best known of the symbols that cover `address`, or NULL. The module's unwind table bounds
  * a symbol that has no size. */
 const ElfSymbol *symbol_table_find(const SymbolTable *table, uint64_t address, Module *module);
+
+/* Every ElfSymbol, by address, the best known alias first. */
+const GArray *symbol_table_all(const SymbolTable *table);
+
+/* Where a symbol ends. Without a size, that is at the next symbol or bound of an unwind range. */
+uint64_t symbol_table_end(const SymbolTable *table, const ElfSymbol *symbol, Module *module);
 
 /* The exported name of the one function called `name`, or NULL. */
 const char *symbol_table_public_name(SymbolTable *table, const char *name);

@@ -203,3 +203,46 @@ Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t sta
 	}
 	return outline;
 }
+
+/* A request about a whole module can meet damage that no sample leads to, so the module keeps its
+ * trust. Returns whether to ask again. */
+static bool excuse_worker(Symbolizer *symbolizer, unsigned *deaths)
+{
+	bool timed_out = worker_stop(g_steal_pointer(&symbolizer->worker));
+
+	return !timed_out && ++*deaths == 1;
+}
+
+static FunctionList *functions_in_file(Symbolizer *symbolizer, ModuleState *state)
+{
+	for (unsigned deaths = 0; uses_worker(symbolizer, state);) {
+		FunctionList *list = worker_functions(symbolizer->worker, state->module, state->trust);
+		if (list)
+			return list;
+		if (!excuse_worker(symbolizer, &deaths))
+			return function_list_new();
+	}
+	return module_symbols_functions(state->local);
+}
+
+static bool is_plain(const char *name)
+{
+	while (g_ascii_isprint(*name))
+		name++;
+	return *name == '\0';
+}
+
+FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module)
+{
+	if (!module->elf)
+		return function_list_new();
+	FunctionList *list = functions_in_file(symbolizer, state_of(symbolizer, module));
+
+	for (guint i = 0; i < list->functions->len; i++) {
+		ListedFunction *function = &g_array_index(list->functions, ListedFunction, i);
+		g_autofree char *name = is_plain(function->name) ? NULL : printable(function->name);
+		if (name)
+			function->name = g_string_chunk_insert(list->strings, name);
+	}
+	return list;
+}

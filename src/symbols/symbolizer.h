@@ -3,6 +3,7 @@
 #pragma once
 
 #include "module/module.h"
+#include "symbols/function_list.h"
 #include "symbols/outline.h"
 
 typedef struct SymbolFrame {
@@ -54,3 +55,7 @@ const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place);
  * The module must have an ELF file. This too ends the life of earlier results. Free it. */
 Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t start, uint64_t end,
                             const GArray *targets);
+
+/* All that the module's symbol tables name; nothing if they cannot be read. It reads no DWARF, and
+ * ends the life of earlier results. Free it. */
+FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module);

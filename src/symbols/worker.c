@@ -187,3 +187,11 @@ Outline *worker_outline(Worker *worker, Module *module, Trust trust, uint64_t st
 		message_put_number(request, g_array_index(targets, uint64_t, i));
 	return exchange(worker) ? message_take_outline(&worker->message) : NULL;
 }
+
+FunctionList *worker_functions(Worker *worker, Module *module, Trust trust)
+{
+	if (!ensure_open(worker, module, trust))
+		return NULL;
+	begin_request(worker, REQUEST_FUNCTIONS, module);
+	return exchange(worker) ? message_take_functions(&worker->message) : NULL;
+}

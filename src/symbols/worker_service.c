@@ -94,6 +94,9 @@ static bool answer(GHashTable *modules, Message *request, Message *reply)
 		                   module_symbols_variable(opened->symbols, message_take_number(request)));
 	} else if (kind == REQUEST_OUTLINE) {
 		answer_outline(opened->symbols, request, reply);
+	} else if (kind == REQUEST_FUNCTIONS) {
+		g_autoptr(FunctionList) list = module_symbols_functions(opened->symbols);
+		message_put_functions(reply, list);
 	}
 	return true;
 }

@@ -9,6 +9,7 @@ typedef enum {
 	REQUEST_STATUS,
 	REQUEST_VARIABLE, /* address */
 	REQUEST_OUTLINE,  /* start, end, targets */
+	REQUEST_FUNCTIONS,
 } Request;
 
 /* Answers requests until the socket is closed. It changes limits of the whole process. */
