@@ -69,21 +69,45 @@ static bool find_bias(const ElfFile *file, const MapsLine *line, uint64_t *bias)
 	return false;
 }
 
+static void add_generated(Maps *maps, ModuleSet *modules, pid_t tid, CodeMapping mapping)
+{
+	if (mapping.start >= mapping.end)
+		return;
+	if (!maps->generated)
+		maps->generated = module_set_add_generated(modules, tid);
+	mapping.module = maps->generated;
+	g_array_append_val(maps->code, mapping);
+}
+
+/* Lines come in order, so the first area without a CodeMapping is the next to be met. */
+static void add_fileless(Maps *maps, ModuleSet *modules, pid_t tid, const MapsLine *line)
+{
+	CodeMapping rest = { line->start, line->end, .inode = line->inode };
+
+	while (maps->probes->len < maps->areas->len) {
+		const ProbeArea *area = maps->areas->pdata[maps->probes->len];
+		uint64_t start = area->header.address;
+		if (start >= line->end)
+			break;
+		CodeMapping probe = { start, start + area->header.size, start + area->header.image_offset,
+			                  area->runtime ? area->runtime : area->probe, 0 };
+		g_array_append_val(maps->probes, probe);
+		add_generated(maps, modules, tid, (CodeMapping){ .start = rest.start, .end = start });
+		rest.start = probe.end;
+	}
+	add_generated(maps, modules, tid, rest);
+}
+
 static void add_code(Maps *maps, ModuleSet *modules, pid_t tid, const GArray *lines, size_t index)
 {
 	const MapsLine *line = &g_array_index(lines, MapsLine, index);
 	CodeMapping mapping = { line->start, line->end, line->start - line->offset,
 		                    module_set_resolve(modules, tid, lines, index), line->inode };
 
-	if (!mapping.module) {
-		if (!maps->generated)
-			maps->generated = module_set_add_generated(modules, tid);
-		mapping.module = maps->generated;
-		mapping.bias = 0;
-	} else if (mapping.module->elf && !find_bias(mapping.module->elf, line, &mapping.bias)) {
-		return;
-	}
-	g_array_append_val(maps->code, mapping);
+	if (!mapping.module)
+		add_fileless(maps, modules, tid, line);
+	else if (!mapping.module->elf || find_bias(mapping.module->elf, line, &mapping.bias))
+		g_array_append_val(maps->code, mapping);
 }
 
 static void add_data(Maps *maps, const MapsLine *line, const MapsLine *below)
@@ -144,6 +168,8 @@ Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous)
 	maps->code = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	maps->objects = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	maps->data = g_array_new(FALSE, FALSE, sizeof(DataMapping));
+	maps->areas = areas_read(modules, tid, lines, previous ? previous->areas : NULL);
+	maps->probes = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	maps->generated = previous ? previous->generated : NULL;
 	for (size_t i = 0; i < lines->len; i++) {
 		const MapsLine *line = &g_array_index(lines, MapsLine, i);
@@ -170,6 +196,8 @@ static void maps_clear(void *data)
 	g_array_unref(maps->code);
 	g_array_unref(maps->objects);
 	g_array_unref(maps->data);
+	g_ptr_array_unref(maps->areas);
+	g_array_unref(maps->probes);
 }
 
 void maps_unref(Maps *maps)
@@ -184,9 +212,24 @@ static bool same_mappings(const GArray *a, const GArray *b)
 	       (a->len == 0 || memcmp(a->data, b->data, a->len * sizeof(CodeMapping)) == 0);
 }
 
+static bool same_area(const ProbeArea *a, const ProbeArea *b)
+{
+	return a->header.address == b->header.address && a->header.serial == b->header.serial;
+}
+
+static bool same_areas(const GPtrArray *a, const GPtrArray *b)
+{
+	bool same = a->len == b->len;
+
+	for (guint i = 0; same && i < a->len; i++)
+		same = same_area(a->pdata[i], b->pdata[i]);
+	return same;
+}
+
 bool maps_same_code(const Maps *a, const Maps *b)
 {
-	return same_mappings(a->code, b->code) && same_mappings(a->objects, b->objects);
+	return same_mappings(a->code, b->code) && same_mappings(a->objects, b->objects) &&
+	       same_areas(a->areas, b->areas);
 }
 
 static const CodeMapping *find_mapping(GArray *mappings, uint64_t address)
@@ -199,8 +242,10 @@ static const CodeMapping *find_mapping(GArray *mappings, uint64_t address)
 const CodeMapping *maps_find_code(const Maps *maps, uint64_t address)
 {
 	const CodeMapping *mapping = maps ? find_mapping(maps->code, address) : NULL;
+	if (!mapping)
+		return maps ? find_mapping(maps->probes, address) : NULL;
 	const CodeMapping *object =
-	    mapping && mapping->module == maps->generated ? find_mapping(maps->objects, address) : NULL;
+	    mapping->module == maps->generated ? find_mapping(maps->objects, address) : NULL;
 
 	return object ? object : mapping;
 }
@@ -233,6 +278,36 @@ const CodeMapping *maps_span_find(const MapsSpan *span, uint64_t address)
 	if (before && after && (before->module != after->module || before->bias != after->bias))
 		return NULL;
 	return before ? before : after;
+}
+
+const ProbeArea *maps_span_find_area(const MapsSpan *span, uint64_t address)
+{
+	const ProbeArea *before = span->before ? areas_find(span->before->areas, address) : NULL;
+	const ProbeArea *after = span->after ? areas_find(span->after->areas, address) : NULL;
+
+	if (before && after)
+		return same_area(before, after) ? before : NULL;
+	if ((!before && !after) || !maps_span_find(span, address))
+		return NULL;
+	return before ? before : after;
+}
+
+bool maps_span_undo_patch(const MapsSpan *span, uint64_t *pc)
+{
+	const Maps *readings[] = { span->before, span->after };
+	const AreaPatch *found = NULL;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(readings); i++) {
+		for (guint k = 0; readings[i] && k < readings[i]->areas->len; k++) {
+			const AreaPatch *patch = area_find_patch(readings[i]->areas->pdata[k], *pc);
+			if (patch && found && patch->original != found->original)
+				return false;
+			found = patch ? patch : found;
+		}
+	}
+	if (found)
+		*pc = found->original;
+	return true;
 }
 
 /* A program may map a file's code without loading the rest, so look for the segment's own pages. */

@@ -1,6 +1,7 @@
 /* A process's mappings at one moment. Immutable and reference-counted. */
 #pragma once
 
+#include "module/area.h"
 #include "module/module.h"
 
 typedef struct {
@@ -19,9 +20,11 @@ typedef struct {
 } DataMapping;
 
 typedef struct {
-	GArray *code;    /* CodeMapping, by address */
-	GArray *objects; /* CodeMapping, by address: generated code that is registered for debuggers */
-	GArray *data;    /* DataMapping, by address */
+	GArray *code;     /* CodeMapping, by address */
+	GArray *objects;  /* CodeMapping, by address: generated code that is registered for debuggers */
+	GArray *data;     /* DataMapping, by address */
+	GPtrArray *areas; /* ProbeArea, by address; these are not in `code` */
+	GArray *probes;   /* CodeMapping, one for each area */
 	Module *generated; /* stands for all code without a file; NULL while there is none */
 } Maps;
 
@@ -36,7 +39,7 @@ void maps_unref(Maps *maps);
 
 bool maps_same_code(const Maps *a, const Maps *b);
 
-/* `maps` may be NULL. */
+/* `maps` may be NULL. Areas count as code here. */
 const CodeMapping *maps_find_code(const Maps *maps, uint64_t address);
 const DataMapping *maps_find_data(const Maps *maps, uint64_t address);
 
@@ -52,6 +55,13 @@ void maps_span_clear(MapsSpan *span);
 /* The mapping that held `address` during the span. NULL if there was none, or if one module
  * replaced another there, since either could be the right one. */
 const CodeMapping *maps_span_find(const MapsSpan *span, uint64_t address);
+
+/* The area that held `address` during the span; NULL likewise. */
+const ProbeArea *maps_span_find_area(const MapsSpan *span, uint64_t address);
+
+/* Moves the `pc` of a thread that is at a probe's jump to where it really is. False if the areas
+ * disagree about that. */
+bool maps_span_undo_patch(const MapsSpan *span, uint64_t *pc);
 
 /* The place of `address` in the writable segments of a module, .bss included. No module if it is
  * in none, or may not have been for all of the span. */

@@ -10,13 +10,15 @@
 #include "module/debug_file.h"
 #include "module/memory.h"
 
+#define PROBE_NAME "[probe]"
+
 enum { HEADER_BYTES = 1024, IMAGE_MAX_BYTES = 256 << 20, JIT_OBJECTS_MOST = 8192 };
 static const char deleted_mark[] = " (deleted)";
 
 struct ModuleSet {
 	const char *const *debug_directories;
 	Module *transitions[TRANSITION_COUNT];
-	int jit_objects; /* each takes a descriptor */
+	int jit_objects; /* and runtimes; each takes a descriptor */
 	GPtrArray *modules;
 	GHashTable *by_identity;
 	GHashTable *roots; /* a root directory's identity to its descriptor */
@@ -216,10 +218,29 @@ Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generate
 	return module;
 }
 
+Module *module_set_resolve_runtime(ModuleSet *set, const void *image, size_t size)
+{
+	g_autofree char *identity = g_compute_checksum_for_data(G_CHECKSUM_SHA256, image, size);
+	void *known = NULL;
+	if (g_hash_table_lookup_extended(set->by_identity, identity, NULL, &known))
+		return known;
+	ElfFile *file = set->jit_objects < JIT_OBJECTS_MOST ? elf_file_from_bytes(image, size) : NULL;
+	Module *module = file ? add_module(set, MODULE_MEMORY, PROBE_NAME, getpid()) : NULL;
+
+	if (module) {
+		module->elf = file;
+		set->jit_objects++;
+	}
+	g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
+	return module;
+}
+
 Module *module_set_transition(ModuleSet *set, Transition which)
 {
 	static const char *const names[] = {
-		[TRANSITION_EXEC] = "[execve]", [TRANSITION_EXIT] = "[exit]"
+		[TRANSITION_EXEC] = "[execve]",
+		[TRANSITION_EXIT] = "[exit]",
+		[TRANSITION_PROBE] = PROBE_NAME,
 	};
 
 	if (!set->transitions[which])

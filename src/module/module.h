@@ -82,9 +82,13 @@ Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_
 Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
                                const JitEntry *entry);
 
-typedef enum { TRANSITION_EXEC, TRANSITION_EXIT, TRANSITION_COUNT } Transition;
+/* The module of the probes' runtime, one for each distinct `image`; NULL if that is damaged. */
+Module *module_set_resolve_runtime(ModuleSet *set, const void *image, size_t size);
 
-/* Stands for the kernel's work in an exec or an exit, during which a thread has no stack. */
+typedef enum { TRANSITION_EXEC, TRANSITION_EXIT, TRANSITION_PROBE, TRANSITION_COUNT } Transition;
+
+/* Stands for work that has no frames of its own: the kernel's in an exec or an exit, or a probe's.
+ */
 Module *module_set_transition(ModuleSet *set, Transition which);
 
 /* A new module for the generated code of thread `tid`'s process. */

@@ -1,0 +1,238 @@
+#include "module/area.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "module/memory.h"
+#include "module/search.h"
+
+enum { PAGE_BYTES = 4096, TABLE_MAX_BYTES = 256 << 20, IMAGE_MAX_BYTES = 1 << 20 };
+
+/* A place at which an area may start. */
+typedef struct {
+	uint64_t address;
+	uint64_t limit; /* the end of its mapping */
+	AreaHeader header;
+} Candidate;
+
+typedef struct {
+	ModuleSet *modules;
+	pid_t tid;
+	const GPtrArray *previous;
+	GPtrArray *found;
+} Scan;
+
+ProbeArea *area_ref(ProbeArea *area)
+{
+	return area ? g_atomic_rc_box_acquire(area) : NULL;
+}
+
+static void area_clear(void *data)
+{
+	ProbeArea *area = data;
+
+	g_free(area->marks);
+	g_free(area->patches);
+}
+
+void area_unref(ProbeArea *area)
+{
+	if (area)
+		g_atomic_rc_box_release_full(area, area_clear);
+}
+
+static bool part_fits(const AreaHeader *header, uint64_t offset, uint64_t size, uint64_t most)
+{
+	return size == 0 || (offset >= sizeof *header && size <= most && offset + size <= header->size);
+}
+
+static bool header_is_sound(const Candidate *candidate)
+{
+	const AreaHeader *header = &candidate->header;
+
+	return memcmp(header->magic, AREA_MAGIC, sizeof header->magic) == 0 &&
+	       header->version == AREA_VERSION && header->address == candidate->address &&
+	       header->size > 0 && header->size % PAGE_BYTES == 0 &&
+	       header->size <= candidate->limit - candidate->address &&
+	       part_fits(header, header->mark_offset, header->mark_count * sizeof(AreaMark),
+	                 TABLE_MAX_BYTES) &&
+	       part_fits(header, header->patch_offset, header->patch_count * sizeof(AreaPatch),
+	                 TABLE_MAX_BYTES) &&
+	       part_fits(header, header->image_offset, header->image_size, IMAGE_MAX_BYTES);
+}
+
+static bool lists_are_sound(const ProbeArea *area)
+{
+	for (uint32_t i = 0; i < area->header.mark_count; i++) {
+		const AreaMark *mark = &area->marks[i];
+		if (mark->kind > MARK_HOOK || mark->offset > area->header.size ||
+		    (i > 0 && mark->offset < mark[-1].offset))
+			return false;
+	}
+	for (uint32_t i = 0; i < area->header.patch_count; i++) {
+		const AreaPatch *patch = &area->patches[i];
+		if (patch->size == 0 || patch->size > PATCH_BYTES_MAX ||
+		    (i > 0 && patch->address < patch[-1].address + patch[-1].size))
+			return false;
+	}
+	return true;
+}
+
+/* Clears `whole` if it cannot be read. */
+static void *read_part(pid_t tid, uint64_t address, size_t size, bool *whole)
+{
+	void *part = g_malloc(size);
+
+	*whole &= size == 0 || memory_read_all(tid, address, part, size);
+	return part;
+}
+
+static ProbeArea *area_read(const Scan *scan, const AreaHeader *header)
+{
+	ProbeArea *area = g_atomic_rc_box_new0(ProbeArea);
+	bool whole = true;
+	g_autofree void *image =
+	    read_part(scan->tid, header->address + header->image_offset, header->image_size, &whole);
+
+	area->header = *header;
+	area->marks = read_part(scan->tid, header->address + header->mark_offset,
+	                        header->mark_count * sizeof(AreaMark), &whole);
+	area->patches = read_part(scan->tid, header->address + header->patch_offset,
+	                          header->patch_count * sizeof(AreaPatch), &whole);
+	if (!whole || !lists_are_sound(area)) {
+		area_unref(area);
+		return NULL;
+	}
+	area->probe = module_set_transition(scan->modules, TRANSITION_PROBE);
+	if (image)
+		area->runtime = module_set_resolve_runtime(scan->modules, image, header->image_size);
+	return area;
+}
+
+static ProbeArea *area_for(const Scan *scan, const AreaHeader *header)
+{
+	ProbeArea *known = scan->previous ? areas_find(scan->previous, header->address) : NULL;
+
+	return known && memcmp(&known->header, header, sizeof *header) == 0 ? area_ref(known)
+	                                                                    : area_read(scan, header);
+}
+
+/* Adds the area at a candidate, and those that follow it. Returns where they end. */
+static uint64_t add_run(const Scan *scan, Candidate at)
+{
+	while (header_is_sound(&at)) {
+		ProbeArea *area = area_for(scan, &at.header);
+		if (!area)
+			break;
+		g_ptr_array_add(scan->found, area);
+		at.address += at.header.size;
+		if (at.address == at.limit ||
+		    !memory_read_all(scan->tid, at.address, &at.header, sizeof at.header))
+			break;
+	}
+	return at.address;
+}
+
+/* The kernel merges like mappings that touch, so a known area may no longer start one. */
+static GArray *list_candidates(const GArray *lines, const GPtrArray *previous)
+{
+	GArray *candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
+	guint next = 0;
+
+	for (guint i = 0; i < lines->len; i++) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		if (!line->executable || !line->readable || line->inode != 0 ||
+		    g_str_has_prefix(line->path, "[v"))
+			continue;
+		Candidate candidate = { .address = line->start, .limit = line->end };
+		g_array_append_val(candidates, candidate);
+		for (; previous && next < previous->len; next++) {
+			candidate.address = ((const ProbeArea *)previous->pdata[next])->header.address;
+			if (candidate.address >= line->end)
+				break;
+			if (candidate.address > line->start)
+				g_array_append_val(candidates, candidate);
+		}
+	}
+	return candidates;
+}
+
+/* A JIT can have thousands of mappings, so one system call serves many. It stops at the first
+ * that is gone, whose header stays blank. */
+static void read_headers(pid_t tid, GArray *candidates)
+{
+	struct iovec local[IOV_MAX], remote[IOV_MAX];
+
+	for (size_t done = 0; done < candidates->len;) {
+		size_t count = MIN(candidates->len - done, IOV_MAX);
+		for (size_t i = 0; i < count; i++) {
+			Candidate *candidate = &g_array_index(candidates, Candidate, done + i);
+			local[i] = (struct iovec){ &candidate->header, sizeof(AreaHeader) };
+			remote[i] = (struct iovec){ (void *)(uintptr_t)candidate->address, sizeof(AreaHeader) };
+		}
+		ssize_t bytes = process_vm_readv(tid, local, count, remote, count, 0);
+		if (bytes < 0 && errno != EFAULT)
+			return;
+		done += MIN((size_t)MAX(bytes, 0) / sizeof(AreaHeader) + 1, count);
+	}
+}
+
+static void release(void *area)
+{
+	area_unref(area);
+}
+
+GPtrArray *areas_read(ModuleSet *modules, pid_t tid, const GArray *lines, const GPtrArray *previous)
+{
+	Scan scan = { modules, tid, previous, g_ptr_array_new_with_free_func(release) };
+	g_autoptr(GArray) candidates = list_candidates(lines, previous);
+	uint64_t reached = 0;
+
+	read_headers(tid, candidates);
+	for (guint i = 0; i < candidates->len; i++)
+		if (g_array_index(candidates, Candidate, i).address >= reached)
+			reached = add_run(&scan, g_array_index(candidates, Candidate, i));
+	return scan.found;
+}
+
+static int compare_with_area(const void *key, const void *element)
+{
+	const AreaHeader *header = &(*(ProbeArea *const *)element)->header;
+	uint64_t address = *(const uint64_t *)key;
+
+	return address < header->address ? -1 : address - header->address >= header->size;
+}
+
+ProbeArea *areas_find(const GPtrArray *areas, uint64_t address)
+{
+	if (areas->len == 0)
+		return NULL;
+	ProbeArea **found =
+	    bsearch(&address, areas->pdata, areas->len, sizeof(void *), compare_with_area);
+
+	return found ? *found : NULL;
+}
+
+const AreaMark *area_find_mark(const ProbeArea *area, uint64_t address)
+{
+	uint64_t offset = address - area->header.address;
+	size_t low = 0, high = offset < area->header.size ? area->header.mark_count : 0;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (area->marks[middle].offset <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low > 0 ? &area->marks[low - 1] : NULL;
+}
+
+const AreaPatch *area_find_patch(const ProbeArea *area, uint64_t address)
+{
+	size_t count = area->header.patch_count;
+
+	return count ? bsearch(&address, area->patches, count, sizeof(AreaPatch), compare_starts)
+	             : NULL;
+}

@@ -1,0 +1,31 @@
+/* What a target's areas of probes say about themselves, checked. Immutable and reference-counted.
+ */
+#pragma once
+
+#include "module/area_format.h"
+#include "module/module.h"
+
+typedef struct {
+	AreaHeader header;
+	AreaMark *marks;    /* header.mark_count of them */
+	AreaPatch *patches; /* header.patch_count of them */
+	Module *probe;      /* [probe], which stands for all the probes' own work */
+	Module *runtime;    /* the image, for unwinding; NULL if there is none or it is damaged */
+} ProbeArea;
+
+/* The areas, by address, in `lines`: the MapsLine of thread `tid`'s process. Those of `previous`,
+ * which may be NULL, are not read again. Never NULL. */
+GPtrArray *areas_read(ModuleSet *modules, pid_t tid, const GArray *lines,
+                      const GPtrArray *previous);
+
+ProbeArea *area_ref(ProbeArea *area);
+void area_unref(ProbeArea *area);
+
+/* The one of `areas` that holds `address`, or NULL. */
+ProbeArea *areas_find(const GPtrArray *areas, uint64_t address);
+
+/* The mark that holds for `address`, or NULL. */
+const AreaMark *area_find_mark(const ProbeArea *area, uint64_t address);
+
+/* The patch that starts at `address`, or NULL. */
+const AreaPatch *area_find_patch(const ProbeArea *area, uint64_t address);
