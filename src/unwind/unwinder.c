@@ -3,6 +3,7 @@
 #include <libunwind-ptrace.h>
 
 #include "unwind/inference.h"
+#include "unwind/probes.h"
 
 enum { READS_PER_STEP = 1000 };
 
@@ -46,13 +47,17 @@ static Step step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
 
 static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 {
-	bool interrupted = true; /* else the PC is a return address, and the call is just before it */
+	Position at = { .interrupted = true };
 	uint64_t last_sp = 0, first_sp = 0;
 
-	while (chain->frames->len < UNWIND_MAX_FRAMES) {
-		uint64_t pc = 0, sp = 0, back = interrupted ? 0 : 1;
-		walk_register(walk, REGISTER_PC, &pc);
-		walk_register(walk, REGISTER_SP, &sp);
+	/* Steps in the probes' runtime add no frames, and one out of a stub can add two. */
+	for (guint steps = 0; MAX(steps, chain->frames->len) < UNWIND_MAX_FRAMES; steps++) {
+		at.pc = at.sp = 0;
+		walk_register(walk, REGISTER_PC, &at.pc);
+		walk_register(walk, REGISTER_SP, &at.sp);
+		if (!probes_leave_stub(walk, &at, chain) || chain->frames->len == UNWIND_MAX_FRAMES)
+			return CHAIN_BROKEN;
+		uint64_t pc = at.pc, sp = at.sp, back = at.interrupted ? 0 : 1;
 		CodeAddress place = walk_locate(walk, pc - back);
 		if (!place.module || sp < last_sp)
 			return CHAIN_BROKEN;
@@ -61,13 +66,14 @@ static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 
 		Rule *rule = rules_find(walk->rules, place);
 		CodeAddress next = { place.module, place.address + back };
-		bool planted = !interrupted && rule->planted;
-		g_array_append_vals(chain->frames, planted || rule->signal_frame ? &next : &place, 1);
+		bool planted = !at.interrupted && rule->planted;
+		if (!probes_note_runtime(walk, pc - back, chain))
+			g_array_append_vals(chain->frames, planted || rule->signal_frame ? &next : &place, 1);
 		Step made = planted ? STEP_AT_ROOT : step(walk, rule, place, next.address);
 		if (made != STEP_MADE)
 			return made == STEP_AT_ROOT ? CHAIN_WHOLE : walk->failure;
-		interrupted = rule->signal_frame;
-		last_sp = interrupted || rule->switches_stack ? 0 : sp; /* else a caller lies above */
+		at.interrupted = rule->signal_frame;
+		last_sp = at.interrupted || rule->switches_stack ? 0 : sp; /* else a caller lies above */
 	}
 	return CHAIN_BROKEN;
 }
