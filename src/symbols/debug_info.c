@@ -1,8 +1,10 @@
 #include "symbols/debug_info.h"
 
 #include <dwarf.h>
+#include <time.h>
 
 #include "symbols/die_ranges.h"
+#include "symbols/inline_scan.h"
 #include "symbols/split_units.h"
 
 /* One inlined call. */
@@ -131,14 +133,22 @@ static bool walk_whole(DebugInfo *info, DieRef top, DieVisitor *visit, void *con
 	return whole;
 }
 
-static void index_functions(DebugInfo *info, Unit *unit)
+static void find_content(DebugInfo *info, Unit *unit)
 {
 	const char *dwo_name = unit->header.root.dwo_name;
+	if (unit->content_sought)
+		return;
 
-	unit->functions = range_map_new();
+	unit->content_sought = true;
 	unit->content = dwo_name ? split_units_find(info->split_units, unit) : unit;
 	if (!unit->content && !info->gaps.lacked_unit)
 		info->gaps.lacked_unit = dwo_name;
+}
+
+static void index_functions(DebugInfo *info, Unit *unit)
+{
+	unit->functions = range_map_new();
+	find_content(info, unit);
 	/* The assembler writes an entry for every alias; the symbol table chooses among them. */
 	if (!unit->content || unit_language(unit->content) == LANGUAGE_ASSEMBLY)
 		return;
@@ -270,6 +280,45 @@ void debug_info_add_bounds(DebugInfo *info, uint64_t start, uint64_t end, GArray
 		add_ends(covering, bounds);
 		add_unit_bounds(info, &g_array_index(info->units->units, Unit, covering->value), start, end,
 		                bounds);
+	}
+}
+
+static int64_t processor_ms(void)
+{
+	struct timespec used = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
+void debug_info_visit_inlined(DebugInfo *info, unsigned budget_ms, InlinedVisitor *visit,
+                              void *context)
+{
+	enum { CALLS_PER_CHECK = 1024 };
+	int64_t deadline_ms = processor_ms() + budget_ms;
+	g_autoptr(GHashTable) mangled = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) entries =
+	    g_hash_table_new_full(die_ref_hash, die_ref_equal, g_free, NULL);
+	g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(DieRef));
+
+	for (guint i = 0; i < info->units->units->len && processor_ms() < deadline_ms; i++) {
+		Unit *unit = &g_array_index(info->units->units, Unit, i);
+		find_content(info, unit);
+		g_array_set_size(origins, 0);
+		if (unit->content)
+			inline_scan_unit(unit->content, origins);
+		for (guint k = 0; k < origins->len; k++) {
+			const DieRef *origin = &g_array_index(origins, DieRef, k);
+			if ((k + 1) % CALLS_PER_CHECK == 0 && processor_ms() >= deadline_ms)
+				return;
+			if (g_hash_table_contains(entries, origin))
+				continue;
+			g_hash_table_add(entries, g_memdup2(origin, sizeof *origin));
+			FunctionName function = function_names_spell(info->names, *origin, mangled);
+			if (function.name)
+				visit(&function, context);
+			g_free(function.name);
+		}
 	}
 }
 

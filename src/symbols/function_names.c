@@ -13,18 +13,6 @@ struct FunctionNames {
 	GHashTable *children; /* DieRef to a GArray of the offsets of that entry's children */
 };
 
-static guint die_ref_hash(const void *key)
-{
-	return (guint)((const DieRef *)key)->offset;
-}
-
-static gboolean die_ref_equal(const void *left, const void *right)
-{
-	const DieRef *a = left, *b = right;
-
-	return a->unit == b->unit && a->offset == b->offset;
-}
-
 static void function_name_free(void *data)
 {
 	g_free(((FunctionName *)data)->name);
@@ -168,29 +156,46 @@ static bool is_qualified(const char *name)
 	return name[strcspn(name, ".<")] == '.';
 }
 
+/* `result` already has the place of the declaration, if that is wanted. */
+static void spell(FunctionNames *names, const Description *function, FunctionName *result)
+{
+	Language language = unit_language(function->last.unit);
+	const char *symbol = function->linkage_name ? function->linkage_name : function->name;
+
+	result->name = symbol ? symbol_demangle(symbol) : NULL;
+	if (result->name || !symbol)
+		return;
+	if (!function->name)
+		result->name = g_strndup(symbol, symbol_base_length(symbol));
+	else if (language == LANGUAGE_C || is_qualified(function->name))
+		result->name = g_strdup(function->name);
+	else
+		result->name = qualified_name(names, function, language == LANGUAGE_D ? "." : "::");
+	result->symbol = function->external ? symbol : NULL;
+	result->partial = language == LANGUAGE_CXX && !result->declared.file &&
+	                  g_strcmp0(result->name, function->name) == 0;
+}
+
 static void name_function(FunctionNames *names, DieRef entry, FunctionName *result)
 {
 	Description function = describe(entry), scope;
-	Language language = unit_language(function.last.unit);
-	const char *symbol = function.linkage_name ? function.linkage_name : function.name;
 
 	result->declared = declared_at(&function);
 	/* gcc gives a lambda's place only to its type. */
 	if (!result->declared.file && is_call_operator(function.name) &&
 	    find_scope(names, function.last, &scope) && !scope.name)
 		result->declared = declared_at(&scope);
-	result->name = symbol ? symbol_demangle(symbol) : NULL;
-	if (result->name || !symbol)
-		return;
-	if (!function.name)
-		result->name = g_strndup(symbol, symbol_base_length(symbol));
-	else if (language == LANGUAGE_C || is_qualified(function.name))
-		result->name = g_strdup(function.name);
-	else
-		result->name = qualified_name(names, &function, language == LANGUAGE_D ? "." : "::");
-	result->symbol = function.external ? symbol : NULL;
-	result->partial = language == LANGUAGE_CXX && !result->declared.file &&
-	                  g_strcmp0(result->name, function.name) == 0;
+	spell(names, &function, result);
+}
+
+FunctionName function_names_spell(FunctionNames *names, DieRef entry, GHashTable *seen)
+{
+	Description function = describe(entry);
+	FunctionName result = { 0 };
+
+	if (!function.linkage_name || g_hash_table_add(seen, (void *)(uintptr_t)function.linkage_name))
+		spell(names, &function, &result);
+	return result;
 }
 
 const FunctionName *function_names_get(FunctionNames *names, DieRef entry)

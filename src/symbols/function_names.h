@@ -17,3 +17,7 @@ void function_names_free(FunctionNames *names);
 
 /* Never NULL; lives as long as `names`. */
 const FunctionName *function_names_get(FunctionNames *names, DieRef entry);
+
+/* Only the name, which the caller frees, and the symbol: far cheaper, as no line table is read.
+ * `seen` is a set of strings that collects mangled names; one that is in it gives no name again. */
+FunctionName function_names_spell(FunctionNames *names, DieRef entry, GHashTable *seen);

@@ -66,7 +66,7 @@ void message_put_status(Message *message, const SymbolStatus *status)
 	message_put_string(message, status->warning);
 }
 
-static void put_strings(Message *message, const GPtrArray *strings)
+void message_put_strings(Message *message, const GPtrArray *strings)
 {
 	message_put_number(message, strings->len);
 	for (guint i = 0; i < strings->len; i++)
@@ -83,8 +83,8 @@ static void put_array(Message *message, GArray *array)
 
 void message_put_outline(Message *message, const Outline *outline)
 {
-	put_strings(message, outline->names);
-	put_strings(message, outline->files);
+	message_put_strings(message, outline->names);
+	message_put_strings(message, outline->files);
 	put_array(message, outline->calls);
 	put_array(message, outline->spans);
 	put_array(message, outline->labels);
@@ -209,7 +209,7 @@ bool message_take_status(Message *message, SymbolStatus *status)
 	return status->symbols && status->advice && !message->reader.overrun;
 }
 
-static bool take_strings(Message *message, GPtrArray *strings)
+bool message_take_strings(Message *message, GPtrArray *strings)
 {
 	g_ptr_array_set_size(strings, 0);
 	for (uint64_t left = message_take_number(message); left > 0; left--) {
@@ -233,7 +233,8 @@ static bool take_array(Message *message, GArray *array)
 Outline *message_take_outline(Message *message)
 {
 	g_autoptr(Outline) outline = outline_new();
-	bool whole = take_strings(message, outline->names) && take_strings(message, outline->files) &&
+	bool whole = message_take_strings(message, outline->names) &&
+	             message_take_strings(message, outline->files) &&
 	             take_array(message, outline->calls) && take_array(message, outline->spans) &&
 	             take_array(message, outline->labels);
 

@@ -21,6 +21,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Message, message_clear)
 void message_reset(Message *message);
 void message_put_number(Message *message, uint64_t number);
 void message_put_string(Message *message, const char *string); /* may be NULL */
+void message_put_strings(Message *message, const GPtrArray *strings);
 void message_put_symbol(Message *message, const Symbol *symbol);
 void message_put_status(Message *message, const SymbolStatus *status);
 void message_put_outline(Message *message, const Outline *outline);
@@ -37,6 +38,7 @@ const char *message_take_string(Message *message);
 /* False if the message is malformed. The symbol's frames are stored in `frames`. */
 bool message_take_symbol(Message *message, GArray *frames, Symbol *symbol);
 bool message_take_status(Message *message, SymbolStatus *status);
+bool message_take_strings(Message *message, GPtrArray *strings); /* replaces them, with copies */
 
 /* NULL if the message is malformed. Free it. */
 Outline *message_take_outline(Message *message);

@@ -159,6 +159,16 @@ static const char *clone_suffix(ModuleSymbols *symbols, const char *symbol)
 	return *suffix == '.' ? keep(symbols, g_strndup(suffix, strcspn(suffix, "@"))) : "";
 }
 
+/* The source says __libc_malloc, and without DWARF the same code is called malloc. */
+static const char *shown_name(ModuleSymbols *symbols, const FunctionName *function)
+{
+	const char *exported = function->symbol && function->name[0] == '_'
+	                           ? symbol_table_public_name(symbols->table, function->symbol)
+	                           : NULL;
+
+	return exported ? readable_name(symbols, exported) : function->name;
+}
+
 static SymbolFrame frame_from_dwarf(ModuleSymbols *symbols, const DebugFrame *found)
 {
 	SymbolFrame frame = { .file = found->place.file, .line = found->place.line };
@@ -166,11 +176,7 @@ static SymbolFrame frame_from_dwarf(ModuleSymbols *symbols, const DebugFrame *fo
 	if (!function || !function->name)
 		return frame;
 
-	/* The source says __libc_malloc, and without DWARF the same code is called malloc. */
-	const char *exported = function->symbol && function->name[0] == '_'
-	                           ? symbol_table_public_name(symbols->table, function->symbol)
-	                           : NULL;
-	frame.function = exported ? readable_name(symbols, exported) : function->name;
+	frame.function = shown_name(symbols, function);
 	frame.declared_file = function->declared.file;
 	frame.declared_line = function->declared.line;
 	return frame;
@@ -359,6 +365,35 @@ FunctionList *module_symbols_functions(ModuleSymbols *symbols)
 	return list;
 }
 
+typedef struct {
+	ModuleSymbols *symbols;
+	GPtrArray *names;
+	GHashTable *known; /* the same strings */
+} InlinedNames;
+
+static void note_inlined(const FunctionName *function, void *context)
+{
+	InlinedNames *inlined = context;
+	const char *name = shown_name(inlined->symbols, function);
+	if (g_hash_table_contains(inlined->known, name))
+		return;
+	char *copy = g_strdup(name);
+
+	g_ptr_array_add(inlined->names, copy);
+	g_hash_table_add(inlined->known, copy);
+}
+
+GPtrArray *module_symbols_inlined(ModuleSymbols *symbols, unsigned budget_ms)
+{
+	g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+	InlinedNames inlined = { symbols, g_ptr_array_new_with_free_func(g_free), known };
+
+	load_dwarf(symbols);
+	if (symbols->dwarf)
+		debug_info_visit_inlined(symbols->dwarf, budget_ms, note_inlined, &inlined);
+	return inlined.names;
+}
+
 static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 {
 	const Module *module = symbols->module;
@@ -387,7 +422,8 @@ static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 
 static char *word_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 {
-	if (elf_file_changed(symbols->module->elf) && !symbols->dwarf && !symbols->full_table)
+	if (elf_file_changed(symbols->module->elf) && !symbols->dwarf &&
+	    (!symbols->full_table || symbols->dwarf_unreadable))
 		return g_strdup("the file was overwritten before its names were read");
 	if (symbols->trust == TRUST_NOTHING)
 		return g_strdup("the file is damaged, and its names were not used");

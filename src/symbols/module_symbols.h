@@ -25,5 +25,8 @@ void module_symbols_add_label(ModuleSymbols *symbols, uint64_t address, Outline 
 /* From the symbol tables alone. This too ends the life of those results. Free it. */
 FunctionList *module_symbols_functions(ModuleSymbols *symbols);
 
+/* The names of inlined functions that `budget_ms` of processor time finds, each once. Likewise. */
+GPtrArray *module_symbols_inlined(ModuleSymbols *symbols, unsigned budget_ms);
+
 /* module+0xSTART */
 char *unnamed_code_label(const Module *module, uint64_t start);

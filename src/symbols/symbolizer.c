@@ -3,6 +3,8 @@
 #include "symbols/perf_map.h"
 #include "symbols/worker.h"
 
+enum { INLINED_BUDGET_MS = 2000 };
+
 typedef struct {
 	Module *module;
 	Trust trust;
@@ -113,6 +115,14 @@ static char *printable(const char *name)
 	return valid;
 }
 
+static void make_printable(GPtrArray *names)
+{
+	for (guint i = 0; i < names->len; i++) {
+		g_autofree char *raw = names->pdata[i];
+		names->pdata[i] = printable(raw);
+	}
+}
+
 static Symbol with_printable_names(Symbolizer *symbolizer, Symbol symbol)
 {
 	g_array_set_size(symbolizer->frames, 0);
@@ -197,10 +207,7 @@ Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t sta
 	Outline *outline =
 	    outline_in_file(symbolizer, state_of(symbolizer, module), start, end, targets);
 
-	for (guint i = 0; i < outline->names->len; i++) {
-		g_autofree char *raw = outline->names->pdata[i];
-		outline->names->pdata[i] = printable(raw);
-	}
+	make_printable(outline->names);
 	return outline;
 }
 
@@ -245,4 +252,30 @@ FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module)
 			function->name = g_string_chunk_insert(list->strings, name);
 	}
 	return list;
+}
+
+/* NULL if there is no answer. */
+static GPtrArray *inlined_in_file(Symbolizer *symbolizer, ModuleState *state)
+{
+	unsigned limit_ms = symbolizer->options->time_limit_ms;
+	unsigned budget_ms = limit_ms ? MIN(limit_ms / 2, INLINED_BUDGET_MS) : INLINED_BUDGET_MS;
+
+	for (unsigned deaths = 0; uses_worker(symbolizer, state);) {
+		GPtrArray *names =
+		    worker_inlined(symbolizer->worker, state->module, state->trust, budget_ms);
+		if (names || !excuse_worker(symbolizer, &deaths))
+			return names;
+	}
+	return module_symbols_inlined(state->local, budget_ms);
+}
+
+GPtrArray *symbolizer_inlined(Symbolizer *symbolizer, Module *module)
+{
+	GPtrArray *names =
+	    module->elf ? inlined_in_file(symbolizer, state_of(symbolizer, module)) : NULL;
+	if (!names)
+		return g_ptr_array_new_with_free_func(g_free);
+
+	make_printable(names);
+	return names;
 }

@@ -59,3 +59,7 @@ Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t sta
 /* All that the module's symbol tables name; nothing if they cannot be read. It reads no DWARF, and
  * ends the life of earlier results. Free it. */
 FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module);
+
+/* The names, each once, of the functions that the module's DWARF shows inlined somewhere; of a huge
+ * module, those found in 2 s. It ends the life of earlier results. Free it. */
+GPtrArray *symbolizer_inlined(Symbolizer *symbolizer, Module *module);

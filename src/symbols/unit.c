@@ -49,6 +49,18 @@ void unit_list_free(UnitList *list)
 	g_free(list);
 }
 
+guint die_ref_hash(const void *key)
+{
+	return (guint)((const DieRef *)key)->offset;
+}
+
+gboolean die_ref_equal(const void *left, const void *right)
+{
+	const DieRef *a = left, *b = right;
+
+	return a->unit == b->unit && a->offset == b->offset;
+}
+
 DieRef unit_follow(const Unit *unit, DieValue reference)
 {
 	const UnitList *list =

@@ -13,7 +13,8 @@ struct Unit {
 	UnitList *split;   /* the .dwo file that holds a skeleton's entries, once found; owned */
 	LineTable *lines;  /* use unit_lines */
 	GArray *functions; /* a range map to entry offsets; NULL until the unit is searched */
-	Unit *content;     /* the unit that those offsets are in */
+	Unit *content;     /* the unit that those offsets are in; NULL if it is missing */
+	bool content_sought;
 };
 
 struct UnitList {
@@ -29,6 +30,10 @@ typedef struct {
 	Unit *unit;
 	uint64_t offset;
 } DieRef;
+
+/* For hash tables of them. */
+guint die_ref_hash(const void *key);
+gboolean die_ref_equal(const void *left, const void *right);
 
 /* Takes over `sections`, also when it fails. NULL if they hold no usable DWARF. */
 UnitList *unit_list_new(Sections *sections, GArray *code, UnitList *supplement);

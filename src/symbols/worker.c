@@ -195,3 +195,14 @@ FunctionList *worker_functions(Worker *worker, Module *module, Trust trust)
 	begin_request(worker, REQUEST_FUNCTIONS, module);
 	return exchange(worker) ? message_take_functions(&worker->message) : NULL;
 }
+
+GPtrArray *worker_inlined(Worker *worker, Module *module, Trust trust, unsigned budget_ms)
+{
+	if (!ensure_open(worker, module, trust))
+		return NULL;
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+	message_put_number(begin_request(worker, REQUEST_INLINED, module), budget_ms);
+	bool answered = exchange(worker) && message_take_strings(&worker->message, names);
+	return answered ? g_steal_pointer(&names) : NULL;
+}

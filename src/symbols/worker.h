@@ -26,3 +26,4 @@ bool worker_variable(Worker *worker, Module *module, Trust trust, uint64_t addre
 Outline *worker_outline(Worker *worker, Module *module, Trust trust, uint64_t start, uint64_t end,
                         const GArray *targets);
 FunctionList *worker_functions(Worker *worker, Module *module, Trust trust);
+GPtrArray *worker_inlined(Worker *worker, Module *module, Trust trust, unsigned budget_ms);

@@ -97,6 +97,10 @@ static bool answer(GHashTable *modules, Message *request, Message *reply)
 	} else if (kind == REQUEST_FUNCTIONS) {
 		g_autoptr(FunctionList) list = module_symbols_functions(opened->symbols);
 		message_put_functions(reply, list);
+	} else if (kind == REQUEST_INLINED) {
+		g_autoptr(GPtrArray) names =
+		    module_symbols_inlined(opened->symbols, (unsigned)message_take_number(request));
+		message_put_strings(reply, names);
 	}
 	return true;
 }

@@ -10,6 +10,7 @@ typedef enum {
 	REQUEST_VARIABLE, /* address */
 	REQUEST_OUTLINE,  /* start, end, targets */
 	REQUEST_FUNCTIONS,
+	REQUEST_INLINED, /* its budget of time */
 } Request;
 
 /* Answers requests until the socket is closed. It changes limits of the whole process. */
