@@ -21,7 +21,10 @@ for group in "$@"; do
 		command -v npm >/dev/null || packages="$packages npm"
 		;;
 	lint) packages="$packages g++ clang-format clang-tidy shellcheck flake8" ;;
-	bench) packages="$packages g++ python3 python3-pytest linux-perf python3.11-dbg sqlite3 tmux" ;;
+	bench)
+		packages="$packages g++ python3 python3-pytest linux-perf python3.11-dbg sqlite3 tmux
+			uftrace"
+		;;
 	*)
 		echo "$0: unknown group '$group'; there are build, test, lint and bench" >&2
 		exit 2

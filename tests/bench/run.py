@@ -16,6 +16,7 @@ from statistics import median
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import browser  # noqa: E402
+import probe_cost  # noqa: E402
 from real import python_command  # noqa: E402
 from recording import (attach, finish, launch, ready, skid_shares, steal_meter,  # noqa: E402
                        summary, tell)
@@ -138,6 +139,13 @@ def live_browser():
     browser.compare_live_rate(alternate)
 
 
+def probes():
+    """The cost of a counted and of a timed call, and of counting a whole program"""
+    for threads in [1, 4]:
+        probe_cost.compare_calls(alternate, threads)
+    probe_cost.compare_python(alternate)
+
+
 def broken_waits(signals):
     with Processes() as processes:
         target = ready(processes.start(build("signals.c"), "ignored"))
@@ -164,7 +172,7 @@ def notices():
 def main():
     benchmarks = {each.__name__: each for each in [overhead, sleepers, unwinding, skid, agreement,
                                                    large_dwarf, opening, live_browser,
-                                                   notices]}
+                                                   probes, notices]}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:
