@@ -163,7 +163,7 @@ static bool check_tables(sqlite3 *db, const char *path, GError **error)
 		while (plain && sqlite3_step(columns) == SQLITE_ROW)
 			plain = sqlite3_column_type(columns, DEFAULT_VALUE) == SQLITE_NULL &&
 			        sqlite3_column_int(columns, HIDDEN) == 0;
-		if (!plain)
+		if (!plain && !schema_predates(db, table))
 			return fail(error, "%s is damaged: it has no plain table '%s'", path, name);
 	}
 	return true;

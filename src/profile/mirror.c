@@ -78,6 +78,25 @@ static void mirror_waits(Profile *mirror, const Profile *source)
 	append_new(mirror->holds, source->holds);
 }
 
+static void mirror_probes(Profile *mirror, const Profile *source)
+{
+	for (uint32_t id = 0; id < source->probes->len; id++) {
+		ProfileProbe probe = *profile_probe(source, id);
+
+		if (id == mirror->probes->len)
+			profile_add_probe(mirror, probe.name, probe.module, probe.address);
+		ProfileProbe *copy = profile_probe(mirror, id);
+
+		g_clear_pointer(&copy->bins, g_array_unref);
+		probe.name = copy->name;
+		probe.reason = profile_string(mirror, probe.reason);
+		probe.bins = probe.bins ? g_array_copy(probe.bins) : NULL;
+		*copy = probe;
+	}
+	append_new(g_array_set_size(mirror->visits, 0), source->visits);
+	append_new(mirror->spans, source->spans);
+}
+
 void profile_mirror(Profile *mirror, const Profile *source)
 {
 	uint32_t named = mirror->locations->len;
@@ -94,4 +113,5 @@ void profile_mirror(Profile *mirror, const Profile *source)
 	mirror_renamed(mirror, source);
 	append_new(mirror->stacks, source->stacks);
 	append_new(mirror->samples, source->samples);
+	mirror_probes(mirror, source);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "profile/bins.h"
 #include "profile/database.h"
 #include "profile/line_map.h"
 
@@ -46,6 +47,18 @@ static uint32_t id_in(Loader *loader, int column, const GArray *array)
 static uint64_t address(Loader *loader, int column)
 {
 	return (uint64_t)integer(loader, column, INT64_MIN, INT64_MAX);
+}
+
+static int64_t amount(Loader *loader, int column)
+{
+	return integer(loader, column, 0, FORMAT_TIME_MAX_NS);
+}
+
+/* A measured time can be below zero once the probes' cost is taken off, and a span can begin before
+ * its file does. */
+static int64_t signed_time(Loader *loader, int column)
+{
+	return integer(loader, column, -FORMAT_TIME_MAX_NS, FORMAT_TIME_MAX_NS);
 }
 
 static const char *text(Loader *loader, int column)
@@ -96,7 +109,7 @@ static void load_counter(Loader *loader)
 	int64_t *counter = find_field(loader, schema_counters);
 
 	if (counter)
-		*counter = integer(loader, 1, 0, FORMAT_TIME_MAX_NS);
+		*counter = amount(loader, 1);
 }
 
 static void load_property(Loader *loader)
@@ -251,9 +264,9 @@ static void load_sample(Loader *loader)
 {
 	Profile *profile = loader->profile;
 	ProfileSample sample = {
-		.time_ns = integer(loader, 1, 0, FORMAT_TIME_MAX_NS),
-		.wall_ns = integer(loader, 2, 0, FORMAT_TIME_MAX_NS),
-		.cpu_ns = integer(loader, 3, 0, FORMAT_TIME_MAX_NS),
+		.time_ns = amount(loader, 1),
+		.wall_ns = amount(loader, 2),
+		.cpu_ns = amount(loader, 3),
 		.count = number(loader, 4),
 		.thread = id_in(loader, 5, profile->threads),
 		.stack = id_in(loader, 6, profile->stacks),
@@ -267,6 +280,52 @@ static void load_sample(Loader *loader)
 	g_array_append_val(profile->samples, sample);
 }
 
+static void load_probe(Loader *loader)
+{
+	enum { ALL_BITS = PROBE_COUNTS | PROBE_TIMES | PROBE_LINES | PROBE_FRAMES };
+	Profile *profile = loader->profile;
+	uint32_t id = profile_add_probe(profile, text(loader, 1), id_in(loader, 2, profile->modules),
+	                                address(loader, 3));
+	ProfileProbe *probe = profile_probe(profile, id);
+	g_autoptr(GBytes) bins = unpack(loader, 19);
+
+	probe->location = id_in(loader, 4, profile->locations);
+	probe->asked = number(loader, 5) & ALL_BITS;
+	probe->done = number(loader, 6) & ALL_BITS;
+	probe->reason = text(loader, 7);
+	probe->active = integer(loader, 8, 0, 1);
+	probe->partial = integer(loader, 9, 0, 1);
+	probe->inlined = integer(loader, 10, 0, 1);
+	probe->calls = amount(loader, 11);
+	probe->timing =
+	    (ProfileTiming){ amount(loader, 12),      amount(loader, 13),      signed_time(loader, 14),
+		                 signed_time(loader, 15), signed_time(loader, 16), signed_time(loader, 17),
+		                 signed_time(loader, 18) };
+	if (bins && loader->valid)
+		loader->valid = (probe->bins = bins_decode(bins)) != NULL;
+}
+
+static void load_visits(Loader *loader)
+{
+	Profile *profile = loader->profile;
+	ProfileVisits visits = { id_in(loader, 1, profile->probes), id_in(loader, 2, profile->files),
+		                     number(loader, 3), amount(loader, 4) };
+
+	g_array_append_val(profile->visits, visits);
+}
+
+static void load_span(Loader *loader)
+{
+	Profile *profile = loader->profile;
+	int64_t thread = integer(loader, 4, -1, (int64_t)profile->threads->len - 1);
+	ProfileSpan span = { signed_time(loader, 1), amount(loader, 2),
+		                 id_in(loader, 3, profile->probes),
+		                 thread < 0 ? NO_THREAD : (uint32_t)thread,
+		                 (SpanKind)integer(loader, 5, 0, SPAN_KIND_COUNT - 1) };
+
+	g_array_append_val(profile->spans, span);
+}
+
 static void (*const row_loaders[TABLE_COUNT])(Loader *) = {
 	[TABLE_COUNTERS] = load_counter,  [TABLE_PROPERTIES] = load_property,
 	[TABLE_NOTES] = load_note,        [TABLE_MODULES] = load_module,
@@ -276,6 +335,8 @@ static void (*const row_loaders[TABLE_COUNT])(Loader *) = {
 	[TABLE_PROCESSES] = load_process, [TABLE_THREADS] = load_thread,
 	[TABLE_WAITS] = load_wait,        [TABLE_HOLDS] = load_hold,
 	[TABLE_SAMPLES] = load_sample,    [TABLE_LABELS] = load_label,
+	[TABLE_PROBES] = load_probe,      [TABLE_VISITS] = load_visits,
+	[TABLE_SPANS] = load_span,
 };
 
 /* An SQL function that is true for an invalid row. Being handed each row's values this way takes
@@ -324,7 +385,7 @@ Profile *profile_load(const char *path, GError **error)
 	sqlite3_create_function(db, "load_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &loader, load_row,
 	                        NULL, NULL);
 	for (; loader.table < TABLE_COUNT; loader.table++)
-		if (!load_table(&loader, db, path, error))
+		if (!schema_predates(db, loader.table) && !load_table(&loader, db, path, error))
 			return NULL;
 	return g_steal_pointer(&profile);
 }

@@ -35,6 +35,36 @@ const SchemaTable schema_tables[TABLE_COUNT] = {
 	                                            "cpu_ns INTEGER", "count INTEGER", "thread INTEGER",
 	                                            "stack INTEGER", "wait INTEGER", "state INTEGER",
 	                                            "woke INTEGER", "holds INTEGER" } },
+	[TABLE_PROBES] = { "probes",
+	                   .columns = { ID,
+	                                "name TEXT",
+	                                "module INTEGER",
+	                                "address INTEGER",
+	                                "location INTEGER",
+	                                "asked INTEGER",
+	                                "done INTEGER",
+	                                "reason TEXT",
+	                                "active INTEGER",
+	                                "partial INTEGER",
+	                                "inlined INTEGER",
+	                                "calls INTEGER",
+	                                "timed_calls INTEGER",
+	                                "tail_calls INTEGER",
+	                                "sum_ns INTEGER",
+	                                "inclusive_ns INTEGER",
+	                                "exclusive_ns INTEGER",
+	                                "min_ns INTEGER",
+	                                "max_ns INTEGER",
+	                                "bins BLOB" },
+	                   .added = true },
+	[TABLE_VISITS] = { "visits",
+	                   .columns = { ID, "probe INTEGER", "file INTEGER", "line INTEGER",
+	                                "count INTEGER" },
+	                   .added = true },
+	[TABLE_SPANS] = { "spans",
+	                  .columns = { ID, "time_ns INTEGER", "duration_ns INTEGER", "probe INTEGER",
+	                               "thread INTEGER", "kind INTEGER" },
+	                  .added = true },
 };
 
 #define COUNTER(name) #name, offsetof(Profile, counters.name)
@@ -89,6 +119,13 @@ char *schema_replace_sql(TableId table)
 	for (size_t i = 1; schema_tables[table].columns[i]; i++)
 		g_string_append(sql, ", ?");
 	return g_string_free(g_string_append_c(sql, ')'), FALSE);
+}
+
+bool schema_predates(sqlite3 *db, TableId table)
+{
+	return schema_tables[table].added &&
+	       sqlite3_table_column_metadata(db, "main", schema_tables[table].name, NULL, NULL, NULL,
+	                                     NULL, NULL, NULL) != SQLITE_OK;
 }
 
 char *schema_column_names(sqlite3 *db, TableId table)

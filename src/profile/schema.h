@@ -36,13 +36,17 @@ typedef enum {
 	TABLE_WAITS,
 	TABLE_HOLDS,
 	TABLE_SAMPLES,
+	TABLE_PROBES,
+	TABLE_VISITS,
+	TABLE_SPANS,
 	TABLE_COUNT,
 } TableId;
 
 typedef struct {
 	const char *name;
-	const char *columns[12]; /* "name TYPE", then NULL; the key comes first */
+	const char *columns[21]; /* "name TYPE", then NULL; the key comes first */
 	size_t added_from;       /* unless 0, the first of the columns that older files lack */
+	bool added;              /* older files lack the whole table */
 } SchemaTable;
 
 /* A named member of Profile. */
@@ -58,6 +62,9 @@ extern const SchemaField schema_properties[]; /* string members; ends with a NUL
 /* SQL over all of a table's columns, in order. Free with g_free. */
 char *schema_create_sql(TableId table);
 char *schema_replace_sql(TableId table);
+
+/* Whether it is an added table that `db` is too old to have. */
+bool schema_predates(sqlite3 *db, TableId table);
 
 /* A table's columns for a SELECT from `db`, with 0 for an added one that it lacks. Free it. */
 char *schema_column_names(sqlite3 *db, TableId table);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "profile/bins.h"
 #include "profile/destination.h"
 #include "profile/schema.h"
 
@@ -19,12 +20,19 @@ typedef struct {
 	bool unwritten;
 } Tail;
 
+/* A probe as it is in the file. Its bins change behind an unchanged pointer. */
+typedef struct {
+	ProfileProbe probe;
+	uint64_t binned_calls;
+} SavedProbe;
+
 /* What the file holds. A save works on a copy, so that a failed one can be tried again. */
 typedef struct {
 	uint32_t saved[TABLE_COUNT]; /* entries of each of the profile's arrays */
 	uint32_t named_locations;
 	uint32_t renamed_locations;
-	int64_t sample_rows;
+	int64_t sample_rows, span_rows;
+	GArray *probes, *visits;                       /* as saved, since their figures grow */
 	GArray *modules, *processes, *threads, *waits; /* as saved, since their names can change */
 	GArray *tails;                                 /* by thread */
 } Progress;
@@ -47,6 +55,8 @@ static Progress progress_copy(const Progress *progress)
 	copy.processes = g_array_copy(progress->processes);
 	copy.threads = g_array_copy(progress->threads);
 	copy.waits = g_array_copy(progress->waits);
+	copy.probes = g_array_copy(progress->probes);
+	copy.visits = g_array_copy(progress->visits);
 	copy.tails = g_array_copy(progress->tails);
 	return copy;
 }
@@ -57,6 +67,8 @@ static void progress_clear(Progress *progress)
 	g_array_unref(progress->processes);
 	g_array_unref(progress->threads);
 	g_array_unref(progress->waits);
+	g_array_unref(progress->probes);
+	g_array_unref(progress->visits);
 	g_array_unref(progress->tails);
 }
 
@@ -141,10 +153,9 @@ static void save_header(ProfileWriter *writer, const Profile *profile)
 }
 
 /* Strings are interned, so an entry has changed only if its bytes have. */
-static bool take_change(GArray *saved, const GArray *current, uint32_t id)
+static bool take_change(GArray *saved, uint32_t id, const void *entry)
 {
 	size_t size = g_array_get_element_size(saved);
-	const char *entry = current->data + id * size;
 
 	if (id == saved->len)
 		g_array_set_size(saved, id + 1);
@@ -158,25 +169,25 @@ static void save_changeable(ProfileWriter *writer, const Profile *profile)
 {
 	for (uint32_t id = 0; id < profile->modules->len; id++) {
 		const ProfileModule *module = profile_module(profile, id);
-		if (take_change(writer->progress.modules, profile->modules, id))
+		if (take_change(writer->progress.modules, id, module))
 			put(writer, TABLE_MODULES, "ussss", id, module->path, module->build_id, module->symbols,
 			    module->advice);
 	}
 	for (uint32_t id = 0; id < profile->processes->len; id++) {
 		const ProfileProcess *process = profile_process(profile, id);
-		if (take_change(writer->progress.processes, profile->processes, id))
+		if (take_change(writer->progress.processes, id, process))
 			put(writer, TABLE_PROCESSES, "uiss", id, (int64_t)process->pid, process->name,
 			    process->command);
 	}
 	for (uint32_t id = 0; id < profile->threads->len; id++) {
 		const ProfileThread *thread = profile_thread(profile, id);
-		if (take_change(writer->progress.threads, profile->threads, id))
+		if (take_change(writer->progress.threads, id, thread))
 			put(writer, TABLE_THREADS, "uuis", id, thread->process, (int64_t)thread->tid,
 			    thread->name);
 	}
 	for (uint32_t id = 0; id < profile->waits->len; id++) {
 		const ProfileWait *wait = profile_wait(profile, id);
-		if (take_change(writer->progress.waits, profile->waits, id))
+		if (take_change(writer->progress.waits, id, wait))
 			put(writer, TABLE_WAITS, "usssiu", id, wait->call, wait->object, wait->symbol,
 			    (int64_t)wait->pid, (uint32_t)wait->role);
 	}
@@ -285,6 +296,41 @@ static void save_samples(ProfileWriter *writer, const Profile *profile)
 			write_tail(writer, &g_array_index(tails, Tail, thread));
 }
 
+static void save_probe(ProfileWriter *writer, uint32_t id, const ProfileProbe *probe)
+{
+	const ProfileTiming *timing = &probe->timing;
+	SavedProbe current = { .binned_calls = bins_count(probe->bins) };
+
+	memcpy(&current.probe, probe, sizeof *probe); /* with its padding, which is compared too */
+	if (!take_change(writer->progress.probes, id, &current))
+		return;
+	g_autoptr(GBytes) bins = bins_encode(probe->bins);
+
+	put(writer, TABLE_PROBES, "usuiuuusuuuiiiiiiiib", id, probe->name, probe->module,
+	    (int64_t)probe->address, probe->location, probe->asked, probe->done, probe->reason,
+	    (uint32_t)probe->active, (uint32_t)probe->partial, (uint32_t)probe->inlined, probe->calls,
+	    timing->calls, timing->tail_calls, timing->sum_ns, timing->inclusive_ns,
+	    timing->exclusive_ns, timing->min_ns, timing->max_ns, bins);
+}
+
+static void save_probes(ProfileWriter *writer, const Profile *profile)
+{
+	for (uint32_t id = 0; id < profile->probes->len; id++)
+		save_probe(writer, id, profile_probe(profile, id));
+	for (uint32_t id = 0; id < profile->visits->len; id++) {
+		const ProfileVisits *visits = profile_visits(profile, id);
+		if (take_change(writer->progress.visits, id, visits))
+			put(writer, TABLE_VISITS, "uuuui", id, visits->probe, visits->file, visits->line,
+			    visits->count);
+	}
+	FOR_UNSAVED(id, writer, TABLE_SPANS, profile->spans) {
+		const ProfileSpan *span = profile_span(profile, id);
+		put(writer, TABLE_SPANS, "iiiuiu", writer->progress.span_rows++, span->time_ns,
+		    span->duration_ns, span->probe, span->thread == NO_THREAD ? -1 : (int64_t)span->thread,
+		    (uint32_t)span->kind);
+	}
+}
+
 static void save_everything(ProfileWriter *writer, const Profile *profile)
 {
 	save_header(writer, profile);
@@ -293,6 +339,7 @@ static void save_everything(ProfileWriter *writer, const Profile *profile)
 	save_renamed(writer, profile);
 	save_places(writer, profile);
 	save_samples(writer, profile);
+	save_probes(writer, profile);
 }
 
 static bool report_failure(const ProfileWriter *writer, GError **error)
@@ -342,6 +389,8 @@ static ProfileWriter *writer_open(const char *path, const char *resolved, int cl
 	writer->progress.processes = g_array_new(FALSE, TRUE, sizeof(ProfileProcess));
 	writer->progress.threads = g_array_new(FALSE, TRUE, sizeof(ProfileThread));
 	writer->progress.waits = g_array_new(FALSE, TRUE, sizeof(ProfileWait));
+	writer->progress.probes = g_array_new(FALSE, TRUE, sizeof(SavedProbe));
+	writer->progress.visits = g_array_new(FALSE, TRUE, sizeof(ProfileVisits));
 	writer->progress.tails = g_array_new(FALSE, TRUE, sizeof(Tail));
 	if (!resolved)
 		return writer;
@@ -414,7 +463,8 @@ bool profile_writer_save(ProfileWriter *writer, Profile *profile, bool drop_samp
 		return report_failure(writer, error);
 	if (drop_samples) {
 		g_array_set_size(profile->samples, 0);
-		writer->progress.saved[TABLE_SAMPLES] = 0;
+		g_array_set_size(profile->spans, 0);
+		writer->progress.saved[TABLE_SAMPLES] = writer->progress.saved[TABLE_SPANS] = 0;
 	}
 	return true;
 }
