@@ -1,5 +1,6 @@
 """Profiles with contents known in advance, written through the real writer."""
 
+import collections
 import json
 import os
 
@@ -10,13 +11,16 @@ RUNNING, RUNNABLE, BLOCKED = range(3)
 MS = 1_000_000
 MUTEX, JOIN = 1, 2
 INCOMPLETE = 0
+COUNTS, TIMES, LINES, FRAMES = 1, 2, 4, 8
+SLOW_CALL, FRAME = range(2)
+NO_THREAD = -1
 
 
 class Builder:
     """Describes a profile to tests/tools/make_profile.c. Every sample stands for 1 ms."""
 
     RESERVED = dict(module=1, file=1, function=2, location=1, stack=1, wait=1, hold=1, process=0,
-                    thread=0)
+                    thread=0, probe=0)
 
     def __init__(self, build_id="b1d", program="/opt/app", **fields):
         self.rows, self.ids, self.next_id, self.clocks = [], {}, dict(self.RESERVED), {}
@@ -98,6 +102,27 @@ class Builder:
         self.add("sample", start, count * MS, cpu_ns, count, thread, leaf,
                  self.wait(*wait) if wait else 0, state, int(woke and state == BLOCKED), held)
         return self
+
+    def probe(self, name, calls=0, function=None, asked=COUNTS, done=None, reason="", partial=False,
+              inlined=False, times=(), exclusive_ns=None, tail_calls=0, visits=None):
+        """FUNCTION gives it a location. TIMES has each timed call's, in ns; VISITS is by line."""
+        number = self.next_id["probe"]
+        self.next_id["probe"] += 1
+        done, total = asked if done is None else done, sum(times)
+        timing = [len(times), tail_calls, total, total,
+                  total if exclusive_ns is None else exclusive_ns, min(times, default=0),
+                  max(times, default=0)]
+        doublings = collections.Counter(max(time, 0).bit_length() for time in times)
+        bins = [(2 ** n // 2, 2 ** n, count) for n, count in doublings.items()]
+        self.add("probe", name, self.app, 0x8000 + 16 * number,
+                 self.at((function, 0)) if function else INCOMPLETE, asked, done, reason,
+                 int(done > 0), int(partial), int(inlined), calls, timing, bins)
+        for line, count in (visits or {}).items():
+            self.add("visits", number, self.places[function][1], line, count)
+        return number
+
+    def span(self, probe, start_ms, length_ms, kind=FRAME, thread=0):
+        self.add("span", round(start_ms * MS), round(length_ms * MS), probe, thread, kind)
 
     def write(self, path="cgattach.cgp", **options):
         duration = max(self.clocks.values(), default=0)
@@ -228,4 +253,57 @@ def server(**fields):
         b.sample(["main", "epoll_wait"], 1, BLOCKED, wait=("epoll_wait", ""))
     for n in range(3):
         b.sample(["spare", "pause"], 2000, BLOCKED, b.thread(101 + n, f"spare{n}"), ("pause", ""))
+    return b
+
+
+GAME = """void update(void)
+{
+\tfor (int i = 0; i < 50; i++)
+\t\tsum += step(i);
+\tif (lost)
+\t\tgive_up();
+\tif (full)
+\t\tcollect();
+}
+
+void reset(void)
+{
+\tsum = 0;
+}
+"""
+
+
+def game(step_calls=5000, **fields):
+    """100 frames of 10 ms, but for frame 60, which takes 90 ms more in collect.
+
+    A frame has 4 ms in step, 1 in a copy of step inlined in draw, 1 in a probe, and 4 in draw.
+    """
+    b = Builder(probe_cost_ps=12500, **fields)
+    source = b.file("/src/game.c", GAME)
+    update, reset = b.function("update", source, 1), b.function("reset", source, 11)
+    step, draw, collect, tiny = map(b.function, ["step", "draw", "collect", "tiny"])
+    in_probe = b.at((b.function("[probe]", module=b.module("[probe]")), 0))
+    lengths = [100 if n == 60 else 10 for n in range(100)]
+    frames = b.probe("update", 100, update, COUNTS | TIMES | LINES | FRAMES,
+                     times=[(length - 6) * MS for length in lengths], exclusive_ns=400 * MS,
+                     visits={1: 100, 3: 5100, 4: 5000, 5: 100, 6: 0, 7: 100, 8: 1})
+    b.probe("step", step_calls - 1000, step)
+    b.probe("step.constprop.0", 1000, step)
+    b.probe("step.part.0", 7)
+    b.probe("draw", 100, draw, COUNTS | TIMES, COUNTS, "an exit is too short")
+    pauses = b.probe("collect", 1, collect, COUNTS | TIMES, times=[90 * MS])
+    b.probe("tiny", 12, tiny, COUNTS | TIMES, times=[-3] * 9 + [2], tail_calls=4)
+    b.probe("reset", 2, reset, COUNTS | LINES, visits={11: 2, 13: 2})
+    b.probe("give_up")
+    b.probe("main", done=0, reason="a jump leads into its first bytes")
+    for length in lengths:
+        start = b.clocks.get(0, 0) // MS
+        b.sample(["main", b.at((update, 4)), "step"], 4)
+        b.sample(["main", b.at((update, 4)), "step", in_probe], 1)
+        if length > 10:
+            b.sample(["main", b.at((update, 8)), "collect"], 90)
+            b.span(pauses, start + 5, 90, SLOW_CALL)
+        b.sample(["main", b.at((draw, 0), (step, 0))], 1)
+        b.sample(["main", "draw"], 4)
+        b.span(frames, start, length)
     return b

@@ -1,7 +1,10 @@
 #include "analysis/columns.h"
 
+#include <math.h>
+
 #include "analysis/calls.h"
 #include "analysis/changed_rows.h"
+#include "analysis/counted_rows.h"
 #include "analysis/text.h"
 #include "analysis/waits.h"
 
@@ -10,66 +13,90 @@ enum { INDENT_LEVELS = 32 };
 enum { SHORT_STACK_BYTES = 250 };
 
 const Column columns[COLUMN_COUNT] = {
-	[COLUMN_SELF] = { "self", "Self", CELL_SECONDS },
-	[COLUMN_TOTAL] = { "total", "Total", CELL_SECONDS },
-	[COLUMN_SELF_PCT] = { "self_pct", "Self%", CELL_PERCENT },
-	[COLUMN_TOTAL_PCT] = { "total_pct", "Total%", CELL_PERCENT },
-	[COLUMN_SELF_SAMPLES] = { "self_samples", "Samples", CELL_INTEGER },
-	[COLUMN_TOTAL_SAMPLES] = { "total_samples", "Samples", CELL_INTEGER },
-	[COLUMN_SELF_MARGIN] = { "self_margin_pct", "+/-", CELL_MARGIN },
-	[COLUMN_TOTAL_MARGIN] = { "total_margin_pct", "+/-", CELL_MARGIN },
-	[COLUMN_START] = { "start_s", "At", CELL_SECONDS },
-	[COLUMN_DURATION] = { "duration_s", "Length", CELL_SECONDS },
-	[COLUMN_STACK] = { "stack", "Stack", CELL_TEXT },
-	[COLUMN_DEPTH] = { "depth", "Depth", CELL_INTEGER },
-	[COLUMN_FUNCTION] = { "function", "Function", CELL_TEXT },
-	[COLUMN_MODULE] = { "module", "Module", CELL_TEXT },
-	[COLUMN_FILE] = { "file", "File", CELL_TEXT },
-	[COLUMN_LINE] = { "line", "Line", CELL_INTEGER },
-	[COLUMN_STALE] = { "stale", "Newer", CELL_INTEGER },
-	[COLUMN_CALLER] = { "caller", "Caller", CELL_TEXT },
-	[COLUMN_CALLER_MODULE] = { "caller_module", "Module", CELL_TEXT },
-	[COLUMN_PATH] = { "path", "Path", CELL_TEXT },
-	[COLUMN_BUILD_ID] = { "build_id", "Build id", CELL_TEXT },
-	[COLUMN_SYMBOLS] = { "symbols", "Symbols", CELL_TEXT },
-	[COLUMN_ADVICE] = { "advice", "Advice", CELL_TEXT },
-	[COLUMN_PID] = { "pid", "PID", CELL_INTEGER },
-	[COLUMN_PROCESS] = { "process", "Process", CELL_TEXT },
-	[COLUMN_COMMAND] = { "command", "Command", CELL_TEXT },
-	[COLUMN_THREADS] = { "threads", "Threads", CELL_INTEGER },
-	[COLUMN_TID] = { "tid", "TID", CELL_INTEGER },
-	[COLUMN_NAME] = { "name", "Thread", CELL_TEXT },
-	[COLUMN_RUNNING] = { "running_s", "Running", CELL_SECONDS },
-	[COLUMN_RUNNABLE] = { "runnable_s", "Runnable", CELL_SECONDS },
-	[COLUMN_BLOCKED] = { "blocked_s", "Blocked", CELL_SECONDS },
-	[COLUMN_CALL] = { "call", "Call", CELL_TEXT },
-	[COLUMN_OBJECT] = { "object", "Object", CELL_TEXT },
-	[COLUMN_STATE] = { "state", "State", CELL_TEXT },
-	[COLUMN_KIND] = { "kind", "Kind", CELL_TEXT },
-	[COLUMN_HANDLE] = { "handle", "Handle", CELL_TEXT },
-	[COLUMN_MUTEX] = { "mutex", "Mutex", CELL_TEXT },
-	[COLUMN_ADDRESS] = { "address", "Address", CELL_TEXT },
-	[COLUMN_SOURCE] = { "source", "Source", CELL_TEXT },
-	[COLUMN_INSTRUCTION] = { "instruction", "Instruction", CELL_TEXT },
-	[COLUMN_SHORT_NAME] = { NULL, "Function", CELL_TEXT },
-	[COLUMN_TREE_NAME] = { NULL, "Function", CELL_TEXT },
-	[COLUMN_CALLERS_NAME] = { NULL, "Function and its callers", CELL_TEXT },
-	[COLUMN_PLACE] = { NULL, "Source", CELL_TEXT },
-	[COLUMN_FILE_NAME] = { NULL, "File", CELL_TEXT },
-	[COLUMN_SHORT_STACK] = { NULL, "Stack", CELL_TEXT },
-	[COLUMN_MODULE_NAME] = { NULL, "Module", CELL_TEXT },
-	[COLUMN_WAIT_NAME] = { NULL, "Call", CELL_TEXT },
-	[COLUMN_OBJECT_NAME] = { NULL, "Object", CELL_TEXT },
-	[COLUMN_ACTIVITY] = { NULL, "Call and object", CELL_TEXT },
-	[COLUMN_SITE] = { NULL, "Site", CELL_TEXT },
-	[COLUMN_HOLDER_NAME] = { NULL, "Mutex, and what its holder was doing", CELL_TEXT },
-	[COLUMN_BEFORE] = { NULL, "Before", CELL_CHANGE },
-	[COLUMN_AFTER] = { NULL, "After", CELL_CHANGE },
-	[COLUMN_DIFFERENCE] = { NULL, "Diff", CELL_CHANGE },
-	[COLUMN_CHANGE] = { NULL, "Change", CELL_CHANGE },
-	[COLUMN_INTERVAL] = { NULL, "95% interval", CELL_CHANGE },
-	[COLUMN_P] = { NULL, "p", CELL_CHANGE },
-	[COLUMN_VERDICT] = { NULL, "Verdict", CELL_TEXT },
+	[COLUMN_SELF] = { "self", "Self", .type = CELL_SECONDS },
+	[COLUMN_TOTAL] = { "total", "Total", .type = CELL_SECONDS },
+	[COLUMN_SELF_PCT] = { "self_pct", "Self%", .type = CELL_PERCENT },
+	[COLUMN_TOTAL_PCT] = { "total_pct", "Total%", .type = CELL_PERCENT },
+	[COLUMN_SELF_SAMPLES] = { "self_samples", "Samples", .type = CELL_INTEGER },
+	[COLUMN_TOTAL_SAMPLES] = { "total_samples", "Samples", .type = CELL_INTEGER },
+	[COLUMN_SELF_MARGIN] = { "self_margin_pct", "+/-", .type = CELL_MARGIN },
+	[COLUMN_TOTAL_MARGIN] = { "total_margin_pct", "+/-", .type = CELL_MARGIN },
+	[COLUMN_START] = { "start_s", "At", .type = CELL_SECONDS },
+	[COLUMN_DURATION] = { "duration_s", "Length", .type = CELL_SECONDS },
+	[COLUMN_STACK] = { "stack", "Stack", .type = CELL_TEXT },
+	[COLUMN_DEPTH] = { "depth", "Depth", .type = CELL_INTEGER },
+	[COLUMN_FUNCTION] = { "function", "Function", .type = CELL_TEXT },
+	[COLUMN_MODULE] = { "module", "Module", .type = CELL_TEXT },
+	[COLUMN_FILE] = { "file", "File", .type = CELL_TEXT },
+	[COLUMN_LINE] = { "line", "Line", .type = CELL_INTEGER },
+	[COLUMN_STALE] = { "stale", "Newer", .type = CELL_INTEGER },
+	[COLUMN_CALLER] = { "caller", "Caller", .type = CELL_TEXT },
+	[COLUMN_CALLER_MODULE] = { "caller_module", "Module", .type = CELL_TEXT },
+	[COLUMN_PATH] = { "path", "Path", .type = CELL_TEXT },
+	[COLUMN_BUILD_ID] = { "build_id", "Build id", .type = CELL_TEXT },
+	[COLUMN_SYMBOLS] = { "symbols", "Symbols", .type = CELL_TEXT },
+	[COLUMN_ADVICE] = { "advice", "Advice", .type = CELL_TEXT },
+	[COLUMN_PID] = { "pid", "PID", .type = CELL_INTEGER },
+	[COLUMN_PROCESS] = { "process", "Process", .type = CELL_TEXT },
+	[COLUMN_COMMAND] = { "command", "Command", .type = CELL_TEXT },
+	[COLUMN_THREADS] = { "threads", "Threads", .type = CELL_INTEGER },
+	[COLUMN_TID] = { "tid", "TID", .type = CELL_INTEGER },
+	[COLUMN_NAME] = { "name", "Thread", .type = CELL_TEXT },
+	[COLUMN_RUNNING] = { "running_s", "Running", .type = CELL_SECONDS },
+	[COLUMN_RUNNABLE] = { "runnable_s", "Runnable", .type = CELL_SECONDS },
+	[COLUMN_BLOCKED] = { "blocked_s", "Blocked", .type = CELL_SECONDS },
+	[COLUMN_CALL] = { "call", "Call", .type = CELL_TEXT },
+	[COLUMN_OBJECT] = { "object", "Object", .type = CELL_TEXT },
+	[COLUMN_STATE] = { "state", "State", .type = CELL_TEXT },
+	[COLUMN_KIND] = { "kind", "Kind", .type = CELL_TEXT },
+	[COLUMN_HANDLE] = { "handle", "Handle", .type = CELL_TEXT },
+	[COLUMN_MUTEX] = { "mutex", "Mutex", .type = CELL_TEXT },
+	[COLUMN_ADDRESS] = { "address", "Address", .type = CELL_TEXT },
+	[COLUMN_SOURCE] = { "source", "Source", .type = CELL_TEXT },
+	[COLUMN_INSTRUCTION] = { "instruction", "Instruction", .type = CELL_TEXT },
+	[COLUMN_CALLS] = { "calls", "Calls", CELL_COUNT, NEEDS_PROBES },
+	[COLUMN_PER_CALL] = { "per_call_s", "Per call", CELL_DURATION, NEEDS_PROBES },
+	[COLUMN_SELF_PER_CALL] = { "self_per_call_s", "Self/call", CELL_DURATION, NEEDS_PROBES },
+	[COLUMN_INLINED] = { "inlined", "Inlined", CELL_FLAG, NEEDS_PROBES },
+	[COLUMN_PARTIAL] = { "partial", "Partial", CELL_FLAG, NEEDS_PROBES },
+	[COLUMN_REASON] = { "reason", "Reason", CELL_TEXT, NEEDS_PROBES },
+	[COLUMN_TIMED_CALLS] = { "timed_calls", "Timed", CELL_COUNT, NEEDS_TIMES },
+	[COLUMN_UNTIMED_CALLS] = { "untimed_calls", "Untimed", CELL_COUNT, NEEDS_TIMES },
+	[COLUMN_TAIL_CALLS] = { "tail_calls", "Tail calls", CELL_COUNT, NEEDS_TIMES },
+	[COLUMN_INCLUSIVE] = { "inclusive_s", "Inclusive", CELL_DURATION, NEEDS_TIMES },
+	[COLUMN_EXCLUSIVE] = { "exclusive_s", "Exclusive", CELL_DURATION, NEEDS_TIMES },
+	[COLUMN_MIN] = { "min_s", "Min", CELL_DURATION, NEEDS_TIMES },
+	[COLUMN_MEAN] = { "mean_s", "Mean", CELL_DURATION, NEEDS_TIMES },
+	[COLUMN_P99] = { "p99_s", "p99", CELL_DURATION, NEEDS_TIMES },
+	[COLUMN_MAX] = { "max_s", "Max", CELL_DURATION, NEEDS_TIMES },
+	[COLUMN_VISITS] = { "visits", "Visits", CELL_COUNT, NEEDS_VISITS },
+	[COLUMN_PER_VISIT] = { "per_visit_s", "Per visit", CELL_DURATION, NEEDS_VISITS },
+	[COLUMN_INDEX] = { "index", "Frame", .type = CELL_INTEGER },
+	[COLUMN_SPAN_LENGTH] = { "duration_s", "Length", .type = CELL_DURATION },
+	[COLUMN_PROBED] = { "function", "Function", .type = CELL_TEXT },
+	[COLUMN_MOSTLY_IN] = { "mostly_in", "Mostly in", .type = CELL_TEXT },
+	[COLUMN_MOSTLY_FOR] = { "mostly_pct", "Share", .type = CELL_PERCENT },
+	[COLUMN_REMARK] = { NULL, "", CELL_TEXT, NEEDS_PROBES },
+	[COLUMN_MOSTLY] = { NULL, "Mostly in", .type = CELL_TEXT },
+	[COLUMN_SHORT_NAME] = { NULL, "Function", .type = CELL_TEXT },
+	[COLUMN_TREE_NAME] = { NULL, "Function", .type = CELL_TEXT },
+	[COLUMN_CALLERS_NAME] = { NULL, "Function and its callers", .type = CELL_TEXT },
+	[COLUMN_PLACE] = { NULL, "Source", .type = CELL_TEXT },
+	[COLUMN_FILE_NAME] = { NULL, "File", .type = CELL_TEXT },
+	[COLUMN_SHORT_STACK] = { NULL, "Stack", .type = CELL_TEXT },
+	[COLUMN_MODULE_NAME] = { NULL, "Module", .type = CELL_TEXT },
+	[COLUMN_WAIT_NAME] = { NULL, "Call", .type = CELL_TEXT },
+	[COLUMN_OBJECT_NAME] = { NULL, "Object", .type = CELL_TEXT },
+	[COLUMN_ACTIVITY] = { NULL, "Call and object", .type = CELL_TEXT },
+	[COLUMN_SITE] = { NULL, "Site", .type = CELL_TEXT },
+	[COLUMN_HOLDER_NAME] = { NULL, "Mutex, and what its holder was doing", .type = CELL_TEXT },
+	[COLUMN_BEFORE] = { NULL, "Before", .type = CELL_CHANGE },
+	[COLUMN_AFTER] = { NULL, "After", .type = CELL_CHANGE },
+	[COLUMN_DIFFERENCE] = { NULL, "Diff", .type = CELL_CHANGE },
+	[COLUMN_CHANGE] = { NULL, "Change", .type = CELL_CHANGE },
+	[COLUMN_INTERVAL] = { NULL, "95% interval", .type = CELL_CHANGE },
+	[COLUMN_P] = { NULL, "p", .type = CELL_CHANGE },
+	[COLUMN_VERDICT] = { NULL, "Verdict", .type = CELL_TEXT },
 };
 
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode)
@@ -90,13 +117,24 @@ static Cost whole_of(const CellContext *context, const Row *row)
 	return waits ? waits_total(context->selection) : context->whole;
 }
 
-double cell_number(const CellContext *context, const Row *row, ColumnId column)
+bool column_applies(const Selection *selection, ColumnId column)
+{
+	const Counts *counts = selection->counts;
+	ColumnNeeds needs = columns[column].needs;
+
+	if (needs == NEEDS_NOTHING || !counts)
+		return needs == NEEDS_NOTHING;
+	return needs == NEEDS_TIMES ? counts->timed : needs == NEEDS_PROBES || counts->lines->len > 0;
+}
+
+static double sampled_number(const CellContext *context, const Row *row, ColumnId column)
 {
 	switch (column) {
 	case COLUMN_SELF:
 		return row->self.ns / 1e9;
 	case COLUMN_TOTAL:
 	case COLUMN_DURATION:
+	case COLUMN_SPAN_LENGTH:
 		return row->total.ns / 1e9;
 	case COLUMN_SELF_PCT:
 		return cost_percent(row->self, whole_of(context, row));
@@ -112,6 +150,10 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column)
 		return cost_margin(row->total, whole_of(context, row));
 	case COLUMN_START:
 		return (double)row->start_ns / 1e9;
+	case COLUMN_INDEX:
+		return row->index;
+	case COLUMN_MOSTLY_FOR:
+		return row->stack == STACK_EMPTY ? NAN : cost_percent(row->self, row->total);
 	case COLUMN_DEPTH:
 		return row->depth;
 	case COLUMN_LINE:
@@ -132,6 +174,15 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column)
 		g_return_val_if_fail(columns[column].type == CELL_CHANGE, 0);
 		return change_cell_number(row, column);
 	}
+}
+
+double cell_number(const CellContext *context, const Row *row, ColumnId column)
+{
+	if (columns[column].needs != NEEDS_NOTHING)
+		return counted_cell_number(context, row, column);
+	if (row->thread == NO_THREAD && (column == COLUMN_PID || column == COLUMN_TID))
+		return NAN;
+	return sampled_number(context, row, column);
 }
 
 /* In the list of holders, neither a mutex nor the waiting without a holder has a site. */
@@ -168,7 +219,11 @@ static const char *recorded_text(const Profile *profile, const Row *row, ColumnI
 	case COLUMN_COMMAND:
 		return profile_process(profile, row->process)->command;
 	case COLUMN_NAME:
-		return profile_thread(profile, row->thread)->name;
+		return row->thread == NO_THREAD ? NULL : profile_thread(profile, row->thread)->name;
+	case COLUMN_PROBED:
+		return profile_probe(profile, profile_span(profile, row->span)->probe)->name;
+	case COLUMN_MOSTLY_IN:
+		return row->stack == STACK_EMPTY ? NULL : profile_function(profile, row->function)->name;
 	case COLUMN_CALL:
 		/* An object's row sums all the calls on it. */
 		return row->kind == ROW_WAIT_OBJECT && *profile_wait(profile, row->wait)->object
@@ -291,7 +346,16 @@ static char *short_stack(const CellContext *context, const Row *row)
 	return g_string_free(g_string_append(text, at < frames->array->len ? " ..." : ""), FALSE);
 }
 
-char *cell_text(const CellContext *context, const Row *row, ColumnId column)
+static char *mostly(const CellContext *context, const Row *row)
+{
+	if (row->stack == STACK_EMPTY)
+		return g_strdup("(no samples)");
+	g_autofree char *stack = short_stack(context, row);
+
+	return g_strdup_printf("%3.0f%% %s", cost_percent(row->self, row->total), stack);
+}
+
+static char *sampled_text(const CellContext *context, const Row *row, ColumnId column)
 {
 	static const char *const outside_calls[STATE_COUNT] = { "(in no call)", "(waiting for a CPU)",
 		                                                    "(unknown)" };
@@ -337,6 +401,8 @@ char *cell_text(const CellContext *context, const Row *row, ColumnId column)
 		return site(context, row);
 	case COLUMN_HOLDER_NAME:
 		return holder_name(context, row);
+	case COLUMN_MOSTLY:
+		return mostly(context, row);
 	case COLUMN_VERDICT:
 		return change_cell_format(context->comparison, row, column);
 	default: {
@@ -344,6 +410,22 @@ char *cell_text(const CellContext *context, const Row *row, ColumnId column)
 		return text ? text_printable(text) : NULL;
 	}
 	}
+}
+
+char *cell_text(const CellContext *context, const Row *row, ColumnId column)
+{
+	bool is_name = column == COLUMN_FUNCTION || column == COLUMN_SHORT_NAME;
+
+	if (columns[column].needs != NEEDS_NOTHING || (is_name && row->kind == ROW_PROBE))
+		return counted_cell_text(context, row, column);
+	return sampled_text(context, row, column);
+}
+
+/* That a line was never visited is worth seeing. */
+bool cell_is_idle(const CellContext *context, const Row *row, ColumnId column)
+{
+	return columns[column].type != CELL_TEXT && columns[column].type != CELL_COUNT &&
+	       cell_number(context, row, column) == 0;
 }
 
 char *cell_format(const CellContext *context, const Row *row, ColumnId column)
@@ -355,6 +437,12 @@ char *cell_format(const CellContext *context, const Row *row, ColumnId column)
 	if (columns[column].type == CELL_CHANGE)
 		return change_cell_format(context->comparison, row, column);
 	double number = cell_number(context, row, column);
+	if (isnan(number))
+		return g_strdup("");
+	if (columns[column].type == CELL_COUNT)
+		return text_count(number);
+	if (columns[column].type == CELL_DURATION)
+		return text_time(number * 1e9);
 	if ((column == COLUMN_PID || column == COLUMN_TID) && context->profile->counters.merged)
 		return g_strdup("-");
 	if (columns[column].type == CELL_INTEGER)

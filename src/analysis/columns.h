@@ -48,7 +48,32 @@ typedef enum {
 	COLUMN_ADDRESS,
 	COLUMN_SOURCE, /* these two need the context's texts */
 	COLUMN_INSTRUCTION,
+	/* From probes. */
+	COLUMN_CALLS,
+	COLUMN_PER_CALL,
+	COLUMN_SELF_PER_CALL,
+	COLUMN_INLINED,
+	COLUMN_PARTIAL,
+	COLUMN_REASON,
+	COLUMN_TIMED_CALLS,
+	COLUMN_UNTIMED_CALLS,
+	COLUMN_TAIL_CALLS,
+	COLUMN_INCLUSIVE, /* these six are in the order of Measured */
+	COLUMN_EXCLUSIVE,
+	COLUMN_MIN,
+	COLUMN_MEAN,
+	COLUMN_P99,
+	COLUMN_MAX,
+	COLUMN_VISITS,
+	COLUMN_PER_VISIT,
+	COLUMN_INDEX, /* these five are of spans */
+	COLUMN_SPAN_LENGTH,
+	COLUMN_PROBED,
+	COLUMN_MOSTLY_IN,
+	COLUMN_MOSTLY_FOR,
 	/* Only for people to read. */
+	COLUMN_REMARK, /* what to know about a function's counts */
+	COLUMN_MOSTLY, /* "92% fsync ← save ← main" */
 	COLUMN_SHORT_NAME,
 	COLUMN_TREE_NAME,
 	COLUMN_CALLERS_NAME,
@@ -78,13 +103,20 @@ typedef enum {
 	CELL_SECONDS,
 	CELL_PERCENT,
 	CELL_MARGIN,
-	CELL_CHANGE
+	CELL_CHANGE,
+	CELL_COUNT,    /* for people, with commas */
+	CELL_DURATION, /* seconds; for people, in the unit that suits */
+	CELL_FLAG,
 } CellType;
+
+/* What a profile must have for a column to say anything. */
+typedef enum { NEEDS_NOTHING, NEEDS_PROBES, NEEDS_TIMES, NEEDS_VISITS } ColumnNeeds;
 
 typedef struct {
 	const char *name;    /* in CSV and JSON */
 	const char *heading; /* in text */
 	CellType type;
+	ColumnNeeds needs;
 } Column;
 
 extern const Column columns[COLUMN_COUNT];
@@ -103,11 +135,16 @@ typedef struct {
 /* Refers to the selection. `names` may be NULL if no column is for people. */
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode);
 
-/* For the columns that are not text. */
+bool column_applies(const Selection *selection, ColumnId column);
+
+/* For the columns that are not text. NAN where the row has no such value. */
 double cell_number(const CellContext *context, const Row *row, ColumnId column);
 
 /* Printable, and NULL where the row has no such value. Free with g_free. */
 char *cell_text(const CellContext *context, const Row *row, ColumnId column);
+
+/* Whether a listing leaves the cell blank, so that the few lines with cost stand out. */
+bool cell_is_idle(const CellContext *context, const Row *row, ColumnId column);
 
 /* Any column's value, rounded for people. Never NULL. Free with g_free. */
 char *cell_format(const CellContext *context, const Row *row, ColumnId column);

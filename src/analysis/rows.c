@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/calltree.h"
+#include "analysis/counts.h"
 #include "analysis/pairs.h"
 
 #define ALL_FUNCTIONS UINT32_MAX
@@ -109,12 +110,9 @@ static void add_if_in_modules(Rows *rows, const Selection *selection, const Row 
 Rows *rows_flat(const Selection *selection)
 {
 	const Profile *profile = selection->profile;
-	g_autofree uint32_t *keys = g_new(uint32_t, selection->node_count);
+	g_autofree Tally *tallies = selection_tally_functions(selection);
 	Rows *rows = rows_new();
 
-	for (uint32_t at = 0; at < selection->node_count; at++)
-		keys[at] = selection->nodes[at].frame.function;
-	g_autofree Tally *tallies = selection_tally(selection, keys, profile->functions->len);
 	for (uint32_t id = 0; id < profile->functions->len; id++) {
 		Row row = row_of_function(profile, id, tallies[id].self, tallies[id].total);
 		if (tallies[id].node)
@@ -214,19 +212,63 @@ Rows *rows_sum_lines(const Selection *selection, const Cost *costs, uint32_t mos
 	return rows;
 }
 
+static const CountedLine *counted_line(const Selection *selection, const Row *row)
+{
+	return counts_of_line(selection->counts, (ProfileFrame){ row->function, row->file, row->line });
+}
+
+/* The lines of `function`, or of all, that have samples or are counted. */
+static Rows *tally_lines(const Selection *selection, uint32_t function)
+{
+	const Counts *counts = selection->counts;
+	Rows *rows = tally_places(selection, function, true);
+	if (!counts || counts->lines->len == 0)
+		return rows;
+	g_autofree bool *sampled = g_new0(bool, counts->lines->len);
+
+	for (uint32_t at = 0; at < rows->array->len; at++) {
+		const CountedLine *line = counted_line(selection, rows_at(rows, at));
+		if (line)
+			sampled[line - counts_line_at(counts, 0)] = true;
+	}
+	for (uint32_t at = 0; at < counts->lines->len; at++) {
+		const ProfileFrame *place = &counts_line_at(counts, at)->place;
+		Row row = row_of_line(selection->profile, place, (Cost){ 0 }, (Cost){ 0 });
+		if (!sampled[at] && (function == ALL_FUNCTIONS || function == place->function))
+			g_array_append_val(rows->array, row);
+	}
+	return rows;
+}
+
+/* Lines without samples come in the order of the source. */
+static int by_self_then_line(const void *left, const void *right)
+{
+	const Row *a = left, *b = right;
+
+	return cost_is_zero(a->total) && cost_is_zero(b->total) ? by_line(a, b) : by_self(a, b);
+}
+
 Rows *rows_lines(const Selection *selection)
 {
-	g_autoptr(Rows) lines = tally_places(selection, ALL_FUNCTIONS, true);
+	g_autoptr(Rows) lines = tally_lines(selection, ALL_FUNCTIONS);
 	Rows *rows = rows_new();
 
-	for (uint32_t at = 0; at < lines->array->len; at++)
-		add_if_in_modules(rows, selection, rows_at(lines, at));
-	return rows_by_self(rows);
+	for (uint32_t at = 0; at < lines->array->len; at++) {
+		const Row *row = rows_at(lines, at);
+		const CountedLine *line =
+		    selection->filter.spares_visited ? counted_line(selection, row) : NULL;
+
+		if (line && line->visits > 0 && selection->modules[row->module])
+			g_array_append_vals(rows->array, row, 1);
+		else
+			add_if_in_modules(rows, selection, row);
+	}
+	return sorted(rows, by_self_then_line);
 }
 
 Rows *rows_function_lines(const Selection *selection, uint32_t function)
 {
-	return sorted(tally_places(selection, function, true), by_line);
+	return sorted(tally_lines(selection, function), by_line);
 }
 
 Rows *rows_file_functions(const Selection *selection)

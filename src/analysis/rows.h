@@ -19,6 +19,8 @@ typedef enum {
 	ROW_WAIT_SITE,
 	ROW_HOLDER,
 	ROW_INSTRUCTION,
+	ROW_PROBE, /* a probe that the profile has no function for */
+	ROW_SPAN,
 	ROW_OTHER,
 } RowKind;
 
@@ -37,14 +39,15 @@ typedef struct {
 		uint32_t caller; /* callers, at depth 1 */
 		double state_ns[STATE_COUNT];
 		const Change *change; /* comparisons */
-		struct {              /* stalls, wait sites and holders */
+		struct {              /* stalls, wait sites, holders and spans */
 			int64_t start_ns;
 			uint32_t stack;
 			uint32_t mutex; /* the wait that a holder holds */
+			uint32_t span, index;
 		};
-		struct { /* listings */
+		struct { /* listings and probes */
 			uint64_t address;
-			uint32_t item; /* where the row's text is kept */
+			uint32_t item; /* where the row's text or its counts are kept */
 		};
 	};
 } Row;
@@ -85,5 +88,5 @@ Rows *rows_sum_lines(const Selection *selection, const Cost *costs, uint32_t mos
 /* A row for each function and each file that has lines of it. */
 Rows *rows_file_functions(const Selection *selection);
 
-/* The lines of one function that have cost, however little, by file and then by line. */
+/* The lines of one function that have any cost or are counted, by file and then by line. */
 Rows *rows_function_lines(const Selection *selection, uint32_t function);

@@ -1,5 +1,6 @@
 #include "analysis/selection.h"
 
+#include "analysis/counts.h"
 #include "analysis/mine.h"
 #include "analysis/pattern.h"
 
@@ -174,6 +175,7 @@ Selection *selection_of_totals(const Profile *profile, const Filter *filter, Tot
 	place_nodes(selection, stacks);
 	if (filter->mine)
 		mine_reduce(selection);
+	selection->counts = counts_new(selection);
 	return selection;
 }
 
@@ -182,6 +184,7 @@ void selection_free(Selection *selection)
 	if (!selection)
 		return;
 	totals_unref(selection->totals);
+	counts_free(selection->counts);
 	g_free(selection->nodes);
 	g_free(selection->threads);
 	g_free(selection->waits);
@@ -208,4 +211,13 @@ Tally *selection_tally(const Selection *selection, const uint32_t *keys, uint32_
 		}
 	}
 	return tallies;
+}
+
+Tally *selection_tally_functions(const Selection *selection)
+{
+	g_autofree uint32_t *keys = g_new(uint32_t, selection->node_count);
+
+	for (uint32_t at = 0; at < selection->node_count; at++)
+		keys[at] = selection->nodes[at].frame.function;
+	return selection_tally(selection, keys, selection->profile->functions->len);
 }

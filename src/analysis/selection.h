@@ -21,6 +21,8 @@ typedef struct {
 /* Whether the thread has samples in any state. */
 bool thread_cost_exists(const ThreadCost *thread);
 
+typedef struct Counts Counts;
+
 typedef struct {
 	const Profile *profile;
 	Filter filter;
@@ -29,6 +31,7 @@ typedef struct {
 	int64_t incomplete_samples;
 	Cost states[STATE_COUNT]; /* wall time that passes the filter, whatever the metric */
 	Totals *totals;
+	Counts *counts; /* NULL without probes */
 
 	StackNode *nodes;
 	uint32_t node_count;
@@ -72,3 +75,6 @@ typedef struct {
 /* Sums the nodes by `keys[node]`, each below `key_count`. A sample counts once towards a key's
  * total, however many of its frames have that key. Free with g_free. */
 Tally *selection_tally(const Selection *selection, const uint32_t *keys, uint32_t key_count);
+
+/* The same, by function. */
+Tally *selection_tally_functions(const Selection *selection);

@@ -76,12 +76,9 @@ static void spell_paths(Shown *shown)
 static bool *mark_minor(const Selection *selection)
 {
 	uint32_t count = selection->profile->functions->len;
-	g_autofree uint32_t *keys = g_new(uint32_t, selection->node_count);
+	g_autofree Tally *tallies = selection_tally_functions(selection);
 	bool *minor = g_new(bool, count);
 
-	for (uint32_t at = 0; at < selection->node_count; at++)
-		keys[at] = selection->nodes[at].frame.function;
-	g_autofree Tally *tallies = selection_tally(selection, keys, count);
 	for (uint32_t id = 0; id < count; id++)
 		minor[id] = !filter_shows(&selection->filter, tallies[id].total, selection->total);
 	return minor;

@@ -1,5 +1,6 @@
 #include "analysis/sort.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -16,6 +17,10 @@ bool sort_order_rises(SortOrder order)
 static int compare_keys(const void *left, const void *right, void *rises)
 {
 	const SortKey *a = left, *b = right;
+
+	/* Rows without a value come last, whichever way the others go. */
+	if (isnan(a->number) || isnan(b->number))
+		return !!isnan(a->number) - !!isnan(b->number);
 	int order =
 	    a->text ? strverscmp(a->text, b->text) : (a->number > b->number) - (a->number < b->number);
 

@@ -210,6 +210,11 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 		     "Sampling may have caused %" PRId64
 		     " short transfer%s: a read, write or copy that returned early.",
 		     counters->short_transfers, plural(counters->short_transfers));
+	if (counters->lost_spans > 0)
+		warn(summary,
+		     "%" PRId64
+		     " of the frames and slow calls came too fast to be kept, and are in no list.",
+		     counters->lost_spans);
 	if (counters->merged)
 		warn_of_builds(summary, profile);
 	for (uint32_t i = 0; i < profile->notes->len; i++)

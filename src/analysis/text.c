@@ -54,3 +54,21 @@ void text_append_time(GString *text, double ns)
 	int decimals = value == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
 	g_string_append_printf(text, "%.*f %s", decimals, value, unit);
 }
+
+char *text_time(double ns)
+{
+	GString *text = g_string_new(NULL);
+
+	text_append_time(text, ns);
+	return g_string_free(text, FALSE);
+}
+
+char *text_count(double count)
+{
+	GString *text = g_string_new(NULL);
+
+	g_string_printf(text, "%.0f", count);
+	for (gssize at = (gssize)text->len - 3; at > 0; at -= 3)
+		g_string_insert_c(text, at, ',');
+	return g_string_free(text, FALSE);
+}

@@ -14,3 +14,7 @@ const char *text_base_name(const char *path);
 
 /* Appends a time to three digits, in the unit that suits it: "1.25 s", "40.0 ms", "3.10 us". */
 void text_append_time(GString *text, double ns);
+
+/* The same by itself; and a count such as "1,234,567". Free with g_free. */
+char *text_time(double ns);
+char *text_count(double count);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/spans.h"
 #include "analysis/totals.h"
 #include "cli/command.h"
 #include "profile/reader.h"
@@ -30,6 +31,19 @@ static gboolean parse_to(const char *option, const char *text, void *data, GErro
 
 	return cli_parse_time(option, text, to_ns, error) &&
 	       (*to_ns > 0 || cli_reject(error, "%s must be later than the start", option));
+}
+
+static gboolean parse_frame(const char *option, const char *text, void *data, GError **error)
+{
+	ReadOptions *options = data;
+	guint64 index = SLOWEST_FRAME;
+
+	if (strcmp(text, "slowest") != 0 &&
+	    !g_ascii_string_to_unsigned(text, 10, 0, SLOWEST_FRAME - 1, &index, NULL))
+		return cli_reject(error, "%s: '%s' is not a frame's index or 'slowest'", option, text);
+	options->frame_given = true;
+	options->frame = (uint32_t)index;
+	return true;
 }
 
 static gboolean parse_min_count(const char *option, const char *text, void *data, GError **error)
@@ -154,10 +168,22 @@ bool read_options_parse(ReadOptions *options, const char *summary, const GOption
                         char **argv, GError **error)
 {
 	Usage usage = { "[FILE]", summary, "FILE defaults to " DEFAULT_PROFILE "." };
-	g_auto(GStrv) files = read_options_parse_words(options, &usage, entries, argv, error);
+	g_autoptr(GArray) all = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+	const GOptionEntry frame = { "frame",     0,
+		                         0,           G_OPTION_ARG_CALLBACK,
+		                         parse_frame, "Only the frame with this index, or the slowest",
+		                         "N|slowest" };
+
+	for (; entries && entries->long_name; entries++)
+		g_array_append_vals(all, entries, 1);
+	g_array_append_val(all, frame);
+	g_auto(GStrv) files = read_options_parse_words(
+	    options, &usage, &g_array_index(all, GOptionEntry, 0), argv, error);
 
 	if (!files)
 		return false;
+	if (options->frame_given && (options->filter.from_ns || options->filter.to_ns))
+		return cli_reject(error, "--frame sets the time range; leave out --from and --to");
 	if (files[0] && files[1])
 		return cli_reject(error, "%s reads one profile, but '%s' follows '%s'", argv[0], files[1],
 		                  files[0]);
@@ -183,11 +209,24 @@ bool filter_parse_text(const char *text, Filter *filter, GError **error)
 	        cli_reject(error, "'%s' needs an option before it, such as --focus", words[1]));
 }
 
-Profile *read_options_load(const ReadOptions *options, GError **error)
+static bool narrow_to_frame(ReadOptions *options, const Profile *profile, GError **error)
+{
+	uint32_t span = 0;
+
+	if (!options->frame_given)
+		return true;
+	if (!spans_find_frame(profile, options->frame, &span, error))
+		return false;
+	filter_narrow_to_span(&options->filter, profile, span);
+	return true;
+}
+
+Profile *read_options_load(ReadOptions *options, GError **error)
 {
 	Profile *profile = profile_load(options->path, error);
 
-	if (profile && !totals_check_range(profile, &options->filter, error))
+	if (profile && !(narrow_to_frame(options, profile, error) &&
+	                 totals_check_range(profile, &options->filter, error)))
 		g_clear_pointer(&profile, profile_free);
 	if (profile && options->source_map && source_fill_in(profile, options->source_map) == 0)
 		profile_add_note(profile, "--source-map matches no source file; `cgattach report --format "

@@ -8,7 +8,8 @@ typedef struct {
 	char *path;
 	Filter filter;         /* its patterns belong to this */
 	SourceMap *source_map; /* NULL without --source-map */
-	bool metric_given, threshold_given;
+	bool metric_given, threshold_given, frame_given;
+	uint32_t frame; /* an index, or SLOWEST_FRAME */
 } ReadOptions;
 
 /* Parses `argv` with the command's own `entries`, which may be NULL. --help prints and exits. */
@@ -28,8 +29,9 @@ char **read_options_parse_words(ReadOptions *options, const Usage *usage,
 /* A FilterParser for the browser. The metric stays as it is unless `text` gives one. */
 bool filter_parse_text(const char *text, Filter *filter, GError **error);
 
-/* The profile, with any source text that --source-map leads to. NULL on failure. */
-Profile *read_options_load(const ReadOptions *options, GError **error);
+/* The profile, with any source text that --source-map leads to. NULL on failure.
+ * Under --frame, it narrows the filter to that frame. */
+Profile *read_options_load(ReadOptions *options, GError **error);
 
 /* Adds a value of --source-map to `*map`, which it makes if that is NULL. */
 bool source_map_option_parse(SourceMap **map, const char *rule, GError **error);

@@ -54,7 +54,7 @@ static bool parse(Request *request, char **argv, GError **error)
 		{ "view", 0, 0, G_OPTION_ARG_FILENAME, &view, views, "VIEW" },
 		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (default), csv or json", "FORMAT" },
 		{ "function", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->functions,
-		  "The function for --view source, asm or callers", "PATTERN" },
+		  "The function for --view source, asm, callers or calls", "PATTERN" },
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
 		  "Write to OUT, not to standard output", "OUT" },
 		G_OPTION_ENTRY_NULL,
@@ -72,8 +72,9 @@ static bool parse(Request *request, char **argv, GError **error)
 	else if (!request->format)
 		cli_reject(error, "--format: '%s' is not text, csv or json", format);
 	else if (request->functions && request->view->rows)
-		cli_reject(error,
-		           "--function goes with --view callers, source or asm; --focus narrows any view");
+		cli_reject(
+		    error,
+		    "--function goes with --view callers, calls, source or asm; --focus narrows any view");
 	else if (!request->functions && request->view->list)
 		cli_reject(error,
 		           "--view %s needs --function PATTERN; `cgattach report` lists the functions",
@@ -123,13 +124,15 @@ int command_report(int argc G_GNUC_UNUSED, char **argv)
 
 	if (!parse(&request, argv, &error))
 		return cli_fail(error);
+	g_autoptr(Profile) profile = read_options_load(&request.read, &error);
 	Filter filter = request.read.filter;
+
 	if (!request.read.metric_given || request.view->keeps_metric)
 		filter.metric = request.view->metric;
-	if (!request.read.threshold_given && request.format->cuts && !request.functions)
+	if (!request.read.threshold_given && request.format->cuts && !request.functions) {
 		filter.min_percent = request.view->text_min_percent;
-
-	g_autoptr(Profile) profile = read_options_load(&request.read, &error);
+		filter.spares_visited = true;
+	}
 	if (!profile || (request.view->list && !check_patterns(request.functions, profile, &error)))
 		return cli_fail(error);
 	if (request.view->needs_time_order && profile->counters.merged) {

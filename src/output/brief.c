@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analysis/ownership.h"
-#include "output/report.h"
+#include "output/report_probes.h"
 
 enum { TOP_FUNCTIONS = 10, TOP_WAITS = 5 };
 
@@ -86,4 +86,5 @@ void brief_write(FILE *out, const Profile *profile)
 		report_write_text_table(out, flat, TOP_FUNCTIONS);
 	if (waited)
 		write_waits(out, profile);
+	report_write_probes_briefly(out, flat->selection);
 }

@@ -1,6 +1,7 @@
 #include "output/listing.h"
 
 #include "analysis/assembly.h"
+#include "analysis/counted_rows.h"
 #include "analysis/file_lines.h"
 #include "analysis/pattern.h"
 #include "analysis/source.h"
@@ -34,6 +35,10 @@ static Rows *begin(Report *report, char **patterns)
 	for (guint at = 0; at < flat->array->len; at++)
 		if (matched[rows_at(flat, at)->function])
 			rows_add(functions, report->selection, rows_at(flat, at));
+	g_autoptr(Rows) counted = rows_counted(&whole, patterns);
+	for (guint at = 0; at < counted->array->len; at++)
+		if (rows_at(counted, at)->kind == ROW_FUNCTION && cost_is_zero(rows_at(counted, at)->total))
+			rows_add(functions, report->selection, rows_at(counted, at));
 	report->rows = rows_new();
 	report->rows->cut = functions->cut;
 	report->texts = g_ptr_array_new_with_free_func(g_free);
@@ -49,6 +54,7 @@ static void add_heading(Report *report, const Row *function, uint32_t file)
 	    source_map_show(selection->filter.source_map, profile_file(profile, file)->path);
 	CellContext context = cell_context(selection, NULL, false);
 	g_autofree char *share = cell_format(&context, function, COLUMN_TOTAL_PCT);
+	const Counted *counted = row_counted(selection, function);
 
 	if (report->rows->array->len > 0)
 		add_remark(report, g_strdup(""));
@@ -56,6 +62,8 @@ static void add_heading(Report *report, const Row *function, uint32_t file)
 	                                   profile_function(profile, function->function)->name,
 	                                   *module->name ? module->name : "no module",
 	                                   *path ? ", " : "", path, share));
+	if (counted)
+		add_remark(report, counted_describe(counted));
 	if (file == NO_FILE || (function->line == 0 && !profile_file(profile, file)->text))
 		add_remark(report, g_strdup_printf("It has no source lines%s%s.",
 		                                   *module->advice ? ": " : "", module->advice));

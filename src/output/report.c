@@ -3,10 +3,13 @@
 #include <string.h>
 
 #include "analysis/calls.h"
+#include "analysis/counted_rows.h"
 #include "analysis/holders.h"
+#include "analysis/spans.h"
 #include "analysis/stalls.h"
 #include "analysis/text.h"
 #include "output/listing.h"
+#include "output/report_probes.h"
 
 #define FUNCTION_DATA COLUMN_FUNCTION, COLUMN_MODULE, COLUMN_FILE, COLUMN_LINE
 #define COST_DATA                                                                                  \
@@ -16,6 +19,24 @@
 #define STATES COLUMN_RUNNING, COLUMN_RUNNABLE, COLUMN_BLOCKED
 #define SELF_TEXT COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_SELF_SAMPLES
 #define TOTAL_TEXT COLUMN_TOTAL_PCT, COLUMN_TOTAL, COLUMN_TOTAL_SAMPLES
+#define CALLS_DATA                                                                                 \
+	COLUMN_CALLS, COLUMN_PER_CALL, COLUMN_SELF_PER_CALL, COLUMN_INLINED, COLUMN_PARTIAL,           \
+	    COLUMN_REASON, COLUMN_TIMED_CALLS, COLUMN_UNTIMED_CALLS, COLUMN_TAIL_CALLS,                \
+	    COLUMN_INCLUSIVE, COLUMN_EXCLUSIVE, COLUMN_MIN, COLUMN_MEAN, COLUMN_P99, COLUMN_MAX
+#define VISITS COLUMN_VISITS, COLUMN_PER_VISIT
+#define SPAN_DATA                                                                                  \
+	COLUMN_START, COLUMN_SPAN_LENGTH, COLUMN_PID, COLUMN_TID, COLUMN_NAME, COLUMN_PROBED,          \
+	    COLUMN_MOSTLY_IN, COLUMN_MOSTLY_FOR
+
+static Rows *rows_frames(const Selection *selection)
+{
+	return spans_explain(rows_spans(selection, SPAN_FRAME), selection);
+}
+
+static Rows *rows_slow_calls(const Selection *selection)
+{
+	return spans_explain(rows_by_total(rows_spans(selection, SPAN_CALL)), selection);
+}
 
 static Rows *rows_all_stalls(const Selection *selection)
 {
@@ -29,8 +50,9 @@ const ReportView report_views[] = {
 	{
 	    .name = "flat",
 	    .rows = rows_flat,
-	    .data_columns = { FUNCTION_DATA, COST_DATA, MARGINS },
-	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_MODULE, COLUMN_SHORT_NAME },
+	    .data_columns = { FUNCTION_DATA, COST_DATA, MARGINS, CALLS_DATA },
+	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_CALLS, COLUMN_PER_CALL, COLUMN_MODULE,
+	                      COLUMN_SHORT_NAME },
 	    .text_min_percent = 0.1,
 	},
 	{
@@ -59,8 +81,8 @@ const ReportView report_views[] = {
 	    .name = "lines",
 	    .rows = rows_lines,
 	    .shows_lines = true,
-	    .data_columns = { FUNCTION_DATA, COST_DATA, COLUMN_STALE, MARGINS },
-	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_PLACE, COLUMN_SHORT_NAME },
+	    .data_columns = { FUNCTION_DATA, COST_DATA, COLUMN_STALE, MARGINS, VISITS },
+	    .text_columns = { SELF_TEXT, TOTAL_TEXT, VISITS, COLUMN_PLACE, COLUMN_SHORT_NAME },
 	    .text_min_percent = 0.1,
 	},
 	{
@@ -142,11 +164,38 @@ const ReportView report_views[] = {
 	    .metric = METRIC_WALL,
 	},
 	{
+	    .name = "calls",
+	    .rows_of_functions = rows_counted,
+	    .shows_probes = true,
+	    .data_columns = { FUNCTION_DATA, COST_DATA, CALLS_DATA },
+	    .write_text = report_write_calls,
+	    .if_empty = NO_PROBES,
+	},
+	{
+	    .name = "frames",
+	    .rows = rows_frames,
+	    .needs_time_order = true,
+	    .data_columns = { COLUMN_INDEX, SPAN_DATA },
+	    .write_text = report_write_frames,
+	    .if_empty = NO_FRAMES,
+	    .metric = METRIC_WALL,
+	},
+	{
+	    .name = "slow-calls",
+	    .rows = rows_slow_calls,
+	    .needs_time_order = true,
+	    .data_columns = { SPAN_DATA },
+	    .write_text = report_write_slow_calls,
+	    .if_empty = "No slow calls were recorded. They come from --time PATTERN.",
+	    .metric = METRIC_WALL,
+	},
+	{
 	    .name = "source",
 	    .list = listing_of_source,
 	    .shows_lines = true,
-	    .data_columns = { FUNCTION_DATA, COLUMN_SOURCE, COST_DATA, COLUMN_STALE },
-	    .text_columns = { SELF_TEXT, COLUMN_TOTAL_PCT, COLUMN_TOTAL, COLUMN_LINE, COLUMN_SOURCE },
+	    .data_columns = { FUNCTION_DATA, COLUMN_SOURCE, COST_DATA, COLUMN_STALE, VISITS },
+	    .text_columns = { SELF_TEXT, COLUMN_TOTAL_PCT, COLUMN_TOTAL, VISITS, COLUMN_LINE,
+	                      COLUMN_SOURCE },
 	},
 	{
 	    .name = "asm",
@@ -192,6 +241,20 @@ static void warn_of_stale_files(Report *report)
 	g_ptr_array_add(report->summary->warnings, text_printable(warning));
 }
 
+/* Returns whether any that it kept comes from probes. */
+static bool pick_columns(const Report *report, ColumnId *kept, const ColumnId *ids)
+{
+	bool counted = false;
+
+	for (; *ids; ids++) {
+		if (!report->view->shows_probes && !column_applies(report->selection, *ids))
+			continue;
+		*kept++ = *ids;
+		counted |= columns[*ids].needs != NEEDS_NOTHING;
+	}
+	return counted;
+}
+
 Report *report_new(const Profile *profile, const Filter *filter, const ReportView *view,
                    char **functions, bool for_people)
 {
@@ -207,6 +270,11 @@ Report *report_new(const Profile *profile, const Filter *filter, const ReportVie
 		                          : view->rows_of_functions(report->selection, functions);
 	if (view->shows_lines)
 		warn_of_stale_files(report);
+	report->has_functions = functions != NULL;
+	pick_columns(report, report->text_columns, view->text_columns);
+	if (pick_columns(report, report->data_columns, view->data_columns) &&
+	    counts_caveat(report->selection))
+		g_ptr_array_add(report->summary->warnings, g_strdup(counts_caveat(report->selection)));
 	return report;
 }
 

@@ -15,8 +15,11 @@ typedef struct {
 	void (*list)(Report *report, char **patterns, bool for_people);
 	ColumnId data_columns[VIEW_COLUMNS_MAX]; /* in CSV and JSON; each list ends with COLUMN_END */
 	ColumnId text_columns[VIEW_COLUMNS_MAX];
+	void (*write_text)(FILE *out, const Report *report); /* in place of text_columns */
 	const char *if_empty; /* what text says when there are samples but no rows; may be NULL */
 	bool shows_lines;
+	bool shows_probes; /* it has their columns even if the profile has none, and JSON has histograms
+	                    */
 	bool needs_time_order;
 	Metric metric;           /* unless one is asked for */
 	bool keeps_metric;       /* even then */
@@ -33,7 +36,10 @@ struct Report {
 	Selection *selection;
 	Summary *summary;
 	Rows *rows;
-	GPtrArray *texts; /* of a listing, as CellContext has them; else NULL */
+	GPtrArray *texts;   /* of a listing, as CellContext has them; else NULL */
+	bool has_functions; /* --function was given */
+	/* The view's columns that apply to this profile. */
+	ColumnId data_columns[VIEW_COLUMNS_MAX], text_columns[VIEW_COLUMNS_MAX];
 };
 
 /* `functions` are the patterns of --function, or NULL. `for_people` is for the text format. */

@@ -1,22 +1,28 @@
+#include <math.h>
+
 #include "output/report.h"
 
 static void write_cell(FILE *out, const CellContext *context, const Row *row, ColumnId column)
 {
 	static const int decimals[] = {
-		[CELL_INTEGER] = 0, [CELL_SECONDS] = 9, [CELL_PERCENT] = 4, [CELL_MARGIN] = 4
+		[CELL_INTEGER] = 0, [CELL_SECONDS] = 9,   [CELL_PERCENT] = 4, [CELL_MARGIN] = 4,
+		[CELL_COUNT] = 0,   [CELL_DURATION] = 12, [CELL_FLAG] = 0
 	};
 
 	if (columns[column].type == CELL_TEXT) {
 		g_autofree char *text = cell_format(context, row, column);
 		csv_write_text(out, text);
-	} else {
-		fprintf(out, "%.*f", decimals[columns[column].type], cell_number(context, row, column));
+		return;
 	}
+	double number = cell_number(context, row, column);
+
+	if (!isnan(number))
+		fprintf(out, "%.*f", decimals[columns[column].type], number);
 }
 
 void report_write_csv(FILE *out, const Report *report)
 {
-	const ColumnId *ids = report->view->data_columns;
+	const ColumnId *ids = report->data_columns;
 	CellContext context = report_cell_context(report, NULL, false);
 
 	for (size_t i = 0; ids[i]; i++)

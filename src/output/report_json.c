@@ -1,6 +1,8 @@
 #include <math.h>
 
+#include "analysis/counted_rows.h"
 #include "output/report.h"
+#include "profile/bins.h"
 
 static json_t *seconds(double ns)
 {
@@ -59,6 +61,10 @@ static json_t *summary_json(const Report *report)
 		{ "skid_samples", json_integer(counters->skid_samples) },
 		{ "skid_pct", rounded(summary->skid_pct) },
 		{ "short_transfers", json_integer(counters->short_transfers) },
+		{ "probes_placed", json_integer(selection->counts ? selection->counts->placed : 0) },
+		{ "probes_skipped", json_integer(selection->counts ? selection->counts->skipped : 0) },
+		{ "probe_cost_ns", rounded((double)counters->probe_cost_ps / 1e3) },
+		{ "lost_spans", json_integer(counters->lost_spans) },
 		{ "started_unix_s", json_real((double)counters->started_us / 1e6) },
 		{ "offset_s", seconds((double)counters->offset_ns) },
 		{ "finished", json_boolean(counters->finished) },
@@ -84,9 +90,29 @@ static json_t *cell_json(const CellContext *context, const Row *row, ColumnId co
 		return text ? json_string(text) : json_null();
 	}
 	double number = cell_number(context, row, column);
-	if (columns[column].type == CELL_INTEGER)
+	CellType type = columns[column].type;
+
+	if (isnan(number))
+		return json_null();
+	if (type == CELL_FLAG)
+		return json_boolean(number != 0);
+	if (type == CELL_INTEGER || type == CELL_COUNT)
 		return json_integer(llround(number));
-	return columns[column].type == CELL_SECONDS ? json_real(number) : rounded(number);
+	return type == CELL_SECONDS || type == CELL_DURATION ? json_real(number) : rounded(number);
+}
+
+static json_t *histogram_json(const GArray *bins)
+{
+	json_t *array = bins ? json_array() : json_null();
+
+	for (uint32_t at = 0; bins && at < bins->len; at++) {
+		const ProfileBin *bin = bins_at(bins, at);
+		json_array_append_new(array,
+		                      json_pack("{so so sI}", "low_s", seconds((double)MAX(bin->low_ns, 0)),
+		                                "high_s", seconds((double)MAX(bin->high_ns, 0)), "count",
+		                                (json_int_t)bin->count));
+	}
+	return array;
 }
 
 /* Row by row, so that a large tree is never in memory twice. */
@@ -99,9 +125,14 @@ void report_write_json(FILE *out, const Report *report)
 	fputs(",\n \"rows\": [", out);
 	for (uint32_t at = 0; at < report->rows->array->len; at++) {
 		json_t *row = json_object();
-		for (const ColumnId *id = report->view->data_columns; *id; id++)
+		for (const ColumnId *id = report->data_columns; *id; id++)
 			json_object_set_new_nocheck(row, columns[*id].name,
 			                            cell_json(&context, rows_at(report->rows, at), *id));
+		if (report->view->shows_probes)
+			json_object_set_new_nocheck(
+			    row, "histogram",
+			    histogram_json(
+			        row_counted(report->selection, rows_at(report->rows, at))->measured.bins));
 		fputs(at ? ",\n  " : "\n  ", out);
 		json_write_and_free(out, row);
 	}

@@ -27,7 +27,14 @@ void report_write_text_table(FILE *out, const Report *report, uint32_t limit)
 	CellContext context = report_cell_context(report, names, unicode);
 
 	names_update(names, context.profile);
-	table_write(out, &context, report->rows, report->view->text_columns, limit);
+	table_write(out, &context, report->rows, report->text_columns, limit);
+}
+
+static void write_legend(FILE *out, const Report *report)
+{
+	for (const ColumnId *id = report->text_columns; *id; id++)
+		if (columns[*id].type == CELL_COUNT)
+			fprintf(out, "%s are counted; the times are sampled.\n", columns[*id].heading);
 }
 
 void report_write_text(FILE *out, const Report *report)
@@ -40,10 +47,14 @@ void report_write_text(FILE *out, const Report *report)
 		fprintf(out, "Filters: %s\n", filters);
 	if (report->summary->emptiness)
 		fprintf(out, "\n%s\n", report->summary->emptiness);
-	else if (report->rows->array->len + cut == 0 && report->view->if_empty)
+	else if (report->rows->array->len + cut == 0 && report->view->if_empty &&
+	         !report->has_functions)
 		fprintf(out, "\n%s\n", report->view->if_empty);
-	if (report->rows->array->len > 0) {
+	if (report->view->write_text) {
+		report->view->write_text(out, report);
+	} else if (report->rows->array->len > 0) {
 		fputc('\n', out);
+		write_legend(out, report);
 		report_write_text_table(out, report, UINT32_MAX);
 	}
 	if (cut > 0) {

@@ -11,9 +11,7 @@ static char *format_cell(const CellContext *context, const Row *row, ColumnId co
 {
 	if (!row)
 		return g_strdup(columns[column].heading);
-	/* In a listing, the few lines with cost should stand out. */
-	if (context->texts && columns[column].type != CELL_TEXT &&
-	    cell_number(context, row, column) == 0)
+	if (context->texts && cell_is_idle(context, row, column))
 		return g_strdup("");
 	return cell_format(context, row, column);
 }

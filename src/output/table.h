@@ -6,7 +6,7 @@
 
 #include "analysis/columns.h"
 
-enum { VIEW_COLUMNS_MAX = 20 };
+enum { VIEW_COLUMNS_MAX = 32 };
 
 /* The headings and at most `limit` rows. `ids` ends with COLUMN_END. */
 void table_write(FILE *out, const CellContext *context, const Rows *rows, const ColumnId *ids,

@@ -167,15 +167,57 @@ static void add_sample(Profile *profile, const json_t *row)
 	g_array_append_val(profile->samples, sample);
 }
 
+static void add_probe(Profile *profile, const json_t *row)
+{
+	uint32_t id = profile_add_probe(profile, text_at(profile, row, 1), id_at(row, 2),
+	                                (uint64_t)integer_at(row, 3));
+	ProfileProbe *probe = profile_probe(profile, id);
+	const json_t *times = json_array_get(row, 12), *bins = json_array_get(row, 13);
+
+	probe->location = id_at(row, 4);
+	probe->asked = id_at(row, 5);
+	probe->done = id_at(row, 6);
+	probe->reason = text_at(profile, row, 7);
+	probe->active = id_at(row, 8);
+	probe->partial = id_at(row, 9);
+	probe->inlined = id_at(row, 10);
+	probe->calls = integer_at(row, 11);
+	probe->timing =
+	    (ProfileTiming){ integer_at(times, 0), integer_at(times, 1), integer_at(times, 2),
+		                 integer_at(times, 3), integer_at(times, 4), integer_at(times, 5),
+		                 integer_at(times, 6) };
+	for (size_t i = 0; i < json_array_size(bins); i++) {
+		const json_t *bin = json_array_get(bins, i);
+		profile_probe_add_bin(
+		    probe, (ProfileBin){ integer_at(bin, 0), integer_at(bin, 1), integer_at(bin, 2) });
+	}
+}
+
+static void add_visits(Profile *profile, const json_t *row)
+{
+	ProfileVisits visits = { id_at(row, 1), id_at(row, 2), id_at(row, 3), integer_at(row, 4) };
+
+	g_array_append_val(profile->visits, visits);
+}
+
+static void add_span(Profile *profile, const json_t *row)
+{
+	ProfileSpan span = { integer_at(row, 1), integer_at(row, 2), id_at(row, 3), id_at(row, 4),
+		                 (SpanKind)id_at(row, 5) };
+
+	g_array_append_val(profile->spans, span);
+}
+
 static const struct {
 	const char *kind;
 	void (*add)(Profile *profile, const json_t *row);
 } kinds[] = {
-	{ "set", set_field },   { "note", add_note },         { "module", add_module },
-	{ "file", add_file },   { "function", add_function }, { "location", add_location },
-	{ "stack", add_stack }, { "process", add_process },   { "thread", add_thread },
-	{ "wait", add_wait },   { "hold", add_hold },         { "sample", add_sample },
-	{ "code", add_code },   { "label", add_label },
+	{ "set", set_field },     { "note", add_note },         { "module", add_module },
+	{ "file", add_file },     { "function", add_function }, { "location", add_location },
+	{ "stack", add_stack },   { "process", add_process },   { "thread", add_thread },
+	{ "wait", add_wait },     { "hold", add_hold },         { "sample", add_sample },
+	{ "code", add_code },     { "label", add_label },       { "probe", add_probe },
+	{ "visits", add_visits }, { "span", add_span },
 };
 
 int main(int argc, char **argv)

@@ -1,0 +1,328 @@
+#include "analysis/counts.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/histogram.h"
+#include "analysis/ownership.h"
+#include "profile/bins.h"
+#include "profile/key.h"
+
+#define PROBE_CODE "[probe]"
+
+/* Finds functions by name, for the probes that have no location to tell. */
+typedef struct {
+	const Profile *profile;
+	GHashTable *functions; /* "MODULE NAME" to a function */
+	GHashTable *nameless;  /* the same, to one more than the index of a Counted without one */
+} Directory;
+
+static char *directory_key(const Profile *profile, uint32_t module, const char *name, size_t length)
+{
+	return g_strdup_printf("%s/%.*s", profile_module(profile, module)->name, (int)length, name);
+}
+
+static Directory directory_init(const Profile *profile)
+{
+	Directory directory = { profile, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
+
+	for (uint32_t id = profile->functions->len - 1; id > FUNCTION_INCOMPLETE; id--) {
+		const ProfileFunction *function = profile_function(profile, id);
+		g_hash_table_insert(
+		    directory.functions,
+		    directory_key(profile, function->module, function->name, strlen(function->name)),
+		    GUINT_TO_POINTER(id));
+	}
+	return directory;
+}
+
+static void directory_clear(Directory *directory)
+{
+	g_hash_table_unref(directory->functions);
+	g_hash_table_unref(directory->nameless);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Directory, directory_clear)
+
+/* The length of a name without the suffix of a clone or a piece. */
+static size_t base_length(const char *name)
+{
+	static const char *const suffixes[] = { " [clone ", ".constprop.", ".isra.", ".lto_priv.",
+		                                    ".llvm.",   ".part.",      ".cold" };
+	size_t length = strlen(name);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+		const char *suffix = strstr(name, suffixes[i]);
+		length = suffix ? MIN(length, (size_t)(suffix - name)) : length;
+	}
+	return length;
+}
+
+static bool is_piece(const ProfileProbe *probe)
+{
+	const char *suffix = probe->name + base_length(probe->name);
+
+	return probe->location == LOCATION_INCOMPLETE &&
+	       (probe->calls > 0 || strstr(suffix, ".part.") || strstr(suffix, ".cold"));
+}
+
+static uint32_t real_function(const Profile *profile, uint32_t id)
+{
+	const ProfileLocation *location = profile_location(profile, id);
+
+	return id == LOCATION_INCOMPLETE || location->frame_count == 0
+	           ? FUNCTION_UNNAMED
+	           : profile_frame(profile, location->first_frame + location->frame_count - 1)
+	                 ->function;
+}
+
+/* The function whose code it is in, or FUNCTION_UNNAMED. */
+static uint32_t function_of(const Directory *directory, const ProfileProbe *probe)
+{
+	if (probe->location != LOCATION_INCOMPLETE)
+		return real_function(directory->profile, probe->location);
+	g_autofree char *key =
+	    directory_key(directory->profile, probe->module, probe->name, base_length(probe->name));
+
+	return GPOINTER_TO_UINT(g_hash_table_lookup(directory->functions, key));
+}
+
+static Counted *entry_for(Counts *counts, Directory *directory, uint32_t id)
+{
+	const ProfileProbe *probe = profile_probe(directory->profile, id);
+	uint32_t function = is_piece(probe) ? FUNCTION_UNNAMED : function_of(directory, probe);
+	uint32_t number = counts->by_function[function], next = counts->functions->len + 1;
+
+	if (function != FUNCTION_UNNAMED && !number) {
+		number = counts->by_function[function] = next;
+	} else if (function == FUNCTION_UNNAMED) {
+		char *key = directory_key(directory->profile, probe->module, probe->name,
+		                          is_piece(probe) ? strlen(probe->name) : base_length(probe->name));
+		number = GPOINTER_TO_UINT(g_hash_table_lookup(directory->nameless, key));
+		number = number ? number : next;
+		g_hash_table_insert(directory->nameless, key, GUINT_TO_POINTER(number));
+	}
+	if (number == next)
+		g_array_append_vals(counts->functions,
+		                    &(Counted){ id, function, .done_by_all = UINT32_MAX, .reason = "" }, 1);
+	return counts_at(counts, number - 1);
+}
+
+/* Until settle(), the mean holds the sum. */
+static void add_timing(Measured *sum, const ProfileProbe *probe)
+{
+	const ProfileTiming *timing = &probe->timing;
+
+	if (timing->calls == 0)
+		return;
+	sum->min_ns =
+	    sum->calls > 0 ? MIN(sum->min_ns, (double)timing->min_ns) : (double)timing->min_ns;
+	sum->max_ns = MAX(sum->max_ns, (double)timing->max_ns);
+	sum->calls += (double)timing->calls;
+	sum->tail_calls += (double)timing->tail_calls;
+	sum->mean_ns += (double)timing->sum_ns;
+	sum->inclusive_ns += (double)timing->inclusive_ns;
+	sum->exclusive_ns += (double)timing->exclusive_ns;
+	bins_add(&sum->bins, probe->bins);
+}
+
+/* Taking off the probes' cost can leave a tiny function's times below zero. */
+static void settle(Measured *times)
+{
+	if (times->calls == 0)
+		return;
+	times->inclusive_ns = MAX(times->inclusive_ns, 0);
+	times->exclusive_ns = CLAMP(times->exclusive_ns, 0, times->inclusive_ns);
+	times->min_ns = CLAMP(times->min_ns, 0, times->max_ns);
+	times->mean_ns = CLAMP(times->mean_ns / times->calls, times->min_ns, times->max_ns);
+	times->p99_ns = histogram_quantile(times, 0.99);
+}
+
+static void add_probe(Counted *counted, const ProfileProbe *probe)
+{
+	counted->asked |= probe->asked;
+	counted->done |= probe->done;
+	counted->done_by_all &= probe->done ? probe->done | PROBE_COUNTS : 0;
+	counted->reason = *counted->reason ? counted->reason : probe->reason;
+	counted->active |= probe->active;
+	counted->partial |= probe->partial && probe->done;
+	counted->inlined |= probe->inlined;
+	counted->calls += (double)probe->calls;
+	add_timing(&counted->measured, probe);
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const ProfileFrame *a = left, *b = right;
+
+	if (a->function != b->function)
+		return a->function < b->function ? -1 : 1;
+	if (a->file != b->file)
+		return a->file < b->file ? -1 : 1;
+	return (a->line > b->line) - (a->line < b->line);
+}
+
+static void sum_visits(Counts *counts, const Directory *directory)
+{
+	const Profile *profile = directory->profile;
+	g_autoptr(GHashTable) known = key_table_new();
+
+	for (uint32_t id = 0; id < profile->visits->len; id++) {
+		const ProfileVisits *visits = profile_visits(profile, id);
+		ProfileFrame place = { function_of(directory, profile_probe(profile, visits->probe)),
+			                   visits->file, visits->line };
+		if (place.function == FUNCTION_UNNAMED)
+			continue;
+		uint32_t at = key_table_intern(known, (Key){ { place.function, place.file, place.line } },
+		                               counts->lines->len);
+		if (at == counts->lines->len)
+			g_array_append_vals(counts->lines, &(CountedLine){ .place = place }, 1);
+		counts_line_at(counts, at)->visits += (double)visits->count;
+	}
+	g_array_sort(counts->lines, by_place);
+}
+
+static void mark_inlined(Counts *counts, const Profile *profile)
+{
+	for (uint32_t id = 0; id < profile->locations->len; id++) {
+		const ProfileLocation *location = profile_location(profile, id);
+		for (uint32_t i = 0; i + 1 < location->frame_count; i++) {
+			uint32_t number =
+			    counts->by_function[profile_frame(profile, location->first_frame + i)->function];
+			if (number)
+				counts_at(counts, number - 1)->inlined = true;
+		}
+	}
+}
+
+/* By node, its total without what landed in probes. */
+static double *net_totals(const Selection *selection)
+{
+	double *totals = g_new0(double, selection->node_count);
+
+	for (uint32_t at = selection->node_count - 1; at > 0; at--) {
+		const StackNode *node = &selection->nodes[at];
+		if (strcmp(profile_function(selection->profile, node->frame.function)->name, PROBE_CODE) !=
+		    0)
+			totals[at] += node->self.ns;
+		totals[node->parent] += totals[at];
+	}
+	return totals;
+}
+
+/* Leaves sums where divide_samples() puts the means. A sample counts once however deep it is. */
+static void sum_samples(Counts *counts, const Selection *selection)
+{
+	g_autofree double *totals = net_totals(selection);
+	g_autofree uint32_t *function_until = g_new0(uint32_t, counts->functions->len);
+	g_autofree uint32_t *line_until = g_new0(uint32_t, counts->lines->len + 1);
+
+	for (uint32_t at = 1; at < selection->node_count; at++) {
+		const StackNode *node = &selection->nodes[at];
+		uint32_t number = counts->by_function[node->frame.function];
+		if (!number || node->frame.function != real_function(selection->profile, node->location))
+			continue;
+		const CountedLine *line = counts_of_line(counts, node->frame);
+		ptrdiff_t index = line ? line - counts_line_at(counts, 0) : 0;
+
+		counts_at(counts, number - 1)->self_per_call_ns += node->self.ns;
+		if (at >= function_until[number - 1]) {
+			counts_at(counts, number - 1)->per_call_ns += totals[at];
+			function_until[number - 1] = node->end;
+		}
+		if (line && at >= line_until[index]) {
+			counts_line_at(counts, index)->per_visit_ns += totals[at];
+			line_until[index] = node->end;
+		}
+	}
+}
+
+static double mean(double ns, double count, bool sound)
+{
+	return sound && ns > 0 && count > 0 ? ns / count : NAN;
+}
+
+static void divide_samples(Counts *counts, const Selection *selection)
+{
+	/* --mine takes the other functions out of most stacks. */
+	g_autofree bool *own =
+	    selection->filter.mine ? ownership_mark_functions(selection->profile) : NULL;
+	g_autofree bool *whole = g_new0(bool, selection->profile->functions->len);
+
+	for (uint32_t at = 0; at < counts->functions->len; at++) {
+		Counted *counted = counts_at(counts, at);
+		bool sound = counts_can_follow(&selection->filter) && counted->done_by_all &&
+		             !counted->partial && (!own || own[counted->function]);
+
+		counted->self_per_call_ns = mean(counted->self_per_call_ns, counted->calls, sound);
+		counted->per_call_ns = mean(counted->per_call_ns, counted->calls, sound);
+		whole[counted->function] = sound && counted->done_by_all & PROBE_LINES;
+	}
+	for (uint32_t at = 0; at < counts->lines->len; at++) {
+		CountedLine *line = counts_line_at(counts, at);
+		line->per_visit_ns = mean(line->per_visit_ns, line->visits, whole[line->place.function]);
+	}
+}
+
+static void counted_clear(void *counted)
+{
+	g_clear_pointer(&((Counted *)counted)->measured.bins, g_array_unref);
+}
+
+Counts *counts_new(const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	if (profile->probes->len == 0)
+		return NULL;
+	g_auto(Directory) directory = directory_init(profile);
+	Counts *counts = g_new0(Counts, 1);
+
+	counts->functions = g_array_new(FALSE, FALSE, sizeof(Counted));
+	counts->lines = g_array_new(FALSE, FALSE, sizeof(CountedLine));
+	counts->by_function = g_new0(uint32_t, profile->functions->len);
+	g_array_set_clear_func(counts->functions, counted_clear);
+	for (uint32_t id = 0; id < profile->probes->len; id++) {
+		const ProfileProbe *probe = profile_probe(profile, id);
+
+		add_probe(entry_for(counts, &directory, id), probe);
+		++*(probe->done ? &counts->placed : &counts->skipped);
+		counts->timed |= probe->timing.calls > 0;
+	}
+	for (uint32_t at = 0; at < counts->functions->len; at++)
+		settle(&counts_at(counts, at)->measured);
+	mark_inlined(counts, profile);
+	sum_visits(counts, &directory);
+	sum_samples(counts, selection);
+	divide_samples(counts, selection);
+	return counts;
+}
+
+void counts_free(Counts *counts)
+{
+	if (!counts)
+		return;
+	g_array_unref(counts->functions);
+	g_array_unref(counts->lines);
+	g_free(counts->by_function);
+	g_free(counts);
+}
+
+const Counted *counts_of_function(const Counts *counts, uint32_t function)
+{
+	uint32_t number = counts ? counts->by_function[function] : 0;
+
+	return number ? counts_at(counts, number - 1) : NULL;
+}
+
+const CountedLine *counts_of_line(const Counts *counts, ProfileFrame place)
+{
+	if (!counts || counts->lines->len == 0)
+		return NULL;
+	return bsearch(&place, counts->lines->data, counts->lines->len, sizeof(CountedLine), by_place);
+}
+
+bool counts_can_follow(const Filter *filter)
+{
+	return !filter->threads && !filter->modules && !filter->focus && !filter->ignore &&
+	       !filter->from_ns && !filter->to_ns;
+}

@@ -1,0 +1,53 @@
+/* What probes counted and measured, by function and by line, beside the time that samples give. */
+#pragma once
+
+#include "analysis/selection.h"
+
+/* Of the calls that were timed. None is below zero, and min <= mean, p99 <= max. */
+typedef struct {
+	double calls, tail_calls;
+	double inclusive_ns, exclusive_ns, min_ns, mean_ns, p99_ns, max_ns;
+	GArray *bins; /* of ProfileBin, or NULL */
+} Measured;
+
+/* The probes of one function, summed. */
+typedef struct {
+	uint32_t probe;    /* the first of them */
+	uint32_t function; /* FUNCTION_UNNAMED if the profile knows only the probe's name */
+	uint32_t asked, done, done_by_all; /* PROBE_ bits */
+	const char *reason;                /* why less was done than asked, or "" */
+	bool active, partial, inlined;
+	double calls;
+	Measured measured;
+	/* Sampled, without inlined copies and the probes' own code. NAN where no sample tells, or the
+	 * samples are not of the calls that were counted. */
+	double self_per_call_ns, per_call_ns;
+} Counted;
+
+typedef struct {
+	ProfileFrame place;
+	double visits;
+	double per_visit_ns; /* as per_call_ns */
+} CountedLine;
+
+struct Counts {
+	GArray *functions;        /* of Counted */
+	GArray *lines;            /* of CountedLine, by function, file and line */
+	uint32_t placed, skipped; /* probes */
+	bool timed;               /* any function is */
+	uint32_t *by_function;    /* private */
+};
+
+#define counts_at(counts, index) (&g_array_index((counts)->functions, Counted, index))
+#define counts_line_at(counts, index) (&g_array_index((counts)->lines, CountedLine, index))
+
+/* NULL for a profile without probes. A selection makes its own. */
+Counts *counts_new(const Selection *selection);
+void counts_free(Counts *counts);
+
+/* These take NULL for `counts`, and return NULL for what has no probe. */
+const Counted *counts_of_function(const Counts *counts, uint32_t function);
+const CountedLine *counts_of_line(const Counts *counts, ProfileFrame place);
+
+/* Counts have no time, thread or stack, so they cannot follow a filter that drops samples. */
+bool counts_can_follow(const Filter *filter);
