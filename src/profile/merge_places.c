@@ -5,12 +5,14 @@
 #include "profile/key.h"
 #include "profile/line_map.h"
 #include "profile/merge_builds.h"
+#include "profile/merge_probes.h"
 
 #define GENERATED_CODE "[jit]"
 
 struct PlaceMerger {
 	Profile *sum;
 	Builds *builds;
+	ProbeMerger *probes;
 	/* Of ProfileFunction. The sum's functions are only those of them that a frame has. */
 	GArray *declarations;
 	GHashTable *homes, *declaration_ids, *code_ids, *label_ids; /* Key tables */
@@ -22,7 +24,7 @@ typedef struct {
 	PlaceMerger *merger;
 	const Profile *input;
 	const char *name;
-	uint32_t *modules, *functions;
+	uint32_t *modules, *functions, *locations;
 	GHashTable *file_numbers; /* a Key table, from a file and a module to an index in `files` */
 	GArray *files;
 } Copy;
@@ -34,6 +36,7 @@ PlaceMerger *place_merger_new(Profile *sum, GPtrArray *differences)
 	*merger = (PlaceMerger){
 		.sum = sum,
 		.builds = builds_new(sum, differences),
+		.probes = probe_merger_new(sum),
 		.declarations = g_array_new(FALSE, FALSE, sizeof(ProfileFunction)),
 		.homes = key_table_new(),
 		.declaration_ids = key_table_new(),
@@ -50,6 +53,7 @@ void place_merger_free(PlaceMerger *merger)
 	if (!merger)
 		return;
 	builds_free(merger->builds);
+	probe_merger_free(merger->probes);
 	g_array_unref(merger->declarations);
 	g_hash_table_unref(merger->homes);
 	g_hash_table_unref(merger->declaration_ids);
@@ -191,18 +195,38 @@ static uint32_t copy_location(Copy *copy, const ProfileLocation *location)
 	return id;
 }
 
+static void copy_probes(Copy *copy)
+{
+	const Profile *input = copy->input;
+	g_autofree uint32_t *ids = g_new0(uint32_t, input->probes->len + 1);
+
+	for (uint32_t id = 0; id < input->probes->len; id++) {
+		ProfileProbe probe = *profile_probe(input, id);
+
+		probe.module = copy->modules[probe.module];
+		probe.location = copy->locations[probe.location];
+		ids[id] = probe_merger_add(copy->merger->probes, &probe);
+	}
+	for (uint32_t id = 0; id < input->visits->len; id++) {
+		ProfileVisits visits = *profile_visits(input, id);
+
+		visits.file =
+		    copy_file(copy, visits.file, copy->modules[profile_probe(input, visits.probe)->module]);
+		visits.probe = ids[visits.probe];
+		probe_merger_add_visits(copy->merger->probes, &visits);
+	}
+	probe_merger_end_input(copy->merger->probes, input);
+}
+
 static uint32_t *copy_stacks(Copy *copy)
 {
 	const Profile *input = copy->input;
-	g_autofree uint32_t *locations = g_new0(uint32_t, input->locations->len);
 	uint32_t *ids = g_new0(uint32_t, input->stacks->len);
 
-	for (uint32_t id = LOCATION_INCOMPLETE + 1; id < input->locations->len; id++)
-		locations[id] = copy_location(copy, profile_location(input, id));
 	for (uint32_t id = STACK_EMPTY + 1; id < input->stacks->len; id++) {
 		const ProfileStack *stack = profile_stack(input, id);
-		ids[id] =
-		    profile_intern_stack(copy->merger->sum, ids[stack->parent], locations[stack->location]);
+		ids[id] = profile_intern_stack(copy->merger->sum, ids[stack->parent],
+		                               copy->locations[stack->location]);
 	}
 	return ids;
 }
@@ -212,7 +236,8 @@ uint32_t *place_merger_add(PlaceMerger *merger, const Profile *input, const char
 	g_autofree uint32_t *modules = builds_add_modules(merger->builds, input, name);
 	g_autoptr(GHashTable) file_numbers = key_table_new();
 	g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	Copy copy = { merger, input, name, modules, NULL, file_numbers, files };
+	g_autofree uint32_t *locations = g_new0(uint32_t, input->locations->len);
+	Copy copy = { merger, input, name, modules, NULL, locations, file_numbers, files };
 	g_autofree uint32_t *functions = copy_functions(&copy);
 
 	copy.functions = functions;
@@ -220,5 +245,8 @@ uint32_t *place_merger_add(PlaceMerger *merger, const Profile *input, const char
 		copy_code(&copy, profile_code(input, id));
 	for (uint32_t id = 0; id < input->labels->len; id++)
 		copy_label(&copy, *profile_label(input, id));
+	for (uint32_t id = LOCATION_INCOMPLETE + 1; id < input->locations->len; id++)
+		locations[id] = copy_location(&copy, profile_location(input, id));
+	copy_probes(&copy);
 	return copy_stacks(&copy);
 }

@@ -1,5 +1,6 @@
-/* Copies the stacks of merged profiles, and the functions, lines and code that they refer to.
- * A function is one across the builds of its module; its locations and its code are not. */
+/* Copies the stacks and probes of merged profiles, and the functions, lines and code that they
+ * refer to. A function is one across the builds of its module; its locations and its code are not.
+ */
 #pragma once
 
 #include "profile/profile.h"
