@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/counts.h"
 #include "analysis/pairs.h"
 #include "analysis/shown.h"
 #include "analysis/text.h"
@@ -11,11 +12,13 @@
 
 /* KCachegrind shows no notes, but it does show this. */
 #define ROOT_NAME "[all samples; call counts are not measured]"
+#define COUNTED_ROOT_NAME "[all samples; calls are counted by function, not by site]"
 #define UNKNOWN_PATH "???"
 #define NO_CALLEE UINT32_MAX
 
 typedef struct {
 	Cost by_metric[METRIC_COUNT];
+	double calls, visits; /* of one function's own, since they have no stack */
 } Costs;
 
 /* The self cost of a line, or the cost of its calls to one function. */
@@ -23,11 +26,13 @@ typedef struct {
 	ProfileFrame frame;
 	uint32_t callee;
 	Costs costs;
+	double count; /* of those calls */
 } Entry;
 
 typedef struct {
 	Shown *shown;
-	uint32_t root; /* the id of the function that calls the outermost ones */
+	const Counts *counts; /* NULL if there are none, or they cannot follow the filter */
+	uint32_t root;        /* the id of the function that calls the outermost ones */
 	Costs total;
 	GArray *entries;
 	/* Together these number the entries. */
@@ -46,6 +51,8 @@ static void costs_add(Costs *sum, const Costs *costs)
 {
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		cost_add(&sum->by_metric[metric], costs->by_metric[metric]);
+	sum->calls += costs->calls;
+	sum->visits += costs->visits;
 }
 
 static bool costs_are_zero(const Costs *costs)
@@ -56,14 +63,15 @@ static bool costs_are_zero(const Costs *costs)
 	return true;
 }
 
-static void charge(Graph *graph, const ProfileFrame *frame, uint32_t callee, const Costs *costs)
+static Entry *charge(Graph *graph, const ProfileFrame *frame, uint32_t callee, const Costs *costs)
 {
 	uint32_t file = pair_number(graph->files, frame->function, frame->file);
 	uint32_t at = pair_number(graph->calls, pair_number(graph->lines, file, frame->line), callee);
 
 	if (at == graph->entries->len)
-		g_array_append_vals(graph->entries, &(Entry){ *frame, .callee = callee }, 1);
+		g_array_append_vals(graph->entries, &(Entry){ *frame, .callee = callee, .count = 1 }, 1);
 	costs_add(&g_array_index(graph->entries, Entry, at).costs, costs);
+	return &g_array_index(graph->entries, Entry, at);
 }
 
 static void add_stack(Graph *graph, uint32_t stack, const Costs *costs)
@@ -105,6 +113,72 @@ static void add_samples(Graph *graph, const Selection *selection)
 			add_stack(graph, id, &stacks[id]);
 }
 
+/* What samples show of the calls to one function. */
+typedef struct {
+	uint32_t sites; /* other than the root */
+	uint32_t entry; /* one of them */
+	Costs counted;
+} Callee;
+
+static bool is_exported(const Selection *selection, const Tally *tallies, const Counted *counted)
+{
+	return counted && counted->function != FUNCTION_UNNAMED && counted->done_by_all &&
+	       !counted->partial &&
+	       filter_shows(&selection->filter, tallies[counted->function].total, selection->total);
+}
+
+static void charge_count(Graph *graph, Callee *callees, ProfileFrame place, Costs costs)
+{
+	if (costs.calls + costs.visits == 0)
+		return;
+	charge(graph, &place, NO_CALLEE, &costs);
+	costs_add(&callees[place.function].counted, &costs);
+	costs_add(&graph->total, &costs);
+}
+
+/* A probe does not see who calls. Each site that has a sample keeps the one call that this proves,
+ * and the root makes the rest, at no cost: so the calls to a function add up to its count. */
+static void add_other_calls(Graph *graph, uint32_t function, const Callee *callee)
+{
+	double rest = callee->counted.calls - callee->sites;
+
+	if (rest > 0)
+		charge(graph, &(ProfileFrame){ .function = graph->root }, function, &callee->counted)
+		    ->count = rest;
+	else if (callee->sites > 0)
+		costs_add(&g_array_index(graph->entries, Entry, callee->entry).costs, &callee->counted);
+}
+
+static void add_counts(Graph *graph, const Selection *selection)
+{
+	const Counts *counts = graph->counts;
+	g_autofree Tally *tallies = selection_tally_functions(selection);
+	g_autofree Callee *callees = g_new0(Callee, graph->root);
+
+	for (uint32_t at = 0; at < graph->entries->len; at++) {
+		const Entry *entry = &g_array_index(graph->entries, Entry, at);
+		if (entry->callee != NO_CALLEE && entry->frame.function != graph->root) {
+			callees[entry->callee].sites++;
+			callees[entry->callee].entry = at;
+		}
+	}
+	for (uint32_t at = 0; at < counts->lines->len; at++) {
+		const CountedLine *line = counts_line_at(counts, at);
+		if (is_exported(selection, tallies, counts_of_function(counts, line->place.function)))
+			charge_count(graph, callees, line->place, (Costs){ .visits = line->visits });
+	}
+	for (uint32_t at = 0; at < counts->functions->len; at++) {
+		const Counted *counted = counts_at(counts, at);
+		const ProfileFunction *function = profile_function(selection->profile, counted->function);
+		if (!is_exported(selection, tallies, counted))
+			continue;
+		charge_count(graph, callees,
+		             (ProfileFrame){ counted->function, function->file, function->line },
+		             (Costs){ .calls = counted->calls });
+		add_other_calls(graph, counted->function, &callees[counted->function]);
+	}
+}
+
 static int by_position(const void *left, const void *right)
 {
 	const Entry *a = left, *b = right;
@@ -118,9 +192,10 @@ static int by_position(const void *left, const void *right)
 
 static const ProfileFunction *function_of(const Graph *graph, uint32_t id)
 {
-	static const ProfileFunction root = { .name = ROOT_NAME };
+	static const ProfileFunction root = { .name = ROOT_NAME },
+	                             counted_root = { .name = COUNTED_ROOT_NAME };
 
-	return id == graph->root ? &root : &graph->shown->functions[id];
+	return id == graph->root ? graph->counts ? &counted_root : &root : &graph->shown->functions[id];
 }
 
 /* Every name gets a number, so none that begins like one is mistaken for it. */
@@ -153,7 +228,19 @@ static void write_costs(const Writer *writer, const Costs *costs)
 		else
 			fprintf(writer->out, " %.0f %" PRId64, cost.ns, cost.samples);
 	}
+	if (writer->graph->counts)
+		fprintf(writer->out, " %.0f %.0f", costs->calls, costs->visits);
 	fputc('\n', writer->out);
+}
+
+static const char *note_on_calls(const Graph *graph, const Selection *selection)
+{
+	if (graph->counts)
+		return "Calls are counted by function. Each sampled call site has 1, and the root has the "
+		       "rest.";
+	return selection->counts ? "Counts cannot follow the filters, and are left out. Each call site "
+	                           "has a count of 1."
+	                         : "Sampling counts no calls. Each call site has a count of 1.";
 }
 
 /* callgrind_annotate needs `events` to end the header. */
@@ -167,7 +254,7 @@ static void write_header(const Writer *writer, const Selection *selection)
 	fprintf(out, "# callgrind format\nversion: 1\ncreator: cgattach\ncmd: %s\n", command);
 	for (char **remark = remarks; *remark; remark++)
 		fprintf(out, "desc: Note: %s\n", *remark);
-	fputs("desc: Note: Sampling counts no calls. Each call site has a count of 1.\n", out);
+	fprintf(out, "desc: Note: %s\n", note_on_calls(writer->graph, selection));
 	fputs("positions: line\n", out);
 	for (size_t i = 0; i < METRIC_COUNT; i++) {
 		const char *title = metric_title(writer->metrics[i]);
@@ -176,6 +263,10 @@ static void write_header(const Writer *writer, const Selection *selection)
 		fprintf(out, "event: %s_ns : %s (ns)\n", name, title);
 		fprintf(out, "event: %s_samples : %s (samples)\n", name, title);
 		g_string_append_printf(events, " %s_ns %s_samples", name, name);
+	}
+	if (writer->graph->counts) {
+		fputs("event: calls : Calls (counted)\nevent: visits : Visits to lines (counted)\n", out);
+		g_string_append(events, " calls visits");
 	}
 	fprintf(out, "events:%s\nsummary:", events->str);
 	write_costs(writer, &writer->graph->total);
@@ -191,7 +282,7 @@ static void write_call(const Writer *writer, const Entry *entry)
 	if (callee->file != entry->frame.file)
 		write_file(writer, "cfi", callee->file);
 	write_name(writer->out, "cfn", writer->functions, entry->callee, callee->name);
-	fprintf(writer->out, "calls=1 %u\n", callee->line);
+	fprintf(writer->out, "calls=%.0f %u\n", entry->count, callee->line);
 }
 
 static void write_entries(const Writer *writer)
@@ -243,11 +334,18 @@ void callgrind_write(FILE *out, const Selection *selection)
 	g_autoptr(GHashTable) lines = pair_numbers_new();
 	g_autoptr(GHashTable) calls = pair_numbers_new();
 	g_autofree uint32_t *seen_in = g_new0(uint32_t, shown->function_count);
-	Graph graph = {
-		shown, shown->function_count, .entries = entries, files, lines, calls, seen_in
-	};
+	Graph graph = { shown,
+		            counts_can_follow(&selection->filter) ? selection->counts : NULL,
+		            shown->function_count,
+		            .entries = entries,
+		            files,
+		            lines,
+		            calls,
+		            seen_in };
 
 	add_samples(&graph, selection);
+	if (graph.counts)
+		add_counts(&graph, selection);
 	g_array_sort(entries, by_position);
 	write_graph(out, &graph, selection);
 }
