@@ -90,17 +90,29 @@ static void flat_free(void *state)
 	{                                                                                              \
 		COLUMN_TOTAL_SAMPLES, 160                                                                  \
 	}
+#define CALLS_COLUMNS                                                                              \
+	{ COLUMN_CALLS, 70 }, { COLUMN_PER_CALL, 80 }, { COLUMN_MEAN, 150 },                           \
+	{                                                                                              \
+		COLUMN_MAX, 170                                                                            \
+	}
 #define FLAT_VIEW .name = "Flat", .rows = flat_rows, .handle = flat_handle, .free_state = flat_free
 
 static const ViewType flat_types[GROUPING_COUNT] = {
 	[BY_FUNCTION] = { FLAT_VIEW,
-	                  .columns = { COST_COLUMNS, { COLUMN_MODULE, 90 }, { COLUMN_PLACE, 140 } },
+	                  .columns = { COST_COLUMNS,
+	                               CALLS_COLUMNS,
+	                               { COLUMN_MODULE, 90 },
+	                               { COLUMN_PLACE, 140 } },
 	                  .label_heading = "Function", .label_column = COLUMN_SHORT_NAME,
 	                  .label = view_function_label,
 	                  .hints = { { REQUEST_OPEN, "detail" },
 	                             { REQUEST_VARY, "by line" },
 	                             { REQUEST_SORT, "sort" } } },
-	[BY_LINE] = { FLAT_VIEW, .columns = { COST_COLUMNS, { COLUMN_MODULE, 140 } },
+	[BY_LINE] = { FLAT_VIEW,
+	              .columns = { COST_COLUMNS,
+	                           { COLUMN_VISITS, 70 },
+	                           { COLUMN_PER_VISIT, 100 },
+	                           { COLUMN_MODULE, 140 } },
 	              .label_heading = "Line", .label_column = COLUMN_PLACE, .label = view_line_label,
 	              .hints = { { REQUEST_OPEN, "source" },
 	                         { REQUEST_VARY, "by file" },
@@ -128,6 +140,8 @@ static void regroup(View *view)
 	view->type = &flat_types[flat->grouping];
 	if (columns[view->order.column].type == CELL_TEXT)
 		view->order.column = view->type->label_column;
+	else if (columns[view->order.column].needs != NEEDS_NOTHING)
+		view->order = (SortOrder){ .column = COLUMN_SELF_PCT };
 	view_start_over(view);
 }
 
@@ -180,7 +194,7 @@ static char *group_caption(const View *view)
 
 static const ViewType group_type = {
 	.name = "Functions",
-	.columns = { COST_COLUMNS, { COLUMN_PLACE, 140 } },
+	.columns = { COST_COLUMNS, CALLS_COLUMNS, { COLUMN_PLACE, 140 } },
 	.label_heading = "Function",
 	.label_column = COLUMN_SHORT_NAME,
 	.hints = { { REQUEST_OPEN, "detail" }, { REQUEST_SORT, "sort" } },

@@ -41,7 +41,8 @@ static char *list_hints(const Screen *screen, View *view, int width)
 	const Hint live[] = { { REQUEST_PAUSE, model->phase == PHASE_PAUSED ? "resume" : "pause" },
 		                  { REQUEST_FREEZE, model->frozen ? "follow" : "freeze" },
 		                  { REQUEST_CLEAR, "clear" },
-		                  { REQUEST_RECENT, "recent" } };
+		                  { REQUEST_RECENT, "recent" },
+		                  { model->control->set_probed ? REQUEST_PROBE : REQUEST_NONE, "probe" } };
 	const char *last = view->type == &help_view_type ? "" : "? help  q quit";
 	GString *text = g_string_new(NULL);
 	int room = width - text_width(last);
@@ -55,7 +56,7 @@ static char *list_hints(const Screen *screen, View *view, int width)
 	add_hints(text, live, model->phase == PHASE_SAVED ? 0 : 2, room);
 	add_hints(text, view_focus(view)->type->hints, VIEW_HINTS_MAX, room);
 	add_hints(text, view->type->hints, view->panes ? VIEW_HINTS_MAX : 0, room);
-	add_hints(text, live + 2, model->phase == PHASE_SAVED ? 0 : 2, room);
+	add_hints(text, live + 2, model->phase == PHASE_SAVED ? 0 : 3, room);
 	size_t first = view->type->shows_waits; /* which has no other metric */
 	for (size_t i = first; view->type->label != prose_label && i < G_N_ELEMENTS(general); i++)
 		if (!model->comparison || request_suits_comparison(general[i].request))

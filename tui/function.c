@@ -1,10 +1,10 @@
-/* A function's detail: its callers and callees, above its source. */
+/* A function's detail: its callers and callees, and what its probe found, above its source. */
 #include "analysis/calls.h"
 #include "tui/panes.h"
 #include "tui/views.h"
 
-enum { PANE_CALLERS, PANE_CALLEES, PANE_SOURCE };
-enum { CALLS_SHARE = 4 };
+enum { PANE_CALLERS, PANE_CALLEES, PANE_FIGURES, PANE_SOURCE };
+enum { CALLS_SHARE = 4, FIGURES_SHARE = 2, CHART_SHARE = 4 };
 
 static uint32_t function_of(const View *view)
 {
@@ -34,12 +34,17 @@ static void function_arrange(View *view, Area area)
 {
 	View *callers = pane_at(view, PANE_CALLERS), *callees = pane_at(view, PANE_CALLEES);
 	int half = area.width / 2, wanted = MAX(pane_height(callers, half), pane_height(callees, half));
-	int spare = area.height - pane_height(pane_at(view, PANE_SOURCE), area.width);
+	View *figures = pane_at(view, PANE_FIGURES);
+
+	figures_pane_fit(figures, area.height / CHART_SHARE);
+	int lines = MIN(pane_height(figures, area.width), area.height / FIGURES_SHARE);
+	int spare = area.height - lines - pane_height(pane_at(view, PANE_SOURCE), area.width);
 	Area top = area_take_top(&area, MIN(wanted, MAX(spare, area.height / CALLS_SHARE + 1)));
 
 	callers->area = area_take_left(&top, half - 1);
 	area_take_left(&top, 1);
 	callees->area = top;
+	figures->area = area_take_top(&area, lines);
 	pane_at(view, PANE_SOURCE)->area = area;
 }
 
@@ -62,7 +67,8 @@ View *function_view_new(Model *model, ProfileFrame place)
 	void *function = GUINT_TO_POINTER(place.function);
 	View *view =
 	    panes_new(&function_type, model, view_new(&callers_type, model, function),
-	              view_new(&callees_type, model, function), source_view_new(model, place), NULL);
+	              view_new(&callees_type, model, function), figures_pane_new(model, place.function),
+	              source_view_new(model, place), NULL);
 
 	view->state = function;
 	view->home = PANE_SOURCE;

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "analysis/counted_rows.h"
 #include "analysis/text.h"
 #include "tui/frame.h"
 
@@ -127,7 +128,9 @@ static void draw_warning(Area line, const GPtrArray *warnings)
 void frame_draw_header(Area *area, Screen *screen)
 {
 	const View *view = screen_view(screen);
-	const Summary *summary = model_analysis(view->model, view_metric(view))->summary;
+	const Analysis *analysis = model_analysis(view->model, view_metric(view));
+	const Summary *summary = analysis->summary;
+	const char *caveat = view_shows_counts(view) ? counts_caveat(analysis->selection) : NULL;
 	int height = area->height;
 
 	memset(screen->tab_areas, 0, sizeof screen->tab_areas);
@@ -137,4 +140,6 @@ void frame_draw_header(Area *area, Screen *screen)
 		draw_cost(area, &screen->model, summary);
 	if (height >= WARNING_FROM && summary->warnings->len > 0 && !view->type->has_summary)
 		draw_warning(area_take_top(area, 1), summary->warnings);
+	if (height >= COST_FROM && caveat)
+		draw_text(area_take_top(area, 1).y, 1, area->width - 1, STYLE_WARNING, caveat);
 }

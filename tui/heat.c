@@ -1,6 +1,7 @@
 /* The Heat view: a tile for each function or module, ranked from the top left, beside a list. */
 #include <math.h>
 
+#include "analysis/counted_rows.h"
 #include "analysis/text.h"
 #include "tui/views.h"
 
@@ -8,15 +9,29 @@ enum { TILE_WIDTH = 17, COLUMNS_MOST = 6, LIST_SHARE = 3, LIST_WIDTH_MOST = 56, 
 
 typedef struct {
 	bool by_module;
+	size_t statistic;
 	uint32_t first; /* on screen */
 	uint32_t across, down;
 	Area grid;
+	int value_width;
 } Heat;
+
+/* What the tiles can be ranked by, in turn. */
+static const struct {
+	ColumnId column;
+	const char *words;
+} statistics[] = {
+	{ COLUMN_SELF_PCT, "self cost" },         { COLUMN_TOTAL_PCT, "total cost" },
+	{ COLUMN_CALLS, "calls, counted" },       { COLUMN_PER_CALL, "time per call, sampled" },
+	{ COLUMN_MAX, "slowest call, measured" },
+};
 
 static Rows *heat_rows(View *view)
 {
 	const Heat *heat = view->state;
-	Rows *rows = (heat->by_module ? rows_modules : rows_flat)(view_selection(view));
+	Rows *rows = columns[view->order.column].needs != NEEDS_NOTHING
+	                 ? rows_counted(view_selection(view), NULL)
+	                 : (heat->by_module ? rows_modules : rows_flat)(view_selection(view));
 	uint32_t kept = 0;
 
 	for (uint32_t at = 0; at < rows->array->len; at++)
@@ -48,6 +63,7 @@ static Area tile_area(const Heat *heat, uint32_t position)
 
 static void draw_tile(const View *view, uint32_t at, Area tile, double most)
 {
+	const Heat *heat = view->state;
 	const Row *row = rows_at(view->list.rows, at);
 	double part = cell_number(view_cells(view), row, view->order.column) / most;
 	/* By the square root, or one hot spot would leave all else the same green. */
@@ -61,12 +77,12 @@ static void draw_tile(const View *view, uint32_t at, Area tile, double most)
 		draw_fill((Area){ tile.x, tile.y, tile.width, 1 }, STYLE_SELECTED);
 	draw_text(tile.y, tile.x, tile.width, selected ? STYLE_SELECTED : style, selected ? ">" : " ");
 	draw_text(tile.y, tile.x + 1, tile.width - 1, selected ? STYLE_SELECTED : style, label);
-	int bar_width = tile.width - text_width(" 100.0% ") - 1;
-	if (tile.height < 2 || bar_width < 0)
+	int bar_width = tile.width - heat->value_width - 3;
+	if (tile.height < 2 || text_width(value) >= tile.width)
 		return;
 	g_autofree char *bar = draw_bar(part, bar_width);
-	g_autofree char *line = g_strdup_printf(" %-6s %s", value, bar);
-	draw_text(tile.y + 1, tile.x, tile.width, style, line);
+	g_autofree char *line = g_strdup_printf(" %-*s %s", heat->value_width, value, bar);
+	draw_text(tile.y + 1, tile.x, tile.width, style, g_strchomp(line));
 }
 
 /* No more tiles than the list has lines for. */
@@ -103,6 +119,12 @@ static void heat_draw(View *view, Area area)
 
 	plan_grid(heat, area_take_left(&area, area.width - list_width), list->selected);
 	uint32_t count = MIN(heat->across * heat->down, list_length(list) - heat->first);
+	heat->value_width = text_width("100.0%");
+	for (uint32_t i = 0; i < count; i++) {
+		g_autofree char *value =
+		    cell_format(view_cells(view), rows_at(list->rows, heat->first + i), view->order.column);
+		heat->value_width = MAX(heat->value_width, text_width(value));
+	}
 	for (uint32_t i = 0; i < count; i++)
 		draw_tile(view, heat->first + i, tile_area(heat, i), most);
 	if (list_width > 0)
@@ -121,6 +143,21 @@ static int64_t heat_row_at(const View *view, int x, int y)
 	return list_row_at(&view->list, x, y);
 }
 
+/* Takes the first statistic from `next` on that the tiles have. Modules have no counts. */
+static void rank_by(View *view, size_t next)
+{
+	Heat *heat = view->state;
+
+	while (next < G_N_ELEMENTS(statistics) &&
+	       columns[statistics[next].column].needs != NEEDS_NOTHING &&
+	       (heat->by_module || !column_applies(view_selection(view), statistics[next].column)))
+		next++;
+	next %= G_N_ELEMENTS(statistics);
+	if (next != heat->statistic)
+		view->order = (SortOrder){ .column = statistics[next].column };
+	heat->statistic = next;
+}
+
 static bool heat_handle(View *view, Request request)
 {
 	Heat *heat = view->state;
@@ -134,14 +171,10 @@ static bool heat_handle(View *view, Request request)
 			list_choose(&view->list, view->list.selected + steps[request]);
 		return true;
 	}
-	if (request == REQUEST_VARY)
-		heat->by_module = !heat->by_module;
-	else if (request == REQUEST_SORT)
-		view->order =
-		    (SortOrder){ .column = view->order.column == COLUMN_SELF_PCT ? COLUMN_TOTAL_PCT
-			                                                             : COLUMN_SELF_PCT };
-	else
+	if (request != REQUEST_VARY && request != REQUEST_SORT)
 		return false;
+	heat->by_module ^= request == REQUEST_VARY;
+	rank_by(view, heat->statistic + (request == REQUEST_SORT));
 	view_start_over(view);
 	return true;
 }
@@ -156,16 +189,17 @@ static bool heat_point(View *view, Mouse mouse)
 
 static char *heat_caption(const View *view)
 {
-	return g_strdup_printf("%s by %s cost",
-	                       ((const Heat *)view->state)->by_module ? "Modules" : "Functions",
-	                       view->order.column == COLUMN_SELF_PCT ? "self" : "total");
+	const Heat *heat = view->state;
+
+	return g_strdup_printf("%s by %s", heat->by_module ? "Modules" : "Functions",
+	                       statistics[heat->statistic].words);
 }
 
 static const ViewType heat_type = {
 	.name = "Heat",
 	.label_heading = "Rank",
 	.hints = { { REQUEST_OPEN, "detail" },
-	           { REQUEST_SORT, "self/total" },
+	           { REQUEST_SORT, "rank by" },
 	           { REQUEST_VARY, "functions/modules" } },
 	.rows = heat_rows,
 	.label = heat_label,

@@ -31,6 +31,12 @@ static Rows *help_rows(View *view)
 	prose_add(view, "Self is the time spent in a function's own code. Total adds what it calls, "
 	                "and counts a sample once however deep it recurses. +/- is the sampling "
 	                "margin in points, at 95%% confidence.");
+	if (view->model->profile->probes->len > 0) {
+		prose_add(view, " ");
+		prose_add(view, "Calls and Visits are counted by probes. Per call and Per visit divide the "
+		                "sampled Total by them. Inclusive, Exclusive, Min, Mean, p99 and Max are "
+		                "measured by the clock, less the probes' cost.");
+	}
 	return prose_rows(view);
 }
 

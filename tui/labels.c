@@ -8,7 +8,10 @@ enum { NAME_ROOM = 26 };
 
 char *view_function_label(const View *view, const Row *row, int width)
 {
-	return draw_fit_name(names_get(view->model->names, row->function), width);
+	g_autofree char *probe =
+	    row->kind == ROW_PROBE ? cell_text(view_cells(view), row, COLUMN_FUNCTION) : NULL;
+
+	return draw_fit_name(probe ? probe : names_get(view->model->names, row->function), width);
 }
 
 char *view_line_label(const View *view, const Row *row, int width)
@@ -88,6 +91,8 @@ char *row_describe(const CellContext *cells, const Row *row, int width)
 		[ROW_HOLDER] = { COLUMN_SHORT_STACK },
 		[ROW_INSTRUCTION] = { COLUMN_FUNCTION, COLUMN_MODULE },
 		[ROW_STALL] = { COLUMN_NAME, COLUMN_SHORT_STACK },
+		[ROW_PROBE] = { COLUMN_SHORT_NAME, COLUMN_MODULE },
+		[ROW_SPAN] = { COLUMN_PROBED, COLUMN_NAME, COLUMN_MOSTLY },
 	};
 	g_autofree char *name = row_has_function(row) ? cell_text(cells, row, COLUMN_FUNCTION) : NULL;
 

@@ -107,8 +107,7 @@ static void scroll_to_selection(List *list)
 
 static char *format_cell(const ListLayout *layout, const Row *row, ColumnId id)
 {
-	bool blank = layout->blank_zeros && columns[id].type != CELL_TEXT &&
-	             cell_number(layout->cells, row, id) == 0;
+	bool blank = layout->blank_zeros && cell_is_idle(layout->cells, row, id);
 
 	return blank ? g_strdup("") : cell_format(layout->cells, row, id);
 }
@@ -141,7 +140,8 @@ static void place_columns(List *list, const ListLayout *layout, Area area)
 	Placement *place = list->places;
 
 	for (const ListColumn *column = layout->columns; column->id; column++) {
-		if (area.width < column->screen_width)
+		if (area.width < column->screen_width ||
+		    !column_applies(layout->cells->selection, column->id))
 			continue;
 		int width = measure(list, layout, column->id, 0, MEASURED_ROWS);
 		int visible_width = measure(list, layout, column->id, list->top, list->page);

@@ -1,12 +1,14 @@
 #include "tui/screen.h"
 
+#include <string.h>
+
 #include "analysis/text.h"
 #include "tui/filtering.h"
 #include "tui/views.h"
 
 static View *(*const tab_makers[TABS_MAX])(Model *model) = {
-	overview_view_new, flat_view_new,     tree_view_new,  flame_view_new,
-	heat_view_new,     timeline_view_new, waits_view_new, output_view_new,
+	overview_view_new, flat_view_new,  tree_view_new,   flame_view_new, heat_view_new,
+	timeline_view_new, waits_view_new, output_view_new, calls_view_new, frames_view_new,
 };
 static View *(*const comparison_tab_makers[TABS_MAX])(Model *model) = {
 	changes_view_new,
@@ -35,18 +37,31 @@ void screen_clear(Screen *screen)
 	model_clear(&screen->model);
 }
 
-void screen_fetch(Screen *screen)
+static void add_new_tabs(Screen *screen)
 {
-	if (!model_fetch(&screen->model))
-		return;
-	g_ptr_array_set_size(screen->opened, 0);
-	g_ptr_array_set_size(screen->tabs, 0);
 	for (size_t i = 0; i < TABS_MAX; i++) {
 		View *(*make)(Model *) = (screen->model.comparison ? comparison_tab_makers : tab_makers)[i];
-		View *tab = make ? make(&screen->model) : NULL;
+		View *tab = make && !screen->has_tab[i] ? make(&screen->model) : NULL;
 		if (tab)
 			g_ptr_array_add(screen->tabs, tab);
+		screen->has_tab[i] |= tab != NULL;
 	}
+	screen->tab = MIN(screen->tab, screen->tabs->len - 1);
+}
+
+void screen_fetch(Screen *screen)
+{
+	if (model_fetch(&screen->model)) {
+		g_ptr_array_set_size(screen->opened, 0);
+		g_ptr_array_set_size(screen->tabs, 0);
+		memset(screen->has_tab, 0, sizeof screen->has_tab);
+		screen->probing.waiting = false;
+	}
+	add_new_tabs(screen);
+	g_autofree char *outcome = probing_outcome(&screen->probing, screen->model.profile);
+
+	if (outcome)
+		screen_say(screen, "%s", outcome);
 }
 
 View *screen_view(const Screen *screen)
@@ -127,7 +142,9 @@ static bool serve_row(Screen *screen, View *view, Request request)
 		return false;
 	if (!row || (model->comparison && !row_has_function(row)))
 		return true;
-	if (request == REQUEST_OPEN)
+	if (row->kind == ROW_PROBE)
+		screen_say(screen, "The profile has only the name of this one.");
+	else if (request == REQUEST_OPEN)
 		open_view(screen, view, view->type->open ? view->type->open(view) : row_open(model, row));
 	else if (request == REQUEST_EDIT)
 		edit(screen, view, row);
@@ -138,6 +155,14 @@ static bool serve_row(Screen *screen, View *view, Request request)
 	else
 		open_view(screen, view, details_view_new(model, row));
 	return true;
+}
+
+static void toggle_probe(Screen *screen, View *view)
+{
+	const Row *row = list_selected(&view_focus(view)->list);
+	g_autofree char *message = probing_toggle(&screen->probing, &screen->model, row);
+
+	screen_say(screen, "%s", message);
 }
 
 static void serve(Screen *screen, View *view, Request request, Key key)
@@ -165,6 +190,9 @@ static void serve(Screen *screen, View *view, Request request, Key key)
 		break;
 	case REQUEST_THREADS:
 		g_ptr_array_add(screen->opened, threads_view_new(&screen->model));
+		break;
+	case REQUEST_PROBE:
+		toggle_probe(screen, view);
 		break;
 	case REQUEST_REPAINT:
 		terminal_release(screen->terminal);

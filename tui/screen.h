@@ -3,22 +3,25 @@
 
 #include "tui/browser.h"
 #include "tui/editor.h"
+#include "tui/probing.h"
 #include "tui/search.h"
 
-enum { TABS_MAX = 8 };
+enum { TABS_MAX = 10 };
 
 typedef struct {
 	Model model;
 	Terminal *terminal;
 	FilterParser *parse;
 
-	GPtrArray *tabs; /* of View; empty until the first fetch */
+	GPtrArray *tabs;        /* of View; empty until the first fetch */
+	bool has_tab[TABS_MAX]; /* by maker: some have nothing to show until later in a recording */
 	uint32_t tab;
 	Area tab_areas[TABS_MAX]; /* as last drawn */
 	GPtrArray *opened;        /* views on top of the tab; Esc closes the last */
 
 	Search search;
 	Prompt filters;
+	Probing probing;
 	char *message; /* for the footer, until the next key */
 	GPid editor;   /* unless 0, it has the terminal */
 	bool done;

@@ -2,6 +2,7 @@
 #include "analysis/source.h"
 
 #include "analysis/calls.h"
+#include "analysis/counts.h"
 #include "analysis/text.h"
 #include "tui/views.h"
 
@@ -55,6 +56,8 @@ static char *listing_caption(const View *view)
 	const char *advice =
 	    profile_module(profile, profile_function(profile, listing->place.function)->module)->advice;
 	g_autofree char *mapped = source_map_apply(view->model->filter.source_map, file->path);
+	const Counted *counted =
+	    counts_of_function(view_selection(view)->counts, listing->place.function);
 	g_autofree char *caption = NULL;
 
 	if (source_file(listing->source) == NO_FILE)
@@ -62,11 +65,13 @@ static char *listing_caption(const View *view)
 	else if (!file->text && mapped)
 		caption = g_strconcat("Cannot read ", mapped, NULL);
 	else
-		caption = g_strconcat(text_base_name(file->path),
-		                      !file->text   ? " (text was not found; try --source-map)"
-		                      : file->stale ? " (newer than the program: lines may be off)"
-		                                    : "",
-		                      NULL);
+		caption = g_strconcat(
+		    text_base_name(file->path),
+		    !file->text   ? " (text was not found; try --source-map)"
+		    : file->stale ? " (newer than the program: lines may be off)"
+		                  : "",
+		    counted && counted->done & PROBE_LINES ? ": visits are counted, times are sampled" : "",
+		    NULL);
 	return text_printable(caption);
 }
 
@@ -77,7 +82,10 @@ static void listing_free(void *state)
 }
 
 static const ViewType source_type = {
-	.columns = { LISTING_COLUMNS, { COLUMN_LINE, 0 } },
+	.columns = { LISTING_COLUMNS,
+	             { COLUMN_VISITS, 30 },
+	             { COLUMN_PER_VISIT, 70 },
+	             { COLUMN_LINE, 0 } },
 	.label_heading = "Source",
 	.blank_zeros = true,
 	.scrolls_sideways = true,

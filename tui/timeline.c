@@ -1,14 +1,17 @@
-/* The Timeline view: a lane for each thread, above the stalls. */
+/* The Timeline view: a lane for each thread, above the stalls and the slow calls. */
 #include <math.h>
 
 #include "analysis/lanes.h"
+#include "analysis/spans.h"
 #include "analysis/stalls.h"
 #include "analysis/text.h"
 #include "tui/panes.h"
+#include "tui/spans.h"
 #include "tui/views.h"
 
 #define IDLE_SHARE 0.005 /* of its time, at most, an idle thread wants a CPU */
 #define IDLE_GROUP_KEY UINT64_MAX
+#define CALLS_LANE_KEY (UINT64_C(1) << 32) /* with the thread's id */
 
 enum { NAME_WIDTH = 15, NAME_SHARE = 6, TICK_SPACING = 16, NO_MARK = -1, STALL_SHARE = 3 };
 
@@ -19,6 +22,7 @@ typedef struct {
 	uint32_t cursor;
 	int64_t mark_ns; /* the other end of a range, or NO_MARK */
 	bool dragging;
+	Rows *calls; /* the slow ones that pass the filter */
 } Timeline;
 
 static bool *mark_stalled_threads(const View *view)
@@ -31,6 +35,33 @@ static bool *mark_stalled_threads(const View *view)
 	return stalled;
 }
 
+static bool is_calls_lane(const Row *row)
+{
+	return row->key >> 32 == CALLS_LANE_KEY >> 32;
+}
+
+/* A lane for a thread's slow calls, if it has any. `thread` may be NO_THREAD. */
+static void add_calls_lane(Rows *rows, GHashTable *callers, uint32_t thread)
+{
+	Row lane = { .key = CALLS_LANE_KEY | thread, .kind = ROW_OTHER, .thread = thread };
+
+	if (g_hash_table_contains(callers, GUINT_TO_POINTER(thread)))
+		g_array_append_val(rows->array, lane);
+}
+
+/* Finds the slow calls anew, and returns the set of their threads. */
+static GHashTable *find_slow_calls(View *view)
+{
+	Timeline *timeline = view->state;
+	GHashTable *callers = g_hash_table_new(NULL, NULL);
+
+	rows_free(timeline->calls);
+	timeline->calls = rows_spans(view_selection(view), SPAN_CALL);
+	for (uint32_t at = 0; at < timeline->calls->array->len; at++)
+		g_hash_table_add(callers, GUINT_TO_POINTER(rows_at(timeline->calls, at)->thread));
+	return callers;
+}
+
 /* In the order of their ids, so that lanes stay put during a recording. */
 static Rows *lane_rows(View *view)
 {
@@ -41,6 +72,7 @@ static Rows *lane_rows(View *view)
 	g_autoptr(Rows) threads = rows_threads(&unlimited);
 	g_autoptr(Rows) idle = rows_new();
 	g_autofree bool *stalled = mark_stalled_threads(view);
+	g_autoptr(GHashTable) callers = find_slow_calls(view);
 	Rows *rows = rows_new();
 
 	rows_sort(threads, view_cells(view), (SortOrder){ COLUMN_TID, .reverse = true });
@@ -48,9 +80,12 @@ static Rows *lane_rows(View *view)
 		const Row *row = rows_at(threads, at);
 		double busy_ns = row->state_ns[STATE_RUNNING] + row->state_ns[STATE_RUNNABLE];
 		bool is_idle = !stalled[row->thread] &&
+		               !g_hash_table_contains(callers, GUINT_TO_POINTER(row->thread)) &&
 		               busy_ns <= IDLE_SHARE * (busy_ns + row->state_ns[STATE_BLOCKED]);
 		g_array_append_vals((is_idle ? idle : rows)->array, row, 1);
+		add_calls_lane(rows, callers, row->thread);
 	}
+	add_calls_lane(rows, callers, NO_THREAD);
 	bool folds = idle->array->len > 1;
 	Row group = { .key = IDLE_GROUP_KEY,
 		          .kind = ROW_OTHER,
@@ -66,6 +101,8 @@ static Rows *lane_rows(View *view)
 
 static char *lane_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
 {
+	if (is_calls_lane(row))
+		return g_strdup(row->thread == NO_THREAD ? "other slow calls" : "        slow calls");
 	if (row->kind != ROW_THREAD)
 		return g_strdup_printf("%s %u idle threads", fold_mark(row->fold), row->thread_count);
 	g_autofree char *name = cell_text(view_cells(view), row, COLUMN_NAME);
@@ -117,6 +154,19 @@ static void draw_lane(const View *view, int y, const Slice *lane, const bool *st
 	}
 }
 
+static void draw_calls_lane(const View *view, int y, uint32_t thread)
+{
+	static const char *const glyphs[][2] = { { "=", "━" }, { "[", "┣" } };
+	const Timeline *timeline = view->state;
+	g_autofree const Row **calls = g_new0(const Row *, timeline->slicing.count);
+
+	spans_cover(timeline->calls, thread, timeline->slicing, calls);
+	for (uint32_t i = 0; i < timeline->slicing.count; i++)
+		draw_text(y, timeline->chart.x + (int)i, 1,
+		          is_marked(timeline, i) && !view->unfocused ? STYLE_SELECTED : STYLE_WARNING,
+		          calls[i] ? glyphs[i == 0 || calls[i] != calls[i - 1]][draw_unicode()] : " ");
+}
+
 static void mark_stalls(bool *stalled, const Rows *stalls, uint32_t thread, Slicing slicing)
 {
 	for (uint32_t at = 0; at < stalls->array->len; at++)
@@ -142,6 +192,8 @@ static void draw_lanes(const View *view, const Rows *stalls)
 		mark_stalls(stalled, stalls, rows[i].thread, timeline->slicing);
 		if (rows[i].kind == ROW_THREAD)
 			draw_lane(view, timeline->chart.y + (int)i, slices + i * width, stalled);
+		else if (is_calls_lane(&rows[i]))
+			draw_calls_lane(view, timeline->chart.y + (int)i, rows[i].thread);
 	}
 }
 
@@ -290,10 +342,33 @@ static bool find_moment(const View *view, Row *moment)
 	return sample;
 }
 
+/* The longest slow call at the cursor, if a lane of them is selected; else NULL. */
+static const Row *find_call(const View *view)
+{
+	const Timeline *timeline = view->state;
+	const Row *row = list_selected(&view->list);
+	g_autofree const Row **calls = g_new0(const Row *, timeline->slicing.count);
+
+	if (row && is_calls_lane(row))
+		spans_cover(timeline->calls, row->thread, timeline->slicing, calls);
+	return calls[timeline->cursor];
+}
+
+static char *describe_call(const View *view, const Row *call)
+{
+	g_autofree char *name = cell_text(view_cells(view), call, COLUMN_PROBED);
+	g_autofree char *length = text_time(call->total.ns);
+
+	return g_strdup_printf("%s from %.3f s: %s", length, (double)call->start_ns / 1e9, name);
+}
+
 static View *lanes_open(const View *view)
 {
+	const Row *call = find_call(view);
 	Row moment;
 
+	if (call)
+		return span_view_new(view->model, call);
 	return find_moment(view, &moment) ? stall_view_new(view->model, &moment) : NULL;
 }
 
@@ -303,10 +378,13 @@ static char *lanes_describe(const View *view)
 	uint32_t mark = mark_slice(timeline);
 	g_autofree char *from = format_time(timeline->slicing, MIN(mark, timeline->cursor));
 	g_autofree char *to = format_time(timeline->slicing, MAX(mark, timeline->cursor) + 1);
+	const Row *call = find_call(view);
 	Row moment;
 
 	if (timeline->mark_ns != NO_MARK)
 		return g_strdup_printf("%s to %s: Space shows only this range, Esc cancels", from, to);
+	if (call)
+		return describe_call(view, call);
 	if (!find_moment(view, &moment))
 		return g_strdup(from);
 	g_autofree char *doing = cell_text(view_cells(view), &moment, COLUMN_ACTIVITY);
@@ -314,10 +392,21 @@ static char *lanes_describe(const View *view)
 	return g_strdup_printf("%s: %s in %s", from, doing, stack);
 }
 
-static char *lanes_caption(const View *view G_GNUC_UNUSED)
+static char *lanes_caption(const View *view)
 {
-	return g_strdup_printf("%s running   ~ waiting for a CPU   %s blocked   ! stall",
-	                       draw_unicode() ? "▂▅█" : "-+#", draw_unicode() ? "·" : ".");
+	bool has_calls = ((const Timeline *)view->state)->calls->array->len > 0;
+
+	return g_strdup_printf("%s running   ~ waiting for a CPU   %s blocked   ! stall%s",
+	                       draw_unicode() ? "▂▅█" : "-+#", draw_unicode() ? "·" : ".",
+	                       !has_calls       ? ""
+	                       : draw_unicode() ? "   ┣━ slow call"
+	                                        : "   [= slow call");
+}
+
+static void lanes_free(void *state)
+{
+	rows_free(((Timeline *)state)->calls);
+	g_free(state);
 }
 
 static const ViewType lanes_type = {
@@ -333,17 +422,19 @@ static const ViewType lanes_type = {
 	.caption = lanes_caption,
 	.describe = lanes_describe,
 	.draw = lanes_draw,
-	.free_state = g_free,
+	.free_state = lanes_free,
 };
 
 static void timeline_arrange(View *view, Area area)
 {
-	int stalls = MIN(pane_height(pane_at(view, 1), area.width), area.height / STALL_SHARE + 1);
+	int lists =
+	    pane_height(pane_at(view, 1), area.width) + pane_height(pane_at(view, 2), area.width);
 	int lanes = pane_height(pane_at(view, 0), area.width);
 
-	pane_at(view, 0)->area = area_take_top(&area, MIN(lanes, area.height - stalls));
-	area_take_top(&area, area.height > stalls);
-	pane_at(view, 1)->area = area;
+	lists = MIN(lists, area.height / STALL_SHARE + 1);
+	pane_at(view, 0)->area = area_take_top(&area, MIN(lanes, area.height - lists));
+	area_take_top(&area, area.height > lists);
+	panes_stack(view, area, 1, 2);
 }
 
 static const ViewType timeline_type = {
@@ -373,5 +464,5 @@ View *timeline_view_new(Model *model)
 
 	*timeline = (Timeline){ .slicing = { .to_ns = 1, .count = 1 }, .mark_ns = NO_MARK };
 	return panes_new(&timeline_type, model, view_new(&lanes_type, model, timeline),
-	                 stalls_pane_new(model), NULL);
+	                 stalls_pane_new(model), slow_calls_pane_new(model), NULL);
 }

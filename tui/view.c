@@ -55,6 +55,19 @@ const Analysis *view_analysis(const View *view)
 	                            : model_analysis(view->model, view_metric(view));
 }
 
+bool view_shows_counts(const View *view)
+{
+	bool shows = columns[view->order.column].needs != NEEDS_NOTHING ||
+	             (view->type->shows_counts && list_length(&view->list) > 0);
+
+	for (const ListColumn *column = view->type->columns; column->id; column++)
+		shows |= columns[column->id].needs != NEEDS_NOTHING &&
+		         column_applies(view_selection(view), column->id);
+	for (uint32_t i = 0; view->panes && i < view->panes->len; i++)
+		shows |= view_shows_counts(pane_at(view, i));
+	return shows;
+}
+
 void view_refresh(View *view)
 {
 	if (view->panes) {

@@ -27,6 +27,7 @@ typedef struct {
 	bool scrolls_sideways;      /* its labels do, with Left and Right */
 	bool shows_waits;           /* whatever the metric */
 	Request opened_by;          /* the key that also closes it */
+	bool shows_counts;          /* other than in its columns */
 	bool has_summary;           /* so that the header need not warn */
 	bool wraps;                 /* its rows depend on its width */
 	bool is_excerpt;            /* as a pane, it shows the rows that fit and does not scroll */
@@ -105,6 +106,9 @@ View *view_set_metric(View *view, Metric metric);
 const Analysis *view_analysis(const View *view);
 #define view_selection(view) ((const Selection *)view_analysis(view)->selection)
 #define view_cells(view) (&view_analysis(view)->cells)
+
+/* Whether it, or one of its panes, shows what probes counted. */
+bool view_shows_counts(const View *view);
 
 /* Makes the rows again if they are outdated. */
 void view_refresh(View *view);

@@ -18,6 +18,14 @@ View *heat_view_new(Model *model);
 View *timeline_view_new(Model *model);
 View *waits_view_new(Model *model);
 
+/* NULL while the profile has no probes, or no frames. */
+View *calls_view_new(Model *model);
+View *frames_view_new(Model *model);
+
+/* What a function's probe found; it takes no room without one. In calls.c. */
+View *figures_pane_new(Model *model, uint32_t function);
+void figures_pane_fit(View *pane, int chart_height);
+
 /* The functions of the module or the file that `group` stands for. In flat.c. */
 View *group_view_new(Model *model, const Row *group);
 

@@ -177,6 +177,5 @@ const char *counts_caveat(const Selection *selection)
 {
 	if (!selection->counts || counts_can_follow(&selection->filter))
 		return NULL;
-	return "Counts and measured times ignore the filters: they are of the whole recording, so no "
-	       "sampled time is divided by them.";
+	return "Counts and measured times are of the whole recording, despite filters.";
 }

@@ -105,6 +105,7 @@ static Counted *entry_for(Counts *counts, Directory *directory, uint32_t id)
 	if (number == next)
 		g_array_append_vals(counts->functions,
 		                    &(Counted){ id, function, .done_by_all = UINT32_MAX, .reason = "" }, 1);
+	counts->by_probe[id] = number - 1;
 	return counts_at(counts, number - 1);
 }
 
@@ -280,6 +281,7 @@ Counts *counts_new(const Selection *selection)
 	counts->functions = g_array_new(FALSE, FALSE, sizeof(Counted));
 	counts->lines = g_array_new(FALSE, FALSE, sizeof(CountedLine));
 	counts->by_function = g_new0(uint32_t, profile->functions->len);
+	counts->by_probe = g_new0(uint32_t, profile->probes->len);
 	g_array_set_clear_func(counts->functions, counted_clear);
 	for (uint32_t id = 0; id < profile->probes->len; id++) {
 		const ProfileProbe *probe = profile_probe(profile, id);
@@ -304,6 +306,7 @@ void counts_free(Counts *counts)
 	g_array_unref(counts->functions);
 	g_array_unref(counts->lines);
 	g_free(counts->by_function);
+	g_free(counts->by_probe);
 	g_free(counts);
 }
 
@@ -319,6 +322,11 @@ const CountedLine *counts_of_line(const Counts *counts, ProfileFrame place)
 	if (!counts || counts->lines->len == 0)
 		return NULL;
 	return bsearch(&place, counts->lines->data, counts->lines->len, sizeof(CountedLine), by_place);
+}
+
+const Counted *counts_of_probe(const Counts *counts, uint32_t probe)
+{
+	return counts_at(counts, counts->by_probe[probe]);
 }
 
 bool counts_can_follow(const Filter *filter)

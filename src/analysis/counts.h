@@ -31,11 +31,11 @@ typedef struct {
 } CountedLine;
 
 struct Counts {
-	GArray *functions;        /* of Counted */
-	GArray *lines;            /* of CountedLine, by function, file and line */
-	uint32_t placed, skipped; /* probes */
-	bool timed;               /* any function is */
-	uint32_t *by_function;    /* private */
+	GArray *functions;                /* of Counted */
+	GArray *lines;                    /* of CountedLine, by function, file and line */
+	uint32_t placed, skipped;         /* probes */
+	bool timed;                       /* any function is */
+	uint32_t *by_function, *by_probe; /* private */
 };
 
 #define counts_at(counts, index) (&g_array_index((counts)->functions, Counted, index))
@@ -48,6 +48,8 @@ void counts_free(Counts *counts);
 /* These take NULL for `counts`, and return NULL for what has no probe. */
 const Counted *counts_of_function(const Counts *counts, uint32_t function);
 const CountedLine *counts_of_line(const Counts *counts, ProfileFrame place);
+
+const Counted *counts_of_probe(const Counts *counts, uint32_t probe);
 
 /* Counts have no time, thread or stack, so they cannot follow a filter that drops samples. */
 bool counts_can_follow(const Filter *filter);

@@ -85,6 +85,8 @@ char **histogram_draw(const Measured *times, int width, uint32_t height, bool un
 		g_array_unref(bands);
 		bands = join_bins(times, steps /= 2);
 	}
+	/* One band would only repeat the minimum and the maximum. */
+	g_array_set_size(bands, bands->len > 1 ? bands->len : 0);
 	char **lines = g_new0(char *, bands->len + 1);
 
 	for (uint32_t at = 0; at < bands->len; at++)

@@ -8,5 +8,5 @@
 double histogram_quantile(const Measured *times, double part);
 
 /* A chart in at most `height` lines of `width` columns, each with a range, its calls and a bar.
- * Free with g_strfreev. */
+ * It has none if all calls fall on one. Free with g_strfreev. */
 char **histogram_draw(const Measured *times, int width, uint32_t height, bool unicode);

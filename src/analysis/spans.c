@@ -16,8 +16,7 @@ static bool passes(const Selection *selection, const ProfileSpan *span)
 {
 	const Filter *filter = &selection->filter;
 
-	if (span->thread == NO_THREAD ? filter->threads != NULL
-	                              : !selection->thread_marks[span->thread])
+	if (filter->threads && (span->thread == NO_THREAD || !selection->thread_marks[span->thread]))
 		return false;
 	return (!filter->from_ns || span->time_ns + span->duration_ns > filter->from_ns) &&
 	       (!filter->to_ns || span->time_ns < filter->to_ns);

@@ -1,5 +1,7 @@
 /* Runs the browser on a profile that a test feeds: live_browser FIFO. Each line is "NAME COUNT"
- * to add samples in a function that main calls, or "rotate", "end" or "quit". */
+ * to add samples in a function that main calls, or "rotate", "end" or "quit". "probes" lets the
+ * browser place them. A NAME that begins with "jit" is in no file, one with "inline" is inlined,
+ * and one with "short" cannot be probed. */
 #include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
@@ -10,13 +12,15 @@
 
 #define SAMPLE_NS INT64_C(1000000)
 
+enum { APP_MODULE = 1, PROBED_CALLS = 1234 };
+
 typedef struct {
 	Control control;
 	FILE *orders;
 	Profile *profile;
 	uint32_t generation;
 	ControlPhase phase;
-	bool locked;
+	bool locked, has_news;
 } Feed;
 
 static void start_profile(Feed *feed)
@@ -24,18 +28,24 @@ static void start_profile(Feed *feed)
 	profile_free(feed->profile);
 	feed->profile = profile_new();
 	feed->generation++;
+	profile_add_module(feed->profile, "/opt/app", "");
 	profile_add_thread(feed->profile, profile_add_process(feed->profile, 1, "app", "app"), 1,
 	                   "app");
 }
 
 static uint32_t add_call(Profile *profile, uint32_t caller, const char *name)
 {
-	ProfileFrame frame = { .function = profile_intern_function(
-		                       profile, &(ProfileFunction){ .name = name }) };
-	uint32_t location = profile_intern_location(profile, NO_MODULE, frame.function);
+	uint32_t module = g_str_has_prefix(name, "jit") ? NO_MODULE : APP_MODULE;
+	ProfileFrame frames[] = {
+		{ .function = profile_intern_function(
+		      profile, &(ProfileFunction){ .name = name, .module = module }) },
+		{ .function = profile_intern_function(
+		      profile, &(ProfileFunction){ .name = "main", .module = APP_MODULE }) },
+	};
+	uint32_t location = profile_intern_location(profile, module, frames[0].function);
 
 	if (profile_location(profile, location)->frame_count == 0)
-		profile_name_location(profile, location, &frame, 1);
+		profile_name_location(profile, location, frames, g_str_has_prefix(name, "inline") ? 2 : 1);
 	return profile_intern_stack(profile, caller, location);
 }
 
@@ -52,12 +62,47 @@ static void add_samples(Profile *profile, const char *path, uint32_t count)
 	profile->counters.duration_ns += sample.wall_ns;
 }
 
+/* A function's id is its address. */
+static bool set_probed(Control *control, const char *module, uint64_t address, bool probed,
+                       GError **error)
+{
+	Feed *feed = (Feed *)control;
+	Profile *profile = feed->profile;
+	const char *name = profile_function(profile, address)->name;
+	uint32_t id = 0;
+
+	g_assert(!feed->locked && strcmp(module, "/opt/app") == 0);
+	if (strcmp(name, "main") == 0) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM, "the target forbids it");
+		return false;
+	}
+	while (id < profile->probes->len && profile_probe(profile, id)->address != address)
+		id++;
+	if (id == profile->probes->len)
+		profile_add_probe(profile, name, APP_MODULE, address);
+	ProfileProbe *probe = profile_probe(profile, id);
+
+	feed->has_news = true;
+	probe->asked = PROBE_COUNTS | PROBE_TIMES;
+	if (g_str_has_prefix(name, "short")) {
+		probe->reason = profile_string(profile, "it is too short");
+		return true;
+	}
+	probe->location = profile_intern_location(profile, APP_MODULE, address);
+	probe->done = probe->asked;
+	probe->active = probed;
+	probe->partial = true;
+	probe->calls += probed ? PROBED_CALLS : 0;
+	return true;
+}
+
 static ControlEvent service(Control *control)
 {
 	Feed *feed = (Feed *)control;
 	char line[100];
-	ControlEvent event = CONTROL_NOTHING;
+	ControlEvent event = feed->has_news ? CONTROL_NEWS : CONTROL_NOTHING;
 
+	feed->has_news = false;
 	g_assert(!feed->locked);
 	for (clearerr(feed->orders); fgets(line, sizeof line, feed->orders);) {
 		g_auto(GStrv) words = g_strsplit(g_strchomp(line), " ", 2);
@@ -66,6 +111,8 @@ static ControlEvent service(Control *control)
 			return CONTROL_QUIT;
 		if (strcmp(line, "rotate") == 0)
 			start_profile(feed);
+		else if (strcmp(line, "probes") == 0)
+			control->set_probed = set_probed;
 		else if (strcmp(line, "end") == 0)
 			feed->phase = PHASE_SAVED;
 		else

@@ -1,0 +1,17 @@
+/* Starting and stopping a function's probe during a recording. */
+#pragma once
+
+#include "tui/model.h"
+
+/* A request whose outcome is still to be told. */
+typedef struct {
+	bool waiting;
+	uint32_t module;
+	uint32_t probe; /* the one that it had, or else the id that the next will get */
+} Probing;
+
+/* These return a message for the user. Free it with g_free. `row` may be NULL. */
+char *probing_toggle(Probing *probing, Model *model, const Row *row);
+
+/* After each fetch. NULL until the recorder has answered. */
+char *probing_outcome(Probing *probing, const Profile *profile);
