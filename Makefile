@@ -26,7 +26,7 @@ LIBS := $(shell pkg-config --libs $(PACKAGES)) $(DWARF_LIBS) -liberty -lm -pthre
 
 SOURCES := $(wildcard src/*/*.c tui/*.c)
 LIBRARY := $(BUILD)/libcgattach.a
-LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/main.c,$(SOURCES)))
+LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/main.c src/runtime/%,$(SOURCES)))
 # Programs that link the library: unit tests, tools that tests drive, and benchmarks.
 TEST_SOURCES := $(wildcard tests/unit/*.c tests/tools/*.c tests/bench/*.c)
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
@@ -34,7 +34,8 @@ TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cpp)
 ALL_CODE := $(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES) $(wildcard src/*/*.h tui/*.h tests/*/*.h)
 SYSCALL_NAMES := $(BUILD)/generated/syscall_names.inc
 EMBEDDED := $(BUILD)/generated/svg.css.inc $(BUILD)/generated/svg.js.inc
-GENERATED := $(SYSCALL_NAMES) $(EMBEDDED)
+RUNTIME := $(BUILD)/generated/runtime.elf
+GENERATED := $(SYSCALL_NAMES) $(EMBEDDED) $(RUNTIME).inc
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -63,9 +64,21 @@ $(SYSCALL_NAMES):
 		sed -n 's/^.define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
 
 # A file's bytes, as the items of an array.
+EMBED = od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+
 $(EMBEDDED): $(BUILD)/generated/%.inc: src/output/%
 	@mkdir -p $(@D)
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+	$(EMBED)
+
+$(RUNTIME).inc: $(RUNTIME)
+	$(EMBED)
+
+# It runs inside targets, so CFLAGS and their sanitizers do not apply.
+$(RUNTIME): src/runtime/runtime.c src/runtime/board.h src/runtime/runtime.ld
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -Isrc $(WARNINGS) $(WERROR) -O2 -fPIE -ffreestanding -mgeneral-regs-only \
+		-fno-stack-protector -fcf-protection=none -fasynchronous-unwind-tables -nostdlib -static -s \
+		-Wl,--build-id=none,-T,src/runtime/runtime.ld -o $@ $<
 
 test-programs: all $(TEST_PROGRAMS)
 

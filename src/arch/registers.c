@@ -65,3 +65,41 @@ void kernel_registers_set_result(KernelRegisters *kernel, int64_t result)
 {
 	kernel->rax = (uint64_t)result;
 }
+
+void kernel_registers_set_pc(KernelRegisters *kernel, uint64_t pc)
+{
+	kernel->rip = pc;
+}
+
+void kernel_registers_set_thread_pointer(KernelRegisters *kernel, uint64_t pointer)
+{
+	kernel->fs_base = pointer;
+}
+
+void kernel_registers_prepare_call(KernelRegisters *kernel, const Syscall *call, uint64_t pc)
+{
+	kernel->orig_rax = (unsigned long long)-1; /* or the kernel would restart the call it was in */
+	kernel->rax = (unsigned long long)call->number;
+	kernel->rdi = call->args[0];
+	kernel->rsi = call->args[1];
+	kernel->rdx = call->args[2];
+	kernel->r10 = call->args[3];
+	kernel->r8 = call->args[4];
+	kernel->r9 = call->args[5];
+	kernel->rip = pc;
+}
+
+/* The segment selectors of 64-bit user code tell one: CS, then GS and FS, then SS. */
+bool registers_find_signal_frame(const uint64_t *words, size_t count, size_t *at, uint64_t *pc,
+                                 uint64_t *sp)
+{
+	for (*at = *at > 3 ? *at : 3; *at < count; ++*at) {
+		if (words[*at] == UINT64_C(0x002b000000000033)) {
+			*pc = words[*at - 2];
+			*sp = words[*at - 3];
+			++*at;
+			return true;
+		}
+	}
+	return false;
+}

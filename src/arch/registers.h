@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/user.h>
 
@@ -56,6 +57,16 @@ uint64_t kernel_registers_thread_pointer(const KernelRegisters *kernel);
 Syscall kernel_registers_syscall(const KernelRegisters *kernel);
 int64_t kernel_registers_result(const KernelRegisters *kernel);
 void kernel_registers_set_result(KernelRegisters *kernel, int64_t result);
+void kernel_registers_set_pc(KernelRegisters *kernel, uint64_t pc);
+void kernel_registers_set_thread_pointer(KernelRegisters *kernel, uint64_t pointer);
+
+/* For a thread to make `call` with the instruction at `pc`. */
+void kernel_registers_prepare_call(KernelRegisters *kernel, const Syscall *call, uint64_t pc);
+
+/* Looks through a stack from `*at` on for a signal frame, which may be a stale one, and gives the
+ * place that the signal interrupted. Moves `*at` past it. */
+bool registers_find_signal_frame(const uint64_t *words, size_t count, size_t *at, uint64_t *pc,
+                                 uint64_t *sp);
 
 /* The body of a busy-wait loop. */
 static inline void cpu_relax(void)

@@ -66,6 +66,15 @@ static bool present(const Supervisor *supervisor, bool browse, GError **error)
 	return true;
 }
 
+/* The profile is shown all the same, since its samples are good. */
+static int check_patterns(const Recording *recording, int status)
+{
+	if (!recording_complaint(recording))
+		return status;
+	cli_say("%s", recording_complaint(recording));
+	return EXIT_OWN_FAILURE;
+}
+
 static int run_attach(RecordArguments *arguments)
 {
 	g_autoptr(GError) error = NULL;
@@ -91,7 +100,7 @@ static int run_attach(RecordArguments *arguments)
 	}
 	return recording_finish(recording, &error) &&
 	               (arguments->quiet || present(&supervisor, false, &error))
-	           ? 0
+	           ? check_patterns(recording, 0)
 	           : cli_fail(error);
 }
 
@@ -174,7 +183,7 @@ static int run_launch(RecordArguments *arguments)
 		signal(SIGINT, SIG_DFL);
 		raise(SIGINT);
 	}
-	return status;
+	return check_patterns(recording, status);
 }
 
 /* Else our own descriptors would take their numbers. A launched command still finds them closed. */

@@ -8,6 +8,7 @@
 #include "trace/clock.h"
 
 #define DEFAULT_INTERVAL (2 * MILLISECOND)
+#define DEFAULT_SLOW MILLISECOND
 #define INTERVAL_LEAST (10 * MICROSECOND)
 #define INTERVAL_MOST (3600 * SECOND)
 #define ROTATE_LEAST (100 * MILLISECOND)
@@ -20,6 +21,7 @@ static const char summary[] =
     "  cgattach -- ./app args            launch, and browse when it ends\n"
     "  cgattach --live -- ./app args     launch, and browse while it runs\n"
     "  cgattach --children -- make -j8   profile a whole tree of processes\n"
+    "  cgattach -p 1234 --time parse     also count and time every call of a function\n"
     "\n"
     "Other commands, each with its own --help:\n"
     "  view [FILE]                       browse a saved profile\n"
@@ -32,7 +34,7 @@ static const char summary[] =
 
 /* The options as they were typed. */
 typedef struct {
-	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind;
+	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind, *slow;
 	char **source_maps;
 	gboolean no_tui, quiet, live, children, paused, stop_all, version;
 } Typed;
@@ -40,7 +42,7 @@ typedef struct {
 static void typed_clear(Typed *typed)
 {
 	char *texts[] = { typed->pid,   typed->rate,   typed->interval, typed->duration,
-		              typed->delay, typed->rotate, typed->unwind };
+		              typed->delay, typed->rotate, typed->unwind,   typed->slow };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_free(texts[i]);
@@ -53,6 +55,7 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME, list = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionArg flag = G_OPTION_ARG_NONE;
+	char ***probes = arguments->record.probes;
 	const GOptionEntry entries[] = {
 		{ "pid", 'p', 0, text, &typed->pid, "Attach to this process", "PID" },
 		{ "rate", 'F', 0, text, &typed->rate, "Samples per second per thread (500)", "HZ" },
@@ -69,6 +72,17 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		{ "paused", 0, 0, flag, &typed->paused, "Wait for `cgattach ctl PID resume`", NULL },
 		{ "thread", 't', 0, list, &arguments->record.threads, "Only threads with this name or id",
 		  "PATTERN" },
+		{ "count", 0, 0, list, &probes[OPTION_COUNT], "Count every call of these functions",
+		  "PATTERN" },
+		{ "time", 0, 0, list, &probes[OPTION_TIME], "Count and time every call", "PATTERN" },
+		{ "slow", 0, 0, text, &typed->slow, "List timed calls that take at least T (1ms)", "T" },
+		{ "lines", 0, 0, list, &probes[OPTION_LINES], "Count the visits to each of their lines",
+		  "PATTERN" },
+		{ "frame", 0, 0, list, &probes[OPTION_FRAME], "Each call of this begins a frame", "FUNC" },
+		{ "start-at", 0, 0, list, &probes[OPTION_START], "Begin recording at its first call",
+		  "FUNC" },
+		{ "stop-at", 0, 0, list, &probes[OPTION_STOP],
+		  "Stop recording at its first call after that", "FUNC" },
 		{ "rotate", 0, 0, text, &typed->rotate, "Start a new numbered file every T", "T" },
 		{ "stop-all", 0, 0, flag, &typed->stop_all,
 		  "Hold all threads at each tick; they can notice", NULL },
@@ -84,8 +98,10 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 	g_autoptr(GOptionContext) context = g_option_context_new("-p PID | -- COMMAND [ARG...]");
 
 	g_option_context_set_summary(context, summary);
-	g_option_context_set_description(context,
-	                                 "T is 500ms, 2s, 1.5m or 1h; a bare number is seconds.");
+	g_option_context_set_description(
+	    context,
+	    "T is 500ms, 2s, 1.5m or 1h; a bare number is seconds.\n"
+	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.");
 	g_option_context_add_main_entries(context, entries, NULL);
 	return cli_parse_options(context, words, error);
 }
@@ -122,7 +138,9 @@ static bool parse_interval(const Typed *typed, int64_t *interval_ns, GError **er
 
 static bool parse_times(const Typed *typed, RecordOptions *record, GError **error)
 {
+	record->slow_ns = DEFAULT_SLOW;
 	if (!parse_interval(typed, &record->interval_ns, error) ||
+	    (typed->slow && !cli_parse_time("--slow", typed->slow, &record->slow_ns, error)) ||
 	    (typed->delay && !cli_parse_time("--delay", typed->delay, &record->delay_ns, error)) ||
 	    (typed->rotate && !cli_parse_time("--rotate", typed->rotate, &record->rotate_ns, error)) ||
 	    (typed->duration &&
@@ -207,5 +225,7 @@ void record_arguments_clear(RecordArguments *arguments)
 	g_free(arguments->output);
 	g_strfreev(arguments->debug_directories);
 	g_strfreev(arguments->record.threads);
+	for (size_t i = 0; i < PROBE_OPTION_COUNT; i++)
+		g_strfreev(arguments->record.probes[i]);
 	source_map_free(arguments->record.source_map);
 }

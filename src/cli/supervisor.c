@@ -109,6 +109,12 @@ static void set_paused(Control *control, bool paused)
 	recording_set_paused(supervisor_of(control)->recording, paused);
 }
 
+static bool set_probed(Control *control, const char *module, uint64_t address, bool probed,
+                       GError **error)
+{
+	return recording_set_probed(supervisor_of(control)->recording, module, address, probed, error);
+}
+
 static CommandState command_state(Control *control)
 {
 	if (!supervisor_command_runs(supervisor_of(control)))
@@ -141,6 +147,7 @@ void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command
 		.lock = lock,
 		.unlock = unlock,
 		.set_paused = set_paused,
+		.set_probed = set_probed,
 		.command_state = supervisor->pty ? command_state : NULL,
 		.read_output = supervisor->pty ? read_output : NULL,
 		.write_input = supervisor->pty ? write_input : NULL,
@@ -177,8 +184,12 @@ static bool wait_and_obey(Supervisor *supervisor, int timeout_ms)
 void supervisor_run(Supervisor *supervisor)
 {
 	for (int timeout_ms = 0; recording_phase(supervisor->recording) != PHASE_SAVED &&
-	                         wait_and_obey(supervisor, timeout_ms);)
+	                         wait_and_obey(supervisor, timeout_ms);) {
 		timeout_ms = recording_service(supervisor->recording);
+		g_autofree char *warning = recording_take_warning(supervisor->recording);
+		if (warning && recording_phase(supervisor->recording) != PHASE_SAVED)
+			cli_say("%s", warning);
+	}
 }
 
 int supervisor_wait_for_command(Supervisor *supervisor)

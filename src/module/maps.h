@@ -36,6 +36,7 @@ GArray *maps_parse(char *text);
 Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous);
 Maps *maps_ref(Maps *maps);
 void maps_unref(Maps *maps);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Maps, maps_unref)
 
 bool maps_same_code(const Maps *a, const Maps *b);
 

@@ -1,5 +1,6 @@
 #include "record/builder.h"
 
+#include "record/probe_log.h"
 #include "record/wait_table.h"
 #include "record/weigher.h"
 #include "unwind/unwinder.h"
@@ -34,6 +35,7 @@ struct Builder {
 	Unwinder *unwinder;
 	Weigher *weigher;
 	WaitTable *waits;
+	ProbeLog *probes;
 	GHashTable *threads; /* by tid */
 	GPtrArray *gone;     /* threads whose accounts the weigher still uses */
 
@@ -55,6 +57,10 @@ static void thread_free(void *data)
 	g_free(thread);
 }
 
+static uint32_t module_id(void *data, const Module *module);
+static uint32_t location_id(void *data, CodeAddress place);
+static uint32_t thread_id_of_tid(void *data, pid_t tid);
+
 Builder *builder_new(int64_t interval_ns, Namer *namer)
 {
 	Builder *builder = g_new0(Builder, 1);
@@ -63,6 +69,8 @@ Builder *builder_new(int64_t interval_ns, Namer *namer)
 	builder->unwinder = unwinder_new();
 	builder->weigher = weigher_new(interval_ns);
 	builder->waits = wait_table_new(namer);
+	builder->probes =
+	    probe_log_new(namer, (ProfileIds){ builder, module_id, location_id, thread_id_of_tid });
 	builder->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
 	builder->gone = g_ptr_array_new_with_free_func(thread_free);
 	builder->modules = g_hash_table_new(NULL, NULL);
@@ -77,6 +85,7 @@ void builder_free(Builder *builder)
 	unwinder_free(builder->unwinder);
 	weigher_free(builder->weigher);
 	wait_table_free(builder->waits);
+	probe_log_free(builder->probes);
 	g_hash_table_unref(builder->threads);
 	g_ptr_array_unref(builder->gone);
 	g_hash_table_unref(builder->modules);
@@ -112,36 +121,47 @@ static void forget_ids(void *tid G_GNUC_UNUSED, void *value, void *unused G_GNUC
 	thread->account.has_last = false;
 }
 
-void builder_begin(Builder *builder, Profile *profile, int64_t origin_ns)
+void builder_begin(Builder *builder, Profile *profile)
 {
 	builder->profile = profile;
-	builder->origin_ns = origin_ns;
 	wait_table_begin(builder->waits, profile);
 	g_hash_table_remove_all(builder->modules);
 	g_hash_table_remove_all(builder->processes);
 	g_hash_table_foreach(builder->threads, forget_ids, NULL);
+	probe_log_begin(builder->probes, profile);
 }
 
-static uint32_t location_id(Builder *builder, CodeAddress place)
+void builder_set_origin(Builder *builder, int64_t origin_ns)
 {
+	builder->origin_ns = origin_ns;
+}
+
+static uint32_t module_id(void *data, const Module *module)
+{
+	Builder *builder = data;
+	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->modules, module));
+
+	if (id == NO_MODULE) {
+		id = profile_add_module(builder->profile, module->path,
+		                        module->elf ? module->elf->build_id : "");
+		g_hash_table_insert(builder->modules, (void *)(uintptr_t)module, GUINT_TO_POINTER(id));
+	}
+	return id;
+}
+
+static uint32_t location_id(void *data, CodeAddress place)
+{
+	Builder *builder = data;
 	Profile *profile = builder->profile;
 	const Module *module = place.module->generated ? place.module->generated : place.module;
-	uint32_t module_id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->modules, module));
-
-	if (module_id == NO_MODULE) {
-		module_id =
-		    profile_add_module(profile, module->path, module->elf ? module->elf->build_id : "");
-		g_hash_table_insert(builder->modules, (void *)(uintptr_t)module,
-		                    GUINT_TO_POINTER(module_id));
-	}
-	uint32_t next_id = profile->locations->len;
+	uint32_t owner = module_id(builder, module), next_id = profile->locations->len;
 	/* Generated code can reuse an address. The bits above it tell its successive holders apart. */
 	uint64_t address =
 	    place.address +
 	    (place.module->generated ? (uint64_t)place.module->index << ADDRESS_BITS : 0);
-	uint32_t id = profile_intern_location(profile, module_id, address);
+	uint32_t id = profile_intern_location(profile, owner, address);
 	while (module->kind == MODULE_GENERATED && namer_is_outdated(builder->namer, id))
-		id = profile_intern_location(profile, module_id, address -= UINT64_C(1) << ADDRESS_BITS);
+		id = profile_intern_location(profile, owner, address -= UINT64_C(1) << ADDRESS_BITS);
 	if (id == next_id)
 		namer_add(builder->namer, profile, id, place);
 	return id;
@@ -215,6 +235,17 @@ static uint32_t thread_id(Builder *builder, Thread *thread)
 	thread->id = profile_add_thread(profile, GPOINTER_TO_UINT(process), thread->tid, thread->name);
 	publish_names(profile, thread);
 	return thread->id;
+}
+
+/* A thread that no tick has seen has no name, and no place in the profile. */
+static uint32_t thread_id_of_tid(void *data, pid_t tid)
+{
+	Builder *builder = data;
+	Thread *thread = g_hash_table_lookup(builder->threads, GINT_TO_POINTER(tid));
+
+	for (guint i = 0; !thread && i < builder->gone->len; i++)
+		thread = ((Thread *)builder->gone->pdata[i])->tid == tid ? builder->gone->pdata[i] : NULL;
+	return thread && thread->name ? thread_id(builder, thread) : NO_THREAD;
 }
 
 static void retire(Builder *builder, Thread *thread)
@@ -332,6 +363,9 @@ void builder_add(Builder *builder, const CaptureBatch *batch)
 	for (guint i = 0; i < batch->captures->len; i++)
 		add_capture(builder, &g_array_index(batch->captures, Capture, i));
 	add_counters(&builder->profile->counters, &batch->counters);
+	if (batch->extra)
+		probe_log_add(builder->probes, batch->extra, builder->origin_ns,
+		              batch->complete && batch->counters.duration_ns > 0);
 	if (batch->note)
 		profile_add_note(builder->profile, batch->note);
 	if (batch->complete) {

@@ -12,10 +12,14 @@ void builder_free(Builder *builder);
 /* Gives the batch's snapshots their chains. Touches no profile. */
 void builder_unwind(Builder *builder, CaptureBatch *batch);
 
-/* Directs what follows to `profile`, whose times count from `origin_ns` on CLOCK_MONOTONIC. */
-void builder_begin(Builder *builder, Profile *profile, int64_t origin_ns);
+/* Directs what follows to a new profile. */
+void builder_begin(Builder *builder, Profile *profile);
 
-/* Adds an unwound batch. Samples reach the profile when a batch is complete. */
+/* Its times count from here on CLOCK_MONOTONIC. */
+void builder_set_origin(Builder *builder, int64_t origin_ns);
+
+/* Adds an unwound batch, whose `extra` is Readings or NULL. Samples reach the profile when a batch
+ * is complete. */
 void builder_add(Builder *builder, const CaptureBatch *batch);
 
 /* Adds whatever is still held back. */

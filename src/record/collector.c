@@ -76,7 +76,7 @@ static void begin_file(Collector *collector)
 	profile->counters.started_us = g_get_real_time();
 	profile_free(collector->profile);
 	collector->profile = profile;
-	builder_begin(collector->builder, profile, 0);
+	builder_begin(collector->builder, profile);
 
 	g_clear_pointer(&collector->writer, profile_writer_free);
 	if (path) {
@@ -107,7 +107,7 @@ static void start_clock(Collector *collector, const CaptureBatch *batch)
 		collector->origin_ns = start_ns;
 	counters->offset_ns = start_ns - collector->origin_ns;
 	counters->started_us = g_get_real_time() - (clock_now() - start_ns) / MICROSECOND;
-	builder_begin(collector->builder, collector->profile, start_ns);
+	builder_set_origin(collector->builder, start_ns);
 }
 
 /* Files end at complete batches, which come at whole fractions of the period, a little late. */
@@ -212,6 +212,13 @@ bool collector_is_behind(const Collector *collector)
 bool collector_has_failed(const Collector *collector)
 {
 	return collector->failed;
+}
+
+void collector_note(Collector *collector, const char *note)
+{
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&collector->lock);
+
+	profile_add_note(collector->profile, note);
 }
 
 bool collector_finish(Collector *collector, const char *ending, const char *idle_note,

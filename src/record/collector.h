@@ -21,6 +21,9 @@ void collector_push(Collector *collector, CaptureBatch *batch);
 bool collector_is_behind(const Collector *collector);
 bool collector_has_failed(const Collector *collector);
 
+/* Adds a note to the current profile. */
+void collector_note(Collector *collector, const char *note);
+
 /* Works off the queue, and completes the profile with how the target ended (or NULL).
  * `idle_note` (or NULL) is added if the target used next to no CPU. */
 bool collector_finish(Collector *collector, const char *ending, const char *idle_note,

@@ -11,12 +11,22 @@ enum {
 };
 
 typedef struct {
-	enum { JOB_NAME, JOB_VARIABLE, JOB_SOCKET, JOB_REVIEW, JOB_FINISH } kind;
+	enum {
+		JOB_NAME,
+		JOB_VARIABLE,
+		JOB_SOCKET,
+		JOB_VISITS,
+		JOB_INLINED,
+		JOB_REVIEW,
+		JOB_FINISH
+	} kind;
 	Profile *profile;
 	uint32_t location;
 	CodeAddress place;
 	uint32_t wait;
 	pid_t pid;
+	uint32_t id; /* of the visits, or of the module */
+	const char *path;
 } Job;
 
 struct Namer {
@@ -129,6 +139,30 @@ static void name_wait(Namer *namer, const Job *job, const char *symbol)
 	g_mutex_unlock(namer->lock);
 }
 
+static void name_visits(Namer *namer, const Job *job)
+{
+	uint32_t file = file_id(namer, job, job->path);
+
+	g_mutex_lock(namer->lock);
+	profile_visits(job->profile, job->id)->file = file;
+	g_mutex_unlock(namer->lock);
+}
+
+static void mark_inlined(Namer *namer, const Job *job)
+{
+	g_autoptr(GPtrArray) list = symbolizer_inlined(namer->symbolizer, job->place.module);
+	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (uint32_t i = 0; i < list->len; i++)
+		g_hash_table_add(names, list->pdata[i]);
+	g_mutex_lock(namer->lock);
+	for (uint32_t id = 0; id < job->profile->probes->len; id++) {
+		ProfileProbe *probe = profile_probe(job->profile, id);
+		probe->inlined |= probe->module == job->id && g_hash_table_contains(names, probe->name);
+	}
+	g_mutex_unlock(namer->lock);
+}
+
 static void name_sockets(Namer *namer)
 {
 	if (namer->sockets->len == 0 || clock_now() < namer->sockets_allowed_ns)
@@ -217,6 +251,10 @@ static void run_job(void *data, void *context)
 		finish(namer);
 	} else if (job->kind == JOB_VARIABLE) {
 		name_wait(namer, job, symbolizer_variable(namer->symbolizer, job->place));
+	} else if (job->kind == JOB_VISITS) {
+		name_visits(namer, job);
+	} else if (job->kind == JOB_INLINED) {
+		mark_inlined(namer, job);
 	} else if (job->kind == JOB_SOCKET) {
 		g_array_append_vals(namer->sockets, job, 1);
 		name_sockets(namer);
@@ -277,6 +315,17 @@ void namer_add_variable(Namer *namer, Profile *profile, uint32_t wait, CodeAddre
 void namer_add_socket(Namer *namer, Profile *profile, uint32_t wait, pid_t pid)
 {
 	push(namer, (Job){ JOB_SOCKET, profile, .wait = wait, .pid = pid });
+}
+
+void namer_add_visits(Namer *namer, Profile *profile, uint32_t visits, Module *module,
+                      const char *path)
+{
+	push(namer, (Job){ JOB_VISITS, profile, .place.module = module, .id = visits, .path = path });
+}
+
+void namer_mark_inlined(Namer *namer, Profile *profile, Module *module, uint32_t id)
+{
+	push(namer, (Job){ JOB_INLINED, profile, .place.module = module, .id = id });
 }
 
 void namer_review(Namer *namer)

@@ -18,6 +18,13 @@ void namer_add(Namer *namer, Profile *profile, uint32_t location, CodeAddress pl
 void namer_add_variable(Namer *namer, Profile *profile, uint32_t wait, CodeAddress place);
 void namer_add_socket(Namer *namer, Profile *profile, uint32_t wait, pid_t pid);
 
+/* Asks for the file of an entry of the profile's visits. `path` must last until it is finished. */
+void namer_add_visits(Namer *namer, Profile *profile, uint32_t visits, Module *module,
+                      const char *path);
+
+/* Asks which of the probes of a module, whose id is `id`, have inlined copies. */
+void namer_mark_inlined(Namer *namer, Profile *profile, Module *module, uint32_t id);
+
 /* Asks again for the names of generated code, which may have come late or been replaced. */
 void namer_review(Namer *namer);
 

@@ -4,14 +4,26 @@
 #include "profile/source_map.h"
 #include "symbols/symbolizer.h"
 
+typedef enum {
+	OPTION_COUNT,
+	OPTION_TIME,
+	OPTION_LINES,
+	OPTION_FRAME,
+	OPTION_START,
+	OPTION_STOP,
+	PROBE_OPTION_COUNT
+} ProbeOption;
+
 typedef struct {
 	pid_t pid;          /* to attach to; 0 for a launch */
 	const char *output; /* NULL keeps the profile in memory only */
 	int64_t interval_ns;
 	int64_t delay_ns;
-	int64_t duration_ns; /* by the clock, from the end of the delay; 0 for no limit */
-	int64_t rotate_ns;   /* 0 for one file */
-	char **threads;      /* patterns; NULL for all */
+	int64_t duration_ns;               /* by the clock, from the end of the delay; 0 for no limit */
+	int64_t rotate_ns;                 /* 0 for one file */
+	char **threads;                    /* patterns; NULL for all */
+	char **probes[PROBE_OPTION_COUNT]; /* patterns; NULL for none */
+	int64_t slow_ns;                   /* from which a timed call is a span */
 	bool children;
 	bool paused;
 	bool stop_all;

@@ -9,6 +9,7 @@
 
 #include "analysis/pattern.h"
 #include "profile/writer.h"
+#include "record/probing.h"
 #include "record/remote.h"
 #include "trace/clock.h"
 #include "trace/procfs.h"
@@ -28,20 +29,27 @@ struct Recording {
 	ModuleSet *modules;
 	Unwinder *live_unwinder;
 	Collector *collector;
+	Probing *probing;
 	Tracer *tracer; /* NULL while not collecting */
 
 	int wake_fd, poll_fd;
 	int listeners[2]; /* under the target's pid and under ours */
 	int64_t begin_ns, end_ns;
 	bool paused, suspended, over;
+	bool refuses_probes; /* the target, so it is only sampled */
 	TraceOutcome outcome;
 	bool status_known;
 	GError *error;
+	char *complaint; /* of a pattern that has matched nothing */
 };
 
 static void deliver(void *context, CaptureBatch *batch)
 {
-	collector_push(((Recording *)context)->collector, batch);
+	Recording *recording = context;
+
+	batch->extra = probing_read(recording->probing, batch->complete);
+	batch->free_extra = (GDestroyNotify)readings_free;
+	collector_push(recording->collector, batch);
 }
 
 static bool is_behind(void *context)
@@ -81,6 +89,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 		.once = options->once,
 		.wake_fd = recording->wake_fd,
 		.modules = recording->modules,
+		.hooks = end_ns && !recording->refuses_probes ? probing_hooks(recording->probing) : NULL,
 		.context = recording,
 		.deliver = deliver,
 		.is_behind = is_behind,
@@ -101,6 +110,9 @@ static void stop_tracer(Recording *recording)
 	outcome.had_children |= recording->outcome.had_children;
 	recording->outcome = outcome;
 	recording->status_known = outcome.target_ended;
+	GError *error = probing_take_error(recording->probing);
+	if (error)
+		g_propagate_error(recording->error ? NULL : &recording->error, error);
 }
 
 /* For while no tracer watches it. */
@@ -165,6 +177,12 @@ static void conclude(Recording *recording)
 	bool missed_children =
 	    !recording->options->children && (recording->outcome.had_children || children->len > 0);
 	g_autofree char *ending = describe_ending(recording);
+	recording->complaint = recording->error ? NULL : probing_complain(recording->probing);
+	if (recording->complaint)
+		collector_note(recording->collector, recording->complaint);
+	else if (probing_never_started(recording->probing))
+		collector_note(recording->collector,
+		               "Nothing was collected: --start-at's function was not called.");
 	collector_finish(recording->collector, ending, missed_children ? children_hint : NULL,
 	                 recording->error ? NULL : &recording->error);
 }
@@ -179,6 +197,7 @@ static void synchronize(Recording *recording)
 
 	if (!should_collect(recording))
 		stop_tracer(recording);
+	ended |= recording->error != NULL;
 	if (!ended && !recording->tracer) {
 		ended = clock_now() >= recording->end_ns || target_has_ended(recording) ||
 		        (should_collect(recording) &&
@@ -260,6 +279,7 @@ static Recording *recording_new(const RecordOptions *options, Launch *launch)
 		.listeners = { -1, -1 },
 		.paused = options->paused,
 	};
+	recording->probing = probing_new(options, recording->modules);
 	recording->collector =
 	    collector_new(options, command && *command ? command : stat.name, recording->wake_fd);
 	watch(recording, recording->wake_fd);
@@ -315,6 +335,8 @@ void recording_free(Recording *recording)
 	conclude(recording);
 	close_listeners(recording);
 	collector_free(recording->collector);
+	probing_free(recording->probing);
+	g_free(recording->complaint);
 	unwinder_free(recording->live_unwinder);
 	module_set_free(recording->modules);
 	close(recording->wake_fd);
@@ -367,6 +389,35 @@ void recording_set_suspended(Recording *recording, bool suspended)
 {
 	recording->suspended = suspended;
 	synchronize(recording);
+}
+
+/* The threads are moved out of the old probes, as they must be, when a tracer ends. */
+bool recording_set_probed(Recording *recording, const char *module, uint64_t address, bool probed,
+                          GError **error)
+{
+	bool was_tracing = recording->tracer;
+
+	recording->refuses_probes = false;
+	stop_tracer(recording);
+	probing_override(recording->probing, module, address, probed);
+	bool done = !was_tracing || target_has_ended(recording) ||
+	            start_tracer(recording, recording->end_ns, false, error);
+	if (!done) {
+		probing_override(recording->probing, module, address, false);
+		recording->refuses_probes = true;
+	}
+	synchronize(recording);
+	return done;
+}
+
+char *recording_take_warning(Recording *recording)
+{
+	return probing_take_warning(recording->probing);
+}
+
+const char *recording_complaint(const Recording *recording)
+{
+	return recording->complaint;
 }
 
 bool recording_finish(Recording *recording, GError **error)

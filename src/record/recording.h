@@ -34,6 +34,16 @@ void recording_set_paused(Recording *recording, bool paused);
 /* A stopped tracer would halt its target at the next signal, so let go before suspending. */
 void recording_set_suspended(Recording *recording, bool suspended);
 
+/* As Control.set_probed. */
+bool recording_set_probed(Recording *recording, const char *module, uint64_t address, bool probed,
+                          GError **error);
+
+/* What the user should be told at once, or NULL. Free it. */
+char *recording_take_warning(Recording *recording);
+
+/* Once it is over: why a pattern of a probe has matched nothing, or NULL. The profile is whole. */
+const char *recording_complaint(const Recording *recording);
+
 /* Lets the target go and completes the profile, unless that is done. False if anything failed. */
 bool recording_finish(Recording *recording, GError **error);
 

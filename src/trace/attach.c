@@ -15,7 +15,9 @@ static unsigned long trace_options(const TracerOptions *options)
 	/* With TRACESYSGOOD, a system-call stop that we die in sends the thread no SIGTRAP. */
 	unsigned long always = PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
 
-	return options->children ? always | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : always;
+	if (options->children)
+		return always | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+	return options->hooks ? always | PTRACE_O_TRACEFORK : always;
 }
 
 /* Returns 0 if the thread is ours or is exiting, else the reason. Counts it if it is newly ours. */

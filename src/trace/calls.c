@@ -94,6 +94,15 @@ static bool copy_could_go_on(const Tracee *tracee, const Syscall *call, const Sy
 	return !S_ISREG(source.st_mode) || offset < source.st_size;
 }
 
+bool call_may_be_cut_short(const Syscall *call)
+{
+	const SyscallFacts *facts = syscall_facts(call->number);
+	bool waits_for_all = facts->flags_arg && call->args[facts->flags_arg] & MSG_WAITALL;
+
+	return facts->length != LENGTH_NONE &&
+	       (facts->timeout != TIMEOUT_RECEIVE || facts->length == LENGTH_COPY || waits_for_all);
+}
+
 bool call_is_copy(const Syscall *call)
 {
 	return syscall_facts(call->number)->length == LENGTH_COPY;

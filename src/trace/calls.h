@@ -15,6 +15,9 @@ bool call_was_waiting(const Syscall *call, int64_t result);
 /* Whether this is a blocking transfer that ended early, as one does at a stop. */
 bool call_was_cut_short(const Tracee *tracee, const Syscall *call, int64_t result);
 
+/* Whether a thread that sleeps in this call may have done a part of its work. */
+bool call_may_be_cut_short(const Syscall *call);
+
 /* Whether it moves data between two descriptors. Then the above holds only while it is stopped. */
 bool call_is_copy(const Syscall *call);
 

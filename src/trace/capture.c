@@ -28,5 +28,7 @@ void capture_batch_free(CaptureBatch *batch)
 	if (!batch)
 		return;
 	g_array_unref(batch->captures);
+	if (batch->extra)
+		batch->free_extra(batch->extra);
 	g_free(batch);
 }

@@ -83,6 +83,8 @@ typedef struct {
 	size_t bytes;
 	bool complete;    /* it accounts for every thread's time up to `end_ns` */
 	const char *note; /* a static warning for the user, or NULL */
+	void *extra;      /* for whoever gets the batch to add; freed with it */
+	GDestroyNotify free_extra;
 } CaptureBatch;
 
 CaptureBatch *capture_batch_new(void);

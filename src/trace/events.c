@@ -67,8 +67,7 @@ static int consume(pid_t tid)
 	return status;
 }
 
-/* Unlike consume, this cannot reap a thread that was killed since we peeked. */
-static void consume_stop(pid_t tid)
+void events_consume_stop(pid_t tid)
 {
 	siginfo_t info;
 
@@ -92,7 +91,7 @@ static void resume(Session *session, Tracee *tracee, int signal)
 	restart_guard_siblings(tracee, signal);
 	/* Listening keeps a stopped job stopped, and lets SIGCONT through. */
 	ptrace(tracee->group_stopped ? PTRACE_LISTEN : how, tracee->tid, NULL, GINT_TO_POINTER(signal));
-	tracee->held = false;
+	tracee->held = tracee->pinned = false;
 	counters->stops++;
 	counters->held_ns += held_ns;
 	counters->held_max_ns = MAX(counters->held_max_ns, held_ns);
@@ -105,6 +104,25 @@ void events_release_held(Session *session)
 		Tracee *tracee = link->data;
 		if (tracee->held)
 			resume(session, tracee, 0);
+	}
+}
+
+void events_unpin(Session *session, Tracee *tracee)
+{
+	if (tracee->pinned)
+		resume(session, tracee, 0);
+}
+
+/* Only a stop on the way to take signals leaves the registers free to be changed. From any other,
+ * the interrupt brings the thread to such a one before it runs any code of its own. */
+static void pin(Session *session, Tracee *tracee, EventKind kind, int signal)
+{
+	if (kind == EVENT_INTERRUPT || kind == EVENT_GROUP_STOP) {
+		events_consume_stop(tracee->tid);
+		tracee->pinned = true;
+	} else {
+		tracee_interrupt(tracee);
+		resume(session, tracee, signal);
 	}
 }
 
@@ -181,9 +199,12 @@ static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int si
 	if (sampling)
 		sampler_take(session, tracee, &registers, kind == EVENT_EXEC, &sample);
 	tracee->resumed_pc = registers_from_kernel(&registers).value[REGISTER_PC];
-	if (sampling && session->holding && tracee->queue == &session->awake &&
-	    (kind == EVENT_INTERRUPT || kind == EVENT_SYSCALL)) {
-		consume_stop(tracee->tid);
+	tracee->thread_pointer = kernel_registers_thread_pointer(&registers);
+	if (tracee->process->pinned) {
+		pin(session, tracee, kind, signal);
+	} else if (sampling && session->holding && tracee->queue == &session->awake &&
+	           (kind == EVENT_INTERRUPT || kind == EVENT_SYSCALL)) {
+		events_consume_stop(tracee->tid);
 		tracee->held = true;
 	} else {
 		resume(session, tracee, signal);
@@ -238,7 +259,8 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 {
 	unsigned long former_tid = (unsigned long)pid;
 
-	consume_stop(pid); /* until then the kernel refuses requests for a thread whose id changed */
+	events_consume_stop(
+	    pid); /* until then the kernel refuses requests for a thread whose id changed */
 	ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former_tid);
 	if (former_tid != (unsigned long)pid || !session->sampling) {
 		pid_t gone[] = { (pid_t)former_tid, pid };
@@ -250,7 +272,7 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 			}
 		}
 	}
-	if (!session->sampling)
+	if (!session->sampling && !session_is_held_back(session))
 		session_start_sampling(session);
 	Tracee *tracee = session_find(session, pid);
 	tracee = tracee ? tracee : session_add(session, pid, pid, false);
@@ -265,6 +287,7 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 	process_identify(tracee->process, pid);
 	tracee_move(tracee, &session->awake);
 	note_lost_privileges(session, pid);
+	hooks_note_arrival(session, pid, ARRIVAL_EXEC);
 	return tracee;
 }
 
@@ -274,12 +297,20 @@ static Tracee *adopt(Session *session, pid_t tid)
 	const TracerOptions *options = session->options;
 	bool of_target = tgkill(options->pid, tid, 0) == 0;
 	pid_t pid = of_target ? options->pid : (pid_t)procfs_status_number(tid, "Tgid");
+	/* Without hooks, a stranger was made by a clone that looks like a thread's. */
+	bool is_stranger = pid != options->pid && !options->children;
 
-	if (pid == options->pid || options->children)
-		return session_add(session, pid > 0 ? pid : tid, tid, true);
-	session->outcome.had_children = true; /* made by a clone that looks like a thread's */
-	ptrace(PTRACE_DETACH, tid, NULL, NULL);
-	return NULL;
+	session->outcome.had_children |= is_stranger;
+	if (is_stranger && !options->hooks) {
+		ptrace(PTRACE_DETACH, tid, NULL, NULL);
+		return NULL;
+	}
+	Tracee *tracee = session_add(session, pid > 0 ? pid : tid, tid, !is_stranger);
+	if (is_stranger)
+		tracee_move(tracee, NULL);
+	if (tid == tracee->process->pid)
+		hooks_note_arrival(session, tid, is_stranger ? ARRIVAL_STRANGER : ARRIVAL_CHILD);
+	return tracee;
 }
 
 /* The kernel lets a traced init survive its own faults, so a container's first process would fault
@@ -382,6 +413,14 @@ int64_t events_service(Session *session)
 	if (session->scan_wanted && clock_now() >= session->scan_allowed_ns)
 		events_scan(session);
 	return session->scan_wanted ? session->scan_allowed_ns : NEVER;
+}
+
+void events_await(Session *session, int64_t until_ns)
+{
+	struct signalfd_siginfo signalled;
+
+	events_wait(session, -1, until_ns);
+	session->scan_wanted |= read(session->signal_fd, &signalled, sizeof signalled) > 0;
 }
 
 void events_wait(const Session *session, int other_fd, int64_t until_ns)

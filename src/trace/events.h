@@ -16,8 +16,18 @@ int64_t events_service(Session *session);
 /* Sleeps until an event is signalled, `other_fd` is readable, or `until_ns`. */
 void events_wait(const Session *session, int other_fd, int64_t until_ns);
 
+/* The same for any event, for a caller that looks for it by itself. */
+void events_await(Session *session, int64_t until_ns);
+
 /* Handles the events of all tracees, whether signalled or not. */
 void events_scan(Session *session);
 
 /* Lets the threads held for a --stop-all tick go on. */
 void events_release_held(Session *session);
+
+/* Lets a thread go on, if it is pinned. */
+void events_unpin(Session *session, Tracee *tracee);
+
+/* Keeps a stop that was peeked at from being reported again. It cannot reap a thread that was
+ * killed meanwhile. */
+void events_consume_stop(pid_t tid);

@@ -122,7 +122,7 @@ static void close_span(CaptureBatch *batch, const MapsSpan *span)
 	}
 }
 
-static void read_maps(Session *session, Process *process)
+void outbox_read_maps(Session *session, Process *process)
 {
 	int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	Maps *maps = NULL;
@@ -163,7 +163,7 @@ bool outbox_refresh_maps(Session *session, const Tracee *tracee)
 	if (!first && clock_now() < session->hurry_allowed_ns)
 		return false;
 	process_identify(tracee->process, tracee->tid);
-	read_maps(session, tracee->process);
+	outbox_read_maps(session, tracee->process);
 	if (!first)
 		session->hurry_allowed_ns = clock_now() + session->maps_cost_ns - cost_before;
 	session->maps_cost_ns = cost_before;
@@ -180,7 +180,7 @@ static void read_sampled_maps(Session *session)
 		Process *process =
 		    g_hash_table_lookup(session->processes, GINT_TO_POINTER(capture->thread->pid));
 		if (used && process && process->maps == used)
-			read_maps(session, process);
+			outbox_read_maps(session, process);
 	}
 }
 

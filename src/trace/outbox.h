@@ -16,6 +16,9 @@ void outbox_add_end(Session *session, Tracee *tracee, CaptureKind how);
 /* Reads the mappings of the tracee's process now, unless that has taken too much time of late. */
 bool outbox_refresh_maps(Session *session, const Tracee *tracee);
 
+/* The same, whatever it takes. */
+void outbox_read_maps(Session *session, Process *process);
+
 /* Delivers the batch if it is due. Returns when to call again. */
 int64_t outbox_service(Session *session, int64_t now_ns);
 

@@ -329,7 +329,6 @@ void sampler_take(Session *session, Tracee *tracee, const KernelRegisters *regis
 	sample->just_resumed = sample->registers.value[REGISTER_PC] == tracee->resumed_pc &&
 	                       tracee->request.posted_ns - tracee->resumed_ns < RESUMING_TAKES;
 	tracee->last_sp = sample->registers.value[REGISTER_SP];
-	tracee->thread_pointer = kernel_registers_thread_pointer(registers);
 	procfs_sched_stats(&tracee->files, &sample->stats);
 	/* The stack that called exec is gone, and the new program has yet to start. At the exec's own
 	 * stop the result is not set yet. */

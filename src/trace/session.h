@@ -15,7 +15,9 @@ typedef struct {
 	char *command;
 	uint64_t stack_top; /* of the main thread */
 	bool is_32_bit;
-	Maps *maps; /* the latest reading; NULL before the first */
+	Maps *maps;       /* the latest reading; NULL before the first */
+	bool pinned;      /* its threads stay at their stops, for a Hold */
+	bool has_arrived; /* by an exec or a fork, and the hooks are yet to hear of it */
 } Process;
 
 /* Whether a thread was on the CPU that we took, until we took it. */
@@ -63,6 +65,7 @@ typedef struct {
 	Request request;
 	bool interrupted; /* an interrupt is on its way, whether or not a sample still waits for it */
 	bool held;        /* stopped until the end of a --stop-all tick */
+	bool pinned;      /* stopped until its process's Hold ends */
 	bool group_stopped;
 	bool sandboxed; /* use tracee_is_sandboxed */
 	int64_t held_since_ns;
@@ -98,7 +101,7 @@ typedef struct {
 	uint64_t foreign_window; /* what to copy of a stack that is not its own; 0 to unwind live */
 } Tracee;
 
-typedef struct {
+struct Session {
 	const TracerOptions *options;
 	atomic_int *seizing; /* the process being attached to, for the thread that waits on us */
 	atomic_bool *target_suspended;
@@ -136,8 +139,9 @@ typedef struct {
 	int64_t maps_cost_ns;    /* of the readings for this batch */
 	int64_t hurry_allowed_ns;
 
+	GArray *arrivals; /* for the hooks; NULL if there are none */
 	TraceOutcome outcome;
-} Session;
+};
 
 Tracee *session_find(const Session *session, pid_t tid);
 
@@ -148,6 +152,11 @@ Tracee *session_add(Session *session, pid_t pid, pid_t tid, bool is_new);
 void session_remove(Session *session, Tracee *tracee, CaptureKind how);
 
 void session_start_sampling(Session *session);
+
+static inline bool session_is_held_back(const Session *session)
+{
+	return session->options->hooks && session->options->hooks->holds_back;
+}
 
 /* Notes that the process runs a new program. */
 void session_reset_process(Session *session, Process *process);

@@ -78,7 +78,7 @@ static void plan_round(Session *session, const Tick *tick, const GList *first)
 static void visit(Session *session, const Tick *tick, const Visit *planned, Look look)
 {
 	Tracee *tracee = session_find(session, planned->tid);
-	if (!tracee || tracee->queue != &session->awake || tracee->held)
+	if (!tracee || tracee->queue != &session->awake || tracee->held || tracee->process->pinned)
 		return;
 
 	if (look.takeover.since_ns == NEVER)

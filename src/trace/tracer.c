@@ -77,6 +77,7 @@ static void session_clear(Session *session)
 	close(session->signal_fd);
 	thread_files_close(&session->own_files, 0);
 	g_array_unref(session->round);
+	g_clear_pointer(&session->arrivals, g_array_unref);
 	g_ptr_array_unref(session->restarts);
 	g_ptr_array_unref(session->mutexes);
 	g_hash_table_unref(session->processes);
@@ -115,7 +116,10 @@ static int64_t trace(Session *session, const Tracer *tracer)
 		if (session->sampling && now >= schedule->next_ns && schedule->next_ns < end_ns &&
 		    now - end_ns < schedule->interval_ns)
 			tick_run(session);
-		int64_t wake_ns = service_events(session);
+		int64_t wake_ns = service_events(session), hooks_ns = hooks_service(session, clock_now());
+		if (session->scan_wanted)
+			wake_ns = MIN(wake_ns, session->scan_allowed_ns);
+		wake_ns = MIN(wake_ns, hooks_ns);
 		now = clock_now();
 		if (tracer->stopping || session->finished || now >= end_ns || once_is_done(session, now))
 			return session->sampling ? CLAMP(end_ns, session->counted_until_ns, now) : now;
@@ -149,21 +153,39 @@ static void drain(Session *session)
 	}
 }
 
+static bool attach(Session *session, Tracer *tracer)
+{
+	const TracerHooks *hooks = tracer->options.from_exec ? NULL : tracer->options.hooks;
+	bool attached =
+	    (!hooks || hooks->prepare(hooks->context, tracer->options.pid, &tracer->error)) &&
+	    attach_target(session, &tracer->error);
+
+	tracer->seizing = 0;
+	return attached &&
+	       (!hooks || hooks->begin(hooks->context, session, tracer->options.pid, &tracer->error));
+}
+
 static void *tracer_run(void *data)
 {
 	Tracer *tracer = data;
+	const TracerHooks *hooks = tracer->options.hooks;
 	Session session;
 
 	tracer->tid = gettid();
 	preempt_make_punctual();
 	session_init(&session, tracer);
-	bool attached = attach_target(&session, &tracer->error);
+	bool attached = attach(&session, tracer);
 	g_async_queue_push(tracer->attached, tracer);
-	if (attached && !tracer->options.from_exec && !session.sampling)
+	if (attached && !tracer->options.from_exec && !session.sampling &&
+	    !session_is_held_back(&session))
 		session_start_sampling(&session);
 	int64_t end_ns = attached ? trace(&session, tracer) : clock_now();
 
 	g_clear_pointer(&session.preempter, preempter_free);
+	if (hooks) {
+		hooks_service(&session, clock_now());
+		hooks->finish(hooks->context, &session);
+	}
 	drain(&session);
 	outbox_finish(&session, end_ns);
 	tracer->outcome = session.outcome;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "trace/capture.h"
+#include "trace/hooks.h"
 
 typedef struct {
 	pid_t pid;
@@ -21,6 +22,7 @@ typedef struct {
 	bool once;   /* end when each thread has one sample */
 	int wake_fd; /* an eventfd, signalled when the tracer has ended */
 	ModuleSet *modules;
+	const TracerHooks *hooks; /* may be NULL */
 
 	/* All are called on the tracer's thread. */
 	void *context;

@@ -1,0 +1,57 @@
+/* What it takes to move an instruction: its length, where it leads, and what it refers to. This is
+ * apart from Capstone because whole modules go through it, and it must know every extension. */
+#pragma once
+
+#include "arch/code.h"
+
+typedef enum {
+	FLOW_PLAIN,
+	FLOW_BRANCH,
+	FLOW_JUMP,
+	FLOW_JUMP_INDIRECT,
+	FLOW_CALL,
+	FLOW_CALL_INDIRECT,
+	FLOW_SYSCALL,
+	FLOW_RETURN,
+	FLOW_HALT,  /* ud2 and hlt */
+	FLOW_FIXED, /* it may go on or not, and cannot be moved: a far transfer, a transaction */
+} Flow;
+
+typedef struct {
+	uint64_t address;
+	uint64_t target; /* of a direct transfer, or of an operand that is relative to the PC; or 0 */
+	uint32_t constants[2]; /* its other 32-bit displacement and immediate, or 0 */
+	uint8_t size;
+	uint8_t flow;
+	uint8_t opcode_at;   /* offsets in it: of the last byte of the opcode, */
+	uint8_t relative_at; /* and of an operand's displacement from the PC, or 0 */
+	bool is_filler;      /* as between functions: a nop or int3 */
+	bool takes_address;  /* lea */
+} Instruction;
+
+/* False beyond the code, and for bytes that are no instruction. */
+bool instruction_decode(const Code *code, size_t offset, Instruction *instruction);
+
+/* Whether the next instruction can come straight after it, as it does after a call returns. */
+static inline bool instruction_goes_on(const Instruction *instruction)
+{
+	return instruction->flow != FLOW_JUMP && instruction->flow != FLOW_JUMP_INDIRECT &&
+	       instruction->flow != FLOW_RETURN && instruction->flow != FLOW_HALT;
+}
+
+/* Whether it leaves its own end behind as a place to come back to. */
+static inline bool instruction_comes_back(const Instruction *instruction)
+{
+	return instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT ||
+	       instruction->flow == FLOW_SYSCALL;
+}
+
+static inline bool instruction_is_direct(const Instruction *instruction)
+{
+	return instruction->flow == FLOW_BRANCH || instruction->flow == FLOW_JUMP ||
+	       instruction->flow == FLOW_CALL;
+}
+
+/* Whether an indirect jump has the form that compilers give a switch. `before` is the instruction
+ * ahead of it, or NULL. */
+bool instruction_is_switch(const Code *code, const Instruction *jump, const Instruction *before);

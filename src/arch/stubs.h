@@ -1,0 +1,61 @@
+/* Writes the machine code of probes: hooks, and instructions that have been moved. The size of what
+ * it writes does not depend on any address. */
+#pragma once
+
+#include "arch/instruction.h"
+#include "arch/registers.h"
+
+enum { NEAR_JUMP_BYTES = 5, SHORT_JUMP_BYTES = 2, SHORT_JUMP_REACH = 127 };
+
+typedef struct {
+	GByteArray *bytes;
+	uint64_t address;  /* of bytes[0] */
+	bool out_of_reach; /* something was too far for a 32-bit displacement */
+
+	/* Told from where on SP is how much lower than at the start of a stub. May be NULL. */
+	void (*on_depth)(void *data, uint16_t depth);
+	void *data;
+} Assembler;
+
+/* Where the runtime's parts are. A thread's key is the pointer at FS:0. */
+typedef struct {
+	uint64_t hook_slot; /* holds the address of its hook, within reach of the stubs */
+	uint64_t keys;      /* by bits 8 to 23 of a key, the key of the thread that has this place, */
+	uint32_t offsets;   /* and this much further on, what that thread adds to a cell's address */
+} RuntimePlaces;
+
+static inline uint64_t assembler_here(const Assembler *assembler)
+{
+	return assembler->address + assembler->bytes->len;
+}
+
+/* Calls the runtime, leaving registers, flags and the red zone as they were. */
+void stub_hook(Assembler *assembler, const RuntimePlaces *places, uint32_t hook);
+
+/* Adds 1 to the thread's copy of a cell, or calls the runtime if the thread is new. At a function's
+ * entry, the flags and the red zone hold nothing, and are not kept. */
+void stub_count(Assembler *assembler, const RuntimePlaces *places, uint64_t cell, uint32_t hook,
+                bool at_entry);
+
+void stub_jump(Assembler *assembler, uint64_t target);
+
+/* Each takes an instruction's own bytes. `bias` is added to the address that it refers to. */
+
+/* Any that is no direct transfer and no call. */
+void stub_copy(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
+               uint64_t bias);
+void stub_branch(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
+                 uint64_t target);
+
+/* A call that returns to the end of the original, as exceptions and backtraces need. */
+void stub_call(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
+               uint64_t bias);
+
+void stub_return(Assembler *assembler);
+
+/* The jump to be written at `address`, of either size. False if it does not reach. */
+bool jump_encode(uint8_t *bytes, size_t size, uint64_t address, uint64_t target);
+
+/* Code that makes the system call in the registers, and then carries on as a stopped thread with
+ * `saved` would have. So the thread needs nobody to put it back. */
+void stub_system_call(Assembler *assembler, const KernelRegisters *saved);

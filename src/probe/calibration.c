@@ -1,0 +1,115 @@
+#include "probe/calibration.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "arch/stubs.h"
+#include "module/search.h"
+#include "probe/emit.h"
+#include "runtime/board.h"
+#include "trace/clock.h"
+
+enum { RATE_SPAN_US = 3000, TRIES = 5, ROUNDS = 41, CALLS = 200, CODE_BYTES = 1 << 16 };
+
+/* The reading that was disturbed least. */
+Instant instant_now(void)
+{
+	uint64_t least = UINT64_MAX;
+	Instant best = { 0 };
+
+	for (int i = 0; i < TRIES; i++) {
+		uint64_t before = ticks_now();
+		int64_t ns = clock_now();
+		uint64_t taken = ticks_now() - before;
+
+		if (taken < least)
+			best = (Instant){ ns, before + taken / 2 };
+		least = MIN(least, taken);
+	}
+	return best;
+}
+
+typedef void Function(void);
+
+/* The runtime, and after it an empty function without hooks and one with them. */
+static bool load_code(uint8_t *code, const ThreadTable *table, Function *functions[2])
+{
+	uint64_t address = (uintptr_t)code, hook = 0;
+	g_autoptr(GByteArray) bytes =
+	    emit_runtime(address, 0, (AreaExtent){ (uintptr_t)table, 0 }, (AreaExtent){ 0 }, &hook);
+	Assembler assembler = { bytes, .address = address };
+	RuntimePlaces places = { .hook_slot = assembler_here(&assembler) };
+
+	hook += address;
+	g_byte_array_append(bytes, (const uint8_t *)&hook, sizeof hook);
+	functions[0] = (Function *)(uintptr_t)assembler_here(&assembler);
+	stub_return(&assembler);
+	functions[1] = (Function *)(uintptr_t)assembler_here(&assembler);
+	stub_hook(&assembler, &places, HOOK_COUNT | HOOK_ENTER | HOOK_TIME);
+	stub_hook(&assembler, &places, HOOK_LEAVE);
+	stub_return(&assembler);
+	memcpy(code, bytes->data, bytes->len);
+	return mprotect(code, CODE_BYTES, PROT_READ | PROT_EXEC) == 0;
+}
+
+/* Called through a pointer that has no type information for a sanitizer to check. */
+__attribute__((no_sanitize("undefined"))) static uint64_t time_calls(Function *function)
+{
+	uint64_t began = ticks_now();
+
+	for (int i = 0; i < CALLS; i++)
+		function();
+	return ticks_now() - began;
+}
+
+static int64_t median_of_calls(uint64_t *totals)
+{
+	qsort(totals, ROUNDS, sizeof *totals, compare_starts);
+	return (int64_t)(totals[ROUNDS / 2] << TICK_BITS) / CALLS;
+}
+
+/* With a scale of 1, the timer's sum is in ticks. */
+static void measure_costs(Calibration *calibration, Board *board, Function *functions[2])
+{
+	uint64_t bare[ROUNDS], hooked[ROUNDS], inner[ROUNDS];
+
+	board->scale = INT64_C(1) << SCALE_BITS;
+	board->slow_ns = INT64_MAX;
+	board->gate = GATE_OPEN;
+	for (int i = 0; i < ROUNDS; i++) {
+		int64_t before = board->timers[1].sum;
+
+		bare[i] = time_calls(functions[0]);
+		hooked[i] = time_calls(functions[1]);
+		inner[i] = (uint64_t)(board->timers[1].sum - before);
+	}
+	calibration->inner_cost = median_of_calls(inner);
+	calibration->outer_cost = median_of_calls(hooked) - median_of_calls(bare);
+}
+
+Calibration calibration_measure(bool with_costs)
+{
+	const size_t size = CODE_BYTES + sizeof(Board) + CHUNK_BYTES + sizeof(ThreadTable);
+	Instant first = instant_now();
+	Calibration calibration = { 0 };
+	Function *functions[2];
+	uint8_t *memory = with_costs ? mmap(NULL, size, PROT_READ | PROT_WRITE,
+	                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
+	                             : MAP_FAILED;
+
+	if (memory != MAP_FAILED) {
+		ThreadTable *table = (void *)(memory + size - sizeof(ThreadTable));
+
+		table->board = (void *)(memory + CODE_BYTES);
+		if (load_code(memory, table, functions))
+			measure_costs(&calibration, table->board, functions);
+		munmap(memory, size);
+	}
+	g_usleep(RATE_SPAN_US);
+	Instant last = instant_now();
+	calibration.scale = llround(
+	    ldexp((double)(last.ns - first.ns) / (double)(last.ticks - first.ticks), SCALE_BITS));
+	return calibration;
+}

@@ -1,0 +1,22 @@
+/* The rate of the processor's counter, and what timing a call costs, measured in this process with
+ * the same code that targets get. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In the units that a Board has. */
+typedef struct {
+	int64_t scale, inner_cost, outer_cost;
+} Calibration;
+
+/* Takes a few milliseconds. The costs are 0 unless `with_costs`, or if they cannot be measured. */
+Calibration calibration_measure(bool with_costs);
+
+/* One moment by both clocks. */
+typedef struct {
+	int64_t ns; /* CLOCK_MONOTONIC */
+	uint64_t ticks;
+} Instant;
+
+Instant instant_now(void);

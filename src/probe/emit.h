@@ -1,0 +1,30 @@
+/* Writes the area of stubs for a plan. */
+#pragma once
+
+#include "module/area_format.h"
+#include "probe/plan.h"
+
+/* Addresses in the target. */
+typedef struct {
+	uint64_t area, bias;
+	uint64_t owner; /* the serial of the runtime's area */
+	uint64_t hook, table, chunks;
+	uint32_t first_cell; /* the board's for the plan's first */
+} Whereabouts;
+
+typedef struct {
+	GByteArray *bytes; /* whole pages, whose number does not depend on any address */
+	GArray *patches;   /* as in them; a patch's group is the index of its unit */
+	bool *unreachable; /* by unit: something that it needs is too far away */
+} Emitted;
+
+/* Also sets the offsets in the plan's steps. */
+Emitted emit_area(Plan *plan, const Whereabouts *where);
+void emitted_clear(Emitted *emitted);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Emitted, emitted_clear)
+
+/* The runtime's area. Sets `hook` to its hook's offset. */
+GByteArray *emit_runtime(uint64_t address, uint64_t serial, AreaExtent table, AreaExtent board,
+                         uint64_t *hook);
+
+uint64_t emit_serial(void);

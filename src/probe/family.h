@@ -1,0 +1,29 @@
+/* Builds the units of one function: its own range, the parts split off it, and the functions that
+ * its timed calls go on in. Private to plan.c. */
+#pragma once
+
+#include "probe/plan.h"
+
+typedef struct {
+	const ListedFunction *symbol;
+	uint32_t tasks;   /* that it is yet expected to do */
+	Probe *probe;     /* NULL if nobody asked for it */
+	GPtrArray *units; /* its own first; NULL until it has been tried */
+	bool has_exits;
+} Family;
+
+typedef struct {
+	Plan *plan;
+	Survey *survey;
+	Symbolizer *symbolizer;
+	GHashTable *families; /* by start */
+	GHashTable *parts;    /* the starts of those that a family has taken */
+} Drafting;
+
+/* The one at this symbol's start, made if need be. */
+Family *family_for(Drafting *drafting, const ListedFunction *symbol);
+void family_free(Family *family);
+
+/* These add its units to the plan. Give all that need it to the first before any to the second. */
+void family_build_whole(Drafting *drafting, Family *family);
+void family_build_entry(Drafting *drafting, Family *family);

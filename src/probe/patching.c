@@ -1,0 +1,329 @@
+#include "probe/patching.h"
+
+#include <string.h>
+
+#include "module/memory.h"
+#include "module/search.h"
+
+enum {
+	ROUNDS_MAX = 40,
+	FIRST_PAUSE_US = 20,
+	PAUSE_MAX_US = 5000,
+	STACK_SEARCHED_WORDS = 32 << 10,
+	STACKS_SEARCHED = 4, /* a handler may have its own */
+	GAP_MAX_BYTES = 4096,
+	WINDOW_BYTES = 64 << 10,
+	GROUP_MAX_BYTES = 16 << 20,
+};
+
+/* Where a thread is, or will be once a signal handler returns. */
+typedef struct {
+	uint64_t pc;
+	HeldThread *thread;
+	bool movable;
+} Position;
+
+static void add_interrupted(GArray *positions, HeldThread *thread, const Maps *maps,
+                            uint64_t *words)
+{
+	uint64_t next = thread->sp;
+
+	for (int stack = 0; stack < STACKS_SEARCHED && next; stack++) {
+		uint64_t start = next / WORD_BYTES * WORD_BYTES, pc = 0, sp = 0;
+		const DataMapping *mapping = maps_find_data(maps, start);
+		size_t size =
+		    MIN(mapping ? mapping->end - start : SIZE_MAX, STACK_SEARCHED_WORDS * sizeof *words);
+		size_t count = memory_read(thread->tid, start, words, size) / WORD_BYTES;
+
+		next = 0;
+		for (size_t at = 0; registers_find_signal_frame(words, count, &at, &pc, &sp);) {
+			g_array_append_vals(positions, &(Position){ pc, thread, false }, 1);
+			next = sp - start >= count * WORD_BYTES ? sp : next;
+		}
+	}
+}
+
+static GArray *find_positions(const Hold *hold)
+{
+	GArray *positions = g_array_new(FALSE, FALSE, sizeof(Position));
+	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, false);
+	g_autofree uint64_t *words = g_new(uint64_t, STACK_SEARCHED_WORDS);
+
+	for (uint32_t i = 0; i < hold->threads->len; i++) {
+		HeldThread *thread = held_at(hold, i);
+		g_array_append_vals(positions, &(Position){ thread->pc, thread, thread->stopped }, 1);
+		add_interrupted(positions, thread, maps, words);
+	}
+	return positions;
+}
+
+/* Gives the threads that were let run time to move on. False if the process is lost. */
+static bool wait_a_round(Hold *hold, int round)
+{
+	g_usleep((gulong)MIN(FIRST_PAUSE_US << MIN(round / 2, 10), PAUSE_MAX_US));
+	return hold_gather(hold, NULL);
+}
+
+typedef enum { PATCH_DUE, PATCH_BLOCKED, PATCH_DONE, PATCH_FAILED } PatchState;
+
+typedef struct {
+	Hold *hold;
+	const AreaPatch *patches;
+	uint8_t *states; /* by patch; all of a group have the same */
+	uint32_t count;
+	bool puts_in, checks_sleepers;
+} Job;
+
+static bool edit(const Job *job, const AreaPatch *patch, uint8_t *bytes)
+{
+	if (job->puts_in || memcmp(bytes, patch->after, patch->size) == 0) {
+		memcpy(bytes, job->puts_in ? patch->after : patch->before, patch->size);
+		return true;
+	}
+	/* Else its module is gone; or a debugger has a breakpoint on our jump, and will put that back.
+	 */
+	return memcmp(bytes + 1, patch->after + 1, patch->size - 1U) != 0;
+}
+
+/* Whole groups go in one write, which a SIGKILL does not divide within a page. */
+static void write_window(const Job *job, uint32_t first, uint32_t end)
+{
+	uint64_t start = job->patches[first].address;
+	size_t size = job->patches[end - 1].address + job->patches[end - 1].size - start;
+	g_autofree uint8_t *before = g_malloc(MIN(size, GROUP_MAX_BYTES));
+	bool read = size <= GROUP_MAX_BYTES && hold_read(job->hold, start, before, size), good = read;
+	g_autofree uint8_t *bytes = read ? g_memdup2(before, size) : NULL;
+
+	for (uint32_t i = first; read && i < end; i++)
+		good &= edit(job, &job->patches[i], bytes + (job->patches[i].address - start));
+	if (read && memcmp(bytes, before, size) != 0) {
+		if (job->checks_sleepers && !hold_is_intact(job->hold))
+			return;
+		good &= hold_write(job->hold, start, bytes, size);
+	}
+	/* Code that is no longer mapped leads nowhere. */
+	memset(job->states + first, good || (!read && !job->puts_in) ? PATCH_DONE : PATCH_FAILED,
+	       end - first);
+}
+
+static bool extends_window(const Job *job, uint32_t first, uint32_t next)
+{
+	const AreaPatch *patch = &job->patches[next];
+
+	return patch->group == patch[-1].group ||
+	       (job->states[next] == PATCH_DUE && patch->address - patch[-1].address < GAP_MAX_BYTES &&
+	        patch->address - job->patches[first].address < WINDOW_BYTES);
+}
+
+/* Returns whether nothing is left to try again. */
+static bool write_due(const Job *job)
+{
+	bool finished = true;
+
+	for (uint32_t first = 0, end = 1; first < job->count; first = end++) {
+		while (job->states[first] == PATCH_DUE && end < job->count &&
+		       extends_window(job, first, end))
+			end++;
+		if (job->states[first] == PATCH_DUE)
+			write_window(job, first, end);
+	}
+	for (uint32_t i = 0; i < job->count; i++) {
+		job->states[i] = job->states[i] == PATCH_BLOCKED ? PATCH_DUE : job->states[i];
+		finished &= job->states[i] != PATCH_DUE;
+	}
+	return finished && (!job->checks_sleepers || hold_is_intact(job->hold));
+}
+
+/* Returns whether the group was due. */
+static bool set_group(const Job *job, uint32_t group, PatchState state)
+{
+	bool was_due = false;
+
+	for (uint32_t i = 0; i < job->count; i++) {
+		if (job->patches[i].group == group && job->states[i] <= PATCH_BLOCKED) {
+			job->states[i] = state;
+			was_due = true;
+		}
+	}
+	return was_due;
+}
+
+/* The index of the unit that starts at or before `address`; the count if there is none. */
+static uint32_t find_unit(const Plan *plan, uint64_t address)
+{
+	uint32_t low = 0, high = plan->units->len;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+		if (((const Unit *)plan->units->pdata[middle])->range.start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? low - 1 : plan->units->len;
+}
+
+/* Threads are moved before the jumps go in: a copy works without them. Sets `movers` to those that
+ * are in the way instead. */
+static void clear_the_way(const Job *job, const Plan *plan, const Whereabouts *where,
+                          const char **failures, GPtrArray *movers)
+{
+	g_autoptr(GArray) positions = find_positions(job->hold);
+
+	for (uint32_t i = 0; i < positions->len; i++) {
+		const Position *position = &g_array_index(positions, Position, i);
+		uint64_t address = position->pc - where->bias;
+		uint32_t index = find_unit(plan, address);
+		const Unit *unit = index < plan->units->len ? plan->units->pdata[index] : NULL;
+		if (!unit || failures[index] || !unit_endangers(unit, address))
+			continue;
+		const Step *step = unit_find_step(unit, address);
+
+		if (position->movable && step && !(step->flags & STEP_DEAD))
+			hold_set_pc(position->thread, where->area + step->copy_at);
+		else if (set_group(job, index, PATCH_BLOCKED))
+			g_ptr_array_add(movers, position->thread);
+	}
+}
+
+static void check_units(const Hold *hold, const Plan *plan, const Whereabouts *where,
+                        const Emitted *emitted, const char **failures)
+{
+	for (uint32_t i = 0; i < plan->units->len; i++) {
+		const Unit *unit = plan->units->pdata[i];
+		size_t size = 0;
+		const void *expected = g_bytes_get_data(unit->code, &size);
+		g_autofree void *found = g_malloc(size);
+
+		if (emitted->unreachable[i])
+			failures[i] = "it refers to something too far from where its copy could be put";
+		else if (!hold_read(hold, unit->range.start + where->bias, found, size) ||
+		         memcmp(found, expected, size) != 0)
+			failures[i] =
+			    "its code in memory is not that of its file; something else has patched it";
+	}
+}
+
+static void let_run(const Hold *hold, const GPtrArray *threads)
+{
+	for (uint32_t i = 0; i < threads->len; i++)
+		hold_let_run(hold, threads->pdata[i]);
+}
+
+void patching_put_in(Hold *hold, const Plan *plan, const Whereabouts *where, const Emitted *emitted,
+                     bool is_fresh, const char **failures)
+{
+	g_autofree uint8_t *states = g_new0(uint8_t, emitted->patches->len);
+	Job job = { hold,     (const void *)emitted->patches->data, states, emitted->patches->len, true,
+		        !is_fresh };
+
+	check_units(hold, plan, where, emitted, failures);
+	for (uint32_t i = 0; i < job.count; i++)
+		states[i] = failures[job.patches[i].group] ? PATCH_FAILED : PATCH_DUE;
+	for (int round = 0; round < ROUNDS_MAX; round++) {
+		g_autoptr(GPtrArray) movers = g_ptr_array_new();
+
+		clear_the_way(&job, plan, where, failures, movers);
+		if (write_due(&job))
+			break;
+		let_run(hold, movers);
+		if (!wait_a_round(hold, round))
+			break;
+	}
+	for (uint32_t i = 0; i < job.count; i++) {
+		const char **failure = &failures[job.patches[i].group];
+		if (states[i] != PATCH_DONE && !*failure)
+			*failure =
+			    states[i] == PATCH_FAILED
+			        ? "its code cannot be written"
+			        : "a thread stayed in it that could not be moved, as one in a signal handler";
+	}
+}
+
+/* Only an island is not an instruction of the original. */
+static void clear_islands(const Job *job, const ProbeArea *area, const GArray *positions,
+                          GPtrArray *movers)
+{
+	for (uint32_t i = 0; i < positions->len; i++) {
+		const Position *position = &g_array_index(positions, Position, i);
+		const AreaPatch *patch = area_find_patch(area, position->pc);
+		uint8_t bytes[PATCH_BYTES_MAX];
+
+		if (!patch || patch->original == patch->address ||
+		    !hold_read(job->hold, patch->address, bytes, patch->size) ||
+		    memcmp(bytes, patch->after, patch->size) != 0)
+			continue;
+		if (position->movable)
+			hold_set_pc(position->thread, patch->original);
+		else if (set_group(job, patch->group, PATCH_BLOCKED))
+			g_ptr_array_add(movers, position->thread);
+	}
+}
+
+static bool take_out_area(Hold *hold, const ProbeArea *area)
+{
+	g_autofree uint8_t *states = g_new0(uint8_t, area->header.patch_count);
+	Job job = { hold, area->patches, states, area->header.patch_count, false, true };
+	bool has_islands = false;
+
+	for (uint32_t i = 0; i < job.count; i++)
+		has_islands |= job.patches[i].original != job.patches[i].address;
+	for (int round = 0; round < ROUNDS_MAX; round++) {
+		g_autoptr(GPtrArray) movers = g_ptr_array_new();
+		g_autoptr(GArray) positions = has_islands ? find_positions(hold) : NULL;
+
+		if (positions)
+			clear_islands(&job, area, positions, movers);
+		/* A sleeper that keeps waking must not keep the probes in for good. */
+		job.checks_sleepers = round + 1 < ROUNDS_MAX;
+		if (write_due(&job))
+			return job.count == 0 || !memchr(states, PATCH_FAILED, job.count);
+		let_run(hold, movers);
+		if (!wait_a_round(hold, round))
+			break;
+	}
+	return false;
+}
+
+bool patching_take_out(Hold *hold, const GPtrArray *areas)
+{
+	bool restored = true;
+
+	for (uint32_t i = 0; i < areas->len; i++)
+		restored &= take_out_area(hold, areas->pdata[i]);
+	return restored;
+}
+
+/* Returns whether the position is, or now is, outside the areas. */
+static bool move_out(const Position *position, const GPtrArray *areas)
+{
+	const ProbeArea *area = areas_find(areas, position->pc);
+	const AreaMark *mark = area ? area_find_mark(area, position->pc) : NULL;
+
+	if (!mark || !position->movable || mark->kind != MARK_COPY ||
+	    area->header.address + mark->offset != position->pc)
+		return !area;
+	hold_set_pc(position->thread, mark->original);
+	return true;
+}
+
+bool patching_evacuate(Hold *hold, const GPtrArray *areas)
+{
+	for (int round = 0; round < ROUNDS_MAX; round++) {
+		g_autoptr(GArray) positions = find_positions(hold);
+		bool empty = hold_is_intact(hold);
+
+		for (uint32_t i = 0; i < positions->len; i++) {
+			const Position *position = &g_array_index(positions, Position, i);
+			if (move_out(position, areas))
+				continue;
+			empty = false;
+			hold_let_run(hold, position->thread);
+		}
+		if (empty)
+			return true;
+		if (!wait_a_round(hold, round))
+			break;
+	}
+	return false;
+}

@@ -1,0 +1,16 @@
+/* Writes and removes jumps in a held process, when no thread can come to harm by it. */
+#pragma once
+
+#include "probe/emit.h"
+#include "probe/space.h"
+
+/* Puts in the jumps of an area that has been written. A unit that cannot have them gets a reason in
+ * `failures`, which is by unit. With `is_fresh`, no thread has run the module's code yet. */
+void patching_put_in(Hold *hold, const Plan *plan, const Whereabouts *where, const Emitted *emitted,
+                     bool is_fresh, const char **failures);
+
+/* Restores the code that these ProbeArea lead from. False if some of it still leads to them. */
+bool patching_take_out(Hold *hold, const GPtrArray *areas);
+
+/* Moves or runs every thread out of such areas, whose jumps are gone. False if one is still in. */
+bool patching_evacuate(Hold *hold, const GPtrArray *areas);

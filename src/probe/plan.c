@@ -1,0 +1,201 @@
+#include "probe/plan.h"
+
+#include <string.h>
+
+#include "module/search.h"
+#include "probe/family.h"
+#include "runtime/board.h"
+#include "symbols/elf_tables.h"
+
+#define LOADER_HOOK "_dl_debug_state"
+
+static void probe_free(void *data)
+{
+	Probe *probe = data;
+
+	g_clear_pointer(&probe->reading.bins, g_array_unref);
+	g_clear_pointer(&probe->visits, g_array_unref);
+	line_graph_free(probe->graph);
+	g_free(probe->line_counts);
+	g_free(probe);
+}
+
+void plan_free(Plan *plan)
+{
+	if (!plan)
+		return;
+	g_ptr_array_unref(plan->units);
+	g_ptr_array_unref(plan->probes);
+	g_ptr_array_unref(plan->by_cell);
+	g_string_chunk_free(plan->strings);
+	g_free(plan);
+}
+
+void probe_fall_short(Probe *probe, uint32_t lost_tasks, const char *reason)
+{
+	if (!(probe->planned & lost_tasks))
+		return;
+	probe->planned &= ~lost_tasks;
+	probe->has_news = true;
+	if (!probe->reading.reason || !probe->planned)
+		probe->reading.reason = reason;
+}
+
+static Probe *add_probe(Plan *plan, const ListedFunction *symbol, uint32_t tasks)
+{
+	Probe *probe = g_new(Probe, 1);
+	bool is_piece = symbol->kind == LISTED_PIECE;
+	g_autofree char *name = g_strconcat(symbol->name, is_piece ? symbol->suffix : "", NULL);
+
+	*probe = (Probe){ .reading = { plan->module, symbol->start,
+		                           g_string_chunk_insert(plan->strings, name), is_piece, tasks,
+		                           .is_indirect = symbol->kind == LISTED_INDIRECT },
+		              .planned = tasks,
+		              .cell = plan->by_cell->len };
+	g_ptr_array_add(plan->probes, probe);
+	for (int cells = tasks & (TASK_TIME | TASK_FRAME) ? 2 : 1; cells > 0; cells--)
+		g_ptr_array_add(plan->by_cell, probe);
+	return probe;
+}
+
+/* Makes one probe for all the aliases from `first` on that are asked for. Returns their end. */
+static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *chooser,
+                                    const ListedFunction *first, const ListedFunction *end,
+                                    GPtrArray *chosen)
+{
+	Plan *plan = drafting->plan;
+	const ListedFunction *named = NULL, *alias = first;
+	uint32_t tasks = 0;
+	bool is_hook = false;
+
+	for (; alias < end && alias->start == first->start; alias++) {
+		uint32_t asked =
+		    alias->kind == LISTED_COLD ? 0 : chooser->choose(chooser->context, plan->module, alias);
+
+		is_hook |= strcmp(alias->name, LOADER_HOOK) == 0;
+		if (alias->kind == LISTED_PIECE)
+			asked &= ~(uint32_t)TASK_FRAME;
+		if (asked && alias->kind == LISTED_INDIRECT) {
+			probe_fall_short(add_probe(plan, alias, asked), asked,
+			                 "it is an ifunc, which only picks one of several implementations; "
+			                 "probe those");
+		} else if (asked) {
+			tasks |= asked;
+			named = named ? named : alias;
+		}
+	}
+	if (!named && !is_hook)
+		return alias;
+	Family *family = family_for(drafting, named ? named : first);
+
+	family->tasks = tasks | (is_hook ? TASK_LOAD : 0);
+	family->probe = named ? add_probe(plan, named, tasks) : NULL;
+	g_ptr_array_add(chosen, family);
+	return alias;
+}
+
+static const char *find_objection(const Survey *survey)
+{
+	const GArray *functions = survey->functions->functions;
+
+	if (module_go_table(survey->module))
+		return "Go's runtime moves stacks, and must know all the code on them";
+	if (survey_has_text_relocations(survey))
+		return "the loader writes to its module's code; compile that with -fPIC";
+	for (uint32_t i = 0; i < functions->len; i++)
+		if (strcmp(g_array_index(functions, ListedFunction, i).name, "__morestack") == 0)
+			return "its module has split stacks, whose code inspects its callers'";
+	return NULL;
+}
+
+static int by_start(const void *left, const void *right)
+{
+	return compare_starts(&(*(Unit *const *)left)->range, &(*(Unit *const *)right)->range);
+}
+
+/* Hand-written code can have one function inside another. */
+static void drop_overlaps(Plan *plan)
+{
+	uint64_t end = 0;
+
+	g_ptr_array_sort(plan->units, by_start);
+	for (uint32_t i = 0; i < plan->units->len; i++) {
+		const Unit *unit = plan->units->pdata[i];
+
+		if (unit->range.start >= end) {
+			end = unit->range.start + g_bytes_get_size(unit->code);
+			plan->has_load_hook |= unit->entry_hook & HOOK_LOAD;
+			continue;
+		}
+		if (unit->probe)
+			probe_fall_short(unit->probe, unit->entry_hook ? UINT32_MAX : TASK_TIME | TASK_LINES,
+			                 "its code is part of another probed function's");
+		g_ptr_array_remove_index(plan->units, i--);
+	}
+}
+
+static void build(Drafting *drafting, FunctionList *functions, const GPtrArray *chosen)
+{
+	g_autoptr(Survey) survey = drafting->survey = survey_new(drafting->plan->module, functions);
+	const char *objection = find_objection(survey);
+
+	for (uint32_t i = 0; objection && i < drafting->plan->probes->len; i++)
+		probe_fall_short(drafting->plan->probes->pdata[i], UINT32_MAX, objection);
+	for (uint32_t i = 0; !objection && i < chosen->len; i++)
+		family_build_whole(drafting, chosen->pdata[i]);
+	for (uint32_t i = 0; !objection && i < chosen->len; i++)
+		family_build_entry(drafting, chosen->pdata[i]);
+	drop_overlaps(drafting->plan);
+}
+
+static bool is_c_library(const char *name)
+{
+	return g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.so") ||
+	       g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-");
+}
+
+/* Whether it uses a function that brings new code. A program without a dynamic table may. */
+static bool gets_code(const Module *module)
+{
+	static const char *const ways[] = { "dlopen", "dlmopen", "exec", "fexecve", "syscall" };
+	ElfSymbols symbols = elf_symbols_dynamic(module->elf);
+	const char *name = NULL;
+	bool found = false;
+	Elf64_Sym entry;
+	size_t count = 0;
+
+	for (; !found && elf_symbols_get(&symbols, count, &entry, &name); count++)
+		for (size_t i = 0; name && entry.st_shndx == SHN_UNDEF && i < G_N_ELEMENTS(ways); i++)
+			found |= g_str_has_prefix(name, ways[i]) && !strstr(module->path, "/libstdc++.");
+	elf_symbols_clear(&symbols);
+	return found || count <= 1;
+}
+
+Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *chooser)
+{
+	Plan *plan = g_new(Plan, 1);
+	g_autofree char *name = g_path_get_basename(module->path);
+	g_autoptr(GHashTable) families =
+	    g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)family_free);
+	g_autoptr(GHashTable) parts = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+	Drafting drafting = { plan, NULL, symbolizer, families, parts };
+
+	*plan = (Plan){ module,
+		            g_ptr_array_new_with_free_func(probe_free),
+		            g_ptr_array_new_with_free_func((GDestroyNotify)unit_free),
+		            g_ptr_array_new(),
+		            .gets_code = !is_c_library(name) && gets_code(module),
+		            .strings = g_string_chunk_new(1 << 12) };
+	bool is_loader = g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.so");
+	if (!is_loader && !chooser->wants_module(chooser->context, module))
+		return plan;
+	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module);
+	const ListedFunction *next = (const void *)list->functions->data;
+
+	for (const ListedFunction *end = next ? next + list->functions->len : NULL; next < end;)
+		next = choose(&drafting, chooser, next, end, chosen);
+	if (chosen->len > 0)
+		build(&drafting, list, chosen);
+	return plan;
+}

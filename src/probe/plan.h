@@ -1,0 +1,34 @@
+/* The probes of one module, wherever it is loaded: what was asked for, and the code to do it. */
+#pragma once
+
+#include "probe/lines.h"
+#include "probe/reading.h"
+
+typedef struct Probe {
+	ProbeReading reading; /* its facts, and its figures since they were last taken */
+	bool has_news, is_retired;
+	uint32_t planned;    /* the tasks that it can do */
+	uint32_t placements; /* how often it has been put in */
+
+	uint32_t cell, first_line_cell; /* among those of its plan */
+	LineGraph *graph;               /* NULL without TASK_LINES */
+	int64_t *line_counts;           /* of the graph's cells, from the beginning */
+	GArray *visits;                 /* as they were last taken */
+} Probe;
+
+typedef struct {
+	Module *module;
+	GPtrArray *probes;
+	GPtrArray *units;   /* by address */
+	GPtrArray *by_cell; /* the Probe of each cell */
+	bool has_load_hook; /* it is the dynamic loader, and tells of new libraries */
+	bool gets_code;     /* it may load libraries or run other programs */
+	GStringChunk *strings;
+} Plan;
+
+/* Never NULL. A module that nothing is asked of has a plan without units. */
+Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *chooser);
+void plan_free(Plan *plan);
+
+/* Says why a probe does less than was asked, unless that has been said. */
+void probe_fall_short(Probe *probe, uint32_t lost_tasks, const char *reason);

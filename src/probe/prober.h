@@ -1,0 +1,44 @@
+/* Keeps probes in the traced processes for as long as a tracer runs with its hooks, and takes them
+ * out when that ends. It outlasts the tracers of a recording. */
+#pragma once
+
+#include "probe/planner.h"
+#include "symbols/symbolizer.h"
+#include "trace/hooks.h"
+
+typedef struct {
+	ProbeChooser chooser;
+	ModuleSet *modules;
+	const SymbolOptions *symbols;
+	uint32_t tasks; /* all that may be asked for */
+	bool is_broad;  /* there may be very many probes */
+	bool children;
+	bool comes_late; /* samples have been taken already */
+	int64_t slow_ns; /* from which a timed call is a span */
+
+	void *context;
+	/* Called once, when the target has the modules that it starts with.
+	 * False ends the recording. */
+	bool (*review)(void *context, bool may_get_code, bool is_attach, GError **error);
+} ProberOptions;
+
+typedef struct Prober Prober;
+
+Prober *prober_new(const ProberOptions *options);
+void prober_free(Prober *prober);
+
+/* For the next tracer. */
+const TracerHooks *prober_hooks(Prober *prober);
+
+/* The rest is for the tracer's thread, or for while no tracer runs. */
+
+/* What is new. Without `with_figures`, which takes longer, only spans and notes. Free it. */
+Readings *prober_read(Prober *prober, bool with_figures);
+
+/* Why it ended a tracer, or NULL. The caller frees it. */
+GError *prober_take_error(Prober *prober);
+
+/* Whether --start-at's function is still to be called. */
+bool prober_is_waiting(const Prober *prober);
+
+Planner *prober_planner(const Prober *prober);

@@ -1,0 +1,68 @@
+/* What probes are asked to do, and what they have found. */
+#pragma once
+
+#include "module/module.h"
+#include "symbols/function_list.h"
+
+/* The second to the fourth come with the first. */
+enum {
+	TASK_COUNT = 1 << 0,
+	TASK_TIME = 1 << 1,
+	TASK_LINES = 1 << 2,
+	TASK_FRAME = 1 << 3,
+	TASK_START = 1 << 4,
+	TASK_STOP = 1 << 5,
+	TASK_LOAD = 1 << 6, /* never asked for: the dynamic loader's own hook */
+	TASKS_WITH_FIGURES = TASK_COUNT | TASK_TIME | TASK_LINES | TASK_FRAME,
+};
+
+/* Called on a thread of the prober's, one call at a time. */
+typedef struct {
+	void *context;
+	bool (*wants_module)(void *context, const Module *module);
+	uint32_t (*choose)(void *context, const Module *module, const ListedFunction *function);
+} ProbeChooser;
+
+typedef struct {
+	int64_t low_ns, high_ns, count;
+} TimeBin;
+
+/* Its strings live as long as the prober. Figures are those since the last reading. */
+typedef struct {
+	Module *module;
+	uint64_t address;
+	const char *name;
+	bool is_piece;
+	uint32_t asked, done;
+	bool is_indirect;   /* an ifunc */
+	const char *reason; /* or NULL */
+	bool active;
+	bool came_late; /* its module may have run without it, while samples were taken */
+	bool came_back; /* it was put in after a pause */
+
+	int64_t calls, timed_calls, tail_calls;
+	int64_t sum_ns, inclusive_ns, exclusive_ns;
+	int64_t min_ns, max_ns; /* may be of earlier calls too */
+	GArray *bins;           /* TimeBin, or NULL */
+	GArray *visits;         /* LineVisits of all its lines, or NULL */
+} ProbeReading;
+
+typedef struct {
+	const Module *module; /* with the address, its probe */
+	uint64_t address;
+	int64_t time_ns; /* CLOCK_MONOTONIC */
+	int64_t duration_ns;
+	pid_t tid; /* 0 if it is not known */
+	bool is_frame;
+} ProbeSpan;
+
+typedef struct {
+	GArray *probes; /* ProbeReading, of those that have news */
+	GArray *spans;
+	GPtrArray *notes;
+	int64_t lost_spans;
+	int64_t cost_ps; /* of a timed call; 0 if nothing is timed */
+} Readings;
+
+Readings *readings_new(void);
+void readings_free(Readings *readings);

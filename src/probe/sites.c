@@ -1,0 +1,196 @@
+/* Finds room in a unit for the jumps to its copy. */
+#include <string.h>
+
+#include "arch/stubs.h"
+#include "probe/unit.h"
+
+#define TOO_TIGHT "it has no room for a jump at each place that calls or jumps come back to"
+
+static void keep_code(Unit *unit, const Survey *survey, uint64_t end)
+{
+	unit->code = g_bytes_new(survey_code(survey, unit->range.start).bytes, end - unit->range.start);
+}
+
+static bool leads_into(const Unit *unit, const Survey *survey, uint64_t start, uint64_t end)
+{
+	for (uint64_t address = start + 1; address < end; address++)
+		if (survey_at(survey, address) & BYTE_FOREIGN)
+			return true;
+	for (uint32_t i = 0; i < unit->steps->len; i++) {
+		const Instruction *jump = &step_at(unit, i)->instruction;
+		if (instruction_is_direct(jump) && jump->flow != FLOW_CALL &&
+		    jump->target - start < end - start)
+			return true;
+	}
+	return false;
+}
+
+const char *unit_take_entry(Unit *unit, const Survey *survey)
+{
+	uint64_t start = unit->range.start, needed = start + NEAR_JUMP_BYTES, end = needed;
+	uint32_t count = 0;
+
+	if (unit->room_end < needed)
+		return "it is shorter than a jump, with no padding after it";
+	for (; count < unit->steps->len && step_at(unit, count)->instruction.address < needed;
+	     count++) {
+		const Step *step = step_at(unit, count);
+
+		if ((count > 0 && step->flags & STEP_ENTRY) || step->instruction.flow == FLOW_SYSCALL)
+			return TOO_TIGHT;
+		if (step->instruction.flow == FLOW_FIXED)
+			return "it starts with an instruction that cannot be moved";
+		end = MAX(end, step->instruction.address + step->instruction.size);
+	}
+	if (leads_into(unit, survey, start, needed))
+		return "a jump leads into its first bytes";
+	/* Truncating would keep the memory of all the others. */
+	GArray *moved = g_array_sized_new(FALSE, FALSE, sizeof(Step), count);
+	g_array_append_vals(moved, unit->steps->data, count);
+	g_array_unref(unit->steps);
+	unit->steps = moved;
+	g_array_append_vals(unit->sites, &(Site){ .address = start }, 1);
+	keep_code(unit, survey, end);
+	return NULL;
+}
+
+typedef struct {
+	Unit *unit;
+	bool *taken; /* by byte from the start */
+	bool sees_all, moves_calls;
+} Layout;
+
+static bool *taken_at(const Layout *layout, uint64_t address)
+{
+	return &layout->taken[address - layout->unit->range.start];
+}
+
+static void take(const Layout *layout, uint64_t address, size_t size)
+{
+	memset(taken_at(layout, address), true, size);
+}
+
+/* Up to five bytes from an entry, to the next one or to an instruction that stays. */
+static uint64_t measure_room(const Unit *unit, uint32_t first, Step **obstacle)
+{
+	uint64_t start = step_at(unit, first)->instruction.address;
+
+	*obstacle = NULL;
+	for (uint32_t i = first; i < unit->steps->len; i++) {
+		Step *step = step_at(unit, i);
+		uint64_t room = step->instruction.address - start;
+
+		if (room >= NEAR_JUMP_BYTES)
+			break;
+		if (i > first && step->flags & STEP_ENTRY)
+			return room;
+		if (step->flags & STEP_STAYS) {
+			*obstacle = step;
+			return room;
+		}
+	}
+	return MIN(unit->room_end - start, NEAR_JUMP_BYTES);
+}
+
+/* Whether an entry may do without a jump: its instruction leads straight to the next entry. */
+static bool may_stay(const Layout *layout, uint32_t index)
+{
+	const Unit *unit = layout->unit;
+	const Step *step = step_at(unit, index);
+	bool is_last = index + 1 == unit->steps->len;
+
+	if (index == 0 && unit->entry_hook)
+		return false;
+	if (step->instruction.flow == FLOW_HALT || (is_last && step->instruction.is_filler))
+		return true;
+	return !layout->sees_all &&
+	       (step->flags & STEP_STAYS ||
+	        (step->instruction.flow == FLOW_PLAIN && !is_last && step[1].flags & STEP_ENTRY));
+}
+
+static bool place_site(const Layout *layout, uint32_t index)
+{
+	Step *step = step_at(layout->unit, index), *obstacle = NULL;
+	uint64_t room = measure_room(layout->unit, index, &obstacle);
+
+	if (room < NEAR_JUMP_BYTES && may_stay(layout, index)) {
+		step->flags |= STEP_STAYS;
+		return true;
+	}
+	if (room < SHORT_JUMP_BYTES && obstacle && obstacle->instruction.flow != FLOW_SYSCALL) {
+		obstacle->flags &= ~(uint32_t)STEP_STAYS;
+		room = measure_room(layout->unit, index, &obstacle);
+	}
+	if (room < SHORT_JUMP_BYTES)
+		return false;
+	Site site = { step->instruction.address, room < NEAR_JUMP_BYTES, index };
+	take(layout, site.address, site.island ? SHORT_JUMP_BYTES : NEAR_JUMP_BYTES);
+	g_array_append_val(layout->unit->sites, site);
+	return true;
+}
+
+/* The lowest that is in reach, which leaves the most for the sites after it. */
+static bool place_island(const Layout *layout, Site *site)
+{
+	const Unit *unit = layout->unit;
+	uint64_t from = site->address + SHORT_JUMP_BYTES;
+	uint64_t first = from - MIN(from - unit->range.start, SHORT_JUMP_REACH);
+
+	for (uint64_t at = first;
+	     at <= from + SHORT_JUMP_REACH && at + NEAR_JUMP_BYTES <= unit->room_end; at++) {
+		if (memchr(taken_at(layout, at), true, NEAR_JUMP_BYTES))
+			continue;
+		take(layout, site->island = at, NEAR_JUMP_BYTES);
+		return true;
+	}
+	return false;
+}
+
+static bool lay_out(const Layout *layout)
+{
+	Unit *unit = layout->unit;
+
+	memset(layout->taken, false, unit->room_end - unit->range.start);
+	g_array_set_size(unit->sites, 0);
+	for (Step *step = step_at(unit, 0), *end = step + unit->steps->len; step < end; step++) {
+		bool stays = step->instruction.flow == FLOW_SYSCALL ||
+		             (instruction_comes_back(&step->instruction) && !layout->moves_calls);
+		step->flags = (step->flags & ~(uint32_t)STEP_STAYS) | (stays ? STEP_STAYS : 0);
+	}
+	for (uint32_t i = 0; i < unit->steps->len; i++)
+		if (step_at(unit, i)->flags & STEP_ENTRY && !place_site(layout, i))
+			return false;
+	for (const Step *step = step_at(unit, 0), *end = step + unit->steps->len; step < end; step++)
+		if (step->flags & STEP_STAYS)
+			take(layout, step->instruction.address, step->instruction.size);
+	for (uint32_t i = 0; i < unit->sites->len; i++) {
+		Site *site = &g_array_index(unit->sites, Site, i);
+		if (site->island && !place_island(layout, site))
+			return false;
+	}
+	return true;
+}
+
+const char *unit_take_whole(Unit *unit, const Survey *survey, bool sees_all)
+{
+	g_autofree bool *taken = g_new(bool, unit->room_end - unit->range.start);
+
+	if (unit->jumps_astray)
+		return "a jump leads into the middle of one of its instructions";
+	if (unit->jumps_blindly)
+		return "the targets of one of its jumps cannot be found";
+	for (uint32_t i = 0; i < unit->steps->len; i++)
+		if (step_at(unit, i)->instruction.flow == FLOW_FIXED)
+			return "it has an instruction that cannot be moved";
+	/* A call that is moved costs a mispredicted return, but frees its bytes. */
+	unit->is_whole = lay_out(&(Layout){ unit, taken, sees_all, .moves_calls = false }) ||
+	                 lay_out(&(Layout){ unit, taken, sees_all, .moves_calls = true });
+	if (unit->is_whole) {
+		keep_code(unit, survey, unit->room_end);
+		return NULL;
+	}
+	g_array_set_size(unit->sites, 0);
+	for (uint32_t i = 0; i < unit->steps->len; i++)
+		step_at(unit, i)->flags &= ~(uint32_t)STEP_STAYS;
+	return TOO_TIGHT;
+}

@@ -1,0 +1,201 @@
+#include "probe/space.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "arch/syscalls.h"
+#include "probe/policy.h"
+
+#define FILE_NAME "cgattach"
+#define REACH (UINT64_C(2000) << 20)
+#define LOWEST (UINT64_C(1) << 16)
+#define HIGHEST (UINT64_C(1) << 47)
+#define NO_FD ((uint64_t)-1)
+
+enum {
+	ROOM_BYTES = CAVE_BYTES + sizeof FILE_NAME,
+	ERRNO_MAX = 4095,
+	READ_WRITE = PROT_READ | PROT_WRITE,
+	ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+	FILE_FLAGS = MFD_CLOEXEC | MFD_ALLOW_SEALING,
+};
+
+/* The rest of the last page of some module's code. */
+static uint64_t find_cave(const Maps *maps)
+{
+	for (uint32_t i = maps ? maps->code->len : 0; i-- > 0;) {
+		const CodeMapping *mapping = &g_array_index(maps->code, CodeMapping, i);
+		const ElfFile *file = mapping->module->kind == MODULE_FILE ? mapping->module->elf : NULL;
+		uint64_t used = 0;
+
+		for (size_t k = 0; file && k < file->segment_count; k++) {
+			const Elf64_Phdr *segment = &file->segments[k];
+			if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+				used = MAX(used, mapping->bias + segment->p_vaddr + segment->p_memsz);
+		}
+		if (used > mapping->start && used + ROOM_BYTES <= mapping->end)
+			return used;
+	}
+	/* The vDSO's last bytes are padding. */
+	for (uint32_t i = maps ? maps->code->len : 0; i-- > 0;) {
+		const CodeMapping *mapping = &g_array_index(maps->code, CodeMapping, i);
+		if (strcmp(mapping->module->path, "[vdso]") == 0)
+			return mapping->end - ROOM_BYTES;
+	}
+	return 0;
+}
+
+bool space_open(Space *space, Hold *hold, bool to_add, GError **error)
+{
+	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, true);
+	uint64_t cave = find_cave(maps), page = (uint64_t)getpagesize();
+	const Syscall calls[] = {
+		{ SYS_munmap, { 0, 0 } },
+		{ SYS_memfd_create, { cave + CAVE_BYTES, FILE_FLAGS } },
+		{ SYS_mmap, { 0, page, PROT_READ | PROT_EXEC, ANONYMOUS, NO_FD, 0 } },
+		{ SYS_mmap, { 0, page, PROT_READ | PROT_EXEC, ANONYMOUS | MAP_FIXED_NOREPLACE, NO_FD, 0 } },
+		{ SYS_mmap, { 0, page, PROT_NONE, ANONYMOUS, NO_FD, 0 } },
+		{ SYS_mmap, { 0, page, PROT_NONE, MAP_SHARED, G_MAXINT, 0 } },
+		{ SYS_munlock, { 0, 0 } },
+		{ SYS_mprotect, { 0, 0, READ_WRITE } },
+		{ SYS_madvise, { 0, 0, MADV_WIPEONFORK } },
+		{ SYS_madvise, { 0, 0, MADV_DONTDUMP } },
+		{ SYS_close, { G_MAXINT } },
+	};
+
+	*space = (Space){ hold, cave };
+	if (!cave) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSPC, "its code has no unused bytes");
+		return false;
+	}
+	/* Any of them may be the one to make a call, and each has filters of its own. */
+	for (uint32_t i = 0; i < hold->threads->len; i++)
+		if (held_at(hold, i)->stopped &&
+		    !policy_check_calls(held_at(hold, i)->tid, calls, to_add ? G_N_ELEMENTS(calls) : 1,
+		                        cave, error))
+			return false;
+	return true;
+}
+
+/* `result` may be NULL. */
+static bool call(const Space *space, Syscall request, uint64_t *result, GError **error)
+{
+	int64_t value = 0;
+
+	if (!hold_call(space->hold, space->cave, &request, &value, error))
+		return false;
+	if (value < 0 && value >= -ERRNO_MAX) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "its call of %s failed: %s",
+		            syscall_name(request.number), g_strerror((int)-value));
+		return false;
+	}
+	if (result)
+		*result = (uint64_t)value;
+	return true;
+}
+
+void space_unmap(const Space *space, AreaExtent extent)
+{
+	if (extent.start)
+		call(space, (Syscall){ SYS_munmap, { extent.start, extent.size } }, NULL, NULL);
+}
+
+/* The top of a gap, where neither the heap nor a stack will grow, and if possible just below the
+ * module. A page stays free on each side, so that the mapping merges with no other. */
+static uint64_t find_gap(const Space *space, uint64_t size, AreaExtent near)
+{
+	const HeldThread *thread = hold_caller(space->hold);
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", thread ? thread->tid : 0);
+	g_autofree char *text = NULL;
+	if (!g_file_get_contents(path, &text, NULL, NULL))
+		return 0;
+	g_autoptr(GArray) lines = maps_parse(text);
+	uint64_t page = (uint64_t)getpagesize(), end = near.start + near.size, best = 0;
+	uint64_t least = MAX(end - MIN(end, REACH), LOWEST), most = near.start + REACH, floor = 0;
+
+	for (uint32_t i = 0; i < lines->len && (!best || floor < near.start); i++) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		uint64_t top = MIN(MIN(line->start, most), HIGHEST) / page * page - page;
+
+		if (strcmp(line->path, "[stack]") == 0)
+			top = MIN(top, floor + size + 2 * page);
+		if (top >= MAX(floor + page, least) + size && top < HIGHEST)
+			best = top - size;
+		floor = line->end;
+	}
+	return best;
+}
+
+uint64_t space_map_code(const Space *space, uint64_t size, AreaExtent near, GError **error)
+{
+	uint64_t wanted = near.size ? find_gap(space, size, near) : 0, address = 0;
+	uint64_t flags = ANONYMOUS | (wanted ? MAP_FIXED_NOREPLACE : 0);
+
+	if (near.size && !wanted) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSPC, "there is no room near its code");
+		return 0;
+	}
+	call(space, (Syscall){ SYS_mmap, { wanted, size, PROT_READ | PROT_EXEC, flags, NO_FD, 0 } },
+	     &address, error);
+	return address;
+}
+
+/* Inaccessible at first: after mlockall, the kernel would fill it with pages. */
+static uint64_t map_data(const Space *space, uint64_t size, uint64_t fd, GError **error)
+{
+	uint64_t flags = fd == NO_FD ? ANONYMOUS : MAP_SHARED, address = 0;
+	uint64_t advice = fd == NO_FD ? MADV_WIPEONFORK : MADV_DONTDUMP;
+
+	if (call(space, (Syscall){ SYS_mmap, { 0, size, PROT_NONE, flags, fd, 0 } }, &address, error) &&
+	    call(space, (Syscall){ SYS_munlock, { address, size } }, NULL, error) &&
+	    call(space, (Syscall){ SYS_mprotect, { address, size, READ_WRITE } }, NULL, error) &&
+	    call(space, (Syscall){ SYS_madvise, { address, size, advice } }, NULL, error))
+		return address;
+	space_unmap(space, (AreaExtent){ address, size });
+	return 0;
+}
+
+uint64_t space_map_private(const Space *space, uint64_t size, GError **error)
+{
+	return map_data(space, size, NO_FD, error);
+}
+
+static bool make_file(const Space *space, uint64_t *fd, GError **error)
+{
+	uint64_t name = space->cave + CAVE_BYTES;
+	char before[sizeof FILE_NAME];
+
+	if (!hold_read(space->hold, name, before, sizeof before) ||
+	    !hold_write(space->hold, name, FILE_NAME, sizeof FILE_NAME)) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "its code cannot be written: %s",
+		            g_strerror(errno));
+		return false;
+	}
+	bool made = call(space, (Syscall){ SYS_memfd_create, { name, FILE_FLAGS } }, fd, error);
+	hold_write(space->hold, name, before, sizeof before);
+	return made;
+}
+
+uint64_t space_map_shared(const Space *space, uint64_t size,
+                          bool (*prepare)(void *data, int fd, GError **error), void *data,
+                          GError **error)
+{
+	uint64_t its_fd = 0, address = 0;
+	if (!make_file(space, &its_fd, error))
+		return 0;
+	g_autofree char *path =
+	    g_strdup_printf("/proc/%d/fd/%d", hold_caller(space->hold)->tid, (int)its_fd);
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot open %s: %s", path,
+		            g_strerror(errno));
+	else if (prepare(data, fd, error))
+		address = map_data(space, size, its_fd, error);
+	call(space, (Syscall){ SYS_close, { its_fd } }, NULL, NULL);
+	return address;
+}

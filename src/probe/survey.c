@@ -1,0 +1,322 @@
+#include "probe/survey.h"
+
+#include <string.h>
+
+#include "module/landing_pads.h"
+#include "module/search.h"
+
+enum { TEXT_MAX_BYTES = 1 << 30, LABEL_BASES_MAX = 4 };
+
+typedef struct {
+	uint64_t start;
+	GBytes *bytes;
+	const Elf64_Phdr *header;
+} Segment;
+
+/* An address that a range's code takes. It may be that of a table. */
+typedef struct {
+	Extent range;
+	uint64_t address;
+} Reference;
+
+static void segment_clear(void *segment)
+{
+	g_bytes_unref(((Segment *)segment)->bytes);
+}
+
+static bool is_in(Extent extent, uint64_t address)
+{
+	return address >= extent.start && address < extent.end;
+}
+
+unsigned survey_at(const Survey *survey, uint64_t address)
+{
+	return is_in(survey->text, address) ? survey->bytes[address - survey->text.start] : 0;
+}
+
+static void mark(Survey *survey, uint64_t address, uint8_t bits)
+{
+	if (is_in(survey->text, address))
+		survey->bytes[address - survey->text.start] |= bits;
+}
+
+Code survey_code(const Survey *survey, uint64_t address)
+{
+	const Segment *segment = last_starting_by(survey->segments, address);
+	Code code = code_over(segment ? segment->bytes : NULL, segment ? segment->start : 0);
+	uint64_t offset = address - code.address;
+
+	if (offset >= code.size)
+		return (Code){ NULL, 0, address };
+	return (Code){ code.bytes + offset, code.size - offset, address };
+}
+
+static void load_segments(Survey *survey)
+{
+	const ElfFile *file = survey->module->elf;
+	Extent text = { UINT64_MAX, 0 };
+
+	for (const Elf64_Phdr *header = file->segments; header < file->segments + file->segment_count;
+	     header++) {
+		Segment segment = { header->p_vaddr, NULL, header };
+
+		if (header->p_type != PT_LOAD ||
+		    !(segment.bytes = elf_file_image(file, header->p_vaddr, header->p_filesz)))
+			continue;
+		g_array_append_val(survey->segments, segment);
+		if (header->p_flags & PF_X)
+			text = (Extent){ MIN(text.start, segment.start),
+				             MAX(text.end, segment.start + g_bytes_get_size(segment.bytes)) };
+	}
+	g_array_sort(survey->segments, compare_starts);
+	if (text.start < text.end && text.end - text.start <= TEXT_MAX_BYTES)
+		survey->text = text;
+	survey->bytes = g_malloc0(survey->text.end - survey->text.start);
+}
+
+static void note_reference(Survey *survey, Extent range, uint64_t address, GArray *references)
+{
+	if (!survey_code(survey, address).size)
+		return;
+	mark(survey, address, BYTE_TAKEN);
+	g_array_append_vals(references, &(Reference){ range, address }, 1);
+}
+
+static void scan_range(Survey *survey, Extent range, GArray *references)
+{
+	Code code = survey_code(survey, range.start);
+	bool is_fixed = survey->module->elf->type == ET_EXEC;
+	Instruction instruction;
+
+	code.size = MIN(code.size, range.end - range.start);
+	for (size_t at = 0; at < code.size; at++)
+		mark(survey, range.start + at, BYTE_COVERED);
+	for (size_t at = 0; instruction_decode(&code, at, &instruction); at += instruction.size) {
+		mark(survey, instruction.address, BYTE_STARTS);
+		if (instruction.flow == FLOW_CALL)
+			mark(survey, instruction.target, BYTE_CALLED | BYTE_FOREIGN);
+		else if (instruction_is_direct(&instruction) && !is_in(range, instruction.target))
+			mark(survey, instruction.target, BYTE_FOREIGN);
+		else if (instruction.takes_address && instruction.relative_at)
+			note_reference(survey, range, instruction.target, references);
+		for (size_t i = 0; is_fixed && i < G_N_ELEMENTS(instruction.constants); i++)
+			mark(survey, instruction.constants[i], BYTE_TAKEN);
+	}
+}
+
+static void scan_code(Survey *survey, GArray *references)
+{
+	const GArray *functions = survey->functions->functions;
+	const CfiIndex *cfi = module_cfi(survey->module);
+	Extent last = { 0 };
+
+	for (uint32_t i = 0; i < functions->len; i++) {
+		const ListedFunction *function = &g_array_index(functions, ListedFunction, i);
+		Extent range = { function->start, function->end };
+
+		mark(survey, range.start, BYTE_FOREIGN);
+		if (range.start != last.start || range.end > last.end)
+			scan_range(survey, last = range, references);
+	}
+	for (size_t i = 0; i < cfi_index_size(cfi); i++) {
+		const CfiRange *unwound = cfi_index_at(cfi, i);
+
+		for (uint64_t at = MAX(unwound->start, survey->text.start), end = at;
+		     at < MIN(unwound->end, survey->text.end); at = ++end) {
+			while (end < unwound->end && is_in(survey->text, end) &&
+			       !(survey_at(survey, end) & BYTE_COVERED))
+				end++;
+			if (end > at)
+				scan_range(survey, (Extent){ at, end }, references);
+		}
+	}
+}
+
+/* Reads 32-bit distances from `base` for as long as they lead to the range's own instructions. */
+static void scan_table(Survey *survey, const Reference *table, uint64_t base, uint64_t end)
+{
+	Code data = survey_code(survey, table->address);
+	int32_t distance = 0;
+	Extent part;
+
+	for (size_t at = 0; at + sizeof distance <= MIN(data.size, end - table->address);
+	     at += sizeof distance) {
+		memcpy(&distance, data.bytes + at, sizeof distance);
+		uint64_t target = base + (uint64_t)(int64_t)distance;
+
+		if (target == table->range.end) /* a case that cannot happen */
+			continue;
+		if (!(survey_at(survey, target) & BYTE_STARTS) ||
+		    !(is_in(table->range, target) || survey_find_part(survey, target, &part) ||
+		      survey_find_part(survey, table->range.start, &part)))
+			return;
+		mark(survey, target, BYTE_IN_TABLE);
+	}
+}
+
+/* A table counts from itself, or from a label. It ends where the next thing of its range starts. */
+static void scan_tables(Survey *survey, const Reference *first, const Reference *end)
+{
+	for (const Reference *table = first; table < end; table++) {
+		const Reference *next = table;
+		uint32_t bases = 0;
+
+		while (next < end && next->address == table->address)
+			next++;
+		uint64_t limit = next < end ? next->address : UINT64_MAX;
+		if (next > table + 1 || table->address % sizeof(int32_t))
+			continue;
+		scan_table(survey, table, table->address, limit);
+		for (const Reference *label = first; label < end && bases < LABEL_BASES_MAX; label++)
+			if (is_in(label->range, label->address) && label->address != label->range.start &&
+			    label != table && ++bases)
+				scan_table(survey, table, label->address, limit);
+	}
+}
+
+static int by_range_and_address(const void *left, const void *right)
+{
+	const Reference *a = left, *b = right;
+	int order = compare_starts(&a->range.start, &b->range.start);
+
+	return order ? order : compare_starts(&a->address, &b->address);
+}
+
+static void scan_references(Survey *survey, GArray *references)
+{
+	g_array_sort(references, by_range_and_address);
+	for (uint32_t first = 0, end = 0; first < references->len; first = end) {
+		const Reference *all = &g_array_index(references, Reference, 0);
+
+		while (end < references->len && all[end].range.start == all[first].range.start)
+			end++;
+		scan_tables(survey, all + first, all + end);
+	}
+}
+
+static void scan_words(Survey *survey, Code data, size_t first, size_t stride)
+{
+	uint64_t word = 0;
+
+	for (size_t at = first; at + sizeof word <= data.size; at += stride) {
+		memcpy(&word, data.bytes + at, sizeof word);
+		mark(survey, word, BYTE_TAKEN);
+	}
+}
+
+/* The value of a tag in the dynamic section, or 0. */
+static uint64_t dynamic_value(const Survey *survey, int64_t tag, bool *found)
+{
+	const ElfFile *file = survey->module->elf;
+	Elf64_Dyn entry;
+
+	for (size_t i = 0; i < file->segment_count; i++) {
+		Code data = survey_code(survey, file->segments[i].p_vaddr);
+		size_t size = file->segments[i].p_type == PT_DYNAMIC ? file->segments[i].p_filesz : 0;
+
+		for (size_t at = 0; at + sizeof entry <= MIN(size, data.size); at += sizeof entry) {
+			memcpy(&entry, data.bytes + at, sizeof entry);
+			if ((*found = entry.d_tag == tag))
+				return entry.d_un.d_val;
+		}
+	}
+	*found = false;
+	return 0;
+}
+
+/* A module that can be loaded anywhere has pointers only where the loader may write. */
+static void scan_data(Survey *survey)
+{
+	bool found = false;
+	Code relocations = survey_code(survey, dynamic_value(survey, DT_RELA, &found));
+	uint64_t size = dynamic_value(survey, DT_RELASZ, &found);
+
+	relocations.size = MIN(relocations.size, size);
+	scan_words(survey, relocations, offsetof(Elf64_Rela, r_addend), sizeof(Elf64_Rela));
+	for (uint32_t i = 0; i < survey->segments->len; i++) {
+		const Segment *segment = &g_array_index(survey->segments, Segment, i);
+		if (survey->module->elf->type == ET_EXEC || segment->header->p_flags & PF_W)
+			scan_words(survey, code_over(segment->bytes, segment->start),
+			           -segment->start % sizeof(uint64_t), sizeof(uint64_t));
+	}
+}
+
+Survey *survey_new(Module *module, FunctionList *functions)
+{
+	Survey *survey = g_new0(Survey, 1);
+	g_autoptr(GArray) references = g_array_new(FALSE, FALSE, sizeof(Reference));
+
+	*survey = (Survey){ module, functions, .segments = g_array_new(FALSE, FALSE, sizeof(Segment)) };
+	g_array_set_clear_func(survey->segments, segment_clear);
+	load_segments(survey);
+	scan_code(survey, references);
+	scan_references(survey, references);
+	scan_data(survey);
+	return survey;
+}
+
+void survey_free(Survey *survey)
+{
+	if (!survey)
+		return;
+	g_array_unref(survey->segments);
+	g_free(survey->bytes);
+	g_free(survey);
+}
+
+const ListedFunction *survey_symbol(const Survey *survey, uint64_t address)
+{
+	GArray *functions = survey->functions->functions;
+	const ListedFunction *found = last_starting_by(functions, address);
+
+	while (found && found > &g_array_index(functions, ListedFunction, 0) &&
+	       found[-1].start == found->start)
+		found--;
+	return found && address < found->end ? found : NULL;
+}
+
+static bool is_in_stubs(const ElfFile *file, uint64_t address)
+{
+	for (const ElfSection *section = file->sections; section < file->sections + file->section_count;
+	     section++)
+		if (address - section->header.sh_addr < section->header.sh_size && section->name &&
+		    (g_str_has_prefix(section->name, ".plt") || strcmp(section->name, ".iplt") == 0))
+			return true;
+	return false;
+}
+
+bool survey_find_part(const Survey *survey, uint64_t address, Extent *part)
+{
+	const ListedFunction *symbol = survey_symbol(survey, address);
+	const CfiRange *unwound = symbol ? NULL : cfi_index_find(module_cfi(survey->module), address);
+
+	if (symbol) {
+		*part = (Extent){ symbol->start, symbol->end };
+		return symbol->kind == LISTED_COLD;
+	}
+	if (!unwound || survey_at(survey, unwound->start) & (BYTE_CALLED | BYTE_TAKEN) ||
+	    is_in_stubs(survey->module->elf, address))
+		return false;
+	*part = (Extent){ unwound->start, unwound->end };
+	return true;
+}
+
+bool survey_add_pads(Survey *survey, Extent range)
+{
+	g_autoptr(GArray) pads = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	bool read = landing_pads_add(survey->module, range.start, range.end, pads);
+
+	for (uint32_t i = 0; i < pads->len; i++)
+		mark(survey, g_array_index(pads, uint64_t, i), BYTE_FOREIGN);
+	return read;
+}
+
+bool survey_has_text_relocations(const Survey *survey)
+{
+	bool found = false;
+
+	if (dynamic_value(survey, DT_FLAGS, &found) & DF_TEXTREL)
+		return true;
+	dynamic_value(survey, DT_TEXTREL, &found);
+	return found;
+}

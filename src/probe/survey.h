@@ -1,0 +1,51 @@
+/* One pass over a whole module, for the places at which control can enter a function. */
+#pragma once
+
+#include "arch/instruction.h"
+#include "module/module.h"
+#include "symbols/function_list.h"
+
+/* What is known of a byte of code. */
+enum {
+	BYTE_COVERED = 1, /* by a symbol or an unwind range */
+	BYTE_STARTS = 2,  /* an instruction */
+	BYTE_FOREIGN = 4, /* code outside its function leads here, or an exception does */
+	BYTE_CALLED = 8,
+	BYTE_IN_TABLE = 16, /* of a switch */
+	BYTE_TAKEN = 32,    /* its address is in an operand or in data, or seems to be */
+};
+
+typedef struct {
+	uint64_t start, end;
+} Extent;
+
+typedef struct {
+	Module *module;
+	FunctionList *functions; /* not owned */
+	GArray *segments;        /* private, as are the next two */
+	Extent text;
+	uint8_t *bytes;
+} Survey;
+
+Survey *survey_new(Module *module, FunctionList *functions);
+void survey_free(Survey *survey);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_free)
+
+/* BYTE_ bits; 0 outside the code. */
+unsigned survey_at(const Survey *survey, uint64_t address);
+
+/* The file's bytes from `address` to the end of its segment; empty if it is in none. */
+Code survey_code(const Survey *survey, uint64_t address);
+
+/* The best known symbol that covers `address`, or NULL. */
+const ListedFunction *survey_symbol(const Survey *survey, uint64_t address);
+
+/* Whether a jump to `address` leads to a part that was split off a function, rather than to
+ * another function. Then sets `part`. */
+bool survey_find_part(const Survey *survey, uint64_t address, Extent *part);
+
+/* Marks the landing pads that a range's exception tables name. False if they cannot be read. */
+bool survey_add_pads(Survey *survey, Extent range);
+
+/* Whether the loader writes to the module's code. */
+bool survey_has_text_relocations(const Survey *survey);

@@ -1,0 +1,87 @@
+#include "probe/tally.h"
+
+void tally_placement(Plan *plan, const char *failure, bool came_late, bool came_back)
+{
+	for (uint32_t i = 0; i < plan->probes->len; i++) {
+		Probe *probe = plan->probes->pdata[i];
+
+		probe->has_news = true;
+		probe->reading.came_late |= came_late || (failure && probe->placements > 0);
+		probe->reading.came_back = came_back;
+		if (failure && probe->planned && probe->placements == 0)
+			probe->reading.reason = g_string_chunk_insert_const(plan->strings, failure);
+	}
+}
+
+/* A probe that was asked for one of `tasks` and cannot do it, unless another one can. */
+static const Probe *find_failure(const GPtrArray *plans, uint32_t tasks)
+{
+	const Probe *failed = NULL;
+
+	for (uint32_t i = 0; i < plans->len; i++) {
+		const GPtrArray *probes = ((const Plan *)plans->pdata[i])->probes;
+		for (uint32_t k = 0; k < probes->len; k++) {
+			const Probe *probe = probes->pdata[k];
+			if (probe->planned & tasks)
+				return NULL;
+			failed = !failed && probe->reading.asked & tasks ? probe : failed;
+		}
+	}
+	return failed;
+}
+
+bool tally_check_plans(const GPtrArray *plans, GError **error)
+{
+	const Probe *failed = find_failure(plans, TASK_START);
+
+	failed = failed ? failed : find_failure(plans, TASK_STOP);
+	if (failed)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot watch for a call of %s: %s",
+		            failed->reading.name, failed->reading.reason);
+	return !failed;
+}
+
+static GArray *take_visits(Probe *probe)
+{
+	GArray *totals = line_graph_visits(probe->graph, probe->line_counts),
+	       *news = g_array_copy(totals);
+
+	for (uint32_t i = 0; probe->visits && i < news->len; i++)
+		g_array_index(news, LineVisits, i).count -=
+		    g_array_index(probe->visits, LineVisits, i).count;
+	g_clear_pointer(&probe->visits, g_array_unref);
+	probe->visits = totals;
+	return news;
+}
+
+static void take_reading(Probe *probe, Readings *readings)
+{
+	ProbeReading reading = probe->reading;
+
+	reading.asked &= TASKS_WITH_FIGURES;
+	reading.done = probe->placements > 0 ? probe->planned & TASKS_WITH_FIGURES : 0;
+	reading.reason = reading.done == reading.asked ? NULL : reading.reason;
+	reading.active = reading.done && !probe->is_retired;
+	reading.visits = reading.done & TASK_LINES ? take_visits(probe) : NULL;
+	g_array_append_val(readings->probes, reading);
+	probe->reading = (ProbeReading){ reading.module,
+		                             reading.address,
+		                             reading.name,
+		                             reading.is_piece,
+		                             probe->reading.asked,
+		                             .is_indirect = reading.is_indirect,
+		                             .reason = probe->reading.reason };
+	probe->has_news = false;
+}
+
+void tally_take_news(const GPtrArray *plans, Readings *readings)
+{
+	for (uint32_t i = 0; i < plans->len; i++) {
+		const GPtrArray *probes = ((const Plan *)plans->pdata[i])->probes;
+		for (uint32_t k = 0; k < probes->len; k++) {
+			Probe *probe = probes->pdata[k];
+			if (probe->has_news && probe->reading.asked & TASKS_WITH_FIGURES)
+				take_reading(probe, readings);
+		}
+	}
+}

@@ -1,0 +1,140 @@
+#include "probe/unit.h"
+
+#include "module/search.h"
+
+enum { PADDING_MAX_BYTES = 32, BYTE_ENTERED = BYTE_FOREIGN | BYTE_IN_TABLE | BYTE_TAKEN };
+
+Step *unit_find_step(const Unit *unit, uint64_t address)
+{
+	Step *step = last_starting_by(unit->steps, address);
+
+	return step && step->instruction.address == address ? step : NULL;
+}
+
+static bool is_inside(const Unit *unit, uint64_t address)
+{
+	return address >= unit->range.start && address < unit->range.end;
+}
+
+static bool decode_steps(Unit *unit, Code code)
+{
+	Step step = { .entry_cell = NO_CELL, .fall_cell = NO_CELL, .jump_cell = NO_CELL };
+	size_t size = unit->range.end - unit->range.start, at = 0;
+
+	for (code.size = MIN(code.size, size); instruction_decode(&code, at, &step.instruction);
+	     at += step.instruction.size)
+		g_array_append_val(unit->steps, step);
+	return at == size && size > 0;
+}
+
+/* A jump can skip a prefix, and so lead into an instruction. */
+static void mark_targets(Unit *unit, const Survey *survey)
+{
+	for (uint32_t i = 0; i < unit->steps->len; i++) {
+		Step *step = step_at(unit, i);
+		const Instruction *instruction = &step->instruction;
+		bool jumps = instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
+
+		if (survey_at(survey, instruction->address) & BYTE_ENTERED ||
+		    (i > 0 && instruction_comes_back(&step[-1].instruction)))
+			step->flags |= STEP_ENTRY;
+		for (uint8_t k = 1; k < instruction->size; k++)
+			unit->jumps_astray |= survey_at(survey, instruction->address + k) & BYTE_FOREIGN;
+		if (!jumps || !is_inside(unit, instruction->target))
+			continue;
+		Step *target = unit_find_step(unit, instruction->target);
+		if (target)
+			target->flags |= STEP_LEADER;
+		unit->jumps_astray |= !target;
+	}
+}
+
+/* Code that nothing is known to lead to must have a way in that is not known. */
+static void mark_unreached(Unit *unit)
+{
+	bool reached = false;
+
+	for (uint32_t i = 0; i < unit->steps->len; i++) {
+		Step *step = step_at(unit, i);
+
+		if (!reached && !(step->flags & (STEP_ENTRY | STEP_LEADER)))
+			step->flags |= step->instruction.is_filler && i > 0 ? STEP_DEAD : STEP_ENTRY;
+		reached = !(step->flags & STEP_DEAD) && instruction_goes_on(&step->instruction);
+	}
+}
+
+/* In doubt an indirect jump stays within its function: the call is then untimed, not mistimed. */
+static void mark_exits(Unit *unit, const Survey *survey, const Code *code)
+{
+	unsigned inside = 0;
+
+	for (uint32_t i = 1; i < unit->steps->len; i++)
+		inside |= survey_at(survey, step_at(unit, i)->instruction.address);
+	for (uint32_t i = 0; i < unit->steps->len; i++) {
+		Step *step = step_at(unit, i);
+		const Instruction *instruction = &step->instruction;
+		bool leaves = instruction->flow == FLOW_RETURN;
+
+		if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH)
+			leaves = !is_inside(unit, instruction->target);
+		if (instruction->flow == FLOW_JUMP_INDIRECT) {
+			bool is_switch =
+			    instruction_is_switch(code, instruction, i ? &step[-1].instruction : NULL);
+			unit->jumps_blindly |= is_switch && !(inside & (BYTE_IN_TABLE | BYTE_TAKEN));
+			leaves = !is_switch && (instruction->relative_at || !(inside & BYTE_TAKEN));
+		}
+		step->flags |= leaves ? STEP_LEAVES : 0;
+	}
+}
+
+static uint64_t find_room_end(const Unit *unit, const Survey *survey, const Code *code)
+{
+	const Step *last = step_at(unit, unit->steps->len - 1);
+	uint64_t end = unit->range.end;
+	Instruction filler;
+
+	if (!(last->flags & STEP_DEAD) && instruction_goes_on(&last->instruction))
+		return end;
+	while (end < unit->range.end + PADDING_MAX_BYTES &&
+	       instruction_decode(code, end - code->address, &filler) && filler.is_filler &&
+	       !((survey_at(survey, end) | survey_at(survey, end + filler.size - 1)) &
+	         (BYTE_COVERED | BYTE_FOREIGN)))
+		end += filler.size;
+	return end;
+}
+
+const char *unit_read(const Survey *survey, Extent range, Unit **made)
+{
+	Unit *unit = *made = g_new0(Unit, 1);
+	Code code = survey_code(survey, range.start);
+
+	unit->range = range;
+	unit->steps = g_array_new(FALSE, FALSE, sizeof(Step));
+	unit->sites = g_array_new(FALSE, FALSE, sizeof(Site));
+	if (!(survey_at(survey, range.start) & BYTE_STARTS) || !decode_steps(unit, code))
+		return "it has bytes that are no known instruction";
+	mark_targets(unit, survey);
+	mark_unreached(unit);
+	mark_exits(unit, survey, &code);
+	unit->room_end = find_room_end(unit, survey, &code);
+	return NULL;
+}
+
+void unit_free(Unit *unit)
+{
+	if (!unit)
+		return;
+	g_clear_pointer(&unit->code, g_bytes_unref);
+	g_array_unref(unit->steps);
+	g_array_unref(unit->sites);
+	g_free(unit);
+}
+
+bool unit_endangers(const Unit *unit, uint64_t address)
+{
+	if (address - unit->range.start >= g_bytes_get_size(unit->code))
+		return false;
+	const Step *step = unit_find_step(unit, address);
+
+	return !step || !(step->flags & (STEP_ENTRY | STEP_STAYS));
+}

@@ -1,0 +1,25 @@
+/* Enters the probes' readings in a profile. */
+#pragma once
+
+#include "probe/reading.h"
+#include "record/namer.h"
+
+/* The ids that the builder has given things in the current profile. */
+typedef struct {
+	void *builder;
+	uint32_t (*module)(void *builder, const Module *module);
+	uint32_t (*location)(void *builder, CodeAddress place);
+	uint32_t (*thread)(void *builder, pid_t tid); /* or NO_THREAD */
+} ProfileIds;
+
+typedef struct ProbeLog ProbeLog;
+
+ProbeLog *probe_log_new(Namer *namer, ProfileIds ids);
+void probe_log_free(ProbeLog *log);
+
+/* Directs what follows to a new profile, which gets the known probes without their figures. */
+void probe_log_begin(ProbeLog *log, Profile *profile);
+
+/* The profile's times count from `origin_ns`. `has_samples` tells whether the time that the
+ * readings cover was sampled. */
+void probe_log_add(ProbeLog *log, const Readings *readings, int64_t origin_ns, bool has_samples);

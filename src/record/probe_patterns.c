@@ -1,0 +1,217 @@
+#include "record/probe_patterns.h"
+
+#include <string.h>
+
+#include "analysis/near.h"
+#include "analysis/pattern.h"
+#include "analysis/text.h"
+
+typedef struct {
+	const char *option, *text;
+	char *module; /* the part before its colon, or NULL */
+	uint32_t tasks;
+	bool found_module, matched;
+} Pattern;
+
+typedef struct {
+	char *module;
+	uint64_t address;
+	bool probed;
+} Override;
+
+struct ProbePatterns {
+	GArray *patterns, *overrides;
+	Profile *seen; /* the functions, for as long as some pattern has matched none */
+};
+
+static void pattern_clear(void *pattern)
+{
+	g_free(((Pattern *)pattern)->module);
+}
+
+static void override_clear(void *override)
+{
+	g_free(((Override *) override)->module);
+}
+
+ProbePatterns *probe_patterns_new(const RecordOptions *options)
+{
+	static const struct {
+		const char *option;
+		uint32_t tasks;
+	} kinds[PROBE_OPTION_COUNT] = {
+		[OPTION_COUNT] = { "--count", TASK_COUNT },
+		[OPTION_TIME] = { "--time", TASK_COUNT | TASK_TIME },
+		[OPTION_LINES] = { "--lines", TASK_COUNT | TASK_LINES },
+		[OPTION_FRAME] = { "--frame", TASK_COUNT | TASK_FRAME },
+		[OPTION_START] = { "--start-at", TASK_START },
+		[OPTION_STOP] = { "--stop-at", TASK_STOP },
+	};
+	ProbePatterns *all = g_new(ProbePatterns, 1);
+
+	*all = (ProbePatterns){ g_array_new(FALSE, FALSE, sizeof(Pattern)),
+		                    g_array_new(FALSE, FALSE, sizeof(Override)), profile_new() };
+	g_array_set_clear_func(all->patterns, pattern_clear);
+	g_array_set_clear_func(all->overrides, override_clear);
+	for (size_t kind = 0; kind < PROBE_OPTION_COUNT; kind++) {
+		for (char **text = options->probes[kind]; text && *text; text++) {
+			const char *colon = strchr(*text, ':');
+			bool has_module =
+			    colon && colon[1] != ':' && !memchr(*text, '[', (size_t)(colon - *text));
+			Pattern pattern = { kinds[kind].option, *text,
+				                has_module ? g_strndup(*text, (size_t)(colon - *text)) : NULL,
+				                .tasks = kinds[kind].tasks };
+			g_array_append_val(all->patterns, pattern);
+		}
+	}
+	return all;
+}
+
+void probe_patterns_free(ProbePatterns *patterns)
+{
+	if (!patterns)
+		return;
+	g_array_unref(patterns->patterns);
+	g_array_unref(patterns->overrides);
+	profile_free(patterns->seen);
+	g_free(patterns);
+}
+
+#define FOR_EACH_PATTERN(pattern, all)                                                             \
+	for (Pattern *pattern = (void *)(all)->patterns->data;                                         \
+	     (pattern) && (pattern) < &g_array_index((all)->patterns, Pattern, (all)->patterns->len);  \
+	     (pattern)++)
+
+static ProfileModule describe(const Module *module)
+{
+	return (ProfileModule){ .path = module->path, .name = text_base_name(module->path) };
+}
+
+static bool covers(const Pattern *pattern, const ProfileModule *module)
+{
+	return !pattern->module || pattern_matches_module(pattern->module, module);
+}
+
+static bool wants_module(void *context, const Module *module)
+{
+	ProbePatterns *all = context;
+	ProfileModule described = describe(module);
+	bool wanted = false;
+
+	FOR_EACH_PATTERN(pattern, all)
+	if (covers(pattern, &described))
+		wanted = pattern->found_module = true;
+	for (uint32_t i = 0; i < all->overrides->len; i++)
+		wanted |= strcmp(g_array_index(all->overrides, Override, i).module, module->path) == 0;
+	return wanted;
+}
+
+static uint32_t choose(void *context, const Module *module, const ListedFunction *function)
+{
+	ProbePatterns *all = context;
+	ProfileModule described = describe(module);
+	bool is_wanted_for_errors = false;
+	uint32_t tasks = 0;
+
+	FOR_EACH_PATTERN(pattern, all)
+	{
+		if (!covers(pattern, &described))
+			continue;
+		if (pattern_matches_function(pattern->text, function->name, &described)) {
+			tasks |= pattern->tasks;
+			pattern->matched = true;
+		}
+		is_wanted_for_errors |= !pattern->matched;
+	}
+	if (is_wanted_for_errors)
+		profile_intern_function(all->seen, &(ProfileFunction){ .name = function->name });
+	for (uint32_t i = 0; i < all->overrides->len; i++) {
+		const Override *override = &g_array_index(all->overrides, Override, i);
+		if (override->address >= function->start && override->address < function->end &&
+		    strcmp(override->module, module->path) == 0)
+			tasks = override->probed ? tasks | TASK_COUNT | TASK_TIME
+			                         : tasks & ~(uint32_t)TASKS_WITH_FIGURES;
+	}
+	return tasks;
+}
+
+ProbeChooser probe_patterns_chooser(ProbePatterns *patterns)
+{
+	return (ProbeChooser){ patterns, wants_module, choose };
+}
+
+uint32_t probe_patterns_tasks(const ProbePatterns *patterns)
+{
+	uint32_t tasks = 0;
+
+	FOR_EACH_PATTERN(pattern, patterns)
+	tasks |= pattern->tasks;
+	return tasks;
+}
+
+bool probe_patterns_are_broad(const ProbePatterns *patterns)
+{
+	FOR_EACH_PATTERN(pattern, patterns)
+	if (strpbrk(pattern->text + (pattern->module ? strlen(pattern->module) : 0), "*?["))
+		return true;
+	return false;
+}
+
+void probe_patterns_override(ProbePatterns *patterns, const char *module, uint64_t address,
+                             bool probed)
+{
+	g_array_append_vals(patterns->overrides, &(Override){ g_strdup(module), address, probed }, 1);
+}
+
+/* System libraries are left out, since reading their debug information takes long. */
+static char *find_inlined(const Pattern *pattern, Planner *planner)
+{
+	const GPtrArray *plans = planner_plans(planner);
+
+	for (uint32_t i = 0; i < plans->len; i++) {
+		Module *module = ((const Plan *)plans->pdata[i])->module;
+		ProfileModule described = describe(module);
+		if (!covers(pattern, &described) ||
+		    (!pattern->module && strstr(module->path, "/lib") && strstr(described.name, ".so")))
+			continue;
+		g_autoptr(GPtrArray) names = planner_inlined(planner, module);
+
+		for (uint32_t k = 0; k < names->len; k++)
+			if (pattern_matches_function(pattern->text, names->pdata[k], &described))
+				return g_strdup(names->pdata[k]);
+	}
+	return NULL;
+}
+
+static char *complain(const ProbePatterns *all, const Pattern *pattern, Planner *planner,
+                      bool *is_slip)
+{
+	const char *name = pattern->text + (pattern->module ? strlen(pattern->module) + 1 : 0);
+	g_autofree char *inlined = find_inlined(pattern, planner);
+	g_autofree char *near = near_function_names(all->seen, name);
+	g_autofree char *bare = g_strstrip(g_strdelimit(g_strdup(name), "*", ' '));
+
+	*is_slip = inlined || (near && pattern->found_module && !strcasestr(near, bare));
+	if (inlined)
+		return g_strdup_printf("%s: %s exists only inlined, and an inlined copy cannot be counted; "
+		                       "try --lines on its caller",
+		                       pattern->option, inlined);
+	if (pattern->module && !pattern->found_module)
+		return g_strdup_printf("%s: no module matches '%s'; `cgattach report --view modules` lists "
+		                       "them",
+		                       pattern->option, pattern->module);
+	if (near)
+		return g_strdup_printf("%s: no function matches '%s'; did you mean %s?", pattern->option,
+		                       pattern->text, near);
+	return g_strdup_printf("%s: no function matches '%s'; a pattern must match a whole name, and a "
+	                       "stripped program has none",
+	                       pattern->option, pattern->text);
+}
+
+char *probe_patterns_complain(const ProbePatterns *patterns, Planner *planner, bool *is_slip)
+{
+	FOR_EACH_PATTERN(pattern, patterns)
+	if (!pattern->matched)
+		return complain(patterns, pattern, planner, is_slip);
+	return NULL;
+}

@@ -1,0 +1,25 @@
+/* Which functions the user has asked to be probed, and what became of each pattern. */
+#pragma once
+
+#include "probe/planner.h"
+#include "record/options.h"
+
+typedef struct ProbePatterns ProbePatterns;
+
+/* `options` must outlive it. */
+ProbePatterns *probe_patterns_new(const RecordOptions *options);
+void probe_patterns_free(ProbePatterns *patterns);
+
+ProbeChooser probe_patterns_chooser(ProbePatterns *patterns);
+
+/* The tasks that any pattern asks for, and whether one may match very many functions. */
+uint32_t probe_patterns_tasks(const ProbePatterns *patterns);
+bool probe_patterns_are_broad(const ProbePatterns *patterns);
+
+/* Counts and times the function around an address, or does nothing to it, whatever patterns say. */
+void probe_patterns_override(ProbePatterns *patterns, const char *module, uint64_t address,
+                             bool probed);
+
+/* Why a pattern has matched nothing so far, with near names; NULL if all have. Sets `is_slip` if it
+ * is a slip of the finger away from a name. Free with g_free. */
+char *probe_patterns_complain(const ProbePatterns *patterns, Planner *planner, bool *is_slip);

@@ -1,0 +1,113 @@
+#include "record/probing.h"
+
+#include <stdatomic.h>
+
+#include "record/probe_patterns.h"
+
+struct Probing {
+	const RecordOptions *options;
+	ModuleSet *modules;
+	ProbePatterns *patterns;
+	Prober *prober; /* NULL until it is needed */
+	char *_Atomic warning;
+};
+
+/* A library that is loaded later may have the function. On a running process, though, a near miss
+ * is taken for a slip, since the user would else wait for nothing. */
+static bool review(void *context, bool may_get_code, bool is_attach, GError **error)
+{
+	Probing *probing = context;
+	bool is_slip = false;
+	g_autofree char *complaint =
+	    probe_patterns_complain(probing->patterns, prober_planner(probing->prober), &is_slip);
+
+	if (complaint && (!may_get_code || (is_attach && is_slip))) {
+		g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, complaint);
+		return false;
+	}
+	if (complaint)
+		probing->warning = g_strconcat(complaint, " (so far; more code may be loaded)", NULL);
+	return true;
+}
+
+/* A prober that the browser asks for comes in the middle of a recording. */
+static void make_prober(Probing *probing, bool comes_late)
+{
+	ProberOptions options = {
+		.chooser = probe_patterns_chooser(probing->patterns),
+		.modules = probing->modules,
+		.symbols = &probing->options->symbols,
+		.tasks = probe_patterns_tasks(probing->patterns) |
+		         (probing->options->keep_samples ? TASK_TIME : 0),
+		.is_broad = probe_patterns_are_broad(probing->patterns),
+		.children = probing->options->children,
+		.comes_late = comes_late,
+		.slow_ns = probing->options->slow_ns,
+		.context = probing,
+		.review = review,
+	};
+
+	probing->prober = prober_new(&options);
+}
+
+Probing *probing_new(const RecordOptions *options, ModuleSet *modules)
+{
+	Probing *probing = g_new(Probing, 1);
+
+	*probing = (Probing){ options, modules, .patterns = probe_patterns_new(options) };
+	if (probe_patterns_tasks(probing->patterns))
+		make_prober(probing, false);
+	return probing;
+}
+
+void probing_free(Probing *probing)
+{
+	if (!probing)
+		return;
+	prober_free(probing->prober);
+	probe_patterns_free(probing->patterns);
+	g_free(probing->warning);
+	g_free(probing);
+}
+
+const TracerHooks *probing_hooks(Probing *probing)
+{
+	return probing->prober ? prober_hooks(probing->prober) : NULL;
+}
+
+Readings *probing_read(Probing *probing, bool with_figures)
+{
+	return probing->prober ? prober_read(probing->prober, with_figures) : NULL;
+}
+
+void probing_override(Probing *probing, const char *module, uint64_t address, bool probed)
+{
+	probe_patterns_override(probing->patterns, module, address, probed);
+	if (!probing->prober)
+		make_prober(probing, true);
+	planner_retire(prober_planner(probing->prober), module);
+}
+
+GError *probing_take_error(Probing *probing)
+{
+	return probing->prober ? prober_take_error(probing->prober) : NULL;
+}
+
+char *probing_take_warning(Probing *probing)
+{
+	return atomic_exchange(&probing->warning, NULL);
+}
+
+char *probing_complain(Probing *probing)
+{
+	Planner *planner = probing->prober ? prober_planner(probing->prober) : NULL;
+
+	if (!planner || planner_plans(planner)->len == 0)
+		return NULL;
+	return probe_patterns_complain(probing->patterns, planner, &(bool){ false });
+}
+
+bool probing_never_started(const Probing *probing)
+{
+	return probing->prober && prober_is_waiting(probing->prober);
+}

@@ -1,0 +1,33 @@
+/* A recording's probes: its patterns, and the prober that acts on them. Unless said otherwise, this
+ * is for the main thread, while no tracer runs. */
+#pragma once
+
+#include "probe/prober.h"
+#include "record/options.h"
+
+typedef struct Probing Probing;
+
+/* It changes nothing in a target until something is asked for. The arguments must outlive it. */
+Probing *probing_new(const RecordOptions *options, ModuleSet *modules);
+void probing_free(Probing *probing);
+
+/* For the next tracer; NULL if nothing is asked for. */
+const TracerHooks *probing_hooks(Probing *probing);
+
+/* On the tracer's thread: what is new, or NULL. */
+Readings *probing_read(Probing *probing, bool with_figures);
+
+/* Takes effect with the next tracer. */
+void probing_override(Probing *probing, const char *module, uint64_t address, bool probed);
+
+/* Why the probes ended a tracer, or NULL. The caller frees it. */
+GError *probing_take_error(Probing *probing);
+
+/* At any time: what the user should know now rather than at the end, once; or NULL. Free it. */
+char *probing_take_warning(Probing *probing);
+
+/* At the end: why some pattern has matched nothing, or NULL. Free it. */
+char *probing_complain(Probing *probing);
+
+/* At the end: whether --start-at's function was never called. */
+bool probing_never_started(const Probing *probing);

@@ -1,0 +1,11 @@
+/* One segment, in which offsets are addresses, so that the file runs wherever it is copied. */
+ENTRY(runtime_entry)
+PHDRS { all PT_LOAD FILEHDR PHDRS FLAGS(5); }
+SECTIONS {
+	. = SIZEOF_HEADERS;
+	.text : { *(.text .text.* .rodata .rodata.*) } :all
+	.eh_frame : { *(.eh_frame) } :all
+	.data : { *(.data .data.* .bss .got .got.plt .rela.*) } :all
+	/DISCARD/ : { *(.note.* .comment) }
+}
+ASSERT(SIZEOF(.data) == 0, "the runtime must need no variables and no relocations")

@@ -1,0 +1,125 @@
+#include "trace/hooks.h"
+
+#include "trace/outbox.h"
+
+typedef struct {
+	pid_t pid;
+	Arrival how;
+} Arrived;
+
+static Process *find_process(const Session *session, pid_t pid)
+{
+	return g_hash_table_lookup(session->processes, GINT_TO_POINTER(pid));
+}
+
+void hooks_start_sampling(Session *session)
+{
+	GHashTableIter iterator;
+	void *tracee;
+
+	g_hash_table_iter_init(&iterator, session->tracees);
+	while (g_hash_table_iter_next(&iterator, NULL, &tracee))
+		((Tracee *)tracee)->reported_cpu_ns = -1;
+	if (!session->sampling)
+		session_start_sampling(session);
+}
+
+void hooks_end_tracing(Session *session)
+{
+	session->finished = true;
+}
+
+GArray *hooks_processes(const Session *session)
+{
+	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	GHashTableIter iterator;
+	void *process;
+
+	g_hash_table_iter_init(&iterator, session->processes);
+	while (g_hash_table_iter_next(&iterator, NULL, &process))
+		if (!((const Process *)process)->has_arrived)
+			g_array_append_val(pids, ((const Process *)process)->pid);
+	return pids;
+}
+
+bool hooks_has_process(const Session *session, pid_t pid)
+{
+	return find_process(session, pid) != NULL;
+}
+
+pid_t hooks_any_thread(const Session *session, pid_t pid)
+{
+	const Process *process = find_process(session, pid);
+
+	return process ? ((const Tracee *)process->tracees.tail->data)->tid : 0;
+}
+
+Maps *hooks_maps(Session *session, pid_t pid, bool afresh)
+{
+	Process *process = find_process(session, pid);
+
+	if (process && afresh)
+		outbox_read_maps(session, process);
+	return process ? maps_ref(process->maps) : NULL;
+}
+
+static bool is_thread(Tracee *tracee, uint64_t thread_pointer, const DataMapping *stack)
+{
+	uint64_t sp = tracee->asleep ? tracee->sleep.sp : tracee->last_sp;
+	SleepPoint point;
+
+	if (tracee->thread_pointer == thread_pointer)
+		return true;
+	if (!sp && procfs_sight(&tracee->files, &point) == SEEN_ASLEEP)
+		sp = point.sp;
+	/* The main thread's pointer changes as it starts. */
+	return stack && sp >= stack->start && sp < stack->end &&
+	       (!tracee->thread_pointer || tracee->tid == tracee->process->pid);
+}
+
+pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t thread_pointer,
+                        uint64_t sp)
+{
+	const Process *process = find_process(session, pid);
+	if (!process)
+		return 0;
+	const DataMapping *stack = maps_find_data(process->maps, sp);
+	Tracee *guessed = session_find(session, guess);
+
+	if (guessed && guessed->process == process && is_thread(guessed, thread_pointer, stack))
+		return guess;
+	for (const GList *link = process->tracees.head; link; link = link->next)
+		if (process->tracees.length == 1 || is_thread(link->data, thread_pointer, stack))
+			return ((const Tracee *)link->data)->tid;
+	return 0;
+}
+
+void hooks_note_arrival(Session *session, pid_t pid, Arrival how)
+{
+	Process *process = find_process(session, pid);
+
+	if (!session->options->hooks)
+		return;
+	process->pinned = process->has_arrived = true;
+	if (!session->arrivals)
+		session->arrivals = g_array_new(FALSE, FALSE, sizeof(Arrived));
+	g_array_append_vals(session->arrivals, &(Arrived){ pid, how }, 1);
+}
+
+int64_t hooks_service(Session *session, int64_t now_ns)
+{
+	const TracerHooks *hooks = session->options->hooks;
+	g_autoptr(GArray) arrivals = g_steal_pointer(&session->arrivals);
+
+	for (uint32_t i = 0; arrivals && i < arrivals->len; i++) {
+		const Arrived *arrived = &g_array_index(arrivals, Arrived, i);
+		Process *process = find_process(session, arrived->pid);
+
+		if (process && process->has_arrived) {
+			process->has_arrived = false;
+			hooks->arrive(hooks->context, session, arrived->pid, arrived->how);
+		}
+	}
+	int64_t next_ns = hooks ? hooks->service(hooks->context, session, now_ns) : NEVER;
+	return session->arrivals ? now_ns : next_ns;
+}

@@ -1,0 +1,50 @@
+/* How another layer works on the traced processes, between ticks. All is on the tracer's thread. */
+#pragma once
+
+#include "module/maps.h"
+
+typedef struct Session Session;
+
+typedef enum {
+	ARRIVAL_EXEC,
+	ARRIVAL_CHILD,    /* that is to be sampled */
+	ARRIVAL_STRANGER, /* a child that is not, and must be dismissed */
+} Arrival;
+
+typedef struct {
+	void *context;
+	bool holds_back; /* sampling waits for hooks_start_sampling() */
+
+	/* Before anything is traced, and once all is. Neither is called before a launch's exec. */
+	bool (*prepare)(void *context, pid_t pid, GError **error);
+	bool (*begin)(void *context, Session *session, pid_t pid, GError **error);
+
+	/* The process has yet to run, and stays held until a Hold of it is freed. */
+	void (*arrive)(void *context, Session *session, pid_t pid, Arrival how);
+
+	/* Returns when to call again at the latest. */
+	int64_t (*service)(void *context, Session *session, int64_t now_ns);
+	void (*finish)(void *context, Session *session);
+} TracerHooks;
+
+void hooks_start_sampling(Session *session);
+void hooks_end_tracing(Session *session);
+
+/* The pids of the traced processes. */
+GArray *hooks_processes(const Session *session);
+bool hooks_has_process(const Session *session, pid_t pid);
+
+/* Its newest thread, since a leader may have exited; 0 if it is not traced. */
+pid_t hooks_any_thread(const Session *session, pid_t pid);
+
+/* A process's mappings, or NULL: as last read, unless `afresh`. A new reference. */
+Maps *hooks_maps(Session *session, pid_t pid, bool afresh);
+
+/* The thread with this thread pointer, or else with the stack that holds `sp`; 0 if there is none.
+ * `guess` is tried first. */
+pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t thread_pointer,
+                        uint64_t sp);
+
+/* Private to this directory: hands on the arrivals, and serves the hooks. */
+int64_t hooks_service(Session *session, int64_t now_ns);
+void hooks_note_arrival(Session *session, pid_t pid, Arrival how);
