@@ -89,6 +89,7 @@ static int32_t take_modrm(Parse *parse, Instruction *instruction)
 		instruction->relative_at = (uint8_t)parse->at;
 	if (base == 4)
 		base = parse->bytes[parse->at++] & 7;
+	instruction->reads_sp = base == 4;
 	if (mode == 2 || (mode == 0 && base == 5))
 		return take_number(parse, 4);
 	parse->at += mode;
@@ -167,6 +168,15 @@ static bool is_filler(const Parse *parse)
 	                           (parse->opcode == 0x90 && !parse->repeats && !(parse->rex & REX_B)));
 }
 
+static bool shrinks_stack(const Parse *parse)
+{
+	bool adds_to_sp = (parse->opcode == 0x81 || parse->opcode == 0x83) && parse->modrm == 0xc4 &&
+	                  !(parse->rex & REX_B);
+
+	return parse->map == 0 &&
+	       (parse->opcode >> 3 == 0x58 >> 3 || parse->opcode == 0xc9 || adds_to_sp);
+}
+
 bool instruction_decode(const Code *code, size_t offset, Instruction *instruction)
 {
 	Parse parse = { 0 };
@@ -190,6 +200,7 @@ bool instruction_decode(const Code *code, size_t offset, Instruction *instructio
 	instruction->size = (uint8_t)parse.at;
 	instruction->flow = find_flow(&parse);
 	instruction->is_filler = is_filler(&parse);
+	instruction->shrinks_stack = shrinks_stack(&parse);
 	instruction->takes_address = parse.map == 0 && parse.opcode == 0x8d;
 	uint64_t end = instruction->address + instruction->size;
 	if (instruction_is_direct(instruction) || instruction->relative_at)

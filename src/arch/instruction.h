@@ -27,6 +27,8 @@ typedef struct {
 	uint8_t relative_at; /* and of an operand's displacement from the PC, or 0 */
 	bool is_filler;      /* as between functions: a nop or int3 */
 	bool takes_address;  /* lea */
+	bool shrinks_stack;  /* as in an epilogue */
+	bool reads_sp;       /* its memory operand may be relative to SP */
 } Instruction;
 
 /* False beyond the code, and for bytes that are no instruction. */

@@ -164,11 +164,44 @@ static void store_on_stack(Assembler *assembler, uint8_t offset, uint64_t value)
 	}
 }
 
+/* Turns an indirect call or jump into a push of where it leads. */
+static void push_operand(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
+                         uint64_t bias)
+{
+	guint modrm_at = assembler->bytes->len + instruction->opcode_at + 1;
+
+	stub_copy(assembler, instruction, bytes, bias);
+	assembler->bytes->data[modrm_at] |= 6 << 3;
+}
+
+/* None of this changes a flag. */
+void stub_lookout(Assembler *assembler, const Instruction *jump, const uint8_t *bytes,
+                  uint64_t bias, uint64_t sought, uint64_t instead)
+{
+	int depth = push(assembler, lower_stack(assembler, 0, RED_ZONE_BYTES), PUSH_RCX);
+
+	depth = push(assembler, depth, PUSH_RAX);
+	push_operand(assembler, jump, bytes, bias);
+	set_depth(assembler, depth + WORD_BYTES);
+	push(assembler, depth + WORD_BYTES, POP_RAX);
+	PUT(assembler, 0x48, 0xb9); /* mov $-sought, %rcx */
+	put_number(assembler, -sought, 8);
+	PUT(assembler, 0x48, 0x8d, 0x0c, 0x01); /* lea (%rcx,%rax), %rcx */
+	depth = push(assembler, depth, POP_RAX);
+	guint found = skip(assembler, 0xe3); /* jrcxz */
+	lower_stack(assembler, push(assembler, depth, POP_RCX), -RED_ZONE_BYTES);
+	guint done = skip(assembler, 0xeb);
+	land(assembler, found);
+	set_depth(assembler, depth);
+	lower_stack(assembler, push(assembler, depth, POP_RCX), -RED_ZONE_BYTES);
+	stub_jump(assembler, instead);
+	land(assembler, done);
+}
+
 void stub_call(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
                uint64_t bias)
 {
 	uint64_t back = instruction->address + instruction->size + bias;
-	guint modrm_at = assembler->bytes->len + instruction->opcode_at + 1;
 
 	/* A real call, so that the processor mispredicts only this return and not all outer ones. */
 	if (instruction->flow == FLOW_CALL) {
@@ -178,8 +211,7 @@ void stub_call(Assembler *assembler, const Instruction *instruction, const uint8
 		stub_jump(assembler, instruction->target + bias);
 		return;
 	}
-	stub_copy(assembler, instruction, bytes, bias);
-	assembler->bytes->data[modrm_at] |= 6 << 3; /* the call becomes a push */
+	push_operand(assembler, instruction, bytes, bias);
 	set_depth(assembler, WORD_BYTES);
 	PUT(assembler, 0xff, 0x34, 0x24); /* push (%rsp) */
 	set_depth(assembler, 2 * WORD_BYTES);

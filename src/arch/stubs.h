@@ -51,6 +51,10 @@ void stub_branch(Assembler *assembler, const Instruction *instruction, const uin
 void stub_call(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
                uint64_t bias);
 
+/* Goes to `instead` if an indirect jump, which does not read SP, would go to `sought`. */
+void stub_lookout(Assembler *assembler, const Instruction *jump, const uint8_t *bytes,
+                  uint64_t bias, uint64_t sought, uint64_t instead);
+
 void stub_return(Assembler *assembler);
 
 /* The jump to be written at `address`, of either size. False if it does not reach. */

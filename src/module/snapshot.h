@@ -31,6 +31,7 @@ typedef enum {
 typedef struct {
 	GArray *frames; /* CodeAddress */
 	ChainEnd end;
+	bool has_handler;      /* it passes through a signal frame */
 	uint64_t stack_extent; /* bytes between the lowest and the highest SP */
 } CallChain;
 

@@ -107,10 +107,26 @@ static void put_parting_hook(Writer *writer, const Step *step)
 static uint64_t destination(const Writer *writer, const Step *step)
 {
 	const Unit *unit = writer->unit;
-	const Step *target = unit->is_whole ? unit_find_step(unit, step->instruction.target) : NULL;
+	const Step *target = unit->is_whole && step->flags & STEP_WITHIN
+	                         ? unit_find_step(unit, step->instruction.target)
+	                         : NULL;
 
 	return target ? writer->where->area + target->label_at
 	              : step->instruction.target + writer->where->bias;
+}
+
+static void put_lookouts(Writer *writer, const Step *jump, const uint8_t *bytes)
+{
+	const Whereabouts *where = writer->where;
+
+	for (uint32_t i = 0; i < writer->unit->steps->len; i++) {
+		const Step *sought = step_at(writer->unit, i);
+		if (!(sought->flags & STEP_SOUGHT))
+			continue;
+		begin(writer, MARK_HOOK, jump->instruction.address);
+		stub_lookout(&writer->assembler, &jump->instruction, bytes, where->bias,
+		             sought->instruction.address + where->bias, where->area + sought->gate_at);
+	}
 }
 
 /* A branch with a hook leads to the hook, out of line; `detours` has the offsets of those. */
@@ -126,6 +142,8 @@ static void put_step(Writer *writer, Step *step, const uint32_t *detour)
 	step->label_at = assembler->bytes->len;
 	if (instruction->flow != FLOW_BRANCH)
 		put_parting_hook(writer, step);
+	if (instruction->flow == FLOW_JUMP_INDIRECT && !instruction->reads_sp)
+		put_lookouts(writer, step, bytes);
 	step->copy_at = begin(writer, MARK_COPY, instruction->address);
 	if (instruction->flow == FLOW_BRANCH)
 		stub_branch(assembler, instruction, bytes,

@@ -86,7 +86,8 @@ static const char *read_parts(Drafting *drafting, GPtrArray *units)
 			Step *step = step_at(unit, k);
 			uint64_t target = step->instruction.target;
 
-			if (!(step->flags & STEP_LEAVES) || !instruction_is_direct(&step->instruction))
+			if (!(step->flags & STEP_LEAVES) || !instruction_is_direct(&step->instruction) ||
+			    (i == 0 && target == unit->range.start))
 				continue;
 			if (!is_in_any(units, target) && units->len < PARTS_MAX &&
 			    survey_find_part(drafting->survey, target, &part) &&

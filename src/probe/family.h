@@ -18,6 +18,7 @@ typedef struct {
 	Symbolizer *symbolizer;
 	GHashTable *families; /* by start */
 	GHashTable *parts;    /* the starts of those that a family has taken */
+	GHashTable *exported; /* addresses; NULL unless it is the C library or the loader */
 } Drafting;
 
 /* The one at this symbol's start, made if need be. */

@@ -141,8 +141,8 @@ void line_graph_add(LineGraph *graph, Unit *unit, const Outline *outline,
 		Step *step = step_at(unit, i);
 		const Instruction *instruction = &step->instruction;
 		bool returns_here = i > 0 && instruction_comes_back(&step[-1].instruction);
-		bool jumps = instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
-		const Step *target = jumps ? unit_find_step(unit, instruction->target) : NULL;
+		const Step *target =
+		    step->flags & STEP_WITHIN ? unit_find_step(unit, instruction->target) : NULL;
 		uint32_t source = i == 0 ? head : returns_here ? blocks[i - 1] : OUTSIDE;
 
 		if (step->flags & STEP_ENTRY)

@@ -52,7 +52,12 @@ static GArray *find_positions(const Hold *hold)
 	for (uint32_t i = 0; i < hold->threads->len; i++) {
 		HeldThread *thread = held_at(hold, i);
 		g_array_append_vals(positions, &(Position){ thread->pc, thread, thread->stopped }, 1);
+		uint32_t certain = positions->len;
+
+		/* The frames of signals long past stay in the unused bytes of a stack. */
 		add_interrupted(positions, thread, maps, words);
+		if (positions->len > certain && !hold_may_be_in_handler(hold, thread))
+			g_array_set_size(positions, certain);
 	}
 	return positions;
 }
@@ -60,6 +65,9 @@ static GArray *find_positions(const Hold *hold)
 /* Gives the threads that were let run time to move on. False if the process is lost. */
 static bool wait_a_round(Hold *hold, int round)
 {
+	/* Sleepers that keep waking have little of a timeout to lose. */
+	if (round > 0 && hold->reach == HOLD_GENTLY && !hold_is_intact(hold))
+		hold->reach = HOLD_ALL;
 	g_usleep((gulong)MIN(FIRST_PAUSE_US << MIN(round / 2, 10), PAUSE_MAX_US));
 	return hold_gather(hold, NULL);
 }

@@ -67,10 +67,13 @@ static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *choo
 	const ListedFunction *named = NULL, *alias = first;
 	uint32_t tasks = 0;
 	bool is_hook = false;
+	bool is_internal = drafting->exported &&
+	                   !g_hash_table_contains(drafting->exported, GSIZE_TO_POINTER(first->start));
 
 	for (; alias < end && alias->start == first->start; alias++) {
-		uint32_t asked =
-		    alias->kind == LISTED_COLD ? 0 : chooser->choose(chooser->context, plan->module, alias);
+		uint32_t asked = alias->kind == LISTED_COLD
+		                     ? 0
+		                     : chooser->choose(chooser->context, plan->module, alias, is_internal);
 
 		is_hook |= strcmp(alias->name, LOADER_HOOK) == 0;
 		if (alias->kind == LISTED_PIECE)
@@ -137,7 +140,7 @@ static void drop_overlaps(Plan *plan)
 static void build(Drafting *drafting, FunctionList *functions, const GPtrArray *chosen)
 {
 	g_autoptr(Survey) survey = drafting->survey = survey_new(drafting->plan->module, functions);
-	const char *objection = find_objection(survey);
+	const char *objection = drafting->plan->objection = find_objection(survey);
 
 	for (uint32_t i = 0; objection && i < drafting->plan->probes->len; i++)
 		probe_fall_short(drafting->plan->probes->pdata[i], UINT32_MAX, objection);
@@ -152,6 +155,19 @@ static bool is_c_library(const char *name)
 {
 	return g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.so") ||
 	       g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-");
+}
+
+static GHashTable *find_exported(const Module *module)
+{
+	GHashTable *addresses = g_hash_table_new(NULL, NULL);
+	ElfSymbols symbols = elf_symbols_dynamic(module->elf);
+	const char *name = NULL;
+	Elf64_Sym entry;
+
+	for (size_t i = 0; elf_symbols_get(&symbols, i, &entry, &name); i++)
+		g_hash_table_add(addresses, GSIZE_TO_POINTER(entry.st_value));
+	elf_symbols_clear(&symbols);
+	return addresses;
 }
 
 /* Whether it uses a function that brings new code. A program without a dynamic table may. */
@@ -179,7 +195,8 @@ Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *choos
 	    g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)family_free);
 	g_autoptr(GHashTable) parts = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
-	Drafting drafting = { plan, NULL, symbolizer, families, parts };
+	g_autoptr(GHashTable) exported = is_c_library(name) ? find_exported(module) : NULL;
+	Drafting drafting = { plan, NULL, symbolizer, families, parts, exported };
 
 	*plan = (Plan){ module,
 		            g_ptr_array_new_with_free_func(probe_free),

@@ -19,10 +19,11 @@ typedef struct Probe {
 typedef struct {
 	Module *module;
 	GPtrArray *probes;
-	GPtrArray *units;   /* by address */
-	GPtrArray *by_cell; /* the Probe of each cell */
-	bool has_load_hook; /* it is the dynamic loader, and tells of new libraries */
-	bool gets_code;     /* it may load libraries or run other programs */
+	GPtrArray *units;      /* by address */
+	GPtrArray *by_cell;    /* the Probe of each cell */
+	bool has_load_hook;    /* it is the dynamic loader, and tells of new libraries */
+	bool gets_code;        /* it may load libraries or run other programs */
+	const char *objection; /* why the module can have no probe at all, or NULL */
 	GStringChunk *strings;
 } Plan;
 

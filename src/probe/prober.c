@@ -195,7 +195,8 @@ static bool prepare(void *context, pid_t pid, GError **error)
 		maps = maps_read(prober->options.modules, tid = g_array_index(tids, pid_t, i), NULL);
 	if (!maps) /* attaching will say why */
 		return true;
-	if (!policy_check_process(tid, residence_size(&prober->settings), error)) {
+	if (!prober->has_begun &&
+	    !policy_check_process(tid, residence_size(&prober->settings), error)) {
 		g_prefix_error(error, "cannot put probes into process %d: ", pid);
 		return false;
 	}
@@ -203,31 +204,43 @@ static bool prepare(void *context, pid_t pid, GError **error)
 	return prober->has_begun || review(prober, maps, true, error);
 }
 
+static bool begin_with(Prober *prober, Session *session, pid_t pid, GError **error)
+{
+	g_autoptr(Maps) maps = hooks_maps(session, pid, true);
+	g_autoptr(GError) failure = NULL;
+
+	plan_all(prober, maps);
+	g_autoptr(Hold) hold = hold_new(session, pid, HOLD_ALL);
+	if (settle(prober, hold, CODE_RUNNING, &failure) || failure->code == G_FILE_ERROR_NOENT)
+		return true;
+	g_propagate_error(error, g_steal_pointer(&failure));
+	return false;
+}
+
+/* Only the target's first refusal ends the recording. */
 static bool begin(void *context, Session *session, pid_t target, GError **error)
 {
 	Prober *prober = context;
 	g_autoptr(GArray) pids = hooks_processes(session);
-	bool begun = true;
+	const GPtrArray *plans = planner_plans(prober->planner);
+	bool is_first = !prober->has_begun;
 
 	prober->is_resuming = prober->has_begun || prober->options.comes_late;
+	if (is_first && !begin_with(prober, session, target, error))
+		return false;
 	prober->has_begun = true;
-	for (uint32_t i = 0; i < pids->len && begun; i++) {
+	for (uint32_t i = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i);
-		g_autoptr(Maps) maps = hooks_maps(session, pid, true);
 		g_autoptr(GError) failure = NULL;
 
-		plan_all(prober, maps);
-		g_autoptr(Hold) hold = hold_new(session, pid, true);
-		if (settle(prober, hold, CODE_RUNNING, &failure) || failure->code == G_FILE_ERROR_NOENT)
+		if ((is_first && pid == target) || begin_with(prober, session, pid, &failure))
 			continue;
-		if (pid != target)
-			note(prober, "A child's calls are not counted; %s.", failure->message);
-		begun = pid != target;
-		if (!begun)
-			g_propagate_error(error, g_steal_pointer(&failure));
+		note(prober, "Some calls are not counted; %s.", failure->message);
+		for (uint32_t k = 0; k < plans->len; k++)
+			tally_placement(plans->pdata[k], failure->message, true, false);
 	}
 	prober->is_resuming = false;
-	return begun;
+	return true;
 }
 
 static bool has_load_hook(const Residence *residence)
@@ -282,7 +295,7 @@ static void arrive_by_fork(Prober *prober, Hold *hold, Arrival how)
 
 static void arrive(void *context, Session *session, pid_t pid, Arrival how)
 {
-	g_autoptr(Hold) hold = hold_new(session, pid, true);
+	g_autoptr(Hold) hold = hold_new(session, pid, HOLD_ALL);
 
 	if (how == ARRIVAL_EXEC)
 		arrive_by_exec(context, hold);
@@ -296,7 +309,7 @@ static void catch_up(Prober *prober, Session *session, Residence *residence, Cod
 	g_autoptr(Maps) maps = hooks_maps(session, residence->pid, true);
 	if (!has_work(prober, residence, session, maps))
 		return;
-	g_autoptr(Hold) hold = hold_new(session, residence->pid, false);
+	g_autoptr(Hold) hold = hold_new(session, residence->pid, HOLD_RUNNERS);
 
 	if (age == CODE_FRESH && hold_gather(hold, NULL))
 		for (uint32_t i = 0; i < hold->threads->len; i++)
@@ -305,7 +318,7 @@ static void catch_up(Prober *prober, Session *session, Residence *residence, Cod
 	plan_all(prober, maps);
 	if (atomic_exchange(&residence->ledger->board->gave_up, 0))
 		age = CODE_MISSED;
-	hold->takes_sleepers = age != CODE_FRESH;
+	hold->reach = age == CODE_FRESH ? HOLD_RUNNERS : HOLD_ALL;
 	if (has_work(prober, residence, session, maps) && hold_gather(hold, NULL))
 		place_all(prober, residence, hold, maps, age);
 }
@@ -381,7 +394,7 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 
 static void leave(Prober *prober, Session *session, pid_t pid)
 {
-	g_autoptr(Hold) hold = hold_new(session, pid, true);
+	g_autoptr(Hold) hold = hold_new(session, pid, HOLD_GENTLY);
 	g_autoptr(GError) error = NULL;
 	bool emptied = false;
 

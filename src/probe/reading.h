@@ -20,7 +20,9 @@ enum {
 typedef struct {
 	void *context;
 	bool (*wants_module)(void *context, const Module *module);
-	uint32_t (*choose)(void *context, const Module *module, const ListedFunction *function);
+	/* `is_internal` for what the C library and the loader do not export. */
+	uint32_t (*choose)(void *context, const Module *module, const ListedFunction *function,
+	                   bool is_internal);
 } ProbeChooser;
 
 typedef struct {

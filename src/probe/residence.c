@@ -6,6 +6,8 @@
 #include "module/memory.h"
 #include "probe/policy.h"
 
+enum { EVICTIONS_MAX = 8 };
+
 static uint64_t table_size(void)
 {
 	return (sizeof(ThreadTable) / (uint64_t)getpagesize() + 1) * (uint64_t)getpagesize();
@@ -64,6 +66,7 @@ bool residence_evict(Hold *hold, bool *emptied)
 		}
 		space_unmap(&space, (AreaExtent){ header->address, header->size });
 	}
+	space_tidy(&space);
 	return true;
 }
 
@@ -143,7 +146,9 @@ Residence *residence_install(Hold *hold, const BoardSettings *settings, GError *
 	if (!policy_check_process(hold_caller(hold)->tid, residence_size(settings), error) ||
 	    !space_open(&space, hold, true, error))
 		return NULL;
-	if (!residence_evict(hold, &emptied) || !emptied) {
+	for (int i = 0; i < EVICTIONS_MAX && residence_evict(hold, &emptied) && !emptied; i++)
+		continue;
+	if (!emptied) {
 		refuse(error, "a thread stays inside the probes that an earlier cgattach left; try again");
 		return NULL;
 	}

@@ -18,8 +18,7 @@ static bool leads_into(const Unit *unit, const Survey *survey, uint64_t start, u
 			return true;
 	for (uint32_t i = 0; i < unit->steps->len; i++) {
 		const Instruction *jump = &step_at(unit, i)->instruction;
-		if (instruction_is_direct(jump) && jump->flow != FLOW_CALL &&
-		    jump->target - start < end - start)
+		if (step_at(unit, i)->flags & STEP_WITHIN && jump->target - start < end - start)
 			return true;
 	}
 	return false;
@@ -56,6 +55,7 @@ const char *unit_take_entry(Unit *unit, const Survey *survey)
 
 typedef struct {
 	Unit *unit;
+	const Survey *survey;
 	bool *taken; /* by byte from the start */
 	bool sees_all, moves_calls;
 } Layout;
@@ -108,6 +108,18 @@ static bool may_stay(const Layout *layout, uint32_t index)
 	        (step->instruction.flow == FLOW_PLAIN && !is_last && step[1].flags & STEP_ENTRY));
 }
 
+/* Whether only its function's own indirect jumps lead to an entry, whose instruction can be run
+ * where it is all the same. */
+static bool may_be_sought(const Layout *layout, uint32_t index)
+{
+	const Unit *unit = layout->unit;
+	const Step *step = step_at(unit, index);
+	unsigned ways = survey_at(layout->survey, step->instruction.address);
+
+	return index > 0 && ways & (BYTE_IN_TABLE | BYTE_TAKEN) && !(ways & BYTE_FOREIGN) &&
+	       !instruction_comes_back(&step[-1].instruction);
+}
+
 static bool place_site(const Layout *layout, uint32_t index)
 {
 	Step *step = step_at(layout->unit, index), *obstacle = NULL;
@@ -121,8 +133,10 @@ static bool place_site(const Layout *layout, uint32_t index)
 		obstacle->flags &= ~(uint32_t)STEP_STAYS;
 		room = measure_room(layout->unit, index, &obstacle);
 	}
+	if (room < SHORT_JUMP_BYTES && may_be_sought(layout, index))
+		step->flags |= STEP_STAYS | STEP_SOUGHT;
 	if (room < SHORT_JUMP_BYTES)
-		return false;
+		return step->flags & STEP_SOUGHT;
 	Site site = { step->instruction.address, room < NEAR_JUMP_BYTES, index };
 	take(layout, site.address, site.island ? SHORT_JUMP_BYTES : NEAR_JUMP_BYTES);
 	g_array_append_val(layout->unit->sites, site);
@@ -155,7 +169,8 @@ static bool lay_out(const Layout *layout)
 	for (Step *step = step_at(unit, 0), *end = step + unit->steps->len; step < end; step++) {
 		bool stays = step->instruction.flow == FLOW_SYSCALL ||
 		             (instruction_comes_back(&step->instruction) && !layout->moves_calls);
-		step->flags = (step->flags & ~(uint32_t)STEP_STAYS) | (stays ? STEP_STAYS : 0);
+		step->flags =
+		    (step->flags & ~(uint32_t)(STEP_STAYS | STEP_SOUGHT)) | (stays ? STEP_STAYS : 0);
 	}
 	for (uint32_t i = 0; i < unit->steps->len; i++)
 		if (step_at(unit, i)->flags & STEP_ENTRY && !place_site(layout, i))
@@ -183,14 +198,14 @@ const char *unit_take_whole(Unit *unit, const Survey *survey, bool sees_all)
 		if (step_at(unit, i)->instruction.flow == FLOW_FIXED)
 			return "it has an instruction that cannot be moved";
 	/* A call that is moved costs a mispredicted return, but frees its bytes. */
-	unit->is_whole = lay_out(&(Layout){ unit, taken, sees_all, .moves_calls = false }) ||
-	                 lay_out(&(Layout){ unit, taken, sees_all, .moves_calls = true });
+	unit->is_whole = lay_out(&(Layout){ unit, survey, taken, sees_all, .moves_calls = false }) ||
+	                 lay_out(&(Layout){ unit, survey, taken, sees_all, .moves_calls = true });
 	if (unit->is_whole) {
 		keep_code(unit, survey, unit->room_end);
 		return NULL;
 	}
 	g_array_set_size(unit->sites, 0);
 	for (uint32_t i = 0; i < unit->steps->len; i++)
-		step_at(unit, i)->flags &= ~(uint32_t)STEP_STAYS;
+		step_at(unit, i)->flags &= ~(uint32_t)(STEP_STAYS | STEP_SOUGHT);
 	return TOO_TIGHT;
 }

@@ -54,22 +54,24 @@ bool space_open(Space *space, Hold *hold, bool to_add, GError **error)
 	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, true);
 	uint64_t cave = find_cave(maps), page = (uint64_t)getpagesize();
 	const Syscall calls[] = {
-		{ SYS_munmap, { 0, 0 } },
+		{ SYS_munmap, { 0, page } },
 		{ SYS_memfd_create, { cave + CAVE_BYTES, FILE_FLAGS } },
 		{ SYS_mmap, { 0, page, PROT_READ | PROT_EXEC, ANONYMOUS, NO_FD, 0 } },
-		{ SYS_mmap, { 0, page, PROT_READ | PROT_EXEC, ANONYMOUS | MAP_FIXED_NOREPLACE, NO_FD, 0 } },
+		{ SYS_mmap,
+		  { LOWEST, page, PROT_READ | PROT_EXEC, ANONYMOUS | MAP_FIXED_NOREPLACE, NO_FD, 0 } },
 		{ SYS_mmap, { 0, page, PROT_NONE, ANONYMOUS, NO_FD, 0 } },
 		{ SYS_mmap, { 0, page, PROT_NONE, MAP_SHARED, G_MAXINT, 0 } },
-		{ SYS_munlock, { 0, 0 } },
-		{ SYS_mprotect, { 0, 0, READ_WRITE } },
-		{ SYS_madvise, { 0, 0, MADV_WIPEONFORK } },
-		{ SYS_madvise, { 0, 0, MADV_DONTDUMP } },
+		{ SYS_munlock, { 0, page } },
+		{ SYS_mprotect, { 0, page, READ_WRITE } },
+		{ SYS_madvise, { 0, page, MADV_WIPEONFORK } },
+		{ SYS_madvise, { 0, page, MADV_DONTDUMP } },
 		{ SYS_close, { G_MAXINT } },
 	};
 
 	*space = (Space){ hold, cave };
-	if (!cave) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSPC, "its code has no unused bytes");
+	if (!cave || !hold_caller(hold)) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSPC,
+		            cave ? "none of its threads is stopped" : "its code has no unused bytes");
 		return false;
 	}
 	/* Any of them may be the one to make a call, and each has filters of its own. */
@@ -79,6 +81,27 @@ bool space_open(Space *space, Hold *hold, bool to_add, GError **error)
 		                        cave, error))
 			return false;
 	return true;
+}
+
+void space_tidy(const Space *space)
+{
+	g_autoptr(Maps) maps = hooks_maps(space->hold->session, space->hold->pid, false);
+	const CodeMapping *mapping = maps_find_code(maps, space->cave);
+	uint8_t bytes[ROOM_BYTES] = { 0 };
+
+	for (uint32_t i = 0; i < space->hold->threads->len; i++)
+		if (held_at(space->hold, i)->pc - space->cave < ROOM_BYTES)
+			return;
+	for (size_t i = 0;
+	     mapping && mapping->module->kind == MODULE_FILE && i < mapping->module->elf->segment_count;
+	     i++) {
+		const Elf64_Phdr *segment = &mapping->module->elf->segments[i];
+		if (mapping->bias + segment->p_vaddr + segment->p_memsz == space->cave &&
+		    segment->p_type == PT_LOAD &&
+		    pread(mapping->module->elf->fd, bytes, sizeof bytes,
+		          (off_t)(segment->p_offset + segment->p_memsz)) >= 0)
+			hold_write(space->hold, space->cave, bytes, sizeof bytes);
+	}
 }
 
 /* `result` may be NULL. */

@@ -13,6 +13,9 @@ typedef struct {
  * adding takes, or those that only removing does. */
 bool space_open(Space *space, Hold *hold, bool to_add, GError **error);
 
+/* Puts back the bytes that calls are made from, which a killed cgattach may not have. */
+void space_tidy(const Space *space);
+
 /* These return an address, or 0 on failure. */
 
 /* Executable, and within reach of a 32-bit displacement from all of `near`, unless that is empty.

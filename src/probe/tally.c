@@ -38,6 +38,12 @@ bool tally_check_plans(const GPtrArray *plans, GError **error)
 	if (failed)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot watch for a call of %s: %s",
 		            failed->reading.name, failed->reading.reason);
+	for (uint32_t i = 0; !failed && i < plans->len; i++) {
+		const Plan *plan = plans->pdata[i];
+		if (plan->objection && plan->probes->len > 0 && (failed = find_failure(plans, UINT32_MAX)))
+			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot put probes into %s: %s",
+			            plan->module->path, plan->objection);
+	}
 	return !failed;
 }
 

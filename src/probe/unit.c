@@ -27,21 +27,35 @@ static bool decode_steps(Unit *unit, Code code)
 	return at == size && size > 0;
 }
 
+/* A jump to the start is a loop, unless the function has given up its frame to call itself. */
+static bool jumps_within(const Unit *unit, uint32_t index)
+{
+	const Instruction *jump = &step_at(unit, index)->instruction;
+
+	if ((jump->flow != FLOW_JUMP && jump->flow != FLOW_BRANCH) || !is_inside(unit, jump->target))
+		return false;
+	while (jump->target == unit->range.start && index-- > 0 &&
+	       step_at(unit, index)->instruction.flow == FLOW_PLAIN)
+		if (step_at(unit, index)->instruction.shrinks_stack)
+			return false;
+	return true;
+}
+
 /* A jump can skip a prefix, and so lead into an instruction. */
 static void mark_targets(Unit *unit, const Survey *survey)
 {
 	for (uint32_t i = 0; i < unit->steps->len; i++) {
 		Step *step = step_at(unit, i);
 		const Instruction *instruction = &step->instruction;
-		bool jumps = instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
 
 		if (survey_at(survey, instruction->address) & BYTE_ENTERED ||
 		    (i > 0 && instruction_comes_back(&step[-1].instruction)))
 			step->flags |= STEP_ENTRY;
 		for (uint8_t k = 1; k < instruction->size; k++)
 			unit->jumps_astray |= survey_at(survey, instruction->address + k) & BYTE_FOREIGN;
-		if (!jumps || !is_inside(unit, instruction->target))
+		if (!jumps_within(unit, i))
 			continue;
+		step->flags |= STEP_WITHIN;
 		Step *target = unit_find_step(unit, instruction->target);
 		if (target)
 			target->flags |= STEP_LEADER;
@@ -76,7 +90,7 @@ static void mark_exits(Unit *unit, const Survey *survey, const Code *code)
 		bool leaves = instruction->flow == FLOW_RETURN;
 
 		if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH)
-			leaves = !is_inside(unit, instruction->target);
+			leaves = !(step->flags & STEP_WITHIN);
 		if (instruction->flow == FLOW_JUMP_INDIRECT) {
 			bool is_switch =
 			    instruction_is_switch(code, instruction, i ? &step[-1].instruction : NULL);

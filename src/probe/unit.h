@@ -14,6 +14,8 @@ enum {
 	STEP_STAYS = 1 << 3,      /* it is run where it is */
 	STEP_LEAVES = 1 << 4,     /* it returns, or jumps to another function */
 	STEP_HANDS_OVER = 1 << 5, /* and that one has hooks */
+	STEP_WITHIN = 1 << 6,     /* it is a direct jump that stays in the copy */
+	STEP_SOUGHT = 1 << 7, /* a case with no room for a jump, so indirect jumps look out for it */
 };
 
 #define NO_CELL UINT32_MAX

@@ -10,7 +10,7 @@ typedef struct {
 	const char *option, *text;
 	char *module; /* the part before its colon, or NULL */
 	uint32_t tasks;
-	bool found_module, matched;
+	bool found_module, matched, matched_openly;
 } Pattern;
 
 typedef struct {
@@ -106,7 +106,8 @@ static bool wants_module(void *context, const Module *module)
 	return wanted;
 }
 
-static uint32_t choose(void *context, const Module *module, const ListedFunction *function)
+static uint32_t choose(void *context, const Module *module, const ListedFunction *function,
+                       bool is_internal)
 {
 	ProbePatterns *all = context;
 	ProfileModule described = describe(module);
@@ -115,11 +116,14 @@ static uint32_t choose(void *context, const Module *module, const ListedFunction
 
 	FOR_EACH_PATTERN(pattern, all)
 	{
-		if (!covers(pattern, &described))
+		/* A program's `allocate` is not libc's. */
+		if (!covers(pattern, &described) ||
+		    (is_internal && !pattern->module && pattern->matched_openly))
 			continue;
 		if (pattern_matches_function(pattern->text, function->name, &described)) {
 			tasks |= pattern->tasks;
 			pattern->matched = true;
+			pattern->matched_openly |= !is_internal;
 		}
 		is_wanted_for_errors |= !pattern->matched;
 	}

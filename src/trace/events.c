@@ -84,7 +84,9 @@ bool events_has_one(pid_t tid)
 static void resume(Session *session, Tracee *tracee, int signal)
 {
 	TraceCounters *counters = &session->batch->counters;
-	enum __ptrace_request how = tracee->restart.active ? PTRACE_SYSCALL : PTRACE_CONT;
+	/* Let go at a call's entry, a thread is woken as if by a signal, and the call fails. */
+	enum __ptrace_request how =
+	    tracee->restart.active && !session->leaving ? PTRACE_SYSCALL : PTRACE_CONT;
 
 	tracee->resumed_ns = clock_now(); /* not afterwards: it may take our CPU at once */
 	int64_t held_ns = tracee->resumed_ns - tracee->held_since_ns;

@@ -9,7 +9,9 @@
 #include "arch/syscalls.h"
 #include "trace/calls.h"
 #include "trace/events.h"
+#include "trace/timeouts.h"
 
+#define LONG_TIMEOUT (100 * MILLISECOND)
 #define PATIENCE (2 * SECOND)
 #define PATIENCE_WITH_SLEEPERS (20 * MILLISECOND) /* that cannot stop, as on a disk */
 
@@ -18,12 +20,11 @@ static Process *process_of(const Hold *hold)
 	return g_hash_table_lookup(hold->session->processes, GINT_TO_POINTER(hold->pid));
 }
 
-Hold *hold_new(Session *session, pid_t pid, bool takes_sleepers)
+Hold *hold_new(Session *session, pid_t pid, HoldReach reach)
 {
 	Hold *hold = g_new(Hold, 1);
 
-	*hold =
-	    (Hold){ session, pid, g_array_new(FALSE, FALSE, sizeof(HeldThread)), takes_sleepers, -1 };
+	*hold = (Hold){ session, pid, g_array_new(FALSE, FALSE, sizeof(HeldThread)), reach, -1 };
 	return hold;
 }
 
@@ -61,6 +62,17 @@ static bool must_stay_asleep(Tracee *tracee, const Syscall *call)
 	        !(procfs_stat(&tracee->files, &stat) && stat.state == 'D'));
 }
 
+static bool is_left_asleep(const Hold *hold, Tracee *tracee, const Syscall *call)
+{
+	if (hold->reach == HOLD_RUNNERS || must_stay_asleep(tracee, call))
+		return true;
+	if (hold->reach == HOLD_ALL || syscall_facts(call->number)->on_stop != ON_STOP_FAILS)
+		return false;
+	int64_t timeout_ns = timeout_of(tracee, call);
+
+	return timeout_ns != NEVER && timeout_ns > LONG_TIMEOUT;
+}
+
 /* A child of vfork runs in its parent's memory, and is not among its threads. */
 static bool has_lent_memory(const Syscall *call)
 {
@@ -95,12 +107,12 @@ static bool take(Hold *hold, Tracee *tracee, int64_t waited_ns)
 		return false;
 	bool asleep = sighting == SEEN_ASLEEP && !events_has_one(tracee->tid);
 	bool left = asleep && !tracee->interrupted && !tracee->group_stopped &&
-	            (!hold->takes_sleepers || must_stay_asleep(tracee, &point.call));
+	            is_left_asleep(hold, tracee, &point.call);
 
 	if (!left)
 		tracee_interrupt(tracee);
 	if (!asleep || has_lent_memory(&point.call) || (!left && waited_ns < PATIENCE_WITH_SLEEPERS))
-		return !asleep || !left || hold->takes_sleepers;
+		return !asleep || !left || hold->reach != HOLD_RUNNERS;
 	HeldThread thread = { tracee->tid, point.pc, point.sp, .may_wake = left,
 		                  .turns = stats.arrivals };
 	g_array_append_val(hold->threads, thread);
@@ -129,7 +141,7 @@ static void stop_one_sleeper(const Process *process, bool insists)
 
 static bool open_memory(Hold *hold, GError **error)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/mem", hold_caller(hold)->tid);
+	g_autofree char *path = g_strdup_printf("/proc/%d/mem", held_at(hold, 0)->tid);
 
 	if (hold->memory_fd < 0)
 		hold->memory_fd = open(path, O_RDWR | O_CLOEXEC);
@@ -154,7 +166,7 @@ bool hold_gather(Hold *hold, GError **error)
 		g_array_set_size(hold->threads, 0);
 		for (const GList *link = process->tracees.head; link; link = link->next)
 			waits |= take(hold, link->data, waited_ns);
-		if (!waits && hold_caller(hold))
+		if (!waits && (hold_caller(hold) || (hold->reach == HOLD_GENTLY && hold->threads->len > 0)))
 			return open_memory(hold, error);
 		if (!waits)
 			stop_one_sleeper(process, waited_ns > PATIENCE / 4);
@@ -198,6 +210,20 @@ bool hold_is_intact(const Hold *hold)
 			return false;
 	}
 	return true;
+}
+
+bool hold_may_be_in_handler(const Hold *hold, const HeldThread *thread)
+{
+	const TracerOptions *options = hold->session->options;
+	const Process *process = process_of(hold);
+	if (!thread->stopped || !process || !process->maps)
+		return true;
+	CallChain *chain = call_chain_new();
+
+	options->unwind(options->context, thread->tid, &(MapsSpan){ process->maps, NULL }, chain);
+	bool may = chain->has_handler || chain->end != CHAIN_WHOLE;
+	call_chain_free(chain);
+	return may;
 }
 
 static void change(pid_t tid, void (*set)(KernelRegisters *, uint64_t), uint64_t value)

@@ -13,19 +13,26 @@ typedef struct {
 	int64_t turns;           /* private */
 } HeldThread;
 
+/* Each stops the running threads. None stops a sleeper whose transfer that would cut short, unless
+ * no other thread can make system calls. */
+typedef enum {
+	HOLD_RUNNERS, /* or one sleeper, if there are none */
+	HOLD_GENTLY,  /* and sleepers, but not those that would start a long timeout anew; maybe none */
+	HOLD_ALL,
+} HoldReach;
+
 typedef struct {
 	Session *session;
 	pid_t pid;
 	GArray *threads;
-	bool takes_sleepers;
+	HoldReach reach;
 	int memory_fd;
 } Hold;
 
 #define held_at(hold, index) (&g_array_index((hold)->threads, HeldThread, index))
 
-/* Stops nothing yet. Without `takes_sleepers`, it will stop only running threads, or one sleeper if
- * there are none. With it, all but those whose calls a stop would cut short. */
-Hold *hold_new(Session *session, pid_t pid, bool takes_sleepers);
+/* Stops nothing yet. */
+Hold *hold_new(Session *session, pid_t pid, HoldReach reach);
 
 /* Lets the threads go on. */
 void hold_free(Hold *hold);
@@ -39,6 +46,9 @@ void hold_let_run(const Hold *hold, HeldThread *thread);
 
 /* Whether the threads that were left asleep have not run since the last gathering. */
 bool hold_is_intact(const Hold *hold);
+
+/* False only if it is certain that the thread runs no signal handler. */
+bool hold_may_be_in_handler(const Hold *hold, const HeldThread *thread);
 
 /* These change a stopped thread. */
 void hold_set_pc(HeldThread *thread, uint64_t pc);

@@ -121,6 +121,7 @@ struct Session {
 
 	bool sampling; /* false before the first exec of a launch */
 	bool finished; /* there is nothing left to sample */
+	bool leaving;  /* the tracer is about to exit */
 	bool holding;  /* during a --stop-all tick */
 	Schedule schedule;
 	Preempter *preempter;

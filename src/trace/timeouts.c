@@ -101,7 +101,7 @@ static int64_t uring_timeout(pid_t tid, uint64_t flags, uint64_t arguments)
 	return timespec_timeout(tid, address);
 }
 
-static int64_t timeout_of(const Tracee *tracee, const Syscall *call)
+int64_t timeout_of(const Tracee *tracee, const Syscall *call)
 {
 	const SyscallFacts *facts = syscall_facts(call->number);
 	uint64_t argument = call->args[facts->timeout_arg];

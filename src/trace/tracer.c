@@ -182,6 +182,7 @@ static void *tracer_run(void *data)
 	int64_t end_ns = attached ? trace(&session, tracer) : clock_now();
 
 	g_clear_pointer(&session.preempter, preempter_free);
+	session.leaving = true;
 	if (hooks) {
 		hooks_service(&session, clock_now());
 		hooks->finish(hooks->context, &session);

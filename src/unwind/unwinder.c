@@ -73,6 +73,7 @@ static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 		if (made != STEP_MADE)
 			return made == STEP_AT_ROOT ? CHAIN_WHOLE : walk->failure;
 		at.interrupted = rule->signal_frame;
+		chain->has_handler |= at.interrupted;
 		last_sp = at.interrupted || rule->switches_stack ? 0 : sp; /* else a caller lies above */
 	}
 	return CHAIN_BROKEN;
@@ -82,6 +83,7 @@ static void walk_from(Walk *walk, const Registers *registers, CallChain *chain)
 {
 	g_array_set_size(chain->frames, 0);
 	chain->stack_extent = 0;
+	chain->has_handler = false;
 	chain->end = walk_restart(walk, registers) ? walk_frames(walk, chain) : CHAIN_BROKEN;
 }
 
