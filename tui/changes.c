@@ -1,4 +1,5 @@
-/* A comparison's Flat view, by total or by self cost, and its Summary. */
+/* A comparison's Flat view, by total or by self cost; its Calls; and its Summary. */
+#include "analysis/changed_calls.h"
 #include "analysis/changed_rows.h"
 #include "tui/prose.h"
 #include "tui/views.h"
@@ -47,8 +48,9 @@ static Rows *self_rows(View *view)
 static View *open_in_tree(const View *view)
 {
 	uint32_t function = list_selected(&view->list)->function;
+	uint32_t node = view->model->comparison->functions[function].node;
 
-	return changed_path_view_new(view->model, view->model->comparison->functions[function].node);
+	return node ? changed_path_view_new(view->model, node) : NULL;
 }
 
 static bool changes_handle(View *view, Request request);
@@ -83,6 +85,52 @@ static bool changes_handle(View *view, Request request)
 View *changes_view_new(Model *model)
 {
 	View *view = view_new(&changes_types[RANK_TOTALS], model, NULL);
+
+	view->order.column = COLUMN_VERDICT;
+	return view;
+}
+
+/* At first the order is that of the change in calls, which no column shows by itself. */
+static Rows *calls_rows(View *view)
+{
+	SortOrder order = view->order.column == COLUMN_VERDICT ? (SortOrder){ 0 } : view->order;
+
+	return rows_sort(rows_changed_calls(view->model->comparison), view_cells(view), order);
+}
+
+static char *calls_caption(const View *view)
+{
+	return g_strdup(changed_calls_title(view->model->comparison));
+}
+
+static const ViewType calls_type = {
+	.name = "Calls",
+	.columns = { { COLUMN_CALLS_BEFORE, 0 },
+	             { COLUMN_CALLS_AFTER, 0 },
+	             { COLUMN_CALLS_CHANGE, 100 },
+	             { COLUMN_EACH_BEFORE, 70 },
+	             { COLUMN_EACH_AFTER, 70 },
+	             { COLUMN_EACH_CHANGE, 100 },
+	             { COLUMN_EACH_SOURCE, 70 } },
+	.label_heading = "Function",
+	.label_column = COLUMN_SHORT_NAME,
+	.if_empty = "No counted function was called.",
+	.hints = { { REQUEST_OPEN, "in tree" },
+	           { REQUEST_NEXT_VIEW, "view" },
+	           { REQUEST_SORT, "sort" } },
+	.rows = calls_rows,
+	.label = view_function_label,
+	.label_style = change_style,
+	.open = open_in_tree,
+	.caption = calls_caption,
+	.describe = change_describe,
+};
+
+View *changed_calls_view_new(Model *model)
+{
+	if (!model->comparison->has_calls)
+		return NULL;
+	View *view = view_new(&calls_type, model, NULL);
 
 	view->order.column = COLUMN_VERDICT;
 	return view;

@@ -33,9 +33,12 @@ static Rows *help_rows(View *view)
 	                "margin in points, at 95%% confidence.");
 	if (view->model->profile->probes->len > 0) {
 		prose_add(view, " ");
-		prose_add(view, "Calls and Visits are counted by probes. Per call and Per visit divide the "
-		                "sampled Total by them. Inclusive, Exclusive, Min, Mean, p99 and Max are "
-		                "measured by the clock, less the probes' cost.");
+		prose_add(view,
+		          "Calls and Visits are counted by probes. Per call and Per visit divide the "
+		          "sampled Total by them. Inclusive, Exclusive, Min, Mean, p99 and Max are "
+		          "measured by the clock, less the probes' cost. %s marks a count that leaves out "
+		          "inlined copies, a clone or part of the time.",
+		          draw_unicode() ? "≥" : ">=");
 	}
 	return prose_rows(view);
 }

@@ -14,6 +14,7 @@ static View *(*const comparison_tab_makers[TABS_MAX])(Model *model) = {
 	changes_view_new,
 	changed_tree_view_new,
 	findings_view_new,
+	changed_calls_view_new,
 };
 
 Screen screen_init(Model model, Terminal *terminal, FilterParser *parse)
@@ -46,7 +47,8 @@ static void add_new_tabs(Screen *screen)
 			g_ptr_array_add(screen->tabs, tab);
 		screen->has_tab[i] |= tab != NULL;
 	}
-	screen->tab = MIN(screen->tab, screen->tabs->len - 1);
+	if (screen->tab >= screen->tabs->len)
+		screen->tab = 0;
 }
 
 void screen_fetch(Screen *screen)

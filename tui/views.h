@@ -46,6 +46,7 @@ View *top_stalls_pane_new(Model *model);
 View *findings_view_new(Model *model);
 View *changes_view_new(Model *model);
 View *changed_tree_view_new(Model *model);
+View *changed_calls_view_new(Model *model); /* NULL if nothing was counted */
 
 /* The same tree, opened at a node. */
 View *changed_path_view_new(Model *model, uint32_t node);

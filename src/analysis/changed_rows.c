@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/changed_calls.h"
+
 static bool is_shown(const Comparison *comparison, const Change *change, int64_t samples)
 {
 	const Filter *filter = &comparison->filter;
@@ -137,6 +139,8 @@ char *change_cell_format(const Comparison *comparison, const Row *row, ColumnId 
 	const FunctionChange *function = &comparison->functions[row->function];
 	const Change *change = row->change;
 
+	if (CHANGED_CALLS_COLUMN(column))
+		return changed_calls_format(&function->calls, column);
 	switch (column) {
 	case COLUMN_CHANGE:
 		if (function->presence != PRESENT_IN_BOTH)

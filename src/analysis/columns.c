@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/calls.h"
+#include "analysis/changed_calls.h"
 #include "analysis/changed_rows.h"
 #include "analysis/counted_rows.h"
 #include "analysis/text.h"
@@ -97,6 +98,13 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_INTERVAL] = { NULL, "95% interval", .type = CELL_CHANGE },
 	[COLUMN_P] = { NULL, "p", .type = CELL_CHANGE },
 	[COLUMN_VERDICT] = { NULL, "Verdict", .type = CELL_TEXT },
+	[COLUMN_CALLS_BEFORE] = { NULL, "Calls", .type = CELL_CHANGE },
+	[COLUMN_CALLS_AFTER] = { NULL, "after", .type = CELL_CHANGE },
+	[COLUMN_CALLS_CHANGE] = { NULL, "change", .type = CELL_CHANGE },
+	[COLUMN_EACH_BEFORE] = { NULL, "Per call", .type = CELL_CHANGE },
+	[COLUMN_EACH_AFTER] = { NULL, "after", .type = CELL_CHANGE },
+	[COLUMN_EACH_CHANGE] = { NULL, "change", .type = CELL_CHANGE },
+	[COLUMN_EACH_SOURCE] = { NULL, "Time is", .type = CELL_TEXT },
 };
 
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode)
@@ -180,6 +188,8 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column)
 {
 	if (columns[column].needs != NEEDS_NOTHING)
 		return counted_cell_number(context, row, column);
+	if (CHANGED_CALLS_COLUMN(column))
+		return changed_calls_number(&context->comparison->functions[row->function].calls, column);
 	if (row->thread == NO_THREAD && (column == COLUMN_PID || column == COLUMN_TID))
 		return NAN;
 	return sampled_number(context, row, column);
@@ -404,6 +414,7 @@ static char *sampled_text(const CellContext *context, const Row *row, ColumnId c
 	case COLUMN_MOSTLY:
 		return mostly(context, row);
 	case COLUMN_VERDICT:
+	case COLUMN_EACH_SOURCE:
 		return change_cell_format(context->comparison, row, column);
 	default: {
 		const char *text = recorded_text(context->profile, row, column);
@@ -440,7 +451,7 @@ char *cell_format(const CellContext *context, const Row *row, ColumnId column)
 	if (isnan(number))
 		return g_strdup("");
 	if (columns[column].type == CELL_COUNT)
-		return text_count(number);
+		return counted_cell_format(context, row, column);
 	if (columns[column].type == CELL_DURATION)
 		return text_time(number * 1e9);
 	if ((column == COLUMN_PID || column == COLUMN_TID) && context->profile->counters.merged)

@@ -5,6 +5,7 @@
 
 #include "analysis/blame.h"
 #include "analysis/caveats.h"
+#include "analysis/changed_calls.h"
 #include "analysis/matching.h"
 #include "analysis/text.h"
 
@@ -87,6 +88,7 @@ static void build_tree(Builder *builder)
 	    g_new0(FunctionChange, profile->functions->len);
 	for (uint32_t id = 0; id < set->own->len; id++)
 		changes[functions[id]].is_own |= g_array_index(set->own, bool, id);
+	changed_calls_find(builder->comparison, set, functions);
 	for (uint32_t id = 1; id < set->paths.array->len; id++) {
 		const CallPath *path = call_path_at(&set->paths, id);
 		uint32_t parent = ids[path->parent], function = functions[path->function];

@@ -11,8 +11,16 @@
 /* Too few samples on one side and none on the other can be chance, and count as both. */
 typedef enum { PRESENT_IN_BOTH, PRESENT_NEW, PRESENT_VANISHED } Presence;
 
+/* By side; NAN unless every run of it counted the function. */
+typedef struct {
+	double calls[SIDE_COUNT];       /* a run, or an operation */
+	double per_call_ns[SIDE_COUNT]; /* sampled */
+	double mean_ns[SIDE_COUNT];     /* measured */
+} CallsChange;
+
 typedef struct {
 	Change self, total;
+	CallsChange calls;
 	Presence presence;
 	bool is_own;     /* the user's, and not the system's */
 	int64_t samples; /* of its total, in all runs */
@@ -42,6 +50,7 @@ typedef struct {
 	FunctionChange *functions; /* by function */
 	Change *paths;             /* by node, of its total. Significant only if its function is. */
 	uint32_t tests;            /* how many the p-values are corrected for */
+	bool has_calls;            /* a side has counted some function */
 
 	double visible_pct;   /* the least change that these runs would usually find; NaN if unknown */
 	uint32_t runs_needed; /* on each side, to find a small change; 0 if unknown */

@@ -123,6 +123,18 @@ char *counted_cell_text(const CellContext *context, const Row *row, ColumnId col
 	return text_printable(profile_probe(context->profile, counted->probe)->name);
 }
 
+char *counted_cell_format(const CellContext *context, const Row *row, ColumnId column)
+{
+	const Counted *counted = row->kind == ROW_LINE
+	                             ? counts_of_function(context->selection->counts, row->function)
+	                             : row_counted(context->selection, row);
+	g_autofree char *count = text_count(counted_cell_number(context, row, column));
+	bool is_short = counted && (column == COLUMN_CALLS || column == COLUMN_VISITS) &&
+	                (counted->inlined || counted->partial || !counted->done_by_all);
+
+	return g_strconcat(!is_short ? "" : context->unicode ? "≥" : ">=", count, NULL);
+}
+
 static GString *next_clause(GString *text)
 {
 	return g_string_append(text, text->len ? "; " : "");

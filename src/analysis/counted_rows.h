@@ -17,6 +17,9 @@ const Counted *row_counted(const Selection *selection, const Row *row);
 double counted_cell_number(const CellContext *context, const Row *row, ColumnId column);
 char *counted_cell_text(const CellContext *context, const Row *row, ColumnId column);
 
+/* A count for people. Calls or visits that leave some out are marked as a least value. */
+char *counted_cell_format(const CellContext *context, const Row *row, ColumnId column);
+
 /* What to know before trusting its figures, such as "inlined copies are uncounted"; or "".
  * Printable. Free with g_free. */
 char *counted_remark(const Counted *counted);

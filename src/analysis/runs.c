@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/counts.h"
 #include "analysis/ownership.h"
 #include "analysis/pairs.h"
 #include "analysis/summary.h"
@@ -33,6 +34,7 @@ static void run_clear(void *entry)
 
 	g_ptr_array_unref(run->warnings);
 	g_array_unref(run->leaves);
+	g_array_unref(run->counts);
 	g_array_unref(run->modules);
 }
 
@@ -111,6 +113,31 @@ static void add_leaves(RunSet *set, Run *run, const Selection *selection)
 	}
 }
 
+static void add_counts(RunSet *set, Run *run, const Selection *selection)
+{
+	const Counts *counts = selection->counts;
+
+	run->lost_counts = counts && !counts_can_follow(&set->filter);
+	for (uint32_t at = 0; counts && !run->lost_counts && at < counts->functions->len; at++) {
+		const Counted *counted = counts_at(counts, at);
+		RunCount count = { .calls = counted->calls,
+			               .sampled_ns =
+			                   counted->per_call_ns > 0 ? counted->per_call_ns * counted->calls : 0,
+			               .timed_calls = counted->measured.calls,
+			               .timed_ns = counted->measured.mean_ns * counted->measured.calls };
+
+		if (!counted->done_by_all || counted->partial)
+			continue;
+		if (counted->function != FUNCTION_UNNAMED)
+			count.function = intern_function(set, run, selection->profile, counted->function);
+		else if (counted->calls == 0)
+			count.name = profile_string(set->profile,
+			                            profile_probe(selection->profile, counted->probe)->name);
+		g_array_append_val(run->counts, count);
+	}
+	g_array_set_size(set->own, set->profile->functions->len);
+}
+
 /* A recording is known by the microsecond at which it began. */
 static bool has_recording(const RunSet *set, Side side, const ProfileCounters *counters)
 {
@@ -144,6 +171,7 @@ void run_set_add(RunSet *set, Side side, const Profile *profile, const char *nam
 		        .operations = operations,
 		        .total = selection->total,
 		        .leaves = g_array_new(FALSE, FALSE, sizeof(Leaf)),
+		        .counts = g_array_new(FALSE, FALSE, sizeof(RunCount)),
 		        .modules = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
 
 	for (uint32_t id = 0; id < profile->modules->len; id++) {
@@ -151,6 +179,7 @@ void run_set_add(RunSet *set, Side side, const Profile *profile, const char *nam
 		g_array_append_val(run.modules, module);
 	}
 	add_leaves(set, &run, selection);
+	add_counts(set, &run, selection);
 	g_array_append_val(set->runs, run);
 }
 

@@ -33,6 +33,13 @@ typedef struct {
 	Cost self;
 } Leaf;
 
+/* A function that was counted for all of a run. */
+typedef struct {
+	uint32_t function;
+	const char *name; /* in place of that, for one that was never called or sampled; else NULL */
+	double calls, sampled_ns, timed_calls, timed_ns;
+} RunCount;
+
 /* Its strings belong to the set's profile. */
 typedef struct {
 	Side side;
@@ -43,7 +50,9 @@ typedef struct {
 	double operations;
 	Cost total;
 	GArray *leaves;
-	GArray *modules; /* uint32_t: those that it had */
+	GArray *counts;   /* of RunCount; none under a filter that they cannot follow */
+	bool lost_counts; /* to such a filter */
+	GArray *modules;  /* uint32_t: those that it had */
 } Run;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* A comparison for programs. CSV has the members of JSON's rows as its columns. */
 #include <math.h>
 
+#include "analysis/changed_calls.h"
 #include "analysis/changed_rows.h"
 #include "output/compared.h"
 #include "output/table.h"
@@ -49,6 +50,38 @@ static void add_change(json_t *object, const char *prefix, const Comparison *com
 	}
 }
 
+static void add_calls(json_t *row, const CallsChange *calls)
+{
+	const struct {
+		const char *name;
+		double value;
+	} members[] = {
+		{ "calls_before", calls->calls[BEFORE] },
+		{ "calls_after", calls->calls[AFTER] },
+		{ "per_call_before_s", calls->per_call_ns[BEFORE] / 1e9 },
+		{ "per_call_after_s", calls->per_call_ns[AFTER] / 1e9 },
+		{ "mean_before_s", calls->mean_ns[BEFORE] / 1e9 },
+		{ "mean_after_s", calls->mean_ns[AFTER] / 1e9 },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+		json_object_set_new(row, members[i].name, number(members[i].value));
+}
+
+/* Those with cost, and then those that were only counted. */
+static Rows *all_rows(const Comparison *comparison)
+{
+	Rows *rows = rows_changed(comparison, RANK_TOTALS);
+	g_autoptr(Rows) counted = rows_changed_calls(comparison);
+
+	for (uint32_t at = 0; at < counted->array->len; at++) {
+		const Row *row = rows_at(counted, at);
+		if (row->change->means[BEFORE] == 0 && row->change->means[AFTER] == 0)
+			rows_add(rows, &comparison->sides[AFTER], row);
+	}
+	return rows;
+}
+
 static json_t *row_json(const Comparison *comparison, uint32_t id)
 {
 	static const char *const presences[] = { "", "new", "vanished" };
@@ -72,6 +105,8 @@ static json_t *row_json(const Comparison *comparison, uint32_t id)
 	                  ? json_printable(profile_function(profile, change->where)->name)
 	                  : json_null(),
 	              "samples", (json_int_t)change->samples));
+	if (comparison->has_calls)
+		add_calls(row, &change->calls);
 	return row;
 }
 
@@ -105,7 +140,7 @@ static json_t *summary_json(const Comparison *comparison)
 
 void compared_write_json(FILE *out, const Comparison *comparison)
 {
-	g_autoptr(Rows) rows = rows_changed(comparison, RANK_TOTALS);
+	g_autoptr(Rows) rows = all_rows(comparison);
 
 	fputs("{\"summary\": ", out);
 	json_write_and_free(out, summary_json(comparison));
@@ -137,7 +172,7 @@ static void write_csv_line(FILE *out, json_t *row, bool headings)
 
 void compared_write_csv(FILE *out, const Comparison *comparison)
 {
-	g_autoptr(Rows) rows = rows_changed(comparison, RANK_TOTALS);
+	g_autoptr(Rows) rows = all_rows(comparison);
 
 	write_csv_line(out, row_json(comparison, FUNCTION_UNNAMED), true);
 	for (uint32_t at = 0; at < rows->array->len; at++)

@@ -1,8 +1,9 @@
+#include "analysis/changed_calls.h"
 #include "analysis/changed_rows.h"
 #include "output/compared.h"
 #include "output/table.h"
 
-enum { TOP_TOTALS = 15, TOP_SELVES = 10 };
+enum { TOP_TOTALS = 15, TOP_SELVES = 10, TOP_CALLS = 10 };
 #define NEARLY_ALL 0.9
 
 static const ColumnId tested_columns[] = { COLUMN_BEFORE,  COLUMN_AFTER,      COLUMN_DIFFERENCE,
@@ -58,6 +59,21 @@ static uint32_t write_ranking(FILE *out, const CellContext *context, Ranking ran
 	return all->cut + all->array->len - rows->array->len;
 }
 
+static void write_calls(FILE *out, const CellContext *context, bool whole)
+{
+	static const ColumnId ids[] = { COLUMN_CALLS_BEFORE, COLUMN_CALLS_AFTER, COLUMN_CALLS_CHANGE,
+		                            COLUMN_EACH_BEFORE,  COLUMN_EACH_AFTER,  COLUMN_EACH_CHANGE,
+		                            COLUMN_EACH_SOURCE,  COLUMN_SHORT_NAME,  COLUMN_END };
+	g_autoptr(Rows) rows = rows_changed_calls(context->comparison);
+
+	if (rows->array->len == 0)
+		return;
+	fprintf(out, "\n%s:\n", changed_calls_title(context->comparison));
+	table_write(out, context, rows, ids, whole ? UINT32_MAX : TOP_CALLS);
+	if (!whole && rows->array->len > TOP_CALLS)
+		fprintf(out, "and %u more.\n", rows->array->len - TOP_CALLS);
+}
+
 void compared_write_text(FILE *out, const Comparison *comparison, bool whole)
 {
 	bool unicode = g_get_charset(NULL);
@@ -73,6 +89,7 @@ void compared_write_text(FILE *out, const Comparison *comparison, bool whole)
 		fprintf(out, "Note: %s\n", (const char *)comparison->notes->pdata[i]);
 	uint32_t cut = write_ranking(out, &context, RANK_TOTALS, whole);
 	write_ranking(out, &context, RANK_SELVES, whole);
+	write_calls(out, &context, whole);
 	if (comparison_has_verdict(comparison) || cut > 0)
 		fputc('\n', out);
 	if (comparison_has_verdict(comparison))
