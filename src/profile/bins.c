@@ -43,15 +43,8 @@ void bins_add(GArray **sum, const GArray *more)
 	g_array_set_size(*sum, last + 1);
 }
 
-GBytes *bins_encode(const GArray *bins)
+GArray *bins_decode(const void *data, size_t size)
 {
-	return bins && bins->len ? g_bytes_new(bins->data, bins->len * sizeof(ProfileBin)) : NULL;
-}
-
-GArray *bins_decode(GBytes *bytes)
-{
-	size_t size = 0;
-	const void *data = g_bytes_get_data(bytes, &size);
 	g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(ProfileBin));
 	int64_t least_ns = -FORMAT_TIME_MAX_NS;
 

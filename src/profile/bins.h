@@ -11,8 +11,5 @@ uint64_t bins_count(const GArray *bins);
 /* Adds `more` to `*sum`, which it makes if need be. Bins that overlap become one. */
 void bins_add(GArray **sum, const GArray *more);
 
-/* As the file has them; NULL for none. */
-GBytes *bins_encode(const GArray *bins);
-
-/* NULL if they are not sound. */
-GArray *bins_decode(GBytes *bytes);
+/* From the bytes of such an array, as the file has them. NULL if they are not sound. */
+GArray *bins_decode(const void *data, size_t size);

@@ -287,7 +287,8 @@ static void load_probe(Loader *loader)
 	uint32_t id = profile_add_probe(profile, text(loader, 1), id_in(loader, 2, profile->modules),
 	                                address(loader, 3));
 	ProfileProbe *probe = profile_probe(profile, id);
-	g_autoptr(GBytes) bins = unpack(loader, 19);
+	const void *bins = sqlite3_value_blob(loader->row[19]);
+	size_t size = (size_t)sqlite3_value_bytes(loader->row[19]);
 
 	probe->location = id_in(loader, 4, profile->locations);
 	probe->asked = number(loader, 5) & ALL_BITS;
@@ -302,7 +303,7 @@ static void load_probe(Loader *loader)
 		                 signed_time(loader, 15), signed_time(loader, 16), signed_time(loader, 17),
 		                 signed_time(loader, 18) };
 	if (bins && loader->valid)
-		loader->valid = (probe->bins = bins_decode(bins)) != NULL;
+		loader->valid = (probe->bins = bins_decode(bins, size)) != NULL;
 }
 
 static void load_visits(Loader *loader)

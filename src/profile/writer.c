@@ -106,7 +106,18 @@ static void bind_compressed(sqlite3_stmt *statement, int column, GBytes *bytes)
 		sqlite3_bind_blob64(statement, column, g_steal_pointer(&packed), packed_size, g_free);
 }
 
-/* Writes a row. A letter of `types` for each value: u uint32_t, i int64_t, s string, b GBytes. */
+/* Packing thousands of small histograms would take most of a save's time. */
+static void bind_bins(sqlite3_stmt *statement, int column, const GArray *bins)
+{
+	if (bins && bins->len > 0)
+		sqlite3_bind_blob64(statement, column, bins->data, bins->len * sizeof(ProfileBin),
+		                    SQLITE_STATIC);
+	else
+		sqlite3_bind_null(statement, column);
+}
+
+/* Writes a row. A letter of `types` for each value: u uint32_t, i int64_t, s string, b GBytes,
+ * h histogram. */
 static void put(ProfileWriter *writer, TableId table, const char *types, ...)
 {
 	sqlite3_stmt *statement = writer->replace[table];
@@ -120,6 +131,8 @@ static void put(ProfileWriter *writer, TableId table, const char *types, ...)
 			sqlite3_bind_text(statement, column, va_arg(values, const char *), -1, SQLITE_STATIC);
 		else if (*types == 'b')
 			bind_compressed(statement, column, va_arg(values, GBytes *));
+		else if (*types == 'h')
+			bind_bins(statement, column, va_arg(values, GArray *));
 		else if (*types == 'u')
 			sqlite3_bind_int64(statement, column, (int64_t)va_arg(values, uint32_t));
 		else
@@ -304,13 +317,11 @@ static void save_probe(ProfileWriter *writer, uint32_t id, const ProfileProbe *p
 	memcpy(&current.probe, probe, sizeof *probe); /* with its padding, which is compared too */
 	if (!take_change(writer->progress.probes, id, &current))
 		return;
-	g_autoptr(GBytes) bins = bins_encode(probe->bins);
-
-	put(writer, TABLE_PROBES, "usuiuuusuuuiiiiiiiib", id, probe->name, probe->module,
+	put(writer, TABLE_PROBES, "usuiuuusuuuiiiiiiiih", id, probe->name, probe->module,
 	    (int64_t)probe->address, probe->location, probe->asked, probe->done, probe->reason,
 	    (uint32_t)probe->active, (uint32_t)probe->partial, (uint32_t)probe->inlined, probe->calls,
 	    timing->calls, timing->tail_calls, timing->sum_ns, timing->inclusive_ns,
-	    timing->exclusive_ns, timing->min_ns, timing->max_ns, bins);
+	    timing->exclusive_ns, timing->min_ns, timing->max_ns, probe->bins);
 }
 
 static void save_probes(ProfileWriter *writer, const Profile *profile)
