@@ -47,3 +47,22 @@ def test_pause_freeze_clear_and_recent(terminal, feed):
     feed(b"newest 10\n")
     terminal.wait_for("^>100.0% .* newest$")
     terminal.expect("u", "11010 samples")
+
+
+def test_probing_the_selected_function(terminal, feed):
+    feed(b"hot 40\nshort 30\ninlined 20\njitted 10\n")
+    terminal.select("2", "hot")
+    terminal.expect("P", "cannot place probes")
+    feed(b"probes\nhot 1\n")
+    assert "Calls" not in terminal.wait_for("101 samples")
+    terminal.expect("P", r"^>.* ≥1,234 +hot\n(.*\n)+ Counting and timing hot")
+    terminal.expect("P", "Stopped counting and timing hot")
+    terminal.expect("j P", "Skipped short: it is too short")
+    terminal.expect("j P", "inlined was only seen inlined")
+    terminal.expect("j P", "jitted is generated code")
+    terminal.expect("j P", "Cannot probe main: the target forbids it")
+    terminal.expect("8", r"\[8 Calls\](.*\n)+> *≥1,234 .* hot +\(counted for part of the time")
+    terminal.expect("P", "^> *≥2,468 ")
+    feed(b"rotate\nfresh 7\nend\n")
+    assert "8 Calls" not in terminal.wait_for("7 samples")
+    terminal.expect("P", "for a recording in progress")

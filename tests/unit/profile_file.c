@@ -27,6 +27,27 @@ static void describe_bytes(GString *text, GBytes *bytes)
 	for (const type *(entry) = (type *)(array)->data;                                              \
 	     (array)->len && (entry) < (type *)(array)->data + (array)->len; (entry)++)
 
+static void describe_probes(GString *text, const Profile *profile)
+{
+	EACH(ProfileProbe, p, profile->probes) {
+		const ProfileTiming *t = &p->timing;
+		g_autoptr(GBytes) bins =
+		    p->bins ? g_bytes_new(p->bins->data, p->bins->len * sizeof(ProfileBin)) : NULL;
+
+		g_string_append_printf(text, "%s %u %lx %u %u %u %s %d %d %d %ld", p->name, p->module,
+		                       p->address, p->location, p->asked, p->done, p->reason, p->active,
+		                       p->partial, p->inlined, p->calls);
+		g_string_append_printf(text, " %ld %ld %ld %ld %ld %ld %ld", t->calls, t->tail_calls,
+		                       t->sum_ns, t->inclusive_ns, t->exclusive_ns, t->min_ns, t->max_ns);
+		describe_bytes(text, bins);
+	}
+	EACH(ProfileVisits, v, profile->visits)
+		g_string_append_printf(text, "%u %u %u %ld\n", v->probe, v->file, v->line, v->count);
+	EACH(ProfileSpan, s, profile->spans)
+		g_string_append_printf(text, "%ld %ld %u %u %u\n", s->time_ns, s->duration_ns, s->probe,
+		                       s->thread, s->kind);
+}
+
 static char *describe(const Profile *profile)
 {
 	GString *text = g_string_new(profile->ending);
@@ -69,6 +90,7 @@ static char *describe(const Profile *profile)
 		g_string_append_printf(text, "%ld %ld %ld %u %u %u %u %u %d %u\n", s->time_ns, s->wall_ns,
 		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state, s->woke,
 		                       s->holds);
+	describe_probes(text, profile);
 	return g_string_free(text, FALSE);
 }
 
@@ -93,6 +115,7 @@ static void assert_file_holds(const Profile *expected)
 static void grow_and_rename(Profile *profile, GRand *rand)
 {
 	random_profile_grow(profile, rand);
+	random_profile_grow_probes(profile, rand);
 	ProfileFrame frame = { .function = profile->functions->len - 1 };
 
 	for (uint32_t id = 1; id < profile->locations->len; id++)
@@ -115,6 +138,7 @@ static void test_round_trip(void)
 			grow_and_rename(profile, rand);
 			grow_and_rename(undropped, same_rand);
 			g_assert_true(profile_writer_save(writer, profile, seed >> round & 1, NULL));
+			g_assert_cmpint(profile->spans->len == 0, ==, seed >> round & 1);
 			assert_file_holds(undropped);
 			profile_mirror(mirror, undropped);
 			assert_same(mirror, undropped);
@@ -159,6 +183,7 @@ static void test_no_room(void)
 	g_autoptr(Profile) committed = profile_load(PATH, NULL);
 	for (int i = 0; i < 200; i++)
 		random_profile_grow(profile, rand);
+	random_profile_grow_probes(profile, rand);
 	signal(SIGXFSZ, SIG_IGN);
 	getrlimit(RLIMIT_FSIZE, &usual);
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 150000, usual.rlim_max });
@@ -205,9 +230,9 @@ static void write_every_view(const Profile *profile, FILE *out)
 	char all[] = "*";
 
 	for (const ReportView *view = report_views; view->name; view++) {
-		g_autoptr(Report) report =
-		    report_new(profile, &(Filter){ .metric = METRIC_WALL, .from_ns = 500 }, view,
-		               (char *[]){ all, NULL }, true);
+		g_autoptr(Report) report = report_new(
+		    profile, &(Filter){ .metric = METRIC_WALL, .from_ns = view->shows_probes ? 0 : 500 },
+		    view, (char *[]){ all, NULL }, true);
 		report_write_text(out, report);
 	}
 }
@@ -222,6 +247,8 @@ static void test_mutations(void)
 	int refused = 0, rounds = 400;
 	FILE *out = fopen("/dev/null", "we");
 
+	for (int i = 0; i < 3; i++)
+		random_profile_grow_probes(profile, rand);
 	g_assert_true(profile_writer_save(writer, profile, false, NULL));
 	g_assert_true(g_file_get_contents(PATH, &original, &size, NULL));
 	for (int round = 0; round < rounds; round++) {

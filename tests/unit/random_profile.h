@@ -82,6 +82,42 @@ static inline void grow_stacks(Profile *profile, GRand *rand)
 		                     1 + pick(rand, profile->locations->len - 1));
 }
 
+/* New probes, more of the old ones' figures, and spans. */
+static inline void random_profile_grow_probes(Profile *profile, GRand *rand)
+{
+	for (int i = 0; i < 3; i++) {
+		const ProfileFunction *function =
+		    profile_function(profile, pick(rand, profile->functions->len));
+		uint32_t id = profile_add_probe(profile, function->name, function->module,
+		                                UINT64_MAX - profile->probes->len);
+		ProfileVisits visits = { id, pick(rand, profile->files->len), pick(rand, 3), 0 };
+
+		profile_probe(profile, id)->asked = PROBE_COUNTS | pick(rand, 16);
+		profile_probe(profile, id)->inlined = pick(rand, 2);
+		g_array_append_val(profile->visits, visits);
+	}
+	for (int i = 0; i < 4; i++) {
+		uint32_t id = pick(rand, profile->probes->len),
+		         thread = pick(rand, profile->threads->len + 1);
+		ProfileProbe *probe = profile_probe(profile, id);
+		int64_t ns = (int64_t)pick(rand, 50) - 10, low_ns = MAX(ns, 0) / 8 * 8;
+		ProfileSpan span = { ns * 100, pick(rand, 5000), id, thread ? thread - 1 : NO_THREAD,
+			                 (SpanKind)pick(rand, SPAN_KIND_COUNT) };
+
+		probe->location = pick(rand, profile->locations->len);
+		probe->done = probe->asked;
+		probe->reason = profile_string(profile, pick(rand, 2) ? "\xff" : "");
+		probe->active = pick(rand, 2);
+		probe->partial = pick(rand, 4) == 0;
+		probe->calls += 1 + pick(rand, 3);
+		profile_probe_add_timing(probe,
+		                         &(ProfileTiming){ 1, pick(rand, 2), ns, ns - 1, ns - 2, ns, ns });
+		profile_probe_add_bin(probe, (ProfileBin){ low_ns, low_ns + 8, 1 });
+		profile_visits(profile, id)->count += pick(rand, 9);
+		g_array_append_val(profile->spans, span);
+	}
+}
+
 /* Leaves a gap after each row, so that the writer joins none. */
 static inline void random_profile_grow(Profile *profile, GRand *rand)
 {
