@@ -137,6 +137,14 @@ def test_a_frame_of_one_thread_among_several():
     assert list(by_function("--frame", 1, "--metric", "wall")) == ["fsync", "serve"]
 
 
+def test_samples_that_overlap_fill_a_frame_only_once():
+    b = Builder().sample(["main"], 8)
+    b.clocks[0] //= 2
+    b.sample(["main"], 8).span(b.probe("main"), 0, 10)
+    b.write()
+    assert report("--view", "frames")["rows"][0]["mostly_pct"] == 100
+
+
 def test_a_file_from_before_probes():
     shop().write()
     edit("DROP TABLE probes; DROP TABLE visits; DROP TABLE spans")

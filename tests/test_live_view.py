@@ -61,7 +61,7 @@ def test_probing_the_selected_function(terminal, feed):
     terminal.expect("j P", "inlined was only seen inlined")
     terminal.expect("j P", "jitted is generated code")
     terminal.expect("j P", "Cannot probe main: the target forbids it")
-    terminal.expect("8", r"\[8 Calls\](.*\n)+> *≥1,234 .* hot +\(counted for part of the time")
+    terminal.expect("8", r"\[8 Calls\](.*\n)+> *≥1,234 .* hot +\(probed for part of the time")
     terminal.expect("P", "^> *≥2,468 ")
     feed(b"rotate\nfresh 7\nend\n")
     assert "8 Calls" not in terminal.wait_for("7 samples")

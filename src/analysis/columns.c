@@ -11,7 +11,7 @@
 
 /* Deeper rows start again at the margin with their depth, so that output stays linear in size. */
 enum { INDENT_LEVELS = 32 };
-enum { SHORT_STACK_BYTES = 250 };
+enum { SHORT_STACK_BYTES = 250, MOSTLY_STACK_BYTES = 50 };
 
 const Column columns[COLUMN_COUNT] = {
 	[COLUMN_SELF] = { "self", "Self", .type = CELL_SECONDS },
@@ -341,7 +341,7 @@ static char *holder_name(const CellContext *context, const Row *row)
 }
 
 /* From the row's function outwards. */
-static char *short_stack(const CellContext *context, const Row *row)
+static char *short_stack(const CellContext *context, const Row *row, size_t enough_bytes)
 {
 	g_autoptr(Rows) frames = rows_stack(context->selection, row->stack);
 	g_autofree char *where = site(context, row);
@@ -350,7 +350,7 @@ static char *short_stack(const CellContext *context, const Row *row)
 
 	while (at < frames->array->len && rows_at(frames, at++)->function != row->function)
 		continue;
-	for (; at < frames->array->len && text->len < SHORT_STACK_BYTES; at++)
+	for (; at < frames->array->len && text->len < enough_bytes; at++)
 		g_string_append_printf(text, " %s %s", context->unicode ? "←" : "<-",
 		                       names_get(context->names, rows_at(frames, at)->function));
 	return g_string_free(g_string_append(text, at < frames->array->len ? " ..." : ""), FALSE);
@@ -360,7 +360,7 @@ static char *mostly(const CellContext *context, const Row *row)
 {
 	if (row->stack == STACK_EMPTY)
 		return g_strdup("(no samples)");
-	g_autofree char *stack = short_stack(context, row);
+	g_autofree char *stack = short_stack(context, row, MOSTLY_STACK_BYTES);
 
 	return g_strdup_printf("%3.0f%% %s", cost_percent(row->self, row->total), stack);
 }
@@ -387,7 +387,7 @@ static char *sampled_text(const CellContext *context, const Row *row, ColumnId c
 	case COLUMN_STACK:
 		return full_stack(context, row);
 	case COLUMN_SHORT_STACK:
-		return short_stack(context, row);
+		return short_stack(context, row, SHORT_STACK_BYTES);
 	case COLUMN_PLACE:
 		return place(context, row);
 	case COLUMN_MODULE_NAME:

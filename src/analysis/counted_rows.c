@@ -161,7 +161,7 @@ char *counted_remark(const Counted *counted)
 	if (*counted->reason)
 		g_string_append_printf(text, "%s%s", text->len ? ": " : "", counted->reason);
 	if (counted->partial)
-		g_string_append(next_clause(text), "counted for part of the time");
+		g_string_append(next_clause(text), "probed for part of the time");
 	if (counted->inlined && counted->done)
 		g_string_append(next_clause(text), "inlined copies are uncounted");
 	if (counted->done & PROBE_TIMES && counted->calls > times->calls) {

@@ -104,6 +104,7 @@ static void explain(const Explainer *explainer, Row *row)
 	const Selection *selection = explainer->selection;
 	const ProfileSpan *span = profile_span(selection->profile, row->span);
 	int64_t end_ns = span->time_ns + span->duration_ns;
+	int64_t covered_ns = span->time_ns; /* a sample after a late tick can reach into the next */
 	uint32_t first = seek(explainer, span->thread, span->time_ns), end = first;
 
 	for (; end < explainer->starts[span->thread + 1] && sample_at(explainer, end)->time_ns < end_ns;
@@ -111,8 +112,9 @@ static void explain(const Explainer *explainer, Row *row)
 		const ProfileSample *sample = sample_at(explainer, end);
 		ProfileFrame leaf = leaf_of(selection, sample);
 		int64_t overlap_ns =
-		    MIN(sample->time_ns + sample->wall_ns, end_ns) - MAX(sample->time_ns, span->time_ns);
+		    MIN(sample->time_ns + sample->wall_ns, end_ns) - MAX(sample->time_ns, covered_ns);
 
+		covered_ns = MAX(covered_ns, sample->time_ns + sample->wall_ns);
 		if (overlap_ns <= 0 ||
 		    (explainer->weights[leaf.function] += (double)overlap_ns) <= row->self.ns)
 			continue;

@@ -24,7 +24,7 @@ char *spans_describe(const Rows *rows, const char *noun);
 
 /* Narrows a filter that owns its patterns to a span's time. If several threads have spans of its
  * kind, it also picks the span's. */
-void filter_narrow_to_span(Filter *filter, const Profile *profile, uint32_t span);
+void filter_narrow_to_span(Filter *filter, const Profile *profile, uint32_t id);
 
 /* The span of the frame with this index, or of SLOWEST_FRAME. */
 bool spans_find_frame(const Profile *profile, uint32_t index, uint32_t *span, GError **error);

@@ -87,7 +87,7 @@ static bool parse(Request *request, char **argv, GError **error)
 /* Whether each pattern matches a function of the profile, whatever the filters. */
 static bool check_patterns(char **patterns, const Profile *profile, GError **error)
 {
-	for (; *patterns; patterns++) {
+	for (; patterns && *patterns; patterns++) {
 		g_autofree bool *matched = pattern_mark_functions((char *[]){ *patterns, NULL }, profile);
 		if (memchr(matched, true, profile->functions->len))
 			continue;
