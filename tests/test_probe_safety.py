@@ -173,6 +173,7 @@ def test_blocking_calls_whose_only_thread_is_borrowed(start):
     while target.poll() is None:
         if record(target.pid, "60ms", "--count", "blocking:*", status=None).returncode == 0:
             rounds += summary()["probes_placed"] > 0
+        time.sleep(0.35)  # each attach starts the timeout anew, so let it end
     results = re.findall(r"returned (-?\d+), errno (\d+), (\d+) ms", target.stdout.read())
     assert rounds > 1 and len(results) == 8
     assert [(int(result), int(error)) for result, error, _ in results[:5] + results[7:]] == [

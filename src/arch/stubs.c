@@ -124,6 +124,12 @@ void stub_count(Assembler *assembler, const RuntimePlaces *places, uint64_t cell
 	}
 }
 
+void stub_count_alone(Assembler *assembler, uint64_t cell)
+{
+	PUT(assembler, 0x48, 0xff, 0x05); /* incq cell(%rip) */
+	put_relative(assembler, cell);
+}
+
 void stub_jump(Assembler *assembler, uint64_t target)
 {
 	PUT(assembler, 0xe9);

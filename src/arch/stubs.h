@@ -37,6 +37,9 @@ void stub_hook(Assembler *assembler, const RuntimePlaces *places, uint32_t hook)
 void stub_count(Assembler *assembler, const RuntimePlaces *places, uint64_t cell, uint32_t hook,
                 bool at_entry);
 
+/* Adds 1 to a cell within reach, at a function's entry. A jump fits in its place. */
+void stub_count_alone(Assembler *assembler, uint64_t cell);
+
 void stub_jump(Assembler *assembler, uint64_t target);
 
 /* Each takes an instruction's own bytes. `bias` is added to the address that it refers to. */

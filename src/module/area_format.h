@@ -27,7 +27,7 @@ typedef struct {
 
 	/* That of the runtime has these: an ELF file that runs where it lies, and its data. */
 	uint32_t image_offset, image_size;
-	AreaExtent data[2];
+	AreaExtent data[2]; /* an area of stubs may have some too */
 } AreaHeader;
 
 typedef enum {

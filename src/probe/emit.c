@@ -14,13 +14,22 @@ static const uint8_t runtime_image[] = {
 enum { IMAGE_OFFSET = 256, STUB_ALIGNMENT = 16, TRAP = 0xcc };
 G_STATIC_ASSERT(sizeof(AreaHeader) <= IMAGE_OFFSET && (int)PATCH_BYTES_MAX == NEAR_JUMP_BYTES);
 
+/* A count that serves only one thread. */
 typedef struct {
+	uint64_t original;
+	uint32_t cell;
+	uint32_t offset, end;
+} Solo;
+
+typedef struct {
+	const Plan *plan;
 	const Whereabouts *where;
 	Assembler assembler;
 	RuntimePlaces places;
 	GArray *marks;
 	AreaMark mark; /* for the code that comes next */
 	const Unit *unit;
+	GArray *solos;
 } Writer;
 
 static void pad(GByteArray *bytes, size_t alignment)
@@ -68,6 +77,39 @@ static void put_count(Writer *writer, uint64_t original, uint32_t cell, bool at_
 	           cell << HOOK_BITS | HOOK_COUNT, at_entry);
 }
 
+static void put_entry_count(Writer *writer, uint64_t original)
+{
+	Solo solo = { original, .cell = writer->unit->entry_hook >> HOOK_BITS };
+
+	if (!writer->where->solo_cell || writer->unit->form == FORM_WHOLE) {
+		put_count(writer, original, solo.cell, true);
+		return;
+	}
+	solo.offset = begin(writer, MARK_HOOK, original);
+	stub_count_alone(&writer->assembler, writer->where->solo_cell + solo.cell * sizeof(uint64_t));
+	solo.end = writer->assembler.bytes->len;
+	g_array_append_val(writer->solos, solo);
+}
+
+/* Adds, out of the way, what those counts become once there is a second thread. Returns the stubs
+ * with jumps to that in their place. */
+static GBytes *put_threaded_counts(Writer *writer)
+{
+	GByteArray *bytes = writer->assembler.bytes;
+	GByteArray *threaded = g_byte_array_append(g_byte_array_new(), bytes->data, bytes->len);
+	uint64_t area = writer->where->area;
+
+	for (uint32_t i = 0; i < writer->solos->len; i++) {
+		const Solo *solo = &g_array_index(writer->solos, Solo, i);
+
+		jump_encode(threaded->data + solo->offset, NEAR_JUMP_BYTES, area + solo->offset,
+		            area + bytes->len);
+		put_count(writer, solo->original, solo->cell, true);
+		stub_jump(&writer->assembler, area + solo->end);
+	}
+	return g_byte_array_free_to_bytes(threaded);
+}
+
 static void put_hook(Writer *writer, uint64_t original, uint32_t hook)
 {
 	begin(writer, MARK_HOOK, original);
@@ -79,7 +121,7 @@ static void put_entry_hook(Writer *writer)
 	uint32_t hook = writer->unit->entry_hook;
 
 	if (hook % (1 << HOOK_BITS) == HOOK_COUNT)
-		put_count(writer, writer->unit->range.start, hook >> HOOK_BITS, true);
+		put_entry_count(writer, writer->unit->range.start);
 	else if (hook)
 		put_hook(writer, writer->unit->range.start, hook);
 }
@@ -104,15 +146,19 @@ static void put_parting_hook(Writer *writer, const Step *step)
 		         HOOK_LEAVE | (step->instruction.flow == FLOW_RETURN ? 0 : HOOK_TAIL));
 }
 
+/* A function whose entry has only a jump to its stub is skipped. */
 static uint64_t destination(const Writer *writer, const Step *step)
 {
 	const Unit *unit = writer->unit;
-	const Step *target = unit->is_whole && step->flags & STEP_WITHIN
-	                         ? unit_find_step(unit, step->instruction.target)
-	                         : NULL;
+	uint64_t target = step->instruction.target;
+	uint32_t index = plan_find_unit(writer->plan, target);
+	const Unit *other = index < writer->plan->units->len ? writer->plan->units->pdata[index] : NULL;
 
-	return target ? writer->where->area + target->label_at
-	              : step->instruction.target + writer->where->bias;
+	if (unit->form == FORM_WHOLE && step->flags & STEP_WITHIN)
+		return writer->where->area + unit_find_step(unit, target)->label_at;
+	if (other && other->form == FORM_ENTRY && other->range.start == target)
+		return writer->where->area + step_at(other, 0)->gate_at;
+	return target + writer->where->bias;
 }
 
 static void put_lookouts(Writer *writer, const Step *jump, const uint8_t *bytes)
@@ -201,6 +247,17 @@ static void put_unit_once(Writer *writer, uint32_t *detours)
 		put_out_of_line(writer, step_at(unit, i), &detours[i]);
 }
 
+/* The call has been made, so the thread is at its callee's entry. */
+static void put_diverted_call(Writer *writer)
+{
+	Step *call = step_at(writer->unit, writer->unit->steps->len - 1);
+
+	call->gate_at = writer->assembler.bytes->len;
+	put_entry_count(writer, call->instruction.target);
+	begin(writer, MARK_COPY, call->instruction.target);
+	stub_jump(&writer->assembler, destination(writer, call));
+}
+
 /* Twice, since the first time finds where forward jumps lead. */
 static void put_unit(Writer *writer)
 {
@@ -208,11 +265,14 @@ static void put_unit(Writer *writer)
 
 	pad(writer->assembler.bytes, STUB_ALIGNMENT);
 	guint length = writer->assembler.bytes->len, marks = writer->marks->len;
-	for (int pass = writer->unit->is_whole ? 0 : 1; pass < 2; pass++) {
+	for (int pass = writer->unit->form == FORM_WHOLE ? 0 : 1; pass < 2; pass++) {
 		g_byte_array_set_size(writer->assembler.bytes, length);
 		g_array_set_size(writer->marks, marks);
 		writer->assembler.out_of_reach = false;
-		put_unit_once(writer, detours);
+		if (writer->unit->form == FORM_FIRST_CALL)
+			put_diverted_call(writer);
+		else
+			put_unit_once(writer, detours);
 	}
 }
 
@@ -225,6 +285,8 @@ static void add_patch(Writer *writer, GArray *patches, AreaPatch patch, uint64_t
 	patch.address += bias;
 	patch.original += bias;
 	writer->assembler.out_of_reach |= !jump_encode(patch.after, patch.size, patch.address, target);
+	if (writer->unit->form == FORM_FIRST_CALL)
+		patch.after[0] = patch.before[0];
 	g_array_append_val(patches, patch);
 }
 
@@ -274,13 +336,16 @@ Emitted emit_area(Plan *plan, const Whereabouts *where)
 {
 	Emitted emitted = { g_byte_array_set_size(g_byte_array_new(), sizeof(AreaHeader)),
 		                g_array_new(FALSE, FALSE, sizeof(AreaPatch)),
-		                g_new0(bool, plan->units->len) };
+		                .unreachable = g_new0(bool, plan->units->len) };
 	g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(AreaMark));
-	Writer writer = { where,
+	g_autoptr(GArray) solos = g_array_new(FALSE, FALSE, sizeof(Solo));
+	Writer writer = { plan,
+		              where,
 		              { emitted.bytes, where->area, .on_depth = on_depth, .data = &writer },
 		              { where->area + sizeof(AreaHeader), where->table,
 		                offsetof(ThreadTable, offsets) },
-		              .marks = marks };
+		              .marks = marks,
+		              .solos = solos };
 	AreaHeader header = { .address = where->area, .serial = emit_serial(), .owner = where->owner };
 
 	g_byte_array_append(emitted.bytes, (const uint8_t *)&where->hook, sizeof where->hook);
@@ -290,11 +355,13 @@ Emitted emit_area(Plan *plan, const Whereabouts *where)
 		add_patches(&writer, emitted.patches, i);
 		emitted.unreachable[i] = writer.assembler.out_of_reach;
 	}
+	emitted.threaded = where->solo_cell ? put_threaded_counts(&writer) : NULL;
 	g_array_sort(emitted.patches, compare_starts);
 	header.mark_offset = append_list(emitted.bytes, marks);
 	header.mark_count = marks->len;
 	header.patch_offset = append_list(emitted.bytes, emitted.patches);
 	header.patch_count = emitted.patches->len;
+	header.data[0] = where->solo_pages;
 	finish_area(emitted.bytes, header);
 	return emitted;
 }
@@ -304,6 +371,7 @@ void emitted_clear(Emitted *emitted)
 	g_byte_array_unref(emitted->bytes);
 	g_array_unref(emitted->patches);
 	g_free(emitted->unreachable);
+	g_clear_pointer(&emitted->threaded, g_bytes_unref);
 }
 
 GByteArray *emit_runtime(uint64_t address, uint64_t serial, AreaExtent table, AreaExtent board,

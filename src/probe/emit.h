@@ -9,6 +9,9 @@ typedef struct {
 	uint64_t area, bias;
 	uint64_t owner; /* the serial of the runtime's area */
 	uint64_t hook, table, chunks;
+	AreaExtent solo_pages;
+	uint64_t
+	    solo_cell; /* the plan's first, within reach of the area; 0 unless there is one thread */
 	uint32_t first_cell; /* the board's for the plan's first */
 } Whereabouts;
 
@@ -16,9 +19,11 @@ typedef struct {
 	GByteArray *bytes; /* whole pages, whose number does not depend on any address */
 	GArray *patches;   /* as in them; a patch's group is the index of its unit */
 	bool *unreachable; /* by unit: something that it needs is too far away */
+	GBytes *threaded; /* with solo cells: the start of the area as it must be for several threads */
 } Emitted;
 
-/* Also sets the offsets in the plan's steps. */
+/* Also sets the offsets in the plan's steps, which it needs: so its first result for a plan tells
+ * only the size. */
 Emitted emit_area(Plan *plan, const Whereabouts *where);
 void emitted_clear(Emitted *emitted);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Emitted, emitted_clear)

@@ -235,7 +235,8 @@ void family_build_entry(Drafting *drafting, Family *family)
 
 		unit->entry_hook = entry_hook(family, false);
 		unit->probe = family->probe;
-		failure = unit_take_entry(unit, drafting->survey);
+		if (family->tasks != TASK_COUNT || !unit_take_first_call(unit, drafting->survey))
+			failure = unit_take_entry(unit, drafting->survey);
 		if (failure && !unit_take_whole(unit, drafting->survey, false))
 			failure = NULL;
 	}

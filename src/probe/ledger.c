@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -131,8 +132,9 @@ static void add_count(Probe *probe, uint32_t number, int64_t count)
 static void collect_counts(Ledger *ledger, bool keeps)
 {
 	for (uint32_t first = 0; first < ledger->cells->len; first += CELLS_PER_PAGE) {
-		uint64_t sums[CELLS_PER_PAGE] = { 0 };
+		uint64_t sums[CELLS_PER_PAGE];
 
+		memcpy(sums, &ledger->board->solo_cells[first], sizeof sums);
 		sum_chunk(ledger, first / CELLS_PER_PAGE, sums);
 		for (uint32_t id = first; id < MIN(first + CELLS_PER_PAGE, ledger->cells->len); id++) {
 			Cell *cell = &g_array_index(ledger->cells, Cell, id);

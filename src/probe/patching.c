@@ -156,21 +156,6 @@ static bool set_group(const Job *job, uint32_t group, PatchState state)
 	return was_due;
 }
 
-/* The index of the unit that starts at or before `address`; the count if there is none. */
-static uint32_t find_unit(const Plan *plan, uint64_t address)
-{
-	uint32_t low = 0, high = plan->units->len;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-		if (((const Unit *)plan->units->pdata[middle])->range.start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? low - 1 : plan->units->len;
-}
-
 /* Threads are moved before the jumps go in: a copy works without them. Sets `movers` to those that
  * are in the way instead. */
 static void clear_the_way(const Job *job, const Plan *plan, const Whereabouts *where,
@@ -181,7 +166,7 @@ static void clear_the_way(const Job *job, const Plan *plan, const Whereabouts *w
 	for (uint32_t i = 0; i < positions->len; i++) {
 		const Position *position = &g_array_index(positions, Position, i);
 		uint64_t address = position->pc - where->bias;
-		uint32_t index = find_unit(plan, address);
+		uint32_t index = plan_find_unit(plan, address);
 		const Unit *unit = index < plan->units->len ? plan->units->pdata[index] : NULL;
 		if (!unit || failures[index] || !unit_endangers(unit, address))
 			continue;

@@ -31,6 +31,20 @@ void plan_free(Plan *plan)
 	g_free(plan);
 }
 
+uint32_t plan_find_unit(const Plan *plan, uint64_t address)
+{
+	uint32_t low = 0, high = plan->units->len;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+		if (((const Unit *)plan->units->pdata[middle])->range.start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? low - 1 : plan->units->len;
+}
+
 void probe_fall_short(Probe *probe, uint32_t lost_tasks, const char *reason)
 {
 	if (!(probe->planned & lost_tasks))

@@ -31,5 +31,8 @@ typedef struct {
 Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *chooser);
 void plan_free(Plan *plan);
 
+/* The index of the last unit that starts at or before `address`; their count if there is none. */
+uint32_t plan_find_unit(const Plan *plan, uint64_t address);
+
 /* Says why a probe does less than was asked, unless that has been said. */
 void probe_fall_short(Probe *probe, uint32_t lost_tasks, const char *reason);

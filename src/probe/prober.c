@@ -14,7 +14,7 @@
 #define EAGER_FOR (10 * MILLISECOND)
 #define ROUND_PERIOD (100 * MILLISECOND)
 
-enum { FEW_CELLS = 1 << 14, MANY_CELLS = 1 << 17, LOADS_AT_START = 2 };
+enum { FEW_CELLS = 1 << 14, LOADS_AT_START = 2 };
 
 struct Prober {
 	ProberOptions options;
@@ -160,6 +160,8 @@ static bool settle(Prober *prober, Hold *hold, CodeAge age, GError **error)
 	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, false);
 
 	g_hash_table_insert(prober->residences, GINT_TO_POINTER(hold->pid), residence);
+	if (residence->is_alone)
+		hooks_watch_for_thread(hold->session, hold->pid);
 	plan_all(prober, maps);
 	place_all(prober, residence, hold, maps, age);
 	prober->eager_until_ns = clock_now() + EAGER_FOR;
@@ -240,6 +242,8 @@ static bool begin(void *context, Session *session, pid_t target, GError **error)
 			tally_placement(plans->pdata[k], failure->message, true, false);
 	}
 	prober->is_resuming = false;
+	if (!prober_is_waiting(prober))
+		hooks_start_sampling(session);
 	return true;
 }
 
@@ -268,6 +272,8 @@ static void arrive_by_exec(Prober *prober, Hold *hold)
 	} else if (error->code != G_FILE_ERROR_NOENT) {
 		note(prober, "A program's calls are not counted; %s.", error->message);
 	}
+	if (!prober_is_waiting(prober))
+		hooks_start_sampling(hold->session);
 }
 
 /* Its parent may have exited, or not be the process that forked it. */
@@ -296,11 +302,14 @@ static void arrive_by_fork(Prober *prober, Hold *hold, Arrival how)
 static void arrive(void *context, Session *session, pid_t pid, Arrival how)
 {
 	g_autoptr(Hold) hold = hold_new(session, pid, HOLD_ALL);
+	Residence *residence = residence_of(context, pid);
 
 	if (how == ARRIVAL_EXEC)
 		arrive_by_exec(context, hold);
-	else
+	else if (how != ARRIVAL_THREAD)
 		arrive_by_fork(context, hold, how);
+	else if (residence && hold_gather(hold, NULL))
+		residence_admit_threads(residence, hold);
 }
 
 /* Only the thread that waits for us stays held while the new modules are read. */
@@ -424,10 +433,10 @@ Prober *prober_new(const ProberOptions *options)
 	Prober *prober = g_new0(Prober, 1);
 
 	prober->options = *options;
-	prober->hooks = (TracerHooks){ prober, false, prepare, begin, arrive, service, finish };
+	prober->hooks = (TracerHooks){ prober, prepare, begin, arrive, service, finish };
 	prober->planner = planner_new(options->symbols, &prober->options.chooser);
 	prober->settings =
-	    (BoardSettings){ options->is_broad ? MANY_CELLS : FEW_CELLS,
+	    (BoardSettings){ options->is_broad ? CELLS_MAX : FEW_CELLS,
 		                 calibration_measure(options->tasks & TASK_TIME), options->slow_ns,
 		                 options->tasks & TASK_START ? GATE_SHUT : GATE_OPEN };
 	prober->residences = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)residence_free);
@@ -448,7 +457,6 @@ void prober_free(Prober *prober)
 
 const TracerHooks *prober_hooks(Prober *prober)
 {
-	prober->hooks.holds_back = prober_is_waiting(prober);
 	return &prober->hooks;
 }
 

@@ -42,6 +42,10 @@ static bool adapt(Syscall *call)
 			return true;
 		args[0] = scratch_memory(args[1]);
 		return munmap((void *)(uintptr_t)args[0], args[1]) == 0;
+	case SYS_mremap:
+		args[0] = (uintptr_t)mmap(NULL, args[2], PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		args[4] = scratch_memory(args[2]);
+		return true;
 	case SYS_munlock:
 	case SYS_mprotect:
 	case SYS_madvise:

@@ -70,6 +70,19 @@ bool residence_evict(Hold *hold, bool *emptied)
 	return true;
 }
 
+static void placed_clear(void *placed)
+{
+	g_clear_pointer(&((Placed *)placed)->threaded, g_bytes_unref);
+}
+
+static GArray *placed_list_new(void)
+{
+	GArray *list = g_array_new(FALSE, FALSE, sizeof(Placed));
+
+	g_array_set_clear_func(list, placed_clear);
+	return list;
+}
+
 typedef struct {
 	Residence *residence;
 	const BoardSettings *settings;
@@ -157,7 +170,8 @@ Residence *residence_install(Hold *hold, const BoardSettings *settings, GError *
 	Residence *residence = g_new0(Residence, 1);
 
 	residence->pid = hold->pid;
-	residence->placed = g_array_new(FALSE, FALSE, sizeof(Placed));
+	residence->placed = placed_list_new();
+	residence->is_alone = settings->cells == CELLS_MAX && hold->threads->len == 1;
 	if (!map_runtime(residence, &space, settings, error)) {
 		residence_free(residence);
 		return NULL;
@@ -181,6 +195,22 @@ bool residence_is_copied(const Residence *parent, const Hold *child)
 	       board == 0;
 }
 
+/* Only single instructions differ, so a thread may be anywhere. */
+void residence_admit_threads(Residence *residence, const Hold *hold)
+{
+	residence->is_alone = false;
+	for (uint32_t i = 0; i < residence->placed->len; i++) {
+		Placed *placed = &g_array_index(residence->placed, Placed, i);
+		g_autoptr(GBytes) threaded = g_steal_pointer(&placed->threaded);
+		size_t size = 0;
+		const char *bytes = threaded ? g_bytes_get_data(threaded, &size) : NULL;
+
+		if (bytes)
+			hold_write(hold, placed->area.start + sizeof(AreaHeader), bytes + sizeof(AreaHeader),
+			           size - sizeof(AreaHeader));
+	}
+}
+
 Residence *residence_inherit(const Residence *parent, const Hold *child)
 {
 	if (!switch_on(parent, child))
@@ -189,7 +219,13 @@ Residence *residence_inherit(const Residence *parent, const Hold *child)
 
 	residence->pid = child->pid;
 	residence->ledger = ledger_ref(parent->ledger);
-	residence->placed = g_array_copy(parent->placed);
+	residence->placed = placed_list_new();
+	for (uint32_t i = 0; i < parent->placed->len; i++) {
+		Placed placed = g_array_index(parent->placed, Placed, i);
+		placed.threaded = placed.threaded ? g_bytes_ref(placed.threaded) : NULL;
+		g_array_append_val(residence->placed, placed);
+	}
+	residence_admit_threads(residence, child); /* the solo cells are the parent's */
 	return residence;
 }
 
@@ -246,7 +282,8 @@ static void drop_unloaded(Residence *residence, const Space *space)
 		if (!mapping || mapping->module != placed->plan->module || mapping->bias != placed->bias ||
 		    (hold_read(space->hold, placed->witness.address, bytes, placed->witness.size) &&
 		     memcmp(bytes, placed->witness.before, placed->witness.size) == 0))
-			space_unmap(space, placed->area);
+			space_unmap(space, (AreaExtent){ placed->area.start,
+			                                 placed->area.size + placed->solo_pages.size });
 		g_array_remove_index_fast(residence->placed, i);
 	}
 }
@@ -285,19 +322,40 @@ static void tell_probes(const Plan *plan, const char **failures)
 	}
 }
 
+/* Maps the area and, after it, the pages of the board that hold the plan's solo cells. */
+static bool map_area(const Residence *residence, const Space *space, Plan *plan, Whereabouts *where,
+                     GError **error)
+{
+	uint64_t page = (uint64_t)getpagesize(), first = where->first_cell * sizeof(uint64_t);
+	uint64_t end = first + plan->by_cell->len * sizeof(uint64_t);
+	bool is_alone = residence->is_alone && end > first && space_may_alias(space);
+	AreaExtent *solo = &where->solo_pages;
+
+	solo->size = is_alone ? (end + page - 1) / page * page - first / page * page : 0;
+	where->solo_cell = is_alone;
+	g_auto(Emitted) draft = emit_area(plan, where);
+	where->area = space_map_code(space, draft.bytes->len + solo->size,
+	                             extent_of(plan->module->elf, where->bias), error);
+	if (!where->area || !is_alone)
+		return where->area;
+	solo->start = where->area + draft.bytes->len;
+	where->solo_cell = solo->start + first % page;
+	if (space_alias(space, residence->board + offsetof(Board, solo_cells) + first / page * page,
+	                *solo, error))
+		return true;
+	space_unmap(space, (AreaExtent){ where->area, draft.bytes->len + solo->size });
+	return false;
+}
+
 static bool write_area(Placed *placed, const Space *space, Plan *plan, Whereabouts where,
                        bool is_fresh, GError **error)
 {
-	g_auto(Emitted) draft = emit_area(plan, &where);
-
-	where.area =
-	    space_map_code(space, draft.bytes->len, extent_of(plan->module->elf, where.bias), error);
-	if (!where.area)
-		return false;
 	g_auto(Emitted) emitted = emit_area(plan, &where);
 	g_autofree const char **failures = g_new0(const char *, plan->units->len);
 
 	placed->area = (AreaExtent){ where.area, emitted.bytes->len };
+	placed->solo_pages = where.solo_pages;
+	placed->threaded = g_steal_pointer(&emitted.threaded);
 	if (!hold_write(space->hold, where.area, emitted.bytes->data, emitted.bytes->len))
 		return refuse(error, "its memory cannot be written");
 	/* Samples that are taken from here on must find the area. */
@@ -323,7 +381,8 @@ bool residence_place(Residence *residence, Hold *hold, Plan *plan, uint64_t bias
 	             refuse(error, "there are too many probes; use a narrower pattern"));
 	if (done)
 		drop_unloaded(residence, &space);
-	done = done && write_area(&placed, &space, plan, where, is_fresh, error);
+	done = done && map_area(residence, &space, plan, &where, error) &&
+	       write_area(&placed, &space, plan, where, is_fresh, error);
 	g_array_append_val(residence->placed, placed);
 	return done;
 }

@@ -9,6 +9,8 @@ typedef struct {
 	uint64_t bias;
 	AreaExtent area;   /* empty if it could not be placed */
 	AreaPatch witness; /* one that went in, and is gone if the module was loaded anew; or size 0 */
+	AreaExtent solo_pages;
+	GBytes *threaded; /* as in Emitted, until the process has had a second thread */
 } Placed;
 
 typedef struct {
@@ -18,6 +20,7 @@ typedef struct {
 	AreaExtent runtime;
 	uint64_t board;
 	GArray *placed;
+	bool is_alone; /* it has had only one thread, and gains by stubs that rely on that */
 } Residence;
 
 typedef struct {
@@ -39,6 +42,9 @@ bool residence_is_copied(const Residence *parent, const Hold *child);
 /* For such a child: the first if it is to count too, and else the second, to restore its code. */
 Residence *residence_inherit(const Residence *parent, const Hold *child);
 void residence_clean_child(const Residence *parent, Hold *child);
+
+/* Before a second thread runs: makes the stubs tell threads apart. */
+void residence_admit_threads(Residence *residence, const Hold *hold);
 
 /* Leaves the process as it is. */
 void residence_free(Residence *residence);

@@ -4,6 +4,8 @@
 #include "arch/stubs.h"
 #include "probe/unit.h"
 
+enum { LEAD_STEPS_MAX = 24 };
+
 #define TOO_TIGHT "it has no room for a jump at each place that calls or jumps come back to"
 
 static void keep_code(Unit *unit, const Survey *survey, uint64_t end)
@@ -24,9 +26,55 @@ static bool leads_into(const Unit *unit, const Survey *survey, uint64_t start, u
 	return false;
 }
 
+/* Truncating would keep the memory of all the others. */
+static void keep_steps(Unit *unit, const Survey *survey, uint32_t count, uint64_t least_end)
+{
+	GArray *kept = g_array_sized_new(FALSE, FALSE, sizeof(Step), count);
+	const Instruction *last = &step_at(unit, count - 1)->instruction;
+
+	keep_code(unit, survey, MAX(last->address + last->size, least_end));
+	g_array_append_vals(kept, unit->steps->data, count);
+	g_array_unref(unit->steps);
+	unit->steps = kept;
+}
+
+bool unit_take_first_call(Unit *unit, const Survey *survey)
+{
+	for (uint32_t i = 0; i < MIN(unit->steps->len, LEAD_STEPS_MAX) && !unit->jumps_astray; i++) {
+		const Step *step = step_at(unit, i);
+
+		if (step->flags & STEP_LEADER || (i > 0 && step->flags & STEP_ENTRY))
+			return false;
+		if (step->instruction.flow == FLOW_CALL && step->instruction.size == NEAR_JUMP_BYTES) {
+			g_array_append_vals(unit->sites, &(Site){ step->instruction.address, 0, i }, 1);
+			keep_steps(unit, survey, i + 1, 0);
+			unit->form = FORM_FIRST_CALL;
+			return true;
+		}
+		if (step->instruction.flow != FLOW_PLAIN)
+			return false;
+	}
+	return false;
+}
+
+/* Copying more than must be moved often reaches a way out, which saves the jump back. */
+static uint32_t count_lead(const Unit *unit, uint32_t count)
+{
+	for (; count < MIN(unit->steps->len, LEAD_STEPS_MAX); count++) {
+		const Step *last = step_at(unit, count - 1), *next = last + 1;
+
+		if (!instruction_goes_on(&last->instruction) || last->flags & STEP_DEAD ||
+		    instruction_comes_back(&last->instruction) ||
+		    instruction_comes_back(&next->instruction) || next->instruction.flow == FLOW_FIXED ||
+		    next->instruction.flow == FLOW_HALT)
+			break;
+	}
+	return count;
+}
+
 const char *unit_take_entry(Unit *unit, const Survey *survey)
 {
-	uint64_t start = unit->range.start, needed = start + NEAR_JUMP_BYTES, end = needed;
+	uint64_t start = unit->range.start, needed = start + NEAR_JUMP_BYTES;
 	uint32_t count = 0;
 
 	if (unit->room_end < needed)
@@ -39,17 +87,12 @@ const char *unit_take_entry(Unit *unit, const Survey *survey)
 			return TOO_TIGHT;
 		if (step->instruction.flow == FLOW_FIXED)
 			return "it starts with an instruction that cannot be moved";
-		end = MAX(end, step->instruction.address + step->instruction.size);
 	}
 	if (leads_into(unit, survey, start, needed))
 		return "a jump leads into its first bytes";
-	/* Truncating would keep the memory of all the others. */
-	GArray *moved = g_array_sized_new(FALSE, FALSE, sizeof(Step), count);
-	g_array_append_vals(moved, unit->steps->data, count);
-	g_array_unref(unit->steps);
-	unit->steps = moved;
 	g_array_append_vals(unit->sites, &(Site){ .address = start }, 1);
-	keep_code(unit, survey, end);
+	keep_steps(unit, survey, count_lead(unit, count), needed);
+	unit->form = FORM_ENTRY;
 	return NULL;
 }
 
@@ -198,9 +241,10 @@ const char *unit_take_whole(Unit *unit, const Survey *survey, bool sees_all)
 		if (step_at(unit, i)->instruction.flow == FLOW_FIXED)
 			return "it has an instruction that cannot be moved";
 	/* A call that is moved costs a mispredicted return, but frees its bytes. */
-	unit->is_whole = lay_out(&(Layout){ unit, survey, taken, sees_all, .moves_calls = false }) ||
-	                 lay_out(&(Layout){ unit, survey, taken, sees_all, .moves_calls = true });
-	if (unit->is_whole) {
+	bool fits = lay_out(&(Layout){ unit, survey, taken, sees_all, .moves_calls = false }) ||
+	            lay_out(&(Layout){ unit, survey, taken, sees_all, .moves_calls = true });
+	if (fits) {
+		unit->form = FORM_WHOLE;
 		keep_code(unit, survey, unit->room_end);
 		return NULL;
 	}

@@ -49,6 +49,18 @@ static uint64_t find_cave(const Maps *maps)
 	return 0;
 }
 
+/* Any stopped thread may be the one to make a call, and each has filters of its own. */
+static bool allows(const Space *space, const Syscall *calls, size_t count, GError **error)
+{
+	const Hold *hold = space->hold;
+
+	for (uint32_t i = 0; i < hold->threads->len; i++)
+		if (held_at(hold, i)->stopped &&
+		    !policy_check_calls(held_at(hold, i)->tid, calls, count, space->cave, error))
+			return false;
+	return true;
+}
+
 bool space_open(Space *space, Hold *hold, bool to_add, GError **error)
 {
 	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, true);
@@ -74,13 +86,7 @@ bool space_open(Space *space, Hold *hold, bool to_add, GError **error)
 		            cave ? "none of its threads is stopped" : "its code has no unused bytes");
 		return false;
 	}
-	/* Any of them may be the one to make a call, and each has filters of its own. */
-	for (uint32_t i = 0; i < hold->threads->len; i++)
-		if (held_at(hold, i)->stopped &&
-		    !policy_check_calls(held_at(hold, i)->tid, calls, to_add ? G_N_ELEMENTS(calls) : 1,
-		                        cave, error))
-			return false;
-	return true;
+	return allows(space, calls, to_add ? G_N_ELEMENTS(calls) : 1, error);
 }
 
 void space_tidy(const Space *space)
@@ -119,6 +125,24 @@ static bool call(const Space *space, Syscall request, uint64_t *result, GError *
 	if (result)
 		*result = (uint64_t)value;
 	return true;
+}
+
+static Syscall alias_call(uint64_t shared, AreaExtent over)
+{
+	return (Syscall){ SYS_mremap,
+		              { shared, 0, over.size, MREMAP_MAYMOVE | MREMAP_FIXED, over.start } };
+}
+
+bool space_may_alias(const Space *space)
+{
+	Syscall request = alias_call(LOWEST, (AreaExtent){ 2 * LOWEST, (uint64_t)getpagesize() });
+
+	return allows(space, &request, 1, NULL);
+}
+
+bool space_alias(const Space *space, uint64_t shared, AreaExtent over, GError **error)
+{
+	return call(space, alias_call(shared, over), NULL, error);
 }
 
 void space_unmap(const Space *space, AreaExtent extent)

@@ -31,4 +31,10 @@ uint64_t space_map_shared(const Space *space, uint64_t size,
                           bool (*prepare)(void *data, int fd, GError **error), void *data,
                           GError **error);
 
+/* Whether its policy allows space_alias(). */
+bool space_may_alias(const Space *space);
+
+/* Maps shared memory once more, in place of `over`. */
+bool space_alias(const Space *space, uint64_t shared, AreaExtent over, GError **error);
+
 void space_unmap(const Space *space, AreaExtent extent);

@@ -1,5 +1,6 @@
 #include "probe/unit.h"
 
+#include "arch/stubs.h"
 #include "module/search.h"
 
 enum { PADDING_MAX_BYTES = 32, BYTE_ENTERED = BYTE_FOREIGN | BYTE_IN_TABLE | BYTE_TAKEN };
@@ -146,7 +147,9 @@ void unit_free(Unit *unit)
 
 bool unit_endangers(const Unit *unit, uint64_t address)
 {
-	if (address - unit->range.start >= g_bytes_get_size(unit->code))
+	size_t changed = unit->form == FORM_WHOLE ? g_bytes_get_size(unit->code) : NEAR_JUMP_BYTES;
+
+	if (unit->form == FORM_FIRST_CALL || address - unit->range.start >= changed)
 		return false;
 	const Step *step = unit_find_step(unit, address);
 

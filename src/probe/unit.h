@@ -1,8 +1,9 @@
 /* One range of code that a probe takes over, and the jumps that lead from it to its copy.
  *
- * To count calls, it is mostly enough to move the first instructions. For anything else the whole
- * range is moved, but for its calls: those stay, so return addresses are the original ones. Every
- * place at which control can come into the original then gets a jump to the copy. */
+ * To count calls, it is mostly enough to divert a first call, or to move the first instructions.
+ * Else the whole range is moved, but for its calls: those stay, so return addresses are the
+ * original ones. Every place at which control can come into the original then gets a jump to the
+ * copy. */
 #pragma once
 
 #include "probe/survey.h"
@@ -38,11 +39,17 @@ typedef struct {
 	uint32_t step;
 } Site;
 
+typedef enum {
+	FORM_FIRST_CALL, /* nothing moves: the call that the entry leads straight to goes by the hook */
+	FORM_ENTRY,      /* the first instructions move */
+	FORM_WHOLE,
+} UnitForm;
+
 typedef struct {
 	Extent range;
 	GBytes *code; /* from its start: all that is moved or may be overwritten */
 	GArray *steps, *sites;
-	bool is_whole;
+	UnitForm form;
 
 	uint32_t entry_hook; /* for its first instruction, with a cell of the plan; 0 for none */
 	bool has_exit_hooks;
@@ -67,6 +74,7 @@ Step *unit_find_step(const Unit *unit, uint64_t address);
 
 /* In sites.c. On failure these leave the unit as it was. `sees_all` is for counting lines, when
  * even a lone instruction between two entries must not run outside the copy. */
+bool unit_take_first_call(Unit *unit, const Survey *survey);
 const char *unit_take_entry(Unit *unit, const Survey *survey);
 const char *unit_take_whole(Unit *unit, const Survey *survey, bool sees_all);
 

@@ -43,6 +43,7 @@ struct Builder {
 	int64_t origin_ns;
 	GHashTable *modules;   /* Module to id */
 	GHashTable *processes; /* "pid:start" to id */
+	GHashTable *codeless;  /* the locations of probes whose code has not been asked for */
 };
 
 static void thread_free(void *data)
@@ -58,7 +59,7 @@ static void thread_free(void *data)
 }
 
 static uint32_t module_id(void *data, const Module *module);
-static uint32_t location_id(void *data, CodeAddress place);
+static uint32_t entry_id(void *data, CodeAddress place, bool keeps_code);
 static uint32_t thread_id_of_tid(void *data, pid_t tid);
 
 Builder *builder_new(int64_t interval_ns, Namer *namer)
@@ -70,9 +71,10 @@ Builder *builder_new(int64_t interval_ns, Namer *namer)
 	builder->weigher = weigher_new(interval_ns);
 	builder->waits = wait_table_new(namer);
 	builder->probes =
-	    probe_log_new(namer, (ProfileIds){ builder, module_id, location_id, thread_id_of_tid });
+	    probe_log_new(namer, (ProfileIds){ builder, module_id, entry_id, thread_id_of_tid });
 	builder->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
 	builder->gone = g_ptr_array_new_with_free_func(thread_free);
+	builder->codeless = g_hash_table_new(NULL, NULL);
 	builder->modules = g_hash_table_new(NULL, NULL);
 	builder->processes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return builder;
@@ -89,6 +91,7 @@ void builder_free(Builder *builder)
 	g_hash_table_unref(builder->threads);
 	g_ptr_array_unref(builder->gone);
 	g_hash_table_unref(builder->modules);
+	g_hash_table_unref(builder->codeless);
 	g_hash_table_unref(builder->processes);
 	g_free(builder);
 }
@@ -126,6 +129,7 @@ void builder_begin(Builder *builder, Profile *profile)
 	builder->profile = profile;
 	wait_table_begin(builder->waits, profile);
 	g_hash_table_remove_all(builder->modules);
+	g_hash_table_remove_all(builder->codeless);
 	g_hash_table_remove_all(builder->processes);
 	g_hash_table_foreach(builder->threads, forget_ids, NULL);
 	probe_log_begin(builder->probes, profile);
@@ -149,9 +153,8 @@ static uint32_t module_id(void *data, const Module *module)
 	return id;
 }
 
-static uint32_t location_id(void *data, CodeAddress place)
+static uint32_t location_id(Builder *builder, CodeAddress place)
 {
-	Builder *builder = data;
 	Profile *profile = builder->profile;
 	const Module *module = place.module->generated ? place.module->generated : place.module;
 	uint32_t owner = module_id(builder, module), next_id = profile->locations->len;
@@ -162,8 +165,24 @@ static uint32_t location_id(void *data, CodeAddress place)
 	uint32_t id = profile_intern_location(profile, owner, address);
 	while (module->kind == MODULE_GENERATED && namer_is_outdated(builder->namer, id))
 		id = profile_intern_location(profile, owner, address -= UINT64_C(1) << ADDRESS_BITS);
-	if (id == next_id)
+	if (id == next_id || g_hash_table_remove(builder->codeless, GUINT_TO_POINTER(id)))
 		namer_add(builder->namer, profile, id, place);
+	return id;
+}
+
+static uint32_t entry_id(void *data, CodeAddress place, bool keeps_code)
+{
+	Builder *builder = data;
+	if (keeps_code)
+		return location_id(builder, place);
+	uint32_t next_id = builder->profile->locations->len;
+	uint32_t id =
+	    profile_intern_location(builder->profile, module_id(builder, place.module), place.address);
+
+	if (id == next_id) {
+		namer_add_entry(builder->namer, builder->profile, id, place);
+		g_hash_table_add(builder->codeless, GUINT_TO_POINTER(id));
+	}
 	return id;
 }
 

@@ -27,6 +27,7 @@ typedef struct {
 	pid_t pid;
 	uint32_t id; /* of the visits, or of the module */
 	const char *path;
+	bool skips_code;
 } Job;
 
 struct Namer {
@@ -101,10 +102,11 @@ static bool name_location(Namer *namer, const Job *job)
 	}
 	if (profile_location(profile, job->location)->frame_count == 0)
 		profile_name_location(profile, job->location, frames, symbol.frame_count);
-	else
+	else if (symbol.frame_count == 1)
 		profile_rename_location(profile, job->location, frames);
 	g_mutex_unlock(namer->lock);
-	keep_code(namer, job, function, symbol.code_start, symbol.code_end);
+	if (!job->skips_code)
+		keep_code(namer, job, function, symbol.code_start, symbol.code_end);
 	return symbol.provisional;
 }
 
@@ -305,6 +307,11 @@ static void push(Namer *namer, Job job)
 void namer_add(Namer *namer, Profile *profile, uint32_t location, CodeAddress place)
 {
 	push(namer, (Job){ JOB_NAME, profile, location, .place = place });
+}
+
+void namer_add_entry(Namer *namer, Profile *profile, uint32_t location, CodeAddress place)
+{
+	push(namer, (Job){ JOB_NAME, profile, location, .place = place, .skips_code = true });
 }
 
 void namer_add_variable(Namer *namer, Profile *profile, uint32_t wait, CodeAddress place)

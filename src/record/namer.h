@@ -14,6 +14,9 @@ void namer_free(Namer *namer);
 /* Asks for the names of a new location. Call namer_finish before passing another profile. */
 void namer_add(Namer *namer, Profile *profile, uint32_t location, CodeAddress place);
 
+/* The same for a function's entry that no sample has hit, whose code is not worth keeping. */
+void namer_add_entry(Namer *namer, Profile *profile, uint32_t location, CodeAddress place);
+
 /* These ask for the symbol of a new wait: a futex in a module, or a socket of a process. */
 void namer_add_variable(Namer *namer, Profile *profile, uint32_t wait, CodeAddress place);
 void namer_add_socket(Namer *namer, Profile *profile, uint32_t wait, pid_t pid);

@@ -159,7 +159,8 @@ static void add_figures(ProbeLog *log, Known *known, const ProbeReading *reading
 	if (probe->location == LOCATION_INCOMPLETE && !reading->is_piece && !reading->is_indirect &&
 	    (probe->calls > 0 || reading->visits || log->known->len <= FEW_PROBES))
 		probe->location =
-		    log->ids.location(log->ids.builder, (CodeAddress){ reading->module, reading->address });
+		    log->ids.location(log->ids.builder, (CodeAddress){ reading->module, reading->address },
+		                      log->known->len <= FEW_PROBES);
 	if (reading->visits)
 		add_visits(log, known, reading->visits);
 }

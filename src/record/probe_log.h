@@ -8,7 +8,7 @@
 typedef struct {
 	void *builder;
 	uint32_t (*module)(void *builder, const Module *module);
-	uint32_t (*location)(void *builder, CodeAddress place);
+	uint32_t (*location)(void *builder, CodeAddress place, bool keeps_code);
 	uint32_t (*thread)(void *builder, pid_t tid); /* or NO_THREAD */
 } ProfileIds;
 

@@ -10,6 +10,7 @@ enum {
 	OPEN_CALLS_MAX = 2048,
 	TIMERS_MAX = 16384,
 	EVENTS_MAX = 1 << 17,
+	CELLS_MAX = 1 << 17,
 	KEYS = 1 << 16,
 	KEY_SHIFT = 8, /* a thread pointer's bits from here on pick its place among the keys */
 
@@ -97,7 +98,9 @@ typedef struct {
 	Event events[EVENTS_MAX];
 	Timer timers[TIMERS_MAX];
 	ThreadSlot threads[THREAD_SLOTS];
-	_Alignas(SLOT_BYTES) char chunks[];
+	/* For a process with one thread, whose stubs need not find out which it is. */
+	_Alignas(SLOT_BYTES) uint64_t solo_cells[CELLS_MAX];
+	char chunks[];
 } Board;
 
 /* Private to a process, and all zero again in a child that it forks. */

@@ -274,7 +274,7 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 			}
 		}
 	}
-	if (!session->sampling && !session_is_held_back(session))
+	if (!session->sampling && !session->options->hooks)
 		session_start_sampling(session);
 	Tracee *tracee = session_find(session, pid);
 	tracee = tracee ? tracee : session_add(session, pid, pid, false);
@@ -312,6 +312,8 @@ static Tracee *adopt(Session *session, pid_t tid)
 		tracee_move(tracee, NULL);
 	if (tid == tracee->process->pid)
 		hooks_note_arrival(session, tid, is_stranger ? ARRIVAL_STRANGER : ARRIVAL_CHILD);
+	else
+		hooks_note_arrival(session, tracee->process->pid, ARRIVAL_THREAD);
 	return tracee;
 }
 

@@ -34,8 +34,8 @@ void hold_free(Hold *hold)
 		return;
 	Process *process = process_of(hold);
 
-	/* After an exec the process is held for its arrival, which is yet to be handled. */
-	if (process && !process->has_arrived) {
+	/* It stays held for an arrival that is yet to be handled. */
+	if (process && !process->has_arrived && !process->has_new_thread) {
 		process->pinned = false;
 		for (const GList *link = process->tracees.head; link; link = link->next)
 			events_unpin(hold->session, link->data);

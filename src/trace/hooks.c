@@ -17,16 +17,25 @@ void hooks_start_sampling(Session *session)
 	GHashTableIter iterator;
 	void *tracee;
 
+	if (session->sampling)
+		return;
 	g_hash_table_iter_init(&iterator, session->tracees);
 	while (g_hash_table_iter_next(&iterator, NULL, &tracee))
 		((Tracee *)tracee)->reported_cpu_ns = -1;
-	if (!session->sampling)
-		session_start_sampling(session);
+	session_start_sampling(session);
 }
 
 void hooks_end_tracing(Session *session)
 {
 	session->finished = true;
+}
+
+void hooks_watch_for_thread(Session *session, pid_t pid)
+{
+	Process *process = find_process(session, pid);
+
+	if (process)
+		process->watches_for_thread = true;
 }
 
 GArray *hooks_processes(const Session *session)
@@ -94,13 +103,19 @@ pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t
 	return 0;
 }
 
+static bool *pending_flag(Process *process, Arrival how)
+{
+	return how == ARRIVAL_THREAD ? &process->has_new_thread : &process->has_arrived;
+}
+
 void hooks_note_arrival(Session *session, pid_t pid, Arrival how)
 {
 	Process *process = find_process(session, pid);
 
-	if (!session->options->hooks)
+	if (!session->options->hooks || (how == ARRIVAL_THREAD && !process->watches_for_thread))
 		return;
-	process->pinned = process->has_arrived = true;
+	process->watches_for_thread = false;
+	process->pinned = *pending_flag(process, how) = true;
 	if (!session->arrivals)
 		session->arrivals = g_array_new(FALSE, FALSE, sizeof(Arrived));
 	g_array_append_vals(session->arrivals, &(Arrived){ pid, how }, 1);
@@ -115,8 +130,8 @@ int64_t hooks_service(Session *session, int64_t now_ns)
 		const Arrived *arrived = &g_array_index(arrivals, Arrived, i);
 		Process *process = find_process(session, arrived->pid);
 
-		if (process && process->has_arrived) {
-			process->has_arrived = false;
+		if (process && *pending_flag(process, arrived->how)) {
+			*pending_flag(process, arrived->how) = false;
 			hooks->arrive(hooks->context, session, arrived->pid, arrived->how);
 		}
 	}

@@ -7,13 +7,13 @@ typedef struct Session Session;
 
 typedef enum {
 	ARRIVAL_EXEC,
+	ARRIVAL_THREAD,   /* the first since hooks_watch_for_thread() */
 	ARRIVAL_CHILD,    /* that is to be sampled */
 	ARRIVAL_STRANGER, /* a child that is not, and must be dismissed */
 } Arrival;
 
 typedef struct {
 	void *context;
-	bool holds_back; /* sampling waits for hooks_start_sampling() */
 
 	/* Before anything is traced, and once all is. Neither is called before a launch's exec. */
 	bool (*prepare)(void *context, pid_t pid, GError **error);
@@ -27,8 +27,10 @@ typedef struct {
 	void (*finish)(void *context, Session *session);
 } TracerHooks;
 
+/* With hooks, sampling waits for this. */
 void hooks_start_sampling(Session *session);
 void hooks_end_tracing(Session *session);
+void hooks_watch_for_thread(Session *session, pid_t pid);
 
 /* The pids of the traced processes. */
 GArray *hooks_processes(const Session *session);

@@ -18,6 +18,7 @@ typedef struct {
 	Maps *maps;       /* the latest reading; NULL before the first */
 	bool pinned;      /* its threads stay at their stops, for a Hold */
 	bool has_arrived; /* by an exec or a fork, and the hooks are yet to hear of it */
+	bool watches_for_thread, has_new_thread; /* likewise */
 } Process;
 
 /* Whether a thread was on the CPU that we took, until we took it. */
@@ -153,11 +154,6 @@ Tracee *session_add(Session *session, pid_t pid, pid_t tid, bool is_new);
 void session_remove(Session *session, Tracee *tracee, CaptureKind how);
 
 void session_start_sampling(Session *session);
-
-static inline bool session_is_held_back(const Session *session)
-{
-	return session->options->hooks && session->options->hooks->holds_back;
-}
 
 /* Notes that the process runs a new program. */
 void session_reset_process(Session *session, Process *process);

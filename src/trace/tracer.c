@@ -176,8 +176,7 @@ static void *tracer_run(void *data)
 	session_init(&session, tracer);
 	bool attached = attach(&session, tracer);
 	g_async_queue_push(tracer->attached, tracer);
-	if (attached && !tracer->options.from_exec && !session.sampling &&
-	    !session_is_held_back(&session))
+	if (attached && !tracer->options.from_exec && !session.sampling && !hooks)
 		session_start_sampling(&session);
 	int64_t end_ns = attached ? trace(&session, tracer) : clock_now();
 
