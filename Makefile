@@ -2,6 +2,7 @@
 
 PREFIX ?= /usr/local
 BUILD ?= build
+STRICT_BUILD ?= $(BUILD)/strict
 CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 CLANG_FORMAT ?= clang-format
@@ -106,7 +107,7 @@ $(BUILD)/tidy/%.cpp.ok: %.cpp .clang-tidy
 
 lint: $(TIDY_STAMPS)
 	$(CLANG_FORMAT) --dry-run --Werror $(ALL_CODE)
-	$(MAKE) all BUILD=$(BUILD)/strict WERROR=-Werror
+	$(MAKE) all BUILD=$(STRICT_BUILD) WERROR=-Werror
 	shellcheck .ci/run scripts/*.sh
 	$(PYTHON) -m flake8 tests
 

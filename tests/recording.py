@@ -176,17 +176,6 @@ def unless_starved(test):
 
 
 def judges_accuracy(test):
-    """As unless_starved. Sanitizers slow the tracer, which blurs its timing, so under them a
-    missed figure gets two more tries. A sanitizer's own report gets none."""
-    test = unless_starved(test)
-
-    @functools.wraps(test)
-    def attempt(*args, **options):
-        for _ in range(2 if SANITIZED else 0):
-            try:
-                return test(*args, **options)
-            except AssertionError as failure:
-                if "Sanitizer" in str(failure) or "runtime error" in str(failure):
-                    raise
-        return test(*args, **options)
-    return attempt
+    """As unless_starved, for a test of the sampler's figures."""
+    reason = "sanitizers slow the tracer, which blurs its figures; the plain build judges them"
+    return pytest.mark.skipif(SANITIZED, reason=reason)(unless_starved(test))
