@@ -86,6 +86,10 @@ Profile *profile_new(void)
 	profile->probes = g_array_new(FALSE, FALSE, sizeof(ProfileProbe));
 	profile->visits = g_array_new(FALSE, FALSE, sizeof(ProfileVisits));
 	profile->spans = g_array_new(FALSE, FALSE, sizeof(ProfileSpan));
+	profile->events = g_array_new(FALSE, FALSE, sizeof(ProfileEvent));
+	profile->allocations = g_array_new(FALSE, FALSE, sizeof(ProfileAllocation));
+	profile->gauges = g_array_new(FALSE, FALSE, sizeof(ProfileGauge));
+	profile->heap_sites = g_array_new(FALSE, FALSE, sizeof(ProfileHeapSite));
 	g_array_set_clear_func(profile->probes, probe_clear);
 	g_array_set_clear_func(profile->files, file_clear);
 	g_array_set_clear_func(profile->code, code_clear);
@@ -98,12 +102,13 @@ void profile_free(Profile *profile)
 	if (!profile)
 		return;
 	struct ProfileIndex *index = profile->index;
-	GArray *arrays[] = { profile->modules, profile->files,     profile->functions,
-		                 profile->code,    profile->frames,    profile->locations,
-		                 profile->stacks,  profile->processes, profile->threads,
-		                 profile->waits,   profile->holds,     profile->samples,
-		                 profile->renamed, profile->labels,    profile->probes,
-		                 profile->visits,  profile->spans };
+	GArray *arrays[] = { profile->modules,     profile->files,     profile->functions,
+		                 profile->code,        profile->frames,    profile->locations,
+		                 profile->stacks,      profile->processes, profile->threads,
+		                 profile->waits,       profile->holds,     profile->samples,
+		                 profile->renamed,     profile->labels,    profile->probes,
+		                 profile->visits,      profile->spans,     profile->events,
+		                 profile->allocations, profile->gauges,    profile->heap_sites };
 	GHashTable *tables[] = { index->files,  index->functions, index->locations,
 		                     index->stacks, index->waits,     index->holds };
 

@@ -183,6 +183,60 @@ typedef struct {
 
 #define NO_THREAD UINT32_MAX
 
+typedef enum {
+	EVENT_PAGE_FAULTS,
+	EVENT_CONTEXT_SWITCHES,
+	EVENT_CACHE_MISSES,
+	EVENT_BRANCH_MISSES,
+	EVENT_CYCLES,
+	EVENT_INSTRUCTIONS,
+	PROFILE_EVENT_COUNT
+} ProfileEventKind;
+
+/* `count` samples of one stack, taken within some milliseconds, that stand for `amount` events. */
+typedef struct {
+	int64_t time_ns, amount;
+	uint32_t count, thread, stack;
+	ProfileEventKind kind;
+} ProfileEvent;
+
+/* Class 0 is 0 bytes, and class n is from 2^(n-1) up to, but not including, 2^n. */
+enum { SIZE_CLASSES = 64 };
+
+/* `count` recorded allocations of one stack and class, made within some milliseconds. The stack
+ * ends at the call of the allocator. Unless every allocation was recorded, the amounts are unbiased
+ * estimates, and are to be scaled so that their sums are the exact totals. */
+typedef struct {
+	int64_t time_ns;
+	double bytes, blocks;
+	uint32_t count, thread, stack, size_class;
+} ProfileAllocation;
+
+/* Exact, by class. */
+typedef struct {
+	int64_t bytes, blocks;
+} ProfileSizes;
+
+/* What became of one stack's allocations, as of the last save; estimates likewise. */
+typedef struct {
+	uint32_t thread, stack;
+	double live_bytes, live_blocks;
+	double peak_bytes;  /* when the whole heap was at its peak */
+	double short_lived; /* blocks that their thread freed before it allocated another */
+	uint32_t live_count, peak_count, short_count; /* the recorded allocations behind each */
+} ProfileHeapSite;
+
+typedef enum { GAUGE_RESIDENT, GAUGE_LIVE, GAUGE_KIND_COUNT } GaugeKind;
+
+/* Bytes, summed over the processes, from this time until the next of its kind. */
+typedef struct {
+	int64_t time_ns, value;
+	GaugeKind kind;
+} ProfileGauge;
+
+/* What was recorded besides time. An event's bit is TRACKS_EVENTS shifted by its kind. */
+enum { TRACKS_ALLOCATIONS = 1, TRACKS_FREES = 2, TRACKS_EVENTS = 4 };
+
 /* How the recording went. Paused time is in none of these. */
 typedef struct {
 	int64_t started_us; /* Unix time */
@@ -201,7 +255,16 @@ typedef struct {
 	int64_t short_transfers;  /* blocking transfers that a stop may have cut short */
 	int64_t probe_cost_ps;    /* that was subtracted for each timed call, in picoseconds */
 	int64_t lost_spans;       /* that came faster than they were read */
-	int64_t finished;         /* 0 while recording, and if the recorder was killed */
+	int64_t tracks;           /* TRACKS_ bits */
+	int64_t alloc_interval;   /* the mean bytes between recorded stacks, at most; 0 for all */
+	int64_t lost_stacks;      /* of allocations, that came faster than they were read */
+	int64_t lost_events;      /* samples of events, likewise */
+	/* With TRACKS_FREES, and exact. */
+	int64_t frees;         /* of blocks that were seen to be allocated */
+	int64_t foreign_frees; /* of others */
+	int64_t live_bytes, live_blocks, short_lived;
+	int64_t peak_bytes, peak_ns;
+	int64_t finished; /* 0 while recording, and if the recorder was killed */
 	/* How many recordings it sums; 0 for a plain one. A merged profile has no time order, no
 	 * process or thread ids and no holds, and may have several locations at one address. */
 	int64_t merged;
@@ -221,6 +284,9 @@ typedef struct {
 	GArray *modules, *files, *functions, *code, *labels, *frames, *locations, *stacks;
 	GArray *processes, *threads, *waits, *holds, *samples;
 	GArray *probes, *visits, *spans; /* the first two change in place, without a new revision */
+	GArray *events, *allocations, *gauges; /* they only grow, and leave memory with the samples */
+	GArray *heap_sites;                    /* these two change in place too */
+	ProfileSizes sizes[SIZE_CLASSES];
 
 	/* Counts changes to entries already added: module symbols, thread and process names, waits. */
 	uint64_t revision;
@@ -244,6 +310,10 @@ typedef struct {
 #define profile_probe(profile, id) PROFILE_AT(profile, probes, ProfileProbe, id)
 #define profile_visits(profile, id) PROFILE_AT(profile, visits, ProfileVisits, id)
 #define profile_span(profile, id) PROFILE_AT(profile, spans, ProfileSpan, id)
+#define profile_event(profile, id) PROFILE_AT(profile, events, ProfileEvent, id)
+#define profile_allocation(profile, id) PROFILE_AT(profile, allocations, ProfileAllocation, id)
+#define profile_gauge(profile, id) PROFILE_AT(profile, gauges, ProfileGauge, id)
+#define profile_heap_site(profile, id) PROFILE_AT(profile, heap_sites, ProfileHeapSite, id)
 #define profile_sample(profile, id) PROFILE_AT(profile, samples, ProfileSample, id)
 
 /* The best name that its object has. */

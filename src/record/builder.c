@@ -1,6 +1,7 @@
 #include "record/builder.h"
 
 #include "record/probe_log.h"
+#include "record/stack_ids.h"
 #include "record/wait_table.h"
 #include "record/weigher.h"
 #include "unwind/unwinder.h"
@@ -14,6 +15,14 @@ typedef struct {
 	uint32_t stack;
 } Level;
 
+/* The last of a thread's stacks, outermost first. The next mostly shares the first `interned`
+ * levels. */
+typedef struct {
+	GArray *levels;
+	guint interned;
+	bool whole;
+} Trail;
+
 typedef struct {
 	pid_t pid;
 	pid_t tid;
@@ -22,10 +31,7 @@ typedef struct {
 	char *name, *process_name, *command;
 	uint32_t id; /* in the current profile */
 
-	/* Its last stack, outermost first. The next mostly shares the first `interned` levels. */
-	GArray *levels;
-	guint interned;
-	bool whole;
+	Trail ticked, other; /* of its samples, and of its events and allocations */
 	MapsSpan maps;
 	CpuAccount account;
 } Thread;
@@ -53,7 +59,8 @@ static void thread_free(void *data)
 	g_free(thread->name);
 	g_free(thread->process_name);
 	g_free(thread->command);
-	g_array_unref(thread->levels);
+	g_array_unref(thread->ticked.levels);
+	g_array_unref(thread->other.levels);
 	maps_span_clear(&thread->maps);
 	g_free(thread);
 }
@@ -107,7 +114,7 @@ void builder_unwind(Builder *builder, CaptureBatch *batch)
 		capture->chain_maps = maps_span_copy(&capture->snapshot->maps);
 		g_clear_pointer(&capture->snapshot, snapshot_free);
 
-		ChainEnd end = capture->chain->end;
+		ChainEnd end = capture->kind == CAPTURE_STACK ? CHAIN_WHOLE : capture->chain->end;
 		if (capture->wait_serial && (end == CHAIN_NEEDS_REGISTER || end == CHAIN_LEFT_SNAPSHOT))
 			capture->thread->wait_needing_stop = capture->wait_serial;
 		if (end == CHAIN_LEFT_SNAPSHOT)
@@ -120,7 +127,7 @@ static void forget_ids(void *tid G_GNUC_UNUSED, void *value, void *unused G_GNUC
 	Thread *thread = value;
 
 	thread->id = NO_ID;
-	thread->interned = 0;
+	thread->ticked.interned = thread->other.interned = 0;
 	thread->account.has_last = false;
 }
 
@@ -186,36 +193,36 @@ static uint32_t entry_id(void *data, CodeAddress place, bool keeps_code)
 	return id;
 }
 
-static void set_stack(Thread *thread, const CallChain *chain)
+static void set_stack(Trail *trail, const CallChain *chain)
 {
 	guint depth = chain->frames->len;
 	bool whole = chain->end == CHAIN_WHOLE;
 
-	thread->interned = whole == thread->whole ? MIN(thread->interned, depth) : 0;
-	thread->whole = whole;
-	g_array_set_size(thread->levels, depth);
+	trail->interned = whole == trail->whole ? MIN(trail->interned, depth) : 0;
+	trail->whole = whole;
+	g_array_set_size(trail->levels, depth);
 	for (guint i = 0; i < depth; i++) {
-		CodeAddress *place = &g_array_index(thread->levels, Level, i).place;
+		CodeAddress *place = &g_array_index(trail->levels, Level, i).place;
 		const CodeAddress *found = &g_array_index(chain->frames, CodeAddress, depth - 1 - i);
-		if (i < thread->interned &&
+		if (i < trail->interned &&
 		    (place->module != found->module || place->address != found->address ||
 		     found->module->kind == MODULE_GENERATED))
-			thread->interned = i;
+			trail->interned = i;
 		*place = *found;
 	}
 }
 
-static uint32_t stack_id(Builder *builder, Thread *thread)
+static uint32_t stack_id(Builder *builder, Trail *trail)
 {
 	Profile *profile = builder->profile;
 	uint32_t stack = STACK_EMPTY;
 
-	if (thread->interned > 0)
-		stack = g_array_index(thread->levels, Level, thread->interned - 1).stack;
-	else if (!thread->whole)
+	if (trail->interned > 0)
+		stack = g_array_index(trail->levels, Level, trail->interned - 1).stack;
+	else if (!trail->whole)
 		stack = profile_intern_stack(profile, STACK_EMPTY, LOCATION_INCOMPLETE);
-	for (; thread->interned < thread->levels->len; thread->interned++) {
-		Level *level = &g_array_index(thread->levels, Level, thread->interned);
+	for (; trail->interned < trail->levels->len; trail->interned++) {
+		Level *level = &g_array_index(trail->levels, Level, trail->interned);
 		level->stack = stack =
 		    profile_intern_stack(profile, stack, location_id(builder, level->place));
 	}
@@ -289,7 +296,8 @@ static Thread *thread_for(Builder *builder, const Capture *capture)
 		thread->tid = traced->tid;
 		thread->account.is_process = traced->tid == traced->pid;
 		thread->id = NO_ID;
-		thread->levels = g_array_new(FALSE, FALSE, sizeof(Level));
+		thread->ticked.levels = g_array_new(FALSE, FALSE, sizeof(Level));
+		thread->other.levels = g_array_new(FALSE, FALSE, sizeof(Level));
 		g_hash_table_insert(builder->threads, GINT_TO_POINTER(traced->tid), thread);
 	}
 	return thread;
@@ -316,7 +324,7 @@ static void add_name(Builder *builder, Thread *thread, const Capture *capture)
 static void add_sample(Builder *builder, Thread *thread, const Capture *capture, ThreadState state)
 {
 	if (capture->chain) {
-		set_stack(thread, capture->chain);
+		set_stack(&thread->ticked, capture->chain);
 		maps_span_clear(&thread->maps);
 		thread->maps = maps_span_copy(&capture->chain_maps);
 	}
@@ -326,7 +334,7 @@ static void add_sample(Builder *builder, Thread *thread, const Capture *capture,
 		.cpu_ns = capture->cpu_ns,
 		.count = capture->count,
 		.thread = thread_id(builder, thread),
-		.stack = stack_id(builder, thread),
+		.stack = stack_id(builder, &thread->ticked),
 		.state = state,
 		.woke = capture->woke,
 	};
@@ -336,7 +344,14 @@ static void add_sample(Builder *builder, Thread *thread, const Capture *capture,
 	            (Run){ capture->unbroken_ns, capture->turns, capture->exiting });
 }
 
-static void add_capture(Builder *builder, const Capture *capture)
+static StackIds add_stack(Builder *builder, Thread *thread, const Capture *capture)
+{
+	set_stack(&thread->other, capture->chain);
+	return (StackIds){ thread_id(builder, thread), stack_id(builder, &thread->other) };
+}
+
+/* Sets `ids` for a CAPTURE_STACK. */
+static void add_capture(Builder *builder, const Capture *capture, StackIds *ids)
 {
 	Thread *thread = thread_for(builder, capture);
 
@@ -352,6 +367,9 @@ static void add_capture(Builder *builder, const Capture *capture)
 		break;
 	case CAPTURE_BLOCKED:
 		add_sample(builder, thread, capture, STATE_BLOCKED);
+		break;
+	case CAPTURE_STACK:
+		*ids = add_stack(builder, thread, capture);
 		break;
 	case CAPTURE_EXIT:
 	case CAPTURE_RELEASE:
@@ -374,13 +392,16 @@ static void add_counters(ProfileCounters *total, const TraceCounters *added)
 	total->held_max_ns = MAX(total->held_max_ns, added->held_max_ns);
 	total->unsampled_cpu_ns += added->unsampled_cpu_ns;
 	total->skid_samples += added->skid_samples;
+	total->lost_events += added->lost_events;
 	total->short_transfers += added->short_transfers;
 }
 
 void builder_add(Builder *builder, const CaptureBatch *batch)
 {
+	g_autofree StackIds *ids = g_new(StackIds, batch->captures->len);
+
 	for (guint i = 0; i < batch->captures->len; i++)
-		add_capture(builder, &g_array_index(batch->captures, Capture, i));
+		add_capture(builder, &g_array_index(batch->captures, Capture, i), &ids[i]);
 	add_counters(&builder->profile->counters, &batch->counters);
 	if (batch->extra)
 		probe_log_add(builder->probes, batch->extra, builder->origin_ns,

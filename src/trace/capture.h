@@ -19,6 +19,7 @@ typedef enum {
 	CAPTURE_RUNNING,
 	CAPTURE_RUNNABLE,
 	CAPTURE_BLOCKED,
+	CAPTURE_STACK,   /* of something other than a tick: an event or an allocation */
 	CAPTURE_EXIT,    /* the thread is gone, and its id may be reused */
 	CAPTURE_RELEASE, /* tracing ends, and the thread runs on */
 } CaptureKind;
@@ -54,6 +55,10 @@ typedef struct {
 	FutexUse futex_use;
 	Holds holds;
 
+	/* CAPTURE_STACK, with `time_ns` and a snapshot. An allocation has no amount. */
+	int event; /* numbered as a profile numbers them */
+	int64_t amount;
+
 	/* CAPTURE_NAME. Start times tell apart the holders of a reused id. */
 	char *name;
 	char *process_name;
@@ -74,6 +79,7 @@ typedef struct {
 	int64_t unsampled_cpu_ns;
 	int64_t skid_samples;
 	int64_t short_transfers;
+	int64_t lost_events;
 } TraceCounters;
 
 typedef struct {

@@ -51,6 +51,22 @@ void outbox_add_sample(Session *session, Tracee *tracee, Capture sample, Mark un
 	tracee->sampled = true;
 }
 
+uint32_t outbox_add_stack(Session *session, Tracee *tracee, Capture stack)
+{
+	const Process *process = tracee->process;
+
+	if (tracee->stat_ns == 0)
+		tracee_refresh(session, tracee, 0);
+	if (!tracee->named)
+		add_name(session, tracee);
+	if (!maps_find_code(process->maps, stack.snapshot->registers.value[REGISTER_PC]))
+		outbox_refresh_maps(session, tracee);
+	stack.kind = CAPTURE_STACK;
+	stack.snapshot->maps = (MapsSpan){ maps_ref(process->maps), NULL };
+	add(session, tracee, stack);
+	return session->batch->captures->len - 1;
+}
+
 void outbox_add_sleep(Session *session, Tracee *tracee)
 {
 	int64_t ticks = tracee->seen.ticks - tracee->reported.ticks;

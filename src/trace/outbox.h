@@ -8,6 +8,10 @@
 /* Adds a sample for the tracee's time up to `until`, taking over what `sample` points to. */
 void outbox_add_sample(Session *session, Tracee *tracee, Capture sample, Mark until);
 
+/* Adds a CAPTURE_STACK, taking over its snapshot, which gets its mappings here. Returns its index
+ * in the batch. */
+uint32_t outbox_add_stack(Session *session, Tracee *tracee, Capture stack);
+
 /* Reports a sleeper's time up to the last tick that saw it asleep. */
 void outbox_add_sleep(Session *session, Tracee *tracee);
 
