@@ -198,7 +198,7 @@ static void scan_words(Survey *survey, Code data, size_t first, size_t stride)
 {
 	uint64_t word = 0;
 
-	for (size_t at = first; at + sizeof word <= data.size; at += stride) {
+	for (size_t at = first; data.bytes && at + sizeof word <= data.size; at += stride) {
 		memcpy(&word, data.bytes + at, sizeof word);
 		mark(survey, word, BYTE_TAKEN);
 	}

@@ -64,8 +64,8 @@ typedef struct {
 
 /* Functions that can fail return why, as a static text, and NULL if they do not. */
 
-/* Decodes the range and finds the ways into it. Sets `unit` also on failure. */
-const char *unit_read(const Survey *survey, Extent range, Unit **unit);
+/* Decodes the range and finds the ways into it. Sets `made` also on failure. */
+const char *unit_read(const Survey *survey, Extent range, Unit **made);
 void unit_free(Unit *unit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unit, unit_free)
 

@@ -78,7 +78,7 @@ void probe_patterns_free(ProbePatterns *patterns)
 }
 
 #define FOR_EACH_PATTERN(pattern, all)                                                             \
-	for (Pattern *pattern = (void *)(all)->patterns->data;                                         \
+	for (Pattern * (pattern) = (void *)(all)->patterns->data;                                      \
 	     (pattern) && (pattern) < &g_array_index((all)->patterns, Pattern, (all)->patterns->len);  \
 	     (pattern)++)
 
