@@ -75,11 +75,11 @@ $(RUNTIME).inc: $(RUNTIME)
 	$(EMBED)
 
 # It runs inside targets, so CFLAGS and their sanitizers do not apply.
-$(RUNTIME): src/runtime/runtime.c src/runtime/board.h src/runtime/runtime.ld
+$(RUNTIME): $(wildcard src/runtime/*)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -Isrc $(WARNINGS) $(WERROR) -O2 -fPIE -ffreestanding -mgeneral-regs-only \
 		-fno-stack-protector -fcf-protection=none -fasynchronous-unwind-tables -nostdlib -static -s \
-		-Wl,--build-id=none,-T,src/runtime/runtime.ld -o $@ $<
+		-Wl,--build-id=none,-T,src/runtime/runtime.ld -o $@ $(filter %.c,$^)
 
 test-programs: all $(TEST_PROGRAMS)
 

@@ -9,6 +9,8 @@
 
 #define DEFAULT_INTERVAL (2 * MILLISECOND)
 #define DEFAULT_SLOW MILLISECOND
+#define DEFAULT_ALLOC_INTERVAL (32 << 10)
+#define ALLOC_INTERVAL_MOST (INT64_C(1) << 40)
 #define INTERVAL_LEAST (10 * MICROSECOND)
 #define INTERVAL_MOST (3600 * SECOND)
 #define ROTATE_LEAST (100 * MILLISECOND)
@@ -22,6 +24,7 @@ static const char summary[] =
     "  cgattach --live -- ./app args     launch, and browse while it runs\n"
     "  cgattach --children -- make -j8   profile a whole tree of processes\n"
     "  cgattach -p 1234 --time parse     also count and time every call of a function\n"
+    "  cgattach --leaks -- ./app args    also find who allocates, and what is never freed\n"
     "\n"
     "Other commands, each with its own --help:\n"
     "  view [FILE]                       browse a saved profile\n"
@@ -34,15 +37,16 @@ static const char summary[] =
 
 /* The options as they were typed. */
 typedef struct {
-	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind, *slow;
+	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind, *slow, *alloc_interval;
 	char **source_maps;
-	gboolean no_tui, quiet, live, children, paused, stop_all, version;
+	gboolean no_tui, quiet, live, children, paused, stop_all, version, alloc, leaks;
 } Typed;
 
 static void typed_clear(Typed *typed)
 {
-	char *texts[] = { typed->pid,   typed->rate,   typed->interval, typed->duration,
-		              typed->delay, typed->rotate, typed->unwind,   typed->slow };
+	char *texts[] = { typed->pid,      typed->rate,  typed->interval,
+		              typed->duration, typed->delay, typed->rotate,
+		              typed->unwind,   typed->slow,  typed->alloc_interval };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_free(texts[i]);
@@ -83,6 +87,10 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		  "FUNC" },
 		{ "stop-at", 0, 0, list, &probes[OPTION_STOP],
 		  "Stop recording at its first call after that", "FUNC" },
+		{ "alloc", 0, 0, flag, &typed->alloc, "Record allocations too", NULL },
+		{ "alloc-interval", 0, 0, text, &typed->alloc_interval,
+		  "Mean bytes between their stacks (32k); 0 for all", "BYTES" },
+		{ "leaks", 0, 0, flag, &typed->leaks, "Record every allocation and every free", NULL },
 		{ "rotate", 0, 0, text, &typed->rotate, "Start a new numbered file every T", "T" },
 		{ "stop-all", 0, 0, flag, &typed->stop_all,
 		  "Hold all threads at each tick; they can notice", NULL },
@@ -153,6 +161,35 @@ static bool parse_times(const Typed *typed, RecordOptions *record, GError **erro
 	return true;
 }
 
+/* Takes 4096, 4k, 4 KB and 4KiB alike. */
+static bool parse_bytes(const char *text, int64_t *bytes, GError **error)
+{
+	static const char prefixes[] = "kmg";
+	char *unit = NULL;
+	double number = g_ascii_strtod(text, &unit);
+	bool has_number = unit != text;
+
+	unit += strspn(unit, " ");
+	const char *prefix = *unit ? strchr(prefixes, g_ascii_tolower(*unit)) : NULL;
+	if (prefix) {
+		number = ldexp(number, 10 * (int)(prefix - prefixes + 1));
+		unit += g_ascii_strcasecmp(unit + 1, "ib") == 0 ? 2 : 1;
+	}
+	if (!has_number || !(number == 0 || (number >= 1 && number <= ALLOC_INTERVAL_MOST)) ||
+	    (*unit && g_ascii_strcasecmp(unit, "b") != 0))
+		return cli_reject(error, "--alloc-interval: '%s' is not a size, such as 0, 4096 or 512k",
+		                  text);
+	*bytes = llround(number);
+	return true;
+}
+
+static bool parse_heap(const Typed *typed, HeapOptions *heap, GError **error)
+{
+	*heap = (HeapOptions){ typed->alloc || typed->leaks || typed->alloc_interval, typed->leaks,
+		                   typed->leaks ? 0 : DEFAULT_ALLOC_INTERVAL, !typed->alloc_interval };
+	return !typed->alloc_interval || parse_bytes(typed->alloc_interval, &heap->interval, error);
+}
+
 static bool parse_target(RecordArguments *arguments, const Typed *typed, const char *stray,
                          GError **error)
 {
@@ -217,7 +254,8 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 	record->stop_all = typed.stop_all;
 	record->unwind_live = g_strcmp0(typed.unwind, "live") == 0;
 	record->symbols.debug_directories = (const char *const *)arguments->debug_directories;
-	return parse_target(arguments, &typed, words[1], error) && parse_times(&typed, record, error);
+	return parse_target(arguments, &typed, words[1], error) && parse_times(&typed, record, error) &&
+	       parse_heap(&typed, &record->heap, error);
 }
 
 void record_arguments_clear(RecordArguments *arguments)

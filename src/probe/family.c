@@ -39,6 +39,8 @@ static uint32_t entry_hook(const Family *family, bool has_exits)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
 		hook |= family->tasks & hooks[i][0] ? hooks[i][1] : 0;
+	if (family->tasks & TASK_FREE || (family->tasks & TASK_ALLOCATE && has_exits))
+		hook |= family->role << HOOK_ROLE_SHIFT;
 	return hook | (family->probe ? family->probe->cell : 0) << HOOK_BITS;
 }
 
@@ -181,10 +183,30 @@ static bool try_whole(Drafting *drafting, Family *family, bool for_exits)
 			add_lines(drafting, family);
 	}
 	if (family->units->len == 0 && for_exits && (failure = take_whole(drafting, family, false)))
-		give_up(family, TASK_TIME, failure);
+		give_up(family, TASKS_WITH_EXITS, failure);
 	if (family->units->len > 0)
 		((Unit *)family->units->pdata[0])->entry_hook = entry_hook(family, false);
 	return family->units->len > 0;
+}
+
+/* The function that starts at `address`, named or not; NULL if none does. */
+static Family *find_heir(Drafting *drafting, uint64_t address)
+{
+	const ListedFunction *symbol = survey_symbol(drafting->survey, address);
+	Family *family = g_hash_table_lookup(drafting->families, &address);
+	Extent range;
+
+	if (symbol)
+		return symbol->start == address && symbol->kind <= LISTED_PIECE
+		           ? family_for(drafting, symbol)
+		           : NULL;
+	if (family || !survey_find_unnamed(drafting->survey, address, &range))
+		return family;
+	family = g_new(Family, 1);
+	*family =
+	    (Family){ &family->unnamed, .unnamed = { range.start, range.end, "", "", LISTED_WHOLE } };
+	g_hash_table_insert(drafting->families, &family->unnamed.start, family);
+	return family;
 }
 
 /* A call that ends in a jump to a function of this module is timed until that one returns. */
@@ -198,12 +220,10 @@ static void add_exits(Drafting *drafting, Family *family, uint32_t *heirs_left)
 		unit->has_exit_hooks = true;
 		for (Step *step = step_at(unit, 0), *end = step + unit->steps->len; step < end; step++) {
 			bool jumps = step->flags & STEP_LEAVES && instruction_is_direct(&step->instruction);
-			const ListedFunction *symbol =
-			    jumps ? survey_symbol(drafting->survey, step->instruction.target) : NULL;
-			if (!symbol || symbol->start != step->instruction.target || symbol->kind > LISTED_PIECE)
-				continue;
-			Family *heir = family_for(drafting, symbol);
+			Family *heir = jumps ? find_heir(drafting, step->instruction.target) : NULL;
 
+			if (!heir)
+				continue;
 			if (!heir->has_exits && *heirs_left > 0 && try_whole(drafting, heir, true)) {
 				--*heirs_left;
 				add_exits(drafting, heir, heirs_left);
@@ -215,9 +235,9 @@ static void add_exits(Drafting *drafting, Family *family, uint32_t *heirs_left)
 
 void family_build_whole(Drafting *drafting, Family *family)
 {
-	if (family->tasks & (TASK_TIME | TASK_LINES) &&
-	    try_whole(drafting, family, family->tasks & TASK_TIME) && family->tasks & TASK_TIME &&
-	    !family->has_exits)
+	if (family->tasks & (TASKS_WITH_EXITS | TASK_LINES) &&
+	    try_whole(drafting, family, family->tasks & TASKS_WITH_EXITS) &&
+	    family->tasks & TASKS_WITH_EXITS && !family->has_exits)
 		add_exits(drafting, family, &(uint32_t){ HEIRS_MAX });
 }
 
@@ -225,7 +245,7 @@ void family_build_entry(Drafting *drafting, Family *family)
 {
 	g_autoptr(GPtrArray) read = g_ptr_array_new_with_free_func((GDestroyNotify)unit_free);
 	const ListedFunction *symbol = family->symbol;
-	if (family->units && family->units->len > 0)
+	if (!family->tasks || (family->units && family->units->len > 0))
 		return;
 	const char *failure = find_objection(drafting, symbol);
 

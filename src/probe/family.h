@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probe/plan.h"
+#include "runtime/heap_board.h"
 
 typedef struct {
 	const ListedFunction *symbol;
@@ -10,6 +11,8 @@ typedef struct {
 	Probe *probe;     /* NULL if nobody asked for it */
 	GPtrArray *units; /* its own first; NULL until it has been tried */
 	bool has_exits;
+	HeapRole role;
+	ListedFunction unnamed; /* its symbol, if the module has none for it */
 } Family;
 
 typedef struct {
@@ -19,6 +22,8 @@ typedef struct {
 	GHashTable *families; /* by start */
 	GHashTable *parts;    /* the starts of those that a family has taken */
 	GHashTable *exported; /* addresses; NULL unless it is the C library or the loader */
+	bool is_wanted;       /* by the chooser */
+	uint32_t heap_tasks;
 } Drafting;
 
 /* The one at this symbol's start, made if need be. */

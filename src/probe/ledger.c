@@ -40,6 +40,7 @@ Ledger *ledger_new(int fd, uint64_t size, const Calibration *calibration, int64_
 	}
 	Ledger ledger = { board,
 		              size,
+		              NULL,
 		              fd,
 		              *calibration,
 		              g_ptr_array_new(),
@@ -65,6 +66,7 @@ static void ledger_clear(void *data)
 {
 	Ledger *ledger = data;
 
+	heap_reader_free(ledger->heap);
 	munmap(ledger->board, ledger->size);
 	fallocate(ledger->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)ledger->size);
 	close(ledger->fd);

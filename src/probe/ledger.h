@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probe/calibration.h"
+#include "probe/heap_reader.h"
 #include "probe/plan.h"
 #include "runtime/board.h"
 #include "trace/hooks.h"
@@ -10,6 +11,7 @@
 typedef struct {
 	Board *board;
 	uint64_t size;
+	HeapReader *heap; /* owned; may be NULL */
 
 	/* Private. */
 	int fd;

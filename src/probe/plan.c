@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "module/search.h"
+#include "probe/allocators.h"
 #include "probe/family.h"
 #include "runtime/board.h"
 #include "symbols/elf_tables.h"
@@ -81,14 +82,21 @@ static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *choo
 	const ListedFunction *named = NULL, *alias = first;
 	uint32_t tasks = 0;
 	bool is_hook = false;
+	HeapRole role = ROLE_NONE;
 	bool is_internal = drafting->exported &&
 	                   !g_hash_table_contains(drafting->exported, GSIZE_TO_POINTER(first->start));
 
 	for (; alias < end && alias->start == first->start; alias++) {
-		uint32_t asked = alias->kind == LISTED_COLD
+		uint32_t asked = alias->kind == LISTED_COLD || !drafting->is_wanted
 		                     ? 0
 		                     : chooser->choose(chooser->context, plan->module, alias, is_internal);
 
+		HeapRole own_role = drafting->heap_tasks ? allocators_role(alias) : ROLE_NONE;
+
+		if (own_role) {
+			role = own_role;
+			asked |= drafting->heap_tasks & (role == ROLE_FREE ? TASK_FREE : TASK_ALLOCATE);
+		}
 		is_hook |= strcmp(alias->name, LOADER_HOOK) == 0;
 		if (alias->kind == LISTED_PIECE)
 			asked &= ~(uint32_t)TASK_FRAME;
@@ -106,6 +114,7 @@ static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *choo
 	Family *family = family_for(drafting, named ? named : first);
 
 	family->tasks = tasks | (is_hook ? TASK_LOAD : 0);
+	family->role = role;
 	family->probe = named ? add_probe(plan, named, tasks) : NULL;
 	g_ptr_array_add(chosen, family);
 	return alias;
@@ -145,7 +154,8 @@ static void drop_overlaps(Plan *plan)
 			continue;
 		}
 		if (unit->probe)
-			probe_fall_short(unit->probe, unit->entry_hook ? UINT32_MAX : TASK_TIME | TASK_LINES,
+			probe_fall_short(unit->probe,
+			                 unit->entry_hook ? UINT32_MAX : TASKS_WITH_EXITS | TASK_LINES,
 			                 "its code is part of another probed function's");
 		g_ptr_array_remove_index(plan->units, i--);
 	}
@@ -210,7 +220,16 @@ Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *choos
 	g_autoptr(GHashTable) parts = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
 	g_autoptr(GHashTable) exported = is_c_library(name) ? find_exported(module) : NULL;
-	Drafting drafting = { plan, NULL, symbolizer, families, parts, exported };
+	bool is_loader = g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.so");
+	bool has_heap = chooser->heap_tasks && allocators_may_be_in(module);
+	Drafting drafting = { plan,
+		                  NULL,
+		                  symbolizer,
+		                  families,
+		                  parts,
+		                  exported,
+		                  chooser->wants_module(chooser->context, module),
+		                  has_heap ? chooser->heap_tasks : 0 };
 
 	*plan = (Plan){ module,
 		            g_ptr_array_new_with_free_func(probe_free),
@@ -218,8 +237,7 @@ Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *choos
 		            g_ptr_array_new(),
 		            .gets_code = !is_c_library(name) && gets_code(module),
 		            .strings = g_string_chunk_new(1 << 12) };
-	bool is_loader = g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.so");
-	if (!is_loader && !chooser->wants_module(chooser->context, module))
+	if (!is_loader && !drafting.is_wanted && !has_heap)
 		return plan;
 	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module);
 	const ListedFunction *next = (const void *)list->functions->data;

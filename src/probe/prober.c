@@ -68,18 +68,63 @@ static void collect_all(Prober *prober)
 
 	for (const GList *link = residences; link; link = link->next) {
 		Ledger *ledger = ((Residence *)link->data)->ledger;
-		if (g_hash_table_add(done, ledger))
-			ledger_collect(ledger, prober->settings.gate == GATE_OPEN);
+		if (!g_hash_table_add(done, ledger))
+			continue;
+		ledger_collect(ledger, prober->settings.gate == GATE_OPEN);
+		if (ledger->heap)
+			heap_reader_collect(ledger->heap, prober->readings);
 	}
 }
 
-static void forget(Prober *prober, const Session *session, pid_t pid)
+static void tell_heap(Prober *prober, HeapKind kind, pid_t pid)
+{
+	g_array_append_vals(prober->readings->heap_events,
+	                    &(HeapEvent){ .pid = pid, .kind = (uint16_t)kind }, 1);
+}
+
+static bool shares_ledger(const Prober *prober, const Residence *residence)
+{
+	g_autoptr(GList) residences = all_residences(prober);
+
+	for (const GList *link = residences; link; link = link->next)
+		if (link->data != residence && ((Residence *)link->data)->ledger == residence->ledger)
+			return true;
+	return false;
+}
+
+/* Records need their thread and its mappings, so they are taken before those go. */
+static void depart(void *context, Session *session, pid_t pid, uint64_t thread_pointer,
+                   bool is_last)
+{
+	Prober *prober = context;
+	const Residence *residence = residence_of(prober, pid);
+	HeapReader *heap = residence ? residence->ledger->heap : NULL;
+	if (!heap)
+		return;
+
+	while (hooks_is_swamped(session)) {
+		keep_listening(prober);
+		g_usleep(POLL_PERIOD / MICROSECOND);
+	}
+	heap_reader_drain(heap, session,
+	                  is_last && !shares_ledger(prober, residence) ? DRAIN_LAST : DRAIN_ALL,
+	                  prober->readings);
+	heap_reader_forget_bounds(heap, pid, thread_pointer);
+	if (is_last)
+		tell_heap(prober, HEAP_ENDED, pid);
+}
+
+static void forget(Prober *prober, Session *session, pid_t pid)
 {
 	const Residence *residence = residence_of(prober, pid);
 
 	if (residence && prober->settings.gate == GATE_OPEN) {
 		ledger_take_spans(residence->ledger, session, prober->readings);
 		ledger_collect(residence->ledger, true);
+	}
+	if (residence && residence->ledger->heap) {
+		heap_reader_drain(residence->ledger->heap, session, DRAIN_ALL, prober->readings);
+		heap_reader_collect(residence->ledger->heap, prober->readings);
 	}
 	g_hash_table_remove(prober->residences, GINT_TO_POINTER(pid));
 }
@@ -173,7 +218,9 @@ static bool review(Prober *prober, const Maps *maps, bool is_attach, GError **er
 	bool gets_code = plan_all(prober, maps);
 
 	return prober->options.review(prober->options.context, gets_code, is_attach, error) &&
-	       tally_check_plans(planner_plans(prober->planner), error);
+	       tally_check_plans(planner_plans(prober->planner), error) &&
+	       (!prober->options.heap.is_on ||
+	        tally_check_allocators(planner_plans(prober->planner), error));
 }
 
 static void review_launch(Prober *prober, Session *session)
@@ -228,6 +275,11 @@ static bool begin(void *context, Session *session, pid_t target, GError **error)
 	bool is_first = !prober->has_begun;
 
 	prober->is_resuming = prober->has_begun || prober->options.comes_late;
+	if (!is_first && prober->options.heap.tracks_frees) {
+		tell_heap(prober, HEAP_UNWATCHED, 0);
+		note(prober,
+		     "Blocks from before a pause do not count as live, as their frees may be unseen.");
+	}
 	if (is_first && !begin_with(prober, session, target, error))
 		return false;
 	prober->has_begun = true;
@@ -351,6 +403,10 @@ static void answer(Prober *prober, Session *session, Ledger *ledger, const GList
 	uint64_t ticket = ledger->board->asked;
 	uint64_t requests = atomic_exchange(&ledger->board->requests, 0);
 
+	if (ledger->heap && requests & REQUEST_BOUNDS)
+		heap_reader_give_bounds(ledger->heap, session);
+	if (ledger->heap && requests & HOOK_LOAD) /* a library may be about to go */
+		heap_reader_drain(ledger->heap, session, DRAIN_ALL, prober->readings);
 	for (const GList *link = residences; link && requests & HOOK_LOAD; link = link->next)
 		if (((Residence *)link->data)->ledger == ledger)
 			catch_up(prober, session, link->data, CODE_FRESH);
@@ -391,6 +447,8 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 		ledger_listen(ledger, true);
 		if (prober->settings.gate == GATE_OPEN)
 			ledger_take_spans(ledger, session, prober->readings);
+		if (ledger->heap && heap_reader_drain(ledger->heap, session, DRAIN_SOME, prober->readings))
+			prober->eager_until_ns = MAX(prober->eager_until_ns, now_ns + POLL_PERIOD);
 		if (ledger->board->asked != ledger->board->answered)
 			answer(prober, session, ledger, residences);
 	}
@@ -433,12 +491,12 @@ Prober *prober_new(const ProberOptions *options)
 	Prober *prober = g_new0(Prober, 1);
 
 	prober->options = *options;
-	prober->hooks = (TracerHooks){ prober, prepare, begin, arrive, service, finish };
+	prober->hooks = (TracerHooks){ prober, prepare, begin, arrive, depart, service, finish };
 	prober->planner = planner_new(options->symbols, &prober->options.chooser);
 	prober->settings =
 	    (BoardSettings){ options->is_broad ? CELLS_MAX : FEW_CELLS,
 		                 calibration_measure(options->tasks & TASK_TIME), options->slow_ns,
-		                 options->tasks & TASK_START ? GATE_SHUT : GATE_OPEN };
+		                 options->tasks & TASK_START ? GATE_SHUT : GATE_OPEN, options->heap };
 	prober->residences = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)residence_free);
 	prober->readings = readings_new();
 	return prober;

@@ -15,6 +15,7 @@ typedef struct {
 	bool children;
 	bool comes_late; /* samples have been taken already */
 	int64_t slow_ns; /* from which a timed call is a span */
+	HeapOptions heap;
 
 	void *context;
 	/* Called once, when the target has the modules that it starts with.

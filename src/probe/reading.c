@@ -12,6 +12,7 @@ Readings *readings_new(void)
 
 	readings->probes = g_array_new(FALSE, FALSE, sizeof(ProbeReading));
 	readings->spans = g_array_new(FALSE, FALSE, sizeof(ProbeSpan));
+	readings->heap_events = g_array_new(FALSE, FALSE, sizeof(HeapEvent));
 	readings->notes = g_ptr_array_new_with_free_func(g_free);
 	g_array_set_clear_func(readings->probes, reading_clear);
 	return readings;
@@ -23,6 +24,7 @@ void readings_free(Readings *readings)
 		return;
 	g_array_unref(readings->probes);
 	g_array_unref(readings->spans);
+	g_array_unref(readings->heap_events);
 	g_ptr_array_unref(readings->notes);
 	g_free(readings);
 }

@@ -13,8 +13,17 @@ enum {
 	TASK_START = 1 << 4,
 	TASK_STOP = 1 << 5,
 	TASK_LOAD = 1 << 6, /* never asked for: the dynamic loader's own hook */
+	TASK_ALLOCATE = 1 << 7,
+	TASK_FREE = 1 << 8,
+	TASKS_WITH_EXITS = TASK_TIME | TASK_ALLOCATE,
 	TASKS_WITH_FIGURES = TASK_COUNT | TASK_TIME | TASK_LINES | TASK_FRAME,
 };
+
+typedef struct {
+	bool is_on, tracks_frees;
+	int64_t interval; /* the mean bytes between recorded stacks; 0 for all */
+	bool adapts;      /* it is less at first */
+} HeapOptions;
 
 /* Called on a thread of the prober's, one call at a time. */
 typedef struct {
@@ -23,6 +32,7 @@ typedef struct {
 	/* `is_internal` for what the C library and the loader do not export. */
 	uint32_t (*choose)(void *context, const Module *module, const ListedFunction *function,
 	                   bool is_internal);
+	uint32_t heap_tasks; /* for the allocators, which are found by their names */
 } ProbeChooser;
 
 typedef struct {
@@ -59,11 +69,28 @@ typedef struct {
 } ProbeSpan;
 
 typedef struct {
+	int64_t time_ns; /* CLOCK_MONOTONIC */
+	uint64_t address;
+	int64_t size;
+	double blocks;    /* that its stack stands for; 0 if it has none */
+	uint32_t capture; /* that has the stack, in the batch that comes with the readings */
+	pid_t pid;
+	uint16_t slot; /* tells the process's threads apart */
+	uint16_t kind; /* a HeapKind */
+} HeapEvent;
+
+enum { ALLOCATION_CLASSES = 64 };
+
+typedef struct {
 	GArray *probes; /* ProbeReading, of those that have news */
 	GArray *spans;
 	GPtrArray *notes;
 	int64_t lost_spans;
 	int64_t cost_ps; /* of a timed call; 0 if nothing is timed */
+
+	GArray *heap_events;
+	int64_t allocated_bytes[ALLOCATION_CLASSES], allocated_blocks[ALLOCATION_CLASSES];
+	int64_t lost_stacks;
 } Readings;
 
 Readings *readings_new(void);

@@ -95,6 +95,9 @@ static bool open_ledger(void *data, int fd, GError **error)
 
 	residence->ledger = ledger_new(fd, ledger_size(settings->cells), &settings->calibration,
 	                               settings->slow_ns, settings->gate, error);
+	if (residence->ledger && settings->heap.is_on)
+		residence->ledger->heap =
+		    heap_reader_new(residence->ledger->board, &settings->heap, settings->calibration.scale);
 	return residence->ledger;
 }
 
@@ -314,7 +317,7 @@ static void tell_probes(const Plan *plan, const char **failures)
 		if (!failures[i])
 			probe->placements += unit->entry_hook != 0;
 		else if (!unit->entry_hook)
-			probe_fall_short(probe, TASK_TIME | TASK_LINES, failures[i]);
+			probe_fall_short(probe, TASKS_WITH_EXITS | TASK_LINES, failures[i]);
 		else if (probe->placements == 0)
 			probe->reading.reason = failures[i];
 		else

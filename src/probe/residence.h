@@ -28,6 +28,7 @@ typedef struct {
 	Calibration calibration;
 	int64_t slow_ns;
 	Gate gate;
+	HeapOptions heap;
 } BoardSettings;
 
 /* What it adds to a process's address space. */

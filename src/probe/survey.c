@@ -301,6 +301,17 @@ bool survey_find_part(const Survey *survey, uint64_t address, Extent *part)
 	return true;
 }
 
+bool survey_find_unnamed(const Survey *survey, uint64_t address, Extent *range)
+{
+	const CfiRange *unwound = cfi_index_find(module_cfi(survey->module), address);
+
+	if (!unwound || unwound->start != address || is_in_stubs(survey->module->elf, address) ||
+	    !(survey_at(survey, address) & (BYTE_CALLED | BYTE_TAKEN)))
+		return false;
+	*range = (Extent){ unwound->start, unwound->end };
+	return true;
+}
+
 bool survey_add_pads(Survey *survey, Extent range)
 {
 	g_autoptr(GArray) pads = g_array_new(FALSE, FALSE, sizeof(uint64_t));

@@ -44,6 +44,9 @@ const ListedFunction *survey_symbol(const Survey *survey, uint64_t address);
  * another function. Then sets `part`. */
 bool survey_find_part(const Survey *survey, uint64_t address, Extent *part);
 
+/* Whether a function without a symbol starts at `address`. Then sets `range`. */
+bool survey_find_unnamed(const Survey *survey, uint64_t address, Extent *range);
+
 /* Marks the landing pads that a range's exception tables name. False if they cannot be read. */
 bool survey_add_pads(Survey *survey, Extent range);
 

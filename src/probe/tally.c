@@ -47,6 +47,42 @@ bool tally_check_plans(const GPtrArray *plans, GError **error)
 	return !failed;
 }
 
+bool tally_check_allocators(const GPtrArray *plans, GError **error)
+{
+	const Probe *failed = find_failure(plans, TASK_ALLOCATE);
+
+	for (uint32_t i = 0; !failed && i < plans->len; i++) {
+		const GPtrArray *probes = ((const Plan *)plans->pdata[i])->probes;
+		for (uint32_t k = 0; k < probes->len; k++)
+			if (((const Probe *)probes->pdata[k])->planned & TASK_ALLOCATE)
+				return true;
+	}
+	if (failed)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "--alloc: cannot probe %s: %s",
+		            failed->reading.name, failed->reading.reason);
+	else
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+		            "--alloc: the program has no symbol for malloc; it is static and stripped, or "
+		            "allocates in a way of its own, as Go does");
+	return false;
+}
+
+static void note_allocator(Probe *probe, Readings *readings)
+{
+	const ProbeReading *reading = &probe->reading;
+	uint32_t asked = reading->asked & (TASK_ALLOCATE | TASK_FREE);
+
+	if (asked && reading->reason && (!(probe->planned & asked) || probe->placements == 0))
+		g_ptr_array_add(
+		    readings->notes,
+		    g_strdup_printf("%s in %s has no probe: %s. Its calls count only if it passes them on.",
+		                    reading->name, reading->module->path, reading->reason));
+	else if (asked && reading->came_late)
+		g_ptr_array_add(
+		    readings->notes,
+		    g_strdup_printf("The first allocations by %s may be missing.", reading->module->path));
+}
+
 static GArray *take_visits(Probe *probe)
 {
 	GArray *totals = line_graph_visits(probe->graph, probe->line_counts),
@@ -77,7 +113,6 @@ static void take_reading(Probe *probe, Readings *readings)
 		                             probe->reading.asked,
 		                             .is_indirect = reading.is_indirect,
 		                             .reason = probe->reading.reason };
-	probe->has_news = false;
 }
 
 void tally_take_news(const GPtrArray *plans, Readings *readings)
@@ -86,8 +121,11 @@ void tally_take_news(const GPtrArray *plans, Readings *readings)
 		const GPtrArray *probes = ((const Plan *)plans->pdata[i])->probes;
 		for (uint32_t k = 0; k < probes->len; k++) {
 			Probe *probe = probes->pdata[k];
+			if (probe->has_news)
+				note_allocator(probe, readings);
 			if (probe->has_news && probe->reading.asked & TASKS_WITH_FIGURES)
 				take_reading(probe, readings);
+			probe->has_news = false;
 		}
 	}
 }

@@ -10,5 +10,8 @@ void tally_placement(Plan *plan, const char *failure, bool came_late, bool came_
  * or if all that was asked for is in modules that can have no probes. */
 bool tally_check_plans(const GPtrArray *plans, GError **error);
 
+/* Likewise, if no allocator can have a probe. */
+bool tally_check_allocators(const GPtrArray *plans, GError **error);
+
 /* Adds a reading of each probe that has news, which then has none. */
 void tally_take_news(const GPtrArray *plans, Readings *readings);

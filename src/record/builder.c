@@ -1,5 +1,6 @@
 #include "record/builder.h"
 
+#include "record/heap_log.h"
 #include "record/probe_log.h"
 #include "record/stack_ids.h"
 #include "record/wait_table.h"
@@ -42,6 +43,7 @@ struct Builder {
 	Weigher *weigher;
 	WaitTable *waits;
 	ProbeLog *probes;
+	HeapLog *heap;
 	GHashTable *threads; /* by tid */
 	GPtrArray *gone;     /* threads whose accounts the weigher still uses */
 
@@ -69,13 +71,14 @@ static uint32_t module_id(void *data, const Module *module);
 static uint32_t entry_id(void *data, CodeAddress place, bool keeps_code);
 static uint32_t thread_id_of_tid(void *data, pid_t tid);
 
-Builder *builder_new(int64_t interval_ns, Namer *namer)
+Builder *builder_new(const RecordOptions *options, Namer *namer)
 {
 	Builder *builder = g_new0(Builder, 1);
 
 	builder->namer = namer;
 	builder->unwinder = unwinder_new();
-	builder->weigher = weigher_new(interval_ns);
+	builder->weigher = weigher_new(options->interval_ns);
+	builder->heap = heap_log_new(&options->heap);
 	builder->waits = wait_table_new(namer);
 	builder->probes =
 	    probe_log_new(namer, (ProfileIds){ builder, module_id, entry_id, thread_id_of_tid });
@@ -95,6 +98,7 @@ void builder_free(Builder *builder)
 	weigher_free(builder->weigher);
 	wait_table_free(builder->waits);
 	probe_log_free(builder->probes);
+	heap_log_free(builder->heap);
 	g_hash_table_unref(builder->threads);
 	g_ptr_array_unref(builder->gone);
 	g_hash_table_unref(builder->modules);
@@ -140,6 +144,7 @@ void builder_begin(Builder *builder, Profile *profile)
 	g_hash_table_remove_all(builder->processes);
 	g_hash_table_foreach(builder->threads, forget_ids, NULL);
 	probe_log_begin(builder->probes, profile);
+	heap_log_begin(builder->heap, profile);
 }
 
 void builder_set_origin(Builder *builder, int64_t origin_ns)
@@ -406,11 +411,14 @@ void builder_add(Builder *builder, const CaptureBatch *batch)
 	if (batch->extra)
 		probe_log_add(builder->probes, batch->extra, builder->origin_ns,
 		              batch->complete && batch->counters.duration_ns > 0);
+	if (batch->extra)
+		heap_log_add(builder->heap, batch->extra, ids, builder->origin_ns);
 	if (batch->note)
 		profile_add_note(builder->profile, batch->note);
 	if (batch->complete) {
 		weigher_flush(builder->weigher, builder->profile, false);
 		g_ptr_array_set_size(builder->gone, 0);
+		heap_log_publish(builder->heap);
 		namer_review(builder->namer);
 	}
 }

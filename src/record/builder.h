@@ -6,7 +6,7 @@
 
 typedef struct Builder Builder;
 
-Builder *builder_new(int64_t interval_ns, Namer *namer);
+Builder *builder_new(const RecordOptions *options, Namer *namer);
 void builder_free(Builder *builder);
 
 /* Gives the batch's snapshots their chains. Touches no profile. */

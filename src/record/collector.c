@@ -6,7 +6,7 @@
 #include "trace/clock.h"
 #include "trace/preempt.h"
 
-enum { QUEUE_MAX_BYTES = 32 << 20, IDLE_BELOW_PERCENT = 20 };
+enum { IDLE_BELOW_PERCENT = 20 };
 
 struct Collector {
 	const RecordOptions *options;
@@ -169,7 +169,7 @@ Collector *collector_new(const RecordOptions *options, const char *command, int 
 	collector->queue = g_async_queue_new_full((GDestroyNotify)capture_batch_free);
 	g_mutex_init(&collector->lock);
 	collector->namer = namer_new(options, &collector->lock);
-	collector->builder = builder_new(options->interval_ns, collector->namer);
+	collector->builder = builder_new(options, collector->namer);
 	return collector;
 }
 
@@ -204,9 +204,9 @@ void collector_push(Collector *collector, CaptureBatch *batch)
 	g_async_queue_push(collector->queue, batch);
 }
 
-bool collector_is_behind(const Collector *collector)
+size_t collector_backlog(const Collector *collector)
 {
-	return collector->queued_bytes > QUEUE_MAX_BYTES;
+	return collector->queued_bytes;
 }
 
 bool collector_has_failed(const Collector *collector)

@@ -18,7 +18,7 @@ void collector_free(Collector *collector);
 
 /* Takes the batch. Never blocks, so the tracer must hold off while the collector is behind. */
 void collector_push(Collector *collector, CaptureBatch *batch);
-bool collector_is_behind(const Collector *collector);
+size_t collector_backlog(const Collector *collector); /* in bytes */
 bool collector_has_failed(const Collector *collector);
 
 /* Adds a note to the current profile. */

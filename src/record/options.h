@@ -1,6 +1,7 @@
 /* What to record, and how. */
 #pragma once
 
+#include "probe/reading.h"
 #include "profile/source_map.h"
 #include "symbols/symbolizer.h"
 
@@ -24,6 +25,7 @@ typedef struct {
 	char **threads;                    /* patterns; NULL for all */
 	char **probes[PROBE_OPTION_COUNT]; /* patterns; NULL for none */
 	int64_t slow_ns;                   /* from which a timed call is a span */
+	HeapOptions heap;
 	bool children;
 	bool paused;
 	bool stop_all;

@@ -141,7 +141,7 @@ static uint32_t choose(void *context, const Module *module, const ListedFunction
 
 ProbeChooser probe_patterns_chooser(ProbePatterns *patterns)
 {
-	return (ProbeChooser){ patterns, wants_module, choose };
+	return (ProbeChooser){ patterns, wants_module, .choose = choose };
 }
 
 uint32_t probe_patterns_tasks(const ProbePatterns *patterns)

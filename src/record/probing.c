@@ -43,10 +43,13 @@ static void make_prober(Probing *probing, bool comes_late)
 		.children = probing->options->children,
 		.comes_late = comes_late,
 		.slow_ns = probing->options->slow_ns,
+		.heap = probing->options->heap,
 		.context = probing,
 		.review = review,
 	};
 
+	if (options.heap.is_on)
+		options.chooser.heap_tasks = TASK_ALLOCATE | (options.heap.tracks_frees ? TASK_FREE : 0);
 	probing->prober = prober_new(&options);
 }
 
@@ -55,7 +58,7 @@ Probing *probing_new(const RecordOptions *options, ModuleSet *modules)
 	Probing *probing = g_new(Probing, 1);
 
 	*probing = (Probing){ options, modules, .patterns = probe_patterns_new(options) };
-	if (probe_patterns_tasks(probing->patterns))
+	if (probe_patterns_tasks(probing->patterns) || options->heap.is_on)
 		make_prober(probing, false);
 	return probing;
 }

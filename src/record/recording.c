@@ -52,9 +52,9 @@ static void deliver(void *context, CaptureBatch *batch)
 	collector_push(recording->collector, batch);
 }
 
-static bool is_behind(void *context)
+static size_t backlog(void *context)
 {
-	return collector_is_behind(((Recording *)context)->collector);
+	return collector_backlog(((Recording *)context)->collector);
 }
 
 static bool wants_thread(void *context, const char *name, pid_t tid)
@@ -92,7 +92,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 		.hooks = end_ns && !recording->refuses_probes ? probing_hooks(recording->probing) : NULL,
 		.context = recording,
 		.deliver = deliver,
-		.is_behind = is_behind,
+		.backlog = backlog,
 		.wants_thread = options->threads ? wants_thread : NULL,
 		.unwind = unwind,
 	};

@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "runtime/heap_board.h"
+
 enum {
 	THREAD_SLOTS = 1024, /* slot 0 is for all threads that find no other, and cannot time calls */
 	OPEN_CALLS_MAX = 2048,
@@ -38,7 +40,10 @@ enum {
 	HOOK_LEAVE = 1 << 7,
 	HOOK_TAIL = 1 << 8,      /* it leaves for a function that has no hooks */
 	HOOK_HAND_OVER = 1 << 9, /* it jumps to one that has, and its call ends when that one's does */
-	HOOK_BITS = 10,
+	HOOK_ROLE_SHIFT = 10,    /* at an entry, its HeapRole */
+	HOOK_BITS = HOOK_ROLE_SHIFT + ROLE_BITS,
+	HOOK_ROLES = (1 << HOOK_BITS) - (1 << HOOK_ROLE_SHIFT),
+	REQUEST_BOUNDS = 1 << HOOK_BITS, /* not a hook: see HeapSlot */
 };
 
 typedef enum { GATE_SHUT, GATE_OPEN, GATE_PASSED } Gate;
@@ -88,7 +93,7 @@ typedef struct {
 	/* A thread with a request waits until it is answered, but only while `listens_until` is kept
 	 * ahead of the clock. */
 	_Alignas(64) _Atomic uint64_t listens_until;
-	_Atomic uint64_t requests; /* HOOK_ bits */
+	_Atomic uint64_t requests; /* HOOK_ and REQUEST_ bits */
 	_Atomic uint64_t asked, answered;
 	_Atomic uint64_t gave_up;
 
@@ -98,6 +103,8 @@ typedef struct {
 	Event events[EVENTS_MAX];
 	Timer timers[TIMERS_MAX];
 	ThreadSlot threads[THREAD_SLOTS];
+	HeapSlot heap_slots[THREAD_SLOTS];
+	HeapBoard heap;
 	/* For a process with one thread, whose stubs need not find out which it is. */
 	_Alignas(SLOT_BYTES) uint64_t solo_cells[CELLS_MAX];
 	char chunks[];

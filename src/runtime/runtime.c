@@ -1,47 +1,27 @@
 /* The code that runs inside a target. It is freestanding, keeps to the general registers, and makes
  * no system call, so no policy that the target adopts later can object to it. */
-#include <stdbool.h>
-#include <stddef.h>
-
-#include "runtime/board.h"
+#include "runtime/call.h"
 
 enum { PROBES_MAX = 64 };
-
-__attribute__((visibility("hidden"))) extern ThreadTable *const runtime_entry;
-void runtime_hook(uint64_t hook, uint64_t sp);
 
 #define PUSH(name) "push %" name "\n.cfi_adjust_cfa_offset 8\n"
 #define POP(name) "pop %" name "\n.cfi_adjust_cfa_offset -8\n"
 
-/* A RuntimeEntry. Above its return address lie its argument, the red zone and the target's SP. */
+/* A RuntimeEntry, which makes a Frame. */
 // clang-format off
 __asm__(".text\n.balign 16\n.globl runtime_entry\nruntime_entry: .quad 0\n"
         ".cfi_startproc\n"
         PUSH("rax") "lahf\nseto %al\n" PUSH("rax") PUSH("rcx") PUSH("rdx") PUSH("rsi") PUSH("rdi")
         PUSH("r8") PUSH("r9") PUSH("r10") PUSH("r11") PUSH("rbp") ".cfi_rel_offset %rbp, 0\n"
         "mov %rsp, %rbp\n.cfi_def_cfa_register %rbp\n"
-        "mov 96(%rbp), %rdi\nlea 232(%rbp), %rsi\nand $-16, %rsp\n"
+        "push %rbx\npush %r12\npush %r13\npush %r14\npush %r15\n"
+        "mov %rsp, %rdi\nand $-16, %rsp\n"
         "call runtime_hook\n"
         "mov %rbp, %rsp\n.cfi_def_cfa_register %rsp\n"
         POP("rbp") ".cfi_restore %rbp\n" POP("r11") POP("r10") POP("r9") POP("r8")
         POP("rdi") POP("rsi") POP("rdx") POP("rcx") POP("rax") "add $127, %al\nsahf\n" POP("rax")
         "ret\n.cfi_endproc\n");
 // clang-format on
-
-typedef struct {
-	Board *board;
-	uint64_t offset; /* of the thread's slot within a chunk */
-	ThreadSlot *thread;
-	uint64_t cell, sp;
-} Call;
-
-static uint64_t thread_pointer(void)
-{
-	uint64_t pointer;
-
-	__asm__("mov %%fs:0, %0" : "=r"(pointer));
-	return pointer;
-}
 
 /* 0 if there is no room. A thread that gets a dead one's pointer goes on with its slot. */
 static uint64_t find_offset(ThreadTable *table, Board *board)
@@ -79,7 +59,7 @@ static void count(const Call *call)
 		__asm__("lock incq %0" : "+m"(*cell_at(call, call->cell)));
 }
 
-static void ask(Board *board, uint64_t request)
+void runtime_ask(Board *board, uint64_t request)
 {
 	board->requests |= request;
 	for (uint64_t ticket = ++board->asked; board->answered < ticket; __builtin_ia32_pause()) {
@@ -209,7 +189,7 @@ static void finish(const Call *call, const OpenCall *open, uint64_t now, bool is
 static void leave(const Call *call, bool is_tail)
 {
 	ThreadSlot *thread = call->thread;
-	uint64_t now = ticks_now();
+	uint64_t now = thread->depth ? ticks_now() : 0;
 
 	for (uint64_t depth = thread->depth; depth > 0; thread->depth = --depth) {
 		const OpenCall *open = &thread->calls[(depth - 1) % OPEN_CALLS_MAX];
@@ -239,18 +219,19 @@ static void keep_time(const Call *call, uint64_t hook)
 	thread->busy_sp = 0;
 }
 
-void runtime_hook(uint64_t hook, uint64_t sp)
+void runtime_hook(const Frame *frame)
 {
+	uint64_t hook = frame->hook, sp = (uint64_t)frame->target;
 	Board *board = runtime_entry->board;
 	if (!board)
 		return;
 
 	if (hook & HOOK_LOAD)
-		ask(board, HOOK_LOAD);
+		runtime_ask(board, HOOK_LOAD);
 	if (hook & HOOK_START && board->gate == GATE_SHUT)
-		ask(board, HOOK_START);
+		runtime_ask(board, HOOK_START);
 	else if (hook & HOOK_STOP && board->gate == GATE_OPEN)
-		ask(board, HOOK_STOP);
+		runtime_ask(board, HOOK_STOP);
 	uint64_t offset = find_offset(runtime_entry, board);
 	Call call = { board, offset, &board->threads[offset / SLOT_BYTES], hook >> HOOK_BITS, sp };
 
@@ -258,4 +239,9 @@ void runtime_hook(uint64_t hook, uint64_t sp)
 		count(&call);
 	if (offset && hook & (HOOK_ENTER | HOOK_FRAME | HOOK_LEAVE | HOOK_HAND_OVER))
 		keep_time(&call, hook);
+	if (hook & HOOK_ROLES)
+		heap_enter(&call, frame);
+	else if (hook & (HOOK_LEAVE | HOOK_HAND_OVER) &&
+	         board->heap_slots[offset / SLOT_BYTES].sp == sp)
+		heap_leave(&call, frame);
 }

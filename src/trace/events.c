@@ -230,6 +230,7 @@ static void handle_exit(Session *session, pid_t tid)
 	if (tid == options->pid && !options->children && procfs_stat_of(tid, tid, &stat))
 		session->outcome.had_children |= stat.children_faults > 0;
 	if (tracee) {
+		hooks_note_departure(session, tid, false);
 		sampler_catch_exit(session, tracee);
 		session_remove(session, tracee, CAPTURE_EXIT);
 	}
@@ -264,6 +265,7 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 	events_consume_stop(
 	    pid); /* until then the kernel refuses requests for a thread whose id changed */
 	ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former_tid);
+	hooks_note_departure(session, (pid_t)former_tid, true);
 	if (former_tid != (unsigned long)pid || !session->sampling) {
 		pid_t gone[] = { (pid_t)former_tid, pid };
 		for (size_t i = 0; i < G_N_ELEMENTS(gone); i++) {

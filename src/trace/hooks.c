@@ -1,6 +1,9 @@
 #include "trace/hooks.h"
 
 #include "trace/outbox.h"
+#include "trace/stack.h"
+
+enum { ROOM_BYTES = 12 << 20, SWAMPED_BYTES = 128 << 20 };
 
 typedef struct {
 	pid_t pid;
@@ -101,6 +104,55 @@ pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t
 		if (process->tracees.length == 1 || is_thread(link->data, thread_pointer, stack))
 			return ((const Tracee *)link->data)->tid;
 	return 0;
+}
+
+void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint64_t sp,
+                      uint64_t *low, uint64_t *top)
+{
+	Process *process = find_process(session, pid);
+
+	if (process)
+		outbox_read_maps(session, process);
+	/* Only the main thread's pointer can differ from the one that it had at its first stop. */
+	pid_t tid = hooks_find_thread(session, pid, 0, thread_pointer, sp);
+	const Tracee *tracee = session_find(session, tid ? tid : pid);
+
+	*low = *top = 0;
+	if (process && tracee) {
+		process_identify(process, tracee->tid);
+		stack_find_own(tracee, thread_pointer, sp, low, top);
+	}
+}
+
+uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot *snapshot)
+{
+	return outbox_add_stack(session, session_find(session, tid),
+	                        (Capture){ .time_ns = time_ns, .snapshot = snapshot });
+}
+
+void hooks_add_bytes(Session *session, size_t bytes)
+{
+	session->batch->bytes += bytes;
+}
+
+bool hooks_has_room(const Session *session)
+{
+	return session->options->backlog(session->options->context) < ROOM_BYTES;
+}
+
+bool hooks_is_swamped(const Session *session)
+{
+	return session->options->backlog(session->options->context) > SWAMPED_BYTES;
+}
+
+void hooks_note_departure(Session *session, pid_t tid, bool execs)
+{
+	const TracerHooks *hooks = session->options->hooks;
+	const Tracee *tracee = session_find(session, tid);
+
+	if (hooks && tracee)
+		hooks->depart(hooks->context, session, tracee->process->pid, tracee->thread_pointer,
+		              execs || tracee->process->tracees.length == 1);
 }
 
 static bool *pending_flag(Process *process, Arrival how)

@@ -1,7 +1,7 @@
 /* How another layer works on the traced processes, between ticks. All is on the tracer's thread. */
 #pragma once
 
-#include "module/maps.h"
+#include "module/snapshot.h"
 
 typedef struct Session Session;
 
@@ -21,6 +21,10 @@ typedef struct {
 
 	/* The process has yet to run, and stays held until a Hold of it is freed. */
 	void (*arrive)(void *context, Session *session, pid_t pid, Arrival how);
+
+	/* A thread has exited, and is still known. With `is_last`, the program has ended or execs. */
+	void (*depart)(void *context, Session *session, pid_t pid, uint64_t thread_pointer,
+	               bool is_last);
 
 	/* Returns when to call again at the latest. */
 	int64_t (*service)(void *context, Session *session, int64_t now_ns);
@@ -47,6 +51,22 @@ Maps *hooks_maps(Session *session, pid_t pid, bool afresh);
 pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t thread_pointer,
                         uint64_t sp);
 
+/* Where that thread's own stack may be read from within, now and for as long as the thread lives.
+ * Both are 0 if that is not known. */
+void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint64_t sp,
+                      uint64_t *low, uint64_t *top);
+
+/* Adds an allocation's stack to the batch, taking over the snapshot. Returns its index there. */
+uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot *snapshot);
+
+/* Counts memory that will come with the batch. */
+void hooks_add_bytes(Session *session, size_t bytes);
+
+/* Whether more may be added without putting ticks at risk, and whether far too much has been. */
+bool hooks_has_room(const Session *session);
+bool hooks_is_swamped(const Session *session);
+
 /* Private to this directory: hands on the arrivals, and serves the hooks. */
 int64_t hooks_service(Session *session, int64_t now_ns);
 void hooks_note_arrival(Session *session, pid_t pid, Arrival how);
+void hooks_note_departure(Session *session, pid_t tid, bool execs);

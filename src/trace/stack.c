@@ -32,6 +32,24 @@ static uint64_t find_top(const Tracee *tracee, uint64_t sp)
 	return mapping->guarded ? mapping->end : 0;
 }
 
+void stack_find_own(const Tracee *tracee, uint64_t thread_pointer, uint64_t sp, uint64_t *low,
+                    uint64_t *top)
+{
+	const Process *process = tracee->process;
+	const DataMapping *mapping = maps_find_data(process->maps, thread_pointer);
+	bool is_on_it = mapping && sp >= mapping->start && sp < thread_pointer;
+
+	/* A forked child's only thread is on the stack of the one that forked. */
+	if (mapping && (tracee->tid != process->pid ? mapping->guarded || is_on_it
+	                                            : mapping->guarded && is_on_it)) {
+		*top = thread_pointer;
+		*low = MAX(mapping->start, *top - MIN(*top, STACK_MAX_BYTES));
+	} else if (tracee->tid == process->pid && maps_find_data(process->maps, process->stack_top)) {
+		*top = process->stack_top + WORD_BYTES;
+		*low = *top - STACK_MAX_BYTES;
+	}
+}
+
 static Snapshot *copy(const Tracee *tracee, const Registers *registers, uint64_t top)
 {
 	uint64_t sp = registers->value[REGISTER_SP], start = sp - RED_ZONE_BYTES;

@@ -20,6 +20,7 @@
 #define STOP_ALL_LIMIT (20 * MILLISECOND)
 
 enum {
+	BACKLOG_MAX_BYTES = 32 << 20, /* beyond this, ticks are left out */
 	POLLS_LEAST = 16,
 	LEAD_RISE_STEPS = 8,
 	NO_CPU = -1,
@@ -200,7 +201,7 @@ void tick_run(Session *session)
 	tick.own.switch_ns = procfs_switch_time(&session->own_files);
 	int64_t due_ns = session->schedule.next_ns;
 
-	if (options->is_behind(options->context)) {
+	if (options->backlog(options->context) > BACKLOG_MAX_BYTES) {
 		schedule_skip(&session->schedule, tick.own.since_ns);
 		return;
 	}

@@ -27,7 +27,7 @@ typedef struct {
 	/* All are called on the tracer's thread. */
 	void *context;
 	void (*deliver)(void *context, CaptureBatch *batch); /* takes the batch, and must not block */
-	bool (*is_behind)(void *context);                    /* ticks are left out while it is */
+	size_t (*backlog)(void *context); /* the bytes of delivered batches that are still held */
 	bool (*wants_thread)(void *context, const char *name, pid_t tid); /* NULL for all */
 	void (*unwind)(void *context, pid_t tid, const MapsSpan *maps, CallChain *chain);
 } TracerOptions;

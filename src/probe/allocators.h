@@ -1,0 +1,11 @@
+/* Which functions allocate and free, by their names. */
+#pragma once
+
+#include "module/module.h"
+#include "runtime/heap_board.h"
+#include "symbols/function_list.h"
+
+HeapRole allocators_role(const ListedFunction *function);
+
+/* From its dynamic table alone: false for a library that has none of them. */
+bool allocators_may_be_in(const Module *module);

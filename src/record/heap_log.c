@@ -1,0 +1,332 @@
+#include "record/heap_log.h"
+
+#include "runtime/board.h"
+#include "trace/clock.h"
+
+#define GAUGE_PERIOD (10 * MILLISECOND)
+
+G_STATIC_ASSERT((int)SIZE_CLASSES == ALLOCATION_CLASSES);
+
+/* Estimated bytes, and the recorded blocks behind them. */
+typedef struct {
+	double bytes;
+	uint32_t count;
+} Holding;
+
+typedef struct {
+	uint64_t key; /* its thread and stack */
+	ProfileHeapSite entry;
+	Holding now;     /* without the blocks of processes that have ended */
+	Holding at_peak; /* brought up to date only when `now` is about to change */
+	uint64_t peak_number;
+	uint32_t rows[SIZE_CLASSES]; /* 1 more than the last of the profile's allocations */
+} Site;
+
+typedef struct {
+	int64_t size;
+	double blocks; /* that it stands for */
+	Site *site;    /* NULL if it has no stack */
+} Block;
+
+/* A thread's last doings. */
+typedef struct {
+	uint64_t allocated, freed; /* addresses, or 0 */
+	Block freed_block;
+	bool knew_freed, was_short_lived;
+} Recent;
+
+typedef struct {
+	GHashTable *blocks; /* by address */
+	GArray *threads;    /* Recent, by slot */
+} Heap;
+
+struct HeapLog {
+	HeapOptions options;
+	Profile *profile;
+	GPtrArray *sites;
+	GHashTable *site_index; /* by key */
+	GHashTable *heaps;      /* by pid */
+	int64_t bytes_now;
+	uint64_t peak_number; /* how often there has been a new one */
+	int64_t time_ns, gauged_ns, gauged_bytes;
+};
+
+static void heap_free(void *data)
+{
+	Heap *heap = data;
+
+	g_hash_table_unref(heap->blocks);
+	g_array_unref(heap->threads);
+	g_free(heap);
+}
+
+HeapLog *heap_log_new(const HeapOptions *options)
+{
+	HeapLog *log = g_new(HeapLog, 1);
+
+	*log = (HeapLog){ *options, NULL, g_ptr_array_new_with_free_func(g_free),
+		              g_hash_table_new(g_int64_hash, g_int64_equal),
+		              .heaps = g_hash_table_new_full(NULL, NULL, NULL, heap_free) };
+	return log;
+}
+
+void heap_log_free(HeapLog *log)
+{
+	g_hash_table_unref(log->heaps);
+	g_hash_table_unref(log->site_index);
+	g_ptr_array_unref(log->sites);
+	g_free(log);
+}
+
+void heap_log_begin(HeapLog *log, Profile *profile)
+{
+	g_hash_table_remove_all(log->heaps);
+	g_hash_table_remove_all(log->site_index);
+	g_ptr_array_set_size(log->sites, 0);
+	*log = (HeapLog){ log->options, profile, log->sites, log->site_index, .heaps = log->heaps };
+	if (!log->options.is_on)
+		return;
+	profile->counters.tracks |= TRACKS_ALLOCATIONS | (log->options.tracks_frees ? TRACKS_FREES : 0);
+	profile->counters.alloc_interval = log->options.interval;
+}
+
+static Site *site_of(HeapLog *log, StackIds ids)
+{
+	/* The thread is spread out, since the hash is of the two halves together. */
+	uint64_t key = (uint64_t)(ids.thread * UINT32_C(0x9e3779b1)) << 32 | ids.stack;
+	Site *site = g_hash_table_lookup(log->site_index, &key);
+
+	if (!site) {
+		site = g_new(Site, 1);
+		*site = (Site){ key, { ids.thread, .stack = ids.stack }, .peak_number = log->peak_number };
+		g_ptr_array_add(log->sites, site);
+		g_hash_table_add(log->site_index, site);
+	}
+	return site;
+}
+
+/* Rows from `first_row` on are new in this batch, and may yet grow. */
+static void add_row(const HeapLog *log, Site *site, const HeapEvent *event, uint32_t first_row)
+{
+	GArray *rows = log->profile->allocations;
+	uint32_t size_class = heap_class((uint64_t)event->size);
+	ProfileAllocation fresh = { log->time_ns, .thread = site->entry.thread,
+		                        .stack = site->entry.stack, .size_class = size_class };
+
+	if (site->rows[size_class] <= first_row)
+		site->rows[size_class] = g_array_append_val(rows, fresh)->len;
+	ProfileAllocation *row = profile_allocation(log->profile, site->rows[size_class] - 1);
+
+	row->bytes += event->blocks * (double)event->size;
+	row->blocks += event->blocks;
+	row->count++;
+}
+
+static void note_peak(const HeapLog *log, Site *site)
+{
+	if (site->peak_number != log->peak_number)
+		site->at_peak = site->now;
+	site->peak_number = log->peak_number;
+}
+
+/* In these two, `sign` is 1 as a block comes and -1 as it goes. */
+static void change_now(HeapLog *log, const Block *block, int sign)
+{
+	ProfileCounters *counters = &log->profile->counters;
+	Site *site = block->site;
+
+	if (site) {
+		note_peak(log, site);
+		site->now.count += (uint32_t)sign;
+		site->now.bytes += sign * block->blocks * (double)block->size;
+	}
+	log->bytes_now += sign * block->size;
+	if (log->bytes_now > counters->peak_bytes) {
+		counters->peak_bytes = log->bytes_now;
+		counters->peak_ns = log->time_ns;
+		log->peak_number++;
+	}
+}
+
+static void change_live(const HeapLog *log, const Block *block, int sign)
+{
+	log->profile->counters.live_bytes += sign * block->size;
+	log->profile->counters.live_blocks += sign;
+	if (block->site) {
+		block->site->entry.live_bytes += sign * block->blocks * (double)block->size;
+		block->site->entry.live_blocks += sign * block->blocks;
+		block->site->entry.live_count += (uint32_t)sign;
+	}
+}
+
+static Heap *heap_of(const HeapLog *log, pid_t pid)
+{
+	Heap *heap = g_hash_table_lookup(log->heaps, GINT_TO_POINTER(pid));
+
+	if (!heap) {
+		heap = g_new(Heap, 1);
+		*heap = (Heap){ g_hash_table_new_full(NULL, NULL, NULL, g_free),
+			            g_array_new(FALSE, TRUE, sizeof(Recent)) };
+		g_hash_table_insert(log->heaps, GINT_TO_POINTER(pid), heap);
+	}
+	return heap;
+}
+
+static bool take_block(HeapLog *log, const Heap *heap, uint64_t address, Block *taken)
+{
+	void *block = NULL;
+
+	if (!g_hash_table_steal_extended(heap->blocks, GSIZE_TO_POINTER(address), NULL, &block))
+		return false;
+	*taken = *(Block *)block;
+	g_free(block);
+	change_now(log, taken, -1);
+	change_live(log, taken, -1);
+	return true;
+}
+
+/* An address that is given out again was freed in a way that has no probe. */
+static void put_block(HeapLog *log, const Heap *heap, uint64_t address, const Block *block)
+{
+	log->profile->counters.frees += take_block(log, heap, address, &(Block){ 0 });
+	g_hash_table_insert(heap->blocks, GSIZE_TO_POINTER(address), g_memdup2(block, sizeof *block));
+	change_now(log, block, 1);
+	change_live(log, block, 1);
+}
+
+/* `sign` is -1 to take a thread's last free back. */
+static void count_free(const HeapLog *log, const Recent *recent, int sign)
+{
+	ProfileCounters *counters = &log->profile->counters;
+	Site *site = recent->freed_block.site;
+
+	*(recent->knew_freed ? &counters->frees : &counters->foreign_frees) += sign;
+	if (!recent->was_short_lived)
+		return;
+	counters->short_lived += sign;
+	if (site) {
+		site->entry.short_lived += sign * recent->freed_block.blocks;
+		site->entry.short_count += (uint32_t)sign;
+	}
+}
+
+/* `delete` calls `free`, so one block may be announced twice in a row. */
+static void free_block(HeapLog *log, const Heap *heap, Recent *recent, uint64_t address)
+{
+	Block block = { 0 };
+	bool is_known = take_block(log, heap, address, &block);
+
+	if (!is_known && address == recent->freed)
+		return;
+	*recent = (Recent){ address == recent->allocated ? 0 : recent->allocated, address, block,
+		                is_known, is_known && address == recent->allocated };
+	count_free(log, recent, 1);
+}
+
+static void follow_block(HeapLog *log, const HeapEvent *event, Site *site)
+{
+	const Heap *heap = heap_of(log, event->pid);
+
+	if (heap->threads->len <= event->slot)
+		g_array_set_size(heap->threads, event->slot + 1U);
+	Recent *recent = &g_array_index(heap->threads, Recent, event->slot);
+
+	if (event->kind == HEAP_FREED) {
+		free_block(log, heap, recent, event->address);
+	} else if (event->kind == HEAP_ALLOCATED) {
+		put_block(log, heap, event->address, &(Block){ event->size, event->blocks, site });
+		*recent = (Recent){ .allocated = event->address };
+	} else if (event->address == recent->freed) {
+		count_free(log, recent, -1);
+		if (recent->knew_freed)
+			put_block(log, heap, event->address, &recent->freed_block);
+		*recent =
+		    (Recent){ .allocated = recent->was_short_lived ? event->address : recent->allocated };
+	}
+}
+
+/* What a process had when it ended stays live: it was never freed. But it takes no memory. */
+static void drop_blocks(HeapLog *log, const Heap *heap, bool stay_live)
+{
+	GHashTableIter iterator;
+	void *block;
+
+	g_hash_table_iter_init(&iterator, heap->blocks);
+	while (g_hash_table_iter_next(&iterator, NULL, &block)) {
+		change_now(log, block, -1);
+		if (!stay_live)
+			change_live(log, block, -1);
+	}
+}
+
+static void gauge(HeapLog *log)
+{
+	ProfileGauge reading = { log->time_ns, log->bytes_now, GAUGE_LIVE };
+
+	if (reading.value != log->gauged_bytes)
+		g_array_append_val(log->profile->gauges, reading);
+	log->gauged_ns = reading.time_ns;
+	log->gauged_bytes = reading.value;
+}
+
+static void drop_heaps(HeapLog *log, const HeapEvent *event)
+{
+	GHashTableIter iterator;
+	void *pid, *heap;
+
+	gauge(log);
+	g_hash_table_iter_init(&iterator, log->heaps);
+	while (g_hash_table_iter_next(&iterator, &pid, &heap)) {
+		if (event->kind == HEAP_ENDED && GPOINTER_TO_INT(pid) != event->pid)
+			continue;
+		drop_blocks(log, heap, event->kind == HEAP_ENDED);
+		g_hash_table_iter_remove(&iterator);
+	}
+}
+
+void heap_log_add(HeapLog *log, const Readings *readings, const StackIds *ids, int64_t origin_ns)
+{
+	Profile *profile = log->profile;
+	uint32_t first_row = profile->allocations->len;
+
+	for (guint i = 0; i < readings->heap_events->len; i++) {
+		const HeapEvent *event = &g_array_index(readings->heap_events, HeapEvent, i);
+		Site *site = event->blocks > 0 ? site_of(log, ids[event->capture]) : NULL;
+
+		if (event->time_ns - origin_ns - log->gauged_ns >= GAUGE_PERIOD)
+			gauge(log);
+		log->time_ns = MAX(log->time_ns, origin_ns ? event->time_ns - origin_ns : 0);
+		if (site)
+			add_row(log, site, event, first_row);
+		if (event->kind > HEAP_KEPT)
+			drop_heaps(log, event);
+		else if (log->options.tracks_frees)
+			follow_block(log, event, site);
+	}
+	for (int i = 0; i < SIZE_CLASSES; i++) {
+		profile->sizes[i].bytes += readings->allocated_bytes[i];
+		profile->sizes[i].blocks += readings->allocated_blocks[i];
+	}
+	profile->counters.lost_stacks += readings->lost_stacks;
+}
+
+/* Sums of estimates that have all been taken away again are not quite 0. */
+void heap_log_publish(HeapLog *log)
+{
+	GArray *entries = g_array_set_size(log->profile->heap_sites, 0);
+
+	if (g_hash_table_size(log->heaps) > 0)
+		gauge(log);
+	for (guint i = 0; i < log->sites->len; i++) {
+		Site *site = log->sites->pdata[i];
+		ProfileHeapSite *entry = &site->entry;
+
+		note_peak(log, site);
+		entry->peak_count = site->at_peak.count;
+		entry->peak_bytes = entry->peak_count ? site->at_peak.bytes : 0;
+		if (!entry->live_count)
+			entry->live_bytes = entry->live_blocks = 0;
+		if (entry->live_count || entry->peak_count || entry->short_count)
+			g_array_append_vals(entries, entry, 1);
+	}
+}

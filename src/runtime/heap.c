@@ -1,0 +1,254 @@
+/* Counts a target's allocations, and posts some with their stacks. One allocator often calls
+ * another, so only the outermost call counts, and only once it has returned a block. */
+#include "runtime/call.h"
+
+enum {
+	PAGE_BYTES = 4096,
+	NESTED_WITHIN = 16 << 10,
+	STRATUM_GROWTH = 512,
+	THINNING_STEP = HEAP_RING_BYTES / 32,
+	THINNING_FROM = 16, /* steps */
+};
+
+static HeapSlot *slot_of(const Call *call)
+{
+	return &call->board->heap_slots[call->offset / SLOT_BYTES];
+}
+
+/* A counter, mixed by one wide multiplication. */
+static uint64_t random_below(HeapSlot *slot, uint64_t bound)
+{
+	uint64_t state = slot->random += UINT64_C(0xa0761d6478bd642f);
+	unsigned __int128 mixed = (unsigned __int128)state * (state ^ UINT64_C(0xe7037ed1a0b428db));
+
+	return (uint64_t)((unsigned __int128)((uint64_t)(mixed >> 64) ^ (uint64_t)mixed) * bound >> 64);
+}
+
+/* Strata start small, so that a short run has enough picks too. */
+static uint64_t grown(const HeapBoard *heap, uint64_t stratum)
+{
+	stratum += stratum / STRATUM_GROWTH + 1;
+	stratum = stratum > heap->least_stratum ? stratum : heap->least_stratum;
+	return stratum < heap->most_stratum ? stratum : heap->most_stratum;
+}
+
+static void begin_stratum(const HeapBoard *heap, HeapSlot *slot)
+{
+	slot->stratum = grown(heap, slot->stratum);
+	uint64_t before = random_below(slot, slot->stratum);
+
+	slot->until_pick = slot->after_pick + before;
+	slot->after_pick = slot->stratum - before - 1;
+}
+
+/* The bytes that a block's stack is to stand for, which on average are its own; mostly 0. */
+static uint64_t pick(const HeapBoard *heap, HeapSlot *slot, uint64_t bytes)
+{
+	uint64_t stands_for = 0;
+
+	if (!heap->most_stratum)
+		return bytes;
+	if (!slot->stratum) {
+		slot->random = ticks_now();
+		begin_stratum(heap, slot);
+	}
+	if (bytes >= slot->stratum) {
+		if (slot->stratum < heap->most_stratum) {
+			slot->after_pick = 0;
+			begin_stratum(heap, slot);
+		}
+		return bytes;
+	}
+	for (; bytes > slot->until_pick; begin_stratum(heap, slot)) {
+		bytes -= slot->until_pick + 1;
+		stands_for += slot->stratum;
+	}
+	slot->until_pick -= bytes;
+	return stands_for;
+}
+
+/* As the ring fills, fewer stacks stand for more. */
+static uint64_t thin(const HeapBoard *heap, HeapSlot *slot, uint64_t stands_for)
+{
+	uint64_t read = heap->read, steps = (heap->written - read) / THINNING_STEP;
+	if (!heap->most_stratum || steps <= THINNING_FROM || steps > UINT64_C(2) * THINNING_FROM)
+		return stands_for;
+	uint64_t one_in = UINT64_C(1) << (steps - THINNING_FROM);
+
+	return random_below(slot, one_in) == 0 ? stands_for * one_in : 0;
+}
+
+/* Of a stack that is not the thread's own, only the page at SP is known to be there. */
+static uint64_t readable_bytes(Board *board, HeapSlot *slot, uint64_t return_sp)
+{
+	uint64_t sp = return_sp + sizeof(uint64_t);
+
+	if (!slot->has_bounds) {
+		slot->key = thread_pointer();
+		slot->pid = runtime_entry->pid;
+		slot->asking_sp = sp;
+		runtime_ask(board, REQUEST_BOUNDS);
+	}
+	if (!slot->has_bounds || sp < slot->stack_low || sp > slot->stack_top)
+		return (PAGE_BYTES - sp % PAGE_BYTES) % PAGE_BYTES;
+	return slot->stack_top - sp < HEAP_STACK_MAX ? slot->stack_top - sp : HEAP_STACK_MAX;
+}
+
+static bool reserve(Board *board, uint64_t length, uint64_t *position)
+{
+	HeapBoard *heap = &board->heap;
+
+	for (;;) {
+		uint64_t read = heap->read;
+
+		*position = heap->written;
+		if (*position + length - read <= HEAP_RING_BYTES) {
+			if (atomic_compare_exchange_weak(&heap->written, position, *position + length))
+				return true;
+		} else if ((heap->most_stratum && !heap->tracks_frees) ||
+		           ticks_now() >= board->listens_until) {
+			return false;
+		}
+		__builtin_ia32_pause();
+	}
+}
+
+static void copy_stack(HeapStack *stack, const Frame *frame, uint64_t stands_for, uint64_t size)
+{
+	const void *from = frame->target + 1;
+	void *to = stack->bytes;
+
+	stack->key = thread_pointer();
+	stack->stands_for = stands_for;
+	stack->sp = (uint64_t)from;
+	stack->pc = frame->target[0];
+	for (int i = 0; i < HEAP_SAVED_REGISTERS; i++)
+		stack->saved[i] = frame->saved[i];
+	stack->size = size;
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+typedef struct {
+	HeapKind kind;
+	uint64_t address, size;
+	uint64_t stands_for; /* 0 for no stack */
+} News;
+
+static bool post(const Call *call, const Frame *frame, News news)
+{
+	HeapBoard *heap = &call->board->heap;
+	uint64_t bytes = news.stands_for ? readable_bytes(call->board, slot_of(call), call->sp) : 0;
+	uint64_t length = sizeof(HeapRecord) + (news.stands_for ? sizeof(HeapStack) + bytes : 0);
+	uint64_t position = 0;
+
+	length = (length + HEAP_GRANULE - 1) / HEAP_GRANULE * HEAP_GRANULE;
+	if (!reserve(call->board, length, &position)) {
+		heap->is_stalled = heap->tracks_frees;
+		heap->lost_stacks += news.stands_for != 0;
+		return false;
+	}
+	HeapRecord *record = heap_record_at(heap, position);
+
+	record->ticks = ticks_now();
+	record->address = news.address;
+	record->size = news.size;
+	record->length = (uint32_t)length;
+	record->kind = news.kind;
+	record->slot = (uint32_t)(call->offset / SLOT_BYTES);
+	record->pid = (int32_t)runtime_entry->pid;
+	if (news.stands_for)
+		copy_stack((HeapStack *)(record + 1), frame, news.stands_for, bytes);
+	atomic_store_explicit(&record->serial, position + 1, memory_order_release);
+	return true;
+}
+
+static bool is_recording(const Board *board)
+{
+	return board->gate == GATE_OPEN && !board->heap.is_stalled;
+}
+
+static void post_fate(const Call *call, const Frame *frame, HeapKind kind, uint64_t address)
+{
+	if (address && call->board->heap.tracks_frees && is_recording(call->board))
+		post(call, frame, (News){ kind, address, 0, 0 });
+}
+
+static void count_block(const Call *call, const Frame *frame, uint64_t address)
+{
+	const HeapBoard *heap = &call->board->heap;
+	HeapSlot *slot = slot_of(call);
+	uint64_t size = slot->size, stands_for = pick(heap, slot, size ? size : 1);
+
+	stands_for = stands_for ? thin(heap, slot, stands_for) : 0;
+	if ((stands_for || heap->tracks_frees) &&
+	    !post(call, frame, (News){ HEAP_ALLOCATED, address, size, stands_for }) &&
+	    heap->tracks_frees)
+		return;
+	slot->totals[heap_class(size)].bytes += size;
+	slot->totals[heap_class(size)].blocks++;
+}
+
+/* A call that was left by an exception has no return, and its return address does not last. */
+static bool is_nested(const HeapSlot *slot, uint64_t sp)
+{
+	return slot->sp > sp && slot->sp - sp < NESTED_WITHIN &&
+	       *(const uint64_t *)slot->sp == slot->returns_to;
+}
+
+void heap_enter(const Call *call, const Frame *frame)
+{
+	HeapRole role = frame->hook >> HOOK_ROLE_SHIFT & ((1 << ROLE_BITS) - 1);
+	HeapSlot *slot = slot_of(call);
+
+	if (!call->offset) {
+		call->board->heap.slotless += role != ROLE_FREE;
+		return;
+	}
+	bool goes_on = slot->has_jumped && slot->sp == call->sp &&
+	               slot->returns_to == frame->target[0] && slot->stub != frame->stub;
+	bool is_inner = goes_on || is_nested(slot, call->sp);
+
+	if (role == ROLE_FREE) {
+		if (!is_inner || slot->role != ROLE_REALLOC || slot->argument != frame->rdi)
+			post_fate(call, frame, HEAP_FREED, frame->rdi);
+		slot->sp = goes_on ? 0 : slot->sp;
+		return;
+	}
+	if (is_inner)
+		return;
+	if (slot->sp && slot->has_jumped)
+		call->board->heap.unfollowed++;
+	slot->sp = call->sp;
+	slot->returns_to = frame->target[0];
+	slot->stub = frame->stub;
+	slot->has_jumped = false;
+	slot->role = role;
+	slot->argument = frame->rdi;
+	slot->size = role == ROLE_MALLOC           ? frame->rdi
+	             : role == ROLE_CALLOC         ? frame->rdi * frame->rsi
+	             : role == ROLE_POSIX_MEMALIGN ? frame->rdx
+	                                           : frame->rsi;
+	/* Now, since another thread may be given the address before this one returns. */
+	if (role == ROLE_REALLOC)
+		post_fate(call, frame, HEAP_FREED, frame->rdi);
+}
+
+void heap_leave(const Call *call, const Frame *frame)
+{
+	HeapSlot *slot = slot_of(call);
+	uint64_t address = frame->rax;
+
+	if (slot->returns_to != frame->target[0])
+		return;
+	if (frame->hook & (HOOK_TAIL | HOOK_HAND_OVER)) {
+		slot->has_jumped = true;
+		return;
+	}
+	slot->sp = 0;
+	if (slot->role == ROLE_POSIX_MEMALIGN)
+		address = (uint32_t)frame->rax == 0 ? *(const uint64_t *)slot->argument : 0;
+	if (address && is_recording(call->board))
+		count_block(call, frame, address);
+	else if (slot->role == ROLE_REALLOC && slot->size > 0)
+		post_fate(call, frame, HEAP_KEPT, slot->argument);
+}
