@@ -12,7 +12,7 @@ for group in "$@"; do
 	build) ;;
 	test)
 		packages="$packages python3 python3-pytest python3-pytest-xdist tmux g++ clang lld llvm
-			binutils musl-tools
+			binutils musl-tools libjemalloc2
 			gdc gfortran golang-go rustc dwz debuginfod iproute2 util-linux groff-base libc6-dbg
 			python3.11-dbg sqlite3 xz-utils redis-server redis-tools
 			valgrind python3-jsonschema curl jq graphviz chromium"
@@ -23,7 +23,7 @@ for group in "$@"; do
 	lint) packages="$packages g++ clang-format clang-tidy shellcheck flake8" ;;
 	bench)
 		packages="$packages g++ python3 python3-pytest linux-perf python3.11-dbg sqlite3 tmux
-			uftrace"
+			uftrace heaptrack"
 		;;
 	*)
 		echo "$0: unknown group '$group'; there are build, test, lint and bench" >&2

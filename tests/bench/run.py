@@ -15,6 +15,7 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+import allocation_cost  # noqa: E402
 import browser  # noqa: E402
 import probe_cost  # noqa: E402
 from real import python_command  # noqa: E402
@@ -146,6 +147,11 @@ def probes():
     probe_cost.compare_python(alternate)
 
 
+def allocations():
+    """The whole wall time of recording millions of small allocations"""
+    allocation_cost.compare(alternate)
+
+
 def broken_waits(signals):
     with Processes() as processes:
         target = ready(processes.start(build("signals.c"), "ignored"))
@@ -172,7 +178,7 @@ def notices():
 def main():
     benchmarks = {each.__name__: each for each in [overhead, sleepers, unwinding, skid, agreement,
                                                    large_dwarf, opening, live_browser,
-                                                   probes, notices]}
+                                                   probes, allocations, notices]}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:
