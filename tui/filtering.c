@@ -9,7 +9,7 @@
 
 static void next_metric(Screen *screen, View *view)
 {
-	Metric next = (view_metric(view) + 1) % METRIC_COUNT;
+	Metric next = (view_metric(view) + 1) % TIME_METRIC_COUNT;
 
 	if (view->type->shows_waits)
 		screen_say(screen, "This view always shows waiting.");
@@ -75,7 +75,7 @@ void filtering_type(Screen *screen, Key key)
 	g_autoptr(GError) error = NULL;
 
 	if (event == PROMPT_ACCEPTED && screen->parse(screen->filters.text->str, &typed, &error) &&
-	    totals_check_range(model->profile, &typed, &error)) {
+	    totals_check_filter(model->profile, &typed, &error)) {
 		Filter *filter = model_edit_filter(model);
 		filter_clear(filter);
 		*filter = filter_copy(&typed);

@@ -32,7 +32,7 @@ static void lay_out(Flame *flame, const Rows *rows, double column_ns)
 		double start_ns = next_ns[row->depth + 1] = next_ns[row->depth];
 		int x = (int)lround(start_ns / column_ns);
 
-		next_ns[row->depth] += row->total.ns;
+		next_ns[row->depth] += row->total.amount;
 		Box box = { x, (int)lround(next_ns[row->depth] / column_ns) - x };
 		g_array_append_val(flame->boxes, box);
 	}
@@ -42,7 +42,8 @@ static Rows *flame_rows(View *view)
 {
 	Flame *flame = view->state;
 	uint32_t top = zoom_top(&flame->zoom, view);
-	double column_ns = MAX(calltree_node(flame->zoom.tree, top)->total.ns, 1) / MAX(view->width, 1);
+	double column_ns =
+	    MAX(calltree_node(flame->zoom.tree, top)->total.amount, 1) / MAX(view->width, 1);
 	Rows *rows = rows_tree(view_selection(view), flame->zoom.tree,
 	                       (TreeWalk){ .top = top, .least_ns = column_ns });
 

@@ -23,7 +23,7 @@ static int64_t find_shown(const Rows *frames, const Filter *filter)
 	for (uint32_t at = 0; filter->to_ns && at < frames->array->len; at++) {
 		const Row *row = rows_at(frames, at);
 		if (MAX(row->start_ns, 0) == filter->from_ns &&
-		    row->start_ns + (int64_t)row->total.ns == filter->to_ns)
+		    row->start_ns + (int64_t)row->total.amount == filter->to_ns)
 			return row->index;
 	}
 	return -1;
@@ -60,7 +60,7 @@ static const Row *bar_frame(const Frames *frames, uint32_t bar)
 	const Row *slowest = rows_at(frames->frames, bar_start(frames, bar));
 
 	for (uint32_t at = bar_start(frames, bar); at < bar_start(frames, bar + 1); at++)
-		if (rows_at(frames->frames, at)->total.ns > slowest->total.ns)
+		if (rows_at(frames->frames, at)->total.amount > slowest->total.amount)
 			slowest = rows_at(frames->frames, at);
 	return slowest;
 }
@@ -130,9 +130,9 @@ static void draw_plot(const View *view, Area area)
 	uint32_t selected = bar_of(frames, list_selected(&view->list));
 
 	for (uint32_t bar = 0; bar < frames->bars; bar++)
-		top_ns = MAX(top_ns, bar_frame(frames, bar)->total.ns);
+		top_ns = MAX(top_ns, bar_frame(frames, bar)->total.amount);
 	for (uint32_t bar = 0; bar < frames->bars; bar++)
-		draw_frame_bar(frames, bar, bar_frame(frames, bar)->total.ns / top_ns,
+		draw_frame_bar(frames, bar, bar_frame(frames, bar)->total.amount / top_ns,
 		               bar == selected ? STYLE_HOT : STYLE_RUNNING);
 	draw_scale(scale, top_ns);
 	draw_axis(frames, area, selected);

@@ -31,7 +31,7 @@ static char *describe_states(const Selection *selection, int width)
 	for (ThreadState state = 0; state < STATE_COUNT; state++) {
 		g_string_append_printf(text, "%s%s %.0f%% (", state ? ", " : "", words[state],
 		                       cost_percent(selection->states[state], whole));
-		text_append_time(text, selection->states[state].ns);
+		text_append_time(text, selection->states[state].amount);
 		g_string_append_c(text, ')');
 	}
 	int room = MIN(width - text_width(text->str) - text_width(" []"), BAR_WIDTH_MOST);

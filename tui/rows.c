@@ -24,13 +24,13 @@ uint32_t rows_hottest(const Rows *rows)
 
 	for (uint32_t at = 0; at < rows->array->len; at++) {
 		const Row *row = rows_at(rows, at);
-		self_ns += row->self.ns;
+		self_ns += row->self.amount;
 		if (cost_order(row->self, rows_at(rows, by_self)->self) < 0)
 			by_self = at;
 		if (cost_order(row->total, rows_at(rows, by_total)->total) < 0)
 			by_total = at;
 	}
-	return 2 * self_ns > rows_at(rows, by_total)->total.ns ? by_self : by_total;
+	return 2 * self_ns > rows_at(rows, by_total)->total.amount ? by_self : by_total;
 }
 
 View *row_open(Model *model, const Row *row)

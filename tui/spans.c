@@ -66,10 +66,11 @@ void spans_cover(const Rows *spans, uint32_t thread, Slicing slicing, const Row 
 		const Row *span = rows_at(spans, at);
 		if (span->thread != thread)
 			continue;
-		uint32_t last = slicing_find(slicing, span->start_ns + MAX((int64_t)span->total.ns - 1, 0));
+		uint32_t last =
+		    slicing_find(slicing, span->start_ns + MAX((int64_t)span->total.amount - 1, 0));
 
 		for (uint32_t slice = slicing_find(slicing, span->start_ns); slice <= last; slice++)
-			if (!covering[slice] || covering[slice]->total.ns < span->total.ns)
+			if (!covering[slice] || covering[slice]->total.amount < span->total.amount)
 				covering[slice] = span;
 	}
 }

@@ -38,7 +38,7 @@ static char *stall_label(const View *view, const Row *row, int width G_GNUC_UNUS
 
 static void narrow_to(Model *model, const Row *stall)
 {
-	model_narrow(model, stall->start_ns, stall->start_ns + MAX((int64_t)stall->total.ns, 1));
+	model_narrow(model, stall->start_ns, stall->start_ns + MAX((int64_t)stall->total.amount, 1));
 }
 
 static bool stalls_handle(View *view, Request request)
@@ -120,7 +120,7 @@ static char *stack_caption(const View *view)
 	g_autofree char *doing = cell_text(view_cells(view), stall, COLUMN_ACTIVITY);
 	GString *caption = g_string_new(NULL);
 
-	text_append_time(caption, stall->total.ns);
+	text_append_time(caption, stall->total.amount);
 	g_string_append_printf(caption, " from %.3f s, thread %s: %s", (double)stall->start_ns / 1e9,
 	                       thread, doing);
 	return g_string_free(caption, FALSE);

@@ -357,7 +357,7 @@ static const Row *find_call(const View *view)
 static char *describe_call(const View *view, const Row *call)
 {
 	g_autofree char *name = cell_text(view_cells(view), call, COLUMN_PROBED);
-	g_autofree char *length = text_time(call->total.ns);
+	g_autofree char *length = text_time(call->total.amount);
 
 	return g_strdup_printf("%s from %.3f s: %s", length, (double)call->start_ns / 1e9, name);
 }

@@ -59,7 +59,7 @@ static double growth(const Parcel *parcel)
 
 static double self_on(const Blamer *blamer, const Charge *charge, Side side)
 {
-	return blamer->comparison->sides[side].nodes[charge->node].self.ns;
+	return blamer->comparison->sides[side].nodes[charge->node].self.amount;
 }
 
 static void move_to(const Blamer *blamer, Charge *charge, uint32_t node)

@@ -115,7 +115,7 @@ static double *rate_functions(const Builder *builder)
 		const GraphNode *node = &builder->functions[id];
 		double total = graph_weight(node->total);
 		double joins = most_in[id] > 0 ? total - most_in[id] : 0;
-		double change = fabs(node->self[builder->side_count - 1].ns - node->self[0].ns);
+		double change = fabs(node->self[builder->side_count - 1].amount - node->self[0].amount);
 
 		ratings[id] = graph_weight(node->self) + 2 * change + (total - most_out[id]) / 3 +
 		              joins / 6 + total / 100;
@@ -177,8 +177,8 @@ static void prune_functions(Builder *builder)
 
 static double weigh_stack_node(const Builder *builder, uint32_t at)
 {
-	return MAX(builder->sides[0].nodes[at].total.ns,
-	           builder->sides[builder->side_count - 1].nodes[at].total.ns);
+	return MAX(builder->sides[0].nodes[at].total.amount,
+	           builder->sides[builder->side_count - 1].nodes[at].total.amount);
 }
 
 /* Marks the dearest edge into each function. Those alone could form a ring that nothing enters, so

@@ -46,5 +46,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallGraph, callgraph_free)
 /* The larger of a cost's two sides. */
 static inline double graph_weight(const Cost *sides)
 {
-	return MAX(sides[BEFORE].ns, sides[AFTER].ns);
+	return MAX(sides[BEFORE].amount, sides[AFTER].amount);
 }

@@ -135,7 +135,7 @@ static void push_children(GArray *pending, CallTree *tree, Pending parent, doubl
 
 	for (uint32_t i = calltree_children(tree, parent.node, &first); i-- > 0;) {
 		Pending child = { first + i, parent.hottest && i == 0 };
-		if (calltree_node(tree, child.node)->total.ns >= least_ns)
+		if (calltree_node(tree, child.node)->total.amount >= least_ns)
 			g_array_append_val(pending, child);
 	}
 }

@@ -74,7 +74,7 @@ bool caveats_check(const RunSet *set, GError **error)
 	uint32_t empty_count = 0;
 
 	for (uint32_t i = set->runs->len; i-- > 0;) {
-		if (run_at(set, i)->total.ns > 0)
+		if (run_at(set, i)->total.amount > 0)
 			continue;
 		empty = run_at(set, i);
 		empty_count++;

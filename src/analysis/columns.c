@@ -6,6 +6,8 @@
 #include "analysis/changed_calls.h"
 #include "analysis/changed_rows.h"
 #include "analysis/counted_rows.h"
+#include "analysis/memory.h"
+#include "analysis/sizes.h"
 #include "analysis/text.h"
 #include "analysis/waits.h"
 
@@ -13,9 +15,13 @@
 enum { INDENT_LEVELS = 32 };
 enum { SHORT_STACK_BYTES = 250, MOSTLY_STACK_BYTES = 50 };
 
+#define METRIC_COLUMNS(metric, name, heading)                                                      \
+	[COLUMN_SELF_IN(metric)] = { "self_" name, heading, .type = CELL_COST },                       \
+	[COLUMN_TOTAL_IN(metric)] = { "total_" name, heading, .type = CELL_COST }
+
 const Column columns[COLUMN_COUNT] = {
-	[COLUMN_SELF] = { "self", "Self", .type = CELL_SECONDS },
-	[COLUMN_TOTAL] = { "total", "Total", .type = CELL_SECONDS },
+	[COLUMN_SELF] = { "self", "Self", .type = CELL_COST },
+	[COLUMN_TOTAL] = { "total", "Total", .type = CELL_COST },
 	[COLUMN_SELF_PCT] = { "self_pct", "Self%", .type = CELL_PERCENT },
 	[COLUMN_TOTAL_PCT] = { "total_pct", "Total%", .type = CELL_PERCENT },
 	[COLUMN_SELF_SAMPLES] = { "self_samples", "Samples", .type = CELL_INTEGER },
@@ -77,6 +83,30 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_PROBED] = { "function", "Function", .type = CELL_TEXT },
 	[COLUMN_MOSTLY_IN] = { "mostly_in", "Mostly in", .type = CELL_TEXT },
 	[COLUMN_MOSTLY_FOR] = { "mostly_pct", "Share", .type = CELL_PERCENT },
+	METRIC_COLUMNS(METRIC_CPU, "cpu_s", "CPU"),
+	METRIC_COLUMNS(METRIC_ALLOC_BYTES, "alloc_bytes", "Allocated"),
+	METRIC_COLUMNS(METRIC_ALLOCS, "allocs", "Allocs"),
+	METRIC_COLUMNS(METRIC_LIVE_BYTES, "live_bytes", "Live"),
+	METRIC_COLUMNS(METRIC_PEAK_BYTES, "peak_bytes", "At peak"),
+	METRIC_COLUMNS(METRIC_SHORT_LIVED, "short_lived", "Short-lived"),
+	METRIC_COLUMNS(METRIC_PAGE_FAULTS, "page_faults", "Faults"),
+	METRIC_COLUMNS(METRIC_CONTEXT_SWITCHES, "context_switches", "Switches"),
+	METRIC_COLUMNS(METRIC_CACHE_MISSES, "cache_misses", "Cache miss"),
+	METRIC_COLUMNS(METRIC_BRANCH_MISSES, "branch_misses", "Branch miss"),
+	METRIC_COLUMNS(METRIC_CYCLES, "cycles", "Cycles"),
+	METRIC_COLUMNS(METRIC_INSTRUCTIONS, "instructions", "Instrs"),
+	[COLUMN_SIZE_MIN] = { "min_bytes", "From", .type = CELL_BYTES },
+	[COLUMN_SIZE_MAX] = { "max_bytes", "To", .type = CELL_BYTES },
+	[COLUMN_SIZE_BLOCKS] = { "allocations", "Allocs", .type = CELL_AMOUNT },
+	[COLUMN_SIZE_BYTES] = { "bytes", "Bytes", .type = CELL_BYTES },
+	[COLUMN_SIZE_BLOCKS_PCT] = { "allocations_pct", "Allocs%", .type = CELL_PERCENT },
+	[COLUMN_SIZE_BYTES_PCT] = { "bytes_pct", "Bytes%", .type = CELL_PERCENT },
+	[COLUMN_RESIDENT] = { "resident_bytes", "Resident", .type = CELL_BYTES },
+	[COLUMN_LIVE] = { "live_bytes", "Live", .type = CELL_BYTES },
+	[COLUMN_BYTE_RATE] = { "alloc_bytes_per_s", "Allocated/s", .type = CELL_BYTES },
+	[COLUMN_BLOCK_RATE] = { "allocs_per_s", "Allocs/s", .type = CELL_AMOUNT },
+	[COLUMN_SIZE_RANGE] = { NULL, "Size", .type = CELL_TEXT },
+	[COLUMN_SIZE_BAR] = { NULL, "", .type = CELL_TEXT },
 	[COLUMN_REMARK] = { NULL, "", CELL_TEXT, NEEDS_PROBES },
 	[COLUMN_MOSTLY] = { NULL, "Mostly in", .type = CELL_TEXT },
 	[COLUMN_SHORT_NAME] = { NULL, "Function", .type = CELL_TEXT },
@@ -125,25 +155,92 @@ static Cost whole_of(const CellContext *context, const Row *row)
 	return waits ? waits_total(context->selection) : context->whole;
 }
 
+bool column_has_metric(ColumnId column, Metric *metric)
+{
+	if (column < COLUMN_FIRST_METRIC || column > COLUMN_LAST_METRIC)
+		return false;
+	*metric = (Metric)((column - COLUMN_FIRST_METRIC) / 2);
+	return true;
+}
+
+static bool metric_applies(const Selection *selection, Metric metric)
+{
+	const Filter *filter = &selection->filter;
+
+	if (!selection->other_tallies ||
+	    (metric_is_timeless(metric) && (filter->from_ns || filter->to_ns)))
+		return false;
+	return metric_is_time(metric) ? !metric_is_time(filter->metric)
+	                              : metric_is_recorded(metric, selection->profile);
+}
+
 bool column_applies(const Selection *selection, ColumnId column)
 {
 	const Counts *counts = selection->counts;
 	ColumnNeeds needs = columns[column].needs;
+	Metric metric;
 
+	if (column_has_metric(column, &metric))
+		return metric_applies(selection, metric);
+	if (column >= COLUMN_RESIDENT && column <= COLUMN_BLOCK_RATE)
+		return memory_has(selection->profile, (MemorySeries)(column - COLUMN_RESIDENT));
 	if (needs == NEEDS_NOTHING || !counts)
 		return needs == NEEDS_NOTHING;
 	return needs == NEEDS_TIMES ? counts->timed : needs == NEEDS_PROBES || counts->lines->len > 0;
 }
 
+bool column_is_worth_showing(const Selection *selection, ColumnId column)
+{
+	Metric metric;
+
+	return column_applies(selection, column) &&
+	       !(column_has_metric(column, &metric) && metric == selection->filter.metric);
+}
+
+static Metric metric_of(const CellContext *context, ColumnId column)
+{
+	Metric metric;
+
+	if (column_has_metric(column, &metric))
+		return metric;
+	return context->comparison ? context->comparison->filter.metric
+	                           : context->selection->filter.metric;
+}
+
+CellType cell_type(const CellContext *context, ColumnId column)
+{
+	if (columns[column].type != CELL_COST)
+		return columns[column].type;
+	MetricUnit unit = metric_unit(metric_of(context, column));
+
+	return unit == UNIT_TIME ? CELL_SECONDS : unit == UNIT_BYTES ? CELL_BYTES : CELL_AMOUNT;
+}
+
+static double cost_number(const CellContext *context, const Row *row, ColumnId column)
+{
+	Metric metric = metric_of(context, column);
+
+	if (column == COLUMN_SELF || column == COLUMN_TOTAL)
+		return metric_value(metric, column == COLUMN_SELF ? row->self.amount : row->total.amount);
+	if (row->kind != ROW_FUNCTION || !metric_applies(context->selection, metric))
+		return NAN;
+	const Tally *tally = selection_other_tally(context->selection, metric, row->function);
+
+	return metric_value(metric, column == COLUMN_SELF_IN(metric) ? tally->self.amount
+	                                                             : tally->total.amount);
+}
+
+static double margin(const CellContext *context, Cost cost, const Row *row)
+{
+	return context->selection->exact ? 0 : cost_margin(cost, whole_of(context, row));
+}
+
 static double sampled_number(const CellContext *context, const Row *row, ColumnId column)
 {
 	switch (column) {
-	case COLUMN_SELF:
-		return row->self.ns / 1e9;
-	case COLUMN_TOTAL:
 	case COLUMN_DURATION:
 	case COLUMN_SPAN_LENGTH:
-		return row->total.ns / 1e9;
+		return row->total.amount / 1e9;
 	case COLUMN_SELF_PCT:
 		return cost_percent(row->self, whole_of(context, row));
 	case COLUMN_TOTAL_PCT:
@@ -153,9 +250,9 @@ static double sampled_number(const CellContext *context, const Row *row, ColumnI
 	case COLUMN_TOTAL_SAMPLES:
 		return (double)row->total.samples;
 	case COLUMN_SELF_MARGIN:
-		return cost_margin(row->self, whole_of(context, row));
+		return margin(context, row->self, row);
 	case COLUMN_TOTAL_MARGIN:
-		return cost_margin(row->total, whole_of(context, row));
+		return margin(context, row->total, row);
 	case COLUMN_START:
 		return (double)row->start_ns / 1e9;
 	case COLUMN_INDEX:
@@ -188,6 +285,12 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column)
 {
 	if (columns[column].needs != NEEDS_NOTHING)
 		return counted_cell_number(context, row, column);
+	if (columns[column].type == CELL_COST)
+		return cost_number(context, row, column);
+	if (row->kind == ROW_SIZE)
+		return size_cell_number(row, column);
+	if (row->kind == ROW_MEMORY)
+		return memory_cell_number(row, column);
 	if (CHANGED_CALLS_COLUMN(column))
 		return changed_calls_number(&context->comparison->functions[row->function].calls, column);
 	if (row->thread == NO_THREAD && (column == COLUMN_PID || column == COLUMN_TID))
@@ -429,6 +532,8 @@ char *cell_text(const CellContext *context, const Row *row, ColumnId column)
 
 	if (columns[column].needs != NEEDS_NOTHING || (is_name && row->kind == ROW_PROBE))
 		return counted_cell_text(context, row, column);
+	if (row->kind == ROW_SIZE)
+		return size_cell_text(context, row, column);
 	return sampled_text(context, row, column);
 }
 
@@ -452,6 +557,12 @@ char *cell_format(const CellContext *context, const Row *row, ColumnId column)
 		return g_strdup("");
 	if (columns[column].type == CELL_COUNT)
 		return counted_cell_format(context, row, column);
+	if (cell_type(context, column) == CELL_BYTES)
+		return text_bytes(number);
+	if (cell_type(context, column) == CELL_AMOUNT)
+		return text_brief_count(number);
+	if (columns[column].type == CELL_MARGIN && number == 0)
+		return g_strdup("");
 	if (columns[column].type == CELL_DURATION)
 		return text_time(number * 1e9);
 	if ((column == COLUMN_PID || column == COLUMN_TID) && context->profile->counters.merged)

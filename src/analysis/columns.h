@@ -71,7 +71,22 @@ typedef enum {
 	COLUMN_PROBED,
 	COLUMN_MOSTLY_IN,
 	COLUMN_MOSTLY_FOR,
+	/* A function's cost in each metric, whatever the filter's: see COLUMN_SELF_IN. */
+	COLUMN_FIRST_METRIC,
+	COLUMN_LAST_METRIC = COLUMN_FIRST_METRIC + 2 * METRIC_COUNT - 1,
+	COLUMN_SIZE_MIN, /* these six are of size classes */
+	COLUMN_SIZE_MAX,
+	COLUMN_SIZE_BLOCKS,
+	COLUMN_SIZE_BYTES,
+	COLUMN_SIZE_BLOCKS_PCT,
+	COLUMN_SIZE_BYTES_PCT,
+	COLUMN_RESIDENT, /* these four are in the order of MemorySeries */
+	COLUMN_LIVE,
+	COLUMN_BYTE_RATE,
+	COLUMN_BLOCK_RATE,
 	/* Only for people to read. */
+	COLUMN_SIZE_RANGE,
+	COLUMN_SIZE_BAR,
 	COLUMN_REMARK, /* what to know about a function's counts */
 	COLUMN_MOSTLY, /* "92% fsync ← save ← main" */
 	COLUMN_SHORT_NAME,
@@ -104,6 +119,16 @@ typedef enum {
 	COLUMN_COUNT,
 } ColumnId;
 
+#define COLUMN_SELF_IN(metric) ((ColumnId)(COLUMN_FIRST_METRIC + 2 * (metric)))
+#define COLUMN_TOTAL_IN(metric) ((ColumnId)(COLUMN_FIRST_METRIC + 2 * (metric) + 1))
+
+/* The arguments of a list: `each` of every metric that Flat can show beside the filter's. */
+#define OTHER_METRICS(each)                                                                        \
+	each(METRIC_CPU), each(METRIC_ALLOC_BYTES), each(METRIC_ALLOCS), each(METRIC_LIVE_BYTES),      \
+	    each(METRIC_PEAK_BYTES), each(METRIC_SHORT_LIVED), each(METRIC_PAGE_FAULTS),               \
+	    each(METRIC_CONTEXT_SWITCHES), each(METRIC_CACHE_MISSES), each(METRIC_BRANCH_MISSES),      \
+	    each(METRIC_CYCLES), each(METRIC_INSTRUCTIONS)
+
 typedef enum {
 	CELL_TEXT,
 	CELL_INTEGER,
@@ -114,6 +139,9 @@ typedef enum {
 	CELL_COUNT,    /* for people, with commas */
 	CELL_DURATION, /* seconds; for people, in the unit that suits */
 	CELL_FLAG,
+	CELL_COST, /* in a metric's unit: cell_type gives CELL_SECONDS or one of the next two */
+	CELL_BYTES,
+	CELL_AMOUNT, /* of allocations or events; for people, shortened if it is large */
 } CellType;
 
 /* What a profile must have for a column to say anything. */
@@ -143,6 +171,15 @@ typedef struct {
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode);
 
 bool column_applies(const Selection *selection, ColumnId column);
+
+/* Whether it is one of COLUMN_SELF_IN and COLUMN_TOTAL_IN; if so, `metric` says of which. */
+bool column_has_metric(ColumnId column, Metric *metric);
+
+/* Whether it applies, and does not repeat the filter's metric. */
+bool column_is_worth_showing(const Selection *selection, ColumnId column);
+
+/* Never CELL_COST. */
+CellType cell_type(const CellContext *context, ColumnId column);
 
 /* For the columns that are not text. NAN where the row has no such value. */
 double cell_number(const CellContext *context, const Row *row, ColumnId column);

@@ -104,7 +104,7 @@ static void build_tree(Builder *builder)
 
 static void series_add(Series *series, Side side, Cost cost)
 {
-	moments_add(&series->sides[side], cost.ns);
+	moments_add(&series->sides[side], cost.amount);
 	series->samples[side] += cost.samples;
 }
 
@@ -119,7 +119,7 @@ static void weigh(Builder *builder, uint32_t index, const Selection *tree)
 		nodes[at].self = nodes[at].total = (Cost){ 0 };
 	for (uint32_t i = 0; i < run->leaves->len; i++) {
 		const Leaf *leaf = &g_array_index(run->leaves, Leaf, i);
-		RunCost cost = { builder->nodes[leaf->path], index, leaf->self.ns * scale };
+		RunCost cost = { builder->nodes[leaf->path], index, leaf->self.amount * scale };
 
 		cost_add(&nodes[cost.node].self, (Cost){ cost.cost, leaf->self.samples });
 		g_array_append_val(builder->costs, cost);
@@ -147,8 +147,8 @@ static void add_run(Builder *builder, uint32_t index, const Selection *tree, con
 	for (uint32_t at = 0; at < tree->node_count; at++) {
 		const StackNode *node = &tree->nodes[at];
 		series_add(&builder->paths[at], run->side, node->total);
-		cost_add(&means->nodes[at].self, (Cost){ node->self.ns / runs, node->self.samples });
-		cost_add(&means->nodes[at].total, (Cost){ node->total.ns / runs, node->total.samples });
+		cost_add(&means->nodes[at].self, (Cost){ node->self.amount / runs, node->self.samples });
+		cost_add(&means->nodes[at].total, (Cost){ node->total.amount / runs, node->total.samples });
 	}
 	means->total = means->nodes[0].total;
 	series_add(&builder->whole, run->side, tree->nodes[0].total);

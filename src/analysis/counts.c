@@ -205,7 +205,7 @@ static double *net_totals(const Selection *selection)
 		const StackNode *node = &selection->nodes[at];
 		if (strcmp(profile_function(selection->profile, node->frame.function)->name, PROBE_CODE) !=
 		    0)
-			totals[at] += node->self.ns;
+			totals[at] += node->self.amount;
 		totals[node->parent] += totals[at];
 	}
 	return totals;
@@ -226,7 +226,7 @@ static void sum_samples(Counts *counts, const Selection *selection)
 		const CountedLine *line = counts_of_line(counts, node->frame);
 		ptrdiff_t index = line ? line - counts_line_at(counts, 0) : 0;
 
-		counts_at(counts, number - 1)->self_per_call_ns += node->self.ns;
+		counts_at(counts, number - 1)->self_per_call_ns += node->self.amount;
 		if (at >= function_until[number - 1]) {
 			counts_at(counts, number - 1)->per_call_ns += totals[at];
 			function_until[number - 1] = node->end;

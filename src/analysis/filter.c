@@ -7,14 +7,6 @@
 
 const Filter filter_default = { .metric = METRIC_CPU };
 
-static const struct {
-	const char *name, *title;
-} metrics[METRIC_COUNT] = {
-	[METRIC_CPU] = { "cpu", "CPU time" },
-	[METRIC_WAIT] = { "wait", "Wait time" },
-	[METRIC_WALL] = { "wall", "Wall time" },
-};
-
 Filter filter_copy(const Filter *filter)
 {
 	Filter copy = *filter;
@@ -61,14 +53,10 @@ double cost_margin(Cost cost, Cost whole)
 	return 100 * z * sqrt(count * MAX(share * (1 - share), 0) + z * z / 4) / (count + z * z);
 }
 
-const char *metric_name(Metric metric)
+bool filter_narrows(const Filter *filter)
 {
-	return metrics[metric].name;
-}
-
-const char *metric_title(Metric metric)
-{
-	return metrics[metric].title;
+	return filter->threads || filter->modules || filter->focus || filter->ignore ||
+	       filter->from_ns || filter->to_ns;
 }
 
 const char *state_name(ThreadState state)

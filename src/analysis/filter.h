@@ -1,13 +1,13 @@
 /* Which samples count, what they weigh, and which rows are worth showing. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/metric.h"
 #include "profile/source_map.h"
 
-typedef enum { METRIC_CPU, METRIC_WAIT, METRIC_WALL, METRIC_COUNT } Metric;
-
 typedef struct {
-	double ns; /* whole, and exact up to 104 days; beyond that it rounds instead of overflowing */
+	/* Whole nanoseconds, bytes, allocations or events. Past 2^53 it rounds instead of overflowing.
+	 */
+	double amount;
 	int64_t samples;
 } Cost;
 
@@ -33,9 +33,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filter, filter_clear)
 /* Adds a pattern to a list of a copy, or takes it out if it is there. */
 void filter_toggle_pattern(char ***patterns, const char *pattern);
 
-const char *metric_name(Metric metric);  /* as in --metric */
-const char *metric_title(Metric metric); /* "CPU time" */
 const char *state_name(ThreadState state);
+
+/* Whether it leaves out any thread, stack or time. */
+bool filter_narrows(const Filter *filter);
 
 /* Whether a row of this cost reaches --min-count and --min-percent. */
 bool filter_shows(const Filter *filter, Cost cost, Cost whole);
@@ -49,18 +50,18 @@ char *filter_describe_samples(const Filter *filter);
 
 static inline void cost_add(Cost *sum, Cost cost)
 {
-	sum->ns += cost.ns;
+	sum->amount += cost.amount;
 	sum->samples += cost.samples;
 }
 
 static inline bool cost_is_zero(Cost cost)
 {
-	return cost.ns == 0 && cost.samples == 0;
+	return cost.amount == 0 && cost.samples == 0;
 }
 
 static inline double cost_percent(Cost cost, Cost whole)
 {
-	return whole.ns > 0 ? 100 * cost.ns / whole.ns : 0;
+	return whole.amount > 0 ? 100 * cost.amount / whole.amount : 0;
 }
 
 /* Half the 95% interval of a share that was sampled, in points. */
@@ -69,7 +70,7 @@ double cost_margin(Cost cost, Cost whole);
 /* For sorting, with the dearest first. */
 static inline int cost_order(Cost left, Cost right)
 {
-	if (left.ns != right.ns)
-		return left.ns > right.ns ? -1 : 1;
+	if (left.amount != right.amount)
+		return left.amount > right.amount ? -1 : 1;
 	return (left.samples < right.samples) - (left.samples > right.samples);
 }

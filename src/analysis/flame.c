@@ -66,7 +66,7 @@ static double weigh(const Flame *flame, uint32_t node)
 	double sum = 0;
 
 	for (uint32_t side = 0; side < flame->side_count; side++)
-		sum += flame->nodes[side][node].total.ns;
+		sum += flame->nodes[side][node].total.amount;
 	return sum;
 }
 

@@ -115,7 +115,7 @@ static Cost share_blame(GArray *spells, const Edge *edges, const Edge *end)
 		sum->samples += rate.samples * share_ns;
 		if (spell->holds) {
 			Cost so_far = rounded(each);
-			cost_add(&spell->blame, (Cost){ -step * so_far.ns, -step * so_far.samples });
+			cost_add(&spell->blame, (Cost){ -step * so_far.amount, -step * so_far.samples });
 			holders += step;
 		} else {
 			rate.ns += step;

@@ -88,7 +88,7 @@ static double *find_self_costs(const RunSet *set)
 		const Run *run = run_at(set, index);
 		for (uint32_t i = 0; i < run->leaves->len; i++) {
 			const Leaf *leaf = &g_array_index(run->leaves, Leaf, i);
-			costs[leaf->path] += leaf->self.ns * run_scale(set, run) / runs[run->side];
+			costs[leaf->path] += leaf->self.amount * run_scale(set, run) / runs[run->side];
 		}
 	}
 	return costs;

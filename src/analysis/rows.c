@@ -333,7 +333,7 @@ Rows *rows_modules(const Selection *selection)
 static void add_thread(Row *row, const ThreadCost *thread)
 {
 	for (ThreadState state = 0; state < STATE_COUNT; state++)
-		row->state_ns[state] += thread->states[state].ns;
+		row->state_ns[state] += thread->states[state].amount;
 	cost_add(&row->self, thread->cost);
 	row->total = row->self;
 	row->thread_count += thread_cost_exists(thread);

@@ -21,6 +21,8 @@ typedef enum {
 	ROW_INSTRUCTION,
 	ROW_PROBE, /* a probe that the profile has no function for */
 	ROW_SPAN,
+	ROW_SIZE,
+	ROW_MEMORY,
 	ROW_OTHER,
 } RowKind;
 
@@ -38,6 +40,11 @@ typedef struct {
 	union {
 		uint32_t caller; /* callers, at depth 1 */
 		double state_ns[STATE_COUNT];
+		struct { /* a size class, which is the key */
+			double blocks, bytes;
+			double blocks_pct, bytes_pct;
+		};
+		double series[4];     /* memory, by MemorySeries, from the time that is the key */
 		const Change *change; /* comparisons */
 		struct {              /* stalls, wait sites, holders and spans */
 			int64_t start_ns;

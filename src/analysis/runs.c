@@ -186,6 +186,6 @@ void run_set_add(RunSet *set, Side side, const Profile *profile, const char *nam
 double run_scale(const RunSet *set, const Run *run)
 {
 	if (set->basis == BASIS_SHARE)
-		return 100 / run->total.ns;
+		return 100 / run->total.amount;
 	return set->basis == BASIS_OPERATION ? 1 / run->operations : 1 / run_recordings(run);
 }

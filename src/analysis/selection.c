@@ -74,6 +74,27 @@ bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stac
 	return selection->thread_marks[thread] && selection->stack_marks[stack] & PASSES;
 }
 
+static void charge(Selection *selection, Cost *stacks, const Weight *weight)
+{
+	cost_add(&stacks[weight->stack], weight->cost);
+	cost_add(&selection->threads[weight->thread].cost, weight->cost);
+	if (selection->stack_marks[weight->stack] & INCOMPLETE)
+		selection->incomplete_samples += weight->cost.samples;
+}
+
+static void sum_weights(Selection *selection, Cost *stacks)
+{
+	const GArray *weights =
+	    totals_weights(selection->totals, selection->profile, selection->filter.metric);
+
+	for (uint32_t i = 0; i < weights->len; i++) {
+		const Weight *weight = weights_at(weights, i);
+
+		if (selection_admits(selection, weight->thread, weight->stack))
+			charge(selection, stacks, weight);
+	}
+}
+
 /* Returns the cost of each stack as a leaf. */
 static Cost *sum_samples(Selection *selection)
 {
@@ -89,15 +110,14 @@ static Cost *sum_samples(Selection *selection)
 		Cost cost = { (double)sample.wall_ns, sample.count };
 		cost_add(&selection->states[sample.state], cost);
 		cost_add(&selection->threads[sample.thread].states[sample.state], cost);
-		cost = sample_cost(&sample, metric);
+		cost = metric_is_time(metric) ? sample_cost(&sample, metric) : (Cost){ 0 };
 		if (cost_is_zero(cost))
 			continue;
-		cost_add(&stacks[sample.stack], cost);
-		cost_add(&selection->threads[sample.thread].cost, cost);
+		charge(selection, stacks, &(Weight){ sample.thread, sample.stack, cost });
 		cost_add(&selection->waits[sample.wait][sample.state], cost);
-		if (selection->stack_marks[sample.stack] & INCOMPLETE)
-			selection->incomplete_samples += cost.samples;
 	}
+	if (!metric_is_time(metric))
+		sum_weights(selection, stacks);
 	return stacks;
 }
 
@@ -159,7 +179,7 @@ Selection *selection_new(const Profile *profile, const Filter *filter)
 	return selection_of_totals(profile, filter, totals);
 }
 
-Selection *selection_of_totals(const Profile *profile, const Filter *filter, Totals *totals)
+static Selection *select_stacks(const Profile *profile, const Filter *filter, Totals *totals)
 {
 	Selection *selection = g_new0(Selection, 1);
 
@@ -175,7 +195,29 @@ Selection *selection_of_totals(const Profile *profile, const Filter *filter, Tot
 	place_nodes(selection, stacks);
 	if (filter->mine)
 		mine_reduce(selection);
-	selection->counts = counts_new(selection);
+	return selection;
+}
+
+static Selection *select_other(const Selection *selection, Metric metric)
+{
+	Filter filter = selection->filter;
+
+	filter.metric = metric;
+	return select_stacks(selection->profile, &filter, selection->totals);
+}
+
+Selection *selection_of_totals(const Profile *profile, const Filter *filter, Totals *totals)
+{
+	Selection *selection = select_stacks(profile, filter, totals);
+	g_autoptr(Selection) timed = metric_is_time(filter->metric) || profile->probes->len == 0
+	                                 ? NULL
+	                                 : select_other(selection, METRIC_CPU);
+
+	if (selection->total.amount == 0 && !filter_narrows(filter))
+		selection->total.amount = weights_exact_total(profile, filter->metric);
+	selection->exact = weights_are_exact(profile, filter->metric);
+	selection->other_tallies = g_new0(Tally *, METRIC_COUNT);
+	selection->counts = counts_new(timed ? timed : selection);
 	return selection;
 }
 
@@ -191,6 +233,9 @@ void selection_free(Selection *selection)
 	g_free(selection->modules);
 	g_free(selection->thread_marks);
 	g_free(selection->stack_marks);
+	for (Metric metric = 0; selection->other_tallies && metric < METRIC_COUNT; metric++)
+		g_free(selection->other_tallies[metric]);
+	g_free(selection->other_tallies);
 	g_free(selection);
 }
 
@@ -220,4 +265,13 @@ Tally *selection_tally_functions(const Selection *selection)
 	for (uint32_t at = 0; at < selection->node_count; at++)
 		keys[at] = selection->nodes[at].frame.function;
 	return selection_tally(selection, keys, selection->profile->functions->len);
+}
+
+const Tally *selection_other_tally(const Selection *selection, Metric metric, uint32_t function)
+{
+	if (!selection->other_tallies[metric]) {
+		g_autoptr(Selection) other = select_other(selection, metric);
+		selection->other_tallies[metric] = selection_tally_functions(other);
+	}
+	return &selection->other_tallies[metric][function];
 }

@@ -24,22 +24,29 @@ bool thread_cost_exists(const ThreadCost *thread);
 typedef struct Counts Counts;
 
 typedef struct {
+	Cost self, total;
+	uint32_t node; /* the last one that added to the total; 0 if none has this key */
+} Tally;
+
+typedef struct {
 	const Profile *profile;
 	Filter filter;
-	Cost total;
+	Cost total;   /* has an amount but no samples if allocations were counted, and none recorded */
 	Cost unowned; /* under --mine, that of stacks with none of the user's code */
 	int64_t incomplete_samples;
+	bool exact;               /* every allocation or event has its stack */
 	Cost states[STATE_COUNT]; /* wall time that passes the filter, whatever the metric */
 	Totals *totals;
-	Counts *counts; /* NULL without probes */
+	Counts *counts; /* NULL without probes. Its times are CPU time if the metric is not a time. */
 
 	StackNode *nodes;
 	uint32_t node_count;
 	ThreadCost *threads;        /* by thread */
 	Cost (*waits)[STATE_COUNT]; /* by wait and state */
 	bool *modules;              /* by module: whether it passes */
-	bool *thread_marks;         /* these two are private */
+	bool *thread_marks;         /* these three are private */
 	uint8_t *stack_marks;
+	Tally **other_tallies;
 } Selection;
 
 /* Refers to `profile` and to the filter's patterns; make a new one when the profile changes. */
@@ -67,14 +74,12 @@ static inline uint32_t selection_frames(const Selection *selection, uint32_t id,
 	return count;
 }
 
-typedef struct {
-	Cost self, total;
-	uint32_t node; /* the last one that added to the total; 0 if none has this key */
-} Tally;
-
 /* Sums the nodes by `keys[node]`, each below `key_count`. A sample counts once towards a key's
  * total, however many of its frames have that key. Free with g_free. */
 Tally *selection_tally(const Selection *selection, const uint32_t *keys, uint32_t key_count);
 
 /* The same, by function. */
 Tally *selection_tally_functions(const Selection *selection);
+
+/* A function's cost in another metric, under the same filter. The first call sums that metric. */
+const Tally *selection_other_tally(const Selection *selection, Metric metric, uint32_t function);

@@ -20,7 +20,7 @@ static uint32_t dearest_file(const Rows *costs, uint32_t declared)
 
 	for (uint32_t at = 0; at < costs->array->len; at++) {
 		const Row *row = rows_at(costs, at);
-		sum_ns = (at > 0 && row[-1].file == row->file ? sum_ns : 0) + row->total.ns;
+		sum_ns = (at > 0 && row[-1].file == row->file ? sum_ns : 0) + row->total.amount;
 		if (row->file != NO_FILE && sum_ns > best_ns) {
 			best = row->file;
 			best_ns = sum_ns;

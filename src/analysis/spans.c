@@ -116,9 +116,9 @@ static void explain(const Explainer *explainer, Row *row)
 
 		covered_ns = MAX(covered_ns, sample->time_ns + sample->wall_ns);
 		if (overlap_ns <= 0 ||
-		    (explainer->weights[leaf.function] += (double)overlap_ns) <= row->self.ns)
+		    (explainer->weights[leaf.function] += (double)overlap_ns) <= row->self.amount)
 			continue;
-		row->self.ns = explainer->weights[leaf.function];
+		row->self.amount = explainer->weights[leaf.function];
 		row->function = leaf.function;
 		row->module = profile_function(selection->profile, leaf.function)->module;
 		row->file = leaf.file;
@@ -167,7 +167,7 @@ char *spans_describe(const Rows *rows, const char *noun)
 	GString *text = g_string_new(NULL);
 
 	for (uint32_t at = 0; at < count; at++)
-		ns[at] = rows_at(rows, at)->total.ns;
+		ns[at] = rows_at(rows, at)->total.amount;
 	qsort(ns, count, sizeof *ns, by_value);
 	g_string_printf(text, "%s %s%s:", number, noun, count == 1 ? "" : "s");
 	for (size_t i = 0; i < G_N_ELEMENTS(ranks); i++) {

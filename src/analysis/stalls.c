@@ -94,7 +94,7 @@ static uint32_t visit(Search *search, const Episode *episode, PlaceKind kind, ui
 
 	g_array_set_size(search->places, g_hash_table_size(search->place_numbers));
 	Place *place = &g_array_index(search->places, Place, number);
-	place->ns += episode->length.ns;
+	place->ns += episode->length.amount;
 	place->visits++;
 	return number;
 }
@@ -216,7 +216,7 @@ static bool is_stall(const Search *search, const Episode *episode)
 {
 	const Lane *lane = &search->lanes[episode->first->thread];
 	const Place *place = &g_array_index(search->places, Place, episode->place);
-	double ns = episode->length.ns;
+	double ns = episode->length.amount;
 
 	if (episode->is_detour)
 		return !episode->is_cut && ns >= DETOUR_LEAST_NS &&
@@ -289,7 +289,7 @@ static bool passes(const Selection *selection, const Row *stall)
 	const ProfileSample *first = profile_sample(selection->profile, stall->key);
 
 	return selection_admits(selection, stall->thread, first->stack) &&
-	       (double)(filter->from_ns - stall->start_ns) < stall->total.ns &&
+	       (double)(filter->from_ns - stall->start_ns) < stall->total.amount &&
 	       (!filter->to_ns || stall->start_ns < filter->to_ns) &&
 	       stall->total.samples >= filter->min_count;
 }

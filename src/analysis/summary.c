@@ -37,15 +37,34 @@ static char *describe_cost(const Summary *summary, const Selection *selection)
 {
 	GString *text = g_string_new(metric_title(selection->filter.metric));
 	bool by_name = selection->profile->counters.merged;
+	g_autofree char *amount = metric_format(selection->filter.metric, selection->total.amount);
 
-	text_append_time(g_string_append_c(text, ' '), selection->total.ns);
-	g_string_append_printf(text, " in %" PRId64 " sample%s, %u %s%s", selection->total.samples,
-	                       plural(selection->total.samples), summary->threads,
-	                       by_name ? "thread name" : "thread", plural(summary->threads));
+	g_string_append_printf(text, " %s", amount);
+	if (selection->exact)
+		g_string_append(text, ", exact");
+	else
+		g_string_append_printf(text, " in %" PRId64 " sample%s", selection->total.samples,
+		                       plural(selection->total.samples));
+	g_string_append_printf(text, ", %u %s%s", summary->threads, by_name ? "thread name" : "thread",
+	                       plural(summary->threads));
 	if (summary->processes > 1)
 		g_string_append_printf(text, " of %u %s", summary->processes,
 		                       by_name ? "programs" : "processes");
 	return g_string_free(text, FALSE);
+}
+
+static char *describe_accuracy(const Selection *selection)
+{
+	Metric metric = selection->filter.metric;
+	const char *thing = metric_is_event(metric) ? "event" : "allocation";
+
+	if (metric_is_time(metric))
+		return NULL;
+	if (selection->exact)
+		return g_strdup_printf("Every %s was recorded with its stack.", thing);
+	if (metric_is_event(metric) || filter_narrows(&selection->filter))
+		return g_strdup_printf("The total and the rows are estimated from sampled %ss.", thing);
+	return g_strdup("The total is exact; the rows are estimated from sampled allocations.");
 }
 
 static int rate_decimals(double hz)
@@ -88,6 +107,43 @@ static char *describe_quality(const Selection *selection)
 	return g_string_free(text, FALSE);
 }
 
+static char *describe_filtered_out(const Filter *filter, int64_t available)
+{
+	g_autofree char *filters = filter_describe_samples(filter);
+
+	return g_strdup_printf("No samples pass the filters (%s); without them there are %" PRId64
+	                       ". Try wider ones%s.",
+	                       filters, available,
+	                       filter->threads || filter->modules || filter->focus
+	                           ? "; a pattern must match a whole name, as '*part*' does"
+	                           : "");
+}
+
+static char *describe_no_weights(const Selection *selection, bool live)
+{
+	const Profile *profile = selection->profile;
+	Metric metric = selection->filter.metric;
+	g_autoptr(GError) error = NULL;
+	int64_t available = 0;
+
+	if (selection->total.samples > 0)
+		return NULL;
+	if (!totals_check_filter(profile, &selection->filter, &error))
+		return g_strconcat(error->message, ".", NULL);
+	g_autoptr(GArray) weights = weights_sum(profile, &(Filter){ .metric = metric });
+
+	for (uint32_t i = 0; i < weights->len; i++)
+		available += weights_at(weights, i)->cost.samples;
+	if (available > 0)
+		return describe_filtered_out(&selection->filter, available);
+	if (weights_exact_total(profile, metric) > 0)
+		return g_strdup("These allocations were too few for any stack to be sampled. "
+		                "--alloc-interval 0 records every one.");
+	g_autofree char *title = g_ascii_strdown(metric_title(metric), -1);
+
+	return g_strdup_printf("No %s%s.", title, live ? " yet" : " were seen");
+}
+
 static char *describe_emptiness(const Selection *selection, bool live)
 {
 	const int64_t *recorded = selection->totals->recorded;
@@ -97,6 +153,8 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	int64_t available =
 	    (metric != METRIC_WAIT ? running : 0) + (metric != METRIC_CPU ? waiting : 0);
 
+	if (!metric_is_time(metric))
+		return describe_no_weights(selection, live);
 	if (!cost_is_zero(selection->total))
 		return NULL;
 	if (running + waiting == 0 && live)
@@ -104,16 +162,8 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	if (running + waiting == 0)
 		return g_strdup("No samples were recorded. Try a longer run or a higher --rate, and "
 		                "--children if child processes do the work.");
-	if (available > 0) {
-		const Filter *filter = &selection->filter;
-		g_autofree char *filters = filter_describe_samples(filter);
-		return g_strdup_printf("No samples pass the filters (%s); without them there are %" PRId64
-		                       ". Try wider ones%s.",
-		                       filters, available,
-		                       filter->threads || filter->modules || filter->focus
-		                           ? "; a pattern must match a whole name, as '*part*' does"
-		                           : "");
-	}
+	if (available > 0)
+		return describe_filtered_out(&selection->filter, available);
 	if (metric == METRIC_CPU)
 		return g_strdup("No samples of CPU time: every thread was waiting whenever it was sampled. "
 		                "Try --metric wait to see where.");
@@ -154,6 +204,27 @@ static void warn_of_cpu_faults(Summary *summary, const Selection *selection)
 		     "may.",
 		     time->str);
 	}
+}
+
+static void warn_of_metric(Summary *summary, const Selection *selection)
+{
+	const ProfileCounters *counters = &selection->profile->counters;
+	Metric metric = selection->filter.metric;
+
+	if (metric == METRIC_CPU || metric == METRIC_WALL)
+		warn_of_cpu_faults(summary, selection);
+	if (metric_is_event(metric) && counters->lost_events > 0)
+		warn(summary,
+		     "%" PRId64
+		     " of the events' samples came too fast to be kept, so figures may be too low.",
+		     counters->lost_events);
+	if (!metric_is_time(metric) && !metric_is_event(metric) && counters->lost_stacks > 0)
+		warn(summary,
+		     "%" PRId64
+		     " of the allocations' stacks came too fast to be kept; the others stand in for them.",
+		     counters->lost_stacks);
+	if (metric == METRIC_PEAK_BYTES && counters->merged > 1)
+		warn(summary, "This is the sum of each recording's peak.");
 }
 
 static void warn_of_builds(Summary *summary, const Profile *profile)
@@ -203,8 +274,7 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 	if (unowned_pct >= NOTABLE_PCT)
 		warn(summary, "%.1f%% is in stacks with none of your code, which --mine leaves whole.",
 		     unowned_pct);
-	if (selection->filter.metric != METRIC_WAIT)
-		warn_of_cpu_faults(summary, selection);
+	warn_of_metric(summary, selection);
 	if (counters->short_transfers > 0)
 		warn(summary,
 		     "Sampling may have caused %" PRId64
@@ -236,6 +306,7 @@ Summary *summary_new(const Selection *selection, bool live)
 	    percent((double)counters->unseen_cpu_ns, (double)selection->totals->recorded_cpu_ns);
 	count_threads(summary, selection);
 	summary->cost = describe_cost(summary, selection);
+	summary->accuracy = describe_accuracy(selection);
 	summary->recording = describe_recording(summary, counters);
 	summary->quality = describe_quality(selection);
 	summary->emptiness = describe_emptiness(selection, live);
@@ -249,6 +320,7 @@ void summary_free(Summary *summary)
 	if (!summary)
 		return;
 	g_free(summary->cost);
+	g_free(summary->accuracy);
 	g_free(summary->recording);
 	g_free(summary->quality);
 	g_free(summary->emptiness);

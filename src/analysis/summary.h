@@ -11,7 +11,9 @@ typedef struct {
 	uint32_t processes;
 
 	/* Printable text. */
-	char *cost;          /* "CPU time 1.99 s in 2003 samples, 1 thread" */
+	char *cost; /* "CPU time 1.99 s in 2003 samples, 1 thread" */
+	char *
+	    accuracy; /* for a metric other than time, what is exact and what is estimated; else NULL */
 	char *recording;     /* the duration, the rates and missed ticks */
 	char *quality;       /* incomplete stacks and the time held */
 	char *emptiness;     /* why there are no samples and what to try, or NULL if there are some */

@@ -1,5 +1,7 @@
 #include "analysis/text.h"
 
+#include <math.h>
+#include <stdbool.h>
 #include <string.h>
 
 char *text_printable(const char *text)
@@ -71,4 +73,35 @@ char *text_count(double count)
 	for (gssize at = (gssize)text->len - 3; at > 0; at -= 3)
 		g_string_insert_c(text, at, ',');
 	return g_string_free(text, FALSE);
+}
+
+static char *scaled(double value, double step, const char *const *units)
+{
+	for (; value >= step - 0.5 && units[1]; units++)
+		value /= step;
+	return g_strdup_printf("%.*f %s", value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2, value, *units);
+}
+
+/* A mean can lie between whole numbers. */
+static bool needs_decimals(double amount)
+{
+	return amount < 99.95 && amount != round(amount);
+}
+
+char *text_bytes(double bytes)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL };
+
+	if (bytes < 1023.5 && !needs_decimals(bytes))
+		return g_strdup_printf("%.0f B", bytes);
+	return scaled(bytes, 1024, units);
+}
+
+char *text_brief_count(double count)
+{
+	static const char *const units[] = { "", "k", "M", "G", "T", "P", "E", NULL };
+
+	if (needs_decimals(count))
+		return g_strdup_printf("%#.3g", count);
+	return count < 9999999.5 ? text_count(count) : scaled(count, 1000, units);
 }

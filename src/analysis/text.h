@@ -18,3 +18,8 @@ void text_append_time(GString *text, double ns);
 /* The same by itself; and a count such as "1,234,567". Free with g_free. */
 char *text_time(double ns);
 char *text_count(double count);
+
+/* To three digits, "512 B", "1.50 MiB"; and a count in at most nine columns, "1,234,567", "12.3 M".
+ * Neither is negative. Free with g_free. */
+char *text_bytes(double bytes);
+char *text_brief_count(double count);

@@ -47,13 +47,25 @@ static uint32_t hash(const ProfileSample *sample)
 	return sample->stack + (uint32_t)(rest * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
-bool totals_check_range(const Profile *profile, const Filter *filter, GError **error)
+bool totals_check_filter(const Profile *profile, const Filter *filter, GError **error)
 {
-	if (!profile->counters.merged || (!filter->from_ns && !filter->to_ns))
+	const char *metric = metric_name(filter->metric);
+	const char *bound = filter->from_ns ? "--from" : filter->to_ns ? "--to" : NULL;
+
+	if (!metric_is_recorded(filter->metric, profile)) {
+		g_autofree char *option = g_strdelimit(g_strdup(metric_option(filter->metric)), "=", ' ');
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+		            "%s was not recorded; record with %s", metric, option);
+	} else if (bound && profile->counters.merged) {
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+		            "%s: " NO_TIME_ORDER "; use one of its recordings.", bound);
+	} else if (bound && metric_is_timeless(filter->metric)) {
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+		            "%s: %s is of the whole recording, and has no time; alloc-bytes has", bound,
+		            metric);
+	} else {
 		return true;
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-	            "%s: " NO_TIME_ORDER "; use one of its recordings.",
-	            filter->from_ns ? "--from" : "--to");
+	}
 	return false;
 }
 
@@ -91,9 +103,22 @@ Totals *totals_ref(Totals *totals)
 	return g_rc_box_acquire(totals);
 }
 
-static void totals_clear(void *totals)
+const GArray *totals_weights(Totals *totals, const Profile *profile, Metric metric)
 {
-	g_array_unref(((Totals *)totals)->sums);
+	Filter filter = { .metric = metric, .from_ns = totals->from_ns, .to_ns = totals->to_ns };
+
+	if (!totals->weights[metric])
+		totals->weights[metric] = weights_sum(profile, &filter);
+	return totals->weights[metric];
+}
+
+static void totals_clear(void *data)
+{
+	Totals *totals = data;
+
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		g_clear_pointer(&totals->weights[metric], g_array_unref);
+	g_array_unref(totals->sums);
 }
 
 void totals_unref(Totals *totals)

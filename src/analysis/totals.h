@@ -2,11 +2,12 @@
  * change of either takes time for the distinct stacks, not for the length of the recording. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/weights.h"
 
 typedef struct {
 	int64_t from_ns, to_ns; /* as in the filter */
 	GArray *sums; /* of ProfileSample, without `time_ns` and `holds`. A few may still be equal. */
+	GArray *weights[METRIC_COUNT]; /* private */
 
 	/* Of the whole profile. */
 	int64_t recorded[STATE_COUNT];
@@ -14,8 +15,8 @@ typedef struct {
 	int64_t recorded_until_ns;
 } Totals;
 
-/* Refuses a time range on a merged profile. */
-bool totals_check_range(const Profile *profile, const Filter *filter, GError **error);
+/* Refuses a metric that was not recorded, and a time range on what has no time. */
+bool totals_check_filter(const Profile *profile, const Filter *filter, GError **error);
 
 /* Uses only the filter's time range. */
 Totals *totals_new(const Profile *profile, const Filter *filter);
@@ -23,9 +24,12 @@ Totals *totals_ref(Totals *totals);
 void totals_unref(Totals *totals);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_unref)
 
+/* As weights_sum gives them for a metric other than time. Made when first asked for. */
+const GArray *totals_weights(Totals *totals, const Profile *profile, Metric metric);
+
 #define totals_at(totals, index) (&g_array_index((totals)->sums, ProfileSample, index))
 
-/* What a sample weighs in a metric; zero if it does not carry that. */
+/* What a sample weighs in a metric of time; zero if it does not carry that. */
 static inline Cost sample_cost(const ProfileSample *sample, Metric metric)
 {
 	if (metric != METRIC_WALL && (metric == METRIC_CPU) != (sample->state == STATE_RUNNING))

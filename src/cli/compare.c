@@ -85,7 +85,7 @@ static bool take_run(void *data, Side side, const char *path, const char *name, 
 	const CompareOptions *options = gatherer->options;
 	g_autoptr(Profile) profile = profile_load(path, error);
 
-	if (!profile || !totals_check_range(profile, &options->read.filter, error))
+	if (!profile || !totals_check_filter(profile, &options->read.filter, error))
 		return false;
 	if (options->series.commands)
 		profile->command = profile_string(profile, options->series.commands[side]);

@@ -8,6 +8,10 @@
 #include "profile/reader.h"
 #include "record/source.h"
 
+#define METRICS                                                                                    \
+	"cpu, wall, wait, alloc-bytes, allocs, live-bytes, peak-bytes, short-lived, page-faults, "     \
+	"context-switches, cache-misses, branch-misses, cycles or instructions"
+
 static gboolean parse_metric(const char *option, const char *text, void *data, GError **error)
 {
 	ReadOptions *options = data;
@@ -17,7 +21,7 @@ static gboolean parse_metric(const char *option, const char *text, void *data, G
 	     options->filter.metric++)
 		if (strcmp(text, metric_name(options->filter.metric)) == 0)
 			return true;
-	return cli_reject(error, "%s: '%s' is not cpu, wall or wait", option, text);
+	return cli_reject(error, "%s: '%s' is not " METRICS, option, text);
 }
 
 static gboolean parse_from(const char *option, const char *text, void *data, GError **error)
@@ -102,7 +106,7 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
 	gboolean no_inline = FALSE, mine = FALSE;
 	const GOptionEntry entries[] = {
 		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric,
-		  "What to measure: cpu (default), wall or wait", "METRIC" },
+		  "What to measure: " METRICS "; by default cpu", "METRIC" },
 		{ "thread", 't', 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->threads,
 		  "Only threads with this name or id", "PATTERN" },
 		{ "module", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->modules,
@@ -226,7 +230,7 @@ Profile *read_options_load(ReadOptions *options, GError **error)
 	Profile *profile = profile_load(options->path, error);
 
 	if (profile && !(narrow_to_frame(options, profile, error) &&
-	                 totals_check_range(profile, &options->filter, error)))
+	                 totals_check_filter(profile, &options->filter, error)))
 		g_clear_pointer(&profile, profile_free);
 	if (profile && options->source_map && source_fill_in(profile, options->source_map) == 0)
 		profile_add_note(profile, "--source-map matches no source file; `cgattach report --format "

@@ -108,7 +108,10 @@ static void explain_no_rows(const Report *report)
 {
 	if (report->rows->array->len > 0 || report->rows->cut > 0 || report->summary->emptiness)
 		return;
-	if (report->view->list)
+	if (report->view->list && !metric_is_time(report->selection->filter.metric))
+		cli_say("no function that matches --function has any %s under these filters",
+		        metric_name(report->selection->filter.metric));
+	else if (report->view->list)
 		cli_say("no function that matches --function has %s time under these filters; try --metric "
 		        "wall",
 		        metric_name(report->selection->filter.metric));
@@ -124,11 +127,12 @@ int command_report(int argc G_GNUC_UNUSED, char **argv)
 
 	if (!parse(&request, argv, &error))
 		return cli_fail(error);
+	request.read.filter.metric = request.read.metric_given
+	                                 ? report_view_metric(request.view, request.read.filter.metric)
+	                                 : request.view->metric;
 	g_autoptr(Profile) profile = read_options_load(&request.read, &error);
 	Filter filter = request.read.filter;
 
-	if (!request.read.metric_given || request.view->keeps_metric)
-		filter.metric = request.view->metric;
 	if (!request.read.threshold_given && request.format->cuts && !request.functions) {
 		filter.min_percent = request.view->text_min_percent;
 		filter.spares_visited = true;

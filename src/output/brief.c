@@ -53,8 +53,9 @@ static const ReportView top_functions = {
 /* Against the duration too, since idle threads beside a busy one do not make a program wait. */
 static bool mostly_waited(const Selection *selection)
 {
-	double running_ns = selection->states[STATE_RUNNING].ns;
-	double waiting_ns = selection->states[STATE_RUNNABLE].ns + selection->states[STATE_BLOCKED].ns;
+	double running_ns = selection->states[STATE_RUNNING].amount;
+	double waiting_ns =
+	    selection->states[STATE_RUNNABLE].amount + selection->states[STATE_BLOCKED].amount;
 
 	return waiting_ns > running_ns &&
 	       2 * running_ns < (double)selection->profile->counters.duration_ns;
@@ -64,8 +65,8 @@ static void write_waits(FILE *out, const Profile *profile)
 {
 	g_autoptr(Report) waits = report_new(profile, &(Filter){ .metric = METRIC_WAIT },
 	                                     report_view_find("waits"), NULL, true);
-	double waiting_ns = waits->selection->total.ns;
-	double all_ns = waiting_ns + waits->selection->states[STATE_RUNNING].ns;
+	double waiting_ns = waits->selection->total.amount;
+	double all_ns = waiting_ns + waits->selection->states[STATE_RUNNING].amount;
 
 	fprintf(out, "\nThe target mostly waited: %.0f%% of its threads' time.\n",
 	        floor(100 * waiting_ns / all_ns));

@@ -17,7 +17,7 @@
 #define NO_CALLEE UINT32_MAX
 
 typedef struct {
-	Cost by_metric[METRIC_COUNT];
+	Cost by_metric[TIME_METRIC_COUNT];
 	double calls, visits; /* of one function's own, since they have no stack */
 } Costs;
 
@@ -43,13 +43,13 @@ typedef struct {
 typedef struct {
 	FILE *out;
 	const Graph *graph;
-	Metric metrics[METRIC_COUNT];      /* in the order of the events */
+	Metric metrics[TIME_METRIC_COUNT]; /* in the order of the events */
 	bool *modules, *files, *functions; /* by id: whether its name was written */
 } Writer;
 
 static void costs_add(Costs *sum, const Costs *costs)
 {
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
 		cost_add(&sum->by_metric[metric], costs->by_metric[metric]);
 	sum->calls += costs->calls;
 	sum->visits += costs->visits;
@@ -57,7 +57,7 @@ static void costs_add(Costs *sum, const Costs *costs)
 
 static bool costs_are_zero(const Costs *costs)
 {
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
 		if (!cost_is_zero(costs->by_metric[metric]))
 			return false;
 	return true;
@@ -105,7 +105,7 @@ static void add_samples(Graph *graph, const Selection *selection)
 
 		if (!selection_admits(selection, sample->thread, sample->stack))
 			continue;
-		for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
 			cost_add(&stacks[sample->stack].by_metric[metric], sample_cost(sample, metric));
 	}
 	for (uint32_t id = 1; id < stack_count; id++)
@@ -220,13 +220,13 @@ static void write_file(const Writer *writer, const char *key, uint32_t id)
 
 static void write_costs(const Writer *writer, const Costs *costs)
 {
-	for (size_t i = 0; i < METRIC_COUNT; i++) {
+	for (size_t i = 0; i < TIME_METRIC_COUNT; i++) {
 		Cost cost = costs->by_metric[writer->metrics[i]];
 
 		if (cost_is_zero(cost))
 			fputs(" 0 0", writer->out);
 		else
-			fprintf(writer->out, " %.0f %" PRId64, cost.ns, cost.samples);
+			fprintf(writer->out, " %.0f %" PRId64, cost.amount, cost.samples);
 	}
 	if (writer->graph->counts)
 		fprintf(writer->out, " %.0f %.0f", costs->calls, costs->visits);
@@ -256,7 +256,7 @@ static void write_header(const Writer *writer, const Selection *selection)
 		fprintf(out, "desc: Note: %s\n", *remark);
 	fprintf(out, "desc: Note: %s\n", note_on_calls(writer->graph, selection));
 	fputs("positions: line\n", out);
-	for (size_t i = 0; i < METRIC_COUNT; i++) {
+	for (size_t i = 0; i < TIME_METRIC_COUNT; i++) {
 		const char *title = metric_title(writer->metrics[i]);
 		g_autofree char *name = g_strdelimit(g_strdup(metric_name(writer->metrics[i])), "-", '_');
 
@@ -317,7 +317,7 @@ static void write_graph(FILE *out, const Graph *graph, const Selection *selectio
 	Writer writer = { out, graph, { selection->filter.metric }, modules, files, functions };
 	size_t count = 1;
 
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
 		if (metric != selection->filter.metric)
 			writer.metrics[count++] = metric;
 	write_header(&writer, selection);

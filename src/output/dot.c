@@ -148,10 +148,11 @@ static void write_plain_node(const Writer *writer, const GraphNode *node)
 {
 	g_autofree char *self = picture_describe_cost(writer->picture, node->self);
 	g_autofree char *total = picture_describe_cost(writer->picture, node->total);
-	double size = scale(node->self->ns, writer->most_self);
+	double size = scale(node->self->amount, writer->most_self);
 
-	write_colour(writer->out, "fillcolor", heat.fill, pow(node->total->ns / writer->whole, 0.7));
-	write_colour(writer->out, "color", heat.line, scale(node->total->ns, writer->whole));
+	write_colour(writer->out, "fillcolor", heat.fill,
+	             pow(node->total->amount / writer->whole, 0.7));
+	write_colour(writer->out, "color", heat.line, scale(node->total->amount, writer->whole));
 	write_name(writer, node->function, size);
 	write_costs(writer, node, size);
 	write_tooltip(writer, node->function, self, total);
@@ -206,7 +207,7 @@ static Tone edge_tone(const Picture *picture, const GraphEdge *edge)
 {
 	const Change *callee = &picture->comparison->functions[edge->callee].total;
 	Tone tone = picture_tone(picture, callee);
-	double difference = edge->cost[AFTER].ns - edge->cost[BEFORE].ns;
+	double difference = edge->cost[AFTER].amount - edge->cost[BEFORE].amount;
 
 	return tone != TONE_NEUTRAL && difference / change_difference(callee) >= 0.2 ? tone
 	                                                                             : TONE_NEUTRAL;
@@ -223,7 +224,7 @@ static void write_edge(const Writer *writer, const GraphEdge *edge)
 	g_autofree char *label =
 	    picture->comparison
 	        ? comparison_format_cost(picture->comparison,
-	                                 edge->cost[AFTER].ns - edge->cost[BEFORE].ns, true)
+	                                 edge->cost[AFTER].amount - edge->cost[BEFORE].amount, true)
 	        : picture_format_share(picture, edge->cost);
 
 	fprintf(out, "\tf%u -> f%u [", edge->caller, edge->callee);
@@ -301,7 +302,8 @@ static void find_scales(Writer *writer)
 {
 	const Picture *picture = writer->picture;
 
-	writer->whole = MAX(picture->sides->total.ns, picture->sides[picture->side_count - 1].total.ns);
+	writer->whole =
+	    MAX(picture->sides->total.amount, picture->sides[picture->side_count - 1].total.amount);
 	writer->most_self = writer->whole / 5; /* so that nothing in a flat profile looks dominant */
 	for (uint32_t i = 0; i < writer->graph->nodes->len; i++) {
 		const GraphNode *node = &g_array_index(writer->graph->nodes, GraphNode, i);

@@ -1,8 +1,6 @@
 #include "output/folded.h"
 #include "analysis/calls.h"
 
-#include <inttypes.h>
-
 #include "analysis/rows.h"
 #include "analysis/text.h"
 
@@ -51,7 +49,10 @@ void folded_write(FILE *out, const Selection *selection)
 			g_string_append_c(path, ';');
 		g_string_append(path, names->pdata[row->function]);
 		lengths[row->depth + 1] = path->len;
-		if (row->self.samples > 0 && filter_shows(&selection->filter, row->self, selection->total))
-			fprintf(out, "%s %" PRId64 "\n", path->str, row->self.samples);
+		double count =
+		    metric_is_time(selection->filter.metric) ? (double)row->self.samples : row->self.amount;
+
+		if (count > 0 && filter_shows(&selection->filter, row->self, selection->total))
+			fprintf(out, "%s %.0f\n", path->str, count);
 	}
 }

@@ -171,9 +171,9 @@ char *picture_format_cost(const Picture *picture, const Cost *cost)
 {
 	if (is_nothing(picture, cost))
 		return g_strdup("0");
-	g_autofree char *amount = format_amount(picture, cost->ns);
+	g_autofree char *amount = format_amount(picture, cost->amount);
 	if (picture->comparison) {
-		g_autofree char *after = format_amount(picture, cost[AFTER].ns);
+		g_autofree char *after = format_amount(picture, cost[AFTER].amount);
 		return g_strdup_printf("%s → %s", amount, after);
 	}
 	g_autofree char *share = picture_format_share(picture, cost);
@@ -190,7 +190,7 @@ char *picture_describe_cost(const Picture *picture, const Cost *cost)
 		return g_strdup_printf("%s in %" PRId64 " sample%s", text, cost->samples,
 		                       cost->samples == 1 ? "" : "s");
 	g_autofree char *difference =
-	    comparison_format_cost(picture->comparison, cost[AFTER].ns - cost[BEFORE].ns, true);
+	    comparison_format_cost(picture->comparison, cost[AFTER].amount - cost[BEFORE].amount, true);
 	return g_strdup_printf("%s (%s)", text, difference);
 }
 

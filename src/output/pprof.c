@@ -96,7 +96,7 @@ static void write_type(Pprof *pprof, uint32_t field, const char *name, const cha
 /* They do not depend on --metric, since pprof merges only files whose types are the same. */
 static void write_types(Pprof *pprof)
 {
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++) {
 		g_autofree char *samples = g_strconcat(metric_name(metric), "_samples", NULL);
 
 		write_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
@@ -165,11 +165,11 @@ static void write_sample(Pprof *pprof, const ProfileSample *sample)
 	for (uint32_t i = 0; i < depth; i++)
 		protobuf_add_varint(pprof->part, places[i]);
 	protobuf_move(pprof->entry, SAMPLE_LOCATIONS, pprof->part);
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++) {
 		Cost cost = sample_cost(sample, metric);
 
 		protobuf_add_varint(pprof->part, (uint64_t)cost.samples);
-		protobuf_add_varint(pprof->part, (uint64_t)cost.ns);
+		protobuf_add_varint(pprof->part, (uint64_t)cost.amount);
 	}
 	protobuf_move(pprof->entry, SAMPLE_VALUES, pprof->part);
 	add_labels(pprof, sample);

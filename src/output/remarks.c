@@ -10,6 +10,8 @@ char **remarks_new(const Selection *selection)
 	g_autofree char *filtered = g_strconcat("Filters: ", filters, NULL);
 
 	g_strv_builder_add_many(lines, summary->cost, summary->recording, summary->quality, NULL);
+	if (summary->accuracy)
+		g_strv_builder_add(lines, summary->accuracy);
 	if (*filters)
 		g_strv_builder_add(lines, filtered);
 	if (summary->emptiness)

@@ -5,6 +5,8 @@
 #include "analysis/calls.h"
 #include "analysis/counted_rows.h"
 #include "analysis/holders.h"
+#include "analysis/memory.h"
+#include "analysis/sizes.h"
 #include "analysis/spans.h"
 #include "analysis/stalls.h"
 #include "analysis/text.h"
@@ -23,6 +25,8 @@
 	COLUMN_CALLS, COLUMN_PER_CALL, COLUMN_SELF_PER_CALL, COLUMN_INLINED, COLUMN_PARTIAL,           \
 	    COLUMN_REASON, COLUMN_TIMED_CALLS, COLUMN_UNTIMED_CALLS, COLUMN_TAIL_CALLS,                \
 	    COLUMN_INCLUSIVE, COLUMN_EXCLUSIVE, COLUMN_MIN, COLUMN_MEAN, COLUMN_P99, COLUMN_MAX
+#define METRIC_DATA(metric) COLUMN_SELF_IN(metric), COLUMN_TOTAL_IN(metric)
+#define MEMORY COLUMN_RESIDENT, COLUMN_LIVE, COLUMN_BYTE_RATE, COLUMN_BLOCK_RATE
 #define VISITS COLUMN_VISITS, COLUMN_PER_VISIT
 #define SPAN_DATA                                                                                  \
 	COLUMN_START, COLUMN_SPAN_LENGTH, COLUMN_PID, COLUMN_TID, COLUMN_NAME, COLUMN_PROBED,          \
@@ -50,9 +54,10 @@ const ReportView report_views[] = {
 	{
 	    .name = "flat",
 	    .rows = rows_flat,
-	    .data_columns = { FUNCTION_DATA, COST_DATA, MARGINS, CALLS_DATA },
-	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_CALLS, COLUMN_PER_CALL, COLUMN_MODULE,
-	                      COLUMN_SHORT_NAME },
+	    .data_columns = { FUNCTION_DATA, COST_DATA, MARGINS, CALLS_DATA,
+	                      OTHER_METRICS(METRIC_DATA) },
+	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_CALLS, COLUMN_PER_CALL,
+	                      OTHER_METRICS(COLUMN_TOTAL_IN), COLUMN_MODULE, COLUMN_SHORT_NAME },
 	    .text_min_percent = 0.1,
 	},
 	{
@@ -120,6 +125,7 @@ const ReportView report_views[] = {
 	    .data_columns = { COLUMN_CALL, COLUMN_OBJECT, COLUMN_STATE, COST_DATA },
 	    .text_columns = { TOTAL_TEXT, COLUMN_STATE, COLUMN_WAIT_NAME, COLUMN_OBJECT },
 	    .metric = METRIC_WAIT,
+	    .only_time = true,
 	},
 	{
 	    .name = "wait-objects",
@@ -162,6 +168,7 @@ const ReportView report_views[] = {
 	    .text_columns = { COLUMN_DURATION, COLUMN_START, COLUMN_NAME, COLUMN_STATE,
 	                      COLUMN_WAIT_NAME, COLUMN_SHORT_STACK },
 	    .metric = METRIC_WALL,
+	    .only_time = true,
 	},
 	{
 	    .name = "calls",
@@ -179,6 +186,7 @@ const ReportView report_views[] = {
 	    .write_text = report_write_frames,
 	    .if_empty = NO_FRAMES,
 	    .metric = METRIC_WALL,
+	    .only_time = true,
 	},
 	{
 	    .name = "slow-calls",
@@ -188,6 +196,29 @@ const ReportView report_views[] = {
 	    .write_text = report_write_slow_calls,
 	    .if_empty = "No slow calls were recorded. They come from --time PATTERN.",
 	    .metric = METRIC_WALL,
+	    .only_time = true,
+	},
+	{
+	    .name = "sizes",
+	    .rows = rows_sizes,
+	    .data_columns = { COLUMN_SIZE_MIN, COLUMN_SIZE_MAX, COLUMN_SIZE_BLOCKS, COLUMN_SIZE_BYTES,
+	                      COLUMN_SIZE_BLOCKS_PCT, COLUMN_SIZE_BYTES_PCT },
+	    .text_columns = { COLUMN_SIZE_RANGE, COLUMN_SIZE_BYTES, COLUMN_SIZE_BYTES_PCT,
+	                      COLUMN_SIZE_BLOCKS, COLUMN_SIZE_BLOCKS_PCT, COLUMN_SIZE_BAR },
+	    .metric = METRIC_ALLOCS,
+	    .keeps_metric = true,
+	    .accuracy = sizes_accuracy,
+	},
+	{
+	    .name = "memory",
+	    .rows = rows_memory,
+	    .needs_time_order = true,
+	    .data_columns = { COLUMN_START, COLUMN_DURATION, MEMORY },
+	    .text_columns = { COLUMN_START, MEMORY },
+	    .if_empty = "This profile has no readings of memory.",
+	    .metric = METRIC_WALL,
+	    .keeps_metric = true,
+	    .accuracy = memory_accuracy,
 	},
 	{
 	    .name = "source",
@@ -214,6 +245,11 @@ const ReportView *report_view_find(const char *name)
 		if (strcmp(view->name, name) == 0)
 			return view;
 	return NULL;
+}
+
+Metric report_view_metric(const ReportView *view, Metric asked)
+{
+	return view->keeps_metric || (view->only_time && !metric_is_time(asked)) ? view->metric : asked;
 }
 
 static void warn_of_stale_files(Report *report)
@@ -244,10 +280,12 @@ static void warn_of_stale_files(Report *report)
 /* Returns whether any that it kept comes from probes. */
 static bool pick_columns(const Report *report, ColumnId *kept, const ColumnId *ids)
 {
+	bool (*is_wanted)(const Selection *, ColumnId) =
+	    kept == report->text_columns ? column_is_worth_showing : column_applies;
 	bool counted = false;
 
 	for (; *ids; ids++) {
-		if (!report->view->shows_probes && !column_applies(report->selection, *ids))
+		if (!report->view->shows_probes && !is_wanted(report->selection, *ids))
 			continue;
 		*kept++ = *ids;
 		counted |= columns[*ids].needs != NEEDS_NOTHING;
@@ -263,6 +301,10 @@ Report *report_new(const Profile *profile, const Filter *filter, const ReportVie
 	report->view = view;
 	report->selection = selection_new(profile, filter);
 	report->summary = summary_new(report->selection, false);
+	if (view->accuracy) {
+		g_free(report->summary->accuracy);
+		report->summary->accuracy = g_strdup(view->accuracy(report->selection));
+	}
 	if (view->list)
 		view->list(report, functions, for_people);
 	else

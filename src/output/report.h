@@ -21,15 +21,20 @@ typedef struct {
 	bool shows_probes; /* it has their columns even if the profile has none, and JSON has histograms
 	                    */
 	bool needs_time_order;
-	Metric metric;           /* unless one is asked for */
-	bool keeps_metric;       /* even then */
-	double text_min_percent; /* unless a threshold is asked for */
+	Metric metric;     /* unless one is asked for */
+	bool keeps_metric; /* even then */
+	bool only_time;    /* it keeps its metric rather than take one that is not a time */
+	const char *(*accuracy)(const Selection *selection); /* replaces the summary's; may be NULL */
+	double text_min_percent;                             /* unless a threshold is asked for */
 } ReportView;
 
 extern const ReportView report_views[]; /* the default first; ends with a NULL name */
 
 /* NULL if there is none. */
 const ReportView *report_view_find(const char *name);
+
+/* The metric that the view shows when `asked` is asked for. */
+Metric report_view_metric(const ReportView *view, Metric asked);
 
 struct Report {
 	const ReportView *view;

@@ -5,8 +5,9 @@
 static void write_cell(FILE *out, const CellContext *context, const Row *row, ColumnId column)
 {
 	static const int decimals[] = {
-		[CELL_INTEGER] = 0, [CELL_SECONDS] = 9,   [CELL_PERCENT] = 4, [CELL_MARGIN] = 4,
-		[CELL_COUNT] = 0,   [CELL_DURATION] = 12, [CELL_FLAG] = 0
+		[CELL_INTEGER] = 0, [CELL_SECONDS] = 9, [CELL_PERCENT] = 4,
+		[CELL_MARGIN] = 4,  [CELL_COUNT] = 0,   [CELL_DURATION] = 12,
+		[CELL_FLAG] = 0,    [CELL_BYTES] = 0,   [CELL_AMOUNT] = 0,
 	};
 
 	if (columns[column].type == CELL_TEXT) {
@@ -17,7 +18,7 @@ static void write_cell(FILE *out, const CellContext *context, const Row *row, Co
 	double number = cell_number(context, row, column);
 
 	if (!isnan(number))
-		fprintf(out, "%.*f", decimals[columns[column].type], number);
+		fprintf(out, "%.*f", decimals[cell_type(context, column)], number);
 }
 
 void report_write_csv(FILE *out, const Report *report)

@@ -1,8 +1,10 @@
 #include <math.h>
 
 #include "analysis/counted_rows.h"
+#include "analysis/memory.h"
 #include "output/report.h"
 #include "profile/bins.h"
+#include "profile/heap_figures.h"
 
 static json_t *seconds(double ns)
 {
@@ -25,12 +27,43 @@ static json_t *warnings_json(const Summary *summary)
 	return array;
 }
 
+static void add_tracked(json_t *object, const Profile *profile)
+{
+	const ProfileCounters *counters = &profile->counters;
+	HeapFigures exact = heap_figures_exact(profile);
+	const struct {
+		int64_t tracks;
+		const char *name;
+		double value;
+	} members[] = {
+		{ TRACKS_ALLOCATIONS, "allocations", exact.blocks },
+		{ TRACKS_ALLOCATIONS, "allocated_bytes", exact.bytes },
+		{ TRACKS_ALLOCATIONS, "alloc_interval", (double)counters->alloc_interval },
+		{ TRACKS_ALLOCATIONS, "lost_stacks", (double)counters->lost_stacks },
+		{ TRACKS_FREES, "frees", (double)counters->frees },
+		{ TRACKS_FREES, "foreign_frees", (double)counters->foreign_frees },
+		{ TRACKS_FREES, "live_bytes", exact.live_bytes },
+		{ TRACKS_FREES, "live_blocks", exact.live_blocks },
+		{ TRACKS_FREES, "peak_bytes", exact.peak_bytes },
+		{ TRACKS_FREES, "short_lived", exact.short_lived },
+		{ ~(TRACKS_EVENTS - 1), "lost_events", (double)counters->lost_events },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+		if (counters->tracks & members[i].tracks)
+			json_object_set_new(object, members[i].name, json_whole(members[i].value));
+	if (counters->tracks & TRACKS_FREES)
+		json_object_set_new(object, "peak_s",
+		                    counters->merged ? json_null() : seconds((double)counters->peak_ns));
+}
+
 static json_t *summary_json(const Report *report)
 {
 	const Selection *selection = report->selection;
 	const Summary *summary = report->summary;
 	const Profile *profile = selection->profile;
 	const ProfileCounters *counters = &profile->counters;
+	Metric metric = selection->filter.metric;
 	g_autofree char *filters = filter_describe(&selection->filter);
 	const struct {
 		const char *name;
@@ -43,13 +76,15 @@ static json_t *summary_json(const Report *report)
 		{ "samples", json_integer(selection->total.samples) },
 		{ "incomplete_stacks", json_integer(selection->incomplete_samples) },
 		{ "threads", json_integer(summary->threads) },
-		{ "metric", json_string(metric_name(selection->filter.metric)) },
-		{ "unit", json_string("s") },
-		{ "total", seconds(selection->total.ns) },
+		{ "metric", json_string(metric_name(metric)) },
+		{ "unit", json_string(metric_unit_name(metric)) },
+		{ "total", (metric_is_time(metric) ? seconds : json_whole)(selection->total.amount) },
+		{ "exact", json_boolean(selection->exact) },
+		{ "peak_resident_bytes", json_integer(memory_peak_resident(profile)) },
 		{ "processes", json_integer(summary->processes) },
-		{ "running_s", seconds(selection->states[STATE_RUNNING].ns) },
-		{ "runnable_s", seconds(selection->states[STATE_RUNNABLE].ns) },
-		{ "blocked_s", seconds(selection->states[STATE_BLOCKED].ns) },
+		{ "running_s", seconds(selection->states[STATE_RUNNING].amount) },
+		{ "runnable_s", seconds(selection->states[STATE_RUNNABLE].amount) },
+		{ "blocked_s", seconds(selection->states[STATE_BLOCKED].amount) },
 		{ "ticks", json_integer(counters->ticks) },
 		{ "throttled_ticks", json_integer(counters->throttled_ticks) },
 		{ "stops", json_integer(counters->stops) },
@@ -80,6 +115,7 @@ static json_t *summary_json(const Report *report)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
 		json_object_set_new(object, members[i].name, members[i].value);
+	add_tracked(object, profile);
 	return object;
 }
 
@@ -90,14 +126,14 @@ static json_t *cell_json(const CellContext *context, const Row *row, ColumnId co
 		return text ? json_string(text) : json_null();
 	}
 	double number = cell_number(context, row, column);
-	CellType type = columns[column].type;
+	CellType type = cell_type(context, column);
 
 	if (isnan(number))
 		return json_null();
 	if (type == CELL_FLAG)
 		return json_boolean(number != 0);
-	if (type == CELL_INTEGER || type == CELL_COUNT)
-		return json_integer(llround(number));
+	if (type == CELL_INTEGER || type == CELL_COUNT || type == CELL_BYTES || type == CELL_AMOUNT)
+		return json_whole(number);
 	return type == CELL_SECONDS || type == CELL_DURATION ? json_real(number) : rounded(number);
 }
 

@@ -10,7 +10,7 @@
 /* Samples in a row with one stack. */
 typedef struct {
 	uint32_t stack;
-	double ns;
+	double amount;
 } Run;
 
 typedef struct {
@@ -43,13 +43,13 @@ static GPtrArray *collect_runs(const Selection *selection)
 		if (!selection_admits(selection, sample.thread, sample.stack) ||
 		    !sample_clip(&selection->filter, &sample))
 			continue;
-		Run run = { sample.stack, sample_cost(&sample, selection->filter.metric).ns };
+		Run run = { sample.stack, sample_cost(&sample, selection->filter.metric).amount };
 		GArray *runs = threads->pdata[sample.thread];
 		Run *last = runs->len > 0 ? &g_array_index(runs, Run, runs->len - 1) : NULL;
 
 		if (last && last->stack == run.stack)
-			last->ns += run.ns;
-		else if (run.ns > 0)
+			last->amount += run.amount;
+		else if (run.amount > 0)
 			g_array_append_val(runs, run);
 	}
 	return threads;
@@ -102,8 +102,8 @@ static void write_profile(Speedscope *file, const char *name, const Run *runs, u
 	}
 	fputs("],\n\"weights\":[", out);
 	for (uint32_t i = 0; i < count; i++) {
-		fprintf(out, "%s%.0f", i ? "," : "", runs[i].ns);
-		total_ns += runs[i].ns;
+		fprintf(out, "%s%.0f", i ? "," : "", runs[i].amount);
+		total_ns += runs[i].amount;
 	}
 	fprintf(out, "],\n\"startValue\":0,\"endValue\":%.0f}", total_ns);
 }
@@ -136,8 +136,8 @@ static void write_profiles(Speedscope *file)
 			continue;
 		g_autofree char *title = thread_title(selection->profile, id);
 
-		if (selection->threads[id].cost.ns > dearest_ns) {
-			dearest_ns = selection->threads[id].cost.ns;
+		if (selection->threads[id].cost.amount > dearest_ns) {
+			dearest_ns = selection->threads[id].cost.amount;
 			dearest = written;
 		}
 		fputs(written++ ? ",\n" : "", file->out);

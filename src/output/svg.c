@@ -65,7 +65,7 @@ G_GNUC_PRINTF(2, 3) static void write_markup(FILE *out, const char *format, ...)
 static Change find_self_change(const Comparison *comparison, const FlameBox *box)
 {
 	const Change *function = &comparison->functions[box->function].self;
-	Change change = { .means = { box->self[BEFORE].ns, box->self[AFTER].ns } };
+	Change change = { .means = { box->self[BEFORE].amount, box->self[AFTER].amount } };
 
 	if (box->kind == BOX_CALL && change_is_significant(function) &&
 	    change_difference(&change) / change_difference(function) >= 0.1)
@@ -207,7 +207,7 @@ static void write_data(const Writer *writer, const FlameLayout *layout)
 		              (int)box->depth, look.classes, look.mark, look.details, look.changed);
 
 		for (uint32_t side = 0; side < picture->side_count; side++)
-			json_array_append_new(row, json_real(box->total[side].ns));
+			json_array_append_new(row, json_real(box->total[side].amount));
 		json_array_append_new(boxes, row);
 	}
 	write_json(writer->out, "functions", functions);

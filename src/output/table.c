@@ -1,5 +1,6 @@
 #include "output/table.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "analysis/text.h"
@@ -62,6 +63,11 @@ void csv_write_text(FILE *out, const char *text)
 		fputc(*text, out);
 	}
 	fputs(quoted ? "\"" : "", out);
+}
+
+json_t *json_whole(double number)
+{
+	return fabs(number) < 0x1p63 ? json_integer(llround(number)) : json_real(number);
 }
 
 json_t *json_printable(const char *text)

@@ -6,7 +6,7 @@
 
 #include "analysis/columns.h"
 
-enum { VIEW_COLUMNS_MAX = 32 };
+enum { VIEW_COLUMNS_MAX = 56 };
 
 /* The headings and at most `limit` rows. `ids` ends with COLUMN_END. */
 void table_write(FILE *out, const CellContext *context, const Rows *rows, const ColumnId *ids,
@@ -14,6 +14,9 @@ void table_write(FILE *out, const CellContext *context, const Rows *rows, const 
 
 /* `text` is printable. */
 void csv_write_text(FILE *out, const char *text);
+
+/* Rounded, and a real only if it is too large for an integer. */
+json_t *json_whole(double number);
 
 /* Any text, made printable. */
 json_t *json_printable(const char *text);

@@ -1,5 +1,7 @@
 #include "profile/mirror.h"
 
+#include <string.h>
+
 static void append_new(GArray *mirror, const GArray *source)
 {
 	size_t size = g_array_get_element_size(mirror);
@@ -97,6 +99,15 @@ static void mirror_probes(Profile *mirror, const Profile *source)
 	append_new(mirror->spans, source->spans);
 }
 
+static void mirror_memory_and_events(Profile *mirror, const Profile *source)
+{
+	append_new(mirror->events, source->events);
+	append_new(mirror->allocations, source->allocations);
+	append_new(mirror->gauges, source->gauges);
+	append_new(g_array_set_size(mirror->heap_sites, 0), source->heap_sites);
+	memcpy(mirror->sizes, source->sizes, sizeof mirror->sizes);
+}
+
 void profile_mirror(Profile *mirror, const Profile *source)
 {
 	uint32_t named = mirror->locations->len;
@@ -114,4 +125,5 @@ void profile_mirror(Profile *mirror, const Profile *source)
 	append_new(mirror->stacks, source->stacks);
 	append_new(mirror->samples, source->samples);
 	mirror_probes(mirror, source);
+	mirror_memory_and_events(mirror, source);
 }

@@ -61,6 +61,24 @@ static int64_t signed_time(Loader *loader, int column)
 	return integer(loader, column, -FORMAT_TIME_MAX_NS, FORMAT_TIME_MAX_NS);
 }
 
+static double estimate(Loader *loader, int column)
+{
+	int type = sqlite3_value_type(loader->row[column]);
+	double value = sqlite3_value_double(loader->row[column]);
+
+	if ((type == SQLITE_FLOAT || type == SQLITE_INTEGER) && value >= 0 &&
+	    value <= (double)FORMAT_TIME_MAX_NS)
+		return value;
+	loader->valid = false;
+	return 0;
+}
+
+static uint32_t sampled_stack(Loader *loader, int column)
+{
+	return (uint32_t)integer(loader, column, STACK_EMPTY + 1,
+	                         (int64_t)loader->profile->stacks->len - 1);
+}
+
 static const char *text(Loader *loader, int column)
 {
 	return profile_string(loader->profile, (const char *)sqlite3_value_text(loader->row[column]));
@@ -269,14 +287,13 @@ static void load_sample(Loader *loader)
 		.cpu_ns = amount(loader, 3),
 		.count = number(loader, 4),
 		.thread = id_in(loader, 5, profile->threads),
-		.stack = id_in(loader, 6, profile->stacks),
+		.stack = sampled_stack(loader, 6),
 		.wait = id_in(loader, 7, profile->waits),
 		.state = (ThreadState)integer(loader, 8, 0, STATE_COUNT - 1),
 		.woke = integer(loader, 9, 0, 1),
 		.holds = id_in(loader, 10, profile->holds),
 	};
 
-	loader->valid &= sample.stack != STACK_EMPTY;
 	g_array_append_val(profile->samples, sample);
 }
 
@@ -327,17 +344,92 @@ static void load_span(Loader *loader)
 	g_array_append_val(profile->spans, span);
 }
 
+static void load_event(Loader *loader)
+{
+	ProfileEvent event = {
+		.time_ns = signed_time(loader, 1),
+		.amount = amount(loader, 2),
+		.count = number(loader, 3),
+		.thread = id_in(loader, 4, loader->profile->threads),
+		.stack = sampled_stack(loader, 5),
+		.kind = (ProfileEventKind)integer(loader, 6, 0, PROFILE_EVENT_COUNT - 1),
+	};
+
+	g_array_append_val(loader->profile->events, event);
+}
+
+static void load_allocation(Loader *loader)
+{
+	ProfileAllocation allocation = {
+		.time_ns = signed_time(loader, 1),
+		.bytes = estimate(loader, 2),
+		.blocks = estimate(loader, 3),
+		.count = number(loader, 4),
+		.thread = id_in(loader, 5, loader->profile->threads),
+		.stack = sampled_stack(loader, 6),
+		.size_class = (uint32_t)integer(loader, 7, 0, SIZE_CLASSES - 1),
+	};
+
+	g_array_append_val(loader->profile->allocations, allocation);
+}
+
+static void load_sizes(Loader *loader)
+{
+	loader->valid &= loader->id < SIZE_CLASSES;
+	if (loader->valid)
+		loader->profile->sizes[loader->id] = (ProfileSizes){ amount(loader, 1), amount(loader, 2) };
+}
+
+static void load_heap_site(Loader *loader)
+{
+	ProfileHeapSite site = {
+		.thread = id_in(loader, 1, loader->profile->threads),
+		.stack = sampled_stack(loader, 2),
+		.live_bytes = estimate(loader, 3),
+		.live_blocks = estimate(loader, 4),
+		.peak_bytes = estimate(loader, 5),
+		.short_lived = estimate(loader, 6),
+		.live_count = number(loader, 7),
+		.peak_count = number(loader, 8),
+		.short_count = number(loader, 9),
+	};
+
+	g_array_append_val(loader->profile->heap_sites, site);
+}
+
+static void load_gauge(Loader *loader)
+{
+	ProfileGauge gauge = { signed_time(loader, 1), amount(loader, 2),
+		                   (GaugeKind)integer(loader, 3, 0, GAUGE_KIND_COUNT - 1) };
+
+	g_array_append_val(loader->profile->gauges, gauge);
+}
+
 static void (*const row_loaders[TABLE_COUNT])(Loader *) = {
-	[TABLE_COUNTERS] = load_counter,  [TABLE_PROPERTIES] = load_property,
-	[TABLE_NOTES] = load_note,        [TABLE_MODULES] = load_module,
-	[TABLE_FILES] = load_file,        [TABLE_FUNCTIONS] = load_function,
-	[TABLE_CODE] = load_code,         [TABLE_LOCATIONS] = load_location,
-	[TABLE_FRAMES] = load_frame,      [TABLE_STACKS] = load_stack,
-	[TABLE_PROCESSES] = load_process, [TABLE_THREADS] = load_thread,
-	[TABLE_WAITS] = load_wait,        [TABLE_HOLDS] = load_hold,
-	[TABLE_SAMPLES] = load_sample,    [TABLE_LABELS] = load_label,
-	[TABLE_PROBES] = load_probe,      [TABLE_VISITS] = load_visits,
+	[TABLE_COUNTERS] = load_counter,
+	[TABLE_PROPERTIES] = load_property,
+	[TABLE_NOTES] = load_note,
+	[TABLE_MODULES] = load_module,
+	[TABLE_FILES] = load_file,
+	[TABLE_FUNCTIONS] = load_function,
+	[TABLE_CODE] = load_code,
+	[TABLE_LOCATIONS] = load_location,
+	[TABLE_FRAMES] = load_frame,
+	[TABLE_STACKS] = load_stack,
+	[TABLE_PROCESSES] = load_process,
+	[TABLE_THREADS] = load_thread,
+	[TABLE_WAITS] = load_wait,
+	[TABLE_HOLDS] = load_hold,
+	[TABLE_SAMPLES] = load_sample,
+	[TABLE_LABELS] = load_label,
+	[TABLE_PROBES] = load_probe,
+	[TABLE_VISITS] = load_visits,
 	[TABLE_SPANS] = load_span,
+	[TABLE_EVENTS] = load_event,
+	[TABLE_ALLOCATIONS] = load_allocation,
+	[TABLE_SIZES] = load_sizes,
+	[TABLE_HEAP_SITES] = load_heap_site,
+	[TABLE_GAUGES] = load_gauge,
 };
 
 /* An SQL function that is true for an invalid row. Being handed each row's values this way takes

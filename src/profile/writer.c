@@ -1,6 +1,7 @@
 #include "profile/writer.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -31,8 +32,8 @@ typedef struct {
 	uint32_t saved[TABLE_COUNT]; /* entries of each of the profile's arrays */
 	uint32_t named_locations;
 	uint32_t renamed_locations;
-	int64_t sample_rows, span_rows;
-	GArray *probes, *visits;                       /* as saved, since their figures grow */
+	int64_t sample_rows, span_rows, event_rows, allocation_rows, gauge_rows;
+	GArray *probes, *visits, *sizes, *heap_sites;  /* as saved, since their figures change */
 	GArray *modules, *processes, *threads, *waits; /* as saved, since their names can change */
 	GArray *tails;                                 /* by thread */
 } Progress;
@@ -57,6 +58,8 @@ static Progress progress_copy(const Progress *progress)
 	copy.waits = g_array_copy(progress->waits);
 	copy.probes = g_array_copy(progress->probes);
 	copy.visits = g_array_copy(progress->visits);
+	copy.sizes = g_array_copy(progress->sizes);
+	copy.heap_sites = g_array_copy(progress->heap_sites);
 	copy.tails = g_array_copy(progress->tails);
 	return copy;
 }
@@ -69,6 +72,8 @@ static void progress_clear(Progress *progress)
 	g_array_unref(progress->waits);
 	g_array_unref(progress->probes);
 	g_array_unref(progress->visits);
+	g_array_unref(progress->sizes);
+	g_array_unref(progress->heap_sites);
 	g_array_unref(progress->tails);
 }
 
@@ -117,7 +122,7 @@ static void bind_bins(sqlite3_stmt *statement, int column, const GArray *bins)
 }
 
 /* Writes a row. A letter of `types` for each value: u uint32_t, i int64_t, s string, b GBytes,
- * h histogram. */
+ * h histogram, e estimate: a double, which rounding may have left just below zero. */
 static void put(ProfileWriter *writer, TableId table, const char *types, ...)
 {
 	sqlite3_stmt *statement = writer->replace[table];
@@ -133,6 +138,8 @@ static void put(ProfileWriter *writer, TableId table, const char *types, ...)
 			bind_compressed(statement, column, va_arg(values, GBytes *));
 		else if (*types == 'h')
 			bind_bins(statement, column, va_arg(values, GArray *));
+		else if (*types == 'e')
+			sqlite3_bind_double(statement, column, fmax(va_arg(values, double), 0));
 		else if (*types == 'u')
 			sqlite3_bind_int64(statement, column, (int64_t)va_arg(values, uint32_t));
 		else
@@ -342,6 +349,40 @@ static void save_probes(ProfileWriter *writer, const Profile *profile)
 	}
 }
 
+static void save_heap(ProfileWriter *writer, const Profile *profile)
+{
+	FOR_UNSAVED(id, writer, TABLE_ALLOCATIONS, profile->allocations) {
+		const ProfileAllocation *row = profile_allocation(profile, id);
+		put(writer, TABLE_ALLOCATIONS, "iieeuuuu", writer->progress.allocation_rows++, row->time_ns,
+		    row->bytes, row->blocks, row->count, row->thread, row->stack, row->size_class);
+	}
+	for (uint32_t id = 0; profile->counters.tracks & TRACKS_ALLOCATIONS && id < SIZE_CLASSES; id++)
+		if (take_change(writer->progress.sizes, id, &profile->sizes[id]))
+			put(writer, TABLE_SIZES, "uii", id, profile->sizes[id].bytes,
+			    profile->sizes[id].blocks);
+	for (uint32_t id = 0; id < profile->heap_sites->len; id++) {
+		const ProfileHeapSite *site = profile_heap_site(profile, id);
+		if (take_change(writer->progress.heap_sites, id, site))
+			put(writer, TABLE_HEAP_SITES, "uuueeeeuuu", id, site->thread, site->stack,
+			    site->live_bytes, site->live_blocks, site->peak_bytes, site->short_lived,
+			    site->live_count, site->peak_count, site->short_count);
+	}
+}
+
+static void save_events_and_gauges(ProfileWriter *writer, const Profile *profile)
+{
+	FOR_UNSAVED(id, writer, TABLE_EVENTS, profile->events) {
+		const ProfileEvent *event = profile_event(profile, id);
+		put(writer, TABLE_EVENTS, "iiiuuuu", writer->progress.event_rows++, event->time_ns,
+		    event->amount, event->count, event->thread, event->stack, (uint32_t)event->kind);
+	}
+	FOR_UNSAVED(id, writer, TABLE_GAUGES, profile->gauges) {
+		const ProfileGauge *gauge = profile_gauge(profile, id);
+		put(writer, TABLE_GAUGES, "iiiu", writer->progress.gauge_rows++, gauge->time_ns,
+		    gauge->value, (uint32_t)gauge->kind);
+	}
+}
+
 static void save_everything(ProfileWriter *writer, const Profile *profile)
 {
 	save_header(writer, profile);
@@ -351,6 +392,8 @@ static void save_everything(ProfileWriter *writer, const Profile *profile)
 	save_places(writer, profile);
 	save_samples(writer, profile);
 	save_probes(writer, profile);
+	save_heap(writer, profile);
+	save_events_and_gauges(writer, profile);
 }
 
 static bool report_failure(const ProfileWriter *writer, GError **error)
@@ -402,6 +445,8 @@ static ProfileWriter *writer_open(const char *path, const char *resolved, int cl
 	writer->progress.waits = g_array_new(FALSE, TRUE, sizeof(ProfileWait));
 	writer->progress.probes = g_array_new(FALSE, TRUE, sizeof(SavedProbe));
 	writer->progress.visits = g_array_new(FALSE, TRUE, sizeof(ProfileVisits));
+	writer->progress.sizes = g_array_new(FALSE, TRUE, sizeof(ProfileSizes));
+	writer->progress.heap_sites = g_array_new(FALSE, TRUE, sizeof(ProfileHeapSite));
 	writer->progress.tails = g_array_new(FALSE, TRUE, sizeof(Tail));
 	if (!resolved)
 		return writer;
@@ -464,6 +509,12 @@ static void commit(ProfileWriter *writer, const Profile *profile)
 	writer->progress = before;
 }
 
+static void drop_saved(ProfileWriter *writer, TableId table, GArray *array)
+{
+	g_array_set_size(array, 0);
+	writer->progress.saved[table] = 0;
+}
+
 bool profile_writer_save(ProfileWriter *writer, Profile *profile, bool drop_samples, GError **error)
 {
 	if (writer->db)
@@ -473,9 +524,11 @@ bool profile_writer_save(ProfileWriter *writer, Profile *profile, bool drop_samp
 	if (writer->status != SQLITE_OK)
 		return report_failure(writer, error);
 	if (drop_samples) {
-		g_array_set_size(profile->samples, 0);
-		g_array_set_size(profile->spans, 0);
-		writer->progress.saved[TABLE_SAMPLES] = writer->progress.saved[TABLE_SPANS] = 0;
+		drop_saved(writer, TABLE_SAMPLES, profile->samples);
+		drop_saved(writer, TABLE_SPANS, profile->spans);
+		drop_saved(writer, TABLE_EVENTS, profile->events);
+		drop_saved(writer, TABLE_ALLOCATIONS, profile->allocations);
+		drop_saved(writer, TABLE_GAUGES, profile->gauges);
 	}
 	return true;
 }

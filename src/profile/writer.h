@@ -16,8 +16,8 @@ void profile_writer_free(ProfileWriter *writer);
 /* Saves what `profile` has gained or changed since the last call, in one transaction; after a
  * failure the file is as the last success left it. A file's text must be set before the call that
  * first sees the file. A blocked sample that continues its thread's last row extends that row.
- * With `drop_samples`, empties profile->samples and profile->spans afterwards, so memory does not
- * follow duration.
+ * With `drop_samples`, empties the samples, spans, events, allocations and gauges afterwards, so
+ * memory does not follow duration.
  * Until counters.finished is set, a reader that holds the file puts the work off to the next call.
  */
 bool profile_writer_save(ProfileWriter *writer, Profile *profile, bool drop_samples,

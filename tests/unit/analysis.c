@@ -62,7 +62,7 @@ static Cost weigh(const Profile *profile, const Filter *filter, const ProfileSam
 
 static void assert_same_cost(Cost actual, Cost expected)
 {
-	g_assert_cmpfloat(actual.ns, ==, expected.ns);
+	g_assert_cmpfloat(actual.amount, ==, expected.amount);
 	g_assert_cmpint(actual.samples, ==, expected.samples);
 }
 
@@ -217,7 +217,7 @@ static void check_lanes(const Selection *selection, uint32_t count)
 			double sum_ns = 0;
 			for (uint32_t slice = 0; slice < count; slice++)
 				sum_ns += lanes[thread][slice].state_ns[state];
-			g_assert_cmpfloat(sum_ns, ==, selection->threads[thread].states[state].ns);
+			g_assert_cmpfloat(sum_ns, ==, selection->threads[thread].states[state].amount);
 		}
 	}
 }
@@ -264,7 +264,7 @@ static void test_views(void)
 	for (uint32_t seed = 0; seed < SEEDS; seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		g_autoptr(Profile) profile = random_profile_new(rand);
-		Filter filter = { .metric = seed % METRIC_COUNT,
+		Filter filter = { .metric = seed % TIME_METRIC_COUNT,
 			              .no_inline = pick(rand, 2),
 			              .focus = pick(rand, 3) ? NULL : focus,
 			              .ignore = pick(rand, 3) ? NULL : ignore,
@@ -295,7 +295,7 @@ static void test_ranges_add_up(void)
 	for (uint32_t seed = 0; seed < SEEDS; seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		g_autoptr(Profile) profile = random_profile_new(rand);
-		Filter filter = { .metric = seed % METRIC_COUNT };
+		Filter filter = { .metric = seed % TIME_METRIC_COUNT };
 		g_autoptr(Selection) whole = selection_new(profile, &filter);
 		Cost sum = { 0 };
 

@@ -41,12 +41,12 @@ static int check_assembly(const Selection *selection, const Row *function)
 		g_autofree char *text = assembly_text(assembly, row);
 
 		g_assert_true(*text && g_utf8_validate(text, -1, NULL));
-		g_assert_cmpfloat(row->total.ns, <=, function->total.ns);
-		self_ns += row->self.ns;
-		total_ns += row->total.ns;
-		placed += row->address && row->total.ns > 0;
+		g_assert_cmpfloat(row->total.amount, <=, function->total.amount);
+		self_ns += row->self.amount;
+		total_ns += row->total.amount;
+		placed += row->address && row->total.amount > 0;
 	}
-	g_assert_cmpfloat(total_ns, >=, function->total.ns);
+	g_assert_cmpfloat(total_ns, >=, function->total.amount);
 	g_assert_cmpfloat(self_ns, ==, landed_in(selection, function->function));
 	return placed;
 }
@@ -60,9 +60,9 @@ static void check_source(const Selection *selection, const Row *function)
 	for (guint at = 0; at < rows->array->len; at++) {
 		g_autofree char *text = source_text(source, rows_at(rows, at));
 		g_assert_true(g_utf8_validate(text, -1, NULL));
-		self_ns += rows_at(rows, at)->self.ns;
+		self_ns += rows_at(rows, at)->self.amount;
 	}
-	g_assert_cmpfloat(self_ns, ==, function->self.ns);
+	g_assert_cmpfloat(self_ns, ==, function->self.amount);
 }
 
 static void scramble_sources(Profile *profile, GRand *rand)

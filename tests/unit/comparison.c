@@ -170,7 +170,7 @@ static void test_means(void)
 {
 	for (uint32_t seed = 0; seed < 100; seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
-		Filter filter = { .metric = pick(rand, METRIC_COUNT), .no_inline = pick(rand, 2) };
+		Filter filter = { .metric = pick(rand, TIME_METRIC_COUNT), .no_inline = pick(rand, 2) };
 		g_autoptr(RunSet) set = run_set_new(&filter, BASIS_OPERATION);
 		double sums[SIDE_COUNT][2] = { 0 }; /* of the whole, and of all functions' totals */
 
@@ -180,9 +180,9 @@ static void test_means(void)
 			g_autoptr(Rows) rows = rows_flat(selection);
 
 			run_set_add(set, run % 2, profile, "run", 1 + run);
-			sums[run % 2][0] += selection->total.ns / (1 + run) / 3;
+			sums[run % 2][0] += selection->total.amount / (1 + run) / 3;
 			for (uint32_t at = 0; at < rows->array->len; at++)
-				sums[run % 2][1] += rows_at(rows, at)->total.ns / (1 + run) / 3;
+				sums[run % 2][1] += rows_at(rows, at)->total.amount / (1 + run) / 3;
 		}
 		g_autoptr(Comparison) comparison = comparison_new(set, NULL);
 		for (Side side = 0; side < SIDE_COUNT; side++) {
@@ -192,7 +192,8 @@ static void test_means(void)
 				totals += comparison->functions[id].total.means[side];
 			}
 			g_assert_cmpfloat_with_epsilon(comparison->whole.means[side], sums[side][0], 1e-6);
-			g_assert_cmpfloat_with_epsilon(comparison->sides[side].total.ns, sums[side][0], 1e-6);
+			g_assert_cmpfloat_with_epsilon(comparison->sides[side].total.amount, sums[side][0],
+			                               1e-6);
 			g_assert_cmpfloat_with_epsilon(selves, sums[side][0], 1e-6);
 			g_assert_cmpfloat_with_epsilon(totals, sums[side][1], 1e-6);
 		}

@@ -14,7 +14,7 @@ typedef struct {
 
 static void assert_cost(Cost found, Cost wanted)
 {
-	g_assert_cmpfloat(found.ns, ==, wanted.ns);
+	g_assert_cmpfloat(found.amount, ==, wanted.amount);
 	g_assert_cmpint(found.samples, ==, wanted.samples);
 }
 
@@ -118,7 +118,7 @@ static void check_connected(const CallGraph *graph, Truth *truth)
 
 static Selection *select_at_random(const Profile *profile, GRand *rand)
 {
-	Filter filter = { .metric = (Metric)pick(rand, METRIC_COUNT) };
+	Filter filter = { .metric = (Metric)pick(rand, TIME_METRIC_COUNT) };
 
 	filter.no_inline = pick(rand, 2);
 	filter.min_count = pick(rand, 3) ? 0 : pick(rand, 20);

@@ -33,7 +33,7 @@ static Filter random_filter(GRand *rand)
 {
 	static char odd[] = "odd", function[] = "f3";
 	static char *threads[] = { odd, NULL }, *functions[] = { function, NULL };
-	Filter filter = { .metric = pick(rand, METRIC_COUNT) };
+	Filter filter = { .metric = pick(rand, TIME_METRIC_COUNT) };
 
 	filter.no_inline = pick(rand, 2);
 	filter.mine = pick(rand, 2);
@@ -82,14 +82,14 @@ static void check_holders(const Selection *selection, const Row *mutex)
 		blame_instant(selection, mutex->wait, ns, expected);
 	for (guint at = 0; at < rows->array->len; at++) {
 		const Row *row = rows_at(rows, at);
-		found[row->stack == STACK_EMPTY ? STATE_COUNT : row->state] += row->total.ns;
+		found[row->stack == STACK_EMPTY ? STATE_COUNT : row->state] += row->total.amount;
 	}
 	for (int slot = 0; slot < STATE_SLOTS; slot++) {
 		/* Each holder's part is rounded to a nanosecond. */
 		g_assert_cmpfloat_with_epsilon(found[slot], expected[slot], 4);
 		all += expected[slot];
 	}
-	g_assert_cmpfloat_with_epsilon(mutex->total.ns, all, 1e-6);
+	g_assert_cmpfloat_with_epsilon(mutex->total.amount, all, 1e-6);
 }
 
 static double sum_and_free(Rows *rows)
@@ -97,7 +97,7 @@ static double sum_and_free(Rows *rows)
 	double ns = 0;
 
 	for (guint at = 0; at < rows->array->len; at++)
-		ns += rows_at(rows, at)->total.ns;
+		ns += rows_at(rows, at)->total.amount;
 	rows_free(rows);
 	return ns;
 }
@@ -114,13 +114,15 @@ static void test_views(void)
 		g_autoptr(Rows) objects = rows_wait_objects(selection);
 
 		g_assert_cmpfloat(sum_and_free(rows_wait_objects(selection)), ==,
-		                  waits_total(selection).ns);
-		g_assert_cmpfloat(sum_and_free(rows_wait_sites(selection)), ==, waits_total(selection).ns);
+		                  waits_total(selection).amount);
+		g_assert_cmpfloat(sum_and_free(rows_wait_sites(selection)), ==,
+		                  waits_total(selection).amount);
 		for (guint at = 0; at < objects->array->len; at++) {
 			const Row *row = rows_at(objects, at);
 			bool is_mutex = g_str_equal(wait_kind(profile, row), "mutex");
 
-			g_assert_cmpfloat(sum_and_free(rows_wait_sites_of(selection, row)), ==, row->total.ns);
+			g_assert_cmpfloat(sum_and_free(rows_wait_sites_of(selection, row)), ==,
+			                  row->total.amount);
 			if (is_mutex)
 				check_holders(selection, row);
 			else

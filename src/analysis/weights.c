@@ -1,0 +1,133 @@
+#include "analysis/weights.h"
+
+#include <math.h>
+
+#include "analysis/pairs.h"
+#include "profile/heap_figures.h"
+
+typedef struct {
+	GArray *weights;
+	GHashTable *numbers; /* of threads and stacks; NULL to keep every row apart */
+	double factor;
+} Scale;
+
+static double figure_of(HeapFigures figures, Metric metric)
+{
+	const double by_metric[METRIC_COUNT] = {
+		[METRIC_ALLOC_BYTES] = figures.bytes,       [METRIC_ALLOCS] = figures.blocks,
+		[METRIC_LIVE_BYTES] = figures.live_bytes,   [METRIC_PEAK_BYTES] = figures.peak_bytes,
+		[METRIC_SHORT_LIVED] = figures.short_lived,
+	};
+
+	return by_metric[metric];
+}
+
+static void weigh(const Scale *scale, uint32_t thread, uint32_t stack, Cost cost)
+{
+	GArray *weights = scale->weights;
+
+	if (cost.samples == 0)
+		return;
+	uint32_t at = scale->numbers ? pair_number(scale->numbers, thread, stack) : weights->len;
+
+	if (at == weights->len)
+		g_array_append_vals(weights, &(Weight){ .thread = thread, .stack = stack }, 1);
+	cost.amount *= scale->factor;
+	cost_add(&weights_at(weights, at)->cost, cost);
+}
+
+static void weigh_events(const Scale *scale, const Profile *profile, const Filter *filter)
+{
+	for (uint32_t i = 0; i < profile->events->len; i++) {
+		const ProfileEvent *event = profile_event(profile, i);
+
+		if (METRIC_PAGE_FAULTS + event->kind == filter->metric &&
+		    filter_covers(filter, event->time_ns))
+			weigh(scale, event->thread, event->stack,
+			      (Cost){ (double)event->amount, event->count });
+	}
+}
+
+static void weigh_allocations(const Scale *scale, const Profile *profile, const Filter *filter)
+{
+	for (uint32_t i = 0; i < profile->allocations->len; i++) {
+		const ProfileAllocation *row = profile_allocation(profile, i);
+
+		if (filter_covers(filter, row->time_ns))
+			weigh(scale, row->thread, row->stack,
+			      (Cost){ filter->metric == METRIC_ALLOCS ? row->blocks : row->bytes, row->count });
+	}
+}
+
+static Cost site_cost(const ProfileHeapSite *site, Metric metric)
+{
+	if (metric == METRIC_LIVE_BYTES)
+		return (Cost){ site->live_bytes, site->live_count };
+	if (metric == METRIC_PEAK_BYTES)
+		return (Cost){ site->peak_bytes, site->peak_count };
+	return (Cost){ site->short_lived, site->short_count };
+}
+
+static void weigh_sites(const Scale *scale, const Profile *profile, const Filter *filter)
+{
+	for (uint32_t i = 0; !filter->from_ns && !filter->to_ns && i < profile->heap_sites->len; i++) {
+		const ProfileHeapSite *site = profile_heap_site(profile, i);
+
+		weigh(scale, site->thread, site->stack, site_cost(site, filter->metric));
+	}
+}
+
+static GArray *collect(const Profile *profile, const Filter *filter, GHashTable *numbers)
+{
+	Metric metric = filter->metric;
+	Scale scale = { g_array_new(FALSE, FALSE, sizeof(Weight)), numbers,
+		            metric_is_event(metric) ? 1
+		                                    : figure_of(heap_figures_factors(profile), metric) };
+
+	if (metric_is_event(metric))
+		weigh_events(&scale, profile, filter);
+	else if (metric_is_timeless(metric))
+		weigh_sites(&scale, profile, filter);
+	else
+		weigh_allocations(&scale, profile, filter);
+	return scale.weights;
+}
+
+GArray *weights_list(const Profile *profile, const Filter *filter)
+{
+	return collect(profile, filter, NULL);
+}
+
+GArray *weights_sum(const Profile *profile, const Filter *filter)
+{
+	g_autoptr(GHashTable) numbers = pair_numbers_new();
+	GArray *weights = collect(profile, filter, numbers);
+	double owed = 0; /* what rounding has so far taken away */
+
+	for (uint32_t i = 0; i < weights->len; i++) {
+		double *amount = &weights_at(weights, i)->cost.amount;
+		double wanted = *amount + owed;
+
+		*amount = wanted > 0 ? round(wanted) : 0;
+		owed = wanted - *amount;
+	}
+	return weights;
+}
+
+double weights_exact_total(const Profile *profile, Metric metric)
+{
+	return figure_of(heap_figures_exact(profile), metric);
+}
+
+bool weights_are_exact(const Profile *profile, Metric metric)
+{
+	if (!metric_is_event(metric))
+		return !metric_is_time(metric) && heap_is_fully_recorded(&profile->counters);
+	for (uint32_t i = 0; i < profile->events->len; i++) {
+		const ProfileEvent *event = profile_event(profile, i);
+
+		if (METRIC_PAGE_FAULTS + event->kind == metric && event->amount != event->count)
+			return false;
+	}
+	return profile->counters.lost_events == 0;
+}

@@ -1,0 +1,30 @@
+/* What the stacks weigh in the metrics other than time. */
+#pragma once
+
+#include "analysis/filter.h"
+
+typedef struct {
+	uint32_t thread, stack;
+	Cost cost;
+} Weight;
+
+#define weights_at(weights, index) (&g_array_index(weights, Weight, index))
+
+/* Whether an allocation or event at this time is in the filter's range. */
+static inline bool filter_covers(const Filter *filter, int64_t time_ns)
+{
+	return MAX(time_ns, 0) >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
+}
+
+/* A Weight for each thread and stack, from the filter's metric and time range. Estimates are scaled
+ * to the exact total, and rounded so that they add up to it. */
+GArray *weights_sum(const Profile *profile, const Filter *filter);
+
+/* The same for each row of the profile, in the order of the recording, and not rounded. */
+GArray *weights_list(const Profile *profile, const Filter *filter);
+
+/* The counted total of a metric of the heap; 0 for others, which have none. */
+double weights_exact_total(const Profile *profile, Metric metric);
+
+/* Whether every allocation or event has its stack. Never so for time. */
+bool weights_are_exact(const Profile *profile, Metric metric);

@@ -1,0 +1,17 @@
+/* The exact totals of a profile's heap, and the factors that make its estimates add up to them. */
+#pragma once
+
+#include "profile/profile.h"
+
+typedef struct {
+	double bytes, blocks;
+	double live_bytes, live_blocks, peak_bytes, short_lived;
+} HeapFigures;
+
+HeapFigures heap_figures_exact(const Profile *profile);
+
+/* Whether every allocation has its stack, so that nothing is an estimate. */
+bool heap_is_fully_recorded(const ProfileCounters *counters);
+
+/* All 1 for a heap that is fully recorded. */
+HeapFigures heap_figures_factors(const Profile *profile);
