@@ -233,6 +233,14 @@ void heap_enter(const Call *call, const Frame *frame)
 		post_fate(call, frame, HEAP_FREED, frame->rdi);
 }
 
+/* calloc often ends by jumping to memset(block, 0, size), which will return the block. That is
+ * an ifunc behind a PLT entry, where no hook can follow. */
+static bool jumps_to_clear(const HeapSlot *slot, const Frame *frame)
+{
+	return slot->role == ROLE_CALLOC && frame->hook & HOOK_TAIL && frame->rdi != slot->argument &&
+	       (uint32_t)frame->rsi == 0 && frame->rdx >= slot->size;
+}
+
 void heap_leave(const Call *call, const Frame *frame)
 {
 	HeapSlot *slot = slot_of(call);
@@ -240,7 +248,9 @@ void heap_leave(const Call *call, const Frame *frame)
 
 	if (slot->returns_to != frame->target[0])
 		return;
-	if (frame->hook & (HOOK_TAIL | HOOK_HAND_OVER)) {
+	if (jumps_to_clear(slot, frame)) {
+		address = frame->rdi;
+	} else if (frame->hook & (HOOK_TAIL | HOOK_HAND_OVER)) {
 		slot->has_jumped = true;
 		return;
 	}
