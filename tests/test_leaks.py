@@ -94,6 +94,15 @@ def test_totals_are_exact_when_stacks_are_sampled(start):
     assert_totals(**CLIMB)
 
 
+def test_stacks_of_a_long_run_come_to_be_sampled(start):
+    """The 2,000 sampled stacks stand for alike blocks, so their sum is off by a few strata."""
+    record_orders(start, heap(start), ["--leaks"], "keep 1000", "churn 400000")
+    assert_totals(allocations=401000, frees=400000, live_bytes=100000, lost_stacks=0)
+    assert 100000 < totals()["samples"] < 200000
+    assert amounts("live-bytes") == {"keep": 100000}
+    assert amounts("allocs") == pytest.approx({"keep": 1000, "churn": 400000}, rel=0.05)
+
+
 def test_blocks_freed_by_another_thread(start):
     record_orders(start, heap(start, "hire"), ["--leaks"], "keep 20000", "delegate 7")
     assert amounts("live-bytes") == {"keep": 700}

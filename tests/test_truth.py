@@ -9,7 +9,7 @@ import pytest
 from recording import (CPUS, as_root, attach, cpu_seconds, finish, judges_accuracy, launch, ready,
                        record, rows, share, skid_shares, stacks, summary, two_cpus, unless_starved,
                        wait_for_work)
-from support import CGATTACH, SANITIZED, build, cgattach, need, report, run
+from support import CGATTACH, build, cgattach, need, report, run
 
 ONE_CPU = ["taskset", "-c", CPUS[0]]
 
@@ -185,7 +185,7 @@ def test_thousands_of_short_threads_get_their_share():
     launch("--", build("threads.c"), "churn", 3000)
     flat = rows()
     for name in ["brief", "steady"]:
-        assert flat[name]["total"] == pytest.approx(0.9, rel=0.4 if SANITIZED else 0.25)
+        assert flat[name]["total"] == pytest.approx(0.9, rel=0.25)
 
 
 @judges_accuracy

@@ -90,7 +90,7 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		{ "alloc", 0, 0, flag, &typed->alloc, "Record allocations too", NULL },
 		{ "alloc-interval", 0, 0, text, &typed->alloc_interval,
 		  "Mean bytes between their stacks (32k); 0 for all", "BYTES" },
-		{ "leaks", 0, 0, flag, &typed->leaks, "Record every allocation and every free", NULL },
+		{ "leaks", 0, 0, flag, &typed->leaks, "Record allocations, and what is never freed", NULL },
 		{ "rotate", 0, 0, text, &typed->rotate, "Start a new numbered file every T", "T" },
 		{ "stop-all", 0, 0, flag, &typed->stop_all,
 		  "Hold all threads at each tick; they can notice", NULL },
@@ -186,7 +186,7 @@ static bool parse_bytes(const char *text, int64_t *bytes, GError **error)
 static bool parse_heap(const Typed *typed, HeapOptions *heap, GError **error)
 {
 	*heap = (HeapOptions){ typed->alloc || typed->leaks || typed->alloc_interval, typed->leaks,
-		                   typed->leaks ? 0 : DEFAULT_ALLOC_INTERVAL, !typed->alloc_interval };
+		                   DEFAULT_ALLOC_INTERVAL, !typed->alloc_interval };
 	return !typed->alloc_interval || parse_bytes(typed->alloc_interval, &heap->interval, error);
 }
 

@@ -11,6 +11,9 @@
 
 enum { TURN_BYTES = 512 << 10, MANY_BYTES = 64 << 10 };
 
+/* So that a short run's leaks are exact. Unwinding this many deep stacks takes under a second. */
+enum { UNSAMPLED_BLOCKS = 100000 };
+
 G_STATIC_ASSERT((int)HEAP_CLASSES == ALLOCATION_CLASSES);
 
 struct HeapReader {
@@ -33,6 +36,7 @@ HeapReader *heap_reader_new(Board *board, const HeapOptions *options, int64_t sc
 	board->heap.most_stratum = (uint64_t)options->interval;
 	board->heap.least_stratum = options->adapts ? 0 : (uint64_t)options->interval;
 	board->heap.tracks_frees = options->tracks_frees;
+	board->heap.unsampled = options->adapts && options->tracks_frees ? UNSAMPLED_BLOCKS : 0;
 	return reader;
 }
 

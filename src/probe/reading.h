@@ -22,7 +22,7 @@ enum {
 typedef struct {
 	bool is_on, tracks_frees;
 	int64_t interval; /* the mean bytes between recorded stacks; 0 for all */
-	bool adapts;      /* it is less at first */
+	bool adapts;      /* it is less at first, and 0 if frees are tracked */
 } HeapOptions;
 
 /* Called on a thread of the prober's, one call at a time. */

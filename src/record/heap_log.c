@@ -19,7 +19,7 @@ typedef struct {
 	Holding now;     /* without the blocks of processes that have ended */
 	Holding at_peak; /* brought up to date only when `now` is about to change */
 	uint64_t peak_number;
-	uint32_t rows[SIZE_CLASSES]; /* 1 more than the last of the profile's allocations */
+	uint32_t published; /* 1 more than its place among the profile's sites, which it keeps */
 } Site;
 
 typedef struct {
@@ -87,7 +87,8 @@ void heap_log_begin(HeapLog *log, Profile *profile)
 	if (!log->options.is_on)
 		return;
 	profile->counters.tracks |= TRACKS_ALLOCATIONS | (log->options.tracks_frees ? TRACKS_FREES : 0);
-	profile->counters.alloc_interval = log->options.interval;
+	if (!log->options.tracks_frees) /* which shows every block, and so whether any lacks a stack */
+		profile->counters.alloc_interval = log->options.interval;
 }
 
 static Site *site_of(HeapLog *log, StackIds ids)
@@ -105,17 +106,21 @@ static Site *site_of(HeapLog *log, StackIds ids)
 	return site;
 }
 
-/* Rows from `first_row` on are new in this batch, and may yet grow. */
-static void add_row(const HeapLog *log, Site *site, const HeapEvent *event, uint32_t first_row)
+/* A batch makes one row for each site and class. `made` has 1 more than their places. */
+static void add_row(const HeapLog *log, const Site *site, const HeapEvent *event, GHashTable *made)
 {
 	GArray *rows = log->profile->allocations;
 	uint32_t size_class = heap_class((uint64_t)event->size);
 	ProfileAllocation fresh = { log->time_ns, .thread = site->entry.thread,
 		                        .stack = site->entry.stack, .size_class = size_class };
+	void *key = GSIZE_TO_POINTER((uintptr_t)site * SIZE_CLASSES + size_class);
+	uint32_t place = GPOINTER_TO_UINT(g_hash_table_lookup(made, key));
 
-	if (site->rows[size_class] <= first_row)
-		site->rows[size_class] = g_array_append_val(rows, fresh)->len;
-	ProfileAllocation *row = profile_allocation(log->profile, site->rows[size_class] - 1);
+	if (!place) {
+		place = g_array_append_val(rows, fresh)->len;
+		g_hash_table_insert(made, key, GUINT_TO_POINTER(place));
+	}
+	ProfileAllocation *row = profile_allocation(log->profile, place - 1);
 
 	row->bytes += event->blocks * (double)event->size;
 	row->blocks += event->blocks;
@@ -287,7 +292,7 @@ static void drop_heaps(HeapLog *log, const HeapEvent *event)
 void heap_log_add(HeapLog *log, const Readings *readings, const StackIds *ids, int64_t origin_ns)
 {
 	Profile *profile = log->profile;
-	uint32_t first_row = profile->allocations->len;
+	g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
 
 	for (guint i = 0; i < readings->heap_events->len; i++) {
 		const HeapEvent *event = &g_array_index(readings->heap_events, HeapEvent, i);
@@ -297,7 +302,9 @@ void heap_log_add(HeapLog *log, const Readings *readings, const StackIds *ids, i
 			gauge(log);
 		log->time_ns = MAX(log->time_ns, origin_ns ? event->time_ns - origin_ns : 0);
 		if (site)
-			add_row(log, site, event, first_row);
+			add_row(log, site, event, rows);
+		if (event->kind == HEAP_ALLOCATED && event->blocks != 1)
+			profile->counters.alloc_interval = log->options.interval;
 		if (event->kind > HEAP_KEPT)
 			drop_heaps(log, event);
 		else if (log->options.tracks_frees)
@@ -313,7 +320,7 @@ void heap_log_add(HeapLog *log, const Readings *readings, const StackIds *ids, i
 /* Sums of estimates that have all been taken away again are not quite 0. */
 void heap_log_publish(HeapLog *log)
 {
-	GArray *entries = g_array_set_size(log->profile->heap_sites, 0);
+	GArray *entries = log->profile->heap_sites;
 
 	if (g_hash_table_size(log->heaps) > 0)
 		gauge(log);
@@ -326,7 +333,9 @@ void heap_log_publish(HeapLog *log)
 		entry->peak_bytes = entry->peak_count ? site->at_peak.bytes : 0;
 		if (!entry->live_count)
 			entry->live_bytes = entry->live_blocks = 0;
-		if (entry->live_count || entry->peak_count || entry->short_count)
-			g_array_append_vals(entries, entry, 1);
+		if (site->published)
+			*profile_heap_site(log->profile, site->published - 1) = *entry;
+		else if (entry->live_count || entry->peak_count || entry->short_count)
+			site->published = g_array_append_vals(entries, entry, 1)->len;
 	}
 }

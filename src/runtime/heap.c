@@ -46,8 +46,6 @@ static uint64_t pick(const HeapBoard *heap, HeapSlot *slot, uint64_t bytes)
 {
 	uint64_t stands_for = 0;
 
-	if (!heap->most_stratum)
-		return bytes;
 	if (!slot->stratum) {
 		slot->random = ticks_now();
 		begin_stratum(heap, slot);
@@ -67,11 +65,13 @@ static uint64_t pick(const HeapBoard *heap, HeapSlot *slot, uint64_t bytes)
 	return stands_for;
 }
 
-/* As the ring fills, fewer stacks stand for more. */
+/* As the ring fills, fewer stacks stand for more; but not if it is frees that fill it. */
 static uint64_t thin(const HeapBoard *heap, HeapSlot *slot, uint64_t stands_for)
 {
+	if (!stands_for || heap->tracks_frees)
+		return stands_for;
 	uint64_t read = heap->read, steps = (heap->written - read) / THINNING_STEP;
-	if (!heap->most_stratum || steps <= THINNING_FROM || steps > UINT64_C(2) * THINNING_FROM)
+	if (steps <= THINNING_FROM || steps > UINT64_C(2) * THINNING_FROM)
 		return stands_for;
 	uint64_t one_in = UINT64_C(1) << (steps - THINNING_FROM);
 
@@ -175,11 +175,12 @@ static void post_fate(const Call *call, const Frame *frame, HeapKind kind, uint6
 
 static void count_block(const Call *call, const Frame *frame, uint64_t address)
 {
-	const HeapBoard *heap = &call->board->heap;
+	HeapBoard *heap = &call->board->heap;
 	HeapSlot *slot = slot_of(call);
-	uint64_t size = slot->size, stands_for = pick(heap, slot, size ? size : 1);
+	uint64_t size = slot->size, stands_for = size ? size : 1;
 
-	stands_for = stands_for ? thin(heap, slot, stands_for) : 0;
+	if (heap->most_stratum && (heap->unsampled <= 0 || heap->unsampled-- <= 0))
+		stands_for = thin(heap, slot, pick(heap, slot, stands_for));
 	if ((stands_for || heap->tracks_frees) &&
 	    !post(call, frame, (News){ HEAP_ALLOCATED, address, size, stands_for }) &&
 	    heap->tracks_frees)

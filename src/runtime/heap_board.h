@@ -77,6 +77,7 @@ typedef struct {
 	/* Set by cgattach. Strata grow from the least to the most; 0 for that records every stack. */
 	uint64_t least_stratum, most_stratum;
 	uint64_t tracks_frees;
+	_Atomic int64_t unsampled;   /* so many more blocks get their stacks before sampling begins */
 	_Atomic uint64_t is_stalled; /* a record was lost with frees tracked, so no more are made */
 
 	_Alignas(64) _Atomic uint64_t written;
