@@ -61,6 +61,11 @@ def test_cost_is_on_the_line_of_the_call(start):
         ("churn", marked_line("heap.c", "the line that churns"), 9 * 48)]
 
 
+def test_calloc_in_a_growing_heap(start):
+    record_orders(start, heap(start), EVERY_STACK, "zeroed 100")
+    assert_totals(allocations=100, allocated_bytes=1000000, notes=[])
+
+
 def test_deep_stacks(start):
     """The second is deeper than any copy of a stack need be, but its leaf must be right."""
     record_orders(start, heap(start), EVERY_STACK, "descend 30", "descend 10000")

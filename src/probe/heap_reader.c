@@ -173,9 +173,10 @@ void heap_reader_collect(HeapReader *reader, Readings *readings)
 	}
 	readings->lost_stacks += take_gain(&reader->lost_stacks, board->heap.lost_stacks);
 	if (take_gain(&reader->unfollowed, board->heap.unfollowed) > 0)
-		g_ptr_array_add(readings->notes,
-		                g_strdup("Some allocations are not counted: the allocator ends them in "
-		                         "code that cgattach cannot follow it to."));
+		g_ptr_array_add(
+		    readings->notes,
+		    g_strdup("The totals leave out some allocations: the allocator ends them in "
+		             "code that cgattach cannot follow it to."));
 	if (take_gain(&reader->slotless, board->heap.slotless) > 0)
 		g_ptr_array_add(readings->notes,
 		                g_strdup_printf("Only the first %d threads' allocations and frees are "

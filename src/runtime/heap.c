@@ -234,12 +234,12 @@ void heap_enter(const Call *call, const Frame *frame)
 		post_fate(call, frame, HEAP_FREED, frame->rdi);
 }
 
-/* calloc often ends by jumping to memset(block, 0, size), which will return the block. That is
+/* calloc often ends by jumping to memset(block, 0, ...), which will return the block. That is
  * an ifunc behind a PLT entry, where no hook can follow. */
 static bool jumps_to_clear(const HeapSlot *slot, const Frame *frame)
 {
 	return slot->role == ROLE_CALLOC && frame->hook & HOOK_TAIL && frame->rdi != slot->argument &&
-	       (uint32_t)frame->rsi == 0 && frame->rdx >= slot->size;
+	       (uint32_t)frame->rsi == 0 && frame->rdi >= PAGE_BYTES;
 }
 
 void heap_leave(const Call *call, const Frame *frame)

@@ -117,6 +117,13 @@ static FRAME void churn(long count)
 		discard(malloc(48)); /* the line that churns */
 }
 
+/* glibc clears less of a block for which the heap has just grown. */
+static FRAME void zeroed(long count)
+{
+	while (count-- > 0)
+		hold(calloc(10, 1000));
+}
+
 static void flood(long count)
 {
 	churn(count / 100);
@@ -271,6 +278,7 @@ static void carry_out(char *line)
 		{ "handler", in_handler }, { "coroutine", in_coroutine },
 		{ "hire", hire },          { "delegate", delegate },
 		{ "fork", in_child },      { "begin", begin },
+		{ "zeroed", zeroed },
 	};
 	const char *name = strsep(&line, " \n");
 
