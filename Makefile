@@ -1,4 +1,5 @@
-# `make` builds build/cgattach. Other goals: test, test-sanitized, lint, format, bench, install.
+# `make` builds build/cgattach. Other goals: install, static, deb; test, test-sanitized, lint, format,
+# bench.
 
 PREFIX ?= /usr/local
 BUILD ?= build
@@ -40,7 +41,7 @@ GENERATED := $(SYSCALL_NAMES) $(EMBEDDED) $(RUNTIME).inc
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: all test-programs test test-sanitized lint format bench install clean
+.PHONY: all test-programs test test-sanitized lint format bench install static deb clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/cgattach
@@ -108,7 +109,7 @@ $(BUILD)/tidy/%.cpp.ok: %.cpp .clang-tidy
 lint: $(TIDY_STAMPS)
 	$(CLANG_FORMAT) --dry-run --Werror $(ALL_CODE)
 	$(MAKE) all BUILD=$(STRICT_BUILD) WERROR=-Werror
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh scripts/completions/*.bash
 	$(PYTHON) -m flake8 tests
 
 format:
@@ -117,6 +118,23 @@ format:
 install: all
 	install -D -m 755 $(BUILD)/cgattach "$(DESTDIR)$(PREFIX)/bin/cgattach"
 	install -D -m 644 docs/cgattach.1 "$(DESTDIR)$(PREFIX)/share/man/man1/cgattach.1"
+	install -D -m 644 scripts/completions/cgattach.bash \
+		"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/cgattach"
+	install -D -m 644 scripts/completions/cgattach.zsh \
+		"$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_cgattach"
+
+static: $(BUILD)/static/cgattach
+
+# A static program cannot safely load the debuginfod client, so one file is compiled again.
+$(BUILD)/static/cgattach: src/module/debug_file.c $(BUILD)/src/cli/main.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE_FLAGS) -UHAVE_DEBUGINFOD $(CFLAGS) $(LDFLAGS) -static -s -Wl,--gc-sections \
+		-o $@ $^ $(DWARF_LIBS) -liberty $(shell pkg-config --static --libs $(PACKAGES))
+
+deb: all
+	$(RM) -r $(BUILD)/deb
+	$(MAKE) -o all install PREFIX=/usr DESTDIR=$(BUILD)/deb
+	scripts/make-deb.sh $(BUILD)/deb $(BUILD)
 
 clean:
 	$(RM) -r $(BUILD)

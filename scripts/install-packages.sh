@@ -15,7 +15,7 @@ for group in "$@"; do
 			binutils musl-tools libjemalloc2
 			gdc gfortran golang-go rustc dwz debuginfod iproute2 util-linux groff-base libc6-dbg
 			python3.11-dbg sqlite3 xz-utils redis-server redis-tools
-			valgrind python3-jsonschema curl jq graphviz chromium"
+			valgrind python3-jsonschema curl jq graphviz chromium zsh dpkg-dev"
 		# Node.js is often installed some other way.
 		command -v node >/dev/null || packages="$packages nodejs"
 		command -v npm >/dev/null || packages="$packages npm"

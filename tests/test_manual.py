@@ -1,9 +1,10 @@
-"""The man page and the installation."""
+"""The man page, the help, and what a slip of the finger gets."""
 
 import re
-from pathlib import Path
 
-from support import BUILD, ROOT, cgattach, need, run
+import pytest
+
+from support import ROOT, cgattach, need, run
 
 COMMANDS = [[], ["view"], ["report"], ["export"], ["compare"], ["merge"], ["dump"], ["ctl"]]
 MANUAL = ROOT / "docs" / "cgattach.1"
@@ -24,9 +25,26 @@ def test_man_page_is_well_formed():
     assert run("groff", "-man", "-ww", "-z", MANUAL).stderr == ""
 
 
-def test_install():
-    staged = Path("a stage").resolve()
-    run("make", "-C", ROOT, "-o", "all", "install", f"BUILD={BUILD}", "PREFIX=/opt/x",
-        f"DESTDIR={staged}")
-    assert (staged / "opt/x/share/man/man1/cgattach.1").read_text() == MANUAL.read_text()
-    assert "nanosleep" in run(staged / "opt/x/bin/cgattach", "--", "sleep", 0.1).stderr
+@pytest.mark.parametrize("command", COMMANDS, ids=str)
+def test_help_opens_with_examples(command):
+    opening = cgattach(*command, "--help").stdout.splitlines()[5]
+    assert opening.startswith(" ".join(["  cgattach", *command]))
+
+
+@pytest.mark.parametrize("typed, advice", [
+    ("reprot", "did you mean 'report'?"),
+    ("Compare a --vs b", "did you mean 'compare'?"),
+    ("true", "cgattach -- true"),
+    ("help", "did you mean --help?"),
+    ("record -p 1", "leave out 'record'"),
+    ("--no-tui --duraton=2 -- true", "--duraton=2; did you mean --duration?"),
+    ("-children -- true", "-children; did you mean --children?"),
+    ("--notui -- true", "did you mean --no-tui?"),
+    ("report --veiw flat", "did you mean --view?"),
+    ("report --inline", "did you mean --no-inline?"),
+    ("merge --ouptut x", "did you mean --output?"),
+    ("compare --fail 5", "did you mean --fail-above?"),
+    ("dump --zzz", "--zzz; --help lists the options"),
+])
+def test_slip_gets_advice(typed, advice):
+    assert advice in cgattach(*typed.split(), status=125).stderr

@@ -12,24 +12,29 @@ typedef struct {
 	int distance;
 } Candidate;
 
-/* Levenshtein's, if the two are short and of about one length. */
+/* The fewest letters to add, drop, replace or swap, if the two are short and of about one length.
+ */
 static int edit_distance(const char *a, const char *b)
 {
-	int length = (int)strnlen(b, COMPARED_BYTES_MOST), costs[COMPARED_BYTES_MOST + 1];
+	enum { ROWS = 3 };
+	int length = (int)strnlen(b, COMPARED_BYTES_MOST), costs[ROWS][COMPARED_BYTES_MOST + 1], i = 0;
 
 	if (b[length] || abs((int)strnlen(a, 2UL * COMPARED_BYTES_MOST) - length) > SLIPS_MOST)
 		return FAR;
 	for (int k = 0; k <= length; k++)
-		costs[k] = k;
-	for (; *a; a++) {
-		int diagonal = costs[0]++;
-		for (int k = 1; k <= length; k++) {
-			int replaced = diagonal + (*a != b[k - 1]);
-			diagonal = costs[k];
-			costs[k] = MIN(replaced, 1 + MIN(diagonal, costs[k - 1]));
+		costs[0][k] = k;
+	for (; a[i]; i++) {
+		const int *above = costs[i % ROWS];
+		int *row = costs[(i + 1) % ROWS];
+
+		row[0] = i + 1;
+		for (int k = 0; k < length; k++) {
+			row[k + 1] = MIN(above[k] + (a[i] != b[k]), 1 + MIN(above[k + 1], row[k]));
+			if (i > 0 && k > 0 && a[i] == b[k - 1] && a[i - 1] == b[k])
+				row[k + 1] = MIN(row[k + 1], 1 + costs[(i - 1) % ROWS][k - 1]);
 		}
 	}
-	return costs[length];
+	return costs[i % ROWS][length];
 }
 
 static int distance_to(const char *wanted, const char *name)
@@ -43,6 +48,20 @@ static int distance_to(const char *wanted, const char *name)
 		return slips;
 	return *wanted && strstr(lower, wanted) ? SLIPS_MOST + (int)strnlen(name, COMPARED_BYTES_MOST)
 	                                        : FAR;
+}
+
+const char *near_word(const char *const *words, const char *typed)
+{
+	g_autofree char *wanted = g_ascii_strdown(typed, -1);
+	const char *nearest = NULL;
+
+	for (int least = FAR; *words; words++) {
+		int distance = distance_to(wanted, *words);
+
+		nearest = distance < least ? *words : nearest;
+		least = MIN(least, distance);
+	}
+	return nearest;
 }
 
 static int by_distance(const void *left, const void *right)

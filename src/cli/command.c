@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "analysis/near.h"
 #include "analysis/text.h"
 
 #define TIME_MAX_NS 1e18
@@ -35,9 +36,43 @@ bool cli_reject(GError **error, const char *format, ...)
 	return false;
 }
 
+/* GLib tells a context's options only through its help. */
+static GStrv option_names(GOptionContext *context)
+{
+	g_autofree char *help = g_option_context_get_help(context, FALSE, NULL);
+	g_autoptr(GRegex) option = g_regex_new("^  (?:-., )?--([a-z-]+)", G_REGEX_MULTILINE, 0, NULL);
+	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+	g_autoptr(GMatchInfo) match = NULL;
+
+	for (g_regex_match(option, help, 0, &match); g_match_info_matches(match);
+	     g_match_info_next(match, NULL)) {
+		g_autofree char *name = g_match_info_fetch(match, 1);
+		g_strv_builder_add(names, name);
+	}
+	return g_strv_builder_end(names);
+}
+
+/* For the first of `words` that looks like a long option and is none, as -children does too. */
+static char *suggest_option(GOptionContext *context, char *const *words)
+{
+	g_auto(GStrv) names = option_names(context);
+
+	for (; *words; words++) {
+		size_t dashes = strspn(*words, "-");
+		g_autofree char *name = g_strndup(*words + dashes, strcspn(*words + dashes, "="));
+		const char *near = near_word((const char *const *)names, name);
+
+		if (dashes > 0 && strlen(name) > 1 && near && (dashes != 2 || strcmp(near, name) != 0))
+			return g_strdup_printf("unknown option %s; did you mean --%s?", *words, near);
+	}
+	return NULL;
+}
+
 bool cli_parse_options(GOptionContext *context, char ***words, GError **error)
 {
 	g_autoptr(GStrvBuilder) split = g_strv_builder_new();
+	g_auto(GStrv) typed = *words;
+	g_autoptr(GError) failure = NULL;
 	bool are_options = true;
 
 	for (char **at = *words; *at; at++) {
@@ -49,9 +84,15 @@ bool cli_parse_options(GOptionContext *context, char ***words, GError **error)
 		}
 		g_strv_builder_add(split, word);
 	}
-	g_strfreev(*words);
 	*words = g_strv_builder_end(split);
-	return g_option_context_parse_strv(context, words, error);
+	if (g_option_context_parse_strv(context, words, &failure))
+		return true;
+	if (failure->code != G_OPTION_ERROR_UNKNOWN_OPTION)
+		return cli_reject(error, "%s", failure->message);
+	g_autofree char *suggestion = suggest_option(context, typed);
+
+	return suggestion ? cli_reject(error, "%s", suggestion)
+	                  : cli_reject(error, "%s; --help lists the options", failure->message);
 }
 
 bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **error)

@@ -34,7 +34,8 @@ int cli_fail(const GError *error);
 /* Sets a usage error, and returns false. */
 bool cli_reject(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* As g_option_context_parse_strv, but also takes a value joined to its letter: -F1000. */
+/* As g_option_context_parse_strv, but also takes a value joined to its letter: -F1000. A
+ * mistyped option gets a suggestion. */
 bool cli_parse_options(GOptionContext *context, char ***words, GError **error);
 
 /* `500ms`, `2s`, `1.5m`, `1h`, `250us`, or a bare number of seconds. Errors name `option`. */

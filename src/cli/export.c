@@ -11,6 +11,13 @@
 #include "output/speedscope.h"
 #include "output/svg.h"
 
+static const char introduction[] =
+    "Convert a saved profile for another tool.\n"
+    "\n"
+    "  cgattach export --format svg -o flame.svg               a flame graph\n"
+    "  cgattach export --format dot | dot -Tpng > calls.png    a call graph\n"
+    "  cgattach export run.cgp --format pprof -o run.pb.gz     for go tool pprof";
+
 typedef struct {
 	const char *name;
 	void (*write)(FILE *out, const Selection *selection);
@@ -61,8 +68,7 @@ int command_export(int argc G_GNUC_UNUSED, char **argv)
 		G_OPTION_ENTRY_NULL,
 	};
 
-	if (!read_options_parse(&options, "Convert a saved profile for another tool.", entries, argv,
-	                        &error))
+	if (!read_options_parse(&options, introduction, entries, argv, &error))
 		return cli_fail(error);
 	const Format *format = find_format(format_name, choices, &error);
 	GraphLimits limits;

@@ -94,8 +94,10 @@ static int run_attach(RecordArguments *arguments)
 		browse = false;
 	}
 	if (!browse) {
-		if (!arguments->quiet)
+		if (!arguments->quiet) {
 			announce(&arguments->record);
+			supervisor.progress.options = &arguments->record;
+		}
 		supervisor_run(&supervisor);
 	}
 	return recording_finish(recording, &error) &&
@@ -116,6 +118,8 @@ static int follow_command(Supervisor *supervisor, const RecordArguments *argumen
 {
 	g_autoptr(GError) error = NULL;
 
+	supervisor->progress = (Progress){ arguments->quiet ? NULL : &arguments->record,
+		                               .in_title = isatty(STDOUT_FILENO) };
 	supervisor_run(supervisor);
 	bool saved = recording_finish(supervisor->recording, &error);
 	if (!saved)

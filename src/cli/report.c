@@ -8,6 +8,14 @@
 #include "cli/filters.h"
 #include "cli/stream.h"
 
+static const char introduction[] =
+    "Print a table from a saved profile.\n"
+    "\n"
+    "  cgattach report                                  the hottest functions\n"
+    "  cgattach report --view lines --mine              the hottest lines of your own code\n"
+    "  cgattach report --view source --function parse   one function, line by line\n"
+    "  cgattach report run.cgp --metric wait --format json";
+
 typedef struct {
 	const char *name;
 	void (*write)(FILE *out, const Report *report);
@@ -60,8 +68,7 @@ static bool parse(Request *request, char **argv, GError **error)
 		G_OPTION_ENTRY_NULL,
 	};
 
-	if (!read_options_parse(&request->read, "Print a table from a saved profile.", entries, argv,
-	                        error))
+	if (!read_options_parse(&request->read, introduction, entries, argv, error))
 		return false;
 	request->view = view ? report_view_find(view) : report_views;
 	for (size_t i = 0; i < G_N_ELEMENTS(formats) && !request->format; i++)

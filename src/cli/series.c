@@ -5,9 +5,8 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "cli/trial.h"
-
-enum { BAR_WIDTH = 24 };
 
 static const char *const side_names[SIDE_COUNT] = { "before", "after" };
 
@@ -17,31 +16,30 @@ typedef struct {
 	uint32_t done, count; /* of runs, both sides' and the warm-ups */
 	int64_t started_us;
 	bool shows_progress;
-} Progress;
+} Course;
 
-static void show_progress(const Progress *progress)
+static void show_progress(const Course *course)
 {
-	g_autoptr(GString) line = g_string_new("\r[");
-	uint32_t round = progress->done / SIDE_COUNT, warmups = progress->series->warmups;
+	g_autoptr(GString) line = g_string_new("\r");
+	uint32_t round = course->done / SIDE_COUNT, warmups = course->series->warmups;
 
-	for (uint32_t i = 0; i < BAR_WIDTH; i++)
-		g_string_append_c(line, i < BAR_WIDTH * progress->done / progress->count ? '#' : '-');
-	g_string_append_printf(line, "] %s, %s %u of %u", side_names[progress->done % SIDE_COUNT],
+	progress_append_bar(line, (double)course->done / course->count);
+	g_string_append_printf(line, "%s, %s %u of %u", side_names[course->done % SIDE_COUNT],
 	                       round < warmups ? "warm-up" : "run",
 	                       1 + round - (round < warmups ? 0 : warmups),
-	                       round < warmups ? warmups : progress->series->runs);
-	if (progress->done >= SIDE_COUNT) {
-		int64_t each_us = (g_get_monotonic_time() - progress->started_us) / progress->done;
+	                       round < warmups ? warmups : course->series->runs);
+	if (course->done >= SIDE_COUNT) {
+		int64_t each_us = (g_get_monotonic_time() - course->started_us) / course->done;
 		g_string_append_printf(line, ", about %" G_GINT64_FORMAT " s left",
-		                       1 + each_us * (progress->count - progress->done) / G_USEC_PER_SEC);
+		                       1 + each_us * (course->count - course->done) / G_USEC_PER_SEC);
 	}
-	if (progress->shows_progress)
+	if (course->shows_progress)
 		fprintf(stderr, "%s\033[K", line->str);
 }
 
-static void erase_progress(const Progress *progress)
+static void erase_progress(const Course *course)
 {
-	if (progress->shows_progress)
+	if (course->shows_progress)
 		fputs("\r\033[K", stderr);
 }
 
@@ -69,14 +67,14 @@ static char *make_directory(const char *keep, GError **error)
 	return is_unused(keep, error) ? g_strdup(keep) : NULL;
 }
 
-static int record_next(const Progress *progress, SeriesTaker *take, void *data)
+static int record_next(const Course *course, SeriesTaker *take, void *data)
 {
-	const Series *series = progress->series;
-	Side side = progress->done % SIDE_COUNT;
-	int64_t number = 1 + (int64_t)(progress->done / SIDE_COUNT) - series->warmups;
+	const Series *series = course->series;
+	Side side = course->done % SIDE_COUNT;
+	int64_t number = 1 + (int64_t)(course->done / SIDE_COUNT) - series->warmups;
 	g_autofree char *file =
 	    g_strdup_printf("%s-%02" G_GINT64_FORMAT ".cgp", side_names[side], number);
-	g_autofree char *path = g_build_filename(progress->directory, file, NULL);
+	g_autofree char *path = g_build_filename(course->directory, file, NULL);
 	g_autofree char *name =
 	    number > 0 ? g_strdup_printf("run %" G_GINT64_FORMAT " %s", number, side_names[side])
 	               : g_strdup("a warm-up");
@@ -90,7 +88,7 @@ static int record_next(const Progress *progress, SeriesTaker *take, void *data)
 		unlink(path);
 	if (good)
 		return 0;
-	erase_progress(progress);
+	erase_progress(course);
 	if (trial.interrupted_by)
 		return EXIT_SIGNALLED + trial.interrupted_by;
 	if (error)
@@ -103,24 +101,24 @@ int series_record(const Series *series, SeriesTaker *take, void *data)
 {
 	g_autoptr(GError) error = NULL;
 	g_autofree char *directory = make_directory(series->keep, &error);
-	Progress progress = { series,
-		                  directory,
-		                  0,
-		                  SIDE_COUNT * (series->warmups + series->runs),
-		                  g_get_monotonic_time(),
-		                  tcgetpgrp(STDERR_FILENO) == getpgrp() };
+	Course course = { series,
+		              directory,
+		              0,
+		              SIDE_COUNT * (series->warmups + series->runs),
+		              g_get_monotonic_time(),
+		              tcgetpgrp(STDERR_FILENO) == getpgrp() };
 	int status = 0;
 
 	if (!directory)
 		return cli_fail(error);
-	if (!progress.shows_progress)
+	if (!course.shows_progress)
 		cli_say("recording %u run%s of each command, in turn", series->runs,
 		        series->runs == 1 ? "" : "s");
-	for (; status == 0 && progress.done < progress.count; progress.done++) {
-		show_progress(&progress);
-		status = record_next(&progress, take, data);
+	for (; status == 0 && course.done < course.count; course.done++) {
+		show_progress(&course);
+		status = record_next(&course, take, data);
 	}
-	erase_progress(&progress);
+	erase_progress(&course);
 	if (!series->keep)
 		rmdir(directory);
 	else if (status == 0)

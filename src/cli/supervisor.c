@@ -80,6 +80,7 @@ static void suspend(Control *control)
 {
 	Supervisor *supervisor = supervisor_of(control);
 
+	progress_erase(&supervisor->progress);
 	recording_set_suspended(supervisor->recording, true);
 	bool stops_command = supervisor->pty && supervisor_command_runs(supervisor) &&
 	                     killpg(supervisor->command, SIGSTOP) == 0;
@@ -186,10 +187,15 @@ void supervisor_run(Supervisor *supervisor)
 	for (int timeout_ms = 0; recording_phase(supervisor->recording) != PHASE_SAVED &&
 	                         wait_and_obey(supervisor, timeout_ms);) {
 		timeout_ms = recording_service(supervisor->recording);
+		timeout_ms = MIN(timeout_ms, PROGRESS_PERIOD_MS);
 		g_autofree char *warning = recording_take_warning(supervisor->recording);
-		if (warning && recording_phase(supervisor->recording) != PHASE_SAVED)
+		if (warning && recording_phase(supervisor->recording) != PHASE_SAVED) {
+			progress_erase(&supervisor->progress);
 			cli_say("%s", warning);
+		}
+		progress_show(&supervisor->progress, supervisor->recording);
 	}
+	progress_erase(&supervisor->progress);
 }
 
 int supervisor_wait_for_command(Supervisor *supervisor)

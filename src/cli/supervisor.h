@@ -1,6 +1,7 @@
 /* The main thread's side of a recording: it turns signals into what users mean by them. */
 #pragma once
 
+#include "cli/progress.h"
 #include "cli/witness.h"
 #include "record/recording.h"
 
@@ -9,13 +10,14 @@ typedef struct {
 	Recording *recording;
 	pid_t command; /* the launched command, or 0 */
 	Witness witness;
+	Progress progress;
 	Pty *pty;      /* the command's under --live, or NULL; not owned */
 	bool browsing; /* under --live: what is typed is meant for the browser, not for the command */
 	bool ctrl_c_typed;
 	bool told_to_end; /* by a signal, so the browser is not to outlast the command */
 } Supervisor;
 
-/* Leaves `witness` and `pty` as they are. */
+/* Leaves `witness`, `progress` and `pty` as they are. */
 void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command);
 void supervisor_clear(Supervisor *supervisor);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Supervisor, supervisor_clear)

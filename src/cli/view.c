@@ -5,6 +5,13 @@
 #include "cli/signals.h"
 #include "tui/browser.h"
 
+static const char introduction[] =
+    "Browse a saved profile. Press ? there for the keys.\n"
+    "\n"
+    "  cgattach view                            the last recording\n"
+    "  cgattach view run.cgp --metric wait      where it waited\n"
+    "  cgattach view --mine -t 'worker*'        your own code, in some threads";
+
 typedef struct {
 	Control control; /* first, so that a Control * points to the whole */
 	const Profile *profile;
@@ -73,8 +80,7 @@ int command_view(int argc G_GNUC_UNUSED, char **argv)
 	g_auto(ReadOptions) options = { 0 };
 	g_autoptr(GError) error = NULL;
 
-	if (!read_options_parse(&options, "Browse a saved profile. Press ? there for the keys.", NULL,
-	                        argv, &error))
+	if (!read_options_parse(&options, introduction, NULL, argv, &error))
 		return cli_fail(error);
 	g_autoptr(Profile) profile = read_options_load(&options, &error);
 	return profile ? view_profile(profile, &options.filter) : cli_fail(error);

@@ -24,7 +24,7 @@ struct Collector {
 	ProfileWriter *writer;
 	int64_t origin_ns;  /* of the recording; 0 until its first batch */
 	bool at_checkpoint; /* the last batch was complete */
-	int64_t recorded_ns;
+	_Atomic int64_t recorded_ns, running_samples;
 	int64_t cpu_ns;
 	GError *error;
 	atomic_bool failed, has_news;
@@ -133,8 +133,13 @@ static void add_batch(Collector *collector, CaptureBatch *batch)
 	if (collector->profile->counters.duration_ns == 0 && batch->counters.duration_ns > 0)
 		start_clock(collector, batch);
 	builder_add(collector->builder, batch);
-	for (guint i = 0; i < batch->captures->len; i++)
-		collector->cpu_ns += g_array_index(batch->captures, Capture, i).cpu_ns;
+	for (guint i = 0; i < batch->captures->len; i++) {
+		const Capture *capture = &g_array_index(batch->captures, Capture, i);
+
+		collector->cpu_ns += capture->cpu_ns;
+		if (capture->kind == CAPTURE_RUNNING)
+			collector->running_samples += capture->count;
+	}
 	collector->recorded_ns += batch->counters.duration_ns;
 	collector->at_checkpoint = batch->complete;
 	if (batch->complete)
@@ -207,6 +212,11 @@ void collector_push(Collector *collector, CaptureBatch *batch)
 size_t collector_backlog(const Collector *collector)
 {
 	return collector->queued_bytes;
+}
+
+CollectorTally collector_tally(const Collector *collector)
+{
+	return (CollectorTally){ collector->recorded_ns, collector->running_samples };
 }
 
 bool collector_has_failed(const Collector *collector)

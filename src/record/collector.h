@@ -19,6 +19,12 @@ void collector_free(Collector *collector);
 /* Takes the batch. Never blocks, so the tracer must hold off while the collector is behind. */
 void collector_push(Collector *collector, CaptureBatch *batch);
 size_t collector_backlog(const Collector *collector); /* in bytes */
+/* Of the whole recording so far. It takes no lock. */
+typedef struct {
+	int64_t recorded_ns, running_samples;
+} CollectorTally;
+CollectorTally collector_tally(const Collector *collector);
+
 bool collector_has_failed(const Collector *collector);
 
 /* Adds a note to the current profile. */

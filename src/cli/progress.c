@@ -1,0 +1,73 @@
+#include "cli/progress.h"
+
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "analysis/text.h"
+#include "trace/clock.h"
+
+#define PUSH_TITLE "\033[22;2t"
+#define POP_TITLE "\033]2;\a\033[23;2t" /* emptied first, for terminals without a stack */
+
+enum { BAR_WIDTH = 20 };
+
+void progress_append_bar(GString *line, double fraction)
+{
+	g_string_append_c(line, '[');
+	for (int i = 1; i <= BAR_WIDTH; i++)
+		g_string_append_c(line, i <= BAR_WIDTH * fraction ? '#' : '-');
+	g_string_append(line, "] ");
+}
+
+/* In any other mode, a command is drawing on it or asking for a password. */
+static bool terminal_is_free(void)
+{
+	struct termios modes;
+
+	return tcgetpgrp(STDERR_FILENO) == getpgrp() && tcgetattr(STDERR_FILENO, &modes) == 0 &&
+	       (modes.c_lflag & (ICANON | ECHO)) == (ICANON | ECHO) &&
+	       g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+static GString *describe(const RecordOptions *options, const Recording *recording)
+{
+	CollectorTally tally = collector_tally(recording_collector(recording));
+	g_autofree char *samples = text_count((double)tally.running_samples);
+	GString *line = g_string_new("cgattach: ");
+
+	if (options->duration_ns > 0)
+		progress_append_bar(line, (double)tally.recorded_ns / (double)options->duration_ns);
+	g_string_append_printf(line, "%.0f s, %s CPU samples%s", (double)(tally.recorded_ns / SECOND),
+	                       samples, recording_phase(recording) == PHASE_PAUSED ? ", paused" : "");
+	return line;
+}
+
+void progress_show(Progress *progress, const Recording *recording)
+{
+	int64_t now_ns = clock_now();
+	bool is_first = progress->next_ns == 0; /* a brief run is left without */
+	if (!progress->options || now_ns < progress->next_ns)
+		return;
+
+	progress->next_ns = now_ns + PROGRESS_PERIOD_MS * MILLISECOND;
+	if (is_first || !terminal_is_free())
+		return;
+	g_autoptr(GString) line = describe(progress->options, recording);
+	struct winsize size = { 0 };
+
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+	if (progress->in_title)
+		fprintf(stderr, "%s\033]2;%s\a", progress->is_shown ? "" : PUSH_TITLE, line->str);
+	else /* a line that wraps could not be drawn over */
+		fprintf(stderr, "\r%.*s\033[K", size.ws_col - 1, line->str);
+	progress->is_shown = true;
+}
+
+void progress_erase(Progress *progress)
+{
+	if (progress->is_shown && tcgetpgrp(STDERR_FILENO) == getpgrp())
+		fputs(progress->in_title ? POP_TITLE : "\r\033[K", stderr);
+	progress->is_shown = false;
+}

@@ -1,0 +1,28 @@
+"""A recording without the browser shows how far it is, and leaves the terminal as it was."""
+
+from support import CGATTACH, build, wait_until
+from terminal import Terminal
+
+TALLY = r"\d+ s, [1-9][\d,]* CPU samples"
+
+
+def test_attach_has_a_line(start):
+    target = start(build("shares.c"), 60)
+    with Terminal() as terminal:
+        terminal.start(CGATTACH, "--no-tui", "-d", 10, "-p", target.pid)
+        terminal.wait_for(rf"^cgattach: \[#+-+\] {TALLY}$")
+        assert "CPU samples" not in terminal.expect("C-c", "saved cgattach.cgp")
+
+
+def test_launch_has_the_title_unless_its_output_goes_elsewhere():
+    with Terminal() as terminal:
+        terminal.start(CGATTACH, "--no-tui", "--", build("shares.c"), 60, then=" >/dev/null")
+        terminal.wait_for(f"^cgattach: {TALLY}$")
+        terminal.press("C-c")
+        terminal.exit_status()
+        title = terminal.query("pane_title")
+        terminal.start(CGATTACH, "--no-tui", "--", build("shares.c"), 60)
+        wait_until(lambda: "CPU samples" in terminal.query("pane_title"), "a title")
+        assert "CPU samples" not in terminal.screen()
+        terminal.press("C-c")
+        wait_until(lambda: terminal.query("pane_title") == title, "the former title")
