@@ -14,11 +14,10 @@ gzip -9n "$stage/usr/share/man/man1/cgattach.1"
 mv "$stage/usr/share/zsh/site-functions" "$stage/usr/share/zsh/vendor-completions"
 
 # dpkg-shlibdeps wants to be in a source package, though it reads nothing from it.
-mkdir "$stage/debian" && touch "$stage/debian/control"
+mkdir "$stage/DEBIAN" "$stage/debian" && touch "$stage/debian/control"
 depends=$(cd "$stage" && dpkg-shlibdeps -O "$program")
 rm -r "$stage/debian"
 
-mkdir "$stage/DEBIAN"
 cat >"$stage/DEBIAN/control" <<CONTROL
 Package: cgattach
 Version: $version
