@@ -1,5 +1,5 @@
 # `make` builds build/cgattach. Other goals: install, static, deb; test, test-sanitized, lint, format,
-# bench.
+# bench, fuzz.
 
 PREFIX ?= /usr/local
 BUILD ?= build
@@ -8,6 +8,8 @@ CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 10
 
 PACKAGES := glib-2.0 libunwind-ptrace libunwind-generic libelf sqlite3 capstone jansson \
 	ncursesw zlib libzstd liblzma
@@ -32,8 +34,11 @@ LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/main.c src/r
 # Programs that link the library: unit tests, tools that tests drive, and benchmarks.
 TEST_SOURCES := $(wildcard tests/unit/*.c tests/tools/*.c tests/bench/*.c)
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
+FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/replay.c,$(FUZZ_SOURCES)))
 TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cpp)
-ALL_CODE := $(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES) $(wildcard src/*/*.h tui/*.h tests/*/*.h)
+ALL_SOURCES := $(SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(TARGET_SOURCES)
+ALL_CODE := $(ALL_SOURCES) $(wildcard src/*/*.h tui/*.h tests/*/*.h)
 SYSCALL_NAMES := $(BUILD)/generated/syscall_names.inc
 EMBEDDED := $(BUILD)/generated/svg.css.inc $(BUILD)/generated/svg.js.inc
 RUNTIME := $(BUILD)/generated/runtime.elf
@@ -41,7 +46,7 @@ GENERATED := $(SYSCALL_NAMES) $(EMBEDDED) $(RUNTIME).inc
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: all test-programs test test-sanitized lint format bench install static deb clean
+.PHONY: all test-programs test test-sanitized lint format bench fuzz install static deb clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/cgattach
@@ -51,6 +56,12 @@ $(BUILD)/cgattach: $(BUILD)/src/cli/main.o $(LIBRARY)
 
 $(TEST_PROGRAMS): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/tests/fuzz/replay: $(BUILD)/tests/fuzz/replay.o $(FUZZ_OBJECTS) $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/fuzzer: $(FUZZ_OBJECTS) $(LIBRARY)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(LIBRARY): $(LIBRARY_OBJECTS)
 	$(RM) $@
@@ -82,7 +93,7 @@ $(RUNTIME): $(wildcard src/runtime/*)
 		-fno-stack-protector -fcf-protection=none -fasynchronous-unwind-tables -nostdlib -static -s \
 		-Wl,--build-id=none,-T,src/runtime/runtime.ld -o $@ $(filter %.c,$^)
 
-test-programs: all $(TEST_PROGRAMS)
+test-programs: all $(TEST_PROGRAMS) $(BUILD)/tests/fuzz/replay
 
 # TESTS narrows the run: make test TESTS='-k browser'
 test: test-programs
@@ -94,9 +105,17 @@ test-sanitized:
 bench: test-programs
 	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/bench/run.py $(BENCH)
 
+# Clang's check of pointers objects to NULL + 0, which is where an empty GArray ends.
+FUZZ_CFLAGS := -O1 -g -w $(SANITIZE) -fno-sanitize=pointer-overflow -fsanitize=fuzzer-no-link
+
+# FUZZ picks harnesses: make fuzz FUZZ=elf FUZZ_SECONDS=600
+fuzz: all $(BUILD)/tests/tools/make_profile
+	$(MAKE) $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)'
+	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/fuzz/run.py $(FUZZ_SECONDS) $(FUZZ)
+
 # Five times quicker than the default, which spends its time on ever longer paths through loops.
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=40000
-TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(SOURCES) $(TEST_SOURCES) $(TARGET_SOURCES))
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(ALL_SOURCES))
 
 $(BUILD)/tidy/%.c.ok: %.c $(filter %.h,$(ALL_CODE)) .clang-tidy | $(GENERATED)
 	$(CLANG_TIDY) --quiet $< -- $(filter-out $(WARNINGS),$(COMPILE_FLAGS)) $(ANALYZER_BUDGET)
@@ -139,4 +158,4 @@ deb: all
 clean:
 	$(RM) -r $(BUILD)
 
--include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(TEST_SOURCES))
+-include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES))

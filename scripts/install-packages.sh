@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian packages that cgattach needs, and that are not there yet.
-# usage: install-packages.sh [build|test|lint|bench]...    (default: build; each includes it)
+# usage: install-packages.sh [build|test|lint|bench|fuzz]...    (default: build; each includes it)
 set -eu
 
 packages="gcc libc6-dev make pkg-config libunwind-dev libdwarf-dev libelf-dev libncurses-dev
@@ -25,8 +25,9 @@ for group in "$@"; do
 		packages="$packages g++ python3 python3-pytest linux-perf python3.11-dbg sqlite3 tmux
 			uftrace heaptrack"
 		;;
+	fuzz) packages="$packages g++ clang libclang-rt-dev llvm dwz xz-utils python3 python3-pytest" ;;
 	*)
-		echo "$0: unknown group '$group'; there are build, test, lint and bench" >&2
+		echo "$0: unknown group '$group'; there are build, test, lint, bench and fuzz" >&2
 		exit 2
 		;;
 	esac

@@ -158,7 +158,8 @@ bool message_receive(Message *message, int socket)
 	/* Waiting in recvmsg, we would also be woken when the other side reads what we sent. */
 	poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, -1);
 	while (bytes->len < size) {
-		if (!receive_part(message, socket, size - bytes->len))
+		/* Memory follows what has come, not what a confused worker announces. */
+		if (!receive_part(message, socket, MIN(size - bytes->len, bytes->len + FIRST_READ_BYTES)))
 			return false;
 		if (bytes->len >= SIZE_BYTES)
 			memcpy(&size, bytes->data, sizeof size);

@@ -1,0 +1,71 @@
+#include "harnesses.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct {
+	const char *name;
+	Harness *run;
+} harnesses[] = {
+	{ "elf", fuzz_elf },
+	{ "dwarf", fuzz_dwarf },
+	{ "code", fuzz_code },
+	{ "memory", fuzz_memory },
+	{ "board", fuzz_board },
+	{ "bpf", fuzz_bpf },
+	{ "messages", fuzz_messages },
+	{ "proc", fuzz_proc },
+	{ "perf_map", fuzz_perf_map },
+	{ "names", fuzz_names },
+	{ "options", fuzz_options },
+	{ "transcript", fuzz_transcript },
+	{ "profile", fuzz_profile },
+	{ "cells", fuzz_cells },
+	{ "instructions", fuzz_instructions },
+};
+
+static Harness *chosen;
+
+int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED)
+{
+	g_unsetenv("DEBUGINFOD_URLS");
+	g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+	for (size_t i = 0; i < G_N_ELEMENTS(harnesses); i++)
+		if (g_strcmp0(g_getenv("CGATTACH_HARNESS"), harnesses[i].name) == 0)
+			chosen = harnesses[i].run;
+	if (!chosen) {
+		fputs("CGATTACH_HARNESS names no harness\n", stderr);
+		exit(2);
+	}
+	return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	chosen(reader_over(bytes, size));
+	return 0;
+}
+
+Reader input_take_until(Reader *input, const char *separator)
+{
+	const uint8_t *found = memmem(input->at, reader_left(input), separator, strlen(separator));
+	Reader part = reader_take(input, found ? (size_t)(found - input->at) : reader_left(input));
+
+	reader_take(input, found ? strlen(separator) : 0);
+	return part;
+}
+
+char *input_text(Reader input)
+{
+	const char *text = (const char *)input.at;
+
+	/* With no room to spare, so that reading past its end is caught. */
+	return g_strndup(text, strnlen(text, reader_left(&input)));
+}
+
+void input_save(Reader input, const char *path)
+{
+	g_assert_true(g_file_set_contents_full(path, (const char *)input.at,
+	                                       (gssize)reader_left(&input), G_FILE_SET_CONTENTS_NONE,
+	                                       0600, NULL));
+}

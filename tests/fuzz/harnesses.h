@@ -1,0 +1,24 @@
+/* A harness takes any bytes through the parsers of one kind of input. It may write files of fixed
+ * names in the current directory; its input never names one to write, a process or a host. */
+#pragma once
+
+#include "module/reader.h"
+
+typedef void Harness(Reader input);
+
+Harness fuzz_elf, fuzz_dwarf, fuzz_instructions;
+Harness fuzz_memory, fuzz_board, fuzz_code, fuzz_bpf, fuzz_messages;
+Harness fuzz_proc, fuzz_perf_map, fuzz_names, fuzz_options, fuzz_transcript;
+Harness fuzz_profile, fuzz_cells;
+
+/* libFuzzer's interface. $CGATTACH_HARNESS names the harness. */
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+/* Splits off what comes before the next `separator`, or all that is left. */
+Reader input_take_until(Reader *input, const char *separator);
+
+/* Up to the first NUL. Free with g_free. */
+char *input_text(Reader input);
+
+void input_save(Reader input, const char *path);

@@ -1,0 +1,181 @@
+/* Harnesses for the files that a target maps, and the code in them. */
+#include <unistd.h>
+
+#include "harnesses.h"
+#include "probe/emit.h"
+#include "record/code_keeper.h"
+#include "unwind/unwinder.h"
+
+enum { FUNCTIONS_MOST = 24, STACK_WORDS = 32, STACK_ADDRESS = 0x7ffc0000 };
+
+static const SymbolOptions in_process = { .in_process = true };
+
+/* Places in the first functions that symbols and unwind tables tell of, as uint64_t. */
+static GArray *pick_addresses(Symbolizer *symbolizer, Module *module)
+{
+	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module);
+	GArray *addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+	g_array_append_val(addresses, module->elf->entry);
+	for (guint i = 0; i < FUNCTIONS_MOST; i++) {
+		const CfiRange *range = cfi_index_at(module_cfi(module), i);
+		if (range)
+			g_array_append_vals(addresses, &(uint64_t){ range->end - 1 }, 1);
+		if (i >= list->functions->len)
+			continue;
+		const ListedFunction *function = &g_array_index(list->functions, ListedFunction, i);
+		uint64_t middle = function->start + (function->end - function->start) / 2;
+		g_array_append_val(addresses, middle);
+	}
+	return addresses;
+}
+
+static void name_addresses(Symbolizer *symbolizer, Module *module, const GArray *addresses)
+{
+	CodeKeeper *keeper = code_keeper_new(symbolizer);
+
+	for (guint i = 0; i < addresses->len; i++) {
+		CodeAddress place = { module, g_array_index(addresses, uint64_t, i) };
+		Symbol symbol = symbolizer_resolve(symbolizer, place);
+
+		g_assert_true(symbol.frame_count > 0 && *symbol.frames[0].function);
+		kept_code_free(code_keeper_read(keeper, module, symbol.code_start, symbol.code_end));
+	}
+	for (size_t i = 0; i < MIN(module->elf->segment_count, FUNCTIONS_MOST); i++) {
+		const Elf64_Phdr *segment = &module->elf->segments[i];
+		symbolizer_variable(symbolizer,
+		                    (CodeAddress){ module, segment->p_vaddr + segment->p_memsz - 1 });
+	}
+	symbolizer_status(symbolizer, module);
+	code_keeper_free(keeper);
+}
+
+/* From each address, over a stack on which the others alternate with frame pointers. */
+static void unwind_from(Module *module, const GArray *addresses)
+{
+	g_autoptr(GArray) code = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
+	g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
+	g_autoptr(GPtrArray) areas = g_ptr_array_new();
+	Maps maps = { code, none, none, areas, none, NULL };
+	uint64_t stack[STACK_WORDS];
+	g_autofree Snapshot *snapshot = g_malloc0(sizeof *snapshot + sizeof stack);
+	Unwinder *unwinder = unwinder_new();
+	CallChain *chain = call_chain_new();
+
+	g_array_append_vals(code, &(CodeMapping){ .end = UINT64_MAX, .module = module }, 1);
+	for (size_t i = 0; i < STACK_WORDS; i++)
+		stack[i] = i % 2 ? g_array_index(addresses, uint64_t, i % addresses->len)
+		                 : STACK_ADDRESS + (i + 2) * WORD_BYTES;
+	*snapshot = (Snapshot){ .maps.before = &maps,
+		                    .stack_address = STACK_ADDRESS,
+		                    .stack_size = sizeof stack };
+	memcpy(snapshot->stack, stack, sizeof stack);
+	for (guint i = 0; i < addresses->len; i++) {
+		snapshot->registers.known = 0;
+		if (i % 3)
+			registers_set(&snapshot->registers, REGISTER_FP, STACK_ADDRESS);
+		registers_set(&snapshot->registers, REGISTER_SP, STACK_ADDRESS);
+		registers_set(&snapshot->registers, REGISTER_PC, g_array_index(addresses, uint64_t, i));
+		unwinder_walk_snapshot(unwinder, snapshot, chain);
+	}
+	call_chain_free(chain);
+	unwinder_free(unwinder);
+}
+
+static bool wants_module(void *context G_GNUC_UNUSED, const Module *module G_GNUC_UNUSED)
+{
+	return true;
+}
+
+/* Gives the first functions each kind of probe in turn. */
+static uint32_t choose_tasks(void *context, const Module *module G_GNUC_UNUSED,
+                             const ListedFunction *function G_GNUC_UNUSED,
+                             bool is_internal G_GNUC_UNUSED)
+{
+	static const uint32_t tasks[] = { TASK_LINES, TASK_TIME, 0, TASK_FRAME };
+	size_t turn = (*(size_t *)context)++;
+
+	return turn < FUNCTIONS_MOST ? TASK_COUNT | tasks[turn % G_N_ELEMENTS(tasks)] : 0;
+}
+
+static void plan_probes(Symbolizer *symbolizer, Module *module)
+{
+	size_t turn = 0;
+	ProbeChooser chooser = { &turn, wants_module, choose_tasks, TASK_ALLOCATE | TASK_FREE };
+	Plan *plan = plan_new(module, symbolizer, &chooser);
+	Whereabouts where = { .area = 0x10000000, .bias = 0x20000000, .hook = 0x30000000 };
+
+	/* The first result tells only the size. */
+	for (int pass = 0; pass < 2 && plan->units->len > 0; pass++) {
+		Emitted emitted = emit_area(plan, &where);
+		emitted_clear(&emitted);
+	}
+	plan_free(plan);
+}
+
+/* As a JIT compiler's object, which is read like any other file unless it needs linking. */
+static bool module_open(Module *module, Reader image)
+{
+	static char path[] = "./module";
+	JitEntry entry = { (uintptr_t)image.at, reader_left(&image) };
+
+	*module = (Module){ .path = path, .root_fd = -1, .elf = jit_read_object(getpid(), &entry) };
+	return module->elf;
+}
+
+static void module_close(Module *module)
+{
+	cfi_index_free(module->cfi);
+	go_table_free(module->go_table);
+	elf_file_free(module->elf);
+}
+
+/* Machine code, as it is read for moving. */
+void fuzz_instructions(Reader input)
+{
+	Code code = { input.at, reader_left(&input), 0x1000 };
+	Instruction instruction;
+
+	for (size_t at = 0; at <= code.size; at++) {
+		if (!instruction_decode(&code, at, &instruction))
+			continue;
+		g_assert_true(instruction.size > 0 && instruction.size <= code.size - at);
+		g_assert_true(instruction.opcode_at < instruction.size);
+		g_assert_true(!instruction.relative_at || instruction.relative_at + 4 <= instruction.size);
+		if (instruction.flow == FLOW_JUMP_INDIRECT)
+			instruction_is_switch(&code, &instruction, NULL);
+	}
+}
+
+/* An ELF file. Its seeds have no DWARF. */
+void fuzz_elf(Reader input)
+{
+	Module module;
+	if (!module_open(&module, input))
+		return;
+	Symbolizer *symbolizer = symbolizer_new(&in_process);
+	g_autoptr(GArray) addresses = pick_addresses(symbolizer, &module);
+
+	jit_find_descriptor(module.elf);
+	name_addresses(symbolizer, &module, addresses);
+	unwind_from(&module, addresses);
+	plan_probes(symbolizer, &module);
+	symbolizer_free(symbolizer);
+	module_close(&module);
+}
+
+/* An ELF file, and another that it may refer to: a debug file, a supplement, a .dwo or a .dwp. */
+void fuzz_dwarf(Reader input)
+{
+	Module module;
+	if (!module_open(&module, input_take_until(&input, "\n--companion--\n")))
+		return;
+	input_save(input, "module.dwp");
+	Symbolizer *symbolizer = symbolizer_new(&in_process);
+	g_autoptr(GArray) addresses = pick_addresses(symbolizer, &module);
+
+	name_addresses(symbolizer, &module, addresses);
+	g_ptr_array_unref(symbolizer_inlined(symbolizer, &module));
+	symbolizer_free(symbolizer);
+	module_close(&module);
+}

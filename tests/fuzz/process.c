@@ -1,0 +1,138 @@
+/* Harnesses for binary data from another process: a target, or the symbol worker. */
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "harnesses.h"
+#include "probe/bpf.h"
+#include "probe/ledger.h"
+#include "symbols/message.h"
+#include "trace/session.h"
+
+/* Fixed, since what lies there has pointers to itself. */
+enum { MEMORY_ADDRESS = 0x10000000, MEMORY_BYTES = 16 << 10, JIT_ENTRIES_MOST = 4 };
+
+static void read_areas(ModuleSet *modules, const GArray *lines)
+{
+	g_autoptr(GPtrArray) first = areas_read(modules, getpid(), lines, NULL);
+	g_autoptr(GPtrArray) areas = areas_read(modules, getpid(), lines, first);
+
+	for (uint64_t at = MEMORY_ADDRESS; at < MEMORY_ADDRESS + MEMORY_BYTES; at += 1000) {
+		const ProbeArea *area = areas_find(areas, at);
+		const AreaMark *mark = area ? area_find_mark(area, at) : NULL;
+		if (mark)
+			area_find_patch(area, mark->original);
+	}
+}
+
+/* A mapping of this process, as probes' areas, a JIT's list of objects, and a file that is gone. */
+void fuzz_memory(Reader input)
+{
+	void *memory = mmap((void *)MEMORY_ADDRESS, MEMORY_BYTES, PROT_READ | PROT_WRITE,
+	                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	MapsLine line = { MEMORY_ADDRESS, MEMORY_ADDRESS + MEMORY_BYTES, .readable = true,
+		              .executable = true, .path = "gone (deleted)" };
+	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof line);
+	ModuleSet *modules = module_set_new(NULL);
+
+	g_assert_true(memory != MAP_FAILED);
+	memcpy(memory, input.at, MIN(reader_left(&input), MEMORY_BYTES));
+	read_areas(modules, g_array_append_val(lines, line));
+
+	g_autoptr(GArray) entries = jit_list_entries(getpid(), MEMORY_ADDRESS);
+	for (guint i = 0; i < MIN(entries->len, JIT_ENTRIES_MOST); i++)
+		module_set_resolve_jit(modules, getpid(), module_set_add_generated(modules, getpid()),
+		                       &g_array_index(entries, JitEntry, i));
+
+	g_array_index(lines, MapsLine, 0).inode = 1;
+	module_set_resolve(modules, getpid(), lines, 0);
+	module_set_free(modules);
+	munmap(memory, MEMORY_BYTES);
+}
+
+/* Writes pieces of the input over the starts of the board's parts. */
+static void scribble(Board *board, Reader *input)
+{
+	void *const parts[] = { board->events,     &board->timers[1],
+		                    &board->timers[2], board->heap_slots[1].totals,
+		                    board->heap.ring,  board->solo_cells,
+		                    board->chunks };
+
+	board->slots_taken = reader_fixed(input, 1);
+	board->timers_taken = reader_fixed(input, 1);
+	board->heap.written = reader_fixed(input, 2);
+	board->events_written = reader_fixed(input, 8);
+	board->events_lost = reader_fixed(input, 8);
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+		Reader piece = reader_take(input, reader_fixed(input, 1));
+		memcpy(parts[i], piece.at, reader_left(&piece));
+	}
+}
+
+/* The memory that a probed target shares, at a few moments. */
+void fuzz_board(Reader input)
+{
+	enum { MOMENTS = 3 };
+	Calibration calibration = { .scale = INT64_C(1) << SCALE_BITS };
+	Ledger *ledger = ledger_new(memfd_create("board", MFD_ALLOW_SEALING),
+	                            ledger_size(CELLS_PER_PAGE), &calibration, 0, GATE_OPEN, NULL);
+	Probe probe = { 0 };
+	g_autoptr(GPtrArray) by_cell = g_ptr_array_new();
+	g_autoptr(GHashTable) none = g_hash_table_new(NULL, NULL);
+	Session session = { .processes = none, .batch = &(CaptureBatch){ 0 } };
+	Readings *readings = readings_new();
+	uint32_t first_cell = 0;
+
+	g_ptr_array_add(by_cell, &probe);
+	ledger_grant(ledger, &(Plan){ .by_cell = by_cell }, &first_cell);
+	ledger->heap = heap_reader_new(ledger->board, &(HeapOptions){ 0 }, calibration.scale);
+	for (int i = 0; i < MOMENTS && reader_left(&input) > 0; i++) {
+		scribble(ledger->board, &input);
+		ledger_collect(ledger, true);
+		ledger_take_spans(ledger, &session, readings);
+		if (ledger->board->heap.written >= ledger->board->heap.read) /* or it takes long */
+			heap_reader_drain(ledger->heap, &session, DRAIN_LAST, readings);
+		heap_reader_collect(ledger->heap, readings);
+	}
+	g_clear_pointer(&probe.reading.bins, g_array_unref);
+	readings_free(readings);
+	ledger_unref(ledger);
+}
+
+/* A seccomp filter. */
+void fuzz_bpf(Reader input)
+{
+	size_t count = reader_left(&input) / sizeof(struct sock_filter);
+	g_autofree struct sock_filter *steps = g_memdup2(input.at, count * sizeof *steps);
+
+	bpf_run(steps, count, &(struct seccomp_data){ .nr = 9, .args = { 0, 4096, UINT64_MAX } });
+}
+
+static void take_reply(Message *message, uint64_t kind)
+{
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
+
+	if (kind == 0)
+		message_take_symbol(message, frames, &(Symbol){ 0 });
+	else if (kind == 1)
+		message_take_status(message, &(SymbolStatus){ 0 });
+	else if (kind == 2)
+		outline_free(message_take_outline(message));
+	else
+		function_list_free(message_take_functions(message));
+}
+
+/* The kind of reply that is awaited, and what the symbol worker sends. */
+void fuzz_messages(Reader input)
+{
+	uint64_t kind = reader_fixed(&input, 1) % 4;
+	g_auto(Message) message = message_new();
+	int ends[2];
+
+	g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), ==, 0);
+	send(ends[0], input.at, reader_left(&input), MSG_DONTWAIT);
+	close(ends[0]);
+	if (message_receive(&message, ends[1]))
+		take_reply(&message, kind);
+	close(ends[1]);
+}

@@ -1,0 +1,206 @@
+/* Harnesses for a saved profile: loading it, and all that is then made of it. */
+#include <zstd.h>
+
+#include "harnesses.h"
+#include "output/callgrind.h"
+#include "output/compared.h"
+#include "output/dot.h"
+#include "output/folded.h"
+#include "output/pprof.h"
+#include "output/report.h"
+#include "output/speedscope.h"
+#include "output/svg.h"
+#include "profile/merge.h"
+#include "profile/reader.h"
+#include "profile/schema.h"
+
+#define PATH "fuzzed.cgp"
+
+static void write_report(FILE *out, const Profile *profile, Filter filter, const ReportView *view,
+                         uint64_t format)
+{
+	static void (*const writers[])(FILE *, const Report *) = { report_write_text, report_write_csv,
+		                                                       report_write_json };
+	char all[] = "*", *functions[] = { all, NULL };
+
+	format %= G_N_ELEMENTS(writers);
+	filter.metric = report_view_metric(view, filter.metric);
+	if ((view->needs_time_order && profile->counters.merged) ||
+	    !totals_check_filter(profile, &filter, NULL))
+		return;
+	g_autoptr(Report) report =
+	    report_new(profile, &filter, view, view->rows ? NULL : functions, format == 0);
+	writers[format](out, report);
+}
+
+static void write_exports(FILE *out, const Profile *profile, const Filter *filter)
+{
+	g_autoptr(Selection) selection = selection_new(profile, filter);
+
+	folded_write(out, selection);
+	pprof_write(out, selection);
+	speedscope_write(out, selection);
+	callgrind_write(out, selection);
+	dot_write(out, selection, &graph_limits_readable);
+	svg_write(out, selection);
+}
+
+/* With itself, as if it were four recordings. */
+static void write_comparison(FILE *out, Profile *profile, const Filter *filter)
+{
+	g_autoptr(RunSet) set = run_set_new(filter, BASIS_RUN);
+
+	for (int run = 0; run < 2 * SIDE_COUNT; run++) {
+		profile->counters.started_us ^= run;
+		run_set_add(set, (Side)(run % SIDE_COUNT), profile, PATH, 1);
+	}
+	g_autoptr(Comparison) comparison = comparison_new(set, NULL);
+	if (!comparison)
+		return;
+	compared_write_text(out, comparison, false);
+	compared_write_csv(out, comparison);
+	compared_write_json(out, comparison);
+	dot_write_comparison(out, comparison, &graph_limits_readable);
+	svg_write_comparison(out, comparison);
+}
+
+static void merge_with_itself(FILE *out, Profile *profile)
+{
+	g_autoptr(Merge) merge = merge_new();
+
+	if (!merge_add(merge, profile, PATH, NULL))
+		return;
+	profile->counters.started_us ^= 1;
+	merge_add(merge, profile, PATH, NULL);
+	write_report(out, merge_result(merge), filter_default, report_views, 0);
+}
+
+/* `choices` has a byte each for what is made, the metric, and the format and filters. */
+static void load_and_use(Reader choices)
+{
+	enum { GROUPS = 4, MERGE = GROUPS, COMPARE, EXPORT, USES };
+	uint64_t use = reader_fixed(&choices, 1) % USES, metric = reader_fixed(&choices, 1);
+	uint64_t flags = reader_fixed(&choices, 1);
+	Filter filter = { .metric = (Metric)(metric % METRIC_COUNT),
+		              .no_inline = flags & 0x10,
+		              .mine = flags & 0x20,
+		              .from_ns = flags & 0x40 ? 1000000 : 0 };
+	g_autoptr(Profile) profile = profile_load(PATH, NULL);
+	if (!profile)
+		return;
+	FILE *out = fopen("/dev/null", "we");
+
+	if (!totals_check_filter(profile, &filter, NULL))
+		filter = filter_default;
+	for (const ReportView *view = report_views; view->name; view++)
+		if ((uint64_t)(view - report_views) % GROUPS == use)
+			write_report(out, profile, filter, view, flags & 0xf);
+	if (use == MERGE)
+		merge_with_itself(out, profile);
+	else if (use == COMPARE)
+		write_comparison(out, profile, &filter);
+	else if (use == EXPORT)
+		write_exports(out, profile, &filter);
+	fclose(out);
+}
+
+enum { CHOICE_BYTES = 3 };
+
+/* The choices, and a file. */
+void fuzz_profile(Reader input)
+{
+	Reader choices = reader_take(&input, CHOICE_BYTES);
+
+	input_save(input, PATH);
+	load_and_use(choices);
+}
+
+/* As SQL, for a cell of `column`. Numbers cluster at the powers of two, where limits are. */
+static char *take_value(Reader *input, const char *column)
+{
+	enum {
+		SMALL,
+		NEAR,
+		POWER,
+		BELOW_POWER,
+		NEGATIVE,
+		FRACTION,
+		NOTHING,
+		TEXT,
+		BLOB,
+		PACKED,
+		KINDS
+	};
+	uint64_t kind = reader_fixed(input, 1) % KINDS, byte = reader_fixed(input, 1);
+	int64_t power = INT64_C(1) << byte % 63;
+	int64_t numbers[] = {
+		[SMALL] = (int64_t)byte, [POWER] = power, [BELOW_POWER] = power - 1, [NEGATIVE] = -power
+	};
+
+	if (kind == NEAR)
+		return g_strdup_printf("%s + %d", column, (int8_t)byte);
+	if (kind == FRACTION)
+		return g_strdup_printf("1e%d", 3 * (int8_t)byte);
+	if (kind == NOTHING)
+		return g_strdup("NULL");
+	if (kind < TEXT)
+		return g_strdup_printf("%" G_GINT64_FORMAT, numbers[kind]);
+
+	uint8_t packed[ZSTD_COMPRESSBOUND(UINT8_MAX)];
+	Reader bytes = reader_take(input, MIN(byte, reader_left(input)));
+	GString *sql = g_string_new("CAST(x'");
+	if (kind == PACKED)
+		bytes = reader_over(packed,
+		                    ZSTD_compress(packed, sizeof packed, bytes.at, reader_left(&bytes), 1));
+	while (reader_left(&bytes) > 0)
+		g_string_append_printf(sql, "%02x", (unsigned)reader_fixed(&bytes, 1));
+	g_string_append(sql, kind == TEXT ? "' AS TEXT)" : "' AS BLOB)");
+	return g_string_free(sql, FALSE);
+}
+
+/* As SQL, an edit of one row or of many. Whoever picks a table's key drops its later rows. */
+static char *take_edit(Reader *input)
+{
+	const SchemaTable *table = &schema_tables[reader_fixed(input, 1) % TABLE_COUNT];
+	size_t count = 1;
+
+	while (table->columns[count])
+		count++;
+	size_t index = reader_fixed(input, 1) % count;
+	unsigned row = (unsigned)reader_fixed(input, 1);
+	g_autofree char *column = g_strndup(table->columns[index], strcspn(table->columns[index], " "));
+	g_autofree char *rows =
+	    g_strdup_printf("rowid %s %u %% (SELECT max(rowid) + 1 FROM %s)",
+	                    index == 0 || row & 0x80 ? ">=" : "=", row & 0x7f, table->name);
+	g_autofree char *value = take_value(input, column);
+
+	return index == 0 ? g_strdup_printf("DELETE FROM %s WHERE %s", table->name, rows)
+	                  : g_strdup_printf("UPDATE %s SET %s = %s WHERE %s", table->name, column,
+	                                    value, rows);
+}
+
+/* The choices, the number of a valid profile, and edits of its cells: few changes to a file's bytes
+ * get past SQLite. The profiles are base0.cgp and so on. G_MESSAGES_DEBUG=all shows the edits. */
+void fuzz_cells(Reader input)
+{
+	enum { BASES = 4, EDITS_MOST = 12 };
+	Reader choices = reader_take(&input, CHOICE_BYTES);
+	g_autofree char *base =
+	    g_strdup_printf("base%u.cgp", (unsigned)reader_fixed(&input, 1) % BASES);
+	g_autofree char *bytes = NULL;
+	size_t size = 0;
+	sqlite3 *db = NULL;
+
+	g_debug("%s", base);
+	g_assert_true(g_file_get_contents(base, &bytes, &size, NULL));
+	input_save(reader_over(bytes, size), PATH);
+	sqlite3_open(PATH, &db);
+	sqlite3_exec(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", NULL, NULL, NULL);
+	for (int i = 0; i < EDITS_MOST && reader_left(&input) > 0; i++) {
+		g_autofree char *sql = take_edit(&input);
+		g_debug("%s", sql);
+		g_assert_cmpint(sqlite3_exec(db, sql, NULL, NULL, NULL), ==, SQLITE_OK);
+	}
+	sqlite3_close(db);
+	load_and_use(choices);
+}

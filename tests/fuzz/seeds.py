@@ -1,0 +1,196 @@
+"""Valid inputs for each harness to start from. They are made in the current directory."""
+
+import contextlib
+import lzma
+import sqlite3
+import struct
+import zlib
+from pathlib import Path
+
+import profiles
+from support import TARGETS, build, cgattach, run
+from symbols_support import sections
+
+MEMORY_ADDRESS = 0x10000000
+COMPANION = b"\n--companion--\n"
+CHOICES = [bytes([use, metric, flags]) for use in range(7)
+           for metric, flags in [(0, 0), (2, 0x21), (3, 0x12), (5, 0x40)]]
+
+
+def words(*numbers):
+    return struct.pack(f"<{len(numbers)}Q", *numbers)
+
+
+def string(text):
+    return words(len(text) + 1) + text + b"\0"
+
+
+def compiled(source, *flags, compiler="gcc"):
+    """A library without the usual padding and start-up code, so that most changes hit a table."""
+    run(compiler, "-O2", "-D_GNU_SOURCE", "-fPIC", "-shared", "-nostdlib", "-w", *flags,
+        "-Wl,--build-id,-z,noseparate-code,-z,norelro,-z,max-page-size=16", TARGETS / source,
+        "-o", "module")
+    return Path("module").read_bytes()
+
+
+def changed(*options):
+    """The last library, after objcopy."""
+    run("objcopy", *options, "module", "changed")
+    return Path("changed").read_bytes()
+
+
+def with_section(name, contents):
+    Path("section").write_bytes(contents)
+    return changed("--strip-all", "--add-section", f"{name}=section")
+
+
+def go_table(text_start):
+    """Two functions. A real table would be most of a megabyte."""
+    names, values = b"main.main\0runtime.asyncPreempt\0\0", bytes([0, 2, 4, 16, 8, 15, 4, 0])
+    header = struct.pack("<II8Q", 0xfffffff1, 0x8010000, 2, 0, text_start, 72, 0, 0, 104, 112)
+    records = [struct.pack("<5I24x", start, name, 0, 0, 1) for start, name in [(0, 0), (16, 10)]]
+    return header + names + values + struct.pack("<5I", 0, 20, 16, 64, 32) + b"".join(records)
+
+
+def elf():
+    yield compiled("pads.cpp", "-c")
+    yield compiled("flow.c")
+    yield compiled("kinds.s")
+    yield compiled("shapes.c")
+    yield compiled("pads.cpp", "-fcf-protection", "-Wl,-z,ibtplt")
+    yield compiled("library.c", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")
+    yield compiled("library.c", "-g", "-gz", "-fno-asynchronous-unwind-tables")
+    image = compiled("pads.cpp")
+    yield image
+    yield image[:0x28] + bytes(8) + image[0x30:0x3c] + bytes(4) + image[0x40:]  # no sections
+    yield with_section(".gnu_debugdata", lzma.compress(image, preset=0))
+    yield with_section(".gopclntab", go_table(sections("module")[".text"][0]))
+
+
+def dwarf():
+    for compiler in ["gcc", "clang"]:
+        for version in ["-gdwarf-4", "-gdwarf-5"]:
+            yield compiled("pads.cpp", version, compiler=compiler)
+            yield compiled("places_other.c", version, "-ffunction-sections", compiler=compiler)
+            for stale in Path().glob("*.dwo"):
+                stale.unlink()
+            image = compiled("pads.cpp", version, "-gsplit-dwarf", compiler=compiler)
+            if compiler == "clang":
+                run("llvm-dwp", *Path().glob("*.dwo"), "-o", "module.dwp")
+                yield image + COMPANION + Path("module.dwp").read_bytes()
+    yield compiled("names.cpp", "-g1")
+    yield compiled("pads.cpp", "-g", "-flto")
+    image = compiled("pads.cpp", "-g")
+    for method in ["zlib-gnu", "zstd"]:
+        yield changed(f"--compress-debug-sections={method}")
+    link = b"module.dwp\0\0" + struct.pack("<I", zlib.crc32(image))
+    yield with_section(".gnu_debuglink", link) + COMPANION + image
+    for form in [[], ["--dwarf-5"]]:
+        for name in ["module", "sibling"]:
+            Path(name).write_bytes(image)
+        run("dwz", *form, "-m", "module.dwp", "module", "sibling")
+        yield Path("module").read_bytes() + COMPANION + Path("module.dwp").read_bytes()
+
+
+def instructions():
+    image = compiled("flow.c")
+    _, offset, size = sections("module")[".text"]
+    return [image[at:at + 64] for at in range(offset, offset + size, 64)]
+
+
+def code():
+    return [b"\0\x20" + piece for piece in instructions()]
+
+
+def memory():
+    image = compiled("kinds.s")
+    header = struct.pack("<16sII3Q6I32x", b"cgattach probes", 1, 8192, MEMORY_ADDRESS, 1, 1,
+                         104, 2, 136, 1, 168, len(image))
+    marks = struct.pack("<QIHHQIHH", 0x1000, 500, 0, 2, 0x1004, 1500, 8, 0)
+    yield header + marks + struct.pack("<QQIB11x", 0x1000, 0x1000, 0, 5) + image
+    yield words(1, 0, MEMORY_ADDRESS + 24, 0, 0, MEMORY_ADDRESS + 56, len(image)) + image
+    yield image
+
+
+def board():
+    def moment(serial):
+        timer = words(serial, 0, 0, 9, 9, 9, 1, 9, 0, 1)
+        parts = [words(1, 0, 0, 0, 5, 4), timer, timer, words(64, 1),
+                 words(1, 0, 0x1000, 64, 144, 1) + words(0, 64) + bytes(80), words(3), words(4)]
+        return (struct.pack("<BBHQQ", 1, 2, 144, 1, 0) +
+                b"".join(bytes([len(part)]) + part for part in parts))
+    return [moment(1) + moment(2)]
+
+
+def bpf():
+    return [struct.pack("<" + "HBBI" * 3, 0x20, 0, 0, 0, 0x15, 0, 0, 9, 6, 0, 0, 0x7fff0000)]
+
+
+def messages():
+    name, strings = string(b"main"), words(2) + string(b"") + string(b"f")
+    arrays = [struct.pack("<6I", 0, 1, 1, 1, 1, 1), struct.pack("<4I", 4, 1, 1, 1), words(1, 2, 1)]
+    bodies = [words(1, 2) + name + name + words(3) + name + words(4), name * 3,
+              strings * 2 + b"".join(words(len(array)) + array for array in arrays),
+              words(1, 2) + name + name + words(0)]
+    return [struct.pack("<BI", kind, len(body) + 4) + body for kind, body in enumerate(bodies)]
+
+
+def proc():
+    yield from (Path("/proc/self", name).read_bytes()[:500] for name in ["stat", "maps", "syscall"])
+    yield b"-\nse.exec_start  : 12.345678\n"
+    yield b"sl\n 0: 0100007F:0050 " + b"0" * 32 + b":9C40 01 0:0 0:0 0 0 0 123 1\n"
+    yield b"Num\n0: 2 0 10000 1 01 456 /run/a b\n"
+
+
+def perf_map():
+    return [b"10 20 f\n30 8 JS:*g file:///a b.js:3:4\n\f10 20 f\n18 30 LazyCompile:~ /x.js:1\n"]
+
+
+def names():
+    return [b"_ZNSt6vectorIiSaIiEE9push_backERKi.isra.0.cold\nlibc*:*push_[a-z]ack",
+            b"_RNvCs1234_7mycrate3foo\nfoo", b"_D4test3fooFiZv@@V1\n?", b"__m_MOD_p\nm::q",
+            b"<a::B<T> as c::D>::e::{{closure}}::h0123456789abcdef\n\\*",
+            b"void (anonymous namespace)::f[abi:cxx11]<(1>2)>(int (*)()) const::{lambda()#1}\nf",
+            b"bool A<B<int>, C>::operator<< <int>(x) &&\nA::operator()", b"main.(*T[...]).f\n1",
+            b"decltype (a->b) f<int>(int)::operator new[](long)\n[!a]*"]
+
+
+def options():
+    return [b"r-p 1 -F1kHz -d 1.5m -D 2 --rotate 1h --slow 5us --alloc-interval 4KiB --leaks",
+            b"r--pid=1 --interval 2ms --time libc*:f --unwind live --source-map a=b -t x --live",
+            b"ca b --vs c --ops 1,2e3 --fail-above 5% --max-percent 50 --format dot",
+            b"c--cmd a --cmd b --runs 3 --warmup 1 --rate 99 --share",
+            b"v--frame slowest --source-map /build=. --metric wall --min-count 3 --focsu f",
+            b"p--focus 'a b' --ignore \"c\" -t 1 --from 1s --to 2s --min-percent 1 --mine"]
+
+
+def transcript():
+    return ["\5a\tb\b\rc\x1b[K\x1b[1;31m日本\x1b]0;title\a\x1b[2K\x1bP\x1b\\\x1b(B\r\n".encode()]
+
+
+def bases():
+    """Writes the profiles that the cells harness edits."""
+    for number, builder in enumerate([profiles.contention, profiles.machine_code, profiles.game]):
+        builder().write(f"base{number}.cgp")
+    cgattach("-q", "-o", "base3.cgp", "--leaks", "--time", "main", "--lines", "main", "--",
+             build("heap.c"), input="")
+    paths = [Path(f"base{number}.cgp") for number in range(4)]
+    for path in paths:
+        with contextlib.closing(sqlite3.connect(path)) as database:
+            database.executescript("PRAGMA page_size = 512; VACUUM")
+    return paths
+
+
+def profile():
+    images = [path.read_bytes() for path in bases()]
+    return [choices + images[(n + n // 4) % len(images)] for n, choices in enumerate(CHOICES)]
+
+
+def cells():
+    return [choices + bytes([base, 15, 2, 1, 2, 40]) for base in range(len(bases()))
+            for choices in CHOICES]
+
+
+SEEDS = {make.__name__: make for make in [
+    elf, dwarf, instructions, code, memory, board, bpf, messages, proc, perf_map, names, options,
+    transcript, profile, cells]}
