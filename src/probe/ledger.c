@@ -12,6 +12,10 @@
 /* A target waits this long, once, for a cgattach that has been killed. */
 #define PROMISE (500 * MILLISECOND)
 
+/* Of a count or a time: 52 days, in nanoseconds. A stray write by the target must not overflow our
+ * sums, or give the profile a number that its readers refuse. */
+#define FIGURE_MAX (INT64_C(1) << 52)
+
 /* In one reading: more would be a flood, not a list of slow calls. */
 enum { SPANS_MAX = 1 << 16 };
 
@@ -122,12 +126,22 @@ static void sum_chunk(const Ledger *ledger, uint32_t chunk, uint64_t sums[CELLS_
 	}
 }
 
+static int64_t bounded(int64_t figure)
+{
+	return CLAMP(figure, -FIGURE_MAX, FIGURE_MAX);
+}
+
+static void add_figure(int64_t *sum, int64_t gain)
+{
+	*sum = bounded(*sum + bounded(gain));
+}
+
 static void add_count(Probe *probe, uint32_t number, int64_t count)
 {
 	if (number == probe->cell)
-		probe->reading.calls += count;
+		add_figure(&probe->reading.calls, count);
 	else if (probe->graph && number >= probe->first_line_cell)
-		probe->line_counts[number - probe->first_line_cell] += count;
+		add_figure(&probe->line_counts[number - probe->first_line_cell], count);
 	probe->has_news = true;
 }
 
@@ -158,13 +172,13 @@ static void add_timer(Probe *probe, const Timer *now, const Timer *before)
 {
 	ProbeReading *reading = &probe->reading;
 
-	reading->min_ns = reading->timed_calls ? MIN(reading->min_ns, now->min) : now->min;
-	reading->max_ns = MAX(reading->max_ns, now->max);
-	reading->timed_calls += (int64_t)(now->calls - before->calls);
-	reading->tail_calls += (int64_t)(now->tail_calls - before->tail_calls);
-	reading->sum_ns += growth(now->sum, before->sum);
-	reading->inclusive_ns += growth(now->inclusive, before->inclusive);
-	reading->exclusive_ns += growth(now->exclusive, before->exclusive);
+	reading->min_ns = bounded(reading->timed_calls ? MIN(reading->min_ns, now->min) : now->min);
+	reading->max_ns = bounded(MAX(reading->max_ns, now->max));
+	add_figure(&reading->timed_calls, MAX((int64_t)(now->calls - before->calls), 0));
+	add_figure(&reading->tail_calls, MAX((int64_t)(now->tail_calls - before->tail_calls), 0));
+	add_figure(&reading->sum_ns, growth(now->sum, before->sum));
+	add_figure(&reading->inclusive_ns, growth(now->inclusive, before->inclusive));
+	add_figure(&reading->exclusive_ns, growth(now->exclusive, before->exclusive));
 	if (!reading->bins)
 		reading->bins = g_array_new(FALSE, FALSE, sizeof(TimeBin));
 	for (uint32_t i = 0; i < BINS; i++) {
@@ -224,7 +238,7 @@ static void add_span(Ledger *ledger, const Session *session, const Event *event,
 	ProbeSpan span = { probe->reading.module,
 		               probe->reading.address,
 		               now.ns - llround(CLAMP(age_ns, 0, (double)now.ns)),
-		               event->duration_ns,
+		               bounded(event->duration_ns),
 		               ledger->last_tid,
 		               event->hook & HOOK_FRAME };
 	g_array_append_val(readings->spans, span);

@@ -6,6 +6,7 @@
 #include "harnesses.h"
 #include "probe/bpf.h"
 #include "probe/ledger.h"
+#include "profile/schema.h"
 #include "symbols/message.h"
 #include "trace/session.h"
 
@@ -69,6 +70,20 @@ static void scribble(Board *board, Reader *input)
 	}
 }
 
+static void assert_fit_to_save(const ProbeReading *reading, const GArray *spans)
+{
+	const int64_t counts[] = { reading->calls, reading->timed_calls, reading->tail_calls };
+	const int64_t times[] = { reading->sum_ns, reading->inclusive_ns, reading->exclusive_ns,
+		                      reading->min_ns, reading->max_ns };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+		g_assert_true(counts[i] >= 0 && counts[i] <= FORMAT_TIME_MAX_NS);
+	for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
+		g_assert_true(times[i] >= -FORMAT_TIME_MAX_NS && times[i] <= FORMAT_TIME_MAX_NS);
+	for (guint i = 0; i < spans->len; i++)
+		g_assert_true(g_array_index(spans, ProbeSpan, i).duration_ns <= FORMAT_TIME_MAX_NS);
+}
+
 /* The memory that a probed target shares, at a few moments. */
 void fuzz_board(Reader input)
 {
@@ -94,6 +109,7 @@ void fuzz_board(Reader input)
 			heap_reader_drain(ledger->heap, &session, DRAIN_LAST, readings);
 		heap_reader_collect(ledger->heap, readings);
 	}
+	assert_fit_to_save(&probe.reading, readings->spans);
 	g_clear_pointer(&probe.reading.bins, g_array_unref);
 	readings_free(readings);
 	ledger_unref(ledger);
