@@ -1,4 +1,4 @@
-"""Each way to install gives a program that works away from the checkout, and completes in shells."""
+"""Each way to install gives a program that works away from the checkout; and the completions."""
 
 import gzip
 import os
@@ -31,9 +31,10 @@ def test_install():
     staged = Path("a stage").resolve()
     make("install", "PREFIX=/opt/x", f"DESTDIR={staged}")
     prefix = staged / "opt" / "x"
-    for installed, source in [("man/man1/cgattach.1", ROOT / "docs" / "cgattach.1"),
-                              ("bash-completion/completions/cgattach", COMPLETIONS / "cgattach.bash"),
-                              ("zsh/site-functions/_cgattach", COMPLETIONS / "cgattach.zsh")]:
+    for installed, source in [
+            ("man/man1/cgattach.1", ROOT / "docs" / "cgattach.1"),
+            ("bash-completion/completions/cgattach", COMPLETIONS / "cgattach.bash"),
+            ("zsh/site-functions/_cgattach", COMPLETIONS / "cgattach.zsh")]:
         assert (prefix / "share" / installed).read_text() == source.read_text()
     assert_profiles(prefix / "bin" / "cgattach")
 

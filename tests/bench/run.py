@@ -17,16 +17,17 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import allocation_cost  # noqa: E402
 import browser  # noqa: E402
+import growth  # noqa: E402
+import overhead  # noqa: E402
 import probe_cost  # noqa: E402
 from real import python_command  # noqa: E402
 from recording import (attach, finish, launch, ready, skid_shares, steal_meter,  # noqa: E402
-                       summary, tell)
-from support import BUILD, TARGETS, Processes, build, report, run  # noqa: E402
+                       tell)
+from support import BUILD, Processes, build, report, run  # noqa: E402
 
 CALM = 0.02
 REPEATS = 5
 SECONDS = 2
-PERF = "perf record -q -o perf.data -N -F 1000 -e cpu-clock --call-graph dwarf".split()
 
 
 def alternate(repeats=REPEATS, **measures):
@@ -47,36 +48,39 @@ def alternate(repeats=REPEATS, **measures):
             for name in measures}
 
 
-def stolen(sleepers=0):
-    return [build("stolen.c"), 30, sleepers, SECONDS]
+def time_taken():
+    """Time taken from busy threads at 1 kHz, and the profiler's own CPU time"""
+    overhead.compare_loads(alternate)
 
 
-def under_cgattach(*options, sleepers=0):
-    """The percentage lost, and the rate at which the busy thread was sampled."""
-    lost = float(launch(*options, "--", *stolen(sleepers)).stdout)
-    return lost, summary("--metric", "wall", "--focus", "watch_clock")["samples"] / SECONDS
+def redis():
+    """redis-server under 20 clients, sampled at 1 kHz"""
+    overhead.compare_redis(alternate)
 
 
-def overhead():
-    """Time taken from a thread 30 frames deep, at 1 kHz"""
-    figures = alternate(bare=lambda: [float(run(*stolen()).stdout)],
-                        perf=lambda: [float(run(*PERF, *stolen()).stdout)],
-                        snapshot=under_cgattach,
-                        live=lambda: under_cgattach("--unwind", "live"))
-    (bare,), (perf,) = figures["bare"], figures["perf"]
-    print(f"  perf record --call-graph dwarf  {perf - bare:5.2f}%  (a bare run loses {bare:.2f}%)")
-    for mode in ["snapshot", "live"]:
-        lost, rate = figures[mode]
-        print(f"  cgattach --unwind {mode:13} {lost - bare:5.2f}%  "
-              f"{(lost - bare) / (perf - bare):.2f} times perf's, {rate:.0f} Hz reached")
+def rates():
+    """The highest rate sustained on one thread"""
+    overhead.compare_rates(alternate)
 
 
 def sleepers():
-    """The same thread beside 1,000 sleeping ones"""
-    figures = alternate(alone=under_cgattach, beside=lambda: under_cgattach(sleepers=1000))
-    (alone, _), (beside, rate) = figures["alone"], figures["beside"]
-    print(f"  loses {beside - alone:+.2f} points more than alone ({beside / alone:.2f} times), "
-          f"and is sampled at {rate:.0f} Hz")
+    """A busy thread beside 1,000 sleeping ones"""
+    overhead.compare_sleepers(alternate)
+
+
+def answer():
+    """From the end of a 5 s run of python3.11d to its hottest lines"""
+    growth.compare_answers(alternate)
+
+
+def tenfold():
+    """A job ten times as large, beside the smaller one"""
+    growth.compare_growth(alternate)
+
+
+def soak():
+    """The recorder's memory over ten minutes of a loaded redis-server"""
+    growth.soak()
 
 
 def unwinding():
@@ -108,24 +112,6 @@ def agreement():
         theirs[name] += float(percent)
     for name, percent in theirs.most_common(10):
         print(f"  {name:32} {percent:5.2f}% {ours[name]:5.2f}%  {ours[name] - percent:+.2f}")
-
-
-def large_dwarf():
-    """A program with over 100 MB of DWARF, beside the same one with little"""
-    types = "".join(f"struct s{i} {{ int a{i}, b{i}, c{i}, d{i}; }};\n" for i in range(20000))
-    Path("types.c").write_text(types + "static __attribute__((used)) void code(void) {}\n")
-    run("gcc", "-g", "-fno-eliminate-unused-debug-types", "-c", "types.c")
-    run("gcc", "-O2", "-g", "-D_GNU_SOURCE", *["types.o"] * 90, TARGETS / "shares.c", "-o", "large")
-
-    def measure(program):
-        began = time.monotonic()
-        launch("--", program, SECONDS)
-        return summary()["rate_achieved_hz"], time.monotonic() - began
-    figures = alternate(3, large=lambda: measure("./large"),
-                        small=lambda: measure(build("shares.c")))
-    (rate, taken), (peer_rate, peer_taken) = figures["large"], figures["small"]
-    print(f"  {os.path.getsize('large') / 1e6:.0f} MB: {rate:.0f} Hz reached "
-          f"({rate / peer_rate:.2f} times), done in {taken:.2f} s ({taken / peer_taken:.2f} times)")
 
 
 def opening():
@@ -176,14 +162,14 @@ def notices():
 
 
 def main():
-    benchmarks = {each.__name__: each for each in [overhead, sleepers, unwinding, skid, agreement,
-                                                   large_dwarf, opening, live_browser,
-                                                   probes, allocations, notices]}
+    usual = [time_taken, redis, rates, sleepers, unwinding, skid, agreement, answer, tenfold,
+             opening, live_browser, probes, allocations, notices]
+    benchmarks = {each.__name__: each for each in [*usual, soak]}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
-        for name in sys.argv[1:] or benchmarks:
+        for name in sys.argv[1:] or [each.__name__ for each in usual]:
             print(benchmarks[name].__doc__, flush=True)
             benchmarks[name]()
             print(flush=True)
