@@ -4,6 +4,7 @@
 
 #include "module/memory.h"
 #include "module/search.h"
+#include "trace/clock.h"
 
 enum {
 	ROUNDS_MAX = 40,
@@ -68,7 +69,7 @@ static bool wait_a_round(Hold *hold, int round)
 	/* Sleepers that keep waking have little of a timeout to lose. */
 	if (round > 0 && hold->reach == HOLD_GENTLY && !hold_is_intact(hold))
 		hold->reach = HOLD_ALL;
-	g_usleep((gulong)MIN(FIRST_PAUSE_US << MIN(round / 2, 10), PAUSE_MAX_US));
+	hold_wait(hold, MIN(FIRST_PAUSE_US << MIN(round / 2, 10), PAUSE_MAX_US) * MICROSECOND);
 	return hold_gather(hold, NULL);
 }
 

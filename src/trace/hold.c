@@ -196,6 +196,15 @@ void hold_let_run(const Hold *hold, HeldThread *thread)
 		events_unpin(hold->session, tracee);
 }
 
+/* A thread whose signals wait for us would spend each of its turns at the same instruction. */
+void hold_wait(const Hold *hold, int64_t time_ns)
+{
+	for (int64_t end_ns = clock_now() + time_ns; clock_now() < end_ns;) {
+		events_await(hold->session, end_ns);
+		events_scan(hold->session);
+	}
+}
+
 bool hold_is_intact(const Hold *hold)
 {
 	for (uint32_t i = 0; i < hold->threads->len; i++) {

@@ -44,6 +44,9 @@ bool hold_gather(Hold *hold, GError **error);
 /* Lets one thread run until the next gathering. */
 void hold_let_run(const Hold *hold, HeldThread *thread);
 
+/* Gives such threads some time, and their signals. A gathering must follow. */
+void hold_wait(const Hold *hold, int64_t time_ns);
+
 /* Whether the threads that were left asleep have not run since the last gathering. */
 bool hold_is_intact(const Hold *hold);
 
