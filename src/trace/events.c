@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "module/memory.h"
 #include "trace/calls.h"
 #include "trace/outbox.h"
 #include "trace/restart.h"
@@ -293,6 +296,21 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 	return tracee;
 }
 
+/* Whether a new process, at its first stop, runs in its parent's memory. */
+static bool borrows_memory(pid_t pid)
+{
+	KernelRegisters registers;
+
+	if (ptrace(PTRACE_GETREGS, pid, NULL, &registers) != 0)
+		return false;
+	Syscall call = kernel_registers_syscall(&registers);
+	uint64_t flags = call.number == SYS_clone ? call.args[0] : 0;
+
+	if (call.number == SYS_clone3)
+		memory_read_all(pid, call.args[0], &flags, sizeof flags);
+	return call.number == SYS_vfork || flags & CLONE_VM;
+}
+
 /* A thread or process that the kernel began to trace for us shows itself by its first stop. */
 static Tracee *adopt(Session *session, pid_t tid)
 {
@@ -310,10 +328,11 @@ static Tracee *adopt(Session *session, pid_t tid)
 	Tracee *tracee = session_add(session, pid > 0 ? pid : tid, tid, !is_stranger);
 	if (is_stranger)
 		tracee_move(tracee, NULL);
-	if (tid == tracee->process->pid)
-		hooks_note_arrival(session, tid, is_stranger ? ARRIVAL_STRANGER : ARRIVAL_CHILD);
-	else
+	/* A child of vfork must run on: no Hold can gather its parent, which waits for it. */
+	if (tid != tracee->process->pid)
 		hooks_note_arrival(session, tracee->process->pid, ARRIVAL_THREAD);
+	else if (is_stranger || (options->hooks && !borrows_memory(tid)))
+		hooks_note_arrival(session, tid, is_stranger ? ARRIVAL_STRANGER : ARRIVAL_CHILD);
 	return tracee;
 }
 
