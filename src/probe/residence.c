@@ -42,7 +42,7 @@ static bool take_back_stand_ins(const Hold *hold, const GPtrArray *areas)
 	return all_seen;
 }
 
-bool residence_evict(Hold *hold, bool *emptied)
+static bool evict(Hold *hold, bool *emptied)
 {
 	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, true);
 	Space space;
@@ -68,6 +68,30 @@ bool residence_evict(Hold *hold, bool *emptied)
 	}
 	space_tidy(&space);
 	return true;
+}
+
+/* One that was forked just before its parent's code was restored has a copy with the jumps. */
+static void clean_late_children(Session *session)
+{
+	g_autoptr(GArray) pids = hooks_take_late_children(session);
+
+	for (uint32_t i = 0; i < pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
+		g_autoptr(Hold) child = hold_new(session, pid, HOLD_ALL);
+		g_autoptr(Maps) maps = hold_gather(child, NULL) ? hooks_maps(session, pid, true) : NULL;
+
+		if (maps)
+			patching_take_out(child, maps->areas);
+		hold_dismiss(child);
+	}
+}
+
+bool residence_evict(Hold *hold, bool *emptied)
+{
+	bool restored = evict(hold, emptied);
+
+	clean_late_children(hold->session);
+	return restored;
 }
 
 static void placed_clear(void *placed)

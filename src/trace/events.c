@@ -366,6 +366,26 @@ static void watch_job_control(const Session *session, const Tracee *tracee, int 
 		eventfd_write(session->options->wake_fd, 1);
 }
 
+static void keep_unborn(const Session *session, GArray *tids)
+{
+	siginfo_t info;
+
+	for (uint32_t i = tids->len; i-- > 0;) {
+		pid_t tid = g_array_index(tids, pid_t, i);
+		if (session_find(session, tid) || peek(P_PID, tid, &info) < 0)
+			g_array_remove_index_fast(tids, i);
+	}
+}
+
+static void note_spawn(const Session *session, pid_t parent)
+{
+	unsigned long child = 0;
+
+	if (ptrace(PTRACE_GETEVENTMSG, parent, NULL, &child) == 0)
+		g_array_append_vals(session->unborn, &(pid_t){ (pid_t)child }, 1);
+	keep_unborn(session, session->unborn);
+}
+
 static void handle(Session *session, const siginfo_t *info)
 {
 	EventKind kind = decode(info);
@@ -380,6 +400,8 @@ static void handle(Session *session, const siginfo_t *info)
 	int signal = kind == EVENT_SIGNAL ? info->si_status : 0;
 	if (!tracee || release_crashing_init(session, tracee, signal))
 		return;
+	if (kind == EVENT_SPAWN && session->options->hooks)
+		note_spawn(session, tid);
 	watch_job_control(session, tracee, kind == EVENT_GROUP_STOP ? info->si_status & 0xff : 0);
 	handle_stop(session, tracee, kind, signal);
 }
@@ -444,6 +466,18 @@ void events_await(Session *session, int64_t until_ns)
 
 	events_wait(session, -1, until_ns);
 	session->scan_wanted |= read(session->signal_fd, &signalled, sizeof signalled) > 0;
+}
+
+void events_await_births(Session *session, int64_t until_ns)
+{
+	/* Not those that are made meanwhile, which need never end. */
+	g_autoptr(GArray) awaited = g_array_copy(session->unborn);
+
+	for (keep_unborn(session, awaited); awaited->len > 0 && clock_now() < until_ns;
+	     keep_unborn(session, awaited)) {
+		events_await(session, clock_now() + MILLISECOND);
+		events_scan(session);
+	}
 }
 
 void events_wait(const Session *session, int other_fd, int64_t until_ns)

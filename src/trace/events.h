@@ -22,6 +22,10 @@ void events_await(Session *session, int64_t until_ns);
 /* Handles the events of all tracees, whether signalled or not. */
 void events_scan(Session *session);
 
+/* Handles events until the threads and processes made so far have shown themselves by their first
+ * stops. Only a session with hooks keeps track of them. */
+void events_await_births(Session *session, int64_t until_ns);
+
 /* Lets the threads held for a --stop-all tick go on. */
 void events_release_held(Session *session);
 

@@ -1,6 +1,9 @@
 #include "trace/hooks.h"
 
+#include "trace/events.h"
 #include "trace/outbox.h"
+
+#define BIRTH_PATIENCE (200 * MILLISECOND)
 
 typedef struct {
 	pid_t pid;
@@ -119,6 +122,27 @@ void hooks_note_arrival(Session *session, pid_t pid, Arrival how)
 	if (!session->arrivals)
 		session->arrivals = g_array_new(FALSE, FALSE, sizeof(Arrived));
 	g_array_append_vals(session->arrivals, &(Arrived){ pid, how }, 1);
+}
+
+GArray *hooks_take_late_children(Session *session)
+{
+	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	if (!session->leaving)
+		return pids;
+	events_await_births(session, clock_now() + BIRTH_PATIENCE);
+
+	for (uint32_t i = session->arrivals ? session->arrivals->len : 0; i-- > 0;) {
+		Arrived arrived = g_array_index(session->arrivals, Arrived, i);
+		Process *process = find_process(session, arrived.pid);
+
+		if (process && process->has_arrived &&
+		    (arrived.how == ARRIVAL_CHILD || arrived.how == ARRIVAL_STRANGER)) {
+			process->has_arrived = false;
+			g_array_remove_index(session->arrivals, i);
+			g_array_append_val(pids, arrived.pid);
+		}
+	}
+	return pids;
 }
 
 int64_t hooks_service(Session *session, int64_t now_ns)

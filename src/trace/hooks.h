@@ -47,6 +47,10 @@ Maps *hooks_maps(Session *session, pid_t pid, bool afresh);
 pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t thread_pointer,
                         uint64_t sp);
 
+/* Once the tracer is leaving, nothing arrives. This then gives the pids of the children forked so
+ * far that would have, held as for an arrival. */
+GArray *hooks_take_late_children(Session *session);
+
 /* Private to this directory: hands on the arrivals, and serves the hooks. */
 int64_t hooks_service(Session *session, int64_t now_ns);
 void hooks_note_arrival(Session *session, pid_t pid, Arrival how);

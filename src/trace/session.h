@@ -142,6 +142,7 @@ struct Session {
 	int64_t hurry_allowed_ns;
 
 	GArray *arrivals; /* for the hooks; NULL if there are none */
+	GArray *unborn;   /* ids that a parent has reported, of which some have yet to stop */
 	TraceOutcome outcome;
 };
 

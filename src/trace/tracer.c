@@ -59,6 +59,7 @@ static void session_init(Session *session, Tracer *tracer)
 		.processes = g_hash_table_new(NULL, NULL),
 		.restarts = g_ptr_array_new(),
 		.mutexes = mutexes_new(),
+		.unborn = g_array_new(FALSE, FALSE, sizeof(pid_t)),
 		.round = tick_round_new(),
 		.fd_limit = fd_limit(),
 		.own_files = thread_files_init(getpid(), tracer->tid, G_MAXINT),
@@ -78,6 +79,7 @@ static void session_clear(Session *session)
 	thread_files_close(&session->own_files, 0);
 	g_array_unref(session->round);
 	g_clear_pointer(&session->arrivals, g_array_unref);
+	g_array_unref(session->unborn);
 	g_ptr_array_unref(session->restarts);
 	g_ptr_array_unref(session->mutexes);
 	g_hash_table_unref(session->processes);
