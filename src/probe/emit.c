@@ -30,6 +30,7 @@ typedef struct {
 	AreaMark mark; /* for the code that comes next */
 	const Unit *unit;
 	GArray *solos;
+	const char *const *failures; /* by unit; may be NULL */
 } Writer;
 
 static void pad(GByteArray *bytes, size_t alignment)
@@ -156,7 +157,8 @@ static uint64_t destination(const Writer *writer, const Step *step)
 
 	if (unit->form == FORM_WHOLE && step->flags & STEP_WITHIN)
 		return writer->where->area + unit_find_step(unit, target)->label_at;
-	if (other && other->form == FORM_ENTRY && other->range.start == target)
+	if (other && other->form == FORM_ENTRY && other->range.start == target &&
+	    !(writer->failures && writer->failures[index]))
 		return writer->where->area + step_at(other, 0)->gate_at;
 	return target + writer->where->bias;
 }
@@ -332,7 +334,7 @@ static void finish_area(GByteArray *bytes, AreaHeader header)
 	memcpy(bytes->data, &header, sizeof header);
 }
 
-Emitted emit_area(Plan *plan, const Whereabouts *where)
+Emitted emit_area(Plan *plan, const Whereabouts *where, const char *const *failures)
 {
 	Emitted emitted = { g_byte_array_set_size(g_byte_array_new(), sizeof(AreaHeader)),
 		                g_array_new(FALSE, FALSE, sizeof(AreaPatch)),
@@ -345,7 +347,8 @@ Emitted emit_area(Plan *plan, const Whereabouts *where)
 		              { where->area + sizeof(AreaHeader), where->table,
 		                offsetof(ThreadTable, offsets) },
 		              .marks = marks,
-		              .solos = solos };
+		              .solos = solos,
+		              .failures = failures };
 	AreaHeader header = { .address = where->area, .serial = emit_serial(), .owner = where->owner };
 
 	g_byte_array_append(emitted.bytes, (const uint8_t *)&where->hook, sizeof where->hook);

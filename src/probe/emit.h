@@ -23,8 +23,8 @@ typedef struct {
 } Emitted;
 
 /* Also sets the offsets in the plan's steps, which it needs: so its first result for a plan tells
- * only the size. */
-Emitted emit_area(Plan *plan, const Whereabouts *where);
+ * only the size. No stub leads to that of a unit with one of the `failures`, which may be NULL. */
+Emitted emit_area(Plan *plan, const Whereabouts *where, const char *const *failures);
 void emitted_clear(Emitted *emitted);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Emitted, emitted_clear)
 

@@ -14,6 +14,7 @@ enum {
 	STACKS_SEARCHED = 4, /* a handler may have its own */
 	GAP_MAX_BYTES = 4096,
 	WINDOW_BYTES = 64 << 10,
+	CHECKED_BYTES = 8 << 10,
 	GROUP_MAX_BYTES = 16 << 20,
 };
 
@@ -180,19 +181,31 @@ static void clear_the_way(const Job *job, const Plan *plan, const Whereabouts *w
 	}
 }
 
-static void check_units(const Hold *hold, const Plan *plan, const Whereabouts *where,
-                        const Emitted *emitted, const char **failures)
+/* Reads `size` bytes, and more if they are there. Leaves the window empty on failure. */
+static void fill_window(const Hold *hold, GByteArray *window, uint64_t start, size_t size)
 {
+	g_byte_array_set_size(window, (guint)MAX(size, CHECKED_BYTES));
+	if (!hold_read(hold, start, window->data, window->len))
+		g_byte_array_set_size(window, hold_read(hold, start, window->data, size) ? (guint)size : 0);
+}
+
+/* The units are in order, so one read serves many. */
+void patching_check(const Hold *hold, const Plan *plan, uint64_t bias, const char **failures)
+{
+	g_autoptr(GByteArray) window = g_byte_array_new();
+	uint64_t window_start = 0;
+
 	for (uint32_t i = 0; i < plan->units->len; i++) {
 		const Unit *unit = plan->units->pdata[i];
+		uint64_t start = unit->range.start + bias;
 		size_t size = 0;
 		const void *expected = g_bytes_get_data(unit->code, &size);
-		g_autofree void *found = g_malloc(size);
 
-		if (emitted->unreachable[i])
-			failures[i] = "it refers to something too far from where its copy could be put";
-		else if (!hold_read(hold, unit->range.start + where->bias, found, size) ||
-		         memcmp(found, expected, size) != 0)
+		if (start + size > window_start + window->len) {
+			window_start = start;
+			fill_window(hold, window, start, size);
+		}
+		if (window->len == 0 || memcmp(window->data + (start - window_start), expected, size) != 0)
 			failures[i] =
 			    "its code in memory is not that of its file; something else has patched it";
 	}
@@ -211,7 +224,6 @@ void patching_put_in(Hold *hold, const Plan *plan, const Whereabouts *where, con
 	Job job = { hold,     (const void *)emitted->patches->data, states, emitted->patches->len, true,
 		        !is_fresh };
 
-	check_units(hold, plan, where, emitted, failures);
 	for (uint32_t i = 0; i < job.count; i++)
 		states[i] = failures[job.patches[i].group] ? PATCH_FAILED : PATCH_DUE;
 	for (int round = 0; round < ROUNDS_MAX; round++) {

@@ -4,8 +4,11 @@
 #include "probe/emit.h"
 #include "probe/space.h"
 
-/* Puts in the jumps of an area that has been written. A unit that cannot have them gets a reason in
- * `failures`, which is by unit. With `is_fresh`, no thread has run the module's code yet. */
+/* Gives a reason in `failures`, which is by unit, to those whose code is not as in the file. */
+void patching_check(const Hold *hold, const Plan *plan, uint64_t bias, const char **failures);
+
+/* Puts in the jumps of an area that has been written, but for units with `failures`. Others that
+ * cannot have them get one. With `is_fresh`, no thread has run the module's code yet. */
 void patching_put_in(Hold *hold, const Plan *plan, const Whereabouts *where, const Emitted *emitted,
                      bool is_fresh, const char **failures);
 

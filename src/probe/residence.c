@@ -357,7 +357,7 @@ static bool map_area(const Residence *residence, const Space *space, Plan *plan,
 
 	solo->size = is_alone ? (end + page - 1) / page * page - first / page * page : 0;
 	where->solo_cell = is_alone;
-	g_auto(Emitted) draft = emit_area(plan, where);
+	g_auto(Emitted) draft = emit_area(plan, where, NULL);
 	where->area = space_map_code(space, draft.bytes->len + solo->size,
 	                             extent_of(plan->module->elf, where->bias), error);
 	if (!where->area || !is_alone)
@@ -371,11 +371,31 @@ static bool map_area(const Residence *residence, const Space *space, Plan *plan,
 	return false;
 }
 
+/* Stubs lead straight to one another, and must not to a copy that does not do what its original
+ * does. */
+static Emitted emit_usable(const Hold *hold, Plan *plan, const Whereabouts *where,
+                           const char **failures)
+{
+	bool all_reach = true;
+
+	patching_check(hold, plan, where->bias, failures);
+	Emitted emitted = emit_area(plan, where, failures);
+	for (uint32_t i = 0; i < plan->units->len; i++) {
+		if (emitted.unreachable[i])
+			failures[i] = "it refers to something too far from where its copy could be put";
+		all_reach &= !emitted.unreachable[i];
+	}
+	if (all_reach)
+		return emitted;
+	emitted_clear(&emitted);
+	return emit_area(plan, where, failures);
+}
+
 static bool write_area(Placed *placed, const Space *space, Plan *plan, Whereabouts where,
                        bool is_fresh, GError **error)
 {
-	g_auto(Emitted) emitted = emit_area(plan, &where);
 	g_autofree const char **failures = g_new0(const char *, plan->units->len);
+	g_auto(Emitted) emitted = emit_usable(space->hold, plan, &where, failures);
 
 	placed->area = (AreaExtent){ where.area, emitted.bytes->len };
 	placed->solo_pages = where.solo_pages;
