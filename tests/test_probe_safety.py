@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from probes import counts, dismiss, footprint, obedient, order, patched_modules
+from probes import counts, dismiss, footprint, mappings, obedient, order, patched_modules
 from recording import (assert_runs_free, attach, finish, interrupt, is_traced, launch, read_line,
                        ready, record, stacks, states, status_field, summary, tell,
                        unless_starved, wait_for_work, whole_percent)
@@ -93,7 +93,7 @@ def test_five_hundred_rounds_under_load(start):
     target = obedient(start, "load", "laps 1")
     for index in range(ATTACHES):
         recorder = attach(start, target.pid, OPTIONS[index % 3], "busy_*", rate=2000)
-        run(BUILD / "tests" / "tools" / "toggle", recorder.pid, 24)
+        toggle(recorder, 24)
         assert "obedient" in patched_modules(target.pid)
         order(target, "laps 1")
         finish(recorder, [signal.SIGINT, signal.SIGTERM][index % 2])
@@ -190,6 +190,48 @@ def test_queued_signals_arrive_while_probes_go_in_and_out(start):
     run(BUILD / "tests" / "tools" / "toggle", recorder.pid, 20, status=None)  # it may end first
     assert finish(target)[0] == "10000 in order\n"
     finish(recorder)
+
+
+def toggle(recorder, rounds):
+    run(BUILD / "tests" / "tools" / "toggle", recorder.pid, rounds)
+
+
+def test_thread_leaves_the_probes_in_a_storm_of_signals(start):
+    target = ready(start(build("restless.c"), "alarms"))
+    recorder = attach(start, target.pid, "--time", "probed_sum")
+    toggle(recorder, 8)
+    assert "restless" in patched_modules(target.pid)
+    interrupt(recorder)
+    assert not [mapping for mapping in mappings(target.pid) if "cgattach" in mapping[3]]
+    assert finish(target)[0] == "done\n"
+
+
+def test_children_forked_as_the_probes_go_out(start):
+    target = ready(start(build("restless.c"), "forks"))
+    recorder = attach(start, target.pid, "--count", "probed_answer")
+    toggle(recorder, 20)
+    interrupt(recorder)
+    assert finish(target)[0] == "done\n"
+
+
+def test_followed_children_of_vfork_do_not_keep_their_parent_from_stopping(start):
+    target = ready(start(build("restless.c"), "spawns"))
+    recorder = attach(start, target.pid, "--children", "--count", "probed_answer")
+    for _ in range(5):
+        cgattach("ctl", recorder.pid, "pause")
+        assert not patched_modules(target.pid)
+        cgattach("ctl", recorder.pid, "resume")
+        assert "restless" in patched_modules(target.pid)
+    interrupt(recorder)
+    assert finish(target)[0] == "done\n"
+
+
+def test_function_that_the_target_has_patched_keeps_its_patch(start):
+    target = ready(start(build("restless.c"), "patches"))
+    recorder = attach(start, target.pid, "--count", "probed_*")
+    assert finish(target)[0] == "done\n"
+    finish(recorder)
+    assert counts() == {"probed_jumper": 1}
 
 
 def assert_refused(target, words):
