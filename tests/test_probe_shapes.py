@@ -3,7 +3,7 @@ counted exactly, or skipped with a reason."""
 
 import pytest
 
-from probes import call_rows, known_answers, line_visits
+from probes import call_rows, each, known_answers, line_visits
 from recording import launch, summary
 from support import build, marked_line, run
 
@@ -83,3 +83,24 @@ def test_ifunc_is_skipped_and_inlined_copies_are_owned_up_to():
     found = call_rows()
     assert found["by_ifunc"]["calls"] is None and found["by_ifunc"]["reason"]
     assert found["also_inlined"]["inlined"] and not found["fibonacci"]["inlined"]
+
+
+@pytest.mark.parametrize("option", ["--count", "--time"])
+def test_faults_that_throw(option):
+    program = build("faults.cpp", "-fnon-call-exceptions")
+    assert launch(option, "faults:*", "--", program).stdout == "20\n"
+    found = call_rows()
+    assert (found["divides_later"]["calls"], found["cannot_fault"]["calls"]) == (10, 20)
+    assert found["loads_at_once"]["calls"] is None
+    assert "may throw" in found["loads_at_once"]["reason"] and not found["cannot_fault"]["reason"]
+
+
+@pytest.mark.parametrize("options", [("--count", "handwritten:*"), ("--time", "handwritten:*"),
+                                     each("--count", "takes_carry", "takes_zero", "restartable")],
+                         ids=["glob", "timed", "named"])
+def test_restartable_sequences_and_flags_as_arguments(options):
+    launch(*options, "--", build("handwritten.c"))
+    found = call_rows()
+    assert (found["takes_carry"]["calls"], found["takes_zero"]["calls"]) == (10, 10)
+    assert found["restartable"]["calls"] in (0, 10)  # 0 where the kernel has no rseq
+    assert ("rseq" in (found["restartable"]["reason"] or "")) == ("--time" in options)

@@ -2,7 +2,15 @@
 
 #include <string.h>
 
-enum { INSTRUCTION_MAX_BYTES = 15, MAP_0F = 1, MAP_0F38, MAP_0F3A, REX_W = 8, REX_B = 1 };
+enum {
+	INSTRUCTION_MAX_BYTES = 15,
+	MAP_0F = 1,
+	MAP_0F38,
+	MAP_0F3A,
+	REX_W = 8,
+	REX_X = 2,
+	REX_B = 1
+};
 
 /* What follows each opcode:
  *   .  nothing      b  8 bits    w  16 bits    d  32 bits    z  16 or 32    v  16, 32 or 64
@@ -25,6 +33,7 @@ typedef struct {
 	uint8_t bytes[3 * INSTRUCTION_MAX_BYTES]; /* zeros after the code, so reads need no checks */
 	size_t at;
 	bool short_operands, short_addresses, repeats, is_vector;
+	bool follows_pointer; /* it has a memory operand, at no fixed distance from the PC or SP */
 	unsigned rex, map, opcode, modrm;
 } Parse;
 
@@ -87,6 +96,10 @@ static int32_t take_modrm(Parse *parse, Instruction *instruction)
 		return 0;
 	if (mode == 0 && base == 5)
 		instruction->relative_at = (uint8_t)parse->at;
+	bool is_on_stack =
+	    base == 4 && parse->bytes[parse->at] == 0x24 && !(parse->rex & (REX_X | REX_B));
+
+	parse->follows_pointer = !instruction->relative_at && !is_on_stack;
 	if (base == 4)
 		base = parse->bytes[parse->at++] & 7;
 	instruction->reads_sp = base == 4;
@@ -177,6 +190,66 @@ static bool shrinks_stack(const Parse *parse)
 	       (parse->opcode >> 3 == 0x58 >> 3 || parse->opcode == 0xc9 || adds_to_sp);
 }
 
+/* Floating point can be made to trap, so beyond the first map only a few are sure not to. */
+static bool may_fault(const Parse *parse)
+{
+	static const bool is_tame[][256] = {
+		{ [0x00 ... 0x6b] = true,
+		  [0x70 ... 0x99] = true,
+		  [0xa8 ... 0xa9] = true,
+		  [0xb0 ... 0xc9] = true,
+		  [0xd0 ... 0xd3] = true,
+		  [0xe8 ... 0xeb] = true,
+		  [0xf5 ... 0xf9] = true,
+		  [0xfe ... 0xff] = true },
+		[MAP_0F] = { [0x1e] = true,
+		             [0x40 ... 0x4f] = true,
+		             [0x80 ... 0x9f] = true,
+		             [0xaf] = true,
+		             [0xb6 ... 0xb7] = true,
+		             [0xbe ... 0xbf] = true },
+	};
+	bool divides = parse->map == 0 && (parse->opcode | 1) == 0xf7 && (parse->modrm >> 3 & 7) >= 6;
+
+	if (is_filler(parse) || (parse->map == 0 && parse->opcode == 0x8d))
+		return false;
+	return parse->follows_pointer || divides || parse->is_vector || parse->map > MAP_0F ||
+	       !is_tame[parse->map][parse->opcode];
+}
+
+static FlagUse flag_use_in_first_map(const Parse *parse)
+{
+	enum { ADC = 2, SBB = 3 }; /* and among the shifts, rcl and rcr */
+	static const uint8_t of_opcode[256] = {
+		[0x70 ... 0x7f] = FLAGS_READ, [0x84 ... 0x85] = FLAGS_SET, [0x9c] = FLAGS_READ,
+		[0x9f] = FLAGS_READ,          [0xa8 ... 0xa9] = FLAGS_SET, [0xe0 ... 0xe1] = FLAGS_READ,
+		[0xf5] = FLAGS_READ,
+	};
+	unsigned opcode = parse->opcode, operation = (opcode < 0x40 ? opcode : parse->modrm) >> 3 & 7;
+	bool takes_carry = operation == ADC || operation == SBB;
+
+	if (opcode < 0x40 || (opcode | 3) == 0x83)
+		return takes_carry ? FLAGS_READ : FLAGS_SET;
+	if ((opcode | 1) == 0xc1 || (opcode | 3) == 0xd3)
+		return takes_carry ? FLAGS_READ : FLAGS_IGNORED;
+	return (opcode | 1) == 0xf7 && operation == 0 ? FLAGS_SET : of_opcode[opcode];
+}
+
+static FlagUse find_flag_use(const Parse *parse)
+{
+	static const uint8_t of_second_map[256] = {
+		[0x2e ... 0x2f] = FLAGS_SET,
+		[0x40 ... 0x4f] = FLAGS_READ,
+		[0x80 ... 0x9f] = FLAGS_READ,
+	};
+
+	if (parse->is_vector)
+		return FLAGS_IGNORED;
+	if (parse->map > MAP_0F) /* adcx and adox */
+		return parse->opcode == 0xf6 ? FLAGS_READ : FLAGS_IGNORED;
+	return parse->map ? of_second_map[parse->opcode] : flag_use_in_first_map(parse);
+}
+
 bool instruction_decode(const Code *code, size_t offset, Instruction *instruction)
 {
 	Parse parse = { 0 };
@@ -201,6 +274,8 @@ bool instruction_decode(const Code *code, size_t offset, Instruction *instructio
 	instruction->flow = find_flow(&parse);
 	instruction->is_filler = is_filler(&parse);
 	instruction->shrinks_stack = shrinks_stack(&parse);
+	instruction->may_fault = may_fault(&parse);
+	instruction->flag_use = find_flag_use(&parse);
 	instruction->takes_address = parse.map == 0 && parse.opcode == 0x8d;
 	uint64_t end = instruction->address + instruction->size;
 	if (instruction_is_direct(instruction) || instruction->relative_at)

@@ -17,6 +17,9 @@ typedef enum {
 	FLOW_FIXED, /* it may go on or not, and cannot be moved: a far transfer, a transaction */
 } Flow;
 
+/* What it does with the arithmetic flags. Not every instruction that sets them is known. */
+typedef enum { FLAGS_IGNORED, FLAGS_READ, FLAGS_SET } FlagUse;
+
 typedef struct {
 	uint64_t address;
 	uint64_t target; /* of a direct transfer, or of an operand that is relative to the PC; or 0 */
@@ -25,10 +28,12 @@ typedef struct {
 	uint8_t flow;
 	uint8_t opcode_at;   /* offsets in it: of the last byte of the opcode, */
 	uint8_t relative_at; /* and of an operand's displacement from the PC, or 0 */
-	bool is_filler;      /* as between functions: a nop or int3 */
-	bool takes_address;  /* lea */
-	bool shrinks_stack;  /* as in an epilogue */
-	bool reads_sp;       /* its memory operand may be relative to SP */
+	uint8_t flag_use;
+	bool is_filler : 1;     /* as between functions: a nop or int3 */
+	bool takes_address : 1; /* lea */
+	bool shrinks_stack : 1; /* as in an epilogue */
+	bool reads_sp : 1;      /* its memory operand may be relative to SP */
+	bool may_fault : 1;     /* other than by a stack overflow */
 } Instruction;
 
 /* False beyond the code, and for bytes that are no instruction. */

@@ -4,6 +4,11 @@
 
 enum { HEADER_MAX_BYTES = 40, SITE_MIN_BYTES = 4 };
 
+/* Either list may be NULL. */
+typedef struct {
+	GArray *pads, *guarded;
+} Findings;
+
 /* The list of call sites in an LSDA. */
 typedef struct {
 	uint64_t address, size;
@@ -44,7 +49,7 @@ static bool is_code(const ElfFile *file, uint64_t address)
 }
 
 static bool add_site(const ElfFile *file, const CfiRange *range, const SiteTable *table,
-                     Reader *sites, GArray *pads)
+                     Reader *sites, Findings findings)
 {
 	uint64_t room = range->end - range->start;
 	uint64_t offset = eh_pointer_read(sites, table->encoding, 0);
@@ -58,11 +63,16 @@ static bool add_site(const ElfFile *file, const CfiRange *range, const SiteTable
 		return false;
 	if (pad_offset == 0)
 		return true;
-	g_array_append_val(pads, pad);
+	GuardedCode guarded = { range->start + offset, range->start + offset + size };
+
+	if (findings.pads)
+		g_array_append_val(findings.pads, pad);
+	if (findings.guarded)
+		g_array_append_val(findings.guarded, guarded);
 	return is_code(file, pad);
 }
 
-static bool add_pads_of(Module *module, const CfiRange *range, GArray *pads)
+static bool add_pads_of(Module *module, const CfiRange *range, Findings findings)
 {
 	SiteTable table;
 	if (range->lsda == CFI_LSDA_UNKNOWN || !read_header(module->elf, range, &table))
@@ -80,7 +90,7 @@ static bool add_pads_of(Module *module, const CfiRange *range, GArray *pads)
 	bool sure = reader_left(&sites) == size;
 
 	while (sure && reader_left(&sites) > padding)
-		sure = add_site(module->elf, range, &table, &sites, pads);
+		sure = add_site(module->elf, range, &table, &sites, findings);
 	return sure;
 }
 
@@ -94,6 +104,21 @@ bool landing_pads_add(Module *module, uint64_t start, uint64_t end, GArray *pads
 		at--;
 	for (; at < cfi_index_size(cfi) && cfi_index_at(cfi, at)->start < end; at++)
 		if (cfi_index_at(cfi, at)->lsda)
-			sure &= add_pads_of(module, cfi_index_at(cfi, at), pads);
+			sure &= add_pads_of(module, cfi_index_at(cfi, at), (Findings){ .pads = pads });
 	return sure;
+}
+
+GArray *landing_pads_guarded(Module *module)
+{
+	const CfiIndex *cfi = module_cfi(module);
+	GArray *guarded = g_array_new(FALSE, FALSE, sizeof(GuardedCode));
+
+	for (size_t at = 0; at < cfi_index_size(cfi); at++) {
+		const CfiRange *range = cfi_index_at(cfi, at);
+		guint sure = guarded->len;
+
+		if (range->lsda && !add_pads_of(module, range, (Findings){ .guarded = guarded }))
+			g_array_set_size(guarded, sure);
+	}
+	return guarded;
 }

@@ -7,3 +7,10 @@
  * overlapping [start, end) name. They come in no order and may repeat. They can lie in another part
  * of the function, so ask about every part. False if a table cannot be read for sure. */
 bool landing_pads_add(Module *module, uint64_t start, uint64_t end, GArray *pads);
+
+typedef struct {
+	uint64_t start, end; /* link-time */
+} GuardedCode;
+
+/* All the code from which an exception leads to a pad, by the tables that can be read for sure. */
+GArray *landing_pads_guarded(Module *module);

@@ -82,8 +82,9 @@ static void put_entry_count(Writer *writer, uint64_t original)
 {
 	Solo solo = { original, .cell = writer->unit->entry_hook >> HOOK_BITS };
 
-	if (!writer->where->solo_cell || writer->unit->form == FORM_WHOLE) {
-		put_count(writer, original, solo.cell, true);
+	if (!writer->where->solo_cell || writer->unit->form == FORM_WHOLE ||
+	    writer->unit->takes_flags) {
+		put_count(writer, original, solo.cell, !writer->unit->takes_flags);
 		return;
 	}
 	solo.offset = begin(writer, MARK_HOOK, original);

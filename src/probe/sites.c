@@ -8,6 +8,21 @@ enum { LEAD_STEPS_MAX = 24 };
 
 #define TOO_TIGHT "it has no room for a jump at each place that calls or jumps come back to"
 
+/* Why an instruction must be run where it is, or NULL. */
+static const char *find_tie(const Survey *survey, const Instruction *instruction)
+{
+	if (instruction->flow == FLOW_FIXED)
+		return "it has an instruction that cannot be moved";
+	/* What comes just before a sequence arms it, and before its abort handler is a signature. */
+	if ((survey_at(survey, instruction->address) |
+	     survey_at(survey, instruction->address + instruction->size)) &
+	    BYTE_RESTARTABLE)
+		return "it has a restartable sequence (rseq), which the kernel guards by its address";
+	if (survey->throws_on_faults && instruction->may_fault)
+		return "a fault in it may throw (Ada, -fnon-call-exceptions), which fails in a copy";
+	return NULL;
+}
+
 static void keep_code(Unit *unit, const Survey *survey, uint64_t end)
 {
 	unit->code = g_bytes_new(survey_code(survey, unit->range.start).bytes, end - unit->range.start);
@@ -46,6 +61,8 @@ bool unit_take_first_call(Unit *unit, const Survey *survey)
 		if (step->flags & STEP_LEADER || (i > 0 && step->flags & STEP_ENTRY))
 			return false;
 		if (step->instruction.flow == FLOW_CALL && step->instruction.size == NEAR_JUMP_BYTES) {
+			if (survey_takes_flags(survey, step->instruction.target))
+				return false;
 			g_array_append_vals(unit->sites, &(Site){ step->instruction.address, 0, i }, 1);
 			keep_steps(unit, survey, i + 1, 0);
 			unit->form = FORM_FIRST_CALL;
@@ -58,14 +75,14 @@ bool unit_take_first_call(Unit *unit, const Survey *survey)
 }
 
 /* Copying more than must be moved often reaches a way out, which saves the jump back. */
-static uint32_t count_lead(const Unit *unit, uint32_t count)
+static uint32_t count_lead(const Unit *unit, const Survey *survey, uint32_t count)
 {
 	for (; count < MIN(unit->steps->len, LEAD_STEPS_MAX); count++) {
 		const Step *last = step_at(unit, count - 1), *next = last + 1;
 
 		if (!instruction_goes_on(&last->instruction) || last->flags & STEP_DEAD ||
 		    instruction_comes_back(&last->instruction) ||
-		    instruction_comes_back(&next->instruction) || next->instruction.flow == FLOW_FIXED ||
+		    instruction_comes_back(&next->instruction) || find_tie(survey, &next->instruction) ||
 		    next->instruction.flow == FLOW_HALT)
 			break;
 	}
@@ -85,13 +102,14 @@ const char *unit_take_entry(Unit *unit, const Survey *survey)
 
 		if ((count > 0 && step->flags & STEP_ENTRY) || step->instruction.flow == FLOW_SYSCALL)
 			return TOO_TIGHT;
-		if (step->instruction.flow == FLOW_FIXED)
-			return "it starts with an instruction that cannot be moved";
+		const char *tie = find_tie(survey, &step->instruction);
+		if (tie)
+			return tie;
 	}
 	if (leads_into(unit, survey, start, needed))
 		return "a jump leads into its first bytes";
 	g_array_append_vals(unit->sites, &(Site){ .address = start }, 1);
-	keep_steps(unit, survey, count_lead(unit, count), needed);
+	keep_steps(unit, survey, count_lead(unit, survey, count), needed);
 	unit->form = FORM_ENTRY;
 	return NULL;
 }
@@ -237,9 +255,11 @@ const char *unit_take_whole(Unit *unit, const Survey *survey, bool sees_all)
 		return "a jump leads into the middle of one of its instructions";
 	if (unit->jumps_blindly)
 		return "the targets of one of its jumps cannot be found";
-	for (uint32_t i = 0; i < unit->steps->len; i++)
-		if (step_at(unit, i)->instruction.flow == FLOW_FIXED)
-			return "it has an instruction that cannot be moved";
+	for (uint32_t i = 0; i < unit->steps->len; i++) {
+		const char *tie = find_tie(survey, &step_at(unit, i)->instruction);
+		if (tie)
+			return tie;
+	}
 	/* A call that is moved costs a mispredicted return, but frees its bytes. */
 	bool fits = lay_out(&(Layout){ unit, survey, taken, sees_all, .moves_calls = false }) ||
 	            lay_out(&(Layout){ unit, survey, taken, sees_all, .moves_calls = true });

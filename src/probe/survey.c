@@ -4,8 +4,11 @@
 
 #include "module/landing_pads.h"
 #include "module/search.h"
+#include "symbols/elf_tables.h"
 
-enum { TEXT_MAX_BYTES = 1 << 30, LABEL_BASES_MAX = 4 };
+#define ADA_RUNTIME_PREFIX "__gnat_"
+
+enum { TEXT_MAX_BYTES = 1 << 30, LABEL_BASES_MAX = 4, FLAG_STEPS_MAX = 32 };
 
 typedef struct {
 	uint64_t start;
@@ -92,7 +95,8 @@ static void scan_range(Survey *survey, Extent range, GArray *references)
 	for (size_t at = 0; at < code.size; at++)
 		mark(survey, range.start + at, BYTE_COVERED);
 	for (size_t at = 0; instruction_decode(&code, at, &instruction); at += instruction.size) {
-		mark(survey, instruction.address, BYTE_STARTS);
+		mark(survey, instruction.address,
+		     BYTE_STARTS | (instruction_comes_back(&instruction) ? BYTE_CALLS : 0));
 		if (instruction.flow == FLOW_CALL)
 			mark(survey, instruction.target, BYTE_CALLED | BYTE_FOREIGN);
 		else if (instruction_is_direct(&instruction) && !is_in(range, instruction.target))
@@ -194,13 +198,13 @@ static void scan_references(Survey *survey, GArray *references)
 	}
 }
 
-static void scan_words(Survey *survey, Code data, size_t first, size_t stride)
+static void scan_words(Survey *survey, Code data, size_t first, size_t stride, uint8_t bits)
 {
 	uint64_t word = 0;
 
 	for (size_t at = first; data.bytes && at + sizeof word <= data.size; at += stride) {
 		memcpy(&word, data.bytes + at, sizeof word);
-		mark(survey, word, BYTE_TAKEN);
+		mark(survey, word, bits);
 	}
 }
 
@@ -224,21 +228,89 @@ static uint64_t dynamic_value(const Survey *survey, int64_t tag, bool *found)
 	return 0;
 }
 
-/* A module that can be loaded anywhere has pointers only where the loader may write. */
-static void scan_data(Survey *survey)
+static Code find_relocations(const Survey *survey)
 {
 	bool found = false;
 	Code relocations = survey_code(survey, dynamic_value(survey, DT_RELA, &found));
 	uint64_t size = dynamic_value(survey, DT_RELASZ, &found);
 
 	relocations.size = MIN(relocations.size, size);
-	scan_words(survey, relocations, offsetof(Elf64_Rela, r_addend), sizeof(Elf64_Rela));
+	return relocations;
+}
+
+/* A module that can be loaded anywhere has pointers only where the loader may write. */
+static void scan_data(Survey *survey)
+{
+	scan_words(survey, find_relocations(survey), offsetof(Elf64_Rela, r_addend), sizeof(Elf64_Rela),
+	           BYTE_TAKEN);
 	for (uint32_t i = 0; i < survey->segments->len; i++) {
 		const Segment *segment = &g_array_index(survey->segments, Segment, i);
 		if (survey->module->elf->type == ET_EXEC || segment->header->p_flags & PF_W)
 			scan_words(survey, code_over(segment->bytes, segment->start),
-			           -segment->start % sizeof(uint64_t), sizeof(uint64_t));
+			           -segment->start % sizeof(uint64_t), sizeof(uint64_t), BYTE_TAKEN);
 	}
+}
+
+/* By convention the descriptors of sequences have a section. Some linkers leave its pointers to the
+ * relocations alone. */
+static void scan_sequences(Survey *survey)
+{
+	enum { DESCRIPTOR_BYTES = 32, START_AT = 8, ABORT_AT = 24 };
+	const ElfSection *section = elf_file_section(survey->module->elf, "__rseq_cs");
+	if (!section)
+		return;
+	Code table = survey_code(survey, section->header.sh_addr),
+	     relocations = find_relocations(survey);
+	Elf64_Rela entry;
+
+	table.size = MIN(table.size, section->header.sh_size);
+	scan_words(survey, table, START_AT, DESCRIPTOR_BYTES, BYTE_RESTARTABLE);
+	scan_words(survey, table, ABORT_AT, DESCRIPTOR_BYTES, BYTE_RESTARTABLE);
+	for (size_t at = 0; at + sizeof entry <= relocations.size; at += sizeof entry) {
+		memcpy(&entry, relocations.bytes + at, sizeof entry);
+		uint64_t offset = entry.r_offset - table.address;
+
+		if (offset < table.size &&
+		    (offset % DESCRIPTOR_BYTES == START_AT || offset % DESCRIPTOR_BYTES == ABORT_AT))
+			mark(survey, (uint64_t)entry.r_addend, BYTE_RESTARTABLE);
+	}
+}
+
+/* Ordinarily only calls can throw, and nothing else gets a landing pad. */
+static bool guards_more_than_calls(const Survey *survey)
+{
+	g_autoptr(GArray) guarded = landing_pads_guarded(survey->module);
+
+	for (uint32_t i = 0; i < guarded->len; i++) {
+		const GuardedCode *range = &g_array_index(guarded, GuardedCode, i);
+		Code code = survey_code(survey, range->start);
+		bool calls = false;
+		Instruction first;
+
+		for (uint64_t at = range->start; at < MIN(range->end, survey->text.end) && !calls; at++)
+			calls = survey_at(survey, at) & BYTE_CALLS;
+		if (!calls && range->start < range->end && instruction_decode(&code, 0, &first) &&
+		    first.may_fault)
+			return true;
+	}
+	return false;
+}
+
+static bool has_ada(const Survey *survey)
+{
+	const GArray *functions = survey->functions->functions;
+	ElfSymbols symbols = elf_symbols_dynamic(survey->module->elf);
+	const char *name = NULL;
+	bool found = false;
+	Elf64_Sym entry;
+
+	for (size_t i = 0; !found && elf_symbols_get(&symbols, i, &entry, &name); i++)
+		found = name && g_str_has_prefix(name, ADA_RUNTIME_PREFIX);
+	elf_symbols_clear(&symbols);
+	for (uint32_t i = 0; !found && i < functions->len; i++)
+		found =
+		    g_str_has_prefix(g_array_index(functions, ListedFunction, i).name, ADA_RUNTIME_PREFIX);
+	return found;
 }
 
 Survey *survey_new(Module *module, FunctionList *functions)
@@ -252,6 +324,8 @@ Survey *survey_new(Module *module, FunctionList *functions)
 	scan_code(survey, references);
 	scan_references(survey, references);
 	scan_data(survey);
+	scan_sequences(survey);
+	survey->throws_on_faults = has_ada(survey) || guards_more_than_calls(survey);
 	return survey;
 }
 
@@ -299,6 +373,23 @@ bool survey_find_part(const Survey *survey, uint64_t address, Extent *part)
 		return false;
 	*part = (Extent){ unwound->start, unwound->end };
 	return true;
+}
+
+bool survey_takes_flags(const Survey *survey, uint64_t address)
+{
+	Instruction instruction;
+
+	for (int i = 0; i < FLAG_STEPS_MAX; i++) {
+		Code code = survey_code(survey, address);
+
+		if (!instruction_decode(&code, 0, &instruction))
+			return false;
+		if (instruction.flag_use != FLAGS_IGNORED ||
+		    (instruction.flow != FLOW_PLAIN && instruction.flow != FLOW_JUMP))
+			return instruction.flag_use == FLAGS_READ;
+		address = instruction.flow == FLOW_JUMP ? instruction.target : address + instruction.size;
+	}
+	return false;
 }
 
 bool survey_add_pads(Survey *survey, Extent range)

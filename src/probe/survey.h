@@ -11,8 +11,10 @@ enum {
 	BYTE_STARTS = 2,  /* an instruction */
 	BYTE_FOREIGN = 4, /* code outside its function leads here, or an exception does */
 	BYTE_CALLED = 8,
-	BYTE_IN_TABLE = 16, /* of a switch */
-	BYTE_TAKEN = 32,    /* its address is in an operand or in data, or seems to be */
+	BYTE_IN_TABLE = 16,     /* of a switch */
+	BYTE_TAKEN = 32,        /* its address is in an operand or in data, or seems to be */
+	BYTE_CALLS = 64,        /* a call or system call starts here */
+	BYTE_RESTARTABLE = 128, /* a restartable sequence (rseq), or its abort handler */
 };
 
 typedef struct {
@@ -22,7 +24,10 @@ typedef struct {
 typedef struct {
 	Module *module;
 	FunctionList *functions; /* not owned */
-	GArray *segments;        /* private, as are the next two */
+	/* Whether it was compiled for signal handlers that throw, as Ada is. The unwinder would not get
+	 * past a fault in a copy. */
+	bool throws_on_faults;
+	GArray *segments; /* private, as are the next two */
 	Extent text;
 	uint8_t *bytes;
 } Survey;
@@ -43,6 +48,9 @@ const ListedFunction *survey_symbol(const Survey *survey, uint64_t address);
 /* Whether a jump to `address` leads to a part that was split off a function, rather than to
  * another function. Then sets `part`. */
 bool survey_find_part(const Survey *survey, uint64_t address, Extent *part);
+
+/* Whether the code at `address` is seen to read the flags before it sets them. */
+bool survey_takes_flags(const Survey *survey, uint64_t address);
 
 /* Marks the landing pads that a range's exception tables name. False if they cannot be read. */
 bool survey_add_pads(Survey *survey, Extent range);

@@ -128,6 +128,7 @@ const char *unit_read(const Survey *survey, Extent range, Unit **made)
 	unit->sites = g_array_new(FALSE, FALSE, sizeof(Site));
 	if (!(survey_at(survey, range.start) & BYTE_STARTS) || !decode_steps(unit, code))
 		return "it has bytes that are no known instruction";
+	unit->takes_flags = survey_takes_flags(survey, range.start);
 	mark_targets(unit, survey);
 	mark_unreached(unit);
 	mark_exits(unit, survey, &code);

@@ -53,6 +53,7 @@ typedef struct {
 
 	uint32_t entry_hook; /* for its first instruction, with a cell of the plan; 0 for none */
 	bool has_exit_hooks;
+	bool takes_flags;    /* from its caller, as only hand-written code does */
 	struct Probe *probe; /* whose figures need it; may be NULL */
 
 	/* Private. */
