@@ -74,6 +74,17 @@ def test_frames_find_a_rare_lag():
     assert share("lag", "--to", f"{began:.6f}") < 20
 
 
+def test_spans_of_threads_that_follow_one_another():
+    output = launch("--frame", "next_frame", "--time", "usual_work", "--", build("timed.c"),
+                    "relay").stdout
+    tids = [int(line) for line in output.split()]
+    for view, others in ("frames", 0), ("slow-calls", 1):
+        spans = sorted(report("--view", view)["rows"], key=lambda row: row["start_s"])
+        assert len(spans) == len(tids) + others
+        # A thread that no tick has seen is not in the profile.
+        assert all(span["tid"] in (tid, None) for span, tid in zip(spans, tids))
+
+
 def test_only_the_phase_is_sampled():
     output = launch("--start-at", "begin", "--stop-at", "end", "--", build("timed.c"),
                     "phases").stdout

@@ -205,6 +205,8 @@ void ledger_collect(Ledger *ledger, bool keeps)
 	collect_counts(ledger, keeps);
 }
 
+enum { CLOCK_ERROR_PARTS = 1000 }; /* ticks become times to better than one part in this many */
+
 static void add_span(Ledger *ledger, const Session *session, const Event *event, Instant now,
                      Readings *readings)
 {
@@ -217,14 +219,17 @@ static void add_span(Ledger *ledger, const Session *session, const Event *event,
 		readings->lost_spans++;
 		return;
 	}
+	int64_t began_ns = now.ns - llround(CLAMP(age_ns, 0, (double)now.ns)), born_ns = 0;
+	pid_t tid = hooks_recall_thread(session, event->pid, event->key, began_ns + event->duration_ns,
+	                                &born_ns);
+
+	/* A thread that gets a dead one's slot would end that one's last frame. */
+	if (event->hook & HOOK_FRAME && began_ns + event->duration_ns / CLOCK_ERROR_PARTS < born_ns)
+		return;
 	ledger->last_tid =
-	    hooks_find_thread(session, event->pid, ledger->last_tid, event->key, event->sp);
-	ProbeSpan span = { probe->reading.module,
-		               probe->reading.address,
-		               now.ns - llround(CLAMP(age_ns, 0, (double)now.ns)),
-		               event->duration_ns,
-		               ledger->last_tid,
-		               event->hook & HOOK_FRAME };
+	    tid ? tid : hooks_find_thread(session, event->pid, ledger->last_tid, event->key, event->sp);
+	ProbeSpan span = { probe->reading.module, probe->reading.address, began_ns,
+		               event->duration_ns,    ledger->last_tid,       event->hook & HOOK_FRAME };
 	g_array_append_val(readings->spans, span);
 }
 

@@ -178,6 +178,14 @@ static void note_harm(Session *session, Tracee *tracee, const KernelRegisters *r
 		                       "kernel still sends the socket's data.";
 }
 
+static void note_thread_pointer(Session *session, Tracee *tracee, uint64_t pointer)
+{
+	if (pointer != tracee->thread_pointer && session->options->hooks)
+		hooks_note_thread_pointer(session, tracee->process->pid, tracee->tid, pointer,
+		                          tracee->born_ns);
+	tracee->thread_pointer = pointer;
+}
+
 static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int signal)
 {
 	KernelRegisters registers;
@@ -204,7 +212,7 @@ static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int si
 	if (sampling)
 		sampler_take(session, tracee, &registers, kind == EVENT_EXEC, &sample);
 	tracee->resumed_pc = registers_from_kernel(&registers).value[REGISTER_PC];
-	tracee->thread_pointer = kernel_registers_thread_pointer(&registers);
+	note_thread_pointer(session, tracee, kernel_registers_thread_pointer(&registers));
 	if (tracee->process->pinned) {
 		pin(session, tracee, kind, signal);
 	} else if (sampling && session->holding && tracee->queue == &session->awake &&

@@ -10,6 +10,14 @@ typedef struct {
 	Arrival how;
 } Arrived;
 
+enum { OWNERS_MAX = 512 };
+
+typedef struct {
+	pid_t pid, tid;
+	uint64_t thread_pointer;
+	int64_t born_ns;
+} Owner;
+
 static Process *find_process(const Session *session, pid_t pid)
 {
 	return g_hash_table_lookup(session->processes, GINT_TO_POINTER(pid));
@@ -103,6 +111,32 @@ pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t
 	for (const GList *link = process->tracees.head; link; link = link->next)
 		if (process->tracees.length == 1 || is_thread(link->data, thread_pointer, stack))
 			return ((const Tracee *)link->data)->tid;
+	return 0;
+}
+
+void hooks_note_thread_pointer(Session *session, pid_t pid, pid_t tid, uint64_t pointer,
+                               int64_t born_ns)
+{
+	if (!session->owners)
+		session->owners = g_array_new(FALSE, FALSE, sizeof(Owner));
+	if (session->owners->len == OWNERS_MAX)
+		g_array_remove_range(session->owners, 0, OWNERS_MAX / 2);
+	g_array_append_vals(session->owners, &(Owner){ pid, tid, pointer, born_ns }, 1);
+}
+
+pid_t hooks_recall_thread(const Session *session, pid_t pid, uint64_t thread_pointer,
+                          int64_t time_ns, int64_t *born_ns)
+{
+	*born_ns = 0;
+	for (uint32_t i = session->owners ? session->owners->len : 0; i-- > 0;) {
+		const Owner *owner = &g_array_index(session->owners, Owner, i);
+
+		if (owner->thread_pointer == thread_pointer && owner->pid == pid &&
+		    owner->born_ns <= time_ns) {
+			*born_ns = owner->born_ns;
+			return owner->tid;
+		}
+	}
 	return 0;
 }
 

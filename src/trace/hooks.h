@@ -47,6 +47,11 @@ Maps *hooks_maps(Session *session, pid_t pid, bool afresh);
 pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t thread_pointer,
                         uint64_t sp);
 
+/* The thread that had this pointer at a recent time, though it may have ended and left the pointer
+ * to another; 0 if none is remembered. Sets `born_ns`, to 0 if that is not known. */
+pid_t hooks_recall_thread(const Session *session, pid_t pid, uint64_t thread_pointer,
+                          int64_t time_ns, int64_t *born_ns);
+
 /* Once the tracer is leaving, nothing arrives. This then gives the pids of the children forked so
  * far that would have, held as for an arrival. */
 GArray *hooks_take_late_children(Session *session);
@@ -54,3 +59,5 @@ GArray *hooks_take_late_children(Session *session);
 /* Private to this directory: hands on the arrivals, and serves the hooks. */
 int64_t hooks_service(Session *session, int64_t now_ns);
 void hooks_note_arrival(Session *session, pid_t pid, Arrival how);
+void hooks_note_thread_pointer(Session *session, pid_t pid, pid_t tid, uint64_t pointer,
+                               int64_t born_ns);

@@ -101,6 +101,7 @@ Tracee *session_add(Session *session, pid_t pid, pid_t tid, bool is_new)
 	tracee->process_link.data = tracee->queue_link.data = tracee->request_link.data = tracee;
 	tracee->cure_ticks = FIRST_CURE_TICKS;
 	tracee->reported_cpu_ns = is_new ? 0 : -1;
+	tracee->born_ns = is_new ? clock_now() : 0;
 	if (session->sampling)
 		tracee->reported = schedule_mark_at(&session->schedule, clock_now());
 	tracee->seen = tracee->reported;

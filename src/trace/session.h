@@ -98,6 +98,7 @@ typedef struct {
 	int64_t owed_ns; /* time that it was seen running, but could not be sampled fairly */
 	int cure_ticks;  /* for how many more samples skid is to be prevented */
 	uint64_t thread_pointer;
+	int64_t born_ns; /* before its first instruction; 0 if it was there before us */
 	uint64_t last_sp;
 	uint64_t foreign_window; /* what to copy of a stack that is not its own; 0 to unwind live */
 } Tracee;
@@ -143,6 +144,7 @@ struct Session {
 
 	GArray *arrivals; /* for the hooks; NULL if there are none */
 	GArray *unborn;   /* ids that a parent has reported, of which some have yet to stop */
+	GArray *owners;   /* for the hooks: which threads lately had which thread pointers */
 	TraceOutcome outcome;
 };
 

@@ -80,6 +80,7 @@ static void session_clear(Session *session)
 	g_array_unref(session->round);
 	g_clear_pointer(&session->arrivals, g_array_unref);
 	g_array_unref(session->unborn);
+	g_clear_pointer(&session->owners, g_array_unref);
 	g_ptr_array_unref(session->restarts);
 	g_ptr_array_unref(session->mutexes);
 	g_hash_table_unref(session->processes);

@@ -156,6 +156,23 @@ static void frames(double unused, double unused_too)
 	}
 }
 
+static void *make_one_frame(void *unused)
+{
+	printf("%d\n", gettid());
+	next_frame();
+	usual_work(0.0012);
+	next_frame();
+	return NULL;
+}
+
+/* Each thread gets the stack, and so the thread pointer, of the one before it. */
+static void relay(double unused, double unused_too)
+{
+	for (int i = 0; i < 10; i++)
+		pthread_join(start_thread(make_one_frame, NULL), NULL);
+	usual_work(0.02);
+}
+
 static FRAME void begin(void)
 {
 	sink++;
@@ -179,7 +196,9 @@ static void phases(double unused, double unused_too)
 
 int main(int argc, char **argv)
 {
-	static const Mode modes[] = { { "calls", calls }, { "frames", frames }, { "phases", phases } };
+	static const Mode modes[] = {
+		{ "calls", calls }, { "frames", frames }, { "phases", phases }, { "relay", relay }
+	};
 
 	return run_mode(modes, COUNT(modes), argc, argv);
 }
