@@ -87,6 +87,17 @@ def test_linked_library_from_its_constructor_on():
     assert call_rows()["in_library"]["module"] == "library.so"
 
 
+def test_library_has_the_name_of_one_of_libcs_internal_functions():
+    namesake = build("library.c", "-shared", "-fPIC", "-Din_library=_int_malloc")
+    launch("--count", "_int_malloc", "--", build("calls.c", "-Wl,--no-as-needed", namesake), 100)
+    assert counts() == {"_int_malloc": 10}
+
+
+def test_loaders_strlen_does_not_pass_for_libcs():
+    text = launch("--count", "strlen", "--", build("calls.c"), 100).stderr
+    assert "ifunc" in text and ("ld-linux" in text or not counts())
+
+
 @pytest.mark.parametrize("option", ["--count", "--time"])
 def test_library_opened_closed_and_opened_again(option):
     launch_obedient([option, "library.so:*"], "open", "use 100", "close", "open", "use 1000")

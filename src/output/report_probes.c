@@ -80,16 +80,36 @@ static void write_table(const Page *page, const char *title, const Rows *rows, c
 		        count - page->limit);
 }
 
+/* The few calls of the loader's own strlen must not pass for those of the C library's. */
+static bool has_skipped_namesake(const Page *page, const Rows *rows, const Rows *shown)
+{
+	g_autoptr(Rows) skipped = rows_that(page, rows, is_skipped);
+	g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	bool found = false;
+
+	for (uint32_t at = 0; at < skipped->array->len; at++)
+		g_hash_table_add(names, cell_text(&page->cells, rows_at(skipped, at), COLUMN_SHORT_NAME));
+	for (uint32_t at = 0; at < MIN(shown->array->len, page->limit) && !found; at++) {
+		g_autofree char *name = cell_text(&page->cells, rows_at(shown, at), COLUMN_SHORT_NAME);
+		found = g_hash_table_contains(names, name);
+	}
+	return found;
+}
+
 static void write_counted(const Page *page, const Rows *rows, bool lists_uncalled)
 {
 	static const ColumnId ids[] = { COLUMN_CALLS,         COLUMN_SELF,     COLUMN_TOTAL,
 		                            COLUMN_TOTAL_SAMPLES, COLUMN_PER_CALL, COLUMN_SHORT_NAME,
 		                            COLUMN_REMARK,        COLUMN_END };
+	static const ColumnId with_module[] = { COLUMN_CALLS,         COLUMN_SELF,     COLUMN_TOTAL,
+		                                    COLUMN_TOTAL_SAMPLES, COLUMN_PER_CALL, COLUMN_MODULE,
+		                                    COLUMN_SHORT_NAME,    COLUMN_REMARK,   COLUMN_END };
 	g_autoptr(Rows) counted = rows_that(page, rows, is_counted);
 	g_autoptr(Rows) shown = rows_that(page, rows, lists_uncalled ? is_counted : is_notable);
 	uint32_t uncalled = counted->array->len - shown->array->len;
 
-	write_table(page, "Calls are counted; these times are sampled.", shown, ids);
+	write_table(page, "Calls are counted; these times are sampled.", shown,
+	            has_skipped_namesake(page, rows, shown) ? with_module : ids);
 	if (uncalled > 0)
 		fprintf(page->out, "%s%u probed function%s never called.\n", shown->array->len ? "" : "\n",
 		        uncalled, uncalled == 1 ? " was" : "s were");

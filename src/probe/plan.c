@@ -171,6 +171,13 @@ static bool is_c_library(const char *name)
 	       g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-");
 }
 
+bool plan_is_c_library(const Module *module)
+{
+	g_autofree char *name = g_path_get_basename(module->path);
+
+	return is_c_library(name);
+}
+
 static GHashTable *find_exported(const Module *module)
 {
 	GHashTable *addresses = g_hash_table_new(NULL, NULL);

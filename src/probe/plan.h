@@ -36,3 +36,6 @@ uint32_t plan_find_unit(const Plan *plan, uint64_t address);
 
 /* Says why a probe does less than was asked, unless that has been said. */
 void probe_fall_short(Probe *probe, uint32_t lost_tasks, const char *reason);
+
+/* Or its loader. */
+bool plan_is_c_library(const Module *module);

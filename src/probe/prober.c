@@ -99,10 +99,14 @@ static bool plan_all(Prober *prober, const Maps *maps)
 {
 	bool gets_code = prober->options.children;
 
-	for (uint32_t i = 0; maps && i < maps->code->len; i++) {
-		Module *module = g_array_index(maps->code, CodeMapping, i).module;
-		if (planner_takes(module))
-			gets_code |= planner_get(prober->planner, module, keep_listening, prober)->gets_code;
+	/* The C library comes last: its internal functions are chosen only if nothing else matches. */
+	for (int is_last = 0; is_last < 2; is_last++) {
+		for (uint32_t i = 0; maps && i < maps->code->len; i++) {
+			Module *module = g_array_index(maps->code, CodeMapping, i).module;
+			if (planner_takes(module) && plan_is_c_library(module) == is_last)
+				gets_code |=
+				    planner_get(prober->planner, module, keep_listening, prober)->gets_code;
+		}
 	}
 	return gets_code;
 }
