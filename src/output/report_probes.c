@@ -119,7 +119,8 @@ static void write_timed(const Page *page, const Rows *rows, uint32_t charts_most
 {
 	static const ColumnId ids[] = { COLUMN_TIMED_CALLS, COLUMN_INCLUSIVE,  COLUMN_EXCLUSIVE,
 		                            COLUMN_MIN,         COLUMN_MEAN,       COLUMN_P99,
-		                            COLUMN_MAX,         COLUMN_SHORT_NAME, COLUMN_END };
+		                            COLUMN_MAX,         COLUMN_SHORT_NAME, COLUMN_REMARK,
+		                            COLUMN_END };
 	g_autoptr(Rows) timed = rows_that(page, rows, is_timed);
 	g_autofree char *cost = text_time((double)page->cells.profile->counters.probe_cost_ps / 1e3);
 	g_autofree char *title =
