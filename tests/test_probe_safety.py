@@ -234,6 +234,15 @@ def test_function_that_the_target_has_patched_keeps_its_patch(start):
     assert counts() == {"probed_jumper": 1}
 
 
+def test_data_in_the_place_of_probed_code_is_left_alone(start):
+    target = ready(start(build("restless.c"), "replaces"))
+    recorder = attach(start, target.pid, "--time", "probed_loner")
+    tell(target)
+    ready(target)
+    interrupt(recorder)
+    assert finish(target)[0] == "done\n"
+
+
 def assert_refused(target, words):
     before = footprint(target.pid)
     assert words in cgattach("--count", "counted", "-p", target.pid, status=125).stderr

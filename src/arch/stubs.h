@@ -6,6 +6,7 @@
 #include "arch/registers.h"
 
 enum { NEAR_JUMP_BYTES = 5, SHORT_JUMP_BYTES = 2, SHORT_JUMP_REACH = 127 };
+enum { BREAKPOINT = 0xcc };
 
 typedef struct {
 	GByteArray *bytes;

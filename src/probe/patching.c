@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/stubs.h"
 #include "module/memory.h"
 #include "module/search.h"
 #include "trace/clock.h"
@@ -84,15 +85,45 @@ typedef struct {
 	bool puts_in, checks_sleepers;
 } Job;
 
-static bool edit(const Job *job, const AreaPatch *patch, uint8_t *bytes)
+static bool is_in(const AreaPatch *patch, const uint8_t *bytes)
 {
-	if (job->puts_in || memcmp(bytes, patch->after, patch->size) == 0) {
-		memcpy(bytes, job->puts_in ? patch->after : patch->before, patch->size);
-		return true;
+	return memcmp(bytes, patch->after, patch->size) == 0;
+}
+
+/* The debugger will put our jump back. */
+static bool is_under_breakpoint(const AreaPatch *patch, const uint8_t *bytes)
+{
+	return bytes[0] == BREAKPOINT && memcmp(bytes + 1, patch->after + 1, patch->size - 1U) == 0;
+}
+
+/* Its module may be gone, and whatever took its place can have the bytes of a short jump by chance.
+ * Each group has a long one too. `bytes` are those of the first patch, and on. */
+static bool is_group_in(const AreaPatch *first, const AreaPatch *end, const uint8_t *bytes)
+{
+	for (const AreaPatch *patch = first; patch < end; patch++) {
+		const uint8_t *own = bytes + (patch->address - first->address);
+		if (patch->size == PATCH_BYTES_MAX &&
+		    (is_in(patch, own) || is_under_breakpoint(patch, own)))
+			return true;
 	}
-	/* Else its module is gone; or a debugger has a breakpoint on our jump, and will put that back.
-	 */
-	return memcmp(bytes + 1, patch->after + 1, patch->size - 1U) != 0;
+	return false;
+}
+
+static bool edit_group(const Job *job, const AreaPatch *first, const AreaPatch *end, uint8_t *bytes)
+{
+	bool good = true;
+
+	if (!job->puts_in && !is_group_in(first, end, bytes))
+		return true;
+	for (const AreaPatch *patch = first; patch < end; patch++) {
+		uint8_t *own = bytes + (patch->address - first->address);
+
+		if (job->puts_in || is_in(patch, own))
+			memcpy(own, job->puts_in ? patch->after : patch->before, patch->size);
+		else
+			good &= !is_under_breakpoint(patch, own);
+	}
+	return good;
 }
 
 /* Whole groups go in one write, which a SIGKILL does not divide within a page. */
@@ -104,8 +135,12 @@ static void write_window(const Job *job, uint32_t first, uint32_t end)
 	bool read = size <= GROUP_MAX_BYTES && hold_read(job->hold, start, before, size), good = read;
 	g_autofree uint8_t *bytes = read ? g_memdup2(before, size) : NULL;
 
-	for (uint32_t i = first; read && i < end; i++)
-		good &= edit(job, &job->patches[i], bytes + (job->patches[i].address - start));
+	for (uint32_t i = first, next = first; read && i < end; i = next) {
+		while (next < end && job->patches[next].group == job->patches[i].group)
+			next++;
+		good &= edit_group(job, &job->patches[i], &job->patches[next],
+		                   bytes + (job->patches[i].address - start));
+	}
 	if (read && memcmp(bytes, before, size) != 0) {
 		if (job->checks_sleepers && !hold_is_intact(job->hold))
 			return;

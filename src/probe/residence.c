@@ -406,7 +406,8 @@ static bool write_area(Placed *placed, const Space *space, Plan *plan, Whereabou
 	maps_unref(hooks_maps(space->hold->session, space->hold->pid, true));
 	patching_put_in(space->hold, plan, &where, &emitted, is_fresh, failures);
 	for (uint32_t i = 0; i < emitted.patches->len && !placed->witness.size; i++)
-		if (!failures[g_array_index(emitted.patches, AreaPatch, i).group])
+		if (!failures[g_array_index(emitted.patches, AreaPatch, i).group] &&
+		    g_array_index(emitted.patches, AreaPatch, i).size == PATCH_BYTES_MAX)
 			placed->witness = g_array_index(emitted.patches, AreaPatch, i);
 	tell_probes(plan, failures);
 	return true;

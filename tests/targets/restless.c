@@ -1,19 +1,20 @@
 /* Says "ready", keeps doing one thing that gets in the way of probes until its input ends, and
  * says "done". It exits with 99 if a result is wrong.
- * usage: restless alarms|forks|patches|spawns */
+ * usage: restless alarms|forks|patches|replaces|spawns */
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
 #include "assembly.h"
 #include "target.h"
 
-enum { THREADS = 2 };
+enum { THREADS = 2, PAGE_BYTES = 4096, SHORT_JUMP_AT = 20 };
 
 static atomic_bool resting;
 static uint8_t pristine;
@@ -23,6 +24,14 @@ int probed_jumper(void);
 int probed_answer(void);
 __asm__(ASSEMBLY(probed_jumper, "nop; nop; nop; jmp probed_answer")
             ASSEMBLY(probed_answer, "mov $1, %eax; ret"));
+
+/* It has a page to itself, and after its call room for only a short jump. */
+extern uint8_t probed_loner[];
+__asm__(".pushsection .text; .balign 4096; .popsection\n" ASSEMBLY(
+    probed_loner,
+    "mov $1, %eax; mov $2, %eax; mov $3, %eax; call *0x7f(%r12); nop; ret") ".pushsection .text; "
+                                                                            "hlt; .balign 4096; "
+                                                                            ".popsection");
 
 static FRAME void probed_sum(void)
 {
@@ -84,6 +93,24 @@ static void patch_answer(void)
 	        "patch");
 }
 
+/* As when a library is unloaded, and what takes its place happens to have two of its bytes. */
+static void replace_page(void)
+{
+	uint8_t jump[2];
+
+	say("ready");
+	await_input();
+	memcpy(jump, probed_loner + SHORT_JUMP_AT, sizeof jump);
+	require(jump[0] == 0xeb, "short jump");
+	require(mmap(probed_loner, PAGE_BYTES, PROT_READ | PROT_WRITE,
+	             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED,
+	        "mmap");
+	memcpy(probed_loner + SHORT_JUMP_AT, jump, sizeof jump);
+	say("ready");
+	await_input();
+	require(memcmp(probed_loner + SHORT_JUMP_AT, jump, sizeof jump) == 0, "data");
+}
+
 static void *await_end(void *unused)
 {
 	say("ready");
@@ -100,6 +127,11 @@ int main(int argc, char **argv)
 	pthread_t threads[THREADS];
 
 	pristine = first_byte();
+	if (strcmp(argv[1], "replaces") == 0) {
+		replace_page();
+		say("done");
+		return 0;
+	}
 	if (patches)
 		patch_answer();
 	for (int i = 0; i < count; i++)
