@@ -196,7 +196,12 @@ def test_misspelt_name_attached(start, option):
 
 def test_misspelt_name_launched():
     words = launch("--count", "alocate", "--", build("calls.c"), 1, status=125).stderr
-    assert "alocate" in words and "allocate" in words
+    assert "alocate" in words and "allocate" in words and "stripped" not in words
+
+
+def test_stripped_program_is_said_to_be():
+    assert "stripped" in launch("--count", "main", "--", build("calls.c", "-s"), 1,
+                                status=125).stderr
 
 
 def test_go_is_refused(start):

@@ -22,6 +22,7 @@ typedef struct {
 struct ProbePatterns {
 	GArray *patterns, *overrides;
 	Profile *seen; /* the functions, for as long as some pattern has matched none */
+	bool has_main; /* which only a stripped program lacks */
 };
 
 static void pattern_clear(void *pattern)
@@ -50,7 +51,7 @@ ProbePatterns *probe_patterns_new(const RecordOptions *options)
 	ProbePatterns *all = g_new(ProbePatterns, 1);
 
 	*all = (ProbePatterns){ g_array_new(FALSE, FALSE, sizeof(Pattern)),
-		                    g_array_new(FALSE, FALSE, sizeof(Override)), profile_new() };
+		                    g_array_new(FALSE, FALSE, sizeof(Override)), .seen = profile_new() };
 	g_array_set_clear_func(all->patterns, pattern_clear);
 	g_array_set_clear_func(all->overrides, override_clear);
 	for (size_t kind = 0; kind < PROBE_OPTION_COUNT; kind++) {
@@ -127,6 +128,7 @@ static uint32_t choose(void *context, const Module *module, const ListedFunction
 		}
 		is_wanted_for_errors |= !pattern->matched;
 	}
+	all->has_main |= strcmp(function->name, "main") == 0;
 	if (is_wanted_for_errors)
 		profile_intern_function(all->seen, &(ProfileFunction){ .name = function->name });
 	for (uint32_t i = 0; i < all->overrides->len; i++) {
@@ -205,8 +207,12 @@ static char *complain(const ProbePatterns *all, const Pattern *pattern, Planner 
 		                       "them",
 		                       pattern->option, pattern->module);
 	if (near)
-		return g_strdup_printf("%s: no function matches '%s'; did you mean %s?", pattern->option,
-		                       pattern->text, near);
+		return g_strdup_printf(
+		    "%s: no function matches '%s'; did you mean %s?%s", pattern->option, pattern->text,
+		    near,
+		    pattern->module || all->has_main
+		        ? ""
+		        : " The program seems stripped; its own functions need its debug file");
 	return g_strdup_printf("%s: no function matches '%s'; a pattern must match a whole name, and a "
 	                       "stripped program has none",
 	                       pattern->option, pattern->text);
