@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "arch/stubs.h"
 #include "module/memory.h"
 #include "module/search.h"
+#include "trace/clock.h"
 
 enum {
 	ROUNDS_MAX = 40,
@@ -13,6 +15,7 @@ enum {
 	STACKS_SEARCHED = 4, /* a handler may have its own */
 	GAP_MAX_BYTES = 4096,
 	WINDOW_BYTES = 64 << 10,
+	CHECKED_BYTES = 8 << 10,
 	GROUP_MAX_BYTES = 16 << 20,
 };
 
@@ -68,7 +71,7 @@ static bool wait_a_round(Hold *hold, int round)
 	/* Sleepers that keep waking have little of a timeout to lose. */
 	if (round > 0 && hold->reach == HOLD_GENTLY && !hold_is_intact(hold))
 		hold->reach = HOLD_ALL;
-	g_usleep((gulong)MIN(FIRST_PAUSE_US << MIN(round / 2, 10), PAUSE_MAX_US));
+	hold_wait(hold, MIN(FIRST_PAUSE_US << MIN(round / 2, 10), PAUSE_MAX_US) * MICROSECOND);
 	return hold_gather(hold, NULL);
 }
 
@@ -82,15 +85,45 @@ typedef struct {
 	bool puts_in, checks_sleepers;
 } Job;
 
-static bool edit(const Job *job, const AreaPatch *patch, uint8_t *bytes)
+static bool is_in(const AreaPatch *patch, const uint8_t *bytes)
 {
-	if (job->puts_in || memcmp(bytes, patch->after, patch->size) == 0) {
-		memcpy(bytes, job->puts_in ? patch->after : patch->before, patch->size);
-		return true;
+	return memcmp(bytes, patch->after, patch->size) == 0;
+}
+
+/* The debugger will put our jump back. */
+static bool is_under_breakpoint(const AreaPatch *patch, const uint8_t *bytes)
+{
+	return bytes[0] == BREAKPOINT && memcmp(bytes + 1, patch->after + 1, patch->size - 1U) == 0;
+}
+
+/* Its module may be gone, and whatever took its place can have the bytes of a short jump by chance.
+ * Each group has a long one too. `bytes` are those of the first patch, and on. */
+static bool is_group_in(const AreaPatch *first, const AreaPatch *end, const uint8_t *bytes)
+{
+	for (const AreaPatch *patch = first; patch < end; patch++) {
+		const uint8_t *own = bytes + (patch->address - first->address);
+		if (patch->size == PATCH_BYTES_MAX &&
+		    (is_in(patch, own) || is_under_breakpoint(patch, own)))
+			return true;
 	}
-	/* Else its module is gone; or a debugger has a breakpoint on our jump, and will put that back.
-	 */
-	return memcmp(bytes + 1, patch->after + 1, patch->size - 1U) != 0;
+	return false;
+}
+
+static bool edit_group(const Job *job, const AreaPatch *first, const AreaPatch *end, uint8_t *bytes)
+{
+	bool good = true;
+
+	if (!job->puts_in && !is_group_in(first, end, bytes))
+		return true;
+	for (const AreaPatch *patch = first; patch < end; patch++) {
+		uint8_t *own = bytes + (patch->address - first->address);
+
+		if (job->puts_in || is_in(patch, own))
+			memcpy(own, job->puts_in ? patch->after : patch->before, patch->size);
+		else
+			good &= !is_under_breakpoint(patch, own);
+	}
+	return good;
 }
 
 /* Whole groups go in one write, which a SIGKILL does not divide within a page. */
@@ -102,8 +135,12 @@ static void write_window(const Job *job, uint32_t first, uint32_t end)
 	bool read = size <= GROUP_MAX_BYTES && hold_read(job->hold, start, before, size), good = read;
 	g_autofree uint8_t *bytes = read ? g_memdup2(before, size) : NULL;
 
-	for (uint32_t i = first; read && i < end; i++)
-		good &= edit(job, &job->patches[i], bytes + (job->patches[i].address - start));
+	for (uint32_t i = first, next = first; read && i < end; i = next) {
+		while (next < end && job->patches[next].group == job->patches[i].group)
+			next++;
+		good &= edit_group(job, &job->patches[i], &job->patches[next],
+		                   bytes + (job->patches[i].address - start));
+	}
 	if (read && memcmp(bytes, before, size) != 0) {
 		if (job->checks_sleepers && !hold_is_intact(job->hold))
 			return;
@@ -179,19 +216,31 @@ static void clear_the_way(const Job *job, const Plan *plan, const Whereabouts *w
 	}
 }
 
-static void check_units(const Hold *hold, const Plan *plan, const Whereabouts *where,
-                        const Emitted *emitted, const char **failures)
+/* Reads `size` bytes, and more if they are there. Leaves the window empty on failure. */
+static void fill_window(const Hold *hold, GByteArray *window, uint64_t start, size_t size)
 {
+	g_byte_array_set_size(window, (guint)MAX(size, CHECKED_BYTES));
+	if (!hold_read(hold, start, window->data, window->len))
+		g_byte_array_set_size(window, hold_read(hold, start, window->data, size) ? (guint)size : 0);
+}
+
+/* The units are in order, so one read serves many. */
+void patching_check(const Hold *hold, const Plan *plan, uint64_t bias, const char **failures)
+{
+	g_autoptr(GByteArray) window = g_byte_array_new();
+	uint64_t window_start = 0;
+
 	for (uint32_t i = 0; i < plan->units->len; i++) {
 		const Unit *unit = plan->units->pdata[i];
+		uint64_t start = unit->range.start + bias;
 		size_t size = 0;
 		const void *expected = g_bytes_get_data(unit->code, &size);
-		g_autofree void *found = g_malloc(size);
 
-		if (emitted->unreachable[i])
-			failures[i] = "it refers to something too far from where its copy could be put";
-		else if (!hold_read(hold, unit->range.start + where->bias, found, size) ||
-		         memcmp(found, expected, size) != 0)
+		if (start + size > window_start + window->len) {
+			window_start = start;
+			fill_window(hold, window, start, size);
+		}
+		if (window->len == 0 || memcmp(window->data + (start - window_start), expected, size) != 0)
 			failures[i] =
 			    "its code in memory is not that of its file; something else has patched it";
 	}
@@ -210,7 +259,6 @@ void patching_put_in(Hold *hold, const Plan *plan, const Whereabouts *where, con
 	Job job = { hold,     (const void *)emitted->patches->data, states, emitted->patches->len, true,
 		        !is_fresh };
 
-	check_units(hold, plan, where, emitted, failures);
 	for (uint32_t i = 0; i < job.count; i++)
 		states[i] = failures[job.patches[i].group] ? PATCH_FAILED : PATCH_DUE;
 	for (int round = 0; round < ROUNDS_MAX; round++) {

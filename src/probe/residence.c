@@ -42,7 +42,7 @@ static bool take_back_stand_ins(const Hold *hold, const GPtrArray *areas)
 	return all_seen;
 }
 
-bool residence_evict(Hold *hold, bool *emptied)
+static bool evict(Hold *hold, bool *emptied)
 {
 	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, true);
 	Space space;
@@ -68,6 +68,30 @@ bool residence_evict(Hold *hold, bool *emptied)
 	}
 	space_tidy(&space);
 	return true;
+}
+
+/* One that was forked just before its parent's code was restored has a copy with the jumps. */
+static void clean_late_children(Session *session)
+{
+	g_autoptr(GArray) pids = hooks_take_late_children(session);
+
+	for (uint32_t i = 0; i < pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
+		g_autoptr(Hold) child = hold_new(session, pid, HOLD_ALL);
+		g_autoptr(Maps) maps = hold_gather(child, NULL) ? hooks_maps(session, pid, true) : NULL;
+
+		if (maps)
+			patching_take_out(child, maps->areas);
+		hold_dismiss(child);
+	}
+}
+
+bool residence_evict(Hold *hold, bool *emptied)
+{
+	bool restored = evict(hold, emptied);
+
+	clean_late_children(hold->session);
+	return restored;
 }
 
 static void placed_clear(void *placed)
@@ -336,7 +360,7 @@ static bool map_area(const Residence *residence, const Space *space, Plan *plan,
 
 	solo->size = is_alone ? (end + page - 1) / page * page - first / page * page : 0;
 	where->solo_cell = is_alone;
-	g_auto(Emitted) draft = emit_area(plan, where);
+	g_auto(Emitted) draft = emit_area(plan, where, NULL);
 	where->area = space_map_code(space, draft.bytes->len + solo->size,
 	                             extent_of(plan->module->elf, where->bias), error);
 	if (!where->area || !is_alone)
@@ -350,11 +374,31 @@ static bool map_area(const Residence *residence, const Space *space, Plan *plan,
 	return false;
 }
 
+/* Stubs lead straight to one another, and must not to a copy that does not do what its original
+ * does. */
+static Emitted emit_usable(const Hold *hold, Plan *plan, const Whereabouts *where,
+                           const char **failures)
+{
+	bool all_reach = true;
+
+	patching_check(hold, plan, where->bias, failures);
+	Emitted emitted = emit_area(plan, where, failures);
+	for (uint32_t i = 0; i < plan->units->len; i++) {
+		if (emitted.unreachable[i])
+			failures[i] = "it refers to something too far from where its copy could be put";
+		all_reach &= !emitted.unreachable[i];
+	}
+	if (all_reach)
+		return emitted;
+	emitted_clear(&emitted);
+	return emit_area(plan, where, failures);
+}
+
 static bool write_area(Placed *placed, const Space *space, Plan *plan, Whereabouts where,
                        bool is_fresh, GError **error)
 {
-	g_auto(Emitted) emitted = emit_area(plan, &where);
 	g_autofree const char **failures = g_new0(const char *, plan->units->len);
+	g_auto(Emitted) emitted = emit_usable(space->hold, plan, &where, failures);
 
 	placed->area = (AreaExtent){ where.area, emitted.bytes->len };
 	placed->solo_pages = where.solo_pages;
@@ -365,7 +409,8 @@ static bool write_area(Placed *placed, const Space *space, Plan *plan, Whereabou
 	maps_unref(hooks_maps(space->hold->session, space->hold->pid, true));
 	patching_put_in(space->hold, plan, &where, &emitted, is_fresh, failures);
 	for (uint32_t i = 0; i < emitted.patches->len && !placed->witness.size; i++)
-		if (!failures[g_array_index(emitted.patches, AreaPatch, i).group])
+		if (!failures[g_array_index(emitted.patches, AreaPatch, i).group] &&
+		    g_array_index(emitted.patches, AreaPatch, i).size == PATCH_BYTES_MAX)
 			placed->witness = g_array_index(emitted.patches, AreaPatch, i);
 	tell_probes(plan, failures);
 	return true;

@@ -1,14 +1,25 @@
 #include "trace/hooks.h"
 
+#include "trace/events.h"
 #include "trace/outbox.h"
 #include "trace/stack.h"
 
 enum { ROOM_BYTES = 12 << 20, SWAMPED_BYTES = 128 << 20 };
 
+#define BIRTH_PATIENCE (200 * MILLISECOND)
+
 typedef struct {
 	pid_t pid;
 	Arrival how;
 } Arrived;
+
+enum { OWNERS_MAX = 512 };
+
+typedef struct {
+	pid_t pid, tid;
+	uint64_t thread_pointer;
+	int64_t born_ns;
+} Owner;
 
 static Process *find_process(const Session *session, pid_t pid)
 {
@@ -155,6 +166,32 @@ void hooks_note_departure(Session *session, pid_t tid, bool execs)
 		              execs || tracee->process->tracees.length == 1);
 }
 
+void hooks_note_thread_pointer(Session *session, pid_t pid, pid_t tid, uint64_t pointer,
+                               int64_t born_ns)
+{
+	if (!session->owners)
+		session->owners = g_array_new(FALSE, FALSE, sizeof(Owner));
+	if (session->owners->len == OWNERS_MAX)
+		g_array_remove_range(session->owners, 0, OWNERS_MAX / 2);
+	g_array_append_vals(session->owners, &(Owner){ pid, tid, pointer, born_ns }, 1);
+}
+
+pid_t hooks_recall_thread(const Session *session, pid_t pid, uint64_t thread_pointer,
+                          int64_t time_ns, int64_t *born_ns)
+{
+	*born_ns = 0;
+	for (uint32_t i = session->owners ? session->owners->len : 0; i-- > 0;) {
+		const Owner *owner = &g_array_index(session->owners, Owner, i);
+
+		if (owner->thread_pointer == thread_pointer && owner->pid == pid &&
+		    owner->born_ns <= time_ns) {
+			*born_ns = owner->born_ns;
+			return owner->tid;
+		}
+	}
+	return 0;
+}
+
 static bool *pending_flag(Process *process, Arrival how)
 {
 	return how == ARRIVAL_THREAD ? &process->has_new_thread : &process->has_arrived;
@@ -171,6 +208,27 @@ void hooks_note_arrival(Session *session, pid_t pid, Arrival how)
 	if (!session->arrivals)
 		session->arrivals = g_array_new(FALSE, FALSE, sizeof(Arrived));
 	g_array_append_vals(session->arrivals, &(Arrived){ pid, how }, 1);
+}
+
+GArray *hooks_take_late_children(Session *session)
+{
+	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	if (!session->leaving)
+		return pids;
+	events_await_births(session, clock_now() + BIRTH_PATIENCE);
+
+	for (uint32_t i = session->arrivals ? session->arrivals->len : 0; i-- > 0;) {
+		Arrived arrived = g_array_index(session->arrivals, Arrived, i);
+		Process *process = find_process(session, arrived.pid);
+
+		if (process && process->has_arrived &&
+		    (arrived.how == ARRIVAL_CHILD || arrived.how == ARRIVAL_STRANGER)) {
+			process->has_arrived = false;
+			g_array_remove_index(session->arrivals, i);
+			g_array_append_val(pids, arrived.pid);
+		}
+	}
+	return pids;
 }
 
 int64_t hooks_service(Session *session, int64_t now_ns)
