@@ -5,6 +5,7 @@
 
 #include "profile/key.h"
 #include "profile/merge_places.h"
+#include "profile/merge_tracks.h"
 #include "profile/merge_waits.h"
 #include "profile/schema.h"
 
@@ -23,6 +24,7 @@ struct Merge {
 	GArray *open_rows;                         /* by a sample's number, the row that takes more */
 	PlaceMerger *places;
 	WaitMerger *waits;
+	TrackMerger *tracks;
 };
 
 Merge *merge_new(void)
@@ -39,6 +41,7 @@ Merge *merge_new(void)
 	merge->open_rows = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	merge->places = place_merger_new(merge->sum, merge->differences);
 	merge->waits = wait_merger_new(merge->sum);
+	merge->tracks = track_merger_new(merge->sum);
 	return merge;
 }
 
@@ -54,6 +57,7 @@ void merge_free(Merge *merge)
 	g_array_unref(merge->open_rows);
 	place_merger_free(merge->places);
 	wait_merger_free(merge->waits);
+	track_merger_free(merge->tracks);
 	g_ptr_array_unref(merge->differences);
 	profile_free(merge->sum);
 	g_free(merge);
@@ -271,6 +275,17 @@ static void add_sample(Merge *merge, const ProfileSample *sample)
 	row->cpu_ns += sample->cpu_ns;
 }
 
+static void note_other_tracks(Merge *merge, const char *name)
+{
+	g_ptr_array_add(merge->differences,
+	                g_strdup_printf("%s differs from the profiles before it in --alloc, --leaks or "
+	                                "--event; only what all have is kept",
+	                                name));
+	profile_add_note(
+	    merge->sum,
+	    "Allocations, frees or events that only some of the recordings have are left out.");
+}
+
 static void add_samples(Merge *merge, const Profile *input, const char *name)
 {
 	g_autofree uint32_t *stacks = place_merger_add(merge->places, input, name);
@@ -287,6 +302,8 @@ static void add_samples(Merge *merge, const Profile *input, const char *name)
 		                                    .wait = waits[sample->wait],
 		                                    .state = sample->state });
 	}
+	if (!track_merger_add(merge->tracks, input, threads, stacks))
+		note_other_tracks(merge, name);
 }
 
 bool merge_add(Merge *merge, const Profile *input, const char *name, GError **error)
