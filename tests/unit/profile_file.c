@@ -48,6 +48,25 @@ static void describe_probes(GString *text, const Profile *profile)
 		                       s->thread, s->kind);
 }
 
+static void describe_tracks(GString *text, const Profile *profile)
+{
+	EACH(ProfileAllocation, a, profile->allocations)
+		g_string_append_printf(text, "%ld %a %a %u %u %u %u\n", a->time_ns, a->bytes, a->blocks,
+		                       a->count, a->thread, a->stack, a->size_class);
+	EACH(ProfileHeapSite, s, profile->heap_sites)
+		g_string_append_printf(text, "%u %u %a %a %a %a %u %u %u\n", s->thread, s->stack,
+		                       s->live_bytes, s->live_blocks, s->peak_bytes, s->short_lived,
+		                       s->live_count, s->peak_count, s->short_count);
+	EACH(ProfileEvent, e, profile->events)
+		g_string_append_printf(text, "%ld %ld %u %u %u %u\n", e->time_ns, e->amount, e->count,
+		                       e->thread, e->stack, e->kind);
+	EACH(ProfileGauge, g, profile->gauges)
+		g_string_append_printf(text, "%ld %ld %u\n", g->time_ns, g->value, g->kind);
+	for (size_t i = 0; i < SIZE_CLASSES; i++)
+		g_string_append_printf(text, "%ld %ld\n", profile->sizes[i].bytes,
+		                       profile->sizes[i].blocks);
+}
+
 static char *describe(const Profile *profile)
 {
 	GString *text = g_string_new(profile->ending);
@@ -91,6 +110,7 @@ static char *describe(const Profile *profile)
 		                       s->cpu_ns, s->count, s->thread, s->stack, s->wait, s->state, s->woke,
 		                       s->holds);
 	describe_probes(text, profile);
+	describe_tracks(text, profile);
 	return g_string_free(text, FALSE);
 }
 
@@ -116,6 +136,10 @@ static void grow_and_rename(Profile *profile, GRand *rand)
 {
 	random_profile_grow(profile, rand);
 	random_profile_grow_probes(profile, rand);
+	profile->counters.alloc_interval = pick(rand, 2);
+	random_profile_grow_tracks(profile, rand);
+	/* As the recorder does: sites come and go, and the rest move up. */
+	g_array_remove_range(profile->heap_sites, 0, pick(rand, profile->heap_sites->len));
 	ProfileFrame frame = { .function = profile->functions->len - 1 };
 
 	for (uint32_t id = 1; id < profile->locations->len; id++)
@@ -249,6 +273,7 @@ static void test_mutations(void)
 
 	for (int i = 0; i < 3; i++)
 		random_profile_grow_probes(profile, rand);
+	random_profile_grow_tracks(profile, rand);
 	g_assert_true(profile_writer_save(writer, profile, false, NULL));
 	g_assert_true(g_file_get_contents(PATH, &original, &size, NULL));
 	for (int round = 0; round < rounds; round++) {

@@ -118,6 +118,44 @@ static inline void random_profile_grow_probes(Profile *profile, GRand *rand)
 	}
 }
 
+/* Allocations, their fate, events and gauges. Unless `alloc_interval` is 0, the estimates are off.
+ */
+static inline void random_profile_grow_tracks(Profile *profile, GRand *rand)
+{
+	ProfileCounters *counters = &profile->counters;
+
+	counters->tracks =
+	    TRACKS_ALLOCATIONS | TRACKS_FREES | TRACKS_EVENTS | TRACKS_EVENTS << EVENT_CYCLES;
+	for (int i = 0; i < 30; i++) {
+		uint32_t thread = pick(rand, profile->threads->len),
+		         stack = 1 + pick(rand, profile->stacks->len - 1);
+		uint32_t size = pick(rand, 300), count = 1 + pick(rand, 3),
+		         size_class = size ? g_bit_storage(size) : 0;
+		uint32_t blocks = count * (counters->alloc_interval ? 1 + pick(rand, 9) : 1);
+		double estimate =
+		    blocks * (counters->alloc_interval ? g_rand_double_range(rand, 1, 1.5) : 1);
+		int64_t time_ns = pick(rand, (uint32_t)counters->duration_ns),
+		        bytes = (int64_t)blocks * size;
+		ProfileAllocation allocation = { time_ns, estimate * size, estimate,  count,
+			                             thread,  stack,           size_class };
+		ProfileHeapSite site = { thread,   stack, estimate * size, estimate, estimate * size,
+			                     estimate, count, count,           count };
+		ProfileEvent event = { time_ns, blocks, count,
+			                   thread,  stack,  pick(rand, 2) ? EVENT_CYCLES : EVENT_PAGE_FAULTS };
+		ProfileGauge gauge = { counters->duration_ns++, pick(rand, 5000),
+			                   (GaugeKind)pick(rand, GAUGE_KIND_COUNT) };
+
+		g_array_append_val(profile->allocations, allocation);
+		g_array_append_val(profile->heap_sites, site);
+		g_array_append_val(profile->events, event);
+		g_array_append_val(profile->gauges, gauge);
+		profile->sizes[size_class].bytes += bytes;
+		profile->sizes[size_class].blocks += blocks;
+		counters->live_bytes = counters->peak_bytes += bytes;
+		counters->live_blocks = counters->short_lived += blocks;
+	}
+}
+
 /* Leaves a gap after each row, so that the writer joins none. */
 static inline void random_profile_grow(Profile *profile, GRand *rand)
 {
