@@ -79,7 +79,10 @@ bool caveats_check(const RunSet *set, GError **error)
 		empty = run_at(set, i);
 		empty_count++;
 	}
-	if (empty && (empty_count == set->runs->len || set->basis == BASIS_SHARE))
+	/* That no run leaks, or allocates, is an answer. */
+	bool lacks_data = empty_count == set->runs->len && !filter_has_counted_total(&set->filter);
+
+	if (empty && (lacks_data || set->basis == BASIS_SHARE))
 		return refuse(error, "%s has nothing to compare. %s", empty->name, empty->emptiness);
 	return set->basis != BASIS_RUN || caveats_runs_are_whole(set) || check_lengths(set, error);
 }
@@ -87,6 +90,7 @@ bool caveats_check(const RunSet *set, GError **error)
 static void note_power(Comparison *comparison)
 {
 	const char *subject = comparison->basis == BASIS_SHARE ? " in the hottest function" : "";
+	Metric metric = comparison->filter.metric;
 
 	if (!comparison_is_tested(comparison))
 		note(comparison,
@@ -94,8 +98,10 @@ static void note_power(Comparison *comparison)
 		     "may be chance. Record several on each side, as `compare --runs 10` does.",
 		     comparison->runs[BEFORE] == comparison->runs[AFTER] ? "a side" : "on one side");
 	else if (!comparison_has_verdict(comparison))
-		note(comparison, "There are too few samples for a verdict. Try longer runs or a higher "
-		                 "--rate.");
+		note(comparison, "There are too few samples for a verdict. Try longer runs%s.",
+		     metric_is_time(metric)   ? " or a higher --rate"
+		     : metric_is_heap(metric) ? " or a lower --alloc-interval"
+		                              : "");
 	else if (comparison->visible_pct > SMALL_CHANGE_PCT)
 		note(comparison,
 		     "These runs are too few to see a change of %.0f%%%s: they can show one of about "
@@ -106,6 +112,7 @@ static void note_power(Comparison *comparison)
 
 static void note_basis(Comparison *comparison, const RunSet *set)
 {
+	Metric metric = set->filter.metric;
 	const Run *merged = NULL;
 
 	for (uint32_t i = set->runs->len; i-- > 0;)
@@ -117,8 +124,15 @@ static void note_basis(Comparison *comparison, const RunSet *set)
 		     merged->name);
 	if (comparison->basis == BASIS_SHARE)
 		note(comparison,
-		     "Shares add up to 100%%: when one function gets slower, the others' shares "
-		     "fall and read as faster. --ops tells the two apart.");
+		     "Shares add up to 100%%: when one function gets %s, the others' shares "
+		     "fall and read as %s. --ops tells the two apart.",
+		     verdict_name(VERDICT_SLOWER, metric), verdict_name(VERDICT_FASTER, metric));
+	if (!metric_is_time(metric) && !comparison->exact)
+		note(comparison, "%s estimated from sampled %s.",
+		     filter_has_counted_total(&set->filter)
+		         ? "The whole is exact; the functions' figures are"
+		         : "The figures are",
+		     metric_is_heap(metric) ? "allocations" : "events");
 	if (comparison->basis == BASIS_RUN && !caveats_runs_are_whole(set))
 		note(comparison, "Recordings of fixed duration show load, not speed: a slower program may "
 		                 "just do less work. Compare them with --ops or --share.");
@@ -128,9 +142,11 @@ static void note_basis(Comparison *comparison, const RunSet *set)
 static void note_settings(Comparison *comparison, const RunSet *set)
 {
 	const Run *first = run_at(set, 0), *rate = first, *mode = first, *ending = first;
+	const Run *tracks = first;
 
 	for (const Run *run = first + set->runs->len; run-- > first;) {
 		rate = run->counters.interval_ns != first->counters.interval_ns ? run : rate;
+		tracks = run->counters.tracks != first->counters.tracks ? run : tracks;
 		mode = run->mode != first->mode ? run : mode;
 		ending = run->ending != first->ending ? run : ending;
 	}
@@ -144,6 +160,9 @@ static void note_settings(Comparison *comparison, const RunSet *set)
 		note(comparison,
 		     "The sampling modes differ, and with them the cost of sampling: %s in %s, %s in %s.",
 		     first->mode, first->name, mode->mode, mode->name);
+	if (tracks != first && metric_is_time(set->filter.metric))
+		note(comparison, "%s and %s differ in --alloc, --leaks or --event, which take time.",
+		     first->name, tracks->name);
 	if (ending != first)
 		note(comparison, "The runs ended differently: the target of %s %s, that of %s %s.",
 		     first->name, *first->ending ? first->ending : "ran on", ending->name,

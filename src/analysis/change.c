@@ -126,11 +126,12 @@ double change_percent(const Change *change, int margins)
 	return MAX(100 * difference / change->means[BEFORE], -100);
 }
 
-const char *verdict_name(Verdict verdict)
+const char *verdict_name(Verdict verdict, Metric metric)
 {
-	static const char *const names[] = { "", "within noise", "slower", "faster" };
+	static const char *const of_time[] = { "", "within noise", "slower", "faster" };
+	static const char *const of_amount[] = { "", "within noise", "more", "less" };
 
-	return names[verdict];
+	return (metric_is_time(metric) ? of_time : of_amount)[verdict];
 }
 
 static int decimals(double percent)

@@ -1,9 +1,7 @@
 /* How one cost differs between two sets of runs, and whether chance explains that. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "analysis/metric.h"
 
 typedef enum { BEFORE, AFTER, SIDE_COUNT } Side;
 
@@ -71,8 +69,8 @@ static inline bool change_is_significant(const Change *change)
  * 0, or if a margin is asked for and there is none. */
 double change_percent(const Change *change, int margins);
 
-/* "slower", "faster", "within noise"; "" for none. */
-const char *verdict_name(Verdict verdict);
+/* "slower" or "faster" of a time, else "more" or "less"; "within noise"; "" for none. */
+const char *verdict_name(Verdict verdict, Metric metric);
 
 /* "+30.1%", or "new". Free with g_free. */
 char *change_format_percent(const Change *change);

@@ -151,7 +151,7 @@ char *change_cell_format(const Comparison *comparison, const Row *row, ColumnId 
 	case COLUMN_P:
 		return change_format_p(change->p_adjusted);
 	case COLUMN_VERDICT:
-		return g_strconcat(verdict_name(change->verdict),
+		return g_strconcat(verdict_name(change->verdict, comparison->filter.metric),
 		                   function->is_cause && change_is_significant(change) ? " *" : "", NULL);
 	default:
 		return comparison_format_cost(comparison, change_cell_number(row, column),

@@ -163,15 +163,11 @@ bool column_has_metric(ColumnId column, Metric *metric)
 	return true;
 }
 
+/* A comparison's sides have no other tallies. */
 static bool metric_applies(const Selection *selection, Metric metric)
 {
-	const Filter *filter = &selection->filter;
-
-	if (!selection->other_tallies ||
-	    (metric_is_timeless(metric) && (filter->from_ns || filter->to_ns)))
-		return false;
-	return metric_is_time(metric) ? !metric_is_time(filter->metric)
-	                              : metric_is_recorded(metric, selection->profile);
+	return selection->other_tallies && selection_offers(selection, metric) &&
+	       !(metric_is_time(metric) && metric_is_time(selection->filter.metric));
 }
 
 bool column_applies(const Selection *selection, ColumnId column)
@@ -194,6 +190,7 @@ bool column_is_worth_showing(const Selection *selection, ColumnId column)
 	Metric metric;
 
 	return column_applies(selection, column) &&
+	       !(columns[column].type == CELL_MARGIN && selection->exact) &&
 	       !(column_has_metric(column, &metric) && metric == selection->filter.metric);
 }
 
@@ -230,9 +227,16 @@ static double cost_number(const CellContext *context, const Row *row, ColumnId c
 	                                                             : tally->total.amount);
 }
 
+/* Samples of unequal weight tell only as much as fewer equal ones: Kish's effective number. */
 static double margin(const CellContext *context, Cost cost, const Row *row)
 {
-	return context->selection->exact ? 0 : cost_margin(cost, whole_of(context, row));
+	const Selection *selection = context->selection;
+	Cost whole = whole_of(context, row);
+
+	if (selection->squares > 0)
+		whole.samples =
+		    llround(fmin(whole.amount * whole.amount / selection->squares, (double)whole.samples));
+	return selection->exact ? 0 : cost_margin(cost, whole);
 }
 
 static double sampled_number(const CellContext *context, const Row *row, ColumnId column)

@@ -175,7 +175,7 @@ bool column_applies(const Selection *selection, ColumnId column);
 /* Whether it is one of COLUMN_SELF_IN and COLUMN_TOTAL_IN; if so, `metric` says of which. */
 bool column_has_metric(ColumnId column, Metric *metric);
 
-/* Whether it applies, and does not repeat the filter's metric. */
+/* Whether it applies, does not repeat the filter's metric, and is no margin of exact figures. */
 bool column_is_worth_showing(const Selection *selection, ColumnId column);
 
 /* Never CELL_COST. */

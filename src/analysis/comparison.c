@@ -21,12 +21,17 @@ typedef struct {
 } Series;
 
 typedef struct {
+	double grains[SIDE_COUNT]; /* what a sample weighs; if counted, one byte, block or event */
+	bool is_counted;
+} Precision;
+
+typedef struct {
 	Comparison *comparison;
 	const RunSet *set;
 	uint32_t *nodes; /* by path of the set */
 	GArray *costs;   /* of RunCost */
 	Series whole, elapsed, *selves, *totals, *paths;
-	double grains[SIDE_COUNT]; /* what a sample weighs */
+	Precision of_rows, of_whole;
 } Builder;
 
 static void builder_clear(Builder *builder)
@@ -151,7 +156,11 @@ static void add_run(Builder *builder, uint32_t index, const Selection *tree, con
 		cost_add(&means->nodes[at].total, (Cost){ node->total.amount / runs, node->total.samples });
 	}
 	means->total = means->nodes[0].total;
-	series_add(&builder->whole, run->side, tree->nodes[0].total);
+	/* Allocations are counted even in a run that sampled none. */
+	series_add(&builder->whole, run->side,
+	           tree->nodes[0].total.samples
+	               ? tree->nodes[0].total
+	               : (Cost){ .amount = run->total.amount * run_scale(builder->set, run) });
 	series_add(
 	    &builder->elapsed, run->side,
 	    (Cost){ (double)run->counters.duration_ns / run_recordings(run), run->counters.ticks });
@@ -175,20 +184,60 @@ static void add_runs(Builder *builder)
 }
 
 /* A side without samples has the other's grain. */
-static void find_grains(const Series *series, double grains[SIDE_COUNT])
+static Precision sampled_precision(const Series *series)
 {
+	Precision precision = { 0 };
+
 	for (Side side = 0; side < SIDE_COUNT; side++) {
 		Side source = series->samples[side] ? side : SIDE_COUNT - 1 - side;
 		const Moments *moments = &series->sides[source];
-		grains[side] = moments->mean * moments->count / (double)MAX(series->samples[source], 1);
+		precision.grains[side] =
+		    moments->mean * moments->count / (double)MAX(series->samples[source], 1);
 	}
+	return precision;
 }
 
-static Change test(const Series *series, const double grains[SIDE_COUNT])
+/* The runs of a deterministic program agree exactly, and this is then all the noise there is. */
+static Precision counted_precision(const RunSet *set)
 {
-	return series->samples[BEFORE] + series->samples[AFTER] < SAMPLES_TO_TEST
+	Precision precision = { .is_counted = true };
+
+	for (const Run *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++)
+		precision.grains[run->side] = fmax(precision.grains[run->side], run_scale(set, run));
+	return precision;
+}
+
+static void find_precision(Builder *builder)
+{
+	Comparison *comparison = builder->comparison;
+	const RunSet *set = builder->set;
+
+	comparison->exact = true;
+	for (uint32_t i = 0; i < set->runs->len; i++)
+		comparison->exact &= run_at(set, i)->exact;
+	builder->of_rows =
+	    comparison->exact ? counted_precision(set) : sampled_precision(&builder->whole);
+	builder->of_whole =
+	    filter_has_counted_total(&set->filter) ? counted_precision(set) : builder->of_rows;
+}
+
+static Change test(const Series *series, Precision precision)
+{
+	int64_t samples = series->samples[BEFORE] + series->samples[AFTER];
+
+	return samples < (precision.is_counted ? 1 : SAMPLES_TO_TEST)
 	           ? change_untested(series->sides)
-	           : change_test(series->sides, grains);
+	           : change_test(series->sides, precision.grains);
+}
+
+/* That it stayed at 0 is a finding, if it was counted. */
+static Change test_whole(const Builder *builder)
+{
+	if (builder->comparison->basis == BASIS_SHARE)
+		return change_untested(builder->whole.sides);
+	return builder->of_whole.is_counted
+	           ? change_test(builder->whole.sides, builder->of_whole.grains)
+	           : test(&builder->whole, builder->of_whole);
 }
 
 static Presence find_presence(const Comparison *comparison, const Series *series)
@@ -197,7 +246,8 @@ static Presence find_presence(const Comparison *comparison, const Series *series
 		double part =
 		    (double)comparison->runs[side] / (comparison->runs[BEFORE] + comparison->runs[AFTER]);
 		if (series->sides[SIDE_COUNT - 1 - side].mean == 0 &&
-		    pow(part, (double)series->samples[side]) < ABSENCE_P)
+		    (comparison->exact ? series->sides[side].mean > 0
+		                       : pow(part, (double)series->samples[side]) < ABSENCE_P))
 			return side == AFTER ? PRESENT_NEW : PRESENT_VANISHED;
 	}
 	return PRESENT_IN_BOTH;
@@ -208,19 +258,16 @@ static void test_functions(Builder *builder)
 	Comparison *comparison = builder->comparison;
 	g_autoptr(GArray) tests = g_array_new(FALSE, FALSE, sizeof(Test));
 	g_autofree char *filters = filter_describe_samples(&comparison->filter);
-	double tick_ns[SIDE_COUNT];
 
 	if (comparison->basis != BASIS_RUN || *filters || !caveats_runs_are_whole(builder->set))
 		builder->elapsed = (Series){ 0 };
-	find_grains(&builder->elapsed, tick_ns);
-	comparison->elapsed = test(&builder->elapsed, tick_ns);
-	comparison->whole = comparison->basis == BASIS_SHARE ? change_untested(builder->whole.sides)
-	                                                     : test(&builder->whole, builder->grains);
+	comparison->elapsed = test(&builder->elapsed, sampled_precision(&builder->elapsed));
+	comparison->whole = test_whole(builder);
 	for (uint32_t id = 0; id < comparison->profile->functions->len; id++) {
 		FunctionChange *function = &comparison->functions[id];
 
-		function->self = test(&builder->selves[id], builder->grains);
-		function->total = test(&builder->totals[id], builder->grains);
+		function->self = test(&builder->selves[id], builder->of_rows);
+		function->total = test(&builder->totals[id], builder->of_rows);
 		function->presence = find_presence(comparison, &builder->totals[id]);
 		function->samples =
 		    builder->totals[id].samples[BEFORE] + builder->totals[id].samples[AFTER];
@@ -247,7 +294,7 @@ static void test_paths(const Builder *builder)
 		const Change *function = &owner->total;
 		Change *path = &comparison->paths[at];
 
-		*path = test(&builder->paths[at], builder->grains);
+		*path = test(&builder->paths[at], builder->of_rows);
 		if (!owner->node || fabs(change_difference(path)) >
 		                        fabs(change_difference(&comparison->paths[owner->node])))
 			owner->node = at;
@@ -265,6 +312,7 @@ static void find_power(const Builder *builder)
 	Comparison *comparison = builder->comparison;
 	const Series *series = &builder->whole;
 	const Change *change = &comparison->whole;
+	const double *grains = builder->of_whole.grains;
 	double level = FALSE_ALARM_RATE / 2;
 
 	if (comparison->basis == BASIS_SHARE) {
@@ -273,6 +321,7 @@ static void find_power(const Builder *builder)
 			if (builder->selves[id].sides[BEFORE].mean > builder->selves[top].sides[BEFORE].mean)
 				top = id;
 		series = &builder->selves[top];
+		grains = builder->of_rows.grains;
 		change = &comparison->functions[top].self;
 		level = FALSE_ALARM_RATE / MAX(comparison->tests, 1);
 	}
@@ -280,10 +329,9 @@ static void find_power(const Builder *builder)
 	if (isnan(change->p_value) || change->means[BEFORE] == 0)
 		return;
 	double percent = change->means[BEFORE] / 100;
-	comparison->visible_pct =
-	    power_least_difference(series->sides, builder->grains, level) / percent;
+	comparison->visible_pct = power_least_difference(series->sides, grains, level) / percent;
 	comparison->runs_needed =
-	    power_runs_needed(series->sides, builder->grains, level, SMALL_CHANGE_PCT * percent);
+	    power_runs_needed(series->sides, grains, level, SMALL_CHANGE_PCT * percent);
 }
 
 /* Strings are interned. */
@@ -319,10 +367,10 @@ Comparison *comparison_new(const RunSet *set, GError **error)
 		describe_side(comparison, set, side);
 	build_tree(&builder);
 	add_runs(&builder);
-	find_grains(&builder.whole, builder.grains);
+	find_precision(&builder);
 	test_functions(&builder);
 	test_paths(&builder);
-	blame_functions(comparison, &(Evidence){ set, builder.costs, builder.grains });
+	blame_functions(comparison, &(Evidence){ set, builder.costs, builder.of_rows.grains });
 	find_power(&builder);
 	caveats_note(comparison, set);
 	return comparison;

@@ -37,6 +37,7 @@ typedef struct {
 	Profile *profile;
 	Filter filter;
 	Basis basis;
+	bool exact; /* in every run, every allocation or event has its stack */
 	uint32_t runs[SIDE_COUNT];
 	char *commands[SIDE_COUNT]; /* printable */
 

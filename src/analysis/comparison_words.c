@@ -6,27 +6,27 @@
 
 enum { CAUSES_MAX = 8, LISTED_MAX = 8, COMMAND_CHARACTERS_MAX = 200 };
 
-static char *format_cost(Basis basis, double cost, bool with_sign)
+static char *format_cost(Basis basis, Metric metric, double cost, bool with_sign)
 {
-	GString *text = g_string_new(cost < 0 ? "-" : with_sign && cost > 0 ? "+" : "");
+	const char *sign = cost < 0 ? "-" : with_sign && cost > 0 ? "+" : "";
 
 	if (basis == BASIS_SHARE)
-		g_string_append_printf(text, "%.*f%s", fabs(cost) < 1 ? 2 : 1, fabs(cost),
+		return g_strdup_printf("%s%.*f%s", sign, fabs(cost) < 1 ? 2 : 1, fabs(cost),
 		                       with_sign ? " pt" : "%");
-	else
-		text_append_time(text, fabs(cost));
-	return g_string_free(text, FALSE);
+	g_autofree char *amount = metric_format(metric, fabs(cost));
+
+	return g_strconcat(sign, amount, NULL);
 }
 
 char *comparison_format_cost(const Comparison *comparison, double cost, bool with_sign)
 {
-	return format_cost(comparison->basis, cost, with_sign);
+	return format_cost(comparison->basis, comparison->filter.metric, cost, with_sign);
 }
 
-char *comparison_describe_change(const Comparison *comparison, const Change *change)
+static char *describe_change(Basis basis, Metric metric, const Change *change)
 {
-	g_autofree char *before = format_cost(comparison->basis, change->means[BEFORE], false);
-	g_autofree char *after = format_cost(comparison->basis, change->means[AFTER], false);
+	g_autofree char *before = format_cost(basis, metric, change->means[BEFORE], false);
+	g_autofree char *after = format_cost(basis, metric, change->means[AFTER], false);
 	g_autofree char *percent = change_format_percent(change);
 	g_autofree char *interval = change_format_interval(change);
 	g_autofree char *p = change_format_p(change->p_adjusted);
@@ -37,8 +37,13 @@ char *comparison_describe_change(const Comparison *comparison, const Change *cha
 		g_string_append_printf(text, ", %s", percent);
 	if (change->verdict != VERDICT_NONE)
 		g_string_append_printf(text, " (%s%sp %s): %s", interval, *interval ? ", " : "", p,
-		                       verdict_name(change->verdict));
+		                       verdict_name(change->verdict, metric));
 	return g_string_free(text, FALSE);
+}
+
+char *comparison_describe_change(const Comparison *comparison, const Change *change)
+{
+	return describe_change(comparison->basis, comparison->filter.metric, change);
 }
 
 char *comparison_headline(const Comparison *comparison)
@@ -55,8 +60,9 @@ char *comparison_headline(const Comparison *comparison)
 	if (changed > 0)
 		return g_strdup_printf("%s by share: %u function%s changed", title, changed,
 		                       changed == 1 ? "" : "s");
-	return g_strdup_printf("%s by share: %s", title,
-	                       comparison->tests ? verdict_name(VERDICT_NOISE) : "no verdict");
+	return g_strdup_printf(
+	    "%s by share: %s", title,
+	    comparison->tests ? verdict_name(VERDICT_NOISE, comparison->filter.metric) : "no verdict");
 }
 
 static char *describe_side(const Comparison *comparison, Side side)
@@ -74,22 +80,25 @@ static char *describe_side(const Comparison *comparison, Side side)
 static char *describe_cause(const Comparison *comparison, const Names *names, uint32_t id)
 {
 	const FunctionChange *cause = &comparison->functions[id];
+	Metric metric = comparison->filter.metric;
 	bool by_self = change_is_significant(&cause->self) &&
 	               (!change_is_significant(&cause->total) ||
 	                change_difference(&cause->total) * cause->effect < 0);
-	g_autofree char *effect = format_cost(comparison->basis, cause->effect, true);
+	g_autofree char *effect = comparison_format_cost(comparison, cause->effect, true);
 	g_autofree char *percent = change_format_percent(by_self ? &cause->self : &cause->total);
 	GString *text = g_string_new(NULL);
 
 	if (cause->is_cause)
-		g_string_printf(text, "Cause: %s is %s (%s%s) and accounts for %s", names_get(names, id),
-		                verdict_name(cause->effect > 0 ? VERDICT_SLOWER : VERDICT_FASTER),
+		g_string_printf(text, "Cause: %s %s %s (%s%s) and accounts for %s", names_get(names, id),
+		                metric_is_time(metric) ? "is" : "has",
+		                verdict_name(cause->effect > 0 ? VERDICT_SLOWER : VERDICT_FASTER, metric),
 		                by_self ? "self " : "", percent, effect);
 	else
 		g_string_printf(text, "Suspect: %s (%s) is within noise, but accounts for %s",
 		                names_get(names, id), percent, effect);
 	if (cause->where != id)
-		g_string_append_printf(text, ", spent in %s", names_get(names, cause->where));
+		g_string_append_printf(text, ", %sin %s", metric_is_time(metric) ? "spent " : "",
+		                       names_get(names, cause->where));
 	else if (change_difference(&cause->self) / cause->effect < 0.5)
 		g_string_append(text, ", spread over what it calls");
 	return g_string_free(g_string_append_c(text, '.'), FALSE);
@@ -122,7 +131,7 @@ static void add_list(GPtrArray *lines, const Comparison *comparison, const Names
 		if (comparison->functions[row->function].presence != presence || count++ >= LISTED_MAX)
 			continue;
 		g_autofree char *cost =
-		    format_cost(comparison->basis, fabs(change_difference(row->change)), false);
+		    comparison_format_cost(comparison, fabs(change_difference(row->change)), false);
 		g_string_append_printf(text, "%s %s (%s)", count > 1 ? "," : "",
 		                       names_get(names, row->function), cost);
 	}
@@ -145,7 +154,7 @@ GPtrArray *comparison_findings(const Comparison *comparison, const Names *names)
 	g_ptr_array_add(lines, g_strdup(""));
 	g_ptr_array_add(lines, comparison_headline(comparison));
 	if (comparison->elapsed.means[BEFORE] > 0) {
-		g_autofree char *elapsed = comparison_describe_change(comparison, &comparison->elapsed);
+		g_autofree char *elapsed = describe_change(BASIS_RUN, METRIC_WALL, &comparison->elapsed);
 		g_ptr_array_add(lines, g_strconcat("Elapsed  ", elapsed, NULL));
 	}
 	add_causes(lines, comparison, names, rows);

@@ -31,6 +31,19 @@ static int64_t overlap_ns(const ProfileSample *sample, int64_t from_ns, int64_t 
 	return MAX(MIN(sample->time_ns + sample->wall_ns, to_ns) - MAX(sample->time_ns, from_ns), 0);
 }
 
+static void add_amounts(const Selection *selection, Slicing slicing, Slice *const *lanes)
+{
+	const GArray *rows =
+	    totals_list(selection->totals, selection->profile, selection->filter.metric);
+
+	for (uint32_t i = 0; i < rows->len; i++) {
+		const Weight *row = weights_at(rows, i);
+
+		if (lanes[row->thread] && selection_admits(selection, row->thread, row->stack))
+			lanes[row->thread][slicing_find(slicing, row->time_ns)].amount += row->cost.amount;
+	}
+}
+
 void lanes_fill(const Selection *selection, Slicing slicing, Slice *const *lanes)
 {
 	const Profile *profile = selection->profile;
@@ -52,6 +65,8 @@ void lanes_fill(const Selection *selection, Slicing slicing, Slice *const *lanes
 			lane[slice].state_ns[sample->state] +=
 			    (double)overlap_ns(sample, starts[slice], starts[slice + 1]);
 	}
+	if (lanes_have_amounts(selection))
+		add_amounts(selection, slicing, lanes);
 }
 
 const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing, uint32_t thread,
@@ -71,4 +86,25 @@ const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing
 		}
 	}
 	return best;
+}
+
+Weight lanes_weight_at(const Selection *selection, Slicing slicing, uint32_t thread, uint32_t slice)
+{
+	const GArray *rows =
+	    totals_list(selection->totals, selection->profile, selection->filter.metric);
+	g_autofree double *by_stack = g_new0(double, selection->profile->stacks->len);
+	Weight found = { .thread = thread, .stack = STACK_EMPTY };
+
+	for (uint32_t i = 0; i < rows->len; i++) {
+		const Weight *row = weights_at(rows, i);
+
+		if (row->thread != thread || slicing_find(slicing, row->time_ns) != slice ||
+		    !selection_admits(selection, thread, row->stack))
+			continue;
+		cost_add(&found.cost, row->cost);
+		by_stack[row->stack] += row->cost.amount;
+		if (by_stack[row->stack] > by_stack[found.stack])
+			found.stack = row->stack;
+	}
+	return found;
 }

@@ -19,7 +19,15 @@ uint32_t slicing_find(Slicing slicing, int64_t time_ns);
 
 typedef struct {
 	double state_ns[STATE_COUNT];
+	double amount; /* if lanes_have_amounts() */
 } Slice;
+
+/* Whether the metric is of allocations or events, each of which has a time. */
+static inline bool lanes_have_amounts(const Selection *selection)
+{
+	return !metric_is_time(selection->filter.metric) &&
+	       !metric_is_timeless(selection->filter.metric);
+}
 
 /* Adds each sample that passes to `lanes[its thread]`, which is NULL or has a Slice for each. */
 void lanes_fill(const Selection *selection, Slicing slicing, Slice *const *lanes);
@@ -27,3 +35,7 @@ void lanes_fill(const Selection *selection, Slicing slicing, Slice *const *lanes
 /* The sample that passes and covers most of a thread's slice, or NULL. */
 const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing, uint32_t thread,
                                      uint32_t slice);
+
+/* A thread's amount in a slice, and the stack that has the most of it; STACK_EMPTY if none. */
+Weight lanes_weight_at(const Selection *selection, Slicing slicing, uint32_t thread,
+                       uint32_t slice);

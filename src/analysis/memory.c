@@ -11,7 +11,7 @@ G_STATIC_ASSERT(G_N_ELEMENTS(((Row){ 0 }).series) == SERIES_COUNT);
 bool memory_has(const Profile *profile, MemorySeries series)
 {
 	if (series == SERIES_RESIDENT)
-		return profile->gauges->len > 0;
+		return memory_peak_resident(profile) > 0;
 	return metric_is_recorded(series == SERIES_LIVE ? METRIC_LIVE_BYTES : METRIC_ALLOCS, profile);
 }
 
@@ -153,7 +153,7 @@ Rows *rows_memory(const Selection *selection)
 
 const char *memory_accuracy(const Selection *selection)
 {
-	if (heap_is_fully_recorded(&selection->profile->counters))
+	if (heap_is_fully_recorded(selection->profile))
 		return "Sizes are the highest read in each step, for whole processes.";
 	return "Sizes are the highest read in each step, for whole processes; rates are estimated.";
 }

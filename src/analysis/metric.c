@@ -68,6 +68,14 @@ bool metric_is_recorded(Metric metric, const Profile *profile)
 	return metric_is_time(metric) || profile->counters.tracks & metrics[metric].tracks;
 }
 
+Metric metric_next_recorded(Metric metric, int step, const Profile *profile)
+{
+	do
+		metric = (Metric)(((int)metric + METRIC_COUNT + step) % METRIC_COUNT);
+	while (!metric_is_recorded(metric, profile));
+	return metric;
+}
+
 double metric_value(Metric metric, double amount)
 {
 	return metric_is_time(metric) ? amount / 1e9 : amount;

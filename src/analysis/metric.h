@@ -43,6 +43,11 @@ static inline bool metric_is_event(Metric metric)
 	return metric >= METRIC_PAGE_FAULTS;
 }
 
+static inline bool metric_is_heap(Metric metric)
+{
+	return !metric_is_time(metric) && !metric_is_event(metric);
+}
+
 /* Whether it comes from the heap's sites, which have no time. */
 static inline bool metric_is_timeless(Metric metric)
 {
@@ -50,6 +55,9 @@ static inline bool metric_is_timeless(Metric metric)
 }
 
 bool metric_is_recorded(Metric metric, const Profile *profile);
+
+/* The next that the profile has, going round by a `step` of 1 or -1. */
+Metric metric_next_recorded(Metric metric, int step, const Profile *profile);
 
 /* An amount, which for time is in nanoseconds, in the unit that JSON and CSV have. */
 double metric_value(Metric metric, double amount);

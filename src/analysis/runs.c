@@ -170,6 +170,7 @@ void run_set_add(RunSet *set, Side side, const Profile *profile, const char *nam
 		        .counters = profile->counters,
 		        .operations = operations,
 		        .total = selection->total,
+		        .exact = selection->exact,
 		        .leaves = g_array_new(FALSE, FALSE, sizeof(Leaf)),
 		        .counts = g_array_new(FALSE, FALSE, sizeof(RunCount)),
 		        .modules = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };

@@ -6,9 +6,9 @@
 #include "analysis/selection.h"
 
 typedef enum {
-	BASIS_RUN,       /* nanoseconds a run */
+	BASIS_RUN,       /* the metric's amount a run */
 	BASIS_SHARE,     /* percent of a run's cost */
-	BASIS_OPERATION, /* nanoseconds an operation */
+	BASIS_OPERATION, /* its amount an operation */
 } Basis;
 
 typedef struct {
@@ -49,6 +49,7 @@ typedef struct {
 	ProfileCounters counters;
 	double operations;
 	Cost total;
+	bool exact; /* every allocation or event has its stack */
 	GArray *leaves;
 	GArray *counts;   /* of RunCount; none under a filter that they cannot follow */
 	bool lost_counts; /* to such a filter */
@@ -89,5 +90,5 @@ static inline double run_recordings(const Run *run)
 	return (double)MAX(run->counters.merged, 1);
 }
 
-/* What turns the run's nanoseconds into the unit of the basis. */
+/* What turns the run's amounts into the unit of the basis. */
 double run_scale(const RunSet *set, const Run *run);

@@ -74,10 +74,19 @@ bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stac
 	return selection->thread_marks[thread] && selection->stack_marks[stack] & PASSES;
 }
 
+bool selection_offers(const Selection *selection, Metric metric)
+{
+	const Filter *filter = &selection->filter;
+
+	return metric_is_recorded(metric, selection->profile) &&
+	       !(metric_is_timeless(metric) && (filter->from_ns || filter->to_ns));
+}
+
 static void charge(Selection *selection, Cost *stacks, const Weight *weight)
 {
 	cost_add(&stacks[weight->stack], weight->cost);
 	cost_add(&selection->threads[weight->thread].cost, weight->cost);
+	selection->squares += weight->squares;
 	if (selection->stack_marks[weight->stack] & INCOMPLETE)
 		selection->incomplete_samples += weight->cost.samples;
 }
@@ -113,7 +122,7 @@ static Cost *sum_samples(Selection *selection)
 		cost = metric_is_time(metric) ? sample_cost(&sample, metric) : (Cost){ 0 };
 		if (cost_is_zero(cost))
 			continue;
-		charge(selection, stacks, &(Weight){ sample.thread, sample.stack, cost });
+		charge(selection, stacks, &(Weight){ sample.thread, sample.stack, .cost = cost });
 		cost_add(&selection->waits[sample.wait][sample.state], cost);
 	}
 	if (!metric_is_time(metric))
@@ -213,9 +222,9 @@ Selection *selection_of_totals(const Profile *profile, const Filter *filter, Tot
 	                                 ? NULL
 	                                 : select_other(selection, METRIC_CPU);
 
-	if (selection->total.amount == 0 && !filter_narrows(filter))
+	if (selection->total.amount == 0 && filter_has_counted_total(filter))
 		selection->total.amount = weights_exact_total(profile, filter->metric);
-	selection->exact = weights_are_exact(profile, filter->metric);
+	selection->exact = totals->exact[filter->metric];
 	selection->other_tallies = g_new0(Tally *, METRIC_COUNT);
 	selection->counts = counts_new(timed ? timed : selection);
 	return selection;

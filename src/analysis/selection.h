@@ -35,6 +35,7 @@ typedef struct {
 	Cost unowned; /* under --mine, that of stacks with none of the user's code */
 	int64_t incomplete_samples;
 	bool exact;               /* every allocation or event has its stack */
+	double squares;           /* as in a Weight; 0 for time */
 	Cost states[STATE_COUNT]; /* wall time that passes the filter, whatever the metric */
 	Totals *totals;
 	Counts *counts; /* NULL without probes. Its times are CPU time if the metric is not a time. */
@@ -58,6 +59,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
 
 /* Whether the filter lets such a sample through, if it is in the time range. */
 bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stack);
+
+/* Whether it could be in this metric: the profile has that, and in the filter's time range. */
+bool selection_offers(const Selection *selection, Metric metric);
 
 /* Points `frames` at those shown for location `id`, innermost first. Returns their number. */
 static inline uint32_t selection_frames(const Selection *selection, uint32_t id,

@@ -54,8 +54,7 @@ Rows *rows_sizes(const Selection *selection)
 
 const char *sizes_accuracy(const Selection *selection)
 {
-	if (filter_narrows(&selection->filter) &&
-	    !heap_is_fully_recorded(&selection->profile->counters))
+	if (filter_narrows(&selection->filter) && !heap_is_fully_recorded(selection->profile))
 		return "Under filters, sizes are estimated from the recorded stacks.";
 	return "The counts by size are exact.";
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/figures.h"
 #include "analysis/text.h"
 
 /* Below these shares, in percent, a fault would not change what a reader concludes. */
@@ -43,8 +44,12 @@ static char *describe_cost(const Summary *summary, const Selection *selection)
 	if (selection->exact)
 		g_string_append(text, ", exact");
 	else
-		g_string_append_printf(text, " in %" PRId64 " sample%s", selection->total.samples,
-		                       plural(selection->total.samples));
+		g_string_append_printf(text, "%s %" PRId64 " sample%s",
+		                       !summary->estimates ? " in"
+		                       : filter_has_counted_total(&selection->filter)
+		                           ? ", exact; rows estimated from"
+		                           : ", estimated from",
+		                       selection->total.samples, plural(selection->total.samples));
 	g_string_append_printf(text, ", %u %s%s", summary->threads, by_name ? "thread name" : "thread",
 	                       plural(summary->threads));
 	if (summary->processes > 1)
@@ -62,7 +67,7 @@ static char *describe_accuracy(const Selection *selection)
 		return NULL;
 	if (selection->exact)
 		return g_strdup_printf("Every %s was recorded with its stack.", thing);
-	if (metric_is_event(metric) || filter_narrows(&selection->filter))
+	if (!filter_has_counted_total(&selection->filter))
 		return g_strdup_printf("The total and the rows are estimated from sampled %ss.", thing);
 	return g_strdup("The total is exact; the rows are estimated from sampled allocations.");
 }
@@ -141,7 +146,7 @@ static char *describe_no_weights(const Selection *selection, bool live)
 		                "--alloc-interval 0 records every one.");
 	g_autofree char *title = g_ascii_strdown(metric_title(metric), -1);
 
-	return g_strdup_printf("No %s%s.", title, live ? " yet" : " were seen");
+	return g_strdup_printf("There are no %s%s.", title, live ? " yet" : "");
 }
 
 static char *describe_emptiness(const Selection *selection, bool live)
@@ -213,12 +218,12 @@ static void warn_of_metric(Summary *summary, const Selection *selection)
 
 	if (metric == METRIC_CPU || metric == METRIC_WALL)
 		warn_of_cpu_faults(summary, selection);
-	if (metric_is_event(metric) && counters->lost_events > 0)
+	if (counters->lost_events > 0)
 		warn(summary,
 		     "%" PRId64
 		     " of the events' samples came too fast to be kept, so figures may be too low.",
 		     counters->lost_events);
-	if (!metric_is_time(metric) && !metric_is_event(metric) && counters->lost_stacks > 0)
+	if (counters->lost_stacks > 0)
 		warn(summary,
 		     "%" PRId64
 		     " of the allocations' stacks came too fast to be kept; the others stand in for them.",
@@ -305,6 +310,8 @@ Summary *summary_new(const Selection *selection, bool live)
 	summary->unseen_pct =
 	    percent((double)counters->unseen_cpu_ns, (double)selection->totals->recorded_cpu_ns);
 	count_threads(summary, selection);
+	summary->estimates = !metric_is_time(selection->filter.metric) && !selection->exact;
+	summary->figures = figures_describe(selection->profile);
 	summary->cost = describe_cost(summary, selection);
 	summary->accuracy = describe_accuracy(selection);
 	summary->recording = describe_recording(summary, counters);
@@ -324,6 +331,7 @@ void summary_free(Summary *summary)
 	g_free(summary->recording);
 	g_free(summary->quality);
 	g_free(summary->emptiness);
+	g_ptr_array_unref(summary->figures);
 	g_ptr_array_unref(summary->warnings);
 	g_free(summary);
 }

@@ -9,14 +9,15 @@ typedef struct {
 	double skid_pct;   /* how many points of the running samples may be misplaced */
 	uint32_t threads;  /* that have samples in any state */
 	uint32_t processes;
+	bool estimates; /* the metric is not a time, and its rows are not exact */
 
 	/* Printable text. */
-	char *cost; /* "CPU time 1.99 s in 2003 samples, 1 thread" */
-	char *
-	    accuracy; /* for a metric other than time, what is exact and what is estimated; else NULL */
+	char *cost;          /* "CPU time 1.99 s in 2003 samples, 1 thread" */
+	char *accuracy;      /* what is exact and what is estimated; NULL for time */
 	char *recording;     /* the duration, the rates and missed ticks */
 	char *quality;       /* incomplete stacks and the time held */
 	char *emptiness;     /* why there are no samples and what to try, or NULL if there are some */
+	GPtrArray *figures;  /* as figures_describe() gives them */
 	GPtrArray *warnings; /* sentences, for what matters in this profile; its notes come last */
 } Summary;
 

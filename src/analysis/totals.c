@@ -61,7 +61,7 @@ bool totals_check_filter(const Profile *profile, const Filter *filter, GError **
 		            "%s: " NO_TIME_ORDER "; use one of its recordings.", bound);
 	} else if (bound && metric_is_timeless(filter->metric)) {
 		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-		            "%s: %s is of the whole recording, and has no time; alloc-bytes has", bound,
+		            "%s: %s is of the whole recording; for a part of it, use alloc-bytes", bound,
 		            metric);
 	} else {
 		return true;
@@ -95,6 +95,9 @@ Totals *totals_new(const Profile *profile, const Filter *filter)
 			g_array_append_vals(totals.sums, sample, 1);
 		}
 	}
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		totals.exact[metric] =
+		    metric_is_recorded(metric, profile) && weights_are_exact(profile, metric);
 	return g_rc_box_dup(sizeof totals, &totals);
 }
 
@@ -112,12 +115,23 @@ const GArray *totals_weights(Totals *totals, const Profile *profile, Metric metr
 	return totals->weights[metric];
 }
 
+const GArray *totals_list(Totals *totals, const Profile *profile, Metric metric)
+{
+	Filter filter = { .metric = metric, .from_ns = totals->from_ns, .to_ns = totals->to_ns };
+
+	if (!totals->lists[metric])
+		totals->lists[metric] = weights_list(profile, &filter);
+	return totals->lists[metric];
+}
+
 static void totals_clear(void *data)
 {
 	Totals *totals = data;
 
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
 		g_clear_pointer(&totals->weights[metric], g_array_unref);
+		g_clear_pointer(&totals->lists[metric], g_array_unref);
+	}
 	g_array_unref(totals->sums);
 }
 

@@ -7,12 +7,13 @@
 typedef struct {
 	int64_t from_ns, to_ns; /* as in the filter */
 	GArray *sums; /* of ProfileSample, without `time_ns` and `holds`. A few may still be equal. */
-	GArray *weights[METRIC_COUNT]; /* private */
+	GArray *weights[METRIC_COUNT], *lists[METRIC_COUNT]; /* private */
 
 	/* Of the whole profile. */
 	int64_t recorded[STATE_COUNT];
 	double recorded_cpu_ns;
 	int64_t recorded_until_ns;
+	bool exact[METRIC_COUNT]; /* it was recorded, and every allocation or event has its stack */
 } Totals;
 
 /* Refuses a metric that was not recorded, and a time range on what has no time. */
@@ -26,6 +27,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_unref)
 
 /* As weights_sum gives them for a metric other than time. Made when first asked for. */
 const GArray *totals_weights(Totals *totals, const Profile *profile, Metric metric);
+
+/* Likewise, as weights_list gives them. */
+const GArray *totals_list(Totals *totals, const Profile *profile, Metric metric);
 
 #define totals_at(totals, index) (&g_array_index((totals)->sums, ProfileSample, index))
 

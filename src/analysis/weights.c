@@ -22,7 +22,7 @@ static double figure_of(HeapFigures figures, Metric metric)
 	return by_metric[metric];
 }
 
-static void weigh(const Scale *scale, uint32_t thread, uint32_t stack, Cost cost)
+static void weigh(const Scale *scale, int64_t time_ns, uint32_t thread, uint32_t stack, Cost cost)
 {
 	GArray *weights = scale->weights;
 
@@ -31,9 +31,11 @@ static void weigh(const Scale *scale, uint32_t thread, uint32_t stack, Cost cost
 	uint32_t at = scale->numbers ? pair_number(scale->numbers, thread, stack) : weights->len;
 
 	if (at == weights->len)
-		g_array_append_vals(weights, &(Weight){ .thread = thread, .stack = stack }, 1);
+		g_array_append_vals(weights,
+		                    &(Weight){ .thread = thread, .stack = stack, .time_ns = time_ns }, 1);
 	cost.amount *= scale->factor;
 	cost_add(&weights_at(weights, at)->cost, cost);
+	weights_at(weights, at)->squares += cost.amount * cost.amount / (double)cost.samples;
 }
 
 static void weigh_events(const Scale *scale, const Profile *profile, const Filter *filter)
@@ -43,7 +45,7 @@ static void weigh_events(const Scale *scale, const Profile *profile, const Filte
 
 		if (METRIC_PAGE_FAULTS + event->kind == filter->metric &&
 		    filter_covers(filter, event->time_ns))
-			weigh(scale, event->thread, event->stack,
+			weigh(scale, event->time_ns, event->thread, event->stack,
 			      (Cost){ (double)event->amount, event->count });
 	}
 }
@@ -54,7 +56,7 @@ static void weigh_allocations(const Scale *scale, const Profile *profile, const 
 		const ProfileAllocation *row = profile_allocation(profile, i);
 
 		if (filter_covers(filter, row->time_ns))
-			weigh(scale, row->thread, row->stack,
+			weigh(scale, row->time_ns, row->thread, row->stack,
 			      (Cost){ filter->metric == METRIC_ALLOCS ? row->blocks : row->bytes, row->count });
 	}
 }
@@ -73,7 +75,7 @@ static void weigh_sites(const Scale *scale, const Profile *profile, const Filter
 	for (uint32_t i = 0; !filter->from_ns && !filter->to_ns && i < profile->heap_sites->len; i++) {
 		const ProfileHeapSite *site = profile_heap_site(profile, i);
 
-		weigh(scale, site->thread, site->stack, site_cost(site, filter->metric));
+		weigh(scale, 0, site->thread, site->stack, site_cost(site, filter->metric));
 	}
 }
 
@@ -93,25 +95,41 @@ static GArray *collect(const Profile *profile, const Filter *filter, GHashTable 
 	return scale.weights;
 }
 
-GArray *weights_list(const Profile *profile, const Filter *filter)
+/* `owed` is what rounding has so far taken away. */
+static void round_off(double *amount, double *owed)
 {
-	return collect(profile, filter, NULL);
+	double wanted = *amount + *owed;
+
+	*amount = wanted > 0 ? round(wanted) : 0;
+	*owed = wanted - *amount;
 }
 
 GArray *weights_sum(const Profile *profile, const Filter *filter)
 {
 	g_autoptr(GHashTable) numbers = pair_numbers_new();
 	GArray *weights = collect(profile, filter, numbers);
-	double owed = 0; /* what rounding has so far taken away */
+	double owed = 0;
 
-	for (uint32_t i = 0; i < weights->len; i++) {
-		double *amount = &weights_at(weights, i)->cost.amount;
-		double wanted = *amount + owed;
-
-		*amount = wanted > 0 ? round(wanted) : 0;
-		owed = wanted - *amount;
-	}
+	for (uint32_t i = 0; i < weights->len; i++)
+		round_off(&weights_at(weights, i)->cost.amount, &owed);
 	return weights;
+}
+
+GArray *weights_list(const Profile *profile, const Filter *filter)
+{
+	g_autoptr(GHashTable) numbers = pair_numbers_new();
+	g_autoptr(GArray) unrounded = collect(profile, filter, numbers);
+	g_autoptr(GArray) sums = weights_sum(profile, filter);
+	g_autofree double *owed = g_new0(double, sums->len + 1);
+	GArray *rows = collect(profile, filter, NULL);
+
+	for (uint32_t i = 0; i < sums->len; i++)
+		owed[i] = weights_at(sums, i)->cost.amount - weights_at(unrounded, i)->cost.amount;
+	for (uint32_t i = 0; i < rows->len; i++) {
+		Weight *row = weights_at(rows, i);
+		round_off(&row->cost.amount, &owed[pair_number(numbers, row->thread, row->stack)]);
+	}
+	return rows;
 }
 
 double weights_exact_total(const Profile *profile, Metric metric)
@@ -122,7 +140,7 @@ double weights_exact_total(const Profile *profile, Metric metric)
 bool weights_are_exact(const Profile *profile, Metric metric)
 {
 	if (!metric_is_event(metric))
-		return !metric_is_time(metric) && heap_is_fully_recorded(&profile->counters);
+		return metric_is_heap(metric) && heap_is_fully_recorded(profile);
 	for (uint32_t i = 0; i < profile->events->len; i++) {
 		const ProfileEvent *event = profile_event(profile, i);
 

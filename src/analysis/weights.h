@@ -6,6 +6,8 @@
 typedef struct {
 	uint32_t thread, stack;
 	Cost cost;
+	double squares;  /* the sum of the squares of its samples' amounts */
+	int64_t time_ns; /* of its first row, if the metric has times */
 } Weight;
 
 #define weights_at(weights, index) (&g_array_index(weights, Weight, index))
@@ -20,11 +22,18 @@ static inline bool filter_covers(const Filter *filter, int64_t time_ns)
  * to the exact total, and rounded so that they add up to it. */
 GArray *weights_sum(const Profile *profile, const Filter *filter);
 
-/* The same for each row of the profile, in the order of the recording, and not rounded. */
+/* The same for each row of the profile, in the order of the recording, rounded so that the rows of
+ * a thread and stack add up to their sum. */
 GArray *weights_list(const Profile *profile, const Filter *filter);
 
 /* The counted total of a metric of the heap; 0 for others, which have none. */
 double weights_exact_total(const Profile *profile, Metric metric);
+
+/* Whether the filter's total was counted, even if its rows are estimated. */
+static inline bool filter_has_counted_total(const Filter *filter)
+{
+	return metric_is_heap(filter->metric) && !filter_narrows(filter);
+}
 
 /* Whether every allocation or event has its stack. Never so for time. */
 bool weights_are_exact(const Profile *profile, Metric metric);

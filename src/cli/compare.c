@@ -85,8 +85,13 @@ static bool take_run(void *data, Side side, const char *path, const char *name, 
 	const CompareOptions *options = gatherer->options;
 	g_autoptr(Profile) profile = profile_load(path, error);
 
-	if (!profile || !totals_check_filter(profile, &options->read.filter, error))
+	if (!profile)
 		return false;
+	if (!totals_check_filter(profile, &options->read.filter, error)) {
+		if (!metric_is_recorded(options->read.filter.metric, profile))
+			g_prefix_error(error, "%s: ", name);
+		return false;
+	}
 	if (options->series.commands)
 		profile->command = profile_string(profile, options->series.commands[side]);
 	run_set_add(gatherer->set, side, profile, name,
@@ -146,7 +151,8 @@ static int gate(const Comparison *comparison, double percent)
 	}
 	if (!comparison_regresses(comparison, percent))
 		return 0;
-	cli_say("failed: significantly slower, by more than %g%%", percent);
+	cli_say("failed: significantly %s, by more than %g%%",
+	        metric_is_time(comparison->filter.metric) ? "slower" : "higher", percent);
 	return EXIT_REGRESSION;
 }
 

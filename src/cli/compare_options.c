@@ -15,8 +15,9 @@ static const Usage usage = {
 	"  cgattach compare --runs 10 --cmd ./old --cmd ./new      record both in turn, then compare\n"
 	"  cgattach compare old/*.cgp --vs new/*.cgp               compare saved runs\n"
 	"  cgattach compare a*.cgp --vs b*.cgp --ops 52000,48500   per request that a server handled\n"
-	"  cgattach compare --cmd ./old --cmd ./new --fail-above 5     a gate for CI",
-	"A verdict needs two runs a side."
+	"  cgattach compare --cmd ./old --cmd ./new --fail-above 5     a gate for CI\n"
+	"  cgattach compare --cmd ./old --cmd ./new --metric allocs    who allocates more",
+	"A verdict needs two runs a side. With --cmd, what --metric needs is recorded.\n"
 };
 
 static gboolean take_vs(const char *option, const char *text G_GNUC_UNUSED, void *data,
@@ -80,12 +81,38 @@ static gboolean take_count(const char *option, const char *text, void *data, GEr
 	return true;
 }
 
-/* Left to the recorder, a bad rate would look like a failure of the first command. */
-static bool check_rate(const char *rate, GError **error)
+static gboolean pass_on(const char *option, const char *text, void *data,
+                        GError **error G_GNUC_UNUSED)
+{
+	GPtrArray *words = ((CompareOptions *)data)->recording;
+
+	g_ptr_array_add(words, g_strdup(option));
+	if (text)
+		g_ptr_array_add(words, g_strdup(text));
+	return true;
+}
+
+/* What the metric needs comes first, so that the user's options can refine it. */
+static char **list_recording_options(const CompareOptions *options)
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-	g_strv_builder_add_many(builder, "cgattach", "--rate", rate, "--", "true", NULL);
+	if (metric_option(options->read.filter.metric))
+		g_strv_builder_add(builder, metric_option(options->read.filter.metric));
+	for (uint32_t i = 0; i < options->recording->len; i++)
+		g_strv_builder_add(builder, options->recording->pdata[i]);
+	return g_strv_builder_end(builder);
+}
+
+/* Left to the recorder, a bad option would look like a failure of the first command. */
+static bool check_recording(char **options, GError **error)
+{
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+	g_strv_builder_add(builder, "cgattach");
+	for (; *options; options++)
+		g_strv_builder_add(builder, *options);
+	g_strv_builder_add_many(builder, "--", "true", NULL);
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 	g_auto(RecordArguments) arguments = { 0 };
 
@@ -106,7 +133,8 @@ static bool check_commands(CompareOptions *options, GError **error)
 		if (!series->commands[side][strspn(series->commands[side], " \t\n")])
 			return cli_reject(error, "--cmd: the %s command is empty", side ? "second" : "first");
 	series->runs = series->runs ? series->runs : DEFAULT_RUNS;
-	return !series->rate || check_rate(series->rate, error);
+	series->options = list_recording_options(options);
+	return check_recording(series->options, error);
 }
 
 static bool check_files(CompareOptions *options, GError **error)
@@ -114,8 +142,11 @@ static bool check_files(CompareOptions *options, GError **error)
 	const Series *series = &options->series;
 	GPtrArray *before = options->files[BEFORE], *after = options->files[AFTER];
 
-	if (series->runs || series->warmups || series->keep || series->rate)
-		return cli_reject(error, "--runs, --warmup, --keep and --rate go with --cmd A --cmd B");
+	if (series->runs || series->warmups || series->keep)
+		return cli_reject(error, "--runs, --warmup and --keep go with --cmd A --cmd B");
+	if (options->recording->len > 0)
+		return cli_reject(error, "%s and other recording options go with --cmd A --cmd B",
+		                  (const char *)options->recording->pdata[0]);
 	if (options->side == BEFORE && before->len == SIDE_COUNT)
 		g_ptr_array_add(after, g_ptr_array_steal_index(before, 1));
 	if (before->len > 0 && after->len > 0)
@@ -149,6 +180,7 @@ bool compare_options_parse(CompareOptions *options, const char *formats, char **
                            GError **error)
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME, call = G_OPTION_ARG_CALLBACK;
+	const int bytes = G_OPTION_FLAG_FILENAME;
 	Series *series = &options->series;
 	gboolean share = FALSE, no_tui = FALSE;
 	const GOptionEntry entries[] = {
@@ -157,7 +189,12 @@ bool compare_options_parse(CompareOptions *options, const char *formats, char **
 		  "A shell command to record; give two", "COMMAND" },
 		{ "runs", 0, 0, call, take_count, "Record each command N times (10)", "N" },
 		{ "warmup", 0, 0, call, take_count, "First run each N times, uncounted", "N" },
-		{ "rate", 'F', 0, text, &series->rate, "Samples per second per thread (500)", "HZ" },
+		{ "rate", 'F', bytes, call, pass_on, "Samples per second per thread (500)", "HZ" },
+		{ "alloc", 0, G_OPTION_FLAG_NO_ARG, call, pass_on, "Record allocations too", NULL },
+		{ "alloc-interval", 0, bytes, call, pass_on, "Mean bytes between their stacks; 0 for all",
+		  "BYTES" },
+		{ "leaks", 0, G_OPTION_FLAG_NO_ARG, call, pass_on, "Record frees too", NULL },
+		{ "event", 0, bytes, call, pass_on, "Record this event too", "NAME" },
 		{ "keep", 0, 0, text, &series->keep, "Keep the profiles in DIR", "DIR" },
 		{ "share", 0, 0, G_OPTION_ARG_NONE, &share, "Compare shares of each run's cost", NULL },
 		{ "ops", 0, 0, call, take_operations, "Divide by a count for each side, or each file",
@@ -173,6 +210,7 @@ bool compare_options_parse(CompareOptions *options, const char *formats, char **
 
 	*options = (CompareOptions){ .files = { g_ptr_array_new_with_free_func(g_free),
 		                                    g_ptr_array_new_with_free_func(g_free) },
+		                         .recording = g_ptr_array_new_with_free_func(g_free),
 		                         .operations = g_array_new(FALSE, FALSE, sizeof(double)),
 		                         .fail_above_pct = NAN };
 	g_auto(GStrv) rest = read_options_parse_words(&options->read, &usage, entries, argv, error);
@@ -188,7 +226,8 @@ void compare_options_clear(CompareOptions *options)
 	g_ptr_array_unref(options->files[AFTER]);
 	g_array_unref(options->operations);
 	g_strfreev(options->series.commands);
-	g_free(options->series.rate);
+	g_strfreev(options->series.options);
+	g_ptr_array_unref(options->recording);
 	g_free(options->series.keep);
 	g_free(options->format);
 	g_free(options->output);

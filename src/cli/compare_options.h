@@ -8,8 +8,9 @@
 typedef struct {
 	ReadOptions read; /* first, so that a callback's data points to the whole */
 	GPtrArray *files[SIDE_COUNT];
-	Side side;     /* that the next file is on */
-	Series series; /* without commands if files are given */
+	Side side;            /* that the next file is on */
+	Series series;        /* without commands if files are given */
+	GPtrArray *recording; /* the words of the options that were given for its recordings */
 	Basis basis;
 	GArray *operations; /* double: one for each side, or for each file */
 	char *format, *output, *max_percent;

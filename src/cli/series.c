@@ -82,7 +82,7 @@ static int record_next(const Progress *progress, SeriesTaker *take, void *data)
 	               : g_strdup("a warm-up");
 	g_autoptr(GError) error = NULL;
 	g_auto(Trial) trial =
-	    trial_run(series->commands[side], series->rate, number > 0 ? path : "/dev/null");
+	    trial_run(series->commands[side], series->options, number > 0 ? path : "/dev/null");
 	bool good = trial_succeeded(&trial) &&
 	            (number <= 0 || take(data, side, path, series->keep ? path : name, &error));
 

@@ -6,7 +6,7 @@
 typedef struct {
 	char **commands;        /* by side, for the shell */
 	uint32_t runs, warmups; /* of each */
-	char *rate;             /* as typed, or NULL */
+	char **options;         /* for each recording */
 	char *keep;             /* the directory for the profiles; NULL for a temporary one */
 } Series;
 

@@ -66,6 +66,8 @@ void stream_say_caveats(const Summary *summary)
 {
 	if (summary->emptiness)
 		cli_say("%s", summary->emptiness);
+	else if (summary->estimates)
+		cli_say("%s", summary->accuracy);
 	for (uint32_t i = 0; i < summary->warnings->len; i++)
 		cli_say("%s", (const char *)summary->warnings->pdata[i]);
 }

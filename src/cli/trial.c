@@ -82,14 +82,16 @@ static void add_command(GStrvBuilder *builder, const char *command)
 		g_strv_builder_add(builder, *word);
 }
 
-Trial trial_run(const char *command, const char *rate, const char *profile_path)
+Trial trial_run(const char *command, char **options, const char *profile_path)
 {
 	Trial trial = { 0 };
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 	GPid pid = 0;
 
 	g_strv_builder_add_many(builder, "/proc/self/exe", "cgattach", "--quiet", "--children", "-o",
-	                        profile_path, rate ? "--rate" : NULL, rate, NULL);
+	                        profile_path, NULL);
+	for (; *options; options++)
+		g_strv_builder_add(builder, *options);
 	add_command(builder, command);
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 

@@ -11,8 +11,8 @@ typedef struct {
 	int outputs[2];     /* files with the end of its standard output and error, or -1 */
 } Trial;
 
-/* `rate` is a value for --rate, or NULL. Catches signals from here on. */
-Trial trial_run(const char *command, const char *rate, const char *profile_path);
+/* `options` are for the recording. Catches signals from here on. */
+Trial trial_run(const char *command, char **options, const char *profile_path);
 void trial_clear(Trial *trial);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Trial, trial_clear)
 

@@ -6,7 +6,7 @@
 #include "analysis/ownership.h"
 #include "output/report_probes.h"
 
-enum { TOP_FUNCTIONS = 10, TOP_WAITS = 5 };
+enum { TOP_FUNCTIONS = 10, TOP_WAITS = 5, TOP_PLACES = 5 };
 
 /* By function, whether it is ever more than start-up code: the user's own, or called from that. */
 static bool *mark_past_start_up(const Selection *selection)
@@ -74,6 +74,37 @@ static void write_waits(FILE *out, const Profile *profile)
 	fputs("`cgattach report --metric wait` shows in which functions.\n", out);
 }
 
+static Rows *rows_top_places(const Selection *selection)
+{
+	Rows *rows = rows_lines(selection);
+	uint32_t count = 0;
+
+	while (count < rows->array->len && rows_at(rows, count)->self.amount > 0)
+		count++;
+	g_array_set_size(rows->array, count);
+	return rows;
+}
+
+static const ReportView top_places = {
+	.rows = rows_top_places,
+	.text_columns = { COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_PLACE, COLUMN_SHORT_NAME },
+};
+
+/* Under --mine, or the top place would be the same container's allocator in most programs. */
+static void write_places(FILE *out, const Profile *profile, Metric metric)
+{
+	g_autoptr(Report) places =
+	    report_new(profile, &(Filter){ .metric = metric, .mine = true }, &top_places, NULL, true);
+
+	if (places->summary->emptiness && places->selection->total.amount > 0)
+		fprintf(out, "\n%s\n", places->summary->emptiness);
+	if (places->rows->array->len == 0)
+		return;
+	fprintf(out, "\n%s by your own lines (%s; --metric %s):\n", metric_title(metric),
+	        places->selection->exact ? "exact" : "estimated", metric_name(metric));
+	report_write_text_table(out, places, TOP_PLACES);
+}
+
 void brief_write(FILE *out, const Profile *profile)
 {
 	g_autoptr(Report) flat = report_new(profile, &filter_default, &top_functions, NULL, true);
@@ -87,5 +118,10 @@ void brief_write(FILE *out, const Profile *profile)
 		report_write_text_table(out, flat, TOP_FUNCTIONS);
 	if (waited)
 		write_waits(out, profile);
+	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
+		if (metric_is_recorded(metric, profile) &&
+		    (metric_unit(metric) == UNIT_EVENTS || metric == METRIC_ALLOC_BYTES ||
+		     metric == METRIC_LIVE_BYTES))
+			write_places(out, profile, metric);
 	report_write_probes_briefly(out, flat->selection);
 }

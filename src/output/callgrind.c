@@ -2,8 +2,6 @@
  * function gets a caller, and a call to a function that is already on the stack is left out. */
 #include "output/callgrind.h"
 
-#include <inttypes.h>
-
 #include "analysis/counts.h"
 #include "analysis/pairs.h"
 #include "analysis/shown.h"
@@ -17,7 +15,8 @@
 #define NO_CALLEE UINT32_MAX
 
 typedef struct {
-	Cost by_metric[TIME_METRIC_COUNT];
+	double amounts[METRIC_COUNT];
+	int64_t samples[TIME_METRIC_COUNT];
 	double calls, visits; /* of one function's own, since they have no stack */
 } Costs;
 
@@ -43,22 +42,25 @@ typedef struct {
 typedef struct {
 	FILE *out;
 	const Graph *graph;
-	Metric metrics[TIME_METRIC_COUNT]; /* in the order of the events */
 	bool *modules, *files, *functions; /* by id: whether its name was written */
+	Metric metrics[METRIC_COUNT];      /* in the order of the events */
+	size_t metric_count;
 } Writer;
 
 static void costs_add(Costs *sum, const Costs *costs)
 {
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		sum->amounts[metric] += costs->amounts[metric];
 	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
-		cost_add(&sum->by_metric[metric], costs->by_metric[metric]);
+		sum->samples[metric] += costs->samples[metric];
 	sum->calls += costs->calls;
 	sum->visits += costs->visits;
 }
 
 static bool costs_are_zero(const Costs *costs)
 {
-	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
-		if (!cost_is_zero(costs->by_metric[metric]))
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (costs->amounts[metric] > 0 || (metric_is_time(metric) && costs->samples[metric] > 0))
 			return false;
 	return true;
 }
@@ -95,6 +97,18 @@ static void add_stack(Graph *graph, uint32_t stack, const Costs *costs)
 	costs_add(&graph->total, costs);
 }
 
+static void sum_weights(Costs *stacks, const Selection *selection, Metric metric)
+{
+	const GArray *weights = totals_weights(selection->totals, selection->profile, metric);
+
+	for (uint32_t i = 0; i < weights->len; i++) {
+		const Weight *weight = weights_at(weights, i);
+
+		if (selection_admits(selection, weight->thread, weight->stack))
+			stacks[weight->stack].amounts[metric] += weight->cost.amount;
+	}
+}
+
 static void add_samples(Graph *graph, const Selection *selection)
 {
 	uint32_t stack_count = selection->profile->stacks->len;
@@ -105,9 +119,16 @@ static void add_samples(Graph *graph, const Selection *selection)
 
 		if (!selection_admits(selection, sample->thread, sample->stack))
 			continue;
-		for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
-			cost_add(&stacks[sample->stack].by_metric[metric], sample_cost(sample, metric));
+		for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++) {
+			Cost cost = sample_cost(sample, metric);
+
+			stacks[sample->stack].amounts[metric] += cost.amount;
+			stacks[sample->stack].samples[metric] += cost.samples;
+		}
 	}
+	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
+		if (selection_offers(selection, metric))
+			sum_weights(stacks, selection, metric);
 	for (uint32_t id = 1; id < stack_count; id++)
 		if (!costs_are_zero(&stacks[id]))
 			add_stack(graph, id, &stacks[id]);
@@ -218,15 +239,23 @@ static void write_file(const Writer *writer, const char *key, uint32_t id)
 	write_name(writer->out, key, writer->files, id, writer->graph->shown->file_paths[id]);
 }
 
+/* Most are 0, and printf is slow. */
+static void write_number(FILE *out, double number)
+{
+	if (number == 0)
+		fputs(" 0", out);
+	else
+		fprintf(out, " %.0f", number);
+}
+
 static void write_costs(const Writer *writer, const Costs *costs)
 {
-	for (size_t i = 0; i < TIME_METRIC_COUNT; i++) {
-		Cost cost = costs->by_metric[writer->metrics[i]];
+	for (size_t i = 0; i < writer->metric_count; i++) {
+		Metric metric = writer->metrics[i];
 
-		if (cost_is_zero(cost))
-			fputs(" 0 0", writer->out);
-		else
-			fprintf(writer->out, " %.0f %" PRId64, cost.amount, cost.samples);
+		write_number(writer->out, costs->amounts[metric]);
+		if (metric_is_time(metric))
+			write_number(writer->out, (double)costs->samples[metric]);
 	}
 	if (writer->graph->counts)
 		fprintf(writer->out, " %.0f %.0f", costs->calls, costs->visits);
@@ -243,6 +272,22 @@ static const char *note_on_calls(const Graph *graph, const Selection *selection)
 	                         : "Sampling counts no calls. Each call site has a count of 1.";
 }
 
+static void declare_events(FILE *out, GString *events, const Selection *selection, Metric metric)
+{
+	const char *title = metric_title(metric);
+	g_autofree char *name = g_strdelimit(g_strdup(metric_name(metric)), "-", '_');
+
+	if (metric_is_time(metric)) {
+		fprintf(out, "event: %s_ns : %s (ns)\n", name, title);
+		fprintf(out, "event: %s_samples : %s (samples)\n", name, title);
+		g_string_append_printf(events, " %s_ns %s_samples", name, name);
+	} else {
+		fprintf(out, "event: %s : %s (%s)\n", name, title,
+		        selection->totals->exact[metric] ? "exact" : "estimated");
+		g_string_append_printf(events, " %s", name);
+	}
+}
+
 /* callgrind_annotate needs `events` to end the header. */
 static void write_header(const Writer *writer, const Selection *selection)
 {
@@ -256,14 +301,8 @@ static void write_header(const Writer *writer, const Selection *selection)
 		fprintf(out, "desc: Note: %s\n", *remark);
 	fprintf(out, "desc: Note: %s\n", note_on_calls(writer->graph, selection));
 	fputs("positions: line\n", out);
-	for (size_t i = 0; i < TIME_METRIC_COUNT; i++) {
-		const char *title = metric_title(writer->metrics[i]);
-		g_autofree char *name = g_strdelimit(g_strdup(metric_name(writer->metrics[i])), "-", '_');
-
-		fprintf(out, "event: %s_ns : %s (ns)\n", name, title);
-		fprintf(out, "event: %s_samples : %s (samples)\n", name, title);
-		g_string_append_printf(events, " %s_ns %s_samples", name, name);
-	}
+	for (size_t i = 0; i < writer->metric_count; i++)
+		declare_events(out, events, selection, writer->metrics[i]);
 	if (writer->graph->counts) {
 		fputs("event: calls : Calls (counted)\nevent: visits : Visits to lines (counted)\n", out);
 		g_string_append(events, " calls visits");
@@ -314,12 +353,11 @@ static void write_graph(FILE *out, const Graph *graph, const Selection *selectio
 	g_autofree bool *modules = g_new0(bool, selection->profile->modules->len);
 	g_autofree bool *files = g_new0(bool, selection->profile->files->len);
 	g_autofree bool *functions = g_new0(bool, graph->root + 1);
-	Writer writer = { out, graph, { selection->filter.metric }, modules, files, functions };
-	size_t count = 1;
+	Writer writer = { out, graph, modules, files, functions, { selection->filter.metric }, 1 };
 
-	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
-		if (metric != selection->filter.metric)
-			writer.metrics[count++] = metric;
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metric != selection->filter.metric && selection_offers(selection, metric))
+			writer.metrics[writer.metric_count++] = metric;
 	write_header(&writer, selection);
 	write_entries(&writer);
 	fputs("\ntotals:", out);

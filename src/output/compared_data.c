@@ -16,9 +16,9 @@ static json_t *percent(double value)
 	return number(round(value * 1e4) / 1e4);
 }
 
-static json_t *cost(const Comparison *comparison, double value)
+static json_t *cost(const Comparison *comparison, Metric metric, double value)
 {
-	return number(comparison->basis == BASIS_SHARE ? value : value / 1e9);
+	return number(comparison->basis == BASIS_SHARE ? value : metric_value(metric, value));
 }
 
 static json_t *word(const char *text)
@@ -29,19 +29,20 @@ static json_t *word(const char *text)
 static void add_change(json_t *object, const char *prefix, const Comparison *comparison,
                        const Change *change)
 {
+	Metric metric = change == &comparison->elapsed ? METRIC_WALL : comparison->filter.metric;
 	const struct {
 		const char *name;
 		json_t *value;
 	} members[] = {
-		{ "before", cost(comparison, change->means[BEFORE]) },
-		{ "after", cost(comparison, change->means[AFTER]) },
+		{ "before", cost(comparison, metric, change->means[BEFORE]) },
+		{ "after", cost(comparison, metric, change->means[AFTER]) },
 		{ "change_pct", percent(change_percent(change, 0)) },
 		{ "ci_low_pct", percent(change_percent(change, -1)) },
 		{ "ci_high_pct", percent(change_percent(change, 1)) },
 		{ "p_value", number(change->p_value) },
 		{ "p_adjusted", number(change->p_adjusted) },
 		{ "significant", json_boolean(change_is_significant(change)) },
-		{ "verdict", word(verdict_name(change->verdict)) },
+		{ "verdict", word(verdict_name(change->verdict, metric)) },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(members); i++) {
@@ -100,7 +101,9 @@ static json_t *row_json(const Comparison *comparison, uint32_t id)
 	    row,
 	    json_pack("{so sb so so sI}", "status", word(presences[change->presence]), "cause",
 	              change->is_cause, "effect",
-	              change->effect != 0 ? cost(comparison, change->effect) : json_null(), "spent_in",
+	              change->effect != 0 ? cost(comparison, comparison->filter.metric, change->effect)
+	                                  : json_null(),
+	              "spent_in",
 	              change->effect != 0
 	                  ? json_printable(profile_function(profile, change->where)->name)
 	                  : json_null(),
@@ -120,12 +123,14 @@ static json_t *summary_json(const Comparison *comparison)
 		json_array_append_new(notes, json_string(comparison->notes->pdata[i]));
 	if (comparison->elapsed.means[BEFORE] > 0)
 		add_change(elapsed = json_object(), "", comparison, &comparison->elapsed);
-	json_t *summary =
-	    json_pack("{ss ss ss sI sI}", "metric", metric_name(comparison->filter.metric), "basis",
-	              bases[comparison->basis], "unit", comparison->basis == BASIS_SHARE ? "%" : "s",
-	              "runs_before", (json_int_t)comparison->runs[BEFORE], "runs_after",
-	              (json_int_t)comparison->runs[AFTER]);
+	json_t *summary = json_pack(
+	    "{ss ss ss sI sI}", "metric", metric_name(comparison->filter.metric), "basis",
+	    bases[comparison->basis], "unit",
+	    comparison->basis == BASIS_SHARE ? "%" : metric_unit_name(comparison->filter.metric),
+	    "runs_before", (json_int_t)comparison->runs[BEFORE], "runs_after",
+	    (json_int_t)comparison->runs[AFTER]);
 
+	json_object_set_new(summary, "exact", json_boolean(comparison->exact));
 	add_change(summary, "", comparison, &comparison->whole);
 	json_object_update_new(
 	    summary,

@@ -39,11 +39,13 @@ void picture_say(Picture *picture, const char *format, ...)
 
 void picture_say_tones(Picture *picture, const char *with_verdicts, const char *without)
 {
+	Metric metric = picture->sides->filter.metric;
+
 	if (picture->has_verdicts)
-		picture_say(
-		    picture,
-		    "▲ Red is slower, ▼ blue is faster, and grey is within noise or too small to test. %s",
-		    with_verdicts);
+		picture_say(picture,
+		            "▲ Red is %s, ▼ blue is %s, and grey is within noise or too small to test. %s",
+		            verdict_name(VERDICT_SLOWER, metric), verdict_name(VERDICT_FASTER, metric),
+		            with_verdicts);
 	else
 		picture_say(picture,
 		            "No verdict: △ amber is more and ▽ violet is less, but either may be noise. %s",
@@ -147,9 +149,7 @@ static char *format_amount(const Picture *picture, double amount)
 {
 	if (picture->comparison)
 		return comparison_format_cost(picture->comparison, amount, false);
-	GString *text = g_string_new(NULL);
-	text_append_time(text, amount);
-	return g_string_free(text, FALSE);
+	return metric_format(picture->sides->filter.metric, amount);
 }
 
 char *picture_format_share(const Picture *picture, const Cost *cost)
@@ -184,7 +184,7 @@ char *picture_describe_cost(const Picture *picture, const Cost *cost)
 {
 	g_autofree char *text = picture_format_cost(picture, cost);
 
-	if (is_nothing(picture, cost))
+	if (is_nothing(picture, cost) || picture->sides->exact)
 		return g_steal_pointer(&text);
 	if (!picture->comparison)
 		return g_strdup_printf("%s in %" PRId64 " sample%s", text, cost->samples,

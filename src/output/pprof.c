@@ -44,6 +44,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4, FUNCTION_LINE };
 enum { BATCH_BYTES = 1 << 16 };
 
 #define TIME_UNIT "nanoseconds"
+#define VALUE_MOST 0x1.fffffffffffffp62 /* the format has signed 64-bit values */
 
 typedef struct {
 	const Selection *selection;
@@ -102,6 +103,10 @@ static void write_types(Pprof *pprof)
 		write_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
 		write_type(pprof, PROFILE_SAMPLE_TYPE, metric_name(metric), TIME_UNIT);
 	}
+	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
+		if (selection_offers(pprof->selection, metric))
+			write_type(pprof, PROFILE_SAMPLE_TYPE, metric_name(metric),
+			           metric_unit(metric) == UNIT_BYTES ? "bytes" : "count");
 	write_type(pprof, PROFILE_PERIOD_TYPE, metric_name(METRIC_WALL), TIME_UNIT);
 	add_string(pprof, pprof->batch, PROFILE_DEFAULT_TYPE,
 	           metric_name(pprof->selection->filter.metric));
@@ -142,38 +147,59 @@ static void add_label(Pprof *pprof, const char *key, uint32_t field, uint32_t va
 	protobuf_move(pprof->entry, SAMPLE_LABEL, pprof->part);
 }
 
-static void add_labels(Pprof *pprof, const ProfileSample *sample)
+/* Leaves the entry open for more labels. Only the metrics of time have counts of samples. */
+static void begin_sample(Pprof *pprof, uint32_t thread_id, uint32_t stack, const Cost *by_metric)
 {
 	const Profile *profile = pprof->selection->profile;
-	const ProfileThread *thread = profile_thread(profile, sample->thread);
+	const ProfileThread *thread = profile_thread(profile, thread_id);
 	const ProfileProcess *process = profile_process(profile, thread->process);
-	const char *call = profile_wait(profile, sample->wait)->call;
-
-	add_label(pprof, "thread", LABEL_TEXT, string_id(pprof, thread->name));
-	add_label(pprof, "tid", LABEL_NUMBER, (uint32_t)thread->tid);
-	add_label(pprof, "process", LABEL_TEXT, string_id(pprof, process->name));
-	add_label(pprof, "pid", LABEL_NUMBER, (uint32_t)process->pid);
-	add_label(pprof, "state", LABEL_TEXT, string_id(pprof, state_name(sample->state)));
-	add_label(pprof, "syscall", LABEL_TEXT, string_id(pprof, call));
-}
-
-static void write_sample(Pprof *pprof, const ProfileSample *sample)
-{
 	const uint32_t *places;
-	uint32_t depth = shown_stack(pprof->shown, sample->stack, &places);
+	uint32_t depth = shown_stack(pprof->shown, stack, &places);
 
 	for (uint32_t i = 0; i < depth; i++)
 		protobuf_add_varint(pprof->part, places[i]);
 	protobuf_move(pprof->entry, SAMPLE_LOCATIONS, pprof->part);
-	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++) {
-		Cost cost = sample_cost(sample, metric);
-
-		protobuf_add_varint(pprof->part, (uint64_t)cost.samples);
-		protobuf_add_varint(pprof->part, (uint64_t)cost.amount);
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (metric_is_time(metric))
+			protobuf_add_varint(pprof->part, (uint64_t)by_metric[metric].samples);
+		if (selection_offers(pprof->selection, metric))
+			protobuf_add_varint(pprof->part, (uint64_t)MIN(by_metric[metric].amount, VALUE_MOST));
 	}
 	protobuf_move(pprof->entry, SAMPLE_VALUES, pprof->part);
-	add_labels(pprof, sample);
+	add_label(pprof, "thread", LABEL_TEXT, string_id(pprof, thread->name));
+	add_label(pprof, "tid", LABEL_NUMBER, (uint32_t)thread->tid);
+	add_label(pprof, "process", LABEL_TEXT, string_id(pprof, process->name));
+	add_label(pprof, "pid", LABEL_NUMBER, (uint32_t)process->pid);
+}
+
+static void write_sample(Pprof *pprof, const ProfileSample *sample)
+{
+	const char *call = profile_wait(pprof->selection->profile, sample->wait)->call;
+	Cost by_metric[METRIC_COUNT] = { 0 };
+
+	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
+		by_metric[metric] = sample_cost(sample, metric);
+	begin_sample(pprof, sample->thread, sample->stack, by_metric);
+	add_label(pprof, "state", LABEL_TEXT, string_id(pprof, state_name(sample->state)));
+	add_label(pprof, "syscall", LABEL_TEXT, string_id(pprof, call));
 	end_entry(pprof, PROFILE_SAMPLE);
+}
+
+static void write_weights(Pprof *pprof, Metric metric)
+{
+	const Selection *selection = pprof->selection;
+	const GArray *weights = totals_weights(selection->totals, selection->profile, metric);
+	Cost by_metric[METRIC_COUNT] = { 0 };
+
+	for (uint32_t i = 0; i < weights->len; i++) {
+		const Weight *weight = weights_at(weights, i);
+
+		if (!selection_admits(selection, weight->thread, weight->stack))
+			continue;
+		by_metric[metric] = weight->cost;
+		begin_sample(pprof, weight->thread, weight->stack, by_metric);
+		end_entry(pprof, PROFILE_SAMPLE);
+	}
 }
 
 /* A mapping that spans all addresses tells pprof that they are link-time ones. The flags tell it
@@ -278,6 +304,9 @@ void pprof_write(FILE *out, const Selection *selection)
 		if (selection_admits(selection, sample->thread, sample->stack))
 			write_sample(&pprof, sample);
 	}
+	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
+		if (selection_offers(selection, metric))
+			write_weights(&pprof, metric);
 	write_mappings(&pprof);
 	for (uint32_t id = FIRST_PLACE; id < shown->places->len; id++)
 		write_location(&pprof, id);

@@ -10,6 +10,8 @@ char **remarks_new(const Selection *selection)
 	g_autofree char *filtered = g_strconcat("Filters: ", filters, NULL);
 
 	g_strv_builder_add_many(lines, summary->cost, summary->recording, summary->quality, NULL);
+	for (uint32_t i = 0; i < summary->figures->len; i++)
+		g_strv_builder_add(lines, summary->figures->pdata[i]);
 	if (summary->accuracy)
 		g_strv_builder_add(lines, summary->accuracy);
 	if (*filters)

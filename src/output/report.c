@@ -235,6 +235,9 @@ const ReportView report_views[] = {
 	    .data_columns = { FUNCTION_DATA, COLUMN_ADDRESS, COLUMN_INSTRUCTION, COST_DATA },
 	    .text_columns = { COLUMN_SELF_PCT, COLUMN_SELF_SAMPLES, COLUMN_TOTAL_PCT, COLUMN_ADDRESS,
 	                      COLUMN_INSTRUCTION },
+	    .amount_columns =
+	        (const ColumnId[]){ COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_TOTAL_PCT, COLUMN_TOTAL,
+	                            COLUMN_ADDRESS, COLUMN_INSTRUCTION, COLUMN_END },
 	},
 	{ .name = NULL },
 };
@@ -310,10 +313,15 @@ Report *report_new(const Profile *profile, const Filter *filter, const ReportVie
 	else
 		report->rows = view->rows ? view->rows(report->selection)
 		                          : view->rows_of_functions(report->selection, functions);
+	/* Sizes are counted, and memory is read, even where no stack was sampled. */
+	if (view->accuracy && report->rows->array->len > 0)
+		g_clear_pointer(&report->summary->emptiness, g_free);
 	if (view->shows_lines)
 		warn_of_stale_files(report);
 	report->has_functions = functions != NULL;
-	pick_columns(report, report->text_columns, view->text_columns);
+	pick_columns(report, report->text_columns,
+	             view->amount_columns && !metric_is_time(filter->metric) ? view->amount_columns
+	                                                                     : view->text_columns);
 	if (pick_columns(report, report->data_columns, view->data_columns) &&
 	    counts_caveat(report->selection))
 		g_ptr_array_add(report->summary->warnings, g_strdup(counts_caveat(report->selection)));

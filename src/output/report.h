@@ -15,6 +15,7 @@ typedef struct {
 	void (*list)(Report *report, char **patterns, bool for_people);
 	ColumnId data_columns[VIEW_COLUMNS_MAX]; /* in CSV and JSON; each list ends with COLUMN_END */
 	ColumnId text_columns[VIEW_COLUMNS_MAX];
+	const ColumnId *amount_columns; /* if set, those of text under a metric other than time */
 	void (*write_text)(FILE *out, const Report *report); /* in place of text_columns */
 	const char *if_empty; /* what text says when there are samples but no rows; may be NULL */
 	bool shows_lines;

@@ -64,6 +64,7 @@ static json_t *summary_json(const Report *report)
 	const Profile *profile = selection->profile;
 	const ProfileCounters *counters = &profile->counters;
 	Metric metric = selection->filter.metric;
+	int64_t resident = memory_peak_resident(profile);
 	g_autofree char *filters = filter_describe(&selection->filter);
 	const struct {
 		const char *name;
@@ -80,7 +81,7 @@ static json_t *summary_json(const Report *report)
 		{ "unit", json_string(metric_unit_name(metric)) },
 		{ "total", (metric_is_time(metric) ? seconds : json_whole)(selection->total.amount) },
 		{ "exact", json_boolean(selection->exact) },
-		{ "peak_resident_bytes", json_integer(memory_peak_resident(profile)) },
+		{ "peak_resident_bytes", resident ? json_integer(resident) : json_null() },
 		{ "processes", json_integer(summary->processes) },
 		{ "running_s", seconds(selection->states[STATE_RUNNING].amount) },
 		{ "runnable_s", seconds(selection->states[STATE_RUNNABLE].amount) },

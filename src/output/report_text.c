@@ -16,6 +16,8 @@ void report_write_text_summary(FILE *out, const Report *report)
 	if (*command || *ending)
 		fprintf(out, "%s%s%s\n", *command ? command : "The target", *ending ? ": " : "", ending);
 	fprintf(out, "%s\n%s\n%s\n", summary->cost, summary->recording, summary->quality);
+	for (uint32_t i = 0; i < summary->figures->len; i++)
+		fprintf(out, "%s\n", (const char *)summary->figures->pdata[i]);
 	if (summary->accuracy)
 		fprintf(out, "%s\n", summary->accuracy);
 	for (uint32_t i = 0; i < summary->warnings->len; i++)
@@ -41,9 +43,9 @@ static void write_legend(FILE *out, const Report *report)
 		if (columns[*id].type == CELL_COUNT)
 			fprintf(out, "%s are counted; the times are sampled.\n", columns[*id].heading);
 		if (column_has_metric(*id, &metric))
-			g_string_append_printf(
-			    others, ", %s (%s)", columns[*id].heading,
-			    weights_are_exact(report->selection->profile, metric) ? "exact" : "estimated");
+			g_string_append_printf(others, ", %s (%s)", columns[*id].heading,
+			                       report->selection->totals->exact[metric] ? "exact"
+			                                                                : "estimated");
 	}
 	if (others->len > 0)
 		fprintf(out, "With callees: %s.\n", others->str + 2);

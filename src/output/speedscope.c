@@ -29,29 +29,48 @@ static void write_string(FILE *out, const char *text)
 	json_decref(string);
 }
 
+static void add_run(GArray *runs, Run run)
+{
+	Run *last = runs->len > 0 ? &g_array_index(runs, Run, runs->len - 1) : NULL;
+
+	if (last && last->stack == run.stack)
+		last->amount += run.amount;
+	else if (run.amount > 0)
+		g_array_append_val(runs, run);
+}
+
+static void add_samples(GPtrArray *threads, const Selection *selection)
+{
+	for (uint32_t i = 0; i < selection->profile->samples->len; i++) {
+		ProfileSample sample = *profile_sample(selection->profile, i);
+
+		if (selection_admits(selection, sample.thread, sample.stack) &&
+		    sample_clip(&selection->filter, &sample))
+			add_run(threads->pdata[sample.thread],
+			        (Run){ sample.stack, sample_cost(&sample, selection->filter.metric).amount });
+	}
+}
+
+static void add_weights(GPtrArray *threads, const Selection *selection)
+{
+	g_autoptr(GArray) weights = weights_list(selection->profile, &selection->filter);
+
+	for (uint32_t i = 0; i < weights->len; i++) {
+		const Weight *weight = weights_at(weights, i);
+
+		if (selection_admits(selection, weight->thread, weight->stack))
+			add_run(threads->pdata[weight->thread], (Run){ weight->stack, weight->cost.amount });
+	}
+}
+
 /* By thread, a GArray of the runs that have weight. */
 static GPtrArray *collect_runs(const Selection *selection)
 {
-	const Profile *profile = selection->profile;
 	GPtrArray *threads = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
-	for (uint32_t id = 0; id < profile->threads->len; id++)
+	for (uint32_t id = 0; id < selection->profile->threads->len; id++)
 		g_ptr_array_add(threads, g_array_new(FALSE, FALSE, sizeof(Run)));
-	for (uint32_t i = 0; i < profile->samples->len; i++) {
-		ProfileSample sample = *profile_sample(profile, i);
-
-		if (!selection_admits(selection, sample.thread, sample.stack) ||
-		    !sample_clip(&selection->filter, &sample))
-			continue;
-		Run run = { sample.stack, sample_cost(&sample, selection->filter.metric).amount };
-		GArray *runs = threads->pdata[sample.thread];
-		Run *last = runs->len > 0 ? &g_array_index(runs, Run, runs->len - 1) : NULL;
-
-		if (last && last->stack == run.stack)
-			last->amount += run.amount;
-		else if (run.amount > 0)
-			g_array_append_val(runs, run);
-	}
+	(metric_is_time(selection->filter.metric) ? add_samples : add_weights)(threads, selection);
 	return threads;
 }
 
@@ -91,9 +110,13 @@ static void write_stack(Speedscope *file, uint32_t stack)
 static void write_profile(Speedscope *file, const char *name, const Run *runs, uint32_t count)
 {
 	FILE *out = file->out;
-	double total_ns = 0;
+	MetricUnit unit = metric_unit(file->shown->selection->filter.metric);
+	double total = 0;
 
-	fputs("{\"type\":\"sampled\",\"unit\":\"nanoseconds\",\"name\":", out);
+	fprintf(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":",
+	        unit == UNIT_TIME    ? "nanoseconds"
+	        : unit == UNIT_BYTES ? "bytes"
+	                             : "none");
 	write_string(out, name);
 	fputs(",\"samples\":[", out);
 	for (uint32_t i = 0; i < count && !ferror(out); i++) {
@@ -103,9 +126,9 @@ static void write_profile(Speedscope *file, const char *name, const Run *runs, u
 	fputs("],\n\"weights\":[", out);
 	for (uint32_t i = 0; i < count; i++) {
 		fprintf(out, "%s%.0f", i ? "," : "", runs[i].amount);
-		total_ns += runs[i].amount;
+		total += runs[i].amount;
 	}
-	fprintf(out, "],\n\"startValue\":0,\"endValue\":%.0f}", total_ns);
+	fprintf(out, "],\n\"startValue\":0,\"endValue\":%.0f}", total);
 }
 
 static char *thread_title(const Profile *profile, uint32_t id)
@@ -127,7 +150,7 @@ static void write_profiles(Speedscope *file)
 	const Selection *selection = file->shown->selection;
 	g_autoptr(GPtrArray) threads = collect_runs(selection);
 	uint32_t written = 0, dearest = 0;
-	double dearest_ns = 0;
+	double most = 0;
 
 	fputs("\"profiles\":[\n", file->out);
 	for (uint32_t id = 0; id < threads->len; id++) {
@@ -136,8 +159,8 @@ static void write_profiles(Speedscope *file)
 			continue;
 		g_autofree char *title = thread_title(selection->profile, id);
 
-		if (selection->threads[id].cost.amount > dearest_ns) {
-			dearest_ns = selection->threads[id].cost.amount;
+		if (selection->threads[id].cost.amount > most) {
+			most = selection->threads[id].cost.amount;
 			dearest = written;
 		}
 		fputs(written++ ? ",\n" : "", file->out);
@@ -177,9 +200,10 @@ void speedscope_write(FILE *out, const Selection *selection)
 	g_autofree uint32_t *frames = g_new0(uint32_t, shown->function_count);
 	Speedscope file = { out, shown, functions, frames };
 	g_autofree char *filters = filter_describe(&selection->filter);
-	g_autofree char *title =
-	    g_strdup_printf("%s of %s%s%s", metric_title(selection->filter.metric),
-	                    selection->profile->command, *filters ? ", with " : "", filters);
+	bool estimated = !metric_is_time(selection->filter.metric) && !selection->exact;
+	g_autofree char *title = g_strdup_printf(
+	    "%s%s of %s%s%s", metric_title(selection->filter.metric), estimated ? " (estimated)" : "",
+	    selection->profile->command, *filters ? ", with " : "", filters);
 
 	fputs("{\"$schema\":\"" SCHEMA "\",\"exporter\":\"cgattach\",\"name\":", out);
 	write_string(out, title);

@@ -38,7 +38,7 @@ void table_write(FILE *out, const CellContext *context, const Rows *rows, const 
 	uint32_t count = MIN(rows->array->len, limit);
 	int widths[VIEW_COLUMNS_MAX] = { 0 };
 
-	for (size_t i = 0; ids[i] && ids[i + 1]; i++) {
+	for (size_t i = 0; ids[i] && (ids[i + 1] || columns[ids[i]].type != CELL_TEXT); i++) {
 		widths[i] = text_width(columns[ids[i]].heading);
 		for (uint32_t at = 0; at < count; at++) {
 			g_autofree char *cell = cell_format(context, rows_at(rows, at), ids[i]);

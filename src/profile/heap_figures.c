@@ -15,9 +15,17 @@ HeapFigures heap_figures_exact(const Profile *profile)
 	return exact;
 }
 
-bool heap_is_fully_recorded(const ProfileCounters *counters)
+/* During a recording the totals can be a moment ahead of the stacks. */
+bool heap_is_fully_recorded(const Profile *profile)
 {
-	return counters->alloc_interval == 0 && counters->lost_stacks == 0;
+	const ProfileCounters *counters = &profile->counters;
+	double recorded = 0;
+
+	if (counters->alloc_interval > 0 || counters->lost_stacks > 0)
+		return false;
+	for (uint32_t i = 0; i < profile->allocations->len; i++)
+		recorded += profile_allocation(profile, i)->count;
+	return !counters->finished || recorded == heap_figures_exact(profile).blocks;
 }
 
 /* What a site keeps once its recorded blocks are all gone is only the error of rounding. */
@@ -50,7 +58,7 @@ static double factor(double exact, double estimated)
 
 HeapFigures heap_figures_factors(const Profile *profile)
 {
-	if (heap_is_fully_recorded(&profile->counters))
+	if (heap_is_fully_recorded(profile))
 		return (HeapFigures){ 1, 1, 1, 1, 1, 1 };
 	HeapFigures exact = heap_figures_exact(profile), sum = sum_estimates(profile);
 

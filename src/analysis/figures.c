@@ -1,0 +1,80 @@
+#include "analysis/figures.h"
+
+#include "analysis/memory.h"
+#include "analysis/text.h"
+#include "profile/heap_figures.h"
+
+/* "1 block", "1,234 blocks". */
+static char *count_things(double count, const char *thing)
+{
+	g_autofree char *number = text_count(count);
+
+	return g_strdup_printf("%s %s%s", number, thing, count == 1 ? "" : "s");
+}
+
+static char *describe_allocated(HeapFigures exact)
+{
+	g_autofree char *bytes = text_bytes(exact.bytes);
+	g_autofree char *blocks = count_things(exact.blocks, "allocation");
+
+	return g_strdup_printf("Allocated %s in %s (exact)", bytes, blocks);
+}
+
+static char *describe_live(HeapFigures exact, const ProfileCounters *counters)
+{
+	g_autofree char *bytes = text_bytes(exact.live_bytes);
+	g_autofree char *blocks = count_things(exact.live_blocks, "block");
+	g_autofree char *peak = text_bytes(exact.peak_bytes);
+	g_autofree char *time = text_time((double)counters->peak_ns);
+
+	if (counters->merged)
+		return g_strdup_printf("Still live %s in %s; the peaks add up to %s (exact)", bytes, blocks,
+		                       peak);
+	return g_strdup_printf("Still live %s in %s; peak %s at %s (exact)", bytes, blocks, peak, time);
+}
+
+static char *describe_frees(const ProfileCounters *counters)
+{
+	g_autofree char *frees = count_things((double)counters->frees, "block");
+	g_autofree char *short_lived = text_count((double)counters->short_lived);
+	g_autofree char *foreign = count_things((double)counters->foreign_frees, "free");
+
+	return g_strdup_printf("Freed %s, %s short-lived; %s of earlier blocks ignored", frees,
+	                       short_lived, foreign);
+}
+
+static char *describe_event(const Profile *profile, Metric metric)
+{
+	double sum = 0;
+
+	for (uint32_t i = 0; i < profile->events->len; i++)
+		if (METRIC_PAGE_FAULTS + profile_event(profile, i)->kind == metric)
+			sum += (double)profile_event(profile, i)->amount;
+	bool exact = weights_are_exact(profile, metric);
+	g_autofree char *amount = (exact ? text_count : text_brief_count)(sum);
+
+	return g_strdup_printf("%s %s (%s)", metric_title(metric), amount,
+	                       exact ? "exact" : "estimated");
+}
+
+GPtrArray *figures_describe(const Profile *profile)
+{
+	const ProfileCounters *counters = &profile->counters;
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+	HeapFigures exact = heap_figures_exact(profile);
+
+	if (counters->tracks & TRACKS_ALLOCATIONS)
+		g_ptr_array_add(lines, describe_allocated(exact));
+	if (counters->tracks & TRACKS_FREES) {
+		g_ptr_array_add(lines, describe_live(exact, counters));
+		g_ptr_array_add(lines, describe_frees(counters));
+	}
+	for (Metric metric = METRIC_PAGE_FAULTS; metric < METRIC_COUNT; metric++)
+		if (metric_is_recorded(metric, profile))
+			g_ptr_array_add(lines, describe_event(profile, metric));
+	if (lines->len > 0 && memory_has(profile, SERIES_RESIDENT)) {
+		g_autofree char *resident = text_bytes((double)memory_peak_resident(profile));
+		g_ptr_array_add(lines, g_strdup_printf("Resident memory %s at most (sampled)", resident));
+	}
+	return lines;
+}
