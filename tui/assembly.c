@@ -82,6 +82,7 @@ static void code_free(void *state)
 static const ViewType assembly_type = {
 	.name = "Disassembly",
 	.columns = { LISTING_COLUMNS },
+	.amount_columns = (const ListColumn[]){ AMOUNT_LISTING_COLUMNS, { COLUMN_END, 0 } },
 	.label_heading = "Disassembly",
 	.blank_zeros = true,
 	.scrolls_sideways = true,

@@ -202,3 +202,13 @@ char *draw_bar(double part, int width)
 		g_string_append(bar, i + 0.5 > part * width ? " " : draw_unicode() ? "■" : "#");
 	return g_string_free(bar, FALSE);
 }
+
+const char *draw_level(double part)
+{
+	static const char *const heights[][2] = { { "-", "▁" }, { "-", "▂" }, { "+", "▃" },
+		                                      { "+", "▄" }, { "+", "▅" }, { "+", "▆" },
+		                                      { "#", "▇" }, { "#", "█" } };
+	const double levels = G_N_ELEMENTS(heights);
+
+	return heights[(size_t)MIN(levels * part, levels - 1)][draw_unicode()];
+}

@@ -58,5 +58,8 @@ char *draw_fit_name(const char *name, int width);
 /* Drops the beginning of a text until it fits. Free with g_free. */
 char *draw_fit_end(const char *text, int width);
 
+/* One cell, filled from below to a part above 0; anything from 1 up fills it. */
+const char *draw_level(double part);
+
 /* A bar that fills a part, from 0 to 1, of `width` columns. Free with g_free. */
 char *draw_bar(double part, int width);

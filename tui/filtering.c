@@ -7,9 +7,9 @@
 #define SHORT_WHILE_NS INT64_C(5000000000)
 #define LONG_WHILE_NS INT64_C(30000000000)
 
-static void next_metric(Screen *screen, View *view)
+static void next_metric(Screen *screen, View *view, int step)
 {
-	Metric next = (view_metric(view) + 1) % TIME_METRIC_COUNT;
+	Metric next = metric_next_recorded(view_metric(view), step, screen->model.profile);
 
 	if (view->type->shows_waits)
 		screen_say(screen, "This view always shows waiting.");
@@ -116,7 +116,8 @@ void filtering_serve(Screen *screen, View *view, Request request)
 
 	switch (request) {
 	case REQUEST_METRIC:
-		next_metric(screen, view);
+	case REQUEST_METRIC_BACK:
+		next_metric(screen, view, request == REQUEST_METRIC ? 1 : -1);
 		break;
 	case REQUEST_MINE:
 		model_edit_filter(model)->mine ^= true;

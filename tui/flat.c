@@ -95,12 +95,17 @@ static void flat_free(void *state)
 	{                                                                                              \
 		COLUMN_MAX, 170                                                                            \
 	}
+#define METRIC_COLUMN(metric)                                                                      \
+	{                                                                                              \
+		COLUMN_TOTAL_IN(metric), 0                                                                 \
+	}
 #define FLAT_VIEW .name = "Flat", .rows = flat_rows, .handle = flat_handle, .free_state = flat_free
 
 static const ViewType flat_types[GROUPING_COUNT] = {
 	[BY_FUNCTION] = { FLAT_VIEW,
 	                  .columns = { COST_COLUMNS,
 	                               CALLS_COLUMNS,
+	                               OTHER_METRICS(METRIC_COLUMN),
 	                               { COLUMN_MODULE, 90 },
 	                               { COLUMN_PLACE, 140 } },
 	                  .label_heading = "Function", .label_column = COLUMN_SHORT_NAME,
@@ -140,7 +145,8 @@ static void regroup(View *view)
 	view->type = &flat_types[flat->grouping];
 	if (columns[view->order.column].type == CELL_TEXT)
 		view->order.column = view->type->label_column;
-	else if (columns[view->order.column].needs != NEEDS_NOTHING)
+	else if (columns[view->order.column].needs != NEEDS_NOTHING ||
+	         column_has_metric(view->order.column, &(Metric){ 0 }))
 		view->order = (SortOrder){ .column = COLUMN_SELF_PCT };
 	view_start_over(view);
 }

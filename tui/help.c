@@ -31,6 +31,12 @@ static Rows *help_rows(View *view)
 	prose_add(view, "Self is the time spent in a function's own code. Total adds what it calls, "
 	                "and counts a sample once however deep it recurses. +/- is the sampling "
 	                "margin in points, at 95%% confidence.");
+	if (view->model->profile->counters.tracks) {
+		prose_add(view, " ");
+		prose_add(view,
+		          "Flat has the other metrics as far as they fit, each with what the function "
+		          "calls. ~ in a heading marks estimates from samples; the rest is exact.");
+	}
 	if (view->model->profile->probes->len > 0) {
 		prose_add(view, " ");
 		prose_add(view,

@@ -5,6 +5,7 @@
 /* The dearest rows come first, so measuring them keeps the columns still while scrolling. */
 enum { MEASURED_ROWS = 100 };
 enum { MARKER_WIDTH = 1, TEXT_SHARE = 6, PLACE_SHARE = 3, WIDE_GAPS_FROM = 100 };
+enum { BASIC_WIDTH_MOST = 80, LABEL_WIDTH_LEAST = 22, LABEL_SHARE = 5 };
 #define HOT_PCT 10.0
 #define WARM_PCT 1.0
 
@@ -116,8 +117,11 @@ static char *heading(const ListLayout *layout, ColumnId id)
 {
 	static const char *const marks[][2] = { { "v", "▼" }, { "^", "▲" } };
 	bool sorted = layout->order.column && layout->order.column == (id ? id : layout->label_column);
+	Metric metric;
+	bool estimated =
+	    column_has_metric(id, &metric) && !layout->cells->selection->totals->exact[metric];
 
-	return g_strconcat(id ? columns[id].heading : layout->label_heading,
+	return g_strconcat(estimated ? "~" : "", id ? columns[id].heading : layout->label_heading,
 	                   sorted ? marks[sort_order_rises(layout->order)][draw_unicode()] : "", NULL);
 }
 
@@ -134,27 +138,61 @@ static int measure(const List *list, const ListLayout *layout, ColumnId id, uint
 	return width;
 }
 
+static int column_width(const List *list, const ListLayout *layout, ColumnId id, int screen_width)
+{
+	int width = measure(list, layout, id, 0, MEASURED_ROWS);
+	int visible_width = measure(list, layout, id, list->top, list->page);
+
+	width = MAX(width, visible_width);
+	if (columns[id].type == CELL_TEXT)
+		width = MIN(width, screen_width / (id == COLUMN_PLACE ? PLACE_SHARE : TEXT_SHARE));
+	return width;
+}
+
+/* Gives each column its width, or 0 to leave it out. Other metrics get what the columns of a narrow
+ * screen and the label leave, and the extra columns of wide screens yield to them. */
+static void choose_columns(const List *list, const ListLayout *layout, int screen_width, int gap,
+                           int *widths)
+{
+	enum { BASIC, METRIC, EXTRA, RANK_COUNT };
+	int room = screen_width - MAX(LABEL_WIDTH_LEAST, screen_width / LABEL_SHARE), taken = 0;
+
+	for (int rank = 0; rank < RANK_COUNT; rank++) {
+		for (size_t i = 0; layout->columns[i].id; i++) {
+			ListColumn column = layout->columns[i];
+			int own_rank = column_has_metric(column.id, &(Metric){ 0 }) ? METRIC
+			               : column.screen_width > BASIC_WIDTH_MOST     ? EXTRA
+			                                                            : BASIC;
+			bool (*is_wanted)(const Selection *, ColumnId) =
+			    column.id == layout->order.column ? column_applies : column_is_worth_showing;
+
+			if (own_rank != rank || screen_width - taken < column.screen_width ||
+			    !is_wanted(layout->cells->selection, column.id))
+				continue;
+			int width = column_width(list, layout, column.id, screen_width);
+			if (rank == METRIC && width + gap > room)
+				break;
+			widths[i] = width;
+			room -= width + gap;
+			taken += rank == METRIC ? width + gap : 0;
+		}
+	}
+}
+
 static void place_columns(List *list, const ListLayout *layout, Area area)
 {
 	int x = MARKER_WIDTH, gap = area.width >= WIDE_GAPS_FROM ? 2 : 1;
+	int widths[LIST_COLUMNS_MAX] = { 0 };
 	Placement *place = list->places;
 
-	for (const ListColumn *column = layout->columns; column->id; column++) {
-		if (area.width < column->screen_width ||
-		    !column_applies(layout->cells->selection, column->id))
+	choose_columns(list, layout, area.width, gap, widths);
+	/* Part of a number would be a wrong number. */
+	for (size_t i = 0; layout->columns[i].id && x + widths[i] <= area.width; i++) {
+		if (widths[i] == 0)
 			continue;
-		int width = measure(list, layout, column->id, 0, MEASURED_ROWS);
-		int visible_width = measure(list, layout, column->id, list->top, list->page);
-		width = MAX(width, visible_width);
-		if (columns[column->id].type == CELL_TEXT)
-			width =
-			    MIN(width, area.width / (column->id == COLUMN_PLACE ? PLACE_SHARE : TEXT_SHARE));
-		/* Part of a number would be a wrong number. */
-		if (x + width > area.width)
-			break;
-		x += columns[column->id].type == CELL_TEXT && gap == 1;
-		*place++ = (Placement){ column->id, area.x + x, width };
-		x += width + gap;
+		x += columns[layout->columns[i].id].type == CELL_TEXT && gap == 1;
+		*place++ = (Placement){ layout->columns[i].id, area.x + x, widths[i] };
+		x += widths[i] + gap;
 	}
 	x += gap == 1 || x == MARKER_WIDTH;
 	*place = (Placement){ COLUMN_END, area.x + x, area.width - x };

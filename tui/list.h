@@ -5,7 +5,7 @@
 #include "tui/draw.h"
 #include "tui/keys.h"
 
-enum { LIST_COLUMNS_MAX = 16 };
+enum { LIST_COLUMNS_MAX = 28 };
 
 typedef struct {
 	ColumnId id; /* COLUMN_END for the label, which is last */

@@ -144,7 +144,7 @@ bool model_work_ahead(Model *model)
 	if (model->phase != PHASE_SAVED)
 		return false;
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (!model->analyses[metric])
+		if (!model->analyses[metric] && metric_is_recorded(metric, model->profile))
 			return model_analysis(model, metric);
 	return false;
 }

@@ -9,13 +9,17 @@ enum { PANE_STATUS, PANE_FUNCTIONS, PANE_LINES, PANE_WAITS, PANE_STALLS };
 enum { STATUS_STATES, STATUS_RECORDING, STATUS_QUALITY, STATUS_WARNINGS };
 enum { TWO_COLUMNS_FROM = 160, BAR_WIDTH_MOST = 30, BAR_WIDTH_LEAST = 5, STATUS_LINES = 5 };
 
+#define FIGURE_KEY (UINT64_C(1) << 32) /* with its index */
+
 static Rows *status_rows(View *view)
 {
+	const Summary *summary = view_analysis(view)->summary;
 	Rows *rows = rows_new();
 
-	for (uint32_t key = 0; key < STATUS_WARNINGS + view_analysis(view)->summary->warnings->len;
-	     key++)
+	for (uint32_t key = 0; key < STATUS_WARNINGS + summary->warnings->len; key++)
 		g_array_append_vals(rows->array, &(Row){ .key = key, .kind = ROW_OTHER }, 1);
+	for (uint32_t i = 0; i < summary->figures->len; i++)
+		g_array_append_vals(rows->array, &(Row){ .key = FIGURE_KEY + i, .kind = ROW_OTHER }, 1);
 	return rows;
 }
 
@@ -48,6 +52,8 @@ static char *status_label(const View *view, const Row *row, int width)
 
 	if (row->key == STATUS_STATES)
 		return describe_states(view_selection(view), width);
+	if (row->key >= FIGURE_KEY)
+		return g_strdup(summary->figures->pdata[row->key - FIGURE_KEY]);
 	if (row->key < STATUS_WARNINGS)
 		return g_strdup(row->key == STATUS_RECORDING ? summary->recording : summary->quality);
 	return g_strconcat("Note: ", summary->warnings->pdata[row->key - STATUS_WARNINGS], NULL);
@@ -55,7 +61,7 @@ static char *status_label(const View *view, const Row *row, int width)
 
 static Style status_style(const Row *row)
 {
-	return row->key >= STATUS_WARNINGS ? STYLE_WARNING : STYLE_PLAIN;
+	return row->key >= STATUS_WARNINGS && row->key < FIGURE_KEY ? STYLE_WARNING : STYLE_PLAIN;
 }
 
 static View *status_open(const View *view)

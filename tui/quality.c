@@ -18,6 +18,10 @@ static Rows *quality_rows(View *view)
 		prose_add(view, "Mode: %s", mode);
 	prose_add(view, "%s", summary->recording);
 	prose_add(view, "%s", summary->quality);
+	for (uint32_t i = 0; i < summary->figures->len; i++)
+		prose_add(view, "%s", (const char *)summary->figures->pdata[i]);
+	if (summary->accuracy)
+		prose_add(view, "%s", summary->accuracy);
 	for (uint32_t i = 0; i < summary->warnings->len; i++) {
 		prose_add(view, " ");
 		prose_add(view, "Note: %s", (const char *)summary->warnings->pdata[i]);

@@ -7,8 +7,9 @@
 #include "tui/views.h"
 
 static View *(*const tab_makers[TABS_MAX])(Model *model) = {
-	overview_view_new, flat_view_new,  tree_view_new,   flame_view_new, heat_view_new,
-	timeline_view_new, waits_view_new, output_view_new, calls_view_new, frames_view_new,
+	overview_view_new, flat_view_new,     tree_view_new,  flame_view_new,
+	heat_view_new,     timeline_view_new, waits_view_new, output_view_new,
+	calls_view_new,    frames_view_new,   heap_view_new,
 };
 static View *(*const comparison_tab_makers[TABS_MAX])(Model *model) = {
 	changes_view_new,

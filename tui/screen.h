@@ -6,7 +6,7 @@
 #include "tui/probing.h"
 #include "tui/search.h"
 
-enum { TABS_MAX = 10 };
+enum { TABS_MAX = 11 };
 
 typedef struct {
 	Model model;

@@ -86,6 +86,9 @@ static const ViewType source_type = {
 	             { COLUMN_VISITS, 30 },
 	             { COLUMN_PER_VISIT, 70 },
 	             { COLUMN_LINE, 0 } },
+	.amount_columns =
+	    (const ListColumn[]){
+	        AMOUNT_LISTING_COLUMNS, { COLUMN_VISITS, 30 }, { COLUMN_LINE, 0 }, { COLUMN_END, 0 } },
 	.label_heading = "Source",
 	.blank_zeros = true,
 	.scrolls_sideways = true,

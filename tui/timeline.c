@@ -1,10 +1,11 @@
-/* The Timeline view: a lane for each thread, above the stalls and the slow calls. */
-#include <math.h>
-
+/* The Timeline view: a lane for each thread and charts of memory, above the stalls and the slow
+ * calls. */
 #include "analysis/lanes.h"
 #include "analysis/spans.h"
 #include "analysis/stalls.h"
 #include "analysis/text.h"
+#include "tui/axis.h"
+#include "tui/memory_charts.h"
 #include "tui/panes.h"
 #include "tui/spans.h"
 #include "tui/views.h"
@@ -13,12 +14,14 @@
 #define IDLE_GROUP_KEY UINT64_MAX
 #define CALLS_LANE_KEY (UINT64_C(1) << 32) /* with the thread's id */
 
-enum { NAME_WIDTH = 15, NAME_SHARE = 6, TICK_SPACING = 16, NO_MARK = -1, STALL_SHARE = 3 };
+enum { NAME_WIDTH = 15, NAME_SHARE = 6, NO_MARK = -1, STALL_SHARE = 3 };
 
 typedef struct {
 	bool idle_shown;
 	Slicing slicing;
-	Area chart; /* the lanes, as last drawn */
+	Area chart;        /* the lanes, as last drawn */
+	int memory_height; /* of the charts below them */
+	double most;       /* the amount that fills a cell of a lane */
 	uint32_t cursor;
 	int64_t mark_ns; /* the other end of a range, or NO_MARK */
 	bool dragging;
@@ -80,6 +83,7 @@ static Rows *lane_rows(View *view)
 		const Row *row = rows_at(threads, at);
 		double busy_ns = row->state_ns[STATE_RUNNING] + row->state_ns[STATE_RUNNABLE];
 		bool is_idle = !stalled[row->thread] &&
+		               (!lanes_have_amounts(&unlimited) || cost_is_zero(row->total)) &&
 		               !g_hash_table_contains(callers, GUINT_TO_POINTER(row->thread)) &&
 		               busy_ns <= IDLE_SHARE * (busy_ns + row->state_ns[STATE_BLOCKED]);
 		g_array_append_vals((is_idle ? idle : rows)->array, row, 1);
@@ -113,18 +117,25 @@ static char *lane_label(const View *view, const Row *row, int width G_GNUC_UNUSE
 /* The height is the part of its time there that the thread ran. */
 static const char *slice_glyph(const Slice *slice)
 {
-	static const char *const heights[][2] = { { "-", "▁" }, { "-", "▂" }, { "+", "▃" },
-		                                      { "+", "▄" }, { "+", "▅" }, { "+", "▆" },
-		                                      { "#", "▇" }, { "#", "█" } };
-	const double *ns = slice->state_ns, levels = G_N_ELEMENTS(heights);
+	const double *ns = slice->state_ns;
 	double whole_ns = ns[STATE_RUNNING] + ns[STATE_RUNNABLE] + ns[STATE_BLOCKED];
 
 	if (ns[STATE_RUNNABLE] > MAX(ns[STATE_RUNNING], ns[STATE_BLOCKED]))
 		return "~";
 	if (ns[STATE_RUNNING] > 0)
-		return heights[(size_t)MIN(levels * ns[STATE_RUNNING] / whole_ns, levels - 1)]
-		              [draw_unicode()];
+		return draw_level(ns[STATE_RUNNING] / whole_ns);
 	return whole_ns == 0 ? " " : draw_unicode() ? "·" : ".";
+}
+
+static const char *amount_glyph(const Slice *slice, double most)
+{
+	const double *ns = slice->state_ns;
+
+	if (slice->amount > 0)
+		return draw_level(slice->amount / most);
+	return ns[STATE_RUNNING] + ns[STATE_RUNNABLE] + ns[STATE_BLOCKED] == 0 ? " "
+	       : draw_unicode()                                                ? "·"
+	                                                                       : ".";
 }
 
 static uint32_t mark_slice(const Timeline *timeline)
@@ -143,6 +154,7 @@ static bool is_marked(const Timeline *timeline, uint32_t slice)
 static void draw_lane(const View *view, int y, const Slice *lane, const bool *stalled)
 {
 	const Timeline *timeline = view->state;
+	bool has_amounts = lanes_have_amounts(view_selection(view));
 
 	for (uint32_t i = 0; i < timeline->slicing.count; i++) {
 		Style style = stalled[i]                            ? STYLE_HOT
@@ -150,7 +162,9 @@ static void draw_lane(const View *view, int y, const Slice *lane, const bool *st
 		                                                    : STYLE_PLAIN;
 		draw_text(y, timeline->chart.x + (int)i, 1,
 		          is_marked(timeline, i) && !view->unfocused ? STYLE_SELECTED : style,
-		          stalled[i] ? "!" : slice_glyph(&lane[i]));
+		          has_amounts  ? amount_glyph(&lane[i], timeline->most)
+		          : stalled[i] ? "!"
+		                       : slice_glyph(&lane[i]));
 	}
 }
 
@@ -176,7 +190,7 @@ static void mark_stalls(bool *stalled, const Rows *stalls, uint32_t thread, Slic
 
 static void draw_lanes(const View *view, const Rows *stalls)
 {
-	const Timeline *timeline = view->state;
+	Timeline *timeline = view->state;
 	const List *list = &view->list;
 	size_t count = MIN(list->page, list_length(list) - list->top), width = timeline->slicing.count;
 	const Row *rows = rows_at(list->rows, list->top);
@@ -187,6 +201,9 @@ static void draw_lanes(const View *view, const Rows *stalls)
 		if (rows[i].kind == ROW_THREAD)
 			lanes[rows[i].thread] = slices + i * width;
 	lanes_fill(view_selection(view), timeline->slicing, lanes);
+	timeline->most = 0;
+	for (size_t i = 0; i < count * width; i++)
+		timeline->most = MAX(timeline->most, slices[i].amount);
 	for (size_t i = 0; i < count; i++) {
 		g_autofree bool *stalled = g_new0(bool, width);
 		mark_stalls(stalled, stalls, rows[i].thread, timeline->slicing);
@@ -197,37 +214,13 @@ static void draw_lanes(const View *view, const Rows *stalls)
 	}
 }
 
-/* The decimals of a second that tell one slice from the next. */
-static int time_digits(Slicing slicing)
-{
-	double slice_s = (double)(slicing.to_ns - slicing.from_ns) / slicing.count / 1e9;
-
-	return (int)CLAMP(ceil(-log10(slice_s)), 0, 6);
-}
-
-static char *format_time(Slicing slicing, uint32_t slice)
-{
-	return g_strdup_printf("%.*f s", time_digits(slicing),
-	                       (double)slicing_start(slicing, slice) / 1e9);
-}
-
-static void draw_axis(const Timeline *timeline)
-{
-	Area line = { timeline->chart.x, timeline->chart.y - 1, timeline->chart.width, 1 };
-
-	draw_fill(line, STYLE_HEADING);
-	for (uint32_t i = 0; i < timeline->slicing.count; i += TICK_SPACING) {
-		g_autofree char *time = format_time(timeline->slicing, i);
-		g_autofree char *tick = g_strconcat("|", time, NULL);
-		if ((int)i + text_width(tick) <= line.width)
-			draw_text(line.y, line.x + (int)i, line.width, STYLE_HEADING, tick);
-	}
-}
-
 static void lanes_draw(View *view, Area area)
 {
 	Timeline *timeline = view->state;
 	g_autoptr(Rows) stalls = rows_stalls(view_selection(view), model_stalls(view->model));
+	Area memory = area;
+
+	area = area_take_top(&memory, area.height - timeline->memory_height);
 	Area names =
 	    area_take_left(&area, text_width("> 1234567 ") + MIN(NAME_WIDTH, area.width / NAME_SHARE));
 
@@ -240,16 +233,9 @@ static void lanes_draw(View *view, Area area)
 	if (area.width == 0)
 		return;
 	if (area.y > names.y)
-		draw_axis(timeline);
+		axis_draw(timeline->slicing, (Area){ area.x, area.y - 1, area.width, 1 });
 	draw_lanes(view, stalls);
-}
-
-/* To the digits on screen. */
-static int64_t round_start(Slicing slicing, uint32_t slice)
-{
-	double unit_ns = pow(10, 9 - time_digits(slicing));
-
-	return llround(round((double)slicing_start(slicing, slice) / unit_ns) * unit_ns);
+	memory_charts_draw(view_selection(view), timeline->slicing, timeline->cursor, memory);
 }
 
 static void end_range(View *view)
@@ -257,8 +243,8 @@ static void end_range(View *view)
 	Timeline *timeline = view->state;
 	uint32_t mark = mark_slice(timeline);
 
-	model_narrow(view->model, round_start(timeline->slicing, MIN(mark, timeline->cursor)),
-	             round_start(timeline->slicing, MAX(mark, timeline->cursor) + 1));
+	model_narrow(view->model, axis_round(timeline->slicing, MIN(mark, timeline->cursor)),
+	             axis_round(timeline->slicing, MAX(mark, timeline->cursor) + 1));
 	timeline->mark_ns = NO_MARK;
 	timeline->cursor = 0;
 }
@@ -342,6 +328,25 @@ static bool find_moment(const View *view, Row *moment)
 	return sample;
 }
 
+/* Likewise, where most of its amount was; the row's total is all of that amount. */
+static bool find_amount(const View *view, Row *place)
+{
+	const Timeline *timeline = view->state;
+	const Selection *selection = view_selection(view);
+	const Row *row = list_selected(&view->list);
+
+	if (!row || row->kind != ROW_THREAD || !lanes_have_amounts(selection))
+		return false;
+	Weight weight = lanes_weight_at(selection, timeline->slicing, row->thread, timeline->cursor);
+
+	if (weight.stack == STACK_EMPTY)
+		return false;
+	*place =
+	    row_of_sample(selection, &(ProfileSample){ .thread = row->thread, .stack = weight.stack });
+	place->total = weight.cost;
+	return true;
+}
+
 /* The longest slow call at the cursor, if a lane of them is selected; else NULL. */
 static const Row *find_call(const View *view)
 {
@@ -362,6 +367,16 @@ static char *describe_call(const View *view, const Row *call)
 	return g_strdup_printf("%s from %.3f s: %s", length, (double)call->start_ns / 1e9, name);
 }
 
+static char *describe_amount(const View *view, const Row *place, const char *time)
+{
+	const Selection *selection = view_selection(view);
+	g_autofree char *amount = metric_format(selection->filter.metric, place->total.amount);
+	g_autofree char *stack = cell_text(view_cells(view), place, COLUMN_SHORT_STACK);
+
+	return g_strdup_printf("%s: %s%s, most in %s", time, selection->exact ? "" : "~", amount,
+	                       stack);
+}
+
 static View *lanes_open(const View *view)
 {
 	const Row *call = find_call(view);
@@ -369,6 +384,8 @@ static View *lanes_open(const View *view)
 
 	if (call)
 		return span_view_new(view->model, call);
+	if (find_amount(view, &moment))
+		return function_view_new(view->model, row_place(&moment));
 	return find_moment(view, &moment) ? stall_view_new(view->model, &moment) : NULL;
 }
 
@@ -376,8 +393,8 @@ static char *lanes_describe(const View *view)
 {
 	const Timeline *timeline = view->state;
 	uint32_t mark = mark_slice(timeline);
-	g_autofree char *from = format_time(timeline->slicing, MIN(mark, timeline->cursor));
-	g_autofree char *to = format_time(timeline->slicing, MAX(mark, timeline->cursor) + 1);
+	g_autofree char *from = axis_format(timeline->slicing, MIN(mark, timeline->cursor));
+	g_autofree char *to = axis_format(timeline->slicing, MAX(mark, timeline->cursor) + 1);
 	const Row *call = find_call(view);
 	Row moment;
 
@@ -385,6 +402,8 @@ static char *lanes_describe(const View *view)
 		return g_strdup_printf("%s to %s: Space shows only this range, Esc cancels", from, to);
 	if (call)
 		return describe_call(view, call);
+	if (find_amount(view, &moment))
+		return describe_amount(view, &moment, from);
 	if (!find_moment(view, &moment))
 		return g_strdup(from);
 	g_autofree char *doing = cell_text(view_cells(view), &moment, COLUMN_ACTIVITY);
@@ -396,6 +415,10 @@ static char *lanes_caption(const View *view)
 {
 	bool has_calls = ((const Timeline *)view->state)->calls->array->len > 0;
 
+	if (lanes_have_amounts(view_selection(view)))
+		return g_strdup_printf("%s %s, on one scale for the threads shown   %s none",
+		                       draw_unicode() ? "▂▅█" : "-+#", metric_name(view_metric(view)),
+		                       draw_unicode() ? "·" : ".");
 	return g_strdup_printf("%s running   ~ waiting for a CPU   %s blocked   ! stall%s",
 	                       draw_unicode() ? "▂▅█" : "-+#", draw_unicode() ? "·" : ".",
 	                       !has_calls       ? ""
@@ -429,7 +452,10 @@ static void timeline_arrange(View *view, Area area)
 {
 	int lists =
 	    pane_height(pane_at(view, 1), area.width) + pane_height(pane_at(view, 2), area.width);
-	int lanes = pane_height(pane_at(view, 0), area.width);
+	Timeline *timeline = pane_at(view, 0)->state;
+
+	timeline->memory_height = memory_charts_height(view->model->profile, area.height);
+	int lanes = pane_height(pane_at(view, 0), area.width) + timeline->memory_height;
 
 	lists = MIN(lists, area.height / STALL_SHARE + 1);
 	pane_at(view, 0)->area = area_take_top(&area, MIN(lanes, area.height - lists));

@@ -131,9 +131,10 @@ static char *label_row(const Row *row, int width, const void *data)
 ListLayout view_layout(const View *view)
 {
 	const ViewType *type = view->type;
+	bool has_amounts = type->amount_columns && !metric_is_time(view_metric(view));
 
 	return (ListLayout){ .cells = view_cells(view),
-		                 .columns = type->columns,
+		                 .columns = has_amounts ? type->amount_columns : type->columns,
 		                 .label_heading = type->label_heading,
 		                 .label_column = type->label_column,
 		                 .order = view->order,

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
 	const char *name;
 	ListColumn columns[LIST_COLUMNS_MAX];
+	const ListColumn *amount_columns; /* if set, in their place under a metric other than time */
 	const char *label_heading;
 	ColumnId label_column; /* what the label shows, for sorting */
 	bool blank_zeros;

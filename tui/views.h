@@ -10,6 +10,14 @@
 		COLUMN_TOTAL_SAMPLES, 120                                                                  \
 	}
 
+/* A count of samples says little about bytes or events, so their amount comes first. */
+#define AMOUNT_LISTING_COLUMNS                                                                     \
+	{ COLUMN_SELF_PCT, 0 }, { COLUMN_SELF, 50 }, { COLUMN_SELF_SAMPLES, 120 },                     \
+	    { COLUMN_TOTAL_PCT, 40 },                                                                  \
+	{                                                                                              \
+		COLUMN_TOTAL, 80                                                                           \
+	}
+
 View *overview_view_new(Model *model);
 View *flat_view_new(Model *model);
 View *tree_view_new(Model *model);
@@ -21,6 +29,9 @@ View *waits_view_new(Model *model);
 /* NULL while the profile has no probes, or no frames. */
 View *calls_view_new(Model *model);
 View *frames_view_new(Model *model);
+
+/* NULL unless allocations were recorded. */
+View *heap_view_new(Model *model);
 
 /* What a function's probe found; it takes no room without one. In calls.c. */
 View *figures_pane_new(Model *model, uint32_t function);
