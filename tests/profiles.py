@@ -14,6 +14,9 @@ INCOMPLETE = 0
 COUNTS, TIMES, LINES, FRAMES = 1, 2, 4, 8
 SLOW_CALL, FRAME = range(2)
 NO_THREAD = -1
+RESIDENT, LIVE = range(2)
+PAGE_FAULTS, CYCLES = 0, 4
+TRACKS_ALLOCATIONS, TRACKS_FREES, TRACKS_EVENTS = 1, 2, 4
 
 
 class Builder:
@@ -82,6 +85,13 @@ class Builder:
     def wait(self, call, name, symbol="", pid=0, role=0):
         return self.intern("wait", call, name, symbol, pid, role)
 
+    def stack(self, frames):
+        leaf = 0
+        for frame in frames:
+            location = self.at((self.function(frame), 0)) if isinstance(frame, str) else frame
+            leaf = self.intern("stack", leaf, location)
+        return leaf
+
     def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None, woke=True,
                holds=()):
         """STACK runs from the outermost frame, as locations or as names of functions.
@@ -89,12 +99,9 @@ class Builder:
         A blocked sample begins a new wait, unless WOKE is false. WAIT, and each of HOLDS, are the
         arguments of wait().
         """
-        leaf = held = 0
+        leaf, held = self.stack(stack), 0
         for mutex in holds:
             held = self.intern("hold", held, self.wait(*mutex))
-        for frame in stack:
-            location = self.at((self.function(frame), 0)) if isinstance(frame, str) else frame
-            leaf = self.intern("stack", leaf, location)
         if cpu_ns is None:
             cpu_ns = count * MS if state == RUNNING else 0
         start = self.clocks.get(thread, 0)
@@ -123,6 +130,34 @@ class Builder:
 
     def span(self, probe, start_ms, length_ms, kind=FRAME, thread=0):
         self.add("span", round(start_ms * MS), round(length_ms * MS), probe, thread, kind)
+
+    def track(self, bits, **added):
+        self.fields["tracks"] = self.fields.get("tracks", 0) | bits
+        for name, value in added.items():
+            self.fields[name] = self.fields.get(name, 0) + value
+
+    def allocate(self, stack, at_ms, size, blocks, thread=0, every=1):
+        """Only one in EVERY has its stack recorded, and the estimates are then 10% too high."""
+        estimate = blocks * (1 if every == 1 else 1.1)
+        self.track(TRACKS_ALLOCATIONS)
+        self.add("sizes", size.bit_length(), size * blocks, blocks)
+        if blocks >= every:
+            self.add("allocation", at_ms * MS, size * estimate, estimate, blocks // every, thread,
+                     self.stack(stack), size.bit_length())
+
+    def fate(self, stack, size, live=0, peak=0, short=0, thread=0):
+        """How many of a stack's blocks are live, were at the peak, and were short-lived."""
+        self.track(TRACKS_FREES, live_bytes=size * live, live_blocks=live, peak_bytes=size * peak,
+                   short_lived=short)
+        self.add("heap_site", thread, self.stack(stack), size * live, live, size * peak, short,
+                 live, peak, short)
+
+    def event(self, kind, stack, at_ms, amount, period=1, thread=0):
+        self.track(TRACKS_EVENTS << kind)
+        self.add("event", at_ms * MS, amount, amount // period, thread, self.stack(stack), kind)
+
+    def gauge(self, kind, at_ms, value):
+        self.add("gauge", at_ms * MS, value, kind)
 
     def write(self, path="cgattach.cgp", **options):
         duration = max(self.clocks.values(), default=0)
@@ -306,4 +341,52 @@ def game(step_calls=5000, **fields):
         b.sample(["main", b.at((draw, 0), (step, 0))], 1)
         b.sample(["main", "draw"], 4)
         b.span(frames, start, length)
+    return b
+
+
+STORE = """void parse(void)
+{
+\tfree(malloc(64));
+}
+
+void load(void)
+{
+\tchar *page = malloc(4096);
+\tpage[0] = 1;
+}
+"""
+
+
+def store(parsed=10_000, leaked=100, every=1, **fields):
+    """1 s of CPU time: load in the first half, and parse in the second.
+
+    load allocates 1,000 pages, touches each, and leaks some; parse frees its blocks of 64 bytes at
+    once. A thread that always sleeps allocates 1 MiB and frees it. With EVERY, only so few
+    allocations have stacks, and frees are not tracked.
+    """
+    b = Builder(alloc_interval=0 if every == 1 else 32768, **fields)
+    source = b.file("/src/store.c", STORE)
+    parse, load = b.function("parse", source, 1), b.function("load", source, 6)
+    b.code(load, 0x2000, ("e8fb0f0000", (load, 8)), ("c60001", (load, 9)), ("c3", (load, 10)))
+    parsing, loading = ["main", b.at((parse, 3))], ["main", b.at((load, 8), address=0x2004)]
+    touching = ["main", b.at((load, 9), address=0x2005)]
+    logger = b.thread(101, "logger")
+    b.sample(touching, 500).sample(parsing, 500).sample(["log", "pause"], 1000, BLOCKED, logger)
+    b.allocate(["log"], 0, 1 << 20, 1, logger, every)
+    for n in range(100):
+        b.allocate(loading, 5 * n, 4096, 10, every=every)
+        b.event(PAGE_FAULTS, touching, 5 * n, 10)
+        b.gauge(RESIDENT, 5 * n, (2 << 20) + 40960 * (n + 1))
+    for n in range(100):
+        b.allocate(parsing, 500 + 5 * n, 64, parsed // 100, every=every)
+    b.event(CYCLES, touching, 250, 1_000_000_000, period=1_000_000)
+    b.event(CYCLES, parsing, 750, 3_000_000_000, period=1_000_000)
+    if every == 1:
+        b.fate(loading, 4096, live=leaked, peak=1000)
+        b.fate(parsing, 64, short=parsed)
+        b.fate(["log"], 1 << 20, peak=1, thread=logger)
+        b.track(TRACKS_FREES, frees=parsed + 1001 - leaked, foreign_frees=3, peak_ns=495 * MS)
+        for n in range(100):
+            b.gauge(LIVE, 5 * n, (1 << 20) + 40960 * (n + 1))
+        b.gauge(LIVE, 600, 4096 * leaked)
     return b

@@ -35,13 +35,13 @@ def pprof(*args):
     return quietly("go", "tool", "pprof", *args)
 
 
-def read_pprof(path, *args):
+def read_pprof(path, *args, unit="ns"):
     """With no -sample_index, in the file's default type."""
-    text = pprof("-top", "-nodefraction=0", "-unit=ns", *args, path)
-    rows = re.findall(r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)(?:ns)? +\S+%  "
+    text = pprof("-top", "-nodefraction=0", f"-unit={unit}", *args, path)
+    rows = re.findall(r"^ *(\d+)(?:ns|B)? +\S+% +\S+% +(\d+)(?:ns|B)? +\S+%  "
                       r"(.*?)(?: \((?:partial-)?inline\))?$", text, re.MULTILINE)
     assert len({name for *_, name in rows}) == len(rows)
-    return (int(re.search(r" of (\d+)(?:ns)? total", text)[1]),
+    return (int(re.search(r" of (\d+)(?:ns|B)? total", text)[1]),
             {name: (int(own), int(total)) for own, total, name in rows})
 
 
@@ -88,7 +88,7 @@ def speedscope_validator():
             json.load(archive.extractfile("package/dist/release/file-format-schema.json")))
 
 
-def load_speedscope(path):
+def load_speedscope(path, unit="nanoseconds"):
     """The document, and by thread its (stack of names, weight) pairs."""
     document = json.loads(path.read_bytes().decode())
     speedscope_validator().validate(document)
@@ -96,16 +96,16 @@ def load_speedscope(path):
     assert len(set(names)) == len(names)
     threads = {}
     for thread in document["profiles"]:
-        assert thread["unit"] == "nanoseconds"
+        assert thread["unit"] == unit
         assert thread["endValue"] - thread["startValue"] == sum(thread["weights"])
         threads[thread["name"]] = [([names[at] for at in stack], weight) for stack, weight in
                                    zip(thread["samples"], thread["weights"], strict=True)]
     return document, threads
 
 
-def read_speedscope(path):
+def read_speedscope(path, unit="nanoseconds"):
     own, totals = Counter(), Counter()
-    for samples in load_speedscope(path)[1].values():
+    for samples in load_speedscope(path, unit)[1].values():
         for stack, weight in samples:
             own[stack[-1]] += weight
             totals.update(dict.fromkeys(stack, weight))

@@ -208,16 +208,78 @@ static void add_span(Profile *profile, const json_t *row)
 	g_array_append_val(profile->spans, span);
 }
 
+static double real_at(const json_t *row, size_t index)
+{
+	return json_number_value(json_array_get(row, index));
+}
+
+static void add_event(Profile *profile, const json_t *row)
+{
+	ProfileEvent event = {
+		integer_at(row, 1), integer_at(row, 2), id_at(row, 3),
+		id_at(row, 4),      id_at(row, 5),      (ProfileEventKind)id_at(row, 6)
+	};
+
+	g_array_append_val(profile->events, event);
+}
+
+static void add_allocation(Profile *profile, const json_t *row)
+{
+	ProfileAllocation allocation = { integer_at(row, 1), real_at(row, 2), real_at(row, 3),
+		                             id_at(row, 4),      id_at(row, 5),   id_at(row, 6),
+		                             id_at(row, 7) };
+
+	g_array_append_val(profile->allocations, allocation);
+}
+
+static void add_sizes(Profile *profile, const json_t *row)
+{
+	profile->sizes[id_at(row, 1)].bytes += integer_at(row, 2);
+	profile->sizes[id_at(row, 1)].blocks += integer_at(row, 3);
+}
+
+static void add_heap_site(Profile *profile, const json_t *row)
+{
+	ProfileHeapSite site = { id_at(row, 1),   id_at(row, 2),   real_at(row, 3),
+		                     real_at(row, 4), real_at(row, 5), real_at(row, 6),
+		                     id_at(row, 7),   id_at(row, 8),   id_at(row, 9) };
+
+	g_array_append_val(profile->heap_sites, site);
+}
+
+static void add_gauge(Profile *profile, const json_t *row)
+{
+	ProfileGauge gauge = { integer_at(row, 1), integer_at(row, 2), (GaugeKind)id_at(row, 3) };
+
+	g_array_append_val(profile->gauges, gauge);
+}
+
 static const struct {
 	const char *kind;
 	void (*add)(Profile *profile, const json_t *row);
 } kinds[] = {
-	{ "set", set_field },     { "note", add_note },         { "module", add_module },
-	{ "file", add_file },     { "function", add_function }, { "location", add_location },
-	{ "stack", add_stack },   { "process", add_process },   { "thread", add_thread },
-	{ "wait", add_wait },     { "hold", add_hold },         { "sample", add_sample },
-	{ "code", add_code },     { "label", add_label },       { "probe", add_probe },
-	{ "visits", add_visits }, { "span", add_span },
+	{ "set", set_field },
+	{ "note", add_note },
+	{ "module", add_module },
+	{ "file", add_file },
+	{ "function", add_function },
+	{ "location", add_location },
+	{ "stack", add_stack },
+	{ "process", add_process },
+	{ "thread", add_thread },
+	{ "wait", add_wait },
+	{ "hold", add_hold },
+	{ "sample", add_sample },
+	{ "code", add_code },
+	{ "label", add_label },
+	{ "probe", add_probe },
+	{ "visits", add_visits },
+	{ "span", add_span },
+	{ "event", add_event },
+	{ "allocation", add_allocation },
+	{ "sizes", add_sizes },
+	{ "heap_site", add_heap_site },
+	{ "gauge", add_gauge },
 };
 
 int main(int argc, char **argv)
