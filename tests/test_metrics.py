@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 
 import readers
-from profiles import shop, store
+from profiles import Builder, shop, store
 from support import build, cgattach, marked_line, report
 
 MIB = 1 << 20
@@ -75,6 +75,16 @@ def test_estimates_are_marked_and_scaled_to_the_exact_total():
     assert own("--metric", "allocs") == dict(parse=10_001, load=1000)
     assert "Allocations 1,000, estimated from 100 samples" in text("--metric=allocs", "--to=500ms")
     assert "estimated" in cgattach("export", "--format=folded", "--metric=allocs").stderr
+
+
+def test_margins_follow_the_weights():
+    """Half of the bytes are in 100 samples, and half in large blocks, which are never missed."""
+    profile = Builder(alloc_interval=32768)
+    profile.allocate(["small"], 0, 32, 102_400, every=1024)
+    profile.allocate(["large"], 0, 1 << 20, 3)
+    profile.write()
+    margins = [row["self_margin_pct"] for row in report("--metric=alloc-bytes")["rows"]]
+    assert margins == pytest.approx([5.2, 5.2], abs=0.1)
 
 
 def test_missing_stacks_never_pass_for_exact():

@@ -5,7 +5,7 @@
 /* The dearest rows come first, so measuring them keeps the columns still while scrolling. */
 enum { MEASURED_ROWS = 100 };
 enum { MARKER_WIDTH = 1, TEXT_SHARE = 6, PLACE_SHARE = 3, WIDE_GAPS_FROM = 100 };
-enum { BASIC_WIDTH_MOST = 80, LABEL_WIDTH_LEAST = 22, LABEL_SHARE = 5 };
+enum { BASIC_WIDTH_MOST = 80, LABEL_WIDTH_LEAST = 22, LABEL_SHARE = 4 };
 #define HOT_PCT 10.0
 #define WARM_PCT 1.0
 

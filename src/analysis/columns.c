@@ -227,15 +227,15 @@ static double cost_number(const CellContext *context, const Row *row, ColumnId c
 	                                                             : tally->total.amount);
 }
 
-/* Samples of unequal weight tell only as much as fewer equal ones: Kish's effective number. */
+/* Samples of unequal weight count as the number of equal ones that would have their variance. */
 static double margin(const CellContext *context, Cost cost, const Row *row)
 {
 	const Selection *selection = context->selection;
 	Cost whole = whole_of(context, row);
 
-	if (selection->squares > 0)
+	if (selection->variance > 0)
 		whole.samples =
-		    llround(fmin(whole.amount * whole.amount / selection->squares, (double)whole.samples));
+		    llround(fmin(whole.amount * whole.amount / selection->variance, UINT32_MAX));
 	return selection->exact ? 0 : cost_margin(cost, whole);
 }
 

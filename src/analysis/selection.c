@@ -86,7 +86,7 @@ static void charge(Selection *selection, Cost *stacks, const Weight *weight)
 {
 	cost_add(&stacks[weight->stack], weight->cost);
 	cost_add(&selection->threads[weight->thread].cost, weight->cost);
-	selection->squares += weight->squares;
+	selection->variance += weight->variance;
 	if (selection->stack_marks[weight->stack] & INCOMPLETE)
 		selection->incomplete_samples += weight->cost.samples;
 }

@@ -35,7 +35,7 @@ typedef struct {
 	Cost unowned; /* under --mine, that of stacks with none of the user's code */
 	int64_t incomplete_samples;
 	bool exact;               /* every allocation or event has its stack */
-	double squares;           /* as in a Weight; 0 for time */
+	double variance;          /* of the total, summed from its Weights; 0 for time */
 	Cost states[STATE_COUNT]; /* wall time that passes the filter, whatever the metric */
 	Totals *totals;
 	Counts *counts; /* NULL without probes. Its times are CPU time if the metric is not a time. */

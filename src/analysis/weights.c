@@ -22,31 +22,37 @@ static double figure_of(HeapFigures figures, Metric metric)
 	return by_metric[metric];
 }
 
-static void weigh(const Scale *scale, int64_t time_ns, uint32_t thread, uint32_t stack, Cost cost)
+/* `things` is how many allocations or events the row's samples stand for. A sample that was certain
+ * to be taken, as that of a large block is, adds no variance. */
+static void weigh(const Scale *scale, Weight row, double things)
 {
 	GArray *weights = scale->weights;
+	double samples = (double)row.cost.samples;
 
-	if (cost.samples == 0)
+	if (samples == 0)
 		return;
-	uint32_t at = scale->numbers ? pair_number(scale->numbers, thread, stack) : weights->len;
+	uint32_t at =
+	    scale->numbers ? pair_number(scale->numbers, row.thread, row.stack) : weights->len;
 
 	if (at == weights->len)
-		g_array_append_vals(weights,
-		                    &(Weight){ .thread = thread, .stack = stack, .time_ns = time_ns }, 1);
-	cost.amount *= scale->factor;
-	cost_add(&weights_at(weights, at)->cost, cost);
-	weights_at(weights, at)->squares += cost.amount * cost.amount / (double)cost.samples;
+		g_array_append_vals(weights, &(Weight){ row.thread, row.stack, .time_ns = row.time_ns }, 1);
+	row.cost.amount *= scale->factor;
+	cost_add(&weights_at(weights, at)->cost, row.cost);
+	if (things > samples)
+		weights_at(weights, at)->variance +=
+		    row.cost.amount * row.cost.amount / samples * (1 - samples / things);
 }
 
 static void weigh_events(const Scale *scale, const Profile *profile, const Filter *filter)
 {
 	for (uint32_t i = 0; i < profile->events->len; i++) {
 		const ProfileEvent *event = profile_event(profile, i);
+		Cost cost = { (double)event->amount, event->count };
 
 		if (METRIC_PAGE_FAULTS + event->kind == filter->metric &&
 		    filter_covers(filter, event->time_ns))
-			weigh(scale, event->time_ns, event->thread, event->stack,
-			      (Cost){ (double)event->amount, event->count });
+			weigh(scale, (Weight){ event->thread, event->stack, cost, .time_ns = event->time_ns },
+			      cost.amount);
 	}
 }
 
@@ -54,10 +60,11 @@ static void weigh_allocations(const Scale *scale, const Profile *profile, const 
 {
 	for (uint32_t i = 0; i < profile->allocations->len; i++) {
 		const ProfileAllocation *row = profile_allocation(profile, i);
+		Cost cost = { filter->metric == METRIC_ALLOCS ? row->blocks : row->bytes, row->count };
 
 		if (filter_covers(filter, row->time_ns))
-			weigh(scale, row->time_ns, row->thread, row->stack,
-			      (Cost){ filter->metric == METRIC_ALLOCS ? row->blocks : row->bytes, row->count });
+			weigh(scale, (Weight){ row->thread, row->stack, cost, .time_ns = row->time_ns },
+			      row->blocks);
 	}
 }
 
@@ -70,12 +77,21 @@ static Cost site_cost(const ProfileHeapSite *site, Metric metric)
 	return (Cost){ site->short_lived, site->short_count };
 }
 
+/* The blocks at the peak are not known, so none of those samples counts as certain. */
+static double site_blocks(const ProfileHeapSite *site, Metric metric)
+{
+	return metric == METRIC_LIVE_BYTES   ? site->live_blocks
+	       : metric == METRIC_PEAK_BYTES ? INFINITY
+	                                     : site->short_lived;
+}
+
 static void weigh_sites(const Scale *scale, const Profile *profile, const Filter *filter)
 {
 	for (uint32_t i = 0; !filter->from_ns && !filter->to_ns && i < profile->heap_sites->len; i++) {
 		const ProfileHeapSite *site = profile_heap_site(profile, i);
 
-		weigh(scale, 0, site->thread, site->stack, site_cost(site, filter->metric));
+		weigh(scale, (Weight){ site->thread, site->stack, .cost = site_cost(site, filter->metric) },
+		      site_blocks(site, filter->metric));
 	}
 }
 

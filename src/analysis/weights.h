@@ -6,7 +6,7 @@
 typedef struct {
 	uint32_t thread, stack;
 	Cost cost;
-	double squares;  /* the sum of the squares of its samples' amounts */
+	double variance; /* of its amount, from sampling */
 	int64_t time_ns; /* of its first row, if the metric has times */
 } Weight;
 
