@@ -15,7 +15,7 @@ HeapFigures heap_figures_exact(const Profile *profile)
 	return exact;
 }
 
-/* During a recording the totals can be a moment ahead of the stacks. */
+/* During a recording the totals and the stacks are read at different moments. */
 bool heap_is_fully_recorded(const Profile *profile)
 {
 	const ProfileCounters *counters = &profile->counters;

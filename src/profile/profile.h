@@ -285,7 +285,7 @@ typedef struct {
 	GArray *processes, *threads, *waits, *holds, *samples;
 	GArray *probes, *visits, *spans; /* the first two change in place, without a new revision */
 	GArray *events, *allocations, *gauges; /* they only grow, and leave memory with the samples */
-	GArray *heap_sites;                    /* these two change in place too */
+	GArray *heap_sites;                    /* these two change in place too; no site leaves */
 	ProfileSizes sizes[SIZE_CLASSES];
 
 	/* Counts changes to entries already added: module symbols, thread and process names, waits. */

@@ -349,18 +349,6 @@ static void save_probes(ProfileWriter *writer, const Profile *profile)
 	}
 }
 
-/* A site leaves the profile once nothing is to be said of it, and the later ones move up. */
-static void delete_spare_sites(ProfileWriter *writer, uint32_t count)
-{
-	if (count >= writer->progress.heap_sites->len)
-		return;
-	g_autofree char *sql = g_strdup_printf("DELETE FROM %s WHERE id >= %u",
-	                                       schema_tables[TABLE_HEAP_SITES].name, count);
-
-	execute(writer, sql);
-	g_array_set_size(writer->progress.heap_sites, count);
-}
-
 static void save_heap(ProfileWriter *writer, const Profile *profile)
 {
 	FOR_UNSAVED(id, writer, TABLE_ALLOCATIONS, profile->allocations) {
@@ -372,7 +360,6 @@ static void save_heap(ProfileWriter *writer, const Profile *profile)
 		if (take_change(writer->progress.sizes, id, &profile->sizes[id]))
 			put(writer, TABLE_SIZES, "uii", id, profile->sizes[id].bytes,
 			    profile->sizes[id].blocks);
-	delete_spare_sites(writer, profile->heap_sites->len);
 	for (uint32_t id = 0; id < profile->heap_sites->len; id++) {
 		const ProfileHeapSite *site = profile_heap_site(profile, id);
 		if (take_change(writer->progress.heap_sites, id, site))

@@ -138,8 +138,7 @@ static void grow_and_rename(Profile *profile, GRand *rand)
 	random_profile_grow_probes(profile, rand);
 	profile->counters.alloc_interval = pick(rand, 2);
 	random_profile_grow_tracks(profile, rand);
-	/* As the recorder does: sites come and go, and the rest move up. */
-	g_array_remove_range(profile->heap_sites, 0, pick(rand, profile->heap_sites->len));
+	profile_heap_site(profile, pick(rand, profile->heap_sites->len))->live_bytes /= 3;
 	ProfileFrame frame = { .function = profile->functions->len - 1 };
 
 	for (uint32_t id = 1; id < profile->locations->len; id++)
