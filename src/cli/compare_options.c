@@ -17,7 +17,7 @@ static const Usage usage = {
 	"  cgattach compare a*.cgp --vs b*.cgp --ops 52000,48500   per request that a server handled\n"
 	"  cgattach compare --cmd ./old --cmd ./new --fail-above 5     a gate for CI\n"
 	"  cgattach compare --cmd ./old --cmd ./new --metric allocs    who allocates more",
-	"A verdict needs two runs a side. With --cmd, what --metric needs is recorded.\n"
+	"A verdict needs two runs a side. With --cmd, it records what --metric needs."
 };
 
 static gboolean take_vs(const char *option, const char *text G_GNUC_UNUSED, void *data,
@@ -199,7 +199,7 @@ bool compare_options_parse(CompareOptions *options, const char *formats, char **
 		{ "share", 0, 0, G_OPTION_ARG_NONE, &share, "Compare shares of each run's cost", NULL },
 		{ "ops", 0, 0, call, take_operations, "Divide by a count for each side, or each file",
 		  "N,N..." },
-		{ "fail-above", 0, 0, call, take_gate, "Exit with 1 if slower by over PCT percent", "PCT" },
+		{ "fail-above", 0, 0, call, take_gate, "Exit with 1 if worse by over PCT percent", "PCT" },
 		{ "format", 0, 0, text, &options->format, formats, "FORMAT" },
 		{ "output", 'o', 0, text, &options->output, "Write to OUT, not to standard output", "OUT" },
 		{ "max-percent", 0, 0, text, &options->max_percent, MAX_PERCENT_HELP, "P" },

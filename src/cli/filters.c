@@ -106,7 +106,7 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
 	gboolean no_inline = FALSE, mine = FALSE;
 	const GOptionEntry entries[] = {
 		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric,
-		  "What to measure: " METRICS "; by default cpu", "METRIC" },
+		  "cpu (default), wall, wait, or one of those below", "METRIC" },
 		{ "thread", 't', 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->threads,
 		  "Only threads with this name or id", "PATTERN" },
 		{ "module", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->modules,
@@ -144,7 +144,9 @@ char **read_options_parse_words(ReadOptions *options, const Usage *usage,
 	g_autofree char *description = g_strconcat(
 	    usage->description,
 	    " T is a time such as 500ms, 2s or 1.5m.\n"
-	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.",
+	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.\n"
+	    "METRIC can be alloc-bytes or allocs if recorded with --alloc; live-bytes, peak-bytes or\n"
+	    "short-lived with --leaks; or the name of an --event.",
 	    NULL);
 	g_autoptr(GOptionContext) context = g_option_context_new(usage->operands);
 	GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, options, NULL);
