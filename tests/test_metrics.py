@@ -202,7 +202,9 @@ def test_compare_runs_without_any_variance():
 def test_leak_gate():
     tight, leaky = runs("tight", 6, leaked=0), runs("leaky", leaked=1)
     gate = ["compare", "--metric=live-bytes", "--fail-above=0", *tight[:3], "--vs"]
-    assert "0 B -> 0 B" in cgattach(*gate, *tight[3:]).stdout
+    for kind in ["text", "csv", "dot", "svg"]:
+        result = cgattach(*gate, *tight[3:], "--format", kind)
+        assert "0 B -> 0 B" in result.stdout + result.stderr and "nan" not in result.stdout
     assert "New: load (4.00 KiB)" in cgattach(*gate, *leaky, status=1).stdout
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from profiles import contention, machine_code, server, shop
+from profiles import contention, machine_code, server, shop, store
 from support import CGATTACH, wait_until
 from terminal import Terminal
 
@@ -120,7 +120,7 @@ def test_editor_gets_the_terminal_and_the_line():
         terminal.expect("Enter", "^>50.0% 0.500 s  recurse")
 
 
-@pytest.mark.parametrize("seed, make", enumerate([shop, contention, machine_code, server]))
+@pytest.mark.parametrize("seed, make", enumerate([shop, contention, machine_code, server, store]))
 def test_random_keys_and_sizes(terminal, seed, make):
     chance = random.Random(seed)
     b = make(finished=0)
@@ -128,7 +128,7 @@ def test_random_keys_and_sizes(terminal, seed, make):
         b.sample([f"名前::f{chance.randrange(40)}<int>()" for _ in range(chance.randint(1, 60))])
     b.write()
     keys = ("Up Down Left Right Enter Enter Enter Space Tab BTab NPage PPage Home End BSpace "
-            "Escape C-u / n N w m I ? 1 2 3 4 5 6 7 9 j j c c v s S z H r a e i t o x : u u "
+            "Escape C-u / n N w W m I ? 1 2 3 4 5 6 7 8 9 j j c c v s S z H r a e i t o x : u u "
             "< > p F C L é 名 F5").split()
     terminal.view()
     for _ in range(100):

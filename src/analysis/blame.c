@@ -295,6 +295,8 @@ static void drop_small_suspects(Comparison *comparison)
 
 void blame_functions(Comparison *comparison, const Evidence *evidence)
 {
+	if (evidence->costs->len == 0)
+		return;
 	g_array_sort(evidence->costs, by_node);
 	g_autofree bool *marks = mark_changed(comparison);
 	g_autofree uint32_t *above = find_above(&comparison->sides[AFTER], marks);

@@ -245,9 +245,11 @@ static Presence find_presence(const Comparison *comparison, const Series *series
 	for (Side side = 0; side < SIDE_COUNT; side++) {
 		double part =
 		    (double)comparison->runs[side] / (comparison->runs[BEFORE] + comparison->runs[AFTER]);
+		bool is_steady =
+		    comparison->exact && series->sides[side].mean > 0 && series->sides[side].squares == 0;
+
 		if (series->sides[SIDE_COUNT - 1 - side].mean == 0 &&
-		    (comparison->exact ? series->sides[side].mean > 0
-		                       : pow(part, (double)series->samples[side]) < ABSENCE_P))
+		    (is_steady || pow(part, (double)series->samples[side]) < ABSENCE_P))
 			return side == AFTER ? PRESENT_NEW : PRESENT_VANISHED;
 	}
 	return PRESENT_IN_BOTH;
