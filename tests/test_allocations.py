@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from heaps import EVERY_STACK, amounts, assert_totals, heap, record_orders, totals
+from heaps import (EVERY_STACK, amounts, assert_totals, heap, record_orders, stop_between_ticks,
+                   totals)
 from probes import counts, footprint, order, patched_modules, script
 from recording import attach, finish, interrupt, launch, read_line, stacks, states
 from support import build, cgattach, marked_line, need, report, run, wait_until
@@ -140,17 +141,9 @@ def test_recorder_killed_in_a_flood(start):
 
 
 def test_recorder_stopped_for_a_flood(start):
-    """It is stopped while the target sleeps: in mid-tick it would hold the target, ring or not."""
     target = heap(start)
     recorder = attach(start, target.pid, *EVERY_STACK, rate=1)
-
-    def stopped_between_ticks():
-        recorder.send_signal(signal.SIGCONT)
-        wait_until(lambda: states(target.pid) == {"S"}, "the target to sleep")
-        recorder.send_signal(signal.SIGSTOP)
-        wait_until(lambda: states(recorder.pid) == {"T"}, "the recorder to stop")
-        return states(target.pid) == {"S"}
-    wait_until(stopped_between_ticks, "the recorder to stop between ticks")
+    stop_between_ticks(recorder, target)
     begin_flood(target)
     assert read_line(target.stdout) == "ok"
     recorder.send_signal(signal.SIGCONT)

@@ -1,11 +1,12 @@
 """--leaks pairs frees with allocations: what is live, what made the peak, what was short-lived."""
 
 import re
+import signal
 from pathlib import Path
 
 import pytest
 
-from heaps import amounts, assert_totals, heap, record_orders, totals
+from heaps import amounts, assert_totals, heap, record_orders, stop_between_ticks, totals
 from probes import order
 from recording import attach, interrupt, launch
 from support import build, cgattach, need, run, wait_until
@@ -113,6 +114,19 @@ def test_blocks_from_before_the_attach(start):
     record_orders(start, heap(start, "keep 300"), ["--leaks"], "keep 20", "release 100", "keep 1")
     assert_totals(allocations=21, frees=20, foreign_frees=200, live_blocks=1, live_bytes=100,
                   peak_bytes=2000)
+
+
+def test_recorder_stopped_for_a_flood(start):
+    """Frees cannot be left out, so nothing more is counted until there is room again."""
+    target = heap(start, "churn 1")
+    recorder = attach(start, target.pid, "--leaks", rate=1)
+    order(target, "keep 5")
+    stop_between_ticks(recorder, target)
+    order(target, "churn 500000")
+    recorder.send_signal(signal.SIGCONT)
+    interrupt(recorder)
+    found = totals()
+    assert found["heap_gaps"] and not found["exact"] and found["allocations"] < 500000
 
 
 def test_pause_forgets_the_live_blocks(start):

@@ -77,6 +77,14 @@ def test_estimates_are_marked_and_scaled_to_the_exact_total():
     assert "estimated" in cgattach("export", "--format=folded", "--metric=allocs").stderr
 
 
+def test_nothing_is_called_exact_once_allocations_were_missed():
+    store(heap_gaps=1).write()
+    whole = text("--metric", "allocs")
+    assert "Allocations 11,001, incomplete" in whole and "11,001 allocations (incomplete)" in whole
+    assert "exact" not in whole.replace("aults 1,000 (exact)", "").replace("Faults (exact)", "")
+    assert "incomplete" in text("--view", "sizes")
+
+
 def test_margins_follow_the_weights():
     """Half of the bytes are in 100 samples, and half in large blocks, which are never missed."""
     profile = Builder(alloc_interval=32768)

@@ -130,7 +130,7 @@ static void note_basis(Comparison *comparison, const RunSet *set)
 	if (!metric_is_time(metric) && !comparison->exact)
 		note(comparison, "%s estimated from sampled %s.",
 		     filter_has_counted_total(&set->filter)
-		         ? "The whole is exact; the functions' figures are"
+		         ? "The whole is counted; the functions' figures are"
 		         : "The figures are",
 		     metric_is_heap(metric) ? "allocations" : "events");
 	if (comparison->basis == BASIS_RUN && !caveats_runs_are_whole(set))

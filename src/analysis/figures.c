@@ -12,12 +12,17 @@ static char *count_things(double count, const char *thing)
 	return g_strdup_printf("%s %s%s", number, thing, count == 1 ? "" : "s");
 }
 
-static char *describe_allocated(HeapFigures exact)
+static const char *certainty(const ProfileCounters *counters)
+{
+	return counters->heap_gaps ? "incomplete" : "exact";
+}
+
+static char *describe_allocated(HeapFigures exact, const ProfileCounters *counters)
 {
 	g_autofree char *bytes = text_bytes(exact.bytes);
 	g_autofree char *blocks = count_things(exact.blocks, "allocation");
 
-	return g_strdup_printf("Allocated %s in %s (exact)", bytes, blocks);
+	return g_strdup_printf("Allocated %s in %s (%s)", bytes, blocks, certainty(counters));
 }
 
 static char *describe_live(HeapFigures exact, const ProfileCounters *counters)
@@ -28,9 +33,10 @@ static char *describe_live(HeapFigures exact, const ProfileCounters *counters)
 	g_autofree char *time = text_time((double)counters->peak_ns);
 
 	if (counters->merged)
-		return g_strdup_printf("Still live %s in %s; the peaks add up to %s (exact)", bytes, blocks,
-		                       peak);
-	return g_strdup_printf("Still live %s in %s; peak %s at %s (exact)", bytes, blocks, peak, time);
+		return g_strdup_printf("Still live %s in %s; the peaks add up to %s (%s)", bytes, blocks,
+		                       peak, certainty(counters));
+	return g_strdup_printf("Still live %s in %s; peak %s at %s (%s)", bytes, blocks, peak, time,
+	                       certainty(counters));
 }
 
 static char *describe_frees(const ProfileCounters *counters)
@@ -64,7 +70,7 @@ GPtrArray *figures_describe(const Profile *profile)
 	HeapFigures exact = heap_figures_exact(profile);
 
 	if (counters->tracks & TRACKS_ALLOCATIONS)
-		g_ptr_array_add(lines, describe_allocated(exact));
+		g_ptr_array_add(lines, describe_allocated(exact, counters));
 	if (counters->tracks & TRACKS_FREES) {
 		g_ptr_array_add(lines, describe_live(exact, counters));
 		g_ptr_array_add(lines, describe_frees(counters));

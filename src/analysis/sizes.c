@@ -56,7 +56,8 @@ const char *sizes_accuracy(const Selection *selection)
 {
 	if (filter_narrows(&selection->filter) && !heap_is_fully_recorded(selection->profile))
 		return "Under filters, sizes are estimated from the recorded stacks.";
-	return "The counts by size are exact.";
+	return selection->profile->counters.heap_gaps ? "The counts by size are incomplete."
+	                                              : "The counts by size are exact.";
 }
 
 double size_cell_number(const Row *row, ColumnId column)

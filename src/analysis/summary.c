@@ -34,6 +34,11 @@ static void count_threads(Summary *summary, const Selection *selection)
 	}
 }
 
+static bool has_gaps(const Selection *selection)
+{
+	return metric_is_heap(selection->filter.metric) && selection->profile->counters.heap_gaps;
+}
+
 static char *describe_cost(const Summary *summary, const Selection *selection)
 {
 	GString *text = g_string_new(metric_title(selection->filter.metric));
@@ -41,8 +46,8 @@ static char *describe_cost(const Summary *summary, const Selection *selection)
 	g_autofree char *amount = metric_format(selection->filter.metric, selection->total.amount);
 
 	g_string_append_printf(text, " %s", amount);
-	if (selection->exact)
-		g_string_append(text, ", exact");
+	if (selection->exact || has_gaps(selection))
+		g_string_append(text, selection->exact ? ", exact" : ", incomplete");
 	else
 		g_string_append_printf(text, "%s %" PRId64 " sample%s",
 		                       !summary->estimates ? " in"
@@ -65,6 +70,8 @@ static char *describe_accuracy(const Selection *selection)
 
 	if (metric_is_time(metric))
 		return NULL;
+	if (has_gaps(selection))
+		return g_strdup("Some allocations or frees were not seen, and are in no figure.");
 	if (selection->exact)
 		return g_strdup_printf("Every %s was recorded with its stack.", thing);
 	if (!filter_has_counted_total(&selection->filter))

@@ -156,7 +156,8 @@ double weights_exact_total(const Profile *profile, Metric metric)
 bool weights_are_exact(const Profile *profile, Metric metric)
 {
 	if (!metric_is_event(metric))
-		return metric_is_heap(metric) && heap_is_fully_recorded(profile);
+		return metric_is_heap(metric) && heap_is_fully_recorded(profile) &&
+		       !profile->counters.heap_gaps;
 	for (uint32_t i = 0; i < profile->events->len; i++) {
 		const ProfileEvent *event = profile_event(profile, i);
 

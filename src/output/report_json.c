@@ -40,6 +40,7 @@ static void add_tracked(json_t *object, const Profile *profile)
 		{ TRACKS_ALLOCATIONS, "allocated_bytes", exact.bytes },
 		{ TRACKS_ALLOCATIONS, "alloc_interval", (double)counters->alloc_interval },
 		{ TRACKS_ALLOCATIONS, "lost_stacks", (double)counters->lost_stacks },
+		{ TRACKS_ALLOCATIONS, "heap_gaps", (double)counters->heap_gaps },
 		{ TRACKS_FREES, "frees", (double)counters->frees },
 		{ TRACKS_FREES, "foreign_frees", (double)counters->foreign_frees },
 		{ TRACKS_FREES, "live_bytes", exact.live_bytes },

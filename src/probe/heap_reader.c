@@ -111,9 +111,9 @@ static bool may_go_past(HeapReader *reader, DrainReach reach, int64_t now_ns)
 static void end_stall(HeapBoard *heap, Readings *readings)
 {
 	g_array_append_vals(readings->heap_events, &(HeapEvent){ .kind = HEAP_UNWATCHED }, 1);
-	g_ptr_array_add(readings->notes,
-	                g_strdup("cgattach was held up, so some allocations and frees were not seen. "
-	                         "Blocks from before then no longer count as live."));
+	readings_note_gap(readings,
+	                  g_strdup("cgattach was held up, so some allocations and frees were not seen. "
+	                           "Blocks from before then no longer count as live."));
 	heap->is_stalled = false;
 }
 
@@ -124,9 +124,7 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, R
 	uint64_t waiting = MIN(written - start, HEAP_RING_BYTES);
 	guint events = readings->heap_events->len;
 
-	if (waiting == 0 && heap->is_stalled && reach == DRAIN_SOME)
-		end_stall(heap, readings);
-	if (waiting == 0 || (reach == DRAIN_SOME && !hooks_has_room(session)))
+	if (waiting == 0 ? !heap->is_stalled : reach == DRAIN_SOME && !hooks_has_room(session))
 		return waiting > 0;
 	uint64_t end = start + (reach == DRAIN_SOME ? MIN(waiting, TURN_BYTES) : waiting);
 
@@ -143,6 +141,8 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, R
 		reader->position += length ? length : HEAP_GRANULE;
 	}
 	heap->read = reader->position;
+	if (heap->is_stalled && reader->position == heap->written)
+		end_stall(heap, readings);
 	hooks_add_bytes(session, (readings->heap_events->len - events) * sizeof(HeapEvent));
 	return waiting > MANY_BYTES;
 }
@@ -178,10 +178,10 @@ void heap_reader_collect(HeapReader *reader, Readings *readings)
 		    g_strdup("The totals leave out some allocations: the allocator ends them in "
 		             "code that cgattach cannot follow it to."));
 	if (take_gain(&reader->slotless, board->heap.slotless) > 0)
-		g_ptr_array_add(readings->notes,
-		                g_strdup_printf("Only the first %d threads' allocations and frees are "
-		                                "counted, and there were more.",
-		                                THREAD_SLOTS - 1));
+		readings_note_gap(readings,
+		                  g_strdup_printf("Only the first %d threads' allocations and frees are "
+		                                  "counted, and there were more.",
+		                                  THREAD_SLOTS - 1));
 }
 
 void heap_reader_give_bounds(HeapReader *reader, Session *session)

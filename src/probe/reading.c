@@ -28,3 +28,9 @@ void readings_free(Readings *readings)
 	g_ptr_array_unref(readings->notes);
 	g_free(readings);
 }
+
+void readings_note_gap(Readings *readings, char *note)
+{
+	g_ptr_array_add(readings->notes, note);
+	readings->heap_gaps++;
+}

@@ -91,7 +91,11 @@ typedef struct {
 	GArray *heap_events;
 	int64_t allocated_bytes[ALLOCATION_CLASSES], allocated_blocks[ALLOCATION_CLASSES];
 	int64_t lost_stacks;
+	int64_t heap_gaps; /* how many of the notes tell of allocations or frees that were not seen */
 } Readings;
 
 Readings *readings_new(void);
 void readings_free(Readings *readings);
+
+/* Takes over the note. */
+void readings_note_gap(Readings *readings, char *note);

@@ -73,14 +73,13 @@ static void note_allocator(Probe *probe, Readings *readings)
 	uint32_t asked = reading->asked & (TASK_ALLOCATE | TASK_FREE);
 
 	if (asked && reading->reason && (!(probe->planned & asked) || probe->placements == 0))
-		g_ptr_array_add(
-		    readings->notes,
+		readings_note_gap(
+		    readings,
 		    g_strdup_printf("%s in %s has no probe: %s. Its calls count only if it passes them on.",
 		                    reading->name, reading->module->path, reading->reason));
 	else if (asked && reading->came_late)
-		g_ptr_array_add(
-		    readings->notes,
-		    g_strdup_printf("The first allocations by %s may be missing.", reading->module->path));
+		readings_note_gap(readings, g_strdup_printf("The first allocations by %s may be missing.",
+		                                            reading->module->path));
 }
 
 static GArray *take_visits(Probe *probe)

@@ -86,6 +86,7 @@ static void add_allocations(TrackMerger *merger, const Input *input)
 	}
 	sum->counters.alloc_interval = MAX(sum->counters.alloc_interval, counters->alloc_interval);
 	add_exact(&sum->counters.lost_stacks, counters->lost_stacks);
+	add_exact(&sum->counters.heap_gaps, counters->heap_gaps);
 }
 
 static void add_frees(TrackMerger *merger, const Input *input)
@@ -155,7 +156,7 @@ static void drop_untracked(TrackMerger *merger)
 	if (!(counters->tracks & TRACKS_ALLOCATIONS)) {
 		g_array_set_size(sum->allocations, 0);
 		memset(sum->sizes, 0, sizeof sum->sizes);
-		counters->alloc_interval = counters->lost_stacks = 0;
+		counters->alloc_interval = counters->lost_stacks = counters->heap_gaps = 0;
 	}
 	if (!(counters->tracks & TRACKS_FREES)) {
 		g_array_set_size(sum->heap_sites, 0);

@@ -258,6 +258,7 @@ typedef struct {
 	int64_t tracks;           /* TRACKS_ bits */
 	int64_t alloc_interval;   /* the mean bytes between recorded stacks, at most; 0 for all */
 	int64_t lost_stacks;      /* of allocations, that came faster than they were read */
+	int64_t heap_gaps;        /* unless 0, some allocations or frees are in no total */
 	int64_t lost_events;      /* samples of events, likewise */
 	/* With TRACKS_FREES, and exact. */
 	int64_t frees;         /* of blocks that were seen to be allocated */

@@ -109,6 +109,7 @@ const SchemaField schema_counters[] = {
 	{ COUNTER(tracks) },
 	{ COUNTER(alloc_interval) },
 	{ COUNTER(lost_stacks) },
+	{ COUNTER(heap_gaps) },
 	{ COUNTER(lost_events) },
 	{ COUNTER(frees) },
 	{ COUNTER(foreign_frees) },

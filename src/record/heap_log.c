@@ -315,6 +315,7 @@ void heap_log_add(HeapLog *log, const Readings *readings, const StackIds *ids, i
 		profile->sizes[i].blocks += readings->allocated_blocks[i];
 	}
 	profile->counters.lost_stacks += readings->lost_stacks;
+	profile->counters.heap_gaps += readings->heap_gaps;
 }
 
 /* Sums of estimates that have all been taken away again are not quite 0. */
