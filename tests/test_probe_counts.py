@@ -87,6 +87,17 @@ def test_linked_library_from_its_constructor_on():
     assert call_rows()["in_library"]["module"] == "library.so"
 
 
+def test_library_has_the_name_of_one_of_libcs_internal_functions():
+    namesake = build("library.c", "-shared", "-fPIC", "-Din_library=_int_malloc")
+    launch("--count", "_int_malloc", "--", build("calls.c", "-Wl,--no-as-needed", namesake), 100)
+    assert counts() == {"_int_malloc": 10}
+
+
+def test_loaders_strlen_does_not_pass_for_libcs():
+    text = launch("--count", "strlen", "--", build("calls.c"), 100).stderr
+    assert "ifunc" in text and ("ld-linux" in text or not counts())
+
+
 @pytest.mark.parametrize("option", ["--count", "--time"])
 def test_library_opened_closed_and_opened_again(option):
     launch_obedient([option, "library.so:*"], "open", "use 100", "close", "open", "use 1000")
@@ -185,7 +196,12 @@ def test_misspelt_name_attached(start, option):
 
 def test_misspelt_name_launched():
     words = launch("--count", "alocate", "--", build("calls.c"), 1, status=125).stderr
-    assert "alocate" in words and "allocate" in words
+    assert "alocate" in words and "allocate" in words and "stripped" not in words
+
+
+def test_stripped_program_is_said_to_be():
+    assert "stripped" in launch("--count", "main", "--", build("calls.c", "-s"), 1,
+                                status=125).stderr
 
 
 def test_go_is_refused(start):

@@ -22,29 +22,37 @@ static double figure_of(HeapFigures figures, Metric metric)
 	return by_metric[metric];
 }
 
-static void weigh(const Scale *scale, uint32_t thread, uint32_t stack, Cost cost)
+/* `things` is how many allocations or events the row's samples stand for. A sample that was certain
+ * to be taken, as that of a large block is, adds no variance. */
+static void weigh(const Scale *scale, Weight row, double things)
 {
 	GArray *weights = scale->weights;
+	double samples = (double)row.cost.samples;
 
-	if (cost.samples == 0)
+	if (samples == 0)
 		return;
-	uint32_t at = scale->numbers ? pair_number(scale->numbers, thread, stack) : weights->len;
+	uint32_t at =
+	    scale->numbers ? pair_number(scale->numbers, row.thread, row.stack) : weights->len;
 
 	if (at == weights->len)
-		g_array_append_vals(weights, &(Weight){ .thread = thread, .stack = stack }, 1);
-	cost.amount *= scale->factor;
-	cost_add(&weights_at(weights, at)->cost, cost);
+		g_array_append_vals(weights, &(Weight){ row.thread, row.stack, .time_ns = row.time_ns }, 1);
+	row.cost.amount *= scale->factor;
+	cost_add(&weights_at(weights, at)->cost, row.cost);
+	if (things > samples)
+		weights_at(weights, at)->variance +=
+		    row.cost.amount * row.cost.amount / samples * (1 - samples / things);
 }
 
 static void weigh_events(const Scale *scale, const Profile *profile, const Filter *filter)
 {
 	for (uint32_t i = 0; i < profile->events->len; i++) {
 		const ProfileEvent *event = profile_event(profile, i);
+		Cost cost = { (double)event->amount, event->count };
 
 		if (METRIC_PAGE_FAULTS + event->kind == filter->metric &&
 		    filter_covers(filter, event->time_ns))
-			weigh(scale, event->thread, event->stack,
-			      (Cost){ (double)event->amount, event->count });
+			weigh(scale, (Weight){ event->thread, event->stack, cost, .time_ns = event->time_ns },
+			      cost.amount);
 	}
 }
 
@@ -52,10 +60,11 @@ static void weigh_allocations(const Scale *scale, const Profile *profile, const 
 {
 	for (uint32_t i = 0; i < profile->allocations->len; i++) {
 		const ProfileAllocation *row = profile_allocation(profile, i);
+		Cost cost = { filter->metric == METRIC_ALLOCS ? row->blocks : row->bytes, row->count };
 
 		if (filter_covers(filter, row->time_ns))
-			weigh(scale, row->thread, row->stack,
-			      (Cost){ filter->metric == METRIC_ALLOCS ? row->blocks : row->bytes, row->count });
+			weigh(scale, (Weight){ row->thread, row->stack, cost, .time_ns = row->time_ns },
+			      row->blocks);
 	}
 }
 
@@ -68,12 +77,21 @@ static Cost site_cost(const ProfileHeapSite *site, Metric metric)
 	return (Cost){ site->short_lived, site->short_count };
 }
 
+/* The blocks at the peak are not known, so none of those samples counts as certain. */
+static double site_blocks(const ProfileHeapSite *site, Metric metric)
+{
+	return metric == METRIC_LIVE_BYTES   ? site->live_blocks
+	       : metric == METRIC_PEAK_BYTES ? INFINITY
+	                                     : site->short_lived;
+}
+
 static void weigh_sites(const Scale *scale, const Profile *profile, const Filter *filter)
 {
 	for (uint32_t i = 0; !filter->from_ns && !filter->to_ns && i < profile->heap_sites->len; i++) {
 		const ProfileHeapSite *site = profile_heap_site(profile, i);
 
-		weigh(scale, site->thread, site->stack, site_cost(site, filter->metric));
+		weigh(scale, (Weight){ site->thread, site->stack, .cost = site_cost(site, filter->metric) },
+		      site_blocks(site, filter->metric));
 	}
 }
 
@@ -93,25 +111,41 @@ static GArray *collect(const Profile *profile, const Filter *filter, GHashTable 
 	return scale.weights;
 }
 
-GArray *weights_list(const Profile *profile, const Filter *filter)
+/* `owed` is what rounding has so far taken away. */
+static void round_off(double *amount, double *owed)
 {
-	return collect(profile, filter, NULL);
+	double wanted = *amount + *owed;
+
+	*amount = wanted > 0 ? round(wanted) : 0;
+	*owed = wanted - *amount;
 }
 
 GArray *weights_sum(const Profile *profile, const Filter *filter)
 {
 	g_autoptr(GHashTable) numbers = pair_numbers_new();
 	GArray *weights = collect(profile, filter, numbers);
-	double owed = 0; /* what rounding has so far taken away */
+	double owed = 0;
 
-	for (uint32_t i = 0; i < weights->len; i++) {
-		double *amount = &weights_at(weights, i)->cost.amount;
-		double wanted = *amount + owed;
-
-		*amount = wanted > 0 ? round(wanted) : 0;
-		owed = wanted - *amount;
-	}
+	for (uint32_t i = 0; i < weights->len; i++)
+		round_off(&weights_at(weights, i)->cost.amount, &owed);
 	return weights;
+}
+
+GArray *weights_list(const Profile *profile, const Filter *filter)
+{
+	g_autoptr(GHashTable) numbers = pair_numbers_new();
+	g_autoptr(GArray) unrounded = collect(profile, filter, numbers);
+	g_autoptr(GArray) sums = weights_sum(profile, filter);
+	g_autofree double *owed = g_new0(double, sums->len + 1);
+	GArray *rows = collect(profile, filter, NULL);
+
+	for (uint32_t i = 0; i < sums->len; i++)
+		owed[i] = weights_at(sums, i)->cost.amount - weights_at(unrounded, i)->cost.amount;
+	for (uint32_t i = 0; i < rows->len; i++) {
+		Weight *row = weights_at(rows, i);
+		round_off(&row->cost.amount, &owed[pair_number(numbers, row->thread, row->stack)]);
+	}
+	return rows;
 }
 
 double weights_exact_total(const Profile *profile, Metric metric)
@@ -122,7 +156,8 @@ double weights_exact_total(const Profile *profile, Metric metric)
 bool weights_are_exact(const Profile *profile, Metric metric)
 {
 	if (!metric_is_event(metric))
-		return !metric_is_time(metric) && heap_is_fully_recorded(&profile->counters);
+		return metric_is_heap(metric) && heap_is_fully_recorded(profile) &&
+		       !profile->counters.heap_gaps;
 	for (uint32_t i = 0; i < profile->events->len; i++) {
 		const ProfileEvent *event = profile_event(profile, i);
 

@@ -30,6 +30,7 @@ typedef struct {
 	AreaMark mark; /* for the code that comes next */
 	const Unit *unit;
 	GArray *solos;
+	const char *const *failures; /* by unit; may be NULL */
 } Writer;
 
 static void pad(GByteArray *bytes, size_t alignment)
@@ -81,8 +82,9 @@ static void put_entry_count(Writer *writer, uint64_t original)
 {
 	Solo solo = { original, .cell = writer->unit->entry_hook >> HOOK_BITS };
 
-	if (!writer->where->solo_cell || writer->unit->form == FORM_WHOLE) {
-		put_count(writer, original, solo.cell, true);
+	if (!writer->where->solo_cell || writer->unit->form == FORM_WHOLE ||
+	    writer->unit->takes_flags) {
+		put_count(writer, original, solo.cell, !writer->unit->takes_flags);
 		return;
 	}
 	solo.offset = begin(writer, MARK_HOOK, original);
@@ -156,7 +158,8 @@ static uint64_t destination(const Writer *writer, const Step *step)
 
 	if (unit->form == FORM_WHOLE && step->flags & STEP_WITHIN)
 		return writer->where->area + unit_find_step(unit, target)->label_at;
-	if (other && other->form == FORM_ENTRY && other->range.start == target)
+	if (other && other->form == FORM_ENTRY && other->range.start == target &&
+	    !(writer->failures && writer->failures[index]))
 		return writer->where->area + step_at(other, 0)->gate_at;
 	return target + writer->where->bias;
 }
@@ -332,7 +335,7 @@ static void finish_area(GByteArray *bytes, AreaHeader header)
 	memcpy(bytes->data, &header, sizeof header);
 }
 
-Emitted emit_area(Plan *plan, const Whereabouts *where)
+Emitted emit_area(Plan *plan, const Whereabouts *where, const char *const *failures)
 {
 	Emitted emitted = { g_byte_array_set_size(g_byte_array_new(), sizeof(AreaHeader)),
 		                g_array_new(FALSE, FALSE, sizeof(AreaPatch)),
@@ -345,7 +348,8 @@ Emitted emit_area(Plan *plan, const Whereabouts *where)
 		              { where->area + sizeof(AreaHeader), where->table,
 		                offsetof(ThreadTable, offsets) },
 		              .marks = marks,
-		              .solos = solos };
+		              .solos = solos,
+		              .failures = failures };
 	AreaHeader header = { .address = where->area, .serial = emit_serial(), .owner = where->owner };
 
 	g_byte_array_append(emitted.bytes, (const uint8_t *)&where->hook, sizeof where->hook);

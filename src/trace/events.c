@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "module/memory.h"
 #include "trace/calls.h"
 #include "trace/outbox.h"
 #include "trace/restart.h"
@@ -175,6 +178,14 @@ static void note_harm(Session *session, Tracee *tracee, const KernelRegisters *r
 		                       "kernel still sends the socket's data.";
 }
 
+static void note_thread_pointer(Session *session, Tracee *tracee, uint64_t pointer)
+{
+	if (pointer != tracee->thread_pointer && session->options->hooks)
+		hooks_note_thread_pointer(session, tracee->process->pid, tracee->tid, pointer,
+		                          tracee->born_ns);
+	tracee->thread_pointer = pointer;
+}
+
 static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int signal)
 {
 	KernelRegisters registers;
@@ -201,7 +212,7 @@ static void handle_stop(Session *session, Tracee *tracee, EventKind kind, int si
 	if (sampling)
 		sampler_take(session, tracee, &registers, kind == EVENT_EXEC, &sample);
 	tracee->resumed_pc = registers_from_kernel(&registers).value[REGISTER_PC];
-	tracee->thread_pointer = kernel_registers_thread_pointer(&registers);
+	note_thread_pointer(session, tracee, kernel_registers_thread_pointer(&registers));
 	if (tracee->process->pinned) {
 		pin(session, tracee, kind, signal);
 	} else if (sampling && session->holding && tracee->queue == &session->awake &&
@@ -295,6 +306,21 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 	return tracee;
 }
 
+/* Whether a new process, at its first stop, runs in its parent's memory. */
+static bool borrows_memory(pid_t pid)
+{
+	KernelRegisters registers;
+
+	if (ptrace(PTRACE_GETREGS, pid, NULL, &registers) != 0)
+		return false;
+	Syscall call = kernel_registers_syscall(&registers);
+	uint64_t flags = call.number == SYS_clone ? call.args[0] : 0;
+
+	if (call.number == SYS_clone3)
+		memory_read_all(pid, call.args[0], &flags, sizeof flags);
+	return call.number == SYS_vfork || flags & CLONE_VM;
+}
+
 /* A thread or process that the kernel began to trace for us shows itself by its first stop. */
 static Tracee *adopt(Session *session, pid_t tid)
 {
@@ -312,10 +338,11 @@ static Tracee *adopt(Session *session, pid_t tid)
 	Tracee *tracee = session_add(session, pid > 0 ? pid : tid, tid, !is_stranger);
 	if (is_stranger)
 		tracee_move(tracee, NULL);
-	if (tid == tracee->process->pid)
-		hooks_note_arrival(session, tid, is_stranger ? ARRIVAL_STRANGER : ARRIVAL_CHILD);
-	else
+	/* A child of vfork must run on: no Hold can gather its parent, which waits for it. */
+	if (tid != tracee->process->pid)
 		hooks_note_arrival(session, tracee->process->pid, ARRIVAL_THREAD);
+	else if (is_stranger || (options->hooks && !borrows_memory(tid)))
+		hooks_note_arrival(session, tid, is_stranger ? ARRIVAL_STRANGER : ARRIVAL_CHILD);
 	return tracee;
 }
 
@@ -349,6 +376,26 @@ static void watch_job_control(const Session *session, const Tracee *tracee, int 
 		eventfd_write(session->options->wake_fd, 1);
 }
 
+static void keep_unborn(const Session *session, GArray *tids)
+{
+	siginfo_t info;
+
+	for (uint32_t i = tids->len; i-- > 0;) {
+		pid_t tid = g_array_index(tids, pid_t, i);
+		if (session_find(session, tid) || peek(P_PID, tid, &info) < 0)
+			g_array_remove_index_fast(tids, i);
+	}
+}
+
+static void note_spawn(const Session *session, pid_t parent)
+{
+	unsigned long child = 0;
+
+	if (ptrace(PTRACE_GETEVENTMSG, parent, NULL, &child) == 0)
+		g_array_append_vals(session->unborn, &(pid_t){ (pid_t)child }, 1);
+	keep_unborn(session, session->unborn);
+}
+
 static void handle(Session *session, const siginfo_t *info)
 {
 	EventKind kind = decode(info);
@@ -363,6 +410,8 @@ static void handle(Session *session, const siginfo_t *info)
 	int signal = kind == EVENT_SIGNAL ? info->si_status : 0;
 	if (!tracee || release_crashing_init(session, tracee, signal))
 		return;
+	if (kind == EVENT_SPAWN && session->options->hooks)
+		note_spawn(session, tid);
 	watch_job_control(session, tracee, kind == EVENT_GROUP_STOP ? info->si_status & 0xff : 0);
 	handle_stop(session, tracee, kind, signal);
 }
@@ -427,6 +476,18 @@ void events_await(Session *session, int64_t until_ns)
 
 	events_wait(session, -1, until_ns);
 	session->scan_wanted |= read(session->signal_fd, &signalled, sizeof signalled) > 0;
+}
+
+void events_await_births(Session *session, int64_t until_ns)
+{
+	/* Not those that are made meanwhile, which need never end. */
+	g_autoptr(GArray) awaited = g_array_copy(session->unborn);
+
+	for (keep_unborn(session, awaited); awaited->len > 0 && clock_now() < until_ns;
+	     keep_unborn(session, awaited)) {
+		events_await(session, clock_now() + MILLISECOND);
+		events_scan(session);
+	}
 }
 
 void events_wait(const Session *session, int other_fd, int64_t until_ns)
