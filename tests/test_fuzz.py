@@ -12,8 +12,9 @@ SLOW_SEEDS = {"elf", "dwarf", "profile", "cells"}
 
 
 def replay(harness, *files):
+    limit = os.environ.get("ASAN_OPTIONS", "") + ":max_allocation_size_mb=512"
     run(BUILD / "tests" / "fuzz" / "replay", *files,
-        env={**os.environ, "CGATTACH_HARNESS": harness})
+        env={**os.environ, "CGATTACH_HARNESS": harness, "ASAN_OPTIONS": limit})
 
 
 @pytest.mark.parametrize("harness", sorted(p.name for p in (TESTS / "fuzz/inputs").iterdir()))

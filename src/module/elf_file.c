@@ -10,6 +10,7 @@
 #include "module/reader.h"
 
 enum { COMPRESSED_WITH_ZSTD = 2, NOTES_MAX_BYTES = 1 << 16 };
+enum { ZLIB_RATIO_MAX = 1032, ZSTD_RATIO_MAX = 32768 }; /* no stream can expand by more */
 #define SECTION_MAX_BYTES (UINT64_C(8) << 30)
 
 static GBytes *read_range(const ElfFile *file, uint64_t offset, uint64_t size)
@@ -178,7 +179,9 @@ const ElfSection *elf_file_section(const ElfFile *file, const char *name)
 
 static GBytes *decompress(Reader packed, uint64_t method, uint64_t size)
 {
-	uint8_t *bytes = packed.overrun || size > SECTION_MAX_BYTES ? NULL : g_try_malloc(size);
+	uint64_t ratio = method == ELFCOMPRESS_ZLIB ? ZLIB_RATIO_MAX : ZSTD_RATIO_MAX;
+	bool is_possible = size <= MIN(ratio * reader_left(&packed), SECTION_MAX_BYTES);
+	uint8_t *bytes = is_possible ? g_try_malloc(size) : NULL;
 	uLongf zlib_size = size;
 	bool whole = false;
 

@@ -32,10 +32,13 @@ struct DieCursor {
 };
 
 /* libdwarf's own loader refuses zstd and tightly packed zlib, so it is shown sections from memory.
- * As in ELF, they are numbered from 1. */
+ * As in ELF, they are numbered from 1. Range lists are kept from it: we read those ourselves, and
+ * it frees damaged ones twice. */
 static GBytes *section_bytes(const DwarfReader *reader, SectionIndex index)
 {
-	return index > 0 && index <= SECTION_COUNT ? reader->sections->bytes[index - 1] : NULL;
+	bool is_shown = index > 0 && index <= SECTION_COUNT && index - 1 != SECTION_RNGLISTS;
+
+	return is_shown ? reader->sections->bytes[index - 1] : NULL;
 }
 
 static const char *section_label(const DwarfReader *reader, SectionIndex index)

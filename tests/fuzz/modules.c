@@ -107,7 +107,7 @@ static void plan_probes(Symbolizer *symbolizer, Module *module)
 
 	/* The first result tells only the size. */
 	for (int pass = 0; pass < 2 && plan->units->len > 0; pass++) {
-		Emitted emitted = emit_area(plan, &where);
+		Emitted emitted = emit_area(plan, &where, NULL);
 		emitted_clear(&emitted);
 	}
 	plan_free(plan);

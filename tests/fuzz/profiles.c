@@ -183,7 +183,7 @@ static char *take_edit(Reader *input)
  * get past SQLite. The profiles are base0.cgp and so on. G_MESSAGES_DEBUG=all shows the edits. */
 void fuzz_cells(Reader input)
 {
-	enum { BASES = 4, EDITS_MOST = 12 };
+	enum { BASES = 5, EDITS_MOST = 12 };
 	Reader choices = reader_take(&input, CHOICE_BYTES);
 	g_autofree char *base =
 	    g_strdup_printf("base%u.cgp", (unsigned)reader_fixed(&input, 1) % BASES);

@@ -49,6 +49,8 @@ def fuzz(name, seconds):
             print(f"{name}: FAILED after {runs} runs; see {home / 'log'}")
             return False
         confined += 1
+        for digest in re.findall(r"unit written to \S+-(\w+)", result.stderr):
+            Path("corpus", digest).unlink(missing_ok=True)  # or every restart would end there
         Path("log").rename(f"confined{confined}.log")
     print(f"{name}: {runs} runs, {confined} faults in the symbol worker's libraries", flush=True)
     return True

@@ -5,6 +5,7 @@ import lzma
 import sqlite3
 import struct
 import zlib
+from itertools import cycle
 from pathlib import Path
 
 import profiles
@@ -170,11 +171,12 @@ def transcript():
 
 def bases():
     """Writes the profiles that the cells harness edits."""
-    for number, builder in enumerate([profiles.contention, profiles.machine_code, profiles.game]):
-        builder().write(f"base{number}.cgp")
-    cgattach("-q", "-o", "base3.cgp", "--leaks", "--time", "main", "--lines", "main", "--",
+    builders = [profiles.contention, profiles.machine_code, profiles.game, profiles.store]
+    paths = [Path(f"base{number}.cgp") for number in range(len(builders) + 1)]
+    for builder, path in zip(builders, paths):
+        builder().write(path)
+    cgattach("-q", "-o", paths[-1], "--leaks", "--time", "main", "--lines", "main", "--",
              build("heap.c"), input="")
-    paths = [Path(f"base{number}.cgp") for number in range(4)]
     for path in paths:
         with contextlib.closing(sqlite3.connect(path)) as database:
             database.executescript("PRAGMA page_size = 512; VACUUM")
@@ -183,11 +185,14 @@ def bases():
 
 def profile():
     images = [path.read_bytes() for path in bases()]
-    return [choices + images[(n + n // 4) % len(images)] for n, choices in enumerate(CHOICES)]
+    return [choices + image for choices, image in zip(CHOICES, cycle(images))]
 
 
 def cells():
-    return [choices + bytes([base, 15, 2, 1, 2, 40]) for base in range(len(bases()))
+    """The edits are to samples.wall_ns, code.lines and probes.bins."""
+    edits = cycle([[15, 2, 1, 2, 40], [6, 4, 0, 9, 5, 0, 1, 0, 1, 1],
+                   [16, 19, 0, 8, 24, *words(8, 16, 1)]])
+    return [choices + bytes([base, *next(edits)]) for base in range(len(bases()))
             for choices in CHOICES]
 
 
