@@ -45,12 +45,15 @@ static void write_exports(FILE *out, const Profile *profile, const Filter *filte
 	svg_write(out, selection);
 }
 
-/* With itself, as if it were four recordings. */
-static void write_comparison(FILE *out, Profile *profile, const Filter *filter)
+/* As if there were two recordings of each. */
+static void write_comparison(FILE *out, Profile *after, const char *other, const Filter *filter)
 {
+	g_autoptr(Profile) before = profile_load(other, NULL);
 	g_autoptr(RunSet) set = run_set_new(filter, BASIS_RUN);
 
 	for (int run = 0; run < 2 * SIDE_COUNT; run++) {
+		Profile *profile = run % SIDE_COUNT == AFTER ? after : before;
+
 		profile->counters.started_us ^= run;
 		run_set_add(set, (Side)(run % SIDE_COUNT), profile, PATH, 1);
 	}
@@ -64,19 +67,24 @@ static void write_comparison(FILE *out, Profile *profile, const Filter *filter)
 	svg_write_comparison(out, comparison);
 }
 
-static void merge_with_itself(FILE *out, Profile *profile)
+static void write_merge(FILE *out, Profile *profile, const char *other)
 {
+	g_autoptr(Profile) first = profile_load(other, NULL);
 	g_autoptr(Merge) merge = merge_new();
 
-	if (!merge_add(merge, profile, PATH, NULL))
+	if (!merge_add(merge, first, other, NULL))
 		return;
-	profile->counters.started_us ^= 1;
-	merge_add(merge, profile, PATH, NULL);
+	for (int run = 1; run <= 2; run++) {
+		profile->counters.started_us ^= run;
+		merge_add(merge, profile, PATH, NULL);
+	}
+	merge_differences(merge);
 	write_report(out, merge_result(merge), filter_default, report_views, 0);
 }
 
-/* `choices` has a byte each for what is made, the metric, and the format and filters. */
-static void load_and_use(Reader choices)
+/* `choices` has a byte each for what is made, the metric, and the format and filters.
+ * `other` is the profile to compare or merge with. */
+static void load_and_use(Reader choices, const char *other)
 {
 	enum { GROUPS = 4, MERGE = GROUPS, COMPARE, EXPORT, USES };
 	uint64_t use = reader_fixed(&choices, 1) % USES, metric = reader_fixed(&choices, 1);
@@ -96,9 +104,9 @@ static void load_and_use(Reader choices)
 		if ((uint64_t)(view - report_views) % GROUPS == use)
 			write_report(out, profile, filter, view, flags & 0xf);
 	if (use == MERGE)
-		merge_with_itself(out, profile);
+		write_merge(out, profile, other);
 	else if (use == COMPARE)
-		write_comparison(out, profile, &filter);
+		write_comparison(out, profile, other, &filter);
 	else if (use == EXPORT)
 		write_exports(out, profile, &filter);
 	fclose(out);
@@ -112,7 +120,7 @@ void fuzz_profile(Reader input)
 	Reader choices = reader_take(&input, CHOICE_BYTES);
 
 	input_save(input, PATH);
-	load_and_use(choices);
+	load_and_use(choices, PATH);
 }
 
 /* As SQL, for a cell of `column`. Numbers cluster at the powers of two, where limits are. */
@@ -202,5 +210,5 @@ void fuzz_cells(Reader input)
 		g_assert_cmpint(sqlite3_exec(db, sql, NULL, NULL, NULL), ==, SQLITE_OK);
 	}
 	sqlite3_close(db);
-	load_and_use(choices);
+	load_and_use(choices, base);
 }
