@@ -8,7 +8,7 @@ import pytest
 from fuzz.seeds import SEEDS
 from support import BUILD, TESTS, run
 
-SLOW_SEEDS = {"elf", "dwarf", "profile", "cells"}
+SLOW_SEEDS = {"elf", "dwarf", "profile"}
 
 
 def replay(harness, *files):

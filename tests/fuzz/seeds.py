@@ -159,6 +159,7 @@ def names():
 def options():
     return [b"r-p 1 -F1kHz -d 1.5m -D 2 --rotate 1h --slow 5us --alloc-interval 4KiB --leaks",
             b"r--pid=1 --interval 2ms --time libc*:f --unwind live --source-map a=b -t x --live",
+            b"r-p 1 --event page-faults,cycles/100000",
             b"ca b --vs c --ops 1,2e3 --fail-above 5% --max-percent 50 --format dot",
             b"c--cmd a --cmd b --runs 3 --warmup 1 --rate 99 --share",
             b"v--frame slowest --source-map /build=. --metric wall --min-count 3 --focsu f",
