@@ -38,7 +38,7 @@ static const char summary[] =
 /* The options as they were typed. */
 typedef struct {
 	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind, *slow, *alloc_interval;
-	char **source_maps;
+	char **source_maps, **events;
 	gboolean no_tui, quiet, live, children, paused, stop_all, version, alloc, leaks;
 } Typed;
 
@@ -51,6 +51,7 @@ static void typed_clear(Typed *typed)
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_free(texts[i]);
 	g_strfreev(typed->source_maps);
+	g_strfreev(typed->events);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Typed, typed_clear)
 
@@ -91,6 +92,8 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		{ "alloc-interval", 0, 0, text, &typed->alloc_interval,
 		  "Mean bytes between their stacks (32k); 0 for all", "BYTES" },
 		{ "leaks", 0, 0, flag, &typed->leaks, "Record allocations, and what is never freed", NULL },
+		{ "event", 0, 0, list, &typed->events,
+		  "Also sample page-faults, context-switches, cycles or others", "NAME" },
 		{ "rotate", 0, 0, text, &typed->rotate, "Start a new numbered file every T", "T" },
 		{ "stop-all", 0, 0, flag, &typed->stop_all,
 		  "Hold all threads at each tick; they can notice", NULL },
@@ -243,6 +246,9 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 			return cli_reject(error, "--debug-dir: %s is not a directory", *directory);
 	for (char **rule = typed.source_maps; rule && *rule; rule++)
 		if (!source_map_option_parse(&record->source_map, *rule, error))
+			return false;
+	for (char **list = typed.events; list && *list; list++)
+		if (!counter_choice_parse(&record->events, *list, error))
 			return false;
 
 	arguments->no_tui = typed.no_tui || typed.quiet;

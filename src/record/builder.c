@@ -1,5 +1,6 @@
 #include "record/builder.h"
 
+#include "record/event_log.h"
 #include "record/heap_log.h"
 #include "record/probe_log.h"
 #include "record/stack_ids.h"
@@ -44,6 +45,7 @@ struct Builder {
 	WaitTable *waits;
 	ProbeLog *probes;
 	HeapLog *heap;
+	EventLog events;
 	GHashTable *threads; /* by tid */
 	GPtrArray *gone;     /* threads whose accounts the weigher still uses */
 
@@ -139,6 +141,7 @@ void builder_begin(Builder *builder, Profile *profile)
 {
 	builder->profile = profile;
 	wait_table_begin(builder->waits, profile);
+	event_log_begin(&builder->events);
 	g_hash_table_remove_all(builder->modules);
 	g_hash_table_remove_all(builder->codeless);
 	g_hash_table_remove_all(builder->processes);
@@ -408,6 +411,7 @@ void builder_add(Builder *builder, const CaptureBatch *batch)
 	for (guint i = 0; i < batch->captures->len; i++)
 		add_capture(builder, &g_array_index(batch->captures, Capture, i), &ids[i]);
 	add_counters(&builder->profile->counters, &batch->counters);
+	event_log_add(&builder->events, builder->profile, batch, ids, builder->origin_ns);
 	if (batch->extra)
 		probe_log_add(builder->probes, batch->extra, builder->origin_ns,
 		              batch->complete && batch->counters.duration_ns > 0);

@@ -1,6 +1,7 @@
 /* What to record, and how. */
 #pragma once
 
+#include "event/counter.h"
 #include "probe/reading.h"
 #include "profile/source_map.h"
 #include "symbols/symbolizer.h"
@@ -26,6 +27,7 @@ typedef struct {
 	char **probes[PROBE_OPTION_COUNT]; /* patterns; NULL for none */
 	int64_t slow_ns;                   /* from which a timed call is a span */
 	HeapOptions heap;
+	CounterChoice events;
 	bool children;
 	bool paused;
 	bool stop_all;

@@ -88,6 +88,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 		.unwind_live = options->unwind_live,
 		.once = options->once,
 		.wake_fd = recording->wake_fd,
+		.events = end_ns ? options->events : (CounterChoice){ 0 },
 		.modules = recording->modules,
 		.hooks = end_ns && !recording->refuses_probes ? probing_hooks(recording->probing) : NULL,
 		.context = recording,
@@ -293,6 +294,8 @@ bool recording_check(const RecordOptions *options, GError **error)
 {
 	g_autofree char *path = collector_first_path(options);
 
+	if (!counter_choice_check(&options->events, error))
+		return false;
 	if (!path)
 		return true;
 	/* Under --rotate, a number added to such a name would make a hidden file of it. */

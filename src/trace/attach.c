@@ -10,7 +10,7 @@
 
 enum { SEIZES_BETWEEN_EVENTS = 16, ATTEMPTS = 5 };
 
-static unsigned long trace_options(const TracerOptions *options)
+unsigned long attach_options(const TracerOptions *options)
 {
 	/* With TRACESYSGOOD, a system-call stop that we die in sends the thread no SIGTRAP. */
 	unsigned long always = PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
@@ -27,7 +27,7 @@ static int seize_thread(Session *session, pid_t pid, pid_t tid, int *count)
 
 	if (session_find(session, tid))
 		return 0;
-	if (ptrace(PTRACE_SEIZE, tid, NULL, trace_options(session->options)) == 0) {
+	if (ptrace(PTRACE_SEIZE, tid, NULL, attach_options(session->options)) == 0) {
 		session_add(session, pid, tid, false);
 		++*count;
 		return 0;

@@ -3,6 +3,9 @@
 
 #include "trace/session.h"
 
+/* The PTRACE_O_ bits with which threads are seized. */
+unsigned long attach_options(const TracerOptions *options);
+
 /* Seizes every thread of the target, and of its descendants if they are wanted. */
 bool attach_target(Session *session, GError **error);
 

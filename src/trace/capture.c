@@ -20,6 +20,7 @@ CaptureBatch *capture_batch_new(void)
 
 	batch->captures = g_array_new(FALSE, FALSE, sizeof(Capture));
 	g_array_set_clear_func(batch->captures, capture_clear);
+	batch->resident = g_array_new(FALSE, FALSE, sizeof(ResidentSize));
 	return batch;
 }
 
@@ -28,6 +29,7 @@ void capture_batch_free(CaptureBatch *batch)
 	if (!batch)
 		return;
 	g_array_unref(batch->captures);
+	g_array_unref(batch->resident);
 	if (batch->extra)
 		batch->free_extra(batch->extra);
 	g_free(batch);

@@ -55,7 +55,7 @@ typedef struct {
 	FutexUse futex_use;
 	Holds holds;
 
-	/* CAPTURE_STACK, with `time_ns` and a snapshot. An allocation has no amount. */
+	/* CAPTURE_STACK, with `time_ns` and a snapshot. Only an event has an amount and a `count`. */
 	int event; /* numbered as a profile numbers them */
 	int64_t amount;
 
@@ -82,8 +82,14 @@ typedef struct {
 	int64_t lost_events;
 } TraceCounters;
 
+/* Summed over the traced processes. */
+typedef struct {
+	int64_t time_ns, bytes;
+} ResidentSize;
+
 typedef struct {
 	GArray *captures; /* Capture; owns what they point to */
+	GArray *resident; /* ResidentSize, at each change */
 	TraceCounters counters;
 	int64_t end_ns; /* CLOCK_MONOTONIC */
 	size_t bytes;

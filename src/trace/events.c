@@ -12,6 +12,7 @@
 
 #include "module/memory.h"
 #include "trace/calls.h"
+#include "trace/monitor.h"
 #include "trace/outbox.h"
 #include "trace/restart.h"
 #include "trace/sampler.h"
@@ -94,6 +95,7 @@ static void resume(Session *session, Tracee *tracee, int signal)
 	tracee->resumed_ns = clock_now(); /* not afterwards: it may take our CPU at once */
 	int64_t held_ns = tracee->resumed_ns - tracee->held_since_ns;
 	restart_guard_siblings(tracee, signal);
+	monitor_note_resume(tracee);
 	/* Listening keeps a stopped job stopped, and lets SIGCONT through. */
 	ptrace(tracee->group_stopped ? PTRACE_LISTEN : how, tracee->tid, NULL, GINT_TO_POINTER(signal));
 	tracee->held = tracee->pinned = false;
@@ -413,6 +415,7 @@ static void handle(Session *session, const siginfo_t *info)
 	if (kind == EVENT_SPAWN && session->options->hooks)
 		note_spawn(session, tid);
 	watch_job_control(session, tracee, kind == EVENT_GROUP_STOP ? info->si_status & 0xff : 0);
+	monitor_note_stop(session, tracee, info->si_status >> 8);
 	handle_stop(session, tracee, kind, signal);
 }
 

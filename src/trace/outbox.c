@@ -1,5 +1,7 @@
 #include "trace/outbox.h"
 
+#include "trace/monitor.h"
+
 #define BATCH_PERIOD (20 * MILLISECOND)
 #define CODE_SETTLES_AFTER (500 * MILLISECOND)
 
@@ -51,19 +53,22 @@ void outbox_add_sample(Session *session, Tracee *tracee, Capture sample, Mark un
 	tracee->sampled = true;
 }
 
-uint32_t outbox_add_stack(Session *session, Tracee *tracee, Capture stack)
+void outbox_add_past_stack(Session *session, Tracee *tracee, Capture stack)
 {
-	const Process *process = tracee->process;
-
 	if (tracee->stat_ns == 0)
 		tracee_refresh(session, tracee, 0);
 	if (!tracee->named)
 		add_name(session, tracee);
-	if (!maps_find_code(process->maps, stack.snapshot->registers.value[REGISTER_PC]))
-		outbox_refresh_maps(session, tracee);
 	stack.kind = CAPTURE_STACK;
-	stack.snapshot->maps = (MapsSpan){ maps_ref(process->maps), NULL };
+	stack.snapshot->maps = (MapsSpan){ maps_ref(tracee->process->maps), NULL };
 	add(session, tracee, stack);
+}
+
+uint32_t outbox_add_stack(Session *session, Tracee *tracee, Capture stack)
+{
+	if (!maps_find_code(tracee->process->maps, stack.snapshot->registers.value[REGISTER_PC]))
+		outbox_refresh_maps(session, tracee);
+	outbox_add_past_stack(session, tracee, stack);
 	return session->batch->captures->len - 1;
 }
 
@@ -150,6 +155,7 @@ void outbox_read_maps(Session *session, Process *process)
 	if (!maps)
 		return;
 	if (process->maps && !maps_same_code(process->maps, maps)) {
+		monitor_drain_process(session, process); /* what waits there is of this span too */
 		close_span(session->batch, &(MapsSpan){ process->maps, maps });
 		session->code_changed_ns = clock_now();
 	}

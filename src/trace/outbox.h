@@ -12,6 +12,9 @@ void outbox_add_sample(Session *session, Tracee *tracee, Capture sample, Mark un
  * in the batch. */
 uint32_t outbox_add_stack(Session *session, Tracee *tracee, Capture stack);
 
+/* The same for a stack that may be older than a new reading of the mappings, so none is made. */
+void outbox_add_past_stack(Session *session, Tracee *tracee, Capture stack);
+
 /* Reports a sleeper's time up to the last tick that saw it asleep. */
 void outbox_add_sleep(Session *session, Tracee *tracee);
 

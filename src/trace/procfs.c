@@ -22,7 +22,7 @@ enum {
 
 ThreadFiles thread_files_init(pid_t pid, pid_t tid, int fd_limit)
 {
-	return (ThreadFiles){ pid, tid, fd_limit, { -1, -1, -1, -1, -1 } };
+	return (ThreadFiles){ pid, tid, fd_limit, { -1, -1, -1, -1, -1, -1 } };
 }
 
 void thread_files_close(ThreadFiles *files, ThreadFile first)
@@ -36,7 +36,7 @@ void thread_files_close(ThreadFiles *files, ThreadFile first)
 
 static bool read_text(ThreadFiles *files, ThreadFile which, char *text, size_t size)
 {
-	static const char *const names[FILE_COUNT] = { "schedstat", "syscall", "stat", "io", "sched" };
+	static const char *const names[FILE_COUNT] = { "schedstat", "syscall", "stat", "io", "sched", "statm" };
 	int fd = files->fds[which];
 
 	if (fd < 0) {
@@ -79,6 +79,17 @@ bool procfs_sched_stats(ThreadFiles *files, SchedStats *stats)
 		return false;
 	*stats = (SchedStats){ (int64_t)numbers[0], (int64_t)numbers[1], (int64_t)numbers[2] };
 	return true;
+}
+
+int64_t procfs_resident_bytes(pid_t pid, pid_t tid)
+{
+	ThreadFiles files = thread_files_init(pid, tid, 0);
+	char text[160];
+	uint64_t pages[2];
+
+	if (!read_text(&files, FILE_STATM, text, sizeof text) || parse_numbers(text, 10, pages, 2) != 2)
+		return 0;
+	return (int64_t)pages[1] * getpagesize();
 }
 
 Sighting procfs_parse_syscall(const char *text, SleepPoint *point)

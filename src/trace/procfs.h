@@ -15,6 +15,7 @@ typedef enum {
 	FILE_STAT,
 	FILE_IO,
 	FILE_SCHED,
+	FILE_STATM,
 	FILE_COUNT
 } ThreadFile;
 
@@ -71,6 +72,9 @@ int64_t procfs_writes_finished(ThreadFiles *files);
 
 /* For one reading. */
 bool procfs_stat_of(pid_t pid, pid_t tid, ThreadStat *stat);
+
+/* Of its process; 0 if the thread has exited. */
+int64_t procfs_resident_bytes(pid_t pid, pid_t tid);
 
 /* The first number of a field of /proc/TID/status, such as "Tgid"; -1 if it is not there. */
 int64_t procfs_status_number(pid_t tid, const char *field);

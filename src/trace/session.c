@@ -2,8 +2,10 @@
 
 #include <sys/ptrace.h>
 
+#include "trace/monitor.h"
 #include "trace/mutexes.h"
 #include "trace/outbox.h"
+#include "trace/resident.h"
 #include "trace/restart.h"
 
 /* The share of a CPU that sampling may take before its rate is lowered. */
@@ -49,9 +51,10 @@ void process_identify(Process *process, pid_t tid)
 void session_start_sampling(Session *session)
 {
 	const TracerOptions *options = session->options;
-	int64_t now = clock_now();
 
 	session->sampling = true;
+	monitor_follow_all(session);
+	int64_t now = clock_now();
 	session->schedule =
 	    schedule_init(now, options->interval_ns, g_get_num_processors() > 1 ? BUDGET : BUDGET / 2,
 	                  g_random_int());
@@ -61,6 +64,7 @@ void session_start_sampling(Session *session)
 
 void session_reset_process(Session *session, Process *process)
 {
+	monitor_end_program(session, process);
 	g_clear_pointer(&process->name, g_free);
 	g_clear_pointer(&process->maps, maps_unref);
 	mutexes_forget(session, process);
@@ -74,6 +78,7 @@ static Process *process_for(Session *session, pid_t pid)
 	if (!process) {
 		process = g_new0(Process, 1);
 		process->pid = pid;
+		resident_add(session, process);
 		g_hash_table_insert(session->processes, GINT_TO_POINTER(pid), process);
 	}
 	return process;
@@ -82,6 +87,7 @@ static Process *process_for(Session *session, pid_t pid)
 static void process_remove(Session *session, Process *process)
 {
 	g_hash_table_remove(session->processes, GINT_TO_POINTER(process->pid));
+	resident_remove(session, process);
 	mutexes_forget(session, process);
 	maps_unref(process->maps);
 	g_free(process->name);
@@ -116,6 +122,7 @@ void session_remove(Session *session, Tracee *tracee, CaptureKind how)
 {
 	Process *process = tracee->process;
 
+	monitor_drop(session, tracee);
 	outbox_add_end(session, tracee, how);
 	tracee_set_requested(session, tracee, false);
 	tracee_move(tracee, NULL);
@@ -193,6 +200,7 @@ void tracee_refresh(Session *session, Tracee *tracee, int64_t age_ns)
 	if (now - tracee->stat_ns < age_ns || !procfs_stat(&tracee->files, &stat))
 		return;
 
+	bool was_wanted = tracee->wanted, was_known = tracee->stat_ns != 0;
 	watch_faults(tracee, stat.faults, now);
 	if (tracee->stat_ns == 0 || strcmp(stat.name, tracee->stat.name) != 0) {
 		tracee->named = false;
@@ -201,4 +209,6 @@ void tracee_refresh(Session *session, Tracee *tracee, int64_t age_ns)
 	}
 	tracee->stat = stat;
 	tracee->stat_ns = now;
+	if (was_known && tracee->wanted != was_wanted)
+		monitor_follow(session, tracee);
 }

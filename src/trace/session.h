@@ -7,6 +7,9 @@
 #include "trace/schedule.h"
 #include "trace/tracer.h"
 
+typedef struct Monitor Monitor;
+typedef struct Watch Watch;
+
 typedef struct {
 	pid_t pid;
 	GQueue tracees;
@@ -19,7 +22,15 @@ typedef struct {
 	bool pinned;      /* its threads stay at their stops, for a Hold */
 	bool has_arrived; /* by an exec or a fork, and the hooks are yet to hear of it */
 	bool watches_for_thread, has_new_thread; /* likewise */
+	GList resident_link;
+	int64_t resident_bytes; /* -1 until it is read */
 } Process;
+
+typedef struct {
+	GQueue turns; /* Process, the next to be read first */
+	int64_t total_bytes, reported_bytes;
+	int64_t due_ns;
+} Resident;
 
 /* Whether a thread was on the CPU that we took, until we took it. */
 typedef enum { TURN_UNKNOWN, TURN_ITS_OWN, TURN_NOT_ITS_OWN } Turn;
@@ -48,6 +59,7 @@ typedef struct {
 	pid_t own_tid; /* in its own pid namespace; 0 until it is needed */
 	ThreadFiles files;
 	GList process_link;
+	Watch *watch; /* its perf_event feeds, or NULL */
 
 	/* Sampling. A tracee is in the one of the session's three queues, or in none once it is gone.
 	 */
@@ -142,6 +154,8 @@ struct Session {
 	int64_t maps_cost_ns;    /* of the readings for this batch */
 	int64_t hurry_allowed_ns;
 
+	Monitor *monitor; /* NULL without events */
+	Resident resident;
 	GArray *arrivals; /* for the hooks; NULL if there are none */
 	GArray *unborn;   /* ids that a parent has reported, of which some have yet to stop */
 	GArray *owners;   /* for the hooks: which threads lately had which thread pointers */

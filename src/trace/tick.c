@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "trace/events.h"
+#include "trace/monitor.h"
 #include "trace/mutexes.h"
 #include "trace/outbox.h"
 #include "trace/sampler.h"
@@ -126,6 +127,8 @@ static guint visit_cpu(Session *session, Tick *tick, guint index)
 	bool taken = preempter_take(session->preempter, cpu, &takeover);
 	int64_t began = clock_now();
 
+	if (taken)
+		monitor_note_takeover(session, cpu, takeover.since_ns);
 	while (taken && index < session->round->len && round[index].cpu_to_take == cpu &&
 	       clock_now() - began < PREEMPT_LIMIT)
 		visit(session, tick, &round[index++], (Look){ .takeover = takeover });

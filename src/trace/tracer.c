@@ -1,6 +1,7 @@
 #include "trace/tracer.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -9,8 +10,10 @@
 
 #include "trace/attach.h"
 #include "trace/events.h"
+#include "trace/monitor.h"
 #include "trace/mutexes.h"
 #include "trace/outbox.h"
+#include "trace/resident.h"
 #include "trace/restart.h"
 #include "trace/tick.h"
 
@@ -73,6 +76,7 @@ static void session_init(Session *session, Tracer *tracer)
 static void session_clear(Session *session)
 {
 	capture_batch_free(session->batch);
+	monitor_free(session->monitor);
 	preempter_free(session->preempter);
 	schedule_clear(&session->schedule);
 	close(session->signal_fd);
@@ -116,13 +120,16 @@ static int64_t trace(Session *session, const Tracer *tracer)
 
 	for (;;) {
 		int64_t now = clock_now();
+		monitor_note_takeover(session, sched_getcpu(), now);
 		if (session->sampling && now >= schedule->next_ns && schedule->next_ns < end_ns &&
 		    now - end_ns < schedule->interval_ns)
 			tick_run(session);
 		int64_t wake_ns = service_events(session), hooks_ns = hooks_service(session, clock_now());
 		if (session->scan_wanted)
 			wake_ns = MIN(wake_ns, session->scan_allowed_ns);
-		wake_ns = MIN(wake_ns, hooks_ns);
+		int64_t monitor_ns = monitor_service(session);
+		int64_t resident_ns = resident_service(session, clock_now());
+		wake_ns = MIN(MIN(wake_ns, hooks_ns), MIN(monitor_ns, resident_ns));
 		now = clock_now();
 		if (tracer->stopping || session->finished || now >= end_ns || once_is_done(session, now))
 			return session->sampling ? CLAMP(end_ns, session->counted_until_ns, now) : now;
@@ -130,7 +137,7 @@ static int64_t trace(Session *session, const Tracer *tracer)
 		int64_t restart_ns = restart_service(session, now),
 		        outbox_ns = outbox_service(session, now);
 		wake_ns = MIN(MIN(wake_ns, end_ns), MIN(restart_ns, outbox_ns));
-		events_wait(session, tracer->stop_fd,
+		events_wait(session, monitor_fd(session, tracer->stop_fd),
 		            session->sampling ? MIN(wake_ns, schedule->next_ns) : wake_ns);
 	}
 }
@@ -160,10 +167,13 @@ static bool attach(Session *session, Tracer *tracer)
 {
 	const TracerHooks *hooks = tracer->options.from_exec ? NULL : tracer->options.hooks;
 	bool attached =
+	    monitor_create(session, tracer->stop_fd, &tracer->error) &&
 	    (!hooks || hooks->prepare(hooks->context, tracer->options.pid, &tracer->error)) &&
 	    attach_target(session, &tracer->error);
 
 	tracer->seizing = 0;
+	if (attached && !tracer->options.from_exec)
+		monitor_follow_all(session);
 	return attached &&
 	       (!hooks || hooks->begin(hooks->context, session, tracer->options.pid, &tracer->error));
 }
@@ -185,6 +195,7 @@ static void *tracer_run(void *data)
 
 	g_clear_pointer(&session.preempter, preempter_free);
 	session.leaving = true;
+	monitor_drop_all(&session);
 	if (hooks) {
 		hooks_service(&session, clock_now());
 		hooks->finish(hooks->context, &session);

@@ -5,6 +5,7 @@
  * must be blocked in every thread, and no other thread may wait for the traced processes. */
 #pragma once
 
+#include "event/counter.h"
 #include "trace/capture.h"
 #include "trace/hooks.h"
 
@@ -21,6 +22,7 @@ typedef struct {
 	bool unwind_live;
 	bool once;   /* end when each thread has one sample */
 	int wake_fd; /* an eventfd, signalled when the tracer has ended */
+	CounterChoice events;
 	ModuleSet *modules;
 	const TracerHooks *hooks; /* may be NULL */
 

@@ -1,0 +1,48 @@
+/* The events that can be asked for, and what this machine offers of them. */
+#pragma once
+
+#include <glib.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Numbered as a profile numbers its events. */
+typedef enum {
+	COUNTER_PAGE_FAULTS,
+	COUNTER_CONTEXT_SWITCHES,
+	COUNTER_CACHE_MISSES,
+	COUNTER_BRANCH_MISSES,
+	COUNTER_CYCLES,
+	COUNTER_INSTRUCTIONS,
+	COUNTER_KIND_COUNT
+} CounterKind;
+
+typedef struct {
+	uint32_t kinds;                      /* a bit for each that is wanted */
+	int64_t periods[COUNTER_KIND_COUNT]; /* events for each sample; 0 to follow their rate */
+} CounterChoice;
+
+/* Adds the events of a list such as "page-faults,cycles/100000". */
+bool counter_choice_parse(CounterChoice *choice, const char *list, GError **error);
+
+/* Tries each on the calling thread. A refusal names its cause. */
+bool counter_choice_check(const CounterChoice *choice, GError **error);
+
+typedef struct {
+	CounterKind kind;
+	bool adapts; /* its period is ours to change */
+	struct perf_event_attr attributes;
+	/* Disabled, on the thread that made it. The kernel patches its own code as the first event of a
+	 * kind opens and the last one closes, which no new thread should have to wait for. */
+	int anchor_fd;
+} Counter;
+
+/* Settles for the most that the kernel allows. After a failure there is nothing to clear. */
+bool counter_init(Counter *counter, CounterKind kind, int64_t period, GError **error);
+void counter_clear(Counter *counter);
+
+/* For one thread, on any CPU. Returns a descriptor, or -1 with errno set. */
+int counter_open(const struct perf_event_attr *attributes, pid_t tid, int group_fd);
+
+/* The setting kernel.perf_event_NAME, or `fallback`. */
+int64_t counter_setting(const char *name, int64_t fallback);

@@ -1,0 +1,55 @@
+/* The samples of one event in one thread.
+ *
+ * A sample stands for the events since the one before, by the event's own count, so the amounts add
+ * up to that whatever the period was. Events whose samples were lost get no stack. Page faults come
+ * in bursts that outrun any ring of stacks, so a second ring holds the mere place of each. */
+#pragma once
+
+#include "event/pace.h"
+#include "event/ring.h"
+#include "module/snapshot.h"
+
+typedef struct {
+	Snapshot *snapshot; /* without mappings; its PC is 0 if the place is unknown */
+	int64_t time_ns, amount;
+	uint32_t count; /* of the equal samples that it stands for */
+} FeedSample;
+
+/* Where samples go, and what only the tracer knows. */
+typedef struct {
+	void *context;
+	void (*take)(void *context, CounterKind kind, FeedSample sample); /* and its snapshot */
+	bool (*is_stopped)(void *context);                                  /* by ptrace, now */
+	bool (*was_displaced)(void *context, int cpu, int64_t time_ns);     /* by one of our threads */
+	uint64_t stack_top; /* of the main thread; nothing above it is copied */
+	int64_t sleeping_from_ns; /* for feed_note_stop, if it is stopped */
+	int64_t now_ns;
+	bool is_behind; /* so stacks are to be dropped */
+
+	/* Results, which are added to. */
+	int64_t lost;
+	bool was_multiplexed, was_throttled;
+} FeedSink;
+
+typedef struct Feed Feed;
+
+/* It begins disabled. `counter` and `pace` must outlive it. NULL with errno set. */
+Feed *feed_new(const Counter *counter, Pace *pace, pid_t tid, size_t ring_bytes);
+void feed_free(Feed *feed);
+
+/* The memory that it locks, and its highest descriptor. */
+size_t feed_footprint(const Feed *feed);
+int feed_last_fd(const Feed *feed);
+
+/* Makes an epoll descriptor readable, by edge, when a ring needs reading. */
+void feed_watch(const Feed *feed, int epoll_fd);
+void feed_set_enabled(Feed *feed, bool enabled, int64_t now_ns);
+
+/* Hands on what has come, and adjusts the period. Cheap if there is nothing to do. */
+void feed_drain(Feed *feed, FeedSink *sink);
+
+/* The same, and accounts for the events since the last sample too. */
+void feed_settle(Feed *feed, FeedSink *sink);
+
+/* The thread is off its CPU in a ptrace stop; switches.h explains. */
+void feed_note_stop(Feed *feed, int64_t sleeping_from_ns);

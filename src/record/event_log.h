@@ -1,0 +1,19 @@
+/* Turns a batch's event samples and resident sizes into rows of a profile. */
+#pragma once
+
+#include "profile/profile.h"
+#include "record/stack_ids.h"
+#include "trace/capture.h"
+
+/* All zeros at first. It lasts from one file of a recording to the next. */
+typedef struct {
+	int64_t resident_bytes;
+	bool file_has_resident;
+} EventLog;
+
+/* For a new profile. */
+void event_log_begin(EventLog *log);
+
+/* `ids` has an entry for each capture. Times count from `origin_ns`. */
+void event_log_add(EventLog *log, Profile *profile, const CaptureBatch *batch, const StackIds *ids,
+                   int64_t origin_ns);
