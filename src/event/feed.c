@@ -1,5 +1,6 @@
 #include "event/feed.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -42,7 +43,7 @@ struct Feed {
 	int64_t period_due; /* to be set at the next stop, or 0 */
 
 	Reading counted;     /* what has been accounted for */
-	FeedSample latest; /* its amount is what has not been handed on */
+	FeedSample latest;   /* its amount is what has not been handed on */
 	bool latest_is_ours; /* the last sample was of a switch that we caused */
 	bool has_gap;        /* records were dropped since the last sample */
 	int64_t samples;     /* since the pace was charged */
@@ -72,7 +73,9 @@ static size_t choose_stack_bytes(const Counter *counter, size_t ring_bytes)
 {
 	size_t ring_kib = ring_bytes / KIB, ample_kib = counter->attributes.freq ? 512 : 16 * KIB;
 
-	return (size_t)KIB * (ring_kib >= ample_kib ? 32 : ring_kib >= 256 ? 16 : 8);
+	if (ring_kib >= ample_kib)
+		return (size_t)32 * KIB;
+	return (size_t)KIB * (ring_kib >= 256 ? 16 : ring_kib >= 64 ? 8 : 4);
 }
 
 Feed *feed_new(const Counter *counter, Pace *pace, pid_t tid, size_t ring_bytes)
@@ -134,6 +137,13 @@ void feed_watch(const Feed *feed, int epoll_fd)
 	epoll_ctl(epoll_fd, EPOLL_CTL_ADD, feed->stacks.fd, &edge);
 }
 
+bool feed_was_revoked(const Feed *feed)
+{
+	struct pollfd hang_up = { .fd = feed->stacks.fd };
+
+	return poll(&hang_up, 1, 0) > 0;
+}
+
 void feed_set_enabled(Feed *feed, bool enabled, int64_t now_ns)
 {
 	ioctl(feed->stacks.fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
@@ -150,19 +160,13 @@ static void set_period(Feed *feed, int64_t period)
 }
 
 /* If the period leaves 1 while the thread runs, its next event overflows twice, and in a flood the
- * kernel then stops counting for a tick. So that waits for a stop, and only if none comes is the
- * event switched off for the moment. */
-static void change_period(Feed *feed, int64_t period, int64_t now_ns)
+ * kernel then stops counting for a tick. So that waits for a stop. */
+static void change_period(Feed *feed, int64_t period)
 {
-	if (feed->period > 1 || period == 1) {
+	if (feed->period > 1 || period == 1)
 		set_period(feed, period);
-	} else if (!feed->period_due) {
+	else
 		feed->period_due = period;
-	} else {
-		feed_set_enabled(feed, false, now_ns);
-		set_period(feed, period);
-		feed_set_enabled(feed, true, now_ns);
-	}
 }
 
 void feed_note_stop(Feed *feed, int64_t sleeping_from_ns)
@@ -279,8 +283,7 @@ static void add_unsampled(Feed *feed, FeedSink *sink, Reading until, bool were_l
 		hand_on(feed, sink, &(FeedSample){ snapshot_of_place(0, 0), sink->now_ns, amount, 1 });
 }
 
-static Snapshot *read_snapshot(const Feed *feed, const FeedSink *sink,
-                               const StackRecord *record)
+static Snapshot *read_snapshot(const Feed *feed, const FeedSink *sink, const StackRecord *record)
 {
 	if (record->abi != PERF_SAMPLE_REGS_ABI_64)
 		return snapshot_of_place(0, 0);
@@ -387,7 +390,7 @@ static Reading read_count(const Feed *feed)
 	Reading reading;
 
 	return read(feed->stacks.fd, &reading, sizeof reading) == sizeof reading ? reading
-	                                                                           : feed->counted;
+	                                                                         : feed->counted;
 }
 
 static bool is_full(const Feed *feed)
@@ -421,7 +424,7 @@ static void adjust_period(Feed *feed, FeedSink *sink)
 		catch_up(feed, sink);
 	feed->window_ns = sink->now_ns;
 	feed->window_count = feed->counted.count;
-	change_period(feed, period, sink->now_ns);
+	change_period(feed, period);
 }
 
 /* The latest stack is kept, for the events that follow it without a sample. */

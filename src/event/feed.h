@@ -19,9 +19,9 @@ typedef struct {
 typedef struct {
 	void *context;
 	void (*take)(void *context, CounterKind kind, FeedSample sample); /* and its snapshot */
-	bool (*is_stopped)(void *context);                                  /* by ptrace, now */
-	bool (*was_displaced)(void *context, int cpu, int64_t time_ns);     /* by one of our threads */
-	uint64_t stack_top; /* of the main thread; nothing above it is copied */
+	bool (*is_stopped)(void *context);                                /* by ptrace, now */
+	bool (*was_displaced)(void *context, int cpu, int64_t time_ns);   /* by one of our threads */
+	uint64_t stack_top;       /* of the main thread; nothing above it is copied */
 	int64_t sleeping_from_ns; /* for feed_note_stop, if it is stopped */
 	int64_t now_ns;
 	bool is_behind; /* so stacks are to be dropped */
@@ -44,6 +44,9 @@ int feed_last_fd(const Feed *feed);
 /* Makes an epoll descriptor readable, by edge, when a ring needs reading. */
 void feed_watch(const Feed *feed, int epoll_fd);
 void feed_set_enabled(Feed *feed, bool enabled, int64_t now_ns);
+
+/* The kernel ends a thread's events at an exec that changes its privileges. */
+bool feed_was_revoked(const Feed *feed);
 
 /* Hands on what has come, and adjusts the period. Cheap if there is nothing to do. */
 void feed_drain(Feed *feed, FeedSink *sink);

@@ -11,7 +11,7 @@ typedef struct {
 } Stop;
 
 struct Switches {
-	GArray *stops; /* Stop, by position */
+	GArray *stops;      /* Stop, by position */
 	int64_t sleep_ns;   /* when its last sleep began; 0 before the first */
 	bool was_broken;    /* by a stop, */
 	uint64_t broken_sp; /* which was here */

@@ -13,17 +13,18 @@
 
 #define SWITCH_TAKES (60 * MICROSECOND) /* from a thread's leaving to our reading the clock */
 #define LOOK_TAKES (20 * MICROSECOND)
-#define SCAN_PAUSE_PER_THREAD 400       /* in nanoseconds: twenty times what a look costs */
+#define SCAN_PAUSE_PER_THREAD 400 /* in nanoseconds: twenty times what a look costs */
 
 enum {
-	RING_LEAST_BYTES = 64 << 10,
+	RING_LEAST_BYTES = 16 << 10,
 	/* The most for each ring. A newcomer waits while the kernel clears it. */
 	MAIN_RING_BYTES = 16 << 20,
 	RING_BYTES = 2 << 20,
 	NEW_THREAD_RING_BYTES = 512 << 10,
 	LOCKED_MOST_BYTES = 512 << 20,
-	FIRST_SHARE = 2, /* the first threads get one part in this many of the memory, */
-	NEW_SHARE = 8,  /* and a later one of what is left */
+	FIRST_SHARE = 2,         /* the first threads get one part in this many of the memory, */
+	NEW_SHARE = 8,           /* and a later one of what is left */
+	BEHIND_BYTES = 24 << 20, /* of backlog: events give way before ticks have to */
 	TAKEOVERS_KEPT = 256,
 	EDGES_AT_ONCE = 64,
 };
@@ -211,7 +212,7 @@ static void read_feeds(Visitor *visitor, void (*read_one)(Feed *, FeedSink *), i
 		.stack_top = visitor->tracee->process->stack_top,
 		.sleeping_from_ns = sleeping_from(visitor->tracee),
 		.now_ns = now_ns,
-		.is_behind = session->options->is_behind(session->options->context),
+		.is_behind = session->options->backlog(session->options->context) > BEHIND_BYTES,
 	};
 
 	for (size_t i = 0; i < monitor->counter_count; i++)
@@ -222,7 +223,8 @@ static void read_feeds(Visitor *visitor, void (*read_one)(Feed *, FeedSink *), i
 	                      (uint32_t)sink.was_throttled << NOTE_THROTTLED;
 }
 
-static Feed *open_feed(Session *session, size_t index, pid_t tid, int64_t share_bytes, size_t most_bytes)
+static Feed *open_feed(Session *session, size_t index, pid_t tid, int64_t share_bytes,
+                       size_t most_bytes)
 {
 	Monitor *monitor = session->monitor;
 	size_t bytes = most_bytes;
@@ -288,7 +290,8 @@ static void follow(Session *session, Tracee *tracee, int64_t share_bytes)
 		g_queue_push_tail_link(&monitor->watched, &watch->link);
 		for (size_t i = 0; i < monitor->counter_count; i++)
 			watch->feeds[i] =
-			    open_feed(session, i, tracee->tid, share_bytes / (int64_t)monitor->counter_count, ring_most_bytes(session, tracee));
+			    open_feed(session, i, tracee->tid, share_bytes / (int64_t)monitor->counter_count,
+			              ring_most_bytes(session, tracee));
 	}
 	if (!tracee->process->maps) /* it may be gone by the time that its rings are read */
 		outbox_refresh_maps(session, tracee);
@@ -385,15 +388,26 @@ void monitor_drain_process(Session *session, const Process *process)
 	if (!session->monitor)
 		return;
 	for (const GList *link = process->tracees.head; link; link = link->next)
-		read_feeds(&(Visitor){ .session = session, .tracee = link->data }, feed_drain,
-		             clock_now());
+		read_feeds(&(Visitor){ .session = session, .tracee = link->data }, feed_drain, clock_now());
+}
+
+static bool was_revoked(const Watch *watch)
+{
+	for (size_t i = 0; watch && i < COUNTER_KIND_COUNT; i++)
+		if (watch->feeds[i] && feed_was_revoked(watch->feeds[i]))
+			return true;
+	return false;
 }
 
 void monitor_end_program(Session *session, const Process *process)
 {
-	for (const GList *link = process->tracees.head; link; link = link->next)
-		read_feeds(&(Visitor){ .session = session, .tracee = link->data, .is_stopped = true },
-		             feed_settle, clock_now());
+	for (const GList *link = process->tracees.head; link; link = link->next) {
+		Tracee *tracee = link->data;
+		read_feeds(&(Visitor){ .session = session, .tracee = tracee, .is_stopped = true },
+		           feed_settle, clock_now());
+		if (was_revoked(tracee->watch))
+			monitor_drop(session, tracee); /* it is followed anew before it is resumed */
+	}
 }
 
 void monitor_note_stop(Session *session, Tracee *tracee, int event)

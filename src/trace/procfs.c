@@ -36,7 +36,8 @@ void thread_files_close(ThreadFiles *files, ThreadFile first)
 
 static bool read_text(ThreadFiles *files, ThreadFile which, char *text, size_t size)
 {
-	static const char *const names[FILE_COUNT] = { "schedstat", "syscall", "stat", "io", "sched", "statm" };
+	static const char *const names[FILE_COUNT] = { "schedstat", "syscall", "stat",
+		                                           "io",        "sched",   "statm" };
 	int fd = files->fds[which];
 
 	if (fd < 0) {

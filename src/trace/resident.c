@@ -2,7 +2,7 @@
 
 #define RESIDENT_PERIOD (50 * MILLISECOND)
 
-enum { REREADS_PER_PERIOD = 32 };
+enum { REREADS_PER_PERIOD = 32, EARLY_READINGS = 16 };
 
 void resident_add(Session *session, Process *process)
 {
@@ -48,15 +48,19 @@ int64_t resident_service(Session *session, int64_t now_ns)
 	if (!session->sampling || session->options->once)
 		return NEVER;
 
-	if (now_ns >= resident->due_ns) {
+	/* A program may be over within one period, so at first any wake-up may bring a reading. */
+	int64_t gap_ns = CLAMP((now_ns - session->schedule.origin_ns) / EARLY_READINGS, MILLISECOND,
+	                       RESIDENT_PERIOD);
+	if (now_ns - resident->read_ns >= gap_ns) {
 		read_some(resident);
 		if (resident->total_bytes != resident->reported_bytes && resident->total_bytes > 0) {
 			ResidentSize size = { now_ns, resident->total_bytes };
 			g_array_append_val(session->batch->resident, size);
 			resident->reported_bytes = resident->total_bytes;
 		}
-		resident->due_ns = now_ns + RESIDENT_PERIOD;
+		resident->read_ns = now_ns;
 	}
 	/* If a tick comes soon enough, it spares the target a wake-up of ours. */
-	return resident->due_ns + MIN(2 * session->options->interval_ns, RESIDENT_PERIOD / 5);
+	return resident->read_ns + RESIDENT_PERIOD +
+	       MIN(2 * session->options->interval_ns, RESIDENT_PERIOD / 5);
 }

@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
 	GQueue turns; /* Process, the next to be read first */
 	int64_t total_bytes, reported_bytes;
-	int64_t due_ns;
+	int64_t read_ns;
 } Resident;
 
 /* Whether a thread was on the CPU that we took, until we took it. */

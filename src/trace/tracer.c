@@ -193,9 +193,9 @@ static void *tracer_run(void *data)
 		session_start_sampling(&session);
 	int64_t end_ns = attached ? trace(&session, tracer) : clock_now();
 
-	g_clear_pointer(&session.preempter, preempter_free);
 	session.leaving = true;
 	monitor_drop_all(&session);
+	g_clear_pointer(&session.preempter, preempter_free);
 	if (hooks) {
 		hooks_service(&session, clock_now());
 		hooks->finish(hooks->context, &session);

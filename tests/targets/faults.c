@@ -156,9 +156,15 @@ static void grow_twice(double megabytes, double seconds)
 int main(int argc, char **argv)
 {
 	static const Mode modes[] = {
-		{ "pages", pages },           { "phases", phases },     { "on-request", on_request },
-		{ "flood", flood },           { "threads", threads },   { "children", children },
-		{ "deep", deep },             { "switches", switches }, { "grow", grow },
+		{ "pages", pages },
+		{ "phases", phases },
+		{ "on-request", on_request },
+		{ "flood", flood },
+		{ "threads", threads },
+		{ "children", children },
+		{ "deep", deep },
+		{ "switches", switches },
+		{ "grow", grow },
 		{ "grow-twice", grow_twice },
 	};
 
