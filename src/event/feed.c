@@ -192,8 +192,10 @@ static Snapshot *snapshot_of_place(uint64_t pc, uint64_t sp)
 	return snapshot;
 }
 
+/* Events that borrow a stack have no sample of their own, but a row of no samples is no row. */
 static void hand_on(const Feed *feed, FeedSink *sink, FeedSample *sample)
 {
+	sample->count = MAX(sample->count, 1);
 	if (sample->amount > 0)
 		sink->take(sink->context, feed->counter->kind, *sample);
 	else

@@ -23,7 +23,8 @@ enum {
 	NEW_THREAD_RING_BYTES = 512 << 10,
 	LOCKED_MOST_BYTES = 512 << 20,
 	FIRST_SHARE = 2,         /* the first threads get one part in this many of the memory, */
-	NEW_SHARE = 8,           /* and a later one of what is left */
+	NEW_SHARE = 8,           /* and a later one of what is left, */
+	SHARE_GROWTH = 2,        /* a number that grows with each, so that a large pool fits too */
 	BEHIND_BYTES = 24 << 20, /* of backlog: events give way before ticks have to */
 	TAKEOVERS_KEPT = 256,
 	EDGES_AT_ONCE = 64,
@@ -303,10 +304,14 @@ static void follow(Session *session, Tracee *tracee, int64_t share_bytes)
 
 void monitor_follow(Session *session, Tracee *tracee)
 {
-	int share = tracee->tid == session->options->pid ? FIRST_SHARE : NEW_SHARE;
+	const Monitor *monitor = session->monitor;
+	if (!monitor)
+		return;
+	int64_t share = tracee->tid == session->options->pid
+	                    ? FIRST_SHARE
+	                    : NEW_SHARE + SHARE_GROWTH * (int64_t)monitor->watched.length;
 
-	if (session->monitor)
-		follow(session, tracee, session->monitor->spare_bytes / share);
+	follow(session, tracee, monitor->spare_bytes / share);
 }
 
 static void learn_if_wanted(Session *session, Tracee *tracee)

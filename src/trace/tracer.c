@@ -188,9 +188,9 @@ static void *tracer_run(void *data)
 	preempt_make_punctual();
 	session_init(&session, tracer);
 	bool attached = attach(&session, tracer);
-	g_async_queue_push(tracer->attached, tracer);
 	if (attached && !tracer->options.from_exec && !session.sampling && !hooks)
 		session_start_sampling(&session);
+	g_async_queue_push(tracer->attached, tracer); /* only now, so that no later event is missed */
 	int64_t end_ns = attached ? trace(&session, tracer) : clock_now();
 
 	session.leaving = true;

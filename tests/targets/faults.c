@@ -1,5 +1,6 @@
 /* Page faults and context switches in known numbers. */
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "target.h"
@@ -74,19 +75,48 @@ static void *touch_and_end(void *unused)
 	return unused;
 }
 
-static void *touch_and_stay(void *unused)
+static pthread_barrier_t barrier;
+
+static void *touch_together(void *unused)
 {
+	pthread_barrier_wait(&barrier);
 	touch_and_end(NULL);
-	pause();
+	pthread_barrier_wait(&barrier);
 	return unused;
 }
 
-static void threads(double brief, double lasting)
+static void threads(double count, double unused)
 {
-	for (int i = 0; i < (int)brief; i++)
+	(void)unused;
+	for (int i = 0; i < (int)count; i++)
 		pthread_join(start_thread(touch_and_end, NULL), NULL);
-	for (int i = 0; i < (int)lasting; i++)
-		start_thread(touch_and_stay, NULL);
+}
+
+/* Threads named "even" and "odd", which all exist before any of them faults. */
+static void pool(double count, double unused)
+{
+	(void)unused;
+	pthread_barrier_init(&barrier, NULL, (unsigned)count + 1);
+	for (int i = 0; i < (int)count; i++)
+		start_thread(touch_together, i % 2 ? "odd" : "even");
+	say("ready");
+	await_input();
+	pthread_barrier_wait(&barrier);
+	pthread_barrier_wait(&barrier);
+}
+
+static void *touch_and_exec(void *unused)
+{
+	touch_and_end(unused);
+	execl("/proc/self/exe", "faults", "pages", "1", "20", NULL);
+	_exit(97);
+}
+
+static void exec_in_thread(double unused, double unused_too)
+{
+	(void)unused;
+	(void)unused_too;
+	pthread_join(start_thread(touch_and_exec, NULL), NULL);
 }
 
 /* Each child faults both before its exec and after it. */
@@ -94,11 +124,8 @@ static void children(double count, double unused)
 {
 	(void)unused;
 	for (int i = 0; i < (int)count; i++) {
-		if (fork() == 0) {
-			touch_and_end(NULL);
-			execl("/proc/self/exe", "faults", "pages", "1", "20", NULL);
-			_exit(97);
-		}
+		if (fork() == 0)
+			touch_and_exec(NULL);
 		wait(NULL);
 	}
 }
@@ -133,8 +160,12 @@ FRAME static void compute(double seconds)
 
 static void switches(double naps, double seconds)
 {
+	struct rusage usage;
+
 	nap((int)naps);
 	compute(seconds);
+	getrusage(RUSAGE_SELF, &usage);
+	printf("%ld\n", usage.ru_nvcsw + usage.ru_nivcsw);
 }
 
 static void grow(double megabytes, double seconds)
@@ -166,6 +197,8 @@ int main(int argc, char **argv)
 		{ "switches", switches },
 		{ "grow", grow },
 		{ "grow-twice", grow_twice },
+		{ "pool", pool },
+		{ "exec-in-thread", exec_in_thread },
 	};
 
 	return run_mode(modes, COUNT(modes), argc, argv);
