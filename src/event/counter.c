@@ -115,6 +115,7 @@ static struct perf_event_attr describe(CounterKind kind, int64_t period)
 		.exclude_hv = 1,
 		.precise_ip = is_hardware ? NO_SKID : 0,
 		.context_switch = kind == COUNTER_CONTEXT_SWITCHES,
+		.sample_id_all = kind == COUNTER_CONTEXT_SWITCHES, /* for the time of a return */
 		.watermark = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,

@@ -34,6 +34,11 @@ typedef struct {
 	uint64_t count, abi, sp, pc;
 } PlaceRecord;
 
+typedef struct {
+	struct perf_event_header header;
+	uint64_t time_ns;
+} SwitchRecord;
+
 struct Feed {
 	const Counter *counter;
 	Pace *pace;
@@ -311,16 +316,30 @@ static bool unwinds_alike(const Snapshot *a, const Snapshot *b)
 	       a->stack_size == b->stack_size && memcmp(a->stack, b->stack, a->stack_size) == 0;
 }
 
+/* When the thread got a CPU again, if the record at `position` says so. */
+static int64_t time_of_return(const Ring *ring, uint64_t position)
+{
+	SwitchRecord record;
+
+	if (!ring_peek(ring, position, ring_head(ring), &record.header) ||
+	    record.header.type != PERF_RECORD_SWITCH)
+		return INT64_MAX;
+	ring_copy(ring, position, &record, sizeof record);
+	return (int64_t)record.time_ns;
+}
+
 /* `next` is the record after the sample, which tells how the thread left its CPU. */
 static bool is_our_switch(Feed *feed, const FeedSink *sink, const StackRecord *record,
                           const struct perf_event_header *next)
 {
 	Registers registers = registers_from_perf(record->registers);
+	uint64_t end = feed->stacks.tail + record->header.size + next->size;
 
 	if (next->type == PERF_RECORD_SWITCH && (next->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
-		return sink->was_displaced(sink->context, (int)record->cpu, (int64_t)record->time_ns);
-	return switches_is_ours(feed->switches, feed->stacks.tail + record->header.size + next->size,
-	                        &registers, (int64_t)record->time_ns, feed->period == 1);
+		return sink->was_displaced(sink->context, (int)record->cpu, (int64_t)record->time_ns,
+		                           time_of_return(&feed->stacks, end));
+	return switches_is_ours(feed->switches, end, &registers, (int64_t)record->time_ns,
+	                        feed->period == 1);
 }
 
 static void add_sample(Feed *feed, FeedSink *sink, const StackRecord *record, bool is_ours)

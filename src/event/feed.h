@@ -20,7 +20,8 @@ typedef struct {
 	void *context;
 	void (*take)(void *context, CounterKind kind, FeedSample sample); /* and its snapshot */
 	bool (*is_stopped)(void *context);                                /* by ptrace, now */
-	bool (*was_displaced)(void *context, int cpu, int64_t time_ns);   /* by one of our threads */
+	/* Whether one of our threads took `cpu` as this one left it, and before it was back. */
+	bool (*was_displaced)(void *context, int cpu, int64_t left_ns, int64_t back_ns);
 	uint64_t stack_top;       /* of the main thread; nothing above it is copied */
 	int64_t sleeping_from_ns; /* for feed_note_stop, if it is stopped */
 	int64_t now_ns;

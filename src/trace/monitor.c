@@ -21,7 +21,7 @@ enum {
 	MAIN_RING_BYTES = 16 << 20,
 	RING_BYTES = 2 << 20,
 	NEW_THREAD_RING_BYTES = 512 << 10,
-	LOCKED_MOST_BYTES = 512 << 20,
+	LOCKED_MOST_BYTES = 128 << 20,
 	FIRST_SHARE = 2,         /* the first threads get one part in this many of the memory, */
 	NEW_SHARE = 8,           /* and a later one of what is left, */
 	SHARE_GROWTH = 2,        /* a number that grows with each, so that a large pool fits too */
@@ -175,13 +175,14 @@ static int64_t sleeping_from(const Tracee *tracee)
 	return tracee->request.was_asleep ? 0 : tracee->request.posted_ns - LOOK_TAKES;
 }
 
-static bool was_displaced(void *context, int cpu, int64_t time_ns)
+static bool was_displaced(void *context, int cpu, int64_t left_ns, int64_t back_ns)
 {
 	const Monitor *monitor = ((const Visitor *)context)->session->monitor;
+	int64_t latest_ns = MIN(left_ns + SWITCH_TAKES, back_ns);
 
 	for (size_t i = 0; i < MIN(monitor->takeover_count, TAKEOVERS_KEPT); i++) {
-		int64_t later_ns = monitor->takeovers[i].time_ns - time_ns;
-		if (monitor->takeovers[i].cpu == cpu && later_ns >= 0 && later_ns < SWITCH_TAKES)
+		int64_t time_ns = monitor->takeovers[i].time_ns;
+		if (monitor->takeovers[i].cpu == cpu && time_ns >= left_ns && time_ns < latest_ns)
 			return true;
 	}
 	return false;
