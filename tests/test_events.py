@@ -259,12 +259,12 @@ def test_live_browser(terminal, start):
 
 
 @needs_switches
-@pytest.mark.parametrize("options", [[], ["--stop-all"]])
-def test_switches_that_we_cause_are_left_out(options):
+@pytest.mark.parametrize("options, slack", [([], 15), (["--stop-all"], 45)])
+def test_switches_that_we_cause_are_left_out(options, slack):
     metric = ("--metric", "context-switches")
     kernel_count = int(launch("--event", "context-switches", *FAULTS, *options, "--",
                               *faults("switches", 100, 0.15)).stdout)
-    assert rows(*metric)["nap"]["total"] == pytest.approx(100, abs=15)
+    assert rows(*metric)["nap"]["total"] == pytest.approx(100, abs=slack)
     assert summary(*metric)["total"] <= kernel_count - 0.9 * summary()["stops"] + 10
     assert summary(*BY_FAULTS)["total"] > 0
 

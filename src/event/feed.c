@@ -378,7 +378,7 @@ static void add_sample(Feed *feed, FeedSink *sink, const StackRecord *record, bo
 static bool read_sample(Feed *feed, FeedSink *sink, size_t size, uint64_t head)
 {
 	StackRecord record = { 0 };
-	struct perf_event_header next;
+	struct perf_event_header next = { 0 };
 
 	if (feed->switches && !ring_peek(&feed->stacks, feed->stacks.tail + size, head, &next))
 		return false;

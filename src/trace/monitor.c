@@ -35,6 +35,7 @@ typedef enum {
 	NOTE_FILES,
 	NOTE_REFUSED,
 	NOTE_USER_FAULTS,
+	NOTE_OWN_SWITCHES,
 	NOTE_MULTIPLEXED,
 	NOTE_THROTTLED,
 	NOTE_COUNT
@@ -49,6 +50,8 @@ static const char *const notes[NOTE_COUNT] = {
 	"that is not dumpable.",
 	"Page faults inside system calls, such as a read into fresh memory, are not counted. That "
 	"takes root, or kernel.perf_event_paranoid 1.",
+	"Context switches that cgattach caused are left out, as far as they can be told from the "
+	"program's own.",
 	"The processor's counters were not always free, so their figures are scaled estimates.",
 	"The kernel throttled an event, and missed some of its count. Give it a longer period.",
 };
@@ -114,6 +117,8 @@ bool monitor_create(Session *session, int stop_fd, GError **error)
 		monitor->paces[monitor->counter_count++] = pace_init(clock_now());
 		if (kind == COUNTER_PAGE_FAULTS && counter->attributes.exclude_kernel)
 			monitor->notes_due |= 1U << NOTE_USER_FAULTS;
+		if (kind == COUNTER_CONTEXT_SWITCHES)
+			monitor->notes_due |= 1U << NOTE_OWN_SWITCHES;
 	}
 	return true;
 }
@@ -133,7 +138,7 @@ int monitor_fd(const Session *session, int stop_fd)
 	return session->monitor ? session->monitor->epoll_fd : stop_fd;
 }
 
-/* A batch has room for one. */
+/* A batch has room for one, so the gravest come first. */
 static void give_note(Session *session)
 {
 	Monitor *monitor = session->monitor;

@@ -22,9 +22,9 @@ static bool write_record(Ring *ring, uint16_t size)
 	g_assert_cmpuint(ring_room(ring), ==, RING_BYTES - (head - ring->page->data_tail));
 	if (ring_room(ring) < size)
 		return false;
-	for (size_t i = 0; i < size; i++)
-		data[(head + i) % RING_BYTES] =
-		    i < sizeof header ? ((const uint8_t *)&header)[i] : byte_at(head + i);
+	for (size_t i = sizeof header; i < size; i++)
+		data[(head + i) % RING_BYTES] = byte_at(head + i);
+	memcpy(data + head % RING_BYTES, &header, sizeof header); /* aligned, so it never wraps */
 	ring->page->data_head += size;
 	return true;
 }
