@@ -253,6 +253,8 @@ def test_live_browser(terminal, start):
     terminal.start(CGATTACH, *FAULTS, "-p", target.pid)
     terminal.wait_for("on_request")
     request_faults(target)
+    terminal.press("w", "w", "w")
+    terminal.wait_for("Page faults 321")
     terminal.press("q")
     assert terminal.exit_status() == 0
     assert touches() == (321, 0)
