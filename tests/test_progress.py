@@ -20,6 +20,8 @@ def test_launch_has_the_title_unless_its_output_goes_elsewhere():
         terminal.wait_for(f"^cgattach: {TALLY}$")
         terminal.press("C-c")
         terminal.exit_status()
+        terminal.type("clear\r")
+        terminal.wait_for("status=", present=False)
         title = terminal.query("pane_title")
         terminal.start(CGATTACH, "--no-tui", "--", build("shares.c"), 60)
         wait_until(lambda: "CPU samples" in terminal.query("pane_title"), "a title")

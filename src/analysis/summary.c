@@ -73,7 +73,7 @@ static char *describe_accuracy(const Selection *selection)
 	if (has_gaps(selection))
 		return g_strdup("Some allocations or frees were not seen, and are in no figure.");
 	if (selection->exact)
-		return g_strdup_printf("Every %s was recorded with its stack.", thing);
+		return g_strdup_printf("Every %s was recorded.", thing);
 	if (!filter_has_counted_total(&selection->filter))
 		return g_strdup_printf("The total and the rows are estimated from sampled %ss.", thing);
 	return g_strdup("The total is exact; the rows are estimated from sampled allocations.");
@@ -227,8 +227,8 @@ static void warn_of_metric(Summary *summary, const Selection *selection)
 		warn_of_cpu_faults(summary, selection);
 	if (counters->lost_events > 0)
 		warn(summary,
-		     "%" PRId64
-		     " of the events' samples came too fast to be kept, so figures may be too low.",
+		     "%" PRId64 " of the events' samples came too fast to be kept; their events are in the "
+		                "total, some without a stack.",
 		     counters->lost_events);
 	if (counters->lost_stacks > 0)
 		warn(summary,

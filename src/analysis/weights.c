@@ -164,5 +164,6 @@ bool weights_are_exact(const Profile *profile, Metric metric)
 		if (METRIC_PAGE_FAULTS + event->kind == metric && event->amount != event->count)
 			return false;
 	}
-	return profile->counters.lost_events == 0;
+	/* The switches that cgattach causes are left out, but not without error. */
+	return profile->counters.lost_events == 0 && metric != METRIC_CONTEXT_SWITCHES;
 }

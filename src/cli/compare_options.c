@@ -116,7 +116,8 @@ static bool check_recording(char **options, GError **error)
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 	g_auto(RecordArguments) arguments = { 0 };
 
-	return record_arguments_parse(&arguments, words, error);
+	return record_arguments_parse(&arguments, words, error) &&
+	       counter_choice_check(&arguments.record.events, error);
 }
 
 static bool check_commands(CompareOptions *options, GError **error)
