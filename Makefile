@@ -97,10 +97,10 @@ test-programs: all $(TEST_PROGRAMS) $(BUILD)/tests/fuzz/replay
 
 # TESTS narrows the run: make test TESTS='-k browser'
 test: test-programs
-	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -n 2 tests $(TESTS)
+	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -n 4 tests $(TESTS)
 
 test-sanitized:
-	$(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)'
+	$(MAKE) test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g1 $(SANITIZE)'
 
 bench: test-programs
 	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/bench/run.py $(BENCH)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from recording import unless_starved
+from recording import judges_accuracy
 from support import CGATTACH, build, cgattach, wait_until
 
 SPIN = "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"
@@ -21,7 +21,7 @@ def nothing_is_left_behind(tmp_path, monkeypatch):
     assert os.listdir(tmp_path / "tmp") == []
 
 
-@unless_starved
+@judges_accuracy
 @pytest.mark.parametrize("slow", ["parse", "checksum"])
 def test_a_slower_function_is_blamed(slow):
     before, after = build("regress.c"), build("regress.c", f"-DSLOW={slow}")
@@ -88,7 +88,7 @@ def test_a_signal_ends_it_with_the_runs_so_far(start):
 def test_progress_and_job_control(terminal):
     terminal.start("env", f"TMPDIR={os.environ['TMPDIR']}", CGATTACH, "compare", "--runs", 3,
                    "--cmd", SPIN, "--cmd", "touch started; sleep 60")
-    terminal.wait_for(r"^\[####-+\] after, run 1 of 3")
+    terminal.wait_for(r"^\[###-+\] after, run 1 of 3")
     wait_until(Path("started").exists, "the second command")
     terminal.expect("C-z", "Stopped")
     job = terminal.job_pid()

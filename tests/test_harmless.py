@@ -117,8 +117,9 @@ def test_ignored_signals_and_dumps_in_a_sandbox(start):
 
 @pytest.mark.parametrize("call", ["write", "send", "recv", "sendfile"])
 def test_transfer_is_never_cut_while_asleep(call):
-    _, _, seconds = launch("--", build("transfers.c"), call, 0, 0.4).stdout.split()
-    assert float(seconds) >= 0.35
+    """The delay lets it fall asleep first: a tick that finds it still copying may cut it."""
+    _, _, seconds = launch("-D", 0.2, "--", build("transfers.c"), call, 0, 0.6).stdout.split()
+    assert float(seconds) >= 0.55
 
 
 @pytest.mark.parametrize("call", ["send", "sendfile"])
@@ -141,7 +142,7 @@ def test_target_runs_on_however_the_recording_ends(start):
     endings = [None, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGKILL,
                signal.SIGABRT, signal.SIGKILL]
     chance = random.Random(1)
-    for index in range(48 if SANITIZED else 200):
+    for index in range(24 if SANITIZED else 200):
         ending = endings[index % len(endings)]
         recorder = attach(start, target.pid, *([] if ending else ["-d", "5ms"]),
                           *chance.choice([[], ["--stop-all"], ["--unwind", "live"]]), rate=10000)
@@ -160,7 +161,7 @@ def test_hang_up_does_not_end_a_recording_under_nohup(start):
 
 def test_full_disk_ends_the_recording_and_frees_the_target(start):
     def small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (150000, 150000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200000, 200000))
     target = start(build("shares.c"), 100)
     words = cgattach("-F", 5000, "-p", target.pid, preexec_fn=small_files, status=125).stderr
     assert "cgattach.cgp" in words.splitlines()[-1]

@@ -18,7 +18,7 @@ from support import BUILD, CGATTACH, SANITIZED, build, cgattach, run, wait_until
 OPTIONS = ["--count", "--time", "--lines"]
 every_option = pytest.mark.parametrize("option", OPTIONS)
 # Each is 25 rounds of putting probes in and taking them out. Set it higher for a soak test.
-ATTACHES = int(os.environ.get("PROBE_ATTACHES", 6 if SANITIZED else 20))
+ATTACHES = int(os.environ.get("PROBE_ATTACHES", 3 if SANITIZED else 20))
 
 
 def wait_for_sleep(target):

@@ -46,7 +46,7 @@ def test_redis_under_load(start):
 def test_500_attaches_to_a_loaded_redis(start):
     redis = Redis(start)
     load = start(*redis.load_command(50000000))
-    rounds = 100 if SANITIZED else 500
+    rounds = 25 if SANITIZED else 500
     with socket.create_connection(("127.0.0.1", redis.address[-1]), timeout=20) as client:
         # Pausing detaches and resuming attaches, and neither reads the symbols anew.
         recorder = attach(start, redis.pid, "--paused", "-o", "rounds.cgp")

@@ -228,7 +228,7 @@ static void warn_of_metric(Summary *summary, const Selection *selection)
 	if (counters->lost_events > 0)
 		warn(summary,
 		     "%" PRId64 " of the events' samples came too fast to be kept; their events are in the "
-		                "total, some without a stack.",
+		     "total, some without a stack.",
 		     counters->lost_events);
 	if (counters->lost_stacks > 0)
 		warn(summary,

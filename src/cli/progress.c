@@ -39,8 +39,9 @@ static GString *describe(const RecordOptions *options, const Recording *recordin
 
 	if (options->duration_ns > 0)
 		progress_append_bar(line, (double)tally.recorded_ns / (double)options->duration_ns);
-	g_string_append_printf(line, "%.0f s, %s CPU samples%s", (double)(tally.recorded_ns / SECOND),
-	                       samples, recording_phase(recording) == PHASE_PAUSED ? ", paused" : "");
+	g_string_append_printf(line, "%" G_GINT64_FORMAT " s, %s CPU samples%s",
+	                       (int64_t)(tally.recorded_ns / SECOND), samples,
+	                       recording_phase(recording) == PHASE_PAUSED ? ", paused" : "");
 	return line;
 }
 

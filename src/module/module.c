@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "module/debug_file.h"
+#include "module/maps.h"
 #include "module/memory.h"
 
 #define PROBE_NAME "[probe]"
@@ -326,6 +327,23 @@ static ElfFile *copy_from_memory(pid_t tid, const GArray *lines, const MapsLine 
 	return elf_file_from_bytes(image->data, image->len);
 }
 
+static bool is_still_mapped(pid_t tid, const MapsLine *line)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", tid);
+	g_autofree char *text = NULL;
+	if (!g_file_get_contents(path, &text, NULL, NULL))
+		return false;
+	g_autoptr(GArray) lines = maps_parse(text);
+
+	for (size_t i = 0; i < lines->len; i++) {
+		const MapsLine *now = &g_array_index(lines, MapsLine, i);
+
+		if (now->start - now->offset == line->start - line->offset && now->inode == line->inode)
+			return true;
+	}
+	return false;
+}
+
 Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_t index)
 {
 	const MapsLine *line = &g_array_index(lines, MapsLine, index);
@@ -348,10 +366,16 @@ Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_
 	module = add_module(set, MODULE_FILE, line->path, tid);
 	if (line->inode != 0)
 		module->elf = open_mapped_file(module, tid, line, has_header ? header : NULL);
-	if (!module->elf) {
-		module->elf = has_header ? copy_from_memory(tid, lines, first) : NULL;
-		module->kind = module->elf ? MODULE_MEMORY : MODULE_UNREADABLE;
+	if (!module->elf && has_header) {
+		module->elf = copy_from_memory(tid, lines, first);
+		module->kind = MODULE_MEMORY;
 	}
+	/* After an exec or a dlclose since `lines` were read, the memory is another file's. */
+	if (module->elf && line->inode != 0 && module->elf->identity.st_ino != line->inode &&
+	    !is_still_mapped(tid, line))
+		g_clear_pointer(&module->elf, elf_file_free);
+	if (!module->elf)
+		module->kind = MODULE_UNREADABLE;
 	g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
 	return module;
 }
