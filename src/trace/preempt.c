@@ -25,6 +25,7 @@ typedef struct {
 	GThread *thread;
 	int cpu;
 	atomic_int state;
+	atomic_bool skips_switch_time;
 	_Atomic int64_t next_ns;             /* when its timer is set for */
 	_Atomic int64_t since_ns, switch_ns; /* its last Takeover */
 } Helper;
@@ -105,7 +106,7 @@ static void *helper_run(void *data)
 	while (helper->state != HELPER_ENDED) {
 		sleep_until_wanted(helper);
 		helper->since_ns = clock_now();
-		helper->switch_ns = procfs_switch_time(&files);
+		helper->switch_ns = helper->skips_switch_time ? 0 : procfs_switch_time(&files);
 		spin_while(helper, HELPER_IDLE, TRACER_GRACE);
 		if (change_state(helper, HELPER_ASKED, HELPER_HOLDING)) {
 			spin_while(helper, HELPER_HOLDING, HOLD_LIMIT);
@@ -174,10 +175,11 @@ bool preempter_take(Preempter *preempter, int cpu, Takeover *takeover)
 	return true;
 }
 
-void preempter_release(Preempter *preempter, int cpu, int64_t next_ns)
+void preempter_release(Preempter *preempter, int cpu, int64_t next_ns, bool times_switch)
 {
 	Helper *helper = helper_for(preempter, cpu);
 
 	helper->next_ns = next_ns;
+	helper->skips_switch_time = !times_switch;
 	change_state(helper, HELPER_HOLDING, HELPER_IDLE);
 }

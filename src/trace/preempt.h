@@ -11,8 +11,9 @@
 
 /* One of our threads has got a CPU. */
 typedef struct {
-	int64_t since_ns;  /* NEVER if none has */
-	int64_t switch_ns; /* the same moment as procfs_switch_time has it */
+	int64_t since_ns; /* NEVER if none has */
+	int64_t
+	    switch_ns; /* the same moment as procfs_switch_time has it; 0 if that was not asked for */
 } Takeover;
 
 typedef struct Preempter Preempter;
@@ -24,8 +25,9 @@ void preempter_free(Preempter *preempter);
  * sets when that began; preempter_release must follow at once. */
 bool preempter_take(Preempter *preempter, int cpu, Takeover *takeover);
 
-/* Also tells the helper when it is wanted next, which saves waking it then. */
-void preempter_release(Preempter *preempter, int cpu, int64_t next_ns);
+/* Also tells the helper when it is wanted next, which saves waking it then, and whether to
+ * read `switch_ns` then. */
+void preempter_release(Preempter *preempter, int cpu, int64_t next_ns, bool times_switch);
 
 /* For our threads that are in no hurry: when they wake, they take no CPU from the target. */
 void preempt_make_patient(void);

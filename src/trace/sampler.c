@@ -170,7 +170,12 @@ static void look_runnable(Session *session, Tracee *tracee, const SchedStats *st
 		            session->schedule.now);
 		return;
 	}
-	if (look.would_skid && !look.at_stop)
+	/* One that has waited for a CPU ever since its last stop has nothing new to show. */
+	if (!session->options->stop_all && !look.at_stop && !tracee->asleep && tracee->sampled &&
+	    stats->arrivals == tracee->still_arrivals && tracee->reported_cpu_ns >= 0)
+		outbox_add_sample(session, tracee, (Capture){ CAPTURE_RUNNABLE, .count = 1 },
+		                  session->schedule.now);
+	else if (look.would_skid && !look.at_stop)
 		postpone(session, tracee);
 	else
 		request(session, tracee,
@@ -182,8 +187,8 @@ static void look_runnable(Session *session, Tracee *tracee, const SchedStats *st
 
 /* A thread that we pushed off its CPU left it at the very moment that we got it. One that woke
  * meanwhile is just as runnable, but did not. */
-static Turn whose_turn(const Session *session, Tracee *tracee, const SchedStats *stats,
-                       Sighting sighting, Takeover takeover)
+static Turn whose_turn(Session *session, Tracee *tracee, const SchedStats *stats, Sighting sighting,
+                       Takeover takeover)
 {
 	const Schedule *schedule = &session->schedule;
 	bool runnable = sighting == SEEN_RUNNABLE;
@@ -196,7 +201,10 @@ static Turn whose_turn(const Session *session, Tracee *tracee, const SchedStats 
 	        (schedule->now.slots - tracee->seen.slots) * schedule->interval_ns / 2)
 		return TURN_ITS_OWN;
 	bool only_we_stopped_it = !tracee->asleep && stats->arrivals <= tracee->stats.arrivals + 1;
-	if (takeover.switch_ns == 0 || (runnable && only_we_stopped_it))
+	if (runnable && only_we_stopped_it)
+		return TURN_UNKNOWN;
+	session->unsteady_ns = clock_now();
+	if (takeover.switch_ns == 0)
 		return TURN_UNKNOWN;
 	return procfs_switch_time(&tracee->files) == takeover.switch_ns ? TURN_ITS_OWN
 	                                                                : TURN_NOT_ITS_OWN;
@@ -406,6 +414,7 @@ static void finish_runnable(Session *session, Tracee *tracee, const Syscall *cal
 	tracee->owed_ns = 0;
 	tracee->asleep = false;
 	tracee->stats = sample->stats;
+	tracee->still_arrivals = first->call || first->holds.futexes[0] ? -1 : sample->stats.arrivals;
 	outbox_add_sample(session, tracee, *first, asked->first);
 	if (rest.count > 0)
 		outbox_add_sample(session, tracee, rest, tracee->seen);

@@ -135,6 +135,7 @@ void session_remove(Session *session, Tracee *tracee, CaptureKind how)
 	thread_files_close(&tracee->files, 0);
 	g_atomic_rc_box_release(tracee->thread);
 	g_free(tracee->object);
+	g_free(tracee->spare);
 	g_free(tracee);
 }
 

@@ -112,6 +112,9 @@ typedef struct {
 	uint64_t thread_pointer;
 	int64_t born_ns; /* before its first instruction; 0 if it was there before us */
 	uint64_t last_sp;
+	int64_t still_arrivals;  /* while this is its count, it is where its last sample found it */
+	size_t stack_bytes;      /* that were last copied while it was held */
+	Snapshot *spare;         /* for the next such copy, with room for `stack_size`; or NULL */
 	uint64_t foreign_window; /* what to copy of a stack that is not its own; 0 to unwind live */
 } Tracee;
 
@@ -140,6 +143,7 @@ struct Session {
 	Schedule schedule;
 	Preempter *preempter;
 	double cure_failures;    /* the recent share of CPUs that could not be taken */
+	int64_t unsteady_ns;     /* when a thread was last found to have slept or been preempted */
 	int64_t lead_ns;         /* how much earlier than the helpers we must ask to wake */
 	int64_t cost_ns;         /* CPU time spent on samples since the last tick */
 	int64_t longest_copy_ns; /* likewise: the longest that one held its thread */

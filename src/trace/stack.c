@@ -11,6 +11,7 @@ enum {
 	SLEEPER_WINDOW_BYTES = 256 << 10, /* if that was too little; it cannot be unwound live */
 	CONTROL_BLOCK_BYTES = 16 << 10,   /* above the thread pointer, at the top of a thread's stack */
 	FOREIGN_MAX_BYTES = 256 << 10,
+	TRIAL_MAX_BYTES = 256 << 10,
 	PAGE_BYTES = 4096,
 };
 
@@ -50,18 +51,30 @@ void stack_find_own(const Tracee *tracee, uint64_t thread_pointer, uint64_t sp, 
 	}
 }
 
-static Snapshot *copy(const Tracee *tracee, const Registers *registers, uint64_t top)
+static Snapshot *make_room(Tracee *tracee, size_t size)
+{
+	Snapshot *spare = g_steal_pointer(&tracee->spare);
+
+	if (spare && spare->stack_size >= size)
+		return spare;
+	g_free(spare);
+	spare = g_malloc(sizeof *spare + size);
+	spare->stack_size = size;
+	return spare;
+}
+
+static Snapshot *copy(Tracee *tracee, const Registers *registers, uint64_t top)
 {
 	uint64_t sp = registers->value[REGISTER_SP], start = sp - RED_ZONE_BYTES;
 	size_t size = MIN(top - start, STACK_MAX_BYTES);
-	Snapshot *snapshot = g_malloc(sizeof *snapshot + size);
+	Snapshot *snapshot = make_room(tracee, size);
 
 	size_t copied = memory_read(tracee->tid, start, snapshot->stack, size);
 	if (copied == 0 && sp % PAGE_BYTES < RED_ZONE_BYTES) { /* the red zone may not be mapped yet */
 		start = sp - sp % PAGE_BYTES;
 		copied = memory_read(tracee->tid, start, snapshot->stack, size);
 	}
-	if (copied < size)
+	if (copied + 2UL * PAGE_BYTES < snapshot->stack_size)
 		snapshot = g_realloc(snapshot, sizeof *snapshot + copied);
 	snapshot->registers = *registers;
 	snapshot->maps = (MapsSpan){ maps_ref(tracee->process->maps), NULL };
@@ -84,12 +97,13 @@ static void unwind_live(Session *session, Tracee *tracee, Capture *sample)
 	sample->chain_maps.before = maps_ref(process->maps);
 }
 
-void stack_prepare(const Tracee *tracee)
+void stack_prepare(Tracee *tracee)
 {
-	uint8_t scratch[2 * PAGE_BYTES];
-
-	if (tracee->last_sp)
-		memory_read(tracee->tid, tracee->last_sp, scratch, sizeof scratch);
+	if (tracee->stack_bytes == 0 || tracee->stack_bytes > TRIAL_MAX_BYTES)
+		return;
+	tracee->spare = make_room(tracee, tracee->stack_bytes + PAGE_BYTES);
+	memory_read(tracee->tid, tracee->last_sp - RED_ZONE_BYTES, tracee->spare->stack,
+	            tracee->stack_bytes);
 }
 
 void stack_take_held(Session *session, Tracee *tracee, const Registers *registers, Capture *sample)
@@ -104,6 +118,7 @@ void stack_take_held(Session *session, Tracee *tracee, const Registers *register
 	if (!session->options->unwind_live && !tracee->thread->leaves_snapshots &&
 	    (top || tracee->foreign_window)) {
 		sample->snapshot = copy(tracee, registers, top ? top : sp + tracee->foreign_window);
+		tracee->stack_bytes = sample->snapshot->stack_size;
 		return;
 	}
 	if (!maps_find_code(process->maps, registers->value[REGISTER_PC]))

@@ -3,8 +3,9 @@
 
 #include "trace/session.h"
 
-/* Before interrupting: a trial read warms the caches that the real one needs while it is held. */
-void stack_prepare(const Tracee *tracee);
+/* Before interrupting: a trial copy brings in the pages and cache lines that the real one needs
+ * while the thread is held. */
+void stack_prepare(Tracee *tracee);
 
 /* For a thread that we hold stopped. Sets the sample's snapshot or its chain. */
 void stack_take_held(Session *session, Tracee *tracee, const Registers *registers, Capture *sample);

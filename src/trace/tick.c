@@ -18,6 +18,7 @@
 #define HELPER_SPACING (5 * MICROSECOND)
 #define LEAD_STEP MICROSECOND
 #define LEAD_MOST (140 * MICROSECOND)
+#define STEADY_AFTER (100 * MILLISECOND)
 #define STOP_ALL_LIMIT (20 * MILLISECOND)
 
 enum {
@@ -132,7 +133,7 @@ static guint visit_cpu(Session *session, Tick *tick, guint index)
 	while (taken && index < session->round->len && round[index].cpu_to_take == cpu &&
 	       clock_now() - began < PREEMPT_LIMIT)
 		visit(session, tick, &round[index++], (Look){ .takeover = takeover });
-	preempter_release(session->preempter, cpu, tick->next_helper_ns);
+	preempter_release(session->preempter, cpu, tick->next_helper_ns, tick->own.switch_ns != 0);
 	collect_stops(session, tick);
 	/* Now and then a helper is not let onto its CPU in time, and a sample is better put off than
 	 * biased. If that is the rule, samples are taken regardless, and the summary gives the risk. */
@@ -201,7 +202,10 @@ void tick_run(Session *session)
 {
 	const TracerOptions *options = session->options;
 	Tick tick = { .own_cpu = sched_getcpu(), .own.since_ns = clock_now() };
-	tick.own.switch_ns = procfs_switch_time(&session->own_files);
+	/* The reading takes 10 µs, and tells nothing of threads that just run on. */
+	bool all_steady =
+	    session->dozing.length == 0 && tick.own.since_ns - session->unsteady_ns > STEADY_AFTER;
+	tick.own.switch_ns = all_steady ? 0 : procfs_switch_time(&session->own_files);
 	int64_t due_ns = session->schedule.next_ns;
 
 	if (options->backlog(options->context) > BACKLOG_MAX_BYTES) {
