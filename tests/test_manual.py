@@ -1,13 +1,15 @@
-"""The man page, the help, and what a slip of the finger gets."""
+"""The man page, the manual, the help, and what a slip of the finger gets."""
 
+import os
 import re
 
 import pytest
 
-from support import ROOT, cgattach, need, run
+from support import BUILD, ROOT, cgattach, need, run
 
 COMMANDS = [[], ["view"], ["report"], ["export"], ["compare"], ["merge"], ["dump"], ["ctl"]]
 MANUAL = ROOT / "docs" / "cgattach.1"
+WALK = ROOT / "docs" / "walk.md"
 
 
 def long_options(text):
@@ -48,3 +50,20 @@ def test_help_opens_with_examples(command):
 ])
 def test_slip_gets_advice(typed, advice):
     assert advice in cgattach(*typed.split(), status=125).stderr
+
+
+def test_the_walk_works_as_written():
+    need("sqlite3")
+    commands = re.findall(r"^    (.+)", re.sub(r"(?s)```.*?```", "", WALK.read_text()), re.M)
+    shown = run("sh", "-ec", "\n".join(commands),
+                env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"}).stdout
+    assert re.search(r"^8,0\d\d,\d\d\d .* sqlite3BtreeNext$", shown, re.M)
+    assert re.search(r"^CPU time .*: faster$", shown, re.M)
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *WALK.parent.glob("*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.M)
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert not anchor or anchor in anchors, (page.name, path, anchor)
