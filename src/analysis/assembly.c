@@ -17,7 +17,7 @@ typedef enum { PART_HEADING, PART_GAP, PART_LINE, PART_INLINED, PART_CODE, PART_
 typedef struct {
 	Part part;
 	const Piece *piece;
-	const Instruction *instruction;
+	const Disassembled *instruction;
 	const char *inlined; /* the function of a PART_INLINED */
 } Item;
 
@@ -132,7 +132,7 @@ static void add_piece(Assembly *assembly, const Piece *piece)
 	Origin last = { 0 };
 
 	for (guint i = 0; i < piece->instructions->len; i++) {
-		const Instruction *instruction = &g_array_index(piece->instructions, Instruction, i);
+		const Disassembled *instruction = &g_array_index(piece->instructions, Disassembled, i);
 		const Tally *tally = &assembly->pieces->tallies[piece->first_tally + i];
 		Item item = { PART_CODE, piece, .instruction = instruction };
 
@@ -319,7 +319,7 @@ Lead assembly_follow(const Assembly *assembly, const Selection *selection, const
 	const Item *item = &g_array_index(assembly->items, Item, row->item);
 	if (item->part != PART_CODE)
 		return (Lead){ LEADS_NOWHERE, 0 };
-	const Instruction *instruction = item->instruction;
+	const Disassembled *instruction = item->instruction;
 
 	for (guint at = 0; instruction->target_kind == TARGET_DIRECT && at < assembly->items->len;
 	     at++) {

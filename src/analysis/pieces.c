@@ -32,7 +32,7 @@ static int compare_with_label(const void *location, const void *element)
 
 static int compare_with_instruction(const void *address, const void *element)
 {
-	const Instruction *instruction = element;
+	const Disassembled *instruction = element;
 
 	return compare_with_range(*(const uint64_t *)address, instruction->address, instruction->size);
 }
@@ -149,11 +149,11 @@ static uint32_t key_of_location(Finder *finder, const ProfileLocation *location)
 	Piece *piece = search(finder->candidates, sizeof(Piece), location, compare_with_code);
 	if (!piece || !take_piece(finder, piece))
 		return KEY_UNSAVED;
-	const Instruction *found =
+	const Disassembled *found =
 	    search(piece->instructions, sizeof *found, &location->address, compare_with_instruction);
 
 	return found ? piece->first_tally +
-	                   (uint32_t)(found - &g_array_index(piece->instructions, Instruction, 0))
+	                   (uint32_t)(found - &g_array_index(piece->instructions, Disassembled, 0))
 	             : KEY_UNSAVED;
 }
 

@@ -19,6 +19,13 @@ static bool is_register(const cs_x86_op *operand, x86_reg name)
 	return operand->type == X86_OP_REG && operand->reg == name;
 }
 
+/* Whether the next instruction cannot follow one of this kind. */
+static bool ends_flow(unsigned id)
+{
+	return id == X86_INS_JMP || id == X86_INS_RET || id == X86_INS_UD2 || id == X86_INS_INT3 ||
+	       id == X86_INS_HLT;
+}
+
 static int32_t moved(int32_t depth, int64_t bytes)
 {
 	if (depth == DEPTH_VARIES || bytes < -DEPTH_LIMIT || bytes > DEPTH_LIMIT ||

@@ -33,9 +33,3 @@ const cs_insn *decode(const Decoder *decoder, const Code *code, size_t offset)
 		return NULL;
 	return decoder->instruction;
 }
-
-bool ends_flow(unsigned id)
-{
-	return id == X86_INS_JMP || id == X86_INS_RET || id == X86_INS_UD2 || id == X86_INS_INT3 ||
-	       id == X86_INS_HLT;
-}

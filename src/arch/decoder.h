@@ -16,6 +16,3 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoder, decoder_clear)
 
 /* Valid until the next call. NULL beyond the code, and for bytes that Capstone does not know. */
 const cs_insn *decode(const Decoder *decoder, const Code *code, size_t offset);
-
-/* Whether the next instruction cannot follow one of this kind. */
-bool ends_flow(unsigned id);

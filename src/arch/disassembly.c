@@ -71,7 +71,7 @@ static uint32_t extension_size(const Code *code, size_t start, bool *is_vector)
 	return at <= code->size && at - start <= INSTRUCTION_MAX_BYTES ? (uint32_t)(at - start) : 0;
 }
 
-static void describe_bytes(Instruction *instruction, const uint8_t *bytes, GStringChunk *strings)
+static void describe_bytes(Disassembled *instruction, const uint8_t *bytes, GStringChunk *strings)
 {
 	g_autoptr(GString) list = g_string_new(NULL);
 
@@ -81,19 +81,14 @@ static void describe_bytes(Instruction *instruction, const uint8_t *bytes, GStri
 	instruction->operands = g_string_chunk_insert_const(strings, list->str);
 }
 
-static InstructionFlow flow_of(const Decoder *decoder, const cs_insn *decoded)
+static bool is_call_or_jump(const Decoder *decoder, const cs_insn *decoded)
 {
-	if (decoded->id == X86_INS_CALL)
-		return FLOW_CALL;
-	if (decoded->id == X86_INS_JMP)
-		return FLOW_JUMP;
-	if (cs_insn_group(decoder->handle, decoded, CS_GRP_JUMP) ||
-	    cs_insn_group(decoder->handle, decoded, CS_GRP_BRANCH_RELATIVE))
-		return FLOW_BRANCH;
-	return ends_flow(decoded->id) ? FLOW_END : FLOW_ONWARD;
+	return decoded->id == X86_INS_CALL || decoded->id == X86_INS_JMP ||
+	       cs_insn_group(decoder->handle, decoded, CS_GRP_JUMP) ||
+	       cs_insn_group(decoder->handle, decoded, CS_GRP_BRANCH_RELATIVE);
 }
 
-static void find_target(Instruction *instruction, const cs_x86_op *operand)
+static void find_target(Disassembled *instruction, const cs_x86_op *operand)
 {
 	if (operand->type == X86_OP_IMM) {
 		instruction->target_kind = TARGET_DIRECT;
@@ -105,23 +100,22 @@ static void find_target(Instruction *instruction, const cs_x86_op *operand)
 	}
 }
 
-static Instruction describe(const Decoder *decoder, const Code *code, size_t offset,
-                            GStringChunk *strings)
+static Disassembled describe(const Decoder *decoder, const Code *code, size_t offset,
+                             GStringChunk *strings)
 {
 	const cs_insn *decoded = decode(decoder, code, offset);
 	bool is_vector = false;
 	uint32_t measured = extension_size(code, offset, &is_vector);
-	Instruction instruction = { .address = code->address + offset, .size = MAX(measured, 1) };
+	Disassembled instruction = { .address = code->address + offset, .size = MAX(measured, 1) };
 
 	if (!decoded || (is_vector && decoded->size != measured)) {
 		describe_bytes(&instruction, code->bytes + offset, strings);
 		return instruction;
 	}
 	instruction.size = decoded->size;
-	instruction.flow = flow_of(decoder, decoded);
 	instruction.mnemonic = g_string_chunk_insert_const(strings, decoded->mnemonic);
 	instruction.operands = g_string_chunk_insert(strings, decoded->op_str);
-	if (instruction.flow != FLOW_ONWARD && instruction.flow != FLOW_END)
+	if (is_call_or_jump(decoder, decoded))
 		find_target(&instruction, &decoded->detail->x86.operands[0]);
 	return instruction;
 }
@@ -129,11 +123,11 @@ static Instruction describe(const Decoder *decoder, const Code *code, size_t off
 GArray *code_disassemble(const Code *code, GStringChunk *strings)
 {
 	g_auto(Decoder) decoder = decoder_open();
-	GArray *instructions = g_array_new(FALSE, FALSE, sizeof(Instruction));
+	GArray *instructions = g_array_new(FALSE, FALSE, sizeof(Disassembled));
 
 	cs_option(decoder.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 	for (size_t offset = 0; offset < code->size;) {
-		Instruction instruction = describe(&decoder, code, offset, strings);
+		Disassembled instruction = describe(&decoder, code, offset, strings);
 		g_array_append_val(instructions, instruction);
 		offset += instruction.size;
 	}

@@ -4,14 +4,6 @@
 #include "arch/code.h"
 
 typedef enum {
-	FLOW_ONWARD,
-	FLOW_CALL,
-	FLOW_BRANCH, /* a conditional jump */
-	FLOW_JUMP,
-	FLOW_END,
-} InstructionFlow;
-
-typedef enum {
 	TARGET_UNKNOWN,
 	TARGET_DIRECT, /* the operand is the target, and nothing else */
 	TARGET_SLOT,   /* the target is read from this fixed address */
@@ -20,14 +12,14 @@ typedef enum {
 typedef struct {
 	uint64_t address;
 	uint32_t size;
-	InstructionFlow flow;
 	TargetKind target_kind; /* of a call or jump */
 	uint64_t target;
 	const char *mnemonic; /* with its prefixes; ".byte" for what Capstone does not know */
 	const char *operands;
-} Instruction;
+} Disassembled;
 
-/* Instructions that cover every byte once, in order. Their text is kept in `strings`. */
+/* A Disassembled for each instruction, covering every byte once, in order. Their text is kept in
+ * `strings`. */
 GArray *code_disassemble(const Code *code, GStringChunk *strings);
 
 /* As uint64_t, the targets and slots outside `code` of all its calls and jumps. It is quick because

@@ -13,8 +13,10 @@ enum {
 	REGISTER_PC = 16,
 	REGISTER_COUNT = 17,
 	WORD_BYTES = 8,
+	PAGE_BYTES = 4096,
 	RED_ZONE_BYTES = 128, /* a leaf function may keep data this far below SP */
 	SYSCALL_ARGS = 6,
+	SYSCALL_BYTES = 2, /* of the instruction */
 };
 
 /* A register set with holes: /proc shows only some registers of a sleeping thread. */

@@ -10,10 +10,9 @@
 /* `pc` is the address of the instruction that makes the call; a filter sees that of the next. */
 static inline struct seccomp_data seccomp_data_of(const Syscall *call, uint64_t pc)
 {
-	enum { INSTRUCTION_BYTES = 2 };
 	struct seccomp_data data = { .nr = (int)call->number,
 		                         .arch = AUDIT_ARCH_X86_64,
-		                         .instruction_pointer = pc + INSTRUCTION_BYTES };
+		                         .instruction_pointer = pc + SYSCALL_BYTES };
 
 	memcpy(data.args, call->args, sizeof data.args);
 	return data;

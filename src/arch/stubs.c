@@ -9,7 +9,7 @@
 	g_byte_array_append((assembler)->bytes, (const uint8_t[]){ __VA_ARGS__ },                      \
 	                    sizeof(const uint8_t[]){ __VA_ARGS__ })
 
-enum { PUSH_RAX = 0x50, PUSH_RCX, POP_RAX = 0x58, POP_RCX, INT3 = 0xcc, RET = 0xc3 };
+enum { PUSH_RAX = 0x50, PUSH_RCX, POP_RAX = 0x58, POP_RCX, RET = 0xc3 };
 
 static void put_number(Assembler *assembler, uint64_t number, guint size)
 {
@@ -211,7 +211,7 @@ void stub_call(Assembler *assembler, const Instruction *instruction, const uint8
 
 	/* A real call, so that the processor mispredicts only this return and not all outer ones. */
 	if (instruction->flow == FLOW_CALL) {
-		PUT(assembler, 0xe8, 1, 0, 0, 0, INT3);
+		PUT(assembler, 0xe8, 1, 0, 0, 0, BREAKPOINT);
 		set_depth(assembler, WORD_BYTES);
 		store_on_stack(assembler, 0, back);
 		stub_jump(assembler, instruction->target + bias);
@@ -241,9 +241,8 @@ bool jump_encode(uint8_t *bytes, size_t size, uint64_t address, uint64_t target)
 
 void stub_system_call(Assembler *assembler, const KernelRegisters *saved)
 {
-	enum { RESTART_ALWAYS = -513, SYSCALL_BYTES = 2 };
 	int64_t result = (int64_t)saved->orig_rax < 0 ? 0 : (int64_t)saved->rax;
-	bool restarts = result == RESULT_RESTART || result == RESTART_ALWAYS ||
+	bool restarts = result == RESULT_RESTART || result == RESULT_RESTART_ALWAYS ||
 	                result == RESULT_RESTART_UNLESS_HANDLED || result == RESULT_RESUME;
 	uint64_t number = result == RESULT_RESUME ? SYS_restart_syscall : saved->orig_rax;
 	const uint64_t values[][2] = {

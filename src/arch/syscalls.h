@@ -9,6 +9,7 @@
 /* The kernel's private results for a call that was broken off, and goes on if no handler runs. */
 enum {
 	RESULT_RESTART = -512,
+	RESULT_RESTART_ALWAYS = -513,
 	RESULT_RESTART_UNLESS_HANDLED = -514,
 	RESULT_RESUME = -516, /* by way of another call, restart_syscall */
 };

@@ -4,10 +4,11 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "arch/registers.h"
 #include "module/memory.h"
 #include "module/search.h"
 
-enum { PAGE_BYTES = 4096, TABLE_MAX_BYTES = 256 << 20, IMAGE_MAX_BYTES = 1 << 20 };
+enum { TABLE_MAX_BYTES = 256 << 20, IMAGE_MAX_BYTES = 1 << 20 };
 
 /* A place at which an area may start. */
 typedef struct {
@@ -23,11 +24,6 @@ typedef struct {
 	GPtrArray *found;
 } Scan;
 
-ProbeArea *area_ref(ProbeArea *area)
-{
-	return area ? g_atomic_rc_box_acquire(area) : NULL;
-}
-
 static void area_clear(void *data)
 {
 	ProbeArea *area = data;
@@ -36,10 +32,9 @@ static void area_clear(void *data)
 	g_free(area->patches);
 }
 
-void area_unref(ProbeArea *area)
+static void area_unref(void *area)
 {
-	if (area)
-		g_atomic_rc_box_release_full(area, area_clear);
+	g_atomic_rc_box_release_full(area, area_clear);
 }
 
 static bool part_fits(const AreaHeader *header, uint64_t offset, uint64_t size, uint64_t most)
@@ -114,8 +109,9 @@ static ProbeArea *area_for(const Scan *scan, const AreaHeader *header)
 {
 	ProbeArea *known = scan->previous ? areas_find(scan->previous, header->address) : NULL;
 
-	return known && memcmp(&known->header, header, sizeof *header) == 0 ? area_ref(known)
-	                                                                    : area_read(scan, header);
+	return known && memcmp(&known->header, header, sizeof *header) == 0
+	           ? g_atomic_rc_box_acquire(known)
+	           : area_read(scan, header);
 }
 
 /* Adds the area at a candidate, and those that follow it. Returns where they end. */
@@ -178,14 +174,9 @@ static void read_headers(pid_t tid, GArray *candidates)
 	}
 }
 
-static void release(void *area)
-{
-	area_unref(area);
-}
-
 GPtrArray *areas_read(ModuleSet *modules, pid_t tid, const GArray *lines, const GPtrArray *previous)
 {
-	Scan scan = { modules, tid, previous, g_ptr_array_new_with_free_func(release) };
+	Scan scan = { modules, tid, previous, g_ptr_array_new_with_free_func(area_unref) };
 	g_autoptr(GArray) candidates = list_candidates(lines, previous);
 	uint64_t reached = 0;
 

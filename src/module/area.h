@@ -18,9 +18,6 @@ typedef struct {
 GPtrArray *areas_read(ModuleSet *modules, pid_t tid, const GArray *lines,
                       const GPtrArray *previous);
 
-ProbeArea *area_ref(ProbeArea *area);
-void area_unref(ProbeArea *area);
-
 /* The one of `areas` that holds `address`, or NULL. */
 ProbeArea *areas_find(const GPtrArray *areas, uint64_t address);
 

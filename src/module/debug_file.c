@@ -191,15 +191,6 @@ void debug_file_clear(DebugFile *file)
 	*file = (DebugFile){ 0 };
 }
 
-static char *hexadecimal(Reader bytes)
-{
-	GString *text = g_string_new(NULL);
-
-	while (reader_left(&bytes) > 0)
-		g_string_append_printf(text, "%02x", (unsigned)reader_fixed(&bytes, 1));
-	return g_string_free(text, FALSE);
-}
-
 /* The id of the supplement that `file` refers to, or NULL. In DWARF 5's form the supplement has
  * the same section, with the same id and no name. */
 static char *read_supplement_link(const ElfFile *file, char **name)
@@ -212,7 +203,7 @@ static char *read_supplement_link(const ElfFile *file, char **name)
 	reader_take(&reader, gnu ? 0 : 3); /* a version and a flag */
 	*name = g_strdup(take_string(&reader));
 	Reader id = gnu ? reader : reader_take(&reader, reader_leb(&reader, false));
-	return reader_left(&id) >= 2 ? hexadecimal(id) : NULL;
+	return reader_left(&id) >= 2 ? reader_hexadecimal(id) : NULL;
 }
 
 static bool is_supplement(const ElfFile *file, void *wanted_id)

@@ -7,6 +7,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "arch/elf.h"
 #include "module/reader.h"
 
 enum { COMPRESSED_WITH_ZSTD = 2, NOTES_MAX_BYTES = 1 << 16 };
@@ -44,12 +45,8 @@ static char *find_build_id(const ElfFile *file, uint64_t offset, uint64_t size)
 		Reader name = reader_take(&notes, (name_size + 3) & ~UINT64_C(3));
 		Reader id = reader_take(&notes, id_size);
 		if (!notes.overrun && type == NT_GNU_BUILD_ID && name_size == 4 && id_size >= 2 &&
-		    memcmp(name.at, "GNU", 4) == 0) {
-			GString *hex = g_string_new(NULL);
-			while (reader_left(&id) > 0)
-				g_string_append_printf(hex, "%02x", (unsigned)reader_fixed(&id, 1));
-			return g_string_free(hex, FALSE);
-		}
+		    memcmp(name.at, "GNU", 4) == 0)
+			return reader_hexadecimal(id);
 		reader_take(&notes, -id_size & 3);
 	}
 	return NULL;
@@ -90,7 +87,7 @@ static bool read_headers(ElfFile *file)
 	elf_version(EV_CURRENT);
 	Elf *elf = elf_begin(file->fd, ELF_C_READ, NULL);
 	bool native = elf && gelf_getclass(elf) == ELFCLASS64 && gelf_getehdr(elf, &header) &&
-	              header.e_machine == EM_X86_64;
+	              header.e_machine == ELF_MACHINE;
 	if (native) {
 		file->type = header.e_type;
 		file->entry = header.e_entry;

@@ -1,5 +1,6 @@
 #include "module/jit_object.h"
 
+#include "arch/elf.h"
 #include "module/memory.h"
 #include "module/reader.h"
 
@@ -113,12 +114,12 @@ static void relocate(const Object *object, const Elf64_Shdr *table)
 	     offset += sizeof entry) {
 		memcpy(&entry, at, sizeof entry);
 		uint64_t type = ELF64_R_TYPE(entry.r_info);
-		bool relative = type == R_X86_64_PC32 || type == R_X86_64_PC64;
-		size_t size = type == R_X86_64_64 || type == R_X86_64_PC64 ? 8 : 4;
+		bool relative = type == RELOCATION_32_FROM_HERE || type == RELOCATION_64_FROM_HERE;
+		size_t size = type == RELOCATION_64 || type == RELOCATION_64_FROM_HERE ? 8 : 4;
 		const uint8_t *named =
 		    bytes_at(object, symbols, ELF64_R_SYM(entry.r_info) * sizeof symbol, sizeof symbol);
 		uint8_t *field = bytes_at(object, target, entry.r_offset, size);
-		if (!named || !field || !(relative || type == R_X86_64_64 || type == R_X86_64_32))
+		if (!named || !field || !(relative || type == RELOCATION_64 || type == RELOCATION_32))
 			continue;
 		memcpy(&symbol, named, sizeof symbol);
 		uint64_t value = symbol.st_value + (uint64_t)entry.r_addend -

@@ -80,3 +80,13 @@ static inline Reader reader_record(Reader *reader, size_t *offset_size)
 	*offset_size = length == UINT32_MAX ? 8 : 4;
 	return reader_take(reader, length == UINT32_MAX ? reader_fixed(reader, 8) : length);
 }
+
+/* All that is left, as text. Free it. */
+static inline char *reader_hexadecimal(Reader bytes)
+{
+	GString *text = g_string_new(NULL);
+
+	while (reader_left(&bytes) > 0)
+		g_string_append_printf(text, "%02x", (unsigned)reader_fixed(&bytes, 1));
+	return g_string_free(text, FALSE);
+}

@@ -1,6 +1,7 @@
 #include "symbols/plt.h"
 
 #include "arch/code.h"
+#include "arch/elf.h"
 #include "module/reader.h"
 #include "symbols/elf_tables.h"
 
@@ -46,7 +47,7 @@ static void load_tables(Plt *plt)
 		for (Reader table = reader_of(bytes); reader_left(&table) >= sizeof(Elf64_Rela);) {
 			Elf64_Rela relocation;
 			memcpy(&relocation, reader_take(&table, sizeof relocation).at, sizeof relocation);
-			if (ELF64_R_TYPE(relocation.r_info) != R_X86_64_RELATIVE)
+			if (ELF64_R_TYPE(relocation.r_info) != RELOCATION_FROM_BASE)
 				g_array_append_val(plt->relocations, relocation);
 		}
 	}
@@ -76,7 +77,7 @@ static const char *slot_symbol(const Plt *plt, uint64_t slot)
 		Elf64_Sym entry;
 		if (relocation->r_offset != slot)
 			continue;
-		if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_IRELATIVE) {
+		if (ELF64_R_TYPE(relocation->r_info) == RELOCATION_BY_RESOLVER) {
 			uint64_t resolver = (uint64_t)relocation->r_addend;
 			name = plainest_name(&plt->dynamic, resolver, STT_GNU_IFUNC);
 			return name ? name : plainest_name(&plt->full, resolver, STT_GNU_IFUNC);
@@ -90,9 +91,9 @@ static const char *slot_symbol(const Plt *plt, uint64_t slot)
 static uint64_t slot_at(const Plt *plt, uint64_t address)
 {
 	g_autoptr(GBytes) bytes = elf_file_image(plt->file, address, STUB_BYTES);
-	Reader reader = reader_of(bytes);
+	Code code = code_over(bytes, address);
 
-	return code_stub_slot(&(Code){ reader.at, reader_left(&reader), address });
+	return code_stub_slot(&code);
 }
 
 /* Linkers often leave the size of entries unset. Those that need no lazy binding can be short. */

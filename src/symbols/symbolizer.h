@@ -31,9 +31,8 @@ typedef struct {
 
 typedef struct {
 	const char *const *debug_directories; /* searched before /usr/lib/debug; may be NULL */
-	unsigned
-	    time_limit_ms; /* processor time for one answer, before a module is given up; 0: 30 s */
-	bool in_process;   /* no child process, so no protection from a damaged file */
+	unsigned time_limit_ms; /* of CPU for one answer, or the module is given up; 0: 30 s */
+	bool in_process;        /* no child process, so no protection from a damaged file */
 } SymbolOptions;
 
 typedef struct Symbolizer Symbolizer;

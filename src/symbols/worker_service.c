@@ -23,6 +23,7 @@ static void open_module_free(void *data)
 	module_symbols_free(opened->symbols);
 	g_ptr_array_unref(opened->directories);
 	cfi_index_free(opened->module.cfi);
+	go_table_free(opened->module.go_table);
 	elf_file_free(opened->module.elf);
 	g_free(opened->module.path);
 	if (opened->module.root_fd >= 0)

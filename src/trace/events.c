@@ -20,7 +20,6 @@
 #define SCAN_LIMIT MILLISECOND
 
 enum {
-	SYSCALL_STOP_SIGNAL = SIGTRAP | 0x80,
 	SCAN_NS_PER_TRACEE = 200, /* at most; if a scan took longer, we were preempted */
 	SCAN_SHARE = 20, /* a scan visits every tracee, so it gets one part in this many of our time */
 };
@@ -252,8 +251,7 @@ static void handle_exit(Session *session, pid_t tid)
 		return;
 	/* The leader is reported last, unless it had exited before we came. */
 	session->outcome.wait_status = status;
-	session->outcome.target_ended =
-	    !g_hash_table_contains(session->processes, GINT_TO_POINTER(options->pid));
+	session->outcome.target_ended = !session_find_process(session, options->pid);
 	if (tid == options->pid && (options->launched || !options->children))
 		session->finished = true;
 }
@@ -275,8 +273,8 @@ static Tracee *handle_exec(Session *session, pid_t pid)
 {
 	unsigned long former_tid = (unsigned long)pid;
 
-	events_consume_stop(
-	    pid); /* until then the kernel refuses requests for a thread whose id changed */
+	/* Until this, the kernel refuses requests for a thread whose id changed. */
+	events_consume_stop(pid);
 	ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former_tid);
 	hooks_note_departure(session, (pid_t)former_tid, true);
 	if (former_tid != (unsigned long)pid || !session->sampling) {

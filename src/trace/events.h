@@ -2,7 +2,11 @@
  * for, so each is decoded and handled for what it is. Any of these may add and free tracees. */
 #pragma once
 
+#include <signal.h>
+
 #include "trace/session.h"
+
+enum { SYSCALL_STOP_SIGNAL = SIGTRAP | 0x80 };
 
 /* Whether an event of this thread waits to be handled. Handles nothing. */
 bool events_has_one(pid_t tid);

@@ -17,7 +17,7 @@
 
 static Process *process_of(const Hold *hold)
 {
-	return g_hash_table_lookup(hold->session->processes, GINT_TO_POINTER(hold->pid));
+	return session_find_process(hold->session, hold->pid);
 }
 
 Hold *hold_new(Session *session, pid_t pid, HoldReach reach)

@@ -21,11 +21,6 @@ typedef struct {
 	int64_t born_ns;
 } Owner;
 
-static Process *find_process(const Session *session, pid_t pid)
-{
-	return g_hash_table_lookup(session->processes, GINT_TO_POINTER(pid));
-}
-
 void hooks_start_sampling(Session *session)
 {
 	GHashTableIter iterator;
@@ -46,7 +41,7 @@ void hooks_end_tracing(Session *session)
 
 void hooks_watch_for_thread(Session *session, pid_t pid)
 {
-	Process *process = find_process(session, pid);
+	Process *process = session_find_process(session, pid);
 
 	if (process)
 		process->watches_for_thread = true;
@@ -67,19 +62,19 @@ GArray *hooks_processes(const Session *session)
 
 bool hooks_has_process(const Session *session, pid_t pid)
 {
-	return find_process(session, pid) != NULL;
+	return session_find_process(session, pid) != NULL;
 }
 
 pid_t hooks_any_thread(const Session *session, pid_t pid)
 {
-	const Process *process = find_process(session, pid);
+	const Process *process = session_find_process(session, pid);
 
 	return process ? ((const Tracee *)process->tracees.tail->data)->tid : 0;
 }
 
 Maps *hooks_maps(Session *session, pid_t pid, bool afresh)
 {
-	Process *process = find_process(session, pid);
+	Process *process = session_find_process(session, pid);
 
 	if (process && afresh)
 		outbox_read_maps(session, process);
@@ -103,7 +98,7 @@ static bool is_thread(Tracee *tracee, uint64_t thread_pointer, const DataMapping
 pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t thread_pointer,
                         uint64_t sp)
 {
-	const Process *process = find_process(session, pid);
+	const Process *process = session_find_process(session, pid);
 	if (!process)
 		return 0;
 	const DataMapping *stack = maps_find_data(process->maps, sp);
@@ -120,7 +115,7 @@ pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t
 void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint64_t sp,
                       uint64_t *low, uint64_t *top)
 {
-	Process *process = find_process(session, pid);
+	Process *process = session_find_process(session, pid);
 
 	if (process)
 		outbox_read_maps(session, process);
@@ -199,7 +194,7 @@ static bool *pending_flag(Process *process, Arrival how)
 
 void hooks_note_arrival(Session *session, pid_t pid, Arrival how)
 {
-	Process *process = find_process(session, pid);
+	Process *process = session_find_process(session, pid);
 
 	if (!session->options->hooks || (how == ARRIVAL_THREAD && !process->watches_for_thread))
 		return;
@@ -219,7 +214,7 @@ GArray *hooks_take_late_children(Session *session)
 
 	for (uint32_t i = session->arrivals ? session->arrivals->len : 0; i-- > 0;) {
 		Arrived arrived = g_array_index(session->arrivals, Arrived, i);
-		Process *process = find_process(session, arrived.pid);
+		Process *process = session_find_process(session, arrived.pid);
 
 		if (process && process->has_arrived &&
 		    (arrived.how == ARRIVAL_CHILD || arrived.how == ARRIVAL_STRANGER)) {
@@ -238,7 +233,7 @@ int64_t hooks_service(Session *session, int64_t now_ns)
 
 	for (uint32_t i = 0; arrivals && i < arrivals->len; i++) {
 		const Arrived *arrived = &g_array_index(arrivals, Arrived, i);
-		Process *process = find_process(session, arrived->pid);
+		Process *process = session_find_process(session, arrived->pid);
 
 		if (process && *pending_flag(process, arrived->how)) {
 			*pending_flag(process, arrived->how) = false;

@@ -10,7 +10,7 @@
 
 #define PATIENCE (30 * SECOND)
 
-enum { ATTEMPTS_MAX = 1000, SYSCALL_STOP = SIGTRAP | 0x80, GONE = -1 };
+enum { ATTEMPTS_MAX = 1000, GONE = -1 };
 
 typedef enum { CALL_MADE, CALL_PUT_OFF, CALL_LOST } Outcome;
 
@@ -48,9 +48,9 @@ static Outcome run_call(Session *session, Tracee *tracee, int64_t *result)
 	do
 		status = run_to_stop(session, tracee, PTRACE_SYSCALL);
 	while (status != GONE && status >> 8 == PTRACE_EVENT_STOP);
-	if (status != SYSCALL_STOP)
+	if (status != SYSCALL_STOP_SIGNAL)
 		return status == GONE ? CALL_LOST : CALL_PUT_OFF;
-	if (run_to_stop(session, tracee, PTRACE_SYSCALL) != SYSCALL_STOP ||
+	if (run_to_stop(session, tracee, PTRACE_SYSCALL) != SYSCALL_STOP_SIGNAL ||
 	    ptrace(PTRACE_GETREGS, tracee->tid, NULL, &registers) != 0 ||
 	    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) != 0 ||
 	    run_to_stop(session, tracee, PTRACE_CONT) >> 8 != PTRACE_EVENT_STOP)

@@ -199,8 +199,7 @@ static void read_sampled_maps(Session *session)
 	for (guint i = 0; i < captures->len; i++) {
 		Capture *capture = &g_array_index(captures, Capture, i);
 		const Maps *used = maps_of(capture)->before;
-		Process *process =
-		    g_hash_table_lookup(session->processes, GINT_TO_POINTER(capture->thread->pid));
+		Process *process = session_find_process(session, capture->thread->pid);
 		if (used && process && process->maps == used)
 			outbox_read_maps(session, process);
 	}

@@ -11,9 +11,8 @@
 
 /* One of our threads has got a CPU. */
 typedef struct {
-	int64_t since_ns; /* NEVER if none has */
-	int64_t
-	    switch_ns; /* the same moment as procfs_switch_time has it; 0 if that was not asked for */
+	int64_t since_ns;  /* NEVER if none has */
+	int64_t switch_ns; /* the same moment by procfs_switch_time; 0 if not asked for */
 } Takeover;
 
 typedef struct Preempter Preempter;

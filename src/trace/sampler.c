@@ -172,7 +172,7 @@ static void look_runnable(Session *session, Tracee *tracee, const SchedStats *st
 	}
 	/* One that has waited for a CPU ever since its last stop has nothing new to show. */
 	if (!session->options->stop_all && !look.at_stop && !tracee->asleep && tracee->sampled &&
-	    stats->arrivals == tracee->still_arrivals && tracee->reported_cpu_ns >= 0)
+	    stats->arrivals == tracee->still_arrivals)
 		outbox_add_sample(session, tracee, (Capture){ CAPTURE_RUNNABLE, .count = 1 },
 		                  session->schedule.now);
 	else if (look.would_skid && !look.at_stop)

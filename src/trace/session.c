@@ -24,6 +24,11 @@ Tracee *session_find(const Session *session, pid_t tid)
 	return g_hash_table_lookup(session->tracees, GINT_TO_POINTER(tid));
 }
 
+Process *session_find_process(const Session *session, pid_t pid)
+{
+	return g_hash_table_lookup(session->processes, GINT_TO_POINTER(pid));
+}
+
 void process_identify(Process *process, pid_t tid)
 {
 	ThreadStat leader = { 0 }, live = { 0 };
@@ -73,7 +78,7 @@ void session_reset_process(Session *session, Process *process)
 
 static Process *process_for(Session *session, pid_t pid)
 {
-	Process *process = g_hash_table_lookup(session->processes, GINT_TO_POINTER(pid));
+	Process *process = session_find_process(session, pid);
 
 	if (!process) {
 		process = g_new0(Process, 1);

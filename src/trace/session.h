@@ -61,8 +61,7 @@ typedef struct {
 	GList process_link;
 	Watch *watch; /* its perf_event feeds, or NULL */
 
-	/* Sampling. A tracee is in the one of the session's three queues, or in none once it is gone.
-	 */
+	/* Sampling. A tracee is in one of the session's three queues, or in none once it is gone. */
 	GQueue *queue;
 	GList queue_link;
 	GList request_link;
@@ -113,7 +112,7 @@ typedef struct {
 	int64_t born_ns; /* before its first instruction; 0 if it was there before us */
 	uint64_t last_sp;
 	int64_t still_arrivals;  /* while this is its count, it is where its last sample found it */
-	size_t stack_bytes;      /* that were last copied while it was held */
+	size_t stack_bytes;      /* that its last stop copied; 0 if that unwound it live */
 	Snapshot *spare;         /* for the next such copy, with room for `stack_size`; or NULL */
 	uint64_t foreign_window; /* what to copy of a stack that is not its own; 0 to unwind live */
 } Tracee;
@@ -166,7 +165,9 @@ struct Session {
 	TraceOutcome outcome;
 };
 
+/* NULL if it is not traced. */
 Tracee *session_find(const Session *session, pid_t tid);
+Process *session_find_process(const Session *session, pid_t pid);
 
 /* Records a thread that is already traced. `is_new` if all of its CPU time is ours to count. */
 Tracee *session_add(Session *session, pid_t pid, pid_t tid, bool is_new);

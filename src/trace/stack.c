@@ -12,7 +12,6 @@ enum {
 	CONTROL_BLOCK_BYTES = 16 << 10,   /* above the thread pointer, at the top of a thread's stack */
 	FOREIGN_MAX_BYTES = 256 << 10,
 	TRIAL_MAX_BYTES = 256 << 10,
-	PAGE_BYTES = 4096,
 };
 
 /* The top of the stack that holds `sp`, or 0 for a foreign one: a coroutine's or a signal's. */
@@ -121,6 +120,7 @@ void stack_take_held(Session *session, Tracee *tracee, const Registers *register
 		tracee->stack_bytes = sample->snapshot->stack_size;
 		return;
 	}
+	tracee->stack_bytes = 0; /* no trial copy would serve it */
 	if (!maps_find_code(process->maps, registers->value[REGISTER_PC]))
 		outbox_refresh_maps(session, tracee);
 	unwind_live(session, tracee, sample);

@@ -18,9 +18,8 @@
 #include "trace/tick.h"
 
 #define DRAIN_LIMIT (200 * MILLISECOND)
-#define ONCE_LEAST                                                                                 \
-	(100 * MILLISECOND) /* time for the unwinder to ask for a sleeper's registers                  \
-	                     */
+/* Time for the unwinder to ask for a sleeper's registers. */
+#define ONCE_LEAST (100 * MILLISECOND)
 #define ONCE_MOST SECOND
 
 enum { FDS_FOR_OTHER_USES = 512, ATTACH_PATIENCE_US = 20000, EXIT_POLL_US = 100 };

@@ -13,7 +13,7 @@ void fuzz_code(Reader input)
 	size_t covered = 0;
 
 	for (guint i = 0; i < instructions->len; i++)
-		covered += g_array_index(instructions, Instruction, i).size;
+		covered += g_array_index(instructions, Disassembled, i).size;
 	g_assert_cmpuint(covered, ==, code.size);
 	g_array_unref(code_possible_targets(&code));
 	code_frame_shape(&code, place, &(FrameShape){ 0 });

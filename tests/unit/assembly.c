@@ -134,8 +134,8 @@ static void test_unknown_instructions(void)
 	g_autoptr(GArray) found = code_disassemble(&(Code){ bytes, sizeof bytes, 0 }, strings);
 
 	g_assert_cmpuint(found->len, ==, 3);
-	g_assert_cmpuint(g_array_index(found, Instruction, 1).address, ==, 7);
-	g_assert_cmpint(g_array_index(found, Instruction, 2).flow, ==, FLOW_END);
+	g_assert_cmpuint(g_array_index(found, Disassembled, 1).address, ==, 7);
+	g_assert_true(g_str_has_prefix(g_array_index(found, Disassembled, 2).mnemonic, "ret"));
 }
 
 static uint32_t add_frame(Profile *profile, uint32_t parent, uint32_t function, uint64_t address)

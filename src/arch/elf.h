@@ -1,0 +1,14 @@
+/* What ELF calls this machine and its relocations. */
+#pragma once
+
+#include <elf.h>
+
+enum {
+	ELF_MACHINE = EM_X86_64,
+	RELOCATION_32 = R_X86_64_32,
+	RELOCATION_64 = R_X86_64_64,
+	RELOCATION_32_FROM_HERE = R_X86_64_PC32,
+	RELOCATION_64_FROM_HERE = R_X86_64_PC64,
+	RELOCATION_FROM_BASE = R_X86_64_RELATIVE,
+	RELOCATION_BY_RESOLVER = R_X86_64_IRELATIVE,
+};
