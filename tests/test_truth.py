@@ -1,8 +1,11 @@
 """Shares, states and totals are the true ones."""
 
+import re
 import resource
+import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -212,6 +215,15 @@ def test_more_threads_than_open_files(start, threads, soft, hard):
     assert wall["threads"] == threads + 2
     assert wall["incomplete_stacks"] == 0
     assert share("spinner") > 95
+
+
+def test_more_modules_than_open_files(start, tmp_path):
+    library = Path(re.search(r"/\S*/libm\.so\S*", Path("/proc/self/maps").read_text())[0])
+    copies = [shutil.copy(library, tmp_path / f"lib{number}.so") for number in range(64)]
+    target = ready(start("env", "LD_PRELOAD=" + ":".join(map(str, copies)),
+                         build("threads.c"), "mix", 1, 0))
+    run("prlimit", "--nofile=64", CGATTACH, "-d", 0.1, "-p", target.pid)
+    assert "no descriptors left" in cgattach("report").stdout
 
 
 @judges_accuracy

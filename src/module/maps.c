@@ -38,6 +38,16 @@ static bool parse_line(char *text, MapsLine *line)
 	return line->start < line->end;
 }
 
+/* By thread: the leader's file is empty once the leader has exited. */
+char *maps_text(pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", tid);
+	char *text = NULL;
+
+	g_file_get_contents(path, &text, NULL, NULL);
+	return g_steal_pointer(&text);
+}
+
 GArray *maps_parse(char *text)
 {
 	GArray *lines = g_array_new(FALSE, FALSE, sizeof(MapsLine));
@@ -157,10 +167,8 @@ static void add_registered_objects(Maps *maps, ModuleSet *modules, pid_t tid)
 
 Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous)
 {
-	/* By thread: the leader's file is empty once the leader has exited. */
-	g_autofree char *path = g_strdup_printf("/proc/%d/maps", tid);
-	g_autofree char *text = NULL;
-	if (!g_file_get_contents(path, &text, NULL, NULL) || text[0] == '\0')
+	g_autofree char *text = maps_text(tid);
+	if (!text || text[0] == '\0')
 		return NULL;
 	g_autoptr(GArray) lines = maps_parse(text);
 	Maps *maps = g_atomic_rc_box_new0(Maps);

@@ -28,7 +28,10 @@ typedef struct {
 	Module *generated; /* stands for all code without a file; NULL while there is none */
 } Maps;
 
-/* Parses the text of /proc/PID/maps in place, into MapsLine. Malformed lines are skipped. */
+/* The text of /proc/TID/maps, or NULL. Free it. */
+char *maps_text(pid_t tid);
+
+/* Parses that in place, into MapsLine. It may be NULL. Malformed lines are skipped. */
 GArray *maps_parse(char *text);
 
 /* Reads the mappings of thread `tid`. NULL once it has exited. `previous` is the last reading of

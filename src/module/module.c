@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -14,12 +15,14 @@
 #define PROBE_NAME "[probe]"
 
 enum { HEADER_BYTES = 1024, IMAGE_MAX_BYTES = 256 << 20, JIT_OBJECTS_MOST = 8192 };
+enum { FDS_LEFT_FREE = 64 };
 static const char deleted_mark[] = " (deleted)";
 
 struct ModuleSet {
 	const char *const *debug_directories;
 	Module *transitions[TRANSITION_COUNT];
 	int jit_objects; /* and runtimes; each takes a descriptor */
+	const char *shortage;
 	GPtrArray *modules;
 	GHashTable *by_identity;
 	GHashTable *roots; /* a root directory's identity to its descriptor */
@@ -185,6 +188,44 @@ static ModuleProcess describe_process(pid_t tid)
 		                    .start_s = process_start_s(pid) };
 }
 
+/* A module keeps its file open. Were the last descriptors taken too, no profile could be saved.
+ * They are given out lowest first, so a high one shows that few are left. */
+static bool may_keep_open(ModuleSet *set, const ElfFile *file)
+{
+	struct rlimit limit = { 0 };
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
+	    (rlim_t)file->fd < limit.rlim_cur - MIN(FDS_LEFT_FREE, limit.rlim_cur / 4))
+		return true;
+	set->shortage = "Some modules have no names and end their stacks: there were no descriptors "
+	                "left for them. Raise `ulimit -Hn`.";
+	return false;
+}
+
+const char *module_set_shortage(const ModuleSet *set)
+{
+	return set->shortage;
+}
+
+/* Takes over `file`, which may be NULL, and `identity`. A failure is remembered too. */
+static Module *add_object(ModuleSet *set, char *identity, ElfFile *file, const char *path,
+                          pid_t tid)
+{
+	Module *module = NULL;
+
+	if (file && may_keep_open(set, file)) {
+		module = add_module(set, MODULE_MEMORY, path, tid);
+		module->elf = g_steal_pointer(&file);
+		set->jit_objects++;
+	}
+	if (set->jit_objects == JIT_OBJECTS_MOST)
+		set->shortage = "Some generated code may lack names: only 8,192 of the objects that JIT "
+		                "compilers register are read.";
+	elf_file_free(file);
+	g_hash_table_insert(set->by_identity, identity, module);
+	return module;
+}
+
 Module *module_set_add_generated(ModuleSet *set, pid_t tid)
 {
 	Module *module = add_module(set, MODULE_GENERATED, "[jit]", tid);
@@ -208,14 +249,10 @@ Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generate
 	if (g_hash_table_lookup_extended(set->by_identity, identity, NULL, &known))
 		return known;
 	ElfFile *file = set->jit_objects < JIT_OBJECTS_MOST ? jit_read_object(tid, entry) : NULL;
-	Module *module = file ? add_module(set, MODULE_MEMORY, generated->path, tid) : NULL;
+	Module *module = add_object(set, g_steal_pointer(&identity), file, generated->path, tid);
 
-	if (module) {
-		module->elf = file;
+	if (module)
 		module->generated = generated;
-		set->jit_objects++;
-	}
-	g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
 	return module;
 }
 
@@ -226,14 +263,8 @@ Module *module_set_resolve_runtime(ModuleSet *set, const void *image, size_t siz
 	if (g_hash_table_lookup_extended(set->by_identity, identity, NULL, &known))
 		return known;
 	ElfFile *file = set->jit_objects < JIT_OBJECTS_MOST ? elf_file_from_bytes(image, size) : NULL;
-	Module *module = file ? add_module(set, MODULE_MEMORY, PROBE_NAME, getpid()) : NULL;
 
-	if (module) {
-		module->elf = file;
-		set->jit_objects++;
-	}
-	g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
-	return module;
+	return add_object(set, g_steal_pointer(&identity), file, PROBE_NAME, getpid());
 }
 
 Module *module_set_transition(ModuleSet *set, Transition which)
@@ -329,10 +360,7 @@ static ElfFile *copy_from_memory(pid_t tid, const GArray *lines, const MapsLine 
 
 static bool is_still_mapped(pid_t tid, const MapsLine *line)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/maps", tid);
-	g_autofree char *text = NULL;
-	if (!g_file_get_contents(path, &text, NULL, NULL))
-		return false;
+	g_autofree char *text = maps_text(tid);
 	g_autoptr(GArray) lines = maps_parse(text);
 
 	for (size_t i = 0; i < lines->len; i++) {
@@ -354,6 +382,8 @@ Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_
 	Module *module = g_hash_table_lookup(set->by_identity, identity);
 	if (module && module->elf && !elf_file_changed(module->elf))
 		return module;
+	if (module && module->lacks_descriptor && g_str_has_prefix(line->path, module->path))
+		return module;
 
 	uint8_t header[HEADER_BYTES];
 	const MapsLine *first = first_mapping(lines, index);
@@ -373,6 +403,9 @@ Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_
 	/* After an exec or a dlclose since `lines` were read, the memory is another file's. */
 	if (module->elf && line->inode != 0 && module->elf->identity.st_ino != line->inode &&
 	    !is_still_mapped(tid, line))
+		g_clear_pointer(&module->elf, elf_file_free);
+	module->lacks_descriptor = module->elf && !may_keep_open(set, module->elf);
+	if (module->lacks_descriptor)
 		g_clear_pointer(&module->elf, elf_file_free);
 	if (!module->elf)
 		module->kind = MODULE_UNREADABLE;

@@ -27,9 +27,10 @@ typedef struct Module Module;
 struct Module {
 	uint32_t index; /* dense, for tables kept by other layers */
 	ModuleKind kind;
-	char *path;   /* as the target sees it */
-	int root_fd;  /* the target's root directory if it is not ours, else -1; not owned */
-	ElfFile *elf; /* NULL for the last two kinds */
+	char *path;            /* as the target sees it */
+	int root_fd;           /* the target's root directory if it is not ours, else -1; not owned */
+	ElfFile *elf;          /* NULL for the last two kinds */
+	bool lacks_descriptor; /* which is why it is unreadable */
 	const char *const *debug_directories; /* for unwind tables; may be NULL */
 	CfiIndex *cfi;                        /* private: use module_cfi */
 	GoTable *go_table;                    /* private: use module_go_table */
@@ -73,6 +74,9 @@ typedef struct ModuleSet ModuleSet;
 /* `debug_directories` may be NULL, and must outlive the set. */
 ModuleSet *module_set_new(const char *const *debug_directories);
 void module_set_free(ModuleSet *set);
+
+/* A static warning for the user once a limit has kept a module from being read, else NULL. */
+const char *module_set_shortage(const ModuleSet *set);
 
 /* The module behind lines[index], an executable mapping of thread `tid`'s process, or NULL if
  * that is not an ELF file. A file is used only if it is the very one that is mapped. */

@@ -54,8 +54,12 @@ static uint32_t file_id(Namer *namer, const Job *job, const char *path)
 		return GPOINTER_TO_UINT(known);
 	bool stale = false;
 	GBytes *text = source_read(job->place.module, namer->source_map, path, &stale);
+	g_autofree char *excuse =
+	    text ? NULL : source_excuse(job->place.module, namer->source_map, path);
 
 	g_mutex_lock(namer->lock);
+	if (excuse)
+		profile_add_note(job->profile, excuse);
 	uint32_t id = profile_intern_file(job->profile, path);
 	profile_file(job->profile, id)->text = text;
 	profile_file(job->profile, id)->stale = stale;

@@ -59,6 +59,21 @@ GBytes *source_read(const Module *module, const SourceMap *map, const char *path
 	return text || !g_path_is_absolute(path) ? text : read_for_module(module, path, stale);
 }
 
+char *source_excuse(const Module *module, const SourceMap *map, const char *path)
+{
+	g_autofree char *mapped = source_map_apply(map, path);
+	int fd = mapped ? module_open_path(&on_host, mapped) : module_open_path(module, path);
+	struct stat source;
+	if (fd < 0)
+		return NULL;
+	bool too_large = fstat(fd, &source) == 0 && source.st_size > SOURCE_MAX_BYTES;
+
+	close(fd);
+	return too_large ? g_strdup_printf("%s is over %d MiB, so its text was not saved.", path,
+	                                   SOURCE_MAX_BYTES >> 20)
+	                 : NULL;
+}
+
 uint32_t source_fill_in(Profile *profile, const SourceMap *map)
 {
 	int64_t started_us = profile->counters.started_us;

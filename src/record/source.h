@@ -9,6 +9,9 @@
  * file is newer than the module. */
 GBytes *source_read(const Module *module, const SourceMap *map, const char *path, bool *stale);
 
+/* After source_read has failed: a note for the user if the file is too large, else NULL. */
+char *source_excuse(const Module *module, const SourceMap *map, const char *path);
+
 /* Gives a saved profile's files the text that they lack, from where `map` puts them. Those newer
  * than the recording are stale. Returns how many of its files the map applies to. */
 uint32_t source_fill_in(Profile *profile, const SourceMap *map);

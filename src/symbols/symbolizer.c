@@ -164,6 +164,8 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 
 	if (state->perf_map)
 		return perf_map_status(state->perf_map);
+	if (module->lacks_descriptor)
+		status.advice = "for names, raise `ulimit -Hn`";
 	if (!module->elf)
 		return module->path[0] == '[' ? (SymbolStatus){ "none", "", NULL } : status;
 	for (; uses_worker(symbolizer, state); bury_worker(symbolizer, state))

@@ -211,6 +211,8 @@ static void deliver(Session *session, int64_t now_ns)
 	const Schedule *schedule = &session->schedule;
 
 	batch->end_ns = now_ns;
+	if (!batch->note)
+		batch->note = module_set_shortage(session->options->modules);
 	if (session->sampling) {
 		/* Slots left out lie ahead; they count once they are past. */
 		int64_t throttled = MIN(schedule->throttled, schedule->missed);
