@@ -199,8 +199,7 @@ static void read_sampled_maps(Session *session)
 	for (guint i = 0; i < captures->len; i++) {
 		Capture *capture = &g_array_index(captures, Capture, i);
 		const Maps *used = maps_of(capture)->before;
-		Process *process =
-		    g_hash_table_lookup(session->processes, GINT_TO_POINTER(capture->thread->pid));
+		Process *process = session_find_process(session, capture->thread->pid);
 		if (used && process && process->maps == used)
 			outbox_read_maps(session, process);
 	}
@@ -212,6 +211,8 @@ static void deliver(Session *session, int64_t now_ns)
 	const Schedule *schedule = &session->schedule;
 
 	batch->end_ns = now_ns;
+	if (!batch->note)
+		batch->note = module_set_shortage(session->options->modules);
 	if (session->sampling) {
 		/* Slots left out lie ahead; they count once they are past. */
 		int64_t throttled = MIN(schedule->throttled, schedule->missed);
