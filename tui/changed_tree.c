@@ -5,7 +5,7 @@
 #include "tui/search.h"
 #include "tui/views.h"
 
-enum { OPENED_CAUSES_MAX = 3, REVEALED_FUNCTIONS_MAX = 50 };
+enum { OPENED_CAUSES_MAX = 3 };
 
 typedef struct {
 	bool *open, *revealed; /* by node: by the user or at first; for the current search */

@@ -4,6 +4,9 @@
 #include "tui/prompt.h"
 #include "tui/view.h"
 
+/* A search in a tree opens the way to this many functions at most. */
+enum { REVEALED_FUNCTIONS_MAX = 50 };
+
 typedef struct {
 	Prompt prompt; /* its text is the query, which outlasts the typing */
 	bool failed;

@@ -3,8 +3,6 @@
 #include "tui/views.h"
 #include "tui/zoom.h"
 
-enum { REVEALED_FUNCTIONS_MAX = 50 };
-
 typedef struct {
 	Zoom zoom;
 	GHashTable *folds;    /* by key: the Fold that the user gave a node */

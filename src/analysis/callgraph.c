@@ -33,14 +33,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Links, links_clear)
 
 static void tally_functions(Builder *builder)
 {
-	const Selection *first = builder->sides;
-	g_autofree uint32_t *keys = g_new(uint32_t, first->node_count);
-
-	for (uint32_t at = 0; at < first->node_count; at++)
-		keys[at] = first->nodes[at].frame.function;
 	for (uint32_t side = 0; side < builder->side_count; side++) {
-		g_autofree Tally *tallies =
-		    selection_tally(&builder->sides[side], keys, builder->function_count);
+		g_autofree Tally *tallies = selection_tally_functions(&builder->sides[side]);
 		for (uint32_t id = 0; id < builder->function_count; id++) {
 			builder->functions[id].function = id;
 			builder->functions[id].self[side] = tallies[id].self;

@@ -76,7 +76,8 @@ void changed_calls_find(Comparison *comparison, const RunSet *set, const uint32_
 		                g_strdup("Counted calls cannot follow the filters, and are left out."));
 }
 
-bool calls_change_exists(const CallsChange *calls)
+/* Whether a side has counted it, and it was ever called. */
+static bool calls_change_exists(const CallsChange *calls)
 {
 	return calls->calls[BEFORE] > 0 || calls->calls[AFTER] > 0;
 }

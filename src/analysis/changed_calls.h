@@ -10,9 +10,6 @@
  */
 void changed_calls_find(Comparison *comparison, const RunSet *set, const uint32_t *functions);
 
-/* Whether a side has counted it, and it was ever called. */
-bool calls_change_exists(const CallsChange *calls);
-
 /* Those functions, with the largest change in calls first. A row's change is its total's. */
 Rows *rows_changed_calls(const Comparison *comparison);
 

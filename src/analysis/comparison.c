@@ -135,7 +135,7 @@ static void weigh(Builder *builder, uint32_t index, const Selection *tree)
 	}
 }
 
-static void add_run(Builder *builder, uint32_t index, const Selection *tree, const uint32_t *keys)
+static void add_run(Builder *builder, uint32_t index, const Selection *tree)
 {
 	Comparison *comparison = builder->comparison;
 	const Run *run = run_at(builder->set, index);
@@ -144,7 +144,7 @@ static void add_run(Builder *builder, uint32_t index, const Selection *tree, con
 	double runs = comparison->runs[run->side];
 
 	weigh(builder, index, tree);
-	g_autofree Tally *tallies = selection_tally(tree, keys, function_count);
+	g_autofree Tally *tallies = selection_tally_functions(tree);
 	for (uint32_t id = 0; id < function_count; id++) {
 		series_add(&builder->selves[id], run->side, tallies[id].self);
 		series_add(&builder->totals[id], run->side, tallies[id].total);
@@ -171,16 +171,13 @@ static void add_runs(Builder *builder)
 	Comparison *comparison = builder->comparison;
 	Selection tree = comparison->sides[BEFORE];
 	g_autofree StackNode *nodes = g_memdup2(tree.nodes, tree.node_count * sizeof *nodes);
-	g_autofree uint32_t *keys = g_new(uint32_t, tree.node_count);
 
 	tree.nodes = nodes;
-	for (uint32_t at = 0; at < tree.node_count; at++)
-		keys[at] = nodes[at].frame.function;
 	builder->selves = g_new0(Series, comparison->profile->functions->len);
 	builder->totals = g_new0(Series, comparison->profile->functions->len);
 	builder->paths = g_new0(Series, tree.node_count);
 	for (uint32_t index = 0; index < builder->set->runs->len; index++)
-		add_run(builder, index, &tree, keys);
+		add_run(builder, index, &tree);
 }
 
 /* A side without samples has the other's grain. */

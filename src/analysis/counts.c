@@ -331,6 +331,5 @@ const Counted *counts_of_probe(const Counts *counts, uint32_t probe)
 
 bool counts_can_follow(const Filter *filter)
 {
-	return !filter->threads && !filter->modules && !filter->focus && !filter->ignore &&
-	       !filter->from_ns && !filter->to_ns;
+	return !filter_narrows(filter);
 }

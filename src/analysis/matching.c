@@ -80,11 +80,10 @@ static void name_members(Matcher *matcher)
 		trusted[id] = is_on_both_sides(matcher, id);
 	for (uint32_t id = 0; id < profile->functions->len; id++) {
 		const ProfileFunction *function = profile_function(profile, id);
-		const char *module = module_of(matcher, id)->name;
 
 		matcher->members[id] = (Member){ function->name, id, 0 };
-		if (trusted[function->module] || !g_str_has_prefix(function->name, module) ||
-		    !g_str_has_prefix(function->name + strlen(module), "+0x"))
+		if (trusted[function->module] ||
+		    !profile_name_is_address(function->name, module_of(matcher, id)))
 			continue;
 		if (!unnamed[function->module])
 			unnamed[function->module] = id;

@@ -173,7 +173,7 @@ static bool waits_for_lock(const Profile *profile, const ProfileSample *sample)
 {
 	uint32_t stack = sample->stack;
 
-	if (strcmp(profile_wait(profile, sample->wait)->call, "futex") != 0)
+	if (strcmp(profile_wait(profile, sample->wait)->call, FUTEX_CALL) != 0)
 		return false;
 	for (int depth = 0; depth < LOCK_DEPTH && stack != STACK_EMPTY; depth++) {
 		const ProfileLocation *location =

@@ -16,14 +16,14 @@ enum {
 #define DEFAULT_PROFILE "cgattach.cgp"
 
 /* Each takes its own name as argv[0], and returns the exit status. */
-int command_record(int argc, char **argv);
-int command_view(int argc, char **argv);
-int command_report(int argc, char **argv);
-int command_export(int argc, char **argv);
-int command_compare(int argc, char **argv);
-int command_merge(int argc, char **argv);
-int command_dump(int argc, char **argv);
-int command_ctl(int argc, char **argv);
+int command_record(char **argv);
+int command_view(char **argv);
+int command_report(char **argv);
+int command_export(char **argv);
+int command_compare(char **argv);
+int command_merge(char **argv);
+int command_dump(char **argv);
+int command_ctl(char **argv);
 
 /* Prints "cgattach: …" as one line on standard error, with control characters made visible. */
 void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -156,7 +156,7 @@ static int gate(const Comparison *comparison, double percent)
 	return EXIT_REGRESSION;
 }
 
-int command_compare(int argc G_GNUC_UNUSED, char **argv)
+int command_compare(char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	g_autofree char *choices = list_formats();

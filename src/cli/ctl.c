@@ -26,7 +26,7 @@ static char *ask(char **argv, GError **error)
 	return cli_parse_pid(words[1], &pid, error) ? remote_ask(pid, words[2], error) : NULL;
 }
 
-int command_ctl(int argc G_GNUC_UNUSED, char **argv)
+int command_ctl(char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	g_autofree char *answer = ask(argv, &error);

@@ -32,7 +32,7 @@ static bool parse(RecordOptions *options, char **argv, GError **error)
 	return cli_parse_pid(pid, &options->pid, error);
 }
 
-int command_dump(int argc G_GNUC_UNUSED, char **argv)
+int command_dump(char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	g_auto(Supervisor) supervisor = { 0 };

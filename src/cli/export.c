@@ -52,7 +52,7 @@ static const Format *find_format(const char *name, const char *choices, GError *
 	return NULL;
 }
 
-int command_export(int argc G_GNUC_UNUSED, char **argv)
+int command_export(char **argv)
 {
 	g_auto(ReadOptions) options = { 0 };
 	g_autoptr(GError) error = NULL;

@@ -6,7 +6,7 @@
 
 static const struct {
 	const char *name;
-	int (*run)(int argc, char **argv);
+	int (*run)(char **argv);
 } commands[] = {
 	{ "view", command_view },       { "report", command_report }, { "export", command_export },
 	{ "compare", command_compare }, { "merge", command_merge },   { "dump", command_dump },
@@ -41,7 +41,7 @@ int main(int argc, char **argv)
 	g_set_prgname("cgattach");
 	for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)
-			return commands[i].run(argc - 1, argv + 1);
+			return commands[i].run(argv + 1);
 	return argc > 1 && argv[1][0] != '-' && is_mistyped(argv[1]) ? EXIT_OWN_FAILURE
-	                                                             : command_record(argc, argv);
+	                                                             : command_record(argv);
 }

@@ -99,7 +99,7 @@ static void say_differences(const GPtrArray *differences)
 		        differences->len - DIFFERENCES_MOST);
 }
 
-int command_merge(int argc G_GNUC_UNUSED, char **argv)
+int command_merge(char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	g_auto(GStrv) words = g_strdupv(argv);

@@ -198,7 +198,7 @@ static void fill_closed_streams(void)
 			open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-int command_record(int argc G_GNUC_UNUSED, char **argv)
+int command_record(char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	g_auto(RecordArguments) arguments = { 0 };

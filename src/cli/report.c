@@ -127,7 +127,7 @@ static void explain_no_rows(const Report *report)
 		        "'*part*' does");
 }
 
-int command_report(int argc G_GNUC_UNUSED, char **argv)
+int command_report(char **argv)
 {
 	g_auto(Request) request = { 0 };
 	g_autoptr(GError) error = NULL;

@@ -75,7 +75,7 @@ int view_comparison(const Comparison *comparison)
 	return browse(comparison->profile, &comparison->filter, comparison);
 }
 
-int command_view(int argc G_GNUC_UNUSED, char **argv)
+int command_view(char **argv)
 {
 	g_auto(ReadOptions) options = { 0 };
 	g_autoptr(GError) error = NULL;

@@ -1,9 +1,7 @@
 #include "output/speedscope.h"
 
-#include <jansson.h>
-
 #include "analysis/shown.h"
-#include "analysis/text.h"
+#include "output/table.h"
 
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"
 
@@ -11,7 +9,7 @@
 typedef struct {
 	uint32_t stack;
 	double amount;
-} Run;
+} Streak;
 
 typedef struct {
 	FILE *out;
@@ -22,21 +20,20 @@ typedef struct {
 
 static void write_string(FILE *out, const char *text)
 {
-	g_autofree char *printable = text_printable(text);
-	json_t *string = json_string(printable);
+	json_t *string = json_printable(text);
 
 	json_dumpf(string, out, JSON_ENCODE_ANY);
 	json_decref(string);
 }
 
-static void add_run(GArray *runs, Run run)
+static void add_streak(GArray *streaks, Streak streak)
 {
-	Run *last = runs->len > 0 ? &g_array_index(runs, Run, runs->len - 1) : NULL;
+	Streak *last = streaks->len > 0 ? &g_array_index(streaks, Streak, streaks->len - 1) : NULL;
 
-	if (last && last->stack == run.stack)
-		last->amount += run.amount;
-	else if (run.amount > 0)
-		g_array_append_val(runs, run);
+	if (last && last->stack == streak.stack)
+		last->amount += streak.amount;
+	else if (streak.amount > 0)
+		g_array_append_val(streaks, streak);
 }
 
 static void add_samples(GPtrArray *threads, const Selection *selection)
@@ -46,8 +43,9 @@ static void add_samples(GPtrArray *threads, const Selection *selection)
 
 		if (selection_admits(selection, sample.thread, sample.stack) &&
 		    sample_clip(&selection->filter, &sample))
-			add_run(threads->pdata[sample.thread],
-			        (Run){ sample.stack, sample_cost(&sample, selection->filter.metric).amount });
+			add_streak(
+			    threads->pdata[sample.thread],
+			    (Streak){ sample.stack, sample_cost(&sample, selection->filter.metric).amount });
 	}
 }
 
@@ -59,17 +57,18 @@ static void add_weights(GPtrArray *threads, const Selection *selection)
 		const Weight *weight = weights_at(weights, i);
 
 		if (selection_admits(selection, weight->thread, weight->stack))
-			add_run(threads->pdata[weight->thread], (Run){ weight->stack, weight->cost.amount });
+			add_streak(threads->pdata[weight->thread],
+			           (Streak){ weight->stack, weight->cost.amount });
 	}
 }
 
-/* By thread, a GArray of the runs that have weight. */
-static GPtrArray *collect_runs(const Selection *selection)
+/* By thread, a GArray of the streaks that have weight. */
+static GPtrArray *collect_streaks(const Selection *selection)
 {
 	GPtrArray *threads = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
 	for (uint32_t id = 0; id < selection->profile->threads->len; id++)
-		g_ptr_array_add(threads, g_array_new(FALSE, FALSE, sizeof(Run)));
+		g_ptr_array_add(threads, g_array_new(FALSE, FALSE, sizeof(Streak)));
 	(metric_is_time(selection->filter.metric) ? add_samples : add_weights)(threads, selection);
 	return threads;
 }
@@ -107,7 +106,7 @@ static void write_stack(Speedscope *file, uint32_t stack)
 	}
 }
 
-static void write_profile(Speedscope *file, const char *name, const Run *runs, uint32_t count)
+static void write_profile(Speedscope *file, const char *name, const Streak *streaks, uint32_t count)
 {
 	FILE *out = file->out;
 	MetricUnit unit = metric_unit(file->shown->selection->filter.metric);
@@ -121,12 +120,12 @@ static void write_profile(Speedscope *file, const char *name, const Run *runs, u
 	fputs(",\"samples\":[", out);
 	for (uint32_t i = 0; i < count && !ferror(out); i++) {
 		fputs(i ? ",\n" : "\n", out);
-		write_stack(file, runs[i].stack);
+		write_stack(file, streaks[i].stack);
 	}
 	fputs("],\n\"weights\":[", out);
 	for (uint32_t i = 0; i < count; i++) {
-		fprintf(out, "%s%.0f", i ? "," : "", runs[i].amount);
-		total += runs[i].amount;
+		fprintf(out, "%s%.0f", i ? "," : "", streaks[i].amount);
+		total += streaks[i].amount;
 	}
 	fprintf(out, "],\n\"startValue\":0,\"endValue\":%.0f}", total);
 }
@@ -148,14 +147,14 @@ static char *thread_title(const Profile *profile, uint32_t id)
 static void write_profiles(Speedscope *file)
 {
 	const Selection *selection = file->shown->selection;
-	g_autoptr(GPtrArray) threads = collect_runs(selection);
+	g_autoptr(GPtrArray) threads = collect_streaks(selection);
 	uint32_t written = 0, dearest = 0;
 	double most = 0;
 
 	fputs("\"profiles\":[\n", file->out);
 	for (uint32_t id = 0; id < threads->len; id++) {
-		const GArray *runs = threads->pdata[id];
-		if (runs->len == 0)
+		const GArray *streaks = threads->pdata[id];
+		if (streaks->len == 0)
 			continue;
 		g_autofree char *title = thread_title(selection->profile, id);
 
@@ -164,7 +163,7 @@ static void write_profiles(Speedscope *file)
 			dearest = written;
 		}
 		fputs(written++ ? ",\n" : "", file->out);
-		write_profile(file, title, &g_array_index(runs, Run, 0), runs->len);
+		write_profile(file, title, &g_array_index(streaks, Streak, 0), streaks->len);
 	}
 	if (written == 0) /* speedscope needs one to open */
 		write_profile(file, "No samples", NULL, 0);

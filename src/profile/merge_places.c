@@ -77,13 +77,6 @@ static uint32_t copy_file(Copy *copy, uint32_t file, uint32_t module)
 	return g_array_index(copy->files, uint32_t, number);
 }
 
-/* Code without a symbol is called module+0xSTART, which in another build is other code. */
-static bool is_named_by_address(const char *name, const ProfileModule *module)
-{
-	return g_str_has_prefix(name, module->name) &&
-	       g_str_has_prefix(name + strlen(module->name), "+0x");
-}
-
 /* A function as it was first seen, in any build. It comes with the sum's module and the input's
  * file. */
 static ProfileFunction declare(Copy *copy, ProfileFunction function)
@@ -95,7 +88,7 @@ static ProfileFunction declare(Copy *copy, ProfileFunction function)
 
 	function.name = profile_string(merger->sum, function.name);
 	Key home = { { (uintptr_t)module->name, (uintptr_t)path,
-		           is_named_by_address(function.name, module) ? function.module : NO_MODULE } };
+		           profile_name_is_address(function.name, module) ? function.module : NO_MODULE } };
 	Key key = { { (uintptr_t)function.name, function.line,
 		          key_table_intern(merger->homes, home, g_hash_table_size(merger->homes)) } };
 	uint32_t id = key_table_intern(merger->declaration_ids, key, merger->declarations->len);

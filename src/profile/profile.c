@@ -136,6 +136,12 @@ char *profile_compiled_path(const char *path)
 	return is_numbered ? g_strndup(path, (size_t)(mark - path)) : g_strdup(path);
 }
 
+bool profile_name_is_address(const char *name, const ProfileModule *module)
+{
+	return g_str_has_prefix(name, module->name) &&
+	       g_str_has_prefix(name + strlen(module->name), "+0x");
+}
+
 uint32_t profile_add_module(Profile *profile, const char *path, const char *build_id)
 {
 	ProfileModule module = {

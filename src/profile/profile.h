@@ -329,6 +329,9 @@ static inline const char *profile_wait_name(const ProfileWait *wait)
 /* A file's path without the number of its version. Free with g_free. */
 char *profile_compiled_path(const char *path);
 
+/* Code without a symbol is called module+0xSTART, which in another build is other code. */
+bool profile_name_is_address(const char *name, const ProfileModule *module);
+
 Profile *profile_new(void);
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
