@@ -14,17 +14,12 @@ def test_attach_has_a_line(start):
         assert "CPU samples" not in terminal.expect("C-c", "saved cgattach.cgp")
 
 
-def test_launch_has_the_title_unless_its_output_goes_elsewhere():
+def test_launch_has_the_title_and_leaves_the_lines_to_the_command():
     with Terminal() as terminal:
-        terminal.start(CGATTACH, "--no-tui", "--", build("shares.c"), 60, then=" >/dev/null")
-        terminal.wait_for(f"^cgattach: {TALLY}$")
-        terminal.press("C-c")
-        terminal.exit_status()
-        terminal.type("clear\r")
-        terminal.wait_for("status=", present=False)
         title = terminal.query("pane_title")
-        terminal.start(CGATTACH, "--no-tui", "--", build("shares.c"), 60)
+        terminal.start(CGATTACH, "--no-tui", "--", "sh", "-c", "printf Sure? >&2; sleep 60",
+                       then=" >/dev/null")
         wait_until(lambda: "CPU samples" in terminal.query("pane_title"), "a title")
-        assert "CPU samples" not in terminal.screen()
+        assert "CPU samples" not in terminal.wait_for(r"^Sure\?$")
         terminal.press("C-c")
         wait_until(lambda: terminal.query("pane_title") == title, "the former title")

@@ -21,14 +21,23 @@ void progress_append_bar(GString *line, double fraction)
 	g_string_append(line, "] ");
 }
 
-/* In any other mode, a command is drawing on it or asking for a password. */
-static bool terminal_is_free(void)
+/* In any other mode of the terminal, a command is drawing on it or asking for a password. */
+bool progress_may_draw(void)
 {
 	struct termios modes;
 
 	return tcgetpgrp(STDERR_FILENO) == getpgrp() && tcgetattr(STDERR_FILENO, &modes) == 0 &&
 	       (modes.c_lflag & (ICANON | ECHO)) == (ICANON | ECHO) &&
 	       g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+void progress_draw_line(const char *line)
+{
+	struct winsize size = { 0 };
+
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+	/* A line that wraps could not be drawn over. */
+	fprintf(stderr, "\r%.*s\033[K", size.ws_col - 1, line);
 }
 
 static GString *describe(const RecordOptions *options, const Recording *recording)
@@ -53,16 +62,14 @@ void progress_show(Progress *progress, const Recording *recording)
 		return;
 
 	progress->next_ns = now_ns + PROGRESS_PERIOD_MS * MILLISECOND;
-	if (is_first || !terminal_is_free())
+	if (is_first || !progress_may_draw())
 		return;
 	g_autoptr(GString) line = describe(progress->options, recording);
-	struct winsize size = { 0 };
 
-	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
 	if (progress->in_title)
 		fprintf(stderr, "%s\033]2;%s\a", progress->is_shown ? "" : PUSH_TITLE, line->str);
-	else /* a line that wraps could not be drawn over */
-		fprintf(stderr, "\r%.*s\033[K", size.ws_col - 1, line->str);
+	else
+		progress_draw_line(line->str);
 	progress->is_shown = true;
 }
 

@@ -7,7 +7,7 @@ enum { PROGRESS_PERIOD_MS = 250 };
 
 typedef struct {
 	const RecordOptions *options; /* NULL shows nothing */
-	bool in_title;                /* since the lines belong to a command that writes to them */
+	bool in_title;                /* of a launch: the lines belong to the command */
 	bool is_shown;
 	int64_t next_ns;
 } Progress;
@@ -17,6 +17,12 @@ void progress_show(Progress *progress, const Recording *recording);
 
 /* Call it before anything else is written. */
 void progress_erase(Progress *progress);
+
+/* Whether standard error is our terminal, and a line can be drawn over on it. */
+bool progress_may_draw(void);
+
+/* Replaces the line that the cursor is on with as much of this one as fits. */
+void progress_draw_line(const char *line);
 
 /* Appends a bar such as [###-------]. */
 void progress_append_bar(GString *line, double fraction);

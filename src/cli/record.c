@@ -118,8 +118,8 @@ static int follow_command(Supervisor *supervisor, const RecordArguments *argumen
 {
 	g_autoptr(GError) error = NULL;
 
-	supervisor->progress = (Progress){ arguments->quiet ? NULL : &arguments->record,
-		                               .in_title = isatty(STDOUT_FILENO) };
+	supervisor->progress =
+	    (Progress){ arguments->quiet ? NULL : &arguments->record, .in_title = true };
 	supervisor_run(supervisor);
 	bool saved = recording_finish(supervisor->recording, &error);
 	if (!saved)

@@ -20,7 +20,7 @@ typedef struct {
 
 static void show_progress(const Course *course)
 {
-	g_autoptr(GString) line = g_string_new("\r");
+	g_autoptr(GString) line = g_string_new(NULL);
 	uint32_t round = course->done / SIDE_COUNT, warmups = course->series->warmups;
 
 	progress_append_bar(line, (double)course->done / course->count);
@@ -34,13 +34,13 @@ static void show_progress(const Course *course)
 		                       1 + each_us * (course->count - course->done) / G_USEC_PER_SEC);
 	}
 	if (course->shows_progress)
-		fprintf(stderr, "%s\033[K", line->str);
+		progress_draw_line(line->str);
 }
 
 static void erase_progress(const Course *course)
 {
 	if (course->shows_progress)
-		fputs("\r\033[K", stderr);
+		progress_draw_line("");
 }
 
 /* Older profiles beside the new ones would pass for more runs. */
@@ -106,7 +106,7 @@ int series_record(const Series *series, SeriesTaker *take, void *data)
 		              0,
 		              SIDE_COUNT * (series->warmups + series->runs),
 		              g_get_monotonic_time(),
-		              tcgetpgrp(STDERR_FILENO) == getpgrp() };
+		              progress_may_draw() };
 	int status = 0;
 
 	if (!directory)
