@@ -160,7 +160,7 @@ def test_header_keeps_every_filter_and_the_ending(terminal):
 
 def test_filters_at_the_prompt(browser):
     browser.type("2:--focus 'light' --wrong\r")
-    browser.wait_for("Unknown option --wrong")
+    browser.wait_for("unknown option --wrong")
     browser.press(*["BSpace"] * len("--wrong"))
     browser.type("--module libc*\r")
     assert "--module 'libc*'" in browser.select("", "100.0% 0.300 s  memcpy")

@@ -31,6 +31,11 @@ def test_help_opens_with_examples(command):
     assert opening.startswith(" ".join(["  cgattach", *command]))
 
 
+def test_help_needs_no_locale(monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C")
+    assert "cgattach dump [OPTION...] -p PID" in cgattach("dump", "--help").stdout
+
+
 @pytest.mark.parametrize("typed, advice", [
     ("reprot", "did you mean 'report'?"),
     ("Compare a --vs b", "did you mean 'compare'?"),
@@ -44,6 +49,11 @@ def test_help_opens_with_examples(command):
     ("report --inline", "did you mean --no-inline?"),
     ("merge --ouptut x", "did you mean --output?"),
     ("compare --fail 5", "did you mean --fail-above?"),
+    ("report --zzz --veiw flat", "--zzz; --help lists the options"),
+    ("report -la", "-la; --help lists the options"),
+    ("-output=x -- true", "-output=x; did you mean --output?"),
+    ("--no-tui ls -la", "cgattach -- ls"),
+    ("r", "cgattach -- r"),
     ("dump --zzz", "--zzz; --help lists the options"),
 ])
 def test_slip_gets_advice(typed, advice):

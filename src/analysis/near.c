@@ -5,6 +5,7 @@
 #include "analysis/shorten.h"
 #include "analysis/text.h"
 
+enum { WORD_LETTERS_LEAST = 3 }; /* fewer are a part of too many words */
 enum { SUGGESTED_MOST = 3, SLIPS_MOST = 2, COMPARED_BYTES_MOST = 100, FAR = G_MAXINT };
 
 typedef struct {
@@ -55,7 +56,7 @@ const char *near_word(const char *const *words, const char *typed)
 	g_autofree char *wanted = g_ascii_strdown(typed, -1);
 	const char *nearest = NULL;
 
-	for (int least = FAR; *words; words++) {
+	for (int least = FAR; *words && strlen(wanted) >= WORD_LETTERS_LEAST; words++) {
 		int distance = distance_to(wanted, *words);
 
 		nearest = distance < least ? *words : nearest;

@@ -52,47 +52,92 @@ static GStrv option_names(GOptionContext *context)
 	return g_strv_builder_end(names);
 }
 
-/* For the first of `words` that looks like a long option and is none, as -children does too. */
-static char *suggest_option(GOptionContext *context, char *const *words)
+static bool is_joined(const char *word)
+{
+	return word[0] == '-' && g_ascii_isalpha(word[1]) && word[2];
+}
+
+/* "name", of --name=value or -name. */
+static char *option_name(const char *word)
+{
+	word += strspn(word, "-");
+	return g_strndup(word, strcspn(word, "="));
+}
+
+static bool reject_option(GOptionContext *context, const char *word, GError **error)
 {
 	g_auto(GStrv) names = option_names(context);
+	g_autofree char *name = option_name(word);
+	const char *near = near_word((const char *const *)names, name);
 
-	for (; *words; words++) {
-		size_t dashes = strspn(*words, "-");
-		g_autofree char *name = g_strndup(*words + dashes, strcspn(*words + dashes, "="));
-		const char *near = near_word((const char *const *)names, name);
+	return near ? cli_reject(error, "unknown option %s; did you mean --%s?", word, near)
+	            : cli_reject(error, "unknown option %s; --help lists the options", word);
+}
 
-		if (dashes > 0 && strlen(name) > 1 && near && (dashes != 2 || strcmp(near, name) != 0))
-			return g_strdup_printf("unknown option %s; did you mean --%s?", *words, near);
-	}
+/* Taken for a letter and its value, -output would write to "utput". -help works as it is. */
+static bool lacks_a_dash(GOptionContext *context, const char *word)
+{
+	g_auto(GStrv) names = option_names(context);
+	g_autofree char *name = option_name(word);
+
+	return strcmp(name, "help") != 0 && g_strv_contains((const char *const *)names, name);
+}
+
+/* GLib ends its complaint with the option, which may be the letter of a word that was split. */
+static const char *find_unknown(char *const *typed, const char *complaint)
+{
+	const char *option = strstr(complaint, " -");
+
+	for (; option && *typed; typed++)
+		if (is_joined(*typed) ? strncmp(*typed, option + 1, 2) == 0
+		                      : strcmp(*typed, option + 1) == 0)
+			return *typed;
 	return NULL;
+}
+
+/* The help is all ASCII, but for an ellipsis that GLib prints as "?" where the locale lacks it. */
+static void print_help(const char *help)
+{
+	g_autoptr(GString) text = g_string_new(help);
+
+	g_string_replace(text, "…", "...", 0);
+	fputs(text->str, stdout);
 }
 
 bool cli_parse_options(GOptionContext *context, char ***words, GError **error)
 {
 	g_autoptr(GStrvBuilder) split = g_strv_builder_new();
-	g_auto(GStrv) typed = *words;
 	g_autoptr(GError) failure = NULL;
 	bool are_options = true;
 
 	for (char **at = *words; *at; at++) {
 		const char *word = *at;
 		are_options = are_options && strcmp(word, "--") != 0;
-		if (are_options && word[0] == '-' && g_ascii_isalpha(word[1]) && word[2]) {
+		if (are_options && is_joined(word)) {
+			if (lacks_a_dash(context, word))
+				return reject_option(context, word, error);
 			g_strv_builder_add(split, (char[]){ '-', word[1], '\0' });
 			word += word[2] == '=' ? 3 : 2;
 		}
 		g_strv_builder_add(split, word);
 	}
+	g_auto(GStrv) typed = *words;
+
 	*words = g_strv_builder_end(split);
+	g_set_print_handler(print_help);
 	if (g_option_context_parse_strv(context, words, &failure))
 		return true;
-	if (failure->code != G_OPTION_ERROR_UNKNOWN_OPTION)
-		return cli_reject(error, "%s", failure->message);
-	g_autofree char *suggestion = suggest_option(context, typed);
+	const char *unknown = failure->code == G_OPTION_ERROR_UNKNOWN_OPTION
+	                          ? find_unknown(typed, failure->message)
+	                          : NULL;
 
-	return suggestion ? cli_reject(error, "%s", suggestion)
-	                  : cli_reject(error, "%s; --help lists the options", failure->message);
+	return unknown ? reject_option(context, unknown, error)
+	               : cli_reject(error, "%s", failure->message);
+}
+
+void cli_append_choice(GString *list, const char *name, bool is_last)
+{
+	g_string_append_printf(list, "%s%s", list->len == 0 ? "" : is_last ? " or " : ", ", name);
 }
 
 bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **error)

@@ -38,6 +38,9 @@ bool cli_reject(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
  * mistyped option gets a suggestion. */
 bool cli_parse_options(GOptionContext *context, char ***words, GError **error);
 
+/* Builds "a, b or c". */
+void cli_append_choice(GString *list, const char *name, bool is_last);
+
 /* `500ms`, `2s`, `1.5m`, `1h`, `250us`, or a bare number of seconds. Errors name `option`. */
 bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **error);
 

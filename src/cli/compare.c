@@ -57,11 +57,10 @@ static const Format formats[] = {
 
 static char *list_formats(void)
 {
-	GString *list = g_string_new(formats[0].name);
+	GString *list = g_string_new(NULL);
 
-	for (size_t i = 1; i < G_N_ELEMENTS(formats); i++)
-		g_string_append_printf(list, "%s%s", i + 1 < G_N_ELEMENTS(formats) ? ", " : " or ",
-		                       formats[i].name);
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+		cli_append_choice(list, formats[i].name, i + 1 == G_N_ELEMENTS(formats));
 	return g_string_free(list, FALSE);
 }
 

@@ -8,20 +8,20 @@
 #include "profile/reader.h"
 #include "record/source.h"
 
-#define METRICS                                                                                    \
-	"cpu, wall, wait, alloc-bytes, allocs, live-bytes, peak-bytes, short-lived, page-faults, "     \
-	"context-switches, cache-misses, branch-misses, cycles or instructions"
-
 static gboolean parse_metric(const char *option, const char *text, void *data, GError **error)
 {
 	ReadOptions *options = data;
+	g_autoptr(GString) choices = g_string_new(NULL);
 
 	options->metric_given = true;
-	for (options->filter.metric = 0; options->filter.metric < METRIC_COUNT;
-	     options->filter.metric++)
-		if (strcmp(text, metric_name(options->filter.metric)) == 0)
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (strcmp(text, metric_name(metric)) == 0) {
+			options->filter.metric = metric;
 			return true;
-	return cli_reject(error, "%s: '%s' is not " METRICS, option, text);
+		}
+		cli_append_choice(choices, metric_name(metric), metric + 1 == METRIC_COUNT);
+	}
+	return cli_reject(error, "%s: '%s' is not %s", option, text, choices->str);
 }
 
 static gboolean parse_from(const char *option, const char *text, void *data, GError **error)

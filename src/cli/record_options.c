@@ -55,6 +55,17 @@ static void typed_clear(Typed *typed)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Typed, typed_clear)
 
+/* It is refused at once, or the options of a program without its `--` would be taken for ours. */
+static gboolean reject_stray(const char *option G_GNUC_UNUSED, const char *stray,
+                             void *data G_GNUC_UNUSED, GError **error)
+{
+	if (g_ascii_isdigit(stray[0]))
+		return cli_reject(error, "unexpected '%s'; to attach to a process, write -p %s", stray,
+		                  stray);
+	return cli_reject(error, "unknown command '%s'; to launch a program, write: cgattach -- %s",
+	                  stray, stray);
+}
+
 /* Values are taken as file names, since GLib would otherwise reject bytes that the locale lacks. */
 static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, GError **error)
 {
@@ -106,6 +117,8 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		{ "source-map", 0, 0, list, &typed->source_maps,
 		  "Sources compiled under OLD are now under NEW", "OLD=NEW" },
 		{ "version", 0, 0, flag, &typed->version, "Print the version", NULL },
+		{ G_OPTION_REMAINING, 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, reject_stray, NULL,
+		  NULL },
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) context = g_option_context_new("-p PID | -- COMMAND [ARG...]");
@@ -195,15 +208,8 @@ static bool parse_heap(const Typed *typed, HeapOptions *heap, GError **error)
 	return !typed->alloc_interval || parse_bytes(typed->alloc_interval, &heap->interval, error);
 }
 
-static bool parse_target(RecordArguments *arguments, const Typed *typed, const char *stray,
-                         GError **error)
+static bool parse_target(RecordArguments *arguments, const Typed *typed, GError **error)
 {
-	if (stray && g_ascii_isdigit(stray[0]))
-		return cli_reject(error, "unexpected '%s'; to attach to a process, write -p %s", stray,
-		                  stray);
-	if (stray)
-		return cli_reject(error, "unknown command '%s'; to launch a program, write: cgattach -- %s",
-		                  stray, stray);
 	if (typed->pid && arguments->command)
 		return cli_reject(error, "give either -p PID or -- COMMAND, not both");
 	if (!typed->pid && !arguments->command)
@@ -262,7 +268,7 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 	record->stop_all = typed.stop_all;
 	record->unwind_live = g_strcmp0(typed.unwind, "live") == 0;
 	record->symbols.debug_directories = (const char *const *)arguments->debug_directories;
-	return parse_target(arguments, &typed, words[1], error) && parse_times(&typed, record, error) &&
+	return parse_target(arguments, &typed, error) && parse_times(&typed, record, error) &&
 	       parse_heap(&typed, &record->heap, error);
 }
 

@@ -46,10 +46,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
 static char *list_views(void)
 {
-	GString *list = g_string_new(report_views[0].name);
+	GString *list = g_string_new(NULL);
 
-	for (const ReportView *view = report_views + 1; view->name; view++)
-		g_string_append_printf(list, "%s%s", view[1].name ? ", " : " or ", view->name);
+	for (const ReportView *view = report_views; view->name; view++)
+		cli_append_choice(list, view->name, !view[1].name);
 	return g_string_free(list, FALSE);
 }
 
