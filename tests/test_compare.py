@@ -334,6 +334,8 @@ def test_browser(terminal):
     terminal.wait_for("parse", present=False)
     terminal.select("/ r e n Enter", "within noise +render")
     terminal.expect("3", r"Cause: parse is slower")
+    terminal.expect("? f", r"Looking\n +e +Open")
+    terminal.expect("?", r"Cause: parse is slower")
     terminal.press("q")
     terminal.wait_for("marks a cause")
     assert terminal.exit_status() == 0

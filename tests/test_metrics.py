@@ -95,6 +95,14 @@ def test_margins_follow_the_weights():
     assert margins == pytest.approx([5.2, 5.2], abs=0.1)
 
 
+def test_an_unfinished_recording_has_one_total():
+    profile = store(finished=0)
+    profile.allocate(["main"], 0, 8, 999, every=1000)
+    profile.write()
+    whole = text("--metric", "allocs")
+    assert "Allocations 12,000, exact" in whole and "12,000 allocations (exact)" in whole
+
+
 def test_missing_stacks_never_pass_for_exact():
     profile = store()
     profile.allocate(["main"], 0, 8, 999, every=1000)

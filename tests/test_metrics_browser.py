@@ -8,7 +8,8 @@ def test_w_goes_through_the_recorded_metrics_in_every_view(terminal):
     store().write()
     terminal.view().wait_for(r"Still live 400 KiB in 100 blocks")
     terminal.expect("2", r"Total Allocated Allocs  Function\n.* 625 KiB 10,000  parse")
-    terminal.expect("w w w", r"Allocated bytes 5.52 MiB, exact.*\n.*~CPU.*\n> 70.8% 3.91 MiB")
+    assert terminal.expect("i", "Full name").count("Esc back") == 1
+    terminal.expect("i w w w", r"Allocated bytes 5.52 MiB, exact.*\n.*~CPU.*\n> 70.8% 3.91 MiB")
     terminal.expect("1", r"70.8% 3.91 MiB  store.c:8  load")
     terminal.expect("3", r"81.9% 4.52 MiB .* main")
     terminal.expect("4", r"load 70.8%")

@@ -26,7 +26,7 @@ static const ViewType details_type = {
 	.name = "Details",
 	.opened_by = REQUEST_DETAILS,
 	.label_heading = "Full name, module and source file",
-	.hints = { { REQUEST_BACK, "back" }, { REQUEST_PAGE_DOWN, "more" } },
+	.hints = { { REQUEST_PAGE_DOWN, "more" } },
 	.rows = details_rows,
 };
 

@@ -2,22 +2,32 @@
 #include "tui/prose.h"
 #include "tui/views.h"
 
+static void add_keys(View *view, bool after_text)
+{
+	const char *section = NULL; /* its heading waits for a key that applies */
+
+	for (const Binding *key = bindings + 1; key < bindings + REQUEST_COUNT; key++) {
+		section = key->section ? key->section : section;
+		if (view->model->comparison && !request_suits_comparison((Request)(key - bindings)))
+			continue;
+		g_autofree char *names = g_strjoin(" ", key->name, key->other_names, NULL);
+		if (section && after_text)
+			prose_add(view, " ");
+		if (section)
+			prose_add(view, "%s", section);
+		prose_add(view, "  %-15s %s", names, key->help);
+		section = NULL;
+		after_text = true;
+	}
+}
+
 static Rows *help_rows(View *view)
 {
 	const GPtrArray *warnings = view_analysis(view)->summary->warnings;
 
 	for (uint32_t i = 0; i < warnings->len; i++)
 		prose_add(view, "Note: %s", (const char *)warnings->pdata[i]);
-	for (const Binding *key = bindings + 1; key < bindings + REQUEST_COUNT; key++) {
-		if (view->model->comparison && !request_suits_comparison((Request)(key - bindings)))
-			continue;
-		g_autofree char *names = g_strjoin(" ", key->name, key->other_names, NULL);
-		if (key->section && (key > bindings + 1 || warnings->len > 0))
-			prose_add(view, " ");
-		if (key->section)
-			prose_add(view, "%s", key->section);
-		prose_add(view, "  %-15s %s", names, key->help);
-	}
+	add_keys(view, warnings->len > 0);
 	prose_add(view, " ");
 	prose_add(view,
 	          "The mouse selects, opens with a second click, sorts by a heading, and scrolls.");

@@ -39,11 +39,19 @@ static bool has_gaps(const Selection *selection)
 	return metric_is_heap(selection->filter.metric) && selection->profile->counters.heap_gaps;
 }
 
+/* Until a recording is finished, the stacks are of another moment than the count. */
+static double shown_total(const Selection *selection)
+{
+	return filter_has_counted_total(&selection->filter)
+	           ? weights_exact_total(selection->profile, selection->filter.metric)
+	           : selection->total.amount;
+}
+
 static char *describe_cost(const Summary *summary, const Selection *selection)
 {
 	GString *text = g_string_new(metric_title(selection->filter.metric));
 	bool by_name = selection->profile->counters.merged;
-	g_autofree char *amount = metric_format(selection->filter.metric, selection->total.amount);
+	g_autofree char *amount = metric_format(selection->filter.metric, shown_total(selection));
 
 	g_string_append_printf(text, " %s", amount);
 	if (selection->exact || has_gaps(selection))
@@ -172,8 +180,7 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	if (running + waiting == 0 && live)
 		return g_strdup("No samples yet.");
 	if (running + waiting == 0)
-		return g_strdup("No samples were recorded. Try a longer run or a higher --rate, and "
-		                "--children if child processes do the work.");
+		return g_strdup("No samples were recorded. Try a longer run or a higher --rate.");
 	if (available > 0)
 		return describe_filtered_out(&selection->filter, available);
 	if (metric == METRIC_CPU)
