@@ -57,11 +57,10 @@ static const Format formats[] = {
 
 static char *list_formats(void)
 {
-	GString *list = g_string_new(formats[0].name);
+	GString *list = g_string_new(NULL);
 
-	for (size_t i = 1; i < G_N_ELEMENTS(formats); i++)
-		g_string_append_printf(list, "%s%s", i + 1 < G_N_ELEMENTS(formats) ? ", " : " or ",
-		                       formats[i].name);
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+		cli_append_choice(list, formats[i].name, i + 1 == G_N_ELEMENTS(formats));
 	return g_string_free(list, FALSE);
 }
 
@@ -156,7 +155,7 @@ static int gate(const Comparison *comparison, double percent)
 	return EXIT_REGRESSION;
 }
 
-int command_compare(int argc G_GNUC_UNUSED, char **argv)
+int command_compare(char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	g_autofree char *choices = list_formats();

@@ -118,8 +118,8 @@ static int follow_command(Supervisor *supervisor, const RecordArguments *argumen
 {
 	g_autoptr(GError) error = NULL;
 
-	supervisor->progress = (Progress){ arguments->quiet ? NULL : &arguments->record,
-		                               .in_title = isatty(STDOUT_FILENO) };
+	supervisor->progress =
+	    (Progress){ arguments->quiet ? NULL : &arguments->record, .in_title = true };
 	supervisor_run(supervisor);
 	bool saved = recording_finish(supervisor->recording, &error);
 	if (!saved)
@@ -198,7 +198,7 @@ static void fill_closed_streams(void)
 			open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-int command_record(int argc G_GNUC_UNUSED, char **argv)
+int command_record(char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	g_auto(RecordArguments) arguments = { 0 };

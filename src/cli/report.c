@@ -46,10 +46,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
 static char *list_views(void)
 {
-	GString *list = g_string_new(report_views[0].name);
+	GString *list = g_string_new(NULL);
 
-	for (const ReportView *view = report_views + 1; view->name; view++)
-		g_string_append_printf(list, "%s%s", view[1].name ? ", " : " or ", view->name);
+	for (const ReportView *view = report_views; view->name; view++)
+		cli_append_choice(list, view->name, !view[1].name);
 	return g_string_free(list, FALSE);
 }
 
@@ -127,7 +127,7 @@ static void explain_no_rows(const Report *report)
 		        "'*part*' does");
 }
 
-int command_report(int argc G_GNUC_UNUSED, char **argv)
+int command_report(char **argv)
 {
 	g_auto(Request) request = { 0 };
 	g_autoptr(GError) error = NULL;
