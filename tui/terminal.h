@@ -38,7 +38,6 @@ bool terminal_check(GError **error);
 /* Does not touch the terminal yet. */
 Terminal *terminal_new(void);
 void terminal_free(Terminal *terminal);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Terminal, terminal_free)
 
 /* Takes the terminal if this job is in the foreground, and follows its size. */
 TerminalState terminal_update(Terminal *terminal);

@@ -68,7 +68,6 @@ typedef struct {
 /* Decodes the range and finds the ways into it. Sets `made` also on failure. */
 const char *unit_read(const Survey *survey, Extent range, Unit **made);
 void unit_free(Unit *unit);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unit, unit_free)
 
 /* The instruction that starts at `address`, or NULL. */
 Step *unit_find_step(const Unit *unit, uint64_t address);
