@@ -83,6 +83,14 @@ def test_stacks_of_a_coroutine_and_a_signal_handler(start):
     assert amounts("allocs") == {"churn": 4321}
 
 
+@pytest.mark.parametrize("allocator", ["glibc", "static"])
+def test_guard_page_inside_a_stack(start, allocator):
+    record_orders(start, heap(start, allocator=allocator), EVERY_STACK, "carve 0", "carve 1")
+    assert amounts("allocs")["churn"] == 22
+    assert any(";main;" in stack and stack.endswith(";keep")
+               for stack in stacks("--metric", "allocs"))
+
+
 @pytest.mark.parametrize("follow, expected", [([], {"keep": 21}),
                                               (["--children"], {"keep": 21, "churn": 300})],
                          ids=["alone", "children"])

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "probe/reading.h"
 #include "symbols/elf_tables.h"
 
 /* reallocarray and strdup are left out: they call one of these. */
@@ -24,6 +25,10 @@ static const struct {
 	{ "free_aligned_sized", ROLE_FREE },
 	{ "dallocx", ROLE_FREE },
 	{ "sdallocx", ROLE_FREE },
+	{ "mmap", ROLE_REMAP },
+	{ "munmap", ROLE_REMAP },
+	{ "mprotect", ROLE_REMAP },
+	{ "pkey_mprotect", ROLE_REMAP },
 };
 
 /* jemalloc is often built with one of these prefixes. */
@@ -66,6 +71,11 @@ HeapRole allocators_role(const ListedFunction *function)
 	if (is_operator(function->name, "operator delete", "(void*"))
 		return ROLE_FREE;
 	return role_in_c(function->name);
+}
+
+uint32_t allocators_task(HeapRole role)
+{
+	return role == ROLE_REMAP ? TASK_REMAP : role == ROLE_FREE ? TASK_FREE : TASK_ALLOCATE;
 }
 
 bool allocators_may_be_in(const Module *module)

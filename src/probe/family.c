@@ -39,7 +39,7 @@ static uint32_t entry_hook(const Family *family, bool has_exits)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
 		hook |= family->tasks & hooks[i][0] ? hooks[i][1] : 0;
-	if (family->tasks & TASK_FREE || (family->tasks & TASK_ALLOCATE && has_exits))
+	if (family->tasks & (TASK_FREE | TASK_REMAP) || (family->tasks & TASK_ALLOCATE && has_exits))
 		hook |= family->role << HOOK_ROLE_SHIFT;
 	return hook | (family->probe ? family->probe->cell : 0) << HOOK_BITS;
 }

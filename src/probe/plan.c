@@ -95,7 +95,7 @@ static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *choo
 
 		if (own_role) {
 			role = own_role;
-			asked |= drafting->heap_tasks & (role == ROLE_FREE ? TASK_FREE : TASK_ALLOCATE);
+			asked |= drafting->heap_tasks & allocators_task(role);
 		}
 		is_hook |= strcmp(alias->name, LOADER_HOOK) == 0;
 		if (alias->kind == LISTED_PIECE)

@@ -15,6 +15,7 @@ enum {
 	TASK_LOAD = 1 << 6, /* never asked for: the dynamic loader's own hook */
 	TASK_ALLOCATE = 1 << 7,
 	TASK_FREE = 1 << 8,
+	TASK_REMAP = 1 << 9, /* keeps the allocators' hooks from copying a stack that has a hole */
 	TASKS_WITH_EXITS = TASK_TIME | TASK_ALLOCATE,
 	TASKS_WITH_FIGURES = TASK_COUNT | TASK_TIME | TASK_LINES | TASK_FRAME,
 };

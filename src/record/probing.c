@@ -49,7 +49,8 @@ static void make_prober(Probing *probing, bool comes_late)
 	};
 
 	if (options.heap.is_on)
-		options.chooser.heap_tasks = TASK_ALLOCATE | (options.heap.tracks_frees ? TASK_FREE : 0);
+		options.chooser.heap_tasks =
+		    TASK_ALLOCATE | TASK_REMAP | (options.heap.tracks_frees ? TASK_FREE : 0);
 	probing->prober = prober_new(&options);
 }
 

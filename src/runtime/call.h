@@ -30,11 +30,19 @@ void runtime_hook(const Frame *frame);
 /* Waits until cgattach has answered, or has stopped listening. */
 void runtime_ask(Board *board, uint64_t request);
 
+/* At the entry of a function with ROLE_REMAP. */
+void heap_remap(Board *board, const Frame *frame);
+
 /* At an allocator's entry, and at an exit with the SP of the thread's open call of one. */
 void heap_enter(const Call *call, const Frame *frame);
 void heap_leave(const Call *call, const Frame *frame);
 
 #pragma GCC visibility pop
+
+static inline HeapRole hook_role(uint64_t hook)
+{
+	return (hook & HOOK_ROLES) >> HOOK_ROLE_SHIFT;
+}
 
 static inline uint64_t thread_pointer(void)
 {

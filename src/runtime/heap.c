@@ -94,6 +94,19 @@ static uint64_t readable_bytes(Board *board, HeapSlot *slot, uint64_t return_sp)
 	return slot->stack_top - sp < HEAP_STACK_MAX ? slot->stack_top - sp : HEAP_STACK_MAX;
 }
 
+/* A program may put a guard page inside a thread's stack, under a coroutine or a buffer. Taking it
+ * out again touches the bounds that it left. */
+void heap_remap(Board *board, const Frame *frame)
+{
+	uint64_t taken = board->slots_taken, start = frame->rdi, end = start + frame->rsi;
+
+	for (uint64_t i = 1; start && i <= taken && i < THREAD_SLOTS; i++) {
+		HeapSlot *slot = &board->heap_slots[i];
+		if (start < slot->stack_top && end >= slot->stack_low)
+			slot->has_bounds = false;
+	}
+}
+
 static bool reserve(Board *board, uint64_t length, uint64_t *position)
 {
 	HeapBoard *heap = &board->heap;
@@ -198,7 +211,7 @@ static bool is_nested(const HeapSlot *slot, uint64_t sp)
 
 void heap_enter(const Call *call, const Frame *frame)
 {
-	HeapRole role = frame->hook >> HOOK_ROLE_SHIFT & ((1 << ROLE_BITS) - 1);
+	HeapRole role = hook_role(frame->hook);
 	HeapSlot *slot = slot_of(call);
 
 	if (!call->offset) {

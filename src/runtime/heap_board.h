@@ -21,6 +21,7 @@ typedef enum {
 	ROLE_POSIX_MEMALIGN, /* (&block, alignment, size), and returns 0 on success */
 	ROLE_REALLOC,        /* (block, size, ...) */
 	ROLE_FREE,           /* (block, ...) */
+	ROLE_REMAP,          /* (address, length, ...), which may then be unreadable */
 	ROLE_BITS = 3,
 } HeapRole;
 

@@ -226,6 +226,12 @@ void runtime_hook(const Frame *frame)
 	if (!board)
 		return;
 
+	if (hook_role(hook) == ROLE_REMAP) {
+		heap_remap(board, frame);
+		hook &= ~(uint64_t)HOOK_ROLES;
+		if (hook % (1 << HOOK_BITS) == 0) /* the thread needs no slot, and may have no pointer */
+			return;
+	}
 	if (hook & HOOK_LOAD)
 		runtime_ask(board, HOOK_LOAD);
 	if (hook & HOOK_START && board->gate == GATE_SHUT)

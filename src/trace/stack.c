@@ -33,6 +33,16 @@ static uint64_t find_top(const Tracee *tracee, uint64_t sp)
 	return mapping->guarded ? mapping->end : 0;
 }
 
+/* The main stack may grow, unless the program has split it with a guard page. */
+static uint64_t find_main_low(const Process *process, uint64_t top)
+{
+	const DataMapping *mapping = maps_find_data(process->maps, process->stack_top);
+	bool is_split = mapping != (const void *)process->maps->data->data &&
+	                top - mapping[-1].end < STACK_MAX_BYTES;
+
+	return is_split ? mapping->start : top - STACK_MAX_BYTES;
+}
+
 void stack_find_own(const Tracee *tracee, uint64_t thread_pointer, uint64_t sp, uint64_t *low,
                     uint64_t *top)
 {
@@ -47,7 +57,7 @@ void stack_find_own(const Tracee *tracee, uint64_t thread_pointer, uint64_t sp, 
 		*low = MAX(mapping->start, *top - MIN(*top, STACK_MAX_BYTES));
 	} else if (tracee->tid == process->pid && maps_find_data(process->maps, process->stack_top)) {
 		*top = process->stack_top + WORD_BYTES;
-		*low = *top - STACK_MAX_BYTES;
+		*low = find_main_low(process, *top);
 	}
 }
 

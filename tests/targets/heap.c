@@ -208,18 +208,44 @@ static void in_handler(long count)
 	raise(SIGUSR1);
 }
 
-static void in_coroutine(long count)
+static void run_coroutine(stack_t stack, long count)
 {
 #ifdef __GLIBC__ /* musl has no contexts */
 	ucontext_t home, away;
 
 	side_count = count;
 	require(getcontext(&away) == 0, "getcontext");
-	away.uc_stack = side_stack();
+	away.uc_stack = stack;
 	away.uc_link = &home;
 	makecontext(&away, (void (*)(void))on_side_stack, 1, 0);
 	require(swapcontext(&home, &away) == 0, "swapcontext");
 #endif
+}
+
+static void in_coroutine(long count)
+{
+	run_coroutine(side_stack(), count);
+}
+
+/* A part of the thread's own stack, below a guard page that is new since its last allocation. */
+static FRAME void *in_carved_stack(void *unused)
+{
+	_Alignas(PAGE) char area[SIDE_STACK + PAGE];
+
+	churn(1);
+	require(mprotect(area + SIDE_STACK, PAGE, PROT_NONE) == 0, "mprotect");
+	run_coroutine((stack_t){ .ss_sp = area, .ss_size = SIDE_STACK }, 10);
+	require(mprotect(area + SIDE_STACK, PAGE, PROT_READ | PROT_WRITE) == 0, "mprotect");
+	keep(1);
+	return NULL;
+}
+
+static void carve(long in_thread)
+{
+	if (in_thread)
+		pthread_join(start_thread(in_carved_stack, NULL), NULL);
+	else
+		in_carved_stack(NULL);
 }
 
 static sem_t asked, answered;
@@ -278,7 +304,7 @@ static void carry_out(char *line)
 		{ "handler", in_handler }, { "coroutine", in_coroutine },
 		{ "hire", hire },          { "delegate", delegate },
 		{ "fork", in_child },      { "begin", begin },
-		{ "zeroed", zeroed },
+		{ "zeroed", zeroed },      { "carve", carve },
 	};
 	const char *name = strsep(&line, " \n");
 
