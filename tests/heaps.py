@@ -11,9 +11,9 @@ from support import build, report, wait_until
 EVERY_STACK = ["--alloc", "--alloc-interval", 0]
 
 
-def heap(start, *orders, source="heap.c", allocator="glibc"):
+def heap(start, *orders, source="heap.c", allocator="glibc", flags=()):
     """Starts a target, and has it carry out some first orders."""
-    flags = ["-static"] if allocator in ("static", "musl") else []
+    flags = [*flags, "-static"] if allocator in ("static", "musl") else flags
     program = build(source, *flags, compiler="musl-gcc" if allocator == "musl" else None)
     preload = {"LD_PRELOAD": "libjemalloc.so.2"} if allocator == "jemalloc" else {}
     target = ready(start(program, env={**os.environ, **preload}))
@@ -24,13 +24,13 @@ def heap(start, *orders, source="heap.c", allocator="glibc"):
     return target
 
 
-def record_orders(start, target, options, *orders):
+def record_orders(start, target, options, *orders, last_order="release"):
     """Records just these orders. The target must then be as it was, and end well."""
     recorder = attach(start, target.pid, *options)
     order(target, *orders)
     interrupt(recorder)
     assert not patched_modules(target.pid)
-    order(target, "release")
+    order(target, last_order)
     finish(target)
 
 

@@ -91,6 +91,19 @@ def test_guard_page_inside_a_stack(start, allocator):
                for stack in stacks("--metric", "allocs"))
 
 
+@pytest.mark.parametrize("on_side_stack", [0, 1])
+def test_handler_that_interrupts_the_allocator(start, on_side_stack):
+    record_orders(start, heap(start), EVERY_STACK, f"interrupt {on_side_stack}")
+    assert_totals(allocations=1, heap_gaps=1, exact=False)
+
+
+def test_short_threads_keep_their_own_allocations(start):
+    record_orders(start, heap(start), EVERY_STACK, "crews 30")
+    rows = report("--metric", "allocs", "--view", "threads", "--focus", "churn_briefly",
+                  "--min-percent", 0)["rows"]
+    assert [row["self"] for row in rows if row["self"]] == [200] * 300
+
+
 @pytest.mark.parametrize("follow, expected", [([], {"keep": 21}),
                                               (["--children"], {"keep": 21, "churn": 300})],
                          ids=["alone", "children"])

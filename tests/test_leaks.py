@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from heaps import amounts, assert_totals, heap, record_orders, stop_between_ticks, totals
-from probes import order
-from recording import attach, interrupt, launch
+from probes import order, script
+from recording import attach, interrupt, launch, read_line
 from support import build, cgattach, need, run, wait_until
 
 # The bytes that each function of the fixtures asks for and keeps.
@@ -65,8 +65,18 @@ def test_every_form_of_new(start, allocator):
     assert amounts("live-bytes") == NEW_FORMS
     found = totals()
     assert 24 <= found["allocations"] <= 26
+    assert not found["heap_gaps"] or allocator == "static"  # its unwinder allocates too
     assert 0 <= found["allocated_bytes"] - 2 * sum(NEW_FORMS.values()) < 1000
     assert (found["live_blocks"], found["live_bytes"]) == (12, sum(NEW_FORMS.values()))
+
+
+@pytest.mark.parametrize("new, delete", [("noinline", "noinline"), ("noinline", "always_inline"),
+                                         ("always_inline", "noinline")])
+def test_operators_that_add_a_header(start, new, delete):
+    target = heap(start, source="heap_new.cpp",
+                  flags=[f"-DNEW_IS={new}", f"-DDELETE_IS={delete}", "-w"])
+    record_orders(start, target, ["--leaks"], "pair", "pair", last_order="pair")
+    assert_totals(allocations=2, frees=2, short_lived=2, live_blocks=0, foreign_frees=0)
 
 
 def test_four_threads():
@@ -127,6 +137,18 @@ def test_recorder_stopped_for_a_flood(start):
     interrupt(recorder)
     found = totals()
     assert found["heap_gaps"] and not found["exact"] and found["allocations"] < 500000
+
+
+def test_recording_that_ends_with_a_full_ring(start):
+    target = heap(start)
+    recorder = attach(start, target.pid, "--leaks", "--alloc-interval", 0)
+    order(target, "keep 5")
+    target.stdin.write(script("flood 5000000"))
+    target.stdin.flush()
+    assert read_line(target.stdout) == "flooding"
+    interrupt(recorder)
+    assert amounts("live-bytes")["keep"] == 500
+    assert_totals(heap_gaps=0, lost_stacks=0)
 
 
 def test_pause_forgets_the_live_blocks(start):

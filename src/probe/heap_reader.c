@@ -25,7 +25,7 @@ struct HeapReader {
 
 	/* As last seen. */
 	HeapTotal totals[HEAP_CLASSES];
-	uint64_t lost_stacks, unfollowed, slotless;
+	uint64_t lost_stacks, unfollowed, reentered, slotless;
 };
 
 HeapReader *heap_reader_new(Board *board, const HeapOptions *options, int64_t scale)
@@ -64,7 +64,11 @@ static void add_stack(HeapReader *reader, Session *session, const HeapStack *sha
                       HeapEvent *event)
 {
 	HeapStack stack = *shared;
-	pid_t tid = hooks_find_thread(session, event->pid, reader->last_tid, stack.key, stack.sp);
+	/* Two threads have one pointer from when the first ends until we hear of that. */
+	pid_t owner =
+	    hooks_recall_thread(session, event->pid, stack.key, event->time_ns, &(int64_t){ 0 });
+	pid_t tid = hooks_find_thread(session, event->pid, owner ? owner : reader->last_tid, stack.key,
+	                              stack.sp);
 
 	stack.size = MIN(stack.size, room);
 	reader->last_tid = tid ? tid : hooks_any_thread(session, event->pid);
@@ -75,16 +79,21 @@ static void add_stack(HeapReader *reader, Session *session, const HeapStack *sha
 	event->blocks = (double)stack.stands_for / (double)MAX(event->size, 1);
 }
 
-/* Returns its length, or 0 if it makes no sense. */
-static uint32_t take_record(HeapReader *reader, Session *session, const HeapRecord *shared,
-                            Instant now, Readings *readings)
+/* Returns its length, or 0 if it is unfinished or makes no sense. */
+static uint32_t take_record(HeapReader *reader, Session *session, uint64_t position, Instant now,
+                            Readings *readings)
 {
 	const size_t with_stack = sizeof(HeapRecord) + sizeof(HeapStack);
+	const HeapRecord *shared = heap_record_at(&reader->board->heap, position);
+	if (shared->serial != position + 1)
+		return 0;
 	HeapRecord record = *shared;
 	if (record.length < sizeof record || record.length % HEAP_GRANULE ||
-	    record.length > with_stack + HEAP_STACK_MAX + HEAP_GRANULE || record.kind > HEAP_KEPT ||
+	    record.length > with_stack + HEAP_STACK_MAX + HEAP_GRANULE || record.kind > HEAP_TAKEN ||
 	    record.slot >= THREAD_SLOTS || record.size >> 62)
 		return 0;
+	if (record.kind == HEAP_TAKEN)
+		return record.length;
 	double age_ns = (double)(int64_t)(now.ticks - record.ticks) * (double)reader->scale /
 	                (double)(INT64_C(1) << SCALE_BITS);
 	HeapEvent event = { now.ns - (int64_t)CLAMP(age_ns, 0, (double)now.ns),
@@ -92,7 +101,8 @@ static uint32_t take_record(HeapReader *reader, Session *session, const HeapReco
 		                (int64_t)record.size,
 		                .pid = record.pid,
 		                .slot = (uint16_t)record.slot,
-		                .kind = (uint16_t)record.kind };
+		                .kind = record.kind,
+		                .header = record.header };
 
 	if (record.length >= with_stack) {
 		add_stack(reader, session, (const void *)(shared + 1), record.length - with_stack, &event);
@@ -100,6 +110,21 @@ static uint32_t take_record(HeapReader *reader, Session *session, const HeapReco
 	}
 	g_array_append_val(readings->heap_events, event);
 	return record.length;
+}
+
+/* A thread that was preempted in mid-record must not hold up the records of one that is ending.
+ * No later record can depend on an unfinished one, whose call has not returned. */
+static void take_out_of_turn(HeapReader *reader, Session *session, uint64_t end, Readings *readings)
+{
+	Instant now = instant_now();
+
+	for (uint64_t position = reader->position; position < end;) {
+		uint32_t length = take_record(reader, session, position, now, readings);
+
+		if (length)
+			heap_record_at(&reader->board->heap, position)->kind = HEAP_TAKEN;
+		position += length ? length : HEAP_GRANULE;
+	}
 }
 
 static bool may_go_past(HeapReader *reader, DrainReach reach, int64_t now_ns)
@@ -129,10 +154,7 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, R
 	uint64_t end = start + (reach == DRAIN_SOME ? MIN(waiting, TURN_BYTES) : waiting);
 
 	for (Instant now = instant_now(); reader->position < end;) {
-		const HeapRecord *record = heap_record_at(heap, reader->position);
-		uint32_t length = record->serial == reader->position + 1
-		                      ? take_record(reader, session, record, now, readings)
-		                      : 0;
+		uint32_t length = take_record(reader, session, reader->position, now, readings);
 
 		if (length)
 			reader->stuck_since_ns = 0;
@@ -140,6 +162,8 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, R
 			break;
 		reader->position += length ? length : HEAP_GRANULE;
 	}
+	if (reach == DRAIN_ALL && reader->position < end)
+		take_out_of_turn(reader, session, end, readings);
 	heap->read = reader->position;
 	if (heap->is_stalled && reader->position == heap->written)
 		end_stall(heap, readings);
@@ -153,6 +177,26 @@ static int64_t take_gain(uint64_t *seen, uint64_t now)
 
 	*seen = now;
 	return CLAMP(gain, 0, INT64_MAX >> 8);
+}
+
+static void note_gaps(HeapReader *reader, Readings *readings)
+{
+	const HeapBoard *heap = &reader->board->heap;
+
+	if (take_gain(&reader->unfollowed, heap->unfollowed) > 0)
+		readings_note_gap(readings,
+		                  g_strdup("The totals leave out some allocations: the allocator "
+		                           "ends them in code that cgattach cannot follow it to."));
+	if (take_gain(&reader->reentered, heap->reentered) > 0)
+		readings_note_gap(
+		    readings,
+		    g_strdup("The totals leave out some allocations: a thread made "
+		             "one in the middle of another, as a signal handler or a failing new may."));
+	if (take_gain(&reader->slotless, heap->slotless) > 0)
+		readings_note_gap(readings,
+		                  g_strdup_printf("Only the first %d threads' allocations and frees are "
+		                                  "counted, and there were more.",
+		                                  THREAD_SLOTS - 1));
 }
 
 void heap_reader_collect(HeapReader *reader, Readings *readings)
@@ -172,16 +216,7 @@ void heap_reader_collect(HeapReader *reader, Readings *readings)
 		readings->allocated_blocks[i] += take_gain(&reader->totals[i].blocks, sums[i].blocks);
 	}
 	readings->lost_stacks += take_gain(&reader->lost_stacks, board->heap.lost_stacks);
-	if (take_gain(&reader->unfollowed, board->heap.unfollowed) > 0)
-		g_ptr_array_add(
-		    readings->notes,
-		    g_strdup("The totals leave out some allocations: the allocator ends them in "
-		             "code that cgattach cannot follow it to."));
-	if (take_gain(&reader->slotless, board->heap.slotless) > 0)
-		readings_note_gap(readings,
-		                  g_strdup_printf("Only the first %d threads' allocations and frees are "
-		                                  "counted, and there were more.",
-		                                  THREAD_SLOTS - 1));
+	note_gaps(reader, readings);
 }
 
 void heap_reader_give_bounds(HeapReader *reader, Session *session)

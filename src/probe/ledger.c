@@ -106,11 +106,17 @@ bool ledger_grant(Ledger *ledger, const Plan *plan, uint32_t *first_cell)
 	return true;
 }
 
-void ledger_listen(const Ledger *ledger, bool listens)
+void ledger_listen(const Ledger *ledger)
 {
 	uint64_t promise = (uint64_t)((PROMISE << SCALE_BITS) / ledger->calibration.scale);
 
-	ledger->board->listens_until = listens ? ticks_now() + promise : 0;
+	ledger->board->listens_until = ticks_now() + promise;
+}
+
+void ledger_hang_up(const Ledger *ledger)
+{
+	ledger->board->heap.is_closed = true;
+	ledger->board->listens_until = 0;
 }
 
 /* Reading a page that no thread has touched would allocate it. */

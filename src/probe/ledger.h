@@ -38,8 +38,11 @@ void ledger_unref(Ledger *ledger);
 /* The board's number for a plan's first cell. False if there is no room. */
 bool ledger_grant(Ledger *ledger, const Plan *plan, uint32_t *first_cell);
 
-/* Tells the target that requests will be answered for a while yet, or that they will not. */
-void ledger_listen(const Ledger *ledger, bool listens);
+/* Tells the target that requests will be answered for a while yet. */
+void ledger_listen(const Ledger *ledger);
+
+/* Tells it that they never will again, and that its allocations no longer count. */
+void ledger_hang_up(const Ledger *ledger);
 
 /* Adds the counts and times since the last call to their probes, or with `keeps` false drops them.
  */

@@ -58,7 +58,7 @@ static void keep_listening(void *data)
 
 	g_hash_table_iter_init(&iterator, ((Prober *)data)->residences);
 	while (g_hash_table_iter_next(&iterator, NULL, &residence))
-		ledger_listen(((const Residence *)residence)->ledger, true);
+		ledger_listen(((const Residence *)residence)->ledger);
 }
 
 static void collect_all(Prober *prober)
@@ -448,7 +448,7 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 	for (const GList *link = residences; link; link = link->next) {
 		Ledger *ledger = ((Residence *)link->data)->ledger;
 
-		ledger_listen(ledger, true);
+		ledger_listen(ledger);
 		if (prober->settings.gate == GATE_OPEN)
 			ledger_take_spans(ledger, session, prober->readings);
 		if (ledger->heap && heap_reader_drain(ledger->heap, session, DRAIN_SOME, prober->readings))
@@ -483,7 +483,7 @@ static void finish(void *context, Session *session)
 	g_autoptr(GList) residences = all_residences(prober);
 
 	for (const GList *link = residences; link; link = link->next)
-		ledger_listen(((Residence *)link->data)->ledger, false);
+		ledger_hang_up(((Residence *)link->data)->ledger);
 	for (const GList *link = residences; link; link = link->next)
 		leave(prober, session, ((Residence *)link->data)->pid);
 	for (const GList *link = residences; link; link = link->next)

@@ -76,8 +76,9 @@ typedef struct {
 	double blocks;    /* that its stack stands for; 0 if it has none */
 	uint32_t capture; /* that has the stack, in the batch that comes with the readings */
 	pid_t pid;
-	uint16_t slot; /* tells the process's threads apart */
-	uint16_t kind; /* a HeapKind */
+	uint16_t slot;   /* tells the process's threads apart */
+	uint16_t kind;   /* a HeapKind */
+	uint16_t header; /* a wrapper's bytes before the block, which may be freed by their address */
 } HeapEvent;
 
 enum { ALLOCATION_CLASSES = 64 };

@@ -26,6 +26,7 @@ typedef struct {
 	int64_t size;
 	double blocks; /* that it stands for */
 	Site *site;    /* NULL if it has no stack */
+	uint16_t header;
 } Block;
 
 /* A thread's last doings. */
@@ -36,8 +37,9 @@ typedef struct {
 } Recent;
 
 typedef struct {
-	GHashTable *blocks; /* by address */
-	GArray *threads;    /* Recent, by slot */
+	GHashTable *blocks;  /* by address */
+	GHashTable *wrapped; /* the addresses of blocks that have a header, by that of the header */
+	GArray *threads;     /* Recent, by slot */
 } Heap;
 
 struct HeapLog {
@@ -56,6 +58,7 @@ static void heap_free(void *data)
 	Heap *heap = data;
 
 	g_hash_table_unref(heap->blocks);
+	g_hash_table_unref(heap->wrapped);
 	g_array_unref(heap->threads);
 	g_free(heap);
 }
@@ -171,7 +174,7 @@ static Heap *heap_of(const HeapLog *log, pid_t pid)
 	if (!heap) {
 		heap = g_new(Heap, 1);
 		*heap = (Heap){ g_hash_table_new_full(NULL, NULL, NULL, g_free),
-			            g_array_new(FALSE, TRUE, sizeof(Recent)) };
+			            g_hash_table_new(NULL, NULL), g_array_new(FALSE, TRUE, sizeof(Recent)) };
 		g_hash_table_insert(log->heaps, GINT_TO_POINTER(pid), heap);
 	}
 	return heap;
@@ -185,6 +188,8 @@ static bool take_block(HeapLog *log, const Heap *heap, uint64_t address, Block *
 		return false;
 	*taken = *(Block *)block;
 	g_free(block);
+	if (taken->header)
+		g_hash_table_remove(heap->wrapped, GSIZE_TO_POINTER(address - taken->header));
 	change_now(log, taken, -1);
 	change_live(log, taken, -1);
 	return true;
@@ -195,6 +200,9 @@ static void put_block(HeapLog *log, const Heap *heap, uint64_t address, const Bl
 {
 	log->profile->counters.frees += take_block(log, heap, address, &(Block){ 0 });
 	g_hash_table_insert(heap->blocks, GSIZE_TO_POINTER(address), g_memdup2(block, sizeof *block));
+	if (block->header)
+		g_hash_table_insert(heap->wrapped, GSIZE_TO_POINTER(address - block->header),
+		                    GSIZE_TO_POINTER(address));
 	change_now(log, block, 1);
 	change_live(log, block, 1);
 }
@@ -215,14 +223,24 @@ static void count_free(const HeapLog *log, const Recent *recent, int sign)
 	}
 }
 
-/* `delete` calls `free`, so one block may be announced twice in a row. */
+/* `delete` calls `free`, so one block may be announced twice in a row. If `new` adds a header,
+ * the two addresses differ; and either operator may have been inlined, so that it is not seen. */
 static void free_block(HeapLog *log, const Heap *heap, Recent *recent, uint64_t address)
 {
 	Block block = { 0 };
 	bool is_known = take_block(log, heap, address, &block);
+	uint64_t wrapped =
+	    is_known ? 0
+	             : GPOINTER_TO_SIZE(g_hash_table_lookup(heap->wrapped, GSIZE_TO_POINTER(address)));
 
-	if (!is_known && address == recent->freed)
+	if (wrapped)
+		is_known = take_block(log, heap, address = wrapped, &block);
+	if (!is_known &&
+	    (address == recent->freed || address == recent->freed - recent->freed_block.header))
 		return;
+	if (is_known && !recent->knew_freed && recent->freed > address &&
+	    recent->freed - address <= (uint64_t)MIN(block.size, HEAP_HEADER_MAX))
+		count_free(log, recent, -1);
 	*recent = (Recent){ address == recent->allocated ? 0 : recent->allocated, address, block,
 		                is_known, is_known && address == recent->allocated };
 	count_free(log, recent, 1);
@@ -239,7 +257,8 @@ static void follow_block(HeapLog *log, const HeapEvent *event, Site *site)
 	if (event->kind == HEAP_FREED) {
 		free_block(log, heap, recent, event->address);
 	} else if (event->kind == HEAP_ALLOCATED) {
-		put_block(log, heap, event->address, &(Block){ event->size, event->blocks, site });
+		put_block(log, heap, event->address,
+		          &(Block){ event->size, event->blocks, site, event->header });
 		*recent = (Recent){ .allocated = event->address };
 	} else if (event->address == recent->freed) {
 		count_free(log, recent, -1);

@@ -33,7 +33,7 @@ void runtime_ask(Board *board, uint64_t request);
 /* At the entry of a function with ROLE_REMAP. */
 void heap_remap(Board *board, const Frame *frame);
 
-/* At an allocator's entry, and at an exit with the SP of the thread's open call of one. */
+/* At an allocator's entry, and at an exit with the SP of the thread's open or ousted call. */
 void heap_enter(const Call *call, const Frame *frame);
 void heap_leave(const Call *call, const Frame *frame);
 

@@ -5,6 +5,7 @@
 enum {
 	PAGE_BYTES = 4096,
 	NESTED_WITHIN = 16 << 10,
+	SIGNAL_FRAME_BYTES = 1024, /* at least */
 	STRATUM_GROWTH = 512,
 	THINNING_STEP = HEAP_RING_BYTES / 32,
 	THINNING_FROM = 16, /* steps */
@@ -156,6 +157,8 @@ static bool post(const Call *call, const Frame *frame, News news)
 
 	length = (length + HEAP_GRANULE - 1) / HEAP_GRANULE * HEAP_GRANULE;
 	if (!reserve(call->board, length, &position)) {
+		if (heap->is_closed)
+			return false;
 		heap->is_stalled = heap->tracks_frees;
 		heap->lost_stacks += news.stands_for != 0;
 		return false;
@@ -166,7 +169,8 @@ static bool post(const Call *call, const Frame *frame, News news)
 	record->address = news.address;
 	record->size = news.size;
 	record->length = (uint32_t)length;
-	record->kind = news.kind;
+	record->kind = (uint16_t)news.kind;
+	record->header = (uint16_t)slot_of(call)->header;
 	record->slot = (uint32_t)(call->offset / SLOT_BYTES);
 	record->pid = (int32_t)runtime_entry->pid;
 	if (news.stands_for)
@@ -177,7 +181,7 @@ static bool post(const Call *call, const Frame *frame, News news)
 
 static bool is_recording(const Board *board)
 {
-	return board->gate == GATE_OPEN && !board->heap.is_stalled;
+	return board->gate == GATE_OPEN && !board->heap.is_stalled && !board->heap.is_closed;
 }
 
 static void post_fate(const Call *call, const Frame *frame, HeapKind kind, uint64_t address)
@@ -196,7 +200,7 @@ static void count_block(const Call *call, const Frame *frame, uint64_t address)
 		stands_for = thin(heap, slot, pick(heap, slot, stands_for));
 	if ((stands_for || heap->tracks_frees) &&
 	    !post(call, frame, (News){ HEAP_ALLOCATED, address, size, stands_for }) &&
-	    heap->tracks_frees)
+	    (heap->tracks_frees || heap->is_closed))
 		return;
 	slot->totals[heap_class(size)].bytes += size;
 	slot->totals[heap_class(size)].blocks++;
@@ -209,6 +213,55 @@ static bool is_nested(const HeapSlot *slot, uint64_t sp)
 	       *(const uint64_t *)slot->sp == slot->returns_to;
 }
 
+static uint64_t size_asked(HeapRole role, const Frame *frame)
+{
+	return role == ROLE_MALLOC           ? frame->rdi
+	       : role == ROLE_CALLOC         ? frame->rdi * frame->rsi
+	       : role == ROLE_POSIX_MEMALIGN ? frame->rdx
+	                                     : frame->rsi;
+}
+
+/* One that asks for another size, from far below, is no part of the open call, but a signal
+ * handler's or a new_handler's. */
+static void enter_inner(const Call *call, HeapRole role, uint64_t size)
+{
+	HeapSlot *slot = slot_of(call);
+	uint64_t added = size - slot->size;
+
+	if (slot->sp == call->sp)
+		slot->jump = 0;
+	if (added && slot->sp - call->sp >= SIGNAL_FRAME_BYTES)
+		call->board->heap.reentered++;
+	else if (role == ROLE_MALLOC && added <= HEAP_HEADER_MAX && added % sizeof(uint64_t) == 0)
+		slot->header = added;
+}
+
+static void enter_outermost(const Call *call, const Frame *frame, HeapRole role)
+{
+	HeapSlot *slot = slot_of(call);
+
+	if (slot->sp && slot->jump & HOOK_TAIL)
+		call->board->heap.unfollowed++;
+	if (slot->sp) {
+		slot->ousted_sp = slot->sp;
+		slot->ousted_returns_to = slot->returns_to;
+	}
+	if (slot->ousted_sp == call->sp)
+		slot->ousted_sp = 0;
+	slot->returns_to = frame->target[0];
+	slot->sp = call->sp;
+	atomic_signal_fence(memory_order_seq_cst);
+	slot->stub = frame->stub;
+	slot->jump = 0;
+	slot->header = 0;
+	slot->role = role;
+	slot->argument = frame->rdi;
+	slot->size = size_asked(role, frame);
+	/* Now, since another thread may be given the address before this one returns. */
+	if (role == ROLE_REALLOC)
+		post_fate(call, frame, HEAP_FREED, frame->rdi);
+}
+
 void heap_enter(const Call *call, const Frame *frame)
 {
 	HeapRole role = hook_role(frame->hook);
@@ -218,33 +271,19 @@ void heap_enter(const Call *call, const Frame *frame)
 		call->board->heap.slotless += role != ROLE_FREE;
 		return;
 	}
-	bool goes_on = slot->has_jumped && slot->sp == call->sp &&
-	               slot->returns_to == frame->target[0] && slot->stub != frame->stub;
+	bool goes_on = slot->jump && slot->sp == call->sp && slot->returns_to == frame->target[0] &&
+	               slot->stub != frame->stub;
 	bool is_inner = goes_on || is_nested(slot, call->sp);
 
 	if (role == ROLE_FREE) {
 		if (!is_inner || slot->role != ROLE_REALLOC || slot->argument != frame->rdi)
 			post_fate(call, frame, HEAP_FREED, frame->rdi);
 		slot->sp = goes_on ? 0 : slot->sp;
-		return;
+	} else if (is_inner) {
+		enter_inner(call, role, size_asked(role, frame));
+	} else {
+		enter_outermost(call, frame, role);
 	}
-	if (is_inner)
-		return;
-	if (slot->sp && slot->has_jumped)
-		call->board->heap.unfollowed++;
-	slot->sp = call->sp;
-	slot->returns_to = frame->target[0];
-	slot->stub = frame->stub;
-	slot->has_jumped = false;
-	slot->role = role;
-	slot->argument = frame->rdi;
-	slot->size = role == ROLE_MALLOC           ? frame->rdi
-	             : role == ROLE_CALLOC         ? frame->rdi * frame->rsi
-	             : role == ROLE_POSIX_MEMALIGN ? frame->rdx
-	                                           : frame->rsi;
-	/* Now, since another thread may be given the address before this one returns. */
-	if (role == ROLE_REALLOC)
-		post_fate(call, frame, HEAP_FREED, frame->rdi);
 }
 
 /* calloc often ends by jumping to memset(block, 0, ...), which will return the block. That is
@@ -260,19 +299,26 @@ void heap_leave(const Call *call, const Frame *frame)
 	HeapSlot *slot = slot_of(call);
 	uint64_t address = frame->rax;
 
+	if (slot->sp != call->sp) {
+		call->board->heap.reentered += slot->ousted_returns_to == frame->target[0];
+		slot->ousted_sp = 0;
+		return;
+	}
 	if (slot->returns_to != frame->target[0])
 		return;
 	if (jumps_to_clear(slot, frame)) {
 		address = frame->rdi;
 	} else if (frame->hook & (HOOK_TAIL | HOOK_HAND_OVER)) {
-		slot->has_jumped = true;
+		slot->jump = frame->hook & (HOOK_TAIL | HOOK_HAND_OVER);
 		return;
 	}
-	slot->sp = 0;
 	if (slot->role == ROLE_POSIX_MEMALIGN)
 		address = (uint32_t)frame->rax == 0 ? *(const uint64_t *)slot->argument : 0;
 	if (address && is_recording(call->board))
 		count_block(call, frame, address);
 	else if (slot->role == ROLE_REALLOC && slot->size > 0)
 		post_fate(call, frame, HEAP_KEPT, slot->argument);
+	/* Last, so that a signal handler's call cannot change the slot under the lines above. */
+	atomic_signal_fence(memory_order_seq_cst);
+	slot->sp = 0;
 }

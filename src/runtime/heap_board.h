@@ -9,6 +9,7 @@ enum {
 	HEAP_RING_BYTES = 8 << 20,
 	HEAP_STACK_MAX = 512 << 10,
 	HEAP_GRANULE = 16,
+	HEAP_HEADER_MAX = 256,
 	HEAP_SAVED_REGISTERS = 6,
 };
 
@@ -29,6 +30,7 @@ typedef enum {
 	HEAP_ALLOCATED,
 	HEAP_FREED, /* is about to be */
 	HEAP_KEPT,  /* by a realloc that failed, after HEAP_FREED */
+	HEAP_TAKEN, /* cgattach has read it out of turn */
 	/* Never in the ring: */
 	HEAP_ENDED,    /* the process, or its program */
 	HEAP_UNWATCHED /* some frees were not seen */
@@ -37,8 +39,9 @@ typedef enum {
 typedef struct {
 	_Atomic uint64_t serial; /* 1 more than its position, once the rest is written */
 	uint64_t ticks, address, size;
-	uint32_t length; /* with the HeapStack that may follow */
-	uint32_t kind, slot;
+	uint32_t length;       /* with the HeapStack that may follow */
+	uint16_t kind, header; /* as in HeapSlot */
+	uint32_t slot;
 	int32_t pid;
 } HeapRecord;
 
@@ -60,7 +63,11 @@ typedef struct {
 	/* The outermost call of an allocator that is under way, unless `sp` is 0. */
 	uint64_t sp, returns_to, stub;
 	uint64_t role, argument, size;
-	uint64_t has_jumped; /* to another function, which will return for it */
+	uint64_t jump;   /* HOOK_TAIL or HOOK_HAND_OVER, if another function is to return for it */
+	uint64_t header; /* what it added to the size when it called malloc, as a wrapper may */
+
+	/* A call that gave way to another. If it returns all the same, a signal interrupted it. */
+	uint64_t ousted_sp, ousted_returns_to;
 
 	/* Its bytes are cut into strata, and one in each is picked at random. */
 	uint64_t random, stratum, until_pick, after_pick;
@@ -80,12 +87,14 @@ typedef struct {
 	uint64_t tracks_frees;
 	_Atomic int64_t unsampled;   /* so many more blocks get their stacks before sampling begins */
 	_Atomic uint64_t is_stalled; /* a record was lost with frees tracked, so no more are made */
+	_Atomic uint64_t is_closed;  /* the recording is over, so a record without room is no loss */
 
 	_Alignas(64) _Atomic uint64_t written;
 	_Alignas(64) _Atomic uint64_t read;
 	_Alignas(64) _Atomic uint64_t lost_stacks;
 	_Atomic uint64_t unfollowed; /* calls whose return was never seen */
-	_Atomic uint64_t slotless;   /* calls by threads without a slot */
+	_Atomic uint64_t reentered; /* calls that overlapped another of their thread's, and were lost */
+	_Atomic uint64_t slotless;  /* calls by threads without a slot */
 
 	/* A record that begins near the end goes on in the spare bytes, not at the start. */
 	_Alignas(64) uint8_t ring[HEAP_RING_BYTES + HEAP_STACK_MAX + 256];

@@ -240,6 +240,7 @@ void runtime_hook(const Frame *frame)
 		runtime_ask(board, HOOK_STOP);
 	uint64_t offset = find_offset(runtime_entry, board);
 	Call call = { board, offset, &board->threads[offset / SLOT_BYTES], hook >> HOOK_BITS, sp };
+	const HeapSlot *heap = &board->heap_slots[offset / SLOT_BYTES];
 
 	if (hook & HOOK_COUNT)
 		count(&call);
@@ -247,7 +248,6 @@ void runtime_hook(const Frame *frame)
 		keep_time(&call, hook);
 	if (hook & HOOK_ROLES)
 		heap_enter(&call, frame);
-	else if (hook & (HOOK_LEAVE | HOOK_HAND_OVER) &&
-	         board->heap_slots[offset / SLOT_BYTES].sp == sp)
+	else if (hook & (HOOK_LEAVE | HOOK_HAND_OVER) && (heap->sp == sp || heap->ousted_sp == sp))
 		heap_leave(&call, frame);
 }

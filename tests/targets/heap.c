@@ -208,6 +208,25 @@ static void in_handler(long count)
 	raise(SIGUSR1);
 }
 
+/* posix_memalign faults as it stores its result, and the handler allocates. */
+static void **guarded_result;
+
+static void allow_result(int unused)
+{
+	churn(1);
+	require(mprotect(guarded_result, PAGE, PROT_READ | PROT_WRITE) == 0, "mprotect");
+}
+
+static void interrupt_allocator(long on_side)
+{
+	stack_t stack = side_stack();
+	struct sigaction action = { .sa_handler = allow_result, .sa_flags = on_side ? SA_ONSTACK : 0 };
+
+	guarded_result = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	require(sigaltstack(&stack, NULL) == 0 && sigaction(SIGSEGV, &action, NULL) == 0, "sigaction");
+	require(posix_memalign(guarded_result, 64, 107) == 0, "posix_memalign");
+}
+
 static void run_coroutine(stack_t stack, long count)
 {
 #ifdef __GLIBC__ /* musl has no contexts */
@@ -274,6 +293,28 @@ static void delegate(long left)
 	require(sem_wait(&answered) == 0, "sem_wait");
 }
 
+static void *churn_briefly(void *unused)
+{
+	for (int i = 0; i < 200; i++) {
+		void *volatile block = malloc(48);
+		free(block);
+	}
+	return NULL;
+}
+
+/* Threads end while others are in mid-allocation, and leave their stacks to the next. */
+static void crews(long count)
+{
+	while (count-- > 0) {
+		pthread_t threads[10];
+
+		for (size_t i = 0; i < COUNT(threads); i++)
+			threads[i] = start_thread(churn_briefly, NULL);
+		for (size_t i = 0; i < COUNT(threads); i++)
+			pthread_join(threads[i], NULL);
+	}
+}
+
 static void in_child(long count)
 {
 	int status = 0;
@@ -305,6 +346,7 @@ static void carry_out(char *line)
 		{ "hire", hire },          { "delegate", delegate },
 		{ "fork", in_child },      { "begin", begin },
 		{ "zeroed", zeroed },      { "carve", carve },
+		{ "crews", crews },        { "interrupt", interrupt_allocator },
 	};
 	const char *name = strsep(&line, " \n");
 

@@ -1,4 +1,4 @@
-// Every form of new and delete. It takes orders as heap.c does: "forms", "release" and "fail".
+// Every form of new and delete. It takes orders as heap.c does: "forms", "release", "fail", "pair".
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -25,6 +25,27 @@ void say(const char *line)
 	std::fflush(stdout);
 }
 } // namespace
+
+// Operators that keep a header before each block, with one of them or neither inlined.
+#ifdef NEW_IS
+constexpr std::size_t header = 16;
+
+__attribute__((NEW_IS)) inline void *operator new(std::size_t size)
+{
+	return static_cast<char *>(std::malloc(size + header)) + header;
+}
+
+__attribute__((DELETE_IS)) inline void operator delete(void *block) noexcept
+{
+	std::free(static_cast<char *>(block) - header);
+}
+#endif
+
+FRAME void pair()
+{
+	held[0] = operator new(40);
+	operator delete(held[0]);
+}
 
 // Aligned sizes are multiples of the alignment, which libstdc++ would otherwise round them up to.
 // clang-format off
@@ -82,7 +103,7 @@ FRAME void fail()
 	held[0] = operator new(too_much, std::nothrow);
 	require(held[0] == nullptr);
 	try {
-		held[0] = operator new(too_much);
+		held[0] = operator new[](too_much); // which jumps to the plain one
 	} catch (const std::bad_alloc &) {
 		return;
 	}
@@ -114,6 +135,8 @@ int main()
 			release();
 		else if (std::strcmp(line, "fail\n") == 0)
 			fail();
+		else if (std::strcmp(line, "pair\n") == 0)
+			pair();
 		else
 			return 98;
 		say("ok");
