@@ -160,8 +160,7 @@ static void set_period(Feed *feed, int64_t period)
 	feed->period_due = 0;
 	if (period == feed->period || ioctl(feed->stacks.fd, PERF_EVENT_IOC_PERIOD, &period) != 0)
 		return;
-	/* A flood outruns no ring once it is thinned, and its places would cost more than its stacks.
-	 */
+	/* A thinned flood outruns no ring, and its places would cost more than its stacks. */
 	if (feed->places.page && (period > 1) != (feed->period > 1))
 		ioctl(feed->places.fd, PERF_EVENT_IOC_PERIOD, &(int64_t){ period > 1 ? INT32_MAX : 1 });
 	feed->pace->thinned += (period > 1) - (feed->period > 1);

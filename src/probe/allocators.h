@@ -1,4 +1,4 @@
-/* Which functions allocate and free, by their names. */
+/* Which functions allocate, free and remap, by their names. */
 #pragma once
 
 #include "module/module.h"

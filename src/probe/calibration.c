@@ -31,6 +31,13 @@ Instant instant_now(void)
 	return best;
 }
 
+int64_t instant_time_of(Instant now, uint64_t ticks, int64_t scale)
+{
+	double age_ns = ldexp((double)(int64_t)(now.ticks - ticks) * (double)scale, -SCALE_BITS);
+
+	return now.ns - llround(CLAMP(age_ns, 0, (double)now.ns));
+}
+
 typedef void Function(void);
 
 /* The runtime, and after it an empty function without hooks and one with them. */

@@ -20,3 +20,6 @@ typedef struct {
 } Instant;
 
 Instant instant_now(void);
+
+/* The CLOCK_MONOTONIC time at which the counter read `ticks`, but no later than `now`. */
+int64_t instant_time_of(Instant now, uint64_t ticks, int64_t scale);

@@ -1,6 +1,5 @@
 #include "probe/heap_reader.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "probe/calibration.h"
@@ -94,9 +93,7 @@ static uint32_t take_record(HeapReader *reader, Session *session, uint64_t posit
 		return 0;
 	if (record.kind == HEAP_TAKEN)
 		return record.length;
-	double age_ns = (double)(int64_t)(now.ticks - record.ticks) * (double)reader->scale /
-	                (double)(INT64_C(1) << SCALE_BITS);
-	HeapEvent event = { now.ns - (int64_t)CLAMP(age_ns, 0, (double)now.ns),
+	HeapEvent event = { instant_time_of(now, record.ticks, reader->scale),
 		                record.address,
 		                (int64_t)record.size,
 		                .pid = record.pid,
@@ -171,6 +168,14 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, R
 	return waiting > MANY_BYTES;
 }
 
+/* The target can write any number there. */
+static uint64_t last_slot(const Board *board)
+{
+	uint64_t taken = board->slots_taken;
+
+	return MIN(taken, THREAD_SLOTS - 1);
+}
+
 static int64_t take_gain(uint64_t *seen, uint64_t now)
 {
 	int64_t gain = (int64_t)(now - *seen);
@@ -202,10 +207,9 @@ static void note_gaps(HeapReader *reader, Readings *readings)
 void heap_reader_collect(HeapReader *reader, Readings *readings)
 {
 	const Board *board = reader->board;
-	uint64_t taken = board->slots_taken;
 	HeapTotal sums[HEAP_CLASSES] = { 0 };
 
-	for (uint64_t slot = 1; slot <= MIN(taken, THREAD_SLOTS - 1); slot++) {
+	for (uint64_t slot = 1; slot <= last_slot(board); slot++) {
 		for (int i = 0; i < HEAP_CLASSES; i++) {
 			sums[i].bytes += board->heap_slots[slot].totals[i].bytes;
 			sums[i].blocks += board->heap_slots[slot].totals[i].blocks;
@@ -222,9 +226,8 @@ void heap_reader_collect(HeapReader *reader, Readings *readings)
 void heap_reader_give_bounds(HeapReader *reader, Session *session)
 {
 	Board *board = reader->board;
-	uint64_t taken = board->slots_taken;
 
-	for (uint64_t i = 1; i <= MIN(taken, THREAD_SLOTS - 1); i++) {
+	for (uint64_t i = 1; i <= last_slot(board); i++) {
 		HeapSlot *slot = &board->heap_slots[i];
 		uint64_t sp = slot->asking_sp;
 		if (!sp)
@@ -239,9 +242,8 @@ void heap_reader_give_bounds(HeapReader *reader, Session *session)
 void heap_reader_forget_bounds(HeapReader *reader, pid_t pid, uint64_t thread_pointer)
 {
 	Board *board = reader->board;
-	uint64_t taken = board->slots_taken;
 
-	for (uint64_t i = 1; i <= MIN(taken, THREAD_SLOTS - 1); i++)
+	for (uint64_t i = 1; i <= last_slot(board); i++)
 		if (board->heap_slots[i].key == thread_pointer && board->heap_slots[i].pid == pid)
 			board->heap_slots[i].has_bounds = false;
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -233,15 +232,12 @@ static void add_span(Ledger *ledger, const Session *session, const Event *event,
                      Readings *readings)
 {
 	const Probe *probe = probe_of(ledger, event->hook >> HOOK_BITS);
-	double age_ns =
-	    ldexp((double)(int64_t)(now.ticks - event->began) * (double)ledger->calibration.scale,
-	          -SCALE_BITS);
 
 	if (!probe || readings->spans->len == SPANS_MAX || event->duration_ns < 0) {
 		readings->lost_spans++;
 		return;
 	}
-	int64_t began_ns = now.ns - llround(CLAMP(age_ns, 0, (double)now.ns)), born_ns = 0;
+	int64_t began_ns = instant_time_of(now, event->began, ledger->calibration.scale), born_ns = 0;
 	int64_t duration_ns = bounded(event->duration_ns);
 	pid_t tid =
 	    hooks_recall_thread(session, event->pid, event->key, began_ns + duration_ns, &born_ns);

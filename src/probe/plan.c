@@ -90,7 +90,6 @@ static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *choo
 		uint32_t asked = alias->kind == LISTED_COLD || !drafting->is_wanted
 		                     ? 0
 		                     : chooser->choose(chooser->context, plan->module, alias, is_internal);
-
 		HeapRole own_role = drafting->heap_tasks ? allocators_role(alias) : ROLE_NONE;
 
 		if (own_role) {
@@ -175,10 +174,14 @@ static void build(Drafting *drafting, FunctionList *functions, const GPtrArray *
 	drop_overlaps(drafting->plan);
 }
 
+static bool is_loader(const char *name)
+{
+	return g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.so");
+}
+
 static bool is_c_library(const char *name)
 {
-	return g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.so") ||
-	       g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-");
+	return is_loader(name) || g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-");
 }
 
 bool plan_is_c_library(const Module *module)
@@ -227,7 +230,6 @@ Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *choos
 	g_autoptr(GHashTable) parts = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
 	g_autoptr(GHashTable) exported = is_c_library(name) ? find_exported(module) : NULL;
-	bool is_loader = g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.so");
 	bool has_heap = chooser->heap_tasks && allocators_may_be_in(module);
 	Drafting drafting = { plan,
 		                  NULL,
@@ -244,7 +246,7 @@ Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *choos
 		            g_ptr_array_new(),
 		            .gets_code = !is_c_library(name) && gets_code(module),
 		            .strings = g_string_chunk_new(1 << 12) };
-	if (!is_loader && !drafting.is_wanted && !has_heap)
+	if (!is_loader(name) && !drafting.is_wanted && !has_heap)
 		return plan;
 	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module);
 	const ListedFunction *next = (const void *)list->functions->data;
