@@ -189,9 +189,9 @@ static void note_gaps(HeapReader *reader, Readings *readings)
 	const HeapBoard *heap = &reader->board->heap;
 
 	if (take_gain(&reader->unfollowed, heap->unfollowed) > 0)
-		readings_note_gap(readings,
-		                  g_strdup("The totals leave out some allocations: the allocator "
-		                           "ends them in code that cgattach cannot follow it to."));
+		readings_note_gap(readings, g_strdup("The totals leave out some allocations: the allocator "
+		                                     "ends them in code that cgattach cannot follow it to. "
+		                                     "If it is stripped, its debug symbols may help."));
 	if (take_gain(&reader->reentered, heap->reentered) > 0)
 		readings_note_gap(
 		    readings,
