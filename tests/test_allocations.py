@@ -83,6 +83,27 @@ def test_stacks_of_a_coroutine_and_a_signal_handler(start):
     assert amounts("allocs") == {"churn": 4321}
 
 
+@pytest.mark.parametrize("allocator", ["glibc", "static"])
+def test_guard_page_inside_a_stack(start, allocator):
+    record_orders(start, heap(start, allocator=allocator), EVERY_STACK, "carve 0", "carve 1")
+    assert amounts("allocs")["churn"] == 22
+    assert any(";main;" in stack and stack.endswith(";keep")
+               for stack in stacks("--metric", "allocs"))
+
+
+@pytest.mark.parametrize("on_side_stack", [0, 1])
+def test_handler_that_interrupts_the_allocator(start, on_side_stack):
+    record_orders(start, heap(start), EVERY_STACK, f"interrupt {on_side_stack}")
+    assert_totals(allocations=1, heap_gaps=1, exact=False)
+
+
+def test_short_threads_keep_their_own_allocations(start):
+    record_orders(start, heap(start), EVERY_STACK, "crews 30")
+    rows = report("--metric", "allocs", "--view", "threads", "--focus", "churn_briefly",
+                  "--min-percent", 0)["rows"]
+    assert [row["self"] for row in rows if row["self"]] == [200] * 300
+
+
 @pytest.mark.parametrize("follow, expected", [([], {"keep": 21}),
                                               (["--children"], {"keep": 21, "churn": 300})],
                          ids=["alone", "children"])

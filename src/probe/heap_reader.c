@@ -1,6 +1,5 @@
 #include "probe/heap_reader.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "probe/calibration.h"
@@ -25,7 +24,7 @@ struct HeapReader {
 
 	/* As last seen. */
 	HeapTotal totals[HEAP_CLASSES];
-	uint64_t lost_stacks, unfollowed, slotless;
+	uint64_t lost_stacks, unfollowed, reentered, slotless;
 };
 
 HeapReader *heap_reader_new(Board *board, const HeapOptions *options, int64_t scale)
@@ -64,7 +63,11 @@ static void add_stack(HeapReader *reader, Session *session, const HeapStack *sha
                       HeapEvent *event)
 {
 	HeapStack stack = *shared;
-	pid_t tid = hooks_find_thread(session, event->pid, reader->last_tid, stack.key, stack.sp);
+	/* Two threads have one pointer from when the first ends until we hear of that. */
+	pid_t owner =
+	    hooks_recall_thread(session, event->pid, stack.key, event->time_ns, &(int64_t){ 0 });
+	pid_t tid = hooks_find_thread(session, event->pid, owner ? owner : reader->last_tid, stack.key,
+	                              stack.sp);
 
 	stack.size = MIN(stack.size, room);
 	reader->last_tid = tid ? tid : hooks_any_thread(session, event->pid);
@@ -75,24 +78,28 @@ static void add_stack(HeapReader *reader, Session *session, const HeapStack *sha
 	event->blocks = (double)stack.stands_for / (double)MAX(event->size, 1);
 }
 
-/* Returns its length, or 0 if it makes no sense. */
-static uint32_t take_record(HeapReader *reader, Session *session, const HeapRecord *shared,
-                            Instant now, Readings *readings)
+/* Returns its length, or 0 if it is unfinished or makes no sense. */
+static uint32_t take_record(HeapReader *reader, Session *session, uint64_t position, Instant now,
+                            Readings *readings)
 {
 	const size_t with_stack = sizeof(HeapRecord) + sizeof(HeapStack);
+	const HeapRecord *shared = heap_record_at(&reader->board->heap, position);
+	if (shared->serial != position + 1)
+		return 0;
 	HeapRecord record = *shared;
 	if (record.length < sizeof record || record.length % HEAP_GRANULE ||
-	    record.length > with_stack + HEAP_STACK_MAX + HEAP_GRANULE || record.kind > HEAP_KEPT ||
+	    record.length > with_stack + HEAP_STACK_MAX + HEAP_GRANULE || record.kind > HEAP_TAKEN ||
 	    record.slot >= THREAD_SLOTS || record.size >> 62)
 		return 0;
-	double age_ns = (double)(int64_t)(now.ticks - record.ticks) * (double)reader->scale /
-	                (double)(INT64_C(1) << SCALE_BITS);
-	HeapEvent event = { now.ns - (int64_t)CLAMP(age_ns, 0, (double)now.ns),
+	if (record.kind == HEAP_TAKEN)
+		return record.length;
+	HeapEvent event = { instant_time_of(now, record.ticks, reader->scale),
 		                record.address,
 		                (int64_t)record.size,
 		                .pid = record.pid,
 		                .slot = (uint16_t)record.slot,
-		                .kind = (uint16_t)record.kind };
+		                .kind = record.kind,
+		                .header = record.header };
 
 	if (record.length >= with_stack) {
 		add_stack(reader, session, (const void *)(shared + 1), record.length - with_stack, &event);
@@ -100,6 +107,21 @@ static uint32_t take_record(HeapReader *reader, Session *session, const HeapReco
 	}
 	g_array_append_val(readings->heap_events, event);
 	return record.length;
+}
+
+/* A thread that was preempted in mid-record must not hold up the records of one that is ending.
+ * No later record can depend on an unfinished one, whose call has not returned. */
+static void take_out_of_turn(HeapReader *reader, Session *session, uint64_t end, Readings *readings)
+{
+	Instant now = instant_now();
+
+	for (uint64_t position = reader->position; position < end;) {
+		uint32_t length = take_record(reader, session, position, now, readings);
+
+		if (length)
+			heap_record_at(&reader->board->heap, position)->kind = HEAP_TAKEN;
+		position += length ? length : HEAP_GRANULE;
+	}
 }
 
 static bool may_go_past(HeapReader *reader, DrainReach reach, int64_t now_ns)
@@ -129,10 +151,7 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, R
 	uint64_t end = start + (reach == DRAIN_SOME ? MIN(waiting, TURN_BYTES) : waiting);
 
 	for (Instant now = instant_now(); reader->position < end;) {
-		const HeapRecord *record = heap_record_at(heap, reader->position);
-		uint32_t length = record->serial == reader->position + 1
-		                      ? take_record(reader, session, record, now, readings)
-		                      : 0;
+		uint32_t length = take_record(reader, session, reader->position, now, readings);
 
 		if (length)
 			reader->stuck_since_ns = 0;
@@ -140,11 +159,21 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, R
 			break;
 		reader->position += length ? length : HEAP_GRANULE;
 	}
+	if (reach == DRAIN_ALL && reader->position < end)
+		take_out_of_turn(reader, session, end, readings);
 	heap->read = reader->position;
 	if (heap->is_stalled && reader->position == heap->written)
 		end_stall(heap, readings);
 	hooks_add_bytes(session, (readings->heap_events->len - events) * sizeof(HeapEvent));
 	return waiting > MANY_BYTES;
+}
+
+/* The target can write any number there. */
+static uint64_t last_slot(const Board *board)
+{
+	uint64_t taken = board->slots_taken;
+
+	return MIN(taken, THREAD_SLOTS - 1);
 }
 
 static int64_t take_gain(uint64_t *seen, uint64_t now)
@@ -155,13 +184,32 @@ static int64_t take_gain(uint64_t *seen, uint64_t now)
 	return CLAMP(gain, 0, INT64_MAX >> 8);
 }
 
+static void note_gaps(HeapReader *reader, Readings *readings)
+{
+	const HeapBoard *heap = &reader->board->heap;
+
+	if (take_gain(&reader->unfollowed, heap->unfollowed) > 0)
+		readings_note_gap(readings, g_strdup("The totals leave out some allocations: the allocator "
+		                                     "ends them in code that cgattach cannot follow it to. "
+		                                     "If it is stripped, its debug symbols may help."));
+	if (take_gain(&reader->reentered, heap->reentered) > 0)
+		readings_note_gap(
+		    readings,
+		    g_strdup("The totals leave out some allocations: a thread made "
+		             "one in the middle of another, as a signal handler or a failing new may."));
+	if (take_gain(&reader->slotless, heap->slotless) > 0)
+		readings_note_gap(readings,
+		                  g_strdup_printf("Only the first %d threads' allocations and frees are "
+		                                  "counted, and there were more.",
+		                                  THREAD_SLOTS - 1));
+}
+
 void heap_reader_collect(HeapReader *reader, Readings *readings)
 {
 	const Board *board = reader->board;
-	uint64_t taken = board->slots_taken;
 	HeapTotal sums[HEAP_CLASSES] = { 0 };
 
-	for (uint64_t slot = 1; slot <= MIN(taken, THREAD_SLOTS - 1); slot++) {
+	for (uint64_t slot = 1; slot <= last_slot(board); slot++) {
 		for (int i = 0; i < HEAP_CLASSES; i++) {
 			sums[i].bytes += board->heap_slots[slot].totals[i].bytes;
 			sums[i].blocks += board->heap_slots[slot].totals[i].blocks;
@@ -172,24 +220,14 @@ void heap_reader_collect(HeapReader *reader, Readings *readings)
 		readings->allocated_blocks[i] += take_gain(&reader->totals[i].blocks, sums[i].blocks);
 	}
 	readings->lost_stacks += take_gain(&reader->lost_stacks, board->heap.lost_stacks);
-	if (take_gain(&reader->unfollowed, board->heap.unfollowed) > 0)
-		g_ptr_array_add(
-		    readings->notes,
-		    g_strdup("The totals leave out some allocations: the allocator ends them in "
-		             "code that cgattach cannot follow it to."));
-	if (take_gain(&reader->slotless, board->heap.slotless) > 0)
-		readings_note_gap(readings,
-		                  g_strdup_printf("Only the first %d threads' allocations and frees are "
-		                                  "counted, and there were more.",
-		                                  THREAD_SLOTS - 1));
+	note_gaps(reader, readings);
 }
 
 void heap_reader_give_bounds(HeapReader *reader, Session *session)
 {
 	Board *board = reader->board;
-	uint64_t taken = board->slots_taken;
 
-	for (uint64_t i = 1; i <= MIN(taken, THREAD_SLOTS - 1); i++) {
+	for (uint64_t i = 1; i <= last_slot(board); i++) {
 		HeapSlot *slot = &board->heap_slots[i];
 		uint64_t sp = slot->asking_sp;
 		if (!sp)
@@ -204,9 +242,8 @@ void heap_reader_give_bounds(HeapReader *reader, Session *session)
 void heap_reader_forget_bounds(HeapReader *reader, pid_t pid, uint64_t thread_pointer)
 {
 	Board *board = reader->board;
-	uint64_t taken = board->slots_taken;
 
-	for (uint64_t i = 1; i <= MIN(taken, THREAD_SLOTS - 1); i++)
+	for (uint64_t i = 1; i <= last_slot(board); i++)
 		if (board->heap_slots[i].key == thread_pointer && board->heap_slots[i].pid == pid)
 			board->heap_slots[i].has_bounds = false;
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -106,11 +105,17 @@ bool ledger_grant(Ledger *ledger, const Plan *plan, uint32_t *first_cell)
 	return true;
 }
 
-void ledger_listen(const Ledger *ledger, bool listens)
+void ledger_listen(const Ledger *ledger)
 {
 	uint64_t promise = (uint64_t)((PROMISE << SCALE_BITS) / ledger->calibration.scale);
 
-	ledger->board->listens_until = listens ? ticks_now() + promise : 0;
+	ledger->board->listens_until = ticks_now() + promise;
+}
+
+void ledger_hang_up(const Ledger *ledger)
+{
+	ledger->board->heap.is_closed = true;
+	ledger->board->listens_until = 0;
 }
 
 /* Reading a page that no thread has touched would allocate it. */
@@ -227,15 +232,12 @@ static void add_span(Ledger *ledger, const Session *session, const Event *event,
                      Readings *readings)
 {
 	const Probe *probe = probe_of(ledger, event->hook >> HOOK_BITS);
-	double age_ns =
-	    ldexp((double)(int64_t)(now.ticks - event->began) * (double)ledger->calibration.scale,
-	          -SCALE_BITS);
 
 	if (!probe || readings->spans->len == SPANS_MAX || event->duration_ns < 0) {
 		readings->lost_spans++;
 		return;
 	}
-	int64_t began_ns = now.ns - llround(CLAMP(age_ns, 0, (double)now.ns)), born_ns = 0;
+	int64_t began_ns = instant_time_of(now, event->began, ledger->calibration.scale), born_ns = 0;
 	int64_t duration_ns = bounded(event->duration_ns);
 	pid_t tid =
 	    hooks_recall_thread(session, event->pid, event->key, began_ns + duration_ns, &born_ns);

@@ -15,6 +15,7 @@ enum {
 	TASK_LOAD = 1 << 6, /* never asked for: the dynamic loader's own hook */
 	TASK_ALLOCATE = 1 << 7,
 	TASK_FREE = 1 << 8,
+	TASK_REMAP = 1 << 9, /* keeps the allocators' hooks from copying a stack that has a hole */
 	TASKS_WITH_EXITS = TASK_TIME | TASK_ALLOCATE,
 	TASKS_WITH_FIGURES = TASK_COUNT | TASK_TIME | TASK_LINES | TASK_FRAME,
 };
@@ -75,8 +76,9 @@ typedef struct {
 	double blocks;    /* that its stack stands for; 0 if it has none */
 	uint32_t capture; /* that has the stack, in the batch that comes with the readings */
 	pid_t pid;
-	uint16_t slot; /* tells the process's threads apart */
-	uint16_t kind; /* a HeapKind */
+	uint16_t slot;   /* tells the process's threads apart */
+	uint16_t kind;   /* a HeapKind */
+	uint16_t header; /* a wrapper's bytes before the block, which may be freed by their address */
 } HeapEvent;
 
 enum { ALLOCATION_CLASSES = 64 };

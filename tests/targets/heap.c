@@ -208,18 +208,63 @@ static void in_handler(long count)
 	raise(SIGUSR1);
 }
 
-static void in_coroutine(long count)
+/* posix_memalign faults as it stores its result, and the handler allocates. */
+static void **guarded_result;
+
+static void allow_result(int unused)
+{
+	churn(1);
+	require(mprotect(guarded_result, PAGE, PROT_READ | PROT_WRITE) == 0, "mprotect");
+}
+
+static void interrupt_allocator(long on_side)
+{
+	stack_t stack = side_stack();
+	struct sigaction action = { .sa_handler = allow_result, .sa_flags = on_side ? SA_ONSTACK : 0 };
+
+	guarded_result = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	require(sigaltstack(&stack, NULL) == 0 && sigaction(SIGSEGV, &action, NULL) == 0, "sigaction");
+	require(posix_memalign(guarded_result, 64, 107) == 0, "posix_memalign");
+}
+
+static void run_coroutine(stack_t stack, long count)
 {
 #ifdef __GLIBC__ /* musl has no contexts */
 	ucontext_t home, away;
 
 	side_count = count;
 	require(getcontext(&away) == 0, "getcontext");
-	away.uc_stack = side_stack();
+	away.uc_stack = stack;
 	away.uc_link = &home;
 	makecontext(&away, (void (*)(void))on_side_stack, 1, 0);
 	require(swapcontext(&home, &away) == 0, "swapcontext");
 #endif
+}
+
+static void in_coroutine(long count)
+{
+	run_coroutine(side_stack(), count);
+}
+
+/* A part of the thread's own stack, below a guard page that is new since its last allocation. */
+static FRAME void *in_carved_stack(void *unused)
+{
+	_Alignas(PAGE) char area[SIDE_STACK + PAGE];
+
+	churn(1);
+	require(mprotect(area + SIDE_STACK, PAGE, PROT_NONE) == 0, "mprotect");
+	run_coroutine((stack_t){ .ss_sp = area, .ss_size = SIDE_STACK }, 10);
+	require(mprotect(area + SIDE_STACK, PAGE, PROT_READ | PROT_WRITE) == 0, "mprotect");
+	keep(1);
+	return NULL;
+}
+
+static void carve(long in_thread)
+{
+	if (in_thread)
+		pthread_join(start_thread(in_carved_stack, NULL), NULL);
+	else
+		in_carved_stack(NULL);
 }
 
 static sem_t asked, answered;
@@ -246,6 +291,28 @@ static void delegate(long left)
 	to_leave = left;
 	sem_post(&asked);
 	require(sem_wait(&answered) == 0, "sem_wait");
+}
+
+static void *churn_briefly(void *unused)
+{
+	for (int i = 0; i < 200; i++) {
+		void *volatile block = malloc(48);
+		free(block);
+	}
+	return NULL;
+}
+
+/* Threads end while others are in mid-allocation, and leave their stacks to the next. */
+static void crews(long count)
+{
+	while (count-- > 0) {
+		pthread_t threads[10];
+
+		for (size_t i = 0; i < COUNT(threads); i++)
+			threads[i] = start_thread(churn_briefly, NULL);
+		for (size_t i = 0; i < COUNT(threads); i++)
+			pthread_join(threads[i], NULL);
+	}
 }
 
 static void in_child(long count)
@@ -278,7 +345,8 @@ static void carry_out(char *line)
 		{ "handler", in_handler }, { "coroutine", in_coroutine },
 		{ "hire", hire },          { "delegate", delegate },
 		{ "fork", in_child },      { "begin", begin },
-		{ "zeroed", zeroed },
+		{ "zeroed", zeroed },      { "carve", carve },
+		{ "crews", crews },        { "interrupt", interrupt_allocator },
 	};
 	const char *name = strsep(&line, " \n");
 
