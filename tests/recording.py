@@ -134,11 +134,11 @@ def whole_percent(*args):
     return 100 - 100 * numbers["incomplete_stacks"] / numbers["samples"]
 
 
-def skid_shares(function, period_us, prefix=()):
+def skid_shares(function, period_us, prefix=(), seconds=1.5):
     """The percentage of skid.c's time in ask_kernel or touch_page: as sampled, and in truth."""
-    command = [build("skid.c"), period_us, 1.5, *(["fault"] if function == "touch_page" else [])]
+    command = [build("skid.c"), period_us, seconds, *["fault"] * (function == "touch_page")]
     truth = float(run(*prefix, CGATTACH, "-F", 1000, "--", *command).stdout)
-    return share(function, "--from", "60ms", "--to", "1.5"), truth
+    return share(function, "--from", "60ms", "--to", seconds), truth
 
 
 def steal_meter():

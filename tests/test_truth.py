@@ -17,13 +17,13 @@ from support import CGATTACH, build, cgattach, need, report, run
 ONE_CPU = ["taskset", "-c", CPUS[0]]
 
 
-@pytest.mark.parametrize("kind, period_us", [
-    ("ask_kernel", 1), ("ask_kernel", 10), ("ask_kernel", 50), ("touch_page", 10),
-    ("touch_page", 50),
+@pytest.mark.parametrize("kind, period_us, seconds", [  # a larger share needs more samples
+    ("ask_kernel", 1, 4), ("ask_kernel", 10, 1.5), ("ask_kernel", 50, 1), ("touch_page", 10, 3),
+    ("touch_page", 50, 1),
 ])
 @judges_accuracy
-def test_samples_do_not_slide_into_the_kernel(ordinary_user, kind, period_us):
-    sampled, truth = skid_shares(kind, period_us)
+def test_samples_do_not_slide_into_the_kernel(ordinary_user, kind, period_us, seconds):
+    sampled, truth = skid_shares(kind, period_us, seconds=seconds)
     assert sampled == pytest.approx(truth, abs=4)
 
 

@@ -1,6 +1,7 @@
 #include "trace/hooks.h"
 
 #include "trace/events.h"
+#include "trace/monitor.h"
 #include "trace/outbox.h"
 #include "trace/stack.h"
 
@@ -37,6 +38,7 @@ void hooks_start_sampling(Session *session)
 void hooks_end_tracing(Session *session)
 {
 	session->finished = true;
+	monitor_drop_all(session); /* before a thread that waits for this goes on */
 }
 
 void hooks_watch_for_thread(Session *session, pid_t pid)

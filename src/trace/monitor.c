@@ -270,7 +270,7 @@ static void set_counting(const Monitor *monitor, Watch *watch, bool counting)
 static bool is_wanted(const Session *session, const Tracee *tracee)
 {
 	return tracee->queue && !tracee->process->is_32_bit && !session->leaving &&
-	       (tracee->wanted || !session->options->wants_thread);
+	       !session->finished && (tracee->wanted || !session->options->wants_thread);
 }
 
 static size_t ring_most_bytes(const Session *session, const Tracee *tracee)
