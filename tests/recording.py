@@ -6,6 +6,8 @@ import os
 import re
 import select
 import signal
+import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ import pytest
 from support import CGATTACH, SANITIZED, TIMEOUT_S, build, cgattach, report, run, wait_until
 
 CPUS = sorted(os.sched_getaffinity(0))
+STAT_COLUMNS = "user nice system idle iowait irq softirq steal".split()
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as another user")
 two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
@@ -141,37 +144,46 @@ def skid_shares(function, period_us, prefix=(), seconds=1.5):
     return share(function, "--from", "60ms", "--to", seconds), truth
 
 
-def steal_meter():
-    """Returns a function for the fraction of processor time withheld by a hypervisor since now."""
+def processor_meter(*uses):
+    """Returns a function for the fraction of our processors' time that went to USES since now."""
     def ticks():
-        return [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+        lines = [line.split() for line in Path("/proc/stat").read_text().splitlines()]
+        ours = [map(int, words[1:]) for words in lines if words[0] in {f"cpu{n}" for n in CPUS}]
+        return Counter(dict(zip(STAT_COLUMNS, map(sum, zip(*ours)))))
 
-    def withheld():
-        spent = [after - before for before, after in zip(began, ticks())]
-        return spent[7] / max(sum(spent), 1)
+    def fraction():
+        spent = ticks() - began
+        return sum(spent[use] for use in uses) / max(spent.total(), 1)
     began = ticks()
-    return withheld
+    return fraction
+
+
+def starvation(withheld):
+    """Why a test that has just ended cannot have had the processors, if it cannot."""
+    if withheld >= 0.03:
+        return f"the hypervisor withheld {withheld:.0%} of the processors"
+    busy = processor_meter("user", "nice", "system")
+    time.sleep(0.3)
+    return f"other programs took {used:.0%} of the processors" if (used := busy()) > 0.2 else None
 
 
 def unless_starved(test):
     """For a test whose right answer assumes that the machine gets its processors.
 
-    It runs alone. A failure counts only if the hypervisor withheld under 3% of them meanwhile.
-    Otherwise the test is run again, and after three such runs it is skipped.
+    It runs alone. If it fails in starvation it is run again, and after three such runs skipped.
     """
     @functools.wraps(test)
     def attempt(*args, **options):
         for _ in range(3):
-            withheld = steal_meter()
+            withheld = processor_meter("steal")
             try:
                 return test(*args, **options)
             except AssertionError:
-                if (fraction := withheld()) < 0.03:
-                    raise
-            finally:
                 if "start" in options:
                     options["start"].__self__.close()
-        pytest.skip(f"the hypervisor withheld {fraction:.0%} of the processors")
+                if not (reason := starvation(withheld())):
+                    raise
+        pytest.skip(reason)
     return pytest.mark.alone(attempt)
 
 

@@ -21,7 +21,7 @@ import growth  # noqa: E402
 import overhead  # noqa: E402
 import probe_cost  # noqa: E402
 from real import python_command  # noqa: E402
-from recording import (attach, finish, launch, ready, skid_shares, steal_meter,  # noqa: E402
+from recording import (attach, finish, launch, processor_meter, ready, skid_shares,  # noqa: E402
                        tell)
 from support import BUILD, Processes, build, report, run  # noqa: E402
 
@@ -37,7 +37,7 @@ def alternate(repeats=REPEATS, **measures):
     """
     turns = []
     for _ in range(2 * repeats):
-        withheld = steal_meter()
+        withheld = processor_meter("steal")
         turn = {name: measure() for name, measure in measures.items()}
         turns.append((withheld(), turn))
         if sum(fraction < CALM for fraction, _ in turns) == repeats:
