@@ -134,13 +134,16 @@ lint: $(TIDY_STAMPS)
 format:
 	$(CLANG_FORMAT) -i $(ALL_CODE)
 
+# Not every shell expands the tilde of PREFIX=~/.local.
+INSTALLED = $(patsubst ~/%,$(HOME)/%,$(DESTDIR)$(PREFIX))
+
 install: all
-	install -D -m 755 $(BUILD)/cgattach "$(DESTDIR)$(PREFIX)/bin/cgattach"
-	install -D -m 644 docs/cgattach.1 "$(DESTDIR)$(PREFIX)/share/man/man1/cgattach.1"
+	install -D -m 755 $(BUILD)/cgattach "$(INSTALLED)/bin/cgattach"
+	install -D -m 644 docs/cgattach.1 "$(INSTALLED)/share/man/man1/cgattach.1"
 	install -D -m 644 scripts/completions/cgattach.bash \
-		"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/cgattach"
+		"$(INSTALLED)/share/bash-completion/completions/cgattach"
 	install -D -m 644 scripts/completions/cgattach.zsh \
-		"$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_cgattach"
+		"$(INSTALLED)/share/zsh/site-functions/_cgattach"
 
 static: $(BUILD)/static/cgattach
 

@@ -39,6 +39,12 @@ def test_install():
     assert_profiles(prefix / "bin" / "cgattach")
 
 
+def test_install_under_a_tilde_that_the_shell_left(monkeypatch):
+    monkeypatch.setenv("HOME", str(Path("my home").resolve()))
+    make("install", "PREFIX=~/.local")
+    assert Path("my home/.local/bin/cgattach").exists()
+
+
 @packaging
 def test_static():
     make("static")
@@ -68,7 +74,7 @@ def test_completion(shell, setup):
     need(shell.split()[0])
     shutil.copy(COMPLETIONS / "cgattach.zsh", "_cgattach")
     Path("unique.cgp").touch()
-    with Terminal(width=200, PATH=f"{BUILD}:{os.environ['PATH']}") as terminal:
+    with Terminal(width=200, HOME=BUILD, PATH=f"{BUILD}:{os.environ['PATH']}") as terminal:
         terminal.type(f"exec {shell}\r{setup}; echo set$((1 + 1))\r")
         terminal.wait_for("set2")
         for typed, completed in [("rep", "report"),
@@ -80,9 +86,12 @@ def test_completion(shell, setup):
                                  ("report --format=js", "report --format=json"),
                                  ("export --format sp", "export --format speedscope"),
                                  ("view --metric cp", "view --metric cpu"),
+                                 ("view --metric live", "view --metric live-bytes"),
                                  ("view uniq", "view unique.cgp"),
                                  ("compare --fail", "compare --fail-above"),
                                  ("ctl 1 res", "ctl 1 resume")]:
             terminal.type(f"cgattach {typed}\t")
             terminal.wait_for(f"cgattach {completed}")
             terminal.press("C-u")
+        terminal.type("~/cgattach mer\t")
+        terminal.wait_for("~/cgattach merge")

@@ -7,7 +7,7 @@ _cgattach_choices() {
 }
 
 _cgattach() {
-	local program=$1 word=$2 option=$3 command=() commands words i
+	local program=${1/#\~\//$HOME/} word=$2 option=$3 command=() commands words i
 	commands=$("$program" --help | sed -n -E '/^Other commands/,/^$/s/^  ([a-z]+).*/\1/p')
 	grep -qxF -- "${COMP_WORDS[1]}" <<<"$commands" && ((COMP_CWORD > 1)) &&
 		command=("${COMP_WORDS[1]}")

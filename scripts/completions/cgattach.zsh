@@ -2,7 +2,7 @@
 # Completion for cgattach. Commands, options and choices are read from its --help.
 
 setopt localoptions extendedglob
-local program=$words[1] line name value text action dashes=${words[(i)--]}
+local program=${words[1]/#\~\//$HOME/} line name value text action dashes=${words[(i)--]}
 local -a match mbegin mend offered command specs spelling
 
 for line in ${(f)${${"$($program --help)"#*Other commands*$'\n'}%%$'\n\n'*}}; do
