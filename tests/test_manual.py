@@ -56,10 +56,19 @@ def test_help_needs_no_locale(monkeypatch):
     ("-output=x -- true", "-output=x; did you mean --output?"),
     ("--no-tui ls -la", "cgattach -- ls"),
     ("r", "cgattach -- r"),
+    ("--no-tui report", "comes first: cgattach report"),
+    ("-p 12 34", "-p takes one process"),
+    ("34", "write -p 34"),
+    ("--time a,b -- true", "repeat the option"),
     ("dump --zzz", "--zzz; --help lists the options"),
 ])
 def test_slip_gets_advice(typed, advice):
     assert advice in cgattach(*typed.split(), status=125).stderr
+
+
+def test_profile_without_a_command_gets_advice():
+    cgattach("-q", "-o", "run", "--", "true")
+    assert "cgattach view run" in cgattach("run", status=125).stderr
 
 
 def test_the_walk_works_as_written():

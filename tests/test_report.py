@@ -185,6 +185,8 @@ def test_no_samples_says_what_to_try():
     Builder().sample(["nap"], 5, BLOCKED).write()
     assert "Try --metric wait" in text()
     assert "filters (--focus nothing)" in text("--metric", "wait", "--focus", "nothing")
+    Builder().sample(["work"], 5).sample(["nap"], 5, BLOCKED).write()
+    assert "or --metric wall" in text("--focus", "nap")
 
 
 def test_only_text_shortens_and_cuts():

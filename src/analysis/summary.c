@@ -127,16 +127,16 @@ static char *describe_quality(const Selection *selection)
 	return g_string_free(text, FALSE);
 }
 
-static char *describe_filtered_out(const Filter *filter, int64_t available)
+static char *describe_filtered_out(const Filter *filter, int64_t available, bool has_waits)
 {
 	g_autofree char *filters = filter_describe_samples(filter);
 
-	return g_strdup_printf("No samples pass the filters (%s); without them there are %" PRId64
-	                       ". Try wider ones%s.",
-	                       filters, available,
-	                       filter->threads || filter->modules || filter->focus
-	                           ? "; a pattern must match a whole name, as '*part*' does"
-	                           : "");
+	return g_strdup_printf(
+	    "No samples pass the filters (%s); without them there are %" PRId64 ". Try wider ones%s%s.",
+	    filters, available, has_waits && filter->metric == METRIC_CPU ? ", or --metric wall" : "",
+	    filter->threads || filter->modules || filter->focus
+	        ? "; a pattern must match a whole name, as '*part*' does"
+	        : "");
 }
 
 static char *describe_no_weights(const Selection *selection, bool live)
@@ -155,7 +155,7 @@ static char *describe_no_weights(const Selection *selection, bool live)
 	for (uint32_t i = 0; i < weights->len; i++)
 		available += weights_at(weights, i)->cost.samples;
 	if (available > 0)
-		return describe_filtered_out(&selection->filter, available);
+		return describe_filtered_out(&selection->filter, available, false);
 	if (weights_exact_total(profile, metric) > 0)
 		return g_strdup("These allocations were too few for any stack to be sampled. "
 		                "--alloc-interval 0 records every one.");
@@ -182,7 +182,7 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	if (running + waiting == 0)
 		return g_strdup("No samples were recorded. Try a longer run or a higher --rate.");
 	if (available > 0)
-		return describe_filtered_out(&selection->filter, available);
+		return describe_filtered_out(&selection->filter, available, waiting > 0);
 	if (metric == METRIC_CPU)
 		return g_strdup("No samples of CPU time: every thread was waiting whenever it was sampled. "
 		                "Try --metric wait to see where.");

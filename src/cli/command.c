@@ -104,6 +104,16 @@ static void print_help(const char *help)
 	fputs(text->str, stdout);
 }
 
+char *cli_expand_home(const char *assignment)
+{
+	const char *equals = strchr(assignment, '=');
+
+	if (!equals || (strcmp(equals, "=~") != 0 && !g_str_has_prefix(equals, "=~/")))
+		return g_strdup(assignment);
+	return g_strdup_printf("%.*s=%s%s", (int)(equals - assignment), assignment, g_get_home_dir(),
+	                       equals + 2);
+}
+
 bool cli_parse_options(GOptionContext *context, char ***words, GError **error)
 {
 	g_autoptr(GStrvBuilder) split = g_strv_builder_new();
@@ -119,7 +129,12 @@ bool cli_parse_options(GOptionContext *context, char ***words, GError **error)
 			g_strv_builder_add(split, (char[]){ '-', word[1], '\0' });
 			word += word[2] == '=' ? 3 : 2;
 		}
-		g_strv_builder_add(split, word);
+		/* What --cmd is given goes to a shell. */
+		bool may_be_path =
+		    are_options && g_str_has_prefix(word, "--") && !g_str_has_prefix(word, "--cmd=");
+		g_autofree char *expanded = may_be_path ? cli_expand_home(word) : g_strdup(word);
+
+		g_strv_builder_add(split, expanded);
 	}
 	g_auto(GStrv) typed = *words;
 

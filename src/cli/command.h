@@ -38,6 +38,9 @@ bool cli_reject(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
  * mistyped option gets a suggestion. */
 bool cli_parse_options(GOptionContext *context, char ***words, GError **error);
 
+/* NAME=~/path with the home directory put in, which shells leave undone. Free it. */
+char *cli_expand_home(const char *assignment);
+
 /* Builds "a, b or c". */
 void cli_append_choice(GString *list, const char *name, bool is_last);
 

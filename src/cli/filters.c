@@ -8,10 +8,19 @@
 #include "profile/reader.h"
 #include "record/source.h"
 
+static char *list_metrics(void)
+{
+	GString *choices = g_string_new(NULL);
+
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		cli_append_choice(choices, metric_name(metric), metric + 1 == METRIC_COUNT);
+	return g_string_free(choices, FALSE);
+}
+
 static gboolean parse_metric(const char *option, const char *text, void *data, GError **error)
 {
 	ReadOptions *options = data;
-	g_autoptr(GString) choices = g_string_new(NULL);
+	g_autofree char *choices = list_metrics();
 
 	options->metric_given = true;
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
@@ -19,9 +28,8 @@ static gboolean parse_metric(const char *option, const char *text, void *data, G
 			options->filter.metric = metric;
 			return true;
 		}
-		cli_append_choice(choices, metric_name(metric), metric + 1 == METRIC_COUNT);
 	}
-	return cli_reject(error, "%s: '%s' is not %s", option, text, choices->str);
+	return cli_reject(error, "%s: '%s' is not %s", option, text, choices);
 }
 
 static gboolean parse_from(const char *option, const char *text, void *data, GError **error)
@@ -87,9 +95,11 @@ bool graph_limits_parse(GraphLimits *limits, const ReadOptions *options, const c
 
 bool source_map_option_parse(SourceMap **map, const char *rule, GError **error)
 {
+	g_autofree char *expanded = cli_expand_home(rule);
+
 	if (!*map)
 		*map = source_map_new();
-	return source_map_add(*map, rule) ||
+	return source_map_add(*map, expanded) ||
 	       cli_reject(error, "--source-map: '%s' is not OLD=NEW, such as /build/app=src", rule);
 }
 
@@ -104,9 +114,9 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
                                GError **error)
 {
 	gboolean no_inline = FALSE, mine = FALSE;
+	g_autofree char *metrics = list_metrics();
 	const GOptionEntry entries[] = {
-		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric,
-		  "cpu (default), wall, wait, or one of those below", "METRIC" },
+		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric, metrics, "METRIC" },
 		{ "thread", 't', 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->threads,
 		  "Only threads with this name or id", "PATTERN" },
 		{ "module", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->modules,
@@ -145,8 +155,8 @@ char **read_options_parse_words(ReadOptions *options, const Usage *usage,
 	    usage->description,
 	    " T is a time such as 500ms, 2s or 1.5m.\n"
 	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.\n"
-	    "METRIC can be alloc-bytes or allocs if recorded with --alloc; live-bytes, peak-bytes or\n"
-	    "short-lived with --leaks; or the name of an --event.",
+	    "METRIC defaults to cpu. Those after wait must be recorded, with --alloc, --leaks or "
+	    "--event.",
 	    NULL);
 	g_autoptr(GOptionContext) context = g_option_context_new(usage->operands);
 	GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, options, NULL);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/command.h"
@@ -13,6 +14,7 @@
 #include "cli/supervisor.h"
 #include "cli/view.h"
 #include "output/brief.h"
+#include "profile/database.h"
 #include "profile/reader.h"
 #include "trace/clock.h"
 #include "tui/browser.h"
@@ -33,7 +35,8 @@ static void announce(const RecordOptions *options)
 		cli_say("attached to process %d, paused; `cgattach ctl %d resume` begins", options->pid,
 		        options->pid);
 	else
-		cli_say("attached to process %d, sampling at %.6g Hz; Ctrl-C ends", options->pid, rate_hz);
+		cli_say("attached to process %d, sampling at %.6g Hz%s; Ctrl-C ends", options->pid, rate_hz,
+		        options->delay_ns > 0 ? " after the delay" : "");
 }
 
 static void show(const Profile *profile, bool browse)
@@ -198,6 +201,16 @@ static void fill_closed_streams(void)
 			open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
+static void warn_of_other_file(const RecordOptions *options)
+{
+	struct stat status;
+
+	if (options->output && options->rotate_ns == 0 && stat(options->output, &status) == 0 &&
+	    status.st_size > 0 && !database_is_profile(options->output))
+		cli_say("%s is not a profile; the recording renames it to %s.old", options->output,
+		        options->output);
+}
+
 int command_record(char **argv)
 {
 	g_autoptr(GError) error = NULL;
@@ -209,6 +222,7 @@ int command_record(char **argv)
 		return puts("cgattach " VERSION) < 0 ? EXIT_OWN_FAILURE : 0;
 	if (!recording_check(&arguments.record, &error))
 		return cli_fail(error);
+	warn_of_other_file(&arguments.record);
 	fill_closed_streams();
 	return arguments.command ? run_launch(&arguments) : run_attach(&arguments);
 }

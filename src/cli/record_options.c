@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/filters.h"
+#include "profile/database.h"
 #include "profile/destination.h"
 #include "trace/clock.h"
 
@@ -56,9 +57,21 @@ static void typed_clear(Typed *typed)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Typed, typed_clear)
 
 /* It is refused at once, or the options of a program without its `--` would be taken for ours. */
-static gboolean reject_stray(const char *option G_GNUC_UNUSED, const char *stray,
-                             void *data G_GNUC_UNUSED, GError **error)
+static gboolean reject_stray(const char *option G_GNUC_UNUSED, const char *stray, void *typed,
+                             GError **error)
 {
+	g_autofree char *listed = g_strdup_printf("\n  %s ", stray);
+
+	if (*stray && strstr(strstr(summary, "Other commands"), listed))
+		return cli_reject(error, "the command comes first: cgattach %s [OPTION...]", stray);
+	if (database_is_profile(stray))
+		return cli_reject(error, "%s is a profile; to browse it, write: cgattach view %s", stray,
+		                  stray);
+	if (g_ascii_isdigit(stray[0]) && ((Typed *)typed)->pid)
+		return cli_reject(error,
+		                  "unexpected '%s'; -p takes one process, and --children adds its "
+		                  "descendants",
+		                  stray);
 	if (g_ascii_isdigit(stray[0]))
 		return cli_reject(error, "unexpected '%s'; to attach to a process, write -p %s", stray,
 		                  stray);
@@ -101,7 +114,7 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		  "Stop recording at its first call after that", "FUNC" },
 		{ "alloc", 0, 0, flag, &typed->alloc, "Record allocations too", NULL },
 		{ "alloc-interval", 0, 0, text, &typed->alloc_interval,
-		  "Mean bytes between their stacks (32k); 0 for all", "BYTES" },
+		  "Mean bytes between their stacks (up to 32k); 0 for all", "BYTES" },
 		{ "leaks", 0, 0, flag, &typed->leaks, "Record allocations, and what is never freed", NULL },
 		{ "event", 0, 0, list, &typed->events,
 		  "Also sample on: page-faults, context-switches, cache-misses, branch-misses, cycles or "
@@ -128,6 +141,7 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 	    context,
 	    "T is 500ms, 2s, 1.5m or 1h; a bare number is seconds.\n"
 	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.");
+	g_option_context_set_main_group(context, g_option_group_new(NULL, NULL, NULL, typed, NULL));
 	g_option_context_add_main_entries(context, entries, NULL);
 	return cli_parse_options(context, words, error);
 }

@@ -60,8 +60,10 @@ static char *make_directory(const char *keep, GError **error)
 {
 	if (!keep)
 		return g_dir_make_tmp("cgattach-XXXXXX", error);
-	if (g_mkdir_with_parents(keep, 0777) != 0) {
-		cli_reject(error, "--keep: cannot create %s: %s", keep, g_strerror(errno));
+	bool exists = g_mkdir_with_parents(keep, 0777) == 0;
+	if (!exists || access(keep, W_OK) != 0) {
+		cli_reject(error, "--keep: cannot %s %s: %s", exists ? "write in" : "create", keep,
+		           g_strerror(errno));
 		return NULL;
 	}
 	return is_unused(keep, error) ? g_strdup(keep) : NULL;

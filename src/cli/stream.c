@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "profile/database.h"
 
 bool stream_is_same_file(const char *left, const char *right)
 {
@@ -28,6 +29,9 @@ bool stream_check(const char *path, const char *profile_path, GError **error)
 
 	if (stream_is_same_file(path, profile_path))
 		return cli_reject(error, "cannot write %s: it is the profile being read", path);
+	if (database_is_profile(path))
+		return cli_reject(error, "cannot write %s: it is a profile; to read it, leave out -o",
+		                  path);
 	if (g_file_test(path, G_FILE_TEST_IS_DIR))
 		return cli_reject(error, "cannot write %s: %s", path, g_strerror(EISDIR));
 	return access(path, W_OK) == 0 || (errno == ENOENT && access(directory, W_OK) == 0) ||

@@ -538,6 +538,11 @@ Readings *prober_read(Prober *prober, bool with_figures)
 	return readings;
 }
 
+bool prober_has_accepted(const Prober *prober)
+{
+	return prober->has_begun && !prober->launched && !prober->error;
+}
+
 GError *prober_take_error(Prober *prober)
 {
 	return g_steal_pointer(&prober->error);

@@ -39,6 +39,9 @@ Readings *prober_read(Prober *prober, bool with_figures);
 /* Why it ended a tracer, or NULL. The caller frees it. */
 GError *prober_take_error(Prober *prober);
 
+/* Whether the target has its probes, and can no longer be refused. */
+bool prober_has_accepted(const Prober *prober);
+
 /* Whether --start-at's function is still to be called. */
 bool prober_is_waiting(const Prober *prober);
 

@@ -48,18 +48,16 @@ static uint32_t big_endian(const uint8_t *bytes)
 	return GUINT32_FROM_BE(value);
 }
 
-/* Sets `size` to the length that the header gives for the file. */
-static bool check_header(const char *path, int64_t *size, GError **error)
+static bool read_header(const char *path, uint8_t header[HEADER_SIZE], GError **error)
 {
 	static const char magic[] = "SQLite format 3";
-	uint8_t header[HEADER_SIZE];
 	struct stat status;
 
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return fail(error, "%s is not a profile: it is %s", path,
 		            S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	ssize_t length = fd < 0 ? -1 : read(fd, header, sizeof header);
+	ssize_t length = fd < 0 ? -1 : read(fd, header, HEADER_SIZE);
 	int cause = errno;
 	if (fd >= 0)
 		close(fd);
@@ -73,7 +71,21 @@ static bool check_header(const char *path, int64_t *size, GError **error)
 		return cut_short(error, path);
 	if (big_endian(header + HEADER_APPLICATION_ID) != FORMAT_APPLICATION_ID)
 		return fail(error, "%s is not a cgattach profile, but another SQLite database", path);
+	return true;
+}
 
+bool database_is_profile(const char *path)
+{
+	return read_header(path, (uint8_t[HEADER_SIZE]){ 0 }, NULL);
+}
+
+/* Sets `size` to the length that the header gives for the file. */
+static bool check_header(const char *path, int64_t *size, GError **error)
+{
+	uint8_t header[HEADER_SIZE] = { 0 };
+
+	if (!read_header(path, header, error))
+		return false;
 	uint32_t version = big_endian(header + HEADER_USER_VERSION);
 	if (version > FORMAT_VERSION)
 		return fail(error,

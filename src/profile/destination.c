@@ -135,6 +135,14 @@ static bool move_aside(const char *path)
 	return true;
 }
 
+bool destination_set_aside(const char *path, GError **error)
+{
+	const char *reason = check_existing(path);
+
+	return (!reason && move_aside(path)) ||
+	       refuse(error, path, reason ? reason : g_strerror(errno));
+}
+
 int destination_create(const char *resolved, GError **error)
 {
 	int fd =

@@ -8,6 +8,9 @@
  * absolute path without links, which SQLite cannot take for a URI; to NULL for the null device. */
 bool destination_resolve(const char *path, char **resolved, GError **error);
 
+/* Gives the file at `path` its .old name. */
+bool destination_set_aside(const char *path, GError **error);
+
 /* Moves an earlier file aside and creates an empty one. Other recordings stay away until the
  * returned descriptor is closed. -1 on failure. */
 int destination_create(const char *resolved, GError **error);

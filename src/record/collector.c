@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "profile/writer.h"
+#include "record/rotation.h"
 #include "trace/clock.h"
 #include "trace/preempt.h"
 
@@ -25,26 +26,10 @@ struct Collector {
 	int64_t origin_ns;  /* of the recording; 0 until its first batch */
 	bool at_checkpoint; /* the last batch was complete */
 	_Atomic int64_t recorded_ns, running_samples;
-	int64_t cpu_ns;
+	int64_t cpu_ns, runnable_ns;
 	GError *error;
-	atomic_bool failed, has_news;
+	atomic_bool failed, has_news, is_on_hold;
 };
-
-static char *path_of(const RecordOptions *options, uint32_t generation)
-{
-	const char *output = options->output;
-	if (!output || options->rotate_ns == 0)
-		return g_strdup(output);
-	const char *suffix = g_str_has_suffix(output, ".cgp") ? ".cgp" : "";
-
-	return g_strdup_printf("%.*s.%04u%s", (int)(strlen(output) - strlen(suffix)), output,
-	                       generation + 1, suffix);
-}
-
-char *collector_first_path(const RecordOptions *options)
-{
-	return path_of(options, 0);
-}
 
 static void fail_if(Collector *collector, bool failed)
 {
@@ -54,8 +39,22 @@ static void fail_if(Collector *collector, bool failed)
 	}
 }
 
+static bool owes_file(const Collector *collector)
+{
+	return collector->options->output && !collector->writer && !collector->is_on_hold &&
+	       !collector->failed;
+}
+
 static void save(Collector *collector)
 {
+	if (owes_file(collector)) {
+		g_autofree char *path = rotation_path(collector->options, collector->generation);
+
+		if (collector->generation > 0 ||
+		    rotation_set_earlier_aside(collector->options, &collector->error))
+			collector->writer = profile_writer_new(path, &collector->error);
+		fail_if(collector, !collector->writer);
+	}
 	if (collector->writer && !collector->failed)
 		fail_if(collector,
 		        !profile_writer_save(collector->writer, collector->profile,
@@ -67,7 +66,6 @@ static void begin_file(Collector *collector)
 	const RecordOptions *options = collector->options;
 	g_autofree char *mode = g_strconcat(options->unwind_live ? "live" : "snapshot",
 	                                    options->stop_all ? ", stop-all" : "", NULL);
-	g_autofree char *path = path_of(options, collector->generation);
 	Profile *profile = profile_new();
 
 	profile->command = profile_string(profile, collector->command);
@@ -80,10 +78,6 @@ static void begin_file(Collector *collector)
 	builder_begin(collector->builder, profile);
 
 	g_clear_pointer(&collector->writer, profile_writer_free);
-	if (path) {
-		collector->writer = profile_writer_new(path, &collector->error);
-		fail_if(collector, !collector->writer);
-	}
 	save(collector);
 }
 
@@ -116,7 +110,8 @@ static bool is_time_to_rotate(const Collector *collector)
 {
 	int64_t period = collector->options->rotate_ns;
 
-	return period > 0 && collector->at_checkpoint && collector->profile->counters.duration_ns > 0 &&
+	return period > 0 && !collector->is_on_hold && collector->at_checkpoint &&
+	       collector->profile->counters.duration_ns > 0 &&
 	       collector->recorded_ns >= period * (collector->generation + 1);
 }
 
@@ -140,10 +135,12 @@ static void add_batch(Collector *collector, CaptureBatch *batch)
 		collector->cpu_ns += capture->cpu_ns;
 		if (capture->kind == CAPTURE_RUNNING)
 			collector->running_samples += capture->count;
+		else if (capture->kind == CAPTURE_RUNNABLE)
+			collector->runnable_ns += capture->wall_ns;
 	}
 	collector->recorded_ns += batch->counters.duration_ns;
 	collector->at_checkpoint = batch->complete;
-	if (batch->complete)
+	if (batch->complete || owes_file(collector))
 		save(collector);
 	g_mutex_unlock(&collector->lock);
 	if (batch->complete)
@@ -204,6 +201,11 @@ void collector_free(Collector *collector)
 	g_free(collector);
 }
 
+void collector_set_on_hold(Collector *collector, bool is_on_hold)
+{
+	collector->is_on_hold = is_on_hold;
+}
+
 void collector_push(Collector *collector, CaptureBatch *batch)
 {
 	collector->queued_bytes += batch->bytes;
@@ -241,7 +243,9 @@ bool collector_finish(Collector *collector, const char *ending, const char *idle
 	g_mutex_lock(&collector->lock);
 	Profile *profile = collector->profile;
 	profile->ending = profile_string(profile, ending);
-	if (idle_note && collector->cpu_ns < collector->recorded_ns / 100 * IDLE_BELOW_PERCENT)
+	/* A target that waits for a CPU is not idle. */
+	if (idle_note && collector->cpu_ns < (collector->recorded_ns - collector->runnable_ns) / 100 *
+	                                         IDLE_BELOW_PERCENT)
 		profile_add_note(profile, idle_note);
 	if (collector->recorded_ns == 0 && (collector->options->paused || collector->options->delay_ns))
 		profile_add_note(profile, collector->options->paused
@@ -279,5 +283,5 @@ char *collector_path(Collector *collector)
 {
 	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&collector->lock);
 
-	return path_of(collector->options, collector->generation);
+	return rotation_path(collector->options, collector->generation);
 }

@@ -7,14 +7,15 @@
 
 typedef struct Collector Collector;
 
-/* The first file that a recording with these options writes. */
-char *collector_first_path(const RecordOptions *options);
-
 /* Batches may be pushed at once, but wait until collector_open. It signals the eventfd `wake_fd`
  * if it fails. `options` must outlive it. */
 Collector *collector_new(const RecordOptions *options, const char *command, int wake_fd);
 bool collector_open(Collector *collector, GError **error);
 void collector_free(Collector *collector);
+
+/* While it is on hold, no file is made, so a recording that is refused displaces none. A hold must
+ * begin before collector_open. It takes no lock. */
+void collector_set_on_hold(Collector *collector, bool is_on_hold);
 
 /* Takes the batch. Never blocks, so the tracer must hold off while the collector is behind. */
 void collector_push(Collector *collector, CaptureBatch *batch);

@@ -206,6 +206,9 @@ static char *complain(const ProbePatterns *all, const Pattern *pattern, Planner 
 		return g_strdup_printf("%s: no module matches '%s'; `cgattach report --view modules` lists "
 		                       "them",
 		                       pattern->option, pattern->module);
+	if (strchr(name, ',') && !strpbrk(name, "<("))
+		return g_strdup_printf("%s: no function matches '%s'; for several, repeat the option",
+		                       pattern->option, pattern->text);
 	if (near)
 		return g_strdup_printf(
 		    "%s: no function matches '%s'; did you mean %s?%s", pattern->option, pattern->text,

@@ -92,6 +92,11 @@ void probing_override(Probing *probing, const char *module, uint64_t address, bo
 	planner_retire(prober_planner(probing->prober), module);
 }
 
+bool probing_may_refuse(const Probing *probing)
+{
+	return probing->prober && !prober_has_accepted(probing->prober);
+}
+
 GError *probing_take_error(Probing *probing)
 {
 	return probing->prober ? prober_take_error(probing->prober) : NULL;

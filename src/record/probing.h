@@ -17,6 +17,9 @@ const TracerHooks *probing_hooks(Probing *probing);
 /* On the tracer's thread: what is new, or NULL. */
 Readings *probing_read(Probing *probing, bool with_figures);
 
+/* On the tracer's thread too: whether the probes have refused the target, or may yet do so. */
+bool probing_may_refuse(const Probing *probing);
+
 /* Takes effect with the next tracer. */
 void probing_override(Probing *probing, const char *module, uint64_t address, bool probed);
 

@@ -11,6 +11,7 @@
 #include "profile/writer.h"
 #include "record/probing.h"
 #include "record/remote.h"
+#include "record/rotation.h"
 #include "trace/clock.h"
 #include "trace/procfs.h"
 #include "trace/tracer.h"
@@ -49,6 +50,8 @@ static void deliver(void *context, CaptureBatch *batch)
 
 	batch->extra = probing_read(recording->probing, batch->complete);
 	batch->free_extra = (GDestroyNotify)readings_free;
+	if (!probing_may_refuse(recording->probing))
+		collector_set_on_hold(recording->collector, false);
 	collector_push(recording->collector, batch);
 }
 
@@ -184,6 +187,8 @@ static void conclude(Recording *recording)
 	else if (probing_never_started(recording->probing))
 		collector_note(recording->collector,
 		               "Nothing was collected: --start-at's function was not called.");
+	if (!recording->error)
+		collector_set_on_hold(recording->collector, false);
 	collector_finish(recording->collector, ending, missed_children ? children_hint : NULL,
 	                 recording->error ? NULL : &recording->error);
 }
@@ -292,7 +297,7 @@ static Recording *recording_new(const RecordOptions *options, Launch *launch)
 
 bool recording_check(const RecordOptions *options, GError **error)
 {
-	g_autofree char *path = collector_first_path(options);
+	g_autofree char *path = rotation_path(options, 0);
 
 	if (!counter_choice_check(&options->events, error))
 		return false;
@@ -310,6 +315,9 @@ Recording *recording_start(const RecordOptions *options, Launch *launch, GError 
 
 	/* Attach even if collection is to begin later, so that a refusal comes now. */
 	bool at_once = should_collect(recording);
+
+	collector_set_on_hold(recording->collector,
+	                      launch && at_once && probing_may_refuse(recording->probing));
 	bool started = start_tracer(recording, at_once ? recording->end_ns : 0, launch != NULL, error);
 	if (!at_once)
 		stop_tracer(recording);
