@@ -6,7 +6,6 @@ import os
 import re
 import select
 import signal
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -158,13 +157,19 @@ def processor_meter(*uses):
     return fraction
 
 
-def starvation(withheld):
-    """Why a test that has just ended cannot have had the processors, if it cannot."""
-    if withheld >= 0.03:
-        return f"the hypervisor withheld {withheld:.0%} of the processors"
+def starvation_meter():
+    """Returns a function that tells who took the processors from us since now, if anyone did.
+    A process of ours counts as such only once it has been waited for."""
+    def reason():
+        now = os.times()
+        ours = (sum(now[:4]) - sum(began[:4])) / max(now.elapsed - began.elapsed, 0.01) / len(CPUS)
+        if (fraction := withheld()) >= 0.03:
+            return f"the hypervisor withheld {fraction:.0%} of the processors"
+        if (fraction := busy() - ours) >= 0.1:
+            return f"other programs took {fraction:.0%} of the processors"
+    began, withheld = os.times(), processor_meter("steal")
     busy = processor_meter("user", "nice", "system")
-    time.sleep(0.3)
-    return f"other programs took {used:.0%} of the processors" if (used := busy()) > 0.2 else None
+    return reason
 
 
 def unless_starved(test):
@@ -175,13 +180,13 @@ def unless_starved(test):
     @functools.wraps(test)
     def attempt(*args, **options):
         for _ in range(3):
-            withheld = processor_meter("steal")
+            starvation = starvation_meter()
             try:
                 return test(*args, **options)
             except AssertionError:
                 if "start" in options:
                     options["start"].__self__.close()
-                if not (reason := starvation(withheld())):
+                if not (reason := starvation()):
                     raise
         pytest.skip(reason)
     return pytest.mark.alone(attempt)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from recording import launch, share, stacks, summary, whole_percent
+from recording import launch, share, stacks, summary, unless_starved, whole_percent
 from support import build
 
 both_ways = pytest.mark.parametrize("unwind", ["snapshot", "live"])
@@ -52,7 +52,7 @@ def test_vdso(unwind):
 
 @both_ways
 @pytest.mark.parametrize("seconds, rounds, least_whole", [(0.3, 2, 90), (0.01, 60, 70)])
-@pytest.mark.alone
+@unless_starved
 def test_library_loaded_where_another_was(unwind, seconds, rounds, least_whole):
     for name in ["one", "two"]:
         shutil.copy(build("plugin.c", "-shared", "-fPIC", f"-DNAME=plugin_{name}"), f"{name}.so")
