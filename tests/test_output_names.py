@@ -50,7 +50,7 @@ def test_rotation_sets_all_of_an_earlier_recording_aside():
 
 def test_displacing_another_kind_of_file_is_said():
     Path("notes").write_text("mine")
-    assert "renames it to notes.old" in launch("-q", "-o", "notes", "--", "true").stderr
+    assert "renamed with .old" in launch("-q", "-o", "notes", "--", "true").stderr
     assert Path("notes.old").read_text() == "mine"
     assert launch("-q", "-o", "notes", "--", "true").stderr == ""
 

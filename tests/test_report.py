@@ -255,7 +255,7 @@ def test_output_file():
     ("report --to soon", "not a time"), ("report --function main", "--view callers"),
     ("report --bogus", "--bogus"), ("report a b", "one profile"), ("export", "folded"),
     ("report -o no/out", "No such file"), ("report -o /dev/full", "No space"),
-    ("export --format folded -o cgattach.cgp", "profile being read"), ("view", "terminal"),
+    ("export --format folded -o cgattach.cgp", "it is a profile"), ("view", "terminal"),
 ])
 def test_bad_usage(words, cause):
     shop().write()

@@ -106,8 +106,7 @@ static int take_files(Gatherer *gatherer)
 	for (Side side = 0; side < SIDE_COUNT; side++) {
 		for (uint32_t i = 0; i < options->files[side]->len; i++) {
 			const char *path = options->files[side]->pdata[i];
-			if (!stream_check(options->output, path, &error) ||
-			    !take_run(gatherer, side, path, path, &error))
+			if (!take_run(gatherer, side, path, path, &error))
 				return cli_fail(error);
 		}
 	}
@@ -124,7 +123,7 @@ static int present(const Comparison *comparison, const CompareOptions *options,
 	    isnan(options->fail_above_pct) && tcgetpgrp(STDIN_FILENO) == getpgrp() &&
 	    browser_check_terminal(NULL))
 		status = view_comparison(comparison);
-	FILE *out = stream_open(options->output, "", &error);
+	FILE *out = stream_open(options->output, &error);
 	if (!out)
 		return cli_fail(error);
 	if (!format->has_summary || options->output) {
@@ -162,7 +161,7 @@ int command_compare(char **argv)
 	g_auto(CompareOptions) options;
 
 	if (!compare_options_parse(&options, choices, argv, &error) ||
-	    !stream_check(options.output, "", &error))
+	    !stream_check(options.output, &error))
 		return cli_fail(error);
 	const Format *format = find_format(options.format);
 	if (!format) {

@@ -75,7 +75,7 @@ int command_export(char **argv)
 	if (!format || !graph_limits_parse(&limits, &options, max_percent, format->write_graph, &error))
 		return cli_fail(error);
 	g_autoptr(Profile) profile = read_options_load(&options, &error);
-	FILE *out = profile ? stream_open(output, options.path, &error) : NULL;
+	FILE *out = profile ? stream_open(output, &error) : NULL;
 	if (!out)
 		return cli_fail(error);
 	if (format->binary && isatty(fileno(out))) {

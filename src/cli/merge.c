@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/command.h"
-#include "cli/stream.h"
 #include "profile/reader.h"
 #include "profile/writer.h"
 
@@ -57,6 +57,14 @@ static char **parse(char ***words, char **output, GError **error)
 	return NULL;
 }
 
+static bool is_same_file(const char *left, const char *right)
+{
+	struct stat a, b;
+
+	return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
 /* Writing moves an existing OUT to OUT.old, so neither may be an input. */
 static bool check_output(char **files, const char *output, GError **error)
 {
@@ -64,12 +72,12 @@ static bool check_output(char **files, const char *output, GError **error)
 	g_autofree char *old = existing ? g_strconcat(existing, ".old", NULL) : NULL;
 
 	for (; existing && *files; files++) {
-		if (stream_is_same_file(*files, existing))
+		if (is_same_file(*files, existing))
 			return cli_reject(error,
 			                  "cannot write %s: it is one of the profiles to merge; leave it out, "
 			                  "or to add to it choose another name with -o",
 			                  output);
-		if (stream_is_same_file(*files, old))
+		if (is_same_file(*files, old))
 			return cli_reject(error,
 			                  "cannot write %s: its earlier contents would replace %s, which is "
 			                  "one of the profiles to merge",

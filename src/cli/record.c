@@ -201,14 +201,11 @@ static void fill_closed_streams(void)
 			open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-static void warn_of_other_file(const RecordOptions *options)
+static bool is_other_file(const char *path)
 {
 	struct stat status;
 
-	if (options->output && options->rotate_ns == 0 && stat(options->output, &status) == 0 &&
-	    status.st_size > 0 && !database_is_profile(options->output))
-		cli_say("%s is not a profile; the recording renames it to %s.old", options->output,
-		        options->output);
+	return path && stat(path, &status) == 0 && status.st_size > 0 && !database_is_profile(path);
 }
 
 int command_record(char **argv)
@@ -222,7 +219,12 @@ int command_record(char **argv)
 		return puts("cgattach " VERSION) < 0 ? EXIT_OWN_FAILURE : 0;
 	if (!recording_check(&arguments.record, &error))
 		return cli_fail(error);
-	warn_of_other_file(&arguments.record);
 	fill_closed_streams();
-	return arguments.command ? run_launch(&arguments) : run_attach(&arguments);
+	const char *output = arguments.record.output;
+	bool was_other_file = is_other_file(output);
+	int status = arguments.command ? run_launch(&arguments) : run_attach(&arguments);
+
+	if (was_other_file && !is_other_file(output))
+		cli_say("%s was not a profile; it has been renamed with .old added", output);
+	return status;
 }

@@ -150,7 +150,7 @@ int command_report(char **argv)
 		cli_say("--view %s: " NO_TIME_ORDER "; use one of its recordings.", request.view->name);
 		return EXIT_OWN_FAILURE;
 	}
-	FILE *out = stream_open(request.output, request.read.path, &error);
+	FILE *out = stream_open(request.output, &error);
 	if (!out)
 		return cli_fail(error);
 	g_autoptr(Report) report =

@@ -2,47 +2,35 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "profile/database.h"
-
-bool stream_is_same_file(const char *left, const char *right)
-{
-	struct stat a, b;
-
-	return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
-}
 
 static bool is_standard(const char *path)
 {
 	return !path || strcmp(path, "-") == 0;
 }
 
-bool stream_check(const char *path, const char *profile_path, GError **error)
+bool stream_check(const char *path, GError **error)
 {
 	if (is_standard(path))
 		return true;
 	g_autofree char *directory = g_path_get_dirname(path);
 
-	if (stream_is_same_file(path, profile_path))
-		return cli_reject(error, "cannot write %s: it is the profile being read", path);
 	if (database_is_profile(path))
-		return cli_reject(error, "cannot write %s: it is a profile; to read it, leave out -o",
-		                  path);
+		return cli_reject(error, "cannot write %s: it is a profile, and -o names the output", path);
 	if (g_file_test(path, G_FILE_TEST_IS_DIR))
 		return cli_reject(error, "cannot write %s: %s", path, g_strerror(EISDIR));
 	return access(path, W_OK) == 0 || (errno == ENOENT && access(directory, W_OK) == 0) ||
 	       cli_reject(error, "cannot write %s: %s", path, g_strerror(errno));
 }
 
-FILE *stream_open(const char *path, const char *profile_path, GError **error)
+FILE *stream_open(const char *path, GError **error)
 {
 	if (is_standard(path))
 		return stdout;
-	if (!stream_check(path, profile_path, error))
+	if (!stream_check(path, error))
 		return NULL;
 	FILE *stream = fopen(path, "we");
 	if (!stream)

@@ -6,16 +6,13 @@
 #include "analysis/summary.h"
 
 /* Whether stream_open() is likely to work. Changes nothing. */
-bool stream_check(const char *path, const char *profile_path, GError **error);
+bool stream_check(const char *path, GError **error);
 
-/* `path` is NULL or "-" for standard output. Refuses to overwrite the profile that was read. */
-FILE *stream_open(const char *path, const char *profile_path, GError **error);
+/* `path` is NULL or "-" for standard output. Refuses to overwrite a profile. */
+FILE *stream_open(const char *path, GError **error);
 
 /* Returns the exit status, having said so if any write failed. */
 int stream_close(FILE *stream, const char *path);
 
 /* For formats with no room for a summary: says on standard error what a reader must know. */
 void stream_say_caveats(const Summary *summary);
-
-/* Whether both paths lead to one existing file. */
-bool stream_is_same_file(const char *left, const char *right);
