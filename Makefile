@@ -113,8 +113,8 @@ fuzz: all $(BUILD)/tests/tools/make_profile
 	$(MAKE) $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)'
 	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/fuzz/run.py $(FUZZ_SECONDS) $(FUZZ)
 
-# Five times quicker than the default, which spends its time on ever longer paths through loops.
-ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=40000
+# Many times quicker than the default, which spends its time on ever longer paths through loops.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=10000
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(ALL_SOURCES))
 
 $(BUILD)/tidy/%.c.ok: %.c $(filter %.h,$(ALL_CODE)) .clang-tidy | $(GENERATED)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import BUILD, ROOT, cgattach, need, run
+from support import BUILD, ROOT, SANITIZED, cgattach, need, run
 
 COMMANDS = [[], ["view"], ["report"], ["export"], ["compare"], ["merge"], ["dump"], ["ctl"]]
 MANUAL = ROOT / "docs" / "cgattach.1"
@@ -71,6 +71,7 @@ def test_profile_without_a_command_gets_advice():
     assert "cgattach view run" in cgattach("run", status=125).stderr
 
 
+@pytest.mark.skipif(SANITIZED, reason="it is long, and other tests run each of its steps")
 def test_the_walk_works_as_written():
     need("sqlite3")
     commands = re.findall(r"^    (.+)", re.sub(r"(?s)```.*?```", "", WALK.read_text()), re.M)
