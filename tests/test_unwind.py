@@ -79,7 +79,8 @@ def test_coroutine(unwind):
 @both_ways
 def test_stack_that_cannot_be_finished_is_marked_and_not_padded(unwind):
     record_stacks(unwind, "broken", 0.3)
-    assert_always_under("untraceable", r"\[incomplete\]")
+    # At its first and last instructions the way out is plain.
+    assert_always_under("untraceable", rf"(\[incomplete\]|{FROM_START};broken)")
     assert summary()["incomplete_stacks"] >= 0.9 * summary()["samples"]
 
 
