@@ -254,4 +254,5 @@ def test_execs_shorter_than_a_tick_get_their_cpu_time():
 def test_time_in_exit_has_a_row():
     launch("--", "python3", "-c", "import os; kept = b'x' * (400 << 20); os._exit(0)")
     assert rows()["[exit]"]["self_samples"] >= 1
-    assert summary()["unsampled_cpu_s"] < 0.005
+    # What follows the last tick is unsampled, and that tick may be some milliseconds early.
+    assert summary()["unsampled_cpu_s"] < rows()["[exit]"]["self"] / 2
