@@ -200,6 +200,9 @@ def test_thread_leaves_the_probes_in_a_storm_of_signals(start):
     target = ready(start(build("restless.c"), "alarms"))
     recorder = attach(start, target.pid, "--time", "probed_sum")
     toggle(recorder, 8)
+    # A storm can keep the thread in its handler until a placement gives up, as the report says.
+    if "restless" not in patched_modules(target.pid):
+        toggle(recorder, 1)
     assert "restless" in patched_modules(target.pid)
     interrupt(recorder)
     assert not [mapping for mapping in mappings(target.pid) if "cgattach" in mapping[3]]
