@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "cli/command.h"
+#include "cli/command_table.h"
 #include "cli/filters.h"
 #include "profile/database.h"
 #include "profile/destination.h"
@@ -60,9 +61,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Typed, typed_clear)
 static gboolean reject_stray(const char *option G_GNUC_UNUSED, const char *stray, void *typed,
                              GError **error)
 {
-	g_autofree char *listed = g_strdup_printf("\n  %s ", stray);
-
-	if (*stray && strstr(strstr(summary, "Other commands"), listed))
+	if (command_table_find(stray))
 		return cli_reject(error, "the command comes first: cgattach %s [OPTION...]", stray);
 	if (database_is_profile(stray))
 		return cli_reject(error, "%s is a profile; to browse it, write: cgattach view %s", stray,
