@@ -14,6 +14,7 @@ import pytest
 from support import CGATTACH, SANITIZED, TIMEOUT_S, build, cgattach, report, run, wait_until
 
 CPUS = sorted(os.sched_getaffinity(0))
+ONE_CPU = ["taskset", "-c", CPUS[0]]
 STAT_COLUMNS = "user nice system idle iowait irq softirq steal".split()
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as another user")
 two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")

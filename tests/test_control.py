@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from recording import (CPUS, as_root, assert_runs_free, attach, children, finish, interrupt,
+from recording import (ONE_CPU, as_root, assert_runs_free, attach, children, finish, interrupt,
                        is_traced, launch, ready, record, rows, share, status_field, summary, tell,
                        tids, unless_starved, wait_for_work, whole_percent)
 from support import CGATTACH, TARGETS, build, cgattach, marked_line, need, report, wait_until
@@ -57,10 +57,9 @@ def test_children_are_suggested_only_to_an_idle_parent():
 
 
 def test_children_are_not_suggested_to_a_starved_parent(start):
-    one_cpu = ["taskset", "-c", CPUS[0]]
-    start(*one_cpu, build("shares.c"), 100)
+    start(*ONE_CPU, build("shares.c"), 100)
     script = f"/bin/true; exec {build('stacks.c')} vdso 0.03"
-    assert "--children" not in launch("--", *one_cpu, "nice", "-10", "sh", "-c", script).stderr
+    assert "--children" not in launch("--", *ONE_CPU, "nice", "-10", "sh", "-c", script).stderr
 
 
 def test_launch_ends_with_its_command_and_leaves_a_daemon_running(start):

@@ -9,12 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from recording import (CPUS, as_root, attach, cpu_seconds, finish, judges_accuracy, launch, ready,
-                       record, rows, share, skid_shares, stacks, summary, two_cpus, unless_starved,
-                       wait_for_work)
+from recording import (CPUS, ONE_CPU, as_root, attach, cpu_seconds, finish, judges_accuracy, launch,
+                       ready, record, rows, share, skid_shares, stacks, summary, two_cpus,
+                       unless_starved, wait_for_work)
 from support import CGATTACH, build, cgattach, need, report, run
-
-ONE_CPU = ["taskset", "-c", CPUS[0]]
 
 
 @pytest.mark.parametrize("kind, period_us, seconds", [  # a larger share needs more samples
