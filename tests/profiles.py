@@ -20,7 +20,7 @@ TRACKS_ALLOCATIONS, TRACKS_FREES, TRACKS_EVENTS = 1, 2, 4
 
 
 class Builder:
-    """Describes a profile to tests/tools/make_profile.c. Every sample stands for 1 ms."""
+    """Describes a profile to tests/tools/make_profile.c. A sample is 1 ms, unless told."""
 
     RESERVED = dict(module=1, file=1, function=2, location=1, stack=1, wait=1, hold=1, process=0,
                     thread=0, probe=0)
@@ -93,20 +93,21 @@ class Builder:
         return leaf
 
     def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None, woke=True,
-               holds=()):
+               holds=(), wall_ns=None, at_ns=None):
         """STACK runs from the outermost frame, as locations or as names of functions.
 
         A blocked sample begins a new wait, unless WOKE is false. WAIT, and each of HOLDS, are the
-        arguments of wait().
+        arguments of wait(). The row begins at AT_NS, or else where its thread's last one ended.
         """
         leaf, held = self.stack(stack), 0
         for mutex in holds:
             held = self.intern("hold", held, self.wait(*mutex))
+        wall_ns = count * MS if wall_ns is None else wall_ns
         if cpu_ns is None:
-            cpu_ns = count * MS if state == RUNNING else 0
-        start = self.clocks.get(thread, 0)
-        self.clocks[thread] = start + count * MS
-        self.add("sample", start, count * MS, cpu_ns, count, thread, leaf,
+            cpu_ns = wall_ns if state == RUNNING else 0
+        start = self.clocks.get(thread, 0) if at_ns is None else at_ns
+        self.clocks[thread] = start + wall_ns
+        self.add("sample", start, wall_ns, cpu_ns, count, thread, leaf,
                  self.wait(*wait) if wait else 0, state, int(woke and state == BLOCKED), held)
         return self
 

@@ -127,7 +127,7 @@ def share(name, *args):
 
 
 def stacks(*args):
-    """Maps each stack, as root;...;leaf, to its number of samples."""
+    """Maps each stack, as root;...;leaf, to its cost in sampling intervals."""
     lines = cgattach("export", "--format", "folded", *args).stdout.splitlines()
     return {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)}
 

@@ -219,7 +219,7 @@ def test_a_screen_is_written_at_once(terminal):
 
 
 def test_warnings_and_help(terminal):
-    b = Builder(throttled_ticks=9, short_transfers=2)
+    b = Builder(throttled_ticks=900, short_transfers=2)
     b.sample(["main", "nap"], 5, BLOCKED).write()
     screen = terminal.view("--focus", "nap").wait_for("No samples of CPU time")
     assert "--focus nap" in screen and "The rate was lowered" in screen

@@ -15,7 +15,7 @@ from recording import (CPUS, as_root, assert_runs_free, attach, children, finish
                        is_traced, launch, of_each_thread, read_line, ready, record, rows, share,
                        stacks, states, status_field, summary, tell, tids, unless_starved,
                        wait_for_work)
-from support import CGATTACH, SANITIZED, build, cgattach, need, wait_until
+from support import CGATTACH, SANITIZED, build, cgattach, need, report, wait_until
 
 
 def assert_on_time(output, least_ms, most_ms):
@@ -256,7 +256,8 @@ def test_stopped_target_stays_stopped(start, stop_first):
     assert before == [Path(f"/proc/{tid}/schedstat").read_text() for tid in tids(target.pid)]
     interrupt(recorder)
     wait_until(lambda: states(target.pid) == {"T"}, "the target to be plainly stopped")
-    assert rows("--view", "waits", "--metric", "wait", key="call")["(stopped)"]["total"] > 0.6
+    assert sum(row["total"] for row in report("--view", "waits", "--metric", "wait")["rows"]
+               if (row["call"], row["state"]) == ("(stopped)", "blocked")) > 0.6
     target.send_signal(signal.SIGCONT)
     wait_for_work(target.pid)
 

@@ -1,5 +1,6 @@
 """Holds the sources against the Architecture table of docs/development.md."""
 
+import graphlib
 import re
 
 import pytest
@@ -37,9 +38,27 @@ def test_includes_run_one_way():
             if not {header, directory} & allowed[path.split("/")[-2]]] == []
 
 
+@pytest.mark.parametrize("directory", ["os", "ptrace", "sample", "trace", "event"])
+def test_no_files_include_each_other_in_a_circle(directory):
+    """A .c file and its header count as one."""
+    uses = {}
+    for path, text in SOURCES.items():
+        if path.startswith(f"src/{directory}/"):
+            name = path.split("/")[-1][:-2]
+            found = re.findall(rf'^#include "{directory}/(\w+)\.h"', text, re.M)
+            uses.setdefault(name, set()).update(set(found) - {name})
+    assert len(list(graphlib.TopologicalSorter(uses).static_order())) >= 3
+
+
+def test_accounting_does_no_io():
+    text = SOURCES["src/sample/accounting.c"] + SOURCES["src/sample/accounting.h"]
+    assert set(re.findall(r"^#include (.*)", text, re.M)) == {
+        '"sample/accounting.h"', '"sample/observation.h"', '"profile/profile.h"'}
+
+
 @pytest.mark.parametrize("pattern, home", [
     (r"#include <(\w+/)?(n?curses|term)\.h>", "tui/"),
-    (r"\bptrace\(|\bSYS_ptrace\b|<sys/ptrace\.h>", "src/trace/"),
+    (r"\bptrace\(|\bSYS_ptrace\b|<sys/ptrace\.h>", "src/ptrace/"),
     (r"#include <libunwind", "src/unwind/"),
     (r"#include <(\w+/)?libdwarf\.h>", "src/symbols/dwarf_reader.c"),
     (r"#include <capstone|\b(R|EM)_X86_64", "src/arch/"),

@@ -20,7 +20,8 @@ def assert_find_wins(source):
     assert top["self_pct"] > 50
     assert mine["summary"]["total"] == whole["summary"]["total"]
     assert sum(row["self_samples"] for row in mine["rows"]) == whole["summary"]["samples"]
-    assert sum(stacks("--mine").values()) == whole["summary"]["samples"]
+    intervals = whole["summary"]["total"] * whole["summary"]["rate_requested_hz"]
+    assert sum(stacks("--mine").values()) == pytest.approx(intervals, abs=0.5)
 
 
 @pytest.mark.parametrize("compiler, flags", [

@@ -37,6 +37,14 @@ def test_shares_launched(mode):
     assert_known_shares()
 
 
+@unless_starved
+def test_long_holds_do_not_make_deep_stacks_lighter():
+    launch("--unwind", "live", "--", build("shares.c"), 2, rate=2000)
+    heavy = rows()["heavy"]
+    assert heavy["total_pct"] == \
+        pytest.approx(100 * heavy["total_samples"] / summary()["samples"], abs=1.5)
+
+
 @pytest.mark.parametrize("mode", [[], CLASSIC], ids=["default", "classic"])
 @unless_starved
 def test_shares_attached(start, ordinary_user, mode):

@@ -1,5 +1,6 @@
 """Shares, states and totals are the true ones."""
 
+import os
 import re
 import resource
 import shutil
@@ -9,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from recording import (CPUS, ONE_CPU, as_root, attach, cpu_seconds, finish, judges_accuracy, launch,
-                       ready, record, rows, share, skid_shares, stacks, summary, two_cpus,
-                       unless_starved, wait_for_work)
+from peer import cgattach_command
+from recording import (CPUS, ONE_CPU, as_root, attach, cpu_seconds, finish, interrupt,
+                       judges_accuracy, launch, of_each_thread, ready, record, rows, share,
+                       skid_shares, stacks, summary, two_cpus, unless_starved, wait_for_work)
 from support import CGATTACH, build, cgattach, need, report, run
 
 
@@ -50,12 +52,37 @@ def test_no_skid_with_more_runners_than_cpus():
     assert share("ask_kernel") < max(map(float, truths.stdout.split())) + 5
 
 
+@judges_accuracy
+def test_no_skid_when_all_threads_are_stopped():
+    truth = float(launch("--stop-all", "--", build("skid.c"), 5, 2).stdout)
+    assert share("ask_kernel") == pytest.approx(truth, abs=4)
+
+
+def record_on_a_cpu_that_cannot_be_taken(start, *command):
+    """Returns the true share of ask_kernel."""
+    truth = float(run(build("skid.c"), 5, 0.2).stdout)
+    target = start("taskset", "-c", CPUS[1], "chrt", "--fifo", 50, build("skid.c"), 5, 20)
+    wait_for_work(target.pid, 0.1)
+    run(*command, "-q", "-F", 1000, "-d", 2, "-p", target.pid)
+    return truth
+
+
+@as_root
 @two_cpus
 @judges_accuracy
-def test_uncured_skid_is_reported():
-    done = launch("--stop-all", "--", build("skid.c"), 5, 0.5)
-    assert summary()["skid_pct"] >= share("ask_kernel") - float(done.stdout) - 8
-    assert summary()["skid_samples"] < 30 or "points" in done.stderr
+def test_real_time_thread_is_sampled_by_the_kernels_timer(start):
+    truth = record_on_a_cpu_that_cannot_be_taken(start, CGATTACH)
+    assert share("ask_kernel") == pytest.approx(truth, abs=4)
+    assert "[kernel]" not in rows("--view", "modules", key="module")
+
+
+@as_root
+@two_cpus
+@judges_accuracy
+def test_skid_that_cannot_be_prevented_is_within_the_printed_bound(start):
+    truth = record_on_a_cpu_that_cannot_be_taken(start, *cgattach_command())
+    bound = float(re.search(r"overstated by up to ([\d.]+) points", cgattach("report").stdout)[1])
+    assert 5 < share("ask_kernel") - truth <= bound
 
 
 @pytest.mark.parametrize("prefix", [[], ONE_CPU], ids=["any CPU", "one CPU"])
@@ -76,11 +103,81 @@ def test_thread_that_has_just_woken_is_not_running(prefix, wait):
 
 
 @judges_accuracy
-def test_cpu_time_that_no_tick_can_see_is_reported():
+def test_waits_shorter_than_a_look_get_their_share():
+    printed = launch("--", build("wakes.c"), "waits", 3).stdout
+    assert share("short_waits", "--metric", "wall", "--thread", "wakes") == \
+        pytest.approx(float(printed), abs=9)
+
+
+@judges_accuracy
+def test_states_add_up_to_a_thread_s_life_at_a_low_rate():
+    cgattach("-q", "-F", 100, "--", build("wakes.c"), "waits", 2)
+    life = summary("--metric", "wall", "--thread", "wakes")
+    assert life["total"] == pytest.approx(2, abs=0.04)
+
+
+@judges_accuracy
+def test_running_time_is_cpu_time_however_often_a_thread_waits():
     launch("--", build("wakes.c"), "nap", 2, 2)
+    assert summary("--metric", "wall")["running_s"] >= 0.95 * summary()["total"]
+
+
+@judges_accuracy
+def test_busy_thread_gets_no_notes(either_user):
+    assert "Note:" not in cgattach("--no-tui", "--", build("shares.c"), 2).stderr
+
+
+@judges_accuracy
+def test_server_agrees_with_its_own_clocks(either_user):
+    """perf cannot be the judge here: it moves samples of a thread's first 10 us on a CPU."""
+    printed = launch("--", build("server.c"), 8, 30, 4).stdout.split()
+    user_pct, read_pct = map(float, printed[1:3])
+    numbers, flat = summary(), rows("--no-inline")
+    assert flat["read"]["total_pct"] == pytest.approx(read_pct, abs=2.5)
+    assert 100 * numbers["user_s"] / numbers["total"] == pytest.approx(user_pct, abs=2)
+    assert user_pct - 12 < flat["compute"]["total_pct"] < user_pct + 3
+
+
+@judges_accuracy
+def test_waiting_for_a_cpu_is_the_kernels_count(start):
+    def queued_s():
+        counts = of_each_thread(target.pid, lambda tid: Path(f"/proc/{tid}/schedstat").read_text())
+        return sum(int(text.split()[1]) for text in counts) / 1e9, time.monotonic()
+    target = ready(start(build("server.c"), 32, 100, 30))
+    recorder = attach(start, target.pid)
+    before, began = queued_s()
+    time.sleep(2)
+    after, ended = queued_s()
+    interrupt(recorder)
     numbers = summary("--metric", "wall")
-    unseen_pct = 100 * (1 - numbers["running_s"] / summary()["total"])
-    assert numbers["unseen_cpu_pct"] >= unseen_pct - 5
+    assert numbers["runnable_s"] / numbers["duration_s"] == pytest.approx(
+        (after - before) / (ended - began), rel=0.05)
+    assert numbers["total"] == pytest.approx(33 * numbers["duration_s"], rel=0.05)
+
+
+@judges_accuracy
+def test_many_light_threads_get_their_share():
+    truth = float(launch("--", build("threads.c"), "crowd", 3, 200).stdout)
+    assert rows()["light_worker"]["total_pct"] == pytest.approx(truth, abs=3)
+
+
+@judges_accuracy
+def test_shares_hold_when_the_rate_drops_for_a_phase():
+    truth = float(launch("--", build("stacks.c"), "phases", 4, 3000, rate=4000).stdout)
+    deep = rows()["descend"]
+    assert deep["total_pct"] == pytest.approx(truth, abs=3)
+    assert 100 * deep["total_samples"] / summary()["samples"] < 0.8 * truth
+    folded = stacks()
+    in_descend = sum(count for stack, count in folded.items() if "descend" in stack)
+    assert 100 * in_descend / sum(folded.values()) == pytest.approx(deep["total_pct"], abs=0.5)
+
+
+@judges_accuracy
+def test_slowdown_is_reported():
+    said = launch("--", build("stolen.c"), 30, 0, 1, rate=10000)
+    lost_pct = float(said.stdout.split()[0])
+    assert "slowed the target" in said.stderr
+    assert 0.4 * lost_pct < summary()["slowdown_pct"] < 1.2 * lost_pct
 
 
 @judges_accuracy
@@ -246,6 +343,40 @@ def test_execs_shorter_than_a_tick_get_their_cpu_time():
     flat = rows()
     assert 0.2 * preparing < flat["become"]["total"] < 1.3 * preparing
     assert 0.5 * in_exec < flat["[execve]"]["total"] < 1.3 * in_exec
+
+
+@judges_accuracy
+def test_exec_in_another_thread_counts_its_time_once():
+    script = "import os, threading, time\n" \
+             "def run():\n" \
+             "    kept = b'x' * (200 << 20)\n" \
+             "    while time.thread_time() < 1: pass\n" \
+             "    os.execv('/bin/true', ['true'])\n" \
+             "threading.Thread(target=run).start(); time.sleep(60)"
+    launch("--", "python3", "-c", script)
+    assert summary()["user_s"] + summary()["system_s"] == pytest.approx(1.05, abs=0.1)
+
+
+@pytest.mark.parametrize("spinners", [0, 1])
+@unless_starved
+def test_time_ends_with_the_recording_at_a_low_rate(start, spinners):
+    record(ready(start(build("threads.c"), "mix", spinners)).pid, 1.15, rate=2)
+    assert summary("--metric", "wall")["total"] == pytest.approx(1.15 * (1 + spinners), abs=0.05)
+
+
+@judges_accuracy
+def test_kernel_without_the_sched_file(start):
+    target = start(build("shares.c"), 100)
+    older = {**os.environ, "LD_PRELOAD": str(build("no_sched_file.c", "-shared", "-fPIC")),
+             "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    cgattach("-q", "-F", 1000, "-d", 2, "-p", target.pid, env=older)
+    assert share("heavy") == pytest.approx(60, abs=5)
+
+
+@judges_accuracy
+def test_highest_rate_gives_true_shares(either_user):
+    cgattach("-q", "-F", 100_000, "--", build("shares.c"), 1.5)
+    assert share("heavy") == pytest.approx(60, abs=4)
 
 
 @judges_accuracy

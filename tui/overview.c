@@ -55,7 +55,7 @@ static char *status_label(const View *view, const Row *row, int width)
 	if (row->key >= FIGURE_KEY)
 		return g_strdup(summary->figures->pdata[row->key - FIGURE_KEY]);
 	if (row->key < STATUS_WARNINGS)
-		return g_strdup(row->key == STATUS_RECORDING ? summary->recording : summary->quality);
+		return g_strdup(row->key == STATUS_RECORDING ? summary->headline : summary->quality);
 	return g_strconcat("Note: ", summary->warnings->pdata[row->key - STATUS_WARNINGS], NULL);
 }
 

@@ -17,6 +17,8 @@ static Rows *quality_rows(View *view)
 	if (*mode)
 		prose_add(view, "Mode: %s", mode);
 	prose_add(view, "%s", summary->recording);
+	if (summary->cpu_split)
+		prose_add(view, "%s", summary->cpu_split);
 	prose_add(view, "%s", summary->quality);
 	for (uint32_t i = 0; i < summary->figures->len; i++)
 		prose_add(view, "%s", (const char *)summary->figures->pdata[i]);

@@ -53,15 +53,17 @@ static char *listing_caption(const View *view)
 	const Listing *listing = view->state;
 	const Profile *profile = view->model->profile;
 	const ProfileFile *file = profile_file(profile, source_file(listing->source));
-	const char *advice =
-	    profile_module(profile, profile_function(profile, listing->place.function)->module)->advice;
+	const ProfileModule *module =
+	    profile_module(profile, profile_function(profile, listing->place.function)->module);
 	g_autofree char *mapped = source_map_apply(view->model->filter.source_map, file->path);
 	const Counted *counted =
 	    counts_of_function(view_selection(view)->counts, listing->place.function);
 	g_autofree char *caption = NULL;
 
-	if (source_file(listing->source) == NO_FILE)
-		caption = g_strconcat("No source lines", *advice ? ": " : "", advice, NULL);
+	if (profile_module_is_kernel(module))
+		caption = g_strdup(KERNEL_HAS_NO_SOURCE);
+	else if (source_file(listing->source) == NO_FILE)
+		caption = g_strconcat("No source lines", *module->advice ? ": " : "", module->advice, NULL);
 	else if (!file->text && mapped)
 		caption = g_strconcat("Cannot read ", mapped, NULL);
 	else

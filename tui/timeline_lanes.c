@@ -141,20 +141,29 @@ static bool is_marked(const Timeline *timeline, uint32_t slice)
 	return slice >= MIN(mark, timeline->cursor) && slice <= MAX(mark, timeline->cursor);
 }
 
+/* A slice in a small gap between rows looks as if the row before it went on. */
+static Slice as_shown(Slice slice)
+{
+	if (slice.stand_in)
+		slice.state_ns[slice.stand_in->state] = 1;
+	return slice;
+}
+
 static void draw_lane(const View *view, int y, const Slice *lane, const bool *stalled)
 {
 	const Timeline *timeline = view->state;
 	bool has_amounts = lanes_have_amounts(view_selection(view));
 
 	for (uint32_t i = 0; i < timeline->slicing.count; i++) {
-		Style style = stalled[i]                            ? STYLE_HOT
-		              : lane[i].state_ns[STATE_RUNNING] > 0 ? STYLE_RUNNING
-		                                                    : STYLE_PLAIN;
+		Slice slice = as_shown(lane[i]);
+		Style style = stalled[i]                          ? STYLE_HOT
+		              : slice.state_ns[STATE_RUNNING] > 0 ? STYLE_RUNNING
+		                                                  : STYLE_PLAIN;
 		draw_text(y, timeline->chart.x + (int)i, 1,
 		          is_marked(timeline, i) && !view->unfocused ? STYLE_SELECTED : style,
-		          has_amounts  ? amount_glyph(&lane[i], timeline->most)
+		          has_amounts  ? amount_glyph(&slice, timeline->most)
 		          : stalled[i] ? "!"
-		                       : slice_glyph(&lane[i]));
+		                       : slice_glyph(&slice));
 	}
 }
 

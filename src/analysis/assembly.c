@@ -250,6 +250,14 @@ static void append_line(GString *text, const Assembly *assembly, const Row *row)
 	g_string_append(text, quoted ? quoted : "(no line)");
 }
 
+static bool is_kernel_code(const Assembly *assembly)
+{
+	const Profile *profile = assembly->profile;
+
+	return profile_module_is_kernel(
+	    profile_module(profile, profile_function(profile, assembly->function)->module));
+}
+
 char *assembly_text(const Assembly *assembly, const Row *row)
 {
 	const Item *item = &g_array_index(assembly->items, Item, row->item);
@@ -281,7 +289,9 @@ char *assembly_text(const Assembly *assembly, const Row *row)
 			append_target(text, assembly, item);
 		break;
 	case PART_UNSAVED:
-		g_string_append(text, "(code that is not in the profile)");
+		g_string_append(text, is_kernel_code(assembly)
+		                          ? "(kernel code, of which a profile has only the name)"
+		                          : "(code that is not in the profile)");
 		break;
 	}
 	return g_strchomp(g_string_free(text, FALSE));

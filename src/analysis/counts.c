@@ -196,15 +196,32 @@ static void mark_inlined(Counts *counts, const Profile *profile)
 	}
 }
 
+/* By node, whether it is a probe, or the kernel at work for one. */
+static bool *mark_probe_nodes(const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	bool *marks = g_new0(bool, selection->node_count);
+
+	for (uint32_t at = 1; at < selection->node_count; at++) {
+		const StackNode *node = &selection->nodes[at];
+		const ProfileFunction *function = profile_function(profile, node->frame.function);
+
+		marks[at] = strcmp(function->name, PROBE_CODE) == 0 ||
+		            (marks[node->parent] &&
+		             profile_module_is_kernel(profile_module(profile, function->module)));
+	}
+	return marks;
+}
+
 /* By node, its total without what landed in probes. */
 static double *net_totals(const Selection *selection)
 {
+	g_autofree bool *in_probe = mark_probe_nodes(selection);
 	double *totals = g_new0(double, selection->node_count);
 
 	for (uint32_t at = selection->node_count - 1; at > 0; at--) {
 		const StackNode *node = &selection->nodes[at];
-		if (strcmp(profile_function(selection->profile, node->frame.function)->name, PROBE_CODE) !=
-		    0)
+		if (!in_probe[at])
 			totals[at] += node->self.amount;
 		totals[node->parent] += totals[at];
 	}

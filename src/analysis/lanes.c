@@ -26,9 +26,14 @@ uint32_t slicing_find(Slicing slicing, int64_t time_ns)
 	return (uint32_t)CLAMP(part * slicing.count, 0, slicing.count - 1);
 }
 
+static int64_t end_of(const ProfileSample *sample)
+{
+	return sample->time_ns + sample->wall_ns;
+}
+
 static int64_t overlap_ns(const ProfileSample *sample, int64_t from_ns, int64_t to_ns)
 {
-	return MAX(MIN(sample->time_ns + sample->wall_ns, to_ns) - MAX(sample->time_ns, from_ns), 0);
+	return MAX(MIN(end_of(sample), to_ns) - MAX(sample->time_ns, from_ns), 0);
 }
 
 static void add_amounts(const Selection *selection, Slicing slicing, Slice *const *lanes)
@@ -44,10 +49,51 @@ static void add_amounts(const Selection *selection, Slicing slicing, Slice *cons
 	}
 }
 
+static int64_t sample_length_ns(const ProfileSample *sample)
+{
+	return sample->count ? sample->wall_ns / sample->count : 0;
+}
+
+/* A row is placed at its sample and weighed afterwards, so it can end a sample or two short of the
+ * next. A longer gap is real, such as a pause. */
+static bool is_small_gap(const Profile *profile, const ProfileSample *before,
+                         const ProfileSample *after)
+{
+	int64_t gap_ns = after->time_ns - end_of(before);
+	int64_t step_ns = MAX(sample_length_ns(before), sample_length_ns(after));
+
+	return gap_ns > 0 && gap_ns <= 2 * MAX(step_ns, profile->counters.interval_ns);
+}
+
+/* Takes a thread's rows in turn; `latest` is the one that has so far ended last, at first NULL.
+ * Returns the row that stands in for a small gap before `sample`, or NULL. */
+static const ProfileSample *find_stand_in(const Selection *selection, const ProfileSample **latest,
+                                          const ProfileSample *sample)
+{
+	const ProfileSample *before = *latest;
+
+	if (!before || end_of(sample) >= end_of(before))
+		*latest = sample;
+	return before && is_small_gap(selection->profile, before, sample) &&
+	               selection_admits(selection, before->thread, before->stack)
+	           ? before
+	           : NULL;
+}
+
+static void bridge_gap(Slice *lane, Slicing slicing, const int64_t *starts,
+                       const ProfileSample *stand_in, int64_t until_ns)
+{
+	for (uint32_t slice = slicing_find(slicing, end_of(stand_in));
+	     slice < slicing.count && starts[slice + 1] <= until_ns; slice++)
+		if (starts[slice] >= end_of(stand_in))
+			lane[slice].stand_in = stand_in;
+}
+
 void lanes_fill(const Selection *selection, Slicing slicing, Slice *const *lanes)
 {
 	const Profile *profile = selection->profile;
 	g_autofree int64_t *starts = g_new0(int64_t, slicing.count + 1);
+	g_autofree const ProfileSample **latest = g_new0(const ProfileSample *, profile->threads->len);
 	uint32_t slice = 0;
 
 	for (uint32_t i = 0; i <= slicing.count; i++)
@@ -56,12 +102,18 @@ void lanes_fill(const Selection *selection, Slicing slicing, Slice *const *lanes
 		const ProfileSample *sample = profile_sample(profile, i);
 		Slice *lane = lanes[sample->thread];
 
-		if (!lane || !selection_admits(selection, sample->thread, sample->stack))
+		if (!lane)
+			continue;
+		const ProfileSample *stand_in = find_stand_in(selection, &latest[sample->thread], sample);
+
+		if (stand_in)
+			bridge_gap(lane, slicing, starts, stand_in, sample->time_ns);
+		if (!selection_admits(selection, sample->thread, sample->stack))
 			continue;
 		/* Samples are nearly in time order, so the last one's slice is near. */
 		while (slice > 0 && starts[slice] > sample->time_ns)
 			slice--;
-		for (; slice < slicing.count && starts[slice] < sample->time_ns + sample->wall_ns; slice++)
+		for (; slice < slicing.count && starts[slice] < end_of(sample); slice++)
 			lane[slice].state_ns[sample->state] +=
 			    (double)overlap_ns(sample, starts[slice], starts[slice + 1]);
 	}
@@ -74,15 +126,23 @@ const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing
 {
 	const Profile *profile = selection->profile;
 	int64_t from_ns = slicing_start(slicing, slice), to_ns = slicing_start(slicing, slice + 1);
-	const ProfileSample *best = NULL;
-	int64_t best_ns = 0;
+	g_autofree double *sums_ns = g_new0(double, (size_t)profile->stacks->len *STATE_COUNT);
+	const ProfileSample *best = NULL, *latest = NULL;
+	double best_ns = 0;
 
 	for (uint32_t i = 0; i < profile->samples->len; i++) {
 		const ProfileSample *sample = profile_sample(profile, i);
-		if (sample->thread == thread && overlap_ns(sample, from_ns, to_ns) > best_ns &&
-		    selection_admits(selection, thread, sample->stack)) {
+		if (sample->thread != thread)
+			continue;
+		const ProfileSample *stand_in = find_stand_in(selection, &latest, sample);
+		double *sum_ns = &sums_ns[(size_t)sample->stack * STATE_COUNT + sample->state];
+
+		if (stand_in && end_of(stand_in) <= from_ns && to_ns <= sample->time_ns)
+			return stand_in;
+		*sum_ns += (double)overlap_ns(sample, from_ns, to_ns);
+		if (*sum_ns > best_ns && selection_admits(selection, thread, sample->stack)) {
 			best = sample;
-			best_ns = overlap_ns(sample, from_ns, to_ns);
+			best_ns = *sum_ns;
 		}
 	}
 	return best;

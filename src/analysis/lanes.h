@@ -19,7 +19,8 @@ uint32_t slicing_find(Slicing slicing, int64_t time_ns);
 
 typedef struct {
 	double state_ns[STATE_COUNT];
-	double amount; /* if lanes_have_amounts() */
+	const ProfileSample *stand_in; /* if it lies in a small gap between rows, the one before */
+	double amount;                 /* if lanes_have_amounts() */
 } Slice;
 
 /* Whether the metric is of allocations or events, each of which has a time. */
@@ -32,7 +33,8 @@ static inline bool lanes_have_amounts(const Selection *selection)
 /* Adds each sample that passes to `lanes[its thread]`, which is NULL or has a Slice for each. */
 void lanes_fill(const Selection *selection, Slicing slicing, Slice *const *lanes);
 
-/* The sample that passes and covers most of a thread's slice, or NULL. */
+/* A sample of the stack and state that cover most of a thread's slice, of those that pass; or its
+ * stand-in; or NULL. */
 const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing, uint32_t thread,
                                      uint32_t slice);
 

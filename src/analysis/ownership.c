@@ -71,6 +71,7 @@ static Traits traits_by_path(const ProfileModule *module)
 	return (Traits){
 		.runtime =
 		    starts_with_any(module->path, WORDS("[vdso]", "[vsyscall]", "[probe]")) ||
+		    profile_module_is_kernel(module) ||
 		    (library &&
 		     starts_with_any(module->name, WORDS("libc.so", "libc-2.", "libm.so", "libpthread.so",
 		                                         "ld-linux", "ld-musl", "libstdc++.", "libc++.",

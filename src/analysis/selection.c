@@ -88,7 +88,7 @@ static void charge(Selection *selection, Cost *stacks, const Weight *weight)
 	cost_add(&selection->threads[weight->thread].cost, weight->cost);
 	selection->variance += weight->variance;
 	if (selection->stack_marks[weight->stack] & INCOMPLETE)
-		selection->incomplete_samples += weight->cost.samples;
+		cost_add(&selection->incomplete, weight->cost);
 }
 
 static void sum_weights(Selection *selection, Cost *stacks)

@@ -33,7 +33,7 @@ typedef struct {
 	Filter filter;
 	Cost total;   /* has an amount but no samples if allocations were counted, and none recorded */
 	Cost unowned; /* under --mine, that of stacks with none of the user's code */
-	int64_t incomplete_samples;
+	Cost incomplete;          /* that of stacks that were not unwound to their end */
 	bool exact;               /* every allocation or event has its stack */
 	double variance;          /* of the total, summed from its Weights; 0 for time */
 	Cost states[STATE_COUNT]; /* wall time that passes the filter, whatever the metric */

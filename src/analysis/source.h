@@ -3,6 +3,8 @@
 
 #include "analysis/rows.h"
 
+#define KERNEL_HAS_NO_SOURCE "Kernel code has no source lines or machine code in a profile"
+
 typedef struct Source Source;
 
 /* Refers to the selection's profile. */

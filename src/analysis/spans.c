@@ -57,6 +57,7 @@ typedef struct {
 	const Selection *selection;
 	uint32_t *starts;  /* by thread, where its samples begin in the next; one more for the end */
 	uint32_t *samples; /* by thread and then by time */
+	int64_t *reach_ns; /* for each of those, the latest end of its thread's samples up to it */
 	double *weights;   /* by function; all zero between spans */
 } Explainer;
 
@@ -78,14 +79,28 @@ static const ProfileSample *sample_at(const Explainer *explainer, uint32_t at)
 	return profile_sample(explainer->selection->profile, explainer->samples[at]);
 }
 
-/* The thread's last sample that begins by then, or else its first. */
+static void find_reach(Explainer *explainer)
+{
+	for (uint32_t at = 0; at < explainer->selection->profile->samples->len; at++) {
+		const ProfileSample *sample = sample_at(explainer, at);
+		int64_t earlier_ns =
+		    at > explainer->starts[sample->thread] ? explainer->reach_ns[at - 1] : 0;
+
+		explainer->reach_ns[at] = MAX(earlier_ns, sample->time_ns + sample->wall_ns);
+	}
+}
+
+/* The thread's first sample that ends after then. Rows can overlap, so their starts do not tell. */
 static uint32_t seek(const Explainer *explainer, uint32_t thread, int64_t time_ns)
 {
 	uint32_t low = explainer->starts[thread], high = explainer->starts[thread + 1];
 
-	while (low + 1 < high) {
+	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
-		*(sample_at(explainer, middle)->time_ns <= time_ns ? &low : &high) = middle;
+		if (explainer->reach_ns[middle] <= time_ns)
+			low = middle + 1;
+		else
+			high = middle;
 	}
 	return low;
 }
@@ -104,7 +119,7 @@ static void explain(const Explainer *explainer, Row *row)
 	const Selection *selection = explainer->selection;
 	const ProfileSpan *span = profile_span(selection->profile, row->span);
 	int64_t end_ns = span->time_ns + span->duration_ns;
-	int64_t covered_ns = span->time_ns; /* a sample after a late tick can reach into the next */
+	int64_t covered_ns = span->time_ns; /* time in which rows overlap counts once */
 	uint32_t first = seek(explainer, span->thread, span->time_ns), end = first;
 
 	for (; end < explainer->starts[span->thread + 1] && sample_at(explainer, end)->time_ns < end_ns;
@@ -138,10 +153,12 @@ Rows *spans_explain(Rows *rows, const Selection *selection)
 		return rows;
 	g_autofree uint32_t *starts = g_new0(uint32_t, profile->threads->len + 1);
 	g_autofree uint32_t *samples = g_new0(uint32_t, profile->samples->len);
+	g_autofree int64_t *reach_ns = g_new0(int64_t, profile->samples->len);
 	g_autofree double *weights = g_new0(double, profile->functions->len);
-	Explainer explainer = { selection, starts, samples, weights };
+	Explainer explainer = { selection, starts, samples, reach_ns, weights };
 
 	sort_samples(&explainer);
+	find_reach(&explainer);
 	for (uint32_t at = 0; at < rows->array->len; at++)
 		if (rows_at(rows, at)->thread != NO_THREAD)
 			explain(&explainer, rows_at(rows, at));

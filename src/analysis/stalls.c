@@ -23,6 +23,7 @@ enum {
 typedef struct {
 	const ProfileSample *first, *last;
 	Cost length;
+	double counted_ns;    /* the part of it that the kernel counted, in rows without samples */
 	uint32_t anchor;      /* the stack of the wait or the call */
 	uint32_t common;      /* the deepest stack that all its samples pass through */
 	uint32_t place, site; /* indices of Places */
@@ -99,6 +100,18 @@ static uint32_t visit(Search *search, const Episode *episode, PlaceKind kind, ui
 	return number;
 }
 
+/* Time that the kernel counted stands for the samples that it would have had. By itself it can only
+ * be a wait for a CPU, since any other would need a stack of its own. */
+static bool is_long_enough(const Search *search, const Episode *episode)
+{
+	double interval_ns = (double)MAX(search->profile->counters.interval_ns, 1);
+
+	return episode->length.amount > 0 &&
+	       (episode->length.samples > 0 || episode->first->state == STATE_RUNNABLE) &&
+	       (double)episode->length.samples + episode->counted_ns / interval_ns >=
+	           WAIT_LEAST_SAMPLES;
+}
+
 static void end_episode(Search *search, Episode *episode)
 {
 	if (episode->first &&
@@ -107,7 +120,7 @@ static void end_episode(Search *search, Episode *episode)
 		episode->place = visit(
 		    search, episode, episode->is_detour ? PLACE_OF_DETOUR : PLACE_OF_WAIT, episode->anchor);
 		episode->site = site ? visit(search, episode, PLACE_OF_SITE, site) : episode->place;
-		if (episode->length.samples >= WAIT_LEAST_SAMPLES)
+		if (is_long_enough(search, episode))
 			g_array_append_vals(search->episodes, episode, 1);
 	}
 	episode->first = NULL;
@@ -127,7 +140,7 @@ static void follow(Search *search, Episode *episode, const ProfileSample *sample
 {
 	const Lane *lane = &search->lanes[sample->thread];
 
-	if (episode->first && (anchor != episode->anchor || sample->woke))
+	if (episode->first && (anchor != episode->anchor || (sample->woke && !episode->is_detour)))
 		end_episode(search, episode);
 	if (anchor == STACK_EMPTY)
 		return;
@@ -140,6 +153,7 @@ static void follow(Search *search, Episode *episode, const ProfileSample *sample
 	episode->last = sample;
 	episode->common = common_stack(search->profile, episode->common, sample->stack);
 	cost_add(&episode->length, (Cost){ (double)sample->wall_ns, sample->count });
+	episode->counted_ns += sample->count ? 0 : (double)sample->wall_ns;
 }
 
 static void find_episodes(Search *search)
@@ -151,14 +165,14 @@ static void find_episodes(Search *search)
 		const ProfileSample *sample = profile_sample(profile, i);
 		Lane *lane = &search->lanes[sample->thread];
 		bool runs = sample->state == STATE_RUNNING;
-		bool preempted = sample->state == STATE_RUNNABLE && lane->detour.first &&
-		                 lane->detour.anchor == rare[sample->stack];
+		/* A wait for a CPU, or one too short for a sample to see, does not end a detour. */
+		bool held_up = (sample->state == STATE_RUNNABLE || sample->count == 0) &&
+		               lane->detour.first && lane->detour.anchor == rare[sample->stack];
 
-		if (sample->count == 0)
+		if (sample->count == 0 && (runs || sample->wall_ns == 0))
 			continue;
-		follow(search, &lane->wait, sample, runs || preempted ? STACK_EMPTY : sample->stack);
-		follow(search, &lane->detour, sample,
-		       runs || preempted ? rare[sample->stack] : STACK_EMPTY);
+		follow(search, &lane->wait, sample, runs || held_up ? STACK_EMPTY : sample->stack);
+		follow(search, &lane->detour, sample, runs || held_up ? rare[sample->stack] : STACK_EMPTY);
 		lane->wall_ns += (double)sample->wall_ns;
 		lane->running_ns += runs ? (double)sample->wall_ns : 0;
 	}

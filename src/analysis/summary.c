@@ -2,13 +2,21 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "analysis/figures.h"
 #include "analysis/text.h"
 
 /* Below these shares, in percent, a fault would not change what a reader concludes. */
 #define NOTABLE_PCT 1.0
+#define NOTABLE_THROTTLED_PCT 10.0
 #define NOTABLE_INCOMPLETE_PCT 5.0
+#define NOTABLE_SLOWDOWN_PCT 5.0
+#define NOTABLE_UNSEEN_PCT 40.0
+
+/* Below these times, a share says too little to act on. */
+#define NOTABLE_TAKEN_NS 10e6
+#define NOTABLE_SYSTEM_NS 100e6
 
 static const char *plural(int64_t count)
 {
@@ -94,7 +102,7 @@ static int rate_decimals(double hz)
 	return hz >= 100 || hz == (int)hz ? 0 : hz >= 10 ? 1 : 2;
 }
 
-static char *describe_recording(const Summary *summary, const ProfileCounters *counters)
+static GString *describe_duration(const ProfileCounters *counters)
 {
 	GString *text = g_string_new("Duration ");
 
@@ -102,11 +110,52 @@ static char *describe_recording(const Summary *summary, const ProfileCounters *c
 		g_string_printf(text, "%" PRId64 " recording%s merged: ", counters->merged,
 		                plural(counters->merged));
 	text_append_time(text, (double)counters->duration_ns);
+	return text;
+}
+
+static char *describe_recording(const Summary *summary, const ProfileCounters *counters)
+{
+	GString *text = describe_duration(counters);
+
 	g_string_append_printf(text,
 	                       ", rate %.*f Hz reached of %.*f Hz asked, %" PRId64 " missed tick%s",
 	                       rate_decimals(summary->rate_achieved_hz), summary->rate_achieved_hz,
 	                       rate_decimals(summary->rate_requested_hz), summary->rate_requested_hz,
 	                       counters->missed_ticks, plural(counters->missed_ticks));
+	return g_string_free(text, FALSE);
+}
+
+static double system_pct(const ProfileCounters *counters)
+{
+	return percent((double)counters->system_ns, (double)(counters->user_ns + counters->system_ns));
+}
+
+static char *describe_cpu_split(const ProfileCounters *counters)
+{
+	if (!counters_have_cpu_split(counters))
+		return NULL;
+	g_autofree char *user = text_time((double)counters->user_ns);
+	g_autofree char *system = text_time((double)counters->system_ns);
+
+	return g_strdup_printf("Whole recording: user %s, system %s (%.0f%% system)", user, system,
+	                       system_pct(counters));
+}
+
+static char *describe_headline(const Summary *summary, const ProfileCounters *counters)
+{
+	if (!counters_have_cpu_split(counters))
+		return describe_recording(summary, counters);
+	GString *text = describe_duration(counters);
+	g_autofree char *user = text_time((double)counters->user_ns);
+	g_autofree char *system = text_time((double)counters->system_ns);
+
+	g_string_append_printf(text, ", user %s, system %s, %.*f Hz", user, system,
+	                       rate_decimals(summary->rate_achieved_hz), summary->rate_achieved_hz);
+	/* The number of recordings takes the room of the rate that was asked for. */
+	if (!counters->merged)
+		g_string_append_printf(text, " reached of %.*f Hz",
+		                       rate_decimals(summary->rate_requested_hz),
+		                       summary->rate_requested_hz);
 	return g_string_free(text, FALSE);
 }
 
@@ -116,7 +165,7 @@ static char *describe_quality(const Selection *selection)
 	GString *text = g_string_new(NULL);
 
 	g_string_printf(text, "%" PRId64 " incomplete stack%s, threads held ",
-	                selection->incomplete_samples, plural(selection->incomplete_samples));
+	                selection->incomplete.samples, plural(selection->incomplete.samples));
 	text_append_time(text, (double)counters->held_ns);
 	if (counters->stops > 0) {
 		g_string_append_printf(text, " in %" PRId64 " stop%s (longest ", counters->stops,
@@ -127,16 +176,18 @@ static char *describe_quality(const Selection *selection)
 	return g_string_free(text, FALSE);
 }
 
+/* `available` is 0 if all that the filters leave out is time in rows without samples. */
 static char *describe_filtered_out(const Filter *filter, int64_t available, bool has_waits)
 {
 	g_autofree char *filters = filter_describe_samples(filter);
+	g_autofree char *without = g_strdup_printf("; without them there are %" PRId64, available);
 
-	return g_strdup_printf(
-	    "No samples pass the filters (%s); without them there are %" PRId64 ". Try wider ones%s%s.",
-	    filters, available, has_waits && filter->metric == METRIC_CPU ? ", or --metric wall" : "",
-	    filter->threads || filter->modules || filter->focus
-	        ? "; a pattern must match a whole name, as '*part*' does"
-	        : "");
+	return g_strdup_printf("No samples pass the filters (%s)%s. Try wider ones%s%s.", filters,
+	                       available ? without : "",
+	                       has_waits && filter->metric == METRIC_CPU ? ", or --metric wall" : "",
+	                       filter->threads || filter->modules || filter->focus
+	                           ? "; a pattern must match a whole name, as '*part*' does"
+	                           : "");
 }
 
 static char *describe_no_weights(const Selection *selection, bool live)
@@ -166,23 +217,24 @@ static char *describe_no_weights(const Selection *selection, bool live)
 
 static char *describe_emptiness(const Selection *selection, bool live)
 {
-	const int64_t *recorded = selection->totals->recorded;
-	int64_t running = recorded[STATE_RUNNING],
-	        waiting = recorded[STATE_RUNNABLE] + recorded[STATE_BLOCKED];
+	const Cost *recorded = selection->totals->recorded;
 	Metric metric = selection->filter.metric;
-	int64_t available =
-	    (metric != METRIC_WAIT ? running : 0) + (metric != METRIC_CPU ? waiting : 0);
+	Cost waiting = recorded[STATE_RUNNABLE], available = { 0 };
 
 	if (!metric_is_time(metric))
 		return describe_no_weights(selection, live);
 	if (!cost_is_zero(selection->total))
 		return NULL;
-	if (running + waiting == 0 && live)
-		return g_strdup("No samples yet.");
-	if (running + waiting == 0)
-		return g_strdup("No samples were recorded. Try a longer run or a higher --rate.");
-	if (available > 0)
-		return describe_filtered_out(&selection->filter, available, waiting > 0);
+	cost_add(&waiting, recorded[STATE_BLOCKED]);
+	if (cost_is_zero(recorded[STATE_RUNNING]) && cost_is_zero(waiting))
+		return g_strdup(live ? "No samples yet."
+		                     : "No samples were recorded. Try a longer run or a higher --rate.");
+	if (metric != METRIC_WAIT)
+		cost_add(&available, recorded[STATE_RUNNING]);
+	if (metric != METRIC_CPU)
+		cost_add(&available, waiting);
+	if (!cost_is_zero(available))
+		return describe_filtered_out(&selection->filter, available.samples, !cost_is_zero(waiting));
 	if (metric == METRIC_CPU)
 		return g_strdup("No samples of CPU time: every thread was waiting whenever it was sampled. "
 		                "Try --metric wait to see where.");
@@ -200,19 +252,48 @@ G_GNUC_PRINTF(2, 3) static void warn(Summary *summary, const char *format, ...)
 	g_ptr_array_add(summary->warnings, text_printable(sentence));
 }
 
+static bool has_kernel_frames(const Profile *profile)
+{
+	return strstr(profile->mode, "kernel");
+}
+
+/* The floors keep it from a target that barely runs, where a large share costs nothing. */
+static void warn_of_slowdown(Summary *summary, const Profile *profile)
+{
+	double taken_ns = (double)profile->counters.taken_ns;
+
+	if (summary->slowdown_pct > NOTABLE_SLOWDOWN_PCT && taken_ns >= NOTABLE_TAKEN_NS &&
+	    100 * taken_ns >= NOTABLE_PCT * (double)profile->counters.duration_ns)
+		warn(summary, "Sampling slowed the target by about %.0f%%. A lower --rate may help.",
+		     summary->slowdown_pct);
+}
+
+static void warn_of_system_time(Summary *summary, const Profile *profile)
+{
+	const ProfileCounters *counters = &profile->counters;
+
+	if (counters->system_ns > counters->user_ns &&
+	    (double)counters->system_ns >= NOTABLE_SYSTEM_NS && !has_kernel_frames(profile))
+		warn(summary, "%.0f%% of the CPU time is system time. Record with --kernel to see where.",
+		     system_pct(counters));
+}
+
 static void warn_of_cpu_faults(Summary *summary, const Selection *selection)
 {
 	double unsampled_ns = (double)selection->profile->counters.unsampled_cpu_ns;
-	double running = (double)selection->totals->recorded[STATE_RUNNING];
 
-	if (summary->skid_pct >= NOTABLE_PCT)
-		warn(summary, "System calls and page faults may be overstated by up to %.1f points (skid).",
-		     summary->skid_pct);
-	/* Chance alone makes ticks see too little, by about the root of their number. */
-	if (summary->unseen_pct >= MAX(NOTABLE_PCT, percent(2 * sqrt(running), running)) && running > 0)
+	/* Filters may keep all of those samples, and leave out the others. */
+	double skid_pct =
+	    MAX(summary->skid_pct, percent((double)selection->profile->counters.skid_samples,
+	                                   (double)selection->total.samples));
+
+	if (skid_pct >= NOTABLE_PCT)
+		warn(summary, "System calls and page faults may be overstated by up to %.1f points.",
+		     skid_pct);
+	if (summary->unseen_pct >= NOTABLE_UNSEEN_PCT)
 		warn(summary,
-		     "Shares may be off by up to %.1f points: ticks missed CPU time around very frequent "
-		     "waits.",
+		     "The sampler could not look during %.0f%% of the CPU time; neighbouring samples carry "
+		     "that time.",
 		     summary->unseen_pct);
 	if (unsampled_ns >= 1e6 &&
 	    percent(unsampled_ns, unsampled_ns + selection->totals->recorded_cpu_ns) >= NOTABLE_PCT) {
@@ -230,8 +311,10 @@ static void warn_of_metric(Summary *summary, const Selection *selection)
 	const ProfileCounters *counters = &selection->profile->counters;
 	Metric metric = selection->filter.metric;
 
-	if (metric == METRIC_CPU || metric == METRIC_WALL)
+	if (metric == METRIC_CPU || metric == METRIC_WALL) {
+		warn_of_system_time(summary, selection->profile);
 		warn_of_cpu_faults(summary, selection);
+	}
 	if (counters->lost_events > 0)
 		warn(summary,
 		     "%" PRId64 " of the events' samples came too fast to be kept; their events are in the "
@@ -273,8 +356,7 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 {
 	const Profile *profile = selection->profile;
 	const ProfileCounters *counters = &profile->counters;
-	double incomplete_pct =
-	    percent((double)selection->incomplete_samples, (double)selection->total.samples);
+	double incomplete_pct = cost_percent(selection->incomplete, selection->total);
 	double unowned_pct = cost_percent(selection->unowned, selection->total);
 
 	if (!counters->finished && !live)
@@ -282,13 +364,12 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 		     counters->merged
 		         ? "Not every recording was finished: one was still going on, or was cut off."
 		         : "The recording is unfinished: it is still going on, or it was cut off.");
-	if (counters->throttled_ticks > 0)
-		warn(summary,
-		     "The rate was lowered to limit the load on the target: %" PRId64 " tick%s left out.",
-		     counters->throttled_ticks, plural(counters->throttled_ticks));
+	warn_of_slowdown(summary, profile);
+	if (percent((double)counters->throttled_ticks,
+	            (double)counters->ticks + (double)counters->missed_ticks) >= NOTABLE_THROTTLED_PCT)
+		warn(summary, "The rate was lowered to limit the load on the target.");
 	if (incomplete_pct >= NOTABLE_INCOMPLETE_PCT)
-		warn(summary,
-		     "%.1f%% of the stacks are incomplete, so their outer callers' totals are too low.",
+		warn(summary, "%.1f%% is in incomplete stacks, so their outer callers' totals are too low.",
 		     incomplete_pct);
 	if (unowned_pct >= NOTABLE_PCT)
 		warn(summary, "%.1f%% is in stacks with none of your code, which --mine leaves whole.",
@@ -313,14 +394,17 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 Summary *summary_new(const Selection *selection, bool live)
 {
 	const ProfileCounters *counters = &selection->profile->counters;
+	double cpu_ns = selection->totals->recorded_cpu_ns + (double)counters->unsampled_cpu_ns;
 	Summary *summary = g_new0(Summary, 1);
 
 	if (counters->interval_ns > 0)
 		summary->rate_requested_hz = 1e9 / (double)counters->interval_ns;
 	if (counters->duration_ns > 0)
 		summary->rate_achieved_hz = (double)counters->ticks * 1e9 / (double)counters->duration_ns;
-	summary->skid_pct =
-	    percent((double)counters->skid_samples, (double)selection->totals->recorded[STATE_RUNNING]);
+	summary->slowdown_pct =
+	    percent((double)counters->taken_ns, cpu_ns + (double)counters->taken_ns);
+	summary->skid_pct = percent((double)counters->skid_samples,
+	                            (double)selection->totals->recorded[STATE_RUNNING].samples);
 	summary->unseen_pct =
 	    percent((double)counters->unseen_cpu_ns, (double)selection->totals->recorded_cpu_ns);
 	count_threads(summary, selection);
@@ -329,6 +413,8 @@ Summary *summary_new(const Selection *selection, bool live)
 	summary->cost = describe_cost(summary, selection);
 	summary->accuracy = describe_accuracy(selection);
 	summary->recording = describe_recording(summary, counters);
+	summary->cpu_split = describe_cpu_split(counters);
+	summary->headline = describe_headline(summary, counters);
 	summary->quality = describe_quality(selection);
 	summary->emptiness = describe_emptiness(selection, live);
 	summary->warnings = g_ptr_array_new_with_free_func(g_free);
@@ -343,6 +429,8 @@ void summary_free(Summary *summary)
 	g_free(summary->cost);
 	g_free(summary->accuracy);
 	g_free(summary->recording);
+	g_free(summary->cpu_split);
+	g_free(summary->headline);
 	g_free(summary->quality);
 	g_free(summary->emptiness);
 	g_ptr_array_unref(summary->figures);

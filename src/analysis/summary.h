@@ -5,9 +5,10 @@
 
 typedef struct {
 	double rate_requested_hz, rate_achieved_hz;
-	double unseen_pct; /* how much of the CPU time no tick could see */
-	double skid_pct;   /* how many points of the running samples may be misplaced */
-	uint32_t threads;  /* that have samples in any state */
+	double slowdown_pct; /* the time taken by sampling, of that and all CPU time together */
+	double unseen_pct;   /* of the CPU time, that during which the sampler could not look */
+	double skid_pct;     /* how many points of the running samples may be misplaced */
+	uint32_t threads;    /* that have samples in any state */
 	uint32_t processes;
 	bool estimates; /* the metric is not a time, and its rows are not exact */
 
@@ -15,6 +16,8 @@ typedef struct {
 	char *cost;          /* "CPU time 1.99 s in 2003 samples, 1 thread" */
 	char *accuracy;      /* what is exact and what is estimated; NULL for time */
 	char *recording;     /* the duration, the rates and missed ticks */
+	char *cpu_split;     /* user and system time, or NULL if the profile lacks them */
+	char *headline;      /* those two in brief, for one line of 80 columns */
 	char *quality;       /* incomplete stacks and the time held */
 	char *emptiness;     /* why there are no samples and what to try, or NULL if there are some */
 	GPtrArray *figures;  /* as figures_describe() gives them */

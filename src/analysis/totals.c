@@ -80,7 +80,7 @@ Totals *totals_new(const Profile *profile, const Filter *filter)
 		const ProfileSample *sample = profile_sample(profile, i);
 		ProfileSample part;
 
-		totals.recorded[sample->state] += sample->count;
+		cost_add(&totals.recorded[sample->state], sample_cost(sample, METRIC_WALL));
 		totals.recorded_cpu_ns += (double)sample->cpu_ns;
 		totals.recorded_until_ns = MAX(totals.recorded_until_ns, sample->time_ns + sample->wall_ns);
 		if (filter->from_ns || filter->to_ns) {

@@ -10,7 +10,7 @@ typedef struct {
 	GArray *weights[METRIC_COUNT], *lists[METRIC_COUNT]; /* private */
 
 	/* Of the whole profile. */
-	int64_t recorded[STATE_COUNT];
+	Cost recorded[STATE_COUNT]; /* wall time */
 	double recorded_cpu_ns;
 	int64_t recorded_until_ns;
 	bool exact[METRIC_COUNT]; /* it was recorded, and every allocation or event has its stack */

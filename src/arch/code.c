@@ -299,6 +299,17 @@ bool code_returns_from_signal(const Code *code)
 	return code->size >= sizeof restorer && memcmp(code->bytes, restorer, sizeof restorer) == 0;
 }
 
+int64_t code_ending_syscall(const Code *code)
+{
+	/* mov $NUMBER, %eax; syscall */
+	const uint8_t *end = code->bytes + code->size;
+
+	if (code->size < NUMBERED_SYSCALL_BYTES || end[-7] != 0xb8 || end[-5] > 1 ||
+	    memcmp(end - 4, "\0\0\x0f\x05", 4) != 0)
+		return -1;
+	return end[-6] | end[-5] << 8;
+}
+
 CallKind code_ending_call(const Code *code, uint64_t *target)
 {
 	if (code->size >= DIRECT_CALL_BYTES && code->bytes[code->size - DIRECT_CALL_BYTES] == 0xe8) {

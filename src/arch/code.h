@@ -58,3 +58,7 @@ CallKind code_ending_call(const Code *code, uint64_t *target);
 
 /* For a PLT stub at the start of `code`, the address of the slot that it jumps through, or 0. */
 uint64_t code_stub_slot(const Code *code);
+
+/* The number of the system call that `code` ends in, if that is loaded just before; else -1. */
+int64_t code_ending_syscall(const Code *code);
+enum { NUMBERED_SYSCALL_BYTES = 7 };

@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <sys/ucontext.h>
 
-enum { USER_CODE_SEGMENT_32 = 0x23 };
+enum { USER_CODE_SEGMENT_32 = 0x23, RESUME_FLAG = 1 << 16 };
 
 Registers registers_from_kernel(const KernelRegisters *kernel)
 {
@@ -54,6 +54,12 @@ Syscall kernel_registers_syscall(const KernelRegisters *kernel)
 		.number = kernel_registers_are_native(kernel) ? (int64_t)kernel->orig_rax : -1,
 		.args = { kernel->rdi, kernel->rsi, kernel->rdx, kernel->r10, kernel->r8, kernel->r9 },
 	};
+}
+
+/* The processor sets the resume flag for an instruction that is to be begun again. */
+bool kernel_registers_show_entry(const KernelRegisters *kernel)
+{
+	return (int64_t)kernel->orig_rax >= 0 || kernel->eflags & RESUME_FLAG;
 }
 
 int64_t kernel_registers_result(const KernelRegisters *kernel)

@@ -57,6 +57,10 @@ uint64_t registers_signal_offset(int number);
 bool kernel_registers_are_native(const KernelRegisters *kernel);
 uint64_t kernel_registers_thread_pointer(const KernelRegisters *kernel);
 Syscall kernel_registers_syscall(const KernelRegisters *kernel);
+
+/* Whether the thread had entered the kernel by its own doing: a system call or a page fault. It is
+ * also true within a string instruction that was interrupted. */
+bool kernel_registers_show_entry(const KernelRegisters *kernel);
 int64_t kernel_registers_result(const KernelRegisters *kernel);
 void kernel_registers_set_result(KernelRegisters *kernel, int64_t result);
 void kernel_registers_set_pc(KernelRegisters *kernel, uint64_t pc);

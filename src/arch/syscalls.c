@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 
 static const char *const names[] = {
 #include "syscall_names.inc" /* the Makefile derives it from <asm/unistd_64.h> */
 };
+
+#define ENTRY_PREFIX "__x64_sys_"
 
 #define RESUMES .on_stop = ON_STOP_RESUMES
 #define ON_FD .object = OBJECT_FD
@@ -96,6 +99,45 @@ const char *syscall_name(int64_t number)
 		return names[number];
 	g_snprintf(numbered, sizeof numbered, "syscall_%" G_GINT64_FORMAT, number);
 	return g_intern_string(numbered);
+}
+
+bool syscall_is_entry_symbol(const char *symbol)
+{
+	return g_str_has_prefix(symbol, ENTRY_PREFIX);
+}
+
+static const char *find_by_kernel_name(const char *name)
+{
+	static const struct {
+		const char *name;
+		int number;
+	} renamed[] = {
+		{ "newstat", SYS_stat },   { "newfstat", SYS_fstat },      { "newlstat", SYS_lstat },
+		{ "newuname", SYS_uname }, { "sendfile64", SYS_sendfile }, { "umount", SYS_umount2 },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(renamed); i++)
+		if (strcmp(renamed[i].name, name) == 0)
+			return names[renamed[i].number];
+	for (size_t number = 0; number < G_N_ELEMENTS(names); number++)
+		if (g_strcmp0(names[number], name) == 0)
+			return names[number];
+	return NULL;
+}
+
+const char *syscall_of_symbol(const char *symbol)
+{
+	static const char *const prefixes[] = { ENTRY_PREFIX, "__se_sys_", "__do_sys_" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+		if (!g_str_has_prefix(symbol, prefixes[i]))
+			continue;
+		const char *rest = symbol + strlen(prefixes[i]);
+		g_autofree char *name = g_strndup(rest, strcspn(rest, "."));
+
+		return find_by_kernel_name(name);
+	}
+	return NULL;
 }
 
 bool syscall_is_resumption(int64_t number)

@@ -62,6 +62,13 @@ const SyscallFacts *syscall_facts(int64_t number);
 /* An interned name; "syscall_N" for a call newer than this build. */
 const char *syscall_name(int64_t number);
 
+/* Whether a kernel function is the one by which this architecture enters a system call. */
+bool syscall_is_entry_symbol(const char *symbol);
+
+/* The name, as syscall_name() gives it, of the call that a kernel function is the entry or the body
+ * of. NULL for any other function, and for a call newer than this build. */
+const char *syscall_of_symbol(const char *symbol);
+
 /* Whether this is the stand-in under which the kernel resumes a timed wait. */
 bool syscall_is_resumption(int64_t number);
 

@@ -5,8 +5,8 @@
 #include "cli/signals.h"
 #include "cli/stream.h"
 #include "cli/supervisor.h"
+#include "os/clock.h"
 #include "output/stacks.h"
-#include "trace/clock.h"
 
 static bool parse(RecordOptions *options, char **argv, GError **error)
 {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "analysis/text.h"
-#include "trace/clock.h"
+#include "os/clock.h"
 
 #define PUSH_TITLE "\033[22;2t"
 #define POP_TITLE "\033]2;\a\033[23;2t" /* emptied first, for terminals without a stack */

@@ -13,10 +13,10 @@
 #include "cli/signals.h"
 #include "cli/supervisor.h"
 #include "cli/view.h"
+#include "os/clock.h"
 #include "output/brief.h"
 #include "profile/database.h"
 #include "profile/reader.h"
-#include "trace/clock.h"
 #include "tui/browser.h"
 
 #define VERSION "0.1.0"

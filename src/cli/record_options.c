@@ -5,15 +5,17 @@
 #include "cli/command.h"
 #include "cli/command_table.h"
 #include "cli/filters.h"
+#include "os/clock.h"
 #include "profile/database.h"
 #include "profile/destination.h"
-#include "trace/clock.h"
 
 #define DEFAULT_INTERVAL (2 * MILLISECOND)
 #define DEFAULT_SLOW MILLISECOND
 #define DEFAULT_ALLOC_INTERVAL (32 << 10)
 #define ALLOC_INTERVAL_MOST (INT64_C(1) << 40)
 #define INTERVAL_LEAST (10 * MICROSECOND)
+/* Faster than this, copying stacks takes most of the target's time, and the rings overflow. */
+#define KERNEL_INTERVAL_LEAST (50 * MICROSECOND)
 #define INTERVAL_MOST (3600 * SECOND)
 #define ROTATE_LEAST (100 * MILLISECOND)
 
@@ -41,7 +43,7 @@ static const char summary[] =
 typedef struct {
 	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind, *slow, *alloc_interval;
 	char **source_maps, **events;
-	gboolean no_tui, quiet, live, children, paused, stop_all, version, alloc, leaks;
+	gboolean no_tui, quiet, live, children, paused, stop_all, kernel, version, alloc, leaks;
 } Typed;
 
 static void typed_clear(Typed *typed)
@@ -120,6 +122,8 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		  "instructions",
 		  "NAME" },
 		{ "rotate", 0, 0, text, &typed->rotate, "Start a new numbered file every T", "T" },
+		{ "kernel", 0, 0, flag, &typed->kernel,
+		  "Sample by the kernel's timer, with its frames; needs permission", NULL },
 		{ "stop-all", 0, 0, flag, &typed->stop_all,
 		  "Hold all threads at each tick; they can notice", NULL },
 		{ "unwind", 0, 0, text, &typed->unwind, "From a snapshot (default), or live while held",
@@ -169,6 +173,9 @@ static bool parse_interval(const Typed *typed, int64_t *interval_ns, GError **er
 	if ((typed->rate && !parse_rate(typed->rate, interval_ns, error)) ||
 	    (typed->interval && !cli_parse_time("--interval", typed->interval, interval_ns, error)))
 		return false;
+	if (typed->kernel && *interval_ns < KERNEL_INTERVAL_LEAST)
+		return cli_reject(error, "--kernel samples at up to %d Hz",
+		                  (int)(SECOND / KERNEL_INTERVAL_LEAST));
 	if (*interval_ns >= INTERVAL_LEAST && *interval_ns <= INTERVAL_MOST)
 		return true;
 	return typed->rate ? cli_reject(error, "--rate must be between one an hour and 100000 Hz")
@@ -262,6 +269,9 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 		return cli_reject(error, "-o: a profile is a database, and cannot go to standard output");
 	if (typed.unwind && strcmp(typed.unwind, "live") != 0 && strcmp(typed.unwind, "snapshot") != 0)
 		return cli_reject(error, "--unwind: '%s' is neither snapshot nor live", typed.unwind);
+	if (typed.kernel && (typed.stop_all || g_strcmp0(typed.unwind, "live") == 0))
+		return cli_reject(error, "--kernel stops no running thread and %s must; give only one",
+		                  typed.stop_all ? "--stop-all" : "--unwind live");
 	for (char **directory = arguments->debug_directories; directory && *directory; directory++)
 		if (!g_file_test(*directory, G_FILE_TEST_IS_DIR))
 			return cli_reject(error, "--debug-dir: %s is not a directory", *directory);
@@ -278,6 +288,8 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 	set_output(record, arguments->output ? arguments->output : DEFAULT_PROFILE);
 	record->children = typed.children;
 	record->paused = typed.paused;
+	record->is_default_rate = !typed.rate && !typed.interval;
+	record->kernel = typed.kernel;
 	record->stop_all = typed.stop_all;
 	record->unwind_live = g_strcmp0(typed.unwind, "live") == 0;
 	record->symbols.debug_directories = (const char *const *)arguments->debug_directories;

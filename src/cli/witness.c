@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "trace/clock.h"
+#include "os/clock.h"
 
 /* timeout(1) signals its child and then the group, so one event can reach us twice. */
 #define SAME_EVENT (50 * MILLISECOND)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #define PERIOD_MOST INT64_C(1000000000000)
 
 enum { HARDWARE_HZ = 997, NO_SKID = 2, PARANOID_USER_ONLY = 2, TRIAL_STACK_BYTES = 8192 };
+enum { LOCKED_MOST_BYTES = 128 << 20 };
 
 static const struct {
 	const char *name;
@@ -95,6 +97,17 @@ int64_t counter_setting(const char *name, int64_t fallback)
 	                                                    : fallback;
 }
 
+int64_t counter_lockable_bytes(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	if (geteuid() == 0 || limit.rlim_cur >= LOCKED_MOST_BYTES)
+		return LOCKED_MOST_BYTES;
+	return (int64_t)limit.rlim_cur +
+	       counter_setting("mlock_kb", 0) * 1024 * sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 /* Samples carry the count instead of PERF_SAMPLE_PERIOD, which would make the kernel sample every
  * software event whatever the period. */
 static struct perf_event_attr describe(CounterKind kind, int64_t period)
@@ -129,10 +142,10 @@ static struct perf_event_attr describe(CounterKind kind, int64_t period)
 	return attributes;
 }
 
-static char *explain_denial(CounterKind kind)
+static char *explain_denial(bool includes_kernel)
 {
 	int64_t paranoid = counter_setting("paranoid", 0);
-	int64_t needed = PARANOID_USER_ONLY - (kind == COUNTER_CONTEXT_SWITCHES);
+	int64_t needed = PARANOID_USER_ONLY - includes_kernel;
 	const char *filter = prctl(PR_GET_SECCOMP) > 0
 	                         ? "a seccomp filter, such as a container's, may forbid perf_event_open"
 	                         : "a security policy may forbid perf_event_open";
@@ -146,19 +159,24 @@ static char *explain_denial(CounterKind kind)
 	                       paranoid, needed);
 }
 
+char *counter_explain_refusal(int reason, bool includes_kernel)
+{
+	if (reason == EACCES || reason == EPERM)
+		return explain_denial(includes_kernel);
+	if (reason == ENOSYS)
+		return g_strdup("this kernel or sandbox has no perf_event_open");
+	return g_strdup_printf("perf_event_open: %s", g_strerror(reason));
+}
+
 static char *explain(CounterKind kind, int reason)
 {
 	bool is_unknown =
 	    reason == ENOENT || reason == ENODEV || reason == EOPNOTSUPP || reason == EINVAL;
 
-	if (reason == EACCES || reason == EPERM)
-		return explain_denial(kind);
-	if (reason == ENOSYS)
-		return g_strdup("this kernel or sandbox has no perf_event_open");
 	if (is_unknown && kinds[kind].type == PERF_TYPE_HARDWARE)
 		return g_strdup("the processor offers no counter that can sample it, as is usual in a "
 		                "virtual machine. page-faults and context-switches need none");
-	return g_strdup_printf("perf_event_open: %s", g_strerror(reason));
+	return counter_explain_refusal(reason, kind == COUNTER_CONTEXT_SWITCHES);
 }
 
 bool counter_init(Counter *counter, CounterKind kind, int64_t period, GError **error)

@@ -44,5 +44,11 @@ void counter_clear(Counter *counter);
 /* For one thread, on any CPU. Returns a descriptor, or -1 with errno set. */
 int counter_open(const struct perf_event_attr *attributes, pid_t tid, int group_fd);
 
+/* Why that failed with `reason`, and what to do about it. */
+char *counter_explain_refusal(int reason, bool includes_kernel);
+
+/* How much memory all of our rings may lock. */
+int64_t counter_lockable_bytes(void);
+
 /* The setting kernel.perf_event_NAME, or `fallback`. */
 int64_t counter_setting(const char *name, int64_t fallback);

@@ -1,6 +1,5 @@
 #include "event/feed.h"
 
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -144,9 +143,7 @@ void feed_watch(const Feed *feed, int epoll_fd)
 
 bool feed_was_revoked(const Feed *feed)
 {
-	struct pollfd hang_up = { .fd = feed->stacks.fd };
-
-	return poll(&hang_up, 1, 0) > 0;
+	return ring_was_revoked(&feed->stacks);
 }
 
 void feed_set_enabled(Feed *feed, bool enabled, int64_t now_ns)

@@ -1,6 +1,7 @@
 #include "event/ring.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -49,6 +50,22 @@ void ring_copy(const Ring *ring, uint64_t position, void *to, size_t size)
 
 	memcpy(to, data + offset, first);
 	memcpy((uint8_t *)to + first, data, size - first);
+}
+
+const uint8_t *ring_view(const Ring *ring, uint64_t position, size_t size, uint8_t **joined)
+{
+	size_t offset = position & (ring->size - 1);
+
+	if (size <= ring->size - offset)
+		return (const uint8_t *)ring->page + CONTROL_BYTES + offset;
+	*joined = g_malloc(size);
+	ring_copy(ring, position, *joined, size);
+	return *joined;
+}
+
+bool ring_was_revoked(const Ring *ring)
+{
+	return poll(&(struct pollfd){ .fd = ring->fd }, 1, 0) > 0;
 }
 
 bool ring_peek(const Ring *ring, uint64_t position, uint64_t head, struct perf_event_header *header)

@@ -22,6 +22,12 @@ size_t ring_footprint(const Ring *ring);
 uint64_t ring_head(const Ring *ring);
 void ring_copy(const Ring *ring, uint64_t position, void *to, size_t size);
 
+/* The same without a copy, unless the bytes wrap around; then `*joined` is set to one, to free. */
+const uint8_t *ring_view(const Ring *ring, uint64_t position, size_t size, uint8_t **joined);
+
+/* The kernel ends a thread's events as it exits, and at an exec that changes its privileges. */
+bool ring_was_revoked(const Ring *ring);
+
 /* False if no whole record lies between `position` and `head`. */
 bool ring_peek(const Ring *ring, uint64_t position, uint64_t head,
                struct perf_event_header *header);

@@ -21,6 +21,7 @@ static const char deleted_mark[] = " (deleted)";
 struct ModuleSet {
 	const char *const *debug_directories;
 	Module *transitions[TRANSITION_COUNT];
+	Module *kernel;
 	int jit_objects; /* and runtimes; each takes a descriptor */
 	const char *shortage;
 	GPtrArray *modules;
@@ -34,6 +35,7 @@ static void module_free(void *data)
 
 	cfi_index_free(module->cfi);
 	go_table_free(module->go_table);
+	kallsyms_free(module->kallsyms);
 	elf_file_free(module->elf);
 	g_free(module->path);
 	g_free(module);
@@ -278,6 +280,13 @@ Module *module_set_transition(ModuleSet *set, Transition which)
 	if (!set->transitions[which])
 		set->transitions[which] = add_module(set, MODULE_UNREADABLE, names[which], getpid());
 	return set->transitions[which];
+}
+
+Module *module_set_kernel(ModuleSet *set)
+{
+	if (!set->kernel)
+		set->kernel = add_module(set, MODULE_KERNEL, "[kernel]", getpid());
+	return set->kernel;
 }
 
 static bool same_file(const MapsLine *a, const MapsLine *b)

@@ -1,5 +1,5 @@
-/* A module is one ELF file that some process has mapped, or one process's generated code.
- * Modules belong to a ModuleSet and live as long as it does; any thread may use them. */
+/* A module is one ELF file that some process has mapped, one process's generated code, or the
+ * kernel. Modules belong to a ModuleSet and live as long as it does; any thread may use them. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,12 +8,14 @@
 #include "module/elf_file.h"
 #include "module/go_table.h"
 #include "module/jit_object.h"
+#include "module/kallsyms.h"
 
 typedef enum {
 	MODULE_FILE,
 	MODULE_MEMORY,     /* copied out of the process: the vDSO, a JIT object, a file that is gone */
 	MODULE_UNREADABLE, /* addresses are file offsets */
 	MODULE_GENERATED,  /* code with no ELF file behind it; addresses are the process's own */
+	MODULE_KERNEL,     /* addresses are run-time ones; see module/kernel.h */
 } ModuleKind;
 
 /* What it takes to find a process's perf map, and to know that the map is really its own. */
@@ -29,11 +31,12 @@ struct Module {
 	ModuleKind kind;
 	char *path;            /* as the target sees it */
 	int root_fd;           /* the target's root directory if it is not ours, else -1; not owned */
-	ElfFile *elf;          /* NULL for the last two kinds */
+	ElfFile *elf;          /* NULL for the last three kinds */
 	bool lacks_descriptor; /* which is why it is unreadable */
 	const char *const *debug_directories; /* for unwind tables; may be NULL */
 	CfiIndex *cfi;                        /* private: use module_cfi */
 	GoTable *go_table;                    /* private: use module_go_table */
+	Kallsyms *kallsyms;                   /* private: use kernel_symbols */
 	const Module *generated; /* of a registered object: the rest of its process's generated code */
 	bool jit_searched;
 	uint64_t jit_descriptor; /* once searched for; 0 if it has none */
@@ -94,6 +97,9 @@ typedef enum { TRANSITION_EXEC, TRANSITION_EXIT, TRANSITION_PROBE, TRANSITION_CO
 /* Stands for work that has no frames of its own: the kernel's in an exec or an exit, or a probe's.
  */
 Module *module_set_transition(ModuleSet *set, Transition which);
+
+/* The one module, [kernel], of all kernel code. This reads none of its symbols. */
+Module *module_set_kernel(ModuleSet *set);
 
 /* A new module for the generated code of thread `tid`'s process. */
 Module *module_set_add_generated(ModuleSet *set, pid_t tid);

@@ -1,8 +1,9 @@
 #include "output/folded.h"
-#include "analysis/calls.h"
 
+#include "analysis/calls.h"
 #include "analysis/rows.h"
 #include "analysis/text.h"
+#include "output/rounding.h"
 
 /* The format has only names, so functions that share one are one function here. */
 static Rows *merge_by_name(const Selection *selection, const GPtrArray *names)
@@ -33,14 +34,29 @@ static GPtrArray *frame_names(const Profile *profile)
 	return names;
 }
 
+/* By row: what its line is to cost, or 0 if it gets none. */
+static double *line_amounts(const Selection *selection, const Rows *rows)
+{
+	double *amounts = g_new0(double, rows->array->len);
+
+	for (uint32_t at = 0; at < rows->array->len; at++)
+		if (filter_shows(&selection->filter, rows_at(rows, at)->self, selection->total))
+			amounts[at] = rows_at(rows, at)->self.amount;
+	return amounts;
+}
+
 void folded_write(FILE *out, const Selection *selection)
 {
-	g_autoptr(GPtrArray) names = frame_names(selection->profile);
+	const Profile *profile = selection->profile;
+	g_autoptr(GPtrArray) names = frame_names(profile);
 	g_autoptr(Rows) rows = merge_by_name(selection, names);
+	g_autofree double *counts = line_amounts(selection, rows);
 	g_autoptr(GString) path = g_string_new(NULL);
 	/* By depth: how much of `path` names the callers. */
 	g_autofree size_t *lengths = g_new0(size_t, rows->array->len + 1);
 
+	if (metric_is_time(selection->filter.metric))
+		rounding_to_units(counts, rows, names->len, (double)MAX(profile->counters.interval_ns, 1));
 	for (uint32_t at = 0; at < rows->array->len && !ferror(out); at++) {
 		const Row *row = rows_at(rows, at);
 
@@ -49,10 +65,7 @@ void folded_write(FILE *out, const Selection *selection)
 			g_string_append_c(path, ';');
 		g_string_append(path, names->pdata[row->function]);
 		lengths[row->depth + 1] = path->len;
-		double count =
-		    metric_is_time(selection->filter.metric) ? (double)row->self.samples : row->self.amount;
-
-		if (count > 0 && filter_shows(&selection->filter, row->self, selection->total))
-			fprintf(out, "%s %.0f\n", path->str, count);
+		if (counts[at] > 0)
+			fprintf(out, "%s %.0f\n", path->str, counts[at]);
 	}
 }

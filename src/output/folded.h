@@ -1,4 +1,5 @@
-/* Folded stacks, as flame graph tools read them: "root;caller;leaf SAMPLES". */
+/* Folded stacks, as flame graph tools read them: "root;caller;leaf COUNT". Time is counted in
+ * sampling intervals. */
 #pragma once
 
 #include <stdio.h>

@@ -64,7 +64,9 @@ static void add_heading(Report *report, const Row *function, uint32_t file)
 	                                   *path ? ", " : "", path, share));
 	if (counted)
 		add_remark(report, counted_describe(counted));
-	if (file == NO_FILE || (function->line == 0 && !profile_file(profile, file)->text))
+	if (profile_module_is_kernel(module))
+		add_remark(report, g_strdup(KERNEL_HAS_NO_SOURCE "."));
+	else if (file == NO_FILE || (function->line == 0 && !profile_file(profile, file)->text))
 		add_remark(report, g_strdup_printf("It has no source lines%s%s.",
 		                                   *module->advice ? ": " : "", module->advice));
 	else if (!profile_file(profile, file)->text)

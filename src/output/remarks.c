@@ -9,7 +9,10 @@ char **remarks_new(const Selection *selection)
 	g_autofree char *filters = filter_describe(&selection->filter);
 	g_autofree char *filtered = g_strconcat("Filters: ", filters, NULL);
 
-	g_strv_builder_add_many(lines, summary->cost, summary->recording, summary->quality, NULL);
+	g_strv_builder_add_many(lines, summary->cost, summary->recording, NULL);
+	if (summary->cpu_split)
+		g_strv_builder_add(lines, summary->cpu_split);
+	g_strv_builder_add(lines, summary->quality);
 	for (uint32_t i = 0; i < summary->figures->len; i++)
 		g_strv_builder_add(lines, summary->figures->pdata[i]);
 	if (summary->accuracy)

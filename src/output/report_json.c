@@ -65,6 +65,7 @@ static json_t *summary_json(const Report *report)
 	const Profile *profile = selection->profile;
 	const ProfileCounters *counters = &profile->counters;
 	Metric metric = selection->filter.metric;
+	bool has_split = counters_have_cpu_split(counters);
 	int64_t resident = memory_peak_resident(profile);
 	g_autofree char *filters = filter_describe(&selection->filter);
 	const struct {
@@ -72,11 +73,15 @@ static json_t *summary_json(const Report *report)
 		json_t *value;
 	} members[] = {
 		{ "duration_s", seconds((double)counters->duration_ns) },
+		{ "user_s", has_split ? seconds((double)counters->user_ns) : json_null() },
+		{ "system_s", has_split ? seconds((double)counters->system_ns) : json_null() },
+		{ "slowdown_pct",
+		  counters_have_time_taken(counters) ? rounded(summary->slowdown_pct) : json_null() },
 		{ "rate_requested_hz", rounded(summary->rate_requested_hz) },
 		{ "rate_achieved_hz", rounded(summary->rate_achieved_hz) },
 		{ "missed_ticks", json_integer(counters->missed_ticks) },
 		{ "samples", json_integer(selection->total.samples) },
-		{ "incomplete_stacks", json_integer(selection->incomplete_samples) },
+		{ "incomplete_stacks", json_integer(selection->incomplete.samples) },
 		{ "threads", json_integer(summary->threads) },
 		{ "metric", json_string(metric_name(metric)) },
 		{ "unit", json_string(metric_unit_name(metric)) },

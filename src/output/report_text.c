@@ -15,7 +15,10 @@ void report_write_text_summary(FILE *out, const Report *report)
 		g_strlcpy(g_utf8_offset_to_pointer(command, COMMAND_CHARACTERS_MAX - 3), "...", 4);
 	if (*command || *ending)
 		fprintf(out, "%s%s%s\n", *command ? command : "The target", *ending ? ": " : "", ending);
-	fprintf(out, "%s\n%s\n%s\n", summary->cost, summary->recording, summary->quality);
+	fprintf(out, "%s\n%s\n", summary->cost, summary->recording);
+	if (summary->cpu_split)
+		fprintf(out, "%s\n", summary->cpu_split);
+	fprintf(out, "%s\n", summary->quality);
 	for (uint32_t i = 0; i < summary->figures->len; i++)
 		fprintf(out, "%s\n", (const char *)summary->figures->pdata[i]);
 	if (summary->accuracy)

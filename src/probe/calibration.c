@@ -7,9 +7,9 @@
 
 #include "arch/stubs.h"
 #include "module/search.h"
+#include "os/clock.h"
 #include "probe/emit.h"
 #include "runtime/board.h"
-#include "trace/clock.h"
 
 enum { RATE_SPAN_US = 3000, TRIES = 5, ROUNDS = 41, CALLS = 200, CODE_BYTES = 1 << 16 };
 

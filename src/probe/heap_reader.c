@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "os/clock.h"
 #include "probe/calibration.h"
-#include "trace/clock.h"
 
 /* A thread that has not finished a record in this time was killed, or is stopped. */
 #define WRITER_PATIENCE SECOND

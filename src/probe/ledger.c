@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "trace/clock.h"
+#include "os/clock.h"
 
 /* A target waits this long, once, for a cgattach that has been killed. */
 #define PROMISE (500 * MILLISECOND)

@@ -5,7 +5,7 @@
 #include "arch/stubs.h"
 #include "module/memory.h"
 #include "module/search.h"
-#include "trace/clock.h"
+#include "os/clock.h"
 
 enum {
 	ROUNDS_MAX = 40,
@@ -49,7 +49,7 @@ static void add_interrupted(GArray *positions, HeldThread *thread, const Maps *m
 static GArray *find_positions(const Hold *hold)
 {
 	GArray *positions = g_array_new(FALSE, FALSE, sizeof(Position));
-	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, false);
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(hold), hold->pid, false);
 	g_autofree uint64_t *words = g_new(uint64_t, STACK_SEARCHED_WORDS);
 
 	for (uint32_t i = 0; i < hold->threads->len; i++) {
@@ -59,7 +59,7 @@ static GArray *find_positions(const Hold *hold)
 
 		/* The frames of signals long past stay in the unused bytes of a stack. */
 		add_interrupted(positions, thread, maps, words);
-		if (positions->len > certain && !hold_may_be_in_handler(hold, thread))
+		if (positions->len > certain && !hooks_may_be_in_handler(hold, thread))
 			g_array_set_size(positions, certain);
 	}
 	return positions;

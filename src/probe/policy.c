@@ -9,7 +9,7 @@
 #include "arch/syscalls.h"
 #include "probe/bpf.h"
 #include "probe/rehearsal.h"
-#include "trace/sandbox.h"
+#include "ptrace/sandbox.h"
 
 enum {
 	HEADROOM = 4,            /* probes may take a quarter of what a limit leaves */

@@ -2,11 +2,11 @@
 
 #include <signal.h>
 
+#include "os/clock.h"
+#include "os/procfs.h"
 #include "probe/policy.h"
 #include "probe/residence.h"
 #include "probe/tally.h"
-#include "trace/clock.h"
-#include "trace/procfs.h"
 
 /* A request is noticed this soon; or, since one seldom comes alone, sooner after another. */
 #define POLL_PERIOD (3 * MILLISECOND)
@@ -190,7 +190,7 @@ static void place_all(Prober *prober, Residence *residence, Hold *hold, const Ma
 		keep_listening(prober);
 		bool placed =
 		    residence_place(residence, hold, plan, mapping->bias, age == CODE_FRESH, &error);
-		if (!placed && hooks_has_process(hold->session, hold->pid))
+		if (!placed && hooks_has_process(hooks_session(hold), hold->pid))
 			note(prober, "%s has no probes: %s.", mapping->module->path, error->message);
 		tally_placement(plan, error ? error->message : NULL, age == CODE_MISSED,
 		                prober->is_resuming);
@@ -206,11 +206,11 @@ static bool settle(Prober *prober, Hold *hold, CodeAge age, GError **error)
 		g_prefix_error(error, "cannot put probes into process %d: ", hold->pid);
 		return false;
 	}
-	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, false);
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(hold), hold->pid, false);
 
 	g_hash_table_insert(prober->residences, GINT_TO_POINTER(hold->pid), residence);
 	if (residence->is_alone)
-		hooks_watch_for_thread(hold->session, hold->pid);
+		hooks_watch_for_thread(hooks_session(hold), hold->pid);
 	plan_all(prober, maps);
 	place_all(prober, residence, hold, maps, age);
 	prober->eager_until_ns = clock_now() + EAGER_FOR;
@@ -263,7 +263,7 @@ static bool begin_with(Prober *prober, Session *session, pid_t pid, GError **err
 	g_autoptr(GError) failure = NULL;
 
 	plan_all(prober, maps);
-	g_autoptr(Hold) hold = hold_new(session, pid, HOLD_ALL);
+	g_autoptr(Hold) hold = hooks_hold(session, pid, HOLD_ALL);
 	if (settle(prober, hold, CODE_RUNNING, &failure) || failure->code == G_FILE_ERROR_NOENT)
 		return true;
 	g_propagate_error(error, g_steal_pointer(&failure));
@@ -317,25 +317,25 @@ static void arrive_by_exec(Prober *prober, Hold *hold)
 {
 	g_autoptr(GError) error = NULL;
 
-	forget(prober, hold->session, hold->pid);
+	forget(prober, hooks_session(hold), hold->pid);
 	prober->launched = prober->has_begun ? 0 : hold->pid;
 	prober->has_begun = true;
 	if (settle(prober, hold, CODE_FRESH, &error)) {
 		if (prober->launched && !has_load_hook(residence_of(prober, hold->pid)))
-			review_launch(prober, hold->session);
+			review_launch(prober, hooks_session(hold));
 	} else if (error->code != G_FILE_ERROR_NOENT && prober->launched) {
-		fail(prober, hold->session, g_steal_pointer(&error));
+		fail(prober, hooks_session(hold), g_steal_pointer(&error));
 	} else if (error->code != G_FILE_ERROR_NOENT) {
 		note(prober, "A program's calls are not counted; %s.", error->message);
 	}
 	if (!prober_is_waiting(prober))
-		hooks_start_sampling(hold->session);
+		hooks_start_sampling(hooks_session(hold));
 }
 
 /* Its parent may have exited, or not be the process that forked it. */
 static void arrive_by_fork(Prober *prober, Hold *hold, Arrival how)
 {
-	forget(prober, hold->session, hold->pid);
+	forget(prober, hooks_session(hold), hold->pid);
 	g_autoptr(GList) residences = all_residences(prober);
 	ThreadStat stat = { 0 };
 	bool gathered = hold_gather(hold, NULL) && procfs_stat_of(hold->pid, hold->pid, &stat);
@@ -357,7 +357,7 @@ static void arrive_by_fork(Prober *prober, Hold *hold, Arrival how)
 
 static void arrive(void *context, Session *session, pid_t pid, Arrival how)
 {
-	g_autoptr(Hold) hold = hold_new(session, pid, HOLD_ALL);
+	g_autoptr(Hold) hold = hooks_hold(session, pid, HOLD_ALL);
 	Residence *residence = residence_of(context, pid);
 
 	if (how == ARRIVAL_EXEC)
@@ -374,7 +374,7 @@ static void catch_up(Prober *prober, Session *session, Residence *residence, Cod
 	g_autoptr(Maps) maps = hooks_maps(session, residence->pid, true);
 	if (!has_work(prober, residence, session, maps))
 		return;
-	g_autoptr(Hold) hold = hold_new(session, residence->pid, HOLD_RUNNERS);
+	g_autoptr(Hold) hold = hooks_hold(session, residence->pid, HOLD_RUNNERS);
 
 	if (age == CODE_FRESH && hold_gather(hold, NULL))
 		for (uint32_t i = 0; i < hold->threads->len; i++)
@@ -465,7 +465,7 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 
 static void leave(Prober *prober, Session *session, pid_t pid)
 {
-	g_autoptr(Hold) hold = hold_new(session, pid, HOLD_GENTLY);
+	g_autoptr(Hold) hold = hooks_hold(session, pid, HOLD_GENTLY);
 	g_autoptr(GError) error = NULL;
 	bool emptied = false;
 

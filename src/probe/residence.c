@@ -44,7 +44,7 @@ static bool take_back_stand_ins(const Hold *hold, const GPtrArray *areas)
 
 static bool evict(Hold *hold, bool *emptied)
 {
-	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, true);
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(hold), hold->pid, true);
 	Space space;
 
 	*emptied = !maps || maps->areas->len == 0;
@@ -77,7 +77,7 @@ static void clean_late_children(Session *session)
 
 	for (uint32_t i = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i);
-		g_autoptr(Hold) child = hold_new(session, pid, HOLD_ALL);
+		g_autoptr(Hold) child = hooks_hold(session, pid, HOLD_ALL);
 		g_autoptr(Maps) maps = hold_gather(child, NULL) ? hooks_maps(session, pid, true) : NULL;
 
 		if (maps)
@@ -90,7 +90,7 @@ bool residence_evict(Hold *hold, bool *emptied)
 {
 	bool restored = evict(hold, emptied);
 
-	clean_late_children(hold->session);
+	clean_late_children(hooks_session(hold));
 	return restored;
 }
 
@@ -258,10 +258,10 @@ Residence *residence_inherit(const Residence *parent, const Hold *child)
 
 void residence_clean_child(const Residence *parent, Hold *child)
 {
-	g_autoptr(Maps) maps = hooks_maps(child->session, parent->pid, false);
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(child), parent->pid, false);
 
 	if (!maps)
-		maps = hooks_maps(child->session, child->pid, true);
+		maps = hooks_maps(hooks_session(child), child->pid, true);
 	if (maps)
 		patching_take_out(child, maps->areas);
 }
@@ -299,7 +299,7 @@ static void drop_unloaded(Residence *residence, const Space *space)
 {
 	for (uint32_t i = residence->placed->len; i-- > 0 && hold_caller(space->hold);) {
 		const Placed *placed = &g_array_index(residence->placed, Placed, i);
-		g_autoptr(Maps) maps = hooks_maps(space->hold->session, residence->pid, false);
+		g_autoptr(Maps) maps = hooks_maps(hooks_session(space->hold), residence->pid, false);
 		const CodeMapping *mapping = maps_find_code(maps, placed->witness.address);
 		uint8_t bytes[PATCH_BYTES_MAX];
 
@@ -406,7 +406,7 @@ static bool write_area(Placed *placed, const Space *space, Plan *plan, Whereabou
 	if (!hold_write(space->hold, where.area, emitted.bytes->data, emitted.bytes->len))
 		return refuse(error, "its memory cannot be written");
 	/* Samples that are taken from here on must find the area. */
-	maps_unref(hooks_maps(space->hold->session, space->hold->pid, true));
+	maps_unref(hooks_maps(hooks_session(space->hold), space->hold->pid, true));
 	patching_put_in(space->hold, plan, &where, &emitted, is_fresh, failures);
 	for (uint32_t i = 0; i < emitted.patches->len && !placed->witness.size; i++)
 		if (!failures[g_array_index(emitted.patches, AreaPatch, i).group] &&

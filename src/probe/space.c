@@ -63,7 +63,7 @@ static bool allows(const Space *space, const Syscall *calls, size_t count, GErro
 
 bool space_open(Space *space, Hold *hold, bool to_add, GError **error)
 {
-	g_autoptr(Maps) maps = hooks_maps(hold->session, hold->pid, true);
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(hold), hold->pid, true);
 	uint64_t cave = find_cave(maps), page = (uint64_t)getpagesize();
 	const Syscall calls[] = {
 		{ SYS_munmap, { 0, page } },
@@ -91,7 +91,7 @@ bool space_open(Space *space, Hold *hold, bool to_add, GError **error)
 
 void space_tidy(const Space *space)
 {
-	g_autoptr(Maps) maps = hooks_maps(space->hold->session, space->hold->pid, false);
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(space->hold), space->hold->pid, false);
 	const CodeMapping *mapping = maps_find_code(maps, space->cave);
 	uint8_t bytes[ROOM_BYTES] = { 0 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "module/area_format.h"
-#include "trace/hold.h"
+#include "trace/hooks.h"
 
 typedef struct {
 	Hold *hold;

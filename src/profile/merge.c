@@ -25,6 +25,7 @@ struct Merge {
 	PlaceMerger *places;
 	WaitMerger *waits;
 	TrackMerger *tracks;
+	bool lacks_cpu_split, lacks_time_taken; /* some input that used the CPU does */
 };
 
 Merge *merge_new(void)
@@ -133,6 +134,9 @@ static bool add_counters(ProfileCounters *sum, const ProfileCounters *added)
 		{ &sum->throttled_ticks, added->throttled_ticks },
 		{ &sum->stops, added->stops },
 		{ &sum->held_ns, added->held_ns },
+		{ &sum->taken_ns, added->taken_ns },
+		{ &sum->user_ns, added->user_ns },
+		{ &sum->system_ns, added->system_ns },
 		{ &sum->unsampled_cpu_ns, added->unsampled_cpu_ns },
 		{ &sum->unseen_cpu_ns, added->unseen_cpu_ns },
 		{ &sum->skid_samples, added->skid_samples },
@@ -147,6 +151,29 @@ static bool add_counters(ProfileCounters *sum, const ProfileCounters *added)
 	sum->held_max_ns = MAX(sum->held_max_ns, added->held_max_ns);
 	sum->finished = (is_first || sum->finished) && added->finished;
 	return fits;
+}
+
+static bool used_cpu(const Profile *input)
+{
+	for (uint32_t i = 0; i < input->samples->len; i++)
+		if (profile_sample(input, i)->cpu_ns > 0)
+			return true;
+	return input->counters.unsampled_cpu_ns > 0;
+}
+
+/* A sum over only some of the recordings would pass for that of all. */
+static void drop_partial_counters(Merge *merge, const Profile *input)
+{
+	ProfileCounters *sum = &merge->sum->counters;
+
+	if (used_cpu(input)) {
+		merge->lacks_cpu_split |= !counters_have_cpu_split(&input->counters);
+		merge->lacks_time_taken |= !counters_have_time_taken(&input->counters);
+	}
+	if (merge->lacks_cpu_split)
+		sum->user_ns = sum->system_ns = 0;
+	if (merge->lacks_time_taken)
+		sum->taken_ns = 0;
 }
 
 static const char *join_texts(Profile *sum, const char *known, const char *added)
@@ -320,6 +347,7 @@ bool merge_add(Merge *merge, const Profile *input, const char *name, GError **er
 		return false;
 	}
 	merge->sum->counters = counters;
+	drop_partial_counters(merge, input);
 	for (char **recording = recordings; *recording; recording++)
 		g_hash_table_insert(merge->recordings, g_strdup(*recording), (void *)(uintptr_t)name);
 	add_words(merge, input, name);

@@ -136,6 +136,11 @@ char *profile_compiled_path(const char *path)
 	return is_numbered ? g_strndup(path, (size_t)(mark - path)) : g_strdup(path);
 }
 
+bool profile_module_is_kernel(const ProfileModule *module)
+{
+	return strcmp(module->path, "[kernel]") == 0;
+}
+
 bool profile_name_is_address(const char *name, const ProfileModule *module)
 {
 	return g_str_has_prefix(name, module->name) &&

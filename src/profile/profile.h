@@ -65,7 +65,8 @@ typedef struct {
 	uint32_t line; /* 0 if unknown */
 } ProfileFrame;
 
-/* A code address. Its frames run from the innermost inlined function to the real one. */
+/* A code address. Its frames run from the innermost inlined function to the real one. In the kernel
+ * the address is a stand-in, which docs/format.md describes. */
 typedef struct {
 	uint64_t address; /* link-time; for a caller, the last byte of the call */
 	uint32_t module;
@@ -98,7 +99,7 @@ typedef enum { ROLE_UNKNOWN, ROLE_MUTEX, ROLE_JOIN, ROLE_COUNT } WaitRole;
 
 /* Where in the kernel a sample found its thread. Each futex has an entry of its own. */
 typedef struct {
-	const char *call;   /* a system call, or "(page fault)" or "(stopped)" */
+	const char *call;   /* a system call, or "(page fault)", "(stopped)" or "(frozen)" */
 	const char *object; /* a descriptor's name, a futex's address as 0x…, or "" */
 	const char *symbol; /* a futex's variable, a socket's addresses, or ""; it may come late */
 	int32_t pid;        /* of a futex's process, else 0 */
@@ -113,12 +114,14 @@ typedef struct {
 
 typedef enum { STATE_RUNNING, STATE_RUNNABLE, STATE_BLOCKED, STATE_COUNT } ThreadState;
 
-/* `count` equal samples of one thread in a row. Rows are in time order within a thread. */
+/* `count` equal samples of one thread in a row. A thread's rows are in the order of `time_ns`, but
+ * may overlap a little or leave small gaps. Costs are the times, never `count` times the interval:
+ * a sample can weigh nothing, or many intervals. */
 typedef struct {
 	int64_t time_ns; /* from the start of the recording; the row covers the next `wall_ns` */
 	int64_t wall_ns;
 	int64_t cpu_ns; /* 0 unless running */
-	uint32_t count; /* 0 in a row that only adds CPU time measured after a thread's last sample */
+	uint32_t count; /* 0 for time that the kernel counted, under a neighbouring sample's stack */
 	uint32_t thread;
 	uint32_t stack;
 	uint32_t wait;         /* may be set in any state: a thread can run inside a call */
@@ -249,8 +252,11 @@ typedef struct {
 	int64_t stops;
 	int64_t held_ns; /* summed over stops */
 	int64_t held_max_ns;
+	int64_t taken_ns;         /* what sampling took from the target's threads */
+	int64_t user_ns;          /* this and the next are the kernel's split of the CPU time, */
+	int64_t system_ns;        /* and are both 0 if that is not known */
 	int64_t unsampled_cpu_ns; /* CPU time measured in threads that no sample caught running */
-	int64_t unseen_cpu_ns;    /* CPU time around waits that no tick could see */
+	int64_t unseen_cpu_ns;    /* CPU time that the sampler could not look at; others carry it */
 	int64_t skid_samples;     /* running samples that may have slid to a system call or fault */
 	int64_t short_transfers;  /* blocking transfers that a stop may have cut short */
 	int64_t probe_cost_ps;    /* that was subtracted for each timed call, in picoseconds */
@@ -270,6 +276,17 @@ typedef struct {
 	 * process or thread ids and no holds, and may have several locations at one address. */
 	int64_t merged;
 } ProfileCounters;
+
+static inline bool counters_have_cpu_split(const ProfileCounters *counters)
+{
+	return counters->user_ns > 0 || counters->system_ns > 0;
+}
+
+/* Older recordings have neither that split nor `taken_ns`, and a 0 in them means nothing. */
+static inline bool counters_have_time_taken(const ProfileCounters *counters)
+{
+	return counters->taken_ns > 0 || counters_have_cpu_split(counters);
+}
 
 /* Begins what is said in place of anything that needs the samples' times. */
 #define NO_TIME_ORDER "A merged profile has no time order"
@@ -328,6 +345,9 @@ static inline const char *profile_wait_name(const ProfileWait *wait)
 
 /* A file's path without the number of its version. Free with g_free. */
 char *profile_compiled_path(const char *path);
+
+/* Kernel code has only names: no lines and no machine code. */
+bool profile_module_is_kernel(const ProfileModule *module);
 
 /* Code without a symbol is called module+0xSTART, which in another build is other code. */
 bool profile_name_is_address(const char *name, const ProfileModule *module);

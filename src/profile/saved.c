@@ -196,12 +196,15 @@ static void write_tail(Sink *sink, Tail *tail)
 	tail->unwritten = false;
 }
 
-static bool continues(const ProfileSample *last, const ProfileSample *next)
+/* Rows need not meet exactly; since `last` is the sum so far, the errors cannot add up. Time that
+ * the kernel counted stays apart from sampled time, because the search for stalls trusts it more.
+ */
+static bool continues(const ProfileSample *last, const ProfileSample *next, int64_t interval_ns)
 {
 	return last->state == STATE_BLOCKED && next->state == STATE_BLOCKED && !next->woke &&
 	       last->stack == next->stack && last->wait == next->wait && last->holds == next->holds &&
-	       last->time_ns + last->wall_ns == next->time_ns &&
-	       next->count <= UINT32_MAX - last->count;
+	       ABS(last->time_ns + last->wall_ns - next->time_ns) <= interval_ns / 2 &&
+	       (last->count == 0) == (next->count == 0) && next->count <= UINT32_MAX - last->count;
 }
 
 static void save_samples(Saved *saved, Sink *sink, const Profile *profile)
@@ -211,7 +214,7 @@ static void save_samples(Saved *saved, Sink *sink, const Profile *profile)
 	FOR_UNSAVED(id, saved, TABLE_SAMPLES, profile->samples) {
 		const ProfileSample *sample = profile_sample(profile, id);
 		Tail *tail = &g_array_index(tails, Tail, sample->thread);
-		if (continues(&tail->sample, sample)) {
+		if (continues(&tail->sample, sample, profile->counters.interval_ns)) {
 			tail->sample.wall_ns += sample->wall_ns;
 			tail->sample.count += sample->count;
 			tail->unwritten = true;

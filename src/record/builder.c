@@ -1,16 +1,18 @@
 #include "record/builder.h"
 
+#include "module/kernel.h"
 #include "record/event_log.h"
 #include "record/heap_log.h"
+#include "record/kernel_frames.h"
 #include "record/probe_log.h"
 #include "record/stack_ids.h"
 #include "record/wait_table.h"
-#include "record/weigher.h"
+#include "sample/accounting.h"
 #include "unwind/unwinder.h"
 
 #define NO_ID UINT32_MAX
 
-enum { ADDRESS_BITS = 48 };
+enum { ADDRESS_BITS = 48, MEMOS = 256, FRAMELESS_SHARE = 20, FRAMELESS_FEW = 10 };
 
 typedef struct {
 	CodeAddress place;
@@ -33,27 +35,33 @@ typedef struct {
 	char *name, *process_name, *command;
 	uint32_t id; /* in the current profile */
 
-	Trail ticked, other; /* of its samples, and of its events and allocations */
+	Trail ticked, other; /* of what ticks observe, and of its other stacks */
 	MapsSpan maps;
-	CpuAccount account;
+	Account account;
 } Thread;
 
 struct Builder {
 	Namer *namer;
 	Unwinder *unwinder;
-	Weigher *weigher;
+	Memo *memos[MEMOS];
+	Accounting *accounting;
+	KernelModules kernel;
+	bool shows_kernel;
 	WaitTable *waits;
 	ProbeLog *probes;
 	HeapLog *heap;
 	EventLog events;
 	GHashTable *threads; /* by tid */
-	GPtrArray *gone;     /* threads whose accounts the weigher still uses */
+	GPtrArray *gone;     /* threads whose accounts are still in use */
 
 	Profile *profile;
 	int64_t origin_ns;
-	GHashTable *modules;   /* Module to id */
-	GHashTable *processes; /* "pid:start" to id */
-	GHashTable *codeless;  /* the locations of probes whose code has not been asked for */
+	int64_t running, frameless; /* samples; those in the kernel that have none of its frames */
+	int64_t cpu_ns;             /* of all its threads, */
+	CpuTimes ticked;            /* and how the kernel's tick has split that */
+	GHashTable *modules;        /* Module to id */
+	GHashTable *processes;      /* "pid:start" to id */
+	GHashTable *codeless;       /* the locations of probes whose code has not been asked for */
 };
 
 static void thread_free(void *data)
@@ -73,13 +81,17 @@ static uint32_t module_id(void *data, const Module *module);
 static uint32_t entry_id(void *data, CodeAddress place, bool keeps_code);
 static uint32_t thread_id_of_tid(void *data, pid_t tid);
 
-Builder *builder_new(const RecordOptions *options, Namer *namer)
+Builder *builder_new(const RecordOptions *options, ModuleSet *modules, Namer *namer)
 {
 	Builder *builder = g_new0(Builder, 1);
 
 	builder->namer = namer;
 	builder->unwinder = unwinder_new();
-	builder->weigher = weigher_new(options->interval_ns);
+	builder->accounting = accounting_new(options->interval_ns);
+	builder->kernel = kernel_modules_init(modules);
+	builder->shows_kernel = options->kernel;
+	if (options->kernel) /* now, rather than beside the target that is being measured */
+		kernel_symbols(builder->kernel.kernel);
 	builder->heap = heap_log_new(&options->heap);
 	builder->waits = wait_table_new(namer);
 	builder->probes =
@@ -97,7 +109,9 @@ void builder_free(Builder *builder)
 	if (!builder)
 		return;
 	unwinder_free(builder->unwinder);
-	weigher_free(builder->weigher);
+	for (size_t i = 0; i < MEMOS; i++)
+		memo_free(builder->memos[i]);
+	accounting_free(builder->accounting);
 	wait_table_free(builder->waits);
 	probe_log_free(builder->probes);
 	heap_log_free(builder->heap);
@@ -109,22 +123,43 @@ void builder_free(Builder *builder)
 	g_free(builder);
 }
 
+/* A memo checks itself, so threads can share one, if less to their advantage. */
+static Memo *memo_for(Builder *builder, pid_t tid)
+{
+	Memo **memo = &builder->memos[(uint32_t)tid % MEMOS];
+
+	*memo = *memo ? *memo : memo_new();
+	return *memo;
+}
+
+static void unwind_snapshot(Builder *builder, Capture *capture)
+{
+	TracedThread *thread = capture->thread;
+
+	capture->chain = call_chain_new();
+	unwinder_walk_snapshot(builder->unwinder, capture->snapshot, memo_for(builder, thread->tid),
+	                       capture->chain);
+	capture->chain_maps = maps_span_copy(&capture->snapshot->maps);
+	g_clear_pointer(&capture->snapshot, snapshot_free);
+
+	ChainEnd end = capture->chain->end;
+	if (capture->wait_serial && (end == CHAIN_NEEDS_REGISTER || end == CHAIN_LEFT_SNAPSHOT))
+		thread->wait_needing_stop = capture->wait_serial;
+	if (end == CHAIN_LEFT_SNAPSHOT && capture->kind == CAPTURE_OBSERVATION)
+		thread->leaves_snapshots = true;
+	if (end == CHAIN_LEFT_SNAPSHOT && capture->may_leave_ring)
+		thread->leaves_ring = true;
+}
+
 void builder_unwind(Builder *builder, CaptureBatch *batch)
 {
 	for (guint i = 0; i < batch->captures->len; i++) {
 		Capture *capture = &g_array_index(batch->captures, Capture, i);
-		if (!capture->snapshot)
-			continue;
-		capture->chain = call_chain_new();
-		unwinder_walk_snapshot(builder->unwinder, capture->snapshot, capture->chain);
-		capture->chain_maps = maps_span_copy(&capture->snapshot->maps);
-		g_clear_pointer(&capture->snapshot, snapshot_free);
 
-		ChainEnd end = capture->kind == CAPTURE_STACK ? CHAIN_WHOLE : capture->chain->end;
-		if (capture->wait_serial && (end == CHAIN_NEEDS_REGISTER || end == CHAIN_LEFT_SNAPSHOT))
-			capture->thread->wait_needing_stop = capture->wait_serial;
-		if (end == CHAIN_LEFT_SNAPSHOT)
-			capture->thread->leaves_snapshots = true;
+		if (capture->snapshot)
+			unwind_snapshot(builder, capture);
+		if (capture->kind == CAPTURE_TIMER)
+			kernel_frames_interpret(&builder->kernel, capture);
 	}
 }
 
@@ -134,12 +169,14 @@ static void forget_ids(void *tid G_GNUC_UNUSED, void *value, void *unused G_GNUC
 
 	thread->id = NO_ID;
 	thread->ticked.interned = thread->other.interned = 0;
-	thread->account.has_last = false;
+	account_forget_places(&thread->account);
 }
 
 void builder_begin(Builder *builder, Profile *profile)
 {
 	builder->profile = profile;
+	builder->cpu_ns = builder->running = builder->frameless = 0;
+	builder->ticked = (CpuTimes){ 0 };
 	wait_table_begin(builder->waits, profile);
 	event_log_begin(&builder->events);
 	g_hash_table_remove_all(builder->modules);
@@ -177,6 +214,8 @@ static uint32_t location_id(Builder *builder, CodeAddress place)
 	uint64_t address =
 	    place.address +
 	    (place.module->generated ? (uint64_t)place.module->index << ADDRESS_BITS : 0);
+	if (module->kind == MODULE_KERNEL)
+		address = kernel_saved_address(place.module, place.address);
 	uint32_t id = profile_intern_location(profile, owner, address);
 	while (module->kind == MODULE_GENERATED && namer_is_outdated(builder->namer, id))
 		id = profile_intern_location(profile, owner, address -= UINT64_C(1) << ADDRESS_BITS);
@@ -302,7 +341,6 @@ static Thread *thread_for(Builder *builder, const Capture *capture)
 	if (!thread) {
 		thread = g_new0(Thread, 1);
 		thread->tid = traced->tid;
-		thread->account.is_process = traced->tid == traced->pid;
 		thread->id = NO_ID;
 		thread->ticked.levels = g_array_new(FALSE, FALSE, sizeof(Level));
 		thread->other.levels = g_array_new(FALSE, FALSE, sizeof(Level));
@@ -329,27 +367,61 @@ static void add_name(Builder *builder, Thread *thread, const Capture *capture)
 		publish_names(builder->profile, thread);
 }
 
-static void add_sample(Builder *builder, Thread *thread, const Capture *capture, ThreadState state)
+static uint32_t add_kernel_frames(Builder *builder, uint32_t stack, const GArray *frames)
 {
-	if (capture->chain) {
-		set_stack(&thread->ticked, capture->chain);
+	for (guint i = frames && builder->shows_kernel ? frames->len : 0; i-- > 0;) {
+		CodeAddress place = { builder->kernel.kernel, g_array_index(frames, uint64_t, i) };
+		stack = profile_intern_stack(builder->profile, stack, location_id(builder, place));
+	}
+	return stack;
+}
+
+/* Its times count from the start of the profile. */
+static Observation take_observation(Builder *builder, const Capture *capture)
+{
+	Observation observation = capture->observation;
+
+	observation.end_ns -= builder->origin_ns;
+	builder->cpu_ns += observation.used.cpu_ns;
+	return observation;
+}
+
+static void add_observation(Builder *builder, Thread *thread, const Capture *capture)
+{
+	bool is_timed = capture->kind == CAPTURE_TIMER;
+	Trail *trail = is_timed ? &thread->other : &thread->ticked;
+	Observation observation = take_observation(builder, capture);
+
+	if (capture->chain)
+		set_stack(trail, capture->chain);
+	if (capture->chain && !is_timed) {
 		maps_span_clear(&thread->maps);
 		thread->maps = maps_span_copy(&capture->chain_maps);
 	}
-	ProfileSample sample = {
-		.time_ns = MAX(capture->time_ns - builder->origin_ns, 0),
-		.wall_ns = capture->wall_ns,
-		.cpu_ns = capture->cpu_ns,
-		.count = capture->count,
+	if (observation.kind == OBSERVED_USAGE) {
+		accounting_add(builder->accounting, &thread->account, &observation, NULL);
+		return;
+	}
+	builder->running += observation.kind == OBSERVED_RUNNING;
+	builder->frameless += capture->kernel_frames && !is_timed;
+	ProfileSample place = {
 		.thread = thread_id(builder, thread),
-		.stack = stack_id(builder, &thread->ticked),
-		.state = state,
+		.stack = add_kernel_frames(builder, stack_id(builder, trail), capture->kernel_frames),
 		.woke = capture->woke,
 	};
 
-	wait_table_fill(builder->waits, capture, &thread->maps, &sample);
-	weigher_add(builder->weigher, &thread->account, &sample,
-	            (Run){ capture->unbroken_ns, capture->turns, capture->exiting });
+	wait_table_fill(builder->waits, capture, is_timed ? &capture->chain_maps : &thread->maps,
+	                &place);
+	accounting_add(builder->accounting, &thread->account, &observation, &place);
+}
+
+static void end_thread(Builder *builder, Thread *thread, const Capture *capture)
+{
+	Observation last = take_observation(builder, capture);
+
+	accounting_end(builder->accounting, &thread->account, &last, capture->kind == CAPTURE_EXIT);
+	if (capture->kind == CAPTURE_EXIT)
+		retire(builder, thread);
 }
 
 static StackIds add_stack(Builder *builder, Thread *thread, const Capture *capture)
@@ -367,24 +439,16 @@ static void add_capture(Builder *builder, const Capture *capture, StackIds *ids)
 	case CAPTURE_NAME:
 		add_name(builder, thread, capture);
 		break;
-	case CAPTURE_RUNNING:
-		add_sample(builder, thread, capture, STATE_RUNNING);
-		break;
-	case CAPTURE_RUNNABLE:
-		add_sample(builder, thread, capture, STATE_RUNNABLE);
-		break;
-	case CAPTURE_BLOCKED:
-		add_sample(builder, thread, capture, STATE_BLOCKED);
+	case CAPTURE_OBSERVATION:
+	case CAPTURE_TIMER:
+		add_observation(builder, thread, capture);
 		break;
 	case CAPTURE_STACK:
 		*ids = add_stack(builder, thread, capture);
 		break;
 	case CAPTURE_EXIT:
 	case CAPTURE_RELEASE:
-		weigher_end(builder->weigher, &thread->account, capture->cpu_ns,
-		            capture->kind == CAPTURE_EXIT);
-		if (capture->kind == CAPTURE_EXIT)
-			retire(builder, thread);
+		end_thread(builder, thread, capture);
 		break;
 	}
 }
@@ -398,10 +462,31 @@ static void add_counters(ProfileCounters *total, const TraceCounters *added)
 	total->stops += added->stops;
 	total->held_ns += added->held_ns;
 	total->held_max_ns = MAX(total->held_max_ns, added->held_max_ns);
-	total->unsampled_cpu_ns += added->unsampled_cpu_ns;
+	total->taken_ns += added->taken_ns;
 	total->skid_samples += added->skid_samples;
 	total->lost_events += added->lost_events;
 	total->short_transfers += added->short_transfers;
+}
+
+/* The kernel splits the exact CPU time in this way too. */
+static void close_window(Builder *builder, bool is_last)
+{
+	ProfileCounters *counters = &builder->profile->counters;
+	CpuTimes ticked = builder->ticked;
+	double system_share =
+	    (double)ticked.system_ns / (double)MAX(ticked.user_ns + ticked.system_ns, 1);
+
+	Omissions omissions = accounting_flush(builder->accounting, builder->profile->samples, is_last);
+
+	counters->unsampled_cpu_ns += omissions.unsampled_ns;
+	counters->unseen_cpu_ns += omissions.unseen_ns;
+	if (is_last && builder->frameless > MAX(builder->running / FRAMELESS_SHARE, FRAMELESS_FEW))
+		profile_add_note(builder->profile,
+		                 "The function [kernel] is time that the kernel's timer could not sample: "
+		                 "exits, very deep stacks, and the start of each thread, of which a higher "
+		                 "--rate shows more.");
+	counters->system_ns = (int64_t)(system_share * (double)builder->cpu_ns);
+	counters->user_ns = builder->cpu_ns - counters->system_ns;
 }
 
 void builder_add(Builder *builder, const CaptureBatch *batch)
@@ -411,16 +496,20 @@ void builder_add(Builder *builder, const CaptureBatch *batch)
 	for (guint i = 0; i < batch->captures->len; i++)
 		add_capture(builder, &g_array_index(batch->captures, Capture, i), &ids[i]);
 	add_counters(&builder->profile->counters, &batch->counters);
+	builder->ticked.user_ns += batch->counters.ticked.user_ns;
+	builder->ticked.system_ns += batch->counters.ticked.system_ns;
+	accounting_add_split(builder->accounting, batch->counters.ticked.user_ns,
+	                     batch->counters.ticked.system_ns);
 	event_log_add(&builder->events, builder->profile, batch, ids, builder->origin_ns);
 	if (batch->extra)
 		probe_log_add(builder->probes, batch->extra, builder->origin_ns,
 		              batch->complete && batch->counters.duration_ns > 0);
 	if (batch->extra)
 		heap_log_add(builder->heap, batch->extra, ids, builder->origin_ns);
-	if (batch->note)
-		profile_add_note(builder->profile, batch->note);
+	for (guint i = 0; i < batch->notes->len; i++)
+		profile_add_note(builder->profile, g_ptr_array_index(batch->notes, i));
 	if (batch->complete) {
-		weigher_flush(builder->weigher, builder->profile, false);
+		close_window(builder, false);
 		g_ptr_array_set_size(builder->gone, 0);
 		heap_log_publish(builder->heap);
 		namer_review(builder->namer);
@@ -429,5 +518,5 @@ void builder_add(Builder *builder, const CaptureBatch *batch)
 
 void builder_end(Builder *builder)
 {
-	weigher_flush(builder->weigher, builder->profile, true);
+	close_window(builder, true);
 }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "record/namer.h"
-#include "trace/capture.h"
+#include "sample/capture.h"
 
 typedef struct Builder Builder;
 
-Builder *builder_new(const RecordOptions *options, Namer *namer);
+Builder *builder_new(const RecordOptions *options, ModuleSet *modules, Namer *namer);
 void builder_free(Builder *builder);
 
 /* Gives the batch's snapshots their chains. Touches no profile. */

@@ -2,10 +2,10 @@
 
 #include <sys/eventfd.h>
 
+#include "os/clock.h"
+#include "os/scheduling.h"
 #include "profile/writer.h"
 #include "record/rotation.h"
-#include "trace/clock.h"
-#include "trace/preempt.h"
 
 enum { IDLE_BELOW_PERCENT = 20 };
 
@@ -64,8 +64,9 @@ static void save(Collector *collector)
 static void begin_file(Collector *collector)
 {
 	const RecordOptions *options = collector->options;
-	g_autofree char *mode = g_strconcat(options->unwind_live ? "live" : "snapshot",
-	                                    options->stop_all ? ", stop-all" : "", NULL);
+	g_autofree char *mode =
+	    g_strconcat(options->unwind_live ? "live" : "snapshot",
+	                options->stop_all ? ", stop-all" : "", options->kernel ? ", kernel" : "", NULL);
 	Profile *profile = profile_new();
 
 	profile->command = profile_string(profile, collector->command);
@@ -130,13 +131,11 @@ static void add_batch(Collector *collector, CaptureBatch *batch)
 		start_clock(collector, batch);
 	builder_add(collector->builder, batch);
 	for (guint i = 0; i < batch->captures->len; i++) {
-		const Capture *capture = &g_array_index(batch->captures, Capture, i);
+		const Observation *seen = &g_array_index(batch->captures, Capture, i).observation;
 
-		collector->cpu_ns += capture->cpu_ns;
-		if (capture->kind == CAPTURE_RUNNING)
-			collector->running_samples += capture->count;
-		else if (capture->kind == CAPTURE_RUNNABLE)
-			collector->runnable_ns += capture->wall_ns;
+		collector->cpu_ns += seen->used.cpu_ns;
+		collector->runnable_ns += seen->used.queued_ns;
+		collector->running_samples += seen->kind == OBSERVED_RUNNING ? seen->count : 0;
 	}
 	collector->recorded_ns += batch->counters.duration_ns;
 	collector->at_checkpoint = batch->complete;
@@ -151,7 +150,7 @@ static void *collect(void *data)
 {
 	Collector *collector = data;
 
-	preempt_make_patient();
+	scheduling_make_patient();
 	for (void *item = NULL; (item = g_async_queue_pop(collector->queue)) != collector;) {
 		CaptureBatch *batch = item;
 		if (!collector->failed)
@@ -162,7 +161,8 @@ static void *collect(void *data)
 	return NULL;
 }
 
-Collector *collector_new(const RecordOptions *options, const char *command, int wake_fd)
+Collector *collector_new(const RecordOptions *options, ModuleSet *modules, const char *command,
+                         int wake_fd)
 {
 	Collector *collector = g_new0(Collector, 1);
 
@@ -172,7 +172,7 @@ Collector *collector_new(const RecordOptions *options, const char *command, int 
 	collector->queue = g_async_queue_new_full((GDestroyNotify)capture_batch_free);
 	g_mutex_init(&collector->lock);
 	collector->namer = namer_new(options, &collector->lock);
-	collector->builder = builder_new(options, collector->namer);
+	collector->builder = builder_new(options, modules, collector->namer);
 	return collector;
 }
 

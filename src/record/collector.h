@@ -9,7 +9,8 @@ typedef struct Collector Collector;
 
 /* Batches may be pushed at once, but wait until collector_open. It signals the eventfd `wake_fd`
  * if it fails. `options` must outlive it. */
-Collector *collector_new(const RecordOptions *options, const char *command, int wake_fd);
+Collector *collector_new(const RecordOptions *options, ModuleSet *modules, const char *command,
+                         int wake_fd);
 bool collector_open(Collector *collector, GError **error);
 void collector_free(Collector *collector);
 

@@ -1,10 +1,10 @@
 #include "record/namer.h"
 
+#include "os/clock.h"
+#include "os/scheduling.h"
 #include "record/code_keeper.h"
 #include "record/sockets.h"
 #include "record/source.h"
-#include "trace/clock.h"
-#include "trace/preempt.h"
 
 enum {
 	SOCKETS_SHARE = 50, /* reading their tables may take one part in this many of our time */
@@ -250,7 +250,7 @@ static void run_job(void *data, void *context)
 	g_autofree Job *job = data;
 	Namer *namer = context;
 
-	preempt_make_patient();
+	scheduling_make_patient();
 	if (job->kind == JOB_REVIEW) {
 		review(namer);
 	} else if (job->kind == JOB_FINISH) {

@@ -20,6 +20,7 @@ typedef struct {
 	pid_t pid;          /* to attach to; 0 for a launch */
 	const char *output; /* NULL keeps the profile in memory only */
 	int64_t interval_ns;
+	bool is_default_rate;
 	int64_t delay_ns;
 	int64_t duration_ns;               /* by the clock, from the end of the delay; 0 for no limit */
 	int64_t rotate_ns;                 /* 0 for one file */
@@ -32,6 +33,7 @@ typedef struct {
 	bool paused;
 	bool stop_all;
 	bool unwind_live;
+	bool kernel;
 	bool once;         /* one sample of each thread */
 	bool keep_samples; /* in memory as well, for a live view */
 	SymbolOptions symbols;

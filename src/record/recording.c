@@ -8,12 +8,14 @@
 #include <unistd.h>
 
 #include "analysis/pattern.h"
+#include "event/timer.h"
+#include "module/kernel.h"
+#include "os/clock.h"
+#include "os/procfs.h"
 #include "profile/writer.h"
 #include "record/probing.h"
 #include "record/remote.h"
 #include "record/rotation.h"
-#include "trace/clock.h"
-#include "trace/procfs.h"
 #include "trace/tracer.h"
 #include "unwind/unwinder.h"
 
@@ -80,25 +82,29 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 	int64_t checkpoints = (period + CHECKPOINT_PERIOD - 1) / CHECKPOINT_PERIOD;
 	TracerOptions wanted = {
 		.pid = recording->pid,
-		.interval_ns = options->interval_ns,
-		.end_ns = end_ns,
-		.checkpoint_ns = (period + checkpoints - 1) / checkpoints,
-		.preview_ns = options->keep_samples ? PREVIEW_AFTER : NEVER,
 		.launched = recording->launch != NULL,
 		.from_exec = from_exec,
 		.children = options->children,
-		.stop_all = options->stop_all,
-		.unwind_live = options->unwind_live,
-		.once = options->once,
 		.wake_fd = recording->wake_fd,
-		.events = end_ns ? options->events : (CounterChoice){ 0 },
-		.modules = recording->modules,
 		.hooks = end_ns && !recording->refuses_probes ? probing_hooks(recording->probing) : NULL,
-		.context = recording,
-		.deliver = deliver,
-		.backlog = backlog,
-		.wants_thread = options->threads ? wants_thread : NULL,
-		.unwind = unwind,
+		.sampling = {
+			.interval_ns = options->interval_ns,
+			.end_ns = end_ns,
+			.checkpoint_ns = (period + checkpoints - 1) / checkpoints,
+			.preview_ns = options->keep_samples ? PREVIEW_AFTER : NEVER,
+			.is_default_rate = options->is_default_rate,
+			.stop_all = options->stop_all,
+			.unwind_live = options->unwind_live,
+			.kernel = options->kernel,
+			.once = options->once,
+			.events = end_ns ? options->events : (CounterChoice){ 0 },
+			.modules = recording->modules,
+			.context = recording,
+			.deliver = deliver,
+			.backlog = backlog,
+			.wants_thread = options->threads ? wants_thread : NULL,
+			.unwind = unwind,
+		},
 	};
 
 	recording->tracer = tracer_start(&wanted, error);
@@ -286,8 +292,8 @@ static Recording *recording_new(const RecordOptions *options, Launch *launch)
 		.paused = options->paused,
 	};
 	recording->probing = probing_new(options, recording->modules);
-	recording->collector =
-	    collector_new(options, command && *command ? command : stat.name, recording->wake_fd);
+	recording->collector = collector_new(
+	    options, recording->modules, command && *command ? command : stat.name, recording->wake_fd);
 	watch(recording, recording->wake_fd);
 	recording->begin_ns = clock_now() + options->delay_ns;
 	recording->end_ns =
@@ -295,11 +301,27 @@ static Recording *recording_new(const RecordOptions *options, Launch *launch)
 	return recording;
 }
 
+static bool check_kernel(const RecordOptions *options, GError **error)
+{
+	TimerClass trial;
+
+	if (!timer_class_init(&trial, options->interval_ns, error))
+		return false;
+	timer_class_clear(&trial);
+	if (kernel_has_addresses())
+		return true;
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES,
+	            "--kernel: /proc/kallsyms hides its addresses, so the kernel's functions cannot be "
+	            "named. Use sudo, or have kernel.kptr_restrict lowered");
+	return false;
+}
+
 bool recording_check(const RecordOptions *options, GError **error)
 {
 	g_autofree char *path = rotation_path(options, 0);
 
-	if (!counter_choice_check(&options->events, error))
+	if (!counter_choice_check(&options->events, error) ||
+	    (options->kernel && !check_kernel(options, error)))
 		return false;
 	if (!path)
 		return true;

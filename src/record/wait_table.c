@@ -60,9 +60,11 @@ static uint32_t futex_id(WaitTable *table, uint32_t process, const MapsSpan *map
 static uint32_t call_id(WaitTable *table, const Capture *capture)
 {
 	uint32_t next_id = table->profile->waits->len;
-	uint32_t id = profile_intern_wait(table->profile, capture->call, capture->object);
+	uint32_t id =
+	    profile_intern_wait(table->profile, capture->situation.call, capture->situation.object);
 
-	if (id == next_id && capture->object && g_str_has_prefix(capture->object, "socket:["))
+	if (id == next_id && capture->situation.object &&
+	    g_str_has_prefix(capture->situation.object, "socket:["))
 		namer_add_socket(table->namer, table->profile, id, capture->thread->pid);
 	return id;
 }
@@ -74,12 +76,13 @@ void wait_table_fill(WaitTable *table, const Capture *capture, const MapsSpan *m
 		[USE_UNKNOWN] = ROLE_UNKNOWN, [USE_MUTEX] = ROLE_MUTEX, [USE_JOIN] = ROLE_JOIN
 	};
 	uint32_t process = profile_thread(table->profile, sample->thread)->process;
-	const uint64_t *held = capture->holds.futexes;
+	const uint64_t *held = capture->situation.holds.futexes;
 
-	if (g_strcmp0(capture->call, FUTEX_CALL) == 0 && capture->object)
-		sample->wait = futex_id(table, process, maps, g_ascii_strtoull(capture->object, NULL, 16),
-		                        roles[capture->futex_use]);
-	else if (capture->call)
+	if (g_strcmp0(capture->situation.call, FUTEX_CALL) == 0 && capture->situation.object)
+		sample->wait =
+		    futex_id(table, process, maps, g_ascii_strtoull(capture->situation.object, NULL, 16),
+		             roles[capture->situation.futex_use]);
+	else if (capture->situation.call)
 		sample->wait = call_id(table, capture);
 	for (size_t i = 0; i < HOLDS_MOST && held[i]; i++)
 		sample->holds = profile_intern_hold(table->profile, sample->holds,

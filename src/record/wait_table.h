@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/namer.h"
-#include "trace/capture.h"
+#include "sample/capture.h"
 
 typedef struct WaitTable WaitTable;
 

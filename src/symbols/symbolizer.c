@@ -1,5 +1,7 @@
 #include "symbols/symbolizer.h"
 
+#include "module/kernel.h"
+#include "symbols/demangle.h"
 #include "symbols/perf_map.h"
 #include "symbols/worker.h"
 
@@ -138,6 +140,28 @@ static Symbol with_printable_names(Symbolizer *symbolizer, Symbol symbol)
 	return symbol;
 }
 
+static char *name_kernel_code(Module *kernel, uint64_t address)
+{
+	const KernelSymbol *symbol = kallsyms_find(kernel_symbols(kernel), address);
+
+	/* All that is saved as address 0 is one location, which must get no function's name. */
+	if (kernel_saved_address(kernel, address) == 0)
+		return g_strdup(kernel->path);
+	char *demangled = symbol_demangle(symbol->name);
+
+	return demangled ? demangled : g_strndup(symbol->name, symbol_base_length(symbol->name));
+}
+
+static SymbolStatus kernel_status(Module *kernel)
+{
+	if (kallsyms_is_empty(kernel_symbols(kernel)))
+		return (SymbolStatus){ "none",
+			                   "for names, /proc/kallsyms must show addresses: set "
+			                   "kernel.kptr_restrict to 0 or 1, and run as root",
+			                   NULL };
+	return (SymbolStatus){ "kallsyms", "", NULL };
+}
+
 Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 {
 	ModuleState *state = place.module ? state_of(symbolizer, place.module) : NULL;
@@ -149,6 +173,8 @@ Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 		symbol = perf_map_resolve(state->perf_map, place.address);
 	else if (state && place.module->elf)
 		symbol = resolve_in_file(symbolizer, state, place.address);
+	else if (state && place.module->kind == MODULE_KERNEL)
+		label = name_kernel_code(place.module, place.address);
 	else if (state && place.module->path[0] == '[')
 		label = g_strdup(place.module->path);
 	else if (state) /* nothing tells where its functions start, so it is all one */
@@ -164,6 +190,8 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 
 	if (state->perf_map)
 		return perf_map_status(state->perf_map);
+	if (module->kind == MODULE_KERNEL)
+		return kernel_status(module);
 	if (module->lacks_descriptor)
 		status.advice = "for names, raise `ulimit -Hn`";
 	if (!module->elf)

@@ -1,9 +1,10 @@
 #include "trace/hooks.h"
 
-#include "trace/events.h"
-#include "trace/monitor.h"
-#include "trace/outbox.h"
-#include "trace/stack.h"
+#include "ptrace/stops.h"
+#include "sample/batcher.h"
+#include "sample/monitor.h"
+#include "sample/stack.h"
+#include "trace/session.h"
 
 enum { ROOM_BYTES = 12 << 20, SWAMPED_BYTES = 128 << 20 };
 
@@ -24,26 +25,43 @@ typedef struct {
 
 void hooks_start_sampling(Session *session)
 {
-	GHashTableIter iterator;
-	void *tracee;
-
-	if (session->sampling)
-		return;
-	g_hash_table_iter_init(&iterator, session->tracees);
-	while (g_hash_table_iter_next(&iterator, NULL, &tracee))
-		((Tracee *)tracee)->reported_cpu_ns = -1;
-	session_start_sampling(session);
+	sampler_start(session->sampler);
 }
 
 void hooks_end_tracing(Session *session)
 {
-	session->finished = true;
-	monitor_drop_all(session); /* before a thread that waits for this goes on */
+	session->set->finished = true;
+	monitor_drop_all(session->sampler); /* before a thread that waits for this goes on */
+}
+
+Hold *hooks_hold(Session *session, pid_t pid, HoldReach reach)
+{
+	return hold_new(session->set, pid, reach);
+}
+
+Session *hooks_session(const Hold *hold)
+{
+	return hold->set->listener.context;
+}
+
+bool hooks_may_be_in_handler(const Hold *hold, const HeldThread *thread)
+{
+	const Sampler *sampler = hooks_session(hold)->sampler;
+	const SampleOptions *options = sampler->options;
+	const SampledProcess *process = roster_find_process(sampler, hold->pid);
+	if (!thread->stopped || !process || !process->maps)
+		return true;
+	CallChain *chain = call_chain_new();
+
+	options->unwind(options->context, thread->tid, &(MapsSpan){ process->maps, NULL }, chain);
+	bool may = chain->has_handler || chain->end != CHAIN_WHOLE;
+	call_chain_free(chain);
+	return may;
 }
 
 void hooks_watch_for_thread(Session *session, pid_t pid)
 {
-	Process *process = session_find_process(session, pid);
+	Process *process = process_find(session->set, pid);
 
 	if (process)
 		process->watches_for_thread = true;
@@ -55,7 +73,7 @@ GArray *hooks_processes(const Session *session)
 	GHashTableIter iterator;
 	void *process;
 
-	g_hash_table_iter_init(&iterator, session->processes);
+	g_hash_table_iter_init(&iterator, session->set->processes);
 	while (g_hash_table_iter_next(&iterator, NULL, &process))
 		if (!((const Process *)process)->has_arrived)
 			g_array_append_val(pids, ((const Process *)process)->pid);
@@ -64,47 +82,48 @@ GArray *hooks_processes(const Session *session)
 
 bool hooks_has_process(const Session *session, pid_t pid)
 {
-	return session_find_process(session, pid) != NULL;
+	return process_find(session->set, pid) != NULL;
 }
 
 pid_t hooks_any_thread(const Session *session, pid_t pid)
 {
-	const Process *process = session_find_process(session, pid);
+	const Process *process = process_find(session->set, pid);
 
 	return process ? ((const Tracee *)process->tracees.tail->data)->tid : 0;
 }
 
 Maps *hooks_maps(Session *session, pid_t pid, bool afresh)
 {
-	Process *process = session_find_process(session, pid);
+	SampledProcess *process = roster_find_process(session->sampler, pid);
 
 	if (process && afresh)
-		outbox_read_maps(session, process);
+		batcher_read_maps(session->sampler, process);
 	return process ? maps_ref(process->maps) : NULL;
 }
 
 static bool is_thread(Tracee *tracee, uint64_t thread_pointer, const DataMapping *stack)
 {
-	uint64_t sp = tracee->asleep ? tracee->sleep.sp : tracee->last_sp;
+	uint64_t sp = stack_last_sp(tracee->data);
 	SleepPoint point;
 
 	if (tracee->thread_pointer == thread_pointer)
 		return true;
+	/* The main thread's pointer changes as it starts. */
+	if (!stack || (tracee->thread_pointer && tracee->tid != tracee->process->pid))
+		return false;
 	if (!sp && procfs_sight(&tracee->files, &point) == SEEN_ASLEEP)
 		sp = point.sp;
-	/* The main thread's pointer changes as it starts. */
-	return stack && sp >= stack->start && sp < stack->end &&
-	       (!tracee->thread_pointer || tracee->tid == tracee->process->pid);
+	return sp >= stack->start && sp < stack->end;
 }
 
 pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t thread_pointer,
                         uint64_t sp)
 {
-	const Process *process = session_find_process(session, pid);
+	const Process *process = process_find(session->set, pid);
 	if (!process)
 		return 0;
-	const DataMapping *stack = maps_find_data(process->maps, sp);
-	Tracee *guessed = session_find(session, guess);
+	const DataMapping *stack = maps_find_data(((const SampledProcess *)process->data)->maps, sp);
+	Tracee *guessed = tracee_find(session->set, guess);
 
 	if (guessed && guessed->process == process && is_thread(guessed, thread_pointer, stack))
 		return guess;
@@ -117,60 +136,72 @@ pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t
 void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint64_t sp,
                       uint64_t *low, uint64_t *top)
 {
-	Process *process = session_find_process(session, pid);
+	SampledProcess *process = roster_find_process(session->sampler, pid);
 
 	if (process)
-		outbox_read_maps(session, process);
+		batcher_read_maps(session->sampler, process);
 	/* Only the main thread's pointer can differ from the one that it had at its first stop. */
 	pid_t tid = hooks_find_thread(session, pid, 0, thread_pointer, sp);
-	const Tracee *tracee = session_find(session, tid ? tid : pid);
+	const SampledThread *thread = roster_find(session->sampler, tid ? tid : pid);
 
 	*low = *top = 0;
-	if (process && tracee) {
-		process_identify(process, tracee->tid);
-		stack_find_own(tracee, thread_pointer, sp, low, top);
+	if (process && thread) {
+		thread_identify_process(thread);
+		stack_find_own(thread, thread_pointer, sp, low, top);
 	}
 }
 
 uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot *snapshot)
 {
-	return outbox_add_stack(session, session_find(session, tid),
-	                        (Capture){ .time_ns = time_ns, .snapshot = snapshot });
+	SampledThread *thread = roster_find(session->sampler, tid);
+
+	if (!maps_find_code(thread->process->maps, snapshot->registers.value[REGISTER_PC]))
+		batcher_refresh_maps(thread);
+	return batcher_add_stack(thread,
+	                         (Capture){ CAPTURE_STACK, .time_ns = time_ns, .snapshot = snapshot });
+}
+
+static size_t backlog(const Session *session)
+{
+	const SampleOptions *options = session->sampler->options;
+
+	return options->backlog(options->context);
 }
 
 void hooks_add_bytes(Session *session, size_t bytes)
 {
-	session->batch->bytes += bytes;
+	batcher_batch(session->sampler)->bytes += bytes;
 }
 
 bool hooks_has_room(const Session *session)
 {
-	return session->options->backlog(session->options->context) < ROOM_BYTES;
+	return backlog(session) < ROOM_BYTES;
 }
 
 bool hooks_is_swamped(const Session *session)
 {
-	return session->options->backlog(session->options->context) > SWAMPED_BYTES;
+	return backlog(session) > SWAMPED_BYTES;
 }
 
-void hooks_note_departure(Session *session, pid_t tid, bool execs)
+void hooks_note_departure(Session *session, const Tracee *tracee, bool execs)
 {
-	const TracerHooks *hooks = session->options->hooks;
-	const Tracee *tracee = session_find(session, tid);
+	const TracerHooks *hooks = session->hooks;
 
-	if (hooks && tracee)
+	if (hooks)
 		hooks->depart(hooks->context, session, tracee->process->pid, tracee->thread_pointer,
 		              execs || tracee->process->tracees.length == 1);
 }
 
-void hooks_note_thread_pointer(Session *session, pid_t pid, pid_t tid, uint64_t pointer,
-                               int64_t born_ns)
+void hooks_note_thread_pointer(Session *session, const Tracee *tracee, uint64_t pointer)
 {
+	if (!session->hooks || pointer == tracee->thread_pointer)
+		return;
 	if (!session->owners)
 		session->owners = g_array_new(FALSE, FALSE, sizeof(Owner));
 	if (session->owners->len == OWNERS_MAX)
 		g_array_remove_range(session->owners, 0, OWNERS_MAX / 2);
-	g_array_append_vals(session->owners, &(Owner){ pid, tid, pointer, born_ns }, 1);
+	g_array_append_vals(session->owners,
+	                    &(Owner){ tracee->process->pid, tracee->tid, pointer, tracee->born_ns }, 1);
 }
 
 pid_t hooks_recall_thread(const Session *session, pid_t pid, uint64_t thread_pointer,
@@ -194,29 +225,27 @@ static bool *pending_flag(Process *process, Arrival how)
 	return how == ARRIVAL_THREAD ? &process->has_new_thread : &process->has_arrived;
 }
 
-void hooks_note_arrival(Session *session, pid_t pid, Arrival how)
+void hooks_note_arrival(Session *session, Process *process, Arrival how)
 {
-	Process *process = session_find_process(session, pid);
-
-	if (!session->options->hooks || (how == ARRIVAL_THREAD && !process->watches_for_thread))
+	if (!session->hooks || (how == ARRIVAL_THREAD && !process->watches_for_thread))
 		return;
 	process->watches_for_thread = false;
 	process->pinned = *pending_flag(process, how) = true;
 	if (!session->arrivals)
 		session->arrivals = g_array_new(FALSE, FALSE, sizeof(Arrived));
-	g_array_append_vals(session->arrivals, &(Arrived){ pid, how }, 1);
+	g_array_append_vals(session->arrivals, &(Arrived){ process->pid, how }, 1);
 }
 
 GArray *hooks_take_late_children(Session *session)
 {
 	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-	if (!session->leaving)
+	if (!session->set->leaving)
 		return pids;
-	events_await_births(session, clock_now() + BIRTH_PATIENCE);
+	stops_await_births(session->set, clock_now() + BIRTH_PATIENCE);
 
 	for (uint32_t i = session->arrivals ? session->arrivals->len : 0; i-- > 0;) {
 		Arrived arrived = g_array_index(session->arrivals, Arrived, i);
-		Process *process = session_find_process(session, arrived.pid);
+		Process *process = process_find(session->set, arrived.pid);
 
 		if (process && process->has_arrived &&
 		    (arrived.how == ARRIVAL_CHILD || arrived.how == ARRIVAL_STRANGER)) {
@@ -230,12 +259,12 @@ GArray *hooks_take_late_children(Session *session)
 
 int64_t hooks_service(Session *session, int64_t now_ns)
 {
-	const TracerHooks *hooks = session->options->hooks;
+	const TracerHooks *hooks = session->hooks;
 	g_autoptr(GArray) arrivals = g_steal_pointer(&session->arrivals);
 
 	for (uint32_t i = 0; arrivals && i < arrivals->len; i++) {
 		const Arrived *arrived = &g_array_index(arrivals, Arrived, i);
-		Process *process = session_find_process(session, arrived->pid);
+		Process *process = process_find(session->set, arrived->pid);
 
 		if (process && *pending_flag(process, arrived->how)) {
 			*pending_flag(process, arrived->how) = false;

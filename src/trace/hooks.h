@@ -2,6 +2,7 @@
 #pragma once
 
 #include "module/snapshot.h"
+#include "ptrace/hold.h"
 
 typedef struct Session Session;
 
@@ -12,7 +13,7 @@ typedef enum {
 	ARRIVAL_STRANGER, /* a child that is not, and must be dismissed */
 } Arrival;
 
-typedef struct {
+typedef struct TracerHooks {
 	void *context;
 
 	/* Before anything is traced, and once all is. Neither is called before a launch's exec. */
@@ -35,6 +36,13 @@ typedef struct {
 void hooks_start_sampling(Session *session);
 void hooks_end_tracing(Session *session);
 void hooks_watch_for_thread(Session *session, pid_t pid);
+
+/* A Hold of one of the session's processes, and the session of such a Hold. */
+Hold *hooks_hold(Session *session, pid_t pid, HoldReach reach);
+Session *hooks_session(const Hold *hold);
+
+/* False only if it is certain that the thread runs no signal handler. */
+bool hooks_may_be_in_handler(const Hold *hold, const HeldThread *thread);
 
 /* The pids of the traced processes. */
 GArray *hooks_processes(const Session *session);
@@ -77,8 +85,6 @@ GArray *hooks_take_late_children(Session *session);
 
 /* Private to this directory: hands on the arrivals, and serves the hooks. */
 int64_t hooks_service(Session *session, int64_t now_ns);
-void hooks_note_arrival(Session *session, pid_t pid, Arrival how);
-void hooks_note_departure(Session *session, pid_t tid, bool execs);
-
-void hooks_note_thread_pointer(Session *session, pid_t pid, pid_t tid, uint64_t pointer,
-                               int64_t born_ns);
+void hooks_note_arrival(Session *session, Process *process, Arrival how);
+void hooks_note_departure(Session *session, const Tracee *tracee, bool execs);
+void hooks_note_thread_pointer(Session *session, const Tracee *tracee, uint64_t pointer);

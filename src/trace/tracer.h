@@ -5,40 +5,18 @@
  * must be blocked in every thread, and no other thread may wait for the traced processes. */
 #pragma once
 
-#include "event/counter.h"
-#include "trace/capture.h"
+#include "sample/options.h"
 #include "trace/hooks.h"
 
 typedef struct {
 	pid_t pid;
-	int64_t interval_ns;
-	int64_t end_ns;        /* CLOCK_MONOTONIC, or NEVER */
-	int64_t checkpoint_ns; /* how often to deliver a complete batch */
-	int64_t preview_ns;    /* when to deliver one more, ahead of the first; or NEVER */
-	bool launched;         /* so tracing ends when it does, even if its children run on */
-	bool from_exec;        /* the process is about to exec: sample only the new program */
+	bool launched;  /* so tracing ends when it does, even if its children run on */
+	bool from_exec; /* the process is about to exec: sample only the new program */
 	bool children;
-	bool stop_all;
-	bool unwind_live;
-	bool once;   /* end when each thread has one sample */
 	int wake_fd; /* an eventfd, signalled when the tracer has ended */
-	CounterChoice events;
-	ModuleSet *modules;
+	SampleOptions sampling;
 	const TracerHooks *hooks; /* may be NULL */
-
-	/* All are called on the tracer's thread. */
-	void *context;
-	void (*deliver)(void *context, CaptureBatch *batch); /* takes the batch, and must not block */
-	size_t (*backlog)(void *context); /* the bytes of delivered batches that are still held */
-	bool (*wants_thread)(void *context, const char *name, pid_t tid); /* NULL for all */
-	void (*unwind)(void *context, pid_t tid, const MapsSpan *maps, CallChain *chain);
 } TracerOptions;
-
-typedef struct {
-	bool target_ended;
-	int wait_status;   /* as from waitpid, if it ended. A child of ours has then been reaped. */
-	bool had_children; /* that were not traced */
-} TraceOutcome;
 
 typedef struct Tracer Tracer;
 

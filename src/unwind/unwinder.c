@@ -45,6 +45,26 @@ static Step step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
 	return result > 0 ? STEP_MADE : STEP_AT_ROOT;
 }
 
+static ChainEnd cut_to_limit(CallChain *chain)
+{
+	g_array_set_size(chain->frames, UNWIND_MAX_FRAMES);
+	return CHAIN_BROKEN;
+}
+
+static bool recall_rest(Walk *walk, const Position *at, CallChain *chain)
+{
+	Memo *memo = walk->memo;
+	uint64_t fp = 0;
+	if (!memo || at->interrupted || !memo_has_frame(memo, at->pc, at->sp))
+		return false;
+
+	walk->memo = NULL; /* this read is no step's */
+	walk->reads_left = READS_PER_STEP;
+	walk_register(walk, REGISTER_FP, &fp);
+	walk->memo = memo;
+	return memo_complete(memo, fp, chain);
+}
+
 static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 {
 	Position at = { .interrupted = true };
@@ -61,14 +81,19 @@ static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 		CodeAddress place = walk_locate(walk, pc - back);
 		if (!place.module || sp < last_sp)
 			return CHAIN_BROKEN;
+		if (recall_rest(walk, &at, chain))
+			return chain->frames->len <= UNWIND_MAX_FRAMES ? CHAIN_WHOLE : cut_to_limit(chain);
 		first_sp = first_sp ? first_sp : sp;
 		chain->stack_extent = MAX(chain->stack_extent, sp - first_sp);
 
 		Rule *rule = rules_find(walk->rules, place);
 		CodeAddress next = { place.module, place.address + back };
 		bool planted = !at.interrupted && rule->planted;
+		CodeAddress shown = planted || rule->signal_frame ? next : place;
 		if (!probes_note_runtime(walk, pc - back, chain))
-			g_array_append_vals(chain->frames, planted || rule->signal_frame ? &next : &place, 1);
+			g_array_append_val(chain->frames, shown);
+		if (walk->memo)
+			memo_note_frame(walk->memo, pc, sp, !at.interrupted, shown);
 		Step made = planted ? STEP_AT_ROOT : step(walk, rule, place, next.address);
 		if (made != STEP_MADE)
 			return made == STEP_AT_ROOT ? CHAIN_WHOLE : walk->failure;
@@ -87,11 +112,16 @@ static void walk_from(Walk *walk, const Registers *registers, CallChain *chain)
 	chain->end = walk_restart(walk, registers) ? walk_frames(walk, chain) : CHAIN_BROKEN;
 }
 
-void unwinder_walk_snapshot(Unwinder *unwinder, const Snapshot *snapshot, CallChain *chain)
+void unwinder_walk_snapshot(Unwinder *unwinder, const Snapshot *snapshot, Memo *memo,
+                            CallChain *chain)
 {
-	Walk walk = { unwinder->space, unwinder->rules, &snapshot->maps, .snapshot = snapshot };
+	Walk walk = { unwinder->space, unwinder->rules, &snapshot->maps, memo, .snapshot = snapshot };
 
+	if (memo)
+		memo_begin(memo, snapshot);
 	walk_from(&walk, &snapshot->registers, chain);
+	if (memo)
+		memo_end(memo, chain);
 }
 
 void unwinder_walk_live(Unwinder *unwinder, pid_t tid, const MapsSpan *maps, CallChain *chain)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "module/snapshot.h"
+#include "unwind/memo.h"
 
 enum { UNWIND_MAX_FRAMES = 1 << 16 };
 
@@ -12,7 +13,9 @@ void unwinder_free(Unwinder *unwinder);
 
 /* Both replace the contents of `chain`. It holds only frames that were established, each inside a
  * known mapping, so it is empty if even the first address is in none. */
-void unwinder_walk_snapshot(Unwinder *unwinder, const Snapshot *snapshot, CallChain *chain);
+/* `memo` is the thread's, or NULL. */
+void unwinder_walk_snapshot(Unwinder *unwinder, const Snapshot *snapshot, Memo *memo,
+                            CallChain *chain);
 
 /* Reads through libunwind-ptrace, so the caller must be the tracer and hold `tid` stopped. */
 void unwinder_walk_live(Unwinder *unwinder, pid_t tid, const MapsSpan *maps, CallChain *chain);

@@ -14,6 +14,8 @@ bool walk_read(Walk *walk, uint64_t address, uint64_t *value)
 		return false;
 	}
 	memcpy(value, snapshot->stack + offset, sizeof *value);
+	if (walk->memo)
+		memo_note_read(walk->memo, address, *value);
 	return true;
 }
 
@@ -43,6 +45,8 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
 		return -UNW_EBADREG;
 	}
 	*value = walk->registers.value[number];
+	if (walk->memo)
+		memo_note_read(walk->memo, 0, *value);
 	return 0;
 }
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "module/snapshot.h"
+#include "unwind/memo.h"
 #include "unwind/rules.h"
 
 typedef struct {
 	unw_addr_space_t space;
 	Rules *rules;
 	const MapsSpan *maps;
+	Memo *memo;               /* may be NULL */
 	const Snapshot *snapshot; /* or else: */
 	void *ptrace_state;       /* libunwind-ptrace's */
 

@@ -4,39 +4,21 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "trace/clock.h"
+#include "os/clock.h"
+#include "tests/unit/own_stack.h"
 #include "unwind/unwinder.h"
 
 enum { DEPTH = 30, ROUNDS = 20000 };
-
-static Snapshot *snapshot_of(unw_context_t *context, ModuleSet *modules)
-{
-	Maps *maps = maps_read(modules, getpid(), NULL);
-	Registers registers = { 0 };
-	unw_cursor_t cursor;
-
-	unw_init_local(&cursor, context);
-	for (int number = 0; number < REGISTER_COUNT; number++) {
-		unw_word_t value = 0;
-		unw_get_reg(&cursor, number, &value);
-		registers_set(&registers, number, value);
-	}
-	uint64_t sp = registers.value[REGISTER_SP], size = maps_find_data(maps, sp)->end - sp;
-	Snapshot *snapshot = g_malloc(sizeof *snapshot + size);
-	*snapshot = (Snapshot){ registers, { maps, NULL }, sp, size };
-	memcpy(snapshot->stack, (const void *)sp, size);
-	return snapshot;
-}
 
 static double time_unwinder(const Snapshot *snapshot)
 {
 	Unwinder *unwinder = unwinder_new();
 	CallChain *chain = call_chain_new();
 
-	unwinder_walk_snapshot(unwinder, snapshot, chain);
+	unwinder_walk_snapshot(unwinder, snapshot, NULL, chain);
 	int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	for (int i = 0; i < ROUNDS; i++)
-		unwinder_walk_snapshot(unwinder, snapshot, chain);
+		unwinder_walk_snapshot(unwinder, snapshot, NULL, chain);
 	double ns = (double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - began) / ROUNDS / chain->frames->len;
 
 	g_assert_true(chain->end == CHAIN_WHOLE && chain->frames->len > DEPTH);
@@ -64,7 +46,8 @@ G_GNUC_NO_INLINE static void measure(void)
 	unw_context_t context;
 
 	unw_getcontext(&context);
-	Snapshot *snapshot = snapshot_of(&context, modules);
+	g_autoptr(Maps) maps = maps_read(modules, getpid(), NULL);
+	Snapshot *snapshot = snapshot_of(&context, maps);
 	printf("%.1f %.1f\n", time_unwinder(snapshot), time_unw_step(&context));
 	snapshot_free(snapshot);
 	module_set_free(modules);

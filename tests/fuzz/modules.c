@@ -76,7 +76,7 @@ static void unwind_from(Module *module, const GArray *addresses)
 			registers_set(&snapshot->registers, REGISTER_FP, STACK_ADDRESS);
 		registers_set(&snapshot->registers, REGISTER_SP, STACK_ADDRESS);
 		registers_set(&snapshot->registers, REGISTER_PC, g_array_index(addresses, uint64_t, i));
-		unwinder_walk_snapshot(unwinder, snapshot, chain);
+		unwinder_walk_snapshot(unwinder, snapshot, NULL, chain);
 	}
 	call_chain_free(chain);
 	unwinder_free(unwinder);

@@ -3,10 +3,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "event/timer.h"
 #include "harnesses.h"
 #include "probe/bpf.h"
 #include "probe/ledger.h"
 #include "profile/schema.h"
+#include "sample/batcher.h"
 #include "symbols/message.h"
 #include "trace/session.h"
 
@@ -94,7 +96,9 @@ void fuzz_board(Reader input)
 	Probe probe = { 0 };
 	g_autoptr(GPtrArray) by_cell = g_ptr_array_new();
 	g_autoptr(GHashTable) none = g_hash_table_new(NULL, NULL);
-	Session session = { .processes = none, .batch = &(CaptureBatch){ 0 } };
+	TraceeSet set = { .processes = none };
+	Sampler sampler = { .set = &set, .batcher = batcher_new() };
+	Session session = { &set, .sampler = &sampler };
 	Readings *readings = readings_new();
 	uint32_t first_cell = 0;
 
@@ -113,6 +117,24 @@ void fuzz_board(Reader input)
 	g_clear_pointer(&probe.reading.bins, g_array_unref);
 	readings_free(readings);
 	ledger_unref(ledger);
+	batcher_free(sampler.batcher);
+}
+
+static uint64_t find_top(void *context G_GNUC_UNUSED, uint64_t sp)
+{
+	return sp % 2 ? 0 : sp + sp % 64;
+}
+
+/* A record of the kernel's timer. */
+void fuzz_timer(Reader input)
+{
+	TimerSample sample;
+
+	if (!timer_parse(input.at, reader_left(&input), find_top, NULL, &sample))
+		return;
+	g_assert_true(!sample.snapshot || sample.snapshot->stack_size < reader_left(&input));
+	snapshot_free(sample.snapshot);
+	g_clear_pointer(&sample.kernel_frames, g_array_unref);
 }
 
 /* A seccomp filter. */

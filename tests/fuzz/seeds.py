@@ -147,6 +147,18 @@ def perf_map():
     return [b"10 20 f\n30 8 JS:*g file:///a b.js:3:4\n\f10 20 f\n18 30 LazyCompile:~ /x.js:1\n"]
 
 
+def timer():
+    """A sample in the kernel, with 16 real bytes of stack in room for 32."""
+    chain = [2 ** 64 - 128, 0xffffffff81000010, 0xffffffff81000020]
+    words = [9, 5000, 1000, len(chain), *chain, 2, *range(17), 32, 1, 2, 3, 4, 16]
+    return [b"".join(word.to_bytes(8, "little") for word in words)]
+
+
+def kallsyms():
+    return [b"0 A cpu\nf000 T _stext\nf010 t __pfx_f\nf020 t f.cold\nf040 T __x64_sys_newstat\n"
+            b"f040 t __do_sys_newstat\nf080 T _etext\nffffffffffffff00 t g\t[bpf]\n"]
+
+
 def names():
     return [b"_ZNSt6vectorIiSaIiEE9push_backERKi.isra.0.cold\nlibc*:*push_[a-z]ack",
             b"_RNvCs1234_7mycrate3foo\nfoo", b"_D4test3fooFiZv@@V1\n?", b"__m_MOD_p\nm::q",
@@ -198,5 +210,5 @@ def cells():
 
 
 SEEDS = {make.__name__: make for make in [
-    elf, dwarf, instructions, code, memory, board, bpf, messages, proc, perf_map, names, options,
-    transcript, profile, cells]}
+    elf, dwarf, instructions, code, memory, board, bpf, timer, messages, proc, perf_map, kallsyms,
+    names, options, transcript, profile, cells]}

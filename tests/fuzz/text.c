@@ -9,12 +9,13 @@
 #include "cli/compare_options.h"
 #include "cli/record_options.h"
 #include "harnesses.h"
+#include "module/kallsyms.h"
 #include "module/maps.h"
+#include "os/procfs.h"
 #include "record/probe_patterns.h"
 #include "record/sockets.h"
 #include "symbols/demangle.h"
 #include "symbols/perf_map.h"
-#include "trace/procfs.h"
 #include "tui/transcript.h"
 
 /* Any of the files in /proc/PID. */
@@ -27,7 +28,7 @@ void fuzz_proc(Reader input)
 
 	procfs_parse_stat(text, &(ThreadStat){ 0 });
 	procfs_parse_syscall(text, &(SleepPoint){ 0 });
-	procfs_parse_switch_time(text);
+	procfs_parse_switch_time(text, &(SwitchTime){ 0 });
 	sockets_parse(sockets, "tcp6", inet);
 	sockets_parse(sockets, "unix", local);
 	g_array_unref(maps_parse(text));
@@ -52,6 +53,29 @@ void fuzz_perf_map(Reader input)
 	}
 	perf_map_free(map);
 	close(module.root_fd);
+}
+
+/* Looks up the address that each line starts with, and its neighbours. */
+void fuzz_kallsyms(Reader input)
+{
+	input_save(input, "kallsyms");
+	FILE *list = fopen("kallsyms", "re");
+	g_autoptr(Kallsyms) table = kallsyms_read(list);
+
+	g_assert_cmpint(fseek(list, 0, SEEK_SET), ==, 0);
+	kallsyms_shows_addresses(list);
+	fclose(list);
+	while (reader_left(&input) > 0) {
+		g_autofree char *line = input_text(input_take_until(&input, "\n"));
+		uint64_t listed = g_ascii_strtoull(line, NULL, 16);
+
+		for (uint64_t address = listed - 1; address != listed + 2; address++) {
+			const KernelSymbol *symbol = kallsyms_find(table, address);
+			uint64_t saved = kallsyms_portable_address(table, address);
+
+			g_assert_true(symbol ? *symbol->name && symbol->start <= address : saved == 0);
+		}
+	}
 }
 
 static void shorten(const char *name)

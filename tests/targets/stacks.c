@@ -35,6 +35,22 @@ static FRAME void deep(double seconds, double depth)
 	descend((int)depth);
 }
 
+/* Prints the true percentage of its CPU time in descend, which has the only deep stacks. */
+static FRAME void phases(double seconds, double depth)
+{
+	double deep_s = 0, began_s = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+
+	for (double end = now() + seconds; now() < end;) {
+		duration = 0.076;
+		leaf();
+		duration = 0.024;
+		deep_s -= seconds_on(CLOCK_THREAD_CPUTIME_ID);
+		descend((int)depth);
+		deep_s += seconds_on(CLOCK_THREAD_CPUTIME_ID);
+	}
+	printf("%.1f\n", 100 * deep_s / (seconds_on(CLOCK_THREAD_CPUTIME_ID) - began_s));
+}
+
 static FRAME void vdso(double seconds, double unused)
 {
 	for (Stint stint = stint_of(seconds); lasts(&stint);) {
@@ -174,6 +190,7 @@ int main(int argc, char **argv)
 {
 	static const Mode modes[] = {
 		{ "deep", deep },
+		{ "phases", phases },
 		{ "vdso", vdso },
 		{ "stubs", stubs },
 		{ "callback", callback },

@@ -173,6 +173,29 @@ static FRAME void rare_bursts(double seconds, double sleepers)
 	}
 }
 
+static FRAME void light_work(void)
+{
+	spin(200e-6);
+}
+
+static FRAME void *light_worker(void *unused)
+{
+	for (unsigned seed = (unsigned)gettid();; light_work())
+		usleep((unsigned)rand_r(&seed) % 200000);
+	return unused;
+}
+
+/* One busy thread beside many that each work briefly ten times a second. Prints their percentage
+ * of the CPU time. */
+static FRAME void crowd(double seconds, double count)
+{
+	for (int i = 0; i < (int)count; i++)
+		start_thread(light_worker, NULL);
+	spin(seconds);
+	printf("%.1f\n",
+	       100 - 100 * seconds_on(CLOCK_THREAD_CPUTIME_ID) / seconds_on(CLOCK_PROCESS_CPUTIME_ID));
+}
+
 int main(int argc, char **argv)
 {
 	static const Mode modes[] = {
@@ -187,6 +210,7 @@ int main(int argc, char **argv)
 		{ "crash", crash },
 		{ "fault", fault },
 		{ "rare-bursts", rare_bursts },
+		{ "crowd", crowd },
 	};
 
 	return run_mode(modes, COUNT(modes), argc, argv);

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "cli/supervisor.h"
-#include "trace/clock.h"
-#include "trace/procfs.h"
+#include "os/clock.h"
+#include "os/procfs.h"
 #include "tui/transcript.h"
 
 enum { SERVICE_MS = 10 };

@@ -1,8 +1,8 @@
 /* The tracer's own logic: the schedule, the /proc parsers and the advice for a refusal. */
-#include "trace/clock.h"
-#include "trace/procfs.h"
-#include "trace/refusal.h"
-#include "trace/schedule.h"
+#include "os/clock.h"
+#include "os/procfs.h"
+#include "ptrace/refusal.h"
+#include "sample/schedule.h"
 
 enum { SEEDS = 50, SLOTS = 2000 };
 
@@ -18,7 +18,7 @@ static void test_every_slot_is_taken_or_missed(void)
 			bool stalls = g_rand_int_range(random, 0, 100) == 0;
 			now = MAX(now, schedule.next_ns) + (stalls ? 30 * interval : 0);
 			schedule_take(&schedule, now);
-			g_assert_cmpint(schedule.now.slots, >, schedule.previous.slots);
+			g_assert_cmpint(schedule.now.time_ns, >, schedule.previous.time_ns);
 			/* No burst: any five ticks span more than an interval. */
 			int64_t *fourth_last = &recent[schedule.now.ticks % 4];
 			g_assert_true(*fourth_last == 0 || now - *fourth_last > interval);
@@ -26,7 +26,7 @@ static void test_every_slot_is_taken_or_missed(void)
 		}
 		schedule_finish(&schedule, MAX(now, end));
 		g_assert_cmpint(schedule.now.ticks + schedule.missed, ==,
-		                MAX((MAX(now, end) - origin) / interval, schedule.now.slots));
+		                (MAX(MAX(now, end), schedule.now.time_ns) - origin) / interval);
 		g_assert_cmpint(schedule.missed, >, 0);
 		g_assert_cmpint(schedule.throttled, ==, 0);
 		schedule_clear(&schedule);
@@ -50,23 +50,24 @@ static void test_ticks_cover_their_slots_evenly(void)
 	schedule_clear(&schedule);
 }
 
-static void test_dear_ticks_lower_the_rate_evenly(void)
+static void test_expensive_ticks_lower_the_rate_evenly(void)
 {
 	Schedule schedule = schedule_init(0, MILLISECOND, 0.4, 1);
 
 	for (int i = 0; i < 1000; i++) {
 		schedule_take(&schedule, schedule.next_ns);
 		schedule_charge(&schedule, MILLISECOND); /* 2.5 times the budget */
-		int64_t gap = schedule.now.slots - schedule.previous.slots;
+		int64_t gap = (schedule.now.time_ns - schedule.previous.time_ns) / MILLISECOND;
+		g_assert_cmpint(schedule.weight_ns, ==, gap * MILLISECOND);
 		g_assert_true(i < 100 || gap == 2 || gap == 3);
 	}
-	schedule_finish(&schedule, schedule.now.slots * MILLISECOND);
-	g_assert_cmpfloat_with_epsilon((double)schedule.now.slots, 2500, 60);
+	schedule_finish(&schedule, schedule.now.time_ns);
+	g_assert_cmpfloat_with_epsilon((double)schedule.now.time_ns / MILLISECOND, 2500, 60);
 	g_assert_cmpint(schedule.throttled, ==, schedule.missed);
 	schedule_clear(&schedule);
 }
 
-static void test_one_dear_tick_lowers_nothing(void)
+static void test_one_expensive_tick_lowers_nothing(void)
 {
 	Schedule schedule = schedule_init(0, MILLISECOND, 0.4, 1);
 
@@ -85,18 +86,35 @@ static void test_late_tick_is_not_followed_at_once(void)
 	for (int64_t late = 0; late < 4 * MILLISECOND; late += 7 * MICROSECOND) {
 		int64_t now = schedule.next_ns + late;
 		schedule_take(&schedule, now);
-		g_assert_cmpint(schedule.was_late, ==, late > MILLISECOND / 2);
-		g_assert_true(!schedule.was_late || schedule.next_ns > now);
+		g_assert_true(late <= MILLISECOND / 2 || schedule.next_ns > now);
 	}
+	schedule_clear(&schedule);
+}
+
+static void test_stride_misses_no_ticks(void)
+{
+	Schedule schedule = schedule_init(0, MILLISECOND, 0.4, 1);
+
+	schedule.stride = 8;
+	for (int i = 0; i < 100; i++)
+		schedule_take(&schedule, schedule.next_ns);
+	g_assert_cmpint(schedule.now.ticks, ==, 1 + 99 * 8);
+	g_assert_cmpint(schedule.now.time_ns, ==, schedule.now.ticks * MILLISECOND);
+	g_assert_true(schedule.missed == 0 && schedule.throttled == 0);
 	schedule_clear(&schedule);
 }
 
 static void test_sched_file(void)
 {
-	g_assert_cmpint(procfs_parse_switch_time("a: 1.5 (7, #threads: 1)\n---\n"
-	                                         "se.exec_start    :   710434.031472\n"),
-	                ==, 710434031472);
-	g_assert_cmpint(procfs_parse_switch_time("a (7, #threads: 1)\n"), ==, 0);
+	SwitchTime time;
+
+	g_assert_true(procfs_parse_switch_time("\nse.exec_start:1.5 (7, #threads: 1)\n---\n"
+	                                       "se.exec_start    :   710434.031472\n"
+	                                       "se.vruntime      :        1.000000\n"
+	                                       "se.sum_exec_runtime :     0.344726\n",
+	                                       &time));
+	g_assert_true(time.time_ns == 710434031472 && time.cpu_ns == 344726);
+	g_assert_false(procfs_parse_switch_time("a (7, #threads: 1)\n", &time));
 }
 
 static void test_syscall_file(void)
@@ -132,7 +150,9 @@ static void test_stat_file_with_any_name(void)
 
 		g_assert_true(procfs_parse_stat(text->str, &stat));
 		g_assert_cmpstr(stat.name, ==, name);
-		g_assert_true(stat.state == 'S' && stat.faults == 10 + 12 && stat.start_ticks == 22 &&
+		g_assert_true(stat.state == 'S' && stat.faults == 10 + 12 &&
+		              stat.times.user_ns == 140 * MILLISECOND &&
+		              stat.times.system_ns == 150 * MILLISECOND && stat.start_ticks == 22 &&
 		              stat.stack_top == 28 && stat.cpu == 39);
 		g_string_truncate(text, (gsize)g_rand_int_range(random, 0, 60));
 		g_assert_false(procfs_parse_stat(text->str, &stat));
@@ -164,9 +184,10 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/schedule/accounts", test_every_slot_is_taken_or_missed);
 	g_test_add_func("/schedule/jitter", test_ticks_cover_their_slots_evenly);
-	g_test_add_func("/schedule/lowered", test_dear_ticks_lower_the_rate_evenly);
-	g_test_add_func("/schedule/spike", test_one_dear_tick_lowers_nothing);
+	g_test_add_func("/schedule/lowered", test_expensive_ticks_lower_the_rate_evenly);
+	g_test_add_func("/schedule/spike", test_one_expensive_tick_lowers_nothing);
 	g_test_add_func("/schedule/late", test_late_tick_is_not_followed_at_once);
+	g_test_add_func("/schedule/stride", test_stride_misses_no_ticks);
 	g_test_add_func("/procfs/sched", test_sched_file);
 	g_test_add_func("/procfs/syscall", test_syscall_file);
 	g_test_add_func("/procfs/stat", test_stat_file_with_any_name);

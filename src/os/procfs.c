@@ -1,0 +1,390 @@
+#include "os/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+
+/* Fields of stat, numbered as in proc(5). */
+enum {
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_MINOR_FAULTS = 10,
+	STAT_CHILDREN_MINOR_FAULTS = 11,
+	STAT_MAJOR_FAULTS = 12,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME = 15,
+	STAT_START_TIME = 22,
+	STAT_STACK_TOP = 28,
+	STAT_PROCESSOR = 39,
+	STAT_TICK_NS = 10000000,
+	FLAG_EXITING = 0x4,
+	FLAG_KERNEL_THREAD = 0x00200000,
+};
+
+ThreadFiles thread_files_init(pid_t pid, pid_t tid, int fd_limit)
+{
+	return (ThreadFiles){ pid, tid, fd_limit, { -1, -1, -1, -1, -1, -1 } };
+}
+
+void thread_files_close(ThreadFiles *files, ThreadFile first)
+{
+	for (size_t i = first; i < FILE_COUNT; i++) {
+		if (files->fds[i] >= 0)
+			close(files->fds[i]);
+		files->fds[i] = -1;
+	}
+}
+
+static bool read_text(ThreadFiles *files, ThreadFile which, char *text, size_t size)
+{
+	static const char *const names[FILE_COUNT] = { "schedstat", "syscall", "stat",
+		                                           "io",        "sched",   "statm" };
+	int fd = files->fds[which];
+
+	if (fd < 0) {
+		char path[64];
+		g_snprintf(path, sizeof path, "/proc/%d/task/%d/%s", files->pid, files->tid, names[which]);
+		fd = open(path, O_RDONLY | O_CLOEXEC);
+		if (fd < 0)
+			return false;
+	}
+	ssize_t length = pread(fd, text, size - 1, 0);
+	if (fd < files->fd_limit)
+		files->fds[which] = fd;
+	else
+		close(fd);
+	text[MAX(length, 0)] = '\0';
+	return length > 0;
+}
+
+/* Reads up to `most` numbers, and returns how many there were. */
+static size_t parse_numbers(const char *text, int base, uint64_t *numbers, size_t most)
+{
+	size_t count = 0;
+
+	for (char *end = NULL; count < most; text = end) {
+		uint64_t number = strtoull(text, &end, base);
+		if (end == text)
+			break;
+		numbers[count++] = number;
+	}
+	return count;
+}
+
+bool procfs_sched_stats(ThreadFiles *files, SchedStats *stats)
+{
+	char text[80];
+	uint64_t numbers[3];
+
+	if (!read_text(files, FILE_SCHEDSTAT, text, sizeof text) ||
+	    parse_numbers(text, 10, numbers, 3) != 3)
+		return false;
+	*stats = (SchedStats){ (int64_t)numbers[0], (int64_t)numbers[1], (int64_t)numbers[2] };
+	return true;
+}
+
+int64_t procfs_resident_bytes(pid_t pid, pid_t tid)
+{
+	ThreadFiles files = thread_files_init(pid, tid, 0);
+	char text[160];
+	uint64_t pages[2];
+
+	if (!read_text(&files, FILE_STATM, text, sizeof text) || parse_numbers(text, 10, pages, 2) != 2)
+		return 0;
+	return (int64_t)pages[1] * getpagesize();
+}
+
+Sighting procfs_parse_syscall(const char *text, SleepPoint *point)
+{
+	uint64_t numbers[SYSCALL_ARGS + 3];
+	size_t count = parse_numbers(text, 0, numbers, G_N_ELEMENTS(numbers));
+
+	if (g_str_has_prefix(text, "running"))
+		return SEEN_RUNNABLE;
+	if (count != 3 && count != G_N_ELEMENTS(numbers))
+		return SEEN_UNREADABLE;
+	*point = (SleepPoint){
+		.call.number = (int64_t)numbers[0],
+		.sp = numbers[count - 2],
+		.pc = numbers[count - 1],
+	};
+	if (count > 3)
+		memcpy(point->call.args, &numbers[1], sizeof point->call.args);
+	/* A zombie has no registers, and the kernel's own workers (io_uring) no user ones. */
+	return point->sp == 0 && point->pc == 0 ? SEEN_GONE : SEEN_ASLEEP;
+}
+
+Sighting procfs_sight(ThreadFiles *files, SleepPoint *point)
+{
+	char text[256];
+
+	if (read_text(files, FILE_SYSCALL, text, sizeof text))
+		return procfs_parse_syscall(text, point);
+	return errno == ESRCH || errno == ENOENT ? SEEN_GONE : SEEN_UNREADABLE;
+}
+
+bool procfs_parse_stat(const char *text, ThreadStat *stat)
+{
+	/* The name may hold spaces and parentheses of its own. */
+	const char *open = strchr(text, '('), *close = strrchr(text, ')');
+	uint64_t field[STAT_PROCESSOR + 1];
+	size_t wanted = STAT_PROCESSOR + 1 - STAT_PARENT;
+
+	if (!open || !close || close < open || strnlen(close, 3) < 3 ||
+	    parse_numbers(close + 3, 10, &field[STAT_PARENT], wanted) != wanted)
+		return false;
+	*stat = (ThreadStat){
+		.state = close[2],
+		.parent = (pid_t)field[STAT_PARENT],
+		.kernel_thread = field[STAT_FLAGS] & FLAG_KERNEL_THREAD,
+		.is_exiting = field[STAT_FLAGS] & FLAG_EXITING,
+		.faults = (int64_t)(field[STAT_MINOR_FAULTS] + field[STAT_MAJOR_FAULTS]),
+		.children_faults = (int64_t)field[STAT_CHILDREN_MINOR_FAULTS],
+		.times = { (int64_t)(field[STAT_USER_TIME] * STAT_TICK_NS),
+		           (int64_t)(field[STAT_SYSTEM_TIME] * STAT_TICK_NS) },
+		.start_ticks = field[STAT_START_TIME],
+		.stack_top = field[STAT_STACK_TOP],
+		.cpu = (int)field[STAT_PROCESSOR],
+	};
+	memcpy(stat->name, open + 1, MIN((size_t)(close - open - 1), sizeof stat->name - 1));
+	return true;
+}
+
+bool procfs_stat(ThreadFiles *files, ThreadStat *stat)
+{
+	char text[1024];
+
+	return read_text(files, FILE_STAT, text, sizeof text) && procfs_parse_stat(text, stat);
+}
+
+bool procfs_stat_of(pid_t pid, pid_t tid, ThreadStat *stat)
+{
+	ThreadFiles files = thread_files_init(pid, tid, 0);
+
+	return procfs_stat(&files, stat);
+}
+
+bool procfs_process_times(pid_t pid, CpuTimes *times)
+{
+	/* The id of a process's CPU clock has the kind of time in its lowest bits. */
+	enum { USER_AND_SYSTEM = 0, USER_ONLY = 1, KIND_BITS = 3 };
+	clockid_t clock = (clockid_t)(~(unsigned)pid << KIND_BITS);
+	struct timespec user, both;
+
+	if (clock_gettime(clock | USER_ONLY, &user) != 0 ||
+	    clock_gettime(clock | USER_AND_SYSTEM, &both) != 0)
+		return false;
+	*times = (CpuTimes){ clock_ns(user), clock_ns(both) - clock_ns(user) };
+	return true;
+}
+
+/* The number after "FIELD:" at the start of any line but the first. */
+static int64_t field_number(const char *text, const char *field, int base)
+{
+	g_autofree char *label = g_strdup_printf("\n%s:", field);
+	const char *found = text ? strstr(text, label) : NULL;
+
+	return found ? (int64_t)strtoull(found + strlen(label), NULL, base) : -1;
+}
+
+int64_t procfs_writes_finished(ThreadFiles *files)
+{
+	char text[256];
+
+	return read_text(files, FILE_IO, text, sizeof text) ? field_number(text, "syscw", 10) : -1;
+}
+
+/* The value, in milliseconds with six decimals, on the line that begins with `label`; or -1. */
+static int64_t sched_field(const char *text, const char *label)
+{
+	const char *line = text ? strstr(text, label) : NULL;
+	const char *colon = line ? strchr(line, ':') : NULL;
+	char *point = NULL;
+	uint64_t milliseconds = colon ? strtoull(colon + 1, &point, 10) : 0;
+
+	return point && *point == '.'
+	           ? (int64_t)(milliseconds * 1000000 + strtoull(point + 1, NULL, 10))
+	           : -1;
+}
+
+bool procfs_parse_switch_time(const char *text, SwitchTime *time)
+{
+	const char *fields = strstr(text, "-\nse.exec_start  "); /* past the name, which is shorter */
+
+	*time = (SwitchTime){ sched_field(fields, "\nse.exec_start"),
+		                  sched_field(fields, "\nse.sum_exec_runtime") };
+	return time->time_ns >= 0 && time->cpu_ns >= 0;
+}
+
+bool procfs_switch_time(ThreadFiles *files, SwitchTime *time)
+{
+	char text[512];
+
+	return read_text(files, FILE_SCHED, text, sizeof text) && procfs_parse_switch_time(text, time);
+}
+
+/* Frees `path`. */
+static char *contents_of(char *path, gsize *length)
+{
+	char *text = NULL;
+
+	g_file_get_contents(path, &text, length, NULL);
+	g_free(path);
+	return g_steal_pointer(&text);
+}
+
+int64_t procfs_process_faults(pid_t pid)
+{
+	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/stat", pid), NULL);
+	ThreadStat stat;
+
+	return text && procfs_parse_stat(text, &stat) ? stat.faults : -1;
+}
+
+/* Version 1 of cgroups has a function for this; version 2 freezes on the way to take signals. */
+bool procfs_is_frozen(pid_t tid)
+{
+	g_autofree char *function = contents_of(g_strdup_printf("/proc/%d/wchan", tid), NULL);
+
+	return function && (strstr(function, "refrigerator") || strstr(function, "freezer_trap") ||
+	                    g_str_has_prefix(function, "get_signal"));
+}
+
+static char *status_of(pid_t tid)
+{
+	return contents_of(g_strdup_printf("/proc/%d/status", tid), NULL);
+}
+
+static int64_t status_field(pid_t tid, const char *field, int base)
+{
+	g_autofree char *text = status_of(tid);
+
+	return field_number(text, field, base);
+}
+
+int64_t procfs_status_number(pid_t tid, const char *field)
+{
+	return status_field(tid, field, 10);
+}
+
+bool procfs_signal_is_caught(pid_t tid, int number)
+{
+	return (uint64_t)status_field(tid, "SigCgt", 16) >> (number - 1) & 1;
+}
+
+bool procfs_may_have_seccomp(pid_t tid)
+{
+	g_autofree char *text = status_of(tid);
+
+	return !text || field_number(text, "Seccomp", 10) > 0;
+}
+
+pid_t procfs_own_tid(pid_t tid)
+{
+	enum { NAMESPACES_MOST = 33 };
+	static const char label[] = "\nNSpid:";
+	g_autofree char *text = status_of(tid);
+	const char *found = text ? strstr(text, label) : NULL;
+	uint64_t ids[NAMESPACES_MOST];
+	size_t count = found ? parse_numbers(found + strlen(label), 10, ids, NAMESPACES_MOST) : 0;
+
+	if (count == 0) /* a kernel without namespaces has no such field */
+		return text ? tid : -1;
+	return (pid_t)ids[count - 1];
+}
+
+bool procfs_is_init(pid_t tid)
+{
+	g_autofree char *text = status_of(tid);
+
+	return text && g_regex_match_simple("^NStgid:.*\t1$", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+	GArray *tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+
+	for (const char *name = NULL; directory && (name = g_dir_read_name(directory));) {
+		pid_t tid = (pid_t)strtol(name, NULL, 10);
+		g_array_append_val(tids, tid);
+	}
+	return tids;
+}
+
+GArray *procfs_children(pid_t pid)
+{
+	GArray *children = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	g_autoptr(GArray) tids = procfs_threads(pid);
+
+	for (guint i = 0; i < tids->len; i++) {
+		g_autofree char *text = contents_of(
+		    g_strdup_printf("/proc/%d/task/%d/children", pid, g_array_index(tids, pid_t, i)), NULL);
+		pid_t child = 0;
+		for (char *rest = text; rest && (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
+			g_array_append_val(children, child);
+	}
+	return children;
+}
+
+char *procfs_command_line(pid_t tid)
+{
+	gsize length = 0;
+	char *text = contents_of(g_strdup_printf("/proc/%d/cmdline", tid), &length);
+
+	for (gsize i = 0; text && i < length; i++)
+		if (text[i] == '\0')
+			text[i] = ' ';
+	return text ? g_strchomp(text) : NULL;
+}
+
+char *procfs_fd_name(pid_t tid, int fd)
+{
+	char path[64];
+
+	g_snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+	return g_file_read_link(path, NULL);
+}
+
+static int64_t fd_field(pid_t tid, int fd, const char *field, int base)
+{
+	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/fdinfo/%d", tid, fd), NULL);
+	g_autofree char *lines = g_strconcat("\n", text, NULL);
+
+	return field_number(lines, field, base);
+}
+
+bool procfs_fd_blocks(pid_t tid, int fd)
+{
+	return !(fd_field(tid, fd, "flags", 8) & O_NONBLOCK);
+}
+
+int64_t procfs_fd_position(pid_t tid, int fd)
+{
+	return fd_field(tid, fd, "pos", 10);
+}
+
+bool procfs_fd_stat(pid_t tid, int fd, struct stat *file)
+{
+	char path[64];
+
+	g_snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+	return stat(path, file) == 0;
+}
+
+int procfs_borrow_fd(pid_t pid, int fd)
+{
+	int process = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (process < 0)
+		return -1;
+	int borrowed = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+
+	close(process);
+	return borrowed;
+}

@@ -1,0 +1,133 @@
+/* What /proc says about threads and processes. None of this wakes or stops them. */
+#pragma once
+
+#include <glib.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "arch/registers.h"
+
+enum { THREAD_NAME_BYTES = 64 };
+
+typedef enum {
+	FILE_SCHEDSTAT,
+	FILE_SYSCALL,
+	FILE_STAT,
+	FILE_IO,
+	FILE_SCHED,
+	FILE_STATM,
+	FILE_COUNT
+} ThreadFile;
+
+/* A thread's files, kept open between reads for as long as descriptors are plentiful. */
+typedef struct {
+	pid_t pid;
+	pid_t tid;
+	int fd_limit;
+	int fds[FILE_COUNT];
+} ThreadFiles;
+
+ThreadFiles thread_files_init(pid_t pid, pid_t tid, int fd_limit);
+
+/* Closes the files from `first` on. They open again when needed. */
+void thread_files_close(ThreadFiles *files, ThreadFile first);
+
+/* Exact for a thread that is off its CPU; otherwise `cpu_ns` lags by up to a kernel tick. */
+typedef struct {
+	int64_t cpu_ns;
+	int64_t queued_ns; /* finished waits for a CPU */
+	int64_t arrivals;  /* times it got a CPU */
+} SchedStats;
+
+typedef enum { SEEN_RUNNABLE, SEEN_ASLEEP, SEEN_GONE, SEEN_UNREADABLE } Sighting;
+
+typedef struct {
+	Syscall call;
+	uint64_t sp;
+	uint64_t pc;
+} SleepPoint;
+
+typedef struct {
+	int64_t user_ns, system_ns;
+} CpuTimes;
+
+typedef struct {
+	char name[THREAD_NAME_BYTES];
+	char state;
+	pid_t parent;
+	bool kernel_thread;
+	bool is_exiting;
+	int64_t faults;
+	int64_t children_faults; /* of the children that its process has waited for */
+	CpuTimes times;          /* in steps of 10 ms */
+	uint64_t start_ticks;    /* with the id, this identifies a thread for good */
+	uint64_t stack_top;      /* of the main thread */
+	int cpu;                 /* where it last ran */
+} ThreadStat;
+
+bool procfs_sched_stats(ThreadFiles *files, SchedStats *stats);
+Sighting procfs_sight(ThreadFiles *files, SleepPoint *point);
+bool procfs_stat(ThreadFiles *files, ThreadStat *stat);
+
+/* When a thread's CPU time was last brought up to date, by a clock of that CPU's own. That happens
+ * when it gets or leaves the CPU, and now and then in between. */
+typedef struct {
+	int64_t time_ns;
+	int64_t cpu_ns; /* as of then */
+} SwitchTime;
+
+bool procfs_switch_time(ThreadFiles *files, SwitchTime *time);
+
+/* How many write calls have returned; -1 if unknown. */
+int64_t procfs_writes_finished(ThreadFiles *files);
+
+/* For one reading. */
+bool procfs_stat_of(pid_t pid, pid_t tid, ThreadStat *stat);
+
+/* Of all its threads, past and present, as the kernel's tick has sampled them. Unlike the figures
+ * in stat, these are not rounded down, so they add up rightly over many short processes. */
+bool procfs_process_times(pid_t pid, CpuTimes *times);
+
+/* The page faults of all its threads, past and present; -1 if unknown. */
+int64_t procfs_process_faults(pid_t pid);
+
+/* Whether a thread that sleeps outside any system call does so because its cgroup is frozen. */
+bool procfs_is_frozen(pid_t tid);
+
+/* Of its process; 0 if the thread has exited. */
+int64_t procfs_resident_bytes(pid_t pid, pid_t tid);
+
+/* The first number of a field of /proc/TID/status, such as "Tgid"; -1 if it is not there. */
+int64_t procfs_status_number(pid_t tid, const char *field);
+
+bool procfs_signal_is_caught(pid_t tid, int number);
+
+/* True also if that cannot be read. */
+bool procfs_may_have_seccomp(pid_t tid);
+
+/* Its id in its own pid namespace; -1 if unknown. */
+pid_t procfs_own_tid(pid_t tid);
+
+/* Whether its process is the first of a pid namespace. */
+bool procfs_is_init(pid_t tid);
+
+/* Arrays of pid_t, empty if the process is gone. */
+GArray *procfs_threads(pid_t pid);
+GArray *procfs_children(pid_t pid);
+
+/* NULL if unknown. */
+char *procfs_command_line(pid_t tid);
+char *procfs_fd_name(pid_t tid, int fd);
+
+bool procfs_fd_blocks(pid_t tid, int fd);
+int64_t procfs_fd_position(pid_t tid, int fd);
+bool procfs_fd_stat(pid_t tid, int fd, struct stat *file);
+
+/* A duplicate of the process's descriptor, or -1. Closing a file's can flush it, so ask only for
+ * sockets, pipes and terminals. */
+int procfs_borrow_fd(pid_t pid, int fd);
+
+/* The parsers behind the readers above. */
+Sighting procfs_parse_syscall(const char *text, SleepPoint *point);
+bool procfs_parse_switch_time(const char *text, SwitchTime *time);
+bool procfs_parse_stat(const char *text, ThreadStat *stat);

@@ -1,0 +1,262 @@
+#include "ptrace/hold.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "arch/syscalls.h"
+#include "ptrace/calls.h"
+#include "ptrace/stops.h"
+#include "ptrace/timeouts.h"
+#include "ptrace/wait.h"
+
+#define LONG_TIMEOUT (100 * MILLISECOND)
+#define PATIENCE (2 * SECOND)
+#define PATIENCE_WITH_SLEEPERS (20 * MILLISECOND) /* that cannot stop, as on a disk */
+
+static Process *process_of(const Hold *hold)
+{
+	return process_find(hold->set, hold->pid);
+}
+
+Hold *hold_new(TraceeSet *set, pid_t pid, HoldReach reach)
+{
+	Hold *hold = g_new(Hold, 1);
+
+	*hold = (Hold){ set, pid, g_array_new(FALSE, FALSE, sizeof(HeldThread)), reach, -1 };
+	return hold;
+}
+
+void hold_free(Hold *hold)
+{
+	if (!hold)
+		return;
+	Process *process = process_of(hold);
+
+	/* It stays held for an arrival that is yet to be handled. */
+	if (process && !process->has_arrived && !process->has_new_thread) {
+		process->pinned = false;
+		for (const GList *link = process->tracees.head; link; link = link->next)
+			stops_unpin(link->data);
+	}
+	if (hold->memory_fd >= 0)
+		close(hold->memory_fd);
+	g_array_unref(hold->threads);
+	g_free(hold);
+}
+
+/* Whether a stop would do the call a harm that restart.h cannot mend. */
+static bool must_stay_asleep(Tracee *tracee, const Syscall *call)
+{
+	const SyscallFacts *facts = syscall_facts(call->number);
+	g_autofree char *object = call_object(tracee->tid, call);
+	ThreadStat stat;
+
+	if (syscall_needs_resumption(call) && tracee_is_sandboxed(tracee))
+		return true;
+	if (call->number < 0 || call_survives_stop(call, object))
+		return false;
+	return call_may_be_cut_short(call) ||
+	       (facts->on_stop == ON_STOP_UNKNOWN &&
+	        !(procfs_stat(&tracee->files, &stat) && stat.state == 'D'));
+}
+
+static bool is_left_asleep(const Hold *hold, Tracee *tracee, const Syscall *call)
+{
+	if (hold->reach == HOLD_RUNNERS || must_stay_asleep(tracee, call))
+		return true;
+	if (hold->reach == HOLD_ALL || syscall_facts(call->number)->on_stop != ON_STOP_FAILS)
+		return false;
+	int64_t timeout_ns = timeout_of(tracee, call);
+
+	return timeout_ns != NEVER && timeout_ns > LONG_TIMEOUT;
+}
+
+/* A child of vfork runs in its parent's memory, and is not among its threads. */
+static bool has_lent_memory(const Syscall *call)
+{
+	return call->number == SYS_vfork || call->number == SYS_clone || call->number == SYS_clone3;
+}
+
+static HeldThread describe_stopped(const Tracee *tracee)
+{
+	KernelRegisters kernel = { 0 };
+	bool alive = ptrace(PTRACE_GETREGS, tracee->tid, NULL, &kernel) == 0;
+	Registers registers = registers_from_kernel(&kernel);
+
+	return (HeldThread){ tracee->tid, registers.value[REGISTER_PC], registers.value[REGISTER_SP],
+		                 .stopped = alive,
+		                 .thread_pointer = kernel_registers_thread_pointer(&kernel) };
+}
+
+/* Lists a thread, or asks it to stop. Returns whether it must be waited for. */
+static bool take(Hold *hold, Tracee *tracee, int64_t waited_ns)
+{
+	SchedStats stats = { 0 };
+	SleepPoint point;
+
+	if (tracee->state == TRACEE_PINNED) {
+		HeldThread thread = describe_stopped(tracee);
+		g_array_append_val(hold->threads, thread);
+		return false;
+	}
+	procfs_sched_stats(&tracee->files, &stats);
+	Sighting sighting = procfs_sight(&tracee->files, &point);
+	if (sighting == SEEN_GONE)
+		return false;
+	bool asleep = sighting == SEEN_ASLEEP && !wait_is_pending(tracee->tid);
+	bool left = asleep && tracee->state != TRACEE_INTERRUPTED && !tracee->job_stopped &&
+	            is_left_asleep(hold, tracee, &point.call);
+
+	if (!left)
+		tracee_interrupt(tracee);
+	if (!asleep || has_lent_memory(&point.call) || (!left && waited_ns < PATIENCE_WITH_SLEEPERS))
+		return !asleep || !left || hold->reach != HOLD_RUNNERS;
+	HeldThread thread = { tracee->tid, point.pc, point.sp, .may_wake = left,
+		                  .turns = stats.arrivals };
+	g_array_append_val(hold->threads, thread);
+	return false;
+}
+
+/* System calls need a thread: one that will not notice, if there is one. */
+static void stop_one_sleeper(const Process *process, bool insists)
+{
+	Tracee *chosen = NULL;
+	SleepPoint point;
+
+	for (const GList *link = process->tracees.head; link; link = link->next) {
+		Tracee *tracee = link->data;
+		if (tracee->state == TRACEE_INTERRUPTED ||
+		    procfs_sight(&tracee->files, &point) != SEEN_ASLEEP)
+			continue;
+		if (!must_stay_asleep(tracee, &point.call) ||
+		    (!chosen && insists && !syscall_needs_resumption(&point.call)))
+			chosen = tracee;
+		if (chosen == tracee && call_survives_stop(&point.call, NULL))
+			break;
+	}
+	if (chosen)
+		tracee_interrupt(chosen);
+}
+
+static bool open_memory(Hold *hold, GError **error)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/mem", held_at(hold, 0)->tid);
+
+	if (hold->memory_fd < 0)
+		hold->memory_fd = open(path, O_RDWR | O_CLOEXEC);
+	if (hold->memory_fd < 0)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot open %s: %s", path,
+		            g_strerror(errno));
+	return hold->memory_fd >= 0;
+}
+
+bool hold_gather(Hold *hold, GError **error)
+{
+	for (int64_t began = clock_now(), waited_ns = 0; waited_ns < PATIENCE;
+	     waited_ns = clock_now() - began) {
+		Process *process = process_of(hold);
+		bool waits = false;
+
+		if (!process || process->has_arrived) {
+			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "the program ended meanwhile");
+			return false;
+		}
+		process->pinned = true;
+		g_array_set_size(hold->threads, 0);
+		for (const GList *link = process->tracees.head; link; link = link->next)
+			waits |= take(hold, link->data, waited_ns);
+		if (!waits && (hold_caller(hold) || (hold->reach == HOLD_GENTLY && hold->threads->len > 0)))
+			return open_memory(hold, error);
+		if (!waits)
+			stop_one_sleeper(process, waited_ns > PATIENCE / 4);
+		stops_await(hold->set, clock_now() + MILLISECOND);
+		stops_scan(hold->set);
+	}
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_AGAIN, "its threads did not stop in time");
+	return false;
+}
+
+HeldThread *hold_caller(const Hold *hold)
+{
+	for (uint32_t i = 0; i < hold->threads->len; i++)
+		if (held_at(hold, i)->stopped)
+			return held_at(hold, i);
+	return NULL;
+}
+
+void hold_let_run(const Hold *hold, HeldThread *thread)
+{
+	Tracee *tracee = tracee_find(hold->set, thread->tid);
+
+	thread->stopped = false;
+	if (process_of(hold))
+		process_of(hold)->pinned = false; /* or it would stay at its next stop */
+	if (tracee)
+		stops_unpin(tracee);
+}
+
+/* A thread whose signals wait for us would spend each of its turns at the same instruction. */
+void hold_wait(const Hold *hold, int64_t time_ns)
+{
+	for (int64_t end_ns = clock_now() + time_ns; clock_now() < end_ns;) {
+		stops_await(hold->set, end_ns);
+		stops_scan(hold->set);
+	}
+}
+
+bool hold_is_intact(const Hold *hold)
+{
+	for (uint32_t i = 0; i < hold->threads->len; i++) {
+		const HeldThread *thread = held_at(hold, i);
+		Tracee *tracee = thread->may_wake ? tracee_find(hold->set, thread->tid) : NULL;
+		SchedStats stats;
+		SleepPoint point;
+
+		if (tracee && procfs_sched_stats(&tracee->files, &stats) &&
+		    (stats.arrivals != thread->turns ||
+		     procfs_sight(&tracee->files, &point) == SEEN_RUNNABLE))
+			return false;
+	}
+	return true;
+}
+
+static void change(pid_t tid, void (*set)(KernelRegisters *, uint64_t), uint64_t value)
+{
+	KernelRegisters registers;
+
+	if (ptrace(PTRACE_GETREGS, tid, NULL, &registers) != 0)
+		return;
+	set(&registers, value);
+	ptrace(PTRACE_SETREGS, tid, NULL, &registers);
+}
+
+void hold_set_pc(HeldThread *thread, uint64_t pc)
+{
+	change(thread->tid, kernel_registers_set_pc, thread->pc = pc);
+}
+
+void hold_set_thread_pointer(HeldThread *thread, uint64_t pointer)
+{
+	change(thread->tid, kernel_registers_set_thread_pointer, thread->thread_pointer = pointer);
+}
+
+bool hold_read(const Hold *hold, uint64_t address, void *bytes, size_t size)
+{
+	return pread(hold->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool hold_write(const Hold *hold, uint64_t address, const void *bytes, size_t size)
+{
+	return pwrite(hold->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+void hold_dismiss(Hold *hold)
+{
+	Tracee *tracee = tracee_find(hold->set, hold->pid);
+
+	if (tracee)
+		tracee_dismiss(tracee);
+}

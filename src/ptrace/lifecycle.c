@@ -1,0 +1,143 @@
+#include "ptrace/lifecycle.h"
+
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "module/memory.h"
+#include "ptrace/wait.h"
+
+/* Whether a new process, at its first stop, runs in its parent's memory. */
+static bool borrows_memory(pid_t pid)
+{
+	KernelRegisters registers;
+
+	if (ptrace(PTRACE_GETREGS, pid, NULL, &registers) != 0)
+		return false;
+	Syscall call = kernel_registers_syscall(&registers);
+	uint64_t flags = call.number == SYS_clone ? call.args[0] : 0;
+
+	if (call.number == SYS_clone3)
+		memory_read_all(pid, call.args[0], &flags, sizeof flags);
+	return call.number == SYS_vfork || flags & CLONE_VM;
+}
+
+Tracee *lifecycle_adopt(TraceeSet *set, pid_t tid)
+{
+	const TraceTarget *target = &set->target;
+	pid_t pid = tgkill(target->pid, tid, 0) == 0 ? target->pid
+	            : tgkill(tid, tid, 0) == 0       ? tid
+	                                             : (pid_t)procfs_status_number(tid, "Tgid");
+	/* Unless forks are traced, a stranger was made by a clone that looks like a thread's. */
+	bool is_stranger = pid != target->pid && !target->children;
+
+	set->outcome.had_children |= is_stranger;
+	if (is_stranger && !target->traces_strangers) {
+		ptrace(PTRACE_DETACH, tid, NULL, NULL);
+		return NULL;
+	}
+	pid = pid > 0 ? pid : tid;
+	return tracee_add(set, pid, tid,
+	                  is_stranger           ? ORIGIN_STRANGER
+	                  : tid != pid          ? ORIGIN_THREAD
+	                  : borrows_memory(tid) ? ORIGIN_VFORK
+	                                        : ORIGIN_FORK);
+}
+
+void lifecycle_keep_unborn(const TraceeSet *set, GArray *tids)
+{
+	siginfo_t info;
+
+	for (uint32_t i = tids->len; i-- > 0;) {
+		pid_t tid = g_array_index(tids, pid_t, i);
+		if (tracee_find(set, tid) || wait_peek(tid, &info) < 0)
+			g_array_remove_index_fast(tids, i);
+	}
+}
+
+void lifecycle_note_spawn(const Tracee *parent)
+{
+	GArray *unborn = parent->set->unborn;
+	unsigned long child = 0;
+
+	if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &child) == 0)
+		g_array_append_vals(unborn, &(pid_t){ (pid_t)child }, 1);
+	lifecycle_keep_unborn(parent->set, unborn);
+}
+
+static void warn_of_lost_privileges(const TraceeSet *set, pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
+	struct stat program;
+
+	if (geteuid() != 0 && stat(path, &program) == 0 &&
+	    (((program.st_mode & S_ISUID) && program.st_uid != geteuid()) ||
+	     ((program.st_mode & S_ISGID) && program.st_gid != getegid())))
+		tracee_set_warn(set, "A set-uid or set-gid program ran without its privileges, as Linux "
+		                     "drops them under tracing. Run cgattach as root to keep them.");
+}
+
+Tracee *lifecycle_exec(TraceeSet *set, pid_t pid)
+{
+	const TraceListener *listener = &set->listener;
+	unsigned long former_tid = (unsigned long)pid;
+
+	/* Until this, the kernel refuses requests for a thread whose id changed. */
+	wait_consume_stop(pid);
+	ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former_tid);
+	Tracee *caller = tracee_find(set, (pid_t)former_tid), *leader = tracee_find(set, pid);
+
+	if (caller)
+		listener->end_program(listener->context, caller);
+	if (former_tid != (unsigned long)pid) {
+		if (caller)
+			tracee_remove(caller, FATE_REPLACED);
+		if (leader)
+			tracee_remove(g_steal_pointer(&leader), FATE_REPLACED);
+	}
+	leader = leader ? leader : tracee_add(set, pid, pid, ORIGIN_SEIZED);
+	leader->sleep.known = false;
+	warn_of_lost_privileges(set, pid);
+	listener->begin_program(listener->context, leader);
+	return leader;
+}
+
+void lifecycle_exit(TraceeSet *set, pid_t tid)
+{
+	const TraceTarget *target = &set->target;
+	Tracee *tracee = tracee_find(set, tid);
+	bool of_target = tid == target->pid || (tracee && tracee->process->pid == target->pid);
+	ThreadStat stat;
+
+	if (tid == target->pid && !target->children && procfs_stat_of(tid, tid, &stat))
+		set->outcome.had_children |= stat.children_faults > 0;
+	if (tracee)
+		tracee_remove(tracee, FATE_EXITED);
+	int status = wait_reap(tid);
+	if (!of_target)
+		return;
+	/* The leader is reported last, unless it had exited before we came. */
+	set->outcome.wait_status = status;
+	set->outcome.target_ended = !process_find(set, target->pid);
+	if (tid == target->pid && (target->launched || !target->children))
+		set->finished = true;
+}
+
+bool lifecycle_release_crashing_init(Tracee *tracee, int signal)
+{
+	TraceeSet *set = tracee->set;
+	pid_t tid = tracee->tid;
+	siginfo_t cause;
+
+	if ((signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE) ||
+	    ptrace(PTRACE_GETSIGINFO, tid, NULL, &cause) != 0 || cause.si_code <= 0 ||
+	    procfs_signal_is_caught(tid, signal) || !procfs_is_init(tid))
+		return false;
+	if (tracee->process->pid == set->target.pid) {
+		set->outcome.target_ended = set->finished = true;
+		set->outcome.wait_status = signal;
+	}
+	tracee_dismiss(tracee);
+	return true;
+}

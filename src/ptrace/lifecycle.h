@@ -1,0 +1,24 @@
+/* The births, execs and exits of tracees, as their wait statuses show them. */
+#pragma once
+
+#include "ptrace/tracee.h"
+
+/* For the first stop of a thread that the kernel began to trace for us. NULL if it was let go. */
+Tracee *lifecycle_adopt(TraceeSet *set, pid_t tid);
+
+/* For a parent's STOP_SPAWN: remembers the child until its first stop. */
+void lifecycle_note_spawn(const Tracee *parent);
+
+/* Leaves only those of `tids` that have yet to show themselves. */
+void lifecycle_keep_unborn(const TraceeSet *set, GArray *tids);
+
+/* Whichever thread calls exec comes out of it as the leader. Returns its tracee. */
+Tracee *lifecycle_exec(TraceeSet *set, pid_t pid);
+
+/* Removes the thread, and reaps it. */
+void lifecycle_exit(TraceeSet *set, pid_t tid);
+
+/* The kernel lets a traced init survive its own faults, so a container's first process would fault
+ * for ever instead of crashing. If `signal` is such a fault, this lets it go to fault once more and
+ * die, and returns true. */
+bool lifecycle_release_crashing_init(Tracee *tracee, int signal);

@@ -1,0 +1,311 @@
+#include "ptrace/stops.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "ptrace/calls.h"
+#include "ptrace/lifecycle.h"
+#include "ptrace/restart.h"
+#include "ptrace/wait.h"
+
+#define SCAN_LIMIT MILLISECOND
+#define DRAIN_LIMIT (200 * MILLISECOND)
+#define PROMPT_STOP (500 * MICROSECOND)
+/* What it takes a thread to go from one stop straight into another. */
+#define STOPPING_CPU (20 * MICROSECOND)
+
+enum {
+	SCAN_NS_PER_TRACEE = 200, /* at most; if a scan took longer, we were preempted */
+	QUICK_SCAN_TRACEES = 32,  /* so few take no longer than asking after one */
+	SCAN_SHARE = 20, /* a scan visits every tracee, so it gets one part in this many of our time */
+};
+
+static StopKind decode(int status)
+{
+	int signal = status & 0xff;
+
+	switch (status >> 8) {
+	case 0:
+		return signal == SYSCALL_STOP_SIGNAL ? STOP_SYSCALL : STOP_SIGNAL;
+	case PTRACE_EVENT_STOP:
+		return signal == SIGTRAP ? STOP_INTERRUPT : STOP_JOB;
+	case PTRACE_EVENT_EXEC:
+		return STOP_EXEC;
+	case PTRACE_EVENT_EXIT:
+		return STOP_EXIT;
+	default:
+		return STOP_SPAWN;
+	}
+}
+
+static void resume(Tracee *tracee, int signal)
+{
+	TraceeSet *set = tracee->set;
+	/* Let go at a call's entry, a thread is woken as if by a signal, and the call fails. */
+	enum __ptrace_request how =
+	    tracee->restart.active && !set->leaving ? PTRACE_SYSCALL : PTRACE_CONT;
+	int64_t held_ns = clock_now() - tracee->held_since_ns; /* now: it may take our CPU at once */
+
+	restart_guard_siblings(tracee, signal);
+	set->listener.before_resume(set->listener.context, tracee);
+	/* Listening keeps a stopped job stopped, and lets SIGCONT through. */
+	ptrace(tracee->job_stopped ? PTRACE_LISTEN : how, tracee->tid, NULL, GINT_TO_POINTER(signal));
+	if (tracee->state != TRACEE_INTERRUPTED)
+		tracee_set_state(tracee, TRACEE_FREE);
+	set->counters.stops++;
+	set->counters.held_ns += held_ns;
+	set->counters.held_max_ns = MAX(set->counters.held_max_ns, held_ns);
+}
+
+void stops_release_held(TraceeSet *set)
+{
+	while (set->held->len > 0)
+		resume(g_ptr_array_index(set->held, 0), 0);
+}
+
+void stops_unpin(Tracee *tracee)
+{
+	if (tracee->state == TRACEE_PINNED)
+		resume(tracee, 0);
+}
+
+static void park(Tracee *tracee, TraceeState state)
+{
+	wait_consume_stop(tracee->tid);
+	tracee_set_state(tracee, state);
+}
+
+/* Only a stop on the way to take signals leaves the registers free to be changed. From any other,
+ * the interrupt brings the thread to such a one before it runs any code of its own. */
+static void pin(Tracee *tracee, const Stop *stop)
+{
+	if (stop->kind == STOP_INTERRUPT || stop->kind == STOP_JOB) {
+		park(tracee, TRACEE_PINNED);
+	} else {
+		tracee_interrupt(tracee);
+		resume(tracee, stop->signal);
+	}
+}
+
+/* Whether the thread has stopped again in the same return from a call as last time. */
+static bool is_same_transfer(Tracee *tracee, int64_t count)
+{
+	ShortTransfer last = tracee->short_transfer;
+	SchedStats stats = { 0 };
+
+	procfs_sched_stats(&tracee->files, &stats);
+	tracee->short_transfer = (ShortTransfer){ count, stats.cpu_ns };
+	return count == last.count && stats.cpu_ns - last.cpu_ns < STOPPING_CPU;
+}
+
+/* Counts what the stop did to a call that cannot be made again. */
+static void note_harm(Tracee *tracee, const Stop *stop, bool caused)
+{
+	Syscall call = kernel_registers_syscall(&stop->registers);
+	int64_t result = kernel_registers_result(&stop->registers);
+	bool cut = call_was_cut_short(tracee, &call, result);
+	bool lingered = call_was_lingering(tracee, &call);
+	bool is_new_cut = cut && !is_same_transfer(tracee, result);
+
+	if (!cut)
+		tracee->short_transfer.count = 0;
+	if (!(cut || lingered) ||
+	    !(caused || (stop->signal && !procfs_signal_is_caught(tracee->tid, stop->signal))))
+		return;
+	tracee->set->counters.short_transfers += is_new_cut;
+	if (lingered)
+		tracee_set_warn(tracee->set, "Tracing may have ended the wait of a close early "
+		                             "(SO_LINGER). The kernel still sends the socket's data.");
+}
+
+static void handle_stop(Tracee *tracee, Stop *stop)
+{
+	const TraceListener *listener = &tracee->set->listener;
+	bool asked = tracee->state == TRACEE_INTERRUPTED;
+	bool caused = asked || (stop->signal && !tracee->sleep.known);
+
+	/* A thread stops within microseconds of our interrupt, unless it must wait for a CPU or finish
+	 * a system call first. Then it was held only from when we saw it stop. */
+	if (!asked || stop->seen_ns - tracee->held_since_ns > PROMPT_STOP)
+		tracee->held_since_ns = stop->seen_ns;
+	tracee->job_stopped = stop->kind == STOP_JOB;
+	if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &stop->registers) != 0) {
+		tracee_set_state(tracee, TRACEE_FREE); /* it was killed, and its exit follows */
+		return;
+	}
+	tracee_set_state(tracee, TRACEE_STOPPED); /* any stop uses up a pending interrupt */
+	tracee->process->is_32_bit |= !kernel_registers_are_native(&stop->registers);
+	if (!tracee->job_stopped)
+		restart_repair(tracee, &stop->registers, stop->signal, stop->kind == STOP_SYSCALL);
+
+	Syscall call = kernel_registers_syscall(&stop->registers);
+	if (call_is_copy(&call))
+		note_harm(tracee, stop, caused);
+	bool holds = listener->stop(listener->context, tracee, stop);
+	tracee->thread_pointer = kernel_registers_thread_pointer(&stop->registers);
+	if (tracee->process->pinned)
+		pin(tracee, stop);
+	else if (holds && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SYSCALL))
+		park(tracee, TRACEE_HELD);
+	else
+		resume(tracee, stop->signal);
+	if (!call_is_copy(&call))
+		note_harm(tracee, stop, caused);
+	listener->after_stop(listener->context, tracee, stop);
+}
+
+/* A launched command that suspends itself, as editors and shells do, expects its shell to see. */
+static void watch_job_control(const Tracee *tracee, int stop_signal)
+{
+	const TraceTarget *target = &tracee->set->target;
+	if (tracee->tid != target->pid || !target->launched)
+		return;
+
+	*target->suspended = stop_signal != 0 && stop_signal != SIGSTOP;
+	if (*target->suspended)
+		eventfd_write(target->wake_fd, 1);
+}
+
+static void handle(TraceeSet *set, const siginfo_t *info)
+{
+	pid_t tid = info->si_pid;
+	if (info->si_code != CLD_TRAPPED) {
+		lifecycle_exit(set, tid);
+		return;
+	}
+	Stop stop = { .kind = decode(info->si_status), .seen_ns = clock_now() };
+	Tracee *tracee = stop.kind == STOP_EXEC ? lifecycle_exec(set, tid) : tracee_find(set, tid);
+
+	tracee = tracee ? tracee : lifecycle_adopt(set, tid);
+	stop.signal = stop.kind == STOP_SIGNAL ? info->si_status : 0;
+	if (!tracee || lifecycle_release_crashing_init(tracee, stop.signal))
+		return;
+	if (stop.kind == STOP_SPAWN && set->target.traces_strangers)
+		lifecycle_note_spawn(tracee);
+	watch_job_control(tracee, stop.kind == STOP_JOB ? info->si_status & 0xff : 0);
+	handle_stop(tracee, &stop);
+}
+
+bool stops_handle_thread(TraceeSet *set, pid_t tid)
+{
+	siginfo_t info;
+	bool has_come = wait_peek(tid, &info) > 0;
+
+	if (has_come)
+		handle(set, &info);
+	return has_come;
+}
+
+/* Returns whether `tid` was among them. */
+static bool handle_interrupted(TraceeSet *set, pid_t tid)
+{
+	GQueue *interrupted = &set->interrupted;
+	bool found = false;
+
+	for (guint left = interrupted->length; left > 0 && interrupted->head; left--) {
+		GList *link = g_queue_pop_head_link(interrupted);
+		pid_t next = ((const Tracee *)link->data)->tid;
+
+		g_queue_push_tail_link(interrupted, link);
+		found |= next == tid;
+		stops_handle_thread(set, next);
+	}
+	return found;
+}
+
+void stops_scan(TraceeSet *set)
+{
+	int64_t began = clock_now(), before = began;
+	siginfo_t info;
+	int found = 0;
+
+	/* A storm of signals must not keep us here past the next tick. */
+	while (before - began < SCAN_LIMIT && (found = wait_peek(ANY_TRACEE, &info)) > 0) {
+		handle(set, &info);
+		before = clock_now();
+	}
+	int64_t now = clock_now();
+	set->scan_wanted = found > 0;
+	set->scan_allowed_ns =
+	    now + MIN(now - before, (int64_t)g_hash_table_size(set->tracees) * SCAN_NS_PER_TRACEE) *
+	              SCAN_SHARE;
+	if (found < 0 && errno == ECHILD)
+		set->finished = true;
+}
+
+void stops_service(TraceeSet *set)
+{
+	struct signalfd_siginfo signalled;
+
+	/* Pending SIGCHLDs merge into one, which names only the first of the threads. */
+	if (read(set->signal_fd, &signalled, sizeof signalled) > 0) {
+		set->scan_wanted = true;
+		if (g_hash_table_size(set->tracees) <= QUICK_SCAN_TRACEES)
+			set->scan_allowed_ns = 0;
+		else if (!handle_interrupted(set, (pid_t)signalled.ssi_pid))
+			stops_handle_thread(set, (pid_t)signalled.ssi_pid);
+	}
+	if (clock_now() >= stops_due_ns(set))
+		stops_scan(set);
+}
+
+int64_t stops_due_ns(const TraceeSet *set)
+{
+	return set->scan_wanted ? set->scan_allowed_ns : NEVER;
+}
+
+void stops_wait(const TraceeSet *set, int64_t until_ns)
+{
+	int64_t left_ns = until_ns - clock_now();
+	struct timespec timeout = clock_timespec(CLAMP(left_ns, 0, SECOND));
+
+	ppoll(&(struct pollfd){ set->signal_fd, POLLIN, 0 }, 1, &timeout, NULL);
+}
+
+void stops_await(TraceeSet *set, int64_t until_ns)
+{
+	struct signalfd_siginfo signalled;
+
+	stops_wait(set, until_ns);
+	set->scan_wanted |= read(set->signal_fd, &signalled, sizeof signalled) > 0;
+}
+
+void stops_await_births(TraceeSet *set, int64_t until_ns)
+{
+	/* Not those that are made meanwhile, which need never end. */
+	g_autoptr(GArray) awaited = g_array_copy(set->unborn);
+
+	for (lifecycle_keep_unborn(set, awaited); awaited->len > 0 && clock_now() < until_ns;
+	     lifecycle_keep_unborn(set, awaited)) {
+		stops_await(set, clock_now() + MILLISECOND);
+		stops_scan(set);
+	}
+}
+
+static bool awaits_stop(const TraceeSet *set)
+{
+	ThreadStat stat;
+
+	for (const GList *link = set->interrupted.head; link; link = link->next) {
+		Tracee *tracee = link->data;
+		if (!tracee->job_stopped && procfs_stat(&tracee->files, &stat) && stat.state != 'D' &&
+		    stat.state != 'Z')
+			return true;
+	}
+	return false;
+}
+
+void stops_drain(TraceeSet *set)
+{
+	int64_t end = clock_now() + DRAIN_LIMIT;
+
+	stops_scan(set);
+	while (awaits_stop(set) && clock_now() < end) {
+		stops_await(set, clock_now() + MILLISECOND);
+		stops_scan(set);
+	}
+}

@@ -1,0 +1,37 @@
+/* Handles the stops of tracees. The stop that comes need not be the one that was asked for, so each
+ * is decoded and handled for what it is. Any of these may add and free tracees. */
+#pragma once
+
+#include "ptrace/tracee.h"
+
+/* Handles the stop or exit of one thread, if it has come. Returns whether it had. */
+bool stops_handle_thread(TraceeSet *set, pid_t tid);
+
+/* Handles what SIGCHLD has announced, without waiting. */
+void stops_service(TraceeSet *set);
+
+/* When to call stops_service again, even without a SIGCHLD. */
+int64_t stops_due_ns(const TraceeSet *set);
+
+/* Sleeps until a SIGCHLD is pending, or until `until_ns`. */
+void stops_wait(const TraceeSet *set, int64_t until_ns);
+
+/* The same, and takes the signal, for a caller that looks for its stop by itself. */
+void stops_await(TraceeSet *set, int64_t until_ns);
+
+/* Handles the stops of all tracees, whether announced or not. */
+void stops_scan(TraceeSet *set);
+
+/* Handles stops until the threads and processes made so far have shown themselves by their first
+ * ones. They are only kept track of with `traces_strangers`. */
+void stops_await_births(TraceeSet *set, int64_t until_ns);
+
+/* For before tracing ends. An interrupt still on its way could break a call that nobody would be
+ * left to repair, so this waits a while for each. */
+void stops_drain(TraceeSet *set);
+
+/* Lets the threads go on that the listener had held. */
+void stops_release_held(TraceeSet *set);
+
+/* Lets a thread go on, if it is pinned. */
+void stops_unpin(Tracee *tracee);

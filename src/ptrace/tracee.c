@@ -1,0 +1,186 @@
+#include "ptrace/tracee.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum { FDS_FOR_OTHER_USES = 512 };
+
+static int fd_limit(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	int most = (int)MIN(limit.rlim_cur, G_MAXINT);
+	return MAX(most - FDS_FOR_OTHER_USES, most / 4);
+}
+
+TraceeSet *tracee_set_new(TraceTarget target, TraceListener listener)
+{
+	TraceeSet *set = g_new(TraceeSet, 1);
+	sigset_t child;
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	*set = (TraceeSet){
+		.target = target,
+		.listener = listener,
+		.tracees = g_hash_table_new(NULL, NULL),
+		.processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.held = g_ptr_array_new(),
+		.restarts = g_ptr_array_new(),
+		.unborn = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+		.fd_limit = fd_limit(),
+		.signal_fd = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK),
+	};
+	return set;
+}
+
+void tracee_set_release(TraceeSet *set)
+{
+	g_autoptr(GList) tracees = g_hash_table_get_values(set->tracees);
+
+	for (const GList *link = tracees; link; link = link->next)
+		tracee_remove(link->data, FATE_RELEASED);
+}
+
+void tracee_set_free(TraceeSet *set)
+{
+	if (!set)
+		return;
+	close(set->signal_fd);
+	g_array_unref(set->unborn);
+	g_ptr_array_unref(set->restarts);
+	g_ptr_array_unref(set->held);
+	g_hash_table_unref(set->processes);
+	g_hash_table_unref(set->tracees);
+	g_free(set);
+}
+
+unsigned long tracee_set_options(const TraceeSet *set)
+{
+	/* With TRACESYSGOOD, a system-call stop that we die in sends the thread no SIGTRAP. */
+	unsigned long always = PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
+
+	if (set->target.children)
+		return always | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+	return set->target.traces_strangers ? always | PTRACE_O_TRACEFORK : always;
+}
+
+void tracee_set_warn(const TraceeSet *set, const char *text)
+{
+	set->listener.warn(set->listener.context, text);
+}
+
+Tracee *tracee_find(const TraceeSet *set, pid_t tid)
+{
+	return g_hash_table_lookup(set->tracees, GINT_TO_POINTER(tid));
+}
+
+Process *process_find(const TraceeSet *set, pid_t pid)
+{
+	return g_hash_table_lookup(set->processes, GINT_TO_POINTER(pid));
+}
+
+Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, Origin origin)
+{
+	Tracee *tracee = g_new(Tracee, 1);
+	Process *process = process_find(set, pid);
+
+	if (!process) {
+		process = g_new0(Process, 1);
+		process->pid = pid;
+		g_hash_table_insert(set->processes, GINT_TO_POINTER(pid), process);
+	}
+	*tracee = (Tracee){
+		.set = set,
+		.process = process,
+		.tid = tid,
+		.files = thread_files_init(pid, tid, set->fd_limit),
+		.process_link.data = tracee,
+		.interrupted_link.data = tracee,
+		.born_ns = origin == ORIGIN_SEIZED ? 0 : clock_now(),
+	};
+	g_hash_table_insert(set->tracees, GINT_TO_POINTER(tid), tracee);
+	g_queue_push_tail_link(&process->tracees, &tracee->process_link);
+	set->listener.add(set->listener.context, tracee, origin);
+	return tracee;
+}
+
+void tracee_remove(Tracee *tracee, Fate fate)
+{
+	TraceeSet *set = tracee->set;
+	Process *process = tracee->process;
+
+	set->listener.remove(set->listener.context, tracee, fate);
+	tracee_set_state(tracee, TRACEE_FREE);
+	if (tracee->restart.active)
+		g_ptr_array_remove_fast(set->restarts, tracee);
+	g_hash_table_remove(set->tracees, GINT_TO_POINTER(tracee->tid));
+	g_queue_unlink(&process->tracees, &tracee->process_link);
+	if (process->tracees.length == 0)
+		g_hash_table_remove(set->processes, GINT_TO_POINTER(process->pid));
+	thread_files_close(&tracee->files, 0);
+	g_free(tracee);
+}
+
+void tracee_dismiss(Tracee *tracee)
+{
+	pid_t tid = tracee->tid;
+
+	tracee_remove(tracee, FATE_DISMISSED);
+	ptrace(PTRACE_DETACH, tid, NULL, NULL);
+}
+
+void tracee_set_state(Tracee *tracee, TraceeState state)
+{
+	TraceeSet *set = tracee->set;
+
+	if (tracee->state == TRACEE_INTERRUPTED)
+		g_queue_unlink(&set->interrupted, &tracee->interrupted_link);
+	else if (tracee->state == TRACEE_HELD)
+		g_ptr_array_remove_fast(set->held, tracee);
+	tracee->state = state;
+	if (state == TRACEE_INTERRUPTED)
+		g_queue_push_tail_link(&set->interrupted, &tracee->interrupted_link);
+	else if (state == TRACEE_HELD)
+		g_ptr_array_add(set->held, tracee);
+}
+
+void tracee_interrupt(Tracee *tracee)
+{
+	if (tracee->state == TRACEE_INTERRUPTED || tracee_is_parked(tracee))
+		return;
+	tracee->held_since_ns = clock_now();
+	if (ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0)
+		tracee_set_state(tracee, TRACEE_INTERRUPTED);
+}
+
+bool tracee_is_parked(const Tracee *tracee)
+{
+	return tracee->state == TRACEE_HELD || tracee->state == TRACEE_PINNED;
+}
+
+void tracee_stop_at_exit(const Tracee *tracee, bool wanted)
+{
+	/* While we wait in PTRACE_SEIZE, such a stop could block the exec that we wait for. */
+	if (*tracee->set->target.seizing == 0)
+		ptrace(PTRACE_SETOPTIONS, tracee->tid, NULL,
+		       tracee_set_options(tracee->set) | (wanted ? PTRACE_O_TRACEEXIT : 0));
+}
+
+bool tracee_is_sandboxed(Tracee *tracee)
+{
+	if (!tracee->sandboxed)
+		tracee->sandboxed = procfs_may_have_seccomp(tracee->tid);
+	return tracee->sandboxed;
+}
+
+pid_t tracee_own_tid(Tracee *tracee)
+{
+	if (!tracee->own_tid)
+		tracee->own_tid = procfs_own_tid(tracee->tid);
+	return tracee->own_tid;
+}

@@ -1,0 +1,196 @@
+/* The threads and processes that are being traced. This directory knows nothing of samples: it
+ * keeps the target unharmed, and tells a listener what happens. All of it is for one thread, since
+ * the kernel takes ptrace requests only from the thread that attached. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "os/clock.h"
+#include "os/procfs.h"
+
+typedef struct TraceeSet TraceeSet;
+
+typedef struct {
+	pid_t pid;
+	GQueue tracees;
+	bool is_32_bit;
+	bool pinned; /* its threads stay at their stops, for a Hold */
+	/* These keep it pinned, until the listener has dealt with an exec, a fork or a new thread. */
+	bool has_arrived, has_new_thread;
+	bool watches_for_thread;
+	void *data; /* the listener's */
+} Process;
+
+typedef enum {
+	TRACEE_FREE,        /* running, asleep, or at a stop that we have not seen yet */
+	TRACEE_INTERRUPTED, /* likewise, but a stop that we asked for is on its way */
+	TRACEE_STOPPED,     /* its stop is being handled */
+	TRACEE_HELD,        /* stopped until stops_release_held() */
+	TRACEE_PINNED,      /* stopped until its process's Hold ends */
+} TraceeState;
+
+/* The wait in which a thread was last seen. It may have woken since. */
+typedef struct {
+	bool known; /* false once it is seen awake */
+	SleepPoint point;
+	SchedStats stats;
+	int64_t since_ns; /* when it was first seen there */
+} Sleep;
+
+/* A blocking call that we made start again; restart.h explains. */
+typedef struct {
+	bool active;
+	int64_t deadline_ns;
+} Restart;
+
+/* The transfer that was cut short at a thread's last stop. */
+typedef struct {
+	int64_t count; /* what it returned; 0 if there was none */
+	int64_t cpu_ns;
+} ShortTransfer;
+
+typedef struct {
+	TraceeSet *set;
+	Process *process;
+	pid_t tid;
+	ThreadFiles files;
+	GList process_link, interrupted_link;
+	TraceeState state;
+	bool job_stopped;
+	bool sandboxed;  /* use tracee_is_sandboxed */
+	pid_t own_tid;   /* use tracee_own_tid */
+	int64_t born_ns; /* before its first instruction; 0 if it was there before us */
+	int64_t held_since_ns;
+	uint64_t thread_pointer; /* as of its last stop */
+	Sleep sleep;             /* set by whoever looks at it */
+	Restart restart;
+	ShortTransfer short_transfer;
+	void *data; /* the listener's */
+} Tracee;
+
+typedef enum {
+	STOP_SIGNAL,    /* about to be delivered */
+	STOP_INTERRUPT, /* ours; also a new thread's first stop, and the end of a job-control stop */
+	STOP_JOB,       /* job control */
+	STOP_SYSCALL,   /* of a call that we restarted */
+	STOP_EXEC,
+	STOP_SPAWN,
+	STOP_EXIT, /* only after tracee_stop_at_exit() */
+} StopKind;
+
+typedef struct {
+	StopKind kind;
+	int signal; /* of a STOP_SIGNAL, else 0 */
+	KernelRegisters registers;
+	int64_t seen_ns;
+} Stop;
+
+typedef enum {
+	ORIGIN_SEIZED,   /* it ran before we knew it */
+	ORIGIN_THREAD,   /* it is new, and at its first stop, */
+	ORIGIN_FORK,     /* and the first of its process, */
+	ORIGIN_VFORK,    /* which runs in its parent's memory, */
+	ORIGIN_STRANGER, /* or is not wanted, and is traced only because of `traces_strangers` */
+} Origin;
+
+typedef enum {
+	FATE_EXITED,    /* its files can still be read */
+	FATE_REPLACED,  /* by an exec in another thread; its files now show that one */
+	FATE_DISMISSED, /* it is let go for good */
+	FATE_RELEASED,  /* tracing ends */
+} Fate;
+
+typedef struct {
+	void *context;
+	void (*add)(void *context, Tracee *tracee, Origin origin);
+	void (*remove)(void *context, Tracee *tracee, Fate fate);
+	/* At an exec's stop: first for the thread that made the call, then for the new program's. */
+	void (*end_program)(void *context, Tracee *tracee);
+	void (*begin_program)(void *context, Tracee *tracee);
+	/* While the thread is stopped, so to be brief. Returns true to have it held. */
+	bool (*stop)(void *context, Tracee *tracee, const Stop *stop);
+	void (*before_resume)(void *context, Tracee *tracee);
+	/* Once it has been resumed, held or pinned. */
+	void (*after_stop)(void *context, Tracee *tracee, const Stop *stop);
+	void (*warn)(void *context, const char *text); /* static, for the user */
+} TraceListener;
+
+typedef struct {
+	pid_t pid;
+	bool launched;         /* so tracing ends when it does, even if its children run on */
+	bool children;         /* they are traced too */
+	bool traces_strangers; /* without `children`, the listener still gets each forked child */
+	int wake_fd;           /* an eventfd, signalled when a launched command is suspended */
+	/* For other threads to read. */
+	atomic_int *seizing; /* the process being attached to, or 0 */
+	atomic_bool *suspended;
+} TraceTarget;
+
+typedef struct {
+	bool target_ended;
+	int wait_status;   /* as from waitpid, if it ended. A child of ours has then been reaped. */
+	bool had_children; /* that were not traced */
+} TraceOutcome;
+
+typedef struct {
+	int64_t stops, held_ns, held_max_ns, short_transfers;
+} StopCounters;
+
+struct TraceeSet {
+	TraceTarget target;
+	TraceListener listener;
+	GHashTable *tracees;   /* by tid */
+	GHashTable *processes; /* by pid */
+	GQueue interrupted;
+	GPtrArray *held;
+	GPtrArray *restarts; /* tracees with an active Restart */
+	GArray *unborn;      /* ids that a parent has reported, of which some have yet to stop */
+	int fd_limit;        /* descriptors from here on are not kept open */
+	int signal_fd;       /* for SIGCHLD, which must be blocked in every thread */
+	bool scan_wanted;    /* a SIGCHLD came since all tracees were last asked for stops */
+	int64_t scan_allowed_ns;
+	bool finished; /* there is nothing left to trace */
+	bool leaving;  /* the tracing thread is about to exit */
+	StopCounters counters;
+	TraceOutcome outcome;
+};
+
+TraceeSet *tracee_set_new(TraceTarget target, TraceListener listener);
+
+/* Forgets every tracee. The kernel lets them go when the calling thread exits. */
+void tracee_set_release(TraceeSet *set);
+void tracee_set_free(TraceeSet *set);
+
+/* The PTRACE_O_ bits with which threads are seized. */
+unsigned long tracee_set_options(const TraceeSet *set);
+void tracee_set_warn(const TraceeSet *set, const char *text);
+
+/* NULL if it is not traced. */
+Tracee *tracee_find(const TraceeSet *set, pid_t tid);
+Process *process_find(const TraceeSet *set, pid_t pid);
+
+/* Records a thread that the kernel already traces for us. */
+Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, Origin origin);
+
+/* Frees it, and its process with its last thread. */
+void tracee_remove(Tracee *tracee, Fate fate);
+
+/* The same, and detaches it. It must be stopped. */
+void tracee_dismiss(Tracee *tracee);
+
+void tracee_set_state(Tracee *tracee, TraceeState state);
+
+/* Asks it to stop. The stop that comes may have another reason. */
+void tracee_interrupt(Tracee *tracee);
+
+/* Whether we keep it stopped. */
+bool tracee_is_parked(const Tracee *tracee);
+
+/* For a stopped tracee: has it stop once more as it exits, while its memory is still there. */
+void tracee_stop_at_exit(const Tracee *tracee, bool wanted);
+
+/* Whether it may be under seccomp. A filter can come at any time, so until then each call asks. */
+bool tracee_is_sandboxed(Tracee *tracee);
+
+/* Its id in its own pid namespace. */
+pid_t tracee_own_tid(Tracee *tracee);

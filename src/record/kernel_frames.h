@@ -1,0 +1,15 @@
+/* What the kernel's own call chain tells of a sample that its timer took. */
+#pragma once
+
+#include "sample/capture.h"
+
+typedef struct {
+	Module *kernel, *exec, *exit;
+} KernelModules;
+
+/* Not while a tracer uses the set. */
+KernelModules kernel_modules_init(ModuleSet *modules);
+
+/* For an unwound CAPTURE_TIMER. Names the system call that it is in, and gives it the frame of an
+ * exec or an exit, during which a thread has no stack of its own. */
+void kernel_frames_interpret(const KernelModules *modules, Capture *capture);

@@ -1,0 +1,62 @@
+/* Turns observations into weighted samples, a window of time at a time. It does no I/O.
+ *
+ * The kernel's counts say how much time a thread spent in each state, and observations only say
+ * where. So its CPU time is shared among the samples that found it on a CPU, its time in the run
+ * queue is passed on as it was counted, and its sleeps get the rest. No sample changes its state.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "sample/observation.h"
+
+/* A sample whose stack can stand for time that has none of its own. */
+typedef struct {
+	bool known;
+	ProfileSample sample;
+} Place;
+
+/* The sums over a thread's samples in one window. */
+typedef struct {
+	int64_t running_weight_ns, running_span_ns, asleep_span_ns;
+} WindowSums;
+
+/* One thread's state. Zeroed at first; it must last until the flush after its last use. */
+typedef struct {
+	TimeUsed due;     /* counted, and in no row yet; below 0 if rows have run ahead of the counts */
+	int64_t taken_ns; /* of that wall time, what a stop or a hypervisor took while it was awake */
+	WindowSums sums;
+	bool is_pooled;    /* during a flush, as are these: */
+	TimeUsed shares;   /* the running rows' wall and CPU time, */
+	int64_t asleep_ns; /* and the wall time of the new waits */
+	Place last, last_running, last_queued;
+	int64_t last_row_ns;
+	bool listed, ended, exited;
+	bool has_carried; /* a sample in an earlier window carried CPU time */
+} Account;
+
+typedef struct Accounting Accounting;
+
+Accounting *accounting_new(int64_t interval_ns);
+void accounting_free(Accounting *accounting);
+
+/* `place` gives the thread, stack, wait, holds and `woke`. It is NULL for OBSERVED_USAGE. */
+void accounting_add(Accounting *accounting, Account *account, const Observation *observation,
+                    const ProfileSample *place);
+
+/* No more observations follow, for now or, if it `exited`, for good. `last` has only its usage. */
+void accounting_end(Accounting *accounting, Account *account, const Observation *last, bool exited);
+
+/* Reports more of the user and system time of all threads, as the kernel's tick has sampled it. */
+void accounting_add_split(Accounting *accounting, int64_t user_ns, int64_t system_ns);
+
+typedef struct {
+	int64_t unsampled_ns; /* CPU time that will never be in a row */
+	int64_t unseen_ns;    /* CPU time of lost ticks, which the samples around them carry */
+} Omissions;
+
+/* Closes the window and appends its rows to `samples`. CPU time that has found no sample waits for
+ * a later window, if there can be one. */
+Omissions accounting_flush(Accounting *accounting, GArray *samples, bool is_last);
+
+/* For when later rows go to another profile, which has other ids and another origin of time. */
+void account_forget_places(Account *account);

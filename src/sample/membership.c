@@ -1,0 +1,172 @@
+#include "sample/membership.h"
+
+#include "sample/batcher.h"
+#include "sample/cpu_times.h"
+#include "sample/monitor.h"
+#include "sample/mutexes.h"
+#include "sample/observe.h"
+#include "sample/off_cpu.h"
+#include "sample/resident.h"
+#include "sample/rest.h"
+#include "sample/runner.h"
+#include "sample/search.h"
+#include "sample/stack.h"
+#include "sample/timers.h"
+
+/* A thread's time counts from here. */
+static void begin_counting(SampledThread *thread, bool is_new)
+{
+	Sampler *sampler = thread->sampler;
+
+	batcher_begin_thread(thread, is_new);
+	off_cpu_begin_thread(thread);
+	if (thread->queue)
+		thread_move(thread, !is_new                   ? &sampler->unseen
+		                    : roster_is_full(sampler) ? &sampler->dozing
+		                                              : &sampler->active);
+	if (sampler->started && !is_new)
+		cpu_times_skip(thread);
+}
+
+void membership_add(Sampler *sampler, Tracee *tracee, Origin origin)
+{
+	SampledThread *thread = tracee->data = g_new(SampledThread, 1);
+	SampledProcess *process = tracee->process->data;
+	bool is_sampled = tracee->process->pid == sampler->set->target.pid || origin != ORIGIN_STRANGER;
+
+	if (!process) {
+		process = tracee->process->data = g_new0(SampledProcess, 1);
+		process->process = tracee->process;
+		if (is_sampled)
+			resident_add(sampler, process);
+	}
+	process->has_no_memory = false;
+	*thread = (SampledThread){
+		.sampler = sampler,
+		.tracee = tracee,
+		.process = process,
+		.shared = g_atomic_rc_box_new0(TracedThread),
+		.link.data = thread,
+		.wanted = is_sampled && !sampler->options->wants_thread,
+	};
+	thread->shared->pid = tracee->process->pid;
+	thread->shared->tid = tracee->tid;
+	thread_move(thread, is_sampled ? &sampler->unseen : NULL);
+	stack_begin_thread(thread);
+	observe_begin_thread(thread);
+	runner_begin_thread(thread);
+	begin_counting(thread, sampler->started && origin != ORIGIN_SEIZED);
+}
+
+static void remove_process(Sampler *sampler, SampledProcess *process)
+{
+	resident_remove(sampler, process);
+	mutexes_forget(sampler, process);
+	maps_unref(process->maps);
+	g_free(process->name);
+	g_free(process->command);
+	g_free(process);
+}
+
+static void report_last_time(SampledThread *thread, Fate fate, int64_t end_ns)
+{
+	Sampler *sampler = thread->sampler;
+
+	if (fate != FATE_REPLACED) { /* a zombie still has its counts */
+		thread_read_stats(thread);
+		if (sampler->options->wants_thread && thread->queue)
+			thread_refresh(thread, 0);
+	}
+	if (fate != FATE_REPLACED || !sampler->options->wants_thread)
+		cpu_times_collect_last(thread);
+	rest_end_by_counts(thread, (Mark){ end_ns, sampler->schedule.now.ticks });
+}
+
+void membership_remove(Tracee *tracee, Fate fate)
+{
+	SampledThread *thread = tracee->data;
+	Sampler *sampler = thread->sampler;
+	int64_t end_ns = MIN(clock_now(), sampler->end_ns);
+
+	timers_drop(thread);
+	if (sampler->started)
+		report_last_time(thread, fate, end_ns);
+	monitor_drop(thread);
+	observe_end_thread(thread, fate);
+	batcher_end_thread(thread, fate, end_ns);
+	off_cpu_end_thread(thread);
+	runner_end_thread(thread);
+	stack_end_thread(thread);
+	thread_move(thread, NULL);
+	if (tracee->process->tracees.length == 1)
+		remove_process(sampler, thread->process);
+	g_atomic_rc_box_release(thread->shared);
+	g_free(thread);
+}
+
+void membership_begin_program(Tracee *tracee)
+{
+	SampledThread *thread = tracee->data;
+	Sampler *sampler = thread->sampler;
+	SampledProcess *process = thread->process;
+
+	timers_drain_process(process);
+	monitor_end_program(process);
+	batcher_forget_maps(sampler, process);
+	mutexes_forget(sampler, process);
+	g_clear_pointer(&process->name, g_free);
+	rest_end(thread);
+	stack_forget(thread);
+	thread->has_no_memory = false;
+	thread->stat_ns = 0;
+	thread_refresh(thread, 0);
+	thread_identify_process(thread);
+	off_cpu_activate(thread);
+}
+
+bool membership_stop(Tracee *tracee, const Stop *stop)
+{
+	SampledThread *thread = tracee->data;
+	Sampler *sampler = thread->sampler;
+	bool has_rings = sampler->monitor || sampler->options->kernel;
+
+	/* Rings are read late, so a short program's libraries may never be seen unless it stops as it
+	 * exits. */
+	if (has_rings && (!thread->has_stopped || stop->kind == STOP_EXEC))
+		tracee_stop_at_exit(tracee, tracee->tid == tracee->process->pid);
+	thread->has_stopped = true;
+	monitor_note_stop(thread);
+	if (stop->kind == STOP_EXIT && (thread->watch || thread->timer))
+		batcher_read_maps(sampler, thread->process);
+	return observe_stop(thread, stop) && sampler->holding;
+}
+
+void membership_after_stop(Tracee *tracee, const Stop *stop)
+{
+	SampledThread *thread = tracee->data;
+	bool was_sample = observe_is_pending(thread);
+
+	if (tracee->process->is_32_bit)
+		batcher_warn(thread->sampler,
+		             "A 32-bit program was not sampled; only x86-64 is supported.");
+	observe_after_stop(thread, stop);
+	if (was_sample)
+		runner_note_stop(thread, stop);
+	if (was_sample && thread->rest->kind == REST_QUEUED)
+		off_cpu_activate(thread);
+	if (thread->queue && thread->queue != &thread->sampler->unseen && thread->stat_ns == 0) {
+		thread_refresh(thread, 0); /* to know its CPU */
+		search_note_birth(thread);
+	}
+}
+
+void membership_start(Sampler *sampler)
+{
+	GHashTableIter iterator;
+	void *tracee = NULL;
+
+	g_hash_table_iter_init(&iterator, sampler->set->tracees);
+	while (g_hash_table_iter_next(&iterator, NULL, &tracee))
+		begin_counting(((const Tracee *)tracee)->data, false);
+	off_cpu_start(sampler);
+}

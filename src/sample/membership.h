@@ -1,0 +1,13 @@
+/* Keeps the roster in step with the tracees: what their listener does for the sampler. */
+#pragma once
+
+#include "sample/roster.h"
+
+void membership_add(Sampler *sampler, Tracee *tracee, Origin origin);
+void membership_remove(Tracee *tracee, Fate fate);
+void membership_begin_program(Tracee *tracee);
+bool membership_stop(Tracee *tracee, const Stop *stop);
+void membership_after_stop(Tracee *tracee, const Stop *stop);
+
+/* For when sampling starts: the time of every thread counts from now. */
+void membership_start(Sampler *sampler);

@@ -1,0 +1,27 @@
+/* The sampler from its start to its end, and its work between ticks: waiting, and delivering what
+ * the sources have observed. */
+#pragma once
+
+#include "sample/roster.h"
+
+/* `stop_fd` is as for sampler_wait. NULL with `error`. */
+Sampler *sampler_new(const SampleOptions *options, TraceeSet *set, int stop_fd, GError **error);
+void sampler_free(Sampler *sampler);
+
+/* Until this, threads are only traced. */
+void sampler_start(Sampler *sampler);
+
+/* The work between ticks. Returns when to call again at the latest. */
+int64_t sampler_service(Sampler *sampler);
+
+/* Sleeps until the next tick, a SIGCHLD, `until_ns`, or until `stop_fd` is readable. */
+void sampler_wait(Sampler *sampler, int stop_fd, int64_t until_ns);
+
+/* Under `once`, whether there is nothing left to wait for. */
+bool sampler_is_done(const Sampler *sampler);
+
+/* No more ticks follow. Samples that were asked for are still taken. */
+void sampler_leave(Sampler *sampler, int64_t end_ns);
+
+/* Releases the tracees, and delivers the last batch. */
+void sampler_finish(Sampler *sampler);

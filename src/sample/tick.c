@@ -1,0 +1,211 @@
+#include "sample/tick.h"
+
+#include "os/scheduling.h"
+#include "ptrace/stops.h"
+#include "sample/alarm.h"
+#include "sample/direct.h"
+#include "sample/mutexes.h"
+#include "sample/observe.h"
+#include "sample/off_cpu.h"
+#include "sample/processors.h"
+#include "sample/search.h"
+#include "sample/timers.h"
+
+#define CROWDED_RATE 0.6 /* of the default */
+#define CROWDING_PERIOD (200 * MILLISECOND)
+#define WAKE_UP_COST (15 * MICROSECOND)
+/* Counted for any tick, so that the tracer sleeps between ticks: only waking proves a preemption.
+ */
+#define TICK_COST_LEAST (30 * MICROSECOND)
+#define SPIN_LIMIT (40 * MICROSECOND)
+#define STOP_ALL_LIMIT (20 * MILLISECOND)
+#define STRIDE_MOST (16 * MILLISECOND)
+
+enum {
+	BACKLOG_MAX_BYTES = 32 << 20, /* beyond this, ticks are left out */
+	DELAY_WEIGHT = 4,             /* time for which the target is held up counts extra */
+	POLL_DELAY_LEAST_NS = 100000,
+	POLL_DELAY_MOST_NS = 300000,
+	AWAITED_MOST = 64,
+	NO_CPU = -1,
+};
+
+/* Lists the threads that this tick has interrupted, but for those on `except_cpu`. */
+static size_t list_awaited(const Sampler *sampler, int except_cpu, pid_t tids[AWAITED_MOST])
+{
+	size_t count = 0;
+
+	for (const GList *link = sampler->set->interrupted.tail; link && count < AWAITED_MOST;
+	     link = link->prev) {
+		const SampledThread *thread = thread_at(link);
+		if (observe_is_awaited(thread) && thread->stat.cpu != except_cpu)
+			tids[count++] = thread->tracee->tid;
+	}
+	return count;
+}
+
+bool tick_awaits_stops(const Sampler *sampler)
+{
+	pid_t tids[AWAITED_MOST];
+
+	return list_awaited(sampler, NO_CPU, tids) > 0;
+}
+
+/* Spinning halves the time that a thread is held, but only one on another CPU can stop meanwhile.
+ */
+static void collect_stops(Sampler *sampler, int own_cpu)
+{
+	pid_t tids[AWAITED_MOST];
+	size_t count = list_awaited(sampler, own_cpu, tids);
+
+	for (int64_t end = clock_now() + SPIN_LIMIT; count > 0 && clock_now() < end;)
+		for (size_t i = count; i-- > 0;)
+			if (stops_handle_thread(sampler->set, tids[i]))
+				tids[i] = tids[--count];
+}
+
+/* A thread asked at an earlier tick cannot stop just now, and is not waited for. */
+static void finish_stop_all(Sampler *sampler)
+{
+	pid_t tids[AWAITED_MOST];
+
+	for (int64_t end = clock_now() + STOP_ALL_LIMIT;
+	     list_awaited(sampler, NO_CPU, tids) > 0 && clock_now() < end;) {
+		stops_wait(sampler->set, MIN(end, stops_due_ns(sampler->set)));
+		stops_service(sampler->set);
+	}
+	sampler->holding = false;
+	stops_release_held(sampler->set);
+}
+
+/* While the kernel's timer takes all running samples and no wait begins or ends, a tick has little
+ * to do, and only takes a CPU from the target. */
+static int64_t choose_stride(const Sampler *sampler)
+{
+	if (!off_cpu_is_calm(sampler) || sampler->mutexes->len > 0)
+		return 1;
+	return MIN(STRIDE_MOST / sampler->schedule.interval_ns, timers_stride(sampler));
+}
+
+/* Searching the CPUs is what costs a server throughput, so on a busy machine the default rate is
+ * lowered for it, as far as ticks are not being lost anyway. */
+static double choose_least_slots(const Sampler *sampler)
+{
+	if (!sampler->options->is_default_rate || !sampler->is_crowded || sampler->search_ticks == 0)
+		return 1;
+	return fairness_share(sampler->processors->fairness) / CROWDED_RATE;
+}
+
+/* Less than half a CPU was idle. */
+static void judge_crowding(Sampler *sampler, int64_t now_ns)
+{
+	int64_t idle_ns = scheduling_idle_ns();
+
+	sampler->is_crowded = sampler->idle_read_ns != 0 &&
+	                      2 * (idle_ns - sampler->idle_ns) < now_ns - sampler->idle_read_ns;
+	sampler->idle_ns = idle_ns;
+	sampler->idle_read_ns = now_ns;
+}
+
+/* A tick that took long may only have been preempted. Our CPU time tells, but takes a system call.
+ */
+static void charge(Sampler *sampler, int64_t between_ticks_ns, int64_t tick_ns)
+{
+	int64_t cost_ns = between_ticks_ns + tick_ns;
+
+	if (cost_ns > (int64_t)(sampler->schedule.budget * (double)sampler->schedule.interval_ns) / 2) {
+		int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+		int64_t ticks = MAX(sampler->schedule.now.ticks - sampler->charged.ticks, 1);
+
+		cost_ns = MIN(cost_ns, (cpu_ns - sampler->charged.time_ns) / ticks);
+		sampler->charged = (Mark){ cpu_ns, sampler->schedule.now.ticks };
+	}
+	cost_ns = MAX(cost_ns, TICK_COST_LEAST);
+	schedule_charge(&sampler->schedule,
+	                MAX(cost_ns, DELAY_WEIGHT * MIN(sampler->delay_ns, cost_ns)));
+	sampler->cost_ns = sampler->delay_ns = 0;
+}
+
+static void poll_threads(Sampler *sampler)
+{
+	sampler->polls_due_ns = NEVER;
+	timers_drain(sampler);
+	if (sampler->polls_awake)
+		off_cpu_poll_awake(sampler);
+	off_cpu_poll_dormant(sampler);
+	mutexes_review(sampler);
+	timers_follow(sampler);
+}
+
+/* Short waits run out while a search holds the CPUs, so polls just after one would miss them. They
+ * get a moment of their own, and at the latest the next tick. */
+static void plan_polls(Sampler *sampler)
+{
+	bool are_overdue = sampler->polls_due_ns != NEVER;
+
+	sampler->polls_awake = off_cpu_earn(sampler);
+	if (are_overdue || sampler->holding || sampler->options->once) {
+		poll_threads(sampler);
+	} else if (sampler->search_ticks > 0 && sampler->polls_awake) {
+		sampler->polls_due_ns =
+		    clock_now() + g_random_int_range(POLL_DELAY_LEAST_NS, POLL_DELAY_MOST_NS);
+		off_cpu_charge(sampler, WAKE_UP_COST);
+	} else {
+		sampler->polls_due_ns = 0; /* once no thread waits for us to handle its stop */
+	}
+}
+
+static void run_sources(Sampler *sampler, const Preemption *own)
+{
+	sampler->holding = sampler->options->stop_all;
+	search_sample(sampler, own);
+	direct_sample(sampler, own);
+	collect_stops(sampler, own->cpu);
+	for (const GList *link = sampler->set->interrupted.head; link; link = link->next)
+		observe_review(thread_at(link));
+	plan_polls(sampler);
+	if (sampler->holding)
+		finish_stop_all(sampler);
+	search_plan(sampler);
+}
+
+void tick_run(Sampler *sampler)
+{
+	const SampleOptions *options = sampler->options;
+	Schedule *schedule = &sampler->schedule;
+	int64_t now = clock_now(), between_ticks_ns = sampler->cost_ns;
+	if (!sampler->started || now < schedule->next_ns || schedule->next_ns >= options->end_ns ||
+	    now - options->end_ns >= schedule->interval_ns)
+		return;
+	Preemption own = alarm_read(sampler->alarm, schedule->next_ns);
+
+	if (options->backlog(options->context) > BACKLOG_MAX_BYTES) {
+		schedule_skip(schedule, now);
+		search_cancel(sampler);
+		return;
+	}
+	sampler->look_ns = preemption_began_ns(&own);
+	schedule->stride = choose_stride(sampler);
+	schedule->least_slots = choose_least_slots(sampler);
+	schedule_take(schedule, now);
+	run_sources(sampler, &own);
+	charge(sampler, between_ticks_ns, clock_now() - now);
+	sampler->last_tick_ns = now;
+}
+
+int64_t tick_complete(Sampler *sampler)
+{
+	int64_t now = clock_now();
+
+	if (now >= sampler->polls_due_ns &&
+	    (sampler->polls_due_ns > 0 || !tick_awaits_stops(sampler))) {
+		if (sampler->polls_due_ns > 0)
+			sampler->look_ns = preemption_began_ns(
+			    &(Preemption){ .due_ns = sampler->polls_due_ns, .woke_ns = now });
+		poll_threads(sampler);
+		sampler->cost_ns += clock_now() - now;
+	}
+	if (now - sampler->idle_read_ns > CROWDING_PERIOD)
+		judge_crowding(sampler, now);
+	return sampler->polls_due_ns > 0 ? sampler->polls_due_ns : NEVER;
+}

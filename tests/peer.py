@@ -1,0 +1,193 @@
+"""Recording one run with both perf and cgattach, and comparing where they put its CPU time.
+
+The two name functions differently, so only their addresses are used. A sample counts for the
+function that holds its innermost user-space address, which gives system calls and page faults their
+time in the kernel.
+"""
+
+import contextlib
+import functools
+import math
+import os
+import re
+import select
+import sqlite3
+from collections import Counter, namedtuple
+from pathlib import Path
+
+from function_table import FunctionTable
+from recording import children, finish
+from support import CGATTACH, TIMEOUT_S, Processes, build, cgattach, need, run
+
+PERF_EVENT_OPEN = 298
+PERF_RATE = 997  # in step with no periodic work
+HOTTEST = 10
+GOAL_POINTS, KERNEL_GOAL_POINTS = 5, 2
+KERNEL, NOWHERE = "[kernel]", "[unknown]"
+OURSELVES = dict(user=None, group=None, extra_groups=None)  # overrides support.User
+
+# The innermost user-space address of some samples. Their weight is in each profiler's own unit.
+Hit = namedtuple("Hit", "module address in_kernel weight name", defaults=[None])
+# Shares, in percent.
+Row = namedtuple("Row", "name ours perfs")
+
+
+def cgattach_command(*options):
+    """Only --kernel is allowed perf_event."""
+    denial = [] if "--kernel" in options else [build("without.c"), PERF_EVENT_OPEN]
+    return [*denial, CGATTACH, *options]
+
+
+def kernel_refusal():
+    """Why --kernel does not work here, or None."""
+    result = cgattach("--kernel", "-q", "-o", "/dev/null", "--", "true", status=None)
+    return " ".join(result.stderr.split()) if result.returncode else None
+
+
+def process_tree(pid):
+    """A server's processes. It can still be reaping those of its last clients."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return [pid, *(member for child in children(pid) for member in process_tree(child))]
+    return []
+
+
+@contextlib.contextmanager
+def perf_recording(pid, *options):
+    """Records PID and its descendants, present and future, into perf.data during the block."""
+    need("perf")
+    Path("perf.data").unlink(missing_ok=True)
+    with Processes() as processes:
+        # perf starts its command once it is recording, and ends with it. It does not profile it.
+        perf = processes.start(
+            *"perf record -o perf.data -N -B --no-bpf-event -e cpu-clock".split(), *options,
+            "-p", ",".join(map(str, process_tree(pid))), "--", "sh", "-c", "echo ready; exec cat",
+            **OURSELVES)
+        assert select.select([perf.stdout], [], [], TIMEOUT_S)[0], "timed out waiting for perf"
+        assert perf.stdout.readline() == "ready\n", perf.stderr.read()
+        yield
+        finish(perf)
+
+
+def perf_script(*options):
+    return run("perf", "script", "-i", "perf.data", *options, **OURSELVES).stdout
+
+
+def perf_hits(from_s, to_s, table_of):
+    """One for each sample between two Unix times. perf prints a frame's offset in its file."""
+    hits = []
+    script = perf_script("-F", "misc,time,ip,sym,dso", "--no-inline", "--max-stack", 1)
+    for sample in filter(str.strip, script.split("\n\n")):
+        heading, *frames = sample.strip().splitlines()
+        mode, time_s = heading.rstrip(": ").split()
+        if not from_s <= float(time_s) < to_s:
+            continue
+        if not frames:  # a thread that is exiting has no user space
+            hits.append(Hit(NOWHERE, 0, "K" in mode, 1))
+            continue
+        offset, name, module = re.fullmatch(r"\s*(\w+) (.*?) \(([/[].*)\)", frames[0]).groups()
+        hits.append(Hit(module, table_of(module).address_of(int(offset, 16)), "K" in mode, 1,
+                        None if name == NOWHERE else name))
+    return hits
+
+
+def query(sql, profile="cgattach.cgp"):
+    with contextlib.closing(sqlite3.connect(f"file:{profile}?mode=ro", uri=True)) as database:
+        return database.execute(sql).fetchall()
+
+
+def cpu_samples(profile="cgattach.cgp"):
+    return query("SELECT coalesce(sum(count), 0) FROM samples WHERE state = 0", profile)[0][0]
+
+
+def our_hits():
+    """One for each stack that has CPU time."""
+    stacks = {stack: rest for stack, *rest in query("""
+        SELECT stacks.id, parent, path, address FROM stacks
+        JOIN locations ON locations.id = location JOIN modules ON modules.id = module""")}
+    stacks[0] = (0, NOWHERE, 0)
+    hits = []
+    for stack, cpu_ns in query("SELECT stack, sum(cpu_ns) FROM samples GROUP BY stack"):
+        parent, module, address = stacks[stack]
+        in_kernel = module == KERNEL
+        while module == KERNEL:
+            parent, module, address = stacks[parent]
+        if cpu_ns:
+            hits.append(Hit(module or NOWHERE, address, in_kernel, cpu_ns))
+    return hits
+
+
+def shares(hits, key):
+    total, found = sum(hit.weight for hit in hits), Counter()
+    for hit in hits:
+        found[key(hit)] += 100 * hit.weight / total
+    return found
+
+
+def difference(row):
+    return abs(row.ours - row.perfs)
+
+
+class Comparison:
+    """cgattach.cgp beside the same seconds of perf.data.
+
+    `modules` has a row for each module that either saw, and with --kernel one for the kernel, which
+    overlaps the others. `functions` has a row for each of perf's hottest.
+    """
+
+    def __init__(self, kernel):
+        def function_of(hit):
+            return hit.module, table_of(hit.module).start_of(hit.address)
+
+        def name_of(module, start):
+            return names.get((module, start)) or f"{os.path.basename(module)}+{start:#x}"
+
+        table_of = functools.cache(FunctionTable)
+        counters = dict(query("SELECT name, value FROM counters"))
+        from_s = counters["started_us"] / 1e6
+        to_s = from_s + counters["duration_ns"] / 1e9
+        ours, perfs = our_hits(), perf_hits(from_s, to_s, table_of)
+        self.our_samples, self.perf_samples = cpu_samples(), len(perfs)
+        assert ours and self.our_samples, "cgattach took no CPU samples"
+        assert perfs, "perf took no samples while cgattach recorded"
+        self.goal = KERNEL_GOAL_POINTS if kernel else GOAL_POINTS
+
+        our, perf = (shares(hits, lambda hit: hit.module) for hits in (ours, perfs))
+        self.modules = [Row(os.path.basename(module), our[module], perf[module])
+                        for module, _ in (our + perf).most_common()]
+        if kernel:
+            our, perf = (shares(hits, lambda hit: hit.in_kernel) for hits in (ours, perfs))
+            self.modules.append(Row(KERNEL, our[True], perf[True]))
+
+        names = {function_of(hit): hit.name for hit in perfs if hit.name}
+        our, perf = (shares(hits, function_of) for hits in (ours, perfs))
+        self.functions = [Row(name_of(*function), our[function], share)
+                          for function, share in perf.most_common(HOTTEST)]
+
+    def misses(self):
+        return [row for row in self.modules + self.functions if difference(row) > self.goal]
+
+    def standard_error(self, row):
+        """Of the row's difference, in points, if both profilers sample independently and truly."""
+        variance = max(row.perfs * (100 - row.perfs), 0)
+        return math.sqrt(variance * (1 / self.our_samples + 1 / self.perf_samples))
+
+    def chance_of_a_miss(self):
+        """A bound on how often a true sampler would miss the goal with this many samples."""
+        errors = map(self.standard_error, self.modules + self.functions)
+        return sum(math.erfc(self.goal / error / math.sqrt(2)) for error in errors if error)
+
+    def table(self):
+        lines = []
+        for title, rows in [("module", self.modules), ("function", self.functions)]:
+            lines.append(f"    {title:40} cgattach    perf  difference, and its standard error")
+            lines += [f"    {row.name:40.40} {row.ours:7.1f}% {row.perfs:6.1f}% "
+                      f"{row.ours - row.perfs:+11.1f} {self.standard_error(row):4.1f}"
+                      for row in rows]
+        return "\n".join(lines)
+
+
+def compare(pid, seconds, *options, perf_rate=PERF_RATE):
+    """Records PID and its descendants with both. cgattach runs as support.User, with OPTIONS."""
+    with perf_recording(pid, "-F", perf_rate, "-g", "--user-callchains", "-k", "CLOCK_REALTIME"):
+        run(*cgattach_command(*options), "-q", "-p", pid, "--children", "-d", seconds)
+    return Comparison(kernel="--kernel" in options)
