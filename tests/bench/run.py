@@ -11,7 +11,6 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
-from statistics import median
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
@@ -20,42 +19,37 @@ import browser  # noqa: E402
 import growth  # noqa: E402
 import overhead  # noqa: E402
 import probe_cost  # noqa: E402
+import servers as server_shares  # noqa: E402
+import throughput as server_throughput  # noqa: E402
 from real import python_command  # noqa: E402
-from recording import (attach, finish, launch, processor_meter, ready, skid_shares,  # noqa: E402
-                       tell)
+from recording import attach, finish, launch, ready, skid_shares, tell  # noqa: E402
 from support import BUILD, Processes, build, report, run  # noqa: E402
+from turns import alternate  # noqa: E402
 
-CALM = 0.02
-REPEATS = 5
 SECONDS = 2
-
-
-def alternate(repeats=REPEATS, **measures):
-    """Runs each measure in turn, and returns the medians of the numbers that each returns.
-
-    Turns in which a hypervisor withheld the processors are made up for, to a limit.
-    """
-    turns = []
-    for _ in range(2 * repeats):
-        withheld = processor_meter("steal")
-        turn = {name: measure() for name, measure in measures.items()}
-        turns.append((withheld(), turn))
-        if sum(fraction < CALM for fraction, _ in turns) == repeats:
-            break
-    kept = sorted(turns, key=lambda each: each[0])[:repeats]
-    print(f"  ({repeats} of {len(turns)} turns; the host withheld at most {kept[-1][0]:.1%})")
-    return {name: [median(column) for column in zip(*(turn[name] for _, turn in kept))]
-            for name in measures}
 
 
 def time_taken():
     """Time taken from busy threads at 1 kHz, and the profiler's own CPU time"""
-    overhead.compare_loads(alternate)
+    overhead.compare_busy_threads()
+    overhead.compare_other_loads()
 
 
-def redis():
-    """redis-server under 20 clients, sampled at 1 kHz"""
-    overhead.compare_redis(alternate)
+def busy_threads():
+    """Time taken from 1, 2 and 8 busy threads at 1 kHz: the first rows of time_taken"""
+    overhead.compare_busy_threads()
+
+
+def servers():
+    """Shares of loaded servers' CPU time, as cgattach and perf see the same run"""
+    server_shares.compare_all()
+    server_shares.compare_with_own_clock()
+
+
+def throughput():
+    """What loaded servers get done at the default rate, beside perf with DWARF stacks at 500 Hz"""
+    server_throughput.compare_postgres()
+    server_throughput.compare_redis()
 
 
 def rates():
@@ -162,9 +156,9 @@ def notices():
 
 
 def main():
-    usual = [time_taken, redis, rates, sleepers, unwinding, skid, agreement, answer, tenfold,
-             opening, live_browser, probes, allocations, notices]
-    benchmarks = {each.__name__: each for each in [*usual, soak]}
+    usual = [time_taken, servers, throughput, rates, sleepers, unwinding, skid, agreement, answer,
+             tenfold, opening, live_browser, probes, allocations, notices]
+    benchmarks = {each.__name__: each for each in [*usual, busy_threads, soak]}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:
