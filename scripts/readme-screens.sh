@@ -29,7 +29,7 @@ make -s -C "$root"
 cd "$work"
 cp "$root/tests/targets/store.cpp" .
 g++ -O2 -g -pthread -fdebug-prefix-map="$work=/src" store.cpp -o store
-"$root/build/cgattach" --no-tui -F 1000 --source-map "/src=$work" -- ./store 3 2>/dev/null
+"$root/build/cgattach" --no-tui --source-map "/src=$work" -- ./store 3 2>/dev/null
 terminal new-session -d -x 96 -y 24 env LC_ALL=C.UTF-8 "$root/build/cgattach" view \; set status off
 
 capture overview "Longest stalls"
