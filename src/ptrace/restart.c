@@ -27,7 +27,7 @@ static void begin(Tracee *tracee, const Syscall *call)
 	int64_t deadline_ns = timeout_deadline(tracee, call);
 
 	/* With no timeout to keep, there is nothing to follow. */
-	tracee->restart = (Restart){ deadline_ns != NEVER, deadline_ns };
+	tracee->restart = (Restart){ .active = deadline_ns != NEVER, .deadline_ns = deadline_ns };
 	if (tracee->restart.active)
 		g_ptr_array_add(tracee->set->restarts, tracee);
 }
@@ -62,6 +62,8 @@ void restart_repair(Tracee *tracee, KernelRegisters *registers, int signal, bool
 		forget(tracee);
 		return;
 	}
+	if (at_syscall_stop && result == -ENOSYS)
+		tracee->restart.is_outside = false;
 	if (!broken)
 		return;
 	if (restart->active && restart->deadline_ns == DEADLINE_UNKNOWN) {
@@ -78,6 +80,7 @@ void restart_repair(Tracee *tracee, KernelRegisters *registers, int signal, bool
 		forget(tracee);
 	} else {
 		set_result(tracee, registers, RESULT_RESTART_UNLESS_HANDLED);
+		tracee->restart.is_outside = true;
 	}
 }
 
@@ -159,7 +162,8 @@ int64_t restart_service(const TraceeSet *set, int64_t now_ns)
 		int64_t deadline = tracee->restart.deadline_ns;
 		if (deadline > now_ns)
 			next_ns = MIN(next_ns, deadline);
-		else if (deadline != DEADLINE_UNKNOWN && !tracee->job_stopped)
+		else if (deadline != DEADLINE_UNKNOWN && !tracee->job_stopped &&
+		         !tracee->restart.is_outside)
 			tracee_interrupt(tracee);
 	}
 	return next_ns;

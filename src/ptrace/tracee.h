@@ -41,6 +41,7 @@ typedef struct {
 typedef struct {
 	bool active;
 	int64_t deadline_ns;
+	bool is_outside; /* it has yet to enter the call again; a stop before then ends nothing */
 } Restart;
 
 /* The transfer that was cut short at a thread's last stop. */
