@@ -37,6 +37,7 @@ struct OffCpu {
 	int64_t active_allowance_ns, dozing_allowance_ns; /* for polls */
 	int64_t stirred_ns;
 	int64_t serviced_ns;
+	bool has_polled; /* the first round has no limit, so that every thread is seen once */
 };
 
 typedef struct Polled {
@@ -380,7 +381,8 @@ static void poll_within(Sampler *sampler, GQueue *queue, int64_t *allowance_ns)
 	int64_t began = clock_now(), before_ns = *allowance_ns;
 	int64_t end_ns = MIN(began + before_ns, MAX(sampler->schedule.next_ns, began + ROUND_LEAST));
 
-	poll_queue(sampler, queue, G_MAXUINT, polls_all(sampler) ? NEVER : end_ns);
+	poll_queue(sampler, queue, G_MAXUINT,
+	           polls_all(sampler) || !sampler->off_cpu->has_polled ? NEVER : end_ns);
 	/* Being preempted in a poll must not stop them for long. */
 	*allowance_ns -= MIN(clock_now() - began, MAX(before_ns, 0) + ROUND_LEAST);
 }
@@ -392,6 +394,7 @@ void off_cpu_poll_awake(Sampler *sampler)
 	off_cpu->serviced_ns = clock_now();
 	poll_within(sampler, &sampler->active, &off_cpu->active_allowance_ns);
 	poll_within(sampler, &sampler->dozing, &off_cpu->dozing_allowance_ns);
+	off_cpu->has_polled = true;
 }
 
 bool off_cpu_earn(Sampler *sampler)
@@ -402,7 +405,8 @@ bool off_cpu_earn(Sampler *sampler)
 
 	off_cpu->active_allowance_ns = MIN(off_cpu->active_allowance_ns, SAVINGS_MOST) + earned_ns;
 	off_cpu->dozing_allowance_ns = MIN(off_cpu->dozing_allowance_ns, SAVINGS_MOST) + earned_ns;
-	return polls_all(sampler) || off_cpu->active_allowance_ns >= ROUND_LEAST;
+	return polls_all(sampler) || !off_cpu->has_polled ||
+	       off_cpu->active_allowance_ns >= ROUND_LEAST;
 }
 
 void off_cpu_charge(Sampler *sampler, int64_t cost_ns)
