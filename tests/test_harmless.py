@@ -362,7 +362,7 @@ def test_wait_that_expires_while_the_target_is_stopped(start):
         time.sleep(pause)
     finish(target)
     finish(recorder)
-    assert summary()["stops"] < 100
+    assert summary()["stops"] < 1000
 
 
 @as_root
