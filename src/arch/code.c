@@ -310,6 +310,18 @@ int64_t code_ending_syscall(const Code *code)
 	return end[-6] | end[-5] << 8;
 }
 
+/* Indirect calls and jumps share an opcode, and differ in the middle bits of the next byte. */
+typedef enum { INDIRECT_CALL = 2, INDIRECT_JUMP = 4 } Indirect;
+
+/* Whether those two bytes occur at all. Decoding is slow, and this rules out most code. */
+static bool has_indirect(const Code *code, Indirect kind)
+{
+	for (size_t i = 0; i + 1 < code->size; i++)
+		if (code->bytes[i] == 0xff && (code->bytes[i + 1] >> 3 & 7) == kind)
+			return true;
+	return false;
+}
+
 CallKind code_ending_call(const Code *code, uint64_t *target)
 {
 	if (code->size >= DIRECT_CALL_BYTES && code->bytes[code->size - DIRECT_CALL_BYTES] == 0xe8) {
@@ -318,7 +330,10 @@ CallKind code_ending_call(const Code *code, uint64_t *target)
 		*target = code->address + code->size + (uint64_t)(int64_t)distance;
 		return CALL_DIRECT;
 	}
+	if (!has_indirect(code, INDIRECT_CALL))
+		return CALL_NONE;
 	g_auto(Decoder) decoder = decoder_open();
+
 	for (size_t offset = 0; offset < code->size; offset++) {
 		const cs_insn *instruction = decode(&decoder, code, offset);
 		if (instruction && instruction->id == X86_INS_CALL &&
@@ -330,6 +345,8 @@ CallKind code_ending_call(const Code *code, uint64_t *target)
 
 uint64_t code_stub_slot(const Code *code)
 {
+	if (!has_indirect(code, INDIRECT_JUMP))
+		return 0;
 	g_auto(Decoder) decoder = decoder_open();
 	const cs_insn *instruction = decode(&decoder, code, 0);
 

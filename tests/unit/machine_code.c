@@ -86,6 +86,8 @@ static void test_calls_and_stubs(void)
 	g_assert_cmpint(code_ending_call(CODE("\x90\xe8\xfa\xff\xff\xff"), &target), ==, CALL_DIRECT);
 	g_assert_cmphex(target, ==, BASE);
 	g_assert_cmpint(code_ending_call(CODE("\x90\x41\xff\x54\x24\x08"), &target), ==, CALL_INDIRECT);
+	g_assert_cmpint(code_ending_call(CODE("\x90\xff\xd0"), &target), ==, CALL_INDIRECT);
+	g_assert_cmpint(code_ending_call(CODE("\x90\xff\xe0"), &target), ==, CALL_NONE);
 	g_assert_cmpint(code_ending_call(CODE("\xff\xd0\x90"), &target), ==, CALL_NONE);
 	g_assert_cmphex(code_stub_slot(CODE("\xff\x25\x10\0\0\0")), ==, BASE + 6 + 16);
 	g_assert_cmphex(code_stub_slot(CODE("\xf3\x0f\x1e\xfa\xf2\xff\x25\x10\0\0\0")), ==,
