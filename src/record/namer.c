@@ -1,5 +1,7 @@
 #include "record/namer.h"
 
+#include <stdatomic.h>
+
 #include "os/clock.h"
 #include "os/scheduling.h"
 #include "record/code_keeper.h"
@@ -12,6 +14,7 @@ enum {
 
 typedef struct {
 	enum {
+		JOB_START,
 		JOB_NAME,
 		JOB_VARIABLE,
 		JOB_SOCKET,
@@ -33,11 +36,13 @@ typedef struct {
 struct Namer {
 	GMutex *lock;
 	GThreadPool *thread;
+	atomic_uint unfinished; /* jobs */
 	GAsyncQueue *finished;
 	Symbolizer *symbolizer;
 	const SourceMap *source_map;
 	GArray *sockets; /* the Job of each that is yet to be looked up */
 	int64_t sockets_allowed_ns;
+	GHashTable *undescribed; /* Module to the Job that last named a location in it */
 	/* What the current profile already has. */
 	GHashTable *files;    /* path to id */
 	GArray *provisional;  /* the Job of each location in generated code */
@@ -135,6 +140,18 @@ static void describe_module(Namer *namer, const Job *job)
 	g_mutex_unlock(namer->lock);
 }
 
+/* Naming can show that a module is damaged. Asking that after each name would double its cost. */
+static void describe_named_modules(Namer *namer)
+{
+	GHashTableIter iterator;
+	void *job = NULL;
+
+	g_hash_table_iter_init(&iterator, namer->undescribed);
+	while (g_hash_table_iter_next(&iterator, NULL, &job))
+		describe_module(namer, job);
+	g_hash_table_remove_all(namer->undescribed);
+}
+
 static void name_wait(Namer *namer, const Job *job, const char *symbol)
 {
 	if (!symbol)
@@ -225,6 +242,7 @@ static void finish(Namer *namer)
 	const Module *advised = NULL;
 
 	namer->sockets_allowed_ns = 0;
+	describe_named_modules(namer);
 	review(namer);
 	for (guint i = 0; i < namer->provisional->len; i++) {
 		const Job *job = &g_array_index(namer->provisional, Job, i);
@@ -250,8 +268,9 @@ static void run_job(void *data, void *context)
 	g_autofree Job *job = data;
 	Namer *namer = context;
 
-	scheduling_make_patient();
-	if (job->kind == JOB_REVIEW) {
+	if (job->kind == JOB_START) {
+		scheduling_make_patient();
+	} else if (job->kind == JOB_REVIEW) {
 		review(namer);
 	} else if (job->kind == JOB_FINISH) {
 		finish(namer);
@@ -267,8 +286,16 @@ static void run_job(void *data, void *context)
 	} else {
 		if (name_location(namer, job))
 			g_array_append_vals(namer->provisional, job, 1);
-		describe_module(namer, job);
+		g_hash_table_insert(namer->undescribed, job->place.module, g_memdup2(job, sizeof *job));
 	}
+	if (--namer->unfinished == 0)
+		describe_named_modules(namer);
+}
+
+static void push(Namer *namer, Job job)
+{
+	namer->unfinished++;
+	g_thread_pool_push(namer->thread, g_memdup2(&job, sizeof job), NULL);
 }
 
 Namer *namer_new(const RecordOptions *options, GMutex *lock)
@@ -284,7 +311,9 @@ Namer *namer_new(const RecordOptions *options, GMutex *lock)
 	namer->provisional = g_array_new(FALSE, FALSE, sizeof(Job));
 	namer->sockets = g_array_new(FALSE, FALSE, sizeof(Job));
 	namer->outdated = g_hash_table_new(NULL, NULL);
+	namer->undescribed = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	namer->thread = g_thread_pool_new(run_job, namer, 1, TRUE, NULL);
+	push(namer, (Job){ .kind = JOB_START });
 	return namer;
 }
 
@@ -298,14 +327,10 @@ void namer_free(Namer *namer)
 	g_hash_table_unref(namer->files);
 	code_keeper_free(namer->code);
 	g_hash_table_unref(namer->outdated);
+	g_hash_table_unref(namer->undescribed);
 	g_array_unref(namer->provisional);
 	g_array_unref(namer->sockets);
 	g_free(namer);
-}
-
-static void push(Namer *namer, Job job)
-{
-	g_thread_pool_push(namer->thread, g_memdup2(&job, sizeof job), NULL);
 }
 
 void namer_add(Namer *namer, Profile *profile, uint32_t location, CodeAddress place)
