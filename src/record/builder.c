@@ -134,21 +134,12 @@ static Memo *memo_for(Builder *builder, pid_t tid)
 
 static void unwind_snapshot(Builder *builder, Capture *capture)
 {
-	TracedThread *thread = capture->thread;
-
 	capture->chain = call_chain_new();
-	unwinder_walk_snapshot(builder->unwinder, capture->snapshot, memo_for(builder, thread->tid),
-	                       capture->chain);
+	unwinder_walk_snapshot(builder->unwinder, capture->snapshot,
+	                       memo_for(builder, capture->thread->tid), capture->chain);
 	capture->chain_maps = maps_span_copy(&capture->snapshot->maps);
 	g_clear_pointer(&capture->snapshot, snapshot_free);
-
-	ChainEnd end = capture->chain->end;
-	if (capture->wait_serial && (end == CHAIN_NEEDS_REGISTER || end == CHAIN_LEFT_SNAPSHOT))
-		thread->wait_needing_stop = capture->wait_serial;
-	if (end == CHAIN_LEFT_SNAPSHOT && capture->kind == CAPTURE_OBSERVATION)
-		thread->leaves_snapshots = true;
-	if (end == CHAIN_LEFT_SNAPSHOT && capture->may_leave_ring)
-		thread->leaves_ring = true;
+	capture_note_unwound(capture);
 }
 
 void builder_unwind(Builder *builder, CaptureBatch *batch)

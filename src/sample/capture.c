@@ -1,5 +1,27 @@
 #include "sample/capture.h"
 
+enum { WARY_SNAPSHOTS = 256 };
+
+/* Unwinding live costs several times as much as a copy, and is never given up again. So a single
+ * running sample does not lead to it: a few instructions, as at a thread's birth, mislead any walk.
+ * A sleeper may have no second sample. */
+void capture_note_unwound(const Capture *capture)
+{
+	TracedThread *thread = capture->thread;
+	ChainEnd end = capture->chain->end;
+	bool has_left = end == CHAIN_LEFT_SNAPSHOT;
+
+	if (capture->wait_serial && (has_left || end == CHAIN_NEEDS_REGISTER))
+		thread->wait_needing_stop = capture->wait_serial;
+	if (has_left && capture->may_leave_ring)
+		thread->leaves_ring = true;
+	if (capture->kind != CAPTURE_OBSERVATION)
+		return;
+	if (has_left && (capture->wait_serial || thread->wary_snapshots > 0))
+		thread->leaves_snapshots = true;
+	thread->wary_snapshots = has_left ? WARY_SNAPSHOTS : MAX(thread->wary_snapshots - 1, 0);
+}
+
 enum { USUAL_CAPTURES = 64 };
 
 static void capture_clear(void *entry)

@@ -14,6 +14,8 @@ typedef struct {
 	/* Set by whoever unwinds its snapshots, to make the next ones better. */
 	atomic_bool leaves_snapshots, leaves_ring;
 	atomic_uint wait_needing_stop; /* a Capture's wait_serial */
+	int wary_snapshots; /* for so many more, one that its stack leaves is the second in a short time
+	                     */
 } TracedThread;
 
 typedef enum {
@@ -103,6 +105,10 @@ typedef struct {
 	void *extra;      /* for whoever gets the batch to add; freed with it */
 	GDestroyNotify free_extra;
 } CaptureBatch;
+
+/* For whoever has unwound its snapshot into its chain: tells the sampler how to take better ones.
+ */
+void capture_note_unwound(const Capture *capture);
 
 CaptureBatch *capture_batch_new(void);
 void capture_batch_free(CaptureBatch *batch);

@@ -1,7 +1,9 @@
-/* The tracer's own logic: the schedule, the /proc parsers and the advice for a refusal. */
+/* The tracer's own logic: the schedule, the /proc parsers, the choice of unwinding and the advice
+ * for a refusal. */
 #include "os/clock.h"
 #include "os/procfs.h"
 #include "ptrace/refusal.h"
+#include "sample/capture.h"
 #include "sample/schedule.h"
 
 enum { SEEDS = 50, SLOTS = 2000 };
@@ -179,6 +181,31 @@ static void test_each_refusal_has_its_own_advice(void)
 	}
 }
 
+/* Returns whether the thread is unwound live after these snapshots. */
+static bool unwind_snapshots(TracedThread *thread, int count, ChainEnd end, uint32_t wait_serial)
+{
+	CallChain chain = { .end = end };
+
+	for (int i = 0; i < count; i++)
+		capture_note_unwound(
+		    &(Capture){ CAPTURE_OBSERVATION, thread, .chain = &chain, .wait_serial = wait_serial });
+	return thread->leaves_snapshots;
+}
+
+static void test_only_repeated_strays_lead_to_live_unwinding(void)
+{
+	TracedThread runner = { 0 }, sleeper = { 0 };
+
+	g_assert_false(unwind_snapshots(&runner, 1, CHAIN_LEFT_SNAPSHOT, 0));
+	g_assert_false(unwind_snapshots(&runner, 1000, CHAIN_WHOLE, 0));
+	g_assert_false(unwind_snapshots(&runner, 1, CHAIN_LEFT_SNAPSHOT, 0));
+	g_assert_false(unwind_snapshots(&runner, 100, CHAIN_WHOLE, 0));
+	g_assert_true(unwind_snapshots(&runner, 1, CHAIN_LEFT_SNAPSHOT, 0));
+
+	g_assert_true(unwind_snapshots(&sleeper, 1, CHAIN_LEFT_SNAPSHOT, 7));
+	g_assert_cmpuint(sleeper.wait_needing_stop, ==, 7);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -191,6 +218,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/procfs/sched", test_sched_file);
 	g_test_add_func("/procfs/syscall", test_syscall_file);
 	g_test_add_func("/procfs/stat", test_stat_file_with_any_name);
+	g_test_add_func("/capture/strays", test_only_repeated_strays_lead_to_live_unwinding);
 	g_test_add_func("/refusal/advice", test_each_refusal_has_its_own_advice);
 	return g_test_run();
 }
