@@ -1,6 +1,8 @@
 """What sampling takes from a target, and what it costs the profiler, beside perf."""
 
+import os
 import resource
+import sys
 from functools import partial
 from statistics import median
 
@@ -8,8 +10,8 @@ from peer import cgattach_command, cpu_samples, kernel_refusal
 from support import build, need, run
 from turns import calm_turns
 
-SECONDS = 2  # shorter turns would measure mostly how the profilers start
-TURNS = 7
+SECONDS = 4  # shorter turns would measure mostly how the profilers start
+TURNS = 9
 PERF = "perf record -q -o perf.data -N -F 1000 -e cpu-clock --call-graph dwarf".split()
 
 
@@ -36,26 +38,33 @@ def under_cgattach(*options, rate=1000, **load):
     return [lost, own_cpu, cpu_samples() / target_s]
 
 
-def compare_load(name, modes, **load):
+def compare_load(name, modes, with_floor=False, **load):
     """MODES maps names to cgattach's options. They all run in the same turns as perf."""
     def taken(profiler):
         return median(turn[profiler][0] - turn["bare"][0] for turn in turns)
+
+    def against_perf(profiler):
+        # One turn's figure for perf can be near zero, so the ratio is that of the medians.
+        ratio = f"{taken(profiler) / taken('perf'):.2f} times" if taken("perf") > 0 else "no ratio"
+        return f"{taken(profiler):5.2f}% against perf's {taken('perf'):5.2f}%, {ratio}"
 
     def typical(profiler):
         return [median(column) for column in zip(*(turn[profiler] for turn in turns))]
 
     need("perf")
     command = stolen(**load)
+    floor = {"floor": partial(loss, build("least_tracer.c"), *command)} if with_floor else {}
     turns = calm_turns(TURNS, bare=partial(loss, *command), perf=partial(loss, *PERF, *command),
+                       **floor,
                        **{mode: partial(under_cgattach, *options, **load)
                           for mode, options in modes.items()})
     for mode in modes:
         _, own_cpu, rate = typical(mode)
-        # One turn's figure for perf can be near zero, so the ratio is that of the medians.
-        ratio = f"{taken(mode) / taken('perf'):.2f} times" if taken("perf") > 0 else "no ratio"
-        print(f"  {name:19} {mode:13} {taken(mode):5.2f}% against perf's {taken('perf'):5.2f}%, "
-              f"{ratio} (bare {typical('bare')[0]:.2f}%); {rate:.0f} Hz; "
-              f"own CPU {own_cpu:.1f}% against {typical('perf')[1]:.1f}%", flush=True)
+        print(f"  {name:19} {mode:13} {against_perf(mode)} (bare {typical('bare')[0]:.2f}%); "
+              f"{rate:.0f} Hz; own CPU {own_cpu:.1f}% against {typical('perf')[1]:.1f}%")
+    if with_floor:
+        print(f"  {name:19} {'least tracer':13} {against_perf('floor')}")
+    sys.stdout.flush()
 
 
 def compare_busy_threads():
@@ -64,7 +73,8 @@ def compare_busy_threads():
         print(f"  --kernel is left out: {refusal}")
         del modes["--kernel"]
     for name, busy in [("1 thread", 1), ("2 threads", 2), ("8 threads", 8)]:
-        compare_load(name, modes, busy=busy)
+        # With more threads than processors, it would also stop those that are not running.
+        compare_load(name, modes, with_floor=busy <= len(os.sched_getaffinity(0)), busy=busy)
 
 
 def compare_other_loads():

@@ -2,33 +2,47 @@
 
 import contextlib
 import csv
+import os
 import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median, quantiles, stdev
 
-from peer import (cgattach_command, cpu_samples, kernel_refusal, perf_recording, perf_script,
-                  process_tree)
+from peer import cgattach_command, cpu_samples, kernel_refusal, perf_recording, perf_script
 from real import Postgres, Redis
 from recording import interrupt
 from support import Processes, cgattach, run, wait_until
 from turns import calm_turns
 
-TURNS = 15
-POSTGRES_CLIENTS, POSTGRES_SECONDS = 8, 1
-REDIS_REQUESTS = 70000
+TURNS = 40
+POSTGRES_CLIENTS, SETTLING_S, WINDOW_S = 8, 0.4, 0.6
+POSTGRES_MOST_S, LOGGED_SHARE = 3600, 0.2
+REDIS_REQUESTS = 60000
 
 
-def drive_postgres(postgres):
-    """Transactions a second, and the p99 in milliseconds of a tenth of them."""
-    output = run(*postgres.load_command(POSTGRES_CLIENTS, POSTGRES_SECONDS, "--log",
-                                        "--log-prefix=latencies", "--sampling-rate=0.1")).stdout
-    (rate,) = [line.split()[2] for line in output.splitlines() if line.startswith("tps = ")]
-    (log,) = Path().glob("latencies.*")
-    latencies_us = [int(line.split()[2]) for line in log.read_text().splitlines()]
-    log.unlink()
-    return float(rate), quantiles(latencies_us, n=100)[-1] / 1000
+class PostgresLoad:
+    """Clients that stay connected through all the turns, as those of a live server do."""
+
+    def __init__(self, postgres):
+        driver = postgres.start(*postgres.load_command(
+            POSTGRES_CLIENTS, POSTGRES_MOST_S, "--log", f"--sampling-rate={LOGGED_SHARE}"))
+        self.log = Path(f"pgbench_log.{driver.pid}")
+        wait_until(lambda: self.log.exists() and self.log.stat().st_size, "pgbench to begin")
+
+    def watch(self):
+        """Transactions a second, and their p99 in milliseconds, by the times in pgbench's log."""
+        time.sleep(SETTLING_S)
+        with self.log.open() as log:
+            log.seek(0, os.SEEK_END)
+            from_s = time.time()
+            time.sleep(WINDOW_S)
+            rows = [line.split() for line in log.read().splitlines()[1:-1]]
+        # The log is buffered, so it begins and ends a little early.
+        ends = [(int(row[4]) + int(row[5]) / 1e6, int(row[2])) for row in rows]
+        latencies_us = [latency_us for end_s, latency_us in ends if end_s >= from_s]
+        return (len(latencies_us) / LOGGED_SHARE / (ends[-1][0] - from_s),
+                quantiles(latencies_us, n=100)[-1] / 1000)
 
 
 def drive_redis(redis):
@@ -47,7 +61,7 @@ class Contest(Processes):
 
     def __init__(self, pid, drive):
         super().__init__()
-        self.pid, self.drive, self.idle_tree = pid, drive, set(process_tree(pid))
+        self.pid, self.drive = pid, drive
         self.recorders, self.samples, self.seconds = {}, Counter(), Counter()
         self.profilers = {"bare": contextlib.nullcontext, "perf": self.perf}
 
@@ -81,9 +95,6 @@ class Contest(Processes):
             began = time.monotonic()
             figures = self.drive()
             self.seconds[name] += time.monotonic() - began
-        # perf fails if a process that it is given ends before it has attached.
-        wait_until(lambda: self.idle_tree.issuperset(process_tree(self.pid)),
-                   "the processes of the clients to end")
         return figures
 
     def play(self):
@@ -110,8 +121,9 @@ def compare(server, pid, drive):
         rate, p99 = (median(turn[name][n] for turn in turns) for n in (0, 1))
         ratios, p99_ratios = ([turn[name][n] / turn["perf"][n] for turn in turns] for n in (0, 1))
         low, middle, high = quantiles(ratios)
-        line = (f"  {server:10} {name:8} {rate:6.0f} a second, {middle:.2f} times perf's "
-                f"(quartiles {low:.2f} to {high:.2f}); "
+        error = stdev(ratios) / len(ratios) ** 0.5
+        line = (f"  {server:10} {name:8} {rate:6.0f} a second, {middle:.2f} ±{error:.2f} times "
+                f"perf's (quartiles {low:.2f} to {high:.2f}); "
                 f"p99 {p99:.3f} ms, {median(p99_ratios):.2f} times")
         if name in sample_rates:
             line += (f"; {sample_rates[name]:.0f} CPU samples a second, "
@@ -121,7 +133,7 @@ def compare(server, pid, drive):
 
 def compare_postgres():
     with Postgres() as postgres:
-        compare("PostgreSQL", postgres.pid, partial(drive_postgres, postgres))
+        compare("PostgreSQL", postgres.pid, PostgresLoad(postgres).watch)
 
 
 def compare_redis():
