@@ -312,6 +312,15 @@ def test_more_threads_than_open_files(start, threads, soft, hard):
     assert share("spinner") > 95
 
 
+def test_attaching_to_many_threads_takes_nothing_from_the_duration(start):
+    target = ready(start(build("threads.c"), "mix", 1, 5000))
+    cgattach("-d", 0.2, "-p", target.pid)  # too short for a first look at each
+    wall = summary("--metric", "wall")
+    assert wall["duration_s"] == pytest.approx(0.2, abs=0.002)
+    assert wall["threads"] == 5002
+    assert wall["total"] == pytest.approx(5002 * 0.2, rel=0.05)
+
+
 def test_more_modules_than_open_files(start, tmp_path):
     library = Path(re.search(r"/\S*/libm\.so\S*", Path("/proc/self/maps").read_text())[0])
     copies = [shutil.copy(library, tmp_path / f"lib{number}.so") for number in range(64)]

@@ -88,13 +88,12 @@ bool procfs_sched_stats(ThreadFiles *files, SchedStats *stats)
 	return true;
 }
 
-int64_t procfs_resident_bytes(pid_t pid, pid_t tid)
+int64_t procfs_resident_bytes(ThreadFiles *files)
 {
-	ThreadFiles files = thread_files_init(pid, tid, 0);
 	char text[160];
 	uint64_t pages[2];
 
-	if (!read_text(&files, FILE_STATM, text, sizeof text) || parse_numbers(text, 10, pages, 2) != 2)
+	if (!read_text(files, FILE_STATM, text, sizeof text) || parse_numbers(text, 10, pages, 2) != 2)
 		return 0;
 	return (int64_t)pages[1] * getpagesize();
 }

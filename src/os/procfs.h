@@ -95,7 +95,7 @@ int64_t procfs_process_faults(pid_t pid);
 bool procfs_is_frozen(pid_t tid);
 
 /* Of its process; 0 if the thread has exited. */
-int64_t procfs_resident_bytes(pid_t pid, pid_t tid);
+int64_t procfs_resident_bytes(ThreadFiles *files);
 
 /* The first number of a field of /proc/TID/status, such as "Tgid"; -1 if it is not there. */
 int64_t procfs_status_number(pid_t tid, const char *field);

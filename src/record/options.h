@@ -22,7 +22,7 @@ typedef struct {
 	int64_t interval_ns;
 	bool is_default_rate;
 	int64_t delay_ns;
-	int64_t duration_ns;               /* by the clock, from the end of the delay; 0 for no limit */
+	int64_t duration_ns;               /* by the clock, from when sampling starts; 0 for no limit */
 	int64_t rotate_ns;                 /* 0 for one file */
 	char **threads;                    /* patterns; NULL for all */
 	char **probes[PROBE_OPTION_COUNT]; /* patterns; NULL for none */

@@ -38,6 +38,7 @@ struct Recording {
 	int wake_fd, poll_fd;
 	int listeners[2]; /* under the target's pid and under ours */
 	int64_t begin_ns, end_ns;
+	bool end_awaits_sampling; /* the duration counts again from when that starts */
 	bool paused, suspended, over;
 	bool refuses_probes; /* the target, so it is only sampled */
 	TraceOutcome outcome;
@@ -45,6 +46,17 @@ struct Recording {
 	GError *error;
 	char *complaint; /* of a pattern that has matched nothing */
 };
+
+/* Attaching to thousands of threads, or placing probes, must not use up the duration. */
+static int64_t begin(void *context, int64_t now_ns)
+{
+	Recording *recording = context;
+
+	if (recording->end_awaits_sampling)
+		recording->end_ns = now_ns + recording->options->duration_ns;
+	recording->end_awaits_sampling = false;
+	return recording->end_ns;
+}
 
 static void deliver(void *context, CaptureBatch *batch)
 {
@@ -100,6 +112,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 			.events = end_ns ? options->events : (CounterChoice){ 0 },
 			.modules = recording->modules,
 			.context = recording,
+			.begin = end_ns ? begin : NULL,
 			.deliver = deliver,
 			.backlog = backlog,
 			.wants_thread = options->threads ? wants_thread : NULL,
@@ -298,6 +311,8 @@ static Recording *recording_new(const RecordOptions *options, Launch *launch)
 	recording->begin_ns = clock_now() + options->delay_ns;
 	recording->end_ns =
 	    options->duration_ns > 0 ? recording->begin_ns + options->duration_ns : NEVER;
+	recording->end_awaits_sampling =
+	    options->duration_ns > 0 && !options->paused && !options->probes[OPTION_START];
 	return recording;
 }
 
@@ -416,6 +431,8 @@ void recording_set_paused(Recording *recording, bool paused)
 	recording->paused = paused;
 	recording->begin_ns = paused ? recording->begin_ns : 0;
 	synchronize(recording);
+	if (paused) /* so no tracer runs */
+		recording->end_awaits_sampling = false;
 }
 
 void recording_set_suspended(Recording *recording, bool suspended)

@@ -50,7 +50,6 @@ static bool may_be_running(SampledThread *thread, int64_t last_tick_ns)
 static bool accepts_skid(SampledThread *thread)
 {
 	bool unreachable =
-
 	    processor_is_out_of_reach(processors_at(thread->sampler->processors, thread->stat.cpu));
 
 	return !runner_is_computing(thread) && (unreachable || thread->sampler->options->once);
@@ -61,8 +60,8 @@ static void interrupt(SampledThread *thread, const Preemption *own)
 	Sampler *sampler = thread->sampler;
 	int64_t slack_ns =
 	    PREEMPTION_SLACK + (thread->stats.cpu_ns - thread->rest->stats.cpu_ns) / STOLEN_MOST_SHARE;
-	Guess guess = { last_switch_ns(thread) > own->woke_ns - slack_ns, preemption_began_ns(own),
-		            !runner_is_computing(thread) };
+	Guess guess = { last_switch_ns(thread) > own->woke_ns - slack_ns,
+		            preemption_began_ns(own->due_ns, own->woke_ns), !runner_is_computing(thread) };
 	SleepPoint point;
 	if (procfs_sight(&thread->tracee->files, &point) != SEEN_RUNNABLE)
 		return;

@@ -13,19 +13,22 @@
 #include "sample/stack.h"
 #include "sample/timers.h"
 
-/* A thread's time counts from here. */
+/* A thread's time counts from here, and unless it is new, from its latest counts. */
 static void begin_counting(SampledThread *thread, bool is_new)
 {
-	Sampler *sampler = thread->sampler;
-
 	batcher_begin_thread(thread, is_new);
 	off_cpu_begin_thread(thread);
-	if (thread->queue)
-		thread_move(thread, !is_new                   ? &sampler->unseen
-		                    : roster_is_full(sampler) ? &sampler->dozing
-		                                              : &sampler->active);
-	if (sampler->started && !is_new)
+	if (thread->stats_ns != 0)
+		batcher_skip_usage(thread);
+	if (thread->sampler->started && !is_new)
 		cpu_times_skip(thread);
+}
+
+static GQueue *first_queue(Sampler *sampler, bool is_new)
+{
+	if (!is_new)
+		return &sampler->unseen;
+	return roster_is_full(sampler) ? &sampler->dozing : &sampler->active;
 }
 
 void membership_add(Sampler *sampler, Tracee *tracee, Origin origin)
@@ -33,6 +36,7 @@ void membership_add(Sampler *sampler, Tracee *tracee, Origin origin)
 	SampledThread *thread = tracee->data = g_new(SampledThread, 1);
 	SampledProcess *process = tracee->process->data;
 	bool is_sampled = tracee->process->pid == sampler->set->target.pid || origin != ORIGIN_STRANGER;
+	bool is_new = sampler->started && origin != ORIGIN_SEIZED;
 
 	if (!process) {
 		process = tracee->process->data = g_new0(SampledProcess, 1);
@@ -51,11 +55,11 @@ void membership_add(Sampler *sampler, Tracee *tracee, Origin origin)
 	};
 	thread->shared->pid = tracee->process->pid;
 	thread->shared->tid = tracee->tid;
-	thread_move(thread, is_sampled ? &sampler->unseen : NULL);
+	thread_move(thread, is_sampled ? first_queue(sampler, is_new) : NULL);
 	stack_begin_thread(thread);
 	observe_begin_thread(thread);
 	runner_begin_thread(thread);
-	begin_counting(thread, sampler->started && origin != ORIGIN_SEIZED);
+	begin_counting(thread, is_new);
 }
 
 static void remove_process(Sampler *sampler, SampledProcess *process)
@@ -165,8 +169,9 @@ void membership_start(Sampler *sampler)
 	GHashTableIter iterator;
 	void *tracee = NULL;
 
+	for (const GList *link = sampler->active.head; link; link = link->next)
+		thread_read_stats(link->data);
 	g_hash_table_iter_init(&iterator, sampler->set->tracees);
 	while (g_hash_table_iter_next(&iterator, NULL, &tracee))
 		begin_counting(((const Tracee *)tracee)->data, false);
-	off_cpu_start(sampler);
 }

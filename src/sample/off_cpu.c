@@ -18,6 +18,10 @@
 #define QUEUED_STOP_COST (80 * MICROSECOND)
 #define SAVINGS_MOST MILLISECOND
 #define DORMANT_POLL_COST (25 * MICROSECOND) /* of an interval, for each dormant thread polled */
+/* The first poll of a thread is slow, and thousands of those must not hold up the ticks. They get
+ * a share of each interval, and at the first tick enough for any ordinary program. */
+#define UNSEEN_SHARE 0.3
+#define FIRST_ROUND (50 * MILLISECOND)
 #define SERVICE_PERIOD (30 * MICROSECOND)
 #define DORMANT_AFTER (5 * SECOND)
 #define CALM_AFTER (100 * MILLISECOND)
@@ -37,7 +41,7 @@ struct OffCpu {
 	int64_t active_allowance_ns, dozing_allowance_ns; /* for polls */
 	int64_t stirred_ns;
 	int64_t serviced_ns;
-	bool has_polled; /* the first round has no limit, so that every thread is seen once */
+	int64_t first_round_end_ns; /* until then, polls need no allowance; 0 before the first tick */
 };
 
 typedef struct Polled {
@@ -63,7 +67,8 @@ void off_cpu_begin_thread(SampledThread *thread)
 
 	if (!thread->polled)
 		thread->polled = g_new(Polled, 1);
-	*thread->polled = (Polled){ .until_ns = now, .changed_ns = now };
+	*thread->polled =
+	    (Polled){ .until_ns = now, .changed_ns = now, .queued_ns = thread->stats.queued_ns };
 }
 
 void off_cpu_end_thread(SampledThread *thread)
@@ -242,8 +247,8 @@ static bool sleeps_on(SampledThread *thread, int64_t now_ns)
 	return rest_continues(thread) && !observe_wants_registers(thread);
 }
 
-/* What a dormant thread did before it was found awake could not be sampled, so later samples must
- * not carry it. */
+/* What a thread did while no tick looked for it could not be sampled, so later samples must not
+ * carry it. */
 static void report_unwatched(SampledThread *thread, int64_t span_ns)
 {
 	const Schedule *schedule = &thread->sampler->schedule;
@@ -266,7 +271,7 @@ static bool is_due(SampledThread *thread)
 	        observe_wants_registers(thread));
 }
 
-static void poll_wanted(SampledThread *thread, int64_t span_ns, int64_t now_ns)
+static void poll_wanted(SampledThread *thread, int64_t span_ns, int64_t now_ns, bool was_unseen)
 {
 	Sampler *sampler = thread->sampler;
 
@@ -277,7 +282,7 @@ static void poll_wanted(SampledThread *thread, int64_t span_ns, int64_t now_ns)
 	}
 	if (sleeps_on(thread, now_ns))
 		return;
-	if (thread->queue == &sampler->dormant) {
+	if (thread->queue == &sampler->dormant || was_unseen) {
 		report_unwatched(thread, span_ns);
 		thread_move(thread, &sampler->active);
 	}
@@ -287,20 +292,19 @@ static void poll_wanted(SampledThread *thread, int64_t span_ns, int64_t now_ns)
 		poll_state(thread, span_ns);
 }
 
-/* For a thread that ran before sampling began. */
-static void meet(SampledThread *thread)
+void off_cpu_find_runnable(Sampler *sampler)
 {
-	thread_move(thread, &thread->sampler->active);
-	thread_refresh(thread, 0);
-	if (thread_read_stats(thread))
-		batcher_skip_usage(thread);
-	thread->polled->queued_ns = thread->stats.queued_ns;
-}
+	for (const GList *link = sampler->unseen.head, *next = NULL; link; link = next) {
+		SampledThread *thread = link->data;
 
-void off_cpu_start(Sampler *sampler)
-{
-	while (sampler->unseen.head && sampler->active.length < FEW_THREADS)
-		meet(sampler->unseen.head->data);
+		next = link->next;
+		thread_refresh(thread, 0);
+		thread_read_stats(thread);
+		if (thread->stat.state == 'R' || sampler->active.length < FEW_THREADS)
+			thread_move(thread, &sampler->active);
+		else
+			thread_files_close(&thread->tracee->files, FILE_SCHEDSTAT + 1);
+	}
 }
 
 /* For a thread that has just been polled. */
@@ -331,11 +335,10 @@ static void poll_thread(SampledThread *thread)
 	Sampler *sampler = thread->sampler;
 	Polled *polled = thread->polled;
 	int64_t now = clock_now(), span_ns = sampler->schedule.now.time_ns - polled->until_ns;
+	bool was_unseen = thread->queue == &sampler->unseen;
 
 	polled->until_ns = sampler->schedule.now.time_ns;
-	if (thread->queue == &sampler->unseen)
-		meet(thread);
-	thread_move(thread, thread->queue);
+	thread_move(thread, was_unseen ? &sampler->active : thread->queue);
 	if (!is_due(thread))
 		return;
 	if (!thread_read_stats(thread)) {
@@ -351,7 +354,7 @@ static void poll_thread(SampledThread *thread)
 	if (thread->wanted && !was_wanted)
 		cpu_times_skip(thread);
 	if (thread->wanted)
-		poll_wanted(thread, span_ns, now);
+		poll_wanted(thread, span_ns, now, was_unseen);
 	else
 		leave_out(thread);
 	choose_queue(thread, now);
@@ -376,13 +379,18 @@ static void poll_queue(Sampler *sampler, GQueue *queue, guint most, int64_t end_
 	}
 }
 
+/* When a round of polls is to end, if its allowance lasts until `allowed_ns`. */
+static int64_t round_end_ns(const Sampler *sampler, int64_t allowed_ns)
+{
+	return polls_all(sampler) ? NEVER : MAX(allowed_ns, sampler->off_cpu->first_round_end_ns);
+}
+
 static void poll_within(Sampler *sampler, GQueue *queue, int64_t *allowance_ns)
 {
 	int64_t began = clock_now(), before_ns = *allowance_ns;
 	int64_t end_ns = MIN(began + before_ns, MAX(sampler->schedule.next_ns, began + ROUND_LEAST));
 
-	poll_queue(sampler, queue, G_MAXUINT,
-	           polls_all(sampler) || !sampler->off_cpu->has_polled ? NEVER : end_ns);
+	poll_queue(sampler, queue, G_MAXUINT, round_end_ns(sampler, end_ns));
 	/* Being preempted in a poll must not stop them for long. */
 	*allowance_ns -= MIN(clock_now() - began, MAX(before_ns, 0) + ROUND_LEAST);
 }
@@ -394,7 +402,6 @@ void off_cpu_poll_awake(Sampler *sampler)
 	off_cpu->serviced_ns = clock_now();
 	poll_within(sampler, &sampler->active, &off_cpu->active_allowance_ns);
 	poll_within(sampler, &sampler->dozing, &off_cpu->dozing_allowance_ns);
-	off_cpu->has_polled = true;
 }
 
 bool off_cpu_earn(Sampler *sampler)
@@ -405,8 +412,10 @@ bool off_cpu_earn(Sampler *sampler)
 
 	off_cpu->active_allowance_ns = MIN(off_cpu->active_allowance_ns, SAVINGS_MOST) + earned_ns;
 	off_cpu->dozing_allowance_ns = MIN(off_cpu->dozing_allowance_ns, SAVINGS_MOST) + earned_ns;
-	return polls_all(sampler) || !off_cpu->has_polled ||
-	       off_cpu->active_allowance_ns >= ROUND_LEAST;
+	if (off_cpu->first_round_end_ns != 0)
+		return polls_all(sampler) || off_cpu->active_allowance_ns >= ROUND_LEAST;
+	off_cpu->first_round_end_ns = clock_now() + FIRST_ROUND;
+	return true;
 }
 
 void off_cpu_charge(Sampler *sampler, int64_t cost_ns)
@@ -416,12 +425,18 @@ void off_cpu_charge(Sampler *sampler, int64_t cost_ns)
 
 void off_cpu_poll_dormant(Sampler *sampler)
 {
-	const Schedule *schedule = &sampler->schedule;
+	int64_t period_ns = sampler->schedule.interval_ns * sampler->schedule.next_ticks;
+	int64_t unseen_ns = MAX((int64_t)(UNSEEN_SHARE * (double)period_ns), ROUND_LEAST);
 
 	sampler->off_cpu->serviced_ns = clock_now();
 	poll_queue(sampler, &sampler->dormant,
-	           (guint)CLAMP(schedule->interval_ns * schedule->next_ticks / DORMANT_POLL_COST,
-	                        DORMANT_POLLS_LEAST, G_MAXINT),
-	           NEVER);
-	poll_queue(sampler, &sampler->unseen, G_MAXUINT, NEVER);
+	           (guint)CLAMP(period_ns / DORMANT_POLL_COST, DORMANT_POLLS_LEAST, G_MAXINT), NEVER);
+	poll_queue(sampler, &sampler->unseen, G_MAXUINT,
+	           round_end_ns(sampler, clock_now() + unseen_ns));
+}
+
+void off_cpu_finish(Sampler *sampler)
+{
+	if (sampler->schedule.now.ticks > 0)
+		poll_queue(sampler, &sampler->unseen, G_MAXUINT, NEVER);
 }

@@ -18,8 +18,12 @@ void off_cpu_end_thread(SampledThread *thread);
 /* Makes it active, if it can be sampled. */
 void off_cpu_activate(SampledThread *thread);
 
-/* Makes the first few threads active at once, so that the first tick can find them on a CPU. */
-void off_cpu_start(Sampler *sampler);
+/* Just before sampling starts: reads the counts of all threads. Those that are runnable, and a few
+ * others, become active, so that the first tick can find them on a CPU. */
+void off_cpu_find_runnable(Sampler *sampler);
+
+/* When sampling ends: polls the threads that have not had their first turn. */
+void off_cpu_finish(Sampler *sampler);
 
 /* Once a tick: adds to the time that polls may take. Returns whether that is enough for a round. */
 bool off_cpu_earn(Sampler *sampler);

@@ -6,7 +6,7 @@
 
 typedef struct {
 	int64_t interval_ns;
-	int64_t end_ns;        /* CLOCK_MONOTONIC, or NEVER */
+	int64_t end_ns;        /* CLOCK_MONOTONIC, or NEVER; `begin` may move it */
 	int64_t checkpoint_ns; /* how often to deliver a complete batch */
 	int64_t preview_ns;    /* when to deliver one more, ahead of the first; or NEVER */
 	bool is_default_rate;  /* so it may be lowered to spare a busy machine */
@@ -19,6 +19,7 @@ typedef struct {
 
 	/* All are called on the tracer's thread. */
 	void *context;
+	int64_t (*begin)(void *context, int64_t now_ns); /* of sampling; returns its end. May be NULL */
 	void (*deliver)(void *context, CaptureBatch *batch); /* takes the batch, and must not block */
 	size_t (*backlog)(void *context); /* the bytes of delivered batches that are still held */
 	bool (*wants_thread)(void *context, const char *name, pid_t tid); /* NULL for all */

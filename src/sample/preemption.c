@@ -13,9 +13,9 @@
 
 enum { QUANTILE_STEP = 100 };
 
-int64_t preemption_began_ns(const Preemption *preemption)
+int64_t preemption_began_ns(int64_t due_ns, int64_t woke_ns)
 {
-	return MAX(preemption->due_ns, preemption->woke_ns - WAKING_TAKES);
+	return MAX(due_ns, woke_ns - WAKING_TAKES);
 }
 
 Preempter preempter_init(void)

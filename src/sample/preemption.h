@@ -21,7 +21,7 @@ typedef struct {
 } Preemption;
 
 /* From when the other thread lost time: the timer's interrupt comes before ours wakes. */
-int64_t preemption_began_ns(const Preemption *preemption);
+int64_t preemption_began_ns(int64_t due_ns, int64_t woke_ns);
 
 /* What a thread must know of itself to tell that. */
 typedef struct {

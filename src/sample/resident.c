@@ -41,8 +41,8 @@ static void read_some(Resident *resident)
 		GList *link = g_queue_pop_head_link(&resident->turns);
 		SampledProcess *process = link->data;
 		/* A leader that has exited shows no memory. */
-		const Tracee *newest = process->process->tracees.tail->data;
-		int64_t bytes = procfs_resident_bytes(process->process->pid, newest->tid);
+		Tracee *newest = process->process->tracees.tail->data;
+		int64_t bytes = procfs_resident_bytes(&newest->files);
 
 		g_queue_push_tail_link(&resident->turns, link);
 		rereads += process->resident_bytes >= 0;
@@ -72,6 +72,7 @@ int64_t resident_service(Sampler *sampler, int64_t now_ns)
 		resident->read_ns = now_ns;
 	}
 	/* If a tick comes soon enough, it spares the target a wake-up of ours. */
-	return resident->read_ns + RESIDENT_PERIOD +
-	       MIN(2 * sampler->options->interval_ns, RESIDENT_PERIOD / 5);
+	int64_t due_ns = resident->read_ns + RESIDENT_PERIOD;
+
+	return sampler->schedule.next_ns < due_ns + RESIDENT_PERIOD / 2 ? NEVER : due_ns;
 }

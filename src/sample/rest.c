@@ -54,8 +54,9 @@ void rest_report(SampledThread *thread)
 		report(thread, reported);
 }
 
-void rest_report_last(SampledThread *thread, int64_t end_ns)
+void rest_report_last(SampledThread *thread)
 {
+	int64_t end_ns = thread->sampler->end_ns;
 	Rest *rest = thread->rest;
 	Mark reported = batcher_reported(thread);
 

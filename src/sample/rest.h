@@ -30,7 +30,7 @@ bool rest_continues(const SampledThread *thread);
 void rest_report(SampledThread *thread);
 
 /* When sampling ends. At a low rate that can be long after the last tick. */
-void rest_report_last(SampledThread *thread, int64_t end_ns);
+void rest_report_last(SampledThread *thread);
 
 /* As rest_report, and it no longer rests. */
 void rest_end(SampledThread *thread);

@@ -59,7 +59,8 @@ struct Sampler {
 	bool started; /* false before the first exec of a launch */
 	bool holding; /* during a --stop-all tick */
 	Schedule schedule;
-	int64_t end_ns; /* NEVER until sampling has ended */
+	int64_t deadline_ns; /* when sampling is to end, or NEVER */
+	int64_t end_ns;      /* NEVER until sampling has ended */
 	int64_t checkpoint_due_ns;
 	int64_t delivered_cpu_ns; /* our own CPU time at the last batch */
 	GQueue unseen;            /* not looked at yet */

@@ -37,6 +37,7 @@ Sampler *sampler_new(const SampleOptions *options, TraceeSet *set, int stop_fd, 
 	*sampler = (Sampler){
 		.options = options,
 		.set = set,
+		.deadline_ns = options->end_ns,
 		.end_ns = NEVER,
 		.checkpoint_due_ns = NEVER,
 		.polls_due_ns = NEVER,
@@ -83,7 +84,11 @@ void sampler_start(Sampler *sampler)
 	sampler->started = true;
 	sampler->alarm = alarm_new();
 	monitor_follow_all(sampler);
+	off_cpu_find_runnable(sampler);
 	int64_t now = clock_now();
+
+	if (options->begin)
+		sampler->deadline_ns = options->begin(options->context, now);
 	sampler->schedule =
 	    schedule_init(now, options->interval_ns, g_get_num_processors() == 1 ? BUDGET / 2 : BUDGET,
 	                  g_random_int());
@@ -94,16 +99,13 @@ void sampler_start(Sampler *sampler)
 	search_plan(sampler);
 }
 
-static void report_rests(Sampler *sampler)
+static void report_rests(Sampler *sampler, void (*report)(SampledThread *thread))
 {
 	GQueue *queues[] = { &sampler->active, &sampler->dozing, &sampler->dormant };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(queues); i++)
 		for (const GList *link = queues[i]->head; link; link = link->next)
-			if (sampler->end_ns == NEVER)
-				rest_report(link->data);
-			else
-				rest_report_last(link->data, sampler->end_ns);
+			report(link->data);
 }
 
 /* A thread that waits for a CPU anyway loses nothing while it waits for us, so it can have lost no
@@ -129,12 +131,12 @@ int64_t sampler_service(Sampler *sampler)
 	int64_t monitor_ns = monitor_service(sampler), now = clock_now();
 	int64_t resident_ns = resident_service(sampler, now);
 
-	if (now >= sampler->options->end_ns)
+	if (now >= sampler->deadline_ns)
 		return now;
 	if (now >= sampler->checkpoint_due_ns) {
 		int64_t period = sampler->options->checkpoint_ns, origin_ns = sampler->schedule.origin_ns;
 		sampler->checkpoint_due_ns = origin_ns + ((now - origin_ns) / period + 1) * period;
-		report_rests(sampler);
+		report_rests(sampler, rest_report);
 		cpu_times_collect(sampler);
 		batcher_batch(sampler)->complete = true;
 	}
@@ -151,7 +153,7 @@ int64_t sampler_service(Sampler *sampler)
 void sampler_wait(Sampler *sampler, int stop_fd, int64_t until_ns)
 {
 	const Schedule *schedule = &sampler->schedule;
-	bool ticks = sampler->started && schedule->next_ns < sampler->options->end_ns;
+	bool ticks = sampler->started && schedule->next_ns < sampler->deadline_ns;
 	struct pollfd fds[] = { { sampler->set->signal_fd, POLLIN, 0 },
 		                    { monitor_fd(sampler, stop_fd), POLLIN, 0 },
 		                    { ticks ? alarm_fd(sampler->alarm) : -1, POLLIN, 0 } };
@@ -176,7 +178,8 @@ bool sampler_is_done(const Sampler *sampler)
 void sampler_leave(Sampler *sampler, int64_t end_ns)
 {
 	sampler->end_ns = end_ns;
-	report_rests(sampler);
+	off_cpu_finish(sampler);
+	report_rests(sampler, rest_report_last);
 	timers_drop_all(sampler);
 	monitor_drop_all(sampler);
 	g_clear_pointer(&sampler->processors, processors_free);

@@ -61,7 +61,8 @@ static void take_found(SampledThread *thread, Search *search)
 	                                                : coverage_of(thread, processor);
 
 	thread_read_stats(thread);
-	observe_preempted(thread, coverage, preemption_began_ns(&search->preemption));
+	observe_preempted(thread, coverage,
+	                  preemption_began_ns(search->preemption.due_ns, search->preemption.woke_ns));
 	let_go(sampler, search);
 	search->is_found = true;
 	runner_note_work(thread);

@@ -52,16 +52,19 @@ bool tick_awaits_stops(const Sampler *sampler)
 }
 
 /* Spinning halves the time that a thread is held, but only one on another CPU can stop meanwhile.
- */
+ * On a crowded machine, one that a search has preempted must first wait its turn for that CPU. */
 static void collect_stops(Sampler *sampler, int own_cpu)
 {
 	pid_t tids[AWAITED_MOST];
 	size_t count = list_awaited(sampler, own_cpu, tids);
+	int64_t end_ns =
+	    clock_now() + (sampler->is_crowded && sampler->search_ticks > 0 ? 0 : SPIN_LIMIT);
 
-	for (int64_t end = clock_now() + SPIN_LIMIT; count > 0 && clock_now() < end;)
+	do {
 		for (size_t i = count; i-- > 0;)
 			if (stops_handle_thread(sampler->set, tids[i]))
 				tids[i] = tids[--count];
+	} while (count > 0 && clock_now() < end_ns);
 }
 
 /* A thread asked at an earlier tick cannot stop just now, and is not waited for. */
@@ -174,8 +177,8 @@ void tick_run(Sampler *sampler)
 	const SampleOptions *options = sampler->options;
 	Schedule *schedule = &sampler->schedule;
 	int64_t now = clock_now(), between_ticks_ns = sampler->cost_ns;
-	if (!sampler->started || now < schedule->next_ns || schedule->next_ns >= options->end_ns ||
-	    now - options->end_ns >= schedule->interval_ns)
+	if (!sampler->started || now < schedule->next_ns || schedule->next_ns >= sampler->deadline_ns ||
+	    now - sampler->deadline_ns >= schedule->interval_ns)
 		return;
 	Preemption own = alarm_read(sampler->alarm, schedule->next_ns);
 
@@ -184,7 +187,7 @@ void tick_run(Sampler *sampler)
 		search_cancel(sampler);
 		return;
 	}
-	sampler->look_ns = preemption_began_ns(&own);
+	sampler->look_ns = preemption_began_ns(own.due_ns, own.woke_ns);
 	schedule->stride = choose_stride(sampler);
 	schedule->least_slots = choose_least_slots(sampler);
 	schedule_take(schedule, now);
@@ -200,8 +203,7 @@ int64_t tick_complete(Sampler *sampler)
 	if (now >= sampler->polls_due_ns &&
 	    (sampler->polls_due_ns > 0 || !tick_awaits_stops(sampler))) {
 		if (sampler->polls_due_ns > 0)
-			sampler->look_ns = preemption_began_ns(
-			    &(Preemption){ .due_ns = sampler->polls_due_ns, .woke_ns = now });
+			sampler->look_ns = preemption_began_ns(sampler->polls_due_ns, now);
 		poll_threads(sampler);
 		sampler->cost_ns += clock_now() - now;
 	}

@@ -117,12 +117,12 @@ static int64_t trace(Session *session, const Tracer *tracer)
 {
 	Sampler *sampler = session->sampler;
 	TraceeSet *set = session->set;
-	int64_t end_ns = tracer->options.sampling.end_ns;
 
 	for (;;) {
 		tick_run(sampler);
 		stops_service(set);
 		int64_t hooks_ns = hooks_service(session, clock_now()), now = clock_now();
+		int64_t end_ns = sampler->deadline_ns;
 		if (tracer->stopping || set->finished || now >= end_ns || sampler_is_done(sampler))
 			return sampler->started ? MIN(end_ns, now) : now;
 
