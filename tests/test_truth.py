@@ -312,13 +312,24 @@ def test_more_threads_than_open_files(start, threads, soft, hard):
     assert share("spinner") > 95
 
 
-def test_attaching_to_many_threads_takes_nothing_from_the_duration(start):
+@pytest.mark.parametrize("delay", [[], ["-D", 0.01]])
+def test_attaching_to_many_threads_takes_nothing_from_the_duration(start, delay):
     target = ready(start(build("threads.c"), "mix", 1, 5000))
-    cgattach("-d", 0.2, "-p", target.pid)  # too short for a first look at each
+    cgattach(*delay, "-d", 0.2, "-p", target.pid)  # too short for a first look at each
     wall = summary("--metric", "wall")
     assert wall["duration_s"] == pytest.approx(0.2, abs=0.002)
-    assert wall["threads"] == 5002
+    assert wall["threads"] >= 5001  # the busy one may never have had a CPU
     assert wall["total"] == pytest.approx(5002 * 0.2, rel=0.05)
+    assert summary()["user_s"] + summary()["system_s"] < 0.3  # of one busy thread
+
+
+def test_each_rotated_file_has_all_of_many_threads(start):
+    target = ready(start(build("threads.c"), "mix", 0, 5000))
+    cgattach("-d", 0.9, "--rotate", 0.3, "-p", target.pid)
+    for path in Path().glob("cgattach.*.cgp"):
+        wall = summary(path, "--metric", "wall")
+        assert wall["total"] <= 5001 * (wall["duration_s"] + 0.1)
+    assert summary("cgattach.0001.cgp", "--metric", "wall")["threads"] == 5001
 
 
 def test_more_modules_than_open_files(start, tmp_path):

@@ -37,8 +37,8 @@ struct Recording {
 
 	int wake_fd, poll_fd;
 	int listeners[2]; /* under the target's pid and under ours */
-	int64_t begin_ns, end_ns;
-	bool end_awaits_sampling; /* the duration counts again from when that starts */
+	int64_t begin_ns;
+	int64_t end_ns; /* NEVER until the duration has started */
 	bool paused, suspended, over;
 	bool refuses_probes; /* the target, so it is only sampled */
 	TraceOutcome outcome;
@@ -47,14 +47,18 @@ struct Recording {
 	char *complaint; /* of a pattern that has matched nothing */
 };
 
+static void start_duration(Recording *recording, int64_t from_ns)
+{
+	if (recording->end_ns == NEVER && recording->options->duration_ns > 0)
+		recording->end_ns = from_ns + recording->options->duration_ns;
+}
+
 /* Attaching to thousands of threads, or placing probes, must not use up the duration. */
 static int64_t begin(void *context, int64_t now_ns)
 {
 	Recording *recording = context;
 
-	if (recording->end_awaits_sampling)
-		recording->end_ns = now_ns + recording->options->duration_ns;
-	recording->end_awaits_sampling = false;
+	start_duration(recording, now_ns);
 	return recording->end_ns;
 }
 
@@ -104,6 +108,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 			.end_ns = end_ns,
 			.checkpoint_ns = (period + checkpoints - 1) / checkpoints,
 			.preview_ns = options->keep_samples ? PREVIEW_AFTER : NEVER,
+			.rotates = options->rotate_ns > 0,
 			.is_default_rate = options->is_default_rate,
 			.stop_all = options->stop_all,
 			.unwind_live = options->unwind_live,
@@ -309,10 +314,9 @@ static Recording *recording_new(const RecordOptions *options, Launch *launch)
 	    options, recording->modules, command && *command ? command : stat.name, recording->wake_fd);
 	watch(recording, recording->wake_fd);
 	recording->begin_ns = clock_now() + options->delay_ns;
-	recording->end_ns =
-	    options->duration_ns > 0 ? recording->begin_ns + options->duration_ns : NEVER;
-	recording->end_awaits_sampling =
-	    options->duration_ns > 0 && !options->paused && !options->probes[OPTION_START];
+	recording->end_ns = NEVER;
+	if (options->paused || options->probes[OPTION_START]) /* sampling may never start */
+		start_duration(recording, recording->begin_ns);
 	return recording;
 }
 
@@ -431,8 +435,8 @@ void recording_set_paused(Recording *recording, bool paused)
 	recording->paused = paused;
 	recording->begin_ns = paused ? recording->begin_ns : 0;
 	synchronize(recording);
-	if (paused) /* so no tracer runs */
-		recording->end_awaits_sampling = false;
+	if (paused) /* so no tracer runs; paused time counts */
+		start_duration(recording, MAX(recording->begin_ns, clock_now()));
 }
 
 void recording_set_suspended(Recording *recording, bool suspended)

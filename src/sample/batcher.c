@@ -30,6 +30,8 @@ typedef struct Report {
 	SchedStats stats;
 	bool has_stats;
 	bool sampled;
+	SchedStats last_stats; /* when sampling ended, */
+	bool has_ended;        /* if it has */
 } Report;
 
 Batcher *batcher_new(void)
@@ -61,12 +63,12 @@ void batcher_warn(const Sampler *sampler, const char *text)
 		g_ptr_array_add(notes, (void *)(uintptr_t)text);
 }
 
-void batcher_begin_thread(SampledThread *thread, bool is_new)
+void batcher_begin_thread(SampledThread *thread, int64_t from_ns, bool is_new)
 {
 	if (!thread->report)
 		thread->report = g_new(Report, 1);
 	*thread->report =
-	    (Report){ { clock_now(), thread->sampler->schedule.now.ticks }, .has_stats = is_new };
+	    (Report){ { from_ns, thread->sampler->schedule.now.ticks }, .has_stats = is_new };
 }
 
 Mark batcher_reported(const SampledThread *thread)
@@ -117,11 +119,14 @@ static TimeUsed take_usage(Report *report, Mark until, const SchedStats *stats)
 {
 	TimeUsed used = { .wall_ns = until.time_ns - report->until.time_ns };
 
+	stats = report->has_ended ? &report->last_stats : stats;
 	if (report->has_stats) {
 		used.cpu_ns = MAX(stats->cpu_ns - report->stats.cpu_ns, 0);
 		used.queued_ns = MAX(stats->queued_ns - report->stats.queued_ns, 0);
 	}
-	*report = (Report){ until, *stats, true, report->sampled };
+	report->until = until;
+	report->stats = *stats;
+	report->has_stats = true;
 	return used;
 }
 
@@ -153,6 +158,12 @@ void batcher_add_usage(SampledThread *thread)
 void batcher_skip_usage(SampledThread *thread)
 {
 	take_usage(thread->report, thread->report->until, &thread->stats);
+}
+
+void batcher_end_usage(SampledThread *thread)
+{
+	thread->report->has_ended = thread_read_stats(thread);
+	thread->report->last_stats = thread->stats;
 }
 
 uint32_t batcher_add_stack(SampledThread *thread, Capture capture)

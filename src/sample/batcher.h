@@ -16,9 +16,9 @@ CaptureBatch *batcher_batch(const Sampler *sampler);
 /* Adds a static warning for the user, unless the batch has it. */
 void batcher_warn(const Sampler *sampler, const char *text);
 
-/* Its time counts from now. So does its CPU time, unless it `is_new` and all of that is to count.
- */
-void batcher_begin_thread(SampledThread *thread, bool is_new);
+/* Its time counts from `from_ns`. So does its CPU time, unless it `is_new` and all of that is to
+ * count. */
+void batcher_begin_thread(SampledThread *thread, int64_t from_ns, bool is_new);
 
 /* Up to where its time has been handed on, and its counts as of then. */
 Mark batcher_reported(const SampledThread *thread);
@@ -38,6 +38,9 @@ void batcher_add_usage(SampledThread *thread);
 
 /* Leaves out the CPU time and the queuing up to its latest counts. */
 void batcher_skip_usage(SampledThread *thread);
+
+/* When sampling ends: reads its counts, and leaves out whatever they gain later. */
+void batcher_end_usage(SampledThread *thread);
 
 /* Adds a capture with a snapshot, which gets its mappings here, from before the last reading of
  * them or since. Takes it over, and returns its index in the batch. */

@@ -13,11 +13,11 @@
 #include "sample/stack.h"
 #include "sample/timers.h"
 
-/* A thread's time counts from here, and unless it is new, from its latest counts. */
-static void begin_counting(SampledThread *thread, bool is_new)
+/* A thread's time counts from `from_ns`, and unless it is new, from its latest counts. */
+static void begin_counting(SampledThread *thread, int64_t from_ns, bool is_new)
 {
-	batcher_begin_thread(thread, is_new);
-	off_cpu_begin_thread(thread);
+	batcher_begin_thread(thread, from_ns, is_new);
+	off_cpu_begin_thread(thread, from_ns);
 	if (thread->stats_ns != 0)
 		batcher_skip_usage(thread);
 	if (thread->sampler->started && !is_new)
@@ -59,7 +59,7 @@ void membership_add(Sampler *sampler, Tracee *tracee, Origin origin)
 	stack_begin_thread(thread);
 	observe_begin_thread(thread);
 	runner_begin_thread(thread);
-	begin_counting(thread, is_new);
+	begin_counting(thread, clock_now(), is_new);
 }
 
 static void remove_process(Sampler *sampler, SampledProcess *process)
@@ -77,13 +77,14 @@ static void report_last_time(SampledThread *thread, Fate fate, int64_t end_ns)
 	Sampler *sampler = thread->sampler;
 
 	if (fate != FATE_REPLACED) { /* a zombie still has its counts */
-		thread_read_stats(thread);
+		if (sampler->end_ns == NEVER)
+			thread_read_stats(thread);
 		if (sampler->options->wants_thread && thread->queue)
 			thread_refresh(thread, 0);
 	}
 	if (fate != FATE_REPLACED || !sampler->options->wants_thread)
 		cpu_times_collect_last(thread);
-	rest_end_by_counts(thread, (Mark){ end_ns, sampler->schedule.now.ticks });
+	rest_finish(thread, (Mark){ end_ns, sampler->schedule.now.ticks });
 }
 
 void membership_remove(Tracee *tracee, Fate fate)
@@ -169,9 +170,7 @@ void membership_start(Sampler *sampler)
 	GHashTableIter iterator;
 	void *tracee = NULL;
 
-	for (const GList *link = sampler->active.head; link; link = link->next)
-		thread_read_stats(link->data);
 	g_hash_table_iter_init(&iterator, sampler->set->tracees);
 	while (g_hash_table_iter_next(&iterator, NULL, &tracee))
-		begin_counting(((const Tracee *)tracee)->data, false);
+		begin_counting(((const Tracee *)tracee)->data, sampler->schedule.origin_ns, false);
 }

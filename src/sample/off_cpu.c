@@ -50,6 +50,7 @@ typedef struct Polled {
 	int64_t changed_ns;               /* and when they were last found changed */
 	int64_t worked_ns, worked_cpu_ns; /* the start of the time over which its work is judged */
 	bool is_at_work;
+	bool has_had_turn;
 	bool has_woken;    /* since it was first seen asleep */
 	int64_t queued_ns; /* its count when its stack was last taken in the queue */
 	bool has_slept;    /* since then, or just before */
@@ -61,14 +62,13 @@ OffCpu *off_cpu_new(void)
 	return g_new0(OffCpu, 1);
 }
 
-void off_cpu_begin_thread(SampledThread *thread)
+void off_cpu_begin_thread(SampledThread *thread, int64_t from_ns)
 {
-	int64_t now = clock_now();
-
 	if (!thread->polled)
 		thread->polled = g_new(Polled, 1);
-	*thread->polled =
-	    (Polled){ .until_ns = now, .changed_ns = now, .queued_ns = thread->stats.queued_ns };
+	*thread->polled = (Polled){ .until_ns = from_ns,
+		                        .changed_ns = from_ns,
+		                        .queued_ns = thread->stats.queued_ns };
 }
 
 void off_cpu_end_thread(SampledThread *thread)
@@ -114,6 +114,8 @@ static bool wants_queued_stack(const SampledThread *thread)
 static void locate(SampledThread *thread)
 {
 	const Sampler *sampler = thread->sampler;
+	if (!sampler->processors)
+		return;
 
 	if (!thread->has_timer && !search_covers_all_cpus(sampler))
 		thread_refresh(thread, CPU_KNOWN_FOR_INTERVALS * sampler->schedule.interval_ns);
@@ -226,7 +228,7 @@ static void leave_out(SampledThread *thread)
 {
 	rest_end(thread);
 	thread->tracee->sleep.known = false;
-	batcher_begin_thread(thread, false);
+	batcher_begin_thread(thread, clock_now(), false);
 }
 
 /* One that has long been asleep is only checked for having run, until it has. */
@@ -292,18 +294,13 @@ static void poll_wanted(SampledThread *thread, int64_t span_ns, int64_t now_ns, 
 		poll_state(thread, span_ns);
 }
 
-void off_cpu_find_runnable(Sampler *sampler)
+void off_cpu_start(Sampler *sampler)
 {
-	for (const GList *link = sampler->unseen.head, *next = NULL; link; link = next) {
-		SampledThread *thread = link->data;
+	while (sampler->unseen.head && sampler->active.length < FEW_THREADS) {
+		SampledThread *thread = sampler->unseen.head->data;
 
-		next = link->next;
+		thread_move(thread, &sampler->active);
 		thread_refresh(thread, 0);
-		thread_read_stats(thread);
-		if (thread->stat.state == 'R' || sampler->active.length < FEW_THREADS)
-			thread_move(thread, &sampler->active);
-		else
-			thread_files_close(&thread->tracee->files, FILE_SCHEDSTAT + 1);
 	}
 }
 
@@ -338,6 +335,7 @@ static void poll_thread(SampledThread *thread)
 	bool was_unseen = thread->queue == &sampler->unseen;
 
 	polled->until_ns = sampler->schedule.now.time_ns;
+	polled->has_had_turn = true;
 	thread_move(thread, was_unseen ? &sampler->active : thread->queue);
 	if (!is_due(thread))
 		return;
@@ -360,8 +358,9 @@ static void poll_thread(SampledThread *thread)
 	choose_queue(thread, now);
 }
 
-/* Polls up to `most` threads of a queue, until `end_ns`. */
-static void poll_queue(Sampler *sampler, GQueue *queue, guint most, int64_t end_ns)
+/* Visits up to `most` threads of a queue, until `end_ns`. Each must leave the queue's head. */
+static void visit_queue(Sampler *sampler, GQueue *queue, guint most, int64_t end_ns,
+                        void (*visit)(SampledThread *thread))
 {
 	OffCpu *off_cpu = sampler->off_cpu;
 
@@ -375,8 +374,29 @@ static void poll_queue(Sampler *sampler, GQueue *queue, guint most, int64_t end_
 			off_cpu->serviced_ns = clock_now();
 		}
 		if (queue->head)
-			poll_thread(queue->head->data);
+			visit(queue->head->data);
 	}
+}
+
+static void poll_queue(Sampler *sampler, GQueue *queue, int64_t end_ns)
+{
+	visit_queue(sampler, queue, G_MAXUINT, end_ns, poll_thread);
+}
+
+static void activate_if_runnable(SampledThread *thread)
+{
+	thread_refresh(thread, 0);
+	thread_read_stats(thread); /* now, since opening the file is slow */
+	bool is_runnable = thread->stat.state == 'R';
+
+	thread_move(thread, is_runnable ? &thread->sampler->active : thread->queue);
+	if (!is_runnable)
+		thread_files_close(&thread->tracee->files, FILE_SCHEDSTAT + 1);
+}
+
+void off_cpu_find_runnable(Sampler *sampler)
+{
+	visit_queue(sampler, &sampler->unseen, G_MAXUINT, NEVER, activate_if_runnable);
 }
 
 /* When a round of polls is to end, if its allowance lasts until `allowed_ns`. */
@@ -390,7 +410,7 @@ static void poll_within(Sampler *sampler, GQueue *queue, int64_t *allowance_ns)
 	int64_t began = clock_now(), before_ns = *allowance_ns;
 	int64_t end_ns = MIN(began + before_ns, MAX(sampler->schedule.next_ns, began + ROUND_LEAST));
 
-	poll_queue(sampler, queue, G_MAXUINT, round_end_ns(sampler, end_ns));
+	poll_queue(sampler, queue, round_end_ns(sampler, end_ns));
 	/* Being preempted in a poll must not stop them for long. */
 	*allowance_ns -= MIN(clock_now() - began, MAX(before_ns, 0) + ROUND_LEAST);
 }
@@ -414,7 +434,7 @@ bool off_cpu_earn(Sampler *sampler)
 	off_cpu->dozing_allowance_ns = MIN(off_cpu->dozing_allowance_ns, SAVINGS_MOST) + earned_ns;
 	if (off_cpu->first_round_end_ns != 0)
 		return polls_all(sampler) || off_cpu->active_allowance_ns >= ROUND_LEAST;
-	off_cpu->first_round_end_ns = clock_now() + FIRST_ROUND;
+	off_cpu->first_round_end_ns = MIN(clock_now() + FIRST_ROUND, sampler->deadline_ns);
 	return true;
 }
 
@@ -429,14 +449,30 @@ void off_cpu_poll_dormant(Sampler *sampler)
 	int64_t unseen_ns = MAX((int64_t)(UNSEEN_SHARE * (double)period_ns), ROUND_LEAST);
 
 	sampler->off_cpu->serviced_ns = clock_now();
-	poll_queue(sampler, &sampler->dormant,
-	           (guint)CLAMP(period_ns / DORMANT_POLL_COST, DORMANT_POLLS_LEAST, G_MAXINT), NEVER);
-	poll_queue(sampler, &sampler->unseen, G_MAXUINT,
-	           round_end_ns(sampler, clock_now() + unseen_ns));
+	visit_queue(sampler, &sampler->dormant,
+	            (guint)CLAMP(period_ns / DORMANT_POLL_COST, DORMANT_POLLS_LEAST, G_MAXINT), NEVER,
+	            poll_thread);
+	poll_queue(sampler, &sampler->unseen, round_end_ns(sampler, clock_now() + unseen_ns));
+}
+
+void off_cpu_catch_up(Sampler *sampler)
+{
+	poll_queue(sampler, &sampler->dormant, NEVER);
+	poll_queue(sampler, &sampler->unseen, NEVER);
+}
+
+static void poll_if_first(SampledThread *thread)
+{
+	if (thread->polled->has_had_turn || batcher_has_sampled(thread))
+		thread_move(thread, thread->queue);
+	else
+		poll_thread(thread);
 }
 
 void off_cpu_finish(Sampler *sampler)
 {
-	if (sampler->schedule.now.ticks > 0)
-		poll_queue(sampler, &sampler->unseen, G_MAXUINT, NEVER);
+	if (sampler->schedule.now.ticks == 0)
+		return;
+	visit_queue(sampler, &sampler->active, G_MAXUINT, NEVER, poll_if_first);
+	poll_queue(sampler, &sampler->unseen, NEVER);
 }

@@ -12,17 +12,23 @@ typedef struct OffCpu OffCpu;
 OffCpu *off_cpu_new(void);
 
 /* Also for when sampling starts. */
-void off_cpu_begin_thread(SampledThread *thread);
+void off_cpu_begin_thread(SampledThread *thread, int64_t from_ns);
 void off_cpu_end_thread(SampledThread *thread);
 
 /* Makes it active, if it can be sampled. */
 void off_cpu_activate(SampledThread *thread);
 
-/* Just before sampling starts: reads the counts of all threads. Those that are runnable, and a few
- * others, become active, so that the first tick can find them on a CPU. */
+/* After attaching: makes the runnable threads active, so that the first tick can find them on a
+ * CPU. It takes a while, and handles stops meanwhile. */
 void off_cpu_find_runnable(Sampler *sampler);
 
-/* When sampling ends: polls the threads that have not had their first turn. */
+/* When sampling starts: makes a few threads active in any case. */
+void off_cpu_start(Sampler *sampler);
+
+/* Polls all dormant and unseen threads, however long that takes. */
+void off_cpu_catch_up(Sampler *sampler);
+
+/* After sampling has ended: polls the threads that have not had their first turn. */
 void off_cpu_finish(Sampler *sampler);
 
 /* Once a tick: adds to the time that polls may take. Returns whether that is enough for a round. */

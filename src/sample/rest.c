@@ -2,8 +2,6 @@
 
 #include "sample/batcher.h"
 
-#define TAIL_LEAST (4 * MILLISECOND) /* less is not worth another reading of every sleeper */
-
 void rest_begin(SampledThread *thread, RestKind kind)
 {
 	Rest *rest = thread->rest;
@@ -54,20 +52,6 @@ void rest_report(SampledThread *thread)
 		report(thread, reported);
 }
 
-void rest_report_last(SampledThread *thread)
-{
-	int64_t end_ns = thread->sampler->end_ns;
-	Rest *rest = thread->rest;
-	Mark reported = batcher_reported(thread);
-
-	if (rest->kind != REST_ASLEEP || end_ns - reported.time_ns < TAIL_LEAST ||
-	    thread->sampler->schedule.interval_ns < TAIL_LEAST || !thread_read_stats(thread) ||
-	    !rest_continues(thread))
-		return;
-	rest->seen.time_ns = end_ns;
-	report(thread, reported);
-}
-
 void rest_end(SampledThread *thread)
 {
 	rest_report(thread);
@@ -85,4 +69,16 @@ void rest_end_by_counts(SampledThread *thread, Mark now)
 		rest->seen = (Mark){ now.time_ns - used_ns / interval_ns * interval_ns,
 			                 now.ticks - used_ns / interval_ns };
 	rest_end(thread);
+}
+
+void rest_finish(SampledThread *thread, Mark end)
+{
+	Rest *rest = thread->rest;
+	Mark reported = batcher_reported(thread);
+
+	if (rest->kind == REST_ASLEEP && rest_continues(thread) && end.time_ns > reported.time_ns) {
+		rest->seen = end;
+		report(thread, reported);
+	}
+	rest_end_by_counts(thread, end);
 }

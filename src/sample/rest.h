@@ -29,15 +29,15 @@ bool rest_continues(const SampledThread *thread);
 /* Hands on its time up to `seen`. */
 void rest_report(SampledThread *thread);
 
-/* When sampling ends. At a low rate that can be long after the last tick. */
-void rest_report_last(SampledThread *thread);
-
 /* As rest_report, and it no longer rests. */
 void rest_end(SampledThread *thread);
 
 /* The same for a thread that may not have been looked at for long. It is taken to have rested until
  * `now`, but for the time that its latest counts show it to have used. */
 void rest_end_by_counts(SampledThread *thread, Mark now);
+
+/* The same when its time ends, which can be long after the last tick. */
+void rest_finish(SampledThread *thread, Mark end);
 
 /* A copy of its last situation, for a capture to own. */
 Situation rest_situation(const SampledThread *thread);

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "os/scheduling.h"
+#include "ptrace/stops.h"
 #include "sample/alarm.h"
 #include "sample/batcher.h"
 #include "sample/cpu_times.h"
@@ -75,6 +76,30 @@ void sampler_free(Sampler *sampler)
 	g_free(sampler);
 }
 
+/* The active threads come first. */
+static void visit_threads(Sampler *sampler, void (*visit)(SampledThread *thread))
+{
+	const GQueue *queues[] = { &sampler->active, &sampler->dozing, &sampler->dormant,
+		                       &sampler->unseen };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(queues); i++)
+		for (const GList *link = queues[i]->head; link; link = link->next)
+			visit(link->data);
+}
+
+static void read_stats(const GQueue *threads)
+{
+	for (const GList *link = threads->head; link; link = link->next)
+		thread_read_stats(link->data);
+}
+
+void sampler_prepare(Sampler *sampler)
+{
+	if (sampler->deadline_ns > clock_now())
+		off_cpu_find_runnable(sampler);
+	monitor_follow_all(sampler);
+}
+
 void sampler_start(Sampler *sampler)
 {
 	const SampleOptions *options = sampler->options;
@@ -84,7 +109,9 @@ void sampler_start(Sampler *sampler)
 	sampler->started = true;
 	sampler->alarm = alarm_new();
 	monitor_follow_all(sampler);
-	off_cpu_find_runnable(sampler);
+	off_cpu_start(sampler);
+	read_stats(&sampler->unseen);
+	read_stats(&sampler->active); /* last, since theirs change */
 	int64_t now = clock_now();
 
 	if (options->begin)
@@ -97,15 +124,6 @@ void sampler_start(Sampler *sampler)
 	membership_start(sampler);
 	processors_aim(sampler->processors, sampler->schedule.next_ns);
 	search_plan(sampler);
-}
-
-static void report_rests(Sampler *sampler, void (*report)(SampledThread *thread))
-{
-	GQueue *queues[] = { &sampler->active, &sampler->dozing, &sampler->dormant };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(queues); i++)
-		for (const GList *link = queues[i]->head; link; link = link->next)
-			report(link->data);
 }
 
 /* A thread that waits for a CPU anyway loses nothing while it waits for us, so it can have lost no
@@ -136,7 +154,9 @@ int64_t sampler_service(Sampler *sampler)
 	if (now >= sampler->checkpoint_due_ns) {
 		int64_t period = sampler->options->checkpoint_ns, origin_ns = sampler->schedule.origin_ns;
 		sampler->checkpoint_due_ns = origin_ns + ((now - origin_ns) / period + 1) * period;
-		report_rests(sampler, rest_report);
+		if (sampler->options->rotates)
+			off_cpu_catch_up(sampler);
+		visit_threads(sampler, rest_report);
 		cpu_times_collect(sampler);
 		batcher_batch(sampler)->complete = true;
 	}
@@ -178,8 +198,8 @@ bool sampler_is_done(const Sampler *sampler)
 void sampler_leave(Sampler *sampler, int64_t end_ns)
 {
 	sampler->end_ns = end_ns;
-	off_cpu_finish(sampler);
-	report_rests(sampler, rest_report_last);
+	if (sampler->started)
+		visit_threads(sampler, batcher_end_usage);
 	timers_drop_all(sampler);
 	monitor_drop_all(sampler);
 	g_clear_pointer(&sampler->processors, processors_free);
@@ -188,6 +208,8 @@ void sampler_leave(Sampler *sampler, int64_t end_ns)
 
 void sampler_finish(Sampler *sampler)
 {
+	off_cpu_finish(sampler);
+	stops_drain(sampler->set);
 	batcher_read_sampled_maps(sampler);
 	tracee_set_release(sampler->set);
 	if (sampler->started)

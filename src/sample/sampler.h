@@ -8,6 +8,9 @@
 Sampler *sampler_new(const SampleOptions *options, TraceeSet *set, int stop_fd, GError **error);
 void sampler_free(Sampler *sampler);
 
+/* After attaching, outside the handling of any stop: does the slow part of starting. */
+void sampler_prepare(Sampler *sampler);
+
 /* Until this, threads are only traced. */
 void sampler_start(Sampler *sampler);
 
@@ -23,5 +26,5 @@ bool sampler_is_done(const Sampler *sampler);
 /* No more ticks follow. Samples that were asked for are still taken. */
 void sampler_leave(Sampler *sampler, int64_t end_ns);
 
-/* Releases the tracees, and delivers the last batch. */
+/* Takes those, releases the tracees, and delivers the last batch. */
 void sampler_finish(Sampler *sampler);

@@ -142,7 +142,7 @@ static bool attach(Session *session, Tracer *tracer)
 	tracer->seizing = 0;
 	if (!attached || options->from_exec)
 		return attached;
-	monitor_follow_all(session->sampler);
+	sampler_prepare(session->sampler);
 	if (hooks)
 		return hooks->begin(hooks->context, session, options->pid, &tracer->error);
 	sampler_start(session->sampler);
@@ -157,7 +157,6 @@ static void leave(Session *session, int64_t end_ns)
 		hooks_service(session, clock_now());
 		session->hooks->finish(session->hooks->context, session);
 	}
-	stops_drain(session->set);
 	sampler_finish(session->sampler);
 }
 
