@@ -109,7 +109,7 @@ static FRAME void in_kernel(double seconds, double unused)
 {
 	size_t size = (size_t)32 << 20;
 
-	for (double end = now() + seconds; now() < end;)
+	for (Stint stint = stint_of(seconds); lasts(&stint);)
 		munmap(mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
 		       size);
 }
