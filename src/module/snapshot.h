@@ -1,6 +1,8 @@
 /* A thread's registers and stack at one instant, and the call chain found in them. */
 #pragma once
 
+#include <string.h>
+
 #include "arch/registers.h"
 #include "module/maps.h"
 
@@ -11,6 +13,17 @@ typedef struct {
 	size_t stack_size;
 	uint8_t stack[];
 } Snapshot;
+
+/* False if the word is not wholly within the copy. */
+static inline bool snapshot_read_word(const Snapshot *snapshot, uint64_t address, uint64_t *value)
+{
+	uint64_t offset = address - snapshot->stack_address;
+
+	if (offset >= snapshot->stack_size || snapshot->stack_size - offset < sizeof *value)
+		return false;
+	memcpy(value, snapshot->stack + offset, sizeof *value);
+	return true;
+}
 
 static inline void snapshot_free(Snapshot *snapshot)
 {
@@ -40,6 +53,15 @@ static inline CallChain *call_chain_new(void)
 	CallChain *chain = g_new0(CallChain, 1);
 
 	chain->frames = g_array_new(FALSE, FALSE, sizeof(CodeAddress));
+	return chain;
+}
+
+/* A whole chain of one frame, for a module that stands for a state, such as [exit]. */
+static inline CallChain *call_chain_new_in(Module *module)
+{
+	CallChain *chain = call_chain_new();
+
+	g_array_append_vals(chain->frames, &(CodeAddress){ module, 0 }, 1);
 	return chain;
 }
 

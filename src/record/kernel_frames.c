@@ -41,7 +41,5 @@ void kernel_frames_interpret(const KernelModules *modules, Capture *capture)
 		return;
 
 	call_chain_free(capture->chain);
-	capture->chain = call_chain_new();
-	g_array_append_vals(capture->chain->frames,
-	                    &(CodeAddress){ execs ? modules->exec : modules->exit, 0 }, 1);
+	capture->chain = call_chain_new_in(execs ? modules->exec : modules->exit);
 }

@@ -14,8 +14,8 @@ typedef struct {
 	/* Set by whoever unwinds its snapshots, to make the next ones better. */
 	atomic_bool leaves_snapshots, leaves_ring;
 	atomic_uint wait_needing_stop; /* a Capture's wait_serial */
-	int wary_snapshots; /* for so many more, one that its stack leaves is the second in a short time
-	                     */
+	/* Counts down from a stack that left its copy. A second within that sets leaves_snapshots. */
+	int wary_snapshots;
 } TracedThread;
 
 typedef enum {

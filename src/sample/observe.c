@@ -128,12 +128,7 @@ static void add(SampledThread *thread, Capture capture)
 
 static CallChain *chain_in(const SampledThread *thread, Transition transition)
 {
-	CodeAddress nowhere = { module_set_transition(thread->sampler->options->modules, transition),
-		                    0 };
-	CallChain *chain = call_chain_new();
-
-	g_array_append_val(chain->frames, nowhere);
-	return chain;
+	return call_chain_new_in(module_set_transition(thread->sampler->options->modules, transition));
 }
 
 /* Under --kernel, a running sample that no timer took has one frame for all of the kernel's. */

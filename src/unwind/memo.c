@@ -85,12 +85,11 @@ bool memo_has_frame(Memo *memo, uint64_t pc, uint64_t sp)
  * elsewhere now. Nearly always that is the frame pointer. */
 static bool is_unchanged(const Snapshot *snapshot, const Read *read, uint64_t sp, uint64_t fp)
 {
-	uint64_t offset = read->address - snapshot->stack_address;
+	uint64_t value = 0;
 
 	if (read->address < sp)
 		return read->value == fp;
-	return offset < snapshot->stack_size && snapshot->stack_size - offset >= sizeof read->value &&
-	       memcmp(snapshot->stack + offset, &read->value, sizeof read->value) == 0;
+	return snapshot_read_word(snapshot, read->address, &value) && value == read->value;
 }
 
 bool memo_complete(Memo *memo, uint64_t fp, CallChain *chain)

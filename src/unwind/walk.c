@@ -7,13 +7,10 @@ bool walk_read(Walk *walk, uint64_t address, uint64_t *value)
 	const Snapshot *snapshot = walk->snapshot;
 	if (!snapshot)
 		return _UPT_access_mem(walk->space, address, value, 0, walk->ptrace_state) == 0;
-	uint64_t offset = address - snapshot->stack_address;
-
-	if (offset >= snapshot->stack_size || snapshot->stack_size - offset < sizeof *value) {
+	if (!snapshot_read_word(snapshot, address, value)) {
 		walk->failure = CHAIN_LEFT_SNAPSHOT;
 		return false;
 	}
-	memcpy(value, snapshot->stack + offset, sizeof *value);
 	if (walk->memo)
 		memo_note_read(walk->memo, address, *value);
 	return true;
