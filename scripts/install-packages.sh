@@ -15,7 +15,8 @@ for group in "$@"; do
 			binutils musl-tools libjemalloc2
 			gdc gfortran golang-go rustc dwz debuginfod iproute2 util-linux groff-base libc6-dbg
 			python3.11-dbg sqlite3 xz-utils redis-server redis-tools postgresql linux-perf
-			valgrind python3-jsonschema curl jq graphviz chromium zsh dpkg-dev"
+			valgrind python3-jsonschema curl jq graphviz chromium zsh dpkg-dev
+			libclang-rt-dev"
 		# Node.js is often installed some other way.
 		command -v node >/dev/null || packages="$packages nodejs"
 		command -v npm >/dev/null || packages="$packages npm"
@@ -23,7 +24,8 @@ for group in "$@"; do
 	lint) packages="$packages g++ clang-format clang-tidy shellcheck flake8" ;;
 	bench)
 		packages="$packages g++ python3 python3-pytest linux-perf python3.11-dbg sqlite3 tmux
-			uftrace heaptrack redis-server redis-tools postgresql nginx wrk"
+			uftrace heaptrack redis-server redis-tools postgresql nginx wrk
+			libpython3.11-testsuite stress-ng gdb"
 		;;
 	fuzz) packages="$packages g++ clang libclang-rt-dev llvm dwz xz-utils python3 python3-pytest" ;;
 	*)

@@ -1,12 +1,11 @@
 """Driving heap.c and heap_new.cpp, and reading what was recorded of their heaps."""
 
 import os
-import signal
 from collections import Counter
 
 from probes import order, patched_modules
-from recording import attach, finish, interrupt, ready, states, summary
-from support import build, report, wait_until
+from recording import attach, finish, interrupt, ready, summary
+from support import build, report
 
 EVERY_STACK = ["--alloc", "--alloc-interval", 0]
 
@@ -32,17 +31,6 @@ def record_orders(start, target, options, *orders, last_order="release"):
     assert not patched_modules(target.pid)
     order(target, last_order)
     finish(target)
-
-
-def stop_between_ticks(recorder, target):
-    """In mid-tick a stopped recorder would hold the target, ring or not."""
-    def attempt():
-        recorder.send_signal(signal.SIGCONT)
-        wait_until(lambda: states(target.pid) == {"S"}, "the target to sleep")
-        recorder.send_signal(signal.SIGSTOP)
-        wait_until(lambda: states(recorder.pid) == {"T"}, "the recorder to stop")
-        return states(target.pid) == {"S"}
-    wait_until(attempt, "the recorder to stop between ticks")
 
 
 def amounts(metric, *args, column="self"):

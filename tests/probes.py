@@ -4,8 +4,16 @@ import os
 import re
 from pathlib import Path
 
+import pytest
+
 from recording import finish, read_line, ready, rows, status_field
 from support import build, report
+
+CAP_SYS_ADMIN = 21
+reads_filters = pytest.mark.skipif(
+    status_field("self", "Seccomp") != "0"
+    or not int(status_field("self", "CapEff"), 16) >> CAP_SYS_ADMIN & 1,
+    reason="reading seccomp filters takes CAP_SYS_ADMIN, and no filter of our own")
 
 
 def each(option, *patterns):

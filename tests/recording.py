@@ -6,6 +6,7 @@ import os
 import re
 import select
 import signal
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -49,9 +50,9 @@ def tell(process):
     process.stdin.flush()
 
 
-def attach(start, pid, *args, rate=1000):
+def attach(start, pid, *args, rate=1000, prefix=()):
     """Starts a recorder, and returns it once it has attached."""
-    recorder = start(CGATTACH, "--no-tui", "-F", rate, "-p", pid, *args)
+    recorder = start(*prefix, CGATTACH, "--no-tui", "-F", rate, "-p", pid, *args)
     assert "attached to process" in read_line(recorder.stderr)
     return recorder
 
@@ -67,6 +68,12 @@ def finish(process, number=None, status=0):
 
 def interrupt(recorder):
     return finish(recorder, signal.SIGINT)[1]
+
+
+def stop_recorder(recorder):
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: states(recorder.pid) == {"T"}, "the recorder to stop")
+    time.sleep(0.05)  # its tracer looks every few milliseconds
 
 
 def tids(pid):
@@ -98,6 +105,11 @@ def is_traced(pid):
     return any(of_each_thread(pid, lambda tid: status_field(tid, "TracerPid") != "0"))
 
 
+def tracer_of(pid):
+    """The process in which cgattach's tracer runs."""
+    return int(status_field(status_field(pid, "TracerPid"), "Tgid"))
+
+
 def cpu_seconds(pid):
     counts = of_each_thread(pid, lambda tid: Path(f"/proc/{tid}/schedstat").read_text())
     return sum(int(text.split()[0]) for text in counts) / 1e9
@@ -112,6 +124,15 @@ def assert_runs_free(pid):
     assert not is_traced(pid)
     assert not states(pid) & {"T", "t"}
     wait_for_work(pid, 0.001)
+
+
+def assert_on_time(output, least_ms, most_ms, count=13):
+    """For lines of a call's name, its verdict and the milliseconds that it took."""
+    results = [line.split() for line in output.splitlines() if line != "ready"]
+    assert len(results) >= count
+    for name, verdict, taken_ms in results:
+        assert verdict == "right", name
+        assert least_ms <= int(taken_ms) < most_ms, name
 
 
 def summary(*args):

@@ -4,10 +4,10 @@ import signal
 
 import pytest
 
-from heaps import (EVERY_STACK, amounts, assert_totals, heap, record_orders, stop_between_ticks,
-                   totals)
+from heaps import EVERY_STACK, amounts, assert_totals, heap, record_orders, totals
 from probes import counts, footprint, order, patched_modules, script
-from recording import attach, finish, interrupt, launch, read_line, stacks, states
+from recording import (attach, finish, interrupt, launch, read_line, ready, stacks, states,
+                       stop_recorder)
 from support import build, cgattach, marked_line, need, report, run, wait_until
 
 FLOOD = 500000  # more stacks than a ring holds
@@ -164,7 +164,7 @@ def test_recorder_killed_in_a_flood(start):
 def test_recorder_stopped_for_a_flood(start):
     target = heap(start)
     recorder = attach(start, target.pid, *EVERY_STACK, rate=1)
-    stop_between_ticks(recorder, target)
+    stop_recorder(recorder)
     begin_flood(target)
     assert read_line(target.stdout) == "ok"
     recorder.send_signal(signal.SIGCONT)
@@ -173,3 +173,30 @@ def test_recorder_stopped_for_a_flood(start):
     found = totals()
     assert (found["allocations"], found["allocated_bytes"]) == (FLOOD, FLOOD * 48)
     assert 0 < found["lost_stacks"] < FLOOD
+
+
+def guards(start, *words):
+    if run(build("guards.c"), "fibers", "madvise", input="", status=None).returncode == 77:
+        pytest.skip("MADV_GUARD_INSTALL needs Linux 6.13")
+    return ready(start(build("guards.c"), *words))
+
+
+@pytest.mark.parametrize("layout", ["threads", "fibers", "inside"])
+@pytest.mark.parametrize("way", ["madvise", "syscall", "inline", "madvise early"])
+def test_guard_pages_that_no_mapping_shows(start, layout, way):
+    target = guards(start, layout, *way.split())
+    recorder = attach(start, target.pid, *EVERY_STACK)
+    assert finish(target)[0] == "done\n"
+    finish(recorder)
+    assert amounts("allocs")["churn"] == 1000
+    found = stacks("--metric", "allocs")
+    assert any(stack.endswith(";in_thread;churn") for stack in found) == (layout == "threads")
+    if way != "inline":  # or the guards' removal goes unseen too
+        assert any(stack.endswith("__libc_start_call_main;main;afterwards;churn")
+                   for stack in found)
+
+
+def test_guard_pages_after_the_recorder_was_killed(start):
+    target = guards(start, "inside", "inline")
+    finish(attach(start, target.pid, *EVERY_STACK), signal.SIGKILL, -signal.SIGKILL)
+    assert finish(target)[0] == "done\n"

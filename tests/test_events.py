@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from recording import (as_root, attach, children, finish, interrupt, is_traced, launch, read_line,
-                       ready, rows, share, stacks, states, summary, tell)
+                       ready, rows, share, stacks, stop_recorder, summary, tell)
 from support import CGATTACH, NOBODY, build, cgattach, marked_line, report, wait_until
 
 HARDWARE, SOFTWARE = 0, 1
@@ -137,8 +137,7 @@ def test_fixed_period(start):
 def test_samples_lost_to_a_full_ring_are_counted(start, pages, all_placed):
     target = warm_target(start, pages)
     recorder = attach(start, target.pid, *FAULTS)
-    recorder.send_signal(signal.SIGSTOP)
-    wait_until(lambda: states(recorder.pid) == {"T"}, "the recorder to stop")
+    stop_recorder(recorder)
     request_faults(target)
     recorder.send_signal(signal.SIGCONT)
     interrupt(recorder)

@@ -6,6 +6,7 @@ import re
 import shutil
 import sqlite3
 import stat
+import struct
 import sys
 from pathlib import Path
 
@@ -147,6 +148,24 @@ def test_an_interrupted_commit_is_undone_without_touching_the_file():
     contents = PROFILE.read_bytes()
     assert report() == before
     assert PROFILE.read_bytes() == contents
+
+
+def test_a_journal_at_the_end_is_played_back_and_not_trusted():
+    shop().write()
+    before, image = report(), PROFILE.read_bytes()
+    interrupt_a_commit()
+    torn, journal = PROFILE.read_bytes(), Path(f"{PROFILE}-journal").read_bytes()
+    os.remove(f"{PROFILE}-journal")
+
+    def append(pages, tail, start):
+        PROFILE.write_bytes(pages + tail + struct.pack("<Q8s", start, b"CGATundo"))
+    append(torn, journal, len(torn))
+    assert report() == before
+    for start in [0, 4096, len(image) + 100, 2**63, 2**64 - 1]:
+        append(image, b"x" * 100, start)
+        assert report() == before
+    append(image, journal + journal[:8], len(image))  # so it names another file to delete
+    assert_refused("journal is damaged")
 
 
 def test_the_earlier_profile_is_kept_with_its_journal():

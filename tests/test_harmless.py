@@ -11,19 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from recording import (CPUS, as_root, assert_runs_free, attach, children, finish, interrupt,
-                       is_traced, launch, of_each_thread, read_line, ready, record, rows, share,
-                       stacks, states, status_field, summary, tell, tids, unless_starved,
-                       wait_for_work)
+from recording import (as_root, assert_on_time, assert_runs_free, attach, children, finish,
+                       interrupt, is_traced, launch, of_each_thread, read_line, ready, record, rows,
+                       share, stacks, states, status_field, stop_recorder, summary, tell, tids,
+                       unless_starved, wait_for_work)
 from support import CGATTACH, SANITIZED, build, cgattach, need, report, wait_until
-
-
-def assert_on_time(output, least_ms, most_ms):
-    results = [line.split() for line in output.splitlines() if line != "ready"]
-    assert len(results) >= 11
-    for name, verdict, taken_ms in results:
-        assert verdict == "right", name
-        assert least_ms <= int(taken_ms) < most_ms, name
 
 
 @unless_starved
@@ -73,10 +65,11 @@ def test_calls_that_race_with_the_interrupt(either_user):
     assert summary()["stops"] > 200
 
 
+@pytest.mark.parametrize("lacks_pidfd_getfd", [False, True], ids=["plain", "without pidfd_getfd"])
 @unless_starved
-def test_ignored_signals_neither_break_nor_prolong_a_wait(start, either_user):
+def test_ignored_signals_neither_break_nor_prolong_a_wait(start, either_user, lacks_pidfd_getfd):
     target = ready(start(build("waits.c"), "once", 500))
-    recorder = attach(start, target.pid)
+    recorder = attach(start, target.pid, prefix=[build("without.c"), 438] * lacks_pidfd_getfd)
     threads = tids(target.pid)
     tgkill = ctypes.CDLL(None).tgkill
     tell(target)
@@ -115,26 +108,50 @@ def test_ignored_signals_and_dumps_in_a_sandbox(start):
     assert all(295 <= least < 400 for least, _ in rest)
 
 
-@pytest.mark.parametrize("call", ["write", "send", "recv", "sendfile"])
-def test_transfer_is_never_cut_while_asleep(call):
-    """The delay lets it fall asleep first: a tick that finds it still copying may cut it."""
-    _, _, seconds = launch("-D", 0.2, "--", build("transfers.c"), call, 0, 0.6).stdout.split()
-    assert float(seconds) >= 0.55
+def test_signal_for_the_process_breaks_no_wait_beside_a_sampled_thread(start):
+    """The first signal comes before any sample, which could take it from the thread it woke."""
+    target = ready(start(build("signals.c"), "ignored"))
+    recorder = attach(start, target.pid, rate=5000)
+    ctypes.CDLL(None).tgkill(target.pid, target.pid, signal.SIGWINCH)
+    time.sleep(0.05)
+    for _ in range(1000):
+        target.send_signal(signal.SIGWINCH)
+        time.sleep(0.001)
+    assert finish(target)[0] == "0\n"
+    finish(recorder)
 
 
-@pytest.mark.parametrize("call", ["send", "sendfile"])
-def test_short_transfers_are_counted(call):
-    _, short, _ = launch("--", build("transfers.c"), call, 0.5, rate=4000).stdout.split()
-    assert int(short) > 0
-    assert summary()["short_transfers"] == pytest.approx(int(short), rel=0.05, abs=2)
+def test_first_signal_after_an_attach_breaks_no_wait_of_the_main_thread(start):
+    for _ in range(5):
+        target = ready(start(build("signals.c"), "stolen"))
+        wait_until(lambda: states(target.pid) == {"S"}, "the waits")
+        recorder = attach(start, target.pid)
+        wait_until(lambda: states(target.pid) == {"S"}, "the wait to be begun again")
+        assert finish(target)[0] == "0\n"
+        finish(recorder)
 
 
-@pytest.mark.alone
-def test_short_transfer_counts_once_while_its_thread_waits_for_a_cpu(start):
-    for _ in CPUS:
-        start("sh", "-c", "while :; do :; done")
-    _, short, _ = launch("--", build("transfers.c"), "sendfile", 1, rate=4000).stdout.split()
-    assert summary()["short_transfers"] == pytest.approx(int(short), rel=0.05, abs=2)
+def test_wait_that_was_resumed_keeps_its_name(start):
+    """The kernel resumes these as restart_syscall after a stop, be it ours or an earlier one."""
+    target = ready(start(build("threads.c"), "timed"))
+    wait_until(lambda: states(target.pid) == {"S"}, "the waits")
+    target.send_signal(signal.SIGSTOP)
+    wait_until(lambda: states(target.pid) == {"T"}, "the target to stop")
+    target.send_signal(signal.SIGCONT)
+    wait_until(lambda: states(target.pid) == {"S"}, "the waits")
+    for mode in [], ["--stop-all"]:
+        record(target.pid, 0.1, *mode)
+        waits = report("--view", "waits", "--metric", "wait")["rows"]
+        assert {row["call"] for row in waits} - {""} == {
+            "poll", "clock_nanosleep", "nanosleep", "futex"}
+
+
+@as_root
+@pytest.mark.parametrize("call", ["fallocate", "bpf"])
+def test_call_that_a_stop_undoes_comes_to_its_end(call):
+    """Older kernels give these up at any signal."""
+    assert launch("--", build("undone.c"), call).stdout == "0 failed\n"
+    assert share(f"by_{call}") > 50
 
 
 def test_target_runs_on_however_the_recording_ends(start):
@@ -161,7 +178,7 @@ def test_hang_up_does_not_end_a_recording_under_nohup(start):
 
 def test_full_disk_ends_the_recording_and_frees_the_target(start):
     def small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200000, 200000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300000, 300000))
     target = start(build("shares.c"), 100)
     words = cgattach("-F", 5000, "-p", target.pid, preexec_fn=small_files, status=125).stderr
     assert "cgattach.cgp" in words.splitlines()[-1]
@@ -213,6 +230,17 @@ def test_target_runs_on_while_the_recorder_is_suspended(start):
         wait_for_work(target.pid, 0.05)
     interrupt(recorder)
     assert share("ping") > 95
+
+
+def test_target_takes_its_signals_while_the_recorder_is_stopped(start):
+    target = ready(start(build("signals.c"), "ping"))
+    recorder = attach(start, target.pid)
+    wait_for_work(target.pid, 0.1)
+    stop_recorder(recorder)
+    ping(target)
+    wait_for_work(target.pid)
+    recorder.send_signal(signal.SIGCONT)
+    interrupt(recorder)
 
 
 def test_ctrl_z_and_fg_of_a_launch(start):

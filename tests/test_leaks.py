@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from heaps import amounts, assert_totals, heap, record_orders, stop_between_ticks, totals
+from heaps import amounts, assert_totals, heap, record_orders, totals
 from probes import order, script
-from recording import attach, interrupt, launch, read_line
+from recording import attach, interrupt, launch, read_line, stop_recorder
 from support import build, cgattach, need, run, wait_until
 
 # The bytes that each function of the fixtures asks for and keeps.
@@ -131,7 +131,7 @@ def test_recorder_stopped_for_a_flood(start):
     target = heap(start, "churn 1")
     recorder = attach(start, target.pid, "--leaks", rate=1)
     order(target, "keep 5")
-    stop_between_ticks(recorder, target)
+    stop_recorder(recorder)
     order(target, "churn 500000")
     recorder.send_signal(signal.SIGCONT)
     interrupt(recorder)

@@ -23,7 +23,8 @@ def wait_for_browser(terminal):
 
 
 def wait_until_saved():
-    wait_until(lambda: summary()["finished"], "the profile to be completed")
+    wait_until(lambda: Path("cgattach.cgp").exists() and summary()["finished"],
+               "the profile to be completed")
 
 
 def launch_live(terminal, script, *options, then=""):
@@ -203,7 +204,9 @@ def test_control_pauses_types_and_reads(terminal):
 
 @pytest.mark.parametrize("option", ["--live", "--no-tui"])
 def test_failure_to_save_is_told_while_the_command_runs(terminal, option):
-    terminal.start("prlimit", "--fsize=512", CGATTACH, option, "--",
+    """The limit leaves room for a profile without samples, and none for a commit's journal."""
+    cgattach("-q", "--paused", "-o", "empty.cgp", "--", "true")
+    terminal.start("prlimit", f"--fsize={Path('empty.cgp').stat().st_size}", CGATTACH, option, "--",
                    "sh", "-c", "read word; echo got-$word")
     terminal.wait_for("cannot write cgattach.cgp")
     terminal.type("hello\r")

@@ -245,10 +245,11 @@ def test_out_is_replaced_only_by_a_whole_profile():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))
 
     paths = save(shop(), shop())
-    Path("out").write_text("earlier")
+    shop(command="earlier").write("out")
+    earlier = Path("out").read_bytes()
     failed = cgattach("merge", *paths, "-o", "out", status=125, preexec_fn=little_room)
     assert "cannot write out: File too large" in failed.stderr
-    assert sorted(os.listdir()) == [*paths, "out"] and Path("out").read_text() == "earlier"
+    assert sorted(os.listdir()) == [*paths, "out"] and Path("out").read_bytes() == earlier
     os.rename(paths[1], "-b.cgp")
     cgattach("merge", "-o", "out", paths[0], "--", "-b.cgp")
-    assert Path("out.old").read_text() == "earlier" and report("out")["summary"]["total"] == 2
+    assert Path("out.old").read_bytes() == earlier and report("out")["summary"]["total"] == 2

@@ -6,15 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from recording import as_root, finish, ready, status_field
-from support import BUILD, build, need, run
+from probes import reads_filters
+from recording import as_root, finish, launch, ready, status_field
+from support import BUILD, CGATTACH, build, cgattach, need, run
 
 MIB = 1 << 20
-CAP_SYS_ADMIN = 21
-reads_filters = pytest.mark.skipif(
-    status_field("self", "Seccomp") != "0"
-    or not int(status_field("self", "CapEff"), 16) >> CAP_SYS_ADMIN & 1,
-    reason="reading seccomp filters takes CAP_SYS_ADMIN, and no filter of our own")
 unfiltered = pytest.mark.skipif(status_field("self", "Seccomp") != "0",
                                 reason="the tests run under a seccomp filter")
 
@@ -109,7 +105,7 @@ def test_shadow_stack(start, features, words):
 
 
 @pytest.mark.parametrize("limit, field, needed", [("RLIMIT_AS", "VmSize", 64 * MIB),
-                                                  ("RLIMIT_DATA", "VmData", 8 * MIB)])
+                                                  ("RLIMIT_DATA", "VmData", MIB // 4)])
 def test_memory_limits(start, limit, field, needed):
     target = policed(start)
     used = int(status_field(target.pid, field)) * 1024
@@ -122,3 +118,42 @@ def test_too_many_mappings(start):
     if int(Path("/proc/sys/vm/max_map_count").read_text()) > 300000:
         pytest.skip("vm.max_map_count is too high to reach quickly")
     assert "vm.max_map_count" in verdict(policed(start, "crowded"))
+
+
+def test_valgrind_attached(start):
+    need("valgrind")
+    target = ready(start("valgrind", "-q", "--tool=none", build("policed.c")))
+    assert "Valgrind" in cgattach("--count", "counted", "-p", target.pid, status=125).stderr
+    assert finish(target)[0] == "done\n"
+
+
+@pytest.mark.parametrize("options", [["--time", "counted"], ["--alloc"]])
+def test_valgrind_launched(options):
+    """Its launcher is a program like any other, so the refusal comes only once that is running."""
+    need("valgrind")
+    result = launch(*options, "--", "valgrind", "-q", "--tool=none", build("policed.c"), input="",
+                    status=None)
+    assert result.stdout == "ready\ndone\n" and "under Valgrind" in result.stderr
+
+
+@pytest.mark.parametrize("function, status", [("counted", 125), ("malloc", 0)])
+def test_quiet_launch_tells_of_a_later_refusal(function, status):
+    need("valgrind")
+    result = launch("-q", "--time", function, "--", "valgrind", "-q", "--tool=none",
+                    build("policed.c"), input="", status=status)
+    assert "under Valgrind" in result.stderr.splitlines()[-1]
+
+
+@as_root
+@reads_filters
+@pytest.mark.parametrize("flag, tunable, status", [("user_shstk", "SHSTK", 125), ("", "SHSTK", 0),
+                                                   ("user_shstk", "-SHSTK", 0)])
+def test_shadow_stack_that_is_yet_to_be_enabled(flag, tunable, status):
+    """Few machines have one, so cgattach is shown a processor that does."""
+    need("unshare", "mount")
+    Path("cpuinfo").write_text(f"flags\t: fpu {flag}\n")
+    result = run("unshare", "--mount", "sh", "-c",
+                 'mount --bind cpuinfo /proc/cpuinfo && exec "$@"', "sh",
+                 CGATTACH, "--count", "counted", "--", build("policed.c"), input="", status=status,
+                 env={**os.environ, "GLIBC_TUNABLES": f"glibc.cpu.hwcaps={tunable}"})
+    assert ("shadow stack" in result.stderr, not result.stdout) == (bool(status), bool(status))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from profiles import shop
 from recording import (assert_runs_free, attach, children, finish, interrupt, launch, read_line,
                        ready, record, rows, share, summary, tell, unless_starved, wait_for_work)
 from support import CGATTACH, build, cgattach, marked_line, report, run, wait_until
@@ -208,11 +209,12 @@ def test_profile_outlives_the_program_and_its_source():
     (["-o", ".", "--", "touch", "ran"], 125, "directory"),
 ])
 def test_bad_input_gets_one_line_and_loses_nothing(args, status, cause):
-    Path("cgattach.cgp").write_text("precious")
+    shop().write()
+    precious = Path("cgattach.cgp").read_bytes()
     (line,) = cgattach(*args, status=status).stderr.splitlines()
     assert line.startswith("cgattach: ") and cause in line
     assert os.listdir() == ["cgattach.cgp"]
-    assert Path("cgattach.cgp").read_text() == "precious"
+    assert Path("cgattach.cgp").read_bytes() == precious
 
 
 def test_unwritable_output_is_refused_before_the_target_is_touched(start, ordinary_user):

@@ -163,7 +163,7 @@ def test_many_light_threads_get_their_share():
 
 @judges_accuracy
 def test_shares_hold_when_the_rate_drops_for_a_phase():
-    truth = float(launch("--", build("stacks.c"), "phases", 4, 3000, rate=4000).stdout)
+    truth = float(launch("--", build("stacks.c"), "phases", 4, 5000, rate=4000).stdout)
     deep = rows()["descend"]
     assert deep["total_pct"] == pytest.approx(truth, abs=3)
     assert 100 * deep["total_samples"] / summary()["samples"] < 0.8 * truth

@@ -16,6 +16,8 @@ typedef struct {
 	Terminal *terminal;
 	Screen screen;
 	int64_t refresh_at_us;
+	Area footer;    /* as it was last drawn */
+	char *activity; /* that the recording waits for, or NULL */
 	bool must_draw, has_news;
 } Browser;
 
@@ -40,8 +42,39 @@ static void draw(Browser *browser)
 	view_place(view, area);
 	view_draw(view);
 	frame_draw_footer(footer, &browser->screen);
+	browser->footer = footer;
+	if (browser->activity)
+		frame_draw_activity(footer, browser->activity);
 	draw_end();
 	browser->must_draw = false;
+}
+
+/* It is called from within the handling of a key, so it leaves the view alone. */
+static void show_activity(void *viewer, const char *activity)
+{
+	const Browser *browser = viewer;
+
+	if (!activity)
+		return;
+	frame_draw_activity(browser->footer, activity);
+	draw_end();
+}
+
+static void follow_activity(Browser *browser)
+{
+	Control *control = browser->control;
+	g_autofree char *former = browser->activity;
+
+	browser->activity = control->activity ? control->activity(control) : NULL;
+	browser->must_draw |= g_strcmp0(former, browser->activity) != 0;
+}
+
+static void press(Browser *browser, Key key)
+{
+	browser->control->show_activity = show_activity;
+	browser->control->viewer = browser;
+	screen_press(&browser->screen, key);
+	browser->control->show_activity = NULL;
 }
 
 static void refresh_and_draw(Browser *browser)
@@ -62,6 +95,7 @@ static bool interact(Browser *browser)
 	int keys = 0;
 	Key key;
 
+	follow_activity(browser);
 	if (refresh_is_due(browser))
 		refresh_and_draw(browser);
 	View *view = screen_view(screen);
@@ -72,7 +106,7 @@ static bool interact(Browser *browser)
 	while (!screen->done && !screen->editor && keys < KEYS_PER_DRAW &&
 	       terminal_read_key(browser->terminal, &key)) {
 		uint32_t tab = screen->tab, depth = screen->opened->len;
-		screen_press(screen, key);
+		press(browser, key);
 		browser->must_draw = true;
 		keys++;
 		if (screen->tab != tab || screen->opened->len != depth)
@@ -134,6 +168,7 @@ static bool run(Control *control, const Filter *filter, FilterParser *parse,
 		step(&browser);
 	terminal_free(browser.terminal);
 	screen_clear(&browser.screen);
+	g_free(browser.activity);
 	return true;
 }
 

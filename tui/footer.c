@@ -122,3 +122,13 @@ void frame_draw_footer(Area footer, const Screen *screen)
 	if (footer.height > 0)
 		draw_keys(footer, screen, view);
 }
+
+void frame_draw_activity(Area footer, const char *activity)
+{
+	if (footer.height == 0)
+		return;
+	Area line = area_take_top(&footer, 1);
+
+	draw_fill(line, STYLE_PLAIN);
+	draw_text(line.y, 1, line.width - 1, STYLE_WARNING, activity);
+}

@@ -9,3 +9,6 @@ void frame_draw_header(Area *area, Screen *screen);
 /* The selected row in full; then the keys that apply, or what is being typed. In footer.c. */
 Area frame_take_footer(Area *area);
 void frame_draw_footer(Area footer, const Screen *screen);
+
+/* Draws what the recording waits for over the footer's first line. */
+void frame_draw_activity(Area footer, const char *activity);

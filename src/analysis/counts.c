@@ -149,6 +149,7 @@ static void add_probe(Counted *counted, const ProfileProbe *probe)
 	counted->partial |= probe->partial && probe->done;
 	counted->inlined |= probe->inlined;
 	counted->calls += (double)probe->calls;
+	counted->sampled_calls += (double)(probe->calls - probe->gap_calls);
 	add_timing(&counted->measured, probe);
 }
 
@@ -179,6 +180,7 @@ static void sum_visits(Counts *counts, const Directory *directory)
 		if (at == counts->lines->len)
 			g_array_append_vals(counts->lines, &(CountedLine){ .place = place }, 1);
 		counts_line_at(counts, at)->visits += (double)visits->count;
+		counts_line_at(counts, at)->sampled_visits += (double)(visits->count - visits->gap_count);
 	}
 	g_array_sort(counts->lines, by_place);
 }
@@ -272,13 +274,14 @@ static void divide_samples(Counts *counts, const Selection *selection)
 		bool sound = counts_can_follow(&selection->filter) && counted->done_by_all &&
 		             !counted->partial && (!own || own[counted->function]);
 
-		counted->self_per_call_ns = mean(counted->self_per_call_ns, counted->calls, sound);
-		counted->per_call_ns = mean(counted->per_call_ns, counted->calls, sound);
+		counted->self_per_call_ns = mean(counted->self_per_call_ns, counted->sampled_calls, sound);
+		counted->per_call_ns = mean(counted->per_call_ns, counted->sampled_calls, sound);
 		whole[counted->function] = sound && counted->done_by_all & PROBE_LINES;
 	}
 	for (uint32_t at = 0; at < counts->lines->len; at++) {
 		CountedLine *line = counts_line_at(counts, at);
-		line->per_visit_ns = mean(line->per_visit_ns, line->visits, whole[line->place.function]);
+		line->per_visit_ns =
+		    mean(line->per_visit_ns, line->sampled_visits, whole[line->place.function]);
 	}
 }
 

@@ -18,6 +18,7 @@ typedef struct {
 	const char *reason;                /* why less was done than asked, or "" */
 	bool active, partial, inlined;
 	double calls;
+	double sampled_calls; /* without those in gaps, which have no samples */
 	Measured measured;
 	/* Sampled, without inlined copies and the probes' own code. NAN where no sample tells, or the
 	 * samples are not of the calls that were counted. */
@@ -26,7 +27,7 @@ typedef struct {
 
 typedef struct {
 	ProfileFrame place;
-	double visits;
+	double visits, sampled_visits;
 	double per_visit_ns; /* as per_call_ns */
 } CountedLine;
 

@@ -51,17 +51,22 @@ bool pattern_matches_function(const char *pattern, const char *name, const Profi
 	return pattern_matches_module(module_pattern, module) && matches_name(colon + 1, name);
 }
 
-/* Shortening keeps a function's own name, so a pattern without wildcards can match only names
- * that contain its own. Returns that word, or "". It saves shortening all the others. */
-static char *needed_word(const char *pattern)
+char *pattern_needed_word(const char *pattern)
 {
-	const char *own = pattern + name_own_part(pattern);
-	size_t length = 0;
+	static const char letters[] = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_";
+	const char *colon = strchr(pattern, ':'), *longest = "";
+	size_t most = 0;
 
-	while (g_ascii_isalnum(own[length]) || own[length] == '_')
-		length++;
-	bool is_last = own[length] == '\0' || own[length] == '(' || own[length] == '<';
-	return g_strndup(own, is_last && !strpbrk(pattern, "*?[\\") ? length : 0);
+	if (strpbrk(pattern, "[\\"))
+		return g_strdup("");
+	for (const char *at = colon && colon[1] != ':' ? colon : pattern; *at;) {
+		size_t length = strspn(at, letters);
+
+		longest = length > most ? at : longest;
+		most = MAX(most, length);
+		at += MAX(length, 1);
+	}
+	return g_strndup(longest, most);
 }
 
 bool *pattern_mark_functions(char **patterns, const Profile *profile)
@@ -69,7 +74,7 @@ bool *pattern_mark_functions(char **patterns, const Profile *profile)
 	bool *marks = g_new0(bool, profile->functions->len);
 
 	for (; patterns && *patterns; patterns++) {
-		g_autofree char *word = needed_word(*patterns);
+		g_autofree char *word = pattern_needed_word(*patterns);
 
 		for (uint32_t id = 0; id < profile->functions->len; id++) {
 			const ProfileFunction *function = profile_function(profile, id);

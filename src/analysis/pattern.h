@@ -15,6 +15,10 @@ bool pattern_matches_module(const char *pattern, const ProfileModule *module);
 /* GLOB or MODULE:GLOB, against the full name, the name without parameters, or the short name. */
 bool pattern_matches_function(const char *pattern, const char *name, const ProfileModule *module);
 
+/* A word that is in the full name of every function that the pattern matches, or "". Shortening a
+ * name makes no new words, so looking for this one first saves shortening nearly all. Free it. */
+char *pattern_needed_word(const char *pattern);
+
 /* For each function of the profile, whether any of `patterns` (which may be NULL) matches it.
  * Free with g_free. */
 bool *pattern_mark_functions(char **patterns, const Profile *profile);

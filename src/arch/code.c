@@ -257,9 +257,27 @@ static bool path_advance(Path *path, const Decoder *decoder, const Code *code, G
 	return !ends_flow(id);
 }
 
+uint64_t code_find_third_argument(const Code *code, uint64_t after, uint32_t value)
+{
+	enum { CALL_WITHIN_BYTES = 48 };
+	uint8_t load[1 + sizeof value] = { 0xba }; /* mov $value, %edx */
+	const uint8_t *end = code->bytes + code->size;
+	const uint8_t *at = code->bytes + MIN(after - code->address, code->size);
+
+	memcpy(load + 1, &value, sizeof value);
+	for (; (at = memmem(at, (size_t)(end - at), load, sizeof load)); at++)
+		if (memchr(at, 0xe8, (size_t)MIN(end - at, CALL_WITHIN_BYTES)))
+			return code->address + (uint64_t)(at + 1 - code->bytes);
+	return 0;
+}
+
+bool code_is_syscall(const uint8_t *bytes)
+{
+	return bytes[0] == 0x0f && bytes[1] == 0x05;
+}
+
 FrameExit code_frame_exit(const Code *code, uint64_t address)
 {
-	static const uint8_t syscall[] = { 0x0f, 0x05 };
 	g_auto(Decoder) decoder = decoder_open();
 	g_autoptr(GArray) paths = g_array_new(FALSE, FALSE, sizeof(Path));
 	g_autofree bool *seen = g_new0(bool, code->size);
@@ -286,8 +304,7 @@ FrameExit code_frame_exit(const Code *code, uint64_t address)
 	if (verdict.undecided || misaligned)
 		verdict.exit.kind = EXIT_UNKNOWN;
 	verdict.exit.after_syscall =
-	    before.size >= sizeof syscall &&
-	    memcmp(before.bytes + before.size - sizeof syscall, syscall, sizeof syscall) == 0;
+	    before.size >= SYSCALL_BYTES && code_is_syscall(before.bytes + before.size - SYSCALL_BYTES);
 	return verdict.exit;
 }
 

@@ -72,6 +72,11 @@ void kernel_registers_set_result(KernelRegisters *kernel, int64_t result)
 	kernel->rax = (uint64_t)result;
 }
 
+void kernel_registers_set_call_number(KernelRegisters *kernel, int64_t number)
+{
+	kernel->orig_rax = (uint64_t)number;
+}
+
 void kernel_registers_set_pc(KernelRegisters *kernel, uint64_t pc)
 {
 	kernel->rip = pc;

@@ -63,6 +63,7 @@ Syscall kernel_registers_syscall(const KernelRegisters *kernel);
 bool kernel_registers_show_entry(const KernelRegisters *kernel);
 int64_t kernel_registers_result(const KernelRegisters *kernel);
 void kernel_registers_set_result(KernelRegisters *kernel, int64_t result);
+void kernel_registers_set_call_number(KernelRegisters *kernel, int64_t number);
 void kernel_registers_set_pc(KernelRegisters *kernel, uint64_t pc);
 void kernel_registers_set_thread_pointer(KernelRegisters *kernel, uint64_t pointer);
 

@@ -85,28 +85,34 @@ static void land(const Assembler *assembler, guint from)
 }
 
 /* May change RAX, RCX and the flags. */
-static void add_one(Assembler *assembler, int depth, const RuntimePlaces *places, uint64_t cell,
+static void add_one(Assembler *assembler, int depth, const RuntimePlaces *places, CellPlace cell,
                     uint32_t hook)
 {
-	PUT(assembler, 0x64, 0x0f, 0xb7, 0x04, 0x25, 1, 0, 0, 0); /* movzwl %fs:1, %eax */
-	PUT(assembler, 0x48, 0xb9);                               /* mov $keys, %rcx */
-	put_number(assembler, places->keys, 8);
-	PUT(assembler, 0x48, 0x8d, 0x04, 0xc1);                   /* lea (%rcx,%rax,8), %rax */
-	PUT(assembler, 0x64, 0x48, 0x8b, 0x0c, 0x25, 0, 0, 0, 0); /* mov %fs:0, %rcx */
-	PUT(assembler, 0x48, 0x39, 0x08);                         /* cmp %rcx, (%rax) */
-	guint known = skip(assembler, 0x74);                      /* je */
+	PUT(assembler, 0x64, 0x69, 0x04, 0x25, 0, 0, 0, 0); /* imul $factor, %fs:0, %eax */
+	put_number(assembler, places->key_factor, 4);
+	PUT(assembler, 0xc1, 0xe8, (uint8_t)(32 - places->key_bits)); /* shr $n, %eax */
+	PUT(assembler, 0x48, 0xb9);                                   /* mov $slots, %rcx */
+	put_number(assembler, places->slots, 8);
+	PUT(assembler, 0x48, 0x8b, 0x0c, 0xc1, 0x48, 0x85, 0xc9); /* mov (%rcx,%rax,8), %rcx; test */
+	guint no_slot = skip(assembler, 0x74);                    /* je */
+	PUT(assembler, 0x64, 0x48, 0x8b, 0x04, 0x25, 0, 0, 0, 0); /* mov %fs:0, %rax */
+	PUT(assembler, 0x48, 0x39, 0x01);                         /* cmp %rax, (%rcx) */
+	guint other_slot = skip(assembler, 0x75);                 /* jne */
+	PUT(assembler, 0x48, 0x8b, 0x89);                         /* mov in_slot(%rcx), %rcx */
+	put_number(assembler, cell.in_slot, 4);
+	PUT(assembler, 0x48, 0x85, 0xc9);    /* test %rcx, %rcx */
+	guint known = skip(assembler, 0x75); /* jne */
+	land(assembler, no_slot);
+	land(assembler, other_slot);
 	push(assembler, call_runtime(assembler, depth, places, hook), POP_RCX);
 	guint done = skip(assembler, 0xeb); /* jmp */
 	land(assembler, known);
-	PUT(assembler, 0x48, 0x8b, 0x80); /* mov offsets(%rax), %rax */
-	put_number(assembler, places->offsets, 4);
-	PUT(assembler, 0x48, 0xb9); /* mov $cell, %rcx */
-	put_number(assembler, cell, 8);
-	PUT(assembler, 0x48, 0xff, 0x04, 0x01); /* incq (%rcx,%rax) */
+	PUT(assembler, 0x48, 0xff, 0x81); /* incq in_block(%rcx) */
+	put_number(assembler, cell.in_block, 4);
 	land(assembler, done);
 }
 
-void stub_count(Assembler *assembler, const RuntimePlaces *places, uint64_t cell, uint32_t hook,
+void stub_count(Assembler *assembler, const RuntimePlaces *places, CellPlace cell, uint32_t hook,
                 bool at_entry)
 {
 	int depth = push(assembler, at_entry ? 0 : lower_stack(assembler, 0, RED_ZONE_BYTES), PUSH_RAX);
@@ -204,11 +210,34 @@ void stub_lookout(Assembler *assembler, const Instruction *jump, const uint8_t *
 	land(assembler, done);
 }
 
+/* The process may turn on a shadow stack after its probes are in. Without one, rdssp does nothing.
+ * None of this changes a flag. */
+static void call_if_shadowed(Assembler *assembler, const Instruction *instruction,
+                             const uint8_t *bytes, uint64_t bias)
+{
+	int depth = push(assembler, 0, PUSH_RCX);
+
+	PUT(assembler, 0xb9, 0, 0, 0, 0, 0xf3, 0x48, 0x0f, 0x1e, 0xc9); /* mov $0, %ecx; rdsspq %rcx */
+	guint has_none = skip(assembler, 0xe3);                         /* jrcxz */
+	push(assembler, depth, POP_RCX);
+	if (instruction->flow == FLOW_CALL) {
+		PUT(assembler, 0xe8);
+		put_relative(assembler, instruction->target + bias);
+	} else {
+		stub_copy(assembler, instruction, bytes, bias);
+	}
+	stub_jump(assembler, instruction->address + instruction->size + bias);
+	land(assembler, has_none);
+	set_depth(assembler, depth);
+	push(assembler, depth, POP_RCX);
+}
+
 void stub_call(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
                uint64_t bias)
 {
 	uint64_t back = instruction->address + instruction->size + bias;
 
+	call_if_shadowed(assembler, instruction, bytes, bias);
 	/* A real call, so that the processor mispredicts only this return and not all outer ones. */
 	if (instruction->flow == FLOW_CALL) {
 		PUT(assembler, 0xe8, 1, 0, 0, 0, BREAKPOINT);
@@ -228,6 +257,25 @@ void stub_call(Assembler *assembler, const Instruction *instruction, const uint8
 void stub_return(Assembler *assembler)
 {
 	PUT(assembler, RET);
+}
+
+void stub_return_result(Assembler *assembler)
+{
+	PUT(assembler, 0x48, 0x85, 0xc0, 0x74, 1, RET); /* test %rax, %rax; je */
+}
+
+size_t stub_skippable_size(const uint8_t bytes[SKIPPABLE_BYTES])
+{
+	static const uint8_t known[][SKIPPABLE_BYTES] = {
+		{ 0x0f, 0x31 }, /* rdtsc */
+		{ 0x48, 0xad }, /* lodsq */
+		{ 0xf3, 0xa4 }, /* rep movsb */
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
+		if (memcmp(bytes, known[i], SKIPPABLE_BYTES) == 0)
+			return SKIPPABLE_BYTES;
+	return 0;
 }
 
 bool jump_encode(uint8_t *bytes, size_t size, uint64_t address, uint64_t target)

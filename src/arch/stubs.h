@@ -20,10 +20,17 @@ typedef struct {
 
 /* Where the runtime's parts are. A thread's key is the pointer at FS:0. */
 typedef struct {
-	uint64_t hook_slot; /* holds the address of its hook, within reach of the stubs */
-	uint64_t keys;      /* by bits 8 to 23 of a key, the key of the thread that has this place, */
-	uint32_t offsets;   /* and this much further on, what that thread adds to a cell's address */
+	uint64_t hook_slot;  /* holds the address of its hook, within reach of the stubs */
+	uint64_t slots;      /* pointers to threads' slots, or NULL; a slot starts with its key */
+	uint32_t key_factor; /* a key times this has its index among those in its top `key_bits` */
+	uint8_t key_bits;
 } RuntimePlaces;
+
+/* A thread's own copy of a cell. */
+typedef struct {
+	uint32_t in_slot; /* the offset of the pointer to its block, which may be NULL */
+	uint32_t in_block;
+} CellPlace;
 
 static inline uint64_t assembler_here(const Assembler *assembler)
 {
@@ -33,9 +40,9 @@ static inline uint64_t assembler_here(const Assembler *assembler)
 /* Calls the runtime, leaving registers, flags and the red zone as they were. */
 void stub_hook(Assembler *assembler, const RuntimePlaces *places, uint32_t hook);
 
-/* Adds 1 to the thread's copy of a cell, or calls the runtime if the thread is new. At a function's
+/* Adds 1 to the thread's copy of a cell, or calls the runtime if it has none yet. At a function's
  * entry, the flags and the red zone hold nothing, and are not kept. */
-void stub_count(Assembler *assembler, const RuntimePlaces *places, uint64_t cell, uint32_t hook,
+void stub_count(Assembler *assembler, const RuntimePlaces *places, CellPlace cell, uint32_t hook,
                 bool at_entry);
 
 /* Adds 1 to a cell within reach, at a function's entry. A jump fits in its place. */
@@ -51,7 +58,8 @@ void stub_copy(Assembler *assembler, const Instruction *instruction, const uint8
 void stub_branch(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
                  uint64_t target);
 
-/* A call that returns to the end of the original, as exceptions and backtraces need. */
+/* A call that returns to the end of the original, as exceptions and backtraces need. A shadow stack
+ * forbids that, so with one it returns by way of the stub. */
 void stub_call(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
                uint64_t bias);
 
@@ -60,6 +68,14 @@ void stub_lookout(Assembler *assembler, const Instruction *jump, const uint8_t *
                   uint64_t bias, uint64_t sought, uint64_t instead);
 
 void stub_return(Assembler *assembler);
+
+/* At a function's entry: returns if the hook has left a result other than 0. */
+void stub_return_result(Assembler *assembler);
+
+/* The size of the instruction, if it is one of those that the runtime expects to be skipped when
+ * they fault; else 0. */
+enum { SKIPPABLE_BYTES = 2 };
+size_t stub_skippable_size(const uint8_t bytes[SKIPPABLE_BYTES]);
 
 /* The jump to be written at `address`, of either size. False if it does not reach. */
 bool jump_encode(uint8_t *bytes, size_t size, uint64_t address, uint64_t target);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <linux/bpf.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -16,11 +17,10 @@ static const char *const names[] = {
 #define ON_FD .object = OBJECT_FD
 #define TIMED(kind, arg, result) .timeout = (kind), .timeout_arg = (arg), .timeout_result = (result)
 #define FAILS(kind, arg, result) .on_stop = ON_STOP_FAILS, TIMED(kind, arg, result)
-#define MOVES(kind, arg) .length = (kind), .length_arg = (arg)
-#define COPIES(source, sink, arg)                                                                  \
-	MOVES(LENGTH_COPY, arg), .source_arg = (source), .sink_arg = (sink)
+#define MOVES(kind, arg) .shape = (kind), .data_arg = (arg)
+#define COPIES(sink, arg) MOVES(SHAPE_COPY, arg), .sink_arg = (sink)
 #define RECEIVES ON_FD, FAILS(TIMEOUT_RECEIVE, 0, -EAGAIN)
-#define SENDS ON_FD, FAILS(TIMEOUT_SEND, 0, -EAGAIN)
+#define SENDS ON_FD, FAILS(TIMEOUT_SEND, 0, -EAGAIN), .sends = true
 
 static const SyscallFacts facts[] = {
 	[SYS_futex] = { RESUMES, .object = OBJECT_FUTEX, TIMED(TIMEOUT_FUTEX, 3, -ETIMEDOUT) },
@@ -39,36 +39,47 @@ static const SyscallFacts facts[] = {
 	[SYS_epoll_wait] = { ON_FD, FAILS(TIMEOUT_MILLISECONDS, 3, 0) },
 	[SYS_epoll_pwait] = { ON_FD, FAILS(TIMEOUT_MILLISECONDS, 3, 0) },
 	[SYS_epoll_pwait2] = { ON_FD, FAILS(TIMEOUT_TIMESPEC, 3, 0) },
-	[SYS_rt_sigtimedwait] = { FAILS(TIMEOUT_TIMESPEC, 2, -EAGAIN) },
+	[SYS_rt_sigtimedwait] = { FAILS(TIMEOUT_TIMESPEC, 2, -EAGAIN), .takes_signals = true },
 	[SYS_semop] = { FAILS(TIMEOUT_NONE, 0, 0) },
 	[SYS_semtimedop] = { FAILS(TIMEOUT_TIMESPEC, 3, -EAGAIN) },
-	[SYS_io_getevents] = { FAILS(TIMEOUT_TIMESPEC, 4, 0) },
-	[SYS_io_uring_enter] = { ON_FD, FAILS(TIMEOUT_IO_URING, 4, -ETIME) },
+	[SYS_io_getevents] = { FAILS(TIMEOUT_TIMESPEC, 4, 0), MOVES(SHAPE_EVENTS, 1) },
+	[SYS_io_pgetevents] = { FAILS(TIMEOUT_TIMESPEC, 4, 0), MOVES(SHAPE_EVENTS, 1) },
+	[SYS_io_uring_enter] = { ON_FD, FAILS(TIMEOUT_IO_URING, 4, -ETIME),
+	                         MOVES(SHAPE_COMPLETIONS, 1) },
 
 	[SYS_accept] = { RECEIVES },
 	[SYS_accept4] = { RECEIVES },
-	[SYS_read] = { RECEIVES, MOVES(LENGTH_COUNT, 2) },
-	[SYS_readv] = { RECEIVES, MOVES(LENGTH_VECTOR, 1) },
-	[SYS_recvfrom] = { RECEIVES, MOVES(LENGTH_COUNT, 2), .flags_arg = 3 },
-	[SYS_recvmsg] = { RECEIVES, MOVES(LENGTH_MESSAGE, 1), .flags_arg = 2 },
-	[SYS_recvmmsg] = { RECEIVES },
 	[SYS_connect] = { ON_FD, FAILS(TIMEOUT_SEND, 0, -EINPROGRESS) },
-	[SYS_write] = { SENDS, MOVES(LENGTH_COUNT, 2), .counted_write = true },
-	[SYS_writev] = { SENDS, MOVES(LENGTH_VECTOR, 1), .counted_write = true },
-	[SYS_sendto] = { SENDS, MOVES(LENGTH_COUNT, 2), .flags_arg = 3 },
-	[SYS_sendmsg] = { SENDS, MOVES(LENGTH_MESSAGE, 1), .flags_arg = 2 },
-	[SYS_sendmmsg] = { SENDS, MOVES(LENGTH_COUNT, 2), .flags_arg = 3 },
-	[SYS_sendfile] = { SENDS, COPIES(1, 0, 3), .counted_write = true },
-	[SYS_preadv2] = { RECEIVES, MOVES(LENGTH_VECTOR, 1) },
-	[SYS_pwritev2] = { SENDS, MOVES(LENGTH_VECTOR, 1) },
-	[SYS_splice] = { RECEIVES, COPIES(0, 2, 4) },
-	[SYS_copy_file_range] = { ON_FD, COPIES(0, 2, 4), .counted_write = true },
-	[SYS_getrandom] = { MOVES(LENGTH_COUNT, 1) },
+	[SYS_read] = { RECEIVES, MOVES(SHAPE_BUFFER, 1) },
+	[SYS_pread64] = { RECEIVES, MOVES(SHAPE_BUFFER, 1), .offset_arg = 3 },
+	[SYS_readv] = { RECEIVES, MOVES(SHAPE_VECTOR, 1) },
+	[SYS_preadv] = { RECEIVES, MOVES(SHAPE_VECTOR, 1), .offset_arg = 3 },
+	[SYS_preadv2] = { RECEIVES, MOVES(SHAPE_VECTOR, 1), .offset_arg = 3 },
+	[SYS_recvfrom] = { RECEIVES, MOVES(SHAPE_BUFFER, 1), .flags_arg = 3 },
+	[SYS_recvmsg] = { RECEIVES, MOVES(SHAPE_MESSAGE, 1), .flags_arg = 2 },
+	[SYS_recvmmsg] = { RECEIVES, MOVES(SHAPE_MESSAGES, 1), .flags_arg = 3 },
+	[SYS_write] = { SENDS, MOVES(SHAPE_BUFFER, 1) },
+	[SYS_pwrite64] = { SENDS, MOVES(SHAPE_BUFFER, 1), .offset_arg = 3 },
+	[SYS_writev] = { SENDS, MOVES(SHAPE_VECTOR, 1) },
+	[SYS_pwritev] = { SENDS, MOVES(SHAPE_VECTOR, 1), .offset_arg = 3 },
+	[SYS_pwritev2] = { SENDS, MOVES(SHAPE_VECTOR, 1), .offset_arg = 3 },
+	[SYS_sendto] = { SENDS, MOVES(SHAPE_BUFFER, 1), .flags_arg = 3 },
+	[SYS_sendmsg] = { SENDS, MOVES(SHAPE_MESSAGE, 1), .flags_arg = 2 },
+	[SYS_sendmmsg] = { SENDS, MOVES(SHAPE_MESSAGES, 1), .flags_arg = 3 },
+	[SYS_sendfile] = { SENDS, COPIES(0, 3) },
+	[SYS_splice] = { ON_FD, FAILS(TIMEOUT_SPLICE, 0, -EAGAIN), COPIES(2, 4), .sends = true },
+	[SYS_copy_file_range] = { ON_FD, COPIES(2, 4), .sends = true },
+	[SYS_getrandom] = { MOVES(SHAPE_BUFFER, 0), .always_fills = true },
+	[SYS_getdents64] = { ON_FD, MOVES(SHAPE_BUFFER, 1), .always_fills = true },
 
-	[SYS_pread64] = { ON_FD },
-	[SYS_pwrite64] = { ON_FD },
-	[SYS_preadv] = { ON_FD },
-	[SYS_pwritev] = { ON_FD },
+	[SYS_close] = { .is_final = true },
+	[SYS_clone] = { .passes_mask_on = true },
+	[SYS_clone3] = { .passes_mask_on = true },
+	[SYS_fork] = { .passes_mask_on = true },
+	[SYS_vfork] = { .passes_mask_on = true },
+	[SYS_execve] = { .passes_mask_on = true },
+	[SYS_execveat] = { .passes_mask_on = true },
+
 	[SYS_tee] = { ON_FD },
 	[SYS_vmsplice] = { ON_FD },
 	[SYS_fsync] = { ON_FD },
@@ -76,7 +87,6 @@ static const SyscallFacts facts[] = {
 	[SYS_sync_file_range] = { ON_FD },
 	[SYS_fallocate] = { ON_FD },
 	[SYS_ftruncate] = { ON_FD },
-	[SYS_getdents64] = { ON_FD },
 	[SYS_flock] = { ON_FD },
 	[SYS_fcntl] = { ON_FD },
 	[SYS_ioctl] = { ON_FD },
@@ -140,6 +150,13 @@ const char *syscall_of_symbol(const char *symbol)
 	return NULL;
 }
 
+bool syscall_depends_on_descriptor(int64_t number)
+{
+	TimeoutKind timeout = syscall_facts(number)->timeout;
+
+	return timeout == TIMEOUT_RECEIVE || timeout == TIMEOUT_SEND || timeout == TIMEOUT_SPLICE;
+}
+
 bool syscall_is_resumption(int64_t number)
 {
 	return number == SYS_restart_syscall;
@@ -153,6 +170,31 @@ bool syscall_needs_resumption(const Syscall *call)
 		return !(call->args[1] & TIMER_ABSTIME);
 	return call->number == SYS_nanosleep || call->number == SYS_poll ||
 	       call->number == SYS_restart_syscall;
+}
+
+int64_t syscall_resumed_in(const char *function, const Syscall *call)
+{
+	enum { CLOCKS_MOST = 16 }; /* a clock's number, where nanosleep has an address */
+
+	if (strstr(function, "futex"))
+		return SYS_futex;
+	if (strstr(function, "poll"))
+		return SYS_poll;
+	if (strcmp(function, "0") == 0)
+		return -1;
+	/* Only the sleeps are left. Their functions count as the scheduler's, and go unnamed. */
+	return (int64_t)call->args[0] < CLOCKS_MOST ? SYS_clock_nanosleep : SYS_nanosleep;
+}
+
+bool syscall_was_broken_off(int64_t result)
+{
+	return result == -EINTR || (result <= RESULT_RESTART && result >= RESULT_RESUME);
+}
+
+/* The verifier does, in all but recent kernels. */
+bool syscall_gave_up(const Syscall *call, int64_t result)
+{
+	return call->number == SYS_bpf && (int)call->args[0] == BPF_PROG_LOAD && result == -EAGAIN;
 }
 
 bool syscall_began_program(const Syscall *call, int64_t result)

@@ -15,7 +15,7 @@ enum {
 };
 
 typedef enum {
-	ON_STOP_UNKNOWN, /* never stopped on purpose, never restarted by us */
+	ON_STOP_UNKNOWN, /* never stopped on purpose */
 	ON_STOP_RESUMES, /* the kernel resumes it, with what is left of its timeout */
 	ON_STOP_FAILS,   /* it may return EINTR having done nothing, so it can be made again */
 } StopEffect;
@@ -30,17 +30,21 @@ typedef enum {
 	TIMEOUT_FUTEX,        /* a pointer argument, relative only for FUTEX_WAIT */
 	TIMEOUT_RECEIVE,      /* the socket's SO_RCVTIMEO */
 	TIMEOUT_SEND,         /* the socket's SO_SNDTIMEO */
+	TIMEOUT_SPLICE,       /* that of whichever end is a socket */
 	TIMEOUT_IO_URING,     /* in struct io_uring_getevents_arg */
 } TimeoutKind;
 
-/* What a transfer's length argument is. A vector's size is in the next argument. */
+/* How a call that can return with a part of its work done names that work, from `data_arg` on. */
 typedef enum {
-	LENGTH_NONE,
-	LENGTH_COUNT,
-	LENGTH_VECTOR,
-	LENGTH_MESSAGE,
-	LENGTH_COPY, /* a count of bytes to move between two descriptors */
-} LengthKind;
+	SHAPE_NONE,
+	SHAPE_BUFFER,      /* an address and a length */
+	SHAPE_VECTOR,      /* an array of struct iovec and its size */
+	SHAPE_MESSAGE,     /* a struct msghdr */
+	SHAPE_MESSAGES,    /* an array of struct mmsghdr and its size */
+	SHAPE_COPY,        /* a count of bytes to move between two descriptors */
+	SHAPE_EVENTS,      /* as io_getevents */
+	SHAPE_COMPLETIONS, /* as io_uring_enter */
+} TransferShape;
 
 typedef struct {
 	StopEffect on_stop;
@@ -48,12 +52,16 @@ typedef struct {
 	TimeoutKind timeout;
 	int timeout_arg;
 	int timeout_result; /* what the call returns when its timeout expires */
-	LengthKind length;
-	int length_arg;
-	int source_arg; /* of a copy; the next argument points to its offset, or is NULL */
-	int sink_arg;
-	int flags_arg;      /* the argument with MSG_ flags, or 0 */
-	bool counted_write; /* /proc/PID/io counts it when it returns */
+	TransferShape shape;
+	int data_arg;
+	int offset_arg;      /* of a place in the file, or 0 */
+	int sink_arg;        /* the descriptor that it writes to */
+	int flags_arg;       /* the argument with MSG_ flags, or 0 */
+	bool sends;          /* or copies; else it receives */
+	bool always_fills;   /* its buffer, if there is data enough, whatever it reads from */
+	bool takes_signals;  /* so that the kernel may no longer know of ours when it returns */
+	bool passes_mask_on; /* the signal mask, to a new thread or program */
+	bool is_final;       /* it has had its effect even when it fails with EINTR */
 } SyscallFacts;
 
 /* Never NULL: an unlisted call has all-zero facts. */
@@ -69,11 +77,23 @@ bool syscall_is_entry_symbol(const char *symbol);
  * of. NULL for any other function, and for a call newer than this build. */
 const char *syscall_of_symbol(const char *symbol);
 
+/* Whether its timeout, and what a stop does to it, depend on the kind of its descriptor. */
+bool syscall_depends_on_descriptor(int64_t number);
+
 /* Whether this is the stand-in under which the kernel resumes a timed wait. */
 bool syscall_is_resumption(int64_t number);
 
 /* Whether the kernel would need that stand-in after a stop in this call. */
 bool syscall_needs_resumption(const Syscall *call);
+
+/* The call that the stand-in resumes, from the kernel function in which it sleeps; else -1. */
+int64_t syscall_resumed_in(const char *function, const Syscall *call);
+
+/* Whether this result says that a pending signal ended a call. */
+bool syscall_was_broken_off(int64_t result);
+
+/* Whether this may be the result of a call that says so in a way of its own. */
+bool syscall_gave_up(const Syscall *call, int64_t result);
 
 /* Whether the call has just put a new program in place. */
 bool syscall_began_program(const Syscall *call, int64_t result);

@@ -42,7 +42,7 @@ int command_dump(char **argv)
 	if (!parse(&options, argv, &error))
 		return cli_fail(error);
 	signals_catch();
-	g_autoptr(Recording) recording = recording_start(&options, NULL, &error);
+	g_autoptr(Recording) recording = recording_start(&options, NULL, (WaitListener){ 0 }, &error);
 	if (!recording)
 		return cli_fail(error);
 	supervisor_init(&supervisor, recording, 0);

@@ -22,7 +22,7 @@ static const char summary[] =
 
 static const char description[] =
     "All must have the same --rate. Threads are joined by name, and the order in time is not\n"
-    "kept. An existing OUT becomes OUT.old.";
+    "kept. A profile at OUT becomes OUT.old.";
 
 /* Returns the files, which are among `words`. */
 static char **parse(char ***words, char **output, GError **error)

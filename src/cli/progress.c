@@ -44,7 +44,7 @@ static GString *describe(const RecordOptions *options, const Recording *recordin
 {
 	CollectorTally tally = collector_tally(recording_collector(recording));
 	g_autofree char *samples = text_count((double)tally.running_samples);
-	GString *line = g_string_new("cgattach: ");
+	GString *line = g_string_new(NULL);
 
 	if (options->duration_ns > 0)
 		progress_append_bar(line, (double)tally.recorded_ns / (double)options->duration_ns);
@@ -54,23 +54,42 @@ static GString *describe(const RecordOptions *options, const Recording *recordin
 	return line;
 }
 
-void progress_show(Progress *progress, const Recording *recording)
+static bool is_due(Progress *progress)
 {
 	int64_t now_ns = clock_now();
 	bool is_first = progress->next_ns == 0; /* a brief run is left without */
 	if (!progress->options || now_ns < progress->next_ns)
-		return;
+		return false;
 
 	progress->next_ns = now_ns + PROGRESS_PERIOD_MS * MILLISECOND;
-	if (is_first || !progress_may_draw())
-		return;
-	g_autoptr(GString) line = describe(progress->options, recording);
+	return !is_first && progress_may_draw();
+}
+
+static void draw(Progress *progress, const char *text)
+{
+	g_autofree char *line = g_strconcat("cgattach: ", text, NULL);
 
 	if (progress->in_title)
-		fprintf(stderr, "%s\033]2;%s\a", progress->is_shown ? "" : PUSH_TITLE, line->str);
+		fprintf(stderr, "%s\033]2;%s\a", progress->is_shown ? "" : PUSH_TITLE, line);
 	else
-		progress_draw_line(line->str);
+		progress_draw_line(line);
 	progress->is_shown = true;
+}
+
+void progress_show(Progress *progress, const Recording *recording)
+{
+	if (!is_due(progress))
+		return;
+	g_autofree char *activity = recording_activity(recording);
+	g_autoptr(GString) tally = describe(progress->options, recording);
+
+	draw(progress, activity ? activity : tally->str);
+}
+
+void progress_show_activity(Progress *progress, const char *activity)
+{
+	if (activity && is_due(progress))
+		draw(progress, activity);
 }
 
 void progress_erase(Progress *progress)

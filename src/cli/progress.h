@@ -15,6 +15,9 @@ typedef struct {
 /* Cheap enough to call at every wake-up. */
 void progress_show(Progress *progress, const Recording *recording);
 
+/* The same while a recording cannot be asked. A NULL `activity` leaves what is shown. */
+void progress_show_activity(Progress *progress, const char *activity);
+
 /* Call it before anything else is written. */
 void progress_erase(Progress *progress);
 

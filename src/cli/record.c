@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/command.h"
@@ -15,7 +14,6 @@
 #include "cli/view.h"
 #include "os/clock.h"
 #include "output/brief.h"
-#include "profile/database.h"
 #include "profile/reader.h"
 #include "tui/browser.h"
 
@@ -69,13 +67,14 @@ static bool present(const Supervisor *supervisor, bool browse, GError **error)
 	return true;
 }
 
-/* The profile is shown all the same, since its samples are good. */
-static int check_patterns(const Recording *recording, int status)
+/* The profile is shown all the same, since its samples are good. Its summary has a refusal. */
+static int check_patterns(const Recording *recording, const RecordArguments *arguments, int status)
 {
-	if (!recording_complaint(recording))
-		return status;
-	cli_say("%s", recording_complaint(recording));
-	return EXIT_OWN_FAILURE;
+	const char *complaint = recording_complaint(recording), *refusal = recording_refusal(recording);
+
+	if (complaint || (refusal && arguments->quiet))
+		cli_say("%s", complaint ? complaint : refusal);
+	return complaint ? EXIT_OWN_FAILURE : status;
 }
 
 static int run_attach(RecordArguments *arguments)
@@ -87,7 +86,12 @@ static int run_attach(RecordArguments *arguments)
 	arguments->record.keep_samples |= browse;
 
 	signals_catch();
-	g_autoptr(Recording) recording = recording_start(&arguments->record, NULL, &error);
+	supervisor.progress.options = arguments->quiet ? NULL : &arguments->record;
+	g_autoptr(Recording) recording =
+	    recording_start(&arguments->record, NULL, supervisor_listener(&supervisor), &error);
+
+	progress_erase(&supervisor.progress);
+	supervisor.progress.options = NULL;
 	if (!recording)
 		return cli_fail(error);
 	supervisor_init(&supervisor, recording, 0);
@@ -105,7 +109,7 @@ static int run_attach(RecordArguments *arguments)
 	}
 	return recording_finish(recording, &error) &&
 	               (arguments->quiet || present(&supervisor, false, &error))
-	           ? check_patterns(recording, 0)
+	           ? check_patterns(recording, arguments, 0)
 	           : cli_fail(error);
 }
 
@@ -179,7 +183,8 @@ static int run_launch(RecordArguments *arguments)
 	signals_catch();
 	if (live)
 		pty_start_draining(pty);
-	g_autoptr(Recording) recording = recording_start(&arguments->record, &launch, &error);
+	g_autoptr(Recording) recording =
+	    recording_start(&arguments->record, &launch, supervisor_listener(&supervisor), &error);
 	if (!recording)
 		return fail_to_launch(error);
 	supervisor_init(&supervisor, recording, launch.pid);
@@ -190,7 +195,7 @@ static int run_launch(RecordArguments *arguments)
 		signal(SIGINT, SIG_DFL);
 		raise(SIGINT);
 	}
-	return check_patterns(recording, status);
+	return check_patterns(recording, arguments, status);
 }
 
 /* Else our own descriptors would take their numbers. A launched command still finds them closed. */
@@ -199,13 +204,6 @@ static void fill_closed_streams(void)
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0)
 			open("/dev/null", O_RDONLY | O_CLOEXEC);
-}
-
-static bool is_other_file(const char *path)
-{
-	struct stat status;
-
-	return path && stat(path, &status) == 0 && status.st_size > 0 && !database_is_profile(path);
 }
 
 int command_record(char **argv)
@@ -220,11 +218,5 @@ int command_record(char **argv)
 	if (!recording_check(&arguments.record, &error))
 		return cli_fail(error);
 	fill_closed_streams();
-	const char *output = arguments.record.output;
-	bool was_other_file = is_other_file(output);
-	int status = arguments.command ? run_launch(&arguments) : run_attach(&arguments);
-
-	if (was_other_file && !is_other_file(output))
-		cli_say("%s was not a profile; it has been renamed with .old added", output);
-	return status;
+	return arguments.command ? run_launch(&arguments) : run_attach(&arguments);
 }

@@ -124,8 +124,8 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		{ "rotate", 0, 0, text, &typed->rotate, "Start a new numbered file every T", "T" },
 		{ "kernel", 0, 0, flag, &typed->kernel,
 		  "Sample by the kernel's timer, with its frames; needs permission", NULL },
-		{ "stop-all", 0, 0, flag, &typed->stop_all,
-		  "Hold all threads at each tick; they can notice", NULL },
+		{ "stop-all", 0, 0, flag, &typed->stop_all, "Hold all threads together at each tick",
+		  NULL },
 		{ "unwind", 0, 0, text, &typed->unwind, "From a snapshot (default), or live while held",
 		  "snapshot|live" },
 		{ "debug-dir", 0, 0, list, &arguments->debug_directories, "Look for debug files here too",
@@ -241,9 +241,7 @@ static bool parse_target(RecordArguments *arguments, const Typed *typed, GError 
 /* With nothing to read back from the null device, the summary comes from memory. */
 static void set_output(RecordOptions *record, const char *path)
 {
-	g_autofree char *resolved = NULL;
-
-	record->keep_samples = destination_resolve(path, &resolved, NULL) && !resolved;
+	record->keep_samples = destination_is_null(path);
 	record->output = record->keep_samples ? NULL : path;
 }
 

@@ -1,12 +1,15 @@
 #include "cli/series.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/trial.h"
+#include "profile/database.h"
 
 static const char *const side_names[SIDE_COUNT] = { "before", "after" };
 
@@ -56,6 +59,17 @@ static bool is_unused(const char *directory, GError **error)
 	return entries;
 }
 
+/* Two series in one directory would take each other's runs. The lock lasts until we exit. */
+static bool lock_directory(const char *directory, GError **error)
+{
+	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK ||
+	       cli_reject(error,
+	                  "--keep: another comparison is writing in %s; choose another directory",
+	                  directory);
+}
+
 static char *make_directory(const char *keep, GError **error)
 {
 	if (!keep)
@@ -66,7 +80,7 @@ static char *make_directory(const char *keep, GError **error)
 		           g_strerror(errno));
 		return NULL;
 	}
-	return is_unused(keep, error) ? g_strdup(keep) : NULL;
+	return lock_directory(keep, error) && is_unused(keep, error) ? g_strdup(keep) : NULL;
 }
 
 static int record_next(const Course *course, SeriesTaker *take, void *data)
@@ -86,7 +100,7 @@ static int record_next(const Course *course, SeriesTaker *take, void *data)
 	bool good = trial_succeeded(&trial) &&
 	            (number <= 0 || take(data, side, path, series->keep ? path : name, &error));
 
-	if (!series->keep || !good)
+	if ((!series->keep || !good) && database_is_profile(path))
 		unlink(path);
 	if (good)
 		return 0;

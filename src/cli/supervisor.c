@@ -116,6 +116,26 @@ static bool set_probed(Control *control, const char *module, uint64_t address, b
 	return recording_set_probed(supervisor_of(control)->recording, module, address, probed, error);
 }
 
+static char *activity(Control *control)
+{
+	return recording_activity(supervisor_of(control)->recording);
+}
+
+static void tell_wait(void *context, const char *text)
+{
+	Supervisor *supervisor = context;
+
+	if (supervisor->control.show_activity)
+		supervisor->control.show_activity(supervisor->control.viewer, text);
+	else
+		progress_show_activity(&supervisor->progress, text);
+}
+
+WaitListener supervisor_listener(Supervisor *supervisor)
+{
+	return (WaitListener){ tell_wait, supervisor };
+}
+
 static CommandState command_state(Control *control)
 {
 	if (!supervisor_command_runs(supervisor_of(control)))
@@ -149,6 +169,7 @@ void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command
 		.unlock = unlock,
 		.set_paused = set_paused,
 		.set_probed = set_probed,
+		.activity = activity,
 		.command_state = supervisor->pty ? command_state : NULL,
 		.read_output = supervisor->pty ? read_output : NULL,
 		.write_input = supervisor->pty ? write_input : NULL,

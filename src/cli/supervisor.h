@@ -22,6 +22,9 @@ void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command
 void supervisor_clear(Supervisor *supervisor);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Supervisor, supervisor_clear)
 
+/* For recording_start(), so it may come before supervisor_init(). It shows waits as progress. */
+WaitListener supervisor_listener(Supervisor *supervisor);
+
 /* Returns when the recording is over, or when a signal asks to end an attach. */
 void supervisor_run(Supervisor *supervisor);
 

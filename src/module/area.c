@@ -208,16 +208,9 @@ ProbeArea *areas_find(const GPtrArray *areas, uint64_t address)
 const AreaMark *area_find_mark(const ProbeArea *area, uint64_t address)
 {
 	uint64_t offset = address - area->header.address;
-	size_t low = 0, high = offset < area->header.size ? area->header.mark_count : 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (area->marks[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 ? &area->marks[low - 1] : NULL;
+	return offset < area->header.size ? marks_find(area->marks, area->header.mark_count, offset)
+	                                  : NULL;
 }
 
 const AreaPatch *area_find_patch(const ProbeArea *area, uint64_t address)

@@ -3,6 +3,7 @@
  * Offsets count from its start, and addresses are the target's own. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define AREA_MAGIC "cgattach probes" /* with its NUL, it fills `magic` */
@@ -25,7 +26,8 @@ typedef struct {
 	uint32_t mark_offset, mark_count;
 	uint32_t patch_offset, patch_count;
 
-	/* That of the runtime has these: an ELF file that runs where it lies, and its data. */
+	/* That of the runtime has these: an ELF file that runs where it lies, and its data. Further
+	 * mappings of the same files as those belong to it too. */
 	uint32_t image_offset, image_size;
 	AreaExtent data[2]; /* an area of stubs may have some too */
 } AreaHeader;
@@ -44,6 +46,21 @@ typedef struct {
 	uint16_t kind;
 } AreaMark;
 
+/* The mark that holds for an offset, or NULL. */
+static inline const AreaMark *marks_find(const AreaMark *marks, size_t count, uint64_t offset)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (marks[middle].offset <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low > 0 ? &marks[low - 1] : NULL;
+}
+
 /* A jump that was written over a module's code. */
 typedef struct {
 	uint64_t address;
@@ -51,5 +68,6 @@ typedef struct {
 	uint32_t group;    /* the patches of one group go in and out together */
 	uint8_t size;
 	uint8_t before[PATCH_BYTES_MAX], after[PATCH_BYTES_MAX];
-	uint8_t unused;
+	uint8_t
+	    goes_last; /* it lets the target unwind the stubs, so it stays while a thread is in one */
 } AreaPatch;

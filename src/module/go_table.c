@@ -9,6 +9,7 @@ enum {
 	FLAGS_OFFSET_GO_1_20 = 41,
 	FLAG_TOP_FRAME = 1,
 	FLAG_WRITES_SP = 2,
+	MODULE_TEXT_OFFSET = 176, /* of `text` in the runtime's moduledata */
 };
 
 static const char preemption[] = "runtime.asyncPreempt";
@@ -19,23 +20,66 @@ static Reader from_offset(Reader table, uint64_t offset)
 	return table;
 }
 
+bool go_has_runtime(const ElfFile *file)
+{
+	static const char *const names[] = { ".go.buildinfo", ".note.go.buildid", ".gopclntab",
+		                                 ".data.rel.ro.gopclntab" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		if (elf_file_section(file, names[i]))
+			return true;
+	return false;
+}
+
+/* The link-time value of a pointer. Some linkers store it only in its relocation. */
+static uint64_t read_pointer(const ElfFile *file, uint64_t address)
+{
+	g_autoptr(GBytes) word = elf_file_image(file, address, sizeof address);
+	Reader stored = reader_of(word);
+	uint64_t value = reader_fixed(&stored, sizeof value);
+	if (value)
+		return value;
+	g_autoptr(GBytes) bytes = elf_file_contents(file, elf_file_section(file, ".rela.dyn"));
+	Elf64_Rela entry;
+
+	for (Reader all = reader_of(bytes); reader_left(&all) >= sizeof entry;) {
+		memcpy(&entry, reader_take(&all, sizeof entry).at, sizeof entry);
+		if (entry.r_offset == address)
+			return (uint64_t)entry.r_addend;
+	}
+	return 0;
+}
+
+/* From Go 1.26 on only the moduledata has it, whose first field points to the table. 0 if unknown.
+ */
+static uint64_t find_text_start(const ElfFile *file, const ElfSection *table)
+{
+	const ElfSection *module = elf_file_section(file, ".go.module");
+
+	if (!module || read_pointer(file, module->header.sh_addr) != table->header.sh_addr)
+		return 0;
+	return read_pointer(file, module->header.sh_addr + MODULE_TEXT_OFFSET);
+}
+
 GoTable *go_table_new(const ElfFile *file)
 {
 	const ElfSection *section = elf_file_section(file, ".gopclntab");
-	g_autoptr(GBytes) bytes = elf_file_contents(
-	    file, section ? section : elf_file_section(file, ".data.rel.ro.gopclntab"));
+	section = section ? section : elf_file_section(file, ".data.rel.ro.gopclntab");
+	g_autoptr(GBytes) bytes = elf_file_contents(file, section);
 	Reader all = reader_of(bytes);
 	struct {
 		uint32_t magic, sizes;
 		uint64_t function_count, file_count, text_start;
 		uint64_t names, units, files, values, functions; /* offsets of the parts */
 	} header;
-	if (reader_left(&all) < sizeof header)
+	if (!section || reader_left(&all) < sizeof header)
 		return NULL;
 
 	memcpy(&header, all.at, sizeof header);
-	/* The start of the text is 0 where it is left to the dynamic linker. */
-	if ((header.magic != MAGIC_GO_1_18 && header.magic != MAGIC_GO_1_20) || header.text_start == 0)
+	if (header.magic != MAGIC_GO_1_18 && header.magic != MAGIC_GO_1_20)
+		return NULL;
+	header.text_start = header.text_start ? header.text_start : find_text_start(file, section);
+	if (header.text_start == 0)
 		return NULL;
 	GoTable table = {
 		.bytes = g_steal_pointer(&bytes),

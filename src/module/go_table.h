@@ -22,6 +22,9 @@ typedef struct {
 	bool interrupts; /* the runtime fakes a call to it at any instruction */
 } GoFunction;
 
+/* Whether any version of Go built the file, also one whose table cannot be read. */
+bool go_has_runtime(const ElfFile *file);
+
 /* NULL unless the file was built by Go 1.18 or later. */
 GoTable *go_table_new(const ElfFile *file);
 void go_table_free(GoTable *table);

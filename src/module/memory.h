@@ -1,4 +1,4 @@
-/* Reading another process's memory. */
+/* Reading and writing another process's memory. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,4 +18,13 @@ static inline size_t memory_read(pid_t tid, uint64_t address, void *buffer, size
 static inline bool memory_read_all(pid_t tid, uint64_t address, void *buffer, size_t size)
 {
 	return memory_read(tid, address, buffer, size) == size;
+}
+
+/* Only where the process itself may write. */
+static inline bool memory_write_all(pid_t tid, uint64_t address, const void *bytes, size_t size)
+{
+	struct iovec local = { (void *)(uintptr_t)bytes, size };
+	struct iovec remote = { (void *)(uintptr_t)address, size };
+
+	return process_vm_writev(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }

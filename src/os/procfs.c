@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "os/clock.h"
@@ -28,7 +30,7 @@ enum {
 
 ThreadFiles thread_files_init(pid_t pid, pid_t tid, int fd_limit)
 {
-	return (ThreadFiles){ pid, tid, fd_limit, { -1, -1, -1, -1, -1, -1 } };
+	return (ThreadFiles){ pid, tid, fd_limit, { -1, -1, -1, -1, -1 } };
 }
 
 void thread_files_close(ThreadFiles *files, ThreadFile first)
@@ -42,8 +44,8 @@ void thread_files_close(ThreadFiles *files, ThreadFile first)
 
 static bool read_text(ThreadFiles *files, ThreadFile which, char *text, size_t size)
 {
-	static const char *const names[FILE_COUNT] = { "schedstat", "syscall", "stat",
-		                                           "io",        "sched",   "statm" };
+	static const char *const names[FILE_COUNT] = { "schedstat", "syscall", "stat", "sched",
+		                                           "statm" };
 	int fd = files->fds[which];
 
 	if (fd < 0) {
@@ -191,13 +193,6 @@ static int64_t field_number(const char *text, const char *field, int base)
 	return found ? (int64_t)strtoull(found + strlen(label), NULL, base) : -1;
 }
 
-int64_t procfs_writes_finished(ThreadFiles *files)
-{
-	char text[256];
-
-	return read_text(files, FILE_IO, text, sizeof text) ? field_number(text, "syscw", 10) : -1;
-}
-
 /* The value, in milliseconds with six decimals, on the line that begins with `label`; or -1. */
 static int64_t sched_field(const char *text, const char *label)
 {
@@ -245,10 +240,27 @@ int64_t procfs_process_faults(pid_t pid)
 	return text && procfs_parse_stat(text, &stat) ? stat.faults : -1;
 }
 
+char *procfs_wait_function(pid_t tid)
+{
+	return contents_of(g_strdup_printf("/proc/%d/wchan", tid), NULL);
+}
+
+uint64_t procfs_auxiliary_value(pid_t tid, uint64_t type)
+{
+	gsize length = 0;
+	g_autofree uint64_t *words =
+	    (void *)contents_of(g_strdup_printf("/proc/%d/auxv", tid), &length);
+
+	for (size_t i = 0; words && i + 1 < length / sizeof *words; i += 2)
+		if (words[i] == type)
+			return words[i + 1];
+	return 0;
+}
+
 /* Version 1 of cgroups has a function for this; version 2 freezes on the way to take signals. */
 bool procfs_is_frozen(pid_t tid)
 {
-	g_autofree char *function = contents_of(g_strdup_printf("/proc/%d/wchan", tid), NULL);
+	g_autofree char *function = procfs_wait_function(tid);
 
 	return function && (strstr(function, "refrigerator") || strstr(function, "freezer_trap") ||
 	                    g_str_has_prefix(function, "get_signal"));
@@ -259,21 +271,27 @@ static char *status_of(pid_t tid)
 	return contents_of(g_strdup_printf("/proc/%d/status", tid), NULL);
 }
 
-static int64_t status_field(pid_t tid, const char *field, int base)
+int64_t procfs_status_number(pid_t tid, const char *field)
 {
 	g_autofree char *text = status_of(tid);
 
-	return field_number(text, field, base);
+	return field_number(text, field, 10);
 }
 
-int64_t procfs_status_number(pid_t tid, const char *field)
+SignalActions procfs_signal_actions(pid_t tid)
 {
-	return status_field(tid, field, 10);
+	g_autofree char *text = status_of(tid);
+	uint64_t caught = (uint64_t)field_number(text, "SigCgt", 16);
+	uint64_t by_default =
+	    signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
+
+	return (SignalActions){ caught,
+		                    ((uint64_t)field_number(text, "SigIgn", 16) | by_default) & ~caught };
 }
 
 bool procfs_signal_is_caught(pid_t tid, int number)
 {
-	return (uint64_t)status_field(tid, "SigCgt", 16) >> (number - 1) & 1;
+	return procfs_signal_actions(tid).caught & signal_bit(number);
 }
 
 bool procfs_may_have_seccomp(pid_t tid)
@@ -343,6 +361,17 @@ char *procfs_command_line(pid_t tid)
 	return text ? g_strchomp(text) : NULL;
 }
 
+char *procfs_environment_value(pid_t tid, const char *name)
+{
+	gsize length = 0;
+	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/environ", tid), &length);
+
+	for (gsize at = 0; text && at < length; at += strlen(text + at) + 1)
+		if (g_str_has_prefix(text + at, name) && text[at + strlen(name)] == '=')
+			return g_strdup(text + at + strlen(name) + 1);
+	return NULL;
+}
+
 char *procfs_fd_name(pid_t tid, int fd)
 {
 	char path[64];
@@ -351,9 +380,14 @@ char *procfs_fd_name(pid_t tid, int fd)
 	return g_file_read_link(path, NULL);
 }
 
+static char *fd_info(pid_t tid, int fd)
+{
+	return contents_of(g_strdup_printf("/proc/%d/fdinfo/%d", tid, fd), NULL);
+}
+
 static int64_t fd_field(pid_t tid, int fd, const char *field, int base)
 {
-	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/fdinfo/%d", tid, fd), NULL);
+	g_autofree char *text = fd_info(tid, fd);
 	g_autofree char *lines = g_strconcat("\n", text, NULL);
 
 	return field_number(lines, field, base);
@@ -369,12 +403,30 @@ int64_t procfs_fd_position(pid_t tid, int fd)
 	return fd_field(tid, fd, "pos", 10);
 }
 
-bool procfs_fd_stat(pid_t tid, int fd, struct stat *file)
+bool procfs_fd_stat(pid_t tid, int fd, struct statx *file)
 {
 	char path[64];
 
 	g_snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-	return stat(path, file) == 0;
+	return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE, file) == 0;
+}
+
+/* "ID PARENT MAJOR:MINOR ... - TYPE SOURCE OPTIONS" */
+bool procfs_is_fuse(pid_t tid, dev_t file_system)
+{
+	g_autofree char *mounts = contents_of(g_strdup_printf("/proc/%d/mountinfo", tid), NULL);
+	g_autofree char *device = g_strdup_printf(" %u:%u /", major(file_system), minor(file_system));
+	const char *line = mounts ? strstr(mounts, device) : NULL;
+	const char *type = line ? strstr(line, " - ") : NULL;
+
+	return type && g_str_has_prefix(type, " - fuse");
+}
+
+bool procfs_ring_may_have_timed_out(pid_t tid, int fd)
+{
+	g_autofree char *text = fd_info(tid, fd);
+
+	return !text || !strstr(text, "\nCQEs:") || strstr(text, "res:-" G_STRINGIFY(ETIME) ",");
 }
 
 int procfs_borrow_fd(pid_t pid, int fd)

@@ -13,7 +13,6 @@ typedef enum {
 	FILE_SCHEDSTAT,
 	FILE_SYSCALL,
 	FILE_STAT,
-	FILE_IO,
 	FILE_SCHED,
 	FILE_STATM,
 	FILE_COUNT
@@ -78,9 +77,6 @@ typedef struct {
 
 bool procfs_switch_time(ThreadFiles *files, SwitchTime *time);
 
-/* How many write calls have returned; -1 if unknown. */
-int64_t procfs_writes_finished(ThreadFiles *files);
-
 /* For one reading. */
 bool procfs_stat_of(pid_t pid, pid_t tid, ThreadStat *stat);
 
@@ -100,7 +96,24 @@ int64_t procfs_resident_bytes(ThreadFiles *files);
 /* The first number of a field of /proc/TID/status, such as "Tgid"; -1 if it is not there. */
 int64_t procfs_status_number(pid_t tid, const char *field);
 
+/* Sets of signals. Those that are ignored by default count as ignored. */
+typedef struct {
+	uint64_t caught, ignored;
+} SignalActions;
+
+static inline uint64_t signal_bit(int number)
+{
+	return UINT64_C(1) << (number - 1);
+}
+
+SignalActions procfs_signal_actions(pid_t tid);
 bool procfs_signal_is_caught(pid_t tid, int number);
+
+/* An entry of its auxiliary vector, such as AT_BASE; 0 if there is none. */
+uint64_t procfs_auxiliary_value(pid_t tid, uint64_t type);
+
+/* The kernel function in which it sleeps; NULL or "0" if that is not known. */
+char *procfs_wait_function(pid_t tid);
 
 /* True also if that cannot be read. */
 bool procfs_may_have_seccomp(pid_t tid);
@@ -117,11 +130,19 @@ GArray *procfs_children(pid_t pid);
 
 /* NULL if unknown. */
 char *procfs_command_line(pid_t tid);
+char *procfs_environment_value(pid_t tid, const char *name); /* as of its start */
 char *procfs_fd_name(pid_t tid, int fd);
 
 bool procfs_fd_blocks(pid_t tid, int fd);
 int64_t procfs_fd_position(pid_t tid, int fd);
-bool procfs_fd_stat(pid_t tid, int fd, struct stat *file);
+
+/* Its type, size and devices as the kernel has them cached: a file's server may be our target. */
+bool procfs_fd_stat(pid_t tid, int fd, struct statx *file);
+
+bool procfs_is_fuse(pid_t tid, dev_t file_system);
+
+/* False only if the io_uring shows its completions, and none of them is a timeout's. */
+bool procfs_ring_may_have_timed_out(pid_t tid, int fd);
 
 /* A duplicate of the process's descriptor, or -1. Closing a file's can flush it, so ask only for
  * sockets, pipes and terminals. */

@@ -8,7 +8,7 @@
 /* reallocarray and strdup are left out: they call one of these. */
 static const struct {
 	const char *name;
-	HeapRole role;
+	Role role;
 } c_functions[] = {
 	{ "malloc", ROLE_MALLOC },
 	{ "valloc", ROLE_MALLOC },
@@ -25,14 +25,10 @@ static const struct {
 	{ "free_aligned_sized", ROLE_FREE },
 	{ "dallocx", ROLE_FREE },
 	{ "sdallocx", ROLE_FREE },
-	{ "mmap", ROLE_REMAP },
-	{ "munmap", ROLE_REMAP },
-	{ "mprotect", ROLE_REMAP },
-	{ "pkey_mprotect", ROLE_REMAP },
 };
 
 /* jemalloc is often built with one of these prefixes. */
-static HeapRole role_in_c(const char *name)
+static Role role_in_c(const char *name)
 {
 	static const char *const prefixes[] = { "je_", "_rjem_" };
 
@@ -62,7 +58,7 @@ static bool is_operator(const char *name, const char *which, const char *first_p
 	return strcmp(name, ")") == 0;
 }
 
-HeapRole allocators_role(const ListedFunction *function)
+Role allocators_role(const ListedFunction *function)
 {
 	if (function->kind != LISTED_WHOLE || *function->suffix)
 		return ROLE_NONE;
@@ -73,9 +69,9 @@ HeapRole allocators_role(const ListedFunction *function)
 	return role_in_c(function->name);
 }
 
-uint32_t allocators_task(HeapRole role)
+uint32_t allocators_task(Role role)
 {
-	return role == ROLE_REMAP ? TASK_REMAP : role == ROLE_FREE ? TASK_FREE : TASK_ALLOCATE;
+	return role == ROLE_FREE ? TASK_FREE : TASK_ALLOCATE;
 }
 
 bool allocators_may_be_in(const Module *module)

@@ -12,6 +12,12 @@
 #include "runtime/board.h"
 
 enum { RATE_SPAN_US = 3000, TRIES = 5, ROUNDS = 41, CALLS = 200, CODE_BYTES = 1 << 16 };
+enum { VIEW_BYTES = 1 << 16, WAIT_ROUNDS = 32 };
+
+static uint64_t ticks_now(void)
+{
+	return __builtin_ia32_rdtsc();
+}
 
 /* The reading that was disturbed least. */
 Instant instant_now(void)
@@ -35,7 +41,7 @@ int64_t instant_time_of(Instant now, uint64_t ticks, int64_t scale)
 {
 	double age_ns = ldexp((double)(int64_t)(now.ticks - ticks) * (double)scale, -SCALE_BITS);
 
-	return now.ns - llround(CLAMP(age_ns, 0, (double)now.ns));
+	return !ticks ? now.ns : now.ns - llround(CLAMP(age_ns, 0, (double)now.ns));
 }
 
 typedef void Function(void);
@@ -78,29 +84,51 @@ static int64_t median_of_calls(uint64_t *totals)
 }
 
 /* With a scale of 1, the timer's sum is in ticks. */
-static void measure_costs(Calibration *calibration, Board *board, Function *functions[2])
+static void measure_costs(Calibration *calibration, const ThreadTable *table,
+                          Function *functions[2])
 {
 	uint64_t bare[ROUNDS], hooked[ROUNDS], inner[ROUNDS];
+	Board *board = table->view;
 
 	board->scale = INT64_C(1) << SCALE_BITS;
 	board->slow_ns = INT64_MAX;
 	board->gate = GATE_OPEN;
+	board->tracer = 1;
+	board->used = sizeof *board;
+	functions[1]();
+	const Timer *timer = (const Timer *)table->newest->cells[0][1];
+
 	for (int i = 0; i < ROUNDS; i++) {
-		int64_t before = board->timers[1].sum;
+		int64_t before = timer->sum;
 
 		bare[i] = time_calls(functions[0]);
 		hooked[i] = time_calls(functions[1]);
-		inner[i] = (uint64_t)(board->timers[1].sum - before);
+		inner[i] = (uint64_t)(timer->sum - before);
 	}
 	calibration->inner_cost = median_of_calls(inner);
 	calibration->outer_cost = median_of_calls(hooked) - median_of_calls(bare);
 }
 
+static uint64_t measure_waiting(void)
+{
+	int64_t least_ns = INT64_MAX;
+
+	for (int i = 0; i < TRIES; i++) {
+		int64_t began_ns = clock_now();
+
+		for (int k = 0; k < WAIT_ROUNDS; k++)
+			wait_round();
+		int64_t taken_ns = clock_now() - began_ns;
+		least_ns = MIN(least_ns, taken_ns);
+	}
+	return (uint64_t)(WAIT_ROUNDS * MILLISECOND / MAX(least_ns, MICROSECOND)) + 1;
+}
+
 Calibration calibration_measure(bool with_costs)
 {
-	const size_t size = CODE_BYTES + sizeof(Board) + CHUNK_BYTES + sizeof(ThreadTable);
+	const size_t size = CODE_BYTES + VIEW_BYTES + sizeof(ThreadTable);
 	Instant first = instant_now();
-	Calibration calibration = { 0 };
+	Calibration calibration = { .rounds_per_ms = measure_waiting() };
 	Function *functions[2];
 	uint8_t *memory = with_costs ? mmap(NULL, size, PROT_READ | PROT_WRITE,
 	                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
@@ -109,9 +137,11 @@ Calibration calibration_measure(bool with_costs)
 	if (memory != MAP_FAILED) {
 		ThreadTable *table = (void *)(memory + size - sizeof(ThreadTable));
 
-		table->board = (void *)(memory + CODE_BYTES);
+		table->view = (void *)(memory + CODE_BYTES);
+		table->view_size = VIEW_BYTES;
+		table->has_clock = true;
 		if (load_code(memory, table, functions))
-			measure_costs(&calibration, table->board, functions);
+			measure_costs(&calibration, table, functions);
 		munmap(memory, size);
 	}
 	g_usleep(RATE_SPAN_US);

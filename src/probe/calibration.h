@@ -8,6 +8,7 @@
 /* In the units that a Board has. */
 typedef struct {
 	int64_t scale, inner_cost, outer_cost;
+	uint64_t rounds_per_ms; /* of wait_round() */
 } Calibration;
 
 /* Takes a few milliseconds. The costs are 0 unless `with_costs`, or if they cannot be measured. */
@@ -21,5 +22,6 @@ typedef struct {
 
 Instant instant_now(void);
 
-/* The CLOCK_MONOTONIC time at which the counter read `ticks`, but no later than `now`. */
+/* The CLOCK_MONOTONIC time at which the counter read `ticks`, but no later than `now`, which is
+ * also the time of 0. */
 int64_t instant_time_of(Instant now, uint64_t ticks, int64_t scale);

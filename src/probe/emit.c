@@ -12,6 +12,7 @@ static const uint8_t runtime_image[] = {
 };
 
 enum { IMAGE_OFFSET = 256, STUB_ALIGNMENT = 16, TRAP = 0xcc };
+G_STATIC_ASSERT(offsetof(ThreadTable, slots) == 0 && offsetof(ThreadSlot, key) == 0);
 G_STATIC_ASSERT(sizeof(AreaHeader) <= IMAGE_OFFSET && (int)PATCH_BYTES_MAX == NEAR_JUMP_BYTES);
 
 /* A count that serves only one thread. */
@@ -74,8 +75,12 @@ static void put_count(Writer *writer, uint64_t original, uint32_t cell, bool at_
 		return;
 	cell += writer->where->first_cell;
 	begin(writer, MARK_HOOK, original);
-	stub_count(&writer->assembler, &writer->places, writer->where->chunks + cell_offset(cell),
-	           cell << HOOK_BITS | HOOK_COUNT, at_entry);
+	CellPlace place = { (uint32_t)(offsetof(ThreadSlot, cells) +
+		                           cell / CELLS_PER_BLOCK * sizeof(void *)),
+		                cell % CELLS_PER_BLOCK * sizeof(uint64_t) };
+
+	stub_count(&writer->assembler, &writer->places, place, cell << HOOK_BITS | HOOK_COUNT,
+	           at_entry);
 }
 
 static void put_entry_count(Writer *writer, uint64_t original)
@@ -126,6 +131,8 @@ static void put_entry_hook(Writer *writer)
 		put_entry_count(writer, writer->unit->range.start);
 	else if (hook)
 		put_hook(writer, writer->unit->range.start, hook);
+	if (hook_role(hook) == ROLE_FIND_FDE)
+		stub_return_result(&writer->assembler);
 }
 
 /* What comes between a step's decision to transfer control, and its doing so. */
@@ -299,7 +306,10 @@ static void add_patches(Writer *writer, GArray *patches, uint32_t group)
 
 	for (uint32_t i = 0; i < unit->sites->len; i++) {
 		const Site *site = &g_array_index(unit->sites, Site, i);
-		AreaPatch patch = { .address = site->address, .original = site->address, .group = group };
+		AreaPatch patch = { .address = site->address,
+			                .original = site->address,
+			                .group = group,
+			                .goes_last = hook_role(unit->entry_hook) == ROLE_FIND_FDE };
 
 		if (site->island) {
 			patch.size = SHORT_JUMP_BYTES;
@@ -345,8 +355,7 @@ Emitted emit_area(Plan *plan, const Whereabouts *where, const char *const *failu
 	Writer writer = { plan,
 		              where,
 		              { emitted.bytes, where->area, .on_depth = on_depth, .data = &writer },
-		              { where->area + sizeof(AreaHeader), where->table,
-		                offsetof(ThreadTable, offsets) },
+		              { where->area + sizeof(AreaHeader), where->table, KEY_FACTOR, KEY_BITS },
 		              .marks = marks,
 		              .solos = solos,
 		              .failures = failures };
@@ -378,15 +387,23 @@ void emitted_clear(Emitted *emitted)
 	g_clear_pointer(&emitted->threaded, g_bytes_unref);
 }
 
+uint64_t emit_known_area_offset(uint32_t index)
+{
+	return (IMAGE_OFFSET + sizeof runtime_image) / sizeof(KnownArea) * sizeof(KnownArea) +
+	       (index + 1) * sizeof(KnownArea);
+}
+
 GByteArray *emit_runtime(uint64_t address, uint64_t serial, AreaExtent table, AreaExtent board,
                          uint64_t *hook)
 {
-	GByteArray *bytes = g_byte_array_new_take(g_malloc0(IMAGE_OFFSET), IMAGE_OFFSET);
+	size_t size = emit_known_area_offset(AREAS_MAX + 1);
+	GByteArray *bytes = g_byte_array_new_take(g_malloc0(size), size);
+	const uint64_t entry[] = { table.start, address + emit_known_area_offset(0) };
 	Elf64_Ehdr file;
 
 	memcpy(&file, runtime_image, sizeof file);
-	g_byte_array_append(bytes, runtime_image, sizeof runtime_image);
-	memcpy(bytes->data + IMAGE_OFFSET + file.e_entry, &table.start, sizeof table.start);
+	memcpy(bytes->data + IMAGE_OFFSET, runtime_image, sizeof runtime_image);
+	memcpy(bytes->data + IMAGE_OFFSET + file.e_entry, entry, sizeof entry);
 	*hook = IMAGE_OFFSET + file.e_entry + offsetof(RuntimeEntry, hook);
 	finish_area(bytes, (AreaHeader){ .address = address,
 	                                 .serial = serial,

@@ -8,7 +8,7 @@
 typedef struct {
 	uint64_t area, bias;
 	uint64_t owner; /* the serial of the runtime's area */
-	uint64_t hook, table, chunks;
+	uint64_t hook, table;
 	AreaExtent solo_pages;
 	uint64_t
 	    solo_cell; /* the plan's first, within reach of the area; 0 unless there is one thread */
@@ -31,5 +31,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Emitted, emitted_clear)
 /* The runtime's area. Sets `hook` to its hook's offset. */
 GByteArray *emit_runtime(uint64_t address, uint64_t serial, AreaExtent table, AreaExtent board,
                          uint64_t *hook);
+
+/* Where in that area one of its AREAS_MAX KnownArea is. */
+uint64_t emit_known_area_offset(uint32_t index);
 
 uint64_t emit_serial(void);

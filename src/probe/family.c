@@ -39,7 +39,8 @@ static uint32_t entry_hook(const Family *family, bool has_exits)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
 		hook |= family->tasks & hooks[i][0] ? hooks[i][1] : 0;
-	if (family->tasks & (TASK_FREE | TASK_REMAP) || (family->tasks & TASK_ALLOCATE && has_exits))
+	if (family->tasks & (TASK_FREE | TASK_REMAP | TASK_SANDBOX | TASK_UNWIND) ||
+	    (family->tasks & TASK_ALLOCATE && has_exits))
 		hook |= family->role << HOOK_ROLE_SHIFT;
 	return hook | (family->probe ? family->probe->cell : 0) << HOOK_BITS;
 }
@@ -153,7 +154,8 @@ static void add_lines(Drafting *drafting, const Family *family)
 		line_graph_add(probe->graph, unit, outline,
 		               i ? NULL : &symbol.frames[symbol.frame_count - 1], probe->first_line_cell);
 	}
-	probe->line_counts = g_new0(int64_t, line_graph_cells(probe->graph));
+	probe->lines.counts = g_new0(int64_t, line_graph_cells(probe->graph));
+	probe->gap_lines.counts = g_new0(int64_t, line_graph_cells(probe->graph));
 	for (uint32_t i = 0; i < line_graph_cells(probe->graph); i++)
 		g_ptr_array_add(plan->by_cell, probe);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "probe/plan.h"
-#include "runtime/heap_board.h"
+#include "runtime/role.h"
 
 typedef struct {
 	const ListedFunction *symbol;
@@ -11,7 +11,7 @@ typedef struct {
 	Probe *probe;     /* NULL if nobody asked for it */
 	GPtrArray *units; /* its own first; NULL until it has been tried */
 	bool has_exits;
-	HeapRole role;
+	Role role;
 	ListedFunction unnamed; /* its symbol, if the module has none for it */
 } Family;
 
@@ -23,6 +23,7 @@ typedef struct {
 	GHashTable *parts;    /* the starts of those that a family has taken */
 	GHashTable *exported; /* addresses; NULL unless it is the C library or the loader */
 	bool is_wanted;       /* by the chooser */
+	uint32_t watch_tasks;
 	uint32_t heap_tasks;
 } Drafting;
 

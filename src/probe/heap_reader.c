@@ -4,6 +4,7 @@
 
 #include "os/clock.h"
 #include "probe/calibration.h"
+#include "probe/guard_pages.h"
 
 /* A thread that has not finished a record in this time was killed, or is stopped. */
 #define WRITER_PATIENCE SECOND
@@ -17,6 +18,8 @@ G_STATIC_ASSERT((int)HEAP_CLASSES == ALLOCATION_CLASSES);
 
 struct HeapReader {
 	Board *board;
+	SharedMemory *memory;
+	RingReader ring;
 	int64_t scale;
 	uint64_t position;
 	int64_t stuck_since_ns; /* 0 unless the next record is unfinished */
@@ -27,11 +30,15 @@ struct HeapReader {
 	uint64_t lost_stacks, unfollowed, reentered, slotless;
 };
 
-HeapReader *heap_reader_new(Board *board, const HeapOptions *options, int64_t scale)
+HeapReader *heap_reader_new(SharedMemory *memory, const HeapOptions *options, int64_t scale)
 {
 	HeapReader *reader = g_new(HeapReader, 1);
+	Board *board = memory->board;
 
-	*reader = (HeapReader){ board, .scale = scale };
+	*reader =
+	    (HeapReader){ board, memory, ring_reader_open(memory, &board->heap.ring, HEAP_RING_BYTES),
+		              .scale = scale };
+	board->heap.seed = (uint64_t)g_random_int() << 32 | g_random_int();
 	board->heap.most_stratum = (uint64_t)options->interval;
 	board->heap.least_stratum = options->adapts ? 0 : (uint64_t)options->interval;
 	board->heap.tracks_frees = options->tracks_frees;
@@ -45,7 +52,7 @@ void heap_reader_free(HeapReader *reader)
 }
 
 /* The thread is put back into its call, so that the stack ends at the line that makes it. */
-static Snapshot *make_snapshot(const HeapStack *stack, const uint8_t *bytes)
+static Snapshot *make_snapshot(const HeapStack *stack, RingPlace bytes)
 {
 	static const int numbers[HEAP_SAVED_REGISTERS] = { 15, 14, 13, 12, 3, REGISTER_FP };
 	Snapshot *snapshot = g_malloc(sizeof *snapshot + stack->size);
@@ -55,14 +62,17 @@ static Snapshot *make_snapshot(const HeapStack *stack, const uint8_t *bytes)
 		registers_set(&snapshot->registers, numbers[i], stack->saved[i]);
 	registers_set(&snapshot->registers, REGISTER_SP, stack->sp);
 	registers_set(&snapshot->registers, REGISTER_PC, stack->pc - 1);
-	memcpy(snapshot->stack, bytes, stack->size);
+	size_t first = MIN(stack->size, ring_room_before_wrap(bytes));
+
+	memcpy(snapshot->stack, ring_at(bytes), first);
+	memcpy(snapshot->stack + first, bytes.buffer, stack->size - first);
 	return snapshot;
 }
 
-static void add_stack(HeapReader *reader, Session *session, const HeapStack *shared, size_t room,
+static void add_stack(HeapReader *reader, Session *session, RingPlace place, size_t room,
                       HeapEvent *event)
 {
-	HeapStack stack = *shared;
+	HeapStack stack = *(const HeapStack *)((const HeapRecord *)ring_at(place) + 1);
 	/* Two threads have one pointer from when the first ends until we hear of that. */
 	pid_t owner =
 	    hooks_recall_thread(session, event->pid, stack.key, event->time_ns, &(int64_t){ 0 });
@@ -73,8 +83,9 @@ static void add_stack(HeapReader *reader, Session *session, const HeapStack *sha
 	reader->last_tid = tid ? tid : hooks_any_thread(session, event->pid);
 	if (!reader->last_tid || !stack.stands_for)
 		return;
-	event->capture = hooks_add_stack(session, reader->last_tid, event->time_ns,
-	                                 make_snapshot(&stack, shared->bytes));
+	place.position += HEAP_STACK_AT;
+	event->capture =
+	    hooks_add_stack(session, reader->last_tid, event->time_ns, make_snapshot(&stack, place));
 	event->blocks = (double)stack.stands_for / (double)MAX(event->size, 1);
 }
 
@@ -82,14 +93,14 @@ static void add_stack(HeapReader *reader, Session *session, const HeapStack *sha
 static uint32_t take_record(HeapReader *reader, Session *session, uint64_t position, Instant now,
                             Readings *readings)
 {
-	const size_t with_stack = sizeof(HeapRecord) + sizeof(HeapStack);
-	const HeapRecord *shared = heap_record_at(&reader->board->heap, position);
+	RingPlace place = ring_reader_place(&reader->ring, position);
+	const HeapRecord *shared = ring_at(place);
 	if (shared->serial != position + 1)
 		return 0;
 	HeapRecord record = *shared;
 	if (record.length < sizeof record || record.length % HEAP_GRANULE ||
-	    record.length > with_stack + HEAP_STACK_MAX + HEAP_GRANULE || record.kind > HEAP_TAKEN ||
-	    record.slot >= THREAD_SLOTS || record.size >> 62)
+	    record.length > MIN(HEAP_STACK_AT + HEAP_STACK_MAX + HEAP_GRANULE, place.size) ||
+	    record.kind > HEAP_TAKEN || record.slot > UINT16_MAX || record.size >> 62)
 		return 0;
 	if (record.kind == HEAP_TAKEN)
 		return record.length;
@@ -101,8 +112,8 @@ static uint32_t take_record(HeapReader *reader, Session *session, uint64_t posit
 		                .kind = record.kind,
 		                .header = record.header };
 
-	if (record.length >= with_stack) {
-		add_stack(reader, session, (const void *)(shared + 1), record.length - with_stack, &event);
+	if (record.length >= HEAP_STACK_AT) {
+		add_stack(reader, session, place, record.length - HEAP_STACK_AT, &event);
 		readings->lost_stacks += event.blocks == 0;
 	}
 	g_array_append_val(readings->heap_events, event);
@@ -119,7 +130,7 @@ static void take_out_of_turn(HeapReader *reader, Session *session, uint64_t end,
 		uint32_t length = take_record(reader, session, position, now, readings);
 
 		if (length)
-			heap_record_at(&reader->board->heap, position)->kind = HEAP_TAKEN;
+			((HeapRecord *)ring_at(ring_reader_place(&reader->ring, position)))->kind = HEAP_TAKEN;
 		position += length ? length : HEAP_GRANULE;
 	}
 }
@@ -142,8 +153,8 @@ static void end_stall(HeapBoard *heap, Readings *readings)
 bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, Readings *readings)
 {
 	HeapBoard *heap = &reader->board->heap;
-	uint64_t start = reader->position, written = heap->written;
-	uint64_t waiting = MIN(written - start, HEAP_RING_BYTES);
+	uint64_t start = reader->position, written = ring_written(&heap->ring);
+	uint64_t waiting = MIN(written - start, UINT64_C(2) * HEAP_RING_BYTES);
 	guint events = readings->heap_events->len;
 
 	if (waiting == 0 ? !heap->is_stalled : reach == DRAIN_SOME && !hooks_has_room(session))
@@ -161,19 +172,17 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, R
 	}
 	if (reach == DRAIN_ALL && reader->position < end)
 		take_out_of_turn(reader, session, end, readings);
-	heap->read = reader->position;
-	if (heap->is_stalled && reader->position == heap->written)
+	heap->ring.read = reader->position;
+	if (heap->is_stalled && reader->position == ring_written(&heap->ring))
 		end_stall(heap, readings);
 	hooks_add_bytes(session, (readings->heap_events->len - events) * sizeof(HeapEvent));
 	return waiting > MANY_BYTES;
 }
 
-/* The target can write any number there. */
-static uint64_t last_slot(const Board *board)
+static const GPtrArray *list_threads(HeapReader *reader)
 {
-	uint64_t taken = board->slots_taken;
-
-	return MIN(taken, THREAD_SLOTS - 1);
+	shared_memory_scan(reader->memory);
+	return reader->memory->threads;
 }
 
 static int64_t take_gain(uint64_t *seen, uint64_t now)
@@ -198,21 +207,24 @@ static void note_gaps(HeapReader *reader, Readings *readings)
 		    g_strdup("The totals leave out some allocations: a thread made "
 		             "one in the middle of another, as a signal handler or a failing new may."));
 	if (take_gain(&reader->slotless, heap->slotless) > 0)
-		readings_note_gap(readings,
-		                  g_strdup_printf("Only the first %d threads' allocations and frees are "
-		                                  "counted, and there were more.",
-		                                  THREAD_SLOTS - 1));
+		readings_note_gap(
+		    readings,
+		    g_strdup_printf("The totals leave out some threads: there were over %d, or the "
+		                    "target's limits or its sandbox left the probes no more memory.",
+		                    THREADS_MAX));
 }
 
 void heap_reader_collect(HeapReader *reader, Readings *readings)
 {
 	const Board *board = reader->board;
+	const GPtrArray *threads = list_threads(reader);
 	HeapTotal sums[HEAP_CLASSES] = { 0 };
 
-	for (uint64_t slot = 1; slot <= last_slot(board); slot++) {
+	for (uint32_t k = 0; k < threads->len; k++) {
+		const HeapTotal *totals = ((const ThreadSlot *)threads->pdata[k])->heap.totals;
 		for (int i = 0; i < HEAP_CLASSES; i++) {
-			sums[i].bytes += board->heap_slots[slot].totals[i].bytes;
-			sums[i].blocks += board->heap_slots[slot].totals[i].blocks;
+			sums[i].bytes += totals[i].bytes;
+			sums[i].blocks += totals[i].blocks;
 		}
 	}
 	for (int i = 0; i < HEAP_CLASSES; i++) {
@@ -223,17 +235,25 @@ void heap_reader_collect(HeapReader *reader, Readings *readings)
 	note_gaps(reader, readings);
 }
 
+RingReader *heap_reader_ring(HeapReader *reader)
+{
+	return &reader->ring;
+}
+
 void heap_reader_give_bounds(HeapReader *reader, Session *session)
 {
-	Board *board = reader->board;
+	const GPtrArray *threads = list_threads(reader);
 
-	for (uint64_t i = 1; i <= last_slot(board); i++) {
-		HeapSlot *slot = &board->heap_slots[i];
-		uint64_t sp = slot->asking_sp;
+	for (uint32_t i = 0; i < threads->len; i++) {
+		ThreadSlot *thread = threads->pdata[i];
+		HeapSlot *slot = &thread->heap;
+		uint64_t sp = slot->asking_sp, low = 0, top = 0;
+		pid_t pid = (pid_t)slot->pid;
 		if (!sp)
 			continue;
-		hooks_find_stack(session, (pid_t)slot->pid, slot->key, sp, &slot->stack_low,
-		                 &slot->stack_top);
+		hooks_find_stack(session, pid, thread->key, sp, &low, &top);
+		slot->stack_low = guard_pages_last_end(hooks_any_thread(session, pid), low, top);
+		slot->stack_top = top;
 		slot->asking_sp = 0;
 		slot->has_bounds = true;
 	}
@@ -241,9 +261,11 @@ void heap_reader_give_bounds(HeapReader *reader, Session *session)
 
 void heap_reader_forget_bounds(HeapReader *reader, pid_t pid, uint64_t thread_pointer)
 {
-	Board *board = reader->board;
+	const GPtrArray *threads = list_threads(reader);
 
-	for (uint64_t i = 1; i <= last_slot(board); i++)
-		if (board->heap_slots[i].key == thread_pointer && board->heap_slots[i].pid == pid)
-			board->heap_slots[i].has_bounds = false;
+	for (uint32_t i = 0; i < threads->len; i++) {
+		ThreadSlot *thread = threads->pdata[i];
+		if (thread->key == thread_pointer && thread->heap.pid == pid)
+			thread->heap.has_bounds = false;
+	}
 }

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "probe/reading.h"
-#include "runtime/board.h"
+#include "probe/shared_memory.h"
 #include "trace/hooks.h"
 
 typedef struct HeapReader HeapReader;
 
 /* Switches the recording of allocations on. `scale` is the board's. */
-HeapReader *heap_reader_new(Board *board, const HeapOptions *options, int64_t scale);
+HeapReader *heap_reader_new(SharedMemory *memory, const HeapOptions *options, int64_t scale);
 void heap_reader_free(HeapReader *reader);
 
 typedef enum {
@@ -23,6 +23,9 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, R
 /* Adds what the totals have gained since the last call. */
 void heap_reader_collect(HeapReader *reader, Readings *readings);
 
+RingReader *heap_reader_ring(HeapReader *reader);
+
+/* Answers REQUEST_BOUNDS. */
 void heap_reader_give_bounds(HeapReader *reader, Session *session);
 
 /* For when the thread with this pointer has exited; the next one's stack may be another. */

@@ -1,15 +1,11 @@
 #include "probe/ledger.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "os/clock.h"
 
-/* A target waits this long, once, for a cgattach that has been killed. */
-#define PROMISE (500 * MILLISECOND)
+/* A target waits this long, once, for a cgattach that has been stopped. */
+enum { PATIENCE_MS = 500 };
 
 /* Of a count or a time: 52 days, in nanoseconds. A stray write by the target must not overflow our
  * sums, or give the profile a number that its readers refuse. */
@@ -23,40 +19,35 @@ typedef struct {
 	uint64_t count;
 } Cell;
 
-uint64_t ledger_size(uint32_t cells)
-{
-	return sizeof(Board) + (uint64_t)cells / CELLS_PER_PAGE * CHUNK_BYTES;
-}
+/* A plan's cells. */
+typedef struct {
+	uint32_t first, count;
+	uint64_t solo_offset; /* or 0 */
+} Grant;
 
-Ledger *ledger_new(int fd, uint64_t size, const Calibration *calibration, int64_t slow_ns,
-                   Gate gate, GError **error)
+Ledger *ledger_new(int fd, const BoardSettings *settings, GError **error)
 {
-	/* Sealed, so that the target cannot take the pages from under us. */
-	bool sized = ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0;
-	Board *board = sized ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
-
-	if (board == MAP_FAILED) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM, "cannot share memory with it: %s",
-		            g_strerror(errno));
-		close(fd);
+	SharedMemory *memory = shared_memory_new(fd, settings->lifeline, error);
+	if (!memory)
 		return NULL;
-	}
+	Board *board = memory->board;
 	Ledger ledger = { board,
-		              size,
-		              NULL,
-		              fd,
-		              *calibration,
-		              g_ptr_array_new(),
-		              g_array_new(FALSE, FALSE, sizeof(Cell)),
-		              g_hash_table_new(NULL, NULL),
+		              .memory = memory,
+		              .calibration = settings->calibration,
+		              .by_cell = g_ptr_array_new(),
+		              .cells = g_array_new(FALSE, FALSE, sizeof(Cell)),
+		              .grants = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		              .timers = g_ptr_array_new_with_free_func(g_free) };
 
-	madvise(board, size, MADV_DONTDUMP);
-	board->scale = calibration->scale;
-	board->inner_cost = calibration->inner_cost;
-	board->outer_cost = calibration->outer_cost;
-	board->slow_ns = slow_ns;
-	board->gate = gate;
+	board->scale = settings->calibration.scale;
+	board->inner_cost = settings->calibration.inner_cost;
+	board->outer_cost = settings->calibration.outer_cost;
+	board->slow_ns = settings->slow_ns;
+	board->gate = settings->gate;
+	if (settings->keeps_times)
+		ledger.events = ring_reader_open(memory, &board->events, EVENT_RING_BYTES);
+	if (settings->heap.is_on)
+		ledger.heap = heap_reader_new(memory, &settings->heap, settings->calibration.scale);
 	return g_rc_box_dup(sizeof ledger, &ledger);
 }
 
@@ -70,12 +61,10 @@ static void ledger_clear(void *data)
 	Ledger *ledger = data;
 
 	heap_reader_free(ledger->heap);
-	munmap(ledger->board, ledger->size);
-	fallocate(ledger->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)ledger->size);
-	close(ledger->fd);
+	shared_memory_free(ledger->memory);
 	g_ptr_array_unref(ledger->by_cell);
 	g_array_unref(ledger->cells);
-	g_hash_table_unref(ledger->first_cells);
+	g_hash_table_unref(ledger->grants);
 	g_ptr_array_unref(ledger->timers);
 }
 
@@ -85,50 +74,71 @@ void ledger_unref(Ledger *ledger)
 		g_rc_box_release_full(ledger, ledger_clear);
 }
 
+static bool add_common_cells(Ledger *ledger, uint32_t first, uint32_t end)
+{
+	for (uint32_t number = (first + CELLS_PER_BLOCK - 1) / CELLS_PER_BLOCK;
+	     number * CELLS_PER_BLOCK < end; number++) {
+		uint64_t offset = shared_memory_add(ledger->memory, BLOCK_CELLS, number,
+		                                    CELLS_PER_BLOCK * sizeof(uint64_t));
+		if (!offset)
+			return false;
+		ledger->board->common_cells[number] = (uint32_t)offset;
+	}
+	return true;
+}
+
 bool ledger_grant(Ledger *ledger, const Plan *plan, uint32_t *first_cell)
 {
-	uint64_t room = (ledger->size - sizeof(Board)) / CHUNK_BYTES * CELLS_PER_PAGE;
-	void *known = NULL;
+	const Grant *known = g_hash_table_lookup(ledger->grants, plan);
+	Grant grant = { ledger->cells->len, .count = plan->by_cell->len };
 
-	if (g_hash_table_lookup_extended(ledger->first_cells, plan, NULL, &known)) {
-		*first_cell = GPOINTER_TO_UINT(known);
+	*first_cell = known ? known->first : grant.first;
+	if (known)
 		return true;
-	}
-	*first_cell = ledger->cells->len;
-	if (plan->by_cell->len > room - *first_cell)
+	if (grant.count > CELLS_MAX - grant.first ||
+	    !add_common_cells(ledger, grant.first, grant.first + grant.count))
 		return false;
-	g_hash_table_insert(ledger->first_cells, (void *)(uintptr_t)plan,
-	                    GUINT_TO_POINTER(*first_cell));
+	g_hash_table_insert(ledger->grants, (void *)(uintptr_t)plan, g_memdup2(&grant, sizeof grant));
 	g_ptr_array_extend(ledger->by_cell, plan->by_cell, NULL, NULL);
-	for (uint32_t number = 0; number < plan->by_cell->len; number++)
+	for (uint32_t number = 0; number < grant.count; number++)
 		g_array_append_vals(ledger->cells, &(Cell){ number, 0 }, 1);
 	return true;
 }
 
+uint64_t ledger_solo_cells(Ledger *ledger, const Plan *plan)
+{
+	Grant *grant = g_hash_table_lookup(ledger->grants, plan);
+
+	if (!grant->solo_offset)
+		grant->solo_offset = whole_pages(
+		    shared_memory_add(ledger->memory, BLOCK_OTHER, 0,
+		                      whole_pages(grant->count * sizeof(uint64_t)) + PAGE_BYTES));
+	return grant->solo_offset;
+}
+
+void ledger_serve_rings(Ledger *ledger)
+{
+	ring_reader_serve(&ledger->events);
+	if (ledger->heap)
+		ring_reader_serve(heap_reader_ring(ledger->heap));
+}
+
+void ledger_fit_rings(Ledger *ledger, uint64_t view_size)
+{
+	ring_reader_limit(&ledger->events, view_size / 8);
+	if (ledger->heap)
+		ring_reader_limit(heap_reader_ring(ledger->heap), view_size / 8);
+}
+
 void ledger_listen(const Ledger *ledger)
 {
-	uint64_t promise = (uint64_t)((PROMISE << SCALE_BITS) / ledger->calibration.scale);
-
-	ledger->board->listens_until = ticks_now() + promise;
+	ledger->board->patience = PATIENCE_MS * ledger->calibration.rounds_per_ms;
 }
 
 void ledger_hang_up(const Ledger *ledger)
 {
 	ledger->board->heap.is_closed = true;
-	ledger->board->listens_until = 0;
-}
-
-/* Reading a page that no thread has touched would allocate it. */
-static void sum_chunk(const Ledger *ledger, uint32_t chunk, uint64_t sums[CELLS_PER_PAGE])
-{
-	off_t start = (off_t)(sizeof(Board) + (uint64_t)chunk * CHUNK_BYTES);
-
-	for (off_t at = start; (at = lseek(ledger->fd, at, SEEK_DATA)) >= 0 && at < start + CHUNK_BYTES;
-	     at += SLOT_BYTES) {
-		const volatile uint64_t *counts = (const void *)((const char *)ledger->board + at);
-		for (uint32_t i = 0; i < CELLS_PER_PAGE; i++)
-			sums[i] += counts[i];
-	}
+	ledger->board->patience = 0;
 }
 
 static int64_t bounded(int64_t figure)
@@ -141,30 +151,56 @@ static void add_figure(int64_t *sum, int64_t gain)
 	*sum = bounded(*sum + bounded(gain));
 }
 
-static void add_count(Probe *probe, uint32_t number, int64_t count)
+static void add_count(Probe *probe, uint32_t number, int64_t count, Period period)
 {
-	if (number == probe->cell)
+	int64_t in_gap = period == PERIOD_GAP ? count : 0;
+
+	if (number == probe->cell) {
 		add_figure(&probe->reading.calls, count);
-	else if (probe->graph && number >= probe->first_line_cell)
-		add_figure(&probe->line_counts[number - probe->first_line_cell], count);
+		add_figure(&probe->reading.gap_calls, in_gap);
+	} else if (probe->graph && number >= probe->first_line_cell) {
+		add_figure(&probe->lines.counts[number - probe->first_line_cell], count);
+		add_figure(&probe->gap_lines.counts[number - probe->first_line_cell], in_gap);
+	}
 	probe->has_news = true;
 }
 
-static void collect_counts(Ledger *ledger, bool keeps)
+/* Over all the copies of each cell in use. */
+static uint64_t *sum_cells(const Ledger *ledger)
 {
-	for (uint32_t first = 0; first < ledger->cells->len; first += CELLS_PER_PAGE) {
-		uint64_t sums[CELLS_PER_PAGE];
+	const GArray *blocks = ledger->memory->cell_blocks;
+	uint32_t count = ledger->cells->len;
+	uint64_t *sums = g_new0(uint64_t, count);
+	GHashTableIter iterator;
+	void *value;
 
-		memcpy(sums, &ledger->board->solo_cells[first], sizeof sums);
-		sum_chunk(ledger, first / CELLS_PER_PAGE, sums);
-		for (uint32_t id = first; id < MIN(first + CELLS_PER_PAGE, ledger->cells->len); id++) {
-			Cell *cell = &g_array_index(ledger->cells, Cell, id);
-			int64_t count = (int64_t)(sums[id - first] - cell->count);
+	for (uint32_t i = 0; i < blocks->len; i++) {
+		const CellBlock *block = &g_array_index(blocks, CellBlock, i);
+		for (uint32_t k = 0; k < CELLS_PER_BLOCK && block->first_cell + k < count; k++)
+			sums[block->first_cell + k] += block->counts[k];
+	}
+	g_hash_table_iter_init(&iterator, ledger->grants);
+	while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+		const Grant *grant = value;
+		const volatile uint64_t *solo = (void *)((char *)ledger->board + grant->solo_offset);
 
-			cell->count = sums[id - first];
-			if (keeps && count > 0)
-				add_count(ledger->by_cell->pdata[id], cell->number, count);
-		}
+		for (uint32_t k = 0; grant->solo_offset && k < grant->count; k++)
+			sums[grant->first + k] += solo[k];
+	}
+	return sums;
+}
+
+static void collect_counts(Ledger *ledger, Period period)
+{
+	g_autofree uint64_t *sums = sum_cells(ledger);
+
+	for (uint32_t id = 0; id < ledger->cells->len; id++) {
+		Cell *cell = &g_array_index(ledger->cells, Cell, id);
+		int64_t count = (int64_t)(sums[id] - cell->count);
+
+		cell->count = sums[id];
+		if (period != PERIOD_OUTSIDE && count > 0)
+			add_count(ledger->by_cell->pdata[id], cell->number, count, period);
 	}
 }
 
@@ -202,15 +238,16 @@ static Probe *probe_of(const Ledger *ledger, uint64_t cell)
 
 static void collect_times(Ledger *ledger, bool keeps)
 {
-	uint64_t taken = ledger->board->timers_taken;
+	const GPtrArray *timers = ledger->memory->timers;
 
-	while (ledger->timers->len <= MIN(taken, TIMERS_MAX - 1))
+	while (ledger->timers->len < timers->len)
 		g_ptr_array_add(ledger->timers, g_new0(Timer, 1));
-	for (uint32_t i = 1; i < ledger->timers->len; i++) {
+	for (uint32_t i = 0; i < timers->len; i++) {
+		const Timer *shared = timers->pdata[i];
 		Timer *before = ledger->timers->pdata[i];
-		if (ledger->board->timers[i].calls <= before->calls)
+		if (shared->calls <= before->calls)
 			continue;
-		Timer now = ledger->board->timers[i];
+		Timer now = *shared;
 		Probe *probe = probe_of(ledger, now.cell);
 
 		if (keeps && probe)
@@ -220,10 +257,31 @@ static void collect_times(Ledger *ledger, bool keeps)
 }
 
 /* Times first, so that no reading has more timed calls than calls. */
-void ledger_collect(Ledger *ledger, bool keeps)
+void ledger_collect(Ledger *ledger, Period period)
 {
-	collect_times(ledger, keeps);
-	collect_counts(ledger, keeps);
+	shared_memory_scan(ledger->memory);
+	collect_times(ledger, period != PERIOD_OUTSIDE);
+	shared_memory_scan(ledger->memory);
+	collect_counts(ledger, period);
+}
+
+void ledger_note_untimed(Ledger *ledger, Readings *readings)
+{
+	uint32_t news = ledger->board->untimed & ~ledger->untimed;
+
+	ledger->untimed |= news;
+	if (news & UNTIMED_NO_CLOCK)
+		g_ptr_array_add(readings->notes,
+		                g_strdup("A thread turned off the processor's clock (PR_SET_TSC, or strict "
+		                         "seccomp). From then on its process's calls were counted, but not "
+		                         "timed."));
+	if (news & UNTIMED_NO_ROOM)
+		g_ptr_array_add(
+		    readings->notes,
+		    g_strdup_printf("Some calls were counted, but not timed: the target had over "
+		                    "%d threads, or its limits or its sandbox left the probes no "
+		                    "more memory.",
+		                    THREADS_MAX));
 }
 
 enum { CLOCK_ERROR_PARTS = 1000 }; /* ticks become times to better than one part in this many */
@@ -255,18 +313,22 @@ static void add_span(Ledger *ledger, const Session *session, const Event *event,
 void ledger_take_spans(Ledger *ledger, const Session *session, Readings *readings)
 {
 	Board *board = ledger->board;
-	uint64_t lost = board->events_lost, end = ledger->events_read + EVENTS_MAX;
+	uint64_t lost = board->events_lost,
+	         waiting = ring_written(&board->events) - ledger->events_read;
 
 	readings->lost_spans += (uint32_t)(lost - ledger->events_lost);
 	ledger->events_lost = lost;
-	if (board->events_written == ledger->events_read)
+	if (waiting == 0 || ledger->events.count == 0)
 		return;
-	for (Instant now = instant_now(); ledger->events_read < end; ledger->events_read++) {
-		const Event *shared = &board->events[ledger->events_read % EVENTS_MAX];
+	uint64_t end = ledger->events_read + MIN(waiting, UINT64_C(2) * EVENT_RING_BYTES);
+
+	for (Instant now = instant_now(); ledger->events_read < end;
+	     ledger->events_read += EVENT_BYTES) {
+		const Event *shared = ring_at(ring_reader_place(&ledger->events, ledger->events_read));
 		if (shared->serial != ledger->events_read + 1)
 			break;
 		Event event = *shared;
 		add_span(ledger, session, &event, now, readings);
 	}
-	board->events_read = ledger->events_read;
+	board->events.read = ledger->events_read;
 }

@@ -301,14 +301,16 @@ static void clear_islands(const Job *job, const ProbeArea *area, const GArray *p
 	}
 }
 
-static bool take_out_area(Hold *hold, const ProbeArea *area)
+static bool take_out_area(Hold *hold, const ProbeArea *area, bool spares_last)
 {
 	g_autofree uint8_t *states = g_new0(uint8_t, area->header.patch_count);
 	Job job = { hold, area->patches, states, area->header.patch_count, false, true };
 	bool has_islands = false;
 
-	for (uint32_t i = 0; i < job.count; i++)
+	for (uint32_t i = 0; i < job.count; i++) {
 		has_islands |= job.patches[i].original != job.patches[i].address;
+		states[i] = spares_last && job.patches[i].goes_last ? PATCH_DONE : PATCH_DUE;
+	}
 	for (int round = 0; round < ROUNDS_MAX; round++) {
 		g_autoptr(GPtrArray) movers = g_ptr_array_new();
 		g_autoptr(GArray) positions = has_islands ? find_positions(hold) : NULL;
@@ -326,12 +328,12 @@ static bool take_out_area(Hold *hold, const ProbeArea *area)
 	return false;
 }
 
-bool patching_take_out(Hold *hold, const GPtrArray *areas)
+bool patching_take_out(Hold *hold, const GPtrArray *areas, bool spares_last)
 {
 	bool restored = true;
 
 	for (uint32_t i = 0; i < areas->len; i++)
-		restored &= take_out_area(hold, areas->pdata[i]);
+		restored &= take_out_area(hold, areas->pdata[i], spares_last);
 	return restored;
 }
 

@@ -12,8 +12,9 @@ void patching_check(const Hold *hold, const Plan *plan, uint64_t bias, const cha
 void patching_put_in(Hold *hold, const Plan *plan, const Whereabouts *where, const Emitted *emitted,
                      bool is_fresh, const char **failures);
 
-/* Restores the code that these ProbeArea lead from. False if some of it still leads to them. */
-bool patching_take_out(Hold *hold, const GPtrArray *areas);
+/* Restores the code that these ProbeArea lead from, but with `spares_last` not the patches that go
+ * last. False if some of that still leads to them. */
+bool patching_take_out(Hold *hold, const GPtrArray *areas, bool spares_last);
 
 /* Moves or runs every thread out of such areas, whose jumps are gone. False if one is still in. */
 bool patching_evacuate(Hold *hold, const GPtrArray *areas);

@@ -5,19 +5,26 @@
 #include "module/search.h"
 #include "probe/allocators.h"
 #include "probe/family.h"
+#include "probe/watchers.h"
 #include "runtime/board.h"
 #include "symbols/elf_tables.h"
 
 #define LOADER_HOOK "_dl_debug_state"
+
+static void line_tally_clear(LineTally *tally)
+{
+	g_free(tally->counts);
+	g_clear_pointer(&tally->visits, g_array_unref);
+}
 
 static void probe_free(void *data)
 {
 	Probe *probe = data;
 
 	g_clear_pointer(&probe->reading.bins, g_array_unref);
-	g_clear_pointer(&probe->visits, g_array_unref);
 	line_graph_free(probe->graph);
-	g_free(probe->line_counts);
+	line_tally_clear(&probe->lines);
+	line_tally_clear(&probe->gap_lines);
 	g_free(probe);
 }
 
@@ -80,9 +87,8 @@ static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *choo
 {
 	Plan *plan = drafting->plan;
 	const ListedFunction *named = NULL, *alias = first;
-	uint32_t tasks = 0;
-	bool is_hook = false;
-	HeapRole role = ROLE_NONE;
+	uint32_t tasks = 0, hidden_tasks = 0; /* the second need no probe of their own */
+	Role role = ROLE_NONE;
 	bool is_internal = drafting->exported &&
 	                   !g_hash_table_contains(drafting->exported, GSIZE_TO_POINTER(first->start));
 
@@ -90,13 +96,19 @@ static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *choo
 		uint32_t asked = alias->kind == LISTED_COLD || !drafting->is_wanted
 		                     ? 0
 		                     : chooser->choose(chooser->context, plan->module, alias, is_internal);
-		HeapRole own_role = drafting->heap_tasks ? allocators_role(alias) : ROLE_NONE;
+		Role own_role = drafting->heap_tasks ? allocators_role(alias) : ROLE_NONE;
 
 		if (own_role) {
 			role = own_role;
 			asked |= drafting->heap_tasks & allocators_task(role);
 		}
-		is_hook |= strcmp(alias->name, LOADER_HOOK) == 0;
+		uint32_t watching = drafting->watch_tasks;
+
+		if ((own_role = watchers_role(alias, &watching))) {
+			role = own_role;
+			hidden_tasks |= watching;
+		}
+		hidden_tasks |= strcmp(alias->name, LOADER_HOOK) == 0 ? TASK_LOAD : 0;
 		if (alias->kind == LISTED_PIECE)
 			asked &= ~(uint32_t)TASK_FRAME;
 		if (asked && alias->kind == LISTED_INDIRECT) {
@@ -108,28 +120,33 @@ static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *choo
 			named = named ? named : alias;
 		}
 	}
-	if (!named && !is_hook)
+	if (!named && !hidden_tasks)
 		return alias;
 	Family *family = family_for(drafting, named ? named : first);
 
-	family->tasks = tasks | (is_hook ? TASK_LOAD : 0);
+	family->tasks = tasks | hidden_tasks;
 	family->role = role;
 	family->probe = named ? add_probe(plan, named, tasks) : NULL;
 	g_ptr_array_add(chosen, family);
 	return alias;
 }
 
+static bool lists(const FunctionList *list, const char *name)
+{
+	for (uint32_t i = 0; i < list->functions->len; i++)
+		if (strcmp(g_array_index(list->functions, ListedFunction, i).name, name) == 0)
+			return true;
+	return false;
+}
+
 static const char *find_objection(const Survey *survey)
 {
-	const GArray *functions = survey->functions->functions;
-
-	if (module_go_table(survey->module))
+	if (go_has_runtime(survey->module->elf) || lists(survey->functions, "runtime.main"))
 		return "Go's runtime moves stacks, and must know all the code on them";
 	if (survey_has_text_relocations(survey))
 		return "the loader writes to its module's code; compile that with -fPIC";
-	for (uint32_t i = 0; i < functions->len; i++)
-		if (strcmp(g_array_index(functions, ListedFunction, i).name, "__morestack") == 0)
-			return "its module has split stacks, whose code inspects its callers'";
+	if (lists(survey->functions, "__morestack"))
+		return "its module has split stacks, whose code inspects its callers'";
 	return NULL;
 }
 
@@ -150,6 +167,7 @@ static void drop_overlaps(Plan *plan)
 		if (unit->range.start >= end) {
 			end = unit->range.start + g_bytes_get_size(unit->code);
 			plan->has_load_hook |= unit->entry_hook & HOOK_LOAD;
+			plan->has_unwinder |= hook_role(unit->entry_hook) == ROLE_FIND_FDE;
 			continue;
 		}
 		if (unit->probe)
@@ -204,21 +222,25 @@ static GHashTable *find_exported(const Module *module)
 	return addresses;
 }
 
-/* Whether it uses a function that brings new code. A program without a dynamic table may. */
-static bool gets_code(const Module *module)
+/* Notes which functions of interest it uses. Returns false if it has no dynamic table, and so has
+ * its own C library. */
+static bool read_imports(Plan *plan)
 {
 	static const char *const ways[] = { "dlopen", "dlmopen", "exec", "fexecve", "syscall" };
-	ElfSymbols symbols = elf_symbols_dynamic(module->elf);
+	ElfSymbols symbols = elf_symbols_dynamic(plan->module->elf);
 	const char *name = NULL;
-	bool found = false;
 	Elf64_Sym entry;
 	size_t count = 0;
 
-	for (; !found && elf_symbols_get(&symbols, count, &entry, &name); count++)
-		for (size_t i = 0; name && entry.st_shndx == SHN_UNDEF && i < G_N_ELEMENTS(ways); i++)
-			found |= g_str_has_prefix(name, ways[i]) && !strstr(module->path, "/libstdc++.");
+	for (; elf_symbols_get(&symbols, count, &entry, &name); count++) {
+		if (!name || entry.st_shndx != SHN_UNDEF)
+			continue;
+		for (size_t i = 0; i < G_N_ELEMENTS(ways); i++)
+			plan->gets_code |= g_str_has_prefix(name, ways[i]);
+		plan->locks_memory |= strcmp(name, "mlockall") == 0;
+	}
 	elf_symbols_clear(&symbols);
-	return found || count <= 1;
+	return count > 1;
 }
 
 Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *chooser)
@@ -231,6 +253,13 @@ Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *choos
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
 	g_autoptr(GHashTable) exported = is_c_library(name) ? find_exported(module) : NULL;
 	bool has_heap = chooser->heap_tasks && allocators_may_be_in(module);
+
+	*plan = (Plan){ module, g_ptr_array_new_with_free_func(probe_free),
+		            g_ptr_array_new_with_free_func((GDestroyNotify)unit_free), g_ptr_array_new(),
+		            .strings = g_string_chunk_new(1 << 12) };
+	bool is_static = !read_imports(plan), has_wrappers = is_static || is_c_library(name);
+	uint32_t wrapper_tasks =
+	    (chooser->heap_tasks & TASK_REMAP) | (chooser->reads_clock ? TASK_SANDBOX : 0);
 	Drafting drafting = { plan,
 		                  NULL,
 		                  symbolizer,
@@ -238,17 +267,17 @@ Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *choos
 		                  parts,
 		                  exported,
 		                  chooser->wants_module(chooser->context, module),
+		                  TASK_UNWIND | (has_wrappers ? wrapper_tasks : 0),
 		                  has_heap ? chooser->heap_tasks : 0 };
 
-	*plan = (Plan){ module,
-		            g_ptr_array_new_with_free_func(probe_free),
-		            g_ptr_array_new_with_free_func((GDestroyNotify)unit_free),
-		            g_ptr_array_new(),
-		            .gets_code = !is_c_library(name) && gets_code(module),
-		            .strings = g_string_chunk_new(1 << 12) };
-	if (!is_loader(name) && !drafting.is_wanted && !has_heap)
+	plan->gets_code = !is_c_library(name) &&
+	                  (is_static || (plan->gets_code && !g_str_has_prefix(name, "libstdc++.")));
+	if (!is_loader(name) && !drafting.is_wanted && !has_heap && !(has_wrappers && wrapper_tasks) &&
+	    !watchers_find_unwinder(module))
 		return plan;
 	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module);
+
+	plan->locks_memory |= is_static && lists(list, "mlockall");
 	const ListedFunction *next = (const void *)list->functions->data;
 
 	for (const ListedFunction *end = next ? next + list->functions->len : NULL; next < end;)
@@ -256,4 +285,12 @@ Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *choos
 	if (chosen->len > 0)
 		build(&drafting, list, chosen);
 	return plan;
+}
+
+bool plan_has_unit_in(const Plan *plan, uint64_t start, uint64_t end)
+{
+	uint32_t index = plan_find_unit(plan, end - 1);
+
+	return index < plan->units->len &&
+	       ((const Unit *)plan->units->pdata[index])->range.start >= start;
 }

@@ -4,6 +4,11 @@
 #include "probe/lines.h"
 #include "probe/reading.h"
 
+typedef struct {
+	int64_t *counts; /* of a LineGraph's cells, from the beginning */
+	GArray *visits;  /* as they were last taken */
+} LineTally;
+
 typedef struct Probe {
 	ProbeReading reading; /* its facts, and its figures since they were last taken */
 	bool has_news, is_retired;
@@ -12,8 +17,7 @@ typedef struct Probe {
 
 	uint32_t cell, first_line_cell; /* among those of its plan */
 	LineGraph *graph;               /* NULL without TASK_LINES */
-	int64_t *line_counts;           /* of the graph's cells, from the beginning */
-	GArray *visits;                 /* as they were last taken */
+	LineTally lines, gap_lines;     /* all, and the part from gaps in the sampling */
 } Probe;
 
 typedef struct {
@@ -22,6 +26,8 @@ typedef struct {
 	GPtrArray *units;      /* by address */
 	GPtrArray *by_cell;    /* the Probe of each cell */
 	bool has_load_hook;    /* it is the dynamic loader, and tells of new libraries */
+	bool has_unwinder;     /* with a hook, which the other modules' stubs need */
+	bool locks_memory;     /* it may call mlockall */
 	bool gets_code;        /* it may load libraries or run other programs */
 	const char *objection; /* why the module can have no probe at all, or NULL */
 	GStringChunk *strings;
@@ -33,6 +39,9 @@ void plan_free(Plan *plan);
 
 /* The index of the last unit that starts at or before `address`; their count if there is none. */
 uint32_t plan_find_unit(const Plan *plan, uint64_t address);
+
+/* Whether a unit starts at or after `start`, and before `end`. */
+bool plan_has_unit_in(const Plan *plan, uint64_t start, uint64_t end);
 
 /* Says why a probe does less than was asked, unless that has been said. */
 void probe_fall_short(Probe *probe, uint32_t lost_tasks, const char *reason);

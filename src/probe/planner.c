@@ -1,5 +1,6 @@
 #include "probe/planner.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 enum { TEND_PERIOD_US = 20000 };
@@ -11,21 +12,36 @@ struct Planner {
 	GAsyncQueue *results;
 	GPtrArray *plans;
 	GHashTable *current; /* by Module */
+	char **words;        /* that are sought; NULL for all names */
+	const Module *_Atomic reading;
 };
+
+typedef enum { JOB_PLAN, JOB_FUNCTIONS, JOB_INLINED } JobKind;
 
 typedef struct {
 	Module *module;
-	bool lists_inlined;
+	JobKind kind;
 } Job;
+
+static void *do_job(Planner *planner, const Job *job)
+{
+	symbolizer_seek(planner->symbolizer, job->kind == JOB_PLAN ? planner->words : NULL);
+	if (job->kind == JOB_FUNCTIONS)
+		return symbolizer_functions(planner->symbolizer, job->module);
+	if (job->kind == JOB_INLINED)
+		return symbolizer_inlined(planner->symbolizer, job->module);
+	return plan_new(job->module, planner->symbolizer, planner->chooser);
+}
 
 static void run_job(void *data, void *context)
 {
 	const Job *job = data;
 	Planner *planner = context;
-	void *result = job->lists_inlined
-	                   ? (void *)symbolizer_inlined(planner->symbolizer, job->module)
-	                   : (void *)plan_new(job->module, planner->symbolizer, planner->chooser);
 
+	planner->reading = job->module;
+	void *result = do_job(planner, job);
+
+	planner->reading = NULL;
 	g_async_queue_push(planner->results, result);
 }
 
@@ -38,7 +54,8 @@ Planner *planner_new(const SymbolOptions *symbols, const ProbeChooser *chooser)
 		                  g_thread_pool_new(run_job, planner, 1, TRUE, NULL),
 		                  g_async_queue_new(),
 		                  g_ptr_array_new_with_free_func((GDestroyNotify)plan_free),
-		                  g_hash_table_new(NULL, NULL) };
+		                  g_hash_table_new(NULL, NULL),
+		                  .words = NULL };
 	return planner;
 }
 
@@ -51,7 +68,14 @@ void planner_free(Planner *planner)
 	g_async_queue_unref(planner->results);
 	g_ptr_array_unref(planner->plans);
 	g_hash_table_unref(planner->current);
+	g_strfreev(planner->words);
 	g_free(planner);
+}
+
+void planner_seek(Planner *planner, char **words)
+{
+	g_strfreev(planner->words);
+	planner->words = words;
 }
 
 bool planner_takes(const Module *module)
@@ -67,7 +91,7 @@ Plan *planner_find(const Planner *planner, const Module *module)
 Plan *planner_get(Planner *planner, Module *module, void (*tend)(void *data), void *data)
 {
 	Plan *plan = planner_find(planner, module);
-	Job job = { module, false };
+	Job job = { module, JOB_PLAN };
 
 	if (plan)
 		return plan;
@@ -98,10 +122,23 @@ const GPtrArray *planner_plans(const Planner *planner)
 	return planner->plans;
 }
 
-GPtrArray *planner_inlined(Planner *planner, Module *module)
+static void *await_job(Planner *planner, Job job)
 {
-	Job job = { module, true };
-
 	g_thread_pool_push(planner->thread, &job, NULL);
 	return g_async_queue_pop(planner->results);
+}
+
+FunctionList *planner_functions(Planner *planner, Module *module)
+{
+	return await_job(planner, (Job){ module, JOB_FUNCTIONS });
+}
+
+GPtrArray *planner_inlined(Planner *planner, Module *module)
+{
+	return await_job(planner, (Job){ module, JOB_INLINED });
+}
+
+const Module *planner_reading(const Planner *planner)
+{
+	return planner->reading;
 }

@@ -10,6 +10,10 @@ typedef struct Planner Planner;
 Planner *planner_new(const SymbolOptions *symbols, const ProbeChooser *chooser);
 void planner_free(Planner *planner);
 
+/* Promises that the chooser wants only C++ functions whose names have one of these words, which
+ * makes later plans quicker. NULL, as at first, promises nothing. Takes over the words. */
+void planner_seek(Planner *planner, char **words);
+
 /* Whether a module is one that can have probes. */
 bool planner_takes(const Module *module);
 
@@ -25,5 +29,9 @@ void planner_retire(Planner *planner, const char *path);
 /* All that were ever made, in that order. */
 const GPtrArray *planner_plans(const Planner *planner);
 
-/* As symbolizer_inlined(). */
+/* As symbolizer_functions() and symbolizer_inlined(). */
+FunctionList *planner_functions(Planner *planner, Module *module);
 GPtrArray *planner_inlined(Planner *planner, Module *module);
+
+/* For any thread: the module that it is reading just now, or NULL. */
+const Module *planner_reading(const Planner *planner);

@@ -1,20 +1,22 @@
 #include "probe/policy.h"
 
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "arch/seccomp.h"
 #include "arch/syscalls.h"
-#include "probe/bpf.h"
-#include "probe/rehearsal.h"
+#include "module/memory.h"
+#include "ptrace/rehearsal.h"
 #include "ptrace/sandbox.h"
 
+enum { RESERVE_LEAST_BYTES = 8 << 20, RESERVE_MOST_BYTES = 32 << 20 };
+
 enum {
-	HEADROOM = 4,            /* probes may take a quarter of what a limit leaves */
-	PRIVATE_BYTES = 2 << 20, /* the part of them that RLIMIT_DATA counts */
-	SPARE_MAPPINGS = 1024,   /* for one or two a module, and for the target's own growth */
+	HEADROOM = 4,             /* probes may take a quarter of what a limit leaves */
+	PRIVATE_BYTES = 64 << 10, /* the part of them that RLIMIT_DATA counts */
+	SPARE_MAPPINGS = 1024,    /* for one or two a module, and for the target's own growth */
 };
 
 #define OR_SAMPLE ", or record without probes"
@@ -58,15 +60,51 @@ static uint64_t seccomp_mode(const char *status)
 	return number_after(status, "\nSeccomp:", 10, SECCOMP_MODE_DISABLED);
 }
 
+/* Its launcher runs a tool by the name TOOL-PLATFORM, which needs that variable. */
+static bool check_valgrind(pid_t tid, GError **error)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/exe", tid);
+	g_autofree char *program = g_file_read_link(path, NULL);
+	g_autofree char *launcher = program && strstr(program, "-amd64-linux")
+	                                ? procfs_environment_value(tid, "VALGRIND_LAUNCHER")
+	                                : NULL;
+
+	return !launcher || refuse(error, "it runs under Valgrind, which would kill it for a jump to "
+	                                  "the probes; run it without Valgrind" OR_SAMPLE);
+}
+
+static bool has_shadow_stack(const char *status)
+{
+	return status && strstr(status, "\nx86_Thread_features:\tshstk");
+}
+
+static bool refuse_shadow_stack(GError **error)
+{
+	return refuse(error, "it runs with a shadow stack, which does not let exceptions through "
+	                     "probes; start it with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK" OR_SAMPLE);
+}
+
+/* glibc turns a shadow stack on after it has loaded the libraries: if a tunable asks for that, or
+ * if it is the system's default, which cgattach then has too. */
+bool policy_check_start(pid_t tid, GError **error)
+{
+	g_autofree char *tunables = procfs_environment_value(tid, "GLIBC_TUNABLES"), *cpus = NULL;
+	g_autofree char *own = proc_text(gettid(), "status");
+	bool is_asked = tunables && (strstr(tunables, "SHSTK") || strstr(tunables, "x86_shstk=on"));
+
+	if (!(is_asked || has_shadow_stack(own)) || (tunables && strstr(tunables, "-SHSTK")))
+		return true;
+	g_file_get_contents("/proc/cpuinfo", &cpus, NULL, NULL);
+	return (cpus && !strstr(cpus, " user_shstk")) || refuse_shadow_stack(error);
+}
+
 /* What rules out any probe in this thread. */
 static bool check_kind(const char *status, GError **error)
 {
 	if (!status)
 		return refuse(error, "its status in /proc cannot be read; it may have exited");
-	if (strstr(status, "\nx86_Thread_features:\tshstk"))
-		return refuse(error, "it runs with a shadow stack, which would kill it at a call that a "
-		                     "probe has moved; start it with "
-		                     "GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK" OR_SAMPLE);
+	if (has_shadow_stack(status))
+		return refuse_shadow_stack(error);
 	if (seccomp_mode(status) == SECCOMP_MODE_STRICT)
 		return refuse(error, "it is in seccomp's strict mode, which would kill it for mapping the "
 		                     "probes; run it without its sandbox" OR_SAMPLE);
@@ -96,6 +134,28 @@ static bool check_limits(pid_t tid, const char *status, uint64_t bytes, GError *
 	                  "RLIMIT_DATA", error);
 }
 
+/* The kernel refuses mlockall if the whole address space is larger than the limit. */
+bool policy_spares_locking(pid_t tid, uint64_t bytes)
+{
+	g_autofree char *limits = proc_text(tid, "limits"), *status = proc_text(tid, "status");
+	uint64_t limit = number_after(limits, "\nMax locked memory", 10, UINT64_MAX);
+	uint64_t size_kib = number_after(status, "\nVmSize:", 10, 0);
+
+	return size_kib << 10 > limit || number_after(status, "\nVmLck:", 10, 0) > 0 ||
+	       number_after(status, "\nCapEff:", 16, 0) >> CAP_IPC_LOCK & 1 ||
+	       check_room(limit, size_kib, bytes, "RLIMIT_MEMLOCK", NULL);
+}
+
+uint64_t policy_choose_reserve(pid_t tid)
+{
+	g_autofree char *status = proc_text(tid, "status");
+	uint64_t size = number_after(status, "\nVmSize:", 10, 0) << 10, reserve = RESERVE_LEAST_BYTES;
+
+	while (reserve < RESERVE_MOST_BYTES && reserve * 2 <= size / 8)
+		reserve *= 2;
+	return reserve;
+}
+
 static bool check_mappings(pid_t tid, const char *status, GError **error)
 {
 	g_autofree char *setting = NULL;
@@ -117,27 +177,10 @@ static bool check_mappings(pid_t tid, const char *status, GError **error)
 	              count, most);
 }
 
-static bool shares_namespace(pid_t tid, const char *kind)
+static bool check_filters_are_ours(pid_t tid, GError **error)
 {
-	g_autofree char *its_path = g_strdup_printf("/proc/%d/ns/%s", tid, kind);
-	g_autofree char *our_path = g_strdup_printf("/proc/thread-self/ns/%s", kind);
-	struct stat its, ours;
-
-	return stat(its_path, &its) == 0 && stat(our_path, &ours) == 0 && its.st_dev == ours.st_dev &&
-	       its.st_ino == ours.st_ino;
-}
-
-/* Filters are only ever added. So one with as many as we have, in our container, is taken to have
- * those of the container or those that it inherited from us. */
-static bool check_filters_are_ours(pid_t tid, const char *status, GError **error)
-{
-	g_autofree char *own = proc_text(gettid(), "status");
-	uint64_t count = number_after(status, "\nSeccomp_filters:", 10, 0);
-
-	if (count > 0 && count == number_after(own, "\nSeccomp_filters:", 10, 0) &&
-	    shares_namespace(tid, "mnt") && shares_namespace(tid, "pid"))
-		return true;
-	return refuse(error, "it has a seccomp filter that may kill it for mapping the probes, and "
+	return sandbox_is_ours(tid) ||
+	       refuse(error, "it has a seccomp filter that may kill it for mapping the probes, and "
 	                     "that cgattach cannot read; run cgattach as root outside any container or "
 	                     "sandbox" OR_SAMPLE);
 }
@@ -154,29 +197,10 @@ bool policy_check_process(pid_t tid, uint64_t bytes, GError **error)
 {
 	g_autofree char *status = proc_text(tid, "status");
 
-	return check_kind(status, error) && check_limits(tid, status, bytes, error) &&
-	       check_mappings(tid, status, error) &&
+	return check_kind(status, error) && check_valgrind(tid, error) &&
+	       check_limits(tid, status, bytes, error) && check_mappings(tid, status, error) &&
 	       (seccomp_mode(status) == SECCOMP_MODE_DISABLED || may_read_filters() ||
-	        check_filters_are_ours(tid, status, error));
-}
-
-/* NULL if the call goes through. */
-static const char *penalty_of(uint32_t verdict)
-{
-	switch (verdict & SECCOMP_RET_ACTION_FULL) {
-	case SECCOMP_RET_ALLOW:
-	case SECCOMP_RET_LOG:
-		return NULL;
-	case SECCOMP_RET_ERRNO:
-		return "forbids";
-	case SECCOMP_RET_TRAP:
-		return "sends it SIGSYS for";
-	case SECCOMP_RET_TRACE:
-	case SECCOMP_RET_USER_NOTIF:
-		return "has a supervisor judge";
-	default:
-		return "kills it for";
-	}
+	        check_filters_are_ours(tid, error));
 }
 
 static bool refuse_call(GError **error, const char *penalty, const Syscall *call)
@@ -187,20 +211,9 @@ static bool refuse_call(GError **error, const char *penalty, const Syscall *call
 	              penalty, syscall_name(call->number));
 }
 
-static bool check_call(const GPtrArray *filters, const Syscall *call, uint64_t pc, GError **error)
-{
-	struct seccomp_data data = seccomp_data_of(call, pc);
-
-	for (guint i = 0; i < filters->len; i++) {
-		const GArray *filter = filters->pdata[i];
-		const char *penalty = penalty_of(bpf_run((const void *)filter->data, filter->len, &data));
-		if (penalty)
-			return refuse_call(error, penalty, call);
-	}
-	return true;
-}
-
-bool policy_check_calls(pid_t tid, const Syscall *calls, size_t count, uint64_t pc, GError **error)
+/* Sets `needs_rehearsal` if its filters are ours, and cannot be read. */
+static bool check_thread(pid_t tid, const Syscall *calls, size_t count, uint64_t pc,
+                         bool *needs_rehearsal, GError **error)
 {
 	g_autofree char *status = proc_text(tid, "status");
 
@@ -214,14 +227,44 @@ bool policy_check_calls(pid_t tid, const Syscall *calls, size_t count, uint64_t 
 		return true;
 
 	g_autoptr(GPtrArray) filters = sandbox_filters(tid);
-	if (!filters) {
-		if (!check_filters_are_ours(tid, status, error))
-			return false;
-		size_t worked = rehearsal_run(calls, count);
-		return worked == count || refuse_call(error, "does not let through", &calls[worked]);
+	if (!filters)
+		return (*needs_rehearsal = check_filters_are_ours(tid, error));
+	for (size_t i = 0; i < count; i++) {
+		const char *penalty = sandbox_penalty(filters, &calls[i], pc);
+		if (penalty)
+			return refuse_call(error, penalty, &calls[i]);
 	}
-	for (size_t i = 0; i < count; i++)
-		if (!check_call(filters, &calls[i], pc, error))
-			return false;
 	return true;
+}
+
+bool policy_check_calls(const GArray *tids, const Syscall *calls, size_t count, uint64_t pc,
+                        GError **error)
+{
+	bool needs_rehearsal = false;
+
+	for (guint i = 0; i < tids->len; i++)
+		if (!check_thread(g_array_index(tids, pid_t, i), calls, count, pc, &needs_rehearsal, error))
+			return false;
+	size_t worked = needs_rehearsal ? rehearsal_run(calls, count) : count;
+
+	return worked == count || refuse_call(error, "does not let through", &calls[worked]);
+}
+
+bool policy_foresees_calls(pid_t tid, uint64_t address, const Syscall *calls, size_t count,
+                           uint64_t pc)
+{
+	struct sock_fprog program;
+
+	if (!may_read_filters() || !memory_read_all(tid, address, &program, sizeof program) ||
+	    program.len == 0 || program.len > BPF_MAXINSNS)
+		return false;
+	g_autoptr(GArray) filter = g_array_new(FALSE, TRUE, sizeof *program.filter);
+	g_autoptr(GPtrArray) filters = g_ptr_array_new();
+
+	g_ptr_array_add(filters, g_array_set_size(filter, program.len));
+	bool passes = memory_read_all(tid, (uintptr_t)program.filter, filter->data,
+	                              program.len * sizeof *program.filter);
+	for (size_t i = 0; passes && i < count; i++)
+		passes = !sandbox_penalty(filters, &calls[i], pc);
+	return passes;
 }

@@ -10,8 +10,9 @@ typedef struct {
 	ProbeChooser chooser;
 	ModuleSet *modules;
 	const SymbolOptions *symbols;
-	uint32_t tasks; /* all that may be asked for */
-	bool is_broad;  /* there may be very many probes */
+	uint32_t tasks;  /* all that may be asked for */
+	bool is_broad;   /* there may be very many probes */
+	bool needs_room; /* times or allocations are asked for already */
 	bool children;
 	bool comes_late; /* samples have been taken already */
 	int64_t slow_ns; /* from which a timed call is a span */
@@ -38,6 +39,9 @@ Readings *prober_read(Prober *prober, bool with_figures);
 
 /* Why it ended a tracer, or NULL. The caller frees it. */
 GError *prober_take_error(Prober *prober);
+
+/* Why a program that was run later goes without probes, or NULL. */
+const char *prober_refusal(const Prober *prober);
 
 /* Whether the target has its probes, and can no longer be refused. */
 bool prober_has_accepted(const Prober *prober);

@@ -4,6 +4,7 @@ static void reading_clear(void *entry)
 {
 	g_clear_pointer(&((ProbeReading *)entry)->bins, g_array_unref);
 	g_clear_pointer(&((ProbeReading *)entry)->visits, g_array_unref);
+	g_clear_pointer(&((ProbeReading *)entry)->gap_visits, g_array_unref);
 }
 
 Readings *readings_new(void)

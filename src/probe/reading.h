@@ -15,7 +15,9 @@ enum {
 	TASK_LOAD = 1 << 6, /* never asked for: the dynamic loader's own hook */
 	TASK_ALLOCATE = 1 << 7,
 	TASK_FREE = 1 << 8,
-	TASK_REMAP = 1 << 9, /* keeps the allocators' hooks from copying a stack that has a hole */
+	TASK_REMAP = 1 << 9,    /* keeps the allocators' hooks from copying a stack that has a hole */
+	TASK_SANDBOX = 1 << 10, /* sees a thread give up the clock, or the calls that map memory */
+	TASK_UNWIND = 1 << 11,  /* lets the target's unwinder get past stubs */
 	TASKS_WITH_EXITS = TASK_TIME | TASK_ALLOCATE,
 	TASKS_WITH_FIGURES = TASK_COUNT | TASK_TIME | TASK_LINES | TASK_FRAME,
 };
@@ -34,6 +36,7 @@ typedef struct {
 	uint32_t (*choose)(void *context, const Module *module, const ListedFunction *function,
 	                   bool is_internal);
 	uint32_t heap_tasks; /* for the allocators, which are found by their names */
+	bool reads_clock;    /* set by the prober */
 } ProbeChooser;
 
 typedef struct {
@@ -54,10 +57,12 @@ typedef struct {
 	bool came_back; /* it was put in after a pause */
 
 	int64_t calls, timed_calls, tail_calls;
+	int64_t gap_calls; /* those of `calls` that began in a gap in the sampling */
 	int64_t sum_ns, inclusive_ns, exclusive_ns;
 	int64_t min_ns, max_ns; /* may be of earlier calls too */
 	GArray *bins;           /* TimeBin, or NULL */
 	GArray *visits;         /* LineVisits of all its lines, or NULL */
+	GArray *gap_visits;     /* the part of each that was made in a gap */
 } ProbeReading;
 
 typedef struct {

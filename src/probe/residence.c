@@ -4,94 +4,29 @@
 #include <unistd.h>
 
 #include "module/memory.h"
+#include "probe/eviction.h"
 #include "probe/policy.h"
 
-enum { EVICTIONS_MAX = 8 };
+enum {
+	EVICTIONS_MAX = 8,
+	FIRST_VIEW_BYTES = 384 << 10, /* with the rings; some twenty threads fit */
+	SPARE_VIEW_BYTES = 64 << 10,
+};
 
 static uint64_t table_size(void)
 {
-	return (sizeof(ThreadTable) / (uint64_t)getpagesize() + 1) * (uint64_t)getpagesize();
+	return whole_pages(sizeof(ThreadTable));
 }
 
-uint64_t residence_size(const BoardSettings *settings)
+uint64_t residence_size(void)
 {
-	return ledger_size(settings->cells) + table_size();
+	return FIRST_VIEW_BYTES + table_size();
 }
 
 static bool refuse(GError **error, const char *reason)
 {
 	g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, reason);
 	return false;
-}
-
-/* A thread that had no thread pointer of its own may still have ours. */
-static bool take_back_stand_ins(const Hold *hold, const GPtrArray *areas)
-{
-	bool all_seen = true;
-
-	for (uint32_t i = 0; i < hold->threads->len; i++) {
-		HeldThread *thread = held_at(hold, i);
-		for (uint32_t k = 0; k < areas->len; k++) {
-			AreaExtent table = ((const ProbeArea *)areas->pdata[k])->header.data[0];
-			if (thread->stopped && thread->thread_pointer - table.start < table.size) {
-				hold_set_thread_pointer(thread, 0);
-				all_seen = hold->threads->len == 1;
-			}
-		}
-	}
-	return all_seen;
-}
-
-static bool evict(Hold *hold, bool *emptied)
-{
-	g_autoptr(Maps) maps = hooks_maps(hooks_session(hold), hold->pid, true);
-	Space space;
-
-	*emptied = !maps || maps->areas->len == 0;
-	if (*emptied)
-		return true;
-	if (!patching_take_out(hold, maps->areas))
-		return false;
-	*emptied = patching_evacuate(hold, maps->areas);
-	if (!*emptied || !take_back_stand_ins(hold, maps->areas) ||
-	    !space_open(&space, hold, false, NULL))
-		return true;
-	for (uint32_t i = 0; i < maps->areas->len; i++) {
-		const AreaHeader *header = &((const ProbeArea *)maps->areas->pdata[i])->header;
-
-		for (size_t k = 0; k < G_N_ELEMENTS(header->data); k++) {
-			const DataMapping *mapping = maps_find_data(maps, header->data[k].start);
-			if (mapping && header->data[k].size <= mapping->end - header->data[k].start)
-				space_unmap(&space, header->data[k]);
-		}
-		space_unmap(&space, (AreaExtent){ header->address, header->size });
-	}
-	space_tidy(&space);
-	return true;
-}
-
-/* One that was forked just before its parent's code was restored has a copy with the jumps. */
-static void clean_late_children(Session *session)
-{
-	g_autoptr(GArray) pids = hooks_take_late_children(session);
-
-	for (uint32_t i = 0; i < pids->len; i++) {
-		pid_t pid = g_array_index(pids, pid_t, i);
-		g_autoptr(Hold) child = hooks_hold(session, pid, HOLD_ALL);
-		g_autoptr(Maps) maps = hold_gather(child, NULL) ? hooks_maps(session, pid, true) : NULL;
-
-		if (maps)
-			patching_take_out(child, maps->areas);
-		hold_dismiss(child);
-	}
-}
-
-bool residence_evict(Hold *hold, bool *emptied)
-{
-	bool restored = evict(hold, emptied);
-
-	clean_late_children(hooks_session(hold));
-	return restored;
 }
 
 static void placed_clear(void *placed)
@@ -117,21 +52,62 @@ static bool open_ledger(void *data, int fd, GError **error)
 	const BoardSettings *settings = ((Installing *)data)->settings;
 	Residence *residence = ((Installing *)data)->residence;
 
-	residence->ledger = ledger_new(fd, ledger_size(settings->cells), &settings->calibration,
-	                               settings->slow_ns, settings->gate, error);
-	if (residence->ledger && settings->heap.is_on)
-		residence->ledger->heap =
-		    heap_reader_new(residence->ledger->board, &settings->heap, settings->calibration.scale);
-	return residence->ledger;
+	return (residence->ledger = ledger_new(fd, settings, error));
+}
+
+bool residence_set_in_table(const Residence *residence, pid_t tid, size_t offset, uint64_t value)
+{
+	struct iovec local = { &value, sizeof value };
+	struct iovec remote = { (void *)(uintptr_t)(residence->where.table + offset), sizeof value };
+
+	return process_vm_writev(tid, &local, 1, &remote, 1, 0) == sizeof value;
+}
+
+/* Threads may be running. In this order, they never take the view for larger than it is. */
+static bool publish_view(const Residence *residence, pid_t tid)
+{
+	return residence_set_in_table(residence, tid, offsetof(ThreadTable, view),
+	                              residence->view.start) &&
+	       residence_set_in_table(residence, tid, offsetof(ThreadTable, view_size),
+	                              residence->view.size);
 }
 
 static bool switch_on(const Residence *residence, const Hold *hold)
 {
-	uint64_t table = residence->where.table;
-	const uint64_t values[] = { residence->board, (uint64_t)hold->pid,
-		                        table + offsetof(ThreadTable, stand_in) };
+	pid_t tid = hooks_any_thread(hooks_session(hold), hold->pid);
 
-	return hold_write(hold, table + offsetof(ThreadTable, board), values, sizeof values);
+	return residence_set_in_table(residence, tid, offsetof(ThreadTable, has_clock),
+	                              residence->reads_clock &&
+	                                  !residence->ledger->board->lost_clock) &&
+	       residence_set_in_table(residence, tid, offsetof(ThreadTable, pid),
+	                              (uint64_t)hold->pid) &&
+	       residence_set_in_table(residence, tid, offsetof(ThreadTable, stand_in),
+	                              residence->where.table + offsetof(ThreadTable, stand_in)) &&
+	       publish_view(residence, tid);
+}
+
+/* It at least doubles, unless the process's limits leave room only for what is needed. */
+bool residence_make_room(Residence *residence, const Space *space, uint64_t least)
+{
+	const uint64_t extras[] = { residence->view.size, SPARE_VIEW_BYTES };
+
+	if (least <= residence->view.size)
+		return true;
+	if (least > BOARD_BYTES_MAX || !space_may_alias(space))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(extras) && hold_caller(space->hold); i++) {
+		uint64_t size = MIN(whole_pages(least + extras[i]), BOARD_BYTES_MAX);
+		pid_t tid = hold_caller(space->hold)->tid;
+		if (!policy_check_process(tid, size, NULL) ||
+		    (residence->may_lock && !policy_spares_locking(tid, size)))
+			continue;
+		uint64_t address = space_widen(space, residence->view, size, NULL);
+
+		if (address)
+			residence->view = (AreaExtent){ address, size };
+		return address && publish_view(residence, tid);
+	}
+	return false;
 }
 
 /* Stubs tell threads apart by the pointer at FS:0, which a program has only once it has started. */
@@ -148,26 +124,43 @@ static bool check_thread_pointers(const Hold *hold, GError **error)
 	return true;
 }
 
+/* Whether the program has mlockall is not known yet, so room is kept for that. */
+static uint64_t choose_fixed_view(pid_t tid)
+{
+	uint64_t size = policy_choose_reserve(tid);
+
+	while (size > FIRST_VIEW_BYTES &&
+	       !(policy_check_process(tid, size, NULL) && policy_spares_locking(tid, size)))
+		size /= 2;
+	return MAX(size, FIRST_VIEW_BYTES);
+}
+
 static bool map_runtime(Residence *residence, const Space *space, const BoardSettings *settings,
                         GError **error)
 {
+	bool is_fixed = !space_may_alias(space);
+	uint64_t size = is_fixed ? choose_fixed_view(hold_caller(space->hold)->tid) : FIRST_VIEW_BYTES;
 	AreaExtent table = { space_map_private(space, table_size(), error), table_size() };
-	AreaExtent board = { 0, ledger_size(settings->cells) }, *runtime = &residence->runtime;
+	AreaExtent board = { 0, size }, *runtime = &residence->runtime;
 	uint64_t serial = emit_serial(), hook = 0;
 	g_autoptr(GByteArray) draft = emit_runtime(0, serial, table, board, &hook);
 
 	if (table.start)
 		board.start = space_map_shared(space, board.size, open_ledger,
 		                               &(Installing){ residence, settings }, error);
+	if (board.start && is_fixed)
+		ledger_fit_rings(residence->ledger, size);
 	if (board.start)
 		*runtime =
 		    (AreaExtent){ space_map_code(space, draft->len, (AreaExtent){ 0 }, error), draft->len };
 	g_autoptr(GByteArray) bytes = emit_runtime(runtime->start, serial, table, board, &hook);
-	residence->board = board.start;
-	residence->where = (Whereabouts){ .owner = serial,
-		                              .hook = runtime->start + hook,
-		                              .table = table.start,
-		                              .chunks = board.start + offsetof(Board, chunks) };
+	residence->first_view = board.start;
+	residence->view = board;
+	residence->reads_clock =
+	    runtime->start && (settings->keeps_times || settings->heap.is_on) &&
+	    space_threads_have_clock(space, table.start + offsetof(ThreadTable, scratch));
+	residence->where =
+	    (Whereabouts){ .owner = serial, .hook = runtime->start + hook, .table = table.start };
 	if (runtime->start && ((hold_write(space->hold, runtime->start, bytes->data, bytes->len) &&
 	                        switch_on(residence, space->hold)) ||
 	                       refuse(error, "its memory cannot be written")))
@@ -183,10 +176,10 @@ Residence *residence_install(Hold *hold, const BoardSettings *settings, GError *
 	bool emptied = false;
 	Space space;
 
-	if (!policy_check_process(hold_caller(hold)->tid, residence_size(settings), error) ||
+	if (!policy_check_process(hold_caller(hold)->tid, residence_size(), error) ||
 	    !space_open(&space, hold, true, error))
 		return NULL;
-	for (int i = 0; i < EVICTIONS_MAX && residence_evict(hold, &emptied) && !emptied; i++)
+	for (int i = 0; i < EVICTIONS_MAX && eviction_run(hold, &emptied) && !emptied; i++)
 		continue;
 	if (!emptied) {
 		refuse(error, "a thread stays inside the probes that an earlier cgattach left; try again");
@@ -198,7 +191,7 @@ Residence *residence_install(Hold *hold, const BoardSettings *settings, GError *
 
 	residence->pid = hold->pid;
 	residence->placed = placed_list_new();
-	residence->is_alone = settings->cells == CELLS_MAX && hold->threads->len == 1;
+	residence->is_alone = settings->is_broad && hold->threads->len == 1;
 	if (!map_runtime(residence, &space, settings, error)) {
 		residence_free(residence);
 		return NULL;
@@ -217,7 +210,7 @@ bool residence_is_copied(const Residence *parent, const Hold *child)
 
 	return hold_read(child, parent->runtime.start, &header, sizeof header) &&
 	       header.serial == parent->where.owner &&
-	       hold_read(child, parent->where.table + offsetof(ThreadTable, board), &board,
+	       hold_read(child, parent->where.table + offsetof(ThreadTable, view), &board,
 	                 sizeof board) &&
 	       board == 0;
 }
@@ -238,12 +231,33 @@ void residence_admit_threads(Residence *residence, const Hold *hold)
 	}
 }
 
+/* The parent's may have grown since the fork. */
+static AreaExtent find_inherited_view(const Residence *parent, const Hold *child)
+{
+	if (parent->view.start == parent->first_view)
+		return parent->view;
+	g_autoptr(GArray) views = space_list_views(child, parent->first_view);
+	AreaExtent largest = { 0 };
+
+	for (uint32_t i = 0; i < views->len; i++) {
+		const MapsLine *view = &g_array_index(views, MapsLine, i);
+		if (view->offset == 0 && view->end - view->start > largest.size)
+			largest = (AreaExtent){ view->start, view->end - view->start };
+	}
+	return largest;
+}
+
 Residence *residence_inherit(const Residence *parent, const Hold *child)
 {
-	if (!switch_on(parent, child))
-		return NULL;
 	Residence *residence = g_memdup2(parent, sizeof *parent);
 
+	residence->view = find_inherited_view(parent, child);
+	residence->size_refused = 0;
+	residence->is_put_off = false;
+	if (!residence->view.start || !switch_on(residence, child)) {
+		g_free(residence);
+		return NULL;
+	}
 	residence->pid = child->pid;
 	residence->ledger = ledger_ref(parent->ledger);
 	residence->placed = placed_list_new();
@@ -263,7 +277,7 @@ void residence_clean_child(const Residence *parent, Hold *child)
 	if (!maps)
 		maps = hooks_maps(hooks_session(child), child->pid, true);
 	if (maps)
-		patching_take_out(child, maps->areas);
+		patching_take_out(child, maps->areas, false);
 }
 
 void residence_free(Residence *residence)
@@ -294,6 +308,28 @@ bool residence_has(const Residence *residence, const Plan *plan, uint64_t bias, 
 	return false;
 }
 
+static bool set_known_area(const Residence *residence, const Hold *hold, uint32_t index,
+                           KnownArea area)
+{
+	return hold_write(hold, residence->runtime.start + emit_known_area_offset(index), &area,
+	                  sizeof area);
+}
+
+/* The lowest, so that the list has no gap; AREAS_MAX if there is none. */
+static uint32_t find_unused_known_area(const Residence *residence)
+{
+	bool is_used[AREAS_MAX + 1] = { false };
+	uint32_t index = 0;
+
+	for (uint32_t i = 0; i < residence->placed->len; i++) {
+		const Placed *placed = &g_array_index(residence->placed, Placed, i);
+		is_used[placed->known_as] |= placed->area.size > 0;
+	}
+	while (index < AREAS_MAX && is_used[index])
+		index++;
+	return index;
+}
+
 /* Else a program that keeps loading a library would fill up with areas. */
 static void drop_unloaded(Residence *residence, const Space *space)
 {
@@ -305,6 +341,8 @@ static void drop_unloaded(Residence *residence, const Space *space)
 
 		if (!is_gone(placed, hold_caller(space->hold)->tid))
 			continue;
+		set_known_area(residence, space->hold, placed->known_as,
+		               (KnownArea){ .start = placed->area.start });
 		/* Where it is only the one jump that somebody has changed, the others still need it. */
 		if (!mapping || mapping->module != placed->plan->module || mapping->bias != placed->bias ||
 		    (hold_read(space->hold, placed->witness.address, bytes, placed->witness.size) &&
@@ -350,15 +388,19 @@ static void tell_probes(const Plan *plan, const char **failures)
 }
 
 /* Maps the area and, after it, the pages of the board that hold the plan's solo cells. */
-static bool map_area(const Residence *residence, const Space *space, Plan *plan, Whereabouts *where,
+static bool map_area(Residence *residence, const Space *space, Plan *plan, Whereabouts *where,
                      GError **error)
 {
-	uint64_t page = (uint64_t)getpagesize(), first = where->first_cell * sizeof(uint64_t);
-	uint64_t end = first + plan->by_cell->len * sizeof(uint64_t);
-	bool is_alone = residence->is_alone && end > first && space_may_alias(space);
+	uint64_t solo_offset = residence->is_alone && plan->by_cell->len > 0 && space_may_alias(space)
+	                           ? ledger_solo_cells(residence->ledger, plan)
+	                           : 0;
+	uint64_t used = MAX(residence->ledger->board->used, solo_offset);
 	AreaExtent *solo = &where->solo_pages;
+	bool is_alone = solo_offset;
 
-	solo->size = is_alone ? (end + page - 1) / page * page - first / page * page : 0;
+	if (!residence_make_room(residence, space, used))
+		return refuse(error, "its limits or its sandbox leave no room for the probes' counts");
+	solo->size = is_alone ? whole_pages(plan->by_cell->len * sizeof(uint64_t)) : 0;
 	where->solo_cell = is_alone;
 	g_auto(Emitted) draft = emit_area(plan, where, NULL);
 	where->area = space_map_code(space, draft.bytes->len + solo->size,
@@ -366,9 +408,8 @@ static bool map_area(const Residence *residence, const Space *space, Plan *plan,
 	if (!where->area || !is_alone)
 		return where->area;
 	solo->start = where->area + draft.bytes->len;
-	where->solo_cell = solo->start + first % page;
-	if (space_alias(space, residence->board + offsetof(Board, solo_cells) + first / page * page,
-	                *solo, error))
+	where->solo_cell = solo->start;
+	if (space_alias(space, residence->view.start + solo_offset, *solo, error))
 		return true;
 	space_unmap(space, (AreaExtent){ where->area, draft.bytes->len + solo->size });
 	return false;
@@ -394,8 +435,8 @@ static Emitted emit_usable(const Hold *hold, Plan *plan, const Whereabouts *wher
 	return emit_area(plan, where, failures);
 }
 
-static bool write_area(Placed *placed, const Space *space, Plan *plan, Whereabouts where,
-                       bool is_fresh, GError **error)
+static bool write_area(const Residence *residence, Placed *placed, const Space *space, Plan *plan,
+                       Whereabouts where, bool is_fresh, GError **error)
 {
 	g_autofree const char **failures = g_new0(const char *, plan->units->len);
 	g_auto(Emitted) emitted = emit_usable(space->hold, plan, &where, failures);
@@ -403,7 +444,11 @@ static bool write_area(Placed *placed, const Space *space, Plan *plan, Whereabou
 	placed->area = (AreaExtent){ where.area, emitted.bytes->len };
 	placed->solo_pages = where.solo_pages;
 	placed->threaded = g_steal_pointer(&emitted.threaded);
-	if (!hold_write(space->hold, where.area, emitted.bytes->data, emitted.bytes->len))
+	AreaExtent module = extent_of(plan->module->elf, where.bias);
+
+	if (!hold_write(space->hold, where.area, emitted.bytes->data, emitted.bytes->len) ||
+	    !set_known_area(residence, space->hold, placed->known_as,
+	                    (KnownArea){ where.area, placed->area.size, module.start, module.size }))
 		return refuse(error, "its memory cannot be written");
 	/* Samples that are taken from here on must find the area. */
 	maps_unref(hooks_maps(hooks_session(space->hold), space->hold->pid, true));
@@ -429,8 +474,12 @@ bool residence_place(Residence *residence, Hold *hold, Plan *plan, uint64_t bias
 	             refuse(error, "there are too many probes; use a narrower pattern"));
 	if (done)
 		drop_unloaded(residence, &space);
-	done = done && map_area(residence, &space, plan, &where, error) &&
-	       write_area(&placed, &space, plan, where, is_fresh, error);
+	placed.known_as = find_unused_known_area(residence);
+	done = done &&
+	       (placed.known_as < AREAS_MAX ||
+	        refuse(error, "too many modules have probes; use a narrower pattern")) &&
+	       map_area(residence, &space, plan, &where, error) &&
+	       write_area(residence, &placed, &space, plan, where, is_fresh, error);
 	g_array_append_val(residence->placed, placed);
 	return done;
 }

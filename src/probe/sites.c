@@ -213,7 +213,8 @@ static bool place_island(const Layout *layout, Site *site)
 
 	for (uint64_t at = first;
 	     at <= from + SHORT_JUMP_REACH && at + NEAR_JUMP_BYTES <= unit->room_end; at++) {
-		if (memchr(taken_at(layout, at), true, NEAR_JUMP_BYTES))
+		/* Unwinders look up the last byte of a call, which must not pass for an island. */
+		if (memchr(taken_at(layout, at), true, NEAR_JUMP_BYTES) || at + 1 == unit->range.end)
 			continue;
 		take(layout, site->island = at, NEAR_JUMP_BYTES);
 		return true;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@
 enum {
 	ROOM_BYTES = CAVE_BYTES + sizeof FILE_NAME,
 	ERRNO_MAX = 4095,
+	THREADS_ASKED_MAX = 32, /* each takes four stops, while all are held */
 	READ_WRITE = PROT_READ | PROT_WRITE,
 	ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
 	FILE_FLAGS = MFD_CLOEXEC | MFD_ALLOW_SEALING,
@@ -52,13 +54,12 @@ static uint64_t find_cave(const Maps *maps)
 /* Any stopped thread may be the one to make a call, and each has filters of its own. */
 static bool allows(const Space *space, const Syscall *calls, size_t count, GError **error)
 {
-	const Hold *hold = space->hold;
+	g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 
-	for (uint32_t i = 0; i < hold->threads->len; i++)
-		if (held_at(hold, i)->stopped &&
-		    !policy_check_calls(held_at(hold, i)->tid, calls, count, space->cave, error))
-			return false;
-	return true;
+	for (uint32_t i = 0; i < space->hold->threads->len; i++)
+		if (held_at(space->hold, i)->stopped)
+			g_array_append_val(tids, held_at(space->hold, i)->tid);
+	return policy_check_calls(tids, calls, count, space->cave, error);
 }
 
 bool space_open(Space *space, Hold *hold, bool to_add, GError **error)
@@ -133,11 +134,48 @@ static Syscall alias_call(uint64_t shared, AreaExtent over)
 		              { shared, 0, over.size, MREMAP_MAYMOVE | MREMAP_FIXED, over.start } };
 }
 
+static Syscall widen_call(uint64_t shared, uint64_t size)
+{
+	return (Syscall){ SYS_mremap, { shared, 0, size, MREMAP_MAYMOVE } };
+}
+
+typedef struct {
+	Syscall calls[4];
+} AliasCalls;
+
+static AliasCalls list_alias_calls(void)
+{
+	uint64_t page = (uint64_t)getpagesize();
+
+	return (AliasCalls){ { alias_call(LOWEST, (AreaExtent){ 2 * LOWEST, page }),
+		                   widen_call(LOWEST, page),
+		                   { SYS_munlock, { LOWEST, page } },
+		                   { SYS_munmap, { 0, page } } } };
+}
+
 bool space_may_alias(const Space *space)
 {
-	Syscall request = alias_call(LOWEST, (AreaExtent){ 2 * LOWEST, (uint64_t)getpagesize() });
+	AliasCalls list = list_alias_calls();
 
-	return allows(space, &request, 1, NULL);
+	return allows(space, list.calls, G_N_ELEMENTS(list.calls), NULL);
+}
+
+bool space_may_alias_under(const Space *space, uint64_t filter)
+{
+	AliasCalls list = list_alias_calls();
+
+	return policy_foresees_calls(hold_caller(space->hold)->tid, filter, list.calls,
+	                             G_N_ELEMENTS(list.calls), space->cave);
+}
+
+/* After mlockall, the new mapping would be locked like the old, and so filled with pages. */
+uint64_t space_widen(const Space *space, AreaExtent view, uint64_t size, GError **error)
+{
+	uint64_t address = 0;
+
+	if (call(space, (Syscall){ SYS_munlock, { view.start, view.size } }, NULL, error))
+		call(space, widen_call(view.start, size), &address, error);
+	return address;
 }
 
 bool space_alias(const Space *space, uint64_t shared, AreaExtent over, GError **error)
@@ -245,4 +283,49 @@ uint64_t space_map_shared(const Space *space, uint64_t size,
 		address = map_data(space, size, its_fd, error);
 	call(space, (Syscall){ SYS_close, { its_fd } }, NULL, NULL);
 	return address;
+}
+
+GArray *space_list_views(const Hold *hold, uint64_t address)
+{
+	g_autofree char *text = hold->threads->len > 0 ? maps_text(held_at(hold, 0)->tid) : NULL;
+	GArray *lines = maps_parse(text);
+	MapsLine file = { 0 };
+	guint kept = 0;
+
+	for (guint i = 0; i < lines->len; i++) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		if (address >= line->start && address < line->end &&
+		    g_str_has_prefix(line->path, "/memfd:" FILE_NAME))
+			file = *line;
+	}
+	for (guint i = 0; file.inode && i < lines->len; i++) {
+		MapsLine line = g_array_index(lines, MapsLine, i);
+
+		line.path = NULL;
+		if (line.inode == file.inode && line.device == file.device)
+			g_array_index(lines, MapsLine, kept++) = line;
+	}
+	return g_array_set_size(lines, kept);
+}
+
+/* Calls are made by the first thread that is stopped, so each is put first in its turn. */
+bool space_threads_have_clock(const Space *space, uint64_t scratch)
+{
+	Hold *hold = space->hold;
+	Syscall request = { SYS_prctl, { PR_GET_TSC, scratch } };
+	int answer = PR_TSC_ENABLE;
+
+	if (!allows(space, &request, 1, NULL))
+		return true;
+	for (uint32_t i = 0; i < MIN(hold->threads->len, THREADS_ASKED_MAX) && answer != PR_TSC_SIGSEGV;
+	     i++) {
+		HeldThread thread = *held_at(hold, i);
+		if (!thread.stopped)
+			continue;
+		*held_at(hold, i) = *held_at(hold, 0);
+		*held_at(hold, 0) = thread;
+		if (call(space, request, NULL, NULL))
+			hold_read(hold, scratch, &answer, sizeof answer);
+	}
+	return answer != PR_TSC_SIGSEGV;
 }

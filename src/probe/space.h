@@ -31,10 +31,23 @@ uint64_t space_map_shared(const Space *space, uint64_t size,
                           bool (*prepare)(void *data, int fd, GError **error), void *data,
                           GError **error);
 
-/* Whether its policy allows space_alias(). */
+/* Whether its policy allows space_alias() and space_widen(); and whether it will be known to, once
+ * it has installed the seccomp filter that it has at `filter`. */
 bool space_may_alias(const Space *space);
+bool space_may_alias_under(const Space *space, uint64_t filter);
 
 /* Maps shared memory once more, in place of `over`. */
 bool space_alias(const Space *space, uint64_t shared, AreaExtent over, GError **error);
 
+/* Maps more of a shared file, at a new address. `view` stays, but is no longer locked. */
+uint64_t space_widen(const Space *space, AreaExtent view, uint64_t size, GError **error);
+
 void space_unmap(const Space *space, AreaExtent extent);
+
+/* The MapsLine, without paths, of all mappings of the file that is mapped at `address`. Empty if
+ * that is not one of space_map_shared(). */
+GArray *space_list_views(const Hold *hold, uint64_t address);
+
+/* False if a stopped thread says that it cannot read the processor's counter. Only so many are
+ * asked, and only if their policy allows it. They may write to the word at `scratch`. */
+bool space_threads_have_clock(const Space *space, uint64_t scratch);

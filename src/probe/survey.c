@@ -4,157 +4,58 @@
 
 #include "module/landing_pads.h"
 #include "module/search.h"
+#include "probe/branch_scan.h"
 #include "symbols/elf_tables.h"
 
 #define ADA_RUNTIME_PREFIX "__gnat_"
 
-enum { TEXT_MAX_BYTES = 1 << 30, LABEL_BASES_MAX = 4, FLAG_STEPS_MAX = 32 };
-
-typedef struct {
-	uint64_t start;
-	GBytes *bytes;
-	const Elf64_Phdr *header;
-} Segment;
-
-/* An address that a range's code takes. It may be that of a table. */
-typedef struct {
-	Extent range;
-	uint64_t address;
-} Reference;
-
-static void segment_clear(void *segment)
-{
-	g_bytes_unref(((Segment *)segment)->bytes);
-}
-
-static bool is_in(Extent extent, uint64_t address)
-{
-	return address >= extent.start && address < extent.end;
-}
+enum { LABEL_BASES_MAX = 4, FLAG_STEPS_MAX = 32 };
 
 unsigned survey_at(const Survey *survey, uint64_t address)
 {
-	return is_in(survey->text, address) ? survey->bytes[address - survey->text.start] : 0;
-}
-
-static void mark(Survey *survey, uint64_t address, uint8_t bits)
-{
-	if (is_in(survey->text, address))
-		survey->bytes[address - survey->text.start] |= bits;
+	return extent_has(survey->text, address) ? survey->bytes[address - survey->text.start] : 0;
 }
 
 Code survey_code(const Survey *survey, uint64_t address)
 {
-	const Segment *segment = last_starting_by(survey->segments, address);
-	Code code = code_over(segment ? segment->bytes : NULL, segment ? segment->start : 0);
-	uint64_t offset = address - code.address;
-
-	if (offset >= code.size)
-		return (Code){ NULL, 0, address };
-	return (Code){ code.bytes + offset, code.size - offset, address };
+	return image_read_on(survey->image, address, SURVEY_SLACK_BYTES);
 }
 
-static void load_segments(Survey *survey)
+static Extent find_text(const Survey *survey)
 {
 	const ElfFile *file = survey->module->elf;
 	Extent text = { UINT64_MAX, 0 };
 
 	for (const Elf64_Phdr *header = file->segments; header < file->segments + file->segment_count;
-	     header++) {
-		Segment segment = { header->p_vaddr, NULL, header };
-
-		if (header->p_type != PT_LOAD ||
-		    !(segment.bytes = elf_file_image(file, header->p_vaddr, header->p_filesz)))
-			continue;
-		g_array_append_val(survey->segments, segment);
-		if (header->p_flags & PF_X)
-			text = (Extent){ MIN(text.start, segment.start),
-				             MAX(text.end, segment.start + g_bytes_get_size(segment.bytes)) };
-	}
-	g_array_sort(survey->segments, compare_starts);
-	if (text.start < text.end && text.end - text.start <= TEXT_MAX_BYTES)
-		survey->text = text;
-	survey->bytes = g_malloc0(survey->text.end - survey->text.start);
-}
-
-static void note_reference(Survey *survey, Extent range, uint64_t address, GArray *references)
-{
-	if (!survey_code(survey, address).size)
-		return;
-	mark(survey, address, BYTE_TAKEN);
-	g_array_append_vals(references, &(Reference){ range, address }, 1);
-}
-
-static void scan_range(Survey *survey, Extent range, GArray *references)
-{
-	Code code = survey_code(survey, range.start);
-	bool is_fixed = survey->module->elf->type == ET_EXEC;
-	Instruction instruction;
-
-	code.size = MIN(code.size, range.end - range.start);
-	for (size_t at = 0; at < code.size; at++)
-		mark(survey, range.start + at, BYTE_COVERED);
-	for (size_t at = 0; instruction_decode(&code, at, &instruction); at += instruction.size) {
-		mark(survey, instruction.address,
-		     BYTE_STARTS | (instruction_comes_back(&instruction) ? BYTE_CALLS : 0));
-		if (instruction.flow == FLOW_CALL)
-			mark(survey, instruction.target, BYTE_CALLED | BYTE_FOREIGN);
-		else if (instruction_is_direct(&instruction) && !is_in(range, instruction.target))
-			mark(survey, instruction.target, BYTE_FOREIGN);
-		else if (instruction.takes_address && instruction.relative_at)
-			note_reference(survey, range, instruction.target, references);
-		for (size_t i = 0; is_fixed && i < G_N_ELEMENTS(instruction.constants); i++)
-			mark(survey, instruction.constants[i], BYTE_TAKEN);
-	}
-}
-
-static void scan_code(Survey *survey, GArray *references)
-{
-	const GArray *functions = survey->functions->functions;
-	const CfiIndex *cfi = module_cfi(survey->module);
-	Extent last = { 0 };
-
-	for (uint32_t i = 0; i < functions->len; i++) {
-		const ListedFunction *function = &g_array_index(functions, ListedFunction, i);
-		Extent range = { function->start, function->end };
-
-		mark(survey, range.start, BYTE_FOREIGN);
-		if (range.start != last.start || range.end > last.end)
-			scan_range(survey, last = range, references);
-	}
-	for (size_t i = 0; i < cfi_index_size(cfi); i++) {
-		const CfiRange *unwound = cfi_index_at(cfi, i);
-
-		for (uint64_t at = MAX(unwound->start, survey->text.start), end = at;
-		     at < MIN(unwound->end, survey->text.end); at = ++end) {
-			while (end < unwound->end && is_in(survey->text, end) &&
-			       !(survey_at(survey, end) & BYTE_COVERED))
-				end++;
-			if (end > at)
-				scan_range(survey, (Extent){ at, end }, references);
-		}
-	}
+	     header++)
+		if (header->p_type == PT_LOAD && header->p_flags & PF_X &&
+		    image_covers(survey->image, header->p_vaddr))
+			text = (Extent){ MIN(text.start, header->p_vaddr),
+				             MAX(text.end, header->p_vaddr + header->p_filesz) };
+	return text.start < text.end && text.end - text.start <= SURVEY_TEXT_MAX_BYTES ? text
+	                                                                               : (Extent){ 0 };
 }
 
 /* Reads 32-bit distances from `base` for as long as they lead to the range's own instructions. */
 static void scan_table(Survey *survey, const Reference *table, uint64_t base, uint64_t end)
 {
-	Code data = survey_code(survey, table->address);
 	int32_t distance = 0;
 	Extent part;
 
-	for (size_t at = 0; at + sizeof distance <= MIN(data.size, end - table->address);
-	     at += sizeof distance) {
-		memcpy(&distance, data.bytes + at, sizeof distance);
+	for (uint64_t at = table->address; end - at >= sizeof distance; at += sizeof distance) {
+		Code entry = image_read(survey->image, at, sizeof distance);
+		if (entry.size < sizeof distance)
+			return;
+		memcpy(&distance, entry.bytes, sizeof distance);
 		uint64_t target = base + (uint64_t)(int64_t)distance;
 
 		if (target == table->range.end) /* a case that cannot happen */
 			continue;
 		if (!(survey_at(survey, target) & BYTE_STARTS) ||
-		    !(is_in(table->range, target) || survey_find_part(survey, target, &part) ||
+		    !(extent_has(table->range, target) || survey_find_part(survey, target, &part) ||
 		      survey_find_part(survey, table->range.start, &part)))
 			return;
-		mark(survey, target, BYTE_IN_TABLE);
+		survey_mark(survey, target, BYTE_IN_TABLE);
 	}
 }
 
@@ -172,7 +73,7 @@ static void scan_tables(Survey *survey, const Reference *first, const Reference 
 			continue;
 		scan_table(survey, table, table->address, limit);
 		for (const Reference *label = first; label < end && bases < LABEL_BASES_MAX; label++)
-			if (is_in(label->range, label->address) && label->address != label->range.start &&
+			if (extent_has(label->range, label->address) && label->address != label->range.start &&
 			    label != table && ++bases)
 				scan_table(survey, table, label->address, limit);
 	}
@@ -204,7 +105,9 @@ static void scan_words(Survey *survey, Code data, size_t first, size_t stride, u
 
 	for (size_t at = first; data.bytes && at + sizeof word <= data.size; at += stride) {
 		memcpy(&word, data.bytes + at, sizeof word);
-		mark(survey, word, bits);
+		/* Nothing asks about code that is far from all known functions, and so was not read. */
+		if (extent_has(survey->text, word) && image_has_read(survey->image, word))
+			survey_mark(survey, word, bits);
 	}
 }
 
@@ -215,10 +118,10 @@ static uint64_t dynamic_value(const Survey *survey, int64_t tag, bool *found)
 	Elf64_Dyn entry;
 
 	for (size_t i = 0; i < file->segment_count; i++) {
-		Code data = survey_code(survey, file->segments[i].p_vaddr);
 		size_t size = file->segments[i].p_type == PT_DYNAMIC ? file->segments[i].p_filesz : 0;
+		Code data = image_read(survey->image, file->segments[i].p_vaddr, size);
 
-		for (size_t at = 0; at + sizeof entry <= MIN(size, data.size); at += sizeof entry) {
+		for (size_t at = 0; at + sizeof entry <= data.size; at += sizeof entry) {
 			memcpy(&entry, data.bytes + at, sizeof entry);
 			if ((*found = entry.d_tag == tag))
 				return entry.d_un.d_val;
@@ -228,26 +131,40 @@ static uint64_t dynamic_value(const Survey *survey, int64_t tag, bool *found)
 	return 0;
 }
 
+/* Their address and size, without their bytes. */
 static Code find_relocations(const Survey *survey)
 {
 	bool found = false;
-	Code relocations = survey_code(survey, dynamic_value(survey, DT_RELA, &found));
-	uint64_t size = dynamic_value(survey, DT_RELASZ, &found);
 
-	relocations.size = MIN(relocations.size, size);
-	return relocations;
+	return (Code){ NULL, dynamic_value(survey, DT_RELASZ, &found),
+		           dynamic_value(survey, DT_RELA, &found) };
+}
+
+static void scan_addends(void *survey, Code relocations)
+{
+	scan_words(survey, relocations, offsetof(Elf64_Rela, r_addend), sizeof(Elf64_Rela), BYTE_TAKEN);
+}
+
+static void scan_pointers(void *survey, Code data)
+{
+	scan_words(survey, data, 0, sizeof(uint64_t), BYTE_TAKEN);
 }
 
 /* A module that can be loaded anywhere has pointers only where the loader may write. */
 static void scan_data(Survey *survey)
 {
-	scan_words(survey, find_relocations(survey), offsetof(Elf64_Rela, r_addend), sizeof(Elf64_Rela),
-	           BYTE_TAKEN);
-	for (uint32_t i = 0; i < survey->segments->len; i++) {
-		const Segment *segment = &g_array_index(survey->segments, Segment, i);
-		if (survey->module->elf->type == ET_EXEC || segment->header->p_flags & PF_W)
-			scan_words(survey, code_over(segment->bytes, segment->start),
-			           -segment->start % sizeof(uint64_t), sizeof(uint64_t), BYTE_TAKEN);
+	const ElfFile *file = survey->module->elf;
+	Code relocations = find_relocations(survey);
+
+	image_stream(survey->image, relocations.address, relocations.size, sizeof(Elf64_Rela),
+	             scan_addends, survey);
+	for (const Elf64_Phdr *header = file->segments; header < file->segments + file->segment_count;
+	     header++) {
+		uint64_t unaligned = MIN(-header->p_vaddr % sizeof(uint64_t), header->p_filesz);
+
+		if (header->p_type == PT_LOAD && (file->type == ET_EXEC || header->p_flags & PF_W))
+			image_stream(survey->image, header->p_vaddr + unaligned, header->p_filesz - unaligned,
+			             sizeof(uint64_t), scan_pointers, survey);
 	}
 }
 
@@ -259,11 +176,11 @@ static void scan_sequences(Survey *survey)
 	const ElfSection *section = elf_file_section(survey->module->elf, "__rseq_cs");
 	if (!section)
 		return;
-	Code table = survey_code(survey, section->header.sh_addr),
-	     relocations = find_relocations(survey);
+	Code table = image_read(survey->image, section->header.sh_addr, section->header.sh_size);
+	Code relocations = find_relocations(survey);
 	Elf64_Rela entry;
 
-	table.size = MIN(table.size, section->header.sh_size);
+	relocations = image_read(survey->image, relocations.address, relocations.size);
 	scan_words(survey, table, START_AT, DESCRIPTOR_BYTES, BYTE_RESTARTABLE);
 	scan_words(survey, table, ABORT_AT, DESCRIPTOR_BYTES, BYTE_RESTARTABLE);
 	for (size_t at = 0; at + sizeof entry <= relocations.size; at += sizeof entry) {
@@ -272,7 +189,7 @@ static void scan_sequences(Survey *survey)
 
 		if (offset < table.size &&
 		    (offset % DESCRIPTOR_BYTES == START_AT || offset % DESCRIPTOR_BYTES == ABORT_AT))
-			mark(survey, (uint64_t)entry.r_addend, BYTE_RESTARTABLE);
+			survey_mark(survey, (uint64_t)entry.r_addend, BYTE_RESTARTABLE);
 	}
 }
 
@@ -283,7 +200,7 @@ static bool guards_more_than_calls(const Survey *survey)
 
 	for (uint32_t i = 0; i < guarded->len; i++) {
 		const GuardedCode *range = &g_array_index(guarded, GuardedCode, i);
-		Code code = survey_code(survey, range->start);
+		Code code = image_read(survey->image, range->start, SURVEY_SLACK_BYTES);
 		bool calls = false;
 		Instruction first;
 
@@ -316,16 +233,18 @@ static bool has_ada(const Survey *survey)
 Survey *survey_new(Module *module, FunctionList *functions)
 {
 	Survey *survey = g_new0(Survey, 1);
-	g_autoptr(GArray) references = g_array_new(FALSE, FALSE, sizeof(Reference));
 
-	*survey = (Survey){ module, functions, .segments = g_array_new(FALSE, FALSE, sizeof(Segment)) };
-	g_array_set_clear_func(survey->segments, segment_clear);
-	load_segments(survey);
-	scan_code(survey, references);
+	*survey = (Survey){ module, functions, .image = image_new(module->elf) };
+	survey->text = find_text(survey);
+	survey->bytes = g_malloc0(survey->text.end - survey->text.start);
+	g_autoptr(GArray) references = branch_scan(survey);
+
 	scan_references(survey, references);
 	scan_data(survey);
 	scan_sequences(survey);
 	survey->throws_on_faults = has_ada(survey) || guards_more_than_calls(survey);
+	if (image_has_failed(survey->image)) /* ways in may have been missed, so nothing is known */
+		survey->text = (Extent){ 0 };
 	return survey;
 }
 
@@ -333,7 +252,7 @@ void survey_free(Survey *survey)
 {
 	if (!survey)
 		return;
-	g_array_unref(survey->segments);
+	image_free(survey->image);
 	g_free(survey->bytes);
 	g_free(survey);
 }
@@ -409,7 +328,7 @@ bool survey_add_pads(Survey *survey, Extent range)
 	bool read = landing_pads_add(survey->module, range.start, range.end, pads);
 
 	for (uint32_t i = 0; i < pads->len; i++)
-		mark(survey, g_array_index(pads, uint64_t, i), BYTE_FOREIGN);
+		survey_mark(survey, g_array_index(pads, uint64_t, i), BYTE_FOREIGN);
 	return read;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/instruction.h"
+#include "module/image.h"
 #include "module/module.h"
 #include "symbols/function_list.h"
 
@@ -21,13 +22,23 @@ typedef struct {
 	uint64_t start, end;
 } Extent;
 
+static inline bool extent_has(Extent extent, uint64_t address)
+{
+	return address >= extent.start && address < extent.end;
+}
+
+enum {
+	SURVEY_TEXT_MAX_BYTES = 1 << 30,
+	SURVEY_SLACK_BYTES = 4096, /* beyond a function: all that is ever looked at, for its padding */
+};
+
 typedef struct {
 	Module *module;
 	FunctionList *functions; /* not owned */
 	/* Whether it was compiled for signal handlers that throw, as Ada is. The unwinder would not get
 	 * past a fault in a copy. */
 	bool throws_on_faults;
-	GArray *segments; /* private, as are the next two */
+	Image *image; /* private, as are the next two */
 	Extent text;
 	uint8_t *bytes;
 } Survey;
@@ -36,10 +47,18 @@ Survey *survey_new(Module *module, FunctionList *functions);
 void survey_free(Survey *survey);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Survey, survey_free)
 
+/* Private: adds BYTE_ bits. */
+static inline void survey_mark(const Survey *survey, uint64_t address, uint8_t bits)
+{
+	if (extent_has(survey->text, address))
+		survey->bytes[address - survey->text.start] |= bits;
+}
+
 /* BYTE_ bits; 0 outside the code. */
 unsigned survey_at(const Survey *survey, uint64_t address);
 
-/* The file's bytes from `address` to the end of its segment; empty if it is in none. */
+/* The file's bytes from `address` to beyond the end of any function there, or to the end of their
+ * segment; empty if it is in none. */
 Code survey_code(const Survey *survey, uint64_t address);
 
 /* The best known symbol that covers `address`, or NULL. */

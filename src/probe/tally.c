@@ -82,16 +82,15 @@ static void note_allocator(Probe *probe, Readings *readings)
 		                                            reading->module->path));
 }
 
-static GArray *take_visits(Probe *probe)
+static GArray *take_visits(const Probe *probe, LineTally *tally)
 {
-	GArray *totals = line_graph_visits(probe->graph, probe->line_counts),
-	       *news = g_array_copy(totals);
+	GArray *totals = line_graph_visits(probe->graph, tally->counts), *news = g_array_copy(totals);
 
-	for (uint32_t i = 0; probe->visits && i < news->len; i++)
+	for (uint32_t i = 0; tally->visits && i < news->len; i++)
 		g_array_index(news, LineVisits, i).count -=
-		    g_array_index(probe->visits, LineVisits, i).count;
-	g_clear_pointer(&probe->visits, g_array_unref);
-	probe->visits = totals;
+		    g_array_index(tally->visits, LineVisits, i).count;
+	g_clear_pointer(&tally->visits, g_array_unref);
+	tally->visits = totals;
 	return news;
 }
 
@@ -103,7 +102,10 @@ static void take_reading(Probe *probe, Readings *readings)
 	reading.done = probe->placements > 0 ? probe->planned & TASKS_WITH_FIGURES : 0;
 	reading.reason = reading.done == reading.asked ? NULL : reading.reason;
 	reading.active = reading.done && !probe->is_retired;
-	reading.visits = reading.done & TASK_LINES ? take_visits(probe) : NULL;
+	if (reading.done & TASK_LINES) {
+		reading.visits = take_visits(probe, &probe->lines);
+		reading.gap_visits = take_visits(probe, &probe->gap_lines);
+	}
 	g_array_append_val(readings->probes, reading);
 	probe->reading = (ProbeReading){ reading.module,
 		                             reading.address,

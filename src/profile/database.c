@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "profile/journal.h"
+
 /* Offsets in SQLite's file header. */
 enum {
 	HEADER_PAGE_SIZE = 16,
@@ -35,9 +37,7 @@ bool database_damaged(GError **error, const char *path, const char *fault)
 
 static bool cut_short(GError **error, const char *path)
 {
-	return fail(error,
-	            "%s is cut short; copy it again, with its " JOURNAL_SUFFIX " file if it has one",
-	            path);
+	return fail(error, "%s is cut short; copy it again", path);
 }
 
 static uint32_t big_endian(const uint8_t *bytes)
@@ -117,33 +117,44 @@ static sqlite3 *begin_reading(const char *path, int flags)
 	return db;
 }
 
-static bool copy_file(const char *from, const char *to)
+/* Copies the first `size` bytes, or all of a shorter file. */
+static bool copy_file(const char *from, const char *to, int64_t size)
 {
 	int in = open(from, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	ssize_t copied = out < 0 ? -1 : 1;
 
-	while (copied > 0)
-		copied = sendfile(out, in, NULL, 1 << 30);
+	for (; copied > 0; size -= copied)
+		copied = sendfile(out, in, NULL, (size_t)MIN(size, 1 << 30));
 	if (in >= 0)
 		close(in);
 	return out >= 0 && close(out) == 0 && copied == 0;
 }
 
-/* A journal that ends with its magic names another file, which SQLite would delete. */
-static bool journal_is_plain(const char *path)
+static GBytes *read_file(const char *path)
 {
-	static const uint8_t magic[] = { 0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 0x63, 0xd7 };
-	g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-	size_t length = file ? g_mapped_file_get_length(file) : 0;
+	char *contents = NULL;
+	size_t size = 0;
 
-	return length >= sizeof magic &&
-	       memcmp(g_mapped_file_get_contents(file) + length - sizeof magic, magic, sizeof magic) !=
-	           0;
+	return g_file_get_contents(path, &contents, &size, NULL) ? g_bytes_new_take(contents, size)
+	                                                         : NULL;
 }
 
-/* Undoes an interrupted commit in a private copy: the original may be read-only. */
-static sqlite3 *open_recovered(const char *path, const char *journal)
+/* A journal that ends with its magic names another file, which SQLite would delete. */
+static bool save_journal(GBytes *journal, const char *path)
+{
+	static const uint8_t magic[] = { 0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 0x63, 0xd7 };
+	size_t size = 0;
+	const char *bytes = journal ? g_bytes_get_data(journal, &size) : NULL;
+
+	return size >= sizeof magic && memcmp(bytes + size - sizeof magic, magic, sizeof magic) != 0 &&
+	       g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600,
+	                                NULL);
+}
+
+/* Undoes an interrupted commit in a private copy of the file's first `size` bytes: the original may
+ * be read-only. `journal` is NULL if it could not be read. */
+static sqlite3 *open_recovered(const char *path, int64_t size, GBytes *journal)
 {
 	g_autofree char *directory = g_dir_make_tmp("cgattach-XXXXXX", NULL);
 	sqlite3 *db = NULL;
@@ -152,12 +163,28 @@ static sqlite3 *open_recovered(const char *path, const char *journal)
 		return NULL;
 	g_autofree char *copy = g_build_filename(directory, "profile", NULL);
 	g_autofree char *journal_copy = g_strconcat(copy, JOURNAL_SUFFIX, NULL);
-	if (copy_file(path, copy) && copy_file(journal, journal_copy) && journal_is_plain(journal_copy))
+	if (copy_file(path, copy, size) && save_journal(journal, journal_copy))
 		db = begin_reading(copy, SQLITE_OPEN_READWRITE);
 	unlink(journal_copy);
 	unlink(copy);
 	rmdir(directory);
 	return db;
+}
+
+/* An interrupted commit has its journal at the end of the file, or in `side_file` if release 0.1.0
+ * or another program made it. NULL if it cannot be undone. */
+static sqlite3 *open_committed(const char *path, const char *side_file, bool *interrupted)
+{
+	g_autoptr(sqlite3) db = begin_reading(path, SQLITE_OPEN_READONLY);
+	bool is_beside = sqlite3_extended_errcode(db) == SQLITE_READONLY_ROLLBACK;
+	int64_t size = G_MAXINT64;
+	g_autoptr(GBytes) journal = is_beside                          ? read_file(side_file)
+	                            : sqlite3_errcode(db) == SQLITE_OK ? journal_find(db, &size)
+	                                                               : NULL;
+
+	*interrupted = is_beside || journal;
+	/* Until the copy is made, `db` keeps a live recorder from changing the pages. */
+	return *interrupted ? open_recovered(path, size, journal) : g_steal_pointer(&db);
 }
 
 /* A view, a virtual table or a computed column could run for ever, or invent data without end. */
@@ -197,19 +224,17 @@ sqlite3 *database_open(const char *path, int64_t *size, GError **error)
 		database_damaged(error, path, "its journal is not a regular file");
 		return NULL;
 	}
-	g_autoptr(sqlite3) db = begin_reading(real, SQLITE_OPEN_READONLY);
-	bool interrupted = sqlite3_extended_errcode(db) == SQLITE_READONLY_ROLLBACK;
-	if (interrupted) {
-		sqlite3_close_v2(db);
-		db = open_recovered(real, journal);
-	}
+	bool interrupted = false;
+	g_autoptr(sqlite3) db = open_committed(real, journal, &interrupted);
 
 	/* Measured only now: a recorder in mid-commit writes the header before the pages. */
 	int64_t actual_size = stat(real, &status) == 0 ? status.st_size : 0;
 	int code = db ? sqlite3_errcode(db) : SQLITE_CANTOPEN;
 	if (!db)
-		fail(error, "cannot undo the interrupted commit in %s; check %s and the room in %s", path,
-		     journal, g_get_tmp_dir());
+		fail(error,
+		     "cannot undo the interrupted commit in %s: its journal is damaged or "
+		     "unreadable, or there is no room in %s",
+		     path, g_get_tmp_dir());
 	else if (!interrupted && actual_size < *size)
 		cut_short(error, path);
 	else if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
@@ -221,4 +246,14 @@ sqlite3 *database_open(const char *path, int64_t *size, GError **error)
 		return g_steal_pointer(&db);
 	}
 	return NULL;
+}
+
+bool database_is_unmatched(const char *path)
+{
+	static const char sql[] = "SELECT 1 FROM counters WHERE name = 'unmatched' AND value = 1";
+	g_autoptr(sqlite3) db = database_open(path, &(int64_t){ 0 }, NULL);
+	g_autoptr(sqlite3_stmt) query = NULL;
+
+	return db && sqlite3_prepare_v2(db, sql, -1, &query, NULL) == SQLITE_OK &&
+	       sqlite3_step(query) == SQLITE_ROW;
 }

@@ -10,5 +10,8 @@ sqlite3 *database_open(const char *path, int64_t *size, GError **error);
 /* Whether the file begins as a profile of any version does. */
 bool database_is_profile(const char *path);
 
+/* Whether it is a profile that opens, and has the counter `unmatched` set. */
+bool database_is_unmatched(const char *path);
+
 /* Sets an error that names the file and the fault, and returns false. */
 bool database_damaged(GError **error, const char *path, const char *fault);

@@ -1,22 +1,41 @@
-/* The place in the file system where a new profile goes. */
+/* The place in the file system where a new profile goes.
+ *
+ * The profile starts as a draft, under a hidden name that follows from its own. That file is locked
+ * from its creation until its destination is freed, so only one writer at a time has a name.
+ * Nothing else changes until the draft is published, and then only profiles and empty files give
+ * way. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
-/* Checks that a profile could be created at `path`, changing nothing. Sets `resolved` to an
- * absolute path without links, which SQLite cannot take for a URI; to NULL for the null device. */
-bool destination_resolve(const char *path, char **resolved, GError **error);
+typedef struct {
+	char *name;  /* as it was given, for messages */
+	char *path;  /* absolute and without links, so SQLite cannot take these two for URIs */
+	char *draft; /* NULL once it is published */
+	int fd;
+} Destination;
 
-/* Gives the file at `path` its .old name. */
+/* Whether `name` leads to the null device, which takes a profile and keeps nothing. */
+bool destination_is_null(const char *name);
+
+/* Creates the empty draft, if a profile could go to `name`. A link is followed. This and the next
+ * wait about half a second for another writer to go. */
+Destination *destination_claim(const char *name, GError **error);
+
+/* Only keeps other writers from `path`, with a draft that is not to be published. Errors name
+ * `name`. */
+Destination *destination_reserve(const char *path, const char *name, GError **error);
+
+/* Removes a draft that was never published. */
+void destination_free(Destination *destination);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Destination, destination_free)
+
+/* Call it after each commit. The first time, it gives an earlier profile its .old name, and the
+ * draft its place. Later, it only checks that the file has not been deleted. */
+bool destination_publish(Destination *destination, GError **error);
+
+/* For a further name of a recording that has claimed a destination: whether what is at `path` may
+ * give way to a profile; and giving a profile there its .old name. */
+bool destination_check(const char *path, GError **error);
 bool destination_set_aside(const char *path, GError **error);
-
-/* Moves an earlier file aside and creates an empty one. Other recordings stay away until the
- * returned descriptor is closed. -1 on failure. */
-int destination_create(const char *resolved, GError **error);
-
-/* Creates an empty file with a new name, `draft`, in the same directory. -1 on failure. */
-int destination_create_draft(const char *resolved, char **draft, GError **error);
-
-/* Moves an earlier file aside, and the draft into its place. */
-bool destination_replace(const char *resolved, const char *draft, GError **error);

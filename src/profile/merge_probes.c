@@ -62,10 +62,12 @@ static void mark_present(ProbeMerger *merger, const char *module, const char *pr
 static void add_figures(ProfileProbe *sum, const ProfileProbe *probe)
 {
 	ProfileTiming *timing = &sum->timing;
-	int64_t *sums[] = { &sum->calls,     &timing->calls,        &timing->tail_calls,
-		                &timing->sum_ns, &timing->inclusive_ns, &timing->exclusive_ns };
+	int64_t *sums[] = { &sum->calls,          &sum->gap_calls, &timing->calls,
+		                &timing->tail_calls,  &timing->sum_ns, &timing->inclusive_ns,
+		                &timing->exclusive_ns };
 
 	sum->calls += probe->calls;
+	sum->gap_calls += probe->gap_calls;
 	profile_probe_add_timing(sum, &probe->timing);
 	bins_add(&sum->bins, probe->bins);
 	for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
@@ -109,9 +111,10 @@ void probe_merger_add_visits(ProbeMerger *merger, const ProfileVisits *visits)
 		g_array_append_vals(all, visits, 1);
 		return;
 	}
-	int64_t *count = &profile_visits(merger->sum, id)->count;
+	ProfileVisits *sum = profile_visits(merger->sum, id);
 
-	*count = MIN(*count + visits->count, FORMAT_TIME_MAX_NS);
+	sum->count = MIN(sum->count + visits->count, FORMAT_TIME_MAX_NS);
+	sum->gap_count = MIN(sum->gap_count + visits->gap_count, FORMAT_TIME_MAX_NS);
 }
 
 static void average_cost(ProbeMerger *merger, const Profile *input)

@@ -163,6 +163,7 @@ typedef struct {
 	bool partial;         /* it was not for all of the time that has samples */
 	bool inlined;         /* debug information has inlined copies of it, which are not counted */
 	int64_t calls;
+	int64_t gap_calls; /* those of them that began in a gap, which has no samples */
 	ProfileTiming timing;
 	GArray *bins; /* ProfileBin, rising; NULL if no call was timed */
 } ProfileProbe;
@@ -171,6 +172,7 @@ typedef struct {
 typedef struct {
 	uint32_t probe, file, line;
 	int64_t count;
+	int64_t gap_count; /* as a probe's gap_calls */
 } ProfileVisits;
 
 typedef enum { SPAN_CALL, SPAN_FRAME, SPAN_KIND_COUNT } SpanKind;
@@ -275,6 +277,7 @@ typedef struct {
 	/* How many recordings it sums; 0 for a plain one. A merged profile has no time order, no
 	 * process or thread ids and no holds, and may have several locations at one address. */
 	int64_t merged;
+	int64_t unmatched; /* 1 if it ended with the error that a probe's pattern matched nothing */
 } ProfileCounters;
 
 static inline bool counters_have_cpu_split(const ProfileCounters *counters)

@@ -315,6 +315,7 @@ static void load_probe(Loader *loader)
 	probe->partial = integer(loader, 9, 0, 1);
 	probe->inlined = integer(loader, 10, 0, 1);
 	probe->calls = amount(loader, 11);
+	probe->gap_calls = amount(loader, 20);
 	probe->timing =
 	    (ProfileTiming){ amount(loader, 12),      amount(loader, 13),      signed_time(loader, 14),
 		                 signed_time(loader, 15), signed_time(loader, 16), signed_time(loader, 17),
@@ -327,7 +328,7 @@ static void load_visits(Loader *loader)
 {
 	Profile *profile = loader->profile;
 	ProfileVisits visits = { id_in(loader, 1, profile->probes), id_in(loader, 2, profile->files),
-		                     number(loader, 3), amount(loader, 4) };
+		                     number(loader, 3), amount(loader, 4), amount(loader, 5) };
 
 	g_array_append_val(profile->visits, visits);
 }

@@ -238,11 +238,11 @@ static void save_probe(Saved *saved, Sink *sink, uint32_t id, const ProfileProbe
 	memcpy(&current.probe, probe, sizeof *probe); /* with its padding, which is compared too */
 	if (!take_change(saved->probes, id, &current))
 		return;
-	sink_put(sink, TABLE_PROBES, "usuiuuusuuuiiiiiiiih", id, probe->name, probe->module,
+	sink_put(sink, TABLE_PROBES, "usuiuuusuuuiiiiiiiihi", id, probe->name, probe->module,
 	         (int64_t)probe->address, probe->location, probe->asked, probe->done, probe->reason,
 	         (uint32_t)probe->active, (uint32_t)probe->partial, (uint32_t)probe->inlined,
 	         probe->calls, timing->calls, timing->tail_calls, timing->sum_ns, timing->inclusive_ns,
-	         timing->exclusive_ns, timing->min_ns, timing->max_ns, probe->bins);
+	         timing->exclusive_ns, timing->min_ns, timing->max_ns, probe->bins, probe->gap_calls);
 }
 
 static void save_probes(Saved *saved, Sink *sink, const Profile *profile)
@@ -252,8 +252,8 @@ static void save_probes(Saved *saved, Sink *sink, const Profile *profile)
 	for (uint32_t id = 0; id < profile->visits->len; id++) {
 		const ProfileVisits *visits = profile_visits(profile, id);
 		if (take_change(saved->visits, id, visits))
-			sink_put(sink, TABLE_VISITS, "uuuui", id, visits->probe, visits->file, visits->line,
-			         visits->count);
+			sink_put(sink, TABLE_VISITS, "uuuuii", id, visits->probe, visits->file, visits->line,
+			         visits->count, visits->gap_count);
 	}
 	FOR_UNSAVED(id, saved, TABLE_SPANS, profile->spans) {
 		const ProfileSpan *span = profile_span(profile, id);

@@ -49,7 +49,7 @@ typedef enum {
 
 typedef struct {
 	const char *name;
-	const char *columns[21]; /* "name TYPE", then NULL; the key comes first */
+	const char *columns[22]; /* "name TYPE", then NULL; the key comes first */
 	size_t added_from;       /* unless 0, the first of the columns that older files lack */
 	bool added;              /* older files lack the whole table */
 } SchemaTable;

@@ -19,6 +19,15 @@ void sink_check(Sink *sink, int status)
 	sink->failure = g_strdup(cause_lost ? g_strerror(cause) : schema_failure(sink->db));
 }
 
+void sink_check_errno(Sink *sink, int cause)
+{
+	if (cause == 0 || sink->status != SQLITE_OK)
+		return;
+	sink->status = SQLITE_IOERR;
+	g_free(sink->failure);
+	sink->failure = g_strdup(g_strerror(cause));
+}
+
 void sink_execute(Sink *sink, const char *sql)
 {
 	if (sink->status == SQLITE_OK)

@@ -12,6 +12,7 @@ typedef struct {
 
 /* Takes note of the status of a call on `db` that has just returned. */
 void sink_check(Sink *sink, int status);
+void sink_check_errno(Sink *sink, int cause); /* of another call; 0 if it worked */
 void sink_execute(Sink *sink, const char *sql);
 
 /* It must come before the first row. */

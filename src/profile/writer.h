@@ -5,13 +5,16 @@
 
 typedef struct ProfileWriter ProfileWriter;
 
-/* Whether a profile could be created at `path`. Changes nothing that is there. */
-bool profile_writer_check(const char *path, GError **error);
-
-/* Creates a valid, empty profile at `path`, after renaming what was there to `path`.old.
- * A link is followed. The null device takes everything and keeps nothing. */
+/* Claims `path`, or says why a profile cannot go there. What is there stays until the first save
+ * has worked; a profile then becomes `path`.old. The null device takes everything and keeps
+ * nothing.
+ */
 ProfileWriter *profile_writer_new(const char *path, GError **error);
 void profile_writer_free(ProfileWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileWriter, profile_writer_free)
+
+/* Whether profile_writer_new() would work just now. */
+bool profile_writer_check(const char *path, GError **error);
 
 /* Saves what `profile` has gained or changed since the last call, in one transaction; after a
  * failure the file is as the last success left it. A file's text must be set before the call that
@@ -23,5 +26,5 @@ void profile_writer_free(ProfileWriter *writer);
 bool profile_writer_save(ProfileWriter *writer, Profile *profile, bool drop_samples,
                          GError **error);
 
-/* Writes a whole profile. Only once that has worked does what was at `path` become `path`.old. */
+/* Writes a whole profile, in one save. */
 bool profile_write(const Profile *profile, const char *path, GError **error);

@@ -1,10 +1,10 @@
 #include "ptrace/attach.h"
 
 #include <errno.h>
-#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ptrace/leak_check.h"
 #include "ptrace/refusal.h"
 #include "ptrace/stops.h"
 
@@ -17,7 +17,7 @@ static int seize_thread(TraceeSet *set, pid_t pid, pid_t tid, int *count)
 
 	if (tracee_find(set, tid))
 		return 0;
-	if (ptrace(PTRACE_SEIZE, tid, NULL, tracee_set_options(set)) == 0) {
+	if (tracee_seize(set, tid)) {
 		tracee_add(set, pid, tid, ORIGIN_SEIZED);
 		++*count;
 		return 0;
@@ -45,6 +45,10 @@ static int seize_process(TraceeSet *set, pid_t pid, pid_t *refused)
 				stops_service(set);
 		}
 	}
+	const Process *process = process_find(set, pid);
+
+	if (process)
+		leak_check_prepare(process->tracees.tail->data, true);
 	return 0;
 }
 
@@ -54,7 +58,7 @@ static void seize_descendants(TraceeSet *set)
 
 	for (guint i = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i), refused = 0;
-		if (pid == getpid()) /* the target is the shell that started us */
+		if (pid == set->target.own_pid) /* the target is the shell that started us */
 			continue;
 		if (refusal_is_32_bit(pid) || seize_process(set, pid, &refused) != 0)
 			tracee_set_warn(set, "Some child processes could not be traced, and are not in the "
@@ -69,7 +73,7 @@ static bool seize_target(TraceeSet *set, GError **error)
 {
 	pid_t pid = set->target.pid, refused = 0;
 
-	if (!refusal_check(pid, error))
+	if (!refusal_check(pid, set->target.own_pid, error))
 		return false;
 	int reason = seize_process(set, pid, &refused);
 	if (reason == 0 && g_hash_table_size(set->tracees) == 0)
@@ -85,7 +89,7 @@ bool attach_target(TraceeSet *set, GError **error)
 	for (int attempt = 1; !seize_target(set, attempt < ATTEMPTS ? NULL : error); attempt++) {
 		if (attempt == ATTEMPTS)
 			return false;
-		stops_wait(set, clock_now() + MILLISECOND);
+		tracee_set_wait(set, clock_now() + MILLISECOND);
 		stops_service(set);
 	}
 	if (set->target.children)

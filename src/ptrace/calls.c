@@ -2,16 +2,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
+#include "arch/code.h"
 #include "arch/syscalls.h"
 #include "module/memory.h"
-
-enum { TRANSFER_MOST_BYTES = 0x7ffff000 }; /* the kernel moves no more in one call */
+#include "ptrace/descriptor.h"
+#include "ptrace/timeouts.h"
+#include "ptrace/transfer.h"
 
 char *call_object(pid_t tid, const Syscall *call)
 {
@@ -34,97 +32,103 @@ bool call_survives_stop(const Syscall *call, const char *object)
 
 bool call_was_waiting(const Syscall *call, int64_t result)
 {
-	return call->number >= 0 &&
-	       (result == -EINTR || (result <= RESULT_RESTART && result >= RESULT_RESUME));
+	return call->number >= 0 && syscall_was_broken_off(result);
 }
 
-static uint64_t vector_length(pid_t tid, uint64_t address, uint64_t count)
+bool call_only_waits(Tracee *tracee, const Syscall *call)
 {
-	struct iovec vector[IOV_MAX];
-	uint64_t length = 0;
+	if (!syscall_depends_on_descriptor(call->number))
+		return syscall_facts(call->number)->on_stop != ON_STOP_UNKNOWN;
+	g_auto(Descriptor) descriptor = descriptor_of(tracee, call->args[0]);
 
-	if (count > IOV_MAX || !memory_read_all(tid, address, vector, count * sizeof *vector))
-		return 0;
-	for (size_t i = 0; i < count; i++)
-		length += vector[i].iov_len;
-	return length;
+	return descriptor.kind == DESCRIPTOR_SOCKET || descriptor.kind == DESCRIPTOR_PIPE ||
+	       descriptor.kind == DESCRIPTOR_TERMINAL;
 }
 
-static uint64_t length_asked(pid_t tid, const Syscall *call, const SyscallFacts *facts)
+bool call_must_stay_asleep(Tracee *tracee, const Syscall *call)
 {
-	const uint64_t *argument = &call->args[facts->length_arg];
-	struct msghdr message;
+	g_autofree char *object = call_object(tracee->tid, call);
+	ThreadStat stat;
 
-	if (facts->length == LENGTH_COUNT || facts->length == LENGTH_COPY)
-		return *argument;
-	if (facts->length == LENGTH_VECTOR)
-		return vector_length(tid, argument[0], argument[1]);
-	if (!memory_read_all(tid, *argument, &message, sizeof message))
-		return 0;
-	return vector_length(tid, (uintptr_t)message.msg_iov, message.msg_iovlen);
-}
-
-static bool pipe_has_data(pid_t pid, int target_fd)
-{
-	int fd = procfs_borrow_fd(pid, target_fd), waiting = 0;
-
-	if (fd >= 0) {
-		ioctl(fd, FIONREAD, &waiting);
-		close(fd);
-	}
-	return waiting > 0;
-}
-
-/* A copy is short by nature when its source runs dry, or a pipe is full. */
-static bool copy_could_go_on(const Tracee *tracee, const Syscall *call, const SyscallFacts *facts)
-{
-	pid_t tid = tracee->tid;
-	int source_fd = (int)call->args[facts->source_arg], sink_fd = (int)call->args[facts->sink_arg];
-	uint64_t offset_address = call->args[facts->source_arg + 1];
-	struct stat source, sink;
-	int64_t offset = 0;
-
-	if (!procfs_fd_stat(tid, source_fd, &source) || !procfs_fd_stat(tid, sink_fd, &sink) ||
-	    S_ISFIFO(sink.st_mode) || (!S_ISREG(sink.st_mode) && !procfs_fd_blocks(tid, sink_fd)))
+	if (tracee->restart.is_shielded ||
+	    (syscall_needs_resumption(call) && tracee_is_sandboxed(tracee)))
+		return true;
+	if (call->number < 0 || call_survives_stop(call, object))
 		return false;
-	if (S_ISFIFO(source.st_mode))
-		return pipe_has_data(tracee->process->pid, source_fd);
-	if (!offset_address || !memory_read_all(tid, offset_address, &offset, sizeof offset))
-		offset = procfs_fd_position(tid, source_fd);
-	return !S_ISREG(source.st_mode) || offset < source.st_size;
+	return transfer_may_be_partial(call) ||
+	       (!call_only_waits(tracee, call) &&
+	        !(procfs_stat(&tracee->files, &stat) && stat.state == 'D'));
 }
 
-bool call_may_be_cut_short(const Syscall *call)
+Breakage call_breakage(Tracee *tracee, const Syscall *call, int64_t result)
 {
 	const SyscallFacts *facts = syscall_facts(call->number);
-	bool waits_for_all = facts->flags_arg && call->args[facts->flags_arg] & MSG_WAITALL;
 
-	return facts->length != LENGTH_NONE &&
-	       (facts->timeout != TIMEOUT_RECEIVE || facts->length == LENGTH_COPY || waits_for_all);
+	if (result == RESULT_RESUME)
+		return !syscall_is_resumption(call->number) && tracee_is_sandboxed(tracee) ? BREAKAGE_CHEAP
+		                                                                           : BREAKAGE_NONE;
+	if (syscall_gave_up(call, result))
+		return BREAKAGE_COSTLY;
+	if (!syscall_was_broken_off(result) || result == RESULT_RESTART_ALWAYS || facts->is_final ||
+	    facts->on_stop == ON_STOP_RESUMES)
+		return BREAKAGE_NONE;
+	/* One that the kernel offers to start again, and that was asleep, has merely waited. */
+	if (result == -EINTR || (facts->on_stop == ON_STOP_UNKNOWN && !tracee->sleep.known))
+		return call_only_waits(tracee, call) ? BREAKAGE_CHEAP : BREAKAGE_COSTLY;
+	/* The kernel starts these again by itself, with their whole timeout. A socket that has one
+	 * fails with EINTR instead. */
+	if (facts->timeout == TIMEOUT_TIMESPEC)
+		return BREAKAGE_CHEAP;
+	if (result != RESULT_RESTART || facts->timeout != TIMEOUT_RECEIVE)
+		return BREAKAGE_NONE;
+	g_auto(Descriptor) descriptor = descriptor_of(tracee, call->args[0]);
+
+	return descriptor.kind == DESCRIPTOR_TERMINAL ? BREAKAGE_CHEAP : BREAKAGE_NONE;
 }
 
-bool call_is_copy(const Syscall *call)
+/* The registers still hold its arguments, but not its number. */
+static int64_t find_resumed(Tracee *tracee, const SleepPoint *point)
 {
-	return syscall_facts(call->number)->length == LENGTH_COPY;
-}
+	ResumedCall *resumed = &tracee->resumed;
+	uint8_t bytes[NUMBERED_SYSCALL_BYTES];
+	int64_t number = -1;
 
-bool call_was_cut_short(const Tracee *tracee, const Syscall *call, int64_t result)
-{
-	pid_t tid = tracee->tid;
-	static const char *const endless[] = { "/dev/zero", "/dev/random", "/dev/urandom", NULL };
-	const SyscallFacts *facts = syscall_facts(call->number);
-	uint64_t flags = facts->flags_arg ? call->args[facts->flags_arg] : 0;
-
-	if (facts->length == LENGTH_NONE || result <= 0 || (flags & MSG_DONTWAIT) ||
-	    (uint64_t)result >= MIN(length_asked(tid, call, facts), TRANSFER_MOST_BYTES))
-		return false;
-	if (facts->length == LENGTH_COPY)
-		return copy_could_go_on(tracee, call, facts);
-	if (facts->timeout == TIMEOUT_RECEIVE && !(flags & MSG_WAITALL)) {
-		g_autofree char *name = call_object(tid, call); /* other reads are short by nature */
-		return name && g_strv_contains(endless, name);
+	if (resumed->pc == point->pc && resumed->sp == point->sp)
+		return resumed->number;
+	if (memory_read_all(tracee->tid, point->pc - sizeof bytes, bytes, sizeof bytes))
+		number = code_ending_syscall(&(Code){ bytes, sizeof bytes, point->pc - sizeof bytes });
+	if (number < 0) {
+		g_autofree char *function = procfs_wait_function(tracee->tid);
+		number = function ? syscall_resumed_in(function, &point->call) : -1;
 	}
-	return facts->object != OBJECT_FD || procfs_fd_blocks(tid, (int)call->args[0]);
+	if (number < 0)
+		return point->call.number;
+	*resumed = (ResumedCall){ point->pc, point->sp, number };
+	return number;
+}
+
+Sighting call_sight(Tracee *tracee, SleepPoint *point)
+{
+	Sighting sighting = procfs_sight(&tracee->files, point);
+
+	if (sighting != SEEN_ASLEEP)
+		return sighting;
+	finish_view_sleeper(tracee->tid, point);
+	if (syscall_is_resumption(point->call.number))
+		point->call.number = find_resumed(tracee, point);
+	return sighting;
+}
+
+void call_name_resumed(Tracee *tracee, KernelRegisters *registers)
+{
+	Registers at = registers_from_kernel(registers);
+	SleepPoint point = { kernel_registers_syscall(registers), at.value[REGISTER_SP],
+		                 at.value[REGISTER_PC] };
+
+	if (syscall_is_resumption(point.call.number))
+		kernel_registers_set_call_number(registers, find_resumed(tracee, &point));
+	else if (point.call.number >= 0 && kernel_registers_result(registers) == RESULT_RESUME)
+		tracee->resumed = (ResumedCall){ point.pc, point.sp, point.call.number };
 }
 
 bool call_was_lingering(const Tracee *tracee, const Syscall *call)

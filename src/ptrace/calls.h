@@ -12,14 +12,28 @@ bool call_survives_stop(const Syscall *call, const char *object);
 /* Whether the result shows that a stop or a signal broke off a wait. */
 bool call_was_waiting(const Syscall *call, int64_t result);
 
-/* Whether this is a blocking transfer that ended early, as one does at a stop. */
-bool call_was_cut_short(const Tracee *tracee, const Syscall *call, int64_t result);
+/* Whether we know all that a new start of the call entails. A read or a write may also be served
+ * by a FUSE server or a driver. */
+bool call_only_waits(Tracee *tracee, const Syscall *call);
 
-/* Whether a thread that sleeps in this call may have done a part of its work. */
-bool call_may_be_cut_short(const Syscall *call);
+/* Whether a thread asleep in this call is better not stopped, since the repair may be imperfect. */
+bool call_must_stay_asleep(Tracee *tracee, const Syscall *call);
 
-/* Whether it moves data between two descriptors. Then the above holds only while it is stopped. */
-bool call_is_copy(const Syscall *call);
+typedef enum {
+	BREAKAGE_NONE,   /* the result stands, or the kernel resumes the call unseen */
+	BREAKAGE_CHEAP,  /* it had only waited, and must start again with what is left of its timeout */
+	BREAKAGE_COSTLY, /* it must start again, and may have lost work by that */
+} Breakage;
+
+/* What a stop has done to a call with this result, given that no handler runs. */
+Breakage call_breakage(Tracee *tracee, const Syscall *call, int64_t result);
+
+/* As procfs_sight(), but gives the call that the program made, where the thread sleeps in the
+ * finisher or in restart_syscall. */
+Sighting call_sight(Tracee *tracee, SleepPoint *point);
+
+/* The latter for a stopped thread's registers. Call it at every stop. */
+void call_name_resumed(Tracee *tracee, KernelRegisters *registers);
 
 /* Whether this is a close in which the thread slept. Any signal ends that wait, with success. */
 bool call_was_lingering(const Tracee *tracee, const Syscall *call);

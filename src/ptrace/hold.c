@@ -1,13 +1,14 @@
 #include "ptrace/hold.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "arch/syscalls.h"
 #include "ptrace/calls.h"
+#include "ptrace/finish.h"
+#include "ptrace/inject.h"
 #include "ptrace/stops.h"
 #include "ptrace/timeouts.h"
 #include "ptrace/wait.h"
@@ -15,6 +16,8 @@
 #define LONG_TIMEOUT (100 * MILLISECOND)
 #define PATIENCE (2 * SECOND)
 #define PATIENCE_WITH_SLEEPERS (20 * MILLISECOND) /* that cannot stop, as on a disk */
+
+enum { ATTEMPTS_MAX = 1000 };
 
 static Process *process_of(const Hold *hold)
 {
@@ -47,25 +50,9 @@ void hold_free(Hold *hold)
 	g_free(hold);
 }
 
-/* Whether a stop would do the call a harm that restart.h cannot mend. */
-static bool must_stay_asleep(Tracee *tracee, const Syscall *call)
-{
-	const SyscallFacts *facts = syscall_facts(call->number);
-	g_autofree char *object = call_object(tracee->tid, call);
-	ThreadStat stat;
-
-	if (syscall_needs_resumption(call) && tracee_is_sandboxed(tracee))
-		return true;
-	if (call->number < 0 || call_survives_stop(call, object))
-		return false;
-	return call_may_be_cut_short(call) ||
-	       (facts->on_stop == ON_STOP_UNKNOWN &&
-	        !(procfs_stat(&tracee->files, &stat) && stat.state == 'D'));
-}
-
 static bool is_left_asleep(const Hold *hold, Tracee *tracee, const Syscall *call)
 {
-	if (hold->reach == HOLD_RUNNERS || must_stay_asleep(tracee, call))
+	if (hold->reach == HOLD_RUNNERS || call_must_stay_asleep(tracee, call))
 		return true;
 	if (hold->reach == HOLD_ALL || syscall_facts(call->number)->on_stop != ON_STOP_FAILS)
 		return false;
@@ -83,8 +70,10 @@ static bool has_lent_memory(const Syscall *call)
 static HeldThread describe_stopped(const Tracee *tracee)
 {
 	KernelRegisters kernel = { 0 };
-	bool alive = ptrace(PTRACE_GETREGS, tracee->tid, NULL, &kernel) == 0;
-	Registers registers = registers_from_kernel(&kernel);
+	bool alive = tracee_read_registers(tracee, &kernel);
+	FinishView view;
+	Registers registers =
+	    registers_from_kernel(finish_view(tracee->tid, &kernel, &view) ? &view.registers : &kernel);
 
 	return (HeldThread){ tracee->tid, registers.value[REGISTER_PC], registers.value[REGISTER_SP],
 		                 .stopped = alive,
@@ -103,7 +92,7 @@ static bool take(Hold *hold, Tracee *tracee, int64_t waited_ns)
 		return false;
 	}
 	procfs_sched_stats(&tracee->files, &stats);
-	Sighting sighting = procfs_sight(&tracee->files, &point);
+	Sighting sighting = call_sight(tracee, &point);
 	if (sighting == SEEN_GONE)
 		return false;
 	bool asleep = sighting == SEEN_ASLEEP && !wait_is_pending(tracee->tid);
@@ -128,27 +117,26 @@ static void stop_one_sleeper(const Process *process, bool insists)
 
 	for (const GList *link = process->tracees.head; link; link = link->next) {
 		Tracee *tracee = link->data;
-		if (tracee->state == TRACEE_INTERRUPTED ||
-		    procfs_sight(&tracee->files, &point) != SEEN_ASLEEP)
+		if (tracee->state == TRACEE_INTERRUPTED || call_sight(tracee, &point) != SEEN_ASLEEP)
 			continue;
-		if (!must_stay_asleep(tracee, &point.call) ||
+		if (!call_must_stay_asleep(tracee, &point.call) ||
 		    (!chosen && insists && !syscall_needs_resumption(&point.call)))
 			chosen = tracee;
 		if (chosen == tracee && call_survives_stop(&point.call, NULL))
 			break;
 	}
 	if (chosen)
-		tracee_interrupt(chosen);
+		tracee_interrupt_at_once(chosen);
 }
 
 static bool open_memory(Hold *hold, GError **error)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/mem", held_at(hold, 0)->tid);
+	pid_t tid = held_at(hold, 0)->tid;
 
 	if (hold->memory_fd < 0)
-		hold->memory_fd = open(path, O_RDWR | O_CLOEXEC);
+		hold->memory_fd = cave_open_memory(tid);
 	if (hold->memory_fd < 0)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot open %s: %s", path,
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot open /proc/%d/mem: %s", tid,
 		            g_strerror(errno));
 	return hold->memory_fd >= 0;
 }
@@ -172,7 +160,7 @@ bool hold_gather(Hold *hold, GError **error)
 			return open_memory(hold, error);
 		if (!waits)
 			stop_one_sleeper(process, waited_ns > PATIENCE / 4);
-		stops_await(hold->set, clock_now() + MILLISECOND);
+		tracee_set_await(hold->set, clock_now() + MILLISECOND);
 		stops_scan(hold->set);
 	}
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_AGAIN, "its threads did not stop in time");
@@ -202,7 +190,7 @@ void hold_let_run(const Hold *hold, HeldThread *thread)
 void hold_wait(const Hold *hold, int64_t time_ns)
 {
 	for (int64_t end_ns = clock_now() + time_ns; clock_now() < end_ns;) {
-		stops_await(hold->set, end_ns);
+		tracee_set_await(hold->set, end_ns);
 		stops_scan(hold->set);
 	}
 }
@@ -223,24 +211,27 @@ bool hold_is_intact(const Hold *hold)
 	return true;
 }
 
-static void change(pid_t tid, void (*set)(KernelRegisters *, uint64_t), uint64_t value)
+void hold_set_pc(HeldThread *thread, uint64_t pc)
 {
 	KernelRegisters registers;
 
-	if (ptrace(PTRACE_GETREGS, tid, NULL, &registers) != 0)
+	thread->pc = pc;
+	if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0 ||
+	    finish_set_pc(thread->tid, &registers, pc))
 		return;
-	set(&registers, value);
-	ptrace(PTRACE_SETREGS, tid, NULL, &registers);
-}
-
-void hold_set_pc(HeldThread *thread, uint64_t pc)
-{
-	change(thread->tid, kernel_registers_set_pc, thread->pc = pc);
+	kernel_registers_set_pc(&registers, pc);
+	ptrace(PTRACE_SETREGS, thread->tid, NULL, &registers);
 }
 
 void hold_set_thread_pointer(HeldThread *thread, uint64_t pointer)
 {
-	change(thread->tid, kernel_registers_set_thread_pointer, thread->thread_pointer = pointer);
+	KernelRegisters registers;
+
+	thread->thread_pointer = pointer;
+	if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0)
+		return;
+	kernel_registers_set_thread_pointer(&registers, pointer);
+	ptrace(PTRACE_SETREGS, thread->tid, NULL, &registers);
 }
 
 bool hold_read(const Hold *hold, uint64_t address, void *bytes, size_t size)
@@ -259,4 +250,58 @@ void hold_dismiss(Hold *hold)
 
 	if (tracee)
 		tracee_dismiss(tracee);
+}
+
+/* Taken out of a restartable sequence and put back, a thread would finish it unguarded. */
+static bool is_in_sequence(const Hold *hold, const HeldThread *thread)
+{
+	struct __ptrace_rseq_configuration area = { 0 };
+	uint64_t current = 0, sequence[3] = { 0 }; /* flags, start, length */
+
+	return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area) > 0 &&
+	       hold_read(hold, area.rseq_abi_pointer + WORD_BYTES, &current, sizeof current) &&
+	       hold_read(hold, current, sequence, sizeof sequence) &&
+	       thread->pc - sequence[1] < sequence[2];
+}
+
+/* A cgattach that was killed may have left one there. */
+static HeldThread *find_in_cave(const Hold *hold, uint64_t cave)
+{
+	for (uint32_t i = 0; i < hold->threads->len; i++)
+		if (held_at(hold, i)->pc - cave < CAVE_BYTES)
+			return held_at(hold, i);
+	return NULL;
+}
+
+static CallOutcome attempt(Hold *hold, uint64_t cave, const Syscall *call, int64_t *result)
+{
+	HeldThread *thread = hold_caller(hold), *obstacle = find_in_cave(hold, cave);
+	Tracee *tracee = thread ? tracee_find(hold->set, thread->tid) : NULL;
+
+	if (!tracee)
+		return CALL_PUT_OFF;
+	if (obstacle || is_in_sequence(hold, thread)) {
+		hold_let_run(hold, obstacle ? obstacle : thread);
+		return CALL_PUT_OFF;
+	}
+	CallOutcome outcome = inject_call(tracee, cave, call, result);
+
+	thread->stopped = tracee->state == TRACEE_PINNED;
+	return outcome;
+}
+
+bool hold_call(Hold *hold, uint64_t cave, const Syscall *call, int64_t *result, GError **error)
+{
+	CallOutcome outcome = CALL_PUT_OFF;
+
+	for (int i = 0; i < ATTEMPTS_MAX && outcome == CALL_PUT_OFF; i++) {
+		outcome = attempt(hold, cave, call, result);
+		if (outcome == CALL_PUT_OFF && !hold_gather(hold, error))
+			return false;
+	}
+	if (outcome != CALL_MADE)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+		            outcome == CALL_LOST ? "it ended meanwhile, or its code cannot be written"
+		                                 : "signals kept its thread busy");
+	return outcome == CALL_MADE;
 }

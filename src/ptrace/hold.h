@@ -2,7 +2,7 @@
  * None of this may be called from within the listener. */
 #pragma once
 
-#include "ptrace/tracee.h"
+#include "ptrace/cave.h"
 
 typedef struct {
 	pid_t tid;
@@ -64,8 +64,5 @@ void hold_dismiss(Hold *hold);
 /* A stopped thread that can make system calls, or NULL. */
 HeldThread *hold_caller(const Hold *hold);
 
-enum { CAVE_BYTES = 128 };
-
-/* Makes a system call from `cave`, unused bytes of the process's code, which are put back. If we
- * die meanwhile, the thread goes on by itself. May gather. `result` is the kernel's. */
+/* Has one of the threads make a system call, as inject_call() does. May gather. */
 bool hold_call(Hold *hold, uint64_t cave, const Syscall *call, int64_t *result, GError **error);

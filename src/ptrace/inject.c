@@ -1,17 +1,15 @@
-/* hold_call(): a system call by a held thread. */
-#include <errno.h>
+#include "ptrace/inject.h"
+
 #include <sys/ptrace.h>
+#include <unistd.h>
 
 #include "arch/stubs.h"
-#include "ptrace/hold.h"
-#include "ptrace/stops.h"
+#include "ptrace/cave.h"
 #include "ptrace/wait.h"
 
 #define PATIENCE (30 * SECOND)
 
-enum { ATTEMPTS_MAX = 1000, GONE = -1 };
-
-typedef enum { CALL_MADE, CALL_PUT_OFF, CALL_LOST } Outcome;
+enum { GONE = -1 };
 
 /* Resumes the thread, and returns the status of its next stop, which it only peeks at. */
 static int run_to_stop(Tracee *tracee, enum __ptrace_request how)
@@ -19,8 +17,9 @@ static int run_to_stop(Tracee *tracee, enum __ptrace_request how)
 	int64_t end_ns = clock_now() + PATIENCE;
 	ThreadStat stat;
 
-	if (ptrace(how, tracee->tid, NULL, NULL) != 0)
+	if (ptrace(how, tracee->tid, NULL, GINT_TO_POINTER(tracee->signal)) != 0)
 		return GONE;
+	tracee->signal = 0;
 	for (int round = 0; clock_now() < end_ns; round++) {
 		siginfo_t info;
 		if (wait_peek(tracee->tid, &info) < 0)
@@ -32,14 +31,14 @@ static int run_to_stop(Tracee *tracee, enum __ptrace_request how)
 		/* A leader's death is not reported while its other threads wait to be reaped. */
 		if (round > 1 && (!procfs_stat(&tracee->files, &stat) || stat.state == 'Z'))
 			return GONE;
-		stops_await(tracee->set, clock_now() + MILLISECOND);
+		tracee_set_await(tracee->set, clock_now() + MILLISECOND);
 	}
 	return GONE;
 }
 
 /* The thread ends in a stop on its way to take signals, which is where the kernel restarts the call
  * that it may have been in. */
-static Outcome run_call(Tracee *tracee, int64_t *result)
+static CallOutcome run_call(Tracee *tracee, int64_t *result)
 {
 	KernelRegisters registers;
 	int status = 0;
@@ -50,7 +49,7 @@ static Outcome run_call(Tracee *tracee, int64_t *result)
 	if (status != SYSCALL_STOP_SIGNAL)
 		return status == GONE ? CALL_LOST : CALL_PUT_OFF;
 	if (run_to_stop(tracee, PTRACE_SYSCALL) != SYSCALL_STOP_SIGNAL ||
-	    ptrace(PTRACE_GETREGS, tracee->tid, NULL, &registers) != 0 ||
+	    !tracee_read_registers(tracee, &registers) ||
 	    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) != 0 ||
 	    run_to_stop(tracee, PTRACE_CONT) >> 8 != PTRACE_EVENT_STOP)
 		return CALL_LOST;
@@ -59,69 +58,39 @@ static Outcome run_call(Tracee *tracee, int64_t *result)
 	return CALL_MADE;
 }
 
-/* Taken out of a restartable sequence and put back, a thread would finish it unguarded. */
-static bool is_in_sequence(const Hold *hold, const HeldThread *thread)
+static CallOutcome inject(Tracee *tracee, int memory_fd, uint64_t cave, const Syscall *call,
+                          int64_t *result)
 {
-	struct __ptrace_rseq_configuration area = { 0 };
-	uint64_t current = 0, sequence[3] = { 0 }; /* flags, start, length */
-
-	return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area) > 0 &&
-	       hold_read(hold, area.rseq_abi_pointer + WORD_BYTES, &current, sizeof current) &&
-	       hold_read(hold, current, sequence, sizeof sequence) &&
-	       thread->pc - sequence[1] < sequence[2];
-}
-
-/* A cgattach that was killed may have left one there. */
-static HeldThread *find_in_cave(const Hold *hold, uint64_t cave)
-{
-	for (uint32_t i = 0; i < hold->threads->len; i++)
-		if (held_at(hold, i)->pc - cave < CAVE_BYTES)
-			return held_at(hold, i);
-	return NULL;
-}
-
-static Outcome attempt(Hold *hold, uint64_t cave, const Syscall *call, int64_t *result)
-{
-	HeldThread *thread = hold_caller(hold), *obstacle = find_in_cave(hold, cave);
-	Tracee *tracee = thread ? tracee_find(hold->set, thread->tid) : NULL;
 	g_autoptr(GByteArray) code = g_byte_array_new();
 	KernelRegisters saved, registers;
 	uint8_t before[CAVE_BYTES];
 
-	if (!tracee || ptrace(PTRACE_GETREGS, tracee->tid, NULL, &saved) != 0)
+	if (!tracee_read_registers(tracee, &saved))
 		return CALL_PUT_OFF;
-	if (obstacle || is_in_sequence(hold, thread)) {
-		hold_let_run(hold, obstacle ? obstacle : thread);
-		return CALL_PUT_OFF;
-	}
 	stub_system_call(&(Assembler){ .bytes = code, .address = cave }, &saved);
 	registers = saved;
 	kernel_registers_prepare_call(&registers, call, cave);
-	if (!hold_read(hold, cave, before, code->len) || !hold_write(hold, cave, code->data, code->len))
+	if (pread(memory_fd, before, code->len, (off_t)cave) != code->len ||
+	    pwrite(memory_fd, code->data, code->len, (off_t)cave) != code->len)
 		return CALL_LOST;
 	ptrace(PTRACE_SETREGS, tracee->tid, NULL, &registers);
-	Outcome outcome = run_call(tracee, result);
-	if (outcome != CALL_MADE) { /* its stop is handled as any other */
+	CallOutcome outcome = run_call(tracee, result);
+
+	tracee->is_in_call = false;
+	if (outcome != CALL_MADE)
 		tracee_set_state(tracee, TRACEE_FREE);
-		thread->stopped = false;
-	}
-	if (outcome != CALL_LOST && ptrace(PTRACE_SETREGS, tracee->tid, NULL, &saved) == 0)
-		hold_write(hold, cave, before, code->len);
+	if (outcome != CALL_LOST && ptrace(PTRACE_SETREGS, tracee->tid, NULL, &saved) == 0 &&
+	    pwrite(memory_fd, before, code->len, (off_t)cave) < 0)
+		return CALL_LOST;
 	return outcome;
 }
 
-bool hold_call(Hold *hold, uint64_t cave, const Syscall *call, int64_t *result, GError **error)
+CallOutcome inject_call(Tracee *tracee, uint64_t cave, const Syscall *call, int64_t *result)
 {
-	Outcome outcome = CALL_PUT_OFF;
+	int memory_fd = cave_open_memory(tracee->tid);
+	CallOutcome outcome = inject(tracee, memory_fd, cave, call, result);
 
-	for (int i = 0; i < ATTEMPTS_MAX && outcome == CALL_PUT_OFF; i++) {
-		outcome = attempt(hold, cave, call, result);
-		if (outcome == CALL_PUT_OFF && !hold_gather(hold, error))
-			return false;
-	}
-	if (outcome != CALL_MADE)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
-		            outcome == CALL_LOST ? "it ended meanwhile, or its code cannot be written"
-		                                 : "signals kept its thread busy");
-	return outcome == CALL_MADE;
+	if (memory_fd >= 0)
+		close(memory_fd);
+	return outcome;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "module/memory.h"
+#include "ptrace/leak_check.h"
 #include "ptrace/wait.h"
 
 /* Whether a new process, at its first stop, runs in its parent's memory. */
@@ -98,6 +99,8 @@ Tracee *lifecycle_exec(TraceeSet *set, pid_t pid)
 	}
 	leader = leader ? leader : tracee_add(set, pid, pid, ORIGIN_SEIZED);
 	leader->sleep.known = false;
+	leader->process->finisher = 0;
+	leak_check_prepare(leader, false);
 	warn_of_lost_privileges(set, pid);
 	listener->begin_program(listener->context, leader);
 	return leader;

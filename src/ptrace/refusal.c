@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "os/procfs.h"
+#include "os/survivor.h"
 
 enum { YAMA_DESCENDANTS = 1, YAMA_ADMIN_ONLY = 2, YAMA_NOBODY = 3 };
 
@@ -33,14 +34,14 @@ bool refusal_is_32_bit(pid_t pid)
 	return is_32_bit;
 }
 
-bool refusal_check(pid_t pid, GError **error)
+bool refusal_check(pid_t pid, pid_t own_pid, GError **error)
 {
 	ThreadStat stat;
 	int64_t group = procfs_status_number(pid, "Tgid");
 
 	if (!procfs_stat_of(pid, pid, &stat))
 		return refuse(error, pid, "no such process");
-	if (group == getpid())
+	if (group == own_pid)
 		return refuse(error, pid, "it is this cgattach itself");
 	if (group > 0 && group != pid) {
 		g_autofree char *why = g_strdup_printf(
@@ -98,19 +99,31 @@ static bool has_ptrace_capability(void)
 	return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective >> CAP_SYS_PTRACE & 1);
 }
 
+static int yama_scope(void)
+{
+	g_autofree char *scope = NULL;
+
+	g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL);
+	return scope ? (int)strtol(scope, NULL, 10) : 0;
+}
+
+bool refusal_needs_ancestor(void)
+{
+	return yama_scope() == YAMA_DESCENDANTS && !has_ptrace_capability();
+}
+
 bool refusal_explain(pid_t pid, pid_t tid, int reason, GError **error)
 {
 	if (reason == ESRCH)
 		return refuse(error, pid, "no such process");
-	g_autofree char *scope = NULL;
 	g_autofree char *memory = g_strdup_printf("/proc/%d/mem", tid);
 	int64_t tracing_thread = procfs_status_number(tid, "TracerPid");
-	pid_t tracer =
-	    tracing_thread > 0 ? (pid_t)procfs_status_number((pid_t)tracing_thread, "Tgid") : 0;
+	pid_t tracer = tracing_thread > 0
+	                   ? survivor_owner((pid_t)procfs_status_number((pid_t)tracing_thread, "Tgid"))
+	                   : 0;
 	ThreadStat tracer_stat = { .name = "a process" };
 	struct stat owner = { 0 };
 
-	g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL);
 	procfs_stat_of(tracer, tracer, &tracer_stat);
 	stat(memory, &owner); /* the files of a process that is not dumpable belong to root */
 	RefusalFacts facts = {
@@ -121,7 +134,7 @@ bool refusal_explain(pid_t pid, pid_t tid, int reason, GError **error)
 		.dumpable = owner.st_uid == getuid(),
 		.privileged = has_ptrace_capability(),
 		.filtered = procfs_status_number(getpid(), "Seccomp") > 0,
-		.yama_scope = scope ? (int)strtol(scope, NULL, 10) : 0,
+		.yama_scope = yama_scope(),
 	};
 	g_autofree char *why = refusal_advice(&facts);
 	return refuse(error, pid, why);

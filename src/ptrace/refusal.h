@@ -18,7 +18,10 @@ typedef struct {
 } RefusalFacts;
 
 /* Turns away, without touching it, what is no live 64-bit user process. */
-bool refusal_check(pid_t pid, GError **error);
+bool refusal_check(pid_t pid, pid_t own_pid, GError **error);
+
+/* Whether only cgattach's own process may trace what it starts, as under Yama. */
+bool refusal_needs_ancestor(void);
 
 bool refusal_is_32_bit(pid_t pid);
 

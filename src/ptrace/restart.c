@@ -5,152 +5,319 @@
 #include <sys/ptrace.h>
 
 #include "arch/syscalls.h"
+#include "ptrace/calls.h"
+#include "ptrace/ignored.h"
 #include "ptrace/timeouts.h"
+#include "ptrace/transfer.h"
 
-enum { SIBLINGS_MOST = 64, PENDING_MOST = 4 };
+/* A call that a stop may have broken off. */
+typedef struct {
+	Tracee *tracee;
+	Stop *stop;
+	Syscall call;
+	int64_t result;
+	bool was_asked;    /* the stop has used up an interrupt */
+	bool is_seen_wait; /* the one in Tracee.sleep */
+} BrokenCall;
 
-static void set_result(const Tracee *tracee, KernelRegisters *registers, int result)
-{
-	kernel_registers_set_result(registers, result);
-	ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers);
-}
-
-static void forget(Tracee *tracee)
+static void end(Tracee *tracee)
 {
 	if (tracee->restart.active)
 		g_ptr_array_remove_fast(tracee->set->restarts, tracee);
-	tracee->restart.active = false;
+	tracee->restart = (Restart){ 0 };
+	tracee->comes_from_seen_wait &= tracee->state != TRACEE_STOPPED;
+	ignored_unblock(tracee);
 }
 
-static void begin(Tracee *tracee, const Syscall *call)
+static bool is_timed(const Restart *restart)
 {
-	int64_t deadline_ns = timeout_deadline(tracee, call);
+	return restart->active && restart->deadline_ns != DEADLINE_UNKNOWN &&
+	       restart->deadline_ns != NEVER;
+}
 
-	/* With no timeout to keep, there is nothing to follow. */
-	tracee->restart = (Restart){ .active = deadline_ns != NEVER, .deadline_ns = deadline_ns };
-	if (tracee->restart.active)
+static int64_t time_awake_ns(Tracee *tracee)
+{
+	SchedStats stats = { 0 };
+
+	procfs_sched_stats(&tracee->files, &stats);
+	return stats.cpu_ns + stats.queued_ns;
+}
+
+/* With no timeout to keep and nothing to shield, there is nothing to follow. */
+static void begin(const BrokenCall *broken, int64_t entered_ns, bool is_costly)
+{
+	Tracee *tracee = broken->tracee;
+	Restart *restart = &tracee->restart;
+	int64_t began_ns = entered_ns != 0        ? entered_ns
+	                   : broken->is_seen_wait ? tracee->sleep.since_ns
+	                                          : clock_now();
+
+	restart->timeout_ns = timeout_of(tracee, &broken->call);
+	restart->deadline_ns = timeout_deadline(&broken->call, began_ns, restart->timeout_ns);
+	restart->is_shielded = is_costly || restart->deadline_ns == DEADLINE_UNKNOWN;
+	restart->active = restart->is_shielded || restart->deadline_ns != NEVER;
+	restart->count = MAX(broken->result, 0);
+	restart->awake_ns = is_timed(restart) ? time_awake_ns(tracee) : 0;
+	if (restart->active)
 		g_ptr_array_add(tracee->set->restarts, tracee);
 }
 
-/* Whether the thread would notice if the kernel went on from this result by itself. */
-static bool is_broken(Tracee *tracee, const Syscall *call, int64_t result)
+static bool time_is_up(const Restart *restart)
 {
-	switch (result) {
-	case -EINTR:
-		return syscall_facts(call->number)->on_stop == ON_STOP_FAILS;
-	case RESULT_RESTART:
-		return timeout_is_terminals(tracee, call);
-	case RESULT_RESUME:
-		return call->number >= 0 && !syscall_is_resumption(call->number) &&
-		       tracee_is_sandboxed(tracee);
-	default:
+	return is_timed(restart) && clock_now() >= restart->deadline_ns;
+}
+
+static void set_result(const BrokenCall *broken, int result)
+{
+	kernel_registers_set_result(&broken->stop->registers, result);
+	ptrace(PTRACE_SETREGS, broken->tracee->tid, NULL, &broken->stop->registers);
+}
+
+/* The kernel acts on this result only on its way to take signals. From the exit of a call it goes
+ * that way only while it believes that one is pending. */
+static void start_again(const BrokenCall *broken)
+{
+	if (broken->stop->kind == STOP_SYSCALL &&
+	    (!broken->was_asked || syscall_facts(broken->call.number)->takes_signals))
+		ptrace(PTRACE_INTERRUPT, broken->tracee->tid, NULL, NULL);
+	set_result(broken, RESULT_RESTART_UNLESS_HANDLED);
+}
+
+/* A socket's timeout counts only the time that a transfer sleeps. */
+static void credit_progress(Tracee *tracee, int64_t count, bool renews_timeout)
+{
+	Restart *restart = &tracee->restart;
+	if (!is_timed(restart) || count <= restart->count)
+		return;
+	int64_t awake_ns = time_awake_ns(tracee);
+
+	restart->deadline_ns = renews_timeout ? clock_now() + restart->timeout_ns
+	                                      : restart->deadline_ns + awake_ns - restart->awake_ns;
+	restart->count = count;
+	restart->awake_ns = awake_ns;
+}
+
+/* So that another stop on the thread's way back does not find the short count anew. */
+static void let_stand(const BrokenCall *broken)
+{
+	KernelRegisters registers = broken->stop->registers;
+
+	kernel_registers_set_call_number(&registers, -1);
+	ptrace(PTRACE_SETREGS, broken->tracee->tid, NULL, &registers);
+}
+
+/* A thread that is followed stops at the exit of every call, and most short counts are so by
+ * nature. If a signal of its own has cut this one, the stop for that signal is yet to come. */
+static bool may_have_been_cut(const BrokenCall *broken)
+{
+	Tracee *tracee = broken->tracee;
+	if (broken->stop->kind != STOP_SYSCALL || broken->was_asked || tracee->restart.active)
+		return true;
+	if (!ignored_may_have_woken(tracee))
+		return false;
+	int64_t timeout_ns = timeout_of(tracee, &broken->call);
+
+	return timeout_ns == DEADLINE_UNKNOWN || clock_now() - tracee->entered_ns < timeout_ns;
+}
+
+/* The call held its file open, but the rest has only a number, which another thread may reuse. */
+static bool has_lost_descriptor(const BrokenCall *broken)
+{
+	const Tracee *tracee = broken->tracee;
+	if (!broken->is_seen_wait || tracee->sleep.object == 0)
+		return false;
+	g_autofree char *object = call_object(tracee->tid, &broken->call);
+
+	return !object || g_str_hash(object) != tracee->sleep.object;
+}
+
+/* Each of these two returns whether the call goes on. */
+static bool finish_transfer(const BrokenCall *broken)
+{
+	Tracee *tracee = broken->tracee;
+	Remainder remainder;
+	TransferVerdict verdict = transfer_plan(tracee, &broken->stop->registers, &remainder);
+
+	if (verdict == TRANSFER_WHOLE || !may_have_been_cut(broken))
+		return false;
+	if (has_lost_descriptor(broken))
+		verdict = TRANSFER_STUCK;
+	if (!tracee->restart.active) /* it has not slept for all the time since its entry */
+		begin(broken, 0,
+		      verdict == TRANSFER_REPEATABLE ||
+		          (broken->stop->signal && !call_only_waits(tracee, &broken->call)));
+	if (tracee->state != TRACEE_STOPPED)
+		return false;
+	credit_progress(tracee, broken->result, remainder.renews_timeout);
+	if (time_is_up(&tracee->restart)) {
+		let_stand(broken);
 		return false;
 	}
-}
-
-void restart_repair(Tracee *tracee, KernelRegisters *registers, int signal, bool at_syscall_stop)
-{
-	Syscall call = kernel_registers_syscall(registers);
-	int64_t result = kernel_registers_result(registers);
-	bool broken = is_broken(tracee, &call, result);
-	const Restart *restart = &tracee->restart;
-
-	if (!broken && !restart->active)
-		return;
-	if ((signal && procfs_signal_is_caught(tracee->tid, signal)) ||
-	    (at_syscall_stop && !broken && result != -ENOSYS)) { /* ENOSYS marks a call's entry */
-		forget(tracee);
-		return;
-	}
-	if (at_syscall_stop && result == -ENOSYS)
-		tracee->restart.is_outside = false;
-	if (!broken)
-		return;
-	if (restart->active && restart->deadline_ns == DEADLINE_UNKNOWN) {
-		set_result(tracee, registers, -EINTR); /* better than a wait without end */
-		forget(tracee);
-		return;
-	}
-	if (!restart->active)
-		begin(tracee, &call);
-	if (restart->deadline_ns != DEADLINE_UNKNOWN && clock_now() >= restart->deadline_ns) {
-		/* A terminal's read returns 0 where a socket's fails. */
-		set_result(tracee, registers,
-		           result == RESULT_RESTART ? 0 : syscall_facts(call.number)->timeout_result);
-		forget(tracee);
-	} else {
-		set_result(tracee, registers, RESULT_RESTART_UNLESS_HANDLED);
-		tracee->restart.is_outside = true;
-	}
-}
-
-/* Of the signals sent to a whole process, those that programs commonly ignore. */
-static bool may_be_ignored(const siginfo_t *info)
-{
-	int number = info->si_signo;
-
-	return info->si_code != SI_TKILL &&
-	       (number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGCONT ||
-	        number == SIGHUP || number == SIGINT || number == SIGUSR1 || number == SIGUSR2);
-}
-
-static bool takes_shared_signal(pid_t tid, int signal)
-{
-	struct __ptrace_peeksiginfo_args which = { 0, PTRACE_PEEKSIGINFO_SHARED, PENDING_MOST };
-	siginfo_t pending[PENDING_MOST];
-	uint64_t blocked = 0;
-
-	if (signal && ptrace(PTRACE_GETSIGINFO, tid, NULL, pending) == 0 && may_be_ignored(pending))
+	if (verdict == TRANSFER_REPEATABLE) {
+		start_again(broken);
 		return true;
-	for (long i = ptrace(PTRACE_PEEKSIGINFO, tid, &which, pending); i-- > 0;)
-		if (may_be_ignored(&pending[i]) &&
-		    ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked) == 0 &&
-		    !(blocked >> (pending[i].si_signo - 1) & 1))
-			return true;
+	}
+	transfer_set_deadline(&remainder, tracee->restart.deadline_ns);
+	if (verdict == TRANSFER_PLANNED &&
+	    finish_begin(tracee, &remainder.plan, &broken->stop->registers))
+		return true;
+	tracee->set->counters.short_transfers++;
+	let_stand(broken);
 	return false;
 }
 
-/* By the last wait that it was seen in. It may well be back there, unseen. */
-static bool is_fragile(const Tracee *tracee)
+static bool repeat_call(const BrokenCall *broken, Breakage breakage)
 {
-	const Syscall *call = &tracee->sleep.point.call;
+	Tracee *tracee = broken->tracee;
 
-	return tracee->sleep.since_ns != 0 && !tracee->restart.active &&
-	       (syscall_facts(call->number)->on_stop == ON_STOP_FAILS ||
-	        syscall_needs_resumption(call));
+	if (!tracee->restart.active)
+		begin(broken, tracee->entered_ns, breakage == BREAKAGE_COSTLY);
+	bool has_expired = time_is_up(&tracee->restart);
+	int result = has_expired ? timeout_result(tracee, &broken->call) : 0;
+
+	if (tracee->state != TRACEE_STOPPED)
+		return false;
+	if (has_expired)
+		set_result(broken, result);
+	else if (broken->result != RESULT_RESTART) /* which SA_RESTART keeps from becoming EINTR */
+		start_again(broken);
+	return !has_expired;
 }
 
-/* Among few threads this is quicker to tell than whether a signal is pending. */
-static bool may_have_fragile_sibling(const Tracee *tracee)
+/* If a signal has ended a shielded call, the stop for that signal is yet to come. */
+static bool has_ended_undisturbed(const Tracee *tracee, const Stop *stop)
 {
-	const GQueue *siblings = &tracee->process->tracees;
-	if (siblings->length > SIBLINGS_MOST)
+	return stop->kind == STOP_SYSCALL && tracee->restart.is_shielded &&
+	       !tracee->restart.is_interrupted;
+}
+
+/* The SIGPIPE of a call that had sent nothing, where the original had sent some. */
+static bool is_finishers_signal(Tracee *tracee, const Stop *stop, const FinishView *view)
+{
+	Syscall call = kernel_registers_syscall(&view->registers);
+
+	return stop->signal == SIGPIPE && view->got_broken_pipe &&
+	       transfer_sends_to_socket(tracee, &call);
+}
+
+/* Takes the thread out of the finisher, if it is in there and a new decision is due. Returns false
+ * if it is left to go on there. */
+static bool leave_finisher(Tracee *tracee, Stop *stop, bool was_asked, bool *was_finishing)
+{
+	FinishView view;
+
+	*was_finishing = finish_view(tracee->tid, &stop->registers, &view);
+	if (!*was_finishing)
 		return true;
-
-	for (const GList *link = siblings->head; link; link = link->next)
-		if (link->data != tracee && is_fragile(link->data))
-			return true;
-	return false;
+	if (is_finishers_signal(tracee, stop, &view))
+		stop->signal = tracee->signal = 0;
+	stop->registers = view.registers;
+	/* A handler must find the program's own PC, to throw or to cancel the thread. */
+	if (stop->signal && procfs_signal_is_caught(tracee->tid, stop->signal)) {
+		finish_undo(tracee->tid, &view);
+		return true;
+	}
+	if (stop->kind == STOP_SYSCALL && view.progress == FINISHER_GOES_ON)
+		return false;
+	/* A wait for completions that is broken off can look like one that went well. */
+	if (view.progress == FINISHER_OVER ||
+	    (stop->kind == STOP_SYSCALL && view.progress == FINISHER_DONE && !was_asked) ||
+	    has_ended_undisturbed(tracee, stop)) {
+		end(tracee);
+		return false;
+	}
+	finish_undo(tracee->tid, &view);
+	return true;
 }
 
-void restart_guard_siblings(const Tracee *tracee, int signal)
+/* Returns whether the call goes on. */
+static bool mend(Tracee *tracee, Stop *stop, bool was_asked)
 {
-	const GQueue *siblings = &tracee->process->tracees;
-	int looks = 0;
-	SleepPoint point;
-	if (!may_have_fragile_sibling(tracee) || !takes_shared_signal(tracee->tid, signal))
-		return;
+	BrokenCall broken = { tracee, stop, kernel_registers_syscall(&stop->registers),
+		                  kernel_registers_result(&stop->registers), .was_asked = was_asked };
+	if (broken.call.number < 0)
+		return false;
 
-	for (const GList *link = siblings->head; link && looks < SIBLINGS_MOST; link = link->next) {
-		Tracee *sibling = link->data;
-		bool fails = syscall_facts(sibling->sleep.point.call.number)->on_stop == ON_STOP_FAILS;
-		if (sibling == tracee || !is_fragile(sibling))
-			continue;
-		looks++;
-		if (procfs_sight(&sibling->files, &point) == SEEN_RUNNABLE &&
-		    (fails || tracee_is_sandboxed(sibling)))
-			tracee_interrupt(sibling);
+	/* Decided first: a lookup makes the thread run, and may lead it to another stop. */
+	broken.is_seen_wait =
+	    tracee->comes_from_seen_wait || timeout_is_seen_wait(tracee, &broken.call);
+	Breakage breakage = call_breakage(tracee, &broken.call, broken.result);
+	bool goes_on =
+	    breakage != BREAKAGE_NONE ? repeat_call(&broken, breakage) : finish_transfer(&broken);
+
+	tracee->comes_from_seen_wait = broken.is_seen_wait && tracee->state != TRACEE_STOPPED;
+	return goes_on;
+}
+
+/* For a thread that is not in a call. */
+static void repair(Tracee *tracee, Stop *stop, bool was_asked)
+{
+	Restart *restart = &tracee->restart;
+	bool was_finishing = false, was_active = restart->active;
+
+	if (restart->is_interrupted)
+		ignored_unblock(tracee);
+	if (!leave_finisher(tracee, stop, was_asked, &was_finishing))
+		return;
+	if (!was_finishing && !was_active)
+		tracee->answer_count = 0;
+	restart->is_outside &= !was_finishing; /* else an earlier stop has mended it already */
+	/* A handler ends a call as it does without us, and so does job control. */
+	bool stands = (stop->signal && !ignored_note_signal(tracee, stop->signal)) ||
+	              has_ended_undisturbed(tracee, stop) ||
+	              (stop->kind == STOP_JOB && !was_finishing && !restart->is_outside);
+
+	restart->is_interrupted = false;
+	if (stands || !(restart->is_outside || mend(tracee, stop, was_asked))) {
+		tracee->ignored.follows_wait &= stop->kind != STOP_SYSCALL;
+		/* If a lookup has led it to another stop, the decision is made there. */
+		if (tracee->state == TRACEE_STOPPED || !was_active)
+			end(tracee);
+		return;
 	}
+	restart->is_outside = restart->active;
+	if (restart->is_shielded && stop->signal &&
+	    !syscall_facts(kernel_registers_syscall(&stop->registers).number)->passes_mask_on)
+		ignored_block_if_repeated(tracee, stop->signal,
+		                          registers_from_kernel(&stop->registers).value[REGISTER_SP]);
+}
+
+static void note_entry(Tracee *tracee, Stop *stop)
+{
+	FinishView view;
+
+	tracee->restart.is_outside = false;
+	tracee->entered_ns = stop->seen_ns;
+	if (!tracee->restart.active)
+		ignored_note_call(tracee, stop->seen_ns);
+	if (finish_view(tracee->tid, &stop->registers, &view))
+		stop->registers = view.registers;
+}
+
+void restart_repair(Tracee *tracee, Stop *stop, bool was_asked)
+{
+	bool was_in_call = tracee->is_in_call;
+
+	/* The other stops come in the midst of a call. */
+	tracee->is_in_call =
+	    stop->kind == STOP_SYSCALL
+	        ? !was_in_call
+	        : stop->kind != STOP_SIGNAL && stop->kind != STOP_INTERRUPT && stop->kind != STOP_JOB;
+	if (stop->kind == STOP_SYSCALL && tracee->is_in_call)
+		note_entry(tracee, stop);
+	if (tracee->is_in_call)
+		return;
+	repair(tracee, stop, was_asked);
+	tracee->entered_ns = 0;
+	if (tracee->set->draining || tracee->process->is_lent)
+		end(tracee);
+}
+
+bool restart_follows(Tracee *tracee)
+{
+	return !tracee->set->draining && !tracee->process->is_lent &&
+	       (tracee->restart.active || tracee->entered_ns != 0 ||
+	        tracee->process->loading_calls > 0 || ignored_wants_calls(tracee));
 }
 
 int64_t restart_service(const TraceeSet *set, int64_t now_ns)
@@ -160,6 +327,8 @@ int64_t restart_service(const TraceeSet *set, int64_t now_ns)
 	for (guint i = 0; i < set->restarts->len; i++) {
 		Tracee *tracee = g_ptr_array_index(set->restarts, i);
 		int64_t deadline = tracee->restart.deadline_ns;
+
+		next_ns = MIN(next_ns, ignored_check_blocked(tracee, now_ns));
 		if (deadline > now_ns)
 			next_ns = MIN(next_ns, deadline);
 		else if (deadline != DEADLINE_UNKNOWN && !tracee->job_stopped &&
@@ -167,4 +336,11 @@ int64_t restart_service(const TraceeSet *set, int64_t now_ns)
 			tracee_interrupt(tracee);
 	}
 	return next_ns;
+}
+
+/* Let go at a call's entry, a thread is woken as if by a signal, and the call is broken off. */
+bool restart_needs_last_stop(const Tracee *tracee)
+{
+	return (tracee->is_followed && !tracee->is_in_call) || tracee->ignored.blocked != 0 ||
+	       ignored_keep_coming(tracee);
 }

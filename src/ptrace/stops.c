@@ -1,13 +1,15 @@
 #include "ptrace/stops.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "ptrace/calls.h"
+#include "ptrace/faults.h"
+#include "ptrace/ignored.h"
+#include "ptrace/leak_check.h"
 #include "ptrace/lifecycle.h"
 #include "ptrace/restart.h"
 #include "ptrace/wait.h"
@@ -15,8 +17,6 @@
 #define SCAN_LIMIT MILLISECOND
 #define DRAIN_LIMIT (200 * MILLISECOND)
 #define PROMPT_STOP (500 * MICROSECOND)
-/* What it takes a thread to go from one stop straight into another. */
-#define STOPPING_CPU (20 * MICROSECOND)
 
 enum {
 	SCAN_NS_PER_TRACEE = 200, /* at most; if a scan took longer, we were preempted */
@@ -42,19 +42,37 @@ static StopKind decode(int status)
 	}
 }
 
-static void resume(Tracee *tracee, int signal)
+static enum __ptrace_request choose_resumption(Tracee *tracee)
+{
+	bool lets_go = tracee->process->is_lent || tracee->set->draining;
+
+	tracee->is_followed = restart_follows(tracee);
+	/* Let go now, it would break off the call that it is entering. */
+	if (lets_go && tracee->is_in_call) {
+		tracee_interrupt_at_once(tracee);
+		return PTRACE_CONT;
+	}
+	/* Thus the kernel drops ignored signals again from now on, rather than a moment later. */
+	if (tracee->process->is_lent || (lets_go && ignored_keep_coming(tracee))) {
+		tracee_set_state(tracee, TRACEE_LENT);
+		return PTRACE_DETACH;
+	}
+	if (tracee->job_stopped) /* listening keeps it stopped, and lets SIGCONT through */
+		return PTRACE_LISTEN;
+	return tracee->is_followed ? PTRACE_SYSCALL : PTRACE_CONT;
+}
+
+static void resume(Tracee *tracee)
 {
 	TraceeSet *set = tracee->set;
-	/* Let go at a call's entry, a thread is woken as if by a signal, and the call fails. */
-	enum __ptrace_request how =
-	    tracee->restart.active && !set->leaving ? PTRACE_SYSCALL : PTRACE_CONT;
 	int64_t held_ns = clock_now() - tracee->held_since_ns; /* now: it may take our CPU at once */
 
-	restart_guard_siblings(tracee, signal);
+	ignored_guard_siblings(tracee, tracee->signal);
 	set->listener.before_resume(set->listener.context, tracee);
-	/* Listening keeps a stopped job stopped, and lets SIGCONT through. */
-	ptrace(tracee->job_stopped ? PTRACE_LISTEN : how, tracee->tid, NULL, GINT_TO_POINTER(signal));
-	if (tracee->state != TRACEE_INTERRUPTED)
+	ptrace(choose_resumption(tracee), tracee->tid, NULL, GINT_TO_POINTER(tracee->signal));
+	tracee->signal = 0;
+	leak_check_service(set);
+	if (tracee->state != TRACEE_INTERRUPTED && tracee->state != TRACEE_LENT)
 		tracee_set_state(tracee, TRACEE_FREE);
 	set->counters.stops++;
 	set->counters.held_ns += held_ns;
@@ -64,13 +82,13 @@ static void resume(Tracee *tracee, int signal)
 void stops_release_held(TraceeSet *set)
 {
 	while (set->held->len > 0)
-		resume(g_ptr_array_index(set->held, 0), 0);
+		resume(g_ptr_array_index(set->held, 0));
 }
 
 void stops_unpin(Tracee *tracee)
 {
 	if (tracee->state == TRACEE_PINNED)
-		resume(tracee, 0);
+		resume(tracee);
 }
 
 static void park(Tracee *tracee, TraceeState state)
@@ -87,37 +105,16 @@ static void pin(Tracee *tracee, const Stop *stop)
 		park(tracee, TRACEE_PINNED);
 	} else {
 		tracee_interrupt(tracee);
-		resume(tracee, stop->signal);
+		resume(tracee);
 	}
 }
 
-/* Whether the thread has stopped again in the same return from a call as last time. */
-static bool is_same_transfer(Tracee *tracee, int64_t count)
-{
-	ShortTransfer last = tracee->short_transfer;
-	SchedStats stats = { 0 };
-
-	procfs_sched_stats(&tracee->files, &stats);
-	tracee->short_transfer = (ShortTransfer){ count, stats.cpu_ns };
-	return count == last.count && stats.cpu_ns - last.cpu_ns < STOPPING_CPU;
-}
-
-/* Counts what the stop did to a call that cannot be made again. */
-static void note_harm(Tracee *tracee, const Stop *stop, bool caused)
+static void warn_of_ended_linger(const Tracee *tracee, const Stop *stop, bool was_asked)
 {
 	Syscall call = kernel_registers_syscall(&stop->registers);
-	int64_t result = kernel_registers_result(&stop->registers);
-	bool cut = call_was_cut_short(tracee, &call, result);
-	bool lingered = call_was_lingering(tracee, &call);
-	bool is_new_cut = cut && !is_same_transfer(tracee, result);
 
-	if (!cut)
-		tracee->short_transfer.count = 0;
-	if (!(cut || lingered) ||
-	    !(caused || (stop->signal && !procfs_signal_is_caught(tracee->tid, stop->signal))))
-		return;
-	tracee->set->counters.short_transfers += is_new_cut;
-	if (lingered)
+	if (call_was_lingering(tracee, &call) &&
+	    (was_asked || (stop->signal && !procfs_signal_is_caught(tracee->tid, stop->signal))))
 		tracee_set_warn(tracee->set, "Tracing may have ended the wait of a close early "
 		                             "(SO_LINGER). The kernel still sends the socket's data.");
 }
@@ -126,25 +123,25 @@ static void handle_stop(Tracee *tracee, Stop *stop)
 {
 	const TraceListener *listener = &tracee->set->listener;
 	bool asked = tracee->state == TRACEE_INTERRUPTED;
-	bool caused = asked || (stop->signal && !tracee->sleep.known);
 
 	/* A thread stops within microseconds of our interrupt, unless it must wait for a CPU or finish
 	 * a system call first. Then it was held only from when we saw it stop. */
 	if (!asked || stop->seen_ns - tracee->held_since_ns > PROMPT_STOP)
 		tracee->held_since_ns = stop->seen_ns;
 	tracee->job_stopped = stop->kind == STOP_JOB;
-	if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &stop->registers) != 0) {
+	if (!tracee_read_registers(tracee, &stop->registers)) {
 		tracee_set_state(tracee, TRACEE_FREE); /* it was killed, and its exit follows */
 		return;
 	}
 	tracee_set_state(tracee, TRACEE_STOPPED); /* any stop uses up a pending interrupt */
 	tracee->process->is_32_bit |= !kernel_registers_are_native(&stop->registers);
-	if (!tracee->job_stopped)
-		restart_repair(tracee, &stop->registers, stop->signal, stop->kind == STOP_SYSCALL);
+	tracee->signal = stop->signal;
+	restart_repair(tracee, stop, asked);
+	if (tracee->state == TRACEE_FREE) /* the repair has led it to another stop */
+		return;
 
-	Syscall call = kernel_registers_syscall(&stop->registers);
-	if (call_is_copy(&call))
-		note_harm(tracee, stop, caused);
+	leak_check_note_stop(tracee, stop);
+	call_name_resumed(tracee, &stop->registers);
 	bool holds = listener->stop(listener->context, tracee, stop);
 	tracee->thread_pointer = kernel_registers_thread_pointer(&stop->registers);
 	if (tracee->process->pinned)
@@ -152,9 +149,8 @@ static void handle_stop(Tracee *tracee, Stop *stop)
 	else if (holds && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SYSCALL))
 		park(tracee, TRACEE_HELD);
 	else
-		resume(tracee, stop->signal);
-	if (!call_is_copy(&call))
-		note_harm(tracee, stop, caused);
+		resume(tracee);
+	warn_of_ended_linger(tracee, stop, asked);
 	listener->after_stop(listener->context, tracee, stop);
 }
 
@@ -170,7 +166,7 @@ static void watch_job_control(const Tracee *tracee, int stop_signal)
 		eventfd_write(target->wake_fd, 1);
 }
 
-static void handle(TraceeSet *set, const siginfo_t *info)
+static void handle_tracee(TraceeSet *set, const siginfo_t *info)
 {
 	pid_t tid = info->si_pid;
 	if (info->si_code != CLD_TRAPPED) {
@@ -182,12 +178,21 @@ static void handle(TraceeSet *set, const siginfo_t *info)
 
 	tracee = tracee ? tracee : lifecycle_adopt(set, tid);
 	stop.signal = stop.kind == STOP_SIGNAL ? info->si_status : 0;
+	if (tracee && faults_skip(tracee, stop.signal))
+		stop.signal = 0;
 	if (!tracee || lifecycle_release_crashing_init(tracee, stop.signal))
 		return;
 	if (stop.kind == STOP_SPAWN && set->target.traces_strangers)
 		lifecycle_note_spawn(tracee);
 	watch_job_control(tracee, stop.kind == STOP_JOB ? info->si_status & 0xff : 0);
 	handle_stop(tracee, &stop);
+}
+
+static void handle(TraceeSet *set, const siginfo_t *info)
+{
+	if (!leak_check_handle(set, info))
+		handle_tracee(set, info);
+	leak_check_service(set);
 }
 
 bool stops_handle_thread(TraceeSet *set, pid_t tid)
@@ -258,22 +263,6 @@ int64_t stops_due_ns(const TraceeSet *set)
 	return set->scan_wanted ? set->scan_allowed_ns : NEVER;
 }
 
-void stops_wait(const TraceeSet *set, int64_t until_ns)
-{
-	int64_t left_ns = until_ns - clock_now();
-	struct timespec timeout = clock_timespec(CLAMP(left_ns, 0, SECOND));
-
-	ppoll(&(struct pollfd){ set->signal_fd, POLLIN, 0 }, 1, &timeout, NULL);
-}
-
-void stops_await(TraceeSet *set, int64_t until_ns)
-{
-	struct signalfd_siginfo signalled;
-
-	stops_wait(set, until_ns);
-	set->scan_wanted |= read(set->signal_fd, &signalled, sizeof signalled) > 0;
-}
-
 void stops_await_births(TraceeSet *set, int64_t until_ns)
 {
 	/* Not those that are made meanwhile, which need never end. */
@@ -281,7 +270,7 @@ void stops_await_births(TraceeSet *set, int64_t until_ns)
 
 	for (lifecycle_keep_unborn(set, awaited); awaited->len > 0 && clock_now() < until_ns;
 	     lifecycle_keep_unborn(set, awaited)) {
-		stops_await(set, clock_now() + MILLISECOND);
+		tracee_set_await(set, clock_now() + MILLISECOND);
 		stops_scan(set);
 	}
 }
@@ -292,8 +281,9 @@ static bool awaits_stop(const TraceeSet *set)
 
 	for (const GList *link = set->interrupted.head; link; link = link->next) {
 		Tracee *tracee = link->data;
-		if (!tracee->job_stopped && procfs_stat(&tracee->files, &stat) && stat.state != 'D' &&
-		    stat.state != 'Z')
+		if (!tracee->job_stopped &&
+		    (!tracee->restart.is_shielded || restart_needs_last_stop(tracee)) &&
+		    procfs_stat(&tracee->files, &stat) && stat.state != 'D' && stat.state != 'Z')
 			return true;
 	}
 	return false;
@@ -302,10 +292,18 @@ static bool awaits_stop(const TraceeSet *set)
 void stops_drain(TraceeSet *set)
 {
 	int64_t end = clock_now() + DRAIN_LIMIT;
+	GHashTableIter iterator;
+	void *tracee = NULL;
 
+	set->draining = true;
+	stops_release_held(set);
+	g_hash_table_iter_init(&iterator, set->tracees);
+	while (g_hash_table_iter_next(&iterator, NULL, &tracee))
+		if (restart_needs_last_stop(tracee))
+			tracee_interrupt_at_once(tracee);
 	stops_scan(set);
 	while (awaits_stop(set) && clock_now() < end) {
-		stops_await(set, clock_now() + MILLISECOND);
+		tracee_set_await(set, clock_now() + MILLISECOND);
 		stops_scan(set);
 	}
 }

@@ -13,12 +13,6 @@ void stops_service(TraceeSet *set);
 /* When to call stops_service again, even without a SIGCHLD. */
 int64_t stops_due_ns(const TraceeSet *set);
 
-/* Sleeps until a SIGCHLD is pending, or until `until_ns`. */
-void stops_wait(const TraceeSet *set, int64_t until_ns);
-
-/* The same, and takes the signal, for a caller that looks for its stop by itself. */
-void stops_await(TraceeSet *set, int64_t until_ns);
-
 /* Handles the stops of all tracees, whether announced or not. */
 void stops_scan(TraceeSet *set);
 

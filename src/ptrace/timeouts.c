@@ -1,13 +1,13 @@
 #include "ptrace/timeouts.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <termios.h>
-#include <unistd.h>
 
 #include "arch/syscalls.h"
 #include "module/memory.h"
+#include "ptrace/descriptor.h"
 
 #define WAKING_CPU (200 * MICROSECOND)
 #define VTIME_UNIT (100 * MILLISECOND)
@@ -34,38 +34,34 @@ static int64_t timespec_timeout(pid_t tid, uint64_t address)
 	return timeout.tv_sec > TIMEOUT_MAX_S ? NEVER : timeout.tv_sec * SECOND + timeout.tv_nsec;
 }
 
-static int64_t socket_timeout(pid_t pid, int target_fd, int option)
+static int64_t socket_timeout(Descriptor *socket, int option)
 {
 	struct timeval timeout = { 0 };
-	socklen_t size = sizeof timeout;
-	int fd = procfs_borrow_fd(pid, target_fd);
-	if (fd < 0)
-		return UNKNOWN;
 
-	getsockopt(fd, SOL_SOCKET, option, &timeout, &size);
-	close(fd);
+	if (!descriptor_socket_option(socket, option, &timeout, sizeof timeout))
+		return UNKNOWN;
 	if ((timeout.tv_sec == 0 && timeout.tv_usec == 0) || timeout.tv_sec > TIMEOUT_MAX_S)
 		return NEVER;
 	return timeout.tv_sec * SECOND + timeout.tv_usec * MICROSECOND;
 }
 
-static int64_t terminal_timeout(const Tracee *tracee, int target_fd)
+static int64_t terminal_timeout(Descriptor *terminal)
 {
-	g_autofree char *name = procfs_fd_name(tracee->tid, target_fd);
 	struct termios modes;
-	if (!name ||
-	    !(g_str_has_prefix(name, "/dev/tty") || g_str_has_prefix(name, "/dev/pts/") ||
-	      g_str_equal(name, "/dev/console")) ||
-	    g_str_has_suffix(name, "ptmx"))
-		return NEVER;
-	int fd = procfs_borrow_fd(tracee->process->pid, target_fd);
-	if (fd < 0)
-		return NEVER;
-	bool timed = tcgetattr(fd, &modes) == 0 && !(modes.c_lflag & ICANON) && modes.c_cc[VMIN] == 0 &&
-	             modes.c_cc[VTIME] > 0;
+	bool timed = terminal->kind == DESCRIPTOR_TERMINAL &&
+	             descriptor_terminal_modes(terminal, &modes) && !(modes.c_lflag & ICANON) &&
+	             modes.c_cc[VMIN] == 0 && modes.c_cc[VTIME] > 0;
 
-	close(fd);
 	return timed ? modes.c_cc[VTIME] * VTIME_UNIT : NEVER;
+}
+
+static int64_t descriptor_timeout(Tracee *tracee, uint64_t fd, bool receives)
+{
+	g_auto(Descriptor) descriptor = descriptor_of(tracee, fd);
+
+	if (descriptor.kind == DESCRIPTOR_SOCKET)
+		return socket_timeout(&descriptor, receives ? SO_RCVTIMEO : SO_SNDTIMEO);
+	return receives ? terminal_timeout(&descriptor) : NEVER;
 }
 
 /* Where the kernel has written what is left of a sleep, or 0. */
@@ -101,11 +97,10 @@ static int64_t uring_timeout(pid_t tid, uint64_t flags, uint64_t arguments)
 	return timespec_timeout(tid, address);
 }
 
-int64_t timeout_of(const Tracee *tracee, const Syscall *call)
+int64_t timeout_of(Tracee *tracee, const Syscall *call)
 {
 	const SyscallFacts *facts = syscall_facts(call->number);
 	uint64_t argument = call->args[facts->timeout_arg];
-	int option = facts->timeout == TIMEOUT_SEND ? SO_SNDTIMEO : SO_RCVTIMEO;
 
 	switch (facts->timeout) {
 	case TIMEOUT_MILLISECONDS:
@@ -119,12 +114,12 @@ int64_t timeout_of(const Tracee *tracee, const Syscall *call)
 		           ? timespec_timeout(tracee->tid, argument)
 		           : NEVER;
 	case TIMEOUT_RECEIVE:
-	case TIMEOUT_SEND: {
-		g_autofree char *name = procfs_fd_name(tracee->tid, (int)argument);
-		if (name && !g_str_has_prefix(name, "socket:"))
-			return facts->timeout == TIMEOUT_RECEIVE ? terminal_timeout(tracee, (int)argument)
-			                                         : NEVER;
-		return socket_timeout(tracee->process->pid, (int)argument, option);
+	case TIMEOUT_SEND:
+		return descriptor_timeout(tracee, argument, facts->timeout == TIMEOUT_RECEIVE);
+	case TIMEOUT_SPLICE: {
+		int64_t source_ns = descriptor_timeout(tracee, argument, true);
+		return source_ns != NEVER ? source_ns
+		                          : descriptor_timeout(tracee, call->args[facts->sink_arg], false);
 	}
 	case TIMEOUT_IO_URING:
 		return uring_timeout(tracee->tid, call->args[3], argument);
@@ -134,30 +129,36 @@ int64_t timeout_of(const Tracee *tracee, const Syscall *call)
 	return NEVER;
 }
 
-/* A time by which the wait had certainly begun, so that we never end it early. */
-static int64_t wait_began(Tracee *tracee, const Syscall *call)
+bool timeout_is_seen_wait(Tracee *tracee, const Syscall *call)
 {
 	const Sleep *sleep = &tracee->sleep;
 	SchedStats stats;
-	bool same_wait = sleep->known && sleep->point.call.number == call->number &&
-	                 procfs_sched_stats(&tracee->files, &stats) &&
-	                 stats.arrivals == sleep->stats.arrivals + 1 &&
-	                 stats.cpu_ns - sleep->stats.cpu_ns < WAKING_CPU;
 
-	return same_wait ? sleep->since_ns : clock_now();
+	return sleep->known && sleep->point.call.number == call->number &&
+	       procfs_sched_stats(&tracee->files, &stats) &&
+	       stats.arrivals == sleep->stats.arrivals + 1 &&
+	       stats.cpu_ns - sleep->stats.cpu_ns < WAKING_CPU;
 }
 
-int64_t timeout_deadline(Tracee *tracee, const Syscall *call)
+int64_t timeout_deadline(const Syscall *call, int64_t began_ns, int64_t timeout_ns)
 {
-	int64_t timeout = timeout_of(tracee, call);
-
-	if (timeout == NEVER || timeout == UNKNOWN)
-		return timeout;
-	return (remainder_address(call) ? clock_now() : wait_began(tracee, call)) + timeout;
+	if (timeout_ns == NEVER || timeout_ns == UNKNOWN)
+		return timeout_ns;
+	return (remainder_address(call) ? clock_now() : began_ns) + timeout_ns;
 }
 
-bool timeout_is_terminals(const Tracee *tracee, const Syscall *call)
+int timeout_result(Tracee *tracee, const Syscall *call)
 {
-	return syscall_facts(call->number)->timeout == TIMEOUT_RECEIVE &&
-	       terminal_timeout(tracee, (int)call->args[0]) != NEVER;
+	const SyscallFacts *facts = syscall_facts(call->number);
+	if (facts->timeout != TIMEOUT_RECEIVE && call->number != SYS_connect)
+		return facts->timeout_result;
+	g_auto(Descriptor) descriptor = descriptor_of(tracee, call->args[0]);
+
+	if (descriptor.kind == DESCRIPTOR_TERMINAL)
+		return 0;
+	/* A local connection does not go on by itself. */
+	return call->number == SYS_connect &&
+	               descriptor_socket_number(&descriptor, SO_DOMAIN) == AF_UNIX
+	           ? -EAGAIN
+	           : facts->timeout_result;
 }

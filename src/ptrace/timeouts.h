@@ -5,12 +5,15 @@
 
 enum { DEADLINE_UNKNOWN = -1 };
 
-/* The length of the call's timeout; NEVER as below, and negative if it is not known. */
-int64_t timeout_of(const Tracee *tracee, const Syscall *call);
+/* The length of the call's timeout, or DEADLINE_UNKNOWN. NEVER if making the call again loses
+ * nothing: it has no timeout, or an absolute one. */
+int64_t timeout_of(Tracee *tracee, const Syscall *call);
 
-/* For a held thread. Never early. NEVER if making the call again loses nothing: it has no timeout,
- * or an absolute one. */
-int64_t timeout_deadline(Tracee *tracee, const Syscall *call);
+/* Whether a thread that has just stopped comes straight from the wait in Tracee.sleep. */
+bool timeout_is_seen_wait(Tracee *tracee, const Syscall *call);
 
-/* Whether this is a read of a terminal that returns nothing after a time (VTIME). */
-bool timeout_is_terminals(const Tracee *tracee, const Syscall *call);
+/* When the timeout runs out, for a call that had certainly begun by `began_ns`. */
+int64_t timeout_deadline(const Syscall *call, int64_t began_ns, int64_t timeout_ns);
+
+/* What the call returns then. */
+int timeout_result(Tracee *tracee, const Syscall *call);

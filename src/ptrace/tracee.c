@@ -1,5 +1,6 @@
 #include "ptrace/tracee.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -51,6 +52,7 @@ void tracee_set_free(TraceeSet *set)
 	if (!set)
 		return;
 	close(set->signal_fd);
+	g_clear_pointer(&set->loans, g_array_unref);
 	g_array_unref(set->unborn);
 	g_ptr_array_unref(set->restarts);
 	g_ptr_array_unref(set->held);
@@ -59,7 +61,7 @@ void tracee_set_free(TraceeSet *set)
 	g_free(set);
 }
 
-unsigned long tracee_set_options(const TraceeSet *set)
+static unsigned long options_of(const TraceeSet *set)
 {
 	/* With TRACESYSGOOD, a system-call stop that we die in sends the thread no SIGTRAP. */
 	unsigned long always = PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
@@ -74,6 +76,22 @@ void tracee_set_warn(const TraceeSet *set, const char *text)
 	set->listener.warn(set->listener.context, text);
 }
 
+void tracee_set_wait(const TraceeSet *set, int64_t until_ns)
+{
+	int64_t left_ns = until_ns - clock_now();
+	struct timespec timeout = clock_timespec(CLAMP(left_ns, 0, SECOND));
+
+	ppoll(&(struct pollfd){ set->signal_fd, POLLIN, 0 }, 1, &timeout, NULL);
+}
+
+void tracee_set_await(TraceeSet *set, int64_t until_ns)
+{
+	struct signalfd_siginfo signalled;
+
+	tracee_set_wait(set, until_ns);
+	set->scan_wanted |= read(set->signal_fd, &signalled, sizeof signalled) > 0;
+}
+
 Tracee *tracee_find(const TraceeSet *set, pid_t tid)
 {
 	return g_hash_table_lookup(set->tracees, GINT_TO_POINTER(tid));
@@ -82,6 +100,11 @@ Tracee *tracee_find(const TraceeSet *set, pid_t tid)
 Process *process_find(const TraceeSet *set, pid_t pid)
 {
 	return g_hash_table_lookup(set->processes, GINT_TO_POINTER(pid));
+}
+
+bool tracee_seize(const TraceeSet *set, pid_t tid)
+{
+	return ptrace(PTRACE_SEIZE, tid, NULL, options_of(set)) == 0;
 }
 
 Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, Origin origin)
@@ -149,18 +172,40 @@ void tracee_set_state(Tracee *tracee, TraceeState state)
 		g_ptr_array_add(set->held, tracee);
 }
 
+static void interrupt(Tracee *tracee, bool spares_call)
+{
+	bool is_on_its_way = tracee->state == TRACEE_INTERRUPTED;
+	if (tracee_is_parked(tracee) ||
+	    (is_on_its_way && (spares_call || !tracee->restart.is_shielded)))
+		return;
+
+	if (!is_on_its_way)
+		tracee->held_since_ns = clock_now();
+	if (!spares_call && ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) != 0)
+		return;
+	tracee->restart.is_interrupted |= tracee->restart.is_shielded && !spares_call;
+	tracee_set_state(tracee, TRACEE_INTERRUPTED);
+}
+
 void tracee_interrupt(Tracee *tracee)
 {
-	if (tracee->state == TRACEE_INTERRUPTED || tracee_is_parked(tracee))
-		return;
-	tracee->held_since_ns = clock_now();
-	if (ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0)
-		tracee_set_state(tracee, TRACEE_INTERRUPTED);
+	interrupt(tracee, tracee->restart.is_shielded && tracee->state != TRACEE_STOPPED);
+}
+
+void tracee_interrupt_at_once(Tracee *tracee)
+{
+	interrupt(tracee, false);
+}
+
+bool tracee_read_registers(const Tracee *tracee, KernelRegisters *registers)
+{
+	return ptrace(PTRACE_GETREGS, tracee->tid, NULL, registers) == 0;
 }
 
 bool tracee_is_parked(const Tracee *tracee)
 {
-	return tracee->state == TRACEE_HELD || tracee->state == TRACEE_PINNED;
+	return tracee->state == TRACEE_HELD || tracee->state == TRACEE_PINNED ||
+	       tracee->state == TRACEE_LENT;
 }
 
 void tracee_stop_at_exit(const Tracee *tracee, bool wanted)
@@ -168,7 +213,7 @@ void tracee_stop_at_exit(const Tracee *tracee, bool wanted)
 	/* While we wait in PTRACE_SEIZE, such a stop could block the exec that we wait for. */
 	if (*tracee->set->target.seizing == 0)
 		ptrace(PTRACE_SETOPTIONS, tracee->tid, NULL,
-		       tracee_set_options(tracee->set) | (wanted ? PTRACE_O_TRACEEXIT : 0));
+		       options_of(tracee->set) | (wanted ? PTRACE_O_TRACEEXIT : 0));
 }
 
 bool tracee_is_sandboxed(Tracee *tracee)

@@ -18,7 +18,12 @@ typedef struct {
 	/* These keep it pinned, until the listener has dealt with an exec, a fork or a new thread. */
 	bool has_arrived, has_new_thread;
 	bool watches_for_thread;
-	void *data; /* the listener's */
+	/* See leak_check.h. */
+	int loading_calls;  /* so many more are followed, in case they load the sanitizer */
+	bool is_lent;       /* its threads are let go at their next stops */
+	int64_t ignored_ns; /* when one of its threads last took an ignored signal */
+	uint64_t finisher;  /* see cave.h; 0 until it is needed */
+	void *data;         /* the listener's */
 } Process;
 
 typedef enum {
@@ -27,6 +32,7 @@ typedef enum {
 	TRACEE_STOPPED,     /* its stop is being handled */
 	TRACEE_HELD,        /* stopped until stops_release_held() */
 	TRACEE_PINNED,      /* stopped until its process's Hold ends */
+	TRACEE_LENT,        /* detached: for a leak check, or as tracing ends */
 } TraceeState;
 
 /* The wait in which a thread was last seen. It may have woken since. */
@@ -35,20 +41,50 @@ typedef struct {
 	SleepPoint point;
 	SchedStats stats;
 	int64_t since_ns; /* when it was first seen there */
+	guint object;     /* g_str_hash() of what it waits on, or 0 */
 } Sleep;
 
-/* A blocking call that we made start again; restart.h explains. */
+/* A call that we made start again, or go on, and follow to its end; restart.h explains. */
 typedef struct {
 	bool active;
-	int64_t deadline_ns;
-	bool is_outside; /* it has yet to enter the call again; a stop before then ends nothing */
+	bool is_shielded;
+	bool is_interrupted; /* by us, in spite of that */
+	bool is_outside;     /* it has yet to enter the call again; a stop before then ends nothing */
+	int64_t timeout_ns, deadline_ns;
+	/* At its last stop: what it had moved, and the thread's time awake. */
+	int64_t count, awake_ns;
 } Restart;
 
-/* The transfer that was cut short at a thread's last stop. */
+/* ignored.h explains. */
 typedef struct {
-	int64_t count; /* what it returned; 0 if there was none */
-	int64_t cpu_ns;
-} ShortTransfer;
+	int64_t last_ns;       /* when the thread last took one; 0 for never */
+	int64_t calls_paid_ns; /* no further call is followed before this time */
+	uint64_t blocked;      /* those that we have added to its mask */
+	int64_t checked_ns;    /* when those were last known to be ignored */
+	uint64_t breakers;     /* those that have broken off a shielded call, */
+	uint64_t broken_sp;    /* made at this place */
+	bool follows_wait;     /* the one that it was in at the attach, until that returns */
+} IgnoredSignals;
+
+/* What sandbox.h has found out about a number of seccomp filters. */
+typedef struct {
+	int64_t filters; /* 0 until then */
+	bool allows_socket_calls;
+} SandboxVerdict;
+
+/* A socket option that a thread was made to read, kept while one call is being repaired. */
+typedef struct {
+	int fd, name;
+	uint8_t value[16];
+} SocketAnswer;
+
+enum { SOCKET_ANSWERS_MOST = 5 };
+
+/* The call that the kernel resumes through restart_syscall. */
+typedef struct {
+	uint64_t pc, sp;
+	int64_t number;
+} ResumedCall;
 
 typedef struct {
 	TraceeSet *set;
@@ -58,14 +94,23 @@ typedef struct {
 	GList process_link, interrupted_link;
 	TraceeState state;
 	bool job_stopped;
-	bool sandboxed;  /* use tracee_is_sandboxed */
-	pid_t own_tid;   /* use tracee_own_tid */
-	int64_t born_ns; /* before its first instruction; 0 if it was there before us */
+	int signal;         /* that it is stopped for, or 0 */
+	bool is_followed;   /* it stops when it enters or leaves a system call */
+	bool is_in_call;    /* as of its last stop */
+	int64_t entered_ns; /* when it entered that call, if it stopped there; else 0 */
+	bool sandboxed;     /* use tracee_is_sandboxed */
+	pid_t own_tid;      /* use tracee_own_tid */
+	int64_t born_ns;    /* before its first instruction; 0 if it was there before us */
 	int64_t held_since_ns;
-	uint64_t thread_pointer; /* as of its last stop */
-	Sleep sleep;             /* set by whoever looks at it */
+	uint64_t thread_pointer;   /* as of its last stop */
+	Sleep sleep;               /* set by whoever looks at it */
+	bool comes_from_seen_wait; /* that one, though a repair has made it run since */
 	Restart restart;
-	ShortTransfer short_transfer;
+	IgnoredSignals ignored;
+	ResumedCall resumed;
+	SandboxVerdict sandbox;
+	SocketAnswer answers[SOCKET_ANSWERS_MOST];
+	size_t answer_count;
 	void *data; /* the listener's */
 } Tracee;
 
@@ -73,7 +118,7 @@ typedef enum {
 	STOP_SIGNAL,    /* about to be delivered */
 	STOP_INTERRUPT, /* ours; also a new thread's first stop, and the end of a job-control stop */
 	STOP_JOB,       /* job control */
-	STOP_SYSCALL,   /* of a call that we restarted */
+	STOP_SYSCALL,   /* the entry or exit of a call that we follow */
 	STOP_EXEC,
 	STOP_SPAWN,
 	STOP_EXIT, /* only after tracee_stop_at_exit() */
@@ -114,10 +159,13 @@ typedef struct {
 	/* Once it has been resumed, held or pinned. */
 	void (*after_stop)(void *context, Tracee *tracee, const Stop *stop);
 	void (*warn)(void *context, const char *text); /* static, for the user */
+	/* The size of the instruction at `pc`, if its fault is to be skipped; else 0. May be NULL. */
+	size_t (*own_fault)(void *context, const Tracee *tracee, uint64_t pc);
 } TraceListener;
 
 typedef struct {
 	pid_t pid;
+	pid_t own_pid;         /* cgattach's, which need not be the tracer's */
 	bool launched;         /* so tracing ends when it does, even if its children run on */
 	bool children;         /* they are traced too */
 	bool traces_strangers; /* without `children`, the listener still gets each forked child */
@@ -146,12 +194,15 @@ struct TraceeSet {
 	GPtrArray *held;
 	GPtrArray *restarts; /* tracees with an active Restart */
 	GArray *unborn;      /* ids that a parent has reported, of which some have yet to stop */
+	GArray *loans;       /* leak_check.c's; may be NULL */
 	int fd_limit;        /* descriptors from here on are not kept open */
 	int signal_fd;       /* for SIGCHLD, which must be blocked in every thread */
 	bool scan_wanted;    /* a SIGCHLD came since all tracees were last asked for stops */
 	int64_t scan_allowed_ns;
 	bool finished; /* there is nothing left to trace */
 	bool leaving;  /* the tracing thread is about to exit */
+	bool draining; /* and only handles the last stops */
+	SandboxVerdict own_sandbox;
 	StopCounters counters;
 	TraceOutcome outcome;
 };
@@ -162,13 +213,20 @@ TraceeSet *tracee_set_new(TraceTarget target, TraceListener listener);
 void tracee_set_release(TraceeSet *set);
 void tracee_set_free(TraceeSet *set);
 
-/* The PTRACE_O_ bits with which threads are seized. */
-unsigned long tracee_set_options(const TraceeSet *set);
 void tracee_set_warn(const TraceeSet *set, const char *text);
+
+/* Sleeps until a SIGCHLD is pending, or until `until_ns`. */
+void tracee_set_wait(const TraceeSet *set, int64_t until_ns);
+
+/* The same, and takes the signal, for a caller that looks for its stop by itself. */
+void tracee_set_await(TraceeSet *set, int64_t until_ns);
 
 /* NULL if it is not traced. */
 Tracee *tracee_find(const TraceeSet *set, pid_t tid);
 Process *process_find(const TraceeSet *set, pid_t pid);
+
+/* Has the kernel trace a thread for us, without waking it. Sets errno if it does not. */
+bool tracee_seize(const TraceeSet *set, pid_t tid);
 
 /* Records a thread that the kernel already traces for us. */
 Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, Origin origin);
@@ -181,10 +239,16 @@ void tracee_dismiss(Tracee *tracee);
 
 void tracee_set_state(Tracee *tracee, TraceeState state);
 
-/* Asks it to stop. The stop that comes may have another reason. */
+/* Asks it to stop. The stop that comes may have another reason. A shielded call is not broken off:
+ * the stop then comes when it returns. */
 void tracee_interrupt(Tracee *tracee);
 
-/* Whether we keep it stopped. */
+/* The same, whatever it is in. */
+void tracee_interrupt_at_once(Tracee *tracee);
+
+bool tracee_read_registers(const Tracee *tracee, KernelRegisters *registers);
+
+/* Whether we keep it stopped, or have lent it. */
 bool tracee_is_parked(const Tracee *tracee);
 
 /* For a stopped tracee: has it stop once more as it exits, while its memory is still there. */

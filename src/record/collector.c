@@ -22,7 +22,9 @@ struct Collector {
 	GMutex lock;
 	Profile *profile;
 	uint32_t generation;
-	ProfileWriter *writer;
+	ProfileWriter *writer; /* NULL if nothing is saved */
+	Destination *numbers;  /* the claim on the names of a rotation, or NULL */
+	bool has_saved;
 	int64_t origin_ns;  /* of the recording; 0 until its first batch */
 	bool at_checkpoint; /* the last batch was complete */
 	_Atomic int64_t recorded_ns, running_samples;
@@ -39,26 +41,30 @@ static void fail_if(Collector *collector, bool failed)
 	}
 }
 
-static bool owes_file(const Collector *collector)
+static bool may_save(const Collector *collector)
 {
-	return collector->options->output && !collector->writer && !collector->is_on_hold &&
-	       !collector->failed;
+	return collector->writer && !collector->is_on_hold && !collector->failed;
 }
 
 static void save(Collector *collector)
 {
-	if (owes_file(collector)) {
-		g_autofree char *path = rotation_path(collector->options, collector->generation);
+	const RecordOptions *options = collector->options;
+	if (!may_save(collector))
+		return;
+	bool saved = profile_writer_save(collector->writer, collector->profile, !options->keep_samples,
+	                                 &collector->error) &&
+	             (collector->has_saved || rotation_set_earlier_aside(options, &collector->error));
 
-		if (collector->generation > 0 ||
-		    rotation_set_earlier_aside(collector->options, &collector->error))
-			collector->writer = profile_writer_new(path, &collector->error);
-		fail_if(collector, !collector->writer);
-	}
-	if (collector->writer && !collector->failed)
-		fail_if(collector,
-		        !profile_writer_save(collector->writer, collector->profile,
-		                             !collector->options->keep_samples, &collector->error));
+	collector->has_saved = true;
+	fail_if(collector, !saved);
+}
+
+static bool claim_file(Collector *collector, GError **error)
+{
+	g_autofree char *path = rotation_path(collector->options, collector->generation);
+
+	collector->writer = path ? profile_writer_new(path, error) : NULL;
+	return !path || collector->writer;
 }
 
 static void begin_file(Collector *collector)
@@ -77,8 +83,6 @@ static void begin_file(Collector *collector)
 	profile_free(collector->profile);
 	collector->profile = profile;
 	builder_begin(collector->builder, profile);
-
-	g_clear_pointer(&collector->writer, profile_writer_free);
 	save(collector);
 }
 
@@ -116,17 +120,23 @@ static bool is_time_to_rotate(const Collector *collector)
 	       collector->recorded_ns >= period * (collector->generation + 1);
 }
 
+static void rotate(Collector *collector)
+{
+	end_file(collector);
+	if (collector->failed)
+		return;
+	collector->generation++;
+	profile_writer_free(collector->writer);
+	fail_if(collector, !claim_file(collector, &collector->error));
+	begin_file(collector);
+}
+
 static void add_batch(Collector *collector, CaptureBatch *batch)
 {
 	builder_unwind(collector->builder, batch);
 	g_mutex_lock(&collector->lock);
-	if (batch->counters.duration_ns > 0 && is_time_to_rotate(collector)) {
-		end_file(collector);
-		if (!collector->failed) {
-			collector->generation++;
-			begin_file(collector);
-		}
-	}
+	if (batch->counters.duration_ns > 0 && is_time_to_rotate(collector))
+		rotate(collector);
 	if (collector->profile->counters.duration_ns == 0 && batch->counters.duration_ns > 0)
 		start_clock(collector, batch);
 	builder_add(collector->builder, batch);
@@ -139,7 +149,7 @@ static void add_batch(Collector *collector, CaptureBatch *batch)
 	}
 	collector->recorded_ns += batch->counters.duration_ns;
 	collector->at_checkpoint = batch->complete;
-	if (batch->complete || owes_file(collector))
+	if (batch->complete || !collector->has_saved)
 		save(collector);
 	g_mutex_unlock(&collector->lock);
 	if (batch->complete)
@@ -176,6 +186,12 @@ Collector *collector_new(const RecordOptions *options, ModuleSet *modules, const
 	return collector;
 }
 
+bool collector_claim(Collector *collector, GError **error)
+{
+	return claim_file(collector, error) &&
+	       (!collector->writer || rotation_claim(collector->options, &collector->numbers, error));
+}
+
 bool collector_open(Collector *collector, GError **error)
 {
 	begin_file(collector);
@@ -187,13 +203,19 @@ bool collector_open(Collector *collector, GError **error)
 	return true;
 }
 
+static void release_files(Collector *collector)
+{
+	g_clear_pointer(&collector->writer, profile_writer_free);
+	g_clear_pointer(&collector->numbers, destination_free);
+}
+
 void collector_free(Collector *collector)
 {
 	if (!collector)
 		return;
 	namer_free(collector->namer);
 	builder_free(collector->builder);
-	profile_writer_free(collector->writer);
+	release_files(collector);
 	profile_free(collector->profile);
 	g_async_queue_unref(collector->queue);
 	g_mutex_clear(&collector->lock);
@@ -234,6 +256,15 @@ void collector_note(Collector *collector, const char *note)
 	profile_add_note(collector->profile, note);
 }
 
+void collector_mark_unmatched(Collector *collector, const char *note)
+{
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&collector->lock);
+
+	collector->profile->counters.unmatched = 1;
+	if (note)
+		profile_add_note(collector->profile, note);
+}
+
 bool collector_finish(Collector *collector, const char *ending, const char *idle_note,
                       GError **error)
 {
@@ -254,7 +285,7 @@ bool collector_finish(Collector *collector, const char *ending, const char *idle
 	if (collector->options->threads && profile->threads->len == 0 && profile->counters.ticks > 0)
 		profile_add_note(profile, "No thread matched --thread; `cgattach dump -p PID` lists them.");
 	end_file(collector);
-	g_clear_pointer(&collector->writer, profile_writer_free);
+	release_files(collector);
 	g_mutex_unlock(&collector->lock);
 
 	if (collector->failed)

@@ -11,11 +11,15 @@ typedef struct Collector Collector;
  * if it fails. `options` must outlive it. */
 Collector *collector_new(const RecordOptions *options, ModuleSet *modules, const char *command,
                          int wake_fd);
-bool collector_open(Collector *collector, GError **error);
 void collector_free(Collector *collector);
 
-/* While it is on hold, no file is made, so a recording that is refused displaces none. A hold must
- * begin before collector_open. It takes no lock. */
+/* Keeps other recordings from the output, or says why it cannot be written. It displaces nothing,
+ * and must come before collector_open. */
+bool collector_claim(Collector *collector, GError **error);
+bool collector_open(Collector *collector, GError **error);
+
+/* While it is on hold, nothing is saved, so a recording that is refused displaces no file. A hold
+ * must begin before collector_open. It takes no lock. */
 void collector_set_on_hold(Collector *collector, bool is_on_hold);
 
 /* Takes the batch. Never blocks, so the tracer must hold off while the collector is behind. */
@@ -31,6 +35,9 @@ bool collector_has_failed(const Collector *collector);
 
 /* Adds a note to the current profile. */
 void collector_note(Collector *collector, const char *note);
+
+/* Marks it as ending with a pattern that matched nothing. `note` may be NULL. */
+void collector_mark_unmatched(Collector *collector, const char *note);
 
 /* Works off the queue, and completes the profile with how the target ended (or NULL).
  * `idle_note` (or NULL) is added if the target used next to no CPU. */

@@ -44,6 +44,14 @@ struct Control {
 	bool (*set_probed)(Control *control, const char *module, uint64_t address, bool probed,
 	                   GError **error);
 
+	/* What sampling is waiting for, or NULL. Free it. NULL for a saved profile. */
+	char *(*activity)(Control *control);
+
+	/* The browser sets these for as long as it can draw during set_paused() and set_probed(), which
+	 * then often call the function with the activity. */
+	void (*show_activity)(void *viewer, const char *activity);
+	void *viewer;
+
 	/* The rest is NULL except for a command under --live. */
 	CommandState (*command_state)(Control *control);
 

@@ -105,7 +105,7 @@ static Known *update(ProbeLog *log, const ProbeReading *reading)
 	if (is_new) {
 		known = g_new0(Known, 1);
 		known->facts = *reading;
-		known->facts.bins = known->facts.visits = NULL;
+		known->facts.bins = known->facts.visits = known->facts.gap_visits = NULL;
 		g_ptr_array_add(log->known, known);
 		g_hash_table_add(log->by_place, known);
 		enter(log, known);
@@ -120,8 +120,9 @@ static Known *update(ProbeLog *log, const ProbeReading *reading)
 	return known;
 }
 
-static void add_visits(ProbeLog *log, Known *known, const GArray *visits)
+static void add_visits(ProbeLog *log, Known *known, const ProbeReading *reading)
 {
+	const GArray *visits = reading->visits;
 	Profile *profile = log->profile;
 
 	if (!known->visits)
@@ -132,14 +133,17 @@ static void add_visits(ProbeLog *log, Known *known, const GArray *visits)
 		void *index = GUINT_TO_POINTER(profile->visits->len);
 
 		if (!g_hash_table_lookup_extended(known->visits, key, NULL, &index)) {
-			ProfileVisits entry = { known->id, NO_FILE, found->line, 0 };
+			ProfileVisits entry = { known->id, NO_FILE, .line = found->line };
 			index = GUINT_TO_POINTER(profile->visits->len);
 			g_array_append_val(profile->visits, entry);
 			namer_add_visits(log->namer, profile, GPOINTER_TO_UINT(index), known->facts.module,
 			                 found->file);
 		}
 		g_hash_table_insert(known->visits, key, index);
-		profile_visits(profile, GPOINTER_TO_UINT(index))->count += found->count;
+		ProfileVisits *sum = profile_visits(profile, GPOINTER_TO_UINT(index));
+
+		sum->count += found->count;
+		sum->gap_count += g_array_index(reading->gap_visits, LineVisits, i).count;
 	}
 }
 
@@ -151,6 +155,7 @@ static void add_figures(ProbeLog *log, Known *known, const ProbeReading *reading
 		                     reading->max_ns };
 
 	probe->calls += reading->calls;
+	probe->gap_calls += reading->gap_calls;
 	profile_probe_add_timing(probe, &timing);
 	for (uint32_t i = 0; reading->bins && i < reading->bins->len; i++) {
 		const TimeBin *bin = &g_array_index(reading->bins, TimeBin, i);
@@ -162,7 +167,7 @@ static void add_figures(ProbeLog *log, Known *known, const ProbeReading *reading
 		    log->ids.location(log->ids.builder, (CodeAddress){ reading->module, reading->address },
 		                      log->known->len <= FEW_PROBES);
 	if (reading->visits)
-		add_visits(log, known, reading->visits);
+		add_visits(log, known, reading);
 }
 
 static void add_span(const ProbeLog *log, const ProbeSpan *span, int64_t origin_ns)

@@ -9,6 +9,7 @@
 typedef struct {
 	const char *option, *text;
 	char *module; /* the part before its colon, or NULL */
+	char *word;   /* that a name must contain to match */
 	uint32_t tasks;
 	bool found_module, matched, matched_openly;
 } Pattern;
@@ -21,13 +22,13 @@ typedef struct {
 
 struct ProbePatterns {
 	GArray *patterns, *overrides;
-	Profile *seen; /* the functions, for as long as some pattern has matched none */
 	bool has_main; /* which only a stripped program lacks */
 };
 
 static void pattern_clear(void *pattern)
 {
 	g_free(((Pattern *)pattern)->module);
+	g_free(((Pattern *)pattern)->word);
 }
 
 static void override_clear(void *override)
@@ -51,7 +52,7 @@ ProbePatterns *probe_patterns_new(const RecordOptions *options)
 	ProbePatterns *all = g_new(ProbePatterns, 1);
 
 	*all = (ProbePatterns){ g_array_new(FALSE, FALSE, sizeof(Pattern)),
-		                    g_array_new(FALSE, FALSE, sizeof(Override)), .seen = profile_new() };
+		                    g_array_new(FALSE, FALSE, sizeof(Override)), .has_main = false };
 	g_array_set_clear_func(all->patterns, pattern_clear);
 	g_array_set_clear_func(all->overrides, override_clear);
 	for (size_t kind = 0; kind < PROBE_OPTION_COUNT; kind++) {
@@ -61,7 +62,7 @@ ProbePatterns *probe_patterns_new(const RecordOptions *options)
 			    colon && colon[1] != ':' && !memchr(*text, '[', (size_t)(colon - *text));
 			Pattern pattern = { kinds[kind].option, *text,
 				                has_module ? g_strndup(*text, (size_t)(colon - *text)) : NULL,
-				                .tasks = kinds[kind].tasks };
+				                pattern_needed_word(*text), .tasks = kinds[kind].tasks };
 			g_array_append_val(all->patterns, pattern);
 		}
 	}
@@ -74,7 +75,6 @@ void probe_patterns_free(ProbePatterns *patterns)
 		return;
 	g_array_unref(patterns->patterns);
 	g_array_unref(patterns->overrides);
-	profile_free(patterns->seen);
 	g_free(patterns);
 }
 
@@ -112,13 +112,12 @@ static uint32_t choose(void *context, const Module *module, const ListedFunction
 {
 	ProbePatterns *all = context;
 	ProfileModule described = describe(module);
-	bool is_wanted_for_errors = false;
 	uint32_t tasks = 0;
 
 	FOR_EACH_PATTERN(pattern, all)
 	{
 		/* A program's `allocate` is not libc's. */
-		if (!covers(pattern, &described) ||
+		if (!strstr(function->name, pattern->word) || !covers(pattern, &described) ||
 		    (is_internal && !pattern->module && pattern->matched_openly))
 			continue;
 		if (pattern_matches_function(pattern->text, function->name, &described)) {
@@ -126,11 +125,8 @@ static uint32_t choose(void *context, const Module *module, const ListedFunction
 			pattern->matched = true;
 			pattern->matched_openly |= !is_internal;
 		}
-		is_wanted_for_errors |= !pattern->matched;
 	}
 	all->has_main |= strcmp(function->name, "main") == 0;
-	if (is_wanted_for_errors)
-		profile_intern_function(all->seen, &(ProfileFunction){ .name = function->name });
 	for (uint32_t i = 0; i < all->overrides->len; i++) {
 		const Override *override = &g_array_index(all->overrides, Override, i);
 		if (override->address >= function->start && override->address < function->end &&
@@ -153,6 +149,15 @@ uint32_t probe_patterns_tasks(const ProbePatterns *patterns)
 	FOR_EACH_PATTERN(pattern, patterns)
 	tasks |= pattern->tasks;
 	return tasks;
+}
+
+char **probe_patterns_words(const ProbePatterns *patterns)
+{
+	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+
+	FOR_EACH_PATTERN(pattern, patterns)
+	g_strv_builder_add(words, pattern->word);
+	return g_strv_builder_end(words);
 }
 
 bool probe_patterns_are_broad(const ProbePatterns *patterns)
@@ -189,12 +194,34 @@ static char *find_inlined(const Pattern *pattern, Planner *planner)
 	return NULL;
 }
 
+/* The modules' functions are listed again, since keeping them would slow every recording. */
+static char *find_near_names(const Pattern *pattern, const char *name, Planner *planner)
+{
+	const GPtrArray *plans = planner_plans(planner);
+	g_autoptr(Profile) seen = profile_new();
+
+	for (uint32_t i = 0; i < plans->len; i++) {
+		Module *module = ((const Plan *)plans->pdata[i])->module;
+		ProfileModule described = describe(module);
+		if (!covers(pattern, &described))
+			continue;
+		g_autoptr(FunctionList) list = planner_functions(planner, module);
+
+		for (uint32_t k = 0; k < list->functions->len; k++) {
+			const ListedFunction *function = &g_array_index(list->functions, ListedFunction, k);
+			if (function->kind != LISTED_COLD)
+				profile_intern_function(seen, &(ProfileFunction){ .name = function->name });
+		}
+	}
+	return near_function_names(seen, name);
+}
+
 static char *complain(const ProbePatterns *all, const Pattern *pattern, Planner *planner,
-                      bool *is_slip)
+                      bool reads_dwarf, bool *is_slip)
 {
 	const char *name = pattern->text + (pattern->module ? strlen(pattern->module) + 1 : 0);
-	g_autofree char *inlined = find_inlined(pattern, planner);
-	g_autofree char *near = near_function_names(all->seen, name);
+	g_autofree char *inlined = reads_dwarf ? find_inlined(pattern, planner) : NULL;
+	g_autofree char *near = inlined ? NULL : find_near_names(pattern, name, planner);
 	g_autofree char *bare = g_strstrip(g_strdelimit(g_strdup(name), "*", ' '));
 
 	*is_slip = inlined || (near && pattern->found_module && !strcasestr(near, bare));
@@ -221,10 +248,11 @@ static char *complain(const ProbePatterns *all, const Pattern *pattern, Planner 
 	                       pattern->option, pattern->text);
 }
 
-char *probe_patterns_complain(const ProbePatterns *patterns, Planner *planner, bool *is_slip)
+char *probe_patterns_complain(const ProbePatterns *patterns, Planner *planner, bool reads_dwarf,
+                              bool *is_slip)
 {
 	FOR_EACH_PATTERN(pattern, patterns)
 	if (!pattern->matched)
-		return complain(patterns, pattern, planner, is_slip);
+		return complain(patterns, pattern, planner, reads_dwarf, is_slip);
 	return NULL;
 }

@@ -16,10 +16,15 @@ ProbeChooser probe_patterns_chooser(ProbePatterns *patterns);
 uint32_t probe_patterns_tasks(const ProbePatterns *patterns);
 bool probe_patterns_are_broad(const ProbePatterns *patterns);
 
+/* For each pattern, a word that a name must contain to match it. Free with g_strfreev. */
+char **probe_patterns_words(const ProbePatterns *patterns);
+
 /* Counts and times the function around an address, or does nothing to it, whatever patterns say. */
 void probe_patterns_override(ProbePatterns *patterns, const char *module, uint64_t address,
                              bool probed);
 
 /* Why a pattern has matched nothing so far, with near names; NULL if all have. Sets `is_slip` if it
- * is a slip of the finger away from a name. Free with g_free. */
-char *probe_patterns_complain(const ProbePatterns *patterns, Planner *planner, bool *is_slip);
+ * is a slip of the finger away from a name. With `reads_dwarf`, which can take seconds, it also
+ * finds functions that exist only inlined. Free with g_free. */
+char *probe_patterns_complain(const ProbePatterns *patterns, Planner *planner, bool reads_dwarf,
+                              bool *is_slip);

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "analysis/text.h"
 #include "record/probe_patterns.h"
 
 struct Probing {
@@ -18,8 +19,9 @@ static bool review(void *context, bool may_get_code, bool is_attach, GError **er
 {
 	Probing *probing = context;
 	bool is_slip = false;
-	g_autofree char *complaint =
-	    probe_patterns_complain(probing->patterns, prober_planner(probing->prober), &is_slip);
+	bool may_refuse = is_attach || !may_get_code; /* else a command would wait for a mere warning */
+	g_autofree char *complaint = probe_patterns_complain(
+	    probing->patterns, prober_planner(probing->prober), may_refuse, &is_slip);
 
 	if (complaint && (!may_get_code || (is_attach && is_slip))) {
 		g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, complaint);
@@ -40,6 +42,8 @@ static void make_prober(Probing *probing, bool comes_late)
 		.tasks = probe_patterns_tasks(probing->patterns) |
 		         (probing->options->keep_samples ? TASK_TIME : 0),
 		.is_broad = probe_patterns_are_broad(probing->patterns),
+		.needs_room = probe_patterns_tasks(probing->patterns) & (TASK_TIME | TASK_FRAME) ||
+		              probing->options->heap.is_on,
 		.children = probing->options->children,
 		.comes_late = comes_late,
 		.slow_ns = probing->options->slow_ns,
@@ -52,6 +56,8 @@ static void make_prober(Probing *probing, bool comes_late)
 		options.chooser.heap_tasks =
 		    TASK_ALLOCATE | TASK_REMAP | (options.heap.tracks_frees ? TASK_FREE : 0);
 	probing->prober = prober_new(&options);
+	if (!options.heap.is_on) /* allocators are found by their demangled names */
+		planner_seek(prober_planner(probing->prober), probe_patterns_words(probing->patterns));
 }
 
 Probing *probing_new(const RecordOptions *options, ModuleSet *modules)
@@ -89,6 +95,7 @@ void probing_override(Probing *probing, const char *module, uint64_t address, bo
 	probe_patterns_override(probing->patterns, module, address, probed);
 	if (!probing->prober)
 		make_prober(probing, true);
+	planner_seek(prober_planner(probing->prober), NULL);
 	planner_retire(prober_planner(probing->prober), module);
 }
 
@@ -102,6 +109,15 @@ GError *probing_take_error(Probing *probing)
 	return probing->prober ? prober_take_error(probing->prober) : NULL;
 }
 
+char *probing_activity(const Probing *probing)
+{
+	const Module *module =
+	    probing->prober ? planner_reading(prober_planner(probing->prober)) : NULL;
+	g_autofree char *name = module ? text_printable(text_base_name(module->path)) : NULL;
+
+	return name ? g_strconcat("placing probes: reading ", name, NULL) : NULL;
+}
+
 char *probing_take_warning(Probing *probing)
 {
 	return atomic_exchange(&probing->warning, NULL);
@@ -113,7 +129,17 @@ char *probing_complain(Probing *probing)
 
 	if (!planner || planner_plans(planner)->len == 0)
 		return NULL;
-	return probe_patterns_complain(probing->patterns, planner, &(bool){ false });
+	const char *refusal = probing_refusal(probing);
+	g_autofree char *complaint =
+	    probe_patterns_complain(probing->patterns, planner, !refusal, &(bool){ false });
+
+	/* The function is most likely in the program that was refused. */
+	return complaint && refusal ? g_strdup(refusal) : g_steal_pointer(&complaint);
+}
+
+const char *probing_refusal(const Probing *probing)
+{
+	return probing->prober ? prober_refusal(probing->prober) : NULL;
 }
 
 bool probing_never_started(const Probing *probing)

@@ -26,11 +26,17 @@ void probing_override(Probing *probing, const char *module, uint64_t address, bo
 /* Why the probes ended a tracer, or NULL. The caller frees it. */
 GError *probing_take_error(Probing *probing);
 
+/* At any time: the work on probes that the target or the user waits for, or NULL. Free it. */
+char *probing_activity(const Probing *probing);
+
 /* At any time: what the user should know now rather than at the end, once; or NULL. Free it. */
 char *probing_take_warning(Probing *probing);
 
 /* At the end: why some pattern has matched nothing, or NULL. Free it. */
 char *probing_complain(Probing *probing);
+
+/* At the end: why a program that was run later had no probes, or NULL. */
+const char *probing_refusal(const Probing *probing);
 
 /* At the end: whether --start-at's function was never called. */
 bool probing_never_started(const Probing *probing);

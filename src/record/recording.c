@@ -12,10 +12,8 @@
 #include "module/kernel.h"
 #include "os/clock.h"
 #include "os/procfs.h"
-#include "profile/writer.h"
 #include "record/probing.h"
 #include "record/remote.h"
-#include "record/rotation.h"
 #include "trace/tracer.h"
 #include "unwind/unwinder.h"
 
@@ -27,6 +25,7 @@ enum { UNTRACED_POLL_MS = 50, TRACED_POLL_MS = 1000 };
 struct Recording {
 	const RecordOptions *options;
 	Launch *launch;
+	WaitListener listener;
 	pid_t pid;
 	uint64_t start_ticks; /* of the target, whose pid may be reused while we are not tracing it */
 	ModuleSet *modules;
@@ -40,7 +39,8 @@ struct Recording {
 	int64_t begin_ns;
 	int64_t end_ns; /* NEVER until the duration has started */
 	bool paused, suspended, over;
-	bool refuses_probes; /* the target, so it is only sampled */
+	atomic_bool has_attached; /* in order to collect, and not just to see that it can */
+	bool refuses_probes;      /* the target, so it is only sampled */
 	TraceOutcome outcome;
 	bool status_known;
 	GError *error;
@@ -62,13 +62,31 @@ static int64_t begin(void *context, int64_t now_ns)
 	return recording->end_ns;
 }
 
+/* Nor must reading a library for its probes, while the target waits. */
+static int64_t prolong(void *context, int64_t gap_ns)
+{
+	Recording *recording = context;
+
+	recording->end_ns += recording->end_ns == NEVER ? 0 : gap_ns;
+	return recording->end_ns;
+}
+
+static void on_wait(void *context)
+{
+	const Recording *recording = context;
+	g_autofree char *activity = recording_activity(recording);
+
+	if (recording->listener.tell)
+		recording->listener.tell(recording->listener.context, activity);
+}
+
 static void deliver(void *context, CaptureBatch *batch)
 {
 	Recording *recording = context;
 
 	batch->extra = probing_read(recording->probing, batch->complete);
 	batch->free_extra = (GDestroyNotify)readings_free;
-	if (!probing_may_refuse(recording->probing))
+	if (recording->has_attached && !probing_may_refuse(recording->probing))
 		collector_set_on_hold(recording->collector, false);
 	collector_push(recording->collector, batch);
 }
@@ -103,6 +121,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 		.children = options->children,
 		.wake_fd = recording->wake_fd,
 		.hooks = end_ns && !recording->refuses_probes ? probing_hooks(recording->probing) : NULL,
+		.on_wait = on_wait,
 		.sampling = {
 			.interval_ns = options->interval_ns,
 			.end_ns = end_ns,
@@ -118,6 +137,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 			.modules = recording->modules,
 			.context = recording,
 			.begin = end_ns ? begin : NULL,
+			.prolong = prolong,
 			.deliver = deliver,
 			.backlog = backlog,
 			.wants_thread = options->threads ? wants_thread : NULL,
@@ -126,6 +146,8 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 	};
 
 	recording->tracer = tracer_start(&wanted, error);
+	if (recording->tracer && end_ns)
+		recording->has_attached = true;
 	return recording->tracer != NULL;
 }
 
@@ -207,7 +229,8 @@ static void conclude(Recording *recording)
 	g_autofree char *ending = describe_ending(recording);
 	recording->complaint = recording->error ? NULL : probing_complain(recording->probing);
 	if (recording->complaint)
-		collector_note(recording->collector, recording->complaint);
+		collector_mark_unmatched(recording->collector,
+		                         probing_refusal(recording->probing) ? NULL : recording->complaint);
 	else if (probing_never_started(recording->probing))
 		collector_note(recording->collector,
 		               "Nothing was collected: --start-at's function was not called.");
@@ -337,29 +360,24 @@ static bool check_kernel(const RecordOptions *options, GError **error)
 
 bool recording_check(const RecordOptions *options, GError **error)
 {
-	g_autofree char *path = rotation_path(options, 0);
-
-	if (!counter_choice_check(&options->events, error) ||
-	    (options->kernel && !check_kernel(options, error)))
-		return false;
-	if (!path)
-		return true;
-	/* Under --rotate, a number added to such a name would make a hidden file of it. */
-	bool is_nameless = !*options->output || g_str_has_suffix(options->output, "/");
-	return profile_writer_check(is_nameless ? options->output : path, error);
+	return counter_choice_check(&options->events, error) &&
+	       (!options->kernel || check_kernel(options, error));
 }
 
-Recording *recording_start(const RecordOptions *options, Launch *launch, GError **error)
+Recording *recording_start(const RecordOptions *options, Launch *launch, WaitListener listener,
+                           GError **error)
 {
 	prepare_process();
 	g_autoptr(Recording) recording = recording_new(options, launch);
 
+	recording->listener = listener;
 	/* Attach even if collection is to begin later, so that a refusal comes now. */
 	bool at_once = should_collect(recording);
 
 	collector_set_on_hold(recording->collector,
-	                      launch && at_once && probing_may_refuse(recording->probing));
-	bool started = start_tracer(recording, at_once ? recording->end_ns : 0, launch != NULL, error);
+	                      !at_once || (launch && probing_may_refuse(recording->probing)));
+	bool started = collector_claim(recording->collector, error) &&
+	               start_tracer(recording, at_once ? recording->end_ns : 0, launch != NULL, error);
 	if (!at_once)
 		stop_tracer(recording);
 	for (size_t i = 0; !options->once && i < G_N_ELEMENTS(recording->listeners); i++) {
@@ -464,6 +482,11 @@ bool recording_set_probed(Recording *recording, const char *module, uint64_t add
 	return done;
 }
 
+char *recording_activity(const Recording *recording)
+{
+	return probing_activity(recording->probing);
+}
+
 char *recording_take_warning(Recording *recording)
 {
 	return probing_take_warning(recording->probing);
@@ -472,6 +495,11 @@ char *recording_take_warning(Recording *recording)
 const char *recording_complaint(const Recording *recording)
 {
 	return recording->complaint;
+}
+
+const char *recording_refusal(const Recording *recording)
+{
+	return probing_refusal(recording->probing);
 }
 
 bool recording_finish(Recording *recording, GError **error)

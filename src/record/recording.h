@@ -8,13 +8,22 @@
 
 typedef struct Recording Recording;
 
-/* Whether the output can be written. Call it before touching the target. */
+/* Calls that attach to the target can take long. Meanwhile they call `tell` often, unless it is
+ * NULL, with what recording_activity() gives. It must not call the recording. */
+typedef struct {
+	void (*tell)(void *context, const char *activity);
+	void *context;
+} WaitListener;
+
+/* Whether the machine offers what the options need. Call it before touching the target. */
 bool recording_check(const RecordOptions *options, GError **error);
 
-/* Attaches to options->pid, or executes `launch`. An earlier profile is set aside only once that
- * has worked. A failure after the command was executed gives a recording that has failed, not NULL.
- * Both arguments must outlive the recording. */
-Recording *recording_start(const RecordOptions *options, Launch *launch, GError **error);
+/* Claims the output, then attaches to options->pid or executes `launch`. An earlier profile is set
+ * aside only once nothing can refuse the target any more. A failure after the command was executed
+ * gives a recording that has failed, not NULL. `options` and `launch` must outlive the recording.
+ */
+Recording *recording_start(const RecordOptions *options, Launch *launch, WaitListener listener,
+                           GError **error);
 void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 
@@ -38,11 +47,17 @@ void recording_set_suspended(Recording *recording, bool suspended);
 bool recording_set_probed(Recording *recording, const char *module, uint64_t address, bool probed,
                           GError **error);
 
+/* What sampling is waiting for, in the user's words, or NULL. Free it. */
+char *recording_activity(const Recording *recording);
+
 /* What the user should be told at once, or NULL. Free it. */
 char *recording_take_warning(Recording *recording);
 
 /* Once it is over: why a pattern of a probe has matched nothing, or NULL. The profile is whole. */
 const char *recording_complaint(const Recording *recording);
+
+/* Once it is finished: why a program that was run later had no probes, or NULL. */
+const char *recording_refusal(const Recording *recording);
 
 /* Lets the target go and completes the profile, unless that is done. False if anything failed. */
 bool recording_finish(Recording *recording, GError **error);

@@ -3,9 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "profile/database.h"
-#include "profile/destination.h"
-
 static int stem_length(const char *name)
 {
 	return (int)(strlen(name) - (g_str_has_suffix(name, ".cgp") ? strlen(".cgp") : 0));
@@ -14,14 +11,17 @@ static int stem_length(const char *name)
 char *rotation_path(const RecordOptions *options, uint32_t generation)
 {
 	const char *output = options->output;
-	if (!output || options->rotate_ns == 0)
+	/* A number added to a directory or to nothing would make a hidden file of a name to refuse. */
+	if (!output || options->rotate_ns == 0 || !*output || g_str_has_suffix(output, "/"))
 		return g_strdup(output);
 	int stem = stem_length(output);
 
 	return g_strdup_printf("%.*s.%04u%s", stem, output, generation + 1, output + stem);
 }
 
-bool rotation_set_earlier_aside(const RecordOptions *options, GError **error)
+/* Visits the numbered files that exist, but for the first. */
+static bool visit_later_files(const RecordOptions *options,
+                              bool (*visit)(const char *path, GError **error), GError **error)
 {
 	if (options->rotate_ns == 0)
 		return true;
@@ -35,9 +35,26 @@ bool rotation_set_earlier_aside(const RecordOptions *options, GError **error)
 			continue;
 		uint32_t number = (uint32_t)strtoul(name + strlen(prefix), NULL, 10);
 		g_autofree char *path = rotation_path(options, number - 1);
+		g_autofree char *numbered = g_path_get_basename(path);
 
-		if (number > 1 && database_is_profile(path) && !destination_set_aside(path, error))
+		if (number > 1 && strcmp(name, numbered) == 0 && !visit(path, error))
 			return false;
 	}
 	return true;
+}
+
+bool rotation_claim(const RecordOptions *options, Destination **claim, GError **error)
+{
+	if (options->rotate_ns == 0)
+		return true;
+	/* No file has the number 0. The others come and go, and may be taken away once finished. */
+	g_autofree char *zeroth = rotation_path(options, UINT32_MAX);
+
+	*claim = destination_reserve(zeroth, options->output, error);
+	return *claim && visit_later_files(options, destination_check, error);
+}
+
+bool rotation_set_earlier_aside(const RecordOptions *options, GError **error)
+{
+	return visit_later_files(options, destination_set_aside, error);
 }

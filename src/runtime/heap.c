@@ -7,13 +7,13 @@ enum {
 	NESTED_WITHIN = 16 << 10,
 	SIGNAL_FRAME_BYTES = 1024, /* at least */
 	STRATUM_GROWTH = 512,
-	THINNING_STEP = HEAP_RING_BYTES / 32,
-	THINNING_FROM = 16, /* steps */
+	THINNING_STEPS = 32, /* in the ring */
+	THINNING_FROM = 16,
 };
 
 static HeapSlot *slot_of(const Call *call)
 {
-	return &call->board->heap_slots[call->offset / SLOT_BYTES];
+	return &call->thread->heap;
 }
 
 /* A counter, mixed by one wide multiplication. */
@@ -48,7 +48,7 @@ static uint64_t pick(const HeapBoard *heap, HeapSlot *slot, uint64_t bytes)
 	uint64_t stands_for = 0;
 
 	if (!slot->stratum) {
-		slot->random = ticks_now();
+		slot->random = heap->seed + (uint64_t)slot;
 		begin_stratum(heap, slot);
 	}
 	if (bytes >= slot->stratum) {
@@ -66,13 +66,18 @@ static uint64_t pick(const HeapBoard *heap, HeapSlot *slot, uint64_t bytes)
 	return stands_for;
 }
 
-/* As the ring fills, fewer stacks stand for more; but not if it is frees that fill it. */
+/* As the full-grown ring fills, fewer stacks stand for more; but not if it is frees that fill it.
+ */
 static uint64_t thin(const HeapBoard *heap, HeapSlot *slot, uint64_t stands_for)
 {
-	if (!stands_for || heap->tracks_frees)
+	const Ring *ring = &heap->ring;
+
+	if (!stands_for || heap->tracks_frees || ring->may_grow)
 		return stands_for;
-	uint64_t read = heap->read, steps = (heap->written - read) / THINNING_STEP;
-	if (steps <= THINNING_FROM || steps > UINT64_C(2) * THINNING_FROM)
+	uint64_t read = ring->read, written = ring->written;
+	uint64_t step = ring->buffers[written >> RING_INDEX_SHIFT].size / THINNING_STEPS;
+	uint64_t steps = step ? ((written & RING_POSITION_MASK) - read) / step : 0;
+	if (steps <= THINNING_FROM || steps > THINNING_STEPS)
 		return stands_for;
 	uint64_t one_in = UINT64_C(1) << (steps - THINNING_FROM);
 
@@ -80,66 +85,42 @@ static uint64_t thin(const HeapBoard *heap, HeapSlot *slot, uint64_t stands_for)
 }
 
 /* Of a stack that is not the thread's own, only the page at SP is known to be there. */
-static uint64_t readable_bytes(Board *board, HeapSlot *slot, uint64_t return_sp)
+static uint64_t readable_bytes(Call *call)
 {
-	uint64_t sp = return_sp + sizeof(uint64_t);
+	HeapSlot *slot = slot_of(call);
+	const Ring *ring = &call->board->heap.ring;
+	uint64_t sp = call->sp + sizeof(uint64_t);
 
 	if (!slot->has_bounds) {
-		slot->key = thread_pointer();
-		slot->pid = runtime_entry->pid;
+		slot->pid = call->table->pid;
 		slot->asking_sp = sp;
-		runtime_ask(board, REQUEST_BOUNDS);
+		sharing_ask(call, REQUEST_BOUNDS);
 	}
 	if (!slot->has_bounds || sp < slot->stack_low || sp > slot->stack_top)
 		return (PAGE_BYTES - sp % PAGE_BYTES) % PAGE_BYTES;
-	return slot->stack_top - sp < HEAP_STACK_MAX ? slot->stack_top - sp : HEAP_STACK_MAX;
+	uint64_t half_ring = ring->buffers[ring->written >> RING_INDEX_SHIFT].size / 2;
+	uint64_t most = ring->may_grow || half_ring > HEAP_STACK_MAX ? HEAP_STACK_MAX : half_ring;
+
+	return slot->stack_top - sp < most ? slot->stack_top - sp : most;
 }
 
-/* A program may put a guard page inside a thread's stack, under a coroutine or a buffer. Taking it
- * out again touches the bounds that it left. */
-void heap_remap(Board *board, const Frame *frame)
+static void copy_stack(const Call *call, const Frame *frame, RingPlace place, uint64_t size)
 {
-	uint64_t taken = board->slots_taken, start = frame->rdi, end = start + frame->rsi;
-
-	for (uint64_t i = 1; start && i <= taken && i < THREAD_SLOTS; i++) {
-		HeapSlot *slot = &board->heap_slots[i];
-		if (start < slot->stack_top && end >= slot->stack_low)
-			slot->has_bounds = false;
-	}
-}
-
-static bool reserve(Board *board, uint64_t length, uint64_t *position)
-{
-	HeapBoard *heap = &board->heap;
-
-	for (;;) {
-		uint64_t read = heap->read;
-
-		*position = heap->written;
-		if (*position + length - read <= HEAP_RING_BYTES) {
-			if (atomic_compare_exchange_weak(&heap->written, position, *position + length))
-				return true;
-		} else if ((heap->most_stratum && !heap->tracks_frees) ||
-		           ticks_now() >= board->listens_until) {
-			return false;
-		}
-		__builtin_ia32_pause();
-	}
-}
-
-static void copy_stack(HeapStack *stack, const Frame *frame, uint64_t stands_for, uint64_t size)
-{
-	const void *from = frame->target + 1;
-	void *to = stack->bytes;
+	HeapStack *stack = (void *)((HeapRecord *)ring_at(place) + 1);
 
 	stack->key = thread_pointer();
-	stack->stands_for = stands_for;
-	stack->sp = (uint64_t)from;
+	stack->sp = (uint64_t)(frame->target + 1);
 	stack->pc = frame->target[0];
 	for (int i = 0; i < HEAP_SAVED_REGISTERS; i++)
 		stack->saved[i] = frame->saved[i];
-	stack->size = size;
-	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+	place.position += HEAP_STACK_AT;
+	uint64_t first = ring_room_before_wrap(place) < size ? ring_room_before_wrap(place) : size;
+
+	stack->size = copy_bytes(ring_at(place), stack->sp, first);
+	if (stack->size == first && first < size)
+		stack->size += copy_bytes(place.buffer, stack->sp + first, size - first);
+	if (stack->size < size)
+		slot_of(call)->has_bounds = false;
 }
 
 typedef struct {
@@ -148,34 +129,37 @@ typedef struct {
 	uint64_t stands_for; /* 0 for no stack */
 } News;
 
-static bool post(const Call *call, const Frame *frame, News news)
+static bool post(Call *call, const Frame *frame, News news)
 {
 	HeapBoard *heap = &call->board->heap;
-	uint64_t bytes = news.stands_for ? readable_bytes(call->board, slot_of(call), call->sp) : 0;
-	uint64_t length = sizeof(HeapRecord) + (news.stands_for ? sizeof(HeapStack) + bytes : 0);
-	uint64_t position = 0;
+	uint64_t bytes = news.stands_for ? readable_bytes(call) : 0;
+	uint64_t length = news.stands_for ? HEAP_STACK_AT + bytes : sizeof(HeapRecord);
 
 	length = (length + HEAP_GRANULE - 1) / HEAP_GRANULE * HEAP_GRANULE;
-	if (!reserve(call->board, length, &position)) {
+	RingPlace place =
+	    sharing_reserve(call, &heap->ring, length, !heap->most_stratum || heap->tracks_frees);
+	if (!place.buffer) {
 		if (heap->is_closed)
 			return false;
 		heap->is_stalled = heap->tracks_frees;
 		heap->lost_stacks += news.stands_for != 0;
 		return false;
 	}
-	HeapRecord *record = heap_record_at(heap, position);
+	HeapRecord *record = ring_at(place);
 
-	record->ticks = ticks_now();
+	record->ticks = read_clock(call);
 	record->address = news.address;
 	record->size = news.size;
 	record->length = (uint32_t)length;
 	record->kind = (uint16_t)news.kind;
 	record->header = (uint16_t)slot_of(call)->header;
-	record->slot = (uint32_t)(call->offset / SLOT_BYTES);
-	record->pid = (int32_t)runtime_entry->pid;
-	if (news.stands_for)
-		copy_stack((HeapStack *)(record + 1), frame, news.stands_for, bytes);
-	atomic_store_explicit(&record->serial, position + 1, memory_order_release);
+	record->slot = (uint32_t)call->thread->number;
+	record->pid = (int32_t)call->table->pid;
+	if (news.stands_for) {
+		((HeapStack *)(record + 1))->stands_for = news.stands_for;
+		copy_stack(call, frame, place, bytes);
+	}
+	atomic_store_explicit(&record->serial, place.position + 1, memory_order_release);
 	return true;
 }
 
@@ -184,13 +168,13 @@ static bool is_recording(const Board *board)
 	return board->gate == GATE_OPEN && !board->heap.is_stalled && !board->heap.is_closed;
 }
 
-static void post_fate(const Call *call, const Frame *frame, HeapKind kind, uint64_t address)
+static void post_fate(Call *call, const Frame *frame, HeapKind kind, uint64_t address)
 {
 	if (address && call->board->heap.tracks_frees && is_recording(call->board))
 		post(call, frame, (News){ kind, address, 0, 0 });
 }
 
-static void count_block(const Call *call, const Frame *frame, uint64_t address)
+static void count_block(Call *call, const Frame *frame, uint64_t address)
 {
 	HeapBoard *heap = &call->board->heap;
 	HeapSlot *slot = slot_of(call);
@@ -210,10 +194,10 @@ static void count_block(const Call *call, const Frame *frame, uint64_t address)
 static bool is_nested(const HeapSlot *slot, uint64_t sp)
 {
 	return slot->sp > sp && slot->sp - sp < NESTED_WITHIN &&
-	       *(const uint64_t *)slot->sp == slot->returns_to;
+	       read_word(slot->sp) == slot->returns_to;
 }
 
-static uint64_t size_asked(HeapRole role, const Frame *frame)
+static uint64_t size_asked(Role role, const Frame *frame)
 {
 	return role == ROLE_MALLOC           ? frame->rdi
 	       : role == ROLE_CALLOC         ? frame->rdi * frame->rsi
@@ -223,7 +207,7 @@ static uint64_t size_asked(HeapRole role, const Frame *frame)
 
 /* One that asks for another size, from far below, is no part of the open call, but a signal
  * handler's or a new_handler's. */
-static void enter_inner(const Call *call, HeapRole role, uint64_t size)
+static void enter_inner(const Call *call, Role role, uint64_t size)
 {
 	HeapSlot *slot = slot_of(call);
 	uint64_t added = size - slot->size;
@@ -236,7 +220,7 @@ static void enter_inner(const Call *call, HeapRole role, uint64_t size)
 		slot->header = added;
 }
 
-static void enter_outermost(const Call *call, const Frame *frame, HeapRole role)
+static void enter_outermost(Call *call, const Frame *frame, Role role)
 {
 	HeapSlot *slot = slot_of(call);
 
@@ -262,15 +246,15 @@ static void enter_outermost(const Call *call, const Frame *frame, HeapRole role)
 		post_fate(call, frame, HEAP_FREED, frame->rdi);
 }
 
-void heap_enter(const Call *call, const Frame *frame)
+void heap_enter(Call *call, const Frame *frame)
 {
-	HeapRole role = hook_role(frame->hook);
-	HeapSlot *slot = slot_of(call);
+	Role role = hook_role(frame->hook);
 
-	if (!call->offset) {
+	if (!call->thread) {
 		call->board->heap.slotless += role != ROLE_FREE;
 		return;
 	}
+	HeapSlot *slot = slot_of(call);
 	bool goes_on = slot->jump && slot->sp == call->sp && slot->returns_to == frame->target[0] &&
 	               slot->stub != frame->stub;
 	bool is_inner = goes_on || is_nested(slot, call->sp);
@@ -294,7 +278,7 @@ static bool jumps_to_clear(const HeapSlot *slot, const Frame *frame)
 	       (uint32_t)frame->rsi == 0 && frame->rdi >= PAGE_BYTES;
 }
 
-void heap_leave(const Call *call, const Frame *frame)
+void heap_leave(Call *call, const Frame *frame)
 {
 	HeapSlot *slot = slot_of(call);
 	uint64_t address = frame->rax;

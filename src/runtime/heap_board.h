@@ -4,27 +4,16 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "runtime/ring.h"
+
 enum {
 	HEAP_CLASSES = 64,
-	HEAP_RING_BYTES = 8 << 20,
+	HEAP_RING_BYTES = 8 << 20, /* once it has grown */
 	HEAP_STACK_MAX = 512 << 10,
 	HEAP_GRANULE = 16,
 	HEAP_HEADER_MAX = 256,
 	HEAP_SAVED_REGISTERS = 6,
 };
-
-/* What a function does, and where it has its arguments. */
-typedef enum {
-	ROLE_NONE,
-	ROLE_MALLOC,         /* (size, ...) */
-	ROLE_CALLOC,         /* (count, size) */
-	ROLE_MEMALIGN,       /* (alignment, size) */
-	ROLE_POSIX_MEMALIGN, /* (&block, alignment, size), and returns 0 on success */
-	ROLE_REALLOC,        /* (block, size, ...) */
-	ROLE_FREE,           /* (block, ...) */
-	ROLE_REMAP,          /* (address, length, ...), which may then be unreadable */
-	ROLE_BITS = 3,
-} HeapRole;
 
 typedef enum {
 	HEAP_ALLOCATED,
@@ -38,21 +27,21 @@ typedef enum {
 
 typedef struct {
 	_Atomic uint64_t serial; /* 1 more than its position, once the rest is written */
-	uint64_t ticks, address, size;
+	uint64_t ticks;          /* 0 if the thread has no clock */
+	uint64_t address, size;
 	uint32_t length;       /* with the HeapStack that may follow */
 	uint16_t kind, header; /* as in HeapSlot */
 	uint32_t slot;
 	int32_t pid;
 } HeapRecord;
 
-/* As the allocator's caller has it after the return. */
+/* As the allocator's caller has it after the return. Its `size` bytes follow. */
 typedef struct {
 	uint64_t key;
 	uint64_t stands_for; /* bytes, with a block of none taken to have one */
 	uint64_t sp, pc;
 	uint64_t saved[HEAP_SAVED_REGISTERS]; /* R15 down to R12, RBX and RBP */
 	uint64_t size;
-	uint8_t bytes[];
 } HeapStack;
 
 typedef struct {
@@ -72,10 +61,9 @@ typedef struct {
 	/* Its bytes are cut into strata, and one in each is picked at random. */
 	uint64_t random, stratum, until_pick, after_pick;
 
-	/* Between these its stack can be read. cgattach sets them for `key` when `asking_sp` is set. */
+	/* Between these its stack can be read. cgattach sets them when `asking_sp` is set. */
 	uint64_t stack_low, stack_top;
 	_Atomic uint64_t asking_sp, has_bounds;
-	uint64_t key;
 	int64_t pid;
 
 	HeapTotal totals[HEAP_CLASSES];
@@ -84,28 +72,22 @@ typedef struct {
 typedef struct {
 	/* Set by cgattach. Strata grow from the least to the most; 0 for that records every stack. */
 	uint64_t least_stratum, most_stratum;
-	uint64_t tracks_frees;
+	uint64_t tracks_frees, seed;
 	_Atomic int64_t unsampled;   /* so many more blocks get their stacks before sampling begins */
 	_Atomic uint64_t is_stalled; /* a record was lost with frees tracked, so no more are made */
 	_Atomic uint64_t is_closed;  /* the recording is over, so a record without room is no loss */
 
-	_Alignas(64) _Atomic uint64_t written;
-	_Alignas(64) _Atomic uint64_t read;
+	Ring ring;
 	_Alignas(64) _Atomic uint64_t lost_stacks;
 	_Atomic uint64_t unfollowed; /* calls whose return was never seen */
 	_Atomic uint64_t reentered; /* calls that overlapped another of their thread's, and were lost */
 	_Atomic uint64_t slotless;  /* calls by threads without a slot */
-
-	/* A record that begins near the end goes on in the spare bytes, not at the start. */
-	_Alignas(64) uint8_t ring[HEAP_RING_BYTES + HEAP_STACK_MAX + 256];
 } HeapBoard;
+
+enum { HEAP_STACK_AT = sizeof(HeapRecord) + sizeof(HeapStack) }; /* in a record */
+_Static_assert((int)HEAP_STACK_AT <= RING_SPARE_BYTES, "a record's header does not wrap round");
 
 static inline uint32_t heap_class(uint64_t size)
 {
 	return size ? (uint32_t)(64 - __builtin_clzll(size)) % HEAP_CLASSES : 0;
-}
-
-static inline HeapRecord *heap_record_at(HeapBoard *heap, uint64_t position)
-{
-	return (HeapRecord *)(void *)(heap->ring + position % HEAP_RING_BYTES);
 }

@@ -9,7 +9,7 @@ enum { PROBES_MAX = 64 };
 
 /* A RuntimeEntry, which makes a Frame. */
 // clang-format off
-__asm__(".text\n.balign 16\n.globl runtime_entry\nruntime_entry: .quad 0\n"
+__asm__(".text\n.balign 16\n.globl runtime_entry\nruntime_entry: .quad 0, 0\n"
         ".cfi_startproc\n"
         PUSH("rax") "lahf\nseto %al\n" PUSH("rax") PUSH("rcx") PUSH("rdx") PUSH("rsi") PUSH("rdi")
         PUSH("r8") PUSH("r9") PUSH("r10") PUSH("r11") PUSH("rbp") ".cfi_rel_offset %rbp, 0\n"
@@ -23,67 +23,132 @@ __asm__(".text\n.balign 16\n.globl runtime_entry\nruntime_entry: .quad 0\n"
         "ret\n.cfi_endproc\n");
 // clang-format on
 
-/* 0 if there is no room. A thread that gets a dead one's pointer goes on with its slot. */
-static uint64_t find_offset(ThreadTable *table, Board *board)
+static ThreadSlot *add_slot(Call *call, uint64_t key)
 {
-	uint64_t key = thread_pointer();
+	ThreadSlot *slot = call->table->threads_taken < THREADS_MAX
+	                       ? sharing_add_block(call, BLOCK_THREAD, 0, sizeof *slot)
+	                       : NULL;
+	if (!slot)
+		return NULL;
 
-	for (uint64_t step = 0; key && step < PROBES_MAX; step++) {
-		uint64_t index = ((key >> KEY_SHIFT) + step) % KEYS;
-		uint64_t found = atomic_load_explicit(&table->keys[index], memory_order_relaxed);
-
-		if (found == key)
-			return table->offsets[index];
-		if (found)
-			continue;
-		uint64_t slot = board->slots_taken < THREAD_SLOTS ? ++board->slots_taken : THREAD_SLOTS;
-		if (slot >= THREAD_SLOTS)
-			return 0;
-		if (atomic_compare_exchange_strong(&table->keys[index], &found, key))
-			return table->offsets[index] = slot * SLOT_BYTES;
-	}
-	return 0;
+	slot->key = key;
+	slot->number = call->table->threads_taken++;
+	slot->older = call->table->newest;
+	while (!atomic_compare_exchange_weak(&call->table->newest, &slot->older, slot))
+		continue;
+	return slot;
 }
 
-static uint64_t *cell_at(const Call *call, uint64_t cell)
+/* NULL if there is no room. A thread that gets a dead one's pointer goes on with its slot. */
+static ThreadSlot *find_slot(Call *call)
 {
-	return (uint64_t *)(void *)(call->board->chunks + cell_offset(cell) + call->offset);
+	uint64_t key = thread_pointer();
+	uint32_t home = (uint32_t)key * KEY_FACTOR >> (32 - KEY_BITS);
+	ThreadSlot *fresh = NULL;
+
+	for (uint32_t step = 0; key && step < PROBES_MAX; step++) {
+		ThreadSlot *_Atomic *place = &call->table->slots[(home + step) % KEYS];
+		ThreadSlot *found = *place;
+
+		if (!found) {
+			fresh = fresh ? fresh : add_slot(call, key);
+			if (!fresh || atomic_compare_exchange_strong(place, &found, fresh))
+				return fresh;
+		}
+		if (found->key == key)
+			return found;
+	}
+	return NULL;
+}
+
+/* A signal handler may add the block meanwhile. */
+static __attribute__((noinline)) uint64_t *add_cells(Call *call, uint64_t number)
+{
+	uint64_t *fresh = sharing_add_block(call, BLOCK_CELLS, number, CELLS_PER_BLOCK * sizeof *fresh);
+
+	atomic_compare_exchange_strong(&call->thread->cells[number], &(uint64_t *){ NULL }, fresh);
+	return call->thread->cells[number];
+}
+
+/* The thread's own copy, or NULL if there is no room for one. */
+static inline uint64_t *find_cell(Call *call, uint64_t cell)
+{
+	uint64_t number = cell % CELLS_MAX / CELLS_PER_BLOCK, *cells = call->thread->cells[number];
+
+	cells = cells ? cells : add_cells(call, number);
+	return cells ? cells + cell % CELLS_PER_BLOCK : NULL;
+}
+
+/* cgattach has made the view reach the common cells before it put the probe in. */
+static __attribute__((noinline)) void count_in_common(Call *call)
+{
+	uint64_t offset = call->board->common_cells[call->cell % CELLS_MAX / CELLS_PER_BLOCK] +
+	                  call->cell % CELLS_PER_BLOCK * sizeof(uint64_t);
+	char *view = sharing_reach(call, offset + sizeof(uint64_t));
+
+	if (view)
+		++*(_Atomic uint64_t *)(void *)(view + offset);
 }
 
 /* One instruction, which a signal handler cannot come between. */
-static void count(const Call *call)
+static void count(Call *call)
 {
-	if (call->offset)
-		__asm__("incq %0" : "+m"(*cell_at(call, call->cell)));
+	uint64_t *cell = call->thread ? find_cell(call, call->cell) : NULL;
+
+	if (cell)
+		__asm__("incq %0" : "+m"(*cell));
 	else
-		__asm__("lock incq %0" : "+m"(*cell_at(call, call->cell)));
+		count_in_common(call);
 }
 
-void runtime_ask(Board *board, uint64_t request)
+static void note_untimed(const Call *call, uint32_t reason)
 {
-	board->requests |= request;
-	for (uint64_t ticket = ++board->asked; board->answered < ticket; __builtin_ia32_pause()) {
-		if (ticks_now() >= board->listens_until) {
-			board->gave_up = 1;
-			return;
-		}
-	}
+	if (!(call->board->untimed & reason))
+		call->board->untimed |= reason;
 }
 
-/* 0 if there is no room. */
-static uint64_t find_timer(const Call *call)
+/* NULL if there is no room. */
+static Timer *find_timer(Call *call)
 {
-	Board *board = call->board;
-	uint64_t *number = cell_at(call, call->cell + 1);
+	uint64_t *address = find_cell(call, call->cell + 1);
+	if (address && *address)
+		return (Timer *)*address;
+	Timer *timer = address ? sharing_add_block(call, BLOCK_TIMER, 0, sizeof *timer) : NULL;
 
-	if (!*number && board->timers_taken < TIMERS_MAX) {
-		uint64_t fresh = ++board->timers_taken;
-		if (fresh < TIMERS_MAX) {
-			board->timers[fresh].cell = call->cell;
-			*number = fresh;
-		}
+	if (timer) {
+		timer->cell = call->cell;
+		*address = (uint64_t)timer;
+	} else {
+		note_untimed(call, UNTIMED_NO_ROOM);
 	}
-	return *number % TIMERS_MAX;
+	return timer;
+}
+
+/* For a depth that the thread has been at. */
+static OpenCall *open_call_at(const ThreadSlot *thread, uint64_t depth)
+{
+	depth %= OPEN_CALLS_MAX;
+	return &thread->calls[depth / OPEN_CALLS_PER_BLOCK][depth % OPEN_CALLS_PER_BLOCK];
+}
+
+static bool make_room_for_call(Call *call, uint64_t depth)
+{
+	OpenCall **block = &call->thread->calls[depth / OPEN_CALLS_PER_BLOCK];
+
+	if (!*block &&
+	    !(*block = sharing_add_block(call, BLOCK_OTHER, 0, OPEN_CALLS_PER_BLOCK * sizeof **block)))
+		note_untimed(call, UNTIMED_NO_ROOM);
+	return *block;
+}
+
+/* A wait for cgattach is no part of the calls and frames that are open. */
+static void discount_wait(Call *call)
+{
+	if (call->waited && call->thread) {
+		call->thread->overhead += call->waited << TICK_BITS;
+		call->thread->waited += call->waited;
+	}
+	call->waited = 0;
 }
 
 static int64_t to_ns(const Board *board, int64_t fractions)
@@ -93,36 +158,37 @@ static int64_t to_ns(const Board *board, int64_t fractions)
 	return (int64_t)(((__int128)fractions * board->scale + (INT64_C(1) << (bits - 1))) >> bits);
 }
 
-static void post(const Call *call, uint64_t hook, uint64_t began, int64_t duration_ns)
+static void post(Call *call, uint64_t hook, uint64_t began, int64_t duration_ns)
 {
-	Board *board = call->board;
-	uint64_t position = board->events_written;
-
-	do {
-		if (position - board->events_read >= EVENTS_MAX) {
-			board->events_lost++;
-			return;
-		}
-	} while (!atomic_compare_exchange_weak(&board->events_written, &position, position + 1));
-	Event *event = &board->events[position % EVENTS_MAX];
+	RingPlace place = sharing_reserve(call, &call->board->events, EVENT_BYTES, false);
+	if (!place.buffer) {
+		call->board->events_lost++;
+		return;
+	}
+	Event *event = ring_at(place);
 
 	event->began = began;
 	event->key = thread_pointer();
 	event->sp = call->sp;
 	event->duration_ns = duration_ns;
 	event->hook = (uint32_t)hook;
-	event->pid = (int32_t)runtime_entry->pid;
-	atomic_store_explicit(&event->serial, position + 1, memory_order_release);
+	event->pid = (int32_t)call->table->pid;
+	atomic_store_explicit(&event->serial, place.position + 1, memory_order_release);
 }
 
-static void begin_frame(const Call *call, Timer *timer)
+static void begin_frame(Call *call, Timer *timer)
 {
-	uint64_t now = ticks_now(), began = timer->frame_began;
+	discount_wait(call);
+	uint64_t now = read_clock(call), began = timer->frame_began;
+	int64_t ticks = (int64_t)(now - began) - (call->thread->waited - timer->frame_waited);
 
 	timer->frame_began = now;
-	if (began)
+	timer->frame_waited = call->thread->waited;
+	if (!now)
+		note_untimed(call, UNTIMED_NO_CLOCK);
+	else if (began)
 		post(call, call->cell << HOOK_BITS | HOOK_FRAME, began,
-		     to_ns(call->board, (int64_t)((now - began) << TICK_BITS)));
+		     to_ns(call->board, ticks * (1 << TICK_BITS)));
 }
 
 /* Calls at or below a new one were left by an exception, a longjmp or a change of stack. */
@@ -130,43 +196,50 @@ static void drop_abandoned(ThreadSlot *thread, uint64_t sp)
 {
 	uint64_t least = thread->handed_sp == sp ? sp : sp + 1, depth = thread->depth;
 
-	while (depth > 0 && thread->calls[(depth - 1) % OPEN_CALLS_MAX].sp < least)
+	while (depth > 0 && open_call_at(thread, depth - 1)->sp < least)
 		depth--;
 	thread->depth = depth;
 	thread->handed_sp = 0;
 }
 
-static void enter(const Call *call, uint64_t hook)
+static void enter(Call *call, uint64_t hook)
 {
 	ThreadSlot *thread = call->thread;
 	bool measures = hook & (HOOK_TIME | HOOK_FRAME) && call->board->gate == GATE_OPEN;
-	uint64_t timer = measures ? find_timer(call) : 0;
+	Timer *timer = measures ? find_timer(call) : NULL;
 
 	if (timer && hook & HOOK_FRAME)
-		begin_frame(call, &call->board->timers[timer]);
+		begin_frame(call, timer);
 	if (hook & HOOK_ENTER)
 		drop_abandoned(thread, call->sp);
 	uint64_t depth = thread->depth;
-	if (!timer || !(hook & HOOK_TIME) || depth >= OPEN_CALLS_MAX)
+	if (!timer || !(hook & HOOK_TIME) || depth >= OPEN_CALLS_MAX ||
+	    !make_room_for_call(call, depth))
 		return;
-	OpenCall *open = &thread->calls[depth];
+	OpenCall *open = open_call_at(thread, depth);
 
+	discount_wait(call);
 	open->sp = call->sp;
 	open->overhead = thread->overhead;
 	open->accounted = thread->accounted;
-	open->inclusive = call->board->timers[timer].inclusive;
+	open->inclusive = timer->inclusive;
 	open->timer = timer;
+	open->began = 0;
+	atomic_signal_fence(memory_order_seq_cst);
 	thread->depth = depth + 1;
-	open->began = ticks_now();
+	if (!(open->began = read_clock(call))) {
+		thread->depth = depth;
+		note_untimed(call, UNTIMED_NO_CLOCK);
+	}
 }
 
 /* Each sum is set from what it was when the call began, so the calls inside it count once, and one
  * of them that never ended does no harm. */
-static void finish(const Call *call, const OpenCall *open, uint64_t now, bool is_tail)
+static void finish(Call *call, const OpenCall *open, uint64_t now, bool is_tail)
 {
 	Board *board = call->board;
 	ThreadSlot *thread = call->thread;
-	Timer *timer = &board->timers[open->timer % TIMERS_MAX];
+	Timer *timer = open->timer;
 	int64_t ns = to_ns(board, (int64_t)((now - open->began) << TICK_BITS) - board->inner_cost -
 	                              (thread->overhead - open->overhead));
 	int64_t least = ns > 0 ? ns : 0;
@@ -186,22 +259,24 @@ static void finish(const Call *call, const OpenCall *open, uint64_t now, bool is
 		post(call, timer->cell << HOOK_BITS | HOOK_TIME, open->began, ns);
 }
 
-static void leave(const Call *call, bool is_tail)
+static void leave(Call *call, bool is_tail)
 {
 	ThreadSlot *thread = call->thread;
-	uint64_t now = thread->depth ? ticks_now() : 0;
+	uint64_t now = thread->depth ? read_clock(call) : 0;
 
 	for (uint64_t depth = thread->depth; depth > 0; thread->depth = --depth) {
-		const OpenCall *open = &thread->calls[(depth - 1) % OPEN_CALLS_MAX];
+		const OpenCall *open = open_call_at(thread, depth - 1);
 		if (open->sp > call->sp)
 			break;
-		if (open->sp == call->sp)
+		if (!now)
+			note_untimed(call, UNTIMED_NO_CLOCK);
+		else if (open->sp == call->sp && open->began)
 			finish(call, open, now, is_tail);
 	}
 }
 
 /* A signal handler that interrupts this lies deeper in the stack, and its calls go untimed. */
-static void keep_time(const Call *call, uint64_t hook)
+static void keep_time(Call *call, uint64_t hook)
 {
 	ThreadSlot *thread = call->thread;
 
@@ -219,35 +294,48 @@ static void keep_time(const Call *call, uint64_t hook)
 	thread->busy_sp = 0;
 }
 
-void runtime_hook(const Frame *frame)
+static void ask_at_entry(Call *call, uint64_t hook)
+{
+	if (hook & HOOK_LOAD)
+		sharing_ask(call, HOOK_LOAD);
+	if (hook & HOOK_START && call->board->gate == GATE_SHUT)
+		sharing_ask(call, HOOK_START);
+	else if (hook & HOOK_STOP && call->board->gate == GATE_OPEN)
+		sharing_ask(call, HOOK_STOP);
+}
+
+void runtime_hook(Frame *frame)
 {
 	uint64_t hook = frame->hook, sp = (uint64_t)frame->target;
-	Board *board = runtime_entry->board;
-	if (!board)
+	Role role = hook_role(hook);
+
+	/* The stub returns this to the unwinder, unless it is 0. */
+	if (role == ROLE_FIND_FDE &&
+	    (frame->rax = (uint64_t)unwind_find(frame->rdi, (UnwindBases *)frame->rsi)))
+		return;
+	Call call = { runtime_entry.table, runtime_entry.table->view, NULL, hook >> HOOK_BITS, sp, 0 };
+	if (!call.board || !(call.board->tracer & BOARD_TRACER_MASK))
 		return;
 
-	if (hook_role(hook) == ROLE_REMAP) {
-		heap_remap(board, frame);
+	if (role >= ROLE_FIND_FDE) {
+		watch_system_call(&call, frame);
 		hook &= ~(uint64_t)HOOK_ROLES;
 		if (hook % (1 << HOOK_BITS) == 0) /* the thread needs no slot, and may have no pointer */
 			return;
 	}
-	if (hook & HOOK_LOAD)
-		runtime_ask(board, HOOK_LOAD);
-	if (hook & HOOK_START && board->gate == GATE_SHUT)
-		runtime_ask(board, HOOK_START);
-	else if (hook & HOOK_STOP && board->gate == GATE_OPEN)
-		runtime_ask(board, HOOK_STOP);
-	uint64_t offset = find_offset(runtime_entry, board);
-	Call call = { board, offset, &board->threads[offset / SLOT_BYTES], hook >> HOOK_BITS, sp };
-	const HeapSlot *heap = &board->heap_slots[offset / SLOT_BYTES];
+	ask_at_entry(&call, hook);
+	const ThreadSlot *thread = call.thread = find_slot(&call);
 
 	if (hook & HOOK_COUNT)
 		count(&call);
-	if (offset && hook & (HOOK_ENTER | HOOK_FRAME | HOOK_LEAVE | HOOK_HAND_OVER))
+	if (thread && hook & (HOOK_ENTER | HOOK_FRAME | HOOK_LEAVE | HOOK_HAND_OVER))
 		keep_time(&call, hook);
+	else if (hook & (HOOK_TIME | HOOK_FRAME))
+		note_untimed(&call, UNTIMED_NO_ROOM);
 	if (hook & HOOK_ROLES)
 		heap_enter(&call, frame);
-	else if (hook & (HOOK_LEAVE | HOOK_HAND_OVER) && (heap->sp == sp || heap->ousted_sp == sp))
+	else if (thread && hook & (HOOK_LEAVE | HOOK_HAND_OVER) &&
+	         (thread->heap.sp == sp || thread->heap.ousted_sp == sp))
 		heap_leave(&call, frame);
+	discount_wait(&call);
 }

@@ -3,8 +3,8 @@ ENTRY(runtime_entry)
 PHDRS { all PT_LOAD FILEHDR PHDRS FLAGS(5); }
 SECTIONS {
 	. = SIZEOF_HEADERS;
-	.text : { *(.text .text.* .rodata .rodata.*) } :all
-	.eh_frame : { *(.eh_frame) } :all
+	.text : { text_start = .; *(.text .text.* .rodata .rodata.*) text_end = .; } :all
+	.eh_frame : { eh_frame_start = .; *(.eh_frame) eh_frame_end = .; } :all
 	.data : { *(.data .data.* .bss .got .got.plt .rela.*) } :all
 	/DISCARD/ : { *(.note.* .comment) }
 }

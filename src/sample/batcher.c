@@ -30,6 +30,8 @@ typedef struct Report {
 	SchedStats stats;
 	bool has_stats;
 	bool sampled;
+	SchedStats gap_stats;  /* when a gap began, */
+	bool is_in_gap;        /* if it has not ended */
 	SchedStats last_stats; /* when sampling ended, */
 	bool has_ended;        /* if it has */
 } Report;
@@ -158,6 +160,34 @@ void batcher_add_usage(SampledThread *thread)
 void batcher_skip_usage(SampledThread *thread)
 {
 	take_usage(thread->report, thread->report->until, &thread->stats);
+}
+
+void batcher_begin_gap(SampledThread *thread)
+{
+	thread_read_stats(thread);
+	thread->report->gap_stats = thread->stats;
+	thread->report->is_in_gap = true;
+}
+
+bool batcher_end_gap(SampledThread *thread, int64_t gap_ns)
+{
+	Report *report = thread->report;
+	SchedStats *counted = &report->stats;
+	bool was_there = report->is_in_gap;
+
+	report->is_in_gap = false;
+	report->until.time_ns = was_there ? report->until.time_ns + gap_ns : clock_now();
+	if (thread->queue && thread_read_stats(thread)) {
+		counted->cpu_ns += thread->stats.cpu_ns - MAX(counted->cpu_ns, report->gap_stats.cpu_ns);
+		counted->queued_ns +=
+		    thread->stats.queued_ns - MAX(counted->queued_ns, report->gap_stats.queued_ns);
+	}
+	return was_there;
+}
+
+void batcher_skip(Sampler *sampler, int64_t gap_ns)
+{
+	sampler->batcher->counted_until_ns += gap_ns;
 }
 
 void batcher_end_usage(SampledThread *thread)

@@ -39,6 +39,14 @@ void batcher_add_usage(SampledThread *thread);
 /* Leaves out the CPU time and the queuing up to its latest counts. */
 void batcher_skip_usage(SampledThread *thread);
 
+/* These leave out a thread's time and counts during a gap. The second returns false for one that
+ * was born in the gap, whose time then counts from now. */
+void batcher_begin_gap(SampledThread *thread);
+bool batcher_end_gap(SampledThread *thread, int64_t gap_ns);
+
+/* Leaves a gap out of the recording's duration. */
+void batcher_skip(Sampler *sampler, int64_t gap_ns);
+
 /* When sampling ends: reads its counts, and leaves out whatever they gain later. */
 void batcher_end_usage(SampledThread *thread);
 

@@ -213,14 +213,12 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 	Mark now = thread->sampler->schedule.now, reported = batcher_reported(thread);
 	bool woke = has_left_wait(thread, point) || running.count > 0;
 
-	if (!syscall_is_resumption(point->call.number) || !is_same_place(thread, point) ||
-	    tracee->job_stopped)
-		set_situation(thread, describe_wait(thread, &point->call));
+	set_situation(thread, describe_wait(thread, &point->call));
 	rest->situation.holds = holds;
 	rest->wait_arrivals = thread->stats.arrivals;
-	rest->writes_finished = -1;
 	rest->wait_serial++;
-	tracee->sleep = (Sleep){ true, *point, thread->stats, clock_now() };
+	tracee->sleep = (Sleep){ true, *point, thread->stats, clock_now(),
+		                     rest->situation.object ? g_str_hash(rest->situation.object) : 0 };
 	capture.wait_serial = was_stopped ? 0 : rest->wait_serial;
 	if (running.count > 0) {
 		capture.observation = running;
@@ -251,8 +249,6 @@ static bool copy_sleeper(SampledThread *thread, const SleepPoint *point, int64_t
 {
 	int64_t arrivals = thread->stats.arrivals;
 	Snapshot *snapshot = stack_take_asleep(thread, point);
-	bool writes = syscall_facts(point->call.number)->counted_write;
-	int64_t writes_finished = writes ? procfs_writes_finished(&thread->tracee->files) : -1;
 	Holds holds = mutexes_held_by(thread);
 
 	if (!thread_read_stats(thread) || thread->stats.arrivals != arrivals) {
@@ -261,14 +257,7 @@ static bool copy_sleeper(SampledThread *thread, const SleepPoint *point, int64_t
 	}
 	rest_end(thread);
 	add_wait(thread, point, (Capture){ .snapshot = snapshot }, holds, span_ns, false);
-	thread->rest->writes_finished = writes_finished;
 	return true;
-}
-
-/* restart.h repairs such a wait, but were we killed before that, the filter might kill it too. */
-static bool may_be_killed_at_restart(Tracee *tracee, const Syscall *call)
-{
-	return syscall_needs_resumption(call) && tracee_is_sandboxed(tracee);
 }
 
 bool observe_wants_registers(SampledThread *thread)
@@ -279,7 +268,7 @@ bool observe_wants_registers(SampledThread *thread)
 	return rest->kind == REST_ASLEEP && thread->shared->wait_needing_stop == rest->wait_serial &&
 	       !tracee->job_stopped &&
 	       call_survives_stop(&tracee->sleep.point.call, rest->situation.object) &&
-	       !may_be_killed_at_restart(tracee, &tracee->sleep.point.call);
+	       !call_must_stay_asleep(tracee, &tracee->sleep.point.call);
 }
 
 bool observe_asleep(SampledThread *thread, const SleepPoint *point, int64_t span_ns)
@@ -300,7 +289,7 @@ bool observe_asleep(SampledThread *thread, const SleepPoint *point, int64_t span
 	bool may_stop = !tracee->job_stopped && tracee->state == TRACEE_FREE;
 
 	if (may_stop &&
-	    (thread->sampler->options->stop_all ? !may_be_killed_at_restart(tracee, &point->call)
+	    (thread->sampler->options->stop_all ? !call_must_stay_asleep(tracee, &point->call)
 	                                        : unchanged && observe_wants_registers(thread)))
 		ask(thread, (Request){ PURPOSE_ASLEEP, .coverage.span_ns = span_ns }, true);
 	else if (unchanged)
@@ -310,40 +299,18 @@ bool observe_asleep(SampledThread *thread, const SleepPoint *point, int64_t span
 	return true;
 }
 
-/* While it is provably still in a write that it slept in, its stack is known, and a stop could only
- * cut the transfer short. */
-static bool is_still_writing(SampledThread *thread)
-{
-	return thread->tracee->sleep.known && thread->rest->writes_finished >= 0 &&
-	       !thread->sampler->options->stop_all &&
-	       thread->rest->writes_finished == procfs_writes_finished(&thread->tracee->files);
-}
-
-static void add_in_write(SampledThread *thread, Coverage coverage)
-{
-	Capture capture = { .kernel_frames = unknown_kernel_frames(thread) };
-
-	cover(&capture.observation, thread, coverage, thread->sampler->schedule.now.time_ns);
-	rest_end(thread);
-	add(thread, capture);
-}
-
 void observe_preempted(SampledThread *thread, Coverage coverage, int64_t since_ns)
 {
 	Tracee *tracee = thread->tracee;
 	Request *request = thread->request;
 	int64_t end_ns = thread->sampler->schedule.now.time_ns;
 	SleepPoint point;
-	Sighting sighting = procfs_sight(&tracee->files, &point);
+	Sighting sighting = call_sight(tracee, &point);
 	/* A thread that has stopped and waits for us only looks asleep. */
 	bool at_stop = sighting == SEEN_ASLEEP && wait_is_pending(tracee->tid);
 
 	if (sighting == SEEN_UNREADABLE || (at_stop && observe_is_pending(thread)))
 		return;
-	if (sighting == SEEN_RUNNABLE && !observe_is_pending(thread) && is_still_writing(thread)) {
-		add_in_write(thread, coverage);
-		return;
-	}
 	if ((sighting == SEEN_RUNNABLE || at_stop) && !observe_is_pending(thread))
 		ask(thread, (Request){ PURPOSE_PREEMPTED, .since_ns = since_ns }, !at_stop);
 	cover(&request->proved, thread, coverage, end_ns);
@@ -360,10 +327,7 @@ void observe_runnable(SampledThread *thread, Coverage coverage, Guess guess)
 	Request request = { PURPOSE_RUNNABLE, .coverage = coverage, .guess = guess,
 		                .since_ns = guess.was_preempted ? guess.since_ns : clock_now() };
 
-	if (is_still_writing(thread))
-		add_in_write(thread, coverage);
-	else
-		ask(thread, request, true);
+	ask(thread, request, true);
 }
 
 void observe_queued(SampledThread *thread, int64_t span_ns)
@@ -371,8 +335,6 @@ void observe_queued(SampledThread *thread, int64_t span_ns)
 	Request request = { PURPOSE_QUEUED, .coverage.span_ns = span_ns,
 		                .look_ns = thread->sampler->look_ns };
 
-	if (is_still_writing(thread))
-		return;
 	if (span_ns > 0 && !procfs_switch_time(&thread->tracee->files, &request.left))
 		request.coverage.span_ns = 0;
 	ask(thread, request, true);

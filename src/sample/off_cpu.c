@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "ptrace/calls.h"
 #include "ptrace/stops.h"
 #include "ptrace/wait.h"
 #include "sample/batcher.h"
@@ -74,6 +75,11 @@ void off_cpu_begin_thread(SampledThread *thread, int64_t from_ns)
 void off_cpu_end_thread(SampledThread *thread)
 {
 	g_free(thread->polled);
+}
+
+void off_cpu_skip(SampledThread *thread, int64_t gap_ns)
+{
+	thread->polled->until_ns += gap_ns;
 }
 
 bool off_cpu_is_calm(const Sampler *sampler)
@@ -171,7 +177,7 @@ static bool poll_state(SampledThread *thread, int64_t span_ns)
 {
 	Tracee *tracee = thread->tracee;
 	SleepPoint point;
-	Sighting sighting = procfs_sight(&tracee->files, &point);
+	Sighting sighting = call_sight(tracee, &point);
 
 	if (sighting == SEEN_GONE) {
 		rest_end(thread);

@@ -15,6 +15,9 @@ OffCpu *off_cpu_new(void);
 void off_cpu_begin_thread(SampledThread *thread, int64_t from_ns);
 void off_cpu_end_thread(SampledThread *thread);
 
+/* The wait that it is next seen in does not stand for this gap. */
+void off_cpu_skip(SampledThread *thread, int64_t gap_ns);
+
 /* Makes it active, if it can be sampled. */
 void off_cpu_activate(SampledThread *thread);
 

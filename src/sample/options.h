@@ -21,6 +21,7 @@ typedef struct {
 	/* All are called on the tracer's thread. */
 	void *context;
 	int64_t (*begin)(void *context, int64_t now_ns); /* of sampling; returns its end. May be NULL */
+	int64_t (*prolong)(void *context, int64_t gap_ns);   /* by a gap; returns the new end */
 	void (*deliver)(void *context, CaptureBatch *batch); /* takes the batch, and must not block */
 	size_t (*backlog)(void *context); /* the bytes of delivered batches that are still held */
 	bool (*wants_thread)(void *context, const char *name, pid_t tid); /* NULL for all */

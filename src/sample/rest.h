@@ -14,10 +14,9 @@ typedef struct Rest {
 
 	/* Of the wait in Tracee.sleep. */
 	uint32_t wait_serial;
-	bool woke;               /* into it, and no sample has said so yet */
-	int64_t wait_arrivals;   /* up to this count, its timeslices were caused by stops */
-	bool returns_to_wait;    /* we stopped it there, and it has to run to go back to sleep */
-	int64_t writes_finished; /* if that is a write, else -1 */
+	bool woke;             /* into it, and no sample has said so yet */
+	int64_t wait_arrivals; /* up to this count, its timeslices were caused by stops */
+	bool returns_to_wait;  /* we stopped it there, and it has to run to go back to sleep */
 } Rest;
 
 /* It rests from the current tick on, with its latest counts. */

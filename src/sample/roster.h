@@ -61,6 +61,8 @@ struct Sampler {
 	Schedule schedule;
 	int64_t deadline_ns; /* when sampling is to end, or NEVER */
 	int64_t end_ns;      /* NEVER until sampling has ended */
+	int64_t gap_from_ns; /* 0 unless a gap is going on */
+	StopCounters stops_before_gap;
 	int64_t checkpoint_due_ns;
 	int64_t delivered_cpu_ns; /* our own CPU time at the last batch */
 	GQueue unseen;            /* not looked at yet */

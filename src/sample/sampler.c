@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "os/scheduling.h"
+#include "ptrace/ignored.h"
 #include "ptrace/stops.h"
 #include "sample/alarm.h"
 #include "sample/batcher.h"
@@ -95,8 +96,10 @@ static void read_stats(const GQueue *threads)
 
 void sampler_prepare(Sampler *sampler)
 {
-	if (sampler->deadline_ns > clock_now())
+	if (sampler->deadline_ns > clock_now()) {
 		off_cpu_find_runnable(sampler);
+		ignored_guard_leaders(sampler->set);
+	}
 	monitor_follow_all(sampler);
 }
 
@@ -141,6 +144,77 @@ static void deliver(Sampler *sampler, int64_t end_ns)
 	sampler->kernel_taken_ns = 0;
 	sampler->delivered_cpu_ns = cpu_ns;
 	batcher_deliver(sampler, end_ns);
+}
+
+static void begin_thread_gap(SampledThread *thread)
+{
+	rest_report(thread);
+	batcher_begin_gap(thread);
+}
+
+bool sampler_begin_gap(Sampler *sampler)
+{
+	if (sampler->gap_from_ns || sampler->set->leaving)
+		return false;
+	sampler->gap_from_ns = clock_now();
+	sampler->stops_before_gap = sampler->set->counters;
+	if (sampler->started)
+		visit_threads(sampler, begin_thread_gap);
+	return true;
+}
+
+/* Forgets the stops that ended in the gap, and the gap's part of those that go on. */
+static void discount_stops(Sampler *sampler)
+{
+	StopCounters *counters = &sampler->set->counters;
+	int64_t now_ns = clock_now();
+	GHashTableIter iterator;
+	void *value = NULL;
+
+	sampler->stops_before_gap.short_transfers = counters->short_transfers;
+	*counters = sampler->stops_before_gap;
+	g_hash_table_iter_init(&iterator, sampler->set->tracees);
+	while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+		Tracee *tracee = value;
+		tracee->held_since_ns = now_ns - MAX(sampler->gap_from_ns - tracee->held_since_ns, 0);
+	}
+}
+
+/* Every mark in time moves on by the length of the gap, so no span or weight includes it. */
+bool sampler_end_gap(Sampler *sampler)
+{
+	const SampleOptions *options = sampler->options;
+	GHashTableIter iterator;
+	void *tracee = NULL;
+	if (!sampler->gap_from_ns)
+		return false;
+
+	discount_stops(sampler);
+	if (sampler->started) {
+		batcher_read_sampled_maps(sampler);
+		deliver(sampler, sampler->gap_from_ns);
+	}
+	int64_t gap_ns = clock_now() - sampler->gap_from_ns;
+
+	sampler->gap_from_ns = 0;
+	sampler->deadline_ns = options->prolong(options->context, gap_ns);
+	if (!sampler->started)
+		return true;
+	g_hash_table_iter_init(&iterator, sampler->set->tracees);
+	while (g_hash_table_iter_next(&iterator, NULL, &tracee)) {
+		SampledThread *thread = ((const Tracee *)tracee)->data;
+
+		if (!batcher_end_gap(thread, gap_ns))
+			continue;
+		thread->rest->seen.time_ns += gap_ns;
+		off_cpu_skip(thread, gap_ns);
+	}
+	batcher_skip(sampler, gap_ns);
+	schedule_postpone(&sampler->schedule, gap_ns);
+	sampler->checkpoint_due_ns += gap_ns;
+	if (sampler->processors)
+		search_cancel(sampler);
+	return true;
 }
 
 int64_t sampler_service(Sampler *sampler)

@@ -11,8 +11,14 @@ void sampler_free(Sampler *sampler);
 /* After attaching, outside the handling of any stop: does the slow part of starting. */
 void sampler_prepare(Sampler *sampler);
 
-/* Until this, threads are only traced. */
+/* Until this, threads are only traced. Not in a gap. */
 void sampler_start(Sampler *sampler);
+
+/* A gap is for long work of our own that the target waits for. Its time is in no total, and the
+ * recording lasts that much longer. No tick may run in it. Each returns false if it
+ * had nothing to do, as when it is repeated. */
+bool sampler_begin_gap(Sampler *sampler);
+bool sampler_end_gap(Sampler *sampler);
 
 /* The work between ticks. Returns when to call again at the latest. */
 int64_t sampler_service(Sampler *sampler);

@@ -70,6 +70,14 @@ void schedule_skip(Schedule *schedule, int64_t now_ns)
 	plan(schedule, end_slot(schedule, now_ns));
 }
 
+void schedule_postpone(Schedule *schedule, int64_t gap_ns)
+{
+	schedule->origin_ns += gap_ns;
+	schedule->previous.time_ns += gap_ns;
+	schedule->now.time_ns += gap_ns;
+	schedule->next_ns += gap_ns;
+}
+
 void schedule_charge(Schedule *schedule, int64_t cost_ns)
 {
 	double allowed = schedule->budget * (double)schedule->interval_ns;

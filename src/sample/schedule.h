@@ -47,6 +47,9 @@ void schedule_take(Schedule *schedule, int64_t now_ns);
 /* Leaves out the tick that is due. */
 void schedule_skip(Schedule *schedule, int64_t now_ns);
 
+/* Moves every slot, past and future, this much later. */
+void schedule_postpone(Schedule *schedule, int64_t gap_ns);
+
 /* Reports what the last tick cost. Over budget, later strata grow longer. */
 void schedule_charge(Schedule *schedule, int64_t cost_ns);
 

@@ -74,7 +74,7 @@ static void finish_stop_all(Sampler *sampler)
 
 	for (int64_t end = clock_now() + STOP_ALL_LIMIT;
 	     list_awaited(sampler, NO_CPU, tids) > 0 && clock_now() < end;) {
-		stops_wait(sampler->set, MIN(end, stops_due_ns(sampler->set)));
+		tracee_set_wait(sampler->set, MIN(end, stops_due_ns(sampler->set)));
 		stops_service(sampler->set);
 	}
 	sampler->holding = false;

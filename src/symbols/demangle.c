@@ -1,7 +1,6 @@
 #include "symbols/demangle.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares it again, differently */
@@ -59,4 +58,42 @@ char *symbol_demangle(const char *symbol)
 	if (name && !*name)
 		g_clear_pointer(&name, g_free);
 	return name ? name : demangle_fortran(base);
+}
+
+/* All the words of three letters or more that the C++ demangler adds by itself. Any other word in a
+ * name is copied from the symbol. tests/unit/symbols.c holds this against the C++ library. */
+static const char demangler_words[] =
+    "Class JArray TLS VTT _Complex _Float _Imaginary __float __int __vector _Accum _Fract _Sat abi "
+    "alias alignof allocator anonymous arg auto basic_iostream basic_istream basic_ostream "
+    "basic_string bfloat boolean byte char_traits class clone co_await const_cast construction "
+    "constructors covariant decimal decltype default delete destructors double dynamic_cast "
+    "explicit "
+    "false for friend function global guard half hidden initializer java keyed lambda literal long "
+    "module namespace new noexcept non nullptr object operator parameter parm reference "
+    "reinterpret_cast requires resource restrict return short sizeof static_cast std template "
+    "temporary this throw thunk transaction_safe true typeid typeinfo typename ull unnamed "
+    "unsigned "
+    "variable virtual void volatile vtable wchar_t wrapper";
+
+char *symbol_search_key(const char *word)
+{
+	enum { KEY_LEAST_BYTES = 3 };
+	/* Numbers are spelt otherwise in a symbol, and join the demangler's words, as in char16_t. */
+	g_auto(GStrv) parts = g_strsplit_set(word, G_CSET_DIGITS, -1);
+	const char *key = "";
+
+	for (char **part = parts; *part; part++)
+		if (strlen(*part) > strlen(key) && !strstr(demangler_words, *part))
+			key = *part;
+	return strlen(key) >= KEY_LEAST_BYTES ? g_strdup(key) : NULL;
+}
+
+bool symbol_may_have_key(const char *symbol, char *const *keys)
+{
+	if (!g_str_has_prefix(symbol, "_Z"))
+		return true;
+	for (; *keys; keys++)
+		if (strstr(symbol, *keys))
+			return true;
+	return false;
 }

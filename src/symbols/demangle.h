@@ -1,6 +1,7 @@
 /* From the names that linkers see to the names that programmers wrote. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* The length of `symbol` without its version and the suffixes that compilers give to the parts
@@ -9,3 +10,10 @@ size_t symbol_base_length(const char *symbol);
 
 /* The C++, Rust, D or Fortran name behind `symbol`, or NULL if it is not mangled. */
 char *symbol_demangle(const char *symbol);
+
+/* For finding names without demangling all. A key is a part of `word` that a C++ symbol contains
+ * whenever its demangled name contains the word. NULL if the word has none. Free it. */
+char *symbol_search_key(const char *word);
+
+/* False only if the name behind `symbol` has none of the words that `keys` are of. */
+bool symbol_may_have_key(const char *symbol, char *const *keys);

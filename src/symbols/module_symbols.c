@@ -344,7 +344,7 @@ static bool is_listed(const FunctionList *list, const ListedFunction *function)
 	return false;
 }
 
-FunctionList *module_symbols_functions(ModuleSymbols *symbols)
+FunctionList *module_symbols_functions(ModuleSymbols *symbols, char *const *keys)
 {
 	const GArray *all = symbol_table_all(symbols->table);
 	FunctionList *list = function_list_new();
@@ -355,7 +355,9 @@ FunctionList *module_symbols_functions(ModuleSymbols *symbols)
 		ListedFunction function = {
 			.start = symbol->start,
 			.end = symbol_table_end(symbols->table, symbol, symbols->module),
-			.name = readable_name(symbols, symbol->name),
+			.name = !keys || symbol_may_have_key(symbol->name, keys)
+			            ? readable_name(symbols, symbol->name)
+			            : symbol->name,
 			.suffix = clone_suffix(symbols, symbol->name),
 		};
 		function.kind = listed_kind(symbol, function.suffix);

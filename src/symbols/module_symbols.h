@@ -22,8 +22,9 @@ void module_symbols_add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t e
                               Outline *outline);
 void module_symbols_add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline);
 
-/* From the symbol tables alone. This too ends the life of those results. Free it. */
-FunctionList *module_symbols_functions(ModuleSymbols *symbols);
+/* From the symbol tables alone. Unless `keys` is NULL, names that symbol_may_have_key() rules out
+ * stay mangled. This too ends the life of those results. Free it. */
+FunctionList *module_symbols_functions(ModuleSymbols *symbols, char *const *keys);
 
 /* The names of inlined functions that `budget_ms` of processor time finds, each once. Likewise. */
 GPtrArray *module_symbols_inlined(ModuleSymbols *symbols, unsigned budget_ms);

@@ -19,6 +19,7 @@ struct Symbolizer {
 	const SymbolOptions *options;
 	GHashTable *modules; /* Module to ModuleState */
 	Worker *worker;      /* NULL until it is needed, and after it died */
+	char **keys;         /* of the words that are sought; NULL for all names */
 	GArray *frames;      /* what follows holds the latest results */
 	GPtrArray *names;
 };
@@ -51,6 +52,7 @@ void symbolizer_free(Symbolizer *symbolizer)
 	g_hash_table_unref(symbolizer->modules);
 	g_array_unref(symbolizer->frames);
 	g_ptr_array_unref(symbolizer->names);
+	g_strfreev(symbolizer->keys);
 	g_free(symbolizer);
 }
 
@@ -250,16 +252,33 @@ static bool excuse_worker(Symbolizer *symbolizer, unsigned *deaths)
 	return !timed_out && ++*deaths == 1;
 }
 
+void symbolizer_seek(Symbolizer *symbolizer, char *const *words)
+{
+	g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+
+	g_clear_pointer(&symbolizer->keys, g_strfreev);
+	if (!words || !*words)
+		return;
+	for (; *words; words++) {
+		g_autofree char *key = symbol_search_key(*words);
+		if (!key)
+			return;
+		g_strv_builder_add(keys, key);
+	}
+	symbolizer->keys = g_strv_builder_end(keys);
+}
+
 static FunctionList *functions_in_file(Symbolizer *symbolizer, ModuleState *state)
 {
 	for (unsigned deaths = 0; uses_worker(symbolizer, state);) {
-		FunctionList *list = worker_functions(symbolizer->worker, state->module, state->trust);
+		FunctionList *list =
+		    worker_functions(symbolizer->worker, state->module, state->trust, symbolizer->keys);
 		if (list)
 			return list;
 		if (!excuse_worker(symbolizer, &deaths))
 			return function_list_new();
 	}
-	return module_symbols_functions(state->local);
+	return module_symbols_functions(state->local, symbolizer->keys);
 }
 
 static bool is_plain(const char *name)

@@ -188,11 +188,14 @@ Outline *worker_outline(Worker *worker, Module *module, Trust trust, uint64_t st
 	return exchange(worker) ? message_take_outline(&worker->message) : NULL;
 }
 
-FunctionList *worker_functions(Worker *worker, Module *module, Trust trust)
+FunctionList *worker_functions(Worker *worker, Module *module, Trust trust, char *const *keys)
 {
 	if (!ensure_open(worker, module, trust))
 		return NULL;
-	begin_request(worker, REQUEST_FUNCTIONS, module);
+	Message *request = begin_request(worker, REQUEST_FUNCTIONS, module);
+
+	for (; keys && *keys; keys++)
+		message_put_string(request, *keys);
 	return exchange(worker) ? message_take_functions(&worker->message) : NULL;
 }
 

@@ -25,5 +25,5 @@ bool worker_variable(Worker *worker, Module *module, Trust trust, uint64_t addre
 /* NULL if the worker died. Free it. */
 Outline *worker_outline(Worker *worker, Module *module, Trust trust, uint64_t start, uint64_t end,
                         const GArray *targets);
-FunctionList *worker_functions(Worker *worker, Module *module, Trust trust);
+FunctionList *worker_functions(Worker *worker, Module *module, Trust trust, char *const *keys);
 GPtrArray *worker_inlined(Worker *worker, Module *module, Trust trust, unsigned budget_ms);

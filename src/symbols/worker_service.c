@@ -71,6 +71,18 @@ static void answer_outline(ModuleSymbols *symbols, Message *request, Message *re
 	message_put_outline(reply, outline);
 }
 
+static void answer_functions(ModuleSymbols *symbols, Message *request, Message *reply)
+{
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+	while (reader_left(&request->reader) > 0)
+		g_strv_builder_add(builder, message_take_string(request));
+	g_auto(GStrv) keys = g_strv_builder_end(builder);
+	g_autoptr(FunctionList) list = module_symbols_functions(symbols, *keys ? keys : NULL);
+
+	message_put_functions(reply, list);
+}
+
 static bool answer(GHashTable *modules, Message *request, Message *reply)
 {
 	Request kind = (Request)message_take_number(request);
@@ -96,8 +108,7 @@ static bool answer(GHashTable *modules, Message *request, Message *reply)
 	} else if (kind == REQUEST_OUTLINE) {
 		answer_outline(opened->symbols, request, reply);
 	} else if (kind == REQUEST_FUNCTIONS) {
-		g_autoptr(FunctionList) list = module_symbols_functions(opened->symbols);
-		message_put_functions(reply, list);
+		answer_functions(opened->symbols, request, reply);
 	} else if (kind == REQUEST_INLINED) {
 		g_autoptr(GPtrArray) names =
 		    module_symbols_inlined(opened->symbols, (unsigned)message_take_number(request));

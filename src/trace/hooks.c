@@ -1,5 +1,7 @@
 #include "trace/hooks.h"
 
+#include <sys/syscall.h>
+
 #include "ptrace/stops.h"
 #include "sample/batcher.h"
 #include "sample/monitor.h"
@@ -25,7 +27,38 @@ typedef struct {
 
 void hooks_start_sampling(Session *session)
 {
+	hooks_resume_sampling(session);
 	sampler_start(session->sampler);
+}
+
+void hooks_pause_sampling(Session *session)
+{
+	if (sampler_begin_gap(session->sampler))
+		session->hooks->gap(session->hooks->context, true);
+}
+
+void hooks_resume_sampling(Session *session)
+{
+	if (sampler_end_gap(session->sampler))
+		session->hooks->gap(session->hooks->context, false);
+}
+
+bool hooks_waits_for_vfork(const Session *session, pid_t pid)
+{
+	const Process *process = process_find(session->set, pid);
+	bool waits = false;
+
+	for (const GList *link = process ? process->tracees.head : NULL; link; link = link->next) {
+		SleepPoint point;
+		Sighting sighting = procfs_sight(&((Tracee *)link->data)->files, &point);
+
+		if (sighting == SEEN_RUNNABLE)
+			return false;
+		waits |= sighting == SEEN_ASLEEP &&
+		         (point.call.number == SYS_vfork || point.call.number == SYS_clone ||
+		          point.call.number == SYS_clone3);
+	}
+	return waits;
 }
 
 void hooks_end_tracing(Session *session)
@@ -183,6 +216,13 @@ bool hooks_is_swamped(const Session *session)
 	return backlog(session) > SWAMPED_BYTES;
 }
 
+size_t hooks_own_fault(void *session, const Tracee *tracee, uint64_t pc)
+{
+	const TracerHooks *hooks = ((const Session *)session)->hooks;
+
+	return hooks ? hooks->own_fault(hooks->context, tracee->process->pid, tracee->tid, pc) : 0;
+}
+
 void hooks_note_departure(Session *session, const Tracee *tracee, bool execs)
 {
 	const TracerHooks *hooks = session->hooks;
@@ -260,6 +300,8 @@ GArray *hooks_take_late_children(Session *session)
 int64_t hooks_service(Session *session, int64_t now_ns)
 {
 	const TracerHooks *hooks = session->hooks;
+	if (!hooks)
+		return NEVER;
 	g_autoptr(GArray) arrivals = g_steal_pointer(&session->arrivals);
 
 	for (uint32_t i = 0; arrivals && i < arrivals->len; i++) {
@@ -271,6 +313,8 @@ int64_t hooks_service(Session *session, int64_t now_ns)
 			hooks->arrive(hooks->context, session, arrived->pid, arrived->how);
 		}
 	}
-	int64_t next_ns = hooks ? hooks->service(hooks->context, session, now_ns) : NEVER;
+	int64_t next_ns = hooks->service(hooks->context, session, now_ns);
+
+	hooks_resume_sampling(session);
 	return session->arrivals ? now_ns : next_ns;
 }

@@ -30,12 +30,26 @@ typedef struct TracerHooks {
 	/* Returns when to call again at the latest. */
 	int64_t (*service)(void *context, Session *session, int64_t now_ns);
 	void (*finish)(void *context, Session *session);
+
+	/* As TraceListener's. */
+	size_t (*own_fault)(void *context, pid_t pid, pid_t tid, uint64_t pc);
+
+	/* A gap in the sampling has just begun, or ended. */
+	void (*gap)(void *context, bool begins);
 } TracerHooks;
 
 /* With hooks, sampling waits for this. */
 void hooks_start_sampling(Session *session);
 void hooks_end_tracing(Session *session);
 void hooks_watch_for_thread(Session *session, pid_t pid);
+
+/* Leaves a gap out of the recording, as a pause is. It lasts until the second is called, or the
+ * hooks return. Each does nothing if repeated. */
+void hooks_pause_sampling(Session *session);
+void hooks_resume_sampling(Session *session);
+
+/* Whether a thread waits for its child of vfork while no other runs. No Hold can gather then. */
+bool hooks_waits_for_vfork(const Session *session, pid_t pid);
 
 /* A Hold of one of the session's processes, and the session of such a Hold. */
 Hold *hooks_hold(Session *session, pid_t pid, HoldReach reach);
@@ -59,7 +73,7 @@ Maps *hooks_maps(Session *session, pid_t pid, bool afresh);
 pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t thread_pointer,
                         uint64_t sp);
 
-/* Where that thread's own stack may be read from within, now and for as long as the thread lives.
+/* Where that thread's own stack lies, by the mappings as they are now.
  * Both are 0 if that is not known. */
 void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint64_t sp,
                       uint64_t *low, uint64_t *top);
@@ -85,6 +99,7 @@ GArray *hooks_take_late_children(Session *session);
 
 /* Private to this directory: hands on the arrivals, and serves the hooks. */
 int64_t hooks_service(Session *session, int64_t now_ns);
+size_t hooks_own_fault(void *session, const Tracee *tracee, uint64_t pc);
 void hooks_note_arrival(Session *session, Process *process, Arrival how);
 void hooks_note_departure(Session *session, const Tracee *tracee, bool execs);
 void hooks_note_thread_pointer(Session *session, const Tracee *tracee, uint64_t pointer);

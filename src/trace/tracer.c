@@ -1,11 +1,16 @@
 #include "trace/tracer.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "os/scheduling.h"
+#include "os/survivor.h"
 #include "ptrace/attach.h"
+#include "ptrace/refusal.h"
 #include "ptrace/restart.h"
 #include "ptrace/stops.h"
 #include "sample/batcher.h"
@@ -14,17 +19,23 @@
 #include "sample/tick.h"
 #include "trace/session.h"
 
-enum { ATTACH_PATIENCE_US = 20000, EXIT_POLL_US = 100 };
+#define LOOK_PERIOD (5 * MILLISECOND)
+
+enum { ATTACH_PATIENCE_MS = 20, ATTEND_PERIOD_MS = 10, EXIT_POLL_US = 100 };
 
 struct Tracer {
 	TracerOptions options;
-	GThread *thread;
+	Survivor *survivor;
+	ThreadFiles own_files; /* of cgattach's main thread, */
+	int64_t look_due_ns;   /* and when to see again whether that is stopped */
 	pid_t tid;
-	int stop_fd;
+	int stop_fd, ended_fd;
 	GAsyncQueue *attached; /* gets one item when attaching is over, for better or worse */
 	GError *error;
 	atomic_int seizing;
 	atomic_bool stopping;
+	atomic_bool is_attaching;
+	atomic_bool is_orphaned; /* cgattach has been killed */
 	atomic_bool ended;
 	atomic_bool target_suspended;
 	TraceOutcome outcome;
@@ -90,13 +101,12 @@ static void on_warning(void *context, const char *text)
 static bool session_init(Session *session, Tracer *tracer)
 {
 	const TracerOptions *options = &tracer->options;
-	TraceTarget target = {
-		options->pid,     options->launched, options->children,        options->hooks != NULL,
-		options->wake_fd, &tracer->seizing,  &tracer->target_suspended
-	};
-	TraceListener listener = { session,          on_add,           on_remove,
-		                       on_end_program,   on_begin_program, on_stop,
-		                       on_before_resume, on_after_stop,    on_warning };
+	TraceTarget target = { options->pid,      tracer->own_files.pid,    options->launched,
+		                   options->children, options->hooks != NULL,   options->wake_fd,
+		                   &tracer->seizing,  &tracer->target_suspended };
+	TraceListener listener = { session,          on_add,         on_remove,        on_end_program,
+		                       on_begin_program, on_stop,        on_before_resume, on_after_stop,
+		                       on_warning,       hooks_own_fault };
 
 	*session = (Session){ tracee_set_new(target, listener), .hooks = options->hooks };
 	session->sampler =
@@ -112,13 +122,33 @@ static void session_clear(Session *session)
 	g_clear_pointer(&session->owners, g_array_unref);
 }
 
+/* SIGSTOP does not reach us with the rest of cgattach. Nobody takes our samples then, but the
+ * target need not stop too. */
+static void sit_out_stop(TraceeSet *set, Tracer *tracer)
+{
+	ThreadStat stat;
+	if (clock_now() < tracer->look_due_ns)
+		return;
+
+	while (!tracer->stopping && !set->finished && procfs_stat(&tracer->own_files, &stat) &&
+	       stat.state == 'T') {
+		int64_t now = clock_now(), restart_ns = restart_service(set, now);
+
+		tracee_set_wait(set, MIN(now + LOOK_PERIOD, MIN(restart_ns, stops_due_ns(set))));
+		stops_service(set);
+	}
+	tracer->look_due_ns = clock_now() + LOOK_PERIOD;
+}
+
 /* Returns the time at which sampling ended. */
-static int64_t trace(Session *session, const Tracer *tracer)
+static int64_t trace(Session *session, Tracer *tracer)
 {
 	Sampler *sampler = session->sampler;
 	TraceeSet *set = session->set;
 
 	for (;;) {
+		if (!tick_awaits_stops(sampler))
+			sit_out_stop(set, tracer);
 		tick_run(sampler);
 		stops_service(set);
 		int64_t hooks_ns = hooks_service(session, clock_now()), now = clock_now();
@@ -136,6 +166,9 @@ static bool attach(Session *session, Tracer *tracer)
 {
 	const TracerOptions *options = &tracer->options;
 	const TracerHooks *hooks = options->from_exec ? NULL : options->hooks;
+
+	if (hooks)
+		sampler_begin_gap(session->sampler);
 	bool attached = (!hooks || hooks->prepare(hooks->context, options->pid, &tracer->error)) &&
 	                attach_target(session->set, &tracer->error);
 
@@ -169,14 +202,76 @@ static void *tracer_run(void *data)
 	scheduling_make_punctual();
 	bool attached = session_init(&session, tracer) && attach(&session, tracer);
 
-	g_async_queue_push(tracer->attached, tracer); /* only now, so that no later stop is missed */
 	if (session.sampler)
-		leave(&session, attached ? trace(&session, tracer) : clock_now());
+		sampler_end_gap(session.sampler);
+	tracer->is_attaching = false;
+	g_async_queue_push(tracer->attached, tracer); /* only now, so that no later stop is missed */
+	int64_t end_ns = attached ? trace(&session, tracer) : clock_now();
+
+	if (tracer->is_orphaned) { /* there is nobody to report to, and cleaning up takes locks */
+		stops_drain(session.set);
+		eventfd_write(tracer->ended_fd, 1);
+		syscall(SYS_exit, 0);
+	}
+	if (session.sampler)
+		leave(&session, end_ns);
 	tracer->outcome = session.set->outcome;
 	session_clear(&session);
 	tracer->ended = true;
+	eventfd_write(tracer->ended_fd, 1);
 	eventfd_write(tracer->options.wake_fd, 1);
 	return NULL;
+}
+
+static void ask_to_stop(Tracer *tracer)
+{
+	tracer->stopping = true;
+	eventfd_write(tracer->stop_fd, 1);
+}
+
+/* A call that our interrupt has broken off is repaired some microseconds later. If cgattach is
+ * killed in between, the tracer lives on to do that. */
+static void wind_up(void *data)
+{
+	Tracer *tracer = data;
+
+	tracer->is_orphaned = true;
+	ask_to_stop(tracer);
+}
+
+/* For an orphan: whatever lock or answer it waits for belongs to a thread that is dead. */
+static bool is_stuck(const Tracer *tracer)
+{
+	ThreadFiles files = thread_files_init(getpid(), tracer->tid, 0);
+	SleepPoint point;
+
+	return procfs_sight(&files, &point) == SEEN_ASLEEP && point.call.number == SYS_futex;
+}
+
+static int attend_timeout_ms(const Tracer *tracer)
+{
+	return tracer->is_attaching || tracer->is_orphaned ? ATTEND_PERIOD_MS : -1;
+}
+
+static void attend(void *data)
+{
+	Tracer *tracer = data;
+	GThread *thread = g_thread_new("tracer", tracer_run, tracer);
+	struct pollfd ended = { tracer->ended_fd, POLLIN, 0 };
+	int stuck_looks = 0;
+
+	while (poll(&ended, 1, attend_timeout_ms(tracer)) <= 0) {
+		stuck_looks = tracer->is_orphaned && is_stuck(tracer) ? stuck_looks + 1 : 0;
+		if (stuck_looks == 2)
+			survivor_give_up();
+		if (tracer->seizing)
+			attach_unblock(tracer->seizing);
+	}
+	if (!tracer->is_orphaned)
+		g_thread_join(thread);
+	/* A join returns a moment before the kernel has let the thread's tracees go. */
+	while (tgkill(getpid(), tracer->tid, 0) == 0)
+		g_usleep(EXIT_POLL_US);
 }
 
 Tracer *tracer_start(const TracerOptions *options, GError **error)
@@ -186,9 +281,13 @@ Tracer *tracer_start(const TracerOptions *options, GError **error)
 	tracer->options = *options;
 	tracer->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	tracer->attached = g_async_queue_new();
-	tracer->thread = g_thread_new("tracer", tracer_run, tracer);
-	while (!g_async_queue_timeout_pop(tracer->attached, ATTACH_PATIENCE_US))
-		attach_unblock(tracer->seizing);
+	tracer->ended_fd = eventfd(0, EFD_CLOEXEC);
+	tracer->own_files = thread_files_init(getpid(), getpid(), G_MAXINT);
+	tracer->is_attaching = true;
+	tracer->survivor =
+	    survivor_start((SurvivorWork){ attend, wind_up, tracer }, !refusal_needs_ancestor());
+	while (!g_async_queue_timeout_pop(tracer->attached, ATTACH_PATIENCE_MS * 1000UL))
+		options->on_wait(options->sampling.context);
 	if (!tracer->error)
 		return tracer;
 	g_propagate_error(error, tracer->error);
@@ -208,14 +307,14 @@ bool tracer_target_is_suspended(const Tracer *tracer)
 
 TraceOutcome tracer_finish(Tracer *tracer)
 {
-	tracer->stopping = true;
-	eventfd_write(tracer->stop_fd, 1);
-	g_thread_join(tracer->thread);
-	/* A join returns a moment before the kernel has let the thread's tracees go. */
-	while (tgkill(getpid(), tracer->tid, 0) == 0)
-		g_usleep(EXIT_POLL_US);
+	ask_to_stop(tracer);
+	survivor_join(tracer->survivor);
 	TraceOutcome outcome = tracer->outcome;
 
+	if (tracer->options.launched && outcome.target_ended) /* it has come back to its parent */
+		waitpid(tracer->options.pid, NULL, WNOHANG);
+	thread_files_close(&tracer->own_files, 0);
+	close(tracer->ended_fd);
 	close(tracer->stop_fd);
 	g_async_queue_unref(tracer->attached);
 	g_free(tracer);

@@ -15,7 +15,8 @@ typedef struct {
 	bool children;
 	int wake_fd; /* an eventfd, signalled when the tracer has ended */
 	SampleOptions sampling;
-	const TracerHooks *hooks; /* may be NULL */
+	const TracerHooks *hooks;       /* may be NULL */
+	void (*on_wait)(void *context); /* called often by a tracer_start() that takes long */
 } TracerOptions;
 
 typedef struct Tracer Tracer;

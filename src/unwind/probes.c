@@ -17,17 +17,10 @@ static bool is_in_runtime(const ProbeArea *area, uint64_t address)
 	return area->runtime && address - header->address - header->image_offset < header->image_size;
 }
 
-/* libunwind sets a register by writing to where it is kept, so the cursor starts afresh. */
 static bool move_to(Walk *walk, Position *at, uint64_t pc, uint64_t sp)
 {
-	Registers registers = { 0 };
+	Registers registers = walk_registers(walk);
 
-	walk->reads_left = REGISTER_COUNT;
-	for (int number = 0; number < REGISTER_COUNT; number++) {
-		uint64_t value = 0;
-		if (number != REGISTER_PC && number != REGISTER_SP && walk_register(walk, number, &value))
-			registers_set(&registers, number, value);
-	}
 	registers_set(&registers, REGISTER_PC, pc);
 	registers_set(&registers, REGISTER_SP, sp);
 	*at = (Position){ pc, sp, .interrupted = true };

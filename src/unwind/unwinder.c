@@ -2,6 +2,7 @@
 
 #include <libunwind-ptrace.h>
 
+#include "arch/finisher.h"
 #include "unwind/inference.h"
 #include "unwind/probes.h"
 
@@ -65,6 +66,27 @@ static bool recall_rest(Walk *walk, const Position *at, CallChain *chain)
 	return memo_complete(memo, fp, chain);
 }
 
+/* A thread that finishes a call in our code is shown in the call that its program made. */
+static bool leave_finisher(Walk *walk, Position *at)
+{
+	union {
+		FinisherFrame frame;
+		uint64_t words[offsetof(FinisherFrame, steps) / WORD_BYTES];
+	} found = { 0 };
+
+	if (!at->interrupted || !finisher_may_hold(at->pc) || !walk_read(walk, at->sp, found.words) ||
+	    !finisher_has_frame(at->pc, found.frame.magic))
+		return true;
+	for (size_t i = 1; i < G_N_ELEMENTS(found.words); i++)
+		if (!walk_read(walk, at->sp + i * WORD_BYTES, &found.words[i]))
+			return false;
+	Registers registers = walk_registers(walk);
+
+	finisher_unwind(&found.frame, &registers);
+	*at = (Position){ found.frame.pc, found.frame.sp, .interrupted = true };
+	return walk_restart(walk, &registers);
+}
+
 static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 {
 	Position at = { .interrupted = true };
@@ -75,7 +97,8 @@ static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 		at.pc = at.sp = 0;
 		walk_register(walk, REGISTER_PC, &at.pc);
 		walk_register(walk, REGISTER_SP, &at.sp);
-		if (!probes_leave_stub(walk, &at, chain) || chain->frames->len == UNWIND_MAX_FRAMES)
+		if (!leave_finisher(walk, &at) || !probes_leave_stub(walk, &at, chain) ||
+		    chain->frames->len == UNWIND_MAX_FRAMES)
 			return CHAIN_BROKEN;
 		uint64_t pc = at.pc, sp = at.sp, back = at.interrupted ? 0 : 1;
 		CodeAddress place = walk_locate(walk, pc - back);

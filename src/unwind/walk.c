@@ -78,6 +78,19 @@ bool walk_register(Walk *walk, int number, uint64_t *value)
 	return unw_get_reg(&walk->cursor, number, value) == 0;
 }
 
+Registers walk_registers(Walk *walk)
+{
+	Registers registers = { 0 };
+
+	walk->reads_left = REGISTER_COUNT;
+	for (int number = 0; number < REGISTER_COUNT; number++) {
+		uint64_t value = 0;
+		if (number != REGISTER_PC && number != REGISTER_SP && walk_register(walk, number, &value))
+			registers_set(&registers, number, value);
+	}
+	return registers;
+}
+
 CodeAddress walk_locate(const Walk *walk, uint64_t address)
 {
 	const CodeMapping *mapping = maps_span_find(walk->maps, address);

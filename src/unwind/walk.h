@@ -32,5 +32,9 @@ bool walk_read(Walk *walk, uint64_t address, uint64_t *value);
 /* A register of the cursor's frame. */
 bool walk_register(Walk *walk, int number, uint64_t *value);
 
+/* All that are known, but for PC and SP. libunwind sets a register by writing to where it is kept,
+ * so to change one, the cursor starts afresh with these. */
+Registers walk_registers(Walk *walk);
+
 /* The module is NULL if `address` is not in executable memory. */
 CodeAddress walk_locate(const Walk *walk, uint64_t address);

@@ -5,10 +5,8 @@ usage: run.py [NAME...]
 
 import os
 import re
-import signal
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -17,16 +15,16 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import allocation_cost  # noqa: E402
 import browser  # noqa: E402
 import growth  # noqa: E402
+import harm  # noqa: E402
 import overhead  # noqa: E402
+import placing as placing_time  # noqa: E402
 import probe_cost  # noqa: E402
 import servers as server_shares  # noqa: E402
 import throughput as server_throughput  # noqa: E402
 from real import python_command  # noqa: E402
-from recording import attach, finish, launch, ready, skid_shares, tell  # noqa: E402
-from support import BUILD, Processes, build, report, run  # noqa: E402
+from recording import launch, skid_shares  # noqa: E402
+from support import BUILD, report, run  # noqa: E402
 from turns import alternate  # noqa: E402
-
-SECONDS = 2
 
 
 def time_taken():
@@ -127,38 +125,33 @@ def probes():
     probe_cost.compare_python(alternate)
 
 
+def placing():
+    """From starting cgattach until one probe is in a running node"""
+    placing_time.compare(alternate)
+
+
 def allocations():
     """The whole wall time of recording millions of small allocations"""
     allocation_cost.compare(alternate)
 
 
-def broken_waits(signals):
-    with Processes() as processes:
-        target = ready(processes.start(build("signals.c"), "ignored"))
-        recorder = attach(processes.start, target.pid)
-        for _ in range(signals):
-            target.send_signal(signal.SIGWINCH)
-            time.sleep(0.002)
-        tell(target)
-        finish(recorder)
-        return int(finish(target)[0])
-
-
 def notices():
     """What a target can notice, at 1 kHz"""
-    for call in ["write", "send", "recv"]:
-        command = [build("transfers.c"), call, SECONDS]
-        bare = run(*command).stdout.split()
-        count, short, _ = launch("--", *command).stdout.split()
-        print(f"  1 MiB blocking {call:5}: {short} of {count} short "
-              f"({100 * int(short) / int(count):.1f}%); untraced, {bare[1]} of {bare[0]}")
-    print(f"  epoll_wait beside a busy thread: {broken_waits(3000)} EINTR in 3000 ignored signals")
+    harm.count_short_transfers()
+    harm.count_broken_waits()
+    harm.count_under_kills()
+
+
+def same_results():
+    """Other projects' tests, run bare, sampled and probed"""
+    harm.compare_cpython()
+    harm.compare_stress_ng()
 
 
 def main():
     usual = [time_taken, servers, throughput, rates, sleepers, unwinding, skid, agreement, answer,
-             tenfold, opening, live_browser, probes, allocations, notices]
-    benchmarks = {each.__name__: each for each in [*usual, busy_threads, soak]}
+             tenfold, opening, live_browser, probes, placing, allocations, notices]
+    benchmarks = {each.__name__: each for each in [*usual, busy_threads, soak, same_results]}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     with tempfile.TemporaryDirectory() as directory:

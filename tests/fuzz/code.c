@@ -1,5 +1,6 @@
-/* The harness for machine code that goes through Capstone. */
+/* The harnesses for machine code that goes through Capstone, and for the finisher's frame. */
 #include "arch/disassembly.h"
+#include "arch/finisher.h"
 #include "harnesses.h"
 
 /* Where it lies, a place in it, and code, as read for listings and for unwinding without tables. */
@@ -21,4 +22,18 @@ void fuzz_code(Reader input)
 	code_returns_from_signal(&code);
 	code_ending_call(&code, &target);
 	code_stub_slot(&code);
+	code_find_third_argument(&code, place, 0x800700);
+}
+
+/* A place in the finisher, a cursor, and the frame that a thread's stack holds. */
+void fuzz_finisher(Reader input)
+{
+	FinisherFrame frame = { 0 };
+	KernelRegisters registers = { .rip = FINISHER_OFFSET + reader_fixed(&input, 1) };
+	uint32_t side = 0;
+
+	registers.rbx = reader_fixed(&input, 2);
+	memcpy(&frame, input.at, MIN(reader_left(&input), sizeof frame));
+	finisher_leave(&frame, &registers, &side);
+	g_assert_cmpint(kernel_registers_result(&registers), >=, 0);
 }

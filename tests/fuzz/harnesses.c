@@ -10,6 +10,7 @@ static const struct {
 	{ "elf", fuzz_elf },
 	{ "dwarf", fuzz_dwarf },
 	{ "code", fuzz_code },
+	{ "finisher", fuzz_finisher },
 	{ "memory", fuzz_memory },
 	{ "board", fuzz_board },
 	{ "bpf", fuzz_bpf },

@@ -4,6 +4,7 @@
 #include "harnesses.h"
 #include "probe/emit.h"
 #include "record/code_keeper.h"
+#include "tests/unit/sweep.h"
 #include "unwind/unwinder.h"
 
 enum { FUNCTIONS_MOST = 24, STACK_WORDS = 32, STACK_ADDRESS = 0x7ffc0000 };
@@ -101,7 +102,7 @@ static uint32_t choose_tasks(void *context, const Module *module G_GNUC_UNUSED,
 static void plan_probes(Symbolizer *symbolizer, Module *module)
 {
 	size_t turn = 0;
-	ProbeChooser chooser = { &turn, wants_module, choose_tasks, TASK_ALLOCATE | TASK_FREE };
+	ProbeChooser chooser = { &turn, wants_module, choose_tasks, TASK_ALLOCATE | TASK_FREE, true };
 	Plan *plan = plan_new(module, symbolizer, &chooser);
 	Whereabouts where = { .area = 0x10000000, .bias = 0x20000000, .hook = 0x30000000 };
 
@@ -134,8 +135,10 @@ static void module_close(Module *module)
 void fuzz_instructions(Reader input)
 {
 	Code code = { input.at, reader_left(&input), 0x1000 };
+	g_autofree Sweep *sweep = sweep_new();
 	Instruction instruction;
 
+	assert_sweep_agrees(sweep, &code);
 	for (size_t at = 0; at <= code.size; at++) {
 		if (!instruction_decode(&code, at, &instruction))
 			continue;

@@ -5,15 +5,15 @@
 
 #include "event/timer.h"
 #include "harnesses.h"
-#include "probe/bpf.h"
 #include "probe/ledger.h"
 #include "profile/schema.h"
+#include "ptrace/bpf.h"
 #include "sample/batcher.h"
 #include "symbols/message.h"
 #include "trace/session.h"
 
 /* Fixed, since what lies there has pointers to itself. */
-enum { MEMORY_ADDRESS = 0x10000000, MEMORY_BYTES = 16 << 10, JIT_ENTRIES_MOST = 4 };
+enum { MEMORY_ADDRESS = 0x10000000, MEMORY_BYTES = 16 << 10, JIT_ENTRIES_MOST = 4, PARTS = 7 };
 
 static void read_areas(ModuleSet *modules, const GArray *lines)
 {
@@ -53,22 +53,17 @@ void fuzz_memory(Reader input)
 	munmap(memory, MEMORY_BYTES);
 }
 
-/* Writes pieces of the input over the starts of the board's parts. */
-static void scribble(Board *board, Reader *input)
+/* Writes pieces of the input over the starts of the board's parts. The last is the first word of
+ * a block that is yet to come. */
+static void scribble(Board *board, const uint64_t offsets[PARTS], Reader *input)
 {
-	void *const parts[] = { board->events,     &board->timers[1],
-		                    &board->timers[2], board->heap_slots[1].totals,
-		                    board->heap.ring,  board->solo_cells,
-		                    board->chunks };
-
-	board->slots_taken = reader_fixed(input, 1);
-	board->timers_taken = reader_fixed(input, 1);
-	board->heap.written = reader_fixed(input, 2);
-	board->events_written = reader_fixed(input, 8);
+	board->heap.ring.written = reader_fixed(input, 2);
+	board->events.written = reader_fixed(input, 8);
 	board->events_lost = reader_fixed(input, 8);
-	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+	board->heap.ring.buffers_wanted = board->events.buffers_wanted = reader_fixed(input, 1);
+	for (size_t i = 0; i < PARTS; i++) {
 		Reader piece = reader_take(input, reader_fixed(input, 1));
-		memcpy(parts[i], piece.at, reader_left(&piece));
+		memcpy((char *)board + offsets[i], piece.at, reader_left(&piece));
 	}
 }
 
@@ -90,9 +85,13 @@ static void assert_fit_to_save(const ProbeReading *reading, const GArray *spans)
 void fuzz_board(Reader input)
 {
 	enum { MOMENTS = 3 };
-	Calibration calibration = { .scale = INT64_C(1) << SCALE_BITS };
-	Ledger *ledger = ledger_new(memfd_create("board", MFD_ALLOW_SEALING),
-	                            ledger_size(CELLS_PER_PAGE), &calibration, 0, GATE_OPEN, NULL);
+	static Lifeline lifeline;
+	BoardSettings settings = { &lifeline,
+		                       { .scale = INT64_C(1) << SCALE_BITS },
+		                       .gate = GATE_OPEN,
+		                       .heap.is_on = true,
+		                       .keeps_times = true };
+	Ledger *ledger = ledger_new(memfd_create("board", MFD_ALLOW_SEALING), &settings, NULL);
 	Probe probe = { 0 };
 	g_autoptr(GPtrArray) by_cell = g_ptr_array_new();
 	g_autoptr(GHashTable) none = g_hash_table_new(NULL, NULL);
@@ -103,13 +102,23 @@ void fuzz_board(Reader input)
 	uint32_t first_cell = 0;
 
 	g_ptr_array_add(by_cell, &probe);
-	ledger_grant(ledger, &(Plan){ .by_cell = by_cell }, &first_cell);
-	ledger->heap = heap_reader_new(ledger->board, &(HeapOptions){ 0 }, calibration.scale);
+	Plan plan = { .by_cell = by_cell };
+	Board *board = ledger->board;
+
+	ledger_grant(ledger, &plan, &first_cell);
+	uint64_t offsets[PARTS] = { board->events.buffers[0].offset, board->heap.ring.buffers[0].offset,
+		                        board->common_cells[0], ledger_solo_cells(ledger, &plan) };
+
+	offsets[4] = shared_memory_add(ledger->memory, BLOCK_TIMER, 0, sizeof(Timer));
+	offsets[5] = shared_memory_add(ledger->memory, BLOCK_THREAD, 0, sizeof(ThreadSlot)) +
+	             offsetof(ThreadSlot, heap.totals);
+	offsets[6] = board->used;
 	for (int i = 0; i < MOMENTS && reader_left(&input) > 0; i++) {
-		scribble(ledger->board, &input);
+		scribble(board, offsets, &input);
+		ledger_serve_rings(ledger);
 		ledger_collect(ledger, true);
 		ledger_take_spans(ledger, &session, readings);
-		if (ledger->board->heap.written >= ledger->board->heap.read) /* or it takes long */
+		if (ring_written(&board->heap.ring) >= board->heap.ring.read) /* or it takes long */
 			heap_reader_drain(ledger->heap, &session, DRAIN_LAST, readings);
 		heap_reader_collect(ledger->heap, readings);
 	}

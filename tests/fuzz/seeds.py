@@ -66,6 +66,10 @@ def elf():
     yield image[:0x28] + bytes(8) + image[0x30:0x3c] + bytes(4) + image[0x40:]  # no sections
     yield with_section(".gnu_debugdata", lzma.compress(image, preset=0))
     yield with_section(".gopclntab", go_table(sections("module")[".text"][0]))
+    Path("moduledata").write_bytes(bytes(184))
+    Path("section").write_bytes(go_table(0))
+    yield changed("--strip-all", "--add-section", ".gopclntab=section",
+                  "--add-section", ".go.module=moduledata")
 
 
 def dwarf():
@@ -103,6 +107,10 @@ def code():
     return [b"\0\x20" + piece for piece in instructions()]
 
 
+def finisher():
+    return [bytes([20, 136, 0]) + words(*[0] * 16, 136 + 2 * 56, *[1] * 14)]
+
+
 def memory():
     image = compiled("kinds.s")
     header = struct.pack("<16sII3Q6I32x", b"cgattach probes", 1, 8192, MEMORY_ADDRESS, 1, 1,
@@ -116,9 +124,10 @@ def memory():
 def board():
     def moment(serial):
         timer = words(serial, 0, 0, 9, 9, 9, 1, 9, 0, 1)
-        parts = [words(1, 0, 0, 0, 5, 4), timer, timer, words(64, 1),
-                 words(1, 0, 0x1000, 64, 144, 1) + words(0, 64) + bytes(80), words(3), words(4)]
-        return (struct.pack("<BBHQQ", 1, 2, 144, 1, 0) +
+        parts = [words(1, 0, 0, 0, 5, 4),
+                 words(1, 0, 0x1000, 64, 144, 1) + words(0, 64) + bytes(80), words(3), words(4),
+                 timer, words(64, 1), struct.pack("<IHH8x", 4096, 3, 0) + timer]
+        return (struct.pack("<HQQB", 144, 64, 0, serial) +
                 b"".join(bytes([len(part)]) + part for part in parts))
     return [moment(1) + moment(2)]
 
@@ -196,8 +205,16 @@ def bases():
     return paths
 
 
+def with_journal(image):
+    """As a kill leaves it: a rollback journal that restores the first page, and its trailer."""
+    header = struct.pack(">Q5I", 0xd9d505f920a163d7, 2**32 - 1, 0, len(image) // 4096, 512, 4096)
+    record = struct.pack(">I4096sI", 1, image, sum(image[96:4096:200]))
+    return image + header.ljust(512, b"\0") + record + struct.pack("<Q8s", len(image), b"CGATundo")
+
+
 def profile():
     images = [path.read_bytes() for path in bases()]
+    images.append(with_journal(images[0]))
     return [choices + image for choices, image in zip(CHOICES, cycle(images))]
 
 
@@ -210,5 +227,5 @@ def cells():
 
 
 SEEDS = {make.__name__: make for make in [
-    elf, dwarf, instructions, code, memory, board, bpf, timer, messages, proc, perf_map, kallsyms,
-    names, options, transcript, profile, cells]}
+    elf, dwarf, instructions, code, finisher, memory, board, bpf, timer, messages, proc, perf_map,
+    kallsyms, names, options, transcript, profile, cells]}

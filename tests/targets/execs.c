@@ -11,7 +11,8 @@ static long left;
 
 static FRAME void WORK(void)
 {
-	spin(0.001);
+	for (Stint stint = stint_of(0.001); lasts(&stint);)
+		work(200);
 }
 
 static void *exec_next(void *unused)

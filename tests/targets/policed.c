@@ -28,6 +28,7 @@ static const Word actions[] = { { "kill:", SECCOMP_RET_KILL_PROCESS },
 	                            { "log:", SECCOMP_RET_LOG } };
 static const Word calls[] = { { ":memfd_create", SYS_memfd_create },
 	                          { ":munlock", SYS_munlock },
+	                          { ":mremap", SYS_mremap },
 	                          { ":acct", SYS_acct },
 	                          { ":exec", SYS_mmap } };
 static volatile long sink;

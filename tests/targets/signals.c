@@ -1,10 +1,12 @@
 /* Targets for signals. */
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 
 #include "target.h"
 
 static volatile sig_atomic_t received, misordered;
+static int done; /* an eventfd */
 
 static void on_queued(int number, siginfo_t *info, void *context)
 {
@@ -54,18 +56,48 @@ static FRAME void *compute(void *unused)
 	return unused;
 }
 
+/* Starts another thread, and prints how often epoll_wait failed before `fd` could be read. */
+static void count_interruptions(int fd, void *(*beside)(void *))
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int poller = epoll_create1(0), interruptions = 0;
+
+	epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event);
+	start_thread(beside, NULL);
+	say("ready");
+	while (epoll_wait(poller, &event, 1, -1) < 0)
+		interruptions++;
+	printf("%d\n", interruptions);
+}
+
 /* Waits for input in epoll_wait beside a busy thread, and prints how often that gave EINTR. */
 static FRAME void ignored(double unused, double unused_too)
 {
-	struct epoll_event input = { .events = EPOLLIN };
-	int poller = epoll_create1(0), interruptions = 0;
+	count_interruptions(STDIN_FILENO, compute);
+}
 
-	epoll_ctl(poller, EPOLL_CTL_ADD, STDIN_FILENO, &input);
-	start_thread(compute, NULL);
-	say("ready");
-	while (epoll_wait(poller, &input, 1, -1) < 0)
-		interruptions++;
-	printf("%d\n", interruptions);
+/* A change of its mask makes a thread look for signals that are pending for its process. */
+static void *steal(void *unused)
+{
+	sigset_t other;
+
+	sigemptyset(&other);
+	sigaddset(&other, SIGUSR1);
+	await_input();
+	for (int i = 0; i < 10; i++) {
+		kill(getpid(), SIGWINCH);
+		pthread_sigmask(i % 2 ? SIG_UNBLOCK : SIG_BLOCK, &other, NULL);
+		usleep(2000);
+	}
+	eventfd_write(done, 1);
+	return NULL;
+}
+
+/* As `ignored`, but at the end of the input another thread takes the signals that wake it. */
+static FRAME void stolen(double unused, double unused_too)
+{
+	done = eventfd(0, 0);
+	count_interruptions(done, steal);
 }
 
 static void on_counted(int number)
@@ -86,9 +118,11 @@ static FRAME void tally(double number, double unused)
 
 int main(int argc, char **argv)
 {
-	static const Mode modes[] = {
-		{ "queued", queued }, { "ping", ping }, { "count", tally }, { "ignored", ignored }
-	};
+	static const Mode modes[] = { { "queued", queued },
+		                          { "ping", ping },
+		                          { "count", tally },
+		                          { "ignored", ignored },
+		                          { "stolen", stolen } };
 
 	return run_mode(modes, COUNT(modes), argc, argv);
 }

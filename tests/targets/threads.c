@@ -1,6 +1,8 @@
 /* Threads and processes that come, go, work and sleep in known ways. */
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "target.h"
@@ -196,6 +198,36 @@ static FRAME void crowd(double seconds, double count)
 	       100 - 100 * seconds_on(CLOCK_THREAD_CPUTIME_ID) / seconds_on(CLOCK_PROCESS_CPUTIME_ID));
 }
 
+static void *in_poll(void *unused)
+{
+	poll(NULL, 0, 1000000);
+	return unused;
+}
+
+/* By way of syscall(), so that the code at the call does not give away its number. */
+static void *in_nanosleep(void *unused)
+{
+	syscall(SYS_nanosleep, &(struct timespec){ 1000, 0 }, NULL);
+	return unused;
+}
+
+static void *in_futex(void *unused)
+{
+	enum { FUTEX_WAIT };
+
+	syscall(SYS_futex, &(int){ 0 }, FUTEX_WAIT, 0, &(struct timespec){ 1000, 0 });
+	return unused;
+}
+
+static void timed(double unused, double unused_too)
+{
+	start_thread(in_poll, NULL);
+	start_thread(in_nanosleep, NULL);
+	start_thread(in_futex, NULL);
+	say("ready");
+	sleep(1000);
+}
+
 int main(int argc, char **argv)
 {
 	static const Mode modes[] = {
@@ -211,6 +243,7 @@ int main(int argc, char **argv)
 		{ "fault", fault },
 		{ "rare-bursts", rare_bursts },
 		{ "crowd", crowd },
+		{ "timed", timed },
 	};
 
 	return run_mode(modes, COUNT(modes), argc, argv);

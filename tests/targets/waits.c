@@ -10,10 +10,13 @@
 #include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 
 #include "target.h"
 
-static int wait_ms, poller, sockets[2], listener, semaphores, ring;
+static int wait_ms, poller, sockets[2], listener, client, semaphores, ring;
+static struct sockaddr_un crowded; /* its backlog is full */
+static socklen_t crowded_size = sizeof crowded;
 static double racing_s;
 static aio_context_t aio;
 static struct timespec timeout;
@@ -103,6 +106,16 @@ static bool in_io_getevents(void)
 	return syscall(SYS_io_getevents, aio, 1, 1, &(struct io_event){ 0 }, &timeout) == 0;
 }
 
+static bool in_io_pgetevents(void)
+{
+	return syscall(SYS_io_pgetevents, aio, 1, 1, &(struct io_event){ 0 }, &timeout, NULL) == 0;
+}
+
+static bool in_connect(void)
+{
+	return connect(client, (struct sockaddr *)&crowded, crowded_size) < 0 && errno == EAGAIN;
+}
+
 static bool in_io_uring_enter(void)
 {
 	struct io_uring_getevents_arg arguments = { .ts = (__u64)&timeout };
@@ -129,6 +142,8 @@ static Call calls[] = {
 	{ "send", in_send },
 	{ "accept", in_accept },
 	{ "io_getevents", in_io_getevents },
+	{ "io_pgetevents", in_io_pgetevents },
+	{ "connect", in_connect },
 	{ "io_uring_enter", in_io_uring_enter },
 };
 
@@ -154,10 +169,18 @@ static void *run_call(void *data)
 	return NULL;
 }
 
+static int listen_locally(void)
+{
+	struct sockaddr any = { .sa_family = AF_UNIX };
+	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+
+	require(bind(fd, &any, sizeof any.sa_family) == 0 && listen(fd, 0) == 0, "listen");
+	return fd;
+}
+
 static void set_up(void)
 {
 	struct timeval limit = { wait_ms / 1000, wait_ms % 1000 * 1000L };
-	struct sockaddr any = { .sa_family = AF_UNIX };
 	sigset_t waited;
 
 	timeout = (struct timespec){ limit.tv_sec, limit.tv_usec * 1000 };
@@ -169,8 +192,13 @@ static void set_up(void)
 	require(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0, "socketpair");
 	while (send(sockets[0], "x", 1, MSG_DONTWAIT) == 1) {
 	}
-	listener = socket(AF_UNIX, SOCK_STREAM, 0);
-	require(bind(listener, &any, sizeof any.sa_family) == 0 && listen(listener, 1) == 0, "listen");
+	listener = listen_locally();
+	client = socket(AF_UNIX, SOCK_STREAM, 0);
+	require(getsockname(listen_locally(), (struct sockaddr *)&crowded, &crowded_size) == 0 &&
+	            connect(socket(AF_UNIX, SOCK_STREAM, 0), (struct sockaddr *)&crowded,
+	                    crowded_size) == 0,
+	        "connect");
+	setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 	setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
 	setsockopt(sockets[0], SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 	setsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);

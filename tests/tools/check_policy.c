@@ -40,7 +40,9 @@ int main(int argc, char **argv)
 		perror("ptrace");
 		return 1;
 	}
-	if (policy_check_calls(pid, calls, G_N_ELEMENTS(calls), ADDRESS, &error))
+	g_autoptr(GArray) tids = g_array_append_val(g_array_new(FALSE, FALSE, sizeof pid), pid);
+
+	if (policy_check_calls(tids, calls, G_N_ELEMENTS(calls), ADDRESS, &error))
 		puts("allowed");
 	else
 		printf("calls: %s\n", error->message);

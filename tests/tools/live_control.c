@@ -47,7 +47,7 @@ int main(int argc, char **argv)
 
 	g_assert_true(launch_prepare(&launch, argv + 2, pty, NULL));
 	pty_start_draining(pty);
-	g_autoptr(Recording) recording = recording_start(&options, &launch, NULL);
+	g_autoptr(Recording) recording = recording_start(&options, &launch, (WaitListener){ 0 }, NULL);
 	supervisor_init(&supervisor, recording, launch.pid);
 
 	wait_for(control, COMMAND_HIDES_INPUT);

@@ -195,7 +195,8 @@ static void add_probe(Profile *profile, const json_t *row)
 
 static void add_visits(Profile *profile, const json_t *row)
 {
-	ProfileVisits visits = { id_at(row, 1), id_at(row, 2), id_at(row, 3), integer_at(row, 4) };
+	ProfileVisits visits = { id_at(row, 1), id_at(row, 2), id_at(row, 3),
+		                     .count = integer_at(row, 4) };
 
 	g_array_append_val(profile->visits, visits);
 }
@@ -297,8 +298,7 @@ int main(int argc, char **argv)
 	}
 	json_decref(rows);
 
-	ProfileWriter *writer =
-	    profile_writer_check(argv[1], &error) ? profile_writer_new(argv[1], &error) : NULL;
+	ProfileWriter *writer = profile_writer_new(argv[1], &error);
 	if (!writer || !profile_writer_save(writer, profile, false, &error))
 		fprintf(stderr, "%s\n", error->message);
 	profile_writer_free(writer);

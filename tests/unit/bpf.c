@@ -1,5 +1,5 @@
 /* The interpreter of seccomp filters, against the kernel's. */
-#include "probe/bpf.h"
+#include "ptrace/bpf.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -146,8 +146,12 @@ static void test_patterns(void)
 		                       "/lib/*:*" };
 	const char *others[] = { "Box", "ns", "liby*:ns::*", "libx*:Box", "" };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(matching); i++)
+	for (size_t i = 0; i < G_N_ELEMENTS(matching); i++) {
+		g_autofree char *word = pattern_needed_word(matching[i]);
+
 		g_assert_true(pattern_matches_function(matching[i], name, &module));
+		g_assert_nonnull(strstr(name, word));
+	}
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
 		g_assert_false(pattern_matches_function(others[i], name, &module));
 	g_assert_true(pattern_matches_thread("pool-[0-9]", "pool-3", 42));

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "output/report.h"
@@ -14,8 +16,6 @@
 #include "tests/unit/random_profile.h"
 
 #define PATH "test.cgp"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileWriter, profile_writer_free)
 
 static void describe_bytes(GString *text, GBytes *bytes)
 {
@@ -156,7 +156,6 @@ static void test_round_trip(void)
 		g_autoptr(Profile) mirror = profile_new();
 		g_autoptr(ProfileWriter) writer = profile_writer_new(PATH, NULL);
 
-		assert_file_holds(profile);
 		for (int round = 0; round < 4; round++) {
 			grow_and_rename(profile, rand);
 			grow_and_rename(undropped, same_rand);
@@ -227,7 +226,9 @@ static void test_reader_puts_off_a_save(void)
 	g_autoptr(Profile) profile = random_profile_new(rand);
 	g_autoptr(ProfileWriter) writer = profile_writer_new(PATH, NULL);
 	g_autoptr(sqlite3) reader = NULL;
+	g_autoptr(Profile) empty = profile_new();
 
+	g_assert_true(profile_writer_save(writer, empty, false, NULL));
 	sqlite3_open(PATH, &reader);
 	sqlite3_exec(reader, "BEGIN; SELECT * FROM counters", NULL, NULL, NULL);
 	g_assert_true(profile_writer_save(writer, profile, true, NULL));
@@ -237,11 +238,79 @@ static void test_reader_puts_off_a_save(void)
 	assert_file_holds(profile);
 }
 
+/* Unless it is negative: how many more writes are made in full before this process dies. */
+static int writes_left = -1;
+
+/* These replace the C library's, for SQLite too. A kill can cut a write short between two pages. */
+ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset)
+{
+	enum { PAGE_BYTES = 4096 };
+
+	if (writes_left >= 0 && writes_left-- == 0) {
+		syscall(SYS_pwrite64, fd, buf, n / 2 / PAGE_BYTES * PAGE_BYTES, offset);
+		raise(SIGKILL);
+	}
+	return syscall(SYS_pwrite64, fd, buf, n, offset);
+}
+
+ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
+{
+	return pwrite64(fd, buf, n, offset);
+}
+
+static Profile *grown_profile(uint32_t seed, int rounds, ProfileWriter *writer, int last_write)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+	Profile *profile = profile_new();
+
+	for (int round = 1; round <= rounds; round++) {
+		for (int i = 0; i < 4; i++)
+			grow_and_rename(profile, rand);
+		writes_left = round == rounds ? last_write : -1;
+		g_assert_true(!writer || profile_writer_save(writer, profile, false, NULL));
+	}
+	return profile;
+}
+
+/* Returns whether the writer died, which it does unless its last commit has fewer writes. */
+static bool write_and_die(uint32_t seed, int rounds, int last_write)
+{
+	int status = 0;
+	pid_t pid = fork();
+
+	if (pid == 0) {
+		grown_profile(seed, rounds, profile_writer_new(PATH, NULL), last_write);
+		_exit(0);
+	}
+	waitpid(pid, &status, 0);
+	g_assert_true(status == 0 || WTERMSIG(status) == SIGKILL);
+	return status != 0;
+}
+
+static void test_kill_at_every_write(void)
+{
+	for (uint32_t seed = 0; seed < 2; seed++) {
+		int rounds = 2 + (int)seed % 2, last_write = 0;
+		g_autoptr(Profile) committed = grown_profile(seed, rounds - 1, NULL, -1);
+		g_autoptr(Profile) whole = grown_profile(seed, rounds, NULL, -1);
+
+		for (; write_and_die(seed, rounds, last_write); last_write++) {
+			g_assert_false(g_file_test(PATH JOURNAL_SUFFIX, G_FILE_TEST_EXISTS));
+			assert_file_holds(committed);
+		}
+		g_assert_cmpint(last_write, >, 10);
+		assert_file_holds(whole);
+	}
+}
+
 static void test_one_recording_to_a_file(void)
 {
 	g_autoptr(ProfileWriter) writer = profile_writer_new(PATH, NULL);
 	g_autoptr(GError) error = NULL;
+	g_autoptr(Profile) empty = profile_new();
 
+	g_assert_false(profile_writer_check(PATH, NULL));
+	g_assert_true(profile_writer_save(writer, empty, false, NULL));
 	g_assert_false(profile_writer_check(PATH, &error));
 	g_assert_nonnull(strstr(error->message, "another recording"));
 	g_clear_pointer(&writer, profile_writer_free);
@@ -310,6 +379,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/file/sleep-is-one-row", test_sleep_is_one_row);
 	g_test_add_func("/file/no-room", test_no_room);
 	g_test_add_func("/file/reader-puts-off-a-save", test_reader_puts_off_a_save);
+	g_test_add_func("/file/kill-at-every-write", test_kill_at_every_write);
 	g_test_add_func("/file/one-recording-to-a-file", test_one_recording_to_a_file);
 	g_test_add_func("/file/mutations", test_mutations);
 	int status = g_test_run();

@@ -90,7 +90,7 @@ static inline void random_profile_grow_probes(Profile *profile, GRand *rand)
 		    profile_function(profile, pick(rand, profile->functions->len));
 		uint32_t id = profile_add_probe(profile, function->name, function->module,
 		                                UINT64_MAX - profile->probes->len);
-		ProfileVisits visits = { id, pick(rand, profile->files->len), pick(rand, 3), 0 };
+		ProfileVisits visits = { id, pick(rand, profile->files->len), pick(rand, 3), 0, 0 };
 
 		profile_probe(profile, id)->asked = PROBE_COUNTS | pick(rand, 16);
 		profile_probe(profile, id)->inlined = pick(rand, 2);

@@ -1,5 +1,6 @@
 /* Properties of the symbolizer's own logic. */
 #include "symbols/demangle.h"
+#include "symbols/elf_tables.h"
 #include "symbols/line_table.h"
 #include "symbols/range_map.h"
 
@@ -95,12 +96,56 @@ static void test_normalising_keeps_the_meaning_of_a_path(void)
 	}
 }
 
+/* Returns how many of the name's words have keys. A part of a word is a word too, as in a glob. */
+static uint32_t check_keys(const char *symbol, GRand *random)
+{
+	static const char letters[] = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_";
+	g_autofree char *name = symbol_demangle(symbol);
+	uint32_t keyed = 0;
+
+	for (const char *at = name; at && *at; at += MAX(strspn(at, letters), 1)) {
+		int32_t length = (int32_t)strspn(at, letters);
+
+		for (int part = 0; part < 2 && length > 0; part++) {
+			int32_t from = part ? g_rand_int_range(random, 0, length) : 0;
+			int32_t to = part ? g_rand_int_range(random, from, length) + 1 : length;
+			g_autofree char *word = g_strndup(at + from, (size_t)(to - from));
+			g_autofree char *key = symbol_search_key(word);
+
+			if (key && !symbol_may_have_key(symbol, (char *[]){ key, NULL }))
+				g_error("%s of %s is not in %s", key, name, symbol);
+			keyed += key != NULL;
+		}
+	}
+	return keyed;
+}
+
+/* SYMBOLS_FILE names a larger C++ program or library to try. */
+static void test_keys_rule_out_no_match(void)
+{
+	const char *path = g_getenv("SYMBOLS_FILE");
+	g_autoptr(ElfFile) file = elf_file_open(path ? path : "/lib/x86_64-linux-gnu/libstdc++.so.6");
+	g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+	ElfSymbols symbols = elf_symbols_dynamic(file);
+	const char *symbol = NULL;
+	uint32_t keyed = 0;
+	Elf64_Sym entry;
+
+	for (size_t i = 0; elf_symbols_get(&symbols, i, &entry, &symbol); i++)
+		keyed += check_keys(symbol, random);
+	elf_symbols_clear(&symbols);
+	g_assert_cmpuint(keyed, >, 10000);
+	g_autofree char *key = symbol_search_key("lookup2");
+	g_assert_false(symbol_may_have_key("_ZN5Cache6insertEi", (char *[]){ key, NULL }));
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/symbols/range-map", test_range_map_matches_a_scan);
 	g_test_add_func("/symbols/suffixes", test_any_pile_of_suffixes_comes_off);
 	g_test_add_func("/symbols/demangling", test_demangling);
+	g_test_add_func("/symbols/keys", test_keys_rule_out_no_match);
 	g_test_add_func("/symbols/paths", test_normalising_keeps_the_meaning_of_a_path);
 	return g_test_run();
 }

@@ -1,4 +1,4 @@
-#include "probe/bpf.h"
+#include "ptrace/bpf.h"
 
 #include <stdbool.h>
 #include <string.h>

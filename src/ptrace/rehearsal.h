@@ -7,6 +7,6 @@
 #include "arch/registers.h"
 
 /* How many of the calls, from the first on, worked. The child keeps their lengths and flags, but
- * uses addresses and descriptors of its own. It knows memfd_create, mmap, munlock, mprotect,
- * madvise, munmap and close; any other call fails. */
+ * uses addresses and descriptors of its own. It knows the calls that cgattach injects; any other
+ * fails. */
 size_t rehearsal_run(const Syscall *calls, size_t count);

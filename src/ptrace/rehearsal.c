@@ -1,4 +1,4 @@
-#include "probe/rehearsal.h"
+#include "ptrace/rehearsal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,9 +24,19 @@ static uint64_t scratch_file(void)
 	return (uint64_t)memfd_create("cgattach", MFD_CLOEXEC);
 }
 
+static uint64_t scratch_socket(void)
+{
+	int ends[2] = { -1, -1 };
+
+	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+	return (uint64_t)ends[0];
+}
+
 /* The target's addresses and descriptors mean something else here, or nothing. */
 static bool adapt(Syscall *call)
 {
+	static int result;
+	static struct msghdr blank; /* also serves as any other empty argument */
 	uint64_t *args = call->args;
 
 	switch (call->number) {
@@ -44,7 +55,26 @@ static bool adapt(Syscall *call)
 		return munmap((void *)(uintptr_t)args[0], args[1]) == 0;
 	case SYS_mremap:
 		args[0] = (uintptr_t)mmap(NULL, args[2], PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-		args[4] = scratch_memory(args[2]);
+		args[4] = args[4] ? scratch_memory(args[2]) : 0;
+		return true;
+	case SYS_prctl:
+		args[1] = (uintptr_t)&result;
+		return args[0] == PR_GET_TSC;
+	case SYS_poll:
+		args[0] = (uintptr_t)&blank;
+		return true;
+	case SYS_ioctl: /* a local socket may know no urgent data */
+		args[0] = (uint64_t)socket(AF_INET, SOCK_STREAM, 0);
+		args[2] = (uintptr_t)&result;
+		return true;
+	case SYS_getsockopt:
+		args[0] = scratch_socket();
+		args[3] = args[4] = (uintptr_t)&blank;
+		return true;
+	case SYS_sendto:
+	case SYS_sendmsg:
+		args[0] = scratch_socket();
+		args[1] = (uintptr_t)&blank;
 		return true;
 	case SYS_munlock:
 	case SYS_mprotect:

@@ -1,0 +1,19 @@
+/* Reads what the probes of each process have counted, while it runs and before it goes. */
+#pragma once
+
+#include "probe/prober_state.h"
+
+void collecting_read_all(Prober *prober);
+
+/* TracerHooks' `gap`. */
+void collecting_mark_gap(void *context, bool begins);
+
+/* Adds an event that concerns a whole process's heap to the readings. */
+void collecting_tell_heap(Prober *prober, HeapKind kind, pid_t pid);
+
+/* Records need their thread and its mappings, so they are taken before those go. */
+void collecting_depart(void *context, Session *session, pid_t pid, uint64_t thread_pointer,
+                       bool is_last);
+
+/* Takes a process's last figures, and frees its residence. */
+void collecting_forget(Prober *prober, Session *session, pid_t pid);

@@ -1,0 +1,41 @@
+/* What the parts of the prober share. */
+#pragma once
+
+#include "os/clock.h"
+#include "probe/prober.h"
+#include "probe/residence.h"
+
+/* A request is noticed this soon; or, since one seldom comes alone, sooner after another. */
+#define POLL_PERIOD (3 * MILLISECOND)
+#define EAGER_POLL_PERIOD (100 * MICROSECOND)
+#define EAGER_FOR (10 * MILLISECOND)
+
+struct Prober {
+	ProberOptions options;
+	TracerHooks hooks;
+	Planner *planner;
+	Session *session; /* NULL until a tracer has attached, and once it has finished */
+	BoardSettings settings;
+	Lifeline lifeline;
+	GHashTable *residences; /* by pid */
+	Readings *readings;
+	GError *error;
+	char *refusal; /* why the last program that was refused has no probes */
+
+	pid_t launched; /* until it has the modules that it starts with; else 0 */
+	int loads;      /* of those, how many its loader has told of */
+	bool has_begun; /* with some program */
+	bool is_resuming, is_in_gap;
+	int64_t eager_until_ns, next_round_ns;
+};
+
+Residence *prober_residence(const Prober *prober, pid_t pid);
+
+/* The caller frees the list. */
+GList *prober_residences(const Prober *prober);
+
+/* Adds a note to the profile. */
+G_GNUC_PRINTF(2, 3) void prober_note(Prober *prober, const char *format, ...);
+
+/* During long work: tells every process that its requests will still be answered. */
+void prober_keep_listening(void *data);

@@ -1,0 +1,228 @@
+#include "ptrace/leak_check.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "arch/code.h"
+#include "module/maps.h"
+#include "module/memory.h"
+#include "ptrace/cave.h"
+#include "ptrace/wait.h"
+
+enum {
+	CHECKER_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES,
+	LOADING_CALLS_MOST =
+	    400, /* the library is the first to be loaded, but may be looked for long */
+	CHUNK_BYTES = 1 << 20,
+	OVERLAP_BYTES = 64,
+};
+
+typedef struct {
+	pid_t pid, checker;
+	bool checker_runs;
+} Loan;
+
+typedef struct {
+	bool has_name; /* "LeakSanitizer" */
+	int sites;
+	uint64_t flags_address;
+} Findings;
+
+static void search_mapping(pid_t tid, const MapsLine *line, Findings *findings)
+{
+	static const char name[] = "LeakSanitizer";
+	g_autofree uint8_t *chunk = g_malloc(CHUNK_BYTES + OVERLAP_BYTES);
+
+	for (uint64_t at = line->start; at < line->end && (line->executable || !findings->has_name);
+	     at += CHUNK_BYTES) {
+		size_t size = memory_read(tid, at, chunk, MIN(CHUNK_BYTES + OVERLAP_BYTES, line->end - at));
+		Code code = { chunk, size, at };
+
+		findings->has_name |= memmem(chunk, size, name, strlen(name)) != NULL;
+		for (uint64_t found = at; line->executable &&
+		                          (found = code_find_third_argument(
+		                               &code, found, CHECKER_FLAGS | CLONE_UNTRACED)) != 0 &&
+		                          found <= at + CHUNK_BYTES;) {
+			findings->sites++;
+			findings->flags_address = found;
+		}
+	}
+}
+
+static bool is_sanitizer_library(const char *path)
+{
+	const char *name = strrchr(path, '/');
+
+	return name && (strstr(name, "asan") || strstr(name, "lsan"));
+}
+
+/* Only one byte differs, so a thread that runs there meanwhile sees one value or the other. */
+static bool rewrite_flags(pid_t tid, uint64_t address)
+{
+	uint32_t flags = CHECKER_FLAGS | CLONE_DETACHED;
+	int fd = cave_open_memory(tid);
+	bool is_written = fd >= 0 && pwrite(fd, &flags, sizeof flags, (off_t)address) == sizeof flags;
+
+	if (fd >= 0)
+		close(fd);
+	return is_written;
+}
+
+/* Looks in the file `program`, or in the libraries for NULL. Returns whether it was there. */
+static bool patch(const Tracee *tracee, const char *program)
+{
+	g_autofree char *text = maps_text(tracee->tid);
+	g_autoptr(GArray) lines = maps_parse(text);
+	Findings findings = { 0 };
+
+	for (guint i = 0; i < lines->len; i++) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		if (!line->writable &&
+		    (program ? strcmp(line->path, program) == 0 : is_sanitizer_library(line->path)))
+			search_mapping(tracee->tid, line, &findings);
+	}
+	if (!findings.has_name || findings.sites == 0)
+		return false;
+	if (findings.sites > 1 || !rewrite_flags(tracee->tid, findings.flags_address))
+		tracee_set_warn(tracee->set, "The program's LeakSanitizer will fail if it runs while the "
+		                             "program is traced. Set ASAN_OPTIONS=detect_leaks=0.");
+	return true;
+}
+
+static bool preloads_sanitizer(pid_t tid)
+{
+	g_autofree char *libraries = procfs_environment_value(tid, "LD_PRELOAD");
+
+	return libraries && (strstr(libraries, "asan") || strstr(libraries, "lsan"));
+}
+
+/* A sanitizer starts from the program's .preinit_array, which next to nothing else uses. */
+void leak_check_prepare(const Tracee *tracee, bool has_libraries)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", tracee->tid);
+	g_autofree char *program = g_file_read_link(link, NULL);
+	g_autoptr(ElfFile) file = elf_file_open(link);
+	bool starts_early = program && file && elf_file_section(file, ".preinit_array");
+
+	tracee->process->loading_calls = 0;
+	if ((!starts_early && !preloads_sanitizer(tracee->tid)) ||
+	    (has_libraries && patch(tracee, NULL)) || (starts_early && patch(tracee, program)))
+		return;
+	tracee->process->loading_calls = has_libraries ? 0 : LOADING_CALLS_MOST;
+}
+
+void leak_check_note_stop(const Tracee *tracee, const Stop *stop)
+{
+	Process *process = tracee->process;
+	Syscall call = kernel_registers_syscall(&stop->registers);
+	if (process->loading_calls == 0 || stop->kind != STOP_SYSCALL || tracee->is_in_call)
+		return;
+
+	process->loading_calls--;
+	if (call.number == SYS_close && patch(tracee, NULL)) /* a library has been mapped */
+		process->loading_calls = 0;
+}
+
+static bool is_new_checker(const TraceeSet *set, pid_t tid)
+{
+	KernelRegisters registers;
+
+	if (tracee_find(set, tid) || ptrace(PTRACE_GETREGS, tid, NULL, &registers) != 0)
+		return false;
+	Syscall call = kernel_registers_syscall(&registers);
+
+	return call.number == SYS_clone && call.args[0] == (CHECKER_FLAGS | CLONE_DETACHED);
+}
+
+static void lend(TraceeSet *set, pid_t checker)
+{
+	Loan loan = { (pid_t)procfs_status_number(checker, "PPid"), .checker = checker };
+	Process *process = process_find(set, loan.pid);
+
+	if (!set->loans)
+		set->loans = g_array_new(FALSE, FALSE, sizeof loan);
+	g_array_append_val(set->loans, loan);
+	wait_consume_stop(checker);
+	if (!process)
+		return;
+	process->is_lent = true;
+	for (const GList *link = process->tracees.head; link; link = link->next)
+		tracee_interrupt_at_once(link->data);
+}
+
+/* Its threads may have come and gone since the checker let them go. */
+static void take_back(TraceeSet *set, pid_t pid)
+{
+	Process *process = process_find(set, pid);
+	if (!process)
+		return;
+	g_autoptr(GList) lent = g_list_copy(process->tracees.head);
+
+	process->is_lent = false;
+	for (const GList *link = lent; link; link = link->next) {
+		Tracee *tracee = link->data;
+		if (tracee->state == TRACEE_LENT && tracee_seize(set, tracee->tid))
+			tracee_set_state(tracee, TRACEE_FREE);
+		else if (tracee->state == TRACEE_LENT)
+			tracee_remove(tracee, FATE_EXITED);
+	}
+	g_autoptr(GArray) tids = procfs_threads(pid);
+
+	for (guint i = 0; i < tids->len; i++) {
+		pid_t tid = g_array_index(tids, pid_t, i);
+		if (!tracee_find(set, tid) && tracee_seize(set, tid))
+			tracee_add(set, pid, tid, ORIGIN_SEIZED);
+	}
+	set->finished |= pid == set->target.pid && !process_find(set, pid);
+}
+
+bool leak_check_handle(TraceeSet *set, const siginfo_t *info)
+{
+	pid_t tid = info->si_pid;
+	bool is_stop = info->si_code == CLD_TRAPPED;
+
+	for (guint i = 0; set->loans && i < set->loans->len; i++) {
+		Loan loan = g_array_index(set->loans, Loan, i);
+		if (loan.checker != tid)
+			continue;
+		if (is_stop) {
+			ptrace(PTRACE_CONT, tid, NULL,
+			       GINT_TO_POINTER(info->si_status >> 8 ? 0 : info->si_status));
+			return true;
+		}
+		g_array_remove_index_fast(set->loans, i);
+		take_back(set, loan.pid);
+		wait_reap(tid);
+		return true;
+	}
+	if (!is_stop || !is_new_checker(set, tid))
+		return false;
+	lend(set, tid);
+	return true;
+}
+
+static bool is_let_go(const Process *process)
+{
+	ThreadStat stat;
+
+	for (const GList *link = process ? process->tracees.head : NULL; link; link = link->next) {
+		Tracee *tracee = link->data;
+		if (tracee->state != TRACEE_LENT && procfs_stat(&tracee->files, &stat) && stat.state != 'Z')
+			return false;
+	}
+	return true;
+}
+
+void leak_check_service(const TraceeSet *set)
+{
+	for (guint i = 0; set->loans && i < set->loans->len; i++) {
+		Loan *loan = &g_array_index(set->loans, Loan, i);
+
+		if (!loan->checker_runs && is_let_go(process_find(set, loan->pid)))
+			loan->checker_runs = ptrace(PTRACE_CONT, loan->checker, NULL, NULL) == 0;
+	}
+}
