@@ -186,6 +186,20 @@ def test_transfers_stay_whole_when_cgattach_is_killed(start):
         assert_whole(finish(target)[0])
 
 
+@pytest.mark.parametrize("call", ["write", "recv", "urandom"])
+def test_transfers_stay_whole_when_a_killed_thread_keeps_a_lock(start, call):
+    chance = random.Random(1)
+    target = ready(start(build("transfers.c"), call, 0))
+    for _ in range(20):
+        recorder = start("env", f"LD_PRELOAD={build('dead_lock.c', '-shared', '-fPIC')}",
+                         "ASAN_OPTIONS=verify_asan_link_order=0",
+                         f"DEAD_LOCK_AT={chance.randint(1, 60)}",
+                         CGATTACH, "--no-tui", "--stop-all", "-F", 10000, "-p", target.pid)
+        finish(recorder, status=-signal.SIGKILL)
+        assert_runs_free(target.pid)
+    assert_whole(finish(target)[0])
+
+
 def test_count_is_true_when_even_the_tracer_is_killed(start):
     chance = random.Random(1)
     target = ready(start(build("transfers.c"), "write-rest", 0))

@@ -10,7 +10,7 @@
 
 #include "os/procfs.h"
 
-enum { STACK_BYTES = 256 << 10, PARENT_DIED = SIGUSR1, WINDING_UP_US = 300000 };
+enum { STACK_BYTES = 256 << 10, PARENT_DIED = SIGUSR1, STUCK = SIGUSR2, WINDING_UP_US = 300000 };
 
 struct Survivor {
 	SurvivorWork work;
@@ -52,14 +52,28 @@ static void on_time_up(int number)
 	_exit(0);
 }
 
+/* An exec keeps the timer and this handler's mask, and drops the handlers. */
+static void on_stuck(int number G_GNUC_UNUSED)
+{
+	if (!current->is_orphaned)
+		return;
+	ualarm(WINDING_UP_US, 0);
+	current->work.escape(current->work.data);
+	kill(getpid(), SIGALRM);
+}
+
 static int run_apart(void *data)
 {
+	struct sigaction stuck = { .sa_handler = on_stuck, .sa_flags = SA_RESTART };
 	sigset_t heard;
 
 	current = data;
 	sigemptyset(&heard);
 	sigaddset(&heard, PARENT_DIED);
+	stuck.sa_mask = heard;
+	sigaddset(&heard, STUCK);
 	sigaddset(&heard, SIGALRM);
+	sigaction(STUCK, &stuck, NULL);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_time_up }, NULL);
 	sigaction(PARENT_DIED,
 	          &(struct sigaction){ .sa_handler = on_parent_died, .sa_flags = SA_RESTART }, NULL);
@@ -120,9 +134,9 @@ Survivor *survivor_start(SurvivorWork work, bool is_apart)
 	return survivor;
 }
 
-void survivor_give_up(void)
+void survivor_break_in(pid_t tid)
 {
-	kill(getpid(), SIGALRM);
+	tgkill(getpid(), tid, STUCK);
 }
 
 void survivor_join(Survivor *survivor)

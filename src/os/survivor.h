@@ -16,6 +16,7 @@ typedef struct Survivor Survivor;
 typedef struct {
 	void (*run)(void *data);     /* the threads that it starts belong to the survivor */
 	void (*wind_up)(void *data); /* called from a signal handler once we have died */
+	void (*escape)(void *data);  /* likewise, on a stuck thread; it may exec */
 	void *data;
 } SurvivorWork;
 
@@ -23,8 +24,9 @@ typedef struct {
  * one survivor at a time. */
 Survivor *survivor_start(SurvivorWork work, bool is_apart);
 
-/* For `run`, once it has been told to wind up: ends the survivor now, since it is stuck. */
-void survivor_give_up(void);
+/* For `run`, once it has been told to wind up: has a thread that is stuck call `escape`. The
+ * survivor ends if that returns. */
+void survivor_break_in(pid_t tid);
 
 /* Waits until `run` has returned, and frees it. */
 void survivor_join(Survivor *survivor);

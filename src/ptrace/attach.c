@@ -76,7 +76,7 @@ static bool seize_target(TraceeSet *set, GError **error)
 	if (!refusal_check(pid, set->target.own_pid, error))
 		return false;
 	int reason = seize_process(set, pid, &refused);
-	if (reason == 0 && g_hash_table_size(set->tracees) == 0)
+	if (reason == 0 && set->all.length == 0)
 		reason = ESRCH;
 	/* Having had no tracee for a moment is not the end. */
 	set->finished = set->finished && set->outcome.target_ended;

@@ -71,9 +71,9 @@ static void resume(Tracee *tracee)
 	set->listener.before_resume(set->listener.context, tracee);
 	ptrace(choose_resumption(tracee), tracee->tid, NULL, GINT_TO_POINTER(tracee->signal));
 	tracee->signal = 0;
-	leak_check_service(set);
 	if (tracee->state != TRACEE_INTERRUPTED && tracee->state != TRACEE_LENT)
 		tracee_set_state(tracee, TRACEE_FREE);
+	leak_check_service(set);
 	set->counters.stops++;
 	set->counters.held_ns += held_ns;
 	set->counters.held_max_ns = MAX(set->counters.held_max_ns, held_ns);
@@ -236,8 +236,7 @@ void stops_scan(TraceeSet *set)
 	int64_t now = clock_now();
 	set->scan_wanted = found > 0;
 	set->scan_allowed_ns =
-	    now + MIN(now - before, (int64_t)g_hash_table_size(set->tracees) * SCAN_NS_PER_TRACEE) *
-	              SCAN_SHARE;
+	    now + MIN(now - before, (int64_t)set->all.length * SCAN_NS_PER_TRACEE) * SCAN_SHARE;
 	if (found < 0 && errno == ECHILD)
 		set->finished = true;
 }
@@ -249,7 +248,7 @@ void stops_service(TraceeSet *set)
 	/* Pending SIGCHLDs merge into one, which names only the first of the threads. */
 	if (read(set->signal_fd, &signalled, sizeof signalled) > 0) {
 		set->scan_wanted = true;
-		if (g_hash_table_size(set->tracees) <= QUICK_SCAN_TRACEES)
+		if (set->all.length <= QUICK_SCAN_TRACEES)
 			set->scan_allowed_ns = 0;
 		else if (!handle_interrupted(set, (pid_t)signalled.ssi_pid))
 			stops_handle_thread(set, (pid_t)signalled.ssi_pid);
@@ -292,15 +291,12 @@ static bool awaits_stop(const TraceeSet *set)
 void stops_drain(TraceeSet *set)
 {
 	int64_t end = clock_now() + DRAIN_LIMIT;
-	GHashTableIter iterator;
-	void *tracee = NULL;
 
 	set->draining = true;
 	stops_release_held(set);
-	g_hash_table_iter_init(&iterator, set->tracees);
-	while (g_hash_table_iter_next(&iterator, NULL, &tracee))
-		if (restart_needs_last_stop(tracee))
-			tracee_interrupt_at_once(tracee);
+	for (const GList *link = set->all.head; link; link = link->next)
+		if (restart_needs_last_stop(link->data))
+			tracee_interrupt_at_once(link->data);
 	stops_scan(set);
 	while (awaits_stop(set) && clock_now() < end) {
 		tracee_set_await(set, clock_now() + MILLISECOND);

@@ -41,10 +41,8 @@ TraceeSet *tracee_set_new(TraceTarget target, TraceListener listener)
 
 void tracee_set_release(TraceeSet *set)
 {
-	g_autoptr(GList) tracees = g_hash_table_get_values(set->tracees);
-
-	for (const GList *link = tracees; link; link = link->next)
-		tracee_remove(link->data, FATE_RELEASED);
+	while (set->all.head)
+		tracee_remove(set->all.head->data, FATE_RELEASED);
 }
 
 void tracee_set_free(TraceeSet *set)
@@ -122,11 +120,13 @@ Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, Origin origin)
 		.process = process,
 		.tid = tid,
 		.files = thread_files_init(pid, tid, set->fd_limit),
+		.set_link.data = tracee,
 		.process_link.data = tracee,
 		.interrupted_link.data = tracee,
 		.born_ns = origin == ORIGIN_SEIZED ? 0 : clock_now(),
 	};
 	g_hash_table_insert(set->tracees, GINT_TO_POINTER(tid), tracee);
+	g_queue_push_tail_link(&set->all, &tracee->set_link);
 	g_queue_push_tail_link(&process->tracees, &tracee->process_link);
 	set->listener.add(set->listener.context, tracee, origin);
 	return tracee;
@@ -141,6 +141,7 @@ void tracee_remove(Tracee *tracee, Fate fate)
 	tracee_set_state(tracee, TRACEE_FREE);
 	if (tracee->restart.active)
 		g_ptr_array_remove_fast(set->restarts, tracee);
+	g_queue_unlink(&set->all, &tracee->set_link);
 	g_hash_table_remove(set->tracees, GINT_TO_POINTER(tracee->tid));
 	g_queue_unlink(&process->tracees, &tracee->process_link);
 	if (process->tracees.length == 0)

@@ -91,7 +91,7 @@ typedef struct {
 	Process *process;
 	pid_t tid;
 	ThreadFiles files;
-	GList process_link, interrupted_link;
+	GList set_link, process_link, interrupted_link;
 	TraceeState state;
 	bool job_stopped;
 	int signal;         /* that it is stopped for, or 0 */
@@ -190,6 +190,7 @@ struct TraceeSet {
 	TraceListener listener;
 	GHashTable *tracees;   /* by tid */
 	GHashTable *processes; /* by pid */
+	GQueue all;            /* the tracees again: unlike a table, this is whole at any lock */
 	GQueue interrupted;
 	GPtrArray *held;
 	GPtrArray *restarts; /* tracees with an active Restart */

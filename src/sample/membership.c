@@ -167,10 +167,6 @@ void membership_after_stop(Tracee *tracee, const Stop *stop)
 
 void membership_start(Sampler *sampler)
 {
-	GHashTableIter iterator;
-	void *tracee = NULL;
-
-	g_hash_table_iter_init(&iterator, sampler->set->tracees);
-	while (g_hash_table_iter_next(&iterator, NULL, &tracee))
-		begin_counting(((const Tracee *)tracee)->data, sampler->schedule.origin_ns, false);
+	for (const GList *link = sampler->set->all.head; link; link = link->next)
+		begin_counting(thread_at(link), sampler->schedule.origin_ns, false);
 }

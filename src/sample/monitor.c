@@ -318,11 +318,10 @@ void monitor_follow_all(Sampler *sampler)
 {
 	if (!sampler->monitor)
 		return;
-	g_autoptr(GList) tracees = g_hash_table_get_values(sampler->set->tracees);
-	int64_t share_bytes = sampler->monitor->spare_bytes / FIRST_SHARE /
-	                      MAX(g_hash_table_size(sampler->set->tracees), 1);
+	const GQueue *tracees = &sampler->set->all;
+	int64_t share_bytes = sampler->monitor->spare_bytes / FIRST_SHARE / MAX(tracees->length, 1);
 
-	for (const GList *link = tracees; link; link = link->next) {
+	for (const GList *link = tracees->head; link; link = link->next) {
 		learn_if_wanted(thread_at(link));
 		follow(thread_at(link), share_bytes);
 	}

@@ -168,14 +168,11 @@ static void discount_stops(Sampler *sampler)
 {
 	StopCounters *counters = &sampler->set->counters;
 	int64_t now_ns = clock_now();
-	GHashTableIter iterator;
-	void *value = NULL;
 
 	sampler->stops_before_gap.short_transfers = counters->short_transfers;
 	*counters = sampler->stops_before_gap;
-	g_hash_table_iter_init(&iterator, sampler->set->tracees);
-	while (g_hash_table_iter_next(&iterator, NULL, &value)) {
-		Tracee *tracee = value;
+	for (const GList *link = sampler->set->all.head; link; link = link->next) {
+		Tracee *tracee = link->data;
 		tracee->held_since_ns = now_ns - MAX(sampler->gap_from_ns - tracee->held_since_ns, 0);
 	}
 }
@@ -184,8 +181,6 @@ static void discount_stops(Sampler *sampler)
 bool sampler_end_gap(Sampler *sampler)
 {
 	const SampleOptions *options = sampler->options;
-	GHashTableIter iterator;
-	void *tracee = NULL;
 	if (!sampler->gap_from_ns)
 		return false;
 
@@ -200,9 +195,8 @@ bool sampler_end_gap(Sampler *sampler)
 	sampler->deadline_ns = options->prolong(options->context, gap_ns);
 	if (!sampler->started)
 		return true;
-	g_hash_table_iter_init(&iterator, sampler->set->tracees);
-	while (g_hash_table_iter_next(&iterator, NULL, &tracee)) {
-		SampledThread *thread = ((const Tracee *)tracee)->data;
+	for (const GList *link = sampler->set->all.head; link; link = link->next) {
+		SampledThread *thread = thread_at(link);
 
 		if (!batcher_end_gap(thread, gap_ns))
 			continue;

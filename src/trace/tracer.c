@@ -11,6 +11,7 @@
 #include "os/survivor.h"
 #include "ptrace/attach.h"
 #include "ptrace/refusal.h"
+#include "ptrace/rescue.h"
 #include "ptrace/restart.h"
 #include "ptrace/stops.h"
 #include "sample/batcher.h"
@@ -29,6 +30,7 @@ struct Tracer {
 	ThreadFiles own_files; /* of cgattach's main thread, */
 	int64_t look_due_ns;   /* and when to see again whether that is stopped */
 	pid_t tid;
+	const TraceeSet *set; /* while there is one */
 	int stop_fd, ended_fd;
 	GAsyncQueue *attached; /* gets one item when attaching is over, for better or worse */
 	GError *error;
@@ -109,6 +111,7 @@ static bool session_init(Session *session, Tracer *tracer)
 		                       on_warning,       hooks_own_fault };
 
 	*session = (Session){ tracee_set_new(target, listener), .hooks = options->hooks };
+	tracer->set = session->set;
 	session->sampler =
 	    sampler_new(&options->sampling, session->set, tracer->stop_fd, &tracer->error);
 	return session->sampler;
@@ -216,6 +219,7 @@ static void *tracer_run(void *data)
 	if (session.sampler)
 		leave(&session, end_ns);
 	tracer->outcome = session.set->outcome;
+	tracer->set = NULL;
 	session_clear(&session);
 	tracer->ended = true;
 	eventfd_write(tracer->ended_fd, 1);
@@ -248,6 +252,14 @@ static bool is_stuck(const Tracer *tracer)
 	return procfs_sight(&files, &point) == SEEN_ASLEEP && point.call.number == SYS_futex;
 }
 
+static void escape(void *data)
+{
+	const Tracer *tracer = data;
+
+	if (tracer->set)
+		rescue_exec(tracer->set);
+}
+
 static int attend_timeout_ms(const Tracer *tracer)
 {
 	return tracer->is_attaching || tracer->is_orphaned ? ATTEND_PERIOD_MS : -1;
@@ -263,7 +275,7 @@ static void attend(void *data)
 	while (poll(&ended, 1, attend_timeout_ms(tracer)) <= 0) {
 		stuck_looks = tracer->is_orphaned && is_stuck(tracer) ? stuck_looks + 1 : 0;
 		if (stuck_looks == 2)
-			survivor_give_up();
+			survivor_break_in(tracer->tid);
 		if (tracer->seizing)
 			attach_unblock(tracer->seizing);
 	}
@@ -284,8 +296,8 @@ Tracer *tracer_start(const TracerOptions *options, GError **error)
 	tracer->ended_fd = eventfd(0, EFD_CLOEXEC);
 	tracer->own_files = thread_files_init(getpid(), getpid(), G_MAXINT);
 	tracer->is_attaching = true;
-	tracer->survivor =
-	    survivor_start((SurvivorWork){ attend, wind_up, tracer }, !refusal_needs_ancestor());
+	tracer->survivor = survivor_start((SurvivorWork){ attend, wind_up, escape, tracer },
+	                                  !refusal_needs_ancestor());
 	while (!g_async_queue_timeout_pop(tracer->attached, ATTACH_PATIENCE_MS * 1000UL))
 		options->on_wait(options->sampling.context);
 	if (!tracer->error)
