@@ -260,19 +260,24 @@ static void escape(void *data)
 		rescue_exec(tracer->set);
 }
 
-static int attend_timeout_ms(const Tracer *tracer)
+/* Waits until the tracer has ended, or it is time to look at it. The signal of cgattach's death
+ * may go to any thread, so this one learns of it from the request to stop. */
+static bool await_end(const Tracer *tracer)
 {
-	return tracer->is_attaching || tracer->is_orphaned ? ATTEND_PERIOD_MS : -1;
+	bool is_stopping = tracer->stopping;
+	struct pollfd events[] = { { tracer->ended_fd, POLLIN, 0 }, { tracer->stop_fd, POLLIN, 0 } };
+
+	poll(events, is_stopping ? 1 : 2, is_stopping || tracer->is_attaching ? ATTEND_PERIOD_MS : -1);
+	return events[0].revents != 0;
 }
 
 static void attend(void *data)
 {
 	Tracer *tracer = data;
 	GThread *thread = g_thread_new("tracer", tracer_run, tracer);
-	struct pollfd ended = { tracer->ended_fd, POLLIN, 0 };
 	int stuck_looks = 0;
 
-	while (poll(&ended, 1, attend_timeout_ms(tracer)) <= 0) {
+	while (!await_end(tracer)) {
 		stuck_looks = tracer->is_orphaned && is_stuck(tracer) ? stuck_looks + 1 : 0;
 		if (stuck_looks == 2)
 			survivor_break_in(tracer->tid);
