@@ -384,6 +384,15 @@ def test_time_ends_with_the_recording_at_a_low_rate(start, spinners):
     assert summary("--metric", "wall")["total"] == pytest.approx(1.15 * (1 + spinners), abs=0.05)
 
 
+@unless_starved
+def test_busy_thread_has_a_row_after_a_single_tick(start):
+    for _ in range(20):
+        target = ready(start(build("threads.c"), "mix", 1))
+        record(target.pid, 0.1, rate=10)
+        target.kill()
+        assert summary("--metric", "cpu")["total"] > 0.05
+
+
 @judges_accuracy
 def test_kernel_without_the_sched_file(start):
     target = start(build("shares.c"), 100)

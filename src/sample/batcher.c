@@ -29,6 +29,7 @@ typedef struct Report {
 	Mark until;
 	SchedStats stats;
 	bool has_stats;
+	int64_t used_cpu_ns; /* in all, up to `stats` */
 	bool sampled;
 	SchedStats gap_stats;  /* when a gap began, */
 	bool is_in_gap;        /* if it has not ended */
@@ -83,6 +84,14 @@ SchedStats batcher_reported_stats(const SampledThread *thread)
 	return thread->report->stats;
 }
 
+int64_t batcher_used_cpu_ns(const SampledThread *thread)
+{
+	const Report *report = thread->report;
+
+	return report->used_cpu_ns +
+	       (report->has_stats ? thread->stats.cpu_ns - report->stats.cpu_ns : 0);
+}
+
 bool batcher_has_sampled(const SampledThread *thread)
 {
 	return thread->report->sampled;
@@ -126,6 +135,7 @@ static TimeUsed take_usage(Report *report, Mark until, const SchedStats *stats)
 		used.cpu_ns = MAX(stats->cpu_ns - report->stats.cpu_ns, 0);
 		used.queued_ns = MAX(stats->queued_ns - report->stats.queued_ns, 0);
 	}
+	report->used_cpu_ns += used.cpu_ns;
 	report->until = until;
 	report->stats = *stats;
 	report->has_stats = true;

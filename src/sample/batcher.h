@@ -27,6 +27,9 @@ SchedStats batcher_reported_stats(const SampledThread *thread);
 /* Whether a sample of it has been handed on. */
 bool batcher_has_sampled(const SampledThread *thread);
 
+/* Since its counting began, as of its latest counts. */
+int64_t batcher_used_cpu_ns(const SampledThread *thread);
+
 /* Hands on an observation with the thread's usage up to `until`, when its counts were `stats`.
  * That is also the span of one that it is still where it was. Takes over what `capture` points to.
  */

@@ -1,6 +1,7 @@
 #include "sample/direct.h"
 
 #include "ptrace/stops.h"
+#include "sample/batcher.h"
 #include "sample/observe.h"
 #include "sample/processors.h"
 #include "sample/rest.h"
@@ -114,4 +115,21 @@ void direct_sample(Sampler *sampler, const Preemption *own)
 	/* The latest of all is on our CPU, if any is, and cannot stop before we sleep. */
 	g_ptr_array_set_size(candidates, (int)MIN(candidates->len, cpus));
 	interrupt_in_turn(sampler, candidates, own);
+}
+
+void direct_finish(Sampler *sampler)
+{
+	if (sampler->schedule.now.ticks == 0)
+		return;
+	for (const GList *link = sampler->active.head; link; link = link->next) {
+		SampledThread *thread = link->data;
+		SleepPoint point;
+
+		if (!thread->has_run && runner_is_eligible(thread) && !observe_is_pending(thread) &&
+		    batcher_used_cpu_ns(thread) >= sampler->schedule.interval_ns / 2 &&
+		    procfs_sight(&thread->tracee->files, &point) == SEEN_RUNNABLE &&
+		    thread_read_stats(thread))
+			observe_runnable(thread, coverage_of_ticks(sampler, 1),
+			                 (Guess){ .was_preempted = true, .since_ns = clock_now() });
+	}
 }

@@ -12,3 +12,7 @@
 
 /* Asks for this tick's samples, after the search. `own` is how the tracer got its CPU. */
 void direct_sample(Sampler *sampler, const Preemption *own);
+
+/* After sampling has ended. Of only a few ticks, all may be lost, so this asks once for each busy
+ * thread that none has caught running. Its CPU time would otherwise be in no row. */
+void direct_finish(Sampler *sampler);

@@ -9,6 +9,7 @@
 #include "sample/alarm.h"
 #include "sample/batcher.h"
 #include "sample/cpu_times.h"
+#include "sample/direct.h"
 #include "sample/membership.h"
 #include "sample/monitor.h"
 #include "sample/mutexes.h"
@@ -276,6 +277,7 @@ void sampler_leave(Sampler *sampler, int64_t end_ns)
 
 void sampler_finish(Sampler *sampler)
 {
+	direct_finish(sampler);
 	off_cpu_finish(sampler);
 	stops_drain(sampler->set);
 	batcher_read_sampled_maps(sampler);
