@@ -10,6 +10,7 @@ enum {
 	RUNNING_STRETCH = 16,
 	ASLEEP_STRETCH = 3,
 	LIGHT_THREADS_FEW = 16,
+	WAKE_UP_MOST_NS = 30000,
 };
 
 /* A row whose times may not be known until the window closes. */
@@ -19,6 +20,7 @@ typedef struct {
 	ObservationKind kind;
 	int64_t end_ns, span_ns, weight_ns;
 	double lost_share;
+	int64_t wake_ups; /* of a running sample: since the last or until the next, whichever is less */
 } Pending;
 
 /* CPU time within the kernel and outside it, with the past fading away. */
@@ -83,6 +85,7 @@ static void add_usage(Accounting *accounting, Account *account, const Observatio
 	account->due.queued_ns += used->queued_ns;
 	if (observation->stayed_awake)
 		account->taken_ns += used->wall_ns - used->cpu_ns - used->queued_ns;
+	account->sums.wake_ups += MAX(observation->arrivals - 1, 0); /* one follows our last stop */
 	if (observation->was_unwatched)
 		give_up_cpu(accounting, account, used->cpu_ns);
 }
@@ -159,6 +162,24 @@ static void review_split(Accounting *accounting)
 	    (Split){ sampled.inside_ns * SPLIT_KEPT, sampled.outside_ns * SPLIT_KEPT };
 }
 
+/* For the running sample that is about to be added. */
+static int64_t take_wake_ups(const Accounting *accounting, WindowSums *sums)
+{
+	int64_t since = sums->wake_ups - sums->wake_ups_taken;
+
+	if (sums->last_running_end > 0) {
+		Pending *last = &g_array_index(accounting->pending, Pending, sums->last_running_end - 1);
+		int64_t excess = MAX(last->wake_ups - since, 0);
+
+		last->wake_ups -= excess;
+		sums->running_wake_ups -= excess;
+	}
+	sums->last_running_end = accounting->pending->len + 1;
+	sums->wake_ups_taken = sums->wake_ups;
+	sums->running_wake_ups += since;
+	return since;
+}
+
 static void add_estimate(Accounting *accounting, Account *account, const Observation *observation,
                          ProfileSample sample)
 {
@@ -174,6 +195,7 @@ static void add_estimate(Accounting *accounting, Account *account, const Observa
 		pending.weight_ns = adjust_weight(accounting, observation);
 		account->sums.running_weight_ns += pending.weight_ns;
 		account->sums.running_span_ns += pending.span_ns;
+		pending.wake_ups = take_wake_ups(accounting, &account->sums);
 		account->last_running = (Place){ true, sample };
 	} else {
 		account->sums.asleep_span_ns += pending.span_ns;
@@ -293,6 +315,17 @@ static void share_pool(Accounting *accounting)
 	}
 }
 
+/* The kernel charges a thread for waking its CPU and for setting that CPU's timer, and no timer's
+ * interrupt can find it there. So CPU time that the samples do not explain, as far as its wake-ups
+ * can, goes to the samples in the midst of those. */
+static int64_t estimate_waking_ns(const Account *account)
+{
+	const WindowSums *sums = &account->sums;
+	int64_t most_ns = sums->running_wake_ups > 0 ? sums->wake_ups * WAKE_UP_MOST_NS : 0;
+
+	return CLAMP(account->due.cpu_ns - sums->running_weight_ns, 0, most_ns);
+}
+
 /* Wall time that is neither CPU time nor queued was slept, or taken from the thread as it ran. */
 static void share_own_time(Accounting *accounting, Account *account)
 {
@@ -315,10 +348,12 @@ static void share_own_time(Accounting *accounting, Account *account)
 	account->has_carried |= sums->running_weight_ns > 0;
 	if (!ran)
 		return;
-	account->shares =
-	    (TimeUsed){ due->cpu_ns + MAX(rest_ns - account->asleep_ns, 0), due->cpu_ns, 0 };
+	account->waking_ns = estimate_waking_ns(account);
+	int64_t cpu_ns = due->cpu_ns - account->waking_ns;
+
+	account->shares = (TimeUsed){ cpu_ns + MAX(rest_ns - account->asleep_ns, 0), cpu_ns, 0 };
 	account->taken_ns = 0;
-	due->wall_ns -= account->shares.wall_ns;
+	due->wall_ns -= account->shares.wall_ns + account->waking_ns;
 	due->cpu_ns = 0;
 }
 
@@ -329,12 +364,16 @@ static ProfileSample weigh(const Pending *pending)
 	WindowSums *sums = &account->sums;
 
 	if (pending->kind == OBSERVED_RUNNING) {
-		sample.cpu_ns =
-		    take_share(&account->shares.cpu_ns, pending->weight_ns, sums->running_weight_ns);
-		sample.wall_ns =
-		    take_share(&account->shares.wall_ns, pending->span_ns, sums->running_span_ns);
+		int64_t waking_ns =
+		    take_share(&account->waking_ns, pending->wake_ups, sums->running_wake_ups);
+
+		sample.cpu_ns = waking_ns + take_share(&account->shares.cpu_ns, pending->weight_ns,
+		                                       sums->running_weight_ns);
+		sample.wall_ns = waking_ns + take_share(&account->shares.wall_ns, pending->span_ns,
+		                                        sums->running_span_ns);
 		sums->running_weight_ns -= pending->weight_ns;
 		sums->running_span_ns -= pending->span_ns;
+		sums->running_wake_ups -= pending->wake_ups;
 	} else if (pending->kind == OBSERVED_ASLEEP) {
 		sample.wall_ns = take_share(&account->asleep_ns, pending->span_ns, sums->asleep_span_ns);
 		sums->asleep_span_ns -= pending->span_ns;
@@ -383,6 +422,7 @@ Omissions accounting_flush(Accounting *accounting, GArray *samples, bool is_last
 		if (account->ended)
 			close_account(accounting, account, samples);
 		account->listed = false;
+		account->sums = (WindowSums){ 0 };
 	}
 	g_array_set_size(accounting->pending, 0);
 	g_ptr_array_set_size(accounts, 0);

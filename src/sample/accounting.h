@@ -18,6 +18,9 @@ typedef struct {
 /* The sums over a thread's samples in one window. */
 typedef struct {
 	int64_t running_weight_ns, running_span_ns, asleep_span_ns;
+	int64_t wake_ups, wake_ups_taken; /* all, and those up to the last running sample */
+	int64_t running_wake_ups;         /* what the running samples claim */
+	guint last_running_end;           /* the window's rows, up to and with that sample */
 } WindowSums;
 
 /* One thread's state. Zeroed at first; it must last until the flush after its last use. */
@@ -27,7 +30,8 @@ typedef struct {
 	WindowSums sums;
 	bool is_pooled;    /* during a flush, as are these: */
 	TimeUsed shares;   /* the running rows' wall and CPU time, */
-	int64_t asleep_ns; /* and the wall time of the new waits */
+	int64_t asleep_ns; /* the wall time of the new waits, */
+	int64_t waking_ns; /* and the CPU time of its wake-ups */
 	Place last, last_running, last_queued;
 	int64_t last_row_ns;
 	bool listed, ended, exited;

@@ -155,6 +155,8 @@ void batcher_add_observation(SampledThread *thread, Capture capture, Mark until,
 	capture.kind = CAPTURE_OBSERVATION;
 	/* A tick stands for its whole stratum, but the thread or the recording may end within that. */
 	until.time_ns = MIN(until.time_ns, MIN(clock_now() + AHEAD_MOST, thread->sampler->end_ns));
+	observation->arrivals =
+	    thread->report->has_stats ? MAX(stats->arrivals - thread->report->stats.arrivals, 0) : 0;
 	observation->used = take_usage(thread->report, until, stats);
 	observation->end_ns = observation->end_ns ? observation->end_ns : until.time_ns;
 	if (observation->kind == OBSERVED_STILL_ASLEEP || observation->kind == OBSERVED_STILL_QUEUED)

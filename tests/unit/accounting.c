@@ -211,6 +211,28 @@ static void test_stolen_time_is_no_wait(void)
 	g_assert_cmpint(g_array_index(replay.rows, ProfileSample, 400).time_ns, ==, 400 * INTERVAL);
 }
 
+/* A thread computes for 100 ms. Then each tick stands for twice its weight of CPU time. */
+static void test_cost_of_waking_stays_out_of_a_long_computation(void)
+{
+	for (int64_t arrivals = 0; arrivals <= 50; arrivals += 50) {
+		g_auto(Replay) replay = replay_init();
+		Observation busy = tick(OBSERVED_RUNNING, 0, (TimeUsed){ INTERVAL, INTERVAL, 0 });
+		Observation woken = tick(OBSERVED_RUNNING, 0, (TimeUsed){ 4 * INTERVAL, 2 * INTERVAL, 0 });
+
+		busy.stayed_awake = true;
+		woken.arrivals = arrivals;
+		for (busy.end_ns = INTERVAL; busy.end_ns <= 100 * INTERVAL; busy.end_ns += INTERVAL)
+			observe(&replay, 0, 1, busy);
+		for (woken.end_ns = 104 * INTERVAL; woken.end_ns <= WINDOW; woken.end_ns += 4 * INTERVAL)
+			observe(&replay, 0, 2, woken);
+		finish(&replay, WINDOW);
+		g_assert_cmpint(sum_rows(&replay, ANY, 1).cpu_ns / MICROSECOND, ==,
+		                arrivals > 0 ? 100000 : 150000);
+		g_assert_cmpint(sum_rows(&replay, ANY, ANY).cpu_ns, ==, 300 * INTERVAL);
+		g_assert_cmpint(sum_rows(&replay, ANY, ANY).wall_ns, ==, WINDOW);
+	}
+}
+
 /* Half of the samples are in a call, where the kernel counts a quarter of the time. */
 static void test_calls_are_held_to_the_system_time_only_if_ticks_were_lost(void)
 {
@@ -305,6 +327,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/accounting/server", test_server_thread);
 	g_test_add_func("/accounting/rate-drop", test_shares_hold_when_the_rate_drops);
 	g_test_add_func("/accounting/stolen", test_stolen_time_is_no_wait);
+	g_test_add_func("/accounting/waking", test_cost_of_waking_stays_out_of_a_long_computation);
 	g_test_add_func("/accounting/split",
 	                test_calls_are_held_to_the_system_time_only_if_ticks_were_lost);
 	g_test_add_func("/accounting/brief", test_brief_threads_stand_for_each_other);
