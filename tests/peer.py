@@ -72,14 +72,24 @@ def perf_script(*options):
     return run("perf", "script", "-i", "perf.data", *options, **OURSELVES).stdout
 
 
-def perf_hits(from_s, to_s, table_of):
-    """One for each sample between two Unix times. perf prints a frame's offset in its file."""
-    hits = []
-    script = perf_script("-F", "misc,time,ip,sym,dso", "--no-inline", "--max-stack", 1)
+def perf_family(pid):
+    """PID and the descendants that perf saw being born."""
+    family, events = {pid}, perf_script("-F", "pid", "--show-task-events")
+    for child, parent in re.findall(r"PERF_RECORD_FORK\((\d+):\d+\):\((\d+):", events):
+        if int(parent) in family:
+            family.add(int(child))
+    return family
+
+
+def perf_hits(pid, from_s, to_s, table_of):
+    """One for each sample of PID's family between two Unix times. perf prints a frame's offset in
+    its file."""
+    hits, family = [], perf_family(pid)
+    script = perf_script("-F", "pid,misc,time,ip,sym,dso", "--no-inline", "--max-stack", 1)
     for sample in filter(str.strip, script.split("\n\n")):
         heading, *frames = sample.strip().splitlines()
-        mode, time_s = heading.rstrip(": ").split()
-        if not from_s <= float(time_s) < to_s:
+        sampled, mode, time_s = heading.rstrip(": ").split()
+        if int(sampled) not in family or not from_s <= float(time_s) < to_s:
             continue
         if not frames:  # a thread that is exiting has no user space
             hits.append(Hit(NOWHERE, 0, "K" in mode, 1))
@@ -134,7 +144,7 @@ class Comparison:
     overlaps the others. `functions` has a row for each of perf's hottest.
     """
 
-    def __init__(self, kernel):
+    def __init__(self, pid, kernel):
         def function_of(hit):
             return hit.module, table_of(hit.module).start_of(hit.address)
 
@@ -145,7 +155,7 @@ class Comparison:
         counters = dict(query("SELECT name, value FROM counters"))
         from_s = counters["started_us"] / 1e6
         to_s = from_s + counters["duration_ns"] / 1e9
-        ours, perfs = our_hits(), perf_hits(from_s, to_s, table_of)
+        ours, perfs = our_hits(), perf_hits(pid, from_s, to_s, table_of)
         self.our_samples, self.perf_samples = cpu_samples(), len(perfs)
         assert ours and self.our_samples, "cgattach took no CPU samples"
         assert perfs, "perf took no samples while cgattach recorded"
@@ -186,8 +196,15 @@ class Comparison:
         return "\n".join(lines)
 
 
-def compare(pid, seconds, *options, perf_rate=PERF_RATE):
-    """Records PID and its descendants with both. cgattach runs as support.User, with OPTIONS."""
-    with perf_recording(pid, "-F", perf_rate, "-g", "--user-callchains", "-k", "CLOCK_REALTIME"):
+def compare(load, seconds, *options, perf_rate=PERF_RATE):
+    """Records a server and its descendants with both. cgattach runs as support.User, with OPTIONS.
+
+    LOAD is a context manager that starts the server and gives its pid. It is started under perf, so
+    that all of its threads pass one timer on. A perf that attaches gives each a timer of its own,
+    which at a switch sets the CPU's unless cgattach's tick comes sooner. In a virtual machine the
+    server would thus be slower between our ticks than at them.
+    """
+    with perf_recording(os.getpid(), "-F", perf_rate, "-g", "--user-callchains",
+                        "-k", "CLOCK_REALTIME"), load as pid:
         run(*cgattach_command(*options), "-q", "-p", pid, "--children", "-d", seconds)
-    return Comparison(kernel="--kernel" in options)
+    return Comparison(pid, kernel="--kernel" in options)

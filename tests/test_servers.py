@@ -24,8 +24,7 @@ def working_perf():
 
 
 def assert_agrees_with_perf(load, seconds, *options, **settings):
-    with LOADS[load](seconds) as pid:
-        comparison = compare(pid, seconds, *options, **settings)
+    comparison = compare(LOADS[load](seconds), seconds, *options, **settings)
     details = (f"{comparison.our_samples} samples, and {comparison.perf_samples} of perf's\n"
                f"{comparison.table()}")
     assert not comparison.misses(), details

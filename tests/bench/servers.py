@@ -39,8 +39,8 @@ def worst(comparison, rows):
 
 
 def compare_load(load, mode, seconds):
-    with scratch_directory(NOBODY if mode == "nobody" else {}), LOADS[load](seconds) as pid:
-        comparison = compare(pid, seconds, *["--kernel"] * (mode == "kernel"))
+    with scratch_directory(NOBODY if mode == "nobody" else {}):
+        comparison = compare(LOADS[load](seconds), seconds, *["--kernel"] * (mode == "kernel"))
     print(f"  {load:13} {mode:6} {comparison.our_samples:5} samples, perf "
           f"{comparison.perf_samples:5}; modules {worst(comparison, comparison.modules)}; "
           f"functions {worst(comparison, comparison.functions)}; "
@@ -64,16 +64,23 @@ def compare_all(loads=LOADS, modes=MODES, seconds=SECONDS, every_row=False):
                 print(comparison.table(), flush=True)
 
 
+@contextlib.contextmanager
+def self_timing_server(printed):
+    with Processes() as processes:
+        server = ready(processes.start(build("server.c"), 8, 30, SECONDS + 2))
+        yield server.pid
+        printed += finish(server)[0].split()
+
+
 def compare_with_own_clock():
     """server.c times its own calls of read, so each profiler can be held against the truth."""
     if os.geteuid() != 0:
         print("  left out: it needs root, for perf to see the kernel")
         return
     for name, options in {"default": [], "--kernel": ["--kernel"]}.items():
-        with Processes() as processes:
-            server = ready(processes.start(build("server.c"), 8, 30, SECONDS + 2))
-            comparison = compare(server.pid, SECONDS, *options)
-            truth = float(finish(server)[0].split()[1])
+        printed = []
+        comparison = compare(self_timing_server(printed), SECONDS, *options)
+        truth = float(printed[1])
         (row,) = [row for row in comparison.functions if row.name.endswith("read")]
         print(f"  read: {truth:.1f}% by its own clock, {row.ours:.1f}% in cgattach ({name}), "
               f"{row.perfs:.1f}% in perf", flush=True)
