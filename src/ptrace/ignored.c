@@ -152,22 +152,28 @@ void ignored_guard_siblings(const Tracee *tracee, int signal)
 	}
 }
 
-bool ignored_may_have_woken(const Tracee *tracee)
+bool ignored_has_come(const Tracee *tracee)
 {
 	const Process *process = tracee->process;
 	int looks = 0;
 
 	if (clock_now() - process->ignored_ns < LATELY || takes_shared_signal(tracee->tid, 0))
 		return true;
-	for (const GList *link = process->tracees.head; link; link = link->next) {
+	for (const GList *link = process->tracees.head; link && looks++ < SIBLINGS_MOST;
+	     link = link->next) {
 		const Tracee *sibling = link->data;
 		siginfo_t info;
 
-		if (++looks > SIBLINGS_MOST || (wait_peek(sibling->tid, &info) > 0 &&
-		                                info.si_code == CLD_TRAPPED && info.si_status < NSIG))
+		if (wait_peek(sibling->tid, &info) > 0 && info.si_code == CLD_TRAPPED &&
+		    info.si_status < NSIG)
 			return true;
 	}
 	return false;
+}
+
+bool ignored_may_have_woken(const Tracee *tracee)
+{
+	return tracee->process->tracees.length > SIBLINGS_MOST || ignored_has_come(tracee);
 }
 
 void ignored_block_if_repeated(Tracee *tracee, int signal, uint64_t sp)

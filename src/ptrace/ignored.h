@@ -30,6 +30,9 @@ void ignored_guard_siblings(const Tracee *tracee, int signal);
 /* For a thread at the exit of a call: whether a signal for its process may have ended that. */
 bool ignored_may_have_woken(const Tracee *tracee);
 
+/* The same, but false where there are too many threads to tell. */
+bool ignored_has_come(const Tracee *tracee);
+
 /* For a thread whose shielded call, made at `sp`, this signal has broken off. If it has done so
  * before, it is blocked until ignored_unblock(), which must come before the thread's own code. */
 void ignored_block_if_repeated(Tracee *tracee, int signal, uint64_t sp);

@@ -120,11 +120,15 @@ static bool may_have_been_cut(const BrokenCall *broken)
 	return timeout_ns == DEADLINE_UNKNOWN || clock_now() - tracee->entered_ns < timeout_ns;
 }
 
-/* The call held its file open, but the rest has only a number, which another thread may reuse. */
+/* The call held its file open, but the rest has only a number, which another thread may reuse.
+ * A thread that has hardly run is still in the call that we saw, if it was a signal that woke it.
+ */
 static bool has_lost_descriptor(const BrokenCall *broken)
 {
-	const Tracee *tracee = broken->tracee;
-	if (!broken->is_seen_wait || tracee->sleep.object == 0)
+	Tracee *tracee = broken->tracee;
+	if (tracee->sleep.object == 0 ||
+	    !(broken->is_seen_wait || (timeout_resembles_seen_wait(tracee, &broken->call) &&
+	                               (broken->stop->signal || ignored_has_come(tracee)))))
 		return false;
 	g_autofree char *object = call_object(tracee->tid, &broken->call);
 

@@ -140,6 +140,16 @@ bool timeout_is_seen_wait(Tracee *tracee, const Syscall *call)
 	       stats.cpu_ns - sleep->stats.cpu_ns < WAKING_CPU;
 }
 
+bool timeout_resembles_seen_wait(Tracee *tracee, const Syscall *call)
+{
+	const Sleep *sleep = &tracee->sleep;
+	SchedStats stats;
+
+	return memcmp(&sleep->point.call, call, sizeof *call) == 0 &&
+	       procfs_sched_stats(&tracee->files, &stats) &&
+	       stats.cpu_ns - sleep->stats.cpu_ns < WAKING_CPU;
+}
+
 int64_t timeout_deadline(const Syscall *call, int64_t began_ns, int64_t timeout_ns)
 {
 	if (timeout_ns == NEVER || timeout_ns == UNKNOWN)
