@@ -50,6 +50,13 @@ def build(source, *flags, compiler=None):
     return program
 
 
+def preloading(source, **variables):
+    """The environment for a cgattach into which tests/targets/SOURCE is preloaded."""
+    return {**os.environ, "LD_PRELOAD": str(build(source, "-shared", "-fPIC")),
+            "ASAN_OPTIONS": "verify_asan_link_order=0",
+            **{name: str(value) for name, value in variables.items()}}
+
+
 def marked_line(source, mark):
     """The number of the one line of tests/targets/SOURCE that contains MARK."""
     lines = (TARGETS / source).read_text().splitlines()

@@ -15,7 +15,7 @@ import pytest
 
 from recording import (as_root, attach, children, finish, interrupt, is_traced, launch, read_line,
                        ready, rows, share, stacks, stop_recorder, summary, tell)
-from support import CGATTACH, NOBODY, build, cgattach, marked_line, report, wait_until
+from support import CGATTACH, NOBODY, build, cgattach, marked_line, preloading, report, wait_until
 
 HARDWARE, SOFTWARE = 0, 1
 HARDWARE_EVENTS = {"cycles": 0, "instructions": 1, "cache-misses": 3, "branch-misses": 5}
@@ -75,8 +75,7 @@ def warm_target(start, pages):
 
 
 def with_stand_in(**variables):
-    return dict(env={**os.environ, "LD_PRELOAD": str(build("counters.c", "-shared", "-fPIC")),
-                     "ASAN_OPTIONS": "verify_asan_link_order=0", **variables})
+    return dict(env=preloading("counters.c", **variables))
 
 
 def refusal(event, **options):

@@ -13,7 +13,7 @@ import pytest
 
 from profiles import shop
 from recording import as_root, attach, finish, launch, ready, summary, tell
-from support import CGATTACH, TARGETS, build, cgattach, run, wait_until
+from support import CGATTACH, TARGETS, build, cgattach, preloading, run, wait_until
 
 SUDO = {**os.environ, "SUDO_UID": "1234", "SUDO_GID": "4321"}
 
@@ -223,14 +223,12 @@ def test_profile_that_is_deleted_meanwhile_is_an_error():
 def test_lone_copy_opens_after_a_kill(start):
     """A preloaded library kills the recorder within a write of its file that the seed picks."""
     target = start(build("shares.c"), 100)
-    killer = build("dies_writing.c", "-shared", "-fPIC")
     chance = random.Random(9)
     interrupted = 0
     for _ in range(12):
-        settings = {"LD_PRELOAD": str(killer), "LAST_WRITE": str(chance.randrange(24)),
-                    "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        dying = preloading("dies_writing.c", LAST_WRITE=chance.randrange(24))
         record = [CGATTACH, "-q", "-d", "30ms", "-p", target.pid]
-        run(*record, env={**os.environ, **settings}, status=-signal.SIGKILL)
+        run(*record, env=dying, status=-signal.SIGKILL)
         assert os.listdir() == ["cgattach.cgp"]
         os.rename(shutil.copy("cgattach.cgp", "copy"), "cgattach.cgp")
         interrupted += Path("cgattach.cgp").read_bytes().endswith(b"CGATundo")

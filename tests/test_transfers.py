@@ -11,7 +11,8 @@ import pytest
 from recording import (as_root, assert_on_time, assert_runs_free, attach, finish, launch,
                        read_line, ready, rows, share, states, status_field, summary, tell,
                        tracer_of, unless_starved)
-from support import CGATTACH, SANITIZED, build, cgattach, need, report, run, wait_until
+from support import (CGATTACH, SANITIZED, build, cgattach, need, preloading, report, run,
+                     wait_until)
 
 CALLS = """write write-rest write-tcp write-terminal writev writev-local send sendmsg sendmmsg
            sendmmsg-datagrams recv recvmsg recvmmsg sendfile sendfile-tcp splice copy_file_range
@@ -191,10 +192,8 @@ def test_transfers_stay_whole_when_a_killed_thread_keeps_a_lock(start, call):
     chance = random.Random(1)
     target = ready(start(build("transfers.c"), call, 0))
     for _ in range(20):
-        recorder = start("env", f"LD_PRELOAD={build('dead_lock.c', '-shared', '-fPIC')}",
-                         "ASAN_OPTIONS=verify_asan_link_order=0",
-                         f"DEAD_LOCK_AT={chance.randint(1, 60)}",
-                         CGATTACH, "--no-tui", "--stop-all", "-F", 10000, "-p", target.pid)
+        recorder = start(CGATTACH, "--no-tui", "--stop-all", "-F", 10000, "-p", target.pid,
+                         env=preloading("dead_lock.c", DEAD_LOCK_AT=chance.randint(1, 60)))
         finish(recorder, status=-signal.SIGKILL)
         assert_runs_free(target.pid)
     assert_whole(finish(target)[0])

@@ -1,6 +1,5 @@
 """Shares, states and totals are the true ones."""
 
-import os
 import re
 import resource
 import shutil
@@ -14,7 +13,7 @@ from peer import cgattach_command
 from recording import (CPUS, ONE_CPU, as_root, attach, cpu_seconds, finish, interrupt,
                        judges_accuracy, launch, of_each_thread, ready, record, rows, share,
                        skid_shares, stacks, summary, two_cpus, unless_starved, wait_for_work)
-from support import CGATTACH, build, cgattach, need, report, run
+from support import CGATTACH, build, cgattach, need, preloading, report, run
 
 
 @pytest.mark.parametrize("kind, period_us, seconds", [  # a larger share needs more samples
@@ -396,9 +395,7 @@ def test_busy_thread_has_a_row_after_a_single_tick(start):
 @judges_accuracy
 def test_kernel_without_the_sched_file(start):
     target = start(build("shares.c"), 100)
-    older = {**os.environ, "LD_PRELOAD": str(build("no_sched_file.c", "-shared", "-fPIC")),
-             "ASAN_OPTIONS": "verify_asan_link_order=0"}
-    cgattach("-q", "-F", 1000, "-d", 2, "-p", target.pid, env=older)
+    cgattach("-q", "-F", 1000, "-d", 2, "-p", target.pid, env=preloading("no_sched_file.c"))
     assert share("heavy") == pytest.approx(60, abs=5)
 
 

@@ -57,10 +57,7 @@ static bool open_ledger(void *data, int fd, GError **error)
 
 bool residence_set_in_table(const Residence *residence, pid_t tid, size_t offset, uint64_t value)
 {
-	struct iovec local = { &value, sizeof value };
-	struct iovec remote = { (void *)(uintptr_t)(residence->where.table + offset), sizeof value };
-
-	return process_vm_writev(tid, &local, 1, &remote, 1, 0) == sizeof value;
+	return memory_write_all(tid, residence->where.table + offset, &value, sizeof value);
 }
 
 /* Threads may be running. In this order, they never take the view for larger than it is. */

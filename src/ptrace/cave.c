@@ -22,6 +22,17 @@ int cave_open_memory(pid_t tid)
 	return open(path, O_RDWR | O_CLOEXEC);
 }
 
+bool cave_write_code(pid_t tid, uint64_t address, const void *bytes, size_t size)
+{
+	int fd = cave_open_memory(tid);
+	if (fd < 0)
+		return false;
+	bool is_written = pwrite(fd, bytes, size, (off_t)address) == (ssize_t)size;
+
+	close(fd);
+	return is_written;
+}
+
 /* Where the used part of an ELF image's first code segment ends; 0 if that cannot be told. The
  * vDSO is mapped whole, with its section headers last. */
 static uint64_t find_end_of_code(pid_t tid, uint64_t image, bool is_whole)
@@ -57,13 +68,9 @@ static uint64_t occupy(pid_t tid, uint64_t end_of_code)
 		return 0;
 	if (memcmp(found, finisher_code, sizeof found) == 0)
 		return address;
-	int fd = memcmp(found, zeros, sizeof found) == 0 ? cave_open_memory(tid) : -1;
-	if (fd < 0)
-		return 0;
-	bool is_written = pwrite(fd, finisher_code, FINISHER_BYTES, (off_t)address) == FINISHER_BYTES;
+	bool is_free = memcmp(found, zeros, sizeof found) == 0;
 
-	close(fd);
-	return is_written ? address : 0;
+	return is_free && cave_write_code(tid, address, finisher_code, FINISHER_BYTES) ? address : 0;
 }
 
 uint64_t cave_find(const Tracee *tracee)

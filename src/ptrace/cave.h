@@ -13,3 +13,6 @@ uint64_t cave_find(const Tracee *tracee);
 
 /* Opens a process's memory so that its code can be written too. Negative on failure. */
 int cave_open_memory(pid_t tid);
+
+/* For a single write to it. */
+bool cave_write_code(pid_t tid, uint64_t address, const void *bytes, size_t size);

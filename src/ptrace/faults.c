@@ -10,7 +10,7 @@ bool faults_skip(const Tracee *tracee, int signal)
 	siginfo_t cause;
 
 	if ((signal != SIGSEGV && signal != SIGBUS) || !listener->own_fault ||
-	    ptrace(PTRACE_GETREGS, tracee->tid, NULL, &registers) != 0)
+	    !tracee_read_registers(tracee, &registers))
 		return false;
 	uint64_t pc = registers_from_kernel(&registers).value[REGISTER_PC];
 	size_t size = listener->own_fault(listener->context, tracee, pc);

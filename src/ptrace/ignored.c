@@ -104,7 +104,7 @@ static bool takes_shared_signal(pid_t tid, int signal)
 	for (long i = ptrace(PTRACE_PEEKSIGINFO, tid, &which, pending); i-- > 0;)
 		if (may_be_ignored(&pending[i]) &&
 		    ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked) == 0 &&
-		    !(blocked >> (pending[i].si_signo - 1) & 1))
+		    !(blocked & signal_bit(pending[i].si_signo)))
 			return true;
 	return false;
 }

@@ -64,12 +64,8 @@ static bool is_sanitizer_library(const char *path)
 static bool rewrite_flags(pid_t tid, uint64_t address)
 {
 	uint32_t flags = CHECKER_FLAGS | CLONE_DETACHED;
-	int fd = cave_open_memory(tid);
-	bool is_written = fd >= 0 && pwrite(fd, &flags, sizeof flags, (off_t)address) == sizeof flags;
 
-	if (fd >= 0)
-		close(fd);
-	return is_written;
+	return cave_write_code(tid, address, &flags, sizeof flags);
 }
 
 /* Looks in the file `program`, or in the libraries for NULL. Returns whether it was there. */
