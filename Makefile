@@ -28,9 +28,10 @@ COMPILE_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread -Isrc -I. -I$(BUILD)/generate
 	$(PACKAGE_CFLAGS) $(DWARF_CFLAGS) $(if $(DEBUGINFOD),-DHAVE_DEBUGINFOD) $(WARNINGS) $(CPPFLAGS)
 LIBS := $(shell pkg-config --libs $(PACKAGES)) $(DWARF_LIBS) -liberty -lm -pthread
 
-SOURCES := $(wildcard src/*/*.c tui/*.c)
+FOLDERS := $(sort $(shell find src tui -type d))
+SOURCES := $(wildcard $(FOLDERS:=/*.c))
 LIBRARY := $(BUILD)/libcgattach.a
-LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/main.c src/runtime/%,$(SOURCES)))
+LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/main.c src/agent/%,$(SOURCES)))
 # Programs that link the library: unit tests, tools that tests drive, and benchmarks.
 TEST_SOURCES := $(wildcard tests/unit/*.c tests/tools/*.c tests/bench/*.c)
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
@@ -38,11 +39,11 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/replay.c,$(FUZZ_SOURCES)))
 TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cpp)
 ALL_SOURCES := $(SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(TARGET_SOURCES)
-ALL_CODE := $(ALL_SOURCES) $(wildcard src/*/*.h tui/*.h tests/*/*.h)
+ALL_CODE := $(ALL_SOURCES) $(wildcard $(FOLDERS:=/*.h) tests/*/*.h)
 SYSCALL_NAMES := $(BUILD)/generated/syscall_names.inc
 EMBEDDED := $(BUILD)/generated/svg.css.inc $(BUILD)/generated/svg.js.inc
-RUNTIME := $(BUILD)/generated/runtime.elf
-GENERATED := $(SYSCALL_NAMES) $(EMBEDDED) $(RUNTIME).inc
+AGENT := $(BUILD)/generated/agent.elf
+GENERATED := $(SYSCALL_NAMES) $(EMBEDDED) $(AGENT).inc
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -79,19 +80,19 @@ $(SYSCALL_NAMES):
 # A file's bytes, as the items of an array.
 EMBED = od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 
-$(EMBEDDED): $(BUILD)/generated/%.inc: src/output/%
+$(EMBEDDED): $(BUILD)/generated/%.inc: src/export/%
 	@mkdir -p $(@D)
 	$(EMBED)
 
-$(RUNTIME).inc: $(RUNTIME)
+$(AGENT).inc: $(AGENT)
 	$(EMBED)
 
 # It runs inside targets, so CFLAGS and their sanitizers do not apply.
-$(RUNTIME): $(wildcard src/runtime/*)
+$(AGENT): $(wildcard src/agent/*)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -Isrc $(WARNINGS) $(WERROR) -O2 -fPIE -ffreestanding -mgeneral-regs-only \
 		-fno-stack-protector -fcf-protection=none -fasynchronous-unwind-tables -nostdlib -static -s \
-		-Wl,--build-id=none,-T,src/runtime/runtime.ld -o $@ $(filter %.c,$^)
+		-Wl,--build-id=none,-T,src/agent/agent.ld -o $@ $(filter %.c,$^)
 
 test-programs: all $(TEST_PROGRAMS) $(BUILD)/tests/fuzz/replay
 

@@ -53,14 +53,14 @@ def test_no_files_include_each_other_in_a_circle(directory):
 def test_accounting_does_no_io():
     text = SOURCES["src/sample/accounting.c"] + SOURCES["src/sample/accounting.h"]
     assert set(re.findall(r"^#include (.*)", text, re.M)) == {
-        '"sample/accounting.h"', '"sample/observation.h"', '"profile/profile.h"'}
+        '"sample/accounting.h"', '"sample/capture/observation.h"', '"profile/profile.h"'}
 
 
 @pytest.mark.parametrize("pattern, home", [
     (r"#include <(\w+/)?(n?curses|term)\.h>", "tui/"),
     (r"\bptrace\(|\bSYS_ptrace\b|<sys/ptrace\.h>", "src/ptrace/"),
     (r"#include <libunwind", "src/unwind/"),
-    (r"#include <(\w+/)?libdwarf\.h>", "src/symbols/dwarf_reader.c"),
+    (r"#include <(\w+/)?libdwarf\.h>", "src/symbols/dwarf/dwarf_reader.c"),
     (r"#include <capstone|\b(R|EM)_X86_64", "src/arch/"),
 ], ids=["curses", "ptrace", "libunwind", "libdwarf", "x86-64"])
 def test_used_in_one_place(pattern, home):

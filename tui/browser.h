@@ -1,7 +1,7 @@
 /* The full-screen browser, for a saved profile or a live recording. */
 #pragma once
 
-#include "analysis/comparison.h"
+#include "compare/comparison.h"
 #include "record/control.h"
 
 /* Reads filter options from a line of text into a filter that owns its patterns and has none yet.

@@ -1,7 +1,7 @@
 #include "tui/filtering.h"
 
-#include "analysis/pattern.h"
-#include "tui/views.h"
+#include "text/pattern.h"
+#include "tui/views/views.h"
 
 #define MS_NS INT64_C(1000000)
 #define SHORT_WHILE_NS INT64_C(5000000000)
@@ -87,18 +87,18 @@ void filtering_type(Screen *screen, Key key)
 		screen_say(screen, "%s", error->message);
 }
 
-static void serve_live(Screen *screen, Request request)
+static void serve_live(Screen *screen, Action action)
 {
 	Model *model = &screen->model;
 	Control *control = model->control;
 
-	if (model->phase == PHASE_SAVED && !(request == REQUEST_RECENT && model->recent_ns)) {
+	if (model->phase == PHASE_SAVED && !(action == ACTION_RECENT && model->recent_ns)) {
 		screen_say(screen, "That key is for a recording in progress.");
-	} else if (request == REQUEST_PAUSE) {
+	} else if (action == ACTION_PAUSE) {
 		control->set_paused(control, control->phase(control) != PHASE_PAUSED);
-	} else if (request == REQUEST_FREEZE) {
+	} else if (action == ACTION_FREEZE) {
 		model->frozen = !model->frozen;
-	} else if (request == REQUEST_CLEAR) {
+	} else if (action == ACTION_CLEAR) {
 		model_narrow(model, (model_latest_ns(model) + MS_NS - 1) / MS_NS * MS_NS, 0);
 	} else {
 		if (model->filter.to_ns)
@@ -110,37 +110,37 @@ static void serve_live(Screen *screen, Request request)
 	}
 }
 
-void filtering_serve(Screen *screen, View *view, Request request)
+void filtering_serve(Screen *screen, View *view, Action action)
 {
 	Model *model = &screen->model;
 
-	switch (request) {
-	case REQUEST_METRIC:
-	case REQUEST_METRIC_BACK:
-		next_metric(screen, view, request == REQUEST_METRIC ? 1 : -1);
+	switch (action) {
+	case ACTION_METRIC:
+	case ACTION_METRIC_BACK:
+		next_metric(screen, view, action == ACTION_METRIC ? 1 : -1);
 		break;
-	case REQUEST_MINE:
+	case ACTION_MINE:
 		model_edit_filter(model)->mine ^= true;
 		break;
-	case REQUEST_INLINE:
+	case ACTION_INLINE:
 		model_edit_filter(model)->no_inline ^= true;
 		break;
-	case REQUEST_ONLY:
-	case REQUEST_EXCLUDE:
-		filter_by_row(screen, list_selected(&view_focus(view)->list), request == REQUEST_EXCLUDE);
+	case ACTION_ONLY:
+	case ACTION_EXCLUDE:
+		filter_by_row(screen, list_selected(&view_focus(view)->list), action == ACTION_EXCLUDE);
 		break;
-	case REQUEST_FILTER:
+	case ACTION_FILTER:
 		begin_editing(screen);
 		break;
-	case REQUEST_UNDO:
+	case ACTION_UNDO:
 		if (!model_undo(model))
 			screen_say(screen, "There is nothing to undo; : edits the filters.");
 		break;
-	case REQUEST_PAUSE:
-	case REQUEST_FREEZE:
-	case REQUEST_CLEAR:
-	case REQUEST_RECENT:
-		serve_live(screen, request);
+	case ACTION_PAUSE:
+	case ACTION_FREEZE:
+	case ACTION_CLEAR:
+	case ACTION_RECENT:
+		serve_live(screen, action);
 		break;
 	default:
 		break;

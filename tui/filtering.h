@@ -3,7 +3,7 @@
 
 #include "tui/screen.h"
 
-void filtering_serve(Screen *screen, View *view, Request request);
+void filtering_serve(Screen *screen, View *view, Action action);
 
 /* While the filters are being edited. */
 void filtering_type(Screen *screen, Key key);

@@ -1,7 +1,7 @@
-#include "analysis/text.h"
+#include "text/text.h"
 #include "tui/frame.h"
-#include "tui/prose.h"
-#include "tui/views.h"
+#include "tui/views/views.h"
+#include "tui/widgets/prose.h"
 
 enum { DETAIL_FROM = 10 }; /* lines of screen */
 
@@ -16,7 +16,7 @@ Area frame_take_footer(Area *area)
 
 static void add_hint(GString *text, const Hint *hint, int room)
 {
-	g_autofree char *words = g_strdup_printf("%s %s  ", bindings[hint->request].name, hint->effect);
+	g_autofree char *words = g_strdup_printf("%s %s  ", bindings[hint->action].name, hint->effect);
 
 	if (text_width(text->str) + text_width(words) <= room)
 		g_string_append(text, words);
@@ -24,7 +24,7 @@ static void add_hint(GString *text, const Hint *hint, int room)
 
 static void add_hints(GString *text, const Hint *hints, size_t most, int room)
 {
-	for (size_t i = 0; i < most && hints[i].request; i++)
+	for (size_t i = 0; i < most && hints[i].action; i++)
 		add_hint(text, &hints[i], room);
 }
 
@@ -32,34 +32,33 @@ static void add_hints(GString *text, const Hint *hints, size_t most, int room)
 static char *list_hints(const Screen *screen, View *view, int width)
 {
 	static const Hint general[] = {
-		{ REQUEST_METRIC, "metric" },   { REQUEST_MINE, "mine" },
-		{ REQUEST_SEARCH, "search" },   { REQUEST_THREADS, "threads" },
-		{ REQUEST_FILTER, "filters" },  { REQUEST_ONLY, "only" },
-		{ REQUEST_EXCLUDE, "exclude" }, { REQUEST_DETAILS, "full name" },
+		{ ACTION_METRIC, "metric" },   { ACTION_MINE, "mine" },         { ACTION_SEARCH, "search" },
+		{ ACTION_THREADS, "threads" }, { ACTION_FILTER, "filters" },    { ACTION_ONLY, "only" },
+		{ ACTION_EXCLUDE, "exclude" }, { ACTION_DETAILS, "full name" },
 	};
 	const Model *model = &screen->model;
-	const Hint live[] = { { REQUEST_PAUSE, model->phase == PHASE_PAUSED ? "resume" : "pause" },
-		                  { REQUEST_FREEZE, model->frozen ? "follow" : "freeze" },
-		                  { REQUEST_CLEAR, "clear" },
-		                  { REQUEST_RECENT, "recent" },
-		                  { model->control->set_probed ? REQUEST_PROBE : REQUEST_NONE, "probe" } };
+	const Hint live[] = { { ACTION_PAUSE, model->phase == PHASE_PAUSED ? "resume" : "pause" },
+		                  { ACTION_FREEZE, model->frozen ? "follow" : "freeze" },
+		                  { ACTION_CLEAR, "clear" },
+		                  { ACTION_RECENT, "recent" },
+		                  { model->control->set_probed ? ACTION_PROBE : ACTION_NONE, "probe" } };
 	const char *last = view->type == &help_view_type ? "" : "? help  q quit";
 	GString *text = g_string_new(NULL);
 	int room = width - text_width(last);
 
 	if (screen->search.prompt.text->len > 0)
-		add_hint(text, &(Hint){ REQUEST_NEXT_MATCH, "next" }, room);
+		add_hint(text, &(Hint){ ACTION_NEXT_MATCH, "next" }, room);
 	if (screen->opened->len > 0)
-		add_hint(text, &(Hint){ REQUEST_BACK, "back" }, room);
+		add_hint(text, &(Hint){ ACTION_BACK, "back" }, room);
 	else if (model->earlier->len > 0)
-		add_hint(text, &(Hint){ REQUEST_UNDO, "undo" }, room);
+		add_hint(text, &(Hint){ ACTION_UNDO, "undo" }, room);
 	add_hints(text, live, model->phase == PHASE_SAVED ? 0 : 2, room);
 	add_hints(text, view_focus(view)->type->hints, VIEW_HINTS_MAX, room);
 	add_hints(text, view->type->hints, view->panes ? VIEW_HINTS_MAX : 0, room);
 	add_hints(text, live + 2, model->phase == PHASE_SAVED ? 0 : 3, room);
 	size_t first = view->type->shows_waits; /* which has no other metric */
 	for (size_t i = first; view->type->label != prose_label && i < G_N_ELEMENTS(general); i++)
-		if (!model->comparison || request_suits_comparison(general[i].request))
+		if (!model->comparison || action_suits_comparison(general[i].action))
 			add_hint(text, &general[i], room);
 	return g_string_free(g_string_append(text, last), FALSE);
 }

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "analysis/counted_rows.h"
-#include "analysis/text.h"
+#include "table/counted_rows.h"
+#include "text/text.h"
 #include "tui/frame.h"
 
 /* The screen heights from which each part is shown. */

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "analysis/counted_rows.h"
-#include "tui/view.h"
+#include "table/counted_rows.h"
+#include "tui/widgets/view.h"
 
 static void add_places_of_probes(GArray *places, const Selection *selection, const Counted *counted)
 {

@@ -1,7 +1,7 @@
 /* Starting and stopping a function's probe during a recording. */
 #pragma once
 
-#include "tui/model.h"
+#include "tui/widgets/model.h"
 
 /* A request whose outcome is still to be told. */
 typedef struct {

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "analysis/text.h"
+#include "text/text.h"
 #include "tui/filtering.h"
-#include "tui/views.h"
+#include "tui/views/views.h"
 
 static View *(*const tab_makers[TABS_MAX])(Model *model) = {
 	overview_view_new, flat_view_new,     tree_view_new,  flame_view_new,
@@ -135,25 +135,25 @@ static void edit(Screen *screen, const View *view, const Row *row)
 }
 
 /* False if the request is not about the selected row. */
-static bool serve_row(Screen *screen, View *view, Request request)
+static bool serve_row(Screen *screen, View *view, Action action)
 {
 	const Row *row = list_selected(&view->list);
 	Model *model = &screen->model;
 
-	if (request != REQUEST_OPEN && request != REQUEST_EDIT && request != REQUEST_ANNOTATE &&
-	    request != REQUEST_DETAILS)
+	if (action != ACTION_OPEN && action != ACTION_EDIT && action != ACTION_ANNOTATE &&
+	    action != ACTION_DETAILS)
 		return false;
 	if (!row || (model->comparison && !row_has_function(row)))
 		return true;
 	if (row->kind == ROW_PROBE)
 		screen_say(screen, "The profile has only the name of this one.");
-	else if (request == REQUEST_OPEN)
+	else if (action == ACTION_OPEN)
 		open_view(screen, view, view->type->open ? view->type->open(view) : row_open(model, row));
-	else if (request == REQUEST_EDIT)
+	else if (action == ACTION_EDIT)
 		edit(screen, view, row);
 	else if (!row_has_function(row))
 		screen_say(screen, "Select a function first.");
-	else if (request == REQUEST_ANNOTATE)
+	else if (action == ACTION_ANNOTATE)
 		open_view(screen, view, assembly_view_new(model, row_place(row)));
 	else
 		open_view(screen, view, details_view_new(model, row));
@@ -168,59 +168,59 @@ static void toggle_probe(Screen *screen, View *view)
 	screen_say(screen, "%s", message);
 }
 
-static void serve(Screen *screen, View *view, Request request, Key key)
+static void serve(Screen *screen, View *view, Action action, Key key)
 {
 	uint32_t tab_count = screen->tabs->len;
 
-	switch (request) {
-	case REQUEST_BACK:
+	switch (action) {
+	case ACTION_BACK:
 		go_back(screen);
 		break;
-	case REQUEST_NEXT_VIEW:
-	case REQUEST_PREVIOUS_VIEW:
+	case ACTION_NEXT_VIEW:
+	case ACTION_PREVIOUS_VIEW:
 		show_tab(screen,
-		         (screen->tab + (request == REQUEST_NEXT_VIEW ? 1 : tab_count - 1)) % tab_count);
+		         (screen->tab + (action == ACTION_NEXT_VIEW ? 1 : tab_count - 1)) % tab_count);
 		break;
-	case REQUEST_NUMBERED_VIEW:
+	case ACTION_NUMBERED_VIEW:
 		show_tab(screen, key.code - '1');
 		break;
-	case REQUEST_SEARCH:
+	case ACTION_SEARCH:
 		search_begin(&screen->search, view);
 		break;
-	case REQUEST_NEXT_MATCH:
-	case REQUEST_PREVIOUS_MATCH:
-		search_again(&screen->search, view, request == REQUEST_NEXT_MATCH ? 1 : -1);
+	case ACTION_NEXT_MATCH:
+	case ACTION_PREVIOUS_MATCH:
+		search_again(&screen->search, view, action == ACTION_NEXT_MATCH ? 1 : -1);
 		break;
-	case REQUEST_THREADS:
+	case ACTION_THREADS:
 		g_ptr_array_add(screen->opened, threads_view_new(&screen->model));
 		break;
-	case REQUEST_PROBE:
+	case ACTION_PROBE:
 		toggle_probe(screen, view);
 		break;
-	case REQUEST_REPAINT:
+	case ACTION_REPAINT:
 		terminal_release(screen->terminal);
 		break;
-	case REQUEST_HELP:
+	case ACTION_HELP:
 		g_ptr_array_add(screen->opened, help_view_new(&screen->model));
 		break;
-	case REQUEST_QUIT:
+	case ACTION_QUIT:
 		screen->done = true;
 		break;
 	default:
-		if (!serve_row(screen, view_focus(view), request))
-			filtering_serve(screen, view, request);
+		if (!serve_row(screen, view_focus(view), action))
+			filtering_serve(screen, view, action);
 	}
 }
 
 /* The key that opened a view closes it. */
-static Request interpret(const View *view, Key key)
+static Action interpret(const View *view, Key key)
 {
-	Request request = key_request(key);
+	Action action = key_action(key);
 	bool is_help = view->type == &help_view_type;
 
-	if ((is_help && request == REQUEST_QUIT) || (request && request == view->type->opened_by))
-		return REQUEST_BACK;
-	return request;
+	if ((is_help && action == ACTION_QUIT) || (action && action == view->type->opened_by))
+		return ACTION_BACK;
+	return action;
 }
 
 /* False if it is for the view. */
@@ -235,15 +235,15 @@ static bool take_typing(Screen *screen, View *view, Key key)
 	return view->type->type && view->type->type(view, key);
 }
 
-static Request point(Screen *screen, View *view, Mouse mouse)
+static Action point(Screen *screen, View *view, Mouse mouse)
 {
 	for (uint32_t tab = 0; tab < screen->tabs->len && mouse.action == MOUSE_PRESS; tab++) {
 		if (area_contains(screen->tab_areas[tab], mouse.x, mouse.y)) {
 			show_tab(screen, tab);
-			return REQUEST_NONE;
+			return ACTION_NONE;
 		}
 	}
-	return view_point(view, mouse) ? REQUEST_OPEN : REQUEST_NONE;
+	return view_point(view, mouse) ? ACTION_OPEN : ACTION_NONE;
 }
 
 void screen_press(Screen *screen, Key key)
@@ -256,13 +256,13 @@ void screen_press(Screen *screen, Key key)
 	if (take_typing(screen, view, key))
 		return;
 	screen->search.failed = false;
-	Request request = key.mouse.action ? point(screen, view, key.mouse) : interpret(view, key);
-	if (!request)
+	Action action = key.mouse.action ? point(screen, view, key.mouse) : interpret(view, key);
+	if (!action)
 		return;
-	if (screen->model.comparison && !request_suits_comparison(request))
+	if (screen->model.comparison && !action_suits_comparison(action))
 		screen_say(screen, "That key is not for comparisons; filters go on the command line.");
-	else if (!view_handle(view, request))
-		serve(screen, view, request, key);
+	else if (!view_handle(view, action))
+		serve(screen, view, action, key);
 	else if (view->closing)
 		go_back(screen);
 }

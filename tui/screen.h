@@ -2,9 +2,9 @@
 #pragma once
 
 #include "tui/browser.h"
-#include "tui/editor.h"
 #include "tui/probing.h"
-#include "tui/search.h"
+#include "tui/terminal/editor.h"
+#include "tui/widgets/search.h"
 
 enum { TABS_MAX = 11 };
 

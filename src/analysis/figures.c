@@ -1,8 +1,8 @@
 #include "analysis/figures.h"
 
-#include "analysis/memory.h"
-#include "analysis/text.h"
 #include "profile/heap_figures.h"
+#include "table/memory.h"
+#include "text/text.h"
 
 /* "1 block", "1,234 blocks". */
 static char *count_things(double count, const char *thing)

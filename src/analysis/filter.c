@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/text.h"
+#include "text/text.h"
 
 const Filter filter_default = { .metric = METRIC_CPU };
 

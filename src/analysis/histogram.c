@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/text.h"
 #include "profile/bins.h"
+#include "text/text.h"
 
 enum { BAR_WIDTH_MOST = 40, FINEST_STEPS = 8 /* lines for each doubling of the time */ };
 

@@ -1,6 +1,6 @@
 #include "analysis/metric.h"
 
-#include "analysis/text.h"
+#include "text/text.h"
 
 #define EVENT(name, title, kind)                                                                   \
 	{                                                                                              \

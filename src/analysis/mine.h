@@ -1,7 +1,7 @@
 /* The --mine filter: stacks reduced to the user's own code. */
 #pragma once
 
-#include "analysis/rows.h"
+#include "table/rows.h"
 
 /* Replaces the selection's nodes. A stack that has own frames keeps only those, and any other
  * stays whole, so no cost is lost. Sets `unowned`. */

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "analysis/shorten.h"
-#include "analysis/text.h"
+#include "text/shorten.h"
+#include "text/text.h"
 
 /* A longer name tells a reader less than a number does. */
 enum { DISTINCT_NAME_MAX = 100 };

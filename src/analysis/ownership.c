@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/shorten.h"
+#include "text/shorten.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 

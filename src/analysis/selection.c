@@ -2,7 +2,7 @@
 
 #include "analysis/counts.h"
 #include "analysis/mine.h"
-#include "analysis/pattern.h"
+#include "text/pattern.h"
 
 /* What the filter found in a stack. The first three pass from a stack to its children. */
 enum { FOCUSED = 1, IGNORED = 2, INCOMPLETE = 4, PASSES = 8 };

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "analysis/figures.h"
-#include "analysis/text.h"
+#include "text/text.h"
 
 /* Below these shares, in percent, a fault would not change what a reader concludes. */
 #define NOTABLE_PCT 1.0

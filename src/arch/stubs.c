@@ -55,7 +55,7 @@ static int lower_stack(Assembler *assembler, int depth, int bytes)
 	return depth + bytes;
 }
 
-static int call_runtime(Assembler *assembler, int depth, const RuntimePlaces *places, uint32_t hook)
+static int call_agent(Assembler *assembler, int depth, const AgentPlaces *places, uint32_t hook)
 {
 	PUT(assembler, 0x68); /* push $hook */
 	put_number(assembler, hook, 4);
@@ -65,9 +65,9 @@ static int call_runtime(Assembler *assembler, int depth, const RuntimePlaces *pl
 	return depth + WORD_BYTES;
 }
 
-void stub_hook(Assembler *assembler, const RuntimePlaces *places, uint32_t hook)
+void stub_hook(Assembler *assembler, const AgentPlaces *places, uint32_t hook)
 {
-	int depth = call_runtime(assembler, lower_stack(assembler, 0, RED_ZONE_BYTES), places, hook);
+	int depth = call_agent(assembler, lower_stack(assembler, 0, RED_ZONE_BYTES), places, hook);
 
 	lower_stack(assembler, depth, -depth);
 }
@@ -85,7 +85,7 @@ static void land(const Assembler *assembler, guint from)
 }
 
 /* May change RAX, RCX and the flags. */
-static void add_one(Assembler *assembler, int depth, const RuntimePlaces *places, CellPlace cell,
+static void add_one(Assembler *assembler, int depth, const AgentPlaces *places, CellPlace cell,
                     uint32_t hook)
 {
 	PUT(assembler, 0x64, 0x69, 0x04, 0x25, 0, 0, 0, 0); /* imul $factor, %fs:0, %eax */
@@ -104,7 +104,7 @@ static void add_one(Assembler *assembler, int depth, const RuntimePlaces *places
 	guint known = skip(assembler, 0x75); /* jne */
 	land(assembler, no_slot);
 	land(assembler, other_slot);
-	push(assembler, call_runtime(assembler, depth, places, hook), POP_RCX);
+	push(assembler, call_agent(assembler, depth, places, hook), POP_RCX);
 	guint done = skip(assembler, 0xeb); /* jmp */
 	land(assembler, known);
 	PUT(assembler, 0x48, 0xff, 0x81); /* incq in_block(%rcx) */
@@ -112,7 +112,7 @@ static void add_one(Assembler *assembler, int depth, const RuntimePlaces *places
 	land(assembler, done);
 }
 
-void stub_count(Assembler *assembler, const RuntimePlaces *places, CellPlace cell, uint32_t hook,
+void stub_count(Assembler *assembler, const AgentPlaces *places, CellPlace cell, uint32_t hook,
                 bool at_entry)
 {
 	int depth = push(assembler, at_entry ? 0 : lower_stack(assembler, 0, RED_ZONE_BYTES), PUSH_RAX);

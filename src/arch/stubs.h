@@ -24,7 +24,7 @@ typedef struct {
 	uint64_t slots;      /* pointers to threads' slots, or NULL; a slot starts with its key */
 	uint32_t key_factor; /* a key times this has its index among those in its top `key_bits` */
 	uint8_t key_bits;
-} RuntimePlaces;
+} AgentPlaces;
 
 /* A thread's own copy of a cell. */
 typedef struct {
@@ -38,11 +38,11 @@ static inline uint64_t assembler_here(const Assembler *assembler)
 }
 
 /* Calls the runtime, leaving registers, flags and the red zone as they were. */
-void stub_hook(Assembler *assembler, const RuntimePlaces *places, uint32_t hook);
+void stub_hook(Assembler *assembler, const AgentPlaces *places, uint32_t hook);
 
 /* Adds 1 to the thread's copy of a cell, or calls the runtime if it has none yet. At a function's
  * entry, the flags and the red zone hold nothing, and are not kept. */
-void stub_count(Assembler *assembler, const RuntimePlaces *places, CellPlace cell, uint32_t hook,
+void stub_count(Assembler *assembler, const AgentPlaces *places, CellPlace cell, uint32_t hook,
                 bool at_entry);
 
 /* Adds 1 to a cell within reach, at a function's entry. A jump fits in its place. */

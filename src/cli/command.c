@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/near.h"
-#include "analysis/text.h"
+#include "text/suggest.h"
+#include "text/text.h"
 
 #define TIME_MAX_NS 1e18
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "analysis/near.h"
 #include "cli/command.h"
+#include "text/suggest.h"
 
 static const Command commands[] = {
 	{ "view", command_view },       { "report", command_report }, { "export", command_export },

@@ -7,10 +7,10 @@
 #include "cli/compare_options.h"
 #include "cli/stream.h"
 #include "cli/view.h"
-#include "output/compared.h"
-#include "output/dot.h"
-#include "output/svg.h"
-#include "profile/reader.h"
+#include "export/dot.h"
+#include "export/svg.h"
+#include "profile/file/reader.h"
+#include "report/compared.h"
 #include "tui/browser.h"
 
 enum { EXIT_REGRESSION = 1 };

@@ -1,9 +1,9 @@
 /* The command line of a comparison. */
 #pragma once
 
-#include "analysis/runs.h"
 #include "cli/filters.h"
 #include "cli/series.h"
+#include "compare/runs.h"
 
 typedef struct {
 	ReadOptions read; /* first, so that a callback's data points to the whole */

@@ -1,9 +1,9 @@
 /* cgattach ctl PID pause|resume|status */
 #include <stdio.h>
 
-#include "analysis/text.h"
 #include "cli/command.h"
-#include "record/remote.h"
+#include "record/ctl_socket.h"
+#include "text/text.h"
 
 static char *ask(char **argv, GError **error)
 {

@@ -6,7 +6,7 @@
 #include "cli/stream.h"
 #include "cli/supervisor.h"
 #include "os/clock.h"
-#include "output/stacks.h"
+#include "report/stacks.h"
 
 static bool parse(RecordOptions *options, char **argv, GError **error)
 {

@@ -4,12 +4,12 @@
 #include "cli/command.h"
 #include "cli/filters.h"
 #include "cli/stream.h"
-#include "output/callgrind.h"
-#include "output/dot.h"
-#include "output/folded.h"
-#include "output/pprof.h"
-#include "output/speedscope.h"
-#include "output/svg.h"
+#include "export/callgrind.h"
+#include "export/dot.h"
+#include "export/folded.h"
+#include "export/pprof.h"
+#include "export/speedscope.h"
+#include "export/svg.h"
 
 static const char introduction[] =
     "Convert a saved profile for another tool.\n"

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "analysis/spans.h"
 #include "analysis/totals.h"
 #include "cli/command.h"
-#include "profile/reader.h"
+#include "profile/file/reader.h"
 #include "record/source.h"
+#include "table/spans.h"
 
 static char *list_metrics(void)
 {

@@ -1,8 +1,8 @@
 /* The command line that view, report, export and compare share: a FILE and the filter options. */
 #pragma once
 
-#include "analysis/callgraph.h"
 #include "analysis/filter.h"
+#include "graph/callgraph.h"
 
 typedef struct {
 	char *path;

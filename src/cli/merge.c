@@ -1,5 +1,5 @@
 /* cgattach merge FILE... -o OUT */
-#include "profile/merge.h"
+#include "profile/merge/merge.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 #include "cli/command.h"
-#include "profile/reader.h"
-#include "profile/writer.h"
+#include "profile/file/reader.h"
+#include "profile/file/writer.h"
 
 enum { DIFFERENCES_MOST = 10 };
 

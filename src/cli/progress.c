@@ -5,8 +5,8 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "analysis/text.h"
 #include "os/clock.h"
+#include "text/text.h"
 
 #define PUSH_TITLE "\033[22;2t"
 #define POP_TITLE "\033]2;\a\033[23;2t" /* emptied first, for terminals without a stack */

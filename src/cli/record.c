@@ -13,8 +13,8 @@
 #include "cli/supervisor.h"
 #include "cli/view.h"
 #include "os/clock.h"
-#include "output/brief.h"
-#include "profile/reader.h"
+#include "profile/file/reader.h"
+#include "report/brief.h"
 #include "tui/browser.h"
 
 #define VERSION "0.1.0"

@@ -6,8 +6,8 @@
 #include "cli/command_table.h"
 #include "cli/filters.h"
 #include "os/clock.h"
-#include "profile/database.h"
-#include "profile/destination.h"
+#include "profile/file/database.h"
+#include "profile/file/destination.h"
 
 #define DEFAULT_INTERVAL (2 * MILLISECOND)
 #define DEFAULT_SLOW MILLISECOND

@@ -1,12 +1,12 @@
-#include "output/report.h"
+#include "report/report.h"
 
 #include <string.h>
 
-#include "analysis/near.h"
-#include "analysis/pattern.h"
 #include "cli/command.h"
 #include "cli/filters.h"
 #include "cli/stream.h"
+#include "text/pattern.h"
+#include "text/suggest.h"
 
 static const char introduction[] =
     "Print a table from a saved profile.\n"

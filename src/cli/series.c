@@ -9,7 +9,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/trial.h"
-#include "profile/database.h"
+#include "profile/file/database.h"
 
 static const char *const side_names[SIDE_COUNT] = { "before", "after" };
 

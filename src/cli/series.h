@@ -1,7 +1,7 @@
 /* Records two commands in turn, so that a machine's drift falls on both alike. */
 #pragma once
 
-#include "analysis/change.h"
+#include "compare/change.h"
 
 typedef struct {
 	char **commands;        /* by side, for the shell */

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "profile/database.h"
+#include "profile/file/database.h"
 
 static bool is_standard(const char *path)
 {

@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analysis/text.h"
 #include "cli/command.h"
 #include "cli/signals.h"
+#include "text/text.h"
 
 enum { POLL_MS = 20, KEPT_BYTES = 4096, KEPT_LINES = 20 };
 

@@ -1,7 +1,7 @@
 /* Browsing a profile that is complete, or a comparison. */
 #pragma once
 
-#include "analysis/comparison.h"
+#include "compare/comparison.h"
 
 /* Pass &filter_default for no filter. Returns the exit status: 0 when the user leaves, 128+N when
  * signal N ends it, or EXIT_OWN_FAILURE, having said why. */

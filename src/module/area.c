@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "arch/registers.h"
+#include "module/address_search.h"
 #include "module/memory.h"
-#include "module/search.h"
 
 enum { TABLE_MAX_BYTES = 256 << 20, IMAGE_MAX_BYTES = 1 << 20 };
 

@@ -1,7 +1,7 @@
 #include "module/cfi.h"
 
+#include "module/address_search.h"
 #include "module/eh_pointer.h"
-#include "module/search.h"
 
 struct CfiIndex {
 	GArray *ranges;

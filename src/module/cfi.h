@@ -2,8 +2,8 @@
  * It is built from the records themselves, so it needs no .eh_frame_hdr table. */
 #pragma once
 
+#include "module/byte_reader.h"
 #include "module/elf_file.h"
-#include "module/reader.h"
 
 /* What a group of functions has in common (a CIE). */
 typedef struct {

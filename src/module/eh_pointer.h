@@ -1,7 +1,7 @@
 /* The encoded pointers of .eh_frame and of exception tables. */
 #pragma once
 
-#include "module/reader.h"
+#include "module/byte_reader.h"
 
 /* An encoding has a format in its low bits, and above them what the value is relative to. */
 enum {

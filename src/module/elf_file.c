@@ -8,7 +8,7 @@
 #include <zstd.h>
 
 #include "arch/elf.h"
-#include "module/reader.h"
+#include "module/byte_reader.h"
 
 enum { COMPRESSED_WITH_ZSTD = 2, NOTES_MAX_BYTES = 1 << 16 };
 enum { ZLIB_RATIO_MAX = 1032, ZSTD_RATIO_MAX = 32768 }; /* no stream can expand by more */

@@ -1,8 +1,8 @@
 /* The table of functions that Go's runtime needs, and that therefore survives stripping. */
 #pragma once
 
+#include "module/byte_reader.h"
 #include "module/elf_file.h"
-#include "module/reader.h"
 
 typedef struct {
 	GBytes *bytes;

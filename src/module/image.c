@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "module/search.h"
+#include "module/address_search.h"
 
 enum { BLOCK_BYTES = 64 << 10 };
 

@@ -1,8 +1,8 @@
 #include "module/jit_object.h"
 
 #include "arch/elf.h"
+#include "module/byte_reader.h"
 #include "module/memory.h"
-#include "module/reader.h"
 
 enum { OBJECTS_MOST = 8192, OBJECT_MAX_BYTES = 64 << 20, SYMBOLS_MAX_BYTES = 16 << 20 };
 

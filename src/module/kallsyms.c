@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "arch/syscalls.h"
-#include "module/search.h"
+#include "module/address_search.h"
 
 #define TEXT_START "_stext"
 #define HASHED_ADDRESS (UINT64_C(1) << 62)

@@ -2,7 +2,7 @@
 
 #include <sys/sysmacros.h>
 
-#include "module/search.h"
+#include "module/address_search.h"
 
 enum { GUARD_MAX_BYTES = 1 << 20, PERMISSIONS_LENGTH = 4 };
 

@@ -100,7 +100,7 @@ int64_t procfs_resident_bytes(ThreadFiles *files)
 	return (int64_t)pages[1] * getpagesize();
 }
 
-Sighting procfs_parse_syscall(const char *text, SleepPoint *point)
+ThreadPoll procfs_parse_syscall(const char *text, SleepPoint *point)
 {
 	uint64_t numbers[SYSCALL_ARGS + 3];
 	size_t count = parse_numbers(text, 0, numbers, G_N_ELEMENTS(numbers));
@@ -120,7 +120,7 @@ Sighting procfs_parse_syscall(const char *text, SleepPoint *point)
 	return point->sp == 0 && point->pc == 0 ? SEEN_GONE : SEEN_ASLEEP;
 }
 
-Sighting procfs_sight(ThreadFiles *files, SleepPoint *point)
+ThreadPoll procfs_poll_thread(ThreadFiles *files, SleepPoint *point)
 {
 	char text[256];
 

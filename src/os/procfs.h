@@ -38,7 +38,7 @@ typedef struct {
 	int64_t arrivals;  /* times it got a CPU */
 } SchedStats;
 
-typedef enum { SEEN_RUNNABLE, SEEN_ASLEEP, SEEN_GONE, SEEN_UNREADABLE } Sighting;
+typedef enum { SEEN_RUNNABLE, SEEN_ASLEEP, SEEN_GONE, SEEN_UNREADABLE } ThreadPoll;
 
 typedef struct {
 	Syscall call;
@@ -65,7 +65,7 @@ typedef struct {
 } ThreadStat;
 
 bool procfs_sched_stats(ThreadFiles *files, SchedStats *stats);
-Sighting procfs_sight(ThreadFiles *files, SleepPoint *point);
+ThreadPoll procfs_poll_thread(ThreadFiles *files, SleepPoint *point);
 bool procfs_stat(ThreadFiles *files, ThreadStat *stat);
 
 /* When a thread's CPU time was last brought up to date, by a clock of that CPU's own. That happens
@@ -149,6 +149,6 @@ bool procfs_ring_may_have_timed_out(pid_t tid, int fd);
 int procfs_borrow_fd(pid_t pid, int fd);
 
 /* The parsers behind the readers above. */
-Sighting procfs_parse_syscall(const char *text, SleepPoint *point);
+ThreadPoll procfs_parse_syscall(const char *text, SleepPoint *point);
 bool procfs_parse_switch_time(const char *text, SwitchTime *time);
 bool procfs_parse_stat(const char *text, ThreadStat *stat);

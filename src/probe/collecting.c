@@ -9,17 +9,17 @@ static Period current_period(const Prober *prober)
 
 void collecting_read_all(Prober *prober)
 {
-	g_autoptr(GList) residences = prober_residences(prober);
+	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
 	g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
 
-	for (const GList *link = residences; link; link = link->next) {
-		Ledger *ledger = ((Residence *)link->data)->ledger;
-		if (!g_hash_table_add(done, ledger))
+	for (const GList *link = instrumentations; link; link = link->next) {
+		ShmReader *shm_reader = ((Instrumentation *)link->data)->shm_reader;
+		if (!g_hash_table_add(done, shm_reader))
 			continue;
-		ledger_collect(ledger, current_period(prober));
-		ledger_note_untimed(ledger, prober->readings);
-		if (ledger->heap)
-			heap_reader_collect(ledger->heap, prober->readings);
+		shm_reader_collect(shm_reader, current_period(prober));
+		shm_reader_note_untimed(shm_reader, prober->readings);
+		if (shm_reader->heap)
+			heap_reader_collect(shm_reader->heap, prober->readings);
 	}
 }
 
@@ -35,12 +35,13 @@ void collecting_tell_heap(Prober *prober, HeapKind kind, pid_t pid)
 	                    &(HeapEvent){ .pid = pid, .kind = (uint16_t)kind }, 1);
 }
 
-static bool shares_ledger(const Prober *prober, const Residence *residence)
+static bool shares_shm_reader(const Prober *prober, const Instrumentation *instrumentation)
 {
-	g_autoptr(GList) residences = prober_residences(prober);
+	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
 
-	for (const GList *link = residences; link; link = link->next)
-		if (link->data != residence && ((Residence *)link->data)->ledger == residence->ledger)
+	for (const GList *link = instrumentations; link; link = link->next)
+		if (link->data != instrumentation &&
+		    ((Instrumentation *)link->data)->shm_reader == instrumentation->shm_reader)
 			return true;
 	return false;
 }
@@ -49,8 +50,8 @@ void collecting_depart(void *context, Session *session, pid_t pid, uint64_t thre
                        bool is_last)
 {
 	Prober *prober = context;
-	const Residence *residence = prober_residence(prober, pid);
-	HeapReader *heap = residence ? residence->ledger->heap : NULL;
+	const Instrumentation *instrumentation = prober_instrumentation(prober, pid);
+	HeapReader *heap = instrumentation ? instrumentation->shm_reader->heap : NULL;
 	if (!heap)
 		return;
 
@@ -59,7 +60,8 @@ void collecting_depart(void *context, Session *session, pid_t pid, uint64_t thre
 		g_usleep(POLL_PERIOD / MICROSECOND);
 	}
 	heap_reader_drain(heap, session,
-	                  is_last && !shares_ledger(prober, residence) ? DRAIN_LAST : DRAIN_ALL,
+	                  is_last && !shares_shm_reader(prober, instrumentation) ? DRAIN_LAST
+	                                                                         : DRAIN_ALL,
 	                  prober->readings);
 	heap_reader_forget_bounds(heap, pid, thread_pointer);
 	if (is_last)
@@ -68,16 +70,16 @@ void collecting_depart(void *context, Session *session, pid_t pid, uint64_t thre
 
 void collecting_forget(Prober *prober, Session *session, pid_t pid)
 {
-	const Residence *residence = prober_residence(prober, pid);
+	const Instrumentation *instrumentation = prober_instrumentation(prober, pid);
 
-	if (residence && prober->settings.gate == GATE_OPEN) {
-		ledger_take_spans(residence->ledger, session, prober->readings);
-		ledger_collect(residence->ledger, current_period(prober));
-		ledger_note_untimed(residence->ledger, prober->readings);
+	if (instrumentation && prober->settings.gate == GATE_OPEN) {
+		shm_reader_take_spans(instrumentation->shm_reader, session, prober->readings);
+		shm_reader_collect(instrumentation->shm_reader, current_period(prober));
+		shm_reader_note_untimed(instrumentation->shm_reader, prober->readings);
 	}
-	if (residence && residence->ledger->heap) {
-		heap_reader_drain(residence->ledger->heap, session, DRAIN_ALL, prober->readings);
-		heap_reader_collect(residence->ledger->heap, prober->readings);
+	if (instrumentation && instrumentation->shm_reader->heap) {
+		heap_reader_drain(instrumentation->shm_reader->heap, session, DRAIN_ALL, prober->readings);
+		heap_reader_collect(instrumentation->shm_reader->heap, prober->readings);
 	}
-	g_hash_table_remove(prober->residences, GINT_TO_POINTER(pid));
+	g_hash_table_remove(prober->instrumentations, GINT_TO_POINTER(pid));
 }

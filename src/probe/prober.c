@@ -6,11 +6,11 @@
 #include "module/memory.h"
 #include "os/procfs.h"
 #include "probe/collecting.h"
-#include "probe/eviction.h"
-#include "probe/growth.h"
+#include "probe/patch/policy.h"
+#include "probe/patch/removal.h"
+#include "probe/patch/shm_growth.h"
 #include "probe/placing.h"
-#include "probe/policy.h"
-#include "probe/tally.h"
+#include "probe/read/tally.h"
 
 #define ROUND_PERIOD (100 * MILLISECOND)
 
@@ -58,7 +58,7 @@ static bool prepare(void *context, pid_t pid, GError **error)
 		maps = maps_read(prober->options.modules, tid = g_array_index(tids, pid_t, i), NULL);
 	if (!maps) /* attaching will say why */
 		return true;
-	if (!prober->has_begun && !policy_check_process(tid, residence_size(), error)) {
+	if (!prober->has_begun && !policy_check_process(tid, instrumentation_size(), error)) {
 		g_prefix_error(error, "cannot put probes into process %d: ", pid);
 		return false;
 	}
@@ -72,8 +72,8 @@ static bool begin_with(Prober *prober, Session *session, pid_t pid, GError **err
 	g_autoptr(GError) failure = NULL;
 
 	placing_plan_all(prober, maps);
-	g_autoptr(Hold) hold = hooks_hold(session, pid, HOLD_ALL);
-	if (placing_install(prober, hold, CODE_RUNNING, &failure) ||
+	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_ALL);
+	if (placing_install(prober, world, CODE_RUNNING, &failure) ||
 	    failure->code == G_FILE_ERROR_NOENT)
 		return true;
 	g_propagate_error(error, g_steal_pointer(&failure));
@@ -115,105 +115,107 @@ static bool begin(void *context, Session *session, pid_t target, GError **error)
 	return true;
 }
 
-static bool has_load_hook(const Residence *residence)
+static bool has_load_hook(const Instrumentation *instrumentation)
 {
-	for (uint32_t i = 0; i < residence->placed->len; i++) {
-		const Plan *plan = g_array_index(residence->placed, Placed, i).plan;
+	for (uint32_t i = 0; i < instrumentation->placed->len; i++) {
+		const Plan *plan = g_array_index(instrumentation->placed, Placed, i).plan;
 		if (plan->has_load_hook && plan->module->elf->type == ET_DYN)
 			return true;
 	}
 	return false;
 }
 
-static void arrive_by_exec(Prober *prober, Hold *hold)
+static void arrive_by_exec(Prober *prober, StopWorld *world)
 {
 	g_autoptr(GError) error = NULL;
 
-	collecting_forget(prober, hooks_session(hold), hold->pid);
-	prober->launched = prober->has_begun ? 0 : hold->pid;
+	collecting_forget(prober, hooks_session(world), world->pid);
+	prober->launched = prober->has_begun ? 0 : world->pid;
 	prober->has_begun = true;
-	if (placing_install(prober, hold, CODE_FRESH, &error)) {
-		if (prober->launched && !has_load_hook(prober_residence(prober, hold->pid)))
-			review_launch(prober, hooks_session(hold));
+	if (placing_install(prober, world, CODE_FRESH, &error)) {
+		if (prober->launched && !has_load_hook(prober_instrumentation(prober, world->pid)))
+			review_launch(prober, hooks_session(world));
 	} else if (error->code != G_FILE_ERROR_NOENT && prober->launched) {
-		fail(prober, hooks_session(hold), g_steal_pointer(&error));
+		fail(prober, hooks_session(world), g_steal_pointer(&error));
 	} else if (error->code != G_FILE_ERROR_NOENT) {
 		g_free(prober->refusal);
 		prober->refusal = g_strdup(error->message);
 		prober_note(prober, "A program's calls are not counted; %s.", error->message);
 	}
-	hooks_resume_sampling(hooks_session(hold));
+	hooks_resume_sampling(hooks_session(world));
 	if (!prober_is_waiting(prober))
-		hooks_start_sampling(hooks_session(hold));
+		hooks_start_sampling(hooks_session(world));
 }
 
 /* Its parent may have exited, or not be the process that forked it. */
-static void arrive_by_fork(Prober *prober, Hold *hold, Arrival how)
+static void arrive_by_fork(Prober *prober, StopWorld *world, Arrival how)
 {
-	collecting_forget(prober, hooks_session(hold), hold->pid);
-	g_autoptr(GList) residences = prober_residences(prober);
+	collecting_forget(prober, hooks_session(world), world->pid);
+	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
 	ThreadStat stat = { 0 };
-	bool gathered = hold_gather(hold, NULL) && procfs_stat_of(hold->pid, hold->pid, &stat);
-	const Residence *parent = prober_residence(prober, stat.parent);
+	bool gathered = stop_world_gather(world, NULL) && procfs_stat_of(world->pid, world->pid, &stat);
+	const Instrumentation *parent = prober_instrumentation(prober, stat.parent);
 
-	if (parent && !residence_is_copied(parent, hold))
+	if (parent && !instrumentation_is_copied(parent, world))
 		parent = NULL;
-	for (const GList *link = residences; link && gathered && !parent; link = link->next)
-		parent = residence_is_copied(link->data, hold) ? link->data : NULL;
-	Residence *residence = parent && how == ARRIVAL_CHILD ? residence_inherit(parent, hold) : NULL;
-	if (residence)
-		g_hash_table_insert(prober->residences, GINT_TO_POINTER(hold->pid), residence);
+	for (const GList *link = instrumentations; link && gathered && !parent; link = link->next)
+		parent = instrumentation_is_copied(link->data, world) ? link->data : NULL;
+	Instrumentation *instrumentation =
+	    parent && how == ARRIVAL_CHILD ? instrumentation_inherit(parent, world) : NULL;
+	if (instrumentation)
+		g_hash_table_insert(prober->instrumentations, GINT_TO_POINTER(world->pid), instrumentation);
 	if (how != ARRIVAL_STRANGER)
 		return;
 	if (parent)
-		residence_clean_child(parent, hold);
-	hold_dismiss(hold);
+		instrumentation_clean_child(parent, world);
+	stop_world_dismiss(world);
 }
 
 static void arrive(void *context, Session *session, pid_t pid, Arrival how)
 {
-	g_autoptr(Hold) hold = hooks_hold(session, pid, HOLD_ALL);
-	Residence *residence = prober_residence(context, pid);
+	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_ALL);
+	Instrumentation *instrumentation = prober_instrumentation(context, pid);
 
 	((Prober *)context)->session = session;
 	if (how == ARRIVAL_EXEC)
-		arrive_by_exec(context, hold);
+		arrive_by_exec(context, world);
 	else if (how != ARRIVAL_THREAD)
-		arrive_by_fork(context, hold, how);
-	else if (residence && hold_gather(hold, NULL))
-		residence_admit_threads(residence, hold);
+		arrive_by_fork(context, world, how);
+	else if (instrumentation && stop_world_gather(world, NULL))
+		instrumentation_admit_threads(instrumentation, world);
 }
 
 static void pass_gate(Prober *prober, Session *session, Gate gate)
 {
-	g_autoptr(GList) residences = prober_residences(prober);
+	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
 
 	collecting_read_all(prober);
 	prober->settings.gate = gate;
-	for (const GList *link = residences; link; link = link->next)
-		((Residence *)link->data)->ledger->board->gate = gate;
+	for (const GList *link = instrumentations; link; link = link->next)
+		((Instrumentation *)link->data)->shm_reader->shm->gate = gate;
 	if (gate == GATE_OPEN)
 		hooks_start_sampling(session);
 	else
 		hooks_end_tracing(session);
 }
 
-static void answer(Prober *prober, Session *session, Ledger *ledger, const GList *residences)
+static void answer(Prober *prober, Session *session, ShmReader *shm_reader,
+                   const GList *instrumentations)
 {
-	uint64_t ticket = ledger->board->asked;
-	uint64_t requests = atomic_exchange(&ledger->board->requests, 0);
+	uint64_t ticket = shm_reader->shm->asked;
+	uint64_t requests = atomic_exchange(&shm_reader->shm->requests, 0);
 
-	for (const GList *link = residences; link && requests & REQUEST_VIEW; link = link->next)
-		if (((Residence *)link->data)->ledger == ledger)
+	for (const GList *link = instrumentations; link && requests & REQUEST_VIEW; link = link->next)
+		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
 			growth_answer(link->data, session, &prober->settings);
 	if (requests & REQUEST_RING)
-		ledger_serve_rings(ledger);
-	if (ledger->heap && requests & REQUEST_BOUNDS)
-		heap_reader_give_bounds(ledger->heap, session);
-	if (ledger->heap && requests & HOOK_LOAD) /* a library may be about to go */
-		heap_reader_drain(ledger->heap, session, DRAIN_ALL, prober->readings);
-	for (const GList *link = residences; link && requests & HOOK_LOAD; link = link->next)
-		if (((Residence *)link->data)->ledger == ledger)
+		shm_reader_serve_rings(shm_reader);
+	if (shm_reader->heap && requests & REQUEST_BOUNDS)
+		heap_reader_give_bounds(shm_reader->heap, session);
+	if (shm_reader->heap && requests & HOOK_LOAD) /* a library may be about to go */
+		heap_reader_drain(shm_reader->heap, session, DRAIN_ALL, prober->readings);
+	for (const GList *link = instrumentations; link && requests & HOOK_LOAD; link = link->next)
+		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
 			placing_catch_up(prober, session, link->data, CODE_FRESH);
 	if (requests & HOOK_LOAD && prober->launched && ++prober->loads == LOADS_AT_START)
 		review_launch(prober, session);
@@ -222,42 +224,44 @@ static void answer(Prober *prober, Session *session, Ledger *ledger, const GList
 	else if (requests & HOOK_STOP && prober->settings.gate == GATE_OPEN)
 		pass_gate(prober, session, GATE_PASSED);
 	hooks_resume_sampling(session); /* first, so that the thread begins no call in the gap */
-	ledger->board->answered = ticket;
+	shm_reader->shm->answered = ticket;
 	prober->eager_until_ns = clock_now() + EAGER_FOR;
 }
 
 /* Forgets processes that have ended, and finds modules that came unannounced. */
 static void make_round(Prober *prober, Session *session)
 {
-	g_autoptr(GList) residences = prober_residences(prober);
+	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
 
-	for (const GList *link = residences; link; link = link->next) {
-		Residence *residence = link->data;
-		g_autoptr(Maps) maps = hooks_maps(session, residence->pid, false);
+	for (const GList *link = instrumentations; link; link = link->next) {
+		Instrumentation *instrumentation = link->data;
+		g_autoptr(Maps) maps = hooks_maps(session, instrumentation->pid, false);
 
-		if (!hooks_has_process(session, residence->pid))
-			collecting_forget(prober, session, residence->pid);
-		else if (!has_load_hook(residence) && placing_has_work(prober, residence, session, maps))
-			placing_catch_up(prober, session, residence, CODE_MISSED);
+		if (!hooks_has_process(session, instrumentation->pid))
+			collecting_forget(prober, session, instrumentation->pid);
+		else if (!has_load_hook(instrumentation) &&
+		         placing_has_work(prober, instrumentation, session, maps))
+			placing_catch_up(prober, session, instrumentation, CODE_MISSED);
 	}
 }
 
 static int64_t service(void *context, Session *session, int64_t now_ns)
 {
 	Prober *prober = context;
-	g_autoptr(GList) residences = prober_residences(prober);
+	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
 
-	for (const GList *link = residences; link; link = link->next) {
-		Ledger *ledger = ((Residence *)link->data)->ledger;
+	for (const GList *link = instrumentations; link; link = link->next) {
+		ShmReader *shm_reader = ((Instrumentation *)link->data)->shm_reader;
 
-		ledger_listen(ledger);
+		shm_reader_listen(shm_reader);
 		growth_resume(link->data, session);
 		if (prober->settings.gate == GATE_OPEN)
-			ledger_take_spans(ledger, session, prober->readings);
-		if (ledger->heap && heap_reader_drain(ledger->heap, session, DRAIN_SOME, prober->readings))
+			shm_reader_take_spans(shm_reader, session, prober->readings);
+		if (shm_reader->heap &&
+		    heap_reader_drain(shm_reader->heap, session, DRAIN_SOME, prober->readings))
 			prober->eager_until_ns = MAX(prober->eager_until_ns, now_ns + POLL_PERIOD);
-		if (ledger->board->asked != ledger->board->answered)
-			answer(prober, session, ledger, residences);
+		if (shm_reader->shm->asked != shm_reader->shm->answered)
+			answer(prober, session, shm_reader, instrumentations);
 	}
 	if (now_ns >= prober->next_round_ns) {
 		make_round(prober, session);
@@ -268,11 +272,11 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 
 static void leave(Prober *prober, Session *session, pid_t pid)
 {
-	g_autoptr(Hold) hold = hooks_hold(session, pid, HOLD_GENTLY);
+	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_GENTLY);
 	g_autoptr(GError) error = NULL;
 	bool emptied = false;
 
-	if (!(hold_gather(hold, &error) && eviction_run(hold, &emptied)) &&
+	if (!(stop_world_gather(world, &error) && eviction_run(world, &emptied)) &&
 	    hooks_has_process(session, pid) && !(error && error->code == G_FILE_ERROR_NOENT))
 		prober_note(
 		    prober,
@@ -284,24 +288,24 @@ static void leave(Prober *prober, Session *session, pid_t pid)
 static void finish(void *context, Session *session)
 {
 	Prober *prober = context;
-	g_autoptr(GList) residences = prober_residences(prober);
+	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
 
 	prober->session = NULL;
-	for (const GList *link = residences; link; link = link->next)
-		ledger_hang_up(((Residence *)link->data)->ledger);
-	for (const GList *link = residences; link; link = link->next)
-		leave(prober, session, ((Residence *)link->data)->pid);
-	for (const GList *link = residences; link; link = link->next)
-		collecting_forget(prober, session, ((Residence *)link->data)->pid);
+	for (const GList *link = instrumentations; link; link = link->next)
+		shm_reader_hang_up(((Instrumentation *)link->data)->shm_reader);
+	for (const GList *link = instrumentations; link; link = link->next)
+		leave(prober, session, ((Instrumentation *)link->data)->pid);
+	for (const GList *link = instrumentations; link; link = link->next)
+		collecting_forget(prober, session, ((Instrumentation *)link->data)->pid);
 	prober->is_in_gap = false;
 }
 
 static size_t own_fault(void *context, pid_t pid, pid_t tid, uint64_t pc)
 {
-	const Residence *residence = prober_residence(context, pid);
+	const Instrumentation *instrumentation = prober_instrumentation(context, pid);
 	uint8_t bytes[SKIPPABLE_BYTES];
 
-	return residence && pc - residence->runtime.start < residence->runtime.size &&
+	return instrumentation && pc - instrumentation->runtime.start < instrumentation->runtime.size &&
 	               memory_read_all(tid, pc, bytes, sizeof bytes)
 	           ? stub_skippable_size(bytes)
 	           : 0;
@@ -316,13 +320,14 @@ Prober *prober_new(const ProberOptions *options)
 		                           arrive, collecting_depart, service,
 		                           finish, own_fault,         collecting_mark_gap };
 	prober->settings =
-	    (BoardSettings){ &prober->lifeline,   calibration_measure(options->tasks & TASK_TIME),
-		                 options->slow_ns,    options->tasks & TASK_START ? GATE_SHUT : GATE_OPEN,
-		                 options->heap,       options->tasks & (TASK_TIME | TASK_FRAME),
-		                 options->needs_room, options->is_broad };
+	    (ShmSettings){ &prober->lifeline,   calibration_measure(options->tasks & TASK_TIME),
+		               options->slow_ns,    options->tasks & TASK_START ? GATE_SHUT : GATE_OPEN,
+		               options->heap,       options->tasks & (TASK_TIME | TASK_FRAME),
+		               options->needs_room, options->is_broad };
 	prober->options.chooser.reads_clock = prober->settings.keeps_times || options->heap.is_on;
 	prober->planner = planner_new(options->symbols, &prober->options.chooser);
-	prober->residences = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)residence_free);
+	prober->instrumentations =
+	    g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)instrumentation_free);
 	prober->readings = readings_new();
 	return prober;
 }
@@ -331,7 +336,7 @@ void prober_free(Prober *prober)
 {
 	if (!prober)
 		return;
-	g_hash_table_unref(prober->residences);
+	g_hash_table_unref(prober->instrumentations);
 	planner_free(prober->planner);
 	readings_free(prober->readings);
 	g_clear_error(&prober->error);

@@ -2,7 +2,7 @@
  * out when that ends. It outlasts the tracers of a recording. */
 #pragma once
 
-#include "probe/planner.h"
+#include "probe/plan/planner.h"
 #include "symbols/symbolizer.h"
 #include "trace/hooks.h"
 

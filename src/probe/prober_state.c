@@ -1,13 +1,13 @@
 #include "probe/prober_state.h"
 
-Residence *prober_residence(const Prober *prober, pid_t pid)
+Instrumentation *prober_instrumentation(const Prober *prober, pid_t pid)
 {
-	return g_hash_table_lookup(prober->residences, GINT_TO_POINTER(pid));
+	return g_hash_table_lookup(prober->instrumentations, GINT_TO_POINTER(pid));
 }
 
-GList *prober_residences(const Prober *prober)
+GList *prober_instrumentations(const Prober *prober)
 {
-	return g_hash_table_get_values(prober->residences);
+	return g_hash_table_get_values(prober->instrumentations);
 }
 
 void prober_note(Prober *prober, const char *format, ...)
@@ -22,9 +22,9 @@ void prober_note(Prober *prober, const char *format, ...)
 void prober_keep_listening(void *data)
 {
 	GHashTableIter iterator;
-	void *residence;
+	void *instrumentation;
 
-	g_hash_table_iter_init(&iterator, ((Prober *)data)->residences);
-	while (g_hash_table_iter_next(&iterator, NULL, &residence))
-		ledger_listen(((const Residence *)residence)->ledger);
+	g_hash_table_iter_init(&iterator, ((Prober *)data)->instrumentations);
+	while (g_hash_table_iter_next(&iterator, NULL, &instrumentation))
+		shm_reader_listen(((const Instrumentation *)instrumentation)->shm_reader);
 }

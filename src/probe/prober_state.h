@@ -2,8 +2,8 @@
 #pragma once
 
 #include "os/clock.h"
+#include "probe/patch/instrumentation.h"
 #include "probe/prober.h"
-#include "probe/residence.h"
 
 /* A request is noticed this soon; or, since one seldom comes alone, sooner after another. */
 #define POLL_PERIOD (3 * MILLISECOND)
@@ -15,9 +15,9 @@ struct Prober {
 	TracerHooks hooks;
 	Planner *planner;
 	Session *session; /* NULL until a tracer has attached, and once it has finished */
-	BoardSettings settings;
+	ShmSettings settings;
 	Lifeline lifeline;
-	GHashTable *residences; /* by pid */
+	GHashTable *instrumentations; /* by pid */
 	Readings *readings;
 	GError *error;
 	char *refusal; /* why the last program that was refused has no probes */
@@ -29,10 +29,10 @@ struct Prober {
 	int64_t eager_until_ns, next_round_ns;
 };
 
-Residence *prober_residence(const Prober *prober, pid_t pid);
+Instrumentation *prober_instrumentation(const Prober *prober, pid_t pid);
 
 /* The caller frees the list. */
-GList *prober_residences(const Prober *prober);
+GList *prober_instrumentations(const Prober *prober);
 
 /* Adds a note to the profile. */
 G_GNUC_PRINTF(2, 3) void prober_note(Prober *prober, const char *format, ...);

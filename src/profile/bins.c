@@ -1,6 +1,6 @@
 #include "profile/bins.h"
 
-#include "profile/schema.h"
+#include "profile/file/schema.h"
 
 /* The file holds them as memory does. */
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN && sizeof(ProfileBin) == 3 * sizeof(int64_t));

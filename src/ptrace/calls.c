@@ -107,9 +107,9 @@ static int64_t find_resumed(Tracee *tracee, const SleepPoint *point)
 	return number;
 }
 
-Sighting call_sight(Tracee *tracee, SleepPoint *point)
+ThreadPoll call_poll_thread(Tracee *tracee, SleepPoint *point)
 {
-	Sighting sighting = procfs_sight(&tracee->files, point);
+	ThreadPoll sighting = procfs_poll_thread(&tracee->files, point);
 
 	if (sighting != SEEN_ASLEEP)
 		return sighting;

@@ -28,9 +28,9 @@ typedef enum {
 /* What a stop has done to a call with this result, given that no handler runs. */
 Breakage call_breakage(Tracee *tracee, const Syscall *call, int64_t result);
 
-/* As procfs_sight(), but gives the call that the program made, where the thread sleeps in the
+/* As procfs_poll_thread(), but gives the call that the program made, where the thread sleeps in the
  * finisher or in restart_syscall. */
-Sighting call_sight(Tracee *tracee, SleepPoint *point);
+ThreadPoll call_poll_thread(Tracee *tracee, SleepPoint *point);
 
 /* The latter for a stopped thread's registers. Call it at every stop. */
 void call_name_resumed(Tracee *tracee, KernelRegisters *registers);

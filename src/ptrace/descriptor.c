@@ -9,9 +9,9 @@
 
 #include "arch/finisher.h"
 #include "module/memory.h"
-#include "ptrace/cave.h"
+#include "ptrace/code_cave.h"
 #include "ptrace/inject.h"
-#include "ptrace/sandbox.h"
+#include "ptrace/seccomp.h"
 
 enum { NOT_BORROWED = -2, OPTION_BYTES_MOST = 48 };
 

@@ -8,8 +8,8 @@
 
 #include "arch/syscalls.h"
 #include "module/memory.h"
-#include "ptrace/cave.h"
-#include "ptrace/sandbox.h"
+#include "ptrace/code_cave.h"
+#include "ptrace/seccomp.h"
 
 enum { HEADER_BYTES = offsetof(FinisherFrame, steps) };
 

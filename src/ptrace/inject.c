@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "arch/stubs.h"
-#include "ptrace/cave.h"
+#include "ptrace/code_cave.h"
 #include "ptrace/wait.h"
 
 #define PATIENCE (30 * SECOND)

@@ -10,7 +10,7 @@
 #include "arch/code.h"
 #include "module/maps.h"
 #include "module/memory.h"
-#include "ptrace/cave.h"
+#include "ptrace/code_cave.h"
 #include "ptrace/wait.h"
 
 enum {

@@ -6,7 +6,7 @@
 
 #include "arch/syscalls.h"
 #include "ptrace/calls.h"
-#include "ptrace/ignored.h"
+#include "ptrace/ignored_signals.h"
 #include "ptrace/timeouts.h"
 #include "ptrace/transfer.h"
 

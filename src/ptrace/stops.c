@@ -8,7 +8,7 @@
 
 #include "ptrace/calls.h"
 #include "ptrace/faults.h"
-#include "ptrace/ignored.h"
+#include "ptrace/ignored_signals.h"
 #include "ptrace/leak_check.h"
 #include "ptrace/lifecycle.h"
 #include "ptrace/restart.h"

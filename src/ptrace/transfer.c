@@ -14,7 +14,7 @@
 #include "arch/syscalls.h"
 #include "module/memory.h"
 #include "ptrace/descriptor.h"
-#include "ptrace/sandbox.h"
+#include "ptrace/seccomp.h"
 #include "ptrace/timeouts.h"
 
 enum {

@@ -41,7 +41,7 @@ typedef struct {
 } Thread;
 
 struct Builder {
-	Namer *namer;
+	SymbolizerThread *symbolizer_thread;
 	Unwinder *unwinder;
 	Memo *memos[MEMOS];
 	Accounting *accounting;
@@ -81,11 +81,12 @@ static uint32_t module_id(void *data, const Module *module);
 static uint32_t entry_id(void *data, CodeAddress place, bool keeps_code);
 static uint32_t thread_id_of_tid(void *data, pid_t tid);
 
-Builder *builder_new(const RecordOptions *options, ModuleSet *modules, Namer *namer)
+Builder *builder_new(const RecordOptions *options, ModuleSet *modules,
+                     SymbolizerThread *symbolizer_thread)
 {
 	Builder *builder = g_new0(Builder, 1);
 
-	builder->namer = namer;
+	builder->symbolizer_thread = symbolizer_thread;
 	builder->unwinder = unwinder_new();
 	builder->accounting = accounting_new(options->interval_ns);
 	builder->kernel = kernel_modules_init(modules);
@@ -93,9 +94,9 @@ Builder *builder_new(const RecordOptions *options, ModuleSet *modules, Namer *na
 	if (options->kernel) /* now, rather than beside the target that is being measured */
 		kernel_symbols(builder->kernel.kernel);
 	builder->heap = heap_log_new(&options->heap);
-	builder->waits = wait_table_new(namer);
-	builder->probes =
-	    probe_log_new(namer, (ProfileIds){ builder, module_id, entry_id, thread_id_of_tid });
+	builder->waits = wait_table_new(symbolizer_thread);
+	builder->probes = probe_log_new(symbolizer_thread,
+	                                (ProfileIds){ builder, module_id, entry_id, thread_id_of_tid });
 	builder->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
 	builder->gone = g_ptr_array_new_with_free_func(thread_free);
 	builder->codeless = g_hash_table_new(NULL, NULL);
@@ -208,10 +209,11 @@ static uint32_t location_id(Builder *builder, CodeAddress place)
 	if (module->kind == MODULE_KERNEL)
 		address = kernel_saved_address(place.module, place.address);
 	uint32_t id = profile_intern_location(profile, owner, address);
-	while (module->kind == MODULE_GENERATED && namer_is_outdated(builder->namer, id))
+	while (module->kind == MODULE_GENERATED &&
+	       symbolizer_thread_is_outdated(builder->symbolizer_thread, id))
 		id = profile_intern_location(profile, owner, address -= UINT64_C(1) << ADDRESS_BITS);
 	if (id == next_id || g_hash_table_remove(builder->codeless, GUINT_TO_POINTER(id)))
-		namer_add(builder->namer, profile, id, place);
+		symbolizer_thread_add(builder->symbolizer_thread, profile, id, place);
 	return id;
 }
 
@@ -225,7 +227,7 @@ static uint32_t entry_id(void *data, CodeAddress place, bool keeps_code)
 	    profile_intern_location(builder->profile, module_id(builder, place.module), place.address);
 
 	if (id == next_id) {
-		namer_add_entry(builder->namer, builder->profile, id, place);
+		symbolizer_thread_add_entry(builder->symbolizer_thread, builder->profile, id, place);
 		g_hash_table_add(builder->codeless, GUINT_TO_POINTER(id));
 	}
 	return id;
@@ -503,7 +505,7 @@ void builder_add(Builder *builder, const CaptureBatch *batch)
 		close_window(builder, false);
 		g_ptr_array_set_size(builder->gone, 0);
 		heap_log_publish(builder->heap);
-		namer_review(builder->namer);
+		symbolizer_thread_review(builder->symbolizer_thread);
 	}
 }
 

@@ -1,12 +1,13 @@
 /* Turns captures into the entries of a profile: unwinds, interns and weighs them. */
 #pragma once
 
-#include "record/namer.h"
-#include "sample/capture.h"
+#include "record/symbolizer_thread.h"
+#include "sample/capture/capture.h"
 
 typedef struct Builder Builder;
 
-Builder *builder_new(const RecordOptions *options, ModuleSet *modules, Namer *namer);
+Builder *builder_new(const RecordOptions *options, ModuleSet *modules,
+                     SymbolizerThread *symbolizer_thread);
 void builder_free(Builder *builder);
 
 /* Gives the batch's snapshots their chains. Touches no profile. */

@@ -4,7 +4,7 @@
 
 #include "os/clock.h"
 #include "os/scheduling.h"
-#include "profile/writer.h"
+#include "profile/file/writer.h"
 #include "record/rotation.h"
 
 enum { IDLE_BELOW_PERCENT = 20 };
@@ -16,7 +16,7 @@ struct Collector {
 	GThread *thread;
 	GAsyncQueue *queue; /* CaptureBatch; the collector itself marks the end */
 	atomic_size_t queued_bytes;
-	Namer *namer;
+	SymbolizerThread *symbolizer_thread;
 	Builder *builder;
 
 	GMutex lock;
@@ -92,7 +92,7 @@ static void end_file(Collector *collector)
 	builder_end(collector->builder);
 	save(collector); /* naming can take long, and we may be killed meanwhile */
 	g_mutex_unlock(&collector->lock);
-	namer_finish(collector->namer);
+	symbolizer_thread_finish(collector->symbolizer_thread);
 	g_mutex_lock(&collector->lock);
 	collector->profile->counters.finished = 1;
 	save(collector);
@@ -181,8 +181,8 @@ Collector *collector_new(const RecordOptions *options, ModuleSet *modules, const
 	collector->wake_fd = wake_fd;
 	collector->queue = g_async_queue_new_full((GDestroyNotify)capture_batch_free);
 	g_mutex_init(&collector->lock);
-	collector->namer = namer_new(options, &collector->lock);
-	collector->builder = builder_new(options, modules, collector->namer);
+	collector->symbolizer_thread = symbolizer_thread_new(options, &collector->lock);
+	collector->builder = builder_new(options, modules, collector->symbolizer_thread);
 	return collector;
 }
 
@@ -213,7 +213,7 @@ void collector_free(Collector *collector)
 {
 	if (!collector)
 		return;
-	namer_free(collector->namer);
+	symbolizer_thread_free(collector->symbolizer_thread);
 	builder_free(collector->builder);
 	release_files(collector);
 	profile_free(collector->profile);

@@ -1,6 +1,6 @@
 #include "record/event_log.h"
 
-#include "event/counter.h"
+#include "perf/counter.h"
 
 #define SAME_NUMBER(name) ((int)COUNTER_##name == (int)EVENT_##name)
 

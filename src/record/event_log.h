@@ -3,7 +3,7 @@
 
 #include "profile/profile.h"
 #include "record/stack_ids.h"
-#include "sample/capture.h"
+#include "sample/capture/capture.h"
 
 /* All zeros at first. It lasts from one file of a recording to the next. */
 typedef struct {

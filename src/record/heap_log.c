@@ -1,7 +1,7 @@
 #include "record/heap_log.h"
 
+#include "agent/shm.h"
 #include "os/clock.h"
-#include "runtime/board.h"
 
 #define GAUGE_PERIOD (10 * MILLISECOND)
 

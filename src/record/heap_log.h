@@ -1,7 +1,7 @@
 /* Enters allocations in a profile, and follows each block until it is freed. */
 #pragma once
 
-#include "probe/reading.h"
+#include "probe/plan/reading.h"
 #include "profile/profile.h"
 #include "record/stack_ids.h"
 

@@ -1,7 +1,7 @@
 /* What the kernel's own call chain tells of a sample that its timer took. */
 #pragma once
 
-#include "sample/capture.h"
+#include "sample/capture/capture.h"
 
 typedef struct {
 	Module *kernel, *exec, *exit;

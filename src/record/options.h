@@ -1,8 +1,8 @@
 /* What to record, and how. */
 #pragma once
 
-#include "event/counter.h"
-#include "probe/reading.h"
+#include "perf/counter.h"
+#include "probe/plan/reading.h"
 #include "profile/source_map.h"
 #include "symbols/symbolizer.h"
 

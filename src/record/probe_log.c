@@ -1,6 +1,6 @@
 #include "record/probe_log.h"
 
-#include "probe/lines.h"
+#include "probe/plan/lines.h"
 
 G_STATIC_ASSERT((int)TASK_COUNT == PROBE_COUNTS && (int)TASK_TIME == PROBE_TIMES &&
                 (int)TASK_LINES == PROBE_LINES && (int)TASK_FRAME == PROBE_FRAMES);
@@ -16,7 +16,7 @@ typedef struct {
 } Known;
 
 struct ProbeLog {
-	Namer *namer;
+	SymbolizerThread *symbolizer_thread;
 	ProfileIds ids;
 	GPtrArray *known;
 	GHashTable *by_place;  /* a set of the same Known */
@@ -43,11 +43,11 @@ static void known_free(void *known)
 	g_free(known);
 }
 
-ProbeLog *probe_log_new(Namer *namer, ProfileIds ids)
+ProbeLog *probe_log_new(SymbolizerThread *symbolizer_thread, ProfileIds ids)
 {
 	ProbeLog *log = g_new(ProbeLog, 1);
 
-	*log = (ProbeLog){ namer, ids, g_ptr_array_new_with_free_func(known_free),
+	*log = (ProbeLog){ symbolizer_thread, ids, g_ptr_array_new_with_free_func(known_free),
 		               g_hash_table_new(known_hash, known_equal),
 		               .inspected = g_hash_table_new(NULL, NULL) };
 	return log;
@@ -136,8 +136,8 @@ static void add_visits(ProbeLog *log, Known *known, const ProbeReading *reading)
 			ProfileVisits entry = { known->id, NO_FILE, .line = found->line };
 			index = GUINT_TO_POINTER(profile->visits->len);
 			g_array_append_val(profile->visits, entry);
-			namer_add_visits(log->namer, profile, GPOINTER_TO_UINT(index), known->facts.module,
-			                 found->file);
+			symbolizer_thread_add_visits(log->symbolizer_thread, profile, GPOINTER_TO_UINT(index),
+			                             known->facts.module, found->file);
 		}
 		g_hash_table_insert(known->visits, key, index);
 		ProfileVisits *sum = profile_visits(profile, GPOINTER_TO_UINT(index));
@@ -193,8 +193,8 @@ void probe_log_add(ProbeLog *log, const Readings *readings, int64_t origin_ns, b
 	for (uint32_t i = 0; i < readings->probes->len; i++) {
 		add_figures(log, find_known(log, &probes[i]), &probes[i]);
 		if (log->known->len <= FEW_PROBES && g_hash_table_add(log->inspected, probes[i].module))
-			namer_mark_inlined(log->namer, profile, probes[i].module,
-			                   log->ids.module(log->ids.builder, probes[i].module));
+			symbolizer_thread_mark_inlined(log->symbolizer_thread, profile, probes[i].module,
+			                               log->ids.module(log->ids.builder, probes[i].module));
 	}
 	for (uint32_t id = 0; has_samples && id < profile->probes->len; id++) {
 		ProfileProbe *probe = profile_probe(profile, id);

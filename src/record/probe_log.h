@@ -1,8 +1,8 @@
 /* Enters the probes' readings in a profile. */
 #pragma once
 
-#include "probe/reading.h"
-#include "record/namer.h"
+#include "probe/plan/reading.h"
+#include "record/symbolizer_thread.h"
 
 /* The ids that the builder has given things in the current profile. */
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct ProbeLog ProbeLog;
 
-ProbeLog *probe_log_new(Namer *namer, ProfileIds ids);
+ProbeLog *probe_log_new(SymbolizerThread *symbolizer_thread, ProfileIds ids);
 void probe_log_free(ProbeLog *log);
 
 /* Directs what follows to a new profile, which gets the known probes without their figures. */

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "analysis/near.h"
-#include "analysis/pattern.h"
-#include "analysis/text.h"
+#include "text/pattern.h"
+#include "text/suggest.h"
+#include "text/text.h"
 
 typedef struct {
 	const char *option, *text;

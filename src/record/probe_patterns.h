@@ -1,7 +1,7 @@
 /* Which functions the user has asked to be probed, and what became of each pattern. */
 #pragma once
 
-#include "probe/planner.h"
+#include "probe/plan/planner.h"
 #include "record/options.h"
 
 typedef struct ProbePatterns ProbePatterns;

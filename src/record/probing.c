@@ -2,8 +2,8 @@
 
 #include <stdatomic.h>
 
-#include "analysis/text.h"
 #include "record/probe_patterns.h"
+#include "text/text.h"
 
 struct Probing {
 	const RecordOptions *options;

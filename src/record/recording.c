@@ -7,13 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analysis/pattern.h"
-#include "event/timer.h"
 #include "module/kernel.h"
 #include "os/clock.h"
 #include "os/procfs.h"
+#include "perf/timer.h"
+#include "record/ctl_socket.h"
 #include "record/probing.h"
-#include "record/remote.h"
+#include "text/pattern.h"
 #include "trace/tracer.h"
 #include "unwind/unwinder.h"
 

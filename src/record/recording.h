@@ -2,9 +2,9 @@
  * All of this is for the main thread. */
 #pragma once
 
+#include "launch/launch.h"
 #include "record/collector.h"
 #include "record/control.h"
-#include "record/launch.h"
 
 typedef struct Recording Recording;
 

@@ -1,7 +1,7 @@
 /* The names of a recording's files, which --rotate numbers. */
 #pragma once
 
-#include "profile/destination.h"
+#include "profile/file/destination.h"
 #include "record/options.h"
 
 /* The file that is written after `generation` others, or NULL if nothing is saved. */

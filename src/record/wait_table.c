@@ -3,16 +3,16 @@
 #include <inttypes.h>
 
 struct WaitTable {
-	Namer *namer;
+	SymbolizerThread *symbolizer_thread;
 	Profile *profile;
 	GHashTable *futexes; /* "process:address:module:link-time address" to id */
 };
 
-WaitTable *wait_table_new(Namer *namer)
+WaitTable *wait_table_new(SymbolizerThread *symbolizer_thread)
 {
 	WaitTable *table = g_new0(WaitTable, 1);
 
-	table->namer = namer;
+	table->symbolizer_thread = symbolizer_thread;
 	table->futexes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return table;
 }
@@ -48,7 +48,7 @@ static uint32_t futex_id(WaitTable *table, uint32_t process, const MapsSpan *map
 		    &(ProfileWait){ FUTEX_CALL, object, .pid = profile_process(profile, process)->pid });
 		g_hash_table_insert(table->futexes, g_steal_pointer(&key), GUINT_TO_POINTER(id));
 		if (place.module)
-			namer_add_variable(table->namer, profile, id, place);
+			symbolizer_thread_add_variable(table->symbolizer_thread, profile, id, place);
 	}
 	if (role != ROLE_UNKNOWN && profile_wait(profile, id)->role == ROLE_UNKNOWN) {
 		profile_wait(profile, id)->role = role;
@@ -65,7 +65,8 @@ static uint32_t call_id(WaitTable *table, const Capture *capture)
 
 	if (id == next_id && capture->situation.object &&
 	    g_str_has_prefix(capture->situation.object, "socket:["))
-		namer_add_socket(table->namer, table->profile, id, capture->thread->pid);
+		symbolizer_thread_add_socket(table->symbolizer_thread, table->profile, id,
+		                             capture->thread->pid);
 	return id;
 }
 

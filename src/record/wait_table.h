@@ -1,12 +1,12 @@
 /* Gives the calls in captures, and the mutexes that they hold, their entries in a profile. */
 #pragma once
 
-#include "record/namer.h"
-#include "sample/capture.h"
+#include "record/symbolizer_thread.h"
+#include "sample/capture/capture.h"
 
 typedef struct WaitTable WaitTable;
 
-WaitTable *wait_table_new(Namer *namer);
+WaitTable *wait_table_new(SymbolizerThread *symbolizer_thread);
 void wait_table_free(WaitTable *table);
 
 /* Directs what follows to `profile`. */

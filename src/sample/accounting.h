@@ -7,7 +7,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "sample/observation.h"
+#include "sample/capture/observation.h"
 
 /* A sample whose stack can stand for time that has none of its own. */
 typedef struct {

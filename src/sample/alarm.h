@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "sample/preemption.h"
+#include "sample/sources/preemption.h"
 
 typedef struct Alarm Alarm;
 

@@ -1,17 +1,17 @@
 #include "sample/membership.h"
 
-#include "sample/batcher.h"
-#include "sample/cpu_times.h"
-#include "sample/monitor.h"
-#include "sample/mutexes.h"
-#include "sample/observe.h"
-#include "sample/off_cpu.h"
-#include "sample/resident.h"
-#include "sample/rest.h"
-#include "sample/runner.h"
-#include "sample/search.h"
-#include "sample/stack.h"
-#include "sample/timers.h"
+#include "sample/capture/batcher.h"
+#include "sample/capture/mutexes.h"
+#include "sample/capture/observe.h"
+#include "sample/capture/rest.h"
+#include "sample/capture/stack.h"
+#include "sample/sources/cpu_times.h"
+#include "sample/sources/kernel_timer.h"
+#include "sample/sources/off_cpu.h"
+#include "sample/sources/on_cpu.h"
+#include "sample/sources/perf_session.h"
+#include "sample/sources/resident.h"
+#include "sample/sources/runner.h"
 
 /* A thread's time counts from `from_ns`, and unless it is new, from its latest counts. */
 static void begin_counting(SampledThread *thread, int64_t from_ns, bool is_new)
@@ -96,7 +96,7 @@ void membership_remove(Tracee *tracee, Fate fate)
 	timers_drop(thread);
 	if (sampler->started)
 		report_last_time(thread, fate, end_ns);
-	monitor_drop(thread);
+	perf_session_drop(thread);
 	observe_end_thread(thread, fate);
 	batcher_end_thread(thread, fate, end_ns);
 	off_cpu_end_thread(thread);
@@ -116,7 +116,7 @@ void membership_begin_program(Tracee *tracee)
 	SampledProcess *process = thread->process;
 
 	timers_drain_process(process);
-	monitor_end_program(process);
+	perf_session_end_program(process);
 	batcher_forget_maps(sampler, process);
 	mutexes_forget(sampler, process);
 	g_clear_pointer(&process->name, g_free);
@@ -133,14 +133,14 @@ bool membership_stop(Tracee *tracee, const Stop *stop)
 {
 	SampledThread *thread = tracee->data;
 	Sampler *sampler = thread->sampler;
-	bool has_rings = sampler->monitor || sampler->options->kernel;
+	bool has_rings = sampler->perf_session || sampler->options->kernel;
 
 	/* Rings are read late, so a short program's libraries may never be seen unless it stops as it
 	 * exits. */
 	if (has_rings && (!thread->has_stopped || stop->kind == STOP_EXEC))
 		tracee_stop_at_exit(tracee, tracee->tid == tracee->process->pid);
 	thread->has_stopped = true;
-	monitor_note_stop(thread);
+	perf_session_note_stop(thread);
 	if (stop->kind == STOP_EXIT && (thread->watch || thread->timer))
 		batcher_read_maps(sampler, thread->process);
 	return observe_stop(thread, stop) && sampler->holding;

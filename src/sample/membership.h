@@ -1,7 +1,7 @@
 /* Keeps the roster in step with the tracees: what their listener does for the sampler. */
 #pragma once
 
-#include "sample/roster.h"
+#include "sample/capture/roster.h"
 
 void membership_add(Sampler *sampler, Tracee *tracee, Origin origin);
 void membership_remove(Tracee *tracee, Fate fate);

@@ -4,22 +4,22 @@
 #include <sched.h>
 
 #include "os/scheduling.h"
-#include "ptrace/ignored.h"
+#include "ptrace/ignored_signals.h"
 #include "ptrace/stops.h"
 #include "sample/alarm.h"
-#include "sample/batcher.h"
-#include "sample/cpu_times.h"
-#include "sample/direct.h"
+#include "sample/capture/batcher.h"
+#include "sample/capture/mutexes.h"
+#include "sample/capture/rest.h"
 #include "sample/membership.h"
-#include "sample/monitor.h"
-#include "sample/mutexes.h"
-#include "sample/off_cpu.h"
-#include "sample/processors.h"
-#include "sample/resident.h"
-#include "sample/rest.h"
-#include "sample/search.h"
+#include "sample/sources/cpu_times.h"
+#include "sample/sources/interrupt.h"
+#include "sample/sources/kernel_timer.h"
+#include "sample/sources/off_cpu.h"
+#include "sample/sources/on_cpu.h"
+#include "sample/sources/perf_session.h"
+#include "sample/sources/processors.h"
+#include "sample/sources/resident.h"
 #include "sample/tick.h"
-#include "sample/timers.h"
 
 /* The share of a CPU that sampling may take before its rate is lowered. */
 #define BUDGET 0.4
@@ -30,7 +30,7 @@
 static void drain_rings(SampledProcess *process)
 {
 	timers_drain_process(process);
-	monitor_drain_process(process);
+	perf_session_drain_process(process);
 }
 
 Sampler *sampler_new(const SampleOptions *options, TraceeSet *set, int stop_fd, GError **error)
@@ -53,9 +53,9 @@ Sampler *sampler_new(const SampleOptions *options, TraceeSet *set, int stop_fd, 
 		.resident = resident_new(),
 		.mutexes = mutexes_new(),
 		.drain_rings = drain_rings,
-		.follow = monitor_follow,
+		.follow = perf_session_follow,
 	};
-	if (monitor_create(sampler, stop_fd, error))
+	if (perf_session_create(sampler, stop_fd, error))
 		return sampler;
 	sampler_free(sampler);
 	return NULL;
@@ -65,7 +65,7 @@ void sampler_free(Sampler *sampler)
 {
 	if (!sampler)
 		return;
-	monitor_free(sampler->monitor);
+	perf_session_free(sampler->perf_session);
 	timers_free(sampler->timers);
 	processors_free(sampler->processors);
 	alarm_free(sampler->alarm);
@@ -101,7 +101,7 @@ void sampler_prepare(Sampler *sampler)
 		off_cpu_find_runnable(sampler);
 		ignored_guard_leaders(sampler->set);
 	}
-	monitor_follow_all(sampler);
+	perf_session_follow_all(sampler);
 }
 
 void sampler_start(Sampler *sampler)
@@ -112,7 +112,7 @@ void sampler_start(Sampler *sampler)
 
 	sampler->started = true;
 	sampler->alarm = alarm_new();
-	monitor_follow_all(sampler);
+	perf_session_follow_all(sampler);
 	off_cpu_start(sampler);
 	read_stats(&sampler->unseen);
 	read_stats(&sampler->active); /* last, since theirs change */
@@ -215,7 +215,7 @@ bool sampler_end_gap(Sampler *sampler)
 int64_t sampler_service(Sampler *sampler)
 {
 	int64_t polls_ns = tick_complete(sampler);
-	int64_t monitor_ns = monitor_service(sampler), now = clock_now();
+	int64_t perf_session_ns = perf_session_service(sampler), now = clock_now();
 	int64_t resident_ns = resident_service(sampler, now);
 
 	if (now >= sampler->deadline_ns)
@@ -236,7 +236,7 @@ int64_t sampler_service(Sampler *sampler)
 		batcher_read_sampled_maps(sampler);
 		deliver(sampler, now);
 	}
-	return MIN(MIN(monitor_ns, resident_ns), MIN(polls_ns, sampler->checkpoint_due_ns));
+	return MIN(MIN(perf_session_ns, resident_ns), MIN(polls_ns, sampler->checkpoint_due_ns));
 }
 
 void sampler_wait(Sampler *sampler, int stop_fd, int64_t until_ns)
@@ -244,15 +244,15 @@ void sampler_wait(Sampler *sampler, int stop_fd, int64_t until_ns)
 	const Schedule *schedule = &sampler->schedule;
 	bool ticks = sampler->started && schedule->next_ns < sampler->deadline_ns;
 	struct pollfd fds[] = { { sampler->set->signal_fd, POLLIN, 0 },
-		                    { monitor_fd(sampler, stop_fd), POLLIN, 0 },
+		                    { perf_session_fd(sampler, stop_fd), POLLIN, 0 },
 		                    { ticks ? alarm_fd(sampler->alarm) : -1, POLLIN, 0 } };
 	struct timespec timeout = clock_timespec(CLAMP(until_ns - clock_now(), 0, SECOND));
 
 	if (ticks)
 		alarm_set(sampler->alarm, schedule->next_ns, sampler->search_ticks > 0);
 	ppoll(fds, G_N_ELEMENTS(fds), ticks && schedule->next_ns <= until_ns ? NULL : &timeout, NULL);
-	if (sampler->monitor)
-		monitor_note_takeover(sampler, sched_getcpu(), clock_now());
+	if (sampler->perf_session)
+		perf_session_note_takeover(sampler, sched_getcpu(), clock_now());
 }
 
 bool sampler_is_done(const Sampler *sampler)
@@ -270,7 +270,7 @@ void sampler_leave(Sampler *sampler, int64_t end_ns)
 	if (sampler->started)
 		visit_threads(sampler, batcher_end_usage);
 	timers_drop_all(sampler);
-	monitor_drop_all(sampler);
+	perf_session_drop_all(sampler);
 	g_clear_pointer(&sampler->processors, processors_free);
 	g_clear_pointer(&sampler->alarm, alarm_free);
 }

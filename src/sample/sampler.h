@@ -2,7 +2,7 @@
  * the sources have observed. */
 #pragma once
 
-#include "sample/roster.h"
+#include "sample/capture/roster.h"
 
 /* `stop_fd` is as for sampler_wait. NULL with `error`. */
 Sampler *sampler_new(const SampleOptions *options, TraceeSet *set, int stop_fd, GError **error);

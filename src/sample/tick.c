@@ -3,13 +3,13 @@
 #include "os/scheduling.h"
 #include "ptrace/stops.h"
 #include "sample/alarm.h"
-#include "sample/direct.h"
-#include "sample/mutexes.h"
-#include "sample/observe.h"
-#include "sample/off_cpu.h"
-#include "sample/processors.h"
-#include "sample/search.h"
-#include "sample/timers.h"
+#include "sample/capture/mutexes.h"
+#include "sample/capture/observe.h"
+#include "sample/sources/interrupt.h"
+#include "sample/sources/kernel_timer.h"
+#include "sample/sources/off_cpu.h"
+#include "sample/sources/on_cpu.h"
+#include "sample/sources/processors.h"
 
 #define CROWDED_RATE 0.6 /* of the default */
 #define CROWDING_PERIOD (200 * MILLISECOND)

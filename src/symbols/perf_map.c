@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "module/search.h"
+#include "module/address_search.h"
 
 enum { CHUNK_BYTES = 1 << 16, TAIL_BYTES = 128, MAP_MAX_BYTES = 1 << 30 };
 

@@ -1,9 +1,9 @@
 #include "symbols/symbolizer.h"
 
 #include "module/kernel.h"
-#include "symbols/demangle.h"
+#include "symbols/base/demangle.h"
 #include "symbols/perf_map.h"
-#include "symbols/worker.h"
+#include "symbols/worker/worker.h"
 
 enum { INLINED_BUDGET_MS = 2000 };
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "module/module.h"
-#include "symbols/function_list.h"
-#include "symbols/outline.h"
+#include "symbols/base/function_list.h"
+#include "symbols/base/outline.h"
 
 typedef struct SymbolFrame {
 	const char *function;      /* demangled in full, without clone suffixes; never empty */

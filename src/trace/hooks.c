@@ -3,9 +3,9 @@
 #include <sys/syscall.h>
 
 #include "ptrace/stops.h"
-#include "sample/batcher.h"
-#include "sample/monitor.h"
-#include "sample/stack.h"
+#include "sample/capture/batcher.h"
+#include "sample/capture/stack.h"
+#include "sample/sources/perf_session.h"
 #include "trace/session.h"
 
 enum { ROOM_BYTES = 12 << 20, SWAMPED_BYTES = 128 << 20 };
@@ -50,7 +50,7 @@ bool hooks_waits_for_vfork(const Session *session, pid_t pid)
 
 	for (const GList *link = process ? process->tracees.head : NULL; link; link = link->next) {
 		SleepPoint point;
-		Sighting sighting = procfs_sight(&((Tracee *)link->data)->files, &point);
+		ThreadPoll sighting = procfs_poll_thread(&((Tracee *)link->data)->files, &point);
 
 		if (sighting == SEEN_RUNNABLE)
 			return false;
@@ -64,24 +64,24 @@ bool hooks_waits_for_vfork(const Session *session, pid_t pid)
 void hooks_end_tracing(Session *session)
 {
 	session->set->finished = true;
-	monitor_drop_all(session->sampler); /* before a thread that waits for this goes on */
+	perf_session_drop_all(session->sampler); /* before a thread that waits for this goes on */
 }
 
-Hold *hooks_hold(Session *session, pid_t pid, HoldReach reach)
+StopWorld *hooks_stop_world(Session *session, pid_t pid, StopScope reach)
 {
-	return hold_new(session->set, pid, reach);
+	return stop_world_new(session->set, pid, reach);
 }
 
-Session *hooks_session(const Hold *hold)
+Session *hooks_session(const StopWorld *world)
 {
-	return hold->set->listener.context;
+	return world->set->listener.context;
 }
 
-bool hooks_may_be_in_handler(const Hold *hold, const HeldThread *thread)
+bool hooks_may_be_in_handler(const StopWorld *world, const HeldThread *thread)
 {
-	const Sampler *sampler = hooks_session(hold)->sampler;
+	const Sampler *sampler = hooks_session(world)->sampler;
 	const SampleOptions *options = sampler->options;
-	const SampledProcess *process = roster_find_process(sampler, hold->pid);
+	const SampledProcess *process = roster_find_process(sampler, world->pid);
 	if (!thread->stopped || !process || !process->maps)
 		return true;
 	CallChain *chain = call_chain_new();
@@ -144,7 +144,7 @@ static bool is_thread(Tracee *tracee, uint64_t thread_pointer, const DataMapping
 	/* The main thread's pointer changes as it starts. */
 	if (!stack || (tracee->thread_pointer && tracee->tid != tracee->process->pid))
 		return false;
-	if (!sp && procfs_sight(&tracee->files, &point) == SEEN_ASLEEP)
+	if (!sp && procfs_poll_thread(&tracee->files, &point) == SEEN_ASLEEP)
 		sp = point.sp;
 	return sp >= stack->start && sp < stack->end;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "module/snapshot.h"
-#include "ptrace/hold.h"
+#include "ptrace/stop_world.h"
 
 typedef struct Session Session;
 
@@ -52,11 +52,11 @@ void hooks_resume_sampling(Session *session);
 bool hooks_waits_for_vfork(const Session *session, pid_t pid);
 
 /* A Hold of one of the session's processes, and the session of such a Hold. */
-Hold *hooks_hold(Session *session, pid_t pid, HoldReach reach);
-Session *hooks_session(const Hold *hold);
+StopWorld *hooks_stop_world(Session *session, pid_t pid, StopScope reach);
+Session *hooks_session(const StopWorld *world);
 
 /* False only if it is certain that the thread runs no signal handler. */
-bool hooks_may_be_in_handler(const Hold *hold, const HeldThread *thread);
+bool hooks_may_be_in_handler(const StopWorld *world, const HeldThread *thread);
 
 /* The pids of the traced processes. */
 GArray *hooks_processes(const Session *session);

@@ -14,9 +14,9 @@
 #include "ptrace/rescue.h"
 #include "ptrace/restart.h"
 #include "ptrace/stops.h"
-#include "sample/batcher.h"
+#include "sample/capture/batcher.h"
 #include "sample/membership.h"
-#include "sample/monitor.h"
+#include "sample/sources/perf_session.h"
 #include "sample/tick.h"
 #include "trace/session.h"
 
@@ -87,7 +87,7 @@ static bool on_stop(void *context, Tracee *tracee, const Stop *stop)
 
 static void on_before_resume(void *context G_GNUC_UNUSED, Tracee *tracee)
 {
-	monitor_note_resume(tracee->data);
+	perf_session_note_resume(tracee->data);
 }
 
 static void on_after_stop(void *context G_GNUC_UNUSED, Tracee *tracee, const Stop *stop)
@@ -249,7 +249,7 @@ static bool is_stuck(const Tracer *tracer)
 	ThreadFiles files = thread_files_init(getpid(), tracer->tid, 0);
 	SleepPoint point;
 
-	return procfs_sight(&files, &point) == SEEN_ASLEEP && point.call.number == SYS_futex;
+	return procfs_poll_thread(&files, &point) == SEEN_ASLEEP && point.call.number == SYS_futex;
 }
 
 static void escape(void *data)

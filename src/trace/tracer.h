@@ -5,7 +5,7 @@
  * must be blocked in every thread, and no other thread may wait for the traced processes. */
 #pragma once
 
-#include "sample/options.h"
+#include "sample/capture/options.h"
 #include "trace/hooks.h"
 
 typedef struct {

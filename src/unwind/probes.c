@@ -10,7 +10,7 @@ static void add_probe_frame(const ProbeArea *area, CallChain *chain)
 		g_array_append_val(frames, probe);
 }
 
-static bool is_in_runtime(const ProbeArea *area, uint64_t address)
+static bool is_in_agent(const ProbeArea *area, uint64_t address)
 {
 	const AreaHeader *header = &area->header;
 
@@ -40,7 +40,7 @@ bool probes_leave_stub(Walk *walk, Position *at, CallChain *chain)
 	const ProbeArea *area = maps_span_find_area(walk->maps, address);
 	if (!area)
 		return !at->interrupted || leave_patch(walk, at);
-	if (is_in_runtime(area, address))
+	if (is_in_agent(area, address))
 		return true;
 	const AreaMark *mark = area_find_mark(area, address);
 
@@ -49,7 +49,7 @@ bool probes_leave_stub(Walk *walk, Position *at, CallChain *chain)
 	return mark && move_to(walk, at, mark->original, at->sp + mark->depth);
 }
 
-bool probes_note_runtime(const Walk *walk, uint64_t address, CallChain *chain)
+bool probes_note_agent(const Walk *walk, uint64_t address, CallChain *chain)
 {
 	const ProbeArea *area = maps_span_find_area(walk->maps, address);
 

@@ -15,4 +15,4 @@ typedef struct {
 bool probes_leave_stub(Walk *walk, Position *at, CallChain *chain);
 
 /* If `address` is in the probes' runtime, adds [probe] to `chain` in place of a frame. */
-bool probes_note_runtime(const Walk *walk, uint64_t address, CallChain *chain);
+bool probes_note_agent(const Walk *walk, uint64_t address, CallChain *chain);

@@ -6,7 +6,7 @@
 #include <libunwind-ptrace.h>
 
 #include "arch/registers.h"
-#include "unwind/vetting.h"
+#include "unwind/cfi_validation.h"
 
 #define STORE_ADDRESS (UINT64_C(1) << 63)
 
@@ -144,8 +144,8 @@ static void *find_state(Rules *rules, const CfiRange *range, uint64_t address)
 		return NULL;
 	rules->record = GPOINTER_TO_SIZE(g_hash_table_lookup(rules->records, range));
 	if (!rules->record) {
-		if (!vetting_accepts(range->common->instructions) ||
-		    !vetting_accepts(reader_over(range->instructions, range->instructions_size)))
+		if (!cfi_is_valid(range->common->instructions) ||
+		    !cfi_is_valid(reader_over(range->instructions, range->instructions_size)))
 			return NULL;
 		rules->record = store_record(rules->store, range);
 		g_hash_table_insert(rules->records, GSIZE_TO_POINTER((uintptr_t)range),

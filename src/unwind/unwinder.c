@@ -113,7 +113,7 @@ static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 		CodeAddress next = { place.module, place.address + back };
 		bool planted = !at.interrupted && rule->planted;
 		CodeAddress shown = planted || rule->signal_frame ? next : place;
-		if (!probes_note_runtime(walk, pc - back, chain))
+		if (!probes_note_agent(walk, pc - back, chain))
 			g_array_append_val(chain->frames, shown);
 		if (walk->memo)
 			memo_note_frame(walk->memo, pc, sp, !at.interrupted, shown);

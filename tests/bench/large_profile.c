@@ -2,7 +2,7 @@
  * Prints the milliseconds that it took to save another second of 10,000 sleeping threads. */
 #include <stdio.h>
 
-#include "profile/writer.h"
+#include "profile/file/writer.h"
 
 enum { SAMPLES = 1000000, STACKS = 50000, FUNCTIONS = 5000, LOCATIONS = 40000, THREADS = 10000 };
 enum { SHARED_DEPTH = 20, OWN_DEPTH = 4, SAMPLE_NS = 1000000 };

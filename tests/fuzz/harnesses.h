@@ -2,7 +2,7 @@
  * names in the current directory; its input never names one to write, a process or a host. */
 #pragma once
 
-#include "module/reader.h"
+#include "module/byte_reader.h"
 
 typedef void Harness(Reader input);
 

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "harnesses.h"
-#include "probe/emit.h"
-#include "record/code_keeper.h"
+#include "probe/plan/emit.h"
+#include "record/code_store.h"
 #include "tests/unit/sweep.h"
 #include "unwind/unwinder.h"
 
@@ -33,14 +33,14 @@ static GArray *pick_addresses(Symbolizer *symbolizer, Module *module)
 
 static void name_addresses(Symbolizer *symbolizer, Module *module, const GArray *addresses)
 {
-	CodeKeeper *keeper = code_keeper_new(symbolizer);
+	CodeStore *keeper = code_store_new(symbolizer);
 
 	for (guint i = 0; i < addresses->len; i++) {
 		CodeAddress place = { module, g_array_index(addresses, uint64_t, i) };
 		Symbol symbol = symbolizer_resolve(symbolizer, place);
 
 		g_assert_true(symbol.frame_count > 0 && *symbol.frames[0].function);
-		kept_code_free(code_keeper_read(keeper, module, symbol.code_start, symbol.code_end));
+		kept_code_free(code_store_read(keeper, module, symbol.code_start, symbol.code_end));
 	}
 	for (size_t i = 0; i < MIN(module->elf->segment_count, FUNCTIONS_MOST); i++) {
 		const Elf64_Phdr *segment = &module->elf->segments[i];
@@ -48,7 +48,7 @@ static void name_addresses(Symbolizer *symbolizer, Module *module, const GArray 
 		                    (CodeAddress){ module, segment->p_vaddr + segment->p_memsz - 1 });
 	}
 	symbolizer_status(symbolizer, module);
-	code_keeper_free(keeper);
+	code_store_free(keeper);
 }
 
 /* From each address, over a stack on which the others alternate with frame pointers. */
@@ -104,7 +104,7 @@ static void plan_probes(Symbolizer *symbolizer, Module *module)
 	size_t turn = 0;
 	ProbeChooser chooser = { &turn, wants_module, choose_tasks, TASK_ALLOCATE | TASK_FREE, true };
 	Plan *plan = plan_new(module, symbolizer, &chooser);
-	Whereabouts where = { .area = 0x10000000, .bias = 0x20000000, .hook = 0x30000000 };
+	LoadAddresses where = { .area = 0x10000000, .bias = 0x20000000, .hook = 0x30000000 };
 
 	/* The first result tells only the size. */
 	for (int pass = 0; pass < 2 && plan->units->len > 0; pass++) {

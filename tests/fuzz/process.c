@@ -3,13 +3,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "event/timer.h"
 #include "harnesses.h"
-#include "probe/ledger.h"
-#include "profile/schema.h"
+#include "perf/timer.h"
+#include "probe/read/shm_reader.h"
+#include "profile/file/schema.h"
 #include "ptrace/bpf.h"
-#include "sample/batcher.h"
-#include "symbols/message.h"
+#include "sample/capture/batcher.h"
+#include "symbols/worker/message.h"
 #include "trace/session.h"
 
 /* Fixed, since what lies there has pointers to itself. */
@@ -55,15 +55,15 @@ void fuzz_memory(Reader input)
 
 /* Writes pieces of the input over the starts of the board's parts. The last is the first word of
  * a block that is yet to come. */
-static void scribble(Board *board, const uint64_t offsets[PARTS], Reader *input)
+static void scribble(Shm *shm, const uint64_t offsets[PARTS], Reader *input)
 {
-	board->heap.ring.written = reader_fixed(input, 2);
-	board->events.written = reader_fixed(input, 8);
-	board->events_lost = reader_fixed(input, 8);
-	board->heap.ring.buffers_wanted = board->events.buffers_wanted = reader_fixed(input, 1);
+	shm->heap.ring.written = reader_fixed(input, 2);
+	shm->events.written = reader_fixed(input, 8);
+	shm->events_lost = reader_fixed(input, 8);
+	shm->heap.ring.buffers_wanted = shm->events.buffers_wanted = reader_fixed(input, 1);
 	for (size_t i = 0; i < PARTS; i++) {
 		Reader piece = reader_take(input, reader_fixed(input, 1));
-		memcpy((char *)board + offsets[i], piece.at, reader_left(&piece));
+		memcpy((char *)shm + offsets[i], piece.at, reader_left(&piece));
 	}
 }
 
@@ -86,12 +86,13 @@ void fuzz_board(Reader input)
 {
 	enum { MOMENTS = 3 };
 	static Lifeline lifeline;
-	BoardSettings settings = { &lifeline,
-		                       { .scale = INT64_C(1) << SCALE_BITS },
-		                       .gate = GATE_OPEN,
-		                       .heap.is_on = true,
-		                       .keeps_times = true };
-	Ledger *ledger = ledger_new(memfd_create("board", MFD_ALLOW_SEALING), &settings, NULL);
+	ShmSettings settings = { &lifeline,
+		                     { .scale = INT64_C(1) << SCALE_BITS },
+		                     .gate = GATE_OPEN,
+		                     .heap.is_on = true,
+		                     .keeps_times = true };
+	ShmReader *shm_reader =
+	    shm_reader_new(memfd_create("board", MFD_ALLOW_SEALING), &settings, NULL);
 	Probe probe = { 0 };
 	g_autoptr(GPtrArray) by_cell = g_ptr_array_new();
 	g_autoptr(GHashTable) none = g_hash_table_new(NULL, NULL);
@@ -103,29 +104,29 @@ void fuzz_board(Reader input)
 
 	g_ptr_array_add(by_cell, &probe);
 	Plan plan = { .by_cell = by_cell };
-	Board *board = ledger->board;
+	Shm *shm = shm_reader->shm;
 
-	ledger_grant(ledger, &plan, &first_cell);
-	uint64_t offsets[PARTS] = { board->events.buffers[0].offset, board->heap.ring.buffers[0].offset,
-		                        board->common_cells[0], ledger_solo_cells(ledger, &plan) };
+	shm_reader_grant(shm_reader, &plan, &first_cell);
+	uint64_t offsets[PARTS] = { shm->events.buffers[0].offset, shm->heap.ring.buffers[0].offset,
+		                        shm->common_cells[0], shm_reader_solo_cells(shm_reader, &plan) };
 
-	offsets[4] = shared_memory_add(ledger->memory, BLOCK_TIMER, 0, sizeof(Timer));
-	offsets[5] = shared_memory_add(ledger->memory, BLOCK_THREAD, 0, sizeof(ThreadSlot)) +
+	offsets[4] = shm_mapping_add(shm_reader->memory, BLOCK_TIMER, 0, sizeof(Timer));
+	offsets[5] = shm_mapping_add(shm_reader->memory, BLOCK_THREAD, 0, sizeof(ThreadSlot)) +
 	             offsetof(ThreadSlot, heap.totals);
-	offsets[6] = board->used;
+	offsets[6] = shm->used;
 	for (int i = 0; i < MOMENTS && reader_left(&input) > 0; i++) {
-		scribble(board, offsets, &input);
-		ledger_serve_rings(ledger);
-		ledger_collect(ledger, true);
-		ledger_take_spans(ledger, &session, readings);
-		if (ring_written(&board->heap.ring) >= board->heap.ring.read) /* or it takes long */
-			heap_reader_drain(ledger->heap, &session, DRAIN_LAST, readings);
-		heap_reader_collect(ledger->heap, readings);
+		scribble(shm, offsets, &input);
+		shm_reader_serve_rings(shm_reader);
+		shm_reader_collect(shm_reader, true);
+		shm_reader_take_spans(shm_reader, &session, readings);
+		if (ring_written(&shm->heap.ring) >= shm->heap.ring.read) /* or it takes long */
+			heap_reader_drain(shm_reader->heap, &session, DRAIN_LAST, readings);
+		heap_reader_collect(shm_reader->heap, readings);
 	}
 	assert_fit_to_save(&probe.reading, readings->spans);
 	g_clear_pointer(&probe.reading.bins, g_array_unref);
 	readings_free(readings);
-	ledger_unref(ledger);
+	shm_reader_unref(shm_reader);
 	batcher_free(sampler.batcher);
 }
 

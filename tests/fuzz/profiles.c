@@ -1,18 +1,18 @@
 /* Harnesses for a saved profile: loading it, and all that is then made of it. */
 #include <zstd.h>
 
+#include "export/callgrind.h"
+#include "export/dot.h"
+#include "export/folded.h"
+#include "export/pprof.h"
+#include "export/speedscope.h"
+#include "export/svg.h"
 #include "harnesses.h"
-#include "output/callgrind.h"
-#include "output/compared.h"
-#include "output/dot.h"
-#include "output/folded.h"
-#include "output/pprof.h"
-#include "output/report.h"
-#include "output/speedscope.h"
-#include "output/svg.h"
-#include "profile/merge.h"
-#include "profile/reader.h"
-#include "profile/schema.h"
+#include "profile/file/reader.h"
+#include "profile/file/schema.h"
+#include "profile/merge/merge.h"
+#include "report/compared.h"
+#include "report/report.h"
 
 #define PATH "fuzzed.cgp"
 

@@ -2,10 +2,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "analysis/near.h"
-#include "analysis/pattern.h"
-#include "analysis/shorten.h"
-#include "analysis/text.h"
 #include "cli/compare_options.h"
 #include "cli/record_options.h"
 #include "harnesses.h"
@@ -14,9 +10,13 @@
 #include "os/procfs.h"
 #include "record/probe_patterns.h"
 #include "record/sockets.h"
-#include "symbols/demangle.h"
+#include "symbols/base/demangle.h"
 #include "symbols/perf_map.h"
-#include "tui/transcript.h"
+#include "text/pattern.h"
+#include "text/shorten.h"
+#include "text/suggest.h"
+#include "text/text.h"
+#include "tui/terminal/transcript.h"
 
 /* Any of the files in /proc/PID. */
 void fuzz_proc(Reader input)

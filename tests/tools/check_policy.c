@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "probe/policy.h"
+#include "probe/patch/policy.h"
 
 enum { ADDRESS = 0x10000000, SIZE = 1 << 16, FD = 77 };
 

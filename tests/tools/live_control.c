@@ -6,7 +6,7 @@
 #include "cli/supervisor.h"
 #include "os/clock.h"
 #include "os/procfs.h"
-#include "tui/transcript.h"
+#include "tui/terminal/transcript.h"
 
 enum { SERVICE_MS = 10 };
 

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "profile/file/schema.h"
+#include "profile/file/writer.h"
 #include "profile/line_map.h"
-#include "profile/schema.h"
-#include "profile/writer.h"
 
 static GString *bytes_of(const json_t *string)
 {

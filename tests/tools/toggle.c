@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "record/remote.h"
+#include "record/ctl_socket.h"
 
 static bool ask(pid_t pid, const char *request, const char *expected)
 {

@@ -2,7 +2,7 @@
 #include "sample/accounting.h"
 
 #include "os/clock.h"
-#include "sample/schedule.h"
+#include "sample/capture/schedule.h"
 
 #define INTERVAL MILLISECOND
 #define WINDOW (500 * MILLISECOND)

@@ -1,10 +1,10 @@
 /* Holds every view against a naive count over random profiles. */
-#include "analysis/calls.h"
 #include "analysis/lanes.h"
 #include "analysis/mine.h"
-#include "analysis/pattern.h"
-#include "analysis/sort.h"
+#include "table/calls.h"
+#include "table/sort.h"
 #include "tests/unit/random_profile.h"
+#include "text/pattern.h"
 
 enum { SEEDS = 60 };
 

@@ -1,7 +1,7 @@
 /* Listings of random code, lines and text must lose no cost and stay in bounds. */
-#include "analysis/assembly.h"
-#include "analysis/source.h"
+#include "table/assembly.h"
 #include "arch/disassembly.h"
+#include "table/source.h"
 #include "tests/unit/random_profile.h"
 
 enum { SEEDS = 60 };

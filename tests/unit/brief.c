@@ -1,5 +1,5 @@
 /* What the end of a recording says of its probes. */
-#include "output/brief.h"
+#include "report/brief.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* A live command's output: the bytes that are kept, and the lines that are made of them. */
 #include <string.h>
 
-#include "analysis/text.h"
-#include "record/backlog.h"
+#include "launch/backlog.h"
 #include "tests/unit/random_profile.h"
-#include "tui/transcript.h"
+#include "text/text.h"
+#include "tui/terminal/transcript.h"
 
 static void assert_tail_of(const GString *stream, uint64_t from, size_t capacity, GBytes *read)
 {

@@ -1,11 +1,11 @@
 /* Seeded simulations of whole comparisons: how often they cry wolf, and what they find.
  * `--verbose` prints the rates, and `-m thorough` takes ten times the comparisons. */
-#include "analysis/comparison.h"
+#include "compare/comparison.h"
 
 #include <math.h>
 
-#include "analysis/rows.h"
 #include "random_profile.h"
+#include "table/rows.h"
 
 #define SAMPLE_NS 2e6
 #define NOBODY UINT32_MAX

@@ -1,7 +1,7 @@
 /* The logic of events that needs no kernel: rings, pacing, switches and names. */
-#include "event/pace.h"
-#include "event/ring.h"
-#include "event/switches.h"
+#include "perf/pace.h"
+#include "perf/ring.h"
+#include "perf/switches.h"
 
 enum { PAGE = 4096, RING_BYTES = 1024, RECORD_MOST = 400, ROUNDS = 20000, SEED = 8 };
 

@@ -1,6 +1,6 @@
 /* Holds pruned call graphs and flame graphs against naive counts over random profiles. */
-#include "analysis/callgraph.h"
-#include "analysis/flame.h"
+#include "graph/callgraph.h"
+#include "graph/flame.h"
 #include "tests/unit/random_profile.h"
 
 enum { SEEDS = 400, FUNCTIONS_MAX = 16 };
@@ -58,16 +58,16 @@ static void check_nodes(const CallGraph *graph, const Truth *truth, const Select
 		double percent = cost_percent(truth->total[id], selection->total);
 		bool is_cheap =
 		    percent < limits->min_percent || truth->total[id].samples < selection->filter.min_count;
-		bool is_dear = !is_cheap && limits->max_percent > 0 && percent > limits->max_percent;
+		bool is_expensive = !is_cheap && limits->max_percent > 0 && percent > limits->max_percent;
 
 		if (cost_is_zero(truth->total[id]) || pinned[id]) {
 			g_assert_cmpint(truth->shown[id], ==, !cost_is_zero(truth->total[id]));
 			continue;
 		}
-		g_assert_false(truth->shown[id] && (is_cheap || is_dear));
+		g_assert_false(truth->shown[id] && (is_cheap || is_expensive));
 		cheap += is_cheap;
-		dear += is_dear;
-		eligible += !is_cheap && !is_dear;
+		dear += is_expensive;
+		eligible += !is_cheap && !is_expensive;
 		chosen += truth->shown[id];
 	}
 	g_assert_cmpuint(chosen, ==, limits->nodes ? MIN(limits->nodes, eligible) : eligible);

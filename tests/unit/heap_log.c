@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "profile/reader.h"
-#include "profile/writer.h"
-#include "runtime/heap_board.h"
+#include "agent/shm_heap.h"
+#include "profile/file/reader.h"
+#include "profile/file/writer.h"
 
 enum { SITES = 12, ADDRESSES = 40, PID = 7 };
 

@@ -1,9 +1,9 @@
 /* The length decoder against Capstone, and the bins of times. */
 
+#include "agent/shm.h"
 #include "arch/decoder.h"
 #include "arch/instruction.h"
 #include "module/cfi.h"
-#include "runtime/board.h"
 
 static uint64_t capstone_target(const cs_insn *known, bool is_direct)
 {

@@ -1,12 +1,12 @@
 /* Merging random profiles, whose modules and files share names but not always code or text. */
-#include "profile/merge.h"
+#include "profile/merge/merge.h"
 
 #include <string.h>
 #include <unistd.h>
 
-#include "profile/reader.h"
-#include "profile/schema.h"
-#include "profile/writer.h"
+#include "profile/file/reader.h"
+#include "profile/file/schema.h"
+#include "profile/file/writer.h"
 #include "tests/unit/random_profile.h"
 
 enum { SEEDS = 15, INPUTS = 5 };

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "analysis/lanes.h"
-#include "analysis/memory.h"
-#include "profile/merge.h"
+#include "profile/merge/merge.h"
+#include "table/memory.h"
 #include "tests/unit/random_profile.h"
 
 enum { SEEDS = 40, SLICES = 7, INPUTS = 3 };

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "analysis/pattern.h"
-#include "analysis/shorten.h"
+#include "text/pattern.h"
+#include "text/shorten.h"
 
 #define STRING "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
 

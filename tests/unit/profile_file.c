@@ -8,11 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "output/report.h"
+#include "profile/file/reader.h"
+#include "profile/file/schema.h"
+#include "profile/file/writer.h"
 #include "profile/mirror.h"
-#include "profile/reader.h"
-#include "profile/schema.h"
-#include "profile/writer.h"
+#include "report/report.h"
 #include "tests/unit/random_profile.h"
 
 #define PATH "test.cgp"

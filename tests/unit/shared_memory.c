@@ -1,10 +1,10 @@
 /* The board's blocks and rings, with the runtime's own code as the writers. */
-#include "probe/shared_memory.h"
+#include "probe/read/shm_mapping.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/sharing.c" // NOLINT(bugprone-suspicious-include): it is in no library
+#include "agent/sharing.c" // NOLINT(bugprone-suspicious-include): it is in no library
 
 enum { WRITERS = 3, BLOCKS_EACH = 300, RECORDS_EACH = 3000, RING_BYTES = 1 << 16 };
 
@@ -14,7 +14,7 @@ typedef struct {
 } Record;
 
 typedef struct {
-	SharedMemory *memory;
+	ShmMapping *memory;
 	ThreadTable table;
 	atomic_uint writers_started, writers_done;
 	uint32_t seed;
@@ -25,45 +25,45 @@ static Fixture *fixture_new(void)
 	static Lifeline lifeline;
 	Fixture *fixture = g_new0(Fixture, 1);
 
-	fixture->memory = shared_memory_new(memfd_create("board", MFD_ALLOW_SEALING), &lifeline, NULL);
-	fixture->table.view = fixture->memory->board;
+	fixture->memory = shm_mapping_new(memfd_create("board", MFD_ALLOW_SEALING), &lifeline, NULL);
+	fixture->table.view = fixture->memory->shm;
 	fixture->table.view_size = PAGE_BYTES;
-	fixture->memory->board->patience = UINT64_MAX;
+	fixture->memory->shm->patience = UINT64_MAX;
 	fixture->seed = (uint32_t)g_test_rand_int();
 	return fixture;
 }
 
 static void fixture_free(Fixture *fixture)
 {
-	shared_memory_free(fixture->memory);
+	shm_mapping_free(fixture->memory);
 	g_free(fixture);
 }
 
 /* As the prober does, but for the mapping. */
 static void answer(Fixture *fixture, RingReader *reader)
 {
-	Board *board = fixture->memory->board;
-	uint64_t ticket = board->asked, wanted = fixture->table.size_wanted;
+	Shm *shm = fixture->memory->shm;
+	uint64_t ticket = shm->asked, wanted = fixture->table.size_wanted;
 
 	if (wanted > fixture->table.view_size)
 		fixture->table.view_size = 2 * wanted;
 	if (reader)
 		ring_reader_serve(reader);
-	board->answered = ticket;
+	shm->answered = ticket;
 	g_usleep(50);
 }
 
 static void *add_blocks(void *data)
 {
 	Fixture *fixture = data;
-	Call call = { &fixture->table, .board = fixture->memory->board };
+	Call call = { &fixture->table, .shm = fixture->memory->shm };
 	uint32_t writer = fixture->writers_started++;
 
 	for (int i = 0; i < BLOCKS_EACH; i++) {
 		uint64_t *counts =
 		    sharing_add_block(&call, BLOCK_CELLS, writer, CELLS_PER_BLOCK * sizeof *counts);
 
-		g_assert_cmpuint((uintptr_t)(counts + CELLS_PER_BLOCK) - (uintptr_t)call.board, <=,
+		g_assert_cmpuint((uintptr_t)(counts + CELLS_PER_BLOCK) - (uintptr_t)call.shm, <=,
 		                 fixture->table.view_size);
 		for (int k = 0; k < CELLS_PER_BLOCK; k++)
 			counts[k] += writer + 1;
@@ -82,11 +82,11 @@ static void test_blocks_are_apart_and_all_found(void)
 		threads[i] = g_thread_new(NULL, add_blocks, fixture);
 	while (fixture->writers_done < WRITERS) {
 		answer(fixture, NULL);
-		shared_memory_scan(fixture->memory);
+		shm_mapping_scan(fixture->memory);
 	}
 	for (int i = 0; i < WRITERS; i++)
 		g_thread_join(threads[i]);
-	shared_memory_scan(fixture->memory);
+	shm_mapping_scan(fixture->memory);
 	g_assert_cmpuint(blocks->len, ==, (guint)(WRITERS * BLOCKS_EACH));
 	for (guint i = 0; i < blocks->len; i++) {
 		const CellBlock *block = &g_array_index(blocks, CellBlock, i);
@@ -100,14 +100,14 @@ static void test_blocks_are_apart_and_all_found(void)
 static void test_abandoned_block(void)
 {
 	Fixture *fixture = fixture_new();
-	Board *board = fixture->memory->board;
-	uint64_t end = board->used,
-	         first = shared_memory_add(fixture->memory, BLOCK_TIMER, 0, sizeof(Timer));
+	Shm *shm = fixture->memory->shm;
+	uint64_t end = shm->used,
+	         first = shm_mapping_add(fixture->memory, BLOCK_TIMER, 0, sizeof(Timer));
 
-	board->used = end;
-	g_assert_cmpuint(shared_memory_add(fixture->memory, BLOCK_TIMER, 0, sizeof(Timer)), >=,
+	shm->used = end;
+	g_assert_cmpuint(shm_mapping_add(fixture->memory, BLOCK_TIMER, 0, sizeof(Timer)), >=,
 	                 first + sizeof(Timer));
-	shared_memory_scan(fixture->memory);
+	shm_mapping_scan(fixture->memory);
 	g_assert_cmpuint(fixture->memory->timers->len, ==, 2);
 	fixture_free(fixture);
 }
@@ -121,13 +121,13 @@ static uint8_t *byte_of(RingPlace place, uint32_t index)
 static void *post_records(void *data)
 {
 	Fixture *fixture = data;
-	Call call = { &fixture->table, .board = fixture->memory->board };
+	Call call = { &fixture->table, .shm = fixture->memory->shm };
 	uint32_t writer = fixture->writers_started++;
 	g_autoptr(GRand) random = g_rand_new_with_seed(fixture->seed + writer);
 
 	for (uint32_t i = 0; i < RECORDS_EACH; i++) {
 		uint32_t length = (uint32_t)(sizeof(Record) * (size_t)g_rand_int_range(random, 1, 20));
-		RingPlace place = sharing_reserve(&call, &call.board->events, length, true);
+		RingPlace place = sharing_reserve(&call, &call.shm->events, length, true);
 		Record *record = ring_at(place);
 
 		record->writer = writer;
@@ -142,7 +142,7 @@ static void *post_records(void *data)
 static void test_ring_keeps_order_as_it_grows(void)
 {
 	Fixture *fixture = fixture_new();
-	Ring *ring = &fixture->memory->board->events;
+	Ring *ring = &fixture->memory->shm->events;
 	RingReader reader = ring_reader_open(fixture->memory, ring, RING_BYTES);
 	uint32_t taken[WRITERS] = { 0 };
 	GThread *threads[WRITERS];
@@ -170,24 +170,23 @@ static void test_ring_keeps_order_as_it_grows(void)
 	fixture_free(fixture);
 }
 
-static void *open_board(void *lifeline)
+static void *open_shm(void *lifeline)
 {
-	SharedMemory *memory =
-	    shared_memory_new(memfd_create("board", MFD_ALLOW_SEALING), lifeline, NULL);
+	ShmMapping *memory = shm_mapping_new(memfd_create("board", MFD_ALLOW_SEALING), lifeline, NULL);
 
-	g_assert_cmpint(memory->board->tracer, ==, gettid());
+	g_assert_cmpint(memory->shm->tracer, ==, gettid());
 	return memory;
 }
 
 static void test_nobody_waits_for_a_tracer_that_has_ended(void)
 {
 	Lifeline lifeline = { 0 };
-	SharedMemory *memory = g_thread_join(g_thread_new(NULL, open_board, &lifeline));
+	ShmMapping *memory = g_thread_join(g_thread_new(NULL, open_shm, &lifeline));
 	g_autofree ThreadTable *table = g_new0(ThreadTable, 1);
 
-	memory->board->patience = UINT64_MAX;
-	g_assert_false(sharing_ask(&(Call){ table, .board = memory->board }, REQUEST_VIEW));
-	shared_memory_free(memory);
+	memory->shm->patience = UINT64_MAX;
+	g_assert_false(sharing_ask(&(Call){ table, .shm = memory->shm }, REQUEST_VIEW));
+	shm_mapping_free(memory);
 }
 
 int main(int argc, char **argv)

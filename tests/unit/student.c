@@ -1,9 +1,9 @@
 /* The t distribution against published tables, and the tests that are built on it. */
-#include "analysis/student.h"
+#include "compare/student.h"
 
 #include <math.h>
 
-#include "analysis/change.h"
+#include "compare/change.h"
 
 /* Critical values as printed in tables of the t distribution, to three decimals. */
 static void test_table(void)

@@ -1,8 +1,8 @@
 /* Properties of the symbolizer's own logic. */
-#include "symbols/demangle.h"
-#include "symbols/elf_tables.h"
-#include "symbols/line_table.h"
-#include "symbols/range_map.h"
+#include "symbols/base/demangle.h"
+#include "symbols/base/range_map.h"
+#include "symbols/dwarf/line_table.h"
+#include "symbols/elf/elf_tables.h"
 
 enum { SEED = 1, ROUNDS = 300 };
 

@@ -3,8 +3,8 @@
 #include "os/clock.h"
 #include "os/procfs.h"
 #include "ptrace/refusal.h"
-#include "sample/capture.h"
-#include "sample/schedule.h"
+#include "sample/capture/capture.h"
+#include "sample/capture/schedule.h"
 
 enum { SEEDS = 50, SLOTS = 2000 };
 

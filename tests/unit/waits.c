@@ -1,7 +1,7 @@
 /* Holds the views of waits against a count of every nanosecond, over random profiles. */
-#include "analysis/holders.h"
 #include "arch/futex.h"
 #include "record/sockets.h"
+#include "table/holders.h"
 #include "tests/unit/random_profile.h"
 
 enum { SEEDS = 60, THREADS = 5, LENGTH_NS = 300, STATE_SLOTS = STATE_COUNT + 1 };

@@ -1,0 +1,341 @@
+/* The code that runs inside a target. It is freestanding, keeps to the general registers, and makes
+ * no system call, so no policy that the target adopts later can object to it. */
+#include "agent/call.h"
+
+enum { PROBES_MAX = 64 };
+
+#define PUSH(name) "push %" name "\n.cfi_adjust_cfa_offset 8\n"
+#define POP(name) "pop %" name "\n.cfi_adjust_cfa_offset -8\n"
+
+/* A AgentEntry, which makes a Frame. */
+// clang-format off
+__asm__(".text\n.balign 16\n.globl agent_entry\nagent_entry: .quad 0, 0\n"
+        ".cfi_startproc\n"
+        PUSH("rax") "lahf\nseto %al\n" PUSH("rax") PUSH("rcx") PUSH("rdx") PUSH("rsi") PUSH("rdi")
+        PUSH("r8") PUSH("r9") PUSH("r10") PUSH("r11") PUSH("rbp") ".cfi_rel_offset %rbp, 0\n"
+        "mov %rsp, %rbp\n.cfi_def_cfa_register %rbp\n"
+        "push %rbx\npush %r12\npush %r13\npush %r14\npush %r15\n"
+        "mov %rsp, %rdi\nand $-16, %rsp\n"
+        "call agent_hook\n"
+        "mov %rbp, %rsp\n.cfi_def_cfa_register %rsp\n"
+        POP("rbp") ".cfi_restore %rbp\n" POP("r11") POP("r10") POP("r9") POP("r8")
+        POP("rdi") POP("rsi") POP("rdx") POP("rcx") POP("rax") "add $127, %al\nsahf\n" POP("rax")
+        "ret\n.cfi_endproc\n");
+// clang-format on
+
+static ThreadSlot *add_slot(Call *call, uint64_t key)
+{
+	ThreadSlot *slot = call->table->threads_taken < THREADS_MAX
+	                       ? sharing_add_block(call, BLOCK_THREAD, 0, sizeof *slot)
+	                       : NULL;
+	if (!slot)
+		return NULL;
+
+	slot->key = key;
+	slot->number = call->table->threads_taken++;
+	slot->older = call->table->newest;
+	while (!atomic_compare_exchange_weak(&call->table->newest, &slot->older, slot))
+		continue;
+	return slot;
+}
+
+/* NULL if there is no room. A thread that gets a dead one's pointer goes on with its slot. */
+static ThreadSlot *find_slot(Call *call)
+{
+	uint64_t key = thread_pointer();
+	uint32_t home = (uint32_t)key * KEY_FACTOR >> (32 - KEY_BITS);
+	ThreadSlot *fresh = NULL;
+
+	for (uint32_t step = 0; key && step < PROBES_MAX; step++) {
+		ThreadSlot *_Atomic *place = &call->table->slots[(home + step) % KEYS];
+		ThreadSlot *found = *place;
+
+		if (!found) {
+			fresh = fresh ? fresh : add_slot(call, key);
+			if (!fresh || atomic_compare_exchange_strong(place, &found, fresh))
+				return fresh;
+		}
+		if (found->key == key)
+			return found;
+	}
+	return NULL;
+}
+
+/* A signal handler may add the block meanwhile. */
+static __attribute__((noinline)) uint64_t *add_cells(Call *call, uint64_t number)
+{
+	uint64_t *fresh = sharing_add_block(call, BLOCK_CELLS, number, CELLS_PER_BLOCK * sizeof *fresh);
+
+	atomic_compare_exchange_strong(&call->thread->cells[number], &(uint64_t *){ NULL }, fresh);
+	return call->thread->cells[number];
+}
+
+/* The thread's own copy, or NULL if there is no room for one. */
+static inline uint64_t *find_cell(Call *call, uint64_t cell)
+{
+	uint64_t number = cell % CELLS_MAX / CELLS_PER_BLOCK, *cells = call->thread->cells[number];
+
+	cells = cells ? cells : add_cells(call, number);
+	return cells ? cells + cell % CELLS_PER_BLOCK : NULL;
+}
+
+/* cgattach has made the view reach the common cells before it put the probe in. */
+static __attribute__((noinline)) void count_in_common(Call *call)
+{
+	uint64_t offset = call->shm->common_cells[call->cell % CELLS_MAX / CELLS_PER_BLOCK] +
+	                  call->cell % CELLS_PER_BLOCK * sizeof(uint64_t);
+	char *view = sharing_reach(call, offset + sizeof(uint64_t));
+
+	if (view)
+		++*(_Atomic uint64_t *)(void *)(view + offset);
+}
+
+/* One instruction, which a signal handler cannot come between. */
+static void count(Call *call)
+{
+	uint64_t *cell = call->thread ? find_cell(call, call->cell) : NULL;
+
+	if (cell)
+		__asm__("incq %0" : "+m"(*cell));
+	else
+		count_in_common(call);
+}
+
+static void note_untimed(const Call *call, uint32_t reason)
+{
+	if (!(call->shm->untimed & reason))
+		call->shm->untimed |= reason;
+}
+
+/* NULL if there is no room. */
+static Timer *find_timer(Call *call)
+{
+	uint64_t *address = find_cell(call, call->cell + 1);
+	if (address && *address)
+		return (Timer *)*address;
+	Timer *timer = address ? sharing_add_block(call, BLOCK_TIMER, 0, sizeof *timer) : NULL;
+
+	if (timer) {
+		timer->cell = call->cell;
+		*address = (uint64_t)timer;
+	} else {
+		note_untimed(call, UNTIMED_NO_ROOM);
+	}
+	return timer;
+}
+
+/* For a depth that the thread has been at. */
+static OpenCall *open_call_at(const ThreadSlot *thread, uint64_t depth)
+{
+	depth %= OPEN_CALLS_MAX;
+	return &thread->calls[depth / OPEN_CALLS_PER_BLOCK][depth % OPEN_CALLS_PER_BLOCK];
+}
+
+static bool make_room_for_call(Call *call, uint64_t depth)
+{
+	OpenCall **block = &call->thread->calls[depth / OPEN_CALLS_PER_BLOCK];
+
+	if (!*block &&
+	    !(*block = sharing_add_block(call, BLOCK_OTHER, 0, OPEN_CALLS_PER_BLOCK * sizeof **block)))
+		note_untimed(call, UNTIMED_NO_ROOM);
+	return *block;
+}
+
+/* A wait for cgattach is no part of the calls and frames that are open. */
+static void discount_wait(Call *call)
+{
+	if (call->waited && call->thread) {
+		call->thread->overhead += call->waited << TICK_BITS;
+		call->thread->waited += call->waited;
+	}
+	call->waited = 0;
+}
+
+static int64_t to_ns(const Shm *shm, int64_t fractions)
+{
+	const int bits = SCALE_BITS + TICK_BITS;
+
+	return (int64_t)(((__int128)fractions * shm->scale + (INT64_C(1) << (bits - 1))) >> bits);
+}
+
+static void post(Call *call, uint64_t hook, uint64_t began, int64_t duration_ns)
+{
+	RingPlace place = sharing_reserve(call, &call->shm->events, EVENT_BYTES, false);
+	if (!place.buffer) {
+		call->shm->events_lost++;
+		return;
+	}
+	Event *event = ring_at(place);
+
+	event->began = began;
+	event->key = thread_pointer();
+	event->sp = call->sp;
+	event->duration_ns = duration_ns;
+	event->hook = (uint32_t)hook;
+	event->pid = (int32_t)call->table->pid;
+	atomic_store_explicit(&event->serial, place.position + 1, memory_order_release);
+}
+
+static void begin_frame(Call *call, Timer *timer)
+{
+	discount_wait(call);
+	uint64_t now = read_clock(call), began = timer->frame_began;
+	int64_t ticks = (int64_t)(now - began) - (call->thread->waited - timer->frame_waited);
+
+	timer->frame_began = now;
+	timer->frame_waited = call->thread->waited;
+	if (!now)
+		note_untimed(call, UNTIMED_NO_CLOCK);
+	else if (began)
+		post(call, call->cell << HOOK_BITS | HOOK_FRAME, began,
+		     to_ns(call->shm, ticks * (1 << TICK_BITS)));
+}
+
+/* Calls at or below a new one were left by an exception, a longjmp or a change of stack. */
+static void drop_abandoned(ThreadSlot *thread, uint64_t sp)
+{
+	uint64_t least = thread->handed_sp == sp ? sp : sp + 1, depth = thread->depth;
+
+	while (depth > 0 && open_call_at(thread, depth - 1)->sp < least)
+		depth--;
+	thread->depth = depth;
+	thread->handed_sp = 0;
+}
+
+static void enter(Call *call, uint64_t hook)
+{
+	ThreadSlot *thread = call->thread;
+	bool measures = hook & (HOOK_TIME | HOOK_FRAME) && call->shm->gate == GATE_OPEN;
+	Timer *timer = measures ? find_timer(call) : NULL;
+
+	if (timer && hook & HOOK_FRAME)
+		begin_frame(call, timer);
+	if (hook & HOOK_ENTER)
+		drop_abandoned(thread, call->sp);
+	uint64_t depth = thread->depth;
+	if (!timer || !(hook & HOOK_TIME) || depth >= OPEN_CALLS_MAX ||
+	    !make_room_for_call(call, depth))
+		return;
+	OpenCall *open = open_call_at(thread, depth);
+
+	discount_wait(call);
+	open->sp = call->sp;
+	open->overhead = thread->overhead;
+	open->accounted = thread->accounted;
+	open->inclusive = timer->inclusive;
+	open->timer = timer;
+	open->began = 0;
+	atomic_signal_fence(memory_order_seq_cst);
+	thread->depth = depth + 1;
+	if (!(open->began = read_clock(call))) {
+		thread->depth = depth;
+		note_untimed(call, UNTIMED_NO_CLOCK);
+	}
+}
+
+/* Each sum is set from what it was when the call began, so the calls inside it count once, and one
+ * of them that never ended does no harm. */
+static void finish(Call *call, const OpenCall *open, uint64_t now, bool is_tail)
+{
+	Shm *shm = call->shm;
+	ThreadSlot *thread = call->thread;
+	Timer *timer = open->timer;
+	int64_t ns = to_ns(shm, (int64_t)((now - open->began) << TICK_BITS) - shm->inner_cost -
+	                            (thread->overhead - open->overhead));
+	int64_t least = ns > 0 ? ns : 0;
+	uint64_t calls = atomic_load_explicit(&timer->calls, memory_order_relaxed);
+
+	timer->tail_calls += is_tail;
+	timer->sum += ns;
+	timer->inclusive = open->inclusive + ns;
+	timer->exclusive += ns - (thread->accounted - open->accounted);
+	timer->min = calls && timer->min < least ? timer->min : least;
+	timer->max = timer->max > least ? timer->max : least;
+	timer->bins[bin_of((uint64_t)least)]++;
+	atomic_store_explicit(&timer->calls, calls + 1, memory_order_release);
+	thread->accounted = open->accounted + ns;
+	thread->overhead += shm->outer_cost;
+	if (ns >= shm->slow_ns)
+		post(call, timer->cell << HOOK_BITS | HOOK_TIME, open->began, ns);
+}
+
+static void leave(Call *call, bool is_tail)
+{
+	ThreadSlot *thread = call->thread;
+	uint64_t now = thread->depth ? read_clock(call) : 0;
+
+	for (uint64_t depth = thread->depth; depth > 0; thread->depth = --depth) {
+		const OpenCall *open = open_call_at(thread, depth - 1);
+		if (open->sp > call->sp)
+			break;
+		if (!now)
+			note_untimed(call, UNTIMED_NO_CLOCK);
+		else if (open->sp == call->sp && open->began)
+			finish(call, open, now, is_tail);
+	}
+}
+
+/* A signal handler that interrupts this lies deeper in the stack, and its calls go untimed. */
+static void keep_time(Call *call, uint64_t hook)
+{
+	ThreadSlot *thread = call->thread;
+
+	if (call->sp < thread->busy_sp)
+		return;
+	thread->busy_sp = call->sp;
+	atomic_signal_fence(memory_order_seq_cst);
+	if (hook & HOOK_LEAVE)
+		leave(call, hook & HOOK_TAIL);
+	else if (hook & HOOK_HAND_OVER)
+		thread->handed_sp = call->sp;
+	else
+		enter(call, hook);
+	atomic_signal_fence(memory_order_seq_cst);
+	thread->busy_sp = 0;
+}
+
+static void ask_at_entry(Call *call, uint64_t hook)
+{
+	if (hook & HOOK_LOAD)
+		sharing_ask(call, HOOK_LOAD);
+	if (hook & HOOK_START && call->shm->gate == GATE_SHUT)
+		sharing_ask(call, HOOK_START);
+	else if (hook & HOOK_STOP && call->shm->gate == GATE_OPEN)
+		sharing_ask(call, HOOK_STOP);
+}
+
+void agent_hook(Frame *frame)
+{
+	uint64_t hook = frame->hook, sp = (uint64_t)frame->target;
+	Role role = hook_role(hook);
+
+	/* The stub returns this to the unwinder, unless it is 0. */
+	if (role == ROLE_FIND_FDE &&
+	    (frame->rax = (uint64_t)unwind_find(frame->rdi, (UnwindBases *)frame->rsi)))
+		return;
+	Call call = { agent_entry.table, agent_entry.table->view, NULL, hook >> HOOK_BITS, sp, 0 };
+	if (!call.shm || !(call.shm->tracer & SHM_TRACER_MASK))
+		return;
+
+	if (role >= ROLE_FIND_FDE) {
+		watch_system_call(&call, frame);
+		hook &= ~(uint64_t)HOOK_ROLES;
+		if (hook % (1 << HOOK_BITS) == 0) /* the thread needs no slot, and may have no pointer */
+			return;
+	}
+	ask_at_entry(&call, hook);
+	const ThreadSlot *thread = call.thread = find_slot(&call);
+
+	if (hook & HOOK_COUNT)
+		count(&call);
+	if (thread && hook & (HOOK_ENTER | HOOK_FRAME | HOOK_LEAVE | HOOK_HAND_OVER))
+		keep_time(&call, hook);
+	else if (hook & (HOOK_TIME | HOOK_FRAME))
+		note_untimed(&call, UNTIMED_NO_ROOM);
+	if (hook & HOOK_ROLES)
+		heap_enter(&call, frame);
+	else if (thread && hook & (HOOK_LEAVE | HOOK_HAND_OVER) &&
+	         (thread->heap.sp == sp || thread->heap.ousted_sp == sp))
+		heap_leave(&call, frame);
+	discount_wait(&call);
+}

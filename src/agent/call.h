@@ -1,0 +1,107 @@
+/* What the parts of the runtime know of a hook's call. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "agent/shm.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The stack as the runtime's entry leaves it. */
+typedef struct {
+	uint64_t saved[HEAP_SAVED_REGISTERS];
+	uint64_t r11, r10, r9, r8, rdi, rsi, rdx, rcx, flags, rax;
+	uint64_t stub, hook;
+	uint64_t red_zone[16];
+	uint64_t target[]; /* at the target's own SP */
+} Frame;
+
+typedef struct {
+	ThreadTable *table;
+	Shm *shm;           /* a view, which may be too small for the newest blocks */
+	ThreadSlot *thread; /* NULL if it has none */
+	uint64_t cell, sp;
+	int64_t waited; /* ticks spent waiting for cgattach, and not yet in the thread's overhead */
+} Call;
+
+extern const AgentEntry agent_entry;
+void agent_hook(Frame *frame);
+
+/* In sharing.c. */
+
+/* Waits until cgattach has answered. False if it has stopped listening. */
+bool sharing_ask(Call *call, uint64_t request);
+
+/* A view that reaches to the offset `end`, or NULL if there can be none. */
+char *sharing_reach(Call *call, uint64_t end);
+
+/* The zeroed contents of a new block, or NULL. */
+void *sharing_add_block(Call *call, BlockKind kind, uint64_t number, uint64_t bytes);
+
+/* Claims room for a record; the place has no buffer if there is none. It waits for the ring to
+ * grow, and with `waits` also for it to be read. */
+RingPlace sharing_reserve(Call *call, Ring *ring, uint64_t length, bool waits);
+
+/* In heap.c: at an allocator's entry, and at an exit with the SP of the thread's open or ousted
+ * call. */
+void heap_enter(Call *call, const Frame *frame);
+void heap_leave(Call *call, const Frame *frame);
+
+/* In watch.c: at the entry of a function that wraps a system call. */
+void watch_system_call(Call *call, const Frame *frame);
+
+/* In unwind.c: _Unwind_Find_FDE for the probes' code. NULL for any other. */
+typedef struct UnwindBases UnwindBases;
+const void *unwind_find(uint64_t pc, UnwindBases *bases);
+
+#pragma GCC visibility pop
+
+static inline uint64_t thread_pointer(void)
+{
+	uint64_t pointer;
+
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
+/* The instructions below are the only ones that a target's doings can make fault. We avoid that
+ * where we see it coming. Where we do not, cgattach drops the signal and skips the instruction: see
+ * stub_skippable_size(). */
+
+static inline void lose_clock(const Call *call)
+{
+	call->table->has_clock = false;
+	call->shm->lost_clock = true;
+}
+
+/* The processor's counter, or 0 if it cannot be read. */
+static inline uint64_t read_clock(const Call *call)
+{
+	uint64_t low = 0, high = 0;
+
+	if (!atomic_load_explicit(&call->table->has_clock, memory_order_relaxed))
+		return 0;
+	__asm__ volatile("rdtsc" : "+a"(low), "+d"(high));
+	if (!(low | high))
+		lose_clock(call);
+	return high << 32 | low;
+}
+
+/* 0 if it cannot be read. */
+static inline uint64_t read_word(uint64_t address)
+{
+	uint64_t word = 0;
+
+	__asm__ volatile("lodsq" : "+a"(word), "+S"(address) : : "memory");
+	return word;
+}
+
+/* Returns how many bytes could be copied. */
+static inline uint64_t copy_bytes(void *to, uint64_t from, uint64_t size)
+{
+	uint64_t left = size;
+
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(left) : : "memory");
+	return size - left;
+}

@@ -1,0 +1,308 @@
+/* Counts a target's allocations, and posts some with their stacks. One allocator often calls
+ * another, so only the outermost call counts, and only once it has returned a block. */
+#include "agent/call.h"
+
+enum {
+	PAGE_BYTES = 4096,
+	NESTED_WITHIN = 16 << 10,
+	SIGNAL_FRAME_BYTES = 1024, /* at least */
+	STRATUM_GROWTH = 512,
+	THINNING_STEPS = 32, /* in the ring */
+	THINNING_FROM = 16,
+};
+
+static HeapSlot *slot_of(const Call *call)
+{
+	return &call->thread->heap;
+}
+
+/* A counter, mixed by one wide multiplication. */
+static uint64_t random_below(HeapSlot *slot, uint64_t bound)
+{
+	uint64_t state = slot->random += UINT64_C(0xa0761d6478bd642f);
+	unsigned __int128 mixed = (unsigned __int128)state * (state ^ UINT64_C(0xe7037ed1a0b428db));
+
+	return (uint64_t)((unsigned __int128)((uint64_t)(mixed >> 64) ^ (uint64_t)mixed) * bound >> 64);
+}
+
+/* Strata start small, so that a short run has enough picks too. */
+static uint64_t grown(const ShmHeap *heap, uint64_t stratum)
+{
+	stratum += stratum / STRATUM_GROWTH + 1;
+	stratum = stratum > heap->least_stratum ? stratum : heap->least_stratum;
+	return stratum < heap->most_stratum ? stratum : heap->most_stratum;
+}
+
+static void begin_stratum(const ShmHeap *heap, HeapSlot *slot)
+{
+	slot->stratum = grown(heap, slot->stratum);
+	uint64_t before = random_below(slot, slot->stratum);
+
+	slot->until_pick = slot->after_pick + before;
+	slot->after_pick = slot->stratum - before - 1;
+}
+
+/* The bytes that a block's stack is to stand for, which on average are its own; mostly 0. */
+static uint64_t pick(const ShmHeap *heap, HeapSlot *slot, uint64_t bytes)
+{
+	uint64_t stands_for = 0;
+
+	if (!slot->stratum) {
+		slot->random = heap->seed + (uint64_t)slot;
+		begin_stratum(heap, slot);
+	}
+	if (bytes >= slot->stratum) {
+		if (slot->stratum < heap->most_stratum) {
+			slot->after_pick = 0;
+			begin_stratum(heap, slot);
+		}
+		return bytes;
+	}
+	for (; bytes > slot->until_pick; begin_stratum(heap, slot)) {
+		bytes -= slot->until_pick + 1;
+		stands_for += slot->stratum;
+	}
+	slot->until_pick -= bytes;
+	return stands_for;
+}
+
+/* As the full-grown ring fills, fewer stacks stand for more; but not if it is frees that fill it.
+ */
+static uint64_t thin(const ShmHeap *heap, HeapSlot *slot, uint64_t stands_for)
+{
+	const Ring *ring = &heap->ring;
+
+	if (!stands_for || heap->tracks_frees || ring->may_grow)
+		return stands_for;
+	uint64_t read = ring->read, written = ring->written;
+	uint64_t step = ring->buffers[written >> RING_INDEX_SHIFT].size / THINNING_STEPS;
+	uint64_t steps = step ? ((written & RING_POSITION_MASK) - read) / step : 0;
+	if (steps <= THINNING_FROM || steps > THINNING_STEPS)
+		return stands_for;
+	uint64_t one_in = UINT64_C(1) << (steps - THINNING_FROM);
+
+	return random_below(slot, one_in) == 0 ? stands_for * one_in : 0;
+}
+
+/* Of a stack that is not the thread's own, only the page at SP is known to be there. */
+static uint64_t readable_bytes(Call *call)
+{
+	HeapSlot *slot = slot_of(call);
+	const Ring *ring = &call->shm->heap.ring;
+	uint64_t sp = call->sp + sizeof(uint64_t);
+
+	if (!slot->has_bounds) {
+		slot->pid = call->table->pid;
+		slot->asking_sp = sp;
+		sharing_ask(call, REQUEST_BOUNDS);
+	}
+	if (!slot->has_bounds || sp < slot->stack_low || sp > slot->stack_top)
+		return (PAGE_BYTES - sp % PAGE_BYTES) % PAGE_BYTES;
+	uint64_t half_ring = ring->buffers[ring->written >> RING_INDEX_SHIFT].size / 2;
+	uint64_t most = ring->may_grow || half_ring > HEAP_STACK_MAX ? HEAP_STACK_MAX : half_ring;
+
+	return slot->stack_top - sp < most ? slot->stack_top - sp : most;
+}
+
+static void copy_stack(const Call *call, const Frame *frame, RingPlace place, uint64_t size)
+{
+	HeapStack *stack = (void *)((HeapRecord *)ring_at(place) + 1);
+
+	stack->key = thread_pointer();
+	stack->sp = (uint64_t)(frame->target + 1);
+	stack->pc = frame->target[0];
+	for (int i = 0; i < HEAP_SAVED_REGISTERS; i++)
+		stack->saved[i] = frame->saved[i];
+	place.position += HEAP_STACK_AT;
+	uint64_t first = ring_room_before_wrap(place) < size ? ring_room_before_wrap(place) : size;
+
+	stack->size = copy_bytes(ring_at(place), stack->sp, first);
+	if (stack->size == first && first < size)
+		stack->size += copy_bytes(place.buffer, stack->sp + first, size - first);
+	if (stack->size < size)
+		slot_of(call)->has_bounds = false;
+}
+
+typedef struct {
+	HeapKind kind;
+	uint64_t address, size;
+	uint64_t stands_for; /* 0 for no stack */
+} News;
+
+static bool post(Call *call, const Frame *frame, News news)
+{
+	ShmHeap *heap = &call->shm->heap;
+	uint64_t bytes = news.stands_for ? readable_bytes(call) : 0;
+	uint64_t length = news.stands_for ? HEAP_STACK_AT + bytes : sizeof(HeapRecord);
+
+	length = (length + HEAP_GRANULE - 1) / HEAP_GRANULE * HEAP_GRANULE;
+	RingPlace place =
+	    sharing_reserve(call, &heap->ring, length, !heap->most_stratum || heap->tracks_frees);
+	if (!place.buffer) {
+		if (heap->is_closed)
+			return false;
+		heap->is_stalled = heap->tracks_frees;
+		heap->lost_stacks += news.stands_for != 0;
+		return false;
+	}
+	HeapRecord *record = ring_at(place);
+
+	record->ticks = read_clock(call);
+	record->address = news.address;
+	record->size = news.size;
+	record->length = (uint32_t)length;
+	record->kind = (uint16_t)news.kind;
+	record->header = (uint16_t)slot_of(call)->header;
+	record->slot = (uint32_t)call->thread->number;
+	record->pid = (int32_t)call->table->pid;
+	if (news.stands_for) {
+		((HeapStack *)(record + 1))->stands_for = news.stands_for;
+		copy_stack(call, frame, place, bytes);
+	}
+	atomic_store_explicit(&record->serial, place.position + 1, memory_order_release);
+	return true;
+}
+
+static bool is_recording(const Shm *shm)
+{
+	return shm->gate == GATE_OPEN && !shm->heap.is_stalled && !shm->heap.is_closed;
+}
+
+static void post_fate(Call *call, const Frame *frame, HeapKind kind, uint64_t address)
+{
+	if (address && call->shm->heap.tracks_frees && is_recording(call->shm))
+		post(call, frame, (News){ kind, address, 0, 0 });
+}
+
+static void count_block(Call *call, const Frame *frame, uint64_t address)
+{
+	ShmHeap *heap = &call->shm->heap;
+	HeapSlot *slot = slot_of(call);
+	uint64_t size = slot->size, stands_for = size ? size : 1;
+
+	if (heap->most_stratum && (heap->unsampled <= 0 || heap->unsampled-- <= 0))
+		stands_for = thin(heap, slot, pick(heap, slot, stands_for));
+	if ((stands_for || heap->tracks_frees) &&
+	    !post(call, frame, (News){ HEAP_ALLOCATED, address, size, stands_for }) &&
+	    (heap->tracks_frees || heap->is_closed))
+		return;
+	slot->totals[heap_class(size)].bytes += size;
+	slot->totals[heap_class(size)].blocks++;
+}
+
+/* A call that was left by an exception has no return, and its return address does not last. */
+static bool is_nested(const HeapSlot *slot, uint64_t sp)
+{
+	return slot->sp > sp && slot->sp - sp < NESTED_WITHIN &&
+	       read_word(slot->sp) == slot->returns_to;
+}
+
+static uint64_t size_asked(Role role, const Frame *frame)
+{
+	return role == ROLE_MALLOC           ? frame->rdi
+	       : role == ROLE_CALLOC         ? frame->rdi * frame->rsi
+	       : role == ROLE_POSIX_MEMALIGN ? frame->rdx
+	                                     : frame->rsi;
+}
+
+/* One that asks for another size, from far below, is no part of the open call, but a signal
+ * handler's or a new_handler's. */
+static void enter_inner(const Call *call, Role role, uint64_t size)
+{
+	HeapSlot *slot = slot_of(call);
+	uint64_t added = size - slot->size;
+
+	if (slot->sp == call->sp)
+		slot->jump = 0;
+	if (added && slot->sp - call->sp >= SIGNAL_FRAME_BYTES)
+		call->shm->heap.reentered++;
+	else if (role == ROLE_MALLOC && added <= HEAP_HEADER_MAX && added % sizeof(uint64_t) == 0)
+		slot->header = added;
+}
+
+static void enter_outermost(Call *call, const Frame *frame, Role role)
+{
+	HeapSlot *slot = slot_of(call);
+
+	if (slot->sp && slot->jump & HOOK_TAIL)
+		call->shm->heap.unfollowed++;
+	if (slot->sp) {
+		slot->ousted_sp = slot->sp;
+		slot->ousted_returns_to = slot->returns_to;
+	}
+	if (slot->ousted_sp == call->sp)
+		slot->ousted_sp = 0;
+	slot->returns_to = frame->target[0];
+	slot->sp = call->sp;
+	atomic_signal_fence(memory_order_seq_cst);
+	slot->stub = frame->stub;
+	slot->jump = 0;
+	slot->header = 0;
+	slot->role = role;
+	slot->argument = frame->rdi;
+	slot->size = size_asked(role, frame);
+	/* Now, since another thread may be given the address before this one returns. */
+	if (role == ROLE_REALLOC)
+		post_fate(call, frame, HEAP_FREED, frame->rdi);
+}
+
+void heap_enter(Call *call, const Frame *frame)
+{
+	Role role = hook_role(frame->hook);
+
+	if (!call->thread) {
+		call->shm->heap.slotless += role != ROLE_FREE;
+		return;
+	}
+	HeapSlot *slot = slot_of(call);
+	bool goes_on = slot->jump && slot->sp == call->sp && slot->returns_to == frame->target[0] &&
+	               slot->stub != frame->stub;
+	bool is_inner = goes_on || is_nested(slot, call->sp);
+
+	if (role == ROLE_FREE) {
+		if (!is_inner || slot->role != ROLE_REALLOC || slot->argument != frame->rdi)
+			post_fate(call, frame, HEAP_FREED, frame->rdi);
+		slot->sp = goes_on ? 0 : slot->sp;
+	} else if (is_inner) {
+		enter_inner(call, role, size_asked(role, frame));
+	} else {
+		enter_outermost(call, frame, role);
+	}
+}
+
+/* calloc often ends by jumping to memset(block, 0, ...), which will return the block. That is
+ * an ifunc behind a PLT entry, where no hook can follow. */
+static bool jumps_to_clear(const HeapSlot *slot, const Frame *frame)
+{
+	return slot->role == ROLE_CALLOC && frame->hook & HOOK_TAIL && frame->rdi != slot->argument &&
+	       (uint32_t)frame->rsi == 0 && frame->rdi >= PAGE_BYTES;
+}
+
+void heap_leave(Call *call, const Frame *frame)
+{
+	HeapSlot *slot = slot_of(call);
+	uint64_t address = frame->rax;
+
+	if (slot->sp != call->sp) {
+		call->shm->heap.reentered += slot->ousted_returns_to == frame->target[0];
+		slot->ousted_sp = 0;
+		return;
+	}
+	if (slot->returns_to != frame->target[0])
+		return;
+	if (jumps_to_clear(slot, frame)) {
+		address = frame->rdi;
+	} else if (frame->hook & (HOOK_TAIL | HOOK_HAND_OVER)) {
+		slot->jump = frame->hook & (HOOK_TAIL | HOOK_HAND_OVER);
+		return;
+	}
+	if (slot->role == ROLE_POSIX_MEMALIGN)
+		address = (uint32_t)frame->rax == 0 ? *(const uint64_t *)slot->argument : 0;
+	if (address && is_recording(call->shm))
+		count_block(call, frame, address);
+	else if (slot->role == ROLE_REALLOC && slot->size > 0)
+		post_fate(call, frame, HEAP_KEPT, slot->argument);
+	/* Last, so that a signal handler's call cannot change the slot under the lines above. */
+	atomic_signal_fence(memory_order_seq_cst);
+	slot->sp = 0;
+}

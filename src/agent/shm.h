@@ -1,0 +1,252 @@
+/* The memory that the runtime inside a target shares with cgattach. To cgattach, everything in it
+ * is untrusted.
+ *
+ * It is a file: a Board, and then blocks, which are added as they are needed and never freed. A
+ * target maps only a first part of the file, its view. When that is too small, cgattach maps a
+ * larger view beside it. The old one stays, so an address in any view stays good. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "agent/role.h"
+#include "agent/shm_heap.h"
+
+enum {
+	SHM_BYTES_MAX = 256 << 20,
+	THREADS_MAX = 1023, /* in one process */
+	OPEN_CALLS_MAX = 2048,
+	OPEN_CALLS_PER_BLOCK = 32,
+	CELLS_MAX = 1 << 17,
+	CELLS_PER_BLOCK = 512,      /* each thread has its own copy, so that counting needs no lock */
+	EVENT_RING_BYTES = 8 << 20, /* once it has grown */
+	AREAS_MAX = 511,
+	SHM_TRACER_MASK = (1 << 30) - 1, /* the bits of a robust futex that name its owner */
+
+	/* A thread pointer times this factor has the thread's place in the table in its top bits. The
+	 * factor spreads the usual distances between stacks evenly. */
+	KEY_FACTOR = 0x1d0c4863,
+	KEY_BITS = 12,
+	KEYS = 1 << KEY_BITS,
+
+	BIN_BITS = 4, /* a doubling of the time is this many bits of bins */
+	BINS = 40 << BIN_BITS,
+	TICK_BITS = 8,   /* of a fraction, in the probes' costs */
+	SCALE_BITS = 32, /* likewise, in nanoseconds a tick */
+};
+
+/* What a stub asks of the runtime: these bits, below the number of a cell. */
+enum {
+	HOOK_COUNT = 1 << 0,
+	HOOK_ENTER = 1 << 1, /* a function with hooks at its exits is entered */
+	HOOK_TIME = 1 << 2,  /* these two keep a timer's address in the next cell */
+	HOOK_FRAME = 1 << 3,
+	HOOK_START = 1 << 4,
+	HOOK_STOP = 1 << 5,
+	HOOK_LOAD = 1 << 6, /* the dynamic loader has changed the list of libraries */
+	HOOK_LEAVE = 1 << 7,
+	HOOK_TAIL = 1 << 8,      /* it leaves for a function that has no hooks */
+	HOOK_HAND_OVER = 1 << 9, /* it jumps to one that has, and its call ends when that one's does */
+	HOOK_ROLE_SHIFT = 10,    /* at an entry, its Role */
+	HOOK_BITS = HOOK_ROLE_SHIFT + 4,
+	HOOK_ROLES = (1 << HOOK_BITS) - (1 << HOOK_ROLE_SHIFT),
+};
+
+/* What a thread asks of cgattach, besides HOOK_START, HOOK_STOP and HOOK_LOAD. */
+enum {
+	REQUEST_BOUNDS = 1 << HOOK_BITS,    /* see HeapSlot */
+	REQUEST_VIEW = REQUEST_BOUNDS << 1, /* see ThreadTable */
+	REQUEST_RING = REQUEST_BOUNDS << 2, /* see Ring */
+};
+
+/* Why some calls were counted and not timed. */
+enum { UNTIMED_NO_CLOCK = 1, UNTIMED_NO_ROOM = 2 };
+
+typedef enum { GATE_SHUT, GATE_OPEN, GATE_PASSED } Gate;
+
+/* One thread's calls of one function. Times are nanoseconds. */
+typedef struct {
+	_Atomic uint64_t calls; /* written last */
+	uint64_t cell;          /* whose probe it is for */
+	uint64_t tail_calls;
+	int64_t sum, inclusive, exclusive, min, max;
+	uint64_t frame_began;
+	int64_t frame_waited; /* the thread's `waited` when the frame began */
+	uint32_t bins[BINS];  /* they wrap round */
+} Timer;
+
+typedef struct {
+	uint64_t sp; /* at the return address */
+	uint64_t began;
+	int64_t overhead, accounted, inclusive; /* the thread's and the timer's, as they were then */
+	Timer *timer;
+} OpenCall;
+
+/* Its pointers are those of the thread's process. */
+typedef struct ThreadSlot {
+	uint64_t key; /* the thread pointer */
+	uint64_t *_Atomic cells[CELLS_MAX / CELLS_PER_BLOCK];
+	struct ThreadSlot *older; /* the process's slots are a list */
+	uint64_t number;
+
+	uint64_t busy_sp; /* unless 0, a hook that was called from here is at work */
+	uint64_t handed_sp;
+	uint64_t depth;
+	int64_t overhead;  /* of all its timed calls so far, and its waits for cgattach */
+	int64_t waited;    /* ticks, in those waits alone */
+	int64_t accounted; /* the sum of their exclusive times */
+	OpenCall *calls[OPEN_CALLS_MAX / OPEN_CALLS_PER_BLOCK];
+
+	HeapSlot heap;
+} ThreadSlot;
+
+/* A slow call, or a frame. */
+typedef struct {
+	_Atomic uint64_t serial; /* 1 more than its position, once the rest is written */
+	uint64_t began, key, sp;
+	int64_t duration_ns;
+	uint32_t hook; /* its cell, and HOOK_TIME or HOOK_FRAME */
+	int32_t pid;
+} Event;
+
+enum { EVENT_BYTES = 64 }; /* in the ring, whose size it divides */
+_Static_assert(sizeof(Event) <= EVENT_BYTES, "an event fits its place");
+
+typedef struct {
+	/* Set by cgattach. Times without a unit are ticks of the processor's counter. */
+	int64_t scale;                  /* nanoseconds a tick */
+	int64_t inner_cost, outer_cost; /* what timing adds to a call's own time, and to its caller's */
+	int64_t slow_ns;
+	_Atomic uint64_t gate;
+
+	/* The id of cgattach's tracing thread. The kernel clears it when that thread ends, however it
+	 * does, and the runtime then does nothing more. */
+	_Atomic uint32_t tracer;
+	_Atomic uint32_t untimed;    /* UNTIMED_ bits */
+	_Atomic uint64_t lost_clock; /* some thread may have turned off the processor's counter */
+
+	/* A thread with a request waits until it is answered, but only while `patience` lasts: so many
+	 * rounds of wait_round(). cgattach keeps setting it anew. */
+	_Alignas(64) _Atomic uint64_t patience;
+	_Atomic uint64_t requests; /* HOOK_ and REQUEST_ bits */
+	_Atomic uint64_t asked, answered;
+	_Atomic uint64_t gave_up; /* the requests that a thread did not wait out */
+
+	_Alignas(64) _Atomic uint64_t used; /* the offset at which the blocks end */
+	_Atomic uint64_t events_lost;
+	/* The offsets of the cells for threads that have no copy of their own. */
+	uint32_t common_cells[CELLS_MAX / CELLS_PER_BLOCK];
+
+	Ring events;
+	ShmHeap heap;
+} Shm;
+
+typedef enum {
+	BLOCK_OTHER,
+	BLOCK_THREAD, /* a ThreadSlot */
+	BLOCK_CELLS,  /* CELLS_PER_BLOCK of them, from its number times that on */
+	BLOCK_TIMER,
+} BlockKind;
+
+enum { BLOCK_ALIGNMENT = 64, BLOCK_HEADER_BYTES = 16 };
+
+/* The first word of a block. Writing it is what claims the block, so a reader can always go from
+ * one block to the next. */
+typedef union {
+	struct {
+		uint32_t size; /* with the header */
+		uint16_t kind, number;
+	};
+	uint64_t word;
+} BlockTag;
+
+/* For a ThreadTable's `filter`: strict mode, or several filters at once. */
+enum { FILTER_UNKNOWN = 1 };
+
+/* Private to a process, and all zero again in a child that it forks. */
+typedef struct {
+	ThreadSlot *_Atomic slots[KEYS]; /* a hash table, by thread pointer */
+	ThreadSlot *_Atomic newest;
+	_Atomic uint64_t threads_taken;
+	Shm *_Atomic view;          /* NULL turns the runtime off */
+	_Atomic uint64_t view_size; /* written after `view` */
+	_Atomic uint64_t size_wanted;
+	_Atomic uint64_t size_refused; /* the least that cgattach could not map; 0 for none */
+	_Atomic uint64_t is_put_off;   /* the view cannot grow just now, so no thread asks for that */
+	_Atomic uint64_t filter; /* the address of a seccomp filter that a thread is about to install */
+	_Atomic uint64_t has_clock; /* times are wanted, and no thread is known to lack the counter */
+	int64_t pid;                /* as cgattach knows the process */
+	uint64_t stand_in;          /* the thread pointer of a thread that has none yet */
+	uint64_t scratch;           /* for the results of calls that cgattach injects */
+} ThreadTable;
+
+/* An area of stubs, and the module that jumps to it. */
+typedef struct {
+	uint64_t start, size; /* no size if it is gone */
+	uint64_t module_start, module_size;
+} KnownArea;
+
+/* The runtime's ELF entry point is at these. */
+typedef struct {
+	ThreadTable *table;
+	const KnownArea *areas; /* up to one that starts at 0; a forked child keeps them */
+	char hook[]; /* code: it takes its argument on the stack, and changes no register or flag */
+} AgentEntry;
+
+static inline Role hook_role(uint64_t hook)
+{
+	return (hook & HOOK_ROLES) >> HOOK_ROLE_SHIFT;
+}
+
+static inline BlockTag block_tag(BlockKind kind, uint64_t number, uint64_t bytes)
+{
+	uint64_t size = (BLOCK_HEADER_BYTES + bytes + BLOCK_ALIGNMENT - 1) & -(uint64_t)BLOCK_ALIGNMENT;
+
+	return (BlockTag){ { (uint32_t)size, (uint16_t)kind, (uint16_t)number } };
+}
+
+/* Returns the offset of the new block's contents, which are zero; 0 if the view has no room. It
+ * takes no lock, so a thread may be stopped or killed anywhere in it. */
+static inline uint64_t shm_add_block(Shm *view, uint64_t view_size, BlockTag tag)
+{
+	for (;;) {
+		uint64_t at = view->used;
+		BlockTag found = { .word = 0 };
+
+		if (at > view_size || tag.size > view_size - at || at % BLOCK_ALIGNMENT)
+			return 0;
+		_Atomic uint64_t *first = (void *)((char *)view + at);
+		bool is_ours = atomic_compare_exchange_strong(first, &found.word, tag.word);
+		uint64_t contents = at + BLOCK_HEADER_BYTES, size = is_ours ? tag.size : found.size;
+
+		atomic_compare_exchange_strong(&view->used, &at, at + size);
+		if (is_ours || size == 0)
+			return is_ours ? contents : 0;
+	}
+}
+
+/* The unit of a waiting thread's patience, which needs no clock. */
+static inline void wait_round(void)
+{
+	for (int i = 0; i < 32; i++)
+		__builtin_ia32_pause();
+}
+
+static inline uint32_t bin_of(uint64_t ns)
+{
+	if (ns < 1 << BIN_BITS)
+		return (uint32_t)ns;
+	int shift = 63 - __builtin_clzll(ns) - BIN_BITS;
+	uint64_t bin = ((uint64_t)shift << BIN_BITS) + (ns >> shift);
+
+	return bin < BINS ? (uint32_t)bin : BINS - 1;
+}
+
+/* The least time in a bin, which may be BINS. */
+static inline int64_t bin_start(uint32_t bin)
+{
+	uint32_t shift = bin >> BIN_BITS ? (bin >> BIN_BITS) - 1 : 0;
+
+	return (int64_t)(bin - (shift << BIN_BITS)) << shift;
+}

@@ -1,0 +1,39 @@
+/* The stack of any sample as a filter shows it, for exports that need more than a selection's
+ * nodes: threads, the order of samples, or several metrics. */
+#pragma once
+
+#include "analysis/selection.h"
+
+enum { FIRST_PLACE = 2 }; /* lower ids stand for no place */
+
+/* A location with the frames that are left of it: at least one, innermost first. */
+typedef struct {
+	uint64_t address;
+	uint32_t module;
+	uint32_t first_frame, frame_count;
+} Place;
+
+typedef struct {
+	const Selection *selection;
+	/* The profile's functions, and then one that stands for all those below --min-percent or
+	 * --min-count. Their names are whole, and no two are the same. */
+	ProfileFunction *functions;
+	uint32_t function_count;
+	/* Like the names, these are printable and never begin with a space; "" for none. */
+	const char **file_paths, **module_paths;
+	GArray *places, *frames;     /* these grow as stacks are asked for */
+	struct ExportedIndex *index; /* private */
+} ExportedStacks;
+
+#define exported_stacks_place(shown, id) PROFILE_AT(shown, places, Place, id)
+#define exported_stacks_frames(shown, place)                                                       \
+	PROFILE_AT(shown, frames, ProfileFrame, (place)->first_frame)
+
+/* Refers to `selection`. */
+ExportedStacks *exported_stacks_new(const Selection *selection);
+void exported_stacks_free(ExportedStacks *shown);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ExportedStacks, exported_stacks_free)
+
+/* Points `places` at the ids of a stack's places, innermost first, until the next call. Returns
+ * their number, which is at least 1. */
+uint32_t exported_stacks_stack(ExportedStacks *shown, uint32_t stack, const uint32_t **places);

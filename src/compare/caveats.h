@@ -1,0 +1,13 @@
+/* What stands in the way of comparing a set of runs, and what a reader of the result must know. */
+#pragma once
+
+#include "compare/comparison.h"
+
+/* False if the runs cannot be compared, with an error that names the difference. */
+bool caveats_check(const RunSet *set, GError **error);
+
+/* Whether every run lasted until its target ended. A merged profile does not tell, and passes. */
+bool caveats_runs_are_whole(const RunSet *set);
+
+/* Adds to the notes of a comparison that is otherwise complete. */
+void caveats_note(Comparison *comparison, const RunSet *set);

@@ -1,0 +1,238 @@
+#include "compare/matching.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "compare/namesakes.h"
+#include "text/shorten.h"
+#include "text/text.h"
+
+/* What two functions must share, besides a name. */
+enum { SAME_MODULE = 1, SAME_FILE = 2, SAME_LINE = 4, ANY_PARAMETERS = 8 };
+
+/* Bounds the work where thousands of functions have one name. */
+enum { CANDIDATES_MAX = 64 };
+
+typedef struct {
+	const char *name;
+	uint32_t leader; /* of its group of equals */
+	uint32_t next;   /* in that group; 0 ends it */
+} Member;
+
+typedef struct {
+	const RunSet *set;
+	const Profile *profile;
+	Member *members;  /* by function */
+	GHashTable *runs; /* a module's name to a bool for each run: whether it had one so called */
+} Matcher;
+
+static const ProfileModule *module_of(const Matcher *matcher, uint32_t function)
+{
+	return profile_module(matcher->profile, profile_function(matcher->profile, function)->module);
+}
+
+static Side side_of(const Matcher *matcher, uint32_t module)
+{
+	return g_array_index(matcher->set->module_sides, Side, module);
+}
+
+static GHashTable *find_module_runs(const RunSet *set)
+{
+	GHashTable *runs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+
+	for (uint32_t index = 0; index < set->runs->len; index++) {
+		const GArray *modules = run_at(set, index)->modules;
+		for (uint32_t i = 0; i < modules->len; i++) {
+			const char *name =
+			    profile_module(set->profile, g_array_index(modules, uint32_t, i))->name;
+			bool *marks = g_hash_table_lookup(runs, name);
+			if (!marks)
+				g_hash_table_insert(runs, (void *)(uintptr_t)name,
+				                    marks = g_new0(bool, set->runs->len));
+			marks[index] = true;
+		}
+	}
+	return runs;
+}
+
+/* Whether an address in the module means the same on the other side. Strings are interned. */
+static bool is_on_both_sides(const Matcher *matcher, uint32_t id)
+{
+	const ProfileModule *module = profile_module(matcher->profile, id);
+
+	for (uint32_t other = 1; *module->build_id && other < matcher->profile->modules->len; other++)
+		if (side_of(matcher, other) != side_of(matcher, id) &&
+		    profile_module(matcher->profile, other)->build_id == module->build_id &&
+		    profile_module(matcher->profile, other)->name == module->name)
+			return true;
+	return false;
+}
+
+/* Code that is named by its address follows the first such function of its module, unless that
+ * address can be trusted. */
+static void name_members(Matcher *matcher)
+{
+	const Profile *profile = matcher->profile;
+	g_autofree uint32_t *unnamed = g_new0(uint32_t, profile->modules->len);
+	g_autofree bool *trusted = g_new(bool, profile->modules->len);
+
+	for (uint32_t id = 0; id < profile->modules->len; id++)
+		trusted[id] = is_on_both_sides(matcher, id);
+	for (uint32_t id = 0; id < profile->functions->len; id++) {
+		const ProfileFunction *function = profile_function(profile, id);
+
+		matcher->members[id] = (Member){ function->name, id, 0 };
+		if (trusted[function->module] ||
+		    !profile_name_is_address(function->name, module_of(matcher, id)))
+			continue;
+		if (!unnamed[function->module])
+			unnamed[function->module] = id;
+		matcher->members[id] = (Member){ UNNAMED_CODE, unnamed[function->module], 0 };
+	}
+}
+
+/* Two functions of one build are two, and so are those of two modules that ran side by side. */
+static bool are_distinct(const Matcher *matcher, uint32_t left, uint32_t right)
+{
+	const ProfileModule *a = module_of(matcher, left), *b = module_of(matcher, right);
+	const bool *runs_of_a = g_hash_table_lookup(matcher->runs, a->name);
+	const bool *runs_of_b = g_hash_table_lookup(matcher->runs, b->name);
+
+	for (uint32_t run = 0; a->name != b->name && run < matcher->set->runs->len; run++)
+		if (runs_of_a[run] && runs_of_b[run])
+			return true;
+	uint32_t line = profile_function(matcher->profile, left)->line;
+	uint32_t other_line = profile_function(matcher->profile, right)->line;
+
+	/* A build that is on both sides has a module for each. */
+	return a == b ||
+	       (*a->build_id && a->build_id == b->build_id && line && other_line && line != other_line);
+}
+
+static bool may_join(const Matcher *matcher, uint32_t left, uint32_t right)
+{
+	for (uint32_t a = left; a; a = matcher->members[a].next)
+		for (uint32_t b = right; b; b = matcher->members[b].next)
+			if (are_distinct(matcher, a, b))
+				return false;
+	return true;
+}
+
+static void join(Matcher *matcher, uint32_t leader, uint32_t group)
+{
+	uint32_t last = leader;
+
+	while (matcher->members[last].next)
+		last = matcher->members[last].next;
+	matcher->members[last].next = group;
+	for (; group; group = matcher->members[group].next)
+		matcher->members[group].leader = leader;
+}
+
+/* NULL if the function cannot be matched this way. */
+static char *make_key(const Matcher *matcher, uint32_t id, int likeness)
+{
+	const ProfileFunction *function = profile_function(matcher->profile, id);
+	const char *path = profile_file(matcher->profile, function->file)->path;
+	const char *name = matcher->members[id].name;
+	g_autofree char *bare = likeness & ANY_PARAMETERS ? name_shorten(name, (NameStyle){ 0 }) : NULL;
+
+	if (likeness & SAME_FILE && !(likeness & SAME_MODULE) && !*path)
+		return NULL;
+	return g_strdup_printf("%u/%s/%s/%s", likeness & SAME_LINE ? function->line : 0,
+	                       likeness & SAME_MODULE ? module_of(matcher, id)->name : "",
+	                       likeness & SAME_FILE ? text_base_name(path) : "", bare ? bare : name);
+}
+
+/* The group that `id` may join whose line is nearest; 0 if there is none. */
+static uint32_t choose(const Matcher *matcher, const GArray *candidates, uint32_t id)
+{
+	int64_t line = profile_function(matcher->profile, id)->line, least = INT64_MAX;
+	uint32_t best = 0;
+
+	for (uint32_t i = 0; i < candidates->len; i++) {
+		uint32_t other = g_array_index(candidates, uint32_t, i);
+		int64_t distance = llabs(line - profile_function(matcher->profile, other)->line);
+		if (distance < least && may_join(matcher, other, id)) {
+			least = distance;
+			best = other;
+		}
+	}
+	return best;
+}
+
+static void join_alike(Matcher *matcher, int likeness)
+{
+	g_autoptr(GHashTable) groups =
+	    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+
+	for (uint32_t id = FUNCTION_INCOMPLETE + 1; id < matcher->profile->functions->len; id++) {
+		g_autofree char *key =
+		    matcher->members[id].leader == id ? make_key(matcher, id, likeness) : NULL;
+		if (!key)
+			continue;
+		GArray *candidates = g_hash_table_lookup(groups, key);
+		if (!candidates)
+			g_hash_table_insert(groups, g_steal_pointer(&key),
+			                    candidates = g_array_new(FALSE, FALSE, sizeof id));
+		uint32_t leader = choose(matcher, candidates, id);
+		if (leader)
+			join(matcher, leader, id);
+		else if (candidates->len < CANDIDATES_MAX)
+			g_array_append_val(candidates, id);
+	}
+}
+
+static void join_namesakes(Matcher *matcher)
+{
+	g_autoptr(GArray) pairs = namesakes_pair(matcher->set);
+
+	for (uint32_t i = 0; i < pairs->len; i++) {
+		const Namesakes *pair = &g_array_index(pairs, Namesakes, i);
+		uint32_t a = matcher->members[pair->first].leader;
+		uint32_t b = matcher->members[pair->second].leader;
+
+		if (may_join(matcher, a, b))
+			join(matcher, MIN(a, b), MAX(a, b));
+	}
+}
+
+static uint32_t add_group(const Matcher *matcher, uint32_t leader, Profile *matched)
+{
+	uint32_t latest = leader;
+
+	for (uint32_t id = leader; id; id = matcher->members[id].next)
+		if (side_of(matcher, profile_function(matcher->profile, id)->module) == AFTER)
+			latest = id;
+	ProfileFunction function = *profile_function(matcher->profile, latest);
+	function.name = matcher->members[latest].name;
+	function.file =
+	    profile_intern_file(matched, profile_file(matcher->profile, function.file)->path);
+	return profile_intern_function(matched, &function);
+}
+
+uint32_t *matching_find(const RunSet *set, Profile *matched)
+{
+	static const int likenesses[] = {
+		SAME_MODULE | SAME_FILE | SAME_LINE, SAME_MODULE | SAME_FILE, SAME_FILE, SAME_MODULE, 0,
+		SAME_FILE | ANY_PARAMETERS,
+	};
+	const Profile *profile = set->profile;
+	g_autofree Member *members = g_new0(Member, profile->functions->len);
+	g_autoptr(GHashTable) runs = find_module_runs(set);
+	Matcher matcher = { set, profile, members, runs };
+	uint32_t *ids = g_new0(uint32_t, profile->functions->len);
+
+	name_members(&matcher);
+	join_namesakes(&matcher);
+	for (size_t i = 0; i < G_N_ELEMENTS(likenesses); i++)
+		join_alike(&matcher, likenesses[i]);
+	for (uint32_t id = 1; id < profile->modules->len; id++)
+		profile_add_module(matched, profile_module(profile, id)->path,
+		                   profile_module(profile, id)->build_id);
+	/* A leader's id is the lowest of its group. */
+	for (uint32_t id = 1; id < profile->functions->len; id++)
+		ids[id] =
+		    members[id].leader == id ? add_group(&matcher, id, matched) : ids[members[id].leader];
+	return ids;
+}

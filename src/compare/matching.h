@@ -1,0 +1,11 @@
+/* Tells which functions of different builds are the same one. docs/compare.md gives the rule. */
+#pragma once
+
+#include "compare/runs.h"
+
+/* Stands for all the code without names in a module that was rebuilt. */
+#define UNNAMED_CODE "[unnamed code]"
+
+/* Adds to `matched` one function for each set of equals, as the latest build has it. Returns its id
+ * by function of the set's profile. Free with g_free. */
+uint32_t *matching_find(const RunSet *set, Profile *matched);

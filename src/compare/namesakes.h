@@ -1,0 +1,13 @@
+/* Pairs, between builds, the functions that one file has several of under one name: lambdas,
+ * closures and local overloads. Their lines alone mislead, since an edit above moves them all. */
+#pragma once
+
+#include "compare/runs.h"
+
+/* Functions of the set's profile, in two of its modules. */
+typedef struct {
+	uint32_t first, second;
+} Namesakes;
+
+/* An array of Namesakes. The modules of a pair need not be builds of one program. */
+GArray *namesakes_pair(const RunSet *set);

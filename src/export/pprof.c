@@ -1,0 +1,316 @@
+#include "export/pprof.h"
+
+#include <string.h>
+
+#include "analysis/exported_stacks.h"
+#include "analysis/pairs.h"
+#include "export/gzip.h"
+#include "export/protobuf.h"
+#include "export/remarks.h"
+#include "text/text.h"
+
+/* The fields of pprof's profile.proto. */
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE,
+	PROFILE_MAPPING,
+	PROFILE_LOCATION,
+	PROFILE_FUNCTION,
+	PROFILE_STRING,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION,
+	PROFILE_PERIOD_TYPE,
+	PROFILE_PERIOD,
+	PROFILE_COMMENT,
+	PROFILE_DEFAULT_TYPE,
+};
+enum { TYPE_NAME = 1, TYPE_UNIT };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
+enum {
+	MAPPING_ID = 1,
+	MAPPING_LIMIT = 3,
+	MAPPING_PATH = 5,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS,
+	MAPPING_HAS_FILES,
+	MAPPING_HAS_LINES,
+	MAPPING_HAS_INLINES,
+};
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4, FUNCTION_LINE };
+
+enum { BATCH_BYTES = 1 << 16 };
+
+#define TIME_UNIT "nanoseconds"
+#define VALUE_MOST 0x1.fffffffffffffp62 /* the format has signed 64-bit values */
+
+typedef struct {
+	const Selection *selection;
+	ExportedStacks *shown;
+	Gzip *gzip;
+	/* Fields of the profile that await compression; one such field; and a field of that. */
+	GString *batch, *entry, *part;
+	GPtrArray *strings;     /* as they came, by index */
+	GHashTable *string_ids; /* those to their indexes */
+	GHashTable *functions;  /* numbers for pairs of a function and a file */
+} Pprof;
+
+static uint32_t string_id(Pprof *pprof, const char *text)
+{
+	void *id = NULL;
+
+	if (!g_hash_table_lookup_extended(pprof->string_ids, text, NULL, &id)) {
+		char *copy = g_strdup(text);
+		g_hash_table_insert(pprof->string_ids, copy, id = GUINT_TO_POINTER(pprof->strings->len));
+		g_ptr_array_add(pprof->strings, copy);
+	}
+	return GPOINTER_TO_UINT(id);
+}
+
+static void add_string(Pprof *pprof, GString *message, uint32_t field, const char *text)
+{
+	protobuf_add_number(message, field, string_id(pprof, text));
+}
+
+static void compress_batch(Pprof *pprof)
+{
+	gzip_write(pprof->gzip, pprof->batch->str, pprof->batch->len);
+	g_string_truncate(pprof->batch, 0);
+}
+
+static void end_entry(Pprof *pprof, uint32_t field)
+{
+	protobuf_move(pprof->batch, field, pprof->entry);
+	if (pprof->batch->len >= BATCH_BYTES)
+		compress_batch(pprof);
+}
+
+static void write_type(Pprof *pprof, uint32_t field, const char *name, const char *unit)
+{
+	add_string(pprof, pprof->entry, TYPE_NAME, name);
+	add_string(pprof, pprof->entry, TYPE_UNIT, unit);
+	end_entry(pprof, field);
+}
+
+/* They do not depend on --metric, since pprof merges only files whose types are the same. */
+static void write_types(Pprof *pprof)
+{
+	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++) {
+		g_autofree char *samples = g_strconcat(metric_name(metric), "_samples", NULL);
+
+		write_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
+		write_type(pprof, PROFILE_SAMPLE_TYPE, metric_name(metric), TIME_UNIT);
+	}
+	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
+		if (selection_offers(pprof->selection, metric))
+			write_type(pprof, PROFILE_SAMPLE_TYPE, metric_name(metric),
+			           metric_unit(metric) == UNIT_BYTES ? "bytes" : "count");
+	write_type(pprof, PROFILE_PERIOD_TYPE, metric_name(METRIC_WALL), TIME_UNIT);
+	add_string(pprof, pprof->batch, PROFILE_DEFAULT_TYPE,
+	           metric_name(pprof->selection->filter.metric));
+}
+
+static void write_times(Pprof *pprof)
+{
+	const Filter *filter = &pprof->selection->filter;
+	const ProfileCounters *counters = &pprof->selection->profile->counters;
+	int64_t end_ns = MAX(counters->duration_ns, pprof->selection->totals->recorded_until_ns);
+	int64_t range_ns = (filter->to_ns ? MIN(filter->to_ns, end_ns) : end_ns) - filter->from_ns;
+
+	if (counters->started_us > 0)
+		protobuf_add_number(pprof->batch, PROFILE_TIME,
+		                    (uint64_t)counters->started_us * 1000 + (uint64_t)filter->from_ns);
+	protobuf_add_number(pprof->batch, PROFILE_DURATION,
+	                    (uint64_t)CLAMP(range_ns, 0, counters->duration_ns));
+	protobuf_add_number(pprof->batch, PROFILE_PERIOD, (uint64_t)counters->interval_ns);
+}
+
+static void write_comments(Pprof *pprof)
+{
+	g_autofree char *command = g_strconcat("Command: ", pprof->selection->profile->command, NULL);
+	g_auto(GStrv) remarks = remarks_new(pprof->selection);
+
+	protobuf_add_varint(pprof->entry, string_id(pprof, command));
+	for (char **remark = remarks; *remark; remark++)
+		protobuf_add_varint(pprof->entry, string_id(pprof, *remark));
+	end_entry(pprof, PROFILE_COMMENT);
+}
+
+static void add_label(Pprof *pprof, const char *key, uint32_t field, uint32_t value)
+{
+	if (value == 0)
+		return;
+	add_string(pprof, pprof->part, LABEL_KEY, key);
+	protobuf_add_number(pprof->part, field, value);
+	protobuf_move(pprof->entry, SAMPLE_LABEL, pprof->part);
+}
+
+/* Leaves the entry open for more labels. Only the metrics of time have counts of samples. */
+static void begin_sample(Pprof *pprof, uint32_t thread_id, uint32_t stack, const Cost *by_metric)
+{
+	const Profile *profile = pprof->selection->profile;
+	const ProfileThread *thread = profile_thread(profile, thread_id);
+	const ProfileProcess *process = profile_process(profile, thread->process);
+	const uint32_t *places;
+	uint32_t depth = exported_stacks_stack(pprof->shown, stack, &places);
+
+	for (uint32_t i = 0; i < depth; i++)
+		protobuf_add_varint(pprof->part, places[i]);
+	protobuf_move(pprof->entry, SAMPLE_LOCATIONS, pprof->part);
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (metric_is_time(metric))
+			protobuf_add_varint(pprof->part, (uint64_t)by_metric[metric].samples);
+		if (selection_offers(pprof->selection, metric))
+			protobuf_add_varint(pprof->part, (uint64_t)MIN(by_metric[metric].amount, VALUE_MOST));
+	}
+	protobuf_move(pprof->entry, SAMPLE_VALUES, pprof->part);
+	add_label(pprof, "thread", LABEL_TEXT, string_id(pprof, thread->name));
+	add_label(pprof, "tid", LABEL_NUMBER, (uint32_t)thread->tid);
+	add_label(pprof, "process", LABEL_TEXT, string_id(pprof, process->name));
+	add_label(pprof, "pid", LABEL_NUMBER, (uint32_t)process->pid);
+}
+
+static void write_sample(Pprof *pprof, const ProfileSample *sample)
+{
+	const char *call = profile_wait(pprof->selection->profile, sample->wait)->call;
+	Cost by_metric[METRIC_COUNT] = { 0 };
+
+	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
+		by_metric[metric] = sample_cost(sample, metric);
+	begin_sample(pprof, sample->thread, sample->stack, by_metric);
+	add_label(pprof, "state", LABEL_TEXT, string_id(pprof, state_name(sample->state)));
+	add_label(pprof, "syscall", LABEL_TEXT, string_id(pprof, call));
+	end_entry(pprof, PROFILE_SAMPLE);
+}
+
+static void write_weights(Pprof *pprof, Metric metric)
+{
+	const Selection *selection = pprof->selection;
+	const GArray *weights = totals_weights(selection->totals, selection->profile, metric);
+	Cost by_metric[METRIC_COUNT] = { 0 };
+
+	for (uint32_t i = 0; i < weights->len; i++) {
+		const Weight *weight = weights_at(weights, i);
+
+		if (!selection_admits(selection, weight->thread, weight->stack))
+			continue;
+		by_metric[metric] = weight->cost;
+		begin_sample(pprof, weight->thread, weight->stack, by_metric);
+		end_entry(pprof, PROFILE_SAMPLE);
+	}
+}
+
+/* A mapping that spans all addresses tells pprof that they are link-time ones. The flags tell it
+ * that no more names are to be had. */
+static void write_mapping(Pprof *pprof, uint32_t module)
+{
+	protobuf_add_number(pprof->entry, MAPPING_ID, module);
+	protobuf_add_number(pprof->entry, MAPPING_LIMIT, UINT64_MAX);
+	add_string(pprof, pprof->entry, MAPPING_PATH, pprof->shown->module_paths[module]);
+	add_string(pprof, pprof->entry, MAPPING_BUILD_ID,
+	           profile_module(pprof->selection->profile, module)->build_id);
+	for (uint32_t flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
+		protobuf_add_number(pprof->entry, flag, true);
+	end_entry(pprof, PROFILE_MAPPING);
+}
+
+static bool is_program(const ProfileModule *module)
+{
+	return *module->path == '/' && !g_str_has_suffix(module->name, ".so") &&
+	       !strstr(module->name, ".so.");
+}
+
+/* The first mapping counts as the main program. */
+static void write_mappings(Pprof *pprof)
+{
+	const Profile *profile = pprof->selection->profile;
+
+	for (uint32_t id = 1; id < profile->modules->len; id++)
+		if (is_program(profile_module(profile, id)))
+			write_mapping(pprof, id);
+	for (uint32_t id = 1; id < profile->modules->len; id++)
+		if (!is_program(profile_module(profile, id)))
+			write_mapping(pprof, id);
+}
+
+/* A line has no file of its own, so a function has an entry for each file with lines of it. With
+ * no system name, pprof leaves the name as it is. */
+static uint32_t function_id(Pprof *pprof, const ProfileFrame *frame)
+{
+	const ProfileFunction *function = &pprof->shown->functions[frame->function];
+	uint32_t known = g_hash_table_size(pprof->functions);
+	uint32_t id = 1 + pair_number(pprof->functions, frame->function, frame->file);
+
+	if (id <= known)
+		return id;
+	protobuf_add_number(pprof->part, FUNCTION_ID, id);
+	add_string(pprof, pprof->part, FUNCTION_NAME, function->name);
+	add_string(pprof, pprof->part, FUNCTION_FILE, pprof->shown->file_paths[frame->file]);
+	if (frame->file == function->file)
+		protobuf_add_number(pprof->part, FUNCTION_LINE, function->line);
+	protobuf_move(pprof->batch, PROFILE_FUNCTION, pprof->part);
+	return id;
+}
+
+static void write_location(Pprof *pprof, uint32_t id)
+{
+	const Place *place = exported_stacks_place(pprof->shown, id);
+	const ProfileFrame *frames = exported_stacks_frames(pprof->shown, place);
+
+	protobuf_add_number(pprof->entry, LOCATION_ID, id);
+	protobuf_add_number(pprof->entry, LOCATION_MAPPING, place->module);
+	protobuf_add_number(pprof->entry, LOCATION_ADDRESS, place->address);
+	for (uint32_t i = 0; i < place->frame_count; i++) {
+		uint32_t function = function_id(pprof, &frames[i]);
+
+		protobuf_add_number(pprof->part, LINE_FUNCTION, function);
+		protobuf_add_number(pprof->part, LINE_NUMBER, frames[i].line);
+		protobuf_move(pprof->entry, LOCATION_LINE, pprof->part);
+	}
+	end_entry(pprof, PROFILE_LOCATION);
+}
+
+static void write_strings(Pprof *pprof)
+{
+	for (uint32_t id = 0; id < pprof->strings->len; id++) {
+		g_autofree char *printable = text_printable(pprof->strings->pdata[id]);
+
+		g_string_append(pprof->entry, printable);
+		end_entry(pprof, PROFILE_STRING);
+	}
+}
+
+void pprof_write(FILE *out, const Selection *selection)
+{
+	g_autoptr(ExportedStacks) shown = exported_stacks_new(selection);
+	g_autoptr(GString) batch = g_string_new(NULL);
+	g_autoptr(GString) entry = g_string_new(NULL);
+	g_autoptr(GString) part = g_string_new(NULL);
+	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) string_ids = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) functions = pair_numbers_new();
+	Pprof pprof = { selection, shown,   gzip_open(out), batch,    entry,
+		            part,      strings, string_ids,     functions };
+
+	string_id(&pprof, ""); /* must be the first */
+	write_types(&pprof);
+	write_times(&pprof);
+	write_comments(&pprof);
+	for (uint32_t i = 0; i < selection->totals->sums->len && !ferror(out); i++) {
+		const ProfileSample *sample = totals_at(selection->totals, i);
+
+		if (selection_admits(selection, sample->thread, sample->stack))
+			write_sample(&pprof, sample);
+	}
+	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
+		if (selection_offers(selection, metric))
+			write_weights(&pprof, metric);
+	write_mappings(&pprof);
+	for (uint32_t id = FIRST_PLACE; id < shown->places->len; id++)
+		write_location(&pprof, id);
+	write_strings(&pprof);
+	compress_batch(&pprof);
+	gzip_close(pprof.gzip);
+}

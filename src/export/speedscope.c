@@ -1,0 +1,213 @@
+#include "export/speedscope.h"
+
+#include "analysis/exported_stacks.h"
+#include "report/table.h"
+
+#define SCHEMA "https://www.speedscope.app/file-format-schema.json"
+
+/* Samples in a row with one stack. */
+typedef struct {
+	uint32_t stack;
+	double amount;
+} Streak;
+
+typedef struct {
+	FILE *out;
+	ExportedStacks *shown;
+	GArray *functions; /* uint32_t: the function of each frame of the file */
+	uint32_t *frames;  /* by function: 1 more than the index of its frame, or 0 */
+} Speedscope;
+
+static void write_string(FILE *out, const char *text)
+{
+	json_t *string = json_printable(text);
+
+	json_dumpf(string, out, JSON_ENCODE_ANY);
+	json_decref(string);
+}
+
+static void add_streak(GArray *streaks, Streak streak)
+{
+	Streak *last = streaks->len > 0 ? &g_array_index(streaks, Streak, streaks->len - 1) : NULL;
+
+	if (last && last->stack == streak.stack)
+		last->amount += streak.amount;
+	else if (streak.amount > 0)
+		g_array_append_val(streaks, streak);
+}
+
+static void add_samples(GPtrArray *threads, const Selection *selection)
+{
+	for (uint32_t i = 0; i < selection->profile->samples->len; i++) {
+		ProfileSample sample = *profile_sample(selection->profile, i);
+
+		if (selection_admits(selection, sample.thread, sample.stack) &&
+		    sample_clip(&selection->filter, &sample))
+			add_streak(
+			    threads->pdata[sample.thread],
+			    (Streak){ sample.stack, sample_cost(&sample, selection->filter.metric).amount });
+	}
+}
+
+static void add_weights(GPtrArray *threads, const Selection *selection)
+{
+	g_autoptr(GArray) weights = weights_list(selection->profile, &selection->filter);
+
+	for (uint32_t i = 0; i < weights->len; i++) {
+		const Weight *weight = weights_at(weights, i);
+
+		if (selection_admits(selection, weight->thread, weight->stack))
+			add_streak(threads->pdata[weight->thread],
+			           (Streak){ weight->stack, weight->cost.amount });
+	}
+}
+
+/* By thread, a GArray of the streaks that have weight. */
+static GPtrArray *collect_streaks(const Selection *selection)
+{
+	GPtrArray *threads = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+
+	for (uint32_t id = 0; id < selection->profile->threads->len; id++)
+		g_ptr_array_add(threads, g_array_new(FALSE, FALSE, sizeof(Streak)));
+	(metric_is_time(selection->filter.metric) ? add_samples : add_weights)(threads, selection);
+	return threads;
+}
+
+/* printf would take most of the time of an export. */
+static void write_number(FILE *out, uint32_t number)
+{
+	char digits[10];
+	size_t count = 0;
+
+	do
+		digits[count++] = (char)('0' + number % 10);
+	while (number /= 10);
+	while (count > 0)
+		putc_unlocked(digits[--count], out);
+}
+
+static void write_stack(Speedscope *file, uint32_t stack)
+{
+	const uint32_t *places;
+	uint32_t depth = exported_stacks_stack(file->shown, stack, &places);
+
+	putc_unlocked('[', file->out);
+	while (depth-- > 0) {
+		const Place *place = exported_stacks_place(file->shown, places[depth]);
+
+		for (uint32_t i = place->frame_count; i-- > 0;) {
+			uint32_t function = exported_stacks_frames(file->shown, place)[i].function;
+
+			if (!file->frames[function])
+				file->frames[function] = g_array_append_val(file->functions, function)->len;
+			write_number(file->out, file->frames[function] - 1);
+			putc_unlocked(depth || i ? ',' : ']', file->out);
+		}
+	}
+}
+
+static void write_profile(Speedscope *file, const char *name, const Streak *streaks, uint32_t count)
+{
+	FILE *out = file->out;
+	MetricUnit unit = metric_unit(file->shown->selection->filter.metric);
+	double total = 0;
+
+	fprintf(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":",
+	        unit == UNIT_TIME    ? "nanoseconds"
+	        : unit == UNIT_BYTES ? "bytes"
+	                             : "none");
+	write_string(out, name);
+	fputs(",\"samples\":[", out);
+	for (uint32_t i = 0; i < count && !ferror(out); i++) {
+		fputs(i ? ",\n" : "\n", out);
+		write_stack(file, streaks[i].stack);
+	}
+	fputs("],\n\"weights\":[", out);
+	for (uint32_t i = 0; i < count; i++) {
+		fprintf(out, "%s%.0f", i ? "," : "", streaks[i].amount);
+		total += streaks[i].amount;
+	}
+	fprintf(out, "],\n\"startValue\":0,\"endValue\":%.0f}", total);
+}
+
+static char *thread_title(const Profile *profile, uint32_t id)
+{
+	const ProfileThread *thread = profile_thread(profile, id);
+	const ProfileProcess *process = profile_process(profile, thread->process);
+
+	if (profile->counters.merged)
+		return g_strdup_printf("%s in %s, merged and not in time order", thread->name,
+		                       process->name);
+	if (profile->processes->len == 1)
+		return g_strdup_printf("%s (%d)", thread->name, thread->tid);
+	return g_strdup_printf("%s (%d) in %s (%d)", thread->name, thread->tid, process->name,
+	                       process->pid);
+}
+
+static void write_profiles(Speedscope *file)
+{
+	const Selection *selection = file->shown->selection;
+	g_autoptr(GPtrArray) threads = collect_streaks(selection);
+	uint32_t written = 0, dearest = 0;
+	double most = 0;
+
+	fputs("\"profiles\":[\n", file->out);
+	for (uint32_t id = 0; id < threads->len; id++) {
+		const GArray *streaks = threads->pdata[id];
+		if (streaks->len == 0)
+			continue;
+		g_autofree char *title = thread_title(selection->profile, id);
+
+		if (selection->threads[id].cost.amount > most) {
+			most = selection->threads[id].cost.amount;
+			dearest = written;
+		}
+		fputs(written++ ? ",\n" : "", file->out);
+		write_profile(file, title, &g_array_index(streaks, Streak, 0), streaks->len);
+	}
+	if (written == 0) /* speedscope needs one to open */
+		write_profile(file, "No samples", NULL, 0);
+	fprintf(file->out, "],\n\"activeProfileIndex\":%u,\n", dearest);
+}
+
+static void write_frames(const Speedscope *file)
+{
+	FILE *out = file->out;
+
+	fputs("\"shared\":{\"frames\":[", out);
+	for (uint32_t i = 0; i < file->functions->len; i++) {
+		const ProfileFunction *function =
+		    &file->shown->functions[g_array_index(file->functions, uint32_t, i)];
+
+		fprintf(out, "%s\n{\"name\":", i ? "," : "");
+		write_string(out, function->name);
+		if (function->file != NO_FILE) {
+			fputs(",\"file\":", out);
+			write_string(out, file->shown->file_paths[function->file]);
+		}
+		if (function->line > 0)
+			fprintf(out, ",\"line\":%u", function->line);
+		fputc('}', out);
+	}
+	fputs("]}", out);
+}
+
+void speedscope_write(FILE *out, const Selection *selection)
+{
+	g_autoptr(ExportedStacks) shown = exported_stacks_new(selection);
+	g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	g_autofree uint32_t *frames = g_new0(uint32_t, shown->function_count);
+	Speedscope file = { out, shown, functions, frames };
+	g_autofree char *filters = filter_describe(&selection->filter);
+	bool estimated = !metric_is_time(selection->filter.metric) && !selection->exact;
+	g_autofree char *title = g_strdup_printf(
+	    "%s%s of %s%s%s", metric_title(selection->filter.metric), estimated ? " (estimated)" : "",
+	    selection->profile->command, *filters ? ", with " : "", filters);
+
+	fputs("{\"$schema\":\"" SCHEMA "\",\"exporter\":\"cgattach\",\"name\":", out);
+	write_string(out, title);
+	fputs(",\n", out);
+	write_profiles(&file);
+	write_frames(&file);
+	fputs("}\n", out);
+}

@@ -1,0 +1,331 @@
+#include "probe/patch/address_space.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "arch/syscalls.h"
+#include "probe/patch/policy.h"
+
+#define FILE_NAME "cgattach"
+#define REACH (UINT64_C(2000) << 20)
+#define LOWEST (UINT64_C(1) << 16)
+#define HIGHEST (UINT64_C(1) << 47)
+#define NO_FD ((uint64_t)-1)
+
+enum {
+	ROOM_BYTES = CAVE_BYTES + sizeof FILE_NAME,
+	ERRNO_MAX = 4095,
+	THREADS_ASKED_MAX = 32, /* each takes four stops, while all are held */
+	READ_WRITE = PROT_READ | PROT_WRITE,
+	ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+	FILE_FLAGS = MFD_CLOEXEC | MFD_ALLOW_SEALING,
+};
+
+/* The rest of the last page of some module's code. */
+static uint64_t find_cave(const Maps *maps)
+{
+	for (uint32_t i = maps ? maps->code->len : 0; i-- > 0;) {
+		const CodeMapping *mapping = &g_array_index(maps->code, CodeMapping, i);
+		const ElfFile *file = mapping->module->kind == MODULE_FILE ? mapping->module->elf : NULL;
+		uint64_t used = 0;
+
+		for (size_t k = 0; file && k < file->segment_count; k++) {
+			const Elf64_Phdr *segment = &file->segments[k];
+			if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+				used = MAX(used, mapping->bias + segment->p_vaddr + segment->p_memsz);
+		}
+		if (used > mapping->start && used + ROOM_BYTES <= mapping->end)
+			return used;
+	}
+	/* The vDSO's last bytes are padding. */
+	for (uint32_t i = maps ? maps->code->len : 0; i-- > 0;) {
+		const CodeMapping *mapping = &g_array_index(maps->code, CodeMapping, i);
+		if (strcmp(mapping->module->path, "[vdso]") == 0)
+			return mapping->end - ROOM_BYTES;
+	}
+	return 0;
+}
+
+/* Any stopped thread may be the one to make a call, and each has filters of its own. */
+static bool allows(const Space *space, const Syscall *calls, size_t count, GError **error)
+{
+	g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+
+	for (uint32_t i = 0; i < space->world->threads->len; i++)
+		if (held_at(space->world, i)->stopped)
+			g_array_append_val(tids, held_at(space->world, i)->tid);
+	return policy_check_calls(tids, calls, count, space->cave, error);
+}
+
+bool space_open(Space *space, StopWorld *world, bool to_add, GError **error)
+{
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(world), world->pid, true);
+	uint64_t cave = find_cave(maps), page = (uint64_t)getpagesize();
+	const Syscall calls[] = {
+		{ SYS_munmap, { 0, page } },
+		{ SYS_memfd_create, { cave + CAVE_BYTES, FILE_FLAGS } },
+		{ SYS_mmap, { 0, page, PROT_READ | PROT_EXEC, ANONYMOUS, NO_FD, 0 } },
+		{ SYS_mmap,
+		  { LOWEST, page, PROT_READ | PROT_EXEC, ANONYMOUS | MAP_FIXED_NOREPLACE, NO_FD, 0 } },
+		{ SYS_mmap, { 0, page, PROT_NONE, ANONYMOUS, NO_FD, 0 } },
+		{ SYS_mmap, { 0, page, PROT_NONE, MAP_SHARED, G_MAXINT, 0 } },
+		{ SYS_munlock, { 0, page } },
+		{ SYS_mprotect, { 0, page, READ_WRITE } },
+		{ SYS_madvise, { 0, page, MADV_WIPEONFORK } },
+		{ SYS_madvise, { 0, page, MADV_DONTDUMP } },
+		{ SYS_close, { G_MAXINT } },
+	};
+
+	*space = (Space){ world, cave };
+	if (!cave || !stop_world_caller(world)) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSPC,
+		            cave ? "none of its threads is stopped" : "its code has no unused bytes");
+		return false;
+	}
+	return allows(space, calls, to_add ? G_N_ELEMENTS(calls) : 1, error);
+}
+
+void space_tidy(const Space *space)
+{
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(space->world), space->world->pid, false);
+	const CodeMapping *mapping = maps_find_code(maps, space->cave);
+	uint8_t bytes[ROOM_BYTES] = { 0 };
+
+	for (uint32_t i = 0; i < space->world->threads->len; i++)
+		if (held_at(space->world, i)->pc - space->cave < ROOM_BYTES)
+			return;
+	for (size_t i = 0;
+	     mapping && mapping->module->kind == MODULE_FILE && i < mapping->module->elf->segment_count;
+	     i++) {
+		const Elf64_Phdr *segment = &mapping->module->elf->segments[i];
+		if (mapping->bias + segment->p_vaddr + segment->p_memsz == space->cave &&
+		    segment->p_type == PT_LOAD &&
+		    pread(mapping->module->elf->fd, bytes, sizeof bytes,
+		          (off_t)(segment->p_offset + segment->p_memsz)) >= 0)
+			stop_world_write(space->world, space->cave, bytes, sizeof bytes);
+	}
+}
+
+/* `result` may be NULL. */
+static bool call(const Space *space, Syscall request, uint64_t *result, GError **error)
+{
+	int64_t value = 0;
+
+	if (!stop_world_call(space->world, space->cave, &request, &value, error))
+		return false;
+	if (value < 0 && value >= -ERRNO_MAX) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "its call of %s failed: %s",
+		            syscall_name(request.number), g_strerror((int)-value));
+		return false;
+	}
+	if (result)
+		*result = (uint64_t)value;
+	return true;
+}
+
+static Syscall alias_call(uint64_t shared, AreaExtent over)
+{
+	return (Syscall){ SYS_mremap,
+		              { shared, 0, over.size, MREMAP_MAYMOVE | MREMAP_FIXED, over.start } };
+}
+
+static Syscall widen_call(uint64_t shared, uint64_t size)
+{
+	return (Syscall){ SYS_mremap, { shared, 0, size, MREMAP_MAYMOVE } };
+}
+
+typedef struct {
+	Syscall calls[4];
+} AliasCalls;
+
+static AliasCalls list_alias_calls(void)
+{
+	uint64_t page = (uint64_t)getpagesize();
+
+	return (AliasCalls){ { alias_call(LOWEST, (AreaExtent){ 2 * LOWEST, page }),
+		                   widen_call(LOWEST, page),
+		                   { SYS_munlock, { LOWEST, page } },
+		                   { SYS_munmap, { 0, page } } } };
+}
+
+bool space_may_alias(const Space *space)
+{
+	AliasCalls list = list_alias_calls();
+
+	return allows(space, list.calls, G_N_ELEMENTS(list.calls), NULL);
+}
+
+bool space_may_alias_under(const Space *space, uint64_t filter)
+{
+	AliasCalls list = list_alias_calls();
+
+	return policy_foresees_calls(stop_world_caller(space->world)->tid, filter, list.calls,
+	                             G_N_ELEMENTS(list.calls), space->cave);
+}
+
+/* After mlockall, the new mapping would be locked like the old, and so filled with pages. */
+uint64_t space_widen(const Space *space, AreaExtent view, uint64_t size, GError **error)
+{
+	uint64_t address = 0;
+
+	if (call(space, (Syscall){ SYS_munlock, { view.start, view.size } }, NULL, error))
+		call(space, widen_call(view.start, size), &address, error);
+	return address;
+}
+
+bool space_alias(const Space *space, uint64_t shared, AreaExtent over, GError **error)
+{
+	return call(space, alias_call(shared, over), NULL, error);
+}
+
+void space_unmap(const Space *space, AreaExtent extent)
+{
+	if (extent.start)
+		call(space, (Syscall){ SYS_munmap, { extent.start, extent.size } }, NULL, NULL);
+}
+
+/* The top of a gap, where neither the heap nor a stack will grow, and if possible just below the
+ * module. A page stays free on each side, so that the mapping merges with no other. */
+static uint64_t find_gap(const Space *space, uint64_t size, AreaExtent near)
+{
+	const HeldThread *thread = stop_world_caller(space->world);
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", thread ? thread->tid : 0);
+	g_autofree char *text = NULL;
+	if (!g_file_get_contents(path, &text, NULL, NULL))
+		return 0;
+	g_autoptr(GArray) lines = maps_parse(text);
+	uint64_t page = (uint64_t)getpagesize(), end = near.start + near.size, best = 0;
+	uint64_t least = MAX(end - MIN(end, REACH), LOWEST), most = near.start + REACH, floor = 0;
+
+	for (uint32_t i = 0; i < lines->len && (!best || floor < near.start); i++) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		uint64_t top = MIN(MIN(line->start, most), HIGHEST) / page * page - page;
+
+		if (strcmp(line->path, "[stack]") == 0)
+			top = MIN(top, floor + size + 2 * page);
+		if (top >= MAX(floor + page, least) + size && top < HIGHEST)
+			best = top - size;
+		floor = line->end;
+	}
+	return best;
+}
+
+uint64_t space_map_code(const Space *space, uint64_t size, AreaExtent near, GError **error)
+{
+	uint64_t wanted = near.size ? find_gap(space, size, near) : 0, address = 0;
+	uint64_t flags = ANONYMOUS | (wanted ? MAP_FIXED_NOREPLACE : 0);
+
+	if (near.size && !wanted) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSPC, "there is no room near its code");
+		return 0;
+	}
+	call(space, (Syscall){ SYS_mmap, { wanted, size, PROT_READ | PROT_EXEC, flags, NO_FD, 0 } },
+	     &address, error);
+	return address;
+}
+
+/* Inaccessible at first: after mlockall, the kernel would fill it with pages. */
+static uint64_t map_data(const Space *space, uint64_t size, uint64_t fd, GError **error)
+{
+	uint64_t flags = fd == NO_FD ? ANONYMOUS : MAP_SHARED, address = 0;
+	uint64_t advice = fd == NO_FD ? MADV_WIPEONFORK : MADV_DONTDUMP;
+
+	if (call(space, (Syscall){ SYS_mmap, { 0, size, PROT_NONE, flags, fd, 0 } }, &address, error) &&
+	    call(space, (Syscall){ SYS_munlock, { address, size } }, NULL, error) &&
+	    call(space, (Syscall){ SYS_mprotect, { address, size, READ_WRITE } }, NULL, error) &&
+	    call(space, (Syscall){ SYS_madvise, { address, size, advice } }, NULL, error))
+		return address;
+	space_unmap(space, (AreaExtent){ address, size });
+	return 0;
+}
+
+uint64_t space_map_private(const Space *space, uint64_t size, GError **error)
+{
+	return map_data(space, size, NO_FD, error);
+}
+
+static bool make_file(const Space *space, uint64_t *fd, GError **error)
+{
+	uint64_t name = space->cave + CAVE_BYTES;
+	char before[sizeof FILE_NAME];
+
+	if (!stop_world_read(space->world, name, before, sizeof before) ||
+	    !stop_world_write(space->world, name, FILE_NAME, sizeof FILE_NAME)) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "its code cannot be written: %s",
+		            g_strerror(errno));
+		return false;
+	}
+	bool made = call(space, (Syscall){ SYS_memfd_create, { name, FILE_FLAGS } }, fd, error);
+	stop_world_write(space->world, name, before, sizeof before);
+	return made;
+}
+
+uint64_t space_map_shared(const Space *space, uint64_t size,
+                          bool (*prepare)(void *data, int fd, GError **error), void *data,
+                          GError **error)
+{
+	uint64_t its_fd = 0, address = 0;
+	if (!make_file(space, &its_fd, error))
+		return 0;
+	g_autofree char *path =
+	    g_strdup_printf("/proc/%d/fd/%d", stop_world_caller(space->world)->tid, (int)its_fd);
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot open %s: %s", path,
+		            g_strerror(errno));
+	else if (prepare(data, fd, error))
+		address = map_data(space, size, its_fd, error);
+	call(space, (Syscall){ SYS_close, { its_fd } }, NULL, NULL);
+	return address;
+}
+
+GArray *space_list_views(const StopWorld *world, uint64_t address)
+{
+	g_autofree char *text = world->threads->len > 0 ? maps_text(held_at(world, 0)->tid) : NULL;
+	GArray *lines = maps_parse(text);
+	MapsLine file = { 0 };
+	guint kept = 0;
+
+	for (guint i = 0; i < lines->len; i++) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		if (address >= line->start && address < line->end &&
+		    g_str_has_prefix(line->path, "/memfd:" FILE_NAME))
+			file = *line;
+	}
+	for (guint i = 0; file.inode && i < lines->len; i++) {
+		MapsLine line = g_array_index(lines, MapsLine, i);
+
+		line.path = NULL;
+		if (line.inode == file.inode && line.device == file.device)
+			g_array_index(lines, MapsLine, kept++) = line;
+	}
+	return g_array_set_size(lines, kept);
+}
+
+/* Calls are made by the first thread that is stopped, so each is put first in its turn. */
+bool space_threads_have_clock(const Space *space, uint64_t scratch)
+{
+	StopWorld *world = space->world;
+	Syscall request = { SYS_prctl, { PR_GET_TSC, scratch } };
+	int answer = PR_TSC_ENABLE;
+
+	if (!allows(space, &request, 1, NULL))
+		return true;
+	for (uint32_t i = 0;
+	     i < MIN(world->threads->len, THREADS_ASKED_MAX) && answer != PR_TSC_SIGSEGV; i++) {
+		HeldThread thread = *held_at(world, i);
+		if (!thread.stopped)
+			continue;
+		*held_at(world, i) = *held_at(world, 0);
+		*held_at(world, 0) = thread;
+		if (call(space, request, NULL, NULL))
+			stop_world_read(world, scratch, &answer, sizeof answer);
+	}
+	return answer != PR_TSC_SIGSEGV;
+}

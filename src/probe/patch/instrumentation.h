@@ -1,0 +1,69 @@
+/* What we have put into one process: the runtime, and an area for each module with probes. */
+#pragma once
+
+#include "probe/patch/address_space.h"
+#include "probe/patch/patching.h"
+#include "probe/read/shm_reader.h"
+
+typedef struct {
+	const Plan *plan;
+	uint64_t bias;
+	AreaExtent area;   /* empty if it could not be placed */
+	AreaPatch witness; /* one that went in, and is gone if the module was loaded anew; or size 0 */
+	AreaExtent solo_pages;
+	uint32_t known_as; /* with an area: the index of its KnownArea */
+	GBytes *threaded;  /* as in Emitted, until the process has had a second thread */
+} Placed;
+
+typedef struct {
+	pid_t pid;
+	ShmReader *shm_reader;
+	LoadAddresses where; /* those that are the same for all modules */
+	AreaExtent runtime;
+	uint64_t first_view;   /* of the board */
+	AreaExtent view;       /* the largest */
+	uint64_t size_refused; /* as in ThreadTable */
+	bool is_put_off;       /* likewise */
+	bool reads_clock;
+	bool may_lock; /* the program may call mlockall, which counts all its address space */
+	GArray *placed;
+	bool is_alone; /* it has had only one thread, and gains by stubs that rely on that */
+} Instrumentation;
+
+/* What it adds to a process's address space at first. */
+uint64_t instrumentation_size(void);
+
+/* Takes out what an earlier cgattach left, and puts in the runtime. */
+Instrumentation *instrumentation_install(StopWorld *world, const ShmSettings *settings,
+                                         GError **error);
+
+/* Whether a new process has a copy of this one's memory, and not the very same as after vfork. */
+bool instrumentation_is_copied(const Instrumentation *parent, const StopWorld *child);
+
+/* For such a child: the first if it is to count too, and else the second, to restore its code. */
+Instrumentation *instrumentation_inherit(const Instrumentation *parent, const StopWorld *child);
+void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child);
+
+/* Sets the word at `offset` in its ThreadTable. `tid` is any of the process's threads. */
+bool instrumentation_set_in_table(const Instrumentation *instrumentation, pid_t tid, size_t offset,
+                                  uint64_t value);
+
+/* Makes the view at least so large. False if the process's limits or its policy forbid that. */
+bool instrumentation_make_room(Instrumentation *instrumentation, const Space *space,
+                               uint64_t least);
+
+/* Before a second thread runs: makes the stubs tell threads apart. */
+void instrumentation_admit_threads(Instrumentation *instrumentation, const StopWorld *world);
+
+/* Leaves the process as it is. */
+void instrumentation_free(Instrumentation *instrumentation);
+
+/* Whether the module there has been dealt with, and has not been loaded anew since. `tid` is any of
+ * the process's threads. */
+bool instrumentation_has(const Instrumentation *instrumentation, const Plan *plan, uint64_t bias,
+                         pid_t tid);
+
+/* Puts a plan's probes in, and tells each the outcome. With `is_fresh`, no thread has run the
+ * module's code yet. False, with the reason, if none could be tried. */
+bool instrumentation_place(Instrumentation *instrumentation, StopWorld *world, Plan *plan,
+                           uint64_t bias, bool is_fresh, GError **error);

@@ -1,0 +1,374 @@
+#include "probe/patch/patching.h"
+
+#include <string.h>
+
+#include "arch/stubs.h"
+#include "module/address_search.h"
+#include "module/memory.h"
+#include "os/clock.h"
+
+enum {
+	ROUNDS_MAX = 40,
+	FIRST_PAUSE_US = 20,
+	PAUSE_MAX_US = 5000,
+	STACK_SEARCHED_WORDS = 32 << 10,
+	STACKS_SEARCHED = 4, /* a handler may have its own */
+	GAP_MAX_BYTES = 4096,
+	WINDOW_BYTES = 64 << 10,
+	CHECKED_BYTES = 8 << 10,
+	GROUP_MAX_BYTES = 16 << 20,
+};
+
+/* Where a thread is, or will be once a signal handler returns. */
+typedef struct {
+	uint64_t pc;
+	HeldThread *thread;
+	bool movable;
+} Position;
+
+static void add_interrupted(GArray *positions, HeldThread *thread, const Maps *maps,
+                            uint64_t *words)
+{
+	uint64_t next = thread->sp;
+
+	for (int stack = 0; stack < STACKS_SEARCHED && next; stack++) {
+		uint64_t start = next / WORD_BYTES * WORD_BYTES, pc = 0, sp = 0;
+		const DataMapping *mapping = maps_find_data(maps, start);
+		size_t size =
+		    MIN(mapping ? mapping->end - start : SIZE_MAX, STACK_SEARCHED_WORDS * sizeof *words);
+		size_t count = memory_read(thread->tid, start, words, size) / WORD_BYTES;
+
+		next = 0;
+		for (size_t at = 0; registers_find_signal_frame(words, count, &at, &pc, &sp);) {
+			g_array_append_vals(positions, &(Position){ pc, thread, false }, 1);
+			next = sp - start >= count * WORD_BYTES ? sp : next;
+		}
+	}
+}
+
+static GArray *find_positions(const StopWorld *world)
+{
+	GArray *positions = g_array_new(FALSE, FALSE, sizeof(Position));
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(world), world->pid, false);
+	g_autofree uint64_t *words = g_new(uint64_t, STACK_SEARCHED_WORDS);
+
+	for (uint32_t i = 0; i < world->threads->len; i++) {
+		HeldThread *thread = held_at(world, i);
+		g_array_append_vals(positions, &(Position){ thread->pc, thread, thread->stopped }, 1);
+		uint32_t certain = positions->len;
+
+		/* The frames of signals long past stay in the unused bytes of a stack. */
+		add_interrupted(positions, thread, maps, words);
+		if (positions->len > certain && !hooks_may_be_in_handler(world, thread))
+			g_array_set_size(positions, certain);
+	}
+	return positions;
+}
+
+/* Gives the threads that were let run time to move on. False if the process is lost. */
+static bool wait_a_round(StopWorld *world, int round)
+{
+	/* Sleepers that keep waking have little of a timeout to lose. */
+	if (round > 0 && world->reach == STOP_GENTLY && !stop_world_is_intact(world))
+		world->reach = STOP_ALL;
+	stop_world_wait(world, MIN(FIRST_PAUSE_US << MIN(round / 2, 10), PAUSE_MAX_US) * MICROSECOND);
+	return stop_world_gather(world, NULL);
+}
+
+typedef enum { PATCH_DUE, PATCH_BLOCKED, PATCH_DONE, PATCH_FAILED } PatchState;
+
+typedef struct {
+	StopWorld *world;
+	const AreaPatch *patches;
+	uint8_t *states; /* by patch; all of a group have the same */
+	uint32_t count;
+	bool puts_in, checks_sleepers;
+} Job;
+
+static bool is_in(const AreaPatch *patch, const uint8_t *bytes)
+{
+	return memcmp(bytes, patch->after, patch->size) == 0;
+}
+
+/* The debugger will put our jump back. */
+static bool is_under_breakpoint(const AreaPatch *patch, const uint8_t *bytes)
+{
+	return bytes[0] == BREAKPOINT && memcmp(bytes + 1, patch->after + 1, patch->size - 1U) == 0;
+}
+
+/* Its module may be gone, and whatever took its place can have the bytes of a short jump by chance.
+ * Each group has a long one too. `bytes` are those of the first patch, and on. */
+static bool is_group_in(const AreaPatch *first, const AreaPatch *end, const uint8_t *bytes)
+{
+	for (const AreaPatch *patch = first; patch < end; patch++) {
+		const uint8_t *own = bytes + (patch->address - first->address);
+		if (patch->size == PATCH_BYTES_MAX &&
+		    (is_in(patch, own) || is_under_breakpoint(patch, own)))
+			return true;
+	}
+	return false;
+}
+
+static bool edit_group(const Job *job, const AreaPatch *first, const AreaPatch *end, uint8_t *bytes)
+{
+	bool good = true;
+
+	if (!job->puts_in && !is_group_in(first, end, bytes))
+		return true;
+	for (const AreaPatch *patch = first; patch < end; patch++) {
+		uint8_t *own = bytes + (patch->address - first->address);
+
+		if (job->puts_in || is_in(patch, own))
+			memcpy(own, job->puts_in ? patch->after : patch->before, patch->size);
+		else
+			good &= !is_under_breakpoint(patch, own);
+	}
+	return good;
+}
+
+/* Whole groups go in one write, which a SIGKILL does not divide within a page. */
+static void write_window(const Job *job, uint32_t first, uint32_t end)
+{
+	uint64_t start = job->patches[first].address;
+	size_t size = job->patches[end - 1].address + job->patches[end - 1].size - start;
+	g_autofree uint8_t *before = g_malloc(MIN(size, GROUP_MAX_BYTES));
+	bool read = size <= GROUP_MAX_BYTES && stop_world_read(job->world, start, before, size),
+	     good = read;
+	g_autofree uint8_t *bytes = read ? g_memdup2(before, size) : NULL;
+
+	for (uint32_t i = first, next = first; read && i < end; i = next) {
+		while (next < end && job->patches[next].group == job->patches[i].group)
+			next++;
+		good &= edit_group(job, &job->patches[i], &job->patches[next],
+		                   bytes + (job->patches[i].address - start));
+	}
+	if (read && memcmp(bytes, before, size) != 0) {
+		if (job->checks_sleepers && !stop_world_is_intact(job->world))
+			return;
+		good &= stop_world_write(job->world, start, bytes, size);
+	}
+	/* Code that is no longer mapped leads nowhere. */
+	memset(job->states + first, good || (!read && !job->puts_in) ? PATCH_DONE : PATCH_FAILED,
+	       end - first);
+}
+
+static bool extends_window(const Job *job, uint32_t first, uint32_t next)
+{
+	const AreaPatch *patch = &job->patches[next];
+
+	return patch->group == patch[-1].group ||
+	       (job->states[next] == PATCH_DUE && patch->address - patch[-1].address < GAP_MAX_BYTES &&
+	        patch->address - job->patches[first].address < WINDOW_BYTES);
+}
+
+/* Returns whether nothing is left to try again. */
+static bool write_due(const Job *job)
+{
+	bool finished = true;
+
+	for (uint32_t first = 0, end = 1; first < job->count; first = end++) {
+		while (job->states[first] == PATCH_DUE && end < job->count &&
+		       extends_window(job, first, end))
+			end++;
+		if (job->states[first] == PATCH_DUE)
+			write_window(job, first, end);
+	}
+	for (uint32_t i = 0; i < job->count; i++) {
+		job->states[i] = job->states[i] == PATCH_BLOCKED ? PATCH_DUE : job->states[i];
+		finished &= job->states[i] != PATCH_DUE;
+	}
+	return finished && (!job->checks_sleepers || stop_world_is_intact(job->world));
+}
+
+/* Returns whether the group was due. */
+static bool set_group(const Job *job, uint32_t group, PatchState state)
+{
+	bool was_due = false;
+
+	for (uint32_t i = 0; i < job->count; i++) {
+		if (job->patches[i].group == group && job->states[i] <= PATCH_BLOCKED) {
+			job->states[i] = state;
+			was_due = true;
+		}
+	}
+	return was_due;
+}
+
+/* Threads are moved before the jumps go in: a copy works without them. Sets `movers` to those that
+ * are in the way instead. */
+static void clear_the_way(const Job *job, const Plan *plan, const LoadAddresses *where,
+                          const char **failures, GPtrArray *movers)
+{
+	g_autoptr(GArray) positions = find_positions(job->world);
+
+	for (uint32_t i = 0; i < positions->len; i++) {
+		const Position *position = &g_array_index(positions, Position, i);
+		uint64_t address = position->pc - where->bias;
+		uint32_t index = plan_find_unit(plan, address);
+		const Unit *unit = index < plan->units->len ? plan->units->pdata[index] : NULL;
+		if (!unit || failures[index] || !unit_endangers(unit, address))
+			continue;
+		const Step *step = unit_find_step(unit, address);
+
+		if (position->movable && step && !(step->flags & STEP_DEAD))
+			stop_world_set_pc(position->thread, where->area + step->copy_at);
+		else if (set_group(job, index, PATCH_BLOCKED))
+			g_ptr_array_add(movers, position->thread);
+	}
+}
+
+/* Reads `size` bytes, and more if they are there. Leaves the window empty on failure. */
+static void fill_window(const StopWorld *world, GByteArray *window, uint64_t start, size_t size)
+{
+	g_byte_array_set_size(window, (guint)MAX(size, CHECKED_BYTES));
+	if (!stop_world_read(world, start, window->data, window->len))
+		g_byte_array_set_size(window,
+		                      stop_world_read(world, start, window->data, size) ? (guint)size : 0);
+}
+
+/* The units are in order, so one read serves many. */
+void patching_check(const StopWorld *world, const Plan *plan, uint64_t bias, const char **failures)
+{
+	g_autoptr(GByteArray) window = g_byte_array_new();
+	uint64_t window_start = 0;
+
+	for (uint32_t i = 0; i < plan->units->len; i++) {
+		const Unit *unit = plan->units->pdata[i];
+		uint64_t start = unit->range.start + bias;
+		size_t size = 0;
+		const void *expected = g_bytes_get_data(unit->code, &size);
+
+		if (start + size > window_start + window->len) {
+			window_start = start;
+			fill_window(world, window, start, size);
+		}
+		if (window->len == 0 || memcmp(window->data + (start - window_start), expected, size) != 0)
+			failures[i] =
+			    "its code in memory is not that of its file; something else has patched it";
+	}
+}
+
+static void let_run(const StopWorld *world, const GPtrArray *threads)
+{
+	for (uint32_t i = 0; i < threads->len; i++)
+		stop_world_let_run(world, threads->pdata[i]);
+}
+
+void patching_put_in(StopWorld *world, const Plan *plan, const LoadAddresses *where,
+                     const Emitted *emitted, bool is_fresh, const char **failures)
+{
+	g_autofree uint8_t *states = g_new0(uint8_t, emitted->patches->len);
+	Job job = { world,    (const void *)emitted->patches->data, states, emitted->patches->len, true,
+		        !is_fresh };
+
+	for (uint32_t i = 0; i < job.count; i++)
+		states[i] = failures[job.patches[i].group] ? PATCH_FAILED : PATCH_DUE;
+	for (int round = 0; round < ROUNDS_MAX; round++) {
+		g_autoptr(GPtrArray) movers = g_ptr_array_new();
+
+		clear_the_way(&job, plan, where, failures, movers);
+		if (write_due(&job))
+			break;
+		let_run(world, movers);
+		if (!wait_a_round(world, round))
+			break;
+	}
+	for (uint32_t i = 0; i < job.count; i++) {
+		const char **failure = &failures[job.patches[i].group];
+		if (states[i] != PATCH_DONE && !*failure)
+			*failure =
+			    states[i] == PATCH_FAILED
+			        ? "its code cannot be written"
+			        : "a thread stayed in it that could not be moved, as one in a signal handler";
+	}
+}
+
+/* Only an island is not an instruction of the original. */
+static void clear_islands(const Job *job, const ProbeArea *area, const GArray *positions,
+                          GPtrArray *movers)
+{
+	for (uint32_t i = 0; i < positions->len; i++) {
+		const Position *position = &g_array_index(positions, Position, i);
+		const AreaPatch *patch = area_find_patch(area, position->pc);
+		uint8_t bytes[PATCH_BYTES_MAX];
+
+		if (!patch || patch->original == patch->address ||
+		    !stop_world_read(job->world, patch->address, bytes, patch->size) ||
+		    memcmp(bytes, patch->after, patch->size) != 0)
+			continue;
+		if (position->movable)
+			stop_world_set_pc(position->thread, patch->original);
+		else if (set_group(job, patch->group, PATCH_BLOCKED))
+			g_ptr_array_add(movers, position->thread);
+	}
+}
+
+static bool take_out_area(StopWorld *world, const ProbeArea *area, bool spares_last)
+{
+	g_autofree uint8_t *states = g_new0(uint8_t, area->header.patch_count);
+	Job job = { world, area->patches, states, area->header.patch_count, false, true };
+	bool has_islands = false;
+
+	for (uint32_t i = 0; i < job.count; i++) {
+		has_islands |= job.patches[i].original != job.patches[i].address;
+		states[i] = spares_last && job.patches[i].goes_last ? PATCH_DONE : PATCH_DUE;
+	}
+	for (int round = 0; round < ROUNDS_MAX; round++) {
+		g_autoptr(GPtrArray) movers = g_ptr_array_new();
+		g_autoptr(GArray) positions = has_islands ? find_positions(world) : NULL;
+
+		if (positions)
+			clear_islands(&job, area, positions, movers);
+		/* A sleeper that keeps waking must not keep the probes in for good. */
+		job.checks_sleepers = round + 1 < ROUNDS_MAX;
+		if (write_due(&job))
+			return job.count == 0 || !memchr(states, PATCH_FAILED, job.count);
+		let_run(world, movers);
+		if (!wait_a_round(world, round))
+			break;
+	}
+	return false;
+}
+
+bool patching_take_out(StopWorld *world, const GPtrArray *areas, bool spares_last)
+{
+	bool restored = true;
+
+	for (uint32_t i = 0; i < areas->len; i++)
+		restored &= take_out_area(world, areas->pdata[i], spares_last);
+	return restored;
+}
+
+/* Returns whether the position is, or now is, outside the areas. */
+static bool move_out(const Position *position, const GPtrArray *areas)
+{
+	const ProbeArea *area = areas_find(areas, position->pc);
+	const AreaMark *mark = area ? area_find_mark(area, position->pc) : NULL;
+
+	if (!mark || !position->movable || mark->kind != MARK_COPY ||
+	    area->header.address + mark->offset != position->pc)
+		return !area;
+	stop_world_set_pc(position->thread, mark->original);
+	return true;
+}
+
+bool patching_evacuate(StopWorld *world, const GPtrArray *areas)
+{
+	for (int round = 0; round < ROUNDS_MAX; round++) {
+		g_autoptr(GArray) positions = find_positions(world);
+		bool empty = stop_world_is_intact(world);
+
+		for (uint32_t i = 0; i < positions->len; i++) {
+			const Position *position = &g_array_index(positions, Position, i);
+			if (move_out(position, areas))
+				continue;
+			empty = false;
+			stop_world_let_run(world, position->thread);
+		}
+		if (empty)
+			return true;
+		if (!wait_a_round(world, round))
+			break;
+	}
+	return false;
+}

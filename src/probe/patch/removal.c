@@ -1,0 +1,105 @@
+#include "probe/patch/removal.h"
+
+#include "probe/patch/patching.h"
+
+/* A thread that had no thread pointer of its own may still have ours. */
+static bool take_back_stand_ins(const StopWorld *world, const GPtrArray *areas)
+{
+	bool all_seen = true;
+
+	for (uint32_t i = 0; i < world->threads->len; i++) {
+		HeldThread *thread = held_at(world, i);
+		for (uint32_t k = 0; k < areas->len; k++) {
+			AreaExtent table = ((const ProbeArea *)areas->pdata[k])->header.data[0];
+			if (thread->stopped && thread->thread_pointer - table.start < table.size) {
+				stop_world_set_thread_pointer(thread, 0);
+				all_seen = world->threads->len == 1;
+			}
+		}
+	}
+	return all_seen;
+}
+
+static bool has_last_patches(const GPtrArray *areas)
+{
+	for (uint32_t i = 0; i < areas->len; i++) {
+		const ProbeArea *area = areas->pdata[i];
+		for (uint32_t k = 0; k < area->header.patch_count; k++)
+			if (area->patches[k].goes_last)
+				return true;
+	}
+	return false;
+}
+
+/* The board's first view goes last, since it is what the others are found by. */
+static void unmap_area(const Space *space, const Maps *maps, const AreaHeader *header)
+{
+	AreaExtent first_view = header->data[1];
+	g_autoptr(GArray) views =
+	    first_view.start ? space_list_views(space->world, first_view.start) : NULL;
+
+	for (uint32_t i = 0; views && i < views->len; i++) {
+		const MapsLine *view = &g_array_index(views, MapsLine, i);
+		if (view->start - first_view.start >= first_view.size)
+			space_unmap(space, (AreaExtent){ view->start, view->end - view->start });
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(header->data); i++) {
+		const DataMapping *mapping = maps_find_data(maps, header->data[i].start);
+		if (mapping && header->data[i].size <= mapping->end - header->data[i].start)
+			space_unmap(space, header->data[i]);
+	}
+	space_unmap(space, (AreaExtent){ header->address, header->size });
+}
+
+static bool evict(StopWorld *world, bool *emptied)
+{
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(world), world->pid, true);
+	Space space;
+
+	*emptied = !maps || maps->areas->len == 0;
+	if (*emptied)
+		return true;
+	if (has_last_patches(maps->areas) && patching_take_out(world, maps->areas, true))
+		patching_evacuate(world, maps->areas);
+	if (!patching_take_out(world, maps->areas, false))
+		return false;
+	*emptied = patching_evacuate(world, maps->areas);
+	if (!*emptied || !take_back_stand_ins(world, maps->areas) ||
+	    !space_open(&space, world, false, NULL))
+		return true;
+	/* The runtime's goes last: it unmaps the pages that the others count in too. */
+	for (int is_runtime = 0; is_runtime < 2; is_runtime++) {
+		for (uint32_t i = 0; i < maps->areas->len; i++) {
+			const AreaHeader *header = &((const ProbeArea *)maps->areas->pdata[i])->header;
+			if ((header->owner == header->serial) == is_runtime)
+				unmap_area(&space, maps, header);
+		}
+	}
+	space_tidy(&space);
+	return true;
+}
+
+/* One that was forked just before its parent's code was restored has a copy with the jumps. */
+static void clean_late_children(Session *session)
+{
+	g_autoptr(GArray) pids = hooks_take_late_children(session);
+
+	for (uint32_t i = 0; i < pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
+		g_autoptr(StopWorld) child = hooks_stop_world(session, pid, STOP_ALL);
+		g_autoptr(Maps) maps =
+		    stop_world_gather(child, NULL) ? hooks_maps(session, pid, true) : NULL;
+
+		if (maps)
+			patching_take_out(child, maps->areas, false);
+		stop_world_dismiss(child);
+	}
+}
+
+bool eviction_run(StopWorld *world, bool *emptied)
+{
+	bool restored = evict(world, emptied);
+
+	clean_late_children(hooks_session(world));
+	return restored;
+}

@@ -1,0 +1,10 @@
+/* Decides when a process gets a larger view of its shared memory. */
+#pragma once
+
+#include "probe/patch/instrumentation.h"
+
+/* Answers a thread that has run out of room, or that is about to enter a seccomp sandbox. */
+void growth_answer(Instrumentation *instrumentation, Session *session, const ShmSettings *settings);
+
+/* Lets threads ask again, if growth was put off and has become possible. */
+void growth_resume(Instrumentation *instrumentation, const Session *session);

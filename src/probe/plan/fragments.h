@@ -1,0 +1,36 @@
+/* Builds the units of one function: its own range, the parts split off it, and the functions that
+ * its timed calls go on in. Private to plan.c. */
+#pragma once
+
+#include "agent/role.h"
+#include "probe/plan/plan.h"
+
+typedef struct {
+	const ListedFunction *symbol;
+	uint32_t tasks;   /* that it is yet expected to do */
+	Probe *probe;     /* NULL if nobody asked for it */
+	GPtrArray *units; /* its own first; NULL until it has been tried */
+	bool has_exits;
+	Role role;
+	ListedFunction unnamed; /* its symbol, if the module has none for it */
+} Fragments;
+
+typedef struct {
+	Plan *plan;
+	BranchTargets *targets;
+	Symbolizer *symbolizer;
+	GHashTable *fragments_by_start; /* by start */
+	GHashTable *parts;              /* the starts of those that a family has taken */
+	GHashTable *exported;           /* addresses; NULL unless it is the C library or the loader */
+	bool is_wanted;                 /* by the chooser */
+	uint32_t watch_tasks;
+	uint32_t heap_tasks;
+} Drafting;
+
+/* The one at this symbol's start, made if need be. */
+Fragments *fragments_for(Drafting *drafting, const ListedFunction *symbol);
+void fragments_free(Fragments *fragments);
+
+/* These add its units to the plan. Give all that need it to the first before any to the second. */
+void fragments_build_whole(Drafting *drafting, Fragments *fragments);
+void fragments_build_entry(Drafting *drafting, Fragments *fragments);

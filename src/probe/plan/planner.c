@@ -1,0 +1,144 @@
+#include "probe/plan/planner.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { TEND_PERIOD_US = 20000 };
+
+struct Planner {
+	const ProbeChooser *chooser;
+	Symbolizer *symbolizer;
+	GThreadPool *thread;
+	GAsyncQueue *results;
+	GPtrArray *plans;
+	GHashTable *current; /* by Module */
+	char **words;        /* that are sought; NULL for all names */
+	const Module *_Atomic reading;
+};
+
+typedef enum { JOB_PLAN, JOB_FUNCTIONS, JOB_INLINED } JobKind;
+
+typedef struct {
+	Module *module;
+	JobKind kind;
+} Job;
+
+static void *do_job(Planner *planner, const Job *job)
+{
+	symbolizer_seek(planner->symbolizer, job->kind == JOB_PLAN ? planner->words : NULL);
+	if (job->kind == JOB_FUNCTIONS)
+		return symbolizer_functions(planner->symbolizer, job->module);
+	if (job->kind == JOB_INLINED)
+		return symbolizer_inlined(planner->symbolizer, job->module);
+	return plan_new(job->module, planner->symbolizer, planner->chooser);
+}
+
+static void run_job(void *data, void *context)
+{
+	const Job *job = data;
+	Planner *planner = context;
+
+	planner->reading = job->module;
+	void *result = do_job(planner, job);
+
+	planner->reading = NULL;
+	g_async_queue_push(planner->results, result);
+}
+
+Planner *planner_new(const SymbolOptions *symbols, const ProbeChooser *chooser)
+{
+	Planner *planner = g_new(Planner, 1);
+
+	*planner = (Planner){ chooser,
+		                  symbolizer_new(symbols),
+		                  g_thread_pool_new(run_job, planner, 1, TRUE, NULL),
+		                  g_async_queue_new(),
+		                  g_ptr_array_new_with_free_func((GDestroyNotify)plan_free),
+		                  g_hash_table_new(NULL, NULL),
+		                  .words = NULL };
+	return planner;
+}
+
+void planner_free(Planner *planner)
+{
+	if (!planner)
+		return;
+	g_thread_pool_free(planner->thread, FALSE, TRUE);
+	symbolizer_free(planner->symbolizer);
+	g_async_queue_unref(planner->results);
+	g_ptr_array_unref(planner->plans);
+	g_hash_table_unref(planner->current);
+	g_strfreev(planner->words);
+	g_free(planner);
+}
+
+void planner_seek(Planner *planner, char **words)
+{
+	g_strfreev(planner->words);
+	planner->words = words;
+}
+
+bool planner_takes(const Module *module)
+{
+	return module->elf && !module->generated && *module->path == '/';
+}
+
+Plan *planner_find(const Planner *planner, const Module *module)
+{
+	return g_hash_table_lookup(planner->current, module);
+}
+
+Plan *planner_get(Planner *planner, Module *module, void (*tend)(void *data), void *data)
+{
+	Plan *plan = planner_find(planner, module);
+	Job job = { module, JOB_PLAN };
+
+	if (plan)
+		return plan;
+	g_thread_pool_push(planner->thread, &job, NULL);
+	while (!(plan = g_async_queue_timeout_pop(planner->results, TEND_PERIOD_US)))
+		tend(data);
+	g_ptr_array_add(planner->plans, plan);
+	g_hash_table_insert(planner->current, module, plan);
+	return plan;
+}
+
+void planner_retire(Planner *planner, const char *path)
+{
+	for (uint32_t i = 0; i < planner->plans->len; i++) {
+		const Plan *plan = planner->plans->pdata[i];
+		if (strcmp(plan->module->path, path) != 0 || planner_find(planner, plan->module) != plan)
+			continue;
+		g_hash_table_remove(planner->current, plan->module);
+		for (uint32_t k = 0; k < plan->probes->len; k++) {
+			Probe *probe = plan->probes->pdata[k];
+			probe->is_retired = probe->has_news = true;
+		}
+	}
+}
+
+const GPtrArray *planner_plans(const Planner *planner)
+{
+	return planner->plans;
+}
+
+static void *await_job(Planner *planner, Job job)
+{
+	g_thread_pool_push(planner->thread, &job, NULL);
+	return g_async_queue_pop(planner->results);
+}
+
+FunctionList *planner_functions(Planner *planner, Module *module)
+{
+	return await_job(planner, (Job){ module, JOB_FUNCTIONS });
+}
+
+GPtrArray *planner_inlined(Planner *planner, Module *module)
+{
+	return await_job(planner, (Job){ module, JOB_INLINED });
+}
+
+const Module *planner_reading(const Planner *planner)
+{
+	return planner->reading;
+}

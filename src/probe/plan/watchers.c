@@ -1,0 +1,62 @@
+#include "probe/plan/watchers.h"
+
+#include <string.h>
+
+#include "probe/plan/reading.h"
+#include "symbols/elf/elf_tables.h"
+
+#define FIND_FDE "_Unwind_Find_FDE"
+
+static const struct {
+	const char *name;
+	Role role;
+	uint32_t tasks;
+} watched[] = {
+	{ FIND_FDE, ROLE_FIND_FDE, TASK_UNWIND },
+	{ "mmap", ROLE_REMAP, TASK_REMAP },
+	{ "munmap", ROLE_REMAP, TASK_REMAP },
+	{ "mprotect", ROLE_REMAP, TASK_REMAP },
+	{ "pkey_mprotect", ROLE_REMAP, TASK_REMAP },
+	{ "madvise", ROLE_MADVISE, TASK_REMAP },
+	{ "posix_madvise", ROLE_MADVISE, TASK_REMAP },
+	{ "process_madvise", ROLE_PROCESS_MADVISE, TASK_REMAP },
+	{ "prctl", ROLE_PRCTL, TASK_SANDBOX },
+	{ "syscall", ROLE_SYSCALL, TASK_REMAP | TASK_SANDBOX },
+};
+
+Role watchers_role(const ListedFunction *function, uint32_t *tasks)
+{
+	if (function->kind != LISTED_WHOLE || *function->suffix)
+		return ROLE_NONE;
+	for (size_t i = 0; i < G_N_ELEMENTS(watched); i++) {
+		if (watched[i].tasks & *tasks && strcmp(function->name, watched[i].name) == 0) {
+			*tasks &= watched[i].tasks;
+			return watched[i].role;
+		}
+	}
+	return ROLE_NONE;
+}
+
+/* Clears `symbols`. */
+static bool has_symbol(ElfSymbols symbols, const char *wanted, bool is_defined)
+{
+	const char *name = NULL;
+	bool found = false;
+	Elf64_Sym entry;
+
+	for (size_t i = 0; !found && elf_symbols_get(&symbols, i, &entry, &name); i++)
+		found = name && (entry.st_shndx != SHN_UNDEF) == is_defined && strcmp(name, wanted) == 0;
+	elf_symbols_clear(&symbols);
+	return found;
+}
+
+/* One that is linked into a module asks the loader for the unwind tables. */
+bool watchers_find_unwinder(const Module *module)
+{
+	const ElfFile *file = module->elf;
+
+	return (has_symbol(elf_symbols_dynamic(file), "_dl_find_object", false) ||
+	        has_symbol(elf_symbols_dynamic(file), "dl_iterate_phdr", false)) &&
+	       (has_symbol(elf_symbols_dynamic(file), FIND_FDE, true) ||
+	        has_symbol(elf_symbols_static(file), FIND_FDE, true));
+}

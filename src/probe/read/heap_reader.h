@@ -1,0 +1,32 @@
+/* Our side of a board's allocations: empties the ring, and tells threads where their stacks end. */
+#pragma once
+
+#include "probe/plan/reading.h"
+#include "probe/read/shm_mapping.h"
+#include "trace/hooks.h"
+
+typedef struct HeapReader HeapReader;
+
+/* Switches the recording of allocations on. `scale` is the board's. */
+HeapReader *heap_reader_new(ShmMapping *memory, const HeapOptions *options, int64_t scale);
+void heap_reader_free(HeapReader *reader);
+
+typedef enum {
+	DRAIN_SOME, /* as much as the collector has room for, and not for long */
+	DRAIN_ALL,
+	DRAIN_LAST, /* nobody writes any more, so go past records that were never finished */
+} DrainReach;
+
+/* Moves records to `readings`, and their stacks to the batch. Returns whether there were many. */
+bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, Readings *readings);
+
+/* Adds what the totals have gained since the last call. */
+void heap_reader_collect(HeapReader *reader, Readings *readings);
+
+RingReader *heap_reader_ring(HeapReader *reader);
+
+/* Answers REQUEST_BOUNDS. */
+void heap_reader_give_bounds(HeapReader *reader, Session *session);
+
+/* For when the thread with this pointer has exited; the next one's stack may be another. */
+void heap_reader_forget_bounds(HeapReader *reader, pid_t pid, uint64_t thread_pointer);

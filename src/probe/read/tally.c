@@ -1,0 +1,132 @@
+#include "probe/read/tally.h"
+
+void tally_placement(Plan *plan, const char *failure, bool came_late, bool came_back)
+{
+	for (uint32_t i = 0; i < plan->probes->len; i++) {
+		Probe *probe = plan->probes->pdata[i];
+
+		probe->has_news = true;
+		probe->reading.came_late |= came_late || (failure && probe->placements > 0);
+		probe->reading.came_back = came_back;
+		if (failure && probe->planned && probe->placements == 0)
+			probe->reading.reason = g_string_chunk_insert_const(plan->strings, failure);
+	}
+}
+
+/* A probe that was asked for one of `tasks` and cannot do it, unless another one can. */
+static const Probe *find_failure(const GPtrArray *plans, uint32_t tasks)
+{
+	const Probe *failed = NULL;
+
+	for (uint32_t i = 0; i < plans->len; i++) {
+		const GPtrArray *probes = ((const Plan *)plans->pdata[i])->probes;
+		for (uint32_t k = 0; k < probes->len; k++) {
+			const Probe *probe = probes->pdata[k];
+			if (probe->planned & tasks)
+				return NULL;
+			failed = !failed && probe->reading.asked & tasks ? probe : failed;
+		}
+	}
+	return failed;
+}
+
+bool tally_check_plans(const GPtrArray *plans, GError **error)
+{
+	const Probe *failed = find_failure(plans, TASK_START);
+
+	failed = failed ? failed : find_failure(plans, TASK_STOP);
+	if (failed)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot watch for a call of %s: %s",
+		            failed->reading.name, failed->reading.reason);
+	for (uint32_t i = 0; !failed && i < plans->len; i++) {
+		const Plan *plan = plans->pdata[i];
+		if (plan->objection && plan->probes->len > 0 && (failed = find_failure(plans, UINT32_MAX)))
+			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot put probes into %s: %s",
+			            plan->module->path, plan->objection);
+	}
+	return !failed;
+}
+
+bool tally_check_allocators(const GPtrArray *plans, GError **error)
+{
+	const Probe *failed = find_failure(plans, TASK_ALLOCATE);
+
+	for (uint32_t i = 0; !failed && i < plans->len; i++) {
+		const GPtrArray *probes = ((const Plan *)plans->pdata[i])->probes;
+		for (uint32_t k = 0; k < probes->len; k++)
+			if (((const Probe *)probes->pdata[k])->planned & TASK_ALLOCATE)
+				return true;
+	}
+	if (failed)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "--alloc: cannot probe %s: %s",
+		            failed->reading.name, failed->reading.reason);
+	else
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+		            "--alloc: the program has no symbol for malloc; it is static and stripped, or "
+		            "allocates in a way of its own, as Go does");
+	return false;
+}
+
+static void note_allocator(Probe *probe, Readings *readings)
+{
+	const ProbeReading *reading = &probe->reading;
+	uint32_t asked = reading->asked & (TASK_ALLOCATE | TASK_FREE);
+
+	if (asked && reading->reason && (!(probe->planned & asked) || probe->placements == 0))
+		readings_note_gap(
+		    readings,
+		    g_strdup_printf("%s in %s has no probe: %s. Its calls count only if it passes them on.",
+		                    reading->name, reading->module->path, reading->reason));
+	else if (asked && reading->came_late)
+		readings_note_gap(readings, g_strdup_printf("The first allocations by %s may be missing.",
+		                                            reading->module->path));
+}
+
+static GArray *take_visits(const Probe *probe, LineTally *tally)
+{
+	GArray *totals = line_graph_visits(probe->graph, tally->counts), *news = g_array_copy(totals);
+
+	for (uint32_t i = 0; tally->visits && i < news->len; i++)
+		g_array_index(news, LineVisits, i).count -=
+		    g_array_index(tally->visits, LineVisits, i).count;
+	g_clear_pointer(&tally->visits, g_array_unref);
+	tally->visits = totals;
+	return news;
+}
+
+static void take_reading(Probe *probe, Readings *readings)
+{
+	ProbeReading reading = probe->reading;
+
+	reading.asked &= TASKS_WITH_FIGURES;
+	reading.done = probe->placements > 0 ? probe->planned & TASKS_WITH_FIGURES : 0;
+	reading.reason = reading.done == reading.asked ? NULL : reading.reason;
+	reading.active = reading.done && !probe->is_retired;
+	if (reading.done & TASK_LINES) {
+		reading.visits = take_visits(probe, &probe->lines);
+		reading.gap_visits = take_visits(probe, &probe->gap_lines);
+	}
+	g_array_append_val(readings->probes, reading);
+	probe->reading = (ProbeReading){ reading.module,
+		                             reading.address,
+		                             reading.name,
+		                             reading.is_piece,
+		                             probe->reading.asked,
+		                             .is_indirect = reading.is_indirect,
+		                             .reason = probe->reading.reason };
+}
+
+void tally_take_news(const GPtrArray *plans, Readings *readings)
+{
+	for (uint32_t i = 0; i < plans->len; i++) {
+		const GPtrArray *probes = ((const Plan *)plans->pdata[i])->probes;
+		for (uint32_t k = 0; k < probes->len; k++) {
+			Probe *probe = probes->pdata[k];
+			if (probe->has_news)
+				note_allocator(probe, readings);
+			if (probe->has_news && probe->reading.asked & TASKS_WITH_FIGURES)
+				take_reading(probe, readings);
+			probe->has_news = false;
+		}
+	}
+}

@@ -1,0 +1,105 @@
+#include "profile/file/sink.h"
+
+#include <errno.h>
+#include <math.h>
+#include <zstd.h>
+
+enum { COMPRESSION_LEVEL = 3 };
+
+void sink_check(Sink *sink, int status)
+{
+	int cause = errno;
+
+	if (status == SQLITE_OK || status == SQLITE_DONE || sink->status != SQLITE_OK)
+		return;
+	sink->status = status;
+	g_free(sink->failure);
+	/* SQLite does not keep the cause when it is a commit that fails. */
+	bool cause_lost = status == SQLITE_IOERR && sqlite3_system_errno(sink->db) == 0 && cause != 0;
+	sink->failure = g_strdup(cause_lost ? g_strerror(cause) : schema_failure(sink->db));
+}
+
+void sink_check_errno(Sink *sink, int cause)
+{
+	if (cause == 0 || sink->status != SQLITE_OK)
+		return;
+	sink->status = SQLITE_IOERR;
+	g_free(sink->failure);
+	sink->failure = g_strdup(g_strerror(cause));
+}
+
+void sink_execute(Sink *sink, const char *sql)
+{
+	if (sink->status == SQLITE_OK)
+		sink_check(sink, sqlite3_exec(sink->db, sql, NULL, NULL, NULL));
+}
+
+static void bind_compressed(sqlite3_stmt *statement, int column, GBytes *bytes)
+{
+	size_t size = 0;
+	const void *data = bytes ? g_bytes_get_data(bytes, &size) : NULL;
+
+	sqlite3_bind_null(statement, column);
+	if (!bytes || size > FORMAT_BLOB_MAX)
+		return;
+	size_t capacity = ZSTD_compressBound(size);
+	g_autofree void *packed = g_malloc(capacity);
+	size_t packed_size = ZSTD_compress(packed, capacity, data, size, COMPRESSION_LEVEL);
+	if (!ZSTD_isError(packed_size))
+		sqlite3_bind_blob64(statement, column, g_steal_pointer(&packed), packed_size, g_free);
+}
+
+/* Packing thousands of small histograms would take most of a save's time. */
+static void bind_bins(sqlite3_stmt *statement, int column, const GArray *bins)
+{
+	if (bins && bins->len > 0)
+		sqlite3_bind_blob64(statement, column, bins->data, bins->len * sizeof(ProfileBin),
+		                    SQLITE_STATIC);
+	else
+		sqlite3_bind_null(statement, column);
+}
+
+void sink_put(Sink *sink, TableId table, const char *types, ...)
+{
+	sqlite3_stmt *statement = sink->replace[table];
+	va_list values;
+
+	if (sink->status != SQLITE_OK)
+		return;
+	va_start(values, types);
+	for (int column = 1; *types; types++, column++) {
+		if (*types == 's')
+			sqlite3_bind_text(statement, column, va_arg(values, const char *), -1, SQLITE_STATIC);
+		else if (*types == 'b')
+			bind_compressed(statement, column, va_arg(values, GBytes *));
+		else if (*types == 'h')
+			bind_bins(statement, column, va_arg(values, GArray *));
+		else if (*types == 'e')
+			sqlite3_bind_double(statement, column, fmax(va_arg(values, double), 0));
+		else if (*types == 'u')
+			sqlite3_bind_int64(statement, column, (int64_t)va_arg(values, uint32_t));
+		else
+			sqlite3_bind_int64(statement, column, va_arg(values, int64_t));
+	}
+	va_end(values);
+	sink_check(sink, sqlite3_step(statement));
+	sqlite3_reset(statement);
+}
+
+void sink_create_tables(Sink *sink)
+{
+	for (TableId table = 0; table < TABLE_COUNT && sink->status == SQLITE_OK; table++) {
+		g_autofree char *create = schema_create_sql(table);
+		g_autofree char *replace = schema_replace_sql(table);
+		sink_execute(sink, create);
+		sink_check(sink, sqlite3_prepare_v2(sink->db, replace, -1, &sink->replace[table], NULL));
+	}
+}
+
+void sink_close(Sink *sink)
+{
+	for (TableId table = 0; table < TABLE_COUNT; table++)
+		sqlite3_finalize(sink->replace[table]);
+	sqlite3_close(sink->db);
+	g_free(sink->failure);
+}

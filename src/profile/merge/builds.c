@@ -1,0 +1,295 @@
+#include "profile/merge/builds.h"
+
+#include <string.h>
+
+/* Saved code, as evidence of what a build is. Build ids can be missing. */
+typedef struct {
+	uint64_t address;
+	GBytes *bytes;
+	const char *function;
+	uint32_t line;
+} Evidence;
+
+typedef struct {
+	uint32_t module;
+	const char *input;
+	GTree *code; /* of Evidence, by address */
+} Build;
+
+typedef struct {
+	uint32_t file;
+	const char *input;
+	GArray *users; /* uint32_t: the modules that were built from it */
+} Version;
+
+struct Builds {
+	Profile *sum;
+	GPtrArray *differences;
+	GHashTable *builds;   /* a module's name to its GArray of Build */
+	GHashTable *versions; /* a path as compiled to its GArray of Version */
+};
+
+Builds *builds_new(Profile *sum, GPtrArray *differences)
+{
+	Builds *builds = g_new(Builds, 1);
+	GDestroyNotify unref = (GDestroyNotify)g_array_unref;
+
+	*builds = (Builds){ sum, differences, g_hash_table_new_full(NULL, NULL, NULL, unref),
+		                g_hash_table_new_full(NULL, NULL, NULL, unref) };
+	return builds;
+}
+
+void builds_free(Builds *builds)
+{
+	if (!builds)
+		return;
+	g_hash_table_unref(builds->builds);
+	g_hash_table_unref(builds->versions);
+	g_free(builds);
+}
+
+/* `name` is a string of the sum. */
+static GArray *list_for(GHashTable *lists, const char *name, guint size, GDestroyNotify clear)
+{
+	GArray *list = g_hash_table_lookup(lists, name);
+
+	if (!list) {
+		list = g_array_new(FALSE, FALSE, size);
+		g_array_set_clear_func(list, clear);
+		g_hash_table_insert(lists, (void *)(uintptr_t)name, list);
+	}
+	return list;
+}
+
+static void evidence_free(void *evidence)
+{
+	g_bytes_unref(((Evidence *)evidence)->bytes);
+	g_free(evidence);
+}
+
+static void build_clear(void *build)
+{
+	g_tree_unref(((Build *)build)->code);
+}
+
+static int by_address(const void *left, const void *right, void *data G_GNUC_UNUSED)
+{
+	const Evidence *a = left, *b = right;
+
+	return (a->address > b->address) - (a->address < b->address);
+}
+
+/* `low` does not start after `high`. */
+static bool contradict(const Evidence *low, const Evidence *high)
+{
+	size_t low_size = 0, high_size = 0;
+	const char *low_bytes = g_bytes_get_data(low->bytes, &low_size);
+	const char *high_bytes = g_bytes_get_data(high->bytes, &high_size);
+	uint64_t offset = high->address - low->address;
+
+	if (offset == 0)
+		return !g_bytes_equal(low->bytes, high->bytes) || low->line != high->line ||
+		       strcmp(low->function, high->function) != 0;
+	return offset < low_size && high_size > 0 &&
+	       memcmp(low_bytes + offset, high_bytes, MIN(low_size - offset, high_size)) != 0;
+}
+
+static bool fits_code(const Build *build, const GArray *code)
+{
+	for (guint i = 0; i < code->len; i++) {
+		const Evidence *piece = &g_array_index(code, Evidence, i);
+		GTreeNode *after = g_tree_upper_bound(build->code, piece);
+		GTreeNode *before = after ? g_tree_node_previous(after) : g_tree_node_last(build->code);
+
+		if ((before && contradict(g_tree_node_key(before), piece)) ||
+		    (after && contradict(piece, g_tree_node_key(after))))
+			return false;
+	}
+	return true;
+}
+
+static void keep_evidence(Builds *builds, Build *build, const GArray *code)
+{
+	for (guint i = 0; i < code->len; i++) {
+		Evidence piece = g_array_index(code, Evidence, i);
+		if (g_tree_lookup_node(build->code, &piece))
+			continue;
+		g_bytes_ref(piece.bytes);
+		piece.function = profile_string(builds->sum, piece.function);
+		g_tree_insert(build->code, g_memdup2(&piece, sizeof piece), NULL);
+	}
+}
+
+static void tell_of_build(Builds *builds, const Build *known, const Build *added)
+{
+	const ProfileModule *a = profile_module(builds->sum, known->module);
+	const ProfileModule *b = profile_module(builds->sum, added->module);
+	char *sentence = NULL;
+
+	if (a->build_id != b->build_id)
+		sentence =
+		    g_strdup_printf("%s is build %s in %s and %s in %s; their instructions are kept apart",
+		                    a->name, *a->build_id ? a->build_id : "(no id)", known->input,
+		                    *b->build_id ? b->build_id : "(no id)", added->input);
+	else if (a->symbols != b->symbols)
+		sentence = g_strdup_printf("%s has the symbols '%s' in %s and '%s' in %s, so one function "
+		                           "may have two names",
+		                           a->name, a->symbols, known->input, b->symbols, added->input);
+	else
+		sentence = g_strdup_printf("%s has different code in %s and %s; their instructions are "
+		                           "kept apart",
+		                           a->name, known->input, added->input);
+	g_ptr_array_add(builds->differences, sentence);
+}
+
+static Build *find_build(Builds *builds, const ProfileModule *module, const GArray *code,
+                         const char *name)
+{
+	Profile *sum = builds->sum;
+	GArray *list =
+	    list_for(builds->builds, profile_string(sum, module->name), sizeof(Build), build_clear);
+	const Build *nearest = NULL;
+
+	for (guint i = 0; i < list->len; i++) {
+		Build *build = &g_array_index(list, Build, i);
+		const ProfileModule *known = profile_module(sum, build->module);
+		bool has_its_id = strcmp(known->build_id, module->build_id) == 0;
+
+		if (has_its_id && strcmp(known->symbols, module->symbols) == 0 && fits_code(build, code))
+			return build;
+		nearest = has_its_id || !nearest ? build : nearest;
+	}
+	Build added = { profile_add_module(sum, module->path, module->build_id), name,
+		            g_tree_new_full(by_address, NULL, evidence_free, NULL) };
+
+	profile_module(sum, added.module)->symbols = profile_string(sum, module->symbols);
+	profile_module(sum, added.module)->advice = profile_string(sum, module->advice);
+	if (nearest && nearest->input != name)
+		tell_of_build(builds, nearest, &added);
+	g_array_append_val(list, added);
+	return &g_array_index(list, Build, list->len - 1);
+}
+
+uint32_t *builds_add_modules(Builds *builds, const Profile *input, const char *name)
+{
+	g_autoptr(GPtrArray) code = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+	uint32_t *ids = g_new0(uint32_t, input->modules->len);
+
+	while (code->len < input->modules->len)
+		g_ptr_array_add(code, g_array_new(FALSE, FALSE, sizeof(Evidence)));
+	for (uint32_t id = 0; id < input->code->len; id++) {
+		const ProfileCode *piece = profile_code(input, id);
+		const ProfileFunction *function = profile_function(input, piece->function);
+		Evidence evidence = { piece->address, piece->bytes, function->name, function->line };
+
+		g_array_append_val(code->pdata[piece->module], evidence);
+	}
+	for (uint32_t id = 1; id < input->modules->len; id++) {
+		Build *build = find_build(builds, profile_module(input, id), code->pdata[id], name);
+
+		keep_evidence(builds, build, code->pdata[id]);
+		ids[id] = build->module;
+	}
+	return ids;
+}
+
+const char *builds_compiled_path(Builds *builds, const char *path)
+{
+	g_autofree char *compiled = profile_compiled_path(path);
+
+	return profile_string(builds->sum, compiled);
+}
+
+static void version_clear(void *version)
+{
+	g_array_unref(((Version *)version)->users);
+}
+
+/* Who else was built from a version, as seen from one module. */
+typedef struct {
+	bool itself, other_builds, other_modules;
+} Users;
+
+static Users find_users(const Profile *sum, const Version *version, uint32_t module)
+{
+	const ProfileModule *own = profile_module(sum, module);
+	Users users = { 0 };
+
+	for (guint i = 0; i < version->users->len; i++) {
+		uint32_t id = g_array_index(version->users, uint32_t, i);
+
+		users.itself |= id == module;
+		users.other_builds |= id != module && profile_module(sum, id)->name == own->name;
+		users.other_modules |= profile_module(sum, id)->name != own->name;
+	}
+	return users;
+}
+
+/* From worst to best. */
+typedef enum { MATCH_NONE, MATCH_PLAUSIBLE, MATCH_SAME_BUILD, MATCH_SAME_TEXT } Match;
+
+static Match match_version(const Profile *sum, const Version *version, GBytes *text, Users users)
+{
+	GBytes *known = profile_file(sum, version->file)->text;
+
+	if (known && text)
+		return g_bytes_equal(known, text) ? MATCH_SAME_TEXT : MATCH_NONE;
+	/* The text would be shown for the lines of all its users. */
+	if (text && (users.other_builds || users.other_modules))
+		return MATCH_NONE;
+	if (users.itself)
+		return MATCH_SAME_BUILD;
+	return known || text || users.other_builds ? MATCH_NONE : MATCH_PLAUSIBLE;
+}
+
+static Version *add_version(Builds *builds, GArray *list, const char *path, GBytes *text,
+                            const char *name)
+{
+	g_autofree char *numbered = g_strdup_printf("%s" VERSION_MARK "%u)", path, list->len + 1);
+	Version added = { profile_intern_file(builds->sum, list->len ? numbered : path), name,
+		              g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
+
+	for (guint i = 0; text && i < list->len; i++) {
+		const Version *known = &g_array_index(list, Version, i);
+		if (known->input == name || !profile_file(builds->sum, known->file)->text)
+			continue;
+		g_ptr_array_add(builds->differences,
+		                g_strdup_printf("%s has different text in %s and %s; the second's lines "
+		                                "are under '%s'",
+		                                path, known->input, name, numbered));
+		break;
+	}
+	g_array_append_val(list, added);
+	return &g_array_index(list, Version, list->len - 1);
+}
+
+uint32_t builds_add_file(Builds *builds, const ProfileFile *file, uint32_t module, const char *name)
+{
+	const char *path = builds_compiled_path(builds, file->path);
+	if (!*path)
+		return NO_FILE;
+	GArray *list = list_for(builds->versions, path, sizeof(Version), version_clear);
+	Version *best = NULL;
+	Match best_match = MATCH_NONE;
+
+	for (guint i = 0; i < list->len; i++) {
+		Version *version = &g_array_index(list, Version, i);
+		Match match = match_version(builds->sum, version, file->text,
+		                            find_users(builds->sum, version, module));
+		if (match > best_match) {
+			best = version;
+			best_match = match;
+		}
+	}
+	best = best ? best : add_version(builds, list, path, file->text, name);
+	if (!find_users(builds->sum, best, module).itself)
+		g_array_append_val(best->users, module);
+
+	ProfileFile *kept = profile_file(builds->sum, best->file);
+	if (file->text && !kept->text) {
+		kept->text = g_bytes_ref(file->text);
+		best->input = name;
+	}
+	kept->stale |= file->stale;
+	return best->file;
+}

@@ -1,0 +1,309 @@
+#include "ptrace/stop_world.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "arch/syscalls.h"
+#include "ptrace/calls.h"
+#include "ptrace/finish.h"
+#include "ptrace/inject.h"
+#include "ptrace/stops.h"
+#include "ptrace/timeouts.h"
+#include "ptrace/wait.h"
+
+#define LONG_TIMEOUT (100 * MILLISECOND)
+#define PATIENCE (2 * SECOND)
+#define PATIENCE_WITH_SLEEPERS (20 * MILLISECOND) /* that cannot stop, as on a disk */
+
+enum { ATTEMPTS_MAX = 1000 };
+
+static Process *process_of(const StopWorld *world)
+{
+	return process_find(world->set, world->pid);
+}
+
+StopWorld *stop_world_new(TraceeSet *set, pid_t pid, StopScope reach)
+{
+	StopWorld *world = g_new(StopWorld, 1);
+
+	*world = (StopWorld){ set, pid, g_array_new(FALSE, FALSE, sizeof(HeldThread)), reach, -1 };
+	return world;
+}
+
+void stop_world_free(StopWorld *world)
+{
+	if (!world)
+		return;
+	Process *process = process_of(world);
+
+	/* It stays held for an arrival that is yet to be handled. */
+	if (process && !process->has_arrived && !process->has_new_thread) {
+		process->pinned = false;
+		for (const GList *link = process->tracees.head; link; link = link->next)
+			stops_unpin(link->data);
+	}
+	if (world->memory_fd >= 0)
+		close(world->memory_fd);
+	g_array_unref(world->threads);
+	g_free(world);
+}
+
+static bool is_left_asleep(const StopWorld *world, Tracee *tracee, const Syscall *call)
+{
+	if (world->reach == STOP_RUNNERS || call_must_stay_asleep(tracee, call))
+		return true;
+	if (world->reach == STOP_ALL || syscall_facts(call->number)->on_stop != ON_STOP_FAILS)
+		return false;
+	int64_t timeout_ns = timeout_of(tracee, call);
+
+	return timeout_ns != NEVER && timeout_ns > LONG_TIMEOUT;
+}
+
+/* A child of vfork runs in its parent's memory, and is not among its threads. */
+static bool has_lent_memory(const Syscall *call)
+{
+	return call->number == SYS_vfork || call->number == SYS_clone || call->number == SYS_clone3;
+}
+
+static HeldThread describe_stopped(const Tracee *tracee)
+{
+	KernelRegisters kernel = { 0 };
+	bool alive = tracee_read_registers(tracee, &kernel);
+	FinishView view;
+	Registers registers =
+	    registers_from_kernel(finish_view(tracee->tid, &kernel, &view) ? &view.registers : &kernel);
+
+	return (HeldThread){ tracee->tid, registers.value[REGISTER_PC], registers.value[REGISTER_SP],
+		                 .stopped = alive,
+		                 .thread_pointer = kernel_registers_thread_pointer(&kernel) };
+}
+
+/* Lists a thread, or asks it to stop. Returns whether it must be waited for. */
+static bool take(StopWorld *world, Tracee *tracee, int64_t waited_ns)
+{
+	SchedStats stats = { 0 };
+	SleepPoint point;
+
+	if (tracee->state == TRACEE_PINNED) {
+		HeldThread thread = describe_stopped(tracee);
+		g_array_append_val(world->threads, thread);
+		return false;
+	}
+	procfs_sched_stats(&tracee->files, &stats);
+	ThreadPoll sighting = call_poll_thread(tracee, &point);
+	if (sighting == SEEN_GONE)
+		return false;
+	bool asleep = sighting == SEEN_ASLEEP && !wait_is_pending(tracee->tid);
+	bool left = asleep && tracee->state != TRACEE_INTERRUPTED && !tracee->job_stopped &&
+	            is_left_asleep(world, tracee, &point.call);
+
+	if (!left)
+		tracee_interrupt(tracee);
+	if (!asleep || has_lent_memory(&point.call) || (!left && waited_ns < PATIENCE_WITH_SLEEPERS))
+		return !asleep || !left || world->reach != STOP_RUNNERS;
+	HeldThread thread = { tracee->tid, point.pc, point.sp, .may_wake = left,
+		                  .turns = stats.arrivals };
+	g_array_append_val(world->threads, thread);
+	return false;
+}
+
+/* System calls need a thread: one that will not notice, if there is one. */
+static void stop_one_sleeper(const Process *process, bool insists)
+{
+	Tracee *chosen = NULL;
+	SleepPoint point;
+
+	for (const GList *link = process->tracees.head; link; link = link->next) {
+		Tracee *tracee = link->data;
+		if (tracee->state == TRACEE_INTERRUPTED || call_poll_thread(tracee, &point) != SEEN_ASLEEP)
+			continue;
+		if (!call_must_stay_asleep(tracee, &point.call) ||
+		    (!chosen && insists && !syscall_needs_resumption(&point.call)))
+			chosen = tracee;
+		if (chosen == tracee && call_survives_stop(&point.call, NULL))
+			break;
+	}
+	if (chosen)
+		tracee_interrupt_at_once(chosen);
+}
+
+static bool open_memory(StopWorld *world, GError **error)
+{
+	pid_t tid = held_at(world, 0)->tid;
+
+	if (world->memory_fd < 0)
+		world->memory_fd = cave_open_memory(tid);
+	if (world->memory_fd < 0)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot open /proc/%d/mem: %s", tid,
+		            g_strerror(errno));
+	return world->memory_fd >= 0;
+}
+
+bool stop_world_gather(StopWorld *world, GError **error)
+{
+	for (int64_t began = clock_now(), waited_ns = 0; waited_ns < PATIENCE;
+	     waited_ns = clock_now() - began) {
+		Process *process = process_of(world);
+		bool waits = false;
+
+		if (!process || process->has_arrived) {
+			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "the program ended meanwhile");
+			return false;
+		}
+		process->pinned = true;
+		g_array_set_size(world->threads, 0);
+		for (const GList *link = process->tracees.head; link; link = link->next)
+			waits |= take(world, link->data, waited_ns);
+		if (!waits &&
+		    (stop_world_caller(world) || (world->reach == STOP_GENTLY && world->threads->len > 0)))
+			return open_memory(world, error);
+		if (!waits)
+			stop_one_sleeper(process, waited_ns > PATIENCE / 4);
+		tracee_set_await(world->set, clock_now() + MILLISECOND);
+		stops_scan(world->set);
+	}
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_AGAIN, "its threads did not stop in time");
+	return false;
+}
+
+HeldThread *stop_world_caller(const StopWorld *world)
+{
+	for (uint32_t i = 0; i < world->threads->len; i++)
+		if (held_at(world, i)->stopped)
+			return held_at(world, i);
+	return NULL;
+}
+
+void stop_world_let_run(const StopWorld *world, HeldThread *thread)
+{
+	Tracee *tracee = tracee_find(world->set, thread->tid);
+
+	thread->stopped = false;
+	if (process_of(world))
+		process_of(world)->pinned = false; /* or it would stay at its next stop */
+	if (tracee)
+		stops_unpin(tracee);
+}
+
+/* A thread whose signals wait for us would spend each of its turns at the same instruction. */
+void stop_world_wait(const StopWorld *world, int64_t time_ns)
+{
+	for (int64_t end_ns = clock_now() + time_ns; clock_now() < end_ns;) {
+		tracee_set_await(world->set, end_ns);
+		stops_scan(world->set);
+	}
+}
+
+bool stop_world_is_intact(const StopWorld *world)
+{
+	for (uint32_t i = 0; i < world->threads->len; i++) {
+		const HeldThread *thread = held_at(world, i);
+		Tracee *tracee = thread->may_wake ? tracee_find(world->set, thread->tid) : NULL;
+		SchedStats stats;
+		SleepPoint point;
+
+		if (tracee && procfs_sched_stats(&tracee->files, &stats) &&
+		    (stats.arrivals != thread->turns ||
+		     procfs_poll_thread(&tracee->files, &point) == SEEN_RUNNABLE))
+			return false;
+	}
+	return true;
+}
+
+void stop_world_set_pc(HeldThread *thread, uint64_t pc)
+{
+	KernelRegisters registers;
+
+	thread->pc = pc;
+	if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0 ||
+	    finish_set_pc(thread->tid, &registers, pc))
+		return;
+	kernel_registers_set_pc(&registers, pc);
+	ptrace(PTRACE_SETREGS, thread->tid, NULL, &registers);
+}
+
+void stop_world_set_thread_pointer(HeldThread *thread, uint64_t pointer)
+{
+	KernelRegisters registers;
+
+	thread->thread_pointer = pointer;
+	if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0)
+		return;
+	kernel_registers_set_thread_pointer(&registers, pointer);
+	ptrace(PTRACE_SETREGS, thread->tid, NULL, &registers);
+}
+
+bool stop_world_read(const StopWorld *world, uint64_t address, void *bytes, size_t size)
+{
+	return pread(world->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool stop_world_write(const StopWorld *world, uint64_t address, const void *bytes, size_t size)
+{
+	return pwrite(world->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+void stop_world_dismiss(StopWorld *world)
+{
+	Tracee *tracee = tracee_find(world->set, world->pid);
+
+	if (tracee)
+		tracee_dismiss(tracee);
+}
+
+/* Taken out of a restartable sequence and put back, a thread would finish it unguarded. */
+static bool is_in_sequence(const StopWorld *world, const HeldThread *thread)
+{
+	struct __ptrace_rseq_configuration area = { 0 };
+	uint64_t current = 0, sequence[3] = { 0 }; /* flags, start, length */
+
+	return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area) > 0 &&
+	       stop_world_read(world, area.rseq_abi_pointer + WORD_BYTES, &current, sizeof current) &&
+	       stop_world_read(world, current, sequence, sizeof sequence) &&
+	       thread->pc - sequence[1] < sequence[2];
+}
+
+/* A cgattach that was killed may have left one there. */
+static HeldThread *find_in_cave(const StopWorld *world, uint64_t cave)
+{
+	for (uint32_t i = 0; i < world->threads->len; i++)
+		if (held_at(world, i)->pc - cave < CAVE_BYTES)
+			return held_at(world, i);
+	return NULL;
+}
+
+static CallOutcome attempt(StopWorld *world, uint64_t cave, const Syscall *call, int64_t *result)
+{
+	HeldThread *thread = stop_world_caller(world), *obstacle = find_in_cave(world, cave);
+	Tracee *tracee = thread ? tracee_find(world->set, thread->tid) : NULL;
+
+	if (!tracee)
+		return CALL_PUT_OFF;
+	if (obstacle || is_in_sequence(world, thread)) {
+		stop_world_let_run(world, obstacle ? obstacle : thread);
+		return CALL_PUT_OFF;
+	}
+	CallOutcome outcome = inject_call(tracee, cave, call, result);
+
+	thread->stopped = tracee->state == TRACEE_PINNED;
+	return outcome;
+}
+
+bool stop_world_call(StopWorld *world, uint64_t cave, const Syscall *call, int64_t *result,
+                     GError **error)
+{
+	CallOutcome outcome = CALL_PUT_OFF;
+
+	for (int i = 0; i < ATTEMPTS_MAX && outcome == CALL_PUT_OFF; i++) {
+		outcome = attempt(world, cave, call, result);
+		if (outcome == CALL_PUT_OFF && !stop_world_gather(world, error))
+			return false;
+	}
+	if (outcome != CALL_MADE)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+		            outcome == CALL_LOST ? "it ended meanwhile, or its code cannot be written"
+		                                 : "signals kept its thread busy");
+	return outcome == CALL_MADE;
+}

@@ -1,0 +1,148 @@
+#include "record/code_store.h"
+
+#include "arch/disassembly.h"
+#include "profile/line_map.h"
+
+/* Each is a set of places. */
+struct CodeStore {
+	Symbolizer *symbolizer;
+	GHashTable *pieces, *targets, *labels;
+};
+
+static guint place_hash(const void *key)
+{
+	const CodeAddress *place = key;
+
+	return (guint)place->address ^ place->module->index << 24;
+}
+
+static gboolean place_equal(const void *left, const void *right)
+{
+	const CodeAddress *a = left, *b = right;
+
+	return a->module == b->module && a->address == b->address;
+}
+
+static GHashTable *places_new(void)
+{
+	return g_hash_table_new_full(place_hash, place_equal, g_free, NULL);
+}
+
+static bool is_new(GHashTable *places, Module *module, uint64_t address)
+{
+	CodeAddress place = { module, address };
+
+	return !g_hash_table_contains(places, &place) &&
+	       g_hash_table_add(places, g_memdup2(&place, sizeof place));
+}
+
+CodeStore *code_store_new(Symbolizer *symbolizer)
+{
+	CodeStore *keeper = g_new(CodeStore, 1);
+
+	*keeper = (CodeStore){ symbolizer, places_new(), places_new(), places_new() };
+	return keeper;
+}
+
+void code_store_free(CodeStore *keeper)
+{
+	if (!keeper)
+		return;
+	g_hash_table_unref(keeper->pieces);
+	g_hash_table_unref(keeper->targets);
+	g_hash_table_unref(keeper->labels);
+	g_free(keeper);
+}
+
+void code_store_forget(CodeStore *keeper)
+{
+	g_hash_table_remove_all(keeper->pieces);
+	g_hash_table_remove_all(keeper->targets);
+	g_hash_table_remove_all(keeper->labels);
+}
+
+/* With the code's own start, whose label tells a part or a clone from its function. */
+static GArray *new_targets(CodeStore *keeper, Module *module, const Code *code)
+{
+	GArray *targets = code_possible_targets(code);
+
+	g_array_append_vals(targets, &code->address, 1);
+	for (guint i = targets->len; i-- > 0;)
+		if (!is_new(keeper->targets, module, g_array_index(targets, uint64_t, i)))
+			g_array_remove_index_fast(targets, i);
+	return targets;
+}
+
+KeptCode *code_store_read(CodeStore *keeper, Module *module, uint64_t start, uint64_t end)
+{
+	/* What a JIT compiler registers is not what runs: it lacks the relocations. */
+	if (!module->elf || module->generated || end == start || end - start > CODE_MAX_BYTES ||
+	    !is_new(keeper->pieces, module, start))
+		return NULL;
+	GBytes *bytes = elf_file_image(module->elf, start, end - start);
+	if (!bytes)
+		return NULL;
+	Code code = code_over(bytes, start);
+	g_autoptr(GArray) targets = new_targets(keeper, module, &code);
+	KeptCode *kept = g_new(KeptCode, 1);
+
+	*kept = (KeptCode){ start, bytes,
+		                symbolizer_outline(keeper->symbolizer, module, start, start + code.size,
+		                                   targets) };
+	GArray *labels = kept->outline->labels;
+	for (guint i = labels->len; i-- > 0;)
+		if (!is_new(keeper->labels, module, g_array_index(labels, OutlineLabel, i).start))
+			g_array_remove_index_fast(labels, i);
+	return kept;
+}
+
+void kept_code_free(KeptCode *code)
+{
+	if (!code)
+		return;
+	g_bytes_unref(code->bytes);
+	outline_free(code->outline);
+	g_free(code);
+}
+
+GBytes *kept_code_lines(const KeptCode *code, const uint32_t *files)
+{
+	const Outline *outline = code->outline;
+	g_autoptr(LineMap) map = line_map_new();
+
+	for (guint i = 0; i < outline->calls->len; i++) {
+		const OutlineCall *found = &g_array_index(outline->calls, OutlineCall, i);
+		LineCall call = { found->caller,
+			              files[found->file],
+			              found->line,
+			              outline->names->pdata[found->name],
+			              files[found->declared_file],
+			              found->declared_line };
+		g_array_append_val(map->calls, call);
+	}
+	for (guint i = 0; i < outline->spans->len; i++) {
+		const OutlineSpan *found = &g_array_index(outline->spans, OutlineSpan, i);
+		LineSpan span = { found->size, found->call, files[found->file], found->line };
+		g_array_append_val(map->spans, span);
+	}
+	return map->spans->len > 0 ? line_map_encode(map) : NULL;
+}
+
+void kept_code_add(const KeptCode *code, Profile *profile, uint32_t function, GBytes *lines)
+{
+	const Outline *outline = code->outline;
+	ProfileCode piece = { function, code->address, code->bytes, lines, NO_MODULE };
+
+	/* Damaged DWARF must not make a file that readers refuse. */
+	if (!line_map_is_sound(profile, &piece))
+		piece.lines = NULL;
+	profile_add_code(profile, &piece);
+	for (guint i = 0; i < outline->labels->len; i++) {
+		const OutlineLabel *found = &g_array_index(outline->labels, OutlineLabel, i);
+		ProfileLabel label = { found->start, (uint32_t)MIN(found->end - found->start, UINT32_MAX),
+			                   profile_function(profile, function)->module,
+			                   outline->names->pdata[found->name],
+			                   outline->names->pdata[found->suffix] };
+		profile_add_label(profile, &label);
+	}
+}

@@ -1,0 +1,44 @@
+/* Names a profile's locations on a thread of its own, so that slow debug information delays
+ * nothing else. It also keeps their source files and their functions' code in the profile. */
+#pragma once
+
+#include "profile/profile.h"
+#include "record/options.h"
+
+typedef struct SymbolizerThread SymbolizerThread;
+
+/* It takes `lock` whenever it touches a profile. Both arguments must outlive it. */
+SymbolizerThread *symbolizer_thread_new(const RecordOptions *options, GMutex *lock);
+void symbolizer_thread_free(SymbolizerThread *symbolizer_thread);
+
+/* Asks for the names of a new location. Call symbolizer_thread_finish before passing another
+ * profile. */
+void symbolizer_thread_add(SymbolizerThread *symbolizer_thread, Profile *profile, uint32_t location,
+                           CodeAddress place);
+
+/* The same for a function's entry that no sample has hit, whose code is not worth keeping. */
+void symbolizer_thread_add_entry(SymbolizerThread *symbolizer_thread, Profile *profile,
+                                 uint32_t location, CodeAddress place);
+
+/* These ask for the symbol of a new wait: a futex in a module, or a socket of a process. */
+void symbolizer_thread_add_variable(SymbolizerThread *symbolizer_thread, Profile *profile,
+                                    uint32_t wait, CodeAddress place);
+void symbolizer_thread_add_socket(SymbolizerThread *symbolizer_thread, Profile *profile,
+                                  uint32_t wait, pid_t pid);
+
+/* Asks for the file of an entry of the profile's visits. `path` must last until it is finished. */
+void symbolizer_thread_add_visits(SymbolizerThread *symbolizer_thread, Profile *profile,
+                                  uint32_t visits, Module *module, const char *path);
+
+/* Asks which of the probes of a module, whose id is `id`, have inlined copies. */
+void symbolizer_thread_mark_inlined(SymbolizerThread *symbolizer_thread, Profile *profile,
+                                    Module *module, uint32_t id);
+
+/* Asks again for the names of generated code, which may have come late or been replaced. */
+void symbolizer_thread_review(SymbolizerThread *symbolizer_thread);
+
+/* Whether other code has since taken the location's address. The caller must hold the lock. */
+bool symbolizer_thread_is_outdated(const SymbolizerThread *symbolizer_thread, uint32_t location);
+
+/* Waits until every location is named. The caller must not hold the lock. */
+void symbolizer_thread_finish(SymbolizerThread *symbolizer_thread);

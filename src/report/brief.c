@@ -1,0 +1,127 @@
+#include "report/brief.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/ownership.h"
+#include "report/report_probes.h"
+
+enum { TOP_FUNCTIONS = 10, TOP_WAITS = 5, TOP_PLACES = 5 };
+
+/* By function, whether it is ever more than start-up code: the user's own, or called from that. */
+static bool *mark_past_start_up(const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	g_autofree bool *own = ownership_mark_functions(profile);
+	g_autofree bool *started = g_new0(bool, selection->node_count);
+	bool *marks = g_new0(bool, profile->functions->len);
+
+	for (uint32_t at = 1; at < selection->node_count; at++) {
+		const StackNode *node = &selection->nodes[at];
+		uint32_t function = node->frame.function;
+		/* A stripped program's _start has no name. */
+		bool entry = !node->parent && strstr(profile_function(profile, function)->name, "+0x");
+
+		started[at] = started[node->parent] || (own[function] && !entry);
+		marks[function] |= started[at];
+	}
+	return marks;
+}
+
+/* Functions with self cost, then the costliest callers. */
+static Rows *rows_top(const Selection *selection)
+{
+	g_autoptr(Rows) flat = rows_flat(selection);
+	g_autofree bool *past_start_up = mark_past_start_up(selection);
+	Rows *rows = rows_new();
+
+	for (uint32_t at = 0; at < flat->array->len; at++) {
+		const Row *row = rows_at(flat, at);
+		if (!cost_is_zero(row->self) || past_start_up[row->function])
+			g_array_append_vals(rows->array, row, 1);
+	}
+	return rows;
+}
+
+/* Fewer columns than a report has, to fit an ordinary terminal. */
+static const ReportView top_functions = {
+	.rows = rows_top,
+	.text_columns = { COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_SELF_SAMPLES, COLUMN_TOTAL_PCT,
+	                  COLUMN_SHORT_NAME },
+};
+
+/* Against the duration too, since idle threads beside a busy one do not make a program wait. */
+static bool mostly_waited(const Selection *selection)
+{
+	double running_ns = selection->states[STATE_RUNNING].amount;
+	double waiting_ns =
+	    selection->states[STATE_RUNNABLE].amount + selection->states[STATE_BLOCKED].amount;
+
+	return waiting_ns > running_ns &&
+	       2 * running_ns < (double)selection->profile->counters.duration_ns;
+}
+
+static void write_waits(FILE *out, const Profile *profile)
+{
+	g_autoptr(Report) waits = report_new(profile, &(Filter){ .metric = METRIC_WAIT },
+	                                     report_view_find("waits"), NULL, true);
+	double waiting_ns = waits->selection->total.amount;
+	double all_ns = waiting_ns + waits->selection->states[STATE_RUNNING].amount;
+
+	fprintf(out, "\nThe target mostly waited: %.0f%% of its threads' time.\n",
+	        floor(100 * waiting_ns / all_ns));
+	report_write_text_table(out, waits, TOP_WAITS);
+	fputs("`cgattach report --metric wait` shows in which functions.\n", out);
+}
+
+static Rows *rows_top_places(const Selection *selection)
+{
+	Rows *rows = rows_lines(selection);
+	uint32_t count = 0;
+
+	while (count < rows->array->len && rows_at(rows, count)->self.amount > 0)
+		count++;
+	g_array_set_size(rows->array, count);
+	return rows;
+}
+
+static const ReportView top_places = {
+	.rows = rows_top_places,
+	.text_columns = { COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_PLACE, COLUMN_SHORT_NAME },
+};
+
+/* Under --mine, or the top place would be the same container's allocator in most programs. */
+static void write_places(FILE *out, const Profile *profile, Metric metric)
+{
+	g_autoptr(Report) places =
+	    report_new(profile, &(Filter){ .metric = metric, .mine = true }, &top_places, NULL, true);
+
+	if (places->summary->emptiness && places->selection->total.amount > 0)
+		fprintf(out, "\n%s\n", places->summary->emptiness);
+	if (places->rows->array->len == 0)
+		return;
+	fprintf(out, "\n%s by your own lines (%s; --metric %s):\n", metric_title(metric),
+	        places->selection->exact ? "exact" : "estimated", metric_name(metric));
+	report_write_text_table(out, places, TOP_PLACES);
+}
+
+void brief_write(FILE *out, const Profile *profile)
+{
+	g_autoptr(Report) flat = report_new(profile, &filter_default, &top_functions, NULL, true);
+	bool waited = mostly_waited(flat->selection);
+
+	report_write_text_summary(out, flat);
+	fputc('\n', out);
+	if (flat->summary->emptiness)
+		fprintf(out, "%s\n", flat->summary->emptiness);
+	else
+		report_write_text_table(out, flat, TOP_FUNCTIONS);
+	if (waited)
+		write_waits(out, profile);
+	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
+		if (metric_is_recorded(metric, profile) &&
+		    (metric_unit(metric) == UNIT_EVENTS || metric == METRIC_ALLOC_BYTES ||
+		     metric == METRIC_LIVE_BYTES))
+			write_places(out, profile, metric);
+	report_write_probes_briefly(out, flat->selection);
+}

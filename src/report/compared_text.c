@@ -1,0 +1,101 @@
+#include "compare/changed_calls.h"
+#include "compare/changed_rows.h"
+#include "report/compared.h"
+#include "report/table.h"
+
+enum { TOP_TOTALS = 15, TOP_SELVES = 10, TOP_CALLS = 10 };
+#define NEARLY_ALL 0.9
+
+static const ColumnId tested_columns[] = { COLUMN_BEFORE,  COLUMN_AFTER,      COLUMN_DIFFERENCE,
+	                                       COLUMN_CHANGE,  COLUMN_INTERVAL,   COLUMN_P,
+	                                       COLUMN_VERDICT, COLUMN_SHORT_NAME, COLUMN_END };
+static const ColumnId untested_columns[] = { COLUMN_BEFORE, COLUMN_AFTER,      COLUMN_DIFFERENCE,
+	                                         COLUMN_CHANGE, COLUMN_SHORT_NAME, COLUMN_END };
+
+/* Whether nearly all of the function's cost is that of one callee, and the other way round. The
+ * callee's row then says the same. */
+static bool is_wrapper(const Comparison *comparison, uint32_t id)
+{
+	const StackNode *nodes = comparison->sides[AFTER].nodes;
+	const FunctionChange *function = &comparison->functions[id];
+	bool found = false;
+
+	for (uint32_t at = function->node + 1; at < nodes[function->node].end; at = nodes[at].end) {
+		const FunctionChange *callee = &comparison->functions[nodes[at].frame.function];
+		bool alike = callee != function;
+
+		for (Side side = 0; side < SIDE_COUNT; side++)
+			alike &= comparison->paths[at].means[side] >=
+			         NEARLY_ALL * MAX(function->total.means[side], callee->total.means[side]);
+		found |= alike;
+	}
+	return found && function->effect == 0;
+}
+
+/* Returns how many rows it left out. */
+static uint32_t write_ranking(FILE *out, const CellContext *context, Ranking ranking, bool whole)
+{
+	const Comparison *comparison = context->comparison;
+	g_autoptr(Rows) all = rows_changed(comparison, ranking);
+	g_autoptr(Rows) rows = rows_new();
+	uint32_t limit = ranking == RANK_TOTALS ? TOP_TOTALS : TOP_SELVES;
+
+	for (uint32_t at = 0; at < all->array->len; at++) {
+		const Row *row = rows_at(all, at);
+		bool tells = row->change->verdict != VERDICT_NONE || !comparison_has_verdict(comparison);
+
+		if (whole || (rows->array->len < limit && tells &&
+		              (ranking == RANK_SELVES || !is_wrapper(comparison, row->function))))
+			g_array_append_vals(rows->array, row, 1);
+	}
+	if (rows->array->len > 0) {
+		fputs(ranking == RANK_TOTALS ? "\nTotal, with what a function calls:\n"
+		                             : "\nSelf, in its own code:\n",
+		      out);
+		table_write(out, context, rows,
+		            comparison_has_verdict(comparison) ? tested_columns : untested_columns,
+		            UINT32_MAX);
+	}
+	return all->cut + all->array->len - rows->array->len;
+}
+
+static void write_calls(FILE *out, const CellContext *context, bool whole)
+{
+	static const ColumnId ids[] = { COLUMN_CALLS_BEFORE, COLUMN_CALLS_AFTER, COLUMN_CALLS_CHANGE,
+		                            COLUMN_EACH_BEFORE,  COLUMN_EACH_AFTER,  COLUMN_EACH_CHANGE,
+		                            COLUMN_EACH_SOURCE,  COLUMN_SHORT_NAME,  COLUMN_END };
+	g_autoptr(Rows) rows = rows_changed_calls(context->comparison);
+
+	if (rows->array->len == 0)
+		return;
+	fprintf(out, "\n%s:\n", changed_calls_title(context->comparison));
+	table_write(out, context, rows, ids, whole ? UINT32_MAX : TOP_CALLS);
+	if (!whole && rows->array->len > TOP_CALLS)
+		fprintf(out, "and %u more.\n", rows->array->len - TOP_CALLS);
+}
+
+void compared_write_text(FILE *out, const Comparison *comparison, bool whole)
+{
+	bool unicode = g_get_charset(NULL);
+	g_autoptr(Names) names = names_new(unicode);
+	CellContext context = cell_context(&comparison->sides[AFTER], names, unicode);
+
+	context.comparison = comparison;
+	names_update(names, comparison->profile);
+	g_autoptr(GPtrArray) findings = comparison_findings(comparison, names);
+	for (uint32_t i = 0; i < findings->len; i++)
+		fprintf(out, "%s\n", (const char *)findings->pdata[i]);
+	for (uint32_t i = 0; i < comparison->notes->len; i++)
+		fprintf(out, "Note: %s\n", (const char *)comparison->notes->pdata[i]);
+	uint32_t cut = write_ranking(out, &context, RANK_TOTALS, whole);
+	write_ranking(out, &context, RANK_SELVES, whole);
+	write_calls(out, &context, whole);
+	if (comparison_has_verdict(comparison) || cut > 0)
+		fputc('\n', out);
+	if (comparison_has_verdict(comparison))
+		fprintf(out, "* marks a cause. p is corrected for %u test%s; the intervals are not.\n",
+		        comparison->tests, comparison->tests == 1 ? "" : "s");
+	if (cut > 0)
+		fprintf(out, "%u function%s left out; --min-percent 0 shows all.\n", cut,
+		        cut == 1 ? "" : "s");
+}

@@ -1,0 +1,349 @@
+#include "report/report.h"
+
+#include <string.h>
+
+#include "report/listing.h"
+#include "report/report_probes.h"
+#include "table/calls.h"
+#include "table/counted_rows.h"
+#include "table/holders.h"
+#include "table/memory.h"
+#include "table/sizes.h"
+#include "table/spans.h"
+#include "table/stalls.h"
+#include "text/text.h"
+
+#define FUNCTION_DATA COLUMN_FUNCTION, COLUMN_MODULE, COLUMN_FILE, COLUMN_LINE
+#define COST_DATA                                                                                  \
+	COLUMN_SELF, COLUMN_TOTAL, COLUMN_SELF_PCT, COLUMN_TOTAL_PCT, COLUMN_SELF_SAMPLES,             \
+	    COLUMN_TOTAL_SAMPLES
+#define MARGINS COLUMN_SELF_MARGIN, COLUMN_TOTAL_MARGIN
+#define STATES COLUMN_RUNNING, COLUMN_RUNNABLE, COLUMN_BLOCKED
+#define SELF_TEXT COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_SELF_SAMPLES
+#define TOTAL_TEXT COLUMN_TOTAL_PCT, COLUMN_TOTAL, COLUMN_TOTAL_SAMPLES
+#define CALLS_DATA                                                                                 \
+	COLUMN_CALLS, COLUMN_PER_CALL, COLUMN_SELF_PER_CALL, COLUMN_INLINED, COLUMN_PARTIAL,           \
+	    COLUMN_REASON, COLUMN_TIMED_CALLS, COLUMN_UNTIMED_CALLS, COLUMN_TAIL_CALLS,                \
+	    COLUMN_INCLUSIVE, COLUMN_EXCLUSIVE, COLUMN_MIN, COLUMN_MEAN, COLUMN_P99, COLUMN_MAX
+#define METRIC_DATA(metric) COLUMN_SELF_IN(metric), COLUMN_TOTAL_IN(metric)
+#define MEMORY COLUMN_RESIDENT, COLUMN_LIVE, COLUMN_BYTE_RATE, COLUMN_BLOCK_RATE
+#define VISITS COLUMN_VISITS, COLUMN_PER_VISIT
+#define SPAN_DATA                                                                                  \
+	COLUMN_START, COLUMN_SPAN_LENGTH, COLUMN_PID, COLUMN_TID, COLUMN_NAME, COLUMN_PROBED,          \
+	    COLUMN_MOSTLY_IN, COLUMN_MOSTLY_FOR
+
+static Rows *rows_frames(const Selection *selection)
+{
+	return spans_explain(rows_spans(selection, SPAN_FRAME), selection);
+}
+
+static Rows *rows_slow_calls(const Selection *selection)
+{
+	return spans_explain(rows_by_total(rows_spans(selection, SPAN_CALL)), selection);
+}
+
+static Rows *rows_all_stalls(const Selection *selection)
+{
+	g_autoptr(Rows) stalls = stalls_find(selection->profile);
+
+	return rows_stalls(selection, stalls);
+}
+
+/* In text the longest names come last, where they need not be cut. */
+const ReportView report_views[] = {
+	{
+	    .name = "flat",
+	    .rows = rows_flat,
+	    .data_columns = { FUNCTION_DATA, COST_DATA, MARGINS, CALLS_DATA,
+	                      OTHER_METRICS(METRIC_DATA) },
+	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_CALLS, COLUMN_PER_CALL,
+	                      OTHER_METRICS(COLUMN_TOTAL_IN), COLUMN_MODULE, COLUMN_SHORT_NAME },
+	    .text_min_percent = 0.1,
+	},
+	{
+	    .name = "tree",
+	    .rows = rows_top_down,
+	    .data_columns = { COLUMN_DEPTH, FUNCTION_DATA, COST_DATA },
+	    .text_columns = { TOTAL_TEXT, SELF_TEXT, COLUMN_TREE_NAME },
+	    .text_min_percent = 0.5,
+	},
+	{
+	    .name = "bottom-up",
+	    .rows = rows_bottom_up,
+	    .data_columns = { COLUMN_DEPTH, FUNCTION_DATA, COST_DATA },
+	    .text_columns = { TOTAL_TEXT, COLUMN_TREE_NAME },
+	    .text_min_percent = 0.5,
+	},
+	{
+	    .name = "callers",
+	    .rows_of_functions = rows_callers,
+	    .data_columns = { COLUMN_DEPTH, FUNCTION_DATA, COLUMN_CALLER, COLUMN_CALLER_MODULE,
+	                      COST_DATA },
+	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_CALLERS_NAME },
+	    .text_min_percent = 0.1,
+	},
+	{
+	    .name = "lines",
+	    .rows = rows_lines,
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COST_DATA, COLUMN_STALE, MARGINS, VISITS },
+	    .text_columns = { SELF_TEXT, TOTAL_TEXT, VISITS, COLUMN_PLACE, COLUMN_SHORT_NAME },
+	    .text_min_percent = 0.1,
+	},
+	{
+	    .name = "files",
+	    .rows = rows_files,
+	    .data_columns = { COLUMN_FILE, COST_DATA, MARGINS },
+	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_FILE_NAME },
+	    .text_min_percent = 0.1,
+	},
+	{
+	    .name = "modules",
+	    .rows = rows_modules,
+	    .data_columns = { COLUMN_MODULE, COLUMN_PATH, COLUMN_BUILD_ID, COLUMN_SYMBOLS,
+	                      COLUMN_ADVICE, COST_DATA },
+	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_MODULE_NAME, COLUMN_SYMBOLS,
+	                      COLUMN_ADVICE },
+	},
+	{
+	    .name = "threads",
+	    .rows = rows_threads,
+	    .data_columns = { COLUMN_PID, COLUMN_PROCESS, COLUMN_TID, COLUMN_NAME, STATES, COST_DATA },
+	    .text_columns = { TOTAL_TEXT, STATES, COLUMN_PID, COLUMN_PROCESS, COLUMN_TID, COLUMN_NAME },
+	},
+	{
+	    .name = "processes",
+	    .rows = rows_processes,
+	    .data_columns = { COLUMN_PID, COLUMN_PROCESS, COLUMN_COMMAND, COLUMN_THREADS, STATES,
+	                      COST_DATA },
+	    .text_columns = { TOTAL_TEXT, STATES, COLUMN_THREADS, COLUMN_PID, COLUMN_PROCESS,
+	                      COLUMN_COMMAND },
+	},
+	{
+	    .name = "waits",
+	    .rows = rows_waits,
+	    .data_columns = { COLUMN_CALL, COLUMN_OBJECT, COLUMN_STATE, COST_DATA },
+	    .text_columns = { TOTAL_TEXT, COLUMN_STATE, COLUMN_WAIT_NAME, COLUMN_OBJECT },
+	    .metric = METRIC_WAIT,
+	    .only_time = true,
+	},
+	{
+	    .name = "wait-objects",
+	    .rows = rows_wait_objects,
+	    .data_columns = { COLUMN_KIND, COLUMN_OBJECT, COLUMN_HANDLE, COLUMN_CALL, COST_DATA },
+	    .text_columns = { TOTAL_TEXT, COLUMN_KIND, COLUMN_OBJECT_NAME },
+	    .metric = METRIC_WAIT,
+	    .keeps_metric = true,
+	},
+	{
+	    .name = "wait-sites",
+	    .rows = rows_wait_sites,
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COLUMN_KIND, COLUMN_OBJECT, COLUMN_HANDLE, COLUMN_CALL,
+	                      COST_DATA, COLUMN_STACK },
+	    .text_columns = { TOTAL_TEXT, COLUMN_ACTIVITY, COLUMN_SITE },
+	    .metric = METRIC_WAIT,
+	    .keeps_metric = true,
+	},
+	{
+	    .name = "holders",
+	    .rows = rows_holders,
+	    .needs_time_order = true,
+	    .shows_lines = true,
+	    .data_columns = { COLUMN_DEPTH, COLUMN_MUTEX, FUNCTION_DATA, COLUMN_STATE, COLUMN_CALL,
+	                      COLUMN_OBJECT, COST_DATA, COLUMN_STACK },
+	    .text_columns = { TOTAL_TEXT, COLUMN_HOLDER_NAME },
+	    .metric = METRIC_WAIT,
+	    .keeps_metric = true,
+	    .if_empty = "No thread was seen asleep on a pthread mutex.",
+	},
+	{
+	    .name = "stalls",
+	    .if_empty = "No stalls were found.",
+	    .rows = rows_all_stalls,
+	    .needs_time_order = true,
+	    .data_columns = { COLUMN_START, COLUMN_DURATION, COLUMN_TOTAL_SAMPLES, COLUMN_PID,
+	                      COLUMN_TID, COLUMN_NAME, COLUMN_STATE, COLUMN_CALL, COLUMN_OBJECT,
+	                      FUNCTION_DATA, COLUMN_STACK },
+	    .text_columns = { COLUMN_DURATION, COLUMN_START, COLUMN_NAME, COLUMN_STATE,
+	                      COLUMN_WAIT_NAME, COLUMN_SHORT_STACK },
+	    .metric = METRIC_WALL,
+	    .only_time = true,
+	},
+	{
+	    .name = "calls",
+	    .rows_of_functions = rows_counted,
+	    .shows_probes = true,
+	    .data_columns = { FUNCTION_DATA, COST_DATA, CALLS_DATA },
+	    .write_text = report_write_calls,
+	    .if_empty = NO_PROBES,
+	},
+	{
+	    .name = "frames",
+	    .rows = rows_frames,
+	    .needs_time_order = true,
+	    .data_columns = { COLUMN_INDEX, SPAN_DATA },
+	    .write_text = report_write_frames,
+	    .if_empty = NO_FRAMES,
+	    .metric = METRIC_WALL,
+	    .only_time = true,
+	},
+	{
+	    .name = "slow-calls",
+	    .rows = rows_slow_calls,
+	    .needs_time_order = true,
+	    .data_columns = { SPAN_DATA },
+	    .write_text = report_write_slow_calls,
+	    .if_empty = "No slow calls were recorded. They come from --time PATTERN.",
+	    .metric = METRIC_WALL,
+	    .only_time = true,
+	},
+	{
+	    .name = "sizes",
+	    .rows = rows_sizes,
+	    .data_columns = { COLUMN_SIZE_MIN, COLUMN_SIZE_MAX, COLUMN_SIZE_BLOCKS, COLUMN_SIZE_BYTES,
+	                      COLUMN_SIZE_BLOCKS_PCT, COLUMN_SIZE_BYTES_PCT },
+	    .text_columns = { COLUMN_SIZE_RANGE, COLUMN_SIZE_BYTES, COLUMN_SIZE_BYTES_PCT,
+	                      COLUMN_SIZE_BLOCKS, COLUMN_SIZE_BLOCKS_PCT, COLUMN_SIZE_BAR },
+	    .metric = METRIC_ALLOCS,
+	    .keeps_metric = true,
+	    .accuracy = sizes_accuracy,
+	},
+	{
+	    .name = "memory",
+	    .rows = rows_memory,
+	    .needs_time_order = true,
+	    .data_columns = { COLUMN_START, COLUMN_DURATION, MEMORY },
+	    .text_columns = { COLUMN_START, MEMORY },
+	    .if_empty = "This profile has no readings of memory.",
+	    .metric = METRIC_WALL,
+	    .keeps_metric = true,
+	    .accuracy = memory_accuracy,
+	},
+	{
+	    .name = "source",
+	    .list = listing_of_source,
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COLUMN_SOURCE, COST_DATA, COLUMN_STALE, VISITS },
+	    .text_columns = { SELF_TEXT, COLUMN_TOTAL_PCT, COLUMN_TOTAL, VISITS, COLUMN_LINE,
+	                      COLUMN_SOURCE },
+	},
+	{
+	    .name = "asm",
+	    .list = listing_of_assembly,
+	    .shows_lines = true,
+	    .data_columns = { FUNCTION_DATA, COLUMN_ADDRESS, COLUMN_INSTRUCTION, COST_DATA },
+	    .text_columns = { COLUMN_SELF_PCT, COLUMN_SELF_SAMPLES, COLUMN_TOTAL_PCT, COLUMN_ADDRESS,
+	                      COLUMN_INSTRUCTION },
+	    .amount_columns =
+	        (const ColumnId[]){ COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_TOTAL_PCT, COLUMN_TOTAL,
+	                            COLUMN_ADDRESS, COLUMN_INSTRUCTION, COLUMN_END },
+	},
+	{ .name = NULL },
+};
+
+const ReportView *report_view_find(const char *name)
+{
+	for (const ReportView *view = report_views; view->name; view++)
+		if (strcmp(view->name, name) == 0)
+			return view;
+	return NULL;
+}
+
+Metric report_view_metric(const ReportView *view, Metric asked)
+{
+	return view->keeps_metric || (view->only_time && !metric_is_time(asked)) ? view->metric : asked;
+}
+
+static void warn_of_stale_files(Report *report)
+{
+	const Profile *profile = report->selection->profile;
+	g_autofree bool *seen = g_new0(bool, profile->files->len);
+	const char *first = NULL;
+	uint32_t count = 0;
+
+	for (uint32_t at = 0; at < report->rows->array->len; at++) {
+		uint32_t id = rows_at(report->rows, at)->file;
+		if (!profile_file(profile, id)->stale || seen[id])
+			continue;
+		seen[id] = true;
+		if (count++ == 0)
+			first = text_base_name(profile_file(profile, id)->path);
+	}
+	if (count == 0)
+		return;
+	g_autofree char *others = count == 1 ? g_strdup("is")
+	                                     : g_strdup_printf("and %u other source file%s are",
+	                                                       count - 1, count == 2 ? "" : "s");
+	g_autofree char *warning =
+	    g_strdup_printf("%s %s newer than the program: lines may be off.", first, others);
+	g_ptr_array_add(report->summary->warnings, text_printable(warning));
+}
+
+/* Returns whether any that it kept comes from probes. */
+static bool pick_columns(const Report *report, ColumnId *kept, const ColumnId *ids)
+{
+	bool (*is_wanted)(const Selection *, ColumnId) =
+	    kept == report->text_columns ? column_is_worth_showing : column_applies;
+	bool counted = false;
+
+	for (; *ids; ids++) {
+		if (!report->view->shows_probes && !is_wanted(report->selection, *ids))
+			continue;
+		*kept++ = *ids;
+		counted |= columns[*ids].needs != NEEDS_NOTHING;
+	}
+	return counted;
+}
+
+Report *report_new(const Profile *profile, const Filter *filter, const ReportView *view,
+                   char **functions, bool for_people)
+{
+	Report *report = g_new0(Report, 1);
+
+	report->view = view;
+	report->selection = selection_new(profile, filter);
+	report->summary = summary_new(report->selection, false);
+	if (view->accuracy) {
+		g_free(report->summary->accuracy);
+		report->summary->accuracy = g_strdup(view->accuracy(report->selection));
+	}
+	if (view->list)
+		view->list(report, functions, for_people);
+	else
+		report->rows = view->rows ? view->rows(report->selection)
+		                          : view->rows_of_functions(report->selection, functions);
+	/* Sizes are counted, and memory is read, even where no stack was sampled. */
+	if (view->accuracy && report->rows->array->len > 0)
+		g_clear_pointer(&report->summary->emptiness, g_free);
+	if (view->shows_lines)
+		warn_of_stale_files(report);
+	report->has_functions = functions != NULL;
+	pick_columns(report, report->text_columns,
+	             view->amount_columns && !metric_is_time(filter->metric) ? view->amount_columns
+	                                                                     : view->text_columns);
+	if (pick_columns(report, report->data_columns, view->data_columns) &&
+	    counts_caveat(report->selection))
+		g_ptr_array_add(report->summary->warnings, g_strdup(counts_caveat(report->selection)));
+	return report;
+}
+
+CellContext report_cell_context(const Report *report, const Names *names, bool unicode)
+{
+	CellContext context = cell_context(report->selection, names, unicode);
+
+	context.texts = report->texts;
+	return context;
+}
+
+void report_free(Report *report)
+{
+	if (!report)
+		return;
+	rows_free(report->rows);
+	if (report->texts)
+		g_ptr_array_unref(report->texts);
+	summary_free(report->summary);
+	selection_free(report->selection);
+	g_free(report);
+}

@@ -1,0 +1,85 @@
+#include "report/report.h"
+
+#include "text/text.h"
+
+enum { COMMAND_CHARACTERS_MAX = 200 };
+
+void report_write_text_summary(FILE *out, const Report *report)
+{
+	const Profile *profile = report->selection->profile;
+	const Summary *summary = report->summary;
+	g_autofree char *command = text_printable(profile->command);
+	g_autofree char *ending = text_printable(profile->ending);
+
+	if (g_utf8_strlen(command, -1) > COMMAND_CHARACTERS_MAX)
+		g_strlcpy(g_utf8_offset_to_pointer(command, COMMAND_CHARACTERS_MAX - 3), "...", 4);
+	if (*command || *ending)
+		fprintf(out, "%s%s%s\n", *command ? command : "The target", *ending ? ": " : "", ending);
+	fprintf(out, "%s\n%s\n", summary->cost, summary->recording);
+	if (summary->cpu_split)
+		fprintf(out, "%s\n", summary->cpu_split);
+	fprintf(out, "%s\n", summary->quality);
+	for (uint32_t i = 0; i < summary->figures->len; i++)
+		fprintf(out, "%s\n", (const char *)summary->figures->pdata[i]);
+	if (summary->accuracy)
+		fprintf(out, "%s\n", summary->accuracy);
+	for (uint32_t i = 0; i < summary->warnings->len; i++)
+		fprintf(out, "Note: %s\n", (const char *)summary->warnings->pdata[i]);
+}
+
+void report_write_text_table(FILE *out, const Report *report, uint32_t limit)
+{
+	bool unicode = g_get_charset(NULL);
+	g_autoptr(Names) names = names_new(unicode);
+	CellContext context = report_cell_context(report, names, unicode);
+
+	names_update(names, context.profile);
+	table_write(out, &context, report->rows, report->text_columns, limit);
+}
+
+static void write_legend(FILE *out, const Report *report)
+{
+	g_autoptr(GString) others = g_string_new(NULL);
+	Metric metric;
+
+	for (const ColumnId *id = report->text_columns; *id; id++) {
+		if (columns[*id].type == CELL_COUNT)
+			fprintf(out, "%s are counted; the times are sampled.\n", columns[*id].heading);
+		if (column_has_metric(*id, &metric))
+			g_string_append_printf(others, ", %s (%s)", columns[*id].heading,
+			                       report->selection->totals->exact[metric] ? "exact"
+			                                                                : "estimated");
+	}
+	if (others->len > 0)
+		fprintf(out, "With callees: %s.\n", others->str + 2);
+}
+
+void report_write_text(FILE *out, const Report *report)
+{
+	g_autofree char *filters = filter_describe_samples(&report->selection->filter);
+	uint32_t cut = report->rows->cut;
+
+	report_write_text_summary(out, report);
+	if (*filters)
+		fprintf(out, "Filters: %s\n", filters);
+	if (report->summary->emptiness)
+		fprintf(out, "\n%s\n", report->summary->emptiness);
+	else if (report->rows->array->len + cut == 0 && report->view->if_empty &&
+	         !report->has_functions)
+		fprintf(out, "\n%s\n", report->view->if_empty);
+	if (report->view->write_text) {
+		report->view->write_text(out, report);
+	} else if (report->rows->array->len > 0) {
+		fputc('\n', out);
+		write_legend(out, report);
+		report_write_text_table(out, report, UINT32_MAX);
+	}
+	if (cut > 0) {
+		Filter limits = { .min_count = report->selection->filter.min_count,
+			              .min_percent = report->selection->filter.min_percent };
+		g_autofree char *options = filter_describe(&limits);
+		fprintf(out, "\n%u %s below %s left out; %s 0 shows all.\n", cut,
+		        cut == 1 ? "entry" : "entries", options,
+		        limits.min_count ? "--min-count" : "--min-percent");
+	}
+}

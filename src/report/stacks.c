@@ -1,0 +1,89 @@
+#include "report/stacks.h"
+
+#include "analysis/filter.h"
+#include "text/text.h"
+
+/* Frees `line`. */
+static void write_line(FILE *out, GString *line)
+{
+	g_autofree char *printable = text_printable(line->str);
+
+	fprintf(out, "%s\n", printable);
+	g_string_free(line, TRUE);
+}
+
+static void write_heading(FILE *out, const Profile *profile, const ProfileSample *sample)
+{
+	const ProfileThread *thread = profile_thread(profile, sample->thread);
+	const ProfileWait *wait = profile_wait(profile, sample->wait);
+	GString *line = g_string_new(NULL);
+
+	g_string_printf(line, "Thread %d (%s)", thread->tid, thread->name);
+	if (profile->processes->len > 1)
+		g_string_append_printf(line, " of process %d",
+		                       profile_process(profile, thread->process)->pid);
+	g_string_append_printf(line, ": %s", state_name(sample->state));
+	if (*wait->call)
+		g_string_append_printf(line, " in %s", wait->call);
+	if (*wait->object)
+		g_string_append_printf(line, " on %s", profile_wait_name(wait));
+	write_line(out, line);
+}
+
+static void write_location(FILE *out, const Profile *profile, uint32_t id, unsigned *depth)
+{
+	const ProfileLocation *location = profile_location(profile, id);
+
+	for (uint32_t i = 0; i < location->frame_count; i++) {
+		const ProfileFrame *frame = profile_frame(profile, location->first_frame + i);
+		GString *line = g_string_new(NULL);
+		g_string_printf(line, "  #%-3u %s", (*depth)++,
+		                profile_function(profile, frame->function)->name);
+		if (frame->line > 0)
+			g_string_append_printf(line, "  %s:%u", profile_file(profile, frame->file)->path,
+			                       frame->line);
+		if (location->module != NO_MODULE)
+			g_string_append_printf(line, "  (%s%s)",
+			                       profile_module(profile, location->module)->name,
+			                       i + 1 < location->frame_count ? ", inlined" : "");
+		write_line(out, line);
+	}
+}
+
+static int compare_threads(const void *left, const void *right, void *context)
+{
+	const Profile *profile = context;
+	const ProfileThread *a = profile_thread(profile, (*(const ProfileSample *const *)left)->thread);
+	const ProfileThread *b =
+	    profile_thread(profile, (*(const ProfileSample *const *)right)->thread);
+
+	return a->process != b->process ? profile_process(profile, a->process)->pid -
+	                                      profile_process(profile, b->process)->pid
+	                                : a->tid - b->tid;
+}
+
+void stacks_write(FILE *out, const Profile *profile)
+{
+	g_autoptr(GPtrArray) latest = g_ptr_array_new();
+	g_autofree bool *listed = g_new0(bool, profile->threads->len);
+
+	for (guint i = profile->samples->len; i-- > 0;) {
+		ProfileSample *sample = profile_sample(profile, i);
+		if (sample->count > 0 && !listed[sample->thread]) {
+			listed[sample->thread] = true;
+			g_ptr_array_add(latest, sample);
+		}
+	}
+	g_ptr_array_sort_with_data(latest, compare_threads, (void *)(uintptr_t)profile);
+
+	for (guint i = 0; i < latest->len; i++) {
+		const ProfileSample *sample = g_ptr_array_index(latest, i);
+		unsigned depth = 0;
+		if (i > 0)
+			fputc('\n', out);
+		write_heading(out, profile, sample);
+		for (uint32_t id = sample->stack; id != STACK_EMPTY;
+		     id = profile_stack(profile, id)->parent)
+			write_location(out, profile, profile_stack(profile, id)->location, &depth);
+	}
+}

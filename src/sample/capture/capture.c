@@ -1,0 +1,63 @@
+#include "sample/capture/capture.h"
+
+enum { WARY_SNAPSHOTS = 256 };
+
+/* Unwinding live costs several times as much as a copy, and is never given up again. So a single
+ * running sample does not lead to it: a few instructions, as at a thread's birth, mislead any walk.
+ * A sleeper may have no second sample. */
+void capture_note_unwound(const Capture *capture)
+{
+	TracedThread *thread = capture->thread;
+	ChainEnd end = capture->chain->end;
+	bool has_left = end == CHAIN_LEFT_SNAPSHOT;
+
+	if (capture->wait_serial && (has_left || end == CHAIN_NEEDS_REGISTER))
+		thread->wait_needing_stop = capture->wait_serial;
+	if (has_left && capture->may_leave_ring)
+		thread->leaves_ring = true;
+	if (capture->kind != CAPTURE_OBSERVATION)
+		return;
+	if (has_left && (capture->wait_serial || thread->wary_snapshots > 0))
+		thread->leaves_snapshots = true;
+	thread->wary_snapshots = has_left ? WARY_SNAPSHOTS : MAX(thread->wary_snapshots - 1, 0);
+}
+
+enum { USUAL_CAPTURES = 64 };
+
+static void capture_clear(void *entry)
+{
+	Capture *capture = entry;
+
+	g_atomic_rc_box_release(capture->thread);
+	snapshot_free(capture->snapshot);
+	call_chain_free(capture->chain);
+	maps_span_clear(&capture->chain_maps);
+	g_clear_pointer(&capture->kernel_frames, g_array_unref);
+	g_free(capture->situation.object);
+	g_free(capture->name);
+	g_free(capture->process_name);
+	g_free(capture->command);
+}
+
+CaptureBatch *capture_batch_new(void)
+{
+	CaptureBatch *batch = g_new0(CaptureBatch, 1);
+
+	batch->captures = g_array_sized_new(FALSE, FALSE, sizeof(Capture), USUAL_CAPTURES);
+	g_array_set_clear_func(batch->captures, capture_clear);
+	batch->resident = g_array_new(FALSE, FALSE, sizeof(ResidentSize));
+	batch->notes = g_ptr_array_new();
+	return batch;
+}
+
+void capture_batch_free(CaptureBatch *batch)
+{
+	if (!batch)
+		return;
+	g_array_unref(batch->captures);
+	g_array_unref(batch->resident);
+	g_ptr_array_unref(batch->notes);
+	if (batch->extra)
+		batch->free_extra(batch->extra);
+	g_free(batch);
+}

@@ -1,0 +1,114 @@
+/* What the sampler hands on. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "module/snapshot.h"
+#include "os/procfs.h"
+#include "sample/capture/observation.h"
+
+/* A thread as both sides know it. Reference-counted. */
+typedef struct {
+	pid_t pid;
+	pid_t tid;
+	/* Set by whoever unwinds its snapshots, to make the next ones better. */
+	atomic_bool leaves_snapshots, leaves_ring;
+	atomic_uint wait_needing_stop; /* a Capture's wait_serial */
+	/* Counts down from a stack that left its copy. A second within that sets leaves_snapshots. */
+	int wary_snapshots;
+} TracedThread;
+
+typedef enum {
+	CAPTURE_NAME,        /* comes before a thread's first sample, and when a name changes */
+	CAPTURE_OBSERVATION, /* made at a tick */
+	CAPTURE_TIMER,       /* an observation that the kernel's timer made, with a stack of its own */
+	CAPTURE_STACK,       /* of an event or an allocation */
+	CAPTURE_EXIT,        /* the thread is gone, and its id may be reused */
+	CAPTURE_RELEASE,     /* tracing ends, and the thread runs on */
+} CaptureKind;
+
+typedef enum { USE_UNKNOWN, USE_MUTEX, USE_JOIN } FutexUse;
+
+enum { HOLDS_MOST = 4 };
+
+/* The mutexes that a thread holds, of those on which others have lately slept. */
+typedef struct {
+	uint64_t futexes[HOLDS_MOST]; /* their addresses, then zeros */
+} HeldMutexes;
+
+/* Where in the kernel a thread is, and what it holds. */
+typedef struct {
+	const char *call; /* not owned; NULL outside the kernel */
+	char *object;
+	FutexUse futex_use;
+	HeldMutexes holds;
+} Situation;
+
+typedef struct {
+	CaptureKind kind;
+	TracedThread *thread;
+	Observation observation; /* times are of CLOCK_MONOTONIC; an end has only its usage */
+
+	/* With neither snapshot nor chain, the stack is that of the thread's last observation. */
+	Snapshot *snapshot;
+	CallChain *chain;
+	MapsSpan chain_maps;   /* what the chain was found with */
+	GArray *kernel_frames; /* uint64_t, innermost first, with 0 for unknown ones; or NULL */
+	bool may_leave_ring;   /* a CAPTURE_TIMER, of a stack whose top is not known */
+	Situation situation;
+	uint32_t wait_serial; /* of a snapshot taken without a stop, else 0 */
+	bool woke;            /* it is blocked in another wait than at its last sample */
+
+	/* CAPTURE_STACK, with a snapshot. Only an event has an amount and a count. */
+	int64_t time_ns;
+	int event; /* numbered as a profile numbers them */
+	int64_t amount;
+	uint32_t count;
+
+	/* CAPTURE_NAME. Start times tell apart the holders of a reused id. */
+	char *name;
+	char *process_name;
+	char *command;
+	uint64_t start_ticks;
+	uint64_t process_start_ticks;
+} Capture;
+
+/* Each is what happened since the last batch; profile.h explains them. */
+typedef struct {
+	int64_t duration_ns;
+	int64_t ticks;
+	int64_t missed_ticks;
+	int64_t throttled_ticks;
+	int64_t stops;
+	int64_t held_ns;
+	int64_t held_max_ns;
+	int64_t taken_ns;
+	int64_t skid_samples;
+	int64_t short_transfers;
+	int64_t lost_events;
+	CpuTimes ticked; /* only their ratio counts, since the kernel's tick is coarse */
+} TraceCounters;
+
+/* Summed over the traced processes. */
+typedef struct {
+	int64_t time_ns, bytes;
+} ResidentSize;
+
+typedef struct {
+	GArray *captures; /* Capture; owns what they point to */
+	GArray *resident; /* ResidentSize, at each change */
+	TraceCounters counters;
+	int64_t end_ns; /* CLOCK_MONOTONIC */
+	size_t bytes;
+	bool complete;    /* it accounts for every thread's time up to `end_ns` */
+	GPtrArray *notes; /* static warnings for the user */
+	void *extra;      /* for whoever gets the batch to add; freed with it */
+	GDestroyNotify free_extra;
+} CaptureBatch;
+
+/* For whoever has unwound its snapshot into its chain: tells the sampler how to take better ones.
+ */
+void capture_note_unwound(const Capture *capture);
+
+CaptureBatch *capture_batch_new(void);
+void capture_batch_free(CaptureBatch *batch);

@@ -1,0 +1,25 @@
+/* Finds out who holds the mutexes on which threads sleep. A mutex names its owner, and that is read
+ * while the owner cannot move, so it is true of the sample however brief the critical section.
+ * Nothing is read unless a thread has lately slept on a mutex. */
+#pragma once
+
+#include "sample/capture/roster.h"
+
+GPtrArray *mutexes_new(void);
+
+/* Notes that the thread sleeps in this call, and tells what for. */
+FutexUse mutexes_note_wait(SampledThread *thread, const Syscall *call);
+
+/* Those of them that it holds now: a waiter may be found only later in the tick. It must be stopped
+ * or asleep. */
+HeldMutexes mutexes_held_by(SampledThread *thread);
+
+/* For a thread that runs on: those that it has held ever since the last review. That is known of a
+ * mutex whose waiters have slept through that time, since unlocking it would have woken one. */
+HeldMutexes mutexes_held_throughout(const SampledThread *thread);
+
+/* Once a tick: a holder that has long been asleep may have gained waiters, or lost them. */
+void mutexes_review(Sampler *sampler);
+
+/* For when the process ends, or runs a new program. */
+void mutexes_forget(Sampler *sampler, const SampledProcess *process);

@@ -1,0 +1,207 @@
+#include "sample/capture/stack.h"
+
+#include "module/memory.h"
+#include "sample/capture/batcher.h"
+
+enum {
+	STACK_MAX_BYTES = 16 << 20,
+	MAIN_STACK_GAP_BYTES = 128 << 20, /* the kernel maps nothing this close below the main stack */
+	UNMAPPED_STACK_BYTES = 256 << 10,
+	WINDOW_BYTES = 32 << 10,          /* of a stack whose top is unknown */
+	SLEEPER_WINDOW_BYTES = 256 << 10, /* if that was too little; it cannot be unwound live */
+	CONTROL_BLOCK_BYTES = 16 << 10,   /* above the thread pointer, at the top of a thread's stack */
+	FOREIGN_MAX_BYTES = 256 << 10,
+	TRIAL_MAX_BYTES = 256 << 10,
+};
+
+typedef struct StackHints {
+	uint64_t last_sp;
+	size_t bytes;            /* that its last stop copied; 0 if there was none to copy */
+	bool was_unwound_live;   /* at its last stop */
+	Snapshot *spare;         /* for the next such copy, with room for `stack_size`; or NULL */
+	uint64_t foreign_window; /* what to copy of a stack that is not its own; 0 to unwind live */
+} StackHints;
+
+void stack_begin_thread(SampledThread *thread)
+{
+	thread->stack = g_new0(StackHints, 1);
+}
+
+void stack_end_thread(SampledThread *thread)
+{
+	g_free(thread->stack->spare);
+	g_free(thread->stack);
+}
+
+void stack_forget(SampledThread *thread)
+{
+	*thread->stack = (StackHints){ .spare = thread->stack->spare };
+	thread->shared->leaves_snapshots = false;
+}
+
+uint64_t stack_last_sp(const SampledThread *thread)
+{
+	return thread->stack->last_sp;
+}
+
+bool stack_was_larger(const SampledThread *thread, size_t bytes)
+{
+	return thread->stack->was_unwound_live || thread->stack->bytes > bytes;
+}
+
+uint64_t stack_find_top(const SampledThread *thread, uint64_t sp)
+{
+	const SampledProcess *process = thread->process;
+	const DataMapping *mapping = maps_find_data(process->maps, sp);
+	uint64_t pointer = thread->tracee->thread_pointer;
+
+	if (process->stack_top - sp < MAIN_STACK_GAP_BYTES)
+		return process->stack_top + WORD_BYTES;
+	if (!mapping) /* a thread younger than our reading of the mappings */
+		return pointer - sp < UNMAPPED_STACK_BYTES ? pointer : 0;
+	if (pointer > sp && pointer < mapping->end &&
+	    (mapping->guarded || (thread->tracee->tid != process->process->pid &&
+	                          mapping->end - pointer < CONTROL_BLOCK_BYTES)))
+		return pointer;
+	return mapping->guarded ? mapping->end : 0;
+}
+
+/* The main stack may grow, unless the program has split it with a guard page. */
+static uint64_t find_main_low(const SampledProcess *process, uint64_t top)
+{
+	const DataMapping *mapping = maps_find_data(process->maps, process->stack_top);
+	bool is_split = mapping != (const void *)process->maps->data->data &&
+	                top - mapping[-1].end < STACK_MAX_BYTES;
+
+	return is_split ? mapping->start : top - STACK_MAX_BYTES;
+}
+
+void stack_find_own(const SampledThread *thread, uint64_t thread_pointer, uint64_t sp,
+                    uint64_t *low, uint64_t *top)
+{
+	const SampledProcess *process = thread->process;
+	const DataMapping *mapping = maps_find_data(process->maps, thread_pointer);
+	bool is_on_it = mapping && sp >= mapping->start && sp < thread_pointer;
+
+	/* A forked child's only thread is on the stack of the one that forked. */
+	if (mapping && (thread->tracee->tid != process->process->pid ? mapping->guarded || is_on_it
+	                                                             : mapping->guarded && is_on_it)) {
+		*top = thread_pointer;
+		*low = MAX(mapping->start, *top - MIN(*top, STACK_MAX_BYTES));
+	} else if (thread->tracee->tid == process->process->pid &&
+	           maps_find_data(process->maps, process->stack_top)) {
+		*top = process->stack_top + WORD_BYTES;
+		*low = find_main_low(process, *top);
+	}
+}
+
+static Snapshot *make_room(SampledThread *thread, size_t size)
+{
+	Snapshot *spare = g_steal_pointer(&thread->stack->spare);
+
+	if (spare && spare->stack_size >= size)
+		return spare;
+	g_free(spare);
+	spare = g_malloc(sizeof *spare + size);
+	spare->stack_size = size;
+	return spare;
+}
+
+static Snapshot *copy(SampledThread *thread, const Registers *registers, uint64_t top)
+{
+	uint64_t sp = registers->value[REGISTER_SP], start = sp - RED_ZONE_BYTES;
+	size_t size = MIN(top - start, STACK_MAX_BYTES);
+	Snapshot *snapshot = make_room(thread, size);
+
+	size_t copied = memory_read(thread->tracee->tid, start, snapshot->stack, size);
+	if (copied == 0 && sp % PAGE_BYTES < RED_ZONE_BYTES) { /* the red zone may not be mapped yet */
+		start = sp - sp % PAGE_BYTES;
+		copied = memory_read(thread->tracee->tid, start, snapshot->stack, size);
+	}
+	if (copied + 2UL * PAGE_BYTES < snapshot->stack_size)
+		snapshot = g_realloc(snapshot, sizeof *snapshot + copied);
+	snapshot->registers = *registers;
+	snapshot->maps = (MapsSpan){ maps_ref(thread->process->maps), NULL };
+	snapshot->stack_address = start;
+	snapshot->stack_size = copied;
+	return snapshot;
+}
+
+static void unwind_live(SampledThread *thread, Capture *sample)
+{
+	const SampleOptions *options = thread->sampler->options;
+	const SampledProcess *process = thread->process;
+	CallChain *chain = sample->chain = call_chain_new();
+
+	options->unwind(options->context, thread->tracee->tid, &(MapsSpan){ process->maps, NULL },
+	                chain);
+	/* It may have broken off in a library that was loaded a moment ago. */
+	if (chain->end != CHAIN_WHOLE && batcher_code_changed(thread->sampler, SECOND) &&
+	    batcher_refresh_maps(thread))
+		options->unwind(options->context, thread->tracee->tid, &(MapsSpan){ process->maps, NULL },
+		                chain);
+	sample->chain_maps.before = maps_ref(process->maps);
+}
+
+void stack_prepare(SampledThread *thread)
+{
+	if (thread->stack->bytes == 0 || thread->stack->bytes > TRIAL_MAX_BYTES)
+		return;
+	thread->stack->spare = make_room(thread, thread->stack->bytes + PAGE_BYTES);
+	memory_read(thread->tracee->tid, thread->stack->last_sp - RED_ZONE_BYTES,
+	            thread->stack->spare->stack, thread->stack->bytes);
+}
+
+void stack_take_held(SampledThread *thread, const Registers *registers, Capture *sample)
+{
+	const SampledProcess *process = thread->process;
+	uint64_t sp = registers->value[REGISTER_SP];
+
+	if (!process->maps || batcher_maps_are_overdue(thread->sampler))
+		batcher_refresh_maps(thread);
+	uint64_t top = stack_find_top(thread, sp);
+
+	thread->stack->last_sp = sp;
+	thread->stack->was_unwound_live = false;
+	/* A foreign stack may lead anywhere, so it is unwound live until its size is known. */
+	if (!thread->sampler->options->unwind_live && !thread->shared->leaves_snapshots &&
+	    (top || thread->stack->foreign_window)) {
+		sample->snapshot = copy(thread, registers, top ? top : sp + thread->stack->foreign_window);
+		thread->stack->bytes = sample->snapshot->stack_size;
+		return;
+	}
+	thread->stack->bytes = 0; /* no trial copy would serve it */
+	thread->stack->was_unwound_live = true;
+	if (!maps_find_code(process->maps, registers->value[REGISTER_PC]))
+		batcher_refresh_maps(thread);
+	unwind_live(thread, sample);
+	uint64_t extent = sample->chain->stack_extent;
+	if (!top && extent >= FOREIGN_MAX_BYTES) { /* it leads to another stack */
+		thread->stack->foreign_window = 0;
+	} else if (!top && 2 * extent >= thread->stack->foreign_window) {
+		thread->stack->foreign_window = MAX(2 * extent + PAGE_BYTES, WINDOW_BYTES);
+		thread->shared->leaves_snapshots = false;
+	}
+}
+
+Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point)
+{
+	Registers registers = registers_from_sleeper(&point->call, point->sp, point->pc);
+
+	thread->stack->last_sp = point->sp;
+	stack_check_maps(thread, &registers);
+	uint64_t top = stack_find_top(thread, point->sp);
+	uint64_t window = thread->shared->leaves_snapshots ? SLEEPER_WINDOW_BYTES : WINDOW_BYTES;
+
+	return copy(thread, &registers, top ? top : point->sp + window);
+}
+
+void stack_check_maps(const SampledThread *thread, const Registers *registers)
+{
+	const Maps *maps = thread->process->maps;
+	uint64_t sp = registers->value[REGISTER_SP];
+
+	if (!maps_find_code(maps, registers->value[REGISTER_PC]) ||
+	    (!maps_find_data(maps, sp) && !stack_find_top(thread, sp)))
+		batcher_refresh_maps(thread);
+}

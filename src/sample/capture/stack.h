@@ -1,0 +1,37 @@
+/* Takes a thread's stack: as a copy of as much as it needs, or by unwinding it on the spot. */
+#pragma once
+
+#include "sample/capture/roster.h"
+
+void stack_begin_thread(SampledThread *thread);
+void stack_end_thread(SampledThread *thread);
+
+/* For when it runs a new program. */
+void stack_forget(SampledThread *thread);
+
+/* The top of the stack that holds `sp`, or 0 for a foreign one: a coroutine's or a signal's. */
+uint64_t stack_find_top(const SampledThread *thread, uint64_t sp);
+
+/* As of its last sample; 0 before the first. */
+uint64_t stack_last_sp(const SampledThread *thread);
+
+/* Whether its last stop needed more than a copy of this many bytes. */
+bool stack_was_larger(const SampledThread *thread, size_t bytes);
+
+/* Before interrupting: a trial copy brings in the pages and cache lines that the real one needs
+ * while the thread is held. */
+void stack_prepare(SampledThread *thread);
+
+/* For a thread that we hold stopped. Sets the sample's snapshot or its chain. */
+void stack_take_held(SampledThread *thread, const Registers *registers, Capture *sample);
+
+/* For a sleeper. The caller must check afterwards that it has not run meanwhile. */
+Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point);
+
+/* The bounds of the stack that the thread was given, in the latest reading of the mappings. They
+ * are left as they are if it cannot be told. `sp` may be on another stack. */
+void stack_find_own(const SampledThread *thread, uint64_t thread_pointer, uint64_t sp,
+                    uint64_t *low, uint64_t *top);
+
+/* Call once the thread runs again, after its sample was added: notices new code and new stacks. */
+void stack_check_maps(const SampledThread *thread, const Registers *registers);

@@ -1,0 +1,305 @@
+#include "sample/sources/kernel_timer.h"
+
+#include <errno.h>
+
+#include "perf/timer.h"
+#include "sample/capture/batcher.h"
+#include "sample/capture/mutexes.h"
+#include "sample/capture/rest.h"
+#include "sample/capture/stack.h"
+#include "sample/sources/off_cpu.h"
+
+#define DEEP_FOR (250 * MILLISECOND) /* after the last stack that was too deep */
+#define RING_HOLDS (48 * MILLISECOND)
+
+enum {
+	SHALLOW_BYTES = 16 << 10,
+	DEEP_BYTES = 60 << 10,
+	RECORDS_LEAST = 15,
+	RING_MOST_BYTES = 4 << 20,
+	RING_SHARE = 16,       /* a ring gets more than the least only from one part in this many */
+	IDLE_TIMERS_MOST = 64, /* beyond this many, dormant threads have none */
+	SAMPLE_TIMER_COSTS = 4,
+	TIMESLICE_TIMER_COSTS = 2, /* it is started and stopped with its thread */
+	SILENT_INTERVALS = 3,
+	WEIGHT_MOST_INTERVALS = 8,
+	BEHIND_BYTES = 28 << 20, /* of backlog */
+};
+
+struct Timers {
+	TimerClass class; /* valid once it is tried */
+	bool is_tried, is_permitted;
+	GQueue running; /* SampledThread */
+	int64_t spare_bytes;
+	int64_t least_records; /* in the ring of any active thread; 0 if one has none */
+};
+
+typedef struct ThreadTimer {
+	CpuTimer *timer; /* NULL while the thread is sampled by stops */
+	GList link;
+	size_t stack_bytes;
+	bool was_too_deep;
+	int64_t retry_ns;      /* when to try again for a timer */
+	int64_t sample_cpu_ns; /* its CPU time as known at its last sample */
+	int64_t arrivals;      /* its count of timeslices likewise */
+} ThreadTimer;
+
+Timers *timers_new(const SampleOptions *options)
+{
+	Timers *timers = g_new0(Timers, 1);
+
+	timers->spare_bytes = counter_lockable_bytes() / (options->events.kinds ? 2 : 1);
+	return timers;
+}
+
+void timers_free(Timers *timers)
+{
+	if (timers && timers->is_permitted)
+		timer_class_clear(&timers->class);
+	g_free(timers);
+}
+
+/* Without a stack whose top is known, only the unwinder can tell that the copy was too short. */
+static void check_depth(SampledThread *thread, Capture *capture)
+{
+	const Snapshot *snapshot = capture->snapshot;
+	bool is_full = snapshot->stack_size == thread->timer->stack_bytes;
+	uint64_t top = stack_find_top(thread, snapshot->stack_address);
+
+	capture->may_leave_ring = top == 0;
+	thread->timer->was_too_deep |=
+	    (top && is_full && top - snapshot->stack_address > snapshot->stack_size) ||
+	    atomic_exchange(&thread->shared->leaves_ring, false);
+}
+
+static uint64_t find_top(void *thread, uint64_t sp)
+{
+	return stack_find_top(thread, sp);
+}
+
+/* Returns whether it was in code that our reading of the mappings lacks. */
+static bool add_sample(SampledThread *thread, TimerSample sample, HeldMutexes holds)
+{
+	Sampler *sampler = thread->sampler;
+	int64_t weight_ns = MIN(sample.cpu_ns, WEIGHT_MOST_INTERVALS * sampler->schedule.interval_ns);
+	Capture capture = {
+		.kind = CAPTURE_TIMER,
+		.observation = { OBSERVED_RUNNING, 1, sample.time_ns, sample.cpu_ns, weight_ns },
+		.snapshot = sample.snapshot,
+		.kernel_frames = sample.kernel_frames,
+		.situation.holds = holds,
+	};
+
+	if (thread->rest->kind != REST_NONE && sample.time_ns > thread->tracee->sleep.since_ns)
+		rest_report(thread);
+	sampler->kernel_taken_ns += SAMPLE_TIMER_COSTS * sampler->timer_cost_ns;
+	if (sample.snapshot)
+		check_depth(thread, &capture);
+	batcher_add_stack(thread, capture);
+	return sample.snapshot &&
+	       !maps_find_code(thread->process->maps, sample.snapshot->registers.value[REGISTER_PC]);
+}
+
+static bool drain(SampledThread *thread)
+{
+	const SampleOptions *options = thread->sampler->options;
+	ThreadTimer *own = thread->timer;
+	TimerSample sample;
+	bool met_new_code = false;
+	if (!own || !own->timer || !timer_has_samples(own->timer))
+		return false;
+	HeldMutexes holds = mutexes_held_throughout(thread);
+
+	while (options->backlog(options->context) < BEHIND_BYTES &&
+	       timer_read(own->timer, find_top, thread, &sample))
+		met_new_code |= add_sample(thread, sample, holds);
+	own->sample_cpu_ns = thread->stats.cpu_ns;
+	thread->sampler->kernel_taken_ns += (thread->stats.arrivals - own->arrivals) *
+	                                    TIMESLICE_TIMER_COSTS * thread->sampler->timer_cost_ns;
+	own->arrivals = thread->stats.arrivals;
+	return met_new_code;
+}
+
+void timers_drain(Sampler *sampler)
+{
+	for (const GList *link = sampler->timers->running.head; link; link = link->next) {
+		SampledThread *thread = link->data;
+
+		if (thread->queue != &sampler->active && timer_has_samples(thread->timer->timer)) {
+			if (thread_read_stats(thread) && !rest_continues(thread))
+				rest_end_by_counts(thread, sampler->schedule.previous);
+			off_cpu_activate(thread);
+		}
+		if (drain(thread))
+			batcher_refresh_maps(thread);
+	}
+}
+
+void timers_drain_process(const SampledProcess *process)
+{
+	for (const GList *link = process->process->tracees.head; link; link = link->next)
+		drain(thread_at(link));
+}
+
+static void stop_timer(SampledThread *thread)
+{
+	Timers *timers = thread->sampler->timers;
+	ThreadTimer *own = thread->timer;
+	if (!thread->has_timer)
+		return;
+
+	drain(thread);
+	timers->spare_bytes += (int64_t)timer_footprint(own->timer);
+	g_clear_pointer(&own->timer, timer_free);
+	g_queue_unlink(&timers->running, &own->link);
+	thread->has_timer = false;
+}
+
+static size_t choose_ring_bytes(const Sampler *sampler, size_t stack_bytes)
+{
+	const Timers *timers = sampler->timers;
+	size_t records = (size_t)(RING_HOLDS / sampler->schedule.interval_ns);
+	size_t least = (size_t)1 << g_bit_storage(RECORDS_LEAST * stack_bytes);
+	size_t bytes = MIN((size_t)1 << g_bit_storage(records * stack_bytes), RING_MOST_BYTES);
+
+	while (bytes > least && (int64_t)bytes > timers->spare_bytes / RING_SHARE)
+		bytes /= 2;
+	return MAX(bytes, least);
+}
+
+static void start_timer(SampledThread *thread)
+{
+	Sampler *sampler = thread->sampler;
+	Timers *timers = sampler->timers;
+	ThreadTimer *own = thread->timer;
+	size_t ring_bytes = choose_ring_bytes(sampler, own->stack_bytes);
+
+	errno = ENOMEM;
+	if ((int64_t)ring_bytes < timers->spare_bytes)
+		own->timer = timer_new(&timers->class, thread->tracee->tid, own->stack_bytes, ring_bytes);
+	if (own->timer && timer_fd(own->timer) >= sampler->set->fd_limit) {
+		g_clear_pointer(&own->timer, timer_free);
+		errno = EMFILE;
+	}
+	if (!own->timer) {
+		own->retry_ns = clock_now() + SECOND;
+		if (errno != ESRCH && sampler->options->kernel)
+			batcher_warn(sampler, "Some threads were sampled by stops, without the kernel's "
+			                      "frames: there was no locked memory or descriptor left for "
+			                      "them. Raise `ulimit -l` and `ulimit -Hn`, or use --thread.");
+		return;
+	}
+	timers->spare_bytes -= (int64_t)timer_footprint(own->timer);
+	own->sample_cpu_ns = thread->stats.cpu_ns;
+	own->arrivals = thread->stats.arrivals;
+	g_queue_push_tail_link(&timers->running, &own->link);
+	thread->has_timer = true;
+	if (!thread->process->maps)
+		batcher_refresh_maps(thread);
+}
+
+static bool is_permitted(Sampler *sampler)
+{
+	Timers *timers = sampler->timers;
+
+	if (!timers->is_tried)
+		timers->is_permitted =
+		    timer_class_init(&timers->class, sampler->schedule.interval_ns, NULL);
+	timers->is_tried = true;
+	return timers->is_permitted;
+}
+
+/* A timer first fires after a whole period. So a new thread gets one only at its first sample,
+ * which comes at a random point of its first period; or short threads would never be sampled. */
+static bool wants_timer(SampledThread *thread)
+{
+	Sampler *sampler = thread->sampler;
+
+	return (sampler->options->kernel || thread->is_out_of_reach) && thread->wanted &&
+	       !thread->tracee->process->is_32_bit && (!thread->tracee->born_ns || thread->has_run) &&
+	       is_permitted(sampler);
+}
+
+/* The kernel ends a thread's timer as it exits, and at an exec that changes its privileges. */
+static void review(SampledThread *thread, int64_t now_ns)
+{
+	ThreadTimer *own = thread->timer;
+	int64_t silent_ns = thread->stats.cpu_ns - own->sample_cpu_ns;
+
+	if (own->was_too_deep) {
+		stop_timer(thread);
+		own->retry_ns = own->stack_bytes == DEEP_BYTES ? now_ns + DEEP_FOR : 0;
+		own->stack_bytes = DEEP_BYTES;
+		own->was_too_deep = false;
+	} else if (silent_ns > SILENT_INTERVALS * thread->sampler->schedule.interval_ns &&
+	           timer_was_revoked(own->timer)) {
+		stop_timer(thread);
+	}
+}
+
+static void follow(SampledThread *thread, int64_t now_ns)
+{
+	if (thread->has_timer)
+		review(thread, now_ns);
+	if (thread->has_timer || !wants_timer(thread))
+		return;
+	if (!thread->timer)
+		thread->timer =
+		    g_memdup2(&(ThreadTimer){ .link.data = thread, .stack_bytes = SHALLOW_BYTES },
+		              sizeof(ThreadTimer));
+	if (thread->timer->retry_ns > 0 && stack_was_larger(thread, DEEP_BYTES))
+		thread->timer->retry_ns = now_ns + DEEP_FOR;
+	if (now_ns >= thread->timer->retry_ns) {
+		thread->timer->retry_ns = 0;
+		start_timer(thread);
+	}
+}
+
+void timers_follow(Sampler *sampler)
+{
+	Timers *timers = sampler->timers;
+	int64_t now = clock_now();
+	int64_t least_records =
+	    sampler->options->kernel && timers->running.length > 0 && sampler->dozing.length == 0
+	        ? INT64_MAX
+	        : 0;
+
+	for (const GList *link = timers->running.head, *next = NULL; link; link = next) {
+		SampledThread *thread = link->data;
+		next = link->next;
+		if (!thread->wanted ||
+		    (thread->queue == &sampler->dormant && timers->running.length > IDLE_TIMERS_MOST))
+			stop_timer(thread);
+	}
+	for (const GList *link = sampler->active.head; link; link = link->next) {
+		SampledThread *thread = link->data;
+		follow(thread, now);
+		if (thread->has_timer)
+			least_records = MIN(least_records, (int64_t)(timer_footprint(thread->timer->timer) /
+			                                             thread->timer->stack_bytes));
+		else if (thread->rest->kind != REST_ASLEEP)
+			least_records = 0;
+	}
+	if (sampler->options->kernel && sampler->dormant.length <= IDLE_TIMERS_MOST / 2)
+		for (const GList *link = sampler->dormant.head; link; link = link->next)
+			follow(link->data, now);
+	timers->least_records = least_records;
+}
+
+/* Two ticks can be almost two strides apart, and may be late. */
+int64_t timers_stride(const Sampler *sampler)
+{
+	return sampler->timers->least_records / 3;
+}
+
+void timers_drop(SampledThread *thread)
+{
+	stop_timer(thread);
+	g_clear_pointer(&thread->timer, g_free);
+}
+
+void timers_drop_all(Sampler *sampler)
+{
+	while (sampler->timers->running.head)
+		stop_timer(sampler->timers->running.head->data);
+}

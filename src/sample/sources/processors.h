@@ -1,0 +1,71 @@
+/* The CPUs on which the target's threads are to be looked for, and the helpers that take them. */
+#pragma once
+
+#include "sample/sources/helper.h"
+
+/* The recent time for which a CPU was taken at a fair moment, and that for which it was not. */
+typedef struct {
+	double fair_ns, lost_ns;
+} Fairness;
+
+typedef struct {
+	int number;
+	Helper *helper; /* NULL until it is needed */
+	bool is_armed;  /* its helper, for the next tick */
+	int64_t wanted_until_ns;
+	double losses; /* the recent share of its searches that were not fair */
+	Fairness fairness;
+	pid_t last_found; /* the thread that was last preempted there */
+} Processor;
+
+typedef struct Processors {
+	GPtrArray *by_number; /* NULL where no thread has been */
+	guint online;
+	guint wanted;           /* of the others than the tracer's */
+	Fairness fairness;      /* of all that can be taken */
+	int64_t lead_ns;        /* how much longer the tracer takes to wake than a helper */
+	int64_t spacing_ns;     /* between helpers: what a search takes */
+	int64_t next_helper_ns; /* when the next to be armed is due */
+} Processors;
+
+Processors *processors_new(void);
+void processors_free(Processors *processors);
+
+Processor *processors_at(Processors *processors, int number);
+
+/* Has that CPU searched until then. Returns whether it was wanted already. */
+bool processors_want(Processors *processors, int number, int64_t until_ns);
+
+/* Helpers that are armed from now on are for the tick that is due then. */
+void processors_aim(Processors *processors, int64_t tick_ns);
+
+/* Arms the helpers of the wanted CPUs but the caller's, unless `searches` is false, and no others.
+ * Of many, a few are taken in turn, so that a tick stays short. */
+void processors_arm(Processors *processors, bool searches);
+
+/* The share of the wanted CPUs that are taken at a tick. */
+double processors_taken_share(const Processors *processors);
+
+/* For when the tick that they were armed for is left out. */
+void processors_cancel(Processors *processors);
+
+/* Waits for an armed helper to have its CPU. Unless it does, the result is not fair. */
+Preemption processors_claim(Processor *processor);
+
+/* For the first claim of a tick, beside the tracer's own preemption. */
+void processors_align(Processors *processors, const Preemption *own, const Preemption *helper);
+
+/* Reports how long a search of a helper's CPU took. */
+void processors_space(Processors *processors, int64_t search_ns);
+
+/* Ends the search of a CPU for a tick of this weight. Its helper lets go, and with `again` is armed
+ * for the next tick at once, which saves waking it for that. */
+void processors_release(Processors *processors, Processor *processor, bool was_fair,
+                        int64_t weight_ns, bool again);
+
+/* Whether it can hardly ever be searched: a real-time thread or a cpuset keeps us off it, the
+ * scheduler refuses us, or the kernel does not show when threads switch. */
+bool processor_is_out_of_reach(const Processor *processor);
+
+/* 1 if no tick has been lost. */
+double fairness_share(Fairness fairness);

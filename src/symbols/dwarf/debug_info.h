@@ -1,0 +1,42 @@
+/* Answers from one module's DWARF: the functions and the lines at an address. */
+#pragma once
+
+#include "module/debug_file.h"
+#include "symbols/base/range_map.h"
+#include "symbols/dwarf/function_names.h"
+
+typedef struct {
+	const FunctionName *function; /* NULL if no entry covers the address, as in assembly */
+	SourceLine place;
+} DebugFrame;
+
+typedef struct {
+	bool damaged;
+	bool lacks_supplement;   /* the file that dwz made was not found */
+	const char *lacked_unit; /* the first .dwo file that was not found, or NULL */
+} DebugInfoGaps;
+
+typedef struct DebugInfo DebugInfo;
+
+/* `file` holds the DWARF and was found at `path`. `search` and `code`, a range map of the module's
+ * code, must outlive the result. NULL if the DWARF cannot be read at all. */
+DebugInfo *debug_info_new(const DebugSearch *search, const ElfFile *file, const char *path,
+                          GArray *code);
+void debug_info_free(DebugInfo *info);
+
+/* Appends at least one DebugFrame, the innermost first. All but the last have a name. Returns the
+ * contiguous code of the last one's function, or NULL. */
+const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames);
+
+/* Appends, as uint64_t, every address from `start` to `end` at which debug_info_find may change its
+ * answer. They come in no order, with repeats, and with some from outside. */
+void debug_info_add_bounds(DebugInfo *info, uint64_t start, uint64_t end, GArray *bounds);
+
+/* Shows `visit` the functions that were inlined somewhere, some more than once, and without the
+ * places of their declarations. It stops early after `budget_ms` of processor time. */
+typedef void InlinedVisitor(const FunctionName *function, void *context);
+void debug_info_visit_inlined(DebugInfo *info, unsigned budget_ms, InlinedVisitor *visit,
+                              void *context);
+
+/* Units are read on demand, so this can grow with each search. */
+DebugInfoGaps debug_info_gaps(const DebugInfo *info);

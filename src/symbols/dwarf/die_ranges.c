@@ -1,0 +1,143 @@
+#include "symbols/dwarf/die_ranges.h"
+
+#include <dwarf.h>
+
+#include "module/byte_reader.h"
+#include "symbols/base/range_map.h"
+
+enum { ADDRESS_SIZE = 8, LIST_HEADER_AFTER_LENGTH = 8 };
+
+typedef struct {
+	const Unit *unit;
+	GArray *map;
+	uint64_t value;
+	uint64_t base;
+	bool base_is_live;
+} Decoder;
+
+static Reader section_at(const Unit *unit, SectionKind kind, uint64_t offset)
+{
+	Reader reader = reader_of(unit->list->sections.bytes[kind]);
+
+	reader_take(&reader, offset);
+	return reader;
+}
+
+static uint64_t indexed_address(const Unit *unit, uint64_t index)
+{
+	const Unit *skeleton = unit->skeleton;
+	Reader entry = section_at(skeleton, SECTION_ADDR,
+	                          skeleton->header.root.addr_base.number + index * ADDRESS_SIZE);
+
+	return reader_fixed(&entry, ADDRESS_SIZE);
+}
+
+static uint64_t address_of(const Unit *unit, DieValue value)
+{
+	return value.kind == VALUE_INDEX ? indexed_address(unit, value.number) : value.number;
+}
+
+/* Linkers move discarded code to 0, 1, -1 or -2, none of which is in a section of code. */
+static void add(const Decoder *decoder, uint64_t start, uint64_t end)
+{
+	if (range_map_find(decoder->unit->list->code, start))
+		range_map_add(decoder->map, start, end, decoder->value);
+}
+
+/* Offsets from a discarded base could otherwise reach into live code. */
+static void set_base(Decoder *decoder, uint64_t base, bool zero_is_live)
+{
+	decoder->base = base;
+	decoder->base_is_live =
+	    (base == 0 && zero_is_live) || range_map_find(decoder->unit->list->code, base);
+}
+
+static void add_from_base(const Decoder *decoder, uint64_t start, uint64_t end)
+{
+	if (decoder->base_is_live)
+		add(decoder, decoder->base + start, decoder->base + end);
+}
+
+static void decode_dwarf4(Decoder *decoder, uint64_t offset)
+{
+	const Unit *unit = decoder->unit, *skeleton = unit->skeleton;
+	uint64_t shift = unit == skeleton ? 0 : skeleton->header.root.split_ranges_base.number;
+	Reader list = section_at(skeleton, SECTION_RANGES, offset + shift);
+
+	for (;;) {
+		uint64_t start = reader_fixed(&list, ADDRESS_SIZE), end = reader_fixed(&list, ADDRESS_SIZE);
+		if (list.overrun || (start == 0 && end == 0))
+			return;
+		if (start == UINT64_MAX)
+			set_base(decoder, end, true); /* LLVM returns to absolute addresses this way */
+		else
+			add_from_base(decoder, start, end);
+	}
+}
+
+static uint64_t take_address(const Decoder *decoder, Reader *list, bool indexed)
+{
+	return indexed ? indexed_address(decoder->unit, reader_leb(list, false))
+	               : reader_fixed(list, ADDRESS_SIZE);
+}
+
+static void decode_dwarf5(Decoder *decoder, uint64_t offset)
+{
+	Reader list = section_at(decoder->unit, SECTION_RNGLISTS, offset);
+
+	for (;;) {
+		uint64_t kind = reader_fixed(&list, 1), start = 0;
+		bool indexed = kind < DW_RLE_offset_pair;
+		switch (kind) {
+		case DW_RLE_base_addressx:
+		case DW_RLE_base_address:
+			set_base(decoder, take_address(decoder, &list, indexed), false);
+			break;
+		case DW_RLE_startx_endx:
+		case DW_RLE_start_end:
+			start = take_address(decoder, &list, indexed);
+			add(decoder, start, take_address(decoder, &list, indexed));
+			break;
+		case DW_RLE_startx_length:
+		case DW_RLE_start_length:
+			start = take_address(decoder, &list, indexed);
+			add(decoder, start, start + reader_leb(&list, false));
+			break;
+		case DW_RLE_offset_pair:
+			start = reader_leb(&list, false);
+			add_from_base(decoder, start, reader_leb(&list, false));
+			break;
+		default:
+			return;
+		}
+	}
+}
+
+static uint64_t list_offset(const Unit *unit, DieValue ranges)
+{
+	if (ranges.kind != VALUE_INDEX)
+		return ranges.number;
+	size_t size = unit->header.offset_size == 8 ? 8 : 4;
+	/* A split unit has its section to itself: the table of offsets follows the one header. */
+	uint64_t base = unit->list->sections.split ? (size == 8 ? 12 : 4) + LIST_HEADER_AFTER_LENGTH
+	                                           : unit->header.root.rnglists_base.number;
+	Reader entry = section_at(unit, SECTION_RNGLISTS, base + ranges.number * size);
+
+	return base + reader_fixed(&entry, size);
+}
+
+void die_add_ranges(const Unit *unit, const Die *die, GArray *map, uint64_t value)
+{
+	Decoder decoder = { .unit = unit, .map = map, .value = value };
+
+	if (die->ranges.kind != VALUE_ABSENT) {
+		set_base(&decoder, address_of(unit, unit->skeleton->header.root.low_pc), true);
+		if (unit->header.version >= 5)
+			decode_dwarf5(&decoder, list_offset(unit, die->ranges));
+		else
+			decode_dwarf4(&decoder, die->ranges.number);
+	} else if (die->low_pc.kind != VALUE_ABSENT) {
+		uint64_t start = address_of(unit, die->low_pc), end = address_of(unit, die->high_pc);
+		add(&decoder, start, die->high_pc.kind == VALUE_NUMBER ? start + end : end);
+	}
+}

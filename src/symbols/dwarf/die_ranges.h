@@ -1,0 +1,8 @@
+/* The code that an entry covers. A split unit's lists mix tables from two files, which libdwarf's
+ * versions resolve differently or not at all, so the lists are decoded here. */
+#pragma once
+
+#include "symbols/dwarf/unit.h"
+
+/* Adds the entry's ranges to a range map, except those of code that the linker discarded. */
+void die_add_ranges(const Unit *unit, const Die *die, GArray *map, uint64_t value);

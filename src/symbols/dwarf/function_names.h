@@ -1,0 +1,23 @@
+/* Who an entry's function is. All copies of a function, inlined or not, get the same answer. */
+#pragma once
+
+#include "symbols/dwarf/unit.h"
+
+typedef struct {
+	char *name;          /* NULL if the entry leads to none */
+	SourceLine declared; /* unknown unless both parts are known */
+	const char *symbol;  /* the symbol of an external function that is not mangled, or NULL */
+	bool partial;        /* a C++ name that may lack its scope, as with -gline-tables-only */
+} FunctionName;
+
+typedef struct FunctionNames FunctionNames;
+
+FunctionNames *function_names_new(void);
+void function_names_free(FunctionNames *names);
+
+/* Never NULL; lives as long as `names`. */
+const FunctionName *function_names_get(FunctionNames *names, DieRef entry);
+
+/* Only the name, which the caller frees, and the symbol: far cheaper, as no line table is read.
+ * `seen` is a set of strings that collects mangled names; one that is in it gives no name again. */
+FunctionName function_names_spell(FunctionNames *names, DieRef entry, GHashTable *seen);

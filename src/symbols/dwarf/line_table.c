@@ -1,0 +1,194 @@
+#include "symbols/dwarf/line_table.h"
+
+#include <dwarf.h>
+
+#include "module/byte_reader.h"
+#include "symbols/base/range_map.h"
+
+struct LineTable {
+	GArray *rows;      /* LineRow, in program order */
+	GArray *sequences; /* a range map; each value packs the numbers of a first and a last row */
+	GPtrArray *files;  /* as the table gives them */
+	char **paths;      /* the same in full, made on first use */
+	const char *directory;
+};
+
+char *source_path_join(const char *directory, const char *path)
+{
+	g_autofree char *joined = directory && !g_path_is_absolute(path)
+	                              ? g_build_filename(directory, path, NULL)
+	                              : g_strdup(path);
+	if (g_path_is_absolute(joined))
+		return g_canonicalize_filename(joined, NULL);
+
+	g_auto(GStrv) parts = g_strsplit(joined, "/", -1);
+	g_autoptr(GPtrArray) kept = g_ptr_array_new();
+	for (char **part = parts; *part; part++) {
+		if (strcmp(*part, "..") == 0 && kept->len > 0 &&
+		    strcmp(kept->pdata[kept->len - 1], "..") != 0)
+			g_ptr_array_remove_index(kept, kept->len - 1);
+		else if (**part && strcmp(*part, ".") != 0)
+			g_ptr_array_add(kept, *part);
+	}
+	g_ptr_array_add(kept, NULL);
+	return g_strjoinv("/", (char **)kept->pdata);
+}
+
+typedef struct {
+	Reader opcodes;
+	Reader operand_counts; /* of the standard opcodes, from 1 */
+} LineProgram;
+
+static LineProgram line_program_at(GBytes *section, uint64_t offset)
+{
+	Reader reader = reader_of(section);
+	size_t offset_size = 0;
+
+	reader_take(&reader, offset);
+	Reader table = reader_record(&reader, &offset_size);
+	uint64_t version = reader_fixed(&table, 2);
+	reader_take(&table, version >= 5 ? 2 : 0);
+	Reader header = reader_take(&table, reader_fixed(&table, offset_size));
+	reader_take(&header, version >= 4 ? 5 : 4);
+	uint64_t opcode_base = reader_fixed(&header, 1);
+	return (LineProgram){ table, reader_take(&header, opcode_base - 1) };
+}
+
+typedef enum { STEP_OTHER, STEP_ROW, STEP_LAST_ROW, STEP_SET_FILE } Step;
+
+static Step line_program_step(LineProgram *program)
+{
+	Reader *opcodes = &program->opcodes;
+	uint64_t opcode = reader_fixed(opcodes, 1);
+
+	if (opcode == 0) {
+		Reader extended = reader_take(opcodes, reader_leb(opcodes, false));
+		return reader_fixed(&extended, 1) == DW_LNE_end_sequence ? STEP_LAST_ROW : STEP_OTHER;
+	}
+	if (opcode > reader_left(&program->operand_counts) || opcode == DW_LNS_copy)
+		return STEP_ROW;
+	if (opcode == DW_LNS_fixed_advance_pc)
+		reader_take(opcodes, 2);
+	else
+		for (unsigned left = program->operand_counts.at[opcode - 1]; left > 0; left--)
+			reader_leb(opcodes, false);
+	return opcode == DW_LNS_set_file ? STEP_SET_FILE : STEP_OTHER;
+}
+
+/* Skims the program for two things that libdwarf gets wrong:
+ * - A sequence starts in file 1, but in DWARF 5 version 20210528 starts it in file 0. clang also
+ *   selects file 0 on purpose, and only the program tells the two apart.
+ * - It takes the start of an epilogue, which LLVM marks, for the end of a sequence. */
+static void mend_rows(GArray *rows, LineProgram program)
+{
+	bool file_was_set = false;
+
+	for (guint row = 0; row < rows->len && reader_left(&program.opcodes) > 0;) {
+		Step step = line_program_step(&program);
+		if (step == STEP_ROW || step == STEP_LAST_ROW) {
+			LineRow *mended = &g_array_index(rows, LineRow, row++);
+			mended->file = file_was_set ? mended->file : 1;
+			mended->ends_sequence = step == STEP_LAST_ROW;
+		}
+		file_was_set = step == STEP_SET_FILE || (file_was_set && step != STEP_LAST_ROW);
+	}
+}
+
+/* The linker leaves the sequences of discarded functions in, at addresses that are not code. */
+static void index_sequences(LineTable *table, GArray *code)
+{
+	const LineRow *rows = (const void *)table->rows->data;
+	uint64_t first = 0;
+
+	for (uint64_t last = 0; last < table->rows->len; last++) {
+		if (!rows[last].ends_sequence)
+			continue;
+		if (range_map_find(code, rows[first].address))
+			range_map_add(table->sequences, rows[first].address, rows[last].address,
+			              first << 32 | last);
+		first = last + 1;
+	}
+	range_map_seal(table->sequences);
+}
+
+LineTable *line_table_new(DwarfReader *reader, const Die *root, GBytes *program, GArray *code)
+{
+	LineTable *table = g_new0(LineTable, 1);
+
+	table->rows = g_array_new(FALSE, FALSE, sizeof(LineRow));
+	table->sequences = range_map_new();
+	table->files = g_ptr_array_new_with_free_func(g_free);
+	table->directory = root->comp_dir;
+	if (root->stmt_list.kind != VALUE_ABSENT) {
+		dwarf_reader_lines(reader, root->offset, table->rows, table->files);
+		mend_rows(table->rows, line_program_at(program, root->stmt_list.number));
+		index_sequences(table, code);
+	}
+	table->paths = g_new0(char *, table->files->len);
+	return table;
+}
+
+void line_table_free(LineTable *table)
+{
+	if (!table)
+		return;
+	for (guint i = 0; i < table->files->len; i++)
+		g_free(table->paths[i]);
+	g_free(table->paths);
+	g_ptr_array_unref(table->files);
+	g_array_unref(table->sequences);
+	g_array_unref(table->rows);
+	g_free(table);
+}
+
+SourceLine line_table_place(LineTable *table, DieValue file, uint64_t line)
+{
+	if (file.kind == VALUE_ABSENT || file.number >= table->files->len ||
+	    !table->files->pdata[file.number] || line == 0 || line > INT32_MAX)
+		return (SourceLine){ NULL, 0 };
+	char **path = &table->paths[file.number];
+
+	if (!*path)
+		*path = source_path_join(table->directory, table->files->pdata[file.number]);
+	return (SourceLine){ *path, (uint32_t)line };
+}
+
+/* The sequence's last row that starts by `address`, or else its first. */
+static const LineRow *row_at(const LineTable *table, const Range *sequence, uint64_t address)
+{
+	const LineRow *rows = (const void *)table->rows->data;
+	uint64_t low = sequence->value >> 32, high = sequence->value & UINT32_MAX;
+
+	while (high - low > 1) {
+		uint64_t middle = low + (high - low) / 2;
+		if (rows[middle].address <= address)
+			low = middle;
+		else
+			high = middle;
+	}
+	return &rows[low];
+}
+
+SourceLine line_table_find(LineTable *table, uint64_t address)
+{
+	const Range *sequence = range_map_find(table->sequences, address);
+	if (!sequence)
+		return (SourceLine){ NULL, 0 };
+	const LineRow *row = row_at(table, sequence, address);
+
+	return line_table_place(table, (DieValue){ VALUE_NUMBER, row->file }, row->line);
+}
+
+void line_table_add_bounds(const LineTable *table, uint64_t start, uint64_t end, GArray *bounds)
+{
+	for (guint i = 0; i < table->sequences->len; i++) {
+		const Range *sequence = &g_array_index(table->sequences, Range, i);
+		if (sequence->end <= start || sequence->start >= end)
+			continue;
+		for (const LineRow *row = row_at(table, sequence, start); row->address < end; row++) {
+			g_array_append_vals(bounds, &row->address, 1);
+			if (row->ends_sequence)
+				break;
+		}
+	}
+}

@@ -1,0 +1,27 @@
+/* One unit's mapping from addresses to source lines, and its list of files. */
+#pragma once
+
+#include "symbols/dwarf/dwarf_reader.h"
+
+typedef struct {
+	const char *file; /* NULL, with line 0, if unknown */
+	uint32_t line;
+} SourceLine;
+
+typedef struct LineTable LineTable;
+
+/* Never NULL. `program` is the .debug_line section; `code` is a range map of the module's code. */
+LineTable *line_table_new(DwarfReader *reader, const Die *root, GBytes *program, GArray *code);
+void line_table_free(LineTable *table);
+
+SourceLine line_table_find(LineTable *table, uint64_t address);
+
+/* Appends, as uint64_t, the addresses from `start` to `end` at which the line may change. */
+void line_table_add_bounds(const LineTable *table, uint64_t start, uint64_t end, GArray *bounds);
+
+/* The place that an entry's file and line attributes stand for. */
+SourceLine line_table_place(LineTable *table, DieValue file, uint64_t line);
+
+/* Joins a path with the directory that it is relative to, which may be NULL, and removes "." and
+ * "..". The result stays relative if both are. */
+char *source_path_join(const char *directory, const char *path);

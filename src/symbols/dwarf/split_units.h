@@ -1,0 +1,14 @@
+/* Finds the entries that -gsplit-dwarf left outside a module, in .dwo files or a .dwp package. */
+#pragma once
+
+#include "module/debug_file.h"
+#include "symbols/dwarf/unit.h"
+
+typedef struct SplitUnits SplitUnits;
+
+/* `search` must outlive the result. */
+SplitUnits *split_units_new(const DebugSearch *search);
+void split_units_free(SplitUnits *finder);
+
+/* The unit with the skeleton's id, which the skeleton then owns; NULL if it is nowhere. */
+Unit *split_units_find(SplitUnits *finder, Unit *skeleton);

@@ -1,0 +1,132 @@
+#include "symbols/elf/elf_tables.h"
+
+#include "module/byte_reader.h"
+#include "symbols/base/range_map.h"
+
+static const ElfSection *section_of_type(const ElfFile *file, uint32_t type)
+{
+	for (size_t i = 0; i < file->section_count; i++)
+		if (file->sections[i].header.sh_type == type)
+			return &file->sections[i];
+	return NULL;
+}
+
+static ElfSymbols read_table(const ElfFile *file, const ElfSection *section)
+{
+	ElfSymbols symbols = { .entries = elf_file_contents(file, section) };
+
+	if (section && section->header.sh_link < file->section_count)
+		symbols.names = elf_file_contents(file, &file->sections[section->header.sh_link]);
+	symbols.damaged = section && (!symbols.entries || !symbols.names);
+	return symbols;
+}
+
+ElfSymbols elf_symbols_static(const ElfFile *file)
+{
+	return read_table(file, section_of_type(file, SHT_SYMTAB));
+}
+
+/* 0 if the dynamic segment has no such entry. */
+static uint64_t dynamic_value(const ElfFile *file, uint64_t tag)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+		if (segment->p_type != PT_DYNAMIC)
+			continue;
+		g_autoptr(GBytes) bytes = elf_file_image(file, segment->p_vaddr, segment->p_filesz);
+		for (Reader entries = reader_of(bytes); reader_left(&entries) > 0;) {
+			uint64_t found = reader_fixed(&entries, 8), value = reader_fixed(&entries, 8);
+			if (found == tag)
+				return value;
+		}
+	}
+	return 0;
+}
+
+/* Only the hash table tells how many dynamic symbols there are: the last is at the end of the
+ * chain that starts highest. */
+static uint64_t count_by_gnu_hash(const ElfFile *file, uint64_t address)
+{
+	g_autoptr(GBytes) bytes = elf_file_image(file, address, 16 << 20);
+	Reader table = reader_of(bytes);
+	uint64_t bucket_count = reader_fixed(&table, 4), first = reader_fixed(&table, 4), last = 0;
+
+	reader_take(&table, reader_fixed(&table, 4) * 8 + 4);
+	for (Reader buckets = reader_take(&table, bucket_count * 4); reader_left(&buckets) > 0;) {
+		uint64_t start = reader_fixed(&buckets, 4);
+		last = MAX(last, start);
+	}
+	reader_take(&table, (last - first) * 4);
+	while (!table.overrun && !(reader_fixed(&table, 4) & 1))
+		last++;
+	return table.overrun ? 0 : last + 1;
+}
+
+static uint64_t count_dynamic_symbols(const ElfFile *file)
+{
+	uint64_t gnu_hash = dynamic_value(file, DT_GNU_HASH), hash = dynamic_value(file, DT_HASH);
+	if (!hash)
+		return gnu_hash ? count_by_gnu_hash(file, gnu_hash) : 0;
+	g_autoptr(GBytes) bytes = elf_file_image(file, hash + 4, 4);
+	Reader chain_count = reader_of(bytes);
+
+	return reader_fixed(&chain_count, 4);
+}
+
+ElfSymbols elf_symbols_dynamic(const ElfFile *file)
+{
+	ElfSymbols symbols = read_table(file, section_of_type(file, SHT_DYNSYM));
+
+	symbols.dynamic = true;
+	if (file->section_count > 0) {
+		symbols.versions = elf_file_contents(file, section_of_type(file, SHT_GNU_versym));
+		return symbols;
+	}
+	uint64_t count = count_dynamic_symbols(file), versions = dynamic_value(file, DT_VERSYM);
+	symbols.entries =
+	    elf_file_image(file, dynamic_value(file, DT_SYMTAB), count * sizeof(Elf64_Sym));
+	symbols.names =
+	    elf_file_image(file, dynamic_value(file, DT_STRTAB), dynamic_value(file, DT_STRSZ));
+	symbols.versions = versions ? elf_file_image(file, versions, count * 2) : NULL;
+	return symbols;
+}
+
+void elf_symbols_clear(ElfSymbols *symbols)
+{
+	g_bytes_unref(symbols->entries);
+	g_bytes_unref(symbols->names);
+	g_bytes_unref(symbols->versions);
+}
+
+bool elf_symbols_get(const ElfSymbols *symbols, size_t index, Elf64_Sym *entry, const char **name)
+{
+	Reader entries = reader_of(symbols->entries), names = reader_of(symbols->names);
+	if (index >= reader_left(&entries) / sizeof *entry)
+		return false;
+
+	memcpy(entry, entries.at + index * sizeof *entry, sizeof *entry);
+	reader_take(&names, entry->st_name);
+	*name = memchr(names.at, '\0', reader_left(&names)) ? (const char *)names.at : NULL;
+	return true;
+}
+
+GArray *elf_code_ranges(const ElfFile *file)
+{
+	GArray *code = range_map_new();
+
+	for (size_t i = 0; i < file->section_count; i++) {
+		const Elf64_Shdr *section = &file->sections[i].header;
+		if ((section->sh_flags & SHF_EXECINSTR) && (section->sh_flags & SHF_ALLOC))
+			range_map_add(code, section->sh_addr, section->sh_addr + section->sh_size, i);
+	}
+	/* Segments are second best: one may begin with the headers, at the address of dead code. */
+	bool has_sections = code->len > 0;
+	for (size_t i = 0; i < file->segment_count && !has_sections; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+			range_map_add(code, MAX(segment->p_vaddr, sizeof(Elf64_Ehdr)),
+			              segment->p_vaddr + segment->p_memsz, i);
+	}
+	range_map_seal(code);
+	return code;
+}

@@ -1,0 +1,49 @@
+/* The functions in a module's ELF symbol tables. */
+#pragma once
+
+#include "module/module.h"
+#include "symbols/elf/elf_tables.h"
+
+typedef struct {
+	uint64_t start;
+	uint64_t end;
+	const char *name;     /* as in the file: mangled, perhaps with suffixes */
+	const char *file;     /* the source file of a static function, without directory; or NULL */
+	uint32_t file_number; /* files of one name differ in this */
+	uint8_t binding;
+	bool sized;
+	bool typed;    /* declared as a function, rather than a mere label */
+	bool indirect; /* an ifunc: it is at its resolver, so it names no address */
+	bool exported; /* from the dynamic table, and not only for programs linked long ago */
+} ElfSymbol;
+
+typedef struct SymbolTable SymbolTable;
+
+/* `code` is a range map of the module's code. It must outlive the table. */
+SymbolTable *symbol_table_new(GArray *code);
+void symbol_table_free(SymbolTable *table);
+
+/* Add tables, then seal, then search. This takes over `source`, and returns whether it had any
+ * function. */
+bool symbol_table_add(SymbolTable *table, ElfSymbols source);
+void symbol_table_seal(SymbolTable *table);
+
+/* Whether some table, or a name in one, could not be read. */
+bool symbol_table_damaged(const SymbolTable *table);
+
+/* The best known of the symbols that cover `address`, or NULL. The module's unwind table bounds
+ * a symbol that has no size. */
+const ElfSymbol *symbol_table_find(const SymbolTable *table, uint64_t address, Module *module);
+
+/* Every ElfSymbol, by address, the best known alias first. */
+const GArray *symbol_table_all(const SymbolTable *table);
+
+/* Where a symbol ends. Without a size, that is at the next symbol or bound of an unwind range. */
+uint64_t symbol_table_end(const SymbolTable *table, const ElfSymbol *symbol, Module *module);
+
+/* The exported name of the one function called `name`, or NULL. */
+const char *symbol_table_public_name(SymbolTable *table, const char *name);
+
+/* What tells a static function from others of its name: its file, or NULL. The same for a
+ * function and its clones. Lives as long as the table. */
+const char *symbol_table_owner(SymbolTable *table, const ElfSymbol *symbol);

@@ -1,0 +1,261 @@
+#include "symbols/worker/message.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+/* A message starts with its whole size. */
+enum { SIZE_BYTES = sizeof(uint32_t), FIRST_READ_BYTES = 4096, MESSAGE_MAX_BYTES = 1 << 30 };
+
+typedef union {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(MESSAGE_MAX_FDS * sizeof(int))];
+} Control;
+
+Message message_new(void)
+{
+	Message message = { .bytes = g_byte_array_new() };
+
+	message_reset(&message);
+	return message;
+}
+
+void message_clear(Message *message)
+{
+	g_clear_pointer(&message->bytes, g_byte_array_unref);
+}
+
+void message_reset(Message *message)
+{
+	g_byte_array_set_size(message->bytes, SIZE_BYTES);
+	message->reader = reader_over(NULL, 0);
+	message->fd_count = 0;
+}
+
+void message_put_number(Message *message, uint64_t number)
+{
+	g_byte_array_append(message->bytes, (const void *)&number, sizeof number);
+}
+
+void message_put_string(Message *message, const char *string)
+{
+	size_t size = string ? strlen(string) + 1 : 0;
+
+	message_put_number(message, size);
+	g_byte_array_append(message->bytes, (const void *)string, (guint)size);
+}
+
+void message_put_symbol(Message *message, const Symbol *symbol)
+{
+	message_put_number(message, symbol->code_start);
+	message_put_number(message, symbol->code_end);
+	for (uint32_t i = 0; i < symbol->frame_count; i++) {
+		const SymbolFrame *frame = &symbol->frames[i];
+		message_put_string(message, frame->function);
+		message_put_string(message, frame->declared_file);
+		message_put_number(message, frame->declared_line);
+		message_put_string(message, frame->file);
+		message_put_number(message, frame->line);
+	}
+}
+
+void message_put_status(Message *message, const SymbolStatus *status)
+{
+	message_put_string(message, status->symbols);
+	message_put_string(message, status->advice);
+	message_put_string(message, status->warning);
+}
+
+void message_put_strings(Message *message, const GPtrArray *strings)
+{
+	message_put_number(message, strings->len);
+	for (guint i = 0; i < strings->len; i++)
+		message_put_string(message, strings->pdata[i]);
+}
+
+static void put_array(Message *message, GArray *array)
+{
+	guint size = array->len * g_array_get_element_size(array);
+
+	message_put_number(message, size);
+	g_byte_array_append(message->bytes, (const void *)array->data, size);
+}
+
+void message_put_outline(Message *message, const Outline *outline)
+{
+	message_put_strings(message, outline->names);
+	message_put_strings(message, outline->files);
+	put_array(message, outline->calls);
+	put_array(message, outline->spans);
+	put_array(message, outline->labels);
+}
+
+void message_put_functions(Message *message, const FunctionList *list)
+{
+	for (guint i = 0; i < list->functions->len; i++) {
+		const ListedFunction *function = &g_array_index(list->functions, ListedFunction, i);
+		message_put_number(message, function->start);
+		message_put_number(message, function->end);
+		message_put_string(message, function->name);
+		message_put_string(message, function->suffix);
+		message_put_number(message, function->kind);
+	}
+}
+
+bool message_send(Message *message, int socket)
+{
+	uint32_t size = message->bytes->len;
+	size_t fd_bytes = message->fd_count * sizeof(int);
+	Control control = { .space = { 0 } };
+
+	memcpy(message->bytes->data, &size, sizeof size);
+	control.header = (struct cmsghdr){ CMSG_LEN(fd_bytes), SOL_SOCKET, SCM_RIGHTS };
+	memcpy(CMSG_DATA(&control.header), message->fds, fd_bytes);
+	for (size_t sent = 0; sent < size;) {
+		struct iovec rest = { message->bytes->data + sent, size - sent };
+		struct msghdr header = { .msg_iov = &rest, .msg_iovlen = 1 };
+		if (sent == 0 && fd_bytes > 0) {
+			header.msg_control = &control;
+			header.msg_controllen = CMSG_SPACE(fd_bytes);
+		}
+		ssize_t count = sendmsg(socket, &header, MSG_NOSIGNAL);
+		if (count < 0 && errno != EINTR)
+			return false;
+		sent += count > 0 ? (size_t)count : 0;
+	}
+	return true;
+}
+
+/* Appends up to `size` bytes. */
+static bool receive_part(Message *message, int socket, guint size)
+{
+	guint had = message->bytes->len;
+	Control control;
+	struct iovec room = { g_byte_array_set_size(message->bytes, had + size)->data + had, size };
+	struct msghdr header = {
+		.msg_iov = &room, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control
+	};
+	ssize_t count = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC));
+	if (count <= 0)
+		return false;
+
+	g_byte_array_set_size(message->bytes, had + (guint)count);
+	if (CMSG_FIRSTHDR(&header) && control.header.cmsg_type == SCM_RIGHTS) {
+		message->fd_count = (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
+		memcpy(message->fds, CMSG_DATA(&control.header), message->fd_count * sizeof(int));
+	}
+	return true;
+}
+
+/* The two sides take turns, so a read cannot run into the next message. */
+bool message_receive(Message *message, int socket)
+{
+	GByteArray *bytes = message->bytes;
+	uint32_t size = FIRST_READ_BYTES;
+
+	message_reset(message);
+	g_byte_array_set_size(bytes, 0);
+	/* Waiting in recvmsg, we would also be woken when the other side reads what we sent. */
+	poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, -1);
+	while (bytes->len < size) {
+		/* Memory follows what has come, not what a confused worker announces. */
+		if (!receive_part(message, socket, MIN(size - bytes->len, bytes->len + FIRST_READ_BYTES)))
+			return false;
+		if (bytes->len >= SIZE_BYTES)
+			memcpy(&size, bytes->data, sizeof size);
+		if (size < SIZE_BYTES || size > MESSAGE_MAX_BYTES)
+			return false;
+	}
+	message->reader = reader_over(bytes->data + SIZE_BYTES, size - SIZE_BYTES);
+	return true;
+}
+
+uint64_t message_take_number(Message *message)
+{
+	return reader_fixed(&message->reader, sizeof(uint64_t));
+}
+
+const char *message_take_string(Message *message)
+{
+	Reader text = reader_take(&message->reader, message_take_number(message));
+
+	return reader_left(&text) > 0 && text.end[-1] == '\0' ? (const char *)text.at : NULL;
+}
+
+bool message_take_symbol(Message *message, GArray *frames, Symbol *symbol)
+{
+	*symbol = (Symbol){ .code_start = message_take_number(message) };
+	symbol->code_end = message_take_number(message);
+	g_array_set_size(frames, 0);
+	while (reader_left(&message->reader) > 0) {
+		SymbolFrame frame = { .function = message_take_string(message) };
+		frame.declared_file = message_take_string(message);
+		frame.declared_line = (uint32_t)message_take_number(message);
+		frame.file = message_take_string(message);
+		frame.line = (uint32_t)message_take_number(message);
+		if (!frame.function || !*frame.function)
+			return false;
+		g_array_append_val(frames, frame);
+	}
+	symbol->frames = (void *)frames->data;
+	symbol->frame_count = frames->len;
+	return frames->len > 0 && !message->reader.overrun;
+}
+
+bool message_take_status(Message *message, SymbolStatus *status)
+{
+	status->symbols = message_take_string(message);
+	status->advice = message_take_string(message);
+	status->warning = message_take_string(message);
+	return status->symbols && status->advice && !message->reader.overrun;
+}
+
+bool message_take_strings(Message *message, GPtrArray *strings)
+{
+	g_ptr_array_set_size(strings, 0);
+	for (uint64_t left = message_take_number(message); left > 0; left--) {
+		const char *string = message_take_string(message);
+		if (!string)
+			return false;
+		g_ptr_array_add(strings, g_strdup(string));
+	}
+	return true;
+}
+
+static bool take_array(Message *message, GArray *array)
+{
+	Reader elements = reader_take(&message->reader, message_take_number(message));
+
+	g_array_append_vals(array, elements.at,
+	                    (guint)(reader_left(&elements) / g_array_get_element_size(array)));
+	return !message->reader.overrun;
+}
+
+Outline *message_take_outline(Message *message)
+{
+	g_autoptr(Outline) outline = outline_new();
+	bool whole = message_take_strings(message, outline->names) &&
+	             message_take_strings(message, outline->files) &&
+	             take_array(message, outline->calls) && take_array(message, outline->spans) &&
+	             take_array(message, outline->labels);
+
+	return whole && outline_is_sound(outline) ? g_steal_pointer(&outline) : NULL;
+}
+
+FunctionList *message_take_functions(Message *message)
+{
+	g_autoptr(FunctionList) list = function_list_new();
+
+	while (reader_left(&message->reader) > 0) {
+		ListedFunction function = { .start = message_take_number(message) };
+		function.end = message_take_number(message);
+		function.name = message_take_string(message);
+		function.suffix = message_take_string(message);
+		uint64_t kind = message_take_number(message);
+		if (!function.name || !function.suffix || kind > LISTED_LABEL || message->reader.overrun)
+			return NULL;
+		function.kind = (ListedKind)kind;
+		function_list_add(list, function);
+	}
+	return g_steal_pointer(&list);
+}

@@ -1,0 +1,456 @@
+#include "symbols/worker/module_symbols.h"
+
+#include <inttypes.h>
+
+#include "arch/registers.h"
+#include "module/address_search.h"
+#include "symbols/base/demangle.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/elf/go_symbols.h"
+#include "symbols/elf/plt.h"
+#include "symbols/elf/symbol_table.h"
+#include "symbols/elf/variables.h"
+
+/* Finding an inlined call takes time in proportion to their number, so a piece takes its square. */
+enum { BOUNDS_MAX = 100000 };
+
+/* A linker can fold tens of thousands of functions into one. */
+enum { ALIASES_COMPARED = 256 };
+
+struct ModuleSymbols {
+	Module *module;
+	Trust trust;
+	DebugSearch search;
+	DebugFile debug_file;
+	GArray *code;
+	DebugInfo *dwarf; /* may be NULL; call load_dwarf first */
+	SymbolTable *table;
+	Plt *plt;
+	Variables *variables;   /* NULL until one is asked for */
+	const char *full_table; /* which one was found, or NULL */
+	bool has_dynamic;
+	bool dwarf_sought;
+	bool dwarf_unreadable;
+	bool is_go;
+
+	GArray *debug_frames; /* what follows holds the latest results */
+	GArray *frames;
+	GPtrArray *names;
+	char *variable;
+	char *advice;
+	char *warning;
+};
+
+/* The first table that names local functions too, worded for users; or NULL. */
+static const char *load_full_table(ModuleSymbols *symbols)
+{
+	const ElfFile *elf = symbols->module->elf, *separate = symbols->debug_file.elf;
+	SymbolTable *table = symbols->table;
+
+	if ((separate && symbol_table_add(table, elf_symbols_static(separate))) ||
+	    symbol_table_add(table, elf_symbols_static(elf)))
+		return "symbol table";
+	g_autoptr(ElfFile) mini = debug_file_unpack_mini(elf);
+	if (mini && symbol_table_add(table, elf_symbols_static(mini)))
+		return "MiniDebugInfo";
+	return symbol_table_add(table, go_symbols_read(elf)) ? "Go function table" : NULL;
+}
+
+static void load_tables(ModuleSymbols *symbols)
+{
+	symbols->has_dynamic =
+	    symbol_table_add(symbols->table, elf_symbols_dynamic(symbols->module->elf));
+	symbols->full_table = load_full_table(symbols);
+	symbol_table_seal(symbols->table);
+}
+
+/* On first use, since a list of functions is wanted quickly and needs none. */
+static void load_dwarf(ModuleSymbols *symbols)
+{
+	const DebugFile *separate = &symbols->debug_file;
+	const ElfFile *file = separate->elf ? separate->elf : symbols->module->elf;
+	if (symbols->dwarf_sought)
+		return;
+
+	symbols->dwarf_sought = true;
+	if (symbols->trust != TRUST_ALL || !elf_file_section(file, ".debug_info"))
+		return;
+	symbols->dwarf =
+	    debug_info_new(&symbols->search, file,
+	                   separate->elf ? separate->path : symbols->module->path, symbols->code);
+	symbols->dwarf_unreadable = !symbols->dwarf;
+}
+
+ModuleSymbols *module_symbols_new(Module *module, const SymbolOptions *options, Trust trust)
+{
+	ModuleSymbols *symbols = g_new0(ModuleSymbols, 1);
+	const ElfFile *elf = module->elf;
+
+	symbols->module = module;
+	symbols->trust = trust;
+	symbols->search = (DebugSearch){ module, options->debug_directories, trust == TRUST_ALL };
+	if (trust != TRUST_NOTHING && !elf_file_section(elf, ".debug_info"))
+		symbols->debug_file = debug_file_find(&symbols->search);
+	const ElfFile *fullest = symbols->debug_file.elf ? symbols->debug_file.elf : elf;
+	symbols->code = elf_code_ranges(elf->section_count > 0 ? elf : fullest);
+	symbols->table = symbol_table_new(symbols->code);
+	symbols->is_go = elf_file_section(elf, ".go.buildinfo") != NULL;
+	symbols->debug_frames = g_array_new(FALSE, FALSE, sizeof(DebugFrame));
+	symbols->frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
+	symbols->names = g_ptr_array_new_with_free_func(g_free);
+	if (trust != TRUST_NOTHING) {
+		load_tables(symbols);
+		symbols->plt = plt_new(elf, fullest);
+	}
+	return symbols;
+}
+
+void module_symbols_free(ModuleSymbols *symbols)
+{
+	if (!symbols)
+		return;
+	g_free(symbols->variable);
+	g_free(symbols->advice);
+	g_free(symbols->warning);
+	g_ptr_array_unref(symbols->names);
+	g_array_unref(symbols->frames);
+	g_array_unref(symbols->debug_frames);
+	variables_free(symbols->variables);
+	plt_free(symbols->plt);
+	symbol_table_free(symbols->table);
+	debug_info_free(symbols->dwarf);
+	g_array_unref(symbols->code);
+	debug_file_clear(&symbols->debug_file);
+	g_free(symbols);
+}
+
+char *unnamed_code_label(const Module *module, uint64_t start)
+{
+	g_autofree char *name = g_path_get_basename(module->path);
+
+	return g_strdup_printf("%s+0x%" PRIx64, name, start);
+}
+
+/* Takes over `name` until the next address. */
+static const char *keep(ModuleSymbols *symbols, char *name)
+{
+	g_ptr_array_add(symbols->names, name);
+	return name;
+}
+
+static const char *readable_name(ModuleSymbols *symbols, const char *symbol)
+{
+	char *name = symbol_demangle(symbol);
+	if (name)
+		return keep(symbols, name);
+
+	/* Go's main.cold is a function called cold. Its only suffix marks a calling convention. */
+	size_t length = symbols->is_go ? strlen(symbol) : symbol_base_length(symbol);
+	if (symbols->is_go && length > strlen(".abi0") && g_str_has_suffix(symbol, ".abi0"))
+		length -= strlen(".abi0");
+	return keep(symbols, g_strndup(symbol, length));
+}
+
+/* What readable_name leaves out, but for the version. */
+static const char *clone_suffix(ModuleSymbols *symbols, const char *symbol)
+{
+	const char *suffix = symbols->is_go ? "" : symbol + symbol_base_length(symbol);
+
+	return *suffix == '.' ? keep(symbols, g_strndup(suffix, strcspn(suffix, "@"))) : "";
+}
+
+/* The source says __libc_malloc, and without DWARF the same code is called malloc. */
+static const char *shown_name(ModuleSymbols *symbols, const FunctionName *function)
+{
+	const char *exported = function->symbol && function->name[0] == '_'
+	                           ? symbol_table_public_name(symbols->table, function->symbol)
+	                           : NULL;
+
+	return exported ? readable_name(symbols, exported) : function->name;
+}
+
+static SymbolFrame frame_from_dwarf(ModuleSymbols *symbols, const DebugFrame *found)
+{
+	SymbolFrame frame = { .file = found->place.file, .line = found->place.line };
+	const FunctionName *function = found->function;
+	if (!function || !function->name)
+		return frame;
+
+	frame.function = shown_name(symbols, function);
+	frame.declared_file = function->declared.file;
+	frame.declared_line = function->declared.line;
+	return frame;
+}
+
+static void set_code(Symbol *result, uint64_t start, uint64_t end)
+{
+	result->code_start = start;
+	result->code_end = end;
+}
+
+static bool name_from_plt(ModuleSymbols *symbols, uint64_t address, SymbolFrame *frame,
+                          Symbol *result)
+{
+	PltStub stub;
+	if (!symbols->plt || !plt_find(symbols->plt, address, &stub))
+		return false;
+
+	frame->function =
+	    keep(symbols, stub.symbol ? g_strconcat(readable_name(symbols, stub.symbol), "@plt", NULL)
+	                              : unnamed_code_label(symbols->module, stub.start));
+	set_code(result, stub.start, stub.end);
+	return true;
+}
+
+static bool name_from_table(ModuleSymbols *symbols, uint64_t address, SymbolFrame *frame,
+                            Symbol *result)
+{
+	const ElfSymbol *symbol = symbol_table_find(symbols->table, address, symbols->module);
+	if (!symbol)
+		return false;
+
+	frame->function = readable_name(symbols, symbol->name);
+	frame->declared_file = symbols->is_go ? NULL : symbol_table_owner(symbols->table, symbol);
+	set_code(result, symbol->start, symbol->end);
+	return true;
+}
+
+/* Code between two unwind ranges is grouped too, or each of its addresses would be a function. */
+static void name_from_unwind_table(ModuleSymbols *symbols, uint64_t address, SymbolFrame *frame,
+                                   Symbol *result)
+{
+	const CfiIndex *cfi = module_cfi(symbols->module);
+	const CfiRange *range = cfi_index_find(cfi, address);
+	const Range *section = range_map_find(symbols->code, address);
+	uint64_t start = range ? range->start : cfi_index_gap_start(cfi, address);
+
+	if (range)
+		set_code(result, range->start, range->end);
+	else if (section)
+		start = MAX(start, section->start);
+	*frame = (SymbolFrame){ .function = keep(symbols, unnamed_code_label(symbols->module, start)) };
+}
+
+Symbol module_symbols_resolve(ModuleSymbols *symbols, uint64_t address)
+{
+	load_dwarf(symbols);
+	GArray *found = g_array_set_size(symbols->debug_frames, 0);
+	GArray *frames = g_array_set_size(symbols->frames, 0);
+	const Range *code = symbols->dwarf ? debug_info_find(symbols->dwarf, address, found) : NULL;
+
+	g_ptr_array_set_size(symbols->names, 0);
+	if (found->len == 0)
+		g_array_append_val(found, (DebugFrame){ 0 });
+	for (guint i = 0; i < found->len; i++) {
+		SymbolFrame frame = frame_from_dwarf(symbols, &g_array_index(found, DebugFrame, i));
+		g_array_append_val(frames, frame);
+	}
+	Symbol result = { .frames = (void *)frames->data,
+		              .frame_count = frames->len,
+		              .code_start = code ? code->start : 0,
+		              .code_end = code ? code->end : 0 };
+	SymbolFrame *real = &g_array_index(frames, SymbolFrame, frames->len - 1);
+
+	if (real->function) {
+		if (g_array_index(found, DebugFrame, found->len - 1).function->partial)
+			name_from_table(symbols, address, real, &result);
+	} else if (!name_from_plt(symbols, address, real, &result) &&
+	           !name_from_table(symbols, address, real, &result)) {
+		name_from_unwind_table(symbols, address, real, &result);
+	}
+	return result;
+}
+
+const char *module_symbols_variable(ModuleSymbols *symbols, uint64_t address)
+{
+	if (symbols->trust == TRUST_NOTHING)
+		return NULL;
+	if (!symbols->variables)
+		symbols->variables = variables_new(symbols->module->elf, symbols->debug_file.elf);
+	g_free(symbols->variable);
+	symbols->variable = variables_describe(symbols->variables, address);
+	return symbols->variable;
+}
+
+void module_symbols_add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t end,
+                              Outline *outline)
+{
+	g_autoptr(GArray) bounds = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+	load_dwarf(symbols);
+	if (symbols->dwarf)
+		debug_info_add_bounds(symbols->dwarf, start, end, bounds);
+	if (bounds->len == 0 || bounds->len > BOUNDS_MAX)
+		return;
+	g_array_append_val(bounds, end);
+	g_array_sort(bounds, compare_starts);
+	for (guint i = 0; start < end; i++) {
+		uint64_t next = g_array_index(bounds, uint64_t, i);
+		if (next <= start)
+			continue;
+		Symbol symbol = module_symbols_resolve(symbols, start);
+		outline_add_span(outline, (uint32_t)(next - start), symbol.frames, symbol.frame_count);
+		start = next;
+	}
+}
+
+/* From the symbol tables alone, because DWARF would load the unit of every callee. */
+void module_symbols_add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline)
+{
+	SymbolFrame frame = { 0 };
+	Symbol stub = { 0 };
+	if (symbols->trust == TRUST_NOTHING)
+		return;
+	const char *bound = plt_find_slot(symbols->plt, address);
+	const ElfSymbol *symbol = symbol_table_find(symbols->table, address, symbols->module);
+
+	g_ptr_array_set_size(symbols->names, 0);
+	if (bound) {
+		outline_add_label(outline, address, address + WORD_BYTES, readable_name(symbols, bound),
+		                  "");
+	} else if (name_from_plt(symbols, address, &frame, &stub)) {
+		outline_add_label(outline, stub.code_start, stub.code_end, frame.function, "");
+	} else if (symbol) {
+		outline_add_label(outline, symbol->start, symbol->sized ? symbol->end : address + 1,
+		                  readable_name(symbols, symbol->name),
+		                  clone_suffix(symbols, symbol->name));
+	}
+}
+
+static ListedKind listed_kind(const ElfSymbol *symbol, const char *suffix)
+{
+	if (symbol->indirect)
+		return LISTED_INDIRECT;
+	/* .__part is clang's name for a block that has a section of its own. */
+	if (strstr(suffix, ".cold") || strstr(suffix, ".__part"))
+		return LISTED_COLD;
+	if (!symbol->typed)
+		return LISTED_LABEL;
+	return strstr(suffix, ".part") ? LISTED_PIECE : LISTED_WHOLE;
+}
+
+/* A name can be in two tables, in several versions, or mangled in several ways. */
+static bool is_listed(const FunctionList *list, const ListedFunction *function)
+{
+	guint count = list->functions->len;
+
+	for (guint back = 1; back <= MIN(count, ALIASES_COMPARED); back++) {
+		const ListedFunction *other = &g_array_index(list->functions, ListedFunction, count - back);
+		if (other->start != function->start)
+			break;
+		if (strcmp(other->name, function->name) == 0)
+			return true;
+	}
+	return false;
+}
+
+FunctionList *module_symbols_functions(ModuleSymbols *symbols, char *const *keys)
+{
+	const GArray *all = symbol_table_all(symbols->table);
+	FunctionList *list = function_list_new();
+
+	for (guint i = 0; i < all->len; i++) {
+		const ElfSymbol *symbol = &g_array_index(all, ElfSymbol, i);
+		g_ptr_array_set_size(symbols->names, 0);
+		ListedFunction function = {
+			.start = symbol->start,
+			.end = symbol_table_end(symbols->table, symbol, symbols->module),
+			.name = !keys || symbol_may_have_key(symbol->name, keys)
+			            ? readable_name(symbols, symbol->name)
+			            : symbol->name,
+			.suffix = clone_suffix(symbols, symbol->name),
+		};
+		function.kind = listed_kind(symbol, function.suffix);
+		if (!is_listed(list, &function))
+			function_list_add(list, function);
+	}
+	return list;
+}
+
+typedef struct {
+	ModuleSymbols *symbols;
+	GPtrArray *names;
+	GHashTable *known; /* the same strings */
+} InlinedNames;
+
+static void note_inlined(const FunctionName *function, void *context)
+{
+	InlinedNames *inlined = context;
+	const char *name = shown_name(inlined->symbols, function);
+	if (g_hash_table_contains(inlined->known, name))
+		return;
+	char *copy = g_strdup(name);
+
+	g_ptr_array_add(inlined->names, copy);
+	g_hash_table_add(inlined->known, copy);
+}
+
+GPtrArray *module_symbols_inlined(ModuleSymbols *symbols, unsigned budget_ms)
+{
+	g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+	InlinedNames inlined = { symbols, g_ptr_array_new_with_free_func(g_free), known };
+
+	load_dwarf(symbols);
+	if (symbols->dwarf)
+		debug_info_visit_inlined(symbols->dwarf, budget_ms, note_inlined, &inlined);
+	return inlined.names;
+}
+
+static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
+{
+	const Module *module = symbols->module;
+
+	if (gaps.lacked_unit)
+		return g_strdup_printf("no matching %s: name its directory with --debug-dir",
+		                       gaps.lacked_unit);
+	if (gaps.lacks_supplement)
+		return g_strdup("its dwz file is missing: name that file's directory with --debug-dir");
+	if (symbols->dwarf || symbols->dwarf_unreadable || symbols->trust != TRUST_ALL ||
+	    module->path[0] == '[')
+		return g_strdup("");
+	if (module->kind == MODULE_MEMORY)
+		return g_strdup("the file was deleted or replaced: restart the program, or give its "
+		                "debug file with --debug-dir");
+	if (symbols->is_go)
+		return g_strdup("for lines, build without -ldflags=-s or -w, and do not strip");
+	const char *missing = symbols->full_table ? "lines" : "names and lines";
+	bool packaged = g_str_has_prefix(module->path, "/usr/") ||
+	                g_str_has_prefix(module->path, "/lib") ||
+	                g_str_has_prefix(module->path, "/bin/");
+	if (packaged && module->elf->build_id && !g_str_has_prefix(module->path, "/usr/local/"))
+		return g_strdup_printf("for %s, install its debug package or set DEBUGINFOD_URLS", missing);
+	return g_strdup_printf("for %s, build with -g and do not strip, or use --debug-dir", missing);
+}
+
+static char *word_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
+{
+	if (elf_file_changed(symbols->module->elf) && !symbols->dwarf &&
+	    (!symbols->full_table || symbols->dwarf_unreadable))
+		return g_strdup("the file was overwritten before its names were read");
+	if (symbols->trust == TRUST_NOTHING)
+		return g_strdup("the file is damaged, and its names were not used");
+	if (symbols->dwarf_unreadable || symbols->trust == TRUST_SYMBOLS)
+		return g_strdup("its DWARF is damaged and was not used");
+	if (gaps.damaged)
+		return g_strdup("its DWARF is damaged; some names and lines are missing");
+	if (symbol_table_damaged(symbols->table))
+		return g_strdup("its symbol table is damaged; some names are missing");
+	if (symbols->debug_file.rejected && !symbols->debug_file.elf)
+		return g_strdup_printf("%s is damaged or from another build, and was not used",
+		                       symbols->debug_file.rejected);
+	return NULL;
+}
+
+SymbolStatus module_symbols_status(ModuleSymbols *symbols)
+{
+	load_dwarf(symbols);
+	DebugInfoGaps gaps = symbols->dwarf ? debug_info_gaps(symbols->dwarf) : (DebugInfoGaps){ 0 };
+	const char *last_resort = symbols->has_dynamic ? "dynamic symbols" : "none";
+	const char *tables = symbols->full_table ? symbols->full_table : last_resort;
+
+	g_free(symbols->advice);
+	g_free(symbols->warning);
+	symbols->advice = word_advice(symbols, gaps);
+	symbols->warning = word_warning(symbols, gaps);
+	return (SymbolStatus){ symbols->dwarf ? "DWARF" : tables, symbols->advice, symbols->warning };
+}

@@ -1,0 +1,211 @@
+#include "symbols/worker/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "symbols/worker/message.h"
+#include "symbols/worker/worker_service.h"
+
+#define WORKER_NAME "cgattach: symbol reader"
+
+enum { DEFAULT_TIME_LIMIT_MS = 30000 };
+
+struct Worker {
+	const SymbolOptions *options;
+	pid_t pid;
+	int socket;
+	GHashTable *opened; /* the modules that it has been given */
+	Message message;
+	GArray *frames;
+};
+
+/* A fork without an exec would inherit locks that other threads hold. glibc passes constructors
+ * the arguments of main. */
+__attribute__((constructor)) static void serve_if_worker(int argc, char **argv)
+{
+	if (argc != 1 || strcmp(argv[0], WORKER_NAME) != 0)
+		return;
+	worker_serve(STDIN_FILENO);
+	exit(EXIT_SUCCESS);
+}
+
+/* The worker gets nothing but its socket, and a process group that Ctrl-C does not reach. A
+ * signal that the job gets just before the worker leaves its group stays blocked: stopped by
+ * Ctrl-Z, the worker would miss the SIGCONT. It ends when its socket closes. */
+static bool spawn(pid_t *pid, int socket)
+{
+	static const int job_signals[] = {
+		SIGTSTP, SIGTTIN, SIGTTOU, SIGINT, SIGQUIT, SIGHUP, SIGTERM
+	};
+	char name[] = WORKER_NAME, *arguments[] = { name, NULL };
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+	sigset_t all, blocked;
+
+	sigfillset(&all);
+	sigemptyset(&blocked);
+	for (size_t i = 0; i < G_N_ELEMENTS(job_signals); i++)
+		sigaddset(&blocked, job_signals[i]);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigdefault(&attributes, &all);
+	posix_spawnattr_setsigmask(&attributes, &blocked);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF |
+	                                          POSIX_SPAWN_SETSIGMASK);
+	posix_spawn_file_actions_init(&files);
+	posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
+	posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+	posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+	int error = posix_spawn(pid, "/proc/self/exe", &files, &attributes, arguments, environ);
+
+	posix_spawn_file_actions_destroy(&files);
+	posix_spawnattr_destroy(&attributes);
+	return error == 0;
+}
+
+Worker *worker_start(const SymbolOptions *options)
+{
+	int sockets[2];
+	pid_t pid = 0;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
+		return NULL;
+	bool spawned = spawn(&pid, sockets[1]);
+
+	close(sockets[1]);
+	if (!spawned) {
+		close(sockets[0]);
+		return NULL;
+	}
+	Worker *worker = g_new(Worker, 1);
+	*worker = (Worker){ .options = options,
+		                .pid = pid,
+		                .socket = sockets[0],
+		                .opened = g_hash_table_new(NULL, NULL),
+		                .message = message_new(),
+		                .frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame)) };
+	if (message_receive(&worker->message, worker->socket))
+		return worker;
+	worker_stop(worker);
+	return NULL;
+}
+
+bool worker_stop(Worker *worker)
+{
+	int status = 0;
+	if (!worker)
+		return false;
+
+	/* A child that was forked meanwhile may hold the socket too, so closing is not enough. */
+	shutdown(worker->socket, SHUT_RDWR);
+	close(worker->socket);
+	TEMP_FAILURE_RETRY(waitpid(worker->pid, &status, 0));
+	g_hash_table_unref(worker->opened);
+	message_clear(&worker->message);
+	g_array_unref(worker->frames);
+	g_free(worker);
+	return WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF;
+}
+
+static Message *begin_request(Worker *worker, Request kind, const Module *module)
+{
+	unsigned limit_ms = worker->options->time_limit_ms;
+
+	message_reset(&worker->message);
+	message_put_number(&worker->message, kind);
+	message_put_number(&worker->message, (uintptr_t)module);
+	message_put_number(&worker->message, limit_ms ? limit_ms : DEFAULT_TIME_LIMIT_MS);
+	return &worker->message;
+}
+
+static bool exchange(Worker *worker)
+{
+	return message_send(&worker->message, worker->socket) &&
+	       message_receive(&worker->message, worker->socket);
+}
+
+static bool ensure_open(Worker *worker, Module *module, Trust trust)
+{
+	if (!g_hash_table_add(worker->opened, module))
+		return true;
+	Message *request = begin_request(worker, REQUEST_OPEN, module);
+
+	message_put_number(request, module->kind);
+	message_put_number(request, trust);
+	message_put_string(request, module->path);
+	for (const char *const *path = worker->options->debug_directories; path && *path; path++)
+		message_put_string(request, *path);
+	request->fds[request->fd_count++] = module->elf->fd;
+	if (module->root_fd >= 0)
+		request->fds[request->fd_count++] = module->root_fd;
+	/* The worker reads the headers again, and must not have seen those of a newer build. */
+	return exchange(worker) && !elf_file_changed(module->elf);
+}
+
+bool worker_resolve(Worker *worker, Module *module, Trust trust, uint64_t address, Symbol *symbol)
+{
+	if (!ensure_open(worker, module, trust))
+		return false;
+	message_put_number(begin_request(worker, REQUEST_RESOLVE, module), address);
+	return exchange(worker) && message_take_symbol(&worker->message, worker->frames, symbol);
+}
+
+bool worker_status(Worker *worker, Module *module, Trust trust, SymbolStatus *status)
+{
+	if (!ensure_open(worker, module, trust))
+		return false;
+	begin_request(worker, REQUEST_STATUS, module);
+	return exchange(worker) && message_take_status(&worker->message, status);
+}
+
+bool worker_variable(Worker *worker, Module *module, Trust trust, uint64_t address,
+                     const char **name)
+{
+	if (!ensure_open(worker, module, trust))
+		return false;
+	message_put_number(begin_request(worker, REQUEST_VARIABLE, module), address);
+	if (!exchange(worker))
+		return false;
+	*name = message_take_string(&worker->message);
+	return !worker->message.reader.overrun;
+}
+
+Outline *worker_outline(Worker *worker, Module *module, Trust trust, uint64_t start, uint64_t end,
+                        const GArray *targets)
+{
+	if (!ensure_open(worker, module, trust))
+		return NULL;
+	Message *request = begin_request(worker, REQUEST_OUTLINE, module);
+
+	message_put_number(request, start);
+	message_put_number(request, end);
+	for (guint i = 0; i < targets->len; i++)
+		message_put_number(request, g_array_index(targets, uint64_t, i));
+	return exchange(worker) ? message_take_outline(&worker->message) : NULL;
+}
+
+FunctionList *worker_functions(Worker *worker, Module *module, Trust trust, char *const *keys)
+{
+	if (!ensure_open(worker, module, trust))
+		return NULL;
+	Message *request = begin_request(worker, REQUEST_FUNCTIONS, module);
+
+	for (; keys && *keys; keys++)
+		message_put_string(request, *keys);
+	return exchange(worker) ? message_take_functions(&worker->message) : NULL;
+}
+
+GPtrArray *worker_inlined(Worker *worker, Module *module, Trust trust, unsigned budget_ms)
+{
+	if (!ensure_open(worker, module, trust))
+		return NULL;
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+	message_put_number(begin_request(worker, REQUEST_INLINED, module), budget_ms);
+	bool answered = exchange(worker) && message_take_strings(&worker->message, names);
+	return answered ? g_steal_pointer(&names) : NULL;
+}

@@ -1,0 +1,145 @@
+#include "symbols/worker/worker_service.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "symbols/worker/message.h"
+#include "symbols/worker/module_symbols.h"
+
+typedef struct {
+	Module module;
+	GPtrArray *directories;
+	SymbolOptions options;
+	ModuleSymbols *symbols;
+} OpenModule;
+
+static void open_module_free(void *data)
+{
+	OpenModule *opened = data;
+
+	module_symbols_free(opened->symbols);
+	g_ptr_array_unref(opened->directories);
+	cfi_index_free(opened->module.cfi);
+	go_table_free(opened->module.go_table);
+	elf_file_free(opened->module.elf);
+	g_free(opened->module.path);
+	if (opened->module.root_fd >= 0)
+		close(opened->module.root_fd);
+	g_free(opened);
+}
+
+static OpenModule *open_module(Message *request)
+{
+	OpenModule *opened = g_new0(OpenModule, 1);
+	Module *module = &opened->module;
+
+	module->kind = (ModuleKind)message_take_number(request);
+	Trust trust = (Trust)message_take_number(request);
+	module->path = g_strdup(message_take_string(request));
+	module->elf = request->fd_count > 0 ? elf_file_adopt(request->fds[0]) : NULL;
+	module->root_fd = request->fd_count > 1 ? request->fds[1] : -1;
+	opened->directories = g_ptr_array_new_with_free_func(g_free);
+	while (reader_left(&request->reader) > 0)
+		g_ptr_array_add(opened->directories, g_strdup(message_take_string(request)));
+	g_ptr_array_add(opened->directories, NULL);
+	opened->options.debug_directories = (const void *)opened->directories->pdata;
+	if (module->elf)
+		opened->symbols = module_symbols_new(module, &opened->options, trust);
+	return opened;
+}
+
+/* Processor time, so that neither a busy machine nor a download counts. SIGPROF ends us. */
+static void limit_time(uint64_t limit_ms)
+{
+	struct itimerval timer = { .it_value = { (time_t)(limit_ms / 1000),
+		                                     (suseconds_t)(limit_ms % 1000 * 1000) } };
+
+	setitimer(ITIMER_PROF, &timer, NULL);
+}
+
+static void answer_outline(ModuleSymbols *symbols, Message *request, Message *reply)
+{
+	g_autoptr(Outline) outline = outline_new();
+	uint64_t start = message_take_number(request), end = message_take_number(request);
+
+	module_symbols_add_lines(symbols, start, end, outline);
+	while (reader_left(&request->reader) > 0)
+		module_symbols_add_label(symbols, message_take_number(request), outline);
+	message_put_outline(reply, outline);
+}
+
+static void answer_functions(ModuleSymbols *symbols, Message *request, Message *reply)
+{
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+	while (reader_left(&request->reader) > 0)
+		g_strv_builder_add(builder, message_take_string(request));
+	g_auto(GStrv) keys = g_strv_builder_end(builder);
+	g_autoptr(FunctionList) list = module_symbols_functions(symbols, *keys ? keys : NULL);
+
+	message_put_functions(reply, list);
+}
+
+static bool answer(GHashTable *modules, Message *request, Message *reply)
+{
+	Request kind = (Request)message_take_number(request);
+	void *key = (void *)(uintptr_t)message_take_number(request);
+
+	limit_time(message_take_number(request));
+	if (kind == REQUEST_OPEN)
+		g_hash_table_insert(modules, key, open_module(request));
+	const OpenModule *opened = g_hash_table_lookup(modules, key);
+	if (!opened || !opened->symbols)
+		return false;
+
+	message_reset(reply);
+	if (kind == REQUEST_RESOLVE) {
+		Symbol symbol = module_symbols_resolve(opened->symbols, message_take_number(request));
+		message_put_symbol(reply, &symbol);
+	} else if (kind == REQUEST_STATUS) {
+		SymbolStatus status = module_symbols_status(opened->symbols);
+		message_put_status(reply, &status);
+	} else if (kind == REQUEST_VARIABLE) {
+		message_put_string(reply,
+		                   module_symbols_variable(opened->symbols, message_take_number(request)));
+	} else if (kind == REQUEST_OUTLINE) {
+		answer_outline(opened->symbols, request, reply);
+	} else if (kind == REQUEST_FUNCTIONS) {
+		answer_functions(opened->symbols, request, reply);
+	} else if (kind == REQUEST_INLINED) {
+		g_autoptr(GPtrArray) names =
+		    module_symbols_inlined(opened->symbols, (unsigned)message_take_number(request));
+		message_put_strings(reply, names);
+	}
+	return true;
+}
+
+/* If a file makes us take all memory, the kernel is to end us and not the target. */
+static void become_expendable(void)
+{
+	static const char first_to_go[] = "1000";
+	int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	if (fd >= 0) {
+		G_GNUC_UNUSED ssize_t written = write(fd, first_to_go, strlen(first_to_go));
+		close(fd);
+	}
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+}
+
+void worker_serve(int socket)
+{
+	g_autoptr(GHashTable) modules = g_hash_table_new_full(NULL, NULL, NULL, open_module_free);
+	g_auto(Message) request = message_new();
+	g_auto(Message) reply = message_new();
+
+	prctl(PR_SET_NAME, "cgattach-names");
+	become_expendable();
+	while (message_send(&reply, socket) && message_receive(&request, socket) &&
+	       answer(modules, &request, &reply))
+		continue;
+	limit_time(0);
+}

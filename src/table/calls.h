@@ -1,0 +1,37 @@
+/* Rows about who calls whom. */
+#pragma once
+
+#include "analysis/calltree.h"
+#include "table/rows.h"
+
+/* Each function that `patterns` matches (all for NULL), followed at depth 1 by its direct callers
+ * with the function's cost under each. */
+Rows *rows_callers(const Selection *selection, char **patterns);
+
+/* The function's own row, whatever its cost. */
+Row row_tally_function(const Selection *selection, uint32_t function);
+
+/* A row for each direct caller, with the cost of `function` under it and its dearest such line. */
+Rows *rows_callers_of(const Selection *selection, uint32_t function);
+
+/* A row for each function that `caller` calls, with its cost there. Unless the line is 0, only
+ * the calls that are made from it. */
+Rows *rows_callees_of(const Selection *selection, ProfileFrame caller);
+
+/* `hottest` tells that a node and all above it are each the dearest of their siblings. */
+typedef bool TreeIsOpen(const CallNode *node, bool hottest, void *data);
+
+typedef struct {
+	uint32_t top;        /* the only row at depth 0, unless it is the root */
+	double least_ns;     /* cheaper nodes are left out */
+	TreeIsOpen *is_open; /* NULL enters every node */
+	void *data;
+} TreeWalk;
+
+/* The tree in preorder. */
+Rows *rows_tree(const Selection *selection, CallTree *tree, TreeWalk walk);
+Rows *rows_top_down(const Selection *selection);
+Rows *rows_bottom_up(const Selection *selection);
+
+/* The frames of one stack, innermost first and without costs. */
+Rows *rows_stack(const Selection *selection, uint32_t stack);

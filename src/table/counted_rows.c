@@ -1,0 +1,193 @@
+#include "table/counted_rows.h"
+
+#include <math.h>
+
+#include "text/pattern.h"
+#include "text/text.h"
+
+#define PROBE_KEYS (UINT64_C(1) << 63) /* above those of functions */
+
+static int by_calls(const void *left, const void *right, void *selection)
+{
+	const Counted *a = row_counted(selection, left), *b = row_counted(selection, right);
+	double calls_a = a->done ? a->calls : -1, calls_b = b->done ? b->calls : -1;
+
+	return (calls_a < calls_b) - (calls_a > calls_b);
+}
+
+static bool is_wanted(const Profile *profile, const Row *row, const Counted *counted,
+                      char **patterns)
+{
+	const char *name = row->kind == ROW_PROBE ? profile_probe(profile, counted->probe)->name
+	                                          : profile_function(profile, row->function)->name;
+
+	for (char **pattern = patterns; pattern && *pattern; pattern++)
+		if (pattern_matches_function(*pattern, name, profile_module(profile, row->module)))
+			return true;
+	return !patterns;
+}
+
+Rows *rows_counted(const Selection *selection, char **patterns)
+{
+	const Profile *profile = selection->profile;
+	const Counts *counts = selection->counts;
+	g_autofree Tally *tallies = selection_tally_functions(selection);
+	Rows *rows = rows_new();
+
+	for (uint32_t at = 0; counts && at < counts->functions->len; at++) {
+		const Counted *counted = counts_at(counts, at);
+		const Tally *tally = &tallies[counted->function];
+		Row row = { .key = PROBE_KEYS | counted->probe,
+			        .kind = ROW_PROBE,
+			        .module = profile_probe(profile, counted->probe)->module,
+			        .item = at };
+
+		if (counted->function != FUNCTION_UNNAMED)
+			row = row_of_function(profile, counted->function, tally->self, tally->total);
+		if (selection->modules[row.module] && is_wanted(profile, &row, counted, patterns))
+			rows_add(rows, selection, &row);
+	}
+	Selection context = *selection;
+
+	g_array_sort_with_data(rows_by_total(rows)->array, by_calls, &context);
+	return rows;
+}
+
+const Counted *row_counted(const Selection *selection, const Row *row)
+{
+	if (row->kind == ROW_PROBE)
+		return counts_at(selection->counts, row->item);
+	return row->kind == ROW_FUNCTION ? counts_of_function(selection->counts, row->function) : NULL;
+}
+
+static double visits_number(const CellContext *context, const Row *row, ColumnId column)
+{
+	ProfileFrame place = { row->function, row->file, row->line };
+	const CountedLine *line =
+	    row->kind == ROW_LINE ? counts_of_line(context->selection->counts, place) : NULL;
+
+	return !line ? NAN : column == COLUMN_VISITS ? line->visits : line->per_visit_ns / 1e9;
+}
+
+static double measured_number(const Counted *counted, ColumnId column)
+{
+	const Measured *times = &counted->measured;
+	const double ns[] = { times->inclusive_ns, times->exclusive_ns, times->min_ns,
+		                  times->mean_ns,      times->p99_ns,       times->max_ns };
+
+	if (!(counted->done & PROBE_TIMES) && times->calls == 0)
+		return NAN;
+	if (column == COLUMN_TIMED_CALLS)
+		return times->calls;
+	if (column == COLUMN_UNTIMED_CALLS)
+		return MAX(counted->calls - times->calls, 0);
+	if (column == COLUMN_TAIL_CALLS)
+		return times->tail_calls;
+	return times->calls > 0 ? ns[column - COLUMN_INCLUSIVE] / 1e9 : NAN;
+}
+
+double counted_cell_number(const CellContext *context, const Row *row, ColumnId column)
+{
+	const Counted *counted = row_counted(context->selection, row);
+
+	if (columns[column].needs == NEEDS_VISITS)
+		return visits_number(context, row, column);
+	if (!counted || !counted->done)
+		return NAN;
+	switch (column) {
+	case COLUMN_CALLS:
+		return counted->calls;
+	case COLUMN_PER_CALL:
+		return counted->per_call_ns / 1e9;
+	case COLUMN_SELF_PER_CALL:
+		return counted->self_per_call_ns / 1e9;
+	case COLUMN_INLINED:
+		return counted->inlined;
+	case COLUMN_PARTIAL:
+		return counted->partial || !counted->done_by_all;
+	default:
+		return measured_number(counted, column);
+	}
+}
+
+char *counted_cell_text(const CellContext *context, const Row *row, ColumnId column)
+{
+	const Counted *counted = row_counted(context->selection, row);
+
+	if (!counted)
+		return NULL;
+	if (column == COLUMN_REMARK)
+		return counted_remark(counted);
+	if (column == COLUMN_REASON)
+		return *counted->reason ? text_printable(counted->reason) : NULL;
+	return text_printable(profile_probe(context->profile, counted->probe)->name);
+}
+
+char *counted_cell_format(const CellContext *context, const Row *row, ColumnId column)
+{
+	const Counted *counted = row->kind == ROW_LINE
+	                             ? counts_of_function(context->selection->counts, row->function)
+	                             : row_counted(context->selection, row);
+	g_autofree char *count = text_count(counted_cell_number(context, row, column));
+	bool is_short = counted && (column == COLUMN_CALLS || column == COLUMN_VISITS) &&
+	                (counted->inlined || counted->partial || !counted->done_by_all);
+
+	return g_strconcat(!is_short ? "" : context->unicode ? "≥" : ">=", count, NULL);
+}
+
+static GString *next_clause(GString *text)
+{
+	return g_string_append(text, text->len ? "; " : "");
+}
+
+static const char *shortfall(const Counted *counted)
+{
+	uint32_t lacking = counted->asked & ~counted->done_by_all;
+
+	if (!counted->done)
+		return "skipped";
+	if (!counted->done_by_all)
+		return "a clone was skipped";
+	if (lacking & PROBE_TIMES)
+		return counted->done & PROBE_TIMES ? "a clone is not timed" : "not timed";
+	return lacking & PROBE_LINES ? "lines are uncounted" : "";
+}
+
+char *counted_remark(const Counted *counted)
+{
+	const Measured *times = &counted->measured;
+	g_autoptr(GString) text = g_string_new(shortfall(counted));
+
+	if (*counted->reason)
+		g_string_append_printf(text, "%s%s", text->len ? ": " : "", counted->reason);
+	if (counted->partial)
+		g_string_append(next_clause(text), "probed for part of the time");
+	if (counted->inlined && counted->done)
+		g_string_append(next_clause(text), "inlined copies are uncounted");
+	if (counted->done & PROBE_TIMES && counted->calls > times->calls) {
+		g_autofree char *count = text_count(counted->calls - times->calls);
+		g_string_append_printf(next_clause(text), "%s not timed", count);
+	}
+	if (times->tail_calls > 0) {
+		g_autofree char *count = text_count(times->tail_calls);
+		g_string_append_printf(next_clause(text), "%s timed only up to a tail call", count);
+	}
+	return text_printable(text->str);
+}
+
+char *counted_describe(const Counted *counted)
+{
+	g_autofree char *calls = text_count(counted->calls), *remark = counted_remark(counted);
+
+	if (!counted->done)
+		return g_strconcat("Probe ", remark, NULL);
+	return g_strdup_printf("%s call%s counted%s%s", calls, counted->calls == 1 ? "" : "s",
+	                       *remark ? "; " : "", remark);
+}
+
+const char *counts_caveat(const Selection *selection)
+{
+	if (!selection->counts || counts_can_follow(&selection->filter))
+		return NULL;
+	return "Counts and measured times are of the whole recording, despite filters.";
+}

@@ -1,0 +1,212 @@
+#include "table/holders.h"
+
+#include <math.h>
+
+#include "table/sites.h"
+
+#define ALL_MUTEXES UINT32_MAX
+
+/* A thread's time on one mutex, as its waiter or, for one sample, its holder. */
+typedef struct {
+	uint32_t sample, mutex;
+	bool holds;
+	double samples_per_ns; /* of a waiter */
+	Cost blame;            /* of a holder */
+} Spell;
+
+typedef struct {
+	int64_t time_ns;
+	uint32_t mutex;
+	uint32_t spell : 31, begins : 1;
+} Edge;
+
+typedef struct {
+	GArray *spells, *edges;
+} History;
+
+/* Waiting that has built up. Its samples are not whole, since spells need not line up. */
+typedef struct {
+	double ns, samples;
+} Waiting;
+
+static void add_spell(History *history, const ProfileSample *sample, const Spell *spell)
+{
+	uint32_t index = history->spells->len;
+	Edge edges[] = { { sample->time_ns, spell->mutex, index & INT32_MAX, true },
+		             { sample->time_ns + sample->wall_ns, spell->mutex, index & INT32_MAX,
+		               false } };
+
+	g_array_append_vals(history->spells, spell, 1);
+	g_array_append_vals(history->edges, edges, G_N_ELEMENTS(edges));
+}
+
+/* Joins a thread's unbroken waiting into one spell, since sorting the edges takes most of the time.
+ * `last_end` is the edge that ends its previous spell, or 0. */
+static void add_waiter(History *history, const ProfileSample *sample, guint *last_end)
+{
+	Spell spell = { .mutex = sample->wait,
+		            .samples_per_ns = sample->count / (double)sample->wall_ns };
+	Edge *end = *last_end ? &g_array_index(history->edges, Edge, *last_end) : NULL;
+
+	if (end && end->time_ns == sample->time_ns && end->mutex == spell.mutex &&
+	    g_array_index(history->spells, Spell, end->spell).samples_per_ns == spell.samples_per_ns) {
+		end->time_ns += sample->wall_ns;
+		return;
+	}
+	add_spell(history, sample, &spell);
+	*last_end = history->edges->len - 1;
+}
+
+static bool is_wanted(const Profile *profile, uint32_t wait, uint32_t wanted)
+{
+	return (wanted == ALL_MUTEXES || wait == wanted) &&
+	       profile_wait(profile, wait)->role == ROLE_MUTEX;
+}
+
+static void gather(History *history, const Selection *selection, uint32_t wanted)
+{
+	const Profile *profile = selection->profile;
+	g_autofree guint *last_ends = g_new0(guint, profile->threads->len);
+
+	for (uint32_t i = 0; i < profile->samples->len; i++) {
+		const ProfileSample *sample = profile_sample(profile, i);
+		ProfileSample waiter = *sample;
+
+		if (sample->state == STATE_BLOCKED && is_wanted(profile, sample->wait, wanted) &&
+		    waits_admit(selection, sample) && sample_clip(&selection->filter, &waiter) &&
+		    waiter.wall_ns > 0)
+			add_waiter(history, &waiter, &last_ends[waiter.thread]);
+		for (uint32_t id = sample->holds; id != NO_HOLD; id = profile_hold(profile, id)->rest)
+			if (sample->wall_ns > 0 && is_wanted(profile, profile_hold(profile, id)->wait, wanted))
+				add_spell(history, sample,
+				          &(Spell){ i, profile_hold(profile, id)->wait, .holds = true });
+	}
+}
+
+static int by_mutex_and_time(const void *left, const void *right)
+{
+	const Edge *a = left, *b = right;
+
+	if (a->mutex != b->mutex)
+		return a->mutex < b->mutex ? -1 : 1;
+	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+static Cost rounded(Waiting waiting)
+{
+	return (Cost){ round(waiting.ns), llround(waiting.samples) };
+}
+
+/* Goes through the edges of one mutex, and returns the waiting that no holder is to blame for.
+ * The samples of one tick are microseconds apart, so two can find it held; they share the blame. */
+static Cost share_blame(GArray *spells, const Edge *edges, const Edge *end)
+{
+	Waiting rate = { 0 }, each = { 0 }, unseen = { 0 };
+	int holders = 0;
+
+	for (const Edge *edge = edges; edge < end; edge++) {
+		Spell *spell = &g_array_index(spells, Spell, edge->spell);
+		Waiting *sum = holders > 0 ? &each : &unseen;
+		double share_ns =
+		    edge > edges ? (double)(edge->time_ns - edge[-1].time_ns) / MAX(holders, 1) : 0;
+		int step = edge->begins ? 1 : -1;
+
+		sum->ns += rate.ns * share_ns;
+		sum->samples += rate.samples * share_ns;
+		if (spell->holds) {
+			Cost so_far = rounded(each);
+			cost_add(&spell->blame, (Cost){ -step * so_far.amount, -step * so_far.samples });
+			holders += step;
+		} else {
+			rate.ns += step;
+			rate.samples = rate.ns > 0 ? MAX(rate.samples + step * spell->samples_per_ns, 0) : 0;
+		}
+	}
+	return rounded(unseen);
+}
+
+/* Returns the rows of waiting without a holder. */
+static Rows *share_all_blame(History *history)
+{
+	GArray *edges = history->edges;
+	Rows *rows = rows_new();
+
+	g_array_sort(edges, by_mutex_and_time);
+	for (guint at = 0, count = 0; at < edges->len; at += count) {
+		const Edge *first = &g_array_index(edges, Edge, at);
+		for (count = 1; at + count < edges->len && first[count].mutex == first->mutex;)
+			count++;
+		Cost unseen = share_blame(history->spells, first, first + count);
+		Row row = {
+			.key = ~(uint64_t)first->mutex, .self = unseen, .total = unseen, .kind = ROW_HOLDER
+		};
+
+		row.mutex = first->mutex;
+		if (!cost_is_zero(unseen))
+			g_array_append_val(rows->array, row);
+	}
+	return rows;
+}
+
+static Rows *list_holders(const Selection *selection, uint32_t wanted)
+{
+	if (selection->profile->counters.merged)
+		return rows_new();
+	g_autoptr(GArray) spells = g_array_new(FALSE, FALSE, sizeof(Spell));
+	g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(Edge));
+	g_autoptr(SiteTable) sites = site_table_new(selection);
+	History history = { spells, edges };
+
+	gather(&history, selection, wanted);
+	g_autoptr(Rows) unseen = share_all_blame(&history);
+	for (guint i = 0; i < spells->len; i++) {
+		const Spell *spell = &g_array_index(spells, Spell, i);
+		if (!cost_is_zero(spell->blame))
+			site_table_add(sites, profile_sample(selection->profile, spell->sample), spell->mutex,
+			               spell->blame);
+	}
+	Rows *rows = site_table_rows(sites);
+
+	g_array_append_vals(rows->array, unseen->array->data, unseen->array->len);
+	return waits_rank(rows, selection);
+}
+
+Rows *rows_holders_of(const Selection *selection, uint32_t wait)
+{
+	return list_holders(selection, wait);
+}
+
+static int by_rank_of_mutex(const void *left, const void *right, void *data)
+{
+	const uint32_t *ranks = data;
+	uint32_t a = ranks[((const Row *)left)->mutex], b = ranks[((const Row *)right)->mutex];
+
+	return (a > b) - (a < b);
+}
+
+Rows *rows_holders(const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	g_autoptr(Rows) objects = rows_wait_objects(selection);
+	g_autoptr(Rows) holders = list_holders(selection, ALL_MUTEXES);
+	g_autofree uint32_t *ranks = g_new0(uint32_t, profile->waits->len);
+	Rows *rows = rows_new();
+
+	for (guint at = 0; at < objects->array->len; at++) {
+		Row *row = rows_at(objects, at);
+		if (!is_wanted(profile, row->wait, ALL_MUTEXES))
+			continue;
+		row->mutex = row->wait;
+		ranks[row->wait] = 1 + at;
+		g_array_append_vals(rows->array, row, 1);
+	}
+	for (guint at = 0; at < holders->array->len; at++) {
+		Row *row = rows_at(holders, at);
+		row->depth = 1;
+		if (ranks[row->mutex])
+			g_array_append_vals(rows->array, row, 1);
+	}
+	g_array_sort_with_data(rows->array, by_rank_of_mutex, ranks); /* which is stable */
+	rows->cut = holders->cut;
+	return rows;
+}

@@ -1,0 +1,31 @@
+/* Memory over time. Gauges are of whole processes, so only the allocation rate follows the filter's
+ * threads and stacks. */
+#pragma once
+
+#include "table/columns.h"
+
+typedef enum {
+	SERIES_RESIDENT,
+	SERIES_LIVE,
+	SERIES_BYTE_RATE,
+	SERIES_BLOCK_RATE,
+	SERIES_COUNT
+} MemorySeries;
+
+bool memory_has(const Profile *profile, MemorySeries series);
+
+/* The highest that resident memory was read to be; 0 if it never was. */
+int64_t memory_peak_resident(const Profile *profile);
+
+/* A row for each of `count` equal parts of a time range. It has each gauge's highest value in that
+ * part, or NAN before its first, and the mean rates. */
+Rows *memory_slice(const Selection *selection, int64_t from_ns, int64_t to_ns, uint32_t count);
+
+/* The same for the filter's time range, in steps of a round length. */
+Rows *rows_memory(const Selection *selection);
+
+/* A sentence on what those rows hold. */
+const char *memory_accuracy(const Selection *selection);
+
+/* For cell_number. */
+double memory_cell_number(const Row *row, ColumnId column);

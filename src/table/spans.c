@@ -1,0 +1,239 @@
+#include "table/spans.h"
+
+#include <math.h>
+
+#include "text/text.h"
+
+bool spans_exist(const Profile *profile, SpanKind kind)
+{
+	for (uint32_t id = 0; id < profile->spans->len; id++)
+		if (profile_span(profile, id)->kind == kind)
+			return true;
+	return false;
+}
+
+static bool passes(const Selection *selection, const ProfileSpan *span)
+{
+	const Filter *filter = &selection->filter;
+
+	if (filter->threads && (span->thread == NO_THREAD || !selection->thread_marks[span->thread]))
+		return false;
+	return (!filter->from_ns || span->time_ns + span->duration_ns > filter->from_ns) &&
+	       (!filter->to_ns || span->time_ns < filter->to_ns);
+}
+
+Rows *rows_spans(const Selection *selection, SpanKind kind)
+{
+	const Profile *profile = selection->profile;
+	Rows *rows = rows_new();
+	uint32_t index = 0;
+
+	for (uint32_t id = 0; id < profile->spans->len; id++) {
+		const ProfileSpan *span = profile_span(profile, id);
+		if (span->kind != kind)
+			continue;
+		Row row = { .key = id,
+			        .total = { (double)span->duration_ns, 0 },
+			        .kind = ROW_SPAN,
+			        .thread = span->thread,
+			        .start_ns = span->time_ns,
+			        .span = id,
+			        .index = index++ };
+
+		if (span->thread != NO_THREAD)
+			row.process = profile_thread(profile, span->thread)->process;
+		g_array_append_vals(rows->array, &row, passes(selection, span));
+	}
+	return rows;
+}
+
+Rows *spans_keep_longest(Rows *rows, uint32_t most)
+{
+	g_array_set_size(rows_by_total(rows)->array, MIN(rows->array->len, most));
+	return rows;
+}
+
+typedef struct {
+	const Selection *selection;
+	uint32_t *starts;  /* by thread, where its samples begin in the next; one more for the end */
+	uint32_t *samples; /* by thread and then by time */
+	int64_t *reach_ns; /* for each of those, the latest end of its thread's samples up to it */
+	double *weights;   /* by function; all zero between spans */
+} Explainer;
+
+static void sort_samples(Explainer *explainer)
+{
+	const Profile *profile = explainer->selection->profile;
+	uint32_t *starts = explainer->starts;
+
+	for (uint32_t id = 0; id < profile->samples->len; id++)
+		starts[profile_sample(profile, id)->thread]++;
+	for (uint32_t thread = 0; thread < profile->threads->len; thread++)
+		starts[thread + 1] += starts[thread];
+	for (uint32_t id = profile->samples->len; id-- > 0;)
+		explainer->samples[--starts[profile_sample(profile, id)->thread]] = id;
+}
+
+static const ProfileSample *sample_at(const Explainer *explainer, uint32_t at)
+{
+	return profile_sample(explainer->selection->profile, explainer->samples[at]);
+}
+
+static void find_reach(Explainer *explainer)
+{
+	for (uint32_t at = 0; at < explainer->selection->profile->samples->len; at++) {
+		const ProfileSample *sample = sample_at(explainer, at);
+		int64_t earlier_ns =
+		    at > explainer->starts[sample->thread] ? explainer->reach_ns[at - 1] : 0;
+
+		explainer->reach_ns[at] = MAX(earlier_ns, sample->time_ns + sample->wall_ns);
+	}
+}
+
+/* The thread's first sample that ends after then. Rows can overlap, so their starts do not tell. */
+static uint32_t seek(const Explainer *explainer, uint32_t thread, int64_t time_ns)
+{
+	uint32_t low = explainer->starts[thread], high = explainer->starts[thread + 1];
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+		if (explainer->reach_ns[middle] <= time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static ProfileFrame leaf_of(const Selection *selection, const ProfileSample *sample)
+{
+	const ProfileFrame *frames;
+
+	selection_frames(selection, profile_stack(selection->profile, sample->stack)->location,
+	                 &frames);
+	return frames[0];
+}
+
+static void explain(const Explainer *explainer, Row *row)
+{
+	const Selection *selection = explainer->selection;
+	const ProfileSpan *span = profile_span(selection->profile, row->span);
+	int64_t end_ns = span->time_ns + span->duration_ns;
+	int64_t covered_ns = span->time_ns; /* time in which rows overlap counts once */
+	uint32_t first = seek(explainer, span->thread, span->time_ns), end = first;
+
+	for (; end < explainer->starts[span->thread + 1] && sample_at(explainer, end)->time_ns < end_ns;
+	     end++) {
+		const ProfileSample *sample = sample_at(explainer, end);
+		ProfileFrame leaf = leaf_of(selection, sample);
+		int64_t overlap_ns =
+		    MIN(sample->time_ns + sample->wall_ns, end_ns) - MAX(sample->time_ns, covered_ns);
+
+		covered_ns = MAX(covered_ns, sample->time_ns + sample->wall_ns);
+		if (overlap_ns <= 0 ||
+		    (explainer->weights[leaf.function] += (double)overlap_ns) <= row->self.amount)
+			continue;
+		row->self.amount = explainer->weights[leaf.function];
+		row->function = leaf.function;
+		row->module = profile_function(selection->profile, leaf.function)->module;
+		row->file = leaf.file;
+		row->line = leaf.line;
+		row->stack = sample->stack;
+		row->wait = sample->wait;
+		row->state = sample->state;
+	}
+	for (uint32_t at = first; at < end; at++)
+		explainer->weights[leaf_of(selection, sample_at(explainer, at)).function] = 0;
+}
+
+Rows *spans_explain(Rows *rows, const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	if (rows->array->len == 0 || profile->samples->len == 0)
+		return rows;
+	g_autofree uint32_t *starts = g_new0(uint32_t, profile->threads->len + 1);
+	g_autofree uint32_t *samples = g_new0(uint32_t, profile->samples->len);
+	g_autofree int64_t *reach_ns = g_new0(int64_t, profile->samples->len);
+	g_autofree double *weights = g_new0(double, profile->functions->len);
+	Explainer explainer = { selection, starts, samples, reach_ns, weights };
+
+	sort_samples(&explainer);
+	find_reach(&explainer);
+	for (uint32_t at = 0; at < rows->array->len; at++)
+		if (rows_at(rows, at)->thread != NO_THREAD)
+			explain(&explainer, rows_at(rows, at));
+	return rows;
+}
+
+static int by_value(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+char *spans_describe(const Rows *rows, const char *noun)
+{
+	static const struct {
+		const char *name;
+		double part;
+	} ranks[] = { { "min", 0 }, { "median", 0.5 }, { "p99", 0.99 }, { "max", 1 } };
+	uint32_t count = rows->array->len;
+	g_autofree double *ns = g_new(double, count);
+	g_autofree char *number = text_count(count);
+	GString *text = g_string_new(NULL);
+
+	for (uint32_t at = 0; at < count; at++)
+		ns[at] = rows_at(rows, at)->total.amount;
+	qsort(ns, count, sizeof *ns, by_value);
+	g_string_printf(text, "%s %s%s:", number, noun, count == 1 ? "" : "s");
+	for (size_t i = 0; i < G_N_ELEMENTS(ranks); i++) {
+		g_string_append_printf(text, "%s %s ", i ? "," : "", ranks[i].name);
+		text_append_time(text, ns[(uint32_t)MAX(ceil(ranks[i].part * count) - 1, 0)]);
+	}
+	return g_string_free(text, FALSE);
+}
+
+void filter_narrow_to_span(Filter *filter, const Profile *profile, uint32_t id)
+{
+	const ProfileSpan *span = profile_span(profile, id);
+	bool shared = false;
+
+	filter->from_ns = MAX(span->time_ns, 0);
+	filter->to_ns = MAX(span->time_ns + span->duration_ns, filter->from_ns + 1);
+	for (uint32_t other = 0; other < profile->spans->len; other++)
+		shared |= profile_span(profile, other)->kind == span->kind &&
+		          profile_span(profile, other)->thread != span->thread;
+	if (!shared || span->thread == NO_THREAD)
+		return;
+	g_autofree char *tid = g_strdup_printf("%d", profile_thread(profile, span->thread)->tid);
+
+	g_clear_pointer(&filter->threads, g_strfreev);
+	filter_toggle_pattern(&filter->threads, tid);
+}
+
+bool spans_find_frame(const Profile *profile, uint32_t index, uint32_t *span, GError **error)
+{
+	uint32_t count = 0;
+	int64_t longest_ns = -1;
+
+	for (uint32_t id = 0; id < profile->spans->len; id++) {
+		const ProfileSpan *frame = profile_span(profile, id);
+		if (frame->kind != SPAN_FRAME)
+			continue;
+		if (count++ == index || (index == SLOWEST_FRAME && frame->duration_ns > longest_ns)) {
+			*span = id;
+			longest_ns = frame->duration_ns;
+		}
+	}
+	if (longest_ns >= 0)
+		return true;
+	if (count > 0)
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+		            "--frame: there is no frame %u; they run from 0 to %u", index, count - 1);
+	else
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "--frame: %s",
+		            profile->counters.merged ? NO_TIME_ORDER "; use one of its recordings."
+		                                     : NO_FRAMES);
+	return false;
+}

@@ -1,0 +1,97 @@
+#include "text/pattern.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "text/shorten.h"
+
+/* The exact text comes first because names such as operator[] hold glob characters. */
+static bool matches(const char *pattern, const char *text)
+{
+	return strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0;
+}
+
+bool pattern_matches_thread(const char *pattern, const char *name, int32_t tid)
+{
+	char id[16];
+
+	g_snprintf(id, sizeof id, "%d", tid);
+	return strcmp(pattern, id) == 0 || matches(pattern, name);
+}
+
+bool pattern_matches_module(const char *pattern, const ProfileModule *module)
+{
+	return matches(pattern, module->name) ||
+	       (strchr(pattern, '/') && matches(pattern, module->path));
+}
+
+static bool matches_name(const char *pattern, const char *name)
+{
+	static const NameStyle styles[] = { { .template_depth = G_MAXINT },
+		                                { .ellipsis = "…" },
+		                                { .ellipsis = "..." } };
+	bool found = matches(pattern, name);
+
+	for (size_t i = 0; !found && strpbrk(name, "(<[:") && i < G_N_ELEMENTS(styles); i++) {
+		g_autofree char *shorter = name_shorten(name, styles[i]);
+		found = matches(pattern, shorter);
+	}
+	return found;
+}
+
+bool pattern_matches_function(const char *pattern, const char *name, const ProfileModule *module)
+{
+	const char *colon = strchr(pattern, ':');
+
+	if (matches_name(pattern, name))
+		return true;
+	if (!colon || colon[1] == ':')
+		return false;
+	g_autofree char *module_pattern = g_strndup(pattern, (size_t)(colon - pattern));
+	return pattern_matches_module(module_pattern, module) && matches_name(colon + 1, name);
+}
+
+char *pattern_needed_word(const char *pattern)
+{
+	static const char letters[] = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_";
+	const char *colon = strchr(pattern, ':'), *longest = "";
+	size_t most = 0;
+
+	if (strpbrk(pattern, "[\\"))
+		return g_strdup("");
+	for (const char *at = colon && colon[1] != ':' ? colon : pattern; *at;) {
+		size_t length = strspn(at, letters);
+
+		longest = length > most ? at : longest;
+		most = MAX(most, length);
+		at += MAX(length, 1);
+	}
+	return g_strndup(longest, most);
+}
+
+bool *pattern_mark_functions(char **patterns, const Profile *profile)
+{
+	bool *marks = g_new0(bool, profile->functions->len);
+
+	for (; patterns && *patterns; patterns++) {
+		g_autofree char *word = pattern_needed_word(*patterns);
+
+		for (uint32_t id = 0; id < profile->functions->len; id++) {
+			const ProfileFunction *function = profile_function(profile, id);
+			marks[id] =
+			    marks[id] || (strstr(function->name, word) &&
+			                  pattern_matches_function(*patterns, function->name,
+			                                           profile_module(profile, function->module)));
+		}
+	}
+	return marks;
+}
+
+char *pattern_quote(const char *text)
+{
+	GString *pattern = g_string_new(NULL);
+
+	for (; *text; text++)
+		g_string_append_printf(pattern, "%s%c", strchr("*?[\\", *text) ? "\\" : "", *text);
+	return g_string_free(pattern, FALSE);
+}

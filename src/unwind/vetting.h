@@ -1,7 +1,0 @@
-/* libunwind trusts its input: a damaged table can make it read out of bounds or divide by zero. */
-#pragma once
-
-#include "module/reader.h"
-
-/* Whether call-frame instructions are well formed, and use only what compilers emit. */
-bool vetting_accepts(Reader instructions);

@@ -1,0 +1,77 @@
+/* What each key asks for. One table serves dispatch, the footer and the help screen. */
+#pragma once
+
+#include "tui/terminal/terminal.h"
+
+typedef enum {
+	ACTION_NONE,
+	ACTION_UP,
+	ACTION_DOWN,
+	ACTION_PAGE_UP,
+	ACTION_PAGE_DOWN,
+	ACTION_FIRST,
+	ACTION_LAST,
+	ACTION_LEFT,
+	ACTION_RIGHT,
+	ACTION_FAR_LEFT,
+	ACTION_FAR_RIGHT,
+	ACTION_TOGGLE,
+	ACTION_NEXT_PANE,
+	ACTION_OPEN,
+	ACTION_BACK,
+	ACTION_NEXT_VIEW,
+	ACTION_PREVIOUS_VIEW,
+	ACTION_NUMBERED_VIEW,
+	ACTION_SEARCH,
+	ACTION_NEXT_MATCH,
+	ACTION_PREVIOUS_MATCH,
+	ACTION_ANNOTATE,
+	ACTION_EDIT,
+	ACTION_DETAILS,
+	ACTION_VARY,
+	ACTION_SORT,
+	ACTION_REVERSE,
+	ACTION_ZOOM,
+	ACTION_HOT_PATH,
+	ACTION_RECURSION,
+	ACTION_METRIC,
+	ACTION_METRIC_BACK,
+	ACTION_MINE,
+	ACTION_INLINE,
+	ACTION_THREADS,
+	ACTION_ONLY,
+	ACTION_EXCLUDE,
+	ACTION_FILTER,
+	ACTION_UNDO,
+	ACTION_PAUSE,
+	ACTION_FREEZE,
+	ACTION_CLEAR,
+	ACTION_RECENT,
+	ACTION_PROBE,
+	ACTION_REPAINT,
+	ACTION_HELP,
+	ACTION_QUIT,
+	ACTION_COUNT,
+} Action;
+
+typedef struct {
+	const char *characters;
+	int special; /* a KEY_ code, or 0 */
+	const char *name, *other_names;
+	const char *help;
+	const char *section; /* of the help, for the first key in one */
+} Binding;
+
+/* ACTION_NONE's is empty. */
+extern const Binding bindings[ACTION_COUNT];
+
+Action key_action(Key key);
+
+/* Whether it has a meaning where a comparison is shown. */
+bool action_suits_comparison(Action action);
+
+/* For typing text. */
+bool key_erases(Key key);
+
+/* Curses reports a change of size as a key. */
+bool key_is_resize(Key key);

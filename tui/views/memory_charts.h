@@ -1,0 +1,11 @@
+/* The Timeline's charts of resident memory, live bytes and the rate of allocation. */
+#pragma once
+
+#include "analysis/lanes.h"
+#include "tui/terminal/draw.h"
+
+/* The lines that they take of a view this high. */
+int memory_charts_height(const Profile *profile, int view_height);
+
+/* `area` is as high as memory_charts_height() said. Its last columns are the slices. */
+void memory_charts_draw(const Selection *selection, Slicing slicing, uint32_t cursor, Area area);

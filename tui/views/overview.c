@@ -1,0 +1,160 @@
+/* The Overview: how the time divides and how good the data is, then the top of four lists. */
+#include "analysis/mine.h"
+#include "table/file_lines.h"
+#include "text/text.h"
+#include "tui/views/views.h"
+#include "tui/widgets/panes.h"
+
+enum { PANE_STATUS, PANE_FUNCTIONS, PANE_LINES, PANE_WAITS, PANE_STALLS };
+enum { STATUS_STATES, STATUS_RECORDING, STATUS_QUALITY, STATUS_WARNINGS };
+enum { TWO_COLUMNS_FROM = 160, BAR_WIDTH_MOST = 30, BAR_WIDTH_LEAST = 5, STATUS_LINES = 5 };
+
+#define FIGURE_KEY (UINT64_C(1) << 32) /* with its index */
+
+static Rows *status_rows(View *view)
+{
+	const Summary *summary = view_analysis(view)->summary;
+	Rows *rows = rows_new();
+
+	for (uint32_t key = 0; key < STATUS_WARNINGS + summary->warnings->len; key++)
+		g_array_append_vals(rows->array, &(Row){ .key = key, .kind = ROW_OTHER }, 1);
+	for (uint32_t i = 0; i < summary->figures->len; i++)
+		g_array_append_vals(rows->array, &(Row){ .key = FIGURE_KEY + i, .kind = ROW_OTHER }, 1);
+	return rows;
+}
+
+/* Of the threads' time, all added up. */
+static char *describe_states(const Selection *selection, int width)
+{
+	static const char *const words[STATE_COUNT] = { "Running", "runnable", "blocked" };
+	GString *text = g_string_new(NULL);
+	Cost whole = { 0 };
+
+	for (ThreadState state = 0; state < STATE_COUNT; state++)
+		cost_add(&whole, selection->states[state]);
+	for (ThreadState state = 0; state < STATE_COUNT; state++) {
+		g_string_append_printf(text, "%s%s %.0f%% (", state ? ", " : "", words[state],
+		                       cost_percent(selection->states[state], whole));
+		text_append_time(text, selection->states[state].amount);
+		g_string_append_c(text, ')');
+	}
+	int room = MIN(width - text_width(text->str) - text_width(" []"), BAR_WIDTH_MOST);
+	g_autofree char *bar =
+	    draw_bar(cost_percent(selection->states[STATE_RUNNING], whole) / 100, room);
+	if (room >= BAR_WIDTH_LEAST)
+		g_string_append_printf(text, " [%s]", bar);
+	return g_string_free(text, FALSE);
+}
+
+static char *status_label(const View *view, const Row *row, int width)
+{
+	const Summary *summary = view_analysis(view)->summary;
+
+	if (row->key == STATUS_STATES)
+		return describe_states(view_selection(view), width);
+	if (row->key >= FIGURE_KEY)
+		return g_strdup(summary->figures->pdata[row->key - FIGURE_KEY]);
+	if (row->key < STATUS_WARNINGS)
+		return g_strdup(row->key == STATUS_RECORDING ? summary->headline : summary->quality);
+	return g_strconcat("Note: ", summary->warnings->pdata[row->key - STATUS_WARNINGS], NULL);
+}
+
+static Style status_style(const Row *row)
+{
+	return row->key >= STATUS_WARNINGS && row->key < FIGURE_KEY ? STYLE_WARNING : STYLE_PLAIN;
+}
+
+static View *status_open(const View *view)
+{
+	return (list_selected(&view->list)->key == STATUS_STATES ? threads_view_new
+	                                                         : quality_view_new)(view->model);
+}
+
+static const ViewType status_type = {
+	.hints = { { ACTION_OPEN, "detail" } },
+	.rows = status_rows,
+	.label = status_label,
+	.label_style = status_style,
+	.open = status_open,
+};
+
+static Rows *function_rows(View *view)
+{
+	Rows *rows = rows_flat(view_selection(view));
+	uint32_t count = 0;
+
+	while (count < rows->array->len && !cost_is_zero(rows_at(rows, count)->self))
+		count++;
+	g_array_set_size(rows->array, count);
+	return rows;
+}
+
+static const ViewType functions_type = {
+	.columns = { { COLUMN_SELF_PCT, 0 }, { COLUMN_SELF, 50 }, { COLUMN_MODULE, 110 } },
+	.label_heading = "Hottest functions",
+	.is_excerpt = true,
+	.hints = { { ACTION_OPEN, "detail" } },
+	.rows = function_rows,
+	.label = view_function_label,
+};
+
+static Rows *line_rows(View *view)
+{
+	file_lines_free(view->state);
+	view->state = file_lines_new(view->model->profile);
+	return rows_own_lines(view_selection(view), EXCERPT_ROWS_MOST);
+}
+
+static char *line_label(const View *view, const Row *row, int width)
+{
+	g_autofree char *label = view_line_label(view, row, width);
+	g_autofree char *text = file_lines_show(view->state, row->file, row->line);
+
+	return g_strconcat(label, text ? ":  " : "", text ? g_strstrip(text) : "", NULL);
+}
+
+static const ViewType lines_type = {
+	.columns = { { COLUMN_SELF_PCT, 0 }, { COLUMN_SELF, 50 } },
+	.label_heading = "Hottest lines of your code, with their library calls",
+	.is_excerpt = true,
+	.if_empty = "",
+	.hints = { { ACTION_OPEN, "source" }, { ACTION_EDIT, "edit" } },
+	.rows = line_rows,
+	.label = line_label,
+	.free_state = (GDestroyNotify)file_lines_free,
+};
+
+static void overview_arrange(View *view, Area area)
+{
+	View *status = pane_at(view, PANE_STATUS);
+	int height = MIN(pane_height(status, area.width),
+	                 MAX(area.height / 3, MIN(STATUS_LINES, area.height / 4)));
+
+	status->area = area_take_top(&area, height);
+	area_take_top(&area, area.height > 4 * STATUS_LINES);
+	if (area.width < TWO_COLUMNS_FROM) {
+		panes_stack(view, area, PANE_FUNCTIONS, 4);
+		return;
+	}
+	panes_stack(view, area_take_left(&area, area.width / 2 - 1), PANE_FUNCTIONS, 2);
+	area_take_left(&area, 2);
+	panes_stack(view, area, PANE_WAITS, 2);
+}
+
+static const ViewType overview_type = {
+	.name = "Overview",
+	.has_summary = true,
+	.hints = { { ACTION_NEXT_PANE, "next list" }, { ACTION_NEXT_VIEW, "view" } },
+	.arrange = overview_arrange,
+};
+
+View *overview_view_new(Model *model)
+{
+	View *view =
+	    panes_new(&overview_type, model, view_new(&status_type, model, NULL),
+	              view_new(&functions_type, model, NULL), view_new(&lines_type, model, NULL),
+	              top_waits_pane_new(model), top_stalls_pane_new(model), NULL);
+
+	view->home = PANE_FUNCTIONS;
+	return view;
+}

@@ -1,0 +1,146 @@
+/* Lists of stalls, and the stack of one. */
+#include "table/stalls.h"
+
+#include "table/calls.h"
+#include "text/text.h"
+#include "tui/views/views.h"
+
+static Rows *stall_rows(View *view)
+{
+	return rows_stalls(view_selection(view), model_stalls(view->model));
+}
+
+/* A stall that recurs would otherwise hide all others. */
+static Rows *top_stall_rows(View *view)
+{
+	g_autoptr(Rows) stalls = stall_rows(view);
+	Rows *rows = rows_new();
+
+	for (uint32_t at = 0; at < stalls->array->len; at++) {
+		const Row *stall = rows_at(stalls, at);
+		bool known = false;
+
+		for (uint32_t i = 0; i < rows->array->len; i++)
+			known |= rows_at(rows, i)->function == stall->function &&
+			         rows_at(rows, i)->line == stall->line;
+		g_array_append_vals(rows->array, stall, !known);
+	}
+	return rows;
+}
+
+static char *stall_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
+{
+	g_autofree char *doing = cell_text(view_cells(view), row, COLUMN_ACTIVITY);
+	g_autofree char *stack = cell_text(view_cells(view), row, COLUMN_SHORT_STACK);
+
+	return g_strdup_printf("%s in %s", doing, stack);
+}
+
+static void narrow_to(Model *model, const Row *stall)
+{
+	model_narrow(model, stall->start_ns, stall->start_ns + MAX((int64_t)stall->total.amount, 1));
+}
+
+static bool stalls_handle(View *view, Action action)
+{
+	const Row *stall = list_selected(&view->list);
+
+	if (action != ACTION_ZOOM || !stall)
+		return false;
+	narrow_to(view->model, stall);
+	view->list.chosen = true;
+	return true;
+}
+
+#define STALLS_VIEW                                                                                \
+	.hints = { { ACTION_OPEN, "stack" }, { ACTION_ZOOM, "only this time" } },                      \
+	.label = stall_label, .handle = stalls_handle
+
+static const ViewType stalls_type = {
+	STALLS_VIEW,
+	.columns = { { COLUMN_DURATION, 0 }, { COLUMN_START, 50 }, { COLUMN_NAME, 70 } },
+	.label_heading = "Longest stalls",
+	.if_empty = "No stalls.",
+	.rows = stall_rows,
+};
+
+static const ViewType top_stalls_type = {
+	STALLS_VIEW,
+	.columns = { { COLUMN_DURATION, 0 }, { COLUMN_START, 50 }, { COLUMN_NAME, 110 } },
+	.label_heading = "Longest stalls, one for each place",
+	.is_excerpt = true,
+	.if_empty = "",
+	.rows = top_stall_rows,
+};
+
+static const ViewType merged_stalls_type = {
+	.if_empty = NO_TIME_ORDER ", so stalls cannot be found.",
+	.rows = stall_rows,
+	.label = stall_label,
+};
+
+View *stalls_pane_new(Model *model)
+{
+	return view_new(&stalls_type, model, NULL);
+}
+
+View *top_stalls_pane_new(Model *model)
+{
+	return view_new(model->profile->counters.merged ? &merged_stalls_type : &top_stalls_type, model,
+	                NULL);
+}
+
+static Rows *stack_rows(View *view)
+{
+	return rows_stack(view_selection(view), ((const Row *)view->state)->stack);
+}
+
+/* The nearest frame of the user's own code. */
+static uint32_t stack_first_choice(const View *view)
+{
+	const Row *stall = view->state;
+
+	for (uint32_t at = 0; at < list_length(&view->list); at++)
+		if (rows_at(view->list.rows, at)->function == stall->function)
+			return at;
+	return 0;
+}
+
+static bool stack_handle(View *view, Action action)
+{
+	if (action == ACTION_ZOOM)
+		narrow_to(view->model, view->state);
+	return action == ACTION_ZOOM;
+}
+
+static char *stack_caption(const View *view)
+{
+	const Row *stall = view->state;
+	g_autofree char *thread = cell_text(view_cells(view), stall, COLUMN_NAME);
+	g_autofree char *doing = cell_text(view_cells(view), stall, COLUMN_ACTIVITY);
+	GString *caption = g_string_new(NULL);
+
+	text_append_time(caption, stall->total.amount);
+	g_string_append_printf(caption, " from %.3f s, thread %s: %s", (double)stall->start_ns / 1e9,
+	                       thread, doing);
+	return g_string_free(caption, FALSE);
+}
+
+static const ViewType stack_type = {
+	.name = "Stack",
+	.columns = { { COLUMN_MODULE, 100 }, { COLUMN_PLACE, 50 } },
+	.label_heading = "Stack, innermost first",
+	.hints = { { ACTION_OPEN, "source" }, { ACTION_ZOOM, "only this time" } },
+	.rows = stack_rows,
+	.label = view_function_label,
+	.first_choice = stack_first_choice,
+	.handle = stack_handle,
+	.caption = stack_caption,
+	.free_state = g_free,
+};
+
+View *stall_view_new(Model *model, const Row *stall)
+{
+	return view_set_metric(view_new(&stack_type, model, g_memdup2(stall, sizeof *stall)),
+	                       METRIC_WALL);
+}

@@ -1,0 +1,251 @@
+/* The Timeline view: a lane for each thread and charts of memory, above the stalls and the slow
+ * calls. */
+#include "table/stalls.h"
+#include "text/text.h"
+#include "tui/views/memory_charts.h"
+#include "tui/views/spans.h"
+#include "tui/views/timeline_lanes.h"
+#include "tui/views/views.h"
+#include "tui/widgets/axis.h"
+#include "tui/widgets/panes.h"
+
+enum { PANE_LANES, PANE_STALLS, PANE_CALLS };
+enum { STALL_SHARE = 3 };
+
+static void end_range(View *view)
+{
+	Timeline *timeline = view->state;
+	uint32_t mark = timeline_mark_slice(timeline);
+
+	model_narrow(view->model, axis_round(timeline->slicing, MIN(mark, timeline->cursor)),
+	             axis_round(timeline->slicing, MAX(mark, timeline->cursor) + 1));
+	timeline->mark_ns = NO_MARK;
+	timeline->cursor = 0;
+}
+
+/* The mark is a time, since a recording goes on stretching the slices. */
+static void begin_range(Timeline *timeline)
+{
+	timeline->mark_ns = (slicing_start(timeline->slicing, timeline->cursor) +
+	                     slicing_start(timeline->slicing, timeline->cursor + 1)) /
+	                    2;
+}
+
+static void move_cursor(Timeline *timeline, int64_t slice)
+{
+	timeline->cursor = (uint32_t)CLAMP(slice, 0, (int64_t)timeline->slicing.count - 1);
+}
+
+static bool lanes_handle(View *view, Action action)
+{
+	static const int steps[ACTION_COUNT] = { [ACTION_LEFT] = -1,
+		                                     [ACTION_RIGHT] = 1,
+		                                     [ACTION_FAR_LEFT] = -TICK_SPACING / 2,
+		                                     [ACTION_FAR_RIGHT] = TICK_SPACING / 2 };
+	Timeline *timeline = view->state;
+	const Row *row = list_selected(&view->list);
+	bool marking = timeline->mark_ns != NO_MARK;
+	bool picks = action == ACTION_TOGGLE || action == ACTION_OPEN;
+
+	if (!row)
+		return false;
+	if (steps[action]) {
+		move_cursor(timeline, (int64_t)timeline->cursor + steps[action]);
+	} else if (action == ACTION_ZOOM || (marking && picks)) {
+		end_range(view);
+	} else if (marking && action == ACTION_BACK) {
+		timeline->mark_ns = NO_MARK;
+	} else if (picks && row->fold != FOLD_NONE) {
+		timeline->idle_shown = !timeline->idle_shown;
+		view->list.chosen = view->outdated = true;
+	} else if (action == ACTION_TOGGLE) {
+		begin_range(timeline);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+/* A click moves the cursor; a drag picks a range. */
+static bool lanes_point(View *view, Mouse mouse)
+{
+	Timeline *timeline = view->state;
+	int64_t slice = mouse.x - timeline->chart.x;
+
+	if (mouse.action == MOUSE_PRESS && area_contains(timeline->chart, mouse.x, mouse.y)) {
+		move_cursor(timeline, slice);
+		list_choose(&view->list, (int64_t)view->list.top + mouse.y - timeline->chart.y);
+		timeline->dragging = true;
+		return true;
+	}
+	if (mouse.action == MOUSE_RELEASE && timeline->dragging && slice != timeline->cursor) {
+		begin_range(timeline);
+		move_cursor(timeline, slice);
+		end_range(view);
+	}
+	timeline->dragging = false;
+	return false;
+}
+
+/* What the selected thread mostly did at the cursor. */
+static bool find_moment(const View *view, Row *moment)
+{
+	const Timeline *timeline = view->state;
+	const Row *row = list_selected(&view->list);
+	const ProfileSample *sample = row && row->kind == ROW_THREAD
+	                                  ? lanes_sample_at(view_selection(view), timeline->slicing,
+	                                                    row->thread, timeline->cursor)
+	                                  : NULL;
+
+	if (sample)
+		*moment = row_of_sample(view_selection(view), sample);
+	return sample;
+}
+
+/* Likewise, where most of its amount was; the row's total is all of that amount. */
+static bool find_amount(const View *view, Row *place)
+{
+	const Timeline *timeline = view->state;
+	const Selection *selection = view_selection(view);
+	const Row *row = list_selected(&view->list);
+
+	if (!row || row->kind != ROW_THREAD || !lanes_have_amounts(selection))
+		return false;
+	Weight weight = lanes_weight_at(selection, timeline->slicing, row->thread, timeline->cursor);
+
+	if (weight.stack == STACK_EMPTY)
+		return false;
+	*place =
+	    row_of_sample(selection, &(ProfileSample){ .thread = row->thread, .stack = weight.stack });
+	place->total = weight.cost;
+	return true;
+}
+
+/* The longest slow call at the cursor, if a lane of them is selected; else NULL. */
+static const Row *find_call(const View *view)
+{
+	const Timeline *timeline = view->state;
+	const Row *row = list_selected(&view->list);
+	g_autofree const Row **calls = g_new0(const Row *, timeline->slicing.count);
+
+	if (row && lane_is_of_calls(row))
+		spans_cover(timeline->calls, row->thread, timeline->slicing, calls);
+	return calls[timeline->cursor];
+}
+
+static char *describe_call(const View *view, const Row *call)
+{
+	g_autofree char *name = cell_text(view_cells(view), call, COLUMN_PROBED);
+	g_autofree char *length = text_time(call->total.amount);
+
+	return g_strdup_printf("%s from %.3f s: %s", length, (double)call->start_ns / 1e9, name);
+}
+
+static char *describe_amount(const View *view, const Row *place, const char *time)
+{
+	const Selection *selection = view_selection(view);
+	g_autofree char *amount = metric_format(selection->filter.metric, place->total.amount);
+	g_autofree char *stack = cell_text(view_cells(view), place, COLUMN_SHORT_STACK);
+
+	return g_strdup_printf("%s: %s%s, most in %s", time, selection->exact ? "" : "~", amount,
+	                       stack);
+}
+
+static View *lanes_open(const View *view)
+{
+	const Row *call = find_call(view);
+	Row moment;
+
+	if (call)
+		return span_view_new(view->model, call);
+	if (find_amount(view, &moment))
+		return function_view_new(view->model, row_place(&moment));
+	return find_moment(view, &moment) ? stall_view_new(view->model, &moment) : NULL;
+}
+
+static char *lanes_describe(const View *view)
+{
+	const Timeline *timeline = view->state;
+	uint32_t mark = timeline_mark_slice(timeline);
+	g_autofree char *from = axis_format(timeline->slicing, MIN(mark, timeline->cursor));
+	g_autofree char *to = axis_format(timeline->slicing, MAX(mark, timeline->cursor) + 1);
+	const Row *call = find_call(view);
+	Row moment;
+
+	if (timeline->mark_ns != NO_MARK)
+		return g_strdup_printf("%s to %s: Space shows only this range, Esc cancels", from, to);
+	if (call)
+		return describe_call(view, call);
+	if (find_amount(view, &moment))
+		return describe_amount(view, &moment, from);
+	if (!find_moment(view, &moment))
+		return g_strdup(from);
+	g_autofree char *doing = cell_text(view_cells(view), &moment, COLUMN_ACTIVITY);
+	g_autofree char *stack = cell_text(view_cells(view), &moment, COLUMN_SHORT_STACK);
+	return g_strdup_printf("%s: %s in %s", from, doing, stack);
+}
+
+static void lanes_free(void *state)
+{
+	rows_free(((Timeline *)state)->calls);
+	g_free(state);
+}
+
+static const ViewType lanes_type = {
+	.label_heading = "Thread",
+	.hints = { { ACTION_TOGGLE, "range" }, { ACTION_OPEN, "stack" }, { ACTION_FAR_RIGHT, "far" } },
+	.rows = timeline_rows,
+	.label = timeline_label,
+	.handle = lanes_handle,
+	.point = lanes_point,
+	.open = lanes_open,
+	.caption = timeline_caption,
+	.describe = lanes_describe,
+	.draw = timeline_draw,
+	.free_state = lanes_free,
+};
+
+static void timeline_arrange(View *view, Area area)
+{
+	int lists = pane_height(pane_at(view, PANE_STALLS), area.width) +
+	            pane_height(pane_at(view, PANE_CALLS), area.width);
+	Timeline *timeline = pane_at(view, PANE_LANES)->state;
+
+	timeline->memory_height = memory_charts_height(view->model->profile, area.height);
+	int lanes = pane_height(pane_at(view, PANE_LANES), area.width) + timeline->memory_height;
+
+	lists = MIN(lists, area.height / STALL_SHARE + 1);
+	pane_at(view, PANE_LANES)->area = area_take_top(&area, MIN(lanes, area.height - lists));
+	area_take_top(&area, area.height > lists);
+	panes_stack(view, area, PANE_STALLS, 2);
+}
+
+static const ViewType timeline_type = {
+	.name = "Timeline",
+	.hints = { { ACTION_NEXT_PANE, "lanes/stalls" } },
+	.arrange = timeline_arrange,
+};
+
+static Rows *no_rows(View *view G_GNUC_UNUSED)
+{
+	return rows_new();
+}
+
+static const ViewType merged_timeline_type = {
+	.name = "Timeline",
+	.if_empty = NO_TIME_ORDER ". Open one of its recordings for the timeline and the stalls, or "
+	                          "press t for each thread's totals.",
+	.rows = no_rows,
+	.label = timeline_label,
+};
+
+View *timeline_view_new(Model *model)
+{
+	if (model->profile->counters.merged)
+		return view_new(&merged_timeline_type, model, NULL);
+	Timeline *timeline = g_new(Timeline, 1);
+
+	*timeline = (Timeline){ .slicing = { .to_ns = 1, .count = 1 }, .mark_ns = NO_MARK };
+	return panes_new(&timeline_type, model, view_new(&lanes_type, model, timeline),
+	                 stalls_pane_new(model), slow_calls_pane_new(model), NULL);
+}

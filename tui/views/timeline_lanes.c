@@ -1,0 +1,253 @@
+#include "tui/views/timeline_lanes.h"
+
+#include "table/spans.h"
+#include "table/stalls.h"
+#include "text/text.h"
+#include "tui/views/memory_charts.h"
+#include "tui/views/spans.h"
+#include "tui/views/views.h"
+#include "tui/widgets/axis.h"
+
+#define IDLE_SHARE 0.005 /* of its time, at most, an idle thread wants a CPU */
+#define IDLE_GROUP_KEY UINT64_MAX
+#define CALLS_LANE_KEY (UINT64_C(1) << 32) /* with the thread's id */
+
+enum { NAME_WIDTH = 15, NAME_SHARE = 6 };
+
+static bool *mark_stalled_threads(const View *view)
+{
+	const Rows *stalls = model_stalls(view->model);
+	bool *stalled = g_new0(bool, view->model->profile->threads->len);
+
+	for (uint32_t at = 0; at < stalls->array->len; at++)
+		stalled[rows_at(stalls, at)->thread] = true;
+	return stalled;
+}
+
+bool lane_is_of_calls(const Row *row)
+{
+	return row->key >> 32 == CALLS_LANE_KEY >> 32;
+}
+
+/* A lane for a thread's slow calls, if it has any. `thread` may be NO_THREAD. */
+static void add_calls_lane(Rows *rows, GHashTable *callers, uint32_t thread)
+{
+	Row lane = { .key = CALLS_LANE_KEY | thread, .kind = ROW_OTHER, .thread = thread };
+
+	if (g_hash_table_contains(callers, GUINT_TO_POINTER(thread)))
+		g_array_append_val(rows->array, lane);
+}
+
+/* Finds the slow calls anew, and returns the set of their threads. */
+static GHashTable *find_slow_calls(View *view)
+{
+	Timeline *timeline = view->state;
+	GHashTable *callers = g_hash_table_new(NULL, NULL);
+
+	rows_free(timeline->calls);
+	timeline->calls = rows_spans(view_selection(view), SPAN_CALL);
+	for (uint32_t at = 0; at < timeline->calls->array->len; at++)
+		g_hash_table_add(callers, GUINT_TO_POINTER(rows_at(timeline->calls, at)->thread));
+	return callers;
+}
+
+/* In the order of their ids, so that lanes stay put during a recording. */
+Rows *timeline_rows(View *view)
+{
+	const Timeline *timeline = view->state;
+	Selection unlimited = *view_selection(view);
+	unlimited.filter.min_count = 0;
+	unlimited.filter.min_percent = 0;
+	g_autoptr(Rows) threads = rows_threads(&unlimited);
+	g_autoptr(Rows) idle = rows_new();
+	g_autofree bool *stalled = mark_stalled_threads(view);
+	g_autoptr(GHashTable) callers = find_slow_calls(view);
+	Rows *rows = rows_new();
+
+	rows_sort(threads, view_cells(view), (SortOrder){ COLUMN_TID, .reverse = true });
+	for (uint32_t at = 0; at < threads->array->len; at++) {
+		const Row *row = rows_at(threads, at);
+		double busy_ns = row->state_ns[STATE_RUNNING] + row->state_ns[STATE_RUNNABLE];
+		bool is_idle = !stalled[row->thread] &&
+		               (!lanes_have_amounts(&unlimited) || cost_is_zero(row->total)) &&
+		               !g_hash_table_contains(callers, GUINT_TO_POINTER(row->thread)) &&
+		               busy_ns <= IDLE_SHARE * (busy_ns + row->state_ns[STATE_BLOCKED]);
+		g_array_append_vals((is_idle ? idle : rows)->array, row, 1);
+		add_calls_lane(rows, callers, row->thread);
+	}
+	add_calls_lane(rows, callers, NO_THREAD);
+	bool folds = idle->array->len > 1;
+	Row group = { .key = IDLE_GROUP_KEY,
+		          .kind = ROW_OTHER,
+		          .fold = timeline->idle_shown ? FOLD_OPEN : FOLD_CLOSED,
+		          .thread_count = idle->array->len };
+	g_array_append_vals(rows->array, &group, folds);
+	for (uint32_t at = 0; at < idle->array->len && (!folds || timeline->idle_shown); at++) {
+		rows_at(idle, at)->depth = folds;
+		g_array_append_vals(rows->array, rows_at(idle, at), 1);
+	}
+	return rows;
+}
+
+char *timeline_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
+{
+	if (lane_is_of_calls(row))
+		return g_strdup(row->thread == NO_THREAD ? "other slow calls" : "        slow calls");
+	if (row->kind != ROW_THREAD)
+		return g_strdup_printf("%s %u idle threads", fold_mark(row->fold), row->thread_count);
+	g_autofree char *name = cell_text(view_cells(view), row, COLUMN_NAME);
+
+	return g_strdup_printf("%-7d %s", profile_thread(view->model->profile, row->thread)->tid, name);
+}
+
+static double slice_ns(const Slice *slice)
+{
+	const double *ns = slice->state_ns;
+
+	return ns[STATE_RUNNING] + ns[STATE_RUNNABLE] + ns[STATE_BLOCKED];
+}
+
+static const char *idle_glyph(const Slice *slice)
+{
+	return slice_ns(slice) == 0 ? " " : draw_unicode() ? "·" : ".";
+}
+
+/* The height is the part of its time there that the thread ran. */
+static const char *slice_glyph(const Slice *slice)
+{
+	const double *ns = slice->state_ns;
+
+	if (ns[STATE_RUNNABLE] > MAX(ns[STATE_RUNNING], ns[STATE_BLOCKED]))
+		return "~";
+	return ns[STATE_RUNNING] > 0 ? draw_level(ns[STATE_RUNNING] / slice_ns(slice))
+	                             : idle_glyph(slice);
+}
+
+static const char *amount_glyph(const Slice *slice, double most)
+{
+	return slice->amount > 0 ? draw_level(slice->amount / most) : idle_glyph(slice);
+}
+
+uint32_t timeline_mark_slice(const Timeline *timeline)
+{
+	return timeline->mark_ns == NO_MARK ? timeline->cursor
+	                                    : slicing_find(timeline->slicing, timeline->mark_ns);
+}
+
+static bool is_marked(const Timeline *timeline, uint32_t slice)
+{
+	uint32_t mark = timeline_mark_slice(timeline);
+
+	return slice >= MIN(mark, timeline->cursor) && slice <= MAX(mark, timeline->cursor);
+}
+
+/* A slice in a small gap between rows looks as if the row before it went on. */
+static Slice as_shown(Slice slice)
+{
+	if (slice.stand_in)
+		slice.state_ns[slice.stand_in->state] = 1;
+	return slice;
+}
+
+static void draw_lane(const View *view, int y, const Slice *lane, const bool *stalled)
+{
+	const Timeline *timeline = view->state;
+	bool has_amounts = lanes_have_amounts(view_selection(view));
+
+	for (uint32_t i = 0; i < timeline->slicing.count; i++) {
+		Slice slice = as_shown(lane[i]);
+		Style style = stalled[i]                          ? STYLE_HOT
+		              : slice.state_ns[STATE_RUNNING] > 0 ? STYLE_RUNNING
+		                                                  : STYLE_PLAIN;
+		draw_text(y, timeline->chart.x + (int)i, 1,
+		          is_marked(timeline, i) && !view->unfocused ? STYLE_SELECTED : style,
+		          has_amounts  ? amount_glyph(&slice, timeline->most)
+		          : stalled[i] ? "!"
+		                       : slice_glyph(&slice));
+	}
+}
+
+static void draw_calls_lane(const View *view, int y, uint32_t thread)
+{
+	static const char *const glyphs[][2] = { { "=", "━" }, { "[", "┣" } };
+	const Timeline *timeline = view->state;
+	g_autofree const Row **calls = g_new0(const Row *, timeline->slicing.count);
+
+	spans_cover(timeline->calls, thread, timeline->slicing, calls);
+	for (uint32_t i = 0; i < timeline->slicing.count; i++)
+		draw_text(y, timeline->chart.x + (int)i, 1,
+		          is_marked(timeline, i) && !view->unfocused ? STYLE_SELECTED : STYLE_WARNING,
+		          calls[i] ? glyphs[i == 0 || calls[i] != calls[i - 1]][draw_unicode()] : " ");
+}
+
+static void mark_stalls(bool *stalled, const Rows *stalls, uint32_t thread, Slicing slicing)
+{
+	for (uint32_t at = 0; at < stalls->array->len; at++)
+		if (rows_at(stalls, at)->thread == thread)
+			stalled[slicing_find(slicing, rows_at(stalls, at)->start_ns)] = true;
+}
+
+static void draw_lanes(const View *view, const Rows *stalls)
+{
+	Timeline *timeline = view->state;
+	const List *list = &view->list;
+	size_t count = MIN(list->page, list_length(list) - list->top), width = timeline->slicing.count;
+	const Row *rows = rows_at(list->rows, list->top);
+	g_autofree Slice *slices = g_new0(Slice, count * width);
+	g_autofree Slice **lanes = g_new0(Slice *, view->model->profile->threads->len);
+
+	for (size_t i = 0; i < count; i++)
+		if (rows[i].kind == ROW_THREAD)
+			lanes[rows[i].thread] = slices + i * width;
+	lanes_fill(view_selection(view), timeline->slicing, lanes);
+	timeline->most = 0;
+	for (size_t i = 0; i < count * width; i++)
+		timeline->most = MAX(timeline->most, slices[i].amount);
+	for (size_t i = 0; i < count; i++) {
+		g_autofree bool *stalled = g_new0(bool, width);
+		mark_stalls(stalled, stalls, rows[i].thread, timeline->slicing);
+		if (rows[i].kind == ROW_THREAD)
+			draw_lane(view, timeline->chart.y + (int)i, slices + i * width, stalled);
+		else if (lane_is_of_calls(&rows[i]))
+			draw_calls_lane(view, timeline->chart.y + (int)i, rows[i].thread);
+	}
+}
+
+void timeline_draw(View *view, Area area)
+{
+	Timeline *timeline = view->state;
+	g_autoptr(Rows) stalls = rows_stalls(view_selection(view), model_stalls(view->model));
+	Area memory = area;
+
+	area = area_take_top(&memory, area.height - timeline->memory_height);
+	Area names =
+	    area_take_left(&area, text_width("> 1234567 ") + MIN(NAME_WIDTH, area.width / NAME_SHARE));
+
+	view_draw_list(view, names);
+	area_take_left(&area, 1);
+	area_take_top(&area, view->list.body.y - area.y);
+	timeline->chart = area;
+	timeline->slicing = slicing_of(view_selection(view), (uint32_t)area.width);
+	timeline->cursor = MIN(timeline->cursor, timeline->slicing.count - 1);
+	if (area.width == 0)
+		return;
+	if (area.y > names.y)
+		axis_draw(timeline->slicing, (Area){ area.x, area.y - 1, area.width, 1 });
+	draw_lanes(view, stalls);
+	memory_charts_draw(view_selection(view), timeline->slicing, timeline->cursor, memory);
+}
+
+char *timeline_caption(const View *view)
+{
+	bool has_calls = ((const Timeline *)view->state)->calls->array->len > 0;
+
+	if (lanes_have_amounts(view_selection(view)))
+		return g_strdup_printf("%s %s, on one scale for the threads shown   %s none",
+		                       draw_unicode() ? "▂▅█" : "-+#", metric_name(view_metric(view)),
+		                       draw_unicode() ? "·" : ".");
+	return g_strdup_printf("%s running   ~ waiting for a CPU   %s blocked   ! stall%s",
+	                       draw_unicode() ? "▂▅█" : "-+#", draw_unicode() ? "·" : ".",
+	                       !has_calls       ? ""
+	                       : draw_unicode() ? "   ┣━ slow call"
+	                                        : "   [= slow call");
+}

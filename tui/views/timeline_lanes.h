@@ -1,0 +1,31 @@
+/* The Timeline's lanes: which there are, and how they are drawn. */
+#pragma once
+
+#include "analysis/lanes.h"
+#include "tui/widgets/view.h"
+
+enum { NO_MARK = -1 };
+
+typedef struct {
+	bool idle_shown;
+	Slicing slicing;
+	Area chart;        /* the lanes, as last drawn */
+	int memory_height; /* of the charts below them */
+	double most;       /* the amount that fills a cell of a lane */
+	uint32_t cursor;
+	int64_t mark_ns; /* the other end of a range, or NO_MARK */
+	bool dragging;
+	Rows *calls; /* the slow ones that pass the filter */
+} Timeline;
+
+/* Parts of a ViewType whose state is a Timeline. */
+Rows *timeline_rows(View *view);
+char *timeline_label(const View *view, const Row *row, int width);
+char *timeline_caption(const View *view);
+void timeline_draw(View *view, Area area);
+
+/* Whether the row is a lane of slow calls. */
+bool lane_is_of_calls(const Row *row);
+
+/* The other end of the range that is being marked, or else the cursor. */
+uint32_t timeline_mark_slice(const Timeline *timeline);

@@ -1,0 +1,15 @@
+/* The Timeline's axis, and times to its precision. */
+#pragma once
+
+#include "analysis/lanes.h"
+#include "tui/terminal/draw.h"
+
+enum { TICK_SPACING = 16 };
+
+/* When a slice starts: "1.25 s". Free with g_free. */
+char *axis_format(Slicing slicing, uint32_t slice);
+
+/* The same in nanoseconds, rounded as it is shown. */
+int64_t axis_round(Slicing slicing, uint32_t slice);
+
+void axis_draw(Slicing slicing, Area line);

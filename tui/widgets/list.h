@@ -1,0 +1,70 @@
+/* The one widget that selects, scrolls and paints rows. */
+#pragma once
+
+#include "table/sort.h"
+#include "tui/terminal/draw.h"
+#include "tui/terminal/keys.h"
+
+enum { LIST_COLUMNS_MAX = 28 };
+
+typedef struct {
+	ColumnId id; /* COLUMN_END for the label, which is last */
+	int x, width;
+} Placement;
+
+typedef struct {
+	Rows *rows;
+	uint32_t selected, top;
+	uint32_t page; /* rows on screen */
+	bool chosen;   /* the user has picked a row, which stays selected as the rows change */
+	Area body;     /* where the rows were last drawn, */
+	Placement places[LIST_COLUMNS_MAX]; /* and their columns */
+} List;
+
+typedef struct {
+	ColumnId id;
+	int screen_width; /* shown in lists at least this wide */
+} ListColumn;
+
+typedef struct {
+	const CellContext *cells;
+	const ListColumn *columns; /* ends with COLUMN_END; the label follows them */
+	const char *label_heading; /* NULL for no line of headings */
+	ColumnId label_column;
+	SortOrder order; /* to be marked in the headings */
+	char *(*label)(const Row *row, int width, const void *data);
+	Style (*label_style)(const Row *row); /* may be NULL */
+	const void *data;
+	bool blank_zeros;
+	bool shows_selection;
+} ListLayout;
+
+/* Takes `rows`. Selects the chosen row again, at the same height; false if there is none. */
+bool list_set_rows(List *list, Rows *rows);
+void list_clear(List *list);
+
+uint32_t list_length(const List *list);
+
+/* NULL if the list is empty. */
+const Row *list_selected(const List *list);
+
+/* The row that one is indented under. An outermost row is its own parent. */
+uint32_t list_parent(const List *list, uint32_t at);
+
+/* Chooses a row, clamping `index`. */
+void list_choose(List *list, int64_t index);
+bool list_choose_key(List *list, uint64_t key);
+
+/* False if the request is not a movement. */
+bool list_move(List *list, Action action);
+
+/* Scrolls, taking the selection along only as far as it must. */
+void list_scroll(List *list, int step);
+
+/* The row drawn at a point of the screen, or -1. */
+int64_t list_row_at(const List *list, int x, int y);
+
+/* The column whose heading was drawn at a point, or NULL. */
+const Placement *list_heading_at(const List *list, int x, int y);
+
+void list_draw(List *list, Area area, const ListLayout *layout);

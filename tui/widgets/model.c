@@ -1,0 +1,201 @@
+#include "tui/widgets/model.h"
+
+#include "profile/mirror.h"
+#include "table/stalls.h"
+#include "text/pattern.h"
+#include "tui/terminal/draw.h"
+
+Model model_init(Control *control, const Filter *filter)
+{
+	Model model = { .control = control,
+		            .filter = filter_copy(filter),
+		            .earlier = g_array_new(FALSE, FALSE, sizeof(Filter)) };
+
+	g_array_set_clear_func(model.earlier, (GDestroyNotify)filter_clear);
+	return model;
+}
+
+static void forget_samples(Model *model)
+{
+	model_outdate(model);
+	g_clear_pointer(&model->whole, totals_unref);
+	g_clear_pointer(&model->part, totals_unref);
+	g_clear_pointer(&model->stalls, rows_free);
+}
+
+static void forget_profile(Model *model)
+{
+	forget_samples(model);
+	g_clear_pointer(&model->names, names_free);
+	g_clear_pointer(&model->profile, profile_free);
+}
+
+void model_clear(Model *model)
+{
+	forget_profile(model);
+	filter_clear(&model->filter);
+	g_array_unref(model->earlier);
+}
+
+static void start_afresh(Model *model, uint32_t generation)
+{
+	/* The next file of a rotation has a clock of its own. */
+	if (model->profile) {
+		model->filter.from_ns = model->filter.to_ns = 0;
+		g_array_set_size(model->earlier, 0);
+	}
+	forget_profile(model);
+	model->generation = generation;
+	model->profile = profile_new();
+	model->names = names_new(draw_unicode());
+}
+
+bool model_fetch(Model *model)
+{
+	Control *control = model->control;
+	uint32_t generation = 0;
+
+	/* The phase first: if it says saved, the copy after it is complete. */
+	model->phase = control->phase(control);
+	const Profile *source = control->lock(control, &generation);
+	bool another = !model->profile || generation != model->generation ||
+	               source->samples->len < model->profile->samples->len;
+	if (another)
+		start_afresh(model, generation);
+	profile_mirror(model->profile, source);
+	control->unlock(control);
+	names_update(model->names, model->profile);
+	forget_samples(model);
+	return another;
+}
+
+static Totals *totals_for(Model *model, const Filter *filter)
+{
+	Totals **totals = filter->from_ns || filter->to_ns ? &model->part : &model->whole;
+
+	if (!*totals || (*totals)->from_ns != filter->from_ns || (*totals)->to_ns != filter->to_ns) {
+		totals_unref(*totals);
+		*totals = totals_new(model->profile, filter);
+	}
+	return *totals;
+}
+
+/* The duration runs ahead of the samples, which come in batches. */
+int64_t model_latest_ns(Model *model)
+{
+	return totals_for(model, &filter_default)->recorded_until_ns;
+}
+
+static void summarise_comparison(Analysis *analysis, const Comparison *comparison)
+{
+	Summary *summary = analysis->summary;
+
+	analysis->cells.comparison = comparison;
+	g_free(summary->cost);
+	summary->cost = comparison_headline(comparison);
+	g_clear_pointer(&summary->emptiness, g_free);
+	g_ptr_array_unref(summary->warnings);
+	summary->warnings = g_ptr_array_ref(comparison->notes);
+}
+
+Analysis *analysis_new(Model *model, const Filter *filter)
+{
+	Analysis *analysis = g_new(Analysis, 1);
+	Selection *selection = selection_of_totals(model->profile, filter, totals_for(model, filter));
+
+	*analysis =
+	    (Analysis){ ++model->serial, selection, summary_new(selection, model->phase != PHASE_SAVED),
+		            cell_context(selection, model->names, draw_unicode()) };
+	if (model->comparison)
+		summarise_comparison(analysis, model->comparison);
+	return analysis;
+}
+
+void analysis_free(Analysis *analysis)
+{
+	if (!analysis)
+		return;
+	summary_free(analysis->summary);
+	selection_free(analysis->selection);
+	g_free(analysis);
+}
+
+const Analysis *model_analysis(Model *model, Metric metric)
+{
+	Filter filter = model->filter;
+
+	if (model->analyses[metric])
+		return model->analyses[metric];
+	filter.metric = metric;
+	if (model->recent_ns)
+		filter.from_ns = MAX(filter.from_ns, model_latest_ns(model) - model->recent_ns);
+	return model->analyses[metric] = analysis_new(model, &filter);
+}
+
+const Rows *model_stalls(Model *model)
+{
+	if (!model->stalls)
+		model->stalls = stalls_find(model->profile);
+	return model->stalls;
+}
+
+bool model_work_ahead(Model *model)
+{
+	if (model->phase != PHASE_SAVED)
+		return false;
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (!model->analyses[metric] && metric_is_recorded(metric, model->profile))
+			return model_analysis(model, metric);
+	return false;
+}
+
+void model_outdate(Model *model)
+{
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		g_clear_pointer(&model->analyses[metric], analysis_free);
+}
+
+Filter *model_edit_filter(Model *model)
+{
+	Filter copy = filter_copy(&model->filter);
+
+	g_array_append_val(model->earlier, copy);
+	model_outdate(model);
+	return &model->filter;
+}
+
+bool model_undo(Model *model)
+{
+	if (model->earlier->len == 0)
+		return false;
+	Filter *last = &g_array_index(model->earlier, Filter, model->earlier->len - 1);
+	Filter undone = model->filter;
+
+	last->metric = undone.metric; /* which is no filter, and has a key that switches it back */
+	model->filter = *last;
+	*last = undone;
+	g_array_set_size(model->earlier, model->earlier->len - 1);
+	model_outdate(model);
+	return true;
+}
+
+void model_narrow(Model *model, int64_t from_ns, int64_t to_ns)
+{
+	Filter *filter = model_edit_filter(model);
+
+	filter->from_ns = from_ns;
+	filter->to_ns = to_ns;
+	model->recent_ns = 0;
+}
+
+void model_toggle_thread(Model *model, uint32_t thread, bool alone)
+{
+	const ProfileThread *entry = profile_thread(model->profile, thread);
+	g_autofree char *pattern = model->profile->counters.merged ? pattern_quote(entry->name)
+	                                                           : g_strdup_printf("%d", entry->tid);
+	Filter *filter = model_edit_filter(model);
+
+	if (alone)
+		g_clear_pointer(&filter->threads, g_strfreev);
+	filter_toggle_pattern(&filter->threads, pattern);
+}
