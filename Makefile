@@ -33,7 +33,7 @@ SOURCES := $(wildcard $(FOLDERS:=/*.c))
 LIBRARY := $(BUILD)/libcgattach.a
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/main.c src/agent/%,$(SOURCES)))
 # Programs that link the library: unit tests, tools that tests drive, and benchmarks.
-TEST_SOURCES := $(wildcard tests/unit/*.c tests/tools/*.c tests/bench/*.c)
+TEST_SOURCES := $(wildcard tests/*/*_test.c tests/tools/*.c tests/bench/*.c)
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/replay.c,$(FUZZ_SOURCES)))

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "os/clock.h"
-#include "tests/unit/own_stack.h"
+#include "tests/helpers/own_stack.h"
 #include "unwind/unwinder.h"
 
 enum { DEPTH = 30, ROUNDS = 20000 };

@@ -4,7 +4,7 @@
 #include "harnesses.h"
 #include "probe/plan/emit.h"
 #include "record/code_store.h"
-#include "tests/unit/sweep.h"
+#include "tests/helpers/sweep.h"
 #include "unwind/unwinder.h"
 
 enum { FUNCTIONS_MOST = 24, STACK_WORDS = 32, STACK_ADDRESS = 0x7ffc0000 };

@@ -1,5 +1,6 @@
 /* Writes a profile through the real writer: make_profile OUT < DESCRIPTION.
- * tests/profiles.py builds the JSON description. Each character of a string stands for one byte. */
+ * tests/helpers/profiles.py builds the JSON description. Each character of a string stands for one
+ * byte. */
 #include <jansson.h>
 #include <stdio.h>
 #include <string.h>

@@ -61,7 +61,8 @@ char *symbol_demangle(const char *symbol)
 }
 
 /* All the words of three letters or more that the C++ demangler adds by itself. Any other word in a
- * name is copied from the symbol. tests/unit/symbols.c holds this against the C++ library. */
+ * name is copied from the symbol. tests/symbols/symbols_test.c holds this against the C++ library.
+ */
 static const char demangler_words[] =
     "Class JArray TLS VTT _Complex _Float _Imaginary __float __int __vector _Accum _Fract _Sat abi "
     "alias alignof allocator anonymous arg auto basic_iostream basic_istream basic_ostream "

@@ -3,7 +3,7 @@
 #include "analysis/mine.h"
 #include "table/calls.h"
 #include "table/sort.h"
-#include "tests/unit/random_profile.h"
+#include "tests/helpers/random_profile.h"
 #include "text/pattern.h"
 
 enum { SEEDS = 60 };

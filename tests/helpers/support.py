@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-TESTS = Path(__file__).resolve().parent
+TESTS = Path(__file__).resolve().parent.parent
 ROOT = TESTS.parent
 TARGETS = TESTS / "targets"
 BUILD = Path(os.environ.get("CGATTACH_BUILD", ROOT / "build"))

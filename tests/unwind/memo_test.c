@@ -1,7 +1,7 @@
 /* A walk that is completed from a memo gives what a whole one gives. */
 #include <alloca.h>
 
-#include "own_stack.h"
+#include "tests/helpers/own_stack.h"
 #include "unwind/unwinder.h"
 
 enum { WALKS = 3000, DEPTH_MOST = 12, KINDS = 4 };

@@ -7,7 +7,7 @@
 #include "profile/file/reader.h"
 #include "profile/file/schema.h"
 #include "profile/file/writer.h"
-#include "tests/unit/random_profile.h"
+#include "tests/helpers/random_profile.h"
 
 enum { SEEDS = 15, INPUTS = 5 };
 

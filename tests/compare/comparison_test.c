@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-#include "random_profile.h"
 #include "table/rows.h"
+#include "tests/helpers/random_profile.h"
 
 #define SAMPLE_NS 2e6
 #define NOBODY UINT32_MAX

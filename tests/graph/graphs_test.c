@@ -1,7 +1,7 @@
 /* Holds pruned call graphs and flame graphs against naive counts over random profiles. */
 #include "graph/callgraph.h"
 #include "graph/flame.h"
-#include "tests/unit/random_profile.h"
+#include "tests/helpers/random_profile.h"
 
 enum { SEEDS = 400, FUNCTIONS_MAX = 16 };
 

@@ -4,7 +4,7 @@
 #include "analysis/lanes.h"
 #include "profile/merge/merge.h"
 #include "table/memory.h"
-#include "tests/unit/random_profile.h"
+#include "tests/helpers/random_profile.h"
 
 enum { SEEDS = 40, SLICES = 7, INPUTS = 3 };
 

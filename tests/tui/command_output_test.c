@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "launch/backlog.h"
-#include "tests/unit/random_profile.h"
+#include "tests/helpers/random_profile.h"
 #include "text/text.h"
 #include "tui/terminal/transcript.h"
 

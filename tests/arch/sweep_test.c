@@ -1,5 +1,5 @@
 /* The quick sweep of machine code, for every form of instruction that it tells apart. */
-#include "tests/unit/sweep.h"
+#include "tests/helpers/sweep.h"
 
 static void test_every_form(void)
 {

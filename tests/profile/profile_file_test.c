@@ -13,7 +13,7 @@
 #include "profile/file/writer.h"
 #include "profile/mirror.h"
 #include "report/report.h"
-#include "tests/unit/random_profile.h"
+#include "tests/helpers/random_profile.h"
 
 #define PATH "test.cgp"
 

@@ -1,7 +1,7 @@
 /* Whose code is whose, what --mine makes of stacks, and source maps. */
 #include "analysis/ownership.h"
 #include "analysis/selection.h"
-#include "tests/unit/random_profile.h"
+#include "tests/helpers/random_profile.h"
 
 #define APP "/opt/app"
 

@@ -2,7 +2,7 @@
 #include "arch/futex.h"
 #include "record/sockets.h"
 #include "table/holders.h"
-#include "tests/unit/random_profile.h"
+#include "tests/helpers/random_profile.h"
 
 enum { SEEDS = 60, THREADS = 5, LENGTH_NS = 300, STATE_SLOTS = STATE_COUNT + 1 };
 

@@ -1,8 +1,8 @@
 /* Listings of random code, lines and text must lose no cost and stay in bounds. */
-#include "table/assembly.h"
 #include "arch/disassembly.h"
+#include "table/assembly.h"
 #include "table/source.h"
-#include "tests/unit/random_profile.h"
+#include "tests/helpers/random_profile.h"
 
 enum { SEEDS = 60 };
 
