@@ -37,9 +37,9 @@ TEST_SOURCES := $(wildcard tests/*/*_test.c tests/tools/*.c tests/bench/*.c)
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/replay.c,$(FUZZ_SOURCES)))
-TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cpp)
+TARGET_SOURCES := $(wildcard $(foreach folder,tests/targets tests/targets/*,$(folder)/*.c $(folder)/*.cpp))
 ALL_SOURCES := $(SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) $(TARGET_SOURCES)
-ALL_CODE := $(ALL_SOURCES) $(wildcard $(FOLDERS:=/*.h) tests/*/*.h)
+ALL_CODE := $(ALL_SOURCES) $(wildcard $(FOLDERS:=/*.h) tests/*/*.h tests/targets/*/*.h)
 SYSCALL_NAMES := $(BUILD)/generated/syscall_names.inc
 EMBEDDED := $(BUILD)/generated/svg.css.inc $(BUILD)/generated/svg.js.inc
 AGENT := $(BUILD)/generated/agent.elf
@@ -114,16 +114,14 @@ fuzz: all $(BUILD)/tests/tools/make_profile
 	$(MAKE) $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)'
 	CGATTACH_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/fuzz/run.py $(FUZZ_SECONDS) $(FUZZ)
 
-# Many times quicker than the default, which spends its time on ever longer paths through loops.
-ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=10000
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(ALL_SOURCES))
 
 $(BUILD)/tidy/%.c.ok: %.c $(filter %.h,$(ALL_CODE)) .clang-tidy | $(GENERATED)
-	$(CLANG_TIDY) --quiet $< -- $(filter-out $(WARNINGS),$(COMPILE_FLAGS)) $(ANALYZER_BUDGET)
+	$(CLANG_TIDY) --quiet $< -- $(filter-out $(WARNINGS),$(COMPILE_FLAGS)) -iquote tests/targets
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/tidy/%.cpp.ok: %.cpp .clang-tidy
-	$(CLANG_TIDY) --quiet $< -- -std=gnu++17
+	$(CLANG_TIDY) --quiet $< -- -std=gnu++17 -iquote tests/targets
 	@mkdir -p $(@D) && touch $@
 
 lint: $(TIDY_STAMPS)

@@ -8,7 +8,7 @@ import pytest
 
 from profiles import Builder
 from recording import launch, rows, stacks
-from support import CACHE, CGATTACH, TARGETS, build, cgattach, marked_line, need, report, run
+from support import CACHE, CGATTACH, build, cgattach, marked_line, need, report, run, source_of
 from terminal import Terminal
 
 
@@ -46,7 +46,7 @@ def test_without_debug_information():
 def test_other_languages(source, command, short_name):
     need(command.split()[0])
     environment = {**os.environ, "GOCACHE": str(CACHE / "go-cache"), "LC_ALL": "C.UTF-8"}
-    run(*command.split(), "-o", "lookups", TARGETS / source, env=environment)
+    run(*command.split(), "-o", "lookups", source_of(source), env=environment)
     launch("--", "./lookups")
     assert short_name in cgattach("report", env=environment).stdout
     assert_find_wins(source)

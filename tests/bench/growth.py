@@ -10,7 +10,7 @@ from pathlib import Path
 from overhead import PERF, children_cpu_s, stolen
 from real import Redis, python_command
 from recording import attach, finish, interrupt, status_field, wait_for_work
-from support import CGATTACH, TARGETS, Processes, cgattach, run
+from support import CGATTACH, Processes, cgattach, run, source_of
 
 SOAK_MINUTES = 10
 PERF_REPORT = "perf report -i perf.data --stdio --sort srcline".split()
@@ -47,7 +47,7 @@ def program_with_dwarf(copies):
         types = "".join(f"struct s{i} {{ int a{i}, b{i}, c{i}, d{i}; }};\n" for i in range(20000))
         Path("types.c").write_text(types + "static __attribute__((used)) void code(void) {}\n")
         run("gcc", "-g", "-fno-eliminate-unused-debug-types", "-c", "types.c")
-    run("gcc", "-O2", "-g", "-D_GNU_SOURCE", *["types.o"] * copies, TARGETS / "shares.c", "-o",
+    run("gcc", "-O2", "-g", "-D_GNU_SOURCE", *["types.o"] * copies, source_of("shares.c"), "-o",
         f"large{copies}")
     return f"./large{copies}"
 

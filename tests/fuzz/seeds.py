@@ -9,7 +9,7 @@ from itertools import cycle
 from pathlib import Path
 
 import profiles
-from support import TARGETS, build, cgattach, run
+from support import TARGET_FLAGS, build, cgattach, run, source_of
 from symbols_support import sections
 
 MEMORY_ADDRESS = 0x10000000
@@ -28,8 +28,8 @@ def string(text):
 
 def compiled(source, *flags, compiler="gcc"):
     """A library without the usual padding and start-up code, so that most changes hit a table."""
-    run(compiler, "-O2", "-D_GNU_SOURCE", "-fPIC", "-shared", "-nostdlib", "-w", *flags,
-        "-Wl,--build-id,-z,noseparate-code,-z,norelro,-z,max-page-size=16", TARGETS / source,
+    run(compiler, "-O2", *TARGET_FLAGS, "-fPIC", "-shared", "-nostdlib", "-w", *flags,
+        "-Wl,--build-id,-z,noseparate-code,-z,norelro,-z,max-page-size=16", source_of(source),
         "-o", "module")
     return Path("module").read_bytes()
 

@@ -15,6 +15,7 @@ import pytest
 TESTS = Path(__file__).resolve().parent.parent
 ROOT = TESTS.parent
 TARGETS = TESTS / "targets"
+TARGET_FLAGS = ["-D_GNU_SOURCE", f"-iquote{TARGETS}", f"-iquote{ROOT}/src"]
 BUILD = Path(os.environ.get("CGATTACH_BUILD", ROOT / "build"))
 CGATTACH = BUILD / "cgattach"
 CACHE = ROOT / "build"  # for compiled targets, which every build of cgattach shares
@@ -31,13 +32,20 @@ def need(*programs):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def source_of(name):
+    """The path of the one file called NAME in tests/targets or a folder of it."""
+    (path,) = TARGETS.rglob(name)
+    return path
+
+
 def build(source, *flags, compiler=None):
-    """Compiles tests/targets/SOURCE, once for each set of flags, and returns the program."""
-    path = TARGETS / source
+    """Compiles the target SOURCE, once for each set of flags, and returns the program."""
+    path = source_of(source)
     compiler = compiler or ("g++" if path.suffix == ".cpp" else "gcc")
     need(compiler)
-    command = [compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", str(path), *map(str, flags)]
-    inputs = b"".join(p.read_bytes() for p in [path, *sorted(TARGETS.glob("*.h"))])
+    command = [compiler, "-O2", "-g", "-pthread", *TARGET_FLAGS, str(path), *map(str, flags)]
+    headers = [*sorted(TARGETS.rglob("*.h")), *ROOT.glob("src/*/area_format.h")]
+    inputs = b"".join(p.read_bytes() for p in [path, *headers])
     digest = hashlib.sha256(repr(command).encode() + inputs).hexdigest()[:12]
     program = CACHE / "targets" / digest / (path.stem + (".so" if "-shared" in flags else ""))
     if not program.exists():
@@ -51,15 +59,15 @@ def build(source, *flags, compiler=None):
 
 
 def preloading(source, **variables):
-    """The environment for a cgattach into which tests/targets/SOURCE is preloaded."""
+    """The environment for a cgattach into which the target SOURCE is preloaded."""
     return {**os.environ, "LD_PRELOAD": str(build(source, "-shared", "-fPIC")),
             "ASAN_OPTIONS": "verify_asan_link_order=0",
             **{name: str(value) for name, value in variables.items()}}
 
 
 def marked_line(source, mark):
-    """The number of the one line of tests/targets/SOURCE that contains MARK."""
-    lines = (TARGETS / source).read_text().splitlines()
+    """The number of the one line of the target SOURCE that contains MARK."""
+    lines = source_of(source).read_text().splitlines()
     (number,) = [n for n, line in enumerate(lines, 1) if mark in line]
     return number
 

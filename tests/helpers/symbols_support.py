@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, CACHE, TARGETS, need, run
+from support import BUILD, CACHE, need, run, source_of
 
 SYMBOLIZE = BUILD / "tests" / "tools" / "symbolize"
 
@@ -80,17 +80,17 @@ def llvm_frames(file, addresses, *flags):
 
 
 def build_places(*flags, compiler="gcc", name="places"):
-    """Builds tests/targets/places.c in the current directory, where the test may change it."""
+    """Builds places.c in the current directory, where the test may change it."""
     need(compiler)
-    run(compiler, "-O2", "-g", "-D_GNU_SOURCE", "-Wl,--build-id", *flags, TARGETS / "places.c",
-        TARGETS / "places_other.c", "-o", name)
+    run(compiler, "-O2", "-g", "-D_GNU_SOURCE", "-Wl,--build-id", *flags, source_of("places.c"),
+        source_of("places_other.c"), "-o", name)
     return Path(name).resolve()
 
 
 def build_go(*flags):
     need("go")
     environment = {**os.environ, "GOCACHE": str(CACHE / "go-cache"), "CGO_ENABLED": "0"}
-    run("go", "build", *flags, TARGETS / "names.go", env=environment)
+    run("go", "build", *flags, source_of("names.go"), env=environment)
 
 
 def recorded_places(program):

@@ -8,7 +8,7 @@ from probes import (call_rows, counts, dismiss, each, library, obedient, order, 
                     script)
 from recording import (assert_runs_free, attach, children, finish, interrupt, launch, stacks,
                        states, summary, whole_percent)
-from support import TARGETS, build, cgattach, need, run, wait_until
+from support import build, cgattach, need, run, source_of, wait_until
 
 THREE = ["tiny", "allocate", "leak"]
 
@@ -206,7 +206,7 @@ def test_stripped_program_is_said_to_be():
 
 def test_go_is_refused(start):
     need("go")
-    run("go", "build", "-o", "app", TARGETS / "busy.go")
+    run("go", "build", "-o", "app", source_of("busy.go"))
     target = start("./app", 100)
     assert "Go" in cgattach("--count", "main.fib", "-p", target.pid, status=125).stderr
     assert not patched_modules(target.pid)

@@ -5,12 +5,12 @@ import re
 
 from probes import dismiss, line_visits, obedient, order, patched_modules
 from recording import attach, interrupt, launch
-from support import TARGETS, build, marked_line, need, run
+from support import build, marked_line, need, run, source_of
 
 
 def gcov_visits():
     need("gcc", "gcov")
-    run("gcc", "-O0", "--coverage", TARGETS / "flow.c", "-o", "flow")
+    run("gcc", "-O0", "--coverage", source_of("flow.c"), "-o", "flow")
     output = run("./flow").stdout
     (file,) = json.loads(run("gcov", "--json-format", "--stdout", "flow.gcda").stdout)["files"]
     return output, {line["line_number"]: line["count"] for line in file["lines"]}

@@ -11,7 +11,8 @@ import pytest
 from recording import (ONE_CPU, as_root, assert_runs_free, attach, children, finish, interrupt,
                        is_traced, launch, ready, record, rows, share, status_field, summary, tell,
                        tids, unless_starved, wait_for_work, whole_percent)
-from support import CGATTACH, TARGETS, build, cgattach, marked_line, need, report, wait_until
+from support import (CGATTACH, TARGET_FLAGS, build, cgattach, marked_line, need, report, source_of,
+                     wait_until)
 
 
 def test_children_of_a_shell_script(either_user):
@@ -24,8 +25,8 @@ def test_children_of_a_shell_script(either_user):
 
 def test_children_of_parallel_make():
     need("make")
-    Path("Makefile").write_text(
-        f"all: a b c d\na b c d:\n\tgcc -O2 -D_GNU_SOURCE -c {TARGETS}/waits.c -o $@.o\n")
+    compile_waits = f"gcc -O2 {' '.join(TARGET_FLAGS)} -c {source_of('waits.c')}"
+    Path("Makefile").write_text(f"all: a b c d\na b c d:\n\t{compile_waits} -o $@.o\n")
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "MFLAGS"))}
     launch("--children", "--", "make", "-s", "-j4", env=environment)
     assert all(Path(f"{name}.o").exists() for name in "abcd")

@@ -13,7 +13,7 @@ import pytest
 from profiles import shop
 from recording import (assert_runs_free, attach, children, finish, interrupt, launch, read_line,
                        ready, record, rows, share, summary, tell, unless_starved, wait_for_work)
-from support import CGATTACH, TARGETS, build, cgattach, marked_line, report, run, wait_until
+from support import CGATTACH, build, cgattach, marked_line, report, run, source_of, wait_until
 
 CLASSIC = ["--stop-all", "--unwind", "live"]
 
@@ -172,7 +172,7 @@ def test_killed_recorder_leaves_all_but_the_last_second(start):
 
 
 def test_profile_outlives_the_program_and_its_source():
-    source = shutil.copy(TARGETS / "shares.c", ".")
+    source = shutil.copy(source_of("shares.c"), ".")
     subprocess.run(["gcc", "-O2", "-g", source, "-o", "app"], check=True)
     launch("--", "./app", 0.3)
     os.remove("app")

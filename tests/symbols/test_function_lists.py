@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, TARGETS, build, need, run
+from support import BUILD, build, need, run, source_of
 from symbols_support import build_places, function, functions, sections, symbolize
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
@@ -25,7 +25,7 @@ def listed(file):
 
 def assemble(source, *flags):
     need("gcc")
-    run("gcc", "-shared", "-nostdlib", *flags, TARGETS / source, "-o", "library.so")
+    run("gcc", "-shared", "-nostdlib", *flags, source_of(source), "-o", "library.so")
     return "library.so"
 
 
@@ -106,7 +106,7 @@ def pads_of(file):
 def build_pads(compiler, *flags):
     """Returns the program, and the pads that the compiler's assembly names."""
     need(compiler, "nm", "objcopy")
-    run(compiler, "-O2", "-S", "-fPIC", *flags, TARGETS / "pads.cpp")
+    run(compiler, "-O2", "-S", "-fPIC", *flags, source_of("pads.cpp"))
     tables = "".join(re.findall(r"\.section\s+\.gcc_except_table.*?(?=\.text|\Z)",
                                 text := Path("pads.s").read_text(), re.S))
     labels = re.findall(r"\.uleb128 (\.L\d+)-" if compiler == "g++" else r"jumps to (\S+)", tables)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from recording import launch
-from support import BUILD, TARGETS, need, run
+from support import BUILD, need, run, source_of
 
 TEXT_START_AT = 24
 
@@ -16,7 +16,7 @@ def build_with_header(change, *flags):
     """Builds ./app and lets change() edit its table's header. Returns the table's address."""
     need("go", "readelf")
     Path("app").unlink(missing_ok=True)  # or go would take it to be up to date
-    run("go", "build", *flags, "-o", "app", TARGETS / "busy.go")
+    run("go", "build", *flags, "-o", "app", source_of("busy.go"))
     words = run("readelf", "-SW", "app").stdout.split()
     address, offset = (int(word, 16) for word in words[words.index(".gopclntab") + 2:][:2])
     image = bytearray(Path("app").read_bytes())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import TARGETS, build, marked_line, need, run
+from support import build, marked_line, need, run, source_of
 from symbols_support import (SYMBOLIZE, ask, build_go, build_id, build_places, check_places,
                              function, functions, identity, llvm_frames, names_in, recorded_places,
                              sample_addresses, sections, symbolize)
@@ -40,7 +40,7 @@ def test_program_agrees_with_its_own_record(toolchain):
     found = identities_by_name(answers)
     assert {name: len(kinds) for name, kinds in found.items() if len(kinds) > 1} == {"twin": 2}
     assert found["middle"] == {
-        ("middle", str(TARGETS / "places.c"), marked_line("places.c", "void middle("))}
+        ("middle", str(source_of("places.c")), marked_line("places.c", "void middle("))}
 
 
 @pytest.mark.parametrize("toolchain", ["gcc", "gcc -flto"])
@@ -78,7 +78,7 @@ def test_relative_paths_are_joined_and_normalised():
     for directory in "source", "work":
         os.mkdir(directory)
     for name in "places.c", "places_other.c", "places.h":
-        shutil.copy(TARGETS / name, "source")
+        shutil.copy(source_of(name), "source")
     run("gcc", "-g", "-D_GNU_SOURCE", "../source/./places.c", "../work/../source/places_other.c",
         cwd="work")
     answers = symbolize("work/a.out", list(recorded_places("work/a.out")))
@@ -101,8 +101,9 @@ def test_symbol_table_merges_clones_and_keeps_statics_apart(linker):
 
 def test_statics_in_files_of_one_name_stay_apart():
     os.mkdir("other")
-    shutil.copy(TARGETS / "places_other.c", "other/places.c")
-    run("gcc", "-D_GNU_SOURCE", "-I", TARGETS, TARGETS / "places.c", "other/places.c")
+    shutil.copy(source_of("places_other.c"), "other/places.c")
+    source = source_of("places.c")
+    run("gcc", "-D_GNU_SOURCE", "-I", source.parent, source, "other/places.c")
     answers = symbolize("a.out", list(recorded_places("./a.out")))
     assert len(identities_by_name(answers)["twin"]) == 2
 
@@ -174,7 +175,7 @@ def check_language(program, source, pattern, marks, symbols):
     """MARKS gives the function at marked lines, and SYMBOLS the names that need no DWARF."""
     frames = frames_in(program, pattern)
     for mark, name in marks.items():
-        place = str(TARGETS / source), marked_line(source, mark)
+        place = str(source_of(source)), marked_line(source, mark)
         assert name in {frame.function for frame in frames if (frame.file, frame.line) == place}
     run("objcopy", "--strip-debug", program, "plain")
     assert symbols <= {frame.function for frame in frames_in(program, pattern, "plain")}
@@ -212,7 +213,7 @@ def test_cxx_with_line_tables_only_keeps_whole_names():
 def test_rust(mangling):
     need("rustc")
     flags = ["-Csymbol-mangling-version=v0"] if mangling == "v0" else []
-    run("rustc", "-O", "-g", *flags, TARGETS / "names.rs")
+    run("rustc", "-O", "-g", *flags, source_of("names.rs"))
     legacy = any(s.name.startswith("_ZN5names") for s in functions("names"))
     scan = "names::store::Cache::scan" if legacy else "<names::store::Cache>::scan"
     check_language("names", "names.rs", "scan", {"in scan": scan, "in mix": "names::store::mix"},
@@ -221,14 +222,14 @@ def test_rust(mangling):
 
 def test_d():
     need("gdc")
-    run("gdc", "-O1", "-g", "-shared-libphobos", TARGETS / "names.d", "-o", "names")
+    run("gdc", "-O1", "-g", "-shared-libphobos", source_of("names.d"), "-o", "names")
     scan = "store.Cache.scan(int)"
     check_language("names", "names.d", "scan", {"in scan": scan}, {scan})
 
 
 def test_fortran():
     need("gfortran")
-    run("gfortran", "-g", TARGETS / "names.f90", "-o", "names")
+    run("gfortran", "-g", source_of("names.f90"), "-o", "names")
     marks = {"in scan": "store::scan", "in the program": "names"}
     check_language("names", "names.f90", "scan|MAIN", marks, {"store::scan"})
 

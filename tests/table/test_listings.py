@@ -10,7 +10,7 @@ import pytest
 
 from profiles import BLOCKED, Builder, machine_code, shop
 from recording import launch, rows
-from support import ROOT, TARGETS, cgattach, marked_line, need, report, run
+from support import ROOT, cgattach, marked_line, need, report, run, source_of
 
 
 def listing(view, function, *options):
@@ -128,7 +128,7 @@ def objdump_addresses(symbol):
 def test_a_recording_outlives_its_program(compiler, flags):
     need(compiler, "objdump", "addr2line")
     for name in "listing.c", "target.h":
-        shutil.copy(TARGETS / name, name)
+        shutil.copy(source_of(name), name)
     run(compiler, "-O2", "-g", "-D_GNU_SOURCE", *flags, "listing.c", "-o", "app")
     launch("--", "./app")
     addresses = objdump_addresses("mixed") + objdump_addresses("mixed.cold")

@@ -13,7 +13,7 @@ IN_PROBE = {"to_hook": ";[probe]", "to_runtime": ";[probe]", "to_copy": "", "to_
 
 @pytest.mark.parametrize("unwind", ["snapshot", "live"])
 def test_stacks_stay_whole(start, unwind):
-    runtime = build("area_runtime.c", "-shared", "-fPIC", "-nostdlib", "-g0",
+    runtime = build("area_agent.c", "-shared", "-fPIC", "-nostdlib", "-g0",
                     "-Wl,-e,hook,-z,noseparate-code")
     target = ready(start(build("areas.c", "-fno-omit-frame-pointer"), runtime, 60))
     seen = collections.Counter()

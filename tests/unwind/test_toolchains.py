@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from recording import launch, rows, share, stacks, summary, whole_percent
-from support import CGATTACH, TARGETS, build, marked_line, need, report, run
+from support import CGATTACH, build, marked_line, need, report, run, source_of
 
 LINKERS = [f"gcc -fuse-ld={linker} {kind}" for linker in ["bfd", "gold", "lld"]
            for kind in ["-pie", "-no-pie"]]
@@ -100,7 +100,7 @@ def test_musl_threads():
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["plain", "stripped"])
 def test_go(flags):
     need("go")
-    run("go", "build", *flags, "-o", "app", TARGETS / "busy.go")
+    run("go", "build", *flags, "-o", "app", source_of("busy.go"))
     launch("--", "./app", 1)
     assert whole_percent() >= 99.5
     for stack in stacks("--focus", "main.fib", "--no-inline"):
@@ -110,7 +110,7 @@ def test_go(flags):
 
 def test_rust():
     need("rustc")
-    run("rustc", "-O", "-g", "-o", "app", TARGETS / "busy.rs")
+    run("rustc", "-O", "-g", "-o", "app", source_of("busy.rs"))
     launch("--", "./app", 0.7)
     assert whole_percent() >= 99.5 and share("busy::shuffle") > 90
 
@@ -118,7 +118,7 @@ def test_rust():
 def test_node():
     need("node")
     command = 'echo $$; exec node --perf-basic-prof "$0" 1.5'
-    pid = launch("--", "sh", "-c", command, TARGETS / "busy.js").stdout.strip()
+    pid = launch("--", "sh", "-c", command, source_of("busy.js")).stdout.strip()
     os.remove(f"/tmp/perf-{pid}.map")
     assert whole_percent() >= 99.5
     (fib,) = [row for row in report()["rows"] if row["function"] == "fib"]

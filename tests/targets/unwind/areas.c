@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/time.h>
 
-#include "../../src/module/area_format.h"
+#include "module/area_format.h"
 #include "target.h"
 
 enum { PAGE = 4096, RUNTIME_BYTES = 8 * PAGE, ROUNDS = 200000 };
