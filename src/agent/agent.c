@@ -2,7 +2,7 @@
  * no system call, so no policy that the target adopts later can object to it. */
 #include "agent/call.h"
 
-enum { PROBES_MAX = 64 };
+enum { HASH_STEPS_MAX = 64 };
 
 #define PUSH(name) "push %" name "\n.cfi_adjust_cfa_offset 8\n"
 #define POP(name) "pop %" name "\n.cfi_adjust_cfa_offset -8\n"
@@ -23,16 +23,16 @@ __asm__(".text\n.balign 16\n.globl agent_entry\nagent_entry: .quad 0, 0\n"
         "ret\n.cfi_endproc\n");
 // clang-format on
 
-static ThreadSlot *add_slot(Call *call, uint64_t key)
+static ThreadSlot *add_slot(HookCall *call, uint64_t key)
 {
-	ThreadSlot *slot = call->table->threads_taken < THREADS_MAX
-	                       ? sharing_add_block(call, BLOCK_THREAD, 0, sizeof *slot)
+	ThreadSlot *slot = call->table->thread_count < THREADS_MAX
+	                       ? shm_writer_add_block(call, BLOCK_THREAD, 0, sizeof *slot)
 	                       : NULL;
 	if (!slot)
 		return NULL;
 
 	slot->key = key;
-	slot->number = call->table->threads_taken++;
+	slot->number = call->table->thread_count++;
 	slot->older = call->table->newest;
 	while (!atomic_compare_exchange_weak(&call->table->newest, &slot->older, slot))
 		continue;
@@ -40,20 +40,20 @@ static ThreadSlot *add_slot(Call *call, uint64_t key)
 }
 
 /* NULL if there is no room. A thread that gets a dead one's pointer goes on with its slot. */
-static ThreadSlot *find_slot(Call *call)
+static ThreadSlot *find_slot(HookCall *call)
 {
 	uint64_t key = thread_pointer();
 	uint32_t home = (uint32_t)key * KEY_FACTOR >> (32 - KEY_BITS);
-	ThreadSlot *fresh = NULL;
+	ThreadSlot *added = NULL;
 
-	for (uint32_t step = 0; key && step < PROBES_MAX; step++) {
+	for (uint32_t step = 0; key && step < HASH_STEPS_MAX; step++) {
 		ThreadSlot *_Atomic *place = &call->table->slots[(home + step) % KEYS];
 		ThreadSlot *found = *place;
 
 		if (!found) {
-			fresh = fresh ? fresh : add_slot(call, key);
-			if (!fresh || atomic_compare_exchange_strong(place, &found, fresh))
-				return fresh;
+			added = added ? added : add_slot(call, key);
+			if (!added || atomic_compare_exchange_strong(place, &found, added))
+				return added;
 		}
 		if (found->key == key)
 			return found;
@@ -62,16 +62,17 @@ static ThreadSlot *find_slot(Call *call)
 }
 
 /* A signal handler may add the block meanwhile. */
-static __attribute__((noinline)) uint64_t *add_cells(Call *call, uint64_t number)
+static __attribute__((noinline)) uint64_t *add_cells(HookCall *call, uint64_t number)
 {
-	uint64_t *fresh = sharing_add_block(call, BLOCK_CELLS, number, CELLS_PER_BLOCK * sizeof *fresh);
+	uint64_t *added =
+	    shm_writer_add_block(call, BLOCK_CELLS, number, CELLS_PER_BLOCK * sizeof *added);
 
-	atomic_compare_exchange_strong(&call->thread->cells[number], &(uint64_t *){ NULL }, fresh);
+	atomic_compare_exchange_strong(&call->thread->cells[number], &(uint64_t *){ NULL }, added);
 	return call->thread->cells[number];
 }
 
 /* The thread's own copy, or NULL if there is no room for one. */
-static inline uint64_t *find_cell(Call *call, uint64_t cell)
+static inline uint64_t *find_cell(HookCall *call, uint64_t cell)
 {
 	uint64_t number = cell % CELLS_MAX / CELLS_PER_BLOCK, *cells = call->thread->cells[number];
 
@@ -80,18 +81,18 @@ static inline uint64_t *find_cell(Call *call, uint64_t cell)
 }
 
 /* cgattach has made the view reach the common cells before it put the probe in. */
-static __attribute__((noinline)) void count_in_common(Call *call)
+static __attribute__((noinline)) void count_in_common(HookCall *call)
 {
 	uint64_t offset = call->shm->common_cells[call->cell % CELLS_MAX / CELLS_PER_BLOCK] +
 	                  call->cell % CELLS_PER_BLOCK * sizeof(uint64_t);
-	char *view = sharing_reach(call, offset + sizeof(uint64_t));
+	char *view = shm_writer_view(call, offset + sizeof(uint64_t));
 
 	if (view)
 		++*(_Atomic uint64_t *)(void *)(view + offset);
 }
 
 /* One instruction, which a signal handler cannot come between. */
-static void count(Call *call)
+static void count(HookCall *call)
 {
 	uint64_t *cell = call->thread ? find_cell(call, call->cell) : NULL;
 
@@ -101,19 +102,19 @@ static void count(Call *call)
 		count_in_common(call);
 }
 
-static void note_untimed(const Call *call, uint32_t reason)
+static void note_untimed(const HookCall *call, uint32_t reason)
 {
 	if (!(call->shm->untimed & reason))
 		call->shm->untimed |= reason;
 }
 
 /* NULL if there is no room. */
-static Timer *find_timer(Call *call)
+static Timer *find_timer(HookCall *call)
 {
 	uint64_t *address = find_cell(call, call->cell + 1);
 	if (address && *address)
 		return (Timer *)*address;
-	Timer *timer = address ? sharing_add_block(call, BLOCK_TIMER, 0, sizeof *timer) : NULL;
+	Timer *timer = address ? shm_writer_add_block(call, BLOCK_TIMER, 0, sizeof *timer) : NULL;
 
 	if (timer) {
 		timer->cell = call->cell;
@@ -131,18 +132,18 @@ static OpenCall *open_call_at(const ThreadSlot *thread, uint64_t depth)
 	return &thread->calls[depth / OPEN_CALLS_PER_BLOCK][depth % OPEN_CALLS_PER_BLOCK];
 }
 
-static bool make_room_for_call(Call *call, uint64_t depth)
+static bool make_room_for_call(HookCall *call, uint64_t depth)
 {
 	OpenCall **block = &call->thread->calls[depth / OPEN_CALLS_PER_BLOCK];
 
-	if (!*block &&
-	    !(*block = sharing_add_block(call, BLOCK_OTHER, 0, OPEN_CALLS_PER_BLOCK * sizeof **block)))
+	if (!*block && !(*block = shm_writer_add_block(call, BLOCK_OTHER, 0,
+	                                               OPEN_CALLS_PER_BLOCK * sizeof **block)))
 		note_untimed(call, UNTIMED_NO_ROOM);
 	return *block;
 }
 
 /* A wait for cgattach is no part of the calls and frames that are open. */
-static void discount_wait(Call *call)
+static void discount_wait(HookCall *call)
 {
 	if (call->waited && call->thread) {
 		call->thread->overhead += call->waited << TICK_BITS;
@@ -158,14 +159,14 @@ static int64_t to_ns(const Shm *shm, int64_t fractions)
 	return (int64_t)(((__int128)fractions * shm->scale + (INT64_C(1) << (bits - 1))) >> bits);
 }
 
-static void post(Call *call, uint64_t hook, uint64_t began, int64_t duration_ns)
+static void post(HookCall *call, uint64_t hook, uint64_t began, int64_t duration_ns)
 {
-	RingPlace place = sharing_reserve(call, &call->shm->events, EVENT_BYTES, false);
+	RingPlace place = shm_writer_reserve(call, &call->shm->events, EVENT_BYTES, false);
 	if (!place.buffer) {
 		call->shm->events_lost++;
 		return;
 	}
-	Event *event = ring_at(place);
+	SpanEvent *event = ring_at(place);
 
 	event->began = began;
 	event->key = thread_pointer();
@@ -176,7 +177,7 @@ static void post(Call *call, uint64_t hook, uint64_t began, int64_t duration_ns)
 	atomic_store_explicit(&event->serial, place.position + 1, memory_order_release);
 }
 
-static void begin_frame(Call *call, Timer *timer)
+static void begin_frame(HookCall *call, Timer *timer)
 {
 	discount_wait(call);
 	uint64_t now = read_clock(call), began = timer->frame_began;
@@ -194,15 +195,15 @@ static void begin_frame(Call *call, Timer *timer)
 /* Calls at or below a new one were left by an exception, a longjmp or a change of stack. */
 static void drop_abandoned(ThreadSlot *thread, uint64_t sp)
 {
-	uint64_t least = thread->handed_sp == sp ? sp : sp + 1, depth = thread->depth;
+	uint64_t least = thread->tail_call_sp == sp ? sp : sp + 1, depth = thread->depth;
 
 	while (depth > 0 && open_call_at(thread, depth - 1)->sp < least)
 		depth--;
 	thread->depth = depth;
-	thread->handed_sp = 0;
+	thread->tail_call_sp = 0;
 }
 
-static void enter(Call *call, uint64_t hook)
+static void enter(HookCall *call, uint64_t hook)
 {
 	ThreadSlot *thread = call->thread;
 	bool measures = hook & (HOOK_TIME | HOOK_FRAME) && call->shm->gate == GATE_OPEN;
@@ -235,7 +236,7 @@ static void enter(Call *call, uint64_t hook)
 
 /* Each sum is set from what it was when the call began, so the calls inside it count once, and one
  * of them that never ended does no harm. */
-static void finish(Call *call, const OpenCall *open, uint64_t now, bool is_tail)
+static void finish(HookCall *call, const OpenCall *open, uint64_t now, bool is_tail)
 {
 	Shm *shm = call->shm;
 	ThreadSlot *thread = call->thread;
@@ -259,7 +260,7 @@ static void finish(Call *call, const OpenCall *open, uint64_t now, bool is_tail)
 		post(call, timer->cell << HOOK_BITS | HOOK_TIME, open->began, ns);
 }
 
-static void leave(Call *call, bool is_tail)
+static void leave(HookCall *call, bool is_tail)
 {
 	ThreadSlot *thread = call->thread;
 	uint64_t now = thread->depth ? read_clock(call) : 0;
@@ -276,7 +277,7 @@ static void leave(Call *call, bool is_tail)
 }
 
 /* A signal handler that interrupts this lies deeper in the stack, and its calls go untimed. */
-static void keep_time(Call *call, uint64_t hook)
+static void keep_time(HookCall *call, uint64_t hook)
 {
 	ThreadSlot *thread = call->thread;
 
@@ -285,26 +286,26 @@ static void keep_time(Call *call, uint64_t hook)
 	thread->busy_sp = call->sp;
 	atomic_signal_fence(memory_order_seq_cst);
 	if (hook & HOOK_LEAVE)
-		leave(call, hook & HOOK_TAIL);
-	else if (hook & HOOK_HAND_OVER)
-		thread->handed_sp = call->sp;
+		leave(call, hook & HOOK_TAIL_UNHOOKED);
+	else if (hook & HOOK_TAIL_HOOKED)
+		thread->tail_call_sp = call->sp;
 	else
 		enter(call, hook);
 	atomic_signal_fence(memory_order_seq_cst);
 	thread->busy_sp = 0;
 }
 
-static void ask_at_entry(Call *call, uint64_t hook)
+static void request_at_entry(HookCall *call, uint64_t hook)
 {
 	if (hook & HOOK_LOAD)
-		sharing_ask(call, HOOK_LOAD);
+		shm_writer_request(call, HOOK_LOAD);
 	if (hook & HOOK_START && call->shm->gate == GATE_SHUT)
-		sharing_ask(call, HOOK_START);
+		shm_writer_request(call, HOOK_START);
 	else if (hook & HOOK_STOP && call->shm->gate == GATE_OPEN)
-		sharing_ask(call, HOOK_STOP);
+		shm_writer_request(call, HOOK_STOP);
 }
 
-void agent_hook(Frame *frame)
+void agent_hook(HookFrame *frame)
 {
 	uint64_t hook = frame->hook, sp = (uint64_t)frame->target;
 	Role role = hook_role(hook);
@@ -313,7 +314,7 @@ void agent_hook(Frame *frame)
 	if (role == ROLE_FIND_FDE &&
 	    (frame->rax = (uint64_t)unwind_find(frame->rdi, (UnwindBases *)frame->rsi)))
 		return;
-	Call call = { agent_entry.table, agent_entry.table->view, NULL, hook >> HOOK_BITS, sp, 0 };
+	HookCall call = { agent_entry.table, agent_entry.table->view, NULL, hook >> HOOK_BITS, sp, 0 };
 	if (!call.shm || !(call.shm->tracer & SHM_TRACER_MASK))
 		return;
 
@@ -323,19 +324,19 @@ void agent_hook(Frame *frame)
 		if (hook % (1 << HOOK_BITS) == 0) /* the thread needs no slot, and may have no pointer */
 			return;
 	}
-	ask_at_entry(&call, hook);
+	request_at_entry(&call, hook);
 	const ThreadSlot *thread = call.thread = find_slot(&call);
 
 	if (hook & HOOK_COUNT)
 		count(&call);
-	if (thread && hook & (HOOK_ENTER | HOOK_FRAME | HOOK_LEAVE | HOOK_HAND_OVER))
+	if (thread && hook & (HOOK_ENTER | HOOK_FRAME | HOOK_LEAVE | HOOK_TAIL_HOOKED))
 		keep_time(&call, hook);
 	else if (hook & (HOOK_TIME | HOOK_FRAME))
 		note_untimed(&call, UNTIMED_NO_ROOM);
 	if (hook & HOOK_ROLES)
 		heap_enter(&call, frame);
-	else if (thread && hook & (HOOK_LEAVE | HOOK_HAND_OVER) &&
-	         (thread->heap.sp == sp || thread->heap.ousted_sp == sp))
+	else if (thread && hook & (HOOK_LEAVE | HOOK_TAIL_HOOKED) &&
+	         (thread->heap.sp == sp || thread->heap.displaced_sp == sp))
 		heap_leave(&call, frame);
 	discount_wait(&call);
 }

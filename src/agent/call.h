@@ -15,7 +15,7 @@ typedef struct {
 	uint64_t stub, hook;
 	uint64_t red_zone[16];
 	uint64_t target[]; /* at the target's own SP */
-} Frame;
+} HookFrame;
 
 typedef struct {
 	ThreadTable *table;
@@ -23,33 +23,33 @@ typedef struct {
 	ThreadSlot *thread; /* NULL if it has none */
 	uint64_t cell, sp;
 	int64_t waited; /* ticks spent waiting for cgattach, and not yet in the thread's overhead */
-} Call;
+} HookCall;
 
 extern const AgentEntry agent_entry;
-void agent_hook(Frame *frame);
+void agent_hook(HookFrame *frame);
 
 /* In sharing.c. */
 
 /* Waits until cgattach has answered. False if it has stopped listening. */
-bool sharing_ask(Call *call, uint64_t request);
+bool shm_writer_request(HookCall *call, uint64_t request);
 
 /* A view that reaches to the offset `end`, or NULL if there can be none. */
-char *sharing_reach(Call *call, uint64_t end);
+char *shm_writer_view(HookCall *call, uint64_t end);
 
 /* The zeroed contents of a new block, or NULL. */
-void *sharing_add_block(Call *call, BlockKind kind, uint64_t number, uint64_t bytes);
+void *shm_writer_add_block(HookCall *call, BlockKind kind, uint64_t number, uint64_t bytes);
 
 /* Claims room for a record; the place has no buffer if there is none. It waits for the ring to
  * grow, and with `waits` also for it to be read. */
-RingPlace sharing_reserve(Call *call, Ring *ring, uint64_t length, bool waits);
+RingPlace shm_writer_reserve(HookCall *call, ShmRing *ring, uint64_t length, bool waits);
 
 /* In heap.c: at an allocator's entry, and at an exit with the SP of the thread's open or ousted
  * call. */
-void heap_enter(Call *call, const Frame *frame);
-void heap_leave(Call *call, const Frame *frame);
+void heap_enter(HookCall *call, const HookFrame *frame);
+void heap_leave(HookCall *call, const HookFrame *frame);
 
 /* In watch.c: at the entry of a function that wraps a system call. */
-void watch_system_call(Call *call, const Frame *frame);
+void watch_system_call(HookCall *call, const HookFrame *frame);
 
 /* In unwind.c: _Unwind_Find_FDE for the probes' code. NULL for any other. */
 typedef struct UnwindBases UnwindBases;
@@ -69,14 +69,14 @@ static inline uint64_t thread_pointer(void)
  * where we see it coming. Where we do not, cgattach drops the signal and skips the instruction: see
  * stub_skippable_size(). */
 
-static inline void lose_clock(const Call *call)
+static inline void lose_clock(const HookCall *call)
 {
 	call->table->has_clock = false;
 	call->shm->lost_clock = true;
 }
 
 /* The processor's counter, or 0 if it cannot be read. */
-static inline uint64_t read_clock(const Call *call)
+static inline uint64_t read_clock(const HookCall *call)
 {
 	uint64_t low = 0, high = 0;
 

@@ -11,7 +11,7 @@ enum {
 	THINNING_FROM = 16,
 };
 
-static HeapSlot *slot_of(const Call *call)
+static HeapSlot *slot_of(const HookCall *call)
 {
 	return &call->thread->heap;
 }
@@ -45,7 +45,7 @@ static void begin_stratum(const ShmHeap *heap, HeapSlot *slot)
 /* The bytes that a block's stack is to stand for, which on average are its own; mostly 0. */
 static uint64_t pick(const ShmHeap *heap, HeapSlot *slot, uint64_t bytes)
 {
-	uint64_t stands_for = 0;
+	uint64_t weight = 0;
 
 	if (!slot->stratum) {
 		slot->random = heap->seed + (uint64_t)slot;
@@ -60,41 +60,41 @@ static uint64_t pick(const ShmHeap *heap, HeapSlot *slot, uint64_t bytes)
 	}
 	for (; bytes > slot->until_pick; begin_stratum(heap, slot)) {
 		bytes -= slot->until_pick + 1;
-		stands_for += slot->stratum;
+		weight += slot->stratum;
 	}
 	slot->until_pick -= bytes;
-	return stands_for;
+	return weight;
 }
 
 /* As the full-grown ring fills, fewer stacks stand for more; but not if it is frees that fill it.
  */
-static uint64_t thin(const ShmHeap *heap, HeapSlot *slot, uint64_t stands_for)
+static uint64_t thin(const ShmHeap *heap, HeapSlot *slot, uint64_t weight)
 {
-	const Ring *ring = &heap->ring;
+	const ShmRing *ring = &heap->ring;
 
-	if (!stands_for || heap->tracks_frees || ring->may_grow)
-		return stands_for;
+	if (!weight || heap->tracks_frees || ring->may_grow)
+		return weight;
 	uint64_t read = ring->read, written = ring->written;
 	uint64_t step = ring->buffers[written >> RING_INDEX_SHIFT].size / THINNING_STEPS;
 	uint64_t steps = step ? ((written & RING_POSITION_MASK) - read) / step : 0;
 	if (steps <= THINNING_FROM || steps > THINNING_STEPS)
-		return stands_for;
+		return weight;
 	uint64_t one_in = UINT64_C(1) << (steps - THINNING_FROM);
 
-	return random_below(slot, one_in) == 0 ? stands_for * one_in : 0;
+	return random_below(slot, one_in) == 0 ? weight * one_in : 0;
 }
 
 /* Of a stack that is not the thread's own, only the page at SP is known to be there. */
-static uint64_t readable_bytes(Call *call)
+static uint64_t readable_bytes(HookCall *call)
 {
 	HeapSlot *slot = slot_of(call);
-	const Ring *ring = &call->shm->heap.ring;
+	const ShmRing *ring = &call->shm->heap.ring;
 	uint64_t sp = call->sp + sizeof(uint64_t);
 
 	if (!slot->has_bounds) {
 		slot->pid = call->table->pid;
 		slot->asking_sp = sp;
-		sharing_ask(call, REQUEST_BOUNDS);
+		shm_writer_request(call, SHM_REQUEST_BOUNDS);
 	}
 	if (!slot->has_bounds || sp < slot->stack_low || sp > slot->stack_top)
 		return (PAGE_BYTES - sp % PAGE_BYTES) % PAGE_BYTES;
@@ -104,7 +104,7 @@ static uint64_t readable_bytes(Call *call)
 	return slot->stack_top - sp < most ? slot->stack_top - sp : most;
 }
 
-static void copy_stack(const Call *call, const Frame *frame, RingPlace place, uint64_t size)
+static void copy_stack(const HookCall *call, const HookFrame *frame, RingPlace place, uint64_t size)
 {
 	HeapStack *stack = (void *)((HeapRecord *)ring_at(place) + 1);
 
@@ -126,37 +126,37 @@ static void copy_stack(const Call *call, const Frame *frame, RingPlace place, ui
 typedef struct {
 	HeapKind kind;
 	uint64_t address, size;
-	uint64_t stands_for; /* 0 for no stack */
-} News;
+	uint64_t weight; /* 0 for no stack */
+} RecordFields;
 
-static bool post(Call *call, const Frame *frame, News news)
+static bool post(HookCall *call, const HookFrame *frame, RecordFields fields)
 {
 	ShmHeap *heap = &call->shm->heap;
-	uint64_t bytes = news.stands_for ? readable_bytes(call) : 0;
-	uint64_t length = news.stands_for ? HEAP_STACK_AT + bytes : sizeof(HeapRecord);
+	uint64_t bytes = fields.weight ? readable_bytes(call) : 0;
+	uint64_t length = fields.weight ? HEAP_STACK_AT + bytes : sizeof(HeapRecord);
 
 	length = (length + HEAP_GRANULE - 1) / HEAP_GRANULE * HEAP_GRANULE;
 	RingPlace place =
-	    sharing_reserve(call, &heap->ring, length, !heap->most_stratum || heap->tracks_frees);
+	    shm_writer_reserve(call, &heap->ring, length, !heap->most_stratum || heap->tracks_frees);
 	if (!place.buffer) {
 		if (heap->is_closed)
 			return false;
 		heap->is_stalled = heap->tracks_frees;
-		heap->lost_stacks += news.stands_for != 0;
+		heap->lost_stacks += fields.weight != 0;
 		return false;
 	}
 	HeapRecord *record = ring_at(place);
 
 	record->ticks = read_clock(call);
-	record->address = news.address;
-	record->size = news.size;
+	record->address = fields.address;
+	record->size = fields.size;
 	record->length = (uint32_t)length;
-	record->kind = (uint16_t)news.kind;
+	record->kind = (uint16_t)fields.kind;
 	record->header = (uint16_t)slot_of(call)->header;
 	record->slot = (uint32_t)call->thread->number;
 	record->pid = (int32_t)call->table->pid;
-	if (news.stands_for) {
-		((HeapStack *)(record + 1))->stands_for = news.stands_for;
+	if (fields.weight) {
+		((HeapStack *)(record + 1))->weight = fields.weight;
 		copy_stack(call, frame, place, bytes);
 	}
 	atomic_store_explicit(&record->serial, place.position + 1, memory_order_release);
@@ -168,22 +168,22 @@ static bool is_recording(const Shm *shm)
 	return shm->gate == GATE_OPEN && !shm->heap.is_stalled && !shm->heap.is_closed;
 }
 
-static void post_fate(Call *call, const Frame *frame, HeapKind kind, uint64_t address)
+static void post_free(HookCall *call, const HookFrame *frame, HeapKind kind, uint64_t address)
 {
 	if (address && call->shm->heap.tracks_frees && is_recording(call->shm))
-		post(call, frame, (News){ kind, address, 0, 0 });
+		post(call, frame, (RecordFields){ kind, address, 0, 0 });
 }
 
-static void count_block(Call *call, const Frame *frame, uint64_t address)
+static void count_block(HookCall *call, const HookFrame *frame, uint64_t address)
 {
 	ShmHeap *heap = &call->shm->heap;
 	HeapSlot *slot = slot_of(call);
-	uint64_t size = slot->size, stands_for = size ? size : 1;
+	uint64_t size = slot->size, weight = size ? size : 1;
 
 	if (heap->most_stratum && (heap->unsampled <= 0 || heap->unsampled-- <= 0))
-		stands_for = thin(heap, slot, pick(heap, slot, stands_for));
-	if ((stands_for || heap->tracks_frees) &&
-	    !post(call, frame, (News){ HEAP_ALLOCATED, address, size, stands_for }) &&
+		weight = thin(heap, slot, pick(heap, slot, weight));
+	if ((weight || heap->tracks_frees) &&
+	    !post(call, frame, (RecordFields){ HEAP_ALLOCATED, address, size, weight }) &&
 	    (heap->tracks_frees || heap->is_closed))
 		return;
 	slot->totals[heap_class(size)].bytes += size;
@@ -197,7 +197,7 @@ static bool is_nested(const HeapSlot *slot, uint64_t sp)
 	       read_word(slot->sp) == slot->returns_to;
 }
 
-static uint64_t size_asked(Role role, const Frame *frame)
+static uint64_t requested_size(Role role, const HookFrame *frame)
 {
 	return role == ROLE_MALLOC           ? frame->rdi
 	       : role == ROLE_CALLOC         ? frame->rdi * frame->rsi
@@ -207,7 +207,7 @@ static uint64_t size_asked(Role role, const Frame *frame)
 
 /* One that asks for another size, from far below, is no part of the open call, but a signal
  * handler's or a new_handler's. */
-static void enter_inner(const Call *call, Role role, uint64_t size)
+static void enter_inner(const HookCall *call, Role role, uint64_t size)
 {
 	HeapSlot *slot = slot_of(call);
 	uint64_t added = size - slot->size;
@@ -220,18 +220,18 @@ static void enter_inner(const Call *call, Role role, uint64_t size)
 		slot->header = added;
 }
 
-static void enter_outermost(Call *call, const Frame *frame, Role role)
+static void enter_outermost(HookCall *call, const HookFrame *frame, Role role)
 {
 	HeapSlot *slot = slot_of(call);
 
-	if (slot->sp && slot->jump & HOOK_TAIL)
+	if (slot->sp && slot->jump & HOOK_TAIL_UNHOOKED)
 		call->shm->heap.unfollowed++;
 	if (slot->sp) {
-		slot->ousted_sp = slot->sp;
-		slot->ousted_returns_to = slot->returns_to;
+		slot->displaced_sp = slot->sp;
+		slot->displaced_returns_to = slot->returns_to;
 	}
-	if (slot->ousted_sp == call->sp)
-		slot->ousted_sp = 0;
+	if (slot->displaced_sp == call->sp)
+		slot->displaced_sp = 0;
 	slot->returns_to = frame->target[0];
 	slot->sp = call->sp;
 	atomic_signal_fence(memory_order_seq_cst);
@@ -240,13 +240,13 @@ static void enter_outermost(Call *call, const Frame *frame, Role role)
 	slot->header = 0;
 	slot->role = role;
 	slot->argument = frame->rdi;
-	slot->size = size_asked(role, frame);
+	slot->size = requested_size(role, frame);
 	/* Now, since another thread may be given the address before this one returns. */
 	if (role == ROLE_REALLOC)
-		post_fate(call, frame, HEAP_FREED, frame->rdi);
+		post_free(call, frame, HEAP_FREED, frame->rdi);
 }
 
-void heap_enter(Call *call, const Frame *frame)
+void heap_enter(HookCall *call, const HookFrame *frame)
 {
 	Role role = hook_role(frame->hook);
 
@@ -255,16 +255,16 @@ void heap_enter(Call *call, const Frame *frame)
 		return;
 	}
 	HeapSlot *slot = slot_of(call);
-	bool goes_on = slot->jump && slot->sp == call->sp && slot->returns_to == frame->target[0] &&
-	               slot->stub != frame->stub;
-	bool is_inner = goes_on || is_nested(slot, call->sp);
+	bool continues = slot->jump && slot->sp == call->sp && slot->returns_to == frame->target[0] &&
+	                 slot->stub != frame->stub;
+	bool is_inner = continues || is_nested(slot, call->sp);
 
 	if (role == ROLE_FREE) {
 		if (!is_inner || slot->role != ROLE_REALLOC || slot->argument != frame->rdi)
-			post_fate(call, frame, HEAP_FREED, frame->rdi);
-		slot->sp = goes_on ? 0 : slot->sp;
+			post_free(call, frame, HEAP_FREED, frame->rdi);
+		slot->sp = continues ? 0 : slot->sp;
 	} else if (is_inner) {
-		enter_inner(call, role, size_asked(role, frame));
+		enter_inner(call, role, requested_size(role, frame));
 	} else {
 		enter_outermost(call, frame, role);
 	}
@@ -272,28 +272,28 @@ void heap_enter(Call *call, const Frame *frame)
 
 /* calloc often ends by jumping to memset(block, 0, ...), which will return the block. That is
  * an ifunc behind a PLT entry, where no hook can follow. */
-static bool jumps_to_clear(const HeapSlot *slot, const Frame *frame)
+static bool jumps_to_clear(const HeapSlot *slot, const HookFrame *frame)
 {
-	return slot->role == ROLE_CALLOC && frame->hook & HOOK_TAIL && frame->rdi != slot->argument &&
-	       (uint32_t)frame->rsi == 0 && frame->rdi >= PAGE_BYTES;
+	return slot->role == ROLE_CALLOC && frame->hook & HOOK_TAIL_UNHOOKED &&
+	       frame->rdi != slot->argument && (uint32_t)frame->rsi == 0 && frame->rdi >= PAGE_BYTES;
 }
 
-void heap_leave(Call *call, const Frame *frame)
+void heap_leave(HookCall *call, const HookFrame *frame)
 {
 	HeapSlot *slot = slot_of(call);
 	uint64_t address = frame->rax;
 
 	if (slot->sp != call->sp) {
-		call->shm->heap.reentered += slot->ousted_returns_to == frame->target[0];
-		slot->ousted_sp = 0;
+		call->shm->heap.reentered += slot->displaced_returns_to == frame->target[0];
+		slot->displaced_sp = 0;
 		return;
 	}
 	if (slot->returns_to != frame->target[0])
 		return;
 	if (jumps_to_clear(slot, frame)) {
 		address = frame->rdi;
-	} else if (frame->hook & (HOOK_TAIL | HOOK_HAND_OVER)) {
-		slot->jump = frame->hook & (HOOK_TAIL | HOOK_HAND_OVER);
+	} else if (frame->hook & (HOOK_TAIL_UNHOOKED | HOOK_TAIL_HOOKED)) {
+		slot->jump = frame->hook & (HOOK_TAIL_UNHOOKED | HOOK_TAIL_HOOKED);
 		return;
 	}
 	if (slot->role == ROLE_POSIX_MEMALIGN)
@@ -301,7 +301,7 @@ void heap_leave(Call *call, const Frame *frame)
 	if (address && is_recording(call->shm))
 		count_block(call, frame, address);
 	else if (slot->role == ROLE_REALLOC && slot->size > 0)
-		post_fate(call, frame, HEAP_KEPT, slot->argument);
+		post_free(call, frame, HEAP_KEPT, slot->argument);
 	/* Last, so that a signal handler's call cannot change the slot under the lines above. */
 	atomic_signal_fence(memory_order_seq_cst);
 	slot->sp = 0;

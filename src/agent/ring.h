@@ -26,7 +26,7 @@ typedef struct {
 
 	_Alignas(64) _Atomic uint64_t written;
 	_Alignas(64) _Atomic uint64_t read;
-} Ring;
+} ShmRing;
 
 /* A record's place in one process's view of the board. */
 typedef struct {
@@ -45,7 +45,7 @@ static inline uint64_t ring_room_before_wrap(RingPlace place)
 	return place.size - (place.position & (place.size - 1));
 }
 
-static inline uint64_t ring_written(const Ring *ring)
+static inline uint64_t ring_written(const ShmRing *ring)
 {
 	return ring->written & RING_POSITION_MASK;
 }

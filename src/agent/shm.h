@@ -46,18 +46,19 @@ enum {
 	HOOK_STOP = 1 << 5,
 	HOOK_LOAD = 1 << 6, /* the dynamic loader has changed the list of libraries */
 	HOOK_LEAVE = 1 << 7,
-	HOOK_TAIL = 1 << 8,      /* it leaves for a function that has no hooks */
-	HOOK_HAND_OVER = 1 << 9, /* it jumps to one that has, and its call ends when that one's does */
-	HOOK_ROLE_SHIFT = 10,    /* at an entry, its Role */
+	HOOK_TAIL_UNHOOKED = 1 << 8, /* it leaves for a function that has no hooks */
+	HOOK_TAIL_HOOKED =
+	    1 << 9,           /* it jumps to one that has, and its call ends when that one's does */
+	HOOK_ROLE_SHIFT = 10, /* at an entry, its Role */
 	HOOK_BITS = HOOK_ROLE_SHIFT + 4,
 	HOOK_ROLES = (1 << HOOK_BITS) - (1 << HOOK_ROLE_SHIFT),
 };
 
 /* What a thread asks of cgattach, besides HOOK_START, HOOK_STOP and HOOK_LOAD. */
 enum {
-	REQUEST_BOUNDS = 1 << HOOK_BITS,    /* see HeapSlot */
-	REQUEST_VIEW = REQUEST_BOUNDS << 1, /* see ThreadTable */
-	REQUEST_RING = REQUEST_BOUNDS << 2, /* see Ring */
+	SHM_REQUEST_BOUNDS = 1 << HOOK_BITS,        /* see HeapSlot */
+	SHM_REQUEST_VIEW = SHM_REQUEST_BOUNDS << 1, /* see ThreadTable */
+	SHM_REQUEST_RING = SHM_REQUEST_BOUNDS << 2, /* see Ring */
 };
 
 /* Why some calls were counted and not timed. */
@@ -91,7 +92,7 @@ typedef struct ThreadSlot {
 	uint64_t number;
 
 	uint64_t busy_sp; /* unless 0, a hook that was called from here is at work */
-	uint64_t handed_sp;
+	uint64_t tail_call_sp;
 	uint64_t depth;
 	int64_t overhead;  /* of all its timed calls so far, and its waits for cgattach */
 	int64_t waited;    /* ticks, in those waits alone */
@@ -108,10 +109,10 @@ typedef struct {
 	int64_t duration_ns;
 	uint32_t hook; /* its cell, and HOOK_TIME or HOOK_FRAME */
 	int32_t pid;
-} Event;
+} SpanEvent;
 
 enum { EVENT_BYTES = 64 }; /* in the ring, whose size it divides */
-_Static_assert(sizeof(Event) <= EVENT_BYTES, "an event fits its place");
+_Static_assert(sizeof(SpanEvent) <= EVENT_BYTES, "an event fits its place");
 
 typedef struct {
 	/* Set by cgattach. Times without a unit are ticks of the processor's counter. */
@@ -128,17 +129,17 @@ typedef struct {
 
 	/* A thread with a request waits until it is answered, but only while `patience` lasts: so many
 	 * rounds of wait_round(). cgattach keeps setting it anew. */
-	_Alignas(64) _Atomic uint64_t patience;
+	_Alignas(64) _Atomic uint64_t wait_budget;
 	_Atomic uint64_t requests; /* HOOK_ and REQUEST_ bits */
 	_Atomic uint64_t asked, answered;
-	_Atomic uint64_t gave_up; /* the requests that a thread did not wait out */
+	_Atomic uint64_t timed_out; /* the requests that a thread did not wait out */
 
 	_Alignas(64) _Atomic uint64_t used; /* the offset at which the blocks end */
 	_Atomic uint64_t events_lost;
 	/* The offsets of the cells for threads that have no copy of their own. */
 	uint32_t common_cells[CELLS_MAX / CELLS_PER_BLOCK];
 
-	Ring events;
+	ShmRing events;
 	ShmHeap heap;
 } Shm;
 
@@ -168,16 +169,17 @@ enum { FILTER_UNKNOWN = 1 };
 typedef struct {
 	ThreadSlot *_Atomic slots[KEYS]; /* a hash table, by thread pointer */
 	ThreadSlot *_Atomic newest;
-	_Atomic uint64_t threads_taken;
+	_Atomic uint64_t thread_count;
 	Shm *_Atomic view;          /* NULL turns the runtime off */
 	_Atomic uint64_t view_size; /* written after `view` */
 	_Atomic uint64_t size_wanted;
 	_Atomic uint64_t size_refused; /* the least that cgattach could not map; 0 for none */
-	_Atomic uint64_t is_put_off;   /* the view cannot grow just now, so no thread asks for that */
+	_Atomic uint64_t
+	    is_growth_deferred;  /* the view cannot grow just now, so no thread asks for that */
 	_Atomic uint64_t filter; /* the address of a seccomp filter that a thread is about to install */
 	_Atomic uint64_t has_clock; /* times are wanted, and no thread is known to lack the counter */
 	int64_t pid;                /* as cgattach knows the process */
-	uint64_t stand_in;          /* the thread pointer of a thread that has none yet */
+	uint64_t dummy_tls;         /* the thread pointer of a thread that has none yet */
 	uint64_t scratch;           /* for the results of calls that cgattach injects */
 } ThreadTable;
 
@@ -227,7 +229,7 @@ static inline uint64_t shm_add_block(Shm *view, uint64_t view_size, BlockTag tag
 }
 
 /* The unit of a waiting thread's patience, which needs no clock. */
-static inline void wait_round(void)
+static inline void spin_round(void)
 {
 	for (int i = 0; i < 32; i++)
 		__builtin_ia32_pause();

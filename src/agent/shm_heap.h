@@ -38,7 +38,7 @@ typedef struct {
 /* As the allocator's caller has it after the return. Its `size` bytes follow. */
 typedef struct {
 	uint64_t key;
-	uint64_t stands_for; /* bytes, with a block of none taken to have one */
+	uint64_t weight; /* bytes, with a block of none taken to have one */
 	uint64_t sp, pc;
 	uint64_t saved[HEAP_SAVED_REGISTERS]; /* R15 down to R12, RBX and RBP */
 	uint64_t size;
@@ -56,7 +56,7 @@ typedef struct {
 	uint64_t header; /* what it added to the size when it called malloc, as a wrapper may */
 
 	/* A call that gave way to another. If it returns all the same, a signal interrupted it. */
-	uint64_t ousted_sp, ousted_returns_to;
+	uint64_t displaced_sp, displaced_returns_to;
 
 	/* Its bytes are cut into strata, and one in each is picked at random. */
 	uint64_t random, stratum, until_pick, after_pick;
@@ -77,7 +77,7 @@ typedef struct {
 	_Atomic uint64_t is_stalled; /* a record was lost with frees tracked, so no more are made */
 	_Atomic uint64_t is_closed;  /* the recording is over, so a record without room is no loss */
 
-	Ring ring;
+	ShmRing ring;
 	_Alignas(64) _Atomic uint64_t lost_stacks;
 	_Atomic uint64_t unfollowed; /* calls whose return was never seen */
 	_Atomic uint64_t reentered; /* calls that overlapped another of their thread's, and were lost */

@@ -15,7 +15,7 @@ enum {
 
 /* A program may put a guard page inside a thread's stack, under a coroutine or a buffer. Taking it
  * out again touches the bounds that it left. */
-static void forget_bounds(const Call *call, uint64_t start, uint64_t length)
+static void forget_bounds(const HookCall *call, uint64_t start, uint64_t length)
 {
 	for (ThreadSlot *slot = call->table->newest; start && slot; slot = slot->older)
 		if (start < slot->heap.stack_top && start + length >= slot->heap.stack_low)
@@ -29,21 +29,21 @@ static bool is_about_guards(uint64_t advice)
 
 /* Under a filter, cgattach may be unable to enlarge the view later. It is shown the filter, and
  * decides whether to do so now. */
-static void announce_filter(Call *call, uint64_t filter)
+static void announce_filter(HookCall *call, uint64_t filter)
 {
 	if (!atomic_compare_exchange_strong(&call->table->filter, &(uint64_t){ 0 }, filter))
 		call->table->filter = FILTER_UNKNOWN;
-	sharing_ask(call, REQUEST_VIEW);
+	shm_writer_request(call, SHM_REQUEST_VIEW);
 	atomic_compare_exchange_strong(&call->table->filter, &filter, 0);
 }
 
-static void prepare_for_strict_mode(Call *call)
+static void prepare_for_strict_mode(HookCall *call)
 {
 	lose_clock(call); /* it turns off the counter */
 	announce_filter(call, FILTER_UNKNOWN);
 }
 
-static void watch(Call *call, int number, const uint64_t args[4])
+static void watch(HookCall *call, int number, const uint64_t args[4])
 {
 	switch (number) {
 	case __NR_mmap:
@@ -79,7 +79,7 @@ static void watch(Call *call, int number, const uint64_t args[4])
 	}
 }
 
-void watch_system_call(Call *call, const Frame *frame)
+void watch_system_call(HookCall *call, const HookFrame *frame)
 {
 	const uint64_t args[] = { frame->rdi, frame->rsi, frame->rdx, frame->rcx, frame->r8 };
 	Role role = hook_role(frame->hook);

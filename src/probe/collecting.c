@@ -9,10 +9,10 @@ static Period current_period(const Prober *prober)
 
 void collecting_read_all(Prober *prober)
 {
-	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
+	g_autoptr(GList) processes = prober_instrumentations(prober);
 	g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
 
-	for (const GList *link = instrumentations; link; link = link->next) {
+	for (const GList *link = processes; link; link = link->next) {
 		ShmReader *shm_reader = ((Instrumentation *)link->data)->shm_reader;
 		if (!g_hash_table_add(done, shm_reader))
 			continue;
@@ -29,19 +29,19 @@ void collecting_mark_gap(void *context, bool begins)
 	((Prober *)context)->is_in_gap = begins;
 }
 
-void collecting_tell_heap(Prober *prober, HeapKind kind, pid_t pid)
+void collecting_add_heap_event(Prober *prober, HeapKind kind, pid_t pid)
 {
 	g_array_append_vals(prober->readings->heap_events,
 	                    &(HeapEvent){ .pid = pid, .kind = (uint16_t)kind }, 1);
 }
 
-static bool shares_shm_reader(const Prober *prober, const Instrumentation *instrumentation)
+static bool shares_shm_reader(const Prober *prober, const Instrumentation *process)
 {
-	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
+	g_autoptr(GList) processes = prober_instrumentations(prober);
 
-	for (const GList *link = instrumentations; link; link = link->next)
-		if (link->data != instrumentation &&
-		    ((Instrumentation *)link->data)->shm_reader == instrumentation->shm_reader)
+	for (const GList *link = processes; link; link = link->next)
+		if (link->data != process &&
+		    ((Instrumentation *)link->data)->shm_reader == process->shm_reader)
 			return true;
 	return false;
 }
@@ -50,36 +50,35 @@ void collecting_depart(void *context, Session *session, pid_t pid, uint64_t thre
                        bool is_last)
 {
 	Prober *prober = context;
-	const Instrumentation *instrumentation = prober_instrumentation(prober, pid);
-	HeapReader *heap = instrumentation ? instrumentation->shm_reader->heap : NULL;
+	const Instrumentation *process = prober_instrumentation(prober, pid);
+	HeapReader *heap = process ? process->shm_reader->heap : NULL;
 	if (!heap)
 		return;
 
 	while (hooks_is_swamped(session)) {
-		prober_keep_listening(prober);
+		prober_renew_wait_budgets(prober);
 		g_usleep(POLL_PERIOD / MICROSECOND);
 	}
 	heap_reader_drain(heap, session,
-	                  is_last && !shares_shm_reader(prober, instrumentation) ? DRAIN_LAST
-	                                                                         : DRAIN_ALL,
+	                  is_last && !shares_shm_reader(prober, process) ? DRAIN_LAST : DRAIN_ALL,
 	                  prober->readings);
 	heap_reader_forget_bounds(heap, pid, thread_pointer);
 	if (is_last)
-		collecting_tell_heap(prober, HEAP_ENDED, pid);
+		collecting_add_heap_event(prober, HEAP_ENDED, pid);
 }
 
 void collecting_forget(Prober *prober, Session *session, pid_t pid)
 {
-	const Instrumentation *instrumentation = prober_instrumentation(prober, pid);
+	const Instrumentation *process = prober_instrumentation(prober, pid);
 
-	if (instrumentation && prober->settings.gate == GATE_OPEN) {
-		shm_reader_take_spans(instrumentation->shm_reader, session, prober->readings);
-		shm_reader_collect(instrumentation->shm_reader, current_period(prober));
-		shm_reader_note_untimed(instrumentation->shm_reader, prober->readings);
+	if (process && prober->settings.gate == GATE_OPEN) {
+		shm_reader_take_spans(process->shm_reader, session, prober->readings);
+		shm_reader_collect(process->shm_reader, current_period(prober));
+		shm_reader_note_untimed(process->shm_reader, prober->readings);
 	}
-	if (instrumentation && instrumentation->shm_reader->heap) {
-		heap_reader_drain(instrumentation->shm_reader->heap, session, DRAIN_ALL, prober->readings);
-		heap_reader_collect(instrumentation->shm_reader->heap, prober->readings);
+	if (process && process->shm_reader->heap) {
+		heap_reader_drain(process->shm_reader->heap, session, DRAIN_ALL, prober->readings);
+		heap_reader_collect(process->shm_reader->heap, prober->readings);
 	}
-	g_hash_table_remove(prober->instrumentations, GINT_TO_POINTER(pid));
+	g_hash_table_remove(prober->processes, GINT_TO_POINTER(pid));
 }

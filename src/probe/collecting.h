@@ -9,7 +9,7 @@ void collecting_read_all(Prober *prober);
 void collecting_mark_gap(void *context, bool begins);
 
 /* Adds an event that concerns a whole process's heap to the readings. */
-void collecting_tell_heap(Prober *prober, HeapKind kind, pid_t pid);
+void collecting_add_heap_event(Prober *prober, HeapKind kind, pid_t pid);
 
 /* Records need their thread and its mappings, so they are taken before those go. */
 void collecting_depart(void *context, Session *session, pid_t pid, uint64_t thread_pointer,

@@ -1,13 +1,13 @@
 #include "probe/placing.h"
 
 #include "probe/patch/policy.h"
-#include "probe/read/tally.h"
+#include "probe/read/results.h"
 
 enum { SLOW_TO_PLACE_UNITS = 500 }; /* they take some milliseconds, which could pass for a stall */
 
 bool placing_plan_all(Prober *prober, const Maps *maps)
 {
-	bool gets_code = prober->options.children;
+	bool may_load_code = prober->options.children;
 
 	/* The C library comes last: its internal functions are chosen only if nothing else matches. */
 	for (int is_last = 0; is_last < 2; is_last++) {
@@ -17,15 +17,15 @@ bool placing_plan_all(Prober *prober, const Maps *maps)
 				continue;
 			if (prober->session && !planner_find(prober->planner, module))
 				hooks_pause_sampling(prober->session);
-			gets_code |=
-			    planner_get(prober->planner, module, prober_keep_listening, prober)->gets_code;
+			may_load_code |= planner_get(prober->planner, module, prober_renew_wait_budgets, prober)
+			                     ->may_load_code;
 		}
 	}
-	return gets_code;
+	return may_load_code;
 }
 
 /* A program may map a part of a file's code a second time, as V8 does. */
-static bool lacks_probes(const Prober *prober, const Instrumentation *instrumentation,
+static bool lacks_probes(const Prober *prober, const Instrumentation *process,
                          const CodeMapping *mapping, pid_t tid)
 {
 	const Plan *plan = planner_find(prober->planner, mapping->module);
@@ -33,90 +33,88 @@ static bool lacks_probes(const Prober *prober, const Instrumentation *instrument
 	return planner_takes(mapping->module) &&
 	       (!plan ||
 	        (plan_has_unit_in(plan, mapping->start - mapping->bias, mapping->end - mapping->bias) &&
-	         !instrumentation_has(instrumentation, plan, mapping->bias, tid)));
+	         !stub_area_is_placed(process, plan, mapping->bias, tid)));
 }
 
-bool placing_has_work(const Prober *prober, const Instrumentation *instrumentation,
-                      const Session *session, const Maps *maps)
+bool placing_has_work(const Prober *prober, const Instrumentation *process, const Session *session,
+                      const Maps *maps)
 {
 	for (uint32_t i = 0; maps && i < maps->code->len; i++)
-		if (lacks_probes(prober, instrumentation, &g_array_index(maps->code, CodeMapping, i),
-		                 hooks_any_thread(session, instrumentation->pid)))
+		if (lacks_probes(prober, process, &g_array_index(maps->code, CodeMapping, i),
+		                 hooks_any_thread(session, process->pid)))
 			return true;
 	return false;
 }
 
-static void place(Prober *prober, Instrumentation *instrumentation, StopWorld *world, Plan *plan,
+static void place(Prober *prober, Instrumentation *process, StopWorld *world, Plan *plan,
                   uint64_t bias, CodeAge age)
 {
 	g_autoptr(GError) error = NULL;
 
 	if (plan->units->len >= SLOW_TO_PLACE_UNITS)
 		hooks_pause_sampling(hooks_session(world));
-	prober_keep_listening(prober);
-	if (!instrumentation_place(instrumentation, world, plan, bias, age == CODE_FRESH, &error) &&
+	prober_renew_wait_budgets(prober);
+	if (!stub_area_place(process, world, plan, bias, age == CODE_FRESH, &error) &&
 	    hooks_has_process(hooks_session(world), world->pid))
 		prober_note(prober, "%s has no probes: %s.", plan->module->path, error->message);
-	tally_placement(plan, error ? error->message : NULL, age == CODE_MISSED, prober->is_resuming);
+	results_note_placement(plan, error ? error->message : NULL, age == CODE_MISSED,
+	                       prober->is_resuming);
 }
 
 /* Unwinders come first, so that no thread is in a stub that they cannot get past. */
-static void place_all(Prober *prober, Instrumentation *instrumentation, StopWorld *world,
-                      const Maps *maps, CodeAge age)
+static void place_all(Prober *prober, Instrumentation *process, StopWorld *world, const Maps *maps,
+                      CodeAge age)
 {
 	for (int is_first = 1; is_first >= 0; is_first--) {
 		for (uint32_t i = 0; maps && i < maps->code->len && stop_world_caller(world); i++) {
 			const CodeMapping *mapping = &g_array_index(maps->code, CodeMapping, i);
 			Plan *plan = planner_find(prober->planner, mapping->module);
 
-			instrumentation->may_lock |= plan && plan->locks_memory;
+			process->may_lock |= plan && plan->locks_memory;
 			if (plan && plan->has_unwinder == is_first &&
-			    lacks_probes(prober, instrumentation, mapping, stop_world_caller(world)->tid))
-				place(prober, instrumentation, world, plan, mapping->bias, age);
+			    lacks_probes(prober, process, mapping, stop_world_caller(world)->tid))
+				place(prober, process, world, plan, mapping->bias, age);
 		}
 	}
-	prober_keep_listening(prober);
+	prober_renew_wait_budgets(prober);
 }
 
 bool placing_install(Prober *prober, StopWorld *world, CodeAge age, GError **error)
 {
-	Instrumentation *instrumentation =
-	    stop_world_gather(world, error) &&
-	            (age != CODE_FRESH || policy_check_start(world->pid, error))
-	        ? instrumentation_install(world, &prober->settings, error)
-	        : NULL;
-	if (!instrumentation) {
+	Instrumentation *process = stop_world_gather(world, error) &&
+	                                   (age != CODE_FRESH || policy_check_start(world->pid, error))
+	                               ? instrumentation_install(world, &prober->settings, error)
+	                               : NULL;
+	if (!process) {
 		g_prefix_error(error, "cannot put probes into process %d: ", world->pid);
 		return false;
 	}
 	g_autoptr(Maps) maps = hooks_maps(hooks_session(world), world->pid, false);
 
-	g_hash_table_insert(prober->instrumentations, GINT_TO_POINTER(world->pid), instrumentation);
-	if (instrumentation->is_alone)
+	g_hash_table_insert(prober->processes, GINT_TO_POINTER(world->pid), process);
+	if (process->is_single_threaded)
 		hooks_watch_for_thread(hooks_session(world), world->pid);
 	placing_plan_all(prober, maps);
-	place_all(prober, instrumentation, world, maps, age);
+	place_all(prober, process, world, maps, age);
 	prober->eager_until_ns = clock_now() + EAGER_FOR;
 	return true;
 }
 
-void placing_catch_up(Prober *prober, Session *session, Instrumentation *instrumentation,
-                      CodeAge age)
+void placing_catch_up(Prober *prober, Session *session, Instrumentation *process, CodeAge age)
 {
-	g_autoptr(Maps) maps = hooks_maps(session, instrumentation->pid, true);
-	if (!placing_has_work(prober, instrumentation, session, maps))
+	g_autoptr(Maps) maps = hooks_maps(session, process->pid, true);
+	if (!placing_has_work(prober, process, session, maps))
 		return;
-	g_autoptr(StopWorld) world = hooks_stop_world(session, instrumentation->pid, STOP_RUNNERS);
+	g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_RUNNERS);
 
 	if (age == CODE_FRESH && stop_world_gather(world, NULL))
 		for (uint32_t i = 0; i < world->threads->len; i++)
-			if (held_at(world, i)->pc - instrumentation->runtime.start >=
-			    instrumentation->runtime.size)
+			if (held_at(world, i)->pc - process->agent.start >= process->agent.size)
 				stop_world_let_run(world, held_at(world, i));
 	placing_plan_all(prober, maps);
-	if (atomic_exchange(&instrumentation->shm_reader->shm->gave_up, 0) & HOOK_LOAD)
+	if (atomic_exchange(&process->shm_reader->shm->timed_out, 0) & HOOK_LOAD)
 		age = CODE_MISSED;
 	world->reach = age == CODE_FRESH ? STOP_RUNNERS : STOP_ALL;
-	if (placing_has_work(prober, instrumentation, session, maps) && stop_world_gather(world, NULL))
-		place_all(prober, instrumentation, world, maps, age);
+	if (placing_has_work(prober, process, session, maps) && stop_world_gather(world, NULL))
+		place_all(prober, process, world, maps, age);
 }

@@ -10,12 +10,11 @@ typedef enum { CODE_FRESH, CODE_RUNNING, CODE_MISSED } CodeAge;
 bool placing_plan_all(Prober *prober, const Maps *maps);
 
 /* Whether any mapped code lacks a plan or its probes. */
-bool placing_has_work(const Prober *prober, const Instrumentation *instrumentation,
-                      const Session *session, const Maps *maps);
+bool placing_has_work(const Prober *prober, const Instrumentation *process, const Session *session,
+                      const Maps *maps);
 
 /* Gives a process that has none the runtime, and then its probes. */
 bool placing_install(Prober *prober, StopWorld *world, CodeAge age, GError **error);
 
 /* For modules that came later. Only the thread that waits for us stays held while they are read. */
-void placing_catch_up(Prober *prober, Session *session, Instrumentation *instrumentation,
-                      CodeAge age);
+void placing_catch_up(Prober *prober, Session *session, Instrumentation *process, CodeAge age);

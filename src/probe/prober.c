@@ -10,9 +10,9 @@
 #include "probe/patch/removal.h"
 #include "probe/patch/shm_growth.h"
 #include "probe/placing.h"
-#include "probe/read/tally.h"
+#include "probe/read/results.h"
 
-#define ROUND_PERIOD (100 * MILLISECOND)
+#define RESCAN_PERIOD (100 * MILLISECOND)
 
 enum { LOADS_AT_START = 2 };
 
@@ -28,12 +28,12 @@ static void fail(Prober *prober, Session *session, GError *error)
 
 static bool review(Prober *prober, const Maps *maps, bool is_attach, GError **error)
 {
-	bool gets_code = placing_plan_all(prober, maps);
+	bool may_load_code = placing_plan_all(prober, maps);
 
-	return prober->options.review(prober->options.context, gets_code, is_attach, error) &&
-	       tally_check_plans(planner_plans(prober->planner), error) &&
+	return prober->options.review(prober->options.context, may_load_code, is_attach, error) &&
+	       results_check_plans(planner_plans(prober->planner), error) &&
 	       (!prober->options.heap.is_on ||
-	        tally_check_allocators(planner_plans(prober->planner), error));
+	        results_check_allocators(planner_plans(prober->planner), error));
 }
 
 static void review_launch(Prober *prober, Session *session)
@@ -91,7 +91,7 @@ static bool begin(void *context, Session *session, pid_t target, GError **error)
 	prober->session = session;
 	prober->is_resuming = prober->has_begun || prober->options.comes_late;
 	if (!is_first && prober->options.heap.tracks_frees) {
-		collecting_tell_heap(prober, HEAP_UNWATCHED, 0);
+		collecting_add_heap_event(prober, HEAP_UNWATCHED, 0);
 		prober_note(
 		    prober,
 		    "Blocks from before a pause do not count as live, as their frees may be unseen.");
@@ -107,7 +107,7 @@ static bool begin(void *context, Session *session, pid_t target, GError **error)
 			continue;
 		prober_note(prober, "Some calls are not counted; %s.", failure->message);
 		for (uint32_t k = 0; k < plans->len; k++)
-			tally_placement(plans->pdata[k], failure->message, true, false);
+			results_note_placement(plans->pdata[k], failure->message, true, false);
 	}
 	prober->is_resuming = false;
 	if (!prober_is_waiting(prober))
@@ -115,10 +115,10 @@ static bool begin(void *context, Session *session, pid_t target, GError **error)
 	return true;
 }
 
-static bool has_load_hook(const Instrumentation *instrumentation)
+static bool has_load_hook(const Instrumentation *process)
 {
-	for (uint32_t i = 0; i < instrumentation->placed->len; i++) {
-		const Plan *plan = g_array_index(instrumentation->placed, Placed, i).plan;
+	for (uint32_t i = 0; i < process->stub_areas->len; i++) {
+		const Plan *plan = g_array_index(process->stub_areas, StubArea, i).plan;
 		if (plan->has_load_hook && plan->module->elf->type == ET_DYN)
 			return true;
 	}
@@ -151,19 +151,19 @@ static void arrive_by_exec(Prober *prober, StopWorld *world)
 static void arrive_by_fork(Prober *prober, StopWorld *world, Arrival how)
 {
 	collecting_forget(prober, hooks_session(world), world->pid);
-	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
+	g_autoptr(GList) processes = prober_instrumentations(prober);
 	ThreadStat stat = { 0 };
 	bool gathered = stop_world_gather(world, NULL) && procfs_stat_of(world->pid, world->pid, &stat);
 	const Instrumentation *parent = prober_instrumentation(prober, stat.parent);
 
 	if (parent && !instrumentation_is_copied(parent, world))
 		parent = NULL;
-	for (const GList *link = instrumentations; link && gathered && !parent; link = link->next)
+	for (const GList *link = processes; link && gathered && !parent; link = link->next)
 		parent = instrumentation_is_copied(link->data, world) ? link->data : NULL;
-	Instrumentation *instrumentation =
+	Instrumentation *process =
 	    parent && how == ARRIVAL_CHILD ? instrumentation_inherit(parent, world) : NULL;
-	if (instrumentation)
-		g_hash_table_insert(prober->instrumentations, GINT_TO_POINTER(world->pid), instrumentation);
+	if (process)
+		g_hash_table_insert(prober->processes, GINT_TO_POINTER(world->pid), process);
 	if (how != ARRIVAL_STRANGER)
 		return;
 	if (parent)
@@ -174,24 +174,24 @@ static void arrive_by_fork(Prober *prober, StopWorld *world, Arrival how)
 static void arrive(void *context, Session *session, pid_t pid, Arrival how)
 {
 	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_ALL);
-	Instrumentation *instrumentation = prober_instrumentation(context, pid);
+	Instrumentation *process = prober_instrumentation(context, pid);
 
 	((Prober *)context)->session = session;
 	if (how == ARRIVAL_EXEC)
 		arrive_by_exec(context, world);
 	else if (how != ARRIVAL_THREAD)
 		arrive_by_fork(context, world, how);
-	else if (instrumentation && stop_world_gather(world, NULL))
-		instrumentation_admit_threads(instrumentation, world);
+	else if (process && stop_world_gather(world, NULL))
+		instrumentation_allow_threads(process, world);
 }
 
-static void pass_gate(Prober *prober, Session *session, Gate gate)
+static void enter_phase(Prober *prober, Session *session, Gate gate)
 {
-	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
+	g_autoptr(GList) processes = prober_instrumentations(prober);
 
 	collecting_read_all(prober);
 	prober->settings.gate = gate;
-	for (const GList *link = instrumentations; link; link = link->next)
+	for (const GList *link = processes; link; link = link->next)
 		((Instrumentation *)link->data)->shm_reader->shm->gate = gate;
 	if (gate == GATE_OPEN)
 		hooks_start_sampling(session);
@@ -199,73 +199,71 @@ static void pass_gate(Prober *prober, Session *session, Gate gate)
 		hooks_end_tracing(session);
 }
 
-static void answer(Prober *prober, Session *session, ShmReader *shm_reader,
-                   const GList *instrumentations)
+static void answer(Prober *prober, Session *session, ShmReader *shm_reader, const GList *processes)
 {
 	uint64_t ticket = shm_reader->shm->asked;
 	uint64_t requests = atomic_exchange(&shm_reader->shm->requests, 0);
 
-	for (const GList *link = instrumentations; link && requests & REQUEST_VIEW; link = link->next)
+	for (const GList *link = processes; link && requests & SHM_REQUEST_VIEW; link = link->next)
 		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
-			growth_answer(link->data, session, &prober->settings);
-	if (requests & REQUEST_RING)
+			shm_growth_answer(link->data, session, &prober->settings);
+	if (requests & SHM_REQUEST_RING)
 		shm_reader_serve_rings(shm_reader);
-	if (shm_reader->heap && requests & REQUEST_BOUNDS)
+	if (shm_reader->heap && requests & SHM_REQUEST_BOUNDS)
 		heap_reader_give_bounds(shm_reader->heap, session);
 	if (shm_reader->heap && requests & HOOK_LOAD) /* a library may be about to go */
 		heap_reader_drain(shm_reader->heap, session, DRAIN_ALL, prober->readings);
-	for (const GList *link = instrumentations; link && requests & HOOK_LOAD; link = link->next)
+	for (const GList *link = processes; link && requests & HOOK_LOAD; link = link->next)
 		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
 			placing_catch_up(prober, session, link->data, CODE_FRESH);
 	if (requests & HOOK_LOAD && prober->launched && ++prober->loads == LOADS_AT_START)
 		review_launch(prober, session);
 	if (requests & HOOK_START && prober->settings.gate == GATE_SHUT)
-		pass_gate(prober, session, GATE_OPEN);
+		enter_phase(prober, session, GATE_OPEN);
 	else if (requests & HOOK_STOP && prober->settings.gate == GATE_OPEN)
-		pass_gate(prober, session, GATE_PASSED);
+		enter_phase(prober, session, GATE_PASSED);
 	hooks_resume_sampling(session); /* first, so that the thread begins no call in the gap */
 	shm_reader->shm->answered = ticket;
 	prober->eager_until_ns = clock_now() + EAGER_FOR;
 }
 
 /* Forgets processes that have ended, and finds modules that came unannounced. */
-static void make_round(Prober *prober, Session *session)
+static void rescan_processes(Prober *prober, Session *session)
 {
-	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
+	g_autoptr(GList) processes = prober_instrumentations(prober);
 
-	for (const GList *link = instrumentations; link; link = link->next) {
-		Instrumentation *instrumentation = link->data;
-		g_autoptr(Maps) maps = hooks_maps(session, instrumentation->pid, false);
+	for (const GList *link = processes; link; link = link->next) {
+		Instrumentation *process = link->data;
+		g_autoptr(Maps) maps = hooks_maps(session, process->pid, false);
 
-		if (!hooks_has_process(session, instrumentation->pid))
-			collecting_forget(prober, session, instrumentation->pid);
-		else if (!has_load_hook(instrumentation) &&
-		         placing_has_work(prober, instrumentation, session, maps))
-			placing_catch_up(prober, session, instrumentation, CODE_MISSED);
+		if (!hooks_has_process(session, process->pid))
+			collecting_forget(prober, session, process->pid);
+		else if (!has_load_hook(process) && placing_has_work(prober, process, session, maps))
+			placing_catch_up(prober, session, process, CODE_MISSED);
 	}
 }
 
 static int64_t service(void *context, Session *session, int64_t now_ns)
 {
 	Prober *prober = context;
-	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
+	g_autoptr(GList) processes = prober_instrumentations(prober);
 
-	for (const GList *link = instrumentations; link; link = link->next) {
+	for (const GList *link = processes; link; link = link->next) {
 		ShmReader *shm_reader = ((Instrumentation *)link->data)->shm_reader;
 
-		shm_reader_listen(shm_reader);
-		growth_resume(link->data, session);
+		shm_reader_renew_wait_budget(shm_reader);
+		shm_growth_resume(link->data, session);
 		if (prober->settings.gate == GATE_OPEN)
 			shm_reader_take_spans(shm_reader, session, prober->readings);
 		if (shm_reader->heap &&
 		    heap_reader_drain(shm_reader->heap, session, DRAIN_SOME, prober->readings))
 			prober->eager_until_ns = MAX(prober->eager_until_ns, now_ns + POLL_PERIOD);
 		if (shm_reader->shm->asked != shm_reader->shm->answered)
-			answer(prober, session, shm_reader, instrumentations);
+			answer(prober, session, shm_reader, processes);
 	}
-	if (now_ns >= prober->next_round_ns) {
-		make_round(prober, session);
-		prober->next_round_ns = now_ns + ROUND_PERIOD;
+	if (now_ns >= prober->next_rescan_ns) {
+		rescan_processes(prober, session);
+		prober->next_rescan_ns = now_ns + RESCAN_PERIOD;
 	}
 	return clock_now() + (now_ns < prober->eager_until_ns ? EAGER_POLL_PERIOD : POLL_PERIOD);
 }
@@ -274,9 +272,9 @@ static void leave(Prober *prober, Session *session, pid_t pid)
 {
 	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_GENTLY);
 	g_autoptr(GError) error = NULL;
-	bool emptied = false;
+	bool is_vacated = false;
 
-	if (!(stop_world_gather(world, &error) && eviction_run(world, &emptied)) &&
+	if (!(stop_world_gather(world, &error) && removal_run(world, &is_vacated)) &&
 	    hooks_has_process(session, pid) && !(error && error->code == G_FILE_ERROR_NOENT))
 		prober_note(
 		    prober,
@@ -288,24 +286,24 @@ static void leave(Prober *prober, Session *session, pid_t pid)
 static void finish(void *context, Session *session)
 {
 	Prober *prober = context;
-	g_autoptr(GList) instrumentations = prober_instrumentations(prober);
+	g_autoptr(GList) processes = prober_instrumentations(prober);
 
 	prober->session = NULL;
-	for (const GList *link = instrumentations; link; link = link->next)
-		shm_reader_hang_up(((Instrumentation *)link->data)->shm_reader);
-	for (const GList *link = instrumentations; link; link = link->next)
+	for (const GList *link = processes; link; link = link->next)
+		shm_reader_close(((Instrumentation *)link->data)->shm_reader);
+	for (const GList *link = processes; link; link = link->next)
 		leave(prober, session, ((Instrumentation *)link->data)->pid);
-	for (const GList *link = instrumentations; link; link = link->next)
+	for (const GList *link = processes; link; link = link->next)
 		collecting_forget(prober, session, ((Instrumentation *)link->data)->pid);
 	prober->is_in_gap = false;
 }
 
 static size_t own_fault(void *context, pid_t pid, pid_t tid, uint64_t pc)
 {
-	const Instrumentation *instrumentation = prober_instrumentation(context, pid);
+	const Instrumentation *process = prober_instrumentation(context, pid);
 	uint8_t bytes[SKIPPABLE_BYTES];
 
-	return instrumentation && pc - instrumentation->runtime.start < instrumentation->runtime.size &&
+	return process && pc - process->agent.start < process->agent.size &&
 	               memory_read_all(tid, pc, bytes, sizeof bytes)
 	           ? stub_skippable_size(bytes)
 	           : 0;
@@ -326,7 +324,7 @@ Prober *prober_new(const ProberOptions *options)
 		               options->needs_room, options->is_broad };
 	prober->options.chooser.reads_clock = prober->settings.keeps_times || options->heap.is_on;
 	prober->planner = planner_new(options->symbols, &prober->options.chooser);
-	prober->instrumentations =
+	prober->processes =
 	    g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)instrumentation_free);
 	prober->readings = readings_new();
 	return prober;
@@ -336,7 +334,7 @@ void prober_free(Prober *prober)
 {
 	if (!prober)
 		return;
-	g_hash_table_unref(prober->instrumentations);
+	g_hash_table_unref(prober->processes);
 	planner_free(prober->planner);
 	readings_free(prober->readings);
 	g_clear_error(&prober->error);
@@ -358,7 +356,7 @@ Readings *prober_read(Prober *prober, bool with_figures)
 		collecting_read_all(prober);
 	/* A span's probe must be known by the time that it comes. */
 	if (with_figures || readings->spans->len > 0)
-		tally_take_news(planner_plans(prober->planner), readings);
+		results_take_changed(planner_plans(prober->planner), readings);
 	readings->cost_ps =
 	    calibration->outer_cost * calibration->scale / (1 << TICK_BITS) * 1000 >> SCALE_BITS;
 	prober->readings = readings_new();

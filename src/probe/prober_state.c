@@ -2,12 +2,12 @@
 
 Instrumentation *prober_instrumentation(const Prober *prober, pid_t pid)
 {
-	return g_hash_table_lookup(prober->instrumentations, GINT_TO_POINTER(pid));
+	return g_hash_table_lookup(prober->processes, GINT_TO_POINTER(pid));
 }
 
 GList *prober_instrumentations(const Prober *prober)
 {
-	return g_hash_table_get_values(prober->instrumentations);
+	return g_hash_table_get_values(prober->processes);
 }
 
 void prober_note(Prober *prober, const char *format, ...)
@@ -19,12 +19,12 @@ void prober_note(Prober *prober, const char *format, ...)
 	va_end(args);
 }
 
-void prober_keep_listening(void *data)
+void prober_renew_wait_budgets(void *data)
 {
 	GHashTableIter iterator;
-	void *instrumentation;
+	void *process;
 
-	g_hash_table_iter_init(&iterator, ((Prober *)data)->instrumentations);
-	while (g_hash_table_iter_next(&iterator, NULL, &instrumentation))
-		shm_reader_listen(((const Instrumentation *)instrumentation)->shm_reader);
+	g_hash_table_iter_init(&iterator, ((Prober *)data)->processes);
+	while (g_hash_table_iter_next(&iterator, NULL, &process))
+		shm_reader_renew_wait_budget(((const Instrumentation *)process)->shm_reader);
 }

@@ -17,7 +17,7 @@ struct Prober {
 	Session *session; /* NULL until a tracer has attached, and once it has finished */
 	ShmSettings settings;
 	Lifeline lifeline;
-	GHashTable *instrumentations; /* by pid */
+	GHashTable *processes; /* by pid */
 	Readings *readings;
 	GError *error;
 	char *refusal; /* why the last program that was refused has no probes */
@@ -26,7 +26,7 @@ struct Prober {
 	int loads;      /* of those, how many its loader has told of */
 	bool has_begun; /* with some program */
 	bool is_resuming, is_in_gap;
-	int64_t eager_until_ns, next_round_ns;
+	int64_t eager_until_ns, next_rescan_ns;
 };
 
 Instrumentation *prober_instrumentation(const Prober *prober, pid_t pid);
@@ -38,4 +38,4 @@ GList *prober_instrumentations(const Prober *prober);
 G_GNUC_PRINTF(2, 3) void prober_note(Prober *prober, const char *format, ...);
 
 /* During long work: tells every process that its requests will still be answered. */
-void prober_keep_listening(void *data);
+void prober_renew_wait_budgets(void *data);

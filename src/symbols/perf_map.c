@@ -10,7 +10,7 @@ typedef struct {
 	uint64_t start;
 	uint64_t end;
 	char name[];
-} Entry;
+} PerfMapEntry;
 
 struct PerfMap {
 	const Module *module;
@@ -55,11 +55,11 @@ void perf_map_free(PerfMap *map)
 }
 
 /* An entry that has an address between `first` and `last`, or NULL. */
-static Entry *entry_within(const PerfMap *map, uint64_t first, uint64_t last)
+static PerfMapEntry *entry_within(const PerfMap *map, uint64_t first, uint64_t last)
 {
 	GTreeNode *after = g_tree_upper_bound(map->entries, &last);
 	GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(map->entries);
-	Entry *entry = node ? g_tree_node_key(node) : NULL;
+	PerfMapEntry *entry = node ? g_tree_node_key(node) : NULL;
 
 	return entry && entry->end > first ? entry : NULL;
 }
@@ -81,12 +81,12 @@ static bool add_line(PerfMap *map, char *line)
 	if (size == 0)
 		return true;
 	size_t name_size = strlen(g_strstrip(line)) + 1;
-	Entry *entry = g_malloc(sizeof *entry + name_size);
+	PerfMapEntry *entry = g_malloc(sizeof *entry + name_size);
 
 	entry->start = start;
 	entry->end = start + size;
 	memcpy(entry->name, line, name_size);
-	for (Entry *old = NULL; (old = entry_within(map, start, entry->end - 1));)
+	for (PerfMapEntry *old = NULL; (old = entry_within(map, start, entry->end - 1));)
 		g_tree_remove(map->entries, old);
 	g_tree_insert(map->entries, entry, NULL);
 	return true;
@@ -204,7 +204,7 @@ Symbol perf_map_resolve(PerfMap *map, uint64_t address)
 	Symbol symbol = { .frames = &map->frame, .frame_count = 1, .provisional = true };
 
 	refresh(map);
-	const Entry *entry = entry_within(map, address, address);
+	const PerfMapEntry *entry = entry_within(map, address, address);
 	map->frame = (SymbolFrame){ .function = map->module->path };
 	if (!entry || !*entry->name)
 		return symbol;

@@ -10,7 +10,7 @@ enum { INLINED_BUDGET_MS = 2000 };
 typedef struct {
 	Module *module;
 	Trust trust;
-	unsigned deaths;      /* of workers that were reading it at this level of trust */
+	unsigned crashes;     /* of workers that were reading it at this level of trust */
 	ModuleSymbols *local; /* set once it is read in this process instead */
 	PerfMap *perf_map;
 } ModuleState;
@@ -92,9 +92,9 @@ static void bury_worker(Symbolizer *symbolizer, ModuleState *state)
 
 	if (elf_file_changed(state->module->elf)) {
 		state->trust = TRUST_NOTHING;
-	} else if (timed_out || ++state->deaths > 1) {
+	} else if (timed_out || ++state->crashes > 1) {
 		state->trust++;
-		state->deaths = 0;
+		state->crashes = 0;
 	}
 }
 
@@ -245,14 +245,14 @@ Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t sta
 
 /* A request about a whole module can meet damage that no sample leads to, so the module keeps its
  * trust. Returns whether to ask again. */
-static bool excuse_worker(Symbolizer *symbolizer, unsigned *deaths)
+static bool excuse_worker(Symbolizer *symbolizer, unsigned *crashes)
 {
 	bool timed_out = worker_stop(g_steal_pointer(&symbolizer->worker));
 
-	return !timed_out && ++*deaths == 1;
+	return !timed_out && ++*crashes == 1;
 }
 
-void symbolizer_seek(Symbolizer *symbolizer, char *const *words)
+void symbolizer_set_name_filter(Symbolizer *symbolizer, char *const *words)
 {
 	g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
 
@@ -270,12 +270,12 @@ void symbolizer_seek(Symbolizer *symbolizer, char *const *words)
 
 static FunctionList *functions_in_file(Symbolizer *symbolizer, ModuleState *state)
 {
-	for (unsigned deaths = 0; uses_worker(symbolizer, state);) {
+	for (unsigned crashes = 0; uses_worker(symbolizer, state);) {
 		FunctionList *list =
 		    worker_functions(symbolizer->worker, state->module, state->trust, symbolizer->keys);
 		if (list)
 			return list;
-		if (!excuse_worker(symbolizer, &deaths))
+		if (!excuse_worker(symbolizer, &crashes))
 			return function_list_new();
 	}
 	return module_symbols_functions(state->local, symbolizer->keys);
@@ -309,10 +309,10 @@ static GPtrArray *inlined_in_file(Symbolizer *symbolizer, ModuleState *state)
 	unsigned limit_ms = symbolizer->options->time_limit_ms;
 	unsigned budget_ms = limit_ms ? MIN(limit_ms / 2, INLINED_BUDGET_MS) : INLINED_BUDGET_MS;
 
-	for (unsigned deaths = 0; uses_worker(symbolizer, state);) {
+	for (unsigned crashes = 0; uses_worker(symbolizer, state);) {
 		GPtrArray *names =
 		    worker_inlined(symbolizer->worker, state->module, state->trust, budget_ms);
-		if (names || !excuse_worker(symbolizer, &deaths))
+		if (names || !excuse_worker(symbolizer, &crashes))
 			return names;
 	}
 	return module_symbols_inlined(state->local, budget_ms);

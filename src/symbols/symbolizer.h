@@ -61,7 +61,7 @@ FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module);
 
 /* From now on, symbolizer_functions() may leave a C++ name mangled if it has none of these words.
  * Demangling is most of its time. With NULL, as at first, it demangles all. */
-void symbolizer_seek(Symbolizer *symbolizer, char *const *words);
+void symbolizer_set_name_filter(Symbolizer *symbolizer, char *const *words);
 
 /* The names, each once, of the functions that the module's DWARF shows inlined somewhere; of a huge
  * module, those found in 2 s. It ends the life of earlier results. Free it. */

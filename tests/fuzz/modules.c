@@ -33,14 +33,14 @@ static GArray *pick_addresses(Symbolizer *symbolizer, Module *module)
 
 static void name_addresses(Symbolizer *symbolizer, Module *module, const GArray *addresses)
 {
-	CodeStore *keeper = code_store_new(symbolizer);
+	CodeStore *store = code_store_new(symbolizer);
 
 	for (guint i = 0; i < addresses->len; i++) {
 		CodeAddress place = { module, g_array_index(addresses, uint64_t, i) };
 		Symbol symbol = symbolizer_resolve(symbolizer, place);
 
 		g_assert_true(symbol.frame_count > 0 && *symbol.frames[0].function);
-		kept_code_free(code_store_read(keeper, module, symbol.code_start, symbol.code_end));
+		kept_code_free(code_store_read(store, module, symbol.code_start, symbol.code_end));
 	}
 	for (size_t i = 0; i < MIN(module->elf->segment_count, FUNCTIONS_MOST); i++) {
 		const Elf64_Phdr *segment = &module->elf->segments[i];
@@ -48,7 +48,7 @@ static void name_addresses(Symbolizer *symbolizer, Module *module, const GArray 
 		                    (CodeAddress){ module, segment->p_vaddr + segment->p_memsz - 1 });
 	}
 	symbolizer_status(symbolizer, module);
-	code_store_free(keeper);
+	code_store_free(store);
 }
 
 /* From each address, over a stack on which the others alternate with frame pointers. */
@@ -94,22 +94,22 @@ static uint32_t choose_tasks(void *context, const Module *module G_GNUC_UNUSED,
                              bool is_internal G_GNUC_UNUSED)
 {
 	static const uint32_t tasks[] = { TASK_LINES, TASK_TIME, 0, TASK_FRAME };
-	size_t turn = (*(size_t *)context)++;
+	size_t count = (*(size_t *)context)++;
 
-	return turn < FUNCTIONS_MOST ? TASK_COUNT | tasks[turn % G_N_ELEMENTS(tasks)] : 0;
+	return count < FUNCTIONS_MOST ? TASK_COUNT | tasks[count % G_N_ELEMENTS(tasks)] : 0;
 }
 
 static void plan_probes(Symbolizer *symbolizer, Module *module)
 {
-	size_t turn = 0;
-	ProbeChooser chooser = { &turn, wants_module, choose_tasks, TASK_ALLOCATE | TASK_FREE, true };
+	size_t count = 0;
+	ProbeChooser chooser = { &count, wants_module, choose_tasks, TASK_ALLOCATE | TASK_FREE, true };
 	Plan *plan = plan_new(module, symbolizer, &chooser);
-	LoadAddresses where = { .area = 0x10000000, .bias = 0x20000000, .hook = 0x30000000 };
+	LoadAddresses load = { .area = 0x10000000, .bias = 0x20000000, .hook = 0x30000000 };
 
 	/* The first result tells only the size. */
 	for (int pass = 0; pass < 2 && plan->units->len > 0; pass++) {
-		Emitted emitted = emit_area(plan, &where, NULL);
-		emitted_clear(&emitted);
+		EmittedArea emitted = emit_area(plan, &load, NULL);
+		emitted_area_clear(&emitted);
 	}
 	plan_free(plan);
 }

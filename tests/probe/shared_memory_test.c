@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "agent/sharing.c" // NOLINT(bugprone-suspicious-include): it is in no library
+#include "agent/shm_writer.c" // NOLINT(bugprone-suspicious-include): it is in no library
 
 enum { WRITERS = 3, BLOCKS_EACH = 300, RECORDS_EACH = 3000, RING_BYTES = 1 << 16 };
 
@@ -25,10 +25,10 @@ static Fixture *fixture_new(void)
 	static Lifeline lifeline;
 	Fixture *fixture = g_new0(Fixture, 1);
 
-	fixture->memory = shm_mapping_new(memfd_create("board", MFD_ALLOW_SEALING), &lifeline, NULL);
+	fixture->memory = shm_mapping_new(memfd_create("shm", MFD_ALLOW_SEALING), &lifeline, NULL);
 	fixture->table.view = fixture->memory->shm;
 	fixture->table.view_size = PAGE_BYTES;
-	fixture->memory->shm->patience = UINT64_MAX;
+	fixture->memory->shm->wait_budget = UINT64_MAX;
 	fixture->seed = (uint32_t)g_test_rand_int();
 	return fixture;
 }
@@ -56,12 +56,12 @@ static void answer(Fixture *fixture, RingReader *reader)
 static void *add_blocks(void *data)
 {
 	Fixture *fixture = data;
-	Call call = { &fixture->table, .shm = fixture->memory->shm };
+	HookCall call = { &fixture->table, .shm = fixture->memory->shm };
 	uint32_t writer = fixture->writers_started++;
 
 	for (int i = 0; i < BLOCKS_EACH; i++) {
 		uint64_t *counts =
-		    sharing_add_block(&call, BLOCK_CELLS, writer, CELLS_PER_BLOCK * sizeof *counts);
+		    shm_writer_add_block(&call, BLOCK_CELLS, writer, CELLS_PER_BLOCK * sizeof *counts);
 
 		g_assert_cmpuint((uintptr_t)(counts + CELLS_PER_BLOCK) - (uintptr_t)call.shm, <=,
 		                 fixture->table.view_size);
@@ -121,13 +121,13 @@ static uint8_t *byte_of(RingPlace place, uint32_t index)
 static void *post_records(void *data)
 {
 	Fixture *fixture = data;
-	Call call = { &fixture->table, .shm = fixture->memory->shm };
+	HookCall call = { &fixture->table, .shm = fixture->memory->shm };
 	uint32_t writer = fixture->writers_started++;
 	g_autoptr(GRand) random = g_rand_new_with_seed(fixture->seed + writer);
 
 	for (uint32_t i = 0; i < RECORDS_EACH; i++) {
 		uint32_t length = (uint32_t)(sizeof(Record) * (size_t)g_rand_int_range(random, 1, 20));
-		RingPlace place = sharing_reserve(&call, &call.shm->events, length, true);
+		RingPlace place = shm_writer_reserve(&call, &call.shm->events, length, true);
 		Record *record = ring_at(place);
 
 		record->writer = writer;
@@ -142,7 +142,7 @@ static void *post_records(void *data)
 static void test_ring_keeps_order_as_it_grows(void)
 {
 	Fixture *fixture = fixture_new();
-	Ring *ring = &fixture->memory->shm->events;
+	ShmRing *ring = &fixture->memory->shm->events;
 	RingReader reader = ring_reader_open(fixture->memory, ring, RING_BYTES);
 	uint32_t taken[WRITERS] = { 0 };
 	GThread *threads[WRITERS];
@@ -172,7 +172,7 @@ static void test_ring_keeps_order_as_it_grows(void)
 
 static void *open_shm(void *lifeline)
 {
-	ShmMapping *memory = shm_mapping_new(memfd_create("board", MFD_ALLOW_SEALING), lifeline, NULL);
+	ShmMapping *memory = shm_mapping_new(memfd_create("shm", MFD_ALLOW_SEALING), lifeline, NULL);
 
 	g_assert_cmpint(memory->shm->tracer, ==, gettid());
 	return memory;
@@ -184,8 +184,8 @@ static void test_nobody_waits_for_a_tracer_that_has_ended(void)
 	ShmMapping *memory = g_thread_join(g_thread_new(NULL, open_shm, &lifeline));
 	g_autofree ThreadTable *table = g_new0(ThreadTable, 1);
 
-	memory->shm->patience = UINT64_MAX;
-	g_assert_false(sharing_ask(&(Call){ table, .shm = memory->shm }, REQUEST_VIEW));
+	memory->shm->wait_budget = UINT64_MAX;
+	g_assert_false(shm_writer_request(&(HookCall){ table, .shm = memory->shm }, SHM_REQUEST_VIEW));
 	shm_mapping_free(memory);
 }
 

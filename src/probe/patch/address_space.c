@@ -52,7 +52,7 @@ static uint64_t find_cave(const Maps *maps)
 }
 
 /* Any stopped thread may be the one to make a call, and each has filters of its own. */
-static bool allows(const Space *space, const Syscall *calls, size_t count, GError **error)
+static bool allows(const AddressSpace *space, const Syscall *calls, size_t count, GError **error)
 {
 	g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 
@@ -62,7 +62,7 @@ static bool allows(const Space *space, const Syscall *calls, size_t count, GErro
 	return policy_check_calls(tids, calls, count, space->cave, error);
 }
 
-bool space_open(Space *space, StopWorld *world, bool to_add, GError **error)
+bool address_space_open(AddressSpace *space, StopWorld *world, bool to_add, GError **error)
 {
 	g_autoptr(Maps) maps = hooks_maps(hooks_session(world), world->pid, true);
 	uint64_t cave = find_cave(maps), page = (uint64_t)getpagesize();
@@ -81,7 +81,7 @@ bool space_open(Space *space, StopWorld *world, bool to_add, GError **error)
 		{ SYS_close, { G_MAXINT } },
 	};
 
-	*space = (Space){ world, cave };
+	*space = (AddressSpace){ world, cave };
 	if (!cave || !stop_world_caller(world)) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSPC,
 		            cave ? "none of its threads is stopped" : "its code has no unused bytes");
@@ -90,7 +90,7 @@ bool space_open(Space *space, StopWorld *world, bool to_add, GError **error)
 	return allows(space, calls, to_add ? G_N_ELEMENTS(calls) : 1, error);
 }
 
-void space_tidy(const Space *space)
+void address_space_restore_cave(const AddressSpace *space)
 {
 	g_autoptr(Maps) maps = hooks_maps(hooks_session(space->world), space->world->pid, false);
 	const CodeMapping *mapping = maps_find_code(maps, space->cave);
@@ -112,7 +112,7 @@ void space_tidy(const Space *space)
 }
 
 /* `result` may be NULL. */
-static bool call(const Space *space, Syscall request, uint64_t *result, GError **error)
+static bool call(const AddressSpace *space, Syscall request, uint64_t *result, GError **error)
 {
 	int64_t value = 0;
 
@@ -153,23 +153,24 @@ static AliasCalls list_alias_calls(void)
 		                   { SYS_munmap, { 0, page } } } };
 }
 
-bool space_may_alias(const Space *space)
+bool address_space_may_alias(const AddressSpace *space)
 {
 	AliasCalls list = list_alias_calls();
 
 	return allows(space, list.calls, G_N_ELEMENTS(list.calls), NULL);
 }
 
-bool space_may_alias_under(const Space *space, uint64_t filter)
+bool address_space_may_alias_under(const AddressSpace *space, uint64_t filter)
 {
 	AliasCalls list = list_alias_calls();
 
-	return policy_foresees_calls(stop_world_caller(space->world)->tid, filter, list.calls,
-	                             G_N_ELEMENTS(list.calls), space->cave);
+	return policy_allows_under_filter(stop_world_caller(space->world)->tid, filter, list.calls,
+	                                  G_N_ELEMENTS(list.calls), space->cave);
 }
 
 /* After mlockall, the new mapping would be locked like the old, and so filled with pages. */
-uint64_t space_widen(const Space *space, AreaExtent view, uint64_t size, GError **error)
+uint64_t address_space_widen(const AddressSpace *space, AreaExtent view, uint64_t size,
+                             GError **error)
 {
 	uint64_t address = 0;
 
@@ -178,12 +179,13 @@ uint64_t space_widen(const Space *space, AreaExtent view, uint64_t size, GError 
 	return address;
 }
 
-bool space_alias(const Space *space, uint64_t shared, AreaExtent over, GError **error)
+bool address_space_alias(const AddressSpace *space, uint64_t shared, AreaExtent over,
+                         GError **error)
 {
 	return call(space, alias_call(shared, over), NULL, error);
 }
 
-void space_unmap(const Space *space, AreaExtent extent)
+void address_space_unmap(const AddressSpace *space, AreaExtent extent)
 {
 	if (extent.start)
 		call(space, (Syscall){ SYS_munmap, { extent.start, extent.size } }, NULL, NULL);
@@ -191,7 +193,7 @@ void space_unmap(const Space *space, AreaExtent extent)
 
 /* The top of a gap, where neither the heap nor a stack will grow, and if possible just below the
  * module. A page stays free on each side, so that the mapping merges with no other. */
-static uint64_t find_gap(const Space *space, uint64_t size, AreaExtent near)
+static uint64_t find_gap(const AddressSpace *space, uint64_t size, AreaExtent near)
 {
 	const HeldThread *thread = stop_world_caller(space->world);
 	g_autofree char *path = g_strdup_printf("/proc/%d/maps", thread ? thread->tid : 0);
@@ -215,7 +217,8 @@ static uint64_t find_gap(const Space *space, uint64_t size, AreaExtent near)
 	return best;
 }
 
-uint64_t space_map_code(const Space *space, uint64_t size, AreaExtent near, GError **error)
+uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaExtent near,
+                                GError **error)
 {
 	uint64_t wanted = near.size ? find_gap(space, size, near) : 0, address = 0;
 	uint64_t flags = ANONYMOUS | (wanted ? MAP_FIXED_NOREPLACE : 0);
@@ -230,7 +233,7 @@ uint64_t space_map_code(const Space *space, uint64_t size, AreaExtent near, GErr
 }
 
 /* Inaccessible at first: after mlockall, the kernel would fill it with pages. */
-static uint64_t map_data(const Space *space, uint64_t size, uint64_t fd, GError **error)
+static uint64_t map_data(const AddressSpace *space, uint64_t size, uint64_t fd, GError **error)
 {
 	uint64_t flags = fd == NO_FD ? ANONYMOUS : MAP_SHARED, address = 0;
 	uint64_t advice = fd == NO_FD ? MADV_WIPEONFORK : MADV_DONTDUMP;
@@ -240,16 +243,16 @@ static uint64_t map_data(const Space *space, uint64_t size, uint64_t fd, GError 
 	    call(space, (Syscall){ SYS_mprotect, { address, size, READ_WRITE } }, NULL, error) &&
 	    call(space, (Syscall){ SYS_madvise, { address, size, advice } }, NULL, error))
 		return address;
-	space_unmap(space, (AreaExtent){ address, size });
+	address_space_unmap(space, (AreaExtent){ address, size });
 	return 0;
 }
 
-uint64_t space_map_private(const Space *space, uint64_t size, GError **error)
+uint64_t address_space_map_private(const AddressSpace *space, uint64_t size, GError **error)
 {
 	return map_data(space, size, NO_FD, error);
 }
 
-static bool make_file(const Space *space, uint64_t *fd, GError **error)
+static bool make_file(const AddressSpace *space, uint64_t *fd, GError **error)
 {
 	uint64_t name = space->cave + CAVE_BYTES;
 	char before[sizeof FILE_NAME];
@@ -265,9 +268,9 @@ static bool make_file(const Space *space, uint64_t *fd, GError **error)
 	return made;
 }
 
-uint64_t space_map_shared(const Space *space, uint64_t size,
-                          bool (*prepare)(void *data, int fd, GError **error), void *data,
-                          GError **error)
+uint64_t address_space_map_shared(const AddressSpace *space, uint64_t size,
+                                  bool (*prepare)(void *data, int fd, GError **error), void *data,
+                                  GError **error)
 {
 	uint64_t its_fd = 0, address = 0;
 	if (!make_file(space, &its_fd, error))
@@ -285,7 +288,7 @@ uint64_t space_map_shared(const Space *space, uint64_t size,
 	return address;
 }
 
-GArray *space_list_views(const StopWorld *world, uint64_t address)
+GArray *address_space_list_views(const StopWorld *world, uint64_t address)
 {
 	g_autofree char *text = world->threads->len > 0 ? maps_text(held_at(world, 0)->tid) : NULL;
 	GArray *lines = maps_parse(text);
@@ -309,7 +312,7 @@ GArray *space_list_views(const StopWorld *world, uint64_t address)
 }
 
 /* Calls are made by the first thread that is stopped, so each is put first in its turn. */
-bool space_threads_have_clock(const Space *space, uint64_t scratch)
+bool address_space_threads_have_clock(const AddressSpace *space, uint64_t scratch)
 {
 	StopWorld *world = space->world;
 	Syscall request = { SYS_prctl, { PR_GET_TSC, scratch } };

@@ -8,7 +8,7 @@
 #include "probe/patch/removal.h"
 
 enum {
-	EVICTIONS_MAX = 8,
+	REMOVALS_MAX = 8,
 	FIRST_VIEW_BYTES = 384 << 10, /* with the rings; some twenty threads fit */
 	SPARE_VIEW_BYTES = 64 << 10,
 };
@@ -29,82 +29,81 @@ static bool refuse(GError **error, const char *reason)
 	return false;
 }
 
-static void placed_clear(void *placed)
+static void stub_area_clear(void *stubs)
 {
-	g_clear_pointer(&((Placed *)placed)->threaded, g_bytes_unref);
+	g_clear_pointer(&((StubArea *)stubs)->multi_thread_code, g_bytes_unref);
 }
 
-static GArray *placed_list_new(void)
+static GArray *stub_area_list_new(void)
 {
-	GArray *list = g_array_new(FALSE, FALSE, sizeof(Placed));
+	GArray *list = g_array_new(FALSE, FALSE, sizeof(StubArea));
 
-	g_array_set_clear_func(list, placed_clear);
+	g_array_set_clear_func(list, stub_area_clear);
 	return list;
 }
 
 typedef struct {
-	Instrumentation *instrumentation;
+	Instrumentation *process;
 	const ShmSettings *settings;
 } Installing;
 
 static bool open_shm_reader(void *data, int fd, GError **error)
 {
 	const ShmSettings *settings = ((Installing *)data)->settings;
-	Instrumentation *instrumentation = ((Installing *)data)->instrumentation;
+	Instrumentation *process = ((Installing *)data)->process;
 
-	return (instrumentation->shm_reader = shm_reader_new(fd, settings, error));
+	return (process->shm_reader = shm_reader_new(fd, settings, error));
 }
 
-bool instrumentation_set_in_table(const Instrumentation *instrumentation, pid_t tid, size_t offset,
+bool instrumentation_set_in_table(const Instrumentation *process, pid_t tid, size_t offset,
                                   uint64_t value)
 {
-	return memory_write_all(tid, instrumentation->where.table + offset, &value, sizeof value);
+	return memory_write_all(tid, process->load.table + offset, &value, sizeof value);
 }
 
 /* Threads may be running. In this order, they never take the view for larger than it is. */
-static bool publish_view(const Instrumentation *instrumentation, pid_t tid)
+static bool publish_view(const Instrumentation *process, pid_t tid)
 {
-	return instrumentation_set_in_table(instrumentation, tid, offsetof(ThreadTable, view),
-	                                    instrumentation->view.start) &&
-	       instrumentation_set_in_table(instrumentation, tid, offsetof(ThreadTable, view_size),
-	                                    instrumentation->view.size);
+	return instrumentation_set_in_table(process, tid, offsetof(ThreadTable, view),
+	                                    process->view.start) &&
+	       instrumentation_set_in_table(process, tid, offsetof(ThreadTable, view_size),
+	                                    process->view.size);
 }
 
-static bool switch_on(const Instrumentation *instrumentation, const StopWorld *world)
+static bool switch_on(const Instrumentation *process, const StopWorld *world)
 {
 	pid_t tid = hooks_any_thread(hooks_session(world), world->pid);
 
-	return instrumentation_set_in_table(instrumentation, tid, offsetof(ThreadTable, has_clock),
-	                                    instrumentation->reads_clock &&
-	                                        !instrumentation->shm_reader->shm->lost_clock) &&
-	       instrumentation_set_in_table(instrumentation, tid, offsetof(ThreadTable, pid),
+	return instrumentation_set_in_table(process, tid, offsetof(ThreadTable, has_clock),
+	                                    process->reads_clock &&
+	                                        !process->shm_reader->shm->lost_clock) &&
+	       instrumentation_set_in_table(process, tid, offsetof(ThreadTable, pid),
 	                                    (uint64_t)world->pid) &&
-	       instrumentation_set_in_table(instrumentation, tid, offsetof(ThreadTable, stand_in),
-	                                    instrumentation->where.table +
-	                                        offsetof(ThreadTable, stand_in)) &&
-	       publish_view(instrumentation, tid);
+	       instrumentation_set_in_table(process, tid, offsetof(ThreadTable, dummy_tls),
+	                                    process->load.table + offsetof(ThreadTable, dummy_tls)) &&
+	       publish_view(process, tid);
 }
 
 /* It at least doubles, unless the process's limits leave room only for what is needed. */
-bool instrumentation_make_room(Instrumentation *instrumentation, const Space *space, uint64_t least)
+bool instrumentation_grow_view(Instrumentation *process, const AddressSpace *space, uint64_t least)
 {
-	const uint64_t extras[] = { instrumentation->view.size, SPARE_VIEW_BYTES };
+	const uint64_t extras[] = { process->view.size, SPARE_VIEW_BYTES };
 
-	if (least <= instrumentation->view.size)
+	if (least <= process->view.size)
 		return true;
-	if (least > SHM_BYTES_MAX || !space_may_alias(space))
+	if (least > SHM_BYTES_MAX || !address_space_may_alias(space))
 		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(extras) && stop_world_caller(space->world); i++) {
 		uint64_t size = MIN(whole_pages(least + extras[i]), SHM_BYTES_MAX);
 		pid_t tid = stop_world_caller(space->world)->tid;
 		if (!policy_check_process(tid, size, NULL) ||
-		    (instrumentation->may_lock && !policy_spares_locking(tid, size)))
+		    (process->may_lock && !policy_spares_locking(tid, size)))
 			continue;
-		uint64_t address = space_widen(space, instrumentation->view, size, NULL);
+		uint64_t address = address_space_widen(space, process->view, size, NULL);
 
 		if (address)
-			instrumentation->view = (AreaExtent){ address, size };
-		return address && publish_view(instrumentation, tid);
+			process->view = (AreaExtent){ address, size };
+		return address && publish_view(process, tid);
 	}
 	return false;
 }
@@ -134,75 +133,74 @@ static uint64_t choose_fixed_view(pid_t tid)
 	return MAX(size, FIRST_VIEW_BYTES);
 }
 
-static bool map_agent(Instrumentation *instrumentation, const Space *space,
+static bool map_agent(Instrumentation *process, const AddressSpace *space,
                       const ShmSettings *settings, GError **error)
 {
-	bool is_fixed = !space_may_alias(space);
+	bool is_fixed = !address_space_may_alias(space);
 	uint64_t size =
 	    is_fixed ? choose_fixed_view(stop_world_caller(space->world)->tid) : FIRST_VIEW_BYTES;
-	AreaExtent table = { space_map_private(space, table_size(), error), table_size() };
-	AreaExtent shm = { 0, size }, *runtime = &instrumentation->runtime;
+	AreaExtent table = { address_space_map_private(space, table_size(), error), table_size() };
+	AreaExtent shm = { 0, size }, *agent = &process->agent;
 	uint64_t serial = emit_serial(), hook = 0;
 	g_autoptr(GByteArray) draft = emit_agent(0, serial, table, shm, &hook);
 
 	if (table.start)
-		shm.start = space_map_shared(space, shm.size, open_shm_reader,
-		                             &(Installing){ instrumentation, settings }, error);
+		shm.start = address_space_map_shared(space, shm.size, open_shm_reader,
+		                                     &(Installing){ process, settings }, error);
 	if (shm.start && is_fixed)
-		shm_reader_fit_rings(instrumentation->shm_reader, size);
+		shm_reader_fit_rings(process->shm_reader, size);
 	if (shm.start)
-		*runtime =
-		    (AreaExtent){ space_map_code(space, draft->len, (AreaExtent){ 0 }, error), draft->len };
-	g_autoptr(GByteArray) bytes = emit_agent(runtime->start, serial, table, shm, &hook);
-	instrumentation->first_view = shm.start;
-	instrumentation->view = shm;
-	instrumentation->reads_clock =
-	    runtime->start && (settings->keeps_times || settings->heap.is_on) &&
-	    space_threads_have_clock(space, table.start + offsetof(ThreadTable, scratch));
-	instrumentation->where =
-	    (LoadAddresses){ .owner = serial, .hook = runtime->start + hook, .table = table.start };
-	if (runtime->start &&
-	    ((stop_world_write(space->world, runtime->start, bytes->data, bytes->len) &&
-	      switch_on(instrumentation, space->world)) ||
-	     refuse(error, "its memory cannot be written")))
+		*agent = (AreaExtent){ address_space_map_code(space, draft->len, (AreaExtent){ 0 }, error),
+			                   draft->len };
+	g_autoptr(GByteArray) bytes = emit_agent(agent->start, serial, table, shm, &hook);
+	process->first_view = shm.start;
+	process->view = shm;
+	process->reads_clock =
+	    agent->start && (settings->keeps_times || settings->heap.is_on) &&
+	    address_space_threads_have_clock(space, table.start + offsetof(ThreadTable, scratch));
+	process->load =
+	    (LoadAddresses){ .owner = serial, .hook = agent->start + hook, .table = table.start };
+	if (agent->start && ((stop_world_write(space->world, agent->start, bytes->data, bytes->len) &&
+	                      switch_on(process, space->world)) ||
+	                     refuse(error, "its memory cannot be written")))
 		return true;
-	space_unmap(space, *runtime);
-	space_unmap(space, shm);
-	space_unmap(space, table);
+	address_space_unmap(space, *agent);
+	address_space_unmap(space, shm);
+	address_space_unmap(space, table);
 	return false;
 }
 
 Instrumentation *instrumentation_install(StopWorld *world, const ShmSettings *settings,
                                          GError **error)
 {
-	bool emptied = false;
-	Space space;
+	bool is_vacated = false;
+	AddressSpace space;
 
 	if (!policy_check_process(stop_world_caller(world)->tid, instrumentation_size(), error) ||
-	    !space_open(&space, world, true, error))
+	    !address_space_open(&space, world, true, error))
 		return NULL;
-	for (int i = 0; i < EVICTIONS_MAX && eviction_run(world, &emptied) && !emptied; i++)
+	for (int i = 0; i < REMOVALS_MAX && removal_run(world, &is_vacated) && !is_vacated; i++)
 		continue;
-	if (!emptied) {
+	if (!is_vacated) {
 		refuse(error, "a thread stays inside the probes that an earlier cgattach left; try again");
 		return NULL;
 	}
 	if (!check_thread_pointers(world, error))
 		return NULL;
-	Instrumentation *instrumentation = g_new0(Instrumentation, 1);
+	Instrumentation *process = g_new0(Instrumentation, 1);
 
-	instrumentation->pid = world->pid;
-	instrumentation->placed = placed_list_new();
-	instrumentation->is_alone = settings->is_broad && world->threads->len == 1;
-	if (!map_agent(instrumentation, &space, settings, error)) {
-		instrumentation_free(instrumentation);
+	process->pid = world->pid;
+	process->stub_areas = stub_area_list_new();
+	process->is_single_threaded = settings->is_broad && world->threads->len == 1;
+	if (!map_agent(process, &space, settings, error)) {
+		instrumentation_free(process);
 		return NULL;
 	}
 	HeldThread *thread = stop_world_caller(world);
 	if (thread && !thread->thread_pointer)
-		stop_world_set_thread_pointer(thread, instrumentation->where.table +
-		                                          offsetof(ThreadTable, stand_in));
-	return instrumentation;
+		stop_world_set_thread_pointer(thread,
+		                              process->load.table + offsetof(ThreadTable, dummy_tls));
+	return process;
 }
 
 /* A copy of the memory has the parent's runtime, switched off. */
@@ -211,25 +209,25 @@ bool instrumentation_is_copied(const Instrumentation *parent, const StopWorld *c
 	uint64_t shm = 1;
 	AreaHeader header;
 
-	return stop_world_read(child, parent->runtime.start, &header, sizeof header) &&
-	       header.serial == parent->where.owner &&
-	       stop_world_read(child, parent->where.table + offsetof(ThreadTable, view), &shm,
+	return stop_world_read(child, parent->agent.start, &header, sizeof header) &&
+	       header.serial == parent->load.owner &&
+	       stop_world_read(child, parent->load.table + offsetof(ThreadTable, view), &shm,
 	                       sizeof shm) &&
 	       shm == 0;
 }
 
 /* Only single instructions differ, so a thread may be anywhere. */
-void instrumentation_admit_threads(Instrumentation *instrumentation, const StopWorld *world)
+void instrumentation_allow_threads(Instrumentation *process, const StopWorld *world)
 {
-	instrumentation->is_alone = false;
-	for (uint32_t i = 0; i < instrumentation->placed->len; i++) {
-		Placed *placed = &g_array_index(instrumentation->placed, Placed, i);
-		g_autoptr(GBytes) threaded = g_steal_pointer(&placed->threaded);
+	process->is_single_threaded = false;
+	for (uint32_t i = 0; i < process->stub_areas->len; i++) {
+		StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
+		g_autoptr(GBytes) multi_thread_code = g_steal_pointer(&stubs->multi_thread_code);
 		size_t size = 0;
-		const char *bytes = threaded ? g_bytes_get_data(threaded, &size) : NULL;
+		const char *bytes = multi_thread_code ? g_bytes_get_data(multi_thread_code, &size) : NULL;
 
 		if (bytes)
-			stop_world_write(world, placed->area.start + sizeof(AreaHeader),
+			stop_world_write(world, stubs->area.start + sizeof(AreaHeader),
 			                 bytes + sizeof(AreaHeader), size - sizeof(AreaHeader));
 	}
 }
@@ -239,7 +237,7 @@ static AreaExtent find_inherited_view(const Instrumentation *parent, const StopW
 {
 	if (parent->view.start == parent->first_view)
 		return parent->view;
-	g_autoptr(GArray) views = space_list_views(child, parent->first_view);
+	g_autoptr(GArray) views = address_space_list_views(child, parent->first_view);
 	AreaExtent largest = { 0 };
 
 	for (uint32_t i = 0; i < views->len; i++) {
@@ -252,25 +250,26 @@ static AreaExtent find_inherited_view(const Instrumentation *parent, const StopW
 
 Instrumentation *instrumentation_inherit(const Instrumentation *parent, const StopWorld *child)
 {
-	Instrumentation *instrumentation = g_memdup2(parent, sizeof *parent);
+	Instrumentation *process = g_memdup2(parent, sizeof *parent);
 
-	instrumentation->view = find_inherited_view(parent, child);
-	instrumentation->size_refused = 0;
-	instrumentation->is_put_off = false;
-	if (!instrumentation->view.start || !switch_on(instrumentation, child)) {
-		g_free(instrumentation);
+	process->view = find_inherited_view(parent, child);
+	process->size_refused = 0;
+	process->is_growth_deferred = false;
+	if (!process->view.start || !switch_on(process, child)) {
+		g_free(process);
 		return NULL;
 	}
-	instrumentation->pid = child->pid;
-	instrumentation->shm_reader = shm_reader_ref(parent->shm_reader);
-	instrumentation->placed = placed_list_new();
-	for (uint32_t i = 0; i < parent->placed->len; i++) {
-		Placed placed = g_array_index(parent->placed, Placed, i);
-		placed.threaded = placed.threaded ? g_bytes_ref(placed.threaded) : NULL;
-		g_array_append_val(instrumentation->placed, placed);
+	process->pid = child->pid;
+	process->shm_reader = shm_reader_ref(parent->shm_reader);
+	process->stub_areas = stub_area_list_new();
+	for (uint32_t i = 0; i < parent->stub_areas->len; i++) {
+		StubArea stubs = g_array_index(parent->stub_areas, StubArea, i);
+		stubs.multi_thread_code =
+		    stubs.multi_thread_code ? g_bytes_ref(stubs.multi_thread_code) : NULL;
+		g_array_append_val(process->stub_areas, stubs);
 	}
-	instrumentation_admit_threads(instrumentation, child); /* the solo cells are the parent's */
-	return instrumentation;
+	instrumentation_allow_threads(process, child); /* the solo cells are the parent's */
+	return process;
 }
 
 void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child)
@@ -283,51 +282,50 @@ void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child
 		patching_take_out(child, maps->areas, false);
 }
 
-void instrumentation_free(Instrumentation *instrumentation)
+void instrumentation_free(Instrumentation *process)
 {
-	if (!instrumentation)
+	if (!process)
 		return;
-	shm_reader_unref(instrumentation->shm_reader);
-	g_array_unref(instrumentation->placed);
-	g_free(instrumentation);
+	shm_reader_unref(process->shm_reader);
+	g_array_unref(process->stub_areas);
+	g_free(process);
 }
 
-static bool is_gone(const Placed *placed, pid_t tid)
+static bool is_gone(const StubArea *stubs, pid_t tid)
 {
-	const AreaPatch *witness = &placed->witness;
+	const AreaPatch *sentinel = &stubs->sentinel;
 	uint8_t bytes[PATCH_BYTES_MAX];
 
-	return witness->size && !(memory_read_all(tid, witness->address, bytes, witness->size) &&
-	                          memcmp(bytes, witness->after, witness->size) == 0);
+	return sentinel->size && !(memory_read_all(tid, sentinel->address, bytes, sentinel->size) &&
+	                           memcmp(bytes, sentinel->after, sentinel->size) == 0);
 }
 
-bool instrumentation_has(const Instrumentation *instrumentation, const Plan *plan, uint64_t bias,
-                         pid_t tid)
+bool stub_area_is_placed(const Instrumentation *process, const Plan *plan, uint64_t bias, pid_t tid)
 {
-	for (uint32_t i = 0; i < instrumentation->placed->len; i++) {
-		const Placed *placed = &g_array_index(instrumentation->placed, Placed, i);
-		if (placed->plan == plan && placed->bias == bias && !is_gone(placed, tid))
+	for (uint32_t i = 0; i < process->stub_areas->len; i++) {
+		const StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
+		if (stubs->plan == plan && stubs->bias == bias && !is_gone(stubs, tid))
 			return true;
 	}
 	return false;
 }
 
-static bool set_known_area(const Instrumentation *instrumentation, const StopWorld *world,
-                           uint32_t index, KnownArea area)
+static bool set_known_area(const Instrumentation *process, const StopWorld *world, uint32_t index,
+                           KnownArea area)
 {
-	return stop_world_write(world, instrumentation->runtime.start + emit_known_area_offset(index),
-	                        &area, sizeof area);
+	return stop_world_write(world, process->agent.start + emit_known_area_offset(index), &area,
+	                        sizeof area);
 }
 
 /* The lowest, so that the list has no gap; AREAS_MAX if there is none. */
-static uint32_t find_unused_known_area(const Instrumentation *instrumentation)
+static uint32_t find_unused_known_area(const Instrumentation *process)
 {
 	bool is_used[AREAS_MAX + 1] = { false };
 	uint32_t index = 0;
 
-	for (uint32_t i = 0; i < instrumentation->placed->len; i++) {
-		const Placed *placed = &g_array_index(instrumentation->placed, Placed, i);
-		is_used[placed->known_as] |= placed->area.size > 0;
+	for (uint32_t i = 0; i < process->stub_areas->len; i++) {
+		const StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
+		is_used[stubs->known_index] |= stubs->area.size > 0;
 	}
 	while (index < AREAS_MAX && is_used[index])
 		index++;
@@ -335,25 +333,26 @@ static uint32_t find_unused_known_area(const Instrumentation *instrumentation)
 }
 
 /* Else a program that keeps loading a library would fill up with areas. */
-static void drop_unloaded(Instrumentation *instrumentation, const Space *space)
+static void drop_unloaded(Instrumentation *process, const AddressSpace *space)
 {
-	for (uint32_t i = instrumentation->placed->len; i-- > 0 && stop_world_caller(space->world);) {
-		const Placed *placed = &g_array_index(instrumentation->placed, Placed, i);
-		g_autoptr(Maps) maps = hooks_maps(hooks_session(space->world), instrumentation->pid, false);
-		const CodeMapping *mapping = maps_find_code(maps, placed->witness.address);
+	for (uint32_t i = process->stub_areas->len; i-- > 0 && stop_world_caller(space->world);) {
+		const StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
+		g_autoptr(Maps) maps = hooks_maps(hooks_session(space->world), process->pid, false);
+		const CodeMapping *mapping = maps_find_code(maps, stubs->sentinel.address);
 		uint8_t bytes[PATCH_BYTES_MAX];
 
-		if (!is_gone(placed, stop_world_caller(space->world)->tid))
+		if (!is_gone(stubs, stop_world_caller(space->world)->tid))
 			continue;
-		set_known_area(instrumentation, space->world, placed->known_as,
-		               (KnownArea){ .start = placed->area.start });
+		set_known_area(process, space->world, stubs->known_index,
+		               (KnownArea){ .start = stubs->area.start });
 		/* Where it is only the one jump that somebody has changed, the others still need it. */
-		if (!mapping || mapping->module != placed->plan->module || mapping->bias != placed->bias ||
-		    (stop_world_read(space->world, placed->witness.address, bytes, placed->witness.size) &&
-		     memcmp(bytes, placed->witness.before, placed->witness.size) == 0))
-			space_unmap(space, (AreaExtent){ placed->area.start,
-			                                 placed->area.size + placed->solo_pages.size });
-		g_array_remove_index_fast(instrumentation->placed, i);
+		if (!mapping || mapping->module != stubs->plan->module || mapping->bias != stubs->bias ||
+		    (stop_world_read(space->world, stubs->sentinel.address, bytes, stubs->sentinel.size) &&
+		     memcmp(bytes, stubs->sentinel.before, stubs->sentinel.size) == 0))
+			address_space_unmap(space,
+			                    (AreaExtent){ stubs->area.start,
+			                                  stubs->area.size + stubs->single_thread_pages.size });
+		g_array_remove_index_fast(process->stub_areas, i);
 	}
 }
 
@@ -371,20 +370,20 @@ static AreaExtent extent_of(const ElfFile *file, uint64_t bias)
 	return (AreaExtent){ start + bias, end - start };
 }
 
-static void tell_probes(const Plan *plan, const char **failures)
+static void record_outcomes(const Plan *plan, const char **failures)
 {
 	for (uint32_t i = 0; i < plan->units->len; i++) {
-		const Unit *unit = plan->units->pdata[i];
+		const PatchUnit *unit = plan->units->pdata[i];
 		Probe *probe = unit->probe;
 
 		if (!probe)
 			continue;
-		probe->has_news = true;
+		probe->has_changed = true;
 		if (!failures[i])
-			probe->placements += unit->entry_hook != 0;
+			probe->times_placed += unit->entry_hook != 0;
 		else if (!unit->entry_hook)
-			probe_fall_short(probe, TASKS_WITH_EXITS | TASK_LINES, failures[i]);
-		else if (probe->placements == 0)
+			probe_drop_tasks(probe, TASKS_WITH_EXITS | TASK_LINES, failures[i]);
+		else if (probe->times_placed == 0)
 			probe->reading.reason = failures[i];
 		else
 			probe->reading.came_late = true;
@@ -392,43 +391,43 @@ static void tell_probes(const Plan *plan, const char **failures)
 }
 
 /* Maps the area and, after it, the pages of the board that hold the plan's solo cells. */
-static bool map_area(Instrumentation *instrumentation, const Space *space, Plan *plan,
-                     LoadAddresses *where, GError **error)
+static bool map_area(Instrumentation *process, const AddressSpace *space, Plan *plan,
+                     LoadAddresses *load, GError **error)
 {
-	uint64_t solo_offset =
-	    instrumentation->is_alone && plan->by_cell->len > 0 && space_may_alias(space)
-	        ? shm_reader_solo_cells(instrumentation->shm_reader, plan)
+	uint64_t single_thread_offset =
+	    process->is_single_threaded && plan->by_cell->len > 0 && address_space_may_alias(space)
+	        ? shm_reader_solo_cells(process->shm_reader, plan)
 	        : 0;
-	uint64_t used = MAX(instrumentation->shm_reader->shm->used, solo_offset);
-	AreaExtent *solo = &where->solo_pages;
-	bool is_alone = solo_offset;
+	uint64_t used = MAX(process->shm_reader->shm->used, single_thread_offset);
+	AreaExtent *single = &load->single_thread_pages;
+	bool is_single_threaded = single_thread_offset;
 
-	if (!instrumentation_make_room(instrumentation, space, used))
+	if (!instrumentation_grow_view(process, space, used))
 		return refuse(error, "its limits or its sandbox leave no room for the probes' counts");
-	solo->size = is_alone ? whole_pages(plan->by_cell->len * sizeof(uint64_t)) : 0;
-	where->solo_cell = is_alone;
-	g_auto(Emitted) draft = emit_area(plan, where, NULL);
-	where->area = space_map_code(space, draft.bytes->len + solo->size,
-	                             extent_of(plan->module->elf, where->bias), error);
-	if (!where->area || !is_alone)
-		return where->area;
-	solo->start = where->area + draft.bytes->len;
-	where->solo_cell = solo->start;
-	if (space_alias(space, instrumentation->view.start + solo_offset, *solo, error))
+	single->size = is_single_threaded ? whole_pages(plan->by_cell->len * sizeof(uint64_t)) : 0;
+	load->single_thread_cells = is_single_threaded;
+	g_auto(EmittedArea) draft = emit_area(plan, load, NULL);
+	load->area = address_space_map_code(space, draft.bytes->len + single->size,
+	                                    extent_of(plan->module->elf, load->bias), error);
+	if (!load->area || !is_single_threaded)
+		return load->area;
+	single->start = load->area + draft.bytes->len;
+	load->single_thread_cells = single->start;
+	if (address_space_alias(space, process->view.start + single_thread_offset, *single, error))
 		return true;
-	space_unmap(space, (AreaExtent){ where->area, draft.bytes->len + solo->size });
+	address_space_unmap(space, (AreaExtent){ load->area, draft.bytes->len + single->size });
 	return false;
 }
 
 /* Stubs lead straight to one another, and must not to a copy that does not do what its original
  * does. */
-static Emitted emit_usable(const StopWorld *world, Plan *plan, const LoadAddresses *where,
-                           const char **failures)
+static EmittedArea emit_usable(const StopWorld *world, Plan *plan, const LoadAddresses *load,
+                               const char **failures)
 {
 	bool all_reach = true;
 
-	patching_check(world, plan, where->bias, failures);
-	Emitted emitted = emit_area(plan, where, failures);
+	patching_check(world, plan, load->bias, failures);
+	EmittedArea emitted = emit_area(plan, load, failures);
 	for (uint32_t i = 0; i < plan->units->len; i++) {
 		if (emitted.unreachable[i])
 			failures[i] = "it refers to something too far from where its copy could be put";
@@ -436,55 +435,55 @@ static Emitted emit_usable(const StopWorld *world, Plan *plan, const LoadAddress
 	}
 	if (all_reach)
 		return emitted;
-	emitted_clear(&emitted);
-	return emit_area(plan, where, failures);
+	emitted_area_clear(&emitted);
+	return emit_area(plan, load, failures);
 }
 
-static bool write_area(const Instrumentation *instrumentation, Placed *placed, const Space *space,
-                       Plan *plan, LoadAddresses where, bool is_fresh, GError **error)
+static bool write_area(const Instrumentation *process, StubArea *stubs, const AddressSpace *space,
+                       Plan *plan, LoadAddresses load, bool is_fresh, GError **error)
 {
 	g_autofree const char **failures = g_new0(const char *, plan->units->len);
-	g_auto(Emitted) emitted = emit_usable(space->world, plan, &where, failures);
+	g_auto(EmittedArea) emitted = emit_usable(space->world, plan, &load, failures);
 
-	placed->area = (AreaExtent){ where.area, emitted.bytes->len };
-	placed->solo_pages = where.solo_pages;
-	placed->threaded = g_steal_pointer(&emitted.threaded);
-	AreaExtent module = extent_of(plan->module->elf, where.bias);
+	stubs->area = (AreaExtent){ load.area, emitted.bytes->len };
+	stubs->single_thread_pages = load.single_thread_pages;
+	stubs->multi_thread_code = g_steal_pointer(&emitted.multi_thread_code);
+	AreaExtent module = extent_of(plan->module->elf, load.bias);
 
-	if (!stop_world_write(space->world, where.area, emitted.bytes->data, emitted.bytes->len) ||
-	    !set_known_area(instrumentation, space->world, placed->known_as,
-	                    (KnownArea){ where.area, placed->area.size, module.start, module.size }))
+	if (!stop_world_write(space->world, load.area, emitted.bytes->data, emitted.bytes->len) ||
+	    !set_known_area(process, space->world, stubs->known_index,
+	                    (KnownArea){ load.area, stubs->area.size, module.start, module.size }))
 		return refuse(error, "its memory cannot be written");
 	/* Samples that are taken from here on must find the area. */
 	maps_unref(hooks_maps(hooks_session(space->world), space->world->pid, true));
-	patching_put_in(space->world, plan, &where, &emitted, is_fresh, failures);
-	for (uint32_t i = 0; i < emitted.patches->len && !placed->witness.size; i++)
+	patching_put_in(space->world, plan, &load, &emitted, is_fresh, failures);
+	for (uint32_t i = 0; i < emitted.patches->len && !stubs->sentinel.size; i++)
 		if (!failures[g_array_index(emitted.patches, AreaPatch, i).group] &&
 		    g_array_index(emitted.patches, AreaPatch, i).size == PATCH_BYTES_MAX)
-			placed->witness = g_array_index(emitted.patches, AreaPatch, i);
-	tell_probes(plan, failures);
+			stubs->sentinel = g_array_index(emitted.patches, AreaPatch, i);
+	record_outcomes(plan, failures);
 	return true;
 }
 
-bool instrumentation_place(Instrumentation *instrumentation, StopWorld *world, Plan *plan,
-                           uint64_t bias, bool is_fresh, GError **error)
+bool stub_area_place(Instrumentation *process, StopWorld *world, Plan *plan, uint64_t bias,
+                     bool is_fresh, GError **error)
 {
-	Placed placed = { plan, .bias = bias };
-	LoadAddresses where = instrumentation->where;
-	Space space;
+	StubArea stubs = { plan, .bias = bias };
+	LoadAddresses load = process->load;
+	AddressSpace space;
 
-	where.bias = bias;
-	bool done = space_open(&space, world, true, error) &&
-	            (shm_reader_grant(instrumentation->shm_reader, plan, &where.first_cell) ||
+	load.bias = bias;
+	bool done = address_space_open(&space, world, true, error) &&
+	            (shm_reader_grant(process->shm_reader, plan, &load.first_cell) ||
 	             refuse(error, "there are too many probes; use a narrower pattern"));
 	if (done)
-		drop_unloaded(instrumentation, &space);
-	placed.known_as = find_unused_known_area(instrumentation);
+		drop_unloaded(process, &space);
+	stubs.known_index = find_unused_known_area(process);
 	done = done &&
-	       (placed.known_as < AREAS_MAX ||
+	       (stubs.known_index < AREAS_MAX ||
 	        refuse(error, "too many modules have probes; use a narrower pattern")) &&
-	       map_area(instrumentation, &space, plan, &where, error) &&
-	       write_area(instrumentation, &placed, &space, plan, where, is_fresh, error);
-	g_array_append_val(instrumentation->placed, placed);
+	       map_area(process, &space, plan, &load, error) &&
+	       write_area(process, &stubs, &space, plan, load, is_fresh, error);
+	g_array_append_val(process->stub_areas, stubs);
 	return done;
 }

@@ -8,26 +8,26 @@
 typedef struct {
 	const Plan *plan;
 	uint64_t bias;
-	AreaExtent area;   /* empty if it could not be placed */
-	AreaPatch witness; /* one that went in, and is gone if the module was loaded anew; or size 0 */
-	AreaExtent solo_pages;
-	uint32_t known_as; /* with an area: the index of its KnownArea */
-	GBytes *threaded;  /* as in Emitted, until the process has had a second thread */
-} Placed;
+	AreaExtent area;    /* empty if it could not be placed */
+	AreaPatch sentinel; /* one that went in, and is gone if the module was loaded anew; or size 0 */
+	AreaExtent single_thread_pages;
+	uint32_t known_index;      /* with an area: the index of its KnownArea */
+	GBytes *multi_thread_code; /* as in Emitted, until the process has had a second thread */
+} StubArea;
 
 typedef struct {
 	pid_t pid;
 	ShmReader *shm_reader;
-	LoadAddresses where; /* those that are the same for all modules */
-	AreaExtent runtime;
-	uint64_t first_view;   /* of the board */
-	AreaExtent view;       /* the largest */
-	uint64_t size_refused; /* as in ThreadTable */
-	bool is_put_off;       /* likewise */
+	LoadAddresses load; /* those that are the same for all modules */
+	AreaExtent agent;
+	uint64_t first_view;     /* of the board */
+	AreaExtent view;         /* the largest */
+	uint64_t size_refused;   /* as in ThreadTable */
+	bool is_growth_deferred; /* likewise */
 	bool reads_clock;
 	bool may_lock; /* the program may call mlockall, which counts all its address space */
-	GArray *placed;
-	bool is_alone; /* it has had only one thread, and gains by stubs that rely on that */
+	GArray *stub_areas;
+	bool is_single_threaded; /* it has had only one thread, and gains by stubs that rely on that */
 } Instrumentation;
 
 /* What it adds to a process's address space at first. */
@@ -45,25 +45,24 @@ Instrumentation *instrumentation_inherit(const Instrumentation *parent, const St
 void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child);
 
 /* Sets the word at `offset` in its ThreadTable. `tid` is any of the process's threads. */
-bool instrumentation_set_in_table(const Instrumentation *instrumentation, pid_t tid, size_t offset,
+bool instrumentation_set_in_table(const Instrumentation *process, pid_t tid, size_t offset,
                                   uint64_t value);
 
 /* Makes the view at least so large. False if the process's limits or its policy forbid that. */
-bool instrumentation_make_room(Instrumentation *instrumentation, const Space *space,
-                               uint64_t least);
+bool instrumentation_grow_view(Instrumentation *process, const AddressSpace *space, uint64_t least);
 
 /* Before a second thread runs: makes the stubs tell threads apart. */
-void instrumentation_admit_threads(Instrumentation *instrumentation, const StopWorld *world);
+void instrumentation_allow_threads(Instrumentation *process, const StopWorld *world);
 
 /* Leaves the process as it is. */
-void instrumentation_free(Instrumentation *instrumentation);
+void instrumentation_free(Instrumentation *process);
 
 /* Whether the module there has been dealt with, and has not been loaded anew since. `tid` is any of
  * the process's threads. */
-bool instrumentation_has(const Instrumentation *instrumentation, const Plan *plan, uint64_t bias,
+bool stub_area_is_placed(const Instrumentation *process, const Plan *plan, uint64_t bias,
                          pid_t tid);
 
 /* Puts a plan's probes in, and tells each the outcome. With `is_fresh`, no thread has run the
  * module's code yet. False, with the reason, if none could be tried. */
-bool instrumentation_place(Instrumentation *instrumentation, StopWorld *world, Plan *plan,
-                           uint64_t bias, bool is_fresh, GError **error);
+bool stub_area_place(Instrumentation *process, StopWorld *world, Plan *plan, uint64_t bias,
+                     bool is_fresh, GError **error);

@@ -24,7 +24,7 @@ typedef struct {
 	uint64_t pc;
 	HeldThread *thread;
 	bool movable;
-} Position;
+} ThreadPosition;
 
 static void add_interrupted(GArray *positions, HeldThread *thread, const Maps *maps,
                             uint64_t *words)
@@ -40,7 +40,7 @@ static void add_interrupted(GArray *positions, HeldThread *thread, const Maps *m
 
 		next = 0;
 		for (size_t at = 0; registers_find_signal_frame(words, count, &at, &pc, &sp);) {
-			g_array_append_vals(positions, &(Position){ pc, thread, false }, 1);
+			g_array_append_vals(positions, &(ThreadPosition){ pc, thread, false }, 1);
 			next = sp - start >= count * WORD_BYTES ? sp : next;
 		}
 	}
@@ -48,13 +48,13 @@ static void add_interrupted(GArray *positions, HeldThread *thread, const Maps *m
 
 static GArray *find_positions(const StopWorld *world)
 {
-	GArray *positions = g_array_new(FALSE, FALSE, sizeof(Position));
+	GArray *positions = g_array_new(FALSE, FALSE, sizeof(ThreadPosition));
 	g_autoptr(Maps) maps = hooks_maps(hooks_session(world), world->pid, false);
 	g_autofree uint64_t *words = g_new(uint64_t, STACK_SEARCHED_WORDS);
 
 	for (uint32_t i = 0; i < world->threads->len; i++) {
 		HeldThread *thread = held_at(world, i);
-		g_array_append_vals(positions, &(Position){ thread->pc, thread, thread->stopped }, 1);
+		g_array_append_vals(positions, &(ThreadPosition){ thread->pc, thread, thread->stopped }, 1);
 		uint32_t certain = positions->len;
 
 		/* The frames of signals long past stay in the unused bytes of a stack. */
@@ -83,7 +83,7 @@ typedef struct {
 	uint8_t *states; /* by patch; all of a group have the same */
 	uint32_t count;
 	bool puts_in, checks_sleepers;
-} Job;
+} PatchJob;
 
 static bool is_in(const AreaPatch *patch, const uint8_t *bytes)
 {
@@ -109,7 +109,8 @@ static bool is_group_in(const AreaPatch *first, const AreaPatch *end, const uint
 	return false;
 }
 
-static bool edit_group(const Job *job, const AreaPatch *first, const AreaPatch *end, uint8_t *bytes)
+static bool edit_group(const PatchJob *job, const AreaPatch *first, const AreaPatch *end,
+                       uint8_t *bytes)
 {
 	bool good = true;
 
@@ -127,7 +128,7 @@ static bool edit_group(const Job *job, const AreaPatch *first, const AreaPatch *
 }
 
 /* Whole groups go in one write, which a SIGKILL does not divide within a page. */
-static void write_window(const Job *job, uint32_t first, uint32_t end)
+static void write_window(const PatchJob *job, uint32_t first, uint32_t end)
 {
 	uint64_t start = job->patches[first].address;
 	size_t size = job->patches[end - 1].address + job->patches[end - 1].size - start;
@@ -152,7 +153,7 @@ static void write_window(const Job *job, uint32_t first, uint32_t end)
 	       end - first);
 }
 
-static bool extends_window(const Job *job, uint32_t first, uint32_t next)
+static bool extends_window(const PatchJob *job, uint32_t first, uint32_t next)
 {
 	const AreaPatch *patch = &job->patches[next];
 
@@ -162,7 +163,7 @@ static bool extends_window(const Job *job, uint32_t first, uint32_t next)
 }
 
 /* Returns whether nothing is left to try again. */
-static bool write_due(const Job *job)
+static bool write_due(const PatchJob *job)
 {
 	bool finished = true;
 
@@ -181,7 +182,7 @@ static bool write_due(const Job *job)
 }
 
 /* Returns whether the group was due. */
-static bool set_group(const Job *job, uint32_t group, PatchState state)
+static bool set_group(const PatchJob *job, uint32_t group, PatchState state)
 {
 	bool was_due = false;
 
@@ -196,24 +197,24 @@ static bool set_group(const Job *job, uint32_t group, PatchState state)
 
 /* Threads are moved before the jumps go in: a copy works without them. Sets `movers` to those that
  * are in the way instead. */
-static void clear_the_way(const Job *job, const Plan *plan, const LoadAddresses *where,
-                          const char **failures, GPtrArray *movers)
+static void clear_the_way(const PatchJob *job, const Plan *plan, const LoadAddresses *load,
+                          const char **failures, GPtrArray *blockers)
 {
 	g_autoptr(GArray) positions = find_positions(job->world);
 
 	for (uint32_t i = 0; i < positions->len; i++) {
-		const Position *position = &g_array_index(positions, Position, i);
-		uint64_t address = position->pc - where->bias;
+		const ThreadPosition *position = &g_array_index(positions, ThreadPosition, i);
+		uint64_t address = position->pc - load->bias;
 		uint32_t index = plan_find_unit(plan, address);
-		const Unit *unit = index < plan->units->len ? plan->units->pdata[index] : NULL;
-		if (!unit || failures[index] || !unit_endangers(unit, address))
+		const PatchUnit *unit = index < plan->units->len ? plan->units->pdata[index] : NULL;
+		if (!unit || failures[index] || !patch_unit_is_unsafe_at(unit, address))
 			continue;
-		const Step *step = unit_find_step(unit, address);
+		const PatchInsn *insn = patch_unit_find_insn(unit, address);
 
-		if (position->movable && step && !(step->flags & STEP_DEAD))
-			stop_world_set_pc(position->thread, where->area + step->copy_at);
+		if (position->movable && insn && !(insn->flags & INSN_PADDING))
+			stop_world_set_pc(position->thread, load->area + insn->copy_at);
 		else if (set_group(job, index, PATCH_BLOCKED))
-			g_ptr_array_add(movers, position->thread);
+			g_ptr_array_add(blockers, position->thread);
 	}
 }
 
@@ -233,7 +234,7 @@ void patching_check(const StopWorld *world, const Plan *plan, uint64_t bias, con
 	uint64_t window_start = 0;
 
 	for (uint32_t i = 0; i < plan->units->len; i++) {
-		const Unit *unit = plan->units->pdata[i];
+		const PatchUnit *unit = plan->units->pdata[i];
 		uint64_t start = unit->range.start + bias;
 		size_t size = 0;
 		const void *expected = g_bytes_get_data(unit->code, &size);
@@ -254,22 +255,23 @@ static void let_run(const StopWorld *world, const GPtrArray *threads)
 		stop_world_let_run(world, threads->pdata[i]);
 }
 
-void patching_put_in(StopWorld *world, const Plan *plan, const LoadAddresses *where,
-                     const Emitted *emitted, bool is_fresh, const char **failures)
+void patching_put_in(StopWorld *world, const Plan *plan, const LoadAddresses *load,
+                     const EmittedArea *emitted, bool is_fresh, const char **failures)
 {
 	g_autofree uint8_t *states = g_new0(uint8_t, emitted->patches->len);
-	Job job = { world,    (const void *)emitted->patches->data, states, emitted->patches->len, true,
-		        !is_fresh };
+	PatchJob job = { world,  (const void *)emitted->patches->data,
+		             states, emitted->patches->len,
+		             true,   !is_fresh };
 
 	for (uint32_t i = 0; i < job.count; i++)
 		states[i] = failures[job.patches[i].group] ? PATCH_FAILED : PATCH_DUE;
 	for (int round = 0; round < ROUNDS_MAX; round++) {
-		g_autoptr(GPtrArray) movers = g_ptr_array_new();
+		g_autoptr(GPtrArray) blockers = g_ptr_array_new();
 
-		clear_the_way(&job, plan, where, failures, movers);
+		clear_the_way(&job, plan, load, failures, blockers);
 		if (write_due(&job))
 			break;
-		let_run(world, movers);
+		let_run(world, blockers);
 		if (!wait_a_round(world, round))
 			break;
 	}
@@ -284,11 +286,11 @@ void patching_put_in(StopWorld *world, const Plan *plan, const LoadAddresses *wh
 }
 
 /* Only an island is not an instruction of the original. */
-static void clear_islands(const Job *job, const ProbeArea *area, const GArray *positions,
-                          GPtrArray *movers)
+static void clear_islands(const PatchJob *job, const ProbeArea *area, const GArray *positions,
+                          GPtrArray *blockers)
 {
 	for (uint32_t i = 0; i < positions->len; i++) {
-		const Position *position = &g_array_index(positions, Position, i);
+		const ThreadPosition *position = &g_array_index(positions, ThreadPosition, i);
 		const AreaPatch *patch = area_find_patch(area, position->pc);
 		uint8_t bytes[PATCH_BYTES_MAX];
 
@@ -299,14 +301,14 @@ static void clear_islands(const Job *job, const ProbeArea *area, const GArray *p
 		if (position->movable)
 			stop_world_set_pc(position->thread, patch->original);
 		else if (set_group(job, patch->group, PATCH_BLOCKED))
-			g_ptr_array_add(movers, position->thread);
+			g_ptr_array_add(blockers, position->thread);
 	}
 }
 
 static bool take_out_area(StopWorld *world, const ProbeArea *area, bool spares_last)
 {
 	g_autofree uint8_t *states = g_new0(uint8_t, area->header.patch_count);
-	Job job = { world, area->patches, states, area->header.patch_count, false, true };
+	PatchJob job = { world, area->patches, states, area->header.patch_count, false, true };
 	bool has_islands = false;
 
 	for (uint32_t i = 0; i < job.count; i++) {
@@ -314,16 +316,16 @@ static bool take_out_area(StopWorld *world, const ProbeArea *area, bool spares_l
 		states[i] = spares_last && job.patches[i].goes_last ? PATCH_DONE : PATCH_DUE;
 	}
 	for (int round = 0; round < ROUNDS_MAX; round++) {
-		g_autoptr(GPtrArray) movers = g_ptr_array_new();
+		g_autoptr(GPtrArray) blockers = g_ptr_array_new();
 		g_autoptr(GArray) positions = has_islands ? find_positions(world) : NULL;
 
 		if (positions)
-			clear_islands(&job, area, positions, movers);
+			clear_islands(&job, area, positions, blockers);
 		/* A sleeper that keeps waking must not keep the probes in for good. */
 		job.checks_sleepers = round + 1 < ROUNDS_MAX;
 		if (write_due(&job))
 			return job.count == 0 || !memchr(states, PATCH_FAILED, job.count);
-		let_run(world, movers);
+		let_run(world, blockers);
 		if (!wait_a_round(world, round))
 			break;
 	}
@@ -340,7 +342,7 @@ bool patching_take_out(StopWorld *world, const GPtrArray *areas, bool spares_las
 }
 
 /* Returns whether the position is, or now is, outside the areas. */
-static bool move_out(const Position *position, const GPtrArray *areas)
+static bool move_out(const ThreadPosition *position, const GPtrArray *areas)
 {
 	const ProbeArea *area = areas_find(areas, position->pc);
 	const AreaMark *mark = area ? area_find_mark(area, position->pc) : NULL;
@@ -359,7 +361,7 @@ bool patching_evacuate(StopWorld *world, const GPtrArray *areas)
 		bool empty = stop_world_is_intact(world);
 
 		for (uint32_t i = 0; i < positions->len; i++) {
-			const Position *position = &g_array_index(positions, Position, i);
+			const ThreadPosition *position = &g_array_index(positions, ThreadPosition, i);
 			if (move_out(position, areas))
 				continue;
 			empty = false;

@@ -9,8 +9,8 @@ void patching_check(const StopWorld *world, const Plan *plan, uint64_t bias, con
 
 /* Puts in the jumps of an area that has been written, but for units with `failures`. Others that
  * cannot have them get one. With `is_fresh`, no thread has run the module's code yet. */
-void patching_put_in(StopWorld *world, const Plan *plan, const LoadAddresses *where,
-                     const Emitted *emitted, bool is_fresh, const char **failures);
+void patching_put_in(StopWorld *world, const Plan *plan, const LoadAddresses *load,
+                     const EmittedArea *emitted, bool is_fresh, const char **failures);
 
 /* Restores the code that these ProbeArea lead from, but with `spares_last` not the patches that go
  * last. False if some of that still leads to them. */

@@ -250,8 +250,8 @@ bool policy_check_calls(const GArray *tids, const Syscall *calls, size_t count, 
 	return worked == count || refuse_call(error, "does not let through", &calls[worked]);
 }
 
-bool policy_foresees_calls(pid_t tid, uint64_t address, const Syscall *calls, size_t count,
-                           uint64_t pc)
+bool policy_allows_under_filter(pid_t tid, uint64_t address, const Syscall *calls, size_t count,
+                                uint64_t pc)
 {
 	struct sock_fprog program;
 

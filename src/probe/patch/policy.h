@@ -29,5 +29,5 @@ bool policy_check_calls(const GArray *tids, const Syscall *calls, size_t count, 
 
 /* Whether policy_check_calls() will still pass these calls once the process has installed the
  * filter whose struct sock_fprog it has at `address`. False if that cannot be read. */
-bool policy_foresees_calls(pid_t tid, uint64_t address, const Syscall *calls, size_t count,
-                           uint64_t pc);
+bool policy_allows_under_filter(pid_t tid, uint64_t address, const Syscall *calls, size_t count,
+                                uint64_t pc);

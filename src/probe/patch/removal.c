@@ -3,7 +3,7 @@
 #include "probe/patch/patching.h"
 
 /* A thread that had no thread pointer of its own may still have ours. */
-static bool take_back_stand_ins(const StopWorld *world, const GPtrArray *areas)
+static bool take_back_dummy_tls(const StopWorld *world, const GPtrArray *areas)
 {
 	bool all_seen = true;
 
@@ -32,50 +32,50 @@ static bool has_last_patches(const GPtrArray *areas)
 }
 
 /* The board's first view goes last, since it is what the others are found by. */
-static void unmap_area(const Space *space, const Maps *maps, const AreaHeader *header)
+static void unmap_area(const AddressSpace *space, const Maps *maps, const AreaHeader *header)
 {
 	AreaExtent first_view = header->data[1];
 	g_autoptr(GArray) views =
-	    first_view.start ? space_list_views(space->world, first_view.start) : NULL;
+	    first_view.start ? address_space_list_views(space->world, first_view.start) : NULL;
 
 	for (uint32_t i = 0; views && i < views->len; i++) {
 		const MapsLine *view = &g_array_index(views, MapsLine, i);
 		if (view->start - first_view.start >= first_view.size)
-			space_unmap(space, (AreaExtent){ view->start, view->end - view->start });
+			address_space_unmap(space, (AreaExtent){ view->start, view->end - view->start });
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(header->data); i++) {
 		const DataMapping *mapping = maps_find_data(maps, header->data[i].start);
 		if (mapping && header->data[i].size <= mapping->end - header->data[i].start)
-			space_unmap(space, header->data[i]);
+			address_space_unmap(space, header->data[i]);
 	}
-	space_unmap(space, (AreaExtent){ header->address, header->size });
+	address_space_unmap(space, (AreaExtent){ header->address, header->size });
 }
 
-static bool evict(StopWorld *world, bool *emptied)
+static bool remove_probes(StopWorld *world, bool *is_vacated)
 {
 	g_autoptr(Maps) maps = hooks_maps(hooks_session(world), world->pid, true);
-	Space space;
+	AddressSpace space;
 
-	*emptied = !maps || maps->areas->len == 0;
-	if (*emptied)
+	*is_vacated = !maps || maps->areas->len == 0;
+	if (*is_vacated)
 		return true;
 	if (has_last_patches(maps->areas) && patching_take_out(world, maps->areas, true))
 		patching_evacuate(world, maps->areas);
 	if (!patching_take_out(world, maps->areas, false))
 		return false;
-	*emptied = patching_evacuate(world, maps->areas);
-	if (!*emptied || !take_back_stand_ins(world, maps->areas) ||
-	    !space_open(&space, world, false, NULL))
+	*is_vacated = patching_evacuate(world, maps->areas);
+	if (!*is_vacated || !take_back_dummy_tls(world, maps->areas) ||
+	    !address_space_open(&space, world, false, NULL))
 		return true;
 	/* The runtime's goes last: it unmaps the pages that the others count in too. */
-	for (int is_runtime = 0; is_runtime < 2; is_runtime++) {
+	for (int is_agent = 0; is_agent < 2; is_agent++) {
 		for (uint32_t i = 0; i < maps->areas->len; i++) {
 			const AreaHeader *header = &((const ProbeArea *)maps->areas->pdata[i])->header;
-			if ((header->owner == header->serial) == is_runtime)
+			if ((header->owner == header->serial) == is_agent)
 				unmap_area(&space, maps, header);
 		}
 	}
-	space_tidy(&space);
+	address_space_restore_cave(&space);
 	return true;
 }
 
@@ -96,9 +96,9 @@ static void clean_late_children(Session *session)
 	}
 }
 
-bool eviction_run(StopWorld *world, bool *emptied)
+bool removal_run(StopWorld *world, bool *is_vacated)
 {
-	bool restored = evict(world, emptied);
+	bool restored = remove_probes(world, is_vacated);
 
 	clean_late_children(hooks_session(world));
 	return restored;

@@ -5,4 +5,4 @@
 
 /* Restores the code that any cgattach has changed in a process, and unmaps what that added, where
  * no thread needs it. False if some code still leads to probes. `emptied` tells of the rest. */
-bool eviction_run(StopWorld *world, bool *emptied);
+bool removal_run(StopWorld *world, bool *is_vacated);

@@ -4,44 +4,42 @@
 #include "probe/patch/policy.h"
 
 /* 0 if it cannot be read. */
-static uint64_t get(const Instrumentation *instrumentation, const Session *session, size_t offset)
+static uint64_t get(const Instrumentation *process, const Session *session, size_t offset)
 {
 	uint64_t value = 0;
 
-	memory_read(hooks_any_thread(session, instrumentation->pid),
-	            instrumentation->where.table + offset, &value, sizeof value);
+	memory_read(hooks_any_thread(session, process->pid), process->load.table + offset, &value,
+	            sizeof value);
 	return value;
 }
 
-static void set(const Instrumentation *instrumentation, const Session *session, size_t offset,
+static void set(const Instrumentation *process, const Session *session, size_t offset,
                 uint64_t value)
 {
-	instrumentation_set_in_table(instrumentation, hooks_any_thread(session, instrumentation->pid),
-	                             offset, value);
+	instrumentation_set_in_table(process, hooks_any_thread(session, process->pid), offset, value);
 }
 
 /* A child of vfork runs the probes in its parent's memory, while the parent cannot be stopped to
  * map more. Waiting for the parent would hold up both. Returns whether that is so now. */
-static bool put_off_for_vfork(Instrumentation *instrumentation, const Session *session)
+static bool defer_for_vfork(Instrumentation *process, const Session *session)
 {
-	bool waits = hooks_waits_for_vfork(session, instrumentation->pid);
+	bool waits = hooks_waits_for_vfork(session, process->pid);
 
-	if (waits != instrumentation->is_put_off)
-		set(instrumentation, session, offsetof(ThreadTable, is_put_off), waits);
-	return instrumentation->is_put_off = waits;
+	if (waits != process->is_growth_deferred)
+		set(process, session, offsetof(ThreadTable, is_growth_deferred), waits);
+	return process->is_growth_deferred = waits;
 }
 
-static bool is_new_size(const Instrumentation *instrumentation, uint64_t size)
+static bool is_new_size(const Instrumentation *process, uint64_t size)
 {
-	return size > instrumentation->view.size &&
-	       !(instrumentation->size_refused && size >= instrumentation->size_refused);
+	return size > process->view.size && !(process->size_refused && size >= process->size_refused);
 }
 
 /* Counts stay exact without more room. The browser may have asked for times after the settings. */
-static bool needs_room(const Instrumentation *instrumentation, const ShmSettings *settings)
+static bool needs_room(const Instrumentation *process, const ShmSettings *settings)
 {
-	for (uint32_t i = 0; !settings->needs_room && i < instrumentation->placed->len; i++) {
-		const GPtrArray *probes = g_array_index(instrumentation->placed, Placed, i).plan->probes;
+	for (uint32_t i = 0; !settings->needs_room && i < process->stub_areas->len; i++) {
+		const GPtrArray *probes = g_array_index(process->stub_areas, StubArea, i).plan->probes;
 		for (uint32_t k = 0; k < probes->len; k++)
 			if (((const Probe *)probes->pdata[k])->planned & TASK_TIME)
 				return true;
@@ -49,39 +47,39 @@ static bool needs_room(const Instrumentation *instrumentation, const ShmSettings
 	return settings->needs_room;
 }
 
-static void reserve(Instrumentation *instrumentation, const Space *space)
+static void reserve(Instrumentation *process, const AddressSpace *space)
 {
 	uint64_t size = policy_choose_reserve(stop_world_caller(space->world)->tid);
 
-	while (!instrumentation_make_room(instrumentation, space, size))
+	while (!instrumentation_grow_view(process, space, size))
 		size /= 2;
-	shm_reader_fit_rings(instrumentation->shm_reader, instrumentation->view.size);
+	shm_reader_fit_rings(process->shm_reader, process->view.size);
 }
 
-void growth_answer(Instrumentation *instrumentation, Session *session, const ShmSettings *settings)
+void shm_growth_answer(Instrumentation *process, Session *session, const ShmSettings *settings)
 {
-	uint64_t size = get(instrumentation, session, offsetof(ThreadTable, size_wanted));
-	uint64_t filter = get(instrumentation, session, offsetof(ThreadTable, filter));
-	bool grows = is_new_size(instrumentation, size);
-	bool may_reserve = filter && needs_room(instrumentation, settings);
+	uint64_t size = get(process, session, offsetof(ThreadTable, size_wanted));
+	uint64_t filter = get(process, session, offsetof(ThreadTable, filter));
+	bool grows = is_new_size(process, size);
+	bool may_reserve = filter && needs_room(process, settings);
 
-	if (!(grows || may_reserve) || put_off_for_vfork(instrumentation, session))
+	if (!(grows || may_reserve) || defer_for_vfork(process, session))
 		return;
-	g_autoptr(StopWorld) world = hooks_stop_world(session, instrumentation->pid, STOP_RUNNERS);
-	Space space;
-	bool is_open = stop_world_gather(world, NULL) && space_open(&space, world, false, NULL);
+	g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_RUNNERS);
+	AddressSpace space;
+	bool is_open = stop_world_gather(world, NULL) && address_space_open(&space, world, false, NULL);
 
-	if (is_open && may_reserve && !space_may_alias_under(&space, filter))
-		reserve(instrumentation, &space);
-	if (!grows || (is_open && instrumentation_make_room(instrumentation, &space, size)) ||
-	    put_off_for_vfork(instrumentation, session))
+	if (is_open && may_reserve && !address_space_may_alias_under(&space, filter))
+		reserve(process, &space);
+	if (!grows || (is_open && instrumentation_grow_view(process, &space, size)) ||
+	    defer_for_vfork(process, session))
 		return;
-	instrumentation->size_refused = size;
-	set(instrumentation, session, offsetof(ThreadTable, size_refused), size);
+	process->size_refused = size;
+	set(process, session, offsetof(ThreadTable, size_refused), size);
 }
 
-void growth_resume(Instrumentation *instrumentation, const Session *session)
+void shm_growth_resume(Instrumentation *process, const Session *session)
 {
-	if (instrumentation->is_put_off)
-		put_off_for_vfork(instrumentation, session);
+	if (process->is_growth_deferred)
+		defer_for_vfork(process, session);
 }

@@ -4,7 +4,7 @@
 #include "probe/patch/instrumentation.h"
 
 /* Answers a thread that has run out of room, or that is about to enter a seccomp sandbox. */
-void growth_answer(Instrumentation *instrumentation, Session *session, const ShmSettings *settings);
+void shm_growth_answer(Instrumentation *process, Session *session, const ShmSettings *settings);
 
 /* Lets threads ask again, if growth was put off and has become possible. */
-void growth_resume(Instrumentation *instrumentation, const Session *session);
+void shm_growth_resume(Instrumentation *process, const Session *session);

@@ -3,39 +3,39 @@
 #include "arch/sweep.h"
 #include "module/address_search.h"
 
-enum { SHARE_LEAST_BYTES = 1 << 20, THREADS_MOST = 8 };
+enum { TASK_LEAST_BYTES = 1 << 20, THREADS_MOST = 8 };
 
 /* A function, or a stretch of an unwind range that no symbol covers. */
 typedef struct {
 	Extent range;
 	Code code; /* it goes on beyond the range, unless its segment ends */
-} Stretch;
+} CodePiece;
 
 /* One thread's work. No byte is in the stretches of two shares, so it marks their bytes itself, and
  * keeps the marks for other places until all threads have ended. */
 typedef struct {
-	const BranchTargets *targets;
-	const Stretch *first, *end;
+	const CodeScan *scan;
+	const CodePiece *first, *end;
 	GArray *marks; /* uint64_t: an offset in the survey's bytes, and below that 8 BYTE_ bits */
 	GArray *references;
 	GThread *thread; /* NULL if the caller did the work */
-} Share;
+} ScanTask;
 
 #define EACH_BYTE(bits) ((bits)*UINT64_C(0x0101010101010101))
 
 /* The part of a range that is code, as offsets in `bytes`. */
-static Extent offsets_of(const BranchTargets *targets, Extent range)
+static Extent offsets_of(const CodeScan *scan, Extent range)
 {
-	Extent text = targets->text;
+	Extent text = scan->text;
 
 	return (Extent){ CLAMP(range.start, text.start, text.end) - text.start,
 		             CLAMP(range.end, text.start, text.end) - text.start };
 }
 
-static void mark_covered(BranchTargets *targets, Extent range)
+static void mark_covered(CodeScan *scan, Extent range)
 {
-	Extent part = offsets_of(targets, range);
-	uint8_t *bytes = targets->bytes;
+	Extent part = offsets_of(scan, range);
+	uint8_t *bytes = scan->bytes;
 	uint64_t word = 0;
 
 	for (; part.start + sizeof word <= part.end; part.start += sizeof word) {
@@ -48,169 +48,169 @@ static void mark_covered(BranchTargets *targets, Extent range)
 }
 
 /* The first stretch of code in `range` that is not covered yet; empty if there is none. */
-static Extent find_uncovered(const BranchTargets *targets, Extent range)
+static Extent find_uncovered(const CodeScan *scan, Extent range)
 {
-	Extent part = offsets_of(targets, range);
+	Extent part = offsets_of(scan, range);
 	uint64_t word = 0;
 
 	for (; part.start + sizeof word <= part.end; part.start += sizeof word) {
-		memcpy(&word, targets->bytes + part.start, sizeof word);
+		memcpy(&word, scan->bytes + part.start, sizeof word);
 		if (~word & EACH_BYTE(BYTE_COVERED))
 			break;
 	}
-	while (part.start < part.end && targets->bytes[part.start] & BYTE_COVERED)
+	while (part.start < part.end && scan->bytes[part.start] & BYTE_COVERED)
 		part.start++;
 	uint64_t end = part.start;
 
-	while (end < part.end && !(targets->bytes[end] & BYTE_COVERED))
+	while (end < part.end && !(scan->bytes[end] & BYTE_COVERED))
 		end++;
-	return (Extent){ targets->text.start + part.start, targets->text.start + end };
+	return (Extent){ scan->text.start + part.start, scan->text.start + end };
 }
 
-static void add_stretch(BranchTargets *targets, Extent range, GArray *stretches)
+static void add_piece(CodeScan *scan, Extent range, GArray *pieces)
 {
 	uint64_t size = MIN(range.end - range.start, SCAN_TEXT_MAX_BYTES);
-	Stretch stretch = { range, image_read(targets->image, range.start, size + SCAN_SLACK_BYTES) };
+	CodePiece piece = { range, image_read(scan->image, range.start, size + SCAN_SLACK_BYTES) };
 
-	mark_covered(targets, (Extent){ range.start, range.start + MIN(size, stretch.code.size) });
-	g_array_append_val(stretches, stretch);
+	mark_covered(scan, (Extent){ range.start, range.start + MIN(size, piece.code.size) });
+	g_array_append_val(pieces, piece);
 }
 
 /* They come by address. */
-static GArray *list_stretches(BranchTargets *targets)
+static GArray *list_pieces(CodeScan *scan)
 {
-	const GArray *functions = targets->functions->functions;
-	const CfiIndex *cfi = module_cfi(targets->module);
-	GArray *stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+	const GArray *functions = scan->functions->functions;
+	const CfiIndex *cfi = module_cfi(scan->module);
+	GArray *pieces = g_array_new(FALSE, FALSE, sizeof(CodePiece));
 	Extent last = { 0 };
 
 	for (uint32_t i = 0; i < functions->len; i++) {
 		const ListedFunction *function = &g_array_index(functions, ListedFunction, i);
 		Extent range = { function->start, function->end };
 
-		branch_targets_mark(targets, range.start, BYTE_FOREIGN);
+		code_scan_mark(scan, range.start, BYTE_FOREIGN);
 		if (range.start != last.start || range.end > last.end)
-			add_stretch(targets, last = range, stretches);
+			add_piece(scan, last = range, pieces);
 	}
 	for (size_t i = 0; i < cfi_index_size(cfi); i++) {
 		Extent rest = { cfi_index_at(cfi, i)->start, cfi_index_at(cfi, i)->end };
-		Extent gap = find_uncovered(targets, rest);
+		Extent gap = find_uncovered(scan, rest);
 
-		for (; gap.start < gap.end; gap = find_uncovered(targets, (Extent){ gap.end, rest.end }))
-			add_stretch(targets, gap, stretches);
+		for (; gap.start < gap.end; gap = find_uncovered(scan, (Extent){ gap.end, rest.end }))
+			add_piece(scan, gap, pieces);
 	}
-	g_array_sort(stretches, compare_starts);
-	return stretches;
+	g_array_sort(pieces, compare_starts);
+	return pieces;
 }
 
-static void mark_later(Share *share, uint64_t address, uint8_t bits)
+static void mark_later(ScanTask *task, uint64_t address, uint8_t bits)
 {
-	Extent text = share->targets->text;
+	Extent text = task->scan->text;
 
 	if (extent_has(text, address))
-		g_array_append_vals(share->marks, &(uint64_t){ (address - text.start) << 8 | bits }, 1);
+		g_array_append_vals(task->marks, &(uint64_t){ (address - text.start) << 8 | bits }, 1);
 }
 
-static void scan_stretch(Share *share, Sweep *sweep, const Stretch *stretch)
+static void scan_piece(ScanTask *task, Sweep *sweep, const CodePiece *piece)
 {
-	const BranchTargets *targets = share->targets;
-	const Extent range = stretch->range;
-	const Code code = stretch->code;
+	const CodeScan *scan = task->scan;
+	const Extent range = piece->range;
+	const Code code = piece->code;
 	size_t size = MIN(code.size, range.end - range.start);
-	bool is_fixed = targets->module->elf->type == ET_EXEC;
+	bool is_fixed = scan->module->elf->type == ET_EXEC;
 	Swept swept;
 
 	for (size_t at = 0; sweep_at(sweep, &code, at, size, &swept); at += swept.size) {
 		Instruction kind = { .flow = swept.flow };
 		bool is_direct = instruction_is_direct(&kind);
 
-		branch_targets_mark(targets, range.start + at,
-		                    BYTE_STARTS | (instruction_comes_back(&kind) ? BYTE_CALLS : 0));
+		code_scan_mark(scan, range.start + at,
+		               BYTE_STARTS | (instruction_comes_back(&kind) ? BYTE_CALLS : 0));
 		if (swept.flow == FLOW_CALL) {
-			mark_later(share, swept.target, BYTE_CALLED | BYTE_FOREIGN);
+			mark_later(task, swept.target, BYTE_CALLED | BYTE_FOREIGN);
 		} else if (is_direct && !extent_has(range, swept.target)) {
-			mark_later(share, swept.target, BYTE_FOREIGN);
-		} else if (!is_direct && swept.target && image_covers(targets->image, swept.target)) {
-			mark_later(share, swept.target, BYTE_TAKEN);
-			g_array_append_vals(share->references, &(Reference){ range, swept.target }, 1);
+			mark_later(task, swept.target, BYTE_FOREIGN);
+		} else if (!is_direct && swept.target && image_covers(scan->image, swept.target)) {
+			mark_later(task, swept.target, BYTE_TAKEN);
+			g_array_append_vals(task->references, &(CodeReference){ range, swept.target }, 1);
 		}
 		for (size_t i = 0; is_fixed && i < G_N_ELEMENTS(swept.constants); i++)
-			mark_later(share, swept.constants[i], BYTE_TAKEN);
+			mark_later(task, swept.constants[i], BYTE_TAKEN);
 	}
 }
 
-static void *scan_share(void *data)
+static void *run_task(void *data)
 {
-	Share *share = data;
+	ScanTask *task = data;
 	g_autofree Sweep *sweep = sweep_new();
 
-	for (const Stretch *stretch = share->first; stretch < share->end; stretch++)
-		scan_stretch(share, sweep, stretch);
+	for (const CodePiece *piece = task->first; piece < task->end; piece++)
+		scan_piece(task, sweep, piece);
 	return NULL;
 }
 
-static uint64_t size_of(const Stretch *stretch)
+static uint64_t size_of(const CodePiece *piece)
 {
-	return MIN(stretch->code.size, stretch->range.end - stretch->range.start);
+	return MIN(piece->code.size, piece->range.end - piece->range.start);
 }
 
-static GArray *share_out(const BranchTargets *targets, const GArray *stretches)
+static GArray *divide_work(const CodeScan *scan, const GArray *pieces)
 {
-	GArray *shares = g_array_new(FALSE, FALSE, sizeof(Share));
+	GArray *tasks = g_array_new(FALSE, FALSE, sizeof(ScanTask));
 	uint64_t total = 0;
 
-	for (uint32_t i = 0; i < stretches->len; i++)
-		total += size_of(&g_array_index(stretches, Stretch, i));
-	uint64_t each = MAX(total / MIN(g_get_num_processors(), THREADS_MOST) + 1, SHARE_LEAST_BYTES);
+	for (uint32_t i = 0; i < pieces->len; i++)
+		total += size_of(&g_array_index(pieces, CodePiece, i));
+	uint64_t each = MAX(total / MIN(g_get_num_processors(), THREADS_MOST) + 1, TASK_LEAST_BYTES);
 
-	for (uint32_t first = 0, end = 0; first < stretches->len; first = end) {
-		const Stretch *all = &g_array_index(stretches, Stretch, 0);
+	for (uint32_t first = 0, end = 0; first < pieces->len; first = end) {
+		const CodePiece *all = &g_array_index(pieces, CodePiece, 0);
 
 		for (uint64_t taken = 0, reach = 0;
-		     end < stretches->len && (taken < each || all[end].range.start < reach); end++) {
+		     end < pieces->len && (taken < each || all[end].range.start < reach); end++) {
 			taken += size_of(all + end);
 			reach = MAX(reach, all[end].range.start + size_of(all + end));
 		}
-		Share share = { targets,
-			            all + first,
-			            all + end,
-			            g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-			            g_array_new(FALSE, FALSE, sizeof(Reference)),
-			            NULL };
-		g_array_append_val(shares, share);
+		ScanTask task = { scan,
+			              all + first,
+			              all + end,
+			              g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+			              g_array_new(FALSE, FALSE, sizeof(CodeReference)),
+			              NULL };
+		g_array_append_val(tasks, task);
 	}
-	return shares;
+	return tasks;
 }
 
-static void take_findings(BranchTargets *targets, Share *share, GArray *references)
+static void merge_task(CodeScan *scan, ScanTask *task, GArray *references)
 {
-	for (uint32_t i = 0; i < share->marks->len; i++) {
-		uint64_t mark = g_array_index(share->marks, uint64_t, i);
-		targets->bytes[mark >> 8] |= (uint8_t)mark;
+	for (uint32_t i = 0; i < task->marks->len; i++) {
+		uint64_t mark = g_array_index(task->marks, uint64_t, i);
+		scan->bytes[mark >> 8] |= (uint8_t)mark;
 	}
-	g_array_append_vals(references, share->references->data, share->references->len);
-	g_array_unref(share->marks);
-	g_array_unref(share->references);
+	g_array_append_vals(references, task->references->data, task->references->len);
+	g_array_unref(task->marks);
+	g_array_unref(task->references);
 }
 
-GArray *branch_scan(BranchTargets *targets)
+GArray *branch_scan_run(CodeScan *scan)
 {
-	g_autoptr(GArray) stretches = list_stretches(targets);
-	g_autoptr(GArray) shares = share_out(targets, stretches);
-	GArray *references = g_array_new(FALSE, FALSE, sizeof(Reference));
+	g_autoptr(GArray) pieces = list_pieces(scan);
+	g_autoptr(GArray) tasks = divide_work(scan, pieces);
+	GArray *references = g_array_new(FALSE, FALSE, sizeof(CodeReference));
 
-	for (uint32_t i = 0; i < shares->len; i++) {
-		Share *share = &g_array_index(shares, Share, i);
+	for (uint32_t i = 0; i < tasks->len; i++) {
+		ScanTask *task = &g_array_index(tasks, ScanTask, i);
 
-		if (i + 1 < shares->len)
-			share->thread = g_thread_try_new("branch-scan", scan_share, share, NULL);
-		if (!share->thread)
-			scan_share(share);
+		if (i + 1 < tasks->len)
+			task->thread = g_thread_try_new("branch-scan", run_task, task, NULL);
+		if (!task->thread)
+			run_task(task);
 	}
-	for (uint32_t i = 0; i < shares->len; i++)
-		if (g_array_index(shares, Share, i).thread)
-			g_thread_join(g_array_index(shares, Share, i).thread);
-	for (uint32_t i = 0; i < shares->len; i++)
-		take_findings(targets, &g_array_index(shares, Share, i), references);
+	for (uint32_t i = 0; i < tasks->len; i++)
+		if (g_array_index(tasks, ScanTask, i).thread)
+			g_thread_join(g_array_index(tasks, ScanTask, i).thread);
+	for (uint32_t i = 0; i < tasks->len; i++)
+		merge_task(scan, &g_array_index(tasks, ScanTask, i), references);
 	return references;
 }

@@ -8,8 +8,8 @@
 typedef struct {
 	Extent range;
 	uint64_t address;
-} Reference;
+} CodeReference;
 
 /* Marks the survey's bytes for what symbols, unwind ranges and instructions tell, and returns the
  * References, in no order. Free them. */
-GArray *branch_scan(BranchTargets *targets);
+GArray *branch_scan_run(CodeScan *scan);

@@ -41,41 +41,41 @@ typedef struct {
 	Image *image; /* private, as are the next two */
 	Extent text;
 	uint8_t *bytes;
-} BranchTargets;
+} CodeScan;
 
-BranchTargets *branch_targets_new(Module *module, FunctionList *functions);
-void branch_targets_free(BranchTargets *targets);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(BranchTargets, branch_targets_free)
+CodeScan *branch_targets_find(Module *module, FunctionList *functions);
+void code_scan_free(CodeScan *scan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeScan, code_scan_free)
 
 /* Private: adds BYTE_ bits. */
-static inline void branch_targets_mark(const BranchTargets *targets, uint64_t address, uint8_t bits)
+static inline void code_scan_mark(const CodeScan *scan, uint64_t address, uint8_t bits)
 {
-	if (extent_has(targets->text, address))
-		targets->bytes[address - targets->text.start] |= bits;
+	if (extent_has(scan->text, address))
+		scan->bytes[address - scan->text.start] |= bits;
 }
 
 /* BYTE_ bits; 0 outside the code. */
-unsigned branch_targets_at(const BranchTargets *targets, uint64_t address);
+unsigned code_scan_flags(const CodeScan *scan, uint64_t address);
 
 /* The file's bytes from `address` to beyond the end of any function there, or to the end of their
  * segment; empty if it is in none. */
-Code branch_targets_code(const BranchTargets *targets, uint64_t address);
+Code code_scan_bytes(const CodeScan *scan, uint64_t address);
 
 /* The best known symbol that covers `address`, or NULL. */
-const ListedFunction *branch_targets_symbol(const BranchTargets *targets, uint64_t address);
+const ListedFunction *code_scan_symbol(const CodeScan *scan, uint64_t address);
 
 /* Whether a jump to `address` leads to a part that was split off a function, rather than to
  * another function. Then sets `part`. */
-bool branch_targets_find_part(const BranchTargets *targets, uint64_t address, Extent *part);
+bool code_scan_find_fragment(const CodeScan *scan, uint64_t address, Extent *fragment);
 
 /* Whether a function without a symbol starts at `address`. Then sets `range`. */
-bool branch_targets_find_unnamed(const BranchTargets *targets, uint64_t address, Extent *range);
+bool code_scan_find_unnamed(const CodeScan *scan, uint64_t address, Extent *range);
 
 /* Whether the code at `address` is seen to read the flags before it sets them. */
-bool branch_targets_takes_flags(const BranchTargets *targets, uint64_t address);
+bool code_scan_reads_cpu_flags(const CodeScan *scan, uint64_t address);
 
 /* Marks the landing pads that a range's exception tables name. False if they cannot be read. */
-bool branch_targets_add_pads(BranchTargets *targets, Extent range);
+bool code_scan_add_landing_pads(CodeScan *scan, Extent range);
 
 /* Whether the loader writes to the module's code. */
-bool branch_targets_has_text_relocations(const BranchTargets *targets);
+bool branch_targets_has_text_relocations(const CodeScan *scan);

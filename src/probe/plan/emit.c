@@ -20,19 +20,19 @@ typedef struct {
 	uint64_t original;
 	uint32_t cell;
 	uint32_t offset, end;
-} Solo;
+} SingleThreadCount;
 
 typedef struct {
 	const Plan *plan;
-	const LoadAddresses *where;
+	const LoadAddresses *load;
 	Assembler assembler;
 	AgentPlaces places;
 	GArray *marks;
 	AreaMark mark; /* for the code that comes next */
-	const Unit *unit;
-	GArray *solos;
+	const PatchUnit *unit;
+	GArray *single_thread_counts;
 	const char *const *failures; /* by unit; may be NULL */
-} Writer;
+} Emitter;
 
 static void pad(GByteArray *bytes, size_t alignment)
 {
@@ -42,270 +42,276 @@ static void pad(GByteArray *bytes, size_t alignment)
 	memset(bytes->data + length, TRAP, bytes->len - length);
 }
 
-static void put_mark(Writer *writer)
+static void put_mark(Emitter *emitter)
 {
-	GArray *marks = writer->marks;
+	GArray *marks = emitter->marks;
 
-	writer->mark.offset = writer->assembler.bytes->len;
-	if (marks->len && g_array_index(marks, AreaMark, marks->len - 1).offset == writer->mark.offset)
+	emitter->mark.offset = emitter->assembler.bytes->len;
+	if (marks->len && g_array_index(marks, AreaMark, marks->len - 1).offset == emitter->mark.offset)
 		g_array_set_size(marks, marks->len - 1);
-	g_array_append_val(marks, writer->mark);
+	g_array_append_val(marks, emitter->mark);
 }
 
 static void on_depth(void *data, uint16_t depth)
 {
-	Writer *writer = data;
+	Emitter *emitter = data;
 
-	writer->mark.depth = depth;
-	writer->mark.kind = writer->mark.kind == MARK_COPY ? MARK_DETOUR : writer->mark.kind;
-	put_mark(writer);
+	emitter->mark.depth = depth;
+	emitter->mark.kind = emitter->mark.kind == MARK_COPY ? MARK_DETOUR : emitter->mark.kind;
+	put_mark(emitter);
 }
 
 /* `original` is a link-time address. Returns the offset. */
-static uint32_t begin(Writer *writer, MarkKind kind, uint64_t original)
+static uint32_t begin(Emitter *emitter, MarkKind kind, uint64_t original)
 {
-	writer->mark = (AreaMark){ .original = original + writer->where->bias, .kind = (uint16_t)kind };
-	put_mark(writer);
-	return writer->mark.offset;
+	emitter->mark =
+	    (AreaMark){ .original = original + emitter->load->bias, .kind = (uint16_t)kind };
+	put_mark(emitter);
+	return emitter->mark.offset;
 }
 
-static void put_count(Writer *writer, uint64_t original, uint32_t cell, bool at_entry)
+static void put_count(Emitter *emitter, uint64_t original, uint32_t cell, bool at_entry)
 {
 	if (cell == NO_CELL)
 		return;
-	cell += writer->where->first_cell;
-	begin(writer, MARK_HOOK, original);
+	cell += emitter->load->first_cell;
+	begin(emitter, MARK_HOOK, original);
 	CellPlace place = { (uint32_t)(offsetof(ThreadSlot, cells) +
 		                           cell / CELLS_PER_BLOCK * sizeof(void *)),
 		                cell % CELLS_PER_BLOCK * sizeof(uint64_t) };
 
-	stub_count(&writer->assembler, &writer->places, place, cell << HOOK_BITS | HOOK_COUNT,
+	stub_count(&emitter->assembler, &emitter->places, place, cell << HOOK_BITS | HOOK_COUNT,
 	           at_entry);
 }
 
-static void put_entry_count(Writer *writer, uint64_t original)
+static void put_entry_count(Emitter *emitter, uint64_t original)
 {
-	Solo solo = { original, .cell = writer->unit->entry_hook >> HOOK_BITS };
+	SingleThreadCount single = { original, .cell = emitter->unit->entry_hook >> HOOK_BITS };
 
-	if (!writer->where->solo_cell || writer->unit->form == FORM_WHOLE ||
-	    writer->unit->takes_flags) {
-		put_count(writer, original, solo.cell, !writer->unit->takes_flags);
+	if (!emitter->load->single_thread_cells || emitter->unit->form == FORM_WHOLE ||
+	    emitter->unit->reads_cpu_flags) {
+		put_count(emitter, original, single.cell, !emitter->unit->reads_cpu_flags);
 		return;
 	}
-	solo.offset = begin(writer, MARK_HOOK, original);
-	stub_count_alone(&writer->assembler, writer->where->solo_cell + solo.cell * sizeof(uint64_t));
-	solo.end = writer->assembler.bytes->len;
-	g_array_append_val(writer->solos, solo);
+	single.offset = begin(emitter, MARK_HOOK, original);
+	stub_count_alone(&emitter->assembler,
+	                 emitter->load->single_thread_cells + single.cell * sizeof(uint64_t));
+	single.end = emitter->assembler.bytes->len;
+	g_array_append_val(emitter->single_thread_counts, single);
 }
 
 /* Adds, out of the way, what those counts become once there is a second thread. Returns the stubs
  * with jumps to that in their place. */
-static GBytes *put_threaded_counts(Writer *writer)
+static GBytes *put_multi_thread_counts(Emitter *emitter)
 {
-	GByteArray *bytes = writer->assembler.bytes;
-	GByteArray *threaded = g_byte_array_append(g_byte_array_new(), bytes->data, bytes->len);
-	uint64_t area = writer->where->area;
+	GByteArray *bytes = emitter->assembler.bytes;
+	GByteArray *multi_thread_code =
+	    g_byte_array_append(g_byte_array_new(), bytes->data, bytes->len);
+	uint64_t area = emitter->load->area;
 
-	for (uint32_t i = 0; i < writer->solos->len; i++) {
-		const Solo *solo = &g_array_index(writer->solos, Solo, i);
+	for (uint32_t i = 0; i < emitter->single_thread_counts->len; i++) {
+		const SingleThreadCount *single =
+		    &g_array_index(emitter->single_thread_counts, SingleThreadCount, i);
 
-		jump_encode(threaded->data + solo->offset, NEAR_JUMP_BYTES, area + solo->offset,
-		            area + bytes->len);
-		put_count(writer, solo->original, solo->cell, true);
-		stub_jump(&writer->assembler, area + solo->end);
+		jump_encode(multi_thread_code->data + single->offset, NEAR_JUMP_BYTES,
+		            area + single->offset, area + bytes->len);
+		put_count(emitter, single->original, single->cell, true);
+		stub_jump(&emitter->assembler, area + single->end);
 	}
-	return g_byte_array_free_to_bytes(threaded);
+	return g_byte_array_free_to_bytes(multi_thread_code);
 }
 
-static void put_hook(Writer *writer, uint64_t original, uint32_t hook)
+static void put_hook(Emitter *emitter, uint64_t original, uint32_t hook)
 {
-	begin(writer, MARK_HOOK, original);
-	stub_hook(&writer->assembler, &writer->places, hook + (writer->where->first_cell << HOOK_BITS));
+	begin(emitter, MARK_HOOK, original);
+	stub_hook(&emitter->assembler, &emitter->places,
+	          hook + (emitter->load->first_cell << HOOK_BITS));
 }
 
-static void put_entry_hook(Writer *writer)
+static void put_entry_hook(Emitter *emitter)
 {
-	uint32_t hook = writer->unit->entry_hook;
+	uint32_t hook = emitter->unit->entry_hook;
 
 	if (hook % (1 << HOOK_BITS) == HOOK_COUNT)
-		put_entry_count(writer, writer->unit->range.start);
+		put_entry_count(emitter, emitter->unit->range.start);
 	else if (hook)
-		put_hook(writer, writer->unit->range.start, hook);
+		put_hook(emitter, emitter->unit->range.start, hook);
 	if (hook_role(hook) == ROLE_FIND_FDE)
-		stub_return_result(&writer->assembler);
+		stub_return_result(&emitter->assembler);
 }
 
 /* What comes between a step's decision to transfer control, and its doing so. */
-static bool has_parting_hook(const Unit *unit, const Step *step)
+static bool has_transfer_hook(const PatchUnit *unit, const PatchInsn *insn)
 {
-	return step->jump_cell != NO_CELL || (unit->has_exit_hooks && step->flags & STEP_LEAVES);
+	return insn->jump_cell != NO_CELL || (unit->has_exit_hooks && insn->flags & INSN_EXITS);
 }
 
-static void put_parting_hook(Writer *writer, const Step *step)
+static void put_transfer_hook(Emitter *emitter, const PatchInsn *insn)
 {
-	uint64_t address = step->instruction.address;
+	uint64_t address = insn->decoded.address;
 
-	put_count(writer, address, step->jump_cell, false);
-	if (!writer->unit->has_exit_hooks || !(step->flags & STEP_LEAVES))
+	put_count(emitter, address, insn->jump_cell, false);
+	if (!emitter->unit->has_exit_hooks || !(insn->flags & INSN_EXITS))
 		return;
-	if (step->flags & STEP_HANDS_OVER)
-		put_hook(writer, address, HOOK_HAND_OVER);
+	if (insn->flags & INSN_EXITS_TO_HOOKED)
+		put_hook(emitter, address, HOOK_TAIL_HOOKED);
 	else
-		put_hook(writer, address,
-		         HOOK_LEAVE | (step->instruction.flow == FLOW_RETURN ? 0 : HOOK_TAIL));
+		put_hook(emitter, address,
+		         HOOK_LEAVE | (insn->decoded.flow == FLOW_RETURN ? 0 : HOOK_TAIL_UNHOOKED));
 }
 
 /* A function whose entry has only a jump to its stub is skipped. */
-static uint64_t destination(const Writer *writer, const Step *step)
+static uint64_t destination(const Emitter *emitter, const PatchInsn *insn)
 {
-	const Unit *unit = writer->unit;
-	uint64_t target = step->instruction.target;
-	uint32_t index = plan_find_unit(writer->plan, target);
-	const Unit *other = index < writer->plan->units->len ? writer->plan->units->pdata[index] : NULL;
+	const PatchUnit *unit = emitter->unit;
+	uint64_t target = insn->decoded.target;
+	uint32_t index = plan_find_unit(emitter->plan, target);
+	const PatchUnit *other =
+	    index < emitter->plan->units->len ? emitter->plan->units->pdata[index] : NULL;
 
-	if (unit->form == FORM_WHOLE && step->flags & STEP_WITHIN)
-		return writer->where->area + unit_find_step(unit, target)->label_at;
+	if (unit->form == FORM_WHOLE && insn->flags & INSN_JUMPS_WITHIN)
+		return emitter->load->area + patch_unit_find_insn(unit, target)->label_at;
 	if (other && other->form == FORM_ENTRY && other->range.start == target &&
-	    !(writer->failures && writer->failures[index]))
-		return writer->where->area + step_at(other, 0)->gate_at;
-	return target + writer->where->bias;
+	    !(emitter->failures && emitter->failures[index]))
+		return emitter->load->area + insn_at(other, 0)->entry_at;
+	return target + emitter->load->bias;
 }
 
-static void put_lookouts(Writer *writer, const Step *jump, const uint8_t *bytes)
+static void put_redirections(Emitter *emitter, const PatchInsn *jump, const uint8_t *bytes)
 {
-	const LoadAddresses *where = writer->where;
+	const LoadAddresses *load = emitter->load;
 
-	for (uint32_t i = 0; i < writer->unit->steps->len; i++) {
-		const Step *sought = step_at(writer->unit, i);
-		if (!(sought->flags & STEP_SOUGHT))
+	for (uint32_t i = 0; i < emitter->unit->insns->len; i++) {
+		const PatchInsn *redirected = insn_at(emitter->unit, i);
+		if (!(redirected->flags & INSN_REDIRECTED))
 			continue;
-		begin(writer, MARK_HOOK, jump->instruction.address);
-		stub_lookout(&writer->assembler, &jump->instruction, bytes, where->bias,
-		             sought->instruction.address + where->bias, where->area + sought->gate_at);
+		begin(emitter, MARK_HOOK, jump->decoded.address);
+		stub_lookout(&emitter->assembler, &jump->decoded, bytes, load->bias,
+		             redirected->decoded.address + load->bias, load->area + redirected->entry_at);
 	}
 }
 
 /* A branch with a hook leads to the hook, out of line; `detours` has the offsets of those. */
-static void put_step(Writer *writer, Step *step, const uint32_t *detour)
+static void put_insn(Emitter *emitter, PatchInsn *insn, const uint32_t *detour)
 {
-	Assembler *assembler = &writer->assembler;
-	const Instruction *instruction = &step->instruction;
-	const uint8_t *code = g_bytes_get_data(writer->unit->code, NULL);
-	const uint8_t *bytes = code + (instruction->address - writer->unit->range.start);
-	uint64_t bias = writer->where->bias;
+	Assembler *assembler = &emitter->assembler;
+	const Instruction *instruction = &insn->decoded;
+	const uint8_t *code = g_bytes_get_data(emitter->unit->code, NULL);
+	const uint8_t *bytes = code + (instruction->address - emitter->unit->range.start);
+	uint64_t bias = emitter->load->bias;
 
-	put_count(writer, instruction->address, step->fall_cell, false);
-	step->label_at = assembler->bytes->len;
+	put_count(emitter, instruction->address, insn->fall_cell, false);
+	insn->label_at = assembler->bytes->len;
 	if (instruction->flow != FLOW_BRANCH)
-		put_parting_hook(writer, step);
+		put_transfer_hook(emitter, insn);
 	if (instruction->flow == FLOW_JUMP_INDIRECT && !instruction->reads_sp)
-		put_lookouts(writer, step, bytes);
-	step->copy_at = begin(writer, MARK_COPY, instruction->address);
+		put_redirections(emitter, insn, bytes);
+	insn->copy_at = begin(emitter, MARK_COPY, instruction->address);
 	if (instruction->flow == FLOW_BRANCH)
 		stub_branch(assembler, instruction, bytes,
-		            has_parting_hook(writer->unit, step) ? writer->where->area + *detour
-		                                                 : destination(writer, step));
+		            has_transfer_hook(emitter->unit, insn) ? emitter->load->area + *detour
+		                                                   : destination(emitter, insn));
 	else if (instruction->flow == FLOW_JUMP)
-		stub_jump(assembler, destination(writer, step));
+		stub_jump(assembler, destination(emitter, insn));
 	else if (!instruction_comes_back(instruction))
 		stub_copy(assembler, instruction, bytes, bias);
-	else if (step->flags & STEP_STAYS)
+	else if (insn->flags & INSN_STAYS)
 		stub_jump(assembler, instruction->address + bias);
 	else
 		stub_call(assembler, instruction, bytes, bias);
 }
 
-static void put_out_of_line(Writer *writer, Step *step, uint32_t *detour)
+static void put_out_of_line(Emitter *emitter, PatchInsn *insn, uint32_t *detour)
 {
-	Assembler *assembler = &writer->assembler;
-	uint64_t address = step->instruction.address;
+	Assembler *assembler = &emitter->assembler;
+	uint64_t address = insn->decoded.address;
 
-	if (step->instruction.flow == FLOW_BRANCH && has_parting_hook(writer->unit, step)) {
+	if (insn->decoded.flow == FLOW_BRANCH && has_transfer_hook(emitter->unit, insn)) {
 		*detour = assembler->bytes->len;
-		put_parting_hook(writer, step);
-		begin(writer, MARK_DETOUR, address);
-		stub_jump(assembler, destination(writer, step));
+		put_transfer_hook(emitter, insn);
+		begin(emitter, MARK_DETOUR, address);
+		stub_jump(assembler, destination(emitter, insn));
 	}
-	if (address == writer->unit->range.start)
+	if (address == emitter->unit->range.start)
 		return;
-	step->gate_at = step->entry_cell == NO_CELL ? step->label_at : assembler->bytes->len;
-	if (step->entry_cell != NO_CELL) {
-		put_count(writer, address, step->entry_cell, false);
-		begin(writer, MARK_COPY, address);
-		stub_jump(assembler, writer->where->area + step->label_at);
+	insn->entry_at = insn->entry_cell == NO_CELL ? insn->label_at : assembler->bytes->len;
+	if (insn->entry_cell != NO_CELL) {
+		put_count(emitter, address, insn->entry_cell, false);
+		begin(emitter, MARK_COPY, address);
+		stub_jump(assembler, emitter->load->area + insn->label_at);
 	}
 }
 
-static void put_unit_once(Writer *writer, uint32_t *detours)
+static void put_unit_once(Emitter *emitter, uint32_t *detours)
 {
-	const Unit *unit = writer->unit;
-	const Step *last = step_at(unit, unit->steps->len - 1);
-	uint64_t end = last->instruction.address + last->instruction.size;
+	const PatchUnit *unit = emitter->unit;
+	const PatchInsn *last = insn_at(unit, unit->insns->len - 1);
+	uint64_t end = last->decoded.address + last->decoded.size;
 
-	step_at(unit, 0)->gate_at = writer->assembler.bytes->len;
-	put_entry_hook(writer);
-	put_count(writer, unit->range.start, step_at(unit, 0)->entry_cell, false);
-	for (uint32_t i = 0; i < unit->steps->len; i++)
-		if (!(step_at(unit, i)->flags & STEP_DEAD))
-			put_step(writer, step_at(unit, i), &detours[i]);
-	if (!(last->flags & STEP_DEAD) && instruction_goes_on(&last->instruction) &&
-	    !instruction_comes_back(&last->instruction)) {
-		begin(writer, MARK_COPY, end);
-		stub_jump(&writer->assembler, end + writer->where->bias);
+	insn_at(unit, 0)->entry_at = emitter->assembler.bytes->len;
+	put_entry_hook(emitter);
+	put_count(emitter, unit->range.start, insn_at(unit, 0)->entry_cell, false);
+	for (uint32_t i = 0; i < unit->insns->len; i++)
+		if (!(insn_at(unit, i)->flags & INSN_PADDING))
+			put_insn(emitter, insn_at(unit, i), &detours[i]);
+	if (!(last->flags & INSN_PADDING) && instruction_goes_on(&last->decoded) &&
+	    !instruction_comes_back(&last->decoded)) {
+		begin(emitter, MARK_COPY, end);
+		stub_jump(&emitter->assembler, end + emitter->load->bias);
 	}
-	for (uint32_t i = 0; i < unit->steps->len; i++)
-		put_out_of_line(writer, step_at(unit, i), &detours[i]);
+	for (uint32_t i = 0; i < unit->insns->len; i++)
+		put_out_of_line(emitter, insn_at(unit, i), &detours[i]);
 }
 
 /* The call has been made, so the thread is at its callee's entry. */
-static void put_diverted_call(Writer *writer)
+static void put_diverted_call(Emitter *emitter)
 {
-	Step *call = step_at(writer->unit, writer->unit->steps->len - 1);
+	PatchInsn *call = insn_at(emitter->unit, emitter->unit->insns->len - 1);
 
-	call->gate_at = writer->assembler.bytes->len;
-	put_entry_count(writer, call->instruction.target);
-	begin(writer, MARK_COPY, call->instruction.target);
-	stub_jump(&writer->assembler, destination(writer, call));
+	call->entry_at = emitter->assembler.bytes->len;
+	put_entry_count(emitter, call->decoded.target);
+	begin(emitter, MARK_COPY, call->decoded.target);
+	stub_jump(&emitter->assembler, destination(emitter, call));
 }
 
 /* Twice, since the first time finds where forward jumps lead. */
-static void put_unit(Writer *writer)
+static void put_unit(Emitter *emitter)
 {
-	g_autofree uint32_t *detours = g_new0(uint32_t, writer->unit->steps->len);
+	g_autofree uint32_t *detours = g_new0(uint32_t, emitter->unit->insns->len);
 
-	pad(writer->assembler.bytes, STUB_ALIGNMENT);
-	guint length = writer->assembler.bytes->len, marks = writer->marks->len;
-	for (int pass = writer->unit->form == FORM_WHOLE ? 0 : 1; pass < 2; pass++) {
-		g_byte_array_set_size(writer->assembler.bytes, length);
-		g_array_set_size(writer->marks, marks);
-		writer->assembler.out_of_reach = false;
-		if (writer->unit->form == FORM_FIRST_CALL)
-			put_diverted_call(writer);
+	pad(emitter->assembler.bytes, STUB_ALIGNMENT);
+	guint length = emitter->assembler.bytes->len, marks = emitter->marks->len;
+	for (int pass = emitter->unit->form == FORM_WHOLE ? 0 : 1; pass < 2; pass++) {
+		g_byte_array_set_size(emitter->assembler.bytes, length);
+		g_array_set_size(emitter->marks, marks);
+		emitter->assembler.out_of_reach = false;
+		if (emitter->unit->form == FORM_FIRST_CALL)
+			put_diverted_call(emitter);
 		else
-			put_unit_once(writer, detours);
+			put_unit_once(emitter, detours);
 	}
 }
 
-static void add_patch(Writer *writer, GArray *patches, AreaPatch patch, uint64_t target)
+static void add_patch(Emitter *emitter, GArray *patches, AreaPatch patch, uint64_t target)
 {
-	const uint8_t *code = g_bytes_get_data(writer->unit->code, NULL);
-	uint64_t bias = writer->where->bias;
+	const uint8_t *code = g_bytes_get_data(emitter->unit->code, NULL);
+	uint64_t bias = emitter->load->bias;
 
-	memcpy(patch.before, code + (patch.address - writer->unit->range.start), patch.size);
+	memcpy(patch.before, code + (patch.address - emitter->unit->range.start), patch.size);
 	patch.address += bias;
 	patch.original += bias;
-	writer->assembler.out_of_reach |= !jump_encode(patch.after, patch.size, patch.address, target);
-	if (writer->unit->form == FORM_FIRST_CALL)
+	emitter->assembler.out_of_reach |= !jump_encode(patch.after, patch.size, patch.address, target);
+	if (emitter->unit->form == FORM_FIRST_CALL)
 		patch.after[0] = patch.before[0];
 	g_array_append_val(patches, patch);
 }
 
-static void add_patches(Writer *writer, GArray *patches, uint32_t group)
+static void add_patches(Emitter *emitter, GArray *patches, uint32_t group)
 {
-	const Unit *unit = writer->unit;
+	const PatchUnit *unit = emitter->unit;
 
 	for (uint32_t i = 0; i < unit->sites->len; i++) {
-		const Site *site = &g_array_index(unit->sites, Site, i);
+		const JumpSite *site = &g_array_index(unit->sites, JumpSite, i);
 		AreaPatch patch = { .address = site->address,
 			                .original = site->address,
 			                .group = group,
@@ -313,11 +319,12 @@ static void add_patches(Writer *writer, GArray *patches, uint32_t group)
 
 		if (site->island) {
 			patch.size = SHORT_JUMP_BYTES;
-			add_patch(writer, patches, patch, site->island + writer->where->bias);
+			add_patch(emitter, patches, patch, site->island + emitter->load->bias);
 			patch.address = site->island;
 		}
 		patch.size = NEAR_JUMP_BYTES;
-		add_patch(writer, patches, patch, writer->where->area + step_at(unit, site->step)->gate_at);
+		add_patch(emitter, patches, patch,
+		          emitter->load->area + insn_at(unit, site->insn)->entry_at);
 	}
 }
 
@@ -345,46 +352,47 @@ static void finish_area(GByteArray *bytes, AreaHeader header)
 	memcpy(bytes->data, &header, sizeof header);
 }
 
-Emitted emit_area(Plan *plan, const LoadAddresses *where, const char *const *failures)
+EmittedArea emit_area(Plan *plan, const LoadAddresses *load, const char *const *failures)
 {
-	Emitted emitted = { g_byte_array_set_size(g_byte_array_new(), sizeof(AreaHeader)),
-		                g_array_new(FALSE, FALSE, sizeof(AreaPatch)),
-		                .unreachable = g_new0(bool, plan->units->len) };
+	EmittedArea emitted = { g_byte_array_set_size(g_byte_array_new(), sizeof(AreaHeader)),
+		                    g_array_new(FALSE, FALSE, sizeof(AreaPatch)),
+		                    .unreachable = g_new0(bool, plan->units->len) };
 	g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(AreaMark));
-	g_autoptr(GArray) solos = g_array_new(FALSE, FALSE, sizeof(Solo));
-	Writer writer = { plan,
-		              where,
-		              { emitted.bytes, where->area, .on_depth = on_depth, .data = &writer },
-		              { where->area + sizeof(AreaHeader), where->table, KEY_FACTOR, KEY_BITS },
-		              .marks = marks,
-		              .solos = solos,
-		              .failures = failures };
-	AreaHeader header = { .address = where->area, .serial = emit_serial(), .owner = where->owner };
+	g_autoptr(GArray) single_thread_counts = g_array_new(FALSE, FALSE, sizeof(SingleThreadCount));
+	Emitter emitter = { plan,
+		                load,
+		                { emitted.bytes, load->area, .on_depth = on_depth, .data = &emitter },
+		                { load->area + sizeof(AreaHeader), load->table, KEY_FACTOR, KEY_BITS },
+		                .marks = marks,
+		                .single_thread_counts = single_thread_counts,
+		                .failures = failures };
+	AreaHeader header = { .address = load->area, .serial = emit_serial(), .owner = load->owner };
 
-	g_byte_array_append(emitted.bytes, (const uint8_t *)&where->hook, sizeof where->hook);
+	g_byte_array_append(emitted.bytes, (const uint8_t *)&load->hook, sizeof load->hook);
 	for (uint32_t i = 0; i < plan->units->len; i++) {
-		writer.unit = plan->units->pdata[i];
-		put_unit(&writer);
-		add_patches(&writer, emitted.patches, i);
-		emitted.unreachable[i] = writer.assembler.out_of_reach;
+		emitter.unit = plan->units->pdata[i];
+		put_unit(&emitter);
+		add_patches(&emitter, emitted.patches, i);
+		emitted.unreachable[i] = emitter.assembler.out_of_reach;
 	}
-	emitted.threaded = where->solo_cell ? put_threaded_counts(&writer) : NULL;
+	emitted.multi_thread_code =
+	    load->single_thread_cells ? put_multi_thread_counts(&emitter) : NULL;
 	g_array_sort(emitted.patches, compare_starts);
 	header.mark_offset = append_list(emitted.bytes, marks);
 	header.mark_count = marks->len;
 	header.patch_offset = append_list(emitted.bytes, emitted.patches);
 	header.patch_count = emitted.patches->len;
-	header.data[0] = where->solo_pages;
+	header.data[0] = load->single_thread_pages;
 	finish_area(emitted.bytes, header);
 	return emitted;
 }
 
-void emitted_clear(Emitted *emitted)
+void emitted_area_clear(EmittedArea *emitted)
 {
 	g_byte_array_unref(emitted->bytes);
 	g_array_unref(emitted->patches);
 	g_free(emitted->unreachable);
-	g_clear_pointer(&emitted->threaded, g_bytes_unref);
+	g_clear_pointer(&emitted->multi_thread_code, g_bytes_unref);
 }
 
 uint64_t emit_known_area_offset(uint32_t index)

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "probe/plan/unit.h"
+#include "probe/plan/patch_unit.h"
 #include "symbols/symbolizer.h"
 
 typedef struct {
@@ -19,7 +19,7 @@ void line_graph_free(LineGraph *graph);
 
 /* Gives the steps of a whole unit their cells, from `first_cell` plus the graph's count on. With
  * `declared`, the unit is the function's head, and its entry visits the line of its name. */
-void line_graph_add(LineGraph *graph, Unit *unit, const Outline *outline,
+void line_graph_add(LineGraph *graph, PatchUnit *unit, const Outline *outline,
                     const SymbolFrame *declared, uint32_t first_cell);
 
 uint32_t line_graph_cells(const LineGraph *graph);

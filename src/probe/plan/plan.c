@@ -5,13 +5,13 @@
 #include "agent/shm.h"
 #include "module/address_search.h"
 #include "probe/plan/allocators.h"
-#include "probe/plan/fragments.h"
-#include "probe/plan/watchers.h"
+#include "probe/plan/function_plan.h"
+#include "probe/plan/safety_hooks.h"
 #include "symbols/elf/elf_tables.h"
 
 #define LOADER_HOOK "_dl_debug_state"
 
-static void line_tally_clear(LineTally *tally)
+static void line_counts_clear(LineCounts *tally)
 {
 	g_free(tally->counts);
 	g_clear_pointer(&tally->visits, g_array_unref);
@@ -23,8 +23,8 @@ static void probe_free(void *data)
 
 	g_clear_pointer(&probe->reading.bins, g_array_unref);
 	line_graph_free(probe->graph);
-	line_tally_clear(&probe->lines);
-	line_tally_clear(&probe->gap_lines);
+	line_counts_clear(&probe->lines);
+	line_counts_clear(&probe->gap_lines);
 	g_free(probe);
 }
 
@@ -45,7 +45,7 @@ uint32_t plan_find_unit(const Plan *plan, uint64_t address)
 
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
-		if (((const Unit *)plan->units->pdata[middle])->range.start <= address)
+		if (((const PatchUnit *)plan->units->pdata[middle])->range.start <= address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -53,12 +53,12 @@ uint32_t plan_find_unit(const Plan *plan, uint64_t address)
 	return low ? low - 1 : plan->units->len;
 }
 
-void probe_fall_short(Probe *probe, uint32_t lost_tasks, const char *reason)
+void probe_drop_tasks(Probe *probe, uint32_t lost_tasks, const char *reason)
 {
 	if (!(probe->planned & lost_tasks))
 		return;
 	probe->planned &= ~lost_tasks;
-	probe->has_news = true;
+	probe->has_changed = true;
 	if (!probe->reading.reason || !probe->planned)
 		probe->reading.reason = reason;
 }
@@ -81,30 +81,30 @@ static Probe *add_probe(Plan *plan, const ListedFunction *symbol, uint32_t tasks
 }
 
 /* Makes one probe for all the aliases from `first` on that are asked for. Returns their end. */
-static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *chooser,
+static const ListedFunction *choose(PlanBuilder *builder, const ProbeChooser *chooser,
                                     const ListedFunction *first, const ListedFunction *end,
                                     GPtrArray *chosen)
 {
-	Plan *plan = drafting->plan;
+	Plan *plan = builder->plan;
 	const ListedFunction *named = NULL, *alias = first;
 	uint32_t tasks = 0, hidden_tasks = 0; /* the second need no probe of their own */
 	Role role = ROLE_NONE;
-	bool is_internal = drafting->exported &&
-	                   !g_hash_table_contains(drafting->exported, GSIZE_TO_POINTER(first->start));
+	bool is_internal = builder->exported &&
+	                   !g_hash_table_contains(builder->exported, GSIZE_TO_POINTER(first->start));
 
 	for (; alias < end && alias->start == first->start; alias++) {
-		uint32_t asked = alias->kind == LISTED_COLD || !drafting->is_wanted
+		uint32_t asked = alias->kind == LISTED_COLD || !builder->is_wanted
 		                     ? 0
 		                     : chooser->choose(chooser->context, plan->module, alias, is_internal);
-		Role own_role = drafting->heap_tasks ? allocators_role(alias) : ROLE_NONE;
+		Role own_role = builder->heap_tasks ? allocators_role(alias) : ROLE_NONE;
 
 		if (own_role) {
 			role = own_role;
-			asked |= drafting->heap_tasks & allocators_task(role);
+			asked |= builder->heap_tasks & allocators_task(role);
 		}
-		uint32_t watching = drafting->watch_tasks;
+		uint32_t watching = builder->safety_tasks;
 
-		if ((own_role = watchers_role(alias, &watching))) {
+		if ((own_role = safety_hooks_role(alias, &watching))) {
 			role = own_role;
 			hidden_tasks |= watching;
 		}
@@ -112,7 +112,7 @@ static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *choo
 		if (alias->kind == LISTED_PIECE)
 			asked &= ~(uint32_t)TASK_FRAME;
 		if (asked && alias->kind == LISTED_INDIRECT) {
-			probe_fall_short(add_probe(plan, alias, asked), asked,
+			probe_drop_tasks(add_probe(plan, alias, asked), asked,
 			                 "it is an ifunc, which only picks one of several implementations; "
 			                 "probe those");
 		} else if (asked) {
@@ -122,12 +122,12 @@ static const ListedFunction *choose(Drafting *drafting, const ProbeChooser *choo
 	}
 	if (!named && !hidden_tasks)
 		return alias;
-	Fragments *fragments = fragments_for(drafting, named ? named : first);
+	FunctionPlan *function = function_plan_get(builder, named ? named : first);
 
-	fragments->tasks = tasks | hidden_tasks;
-	fragments->role = role;
-	fragments->probe = named ? add_probe(plan, named, tasks) : NULL;
-	g_ptr_array_add(chosen, fragments);
+	function->tasks = tasks | hidden_tasks;
+	function->role = role;
+	function->probe = named ? add_probe(plan, named, tasks) : NULL;
+	g_ptr_array_add(chosen, function);
 	return alias;
 }
 
@@ -139,20 +139,21 @@ static bool lists(const FunctionList *list, const char *name)
 	return false;
 }
 
-static const char *find_objection(const BranchTargets *targets)
+static const char *find_refusal(const CodeScan *scan)
 {
-	if (go_has_runtime(targets->module->elf) || lists(targets->functions, "runtime.main"))
+	if (go_has_runtime(scan->module->elf) || lists(scan->functions, "runtime.main"))
 		return "Go's runtime moves stacks, and must know all the code on them";
-	if (branch_targets_has_text_relocations(targets))
+	if (branch_targets_has_text_relocations(scan))
 		return "the loader writes to its module's code; compile that with -fPIC";
-	if (lists(targets->functions, "__morestack"))
+	if (lists(scan->functions, "__morestack"))
 		return "its module has split stacks, whose code inspects its callers'";
 	return NULL;
 }
 
 static int by_start(const void *left, const void *right)
 {
-	return compare_starts(&(*(Unit *const *)left)->range, &(*(Unit *const *)right)->range);
+	return compare_starts(&(*(PatchUnit *const *)left)->range,
+	                      &(*(PatchUnit *const *)right)->range);
 }
 
 /* Hand-written code can have one function inside another. */
@@ -162,7 +163,7 @@ static void drop_overlaps(Plan *plan)
 
 	g_ptr_array_sort(plan->units, by_start);
 	for (uint32_t i = 0; i < plan->units->len; i++) {
-		const Unit *unit = plan->units->pdata[i];
+		const PatchUnit *unit = plan->units->pdata[i];
 
 		if (unit->range.start >= end) {
 			end = unit->range.start + g_bytes_get_size(unit->code);
@@ -171,26 +172,26 @@ static void drop_overlaps(Plan *plan)
 			continue;
 		}
 		if (unit->probe)
-			probe_fall_short(unit->probe,
+			probe_drop_tasks(unit->probe,
 			                 unit->entry_hook ? UINT32_MAX : TASKS_WITH_EXITS | TASK_LINES,
 			                 "its code is part of another probed function's");
 		g_ptr_array_remove_index(plan->units, i--);
 	}
 }
 
-static void build(Drafting *drafting, FunctionList *functions, const GPtrArray *chosen)
+static void build(PlanBuilder *builder, FunctionList *functions, const GPtrArray *chosen)
 {
-	g_autoptr(BranchTargets) targets = drafting->targets =
-	    branch_targets_new(drafting->plan->module, functions);
-	const char *objection = drafting->plan->objection = find_objection(targets);
+	g_autoptr(CodeScan) scan = builder->scan =
+	    branch_targets_find(builder->plan->module, functions);
+	const char *refusal = builder->plan->refusal = find_refusal(scan);
 
-	for (uint32_t i = 0; objection && i < drafting->plan->probes->len; i++)
-		probe_fall_short(drafting->plan->probes->pdata[i], UINT32_MAX, objection);
-	for (uint32_t i = 0; !objection && i < chosen->len; i++)
-		fragments_build_whole(drafting, chosen->pdata[i]);
-	for (uint32_t i = 0; !objection && i < chosen->len; i++)
-		fragments_build_entry(drafting, chosen->pdata[i]);
-	drop_overlaps(drafting->plan);
+	for (uint32_t i = 0; refusal && i < builder->plan->probes->len; i++)
+		probe_drop_tasks(builder->plan->probes->pdata[i], UINT32_MAX, refusal);
+	for (uint32_t i = 0; !refusal && i < chosen->len; i++)
+		function_plan_build_whole(builder, chosen->pdata[i]);
+	for (uint32_t i = 0; !refusal && i < chosen->len; i++)
+		function_plan_build_entry(builder, chosen->pdata[i]);
+	drop_overlaps(builder->plan);
 }
 
 static bool is_loader(const char *name)
@@ -237,7 +238,7 @@ static bool read_imports(Plan *plan)
 		if (!name || entry.st_shndx != SHN_UNDEF)
 			continue;
 		for (size_t i = 0; i < G_N_ELEMENTS(ways); i++)
-			plan->gets_code |= g_str_has_prefix(name, ways[i]);
+			plan->may_load_code |= g_str_has_prefix(name, ways[i]);
 		plan->locks_memory |= strcmp(name, "mlockall") == 0;
 	}
 	elf_symbols_clear(&symbols);
@@ -248,33 +249,34 @@ Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *choos
 {
 	Plan *plan = g_new(Plan, 1);
 	g_autofree char *name = g_path_get_basename(module->path);
-	g_autoptr(GHashTable) fragments_by_start =
-	    g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)fragments_free);
-	g_autoptr(GHashTable) parts = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) functions = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
+	                                                        (GDestroyNotify)function_plan_free);
+	g_autoptr(GHashTable) taken_fragments = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
 	g_autoptr(GHashTable) exported = is_c_library(name) ? find_exported(module) : NULL;
 	bool has_heap = chooser->heap_tasks && allocators_may_be_in(module);
 
 	*plan = (Plan){ module, g_ptr_array_new_with_free_func(probe_free),
-		            g_ptr_array_new_with_free_func((GDestroyNotify)unit_free), g_ptr_array_new(),
-		            .strings = g_string_chunk_new(1 << 12) };
+		            g_ptr_array_new_with_free_func((GDestroyNotify)patch_unit_free),
+		            g_ptr_array_new(), .strings = g_string_chunk_new(1 << 12) };
 	bool is_static = !read_imports(plan), has_wrappers = is_static || is_c_library(name);
 	uint32_t wrapper_tasks =
 	    (chooser->heap_tasks & TASK_REMAP) | (chooser->reads_clock ? TASK_SANDBOX : 0);
-	Drafting drafting = { plan,
-		                  NULL,
-		                  symbolizer,
-		                  fragments_by_start,
-		                  parts,
-		                  exported,
-		                  chooser->wants_module(chooser->context, module),
-		                  TASK_UNWIND | (has_wrappers ? wrapper_tasks : 0),
-		                  has_heap ? chooser->heap_tasks : 0 };
+	PlanBuilder builder = { plan,
+		                    NULL,
+		                    symbolizer,
+		                    functions,
+		                    taken_fragments,
+		                    exported,
+		                    chooser->wants_module(chooser->context, module),
+		                    TASK_UNWIND | (has_wrappers ? wrapper_tasks : 0),
+		                    has_heap ? chooser->heap_tasks : 0 };
 
-	plan->gets_code = !is_c_library(name) &&
-	                  (is_static || (plan->gets_code && !g_str_has_prefix(name, "libstdc++.")));
-	if (!is_loader(name) && !drafting.is_wanted && !has_heap && !(has_wrappers && wrapper_tasks) &&
-	    !watchers_find_unwinder(module))
+	plan->may_load_code =
+	    !is_c_library(name) &&
+	    (is_static || (plan->may_load_code && !g_str_has_prefix(name, "libstdc++.")));
+	if (!is_loader(name) && !builder.is_wanted && !has_heap && !(has_wrappers && wrapper_tasks) &&
+	    !safety_hooks_has_unwinder(module))
 		return plan;
 	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module);
 
@@ -282,9 +284,9 @@ Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *choos
 	const ListedFunction *next = (const void *)list->functions->data;
 
 	for (const ListedFunction *end = next ? next + list->functions->len : NULL; next < end;)
-		next = choose(&drafting, chooser, next, end, chosen);
+		next = choose(&builder, chooser, next, end, chosen);
 	if (chosen->len > 0)
-		build(&drafting, list, chosen);
+		build(&builder, list, chosen);
 	return plan;
 }
 
@@ -293,5 +295,5 @@ bool plan_has_unit_in(const Plan *plan, uint64_t start, uint64_t end)
 	uint32_t index = plan_find_unit(plan, end - 1);
 
 	return index < plan->units->len &&
-	       ((const Unit *)plan->units->pdata[index])->range.start >= start;
+	       ((const PatchUnit *)plan->units->pdata[index])->range.start >= start;
 }

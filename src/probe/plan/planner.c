@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { TEND_PERIOD_US = 20000 };
+enum { WAIT_PERIOD_US = 20000 };
 
 struct Planner {
 	const ProbeChooser *chooser;
@@ -12,8 +12,8 @@ struct Planner {
 	GAsyncQueue *results;
 	GPtrArray *plans;
 	GHashTable *current; /* by Module */
-	char **words;        /* that are sought; NULL for all names */
-	const Module *_Atomic reading;
+	char **name_filter;  /* that are sought; NULL for all names */
+	const Module *_Atomic current_module;
 };
 
 typedef enum { JOB_PLAN, JOB_FUNCTIONS, JOB_INLINED } JobKind;
@@ -21,11 +21,12 @@ typedef enum { JOB_PLAN, JOB_FUNCTIONS, JOB_INLINED } JobKind;
 typedef struct {
 	Module *module;
 	JobKind kind;
-} Job;
+} PlannerJob;
 
-static void *do_job(Planner *planner, const Job *job)
+static void *do_job(Planner *planner, const PlannerJob *job)
 {
-	symbolizer_seek(planner->symbolizer, job->kind == JOB_PLAN ? planner->words : NULL);
+	symbolizer_set_name_filter(planner->symbolizer,
+	                           job->kind == JOB_PLAN ? planner->name_filter : NULL);
 	if (job->kind == JOB_FUNCTIONS)
 		return symbolizer_functions(planner->symbolizer, job->module);
 	if (job->kind == JOB_INLINED)
@@ -35,13 +36,13 @@ static void *do_job(Planner *planner, const Job *job)
 
 static void run_job(void *data, void *context)
 {
-	const Job *job = data;
+	const PlannerJob *job = data;
 	Planner *planner = context;
 
-	planner->reading = job->module;
+	planner->current_module = job->module;
 	void *result = do_job(planner, job);
 
-	planner->reading = NULL;
+	planner->current_module = NULL;
 	g_async_queue_push(planner->results, result);
 }
 
@@ -55,7 +56,7 @@ Planner *planner_new(const SymbolOptions *symbols, const ProbeChooser *chooser)
 		                  g_async_queue_new(),
 		                  g_ptr_array_new_with_free_func((GDestroyNotify)plan_free),
 		                  g_hash_table_new(NULL, NULL),
-		                  .words = NULL };
+		                  .name_filter = NULL };
 	return planner;
 }
 
@@ -68,14 +69,14 @@ void planner_free(Planner *planner)
 	g_async_queue_unref(planner->results);
 	g_ptr_array_unref(planner->plans);
 	g_hash_table_unref(planner->current);
-	g_strfreev(planner->words);
+	g_strfreev(planner->name_filter);
 	g_free(planner);
 }
 
-void planner_seek(Planner *planner, char **words)
+void planner_seek(Planner *planner, char **name_filter)
 {
-	g_strfreev(planner->words);
-	planner->words = words;
+	g_strfreev(planner->name_filter);
+	planner->name_filter = name_filter;
 }
 
 bool planner_takes(const Module *module)
@@ -88,16 +89,16 @@ Plan *planner_find(const Planner *planner, const Module *module)
 	return g_hash_table_lookup(planner->current, module);
 }
 
-Plan *planner_get(Planner *planner, Module *module, void (*tend)(void *data), void *data)
+Plan *planner_get(Planner *planner, Module *module, void (*while_waiting)(void *data), void *data)
 {
 	Plan *plan = planner_find(planner, module);
-	Job job = { module, JOB_PLAN };
+	PlannerJob job = { module, JOB_PLAN };
 
 	if (plan)
 		return plan;
 	g_thread_pool_push(planner->thread, &job, NULL);
-	while (!(plan = g_async_queue_timeout_pop(planner->results, TEND_PERIOD_US)))
-		tend(data);
+	while (!(plan = g_async_queue_timeout_pop(planner->results, WAIT_PERIOD_US)))
+		while_waiting(data);
 	g_ptr_array_add(planner->plans, plan);
 	g_hash_table_insert(planner->current, module, plan);
 	return plan;
@@ -112,7 +113,7 @@ void planner_retire(Planner *planner, const char *path)
 		g_hash_table_remove(planner->current, plan->module);
 		for (uint32_t k = 0; k < plan->probes->len; k++) {
 			Probe *probe = plan->probes->pdata[k];
-			probe->is_retired = probe->has_news = true;
+			probe->is_retired = probe->has_changed = true;
 		}
 	}
 }
@@ -122,7 +123,7 @@ const GPtrArray *planner_plans(const Planner *planner)
 	return planner->plans;
 }
 
-static void *await_job(Planner *planner, Job job)
+static void *await_job(Planner *planner, PlannerJob job)
 {
 	g_thread_pool_push(planner->thread, &job, NULL);
 	return g_async_queue_pop(planner->results);
@@ -130,15 +131,15 @@ static void *await_job(Planner *planner, Job job)
 
 FunctionList *planner_functions(Planner *planner, Module *module)
 {
-	return await_job(planner, (Job){ module, JOB_FUNCTIONS });
+	return await_job(planner, (PlannerJob){ module, JOB_FUNCTIONS });
 }
 
 GPtrArray *planner_inlined(Planner *planner, Module *module)
 {
-	return await_job(planner, (Job){ module, JOB_INLINED });
+	return await_job(planner, (PlannerJob){ module, JOB_INLINED });
 }
 
 const Module *planner_reading(const Planner *planner)
 {
-	return planner->reading;
+	return planner->current_module;
 }

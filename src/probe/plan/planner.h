@@ -12,7 +12,7 @@ void planner_free(Planner *planner);
 
 /* Promises that the chooser wants only C++ functions whose names have one of these words, which
  * makes later plans quicker. NULL, as at first, promises nothing. Takes over the words. */
-void planner_seek(Planner *planner, char **words);
+void planner_seek(Planner *planner, char **name_filter);
 
 /* Whether a module is one that can have probes. */
 bool planner_takes(const Module *module);
@@ -21,7 +21,7 @@ bool planner_takes(const Module *module);
 Plan *planner_find(const Planner *planner, const Module *module);
 
 /* Makes it if need be. Meanwhile, calls `tend` often. */
-Plan *planner_get(Planner *planner, Module *module, void (*tend)(void *data), void *data);
+Plan *planner_get(Planner *planner, Module *module, void (*while_waiting)(void *data), void *data);
 
 /* The plans of modules with this path will be made anew. Their probes are no longer active. */
 void planner_retire(Planner *planner, const char *path);

@@ -117,7 +117,7 @@ static uint64_t measure_waiting(void)
 		int64_t began_ns = clock_now();
 
 		for (int k = 0; k < WAIT_ROUNDS; k++)
-			wait_round();
+			spin_round();
 		int64_t taken_ns = clock_now() - began_ns;
 		least_ns = MIN(least_ns, taken_ns);
 	}

@@ -7,9 +7,9 @@
 #include "probe/read/guard_pages.h"
 
 /* A thread that has not finished a record in this time was killed, or is stopped. */
-#define WRITER_PATIENCE SECOND
+#define WRITER_TIMEOUT SECOND
 
-enum { TURN_BYTES = 512 << 10, MANY_BYTES = 64 << 10 };
+enum { BATCH_BYTES = 512 << 10, MANY_BYTES = 64 << 10 };
 
 /* So that a short run's leaks are exact. Unwinding this many deep stacks takes under a second. */
 enum { UNSAMPLED_BLOCKS = 100000 };
@@ -80,12 +80,12 @@ static void add_stack(HeapReader *reader, Session *session, RingPlace place, siz
 
 	stack.size = MIN(stack.size, room);
 	reader->last_tid = tid ? tid : hooks_any_thread(session, event->pid);
-	if (!reader->last_tid || !stack.stands_for)
+	if (!reader->last_tid || !stack.weight)
 		return;
 	place.position += HEAP_STACK_AT;
 	event->capture =
 	    hooks_add_stack(session, reader->last_tid, event->time_ns, make_snapshot(&stack, place));
-	event->blocks = (double)stack.stands_for / (double)MAX(event->size, 1);
+	event->blocks = (double)stack.weight / (double)MAX(event->size, 1);
 }
 
 /* Returns its length, or 0 if it is unfinished or makes no sense. */
@@ -121,7 +121,8 @@ static uint32_t take_record(HeapReader *reader, Session *session, uint64_t posit
 
 /* A thread that was preempted in mid-record must not hold up the records of one that is ending.
  * No later record can depend on an unfinished one, whose call has not returned. */
-static void take_out_of_turn(HeapReader *reader, Session *session, uint64_t end, Readings *readings)
+static void take_out_of_order(HeapReader *reader, Session *session, uint64_t end,
+                              Readings *readings)
 {
 	Instant now = instant_now();
 
@@ -134,10 +135,10 @@ static void take_out_of_turn(HeapReader *reader, Session *session, uint64_t end,
 	}
 }
 
-static bool may_go_past(HeapReader *reader, DrainReach reach, int64_t now_ns)
+static bool may_go_past(HeapReader *reader, DrainLimit limit, int64_t now_ns)
 {
 	reader->stuck_since_ns = reader->stuck_since_ns ? reader->stuck_since_ns : now_ns;
-	return reach == DRAIN_LAST || now_ns - reader->stuck_since_ns > WRITER_PATIENCE;
+	return limit == DRAIN_LAST || now_ns - reader->stuck_since_ns > WRITER_TIMEOUT;
 }
 
 static void end_stall(ShmHeap *heap, Readings *readings)
@@ -149,28 +150,28 @@ static void end_stall(ShmHeap *heap, Readings *readings)
 	heap->is_stalled = false;
 }
 
-bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, Readings *readings)
+bool heap_reader_drain(HeapReader *reader, Session *session, DrainLimit limit, Readings *readings)
 {
 	ShmHeap *heap = &reader->shm->heap;
 	uint64_t start = reader->position, written = ring_written(&heap->ring);
 	uint64_t waiting = MIN(written - start, UINT64_C(2) * HEAP_RING_BYTES);
 	guint events = readings->heap_events->len;
 
-	if (waiting == 0 ? !heap->is_stalled : reach == DRAIN_SOME && !hooks_has_room(session))
+	if (waiting == 0 ? !heap->is_stalled : limit == DRAIN_SOME && !hooks_has_room(session))
 		return waiting > 0;
-	uint64_t end = start + (reach == DRAIN_SOME ? MIN(waiting, TURN_BYTES) : waiting);
+	uint64_t end = start + (limit == DRAIN_SOME ? MIN(waiting, BATCH_BYTES) : waiting);
 
 	for (Instant now = instant_now(); reader->position < end;) {
 		uint32_t length = take_record(reader, session, reader->position, now, readings);
 
 		if (length)
 			reader->stuck_since_ns = 0;
-		else if (!may_go_past(reader, reach, now.ns))
+		else if (!may_go_past(reader, limit, now.ns))
 			break;
 		reader->position += length ? length : HEAP_GRANULE;
 	}
-	if (reach == DRAIN_ALL && reader->position < end)
-		take_out_of_turn(reader, session, end, readings);
+	if (limit == DRAIN_ALL && reader->position < end)
+		take_out_of_order(reader, session, end, readings);
 	heap->ring.read = reader->position;
 	if (heap->is_stalled && reader->position == ring_written(&heap->ring))
 		end_stall(heap, readings);

@@ -15,10 +15,10 @@ typedef enum {
 	DRAIN_SOME, /* as much as the collector has room for, and not for long */
 	DRAIN_ALL,
 	DRAIN_LAST, /* nobody writes any more, so go past records that were never finished */
-} DrainReach;
+} DrainLimit;
 
 /* Moves records to `readings`, and their stacks to the batch. Returns whether there were many. */
-bool heap_reader_drain(HeapReader *reader, Session *session, DrainReach reach, Readings *readings);
+bool heap_reader_drain(HeapReader *reader, Session *session, DrainLimit limit, Readings *readings);
 
 /* Adds what the totals have gained since the last call. */
 void heap_reader_collect(HeapReader *reader, Readings *readings);

@@ -135,7 +135,7 @@ static bool may_grow(const RingReader *reader)
 /* Writers go over to it at the position that they have reached. */
 static void add_buffer(RingReader *reader, uint64_t size)
 {
-	Ring *ring = reader->ring;
+	ShmRing *ring = reader->ring;
 	uint64_t offset = shm_mapping_add(reader->memory, BLOCK_OTHER, 0, size + RING_SPARE_BYTES);
 	uint64_t written = ring->written, index = reader->count;
 
@@ -149,7 +149,7 @@ static void add_buffer(RingReader *reader, uint64_t size)
 	ring->may_grow = offset && may_grow(reader);
 }
 
-RingReader ring_reader_open(ShmMapping *memory, Ring *ring, uint64_t full_size)
+RingReader ring_reader_open(ShmMapping *memory, ShmRing *ring, uint64_t full_size)
 {
 	RingReader reader = { ring, .memory = memory, .full_size = full_size };
 

@@ -49,7 +49,7 @@ void shm_mapping_scan(ShmMapping *memory);
 
 /* Our side of a Ring. */
 typedef struct {
-	Ring *ring;
+	ShmRing *ring;
 	ShmMapping *memory;
 	RingBuffer buffers[RING_BUFFERS]; /* as we made them */
 	uint32_t count;
@@ -57,7 +57,7 @@ typedef struct {
 } RingReader;
 
 /* Gives the ring its first buffer. Its last will have `full_size`. */
-RingReader ring_reader_open(ShmMapping *memory, Ring *ring, uint64_t full_size);
+RingReader ring_reader_open(ShmMapping *memory, ShmRing *ring, uint64_t full_size);
 
 /* Keeps it from growing beyond that size. */
 void ring_reader_limit(RingReader *reader, uint64_t size);

@@ -27,10 +27,10 @@ typedef struct {
 	ShmMapping *memory;
 	RingReader events; /* without buffers unless times are kept */
 	Calibration calibration;
-	GPtrArray *by_cell; /* the Probe of each cell in use */
-	GArray *cells;      /* of those: the number in its plan, and the count last seen */
-	GHashTable *grants; /* by Plan */
-	GPtrArray *timers;  /* as last seen */
+	GPtrArray *by_cell;      /* the Probe of each cell in use */
+	GArray *cells;           /* of those: the number in its plan, and the count last seen */
+	GHashTable *cell_ranges; /* by Plan */
+	GPtrArray *timers;       /* as last seen */
 	uint64_t events_read, events_lost;
 	uint32_t untimed; /* the bits that have been told of */
 	pid_t last_tid;
@@ -38,36 +38,36 @@ typedef struct {
 
 /* Takes over `fd`, an empty memory file that can be sealed. */
 ShmReader *shm_reader_new(int fd, const ShmSettings *settings, GError **error);
-ShmReader *shm_reader_ref(ShmReader *shm_reader);
-void shm_reader_unref(ShmReader *shm_reader);
+ShmReader *shm_reader_ref(ShmReader *reader);
+void shm_reader_unref(ShmReader *reader);
 
 /* The board's number for a plan's first cell. False if there is no room. */
-bool shm_reader_grant(ShmReader *shm_reader, const Plan *plan, uint32_t *first_cell);
+bool shm_reader_grant(ShmReader *reader, const Plan *plan, uint32_t *first_cell);
 
 /* For a granted plan: the offset of the whole pages in which a process with one thread counts. 0 if
  * there is no room. */
-uint64_t shm_reader_solo_cells(ShmReader *shm_reader, const Plan *plan);
+uint64_t shm_reader_solo_cells(ShmReader *reader, const Plan *plan);
 
 /* Enlarges the rings that are full. */
-void shm_reader_serve_rings(ShmReader *shm_reader);
+void shm_reader_serve_rings(ShmReader *reader);
 
 /* For a view that cannot grow: keeps the rings from taking the room that timers need. */
-void shm_reader_fit_rings(ShmReader *shm_reader, uint64_t view_size);
+void shm_reader_fit_rings(ShmReader *reader, uint64_t view_size);
 
 /* Tells the target that requests will be answered for a while yet. */
-void shm_reader_listen(const ShmReader *shm_reader);
+void shm_reader_renew_wait_budget(const ShmReader *reader);
 
 /* Tells it that they never will again, and that its allocations no longer count. */
-void shm_reader_hang_up(const ShmReader *shm_reader);
+void shm_reader_close(const ShmReader *reader);
 
 /* When calls were made: outside the recording, while it sampled, or in a gap in the sampling. */
 typedef enum { PERIOD_OUTSIDE, PERIOD_SAMPLED, PERIOD_GAP } Period;
 
 /* Adds the counts and times since the last call to their probes, unless they are from outside. */
-void shm_reader_collect(ShmReader *shm_reader, Period period);
+void shm_reader_collect(ShmReader *reader, Period period);
 
 /* Adds a note for each new reason why calls go untimed. */
-void shm_reader_note_untimed(ShmReader *shm_reader, Readings *readings);
+void shm_reader_note_untimed(ShmReader *reader, Readings *readings);
 
 /* Moves the slow calls and frames to `readings`. */
-void shm_reader_take_spans(ShmReader *shm_reader, const Session *session, Readings *readings);
+void shm_reader_take_spans(ShmReader *reader, const Session *session, Readings *readings);

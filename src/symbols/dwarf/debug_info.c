@@ -18,7 +18,7 @@ typedef struct {
 
 /* The inlined calls within one function, each before those within it. */
 typedef struct {
-	Unit *unit;
+	CompileUnit *unit;
 	GArray *calls;
 	GArray *ranges; /* Range, with the number of its call, in the order of the calls */
 	int open_call;  /* during the walk: the innermost call that it has not left, or -1 */
@@ -72,7 +72,7 @@ DebugInfo *debug_info_new(const DebugSearch *search, const ElfFile *file, const 
 		return NULL;
 	}
 	for (guint i = 0; i < info->units->units->len; i++) {
-		const Unit *unit = &g_array_index(info->units->units, Unit, i);
+		const CompileUnit *unit = &g_array_index(info->units->units, CompileUnit, i);
 		die_add_ranges(unit, &unit->header.root, info->by_address, i);
 	}
 	range_map_seal(info->by_address);
@@ -96,7 +96,7 @@ void debug_info_free(DebugInfo *info)
 static bool note_function(const DieCursor *cursor, uint64_t offset, unsigned tag,
                           G_GNUC_UNUSED unsigned depth, void *context)
 {
-	const Unit *unit = context;
+	const CompileUnit *unit = context;
 	Die die;
 
 	switch (tag) {
@@ -115,7 +115,7 @@ static bool note_function(const DieCursor *cursor, uint64_t offset, unsigned tag
 	case DW_TAG_union_type:
 	case DW_TAG_interface_type:
 	case DW_TAG_enumeration_type:
-		return unit_language(unit->content) != LANGUAGE_C;
+		return compile_unit_language(unit->content) != LANGUAGE_C;
 	default:
 		return false;
 	}
@@ -133,24 +133,24 @@ static bool walk_whole(DebugInfo *info, DieRef top, DieVisitor *visit, void *con
 	return whole;
 }
 
-static void find_content(DebugInfo *info, Unit *unit)
+static void find_content(DebugInfo *info, CompileUnit *unit)
 {
 	const char *dwo_name = unit->header.root.dwo_name;
-	if (unit->content_sought)
+	if (unit->content_searched)
 		return;
 
-	unit->content_sought = true;
+	unit->content_searched = true;
 	unit->content = dwo_name ? split_units_find(info->split_units, unit) : unit;
-	if (!unit->content && !info->gaps.lacked_unit)
-		info->gaps.lacked_unit = dwo_name;
+	if (!unit->content && !info->gaps.missing_dwo)
+		info->gaps.missing_dwo = dwo_name;
 }
 
-static void index_functions(DebugInfo *info, Unit *unit)
+static void index_functions(DebugInfo *info, CompileUnit *unit)
 {
 	unit->functions = range_map_new();
 	find_content(info, unit);
 	/* The assembler writes an entry for every alias; the symbol table chooses among them. */
-	if (!unit->content || unit_language(unit->content) == LANGUAGE_ASSEMBLY)
+	if (!unit->content || compile_unit_language(unit->content) == LANGUAGE_ASSEMBLY)
 		return;
 	if (!walk_whole(info, (DieRef){ unit->content, unit->content->header.root.offset },
 	                note_function, unit))
@@ -171,7 +171,7 @@ static bool note_call(const DieCursor *cursor, uint64_t offset, unsigned tag, un
 		return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
 
 	die_cursor_read(cursor, &die);
-	DieRef origin = unit_follow(tree->unit, die.origin);
+	DieRef origin = compile_unit_follow(tree->unit, die.origin);
 	InlinedCall call = { .callee = origin.unit ? origin : (DieRef){ tree->unit, offset },
 		                 .call_file = die.call_file,
 		                 .call_line = die.call_line.number,
@@ -183,7 +183,7 @@ static bool note_call(const DieCursor *cursor, uint64_t offset, unsigned tag, un
 	return true;
 }
 
-static const InlineTree *inline_tree(DebugInfo *info, Unit *unit, const Range *function)
+static const InlineTree *inline_tree(DebugInfo *info, CompileUnit *unit, const Range *function)
 {
 	InlineTree *tree = g_hash_table_lookup(info->trees, function);
 
@@ -221,7 +221,7 @@ static SourceLine add_inlined_frames(DebugInfo *info, const InlineTree *tree, ui
 		DebugFrame frame = { function_names_get(info->names, call->callee), place };
 		if (frame.function->name)
 			g_array_append_val(frames, frame);
-		place = line_table_place(unit_lines(tree->unit), call->call_file, call->call_line);
+		place = line_table_place(compile_unit_lines(tree->unit), call->call_file, call->call_line);
 		number = call->caller;
 	}
 	return place;
@@ -233,10 +233,10 @@ const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames)
 	DebugFrame frame = { 0 };
 
 	if (covering) {
-		Unit *unit = &g_array_index(info->units->units, Unit, covering->value);
+		CompileUnit *unit = &g_array_index(info->units->units, CompileUnit, covering->value);
 		if (!unit->functions)
 			index_functions(info, unit);
-		frame.place = line_table_find(unit_lines(unit), address);
+		frame.place = line_table_find(compile_unit_lines(unit), address);
 		function = range_map_find(unit->functions, address);
 		if (function) {
 			const InlineTree *tree = inline_tree(info, unit->content, function);
@@ -255,12 +255,12 @@ static void add_ends(const Range *range, GArray *bounds)
 	g_array_append_vals(bounds, &range->end, 1);
 }
 
-static void add_unit_bounds(DebugInfo *info, Unit *unit, uint64_t start, uint64_t end,
+static void add_unit_bounds(DebugInfo *info, CompileUnit *unit, uint64_t start, uint64_t end,
                             GArray *bounds)
 {
 	if (!unit->functions)
 		index_functions(info, unit);
-	line_table_add_bounds(unit_lines(unit), start, end, bounds);
+	line_table_add_bounds(compile_unit_lines(unit), start, end, bounds);
 	for (guint i = 0; i < unit->functions->len; i++) {
 		const Range *function = &g_array_index(unit->functions, Range, i);
 		if (function->end <= start || function->start >= end)
@@ -278,8 +278,8 @@ void debug_info_add_bounds(DebugInfo *info, uint64_t start, uint64_t end, GArray
 	for (const Range *covering; start < end && (covering = range_map_find(info->by_address, start));
 	     start = covering->end) {
 		add_ends(covering, bounds);
-		add_unit_bounds(info, &g_array_index(info->units->units, Unit, covering->value), start, end,
-		                bounds);
+		add_unit_bounds(info, &g_array_index(info->units->units, CompileUnit, covering->value),
+		                start, end, bounds);
 	}
 }
 
@@ -302,7 +302,7 @@ void debug_info_visit_inlined(DebugInfo *info, unsigned budget_ms, InlinedVisito
 	g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(DieRef));
 
 	for (guint i = 0; i < info->units->units->len && processor_ms() < deadline_ms; i++) {
-		Unit *unit = &g_array_index(info->units->units, Unit, i);
+		CompileUnit *unit = &g_array_index(info->units->units, CompileUnit, i);
 		find_content(info, unit);
 		g_array_set_size(origins, 0);
 		if (unit->content)
@@ -314,7 +314,7 @@ void debug_info_visit_inlined(DebugInfo *info, unsigned budget_ms, InlinedVisito
 			if (g_hash_table_contains(entries, origin))
 				continue;
 			g_hash_table_add(entries, g_memdup2(origin, sizeof *origin));
-			FunctionName function = function_names_spell(info->names, *origin, mangled);
+			FunctionName function = function_names_get_brief(info->names, *origin, mangled);
 			if (function.name)
 				visit(&function, context);
 			g_free(function.name);

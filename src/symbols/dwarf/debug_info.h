@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
 	bool damaged;
 	bool lacks_supplement;   /* the file that dwz made was not found */
-	const char *lacked_unit; /* the first .dwo file that was not found, or NULL */
+	const char *missing_dwo; /* the first .dwo file that was not found, or NULL */
 } DebugInfoGaps;
 
 typedef struct DebugInfo DebugInfo;

@@ -8,14 +8,14 @@
 enum { ADDRESS_SIZE = 8, LIST_HEADER_AFTER_LENGTH = 8 };
 
 typedef struct {
-	const Unit *unit;
+	const CompileUnit *unit;
 	GArray *map;
 	uint64_t value;
 	uint64_t base;
 	bool base_is_live;
-} Decoder;
+} RangeDecoder;
 
-static Reader section_at(const Unit *unit, SectionKind kind, uint64_t offset)
+static Reader section_at(const CompileUnit *unit, SectionKind kind, uint64_t offset)
 {
 	Reader reader = reader_of(unit->list->sections.bytes[kind]);
 
@@ -23,44 +23,44 @@ static Reader section_at(const Unit *unit, SectionKind kind, uint64_t offset)
 	return reader;
 }
 
-static uint64_t indexed_address(const Unit *unit, uint64_t index)
+static uint64_t indexed_address(const CompileUnit *unit, uint64_t index)
 {
-	const Unit *skeleton = unit->skeleton;
+	const CompileUnit *skeleton = unit->skeleton;
 	Reader entry = section_at(skeleton, SECTION_ADDR,
 	                          skeleton->header.root.addr_base.number + index * ADDRESS_SIZE);
 
 	return reader_fixed(&entry, ADDRESS_SIZE);
 }
 
-static uint64_t address_of(const Unit *unit, DieValue value)
+static uint64_t address_of(const CompileUnit *unit, DieValue value)
 {
 	return value.kind == VALUE_INDEX ? indexed_address(unit, value.number) : value.number;
 }
 
 /* Linkers move discarded code to 0, 1, -1 or -2, none of which is in a section of code. */
-static void add(const Decoder *decoder, uint64_t start, uint64_t end)
+static void add(const RangeDecoder *decoder, uint64_t start, uint64_t end)
 {
 	if (range_map_find(decoder->unit->list->code, start))
 		range_map_add(decoder->map, start, end, decoder->value);
 }
 
 /* Offsets from a discarded base could otherwise reach into live code. */
-static void set_base(Decoder *decoder, uint64_t base, bool zero_is_live)
+static void set_base(RangeDecoder *decoder, uint64_t base, bool zero_is_live)
 {
 	decoder->base = base;
 	decoder->base_is_live =
 	    (base == 0 && zero_is_live) || range_map_find(decoder->unit->list->code, base);
 }
 
-static void add_from_base(const Decoder *decoder, uint64_t start, uint64_t end)
+static void add_from_base(const RangeDecoder *decoder, uint64_t start, uint64_t end)
 {
 	if (decoder->base_is_live)
 		add(decoder, decoder->base + start, decoder->base + end);
 }
 
-static void decode_dwarf4(Decoder *decoder, uint64_t offset)
+static void decode_dwarf4(RangeDecoder *decoder, uint64_t offset)
 {
-	const Unit *unit = decoder->unit, *skeleton = unit->skeleton;
+	const CompileUnit *unit = decoder->unit, *skeleton = unit->skeleton;
 	uint64_t shift = unit == skeleton ? 0 : skeleton->header.root.split_ranges_base.number;
 	Reader list = section_at(skeleton, SECTION_RANGES, offset + shift);
 
@@ -75,13 +75,13 @@ static void decode_dwarf4(Decoder *decoder, uint64_t offset)
 	}
 }
 
-static uint64_t take_address(const Decoder *decoder, Reader *list, bool indexed)
+static uint64_t take_address(const RangeDecoder *decoder, Reader *list, bool indexed)
 {
 	return indexed ? indexed_address(decoder->unit, reader_leb(list, false))
 	               : reader_fixed(list, ADDRESS_SIZE);
 }
 
-static void decode_dwarf5(Decoder *decoder, uint64_t offset)
+static void decode_dwarf5(RangeDecoder *decoder, uint64_t offset)
 {
 	Reader list = section_at(decoder->unit, SECTION_RNGLISTS, offset);
 
@@ -113,7 +113,7 @@ static void decode_dwarf5(Decoder *decoder, uint64_t offset)
 	}
 }
 
-static uint64_t list_offset(const Unit *unit, DieValue ranges)
+static uint64_t list_offset(const CompileUnit *unit, DieValue ranges)
 {
 	if (ranges.kind != VALUE_INDEX)
 		return ranges.number;
@@ -126,9 +126,9 @@ static uint64_t list_offset(const Unit *unit, DieValue ranges)
 	return base + reader_fixed(&entry, size);
 }
 
-void die_add_ranges(const Unit *unit, const Die *die, GArray *map, uint64_t value)
+void die_add_ranges(const CompileUnit *unit, const Die *die, GArray *map, uint64_t value)
 {
-	Decoder decoder = { .unit = unit, .map = map, .value = value };
+	RangeDecoder decoder = { .unit = unit, .map = map, .value = value };
 
 	if (die->ranges.kind != VALUE_ABSENT) {
 		set_base(&decoder, address_of(unit, unit->skeleton->header.root.low_pc), true);

@@ -2,7 +2,7 @@
  * versions resolve differently or not at all, so the lists are decoded here. */
 #pragma once
 
-#include "symbols/dwarf/unit.h"
+#include "symbols/dwarf/compile_unit.h"
 
 /* Adds the entry's ranges to a range map, except those of code that the linker discarded. */
-void die_add_ranges(const Unit *unit, const Die *die, GArray *map, uint64_t value);
+void die_add_ranges(const CompileUnit *unit, const Die *die, GArray *map, uint64_t value);

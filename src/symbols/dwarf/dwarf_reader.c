@@ -380,9 +380,9 @@ typedef struct {
 	DieVisitor *visit;
 	void *context;
 	uint64_t last_offset; /* a damaged sibling link must not lead back */
-} Walk;
+} DieWalk;
 
-static void walk_children(Walk *walk, Dwarf_Die parent, unsigned depth)
+static void walk_children(DieWalk *walk, Dwarf_Die parent, unsigned depth)
 {
 	DwarfReader *reader = walk->reader;
 	DieCursor cursor = { reader, NULL };
@@ -411,7 +411,7 @@ static void walk_children(Walk *walk, Dwarf_Die parent, unsigned depth)
 
 void dwarf_reader_walk(DwarfReader *reader, uint64_t offset, DieVisitor *visit, void *context)
 {
-	Walk walk = { reader, visit, context, offset };
+	DieWalk walk = { reader, visit, context, offset };
 	Dwarf_Die top = die_at(reader, offset);
 	if (!top)
 		return;

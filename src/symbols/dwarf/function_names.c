@@ -46,8 +46,8 @@ typedef struct {
 	bool external;
 	uint64_t line;
 	DieValue file;
-	Unit *file_unit; /* whose table the file's number is in */
-	DieRef last;     /* the entry that lies within the function's scope */
+	CompileUnit *file_unit; /* whose table the file's number is in */
+	DieRef last;            /* the entry that lies within the function's scope */
 } Description;
 
 static Description describe(DieRef entry)
@@ -68,7 +68,7 @@ static Description describe(DieRef entry)
 			found.file_unit = entry.unit;
 		}
 		found.last = entry;
-		entry = unit_follow(entry.unit, die.origin);
+		entry = compile_unit_follow(entry.unit, die.origin);
 	}
 	return found;
 }
@@ -77,7 +77,7 @@ static SourceLine declared_at(const Description *description)
 {
 	if (!description->file_unit)
 		return (SourceLine){ NULL, 0 };
-	return line_table_place(unit_lines(description->file_unit), description->file,
+	return line_table_place(compile_unit_lines(description->file_unit), description->file,
 	                        description->line);
 }
 
@@ -157,9 +157,9 @@ static bool is_qualified(const char *name)
 }
 
 /* `result` already has the place of the declaration, if that is wanted. */
-static void spell(FunctionNames *names, const Description *function, FunctionName *result)
+static void build_name(FunctionNames *names, const Description *function, FunctionName *result)
 {
-	Language language = unit_language(function->last.unit);
+	Language language = compile_unit_language(function->last.unit);
 	const char *symbol = function->linkage_name ? function->linkage_name : function->name;
 
 	result->name = symbol ? symbol_demangle(symbol) : NULL;
@@ -185,16 +185,16 @@ static void name_function(FunctionNames *names, DieRef entry, FunctionName *resu
 	if (!result->declared.file && is_call_operator(function.name) &&
 	    find_scope(names, function.last, &scope) && !scope.name)
 		result->declared = declared_at(&scope);
-	spell(names, &function, result);
+	build_name(names, &function, result);
 }
 
-FunctionName function_names_spell(FunctionNames *names, DieRef entry, GHashTable *seen)
+FunctionName function_names_get_brief(FunctionNames *names, DieRef entry, GHashTable *seen)
 {
 	Description function = describe(entry);
 	FunctionName result = { 0 };
 
 	if (!function.linkage_name || g_hash_table_add(seen, (void *)(uintptr_t)function.linkage_name))
-		spell(names, &function, &result);
+		build_name(names, &function, &result);
 	return result;
 }
 

@@ -1,7 +1,7 @@
 /* Who an entry's function is. All copies of a function, inlined or not, get the same answer. */
 #pragma once
 
-#include "symbols/dwarf/unit.h"
+#include "symbols/dwarf/compile_unit.h"
 
 typedef struct {
 	char *name;          /* NULL if the entry leads to none */
@@ -20,4 +20,4 @@ const FunctionName *function_names_get(FunctionNames *names, DieRef entry);
 
 /* Only the name, which the caller frees, and the symbol: far cheaper, as no line table is read.
  * `seen` is a set of strings that collects mangled names; one that is in it gives no name again. */
-FunctionName function_names_spell(FunctionNames *names, DieRef entry, GHashTable *seen);
+FunctionName function_names_get_brief(FunctionNames *names, DieRef entry, GHashTable *seen);

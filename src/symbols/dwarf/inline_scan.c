@@ -12,18 +12,18 @@ typedef struct {
 	int64_t size;       /* of them all, or VARIES */
 	bool is_call;
 	bool defined;
-} Shape;
+} Abbreviation;
 
 typedef struct {
 	uint64_t attribute, form;
-} Field;
+} AttributeSpec;
 
 typedef struct {
-	const Unit *unit;
-	GArray *shapes; /* by code */
+	const CompileUnit *unit;
+	GArray *by_code; /* by code */
 	GArray *fields;
 	Reader abbreviations; /* those that are yet to be read */
-} Scan;
+} InlineScan;
 
 static int form_size(const UnitHeader *header, uint64_t form)
 {
@@ -111,60 +111,62 @@ static uint64_t take_field(const UnitHeader *header, Reader *entries, uint64_t f
 }
 
 /* False at the end of the table. */
-static bool read_shape(Scan *scan)
+static bool read_abbreviation(InlineScan *scan)
 {
 	Reader *table = &scan->abbreviations;
 	uint64_t code = reader_leb(table, false);
 	if (code == 0 || code >= CODES_MAX)
 		return false;
-	Shape shape = { .first = scan->fields->len, .defined = true };
+	Abbreviation abbreviation = { .first = scan->fields->len, .defined = true };
 
-	shape.is_call = reader_leb(table, false) == DW_TAG_inlined_subroutine;
+	abbreviation.is_call = reader_leb(table, false) == DW_TAG_inlined_subroutine;
 	reader_take(table, 1); /* whether it has children: they simply follow */
-	for (;; shape.count++) {
-		Field field = { .attribute = reader_leb(table, false) };
+	for (;; abbreviation.count++) {
+		AttributeSpec field = { .attribute = reader_leb(table, false) };
 		field.form = reader_leb(table, false);
 		if (field.form == 0)
 			break;
 		if (field.form == DW_FORM_implicit_const)
 			reader_leb(table, true);
 		int size = form_size(&scan->unit->header, field.form);
-		shape.size = size == VARIES || shape.size == VARIES ? VARIES : shape.size + size;
+		abbreviation.size =
+		    size == VARIES || abbreviation.size == VARIES ? VARIES : abbreviation.size + size;
 		g_array_append_val(scan->fields, field);
 	}
-	if (code >= scan->shapes->len)
-		g_array_set_size(scan->shapes, (guint)code + 1);
-	g_array_index(scan->shapes, Shape, code) = shape;
+	if (code >= scan->by_code->len)
+		g_array_set_size(scan->by_code, (guint)code + 1);
+	g_array_index(scan->by_code, Abbreviation, code) = abbreviation;
 	return !table->overrun;
 }
 
 /* Units can share a large table, so it is read only as far as needed. */
-static const Shape *shape_of(Scan *scan, uint64_t code)
+static const Abbreviation *find_abbreviation(InlineScan *scan, uint64_t code)
 {
-	while (code >= scan->shapes->len || !g_array_index(scan->shapes, Shape, code).defined)
-		if (!read_shape(scan))
+	while (code >= scan->by_code->len || !g_array_index(scan->by_code, Abbreviation, code).defined)
+		if (!read_abbreviation(scan))
 			return NULL;
-	return &g_array_index(scan->shapes, Shape, code);
+	return &g_array_index(scan->by_code, Abbreviation, code);
 }
 
-static DieRef follow(const Unit *unit, uint64_t form, uint64_t number)
+static DieRef follow(const CompileUnit *unit, uint64_t form, uint64_t number)
 {
 	if (form == DW_FORM_GNU_ref_alt || form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8)
-		return unit_follow(unit, (DieValue){ VALUE_IN_SUPPLEMENT, number });
+		return compile_unit_follow(unit, (DieValue){ VALUE_IN_SUPPLEMENT, number });
 	if (form >= DW_FORM_ref1 && form <= DW_FORM_ref_udata)
-		return unit_follow(unit, (DieValue){ VALUE_NUMBER, unit->header.start + number });
-	return unit_follow(
+		return compile_unit_follow(unit, (DieValue){ VALUE_NUMBER, unit->header.start + number });
+	return compile_unit_follow(
 	    unit, (DieValue){ form == DW_FORM_ref_addr ? VALUE_NUMBER : VALUE_ABSENT, number });
 }
 
-static void take_entry(const Scan *scan, const Shape *shape, Reader *entries, GArray *origins)
+static void take_entry(const InlineScan *scan, const Abbreviation *abbreviation, Reader *entries,
+                       GArray *origins)
 {
-	for (guint i = 0; i < shape->count; i++) {
-		Field field = g_array_index(scan->fields, Field, shape->first + i);
+	for (guint i = 0; i < abbreviation->count; i++) {
+		AttributeSpec field = g_array_index(scan->fields, AttributeSpec, abbreviation->first + i);
 		if (field.form == DW_FORM_indirect)
 			field.form = reader_leb(entries, false);
 		uint64_t number = take_field(&scan->unit->header, entries, field.form);
-		if (!shape->is_call || field.attribute != DW_AT_abstract_origin || entries->overrun)
+		if (!abbreviation->is_call || field.attribute != DW_AT_abstract_origin || entries->overrun)
 			continue;
 		DieRef origin = follow(scan->unit, field.form, number);
 		if (origin.unit)
@@ -173,7 +175,7 @@ static void take_entry(const Scan *scan, const Shape *shape, Reader *entries, GA
 }
 
 /* Returns the unit's entries, and finds its abbreviations. */
-static Reader open_unit(Scan *scan)
+static Reader open_unit(InlineScan *scan)
 {
 	const UnitHeader *header = &scan->unit->header;
 	const Sections *sections = &scan->unit->list->sections;
@@ -189,22 +191,22 @@ static Reader open_unit(Scan *scan)
 	return reader_take(&entries, header->root.offset ? header->end - header->root.offset : 0);
 }
 
-void inline_scan_unit(const Unit *unit, GArray *origins)
+void inline_scan_unit(const CompileUnit *unit, GArray *origins)
 {
-	g_autoptr(GArray) shapes = g_array_new(FALSE, TRUE, sizeof(Shape));
-	g_autoptr(GArray) fields = g_array_new(FALSE, FALSE, sizeof(Field));
-	Scan scan = { unit, shapes, .fields = fields };
+	g_autoptr(GArray) by_code = g_array_new(FALSE, TRUE, sizeof(Abbreviation));
+	g_autoptr(GArray) fields = g_array_new(FALSE, FALSE, sizeof(AttributeSpec));
+	InlineScan scan = { unit, by_code, .fields = fields };
 
 	for (Reader entries = open_unit(&scan); reader_left(&entries) > 0;) {
 		uint64_t code = reader_leb(&entries, false);
 		if (code == 0) /* it ends a list of children */
 			continue;
-		const Shape *shape = shape_of(&scan, code);
-		if (!shape)
+		const Abbreviation *abbreviation = find_abbreviation(&scan, code);
+		if (!abbreviation)
 			return;
-		if (shape->is_call || shape->size == VARIES)
-			take_entry(&scan, shape, &entries, origins);
+		if (abbreviation->is_call || abbreviation->size == VARIES)
+			take_entry(&scan, abbreviation, &entries, origins);
 		else
-			reader_take(&entries, (uint64_t)shape->size);
+			reader_take(&entries, (uint64_t)abbreviation->size);
 	}
 }

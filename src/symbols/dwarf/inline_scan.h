@@ -2,8 +2,8 @@
  * takes many times as long. */
 #pragma once
 
-#include "symbols/dwarf/unit.h"
+#include "symbols/dwarf/compile_unit.h"
 
 /* Appends a DieRef to what each inlined call in `unit` is a copy of, with repeats. It stops at
  * damage. */
-void inline_scan_unit(const Unit *unit, GArray *origins);
+void inline_scan_unit(const CompileUnit *unit, GArray *origins);

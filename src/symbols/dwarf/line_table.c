@@ -54,25 +54,25 @@ static LineProgram line_program_at(GBytes *section, uint64_t offset)
 	return (LineProgram){ table, reader_take(&header, opcode_base - 1) };
 }
 
-typedef enum { STEP_OTHER, STEP_ROW, STEP_LAST_ROW, STEP_SET_FILE } Step;
+typedef enum { LINE_OP_OTHER, LINE_OP_ROW, LINE_OP_LAST_ROW, LINE_OP_SET_FILE } LineOp;
 
-static Step line_program_step(LineProgram *program)
+static LineOp line_program_next(LineProgram *program)
 {
 	Reader *opcodes = &program->opcodes;
 	uint64_t opcode = reader_fixed(opcodes, 1);
 
 	if (opcode == 0) {
 		Reader extended = reader_take(opcodes, reader_leb(opcodes, false));
-		return reader_fixed(&extended, 1) == DW_LNE_end_sequence ? STEP_LAST_ROW : STEP_OTHER;
+		return reader_fixed(&extended, 1) == DW_LNE_end_sequence ? LINE_OP_LAST_ROW : LINE_OP_OTHER;
 	}
 	if (opcode > reader_left(&program->operand_counts) || opcode == DW_LNS_copy)
-		return STEP_ROW;
+		return LINE_OP_ROW;
 	if (opcode == DW_LNS_fixed_advance_pc)
 		reader_take(opcodes, 2);
 	else
 		for (unsigned left = program->operand_counts.at[opcode - 1]; left > 0; left--)
 			reader_leb(opcodes, false);
-	return opcode == DW_LNS_set_file ? STEP_SET_FILE : STEP_OTHER;
+	return opcode == DW_LNS_set_file ? LINE_OP_SET_FILE : LINE_OP_OTHER;
 }
 
 /* Skims the program for two things that libdwarf gets wrong:
@@ -84,13 +84,13 @@ static void mend_rows(GArray *rows, LineProgram program)
 	bool file_was_set = false;
 
 	for (guint row = 0; row < rows->len && reader_left(&program.opcodes) > 0;) {
-		Step step = line_program_step(&program);
-		if (step == STEP_ROW || step == STEP_LAST_ROW) {
+		LineOp op = line_program_next(&program);
+		if (op == LINE_OP_ROW || op == LINE_OP_LAST_ROW) {
 			LineRow *mended = &g_array_index(rows, LineRow, row++);
 			mended->file = file_was_set ? mended->file : 1;
-			mended->ends_sequence = step == STEP_LAST_ROW;
+			mended->ends_sequence = op == LINE_OP_LAST_ROW;
 		}
-		file_was_set = step == STEP_SET_FILE || (file_was_set && step != STEP_LAST_ROW);
+		file_was_set = op == LINE_OP_SET_FILE || (file_was_set && op != LINE_OP_LAST_ROW);
 	}
 }
 

@@ -57,12 +57,12 @@ static void load_packages(SplitUnits *finder)
 }
 
 /* Takes over `sections`. A file left by another build has another id. */
-static bool adopt(Unit *skeleton, Sections *sections)
+static bool adopt(CompileUnit *skeleton, Sections *sections)
 {
 	UnitList *list = unit_list_new(sections, skeleton->list->code, NULL);
 
 	for (guint i = 0; list && i < list->units->len; i++) {
-		Unit *unit = &g_array_index(list->units, Unit, i);
+		CompileUnit *unit = &g_array_index(list->units, CompileUnit, i);
 		DieValue id = unit->header.root.dwo_id;
 		if (id.kind != VALUE_ABSENT && id.number == skeleton->header.root.dwo_id.number) {
 			unit->skeleton = skeleton;
@@ -82,7 +82,7 @@ static bool adopt_file(const ElfFile *file, void *skeleton)
 	return sections_load(&sections, file, true) && adopt(skeleton, &sections);
 }
 
-Unit *split_units_find(SplitUnits *finder, Unit *skeleton)
+CompileUnit *split_units_find(SplitUnits *finder, CompileUnit *skeleton)
 {
 	const Die *root = &skeleton->header.root;
 

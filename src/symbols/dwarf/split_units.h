@@ -2,7 +2,7 @@
 #pragma once
 
 #include "module/debug_file.h"
-#include "symbols/dwarf/unit.h"
+#include "symbols/dwarf/compile_unit.h"
 
 typedef struct SplitUnits SplitUnits;
 
@@ -11,4 +11,4 @@ SplitUnits *split_units_new(const DebugSearch *search);
 void split_units_free(SplitUnits *finder);
 
 /* The unit with the skeleton's id, which the skeleton then owns; NULL if it is nowhere. */
-Unit *split_units_find(SplitUnits *finder, Unit *skeleton);
+CompileUnit *split_units_find(SplitUnits *finder, CompileUnit *skeleton);

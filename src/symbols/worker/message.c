@@ -10,7 +10,7 @@ enum { SIZE_BYTES = sizeof(uint32_t), FIRST_READ_BYTES = 4096, MESSAGE_MAX_BYTES
 typedef union {
 	struct cmsghdr header;
 	char space[CMSG_SPACE(MESSAGE_MAX_FDS * sizeof(int))];
-} Control;
+} FdControl;
 
 Message message_new(void)
 {
@@ -106,7 +106,7 @@ bool message_send(Message *message, int socket)
 {
 	uint32_t size = message->bytes->len;
 	size_t fd_bytes = message->fd_count * sizeof(int);
-	Control control = { .space = { 0 } };
+	FdControl control = { .space = { 0 } };
 
 	memcpy(message->bytes->data, &size, sizeof size);
 	control.header = (struct cmsghdr){ CMSG_LEN(fd_bytes), SOL_SOCKET, SCM_RIGHTS };
@@ -130,7 +130,7 @@ bool message_send(Message *message, int socket)
 static bool receive_part(Message *message, int socket, guint size)
 {
 	guint had = message->bytes->len;
-	Control control;
+	FdControl control;
 	struct iovec room = { g_byte_array_set_size(message->bytes, had + size)->data + had, size };
 	struct msghdr header = {
 		.msg_iov = &room, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control

@@ -29,7 +29,7 @@ struct ModuleSymbols {
 	Variables *variables;   /* NULL until one is asked for */
 	const char *full_table; /* which one was found, or NULL */
 	bool has_dynamic;
-	bool dwarf_sought;
+	bool dwarf_searched;
 	bool dwarf_unreadable;
 	bool is_go;
 
@@ -69,10 +69,10 @@ static void load_dwarf(ModuleSymbols *symbols)
 {
 	const DebugFile *separate = &symbols->debug_file;
 	const ElfFile *file = separate->elf ? separate->elf : symbols->module->elf;
-	if (symbols->dwarf_sought)
+	if (symbols->dwarf_searched)
 		return;
 
-	symbols->dwarf_sought = true;
+	symbols->dwarf_searched = true;
 	if (symbols->trust != TRUST_ALL || !elf_file_section(file, ".debug_info"))
 		return;
 	symbols->dwarf =
@@ -396,13 +396,13 @@ GPtrArray *module_symbols_inlined(ModuleSymbols *symbols, unsigned budget_ms)
 	return inlined.names;
 }
 
-static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
+static char *format_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 {
 	const Module *module = symbols->module;
 
-	if (gaps.lacked_unit)
+	if (gaps.missing_dwo)
 		return g_strdup_printf("no matching %s: name its directory with --debug-dir",
-		                       gaps.lacked_unit);
+		                       gaps.missing_dwo);
 	if (gaps.lacks_supplement)
 		return g_strdup("its dwz file is missing: name that file's directory with --debug-dir");
 	if (symbols->dwarf || symbols->dwarf_unreadable || symbols->trust != TRUST_ALL ||
@@ -422,7 +422,7 @@ static char *word_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 	return g_strdup_printf("for %s, build with -g and do not strip, or use --debug-dir", missing);
 }
 
-static char *word_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
+static char *format_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 {
 	if (elf_file_changed(symbols->module->elf) && !symbols->dwarf &&
 	    (!symbols->full_table || symbols->dwarf_unreadable))
@@ -450,7 +450,7 @@ SymbolStatus module_symbols_status(ModuleSymbols *symbols)
 
 	g_free(symbols->advice);
 	g_free(symbols->warning);
-	symbols->advice = word_advice(symbols, gaps);
-	symbols->warning = word_warning(symbols, gaps);
+	symbols->advice = format_advice(symbols, gaps);
+	symbols->warning = format_warning(symbols, gaps);
 	return (SymbolStatus){ symbols->dwarf ? "DWARF" : tables, symbols->advice, symbols->warning };
 }

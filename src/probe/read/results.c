@@ -1,14 +1,14 @@
-#include "probe/read/tally.h"
+#include "probe/read/results.h"
 
-void tally_placement(Plan *plan, const char *failure, bool came_late, bool came_back)
+void results_note_placement(Plan *plan, const char *failure, bool came_late, bool came_back)
 {
 	for (uint32_t i = 0; i < plan->probes->len; i++) {
 		Probe *probe = plan->probes->pdata[i];
 
-		probe->has_news = true;
-		probe->reading.came_late |= came_late || (failure && probe->placements > 0);
+		probe->has_changed = true;
+		probe->reading.came_late |= came_late || (failure && probe->times_placed > 0);
 		probe->reading.came_back = came_back;
-		if (failure && probe->planned && probe->placements == 0)
+		if (failure && probe->planned && probe->times_placed == 0)
 			probe->reading.reason = g_string_chunk_insert_const(plan->strings, failure);
 	}
 }
@@ -30,7 +30,7 @@ static const Probe *find_failure(const GPtrArray *plans, uint32_t tasks)
 	return failed;
 }
 
-bool tally_check_plans(const GPtrArray *plans, GError **error)
+bool results_check_plans(const GPtrArray *plans, GError **error)
 {
 	const Probe *failed = find_failure(plans, TASK_START);
 
@@ -40,14 +40,14 @@ bool tally_check_plans(const GPtrArray *plans, GError **error)
 		            failed->reading.name, failed->reading.reason);
 	for (uint32_t i = 0; !failed && i < plans->len; i++) {
 		const Plan *plan = plans->pdata[i];
-		if (plan->objection && plan->probes->len > 0 && (failed = find_failure(plans, UINT32_MAX)))
+		if (plan->refusal && plan->probes->len > 0 && (failed = find_failure(plans, UINT32_MAX)))
 			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot put probes into %s: %s",
-			            plan->module->path, plan->objection);
+			            plan->module->path, plan->refusal);
 	}
 	return !failed;
 }
 
-bool tally_check_allocators(const GPtrArray *plans, GError **error)
+bool results_check_allocators(const GPtrArray *plans, GError **error)
 {
 	const Probe *failed = find_failure(plans, TASK_ALLOCATE);
 
@@ -72,7 +72,7 @@ static void note_allocator(Probe *probe, Readings *readings)
 	const ProbeReading *reading = &probe->reading;
 	uint32_t asked = reading->asked & (TASK_ALLOCATE | TASK_FREE);
 
-	if (asked && reading->reason && (!(probe->planned & asked) || probe->placements == 0))
+	if (asked && reading->reason && (!(probe->planned & asked) || probe->times_placed == 0))
 		readings_note_gap(
 		    readings,
 		    g_strdup_printf("%s in %s has no probe: %s. Its calls count only if it passes them on.",
@@ -82,16 +82,16 @@ static void note_allocator(Probe *probe, Readings *readings)
 		                                            reading->module->path));
 }
 
-static GArray *take_visits(const Probe *probe, LineTally *tally)
+static GArray *take_visits(const Probe *probe, LineCounts *lines)
 {
-	GArray *totals = line_graph_visits(probe->graph, tally->counts), *news = g_array_copy(totals);
+	GArray *totals = line_graph_visits(probe->graph, lines->counts), *gains = g_array_copy(totals);
 
-	for (uint32_t i = 0; tally->visits && i < news->len; i++)
-		g_array_index(news, LineVisits, i).count -=
-		    g_array_index(tally->visits, LineVisits, i).count;
-	g_clear_pointer(&tally->visits, g_array_unref);
-	tally->visits = totals;
-	return news;
+	for (uint32_t i = 0; lines->visits && i < gains->len; i++)
+		g_array_index(gains, LineVisits, i).count -=
+		    g_array_index(lines->visits, LineVisits, i).count;
+	g_clear_pointer(&lines->visits, g_array_unref);
+	lines->visits = totals;
+	return gains;
 }
 
 static void take_reading(Probe *probe, Readings *readings)
@@ -99,7 +99,7 @@ static void take_reading(Probe *probe, Readings *readings)
 	ProbeReading reading = probe->reading;
 
 	reading.asked &= TASKS_WITH_FIGURES;
-	reading.done = probe->placements > 0 ? probe->planned & TASKS_WITH_FIGURES : 0;
+	reading.done = probe->times_placed > 0 ? probe->planned & TASKS_WITH_FIGURES : 0;
 	reading.reason = reading.done == reading.asked ? NULL : reading.reason;
 	reading.active = reading.done && !probe->is_retired;
 	if (reading.done & TASK_LINES) {
@@ -116,17 +116,17 @@ static void take_reading(Probe *probe, Readings *readings)
 		                             .reason = probe->reading.reason };
 }
 
-void tally_take_news(const GPtrArray *plans, Readings *readings)
+void results_take_changed(const GPtrArray *plans, Readings *readings)
 {
 	for (uint32_t i = 0; i < plans->len; i++) {
 		const GPtrArray *probes = ((const Plan *)plans->pdata[i])->probes;
 		for (uint32_t k = 0; k < probes->len; k++) {
 			Probe *probe = probes->pdata[k];
-			if (probe->has_news)
+			if (probe->has_changed)
 				note_allocator(probe, readings);
-			if (probe->has_news && probe->reading.asked & TASKS_WITH_FIGURES)
+			if (probe->has_changed && probe->reading.asked & TASKS_WITH_FIGURES)
 				take_reading(probe, readings);
-			probe->has_news = false;
+			probe->has_changed = false;
 		}
 	}
 }

@@ -1,4 +1,4 @@
-#include "probe/plan/watchers.h"
+#include "probe/plan/safety_hooks.h"
 
 #include <string.h>
 
@@ -24,7 +24,7 @@ static const struct {
 	{ "syscall", ROLE_SYSCALL, TASK_REMAP | TASK_SANDBOX },
 };
 
-Role watchers_role(const ListedFunction *function, uint32_t *tasks)
+Role safety_hooks_role(const ListedFunction *function, uint32_t *tasks)
 {
 	if (function->kind != LISTED_WHOLE || *function->suffix)
 		return ROLE_NONE;
@@ -51,7 +51,7 @@ static bool has_symbol(ElfSymbols symbols, const char *wanted, bool is_defined)
 }
 
 /* One that is linked into a module asks the loader for the unwind tables. */
-bool watchers_find_unwinder(const Module *module)
+bool safety_hooks_has_unwinder(const Module *module)
 {
 	const ElfFile *file = module->elf;
 

@@ -1,4 +1,4 @@
-#include "symbols/dwarf/unit.h"
+#include "symbols/dwarf/compile_unit.h"
 
 #include <dwarf.h>
 
@@ -9,7 +9,7 @@ enum { LANG_CXX_17 = 0x2a, LANG_CXX_20 = 0x2b, LANG_C_17 = 0x2c };
 
 static void unit_clear(void *data)
 {
-	Unit *unit = data;
+	CompileUnit *unit = data;
 
 	unit_list_free(unit->split);
 	line_table_free(unit->lines);
@@ -23,17 +23,17 @@ UnitList *unit_list_new(Sections *sections, GArray *code, UnitList *supplement)
 	list->sections = *sections;
 	list->code = code;
 	list->supplement = supplement;
-	list->units = g_array_new(FALSE, FALSE, sizeof(Unit));
+	list->units = g_array_new(FALSE, FALSE, sizeof(CompileUnit));
 	g_array_set_clear_func(list->units, unit_clear);
 	list->reader = dwarf_reader_new(&list->sections, supplement ? supplement->reader : NULL);
 	if (!list->reader) {
 		unit_list_free(list);
 		return NULL;
 	}
-	for (Unit unit = { .list = list }; dwarf_reader_next_unit(list->reader, &unit.header);)
+	for (CompileUnit unit = { .list = list }; dwarf_reader_next_unit(list->reader, &unit.header);)
 		g_array_append_val(list->units, unit);
 	for (guint i = 0; i < list->units->len; i++) {
-		Unit *unit = &g_array_index(list->units, Unit, i);
+		CompileUnit *unit = &g_array_index(list->units, CompileUnit, i);
 		unit->skeleton = unit;
 	}
 	return list;
@@ -61,21 +61,21 @@ gboolean die_ref_equal(const void *left, const void *right)
 	return a->unit == b->unit && a->offset == b->offset;
 }
 
-DieRef unit_follow(const Unit *unit, DieValue reference)
+DieRef compile_unit_follow(const CompileUnit *unit, DieValue reference)
 {
 	const UnitList *list =
 	    reference.kind == VALUE_IN_SUPPLEMENT ? unit->list->supplement : unit->list;
-	Unit *holder = list && reference.kind != VALUE_ABSENT
-	                   ? last_starting_by(list->units, reference.number)
-	                   : NULL;
+	CompileUnit *holder = list && reference.kind != VALUE_ABSENT
+	                          ? last_starting_by(list->units, reference.number)
+	                          : NULL;
 
 	return (DieRef){ holder && reference.number < holder->header.end ? holder : NULL,
 		             reference.number };
 }
 
-LineTable *unit_lines(Unit *unit)
+LineTable *compile_unit_lines(CompileUnit *unit)
 {
-	Unit *owner = unit->skeleton;
+	CompileUnit *owner = unit->skeleton;
 	const UnitList *list = owner->list;
 
 	if (!owner->lines)
@@ -84,7 +84,7 @@ LineTable *unit_lines(Unit *unit)
 	return owner->lines;
 }
 
-Language unit_language(const Unit *unit)
+Language compile_unit_language(const CompileUnit *unit)
 {
 	switch (unit->header.root.language.number) {
 	case DW_LANG_C89:

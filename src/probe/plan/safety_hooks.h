@@ -7,7 +7,7 @@
 #include "symbols/base/function_list.h"
 
 /* ROLE_NONE unless one of `tasks` watches the function; else narrows them to those that do. */
-Role watchers_role(const ListedFunction *function, uint32_t *tasks);
+Role safety_hooks_role(const ListedFunction *function, uint32_t *tasks);
 
 /* Whether the module has an unwinder of its own. Quicker than listing its functions. */
-bool watchers_find_unwinder(const Module *module);
+bool safety_hooks_has_unwinder(const Module *module);

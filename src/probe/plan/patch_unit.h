@@ -9,35 +9,36 @@
 #include "probe/plan/branch_targets.h"
 
 enum {
-	STEP_ENTRY = 1 << 0,      /* control can come here from outside the copy */
-	STEP_LEADER = 1 << 1,     /* a jump in the range leads here */
-	STEP_DEAD = 1 << 2,       /* padding */
-	STEP_STAYS = 1 << 3,      /* it is run where it is */
-	STEP_LEAVES = 1 << 4,     /* it returns, or jumps to another function */
-	STEP_HANDS_OVER = 1 << 5, /* and that one has hooks */
-	STEP_WITHIN = 1 << 6,     /* it is a direct jump that stays in the copy */
-	STEP_SOUGHT = 1 << 7, /* a case with no room for a jump, so indirect jumps look out for it */
+	INSN_ENTRY = 1 << 0,           /* control can come here from outside the copy */
+	INSN_LEADER = 1 << 1,          /* a jump in the range leads here */
+	INSN_PADDING = 1 << 2,         /* padding */
+	INSN_STAYS = 1 << 3,           /* it is run where it is */
+	INSN_EXITS = 1 << 4,           /* it returns, or jumps to another function */
+	INSN_EXITS_TO_HOOKED = 1 << 5, /* and that one has hooks */
+	INSN_JUMPS_WITHIN = 1 << 6,    /* it is a direct jump that stays in the copy */
+	INSN_REDIRECTED =
+	    1 << 7, /* a case with no room for a jump, so indirect jumps look out for it */
 };
 
 #define NO_CELL UINT32_MAX
 
 typedef struct {
-	Instruction instruction;
+	Instruction decoded;
 	uint32_t flags;
 	/* The cells that count how often it is reached from outside the copy and from the instruction
 	 * before it, and how often it jumps. */
 	uint32_t entry_cell, fall_cell, jump_cell;
 	/* Offsets in the area, set as it is written: where a jump from the original lands, where one
 	 * from the copy does, and the instruction's own copy. */
-	uint32_t gate_at, label_at, copy_at;
-} Step;
+	uint32_t entry_at, label_at, copy_at;
+} PatchInsn;
 
 /* Where there are under five bytes, a short jump leads to an island that has the long one. */
 typedef struct {
 	uint64_t address;
 	uint64_t island; /* or 0 */
-	uint32_t step;
-} Site;
+	uint32_t insn;
+} JumpSite;
 
 typedef enum {
 	FORM_FIRST_CALL, /* nothing moves: the call that the entry leads straight to goes by the hook */
@@ -48,35 +49,35 @@ typedef enum {
 typedef struct {
 	Extent range;
 	GBytes *code; /* from its start: all that is moved or may be overwritten */
-	GArray *steps, *sites;
+	GArray *insns, *sites;
 	UnitForm form;
 
 	uint32_t entry_hook; /* for its first instruction, with a cell of the plan; 0 for none */
 	bool has_exit_hooks;
-	bool takes_flags;    /* from its caller, as only hand-written code does */
-	struct Probe *probe; /* whose figures need it; may be NULL */
+	bool reads_cpu_flags; /* from its caller, as only hand-written code does */
+	struct Probe *probe;  /* whose figures need it; may be NULL */
 
 	/* Private. */
-	bool jumps_astray, jumps_blindly;
+	bool has_misaligned_jump, has_unknown_jump;
 	uint64_t room_end;
-} Unit;
+} PatchUnit;
 
-#define step_at(unit, index) (&g_array_index((unit)->steps, Step, index))
+#define insn_at(unit, index) (&g_array_index((unit)->insns, PatchInsn, index))
 
 /* Functions that can fail return why, as a static text, and NULL if they do not. */
 
 /* Decodes the range and finds the ways into it. Sets `made` also on failure. */
-const char *unit_read(const BranchTargets *targets, Extent range, Unit **made);
-void unit_free(Unit *unit);
+const char *patch_unit_read(const CodeScan *scan, Extent range, PatchUnit **made);
+void patch_unit_free(PatchUnit *unit);
 
 /* The instruction that starts at `address`, or NULL. */
-Step *unit_find_step(const Unit *unit, uint64_t address);
+PatchInsn *patch_unit_find_insn(const PatchUnit *unit, uint64_t address);
 
 /* In sites.c. On failure these leave the unit as it was. `sees_all` is for counting lines, when
  * even a lone instruction between two entries must not run outside the copy. */
-bool unit_take_first_call(Unit *unit, const BranchTargets *targets);
-const char *unit_take_entry(Unit *unit, const BranchTargets *targets);
-const char *unit_take_whole(Unit *unit, const BranchTargets *targets, bool sees_all);
+bool jump_sites_divert_first_call(PatchUnit *unit, const CodeScan *scan);
+const char *jump_sites_move_entry(PatchUnit *unit, const CodeScan *scan);
+const char *jump_sites_move_whole(PatchUnit *unit, const CodeScan *scan, bool counts_lines);
 
 /* Whether a thread at `address` would come to harm if the unit's jumps were written. */
-bool unit_endangers(const Unit *unit, uint64_t address);
+bool patch_unit_is_unsafe_at(const PatchUnit *unit, uint64_t address);

@@ -13,24 +13,24 @@ typedef struct {
 	bool has_exits;
 	Role role;
 	ListedFunction unnamed; /* its symbol, if the module has none for it */
-} Fragments;
+} FunctionPlan;
 
 typedef struct {
 	Plan *plan;
-	BranchTargets *targets;
+	CodeScan *scan;
 	Symbolizer *symbolizer;
-	GHashTable *fragments_by_start; /* by start */
-	GHashTable *parts;              /* the starts of those that a family has taken */
-	GHashTable *exported;           /* addresses; NULL unless it is the C library or the loader */
-	bool is_wanted;                 /* by the chooser */
-	uint32_t watch_tasks;
+	GHashTable *functions;       /* by start */
+	GHashTable *taken_fragments; /* the starts of those that a family has taken */
+	GHashTable *exported;        /* addresses; NULL unless it is the C library or the loader */
+	bool is_wanted;              /* by the chooser */
+	uint32_t safety_tasks;
 	uint32_t heap_tasks;
-} Drafting;
+} PlanBuilder;
 
 /* The one at this symbol's start, made if need be. */
-Fragments *fragments_for(Drafting *drafting, const ListedFunction *symbol);
-void fragments_free(Fragments *fragments);
+FunctionPlan *function_plan_get(PlanBuilder *builder, const ListedFunction *symbol);
+void function_plan_free(FunctionPlan *function);
 
 /* These add its units to the plan. Give all that need it to the first before any to the second. */
-void fragments_build_whole(Drafting *drafting, Fragments *fragments);
-void fragments_build_entry(Drafting *drafting, Fragments *fragments);
+void function_plan_build_whole(PlanBuilder *builder, FunctionPlan *function);
+void function_plan_build_entry(PlanBuilder *builder, FunctionPlan *function);

@@ -4,14 +4,14 @@
 #include "probe/plan/plan.h"
 
 /* After an attempt to place a plan. `failure` is why none of it could be, or NULL. */
-void tally_placement(Plan *plan, const char *failure, bool came_late, bool came_back);
+void results_note_placement(Plan *plan, const char *failure, bool came_late, bool came_back);
 
 /* False, with the reason, if no function that starts the recording, or stops it, can be probed;
  * or if all that was asked for is in modules that can have no probes. */
-bool tally_check_plans(const GPtrArray *plans, GError **error);
+bool results_check_plans(const GPtrArray *plans, GError **error);
 
 /* Likewise, if no allocator can have a probe. */
-bool tally_check_allocators(const GPtrArray *plans, GError **error);
+bool results_check_allocators(const GPtrArray *plans, GError **error);
 
 /* Adds a reading of each probe that has news, which then has none. */
-void tally_take_news(const GPtrArray *plans, Readings *readings);
+void results_take_changed(const GPtrArray *plans, Readings *readings);

@@ -4,17 +4,18 @@
 #include "symbols/dwarf/line_table.h"
 
 typedef struct UnitList UnitList;
-typedef struct Unit Unit;
+typedef struct CompileUnit CompileUnit;
 
-struct Unit {
+struct CompileUnit {
 	UnitHeader header;
 	UnitList *list;
-	Unit *skeleton;    /* holds the addresses and lines: the unit itself, unless that is split */
-	UnitList *split;   /* the .dwo file that holds a skeleton's entries, once found; owned */
-	LineTable *lines;  /* use unit_lines */
-	GArray *functions; /* a range map to entry offsets; NULL until the unit is searched */
-	Unit *content;     /* the unit that those offsets are in; NULL if it is missing */
-	bool content_sought;
+	CompileUnit
+	    *skeleton;        /* holds the addresses and lines: the unit itself, unless that is split */
+	UnitList *split;      /* the .dwo file that holds a skeleton's entries, once found; owned */
+	LineTable *lines;     /* use unit_lines */
+	GArray *functions;    /* a range map to entry offsets; NULL until the unit is searched */
+	CompileUnit *content; /* the unit that those offsets are in; NULL if it is missing */
+	bool content_searched;
 };
 
 struct UnitList {
@@ -27,7 +28,7 @@ struct UnitList {
 
 /* An entry, and the unit that it is in. */
 typedef struct {
-	Unit *unit;
+	CompileUnit *unit;
 	uint64_t offset;
 } DieRef;
 
@@ -40,10 +41,10 @@ UnitList *unit_list_new(Sections *sections, GArray *code, UnitList *supplement);
 void unit_list_free(UnitList *list);
 
 /* Follows a reference made from within `unit`. The result's unit is NULL if it leads nowhere. */
-DieRef unit_follow(const Unit *unit, DieValue reference);
+DieRef compile_unit_follow(const CompileUnit *unit, DieValue reference);
 
-LineTable *unit_lines(Unit *unit);
+LineTable *compile_unit_lines(CompileUnit *unit);
 
 typedef enum { LANGUAGE_OTHER, LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_D, LANGUAGE_ASSEMBLY } Language;
 
-Language unit_language(const Unit *unit);
+Language compile_unit_language(const CompileUnit *unit);
