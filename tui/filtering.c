@@ -1,5 +1,6 @@
 #include "tui/filtering.h"
 
+#include "profile/contents.h"
 #include "text/pattern.h"
 #include "tui/views/views.h"
 
@@ -9,7 +10,7 @@
 
 static void next_metric(Screen *screen, View *view, int step)
 {
-	Metric next = metric_next_recorded(view_metric(view), step, screen->model.profile);
+	Metric next = profile_next_metric(screen->model.profile, view_metric(view), step);
 
 	if (view->type->shows_waits)
 		screen_say(screen, "This view always shows waiting.");

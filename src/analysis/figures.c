@@ -1,5 +1,6 @@
 #include "analysis/figures.h"
 
+#include "profile/contents.h"
 #include "profile/heap_figures.h"
 #include "table/memory.h"
 #include "text/text.h"
@@ -54,12 +55,12 @@ static char *describe_event(const Profile *profile, Metric metric)
 	double sum = 0;
 
 	for (uint32_t i = 0; i < profile->events->len; i++)
-		if (METRIC_PAGE_FAULTS + profile_event(profile, i)->kind == metric)
+		if (profile_event(profile, i)->metric == metric)
 			sum += (double)profile_event(profile, i)->amount;
 	bool exact = weights_are_exact(profile, metric);
 	g_autofree char *amount = (exact ? text_count : text_brief_count)(sum);
 
-	return g_strdup_printf("%s %s (%s)", metric_title(metric), amount,
+	return g_strdup_printf("%s %s (%s)", metrics[metric].title, amount,
 	                       exact ? "exact" : "estimated");
 }
 
@@ -75,8 +76,8 @@ GPtrArray *figures_describe(const Profile *profile)
 		g_ptr_array_add(lines, describe_live(exact, counters));
 		g_ptr_array_add(lines, describe_frees(counters));
 	}
-	for (Metric metric = METRIC_PAGE_FAULTS; metric < METRIC_COUNT; metric++)
-		if (metric_is_recorded(metric, profile))
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metrics[metric].source->table == FROM_EVENTS && profile_has_metric(profile, metric))
 			g_ptr_array_add(lines, describe_event(profile, metric));
 	if (lines->len > 0 && memory_has(profile, SERIES_RESIDENT)) {
 		g_autofree char *resident = text_bytes((double)memory_peak_resident(profile));

@@ -1,7 +1,7 @@
 /* What a whole recording counted besides time, in words. No filter changes these figures. */
 #pragma once
 
-#include "analysis/metric.h"
+#include "profile/profile.h"
 
 /* Lines on the heap, resident memory and each event; none if only time was asked for. Unref it. */
 GPtrArray *figures_describe(const Profile *profile);

@@ -1,7 +1,7 @@
 /* Which samples count, what they weigh, and which rows are worth showing. */
 #pragma once
 
-#include "analysis/metric.h"
+#include "profile/profile.h"
 #include "profile/source_map.h"
 
 typedef struct {

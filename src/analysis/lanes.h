@@ -26,8 +26,9 @@ typedef struct {
 /* Whether the metric is of allocations or events, each of which has a time. */
 static inline bool lanes_have_amounts(const Selection *selection)
 {
-	return !metric_is_time(selection->filter.metric) &&
-	       !metric_is_timeless(selection->filter.metric);
+	const MetricSource *source = metrics[selection->filter.metric].source;
+
+	return source->has_times && !source->has_states;
 }
 
 /* Adds each sample that passes to `lanes[its thread]`, which is NULL or has a Slice for each. */

@@ -2,6 +2,7 @@
 
 #include "analysis/counts.h"
 #include "analysis/mine.h"
+#include "profile/contents.h"
 #include "text/pattern.h"
 
 /* What the filter found in a stack. The first three pass from a stack to its children. */
@@ -78,8 +79,8 @@ bool selection_offers(const Selection *selection, Metric metric)
 {
 	const Filter *filter = &selection->filter;
 
-	return metric_is_recorded(metric, selection->profile) &&
-	       !(metric_is_timeless(metric) && (filter->from_ns || filter->to_ns));
+	return profile_has_metric(selection->profile, metric) &&
+	       (metrics[metric].source->has_times || !(filter->from_ns || filter->to_ns));
 }
 
 static void charge(Selection *selection, Cost *stacks, const Weight *weight)
@@ -119,13 +120,13 @@ static Cost *sum_samples(Selection *selection)
 		Cost cost = { (double)sample.wall_ns, sample.count };
 		cost_add(&selection->states[sample.state], cost);
 		cost_add(&selection->threads[sample.thread].states[sample.state], cost);
-		cost = metric_is_time(metric) ? sample_cost(&sample, metric) : (Cost){ 0 };
+		cost = sample_cost(&sample, metric);
 		if (cost_is_zero(cost))
 			continue;
 		charge(selection, stacks, &(Weight){ sample.thread, sample.stack, .cost = cost });
 		cost_add(&selection->waits[sample.wait][sample.state], cost);
 	}
-	if (!metric_is_time(metric))
+	if (!metrics[metric].source->has_states)
 		sum_weights(selection, stacks);
 	return stacks;
 }
@@ -218,9 +219,10 @@ static Selection *select_other(const Selection *selection, Metric metric)
 Selection *selection_of_totals(const Profile *profile, const Filter *filter, Totals *totals)
 {
 	Selection *selection = select_stacks(profile, filter, totals);
-	g_autoptr(Selection) timed = metric_is_time(filter->metric) || profile->probes->len == 0
-	                                 ? NULL
-	                                 : select_other(selection, METRIC_CPU);
+	g_autoptr(Selection) timed =
+	    metrics[filter->metric].source->has_states || profile->probes->len == 0
+	        ? NULL
+	        : select_other(selection, METRIC_CPU);
 
 	if (selection->total.amount == 0 && filter_has_counted_total(filter))
 		selection->total.amount = weights_exact_total(profile, filter->metric);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/figures.h"
+#include "profile/contents.h"
 #include "text/text.h"
 
 /* Below these shares, in percent, a fault would not change what a reader concludes. */
@@ -44,7 +45,8 @@ static void count_threads(Summary *summary, const Selection *selection)
 
 static bool has_gaps(const Selection *selection)
 {
-	return metric_is_heap(selection->filter.metric) && selection->profile->counters.heap_gaps;
+	return metrics[selection->filter.metric].source->has_counted_total &&
+	       selection->profile->counters.heap_gaps;
 }
 
 /* Until a recording is finished, the stacks are of another moment than the count. */
@@ -57,8 +59,8 @@ static double shown_total(const Selection *selection)
 
 static char *describe_cost(const Summary *summary, const Selection *selection)
 {
-	GString *text = g_string_new(metric_title(selection->filter.metric));
-	bool by_name = selection->profile->counters.merged;
+	GString *text = g_string_new(metrics[selection->filter.metric].title);
+	bool by_name = !profile_has(selection->profile, HAS_IDS);
 	g_autofree char *amount = metric_format(selection->filter.metric, shown_total(selection));
 
 	g_string_append_printf(text, " %s", amount);
@@ -82,9 +84,9 @@ static char *describe_cost(const Summary *summary, const Selection *selection)
 static char *describe_accuracy(const Selection *selection)
 {
 	Metric metric = selection->filter.metric;
-	const char *thing = metric_is_event(metric) ? "event" : "allocation";
+	const char *thing = metrics[metric].source->item;
 
-	if (metric_is_time(metric))
+	if (!thing)
 		return NULL;
 	if (has_gaps(selection))
 		return g_strdup("Some allocations or frees were not seen, and are in no figure.");
@@ -210,7 +212,7 @@ static char *describe_no_weights(const Selection *selection, bool live)
 	if (weights_exact_total(profile, metric) > 0)
 		return g_strdup("These allocations were too few for any stack to be sampled. "
 		                "--alloc-interval 0 records every one.");
-	g_autofree char *title = g_ascii_strdown(metric_title(metric), -1);
+	g_autofree char *title = g_ascii_strdown(metrics[metric].title, -1);
 
 	return g_strdup_printf("There are no %s%s.", title, live ? " yet" : "");
 }
@@ -221,7 +223,7 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	Metric metric = selection->filter.metric;
 	Cost waiting = recorded[STATE_RUNNABLE], available = { 0 };
 
-	if (!metric_is_time(metric))
+	if (!metrics[metric].source->has_states)
 		return describe_no_weights(selection, live);
 	if (!cost_is_zero(selection->total))
 		return NULL;
@@ -408,7 +410,7 @@ Summary *summary_new(const Selection *selection, bool live)
 	summary->unseen_pct =
 	    percent((double)counters->unseen_cpu_ns, (double)selection->totals->recorded_cpu_ns);
 	count_threads(summary, selection);
-	summary->estimates = !metric_is_time(selection->filter.metric) && !selection->exact;
+	summary->estimates = !metrics[selection->filter.metric].source->has_states && !selection->exact;
 	summary->figures = figures_describe(selection->profile);
 	summary->cost = describe_cost(summary, selection);
 	summary->accuracy = describe_accuracy(selection);

@@ -1,5 +1,7 @@
 #include "analysis/totals.h"
 
+#include "profile/contents.h"
+
 #include <math.h>
 
 /* Rounding each bound by itself makes the parts of adjacent ranges add up to the whole. */
@@ -49,17 +51,16 @@ static uint32_t hash(const ProfileSample *sample)
 
 bool totals_check_filter(const Profile *profile, const Filter *filter, GError **error)
 {
-	const char *metric = metric_name(filter->metric);
+	const char *metric = metrics[filter->metric].name;
 	const char *bound = filter->from_ns ? "--from" : filter->to_ns ? "--to" : NULL;
 
-	if (!metric_is_recorded(filter->metric, profile)) {
-		g_autofree char *option = g_strdelimit(g_strdup(metric_option(filter->metric)), "=", ' ');
+	if (!profile_has_metric(profile, filter->metric)) {
+		g_autofree char *option = g_strdelimit(g_strdup(metrics[filter->metric].option), "=", ' ');
 		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
 		            "%s was not recorded; record with %s", metric, option);
-	} else if (bound && profile->counters.merged) {
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-		            "%s: " NO_TIME_ORDER "; use one of its recordings.", bound);
-	} else if (bound && metric_is_timeless(filter->metric)) {
+	} else if (bound && !profile_require_time_order(profile, bound, error)) {
+		return false;
+	} else if (bound && !metrics[filter->metric].source->has_times) {
 		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
 		            "%s: %s is of the whole recording; for a part of it, use alloc-bytes", bound,
 		            metric);
@@ -97,7 +98,7 @@ Totals *totals_new(const Profile *profile, const Filter *filter)
 	}
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		totals.exact[metric] =
-		    metric_is_recorded(metric, profile) && weights_are_exact(profile, metric);
+		    profile_has_metric(profile, metric) && weights_are_exact(profile, metric);
 	return g_rc_box_dup(sizeof totals, &totals);
 }
 

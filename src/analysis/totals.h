@@ -36,7 +36,8 @@ const GArray *totals_list(Totals *totals, const Profile *profile, Metric metric)
 /* What a sample weighs in a metric of time; zero if it does not carry that. */
 static inline Cost sample_cost(const ProfileSample *sample, Metric metric)
 {
-	if (metric != METRIC_WALL && (metric == METRIC_CPU) != (sample->state == STATE_RUNNING))
+	if (metric != METRIC_WALL &&
+	    metric != (sample->state == STATE_RUNNING ? METRIC_CPU : METRIC_WAIT))
 		return (Cost){ 0 };
 	return (Cost){ (double)(metric == METRIC_CPU ? sample->cpu_ns : sample->wall_ns),
 		           sample->count };

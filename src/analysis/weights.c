@@ -49,8 +49,7 @@ static void weigh_events(const Scale *scale, const Profile *profile, const Filte
 		const ProfileEvent *event = profile_event(profile, i);
 		Cost cost = { (double)event->amount, event->count };
 
-		if (METRIC_PAGE_FAULTS + event->kind == filter->metric &&
-		    filter_covers(filter, event->time_ns))
+		if (event->metric == filter->metric && filter_covers(filter, event->time_ns))
 			weigh(scale, (Weight){ event->thread, event->stack, cost, .time_ns = event->time_ns },
 			      cost.amount);
 	}
@@ -99,12 +98,13 @@ static GArray *collect(const Profile *profile, const Filter *filter, GHashTable 
 {
 	Metric metric = filter->metric;
 	Scale scale = { g_array_new(FALSE, FALSE, sizeof(Weight)), numbers,
-		            metric_is_event(metric) ? 1
-		                                    : figure_of(heap_figures_factors(profile), metric) };
+		            metrics[metric].source->has_counted_total
+		                ? figure_of(heap_figures_factors(profile), metric)
+		                : 1 };
 
-	if (metric_is_event(metric))
+	if (metrics[metric].source->table == FROM_EVENTS)
 		weigh_events(&scale, profile, filter);
-	else if (metric_is_timeless(metric))
+	else if (metrics[metric].source->table == FROM_HEAP_SITES)
 		weigh_sites(&scale, profile, filter);
 	else
 		weigh_allocations(&scale, profile, filter);
@@ -155,13 +155,13 @@ double weights_exact_total(const Profile *profile, Metric metric)
 
 bool weights_are_exact(const Profile *profile, Metric metric)
 {
-	if (!metric_is_event(metric))
-		return metric_is_heap(metric) && heap_is_fully_recorded(profile) &&
+	if (metrics[metric].source->table != FROM_EVENTS)
+		return metrics[metric].source->has_counted_total && heap_is_fully_recorded(profile) &&
 		       !profile->counters.heap_gaps;
 	for (uint32_t i = 0; i < profile->events->len; i++) {
 		const ProfileEvent *event = profile_event(profile, i);
 
-		if (METRIC_PAGE_FAULTS + event->kind == metric && event->amount != event->count)
+		if (event->metric == metric && event->amount != event->count)
 			return false;
 	}
 	/* The switches that cgattach causes are left out, but not without error. */

@@ -32,7 +32,7 @@ double weights_exact_total(const Profile *profile, Metric metric);
 /* Whether the filter's total was counted, even if its rows are estimated. */
 static inline bool filter_has_counted_total(const Filter *filter)
 {
-	return metric_is_heap(filter->metric) && !filter_narrows(filter);
+	return metrics[filter->metric].source->has_counted_total && !filter_narrows(filter);
 }
 
 /* Whether every allocation or event has its stack. Never so for time. */

@@ -9,6 +9,7 @@
 #include "cli/view.h"
 #include "export/dot.h"
 #include "export/svg.h"
+#include "profile/contents.h"
 #include "profile/file/reader.h"
 #include "report/compared.h"
 #include "tui/browser.h"
@@ -87,7 +88,7 @@ static bool take_run(void *data, Side side, const char *path, const char *name, 
 	if (!profile)
 		return false;
 	if (!totals_check_filter(profile, &options->read.filter, error)) {
-		if (!metric_is_recorded(options->read.filter.metric, profile))
+		if (!profile_has_metric(profile, options->read.filter.metric))
 			g_prefix_error(error, "%s: ", name);
 		return false;
 	}
@@ -150,7 +151,7 @@ static int gate(const Comparison *comparison, double percent)
 	if (!comparison_regresses(comparison, percent))
 		return 0;
 	cli_say("failed: significantly %s, by more than %g%%",
-	        metric_is_time(comparison->filter.metric) ? "slower" : "higher", percent);
+	        metrics[comparison->filter.metric].unit == UNIT_TIME ? "slower" : "higher", percent);
 	return EXIT_REGRESSION;
 }
 

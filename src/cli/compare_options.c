@@ -97,8 +97,8 @@ static char **list_recording_options(const CompareOptions *options)
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-	if (metric_option(options->read.filter.metric))
-		g_strv_builder_add(builder, metric_option(options->read.filter.metric));
+	if (metrics[options->read.filter.metric].option)
+		g_strv_builder_add(builder, metrics[options->read.filter.metric].option);
 	for (uint32_t i = 0; i < options->recording->len; i++)
 		g_strv_builder_add(builder, options->recording->pdata[i]);
 	return g_strv_builder_end(builder);

@@ -13,7 +13,7 @@ static char *list_metrics(void)
 	GString *choices = g_string_new(NULL);
 
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-		cli_append_choice(choices, metric_name(metric), metric + 1 == METRIC_COUNT);
+		cli_append_choice(choices, metrics[metric].name, metric + 1 == METRIC_COUNT);
 	return g_string_free(choices, FALSE);
 }
 
@@ -23,12 +23,9 @@ static gboolean parse_metric(const char *option, const char *text, void *data, G
 	g_autofree char *choices = list_metrics();
 
 	options->metric_given = true;
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-		if (strcmp(text, metric_name(metric)) == 0) {
-			options->filter.metric = metric;
-			return true;
-		}
-	}
+	options->filter.metric = metric_named(text);
+	if (options->filter.metric != METRIC_COUNT)
+		return true;
 	return cli_reject(error, "%s: '%s' is not %s", option, text, choices);
 }
 
@@ -114,9 +111,9 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
                                GError **error)
 {
 	gboolean no_inline = FALSE, mine = FALSE;
-	g_autofree char *metrics = list_metrics();
+	g_autofree char *metric_names = list_metrics();
 	const GOptionEntry entries[] = {
-		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric, metrics, "METRIC" },
+		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric, metric_names, "METRIC" },
 		{ "thread", 't', 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->threads,
 		  "Only threads with this name or id", "PATTERN" },
 		{ "module", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->modules,

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/filters.h"
 #include "cli/stream.h"
+#include "profile/contents.h"
 #include "text/pattern.h"
 #include "text/suggest.h"
 
@@ -115,13 +116,13 @@ static void explain_no_rows(const Report *report)
 {
 	if (report->rows->array->len > 0 || report->rows->cut > 0 || report->summary->emptiness)
 		return;
-	if (report->view->list && !metric_is_time(report->selection->filter.metric))
+	if (report->view->list && !metrics[report->selection->filter.metric].source->has_states)
 		cli_say("no function that matches --function has any %s under these filters",
-		        metric_name(report->selection->filter.metric));
+		        metrics[report->selection->filter.metric].name);
 	else if (report->view->list)
 		cli_say("no function that matches --function has %s time under these filters; try --metric "
 		        "wall",
-		        metric_name(report->selection->filter.metric));
+		        metrics[report->selection->filter.metric].name);
 	else
 		cli_say("no function shown matches --function; a pattern must match a whole name, as "
 		        "'*part*' does");
@@ -146,10 +147,9 @@ int command_report(char **argv)
 	}
 	if (!profile || (request.view->list && !check_patterns(request.functions, profile, &error)))
 		return cli_fail(error);
-	if (request.view->needs_time_order && profile->counters.merged) {
-		cli_say("--view %s: " NO_TIME_ORDER "; use one of its recordings.", request.view->name);
-		return EXIT_OWN_FAILURE;
-	}
+	g_autofree char *option = g_strconcat("--view ", request.view->name, NULL);
+	if (request.view->needs_time_order && !profile_require_time_order(profile, option, &error))
+		return cli_fail(error);
 	FILE *out = stream_open(request.output, &error);
 	if (!out)
 		return cli_fail(error);

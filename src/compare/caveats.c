@@ -98,10 +98,9 @@ static void note_power(Comparison *comparison)
 		     "may be chance. Record several on each side, as `compare --runs 10` does.",
 		     comparison->runs[BEFORE] == comparison->runs[AFTER] ? "a side" : "on one side");
 	else if (!comparison_has_verdict(comparison))
-		note(comparison, "There are too few samples for a verdict. Try longer runs%s.",
-		     metric_is_time(metric)   ? " or a higher --rate"
-		     : metric_is_heap(metric) ? " or a lower --alloc-interval"
-		                              : "");
+		note(comparison, "There are too few samples for a verdict. Try longer runs%s%s.",
+		     metrics[metric].source->more_samples ? " or " : "",
+		     metrics[metric].source->more_samples ?: "");
 	else if (comparison->visible_pct > SMALL_CHANGE_PCT)
 		note(comparison,
 		     "These runs are too few to see a change of %.0f%%%s: they can show one of about "
@@ -127,12 +126,12 @@ static void note_basis(Comparison *comparison, const RunSet *set)
 		     "Shares add up to 100%%: when one function gets %s, the others' shares "
 		     "fall and read as %s. --ops tells the two apart.",
 		     verdict_name(VERDICT_SLOWER, metric), verdict_name(VERDICT_FASTER, metric));
-	if (!metric_is_time(metric) && !comparison->exact)
-		note(comparison, "%s estimated from sampled %s.",
+	if (metrics[metric].source->item && !comparison->exact)
+		note(comparison, "%s estimated from sampled %ss.",
 		     filter_has_counted_total(&set->filter)
 		         ? "The whole is counted; the functions' figures are"
 		         : "The figures are",
-		     metric_is_heap(metric) ? "allocations" : "events");
+		     metrics[metric].source->item);
 	if (comparison->basis == BASIS_RUN && !caveats_runs_are_whole(set))
 		note(comparison, "Recordings of fixed duration show load, not speed: a slower program may "
 		                 "just do less work. Compare them with --ops or --share.");
@@ -160,7 +159,7 @@ static void note_settings(Comparison *comparison, const RunSet *set)
 		note(comparison,
 		     "The sampling modes differ, and with them the cost of sampling: %s in %s, %s in %s.",
 		     first->mode, first->name, mode->mode, mode->name);
-	if (tracks != first && metric_is_time(set->filter.metric))
+	if (tracks != first && metrics[set->filter.metric].unit == UNIT_TIME)
 		note(comparison, "%s and %s differ in --alloc, --leaks or --event, which take time.",
 		     first->name, tracks->name);
 	if (ending != first)

@@ -1,7 +1,7 @@
 /* How one cost differs between two sets of runs, and whether chance explains that. */
 #pragma once
 
-#include "analysis/metric.h"
+#include "profile/profile.h"
 
 typedef enum { BEFORE, AFTER, SIDE_COUNT } Side;
 

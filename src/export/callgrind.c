@@ -16,8 +16,8 @@
 
 typedef struct {
 	double amounts[METRIC_COUNT];
-	int64_t samples[TIME_METRIC_COUNT];
-	double calls, visits; /* of one function's own, since they have no stack */
+	int64_t samples[METRIC_COUNT]; /* of time only */
+	double calls, visits;          /* of one function's own, since they have no stack */
 } Costs;
 
 /* The self cost of a line, or the cost of its calls to one function. */
@@ -49,10 +49,10 @@ typedef struct {
 
 static void costs_add(Costs *sum, const Costs *costs)
 {
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
 		sum->amounts[metric] += costs->amounts[metric];
-	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
 		sum->samples[metric] += costs->samples[metric];
+	}
 	sum->calls += costs->calls;
 	sum->visits += costs->visits;
 }
@@ -60,7 +60,7 @@ static void costs_add(Costs *sum, const Costs *costs)
 static bool costs_are_zero(const Costs *costs)
 {
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (costs->amounts[metric] > 0 || (metric_is_time(metric) && costs->samples[metric] > 0))
+		if (costs->amounts[metric] > 0 || costs->samples[metric] > 0)
 			return false;
 	return true;
 }
@@ -119,15 +119,15 @@ static void add_samples(Graph *graph, const Selection *selection)
 
 		if (!selection_admits(selection, sample->thread, sample->stack))
 			continue;
-		for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++) {
+		for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
 			Cost cost = sample_cost(sample, metric);
 
 			stacks[sample->stack].amounts[metric] += cost.amount;
 			stacks[sample->stack].samples[metric] += cost.samples;
 		}
 	}
-	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
-		if (selection_offers(selection, metric))
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (!metrics[metric].source->has_states && selection_offers(selection, metric))
 			sum_weights(stacks, selection, metric);
 	for (uint32_t id = 1; id < stack_count; id++)
 		if (!costs_are_zero(&stacks[id]))
@@ -254,7 +254,7 @@ static void write_costs(const Writer *writer, const Costs *costs)
 		Metric metric = writer->metrics[i];
 
 		write_number(writer->out, costs->amounts[metric]);
-		if (metric_is_time(metric))
+		if (metrics[metric].source->has_states)
 			write_number(writer->out, (double)costs->samples[metric]);
 	}
 	if (writer->graph->counts)
@@ -274,10 +274,10 @@ static const char *note_on_calls(const Graph *graph, const Selection *selection)
 
 static void declare_events(FILE *out, GString *events, const Selection *selection, Metric metric)
 {
-	const char *title = metric_title(metric);
-	g_autofree char *name = g_strdelimit(g_strdup(metric_name(metric)), "-", '_');
+	const char *title = metrics[metric].title;
+	g_autofree char *name = g_strdelimit(g_strdup(metrics[metric].name), "-", '_');
 
-	if (metric_is_time(metric)) {
+	if (metrics[metric].source->has_states) {
 		fprintf(out, "event: %s_ns : %s (ns)\n", name, title);
 		fprintf(out, "event: %s_samples : %s (samples)\n", name, title);
 		g_string_append_printf(events, " %s_ns %s_samples", name, name);

@@ -97,19 +97,23 @@ static void write_type(Pprof *pprof, uint32_t field, const char *name, const cha
 /* They do not depend on --metric, since pprof merges only files whose types are the same. */
 static void write_types(Pprof *pprof)
 {
-	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++) {
-		g_autofree char *samples = g_strconcat(metric_name(metric), "_samples", NULL);
+	static const char *const units[] = { [UNIT_TIME] = TIME_UNIT,
+		                                 [UNIT_BYTES] = "bytes",
+		                                 [UNIT_ALLOCATIONS] = "count",
+		                                 [UNIT_EVENTS] = "count" };
 
-		write_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
-		write_type(pprof, PROFILE_SAMPLE_TYPE, metric_name(metric), TIME_UNIT);
-	}
-	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+		g_autofree char *samples = g_strconcat(metrics[metric].name, "_samples", NULL);
+
+		if (metrics[metric].source->has_states)
+			write_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
 		if (selection_offers(pprof->selection, metric))
-			write_type(pprof, PROFILE_SAMPLE_TYPE, metric_name(metric),
-			           metric_unit(metric) == UNIT_BYTES ? "bytes" : "count");
-	write_type(pprof, PROFILE_PERIOD_TYPE, metric_name(METRIC_WALL), TIME_UNIT);
+			write_type(pprof, PROFILE_SAMPLE_TYPE, metrics[metric].name,
+			           units[metrics[metric].unit]);
+	}
+	write_type(pprof, PROFILE_PERIOD_TYPE, metrics[METRIC_WALL].name, TIME_UNIT);
 	add_string(pprof, pprof->batch, PROFILE_DEFAULT_TYPE,
-	           metric_name(pprof->selection->filter.metric));
+	           metrics[pprof->selection->filter.metric].name);
 }
 
 static void write_times(Pprof *pprof)
@@ -160,7 +164,7 @@ static void begin_sample(Pprof *pprof, uint32_t thread_id, uint32_t stack, const
 		protobuf_add_varint(pprof->part, places[i]);
 	protobuf_move(pprof->entry, SAMPLE_LOCATIONS, pprof->part);
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-		if (metric_is_time(metric))
+		if (metrics[metric].source->has_states)
 			protobuf_add_varint(pprof->part, (uint64_t)by_metric[metric].samples);
 		if (selection_offers(pprof->selection, metric))
 			protobuf_add_varint(pprof->part, (uint64_t)MIN(by_metric[metric].amount, VALUE_MOST));
@@ -177,7 +181,7 @@ static void write_sample(Pprof *pprof, const ProfileSample *sample)
 	const char *call = profile_wait(pprof->selection->profile, sample->wait)->call;
 	Cost by_metric[METRIC_COUNT] = { 0 };
 
-	for (Metric metric = 0; metric < TIME_METRIC_COUNT; metric++)
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		by_metric[metric] = sample_cost(sample, metric);
 	begin_sample(pprof, sample->thread, sample->stack, by_metric);
 	add_label(pprof, "state", LABEL_TEXT, string_id(pprof, state_name(sample->state)));
@@ -304,8 +308,8 @@ void pprof_write(FILE *out, const Selection *selection)
 		if (selection_admits(selection, sample->thread, sample->stack))
 			write_sample(&pprof, sample);
 	}
-	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
-		if (selection_offers(selection, metric))
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (!metrics[metric].source->has_states && selection_offers(selection, metric))
 			write_weights(&pprof, metric);
 	write_mappings(&pprof);
 	for (uint32_t id = FIRST_PLACE; id < shown->places->len; id++)

@@ -1,6 +1,7 @@
 #include "export/speedscope.h"
 
 #include "analysis/exported_stacks.h"
+#include "profile/contents.h"
 #include "report/table.h"
 
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"
@@ -69,7 +70,8 @@ static GPtrArray *collect_streaks(const Selection *selection)
 
 	for (uint32_t id = 0; id < selection->profile->threads->len; id++)
 		g_ptr_array_add(threads, g_array_new(FALSE, FALSE, sizeof(Streak)));
-	(metric_is_time(selection->filter.metric) ? add_samples : add_weights)(threads, selection);
+	(metrics[selection->filter.metric].source->has_states ? add_samples : add_weights)(threads,
+	                                                                                   selection);
 	return threads;
 }
 
@@ -109,7 +111,7 @@ static void write_stack(Speedscope *file, uint32_t stack)
 static void write_profile(Speedscope *file, const char *name, const Streak *streaks, uint32_t count)
 {
 	FILE *out = file->out;
-	MetricUnit unit = metric_unit(file->shown->selection->filter.metric);
+	MetricUnit unit = metrics[file->shown->selection->filter.metric].unit;
 	double total = 0;
 
 	fprintf(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":",
@@ -135,7 +137,7 @@ static char *thread_title(const Profile *profile, uint32_t id)
 	const ProfileThread *thread = profile_thread(profile, id);
 	const ProfileProcess *process = profile_process(profile, thread->process);
 
-	if (profile->counters.merged)
+	if (!profile_has(profile, HAS_IDS))
 		return g_strdup_printf("%s in %s, merged and not in time order", thread->name,
 		                       process->name);
 	if (profile->processes->len == 1)
@@ -199,9 +201,9 @@ void speedscope_write(FILE *out, const Selection *selection)
 	g_autofree uint32_t *frames = g_new0(uint32_t, shown->function_count);
 	Speedscope file = { out, shown, functions, frames };
 	g_autofree char *filters = filter_describe(&selection->filter);
-	bool estimated = !metric_is_time(selection->filter.metric) && !selection->exact;
+	bool estimated = !metrics[selection->filter.metric].source->has_states && !selection->exact;
 	g_autofree char *title = g_strdup_printf(
-	    "%s%s of %s%s%s", metric_title(selection->filter.metric), estimated ? " (estimated)" : "",
+	    "%s%s of %s%s%s", metrics[selection->filter.metric].title, estimated ? " (estimated)" : "",
 	    selection->profile->command, *filters ? ", with " : "", filters);
 
 	fputs("{\"$schema\":\"" SCHEMA "\",\"exporter\":\"cgattach\",\"name\":", out);

@@ -14,44 +14,30 @@
 enum { HARDWARE_HZ = 997, NO_SKID = 2, PARANOID_USER_ONLY = 2, TRIAL_STACK_BYTES = 8192 };
 enum { LOCKED_MOST_BYTES = 128 << 20 };
 
-static const struct {
-	const char *name;
-	uint32_t type;
-	uint64_t config;
-} kinds[COUNTER_KIND_COUNT] = {
-	{ "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS },
-	{ "context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES },
-	{ "cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES },
-	{ "branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES },
-	{ "cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES },
-	{ "instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS },
-};
-
 static bool reject_name(const char *name, GError **error)
 {
-	g_autoptr(GString) names = g_string_new(kinds[0].name);
+	g_autoptr(GString) names = g_string_new(NULL);
 
-	for (size_t i = 1; i < COUNTER_KIND_COUNT; i++)
-		g_string_append_printf(names, ", %s", kinds[i].name);
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "--event: '%s' is not one of %s",
-	            name, names->str);
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metrics[metric].source->table == FROM_EVENTS)
+			g_string_append_printf(names, "%s%s", names->len ? ", " : "", metrics[metric].name);
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+	            "--event: there is no event '%s'. The events are %s", name, names->str);
 	return false;
 }
 
 static bool parse_one(CounterChoice *choice, char *name, GError **error)
 {
 	char *period = strchr(name, '/');
-	size_t kind = 0;
 
 	if (period)
 		*period++ = '\0';
-	while (kind < COUNTER_KIND_COUNT && strcmp(name, kinds[kind].name) != 0)
-		kind++;
-	if (kind == COUNTER_KIND_COUNT)
+	Metric event = metric_named(name);
+	if (event == METRIC_COUNT || metrics[event].source->table != FROM_EVENTS)
 		return reject_name(name, error);
-	choice->kinds |= 1U << kind;
+	choice->tracks |= metrics[event].tracks;
 	if (!period ||
-	    g_ascii_string_to_signed(period, 10, 1, PERIOD_MOST, &choice->periods[kind], NULL))
+	    g_ascii_string_to_signed(period, 10, 1, PERIOD_MOST, &choice->periods[event], NULL))
 		return true;
 	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
 	            "--event: '%s' is not a period from 1 to 10^12, as in %s/1000", period, name);
@@ -70,11 +56,11 @@ bool counter_choice_parse(CounterChoice *choice, const char *list, GError **erro
 
 bool counter_choice_check(const CounterChoice *choice, GError **error)
 {
-	for (CounterKind kind = 0; kind < COUNTER_KIND_COUNT; kind++) {
+	for (Metric event = 0; event < METRIC_COUNT; event++) {
 		Counter counter;
-		if (!(choice->kinds >> kind & 1U))
+		if (!(choice->tracks & metrics[event].tracks))
 			continue;
-		if (!counter_init(&counter, kind, choice->periods[kind], error))
+		if (!counter_init(&counter, event, choice->periods[event], error))
 			return false;
 		counter_clear(&counter);
 	}
@@ -110,13 +96,13 @@ int64_t counter_lockable_bytes(void)
 
 /* Samples carry the count instead of PERF_SAMPLE_PERIOD, which would make the kernel sample every
  * software event whatever the period. */
-static struct perf_event_attr describe(CounterKind kind, int64_t period)
+static struct perf_event_attr describe(Metric event, int64_t period)
 {
-	bool is_hardware = kinds[kind].type == PERF_TYPE_HARDWARE;
+	bool is_hardware = metrics[event].event.type == PERF_TYPE_HARDWARE;
 	struct perf_event_attr attributes = {
-		.type = kinds[kind].type,
+		.type = metrics[event].event.type,
 		.size = sizeof attributes,
-		.config = kinds[kind].config,
+		.config = metrics[event].event.config,
 		.sample_period = (uint64_t)MAX(period, 1),
 		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_READ |
 		               PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
@@ -127,8 +113,8 @@ static struct perf_event_attr describe(CounterKind kind, int64_t period)
 		.exclude_kernel = is_hardware,
 		.exclude_hv = 1,
 		.precise_ip = is_hardware ? NO_SKID : 0,
-		.context_switch = kind == COUNTER_CONTEXT_SWITCHES,
-		.sample_id_all = kind == COUNTER_CONTEXT_SWITCHES, /* for the time of a return */
+		.context_switch = event == METRIC_CONTEXT_SWITCHES,
+		.sample_id_all = event == METRIC_CONTEXT_SWITCHES, /* for the time of a return */
 		.watermark = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
@@ -168,34 +154,34 @@ char *counter_explain_refusal(int reason, bool includes_kernel)
 	return g_strdup_printf("perf_event_open: %s", g_strerror(reason));
 }
 
-static char *explain(CounterKind kind, int reason)
+static char *explain(Metric event, int reason)
 {
 	bool is_unknown =
 	    reason == ENOENT || reason == ENODEV || reason == EOPNOTSUPP || reason == EINVAL;
 
-	if (is_unknown && kinds[kind].type == PERF_TYPE_HARDWARE)
+	if (is_unknown && metrics[event].event.type == PERF_TYPE_HARDWARE)
 		return g_strdup("the processor offers no counter that can sample it, as is usual in a "
 		                "virtual machine. page-faults and context-switches need none");
-	return counter_explain_refusal(reason, kind == COUNTER_CONTEXT_SWITCHES);
+	return counter_explain_refusal(reason, event == METRIC_CONTEXT_SWITCHES);
 }
 
-bool counter_init(Counter *counter, CounterKind kind, int64_t period, GError **error)
+bool counter_init(Counter *counter, Metric event, int64_t period, GError **error)
 {
 	struct perf_event_attr *attributes = &counter->attributes;
 
-	counter->kind = kind;
-	counter->adapts = period == 0 && kinds[kind].type == PERF_TYPE_SOFTWARE;
-	*attributes = describe(kind, period);
+	counter->event = event;
+	counter->adapts = period == 0 && metrics[event].event.type == PERF_TYPE_SOFTWARE;
+	*attributes = describe(event, period);
 	/* A switch always happens in the kernel, so without that there would be none. */
 	while ((counter->anchor_fd = counter_open(attributes, 0, -1)) < 0) {
 		if (attributes->precise_ip > 0) {
 			attributes->precise_ip--;
-		} else if (kind == COUNTER_PAGE_FAULTS && !attributes->exclude_kernel) {
+		} else if (event == METRIC_PAGE_FAULTS && !attributes->exclude_kernel) {
 			attributes->exclude_kernel = 1;
 		} else {
-			g_autofree char *cause = explain(kind, errno);
+			g_autofree char *cause = explain(event, errno);
 			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot sample %s: %s",
-			            kinds[kind].name, cause);
+			            metrics[event].name, cause);
 			return false;
 		}
 	}

@@ -6,20 +6,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Numbered as a profile numbers its events. */
-typedef enum {
-	COUNTER_PAGE_FAULTS,
-	COUNTER_CONTEXT_SWITCHES,
-	COUNTER_CACHE_MISSES,
-	COUNTER_BRANCH_MISSES,
-	COUNTER_CYCLES,
-	COUNTER_INSTRUCTIONS,
-	COUNTER_KIND_COUNT
-} CounterKind;
+#include "profile/metric.h"
 
 typedef struct {
-	uint32_t kinds;                      /* a bit for each that is wanted */
-	int64_t periods[COUNTER_KIND_COUNT]; /* events for each sample; 0 to follow their rate */
+	int64_t tracks;                /* the bit of each event that is wanted */
+	int64_t periods[METRIC_COUNT]; /* events for each sample; 0 to follow their rate */
 } CounterChoice;
 
 /* Adds the events of a list such as "page-faults,cycles/100000". */
@@ -29,7 +20,7 @@ bool counter_choice_parse(CounterChoice *choice, const char *list, GError **erro
 bool counter_choice_check(const CounterChoice *choice, GError **error);
 
 typedef struct {
-	CounterKind kind;
+	Metric event;
 	bool adapts; /* its period is ours to change */
 	struct perf_event_attr attributes;
 	/* Disabled, on the thread that made it. The kernel patches its own code as the first event of a
@@ -38,7 +29,7 @@ typedef struct {
 } Counter;
 
 /* Settles for the most that the kernel allows. After a failure there is nothing to clear. */
-bool counter_init(Counter *counter, CounterKind kind, int64_t period, GError **error);
+bool counter_init(Counter *counter, Metric event, int64_t period, GError **error);
 void counter_clear(Counter *counter);
 
 /* For one thread, on any CPU. Returns a descriptor, or -1 with errno set. */

@@ -100,9 +100,9 @@ PerfStream *perf_stream_new(const Counter *counter, Pace *pace, pid_t tid, size_
 		.stack_bytes = stack_bytes,
 		.period = attributes.freq ? 1 : (int64_t)attributes.sample_period,
 	};
-	if (counter->kind == COUNTER_PAGE_FAULTS && stream->period == 1)
+	if (counter->event == METRIC_PAGE_FAULTS && stream->period == 1)
 		open_places(stream, tid);
-	if (counter->kind == COUNTER_CONTEXT_SWITCHES)
+	if (counter->event == METRIC_CONTEXT_SWITCHES)
 		stream->switches = switches_new();
 	return stream;
 }
@@ -202,7 +202,7 @@ static void hand_on(const PerfStream *stream, PerfStreamSink *sink, PerfStreamSa
 {
 	sample->count = MAX(sample->count, 1);
 	if (sample->amount > 0)
-		sink->take(sink->context, stream->counter->kind, *sample);
+		sink->take(sink->context, stream->counter->event, *sample);
 	else
 		snapshot_free(sample->snapshot);
 	*sample = (PerfStreamSample){ 0 };

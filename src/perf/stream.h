@@ -18,8 +18,8 @@ typedef struct {
 /* Where samples go, and what only the tracer knows. */
 typedef struct {
 	void *context;
-	void (*take)(void *context, CounterKind kind, PerfStreamSample sample); /* and its snapshot */
-	bool (*is_stopped)(void *context);                                      /* by ptrace, now */
+	void (*take)(void *context, Metric event, PerfStreamSample sample); /* and its snapshot */
+	bool (*is_stopped)(void *context);                                  /* by ptrace, now */
 	/* Whether one of our threads took `cpu` as this one left it, and before it was back. */
 	bool (*was_displaced)(void *context, int cpu, int64_t left_ns, int64_t back_ns);
 	uint64_t stack_top;       /* of the main thread; nothing above it is copied */

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "profile/metric.h"
+
 /* Entries that every profile starts with. */
 enum {
 	NO_MODULE = 0,
@@ -188,21 +190,11 @@ typedef struct {
 
 #define NO_THREAD UINT32_MAX
 
-typedef enum {
-	EVENT_PAGE_FAULTS,
-	EVENT_CONTEXT_SWITCHES,
-	EVENT_CACHE_MISSES,
-	EVENT_BRANCH_MISSES,
-	EVENT_CYCLES,
-	EVENT_INSTRUCTIONS,
-	PROFILE_EVENT_COUNT
-} ProfileEventKind;
-
 /* `count` samples of one stack, taken within some milliseconds, that stand for `amount` events. */
 typedef struct {
 	int64_t time_ns, amount;
 	uint32_t count, thread, stack;
-	ProfileEventKind kind;
+	Metric metric;
 } ProfileEvent;
 
 /* Class 0 is 0 bytes, and class n is from 2^(n-1) up to, but not including, 2^n. */
@@ -238,9 +230,6 @@ typedef struct {
 	int64_t time_ns, value;
 	GaugeKind kind;
 } ProfileGauge;
-
-/* What was recorded besides time. An event's bit is TRACKS_EVENTS shifted by its kind. */
-enum { TRACKS_ALLOCATIONS = 1, TRACKS_FREES = 2, TRACKS_EVENTS = 4 };
 
 /* How the recording went. Paused time is in none of these. */
 typedef struct {
@@ -290,9 +279,6 @@ static inline bool counters_have_time_taken(const ProfileCounters *counters)
 {
 	return counters->taken_ns > 0 || counters_have_cpu_split(counters);
 }
-
-/* Begins what is said in place of anything that needs the samples' times. */
-#define NO_TIME_ORDER "A merged profile has no time order"
 
 typedef struct {
 	ProfileCounters counters;

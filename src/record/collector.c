@@ -79,7 +79,7 @@ static void begin_file(Collector *collector)
 	profile->mode = profile_string(profile, mode);
 	profile->counters.interval_ns = options->interval_ns;
 	profile->counters.started_us = g_get_real_time();
-	profile->counters.tracks |= (int64_t)options->events.kinds * TRACKS_EVENTS;
+	profile->counters.tracks |= options->events.tracks;
 	profile_free(collector->profile);
 	collector->profile = profile;
 	builder_begin(collector->builder, profile);

@@ -1,13 +1,5 @@
 #include "record/event_log.h"
 
-#include "perf/counter.h"
-
-#define SAME_NUMBER(name) ((int)COUNTER_##name == (int)EVENT_##name)
-
-G_STATIC_ASSERT(SAME_NUMBER(PAGE_FAULTS) && SAME_NUMBER(CONTEXT_SWITCHES) &&
-                SAME_NUMBER(CACHE_MISSES) && SAME_NUMBER(BRANCH_MISSES) && SAME_NUMBER(CYCLES) &&
-                SAME_NUMBER(INSTRUCTIONS));
-
 void event_log_begin(EventLog *log)
 {
 	log->file_has_resident = false;
@@ -22,8 +14,8 @@ static int compare_places(const void *left, const void *right)
 {
 	const ProfileEvent *a = left, *b = right;
 
-	if (a->kind != b->kind)
-		return compare_numbers(a->kind, b->kind);
+	if (a->metric != b->metric)
+		return compare_numbers(a->metric, b->metric);
 	return a->thread != b->thread ? compare_numbers(a->thread, b->thread)
 	                              : compare_numbers(a->stack, b->stack);
 }
@@ -69,7 +61,7 @@ static void add_events(Profile *profile, const GArray *captures, const StackIds 
 			.count = capture->count,
 			.thread = ids[i].thread,
 			.stack = ids[i].stack,
-			.kind = (ProfileEventKind)capture->event,
+			.metric = capture->event,
 		};
 		g_array_append_val(rows, row);
 	}

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/ownership.h"
+#include "profile/contents.h"
 #include "report/report_probes.h"
 
 enum { TOP_FUNCTIONS = 10, TOP_WAITS = 5, TOP_PLACES = 5 };
@@ -100,8 +101,8 @@ static void write_places(FILE *out, const Profile *profile, Metric metric)
 		fprintf(out, "\n%s\n", places->summary->emptiness);
 	if (places->rows->array->len == 0)
 		return;
-	fprintf(out, "\n%s by your own lines (%s; --metric %s):\n", metric_title(metric),
-	        places->selection->exact ? "exact" : "estimated", metric_name(metric));
+	fprintf(out, "\n%s by your own lines (%s; --metric %s):\n", metrics[metric].title,
+	        places->selection->exact ? "exact" : "estimated", metrics[metric].name);
 	report_write_text_table(out, places, TOP_PLACES);
 }
 
@@ -118,10 +119,8 @@ void brief_write(FILE *out, const Profile *profile)
 		report_write_text_table(out, flat, TOP_FUNCTIONS);
 	if (waited)
 		write_waits(out, profile);
-	for (Metric metric = TIME_METRIC_COUNT; metric < METRIC_COUNT; metric++)
-		if (metric_is_recorded(metric, profile) &&
-		    (metric_unit(metric) == UNIT_EVENTS || metric == METRIC_ALLOC_BYTES ||
-		     metric == METRIC_LIVE_BYTES))
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metrics[metric].is_in_brief && profile_has_metric(profile, metric))
 			write_places(out, profile, metric);
 	report_write_probes_briefly(out, flat->selection);
 }

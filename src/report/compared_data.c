@@ -124,7 +124,7 @@ static json_t *summary_json(const Comparison *comparison)
 	if (comparison->elapsed.means[BEFORE] > 0)
 		add_change(elapsed = json_object(), "", comparison, &comparison->elapsed);
 	json_t *summary = json_pack(
-	    "{ss ss ss sI sI}", "metric", metric_name(comparison->filter.metric), "basis",
+	    "{ss ss ss sI sI}", "metric", metrics[comparison->filter.metric].name, "basis",
 	    bases[comparison->basis], "unit",
 	    comparison->basis == BASIS_SHARE ? "%" : metric_unit_name(comparison->filter.metric),
 	    "runs_before", (json_int_t)comparison->runs[BEFORE], "runs_after",

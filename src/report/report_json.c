@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "profile/bins.h"
+#include "profile/contents.h"
 #include "profile/heap_figures.h"
 #include "report/report.h"
 #include "table/counted_rows.h"
@@ -55,7 +56,9 @@ static void add_tracked(json_t *object, const Profile *profile)
 			json_object_set_new(object, members[i].name, json_whole(members[i].value));
 	if (counters->tracks & TRACKS_FREES)
 		json_object_set_new(object, "peak_s",
-		                    counters->merged ? json_null() : seconds((double)counters->peak_ns));
+		                    !profile_has(profile, HAS_TIME_ORDER)
+		                        ? json_null()
+		                        : seconds((double)counters->peak_ns));
 }
 
 static json_t *summary_json(const Report *report)
@@ -83,9 +86,10 @@ static json_t *summary_json(const Report *report)
 		{ "samples", json_integer(selection->total.samples) },
 		{ "incomplete_stacks", json_integer(selection->incomplete.samples) },
 		{ "threads", json_integer(summary->threads) },
-		{ "metric", json_string(metric_name(metric)) },
+		{ "metric", json_string(metrics[metric].name) },
 		{ "unit", json_string(metric_unit_name(metric)) },
-		{ "total", (metric_is_time(metric) ? seconds : json_whole)(selection->total.amount) },
+		{ "total",
+		  (metrics[metric].unit == UNIT_TIME ? seconds : json_whole)(selection->total.amount) },
 		{ "exact", json_boolean(selection->exact) },
 		{ "peak_resident_bytes", resident ? json_integer(resident) : json_null() },
 		{ "processes", json_integer(summary->processes) },

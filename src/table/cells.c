@@ -5,6 +5,7 @@
 
 #include "compare/changed_calls.h"
 #include "compare/changed_rows.h"
+#include "profile/contents.h"
 #include "table/calls.h"
 #include "table/counted_rows.h"
 #include "table/memory.h"
@@ -48,7 +49,7 @@ CellType cell_type(const CellContext *context, ColumnId column)
 {
 	if (columns[column].type != CELL_COST)
 		return columns[column].type;
-	MetricUnit unit = metric_unit(metric_of(context, column));
+	MetricUnit unit = metrics[metric_of(context, column)].unit;
 
 	return unit == UNIT_TIME ? CELL_SECONDS : unit == UNIT_BYTES ? CELL_BYTES : CELL_AMOUNT;
 }
@@ -409,7 +410,7 @@ char *cell_format(const CellContext *context, const Row *row, ColumnId column)
 		return g_strdup("");
 	if (columns[column].type == CELL_DURATION)
 		return text_time(number * 1e9);
-	if ((column == COLUMN_PID || column == COLUMN_TID) && context->profile->counters.merged)
+	if ((column == COLUMN_PID || column == COLUMN_TID) && !profile_has(context->profile, HAS_IDS))
 		return g_strdup("-");
 	if (columns[column].type == CELL_INTEGER)
 		return g_strdup_printf("%.0f", number);

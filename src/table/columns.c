@@ -137,7 +137,8 @@ bool column_has_metric(ColumnId column, Metric *metric)
 static bool metric_applies(const Selection *selection, Metric metric)
 {
 	return selection->other_tallies && selection_offers(selection, metric) &&
-	       !(metric_is_time(metric) && metric_is_time(selection->filter.metric));
+	       !(metrics[metric].unit == UNIT_TIME &&
+	         metrics[selection->filter.metric].unit == UNIT_TIME);
 }
 
 bool column_applies(const Selection *selection, ColumnId column)

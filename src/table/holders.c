@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "profile/contents.h"
 #include "table/sites.h"
 
 #define ALL_MUTEXES UINT32_MAX
@@ -150,7 +151,7 @@ static Rows *share_all_blame(History *history)
 
 static Rows *list_holders(const Selection *selection, uint32_t wanted)
 {
-	if (selection->profile->counters.merged)
+	if (!profile_has(selection->profile, HAS_TIME_ORDER))
 		return rows_new();
 	g_autoptr(GArray) spells = g_array_new(FALSE, FALSE, sizeof(Spell));
 	g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(Edge));

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "profile/contents.h"
 #include "profile/heap_figures.h"
 
 enum { ROWS_MOST = 100, STEP_LEAST_NS = 50000000 };
@@ -12,7 +13,7 @@ bool memory_has(const Profile *profile, MemorySeries series)
 {
 	if (series == SERIES_RESIDENT)
 		return memory_peak_resident(profile) > 0;
-	return metric_is_recorded(series == SERIES_LIVE ? METRIC_LIVE_BYTES : METRIC_ALLOCS, profile);
+	return profile_has_metric(profile, series == SERIES_LIVE ? METRIC_LIVE_BYTES : METRIC_ALLOCS);
 }
 
 int64_t memory_peak_resident(const Profile *profile)

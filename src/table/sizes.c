@@ -96,7 +96,7 @@ char *size_cell_text(const CellContext *context, const Row *row, ColumnId column
 {
 	if (column != COLUMN_SIZE_BAR)
 		return describe_range((uint32_t)row->key);
-	bool by_bytes = metric_unit(context->selection->filter.metric) == UNIT_BYTES;
+	bool by_bytes = metrics[context->selection->filter.metric].unit == UNIT_BYTES;
 	long length = lround((by_bytes ? row->bytes_pct : row->blocks_pct) * BAR_COLUMNS / 100);
 	GString *bar = g_string_new(NULL);
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "profile/contents.h"
 #include "text/text.h"
 
 bool spans_exist(const Profile *profile, SpanKind kind)
@@ -231,9 +232,7 @@ bool spans_find_frame(const Profile *profile, uint32_t index, uint32_t *span, GE
 	if (count > 0)
 		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
 		            "--frame: there is no frame %u; they run from 0 to %u", index, count - 1);
-	else
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "--frame: %s",
-		            profile->counters.merged ? NO_TIME_ORDER "; use one of its recordings."
-		                                     : NO_FRAMES);
+	else if (profile_require_time_order(profile, "--frame", error))
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "--frame: %s", NO_FRAMES);
 	return false;
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/ownership.h"
 #include "analysis/pairs.h"
+#include "profile/contents.h"
 #include "table/calls.h"
 
 #define USUAL_SHARE 0.25 /* of a thread's time, for a place to be one of its usual ones */
@@ -276,7 +277,7 @@ static Row stall_row(const Profile *profile, const Episode *episode)
 
 Rows *stalls_find(const Profile *profile)
 {
-	if (profile->counters.merged)
+	if (!profile_has(profile, HAS_TIME_ORDER))
 		return rows_new();
 	g_autofree Lane *lanes = g_new0(Lane, profile->threads->len);
 	g_autoptr(GHashTable) place_numbers = pair_numbers_new();

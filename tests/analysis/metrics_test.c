@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analysis/lanes.h"
+#include "profile/contents.h"
 #include "profile/merge/merge.h"
 #include "table/memory.h"
 #include "tests/helpers/random_profile.h"
@@ -33,7 +34,8 @@ static void test_whole_numbers_add_up(void)
 	for (uint32_t seed = 0; seed < SEEDS; seed++) {
 		g_autoptr(Profile) profile = tracked_profile_new(seed);
 
-		for (Metric metric = METRIC_ALLOC_BYTES; metric_is_heap(metric); metric++) {
+		for (Metric metric = METRIC_ALLOC_BYTES; metrics[metric].source->has_counted_total;
+		     metric++) {
 			Filter filter = { .metric = metric, .mine = seed % 3 == 0 };
 			g_autoptr(Selection) selection = selection_new(profile, &filter);
 			g_autoptr(Rows) rows = rows_flat(selection);
@@ -116,7 +118,7 @@ static void test_merge_keeps_what_all_have(void)
 			if (seed % 4 == i)
 				input->counters.tracks &= ~(TRACKS_FREES | TRACKS_EVENTS);
 			for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-				lacking[metric] |= !metric_is_recorded(metric, input);
+				lacking[metric] |= !profile_has_metric(input, metric);
 				totals[metric] += total_of(input, (Filter){ .metric = metric });
 			}
 			g_assert_true(merge_add(merge, input, "input", NULL));
@@ -124,7 +126,7 @@ static void test_merge_keeps_what_all_have(void)
 		const Profile *sum = merge_result(merge);
 
 		for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-			g_assert_cmpint(metric_is_recorded(metric, sum), !=, lacking[metric]);
+			g_assert_cmpint(profile_has_metric(sum, metric), !=, lacking[metric]);
 			g_assert_cmpfloat(total_of(sum, (Filter){ .metric = metric }), ==,
 			                  lacking[metric] ? 0 : totals[metric]);
 		}

@@ -83,7 +83,7 @@ static void test_stacks(void)
 	for (uint32_t seed = 0; seed < 200; seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		g_autoptr(Profile) profile = random_profile_new(rand);
-		Filter filter = { .metric = seed % TIME_METRIC_COUNT, .no_inline = pick(rand, 2) };
+		Filter filter = { .metric = seed % (METRIC_WALL + 1), .no_inline = pick(rand, 2) };
 		GHashTableIter iterator;
 		void *stack, *cost;
 

@@ -264,7 +264,7 @@ static void test_views(void)
 	for (uint32_t seed = 0; seed < SEEDS; seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		g_autoptr(Profile) profile = random_profile_new(rand);
-		Filter filter = { .metric = seed % TIME_METRIC_COUNT,
+		Filter filter = { .metric = seed % (METRIC_WALL + 1),
 			              .no_inline = pick(rand, 2),
 			              .focus = pick(rand, 3) ? NULL : focus,
 			              .ignore = pick(rand, 3) ? NULL : ignore,
@@ -295,7 +295,7 @@ static void test_ranges_add_up(void)
 	for (uint32_t seed = 0; seed < SEEDS; seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		g_autoptr(Profile) profile = random_profile_new(rand);
-		Filter filter = { .metric = seed % TIME_METRIC_COUNT };
+		Filter filter = { .metric = seed % (METRIC_WALL + 1) };
 		g_autoptr(Selection) whole = selection_new(profile, &filter);
 		Cost sum = { 0 };
 

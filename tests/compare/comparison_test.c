@@ -170,7 +170,7 @@ static void test_means(void)
 {
 	for (uint32_t seed = 0; seed < 100; seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
-		Filter filter = { .metric = pick(rand, TIME_METRIC_COUNT), .no_inline = pick(rand, 2) };
+		Filter filter = { .metric = pick(rand, (METRIC_WALL + 1)), .no_inline = pick(rand, 2) };
 		g_autoptr(RunSet) set = run_set_new(&filter, BASIS_OPERATION);
 		double sums[SIDE_COUNT][2] = { 0 }; /* of the whole, and of all functions' totals */
 

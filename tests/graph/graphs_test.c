@@ -118,7 +118,7 @@ static void check_connected(const CallGraph *graph, Truth *truth)
 
 static Selection *select_at_random(const Profile *profile, GRand *rand)
 {
-	Filter filter = { .metric = (Metric)pick(rand, TIME_METRIC_COUNT) };
+	Filter filter = { .metric = (Metric)pick(rand, (METRIC_WALL + 1)) };
 
 	filter.no_inline = pick(rand, 2);
 	filter.min_count = pick(rand, 3) ? 0 : pick(rand, 20);

@@ -124,8 +124,8 @@ static inline void random_profile_grow_tracks(Profile *profile, GRand *rand)
 {
 	ProfileCounters *counters = &profile->counters;
 
-	counters->tracks =
-	    TRACKS_ALLOCATIONS | TRACKS_FREES | TRACKS_EVENTS | TRACKS_EVENTS << EVENT_CYCLES;
+	counters->tracks = TRACKS_ALLOCATIONS | TRACKS_FREES | metrics[METRIC_PAGE_FAULTS].tracks |
+	                   metrics[METRIC_CYCLES].tracks;
 	for (int i = 0; i < 30; i++) {
 		uint32_t thread = pick(rand, profile->threads->len),
 		         stack = 1 + pick(rand, profile->stacks->len - 1);
@@ -140,8 +140,10 @@ static inline void random_profile_grow_tracks(Profile *profile, GRand *rand)
 			                             thread,  stack,           size_class };
 		ProfileHeapSite site = { thread,   stack, estimate * size, estimate, estimate * size,
 			                     estimate, count, count,           count };
-		ProfileEvent event = { time_ns, blocks, count,
-			                   thread,  stack,  pick(rand, 2) ? EVENT_CYCLES : EVENT_PAGE_FAULTS };
+		ProfileEvent event = {
+			time_ns, blocks, count,
+			thread,  stack,  pick(rand, 2) ? METRIC_CYCLES : METRIC_PAGE_FAULTS
+		};
 		ProfileGauge gauge = { counters->duration_ns++, pick(rand, 5000),
 			                   (GaugeKind)pick(rand, GAUGE_KIND_COUNT) };
 

@@ -132,9 +132,10 @@ static void test_choice(void)
 	CounterChoice choice = { 0 };
 
 	g_assert_true(counter_choice_parse(&choice, "cycles/1000, page-faults", NULL));
-	g_assert_cmpuint(choice.kinds, ==, 1U << COUNTER_CYCLES | 1U << COUNTER_PAGE_FAULTS);
-	g_assert_cmpint(choice.periods[COUNTER_CYCLES], ==, 1000);
-	g_assert_cmpint(choice.periods[COUNTER_PAGE_FAULTS], ==, 0);
+	g_assert_cmpint(choice.tracks, ==,
+	                metrics[METRIC_CYCLES].tracks | metrics[METRIC_PAGE_FAULTS].tracks);
+	g_assert_cmpint(choice.periods[METRIC_CYCLES], ==, 1000);
+	g_assert_cmpint(choice.periods[METRIC_PAGE_FAULTS], ==, 0);
 	g_assert_false(counter_choice_parse(&choice, "cycles,", NULL));
 	g_assert_false(counter_choice_parse(&choice, "cycles/", NULL));
 }

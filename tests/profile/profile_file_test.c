@@ -59,7 +59,7 @@ static void describe_tracks(GString *text, const Profile *profile)
 		                       s->live_count, s->peak_count, s->short_count);
 	EACH(ProfileEvent, e, profile->events)
 		g_string_append_printf(text, "%ld %ld %u %u %u %u\n", e->time_ns, e->amount, e->count,
-		                       e->thread, e->stack, e->kind);
+		                       e->thread, e->stack, e->metric);
 	EACH(ProfileGauge, g, profile->gauges)
 		g_string_append_printf(text, "%ld %ld %u\n", g->time_ns, g->value, g->kind);
 	for (size_t i = 0; i < SIZE_CLASSES; i++)

@@ -33,7 +33,7 @@ static Filter random_filter(GRand *rand)
 {
 	static char odd[] = "odd", function[] = "f3";
 	static char *threads[] = { odd, NULL }, *functions[] = { function, NULL };
-	Filter filter = { .metric = pick(rand, TIME_METRIC_COUNT) };
+	Filter filter = { .metric = pick(rand, (METRIC_WALL + 1)) };
 
 	filter.no_inline = pick(rand, 2);
 	filter.mine = pick(rand, 2);

@@ -217,10 +217,9 @@ static double real_at(const json_t *row, size_t index)
 
 static void add_event(Profile *profile, const json_t *row)
 {
-	ProfileEvent event = {
-		integer_at(row, 1), integer_at(row, 2), id_at(row, 3),
-		id_at(row, 4),      id_at(row, 5),      (ProfileEventKind)id_at(row, 6)
-	};
+	ProfileEvent event = { integer_at(row, 1), integer_at(row, 2),
+		                   id_at(row, 3),      id_at(row, 4),
+		                   id_at(row, 5),      metric_of_event_code(id_at(row, 6)) };
 
 	g_array_append_val(profile->events, event);
 }

@@ -1,4 +1,5 @@
 /* The Heap view: the whole recording's figures, above the histogram of the allocations' sizes. */
+#include "profile/contents.h"
 #include "table/sizes.h"
 #include "tui/views/views.h"
 #include "tui/widgets/panes.h"
@@ -31,8 +32,8 @@ static char *sizes_caption(const View *view)
 	const Selection *selection = view_selection(view);
 
 	return g_strdup_printf("%s Bars are %s.", sizes_accuracy(selection),
-	                       metric_unit(selection->filter.metric) == UNIT_BYTES ? "bytes"
-	                                                                           : "counts");
+	                       metrics[selection->filter.metric].unit == UNIT_BYTES ? "bytes"
+	                                                                            : "counts");
 }
 
 static const ViewType sizes_type = {
@@ -53,7 +54,7 @@ static const ViewType heap_type = { .name = "Heap", .arrange = panes_stack_all }
 
 View *heap_view_new(Model *model)
 {
-	if (!metric_is_recorded(METRIC_ALLOCS, model->profile))
+	if (!profile_has_metric(model->profile, METRIC_ALLOCS))
 		return NULL;
 	View *view = panes_new(&heap_type, model, prose_view_new(&figures_type, model, NULL),
 	                       view_new(&sizes_type, model, NULL), NULL);

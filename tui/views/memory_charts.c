@@ -64,7 +64,7 @@ static void draw_chart(const Selection *selection, const Rows *slices, MemorySer
 
 void memory_charts_draw(const Selection *selection, Slicing slicing, uint32_t cursor, Area area)
 {
-	bool by_blocks = metric_unit(selection->filter.metric) == UNIT_ALLOCATIONS;
+	bool by_blocks = metrics[selection->filter.metric].unit == UNIT_ALLOCATIONS;
 	const MemorySeries shown[CHARTS_MOST] = { SERIES_RESIDENT, SERIES_LIVE,
 		                                      by_blocks ? SERIES_BLOCK_RATE : SERIES_BYTE_RATE };
 	int height = area.height / MAX(count_charts(selection->profile), 1);

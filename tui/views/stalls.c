@@ -1,6 +1,7 @@
 /* Lists of stalls, and the stack of one. */
 #include "table/stalls.h"
 
+#include "profile/contents.h"
 #include "table/calls.h"
 #include "text/text.h"
 #include "tui/views/views.h"
@@ -86,8 +87,9 @@ View *stalls_pane_new(Model *model)
 
 View *top_stalls_pane_new(Model *model)
 {
-	return view_new(model->profile->counters.merged ? &merged_stalls_type : &top_stalls_type, model,
-	                NULL);
+	return view_new(!profile_has(model->profile, HAS_TIME_ORDER) ? &merged_stalls_type
+	                                                             : &top_stalls_type,
+	                model, NULL);
 }
 
 static Rows *stack_rows(View *view)

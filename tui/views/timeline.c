@@ -1,5 +1,6 @@
 /* The Timeline view: a lane for each thread and charts of memory, above the stalls and the slow
  * calls. */
+#include "profile/contents.h"
 #include "table/stalls.h"
 #include "text/text.h"
 #include "tui/views/memory_charts.h"
@@ -241,7 +242,7 @@ static const ViewType merged_timeline_type = {
 
 View *timeline_view_new(Model *model)
 {
-	if (model->profile->counters.merged)
+	if (!profile_has(model->profile, HAS_TIME_ORDER))
 		return view_new(&merged_timeline_type, model, NULL);
 	Timeline *timeline = g_new(Timeline, 1);
 

@@ -243,7 +243,7 @@ char *timeline_caption(const View *view)
 
 	if (lanes_have_amounts(view_selection(view)))
 		return g_strdup_printf("%s %s, on one scale for the threads shown   %s none",
-		                       draw_unicode() ? "▂▅█" : "-+#", metric_name(view_metric(view)),
+		                       draw_unicode() ? "▂▅█" : "-+#", metrics[view_metric(view)].name,
 		                       draw_unicode() ? "·" : ".");
 	return g_strdup_printf("%s running   ~ waiting for a CPU   %s blocked   ! stall%s",
 	                       draw_unicode() ? "▂▅█" : "-+#", draw_unicode() ? "·" : ".",

@@ -1,6 +1,7 @@
 /* The Waits view, by object and by call site; and one object's sites and holders. */
 #include "table/waits.h"
 
+#include "profile/contents.h"
 #include "table/holders.h"
 #include "tui/views/views.h"
 #include "tui/widgets/panes.h"
@@ -181,7 +182,7 @@ static const ViewType wait_type = {
 
 View *wait_view_new(Model *model, const Row *wait)
 {
-	bool is_lost = model->profile->counters.merged &&
+	bool is_lost = !profile_has(model->profile, HAS_TIME_ORDER) &&
 	               profile_wait(model->profile, wait->wait)->role == ROLE_MUTEX;
 
 	return panes_new(&wait_type, model,

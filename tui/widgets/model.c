@@ -1,5 +1,6 @@
 #include "tui/widgets/model.h"
 
+#include "profile/contents.h"
 #include "profile/mirror.h"
 #include "table/stalls.h"
 #include "text/pattern.h"
@@ -144,7 +145,7 @@ bool model_work_ahead(Model *model)
 	if (model->phase != PHASE_SAVED)
 		return false;
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (!model->analyses[metric] && metric_is_recorded(metric, model->profile))
+		if (!model->analyses[metric] && profile_has_metric(model->profile, metric))
 			return model_analysis(model, metric);
 	return false;
 }
@@ -191,8 +192,9 @@ void model_narrow(Model *model, int64_t from_ns, int64_t to_ns)
 void model_toggle_thread(Model *model, uint32_t thread, bool alone)
 {
 	const ProfileThread *entry = profile_thread(model->profile, thread);
-	g_autofree char *pattern = model->profile->counters.merged ? pattern_quote(entry->name)
-	                                                           : g_strdup_printf("%d", entry->tid);
+	g_autofree char *pattern = !profile_has(model->profile, HAS_IDS)
+	                               ? pattern_quote(entry->name)
+	                               : g_strdup_printf("%d", entry->tid);
 	Filter *filter = model_edit_filter(model);
 
 	if (alone)

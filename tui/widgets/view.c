@@ -131,7 +131,7 @@ static char *label_row(const Row *row, int width, const void *data)
 ListLayout view_layout(const View *view)
 {
 	const ViewType *type = view->type;
-	bool has_amounts = type->amount_columns && !metric_is_time(view_metric(view));
+	bool has_amounts = type->amount_columns && metrics[view_metric(view)].unit != UNIT_TIME;
 
 	return (ListLayout){ .cells = view_cells(view),
 		                 .columns = has_amounts ? type->amount_columns : type->columns,

@@ -353,7 +353,7 @@ static void load_event(Loader *loader)
 		.count = number(loader, 3),
 		.thread = id_in(loader, 4, loader->profile->threads),
 		.stack = sampled_stack(loader, 5),
-		.kind = (ProfileEventKind)integer(loader, 6, 0, PROFILE_EVENT_COUNT - 1),
+		.metric = metric_of_event_code((uint32_t)integer(loader, 6, 0, 5)),
 	};
 
 	g_array_append_val(loader->profile->events, event);

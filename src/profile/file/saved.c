@@ -288,7 +288,7 @@ static void save_events_and_gauges(Saved *saved, Sink *sink, const Profile *prof
 	FOR_UNSAVED(id, saved, TABLE_EVENTS, profile->events) {
 		const ProfileEvent *event = profile_event(profile, id);
 		sink_put(sink, TABLE_EVENTS, "iiiuuuu", saved->event_rows++, event->time_ns, event->amount,
-		         event->count, event->thread, event->stack, (uint32_t)event->kind);
+		         event->count, event->thread, event->stack, metrics[event->metric].event.code);
 	}
 	FOR_UNSAVED(id, saved, TABLE_GAUGES, profile->gauges) {
 		const ProfileGauge *gauge = profile_gauge(profile, id);

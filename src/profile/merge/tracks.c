@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profile/contents.h"
 #include "profile/file/schema.h"
 #include "profile/heap_figures.h"
 #include "profile/key.h"
@@ -120,14 +121,16 @@ static void add_frees(TrackMerger *merger, const Input *input)
 
 static bool has_event(const Profile *sum, const ProfileEvent *event)
 {
-	return sum->counters.tracks & TRACKS_EVENTS << event->kind;
+	return profile_has_metric(sum, event->metric);
 }
 
 static void add_event(TrackMerger *merger, const ProfileEvent *added)
 {
-	ProfileEvent blank = { .thread = added->thread, .stack = added->stack, .kind = added->kind };
+	ProfileEvent blank = { .thread = added->thread,
+		                   .stack = added->stack,
+		                   .metric = added->metric };
 	uint32_t at = find_row(merger->events, merger->sum->events,
-	                       (Key){ { blank.thread, blank.stack, blank.kind } }, &blank);
+	                       (Key){ { blank.thread, blank.stack, blank.metric } }, &blank);
 
 	add_exact(&profile_event(merger->sum, at)->amount, added->amount);
 	add_count(&profile_event(merger->sum, at)->count, added->count);

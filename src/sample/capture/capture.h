@@ -5,6 +5,7 @@
 
 #include "module/snapshot.h"
 #include "os/procfs.h"
+#include "profile/metric.h"
 #include "sample/capture/observation.h"
 
 /* A thread as both sides know it. Reference-counted. */
@@ -61,7 +62,7 @@ typedef struct {
 
 	/* CAPTURE_STACK, with a snapshot. Only an event has an amount and a count. */
 	int64_t time_ns;
-	int event; /* numbered as a profile numbers them */
+	Metric event;
 	int64_t amount;
 	uint32_t count;
 

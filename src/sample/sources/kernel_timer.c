@@ -48,7 +48,7 @@ Timers *timers_new(const SampleOptions *options)
 {
 	Timers *timers = g_new0(Timers, 1);
 
-	timers->spare_bytes = counter_lockable_bytes() / (options->events.kinds ? 2 : 1);
+	timers->spare_bytes = counter_lockable_bytes() / (options->events.tracks ? 2 : 1);
 	return timers;
 }
 

@@ -54,14 +54,14 @@ static const char *const notes[NOTE_COUNT] = {
 };
 
 typedef struct Watch {
-	PerfStream *streams[COUNTER_KIND_COUNT]; /* NULL where none could be opened */
+	PerfStream *streams[METRIC_COUNT]; /* NULL where none could be opened */
 	GList link;
 	bool counting;
 } Watch;
 
 struct PerfSession {
-	Counter counters[COUNTER_KIND_COUNT];
-	Pace paces[COUNTER_KIND_COUNT];
+	Counter counters[METRIC_COUNT];
+	Pace paces[METRIC_COUNT];
 	size_t counter_count;
 	GQueue watched; /* SampledThread */
 	int epoll_fd;
@@ -89,7 +89,7 @@ static void warn(const Sampler *sampler, Note note)
 bool perf_session_create(Sampler *sampler, int stop_fd, GError **error)
 {
 	const CounterChoice *choice = &sampler->options->events;
-	if (choice->kinds == 0)
+	if (choice->tracks == 0)
 		return true;
 	PerfSession *perf_session = sampler->perf_session = g_new0(PerfSession, 1);
 
@@ -97,16 +97,16 @@ bool perf_session_create(Sampler *sampler, int stop_fd, GError **error)
 	epoll_ctl(perf_session->epoll_fd, EPOLL_CTL_ADD, stop_fd,
 	          &(struct epoll_event){ .events = EPOLLIN });
 	perf_session->spare_bytes = counter_lockable_bytes() / (sampler->options->kernel ? 2 : 1);
-	for (CounterKind kind = 0; kind < COUNTER_KIND_COUNT; kind++) {
+	for (Metric kind = 0; kind < METRIC_COUNT; kind++) {
 		Counter *counter = &perf_session->counters[perf_session->counter_count];
-		if (!(choice->kinds >> kind & 1U))
+		if (!(choice->tracks & metrics[kind].tracks))
 			continue;
 		if (!counter_init(counter, kind, choice->periods[kind], error))
 			return false;
 		perf_session->paces[perf_session->counter_count++] = pace_init(clock_now());
-		if (kind == COUNTER_PAGE_FAULTS && counter->attributes.exclude_kernel)
+		if (kind == METRIC_PAGE_FAULTS && counter->attributes.exclude_kernel)
 			warn(sampler, NOTE_USER_FAULTS);
-		if (kind == COUNTER_CONTEXT_SWITCHES)
+		if (kind == METRIC_CONTEXT_SWITCHES)
 			warn(sampler, NOTE_OWN_SWITCHES);
 	}
 	return true;
@@ -127,7 +127,7 @@ int perf_session_fd(const Sampler *sampler, int stop_fd)
 	return sampler->perf_session ? sampler->perf_session->epoll_fd : stop_fd;
 }
 
-static void take(void *context, CounterKind kind, PerfStreamSample sample)
+static void take(void *context, Metric kind, PerfStreamSample sample)
 {
 	Visitor *visitor = context;
 	uint64_t pc = sample.snapshot->registers.value[REGISTER_PC];
@@ -137,7 +137,7 @@ static void take(void *context, CounterKind kind, PerfStreamSample sample)
 	                                              .time_ns = sample.time_ns,
 	                                              .count = sample.count,
 	                                              .snapshot = sample.snapshot,
-	                                              .event = (int)kind,
+	                                              .event = kind,
 	                                              .amount = sample.amount });
 }
 
@@ -393,7 +393,7 @@ void perf_session_drain_process(const SampledProcess *process)
 
 static bool was_revoked(const Watch *watch)
 {
-	for (size_t i = 0; watch && i < COUNTER_KIND_COUNT; i++)
+	for (size_t i = 0; watch && i < METRIC_COUNT; i++)
 		if (watch->streams[i] && perf_stream_was_revoked(watch->streams[i]))
 			return true;
 	return false;
@@ -422,7 +422,7 @@ void perf_session_note_resume(const SampledThread *thread)
 {
 	const Watch *watch = thread->watch;
 
-	for (size_t i = 0; watch && watch->counting && i < COUNTER_KIND_COUNT; i++)
+	for (size_t i = 0; watch && watch->counting && i < METRIC_COUNT; i++)
 		if (watch->streams[i])
 			perf_stream_note_stop(watch->streams[i], sleeping_from(thread));
 }
