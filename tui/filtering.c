@@ -1,7 +1,7 @@
 #include "tui/filtering.h"
 
 #include "profile/contents.h"
-#include "text/pattern.h"
+#include "profile/pattern.h"
 #include "tui/views/views.h"
 
 #define MS_NS INT64_C(1000000)

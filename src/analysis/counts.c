@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/histogram.h"
 #include "analysis/ownership.h"
 #include "profile/bins.h"
 #include "profile/key.h"
@@ -199,13 +198,12 @@ static void mark_inlined(Counts *counts, const Profile *profile)
 }
 
 /* By node, whether it is a probe, or the kernel at work for one. */
-static bool *mark_probe_nodes(const Selection *selection)
+static bool *mark_probe_nodes(const Profile *profile, const StackNode *nodes)
 {
-	const Profile *profile = selection->profile;
-	bool *marks = g_new0(bool, selection->node_count);
+	bool *marks = g_new0(bool, nodes[0].end);
 
-	for (uint32_t at = 1; at < selection->node_count; at++) {
-		const StackNode *node = &selection->nodes[at];
+	for (uint32_t at = 1; at < nodes[0].end; at++) {
+		const StackNode *node = &nodes[at];
 		const ProfileFunction *function = profile_function(profile, node->frame.function);
 
 		marks[at] = strcmp(function->name, PROBE_CODE) == 0 ||
@@ -216,13 +214,13 @@ static bool *mark_probe_nodes(const Selection *selection)
 }
 
 /* By node, its total without what landed in probes. */
-static double *net_totals(const Selection *selection)
+static double *net_totals(const Profile *profile, const StackNode *nodes)
 {
-	g_autofree bool *in_probe = mark_probe_nodes(selection);
-	double *totals = g_new0(double, selection->node_count);
+	g_autofree bool *in_probe = mark_probe_nodes(profile, nodes);
+	double *totals = g_new0(double, nodes[0].end);
 
-	for (uint32_t at = selection->node_count - 1; at > 0; at--) {
-		const StackNode *node = &selection->nodes[at];
+	for (uint32_t at = nodes[0].end - 1; at > 0; at--) {
+		const StackNode *node = &nodes[at];
 		if (!in_probe[at])
 			totals[at] += node->self.amount;
 		totals[node->parent] += totals[at];
@@ -231,16 +229,16 @@ static double *net_totals(const Selection *selection)
 }
 
 /* Leaves sums where divide_samples() puts the means. A sample counts once however deep it is. */
-static void sum_samples(Counts *counts, const Selection *selection)
+static void sum_samples(Counts *counts, const Profile *profile, const StackNode *nodes)
 {
-	g_autofree double *totals = net_totals(selection);
+	g_autofree double *totals = net_totals(profile, nodes);
 	g_autofree uint32_t *function_until = g_new0(uint32_t, counts->functions->len);
 	g_autofree uint32_t *line_until = g_new0(uint32_t, counts->lines->len + 1);
 
-	for (uint32_t at = 1; at < selection->node_count; at++) {
-		const StackNode *node = &selection->nodes[at];
+	for (uint32_t at = 1; at < nodes[0].end; at++) {
+		const StackNode *node = &nodes[at];
 		uint32_t number = counts->by_function[node->frame.function];
-		if (!number || node->frame.function != real_function(selection->profile, node->location))
+		if (!number || node->frame.function != real_function(profile, node->location))
 			continue;
 		const CountedLine *line = counts_of_line(counts, node->frame);
 		ptrdiff_t index = line ? line - counts_line_at(counts, 0) : 0;
@@ -262,17 +260,16 @@ static double mean(double ns, double count, bool sound)
 	return sound && ns > 0 && count > 0 ? ns / count : NAN;
 }
 
-static void divide_samples(Counts *counts, const Selection *selection)
+static void divide_samples(Counts *counts, const Profile *profile, const Filter *filter)
 {
 	/* --mine takes the other functions out of most stacks. */
-	g_autofree bool *own =
-	    selection->filter.mine ? ownership_mark_functions(selection->profile) : NULL;
-	g_autofree bool *whole = g_new0(bool, selection->profile->functions->len);
+	g_autofree bool *own = filter->mine ? ownership_mark_functions(profile) : NULL;
+	g_autofree bool *whole = g_new0(bool, profile->functions->len);
 
 	for (uint32_t at = 0; at < counts->functions->len; at++) {
 		Counted *counted = counts_at(counts, at);
-		bool sound = counts_can_follow(&selection->filter) && counted->done_by_all &&
-		             !counted->partial && (!own || own[counted->function]);
+		bool sound = counts_can_follow(filter) && counted->done_by_all && !counted->partial &&
+		             (!own || own[counted->function]);
 
 		counted->self_per_call_ns = mean(counted->self_per_call_ns, counted->sampled_calls, sound);
 		counted->per_call_ns = mean(counted->per_call_ns, counted->sampled_calls, sound);
@@ -290,9 +287,8 @@ static void counted_clear(void *counted)
 	g_clear_pointer(&((Counted *)counted)->measured.bins, g_array_unref);
 }
 
-Counts *counts_new(const Selection *selection)
+Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode *nodes)
 {
-	const Profile *profile = selection->profile;
 	if (profile->probes->len == 0)
 		return NULL;
 	g_auto(Directory) directory = directory_init(profile);
@@ -314,8 +310,8 @@ Counts *counts_new(const Selection *selection)
 		settle(&counts_at(counts, at)->measured);
 	mark_inlined(counts, profile);
 	sum_visits(counts, &directory);
-	sum_samples(counts, selection);
-	divide_samples(counts, selection);
+	sum_samples(counts, profile, nodes);
+	divide_samples(counts, profile, filter);
 	return counts;
 }
 

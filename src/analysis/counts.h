@@ -1,14 +1,8 @@
 /* What probes counted and measured, by function and by line, beside the time that samples give. */
 #pragma once
 
-#include "analysis/selection.h"
-
-/* Of the calls that were timed. None is below zero, and min <= mean, p99 <= max. */
-typedef struct {
-	double calls, tail_calls;
-	double inclusive_ns, exclusive_ns, min_ns, mean_ns, p99_ns, max_ns;
-	GArray *bins; /* of ProfileBin, or NULL */
-} Measured;
+#include "analysis/histogram.h"
+#include "analysis/stack_node.h"
 
 /* The probes of one function, summed. */
 typedef struct {
@@ -31,19 +25,19 @@ typedef struct {
 	double per_visit_ns; /* as per_call_ns */
 } CountedLine;
 
-struct Counts {
+typedef struct {
 	GArray *functions;                /* of Counted */
 	GArray *lines;                    /* of CountedLine, by function, file and line */
 	uint32_t placed, skipped;         /* probes */
 	bool timed;                       /* any function is */
 	uint32_t *by_function, *by_probe; /* private */
-};
+} Counts;
 
 #define counts_at(counts, index) (&g_array_index((counts)->functions, Counted, index))
 #define counts_line_at(counts, index) (&g_array_index((counts)->lines, CountedLine, index))
 
 /* NULL for a profile without probes. A selection makes its own. */
-Counts *counts_new(const Selection *selection);
+Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode *nodes);
 void counts_free(Counts *counts);
 
 /* These take NULL for `counts`, and return NULL for what has no probe. */

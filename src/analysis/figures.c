@@ -1,8 +1,8 @@
 #include "analysis/figures.h"
 
+#include "analysis/weights.h"
 #include "profile/contents.h"
 #include "profile/heap_figures.h"
-#include "table/memory.h"
 #include "text/text.h"
 
 /* "1 block", "1,234 blocks". */
@@ -79,9 +79,19 @@ GPtrArray *figures_describe(const Profile *profile)
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metrics[metric].source->table == FROM_EVENTS && profile_has_metric(profile, metric))
 			g_ptr_array_add(lines, describe_event(profile, metric));
-	if (lines->len > 0 && memory_has(profile, SERIES_RESIDENT)) {
+	if (lines->len > 0 && memory_peak_resident(profile) > 0) {
 		g_autofree char *resident = text_bytes((double)memory_peak_resident(profile));
 		g_ptr_array_add(lines, g_strdup_printf("Resident memory %s at most (sampled)", resident));
 	}
 	return lines;
+}
+
+int64_t memory_peak_resident(const Profile *profile)
+{
+	int64_t peak = 0;
+
+	for (uint32_t i = 0; i < profile->gauges->len; i++)
+		if (profile_gauge(profile, i)->kind == GAUGE_RESIDENT)
+			peak = MAX(peak, profile_gauge(profile, i)->value);
+	return peak;
 }

@@ -1,7 +1,14 @@
 /* How the times of a function's calls are spread. */
 #pragma once
 
-#include "analysis/counts.h"
+#include "profile/profile.h"
+
+/* Of the calls that were timed. None is below zero, and min <= mean, p99 <= max. */
+typedef struct {
+	double calls, tail_calls;
+	double inclusive_ns, exclusive_ns, min_ns, mean_ns, p99_ns, max_ns;
+	GArray *bins; /* of ProfileBin, or NULL */
+} Measured;
 
 /* The time within which this part of the calls ended, interpolated in its bin. It lies between the
  * minimum and the maximum, and is the maximum if there are no bins. */

@@ -10,13 +10,13 @@ typedef struct {
 	uint32_t owner;    /* the nearest own node, from this one outwards; 0 if there is none */
 } Standing;
 
-static Standing *find_owners(const Selection *selection)
+static Standing *find_owners(const Profile *profile, const StackNode *nodes)
 {
-	g_autofree bool *own = ownership_mark_functions(selection->profile);
-	Standing *standings = g_new0(Standing, selection->node_count);
+	g_autofree bool *own = ownership_mark_functions(profile);
+	Standing *standings = g_new0(Standing, nodes[0].end);
 
-	for (uint32_t at = 1; at < selection->node_count; at++) {
-		const StackNode *node = &selection->nodes[at];
+	for (uint32_t at = 1; at < nodes[0].end; at++) {
+		const StackNode *node = &nodes[at];
 		standings[at].own = own[node->frame.function];
 		standings[at].owner = standings[at].own ? at : standings[node->parent].owner;
 	}
@@ -24,12 +24,12 @@ static Standing *find_owners(const Selection *selection)
 }
 
 /* Returns how many nodes the stacks without an owner need. */
-static uint32_t mark_needed(const Selection *selection, Standing *standings)
+static uint32_t mark_needed(const StackNode *nodes, Standing *standings)
 {
 	uint32_t unowned_count = 0;
 
-	for (uint32_t at = selection->node_count - 1; at > 0; at--) {
-		const StackNode *node = &selection->nodes[at];
+	for (uint32_t at = nodes[0].end - 1; at > 0; at--) {
+		const StackNode *node = &nodes[at];
 		Standing *standing = &standings[at];
 
 		if (!cost_is_zero(node->self))
@@ -49,23 +49,23 @@ void mine_leave_header(const Profile *profile, const bool *system_files, Profile
 }
 
 /* Copies one kind of stacks, with totals at zero, and returns the number of nodes. `copies` may be
- * the selection's own nodes. */
-static uint32_t copy_stacks(StackNode *copies, const Selection *selection,
+ * `nodes` itself. */
+static uint32_t copy_stacks(StackNode *copies, const Profile *profile, const StackNode *nodes,
                             const Standing *standings, uint8_t kind)
 {
-	g_autofree bool *system_files = ownership_mark_system_files(selection->profile);
+	g_autofree bool *system_files = ownership_mark_system_files(profile);
 	/* For each node, the copy of it or of its nearest caller that has one. */
-	g_autofree uint32_t *places = g_new0(uint32_t, selection->node_count);
-	uint32_t count = 1;
+	g_autofree uint32_t *places = g_new0(uint32_t, nodes[0].end);
+	uint32_t count = 1, end = nodes[0].end;
 
 	copies[0] = (StackNode){ .end = 1 };
-	for (uint32_t at = 1; at < selection->node_count; at++) {
+	for (uint32_t at = 1; at < end; at++) {
 		if (!(standings[at].needed_by & kind))
 			continue;
-		StackNode node = selection->nodes[at];
+		StackNode node = nodes[at];
 
 		if (kind == OWNED)
-			mine_leave_header(selection->profile, system_files, &node.frame);
+			mine_leave_header(profile, system_files, &node.frame);
 		places[at] = places[node.parent];
 		if (kind == UNOWNED || standings[at].own || node.location == LOCATION_INCOMPLETE) {
 			copies[count] = (StackNode){ .parent = places[at],
@@ -80,44 +80,44 @@ static uint32_t copy_stacks(StackNode *copies, const Selection *selection,
 	return count;
 }
 
-void mine_reduce(Selection *selection)
+Cost mine_reduce(const Profile *profile, StackNode **tree, uint32_t *count)
 {
-	g_autofree Standing *standings = find_owners(selection);
-	uint32_t unowned_count = mark_needed(selection, standings);
+	g_autofree Standing *standings = find_owners(profile, *tree);
+	uint32_t unowned_count = mark_needed(*tree, standings);
 	g_autofree StackNode *unowned = g_new(StackNode, 1 + unowned_count);
+	Cost unowned_cost = { 0 };
 
-	copy_stacks(unowned, selection, standings, UNOWNED);
-	uint32_t last_owned = copy_stacks(selection->nodes, selection, standings, OWNED) - 1;
-	selection->node_count = 1 + last_owned + unowned_count;
-	StackNode *nodes = selection->nodes =
-	    g_renew(StackNode, selection->nodes, selection->node_count);
+	copy_stacks(unowned, profile, *tree, standings, UNOWNED);
+	uint32_t last_owned = copy_stacks(*tree, profile, *tree, standings, OWNED) - 1;
+	*count = 1 + last_owned + unowned_count;
+	StackNode *nodes = *tree = g_renew(StackNode, *tree, *count);
 
 	for (uint32_t at = 1; at <= unowned_count; at++) {
 		unowned[at].parent += unowned[at].parent ? last_owned : 0;
 		unowned[at].end += last_owned;
 		nodes[last_owned + at] = unowned[at];
-		cost_add(&selection->unowned, unowned[at].self);
+		cost_add(&unowned_cost, unowned[at].self);
 	}
-	for (uint32_t at = selection->node_count - 1; at > 0; at--) {
+	for (uint32_t at = *count - 1; at > 0; at--) {
 		StackNode *parent = &nodes[nodes[at].parent];
 
 		cost_add(&nodes[at].total, nodes[at].self);
 		cost_add(&parent->total, nodes[at].total);
 		parent->end = MAX(parent->end, nodes[at].end);
 	}
+	return unowned_cost;
 }
 
-Rows *rows_own_lines(const Selection *selection, uint32_t most)
+Cost *mine_line_costs(const Profile *profile, const StackNode *nodes)
 {
-	const StackNode *nodes = selection->nodes;
-	g_autofree Standing *standings = find_owners(selection);
-	g_autofree bool *system_files = ownership_mark_system_files(selection->profile);
-	g_autofree Cost *costs = g_new0(Cost, selection->node_count);
+	g_autofree Standing *standings = find_owners(profile, nodes);
+	g_autofree bool *system_files = ownership_mark_system_files(profile);
+	Cost *costs = g_new0(Cost, nodes[0].end);
 
-	for (uint32_t at = 1; at < selection->node_count; at++)
+	for (uint32_t at = 1; at < nodes[0].end; at++)
 		cost_add(&costs[standings[at].owner], nodes[at].self);
-	for (uint32_t at = 1; at < selection->node_count; at++)
+	for (uint32_t at = 1; at < nodes[0].end; at++)
 		if (!nodes[at].frame.line || system_files[nodes[at].frame.file])
 			costs[at] = (Cost){ 0 };
-	return rows_sum_lines(selection, costs, most);
+	return costs;
 }

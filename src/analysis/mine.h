@@ -1,15 +1,15 @@
 /* The --mine filter: stacks reduced to the user's own code. */
 #pragma once
 
-#include "table/rows.h"
+#include "analysis/stack_node.h"
 
-/* Replaces the selection's nodes. A stack that has own frames keeps only those, and any other
- * stays whole, so no cost is lost. Sets `unowned`. */
-void mine_reduce(Selection *selection);
+/* Replaces a tree of `*count` nodes. A stack that has own frames keeps only those, and any other
+ * stays whole, so no cost is lost. Returns the cost of those other stacks. */
+Cost mine_reduce(const Profile *profile, StackNode **tree, uint32_t *count);
 
-/* The `most` lines of the user's own code that have the highest self cost under --mine. That cost
- * is their total too. */
-Rows *rows_own_lines(const Selection *selection, uint32_t most);
+/* By node, the self cost that it would have under --mine; zero unless it is a line of the user's
+ * own code. Free with g_free. */
+Cost *mine_line_costs(const Profile *profile, const StackNode *nodes);
 
 /* A compiler can give an instruction a header's line, yet not say where that was inlined. This
  * moves such a frame to its function's file. */

@@ -1,9 +1,8 @@
 #include "analysis/selection.h"
 
-#include "analysis/counts.h"
 #include "analysis/mine.h"
 #include "profile/contents.h"
-#include "text/pattern.h"
+#include "profile/pattern.h"
 
 /* What the filter found in a stack. The first three pass from a stack to its children. */
 enum { FOCUSED = 1, IGNORED = 2, INCOMPLETE = 4, PASSES = 8 };
@@ -204,7 +203,7 @@ static Selection *select_stacks(const Profile *profile, const Filter *filter, To
 	g_autofree Cost *stacks = sum_samples(selection);
 	place_nodes(selection, stacks);
 	if (filter->mine)
-		mine_reduce(selection);
+		selection->unowned = mine_reduce(profile, &selection->nodes, &selection->node_count);
 	return selection;
 }
 
@@ -228,7 +227,7 @@ Selection *selection_of_totals(const Profile *profile, const Filter *filter, Tot
 		selection->total.amount = weights_exact_total(profile, filter->metric);
 	selection->exact = totals->exact[filter->metric];
 	selection->other_tallies = g_new0(Tally *, METRIC_COUNT);
-	selection->counts = counts_new(timed ? timed : selection);
+	selection->counts = counts_new(profile, filter, (timed ? timed : selection)->nodes);
 	return selection;
 }
 

@@ -2,16 +2,8 @@
  * linear in the samples and the distinct stacks, whatever their depth. */
 #pragma once
 
+#include "analysis/counts.h"
 #include "analysis/totals.h"
-
-/* A frame of a stack that has cost. Nodes are in preorder: those after a node and before its
- * `end` are its callees. Node 0 stands above the outermost frames. */
-typedef struct {
-	uint32_t parent, end;
-	uint32_t location;
-	ProfileFrame frame;
-	Cost self, total;
-} StackNode;
 
 typedef struct {
 	Cost cost;                /* in the filter's metric */
@@ -20,8 +12,6 @@ typedef struct {
 
 /* Whether the thread has samples in any state. */
 bool thread_cost_exists(const ThreadCost *thread);
-
-typedef struct Counts Counts;
 
 typedef struct {
 	Cost self, total;

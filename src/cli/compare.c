@@ -12,6 +12,7 @@
 #include "profile/contents.h"
 #include "profile/file/reader.h"
 #include "report/compared.h"
+#include "table/comparison_words.h"
 #include "tui/browser.h"
 
 enum { EXIT_REGRESSION = 1 };

@@ -6,8 +6,7 @@
 #include "cli/filters.h"
 #include "cli/stream.h"
 #include "profile/contents.h"
-#include "text/pattern.h"
-#include "text/suggest.h"
+#include "profile/pattern.h"
 
 static const char introduction[] =
     "Print a table from a saved profile.\n"

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "export/picture.h"
+#include "table/comparison_words.h"
 #include "text/text.h"
 
 /* Graphviz refuses a string of 16 kB, and escaping can make a text six times as long. */

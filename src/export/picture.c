@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/summary.h"
+#include "table/comparison_words.h"
 #include "text/text.h"
 
 enum { COMMAND_COLUMNS = 100, SENTENCE_COLUMNS = 600, NOTES_MAX = 8 };

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "text/pattern.h"
-#include "text/suggest.h"
+#include "profile/pattern.h"
 #include "text/text.h"
 
 typedef struct {

@@ -11,9 +11,9 @@
 #include "os/clock.h"
 #include "os/procfs.h"
 #include "perf/timer.h"
+#include "profile/pattern.h"
 #include "record/ctl_socket.h"
 #include "record/probing.h"
-#include "text/pattern.h"
 #include "trace/tracer.h"
 #include "unwind/unwinder.h"
 

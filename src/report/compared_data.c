@@ -1,10 +1,9 @@
 /* A comparison for programs. CSV has the members of JSON's rows as its columns. */
 #include <math.h>
 
-#include "compare/changed_calls.h"
-#include "compare/changed_rows.h"
 #include "report/compared.h"
 #include "report/table.h"
+#include "table/changed_rows.h"
 
 static json_t *number(double value)
 {

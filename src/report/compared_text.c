@@ -1,7 +1,7 @@
-#include "compare/changed_calls.h"
-#include "compare/changed_rows.h"
 #include "report/compared.h"
 #include "report/table.h"
+#include "table/changed_rows.h"
+#include "table/comparison_words.h"
 
 enum { TOP_TOTALS = 15, TOP_SELVES = 10, TOP_CALLS = 10 };
 #define NEARLY_ALL 0.9

@@ -1,10 +1,10 @@
 #include "report/listing.h"
 
-#include "table/assembly.h"
+#include "profile/pattern.h"
 #include "table/counted_rows.h"
-#include "table/file_lines.h"
-#include "table/source.h"
-#include "text/pattern.h"
+#include "table/listing/assembly.h"
+#include "table/listing/file_lines.h"
+#include "table/listing/source.h"
 #include "text/text.h"
 
 /* Takes over `text`, which may be NULL. */

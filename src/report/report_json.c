@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "analysis/figures.h"
 #include "profile/bins.h"
 #include "profile/contents.h"
 #include "profile/heap_figures.h"

@@ -1,8 +1,8 @@
 #include "report/report_probes.h"
 
 #include "analysis/histogram.h"
+#include "table/columns/sort.h"
 #include "table/counted_rows.h"
-#include "table/sort.h"
 #include "table/spans.h"
 #include "text/text.h"
 

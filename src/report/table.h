@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "table/columns.h"
+#include "table/columns/cells.h"
 
 enum { VIEW_COLUMNS_MAX = 56 };
 

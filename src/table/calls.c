@@ -1,7 +1,7 @@
 #include "table/calls.h"
 
 #include "analysis/pairs.h"
-#include "text/pattern.h"
+#include "profile/pattern.h"
 
 static int by_callee(const void *left, const void *right)
 {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "text/pattern.h"
+#include "profile/pattern.h"
 #include "text/text.h"
 
 #define PROBE_KEYS (UINT64_C(1) << 63) /* above those of functions */
@@ -58,81 +58,6 @@ const Counted *row_counted(const Selection *selection, const Row *row)
 	if (row->kind == ROW_PROBE)
 		return counts_at(selection->counts, row->item);
 	return row->kind == ROW_FUNCTION ? counts_of_function(selection->counts, row->function) : NULL;
-}
-
-static double visits_number(const CellContext *context, const Row *row, ColumnId column)
-{
-	ProfileFrame place = { row->function, row->file, row->line };
-	const CountedLine *line =
-	    row->kind == ROW_LINE ? counts_of_line(context->selection->counts, place) : NULL;
-
-	return !line ? NAN : column == COLUMN_VISITS ? line->visits : line->per_visit_ns / 1e9;
-}
-
-static double measured_number(const Counted *counted, ColumnId column)
-{
-	const Measured *times = &counted->measured;
-	const double ns[] = { times->inclusive_ns, times->exclusive_ns, times->min_ns,
-		                  times->mean_ns,      times->p99_ns,       times->max_ns };
-
-	if (!(counted->done & PROBE_TIMES) && times->calls == 0)
-		return NAN;
-	if (column == COLUMN_TIMED_CALLS)
-		return times->calls;
-	if (column == COLUMN_UNTIMED_CALLS)
-		return MAX(counted->calls - times->calls, 0);
-	if (column == COLUMN_TAIL_CALLS)
-		return times->tail_calls;
-	return times->calls > 0 ? ns[column - COLUMN_INCLUSIVE] / 1e9 : NAN;
-}
-
-double counted_cell_number(const CellContext *context, const Row *row, ColumnId column)
-{
-	const Counted *counted = row_counted(context->selection, row);
-
-	if (columns[column].needs == NEEDS_VISITS)
-		return visits_number(context, row, column);
-	if (!counted || !counted->done)
-		return NAN;
-	switch (column) {
-	case COLUMN_CALLS:
-		return counted->calls;
-	case COLUMN_PER_CALL:
-		return counted->per_call_ns / 1e9;
-	case COLUMN_SELF_PER_CALL:
-		return counted->self_per_call_ns / 1e9;
-	case COLUMN_INLINED:
-		return counted->inlined;
-	case COLUMN_PARTIAL:
-		return counted->partial || !counted->done_by_all;
-	default:
-		return measured_number(counted, column);
-	}
-}
-
-char *counted_cell_text(const CellContext *context, const Row *row, ColumnId column)
-{
-	const Counted *counted = row_counted(context->selection, row);
-
-	if (!counted)
-		return NULL;
-	if (column == COLUMN_REMARK)
-		return counted_remark(counted);
-	if (column == COLUMN_REASON)
-		return *counted->reason ? text_printable(counted->reason) : NULL;
-	return text_printable(profile_probe(context->profile, counted->probe)->name);
-}
-
-char *counted_cell_format(const CellContext *context, const Row *row, ColumnId column)
-{
-	const Counted *counted = row->kind == ROW_LINE
-	                             ? counts_of_function(context->selection->counts, row->function)
-	                             : row_counted(context->selection, row);
-	g_autofree char *count = text_count(counted_cell_number(context, row, column));
-	bool is_short = counted && (column == COLUMN_CALLS || column == COLUMN_VISITS) &&
-	                (counted->inlined || counted->partial || !counted->done_by_all);
-
-	return g_strconcat(!is_short ? "" : context->unicode ? "≥" : ">=", count, NULL);
 }
 
 static GString *next_clause(GString *text)

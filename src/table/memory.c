@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/figures.h"
 #include "profile/contents.h"
 #include "profile/heap_figures.h"
 
@@ -14,16 +15,6 @@ bool memory_has(const Profile *profile, MemorySeries series)
 	if (series == SERIES_RESIDENT)
 		return memory_peak_resident(profile) > 0;
 	return profile_has_metric(profile, series == SERIES_LIVE ? METRIC_LIVE_BYTES : METRIC_ALLOCS);
-}
-
-int64_t memory_peak_resident(const Profile *profile)
-{
-	int64_t peak = 0;
-
-	for (uint32_t i = 0; i < profile->gauges->len; i++)
-		if (profile_gauge(profile, i)->kind == GAUGE_RESIDENT)
-			peak = MAX(peak, profile_gauge(profile, i)->value);
-	return peak;
 }
 
 /* Parts of `step_ns` from `from_ns`, of which the last runs to `to_ns`. */
@@ -157,11 +148,4 @@ const char *memory_accuracy(const Selection *selection)
 	if (heap_is_fully_recorded(selection->profile))
 		return "Sizes are the highest read in each step, for whole processes.";
 	return "Sizes are the highest read in each step, for whole processes; rates are estimated.";
-}
-
-double memory_cell_number(const Row *row, ColumnId column)
-{
-	if (column >= COLUMN_RESIDENT && column <= COLUMN_BLOCK_RATE)
-		return round(row->series[column - COLUMN_RESIDENT]);
-	return (column == COLUMN_START ? (double)row->key : row->total.amount) / 1e9;
 }

@@ -2,7 +2,7 @@
  * threads and stacks. */
 #pragma once
 
-#include "table/columns.h"
+#include "table/rows.h"
 
 typedef enum {
 	SERIES_RESIDENT,
@@ -14,9 +14,6 @@ typedef enum {
 
 bool memory_has(const Profile *profile, MemorySeries series);
 
-/* The highest that resident memory was read to be; 0 if it never was. */
-int64_t memory_peak_resident(const Profile *profile);
-
 /* A row for each of `count` equal parts of a time range. It has each gauge's highest value in that
  * part, or NAN before its first, and the mean rates. */
 Rows *memory_slice(const Selection *selection, int64_t from_ns, int64_t to_ns, uint32_t count);
@@ -26,6 +23,3 @@ Rows *rows_memory(const Selection *selection);
 
 /* A sentence on what those rows hold. */
 const char *memory_accuracy(const Selection *selection);
-
-/* For cell_number. */
-double memory_cell_number(const Row *row, ColumnId column);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/calltree.h"
-#include "analysis/counts.h"
+#include "analysis/mine.h"
 #include "analysis/pairs.h"
 
 #define ALL_FUNCTIONS UINT32_MAX
@@ -185,8 +185,9 @@ static Rows *tally_places(const Selection *selection, uint32_t function, bool by
 	return rows;
 }
 
-Rows *rows_sum_lines(const Selection *selection, const Cost *costs, uint32_t most)
+Rows *rows_own_lines(const Selection *selection, uint32_t most)
 {
+	g_autofree Cost *costs = mine_line_costs(selection->profile, selection->nodes);
 	g_auto(Places) places = places_init(selection->profile);
 	g_autoptr(GArray) tallies = g_array_new(FALSE, TRUE, sizeof(Tally));
 	Rows *rows = rows_new();

@@ -89,11 +89,12 @@ Rows *rows_threads(const Selection *selection);
 Rows *rows_processes(const Selection *selection);
 Rows *rows_waits(const Selection *selection);
 
-/* The `most` dearest lines, with the sum of `costs[node]` as both their self and total cost. */
-Rows *rows_sum_lines(const Selection *selection, const Cost *costs, uint32_t most);
-
 /* A row for each function and each file that has lines of it. */
 Rows *rows_file_functions(const Selection *selection);
 
 /* The lines of one function that have any cost or are counted, by file and then by line. */
 Rows *rows_function_lines(const Selection *selection, uint32_t function);
+
+/* The `most` lines of the user's own code that have the highest self cost under --mine. That cost
+ * is their total too. */
+Rows *rows_own_lines(const Selection *selection, uint32_t most);

@@ -1,11 +1,13 @@
 /* Suggestions for what was mistyped. */
 #pragma once
 
-#include "profile/profile.h"
+#include <glib.h>
 
-/* A few short names that contain the pattern or are a slip of the finger away from it, the nearest
- * first, quoted and joined by commas; NULL if there are none. Printable. Free with g_free. */
-char *near_function_names(const Profile *profile, const char *pattern);
+enum { SUGGEST_FAR = G_MAXINT };
+
+/* Ranks a name as a suggestion for `wanted`, which is in lower case: the lower, the better. A name
+ * that is a typo or two away beats one that contains `wanted`. SUGGEST_FAR for any other. */
+int suggest_distance(const char *wanted, const char *name);
 
 /* The one of `words`, which end with NULL, that `typed` is nearest to; NULL if none is near. */
 const char *near_word(const char *const *words, const char *typed);

@@ -1,6 +1,7 @@
 /* Whatever the estimates of a random profile are, what is shown adds up to its exact totals. */
 #include <math.h>
 
+#include "analysis/figures.h"
 #include "analysis/lanes.h"
 #include "profile/contents.h"
 #include "profile/merge/merge.h"

@@ -1,10 +1,10 @@
 /* Holds every view against a naive count over random profiles. */
 #include "analysis/lanes.h"
-#include "analysis/mine.h"
+#include "profile/pattern.h"
 #include "table/calls.h"
-#include "table/sort.h"
+#include "table/columns/sort.h"
+#include "table/rows.h"
 #include "tests/helpers/random_profile.h"
-#include "text/pattern.h"
 
 enum { SEEDS = 60 };
 

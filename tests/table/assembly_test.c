@@ -1,7 +1,7 @@
 /* Listings of random code, lines and text must lose no cost and stay in bounds. */
 #include "arch/disassembly.h"
-#include "table/assembly.h"
-#include "table/source.h"
+#include "table/listing/assembly.h"
+#include "table/listing/source.h"
 #include "tests/helpers/random_profile.h"
 
 enum { SEEDS = 60 };

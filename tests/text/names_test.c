@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "text/pattern.h"
+#include "profile/pattern.h"
 #include "text/shorten.h"
 
 #define STRING "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"

@@ -1,5 +1,5 @@
 /* A function's disassembly, with each instruction's cost and the source between them. */
-#include "table/assembly.h"
+#include "table/listing/assembly.h"
 
 #include "tui/views/views.h"
 

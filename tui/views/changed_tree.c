@@ -1,7 +1,7 @@
 /* A comparison's Tree view: paths of calls, open down to the causes. */
 #include <string.h>
 
-#include "compare/changed_rows.h"
+#include "table/changed_rows.h"
 #include "tui/views/views.h"
 #include "tui/widgets/search.h"
 

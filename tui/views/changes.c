@@ -1,6 +1,6 @@
 /* A comparison's Flat view, by total or by self cost; its Calls; and its Summary. */
-#include "compare/changed_calls.h"
-#include "compare/changed_rows.h"
+#include "table/changed_rows.h"
+#include "table/comparison_words.h"
 #include "tui/views/views.h"
 #include "tui/widgets/prose.h"
 

@@ -1,6 +1,6 @@
 /* The Overview: how the time divides and how good the data is, then the top of four lists. */
-#include "analysis/mine.h"
-#include "table/file_lines.h"
+#include "table/listing/file_lines.h"
+#include "table/rows.h"
 #include "text/text.h"
 #include "tui/views/views.h"
 #include "tui/widgets/panes.h"

@@ -1,5 +1,5 @@
 /* One function's source lines, with their costs. */
-#include "table/source.h"
+#include "table/listing/source.h"
 
 #include "analysis/counts.h"
 #include "table/calls.h"

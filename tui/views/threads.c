@@ -1,5 +1,5 @@
 /* The Threads view: every thread, whichever the filter picks, and keys to pick them. */
-#include "text/pattern.h"
+#include "profile/pattern.h"
 #include "tui/views/views.h"
 
 typedef struct {

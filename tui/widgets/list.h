@@ -1,7 +1,7 @@
 /* The one widget that selects, scrolls and paints rows. */
 #pragma once
 
-#include "table/sort.h"
+#include "table/columns/sort.h"
 #include "tui/terminal/draw.h"
 #include "tui/terminal/keys.h"
 

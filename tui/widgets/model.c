@@ -2,8 +2,9 @@
 
 #include "profile/contents.h"
 #include "profile/mirror.h"
+#include "profile/pattern.h"
+#include "table/comparison_words.h"
 #include "table/stalls.h"
-#include "text/pattern.h"
 #include "tui/terminal/draw.h"
 
 Model model_init(Control *control, const Filter *filter)

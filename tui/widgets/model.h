@@ -4,7 +4,7 @@
 
 #include "analysis/summary.h"
 #include "record/control.h"
-#include "table/columns.h"
+#include "table/columns/cells.h"
 
 typedef struct {
 	uint64_t serial; /* no other analysis has the same */

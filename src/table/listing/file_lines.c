@@ -1,4 +1,4 @@
-#include "table/file_lines.h"
+#include "table/listing/file_lines.h"
 
 #include <string.h>
 

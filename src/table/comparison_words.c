@@ -1,7 +1,8 @@
-/* What a comparison found, in words. */
+#include "table/comparison_words.h"
+
 #include <math.h>
 
-#include "compare/changed_rows.h"
+#include "table/changed_rows.h"
 #include "text/text.h"
 
 enum { CAUSES_MAX = 8, LISTED_MAX = 8, COMMAND_CHARACTERS_MAX = 200 };

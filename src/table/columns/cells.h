@@ -178,8 +178,6 @@ bool column_has_metric(ColumnId column, Metric *metric);
 /* Whether it applies, does not repeat the filter's metric, and is no margin of exact figures. */
 bool column_is_worth_showing(const Selection *selection, ColumnId column);
 
-/* The rest, and cell_context(), is in cells.c. */
-
 /* Never CELL_COST. */
 CellType cell_type(const CellContext *context, ColumnId column);
 

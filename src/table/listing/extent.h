@@ -2,7 +2,7 @@
  * its name and those that have code. */
 #pragma once
 
-#include "table/file_lines.h"
+#include "table/listing/file_lines.h"
 
 /* The line of its name, or a little before: its return type, a template's head or a comment. */
 uint32_t extent_first_line(FileLines *lines, uint32_t file, uint32_t declared);

@@ -1,9 +1,11 @@
-#include "text/pattern.h"
+#include "profile/pattern.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
 #include "text/shorten.h"
+#include "text/suggest.h"
+#include "text/text.h"
 
 /* The exact text comes first because names such as operator[] hold glob characters. */
 static bool matches(const char *pattern, const char *text)
@@ -94,4 +96,46 @@ char *pattern_quote(const char *text)
 	for (; *text; text++)
 		g_string_append_printf(pattern, "%s%c", strchr("*?[\\", *text) ? "\\" : "", *text);
 	return g_string_free(pattern, FALSE);
+}
+
+enum { SUGGESTED_MOST = 3 };
+
+typedef struct {
+	char *name;
+	int distance;
+} Candidate;
+
+static int by_distance(const void *left, const void *right)
+{
+	const Candidate *a = left, *b = right;
+
+	return a->distance != b->distance ? a->distance - b->distance : strcmp(a->name, b->name);
+}
+
+static void candidate_clear(void *candidate)
+{
+	g_free(((Candidate *)candidate)->name);
+}
+
+char *near_function_names(const Profile *profile, const char *pattern)
+{
+	g_autofree char *wanted = g_strstrip(g_strdelimit(g_ascii_strdown(pattern, -1), "*", ' '));
+	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	g_array_set_clear_func(candidates, candidate_clear);
+	for (uint32_t id = FUNCTION_INCOMPLETE + 1; id < profile->functions->len; id++) {
+		g_autofree char *name =
+		    name_shorten(profile_function(profile, id)->name, (NameStyle){ .ellipsis = "..." });
+		int distance = suggest_distance(wanted, name);
+		if (distance != SUGGEST_FAR)
+			g_array_append_vals(candidates, &(Candidate){ g_steal_pointer(&name), distance }, 1);
+	}
+	g_array_sort(candidates, by_distance);
+	for (guint at = 0, listed = 0; at < candidates->len && listed < SUGGESTED_MOST; at++) {
+		const Candidate *candidate = &g_array_index(candidates, Candidate, at);
+		if (at == 0 || by_distance(candidate, candidate - 1) != 0)
+			g_string_append_printf(list, "%s'%s'", listed++ ? ", " : "", candidate->name);
+	}
+	return list->len ? text_printable(list->str) : NULL;
 }

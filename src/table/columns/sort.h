@@ -1,7 +1,7 @@
 /* Sorting rows by any column. */
 #pragma once
 
-#include "table/columns.h"
+#include "table/columns/cells.h"
 
 typedef struct {
 	ColumnId column; /* COLUMN_END leaves the rows as they are */

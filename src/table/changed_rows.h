@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/comparison.h"
-#include "table/columns.h"
+#include "table/rows.h"
 
 typedef enum { RANK_TOTALS, RANK_SELVES } Ranking;
 
@@ -13,6 +13,9 @@ Rows *rows_changed(const Comparison *comparison, Ranking ranking);
 /* The tree, with the largest differences first and nodes as keys. `open` is by node. */
 Rows *rows_changed_tree(const Comparison *comparison, const bool *open);
 
-/* As cell_number() and cell_format(), for the columns from COLUMN_BEFORE to COLUMN_VERDICT. */
-double change_cell_number(const Row *row, ColumnId column);
-char *change_cell_format(const Comparison *comparison, const Row *row, ColumnId column);
+/* The functions whose calls were counted, with the largest change in calls first. A row's change is
+ * that of its total cost. */
+Rows *rows_changed_calls(const Comparison *comparison);
+
+/* The title of a table of those rows. */
+const char *changed_calls_title(const Comparison *comparison);

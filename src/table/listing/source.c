@@ -1,7 +1,7 @@
-#include "table/source.h"
+#include "table/listing/source.h"
 
 #include "profile/line_map.h"
-#include "table/extent.h"
+#include "table/listing/extent.h"
 
 enum { LINES_MAX = 100000 };
 

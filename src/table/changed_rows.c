@@ -1,8 +1,6 @@
-#include "compare/changed_rows.h"
+#include "table/changed_rows.h"
 
 #include <math.h>
-
-#include "compare/changed_calls.h"
 
 static bool is_shown(const Comparison *comparison, const Change *change, int64_t samples)
 {
@@ -116,45 +114,51 @@ Rows *rows_changed_tree(const Comparison *comparison, const bool *open)
 	return rows;
 }
 
-double change_cell_number(const Row *row, ColumnId column)
+/* Whether a side has counted it, and it was ever called. */
+static bool calls_change_exists(const CallsChange *calls)
 {
-	const Change *change = row->change;
-	double percent = change_percent(change, column == COLUMN_INTERVAL ? -1 : 0);
-
-	switch (column) {
-	case COLUMN_BEFORE:
-	case COLUMN_AFTER:
-		return change->means[column == COLUMN_BEFORE ? BEFORE : AFTER];
-	case COLUMN_DIFFERENCE:
-		return change_difference(change);
-	case COLUMN_P:
-		return isnan(change->p_adjusted) ? 2 : change->p_adjusted;
-	default:
-		return !isnan(percent) ? percent : change_is_significant(change) ? INFINITY : 0;
-	}
+	return calls->calls[BEFORE] > 0 || calls->calls[AFTER] > 0;
 }
 
-char *change_cell_format(const Comparison *comparison, const Row *row, ColumnId column)
+static double calls_moved(const CallsChange *calls)
 {
-	const FunctionChange *function = &comparison->functions[row->function];
-	const Change *change = row->change;
+	double moved = fabs(calls->calls[AFTER] - calls->calls[BEFORE]);
 
-	if (CHANGED_CALLS_COLUMN(column))
-		return changed_calls_format(&function->calls, column);
-	switch (column) {
-	case COLUMN_CHANGE:
-		if (function->presence != PRESENT_IN_BOTH)
-			return g_strdup(function->presence == PRESENT_NEW ? "new" : "vanished");
-		return change->means[BEFORE] > 0 ? change_format_percent(change) : g_strdup("");
-	case COLUMN_INTERVAL:
-		return change_format_interval(change);
-	case COLUMN_P:
-		return change_format_p(change->p_adjusted);
-	case COLUMN_VERDICT:
-		return g_strconcat(verdict_name(change->verdict, comparison->filter.metric),
-		                   function->is_cause && change_is_significant(change) ? " *" : "", NULL);
-	default:
-		return comparison_format_cost(comparison, change_cell_number(row, column),
-		                              column == COLUMN_DIFFERENCE);
+	return isnan(moved) ? -1 : moved;
+}
+
+static int by_calls_moved(const void *left, const void *right, void *functions)
+{
+	const Row *a = left, *b = right;
+	const FunctionChange *changes = functions;
+	double first = calls_moved(&changes[a->function].calls),
+	       second = calls_moved(&changes[b->function].calls);
+
+	if (first == second) {
+		first = fabs(change_difference(a->change));
+		second = fabs(change_difference(b->change));
 	}
+	return (first < second) - (first > second);
+}
+
+Rows *rows_changed_calls(const Comparison *comparison)
+{
+	Rows *rows = rows_new();
+
+	for (uint32_t id = 0; id < comparison->profile->functions->len; id++) {
+		Row row = row_of_function(comparison->profile, id, (Cost){ 0 }, (Cost){ 0 });
+
+		row.change = &comparison->functions[id].total;
+		g_array_append_vals(rows->array, &row,
+		                    calls_change_exists(&comparison->functions[id].calls));
+	}
+	g_array_sort_with_data(rows->array, by_calls_moved, comparison->functions);
+	return rows;
+}
+
+const char *changed_calls_title(const Comparison *comparison)
+{
+	return comparison->basis == BASIS_OPERATION
+	           ? "Counted calls in an operation, before and after; not tested for noise"
+	           : "Counted calls in a run, before and after; not tested for noise";
 }

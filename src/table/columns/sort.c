@@ -1,4 +1,4 @@
-#include "table/sort.h"
+#include "table/columns/sort.h"
 
 #include <math.h>
 #include <string.h>

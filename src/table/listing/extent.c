@@ -1,4 +1,4 @@
-#include "table/extent.h"
+#include "table/listing/extent.h"
 
 #include <string.h>
 

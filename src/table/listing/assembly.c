@@ -1,12 +1,12 @@
-#include "table/assembly.h"
+#include "table/listing/assembly.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "analysis/calltree.h"
 #include "profile/line_map.h"
-#include "table/file_lines.h"
-#include "table/pieces.h"
+#include "table/listing/file_lines.h"
+#include "table/listing/pieces.h"
 #include "text/shorten.h"
 #include "text/text.h"
 

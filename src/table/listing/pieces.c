@@ -1,4 +1,4 @@
-#include "table/pieces.h"
+#include "table/listing/pieces.h"
 
 #include <stdlib.h>
 
