@@ -3,7 +3,7 @@
 #pragma once
 
 #include "module/area_format.h"
-#include "module/module.h"
+#include "module/module_set.h"
 
 typedef struct {
 	AreaHeader header;

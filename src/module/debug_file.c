@@ -10,6 +10,9 @@
 #include <elfutils/debuginfod.h>
 #endif
 
+#include "module/byte_reader.h"
+#include "os/procfs.h"
+
 enum { CHUNK_BYTES = 1 << 16, MINI_MAX_BYTES = 256 << 20 };
 static const char system_directory[] = "/usr/lib/debug";
 
@@ -26,9 +29,8 @@ static void try_descriptor(Attempt *attempt, int fd, const char *path)
 	if (fd < 0)
 		return;
 	g_autoptr(ElfFile) file = elf_file_adopt(fd);
-	const struct stat *own = &attempt->search->module->elf->identity;
 
-	if (file && file->identity.st_dev == own->st_dev && file->identity.st_ino == own->st_ino)
+	if (file && stat_is_same_file(&file->identity, &attempt->search->module->elf->identity))
 		return;
 	if (file && attempt->accept(file, attempt->context)) {
 		attempt->found.elf = g_steal_pointer(&file);

@@ -1,6 +1,7 @@
 #include "module/landing_pads.h"
 
 #include "module/eh_pointer.h"
+#include "module/unwind_tables.h"
 
 enum { HEADER_MAX_BYTES = 40, SITE_MIN_BYTES = 4 };
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "module/area.h"
-#include "module/module.h"
 
 typedef struct {
 	uint64_t start;
@@ -27,12 +26,6 @@ typedef struct {
 	GArray *probes;   /* CodeMapping, one for each area */
 	Module *generated; /* stands for all code without a file; NULL while there is none */
 } Maps;
-
-/* The text of /proc/TID/maps, or NULL. Free it. */
-char *maps_text(pid_t tid);
-
-/* Parses that in place, into MapsLine. It may be NULL. Malformed lines are skipped. */
-GArray *maps_parse(char *text);
 
 /* Reads the mappings of thread `tid`. NULL once it has exited. `previous` is the last reading of
  * the same program, or NULL. */

@@ -5,9 +5,7 @@
 #include <sys/types.h>
 
 #include "module/cfi.h"
-#include "module/elf_file.h"
 #include "module/go_table.h"
-#include "module/jit_object.h"
 #include "module/kallsyms.h"
 
 typedef enum {
@@ -49,57 +47,11 @@ typedef struct {
 	uint64_t address;
 } CodeAddress;
 
-/* Built on first use. Never NULL. */
-const CfiIndex *module_cfi(Module *module);
-
-/* NULL unless it is a Go program. */
-const GoTable *module_go_table(Module *module);
+/* For the ModuleSet that owns it. */
+void module_free(Module *module);
 
 /* Opens a regular file for reading by the path that the target would use; -1 on failure. */
 int module_open_path(const Module *module, const char *path);
 
-/* One line of /proc/PID/maps. */
-typedef struct {
-	uint64_t start;
-	uint64_t end;
-	uint64_t offset;
-	uint64_t device;
-	uint64_t inode;
-	bool readable;
-	bool writable;
-	bool executable;
-	const char *path; /* "" for anonymous memory */
-} MapsLine;
-
-/* Only one thread at a time may add to a set. */
-typedef struct ModuleSet ModuleSet;
-
-/* `debug_directories` may be NULL, and must outlive the set. */
-ModuleSet *module_set_new(const char *const *debug_directories);
-void module_set_free(ModuleSet *set);
-
-/* A static warning for the user once a limit has kept a module from being read, else NULL. */
-const char *module_set_shortage(const ModuleSet *set);
-
-/* The module behind lines[index], an executable mapping of thread `tid`'s process, or NULL if
- * that is not an ELF file. A file is used only if it is the very one that is mapped. */
-Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_t index);
-
-/* The module of an object that a JIT compiler has registered, or NULL if that is damaged. */
-Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
-                               const JitEntry *entry);
-
-/* The module of the probes' runtime, one for each distinct `image`; NULL if that is damaged. */
-Module *module_set_resolve_runtime(ModuleSet *set, const void *image, size_t size);
-
-typedef enum { TRANSITION_EXEC, TRANSITION_EXIT, TRANSITION_PROBE, TRANSITION_COUNT } Transition;
-
-/* Stands for work that has no frames of its own: the kernel's in an exec or an exit, or a probe's.
- */
-Module *module_set_transition(ModuleSet *set, Transition which);
-
-/* The one module, [kernel], of all kernel code. This reads none of its symbols. */
-Module *module_set_kernel(ModuleSet *set);
-
-/* A new module for the generated code of thread `tid`'s process. */
-Module *module_set_add_generated(ModuleSet *set, pid_t tid);
+#include "module/module_set.h"
+#include "module/unwind_tables.h"

@@ -222,19 +222,21 @@ bool procfs_switch_time(ThreadFiles *files, SwitchTime *time)
 	return read_text(files, FILE_SCHED, text, sizeof text) && procfs_parse_switch_time(text, time);
 }
 
-/* Frees `path`. */
-static char *contents_of(char *path, gsize *length)
+char *procfs_read(gsize *length, const char *path_format, ...)
 {
+	va_list arguments;
 	char *text = NULL;
 
+	va_start(arguments, path_format);
+	g_autofree char *path = g_strdup_vprintf(path_format, arguments);
+	va_end(arguments);
 	g_file_get_contents(path, &text, length, NULL);
-	g_free(path);
 	return g_steal_pointer(&text);
 }
 
 int64_t procfs_process_faults(pid_t pid)
 {
-	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/stat", pid), NULL);
+	g_autofree char *text = procfs_read(NULL, "/proc/%d/stat", pid);
 	ThreadStat stat;
 
 	return text && procfs_parse_stat(text, &stat) ? stat.faults : -1;
@@ -242,14 +244,13 @@ int64_t procfs_process_faults(pid_t pid)
 
 char *procfs_wait_function(pid_t tid)
 {
-	return contents_of(g_strdup_printf("/proc/%d/wchan", tid), NULL);
+	return procfs_read(NULL, "/proc/%d/wchan", tid);
 }
 
 uint64_t procfs_auxiliary_value(pid_t tid, uint64_t type)
 {
 	gsize length = 0;
-	g_autofree uint64_t *words =
-	    (void *)contents_of(g_strdup_printf("/proc/%d/auxv", tid), &length);
+	g_autofree uint64_t *words = (void *)procfs_read(&length, "/proc/%d/auxv", tid);
 
 	for (size_t i = 0; words && i + 1 < length / sizeof *words; i += 2)
 		if (words[i] == type)
@@ -268,7 +269,7 @@ bool procfs_is_frozen(pid_t tid)
 
 static char *status_of(pid_t tid)
 {
-	return contents_of(g_strdup_printf("/proc/%d/status", tid), NULL);
+	return procfs_read(NULL, "/proc/%d/status", tid);
 }
 
 int64_t procfs_status_number(pid_t tid, const char *field)
@@ -301,25 +302,28 @@ bool procfs_may_have_seccomp(pid_t tid)
 	return !text || field_number(text, "Seccomp", 10) > 0;
 }
 
-pid_t procfs_own_tid(pid_t tid)
+int64_t procfs_status_last_number(pid_t tid, const char *field)
 {
 	enum { NAMESPACES_MOST = 33 };
-	static const char label[] = "\nNSpid:";
 	g_autofree char *text = status_of(tid);
+	g_autofree char *label = g_strdup_printf("\n%s:", field);
 	const char *found = text ? strstr(text, label) : NULL;
-	uint64_t ids[NAMESPACES_MOST];
-	size_t count = found ? parse_numbers(found + strlen(label), 10, ids, NAMESPACES_MOST) : 0;
+	uint64_t numbers[NAMESPACES_MOST];
+	size_t count = found ? parse_numbers(found + strlen(label), 10, numbers, NAMESPACES_MOST) : 0;
 
-	if (count == 0) /* a kernel without namespaces has no such field */
-		return text ? tid : -1;
-	return (pid_t)ids[count - 1];
+	return count > 0 ? (int64_t)numbers[count - 1] : text ? 0 : -1;
 }
 
-bool procfs_is_init(pid_t tid)
+pid_t procfs_own_tid(pid_t tid)
 {
-	g_autofree char *text = status_of(tid);
+	pid_t innermost = (pid_t)procfs_status_last_number(tid, "NSpid");
 
-	return text && g_regex_match_simple("^NStgid:.*\t1$", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+	return innermost ? innermost : tid; /* a kernel without namespaces has no such field */
+}
+
+char *procfs_program_link(pid_t tid)
+{
+	return g_strdup_printf("/proc/%d/exe", tid);
 }
 
 GArray *procfs_threads(pid_t pid)
@@ -341,8 +345,8 @@ GArray *procfs_children(pid_t pid)
 	g_autoptr(GArray) tids = procfs_threads(pid);
 
 	for (guint i = 0; i < tids->len; i++) {
-		g_autofree char *text = contents_of(
-		    g_strdup_printf("/proc/%d/task/%d/children", pid, g_array_index(tids, pid_t, i)), NULL);
+		g_autofree char *text =
+		    procfs_read(NULL, "/proc/%d/task/%d/children", pid, g_array_index(tids, pid_t, i));
 		pid_t child = 0;
 		for (char *rest = text; rest && (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
 			g_array_append_val(children, child);
@@ -353,7 +357,7 @@ GArray *procfs_children(pid_t pid)
 char *procfs_command_line(pid_t tid)
 {
 	gsize length = 0;
-	char *text = contents_of(g_strdup_printf("/proc/%d/cmdline", tid), &length);
+	char *text = procfs_read(&length, "/proc/%d/cmdline", tid);
 
 	for (gsize i = 0; text && i < length; i++)
 		if (text[i] == '\0')
@@ -364,7 +368,7 @@ char *procfs_command_line(pid_t tid)
 char *procfs_environment_value(pid_t tid, const char *name)
 {
 	gsize length = 0;
-	g_autofree char *text = contents_of(g_strdup_printf("/proc/%d/environ", tid), &length);
+	g_autofree char *text = procfs_read(&length, "/proc/%d/environ", tid);
 
 	for (gsize at = 0; text && at < length; at += strlen(text + at) + 1)
 		if (g_str_has_prefix(text + at, name) && text[at + strlen(name)] == '=')
@@ -382,7 +386,7 @@ char *procfs_fd_name(pid_t tid, int fd)
 
 static char *fd_info(pid_t tid, int fd)
 {
-	return contents_of(g_strdup_printf("/proc/%d/fdinfo/%d", tid, fd), NULL);
+	return procfs_read(NULL, "/proc/%d/fdinfo/%d", tid, fd);
 }
 
 static int64_t fd_field(pid_t tid, int fd, const char *field, int base)
@@ -414,7 +418,7 @@ bool procfs_fd_stat(pid_t tid, int fd, struct statx *file)
 /* "ID PARENT MAJOR:MINOR ... - TYPE SOURCE OPTIONS" */
 bool procfs_is_fuse(pid_t tid, dev_t file_system)
 {
-	g_autofree char *mounts = contents_of(g_strdup_printf("/proc/%d/mountinfo", tid), NULL);
+	g_autofree char *mounts = procfs_read(NULL, "/proc/%d/mountinfo", tid);
 	g_autofree char *device = g_strdup_printf(" %u:%u /", major(file_system), minor(file_system));
 	const char *line = mounts ? strstr(mounts, device) : NULL;
 	const char *type = line ? strstr(line, " - ") : NULL;

@@ -9,6 +9,14 @@
 
 enum { THREAD_NAME_BYTES = 64 };
 
+/* The whole of a file, or NULL. Free it. `length` may be NULL. */
+G_GNUC_PRINTF(2, 3) char *procfs_read(gsize *length, const char *path_format, ...);
+
+static inline bool stat_is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 typedef enum {
 	FILE_SCHEDSTAT,
 	FILE_SYSCALL,
@@ -96,6 +104,9 @@ int64_t procfs_resident_bytes(ThreadFiles *files);
 /* The first number of a field of /proc/TID/status, such as "Tgid"; -1 if it is not there. */
 int64_t procfs_status_number(pid_t tid, const char *field);
 
+/* The last, as of "NStgid"; 0 if there is no such field, and -1 if the file cannot be read. */
+int64_t procfs_status_last_number(pid_t tid, const char *field);
+
 /* Sets of signals. Those that are ignored by default count as ignored. */
 typedef struct {
 	uint64_t caught, ignored;
@@ -121,8 +132,8 @@ bool procfs_may_have_seccomp(pid_t tid);
 /* Its id in its own pid namespace; -1 if unknown. */
 pid_t procfs_own_tid(pid_t tid);
 
-/* Whether its process is the first of a pid namespace. */
-bool procfs_is_init(pid_t tid);
+/* The path /proc/TID/exe. Free it. */
+char *procfs_program_link(pid_t tid);
 
 /* Arrays of pid_t, empty if the process is gone. */
 GArray *procfs_threads(pid_t pid);

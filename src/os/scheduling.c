@@ -1,6 +1,5 @@
 #include "os/scheduling.h"
 
-#include <glib.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "os/procfs.h"
 
 #define SHORTEST_SLICE (100 * MICROSECOND)
 
@@ -125,10 +125,9 @@ int64_t scheduling_timer_cost_ns(void)
 int64_t scheduling_idle_ns(void)
 {
 	CpuMask allowed = allowed_mask();
-	g_autofree char *text = NULL;
+	g_autofree char *text = procfs_read(NULL, "/proc/stat");
 	uint64_t ticks = 0;
 
-	g_file_get_contents("/proc/stat", &text, NULL, NULL);
 	/* "cpuN user nice system idle iowait ..." */
 	for (char *at = text; at && (at = strstr(at, "\ncpu"));) {
 		uint64_t cpu = g_ascii_strtoull(at + strlen("\ncpu"), &at, 10);

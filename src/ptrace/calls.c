@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/syscall.h>
 
-#include "arch/code.h"
+#include "arch/code_patterns.h"
 #include "arch/syscalls.h"
 #include "module/memory.h"
 #include "ptrace/descriptor.h"

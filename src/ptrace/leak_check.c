@@ -7,9 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "arch/code.h"
-#include "module/maps.h"
+#include "arch/code_patterns.h"
+#include "module/elf_file.h"
 #include "module/memory.h"
+#include "os/proc_maps.h"
 #include "ptrace/code_cave.h"
 #include "ptrace/wait.h"
 
@@ -99,7 +100,7 @@ static bool preloads_sanitizer(pid_t tid)
 /* A sanitizer starts from the program's .preinit_array, which next to nothing else uses. */
 void leak_check_prepare(const Tracee *tracee, bool has_libraries)
 {
-	g_autofree char *link = g_strdup_printf("/proc/%d/exe", tracee->tid);
+	g_autofree char *link = procfs_program_link(tracee->tid);
 	g_autofree char *program = g_file_read_link(link, NULL);
 	g_autoptr(ElfFile) file = elf_file_open(link);
 	bool starts_early = program && file && elf_file_section(file, ".preinit_array");

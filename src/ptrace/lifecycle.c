@@ -69,7 +69,7 @@ void lifecycle_note_spawn(const Tracee *parent)
 
 static void warn_of_lost_privileges(const TraceeSet *set, pid_t pid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *path = procfs_program_link(pid);
 	struct stat program;
 
 	if (geteuid() != 0 && stat(path, &program) == 0 &&
@@ -135,7 +135,7 @@ bool lifecycle_release_crashing_init(Tracee *tracee, int signal)
 
 	if ((signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE) ||
 	    ptrace(PTRACE_GETSIGINFO, tid, NULL, &cause) != 0 || cause.si_code <= 0 ||
-	    procfs_signal_is_caught(tid, signal) || !procfs_is_init(tid))
+	    procfs_signal_is_caught(tid, signal) || procfs_status_last_number(tid, "NStgid") != 1)
 		return false;
 	if (tracee->process->pid == set->target.pid) {
 		set->outcome.target_ended = set->finished = true;

@@ -23,7 +23,7 @@ static bool refuse(GError **error, pid_t pid, const char *why)
 
 bool refusal_is_32_bit(pid_t pid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *path = procfs_program_link(pid);
 	unsigned char identity[EI_NIDENT] = { 0 };
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
@@ -101,9 +101,8 @@ static bool has_ptrace_capability(void)
 
 static int yama_scope(void)
 {
-	g_autofree char *scope = NULL;
+	g_autofree char *scope = procfs_read(NULL, "/proc/sys/kernel/yama/ptrace_scope");
 
-	g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL);
 	return scope ? (int)strtol(scope, NULL, 10) : 0;
 }
 

@@ -76,8 +76,8 @@ static bool shares_namespace(pid_t tid, const char *kind)
 	g_autofree char *our_path = g_strdup_printf("/proc/thread-self/ns/%s", kind);
 	struct stat its, ours;
 
-	return stat(its_path, &its) == 0 && stat(our_path, &ours) == 0 && its.st_dev == ours.st_dev &&
-	       its.st_ino == ours.st_ino;
+	return stat(its_path, &its) == 0 && stat(our_path, &ours) == 0 &&
+	       stat_is_same_file(&its, &ours);
 }
 
 bool sandbox_is_ours(pid_t tid)

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "arch/code.h"
+#include "arch/code_patterns.h"
 #include "arch/syscalls.h"
 #include "module/memory.h"
 #include "ptrace/descriptor.h"

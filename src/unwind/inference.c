@@ -1,5 +1,7 @@
 #include "unwind/inference.h"
 
+#include "module/unwind_tables.h"
+
 enum {
 	ENTRY_STUB_MAX_BYTES = 128,
 	ROOT_FRAME_WORDS = 16,

@@ -6,6 +6,7 @@
 #include <libunwind-ptrace.h>
 
 #include "arch/registers.h"
+#include "module/unwind_tables.h"
 #include "unwind/cfi_validation.h"
 
 #define STORE_ADDRESS (UINT64_C(1) << 63)

@@ -3,7 +3,8 @@
 
 #include <libunwind.h>
 
-#include "arch/code.h"
+#include "arch/code_frame.h"
+#include "arch/code_patterns.h"
 #include "module/module.h"
 
 /* What is known about one address. */

@@ -1,7 +1,8 @@
 /* Frame shapes and calls, read from machine code. */
 #include <glib.h>
 
-#include "arch/code.h"
+#include "arch/code_frame.h"
+#include "arch/code_patterns.h"
 
 enum { BASE = 0x1000 };
 

@@ -1,4 +1,6 @@
 /* The harnesses for machine code that goes through Capstone, and for the finisher's frame. */
+#include "arch/code_frame.h"
+#include "arch/code_patterns.h"
 #include "arch/disassembly.h"
 #include "arch/finisher.h"
 #include "harnesses.h"

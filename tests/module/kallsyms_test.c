@@ -5,6 +5,7 @@
 
 #include "arch/syscalls.h"
 #include "module/kernel.h"
+#include "module/module_set.h"
 #include "symbols/symbolizer.h"
 
 #define BASE UINT64_C(0xffffffff9a200000)

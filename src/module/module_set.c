@@ -1,0 +1,351 @@
+#include "module/module_set.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "module/memory.h"
+
+#define PROBE_NAME "[probe]"
+
+enum { HEADER_BYTES = 1024, IMAGE_MAX_BYTES = 256 << 20, JIT_OBJECTS_MOST = 8192 };
+enum { FDS_LEFT_FREE = 64 };
+static const char deleted_mark[] = " (deleted)";
+
+struct ModuleSet {
+	const char *const *debug_directories;
+	Module *transitions[TRANSITION_COUNT];
+	Module *kernel;
+	int jit_objects; /* and runtimes; each takes a descriptor */
+	const char *shortage;
+	GPtrArray *modules;
+	GHashTable *by_identity;
+	GHashTable *roots; /* a root directory's identity to its descriptor */
+};
+
+static void close_root(void *fd)
+{
+	close(GPOINTER_TO_INT(fd));
+}
+
+ModuleSet *module_set_new(const char *const *debug_directories)
+{
+	ModuleSet *set = g_new0(ModuleSet, 1);
+
+	set->debug_directories = debug_directories;
+	set->modules = g_ptr_array_new_with_free_func((GDestroyNotify)module_free);
+	set->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	set->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_root);
+	return set;
+}
+
+void module_set_free(ModuleSet *set)
+{
+	if (!set)
+		return;
+	g_hash_table_unref(set->by_identity);
+	g_hash_table_unref(set->roots);
+	g_ptr_array_unref(set->modules);
+	g_free(set);
+}
+
+/* Two processes see the same files if they share a mount namespace and a root directory. */
+static char *root_identity(const char *proc_directory)
+{
+	g_autofree char *root_path = g_strconcat(proc_directory, "/root", NULL);
+	g_autofree char *mounts_path = g_strconcat(proc_directory, "/ns/mnt", NULL);
+	struct stat root = { 0 }, mounts = { 0 };
+
+	stat(root_path, &root);
+	stat(mounts_path, &mounts);
+	return g_strdup_printf("%lx:%lx:%lx", root.st_dev, root.st_ino, mounts.st_ino);
+}
+
+static int root_of(ModuleSet *set, pid_t tid)
+{
+	g_autofree char *directory = g_strdup_printf("/proc/%d", tid);
+	g_autofree char *theirs = root_identity(directory);
+	g_autofree char *ours = root_identity("/proc/self");
+	void *known = NULL;
+
+	if (strcmp(theirs, ours) == 0)
+		return -1;
+	if (g_hash_table_lookup_extended(set->roots, theirs, NULL, &known))
+		return GPOINTER_TO_INT(known);
+	g_autofree char *path = g_strconcat(directory, "/root", NULL);
+	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (fd >= 0)
+		g_hash_table_insert(set->roots, g_steal_pointer(&theirs), GINT_TO_POINTER(fd));
+	return fd;
+}
+
+static Module *add_module(ModuleSet *set, ModuleKind kind, const char *path, pid_t tid)
+{
+	Module *module = g_new0(Module, 1);
+
+	module->index = set->modules->len;
+	module->kind = kind;
+	module->debug_directories = set->debug_directories;
+	module->path = g_strdup(path);
+	module->root_fd = root_of(set, tid);
+	if (g_str_has_suffix(path, deleted_mark))
+		module->path[strlen(path) - strlen(deleted_mark)] = '\0';
+	g_ptr_array_add(set->modules, module);
+	return module;
+}
+
+static time_t process_start_s(pid_t pid)
+{
+	ThreadStat stat;
+	struct timespec uptime;
+
+	if (!procfs_stat_of(pid, pid, &stat) || clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
+		return 0;
+	time_t after_boot_s = (time_t)stat.start_ticks / sysconf(_SC_CLK_TCK);
+	return time(NULL) - (uptime.tv_sec + 1) + after_boot_s - 1;
+}
+
+static ModuleProcess describe_process(pid_t tid)
+{
+	pid_t pid = (pid_t)procfs_status_number(tid, "Tgid");
+	pid_t innermost = (pid_t)procfs_status_last_number(tid, "NStgid");
+	int64_t user = procfs_status_last_number(tid, "Uid"); /* the one that creates its files */
+
+	if (pid < 0 || innermost < 0 || user < 0)
+		return (ModuleProcess){ 0 };
+	return (ModuleProcess){ innermost ? innermost : pid, (uid_t)user, process_start_s(pid) };
+}
+
+/* A module keeps its file open. Were the last descriptors taken too, no profile could be saved.
+ * They are given out lowest first, so a high one shows that few are left. */
+static bool may_keep_open(ModuleSet *set, const ElfFile *file)
+{
+	struct rlimit limit = { 0 };
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
+	    (rlim_t)file->fd < limit.rlim_cur - MIN(FDS_LEFT_FREE, limit.rlim_cur / 4))
+		return true;
+	set->shortage = "Some modules have no names and end their stacks: there were no descriptors "
+	                "left for them. Raise `ulimit -Hn`.";
+	return false;
+}
+
+const char *module_set_shortage(const ModuleSet *set)
+{
+	return set->shortage;
+}
+
+/* Takes over `file`, which may be NULL, and `identity`. A failure is remembered too. */
+static Module *add_object(ModuleSet *set, char *identity, ElfFile *file, const char *path,
+                          pid_t tid)
+{
+	Module *module = NULL;
+
+	if (file && may_keep_open(set, file)) {
+		module = add_module(set, MODULE_MEMORY, path, tid);
+		module->elf = g_steal_pointer(&file);
+		set->jit_objects++;
+	}
+	if (set->jit_objects == JIT_OBJECTS_MOST)
+		set->shortage = "Some generated code may lack names: only 8,192 of the objects that JIT "
+		                "compilers register are read.";
+	elf_file_free(file);
+	g_hash_table_insert(set->by_identity, identity, module);
+	return module;
+}
+
+Module *module_set_add_generated(ModuleSet *set, pid_t tid)
+{
+	Module *module = add_module(set, MODULE_GENERATED, "[jit]", tid);
+
+	module->process = describe_process(tid);
+	return module;
+}
+
+Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
+                               const JitEntry *entry)
+{
+	/* Its buffer may be reused. The section headers, which come last, say where the code is. */
+	uint8_t tail[HEADER_BYTES];
+	size_t size = MIN(entry->size, sizeof tail);
+	void *known = NULL;
+	if (!memory_read_all(tid, entry->address + entry->size - size, tail, size))
+		return NULL;
+	g_autofree char *identity =
+	    g_strdup_printf("jit %u:%" PRIx64 ":%" PRIx64 ":%lx", generated->index, entry->address,
+	                    entry->size, crc32(0, tail, (uInt)size));
+	if (g_hash_table_lookup_extended(set->by_identity, identity, NULL, &known))
+		return known;
+	ElfFile *file = set->jit_objects < JIT_OBJECTS_MOST ? jit_read_object(tid, entry) : NULL;
+	Module *module = add_object(set, g_steal_pointer(&identity), file, generated->path, tid);
+
+	if (module)
+		module->generated = generated;
+	return module;
+}
+
+Module *module_set_resolve_runtime(ModuleSet *set, const void *image, size_t size)
+{
+	g_autofree char *identity = g_compute_checksum_for_data(G_CHECKSUM_SHA256, image, size);
+	void *known = NULL;
+	if (g_hash_table_lookup_extended(set->by_identity, identity, NULL, &known))
+		return known;
+	ElfFile *file = set->jit_objects < JIT_OBJECTS_MOST ? elf_file_from_bytes(image, size) : NULL;
+
+	return add_object(set, g_steal_pointer(&identity), file, PROBE_NAME, getpid());
+}
+
+Module *module_set_transition(ModuleSet *set, Transition which)
+{
+	static const char *const names[] = {
+		[TRANSITION_EXEC] = "[execve]",
+		[TRANSITION_EXIT] = "[exit]",
+		[TRANSITION_PROBE] = PROBE_NAME,
+	};
+
+	if (!set->transitions[which])
+		set->transitions[which] = add_module(set, MODULE_UNREADABLE, names[which], getpid());
+	return set->transitions[which];
+}
+
+Module *module_set_kernel(ModuleSet *set)
+{
+	if (!set->kernel)
+		set->kernel = add_module(set, MODULE_KERNEL, "[kernel]", getpid());
+	return set->kernel;
+}
+
+static bool same_file(const MapsLine *a, const MapsLine *b)
+{
+	return a->device == b->device && a->inode == b->inode && strcmp(a->path, b->path) == 0;
+}
+
+/* The mapping of the file's first page, at or below lines[index]. */
+static const MapsLine *first_mapping(const GArray *lines, size_t index)
+{
+	const MapsLine *code = &g_array_index(lines, MapsLine, index), *first = NULL;
+
+	for (size_t i = index + 1; i-- > 0;) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		if (same_file(line, code) && line->offset == 0)
+			first = line; /* lld maps that page twice, so keep going */
+		else if (first)
+			break;
+	}
+	return first;
+}
+
+/* Overlay file systems may show another inode in maps than in stat. The headers, which hold the
+ * build id, then decide. */
+static bool is_mapped_file(const ElfFile *file, const MapsLine *line, const uint8_t *header)
+{
+	uint8_t stored[HEADER_BYTES];
+	bool same_inode = file->identity.st_ino == line->inode;
+
+	if (!header)
+		return same_inode && file->identity.st_dev == line->device;
+	ssize_t size = pread(file->fd, stored, sizeof stored, 0);
+	return size > 0 && memcmp(stored, header, (size_t)size) == 0 &&
+	       (same_inode || file->build_id || !g_str_has_suffix(line->path, deleted_mark));
+}
+
+static ElfFile *open_mapped_file(const Module *module, pid_t tid, const MapsLine *line,
+                                 const uint8_t *header)
+{
+	/* map_files needs privileges. A chroot's paths are shown from our root, a container's from
+	 * its own. A deleted program is still behind exe. */
+	g_autofree char *mapped =
+	    g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, line->start, line->end);
+	g_autofree char *program = procfs_program_link(tid);
+	const char *paths[] = { mapped, NULL, module->path, program };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+		ElfFile *file = paths[i] ? elf_file_open(paths[i])
+		                         : elf_file_adopt(module_open_path(module, module->path));
+		if (file && is_mapped_file(file, line, header))
+			return file;
+		elf_file_free(file);
+	}
+	return NULL;
+}
+
+/* Rebuilds the read-only part of a file from its mappings: enough to unwind through it. */
+static ElfFile *copy_from_memory(pid_t tid, const GArray *lines, const MapsLine *first)
+{
+	g_autoptr(GByteArray) image = g_byte_array_new();
+	const MapsLine *end = &g_array_index(lines, MapsLine, lines->len);
+
+	for (const MapsLine *line = first; line < end && same_file(line, first); line++) {
+		uint64_t size = line->end - line->start, had = image->len;
+		if (!line->readable || line->writable || line->offset + size > IMAGE_MAX_BYTES ||
+		    line->offset + size <= had)
+			continue;
+		g_byte_array_set_size(image, (guint)(line->offset + size));
+		memset(image->data + had, 0, image->len - had);
+		memory_read(tid, line->start, image->data + line->offset, size);
+	}
+	if (image->len < sizeof(Elf64_Ehdr))
+		return NULL;
+	if (first->inode != 0) { /* a file's section headers are not loaded; the vDSO's are */
+		Elf64_Ehdr *header = (void *)image->data;
+		header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+	}
+	return elf_file_from_bytes(image->data, image->len);
+}
+
+static bool is_still_mapped(pid_t tid, const MapsLine *line)
+{
+	g_autofree char *text = maps_text(tid);
+	g_autoptr(GArray) lines = maps_parse(text);
+
+	for (size_t i = 0; i < lines->len; i++) {
+		const MapsLine *now = &g_array_index(lines, MapsLine, i);
+
+		if (now->start - now->offset == line->start - line->offset && now->inode == line->inode)
+			return true;
+	}
+	return false;
+}
+
+Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_t index)
+{
+	const MapsLine *line = &g_array_index(lines, MapsLine, index);
+	if (line->inode == 0 && strcmp(line->path, "[vdso]") != 0)
+		return NULL;
+	/* The module keeps its file open, so the inode number cannot pass to another file. */
+	g_autofree char *identity = g_strdup_printf("%" PRIx64 ":%" PRIx64, line->device, line->inode);
+	Module *module = g_hash_table_lookup(set->by_identity, identity);
+	if (module && module->elf && !elf_file_changed(module->elf))
+		return module;
+	if (module && module->lacks_descriptor && g_str_has_prefix(line->path, module->path))
+		return module;
+
+	uint8_t header[HEADER_BYTES];
+	const MapsLine *first = first_mapping(lines, index);
+	bool has_header = first && memory_read_all(tid, first->start, header, sizeof header);
+	if (has_header && memcmp(header, ELFMAG, SELFMAG) != 0)
+		return NULL;
+	if (module && !module->elf && !has_header)
+		return module;
+
+	module = add_module(set, MODULE_FILE, line->path, tid);
+	if (line->inode != 0)
+		module->elf = open_mapped_file(module, tid, line, has_header ? header : NULL);
+	if (!module->elf && has_header) {
+		module->elf = copy_from_memory(tid, lines, first);
+		module->kind = MODULE_MEMORY;
+	}
+	/* After an exec or a dlclose since `lines` were read, the memory is another file's. */
+	if (module->elf && line->inode != 0 && module->elf->identity.st_ino != line->inode &&
+	    !is_still_mapped(tid, line))
+		g_clear_pointer(&module->elf, elf_file_free);
+	module->lacks_descriptor = module->elf && !may_keep_open(set, module->elf);
+	if (module->lacks_descriptor)
+		g_clear_pointer(&module->elf, elf_file_free);
+	if (!module->elf)
+		module->kind = MODULE_UNREADABLE;
+	g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
+	return module;
+}
