@@ -65,23 +65,23 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_ADDRESS] = { "address", "Address", .type = CELL_TEXT },
 	[COLUMN_SOURCE] = { "source", "Source", .type = CELL_TEXT },
 	[COLUMN_INSTRUCTION] = { "instruction", "Instruction", .type = CELL_TEXT },
-	[COLUMN_CALLS] = { "calls", "Calls", CELL_COUNT, NEEDS_PROBES },
-	[COLUMN_PER_CALL] = { "per_call_s", "Per call", CELL_DURATION, NEEDS_PROBES },
-	[COLUMN_SELF_PER_CALL] = { "self_per_call_s", "Self/call", CELL_DURATION, NEEDS_PROBES },
-	[COLUMN_INLINED] = { "inlined", "Inlined", CELL_FLAG, NEEDS_PROBES },
-	[COLUMN_PARTIAL] = { "partial", "Partial", CELL_FLAG, NEEDS_PROBES },
-	[COLUMN_REASON] = { "reason", "Reason", CELL_TEXT, NEEDS_PROBES },
-	[COLUMN_TIMED_CALLS] = { "timed_calls", "Timed", CELL_COUNT, NEEDS_TIMES },
-	[COLUMN_UNTIMED_CALLS] = { "untimed_calls", "Untimed", CELL_COUNT, NEEDS_TIMES },
-	[COLUMN_TAIL_CALLS] = { "tail_calls", "Tail calls", CELL_COUNT, NEEDS_TIMES },
-	[COLUMN_INCLUSIVE] = { "inclusive_s", "Inclusive", CELL_DURATION, NEEDS_TIMES },
-	[COLUMN_EXCLUSIVE] = { "exclusive_s", "Exclusive", CELL_DURATION, NEEDS_TIMES },
-	[COLUMN_MIN] = { "min_s", "Min", CELL_DURATION, NEEDS_TIMES },
-	[COLUMN_MEAN] = { "mean_s", "Mean", CELL_DURATION, NEEDS_TIMES },
-	[COLUMN_P99] = { "p99_s", "p99", CELL_DURATION, NEEDS_TIMES },
-	[COLUMN_MAX] = { "max_s", "Max", CELL_DURATION, NEEDS_TIMES },
-	[COLUMN_VISITS] = { "visits", "Visits", CELL_COUNT, NEEDS_VISITS },
-	[COLUMN_PER_VISIT] = { "per_visit_s", "Per visit", CELL_DURATION, NEEDS_VISITS },
+	[COLUMN_CALLS] = { "calls", "Calls", CELL_COUNT, NEEDS_PROBES, true },
+	[COLUMN_PER_CALL] = { "per_call_s", "Per call", CELL_DURATION, NEEDS_PROBES, true },
+	[COLUMN_SELF_PER_CALL] = { "self_per_call_s", "Self/call", CELL_DURATION, NEEDS_PROBES, true },
+	[COLUMN_INLINED] = { "inlined", "Inlined", CELL_FLAG, NEEDS_PROBES, true },
+	[COLUMN_PARTIAL] = { "partial", "Partial", CELL_FLAG, NEEDS_PROBES, true },
+	[COLUMN_REASON] = { "reason", "Reason", CELL_TEXT, NEEDS_PROBES, true },
+	[COLUMN_TIMED_CALLS] = { "timed_calls", "Timed", CELL_COUNT, NEEDS_TIMES, true },
+	[COLUMN_UNTIMED_CALLS] = { "untimed_calls", "Untimed", CELL_COUNT, NEEDS_TIMES, true },
+	[COLUMN_TAIL_CALLS] = { "tail_calls", "Tail calls", CELL_COUNT, NEEDS_TIMES, true },
+	[COLUMN_INCLUSIVE] = { "inclusive_s", "Inclusive", CELL_DURATION, NEEDS_TIMES, true },
+	[COLUMN_EXCLUSIVE] = { "exclusive_s", "Exclusive", CELL_DURATION, NEEDS_TIMES, true },
+	[COLUMN_MIN] = { "min_s", "Min", CELL_DURATION, NEEDS_TIMES, true },
+	[COLUMN_MEAN] = { "mean_s", "Mean", CELL_DURATION, NEEDS_TIMES, true },
+	[COLUMN_P99] = { "p99_s", "p99", CELL_DURATION, NEEDS_TIMES, true },
+	[COLUMN_MAX] = { "max_s", "Max", CELL_DURATION, NEEDS_TIMES, true },
+	[COLUMN_VISITS] = { "visits", "Visits", CELL_COUNT, NEEDS_VISITS, true },
+	[COLUMN_PER_VISIT] = { "per_visit_s", "Per visit", CELL_DURATION, NEEDS_VISITS, true },
 	[COLUMN_INDEX] = { "index", "Frame", .type = CELL_INTEGER },
 	[COLUMN_SPAN_LENGTH] = { "duration_s", "Length", .type = CELL_DURATION },
 	[COLUMN_PROBED] = { "function", "Function", .type = CELL_TEXT },
@@ -111,7 +111,7 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_BLOCK_RATE] = { "allocs_per_s", "Allocs/s", .type = CELL_AMOUNT },
 	[COLUMN_SIZE_RANGE] = { NULL, "Size", .type = CELL_TEXT },
 	[COLUMN_SIZE_BAR] = { NULL, "", .type = CELL_TEXT },
-	[COLUMN_REMARK] = { NULL, "", CELL_TEXT, NEEDS_PROBES },
+	[COLUMN_REMARK] = { NULL, "", CELL_TEXT, NEEDS_PROBES, true },
 	[COLUMN_MOSTLY] = { NULL, "Mostly in", .type = CELL_TEXT },
 	[COLUMN_SHORT_NAME] = { NULL, "Function", .type = CELL_TEXT },
 	[COLUMN_TREE_NAME] = { NULL, "Function", .type = CELL_TEXT },
@@ -140,6 +140,26 @@ const Column columns[COLUMN_COUNT] = {
 	[COLUMN_EACH_CHANGE] = { NULL, "change", .type = CELL_CHANGE },
 	[COLUMN_EACH_SOURCE] = { NULL, "Time is", .type = CELL_TEXT },
 };
+
+const Column *column_info(ColumnId column)
+{
+	return &columns[column];
+}
+
+size_t column_expand(ColumnId listed, ColumnId expanded[COLUMN_EXPANDED_MAX])
+{
+	size_t count = 0;
+
+	if (listed < COLUMN_COUNT)
+		expanded[count++] = listed;
+	for (Metric metric = 0; listed > COLUMN_COUNT && metric < METRIC_COUNT; metric++) {
+		if (metrics[metric].column && listed == COLUMN_METRIC_COSTS)
+			expanded[count++] = COLUMN_SELF_IN(metric);
+		if (metrics[metric].column)
+			expanded[count++] = COLUMN_TOTAL_IN(metric);
+	}
+	return count;
+}
 
 bool column_has_metric(ColumnId column, Metric *metric)
 {

@@ -117,6 +117,9 @@ typedef enum {
 	COLUMN_EACH_CHANGE,
 	COLUMN_EACH_SOURCE,
 	COLUMN_COUNT,
+	/* Placeholders in a view's list, for column_expand(). */
+	COLUMN_METRIC_TOTALS,
+	COLUMN_METRIC_COSTS,
 } ColumnId;
 
 #define COLUMN_SELF_IN(metric) ((ColumnId)(COLUMN_FIRST_METRIC + 2 * (metric)))
@@ -152,9 +155,19 @@ typedef struct {
 	const char *heading; /* in text */
 	CellType type;
 	ColumnNeeds needs;
+	bool from_probes;
 } Column;
 
 extern const Column columns[COLUMN_COUNT];
+
+const Column *column_info(ColumnId column);
+
+enum { COLUMN_EXPANDED_MAX = 2 * METRIC_COUNT };
+
+/* Writes the columns that an entry of a view's list stands for, and returns their number. For
+ * COLUMN_METRIC_TOTALS they are COLUMN_TOTAL_IN of every metric that has columns, and for
+ * COLUMN_METRIC_COSTS its COLUMN_SELF_IN too. Any other id stands for itself. */
+size_t column_expand(ColumnId listed, ColumnId expanded[COLUMN_EXPANDED_MAX]);
 
 typedef struct {
 	const Selection *selection;
