@@ -1,6 +1,8 @@
 #include "probe/placing.h"
 
 #include "probe/patch/policy.h"
+#include "probe/patch/stub_area.h"
+#include "probe/plan/plan_builder.h"
 #include "probe/read/results.h"
 
 enum { SLOW_TO_PLACE_UNITS = 500 }; /* they take some milliseconds, which could pass for a stall */
@@ -56,7 +58,8 @@ static void place(Prober *prober, Instrumentation *process, StopWorld *world, Pl
 	prober_renew_wait_budgets(prober);
 	if (!stub_area_place(process, world, plan, bias, age == CODE_FRESH, &error) &&
 	    hooks_has_process(hooks_session(world), world->pid))
-		prober_note(prober, "%s has no probes: %s.", plan->module->path, error->message);
+		readings_note(prober->readings, "%s has no probes: %s.", plan->module->path,
+		              error->message);
 	results_note_placement(plan, error ? error->message : NULL, age == CODE_MISSED,
 	                       prober->is_resuming);
 }

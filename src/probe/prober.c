@@ -92,8 +92,8 @@ static bool begin(void *context, Session *session, pid_t target, GError **error)
 	prober->is_resuming = prober->has_begun || prober->options.comes_late;
 	if (!is_first && prober->options.heap.tracks_frees) {
 		collecting_add_heap_event(prober, HEAP_UNWATCHED, 0);
-		prober_note(
-		    prober,
+		readings_note(
+		    prober->readings,
 		    "Blocks from before a pause do not count as live, as their frees may be unseen.");
 	}
 	if (is_first && !begin_with(prober, session, target, error))
@@ -105,7 +105,7 @@ static bool begin(void *context, Session *session, pid_t target, GError **error)
 
 		if ((is_first && pid == target) || begin_with(prober, session, pid, &failure))
 			continue;
-		prober_note(prober, "Some calls are not counted; %s.", failure->message);
+		readings_note(prober->readings, "Some calls are not counted; %s.", failure->message);
 		for (uint32_t k = 0; k < plans->len; k++)
 			results_note_placement(plans->pdata[k], failure->message, true, false);
 	}
@@ -140,7 +140,7 @@ static void arrive_by_exec(Prober *prober, StopWorld *world)
 	} else if (error->code != G_FILE_ERROR_NOENT) {
 		g_free(prober->refusal);
 		prober->refusal = g_strdup(error->message);
-		prober_note(prober, "A program's calls are not counted; %s.", error->message);
+		readings_note(prober->readings, "A program's calls are not counted; %s.", error->message);
 	}
 	hooks_resume_sampling(hooks_session(world));
 	if (!prober_is_waiting(prober))
@@ -276,8 +276,8 @@ static void leave(Prober *prober, Session *session, pid_t pid)
 
 	if (!(stop_world_gather(world, &error) && removal_run(world, &is_vacated)) &&
 	    hooks_has_process(session, pid) && !(error && error->code == G_FILE_ERROR_NOENT))
-		prober_note(
-		    prober,
+		readings_note(
+		    prober->readings,
 		    "Some probes could not be taken out of process %d. They do no harm, and the next "
 		    "recording with probes takes them out.",
 		    pid);

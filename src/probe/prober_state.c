@@ -10,15 +10,6 @@ GList *prober_instrumentations(const Prober *prober)
 	return g_hash_table_get_values(prober->processes);
 }
 
-void prober_note(Prober *prober, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	g_ptr_array_add(prober->readings->notes, g_strdup_vprintf(format, args));
-	va_end(args);
-}
-
 void prober_renew_wait_budgets(void *data)
 {
 	GHashTableIter iterator;

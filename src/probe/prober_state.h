@@ -3,14 +3,15 @@
 
 #include "os/clock.h"
 #include "probe/patch/instrumentation.h"
-#include "probe/prober.h"
+#include "probe/plan/planner.h"
+#include "probe/prober_options.h"
 
 /* A request is noticed this soon; or, since one seldom comes alone, sooner after another. */
 #define POLL_PERIOD (3 * MILLISECOND)
 #define EAGER_POLL_PERIOD (100 * MICROSECOND)
 #define EAGER_FOR (10 * MILLISECOND)
 
-struct Prober {
+typedef struct Prober {
 	ProberOptions options;
 	TracerHooks hooks;
 	Planner *planner;
@@ -27,15 +28,12 @@ struct Prober {
 	bool has_begun; /* with some program */
 	bool is_resuming, is_in_gap;
 	int64_t eager_until_ns, next_rescan_ns;
-};
+} Prober;
 
 Instrumentation *prober_instrumentation(const Prober *prober, pid_t pid);
 
 /* The caller frees the list. */
 GList *prober_instrumentations(const Prober *prober);
-
-/* Adds a note to the profile. */
-G_GNUC_PRINTF(2, 3) void prober_note(Prober *prober, const char *format, ...);
 
 /* During long work: tells every process that its requests will still be answered. */
 void prober_renew_wait_budgets(void *data);

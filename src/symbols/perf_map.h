@@ -1,7 +1,8 @@
 /* The names that a runtime gives to the code it generates, in /tmp/perf-PID.map. */
 #pragma once
 
-#include "symbols/symbolizer.h"
+#include "module/module.h"
+#include "symbols/base/symbol.h"
 
 typedef struct PerfMap PerfMap;
 

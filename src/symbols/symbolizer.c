@@ -86,10 +86,8 @@ static bool uses_worker(Symbolizer *symbolizer, ModuleState *state)
 }
 
 /* A first crash is forgiven: another module may have corrupted the worker, or someone killed it. */
-static void bury_worker(Symbolizer *symbolizer, ModuleState *state)
+static void lower_trust(ModuleState *state, bool timed_out)
 {
-	bool timed_out = worker_stop(g_steal_pointer(&symbolizer->worker));
-
 	if (elf_file_changed(state->module->elf)) {
 		state->trust = TRUST_NOTHING;
 	} else if (timed_out || ++state->crashes > 1) {
@@ -98,14 +96,22 @@ static void bury_worker(Symbolizer *symbolizer, ModuleState *state)
 	}
 }
 
-static Symbol resolve_in_file(Symbolizer *symbolizer, ModuleState *state, uint64_t address)
+/* If the worker dies, asks again with less trust in the module. But a query about a whole module
+ * can meet damage that no sample leads to: it leaves the trust alone, and gets an empty answer. */
+static SymbolAnswer ask(Symbolizer *symbolizer, ModuleState *state, SymbolQuery query)
 {
-	Symbol symbol;
+	for (unsigned crashes = 0; uses_worker(symbolizer, state);) {
+		SymbolAnswer answer = { 0 };
+		if (worker_ask(symbolizer->worker, state->module, state->trust, &query, &answer))
+			return answer;
+		bool timed_out = worker_stop(g_steal_pointer(&symbolizer->worker));
 
-	for (; uses_worker(symbolizer, state); bury_worker(symbolizer, state))
-		if (worker_resolve(symbolizer->worker, state->module, state->trust, address, &symbol))
-			return symbol;
-	return module_symbols_resolve(state->local, address);
+		if (query.kind != QUERY_FUNCTIONS && query.kind != QUERY_INLINED)
+			lower_trust(state, timed_out);
+		else if (timed_out || ++crashes > 1)
+			return (SymbolAnswer){ 0 };
+	}
+	return module_symbols_answer(state->local, &query);
 }
 
 /* Names come from files that anyone may have written, and go to terminals and to JSON. */
@@ -174,7 +180,8 @@ Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 	if (state && state->perf_map)
 		symbol = perf_map_resolve(state->perf_map, place.address);
 	else if (state && place.module->elf)
-		symbol = resolve_in_file(symbolizer, state, place.address);
+		symbol =
+		    ask(symbolizer, state, (SymbolQuery){ QUERY_RESOLVE, .address = place.address }).symbol;
 	else if (state && place.module->kind == MODULE_KERNEL)
 		label = name_kernel_code(place.module, place.address);
 	else if (state && place.module->path[0] == '[')
@@ -198,58 +205,24 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 		status.advice = "for names, raise `ulimit -Hn`";
 	if (!module->elf)
 		return module->path[0] == '[' ? (SymbolStatus){ "none", "", NULL } : status;
-	for (; uses_worker(symbolizer, state); bury_worker(symbolizer, state))
-		if (worker_status(symbolizer->worker, module, state->trust, &status))
-			return status;
-	return module_symbols_status(state->local);
+	return ask(symbolizer, state, (SymbolQuery){ .kind = QUERY_STATUS }).status;
 }
 
 const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place)
 {
-	ModuleState *state = state_of(symbolizer, place.module);
-	const char *name = NULL;
+	SymbolQuery query = { QUERY_VARIABLE, .address = place.address };
 
-	for (; uses_worker(symbolizer, state); bury_worker(symbolizer, state))
-		if (worker_variable(symbolizer->worker, place.module, state->trust, place.address, &name))
-			return name;
-	return module_symbols_variable(state->local, place.address);
-}
-
-static Outline *outline_in_file(Symbolizer *symbolizer, ModuleState *state, uint64_t start,
-                                uint64_t end, const GArray *targets)
-{
-	Outline *outline = NULL;
-
-	for (; uses_worker(symbolizer, state); bury_worker(symbolizer, state)) {
-		outline =
-		    worker_outline(symbolizer->worker, state->module, state->trust, start, end, targets);
-		if (outline)
-			return outline;
-	}
-	outline = outline_new();
-	module_symbols_add_lines(state->local, start, end, outline);
-	for (guint i = 0; i < targets->len; i++)
-		module_symbols_add_label(state->local, g_array_index(targets, uint64_t, i), outline);
-	return outline;
+	return ask(symbolizer, state_of(symbolizer, place.module), query).variable;
 }
 
 Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t start, uint64_t end,
                             const GArray *targets)
 {
-	Outline *outline =
-	    outline_in_file(symbolizer, state_of(symbolizer, module), start, end, targets);
+	SymbolQuery query = { QUERY_OUTLINE, start, end, .targets = targets };
+	Outline *outline = ask(symbolizer, state_of(symbolizer, module), query).outline;
 
 	make_printable(outline->names);
 	return outline;
-}
-
-/* A request about a whole module can meet damage that no sample leads to, so the module keeps its
- * trust. Returns whether to ask again. */
-static bool excuse_worker(Symbolizer *symbolizer, unsigned *crashes)
-{
-	bool timed_out = worker_stop(g_steal_pointer(&symbolizer->worker));
-
-	return !timed_out && ++*crashes == 1;
 }
 
 void symbolizer_set_name_filter(Symbolizer *symbolizer, char *const *words)
@@ -268,19 +241,6 @@ void symbolizer_set_name_filter(Symbolizer *symbolizer, char *const *words)
 	symbolizer->keys = g_strv_builder_end(keys);
 }
 
-static FunctionList *functions_in_file(Symbolizer *symbolizer, ModuleState *state)
-{
-	for (unsigned crashes = 0; uses_worker(symbolizer, state);) {
-		FunctionList *list =
-		    worker_functions(symbolizer->worker, state->module, state->trust, symbolizer->keys);
-		if (list)
-			return list;
-		if (!excuse_worker(symbolizer, &crashes))
-			return function_list_new();
-	}
-	return module_symbols_functions(state->local, symbolizer->keys);
-}
-
 static bool is_plain(const char *name)
 {
 	while (g_ascii_isprint(*name))
@@ -290,9 +250,11 @@ static bool is_plain(const char *name)
 
 FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module)
 {
-	if (!module->elf)
+	SymbolQuery query = { QUERY_FUNCTIONS, .keys = symbolizer->keys };
+	FunctionList *list =
+	    module->elf ? ask(symbolizer, state_of(symbolizer, module), query).functions : NULL;
+	if (!list)
 		return function_list_new();
-	FunctionList *list = functions_in_file(symbolizer, state_of(symbolizer, module));
 
 	for (guint i = 0; i < list->functions->len; i++) {
 		ListedFunction *function = &g_array_index(list->functions, ListedFunction, i);
@@ -303,25 +265,13 @@ FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module)
 	return list;
 }
 
-/* NULL if there is no answer. */
-static GPtrArray *inlined_in_file(Symbolizer *symbolizer, ModuleState *state)
+GPtrArray *symbolizer_inlined(Symbolizer *symbolizer, Module *module)
 {
 	unsigned limit_ms = symbolizer->options->time_limit_ms;
 	unsigned budget_ms = limit_ms ? MIN(limit_ms / 2, INLINED_BUDGET_MS) : INLINED_BUDGET_MS;
-
-	for (unsigned crashes = 0; uses_worker(symbolizer, state);) {
-		GPtrArray *names =
-		    worker_inlined(symbolizer->worker, state->module, state->trust, budget_ms);
-		if (names || !excuse_worker(symbolizer, &crashes))
-			return names;
-	}
-	return module_symbols_inlined(state->local, budget_ms);
-}
-
-GPtrArray *symbolizer_inlined(Symbolizer *symbolizer, Module *module)
-{
+	SymbolQuery query = { QUERY_INLINED, .budget_ms = budget_ms };
 	GPtrArray *names =
-	    module->elf ? inlined_in_file(symbolizer, state_of(symbolizer, module)) : NULL;
+	    module->elf ? ask(symbolizer, state_of(symbolizer, module), query).inlined : NULL;
 	if (!names)
 		return g_ptr_array_new_with_free_func(g_free);
 

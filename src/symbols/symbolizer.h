@@ -6,35 +6,6 @@
 #include "symbols/base/function_list.h"
 #include "symbols/base/outline.h"
 
-typedef struct SymbolFrame {
-	const char *function;      /* demangled in full, without clone suffixes; never empty */
-	const char *declared_file; /* with the line, tells apart functions of one name; or NULL */
-	uint32_t declared_line;
-	const char *file; /* NULL if unknown */
-	uint32_t line;
-} SymbolFrame;
-
-typedef struct {
-	const SymbolFrame *frames; /* from the innermost inlined function to the real one */
-	uint32_t frame_count;      /* at least 1 */
-	uint64_t code_start;       /* the real function's contiguous code around the address; */
-	uint64_t code_end;         /* empty if unknown */
-	bool provisional; /* generated code: it can be named later, or replaced, so ask again */
-} Symbol;
-
-/* What was found for a module, worded for users. */
-typedef struct {
-	const char *symbols; /* such as "DWARF", "symbol table", "dynamic symbols", "none" */
-	const char *advice;  /* how to get what is missing, or "" */
-	const char *warning; /* what is damaged, or NULL */
-} SymbolStatus;
-
-typedef struct {
-	const char *const *debug_directories; /* searched before /usr/lib/debug; may be NULL */
-	unsigned time_limit_ms; /* of CPU for one answer, or the module is given up; 0: 30 s */
-	bool in_process;        /* no child process, so no protection from a damaged file */
-} SymbolOptions;
-
 typedef struct Symbolizer Symbolizer;
 
 /* `options` must outlive the symbolizer. */

@@ -3,6 +3,7 @@
 
 #include "harnesses.h"
 #include "probe/plan/emit.h"
+#include "probe/plan/plan_builder.h"
 #include "record/code_store.h"
 #include "tests/helpers/sweep.h"
 #include "unwind/unwinder.h"
@@ -103,7 +104,7 @@ static void plan_probes(Symbolizer *symbolizer, Module *module)
 {
 	size_t count = 0;
 	ProbeChooser chooser = { &count, wants_module, choose_tasks, TASK_ALLOCATE | TASK_FREE, true };
-	Plan *plan = plan_new(module, symbolizer, &chooser);
+	Plan *plan = plan_build(module, symbolizer, &chooser);
 	LoadAddresses load = { .area = 0x10000000, .bias = 0x20000000, .hook = 0x30000000 };
 
 	/* The first result tells only the size. */

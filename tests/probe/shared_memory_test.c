@@ -1,5 +1,5 @@
 /* The board's blocks and rings, with the runtime's own code as the writers. */
-#include "probe/read/shm_mapping.h"
+#include "probe/read/ring_reader.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

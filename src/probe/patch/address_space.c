@@ -82,11 +82,9 @@ bool address_space_open(AddressSpace *space, StopWorld *world, bool to_add, GErr
 	};
 
 	*space = (AddressSpace){ world, cave };
-	if (!cave || !stop_world_caller(world)) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSPC,
-		            cave ? "none of its threads is stopped" : "its code has no unused bytes");
-		return false;
-	}
+	if (!cave || !stop_world_caller(world))
+		return policy_refuse(error, cave ? "none of its threads is stopped"
+		                                 : "its code has no unused bytes");
 	return allows(space, calls, to_add ? G_N_ELEMENTS(calls) : 1, error);
 }
 
@@ -118,11 +116,9 @@ static bool call(const AddressSpace *space, Syscall request, uint64_t *result, G
 
 	if (!stop_world_call(space->world, space->cave, &request, &value, error))
 		return false;
-	if (value < 0 && value >= -ERRNO_MAX) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "its call of %s failed: %s",
-		            syscall_name(request.number), g_strerror((int)-value));
-		return false;
-	}
+	if (value < 0 && value >= -ERRNO_MAX)
+		return policy_refuse(error, "its call of %s failed: %s", syscall_name(request.number),
+		                     g_strerror((int)-value));
 	if (result)
 		*result = (uint64_t)value;
 	return true;
@@ -196,10 +192,7 @@ void address_space_unmap(const AddressSpace *space, AreaExtent extent)
 static uint64_t find_gap(const AddressSpace *space, uint64_t size, AreaExtent near)
 {
 	const HeldThread *thread = stop_world_caller(space->world);
-	g_autofree char *path = g_strdup_printf("/proc/%d/maps", thread ? thread->tid : 0);
-	g_autofree char *text = NULL;
-	if (!g_file_get_contents(path, &text, NULL, NULL))
-		return 0;
+	g_autofree char *text = thread ? maps_text(thread->tid) : NULL;
 	g_autoptr(GArray) lines = maps_parse(text);
 	uint64_t page = (uint64_t)getpagesize(), end = near.start + near.size, best = 0;
 	uint64_t least = MAX(end - MIN(end, REACH), LOWEST), most = near.start + REACH, floor = 0;
@@ -223,10 +216,8 @@ uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaEx
 	uint64_t wanted = near.size ? find_gap(space, size, near) : 0, address = 0;
 	uint64_t flags = ANONYMOUS | (wanted ? MAP_FIXED_NOREPLACE : 0);
 
-	if (near.size && !wanted) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSPC, "there is no room near its code");
-		return 0;
-	}
+	if (near.size && !wanted)
+		return policy_refuse(error, "there is no room near its code");
 	call(space, (Syscall){ SYS_mmap, { wanted, size, PROT_READ | PROT_EXEC, flags, NO_FD, 0 } },
 	     &address, error);
 	return address;
@@ -258,19 +249,15 @@ static bool make_file(const AddressSpace *space, uint64_t *fd, GError **error)
 	char before[sizeof FILE_NAME];
 
 	if (!stop_world_read(space->world, name, before, sizeof before) ||
-	    !stop_world_write(space->world, name, FILE_NAME, sizeof FILE_NAME)) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "its code cannot be written: %s",
-		            g_strerror(errno));
-		return false;
-	}
+	    !stop_world_write(space->world, name, FILE_NAME, sizeof FILE_NAME))
+		return policy_refuse(error, "its code cannot be written: %s", g_strerror(errno));
 	bool made = call(space, (Syscall){ SYS_memfd_create, { name, FILE_FLAGS } }, fd, error);
 	stop_world_write(space->world, name, before, sizeof before);
 	return made;
 }
 
-uint64_t address_space_map_shared(const AddressSpace *space, uint64_t size,
-                                  bool (*prepare)(void *data, int fd, GError **error), void *data,
-                                  GError **error)
+uint64_t address_space_map_shm(const AddressSpace *space, uint64_t size,
+                               const ShmSettings *settings, ShmReader **reader, GError **error)
 {
 	uint64_t its_fd = 0, address = 0;
 	if (!make_file(space, &its_fd, error))
@@ -280,9 +267,8 @@ uint64_t address_space_map_shared(const AddressSpace *space, uint64_t size,
 	int fd = open(path, O_RDWR | O_CLOEXEC);
 
 	if (fd < 0)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot open %s: %s", path,
-		            g_strerror(errno));
-	else if (prepare(data, fd, error))
+		policy_refuse(error, "cannot open %s: %s", path, g_strerror(errno));
+	else if ((*reader = shm_reader_new(fd, settings, error)))
 		address = map_data(space, size, its_fd, error);
 	call(space, (Syscall){ SYS_close, { its_fd } }, NULL, NULL);
 	return address;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "module/area_format.h"
-#include "trace/hooks.h"
+#include "probe/read/shm_reader.h"
 
 typedef struct {
 	StopWorld *world;
@@ -26,11 +26,10 @@ uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaEx
 /* Writable, and empty again in a forked child. */
 uint64_t address_space_map_private(const AddressSpace *space, uint64_t size, GError **error);
 
-/* Makes a memory file in the process and maps it. `prepare` is given our own descriptor of it in
- * between, to size it and to keep. */
-uint64_t address_space_map_shared(const AddressSpace *space, uint64_t size,
-                                  bool (*prepare)(void *data, int fd, GError **error), void *data,
-                                  GError **error);
+/* Makes a memory file in the process, opens `*reader` on it, and maps its first `size` bytes. The
+ * caller owns the reader also on failure. */
+uint64_t address_space_map_shm(const AddressSpace *space, uint64_t size,
+                               const ShmSettings *settings, ShmReader **reader, GError **error);
 
 /* Whether its policy allows space_alias() and space_widen(); and whether it will be known to, once
  * it has installed the seccomp filter that it has at `filter`. */

@@ -1,7 +1,6 @@
 /* What we have put into one process: the runtime, and an area for each module with probes. */
 #pragma once
 
-#include "probe/patch/address_space.h"
 #include "probe/patch/patching.h"
 #include "probe/read/shm_reader.h"
 
@@ -56,13 +55,3 @@ void instrumentation_allow_threads(Instrumentation *process, const StopWorld *wo
 
 /* Leaves the process as it is. */
 void instrumentation_free(Instrumentation *process);
-
-/* Whether the module there has been dealt with, and has not been loaded anew since. `tid` is any of
- * the process's threads. */
-bool stub_area_is_placed(const Instrumentation *process, const Plan *plan, uint64_t bias,
-                         pid_t tid);
-
-/* Puts a plan's probes in, and tells each the outcome. With `is_fresh`, no thread has run the
- * module's code yet. False, with the reason, if none could be tried. */
-bool stub_area_place(Instrumentation *process, StopWorld *world, Plan *plan, uint64_t bias,
-                     bool is_fresh, GError **error);

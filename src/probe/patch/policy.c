@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "arch/syscalls.h"
+#include "module/maps.h"
 #include "module/memory.h"
 #include "ptrace/seccomp.h"
 #include "ptrace/seccomp_dry_run.h"
@@ -21,7 +22,7 @@ enum {
 
 #define OR_SAMPLE ", or record without probes"
 
-static G_GNUC_PRINTF(2, 3) bool refuse(GError **error, const char *format, ...)
+bool policy_refuse(GError **error, const char *format, ...)
 {
 	va_list arguments;
 
@@ -69,8 +70,9 @@ static bool check_valgrind(pid_t tid, GError **error)
 	                                ? procfs_environment_value(tid, "VALGRIND_LAUNCHER")
 	                                : NULL;
 
-	return !launcher || refuse(error, "it runs under Valgrind, which would kill it for a jump to "
-	                                  "the probes; run it without Valgrind" OR_SAMPLE);
+	return !launcher ||
+	       policy_refuse(error, "it runs under Valgrind, which would kill it for a jump to "
+	                            "the probes; run it without Valgrind" OR_SAMPLE);
 }
 
 static bool has_shadow_stack(const char *status)
@@ -80,7 +82,8 @@ static bool has_shadow_stack(const char *status)
 
 static bool refuse_shadow_stack(GError **error)
 {
-	return refuse(error, "it runs with a shadow stack, which does not let exceptions through "
+	return policy_refuse(error,
+	                     "it runs with a shadow stack, which does not let exceptions through "
 	                     "probes; start it with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK" OR_SAMPLE);
 }
 
@@ -102,11 +105,12 @@ bool policy_check_start(pid_t tid, GError **error)
 static bool check_kind(const char *status, GError **error)
 {
 	if (!status)
-		return refuse(error, "its status in /proc cannot be read; it may have exited");
+		return policy_refuse(error, "its status in /proc cannot be read; it may have exited");
 	if (has_shadow_stack(status))
 		return refuse_shadow_stack(error);
 	if (seccomp_mode(status) == SECCOMP_MODE_STRICT)
-		return refuse(error, "it is in seccomp's strict mode, which would kill it for mapping the "
+		return policy_refuse(error,
+		                     "it is in seccomp's strict mode, which would kill it for mapping the "
 		                     "probes; run it without its sandbox" OR_SAMPLE);
 	return true;
 }
@@ -117,10 +121,11 @@ static bool check_room(uint64_t limit, uint64_t used_kib, uint64_t bytes, const 
 	uint64_t room = limit - MIN(limit, used_kib << 10);
 
 	return room / HEADROOM >= bytes ||
-	       refuse(error,
-	              "its %s leaves it %.1f MiB, and probes would take %.1f MiB of that; raise the "
-	              "limit with prlimit" OR_SAMPLE,
-	              name, (double)room / (1 << 20), (double)bytes / (1 << 20));
+	       policy_refuse(
+	           error,
+	           "its %s leaves it %.1f MiB, and probes would take %.1f MiB of that; raise the "
+	           "limit with prlimit" OR_SAMPLE,
+	           name, (double)room / (1 << 20), (double)bytes / (1 << 20));
 }
 
 static bool check_limits(pid_t tid, const char *status, uint64_t bytes, GError **error)
@@ -148,12 +153,11 @@ bool policy_spares_locking(pid_t tid, uint64_t bytes)
 
 uint64_t policy_choose_reserve(pid_t tid)
 {
-	g_autofree char *status = proc_text(tid, "status");
-	uint64_t size = number_after(status, "\nVmSize:", 10, 0) << 10, reserve = RESERVE_LEAST_BYTES;
+	int64_t size = procfs_status_number(tid, "VmSize") * 1024, reserve = RESERVE_LEAST_BYTES;
 
 	while (reserve < RESERVE_MOST_BYTES && reserve * 2 <= size / 8)
 		reserve *= 2;
-	return reserve;
+	return (uint64_t)reserve;
 }
 
 static bool check_mappings(pid_t tid, const char *status, GError **error)
@@ -166,21 +170,23 @@ static bool check_mappings(pid_t tid, const char *status, GError **error)
 	if (pages + SPARE_MAPPINGS <= most)
 		return true; /* it has no more mappings than pages */
 
-	g_autofree char *maps = proc_text(tid, "maps");
+	g_autofree char *maps = maps_text(tid);
 	uint64_t count = 0;
 	for (const char *at = maps; at && (at = strchr(at, '\n')); at++)
 		count++;
 	return count + SPARE_MAPPINGS <= most ||
-	       refuse(error,
-	              "it has %" G_GUINT64_FORMAT " mappings of the %" G_GUINT64_FORMAT " allowed, and "
-	              "probes add more; raise vm.max_map_count" OR_SAMPLE,
-	              count, most);
+	       policy_refuse(error,
+	                     "it has %" G_GUINT64_FORMAT " mappings of the %" G_GUINT64_FORMAT
+	                     " allowed, and "
+	                     "probes add more; raise vm.max_map_count" OR_SAMPLE,
+	                     count, most);
 }
 
 static bool check_filters_are_ours(pid_t tid, GError **error)
 {
 	return sandbox_is_ours(tid) ||
-	       refuse(error, "it has a seccomp filter that may kill it for mapping the probes, and "
+	       policy_refuse(error,
+	                     "it has a seccomp filter that may kill it for mapping the probes, and "
 	                     "that cgattach cannot read; run cgattach as root outside any container or "
 	                     "sandbox" OR_SAMPLE);
 }
@@ -205,10 +211,11 @@ bool policy_check_process(pid_t tid, uint64_t bytes, GError **error)
 
 static bool refuse_call(GError **error, const char *penalty, const Syscall *call)
 {
-	return refuse(error,
-	              "its seccomp policy %s a call of %s that probes need; allow that call, or run it "
-	              "without its sandbox" OR_SAMPLE,
-	              penalty, syscall_name(call->number));
+	return policy_refuse(
+	    error,
+	    "its seccomp policy %s a call of %s that probes need; allow that call, or run it "
+	    "without its sandbox" OR_SAMPLE,
+	    penalty, syscall_name(call->number));
 }
 
 /* Sets `needs_dry_run` if its filters are ours, and cannot be read. */
@@ -220,9 +227,9 @@ static bool check_thread(pid_t tid, const Syscall *calls, size_t count, uint64_t
 	if (!check_kind(status, error))
 		return false;
 	if (sandbox_diverts_calls(tid))
-		return refuse(error,
-		              "it intercepts its own system calls (syscall user dispatch), and would "
-		              "get SIGSYS for mapping the probes; record without probes");
+		return policy_refuse(
+		    error, "it intercepts its own system calls (syscall user dispatch), and would "
+		           "get SIGSYS for mapping the probes; record without probes");
 	if (seccomp_mode(status) == SECCOMP_MODE_DISABLED)
 		return true;
 

@@ -6,6 +6,9 @@
 
 #include "arch/registers.h"
 
+/* Sets `error` to why a process cannot have probes, and returns false. */
+G_GNUC_PRINTF(2, 3) bool policy_refuse(GError **error, const char *format, ...);
+
 /* From /proc alone, before anything is tried: false, with the reason, if its limits or its kind
  * rule out probes that add `bytes` to its address space, or if it has a seccomp policy that cannot
  * be read. */

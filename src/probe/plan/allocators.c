@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "probe/plan/reading.h"
+#include "probe/plan/probe.h"
 #include "symbols/elf/elf_tables.h"
 
 /* reallocarray and strdup are left out: they call one of these. */
@@ -77,14 +77,11 @@ uint32_t allocators_task(Role role)
 bool allocators_may_be_in(const Module *module)
 {
 	g_autofree char *file = g_path_get_basename(module->path);
-	ElfSymbols symbols = elf_symbols_dynamic(module->elf);
+	g_auto(ElfSymbols) symbols = elf_symbols_dynamic(module->elf);
 	bool found = !strstr(file, ".so");
-	const char *name = NULL;
-	Elf64_Sym entry;
 
-	for (size_t i = 0; !found && elf_symbols_get(&symbols, i, &entry, &name); i++)
-		found = name && entry.st_shndx != SHN_UNDEF &&
-		        (role_in_c(name) == ROLE_MALLOC || strcmp(name, "_Znwm") == 0);
-	elf_symbols_clear(&symbols);
+	while (!found && elf_symbols_next(&symbols))
+		found = symbols.name && symbols.entry.st_shndx != SHN_UNDEF &&
+		        (role_in_c(symbols.name) == ROLE_MALLOC || strcmp(symbols.name, "_Znwm") == 0);
 	return found;
 }

@@ -2,7 +2,7 @@
  * instructions start and where they lead. Private to survey.c. */
 #pragma once
 
-#include "probe/plan/branch_targets.h"
+#include "probe/plan/code_scan.h"
 
 /* An address that a range's code takes. It may be that of a table. */
 typedef struct {

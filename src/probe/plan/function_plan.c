@@ -1,6 +1,7 @@
 #include "probe/plan/function_plan.h"
 
 #include "agent/shm.h"
+#include "probe/plan/jump_sites.h"
 
 enum { FRAGMENTS_MAX = 16, TAIL_CALLEES_MAX = 32 };
 
@@ -69,11 +70,9 @@ static const char *read_unit(PlanBuilder *builder, Extent range, GPtrArray *unit
 
 static bool is_in_any(const GPtrArray *units, uint64_t address)
 {
-	for (uint32_t i = 0; i < units->len; i++) {
-		const PatchUnit *unit = units->pdata[i];
-		if (address >= unit->range.start && address < unit->range.end)
+	for (uint32_t i = 0; i < units->len; i++)
+		if (extent_has(((const PatchUnit *)units->pdata[i])->range, address))
 			return true;
-	}
 	return false;
 }
 

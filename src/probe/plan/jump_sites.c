@@ -1,8 +1,8 @@
-/* Finds room in a unit for the jumps to its copy. */
+#include "probe/plan/jump_sites.h"
+
 #include <string.h>
 
 #include "arch/stubs.h"
-#include "probe/plan/patch_unit.h"
 
 enum { ENTRY_INSNS_MAX = 24 };
 

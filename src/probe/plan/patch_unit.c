@@ -12,11 +12,6 @@ PatchInsn *patch_unit_find_insn(const PatchUnit *unit, uint64_t address)
 	return insn && insn->decoded.address == address ? insn : NULL;
 }
 
-static bool is_inside(const PatchUnit *unit, uint64_t address)
-{
-	return address >= unit->range.start && address < unit->range.end;
-}
-
 static bool decode_insns(PatchUnit *unit, Code code)
 {
 	PatchInsn insn = { .entry_cell = NO_CELL, .fall_cell = NO_CELL, .jump_cell = NO_CELL };
@@ -33,7 +28,8 @@ static bool jumps_within(const PatchUnit *unit, uint32_t index)
 {
 	const Instruction *jump = &insn_at(unit, index)->decoded;
 
-	if ((jump->flow != FLOW_JUMP && jump->flow != FLOW_BRANCH) || !is_inside(unit, jump->target))
+	if ((jump->flow != FLOW_JUMP && jump->flow != FLOW_BRANCH) ||
+	    !extent_has(unit->range, jump->target))
 		return false;
 	while (jump->target == unit->range.start && index-- > 0 &&
 	       insn_at(unit, index)->decoded.flow == FLOW_PLAIN)

@@ -6,7 +6,7 @@
  * copy. */
 #pragma once
 
-#include "probe/plan/branch_targets.h"
+#include "probe/plan/code_scan.h"
 
 enum {
 	INSN_ENTRY = 1 << 0,           /* control can come here from outside the copy */
@@ -64,20 +64,12 @@ typedef struct {
 
 #define insn_at(unit, index) (&g_array_index((unit)->insns, PatchInsn, index))
 
-/* Functions that can fail return why, as a static text, and NULL if they do not. */
-
 /* Decodes the range and finds the ways into it. Sets `made` also on failure. */
 const char *patch_unit_read(const CodeScan *scan, Extent range, PatchUnit **made);
 void patch_unit_free(PatchUnit *unit);
 
 /* The instruction that starts at `address`, or NULL. */
 PatchInsn *patch_unit_find_insn(const PatchUnit *unit, uint64_t address);
-
-/* In sites.c. On failure these leave the unit as it was. `sees_all` is for counting lines, when
- * even a lone instruction between two entries must not run outside the copy. */
-bool jump_sites_divert_first_call(PatchUnit *unit, const CodeScan *scan);
-const char *jump_sites_move_entry(PatchUnit *unit, const CodeScan *scan);
-const char *jump_sites_move_whole(PatchUnit *unit, const CodeScan *scan, bool counts_lines);
 
 /* Whether a thread at `address` would come to harm if the unit's jumps were written. */
 bool patch_unit_is_unsafe_at(const PatchUnit *unit, uint64_t address);

@@ -2,23 +2,7 @@
 #pragma once
 
 #include "probe/plan/lines.h"
-#include "probe/plan/reading.h"
-
-typedef struct {
-	int64_t *counts; /* of a LineGraph's cells, from the beginning */
-	GArray *visits;  /* as they were last taken */
-} LineCounts;
-
-typedef struct Probe {
-	ProbeReading reading; /* its facts, and its figures since they were last taken */
-	bool has_changed, is_retired;
-	uint32_t planned;      /* the tasks that it can do */
-	uint32_t times_placed; /* how often it has been put in */
-
-	uint32_t cell, first_line_cell; /* among those of its plan */
-	LineGraph *graph;               /* NULL without TASK_LINES */
-	LineCounts lines, gap_lines;    /* all, and the part from gaps in the sampling */
-} Probe;
+#include "probe/plan/probe.h"
 
 typedef struct {
 	Module *module;
@@ -33,8 +17,8 @@ typedef struct {
 	GStringChunk *strings;
 } Plan;
 
-/* Never NULL. A module that nothing is asked of has a plan without units. */
-Plan *plan_new(Module *module, Symbolizer *symbolizer, const ProbeChooser *chooser);
+/* An empty one; plan_build() fills it. */
+Plan *plan_new(Module *module);
 void plan_free(Plan *plan);
 
 /* The index of the last unit that starts at or before `address`; their count if there is none. */
@@ -43,8 +27,9 @@ uint32_t plan_find_unit(const Plan *plan, uint64_t address);
 /* Whether a unit starts at or after `start`, and before `end`. */
 bool plan_has_unit_in(const Plan *plan, uint64_t start, uint64_t end);
 
-/* Says why a probe does less than was asked, unless that has been said. */
-void probe_drop_tasks(Probe *probe, uint32_t lost_tasks, const char *reason);
+/* Adds a probe of `symbol`, and its cells. */
+Probe *plan_add_probe(Plan *plan, const ListedFunction *symbol, uint32_t tasks);
 
-/* Or its loader. */
-bool plan_is_c_library(const Module *module);
+/* Takes tasks that a probe cannot do out of `planned`. It keeps the first reason, unless no task is
+ * left. */
+void probe_drop_tasks(Probe *probe, uint32_t lost_tasks, const char *reason);

@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "probe/plan/plan_builder.h"
+
 enum { WAIT_PERIOD_US = 20000 };
 
 struct Planner {
@@ -23,25 +25,21 @@ typedef struct {
 	JobKind kind;
 } PlannerJob;
 
-static void *do_job(Planner *planner, const PlannerJob *job)
-{
-	symbolizer_set_name_filter(planner->symbolizer,
-	                           job->kind == JOB_PLAN ? planner->name_filter : NULL);
-	if (job->kind == JOB_FUNCTIONS)
-		return symbolizer_functions(planner->symbolizer, job->module);
-	if (job->kind == JOB_INLINED)
-		return symbolizer_inlined(planner->symbolizer, job->module);
-	return plan_new(job->module, planner->symbolizer, planner->chooser);
-}
-
 static void run_job(void *data, void *context)
 {
 	const PlannerJob *job = data;
 	Planner *planner = context;
+	void *result = NULL;
 
 	planner->current_module = job->module;
-	void *result = do_job(planner, job);
-
+	symbolizer_set_name_filter(planner->symbolizer,
+	                           job->kind == JOB_PLAN ? planner->name_filter : NULL);
+	if (job->kind == JOB_FUNCTIONS)
+		result = symbolizer_functions(planner->symbolizer, job->module);
+	else if (job->kind == JOB_INLINED)
+		result = symbolizer_inlined(planner->symbolizer, job->module);
+	else
+		result = plan_build(job->module, planner->symbolizer, planner->chooser);
 	planner->current_module = NULL;
 	g_async_queue_push(planner->results, result);
 }

@@ -30,8 +30,11 @@ void readings_free(Readings *readings)
 	g_free(readings);
 }
 
-void readings_note_gap(Readings *readings, char *note)
+void readings_note(Readings *readings, const char *format, ...)
 {
-	g_ptr_array_add(readings->notes, note);
-	readings->heap_gaps++;
+	va_list args;
+
+	va_start(args, format);
+	g_ptr_array_add(readings->notes, g_strdup_vprintf(format, args));
+	va_end(args);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "probe/plan/reading.h"
+#include "probe/plan/probe.h"
 #include "symbols/elf/elf_tables.h"
 
 #define FIND_FDE "_Unwind_Find_FDE"
@@ -37,17 +37,16 @@ Role safety_hooks_role(const ListedFunction *function, uint32_t *tasks)
 	return ROLE_NONE;
 }
 
-/* Clears `symbols`. */
-static bool has_symbol(ElfSymbols symbols, const char *wanted, bool is_defined)
+/* Takes over `table`. */
+static bool has_symbol(ElfSymbols table, const char *wanted, bool is_defined)
 {
-	const char *name = NULL;
-	bool found = false;
-	Elf64_Sym entry;
+	g_auto(ElfSymbols) symbols = table;
 
-	for (size_t i = 0; !found && elf_symbols_get(&symbols, i, &entry, &name); i++)
-		found = name && (entry.st_shndx != SHN_UNDEF) == is_defined && strcmp(name, wanted) == 0;
-	elf_symbols_clear(&symbols);
-	return found;
+	while (elf_symbols_next(&symbols))
+		if ((symbols.entry.st_shndx != SHN_UNDEF) == is_defined &&
+		    g_strcmp0(symbols.name, wanted) == 0)
+			return true;
+	return false;
 }
 
 /* One that is linked into a module asks the loader for the unwind tables. */

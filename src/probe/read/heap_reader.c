@@ -45,11 +45,6 @@ HeapReader *heap_reader_new(ShmMapping *memory, const HeapOptions *options, int6
 	return reader;
 }
 
-void heap_reader_free(HeapReader *reader)
-{
-	g_free(reader);
-}
-
 /* The thread is put back into its call, so that the stack ends at the line that makes it. */
 static Snapshot *make_snapshot(const HeapStack *stack, RingPlace bytes)
 {
@@ -145,8 +140,8 @@ static void end_stall(ShmHeap *heap, Readings *readings)
 {
 	g_array_append_vals(readings->heap_events, &(HeapEvent){ .kind = HEAP_UNWATCHED }, 1);
 	readings_note_gap(readings,
-	                  g_strdup("cgattach was held up, so some allocations and frees were not seen. "
-	                           "Blocks from before then no longer count as live."));
+	                  "cgattach was held up, so some allocations and frees were not seen. "
+	                  "Blocks from before then no longer count as live.");
 	heap->is_stalled = false;
 }
 
@@ -198,20 +193,18 @@ static void note_gaps(HeapReader *reader, Readings *readings)
 	const ShmHeap *heap = &reader->shm->heap;
 
 	if (take_gain(&reader->unfollowed, heap->unfollowed) > 0)
-		readings_note_gap(readings, g_strdup("The totals leave out some allocations: the allocator "
-		                                     "ends them in code that cgattach cannot follow it to. "
-		                                     "If it is stripped, its debug symbols may help."));
+		readings_note_gap(readings, "The totals leave out some allocations: the allocator "
+		                            "ends them in code that cgattach cannot follow it to. "
+		                            "If it is stripped, its debug symbols may help.");
 	if (take_gain(&reader->reentered, heap->reentered) > 0)
 		readings_note_gap(
-		    readings,
-		    g_strdup("The totals leave out some allocations: a thread made "
-		             "one in the middle of another, as a signal handler or a failing new may."));
+		    readings, "The totals leave out some allocations: a thread made "
+		              "one in the middle of another, as a signal handler or a failing new may.");
 	if (take_gain(&reader->slotless, heap->slotless) > 0)
-		readings_note_gap(
-		    readings,
-		    g_strdup_printf("The totals leave out some threads: there were over %d, or the "
-		                    "target's limits or its sandbox left the probes no more memory.",
-		                    THREADS_MAX));
+		readings_note_gap(readings,
+		                  "The totals leave out some threads: there were over %d, or the "
+		                  "target's limits or its sandbox left the probes no more memory.",
+		                  THREADS_MAX);
 }
 
 void heap_reader_collect(HeapReader *reader, Readings *readings)

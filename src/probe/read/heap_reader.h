@@ -2,14 +2,13 @@
 #pragma once
 
 #include "probe/plan/reading.h"
-#include "probe/read/shm_mapping.h"
+#include "probe/read/ring_reader.h"
 #include "trace/hooks.h"
 
 typedef struct HeapReader HeapReader;
 
 /* Switches the recording of allocations on. `scale` is the board's. */
 HeapReader *heap_reader_new(ShmMapping *memory, const HeapOptions *options, int64_t scale);
-void heap_reader_free(HeapReader *reader);
 
 typedef enum {
 	DRAIN_SOME, /* as much as the collector has room for, and not for long */

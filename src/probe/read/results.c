@@ -13,8 +13,8 @@ void results_note_placement(Plan *plan, const char *failure, bool came_late, boo
 	}
 }
 
-/* A probe that was asked for one of `tasks` and cannot do it, unless another one can. */
-static const Probe *find_failure(const GPtrArray *plans, uint32_t tasks)
+/* The first probe that can do one of `tasks`; or else the first that was asked to; or NULL. */
+static const Probe *find_best(const GPtrArray *plans, uint32_t tasks)
 {
 	const Probe *failed = NULL;
 
@@ -23,11 +23,19 @@ static const Probe *find_failure(const GPtrArray *plans, uint32_t tasks)
 		for (uint32_t k = 0; k < probes->len; k++) {
 			const Probe *probe = probes->pdata[k];
 			if (probe->planned & tasks)
-				return NULL;
+				return probe;
 			failed = !failed && probe->reading.asked & tasks ? probe : failed;
 		}
 	}
 	return failed;
+}
+
+/* A probe that was asked for one of `tasks` and cannot do it, unless another one can. */
+static const Probe *find_failure(const GPtrArray *plans, uint32_t tasks)
+{
+	const Probe *best = find_best(plans, tasks);
+
+	return best && !(best->planned & tasks) ? best : NULL;
 }
 
 bool results_check_plans(const GPtrArray *plans, GError **error)
@@ -49,17 +57,13 @@ bool results_check_plans(const GPtrArray *plans, GError **error)
 
 bool results_check_allocators(const GPtrArray *plans, GError **error)
 {
-	const Probe *failed = find_failure(plans, TASK_ALLOCATE);
+	const Probe *best = find_best(plans, TASK_ALLOCATE);
 
-	for (uint32_t i = 0; !failed && i < plans->len; i++) {
-		const GPtrArray *probes = ((const Plan *)plans->pdata[i])->probes;
-		for (uint32_t k = 0; k < probes->len; k++)
-			if (((const Probe *)probes->pdata[k])->planned & TASK_ALLOCATE)
-				return true;
-	}
-	if (failed)
+	if (best && best->planned & TASK_ALLOCATE)
+		return true;
+	if (best)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "--alloc: cannot probe %s: %s",
-		            failed->reading.name, failed->reading.reason);
+		            best->reading.name, best->reading.reason);
 	else
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
 		            "--alloc: the program has no symbol for malloc; it is static and stripped, or "
@@ -73,13 +77,12 @@ static void note_allocator(Probe *probe, Readings *readings)
 	uint32_t asked = reading->asked & (TASK_ALLOCATE | TASK_FREE);
 
 	if (asked && reading->reason && (!(probe->planned & asked) || probe->times_placed == 0))
-		readings_note_gap(
-		    readings,
-		    g_strdup_printf("%s in %s has no probe: %s. Its calls count only if it passes them on.",
-		                    reading->name, reading->module->path, reading->reason));
+		readings_note_gap(readings,
+		                  "%s in %s has no probe: %s. Its calls count only if it passes them on.",
+		                  reading->name, reading->module->path, reading->reason);
 	else if (asked && reading->came_late)
-		readings_note_gap(readings, g_strdup_printf("The first allocations by %s may be missing.",
-		                                            reading->module->path));
+		readings_note_gap(readings, "The first allocations by %s may be missing.",
+		                  reading->module->path);
 }
 
 static GArray *take_visits(const Probe *probe, LineCounts *lines)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/plan/plan.h"
+#include "probe/plan/reading.h"
 
 /* After an attempt to place a plan. `failure` is why none of it could be, or NULL. */
 void results_note_placement(Plan *plan, const char *failure, bool came_late, bool came_back);

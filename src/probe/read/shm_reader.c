@@ -60,7 +60,7 @@ static void shm_reader_clear(void *data)
 {
 	ShmReader *reader = data;
 
-	heap_reader_free(reader->heap);
+	g_free(reader->heap);
 	shm_mapping_free(reader->memory);
 	g_ptr_array_unref(reader->by_cell);
 	g_array_unref(reader->cells);
@@ -273,17 +273,15 @@ void shm_reader_note_untimed(ShmReader *reader, Readings *readings)
 
 	reader->untimed |= added;
 	if (added & UNTIMED_NO_CLOCK)
-		g_ptr_array_add(readings->notes,
-		                g_strdup("A thread turned off the processor's clock (PR_SET_TSC, or strict "
-		                         "seccomp). From then on its process's calls were counted, but not "
-		                         "timed."));
+		readings_note(readings, "A thread turned off the processor's clock (PR_SET_TSC, or strict "
+		                        "seccomp). From then on its process's calls were counted, but not "
+		                        "timed.");
 	if (added & UNTIMED_NO_ROOM)
-		g_ptr_array_add(
-		    readings->notes,
-		    g_strdup_printf("Some calls were counted, but not timed: the target had over "
-		                    "%d threads, or its limits or its sandbox left the probes no "
-		                    "more memory.",
-		                    THREADS_MAX));
+		readings_note(readings,
+		              "Some calls were counted, but not timed: the target had over "
+		              "%d threads, or its limits or its sandbox left the probes no "
+		              "more memory.",
+		              THREADS_MAX);
 }
 
 enum { CLOCK_ERROR_PARTS = 1000 }; /* ticks become times to better than one part in this many */

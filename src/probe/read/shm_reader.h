@@ -5,8 +5,6 @@
 #include "probe/plan/plan.h"
 #include "probe/read/calibration.h"
 #include "probe/read/heap_reader.h"
-#include "probe/read/shm_mapping.h"
-#include "trace/hooks.h"
 
 typedef struct {
 	Lifeline *lifeline;

@@ -1,7 +1,5 @@
 #include "symbols/base/outline.h"
 
-#include "symbols/symbolizer.h"
-
 static uint32_t intern(GPtrArray *strings, GHashTable *numbers, const char *string)
 {
 	if (!string || !*string)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+
+#include "symbols/base/symbol.h"
 
 /* Names and files are positions in an outline's lists, where 0 is "". Calls are numbered from 1,
  * and 0 stands for the real function. */
@@ -32,15 +32,12 @@ typedef struct {
 	GHashTable *name_numbers, *file_numbers, *call_numbers; /* private */
 } Outline;
 
-struct SymbolFrame;
-
 Outline *outline_new(void);
 void outline_free(Outline *outline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_free)
 
 /* The next `size` bytes have these frames, the innermost first. */
-void outline_add_span(Outline *outline, uint32_t size, const struct SymbolFrame *frames,
-                      uint32_t count);
+void outline_add_span(Outline *outline, uint32_t size, const SymbolFrame *frames, uint32_t count);
 void outline_add_label(Outline *outline, uint64_t start, uint64_t end, const char *name,
                        const char *suffix);
 

@@ -28,7 +28,7 @@ typedef struct {
 struct DebugInfo {
 	UnitList *units;
 	UnitList *supplement;
-	SplitUnits *split_units;
+	SplitUnits split_units;
 	GArray *by_address; /* a range map to the numbers of units */
 	GHashTable *trees;  /* a function's Range to its InlineTree */
 	FunctionNames *names;
@@ -63,7 +63,7 @@ DebugInfo *debug_info_new(const DebugSearch *search, const ElfFile *file, const 
 	info->supplement = read_units(supplement, code, NULL);
 	info->gaps.lacks_supplement = wanted && !info->supplement;
 	info->units = read_units(file, code, info->supplement);
-	info->split_units = split_units_new(search);
+	info->split_units.search = search;
 	info->by_address = range_map_new();
 	info->trees = g_hash_table_new_full(NULL, NULL, NULL, inline_tree_free);
 	info->names = function_names_new();
@@ -88,7 +88,7 @@ void debug_info_free(DebugInfo *info)
 	g_array_unref(info->by_address);
 	unit_list_free(info->units);
 	unit_list_free(info->supplement);
-	split_units_free(info->split_units);
+	g_clear_pointer(&info->split_units.packages, g_array_unref);
 	g_free(info);
 }
 
@@ -140,7 +140,7 @@ static void find_content(DebugInfo *info, CompileUnit *unit)
 		return;
 
 	unit->content_searched = true;
-	unit->content = dwo_name ? split_units_find(info->split_units, unit) : unit;
+	unit->content = dwo_name ? split_units_find(&info->split_units, unit) : unit;
 	if (!unit->content && !info->gaps.missing_dwo)
 		info->gaps.missing_dwo = dwo_name;
 }

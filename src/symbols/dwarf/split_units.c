@@ -5,27 +5,6 @@ typedef struct {
 	GBytes *index;
 } Package;
 
-struct SplitUnits {
-	const DebugSearch *search;
-	GArray *packages; /* NULL until a unit is asked for */
-};
-
-SplitUnits *split_units_new(const DebugSearch *search)
-{
-	SplitUnits *finder = g_new0(SplitUnits, 1);
-
-	finder->search = search;
-	return finder;
-}
-
-void split_units_free(SplitUnits *finder)
-{
-	if (!finder)
-		return;
-	g_clear_pointer(&finder->packages, g_array_unref);
-	g_free(finder);
-}
-
 static void package_clear(void *data)
 {
 	Package *package = data;

@@ -4,11 +4,10 @@
 #include "module/debug_file.h"
 #include "symbols/dwarf/compile_unit.h"
 
-typedef struct SplitUnits SplitUnits;
-
-/* `search` must outlive the result. */
-SplitUnits *split_units_new(const DebugSearch *search);
-void split_units_free(SplitUnits *finder);
+typedef struct {
+	const DebugSearch *search;
+	GArray *packages; /* NULL until a unit is asked for; the owner frees it */
+} SplitUnits;
 
 /* The unit with the skeleton's id, which the skeleton then owns; NULL if it is nowhere. */
 CompileUnit *split_units_find(SplitUnits *finder, CompileUnit *skeleton);

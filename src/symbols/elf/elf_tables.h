@@ -9,6 +9,11 @@ typedef struct {
 	GBytes *versions; /* two bytes for each entry */
 	bool dynamic;
 	bool damaged;
+
+	/* Set by elf_symbols_next(). */
+	Elf64_Sym entry;
+	const char *name;
+	size_t visited;
 } ElfSymbols;
 
 ElfSymbols elf_symbols_static(const ElfFile *file);
@@ -16,9 +21,15 @@ ElfSymbols elf_symbols_static(const ElfFile *file);
 /* Also finds the table in an image that has no section headers. */
 ElfSymbols elf_symbols_dynamic(const ElfFile *file);
 void elf_symbols_clear(ElfSymbols *symbols);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ElfSymbols, elf_symbols_clear)
 
 /* False past the end. `name` becomes NULL if it lies outside the table of names. */
 bool elf_symbols_get(const ElfSymbols *symbols, size_t index, Elf64_Sym *entry, const char **name);
+
+static inline bool elf_symbols_next(ElfSymbols *symbols)
+{
+	return elf_symbols_get(symbols, symbols->visited++, &symbols->entry, &symbols->name);
+}
 
 /* A range map of the addresses that hold code. */
 GArray *elf_code_ranges(const ElfFile *file);

@@ -45,7 +45,7 @@ void message_put_string(Message *message, const char *string)
 	g_byte_array_append(message->bytes, (const void *)string, (guint)size);
 }
 
-void message_put_symbol(Message *message, const Symbol *symbol)
+static void put_symbol(Message *message, const Symbol *symbol)
 {
 	message_put_number(message, symbol->code_start);
 	message_put_number(message, symbol->code_end);
@@ -59,14 +59,7 @@ void message_put_symbol(Message *message, const Symbol *symbol)
 	}
 }
 
-void message_put_status(Message *message, const SymbolStatus *status)
-{
-	message_put_string(message, status->symbols);
-	message_put_string(message, status->advice);
-	message_put_string(message, status->warning);
-}
-
-void message_put_strings(Message *message, const GPtrArray *strings)
+static void put_strings(Message *message, const GPtrArray *strings)
 {
 	message_put_number(message, strings->len);
 	for (guint i = 0; i < strings->len; i++)
@@ -81,16 +74,16 @@ static void put_array(Message *message, GArray *array)
 	g_byte_array_append(message->bytes, (const void *)array->data, size);
 }
 
-void message_put_outline(Message *message, const Outline *outline)
+static void put_outline(Message *message, const Outline *outline)
 {
-	message_put_strings(message, outline->names);
-	message_put_strings(message, outline->files);
+	put_strings(message, outline->names);
+	put_strings(message, outline->files);
 	put_array(message, outline->calls);
 	put_array(message, outline->spans);
 	put_array(message, outline->labels);
 }
 
-void message_put_functions(Message *message, const FunctionList *list)
+static void put_functions(Message *message, const FunctionList *list)
 {
 	for (guint i = 0; i < list->functions->len; i++) {
 		const ListedFunction *function = &g_array_index(list->functions, ListedFunction, i);
@@ -99,6 +92,28 @@ void message_put_functions(Message *message, const FunctionList *list)
 		message_put_string(message, function->name);
 		message_put_string(message, function->suffix);
 		message_put_number(message, function->kind);
+	}
+}
+
+void message_put_answer(Message *message, QueryKind kind, SymbolAnswer answer)
+{
+	if (kind == QUERY_RESOLVE) {
+		put_symbol(message, &answer.symbol);
+	} else if (kind == QUERY_STATUS) {
+		message_put_string(message, answer.status.symbols);
+		message_put_string(message, answer.status.advice);
+		message_put_string(message, answer.status.warning);
+	} else if (kind == QUERY_VARIABLE) {
+		message_put_string(message, answer.variable);
+	} else if (kind == QUERY_OUTLINE) {
+		put_outline(message, answer.outline);
+		outline_free(answer.outline);
+	} else if (kind == QUERY_FUNCTIONS) {
+		put_functions(message, answer.functions);
+		function_list_free(answer.functions);
+	} else if (kind == QUERY_INLINED) {
+		put_strings(message, answer.inlined);
+		g_ptr_array_unref(answer.inlined);
 	}
 }
 
@@ -210,7 +225,8 @@ bool message_take_status(Message *message, SymbolStatus *status)
 	return status->symbols && status->advice && !message->reader.overrun;
 }
 
-bool message_take_strings(Message *message, GPtrArray *strings)
+/* Replaces the contents of `strings` with copies. */
+static bool take_strings(Message *message, GPtrArray *strings)
 {
 	g_ptr_array_set_size(strings, 0);
 	for (uint64_t left = message_take_number(message); left > 0; left--) {
@@ -234,8 +250,7 @@ static bool take_array(Message *message, GArray *array)
 Outline *message_take_outline(Message *message)
 {
 	g_autoptr(Outline) outline = outline_new();
-	bool whole = message_take_strings(message, outline->names) &&
-	             message_take_strings(message, outline->files) &&
+	bool whole = take_strings(message, outline->names) && take_strings(message, outline->files) &&
 	             take_array(message, outline->calls) && take_array(message, outline->spans) &&
 	             take_array(message, outline->labels);
 
@@ -258,4 +273,28 @@ FunctionList *message_take_functions(Message *message)
 		function_list_add(list, function);
 	}
 	return g_steal_pointer(&list);
+}
+
+bool message_take_answer(Message *message, QueryKind kind, GArray *frames, SymbolAnswer *answer)
+{
+	switch (kind) {
+	case QUERY_RESOLVE:
+		return message_take_symbol(message, frames, &answer->symbol);
+	case QUERY_STATUS:
+		return message_take_status(message, &answer->status);
+	case QUERY_VARIABLE:
+		answer->variable = message_take_string(message);
+		return !message->reader.overrun;
+	case QUERY_OUTLINE:
+		return (answer->outline = message_take_outline(message));
+	case QUERY_FUNCTIONS:
+		return (answer->functions = message_take_functions(message));
+	case QUERY_INLINED:
+		answer->inlined = g_ptr_array_new_with_free_func(g_free);
+		if (!take_strings(message, answer->inlined))
+			g_clear_pointer(&answer->inlined, g_ptr_array_unref);
+		return answer->inlined;
+	default:
+		return false;
+	}
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "module/byte_reader.h"
-#include "symbols/symbolizer.h"
+#include "symbols/worker/query.h"
 
 enum { MESSAGE_MAX_FDS = 2 };
 
@@ -21,11 +21,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Message, message_clear)
 void message_reset(Message *message);
 void message_put_number(Message *message, uint64_t number);
 void message_put_string(Message *message, const char *string); /* may be NULL */
-void message_put_strings(Message *message, const GPtrArray *strings);
-void message_put_symbol(Message *message, const Symbol *symbol);
-void message_put_status(Message *message, const SymbolStatus *status);
-void message_put_outline(Message *message, const Outline *outline);
-void message_put_functions(Message *message, const FunctionList *list);
+
+/* Frees the parts of `answer` that the caller would have to. */
+void message_put_answer(Message *message, QueryKind kind, SymbolAnswer answer);
 
 /* Both are false once the other side is gone. */
 bool message_send(Message *message, int socket);
@@ -35,11 +33,11 @@ bool message_receive(Message *message, int socket);
 uint64_t message_take_number(Message *message);
 const char *message_take_string(Message *message);
 
-/* False if the message is malformed. The symbol's frames are stored in `frames`. */
+/* False if the message is malformed. A symbol's frames are stored in `frames`. */
+bool message_take_answer(Message *message, QueryKind kind, GArray *frames, SymbolAnswer *answer);
+
+/* Its parts, for the fuzzer. The last two return NULL if the message is malformed. */
 bool message_take_symbol(Message *message, GArray *frames, Symbol *symbol);
 bool message_take_status(Message *message, SymbolStatus *status);
-bool message_take_strings(Message *message, GPtrArray *strings); /* replaces them, with copies */
-
-/* NULL if the message is malformed. Free it. */
 Outline *message_take_outline(Message *message);
 FunctionList *message_take_functions(Message *message);

@@ -231,7 +231,7 @@ static void name_from_unwind_table(ModuleSymbols *symbols, uint64_t address, Sym
 	*frame = (SymbolFrame){ .function = keep(symbols, unnamed_code_label(symbols->module, start)) };
 }
 
-Symbol module_symbols_resolve(ModuleSymbols *symbols, uint64_t address)
+static Symbol resolve(ModuleSymbols *symbols, uint64_t address)
 {
 	load_dwarf(symbols);
 	GArray *found = g_array_set_size(symbols->debug_frames, 0);
@@ -261,7 +261,7 @@ Symbol module_symbols_resolve(ModuleSymbols *symbols, uint64_t address)
 	return result;
 }
 
-const char *module_symbols_variable(ModuleSymbols *symbols, uint64_t address)
+static const char *find_variable(ModuleSymbols *symbols, uint64_t address)
 {
 	if (symbols->trust == TRUST_NOTHING)
 		return NULL;
@@ -272,8 +272,7 @@ const char *module_symbols_variable(ModuleSymbols *symbols, uint64_t address)
 	return symbols->variable;
 }
 
-void module_symbols_add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t end,
-                              Outline *outline)
+static void add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t end, Outline *outline)
 {
 	g_autoptr(GArray) bounds = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
@@ -288,14 +287,14 @@ void module_symbols_add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t e
 		uint64_t next = g_array_index(bounds, uint64_t, i);
 		if (next <= start)
 			continue;
-		Symbol symbol = module_symbols_resolve(symbols, start);
+		Symbol symbol = resolve(symbols, start);
 		outline_add_span(outline, (uint32_t)(next - start), symbol.frames, symbol.frame_count);
 		start = next;
 	}
 }
 
 /* From the symbol tables alone, because DWARF would load the unit of every callee. */
-void module_symbols_add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline)
+static void add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline)
 {
 	SymbolFrame frame = { 0 };
 	Symbol stub = { 0 };
@@ -344,7 +343,7 @@ static bool is_listed(const FunctionList *list, const ListedFunction *function)
 	return false;
 }
 
-FunctionList *module_symbols_functions(ModuleSymbols *symbols, char *const *keys)
+static FunctionList *list_functions(ModuleSymbols *symbols, char *const *keys)
 {
 	const GArray *all = symbol_table_all(symbols->table);
 	FunctionList *list = function_list_new();
@@ -385,7 +384,7 @@ static void note_inlined(const FunctionName *function, void *context)
 	g_hash_table_add(inlined->known, copy);
 }
 
-GPtrArray *module_symbols_inlined(ModuleSymbols *symbols, unsigned budget_ms)
+static GPtrArray *list_inlined(ModuleSymbols *symbols, unsigned budget_ms)
 {
 	g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
 	InlinedNames inlined = { symbols, g_ptr_array_new_with_free_func(g_free), known };
@@ -441,7 +440,7 @@ static char *format_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 	return NULL;
 }
 
-SymbolStatus module_symbols_status(ModuleSymbols *symbols)
+static SymbolStatus find_status(ModuleSymbols *symbols)
 {
 	load_dwarf(symbols);
 	DebugInfoGaps gaps = symbols->dwarf ? debug_info_gaps(symbols->dwarf) : (DebugInfoGaps){ 0 };
@@ -453,4 +452,26 @@ SymbolStatus module_symbols_status(ModuleSymbols *symbols)
 	symbols->advice = format_advice(symbols, gaps);
 	symbols->warning = format_warning(symbols, gaps);
 	return (SymbolStatus){ symbols->dwarf ? "DWARF" : tables, symbols->advice, symbols->warning };
+}
+
+SymbolAnswer module_symbols_answer(ModuleSymbols *symbols, const SymbolQuery *query)
+{
+	SymbolAnswer answer = { 0 };
+
+	if (query->kind == QUERY_RESOLVE) {
+		answer.symbol = resolve(symbols, query->address);
+	} else if (query->kind == QUERY_STATUS) {
+		answer.status = find_status(symbols);
+	} else if (query->kind == QUERY_VARIABLE) {
+		answer.variable = find_variable(symbols, query->address);
+	} else if (query->kind == QUERY_OUTLINE) {
+		add_lines(symbols, query->address, query->end, answer.outline = outline_new());
+		for (guint i = 0; i < query->targets->len; i++)
+			add_label(symbols, g_array_index(query->targets, uint64_t, i), answer.outline);
+	} else if (query->kind == QUERY_FUNCTIONS) {
+		answer.functions = list_functions(symbols, query->keys);
+	} else if (query->kind == QUERY_INLINED) {
+		answer.inlined = list_inlined(symbols, query->budget_ms);
+	}
+	return answer;
 }

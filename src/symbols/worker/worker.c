@@ -111,7 +111,7 @@ bool worker_stop(Worker *worker)
 	return WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF;
 }
 
-static Message *begin_request(Worker *worker, Request kind, const Module *module)
+static Message *begin_request(Worker *worker, QueryKind kind, const Module *module)
 {
 	unsigned limit_ms = worker->options->time_limit_ms;
 
@@ -132,7 +132,7 @@ static bool ensure_open(Worker *worker, Module *module, Trust trust)
 {
 	if (!g_hash_table_add(worker->opened, module))
 		return true;
-	Message *request = begin_request(worker, REQUEST_OPEN, module);
+	Message *request = begin_request(worker, QUERY_OPEN, module);
 
 	message_put_number(request, module->kind);
 	message_put_number(request, trust);
@@ -146,66 +146,20 @@ static bool ensure_open(Worker *worker, Module *module, Trust trust)
 	return exchange(worker) && !elf_file_changed(module->elf);
 }
 
-bool worker_resolve(Worker *worker, Module *module, Trust trust, uint64_t address, Symbol *symbol)
+bool worker_ask(Worker *worker, Module *module, Trust trust, const SymbolQuery *query,
+                SymbolAnswer *answer)
 {
 	if (!ensure_open(worker, module, trust))
 		return false;
-	message_put_number(begin_request(worker, REQUEST_RESOLVE, module), address);
-	return exchange(worker) && message_take_symbol(&worker->message, worker->frames, symbol);
-}
+	Message *request = begin_request(worker, query->kind, module);
 
-bool worker_status(Worker *worker, Module *module, Trust trust, SymbolStatus *status)
-{
-	if (!ensure_open(worker, module, trust))
-		return false;
-	begin_request(worker, REQUEST_STATUS, module);
-	return exchange(worker) && message_take_status(&worker->message, status);
-}
-
-bool worker_variable(Worker *worker, Module *module, Trust trust, uint64_t address,
-                     const char **name)
-{
-	if (!ensure_open(worker, module, trust))
-		return false;
-	message_put_number(begin_request(worker, REQUEST_VARIABLE, module), address);
-	if (!exchange(worker))
-		return false;
-	*name = message_take_string(&worker->message);
-	return !worker->message.reader.overrun;
-}
-
-Outline *worker_outline(Worker *worker, Module *module, Trust trust, uint64_t start, uint64_t end,
-                        const GArray *targets)
-{
-	if (!ensure_open(worker, module, trust))
-		return NULL;
-	Message *request = begin_request(worker, REQUEST_OUTLINE, module);
-
-	message_put_number(request, start);
-	message_put_number(request, end);
-	for (guint i = 0; i < targets->len; i++)
-		message_put_number(request, g_array_index(targets, uint64_t, i));
-	return exchange(worker) ? message_take_outline(&worker->message) : NULL;
-}
-
-FunctionList *worker_functions(Worker *worker, Module *module, Trust trust, char *const *keys)
-{
-	if (!ensure_open(worker, module, trust))
-		return NULL;
-	Message *request = begin_request(worker, REQUEST_FUNCTIONS, module);
-
-	for (; keys && *keys; keys++)
-		message_put_string(request, *keys);
-	return exchange(worker) ? message_take_functions(&worker->message) : NULL;
-}
-
-GPtrArray *worker_inlined(Worker *worker, Module *module, Trust trust, unsigned budget_ms)
-{
-	if (!ensure_open(worker, module, trust))
-		return NULL;
-	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-
-	message_put_number(begin_request(worker, REQUEST_INLINED, module), budget_ms);
-	bool answered = exchange(worker) && message_take_strings(&worker->message, names);
-	return answered ? g_steal_pointer(&names) : NULL;
+	message_put_number(request, query->address);
+	message_put_number(request, query->end);
+	message_put_number(request, query->budget_ms);
+	for (guint i = 0; query->targets && i < query->targets->len; i++)
+		message_put_number(request, g_array_index(query->targets, uint64_t, i));
+	for (char *const *key = query->keys; key && *key; key++)
+		message_put_string(request, *key);
+	return exchange(worker) &&
+	       message_take_answer(&worker->message, query->kind, worker->frames, answer);
 }

@@ -15,15 +15,7 @@ Worker *worker_start(const SymbolOptions *options);
 /* Waits for it to end. Returns whether it had been ended for using too much time. */
 bool worker_stop(Worker *worker);
 
-/* These are false if the worker died, after which it can only be stopped. A module's trust must
- * not change during a worker's life. Results stay valid until the next call. */
-bool worker_resolve(Worker *worker, Module *module, Trust trust, uint64_t address, Symbol *symbol);
-bool worker_status(Worker *worker, Module *module, Trust trust, SymbolStatus *status);
-bool worker_variable(Worker *worker, Module *module, Trust trust, uint64_t address,
-                     const char **name);
-
-/* NULL if the worker died. Free it. */
-Outline *worker_outline(Worker *worker, Module *module, Trust trust, uint64_t start, uint64_t end,
-                        const GArray *targets);
-FunctionList *worker_functions(Worker *worker, Module *module, Trust trust, char *const *keys);
-GPtrArray *worker_inlined(Worker *worker, Module *module, Trust trust, unsigned budget_ms);
+/* False if the worker died, after which it can only be stopped. A module's trust must not change
+ * during a worker's life. */
+bool worker_ask(Worker *worker, Module *module, Trust trust, const SymbolQuery *query,
+                SymbolAnswer *answer);

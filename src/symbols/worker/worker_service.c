@@ -60,60 +60,39 @@ static void limit_time(uint64_t limit_ms)
 	setitimer(ITIMER_PROF, &timer, NULL);
 }
 
-static void answer_outline(ModuleSymbols *symbols, Message *request, Message *reply)
+static SymbolAnswer run_query(ModuleSymbols *symbols, QueryKind kind, Message *request)
 {
-	g_autoptr(Outline) outline = outline_new();
-	uint64_t start = message_take_number(request), end = message_take_number(request);
-
-	module_symbols_add_lines(symbols, start, end, outline);
-	while (reader_left(&request->reader) > 0)
-		module_symbols_add_label(symbols, message_take_number(request), outline);
-	message_put_outline(reply, outline);
-}
-
-static void answer_functions(ModuleSymbols *symbols, Message *request, Message *reply)
-{
+	g_autoptr(GArray) targets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	SymbolQuery query = { kind, message_take_number(request), .targets = targets };
 
+	query.end = message_take_number(request);
+	query.budget_ms = (unsigned)message_take_number(request);
+	while (kind == QUERY_OUTLINE && reader_left(&request->reader) > 0)
+		g_array_append_vals(targets, &(uint64_t){ message_take_number(request) }, 1);
 	while (reader_left(&request->reader) > 0)
 		g_strv_builder_add(builder, message_take_string(request));
 	g_auto(GStrv) keys = g_strv_builder_end(builder);
-	g_autoptr(FunctionList) list = module_symbols_functions(symbols, *keys ? keys : NULL);
 
-	message_put_functions(reply, list);
+	query.keys = *keys ? keys : NULL;
+	return module_symbols_answer(symbols, &query);
 }
 
 static bool answer(GHashTable *modules, Message *request, Message *reply)
 {
-	Request kind = (Request)message_take_number(request);
+	QueryKind kind = (QueryKind)message_take_number(request);
 	void *key = (void *)(uintptr_t)message_take_number(request);
 
 	limit_time(message_take_number(request));
-	if (kind == REQUEST_OPEN)
+	if (kind == QUERY_OPEN)
 		g_hash_table_insert(modules, key, open_module(request));
 	const OpenModule *opened = g_hash_table_lookup(modules, key);
 	if (!opened || !opened->symbols)
 		return false;
 
 	message_reset(reply);
-	if (kind == REQUEST_RESOLVE) {
-		Symbol symbol = module_symbols_resolve(opened->symbols, message_take_number(request));
-		message_put_symbol(reply, &symbol);
-	} else if (kind == REQUEST_STATUS) {
-		SymbolStatus status = module_symbols_status(opened->symbols);
-		message_put_status(reply, &status);
-	} else if (kind == REQUEST_VARIABLE) {
-		message_put_string(reply,
-		                   module_symbols_variable(opened->symbols, message_take_number(request)));
-	} else if (kind == REQUEST_OUTLINE) {
-		answer_outline(opened->symbols, request, reply);
-	} else if (kind == REQUEST_FUNCTIONS) {
-		answer_functions(opened->symbols, request, reply);
-	} else if (kind == REQUEST_INLINED) {
-		g_autoptr(GPtrArray) names =
-		    module_symbols_inlined(opened->symbols, (unsigned)message_take_number(request));
-		message_put_strings(reply, names);
-	}
+	if (kind != QUERY_OPEN)
+		message_put_answer(reply, kind, run_query(opened->symbols, kind, request));
 	return true;
 }
 

@@ -1,17 +1,10 @@
-/* The worker's side of the conversation. */
+/* The main loop of the worker process. It greets with an empty message, and then answers each
+ * request with one message.
+ *
+ * A request starts with its QueryKind, a number that stands for its module, and its time limit.
+ * QUERY_OPEN goes on with the module's kind, trust, path and debug directories, and carries the
+ * descriptors of its file and root. The others go on with the fields of a SymbolQuery. */
 #pragma once
-
-/* Every request starts with its kind, the number that stands for its module, and its time limit.
- * The worker greets with an empty message, and then answers each request with one message. */
-typedef enum {
-	REQUEST_OPEN,    /* kind, trust, path, debug directories; with the file and the root */
-	REQUEST_RESOLVE, /* address */
-	REQUEST_STATUS,
-	REQUEST_VARIABLE, /* address */
-	REQUEST_OUTLINE,  /* start, end, targets */
-	REQUEST_FUNCTIONS,
-	REQUEST_INLINED, /* its budget of time */
-} Request;
 
 /* Answers requests until the socket is closed. It changes limits of the whole process. */
 void worker_serve(int socket);

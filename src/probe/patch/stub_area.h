@@ -1,0 +1,14 @@
+/* Puts one module's probes into a process: maps an area, writes the stubs, and patches the code. */
+#pragma once
+
+#include "probe/patch/instrumentation.h"
+
+/* Whether the module there has been dealt with, and has not been loaded anew since. `tid` is any of
+ * the process's threads. */
+bool stub_area_is_placed(const Instrumentation *process, const Plan *plan, uint64_t bias,
+                         pid_t tid);
+
+/* Puts a plan's probes in, and tells each the outcome. With `is_fresh`, no thread has run the
+ * module's code yet. False, with the reason, if none could be tried. */
+bool stub_area_place(Instrumentation *process, StopWorld *world, Plan *plan, uint64_t bias,
+                     bool is_fresh, GError **error);

@@ -1,0 +1,23 @@
+/* What a recording asks of the prober. */
+#pragma once
+
+#include "probe/plan/reading.h"
+#include "symbols/base/symbol.h"
+
+typedef struct {
+	ProbeChooser chooser;
+	ModuleSet *modules;
+	const SymbolOptions *symbols;
+	uint32_t tasks;  /* all that may be asked for */
+	bool is_broad;   /* there may be very many probes */
+	bool needs_room; /* times or allocations are asked for already */
+	bool children;
+	bool comes_late; /* samples have been taken already */
+	int64_t slow_ns; /* from which a timed call is a span */
+	HeapOptions heap;
+
+	void *context;
+	/* Called once, when the target has the modules that it starts with.
+	 * False ends the recording. */
+	bool (*review)(void *context, bool may_get_code, bool is_attach, GError **error);
+} ProberOptions;
