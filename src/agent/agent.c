@@ -1,5 +1,6 @@
-/* The code that runs inside a target. It is freestanding, keeps to the general registers, and makes
- * no system call, so no policy that the target adopts later can object to it. */
+/* The agent is the code that stubs call inside a target. This file is its entry, and counts and
+ * times calls. The agent is freestanding, uses only the general registers, and makes no system
+ * call, so no seccomp filter that the target installs later can kill the target for it. */
 #include "agent/call.h"
 
 enum { HASH_STEPS_MAX = 64 };
@@ -7,7 +8,7 @@ enum { HASH_STEPS_MAX = 64 };
 #define PUSH(name) "push %" name "\n.cfi_adjust_cfa_offset 8\n"
 #define POP(name) "pop %" name "\n.cfi_adjust_cfa_offset -8\n"
 
-/* A AgentEntry, which makes a Frame. */
+/* An AgentEntry. Its code saves the registers as a HookFrame, and calls agent_hook(). */
 // clang-format off
 __asm__(".text\n.balign 16\n.globl agent_entry\nagent_entry: .quad 0, 0\n"
         ".cfi_startproc\n"
@@ -39,7 +40,7 @@ static ThreadSlot *add_slot(HookCall *call, uint64_t key)
 	return slot;
 }
 
-/* NULL if there is no room. A thread that gets a dead one's pointer goes on with its slot. */
+/* NULL if there is no room. A thread that reuses a dead thread's pointer inherits its slot. */
 static ThreadSlot *find_slot(HookCall *call)
 {
 	uint64_t key = thread_pointer();
@@ -61,7 +62,7 @@ static ThreadSlot *find_slot(HookCall *call)
 	return NULL;
 }
 
-/* A signal handler may add the block meanwhile. */
+/* Atomic, because a signal handler on this thread may add the same block meanwhile. */
 static __attribute__((noinline)) uint64_t *add_cells(HookCall *call, uint64_t number)
 {
 	uint64_t *added =
@@ -71,7 +72,7 @@ static __attribute__((noinline)) uint64_t *add_cells(HookCall *call, uint64_t nu
 	return call->thread->cells[number];
 }
 
-/* The thread's own copy, or NULL if there is no room for one. */
+/* The thread's own copy of a cell, or NULL if there is no room for one. */
 static inline uint64_t *find_cell(HookCall *call, uint64_t cell)
 {
 	uint64_t number = cell % CELLS_MAX / CELLS_PER_BLOCK, *cells = call->thread->cells[number];
@@ -80,7 +81,7 @@ static inline uint64_t *find_cell(HookCall *call, uint64_t cell)
 	return cells ? cells + cell % CELLS_PER_BLOCK : NULL;
 }
 
-/* cgattach has made the view reach the common cells before it put the probe in. */
+/* For a thread without its own cell. cgattach grew the view over the common cells beforehand. */
 static __attribute__((noinline)) void count_in_common(HookCall *call)
 {
 	uint64_t offset = call->shm->common_cells[call->cell % CELLS_MAX / CELLS_PER_BLOCK] +
@@ -91,7 +92,7 @@ static __attribute__((noinline)) void count_in_common(HookCall *call)
 		++*(_Atomic uint64_t *)(void *)(view + offset);
 }
 
-/* One instruction, which a signal handler cannot come between. */
+/* The increment is one instruction, so a signal handler cannot lose a count. */
 static void count(HookCall *call)
 {
 	uint64_t *cell = call->thread ? find_cell(call, call->cell) : NULL;
@@ -125,7 +126,7 @@ static Timer *find_timer(HookCall *call)
 	return timer;
 }
 
-/* For a depth that the thread has been at. */
+/* The thread must have been at `depth` before, so that the block exists. */
 static OpenCall *open_call_at(const ThreadSlot *thread, uint64_t depth)
 {
 	depth %= OPEN_CALLS_MAX;
@@ -142,7 +143,7 @@ static bool make_room_for_call(HookCall *call, uint64_t depth)
 	return *block;
 }
 
-/* A wait for cgattach is no part of the calls and frames that are open. */
+/* Keeps the time spent waiting for cgattach out of the open calls and frames. */
 static void discount_wait(HookCall *call)
 {
 	if (call->waited && call->thread) {
@@ -192,7 +193,8 @@ static void begin_frame(HookCall *call, Timer *timer)
 		     to_ns(call->shm, ticks * (1 << TICK_BITS)));
 }
 
-/* Calls at or below a new one were left by an exception, a longjmp or a change of stack. */
+/* Open calls at or below a new call's SP were left by an exception, longjmp or stack switch. After
+ * a tail call, though, the caller at the same SP is still open. */
 static void drop_abandoned(ThreadSlot *thread, uint64_t sp)
 {
 	uint64_t least = thread->tail_call_sp == sp ? sp : sp + 1, depth = thread->depth;
@@ -234,8 +236,8 @@ static void enter(HookCall *call, uint64_t hook)
 	}
 }
 
-/* Each sum is set from what it was when the call began, so the calls inside it count once, and one
- * of them that never ended does no harm. */
+/* Inclusive time is set from its value when the call began. So recursive calls count once, and an
+ * inner call that never returned does no harm. */
 static void finish(HookCall *call, const OpenCall *open, uint64_t now, bool is_tail)
 {
 	Shm *shm = call->shm;
@@ -276,7 +278,7 @@ static void leave(HookCall *call, bool is_tail)
 	}
 }
 
-/* A signal handler that interrupts this lies deeper in the stack, and its calls go untimed. */
+/* Not reentrant: a signal handler that interrupts it has a lower SP, and its calls go untimed. */
 static void keep_time(HookCall *call, uint64_t hook)
 {
 	ThreadSlot *thread = call->thread;
@@ -310,7 +312,7 @@ void agent_hook(HookFrame *frame)
 	uint64_t hook = frame->hook, sp = (uint64_t)frame->target;
 	Role role = hook_role(hook);
 
-	/* The stub returns this to the unwinder, unless it is 0. */
+	/* Unless it is 0, the stub returns RAX to the unwinder as _Unwind_Find_FDE's result. */
 	if (role == ROLE_FIND_FDE &&
 	    (frame->rax = (uint64_t)unwind_find(frame->rdi, (UnwindBases *)frame->rsi)))
 		return;
@@ -321,7 +323,7 @@ void agent_hook(HookFrame *frame)
 	if (role >= ROLE_FIND_FDE) {
 		watch_system_call(&call, frame);
 		hook &= ~(uint64_t)HOOK_ROLES;
-		if (hook % (1 << HOOK_BITS) == 0) /* the thread needs no slot, and may have no pointer */
+		if (hook % (1 << HOOK_BITS) == 0) /* only a safety hook; the thread may have no TLS yet */
 			return;
 	}
 	request_at_entry(&call, hook);

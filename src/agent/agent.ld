@@ -8,4 +8,4 @@ SECTIONS {
 	.data : { *(.data .data.* .bss .got .got.plt .rela.*) } :all
 	/DISCARD/ : { *(.note.* .comment) }
 }
-ASSERT(SIZEOF(.data) == 0, "the runtime must need no variables and no relocations")
+ASSERT(SIZEOF(.data) == 0, "the agent must need no variables and no relocations")

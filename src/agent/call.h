@@ -1,4 +1,4 @@
-/* What the parts of the runtime know of a hook's call. */
+/* The agent's private header: the state of one call from a stub, and what its files share. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,11 +8,11 @@
 
 #pragma GCC visibility push(hidden)
 
-/* The stack as the runtime's entry leaves it. */
+/* The stack as agent_entry leaves it. */
 typedef struct {
 	uint64_t saved[HEAP_SAVED_REGISTERS];
 	uint64_t r11, r10, r9, r8, rdi, rsi, rdx, rcx, flags, rax;
-	uint64_t stub, hook;
+	uint64_t stub, hook; /* the return address in the stub, and the hook word that it pushed */
 	uint64_t red_zone[16];
 	uint64_t target[]; /* at the target's own SP */
 } HookFrame;
@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
 	ThreadTable *table;
 	Shm *shm;           /* a view, which may be too small for the newest blocks */
-	ThreadSlot *thread; /* NULL if it has none */
+	ThreadSlot *thread; /* NULL if there was no room for one */
 	uint64_t cell, sp;
 	int64_t waited; /* ticks spent waiting for cgattach, and not yet in the thread's overhead */
 } HookCall;
@@ -28,30 +28,31 @@ typedef struct {
 extern const AgentEntry agent_entry;
 void agent_hook(HookFrame *frame);
 
-/* In sharing.c. */
+/* In shm_writer.c. */
 
-/* Waits until cgattach has answered. False if it has stopped listening. */
+/* Sends SHM_REQUEST_ or HOOK_ bits, and waits for cgattach's answer. False if none comes in
+ * time. */
 bool shm_writer_request(HookCall *call, uint64_t request);
 
-/* A view that reaches to the offset `end`, or NULL if there can be none. */
+/* A view that covers the offsets below `end`, requested if need be. NULL if there can be none. */
 char *shm_writer_view(HookCall *call, uint64_t end);
 
 /* The zeroed contents of a new block, or NULL. */
 void *shm_writer_add_block(HookCall *call, BlockKind kind, uint64_t number, uint64_t bytes);
 
-/* Claims room for a record; the place has no buffer if there is none. It waits for the ring to
- * grow, and with `waits` also for it to be read. */
+/* Claims room for a record; the result has no buffer if there is none. If the ring is full, waits
+ * for cgattach to enlarge it, and with `waits` also to read it. */
 RingPlace shm_writer_reserve(HookCall *call, ShmRing *ring, uint64_t length, bool waits);
 
-/* In heap.c: at an allocator's entry, and at an exit with the SP of the thread's open or ousted
- * call. */
+/* In heap.c: at an allocator's entry, and at an exit whose SP is the HeapSlot's `sp` or
+ * `displaced_sp`. */
 void heap_enter(HookCall *call, const HookFrame *frame);
 void heap_leave(HookCall *call, const HookFrame *frame);
 
 /* In watch.c: at the entry of a function that wraps a system call. */
 void watch_system_call(HookCall *call, const HookFrame *frame);
 
-/* In unwind.c: _Unwind_Find_FDE for the probes' code. NULL for any other. */
+/* In unwind.c: _Unwind_Find_FDE for stubs and the agent. NULL for any other code. */
 typedef struct UnwindBases UnwindBases;
 const void *unwind_find(uint64_t pc, UnwindBases *bases);
 
@@ -65,9 +66,9 @@ static inline uint64_t thread_pointer(void)
 	return pointer;
 }
 
-/* The instructions below are the only ones that a target's doings can make fault. We avoid that
- * where we see it coming. Where we do not, cgattach drops the signal and skips the instruction: see
- * stub_skippable_size(). */
+/* A target can make only the instructions below fault, by turning off the TSC or unmapping a part
+ * of a stack. watch.c foresees most such cases. In the others, cgattach drops the signal and skips
+ * the instruction: see stub_skippable_size(). */
 
 static inline void lose_clock(const HookCall *call)
 {
@@ -75,7 +76,7 @@ static inline void lose_clock(const HookCall *call)
 	call->shm->lost_clock = true;
 }
 
-/* The processor's counter, or 0 if it cannot be read. */
+/* The time-stamp counter (TSC), or 0 if it cannot be read. */
 static inline uint64_t read_clock(const HookCall *call)
 {
 	uint64_t low = 0, high = 0;

@@ -1,14 +1,14 @@
-/* Counts a target's allocations, and posts some with their stacks. One allocator often calls
- * another, so only the outermost call counts, and only once it has returned a block. */
+/* Counts a target's allocations, and posts a sample of them with their stacks. One allocator often
+ * calls another, so only the outermost call counts, and only once it has returned a block. */
 #include "agent/call.h"
 
 enum {
 	PAGE_BYTES = 4096,
 	NESTED_WITHIN = 16 << 10,
-	SIGNAL_FRAME_BYTES = 1024, /* at least */
+	SIGNAL_FRAME_BYTES = 1024, /* the least that a signal's delivery takes of the stack */
 	STRATUM_GROWTH = 512,
-	THINNING_STEPS = 32, /* in the ring */
-	THINNING_FROM = 16,
+	THINNING_STEPS = 32, /* the ring's fill is measured in this many steps */
+	THINNING_FROM = 16,  /* each step above this halves the stacks that are kept */
 };
 
 static HeapSlot *slot_of(const HookCall *call)
@@ -16,7 +16,7 @@ static HeapSlot *slot_of(const HookCall *call)
 	return &call->thread->heap;
 }
 
-/* A counter, mixed by one wide multiplication. */
+/* A random number from a counter, mixed by one wide multiplication. */
 static uint64_t random_below(HeapSlot *slot, uint64_t bound)
 {
 	uint64_t state = slot->random += UINT64_C(0xa0761d6478bd642f);
@@ -25,7 +25,7 @@ static uint64_t random_below(HeapSlot *slot, uint64_t bound)
 	return (uint64_t)((unsigned __int128)((uint64_t)(mixed >> 64) ^ (uint64_t)mixed) * bound >> 64);
 }
 
-/* Strata start small, so that a short run has enough picks too. */
+/* Strata start small and grow, so that a short run has enough samples too. */
 static uint64_t grown(const ShmHeap *heap, uint64_t stratum)
 {
 	stratum += stratum / STRATUM_GROWTH + 1;
@@ -42,7 +42,8 @@ static void begin_stratum(const ShmHeap *heap, HeapSlot *slot)
 	slot->after_pick = slot->stratum - before - 1;
 }
 
-/* The bytes that a block's stack is to stand for, which on average are its own; mostly 0. */
+/* Stratified sampling of bytes. Returns the block's weight in bytes, which on average is its size;
+ * 0, for most blocks, if it is not sampled. */
 static uint64_t pick(const ShmHeap *heap, HeapSlot *slot, uint64_t bytes)
 {
 	uint64_t weight = 0;
@@ -66,8 +67,8 @@ static uint64_t pick(const ShmHeap *heap, HeapSlot *slot, uint64_t bytes)
 	return weight;
 }
 
-/* As the full-grown ring fills, fewer stacks stand for more; but not if it is frees that fill it.
- */
+/* As a ring that cannot grow fills up, keeps fewer stacks and gives them more weight. Not while
+ * frees are tracked: then it is their records that fill the ring. */
 static uint64_t thin(const ShmHeap *heap, HeapSlot *slot, uint64_t weight)
 {
 	const ShmRing *ring = &heap->ring;
@@ -84,7 +85,7 @@ static uint64_t thin(const ShmHeap *heap, HeapSlot *slot, uint64_t weight)
 	return random_below(slot, one_in) == 0 ? weight * one_in : 0;
 }
 
-/* Of a stack that is not the thread's own, only the page at SP is known to be there. */
+/* How much of the stack to copy. Outside the thread's known stack, only the page at SP is safe. */
 static uint64_t readable_bytes(HookCall *call)
 {
 	HeapSlot *slot = slot_of(call);
@@ -190,7 +191,8 @@ static void count_block(HookCall *call, const HookFrame *frame, uint64_t address
 	slot->totals[heap_class(size)].blocks++;
 }
 
-/* A call that was left by an exception has no return, and its return address does not last. */
+/* Whether a call at `sp` is inside the open allocator call. If an exception ended that call, no
+ * exit hook ran, but its return address will have been overwritten. */
 static bool is_nested(const HeapSlot *slot, uint64_t sp)
 {
 	return slot->sp > sp && slot->sp - sp < NESTED_WITHIN &&
@@ -205,8 +207,8 @@ static uint64_t requested_size(Role role, const HookFrame *frame)
 	                                     : frame->rsi;
 }
 
-/* One that asks for another size, from far below, is no part of the open call, but a signal
- * handler's or a new_handler's. */
+/* An inner call that asks for another size, from far down the stack, comes from a signal handler or
+ * a new_handler, and is lost. A slightly larger malloc shows that a wrapper adds a header. */
 static void enter_inner(const HookCall *call, Role role, uint64_t size)
 {
 	HeapSlot *slot = slot_of(call);
@@ -241,7 +243,7 @@ static void enter_outermost(HookCall *call, const HookFrame *frame, Role role)
 	slot->role = role;
 	slot->argument = frame->rdi;
 	slot->size = requested_size(role, frame);
-	/* Now, since another thread may be given the address before this one returns. */
+	/* Post the free now: another thread may get the address before realloc returns. */
 	if (role == ROLE_REALLOC)
 		post_free(call, frame, HEAP_FREED, frame->rdi);
 }
@@ -270,8 +272,8 @@ void heap_enter(HookCall *call, const HookFrame *frame)
 	}
 }
 
-/* calloc often ends by jumping to memset(block, 0, ...), which will return the block. That is
- * an ifunc behind a PLT entry, where no hook can follow. */
+/* calloc often ends with a tail call of memset(block, 0, ...), which returns the block. memset is
+ * an ifunc behind the PLT, where no hook can follow, so the block is taken from its argument. */
 static bool jumps_to_clear(const HeapSlot *slot, const HookFrame *frame)
 {
 	return slot->role == ROLE_CALLOC && frame->hook & HOOK_TAIL_UNHOOKED &&

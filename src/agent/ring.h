@@ -1,5 +1,5 @@
-/* A queue of records in the board, with many writers and one reader. It starts small. When it is
- * full, cgattach gives it a larger buffer, in which the positions go on. */
+/* A queue of records in the shared memory, with many writers and one reader. It starts small. When
+ * it is full, cgattach adds a larger buffer; positions keep counting across buffers. */
 #pragma once
 
 #include <stdatomic.h>
@@ -8,7 +8,7 @@
 enum {
 	RING_BUFFERS = 4,
 	RING_GROWTH = 4,       /* from one buffer to the next */
-	RING_INDEX_SHIFT = 62, /* `written` has the index of the buffer in use above its position */
+	RING_INDEX_SHIFT = 62, /* the top bits of `written` are the index of the current buffer */
 	RING_SPARE_BYTES = 256 /* after a buffer, for the header of a record that starts near its end */
 };
 
@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
 	uint64_t start;        /* the position of its first record */
-	uint64_t offset, size; /* in the board; the size is a power of two */
+	uint64_t offset, size; /* in the shared memory; the size is a power of two */
 } RingBuffer;
 
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
 	_Alignas(64) _Atomic uint64_t read;
 } ShmRing;
 
-/* A record's place in one process's view of the board. */
+/* A record's place in one process's view of the shared memory. */
 typedef struct {
 	uint8_t *buffer;
 	uint64_t size, position;

@@ -1,4 +1,4 @@
-/* What a function with a hook does, and where it has its arguments. */
+/* What a hooked function does, and so where the agent finds its arguments. */
 #pragma once
 
 typedef enum {
@@ -12,9 +12,9 @@ typedef enum {
 	ROLE_REALLOC,        /* (block, size, ...) */
 	ROLE_FREE,           /* (block, ...) */
 
-	/* The rest have hooks only to keep the probes from doing harm. */
+	/* The safety hooks, which only keep the probes from doing harm. */
 	ROLE_FIND_FDE, /* the unwinder's _Unwind_Find_FDE */
-	ROLE_REMAP,    /* (address, length, ...), which may then be unreadable */
+	ROLE_REMAP,    /* (address, length, ...) of memory that may become unreadable */
 	ROLE_MADVISE,
 	ROLE_PROCESS_MADVISE,
 	ROLE_PRCTL,

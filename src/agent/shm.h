@@ -1,9 +1,11 @@
-/* The memory that the runtime inside a target shares with cgattach. To cgattach, everything in it
- * is untrusted.
+/* The layout of the memory that the agent in a target shares with cgattach, which trusts nothing in
+ * it.
  *
- * It is a file: a Board, and then blocks, which are added as they are needed and never freed. A
- * target maps only a first part of the file, its view. When that is too small, cgattach maps a
- * larger view beside it. The old one stays, so an address in any view stays good. */
+ * It is a memory file: a Shm, and then blocks, which are added on demand and never freed. A target
+ * maps only a prefix of the file, called a view. When that is too small, cgattach maps a larger
+ * view elsewhere. The old one stays, so addresses in it stay valid.
+ *
+ * A cell is a 64-bit counter. Each thread has its own copy, so counting needs no lock. */
 #pragma once
 
 #include <stdatomic.h>
@@ -19,57 +21,57 @@ enum {
 	OPEN_CALLS_MAX = 2048,
 	OPEN_CALLS_PER_BLOCK = 32,
 	CELLS_MAX = 1 << 17,
-	CELLS_PER_BLOCK = 512,      /* each thread has its own copy, so that counting needs no lock */
+	CELLS_PER_BLOCK = 512,
 	EVENT_RING_BYTES = 8 << 20, /* once it has grown */
 	AREAS_MAX = 511,
 	SHM_TRACER_MASK = (1 << 30) - 1, /* the bits of a robust futex that name its owner */
 
-	/* A thread pointer times this factor has the thread's place in the table in its top bits. The
-	 * factor spreads the usual distances between stacks evenly. */
+	/* The hash of a thread pointer is the top KEY_BITS of its product with this factor, which
+	 * spreads the usual distances between stacks evenly. */
 	KEY_FACTOR = 0x1d0c4863,
 	KEY_BITS = 12,
 	KEYS = 1 << KEY_BITS,
 
-	BIN_BITS = 4, /* a doubling of the time is this many bits of bins */
+	BIN_BITS = 4, /* the histogram of times has 2^BIN_BITS bins for each doubling */
 	BINS = 40 << BIN_BITS,
-	TICK_BITS = 8,   /* of a fraction, in the probes' costs */
-	SCALE_BITS = 32, /* likewise, in nanoseconds a tick */
+	TICK_BITS = 8,   /* fractional bits of the probes' costs, which are in TSC ticks */
+	SCALE_BITS = 32, /* fractional bits of `scale` */
 };
 
-/* What a stub asks of the runtime: these bits, below the number of a cell. */
+/* A stub passes the agent a hook word: these bits, and above them the number of a cell. */
 enum {
 	HOOK_COUNT = 1 << 0,
 	HOOK_ENTER = 1 << 1, /* a function with hooks at its exits is entered */
-	HOOK_TIME = 1 << 2,  /* these two keep a timer's address in the next cell */
+	HOOK_TIME = 1 << 2,  /* this and HOOK_FRAME keep their Timer's address in the next cell */
 	HOOK_FRAME = 1 << 3,
 	HOOK_START = 1 << 4,
 	HOOK_STOP = 1 << 5,
 	HOOK_LOAD = 1 << 6, /* the dynamic loader has changed the list of libraries */
 	HOOK_LEAVE = 1 << 7,
-	HOOK_TAIL_UNHOOKED = 1 << 8, /* it leaves for a function that has no hooks */
-	HOOK_TAIL_HOOKED =
-	    1 << 9,           /* it jumps to one that has, and its call ends when that one's does */
-	HOOK_ROLE_SHIFT = 10, /* at an entry, its Role */
+	HOOK_TAIL_UNHOOKED = 1 << 8, /* with HOOK_LEAVE: a tail call of a function without hooks */
+	HOOK_TAIL_HOOKED = 1 << 9,   /* a tail call of one with hooks, which ends both calls */
+	HOOK_ROLE_SHIFT = 10,        /* at an entry, the function's Role */
 	HOOK_BITS = HOOK_ROLE_SHIFT + 4,
 	HOOK_ROLES = (1 << HOOK_BITS) - (1 << HOOK_ROLE_SHIFT),
 };
 
 /* What a thread asks of cgattach, besides HOOK_START, HOOK_STOP and HOOK_LOAD. */
 enum {
-	SHM_REQUEST_BOUNDS = 1 << HOOK_BITS,        /* see HeapSlot */
-	SHM_REQUEST_VIEW = SHM_REQUEST_BOUNDS << 1, /* see ThreadTable */
-	SHM_REQUEST_RING = SHM_REQUEST_BOUNDS << 2, /* see Ring */
+	SHM_REQUEST_BOUNDS = 1 << HOOK_BITS,        /* for its stack's bounds; see HeapSlot */
+	SHM_REQUEST_VIEW = SHM_REQUEST_BOUNDS << 1, /* for a larger view; see ThreadTable */
+	SHM_REQUEST_RING = SHM_REQUEST_BOUNDS << 2, /* for a ring's next buffer */
 };
 
 /* Why some calls were counted and not timed. */
 enum { UNTIMED_NO_CLOCK = 1, UNTIMED_NO_ROOM = 2 };
 
+/* Before the call of --start-at's function, while recording, and after that of --stop-at's. */
 typedef enum { GATE_SHUT, GATE_OPEN, GATE_PASSED } Gate;
 
 /* One thread's calls of one function. Times are nanoseconds. */
 typedef struct {
 	_Atomic uint64_t calls; /* written last */
-	uint64_t cell;          /* whose probe it is for */
+	uint64_t cell;          /* identifies the probe */
 	uint64_t tail_calls;
 	int64_t sum, inclusive, exclusive, min, max;
 	uint64_t frame_began;
@@ -78,25 +80,25 @@ typedef struct {
 } Timer;
 
 typedef struct {
-	uint64_t sp; /* at the return address */
+	uint64_t sp; /* at the entry, where it points to the return address */
 	uint64_t began;
-	int64_t overhead, accounted, inclusive; /* the thread's and the timer's, as they were then */
+	int64_t overhead, accounted, inclusive; /* the thread's and the timer's, when it began */
 	Timer *timer;
 } OpenCall;
 
-/* Its pointers are those of the thread's process. */
+/* The agent's state for one thread. Its pointers are addresses in the thread's process. */
 typedef struct ThreadSlot {
 	uint64_t key; /* the thread pointer */
 	uint64_t *_Atomic cells[CELLS_MAX / CELLS_PER_BLOCK];
 	struct ThreadSlot *older; /* the process's slots are a list */
 	uint64_t number;
 
-	uint64_t busy_sp; /* unless 0, a hook that was called from here is at work */
-	uint64_t tail_call_sp;
-	uint64_t depth;
-	int64_t overhead;  /* of all its timed calls so far, and its waits for cgattach */
-	int64_t waited;    /* ticks, in those waits alone */
-	int64_t accounted; /* the sum of their exclusive times */
+	uint64_t busy_sp;      /* the SP of the timing hook that is running, or 0 */
+	uint64_t tail_call_sp; /* the SP of a HOOK_TAIL_HOOKED whose callee has not yet been entered */
+	uint64_t depth;        /* how many of `calls` are open */
+	int64_t overhead;  /* the probes' cost in its timed calls so far, and its waits for cgattach */
+	int64_t waited;    /* TSC ticks, in those waits alone */
+	int64_t accounted; /* the sum of the exclusive times of its timed calls */
 	OpenCall *calls[OPEN_CALLS_MAX / OPEN_CALLS_PER_BLOCK];
 
 	HeapSlot heap;
@@ -115,24 +117,25 @@ enum { EVENT_BYTES = 64 }; /* in the ring, whose size it divides */
 _Static_assert(sizeof(SpanEvent) <= EVENT_BYTES, "an event fits its place");
 
 typedef struct {
-	/* Set by cgattach. Times without a unit are ticks of the processor's counter. */
+	/* Set by cgattach. Times without a unit are TSC ticks. */
 	int64_t scale;                  /* nanoseconds a tick */
 	int64_t inner_cost, outer_cost; /* what timing adds to a call's own time, and to its caller's */
 	int64_t slow_ns;
 	_Atomic uint64_t gate;
 
-	/* The id of cgattach's tracing thread. The kernel clears it when that thread ends, however it
-	 * does, and the runtime then does nothing more. */
+	/* The id of cgattach's tracer thread, as a robust futex: the kernel clears it when that thread
+	 * ends, even by SIGKILL, and the agent then does nothing more. */
 	_Atomic uint32_t tracer;
 	_Atomic uint32_t untimed;    /* UNTIMED_ bits */
-	_Atomic uint64_t lost_clock; /* some thread may have turned off the processor's counter */
+	_Atomic uint64_t lost_clock; /* some thread may have turned off the TSC */
 
-	/* A thread with a request waits until it is answered, but only while `patience` lasts: so many
-	 * rounds of wait_round(). cgattach keeps setting it anew. */
+	/* A thread with a request spins until it is answered, for at most `wait_budget` calls of
+	 * spin_round(). cgattach keeps renewing the budget, so it runs out only if cgattach is
+	 * stuck. */
 	_Alignas(64) _Atomic uint64_t wait_budget;
-	_Atomic uint64_t requests; /* HOOK_ and REQUEST_ bits */
-	_Atomic uint64_t asked, answered;
-	_Atomic uint64_t timed_out; /* the requests that a thread did not wait out */
+	_Atomic uint64_t requests;        /* HOOK_ and SHM_REQUEST_ bits */
+	_Atomic uint64_t asked, answered; /* the last ticket taken, and the last one served */
+	_Atomic uint64_t timed_out;       /* the requests that a thread stopped waiting for */
 
 	_Alignas(64) _Atomic uint64_t used; /* the offset at which the blocks end */
 	_Atomic uint64_t events_lost;
@@ -146,14 +149,14 @@ typedef struct {
 typedef enum {
 	BLOCK_OTHER,
 	BLOCK_THREAD, /* a ThreadSlot */
-	BLOCK_CELLS,  /* CELLS_PER_BLOCK of them, from its number times that on */
+	BLOCK_CELLS,  /* the cells from `number` * CELLS_PER_BLOCK on */
 	BLOCK_TIMER,
 } BlockKind;
 
 enum { BLOCK_ALIGNMENT = 64, BLOCK_HEADER_BYTES = 16 };
 
-/* The first word of a block. Writing it is what claims the block, so a reader can always go from
- * one block to the next. */
+/* The first word of a block. Writing it claims the block, so a reader can always step from one
+ * block to the next. */
 typedef union {
 	struct {
 		uint32_t size; /* with the header */
@@ -165,35 +168,34 @@ typedef union {
 /* For a ThreadTable's `filter`: strict mode, or several filters at once. */
 enum { FILTER_UNKNOWN = 1 };
 
-/* Private to a process, and all zero again in a child that it forks. */
+/* The agent's variables. They are private to a process, and zero again in a forked child. */
 typedef struct {
 	ThreadSlot *_Atomic slots[KEYS]; /* a hash table, by thread pointer */
 	ThreadSlot *_Atomic newest;
 	_Atomic uint64_t thread_count;
-	Shm *_Atomic view;          /* NULL turns the runtime off */
+	Shm *_Atomic view;          /* NULL turns the agent off */
 	_Atomic uint64_t view_size; /* written after `view` */
 	_Atomic uint64_t size_wanted;
-	_Atomic uint64_t size_refused; /* the least that cgattach could not map; 0 for none */
-	_Atomic uint64_t
-	    is_growth_deferred;  /* the view cannot grow just now, so no thread asks for that */
+	_Atomic uint64_t size_refused;       /* the least size that cgattach could not map, or 0 */
+	_Atomic uint64_t is_growth_deferred; /* the view cannot grow just now, so do not ask */
 	_Atomic uint64_t filter; /* the address of a seccomp filter that a thread is about to install */
-	_Atomic uint64_t has_clock; /* times are wanted, and no thread is known to lack the counter */
+	_Atomic uint64_t has_clock; /* times are wanted, and all threads can read the TSC */
 	int64_t pid;                /* as cgattach knows the process */
-	uint64_t dummy_tls;         /* the thread pointer of a thread that has none yet */
+	uint64_t dummy_tls;         /* FS points here in a thread that has no TLS yet */
 	uint64_t scratch;           /* for the results of calls that cgattach injects */
 } ThreadTable;
 
-/* An area of stubs, and the module that jumps to it. */
+/* An area of stubs and the module that jumps to it, for unwind.c. */
 typedef struct {
-	uint64_t start, size; /* no size if it is gone */
+	uint64_t start, size; /* the size is 0 once the module is unloaded */
 	uint64_t module_start, module_size;
 } KnownArea;
 
-/* The runtime's ELF entry point is at these. */
+/* What lies at the agent's ELF entry point. cgattach fills in the two pointers. */
 typedef struct {
 	ThreadTable *table;
-	const KnownArea *areas; /* up to one that starts at 0; a forked child keeps them */
-	char hook[]; /* code: it takes its argument on the stack, and changes no register or flag */
+	const KnownArea *areas; /* ends with one that starts at 0; a forked child keeps them */
+	char hook[]; /* code: it takes the hook word on the stack, and changes no register or flag */
 } AgentEntry;
 
 static inline Role hook_role(uint64_t hook)
@@ -228,7 +230,7 @@ static inline uint64_t shm_add_block(Shm *view, uint64_t view_size, BlockTag tag
 	}
 }
 
-/* The unit of a waiting thread's patience, which needs no clock. */
+/* The unit of `wait_budget`. Waits are counted, since the thread may have no clock. */
 static inline void spin_round(void)
 {
 	for (int i = 0; i < 32; i++)
@@ -245,7 +247,7 @@ static inline uint32_t bin_of(uint64_t ns)
 	return bin < BINS ? (uint32_t)bin : BINS - 1;
 }
 
-/* The least time in a bin, which may be BINS. */
+/* The least time in a bin of the histogram. `bin` may be BINS. */
 static inline int64_t bin_start(uint32_t bin)
 {
 	uint32_t shift = bin >> BIN_BITS ? (bin >> BIN_BITS) - 1 : 0;

@@ -1,4 +1,4 @@
-/* The part of the board that tells of allocations. */
+/* The part of the shared memory that records allocations. */
 #pragma once
 
 #include <stdatomic.h>
@@ -17,11 +17,11 @@ enum {
 
 typedef enum {
 	HEAP_ALLOCATED,
-	HEAP_FREED, /* is about to be */
-	HEAP_KEPT,  /* by a realloc that failed, after HEAP_FREED */
-	HEAP_TAKEN, /* cgattach has read it out of turn */
+	HEAP_FREED, /* posted just before the free */
+	HEAP_KEPT,  /* takes back the HEAP_FREED of a realloc that failed */
+	HEAP_TAKEN, /* cgattach has read the record out of order */
 	/* Never in the ring: */
-	HEAP_ENDED,    /* the process, or its program */
+	HEAP_ENDED,    /* the process has exited or exec'd */
 	HEAP_UNWATCHED /* some frees were not seen */
 } HeapKind;
 
@@ -35,10 +35,10 @@ typedef struct {
 	int32_t pid;
 } HeapRecord;
 
-/* As the allocator's caller has it after the return. Its `size` bytes follow. */
+/* The caller's registers as they will be after the allocator returns. Its stack follows. */
 typedef struct {
 	uint64_t key;
-	uint64_t weight; /* bytes, with a block of none taken to have one */
+	uint64_t weight; /* the bytes that it stands for; an empty block counts as one */
 	uint64_t sp, pc;
 	uint64_t saved[HEAP_SAVED_REGISTERS]; /* R15 down to R12, RBX and RBP */
 	uint64_t size;
@@ -52,16 +52,17 @@ typedef struct {
 	/* The outermost call of an allocator that is under way, unless `sp` is 0. */
 	uint64_t sp, returns_to, stub;
 	uint64_t role, argument, size;
-	uint64_t jump;   /* HOOK_TAIL or HOOK_HAND_OVER, if another function is to return for it */
-	uint64_t header; /* what it added to the size when it called malloc, as a wrapper may */
+	uint64_t jump;   /* the HOOK_TAIL_ bit, if it has made a tail call */
+	uint64_t header; /* the bytes that a wrapper added to the size when it called malloc */
 
-	/* A call that gave way to another. If it returns all the same, a signal interrupted it. */
+	/* The call that was open when the one above began. If it still returns, it was not abandoned
+	 * but interrupted by a signal. */
 	uint64_t displaced_sp, displaced_returns_to;
 
-	/* Its bytes are cut into strata, and one in each is picked at random. */
+	/* The thread's allocated bytes are cut into strata, and one byte of each is sampled. */
 	uint64_t random, stratum, until_pick, after_pick;
 
-	/* Between these its stack can be read. cgattach sets them when `asking_sp` is set. */
+	/* The readable part of the thread's stack. The thread sets `asking_sp` to ask for it. */
 	uint64_t stack_low, stack_top;
 	_Atomic uint64_t asking_sp, has_bounds;
 	int64_t pid;
@@ -70,11 +71,11 @@ typedef struct {
 } HeapSlot;
 
 typedef struct {
-	/* Set by cgattach. Strata grow from the least to the most; 0 for that records every stack. */
+	/* Set by cgattach. Strata grow from the least to the most; a most of 0 records all stacks. */
 	uint64_t least_stratum, most_stratum;
 	uint64_t tracks_frees, seed;
-	_Atomic int64_t unsampled;   /* so many more blocks get their stacks before sampling begins */
-	_Atomic uint64_t is_stalled; /* a record was lost with frees tracked, so no more are made */
+	_Atomic int64_t unsampled;   /* how many more blocks get stacks before sampling begins */
+	_Atomic uint64_t is_stalled; /* a record was lost while tracking frees; post no more */
 	_Atomic uint64_t is_closed;  /* the recording is over, so a record without room is no loss */
 
 	ShmRing ring;

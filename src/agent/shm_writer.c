@@ -1,11 +1,11 @@
-/* What a thread needs from cgattach: answers, memory, and room in a ring. */
+/* The target's side of the shared memory: requests to cgattach, new blocks, and room in a ring. */
 #include "agent/call.h"
 
-/* Another thread's request may take the place of ours. */
+/* A request is repeated, since another thread can overwrite `size_wanted` or take the new room. */
 enum { REQUESTS_MAX = 8 };
 
-/* False once cgattach has been silent for too long. Of the threads that wait through the same
- * round, only one takes it off the patience. */
+/* False once cgattach has ended, or the wait budget is spent. Of the threads that spin through the
+ * same round, only one takes it off the budget. */
 static bool wait_a_round(Shm *shm)
 {
 	uint64_t left = shm->wait_budget;
@@ -60,7 +60,7 @@ void *shm_writer_add_block(HookCall *call, BlockKind kind, uint64_t number, uint
 	BlockTag tag = block_tag(kind, number, bytes);
 
 	for (int i = 0; i < REQUESTS_MAX && shm_writer_view(call, call->shm->used + tag.size); i++) {
-		uint64_t view_size = call->table->view_size; /* first, as the view is at least so large */
+		uint64_t view_size = call->table->view_size; /* read first: `view` is at least this large */
 		Shm *view = call->table->view;
 		uint64_t offset = shm_add_block(view, view_size, tag);
 
@@ -70,7 +70,8 @@ void *shm_writer_add_block(HookCall *call, BlockKind kind, uint64_t number, uint
 	return NULL;
 }
 
-/* The view comes first: a buffer that lay beyond it would be of no use. */
+/* Asks for the ring's next buffer, after a view that will cover it. Returns whether to try the ring
+ * again. */
 static bool grow(HookCall *call, ShmRing *ring, uint64_t index)
 {
 	BlockTag tag =
@@ -108,7 +109,8 @@ RingPlace shm_writer_reserve(HookCall *call, ShmRing *ring, uint64_t length, boo
 		if (position + length - (read > buffer.start ? read : buffer.start) > buffer.size) {
 			if (ring->may_grow && !call->table->is_growth_deferred)
 				retries = grow(call, ring, index);
-			else if (ring->written >> RING_INDEX_SHIFT == index) /* else it has just grown */
+			/* otherwise the ring has just grown */
+			else if (ring->written >> RING_INDEX_SHIFT == index)
 				retries = waits && length <= buffer.size && wait_for_reader(call);
 			continue;
 		}

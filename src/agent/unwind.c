@@ -8,8 +8,8 @@
 
 enum { NEAR_JUMP = 0xe9, NEAR_JUMP_BYTES = 5 };
 
-/* libgcc's dwarf_eh_bases. x86-64 has no use for the first two, so they carry a stub's facts to its
- * rules. */
+/* libgcc's dwarf_eh_bases. x86-64 has no use for the first two fields, so they carry a stub's
+ * AreaMark to the expressions in stub_fde. */
 struct UnwindBases {
 	uint64_t original; /* the base of DW_EH_PE_textrel */
 	uint64_t depth;    /* that of DW_EH_PE_datarel */
@@ -31,7 +31,7 @@ __asm__(".section .rodata\n.balign 8\n"
         ".byte 0x16, 16, 4, 0xf1, 0x22, 1, 0\n"               /* PC = original + 1 */
         ".balign 8, 0\n1:\n.text\n");
 
-/* As compilers write them, with a start that is relative to its own field. */
+/* An FDE as compilers write it, with a start that is relative to its own field. */
 typedef struct {
 	uint32_t length, cie;
 	int32_t start;
@@ -62,8 +62,8 @@ static const AreaMark *find_mark(const KnownArea *area, uint64_t address)
 	                  address - area->start);
 }
 
-/* An island is a jump to a stub, in bytes of the function that are otherwise dead. It stands for
- * another place than its own. */
+/* An island is a long jump to a stub, put in unused bytes of a function for a short jump to reach.
+ * A thread there is really at the short jump's instruction. */
 static const AreaMark *find_island(const KnownArea *area, uint64_t pc)
 {
 	const struct __attribute__((packed)) {

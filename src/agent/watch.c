@@ -1,5 +1,5 @@
-/* Sees system calls that would make the probes fault or run short of memory, just before the C
- * library makes them. */
+/* The safety hooks: they see system calls that would make the agent fault or run out of memory,
+ * just before the C library makes them. */
 #include <asm/unistd.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
@@ -13,8 +13,8 @@ enum {
 	ADVICE_GUARD_REMOVE = 103,
 };
 
-/* A program may put a guard page inside a thread's stack, under a coroutine or a buffer. Taking it
- * out again touches the bounds that it left. */
+/* A program may put a guard page inside a thread's stack, below a coroutine or a buffer, or take
+ * one out. Threads whose stack bounds touch the range must ask for them again. */
 static void forget_bounds(const HookCall *call, uint64_t start, uint64_t length)
 {
 	for (ThreadSlot *slot = call->table->newest; start && slot; slot = slot->older)
@@ -27,8 +27,8 @@ static bool is_about_guards(uint64_t advice)
 	return (int)advice == ADVICE_GUARD_INSTALL || (int)advice == ADVICE_GUARD_REMOVE;
 }
 
-/* Under a filter, cgattach may be unable to enlarge the view later. It is shown the filter, and
- * decides whether to do so now. */
+/* Under a seccomp filter, cgattach may be unable to enlarge the view. So it is shown the filter
+ * first, and decides whether to reserve memory now. */
 static void announce_filter(HookCall *call, uint64_t filter)
 {
 	if (!atomic_compare_exchange_strong(&call->table->filter, &(uint64_t){ 0 }, filter))
@@ -39,7 +39,7 @@ static void announce_filter(HookCall *call, uint64_t filter)
 
 static void prepare_for_strict_mode(HookCall *call)
 {
-	lose_clock(call); /* it turns off the counter */
+	lose_clock(call); /* strict mode turns off the TSC */
 	announce_filter(call, FILTER_UNKNOWN);
 }
 

@@ -5,7 +5,7 @@
 #include "probe/plan/plan_builder.h"
 #include "probe/read/results.h"
 
-enum { SLOW_TO_PLACE_UNITS = 500 }; /* they take some milliseconds, which could pass for a stall */
+enum { SLOW_TO_PLACE_UNITS = 500 }; /* these take milliseconds, which would look like a stall */
 
 bool placing_plan_all(Prober *prober, const Maps *maps)
 {
@@ -64,7 +64,8 @@ static void place(Prober *prober, Instrumentation *process, StopWorld *world, Pl
 	                       prober->is_resuming);
 }
 
-/* Unwinders come first, so that no thread is in a stub that they cannot get past. */
+/* Modules with an unwinder come first, so that no thread is ever in a stub that it cannot
+ * unwind. */
 static void place_all(Prober *prober, Instrumentation *process, StopWorld *world, const Maps *maps,
                       CodeAge age)
 {

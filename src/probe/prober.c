@@ -14,9 +14,10 @@
 
 #define RESCAN_PERIOD (100 * MILLISECOND)
 
+/* The loader calls its hook before and after it loads the libraries that a program starts with. */
 enum { LOADS_AT_START = 2 };
 
-/* A launched program is ended only before any code of its own has run. */
+/* Ends the recording. A launched program is killed only if none of its own code has run yet. */
 static void fail(Prober *prober, Session *session, GError *error)
 {
 	g_propagate_error(prober->error ? NULL : &prober->error, error);
@@ -80,7 +81,7 @@ static bool begin_with(Prober *prober, Session *session, pid_t pid, GError **err
 	return false;
 }
 
-/* Only the target's first refusal ends the recording. */
+/* A refusal ends the recording only for the target itself, on the first attach. */
 static bool begin(void *context, Session *session, pid_t target, GError **error)
 {
 	Prober *prober = context;
@@ -147,7 +148,7 @@ static void arrive_by_exec(Prober *prober, StopWorld *world)
 		hooks_start_sampling(hooks_session(world));
 }
 
-/* Its parent may have exited, or not be the process that forked it. */
+/* The parent that /proc names may not be the process that forked, which may have exited. */
 static void arrive_by_fork(Prober *prober, StopWorld *world, Arrival how)
 {
 	collecting_forget(prober, hooks_session(world), world->pid);
@@ -199,6 +200,7 @@ static void enter_phase(Prober *prober, Session *session, Gate gate)
 		hooks_end_tracing(session);
 }
 
+/* Serves the requests of the threads that are waiting in the agent. */
 static void answer(Prober *prober, Session *session, ShmReader *shm_reader, const GList *processes)
 {
 	uint64_t ticket = shm_reader->shm->asked;
@@ -211,7 +213,7 @@ static void answer(Prober *prober, Session *session, ShmReader *shm_reader, cons
 		shm_reader_serve_rings(shm_reader);
 	if (shm_reader->heap && requests & SHM_REQUEST_BOUNDS)
 		heap_reader_give_bounds(shm_reader->heap, session);
-	if (shm_reader->heap && requests & HOOK_LOAD) /* a library may be about to go */
+	if (shm_reader->heap && requests & HOOK_LOAD) /* a library may be about to be unloaded */
 		heap_reader_drain(shm_reader->heap, session, DRAIN_ALL, prober->readings);
 	for (const GList *link = processes; link && requests & HOOK_LOAD; link = link->next)
 		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
@@ -222,12 +224,12 @@ static void answer(Prober *prober, Session *session, ShmReader *shm_reader, cons
 		enter_phase(prober, session, GATE_OPEN);
 	else if (requests & HOOK_STOP && prober->settings.gate == GATE_OPEN)
 		enter_phase(prober, session, GATE_PASSED);
-	hooks_resume_sampling(session); /* first, so that the thread begins no call in the gap */
+	hooks_resume_sampling(session); /* before the answer, so that no call begins in the gap */
 	shm_reader->shm->answered = ticket;
 	prober->eager_until_ns = clock_now() + EAGER_FOR;
 }
 
-/* Forgets processes that have ended, and finds modules that came unannounced. */
+/* Forgets processes that have ended, and finds new modules where the loader has no hook. */
 static void rescan_processes(Prober *prober, Session *session)
 {
 	g_autoptr(GList) processes = prober_instrumentations(prober);
@@ -298,6 +300,8 @@ static void finish(void *context, Session *session)
 	prober->is_in_gap = false;
 }
 
+/* The size of the instruction to skip if the agent has faulted at `pc` (see call.h); otherwise
+ * 0. */
 static size_t own_fault(void *context, pid_t pid, pid_t tid, uint64_t pc)
 {
 	const Instrumentation *process = prober_instrumentation(context, pid);

@@ -1,5 +1,5 @@
-/* Keeps probes in the traced processes for as long as a tracer runs with its hooks, and takes them
- * out when that ends. It outlasts the tracers of a recording. */
+/* Keeps probes in the traced processes while a tracer runs with its hooks, and removes them when
+ * the tracer ends. One prober serves all the tracers of a recording, across pauses. */
 #pragma once
 
 #include "probe/plan/planner.h"
@@ -16,13 +16,14 @@ const TracerHooks *prober_hooks(Prober *prober);
 
 /* The rest is for the tracer's thread, or for while no tracer runs. */
 
-/* What is new. Without `with_figures`, which takes longer, only spans and notes. Free it. */
+/* What is new since the last call; the caller frees it. Without `with_figures`, which takes longer,
+ * counts and times are not read. */
 Readings *prober_read(Prober *prober, bool with_figures);
 
-/* Why it ended a tracer, or NULL. The caller frees it. */
+/* Why the prober ended a tracer, or NULL. The caller frees it. */
 GError *prober_take_error(Prober *prober);
 
-/* Why a program that was run later goes without probes, or NULL. */
+/* Why a program that the target exec'd later has no probes, or NULL. */
 const char *prober_refusal(const Prober *prober);
 
 /* Whether the target has its probes, and can no longer be refused. */

@@ -8,16 +8,15 @@ typedef struct {
 	ProbeChooser chooser;
 	ModuleSet *modules;
 	const SymbolOptions *symbols;
-	uint32_t tasks;  /* all that may be asked for */
+	uint32_t tasks;  /* all the TASK_ bits that the chooser may give */
 	bool is_broad;   /* there may be very many probes */
 	bool needs_room; /* times or allocations are asked for already */
 	bool children;
 	bool comes_late; /* samples have been taken already */
-	int64_t slow_ns; /* from which a timed call is a span */
+	int64_t slow_ns; /* a timed call at least this long is kept as a span */
 	HeapOptions heap;
 
 	void *context;
-	/* Called once, when the target has the modules that it starts with.
-	 * False ends the recording. */
+	/* Called once the target has the modules that it starts with. False ends the recording. */
 	bool (*review)(void *context, bool may_get_code, bool is_attach, GError **error);
 } ProberOptions;

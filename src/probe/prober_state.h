@@ -1,4 +1,4 @@
-/* What the parts of the prober share. */
+/* The state that prober.c, placing.c and collecting.c share. */
 #pragma once
 
 #include "os/clock.h"
@@ -6,7 +6,7 @@
 #include "probe/plan/planner.h"
 #include "probe/prober_options.h"
 
-/* A request is noticed this soon; or, since one seldom comes alone, sooner after another. */
+/* How often the agent's requests are polled. They come in bursts, so polling is eager after one. */
 #define POLL_PERIOD (3 * MILLISECOND)
 #define EAGER_POLL_PERIOD (100 * MICROSECOND)
 #define EAGER_FOR (10 * MILLISECOND)
@@ -23,9 +23,9 @@ typedef struct Prober {
 	GError *error;
 	char *refusal; /* why the last program that was refused has no probes */
 
-	pid_t launched; /* until it has the modules that it starts with; else 0 */
-	int loads;      /* of those, how many its loader has told of */
-	bool has_begun; /* with some program */
+	pid_t launched; /* a launched program that is still loading its first modules; or 0 */
+	int loads;      /* how often its loader has called the hook */
+	bool has_begun; /* some program has been instrumented */
 	bool is_resuming, is_in_gap;
 	int64_t eager_until_ns, next_rescan_ns;
 } Prober;
@@ -35,5 +35,5 @@ Instrumentation *prober_instrumentation(const Prober *prober, pid_t pid);
 /* The caller frees the list. */
 GList *prober_instrumentations(const Prober *prober);
 
-/* During long work: tells every process that its requests will still be answered. */
+/* Call during long work, so that threads with requests go on waiting. `data` is the Prober. */
 void prober_renew_wait_budgets(void *data);

@@ -17,7 +17,7 @@ struct PerfMap {
 	char *path;
 	GTree *entries; /* a set of Entry that do not overlap, by address */
 	off_t consumed; /* up to the end of a line */
-	GString *tail;  /* the bytes before that point: while they stay, the file has only grown */
+	GString *tail;  /* the bytes before `consumed`: while they match, the file has only grown */
 	const char *refusal;
 	bool damaged;
 

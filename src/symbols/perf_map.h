@@ -1,4 +1,4 @@
-/* The names that a runtime gives to the code it generates, in /tmp/perf-PID.map. */
+/* The names that a JIT compiler gives to the code it generates, in /tmp/perf-PID.map. */
 #pragma once
 
 #include "module/module.h"

@@ -10,8 +10,8 @@ enum { INLINED_BUDGET_MS = 2000 };
 typedef struct {
 	Module *module;
 	Trust trust;
-	unsigned crashes;     /* of workers that were reading it at this level of trust */
-	ModuleSymbols *local; /* set once it is read in this process instead */
+	unsigned crashes;     /* of workers that were reading the module at this level of trust */
+	ModuleSymbols *local; /* set once the module is read in this process instead */
 	PerfMap *perf_map;
 } ModuleState;
 
@@ -19,7 +19,7 @@ struct Symbolizer {
 	const SymbolOptions *options;
 	GHashTable *modules; /* Module to ModuleState */
 	Worker *worker;      /* NULL until it is needed, and after it died */
-	char **keys;         /* of the words that are sought; NULL for all names */
+	char **keys;         /* search keys of the name filter; NULL for all names */
 	GArray *frames;      /* what follows holds the latest results */
 	GPtrArray *names;
 };

@@ -21,13 +21,13 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module);
  * none. Valid until the next call of any of these functions. */
 const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place);
 
-/* The lines of the code from `start` to `end`, and the labels of `targets`, which are uint64_t.
- * The module must have an ELF file. This too ends the life of earlier results. Free it. */
+/* The lines of the code from `start` to `end`, and the labels of `targets`, which are uint64_t. The
+ * module must have an ELF file. It invalidates earlier results. Free it. */
 Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t start, uint64_t end,
                             const GArray *targets);
 
-/* All that the module's symbol tables name; nothing if they cannot be read. It reads no DWARF, and
- * ends the life of earlier results. Free it. */
+/* All functions that the module's symbol tables name; none if they cannot be read. It reads no
+ * DWARF, and invalidates earlier results. Free it. */
 FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module);
 
 /* From now on, symbolizer_functions() may leave a C++ name mangled if it has none of these words.
@@ -35,5 +35,5 @@ FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module);
 void symbolizer_set_name_filter(Symbolizer *symbolizer, char *const *words);
 
 /* The names, each once, of the functions that the module's DWARF shows inlined somewhere; of a huge
- * module, those found in 2 s. It ends the life of earlier results. Free it. */
+ * module, those found in 2 s. It invalidates earlier results. Free it. */
 GPtrArray *symbolizer_inlined(Symbolizer *symbolizer, Module *module);

@@ -89,7 +89,7 @@ static bool wants_module(void *context G_GNUC_UNUSED, const Module *module G_GNU
 	return true;
 }
 
-/* Gives the first functions each kind of probe in turn. */
+/* Gives the first functions each kind of probe in rotation. */
 static uint32_t choose_tasks(void *context, const Module *module G_GNUC_UNUSED,
                              const ListedFunction *function G_GNUC_UNUSED,
                              bool is_internal G_GNUC_UNUSED)

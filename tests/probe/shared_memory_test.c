@@ -1,4 +1,4 @@
-/* The board's blocks and rings, with the runtime's own code as the writers. */
+/* The shared memory's blocks and rings, with the agent's own code as the writers. */
 #include "probe/read/ring_reader.h"
 
 #include <sys/mman.h>
@@ -96,7 +96,7 @@ static void test_blocks_are_apart_and_all_found(void)
 	fixture_free(fixture);
 }
 
-/* A writer that dies between claiming a block and moving the end past it holds nobody up. */
+/* A writer that dies after claiming a block, but before advancing `used`, blocks nobody. */
 static void test_abandoned_block(void)
 {
 	Fixture *fixture = fixture_new();

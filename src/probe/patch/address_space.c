@@ -20,13 +20,13 @@
 enum {
 	ROOM_BYTES = CAVE_BYTES + sizeof FILE_NAME,
 	ERRNO_MAX = 4095,
-	THREADS_ASKED_MAX = 32, /* each takes four stops, while all are held */
+	THREADS_ASKED_MAX = 32, /* each takes four ptrace stops, while the world is stopped */
 	READ_WRITE = PROT_READ | PROT_WRITE,
 	ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
 	FILE_FLAGS = MFD_CLOEXEC | MFD_ALLOW_SEALING,
 };
 
-/* The rest of the last page of some module's code. */
+/* A code cave is the unused rest of the last page of some module's code. */
 static uint64_t find_cave(const Maps *maps)
 {
 	for (uint32_t i = maps ? maps->code->len : 0; i-- > 0;) {
@@ -164,7 +164,7 @@ bool address_space_may_alias_under(const AddressSpace *space, uint64_t filter)
 	                                  G_N_ELEMENTS(list.calls), space->cave);
 }
 
-/* After mlockall, the new mapping would be locked like the old, and so filled with pages. */
+/* Unlocks first: after mlockall, the new mapping would inherit the lock, and be made resident. */
 uint64_t address_space_widen(const AddressSpace *space, AreaExtent view, uint64_t size,
                              GError **error)
 {
@@ -187,7 +187,7 @@ void address_space_unmap(const AddressSpace *space, AreaExtent extent)
 		call(space, (Syscall){ SYS_munmap, { extent.start, extent.size } }, NULL, NULL);
 }
 
-/* The top of a gap, where neither the heap nor a stack will grow, and if possible just below the
+/* Picks the top of a gap, where neither the heap nor a stack will grow, if possible just below the
  * module. A page stays free on each side, so that the mapping merges with no other. */
 static uint64_t find_gap(const AddressSpace *space, uint64_t size, AreaExtent near)
 {
@@ -223,7 +223,7 @@ uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaEx
 	return address;
 }
 
-/* Inaccessible at first: after mlockall, the kernel would fill it with pages. */
+/* PROT_NONE until it is unlocked: after mlockall, the kernel would make it all resident. */
 static uint64_t map_data(const AddressSpace *space, uint64_t size, uint64_t fd, GError **error)
 {
 	uint64_t flags = fd == NO_FD ? ANONYMOUS : MAP_SHARED, address = 0;
@@ -297,7 +297,8 @@ GArray *address_space_list_views(const StopWorld *world, uint64_t address)
 	return g_array_set_size(lines, kept);
 }
 
-/* Calls are made by the first thread that is stopped, so each is put first in its turn. */
+/* The first stopped thread makes the injected calls, so each is swapped to the front to be
+ * asked. */
 bool address_space_threads_have_clock(const AddressSpace *space, uint64_t scratch)
 {
 	StopWorld *world = space->world;

@@ -1,4 +1,4 @@
-/* Maps and unmaps memory in a held process. */
+/* Maps and unmaps memory in a stopped process, by injecting system calls. */
 #pragma once
 
 #include "module/area_format.h"
@@ -6,24 +6,23 @@
 
 typedef struct {
 	StopWorld *world;
-	uint64_t cave;
+	uint64_t cave; /* unused bytes of its code, from which the calls are made */
 } AddressSpace;
 
-/* Tries nothing in the process: false, with the reason, if its policy does not allow the calls that
- * adding takes, or those that only removing does. */
+/* Injects nothing. False, with the reason, if the process's seccomp policy forbids a call that is
+ * needed: with `to_add` those that map memory, and otherwise only munmap. */
 bool address_space_open(AddressSpace *space, StopWorld *world, bool to_add, GError **error);
 
-/* Puts back the bytes that calls are made from, which a killed cgattach may not have. */
+/* Restores the cave from its file, since a killed cgattach may have left code in it. */
 void address_space_restore_cave(const AddressSpace *space);
 
 /* These return an address, or 0 on failure. */
 
-/* Executable, and within reach of a 32-bit displacement from all of `near`, unless that is empty.
- */
+/* Executable, and within a 32-bit displacement of all of `near`, unless that is empty. */
 uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaExtent near,
                                 GError **error);
 
-/* Writable, and empty again in a forked child. */
+/* Writable, and zero again in a forked child. */
 uint64_t address_space_map_private(const AddressSpace *space, uint64_t size, GError **error);
 
 /* Makes a memory file in the process, opens `*reader` on it, and maps its first `size` bytes. The
@@ -31,25 +30,25 @@ uint64_t address_space_map_private(const AddressSpace *space, uint64_t size, GEr
 uint64_t address_space_map_shm(const AddressSpace *space, uint64_t size,
                                const ShmSettings *settings, ShmReader **reader, GError **error);
 
-/* Whether its policy allows space_alias() and space_widen(); and whether it will be known to, once
- * it has installed the seccomp filter that it has at `filter`. */
+/* Whether the seccomp policy allows the next two functions: now, or as far as we will be able to
+ * tell once the process has installed the filter at the address `filter`. */
 bool address_space_may_alias(const AddressSpace *space);
 bool address_space_may_alias_under(const AddressSpace *space, uint64_t filter);
 
-/* Maps shared memory once more, in place of `over`. */
+/* Maps the shared memory at `shared` a second time, in place of `over`. */
 bool address_space_alias(const AddressSpace *space, uint64_t shared, AreaExtent over,
                          GError **error);
 
-/* Maps more of a shared file, at a new address. `view` stays, but is no longer locked. */
+/* Maps `size` bytes of the file behind `view` at a new address. `view` stays, but is unlocked. */
 uint64_t address_space_widen(const AddressSpace *space, AreaExtent view, uint64_t size,
                              GError **error);
 
 void address_space_unmap(const AddressSpace *space, AreaExtent extent);
 
-/* The MapsLine, without paths, of all mappings of the file that is mapped at `address`. Empty if
- * that is not one of space_map_shared(). */
+/* The MapsLines, without paths, of all views of the shared memory that is mapped at `address`.
+ * Empty if something else is mapped there. */
 GArray *address_space_list_views(const StopWorld *world, uint64_t address);
 
-/* False if a stopped thread says that it cannot read the processor's counter. Only so many are
- * asked, and only if their policy allows it. They may write to the word at `scratch`. */
+/* False if a stopped thread cannot read the TSC. Only the first 32 are asked, and only if their
+ * seccomp policy allows that. The word at `scratch` takes their answers. */
 bool address_space_threads_have_clock(const AddressSpace *space, uint64_t scratch);

@@ -6,7 +6,7 @@
 
 enum {
 	REMOVALS_MAX = 8,
-	FIRST_VIEW_BYTES = 384 << 10, /* with the rings; some twenty threads fit */
+	FIRST_VIEW_BYTES = 384 << 10, /* room for the rings and some twenty threads */
 	SPARE_VIEW_BYTES = 64 << 10,
 };
 
@@ -39,7 +39,8 @@ bool instrumentation_set_in_table(const Instrumentation *process, pid_t tid, siz
 	return memory_write_all(tid, process->load.table + offset, &value, sizeof value);
 }
 
-/* Threads may be running. In this order, they never take the view for larger than it is. */
+/* Threads may be running. With the size written last, they never take a view for larger than it
+ * is. */
 static bool publish_view(const Instrumentation *process, pid_t tid)
 {
 	return instrumentation_set_in_table(process, tid, offsetof(ThreadTable, view),
@@ -62,7 +63,7 @@ static bool switch_on(const Instrumentation *process, const StopWorld *world)
 	       publish_view(process, tid);
 }
 
-/* It at least doubles, unless the process's limits leave room only for what is needed. */
+/* The view at least doubles, unless the process's limits leave room only for what is needed. */
 bool instrumentation_grow_view(Instrumentation *process, const AddressSpace *space, uint64_t least)
 {
 	const uint64_t extras[] = { process->view.size, SPARE_VIEW_BYTES };
@@ -101,7 +102,8 @@ static bool check_thread_pointers(const StopWorld *world, GError **error)
 	return true;
 }
 
-/* Whether the program has mlockall is not known yet, so room is kept for that. */
+/* The size of a view that cannot grow later. It leaves room for mlockall, as it is not yet known
+ * whether the program calls that. */
 static uint64_t choose_fixed_view(pid_t tid)
 {
 	uint64_t size = policy_choose_reserve(tid);
@@ -182,7 +184,7 @@ Instrumentation *instrumentation_install(StopWorld *world, const ShmSettings *se
 	return process;
 }
 
-/* A copy of the memory has the parent's runtime, switched off. */
+/* A forked copy has the parent's agent, but MADV_WIPEONFORK has zeroed its ThreadTable. */
 bool instrumentation_is_copied(const Instrumentation *parent, const StopWorld *child)
 {
 	uint64_t shm = 1;
@@ -195,7 +197,7 @@ bool instrumentation_is_copied(const Instrumentation *parent, const StopWorld *c
 	       shm == 0;
 }
 
-/* Only single instructions differ, so a thread may be anywhere. */
+/* The two versions of the stubs differ only in whole instructions, so a thread may be anywhere. */
 void instrumentation_allow_threads(Instrumentation *process, const StopWorld *world)
 {
 	process->is_single_threaded = false;
@@ -211,7 +213,7 @@ void instrumentation_allow_threads(Instrumentation *process, const StopWorld *wo
 	}
 }
 
-/* The parent's may have grown since the fork. */
+/* The parent's view may have grown since the fork. */
 static AreaExtent find_inherited_view(const Instrumentation *parent, const StopWorld *child)
 {
 	if (parent->view.start == parent->first_view)
@@ -247,7 +249,7 @@ Instrumentation *instrumentation_inherit(const Instrumentation *parent, const St
 		    stubs.multi_thread_code ? g_bytes_ref(stubs.multi_thread_code) : NULL;
 		g_array_append_val(process->stub_areas, stubs);
 	}
-	instrumentation_allow_threads(process, child); /* the solo cells are the parent's */
+	instrumentation_allow_threads(process, child); /* single-thread cells are the parent's */
 	return process;
 }
 

@@ -1,4 +1,4 @@
-/* What we have put into one process: the runtime, and an area for each module with probes. */
+/* A process's instrumentation: the agent, its shared memory, and an area for each probed module. */
 #pragma once
 
 #include "probe/patch/patching.h"
@@ -8,50 +8,50 @@ typedef struct {
 	const Plan *plan;
 	uint64_t bias;
 	AreaExtent area;    /* empty if it could not be placed */
-	AreaPatch sentinel; /* one that went in, and is gone if the module was loaded anew; or size 0 */
+	AreaPatch sentinel; /* a written patch, gone if the module was reloaded; or size 0 */
 	AreaExtent single_thread_pages;
-	uint32_t known_index;      /* with an area: the index of its KnownArea */
-	GBytes *multi_thread_code; /* as in Emitted, until the process has had a second thread */
+	uint32_t known_index;      /* of its KnownArea in the agent */
+	GBytes *multi_thread_code; /* as in EmittedArea, until a second thread starts */
 } StubArea;
 
 typedef struct {
 	pid_t pid;
 	ShmReader *shm_reader;
-	LoadAddresses load; /* those that are the same for all modules */
+	LoadAddresses load; /* only the fields that are the same for all modules */
 	AreaExtent agent;
-	uint64_t first_view;     /* of the board */
-	AreaExtent view;         /* the largest */
+	uint64_t first_view;     /* the address of the shared memory's first view */
+	AreaExtent view;         /* the largest view */
 	uint64_t size_refused;   /* as in ThreadTable */
 	bool is_growth_deferred; /* likewise */
 	bool reads_clock;
-	bool may_lock; /* the program may call mlockall, which counts all its address space */
+	bool may_lock; /* it may call mlockall, whose limit counts all its address space */
 	GArray *stub_areas;
-	bool is_single_threaded; /* it has had only one thread, and gains by stubs that rely on that */
+	bool is_single_threaded; /* so far, and has enough probes to gain by single-thread counts */
 } Instrumentation;
 
-/* What it adds to a process's address space at first. */
+/* The address space that instrumentation takes at first. */
 uint64_t instrumentation_size(void);
 
-/* Takes out what an earlier cgattach left, and puts in the runtime. */
+/* Removes what an earlier cgattach left, and installs the agent. */
 Instrumentation *instrumentation_install(StopWorld *world, const ShmSettings *settings,
                                          GError **error);
 
-/* Whether a new process has a copy of this one's memory, and not the very same as after vfork. */
+/* Whether `child` has a copy of the parent's memory, rather than sharing it as after vfork. */
 bool instrumentation_is_copied(const Instrumentation *parent, const StopWorld *child);
 
-/* For such a child: the first if it is to count too, and else the second, to restore its code. */
+/* For such a child: the first makes it count too, and the second restores its code instead. */
 Instrumentation *instrumentation_inherit(const Instrumentation *parent, const StopWorld *child);
 void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child);
 
-/* Sets the word at `offset` in its ThreadTable. `tid` is any of the process's threads. */
+/* Sets the word at `offset` in the agent's ThreadTable. `tid` is any of the process's threads. */
 bool instrumentation_set_in_table(const Instrumentation *process, pid_t tid, size_t offset,
                                   uint64_t value);
 
-/* Makes the view at least so large. False if the process's limits or its policy forbid that. */
+/* Grows the view to `least` bytes or more. False if the process's limits or policy forbid that. */
 bool instrumentation_grow_view(Instrumentation *process, const AddressSpace *space, uint64_t least);
 
-/* Before a second thread runs: makes the stubs tell threads apart. */
+/* Call before a second thread runs: replaces single-thread counts with per-thread ones. */
 void instrumentation_allow_threads(Instrumentation *process, const StopWorld *world);
 
-/* Leaves the process as it is. */
+/* Frees our side only, and leaves the process as it is. */
 void instrumentation_free(Instrumentation *process);

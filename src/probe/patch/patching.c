@@ -12,7 +12,7 @@ enum {
 	FIRST_PAUSE_US = 20,
 	PAUSE_MAX_US = 5000,
 	STACK_SEARCHED_WORDS = 32 << 10,
-	STACKS_SEARCHED = 4, /* a handler may have its own */
+	STACKS_SEARCHED = 4, /* a signal handler may have its own */
 	GAP_MAX_BYTES = 4096,
 	WINDOW_BYTES = 64 << 10,
 	CHECKED_BYTES = 8 << 10,
@@ -26,6 +26,7 @@ typedef struct {
 	bool movable;
 } ThreadPosition;
 
+/* Adds the PC of each signal frame on the thread's stacks. `words` is scratch space. */
 static void add_interrupted(GArray *positions, HeldThread *thread, const Maps *maps,
                             uint64_t *words)
 {
@@ -57,7 +58,7 @@ static GArray *find_positions(const StopWorld *world)
 		g_array_append_vals(positions, &(ThreadPosition){ thread->pc, thread, thread->stopped }, 1);
 		uint32_t certain = positions->len;
 
-		/* The frames of signals long past stay in the unused bytes of a stack. */
+		/* A frame that was found may be stale: old ones stay in a stack's unused bytes. */
 		add_interrupted(positions, thread, maps, words);
 		if (positions->len > certain && !hooks_may_be_in_handler(world, thread))
 			g_array_set_size(positions, certain);
@@ -68,13 +69,14 @@ static GArray *find_positions(const StopWorld *world)
 /* Gives the threads that were let run time to move on. False if the process is lost. */
 static bool wait_a_round(StopWorld *world, int round)
 {
-	/* Sleepers that keep waking have little of a timeout to lose. */
+	/* A sleeper that keeps waking has little of a timeout to lose, so stop it too. */
 	if (round > 0 && world->reach == STOP_GENTLY && !stop_world_is_intact(world))
 		world->reach = STOP_ALL;
 	stop_world_wait(world, MIN(FIRST_PAUSE_US << MIN(round / 2, 10), PAUSE_MAX_US) * MICROSECOND);
 	return stop_world_gather(world, NULL);
 }
 
+/* A patch is blocked, for one round, while a thread is in its way. */
 typedef enum { PATCH_DUE, PATCH_BLOCKED, PATCH_DONE, PATCH_FAILED } PatchState;
 
 typedef struct {
@@ -90,14 +92,14 @@ static bool is_in(const AreaPatch *patch, const uint8_t *bytes)
 	return memcmp(bytes, patch->after, patch->size) == 0;
 }
 
-/* The debugger will put our jump back. */
+/* A debugger's breakpoint lies on our jump, and the debugger will put the jump back. */
 static bool is_under_breakpoint(const AreaPatch *patch, const uint8_t *bytes)
 {
 	return bytes[0] == BREAKPOINT && memcmp(bytes + 1, patch->after + 1, patch->size - 1U) == 0;
 }
 
-/* Its module may be gone, and whatever took its place can have the bytes of a short jump by chance.
- * Each group has a long one too. `bytes` are those of the first patch, and on. */
+/* Whether a group's jumps are still there. Its module may be unloaded, and other code can match a
+ * short jump by chance, so only long jumps count; each group has one. `bytes` start at `first`. */
 static bool is_group_in(const AreaPatch *first, const AreaPatch *end, const uint8_t *bytes)
 {
 	for (const AreaPatch *patch = first; patch < end; patch++) {
@@ -127,7 +129,7 @@ static bool edit_group(const PatchJob *job, const AreaPatch *first, const AreaPa
 	return good;
 }
 
-/* Whole groups go in one write, which a SIGKILL does not divide within a page. */
+/* Writes whole groups in one system call, which a SIGKILL does not divide within a page. */
 static void write_window(const PatchJob *job, uint32_t first, uint32_t end)
 {
 	uint64_t start = job->patches[first].address;
@@ -148,7 +150,7 @@ static void write_window(const PatchJob *job, uint32_t first, uint32_t end)
 			return;
 		good &= stop_world_write(job->world, start, bytes, size);
 	}
-	/* Code that is no longer mapped leads nowhere. */
+	/* Code that is no longer mapped needs no restoring. */
 	memset(job->states + first, good || (!read && !job->puts_in) ? PATCH_DONE : PATCH_FAILED,
 	       end - first);
 }
@@ -195,8 +197,8 @@ static bool set_group(const PatchJob *job, uint32_t group, PatchState state)
 	return was_due;
 }
 
-/* Threads are moved before the jumps go in: a copy works without them. Sets `movers` to those that
- * are in the way instead. */
+/* Moves threads that are in the way of a jump to the copy, which works without the jumps. A thread
+ * that cannot be moved blocks its unit, and is added to `blockers`. */
 static void clear_the_way(const PatchJob *job, const Plan *plan, const LoadAddresses *load,
                           const char **failures, GPtrArray *blockers)
 {
@@ -285,7 +287,7 @@ void patching_put_in(StopWorld *world, const Plan *plan, const LoadAddresses *lo
 	}
 }
 
-/* Only an island is not an instruction of the original. */
+/* Moves threads off islands, the only patches that do not start at an original instruction. */
 static void clear_islands(const PatchJob *job, const ProbeArea *area, const GArray *positions,
                           GPtrArray *blockers)
 {

@@ -16,7 +16,7 @@ enum { RESERVE_LEAST_BYTES = 8 << 20, RESERVE_MOST_BYTES = 32 << 20 };
 
 enum {
 	HEADROOM = 4,             /* probes may take a quarter of what a limit leaves */
-	PRIVATE_BYTES = 64 << 10, /* the part of them that RLIMIT_DATA counts */
+	PRIVATE_BYTES = 64 << 10, /* the part of the probes' memory that RLIMIT_DATA counts */
 	SPARE_MAPPINGS = 1024,    /* for one or two a module, and for the target's own growth */
 };
 
@@ -61,7 +61,7 @@ static uint64_t seccomp_mode(const char *status)
 	return number_after(status, "\nSeccomp:", 10, SECCOMP_MODE_DISABLED);
 }
 
-/* Its launcher runs a tool by the name TOOL-PLATFORM, which needs that variable. */
+/* Valgrind's launcher execs a tool named TOOL-PLATFORM, with VALGRIND_LAUNCHER set. */
 static bool check_valgrind(pid_t tid, GError **error)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/exe", tid);
@@ -101,7 +101,7 @@ bool policy_check_start(pid_t tid, GError **error)
 	return (cpus && !strstr(cpus, " user_shstk")) || refuse_shadow_stack(error);
 }
 
-/* What rules out any probe in this thread. */
+/* Refuses a thread with a shadow stack, or in seccomp's strict mode. */
 static bool check_kind(const char *status, GError **error)
 {
 	if (!status)
@@ -218,7 +218,7 @@ static bool refuse_call(GError **error, const char *penalty, const Syscall *call
 	    penalty, syscall_name(call->number));
 }
 
-/* Sets `needs_dry_run` if its filters are ours, and cannot be read. */
+/* Sets `needs_dry_run` if the thread's filters cannot be read, but are the same as cgattach's. */
 static bool check_thread(pid_t tid, const Syscall *calls, size_t count, uint64_t pc,
                          bool *needs_dry_run, GError **error)
 {

@@ -1,4 +1,5 @@
-/* Whether a process may be made to run system calls, and to hold probes, without being punished. */
+/* Whether a process can take probes and injected system calls, without being killed by seccomp or
+ * coming close to a resource limit. */
 #pragma once
 
 #include <glib.h>
@@ -9,24 +10,23 @@
 /* Sets `error` to why a process cannot have probes, and returns false. */
 G_GNUC_PRINTF(2, 3) bool policy_refuse(GError **error, const char *format, ...);
 
-/* From /proc alone, before anything is tried: false, with the reason, if its limits or its kind
- * rule out probes that add `bytes` to its address space, or if it has a seccomp policy that cannot
- * be read. */
+/* Reads only /proc. False, with the reason, if the process has a shadow stack, runs under Valgrind,
+ * has too little room for `bytes` more, or has a seccomp policy that cannot be read. */
 bool policy_check_process(pid_t tid, uint64_t bytes, GError **error);
 
-/* For a program that has yet to run: false, with the reason, if its C library is about to turn on
- * something that rules out probes. */
+/* For a program that has yet to run: false, with the reason, if its C library is about to turn on a
+ * shadow stack. */
 bool policy_check_start(pid_t tid, GError **error);
 
-/* Whether `bytes` more leave a later call of mlockall the room that it has now, but for a part. */
+/* Whether mapping `bytes` more leaves a later mlockall most of its room under RLIMIT_MEMLOCK. */
 bool policy_spares_locking(pid_t tid, uint64_t bytes);
 
-/* How much to map beforehand in a process whose sandbox will not let us map more. It is in
- * proportion to the process, which may yet lower its RLIMIT_AS. */
+/* How much shared memory to map beforehand if seccomp will forbid mapping more. It is in proportion
+ * to the process's size, since the process may yet lower its RLIMIT_AS. */
 uint64_t policy_choose_reserve(pid_t tid);
 
-/* For threads that the caller holds stopped: false, with the reason, unless their seccomp filters
- * let each of these calls through when made at `pc`. */
+/* For stopped threads: false, with the reason, unless their seccomp filters allow each of these
+ * calls when made at `pc`. */
 bool policy_check_calls(const GArray *tids, const Syscall *calls, size_t count, uint64_t pc,
                         GError **error);
 

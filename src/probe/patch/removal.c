@@ -2,7 +2,8 @@
 
 #include "probe/patch/patching.h"
 
-/* A thread that had no thread pointer of its own may still have ours. */
+/* A thread without TLS may still point to the agent's `dummy_tls`. False if one did and there are
+ * other threads, which may have inherited the pointer. */
 static bool take_back_dummy_tls(const StopWorld *world, const GPtrArray *areas)
 {
 	bool all_seen = true;
@@ -31,7 +32,7 @@ static bool has_last_patches(const GPtrArray *areas)
 	return false;
 }
 
-/* The board's first view goes last, since it is what the others are found by. */
+/* The shared memory's first view goes last, since the other views are found through it. */
 static void unmap_area(const AddressSpace *space, const Maps *maps, const AreaHeader *header)
 {
 	AreaExtent first_view = header->data[1];
@@ -67,7 +68,8 @@ static bool remove_probes(StopWorld *world, bool *is_vacated)
 	if (!*is_vacated || !take_back_dummy_tls(world, maps->areas) ||
 	    !address_space_open(&space, world, false, NULL))
 		return true;
-	/* The runtime's goes last: it unmaps the pages that the others count in too. */
+	/* The agent's area goes last: with it go all views, the others' single-thread pages
+	 * included. */
 	for (int is_agent = 0; is_agent < 2; is_agent++) {
 		for (uint32_t i = 0; i < maps->areas->len; i++) {
 			const AreaHeader *header = &((const ProbeArea *)maps->areas->pdata[i])->header;
@@ -79,7 +81,7 @@ static bool remove_probes(StopWorld *world, bool *is_vacated)
 	return true;
 }
 
-/* One that was forked just before its parent's code was restored has a copy with the jumps. */
+/* A child forked just before its parent's code was restored still has the jumps. */
 static void clean_late_children(Session *session)
 {
 	g_autoptr(GArray) pids = hooks_take_late_children(session);

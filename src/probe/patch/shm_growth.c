@@ -3,7 +3,7 @@
 #include "module/memory.h"
 #include "probe/patch/policy.h"
 
-/* 0 if it cannot be read. */
+/* Reads a word of the agent's ThreadTable; 0 on failure. */
 static uint64_t get(const Instrumentation *process, const Session *session, size_t offset)
 {
 	uint64_t value = 0;
@@ -20,7 +20,7 @@ static void set(const Instrumentation *process, const Session *session, size_t o
 }
 
 /* A child of vfork runs the probes in its parent's memory, while the parent cannot be stopped to
- * map more. Waiting for the parent would hold up both. Returns whether that is so now. */
+ * map more; waiting for it would block both. Returns whether growth is deferred for that reason. */
 static bool defer_for_vfork(Instrumentation *process, const Session *session)
 {
 	bool waits = hooks_waits_for_vfork(session, process->pid);
@@ -35,7 +35,7 @@ static bool is_new_size(const Instrumentation *process, uint64_t size)
 	return size > process->view.size && !(process->size_refused && size >= process->size_refused);
 }
 
-/* Counts stay exact without more room. The browser may have asked for times after the settings. */
+/* Only times and allocations need room. The live browser can ask for times that `settings` lack. */
 static bool needs_room(const Instrumentation *process, const ShmSettings *settings)
 {
 	for (uint32_t i = 0; !settings->needs_room && i < process->stub_areas->len; i++) {

@@ -29,7 +29,7 @@ static bool set_known_area(const Instrumentation *process, const StopWorld *worl
 	                        sizeof area);
 }
 
-/* The lowest, so that the list has no gap; AREAS_MAX if there is none. */
+/* The lowest free index, so that the agent's list has no gap; AREAS_MAX if there is none. */
 static uint32_t find_unused_known_area(const Instrumentation *process)
 {
 	bool is_used[AREAS_MAX + 1] = { false };
@@ -44,7 +44,7 @@ static uint32_t find_unused_known_area(const Instrumentation *process)
 	return index;
 }
 
-/* Else a program that keeps loading a library would fill up with areas. */
+/* Unmaps the areas of unloaded modules, or a program that keeps reloading one would fill up. */
 static void drop_unloaded(Instrumentation *process, const AddressSpace *space)
 {
 	for (uint32_t i = process->stub_areas->len; i-- > 0 && stop_world_caller(space->world);) {
@@ -57,7 +57,7 @@ static void drop_unloaded(Instrumentation *process, const AddressSpace *space)
 			continue;
 		set_known_area(process, space->world, stubs->known_index,
 		               (KnownArea){ .start = stubs->area.start });
-		/* Where it is only the one jump that somebody has changed, the others still need it. */
+		/* If someone has overwritten just the sentinel, the other jumps still need the area. */
 		if (!mapping || mapping->module != stubs->plan->module || mapping->bias != stubs->bias ||
 		    (stop_world_read(space->world, stubs->sentinel.address, bytes, stubs->sentinel.size) &&
 		     memcmp(bytes, stubs->sentinel.before, stubs->sentinel.size) == 0))
@@ -102,7 +102,7 @@ static void record_outcomes(const Plan *plan, const char **failures)
 	}
 }
 
-/* Maps the area and, after it, the pages of the board that hold the plan's solo cells. */
+/* Maps the area and, right after it, the shared pages that hold the plan's single-thread cells. */
 static bool map_area(Instrumentation *process, const AddressSpace *space, Plan *plan,
                      LoadAddresses *load, GError **error)
 {
@@ -132,8 +132,7 @@ static bool map_area(Instrumentation *process, const AddressSpace *space, Plan *
 	return false;
 }
 
-/* Stubs lead straight to one another, and must not to a copy that does not do what its original
- * does. */
+/* Stubs jump straight to one another, so they are emitted again to avoid any that is unusable. */
 static EmittedArea emit_usable(const StopWorld *world, Plan *plan, const LoadAddresses *load,
                                const char **failures)
 {

@@ -3,12 +3,12 @@
 
 #include "probe/patch/instrumentation.h"
 
-/* Whether the module there has been dealt with, and has not been loaded anew since. `tid` is any of
- * the process's threads. */
+/* Whether placing was tried for the module at `bias`, which has not been reloaded since. `tid` is
+ * any of the process's threads. */
 bool stub_area_is_placed(const Instrumentation *process, const Plan *plan, uint64_t bias,
                          pid_t tid);
 
-/* Puts a plan's probes in, and tells each the outcome. With `is_fresh`, no thread has run the
+/* Places a plan's probes, and records the outcome in each. With `is_fresh`, no thread has run the
  * module's code yet. False, with the reason, if none could be tried. */
 bool stub_area_place(Instrumentation *process, StopWorld *world, Plan *plan, uint64_t bias,
                      bool is_fresh, GError **error);

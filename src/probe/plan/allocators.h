@@ -1,4 +1,4 @@
-/* Which functions allocate and free, by their names. */
+/* Recognises the functions that allocate and free memory, by their names. */
 #pragma once
 
 #include "agent/role.h"
@@ -10,5 +10,5 @@ Role allocators_role(const ListedFunction *function);
 /* The task that watches a function with this role. */
 uint32_t allocators_task(Role role);
 
-/* From its dynamic table alone: false for a library that has none of them. */
+/* A quick test by the dynamic symbols: false for a shared library that defines no allocator. */
 bool allocators_may_be_in(const Module *module);

@@ -5,18 +5,18 @@
 
 enum { TASK_LEAST_BYTES = 1 << 20, THREADS_MOST = 8 };
 
-/* A function, or a stretch of an unwind range that no symbol covers. */
+/* A function, or a part of an unwind range that no symbol covers. */
 typedef struct {
 	Extent range;
-	Code code; /* it goes on beyond the range, unless its segment ends */
+	Code code; /* extends beyond the range, unless its segment ends */
 } CodePiece;
 
-/* One thread's work. No byte is in the stretches of two shares, so it marks their bytes itself, and
- * keeps the marks for other places until all threads have ended. */
+/* One thread's work. The pieces of two tasks never overlap, so a task marks their bytes without a
+ * lock. It saves its marks for other places until all threads have ended. */
 typedef struct {
 	const CodeScan *scan;
 	const CodePiece *first, *end;
-	GArray *marks; /* uint64_t: an offset in the survey's bytes, and below that 8 BYTE_ bits */
+	GArray *marks; /* uint64_t: an offset in the scan's `bytes` << 8 | BYTE_ flags */
 	GArray *references;
 	GThread *thread; /* NULL if the caller did the work */
 } ScanTask;
@@ -76,7 +76,7 @@ static void add_piece(CodeScan *scan, Extent range, GArray *pieces)
 	g_array_append_val(pieces, piece);
 }
 
-/* They come by address. */
+/* The result is sorted by address. */
 static GArray *list_pieces(CodeScan *scan)
 {
 	const GArray *functions = scan->functions->functions;

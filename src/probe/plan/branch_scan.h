@@ -1,15 +1,15 @@
-/* Decodes all the known code of a module, on as many threads as there are CPUs, for where its
- * instructions start and where they lead. Private to survey.c. */
+/* Decodes all the known code of a module, on one thread for each CPU, to find where instructions
+ * start and where they lead. It is the first pass of branch_targets.c. */
 #pragma once
 
 #include "probe/plan/code_scan.h"
 
-/* An address that a range's code takes. It may be that of a table. */
+/* An address that an instruction in `range` refers to. It may be that of a jump table. */
 typedef struct {
 	Extent range;
 	uint64_t address;
 } CodeReference;
 
-/* Marks the survey's bytes for what symbols, unwind ranges and instructions tell, and returns the
- * References, in no order. Free them. */
+/* Sets the BYTE_ flags that follow from symbols, unwind ranges and instructions. Returns the
+ * CodeReferences, in no order; the caller frees them. */
 GArray *branch_scan_run(CodeScan *scan);

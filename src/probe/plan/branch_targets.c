@@ -11,7 +11,8 @@
 
 enum { LABEL_BASES_MAX = 4 };
 
-/* Reads 32-bit distances from `base` for as long as they lead to the range's own instructions. */
+/* Reads a jump table of 32-bit offsets from `base`, for as long as they lead to instructions of the
+ * function that refers to the table. */
 static void scan_table(CodeScan *scan, const CodeReference *table, uint64_t base, uint64_t end)
 {
 	int32_t distance = 0;
@@ -35,7 +36,8 @@ static void scan_table(CodeScan *scan, const CodeReference *table, uint64_t base
 	}
 }
 
-/* A table counts from itself, or from a label. It ends where the next thing of its range starts. */
+/* The references are one function's. A table's offsets count from the table itself, or from a label
+ * (computed goto). The table ends at the next address that the function refers to. */
 static void scan_tables(CodeScan *scan, const CodeReference *first, const CodeReference *end)
 {
 	for (const CodeReference *table = first; table < end; table++) {
@@ -81,7 +83,7 @@ static void scan_words(CodeScan *scan, Code data, size_t first, size_t stride, u
 
 	for (size_t at = first; data.bytes && at + sizeof word <= data.size; at += stride) {
 		memcpy(&word, data.bytes + at, sizeof word);
-		/* Nothing asks about code that is far from all known functions, and so was not read. */
+		/* Code far from all known functions was not read, and gets no probe, so needs no mark. */
 		if (extent_has(scan->text, word) && image_has_read(scan->image, word))
 			code_scan_mark(scan, word, bits);
 	}
@@ -107,7 +109,7 @@ static uint64_t dynamic_value(const CodeScan *scan, int64_t tag, bool *found)
 	return 0;
 }
 
-/* Their address and size, without their bytes. */
+/* The address and size of the dynamic relocations, without their bytes. */
 static Code find_relocations(const CodeScan *scan)
 {
 	bool found = false;
@@ -126,7 +128,8 @@ static void scan_pointers(void *scan, Code data)
 	scan_words(scan, data, 0, sizeof(uint64_t), BYTE_TAKEN);
 }
 
-/* A module that can be loaded anywhere has pointers only where the loader may write. */
+/* Marks code addresses in data. A position-independent module has them only in relocations and
+ * writable segments. */
 static void scan_data(CodeScan *scan)
 {
 	const ElfFile *file = scan->module->elf;
@@ -144,8 +147,8 @@ static void scan_data(CodeScan *scan)
 	}
 }
 
-/* By convention the descriptors of sequences have a section. Some linkers leave its pointers to the
- * relocations alone. */
+/* Marks restartable sequences, whose descriptors are by convention in __rseq_cs. Some linkers leave
+ * the pointers there 0, and give the addresses only in relocations. */
 static void scan_sequences(CodeScan *scan)
 {
 	enum { DESCRIPTOR_BYTES = 32, START_AT = 8, ABORT_AT = 24 };
@@ -169,7 +172,7 @@ static void scan_sequences(CodeScan *scan)
 	}
 }
 
-/* Ordinarily only calls can throw, and nothing else gets a landing pad. */
+/* Detects -fnon-call-exceptions: without it, only code with a call gets a landing pad. */
 static bool guards_more_than_calls(const CodeScan *scan)
 {
 	g_autoptr(GArray) guarded = landing_pads_guarded(scan->module);
@@ -213,7 +216,7 @@ CodeScan *branch_targets_find(Module *module, FunctionList *functions)
 	scan_data(scan);
 	scan_sequences(scan);
 	scan->throws_on_faults = has_ada(scan) || guards_more_than_calls(scan);
-	if (image_has_failed(scan->image)) /* ways in may have been missed, so nothing is known */
+	if (image_has_failed(scan->image)) /* targets may have been missed, so trust none of the scan */
 		scan->text = (Extent){ 0 };
 	dynamic_value(scan, DT_TEXTREL, &has_tag);
 	scan->has_text_relocations = has_tag || dynamic_value(scan, DT_FLAGS, &has_tag) & DF_TEXTREL;

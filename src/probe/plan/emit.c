@@ -15,7 +15,7 @@ enum { IMAGE_OFFSET = 256, STUB_ALIGNMENT = 16, TRAP = 0xcc };
 G_STATIC_ASSERT(offsetof(ThreadTable, slots) == 0 && offsetof(ThreadSlot, key) == 0);
 G_STATIC_ASSERT(sizeof(AreaHeader) <= IMAGE_OFFSET && (int)PATCH_BYTES_MAX == NEAR_JUMP_BYTES);
 
-/* A count that serves only one thread. */
+/* A count at a fixed address: quicker, but right only while the process has one thread. */
 typedef struct {
 	uint64_t original;
 	uint32_t cell;
@@ -100,8 +100,8 @@ static void put_entry_count(Emitter *emitter, uint64_t original)
 	g_array_append_val(emitter->single_thread_counts, single);
 }
 
-/* Adds, out of the way, what those counts become once there is a second thread. Returns the stubs
- * with jumps to that in their place. */
+/* Appends a per-thread count for each single-thread one. Returns a copy of the stubs in which each
+ * single-thread count is replaced by a jump to its per-thread twin. */
 static GBytes *put_multi_thread_counts(Emitter *emitter)
 {
 	GByteArray *bytes = emitter->assembler.bytes;
@@ -140,7 +140,7 @@ static void put_entry_hook(Emitter *emitter)
 		stub_return_result(&emitter->assembler);
 }
 
-/* What comes between a step's decision to transfer control, and its doing so. */
+/* A transfer hook runs once a jump or return is certain to be taken, just before it is. */
 static bool has_transfer_hook(const PatchUnit *unit, const PatchInsn *insn)
 {
 	return insn->jump_cell != NO_CELL || (unit->has_exit_hooks && insn->flags & INSN_EXITS);
@@ -160,7 +160,7 @@ static void put_transfer_hook(Emitter *emitter, const PatchInsn *insn)
 		         HOOK_LEAVE | (insn->decoded.flow == FLOW_RETURN ? 0 : HOOK_TAIL_UNHOOKED));
 }
 
-/* A function whose entry has only a jump to its stub is skipped. */
+/* Where a copied jump goes. If only the target's entry was moved, straight to its stub. */
 static uint64_t destination(const Emitter *emitter, const PatchInsn *insn)
 {
 	const PatchUnit *unit = emitter->unit;
@@ -177,6 +177,7 @@ static uint64_t destination(const Emitter *emitter, const PatchInsn *insn)
 	return target + emitter->load->bias;
 }
 
+/* Before an indirect jump: sends it to the copy if its target is an INSN_REDIRECTED. */
 static void put_redirections(Emitter *emitter, const PatchInsn *jump, const uint8_t *bytes)
 {
 	const LoadAddresses *load = emitter->load;
@@ -191,7 +192,8 @@ static void put_redirections(Emitter *emitter, const PatchInsn *jump, const uint
 	}
 }
 
-/* A branch with a hook leads to the hook, out of line; `detours` has the offsets of those. */
+/* A conditional branch with a transfer hook goes to that hook, out of line at the offset
+ * `detour`. */
 static void put_insn(Emitter *emitter, PatchInsn *insn, const uint32_t *detour)
 {
 	Assembler *assembler = &emitter->assembler;
@@ -263,7 +265,7 @@ static void put_unit_once(Emitter *emitter, uint32_t *detours)
 		put_out_of_line(emitter, insn_at(unit, i), &detours[i]);
 }
 
-/* The call has been made, so the thread is at its callee's entry. */
+/* The stub of FORM_FIRST_CALL. The call has been made, so the thread is at the callee's entry. */
 static void put_diverted_call(Emitter *emitter)
 {
 	PatchInsn *call = insn_at(emitter->unit, emitter->unit->insns->len - 1);
@@ -274,7 +276,7 @@ static void put_diverted_call(Emitter *emitter)
 	stub_jump(&emitter->assembler, destination(emitter, call));
 }
 
-/* Twice, since the first time finds where forward jumps lead. */
+/* A whole unit is written twice: the first pass finds the offsets that forward jumps need. */
 static void put_unit(Emitter *emitter)
 {
 	g_autofree uint32_t *detours = g_new0(uint32_t, emitter->unit->insns->len);

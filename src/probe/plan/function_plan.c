@@ -46,7 +46,7 @@ static uint32_t entry_hook(const FunctionPlan *function, bool has_exits)
 	return hook | (function->probe ? function->probe->cell : 0) << HOOK_BITS;
 }
 
-/* Code that others find by its bytes or its place must stay as it is. */
+/* Why a function must stay as it is, or NULL. Some code is recognised by its bytes, or copied. */
 static const char *find_refusal(const PlanBuilder *builder, const ListedFunction *symbol)
 {
 	const CfiRange *unwound = cfi_index_find(module_cfi(builder->plan->module), symbol->start);
@@ -76,7 +76,7 @@ static bool is_in_any(const GPtrArray *units, uint64_t address)
 	return false;
 }
 
-/* A jump between the parts of one function leaves nothing. */
+/* Adds the fragments that `units` jump to. A jump between a function's fragments is no exit. */
 static const char *read_fragments(PlanBuilder *builder, GPtrArray *units)
 {
 	const char *failure = NULL;
@@ -102,7 +102,7 @@ static const char *read_fragments(PlanBuilder *builder, GPtrArray *units)
 	return failure;
 }
 
-/* On success the family has its units. */
+/* Moves the function and all its fragments, or none of them. Returns why it failed, or NULL. */
 static const char *move_whole(PlanBuilder *builder, FunctionPlan *function, bool counts_lines)
 {
 	g_autoptr(GPtrArray) units = g_ptr_array_new_with_free_func((GDestroyNotify)patch_unit_free);
@@ -165,7 +165,7 @@ static bool has_lines(const PlanBuilder *builder, const ListedFunction *symbol)
 	return outline->spans->len > 0 && g_array_index(outline->spans, OutlineSpan, 0).line > 0;
 }
 
-/* Returns whether it has whole units. */
+/* Returns whether the function is moved whole. Only the first call for it tries. */
 static bool try_whole(PlanBuilder *builder, FunctionPlan *function, bool for_exits)
 {
 	const char *failure = NULL;
@@ -209,7 +209,8 @@ static FunctionPlan *find_tail_callee(PlanBuilder *builder, uint64_t address)
 	return function;
 }
 
-/* A call that ends in a jump to a function of this module is timed until that one returns. */
+/* Hooks the function's exits, and those of its tail callees in this module, so that a call is timed
+ * until the last callee returns. */
 static void add_exits(PlanBuilder *builder, FunctionPlan *function, uint32_t *callees_left)
 {
 	function->has_exits = true;

@@ -1,5 +1,5 @@
-/* Builds the units of one function: its own range, the parts split off it, and the functions that
- * its timed calls go on in. Private to plan.c. */
+/* Builds the units of one function: its own range, the fragments that were split off it, and the
+ * functions that it tail-calls, if it is timed. For plan_builder.c. */
 #pragma once
 
 #include "agent/role.h"
@@ -7,30 +7,31 @@
 
 typedef struct {
 	const ListedFunction *symbol;
-	uint32_t tasks;   /* that it is yet expected to do */
-	Probe *probe;     /* NULL if nobody asked for it */
-	GPtrArray *units; /* its own first; NULL until it has been tried */
+	uint32_t tasks;   /* those that have not proved impossible */
+	Probe *probe;     /* NULL for a safety hook or a tail callee */
+	GPtrArray *units; /* its whole units, the entry's first; NULL until that was tried */
 	bool has_exits;
 	Role role;
-	ListedFunction unnamed; /* its symbol, if the module has none for it */
+	ListedFunction unnamed; /* `symbol` points here if the module has none for it */
 } FunctionPlan;
 
 typedef struct {
 	Plan *plan;
 	CodeScan *scan;
 	Symbolizer *symbolizer;
-	GHashTable *functions;       /* by start */
-	GHashTable *taken_fragments; /* the starts of those that a family has taken */
-	GHashTable *exported;        /* addresses; NULL unless it is the C library or the loader */
-	bool is_wanted;              /* by the chooser */
+	GHashTable *functions;       /* FunctionPlan, by start */
+	GHashTable *taken_fragments; /* the starts of the ranges that some function has moved whole */
+	GHashTable *exported;        /* addresses; NULL except in the C library and the loader */
+	bool is_wanted;              /* the chooser wants this module */
 	uint32_t safety_tasks;
 	uint32_t heap_tasks;
 } PlanBuilder;
 
-/* The one at this symbol's start, made if need be. */
+/* The function at this symbol's start, added to the builder if need be. */
 FunctionPlan *function_plan_get(PlanBuilder *builder, const ListedFunction *symbol);
 void function_plan_free(FunctionPlan *function);
 
-/* These add its units to the plan. Give all that need it to the first before any to the second. */
+/* These add a function's units to the plan. Call the first for all functions before the second for
+ * any, since one function's tail calls can make another whole. */
 void function_plan_build_whole(PlanBuilder *builder, FunctionPlan *function);
 void function_plan_build_entry(PlanBuilder *builder, FunctionPlan *function);

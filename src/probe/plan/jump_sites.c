@@ -13,7 +13,8 @@ static const char *why_immovable(const CodeScan *scan, const Instruction *instru
 {
 	if (instruction->flow == FLOW_FIXED)
 		return "it has an instruction that cannot be moved";
-	/* What comes just before a sequence arms it, and before its abort handler is a signature. */
+	/* The instruction before a sequence arms it, and that before its abort handler is a
+	 * signature. */
 	if ((code_scan_flags(scan, instruction->address) |
 	     code_scan_flags(scan, instruction->address + instruction->size)) &
 	    BYTE_RESTARTABLE)
@@ -42,7 +43,7 @@ static bool leads_into(const PatchUnit *unit, const CodeScan *scan, uint64_t sta
 	return false;
 }
 
-/* Truncating would keep the memory of all the others. */
+/* Keeps the first `count` instructions, in a new array: truncating would not free any memory. */
 static void keep_insns(PatchUnit *unit, const CodeScan *scan, uint32_t count, uint64_t least_end)
 {
 	GArray *kept = g_array_sized_new(FALSE, FALSE, sizeof(PatchInsn), count);
@@ -76,7 +77,7 @@ bool jump_sites_divert_first_call(PatchUnit *unit, const CodeScan *scan)
 	return false;
 }
 
-/* Copying more than must be moved often reaches a way out, which saves the jump back. */
+/* Moving more instructions than needed often reaches a jump or return, and saves the jump back. */
 static uint32_t extend_moved_insns(const PatchUnit *unit, const CodeScan *scan, uint32_t count)
 {
 	for (; count < MIN(unit->insns->len, ENTRY_INSNS_MAX); count++) {
@@ -117,7 +118,7 @@ const char *jump_sites_move_entry(PatchUnit *unit, const CodeScan *scan)
 typedef struct {
 	PatchUnit *unit;
 	const CodeScan *scan;
-	bool *taken; /* by byte from the start */
+	bool *taken; /* which bytes of the unit are in use */
 	bool counts_lines, moves_calls;
 } SiteLayout;
 
@@ -131,7 +132,8 @@ static void take(const SiteLayout *layout, uint64_t address, size_t size)
 	memset(taken_at(layout, address), true, size);
 }
 
-/* Up to five bytes from an entry, to the next one or to an instruction that stays. */
+/* The room for a jump at an entry: up to five bytes, ending at the next entry or at an instruction
+ * that stays, which is then the `obstacle`. */
 static uint64_t measure_room(const PatchUnit *unit, uint32_t first, PatchInsn **obstacle)
 {
 	uint64_t start = insn_at(unit, first)->decoded.address;
@@ -153,7 +155,8 @@ static uint64_t measure_room(const PatchUnit *unit, uint32_t first, PatchInsn **
 	return MIN(unit->room_end - start, NEAR_JUMP_BYTES);
 }
 
-/* Whether an entry may do without a jump: its instruction leads straight to the next entry. */
+/* Whether an entry needs no jump, since its instruction halts or leads straight to the next
+ * entry. */
 static bool may_stay(const SiteLayout *layout, uint32_t index)
 {
 	const PatchUnit *unit = layout->unit;
@@ -169,8 +172,8 @@ static bool may_stay(const SiteLayout *layout, uint32_t index)
 	        (insn->decoded.flow == FLOW_PLAIN && !is_last && insn[1].flags & INSN_ENTRY));
 }
 
-/* Whether only its function's own indirect jumps lead to an entry, whose instruction can be run
- * where it is all the same. */
+/* Whether only the function's own indirect jumps lead to an entry. Their copies can then check for
+ * its address, so it needs no jump. */
 static bool may_be_redirected(const SiteLayout *layout, uint32_t index)
 {
 	const PatchUnit *unit = layout->unit;
@@ -204,7 +207,7 @@ static bool place_site(const SiteLayout *layout, uint32_t index)
 	return true;
 }
 
-/* The lowest that is in reach, which leaves the most for the sites after it. */
+/* Takes the lowest free bytes in reach, which leaves the most for later sites. */
 static bool place_island(const SiteLayout *layout, JumpSite *site)
 {
 	const PatchUnit *unit = layout->unit;

@@ -100,7 +100,8 @@ static void add_to_line(LineGraph *graph, const char *file, uint32_t number, uin
 		g_array_append_val(line->blocks, block);
 }
 
-/* Returns the block of each step, having put each block on the function's own lines that it has. */
+/* Returns the basic block of each instruction, and lists each block under its source lines. Inlined
+ * code counts on the line of its call. */
 static uint32_t *add_blocks(LineGraph *graph, const PatchUnit *unit, const Outline *outline)
 {
 	uint32_t *blocks = g_new(uint32_t, unit->insns->len), next_span = 0;
@@ -159,17 +160,17 @@ void line_graph_add(LineGraph *graph, PatchUnit *unit, const Outline *outline,
 	}
 }
 
-/* One line's part of the graph. */
+/* The search for loops within one line. */
 typedef struct {
 	const LineGraph *graph;
-	int64_t *left;   /* by edge: what no loop has accounted for; 0 if it is from another line */
+	int64_t *left;   /* by edge: its count less that of the loops found; 0 if from another line */
 	uint32_t *stamp; /* by block: 1 + the last line that had it */
 	uint32_t *seen;  /* by block: the last search that came to it */
 	uint32_t search;
 } LoopSearch;
 
-/* Goes back from `block` to `goal` along edges with a count left, and takes the least count, at
- * most `most`, off each of them. Returns that, or 0 if there is no such way. */
+/* Searches backwards from `block` to `goal` along edges with a count left. Subtracts the path's
+ * least count, at most `most`, from each of its edges and returns it; 0 if there is no path. */
 static int64_t cancel_loop(LoopSearch *loops, uint32_t block, uint32_t goal, int64_t most)
 {
 	loops->seen[block] = loops->search;

@@ -1,6 +1,5 @@
-/* Visits to source lines, from counts of the edges between basic blocks. As in gcov, a line is
- * visited when control comes to it from another line, and again for each turn of a loop within it.
- */
+/* Derives visits to source lines from counts of the edges between basic blocks. As in gcov, a line
+ * is visited when control comes from another line, and on each iteration of a loop within it. */
 #pragma once
 
 #include "probe/plan/patch_unit.h"
@@ -17,8 +16,8 @@ typedef struct LineGraph LineGraph;
 LineGraph *line_graph_new(void);
 void line_graph_free(LineGraph *graph);
 
-/* Gives the steps of a whole unit their cells, from `first_cell` plus the graph's count on. With
- * `declared`, the unit is the function's head, and its entry visits the line of its name. */
+/* Gives cells to the instructions of a whole unit, from `first_cell` + line_graph_cells() on. With
+ * `declared`, the unit has the function's entry, which visits the line of the declaration. */
 void line_graph_add(LineGraph *graph, PatchUnit *unit, const Outline *outline,
                     const SymbolFrame *declared, uint32_t first_cell);
 

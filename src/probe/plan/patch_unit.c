@@ -23,7 +23,8 @@ static bool decode_insns(PatchUnit *unit, Code code)
 	return at == size && size > 0;
 }
 
-/* A jump to the start is a loop, unless the function has given up its frame to call itself. */
+/* A jump to the start is a loop, unless the function has popped its frame for a recursive tail
+ * call. */
 static bool jumps_within(const PatchUnit *unit, uint32_t index)
 {
 	const Instruction *jump = &insn_at(unit, index)->decoded;
@@ -38,7 +39,7 @@ static bool jumps_within(const PatchUnit *unit, uint32_t index)
 	return true;
 }
 
-/* A jump can skip a prefix, and so lead into an instruction. */
+/* Marks entries and leaders. A jump can skip a prefix, and so lead into an instruction. */
 static void mark_targets(PatchUnit *unit, const CodeScan *scan)
 {
 	for (uint32_t i = 0; i < unit->insns->len; i++) {
@@ -61,7 +62,7 @@ static void mark_targets(PatchUnit *unit, const CodeScan *scan)
 	}
 }
 
-/* Code that nothing is known to lead to must have a way in that is not known. */
+/* Code that nothing is known to lead to, unless it is padding, must have an unknown entry. */
 static void mark_unreached(PatchUnit *unit)
 {
 	bool reached = false;
@@ -75,7 +76,7 @@ static void mark_unreached(PatchUnit *unit)
 	}
 }
 
-/* In doubt an indirect jump stays within its function: the call is then untimed, not mistimed. */
+/* In doubt, an indirect jump counts as no exit: the call then goes untimed rather than mistimed. */
 static void mark_exits(PatchUnit *unit, const CodeScan *scan, const Code *code)
 {
 	unsigned inside = 0;

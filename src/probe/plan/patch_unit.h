@@ -1,9 +1,10 @@
-/* One range of code that a probe takes over, and the jumps that lead from it to its copy.
+/* A unit is one contiguous range of code that a probe takes over. Its instructions are copied into
+ * a stub, and jumps in the original lead there.
  *
- * To count calls, it is mostly enough to divert a first call, or to move the first instructions.
- * Else the whole range is moved, but for its calls: those stay, so return addresses are the
- * original ones. Every place at which control can come into the original then gets a jump to the
- * copy. */
+ * To count calls, it is mostly enough to divert the first call, or to move the first instructions.
+ * Otherwise the whole range is moved, except its calls: those stay, so return addresses are the
+ * original ones. Every entry, a place where control can come into the original, then gets a jump to
+ * the copy. */
 #pragma once
 
 #include "probe/plan/code_scan.h"
@@ -11,13 +12,15 @@
 enum {
 	INSN_ENTRY = 1 << 0,           /* control can come here from outside the copy */
 	INSN_LEADER = 1 << 1,          /* a jump in the range leads here */
-	INSN_PADDING = 1 << 2,         /* padding */
-	INSN_STAYS = 1 << 3,           /* it is run where it is */
+	INSN_PADDING = 1 << 2,         /* no control reaches it */
+	INSN_STAYS = 1 << 3,           /* it runs in place, not in the copy */
 	INSN_EXITS = 1 << 4,           /* it returns, or jumps to another function */
-	INSN_EXITS_TO_HOOKED = 1 << 5, /* and that one has hooks */
+	INSN_EXITS_TO_HOOKED = 1 << 5, /* with INSN_EXITS: to a function that has exit hooks */
 	INSN_JUMPS_WITHIN = 1 << 6,    /* it is a direct jump that stays in the copy */
 	INSN_REDIRECTED =
-	    1 << 7, /* a case with no room for a jump, so indirect jumps look out for it */
+	    /* a switch case with no room for a jump: the copied indirect jumps check for its address
+	     * instead */
+	1 << 7,
 };
 
 #define NO_CELL UINT32_MAX
@@ -25,15 +28,16 @@ enum {
 typedef struct {
 	Instruction decoded;
 	uint32_t flags;
-	/* The cells that count how often it is reached from outside the copy and from the instruction
-	 * before it, and how often it jumps. */
+	/* For TASK_LINES, the cells that count arrivals from outside the copy, arrivals from the
+	 * instruction before, and jumps taken. */
 	uint32_t entry_cell, fall_cell, jump_cell;
-	/* Offsets in the area, set as it is written: where a jump from the original lands, where one
-	 * from the copy does, and the instruction's own copy. */
+	/* Offsets in the area, set by emit_area(): where a jump from the original lands, where a jump
+	 * within the copy lands, and where the instruction's own copy starts. */
 	uint32_t entry_at, label_at, copy_at;
 } PatchInsn;
 
-/* Where there are under five bytes, a short jump leads to an island that has the long one. */
+/* Where a jump to the stub is written. With under five bytes of room, that is a short jump to an
+ * island: unused bytes nearby that hold the long jump. */
 typedef struct {
 	uint64_t address;
 	uint64_t island; /* or 0 */
@@ -41,30 +45,31 @@ typedef struct {
 } JumpSite;
 
 typedef enum {
-	FORM_FIRST_CALL, /* nothing moves: the call that the entry leads straight to goes by the hook */
+	FORM_FIRST_CALL, /* nothing moves: the call that the entry leads straight to is diverted */
 	FORM_ENTRY,      /* the first instructions move */
 	FORM_WHOLE,
 } UnitForm;
 
 typedef struct {
 	Extent range;
-	GBytes *code; /* from its start: all that is moved or may be overwritten */
+	GBytes *code; /* the original bytes, as far as any is moved or may be overwritten */
 	GArray *insns, *sites;
 	UnitForm form;
 
-	uint32_t entry_hook; /* for its first instruction, with a cell of the plan; 0 for none */
+	uint32_t entry_hook; /* the hook word, with a cell numbered within the plan; 0 for none */
 	bool has_exit_hooks;
-	bool reads_cpu_flags; /* from its caller, as only hand-written code does */
+	bool reads_cpu_flags; /* as its caller left them, which only hand-written code does */
 	struct Probe *probe;  /* whose figures need it; may be NULL */
 
-	/* Private. */
+	/* For jump_sites.c. */
 	bool has_misaligned_jump, has_unknown_jump;
-	uint64_t room_end;
+	uint64_t room_end; /* the end of the range, and of any padding after it */
 } PatchUnit;
 
 #define insn_at(unit, index) (&g_array_index((unit)->insns, PatchInsn, index))
 
-/* Decodes the range and finds the ways into it. Sets `made` also on failure. */
+/* Decodes the range and finds its entries and exits. Returns why that failed, as a static text, or
+ * NULL. Sets `made` in either case. */
 const char *patch_unit_read(const CodeScan *scan, Extent range, PatchUnit **made);
 void patch_unit_free(PatchUnit *unit);
 

@@ -1,4 +1,4 @@
-/* The probes of one module, wherever it is loaded: what was asked for, and the code to do it. */
+/* A module's probes and the units that carry them out, independent of where it is loaded. */
 #pragma once
 
 #include "probe/plan/lines.h"
@@ -9,8 +9,8 @@ typedef struct {
 	GPtrArray *probes;
 	GPtrArray *units;    /* by address */
 	GPtrArray *by_cell;  /* the Probe of each cell */
-	bool has_load_hook;  /* it is the dynamic loader, and tells of new libraries */
-	bool has_unwinder;   /* with a hook, which the other modules' stubs need */
+	bool has_load_hook;  /* it is the dynamic loader, hooked to report new libraries */
+	bool has_unwinder;   /* it has _Unwind_Find_FDE, whose hook all modules' stubs need */
 	bool locks_memory;   /* it may call mlockall */
 	bool may_load_code;  /* it may load libraries or run other programs */
 	const char *refusal; /* why the module can have no probe at all, or NULL */

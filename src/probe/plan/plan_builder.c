@@ -12,14 +12,15 @@
 
 #define LOADER_HOOK "_dl_debug_state"
 
-/* Makes one probe for all the aliases from `first` on that are asked for. Returns their end. */
+/* Makes one probe for the function at `first`, with the tasks of all its aliases. Returns the end
+ * of the aliases. */
 static const ListedFunction *choose(PlanBuilder *builder, const ProbeChooser *chooser,
                                     const ListedFunction *first, const ListedFunction *end,
                                     GPtrArray *chosen)
 {
 	Plan *plan = builder->plan;
 	const ListedFunction *named = NULL, *alias = first;
-	uint32_t tasks = 0, hidden_tasks = 0; /* the second need no probe of their own */
+	uint32_t tasks = 0, hidden_tasks = 0; /* hidden tasks get a hook, but no Probe */
 	Role role = ROLE_NONE;
 	bool is_internal = builder->exported &&
 	                   !g_hash_table_contains(builder->exported, GSIZE_TO_POINTER(first->start));
@@ -88,7 +89,8 @@ static int by_start(const void *left, const void *right)
 	                      &(*(PatchUnit *const *)right)->range);
 }
 
-/* Hand-written code can have one function inside another. */
+/* Drops units that overlap an earlier one: hand-written code can have one function inside
+ * another. */
 static void drop_overlaps(Plan *plan)
 {
 	uint64_t end = 0;
@@ -153,8 +155,8 @@ static GHashTable *find_exported(const Module *module)
 	return addresses;
 }
 
-/* Notes which functions of interest it uses. Returns false if it has no dynamic table, and so has
- * its own C library. */
+/* Sets the plan's flags that follow from the module's imports. False if the module has no dynamic
+ * symbols, and so has its own C library. */
 static bool read_imports(Plan *plan)
 {
 	static const char *const loaders[] = { "dlopen", "dlmopen", "exec", "fexecve", "syscall" };

@@ -13,8 +13,8 @@ struct Planner {
 	GThreadPool *thread;
 	GAsyncQueue *results;
 	GPtrArray *plans;
-	GHashTable *current; /* by Module */
-	char **name_filter;  /* that are sought; NULL for all names */
+	GHashTable *current; /* Module to its Plan, unless that is retired */
+	char **name_filter;  /* words, one of which a wanted name has; NULL for all names */
 	const Module *_Atomic current_module;
 };
 

@@ -1,4 +1,4 @@
-/* What probes are asked to do, and what they have found. */
+/* The batches in which the probes' results reach the recording. */
 #pragma once
 
 #include "probe/plan/probe.h"
@@ -6,11 +6,11 @@
 typedef struct {
 	bool is_on, tracks_frees;
 	int64_t interval; /* the mean bytes between recorded stacks; 0 for all */
-	bool adapts;      /* it is less at first, and 0 if frees are tracked */
+	bool adapts;      /* the interval starts smaller, and at 0 if frees are tracked */
 } HeapOptions;
 
 typedef struct {
-	const Module *module; /* with the address, its probe */
+	const Module *module; /* with `address`, identifies the probe */
 	uint64_t address;
 	int64_t time_ns; /* CLOCK_MONOTONIC */
 	int64_t duration_ns;
@@ -22,19 +22,19 @@ typedef struct {
 	int64_t time_ns; /* CLOCK_MONOTONIC */
 	uint64_t address;
 	int64_t size;
-	double blocks;    /* that its stack stands for; 0 if it has none */
-	uint32_t capture; /* that has the stack, in the batch that comes with the readings */
+	double blocks;    /* how many blocks its stack stands for; 0 if it has no stack */
+	uint32_t capture; /* the stack's index in the batch that comes with the readings */
 	pid_t pid;
 	uint16_t slot;   /* tells the process's threads apart */
 	uint16_t kind;   /* a HeapKind */
-	uint16_t header; /* a wrapper's bytes before the block, which may be freed by their address */
+	uint16_t header; /* bytes that a wrapper put before the block; it may free from there */
 } HeapEvent;
 
 enum { ALLOCATION_CLASSES = 64 };
 
 typedef struct {
-	GArray *probes; /* ProbeReading, of those that have news */
-	GArray *spans;
+	GArray *probes; /* ProbeReading, of the probes that have changed */
+	GArray *spans;  /* ProbeSpan: slow calls and frames */
 	GPtrArray *notes;
 	int64_t lost_spans;
 	int64_t cost_ps; /* of a timed call; 0 if nothing is timed */
@@ -48,7 +48,7 @@ typedef struct {
 Readings *readings_new(void);
 void readings_free(Readings *readings);
 
-/* Add a note for the profile. The second is for allocations or frees that were not seen. */
+/* These add a note to the profile. The second is for allocations or frees that were not seen. */
 G_GNUC_PRINTF(2, 3) void readings_note(Readings *readings, const char *format, ...);
 #define readings_note_gap(readings, ...)                                                           \
 	(readings_note(readings, __VA_ARGS__), (readings)->heap_gaps++)

@@ -49,7 +49,7 @@ static bool has_symbol(ElfSymbols table, const char *wanted, bool is_defined)
 	return false;
 }
 
-/* One that is linked into a module asks the loader for the unwind tables. */
+/* An unwinder must ask the loader for unwind tables, so the imports rule out most modules. */
 bool safety_hooks_has_unwinder(const Module *module)
 {
 	const ElfFile *file = module->elf;

@@ -1,12 +1,13 @@
-/* The functions that get a hook only so that the other probes do no harm: the C library's wrappers
- * of some system calls, and the unwinder's search for a frame's rules. */
+/* Recognises the functions that get a hook only so that the other probes do no harm: the C
+ * library's wrappers of some system calls, and the unwinder's search for an FDE. */
 #pragma once
 
 #include "agent/role.h"
 #include "module/module.h"
 #include "symbols/base/function_list.h"
 
-/* ROLE_NONE unless one of `tasks` watches the function; else narrows them to those that do. */
+/* ROLE_NONE unless one of `tasks` hooks the function; otherwise narrows `tasks` to those that
+ * do. */
 Role safety_hooks_role(const ListedFunction *function, uint32_t *tasks);
 
 /* Whether the module has an unwinder of its own. Quicker than listing its functions. */

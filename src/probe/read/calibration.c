@@ -19,7 +19,7 @@ static uint64_t ticks_now(void)
 	return __builtin_ia32_rdtsc();
 }
 
-/* The reading that was disturbed least. */
+/* Of several tries, takes the one that was disturbed least. */
 Instant instant_now(void)
 {
 	uint64_t least = UINT64_MAX;
@@ -46,7 +46,7 @@ int64_t instant_time_of(Instant now, uint64_t ticks, int64_t scale)
 
 typedef void Function(void);
 
-/* The runtime, and after it an empty function without hooks and one with them. */
+/* Writes the agent to `code`, and after it two empty functions: one bare, one with timing hooks. */
 static bool load_code(uint8_t *code, const ThreadTable *table, Function *functions[2])
 {
 	uint64_t address = (uintptr_t)code, hook = 0;
@@ -67,7 +67,7 @@ static bool load_code(uint8_t *code, const ThreadTable *table, Function *functio
 	return mprotect(code, CODE_BYTES, PROT_READ | PROT_EXEC) == 0;
 }
 
-/* Called through a pointer that has no type information for a sanitizer to check. */
+/* The generated function has no type information for UBSan to check. */
 __attribute__((no_sanitize("undefined"))) static uint64_t time_calls(Function *function)
 {
 	uint64_t began = ticks_now();

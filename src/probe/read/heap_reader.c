@@ -45,7 +45,7 @@ HeapReader *heap_reader_new(ShmMapping *memory, const HeapOptions *options, int6
 	return reader;
 }
 
-/* The thread is put back into its call, so that the stack ends at the line that makes it. */
+/* The PC is moved back into the call instruction, so that the stack ends at the caller's line. */
 static Snapshot *make_snapshot(const HeapStack *stack, RingPlace bytes)
 {
 	static const int numbers[HEAP_SAVED_REGISTERS] = { 15, 14, 13, 12, 3, REGISTER_FP };
@@ -67,7 +67,7 @@ static void add_stack(HeapReader *reader, Session *session, RingPlace place, siz
                       HeapEvent *event)
 {
 	HeapStack stack = *(const HeapStack *)((const HeapRecord *)ring_at(place) + 1);
-	/* Two threads have one pointer from when the first ends until we hear of that. */
+	/* A new thread can reuse a dead one's pointer before we hear of the exit, so ask by time. */
 	pid_t owner =
 	    hooks_recall_thread(session, event->pid, stack.key, event->time_ns, &(int64_t){ 0 });
 	pid_t tid = hooks_find_thread(session, event->pid, owner ? owner : reader->last_tid, stack.key,
@@ -83,7 +83,7 @@ static void add_stack(HeapReader *reader, Session *session, RingPlace place, siz
 	event->blocks = (double)stack.weight / (double)MAX(event->size, 1);
 }
 
-/* Returns its length, or 0 if it is unfinished or makes no sense. */
+/* Returns the record's length, or 0 if it is unfinished or corrupt. */
 static uint32_t take_record(HeapReader *reader, Session *session, uint64_t position, Instant now,
                             Readings *readings)
 {
@@ -114,8 +114,8 @@ static uint32_t take_record(HeapReader *reader, Session *session, uint64_t posit
 	return record.length;
 }
 
-/* A thread that was preempted in mid-record must not hold up the records of one that is ending.
- * No later record can depend on an unfinished one, whose call has not returned. */
+/* Reads past an unfinished record, so that a writer that was preempted does not hold up the records
+ * of an exiting thread. No later record can depend on it, since its call has not returned. */
 static void take_out_of_order(HeapReader *reader, Session *session, uint64_t end,
                               Readings *readings)
 {

@@ -1,4 +1,4 @@
-/* Our side of a board's allocations: empties the ring, and tells threads where their stacks end. */
+/* Reads allocations from the shared memory, and tells threads the bounds of their stacks. */
 #pragma once
 
 #include "probe/plan/reading.h"
@@ -7,7 +7,7 @@
 
 typedef struct HeapReader HeapReader;
 
-/* Switches the recording of allocations on. `scale` is the board's. */
+/* Switches the recording of allocations on. `scale` is as in Shm. Free it with g_free(). */
 HeapReader *heap_reader_new(ShmMapping *memory, const HeapOptions *options, int64_t scale);
 
 typedef enum {
@@ -16,7 +16,8 @@ typedef enum {
 	DRAIN_LAST, /* nobody writes any more, so go past records that were never finished */
 } DrainLimit;
 
-/* Moves records to `readings`, and their stacks to the batch. Returns whether there were many. */
+/* Moves records to `readings`, and their stacks to the batch. Returns whether to call again
+ * soon. */
 bool heap_reader_drain(HeapReader *reader, Session *session, DrainLimit limit, Readings *readings);
 
 /* Adds what the totals have gained since the last call. */
@@ -24,8 +25,8 @@ void heap_reader_collect(HeapReader *reader, Readings *readings);
 
 RingReader *heap_reader_ring(HeapReader *reader);
 
-/* Answers REQUEST_BOUNDS. */
+/* Answers SHM_REQUEST_BOUNDS. */
 void heap_reader_give_bounds(HeapReader *reader, Session *session);
 
-/* For when the thread with this pointer has exited; the next one's stack may be another. */
+/* Call when a thread has exited: the next one with this pointer may have another stack. */
 void heap_reader_forget_bounds(HeapReader *reader, pid_t pid, uint64_t thread_pointer);

@@ -6,7 +6,7 @@ static bool may_grow(const RingReader *reader)
 	       reader->buffers[reader->count - 1].size * RING_GROWTH <= reader->full_size;
 }
 
-/* Writers go over to it at the position that they have reached. */
+/* Writers switch to the new buffer at the position that they have reached. */
 static void add_buffer(RingReader *reader, uint64_t size)
 {
 	ShmRing *ring = reader->ring;

@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A private page lies before the board. It holds the board's link in the lifeline, which must be at
- * a fixed distance from the futex, and out of the target's reach. */
+/* A private page lies before the shared memory. It holds the link in the robust list, which must be
+ * at a fixed distance from the futex, and out of the target's reach. */
 enum { LINK_BYTES = 4096 };
 
 G_STATIC_ASSERT(SHM_TRACER_MASK == FUTEX_TID_MASK && sizeof(Shm) % BLOCK_ALIGNMENT == 0);
@@ -42,7 +42,7 @@ static void lifeline_remove(Lifeline *lifeline, Shm *shm)
 	before->next = link_of(shm)->next;
 }
 
-/* Sealed, so that the target cannot take the pages from under us. */
+/* The file is sealed: if the target could shrink it, our reads would raise SIGBUS. */
 static Shm *map_shm(int fd, Lifeline *lifeline)
 {
 	char *start = mmap(NULL, LINK_BYTES + SHM_BYTES_MAX, PROT_NONE,

@@ -1,4 +1,4 @@
-/* Our own mapping of a board's file, and the blocks that have been found in it. */
+/* cgattach's own mapping of the shared memory, and the blocks that have been found in it. */
 #pragma once
 
 #include <glib.h>
@@ -12,9 +12,9 @@ static inline uint64_t whole_pages(uint64_t bytes)
 	return (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
 }
 
-/* Has the kernel clear the `tracer` of some boards when our tracing thread ends, also by SIGKILL.
- * It is the thread's list of robust futexes, so that thread must use no robust mutex. All zero at
- * first, it must outlive the thread and the boards. */
+/* The tracer thread's list of robust futexes, through which the kernel clears each Shm's `tracer`
+ * when that thread ends, even by SIGKILL. So the thread must use no robust mutex. It starts all
+ * zero, and must outlive the thread and the mappings. */
 typedef struct {
 	struct robust_list_head head;
 } Lifeline;
@@ -26,7 +26,8 @@ typedef struct {
 
 typedef struct {
 	Shm *shm; /* all SHM_BYTES_MAX of it */
-	/* As of the last scan. Their contents are untrusted, and their pointers are not ours. */
+	/* The blocks as of the last scan. Their contents are untrusted, and hold the target's
+	 * pointers. */
 	GPtrArray *threads, *timers;
 	GArray *cell_blocks;
 
@@ -35,14 +36,14 @@ typedef struct {
 	Lifeline *lifeline;
 } ShmMapping;
 
-/* Takes over `fd`, an empty memory file that can be sealed. The caller becomes its `tracer`. */
+/* Takes over `fd`, an empty memory file that can be sealed. The calling thread becomes `tracer`. */
 ShmMapping *shm_mapping_new(int fd, Lifeline *lifeline, GError **error);
 
-/* Turns the runtime off, in any process that still has it. */
+/* Also turns the agent off, in any process that still maps the memory. */
 void shm_mapping_free(ShmMapping *memory);
 
-/* Returns the offset of the new block's contents; 0 if the board is full. */
+/* Returns the offset of the new block's contents; 0 if the shared memory is full. */
 uint64_t shm_mapping_add(ShmMapping *memory, BlockKind kind, uint64_t number, uint64_t bytes);
 
-/* Lists the blocks that are new. */
+/* Adds the blocks that are new to the lists. */
 void shm_mapping_scan(ShmMapping *memory);

@@ -7,8 +7,8 @@
 /* A target waits this long, once, for a cgattach that has been stopped. */
 enum { WAIT_BUDGET_MS = 500 };
 
-/* Of a count or a time: 52 days, in nanoseconds. A stray write by the target must not overflow our
- * sums, or give the profile a number that its readers refuse. */
+/* The limit of a count or a time (52 days in nanoseconds). A stray write by the target must not
+ * overflow our sums, or give the profile a number that its readers refuse. */
 #define FIGURE_MAX (INT64_C(1) << 52)
 
 /* In one reading: more would be a flood, not a list of slow calls. */
@@ -19,7 +19,7 @@ typedef struct {
 	uint64_t count;
 } CellState;
 
-/* A plan's cells. */
+/* The cells that are assigned to a plan. */
 typedef struct {
 	uint32_t first, count;
 	uint64_t single_thread_offset; /* or 0 */
@@ -166,7 +166,7 @@ static void add_count(Probe *probe, uint32_t number, int64_t count, Period perio
 	probe->has_changed = true;
 }
 
-/* Over all the copies of each cell in use. */
+/* The total of each cell in use, over its per-thread, common and single-thread copies. */
 static uint64_t *sum_cells(const ShmReader *reader)
 {
 	const GArray *blocks = reader->memory->cell_blocks;
@@ -284,7 +284,7 @@ void shm_reader_note_untimed(ShmReader *reader, Readings *readings)
 		              THREADS_MAX);
 }
 
-enum { CLOCK_ERROR_PARTS = 1000 }; /* ticks become times to better than one part in this many */
+enum { CLOCK_ERROR_PARTS = 1000 }; /* the TSC's rate is known to one part in this many */
 
 static void add_span(ShmReader *reader, const Session *session, const SpanEvent *event, Instant now,
                      Readings *readings)
@@ -300,7 +300,8 @@ static void add_span(ShmReader *reader, const Session *session, const SpanEvent 
 	pid_t tid =
 	    hooks_recall_thread(session, event->pid, event->key, began_ns + duration_ns, &born_ns);
 
-	/* A thread that gets a dead one's slot would end that one's last frame. */
+	/* A thread that inherits a dead thread's slot ends that thread's last frame, which is no real
+	 * one. */
 	if (event->hook & HOOK_FRAME && began_ns + duration_ns / CLOCK_ERROR_PARTS < born_ns)
 		return;
 	reader->last_tid =

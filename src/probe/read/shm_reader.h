@@ -1,5 +1,6 @@
-/* Our side of a board: hands out its cells, and adds what is new in it to the probes. A process
- * shares one with the children that it forks. Reference-counted. */
+/* Reads the shared memory: assigns its cells to plans, and adds new counts and times to their
+ * probes. A process shares one reader with the children that it forks, so it is
+ * reference-counted. */
 #pragma once
 
 #include "probe/plan/plan.h"
@@ -13,7 +14,7 @@ typedef struct {
 	Gate gate;
 	HeapOptions heap;
 	bool keeps_times; /* of calls or frames */
-	bool needs_room;  /* for times or allocations, even if no such probe is in yet */
+	bool needs_room;  /* times or allocations are wanted, even if no such probe is in yet */
 	bool is_broad;    /* there may be very many probes */
 } ShmSettings;
 
@@ -26,11 +27,11 @@ typedef struct {
 	RingReader events; /* without buffers unless times are kept */
 	Calibration calibration;
 	GPtrArray *by_cell;      /* the Probe of each cell in use */
-	GArray *cells;           /* of those: the number in its plan, and the count last seen */
-	GHashTable *cell_ranges; /* by Plan */
-	GPtrArray *timers;       /* as last seen */
+	GArray *cells;           /* CellState, of the same cells */
+	GHashTable *cell_ranges; /* Plan to CellRange */
+	GPtrArray *timers;       /* a copy of each Timer, as last seen */
 	uint64_t events_read, events_lost;
-	uint32_t untimed; /* the bits that have been told of */
+	uint32_t untimed; /* the UNTIMED_ bits that have a note already */
 	pid_t last_tid;
 } ShmReader;
 
@@ -39,11 +40,11 @@ ShmReader *shm_reader_new(int fd, const ShmSettings *settings, GError **error);
 ShmReader *shm_reader_ref(ShmReader *reader);
 void shm_reader_unref(ShmReader *reader);
 
-/* The board's number for a plan's first cell. False if there is no room. */
+/* Assigns cells to a plan, once, and gives the number of the first. False if there is no room. */
 bool shm_reader_grant(ShmReader *reader, const Plan *plan, uint32_t *first_cell);
 
-/* For a granted plan: the offset of the whole pages in which a process with one thread counts. 0 if
- * there is no room. */
+/* For a plan that has cells: the offset of whole pages with one more copy of them, in which a
+ * single-threaded process counts. 0 if there is no room. */
 uint64_t shm_reader_solo_cells(ShmReader *reader, const Plan *plan);
 
 /* Enlarges the rings that are full. */
@@ -52,16 +53,16 @@ void shm_reader_serve_rings(ShmReader *reader);
 /* For a view that cannot grow: keeps the rings from taking the room that timers need. */
 void shm_reader_fit_rings(ShmReader *reader, uint64_t view_size);
 
-/* Tells the target that requests will be answered for a while yet. */
+/* Lets the target's threads wait another half second for answers to their requests. */
 void shm_reader_renew_wait_budget(const ShmReader *reader);
 
-/* Tells it that they never will again, and that its allocations no longer count. */
+/* Tells the agent that no more requests will be answered, and that allocations no longer count. */
 void shm_reader_close(const ShmReader *reader);
 
-/* When calls were made: outside the recording, while it sampled, or in a gap in the sampling. */
+/* When calls were made: outside the recording, during sampling, or in a gap in the sampling. */
 typedef enum { PERIOD_OUTSIDE, PERIOD_SAMPLED, PERIOD_GAP } Period;
 
-/* Adds the counts and times since the last call to their probes, unless they are from outside. */
+/* Adds the counts and times since the last call to their probes; PERIOD_OUTSIDE drops them. */
 void shm_reader_collect(ShmReader *reader, Period period);
 
 /* Adds a note for each new reason why calls go untimed. */

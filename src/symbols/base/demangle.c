@@ -22,7 +22,7 @@ size_t symbol_base_length(const char *symbol)
 {
 	size_t length = *symbol ? 1 + strcspn(symbol + 1, "@") : 0;
 
-	/* Suffixes pile up, each a word that numbers may follow. A number alone is no such mark. */
+	/* Suffixes pile up, each a known word and perhaps numbers. A number alone is no suffix. */
 	for (size_t end = length;;) {
 		const char *dot = memrchr(symbol, '.', end);
 		if (!dot || dot == symbol)
@@ -61,8 +61,7 @@ char *symbol_demangle(const char *symbol)
 }
 
 /* All the words of three letters or more that the C++ demangler adds by itself. Any other word in a
- * name is copied from the symbol. tests/symbols/symbols_test.c holds this against the C++ library.
- */
+ * name is copied from the symbol. symbols_test.c checks the list against libstdc++. */
 static const char demangler_words[] =
     "Class JArray TLS VTT _Complex _Float _Imaginary __float __int __vector _Accum _Fract _Sat abi "
     "alias alignof allocator anonymous arg auto basic_iostream basic_istream basic_ostream "

@@ -11,9 +11,9 @@ size_t symbol_base_length(const char *symbol);
 /* The C++, Rust, D or Fortran name behind `symbol`, or NULL if it is not mangled. */
 char *symbol_demangle(const char *symbol);
 
-/* For finding names without demangling all. A key is a part of `word` that a C++ symbol contains
- * whenever its demangled name contains the word. NULL if the word has none. Free it. */
+/* For finding names without demangling them all. A key is a part of `word` that a C++ symbol
+ * contains whenever its demangled name contains the word. NULL if the word has none. Free it. */
 char *symbol_search_key(const char *word);
 
-/* False only if the name behind `symbol` has none of the words that `keys` are of. */
+/* False only if the demangled `symbol` cannot contain any of the words that `keys` came from. */
 bool symbol_may_have_key(const char *symbol, char *const *keys);

@@ -6,7 +6,7 @@
 
 typedef enum {
 	LISTED_WHOLE,    /* clones too, such as f.isra.0, whose calls are the function's */
-	LISTED_PIECE,    /* f.part.0: it is called, but by f or by an inlined head of f */
+	LISTED_PIECE,    /* f.part.0: called only by f, or by an inlined copy of f's start */
 	LISTED_COLD,     /* f.cold: it is only jumped to */
 	LISTED_INDIRECT, /* an ifunc, at its resolver */
 	LISTED_LABEL,    /* not declared as a function */

@@ -1,12 +1,13 @@
-/* What a disassembly needs to know about a piece of code: its lines, and what it leads to. */
+/* The source lines and inlined calls of a piece of code, and names for the addresses that it refers
+ * to. Disassemblies and line counts need these. */
 #pragma once
 
 #include <glib.h>
 
 #include "symbols/base/symbol.h"
 
-/* Names and files are positions in an outline's lists, where 0 is "". Calls are numbered from 1,
- * and 0 stands for the real function. */
+/* An inlined call. Names and files are indices into the outline's lists, where 0 is "". Calls are
+ * numbered from 1, and 0 stands for the real function. */
 typedef struct {
 	uint32_t caller; /* lower than this call's number */
 	uint32_t file, line;
@@ -41,5 +42,5 @@ void outline_add_span(Outline *outline, uint32_t size, const SymbolFrame *frames
 void outline_add_label(Outline *outline, uint64_t start, uint64_t end, const char *name,
                        const char *suffix);
 
-/* Whether every position and number in it is in range. */
+/* Whether every index and call number in the outline is in range. */
 bool outline_is_sound(const Outline *outline);

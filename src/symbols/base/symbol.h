@@ -17,7 +17,7 @@ typedef struct {
 	uint32_t frame_count;      /* at least 1 */
 	uint64_t code_start;       /* the real function's contiguous code around the address; */
 	uint64_t code_end;         /* empty if unknown */
-	bool provisional; /* generated code: it can be named later, or replaced, so ask again */
+	bool provisional;          /* JIT code: it can be named later, or replaced, so ask again */
 } Symbol;
 
 /* What was found for a module, worded for users. */

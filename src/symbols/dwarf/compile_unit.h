@@ -12,7 +12,7 @@ struct CompileUnit {
 	CompileUnit
 	    *skeleton;        /* holds the addresses and lines: the unit itself, unless that is split */
 	UnitList *split;      /* the .dwo file that holds a skeleton's entries, once found; owned */
-	LineTable *lines;     /* use unit_lines */
+	LineTable *lines;     /* use compile_unit_lines() */
 	GArray *functions;    /* a range map to entry offsets; NULL until the unit is searched */
 	CompileUnit *content; /* the unit that those offsets are in; NULL if it is missing */
 	bool content_searched;
@@ -32,7 +32,7 @@ typedef struct {
 	uint64_t offset;
 } DieRef;
 
-/* For hash tables of them. */
+/* For hash tables of DieRefs. */
 guint die_ref_hash(const void *key);
 gboolean die_ref_equal(const void *left, const void *right);
 

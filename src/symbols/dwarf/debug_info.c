@@ -92,7 +92,7 @@ void debug_info_free(DebugInfo *info)
 	g_free(info);
 }
 
-/* Code can belong to a member of a local class, or to a procedure within a procedure. */
+/* Also enters classes and functions: local classes and nested procedures have code too. */
 static bool note_function(const DieCursor *cursor, uint64_t offset, unsigned tag,
                           G_GNUC_UNUSED unsigned depth, void *context)
 {
@@ -121,7 +121,7 @@ static bool note_function(const DieCursor *cursor, uint64_t offset, unsigned tag
 	}
 }
 
-/* False if the walk met damage, in which case what it collected could mislead. */
+/* False if the walk met damage, in which case the visitor's results could mislead. */
 static bool walk_whole(DebugInfo *info, DieRef top, DieVisitor *visit, void *context)
 {
 	DwarfReader *reader = top.unit->list->reader;

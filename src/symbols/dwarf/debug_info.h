@@ -32,8 +32,8 @@ const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames);
  * answer. They come in no order, with repeats, and with some from outside. */
 void debug_info_add_bounds(DebugInfo *info, uint64_t start, uint64_t end, GArray *bounds);
 
-/* Shows `visit` the functions that were inlined somewhere, some more than once, and without the
- * places of their declarations. It stops early after `budget_ms` of processor time. */
+/* Calls `visit` for the functions that were inlined somewhere, some more than once, and without the
+ * places of their declarations. It stops early after `budget_ms` of CPU time. */
 typedef void InlinedVisitor(const FunctionName *function, void *context);
 void debug_info_visit_inlined(DebugInfo *info, unsigned budget_ms, InlinedVisitor *visit,
                               void *context);

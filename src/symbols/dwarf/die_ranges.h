@@ -1,5 +1,5 @@
-/* The code that an entry covers. A split unit's lists mix tables from two files, which libdwarf's
- * versions resolve differently or not at all, so the lists are decoded here. */
+/* The address ranges that a DWARF entry covers. A split unit's range lists mix tables from two
+ * files, which libdwarf's versions resolve differently or not at all, so they are decoded here. */
 #pragma once
 
 #include "symbols/dwarf/compile_unit.h"

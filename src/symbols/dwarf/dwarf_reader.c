@@ -31,9 +31,9 @@ struct DieCursor {
 	Dwarf_Die die;
 };
 
-/* libdwarf's own loader refuses zstd and tightly packed zlib, so it is shown sections from memory.
- * As in ELF, they are numbered from 1. Range lists are kept from it: we read those ourselves, and
- * it frees damaged ones twice. */
+/* libdwarf's own loader refuses zstd and tightly packed zlib, so we give it sections from memory.
+ * As in ELF, they are numbered from 1. It does not get .debug_rnglists: die_ranges.c reads those,
+ * and libdwarf frees damaged ones twice. */
 static GBytes *section_bytes(const DwarfReader *reader, SectionIndex index)
 {
 	bool is_shown = index > 0 && index <= SECTION_COUNT && index - 1 != SECTION_RNGLISTS;
@@ -62,7 +62,7 @@ static int load_section(void *reader, SectionIndex index, Dwarf_Small **data,
 	if (!bytes)
 		return DW_DLV_NO_ENTRY;
 
-	/* It writes only to relocate, which it is given no means to do. */
+	/* libdwarf writes to a section only to relocate it, and has no method for that here. */
 	*data = (Dwarf_Small *)(uintptr_t)g_bytes_get_data(bytes, NULL);
 	return DW_DLV_OK;
 }
@@ -169,7 +169,7 @@ DwarfReader *dwarf_reader_new(const Sections *sections, DwarfReader *supplement)
 {
 	DwarfReader *reader = g_new0(DwarfReader, 1);
 
-	/* Everything is given back as we go. Tracking it as well would take a third of the time. */
+	/* We free everything as we go. Having libdwarf track it too would take a third of the time. */
 	dwarf_set_de_alloc_flag(false);
 	reader->sections = sections;
 	reader->access = (Access){ reader, &methods };

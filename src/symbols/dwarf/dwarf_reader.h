@@ -1,5 +1,5 @@
-/* libdwarf behind plain structures, the same for its 2021 interface and its current one.
- * Strings that it returns live as long as the reader. */
+/* Wraps libdwarf in plain structures, the same for its 2021 interface and its current one. Returned
+ * strings live as long as the reader. */
 #pragma once
 
 #include "symbols/dwarf/sections.h"
@@ -50,7 +50,7 @@ bool dwarf_reader_next_unit(DwarfReader *reader, UnitHeader *unit);
 
 bool dwarf_reader_entry(DwarfReader *reader, uint64_t offset, Die *die);
 
-/* Decoding attributes is the dear part of a walk, so a visitor asks for them. */
+/* Decoding attributes is the expensive part of a walk, so a visitor asks for them. */
 typedef struct DieCursor DieCursor;
 bool die_cursor_has_code(const DieCursor *cursor);
 void die_cursor_read(const DieCursor *cursor, Die *die);

@@ -100,7 +100,7 @@ static GArray *children_of(FunctionNames *names, DieRef parent)
 	return children;
 }
 
-/* Entries have no link to their parent, so this comes down from the root. False at the top. */
+/* Entries have no link to their parent, so this descends from the root. False at the top level. */
 static bool find_scope(FunctionNames *names, DieRef entry, Description *scope)
 {
 	DieRef parent = { entry.unit, entry.unit->header.root.offset };
@@ -150,7 +150,7 @@ static char *qualified_name(FunctionNames *names, const Description *function, c
 	return g_string_free(name, FALSE);
 }
 
-/* Go's names are, and those that gcc makes up, such as main._omp_fn.0. */
+/* Go's names are qualified already, as are those that gcc makes up, such as main._omp_fn.0. */
 static bool is_qualified(const char *name)
 {
 	return name[strcspn(name, ".<")] == '.';

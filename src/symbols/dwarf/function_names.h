@@ -1,4 +1,5 @@
-/* Who an entry's function is. All copies of a function, inlined or not, get the same answer. */
+/* The name and declaration of the function that a DWARF entry belongs to. All copies of a function,
+ * inlined or not, get the same answer. */
 #pragma once
 
 #include "symbols/dwarf/compile_unit.h"
@@ -19,5 +20,5 @@ void function_names_free(FunctionNames *names);
 const FunctionName *function_names_get(FunctionNames *names, DieRef entry);
 
 /* Only the name, which the caller frees, and the symbol: far cheaper, as no line table is read.
- * `seen` is a set of strings that collects mangled names; one that is in it gives no name again. */
+ * `seen` is a set of the mangled names so far; a function that is in it gets no name. */
 FunctionName function_names_get_brief(FunctionNames *names, DieRef entry, GHashTable *seen);

@@ -6,10 +6,10 @@
 
 enum { ADDRESS_BYTES = 8, CODES_MAX = 1 << 20, VARIES = -1 };
 
-/* An abbreviation: the shape of an entry. */
+/* The tag and attributes that entries with one abbreviation code share. */
 typedef struct {
-	guint first, count; /* its fields */
-	int64_t size;       /* of them all, or VARIES */
+	guint first, count; /* its part of `fields` */
+	int64_t size;       /* the bytes that all its attributes take, or VARIES */
 	bool is_call;
 	bool defined;
 } Abbreviation;
@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
 	const CompileUnit *unit;
-	GArray *by_code; /* by code */
+	GArray *by_code;
 	GArray *fields;
 	Reader abbreviations; /* those that are yet to be read */
 } InlineScan;
@@ -70,7 +70,7 @@ static int form_size(const UnitHeader *header, uint64_t form)
 	}
 }
 
-/* The field's number, if it has one that fits. */
+/* Skips an attribute. Returns its value if that is a number of up to 64 bits, and otherwise 0. */
 static uint64_t take_field(const UnitHeader *header, Reader *entries, uint64_t form)
 {
 	int size = form_size(header, form);

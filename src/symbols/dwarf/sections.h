@@ -26,7 +26,7 @@ const char *section_name(SectionKind kind, bool split);
 /* False, with nothing to clear, if a section is there but cannot be read. */
 bool sections_load(Sections *sections, const ElfFile *file, bool split);
 
-/* Cuts one unit's share out of a .dwp package, given its .debug_cu_index. False, with nothing to
+/* Cuts one unit's sections out of a .dwp package, given its .debug_cu_index. False, with nothing to
  * clear, if the package has no such unit. */
 bool sections_from_package(Sections *sections, const Sections *package, GBytes *index,
                            uint64_t unit_id);

@@ -1,10 +1,10 @@
-/* The tables of an ELF file that names come from. */
+/* Reads an ELF file's symbol tables, and the ranges of its code. */
 #pragma once
 
 #include "module/elf_file.h"
 
 typedef struct {
-	GBytes *entries; /* each may be NULL */
+	GBytes *entries; /* each of the three may be NULL */
 	GBytes *names;
 	GBytes *versions; /* two bytes for each entry */
 	bool dynamic;

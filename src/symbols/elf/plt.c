@@ -53,7 +53,7 @@ static void load_tables(Plt *plt)
 	}
 }
 
-/* The plainest name among the symbols of one type at `address`. */
+/* Of the symbols of one type at `address`, the name with the fewest leading underscores. */
 static const char *plainest_name(const ElfSymbols *symbols, uint64_t address, unsigned type)
 {
 	const char *best = NULL, *name = NULL;
@@ -96,7 +96,7 @@ static uint64_t slot_at(const Plt *plt, uint64_t address)
 	return code_stub_slot(&code);
 }
 
-/* Linkers often leave the size of entries unset. Those that need no lazy binding can be short. */
+/* Linkers often leave sh_entsize unset. Stubs that need no lazy binding can be short. */
 static uint64_t stub_size(const Plt *plt, const Elf64_Shdr *section)
 {
 	if (section->sh_entsize == SHORT_STUB_BYTES || section->sh_entsize == STUB_BYTES)

@@ -164,8 +164,8 @@ const ElfSymbol *symbol_table_find(const SymbolTable *table, uint64_t address, M
 	if (!symbol || symbol->sized)
 		return symbol;
 
-	/* The next symbol may have been stripped. Without an unwind range to show where the function
-	 * ends, trust that it was not only if local symbols are still here. */
+	/* The symbol has no size, and the next one may have been stripped. Without an unwind range to
+	 * show where the function ends, trust the symbol only if the table still has local symbols. */
 	const CfiIndex *cfi = module_cfi(module);
 	const CfiRange *unwind = cfi_index_find(cfi, address);
 	bool covers = unwind

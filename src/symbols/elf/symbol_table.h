@@ -9,12 +9,12 @@ typedef struct {
 	uint64_t end;
 	const char *name;     /* as in the file: mangled, perhaps with suffixes */
 	const char *file;     /* the source file of a static function, without directory; or NULL */
-	uint32_t file_number; /* files of one name differ in this */
+	uint32_t file_number; /* tells apart source files of the same name */
 	uint8_t binding;
 	bool sized;
 	bool typed;    /* declared as a function, rather than a mere label */
-	bool indirect; /* an ifunc: it is at its resolver, so it names no address */
-	bool exported; /* from the dynamic table, and not only for programs linked long ago */
+	bool indirect; /* an ifunc: its address is its resolver's, so lookups skip it */
+	bool exported; /* in the dynamic table, and not as a hidden old version */
 } ElfSymbol;
 
 typedef struct SymbolTable SymbolTable;
@@ -23,7 +23,7 @@ typedef struct SymbolTable SymbolTable;
 SymbolTable *symbol_table_new(GArray *code);
 void symbol_table_free(SymbolTable *table);
 
-/* Add tables, then seal, then search. This takes over `source`, and returns whether it had any
+/* Add tables, then seal, then search. Takes over `source`, and returns whether it had a
  * function. */
 bool symbol_table_add(SymbolTable *table, ElfSymbols source);
 void symbol_table_seal(SymbolTable *table);
@@ -44,6 +44,6 @@ uint64_t symbol_table_end(const SymbolTable *table, const ElfSymbol *symbol, Mod
 /* The exported name of the one function called `name`, or NULL. */
 const char *symbol_table_public_name(SymbolTable *table, const char *name);
 
-/* What tells a static function from others of its name: its file, or NULL. The same for a
+/* The source file that tells a static function from others of its name, or NULL. The same for a
  * function and its clones. Lives as long as the table. */
 const char *symbol_table_owner(SymbolTable *table, const ElfSymbol *symbol);

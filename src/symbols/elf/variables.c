@@ -10,7 +10,7 @@ enum { INDEX_BITS = 32 };
 
 struct Variables {
 	GPtrArray *names;
-	GArray *by_address; /* a range map to a name's leading underscores, and below them its index */
+	GArray *by_address; /* a range map to: leading underscores << INDEX_BITS | index in `names` */
 };
 
 static void add_table(Variables *variables, ElfSymbols table)

@@ -162,7 +162,7 @@ static bool receive_part(Message *message, int socket, guint size)
 	return true;
 }
 
-/* The two sides take turns, so a read cannot run into the next message. */
+/* Requests and replies alternate, so a read cannot run into the next message. */
 bool message_receive(Message *message, int socket)
 {
 	GByteArray *bytes = message->bytes;
@@ -173,7 +173,7 @@ bool message_receive(Message *message, int socket)
 	/* Waiting in recvmsg, we would also be woken when the other side reads what we sent. */
 	poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, -1);
 	while (bytes->len < size) {
-		/* Memory follows what has come, not what a confused worker announces. */
+		/* Allocate for what has arrived, not for the size that a corrupt worker announces. */
 		if (!receive_part(message, socket, MIN(size - bytes->len, bytes->len + FIRST_READ_BYTES)))
 			return false;
 		if (bytes->len >= SIZE_BYTES)

@@ -22,7 +22,7 @@ void message_reset(Message *message);
 void message_put_number(Message *message, uint64_t number);
 void message_put_string(Message *message, const char *string); /* may be NULL */
 
-/* Frees the parts of `answer` that the caller would have to. */
+/* Also frees the answer's outline or list. */
 void message_put_answer(Message *message, QueryKind kind, SymbolAnswer answer);
 
 /* Both are false once the other side is gone. */
@@ -36,7 +36,7 @@ const char *message_take_string(Message *message);
 /* False if the message is malformed. A symbol's frames are stored in `frames`. */
 bool message_take_answer(Message *message, QueryKind kind, GArray *frames, SymbolAnswer *answer);
 
-/* Its parts, for the fuzzer. The last two return NULL if the message is malformed. */
+/* Its parts, which the fuzzer calls. The last two return NULL if the message is malformed. */
 bool message_take_symbol(Message *message, GArray *frames, Symbol *symbol);
 bool message_take_status(Message *message, SymbolStatus *status);
 Outline *message_take_outline(Message *message);

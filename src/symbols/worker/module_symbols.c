@@ -11,7 +11,7 @@
 #include "symbols/elf/symbol_table.h"
 #include "symbols/elf/variables.h"
 
-/* Finding an inlined call takes time in proportion to their number, so a piece takes its square. */
+/* The cost of an outline grows with the square of its inlined calls, so huge ones get no lines. */
 enum { BOUNDS_MAX = 100000 };
 
 /* A linker can fold tens of thousands of functions into one. */
@@ -27,13 +27,13 @@ struct ModuleSymbols {
 	SymbolTable *table;
 	Plt *plt;
 	Variables *variables;   /* NULL until one is asked for */
-	const char *full_table; /* which one was found, or NULL */
+	const char *full_table; /* the name of the table that has local functions too, or NULL */
 	bool has_dynamic;
 	bool dwarf_searched;
 	bool dwarf_unreadable;
 	bool is_go;
 
-	GArray *debug_frames; /* what follows holds the latest results */
+	GArray *debug_frames; /* this and the fields below hold the latest results */
 	GArray *frames;
 	GPtrArray *names;
 	char *variable;
@@ -41,7 +41,7 @@ struct ModuleSymbols {
 	char *warning;
 };
 
-/* The first table that names local functions too, worded for users; or NULL. */
+/* Loads the first table that names local functions too. Returns its name for users, or NULL. */
 static const char *load_full_table(ModuleSymbols *symbols)
 {
 	const ElfFile *elf = symbols->module->elf, *separate = symbols->debug_file.elf;
@@ -131,7 +131,7 @@ char *unnamed_code_label(const Module *module, uint64_t start)
 	return g_strdup_printf("%s+0x%" PRIx64, name, start);
 }
 
-/* Takes over `name` until the next address. */
+/* Takes over `name`, and keeps it until the next address is looked up. */
 static const char *keep(ModuleSymbols *symbols, char *name)
 {
 	g_ptr_array_add(symbols->names, name);
@@ -159,7 +159,7 @@ static const char *clone_suffix(ModuleSymbols *symbols, const char *symbol)
 	return *suffix == '.' ? keep(symbols, g_strndup(suffix, strcspn(suffix, "@"))) : "";
 }
 
-/* The source says __libc_malloc, and without DWARF the same code is called malloc. */
+/* Prefers the exported alias: DWARF says __libc_malloc, where the symbol table says malloc. */
 static const char *shown_name(ModuleSymbols *symbols, const FunctionName *function)
 {
 	const char *exported = function->symbol && function->name[0] == '_'

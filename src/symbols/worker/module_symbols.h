@@ -1,10 +1,11 @@
-/* Everything known about the names in one ELF module: DWARF first, then symbol tables. */
+/* Reads the names in one ELF module: from DWARF first, then from the symbol tables. */
 #pragma once
 
 #include "module/module.h"
 #include "symbols/worker/query.h"
 
-/* How much of a module is read. Each step down leaves out a library that a file can crash. */
+/* How much of a module is read. TRUST_SYMBOLS avoids libdwarf, and TRUST_NOTHING the demanglers
+ * too: a damaged file can crash either. */
 typedef enum { TRUST_ALL, TRUST_SYMBOLS, TRUST_NOTHING } Trust;
 
 typedef struct ModuleSymbols ModuleSymbols;

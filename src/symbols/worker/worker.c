@@ -19,13 +19,13 @@ struct Worker {
 	const SymbolOptions *options;
 	pid_t pid;
 	int socket;
-	GHashTable *opened; /* the modules that it has been given */
+	GHashTable *opened; /* the set of modules that the worker has been sent */
 	Message message;
 	GArray *frames;
 };
 
-/* A fork without an exec would inherit locks that other threads hold. glibc passes constructors
- * the arguments of main. */
+/* The worker is exec'd, since a bare fork would inherit locks that other threads hold. glibc passes
+ * constructors the arguments of main. */
 __attribute__((constructor)) static void serve_if_worker(int argc, char **argv)
 {
 	if (argc != 1 || strcmp(argv[0], WORKER_NAME) != 0)

@@ -12,7 +12,7 @@ typedef struct Worker Worker;
 /* NULL if no worker can be started. `options` must outlive it. */
 Worker *worker_start(const SymbolOptions *options);
 
-/* Waits for it to end. Returns whether it had been ended for using too much time. */
+/* Waits for the worker to end. Returns whether it was killed for exceeding its time limit. */
 bool worker_stop(Worker *worker);
 
 /* False if the worker died, after which it can only be stopped. A module's trust must not change

@@ -51,7 +51,8 @@ static OpenModule *open_module(Message *request)
 	return opened;
 }
 
-/* Processor time, so that neither a busy machine nor a download counts. SIGPROF ends us. */
+/* Limits CPU time, so that neither a busy machine nor a download counts. SIGPROF ends the
+ * worker. */
 static void limit_time(uint64_t limit_ms)
 {
 	struct itimerval timer = { .it_value = { (time_t)(limit_ms / 1000),
@@ -96,7 +97,7 @@ static bool answer(GHashTable *modules, Message *request, Message *reply)
 	return true;
 }
 
-/* If a file makes us take all memory, the kernel is to end us and not the target. */
+/* If a file makes the worker take all memory, the OOM killer must pick it and not the target. */
 static void become_expendable(void)
 {
 	static const char first_to_go[] = "1000";
