@@ -200,7 +200,7 @@ static void write_data(const Writer *writer, const FlameLayout *layout)
 	json_t *functions = json_array(), *boxes = json_array();
 
 	for (uint32_t i = 0; i < layout->boxes->len; i++) {
-		const FlameBox *box = &g_array_index(layout->boxes, FlameBox, i);
+		const FlameBox *box = flame_box_at(layout, i);
 		g_auto(Look) look = look_of(writer, box);
 		json_t *row =
 		    json_pack("[iisssf]", (int)intern_names(picture, functions, numbers, box, look.name),
@@ -217,7 +217,7 @@ static void write_data(const Writer *writer, const FlameLayout *layout)
 	                     "toolbar", TOOLBAR_HEIGHT, "padding", PADDING, "column", COLUMN_WIDTH));
 }
 
-static void say_omissions(Picture *picture, const FlameLayout *layout)
+static void say_omissions(Picture *picture, const FlameLayout *layout, uint32_t paths_cut)
 {
 	Filter lower = { .min_count = picture->sides->filter.min_count,
 		             .min_percent = picture->sides->filter.min_percent };
@@ -231,10 +231,9 @@ static void say_omissions(Picture *picture, const FlameLayout *layout)
 		g_string_append_printf(reasons, ", or more than %d deep", DEPTH_MAX);
 	if (layout->too_many)
 		g_string_append_printf(reasons, ", or outside the widest %u", data_limits.calls);
-	if (layout->paths_cut > 0 && reasons->len > 0)
+	if (paths_cut > 0 && reasons->len > 0)
 		picture_say(picture, "Left out, and hatched: %u call path%s with %s, for being %s.",
-		            layout->paths_cut, layout->paths_cut == 1 ? "" : "s", share,
-		            reasons->str + sizeof ", or");
+		            paths_cut, paths_cut == 1 ? "" : "s", share, reasons->str + sizeof ", or");
 }
 
 static void say_key(Picture *picture)
@@ -274,15 +273,15 @@ static int write_heading(FILE *out, const Picture *picture, uint32_t rows)
 	return top;
 }
 
-static void write_graph(const Writer *writer, const FlameLayout *drawn)
+static void write_graph(const Writer *writer, const FlameLayout *drawn, bool is_cut)
 {
 	fprintf(writer->out,
 	        "<g id=\"graph\">\n<text class=\"caption\" x=\"%d\" y=\"%d\">%sOpen this file in a "
 	        "browser to zoom and search.</text>\n",
 	        MARGIN, writer->top - TOOLBAR_HEIGHT + LINE_HEIGHT - 4,
-	        drawn->paths_cut > 0 ? "Hatching stands for calls that are not drawn. " : "");
+	        is_cut ? "Hatching stands for calls that are not drawn. " : "");
 	for (uint32_t i = 0; i < drawn->boxes->len; i++)
-		draw_box(writer, &g_array_index(drawn->boxes, FlameBox, i));
+		draw_box(writer, flame_box_at(drawn, i));
 	fputs("</g>\n", writer->out);
 }
 
@@ -290,10 +289,10 @@ static void write_graph(const Writer *writer, const FlameLayout *drawn)
 static FlameLimits find_drawn_limits(const FlameLayout *data)
 {
 	const double legible_width = (2 * PADDING + 3 * COLUMN_WIDTH) / GRAPH_WIDTH;
-	FlameLimits limits = { .calls = 5000, .depth = 48, .least_width = 1.0 / GRAPH_WIDTH };
+	FlameLimits limits = { .calls = 5000, .depth = 48, .columns = GRAPH_WIDTH };
 
 	for (uint32_t i = 0; i < data->boxes->len; i++) {
-		const FlameBox *box = &g_array_index(data->boxes, FlameBox, i);
+		const FlameBox *box = flame_box_at(data, i);
 		if (box->width >= legible_width)
 			limits.depth = MAX(limits.depth, MIN(box->depth + 8, DEPTH_MAX));
 	}
@@ -302,18 +301,22 @@ static FlameLimits find_drawn_limits(const FlameLayout *data)
 
 static void write_picture(FILE *out, Picture *picture)
 {
-	g_autoptr(Flame) flame = flame_new(picture->sides, picture->side_count);
-	g_autoptr(FlameLayout) data = flame_lay_out(flame, data_limits);
-	g_autoptr(FlameLayout) drawn = flame_lay_out(flame, find_drawn_limits(data));
+	g_autoptr(CallTree) tree =
+	    picture->comparison ? NULL : calltree_new(picture->sides, (TreeShape){ 0 });
+	Flame flame = { picture->sides, picture->side_count, tree, CALLTREE_ROOT };
+	uint32_t paths = flame_count_calls(&flame);
+	g_autoptr(FlameLayout) data = flame_lay_out(&flame, data_limits);
+	g_autoptr(FlameLayout) drawn = flame_lay_out(&flame, find_drawn_limits(data));
 	g_autofree bool *own = ownership_mark_functions(picture->profile);
 	Writer writer = { .out = out, .picture = picture, .own = own };
 
-	say_omissions(picture, data);
-	if (data->boxes->len > 0)
+	if (data->boxes->len > 0) {
+		say_omissions(picture, data, paths - data->calls);
 		say_key(picture);
+	}
 	writer.top = write_heading(out, picture, drawn->depth + 1);
 	if (data->boxes->len > 0) {
-		write_graph(&writer, drawn);
+		write_graph(&writer, drawn, drawn->calls < paths);
 		write_data(&writer, data);
 		fprintf(out, "<script><![CDATA[\n%.*s]]></script>\n", (int)sizeof script, script);
 	}

@@ -1,176 +1,153 @@
 #include "graph/flame.h"
 
-#include "table/calls.h"
-
-struct Flame {
-	const Selection *sides;
-	uint32_t side_count, node_count;
-	const StackNode *nodes[SIDE_COUNT];
-	StackNode *merged; /* the nodes of a lone selection */
-};
+#include <math.h>
 
 typedef struct {
 	const Flame *flame;
-	const bool *kept; /* by node */
+	FlameLimits limits;
+	const bool *widest; /* by node: whether it is within `limits.calls`; NULL passes all */
 	FlameLayout *layout;
+	GArray *callees; /* of the latest box */
+	GArray *pending; /* boxes that have their place, the next one last. Stacks can be very deep. */
 } Placer;
 
-static StackNode *merge_by_function(const Selection *selection, uint32_t *count)
-{
-	Selection whole = *selection;
-
-	whole.filter = filter_default;
-	g_autoptr(Rows) rows = rows_top_down(&whole);
-	*count = rows->array->len + 1;
-	StackNode *nodes = g_new(StackNode, *count);
-	g_autofree uint32_t *latest = g_new0(uint32_t, *count); /* by depth */
-
-	nodes[0] = (StackNode){ .end = 1, .total = selection->total };
-	for (uint32_t at = 1; at < *count; at++) {
-		const Row *row = rows_at(rows, at - 1);
-		nodes[at] = (StackNode){ .parent = latest[row->depth],
-			                     .end = at + 1,
-			                     .frame.function = row->function,
-			                     .self = row->self,
-			                     .total = row->total };
-		latest[row->depth + 1] = at;
-	}
-	for (uint32_t at = *count - 1; at > 0; at--)
-		nodes[nodes[at].parent].end = MAX(nodes[nodes[at].parent].end, nodes[at].end);
-	return nodes;
-}
-
-Flame *flame_new(const Selection *sides, uint32_t side_count)
-{
-	Flame *flame = g_new(Flame, 1);
-
-	*flame = (Flame){ .sides = sides, .side_count = side_count, .node_count = sides->node_count };
-	if (side_count == 1)
-		flame->merged = merge_by_function(sides, &flame->node_count);
-	for (uint32_t side = 0; side < side_count; side++)
-		flame->nodes[side] = flame->merged ? flame->merged : sides[side].nodes;
-	return flame;
-}
-
-void flame_free(Flame *flame)
-{
-	if (!flame)
-		return;
-	g_free(flame->merged);
-	g_free(flame);
-}
-
 /* A sum nests as costs do, which the larger side would not, and leaves room for what vanished. */
-static double weigh(const Flame *flame, uint32_t node)
+static double box_cost(const FlameBox *box)
 {
-	double sum = 0;
-
-	for (uint32_t side = 0; side < flame->side_count; side++)
-		sum += flame->nodes[side][node].total.amount;
-	return sum;
+	return box->total[BEFORE].amount + box->total[AFTER].amount;
 }
 
-static bool passes_thresholds(const Flame *flame, uint32_t node)
+static FlameBox box_of_node(const Flame *flame, uint32_t node)
 {
-	for (uint32_t side = 0; side < flame->side_count; side++)
-		if (filter_shows(&flame->sides[side].filter, flame->nodes[side][node].total,
-		                 flame->sides[side].total))
-			return true;
-	return false;
-}
+	FlameBox box = { .kind = node ? BOX_CALL : BOX_ROOT, .node = node };
 
-/* The sort is stable, so a caller stays before a callee of the same width. */
-static int by_width(const void *left, const void *right, void *data)
-{
-	const Placer *placer = data;
-	double a = weigh(placer->flame, *(const uint32_t *)left);
-	double b = weigh(placer->flame, *(const uint32_t *)right);
-
-	return (a < b) - (a > b);
-}
-
-static bool *choose_nodes(Placer *placer, FlameLimits limits)
-{
-	const Flame *flame = placer->flame;
-	g_autoptr(GArray) chosen = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	g_autofree uint32_t *depths = g_new0(uint32_t, flame->node_count);
-	bool *kept = g_new0(bool, flame->node_count);
-
-	for (uint32_t at = 1; at < flame->node_count; at++) {
-		depths[at] = depths[flame->nodes[0][at].parent] + 1;
-		if (!passes_thresholds(flame, at) ||
-		    weigh(flame, at) < limits.least_width * weigh(flame, 0))
-			continue;
-		if (depths[at] <= limits.depth)
-			g_array_append_val(chosen, at);
-		else
-			placer->layout->too_deep = true;
+	if (flame->tree) {
+		const CallNode *call = calltree_node(flame->tree, node);
+		box.function = call->function;
+		box.self[0] = call->self;
+		box.total[0] = call->total;
+		return box;
 	}
-	placer->layout->too_many = chosen->len > limits.calls;
-	g_array_sort_with_data(chosen, by_width, placer);
-	for (uint32_t i = 0; i < MIN(chosen->len, limits.calls); i++)
-		kept[g_array_index(chosen, uint32_t, i)] = true;
-	return kept;
-}
-
-static void add_node(FlameBox *box, const Flame *flame, uint32_t node)
-{
-	box->width += weigh(flame, node) / weigh(flame, 0);
-	for (uint32_t side = 0; side < flame->side_count; side++)
-		cost_add(&box->total[side], flame->nodes[side][node].total);
-}
-
-static void add_box(FlameLayout *layout, const FlameBox *box)
-{
-	g_array_append_vals(layout->boxes, box, 1);
-	layout->depth = MAX(layout->depth, box->depth);
-	for (Side side = 0; side < SIDE_COUNT && box->kind == BOX_REST; side++)
-		cost_add(&layout->rest[side], box->total[side]);
-}
-
-/* Adds a node and its callees, and returns its width. The limit on depth bounds the recursion. */
-static double place(Placer *placer, uint32_t node, uint32_t depth, double start)
-{
-	const Flame *flame = placer->flame;
-	const StackNode *nodes = flame->nodes[0];
-	g_autoptr(GArray) callees = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	FlameBox box = { .kind = node ? BOX_CALL : BOX_ROOT,
-		             .function = nodes[node].frame.function,
-		             .node = node,
-		             .depth = depth,
-		             .start = start };
-	FlameBox rest = { .kind = BOX_REST, .depth = depth + 1, .start = start };
-
-	add_node(&box, flame, node);
-	for (uint32_t side = 0; side < flame->side_count; side++)
-		box.self[side] = flame->nodes[side][node].self;
-	add_box(placer->layout, &box);
-	for (uint32_t at = node + 1; at < nodes[node].end; at = nodes[at].end) {
-		if (placer->kept[at]) {
-			g_array_append_val(callees, at);
-		} else {
-			add_node(&rest, flame, at);
-			placer->layout->paths_cut += nodes[at].end - at;
-		}
+	box.function = flame->sides->nodes[node].frame.function;
+	for (Side side = 0; side < SIDE_COUNT; side++) {
+		box.self[side] = flame->sides[side].nodes[node].self;
+		box.total[side] = flame->sides[side].nodes[node].total;
 	}
-	g_array_sort_with_data(callees, by_width, placer);
-	for (uint32_t i = 0; i < callees->len; i++)
-		rest.start += place(placer, g_array_index(callees, uint32_t, i), depth + 1, rest.start);
+	return box;
+}
+
+static bool admit(Placer *placer, const FlameBox *box)
+{
+	const Selection *sides = placer->flame->sides;
+	bool shows = false;
+
+	if (placer->limits.columns && box_cost(box) < placer->layout->whole / placer->limits.columns)
+		return false;
+	for (uint32_t side = 0; side < placer->flame->side_count; side++)
+		shows |= filter_shows(&sides[side].filter, box->total[side], sides[side].total);
+	placer->layout->filtered += !shows;
+	placer->layout->too_deep |= shows && box->depth > placer->limits.depth;
+	return shows && box->depth <= placer->limits.depth &&
+	       (!placer->widest || placer->widest[box->node]);
+}
+
+/* Gives a callee a box of its own, or else adds it to `rest`. */
+static void add_callee(Placer *placer, uint32_t node, FlameBox *rest)
+{
+	FlameBox box = box_of_node(placer->flame, node);
+
+	box.depth = rest->depth;
+	box.width = box_cost(&box) / placer->layout->whole;
+	if (admit(placer, &box)) {
+		g_array_append_val(placer->callees, box);
+		return;
+	}
+	rest->width += box.width;
+	for (Side side = 0; side < SIDE_COUNT; side++)
+		cost_add(&rest->total[side], box.total[side]);
+}
+
+/* Ties keep their order, but go by node in a comparison. A caller thus stays before its callee. */
+static int by_width(const void *left, const void *right, void *tree)
+{
+	const FlameBox *a = left, *b = right;
+
+	if (box_cost(a) != box_cost(b))
+		return box_cost(a) > box_cost(b) ? -1 : 1;
+	return tree ? 0 : (a->node > b->node) - (a->node < b->node);
+}
+
+static void place_callees(Placer *placer, const FlameBox *caller)
+{
+	CallTree *tree = placer->flame->tree;
+	const StackNode *nodes = placer->flame->sides->nodes;
+	GArray *callees = g_array_set_size(placer->callees, 0);
+	FlameBox rest = { .kind = BOX_REST, .depth = caller->depth + 1, .start = caller->start };
+	uint32_t at = caller->node + 1;
+
+	if (tree) {
+		for (uint32_t left = calltree_children(tree, caller->node, &at); left > 0; left--)
+			add_callee(placer, at++, &rest);
+	} else {
+		for (; at < nodes[caller->node].end; at = nodes[at].end)
+			add_callee(placer, at, &rest);
+	}
+	g_array_sort_with_data(callees, by_width, tree);
+	for (uint32_t i = 0; i < callees->len; i++) {
+		g_array_index(callees, FlameBox, i).start = rest.start;
+		rest.start += g_array_index(callees, FlameBox, i).width;
+	}
 	if (rest.width > 0)
-		add_box(placer->layout, &rest);
-	return box.width;
+		g_array_append_val(placer->pending, rest);
+	for (uint32_t i = callees->len; i-- > 0;)
+		g_array_append_val(placer->pending, g_array_index(callees, FlameBox, i));
+}
+
+static FlameLayout *place_boxes(const Flame *flame, FlameLimits limits, const bool *widest)
+{
+	g_autoptr(GArray) callees = g_array_new(FALSE, FALSE, sizeof(FlameBox));
+	g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(FlameBox));
+	FlameLayout *layout = g_new0(FlameLayout, 1);
+	Placer placer = { flame, limits, widest, layout, callees, pending };
+	FlameBox box = box_of_node(flame, flame->top);
+
+	layout->boxes = g_array_new(FALSE, FALSE, sizeof(FlameBox));
+	layout->whole = box_cost(&box);
+	box.width = 1;
+	if (layout->whole > 0 && (box.kind == BOX_ROOT || admit(&placer, &box)))
+		g_array_append_val(pending, box);
+	while (pending->len > 0) {
+		box = g_array_index(pending, FlameBox, pending->len - 1);
+		g_array_set_size(pending, pending->len - 1);
+		g_array_append_val(layout->boxes, box);
+		layout->depth = MAX(layout->depth, box.depth);
+		layout->calls += box.kind == BOX_CALL;
+		for (Side side = 0; side < SIDE_COUNT && box.kind == BOX_REST; side++)
+			cost_add(&layout->rest[side], box.total[side]);
+		if (box.kind != BOX_REST)
+			place_callees(&placer, &box);
+	}
+	return layout;
 }
 
 FlameLayout *flame_lay_out(const Flame *flame, FlameLimits limits)
 {
-	Placer placer = { .flame = flame, .layout = g_new0(FlameLayout, 1) };
-	g_autofree bool *kept = choose_nodes(&placer, limits);
+	g_autoptr(FlameLayout) all = place_boxes(flame, limits, NULL);
+	if (all->calls <= limits.calls)
+		return g_steal_pointer(&all);
+	g_autofree bool *widest = g_new0(bool, 1 + flame_count_calls(flame));
 
-	placer.kept = kept;
-	placer.layout->boxes = g_array_new(FALSE, FALSE, sizeof(FlameBox));
-	if (weigh(flame, 0) > 0)
-		place(&placer, 0, 0, 0);
-	return placer.layout;
+	g_array_sort_with_data(all->boxes, by_width, flame->tree);
+	for (uint32_t at = 0, marked = 0; marked < limits.calls; at++) {
+		if (flame_box_at(all, at)->kind == BOX_CALL) {
+			widest[flame_box_at(all, at)->node] = true;
+			marked++;
+		}
+	}
+	FlameLayout *layout = place_boxes(flame, limits, widest);
+	layout->too_deep = all->too_deep;
+	layout->too_many = true;
+	return layout;
 }
 
 void flame_layout_free(FlameLayout *layout)
@@ -179,4 +156,19 @@ void flame_layout_free(FlameLayout *layout)
 		return;
 	g_array_unref(layout->boxes);
 	g_free(layout);
+}
+
+/* Costs are whole numbers, so round() undoes the error of summing parts, and neighbours meet. */
+int flame_column(const FlameLayout *layout, double edge, uint32_t columns)
+{
+	return (int)lround(round(edge * layout->whole) / (layout->whole / columns));
+}
+
+uint32_t flame_count_calls(const Flame *flame)
+{
+	uint32_t nodes = flame->tree ? 1 : flame->sides->node_count, first;
+
+	for (uint32_t node = 0; flame->tree && node < nodes; node++)
+		nodes += calltree_children(flame->tree, node, &first);
+	return nodes - 1;
 }

@@ -176,9 +176,10 @@ static void test_flame_limits(void)
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		g_autoptr(Profile) profile = random_profile_new(rand);
 		g_autoptr(Selection) selection = select_at_random(profile, rand);
-		g_autoptr(Flame) flame = flame_new(selection, 1);
-		FlameLimits limits = { seed % 50, seed % 13, seed % 3 * 0.02 };
-		g_autoptr(FlameLayout) layout = flame_lay_out(flame, limits);
+		g_autoptr(CallTree) tree = calltree_new(selection, (TreeShape){ .bottom_up = false });
+		FlameLimits limits = { seed % 50, seed % 13, seed % 3 * 25 };
+		g_autoptr(FlameLayout) layout =
+		    flame_lay_out(&(Flame){ selection, 1, tree, CALLTREE_ROOT }, limits);
 		Cost accounted = layout->rest[0];
 		uint32_t calls = 0;
 
@@ -190,11 +191,46 @@ static void test_flame_limits(void)
 			calls++;
 			cost_add(&accounted, box->self[0]);
 			g_assert_cmpuint(box->depth, <=, limits.depth);
-			g_assert_cmpfloat(box->width, >=, limits.least_width);
+			if (limits.columns)
+				g_assert_cmpfloat(box->width, >=, 1.0 / limits.columns);
 			g_assert_cmpint(box->total[0].samples, >=, selection->filter.min_count);
 		}
 		assert_cost(accounted, selection->total);
+		g_assert_cmpuint(layout->calls, ==, calls);
 		g_assert_true(layout->too_many ? calls == limits.calls : calls <= limits.calls);
+	}
+}
+
+/* As the browser draws them: from any call, in columns, and never overlapping or overhanging. */
+static void test_flame_columns(void)
+{
+	for (uint32_t seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		g_autoptr(Profile) profile = random_profile_new(rand);
+		g_autoptr(Selection) selection = select_at_random(profile, rand);
+		g_autoptr(CallTree) tree = calltree_new(selection, (TreeShape){ seed & 1, seed & 2 });
+		Flame flame = { selection, 1, tree, CALLTREE_ROOT };
+		uint32_t width = 1 + seed % 200;
+
+		flame.top = seed & 4 ? pick(rand, 1 + flame_count_calls(&flame)) : CALLTREE_ROOT;
+		g_autoptr(FlameLayout) layout =
+		    flame_lay_out(&flame, (FlameLimits){ UINT32_MAX, UINT32_MAX, width });
+		/* By depth: where the next box must start, and where its caller ends. */
+		g_autofree int *starts = g_new0(int, layout->depth + 2);
+		g_autofree int *ends = g_new0(int, layout->depth + 2);
+
+		ends[0] = (int)width;
+		for (uint32_t i = 0; i < layout->boxes->len; i++) {
+			const FlameBox *box = flame_box_at(layout, i);
+			int start = flame_column(layout, box->start, width);
+			int end = flame_column(layout, box->start + box->width, width);
+
+			g_assert_cmpint(start, ==, starts[box->depth]);
+			g_assert_cmpint(end, >=, start + (box->kind != BOX_REST));
+			g_assert_cmpint(end, <=, ends[box->depth]);
+			starts[box->depth + 1] = start;
+			starts[box->depth] = ends[box->depth + 1] = end;
+		}
 	}
 }
 
@@ -203,5 +239,6 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/graphs/pruning", test_pruning);
 	g_test_add_func("/graphs/flame-limits", test_flame_limits);
+	g_test_add_func("/graphs/flame-columns", test_flame_columns);
 	return g_test_run();
 }

@@ -1,60 +1,56 @@
 /* The Flame view: a box for each call, as wide as its total cost, under its caller's. */
-#include <math.h>
-
+#include "graph/flame.h"
 #include "text/text.h"
 #include "tui/views/views.h"
 #include "tui/widgets/zoom.h"
 
 typedef struct {
-	int x, width;
+	int x, width; /* in columns */
 } Box;
 
 typedef struct {
 	Zoom zoom;
 	GArray *boxes;        /* by row */
-	uint32_t first_depth; /* on screen */
+	uint32_t first_depth; /* of the top line of the screen */
 	Area area;
-} Flame;
+} FlameState;
 
-static Box box_at(const Flame *flame, uint32_t row)
+static Box box_at(const FlameState *flame, uint32_t row)
 {
 	return g_array_index(flame->boxes, Box, row);
 }
 
-/* Edges are rounded, not widths, so a box never leaves its caller's. */
-static void lay_out(Flame *flame, const Rows *rows, double column_ns)
-{
-	g_autofree double *next_ns = g_new0(double, rows->array->len + 1); /* by depth */
-
-	g_array_set_size(flame->boxes, 0);
-	for (uint32_t at = 0; at < rows->array->len; at++) {
-		const Row *row = rows_at(rows, at);
-		double start_ns = next_ns[row->depth + 1] = next_ns[row->depth];
-		int x = (int)lround(start_ns / column_ns);
-
-		next_ns[row->depth] += row->total.amount;
-		Box box = { x, (int)lround(next_ns[row->depth] / column_ns) - x };
-		g_array_append_val(flame->boxes, box);
-	}
-}
-
 static Rows *flame_rows(View *view)
 {
-	Flame *flame = view->state;
-	uint32_t top = zoom_top(&flame->zoom, view);
-	double column_ns =
-	    MAX(calltree_node(flame->zoom.tree, top)->total.amount, 1) / MAX(view->width, 1);
-	Rows *rows = rows_tree(view_selection(view), flame->zoom.tree,
-	                       (TreeWalk){ .top = top, .least_ns = column_ns });
+	FlameState *flame = view->state;
+	const Selection *selection = view_selection(view);
+	uint32_t top = zoom_top(&flame->zoom, view), width = (uint32_t)MAX(view->width, 1);
+	g_autoptr(FlameLayout) layout = flame_lay_out(&(Flame){ selection, 1, flame->zoom.tree, top },
+	                                              (FlameLimits){ UINT32_MAX, UINT32_MAX, width });
+	Rows *rows = rows_new();
 
-	lay_out(flame, rows, column_ns);
+	rows->cut = layout->filtered;
+	g_array_set_size(flame->boxes, 0);
+	for (uint32_t at = 0; at < layout->boxes->len; at++) {
+		const FlameBox *call = flame_box_at(layout, at);
+		if (call->kind != BOX_CALL)
+			continue;
+		Row row = row_of_function(selection->profile, call->function, *call->self, *call->total);
+		int x = flame_column(layout, call->start, width);
+		Box box = { x, flame_column(layout, call->start + call->width, width) - x };
+
+		row.key = calltree_node(flame->zoom.tree, call->node)->key;
+		row.depth = call->depth - (top == CALLTREE_ROOT); /* the root is not drawn */
+		g_array_append_val(rows->array, row);
+		g_array_append_val(flame->boxes, box);
+	}
 	return rows;
 }
 
 /* The first call at which the graph branches, or has cost of its own to speak of. */
 static uint32_t flame_first_choice(const View *view)
 {
-	const Flame *flame = view->state;
+	const FlameState *flame = view->state;
 	const Rows *rows = view->list.rows;
 	uint32_t at = 0;
 
@@ -82,7 +78,7 @@ static void draw_box(const View *view, uint32_t at, Area area)
 
 static void flame_draw(View *view, Area area)
 {
-	Flame *flame = view->state;
+	FlameState *flame = view->state;
 	const List *list = &view->list;
 	int64_t depth = list_selected(list)->depth, height = area.height, deepest = 0;
 
@@ -103,7 +99,7 @@ static void flame_draw(View *view, Area area)
 
 static int64_t flame_row_at(const View *view, int x, int y)
 {
-	const Flame *flame = view->state;
+	const FlameState *flame = view->state;
 
 	for (uint32_t at = 0; area_contains(flame->area, x, y) && at < list_length(&view->list); at++) {
 		Box box = box_at(flame, at);
@@ -126,7 +122,7 @@ static void step_sideways(List *list, int step)
 	}
 }
 
-/* Down is to the dearest callee. */
+/* Down is to the widest callee. */
 static void step_vertically(List *list, int64_t levels)
 {
 	uint32_t at = list->selected;
@@ -155,7 +151,7 @@ static bool flame_handle(View *view, Action action)
 	else if (all > 0 && levels[action])
 		step_vertically(list, levels[action]);
 	else
-		return zoom_handle(&((Flame *)view->state)->zoom, view,
+		return zoom_handle(&((FlameState *)view->state)->zoom, view,
 		                   action == ACTION_TOGGLE ? ACTION_ZOOM : action);
 	return true;
 }
@@ -170,12 +166,12 @@ static bool flame_point(View *view, Mouse mouse)
 
 static char *flame_caption(const View *view)
 {
-	return zoom_caption(&((const Flame *)view->state)->zoom, view);
+	return zoom_caption(&((const FlameState *)view->state)->zoom, view);
 }
 
 static void flame_free(void *state)
 {
-	Flame *flame = state;
+	FlameState *flame = state;
 
 	zoom_clear(&flame->zoom);
 	g_array_unref(flame->boxes);
@@ -203,8 +199,8 @@ static const ViewType flame_type = {
 
 View *flame_view_new(Model *model)
 {
-	Flame *flame = g_new(Flame, 1);
+	FlameState *flame = g_new(FlameState, 1);
 
-	*flame = (Flame){ .zoom = zoom_init(), .boxes = g_array_new(FALSE, FALSE, sizeof(Box)) };
+	*flame = (FlameState){ .zoom = zoom_init(), .boxes = g_array_new(FALSE, FALSE, sizeof(Box)) };
 	return view_new(&flame_type, model, flame);
 }
