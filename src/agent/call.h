@@ -30,8 +30,7 @@ void agent_hook(HookFrame *frame);
 
 /* In shm_writer.c. */
 
-/* Sends SHM_REQUEST_ or HOOK_ bits, and waits for cgattach's answer. False if none comes in
- * time. */
+/* Sends SHM_REQUEST_ or HOOK_ bits, and waits for cgattach's answer. False if none comes. */
 bool shm_writer_request(HookCall *call, uint64_t request);
 
 /* A view that covers the offsets below `end`, requested if need be. NULL if there can be none. */

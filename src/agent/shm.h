@@ -1,5 +1,4 @@
-/* The layout of the memory that the agent in a target shares with cgattach, which trusts nothing in
- * it.
+/* The layout of the memory that the agent shares with cgattach, which trusts nothing in it.
  *
  * It is a memory file: a Shm, and then blocks, which are added on demand and never freed. A target
  * maps only a prefix of the file, called a view. When that is too small, cgattach maps a larger
@@ -130,8 +129,7 @@ typedef struct {
 	_Atomic uint64_t lost_clock; /* some thread may have turned off the TSC */
 
 	/* A thread with a request spins until it is answered, for at most `wait_budget` calls of
-	 * spin_round(). cgattach keeps renewing the budget, so it runs out only if cgattach is
-	 * stuck. */
+	 * spin_round(). cgattach keeps renewing the budget unless it is stuck. */
 	_Alignas(64) _Atomic uint64_t wait_budget;
 	_Atomic uint64_t requests;        /* HOOK_ and SHM_REQUEST_ bits */
 	_Atomic uint64_t asked, answered; /* the last ticket taken, and the last one served */

@@ -70,8 +70,7 @@ void *shm_writer_add_block(HookCall *call, BlockKind kind, uint64_t number, uint
 	return NULL;
 }
 
-/* Asks for the ring's next buffer, after a view that will cover it. Returns whether to try the ring
- * again. */
+/* Requests the ring's next buffer, after a view that will cover it. Returns whether to retry. */
 static bool grow(HookCall *call, ShmRing *ring, uint64_t index)
 {
 	BlockTag tag =
@@ -109,8 +108,7 @@ RingPlace shm_writer_reserve(HookCall *call, ShmRing *ring, uint64_t length, boo
 		if (position + length - (read > buffer.start ? read : buffer.start) > buffer.size) {
 			if (ring->may_grow && !call->table->is_growth_deferred)
 				retries = grow(call, ring, index);
-			/* otherwise the ring has just grown */
-			else if (ring->written >> RING_INDEX_SHIFT == index)
+			else if (ring->written >> RING_INDEX_SHIFT == index) /* it has not grown meanwhile */
 				retries = waits && length <= buffer.size && wait_for_reader(call);
 			continue;
 		}

@@ -64,8 +64,7 @@ static void place(Prober *prober, Instrumentation *process, StopWorld *world, Pl
 	                       prober->is_resuming);
 }
 
-/* Modules with an unwinder come first, so that no thread is ever in a stub that it cannot
- * unwind. */
+/* Unwinders are hooked first, so that no thread is in a stub that it cannot unwind through. */
 static void place_all(Prober *prober, Instrumentation *process, StopWorld *world, const Maps *maps,
                       CodeAge age)
 {

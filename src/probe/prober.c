@@ -300,8 +300,7 @@ static void finish(void *context, Session *session)
 	prober->is_in_gap = false;
 }
 
-/* The size of the instruction to skip if the agent has faulted at `pc` (see call.h); otherwise
- * 0. */
+/* If the agent has faulted at `pc` (see call.h), the size of the instruction to skip; else 0. */
 static size_t own_fault(void *context, pid_t pid, pid_t tid, uint64_t pc)
 {
 	const Instrumentation *process = prober_instrumentation(context, pid);

@@ -1,6 +1,7 @@
 /* What a recording asks of the prober. */
 #pragma once
 
+#include "module/module_set.h"
 #include "probe/plan/reading.h"
 #include "symbols/base/symbol.h"
 

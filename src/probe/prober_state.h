@@ -18,7 +18,7 @@ typedef struct Prober {
 	Session *session; /* NULL until a tracer has attached, and once it has finished */
 	ShmSettings settings;
 	Lifeline lifeline;
-	GHashTable *processes; /* by pid */
+	GHashTable *processes; /* pid to Instrumentation */
 	Readings *readings;
 	GError *error;
 	char *refusal; /* why the last program that was refused has no probes */

@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "harnesses.h"
+#include "module/module_set.h"
+#include "module/unwind_tables.h"
 #include "probe/plan/emit.h"
 #include "probe/plan/plan_builder.h"
 #include "record/code_store.h"

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "arch/syscalls.h"
+#include "os/proc_maps.h"
 #include "probe/patch/policy.h"
 
 #define FILE_NAME "cgattach"
@@ -135,33 +136,18 @@ static Syscall widen_call(uint64_t shared, uint64_t size)
 	return (Syscall){ SYS_mremap, { shared, 0, size, MREMAP_MAYMOVE } };
 }
 
-typedef struct {
-	Syscall calls[4];
-} AliasCalls;
-
-static AliasCalls list_alias_calls(void)
+bool address_space_may_alias(const AddressSpace *space, uint64_t next_filter)
 {
 	uint64_t page = (uint64_t)getpagesize();
+	const Syscall calls[] = { alias_call(LOWEST, (AreaExtent){ 2 * LOWEST, page }),
+		                      widen_call(LOWEST, page),
+		                      { SYS_munlock, { LOWEST, page } },
+		                      { SYS_munmap, { 0, page } } };
 
-	return (AliasCalls){ { alias_call(LOWEST, (AreaExtent){ 2 * LOWEST, page }),
-		                   widen_call(LOWEST, page),
-		                   { SYS_munlock, { LOWEST, page } },
-		                   { SYS_munmap, { 0, page } } } };
-}
-
-bool address_space_may_alias(const AddressSpace *space)
-{
-	AliasCalls list = list_alias_calls();
-
-	return allows(space, list.calls, G_N_ELEMENTS(list.calls), NULL);
-}
-
-bool address_space_may_alias_under(const AddressSpace *space, uint64_t filter)
-{
-	AliasCalls list = list_alias_calls();
-
-	return policy_allows_under_filter(stop_world_caller(space->world)->tid, filter, list.calls,
-	                                  G_N_ELEMENTS(list.calls), space->cave);
+	if (next_filter == NO_FILTER)
+		return allows(space, calls, G_N_ELEMENTS(calls), NULL);
+	return policy_allows_under_filter(stop_world_caller(space->world)->tid, next_filter, calls,
+	                                  G_N_ELEMENTS(calls), space->cave);
 }
 
 /* Unlocks first: after mlockall, the new mapping would inherit the lock, and be made resident. */
@@ -297,8 +283,7 @@ GArray *address_space_list_views(const StopWorld *world, uint64_t address)
 	return g_array_set_size(lines, kept);
 }
 
-/* The first stopped thread makes the injected calls, so each is swapped to the front to be
- * asked. */
+/* The first stopped thread makes the injected calls, so each is swapped to the front. */
 bool address_space_threads_have_clock(const AddressSpace *space, uint64_t scratch)
 {
 	StopWorld *world = space->world;

@@ -30,10 +30,10 @@ uint64_t address_space_map_private(const AddressSpace *space, uint64_t size, GEr
 uint64_t address_space_map_shm(const AddressSpace *space, uint64_t size,
                                const ShmSettings *settings, ShmReader **reader, GError **error);
 
-/* Whether the seccomp policy allows the next two functions: now, or as far as we will be able to
- * tell once the process has installed the filter at the address `filter`. */
-bool address_space_may_alias(const AddressSpace *space);
-bool address_space_may_alias_under(const AddressSpace *space, uint64_t filter);
+/* Whether the seccomp policy allows the next two functions. Given the address of a filter that the
+ * process is about to install, whether we will still be sure of that afterwards. */
+enum { NO_FILTER };
+bool address_space_may_alias(const AddressSpace *space, uint64_t next_filter);
 
 /* Maps the shared memory at `shared` a second time, in place of `over`. */
 bool address_space_alias(const AddressSpace *space, uint64_t shared, AreaExtent over,

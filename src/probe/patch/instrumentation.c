@@ -1,6 +1,7 @@
 #include "probe/patch/instrumentation.h"
 
 #include "module/memory.h"
+#include "os/proc_maps.h"
 #include "probe/patch/policy.h"
 #include "probe/patch/removal.h"
 
@@ -39,8 +40,7 @@ bool instrumentation_set_in_table(const Instrumentation *process, pid_t tid, siz
 	return memory_write_all(tid, process->load.table + offset, &value, sizeof value);
 }
 
-/* Threads may be running. With the size written last, they never take a view for larger than it
- * is. */
+/* The size is written last, so that a running thread never takes its view for larger than it is. */
 static bool publish_view(const Instrumentation *process, pid_t tid)
 {
 	return instrumentation_set_in_table(process, tid, offsetof(ThreadTable, view),
@@ -70,7 +70,7 @@ bool instrumentation_grow_view(Instrumentation *process, const AddressSpace *spa
 
 	if (least <= process->view.size)
 		return true;
-	if (least > SHM_BYTES_MAX || !address_space_may_alias(space))
+	if (least > SHM_BYTES_MAX || !address_space_may_alias(space, NO_FILTER))
 		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(extras) && stop_world_caller(space->world); i++) {
 		uint64_t size = MIN(whole_pages(least + extras[i]), SHM_BYTES_MAX);
@@ -117,7 +117,7 @@ static uint64_t choose_fixed_view(pid_t tid)
 static bool map_agent(Instrumentation *process, const AddressSpace *space,
                       const ShmSettings *settings, GError **error)
 {
-	bool is_fixed = !address_space_may_alias(space);
+	bool is_fixed = !address_space_may_alias(space, NO_FILTER);
 	uint64_t size =
 	    is_fixed ? choose_fixed_view(stop_world_caller(space->world)->tid) : FIRST_VIEW_BYTES;
 	AreaExtent table = { address_space_map_private(space, table_size(), error), table_size() };

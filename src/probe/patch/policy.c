@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "arch/syscalls.h"
-#include "module/maps.h"
 #include "module/memory.h"
+#include "os/proc_maps.h"
 #include "ptrace/seccomp.h"
 #include "ptrace/seccomp_dry_run.h"
 
@@ -33,16 +33,6 @@ bool policy_refuse(GError **error, const char *format, ...)
 	return false;
 }
 
-/* NULL if it cannot be read. */
-static char *proc_text(pid_t tid, const char *name)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
-	char *text = NULL;
-
-	g_file_get_contents(path, &text, NULL, NULL);
-	return text;
-}
-
 /* The number after `label`; `otherwise` if there is none, as for "unlimited". */
 static uint64_t number_after(const char *text, const char *label, guint base, uint64_t otherwise)
 {
@@ -64,7 +54,7 @@ static uint64_t seccomp_mode(const char *status)
 /* Valgrind's launcher execs a tool named TOOL-PLATFORM, with VALGRIND_LAUNCHER set. */
 static bool check_valgrind(pid_t tid, GError **error)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/exe", tid);
+	g_autofree char *path = procfs_program_link(tid);
 	g_autofree char *program = g_file_read_link(path, NULL);
 	g_autofree char *launcher = program && strstr(program, "-amd64-linux")
 	                                ? procfs_environment_value(tid, "VALGRIND_LAUNCHER")
@@ -91,13 +81,13 @@ static bool refuse_shadow_stack(GError **error)
  * if it is the system's default, which cgattach then has too. */
 bool policy_check_start(pid_t tid, GError **error)
 {
-	g_autofree char *tunables = procfs_environment_value(tid, "GLIBC_TUNABLES"), *cpus = NULL;
-	g_autofree char *own = proc_text(gettid(), "status");
+	g_autofree char *tunables = procfs_environment_value(tid, "GLIBC_TUNABLES");
+	g_autofree char *own = procfs_read(NULL, "/proc/%d/status", gettid());
 	bool is_asked = tunables && (strstr(tunables, "SHSTK") || strstr(tunables, "x86_shstk=on"));
 
 	if (!(is_asked || has_shadow_stack(own)) || (tunables && strstr(tunables, "-SHSTK")))
 		return true;
-	g_file_get_contents("/proc/cpuinfo", &cpus, NULL, NULL);
+	g_autofree char *cpus = procfs_read(NULL, "/proc/cpuinfo");
 	return (cpus && !strstr(cpus, " user_shstk")) || refuse_shadow_stack(error);
 }
 
@@ -130,7 +120,7 @@ static bool check_room(uint64_t limit, uint64_t used_kib, uint64_t bytes, const 
 
 static bool check_limits(pid_t tid, const char *status, uint64_t bytes, GError **error)
 {
-	g_autofree char *limits = proc_text(tid, "limits");
+	g_autofree char *limits = procfs_read(NULL, "/proc/%d/limits", tid);
 
 	return check_room(number_after(limits, "\nMax address space", 10, UINT64_MAX),
 	                  number_after(status, "\nVmSize:", 10, 0), bytes, "RLIMIT_AS", error) &&
@@ -142,7 +132,8 @@ static bool check_limits(pid_t tid, const char *status, uint64_t bytes, GError *
 /* The kernel refuses mlockall if the whole address space is larger than the limit. */
 bool policy_spares_locking(pid_t tid, uint64_t bytes)
 {
-	g_autofree char *limits = proc_text(tid, "limits"), *status = proc_text(tid, "status");
+	g_autofree char *limits = procfs_read(NULL, "/proc/%d/limits", tid);
+	g_autofree char *status = procfs_read(NULL, "/proc/%d/status", tid);
 	uint64_t limit = number_after(limits, "\nMax locked memory", 10, UINT64_MAX);
 	uint64_t size_kib = number_after(status, "\nVmSize:", 10, 0);
 
@@ -162,9 +153,7 @@ uint64_t policy_choose_reserve(pid_t tid)
 
 static bool check_mappings(pid_t tid, const char *status, GError **error)
 {
-	g_autofree char *setting = NULL;
-
-	g_file_get_contents("/proc/sys/vm/max_map_count", &setting, NULL, NULL);
+	g_autofree char *setting = procfs_read(NULL, "/proc/sys/vm/max_map_count");
 	uint64_t most = number_after(setting, "", 10, UINT64_MAX);
 	uint64_t pages = (number_after(status, "\nVmSize:", 10, 0) << 10) / (uint64_t)getpagesize();
 	if (pages + SPARE_MAPPINGS <= most)
@@ -193,7 +182,7 @@ static bool check_filters_are_ours(pid_t tid, GError **error)
 
 static bool may_read_filters(void)
 {
-	g_autofree char *own = proc_text(gettid(), "status");
+	g_autofree char *own = procfs_read(NULL, "/proc/%d/status", gettid());
 
 	return seccomp_mode(own) == SECCOMP_MODE_DISABLED &&
 	       (number_after(own, "\nCapEff:", 16, 0) >> CAP_SYS_ADMIN & 1);
@@ -201,7 +190,7 @@ static bool may_read_filters(void)
 
 bool policy_check_process(pid_t tid, uint64_t bytes, GError **error)
 {
-	g_autofree char *status = proc_text(tid, "status");
+	g_autofree char *status = procfs_read(NULL, "/proc/%d/status", tid);
 
 	return check_kind(status, error) && check_valgrind(tid, error) &&
 	       check_limits(tid, status, bytes, error) && check_mappings(tid, status, error) &&
@@ -222,7 +211,7 @@ static bool refuse_call(GError **error, const char *penalty, const Syscall *call
 static bool check_thread(pid_t tid, const Syscall *calls, size_t count, uint64_t pc,
                          bool *needs_dry_run, GError **error)
 {
-	g_autofree char *status = proc_text(tid, "status");
+	g_autofree char *status = procfs_read(NULL, "/proc/%d/status", tid);
 
 	if (!check_kind(status, error))
 		return false;

@@ -1,5 +1,6 @@
 #include "probe/patch/removal.h"
 
+#include "os/proc_maps.h"
 #include "probe/patch/patching.h"
 
 /* A thread without TLS may still point to the agent's `dummy_tls`. False if one did and there are
@@ -68,8 +69,7 @@ static bool remove_probes(StopWorld *world, bool *is_vacated)
 	if (!*is_vacated || !take_back_dummy_tls(world, maps->areas) ||
 	    !address_space_open(&space, world, false, NULL))
 		return true;
-	/* The agent's area goes last: with it go all views, the others' single-thread pages
-	 * included. */
+	/* The agent's area goes last: it takes all views with it, single-thread pages included. */
 	for (int is_agent = 0; is_agent < 2; is_agent++) {
 		for (uint32_t i = 0; i < maps->areas->len; i++) {
 			const AreaHeader *header = &((const ProbeArea *)maps->areas->pdata[i])->header;

@@ -69,7 +69,7 @@ void shm_growth_answer(Instrumentation *process, Session *session, const ShmSett
 	AddressSpace space;
 	bool is_open = stop_world_gather(world, NULL) && address_space_open(&space, world, false, NULL);
 
-	if (is_open && may_reserve && !address_space_may_alias_under(&space, filter))
+	if (is_open && may_reserve && !address_space_may_alias(&space, filter))
 		reserve(process, &space);
 	if (!grows || (is_open && instrumentation_grow_view(process, &space, size)) ||
 	    defer_for_vfork(process, session))

@@ -106,10 +106,10 @@ static void record_outcomes(const Plan *plan, const char **failures)
 static bool map_area(Instrumentation *process, const AddressSpace *space, Plan *plan,
                      LoadAddresses *load, GError **error)
 {
-	uint64_t single_thread_offset =
-	    process->is_single_threaded && plan->by_cell->len > 0 && address_space_may_alias(space)
-	        ? shm_reader_solo_cells(process->shm_reader, plan)
-	        : 0;
+	uint64_t single_thread_offset = process->is_single_threaded && plan->by_cell->len > 0 &&
+	                                        address_space_may_alias(space, NO_FILTER)
+	                                    ? shm_reader_solo_cells(process->shm_reader, plan)
+	                                    : 0;
 	uint64_t used = MAX(process->shm_reader->shm->used, single_thread_offset);
 	AreaExtent *pages = &load->single_thread_pages;
 	bool is_single_threaded = single_thread_offset;

@@ -2,6 +2,7 @@
 
 #include "arch/sweep.h"
 #include "module/address_search.h"
+#include "module/unwind_tables.h"
 
 enum { TASK_LEAST_BYTES = 1 << 20, THREADS_MOST = 8 };
 

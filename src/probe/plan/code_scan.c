@@ -2,6 +2,7 @@
 
 #include "module/address_search.h"
 #include "module/landing_pads.h"
+#include "module/unwind_tables.h"
 
 enum { FLAG_INSNS_MAX = 32 };
 

@@ -192,8 +192,7 @@ static void put_redirections(Emitter *emitter, const PatchInsn *jump, const uint
 	}
 }
 
-/* A conditional branch with a transfer hook goes to that hook, out of line at the offset
- * `detour`. */
+/* A conditional branch with a transfer hook goes to that hook, which is at the offset `detour`. */
 static void put_insn(Emitter *emitter, PatchInsn *insn, const uint32_t *detour)
 {
 	Assembler *assembler = &emitter->assembler;

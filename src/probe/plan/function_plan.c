@@ -1,6 +1,7 @@
 #include "probe/plan/function_plan.h"
 
 #include "agent/shm.h"
+#include "module/unwind_tables.h"
 #include "probe/plan/jump_sites.h"
 
 enum { FRAGMENTS_MAX = 16, TAIL_CALLEES_MAX = 32 };

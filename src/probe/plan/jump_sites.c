@@ -155,8 +155,7 @@ static uint64_t measure_room(const PatchUnit *unit, uint32_t first, PatchInsn **
 	return MIN(unit->room_end - start, NEAR_JUMP_BYTES);
 }
 
-/* Whether an entry needs no jump, since its instruction halts or leads straight to the next
- * entry. */
+/* Whether an entry needs no jump: its instruction halts, or leads straight to the next entry. */
 static bool may_stay(const SiteLayout *layout, uint32_t index)
 {
 	const PatchUnit *unit = layout->unit;

@@ -23,8 +23,7 @@ static bool decode_insns(PatchUnit *unit, Code code)
 	return at == size && size > 0;
 }
 
-/* A jump to the start is a loop, unless the function has popped its frame for a recursive tail
- * call. */
+/* A jump to the start is a loop, unless the frame was popped first: then it is a tail call. */
 static bool jumps_within(const PatchUnit *unit, uint32_t index)
 {
 	const Instruction *jump = &insn_at(unit, index)->decoded;

@@ -17,10 +17,8 @@ enum {
 	INSN_EXITS = 1 << 4,           /* it returns, or jumps to another function */
 	INSN_EXITS_TO_HOOKED = 1 << 5, /* with INSN_EXITS: to a function that has exit hooks */
 	INSN_JUMPS_WITHIN = 1 << 6,    /* it is a direct jump that stays in the copy */
-	INSN_REDIRECTED =
-	    /* a switch case with no room for a jump: the copied indirect jumps check for its address
-	     * instead */
-	1 << 7,
+	/* A switch case with no room for a jump: the copied indirect jumps check for its address. */
+	INSN_REDIRECTED = 1 << 7,
 };
 
 #define NO_CELL UINT32_MAX

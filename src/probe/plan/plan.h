@@ -30,6 +30,5 @@ bool plan_has_unit_in(const Plan *plan, uint64_t start, uint64_t end);
 /* Adds a probe of `symbol`, and its cells. */
 Probe *plan_add_probe(Plan *plan, const ListedFunction *symbol, uint32_t tasks);
 
-/* Takes tasks that a probe cannot do out of `planned`. It keeps the first reason, unless no task is
- * left. */
+/* Takes tasks out of `planned`. The probe keeps the first reason, unless no task is left. */
 void probe_drop_tasks(Probe *probe, uint32_t lost_tasks, const char *reason);

@@ -89,8 +89,7 @@ static int by_start(const void *left, const void *right)
 	                      &(*(PatchUnit *const *)right)->range);
 }
 
-/* Drops units that overlap an earlier one: hand-written code can have one function inside
- * another. */
+/* Drops units that overlap an earlier one, as nested functions in hand-written code do. */
 static void drop_overlaps(Plan *plan)
 {
 	uint64_t end = 0;

@@ -37,8 +37,7 @@ typedef struct {
 	int64_t low_ns, high_ns, count;
 } TimeBin;
 
-/* A probe's state, and its figures since the last reading. The strings live as long as the
- * prober. */
+/* A probe's state, and its figures since the last reading. The prober owns the strings. */
 typedef struct {
 	Module *module;
 	uint64_t address;

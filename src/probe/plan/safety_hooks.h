@@ -6,8 +6,7 @@
 #include "module/module.h"
 #include "symbols/base/function_list.h"
 
-/* ROLE_NONE unless one of `tasks` hooks the function; otherwise narrows `tasks` to those that
- * do. */
+/* If one of `tasks` hooks the function, narrows them to those that do. Otherwise ROLE_NONE. */
 Role safety_hooks_role(const ListedFunction *function, uint32_t *tasks);
 
 /* Whether the module has an unwinder of its own. Quicker than listing its functions. */

@@ -1,5 +1,4 @@
-/* Measures the rate of the TSC, and what timing a call costs, by running the agent in this
- * process. */
+/* Measures the TSC's rate, and the cost of timing a call, by running the agent in this process. */
 #pragma once
 
 #include <stdbool.h>

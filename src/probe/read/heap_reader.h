@@ -16,8 +16,7 @@ typedef enum {
 	DRAIN_LAST, /* nobody writes any more, so go past records that were never finished */
 } DrainLimit;
 
-/* Moves records to `readings`, and their stacks to the batch. Returns whether to call again
- * soon. */
+/* Moves records to `readings`, and their stacks to the batch. True if the ring is busy. */
 bool heap_reader_drain(HeapReader *reader, Session *session, DrainLimit limit, Readings *readings);
 
 /* Adds what the totals have gained since the last call. */

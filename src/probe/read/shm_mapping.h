@@ -26,8 +26,7 @@ typedef struct {
 
 typedef struct {
 	Shm *shm; /* all SHM_BYTES_MAX of it */
-	/* The blocks as of the last scan. Their contents are untrusted, and hold the target's
-	 * pointers. */
+	/* The blocks as of the last scan. They are untrusted, and their pointers are the target's. */
 	GPtrArray *threads, *timers;
 	GArray *cell_blocks;
 

@@ -300,8 +300,7 @@ static void add_span(ShmReader *reader, const Session *session, const SpanEvent 
 	pid_t tid =
 	    hooks_recall_thread(session, event->pid, event->key, began_ns + duration_ns, &born_ns);
 
-	/* A thread that inherits a dead thread's slot ends that thread's last frame, which is no real
-	 * one. */
+	/* Drop a frame that began in a dead thread, whose slot this thread has inherited. */
 	if (event->hook & HOOK_FRAME && began_ns + duration_ns / CLOCK_ERROR_PARTS < born_ns)
 		return;
 	reader->last_tid =

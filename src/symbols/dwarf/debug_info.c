@@ -1,8 +1,8 @@
 #include "symbols/dwarf/debug_info.h"
 
 #include <dwarf.h>
-#include <time.h>
 
+#include "os/clock.h"
 #include "symbols/dwarf/die_ranges.h"
 #include "symbols/dwarf/inline_scan.h"
 #include "symbols/dwarf/split_units.h"
@@ -283,25 +283,18 @@ void debug_info_add_bounds(DebugInfo *info, uint64_t start, uint64_t end, GArray
 	}
 }
 
-static int64_t processor_ms(void)
-{
-	struct timespec used = { 0 };
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return used.tv_sec * 1000 + used.tv_nsec / 1000000;
-}
-
 void debug_info_visit_inlined(DebugInfo *info, unsigned budget_ms, InlinedVisitor *visit,
                               void *context)
 {
 	enum { CALLS_PER_CHECK = 1024 };
-	int64_t deadline_ms = processor_ms() + budget_ms;
+	int64_t deadline_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) + budget_ms * MILLISECOND;
 	g_autoptr(GHashTable) mangled = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) entries =
 	    g_hash_table_new_full(die_ref_hash, die_ref_equal, g_free, NULL);
 	g_autoptr(GArray) origins = g_array_new(FALSE, FALSE, sizeof(DieRef));
 
-	for (guint i = 0; i < info->units->units->len && processor_ms() < deadline_ms; i++) {
+	for (guint i = 0;
+	     i < info->units->units->len && clock_read(CLOCK_THREAD_CPUTIME_ID) < deadline_ns; i++) {
 		CompileUnit *unit = &g_array_index(info->units->units, CompileUnit, i);
 		find_content(info, unit);
 		g_array_set_size(origins, 0);
@@ -309,7 +302,8 @@ void debug_info_visit_inlined(DebugInfo *info, unsigned budget_ms, InlinedVisito
 			inline_scan_unit(unit->content, origins);
 		for (guint k = 0; k < origins->len; k++) {
 			const DieRef *origin = &g_array_index(origins, DieRef, k);
-			if ((k + 1) % CALLS_PER_CHECK == 0 && processor_ms() >= deadline_ms)
+			if ((k + 1) % CALLS_PER_CHECK == 0 &&
+			    clock_read(CLOCK_THREAD_CPUTIME_ID) >= deadline_ns)
 				return;
 			if (g_hash_table_contains(entries, origin))
 				continue;

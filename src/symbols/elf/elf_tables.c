@@ -119,8 +119,7 @@ GArray *elf_code_ranges(const ElfFile *file)
 		if ((section->sh_flags & SHF_EXECINSTR) && (section->sh_flags & SHF_ALLOC))
 			range_map_add(code, section->sh_addr, section->sh_addr + section->sh_size, i);
 	}
-	/* Use segments only without sections: one may start at address 0, where discarded code
-	 * points. */
+	/* Segments are a fallback: one may start at address 0, where discarded code points. */
 	bool has_sections = code->len > 0;
 	for (size_t i = 0; i < file->segment_count && !has_sections; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];

@@ -1,6 +1,6 @@
 #include "symbols/elf/plt.h"
 
-#include "arch/code.h"
+#include "arch/code_patterns.h"
 #include "arch/elf.h"
 #include "module/byte_reader.h"
 #include "symbols/elf/elf_tables.h"

@@ -2,6 +2,7 @@
 
 #include "module/address_search.h"
 #include "module/byte_reader.h"
+#include "module/unwind_tables.h"
 #include "symbols/base/demangle.h"
 #include "symbols/base/range_map.h"
 

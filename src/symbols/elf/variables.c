@@ -15,14 +15,12 @@ struct Variables {
 
 static void add_table(Variables *variables, ElfSymbols table)
 {
-	const char *name = NULL;
-	Elf64_Sym entry;
-
-	for (size_t i = 0; elf_symbols_get(&table, i, &entry, &name); i++) {
-		if (!name || !*name || ELF64_ST_TYPE(entry.st_info) != STT_OBJECT ||
-		    entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS)
+	for (const Elf64_Sym *entry = &table.entry; elf_symbols_next(&table);) {
+		const char *name = table.name;
+		if (!name || !*name || ELF64_ST_TYPE(entry->st_info) != STT_OBJECT ||
+		    entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS)
 			continue;
-		range_map_add(variables->by_address, entry.st_value, entry.st_value + entry.st_size,
+		range_map_add(variables->by_address, entry->st_value, entry->st_value + entry->st_size,
 		              strspn(name, "_") << INDEX_BITS | variables->names->len);
 		g_ptr_array_add(variables->names, g_strndup(name, symbol_base_length(name)));
 	}

@@ -4,6 +4,7 @@
 
 #include "arch/registers.h"
 #include "module/address_search.h"
+#include "module/unwind_tables.h"
 #include "symbols/base/demangle.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf/go_symbols.h"

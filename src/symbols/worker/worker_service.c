@@ -10,7 +10,7 @@
 #include "symbols/worker/module_symbols.h"
 
 typedef struct {
-	Module module;
+	Module *module;
 	GPtrArray *directories;
 	SymbolOptions options;
 	ModuleSymbols *symbols;
@@ -22,19 +22,16 @@ static void open_module_free(void *data)
 
 	module_symbols_free(opened->symbols);
 	g_ptr_array_unref(opened->directories);
-	cfi_index_free(opened->module.cfi);
-	go_table_free(opened->module.go_table);
-	elf_file_free(opened->module.elf);
-	g_free(opened->module.path);
-	if (opened->module.root_fd >= 0)
-		close(opened->module.root_fd);
+	if (opened->module->root_fd >= 0)
+		close(opened->module->root_fd);
+	module_free(opened->module);
 	g_free(opened);
 }
 
 static OpenModule *open_module(Message *request)
 {
 	OpenModule *opened = g_new0(OpenModule, 1);
-	Module *module = &opened->module;
+	Module *module = opened->module = g_new0(Module, 1);
 
 	module->kind = (ModuleKind)message_take_number(request);
 	Trust trust = (Trust)message_take_number(request);
@@ -51,8 +48,7 @@ static OpenModule *open_module(Message *request)
 	return opened;
 }
 
-/* Limits CPU time, so that neither a busy machine nor a download counts. SIGPROF ends the
- * worker. */
+/* CPU time, so that neither a busy machine nor a download counts. SIGPROF ends the worker. */
 static void limit_time(uint64_t limit_ms)
 {
 	struct itimerval timer = { .it_value = { (time_t)(limit_ms / 1000),
