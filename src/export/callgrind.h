@@ -5,5 +5,5 @@
 
 #include "analysis/selection.h"
 
-/* Writes every metric, with the filter's first. Errors stay in the stream. */
+/* Writes every metric, with the filter's first. */
 void callgrind_write(FILE *out, const Selection *selection);

@@ -3,9 +3,10 @@
 
 #include <stdio.h>
 
-#include "compare/comparison.h"
-#include "graph/callgraph.h"
+#include "export/chart.h"
 
-/* The caller checks `out` for errors. */
+void dot_draw(FILE *out, Chart *chart);
+
+/* TEMPORARY */
 void dot_write(FILE *out, const Selection *selection, const GraphLimits *limits);
 void dot_write_comparison(FILE *out, const Comparison *comparison, const GraphLimits *limits);

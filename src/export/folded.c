@@ -34,7 +34,7 @@ static GPtrArray *frame_names(const Profile *profile)
 	return names;
 }
 
-/* By row: what its line is to cost, or 0 if it gets none. */
+/* By row: the self cost to print, or 0 for a stack that gets no line. */
 static double *line_amounts(const Selection *selection, const Rows *rows)
 {
 	double *amounts = g_new0(double, rows->array->len);
@@ -55,7 +55,7 @@ void folded_write(FILE *out, const Selection *selection)
 	/* By depth: how much of `path` names the callers. */
 	g_autofree size_t *lengths = g_new0(size_t, rows->array->len + 1);
 
-	if (metrics[selection->filter.metric].unit == UNIT_TIME)
+	if (metric_is_time(selection->filter.metric))
 		rounding_to_units(counts, rows, names->len, (double)MAX(profile->counters.interval_ns, 1));
 	for (uint32_t at = 0; at < rows->array->len && !ferror(out); at++) {
 		const Row *row = rows_at(rows, at);

@@ -6,5 +6,4 @@
 
 #include "analysis/selection.h"
 
-/* The caller checks `out` for errors. */
 void folded_write(FILE *out, const Selection *selection);

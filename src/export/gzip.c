@@ -11,7 +11,7 @@ struct Gzip {
 	z_stream stream;
 };
 
-/* With GLib's allocator zlib cannot fail: running out of memory ends as it does everywhere. */
+/* With GLib's allocator zlib cannot fail: out of memory, the program aborts, as elsewhere. */
 static void *allocate(void *data G_GNUC_UNUSED, unsigned count, unsigned size)
 {
 	return g_malloc_n(count, size);

@@ -1,4 +1,4 @@
-/* Compresses into a stream, which keeps any error of writing. */
+/* Writes gzip data to a stream. The caller checks the stream for errors. */
 #pragma once
 
 #include <stdio.h>

@@ -4,9 +4,9 @@
 
 #include "analysis/exported_stacks.h"
 #include "analysis/pairs.h"
+#include "export/comments.h"
 #include "export/gzip.h"
 #include "export/protobuf.h"
-#include "export/remarks.h"
 #include "text/text.h"
 
 /* The fields of pprof's profile.proto. */
@@ -48,12 +48,13 @@ enum { BATCH_BYTES = 1 << 16 };
 
 typedef struct {
 	const Selection *selection;
-	ExportedStacks *shown;
+	ExportedStacks *stacks;
 	Gzip *gzip;
-	/* Fields of the profile that await compression; one such field; and a field of that. */
+	/* Buffers by depth: top-level fields that await compression, the field that is being written,
+	 * and a field inside that one. */
 	GString *batch, *entry, *part;
-	GPtrArray *strings;     /* as they came, by index */
-	GHashTable *string_ids; /* those to their indexes */
+	GPtrArray *strings;     /* the string table, not yet made printable */
+	GHashTable *string_ids; /* a string to its index */
 	GHashTable *functions;  /* numbers for pairs of a function and a file */
 } Pprof;
 
@@ -94,7 +95,7 @@ static void write_type(Pprof *pprof, uint32_t field, const char *name, const cha
 	end_entry(pprof, field);
 }
 
-/* They do not depend on --metric, since pprof merges only files whose types are the same. */
+/* The sample types do not depend on --metric, since pprof merges only files with the same types. */
 static void write_types(Pprof *pprof)
 {
 	static const char *const units[] = { [UNIT_TIME] = TIME_UNIT,
@@ -105,7 +106,7 @@ static void write_types(Pprof *pprof)
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
 		g_autofree char *samples = g_strconcat(metrics[metric].name, "_samples", NULL);
 
-		if (metrics[metric].source->has_states)
+		if (metric_is_time(metric))
 			write_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
 		if (selection_offers(pprof->selection, metric))
 			write_type(pprof, PROFILE_SAMPLE_TYPE, metrics[metric].name,
@@ -134,11 +135,11 @@ static void write_times(Pprof *pprof)
 static void write_comments(Pprof *pprof)
 {
 	g_autofree char *command = g_strconcat("Command: ", pprof->selection->profile->command, NULL);
-	g_auto(GStrv) remarks = remarks_new(pprof->selection);
+	g_auto(GStrv) comments = export_comments_new(pprof->selection);
 
 	protobuf_add_varint(pprof->entry, string_id(pprof, command));
-	for (char **remark = remarks; *remark; remark++)
-		protobuf_add_varint(pprof->entry, string_id(pprof, *remark));
+	for (char **comment = comments; *comment; comment++)
+		protobuf_add_varint(pprof->entry, string_id(pprof, *comment));
 	end_entry(pprof, PROFILE_COMMENT);
 }
 
@@ -158,13 +159,13 @@ static void begin_sample(Pprof *pprof, uint32_t thread_id, uint32_t stack, const
 	const ProfileThread *thread = profile_thread(profile, thread_id);
 	const ProfileProcess *process = profile_process(profile, thread->process);
 	const uint32_t *places;
-	uint32_t depth = exported_stacks_stack(pprof->shown, stack, &places);
+	uint32_t depth = exported_stacks_stack(pprof->stacks, stack, &places);
 
 	for (uint32_t i = 0; i < depth; i++)
 		protobuf_add_varint(pprof->part, places[i]);
 	protobuf_move(pprof->entry, SAMPLE_LOCATIONS, pprof->part);
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-		if (metrics[metric].source->has_states)
+		if (metric_is_time(metric))
 			protobuf_add_varint(pprof->part, (uint64_t)by_metric[metric].samples);
 		if (selection_offers(pprof->selection, metric))
 			protobuf_add_varint(pprof->part, (uint64_t)MIN(by_metric[metric].amount, VALUE_MOST));
@@ -206,13 +207,13 @@ static void write_weights(Pprof *pprof, Metric metric)
 	}
 }
 
-/* A mapping that spans all addresses tells pprof that they are link-time ones. The flags tell it
- * that no more names are to be had. */
+/* A mapping that spans all addresses tells pprof that addresses are link-time ones. The flags
+ * tell pprof not to look for symbols itself. */
 static void write_mapping(Pprof *pprof, uint32_t module)
 {
 	protobuf_add_number(pprof->entry, MAPPING_ID, module);
 	protobuf_add_number(pprof->entry, MAPPING_LIMIT, UINT64_MAX);
-	add_string(pprof, pprof->entry, MAPPING_PATH, pprof->shown->module_paths[module]);
+	add_string(pprof, pprof->entry, MAPPING_PATH, pprof->stacks->module_paths[module]);
 	add_string(pprof, pprof->entry, MAPPING_BUILD_ID,
 	           profile_module(pprof->selection->profile, module)->build_id);
 	for (uint32_t flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
@@ -226,7 +227,7 @@ static bool is_program(const ProfileModule *module)
 	       !strstr(module->name, ".so.");
 }
 
-/* The first mapping counts as the main program. */
+/* pprof takes the first mapping for the main program. */
 static void write_mappings(Pprof *pprof)
 {
 	const Profile *profile = pprof->selection->profile;
@@ -239,11 +240,11 @@ static void write_mappings(Pprof *pprof)
 			write_mapping(pprof, id);
 }
 
-/* A line has no file of its own, so a function has an entry for each file with lines of it. With
- * no system name, pprof leaves the name as it is. */
+/* In pprof a line has no file of its own, so a function gets an entry for each file that has lines
+ * of it. The system name is left out, so that pprof does not demangle the name again. */
 static uint32_t function_id(Pprof *pprof, const ProfileFrame *frame)
 {
-	const ProfileFunction *function = &pprof->shown->functions[frame->function];
+	const ProfileFunction *function = &pprof->stacks->functions[frame->function];
 	uint32_t known = g_hash_table_size(pprof->functions);
 	uint32_t id = 1 + pair_number(pprof->functions, frame->function, frame->file);
 
@@ -251,7 +252,7 @@ static uint32_t function_id(Pprof *pprof, const ProfileFrame *frame)
 		return id;
 	protobuf_add_number(pprof->part, FUNCTION_ID, id);
 	add_string(pprof, pprof->part, FUNCTION_NAME, function->name);
-	add_string(pprof, pprof->part, FUNCTION_FILE, pprof->shown->file_paths[frame->file]);
+	add_string(pprof, pprof->part, FUNCTION_FILE, pprof->stacks->file_paths[frame->file]);
 	if (frame->file == function->file)
 		protobuf_add_number(pprof->part, FUNCTION_LINE, function->line);
 	protobuf_move(pprof->batch, PROFILE_FUNCTION, pprof->part);
@@ -260,8 +261,8 @@ static uint32_t function_id(Pprof *pprof, const ProfileFrame *frame)
 
 static void write_location(Pprof *pprof, uint32_t id)
 {
-	const Place *place = exported_stacks_place(pprof->shown, id);
-	const ProfileFrame *frames = exported_stacks_frames(pprof->shown, place);
+	const Place *place = exported_stacks_place(pprof->stacks, id);
+	const ProfileFrame *frames = exported_stacks_frames(pprof->stacks, place);
 
 	protobuf_add_number(pprof->entry, LOCATION_ID, id);
 	protobuf_add_number(pprof->entry, LOCATION_MAPPING, place->module);
@@ -288,14 +289,14 @@ static void write_strings(Pprof *pprof)
 
 void pprof_write(FILE *out, const Selection *selection)
 {
-	g_autoptr(ExportedStacks) shown = exported_stacks_new(selection);
+	g_autoptr(ExportedStacks) stacks = exported_stacks_new(selection);
 	g_autoptr(GString) batch = g_string_new(NULL);
 	g_autoptr(GString) entry = g_string_new(NULL);
 	g_autoptr(GString) part = g_string_new(NULL);
 	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) string_ids = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) functions = pair_numbers_new();
-	Pprof pprof = { selection, shown,   gzip_open(out), batch,    entry,
+	Pprof pprof = { selection, stacks,  gzip_open(out), batch,    entry,
 		            part,      strings, string_ids,     functions };
 
 	string_id(&pprof, ""); /* must be the first */
@@ -309,10 +310,10 @@ void pprof_write(FILE *out, const Selection *selection)
 			write_sample(&pprof, sample);
 	}
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (!metrics[metric].source->has_states && selection_offers(selection, metric))
+		if (!metric_is_time(metric) && selection_offers(selection, metric))
 			write_weights(&pprof, metric);
 	write_mappings(&pprof);
-	for (uint32_t id = FIRST_PLACE; id < shown->places->len; id++)
+	for (uint32_t id = FIRST_PLACE; id < stacks->places->len; id++)
 		write_location(&pprof, id);
 	write_strings(&pprof);
 	compress_batch(&pprof);

@@ -5,5 +5,5 @@
 
 #include "analysis/selection.h"
 
-/* Writes every metric, with the filter's as the default. Errors stay in the stream. */
+/* Writes every metric, with the filter's as the default. */
 void pprof_write(FILE *out, const Selection *selection);

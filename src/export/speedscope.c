@@ -1,12 +1,14 @@
 #include "export/speedscope.h"
 
+#include <jansson.h>
+
 #include "analysis/exported_stacks.h"
 #include "profile/contents.h"
-#include "report/table.h"
+#include "text/text.h"
 
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"
 
-/* Samples in a row with one stack. */
+/* Consecutive samples of a thread that have the same stack. */
 typedef struct {
 	uint32_t stack;
 	double amount;
@@ -14,14 +16,15 @@ typedef struct {
 
 typedef struct {
 	FILE *out;
-	ExportedStacks *shown;
+	ExportedStacks *stacks;
 	GArray *functions; /* uint32_t: the function of each frame of the file */
 	uint32_t *frames;  /* by function: 1 more than the index of its frame, or 0 */
 } Speedscope;
 
 static void write_string(FILE *out, const char *text)
 {
-	json_t *string = json_printable(text);
+	g_autofree char *printable = text_printable(text);
+	json_t *string = json_string(printable);
 
 	json_dumpf(string, out, JSON_ENCODE_ANY);
 	json_decref(string);
@@ -70,8 +73,10 @@ static GPtrArray *collect_streaks(const Selection *selection)
 
 	for (uint32_t id = 0; id < selection->profile->threads->len; id++)
 		g_ptr_array_add(threads, g_array_new(FALSE, FALSE, sizeof(Streak)));
-	(metrics[selection->filter.metric].source->has_states ? add_samples : add_weights)(threads,
-	                                                                                   selection);
+	if (metric_is_time(selection->filter.metric))
+		add_samples(threads, selection);
+	else
+		add_weights(threads, selection);
 	return threads;
 }
 
@@ -91,14 +96,14 @@ static void write_number(FILE *out, uint32_t number)
 static void write_stack(Speedscope *file, uint32_t stack)
 {
 	const uint32_t *places;
-	uint32_t depth = exported_stacks_stack(file->shown, stack, &places);
+	uint32_t depth = exported_stacks_stack(file->stacks, stack, &places);
 
 	putc_unlocked('[', file->out);
 	while (depth-- > 0) {
-		const Place *place = exported_stacks_place(file->shown, places[depth]);
+		const Place *place = exported_stacks_place(file->stacks, places[depth]);
 
 		for (uint32_t i = place->frame_count; i-- > 0;) {
-			uint32_t function = exported_stacks_frames(file->shown, place)[i].function;
+			uint32_t function = exported_stacks_frames(file->stacks, place)[i].function;
 
 			if (!file->frames[function])
 				file->frames[function] = g_array_append_val(file->functions, function)->len;
@@ -111,7 +116,7 @@ static void write_stack(Speedscope *file, uint32_t stack)
 static void write_profile(Speedscope *file, const char *name, const Streak *streaks, uint32_t count)
 {
 	FILE *out = file->out;
-	MetricUnit unit = metrics[file->shown->selection->filter.metric].unit;
+	MetricUnit unit = metrics[file->stacks->selection->filter.metric].unit;
 	double total = 0;
 
 	fprintf(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":",
@@ -148,9 +153,9 @@ static char *thread_title(const Profile *profile, uint32_t id)
 
 static void write_profiles(Speedscope *file)
 {
-	const Selection *selection = file->shown->selection;
+	const Selection *selection = file->stacks->selection;
 	g_autoptr(GPtrArray) threads = collect_streaks(selection);
-	uint32_t written = 0, dearest = 0;
+	uint32_t written = 0, busiest = 0;
 	double most = 0;
 
 	fputs("\"profiles\":[\n", file->out);
@@ -162,14 +167,14 @@ static void write_profiles(Speedscope *file)
 
 		if (selection->threads[id].cost.amount > most) {
 			most = selection->threads[id].cost.amount;
-			dearest = written;
+			busiest = written;
 		}
 		fputs(written++ ? ",\n" : "", file->out);
 		write_profile(file, title, &g_array_index(streaks, Streak, 0), streaks->len);
 	}
 	if (written == 0) /* speedscope needs one to open */
 		write_profile(file, "No samples", NULL, 0);
-	fprintf(file->out, "],\n\"activeProfileIndex\":%u,\n", dearest);
+	fprintf(file->out, "],\n\"activeProfileIndex\":%u,\n", busiest);
 }
 
 static void write_frames(const Speedscope *file)
@@ -179,13 +184,13 @@ static void write_frames(const Speedscope *file)
 	fputs("\"shared\":{\"frames\":[", out);
 	for (uint32_t i = 0; i < file->functions->len; i++) {
 		const ProfileFunction *function =
-		    &file->shown->functions[g_array_index(file->functions, uint32_t, i)];
+		    &file->stacks->functions[g_array_index(file->functions, uint32_t, i)];
 
 		fprintf(out, "%s\n{\"name\":", i ? "," : "");
 		write_string(out, function->name);
 		if (function->file != NO_FILE) {
 			fputs(",\"file\":", out);
-			write_string(out, file->shown->file_paths[function->file]);
+			write_string(out, file->stacks->file_paths[function->file]);
 		}
 		if (function->line > 0)
 			fprintf(out, ",\"line\":%u", function->line);
@@ -196,15 +201,16 @@ static void write_frames(const Speedscope *file)
 
 void speedscope_write(FILE *out, const Selection *selection)
 {
-	g_autoptr(ExportedStacks) shown = exported_stacks_new(selection);
+	g_autoptr(ExportedStacks) stacks = exported_stacks_new(selection);
 	g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	g_autofree uint32_t *frames = g_new0(uint32_t, shown->function_count);
-	Speedscope file = { out, shown, functions, frames };
+	g_autofree uint32_t *frames = g_new0(uint32_t, stacks->function_count);
+	Speedscope file = { out, stacks, functions, frames };
 	g_autofree char *filters = filter_describe(&selection->filter);
-	bool estimated = !metrics[selection->filter.metric].source->has_states && !selection->exact;
-	g_autofree char *title = g_strdup_printf(
-	    "%s%s of %s%s%s", metrics[selection->filter.metric].title, estimated ? " (estimated)" : "",
-	    selection->profile->command, *filters ? ", with " : "", filters);
+	Metric metric = selection->filter.metric;
+	bool estimated = !metric_is_time(metric) && !selection->exact;
+	g_autofree char *title =
+	    g_strdup_printf("%s%s of %s%s%s", metrics[metric].title, estimated ? " (estimated)" : "",
+	                    selection->profile->command, *filters ? ", with " : "", filters);
 
 	fputs("{\"$schema\":\"" SCHEMA "\",\"exporter\":\"cgattach\",\"name\":", out);
 	write_string(out, title);

@@ -5,6 +5,5 @@
 
 #include "analysis/selection.h"
 
-/* Writes each thread's samples in order, weighed by the filter's metric. Errors stay in the stream.
- */
+/* Writes each thread's samples in order, weighted by the filter's metric. */
 void speedscope_write(FILE *out, const Selection *selection);

@@ -3,8 +3,10 @@
 
 #include <stdio.h>
 
-#include "compare/comparison.h"
+#include "export/chart.h"
 
-/* The caller checks `out` for errors. */
+void svg_draw(FILE *out, Chart *chart);
+
+/* TEMPORARY */
 void svg_write(FILE *out, const Selection *selection);
 void svg_write_comparison(FILE *out, const Comparison *comparison);

@@ -1,4 +1,4 @@
-/* Holds pruned call graphs and flame graphs against naive counts over random profiles. */
+/* Checks pruned call graphs and flame graphs against naive counts over random profiles. */
 #include "graph/callgraph.h"
 #include "graph/flame.h"
 #include "tests/helpers/random_profile.h"
@@ -45,9 +45,9 @@ static void count_stack(Truth *truth, const StackNode *nodes, uint32_t leaf)
 }
 
 static void check_nodes(const CallGraph *graph, const Truth *truth, const Selection *selection,
-                        const bool *pinned, const GraphLimits *limits)
+                        const bool *always_shown, const GraphLimits *limits)
 {
-	uint32_t cheap = 0, dear = 0, eligible = 0, chosen = 0;
+	uint32_t cheap = 0, expensive = 0, eligible = 0, chosen = 0;
 
 	for (uint32_t i = 0; i < graph->nodes->len; i++) {
 		const GraphNode *node = &g_array_index(graph->nodes, GraphNode, i);
@@ -60,20 +60,20 @@ static void check_nodes(const CallGraph *graph, const Truth *truth, const Select
 		    percent < limits->min_percent || truth->total[id].samples < selection->filter.min_count;
 		bool is_expensive = !is_cheap && limits->max_percent > 0 && percent > limits->max_percent;
 
-		if (cost_is_zero(truth->total[id]) || pinned[id]) {
+		if (cost_is_zero(truth->total[id]) || always_shown[id]) {
 			g_assert_cmpint(truth->shown[id], ==, !cost_is_zero(truth->total[id]));
 			continue;
 		}
 		g_assert_false(truth->shown[id] && (is_cheap || is_expensive));
 		cheap += is_cheap;
-		dear += is_expensive;
+		expensive += is_expensive;
 		eligible += !is_cheap && !is_expensive;
 		chosen += truth->shown[id];
 	}
 	g_assert_cmpuint(chosen, ==, limits->nodes ? MIN(limits->nodes, eligible) : eligible);
 	g_assert_cmpuint(graph->cheap, ==, cheap);
-	g_assert_cmpuint(graph->dear, ==, dear);
-	g_assert_cmpuint(graph->plain, ==, eligible - chosen);
+	g_assert_cmpuint(graph->expensive, ==, expensive);
+	g_assert_cmpuint(graph->surplus, ==, eligible - chosen);
 }
 
 /* Uses up the truth's edges. */
@@ -132,20 +132,20 @@ static void test_pruning(void)
 		g_autoptr(Profile) profile = random_profile_new(rand);
 		g_autoptr(Selection) selection = select_at_random(profile, rand);
 		GraphLimits limits = { .min_percent = seed & 1 ? pick(rand, 40) : 0 };
-		bool pinned[FUNCTIONS_MAX] = { 0 };
+		bool always_shown[FUNCTIONS_MAX] = { 0 };
 		Truth truth = { 0 };
 
 		g_assert_cmpuint(profile->functions->len, <=, FUNCTIONS_MAX);
 		limits.max_percent = seed & 2 ? 40 + pick(rand, 60) : 0;
 		limits.nodes = seed & 4 ? pick(rand, 8) : 0;
 		limits.edges = seed & 8 ? pick(rand, 20) : 0;
-		pinned[pick(rand, FUNCTIONS_MAX)] = true;
-		g_autoptr(CallGraph) graph = callgraph_new(selection, 1, pinned, &limits);
+		always_shown[pick(rand, FUNCTIONS_MAX)] = true;
+		g_autoptr(CallGraph) graph = callgraph_new(selection, 1, always_shown, &limits);
 		for (uint32_t i = 0; i < graph->nodes->len; i++)
 			truth.shown[g_array_index(graph->nodes, GraphNode, i).function] = true;
 		for (uint32_t at = 1; at < selection->node_count; at++)
 			count_stack(&truth, selection->nodes, at);
-		check_nodes(graph, &truth, selection, pinned, &limits);
+		check_nodes(graph, &truth, selection, always_shown, &limits);
 		check_edges(graph, &truth, selection, &limits);
 		check_connected(graph, &truth);
 	}

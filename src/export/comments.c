@@ -1,8 +1,8 @@
-#include "export/remarks.h"
+#include "export/comments.h"
 
 #include "analysis/summary.h"
 
-char **remarks_new(const Selection *selection)
+char **export_comments_new(const Selection *selection)
 {
 	g_autoptr(Summary) summary = summary_new(selection, false);
 	g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
