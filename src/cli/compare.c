@@ -152,7 +152,7 @@ static int gate(const Comparison *comparison, double percent)
 	if (!comparison_regresses(comparison, percent))
 		return 0;
 	cli_say("failed: significantly %s, by more than %g%%",
-	        metrics[comparison->filter.metric].unit == UNIT_TIME ? "slower" : "higher", percent);
+	        metric_is_time(comparison->filter.metric) ? "slower" : "higher", percent);
 	return EXIT_REGRESSION;
 }
 

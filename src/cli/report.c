@@ -115,7 +115,7 @@ static void explain_no_rows(const Report *report)
 {
 	if (report->rows->array->len > 0 || report->rows->cut > 0 || report->summary->emptiness)
 		return;
-	if (report->view->list && !metrics[report->selection->filter.metric].source->has_states)
+	if (report->view->list && !metric_is_time(report->selection->filter.metric))
 		cli_say("no function that matches --function has any %s under these filters",
 		        metrics[report->selection->filter.metric].name);
 	else if (report->view->list)

@@ -131,7 +131,7 @@ const char *verdict_name(Verdict verdict, Metric metric)
 	static const char *const of_time[] = { "", "within noise", "slower", "faster" };
 	static const char *const of_amount[] = { "", "within noise", "more", "less" };
 
-	return (metrics[metric].unit == UNIT_TIME ? of_time : of_amount)[verdict];
+	return (metric_is_time(metric) ? of_time : of_amount)[verdict];
 }
 
 static int decimals(double percent)

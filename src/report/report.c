@@ -25,7 +25,6 @@
 	COLUMN_CALLS, COLUMN_PER_CALL, COLUMN_SELF_PER_CALL, COLUMN_INLINED, COLUMN_PARTIAL,           \
 	    COLUMN_REASON, COLUMN_TIMED_CALLS, COLUMN_UNTIMED_CALLS, COLUMN_TAIL_CALLS,                \
 	    COLUMN_INCLUSIVE, COLUMN_EXCLUSIVE, COLUMN_MIN, COLUMN_MEAN, COLUMN_P99, COLUMN_MAX
-#define METRIC_DATA(metric) COLUMN_SELF_IN(metric), COLUMN_TOTAL_IN(metric)
 #define MEMORY COLUMN_RESIDENT, COLUMN_LIVE, COLUMN_BYTE_RATE, COLUMN_BLOCK_RATE
 #define VISITS COLUMN_VISITS, COLUMN_PER_VISIT
 #define SPAN_DATA                                                                                  \
@@ -54,10 +53,9 @@ const ReportView report_views[] = {
 	{
 	    .name = "flat",
 	    .rows = rows_flat,
-	    .data_columns = { FUNCTION_DATA, COST_DATA, MARGINS, CALLS_DATA,
-	                      OTHER_METRICS(METRIC_DATA) },
+	    .data_columns = { FUNCTION_DATA, COST_DATA, MARGINS, CALLS_DATA, COLUMN_METRIC_COSTS },
 	    .text_columns = { SELF_TEXT, TOTAL_TEXT, COLUMN_CALLS, COLUMN_PER_CALL,
-	                      OTHER_METRICS(COLUMN_TOTAL_IN), COLUMN_MODULE, COLUMN_SHORT_NAME },
+	                      COLUMN_METRIC_TOTALS, COLUMN_MODULE, COLUMN_SHORT_NAME },
 	    .text_min_percent = 0.1,
 	},
 	{
@@ -252,9 +250,7 @@ const ReportView *report_view_find(const char *name)
 
 Metric report_view_metric(const ReportView *view, Metric asked)
 {
-	return view->keeps_metric || (view->only_time && metrics[asked].unit != UNIT_TIME)
-	           ? view->metric
-	           : asked;
+	return view->keeps_metric || (view->only_time && !metric_is_time(asked)) ? view->metric : asked;
 }
 
 static void warn_of_stale_files(Report *report)
@@ -290,10 +286,14 @@ static bool pick_columns(const Report *report, ColumnId *kept, const ColumnId *i
 	bool counted = false;
 
 	for (; *ids; ids++) {
-		if (!report->view->shows_probes && !is_wanted(report->selection, *ids))
-			continue;
-		*kept++ = *ids;
-		counted |= columns[*ids].needs != NEEDS_NOTHING;
+		ColumnId expanded[COLUMN_EXPANDED_MAX];
+
+		for (size_t i = 0, count = column_expand(*ids, expanded); i < count; i++) {
+			if (!report->view->shows_probes && !is_wanted(report->selection, expanded[i]))
+				continue;
+			*kept++ = expanded[i];
+			counted |= column_info(expanded[i])->from_probes;
+		}
 	}
 	return counted;
 }
@@ -322,9 +322,8 @@ Report *report_new(const Profile *profile, const Filter *filter, const ReportVie
 		warn_of_stale_files(report);
 	report->has_functions = functions != NULL;
 	pick_columns(report, report->text_columns,
-	             view->amount_columns && metrics[filter->metric].unit != UNIT_TIME
-	                 ? view->amount_columns
-	                 : view->text_columns);
+	             view->amount_columns && !metric_is_time(filter->metric) ? view->amount_columns
+	                                                                     : view->text_columns);
 	if (pick_columns(report, report->data_columns, view->data_columns) &&
 	    counts_caveat(report->selection))
 		g_ptr_array_add(report->summary->warnings, g_strdup(counts_caveat(report->selection)));

@@ -10,7 +10,7 @@ static void write_cell(FILE *out, const CellContext *context, const Row *row, Co
 		[CELL_FLAG] = 0,    [CELL_BYTES] = 0,   [CELL_AMOUNT] = 0,
 	};
 
-	if (columns[column].type == CELL_TEXT) {
+	if (column_info(column)->type == CELL_TEXT) {
 		g_autofree char *text = cell_format(context, row, column);
 		csv_write_text(out, text);
 		return;
@@ -27,7 +27,7 @@ void report_write_csv(FILE *out, const Report *report)
 	CellContext context = report_cell_context(report, NULL, false);
 
 	for (size_t i = 0; ids[i]; i++)
-		fprintf(out, "%s%c", columns[ids[i]].name, ids[i + 1] ? ',' : '\n');
+		fprintf(out, "%s%c", column_info(ids[i])->name, ids[i + 1] ? ',' : '\n');
 	for (uint32_t at = 0; at < report->rows->array->len; at++) {
 		for (size_t i = 0; ids[i]; i++) {
 			write_cell(out, &context, rows_at(report->rows, at), ids[i]);

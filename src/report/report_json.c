@@ -89,8 +89,7 @@ static json_t *summary_json(const Report *report)
 		{ "threads", json_integer(summary->threads) },
 		{ "metric", json_string(metrics[metric].name) },
 		{ "unit", json_string(metric_unit_name(metric)) },
-		{ "total",
-		  (metrics[metric].unit == UNIT_TIME ? seconds : json_whole)(selection->total.amount) },
+		{ "total", (metric_is_time(metric) ? seconds : json_whole)(selection->total.amount) },
 		{ "exact", json_boolean(selection->exact) },
 		{ "peak_resident_bytes", resident ? json_integer(resident) : json_null() },
 		{ "processes", json_integer(summary->processes) },
@@ -133,7 +132,7 @@ static json_t *summary_json(const Report *report)
 
 static json_t *cell_json(const CellContext *context, const Row *row, ColumnId column)
 {
-	if (columns[column].type == CELL_TEXT) {
+	if (column_info(column)->type == CELL_TEXT) {
 		g_autofree char *text = cell_text(context, row, column);
 		return text ? json_string(text) : json_null();
 	}
@@ -174,7 +173,7 @@ void report_write_json(FILE *out, const Report *report)
 	for (uint32_t at = 0; at < report->rows->array->len; at++) {
 		json_t *row = json_object();
 		for (const ColumnId *id = report->data_columns; *id; id++)
-			json_object_set_new_nocheck(row, columns[*id].name,
+			json_object_set_new_nocheck(row, column_info(*id)->name,
 			                            cell_json(&context, rows_at(report->rows, at), *id));
 		if (report->view->shows_probes)
 			json_object_set_new_nocheck(

@@ -43,10 +43,10 @@ static void write_legend(FILE *out, const Report *report)
 	Metric metric;
 
 	for (const ColumnId *id = report->text_columns; *id; id++) {
-		if (columns[*id].type == CELL_COUNT)
-			fprintf(out, "%s are counted; the times are sampled.\n", columns[*id].heading);
+		if (column_info(*id)->type == CELL_COUNT)
+			fprintf(out, "%s are counted; the times are sampled.\n", column_info(*id)->heading);
 		if (column_has_metric(*id, &metric))
-			g_string_append_printf(others, ", %s (%s)", columns[*id].heading,
+			g_string_append_printf(others, ", %s (%s)", column_info(*id)->heading,
 			                       report->selection->totals->exact[metric] ? "exact"
 			                                                                : "estimated");
 	}

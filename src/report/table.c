@@ -11,7 +11,7 @@ enum { COLUMN_WIDTH_MAX = 32 };
 static char *format_cell(const CellContext *context, const Row *row, ColumnId column)
 {
 	if (!row)
-		return g_strdup(columns[column].heading);
+		return g_strdup(column_info(column)->heading);
 	if (context->texts && cell_is_idle(context, row, column))
 		return g_strdup("");
 	return cell_format(context, row, column);
@@ -26,7 +26,7 @@ static void write_row(FILE *out, const CellContext *context, const Row *row, con
 	for (size_t i = 0; ids[i]; i++) {
 		g_autofree char *cell = format_cell(context, row, ids[i]);
 		int padding = MAX(widths[i] - text_width(cell), 0);
-		int before = columns[ids[i]].type == CELL_TEXT ? 0 : padding;
+		int before = column_info(ids[i])->type == CELL_TEXT ? 0 : padding;
 		g_string_append_printf(line, "%*s%s%*s  ", before, "", cell, padding - before, "");
 	}
 	fprintf(out, "%s\n", g_strchomp(line->str));
@@ -38,8 +38,8 @@ void table_write(FILE *out, const CellContext *context, const Rows *rows, const 
 	uint32_t count = MIN(rows->array->len, limit);
 	int widths[VIEW_COLUMNS_MAX] = { 0 };
 
-	for (size_t i = 0; ids[i] && (ids[i + 1] || columns[ids[i]].type != CELL_TEXT); i++) {
-		widths[i] = text_width(columns[ids[i]].heading);
+	for (size_t i = 0; ids[i] && (ids[i + 1] || column_info(ids[i])->type != CELL_TEXT); i++) {
+		widths[i] = text_width(column_info(ids[i])->heading);
 		for (uint32_t at = 0; at < count; at++) {
 			g_autofree char *cell = cell_format(context, rows_at(rows, at), ids[i]);
 			widths[i] = CLAMP(text_width(cell), widths[i], COLUMN_WIDTH_MAX);

@@ -6,7 +6,7 @@
 
 #include "table/columns/cells.h"
 
-enum { VIEW_COLUMNS_MAX = 56 };
+enum { VIEW_COLUMNS_MAX = 32 + COLUMN_EXPANDED_MAX };
 
 /* The headings and at most `limit` rows. `ids` ends with COLUMN_END. */
 void table_write(FILE *out, const CellContext *context, const Rows *rows, const ColumnId *ids,
