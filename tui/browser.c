@@ -1,10 +1,13 @@
-/* The loop that serves the terminal, the recording and an editor. */
 #include "tui/browser.h"
 
 #include <malloc.h>
 #include <poll.h>
 
-#include "tui/frame.h"
+#include "tui/footer.h"
+#include "tui/header.h"
+#include "tui/input.h"
+#include "tui/terminal/editor.h"
+#include "tui/widgets/panes.h"
 
 enum { SERVICE_MS = 50, REFRESH_US = 100000, KEYS_PER_DRAW = 16, KEPT_BLOCK_BYTES = 32 << 20 };
 
@@ -16,14 +19,14 @@ typedef struct {
 	Terminal *terminal;
 	Screen screen;
 	int64_t refresh_at_us;
-	Area footer;    /* as it was last drawn */
+	Rect footer;    /* as it was last drawn */
 	char *activity; /* that the recording waits for, or NULL */
 	bool must_draw, has_news;
 } Browser;
 
 static bool refresh_is_due(const Browser *browser)
 {
-	const Model *model = &browser->screen.model;
+	const BrowserModel *model = &browser->screen.model;
 
 	if (!model->profile)
 		return true;
@@ -34,17 +37,17 @@ static bool refresh_is_due(const Browser *browser)
 
 static void draw(Browser *browser)
 {
-	Area area = draw_begin();
+	Rect area = draw_begin();
 	View *view = screen_view(&browser->screen);
 
-	frame_draw_header(&area, &browser->screen);
-	Area footer = frame_take_footer(&area);
-	view_place(view, area);
-	view_draw(view);
-	frame_draw_footer(footer, &browser->screen);
+	header_draw(&area, &browser->screen);
+	Rect footer = footer_take(&area);
+	panes_place(view, area);
+	panes_draw(view);
+	footer_draw(footer, &browser->screen);
 	browser->footer = footer;
 	if (browser->activity)
-		frame_draw_activity(footer, browser->activity);
+		footer_draw_activity(footer, browser->activity);
 	draw_end();
 	browser->must_draw = false;
 }
@@ -56,7 +59,7 @@ static void show_activity(void *viewer, const char *activity)
 
 	if (!activity)
 		return;
-	frame_draw_activity(browser->footer, activity);
+	footer_draw_activity(browser->footer, activity);
 	draw_end();
 }
 
@@ -73,7 +76,7 @@ static void press(Browser *browser, Key key)
 {
 	browser->control->show_activity = show_activity;
 	browser->control->viewer = browser;
-	screen_press(&browser->screen, key);
+	input_handle_key(&browser->screen, key);
 	browser->control->show_activity = NULL;
 }
 
@@ -112,7 +115,7 @@ static bool interact(Browser *browser)
 		if (screen->tab != tab || screen->opened->len != depth)
 			break; /* a view gets its size and columns when it is drawn */
 	}
-	return keys > 0 || model_work_ahead(&screen->model);
+	return keys > 0 || model_precompute(&screen->model);
 }
 
 /* The recording goes on meanwhile, and a request to quit waits for the user's edits. */
@@ -162,7 +165,8 @@ static bool run(Control *control, const Filter *filter, FilterParser *parse,
 	/* Each key frees and takes large arrays; faulting them in anew would be a third of its time. */
 	mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_BYTES);
 	mallopt(M_TRIM_THRESHOLD, 4 * KEPT_BLOCK_BYTES);
-	browser.screen = screen_init(model_init(control, filter), browser.terminal, parse);
+	browser.screen = screen_init(model_init(control, filter), browser.terminal);
+	browser.screen.parse_filter = parse;
 	browser.screen.model.comparison = comparison;
 	while (!browser.screen.done || browser.screen.editor)
 		step(&browser);

@@ -2,11 +2,11 @@
 
 #include "profile/contents.h"
 #include "profile/pattern.h"
-#include "tui/views/views.h"
+#include "tui/widgets/row_place.h"
 
 #define MS_NS INT64_C(1000000)
-#define SHORT_WHILE_NS INT64_C(5000000000)
-#define LONG_WHILE_NS INT64_C(30000000000)
+#define SHORT_WINDOW_NS INT64_C(5000000000)
+#define LONG_WINDOW_NS INT64_C(30000000000)
 
 static void next_metric(Screen *screen, View *view, int step)
 {
@@ -28,7 +28,7 @@ static void toggle_text(char ***patterns, const char *text)
 }
 
 /* The short name, unless as a pattern it would take in other functions or miss this one. */
-static const char *name_for_pattern(const Model *model, uint32_t function)
+static const char *name_for_pattern(const BrowserModel *model, uint32_t function)
 {
 	const char *name = names_get(model->names, function);
 	g_autofree char *pattern = pattern_quote(name);
@@ -42,7 +42,7 @@ static const char *name_for_pattern(const Model *model, uint32_t function)
 
 static void filter_by_row(Screen *screen, const Row *row, bool exclude)
 {
-	Model *model = &screen->model;
+	BrowserModel *model = &screen->model;
 
 	if (row && row_has_function(row)) {
 		Filter *filter = model_edit_filter(model);
@@ -66,16 +66,17 @@ static void begin_editing(Screen *screen)
 	prompt_begin(&screen->filters, "Filters: ", text);
 }
 
-void filtering_type(Screen *screen, Key key)
+void filtering_handle_typing(Screen *screen, Key key)
 {
 	const char *label = screen->filters.label;
-	Model *model = &screen->model;
+	BrowserModel *model = &screen->model;
 	PromptEvent event = prompt_type(&screen->filters, key);
 	g_auto(Filter)
 	    typed = { .metric = model->filter.metric, .source_map = model->filter.source_map };
 	g_autoptr(GError) error = NULL;
 
-	if (event == PROMPT_ACCEPTED && screen->parse(screen->filters.text->str, &typed, &error) &&
+	if (event == PROMPT_ACCEPTED &&
+	    screen->parse_filter(screen->filters.text->str, &typed, &error) &&
 	    totals_check_filter(model->profile, &typed, &error)) {
 		Filter *filter = model_edit_filter(model);
 		filter_clear(filter);
@@ -88,32 +89,36 @@ void filtering_type(Screen *screen, Key key)
 		screen_say(screen, "%s", error->message);
 }
 
-static void serve_live(Screen *screen, Action action)
+static void handle_live(Screen *screen, View *view, Action action)
 {
-	Model *model = &screen->model;
+	BrowserModel *model = &screen->model;
 	Control *control = model->control;
 
 	if (model->phase == PHASE_SAVED && !(action == ACTION_RECENT && model->recent_ns)) {
 		screen_say(screen, "That key is for a recording in progress.");
 	} else if (action == ACTION_PAUSE) {
 		control->set_paused(control, control->phase(control) != PHASE_PAUSED);
+	} else if (action == ACTION_PROBE) {
+		g_autofree char *message =
+		    probing_toggle(&screen->probing, model, list_selected(&view_focus(view)->list));
+		screen_say(screen, "%s", message);
 	} else if (action == ACTION_FREEZE) {
 		model->frozen = !model->frozen;
 	} else if (action == ACTION_CLEAR) {
-		model_narrow(model, (model_latest_ns(model) + MS_NS - 1) / MS_NS * MS_NS, 0);
+		model_narrow_time(model, (model_latest_ns(model) + MS_NS - 1) / MS_NS * MS_NS, 0);
 	} else {
 		if (model->filter.to_ns)
-			model_narrow(model, 0, 0);
-		model->recent_ns = model->recent_ns == 0                ? SHORT_WHILE_NS
-		                   : model->recent_ns == SHORT_WHILE_NS ? LONG_WHILE_NS
-		                                                        : 0;
-		model_outdate(model);
+			model_narrow_time(model, 0, 0);
+		model->recent_ns = model->recent_ns == 0                 ? SHORT_WINDOW_NS
+		                   : model->recent_ns == SHORT_WINDOW_NS ? LONG_WINDOW_NS
+		                                                         : 0;
+		model_invalidate(model);
 	}
 }
 
-void filtering_serve(Screen *screen, View *view, Action action)
+void filtering_handle(Screen *screen, View *view, Action action)
 {
-	Model *model = &screen->model;
+	BrowserModel *model = &screen->model;
 
 	switch (action) {
 	case ACTION_METRIC:
@@ -141,7 +146,8 @@ void filtering_serve(Screen *screen, View *view, Action action)
 	case ACTION_FREEZE:
 	case ACTION_CLEAR:
 	case ACTION_RECENT:
-		serve_live(screen, action);
+	case ACTION_PROBE:
+		handle_live(screen, view, action);
 		break;
 	default:
 		break;

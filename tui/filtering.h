@@ -3,7 +3,7 @@
 
 #include "tui/screen.h"
 
-void filtering_serve(Screen *screen, View *view, Action action);
+void filtering_handle(Screen *screen, View *view, Action action);
 
-/* While the filters are being edited. */
-void filtering_type(Screen *screen, Key key);
+/* For keys that come while the prompt for the filters is open. */
+void filtering_handle_typing(Screen *screen, Key key);

@@ -1,20 +1,22 @@
+#include "tui/footer.h"
+
 #include "text/text.h"
-#include "tui/frame.h"
-#include "tui/views/views.h"
-#include "tui/widgets/prose.h"
+#include "tui/views/help.h"
+#include "tui/widgets/labels.h"
+#include "tui/widgets/text_view.h"
 
 enum { DETAIL_FROM = 10 }; /* lines of screen */
 
-Area frame_take_footer(Area *area)
+Rect footer_take(Rect *area)
 {
-	Area footer = *area;
+	Rect footer = *area;
 	int height = area->y + area->height >= DETAIL_FROM ? 2 : area->height > 1;
 
-	*area = area_take_top(&footer, footer.height - height);
+	*area = rect_take_top(&footer, footer.height - height);
 	return footer;
 }
 
-static void add_hint(GString *text, const Hint *hint, int room)
+static void add_hint(GString *text, const KeyHint *hint, int room)
 {
 	g_autofree char *words = g_strdup_printf("%s %s  ", bindings[hint->action].name, hint->effect);
 
@@ -22,7 +24,7 @@ static void add_hint(GString *text, const Hint *hint, int room)
 		g_string_append(text, words);
 }
 
-static void add_hints(GString *text, const Hint *hints, size_t most, int room)
+static void add_hints(GString *text, const KeyHint *hints, size_t most, int room)
 {
 	for (size_t i = 0; i < most && hints[i].action; i++)
 		add_hint(text, &hints[i], room);
@@ -31,40 +33,40 @@ static void add_hints(GString *text, const Hint *hints, size_t most, int room)
 /* The view's keys, then as many of the general ones as fit. Help always has its place. */
 static char *list_hints(const Screen *screen, View *view, int width)
 {
-	static const Hint general[] = {
+	static const KeyHint general[] = {
 		{ ACTION_METRIC, "metric" },   { ACTION_MINE, "mine" },         { ACTION_SEARCH, "search" },
 		{ ACTION_THREADS, "threads" }, { ACTION_FILTER, "filters" },    { ACTION_ONLY, "only" },
 		{ ACTION_EXCLUDE, "exclude" }, { ACTION_DETAILS, "full name" },
 	};
-	const Model *model = &screen->model;
-	const Hint live[] = { { ACTION_PAUSE, model->phase == PHASE_PAUSED ? "resume" : "pause" },
-		                  { ACTION_FREEZE, model->frozen ? "follow" : "freeze" },
-		                  { ACTION_CLEAR, "clear" },
-		                  { ACTION_RECENT, "recent" },
-		                  { model->control->set_probed ? ACTION_PROBE : ACTION_NONE, "probe" } };
-	const char *last = view->type == &help_view_type ? "" : "? help  q quit";
+	const BrowserModel *model = &screen->model;
+	const KeyHint live[] = { { ACTION_PAUSE, model->phase == PHASE_PAUSED ? "resume" : "pause" },
+		                     { ACTION_FREEZE, model->frozen ? "follow" : "freeze" },
+		                     { ACTION_CLEAR, "clear" },
+		                     { ACTION_RECENT, "recent" },
+		                     { model->control->set_probed ? ACTION_PROBE : ACTION_NONE, "probe" } };
+	const char *last = view->type == &help_view ? "" : "? help  q quit";
 	GString *text = g_string_new(NULL);
 	int room = width - text_width(last);
 
 	if (screen->search.prompt.text->len > 0)
-		add_hint(text, &(Hint){ ACTION_NEXT_MATCH, "next" }, room);
+		add_hint(text, &(KeyHint){ ACTION_NEXT_MATCH, "next" }, room);
 	if (screen->opened->len > 0)
-		add_hint(text, &(Hint){ ACTION_BACK, "back" }, room);
+		add_hint(text, &(KeyHint){ ACTION_BACK, "back" }, room);
 	else if (model->earlier->len > 0)
-		add_hint(text, &(Hint){ ACTION_UNDO, "undo" }, room);
+		add_hint(text, &(KeyHint){ ACTION_UNDO, "undo" }, room);
 	add_hints(text, live, model->phase == PHASE_SAVED ? 0 : 2, room);
 	add_hints(text, view_focus(view)->type->hints, VIEW_HINTS_MAX, room);
-	add_hints(text, view->type->hints, view->panes ? VIEW_HINTS_MAX : 0, room);
+	add_hints(text, view->type->hints, view->type->arrange ? VIEW_HINTS_MAX : 0, room);
 	add_hints(text, live + 2, model->phase == PHASE_SAVED ? 0 : 3, room);
 	size_t first = view->type->shows_waits; /* which has no other metric */
-	for (size_t i = first; view->type->label != prose_label && i < G_N_ELEMENTS(general); i++)
+	for (size_t i = first; view->type->label != text_view_label && i < G_N_ELEMENTS(general); i++)
 		if (!model->comparison || action_suits_comparison(general[i].action))
 			add_hint(text, &general[i], room);
 	return g_string_free(g_string_append(text, last), FALSE);
 }
 
 /* Long text scrolls, so that its end shows. */
-static void draw_prompt(Area line, const char *label, const char *text, const char *end)
+static void draw_prompt(Rect line, const char *label, const char *text, const char *end)
 {
 	int x = draw_text(line.y, 1, line.width, STYLE_BAR, label);
 	g_autofree char *whole = g_strconcat(text, end, NULL);
@@ -73,7 +75,7 @@ static void draw_prompt(Area line, const char *label, const char *text, const ch
 	          draw_skip(whole, x + text_width(whole) + 1 - line.width));
 }
 
-static void draw_keys(Area line, const Screen *screen, View *view)
+static void draw_keys(Rect line, const Screen *screen, View *view)
 {
 	const Search *search = &screen->search;
 	const List *list = &view_focus(view)->list;
@@ -102,12 +104,12 @@ static char *describe_selection(const Screen *screen, const View *view, int widt
 
 	if (screen->filters.label)
 		return g_strdup("--thread --module --focus --ignore --from --to --min-percent --min-count");
-	if (view->type->describe)
-		return view->type->describe(view);
-	return row ? row_describe(view_cells(view), row, width) : NULL;
+	char *own = view->type->describe ? view->type->describe(view) : NULL;
+
+	return own || !row ? own : label_in_full(view_cells(view), row, width);
 }
 
-void frame_draw_footer(Area footer, const Screen *screen)
+void footer_draw(Rect footer, const Screen *screen)
 {
 	View *view = screen_view(screen);
 
@@ -115,18 +117,18 @@ void frame_draw_footer(Area footer, const Screen *screen)
 		g_autofree char *text =
 		    screen->message ? g_strdup(screen->message)
 		                    : describe_selection(screen, view_focus(view), footer.width - 1);
-		draw_text(area_take_top(&footer, 1).y, 1, footer.width - 1,
+		draw_text(rect_take_top(&footer, 1).y, 1, footer.width - 1,
 		          screen->message ? STYLE_WARNING : STYLE_STRONG, text ? text : "");
 	}
 	if (footer.height > 0)
 		draw_keys(footer, screen, view);
 }
 
-void frame_draw_activity(Area footer, const char *activity)
+void footer_draw_activity(Rect footer, const char *activity)
 {
 	if (footer.height == 0)
 		return;
-	Area line = area_take_top(&footer, 1);
+	Rect line = rect_take_top(&footer, 1);
 
 	draw_fill(line, STYLE_PLAIN);
 	draw_text(line.y, 1, line.width - 1, STYLE_WARNING, activity);

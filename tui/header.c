@@ -1,14 +1,13 @@
-#include <string.h>
+#include "tui/header.h"
 
 #include "table/counted_rows.h"
 #include "text/text.h"
-#include "tui/frame.h"
 
 /* The screen heights from which each part is shown. */
 enum { TITLE_FROM = 5, COST_FROM = 7, WARNING_FROM = 15 };
 enum { GAP = 3, FILTER_SHARE = 4, STATUS_ROOM = 10, PATTERN_WIDTH_MOST = 48 };
 
-static char *describe_status(const Model *model)
+static char *describe_status(const BrowserModel *model)
 {
 	static const char *const phases[] = {
 		[PHASE_SAVED] = "", [PHASE_RECORDING] = "RECORDING", [PHASE_PAUSED] = "PAUSED"
@@ -22,7 +21,7 @@ static char *describe_status(const Model *model)
 
 static char *tab_title(const Screen *screen, uint32_t tab, bool named)
 {
-	const char *name = ((const View *)screen->tabs->pdata[tab])->type->name;
+	const char *name = screen_tab(screen, tab)->entry->name;
 
 	if (tab == screen->tab)
 		return g_strdup_printf("[%u %s]", tab + 1, name);
@@ -41,9 +40,9 @@ static int tabs_width(const Screen *screen)
 	return width;
 }
 
-static void draw_title(Area line, Screen *screen)
+static void draw_title(Rect line, Screen *screen)
 {
-	const Model *model = &screen->model;
+	const BrowserModel *model = &screen->model;
 	g_autofree char *command = text_printable(model->profile->command);
 	g_autofree char *status = describe_status(model);
 	int status_room = model->phase == PHASE_SAVED ? 0 : MAX(text_width(status) + 1, STATUS_ROOM);
@@ -53,7 +52,7 @@ static void draw_title(Area line, Screen *screen)
 	draw_fill(line, STYLE_BAR);
 	for (uint32_t tab = 0; tab < screen->tabs->len; tab++) {
 		g_autofree char *title = tab_title(screen, tab, named);
-		screen->tab_areas[tab] = (Area){ x, line.y, text_width(title), 1 };
+		screen_tab(screen, tab)->title = (Rect){ x, line.y, text_width(title), 1 };
 		x = draw_text(line.y, x, line.width, tab == screen->tab ? STYLE_STRONG : STYLE_BAR, title);
 	}
 	int status_x = MAX(line.width - text_width(status) - 1, x);
@@ -71,7 +70,7 @@ static void shorten_patterns(char **patterns)
 }
 
 /* A C++ name in full would push the other filters off the screen. The prompt has it whole. */
-static char *describe_filters(const Model *model)
+static char *describe_filters(const BrowserModel *model)
 {
 	g_auto(Filter) filter = filter_copy(&model->filter);
 
@@ -82,7 +81,7 @@ static char *describe_filters(const Model *model)
 
 /* After the cost if they fit there; otherwise on as many lines of their own as they need. Returns
  * where the text on the cost's line ends. */
-static int draw_filters(Area *area, int x, const Model *model)
+static int draw_filters(Rect *area, int x, const BrowserModel *model)
 {
 	g_autofree char *options = describe_filters(model);
 	g_autoptr(GString) filters = g_string_new(options);
@@ -96,25 +95,25 @@ static int draw_filters(Area *area, int x, const Model *model)
 	int most = MAX(area->height / FILTER_SHARE, 1);
 	for (int i = 0; lines[i] && i < most; i++) {
 		g_autofree char *rest = i + 1 < most ? g_strdup(lines[i]) : g_strjoinv(" ", lines + i);
-		draw_text(area_take_top(area, 1).y, 1, area->width - 1, STYLE_WARNING, rest);
+		draw_text(rect_take_top(area, 1).y, 1, area->width - 1, STYLE_WARNING, rest);
 	}
 	return x;
 }
 
-static void draw_cost(Area *area, const Model *model, const Summary *summary)
+static void draw_cost(Rect *area, const BrowserModel *model, const Summary *summary)
 {
 	g_autofree char *ending = text_printable(model->profile->ending);
-	int y = area_take_top(area, 1).y;
+	int y = rect_take_top(area, 1).y;
 	int x = draw_filters(area, draw_text(y, 1, area->width, STYLE_STRONG, summary->cost), model);
 	int ending_x = area->width - 1 - text_width(ending);
 
 	if (ending_x > x)
 		draw_text(y, ending_x, area->width, STYLE_PLAIN, ending);
 	else if (*ending && !g_str_has_suffix(ending, " status 0") && area->height > COST_FROM)
-		draw_text(area_take_top(area, 1).y, 1, area->width, STYLE_PLAIN, ending);
+		draw_text(rect_take_top(area, 1).y, 1, area->width, STYLE_PLAIN, ending);
 }
 
-static void draw_warning(Area line, const GPtrArray *warnings)
+static void draw_warning(Rect line, const GPtrArray *warnings)
 {
 	g_autofree char *note = g_strconcat("Note: ", warnings->pdata[0], NULL);
 	g_autofree char *more = warnings->len > 1
@@ -125,7 +124,7 @@ static void draw_warning(Area line, const GPtrArray *warnings)
 	draw_text(line.y, x, line.width, STYLE_PLAIN, more);
 }
 
-void frame_draw_header(Area *area, Screen *screen)
+void header_draw(Rect *area, Screen *screen)
 {
 	const View *view = screen_view(screen);
 	const Analysis *analysis = model_analysis(view->model, view_metric(view));
@@ -133,13 +132,14 @@ void frame_draw_header(Area *area, Screen *screen)
 	const char *caveat = view_shows_counts(view) ? counts_caveat(analysis->selection) : NULL;
 	int height = area->height;
 
-	memset(screen->tab_areas, 0, sizeof screen->tab_areas);
+	for (uint32_t tab = 0; tab < screen->tabs->len; tab++)
+		screen_tab(screen, tab)->title = (Rect){ 0 };
 	if (height >= TITLE_FROM)
-		draw_title(area_take_top(area, 1), screen);
+		draw_title(rect_take_top(area, 1), screen);
 	if (height >= COST_FROM)
 		draw_cost(area, &screen->model, summary);
 	if (height >= WARNING_FROM && summary->warnings->len > 0 && !view->type->has_summary)
-		draw_warning(area_take_top(area, 1), summary->warnings);
+		draw_warning(rect_take_top(area, 1), summary->warnings);
 	if (height >= COST_FROM && caveat)
-		draw_text(area_take_top(area, 1).y, 1, area->width - 1, STYLE_WARNING, caveat);
+		draw_text(rect_take_top(area, 1).y, 1, area->width - 1, STYLE_WARNING, caveat);
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "table/counted_rows.h"
-#include "tui/widgets/view.h"
+#include "tui/widgets/row_place.h"
 
 static void add_places_of_probes(GArray *places, const Selection *selection, const Counted *counted)
 {
@@ -58,7 +58,7 @@ static bool ask(Control *control, const Profile *profile, const GArray *places, 
 }
 
 /* `name` is for the message. */
-static char *toggle(Probing *probing, Model *model, const Row *row, const char *name)
+static char *toggle(PendingProbe *probing, BrowserModel *model, const Row *row, const char *name)
 {
 	const Selection *selection = model_analysis(model, model->filter.metric)->selection;
 	const Counted *counted = row->kind == ROW_PROBE
@@ -78,16 +78,14 @@ static char *toggle(Probing *probing, Model *model, const Row *row, const char *
 		g_array_append_vals(places, code, 1);
 	if (!ask(model->control, model->profile, places, start, &error))
 		return g_strdup_printf("Cannot probe %s: %s", name, error->message);
-	*probing =
-	    (Probing){ start, row->module, counted ? counted->probe : model->profile->probes->len };
+	*probing = (PendingProbe){ start, row->module,
+		                       counted ? counted->probe : model->profile->probes->len };
 	return g_strdup_printf(start ? "Placing a probe in %s." : "Stopped counting and timing %s.",
 	                       name);
 }
 
-char *probing_toggle(Probing *probing, Model *model, const Row *row)
+char *probing_toggle(PendingProbe *probing, BrowserModel *model, const Row *row)
 {
-	if (model->phase == PHASE_SAVED)
-		return g_strdup("That key is for a recording in progress.");
 	if (!model->control->set_probed)
 		return g_strdup("This recording cannot place probes.");
 	if (!row || !(row_has_function(row) || row->kind == ROW_PROBE))
@@ -101,7 +99,7 @@ char *probing_toggle(Probing *probing, Model *model, const Row *row)
 	return toggle(probing, model, row, name);
 }
 
-char *probing_outcome(Probing *probing, const Profile *profile)
+char *probing_outcome(PendingProbe *probing, const Profile *profile)
 {
 	for (uint32_t id = probing->probe; probing->waiting && id < profile->probes->len; id++) {
 		const ProfileProbe *probe = profile_probe(profile, id);

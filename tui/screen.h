@@ -1,41 +1,43 @@
-/* Which view is on screen, and what keys do that no view takes. */
+/* What is on screen: the tabs, the views opened on top of them, and the footer's prompts. */
 #pragma once
 
-#include "tui/browser.h"
+#include "tui/catalog.h"
 #include "tui/probing.h"
-#include "tui/terminal/editor.h"
 #include "tui/widgets/search.h"
 
-enum { TABS_MAX = 11 };
+typedef struct {
+	const TabEntry *entry;
+	View *view;
+	Rect title; /* as last drawn */
+} Tab;
 
 typedef struct {
-	Model model;
+	BrowserModel model;
 	Terminal *terminal;
-	FilterParser *parse;
+	bool (*parse_filter)(const char *text, Filter *filter, GError **error); /* a FilterParser */
 
-	GPtrArray *tabs;        /* of View; empty until the first fetch */
-	bool has_tab[TABS_MAX]; /* by maker: some have nothing to show until later in a recording */
-	uint32_t tab;
-	Area tab_areas[TABS_MAX]; /* as last drawn */
-	GPtrArray *opened;        /* views on top of the tab; Esc closes the last */
+	GArray *tabs;      /* of Tab; each is added by the first fetch that gives it anything to show */
+	uint32_t tab;      /* the current one */
+	GPtrArray *opened; /* of View, on top of the tab; Esc closes the last */
 
 	Search search;
 	Prompt filters;
-	Probing probing;
+	PendingProbe probing;
 	char *message; /* for the footer, until the next key */
-	GPid editor;   /* unless 0, it has the terminal */
+	GPid editor;   /* unless 0, the editor has the terminal */
 	bool done;
 } Screen;
 
-Screen screen_init(Model model, Terminal *terminal, FilterParser *parse);
+#define screen_tab(screen, index) (&g_array_index((screen)->tabs, Tab, index))
+
+Screen screen_init(BrowserModel model, Terminal *terminal);
 void screen_clear(Screen *screen);
 
-/* Brings the model up to date. The screen must not move afterwards. */
+/* Brings the model and the tabs up to date. Views point into the Screen, so it must not move. */
 void screen_fetch(Screen *screen);
 
 /* The topmost view, refreshed. */
 View *screen_view(const Screen *screen);
 
-void screen_press(Screen *screen, Key key);
-
+/* Sets the footer's message. */
 void screen_say(Screen *screen, const char *format, ...) G_GNUC_PRINTF(2, 3);

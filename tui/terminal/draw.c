@@ -36,23 +36,23 @@ static const short backgrounds[STYLE_COUNT - STYLE_HEAT][2] = {
 	{ COLOR_YELLOW, 216 }, { COLOR_YELLOW, 222 },
 };
 
-bool area_contains(Area area, int x, int y)
+bool rect_contains(Rect area, int x, int y)
 {
 	return x >= area.x && x < area.x + area.width && y >= area.y && y < area.y + area.height;
 }
 
-Area area_take_top(Area *area, int height)
+Rect rect_take_top(Rect *area, int height)
 {
-	Area top = { area->x, area->y, area->width, CLAMP(height, 0, area->height) };
+	Rect top = { area->x, area->y, area->width, CLAMP(height, 0, area->height) };
 
 	area->y += top.height;
 	area->height -= top.height;
 	return top;
 }
 
-Area area_take_left(Area *area, int width)
+Rect rect_take_left(Rect *area, int width)
 {
-	Area left = { area->x, area->y, CLAMP(width, 0, area->width), area->height };
+	Rect left = { area->x, area->y, CLAMP(width, 0, area->width), area->height };
 
 	area->x += left.width;
 	area->width -= left.width;
@@ -86,10 +86,10 @@ const char *draw_ellipsis(void)
 	return draw_unicode() ? "…" : "...";
 }
 
-Area draw_begin(void)
+Rect draw_begin(void)
 {
 	erase();
-	return (Area){ 0, 0, COLS, LINES };
+	return (Rect){ 0, 0, COLS, LINES };
 }
 
 void draw_end(void)
@@ -142,7 +142,7 @@ int draw_text(int y, int x, int width, Style style, const char *text)
 	return put_text(y, put_text(y, x, limit - mark_width, text), limit, draw_ellipsis());
 }
 
-void draw_fill(Area area, Style style)
+void draw_fill(Rect area, Style style)
 {
 	g_autofree char *blanks = g_strnfill((size_t)CLAMP(area.width, 0, MAX(COLS - area.x, 0)), ' ');
 

@@ -23,13 +23,13 @@ typedef enum {
 
 typedef struct {
 	int x, y, width, height;
-} Area;
+} Rect;
 
-bool area_contains(Area area, int x, int y);
+bool rect_contains(Rect area, int x, int y);
 
 /* These take a part off `area`, or as much of it as there is, and return that part. */
-Area area_take_top(Area *area, int height);
-Area area_take_left(Area *area, int width);
+Rect rect_take_top(Rect *area, int height);
+Rect rect_take_left(Rect *area, int width);
 
 /* Once curses has started. */
 void draw_start(void);
@@ -39,12 +39,12 @@ bool draw_unicode(void);
 const char *draw_ellipsis(void);
 
 /* Clears the screen and returns its extent; then shows what was drawn since. */
-Area draw_begin(void);
+Rect draw_begin(void);
 void draw_end(void);
 
 /* Draws at most `width` columns, ending in an ellipsis if there is more. Returns the next x. */
 int draw_text(int y, int x, int width, Style style, const char *text);
-void draw_fill(Area area, Style style);
+void draw_fill(Rect area, Style style);
 
 /* Breaks text at spaces into lines of at most `width` columns. Free with g_strfreev. */
 char **draw_wrap(const char *text, int width);

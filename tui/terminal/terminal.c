@@ -246,16 +246,16 @@ void terminal_wait(Terminal *terminal, int wake_fd, int timeout_ms)
 		terminal->hung_up = true;
 }
 
-static Mouse mouse_of(MEVENT event)
+static MouseEvent mouse_of(MEVENT event)
 {
 	static const mmask_t masks[] = { [MOUSE_PRESS] = BUTTON1_PRESSED,
 		                             [MOUSE_RELEASE] = BUTTON1_RELEASED,
 		                             [MOUSE_WHEEL_UP] = BUTTON4_PRESSED,
 		                             [MOUSE_WHEEL_DOWN] = BUTTON5_PRESSED };
-	for (MouseAction action = MOUSE_PRESS; action < G_N_ELEMENTS(masks); action++)
-		if (event.bstate & masks[action])
-			return (Mouse){ action, event.x, event.y };
-	return (Mouse){ .action = MOUSE_NONE };
+	for (MouseEventKind kind = MOUSE_PRESS; kind < G_N_ELEMENTS(masks); kind++)
+		if (event.bstate & masks[kind])
+			return (MouseEvent){ kind, event.x, event.y };
+	return (MouseEvent){ .kind = MOUSE_NONE };
 }
 
 bool terminal_read_key(Terminal *terminal, Key *key)

@@ -12,18 +12,18 @@ typedef enum {
 	MOUSE_RELEASE,
 	MOUSE_WHEEL_UP,
 	MOUSE_WHEEL_DOWN
-} MouseAction;
+} MouseEventKind;
 
 typedef struct {
-	MouseAction action;
+	MouseEventKind kind;
 	int x, y;
-} Mouse;
+} MouseEvent;
 
 /* A character, or one of curses' KEY_ codes. */
 typedef struct {
 	gunichar code;
 	bool special;
-	Mouse mouse;
+	MouseEvent mouse;
 } Key;
 
 typedef enum {

@@ -1,25 +1,22 @@
-/* A function's disassembly, with each instruction's cost and the source between them. */
+#include "tui/views/assembly.h"
+
 #include "table/listing/assembly.h"
 
-#include "tui/views/views.h"
+#include "tui/views/source.h"
+#include "tui/widgets/labels.h"
+#include "tui/widgets/row_place.h"
 
-typedef struct {
-	ProfileFrame place;
-	Assembly *assembly;
-} Code;
-
+/* The view's state is the Assembly. */
 static Rows *code_rows(View *view)
 {
-	Code *code = view->state;
-
-	assembly_free(code->assembly);
-	code->assembly = assembly_new(view_selection(view), code->place.function, draw_ellipsis());
-	return assembly_rows(code->assembly);
+	assembly_free(view->state);
+	view->state = assembly_new(view_selection(view), view->subject.function, draw_ellipsis());
+	return assembly_rows(view->state);
 }
 
 static char *code_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
 {
-	return assembly_text(((const Code *)view->state)->assembly, row);
+	return assembly_text(view->state, row);
 }
 
 static Style code_style(const Row *row)
@@ -28,9 +25,9 @@ static Style code_style(const Row *row)
 }
 
 /* The hottest instruction of the line that it was opened from, or else of all. */
-static uint32_t code_first_choice(const View *view)
+static uint32_t code_default_row(const View *view)
 {
-	ProfileFrame place = ((const Code *)view->state)->place;
+	ProfileFrame place = row_place(&view->subject);
 	const Rows *rows = view->list.rows;
 	const Row *best = NULL;
 
@@ -47,7 +44,7 @@ static Lead follow(const View *view)
 {
 	const Row *row = list_selected(&view->list);
 
-	return row ? assembly_follow(((const Code *)view->state)->assembly, view_selection(view), row)
+	return row ? assembly_follow(view->state, view_selection(view), row)
 	           : (Lead){ .kind = LEADS_NOWHERE };
 }
 
@@ -59,28 +56,16 @@ static bool code_handle(View *view, Action action)
 	return true;
 }
 
-static View *code_open(const View *view)
+static Link code_link(const View *view, const Row *row G_GNUC_UNUSED)
 {
 	Lead lead = follow(view);
 
 	return lead.kind == LEADS_TO_FUNCTION
-	           ? assembly_view_new(view->model, (ProfileFrame){ .function = lead.index })
-	           : NULL;
+	           ? (Link){ { .kind = ROW_FUNCTION, .function = lead.index }, &assembly_view }
+	           : NO_LINK;
 }
 
-static char *code_caption(const View *view)
-{
-	return view_function_caption(view, ((const Code *)view->state)->place.function);
-}
-
-static void code_free(void *state)
-{
-	assembly_free(((Code *)state)->assembly);
-	g_free(state);
-}
-
-static const ViewType assembly_type = {
-	.name = "Disassembly",
+const ViewType assembly_view = {
 	.columns = { LISTING_COLUMNS },
 	.amount_columns = (const ListColumn[]){ AMOUNT_LISTING_COLUMNS, { COLUMN_END, 0 } },
 	.label_heading = "Disassembly",
@@ -92,14 +77,9 @@ static const ViewType assembly_type = {
 	.rows = code_rows,
 	.label = code_label,
 	.label_style = code_style,
-	.first_choice = code_first_choice,
+	.default_row = code_default_row,
 	.handle = code_handle,
-	.open = code_open,
-	.caption = code_caption,
-	.free_state = code_free,
+	.link = code_link,
+	.caption = label_subject_with_cost,
+	.free_state = (GDestroyNotify)assembly_free,
 };
-
-View *assembly_view_new(Model *model, ProfileFrame place)
-{
-	return view_new(&assembly_type, model, g_memdup2(&(Code){ .place = place }, sizeof(Code)));
-}

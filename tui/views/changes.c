@@ -1,24 +1,10 @@
-/* A comparison's Flat view, by total or by self cost; its Calls; and its Summary. */
+#include "tui/views/changes.h"
+
 #include "table/changed_rows.h"
 #include "table/comparison_words.h"
-#include "tui/views/views.h"
-#include "tui/widgets/prose.h"
-
-Style change_style(const Row *row)
-{
-	Verdict verdict = row->change->verdict;
-
-	return verdict == VERDICT_SLOWER   ? STYLE_HOT
-	       : verdict == VERDICT_FASTER ? STYLE_WARM
-	                                   : STYLE_PLAIN;
-}
-
-char *change_describe(const View *view)
-{
-	const Row *row = list_selected(&view->list);
-
-	return row ? comparison_describe_change(view->model->comparison, row->change) : NULL;
-}
+#include "tui/views/changed_tree.h"
+#include "tui/widgets/labels.h"
+#include "tui/widgets/text_view.h"
 
 static Rows *ranked(const View *view, Ranking ranking)
 {
@@ -45,49 +31,35 @@ static Rows *self_rows(View *view)
 	return ranked(view, RANK_SELVES);
 }
 
-static View *open_in_tree(const View *view)
+static Link link_to_tree(const View *view, const Row *row)
 {
-	uint32_t function = list_selected(&view->list)->function;
-	uint32_t node = view->model->comparison->functions[function].node;
+	bool is_in_tree = view->model->comparison->functions[row->function].node != 0;
 
-	return node ? changed_path_view_new(view->model, node) : NULL;
+	return is_in_tree ? (Link){ *row, &changed_tree_view } : NO_LINK;
 }
 
 static bool changes_handle(View *view, Action action);
 
-#define CHANGES_VIEW                                                                               \
-	.name = "Flat", .columns = { CHANGE_COLUMNS }, .label_column = COLUMN_SHORT_NAME,              \
-	.label = view_function_label, .label_style = change_style, .describe = change_describe,        \
-	.handle = changes_handle, .open = open_in_tree
+#define CHANGES_VIEW(heading, make_rows, other_ranking)                                            \
+	.columns = { CHANGE_COLUMNS }, .label_heading = (heading), .label_column = COLUMN_SHORT_NAME,  \
+	.sorted_by = COLUMN_VERDICT,                                                                   \
+	.hints = { { ACTION_OPEN, "in tree" },                                                         \
+		       { ACTION_VARY, (other_ranking) },                                                   \
+		       { ACTION_NEXT_VIEW, "view" },                                                       \
+		       { ACTION_SORT, "sort" } },                                                          \
+	.rows = (make_rows), .label = label_function, .label_style = change_style,                     \
+	.describe = change_describe, .handle = changes_handle, .link = link_to_tree
 
-static const ViewType changes_types[] = {
-	[RANK_TOTALS] = { CHANGES_VIEW, .label_heading = "Function (total)", .rows = total_rows,
-	                  .hints = { { ACTION_OPEN, "in tree" },
-	                             { ACTION_VARY, "self" },
-	                             { ACTION_NEXT_VIEW, "view" },
-	                             { ACTION_SORT, "sort" } } },
-	[RANK_SELVES] = { CHANGES_VIEW, .label_heading = "Function (self)", .rows = self_rows,
-	                  .hints = { { ACTION_OPEN, "in tree" },
-	                             { ACTION_VARY, "total" },
-	                             { ACTION_NEXT_VIEW, "view" },
-	                             { ACTION_SORT, "sort" } } },
-};
+const ViewType changes_view = { CHANGES_VIEW("Function (total)", total_rows, "self") };
+static const ViewType self_changes_view = { CHANGES_VIEW("Function (self)", self_rows, "total") };
 
 static bool changes_handle(View *view, Action action)
 {
 	if (action != ACTION_VARY)
 		return false;
-	view->type = &changes_types[view->type == changes_types ? RANK_SELVES : RANK_TOTALS];
-	view_start_over(view);
+	view->type = view->type == &changes_view ? &self_changes_view : &changes_view;
+	view_reset_selection(view);
 	return true;
-}
-
-View *changes_view_new(Model *model)
-{
-	View *view = view_new(&changes_types[RANK_TOTALS], model, NULL);
-
-	view->order.column = COLUMN_VERDICT;
-	return view;
 }
 
 /* At first the order is that of the change in calls, which no column shows by itself. */
@@ -103,8 +75,12 @@ static char *calls_caption(const View *view)
 	return g_strdup(changed_calls_title(view->model->comparison));
 }
 
-static const ViewType calls_type = {
-	.name = "Calls",
+static bool calls_is_available(const BrowserModel *model)
+{
+	return model->comparison->has_calls;
+}
+
+const ViewType changed_calls_view = {
 	.columns = { { COLUMN_CALLS_BEFORE, 0 },
 	             { COLUMN_CALLS_AFTER, 0 },
 	             { COLUMN_CALLS_CHANGE, 100 },
@@ -114,25 +90,17 @@ static const ViewType calls_type = {
 	             { COLUMN_EACH_SOURCE, 70 } },
 	.label_heading = "Function",
 	.label_column = COLUMN_SHORT_NAME,
+	.sorted_by = COLUMN_VERDICT,
 	.if_empty = "No counted function was called.",
 	.hints = { { ACTION_OPEN, "in tree" }, { ACTION_NEXT_VIEW, "view" }, { ACTION_SORT, "sort" } },
+	.is_available = calls_is_available,
 	.rows = calls_rows,
-	.label = view_function_label,
+	.label = label_function,
 	.label_style = change_style,
-	.open = open_in_tree,
+	.link = link_to_tree,
 	.caption = calls_caption,
 	.describe = change_describe,
 };
-
-View *changed_calls_view_new(Model *model)
-{
-	if (!model->comparison->has_calls)
-		return NULL;
-	View *view = view_new(&calls_type, model, NULL);
-
-	view->order.column = COLUMN_VERDICT;
-	return view;
-}
 
 static Rows *findings_rows(View *view)
 {
@@ -141,22 +109,16 @@ static Rows *findings_rows(View *view)
 
 	for (uint32_t i = 0; i < findings->len; i++) {
 		const char *line = findings->pdata[i];
-		prose_add(view, "%s", *line ? line : " ");
+		text_view_add(view, "%s", *line ? line : " ");
 	}
 	for (uint32_t i = 0; i < comparison->notes->len; i++)
-		prose_add(view, "Note: %s", (const char *)comparison->notes->pdata[i]);
-	return prose_rows(view);
+		text_view_add(view, "Note: %s", (const char *)comparison->notes->pdata[i]);
+	return text_view_rows(view);
 }
 
-static const ViewType findings_type = {
-	PROSE_VIEW,
-	.name = "Summary",
+const ViewType findings_view = {
+	TEXT_VIEW,
 	.has_summary = true,
 	.hints = { { ACTION_NEXT_VIEW, "view" } },
 	.rows = findings_rows,
 };
-
-View *findings_view_new(Model *model)
-{
-	return prose_view_new(&findings_type, model, NULL);
-}

@@ -1,7 +1,8 @@
-/* The Flame view: a box for each call, as wide as its total cost, under its caller's. */
+#include "tui/views/flame.h"
+
 #include "graph/flame.h"
 #include "text/text.h"
-#include "tui/views/views.h"
+#include "tui/widgets/labels.h"
 #include "tui/widgets/zoom.h"
 
 typedef struct {
@@ -12,7 +13,7 @@ typedef struct {
 	Zoom zoom;
 	GArray *boxes;        /* by row */
 	uint32_t first_depth; /* of the top line of the screen */
-	Area area;
+	Rect area;
 } FlameState;
 
 static Box box_at(const FlameState *flame, uint32_t row)
@@ -48,7 +49,7 @@ static Rows *flame_rows(View *view)
 }
 
 /* The first call at which the graph branches, or has cost of its own to speak of. */
-static uint32_t flame_first_choice(const View *view)
+static uint32_t flame_default_row(const View *view)
 {
 	const FlameState *flame = view->state;
 	const Rows *rows = view->list.rows;
@@ -60,13 +61,13 @@ static uint32_t flame_first_choice(const View *view)
 	return at;
 }
 
-static void draw_box(const View *view, uint32_t at, Area area)
+static void draw_box(const View *view, uint32_t at, Rect area)
 {
 	const Row *row = rows_at(view->list.rows, at);
 	bool selected = at == view->list.selected;
 	Style style = selected ? STYLE_SELECTED
 	                       : STYLE_FLAME + (Style)(calltree_key(0, row->function) % FLAME_SHADES);
-	g_autofree char *name = view_function_label(view, row, area.width - 1);
+	g_autofree char *name = label_function(view, row, area.width - 1);
 	g_autofree char *share = cell_format(view_cells(view), row, COLUMN_TOTAL_PCT);
 
 	draw_fill(area, style);
@@ -76,7 +77,7 @@ static void draw_box(const View *view, uint32_t at, Area area)
 		draw_text(area.y, x, area.width, style, share);
 }
 
-static void flame_draw(View *view, Area area)
+static void flame_draw(View *view, Rect area)
 {
 	FlameState *flame = view->state;
 	const List *list = &view->list;
@@ -93,7 +94,7 @@ static void flame_draw(View *view, Area area)
 		int64_t line = (int64_t)rows_at(list->rows, at)->depth - flame->first_depth;
 		Box box = box_at(flame, at);
 		if (line >= 0 && line < height)
-			draw_box(view, at, (Area){ area.x + box.x, area.y + (int)line, box.width, 1 });
+			draw_box(view, at, (Rect){ area.x + box.x, area.y + (int)line, box.width, 1 });
 	}
 }
 
@@ -101,7 +102,7 @@ static int64_t flame_row_at(const View *view, int x, int y)
 {
 	const FlameState *flame = view->state;
 
-	for (uint32_t at = 0; area_contains(flame->area, x, y) && at < list_length(&view->list); at++) {
+	for (uint32_t at = 0; rect_contains(flame->area, x, y) && at < list_length(&view->list); at++) {
 		Box box = box_at(flame, at);
 		if (rows_at(view->list.rows, at)->depth ==
 		        flame->first_depth + (uint32_t)(y - flame->area.y) &&
@@ -156,17 +157,25 @@ static bool flame_handle(View *view, Action action)
 	return true;
 }
 
-static bool flame_point(View *view, Mouse mouse)
+static bool flame_handle_mouse(View *view, MouseEvent mouse)
 {
-	if (mouse.action != MOUSE_WHEEL_UP && mouse.action != MOUSE_WHEEL_DOWN)
+	if (mouse.kind != MOUSE_WHEEL_UP && mouse.kind != MOUSE_WHEEL_DOWN)
 		return false;
-	step_vertically(&view->list, mouse.action == MOUSE_WHEEL_UP ? -1 : 1);
+	step_vertically(&view->list, mouse.kind == MOUSE_WHEEL_UP ? -1 : 1);
 	return true;
 }
 
 static char *flame_caption(const View *view)
 {
 	return zoom_caption(&((const FlameState *)view->state)->zoom, view);
+}
+
+static void *flame_new(const View *view G_GNUC_UNUSED)
+{
+	FlameState *flame = g_new(FlameState, 1);
+
+	*flame = (FlameState){ .zoom = zoom_init(), .boxes = g_array_new(FALSE, FALSE, sizeof(Box)) };
+	return flame;
 }
 
 static void flame_free(void *state)
@@ -178,29 +187,21 @@ static void flame_free(void *state)
 	g_free(flame);
 }
 
-static const ViewType flame_type = {
-	.name = "Flame",
-	.wraps = true,
+const ViewType flame_view = {
+	.depends_on_width = true,
 	.hints = { { ACTION_ZOOM, "zoom" },
 	           { ACTION_OPEN, "detail" },
 	           { ACTION_VARY, "turn" },
 	           { ACTION_RECURSION, "recursion" } },
 	.rows = flame_rows,
-	.label = view_function_label,
-	.first_choice = flame_first_choice,
+	.label = label_function,
+	.default_row = flame_default_row,
 	.handle = flame_handle,
-	.point = flame_point,
+	.handle_mouse = flame_handle_mouse,
 	.caption = flame_caption,
-	.describe = view_describe_with_cost,
+	.describe = label_selection_with_cost,
 	.draw = flame_draw,
 	.row_at = flame_row_at,
+	.new_state = flame_new,
 	.free_state = flame_free,
 };
-
-View *flame_view_new(Model *model)
-{
-	FlameState *flame = g_new(FlameState, 1);
-
-	*flame = (FlameState){ .zoom = zoom_init(), .boxes = g_array_new(FALSE, FALSE, sizeof(Box)) };
-	return view_new(&flame_type, model, flame);
-}

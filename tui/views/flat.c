@@ -1,14 +1,14 @@
-/* The Flat view: a table by function, line, file or module. The last two unfold to functions. */
+#include "tui/views/flat.h"
+
 #include "analysis/calltree.h"
 #include "text/text.h"
-#include "tui/views/views.h"
+#include "tui/widgets/labels.h"
 
 typedef enum { BY_FUNCTION, BY_LINE, BY_FILE, BY_MODULE, GROUPING_COUNT } Grouping;
 
 typedef struct {
 	Grouping grouping;
-	GHashTable *unfolded; /* the keys of rows */
-	Row group;            /* of a view that lists only its functions */
+	GHashTable *unfolded; /* the keys of the unfolded files or modules */
 } Flat;
 
 static Rows *sorted(const View *view, Rows *rows, ColumnId label_column)
@@ -68,14 +68,19 @@ static Rows *flat_rows(View *view)
 /* A path loses its beginning. */
 static char *group_label(const View *view, const Row *row, int width)
 {
-	g_autofree char *name = row->depth ? view_function_label(view, row, width - 4)
-	                                   : view_column_label(view, row, width);
+	g_autofree char *name =
+	    row->depth ? label_function(view, row, width - 4) : label_cell(view, row, width);
 	g_autofree char *fitted = row->depth ? g_strdup(name) : draw_fit_end(name, width - 2);
 
-	return g_strconcat(row->depth ? "   " : fold_mark(row->fold), " ", fitted, NULL);
+	return g_strconcat(row->depth ? "   " : label_fold_mark(row->fold), " ", fitted, NULL);
 }
 
 static bool flat_handle(View *view, Action action);
+
+static void *flat_new(const View *view G_GNUC_UNUSED)
+{
+	return g_memdup2(&(Flat){ BY_FUNCTION, g_hash_table_new(NULL, NULL) }, sizeof(Flat));
+}
 
 static void flat_free(void *state)
 {
@@ -95,60 +100,60 @@ static void flat_free(void *state)
 	{                                                                                              \
 		COLUMN_MAX, 170                                                                            \
 	}
-#define METRIC_COLUMN(metric)                                                                      \
-	{                                                                                              \
-		COLUMN_TOTAL_IN(metric), 0                                                                 \
-	}
-#define FLAT_VIEW .name = "Flat", .rows = flat_rows, .handle = flat_handle, .free_state = flat_free
+#define FLAT_VIEW .rows = flat_rows, .handle = flat_handle, .free_state = flat_free
 
-static const ViewType flat_types[GROUPING_COUNT] = {
-	[BY_FUNCTION] = { FLAT_VIEW,
-	                  .columns = { COST_COLUMNS,
-	                               CALLS_COLUMNS,
-	                               OTHER_METRICS(METRIC_COLUMN),
-	                               { COLUMN_MODULE, 90 },
-	                               { COLUMN_PLACE, 140 } },
-	                  .label_heading = "Function", .label_column = COLUMN_SHORT_NAME,
-	                  .label = view_function_label,
-	                  .hints = { { ACTION_OPEN, "detail" },
-	                             { ACTION_VARY, "by line" },
-	                             { ACTION_SORT, "sort" } } },
-	[BY_LINE] = { FLAT_VIEW,
-	              .columns = { COST_COLUMNS,
-	                           { COLUMN_VISITS, 70 },
-	                           { COLUMN_PER_VISIT, 100 },
-	                           { COLUMN_MODULE, 140 } },
-	              .label_heading = "Line", .label_column = COLUMN_PLACE, .label = view_line_label,
-	              .hints = { { ACTION_OPEN, "source" },
-	                         { ACTION_VARY, "by file" },
-	                         { ACTION_SORT, "sort" } } },
-	[BY_FILE] = { FLAT_VIEW, .columns = { COST_COLUMNS }, .label_heading = "File",
-	              .label_column = COLUMN_FILE_NAME, .label = group_label,
-	              .hints = { { ACTION_TOGGLE, "fold/unfold" },
-	                         { ACTION_OPEN, "open" },
-	                         { ACTION_VARY, "by module" },
-	                         { ACTION_SORT, "sort" } } },
-	[BY_MODULE] = { FLAT_VIEW, .columns = { COST_COLUMNS }, .label_heading = "Module",
-	                .label_column = COLUMN_MODULE_NAME, .label = group_label,
-	                .hints = { { ACTION_TOGGLE, "fold/unfold" },
-	                           { ACTION_OPEN, "open" },
-	                           { ACTION_VARY, "by function" },
-	                           { ACTION_SORT, "sort" } } },
+const ViewType flat_view = {
+	FLAT_VIEW,
+	.columns = { COST_COLUMNS,
+	             CALLS_COLUMNS,
+	             { COLUMN_METRIC_TOTALS, 0 },
+	             { COLUMN_MODULE, 90 },
+	             { COLUMN_PLACE, 140 } },
+	.label_heading = "Function",
+	.label_column = COLUMN_SHORT_NAME,
+	.sorted_by = COLUMN_SELF_PCT,
+	.hints = { { ACTION_OPEN, "detail" }, { ACTION_VARY, "by line" }, { ACTION_SORT, "sort" } },
+	.label = label_function,
+	.new_state = flat_new,
 };
+
+static const ViewType lines_view = {
+	FLAT_VIEW,
+	.columns = { COST_COLUMNS,
+	             { COLUMN_VISITS, 70 },
+	             { COLUMN_PER_VISIT, 100 },
+	             { COLUMN_MODULE, 140 } },
+	.label_heading = "Line",
+	.label_column = COLUMN_PLACE,
+	.hints = { { ACTION_OPEN, "source" }, { ACTION_VARY, "by file" }, { ACTION_SORT, "sort" } },
+	.label = label_line,
+};
+
+#define GROUPS_VIEW(heading, column, next_grouping)                                                \
+	FLAT_VIEW, .columns = { COST_COLUMNS }, .label_heading = (heading), .label_column = (column),  \
+	           .label = group_label,                                                               \
+	           .hints = { { ACTION_TOGGLE, "fold/unfold" },                                        \
+		                  { ACTION_OPEN, "open" },                                                 \
+		                  { ACTION_VARY, (next_grouping) },                                        \
+		                  { ACTION_SORT, "sort" } }
+
+static const ViewType files_view = { GROUPS_VIEW("File", COLUMN_FILE_NAME, "by module") };
+static const ViewType modules_view = { GROUPS_VIEW("Module", COLUMN_MODULE_NAME, "by function") };
 
 static void regroup(View *view)
 {
+	static const ViewType *const types[] = { &flat_view, &lines_view, &files_view, &modules_view };
 	Flat *flat = view->state;
 
 	flat->grouping = (flat->grouping + 1) % GROUPING_COUNT;
 	g_hash_table_remove_all(flat->unfolded);
-	view->type = &flat_types[flat->grouping];
-	if (columns[view->order.column].type == CELL_TEXT)
+	view->type = types[flat->grouping];
+	if (column_info(view->order.column)->type == CELL_TEXT)
 		view->order.column = view->type->label_column;
-	else if (columns[view->order.column].needs != NEEDS_NOTHING ||
+	else if (column_info(view->order.column)->from_probes ||
 	         column_has_metric(view->order.column, &(Metric){ 0 }))
 		view->order = (SortOrder){ .column = COLUMN_SELF_PCT };
-	view_start_over(view);
+	view_reset_selection(view);
 }
 
 static bool flat_handle(View *view, Action action)
@@ -161,56 +166,34 @@ static bool flat_handle(View *view, Action action)
 	}
 	if (flat->grouping < BY_FILE)
 		return false;
-	Folding folding = view_fold(view, action);
+	FoldResult folding = view_fold(view, action);
 	void *key = folding.row ? GSIZE_TO_POINTER(folding.row->key) : NULL;
 	if (folding.row && !g_hash_table_remove(flat->unfolded, key))
 		g_hash_table_add(flat->unfolded, key);
 	return folding.handled;
 }
 
-static View *table_new(const ViewType *type, Model *model, const Row *group)
-{
-	Flat *flat = g_new(Flat, 1);
-	View *view = view_new(type, model, flat);
-
-	*flat = (Flat){ BY_FUNCTION, g_hash_table_new(NULL, NULL), *group };
-	view->order.column = COLUMN_SELF_PCT;
-	return view;
-}
-
-View *flat_view_new(Model *model)
-{
-	return table_new(&flat_types[BY_FUNCTION], model, &(Row){ 0 });
-}
-
 static Rows *group_rows(View *view)
 {
-	const Row *group = &((const Flat *)view->state)->group;
-	g_autoptr(Rows) members = all_members(view, group->kind);
+	g_autoptr(Rows) members = all_members(view, view->subject.kind);
 	Rows *rows = rows_new();
 
-	add_members(rows, members, group, 0);
+	add_members(rows, members, &view->subject, 0);
 	return rows;
 }
 
 static char *group_caption(const View *view)
 {
-	return row_describe(view_cells(view), &((const Flat *)view->state)->group, view->width);
+	return label_in_full(view_cells(view), &view->subject, view->width);
 }
 
-static const ViewType group_type = {
-	.name = "Functions",
+const ViewType group_view = {
 	.columns = { COST_COLUMNS, CALLS_COLUMNS, { COLUMN_PLACE, 140 } },
 	.label_heading = "Function",
 	.label_column = COLUMN_SHORT_NAME,
+	.sorted_by = COLUMN_SELF_PCT,
 	.hints = { { ACTION_OPEN, "detail" }, { ACTION_SORT, "sort" } },
 	.rows = group_rows,
-	.label = view_function_label,
+	.label = label_function,
 	.caption = group_caption,
-	.free_state = flat_free,
 };
-
-View *group_view_new(Model *model, const Row *group)
-{
-	return table_new(&group_type, model, group);
-}

@@ -1,10 +1,10 @@
-/* The Frames view: a plot of the frames' lengths, above a list with the slowest first. */
+#include "tui/views/frames.h"
+
 #include <math.h>
 
 #include "table/spans.h"
 #include "text/text.h"
-#include "tui/views/spans.h"
-#include "tui/views/views.h"
+#include "tui/widgets/labels.h"
 
 enum { SCALE_WIDTH = 9, PLOT_HEIGHT_LEAST = 3, PLOT_HEIGHT_MOST = 12, BAR_WIDTH_MOST = 4 };
 enum { EIGHTHS = 8, TICK_SPACING = 16, FAR_BARS = 8 };
@@ -13,7 +13,7 @@ typedef struct {
 	Rows *frames;  /* in the order of their indexes */
 	char *summary; /* NULL if there are none */
 	int64_t shown; /* the index of the frame that the filter is narrowed to, or -1 */
-	Area plot;     /* as last drawn */
+	Rect plot;     /* as last drawn */
 	uint32_t bars; /* each stands for the slowest of its frames */
 	int bar_width;
 } Frames;
@@ -80,7 +80,7 @@ static void draw_frame_bar(const Frames *frames, uint32_t bar, double part, Styl
 	static const char *const tops[EIGHTHS][2] = { { "_", "▁" }, { "_", "▂" }, { ".", "▃" },
 		                                          { ".", "▄" }, { "o", "▅" }, { "o", "▆" },
 		                                          { "#", "▇" }, { "#", "█" } };
-	Area plot = frames->plot;
+	Rect plot = frames->plot;
 	int left = MAX((int)lround(part * plot.height * EIGHTHS), 1);
 
 	for (int y = plot.y + plot.height - 1; left > 0; y--, left -= EIGHTHS)
@@ -89,7 +89,7 @@ static void draw_frame_bar(const Frames *frames, uint32_t bar, double part, Styl
 			          tops[MIN(left, EIGHTHS) - 1][draw_unicode()]);
 }
 
-static void draw_scale(Area scale, double top_ns)
+static void draw_scale(Rect scale, double top_ns)
 {
 	for (int line = 0; line < scale.height; line += (scale.height + 1) / 2) {
 		g_autofree char *time = text_time(top_ns * (scale.height - line) / scale.height);
@@ -98,7 +98,7 @@ static void draw_scale(Area scale, double top_ns)
 	}
 }
 
-static void draw_axis(const Frames *frames, Area line, uint32_t selected)
+static void draw_axis(const Frames *frames, Rect line, uint32_t selected)
 {
 	int step = MAX(TICK_SPACING / frames->bar_width, 1);
 	int mark_x = frames->plot.x + (int)selected * frames->bar_width;
@@ -117,11 +117,11 @@ static void draw_axis(const Frames *frames, Area line, uint32_t selected)
 	draw_text(line.y, mark_x, 1, STYLE_HOT, draw_unicode() ? "▲" : "^");
 }
 
-static void draw_plot(const View *view, Area area)
+static void draw_plot(const View *view, Rect area)
 {
 	Frames *frames = view->state;
-	Area above_axis = area_take_top(&area, area.height - 1);
-	Area scale = area_take_left(&above_axis, SCALE_WIDTH);
+	Rect above_axis = rect_take_top(&area, area.height - 1);
+	Rect scale = rect_take_left(&above_axis, SCALE_WIDTH);
 	double top_ns = 1;
 
 	frames->plot = above_axis;
@@ -138,14 +138,14 @@ static void draw_plot(const View *view, Area area)
 	draw_axis(frames, area, selected);
 }
 
-static void frames_draw(View *view, Area area)
+static void frames_draw(View *view, Rect area)
 {
 	Frames *frames = view->state;
 	int height = MIN(area.height * 2 / 5, PLOT_HEIGHT_MOST);
 
 	frames->bars = 0;
 	if (height >= PLOT_HEIGHT_LEAST && area.width > 2 * SCALE_WIDTH)
-		draw_plot(view, area_take_top(&area, height + 1));
+		draw_plot(view, rect_take_top(&area, height + 1));
 	view_draw_list(view, area);
 }
 
@@ -158,15 +158,11 @@ static bool has_bars(const Frames *frames)
 static int64_t frames_row_at(const View *view, int x, int y)
 {
 	const Frames *frames = view->state;
-	if (!has_bars(frames) || !area_contains(frames->plot, x, y))
+	if (!has_bars(frames) || !rect_contains(frames->plot, x, y))
 		return list_row_at(&view->list, x, y);
 	uint32_t bar = MIN((uint32_t)((x - frames->plot.x) / frames->bar_width), frames->bars - 1);
-	uint64_t key = bar_frame(frames, bar)->key;
 
-	for (uint32_t at = 0; at < list_length(&view->list); at++)
-		if (rows_at(view->list.rows, at)->key == key)
-			return at;
-	return -1;
+	return list_find_key(&view->list, bar_frame(frames, bar)->key);
 }
 
 static bool frames_handle(View *view, Action action)
@@ -179,7 +175,7 @@ static bool frames_handle(View *view, Action action)
 	const Row *row = list_selected(&view->list);
 
 	if (!row || !steps[action] || !has_bars(frames))
-		return spans_handle(view, action);
+		return view_handle_narrowing(view, action);
 	int64_t bar = (int64_t)bar_of(frames, row) + steps[action];
 
 	list_choose_key(&view->list, bar_frame(frames, (uint32_t)CLAMP(bar, 0, frames->bars - 1))->key);
@@ -198,7 +194,12 @@ static char *frames_describe(const View *view)
 
 	if (row && row->index == frames->shown)
 		return g_strdup_printf("The other views show only frame %u; u undoes that", row->index);
-	return row ? row_describe(view_cells(view), row, view->width - 1) : NULL;
+	return NULL;
+}
+
+static void *frames_new(const View *view G_GNUC_UNUSED)
+{
+	return g_memdup2(&(Frames){ .frames = rows_new(), .shown = -1 }, sizeof(Frames));
 }
 
 static void frames_free(void *state)
@@ -208,37 +209,32 @@ static void frames_free(void *state)
 	g_free(state);
 }
 
-static const ViewType frames_type = {
-	.name = "Frames",
+static bool frames_is_available(const BrowserModel *model)
+{
+	return spans_exist(model->profile, SPAN_FRAME);
+}
+
+const ViewType frames_view = {
 	.columns = { { COLUMN_INDEX, 0 },
 	             { COLUMN_SPAN_LENGTH, 0 },
 	             { COLUMN_START, 50 },
 	             { COLUMN_NAME, 100 } },
 	.label_heading = "Its samples were mostly in",
 	.label_column = COLUMN_MOSTLY,
+	.sorted_by = COLUMN_SPAN_LENGTH,
 	.if_empty = "No frame passes the filters.",
 	.hints = { { ACTION_OPEN, "its tree" },
 	           { ACTION_ZOOM, "only this frame" },
 	           { ACTION_RIGHT, "next bar" },
 	           { ACTION_SORT, "sort" } },
+	.is_available = frames_is_available,
 	.rows = frame_rows,
-	.label = view_column_label,
+	.label = label_cell,
 	.handle = frames_handle,
-	.open = spans_open,
 	.caption = frames_caption,
 	.describe = frames_describe,
 	.draw = frames_draw,
 	.row_at = frames_row_at,
+	.new_state = frames_new,
 	.free_state = frames_free,
 };
-
-View *frames_view_new(Model *model)
-{
-	if (!spans_exist(model->profile, SPAN_FRAME))
-		return NULL;
-	Frames frames = { .frames = rows_new(), .shown = -1 };
-	View *view = view_new(&frames_type, model, g_memdup2(&frames, sizeof frames));
-
-	view->order.column = COLUMN_SPAN_LENGTH;
-	return view;
-}

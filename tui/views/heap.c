@@ -1,9 +1,10 @@
-/* The Heap view: the whole recording's figures, above the histogram of the allocations' sizes. */
+#include "tui/views/heap.h"
+
 #include "profile/contents.h"
 #include "table/sizes.h"
-#include "tui/views/views.h"
+#include "tui/widgets/labels.h"
 #include "tui/widgets/panes.h"
-#include "tui/widgets/prose.h"
+#include "tui/widgets/text_view.h"
 
 enum { PANE_FIGURES, PANE_SIZES };
 
@@ -12,12 +13,12 @@ static Rows *figure_rows(View *view)
 	const GPtrArray *figures = view_analysis(view)->summary->figures;
 
 	for (uint32_t i = 0; i < figures->len; i++)
-		prose_add(view, "%s", (const char *)figures->pdata[i]);
-	return prose_rows(view);
+		text_view_add(view, "%s", (const char *)figures->pdata[i]);
+	return text_view_rows(view);
 }
 
-static const ViewType figures_type = {
-	PROSE_VIEW,
+static const ViewType figures_pane = {
+	TEXT_VIEW,
 	.label_heading = "The whole recording",
 	.rows = figure_rows,
 };
@@ -29,14 +30,12 @@ static Rows *size_rows(View *view)
 
 static char *sizes_caption(const View *view)
 {
-	const Selection *selection = view_selection(view);
+	const char *unit = metrics[view_metric(view)].unit == UNIT_BYTES ? "bytes" : "counts";
 
-	return g_strdup_printf("%s Bars are %s.", sizes_accuracy(selection),
-	                       metrics[selection->filter.metric].unit == UNIT_BYTES ? "bytes"
-	                                                                            : "counts");
+	return g_strdup_printf("%s Bars are %s.", sizes_accuracy(view_selection(view)), unit);
 }
 
-static const ViewType sizes_type = {
+static const ViewType sizes_pane = {
 	.columns = { { COLUMN_SIZE_RANGE, 0 },
 	             { COLUMN_SIZE_BYTES, 0 },
 	             { COLUMN_SIZE_BYTES_PCT, 70 },
@@ -46,19 +45,18 @@ static const ViewType sizes_type = {
 	.label_column = COLUMN_SIZE_BAR,
 	.if_empty = "No allocations here.",
 	.rows = size_rows,
-	.label = view_column_label,
+	.label = label_cell,
 	.caption = sizes_caption,
 };
 
-static const ViewType heap_type = { .name = "Heap", .arrange = panes_stack_all };
-
-View *heap_view_new(Model *model)
+static bool heap_is_available(const BrowserModel *model)
 {
-	if (!profile_has_metric(model->profile, METRIC_ALLOCS))
-		return NULL;
-	View *view = panes_new(&heap_type, model, prose_view_new(&figures_type, model, NULL),
-	                       view_new(&sizes_type, model, NULL), NULL);
-
-	view->home = PANE_SIZES;
-	return view;
+	return profile_has_metric(model->profile, METRIC_ALLOCS);
 }
+
+const ViewType heap_view = {
+	.panes = { &figures_pane, &sizes_pane },
+	.default_pane = PANE_SIZES,
+	.arrange = panes_stack_all,
+	.is_available = heap_is_available,
+};

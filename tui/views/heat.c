@@ -1,9 +1,10 @@
-/* The Heat view: a tile for each function or module, ranked from the top left, beside a list. */
+#include "tui/views/heat.h"
+
 #include <math.h>
 
 #include "table/counted_rows.h"
 #include "text/text.h"
-#include "tui/views/views.h"
+#include "tui/widgets/labels.h"
 
 enum { TILE_WIDTH = 17, COLUMNS_MOST = 6, LIST_SHARE = 3, LIST_WIDTH_MOST = 56, LIST_FROM = 60 };
 
@@ -12,7 +13,7 @@ typedef struct {
 	size_t statistic;
 	uint32_t first; /* on screen */
 	uint32_t across, down;
-	Area grid;
+	Rect grid;
 	int value_width;
 } Heat;
 
@@ -29,7 +30,7 @@ static const struct {
 static Rows *heat_rows(View *view)
 {
 	const Heat *heat = view->state;
-	Rows *rows = columns[view->order.column].needs != NEEDS_NOTHING
+	Rows *rows = column_info(view->order.column)->from_probes
 	                 ? rows_counted(view_selection(view), NULL)
 	                 : (heat->by_module ? rows_modules : rows_flat)(view_selection(view));
 	uint32_t kept = 0;
@@ -46,22 +47,22 @@ static char *heat_label(const View *view, const Row *row, int width)
 	g_autofree char *rank = g_strdup_printf("%td ", row - rows_at(view->list.rows, 0) + 1);
 	g_autofree char *name = row->kind == ROW_MODULE
 	                            ? cell_text(view_cells(view), row, COLUMN_MODULE_NAME)
-	                            : view_function_label(view, row, width - text_width(rank));
+	                            : label_function(view, row, width - text_width(rank));
 
 	return g_strconcat(rank, name, NULL);
 }
 
 /* The tile at a position on screen, without the space around it. */
-static Area tile_area(const Heat *heat, uint32_t position)
+static Rect tile_area(const Heat *heat, uint32_t position)
 {
 	int width = heat->grid.width / (int)heat->across, height = heat->grid.height / (int)heat->down;
 
-	return (Area){ heat->grid.x + (int)(position % heat->across) * width,
+	return (Rect){ heat->grid.x + (int)(position % heat->across) * width,
 		           heat->grid.y + (int)(position / heat->across) * height, width - 1,
 		           height - (height > 2) };
 }
 
-static void draw_tile(const View *view, uint32_t at, Area tile, double most)
+static void draw_tile(const View *view, uint32_t at, Rect tile, double most)
 {
 	const Heat *heat = view->state;
 	const Row *row = rows_at(view->list.rows, at);
@@ -74,7 +75,7 @@ static void draw_tile(const View *view, uint32_t at, Area tile, double most)
 
 	draw_fill(tile, style);
 	if (selected)
-		draw_fill((Area){ tile.x, tile.y, tile.width, 1 }, STYLE_SELECTED);
+		draw_fill((Rect){ tile.x, tile.y, tile.width, 1 }, STYLE_SELECTED);
 	draw_text(tile.y, tile.x, tile.width, selected ? STYLE_SELECTED : style, selected ? ">" : " ");
 	draw_text(tile.y, tile.x + 1, tile.width - 1, selected ? STYLE_SELECTED : style, label);
 	int bar_width = tile.width - heat->value_width - 3;
@@ -86,7 +87,7 @@ static void draw_tile(const View *view, uint32_t at, Area tile, double most)
 }
 
 /* No more tiles than the list has lines for. */
-static void plan_grid(Heat *heat, Area grid, uint32_t selected)
+static void plan_grid(Heat *heat, Rect grid, uint32_t selected)
 {
 	heat->grid = grid;
 	heat->across = (uint32_t)CLAMP(grid.width / TILE_WIDTH, 1, COLUMNS_MOST);
@@ -97,17 +98,16 @@ static void plan_grid(Heat *heat, Area grid, uint32_t selected)
 	    heat->across * (uint32_t)CLAMP(heat->first / heat->across, line - heat->down + 1, line);
 }
 
-static void draw_side_list(View *view, Area area, uint32_t first, uint32_t count)
+static void draw_side_list(View *view, Rect area, uint32_t first, uint32_t count)
 {
-	const ListColumn shown[] = { { view->order.column, 0 }, { COLUMN_END, 0 } };
 	ListLayout layout = view_layout(view);
 
-	layout.columns = shown;
+	layout.columns[0] = (ListColumn){ view->order.column, 0 }; /* the type lists none */
 	view->list.top = first;
-	list_draw(&view->list, area_take_top(&area, (int)count + 1), &layout);
+	list_draw(&view->list, rect_take_top(&area, (int)count + 1), &layout);
 }
 
-static void heat_draw(View *view, Area area)
+static void heat_draw(View *view, Rect area)
 {
 	Heat *heat = view->state;
 	const List *list = &view->list;
@@ -117,7 +117,7 @@ static void heat_draw(View *view, Area area)
 	                          rows_at(list->rows, view->order.reverse ? list_length(list) - 1 : 0),
 	                          view->order.column);
 
-	plan_grid(heat, area_take_left(&area, area.width - list_width), list->selected);
+	plan_grid(heat, rect_take_left(&area, area.width - list_width), list->selected);
 	uint32_t count = MIN(heat->across * heat->down, list_length(list) - heat->first);
 	heat->value_width = text_width("100.0%");
 	for (uint32_t i = 0; i < count; i++) {
@@ -138,7 +138,7 @@ static int64_t heat_row_at(const View *view, int x, int y)
 
 	for (uint32_t i = 0;
 	     i < heat->across * heat->down && heat->first + i < list_length(&view->list); i++)
-		if (area_contains(tile_area(heat, i), x, y))
+		if (rect_contains(tile_area(heat, i), x, y))
 			return heat->first + i;
 	return list_row_at(&view->list, x, y);
 }
@@ -148,8 +148,7 @@ static void rank_by(View *view, size_t next)
 {
 	Heat *heat = view->state;
 
-	while (next < G_N_ELEMENTS(statistics) &&
-	       columns[statistics[next].column].needs != NEEDS_NOTHING &&
+	while (next < G_N_ELEMENTS(statistics) && column_info(statistics[next].column)->from_probes &&
 	       (heat->by_module || !column_applies(view_selection(view), statistics[next].column)))
 		next++;
 	next %= G_N_ELEMENTS(statistics);
@@ -175,15 +174,15 @@ static bool heat_handle(View *view, Action action)
 		return false;
 	heat->by_module ^= action == ACTION_VARY;
 	rank_by(view, heat->statistic + (action == ACTION_SORT));
-	view_start_over(view);
+	view_reset_selection(view);
 	return true;
 }
 
 /* The list's headings do not sort: its rank is no statistic. */
-static bool heat_point(View *view, Mouse mouse)
+static bool heat_handle_mouse(View *view, MouseEvent mouse)
 {
-	if (mouse.action == MOUSE_WHEEL_UP || mouse.action == MOUSE_WHEEL_DOWN)
-		return heat_handle(view, mouse.action == MOUSE_WHEEL_UP ? ACTION_UP : ACTION_DOWN);
+	if (mouse.kind == MOUSE_WHEEL_UP || mouse.kind == MOUSE_WHEEL_DOWN)
+		return heat_handle(view, mouse.kind == MOUSE_WHEEL_UP ? ACTION_UP : ACTION_DOWN);
 	return heat_row_at(view, mouse.x, mouse.y) < 0;
 }
 
@@ -195,29 +194,25 @@ static char *heat_caption(const View *view)
 	                       statistics[heat->statistic].words);
 }
 
-static const ViewType heat_type = {
-	.name = "Heat",
+static void *heat_new(const View *view G_GNUC_UNUSED)
+{
+	return g_memdup2(&(Heat){ .across = 1, .down = 1 }, sizeof(Heat));
+}
+
+const ViewType heat_view = {
 	.label_heading = "Rank",
+	.sorted_by = COLUMN_SELF_PCT,
 	.hints = { { ACTION_OPEN, "detail" },
 	           { ACTION_SORT, "rank by" },
 	           { ACTION_VARY, "functions/modules" } },
 	.rows = heat_rows,
 	.label = heat_label,
 	.handle = heat_handle,
-	.point = heat_point,
+	.handle_mouse = heat_handle_mouse,
 	.caption = heat_caption,
-	.describe = view_describe_with_cost,
+	.describe = label_selection_with_cost,
 	.draw = heat_draw,
 	.row_at = heat_row_at,
+	.new_state = heat_new,
 	.free_state = g_free,
 };
-
-View *heat_view_new(Model *model)
-{
-	Heat *heat = g_new(Heat, 1);
-	View *view = view_new(&heat_type, model, heat);
-
-	*heat = (Heat){ .across = 1, .down = 1 };
-	view->order.column = COLUMN_SELF_PCT;
-	return view;
-}

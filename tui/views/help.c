@@ -1,6 +1,6 @@
-/* The help screen: the keys, and in full the notes for which the header has no room. */
-#include "tui/views/views.h"
-#include "tui/widgets/prose.h"
+#include "tui/views/help.h"
+
+#include "tui/widgets/text_view.h"
 
 static void add_keys(View *view, bool after_text)
 {
@@ -12,10 +12,10 @@ static void add_keys(View *view, bool after_text)
 			continue;
 		g_autofree char *names = g_strjoin(" ", key->name, key->other_names, NULL);
 		if (section && after_text)
-			prose_add(view, " ");
+			text_view_add(view, " ");
 		if (section)
-			prose_add(view, "%s", section);
-		prose_add(view, "  %-15s %s", names, key->help);
+			text_view_add(view, "%s", section);
+		text_view_add(view, "  %-15s %s", names, key->help);
 		section = NULL;
 		after_text = true;
 	}
@@ -26,49 +26,46 @@ static Rows *help_rows(View *view)
 	const GPtrArray *warnings = view_analysis(view)->summary->warnings;
 
 	for (uint32_t i = 0; i < warnings->len; i++)
-		prose_add(view, "Note: %s", (const char *)warnings->pdata[i]);
+		text_view_add(view, "Note: %s", (const char *)warnings->pdata[i]);
 	add_keys(view, warnings->len > 0);
-	prose_add(view, " ");
-	prose_add(view,
-	          "The mouse selects, opens with a second click, sorts by a heading, and scrolls.");
-	prose_add(view, " ");
+	text_view_add(view, " ");
+	text_view_add(view,
+	              "The mouse selects, opens with a second click, sorts by a heading, and scrolls.");
+	text_view_add(view, " ");
 	if (view->model->comparison) {
-		prose_add(view, "Costs are means over the runs. * marks a cause: the change starts in that "
-		                "function, and its callers only follow. v switches between total and self. "
-		                "p is corrected for the number of tests; the intervals are not.");
-		return prose_rows(view);
+		text_view_add(view,
+		              "Costs are means over the runs. * marks a cause: the change starts in that "
+		              "function, and its callers only follow. v switches between total and self. "
+		              "p is corrected for the number of tests; the intervals are not.");
+		return text_view_rows(view);
 	}
-	prose_add(view, "Self is the time spent in a function's own code. Total adds what it calls, "
-	                "and counts a sample once however deep it recurses. +/- is the sampling "
-	                "margin in points, at 95%% confidence.");
+	text_view_add(view,
+	              "Self is the time spent in a function's own code. Total adds what it calls, "
+	              "and counts a sample once however deep it recurses. +/- is the sampling "
+	              "margin in points, at 95%% confidence.");
 	if (view->model->profile->counters.tracks) {
-		prose_add(view, " ");
-		prose_add(view,
-		          "Flat has the other metrics as far as they fit, each with what the function "
-		          "calls. ~ in a heading marks estimates from samples; the rest is exact.");
+		text_view_add(view, " ");
+		text_view_add(view,
+		              "Flat has the other metrics as far as they fit, each with what the function "
+		              "calls. ~ in a heading marks estimates from samples; the rest is exact.");
 	}
 	if (view->model->profile->probes->len > 0) {
-		prose_add(view, " ");
-		prose_add(view,
-		          "Calls and Visits are counted by probes. Per call and Per visit divide the "
-		          "sampled Total by them. Inclusive, Exclusive, Min, Mean, p99 and Max are "
-		          "measured by the clock, less the probes' cost. %s marks a count that leaves out "
-		          "inlined copies, a clone or part of the time.",
-		          draw_unicode() ? "≥" : ">=");
+		text_view_add(view, " ");
+		text_view_add(
+		    view,
+		    "Calls and Visits are counted by probes. Per call and Per visit divide the "
+		    "sampled Total by them. Inclusive, Exclusive, Min, Mean, p99 and Max are "
+		    "measured by the clock, less the probes' cost. %s marks a count that leaves out "
+		    "inlined copies, a clone or part of the time.",
+		    draw_unicode() ? "≥" : ">=");
 	}
-	return prose_rows(view);
+	return text_view_rows(view);
 }
 
-const ViewType help_view_type = {
-	PROSE_VIEW,
-	.name = "Help",
+const ViewType help_view = {
+	TEXT_VIEW,
 	.label_heading = "Help",
 	.opened_by = ACTION_HELP,
 	.hints = { { ACTION_PAGE_DOWN, "more" }, { ACTION_SEARCH, "search" } },
 	.rows = help_rows,
 };
-
-View *help_view_new(Model *model)
-{
-	return prose_view_new(&help_view_type, model, NULL);
-}

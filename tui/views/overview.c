@@ -1,8 +1,13 @@
-/* The Overview: how the time divides and how good the data is, then the top of four lists. */
+#include "tui/views/overview.h"
+
 #include "table/listing/file_lines.h"
 #include "table/rows.h"
 #include "text/text.h"
-#include "tui/views/views.h"
+#include "tui/views/quality.h"
+#include "tui/views/stalls.h"
+#include "tui/views/threads.h"
+#include "tui/views/waits.h"
+#include "tui/widgets/labels.h"
 #include "tui/widgets/panes.h"
 
 enum { PANE_STATUS, PANE_FUNCTIONS, PANE_LINES, PANE_WAITS, PANE_STALLS };
@@ -64,18 +69,17 @@ static Style status_style(const Row *row)
 	return row->key >= STATUS_WARNINGS && row->key < FIGURE_KEY ? STYLE_WARNING : STYLE_PLAIN;
 }
 
-static View *status_open(const View *view)
+static Link status_link(const View *view G_GNUC_UNUSED, const Row *row)
 {
-	return (list_selected(&view->list)->key == STATUS_STATES ? threads_view_new
-	                                                         : quality_view_new)(view->model);
+	return (Link){ *row, row->key == STATUS_STATES ? &threads_view : &quality_view };
 }
 
-static const ViewType status_type = {
+static const ViewType status_pane = {
 	.hints = { { ACTION_OPEN, "detail" } },
 	.rows = status_rows,
 	.label = status_label,
 	.label_style = status_style,
-	.open = status_open,
+	.link = status_link,
 };
 
 static Rows *function_rows(View *view)
@@ -89,13 +93,13 @@ static Rows *function_rows(View *view)
 	return rows;
 }
 
-static const ViewType functions_type = {
+static const ViewType functions_pane = {
 	.columns = { { COLUMN_SELF_PCT, 0 }, { COLUMN_SELF, 50 }, { COLUMN_MODULE, 110 } },
 	.label_heading = "Hottest functions",
 	.is_excerpt = true,
 	.hints = { { ACTION_OPEN, "detail" } },
 	.rows = function_rows,
-	.label = view_function_label,
+	.label = label_function,
 };
 
 static Rows *line_rows(View *view)
@@ -107,13 +111,13 @@ static Rows *line_rows(View *view)
 
 static char *line_label(const View *view, const Row *row, int width)
 {
-	g_autofree char *label = view_line_label(view, row, width);
+	g_autofree char *label = label_line(view, row, width);
 	g_autofree char *text = file_lines_show(view->state, row->file, row->line);
 
 	return g_strconcat(label, text ? ":  " : "", text ? g_strstrip(text) : "", NULL);
 }
 
-static const ViewType lines_type = {
+static const ViewType lines_pane = {
 	.columns = { { COLUMN_SELF_PCT, 0 }, { COLUMN_SELF, 50 } },
 	.label_heading = "Hottest lines of your code, with their library calls",
 	.is_excerpt = true,
@@ -124,37 +128,27 @@ static const ViewType lines_type = {
 	.free_state = (GDestroyNotify)file_lines_free,
 };
 
-static void overview_arrange(View *view, Area area)
+static void overview_arrange(View *view, Rect area)
 {
-	View *status = pane_at(view, PANE_STATUS);
+	View *status = view->panes[PANE_STATUS];
 	int height = MIN(pane_height(status, area.width),
 	                 MAX(area.height / 3, MIN(STATUS_LINES, area.height / 4)));
 
-	status->area = area_take_top(&area, height);
-	area_take_top(&area, area.height > 4 * STATUS_LINES);
+	status->area = rect_take_top(&area, height);
+	rect_take_top(&area, area.height > 4 * STATUS_LINES);
 	if (area.width < TWO_COLUMNS_FROM) {
 		panes_stack(view, area, PANE_FUNCTIONS, 4);
 		return;
 	}
-	panes_stack(view, area_take_left(&area, area.width / 2 - 1), PANE_FUNCTIONS, 2);
-	area_take_left(&area, 2);
+	panes_stack(view, rect_take_left(&area, area.width / 2 - 1), PANE_FUNCTIONS, 2);
+	rect_take_left(&area, 2);
 	panes_stack(view, area, PANE_WAITS, 2);
 }
 
-static const ViewType overview_type = {
-	.name = "Overview",
+const ViewType overview_view = {
 	.has_summary = true,
 	.hints = { { ACTION_NEXT_PANE, "next list" }, { ACTION_NEXT_VIEW, "view" } },
+	.panes = { &status_pane, &functions_pane, &lines_pane, &top_waits_pane, &top_stalls_pane },
+	.default_pane = PANE_FUNCTIONS,
 	.arrange = overview_arrange,
 };
-
-View *overview_view_new(Model *model)
-{
-	View *view =
-	    panes_new(&overview_type, model, view_new(&status_type, model, NULL),
-	              view_new(&functions_type, model, NULL), view_new(&lines_type, model, NULL),
-	              top_waits_pane_new(model), top_stalls_pane_new(model), NULL);
-
-	view->home = PANE_FUNCTIONS;
-	return view;
-}

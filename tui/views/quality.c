@@ -1,7 +1,7 @@
-/* The Quality view: how the recording went, and every warning in full. */
+#include "tui/views/quality.h"
+
 #include "text/text.h"
-#include "tui/views/views.h"
-#include "tui/widgets/prose.h"
+#include "tui/widgets/text_view.h"
 
 static Rows *quality_rows(View *view)
 {
@@ -11,32 +11,29 @@ static Rows *quality_rows(View *view)
 	g_autofree char *mode = text_printable(profile->mode);
 	g_autofree char *ending = text_printable(profile->ending);
 
-	prose_add(view, "Command: %s", command);
+	text_view_add(view, "Command: %s", command);
 	if (*ending)
-		prose_add(view, "It %s.", ending);
+		text_view_add(view, "It %s.", ending);
 	if (*mode)
-		prose_add(view, "Mode: %s", mode);
-	prose_add(view, "%s", summary->recording);
+		text_view_add(view, "Mode: %s", mode);
+	text_view_add(view, "%s", summary->recording);
 	if (summary->cpu_split)
-		prose_add(view, "%s", summary->cpu_split);
-	prose_add(view, "%s", summary->quality);
+		text_view_add(view, "%s", summary->cpu_split);
+	text_view_add(view, "%s", summary->quality);
 	for (uint32_t i = 0; i < summary->figures->len; i++)
-		prose_add(view, "%s", (const char *)summary->figures->pdata[i]);
+		text_view_add(view, "%s", (const char *)summary->figures->pdata[i]);
 	if (summary->accuracy)
-		prose_add(view, "%s", summary->accuracy);
+		text_view_add(view, "%s", summary->accuracy);
 	for (uint32_t i = 0; i < summary->warnings->len; i++) {
-		prose_add(view, " ");
-		prose_add(view, "Note: %s", (const char *)summary->warnings->pdata[i]);
+		text_view_add(view, " ");
+		text_view_add(view, "Note: %s", (const char *)summary->warnings->pdata[i]);
 	}
-	return prose_rows(view);
+	return text_view_rows(view);
 }
 
-static const ViewType quality_type = {
-	PROSE_VIEW,          .name = "Quality",    .label_heading = "This recording",
-	.has_summary = true, .rows = quality_rows,
+const ViewType quality_view = {
+	TEXT_VIEW,
+	.label_heading = "This recording",
+	.has_summary = true,
+	.rows = quality_rows,
 };
-
-View *quality_view_new(Model *model)
-{
-	return prose_view_new(&quality_type, model, NULL);
-}

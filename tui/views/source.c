@@ -1,33 +1,28 @@
-/* One function's source lines, with their costs. */
+#include "tui/views/source.h"
+
 #include "table/listing/source.h"
 
 #include "analysis/counts.h"
 #include "table/calls.h"
 #include "text/text.h"
-#include "tui/views/views.h"
+#include "tui/widgets/row_place.h"
 
-typedef struct {
-	ProfileFrame place;
-	Source *source;
-} Listing;
-
+/* The view's state is the Source. */
 static Rows *listing_rows(View *view)
 {
-	Listing *listing = view->state;
-
-	source_free(listing->source);
-	listing->source = source_new(view_selection(view), listing->place.function);
-	return source_rows(listing->source);
+	source_free(view->state);
+	view->state = source_new(view_selection(view), view->subject.function);
+	return source_rows(view->state);
 }
 
 static char *listing_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
 {
-	return source_text(((const Listing *)view->state)->source, row);
+	return source_text(view->state, row);
 }
 
-static uint32_t listing_first_choice(const View *view)
+static uint32_t listing_default_row(const View *view)
 {
-	ProfileFrame place = ((const Listing *)view->state)->place;
+	ProfileFrame place = row_place(&view->subject);
 	const Rows *rows = view->list.rows;
 
 	for (uint32_t at = 0; place.line && at < rows->array->len; at++)
@@ -37,32 +32,31 @@ static uint32_t listing_first_choice(const View *view)
 }
 
 /* Follows the dearest call that the selected line makes to another function. */
-static View *listing_open(const View *view)
+static Link listing_link(const View *view, const Row *row)
 {
-	const Row *row = list_selected(&view->list);
 	g_autoptr(Rows) callees = rows_callees_of(view_selection(view), row_place(row));
 
 	for (uint32_t at = 0; at < callees->array->len; at++)
 		if (rows_at(callees, at)->function != row->function)
-			return function_view_new(view->model, row_place(rows_at(callees, at)));
-	return NULL;
+			return (Link){ .row = *rows_at(callees, at) };
+	return NO_LINK;
 }
 
 static char *listing_caption(const View *view)
 {
-	const Listing *listing = view->state;
+	const Source *source = view->state;
 	const Profile *profile = view->model->profile;
-	const ProfileFile *file = profile_file(profile, source_file(listing->source));
+	const ProfileFile *file = profile_file(profile, source_file(source));
 	const ProfileModule *module =
-	    profile_module(profile, profile_function(profile, listing->place.function)->module);
+	    profile_module(profile, profile_function(profile, view->subject.function)->module);
 	g_autofree char *mapped = source_map_apply(view->model->filter.source_map, file->path);
 	const Counted *counted =
-	    counts_of_function(view_selection(view)->counts, listing->place.function);
+	    counts_of_function(view_selection(view)->counts, view->subject.function);
 	g_autofree char *caption = NULL;
 
 	if (profile_module_is_kernel(module))
 		caption = g_strdup(KERNEL_HAS_NO_SOURCE);
-	else if (source_file(listing->source) == NO_FILE)
+	else if (source_file(source) == NO_FILE)
 		caption = g_strconcat("No source lines", *module->advice ? ": " : "", module->advice, NULL);
 	else if (!file->text && mapped)
 		caption = g_strconcat("Cannot read ", mapped, NULL);
@@ -77,13 +71,7 @@ static char *listing_caption(const View *view)
 	return text_printable(caption);
 }
 
-static void listing_free(void *state)
-{
-	source_free(((Listing *)state)->source);
-	g_free(state);
-}
-
-static const ViewType source_type = {
+const ViewType source_pane = {
 	.columns = { LISTING_COLUMNS,
 	             { COLUMN_VISITS, 30 },
 	             { COLUMN_PER_VISIT, 70 },
@@ -97,13 +85,8 @@ static const ViewType source_type = {
 	.hints = { { ACTION_OPEN, "callee" } },
 	.rows = listing_rows,
 	.label = listing_label,
-	.first_choice = listing_first_choice,
-	.open = listing_open,
+	.default_row = listing_default_row,
+	.link = listing_link,
 	.caption = listing_caption,
-	.free_state = listing_free,
+	.free_state = (GDestroyNotify)source_free,
 };
-
-View *source_view_new(Model *model, ProfileFrame place)
-{
-	return view_new(&source_type, model, g_memdup2(&(Listing){ .place = place }, sizeof(Listing)));
-}

@@ -1,10 +1,10 @@
-/* Lists of stalls, and the stack of one. */
-#include "table/stalls.h"
+#include "tui/views/stalls.h"
 
 #include "profile/contents.h"
 #include "table/calls.h"
+#include "table/stalls.h"
 #include "text/text.h"
-#include "tui/views/views.h"
+#include "tui/widgets/labels.h"
 
 static Rows *stall_rows(View *view)
 {
@@ -37,27 +37,11 @@ static char *stall_label(const View *view, const Row *row, int width G_GNUC_UNUS
 	return g_strdup_printf("%s in %s", doing, stack);
 }
 
-static void narrow_to(Model *model, const Row *stall)
-{
-	model_narrow(model, stall->start_ns, stall->start_ns + MAX((int64_t)stall->total.amount, 1));
-}
-
-static bool stalls_handle(View *view, Action action)
-{
-	const Row *stall = list_selected(&view->list);
-
-	if (action != ACTION_ZOOM || !stall)
-		return false;
-	narrow_to(view->model, stall);
-	view->list.chosen = true;
-	return true;
-}
-
 #define STALLS_VIEW                                                                                \
 	.hints = { { ACTION_OPEN, "stack" }, { ACTION_ZOOM, "only this time" } },                      \
-	.label = stall_label, .handle = stalls_handle
+	.label = stall_label, .handle = view_handle_narrowing
 
-static const ViewType stalls_type = {
+const ViewType stalls_pane = {
 	STALLS_VIEW,
 	.columns = { { COLUMN_DURATION, 0 }, { COLUMN_START, 50 }, { COLUMN_NAME, 70 } },
 	.label_heading = "Longest stalls",
@@ -65,45 +49,26 @@ static const ViewType stalls_type = {
 	.rows = stall_rows,
 };
 
-static const ViewType top_stalls_type = {
+const ViewType top_stalls_pane = {
 	STALLS_VIEW,
 	.columns = { { COLUMN_DURATION, 0 }, { COLUMN_START, 50 }, { COLUMN_NAME, 110 } },
 	.label_heading = "Longest stalls, one for each place",
 	.is_excerpt = true,
 	.if_empty = "",
+	.without_time_order = NO_TIME_ORDER ", so stalls cannot be found.",
 	.rows = top_stall_rows,
 };
 
-static const ViewType merged_stalls_type = {
-	.if_empty = NO_TIME_ORDER ", so stalls cannot be found.",
-	.rows = stall_rows,
-	.label = stall_label,
-};
-
-View *stalls_pane_new(Model *model)
-{
-	return view_new(&stalls_type, model, NULL);
-}
-
-View *top_stalls_pane_new(Model *model)
-{
-	return view_new(!profile_has(model->profile, HAS_TIME_ORDER) ? &merged_stalls_type
-	                                                             : &top_stalls_type,
-	                model, NULL);
-}
-
 static Rows *stack_rows(View *view)
 {
-	return rows_stack(view_selection(view), ((const Row *)view->state)->stack);
+	return rows_stack(view_selection(view), view->subject.stack);
 }
 
 /* The nearest frame of the user's own code. */
-static uint32_t stack_first_choice(const View *view)
+static uint32_t stack_default_row(const View *view)
 {
-	const Row *stall = view->state;
-
 	for (uint32_t at = 0; at < list_length(&view->list); at++)
-		if (rows_at(view->list.rows, at)->function == stall->function)
+		if (rows_at(view->list.rows, at)->function == view->subject.function)
 			return at;
 	return 0;
 }
@@ -111,13 +76,13 @@ static uint32_t stack_first_choice(const View *view)
 static bool stack_handle(View *view, Action action)
 {
 	if (action == ACTION_ZOOM)
-		narrow_to(view->model, view->state);
+		model_narrow_to_row(view->model, &view->subject);
 	return action == ACTION_ZOOM;
 }
 
 static char *stack_caption(const View *view)
 {
-	const Row *stall = view->state;
+	const Row *stall = &view->subject;
 	g_autofree char *thread = cell_text(view_cells(view), stall, COLUMN_NAME);
 	g_autofree char *doing = cell_text(view_cells(view), stall, COLUMN_ACTIVITY);
 	GString *caption = g_string_new(NULL);
@@ -128,21 +93,13 @@ static char *stack_caption(const View *view)
 	return g_string_free(caption, FALSE);
 }
 
-static const ViewType stack_type = {
-	.name = "Stack",
+const ViewType stall_view = {
 	.columns = { { COLUMN_MODULE, 100 }, { COLUMN_PLACE, 50 } },
 	.label_heading = "Stack, innermost first",
 	.hints = { { ACTION_OPEN, "source" }, { ACTION_ZOOM, "only this time" } },
 	.rows = stack_rows,
-	.label = view_function_label,
-	.first_choice = stack_first_choice,
+	.label = label_function,
+	.default_row = stack_default_row,
 	.handle = stack_handle,
 	.caption = stack_caption,
-	.free_state = g_free,
 };
-
-View *stall_view_new(Model *model, const Row *stall)
-{
-	return view_set_metric(view_new(&stack_type, model, g_memdup2(stall, sizeof *stall)),
-	                       METRIC_WALL);
-}

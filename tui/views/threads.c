@@ -1,6 +1,7 @@
-/* The Threads view: every thread, whichever the filter picks, and keys to pick them. */
+#include "tui/views/threads.h"
+
 #include "profile/pattern.h"
-#include "tui/views/views.h"
+#include "tui/widgets/labels.h"
 
 typedef struct {
 	Filter filter;
@@ -27,7 +28,7 @@ static const Analysis *threads_analysis(const View *view)
 	return ((const Threads *)view->state)->analysis;
 }
 
-static bool is_picked(const Model *model, uint32_t id)
+static bool is_picked(const BrowserModel *model, uint32_t id)
 {
 	const ProfileThread *thread = profile_thread(model->profile, id);
 
@@ -39,7 +40,7 @@ static bool is_picked(const Model *model, uint32_t id)
 
 static char *threads_label(const View *view, const Row *row, int width)
 {
-	g_autofree char *name = view_column_label(view, row, width);
+	g_autofree char *name = label_cell(view, row, width);
 
 	return g_strconcat(is_picked(view->model, row->thread) ? "[x] " : "[ ] ", name, NULL);
 }
@@ -56,6 +57,11 @@ static bool threads_handle(View *view, Action action)
 	return true;
 }
 
+static void *threads_new(const View *view G_GNUC_UNUSED)
+{
+	return g_new0(Threads, 1);
+}
+
 static void threads_free(void *state)
 {
 	Threads *threads = state;
@@ -65,8 +71,7 @@ static void threads_free(void *state)
 	g_free(threads);
 }
 
-static const ViewType threads_type = {
-	.name = "Threads",
+const ViewType threads_view = {
 	.columns = { { COLUMN_TOTAL_PCT, 0 },
 	             { COLUMN_TOTAL, 100 },
 	             { COLUMN_RUNNING, 50 },
@@ -77,19 +82,13 @@ static const ViewType threads_type = {
 	             { COLUMN_TID, 30 } },
 	.label_heading = "Thread",
 	.label_column = COLUMN_NAME,
+	.sorted_by = COLUMN_TOTAL_PCT,
 	.opened_by = ACTION_THREADS,
 	.hints = { { ACTION_OPEN, "only this" }, { ACTION_TOGGLE, "pick" }, { ACTION_SORT, "sort" } },
 	.rows = threads_rows,
 	.label = threads_label,
 	.analysis = threads_analysis,
 	.handle = threads_handle,
+	.new_state = threads_new,
 	.free_state = threads_free,
 };
-
-View *threads_view_new(Model *model)
-{
-	View *view = view_new(&threads_type, model, g_new0(Threads, 1));
-
-	view->order.column = COLUMN_TOTAL_PCT;
-	return view;
-}

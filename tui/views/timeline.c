@@ -1,25 +1,27 @@
-/* The Timeline view: a lane for each thread and charts of memory, above the stalls and the slow
- * calls. */
+#include "tui/views/timeline.h"
+
 #include "profile/contents.h"
+#include "table/spans.h"
 #include "table/stalls.h"
 #include "text/text.h"
-#include "tui/views/memory_charts.h"
-#include "tui/views/spans.h"
+#include "tui/views/stalls.h"
 #include "tui/views/timeline_lanes.h"
-#include "tui/views/views.h"
 #include "tui/widgets/axis.h"
+#include "tui/widgets/labels.h"
+#include "tui/widgets/memory_charts.h"
 #include "tui/widgets/panes.h"
+#include "tui/widgets/row_place.h"
 
 enum { PANE_LANES, PANE_STALLS, PANE_CALLS };
-enum { STALL_SHARE = 3 };
+enum { STALL_SHARE = 3, SLOW_CALLS_MOST = 1000 };
 
 static void end_range(View *view)
 {
 	Timeline *timeline = view->state;
 	uint32_t mark = timeline_mark_slice(timeline);
 
-	model_narrow(view->model, axis_round(timeline->slicing, MIN(mark, timeline->cursor)),
-	             axis_round(timeline->slicing, MAX(mark, timeline->cursor) + 1));
+	model_narrow_time(view->model, axis_round(timeline->slicing, MIN(mark, timeline->cursor)),
+	                  axis_round(timeline->slicing, MAX(mark, timeline->cursor) + 1));
 	timeline->mark_ns = NO_MARK;
 	timeline->cursor = 0;
 }
@@ -68,18 +70,18 @@ static bool lanes_handle(View *view, Action action)
 }
 
 /* A click moves the cursor; a drag picks a range. */
-static bool lanes_point(View *view, Mouse mouse)
+static bool lanes_handle_mouse(View *view, MouseEvent mouse)
 {
 	Timeline *timeline = view->state;
 	int64_t slice = mouse.x - timeline->chart.x;
 
-	if (mouse.action == MOUSE_PRESS && area_contains(timeline->chart, mouse.x, mouse.y)) {
+	if (mouse.kind == MOUSE_PRESS && rect_contains(timeline->chart, mouse.x, mouse.y)) {
 		move_cursor(timeline, slice);
 		list_choose(&view->list, (int64_t)view->list.top + mouse.y - timeline->chart.y);
 		timeline->dragging = true;
 		return true;
 	}
-	if (mouse.action == MOUSE_RELEASE && timeline->dragging && slice != timeline->cursor) {
+	if (mouse.kind == MOUSE_RELEASE && timeline->dragging && slice != timeline->cursor) {
 		begin_range(timeline);
 		move_cursor(timeline, slice);
 		end_range(view);
@@ -122,15 +124,15 @@ static bool find_amount(const View *view, Row *place)
 	return true;
 }
 
-/* The longest slow call at the cursor, if a lane of them is selected; else NULL. */
+/* The longest slow call at the cursor, if a lane of slow calls is selected; else NULL. */
 static const Row *find_call(const View *view)
 {
 	const Timeline *timeline = view->state;
 	const Row *row = list_selected(&view->list);
-	g_autofree const Row **calls = g_new0(const Row *, timeline->slicing.count);
 
-	if (row && lane_is_of_calls(row))
-		spans_cover(timeline->calls, row->thread, timeline->slicing, calls);
+	if (!row || !lane_is_of_calls(row))
+		return NULL;
+	g_autofree const Row **calls = timeline_calls_by_slice(timeline, row->thread);
 	return calls[timeline->cursor];
 }
 
@@ -152,16 +154,16 @@ static char *describe_amount(const View *view, const Row *place, const char *tim
 	                       stack);
 }
 
-static View *lanes_open(const View *view)
+static Link lanes_link(const View *view, const Row *selected G_GNUC_UNUSED)
 {
 	const Row *call = find_call(view);
 	Row moment;
 
 	if (call)
-		return span_view_new(view->model, call);
+		return (Link){ .row = *call };
 	if (find_amount(view, &moment))
-		return function_view_new(view->model, row_place(&moment));
-	return find_moment(view, &moment) ? stall_view_new(view->model, &moment) : NULL;
+		return (Link){ .row = row_as_line(&moment) };
+	return find_moment(view, &moment) ? (Link){ .row = moment } : NO_LINK;
 }
 
 static char *lanes_describe(const View *view)
@@ -186,67 +188,72 @@ static char *lanes_describe(const View *view)
 	return g_strdup_printf("%s: %s in %s", from, doing, stack);
 }
 
+static void *lanes_new(const View *view G_GNUC_UNUSED)
+{
+	Timeline timeline = { .slicing = { .to_ns = 1, .count = 1 }, .mark_ns = NO_MARK };
+
+	return g_memdup2(&timeline, sizeof timeline);
+}
+
 static void lanes_free(void *state)
 {
 	rows_free(((Timeline *)state)->calls);
 	g_free(state);
 }
 
-static const ViewType lanes_type = {
+static const ViewType lanes_pane = {
 	.label_heading = "Thread",
 	.hints = { { ACTION_TOGGLE, "range" }, { ACTION_OPEN, "stack" }, { ACTION_FAR_RIGHT, "far" } },
 	.rows = timeline_rows,
 	.label = timeline_label,
 	.handle = lanes_handle,
-	.point = lanes_point,
-	.open = lanes_open,
+	.handle_mouse = lanes_handle_mouse,
+	.link = lanes_link,
 	.caption = timeline_caption,
 	.describe = lanes_describe,
 	.draw = timeline_draw,
+	.new_state = lanes_new,
 	.free_state = lanes_free,
 };
 
-static void timeline_arrange(View *view, Area area)
+static Rows *slow_call_rows(View *view)
 {
-	int lists = pane_height(pane_at(view, PANE_STALLS), area.width) +
-	            pane_height(pane_at(view, PANE_CALLS), area.width);
-	Timeline *timeline = pane_at(view, PANE_LANES)->state;
+	const Selection *selection = view_selection(view);
+
+	return spans_explain(spans_keep_longest(rows_spans(selection, SPAN_CALL), SLOW_CALLS_MOST),
+	                     selection);
+}
+
+static const ViewType slow_calls_pane = {
+	.columns = { { COLUMN_SPAN_LENGTH, 0 }, { COLUMN_START, 50 }, { COLUMN_NAME, 70 } },
+	.label_heading = "Slowest timed calls",
+	.label_column = COLUMN_PROBED,
+	.if_empty = "",
+	.hints = { { ACTION_OPEN, "its tree" }, { ACTION_ZOOM, "only this time" } },
+	.rows = slow_call_rows,
+	.label = label_cell,
+	.handle = view_handle_narrowing,
+};
+
+static void timeline_arrange(View *view, Rect area)
+{
+	int lists = pane_height(view->panes[PANE_STALLS], area.width) +
+	            pane_height(view->panes[PANE_CALLS], area.width);
+	Timeline *timeline = view->panes[PANE_LANES]->state;
 
 	timeline->memory_height = memory_charts_height(view->model->profile, area.height);
-	int lanes = pane_height(pane_at(view, PANE_LANES), area.width) + timeline->memory_height;
+	int lanes = pane_height(view->panes[PANE_LANES], area.width) + timeline->memory_height;
 
 	lists = MIN(lists, area.height / STALL_SHARE + 1);
-	pane_at(view, PANE_LANES)->area = area_take_top(&area, MIN(lanes, area.height - lists));
-	area_take_top(&area, area.height > lists);
+	view->panes[PANE_LANES]->area = rect_take_top(&area, MIN(lanes, area.height - lists));
+	rect_take_top(&area, area.height > lists);
 	panes_stack(view, area, PANE_STALLS, 2);
 }
 
-static const ViewType timeline_type = {
-	.name = "Timeline",
+const ViewType timeline_view = {
+	.without_time_order = NO_TIME_ORDER ". Open one of its recordings for the timeline and the "
+	                                    "stalls, or press t for each thread's totals.",
 	.hints = { { ACTION_NEXT_PANE, "lanes/stalls" } },
+	.panes = { &lanes_pane, &stalls_pane, &slow_calls_pane },
 	.arrange = timeline_arrange,
 };
-
-static Rows *no_rows(View *view G_GNUC_UNUSED)
-{
-	return rows_new();
-}
-
-static const ViewType merged_timeline_type = {
-	.name = "Timeline",
-	.if_empty = NO_TIME_ORDER ". Open one of its recordings for the timeline and the stalls, or "
-	                          "press t for each thread's totals.",
-	.rows = no_rows,
-	.label = timeline_label,
-};
-
-View *timeline_view_new(Model *model)
-{
-	if (!profile_has(model->profile, HAS_TIME_ORDER))
-		return view_new(&merged_timeline_type, model, NULL);
-	Timeline *timeline = g_new(Timeline, 1);
-
-	*timeline = (Timeline){ .slicing = { .to_ns = 1, .count = 1 }, .mark_ns = NO_MARK };
-	return panes_new(&timeline_type, model, view_new(&lanes_type, model, timeline),
-	                 stalls_pane_new(model), slow_calls_pane_new(model), NULL);
-}

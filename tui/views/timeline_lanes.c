@@ -3,10 +3,9 @@
 #include "table/spans.h"
 #include "table/stalls.h"
 #include "text/text.h"
-#include "tui/views/memory_charts.h"
-#include "tui/views/spans.h"
-#include "tui/views/views.h"
 #include "tui/widgets/axis.h"
+#include "tui/widgets/labels.h"
+#include "tui/widgets/memory_charts.h"
 
 #define IDLE_SHARE 0.005 /* of its time, at most, an idle thread wants a CPU */
 #define IDLE_GROUP_KEY UINT64_MAX
@@ -94,7 +93,7 @@ char *timeline_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
 	if (lane_is_of_calls(row))
 		return g_strdup(row->thread == NO_THREAD ? "other slow calls" : "        slow calls");
 	if (row->kind != ROW_THREAD)
-		return g_strdup_printf("%s %u idle threads", fold_mark(row->fold), row->thread_count);
+		return g_strdup_printf("%s %u idle threads", label_fold_mark(row->fold), row->thread_count);
 	g_autofree char *name = cell_text(view_cells(view), row, COLUMN_NAME);
 
 	return g_strdup_printf("%-7d %s", profile_thread(view->model->profile, row->thread)->tid, name);
@@ -167,13 +166,31 @@ static void draw_lane(const View *view, int y, const Slice *lane, const bool *st
 	}
 }
 
+const Row **timeline_calls_by_slice(const Timeline *timeline, uint32_t thread)
+{
+	Slicing slicing = timeline->slicing;
+	const Row **longest = g_new0(const Row *, slicing.count);
+
+	for (uint32_t at = 0; at < timeline->calls->array->len; at++) {
+		const Row *call = rows_at(timeline->calls, at);
+		if (call->thread != thread)
+			continue;
+		uint32_t last =
+		    slicing_find(slicing, call->start_ns + MAX((int64_t)call->total.amount - 1, 0));
+
+		for (uint32_t slice = slicing_find(slicing, call->start_ns); slice <= last; slice++)
+			if (!longest[slice] || longest[slice]->total.amount < call->total.amount)
+				longest[slice] = call;
+	}
+	return longest;
+}
+
 static void draw_calls_lane(const View *view, int y, uint32_t thread)
 {
 	static const char *const glyphs[][2] = { { "=", "━" }, { "[", "┣" } };
 	const Timeline *timeline = view->state;
-	g_autofree const Row **calls = g_new0(const Row *, timeline->slicing.count);
+	g_autofree const Row **calls = timeline_calls_by_slice(timeline, thread);
 
-	spans_cover(timeline->calls, thread, timeline->slicing, calls);
 	for (uint32_t i = 0; i < timeline->slicing.count; i++)
 		draw_text(y, timeline->chart.x + (int)i, 1,
 		          is_marked(timeline, i) && !view->unfocused ? STYLE_SELECTED : STYLE_WARNING,
@@ -213,26 +230,26 @@ static void draw_lanes(const View *view, const Rows *stalls)
 	}
 }
 
-void timeline_draw(View *view, Area area)
+void timeline_draw(View *view, Rect area)
 {
 	Timeline *timeline = view->state;
 	g_autoptr(Rows) stalls = rows_stalls(view_selection(view), model_stalls(view->model));
-	Area memory = area;
+	Rect memory = area;
 
-	area = area_take_top(&memory, area.height - timeline->memory_height);
-	Area names =
-	    area_take_left(&area, text_width("> 1234567 ") + MIN(NAME_WIDTH, area.width / NAME_SHARE));
+	area = rect_take_top(&memory, area.height - timeline->memory_height);
+	Rect names =
+	    rect_take_left(&area, text_width("> 1234567 ") + MIN(NAME_WIDTH, area.width / NAME_SHARE));
 
 	view_draw_list(view, names);
-	area_take_left(&area, 1);
-	area_take_top(&area, view->list.body.y - area.y);
+	rect_take_left(&area, 1);
+	rect_take_top(&area, view->list.body.y - area.y);
 	timeline->chart = area;
 	timeline->slicing = slicing_of(view_selection(view), (uint32_t)area.width);
 	timeline->cursor = MIN(timeline->cursor, timeline->slicing.count - 1);
 	if (area.width == 0)
 		return;
 	if (area.y > names.y)
-		axis_draw(timeline->slicing, (Area){ area.x, area.y - 1, area.width, 1 });
+		axis_draw(timeline->slicing, (Rect){ area.x, area.y - 1, area.width, 1 });
 	draw_lanes(view, stalls);
 	memory_charts_draw(view_selection(view), timeline->slicing, timeline->cursor, memory);
 }

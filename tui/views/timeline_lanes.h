@@ -9,7 +9,7 @@ enum { NO_MARK = -1 };
 typedef struct {
 	bool idle_shown;
 	Slicing slicing;
-	Area chart;        /* the lanes, as last drawn */
+	Rect chart;        /* the lanes, as last drawn */
 	int memory_height; /* of the charts below them */
 	double most;       /* the amount that fills a cell of a lane */
 	uint32_t cursor;
@@ -22,10 +22,13 @@ typedef struct {
 Rows *timeline_rows(View *view);
 char *timeline_label(const View *view, const Row *row, int width);
 char *timeline_caption(const View *view);
-void timeline_draw(View *view, Area area);
+void timeline_draw(View *view, Rect area);
 
 /* Whether the row is a lane of slow calls. */
 bool lane_is_of_calls(const Row *row);
+
+/* For each slice, the thread's longest slow call that touches it, or NULL. Free with g_free. */
+const Row **timeline_calls_by_slice(const Timeline *timeline, uint32_t thread);
 
 /* The other end of the range that is being marked, or else the cursor. */
 uint32_t timeline_mark_slice(const Timeline *timeline);

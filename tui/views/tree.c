@@ -1,5 +1,6 @@
-/* The Tree view: calls from the top down or the bottom up, with the hot path open. */
-#include "tui/views/views.h"
+#include "tui/views/tree.h"
+
+#include "tui/widgets/labels.h"
 #include "tui/widgets/search.h"
 #include "tui/widgets/zoom.h"
 
@@ -55,7 +56,7 @@ static uint32_t hot_path_end(const Rows *rows, uint32_t first)
 	return best;
 }
 
-static uint32_t tree_first_choice(const View *view)
+static uint32_t tree_default_row(const View *view)
 {
 	return hot_path_end(view->list.rows, 0);
 }
@@ -88,7 +89,7 @@ static bool tree_handle(View *view, Action action)
 		follow_hot_path(view);
 		return true;
 	}
-	Folding folding = view_fold(view, action);
+	FoldResult folding = view_fold(view, action);
 	if (folding.row) {
 		set_fold(tree, folding.row->key, folding.row->fold == FOLD_OPEN ? FOLD_CLOSED : FOLD_OPEN);
 		g_hash_table_remove(tree->revealed, GSIZE_TO_POINTER(folding.row->key));
@@ -121,6 +122,13 @@ static char *tree_caption(const View *view)
 	return zoom_caption(&((const Tree *)view->state)->zoom, view);
 }
 
+static void *tree_new(const View *view G_GNUC_UNUSED)
+{
+	Tree tree = { zoom_init(), g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL) };
+
+	return g_memdup2(&tree, sizeof tree);
+}
+
 static void tree_free(void *state)
 {
 	Tree *tree = state;
@@ -131,8 +139,7 @@ static void tree_free(void *state)
 	g_free(tree);
 }
 
-static const ViewType tree_type = {
-	.name = "Tree",
+const ViewType tree_view = {
 	.columns = { { COLUMN_TOTAL_PCT, 0 },
 	             { COLUMN_TOTAL, 60 },
 	             { COLUMN_TOTAL_SAMPLES, 100 },
@@ -149,18 +156,11 @@ static const ViewType tree_type = {
 	           { ACTION_RECURSION, "recursion" },
 	           { ACTION_OPEN, "detail" } },
 	.rows = tree_rows,
-	.label = view_tree_label,
-	.first_choice = tree_first_choice,
+	.label = label_tree,
+	.default_row = tree_default_row,
 	.handle = tree_handle,
 	.reveal = tree_reveal,
 	.caption = tree_caption,
+	.new_state = tree_new,
 	.free_state = tree_free,
 };
-
-View *tree_view_new(Model *model)
-{
-	Tree *tree = g_new(Tree, 1);
-
-	*tree = (Tree){ zoom_init(), g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL) };
-	return view_new(&tree_type, model, tree);
-}

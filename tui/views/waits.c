@@ -1,10 +1,11 @@
-/* The Waits view, by object and by call site; and one object's sites and holders. */
-#include "table/waits.h"
+#include "tui/views/waits.h"
 
 #include "profile/contents.h"
 #include "table/holders.h"
-#include "tui/views/views.h"
+#include "table/waits.h"
+#include "tui/widgets/labels.h"
 #include "tui/widgets/panes.h"
+#include "tui/widgets/row_place.h"
 
 #define CONTENDED_PCT 1.0
 
@@ -53,16 +54,16 @@ static Rows *top_site_rows(View *view)
 	return rows;
 }
 
-static const ViewType objects_type = {
+static const ViewType objects_pane = {
 	.columns = { WAIT_COLUMNS, { COLUMN_KIND, 50 } },
 	.label_heading = "By object",
 	.label_column = COLUMN_OBJECT_NAME,
 	.shows_waits = true,
 	.rows = object_rows,
-	.label = view_column_label,
+	.label = label_cell,
 };
 
-static const ViewType sites_type = {
+static const ViewType sites_pane = {
 	.columns = { WAIT_COLUMNS },
 	.label_heading = "By call site",
 	.shows_waits = true,
@@ -71,7 +72,7 @@ static const ViewType sites_type = {
 	.label = site_label,
 };
 
-static const ViewType top_sites_type = {
+const ViewType top_waits_pane = {
 	.columns = { { COLUMN_TOTAL_PCT, 0 }, { COLUMN_TOTAL, 50 } },
 	.label_heading = "Top waits, in thread-seconds",
 	.shows_waits = true,
@@ -82,112 +83,77 @@ static const ViewType top_sites_type = {
 	.label = site_label,
 };
 
-static const ViewType waits_type = {
-	.name = "Waits",
+const ViewType waits_view = {
 	.shows_waits = true,
 	.hints = { { ACTION_OPEN, "detail" }, { ACTION_NEXT_PANE, "objects/sites" } },
+	.panes = { &objects_pane, &sites_pane },
 	.arrange = panes_stack_all,
 };
 
-View *waits_view_new(Model *model)
-{
-	return panes_new(&waits_type, model, view_new(&objects_type, model, NULL),
-	                 view_new(&sites_type, model, NULL), NULL);
-}
-
-View *top_waits_pane_new(Model *model)
-{
-	return view_new(&top_sites_type, model, NULL);
-}
-
-/* The state of the views below is the row that was opened. */
-
 static Rows *waiter_rows(View *view)
 {
-	return rows_wait_sites_of(view_selection(view), view->state);
+	return rows_wait_sites_of(view_selection(view), &view->subject);
 }
 
-static uint32_t waiter_first_choice(const View *view)
+static uint32_t waiter_default_row(const View *view)
 {
-	const Row *opened = view->state;
+	int64_t at =
+	    view->subject.kind == ROW_WAIT_SITE ? list_find_key(&view->list, view->subject.key) : 0;
 
-	for (uint32_t at = 0; at < list_length(&view->list); at++)
-		if (opened->kind == ROW_WAIT_SITE && rows_at(view->list.rows, at)->key == opened->key)
-			return at;
-	return 0;
+	return (uint32_t)MAX(at, 0);
 }
 
 static Rows *holder_rows(View *view)
 {
-	return rows_holders_of(view_selection(view), ((const Row *)view->state)->wait);
+	return rows_holders_of(view_selection(view), view->subject.wait);
 }
 
-/* A holder mostly runs, which the wait metric would not show. */
-static View *open_site(const View *view)
+/* The usual view of a call site is this one, so go on to the source. */
+static Link waiter_link(const View *view G_GNUC_UNUSED, const Row *row)
 {
-	const Row *row = list_selected(&view->list);
-	if (!row_has_function(row))
-		return NULL;
-	View *detail = function_view_new(view->model, row_place(row));
-
-	return row->kind == ROW_HOLDER ? view_set_metric(detail, METRIC_WALL) : detail;
+	return (Link){ .row = row_as_line(row) };
 }
 
 static char *wait_caption(const View *view)
 {
-	const Row *opened = pane_at(view, 0)->state;
-	g_autofree char *name = cell_text(view_cells(view), opened, COLUMN_OBJECT_NAME);
+	g_autofree char *name = cell_text(view_cells(view), &view->subject, COLUMN_OBJECT_NAME);
 
-	return g_strdup_printf("%s (%s)", name, wait_kind(view->model->profile, opened));
+	return g_strdup_printf("%s (%s)", name, wait_kind(view->model->profile, &view->subject));
 }
 
-static const ViewType waiters_type = {
+static const ViewType waiters_pane = {
 	.columns = { WAIT_COLUMNS },
 	.label_heading = "Who waited",
 	.shows_waits = true,
 	.rows = waiter_rows,
 	.label = site_label,
-	.first_choice = waiter_first_choice,
-	.open = open_site,
-	.free_state = g_free,
+	.default_row = waiter_default_row,
+	.link = waiter_link,
 };
 
-static const ViewType holders_type = {
+static const ViewType holders_pane = {
 	.columns = { WAIT_COLUMNS },
 	.label_heading = "What its holder was doing meanwhile",
 	.label_column = COLUMN_HOLDER_NAME,
 	.shows_waits = true,
 	.if_empty = "",
+	.without_time_order = NO_TIME_ORDER ", so holders cannot be found.",
 	.rows = holder_rows,
-	.label = view_column_label,
-	.open = open_site,
-	.free_state = g_free,
+	.label = label_cell,
 };
 
-static const ViewType merged_holders_type = {
-	.shows_waits = true,
-	.if_empty = NO_TIME_ORDER ", so holders cannot be found.",
-	.rows = holder_rows,
-	.label = view_column_label,
-	.free_state = g_free,
-};
+static void wait_arrange(View *view, Rect area)
+{
+	/* Only a mutex has holders that a merged profile could lack. */
+	if (!is_mutex(view, &view->subject))
+		view->panes[1]->if_empty = "";
+	panes_stack_all(view, area);
+}
 
-static const ViewType wait_type = {
-	.name = "Wait",
+const ViewType wait_view = {
 	.shows_waits = true,
 	.hints = { { ACTION_OPEN, "source" }, { ACTION_NEXT_PANE, "waiters/holders" } },
-	.arrange = panes_stack_all,
+	.panes = { &waiters_pane, &holders_pane },
+	.arrange = wait_arrange,
 	.caption = wait_caption,
 };
-
-View *wait_view_new(Model *model, const Row *wait)
-{
-	bool is_lost = !profile_has(model->profile, HAS_TIME_ORDER) &&
-	               profile_wait(model->profile, wait->wait)->role == ROLE_MUTEX;
-
-	return panes_new(&wait_type, model,
-	                 view_new(&waiters_type, model, g_memdup2(wait, sizeof *wait)),
-	                 view_new(is_lost ? &merged_holders_type : &holders_type, model,
-	                          g_memdup2(wait, sizeof *wait)),
-	                 NULL);
-}

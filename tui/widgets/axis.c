@@ -25,7 +25,7 @@ int64_t axis_round(Slicing slicing, uint32_t slice)
 	return llround(round((double)slicing_start(slicing, slice) / unit_ns) * unit_ns);
 }
 
-void axis_draw(Slicing slicing, Area line)
+void axis_draw(Slicing slicing, Rect line)
 {
 	draw_fill(line, STYLE_HEADING);
 	for (uint32_t i = 0; i < slicing.count; i += TICK_SPACING) {

@@ -12,4 +12,4 @@ char *axis_format(Slicing slicing, uint32_t slice);
 /* The same in nanoseconds, rounded as it is shown. */
 int64_t axis_round(Slicing slicing, uint32_t slice);
 
-void axis_draw(Slicing slicing, Area line);
+void axis_draw(Slicing slicing, Rect line);

@@ -36,15 +36,21 @@ void list_choose(List *list, int64_t index)
 	list->chosen = true;
 }
 
+int64_t list_find_key(const List *list, uint64_t key)
+{
+	for (uint32_t at = 0; at < list_length(list); at++)
+		if (rows_at(list->rows, at)->key == key)
+			return at;
+	return -1;
+}
+
 bool list_choose_key(List *list, uint64_t key)
 {
-	for (uint32_t at = 0; at < list_length(list); at++) {
-		if (rows_at(list->rows, at)->key == key) {
-			list_choose(list, at);
-			return true;
-		}
-	}
-	return false;
+	int64_t at = list_find_key(list, key);
+
+	if (at >= 0)
+		list_choose(list, at);
+	return at >= 0;
 }
 
 bool list_set_rows(List *list, Rows *rows)
@@ -121,7 +127,7 @@ static char *heading(const ListLayout *layout, ColumnId id)
 	bool estimated =
 	    column_has_metric(id, &metric) && !layout->cells->selection->totals->exact[metric];
 
-	return g_strconcat(estimated ? "~" : "", id ? columns[id].heading : layout->label_heading,
+	return g_strconcat(estimated ? "~" : "", id ? column_info(id)->heading : layout->label_heading,
 	                   sorted ? marks[sort_order_rises(layout->order)][draw_unicode()] : "", NULL);
 }
 
@@ -144,7 +150,7 @@ static int column_width(const List *list, const ListLayout *layout, ColumnId id,
 	int visible_width = measure(list, layout, id, list->top, list->page);
 
 	width = MAX(width, visible_width);
-	if (columns[id].type == CELL_TEXT)
+	if (column_info(id)->type == CELL_TEXT)
 		width = MIN(width, screen_width / (id == COLUMN_PLACE ? PLACE_SHARE : TEXT_SHARE));
 	return width;
 }
@@ -179,28 +185,28 @@ static void choose_columns(const List *list, const ListLayout *layout, int scree
 	}
 }
 
-static void place_columns(List *list, const ListLayout *layout, Area area)
+static void place_columns(List *list, const ListLayout *layout, Rect area)
 {
 	int x = MARKER_WIDTH, gap = area.width >= WIDE_GAPS_FROM ? 2 : 1;
 	int widths[LIST_COLUMNS_MAX] = { 0 };
-	Placement *place = list->places;
+	ColumnPlace *place = list->places;
 
 	choose_columns(list, layout, area.width, gap, widths);
 	/* Part of a number would be a wrong number. */
 	for (size_t i = 0; layout->columns[i].id && x + widths[i] <= area.width; i++) {
 		if (widths[i] == 0)
 			continue;
-		x += columns[layout->columns[i].id].type == CELL_TEXT && gap == 1;
-		*place++ = (Placement){ layout->columns[i].id, area.x + x, widths[i] };
+		x += column_info(layout->columns[i].id)->type == CELL_TEXT && gap == 1;
+		*place++ = (ColumnPlace){ layout->columns[i].id, area.x + x, widths[i] };
 		x += widths[i] + gap;
 	}
 	x += gap == 1 || x == MARKER_WIDTH;
-	*place = (Placement){ COLUMN_END, area.x + x, area.width - x };
+	*place = (ColumnPlace){ COLUMN_END, area.x + x, area.width - x };
 }
 
-static void draw_cell(int y, const Placement *place, Style style, const char *text)
+static void draw_cell(int y, const ColumnPlace *place, Style style, const char *text)
 {
-	bool is_text = !place->id || columns[place->id].type == CELL_TEXT;
+	bool is_text = !place->id || column_info(place->id)->type == CELL_TEXT;
 	int padding = is_text ? 0 : place->width - text_width(text);
 	/* The end of a place is its line number, which must not be cut. */
 	g_autofree char *shown =
@@ -211,13 +217,14 @@ static void draw_cell(int y, const Placement *place, Style style, const char *te
 
 static Style cell_style(const ListLayout *layout, const Row *row, ColumnId id)
 {
-	double percent = columns[id].type == CELL_PERCENT ? cell_number(layout->cells, row, id) : 0;
+	double percent =
+	    column_info(id)->type == CELL_PERCENT ? cell_number(layout->cells, row, id) : 0;
 
 	return percent >= HOT_PCT ? STYLE_HOT : percent >= WARM_PCT ? STYLE_WARM : STYLE_PLAIN;
 }
 
-static void draw_row(Area line, const Row *row, bool selected, const ListLayout *layout,
-                     const Placement *place)
+static void draw_row(Rect line, const Row *row, bool selected, const ListLayout *layout,
+                     const ColumnPlace *place)
 {
 	if (selected) {
 		draw_fill(line, STYLE_SELECTED);
@@ -233,7 +240,7 @@ static void draw_row(Area line, const Row *row, bool selected, const ListLayout 
 	draw_cell(line.y, place, selected ? STYLE_SELECTED : style, label);
 }
 
-static void draw_headings(Area line, const ListLayout *layout, const Placement *place)
+static void draw_headings(Rect line, const ListLayout *layout, const ColumnPlace *place)
 {
 	draw_fill(line, STYLE_HEADING);
 	do {
@@ -242,9 +249,9 @@ static void draw_headings(Area line, const ListLayout *layout, const Placement *
 	} while (place++->id);
 }
 
-void list_draw(List *list, Area area, const ListLayout *layout)
+void list_draw(List *list, Rect area, const ListLayout *layout)
 {
-	Area headings = area_take_top(&area, layout->label_heading && area.height > 1);
+	Rect headings = rect_take_top(&area, layout->label_heading && area.height > 1);
 
 	list->body = area;
 	if (area.height < 1)
@@ -255,7 +262,7 @@ void list_draw(List *list, Area area, const ListLayout *layout)
 	if (headings.height)
 		draw_headings(headings, layout, list->places);
 	for (uint32_t at = list->top; at < MIN(list->top + list->page, list_length(list)); at++)
-		draw_row(area_take_top(&area, 1), rows_at(list->rows, at),
+		draw_row(rect_take_top(&area, 1), rows_at(list->rows, at),
 		         layout->shows_selection && at == list->selected, layout, list->places);
 }
 
@@ -273,14 +280,14 @@ int64_t list_row_at(const List *list, int x, int y)
 {
 	int64_t at = (int64_t)list->top + y - list->body.y;
 
-	return area_contains(list->body, x, y) && at < list_length(list) ? at : -1;
+	return rect_contains(list->body, x, y) && at < list_length(list) ? at : -1;
 }
 
-const Placement *list_heading_at(const List *list, int x, int y)
+const ColumnPlace *list_heading_at(const List *list, int x, int y)
 {
-	const Placement *place = list->places;
+	const ColumnPlace *place = list->places;
 
 	while (place->id && x >= place->x + place->width)
 		place++;
-	return y == list->body.y - 1 && area_contains(list->body, x, y + 1) ? place : NULL;
+	return y == list->body.y - 1 && rect_contains(list->body, x, y + 1) ? place : NULL;
 }

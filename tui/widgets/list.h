@@ -5,20 +5,21 @@
 #include "tui/terminal/draw.h"
 #include "tui/terminal/keys.h"
 
-enum { LIST_COLUMNS_MAX = 28 };
+/* A view lists its columns; a list has them after column_expand(). */
+enum { VIEW_COLUMNS_MAX = 16, LIST_COLUMNS_MAX = VIEW_COLUMNS_MAX + COLUMN_EXPANDED_MAX };
 
 typedef struct {
 	ColumnId id; /* COLUMN_END for the label, which is last */
 	int x, width;
-} Placement;
+} ColumnPlace;
 
 typedef struct {
 	Rows *rows;
 	uint32_t selected, top;
 	uint32_t page; /* rows on screen */
 	bool chosen;   /* the user has picked a row, which stays selected as the rows change */
-	Area body;     /* where the rows were last drawn, */
-	Placement places[LIST_COLUMNS_MAX]; /* and their columns */
+	Rect body;     /* where the rows were last drawn, */
+	ColumnPlace places[LIST_COLUMNS_MAX]; /* and their columns */
 } List;
 
 typedef struct {
@@ -28,8 +29,8 @@ typedef struct {
 
 typedef struct {
 	const CellContext *cells;
-	const ListColumn *columns; /* ends with COLUMN_END; the label follows them */
-	const char *label_heading; /* NULL for no line of headings */
+	ListColumn columns[LIST_COLUMNS_MAX]; /* ends with COLUMN_END; the label follows them */
+	const char *label_heading;            /* NULL for no line of headings */
 	ColumnId label_column;
 	SortOrder order; /* to be marked in the headings */
 	char *(*label)(const Row *row, int width, const void *data);
@@ -51,6 +52,9 @@ const Row *list_selected(const List *list);
 /* The row that one is indented under. An outermost row is its own parent. */
 uint32_t list_parent(const List *list, uint32_t at);
 
+/* The row with a key, or -1. */
+int64_t list_find_key(const List *list, uint64_t key);
+
 /* Chooses a row, clamping `index`. */
 void list_choose(List *list, int64_t index);
 bool list_choose_key(List *list, uint64_t key);
@@ -65,6 +69,6 @@ void list_scroll(List *list, int step);
 int64_t list_row_at(const List *list, int x, int y);
 
 /* The column whose heading was drawn at a point, or NULL. */
-const Placement *list_heading_at(const List *list, int x, int y);
+const ColumnPlace *list_heading_at(const List *list, int x, int y);
 
-void list_draw(List *list, Area area, const ListLayout *layout);
+void list_draw(List *list, Rect area, const ListLayout *layout);

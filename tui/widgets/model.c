@@ -4,42 +4,43 @@
 #include "profile/mirror.h"
 #include "profile/pattern.h"
 #include "table/comparison_words.h"
+#include "table/spans.h"
 #include "table/stalls.h"
 #include "tui/terminal/draw.h"
 
-Model model_init(Control *control, const Filter *filter)
+BrowserModel model_init(Control *control, const Filter *filter)
 {
-	Model model = { .control = control,
-		            .filter = filter_copy(filter),
-		            .earlier = g_array_new(FALSE, FALSE, sizeof(Filter)) };
+	BrowserModel model = { .control = control,
+		                   .filter = filter_copy(filter),
+		                   .earlier = g_array_new(FALSE, FALSE, sizeof(Filter)) };
 
 	g_array_set_clear_func(model.earlier, (GDestroyNotify)filter_clear);
 	return model;
 }
 
-static void forget_samples(Model *model)
+static void forget_samples(BrowserModel *model)
 {
-	model_outdate(model);
+	model_invalidate(model);
 	g_clear_pointer(&model->whole, totals_unref);
 	g_clear_pointer(&model->part, totals_unref);
 	g_clear_pointer(&model->stalls, rows_free);
 }
 
-static void forget_profile(Model *model)
+static void forget_profile(BrowserModel *model)
 {
 	forget_samples(model);
 	g_clear_pointer(&model->names, names_free);
 	g_clear_pointer(&model->profile, profile_free);
 }
 
-void model_clear(Model *model)
+void model_clear(BrowserModel *model)
 {
 	forget_profile(model);
 	filter_clear(&model->filter);
 	g_array_unref(model->earlier);
 }
 
-static void start_afresh(Model *model, uint32_t generation)
+static void start_afresh(BrowserModel *model, uint32_t generation)
 {
 	/* The next file of a rotation has a clock of its own. */
 	if (model->profile) {
@@ -52,7 +53,7 @@ static void start_afresh(Model *model, uint32_t generation)
 	model->names = names_new(draw_unicode());
 }
 
-bool model_fetch(Model *model)
+bool model_fetch(BrowserModel *model)
 {
 	Control *control = model->control;
 	uint32_t generation = 0;
@@ -71,7 +72,7 @@ bool model_fetch(Model *model)
 	return another;
 }
 
-static Totals *totals_for(Model *model, const Filter *filter)
+static Totals *totals_for(BrowserModel *model, const Filter *filter)
 {
 	Totals **totals = filter->from_ns || filter->to_ns ? &model->part : &model->whole;
 
@@ -83,7 +84,7 @@ static Totals *totals_for(Model *model, const Filter *filter)
 }
 
 /* The duration runs ahead of the samples, which come in batches. */
-int64_t model_latest_ns(Model *model)
+int64_t model_latest_ns(BrowserModel *model)
 {
 	return totals_for(model, &filter_default)->recorded_until_ns;
 }
@@ -100,7 +101,7 @@ static void summarise_comparison(Analysis *analysis, const Comparison *compariso
 	summary->warnings = g_ptr_array_ref(comparison->notes);
 }
 
-Analysis *analysis_new(Model *model, const Filter *filter)
+Analysis *analysis_new(BrowserModel *model, const Filter *filter)
 {
 	Analysis *analysis = g_new(Analysis, 1);
 	Selection *selection = selection_of_totals(model->profile, filter, totals_for(model, filter));
@@ -122,7 +123,7 @@ void analysis_free(Analysis *analysis)
 	g_free(analysis);
 }
 
-const Analysis *model_analysis(Model *model, Metric metric)
+const Analysis *model_analysis(BrowserModel *model, Metric metric)
 {
 	Filter filter = model->filter;
 
@@ -134,14 +135,14 @@ const Analysis *model_analysis(Model *model, Metric metric)
 	return model->analyses[metric] = analysis_new(model, &filter);
 }
 
-const Rows *model_stalls(Model *model)
+const Rows *model_stalls(BrowserModel *model)
 {
 	if (!model->stalls)
 		model->stalls = stalls_find(model->profile);
 	return model->stalls;
 }
 
-bool model_work_ahead(Model *model)
+bool model_precompute(BrowserModel *model)
 {
 	if (model->phase != PHASE_SAVED)
 		return false;
@@ -151,22 +152,22 @@ bool model_work_ahead(Model *model)
 	return false;
 }
 
-void model_outdate(Model *model)
+void model_invalidate(BrowserModel *model)
 {
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		g_clear_pointer(&model->analyses[metric], analysis_free);
 }
 
-Filter *model_edit_filter(Model *model)
+Filter *model_edit_filter(BrowserModel *model)
 {
 	Filter copy = filter_copy(&model->filter);
 
 	g_array_append_val(model->earlier, copy);
-	model_outdate(model);
+	model_invalidate(model);
 	return &model->filter;
 }
 
-bool model_undo(Model *model)
+bool model_undo(BrowserModel *model)
 {
 	if (model->earlier->len == 0)
 		return false;
@@ -177,11 +178,11 @@ bool model_undo(Model *model)
 	model->filter = *last;
 	*last = undone;
 	g_array_set_size(model->earlier, model->earlier->len - 1);
-	model_outdate(model);
+	model_invalidate(model);
 	return true;
 }
 
-void model_narrow(Model *model, int64_t from_ns, int64_t to_ns)
+void model_narrow_time(BrowserModel *model, int64_t from_ns, int64_t to_ns)
 {
 	Filter *filter = model_edit_filter(model);
 
@@ -190,7 +191,17 @@ void model_narrow(Model *model, int64_t from_ns, int64_t to_ns)
 	model->recent_ns = 0;
 }
 
-void model_toggle_thread(Model *model, uint32_t thread, bool alone)
+void model_narrow_to_row(BrowserModel *model, const Row *row)
+{
+	if (row->kind == ROW_SPAN) {
+		filter_narrow_to_span(model_edit_filter(model), model->profile, row->span);
+		model->recent_ns = 0;
+	} else {
+		model_narrow_time(model, row->start_ns, row->start_ns + MAX((int64_t)row->total.amount, 1));
+	}
+}
+
+void model_toggle_thread(BrowserModel *model, uint32_t thread, bool alone)
 {
 	const ProfileThread *entry = profile_thread(model->profile, thread);
 	g_autofree char *pattern = !profile_has(model->profile, HAS_IDS)

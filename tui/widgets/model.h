@@ -31,42 +31,45 @@ typedef struct {
 	Rows *stalls;
 	Analysis *analyses[METRIC_COUNT];
 	uint64_t serial;
-} Model;
+} BrowserModel;
 
-Model model_init(Control *control, const Filter *filter);
-void model_clear(Model *model);
+BrowserModel model_init(Control *control, const Filter *filter);
+void model_clear(BrowserModel *model);
 
 /* Copies what is new. Returns true if the profile is another one, in which earlier ids mean
  * nothing. */
-bool model_fetch(Model *model);
+bool model_fetch(BrowserModel *model);
 
 /* Valid until the profile or the filter changes. */
-const Analysis *model_analysis(Model *model, Metric metric);
+const Analysis *model_analysis(BrowserModel *model, Metric metric);
 
 /* One under another filter, which it refers to. */
-Analysis *analysis_new(Model *model, const Filter *filter);
+Analysis *analysis_new(BrowserModel *model, const Filter *filter);
 void analysis_free(Analysis *analysis);
 
 /* Those of the whole profile. */
-const Rows *model_stalls(Model *model);
+const Rows *model_stalls(BrowserModel *model);
 
 /* Does one piece of the work that a key may ask for. False if none is left. */
-bool model_work_ahead(Model *model);
+bool model_precompute(BrowserModel *model);
 
 /* Call it with any change to `filter`, other than its metric, or to `recent_ns`. */
-void model_outdate(Model *model);
+void model_invalidate(BrowserModel *model);
 
 /* Returns the filter, to be changed at once, having noted it for model_undo(). */
-Filter *model_edit_filter(Model *model);
+Filter *model_edit_filter(BrowserModel *model);
 
 /* False if there was no change to undo. */
-bool model_undo(Model *model);
+bool model_undo(BrowserModel *model);
 
 /* Shows only a part of the recording. `to_ns` is 0 for its end. */
-void model_narrow(Model *model, int64_t from_ns, int64_t to_ns);
+void model_narrow_time(BrowserModel *model, int64_t from_ns, int64_t to_ns);
+
+/* Shows only the time of a stall or a span. */
+void model_narrow_to_row(BrowserModel *model, const Row *row);
 
 /* Where the samples end. */
-int64_t model_latest_ns(Model *model);
+int64_t model_latest_ns(BrowserModel *model);
 
 /* Adds a thread to those that the filter picks, or takes it out. `alone` drops the others. */
-void model_toggle_thread(Model *model, uint32_t thread, bool alone);
+void model_toggle_thread(BrowserModel *model, uint32_t thread, bool alone);

@@ -1,33 +1,32 @@
-/* Several lists on one screen. The selection is in one of them, and runs on into the next. */
+/* Lays out a view's panes, and passes drawing and input on to them. One pane has the selection,
+ * which runs on into the next. These functions take any view: see `panes` in View. */
 #pragma once
 
 #include "tui/widgets/view.h"
 
 enum { EXCERPT_ROWS_MOST = 12 };
 
-/* `type` has `arrange`. Takes the panes, which end with NULL. */
-View *panes_new(const ViewType *type, Model *model, ...) G_GNUC_NULL_TERMINATED;
+/* Makes outdated rows again, and moves the selection out of a pane that has none. */
+void panes_refresh(View *view);
 
-#define pane_at(view, index) ((View *)(view)->panes->pdata[index])
+/* Gives the view and its panes their places on the screen, as panes_draw() needs. */
+void panes_place(View *view, Rect area);
+void panes_draw(View *view);
 
-/* For `arrange`: puts `count` panes from `first` one above the other. Each gets the lines that it
- * needs, or else an equal share; the last gets what is left. */
-void panes_stack(View *view, Area area, uint32_t first, uint32_t count);
+/* Offers an action to the focused pane, the view and the pane's list. False if none takes it. */
+bool panes_handle(View *view, Action action);
 
-/* An `arrange` that stacks them all. */
-void panes_stack_all(View *view, Area area);
-
-/* The lines that a pane needs to show all its rows, at this width. */
-int pane_height(View *pane, int width);
+/* Returns true for a click on the row that was selected already. */
+bool panes_handle_mouse(View *view, MouseEvent mouse);
 
 void panes_set_focus(View *view, uint32_t index);
 
-/* The rest is for view.c. */
-void panes_refresh(View *view);
-void panes_place(View *view, Area area);
+/* For `arrange`: puts `count` panes from `first` one above the other. Each gets the lines that it
+ * needs, or else an equal share; the last gets what is left. */
+void panes_stack(View *view, Rect area, uint32_t first, uint32_t count);
 
-/* False unless the request moves the selection to another pane. */
-bool panes_move(View *view, Action action);
+/* An `arrange` that stacks all the panes. */
+void panes_stack_all(View *view, Rect area);
 
-/* Gives the focus to the pane at a point and returns it; NULL if there is none with rows. */
-View *panes_focus_at(View *view, int x, int y);
+/* The lines that a pane needs to show all its rows, at this width. */
+int pane_height(View *pane, int width);

@@ -12,23 +12,24 @@ static bool matches_text(const char *text, const char *query)
 	return strcasestr(text, query);
 }
 
-bool search_matches_function(const Model *model, uint32_t function, const char *query)
+bool search_matches_function(const BrowserModel *model, uint32_t function, const char *query)
 {
 	return matches_text(names_get(model->names, function), query) ||
 	       matches_text(profile_function(model->profile, function)->name, query);
 }
 
-static bool matches_row(const View *view, const Row *row, const char *query)
+static bool matches_row(const View *view, const ListLayout *layout, const Row *row,
+                        const char *query)
 {
 	if (row->kind == ROW_FUNCTION)
 		return search_matches_function(view->model, row->function, query);
 	g_autofree char *label = view->type->label(view, row, WHOLE_LABEL);
 	bool found = matches_text(label, query);
 
-	for (const ListColumn *column = view->type->columns; column->id && !found; column++) {
-		if (columns[column->id].type != CELL_TEXT)
+	for (const ListColumn *column = layout->columns; column->id && !found; column++) {
+		if (column_info(column->id)->type != CELL_TEXT)
 			continue;
-		g_autofree char *cell = cell_format(view_cells(view), row, column->id);
+		g_autofree char *cell = cell_format(layout->cells, row, column->id);
 		found = matches_text(cell, query);
 	}
 	return found;
@@ -37,18 +38,18 @@ static bool matches_row(const View *view, const Row *row, const char *query)
 /* Chooses the first match from row `first` by `step`, through every pane and round again. */
 static bool find(View *view, const char *query, int64_t first, int step)
 {
-	int64_t count = view->panes ? view->panes->len : 1;
+	int64_t count = view->pane_count;
 
-	for (int64_t turn = 0; turn <= count; turn++) {
-		uint32_t index = (uint32_t)((view->focus + turn * step + count) % count);
-		View *pane = view->panes ? pane_at(view, index) : view;
+	for (int64_t visited = 0; visited <= count; visited++) {
+		uint32_t index = (uint32_t)((view->focus + visited * step + count) % count);
+		View *pane = view->panes[index];
+		ListLayout layout = view_layout(pane);
 		int64_t length = list_length(&pane->list), end = step > 0 ? 0 : length - 1;
 
-		for (int64_t at = turn == 0 ? first : end; at >= 0 && at < length; at += step) {
-			if (!matches_row(pane, rows_at(pane->list.rows, at), query))
+		for (int64_t at = visited == 0 ? first : end; at >= 0 && at < length; at += step) {
+			if (!matches_row(pane, &layout, rows_at(pane->list.rows, at), query))
 				continue;
-			if (view->panes)
-				panes_set_focus(view, index);
+			panes_set_focus(view, index);
 			list_choose(&pane->list, at);
 			return true;
 		}
@@ -56,14 +57,14 @@ static bool find(View *view, const char *query, int64_t first, int step)
 	return false;
 }
 
-static void look(Search *search, View *view, int skip, int step)
+static void choose_match(Search *search, View *view, int skip, int step)
 {
 	const char *query = search->prompt.text->str;
 	View *focus = view_focus(view);
 
 	if (focus->type->reveal)
 		focus->type->reveal(focus, query);
-	view_refresh(view);
+	panes_refresh(view);
 	search->failed = *query && !find(view, query, (int64_t)focus->list.selected + skip, step);
 }
 
@@ -85,17 +86,17 @@ bool search_type(Search *search, View *view, Key key)
 	if (event == PROMPT_CANCELLED)
 		g_string_truncate(search->prompt.text, 0);
 	/* Always from the origin, so that erasing a character undoes its effect. */
-	if (view->panes && search->origin_pane < view->panes->len)
+	if (search->origin_pane < view->pane_count)
 		panes_set_focus(view, search->origin_pane);
 	list_choose_key(&view_focus(view)->list, search->origin);
-	look(search, view, 0, 1);
+	choose_match(search, view, 0, 1);
 	return true;
 }
 
 void search_end(Search *search, View *view)
 {
 	g_string_truncate(search->prompt.text, 0);
-	look(search, view, 0, 1);
+	choose_match(search, view, 0, 1);
 }
 
 void search_again(Search *search, View *view, int step)
@@ -105,5 +106,5 @@ void search_again(Search *search, View *view, int step)
 	if (search->prompt.text->len == 0)
 		return;
 	list_choose(list, list->selected);
-	look(search, view, step, step);
+	choose_match(search, view, step, step);
 }

@@ -26,4 +26,4 @@ void search_end(Search *search, View *view);
 void search_again(Search *search, View *view, int step);
 
 /* By its short or its full name. Case matters only if the query has a capital. */
-bool search_matches_function(const Model *model, uint32_t function, const char *query);
+bool search_matches_function(const BrowserModel *model, uint32_t function, const char *query);

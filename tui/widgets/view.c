@@ -1,21 +1,36 @@
 #include "tui/widgets/view.h"
 
-#include "tui/widgets/panes.h"
+#include "profile/contents.h"
 
 enum { MESSAGE_MARGIN = 2, USUAL_WIDTH = 80, WHEEL_ROWS = 3, SCROLL_STEP = 16, SCROLL_MOST = 2000 };
 
-View *view_new(const ViewType *type, Model *model, void *state)
+static Rows *no_rows(View *view G_GNUC_UNUSED)
 {
+	return rows_new();
+}
+
+View *view_new(const ViewType *type, BrowserModel *model, const Row *subject)
+{
+	static const ViewType placeholder = { .rows = no_rows };
+	bool lacks_order = type->without_time_order && !profile_has(model->profile, HAS_TIME_ORDER);
 	View *view = g_new(View, 1);
 
-	*view = (View){ .type = type,
+	*view = (View){ .type = lacks_order ? &placeholder : type,
 		            .model = model,
+		            .subject = subject ? *subject : (Row){ .kind = ROW_OTHER },
+		            .text = g_ptr_array_new_with_free_func(g_free),
+		            .if_empty = lacks_order ? type->without_time_order : type->if_empty,
+		            .metric = type->shows_waits ? METRIC_WAIT : METRIC_OF_MODEL,
+		            .order.column = type->sorted_by,
 		            .outdated = true,
-		            .width = USUAL_WIDTH,
-		            .state = state,
-		            .metric = type->shows_waits ? METRIC_WAIT : METRIC_OF_MODEL };
-	if (type->arrange)
-		view->panes = g_ptr_array_new_with_free_func((GDestroyNotify)view_free);
+		            .width = USUAL_WIDTH };
+	for (size_t i = 0; i < VIEW_PANES_MAX && view->type->panes[i]; i++)
+		view->panes[view->pane_count++] = view_new(view->type->panes[i], model, subject);
+	if (view->pane_count == 0)
+		view->panes[view->pane_count++] = view;
+	view_set_metric(view, view->metric);
+	if (view->type->new_state)
+		view->state = view->type->new_state(view);
 	return view;
 }
 
@@ -23,16 +38,19 @@ void view_free(View *view)
 {
 	if (!view)
 		return;
-	g_clear_pointer(&view->panes, g_ptr_array_unref);
+	for (uint32_t i = 0; i < view->pane_count; i++)
+		if (view->panes[i] != view)
+			view_free(view->panes[i]);
 	if (view->type->free_state)
 		view->type->free_state(view->state);
 	list_clear(&view->list);
+	g_ptr_array_unref(view->text);
 	g_free(view);
 }
 
 View *view_focus(View *view)
 {
-	return view->panes ? view->panes->pdata[view->focus] : view;
+	return view->panes[view->focus];
 }
 
 Metric view_metric(const View *view)
@@ -40,13 +58,13 @@ Metric view_metric(const View *view)
 	return view->metric == METRIC_OF_MODEL ? view->model->filter.metric : view->metric;
 }
 
-View *view_set_metric(View *view, Metric metric)
+void view_set_metric(View *view, Metric metric)
 {
 	if (!view->type->shows_waits)
 		view->metric = metric;
-	for (uint32_t i = 0; view->panes && i < view->panes->len; i++)
-		view_set_metric(pane_at(view, i), view->metric);
-	return view;
+	for (uint32_t i = 0; i < view->pane_count; i++)
+		if (!view->panes[i]->type->shows_waits)
+			view->panes[i]->metric = view->metric;
 }
 
 const Analysis *view_analysis(const View *view)
@@ -57,53 +75,56 @@ const Analysis *view_analysis(const View *view)
 
 bool view_shows_counts(const View *view)
 {
-	bool shows = columns[view->order.column].needs != NEEDS_NOTHING ||
+	ListLayout layout = view_layout(view);
+	bool shows = column_info(view->order.column)->from_probes ||
 	             (view->type->shows_counts && list_length(&view->list) > 0);
 
-	for (const ListColumn *column = view->type->columns; column->id; column++)
-		shows |= columns[column->id].needs != NEEDS_NOTHING &&
+	for (const ListColumn *column = layout.columns; column->id; column++)
+		shows |= column_info(column->id)->from_probes &&
 		         column_applies(view_selection(view), column->id);
-	for (uint32_t i = 0; view->panes && i < view->panes->len; i++)
-		shows |= view_shows_counts(pane_at(view, i));
+	for (uint32_t i = 0; i < view->pane_count; i++)
+		shows |= view->panes[i] != view && view_shows_counts(view->panes[i]);
 	return shows;
 }
 
 void view_refresh(View *view)
 {
-	if (view->panes) {
-		panes_refresh(view);
-		return;
-	}
 	uint64_t serial = model_analysis(view->model, view_metric(view))->serial;
 	if (!view->outdated && view->serial == serial)
 		return;
 	view->outdated = false;
 	view->serial = serial;
-	if (!list_set_rows(&view->list, view->type->rows(view)) && view->type->first_choice &&
+	if (!list_set_rows(&view->list, view->type->rows(view)) && view->type->default_row &&
 	    list_length(&view->list) > 0)
-		view->list.selected = view->type->first_choice(view);
+		view->list.selected = view->type->default_row(view);
 }
 
-static bool has_caption(const View *view)
+bool view_has_caption(const View *view)
 {
-	return view->type->caption && view->area.height > (view->panes ? 4 : 1);
+	return view->type->caption && view->area.height > (view->type->arrange ? 4 : 1);
 }
 
-void view_place(View *view, Area area)
+Rect view_draw_caption(const View *view)
+{
+	g_autofree char *caption = view_has_caption(view) ? view->type->caption(view) : NULL;
+	Rect area = view->area;
+
+	if (caption)
+		draw_text(rect_take_top(&area, 1).y, area.x + 1, area.width - 1, STYLE_STRONG, caption);
+	return area;
+}
+
+void view_place(View *view, Rect area)
 {
 	view->area = area;
-	view->outdated |= view->type->wraps && view->width != area.width;
+	view->outdated |= view->type->depends_on_width && view->width != area.width;
 	view->width = area.width;
 	view_refresh(view);
-	if (!view->panes)
-		return;
-	area_take_top(&area, has_caption(view));
-	panes_place(view, area);
 }
 
-static void draw_emptiness(const View *view, Area area)
+static void draw_emptiness(const View *view, Rect area)
 {
-	const Model *model = view->model;
+	const BrowserModel *model = view->model;
 	const char *reason = view_analysis(view)->summary->emptiness;
 
 	if (!reason)
@@ -111,16 +132,16 @@ static void draw_emptiness(const View *view, Area area)
 		                              : "No samples here.";
 	g_autofree char *message = g_strconcat(
 	    reason, model->profile->samples->len ? " Press w to change the metric." : "", NULL);
-	g_auto(GStrv) lines = draw_wrap(view->type->if_empty ? view->type->if_empty : message,
-	                                area.width - 2 * MESSAGE_MARGIN);
+	g_auto(GStrv) lines =
+	    draw_wrap(view->if_empty ? view->if_empty : message, area.width - 2 * MESSAGE_MARGIN);
 
-	area_take_top(&area, !view->type->if_empty && area.height > (int)g_strv_length(lines));
+	rect_take_top(&area, !view->if_empty && area.height > (int)g_strv_length(lines));
 	for (int i = 0; lines[i] && i < area.height; i++)
 		draw_text(area.y + i, area.x + MESSAGE_MARGIN, area.width - MESSAGE_MARGIN, STYLE_PLAIN,
 		          lines[i]);
 }
 
-static char *label_row(const Row *row, int width, const void *data)
+static char *scrolled_label(const Row *row, int width, const void *data)
 {
 	const View *view = data;
 	g_autofree char *label = view->type->label(view, row, width);
@@ -131,21 +152,28 @@ static char *label_row(const Row *row, int width, const void *data)
 ListLayout view_layout(const View *view)
 {
 	const ViewType *type = view->type;
-	bool has_amounts = type->amount_columns && metrics[view_metric(view)].unit != UNIT_TIME;
+	bool has_amounts = type->amount_columns && !metric_is_time(view_metric(view));
+	ListLayout layout = { .cells = view_cells(view),
+		                  .label_heading = type->label_heading,
+		                  .label_column = type->label_column,
+		                  .order = view->order,
+		                  .label = scrolled_label,
+		                  .label_style = type->label_style,
+		                  .data = view,
+		                  .blank_zeros = type->blank_zeros,
+		                  .shows_selection = !view->unfocused };
+	ListColumn *next = layout.columns;
 
-	return (ListLayout){ .cells = view_cells(view),
-		                 .columns = has_amounts ? type->amount_columns : type->columns,
-		                 .label_heading = type->label_heading,
-		                 .label_column = type->label_column,
-		                 .order = view->order,
-		                 .label = label_row,
-		                 .label_style = type->label_style,
-		                 .data = view,
-		                 .blank_zeros = type->blank_zeros,
-		                 .shows_selection = !view->unfocused };
+	for (const ListColumn *listed = has_amounts ? type->amount_columns : type->columns; listed->id;
+	     listed++) {
+		ColumnId ids[COLUMN_EXPANDED_MAX];
+		for (size_t i = 0, count = column_expand(listed->id, ids); i < count; i++)
+			*next++ = (ListColumn){ ids[i], listed->screen_width };
+	}
+	return layout;
 }
 
-void view_draw_list(View *view, Area area)
+void view_draw_list(View *view, Rect area)
 {
 	ListLayout layout = view_layout(view);
 
@@ -155,46 +183,48 @@ void view_draw_list(View *view, Area area)
 void view_draw(View *view)
 {
 	const ViewType *type = view->type;
-	Area area = view->area;
+	Rect area = view_draw_caption(view);
 
-	g_autofree char *caption = has_caption(view) ? type->caption(view) : NULL;
-
-	if (caption)
-		draw_text(area_take_top(&area, 1).y, area.x + 1, area.width - 1, STYLE_STRONG, caption);
-	if (view->panes) {
-		for (uint32_t i = 0; i < view->panes->len; i++)
-			view_draw(pane_at(view, i));
-		return;
-	}
-	view->list.body = (Area){ 0 };
+	view->list.body = (Rect){ 0 };
 	if (list_length(&view->list) == 0)
 		draw_emptiness(view, area);
 	else if (area.height > 0)
 		(type->draw ? type->draw : view_draw_list)(view, area);
 }
 
-void view_start_over(View *view)
+void view_reset_selection(View *view)
 {
 	view->list.chosen = false;
 	view->outdated = true;
 }
 
-Folding view_fold(View *view, Action action)
+FoldResult view_fold(View *view, Action action)
 {
 	List *list = &view->list;
 	const Row *row = list_selected(list);
 
 	if (!row || (action != ACTION_LEFT && action != ACTION_RIGHT && action != ACTION_TOGGLE))
-		return (Folding){ .handled = false };
+		return (FoldResult){ .handled = false };
 	if (row->fold == FOLD_OPEN && action == ACTION_RIGHT) {
 		list_choose(list, list->selected + 1);
 	} else if (row->fold != FOLD_OPEN && action == ACTION_LEFT) {
 		list_choose(list, list_parent(list, list->selected));
 	} else if (row->fold != FOLD_NONE) {
 		list->chosen = view->outdated = true;
-		return (Folding){ true, row };
+		return (FoldResult){ true, row };
 	}
-	return (Folding){ .handled = true };
+	return (FoldResult){ .handled = true };
+}
+
+bool view_handle_narrowing(View *view, Action action)
+{
+	const Row *row = list_selected(&view->list);
+
+	if (action != ACTION_ZOOM || !row)
+		return false;
+	model_narrow_to_row(view->model, row);
+	view->list.chosen = true;
+	return true;
 }
 
 /* The selection stays at the top unless the user has chosen a row. */
@@ -207,14 +237,14 @@ static void sort_by(View *view, ColumnId column, bool reverse)
 /* Whether sorting by `next` would leave the rows as `column` has them. */
 static bool restates(ColumnId next, ColumnId column)
 {
-	return columns[next].type == CELL_MARGIN ||
+	return column_info(next)->type == CELL_MARGIN ||
 	       (column == COLUMN_SELF_PCT && next == COLUMN_SELF) ||
 	       (column == COLUMN_TOTAL_PCT && next == COLUMN_TOTAL);
 }
 
 static void sort_by_next(View *view)
 {
-	const Placement *first = view->list.places, *place = first;
+	const ColumnPlace *first = view->list.places, *place = first;
 
 	while (place->id && place->id != view->order.column)
 		place++;
@@ -244,19 +274,15 @@ static bool handle_scrolling(View *view, Action action)
 	return true;
 }
 
-bool view_handle(View *view, Action action)
+bool view_handle_list(View *view, Action action)
 {
-	View *focus = view_focus(view);
-
-	return (focus->type->handle && focus->type->handle(focus, action)) ||
-	       (view->panes && view->type->handle && view->type->handle(view, action)) ||
-	       (view->panes && panes_move(view, action)) || handle_sorting(focus, action) ||
-	       handle_scrolling(focus, action) || list_move(&focus->list, action);
+	return handle_sorting(view, action) || handle_scrolling(view, action) ||
+	       list_move(&view->list, action);
 }
 
-static void click_heading(View *view, Mouse mouse)
+static void click_heading(View *view, MouseEvent mouse)
 {
-	const Placement *heading = list_heading_at(&view->list, mouse.x, mouse.y);
+	const ColumnPlace *heading = list_heading_at(&view->list, mouse.x, mouse.y);
 
 	if (heading && view->order.column) {
 		ColumnId column = heading->id ? heading->id : view->type->label_column;
@@ -264,23 +290,21 @@ static void click_heading(View *view, Mouse mouse)
 	}
 }
 
-bool view_point(View *view, Mouse mouse)
+bool view_handle_mouse(View *view, MouseEvent mouse)
 {
-	const View *had_focus = view_focus(view);
-	View *pane = view->panes ? panes_focus_at(view, mouse.x, mouse.y) : view;
-	if (!pane || list_length(&pane->list) == 0)
+	if (list_length(&view->list) == 0)
 		return false;
-	uint32_t before = pane->list.selected;
-	int64_t row = pane->type->row_at ? pane->type->row_at(pane, mouse.x, mouse.y)
-	                                 : list_row_at(&pane->list, mouse.x, mouse.y);
+	uint32_t before = view->list.selected;
+	int64_t row = view->type->row_at ? view->type->row_at(view, mouse.x, mouse.y)
+	                                 : list_row_at(&view->list, mouse.x, mouse.y);
 
-	if (mouse.action == MOUSE_PRESS && row >= 0)
-		list_choose(&pane->list, row);
-	if (pane->type->point && pane->type->point(pane, mouse))
+	if (mouse.kind == MOUSE_PRESS && row >= 0)
+		list_choose(&view->list, row);
+	if (view->type->handle_mouse && view->type->handle_mouse(view, mouse))
 		return false;
-	if (mouse.action == MOUSE_WHEEL_UP || mouse.action == MOUSE_WHEEL_DOWN)
-		list_scroll(&pane->list, mouse.action == MOUSE_WHEEL_UP ? -WHEEL_ROWS : WHEEL_ROWS);
-	else if (mouse.action == MOUSE_PRESS)
-		click_heading(pane, mouse);
-	return mouse.action == MOUSE_PRESS && row == before && pane == had_focus;
+	if (mouse.kind == MOUSE_WHEEL_UP || mouse.kind == MOUSE_WHEEL_DOWN)
+		list_scroll(&view->list, mouse.kind == MOUSE_WHEEL_UP ? -WHEEL_ROWS : WHEEL_ROWS);
+	else if (mouse.kind == MOUSE_PRESS)
+		click_heading(view, mouse);
+	return mouse.kind == MOUSE_PRESS && row == before;
 }

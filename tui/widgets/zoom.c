@@ -63,7 +63,7 @@ bool zoom_handle(Zoom *zoom, View *view, Action action)
 		*aspect = !*aspect;
 		zoom->serial = 0;
 		zoom_reset(zoom);
-		view_start_over(view);
+		view_reset_selection(view);
 		return true;
 	}
 	if (action == ACTION_ZOOM && list_selected(&view->list)) {

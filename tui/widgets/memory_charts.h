@@ -8,4 +8,4 @@
 int memory_charts_height(const Profile *profile, int view_height);
 
 /* `area` is as high as memory_charts_height() said. Its last columns are the slices. */
-void memory_charts_draw(const Selection *selection, Slicing slicing, uint32_t cursor, Area area);
+void memory_charts_draw(const Selection *selection, Slicing slicing, uint32_t cursor, Rect area);

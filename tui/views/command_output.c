@@ -1,6 +1,6 @@
-/* The Output view: what a command under --live has written, and a line to type to it. */
+#include "tui/views/command_output.h"
+
 #include "tui/terminal/transcript.h"
-#include "tui/views/views.h"
 #include "tui/widgets/prompt.h"
 
 typedef struct {
@@ -8,11 +8,11 @@ typedef struct {
 	Prompt input;
 	CommandState state;
 	bool refused; /* the last line that was typed */
-} Output;
+} CommandOutput;
 
 static bool output_poll(View *view)
 {
-	Output *output = view->state;
+	CommandOutput *output = view->state;
 	Control *control = view->model->control;
 	CommandState earlier = output->state;
 
@@ -22,7 +22,7 @@ static bool output_poll(View *view)
 
 static Rows *output_rows(View *view)
 {
-	const Transcript *transcript = ((const Output *)view->state)->transcript;
+	const Transcript *transcript = ((const CommandOutput *)view->state)->transcript;
 	Rows *rows = rows_new();
 
 	for (uint64_t line = transcript_first(transcript); line < transcript_end(transcript); line++)
@@ -32,30 +32,30 @@ static Rows *output_rows(View *view)
 
 static char *output_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
 {
-	return transcript_line(((const Output *)view->state)->transcript, row->key);
+	return transcript_line(((const CommandOutput *)view->state)->transcript, row->key);
 }
 
-static uint32_t output_first_choice(const View *view)
+static uint32_t output_default_row(const View *view)
 {
 	return list_length(&view->list) - 1;
 }
 
 static bool output_handle(View *view, Action action)
 {
-	Output *output = view->state;
+	CommandOutput *output = view->state;
 
 	if (action == ACTION_OPEN && output->state != COMMAND_ENDED)
 		prompt_begin(&output->input, "Input: ", "");
 	else if (action != ACTION_LAST)
 		return false;
 	output->refused = false;
-	view_start_over(view);
+	view_reset_selection(view);
 	return true;
 }
 
-static bool output_type(View *view, Key key)
+static bool output_handle_typing(View *view, Key key)
 {
-	Output *output = view->state;
+	CommandOutput *output = view->state;
 	Control *control = view->model->control;
 
 	if (!output->input.label)
@@ -69,7 +69,7 @@ static bool output_type(View *view, Key key)
 
 static char *output_describe(const View *view)
 {
-	const Output *output = view->state;
+	const CommandOutput *output = view->state;
 
 	if (output->input.label) {
 		g_autofree char *line = g_strconcat(
@@ -85,36 +85,39 @@ static char *output_describe(const View *view)
 	                   NULL);
 }
 
+static void *output_new(const View *view G_GNUC_UNUSED)
+{
+	CommandOutput output = { .transcript = transcript_new(), .input.text = g_string_new(NULL) };
+
+	return g_memdup2(&output, sizeof output);
+}
+
 static void output_free(void *state)
 {
-	Output *output = state;
+	CommandOutput *output = state;
 
 	transcript_free(output->transcript);
 	g_string_free(output->input.text, TRUE);
 	g_free(output);
 }
 
-static const ViewType output_view_type = {
-	.name = "Output",
+static bool output_is_available(const BrowserModel *model)
+{
+	return model->control->read_output != NULL;
+}
+
+const ViewType command_output_view = {
 	.scrolls_sideways = true,
 	.if_empty = "The command has written nothing yet.",
 	.hints = { { ACTION_OPEN, "type a line" }, { ACTION_LAST, "follow" } },
+	.is_available = output_is_available,
 	.rows = output_rows,
 	.label = output_label,
 	.poll = output_poll,
-	.first_choice = output_first_choice,
+	.default_row = output_default_row,
 	.handle = output_handle,
-	.type = output_type,
+	.handle_typing = output_handle_typing,
 	.describe = output_describe,
+	.new_state = output_new,
 	.free_state = output_free,
 };
-
-View *output_view_new(Model *model)
-{
-	if (!model->control->read_output)
-		return NULL;
-	Output *output = g_new(Output, 1);
-
-	*output = (Output){ .transcript = transcript_new(), .input = { .text = g_string_new(NULL) } };
-	return view_new(&output_view_type, model, output);
-}

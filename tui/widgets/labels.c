@@ -1,12 +1,13 @@
-/* The words for rows that several views share. */
+#include "tui/widgets/labels.h"
+
 #include "table/calls.h"
 #include "text/text.h"
-#include "tui/views/views.h"
+#include "tui/widgets/row_place.h"
 
 #define GAP "   "
 enum { NAME_ROOM = 26 };
 
-char *view_function_label(const View *view, const Row *row, int width)
+char *label_function(const View *view, const Row *row, int width)
 {
 	g_autofree char *probe =
 	    row->kind == ROW_PROBE ? cell_text(view_cells(view), row, COLUMN_FUNCTION) : NULL;
@@ -14,16 +15,16 @@ char *view_function_label(const View *view, const Row *row, int width)
 	return draw_fit_name(probe ? probe : names_get(view->model->names, row->function), width);
 }
 
-char *view_line_label(const View *view, const Row *row, int width)
+char *label_line(const View *view, const Row *row, int width)
 {
 	g_autofree char *place = cell_format(view_cells(view), row, COLUMN_PLACE);
-	g_autofree char *name = view_function_label(view, row, width - text_width(place) - 2);
+	g_autofree char *name = label_function(view, row, width - text_width(place) - 2);
 
 	return row->line ? g_strconcat(place, "  ", name, NULL) : g_steal_pointer(&name);
 }
 
 /* Indents from the shallowest row on screen; a row that is still too deep gives its depth. */
-char *view_tree_label(const View *view, const Row *row, int width)
+char *label_tree(const View *view, const Row *row, int width)
 {
 	const List *list = &view->list;
 	uint32_t shallowest = row->depth, deepest = row->depth,
@@ -35,19 +36,19 @@ char *view_tree_label(const View *view, const Row *row, int width)
 	}
 	uint32_t indent = (row->depth - shallowest) * (2 * (deepest - shallowest) <= room ? 2 : 1);
 	GString *label = g_string_new(NULL);
-	g_string_printf(label, "%*s%s ", (int)MIN(indent, room), "", fold_mark(row->fold));
+	g_string_printf(label, "%*s%s ", (int)MIN(indent, room), "", label_fold_mark(row->fold));
 	if (indent > room)
 		g_string_append_printf(label, "[%u] ", row->depth);
-	g_autofree char *name = view_function_label(view, row, width - text_width(label->str));
+	g_autofree char *name = label_function(view, row, width - text_width(label->str));
 	return g_string_free(g_string_append(label, name), FALSE);
 }
 
-char *view_column_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
+char *label_cell(const View *view, const Row *row, int width G_GNUC_UNUSED)
 {
 	return cell_format(view_cells(view), row, view->type->label_column);
 }
 
-const char *fold_mark(Fold fold)
+const char *label_fold_mark(Fold fold)
 {
 	static const char *const marks[][2] = {
 		[FOLD_NONE] = { " ", " " }, [FOLD_CLOSED] = { "+", "▸" }, [FOLD_OPEN] = { "-", "▾" }
@@ -78,7 +79,7 @@ static void append_place(GString *text, const CellContext *cells, const Row *row
 		append_cell(text, cells, row, COLUMN_PLACE);
 }
 
-char *row_describe(const CellContext *cells, const Row *row, int width)
+char *label_in_full(const CellContext *cells, const Row *row, int width)
 {
 	static const ColumnId shown[ROW_OTHER + 1][4] = {
 		[ROW_FUNCTION] = { COLUMN_FUNCTION, COLUMN_MODULE },
@@ -119,23 +120,23 @@ static char *row_describe_cost(const CellContext *cells, const Row *row)
 	return g_strdup_printf("self %s (%s), total %s (%s)", self_pct, self, total_pct, total);
 }
 
-char *view_describe_with_cost(const View *view)
+char *label_selection_with_cost(const View *view)
 {
 	const Row *row = list_selected(&view->list);
 	if (!row)
 		return NULL;
 	g_autofree char *cost = row_describe_cost(view_cells(view), row);
 	g_autofree char *rest =
-	    row_describe(view_cells(view), row, view->width - 1 - text_width(cost) - text_width(GAP));
+	    label_in_full(view_cells(view), row, view->width - 1 - text_width(cost) - text_width(GAP));
 
 	return g_strconcat(cost, GAP, rest, NULL);
 }
 
-char *view_function_caption(const View *view, uint32_t function)
+char *label_subject_with_cost(const View *view)
 {
-	Row row = row_tally_function(view_selection(view), function);
+	Row row = row_tally_function(view_selection(view), view->subject.function);
 	g_autofree char *cost = row_describe_cost(view_cells(view), &row);
-	g_autofree char *name = view_function_label(view, &row, view->width - text_width(cost) - 3);
+	g_autofree char *name = label_function(view, &row, view->width - text_width(cost) - 3);
 
 	if (text_width(name) + text_width(cost) + 3 > view->width)
 		return g_strconcat(cost, GAP, name, NULL);

@@ -1,4 +1,4 @@
-#include "tui/views/memory_charts.h"
+#include "tui/widgets/memory_charts.h"
 
 #include <math.h>
 
@@ -19,7 +19,7 @@ int memory_charts_height(const Profile *profile, int view_height)
 }
 
 /* Part of a number would be a wrong number, so the words give way. */
-static void draw_figure(Area line, const char *words, const char *mark, MemorySeries series,
+static void draw_figure(Rect line, const char *words, const char *mark, MemorySeries series,
                         double value)
 {
 	g_autofree char *number =
@@ -35,18 +35,18 @@ static void draw_figure(Area line, const char *words, const char *mark, MemorySe
 
 /* From 0 to its highest value. */
 static void draw_chart(const Selection *selection, const Rows *slices, MemorySeries series,
-                       uint32_t cursor, Area area)
+                       uint32_t cursor, Rect area)
 {
 	static const char *const names[SERIES_COUNT] = { "max resident", "max live", "max alloc/s",
 		                                             "max allocs/s" };
-	Area labels = area_take_left(&area, area.width - (int)slices->array->len - 1);
+	Rect labels = rect_take_left(&area, area.width - (int)slices->array->len - 1);
 	bool estimated = series >= SERIES_BYTE_RATE && !selection->totals->exact[METRIC_ALLOCS];
 	double most = 0;
 
-	area_take_left(&area, 1);
+	rect_take_left(&area, 1);
 	for (uint32_t i = 0; i < slices->array->len; i++)
 		most = fmax(most, rows_at(slices, i)->series[series]);
-	draw_figure(area_take_top(&labels, 1), names[series], estimated ? "~" : "", series, most);
+	draw_figure(rect_take_top(&labels, 1), names[series], estimated ? "~" : "", series, most);
 	if (labels.height > 0)
 		draw_figure(labels, "  at cursor", estimated ? "~" : "", series,
 		            rows_at(slices, cursor)->series[series]);
@@ -62,7 +62,7 @@ static void draw_chart(const Selection *selection, const Rows *slices, MemorySer
 	}
 }
 
-void memory_charts_draw(const Selection *selection, Slicing slicing, uint32_t cursor, Area area)
+void memory_charts_draw(const Selection *selection, Slicing slicing, uint32_t cursor, Rect area)
 {
 	bool by_blocks = metrics[selection->filter.metric].unit == UNIT_ALLOCATIONS;
 	const MemorySeries shown[CHARTS_MOST] = { SERIES_RESIDENT, SERIES_LIVE,
@@ -75,5 +75,5 @@ void memory_charts_draw(const Selection *selection, Slicing slicing, uint32_t cu
 
 	for (size_t i = 0; i < CHARTS_MOST; i++)
 		if (memory_has(selection->profile, shown[i]))
-			draw_chart(selection, slices, shown[i], cursor, area_take_top(&area, height));
+			draw_chart(selection, slices, shown[i], cursor, rect_take_top(&area, height));
 }

@@ -1,16 +1,21 @@
-/* What each kind of row leads to. */
-#include "tui/views/views.h"
+#include "tui/widgets/row_place.h"
 
 ProfileFrame row_place(const Row *row)
 {
 	return (ProfileFrame){ row->function, row->file, row->kind == ROW_FUNCTION ? 0 : row->line };
 }
 
-uint32_t row_hottest_line(const View *view, const Row *row)
+Row row_as_line(const Row *row)
+{
+	return (
+	    Row){ .kind = ROW_LINE, .function = row->function, .file = row->file, .line = row->line };
+}
+
+uint32_t row_hottest_line(const Selection *selection, const Row *row)
 {
 	if (row->kind != ROW_FUNCTION)
 		return row->line;
-	g_autoptr(Rows) lines = rows_function_lines(view_selection(view), row->function);
+	g_autoptr(Rows) lines = rows_function_lines(selection, row->function);
 	const Row *hottest = lines->array->len ? rows_at(lines, rows_hottest(lines)) : row;
 
 	return hottest->file == row->file && hottest->line ? hottest->line : row->line;
@@ -31,25 +36,6 @@ uint32_t rows_hottest(const Rows *rows)
 			by_total = at;
 	}
 	return 2 * self_ns > rows_at(rows, by_total)->total.amount ? by_self : by_total;
-}
-
-View *row_open(Model *model, const Row *row)
-{
-	switch (row->kind) {
-	case ROW_FUNCTION:
-	case ROW_LINE:
-		return function_view_new(model, row_place(row));
-	case ROW_FILE:
-	case ROW_MODULE:
-		return group_view_new(model, row);
-	case ROW_WAIT_OBJECT:
-	case ROW_WAIT_SITE:
-		return wait_view_new(model, row);
-	case ROW_STALL:
-		return stall_view_new(model, row);
-	default:
-		return NULL;
-	}
 }
 
 bool row_has_function(const Row *row)
