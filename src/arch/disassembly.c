@@ -3,11 +3,9 @@
 #include <string.h>
 
 #include "arch/decoder.h"
+#include "arch/instruction.h"
 
-enum { ESCAPE = 0x0f, EVEX = 0x62, VEX_3 = 0xc4, VEX_2 = 0xc5, INSTRUCTION_MAX_BYTES = 15 };
-
-/* The tables of opcodes after 0f, 0f 38 and 0f 3a. */
-enum { MAP_0F = 1, MAP_0F38, MAP_0F3A };
+enum { ESCAPE = 0x0f, EVEX = 0x62, VEX_3 = 0xc4, VEX_2 = 0xc5 };
 
 static uint8_t byte_at(const Code *code, size_t offset)
 {

@@ -2,15 +2,7 @@
 
 #include <string.h>
 
-enum {
-	INSTRUCTION_MAX_BYTES = 15,
-	MAP_0F = 1,
-	MAP_0F38,
-	MAP_0F3A,
-	REX_W = 8,
-	REX_X = 2,
-	REX_B = 1
-};
+enum { REX_W = 8, REX_X = 2, REX_B = 1 };
 
 /* What follows each opcode:
  *   .  nothing      b  8 bits    w  16 bits    d  32 bits    z  16 or 32    v  16, 32 or 64

@@ -4,6 +4,11 @@
 
 #include "arch/code.h"
 
+enum { INSTRUCTION_MAX_BYTES = 15 };
+
+/* The tables of opcodes after 0f, 0f 38 and 0f 3a. */
+enum { MAP_0F = 1, MAP_0F38, MAP_0F3A };
+
 typedef enum {
 	FLOW_PLAIN,
 	FLOW_BRANCH,

@@ -58,6 +58,16 @@ bool kernel_registers_are_native(const KernelRegisters *kernel);
 uint64_t kernel_registers_thread_pointer(const KernelRegisters *kernel);
 Syscall kernel_registers_syscall(const KernelRegisters *kernel);
 
+static inline uint64_t kernel_registers_pc(const KernelRegisters *kernel)
+{
+	return kernel->rip;
+}
+
+static inline uint64_t kernel_registers_sp(const KernelRegisters *kernel)
+{
+	return kernel->rsp;
+}
+
 /* Whether the thread had entered the kernel by its own doing: a system call or a page fault. It is
  * also true within a string instruction that was interrupted. */
 bool kernel_registers_show_entry(const KernelRegisters *kernel);

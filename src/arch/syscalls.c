@@ -201,3 +201,8 @@ bool syscall_began_program(const Syscall *call, int64_t result)
 {
 	return (call->number == SYS_execve || call->number == SYS_execveat) && result == 0;
 }
+
+bool syscall_may_await_vfork(const Syscall *call)
+{
+	return call->number == SYS_vfork || call->number == SYS_clone || call->number == SYS_clone3;
+}

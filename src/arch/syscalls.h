@@ -97,3 +97,6 @@ bool syscall_gave_up(const Syscall *call, int64_t result);
 
 /* Whether the call has just put a new program in place. */
 bool syscall_began_program(const Syscall *call, int64_t result);
+
+/* Whether a thread that sleeps in this call may be waiting for its child of vfork. */
+bool syscall_may_await_vfork(const Syscall *call);

@@ -27,10 +27,18 @@ static inline size_t count_starting_by(GArray *array, uint64_t address)
 	return low;
 }
 
-/* The last of those, or NULL. */
+/* The last such element, or NULL. */
 static inline void *last_starting_by(GArray *array, uint64_t address)
 {
 	size_t count = count_starting_by(array, address);
 
 	return count > 0 ? array->data + (count - 1) * g_array_get_element_size(array) : NULL;
+}
+
+/* The same if its range holds `address`, for elements whose second uint64_t is their end. */
+static inline void *address_search_range(GArray *array, uint64_t address)
+{
+	uint64_t *range = last_starting_by(array, address);
+
+	return range && address < range[1] ? range : NULL;
 }

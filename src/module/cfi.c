@@ -221,9 +221,7 @@ uint64_t cfi_index_next_lsda(const CfiIndex *index, uint64_t lsda)
 
 const CfiRange *cfi_index_find(const CfiIndex *index, uint64_t address)
 {
-	const CfiRange *range = last_starting_by(index->ranges, address);
-
-	return range && address < range->end ? range : NULL;
+	return address_search_range(index->ranges, address);
 }
 
 uint64_t cfi_index_gap_start(const CfiIndex *index, uint64_t address)

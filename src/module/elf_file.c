@@ -213,13 +213,22 @@ GBytes *elf_file_contents(const ElfFile *file, const ElfSection *section)
 	return g_steal_pointer(&stored);
 }
 
-GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size)
+const Elf64_Phdr *elf_file_segment(const ElfFile *file, uint64_t address)
 {
 	for (size_t i = 0; i < file->segment_count; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];
-		uint64_t into = address - segment->p_vaddr;
-		if (segment->p_type == PT_LOAD && into < segment->p_filesz)
-			return read_range(file, segment->p_offset + into, MIN(size, segment->p_filesz - into));
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+			return segment;
 	}
 	return NULL;
+}
+
+GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size)
+{
+	const Elf64_Phdr *segment = elf_file_segment(file, address);
+	if (!segment)
+		return NULL;
+	uint64_t into = address - segment->p_vaddr;
+
+	return read_range(file, segment->p_offset + into, MIN(size, segment->p_filesz - into));
 }

@@ -41,5 +41,8 @@ const ElfSection *elf_file_section(const ElfFile *file, const char *name);
 /* A section's bytes, decompressed. NULL if `section` is NULL or cannot be read. */
 GBytes *elf_file_contents(const ElfFile *file, const ElfSection *section);
 
+/* The loadable segment that has a byte of the file at the link-time `address`, or NULL. */
+const Elf64_Phdr *elf_file_segment(const ElfFile *file, uint64_t address);
+
 /* Up to `size` bytes as loaded at the link-time `address`; fewer at a segment's end, or NULL. */
 GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size);

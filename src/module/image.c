@@ -57,7 +57,7 @@ void image_free(Image *image)
 
 static Segment *find_segment(const Image *image, uint64_t address)
 {
-	Segment *segment = (void *)(uintptr_t)last_starting_by(image->segments, address);
+	Segment *segment = last_starting_by(image->segments, address);
 
 	return segment && address - segment->start < segment->size ? segment : NULL;
 }

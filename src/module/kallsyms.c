@@ -157,9 +157,7 @@ bool kallsyms_is_empty(const Kallsyms *table)
 
 const KernelSymbol *kallsyms_find(const Kallsyms *table, uint64_t address)
 {
-	const KernelSymbol *symbol = last_starting_by(table->symbols, address);
-
-	return symbol && address < symbol->end ? symbol : NULL;
+	return address_search_range(table->symbols, address);
 }
 
 uint64_t kallsyms_portable_address(const Kallsyms *table, uint64_t address)

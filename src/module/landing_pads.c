@@ -38,17 +38,6 @@ static bool read_header(const ElfFile *file, const CfiRange *range, SiteTable *t
 	return !header.overrun && table->encoding <= POINTER_FORMAT_MASK;
 }
 
-static bool is_code(const ElfFile *file, uint64_t address)
-{
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const Elf64_Phdr *segment = &file->segments[i];
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-		    address - segment->p_vaddr < segment->p_filesz)
-			return true;
-	}
-	return false;
-}
-
 static bool add_site(const ElfFile *file, const CfiRange *range, const SiteTable *table,
                      Reader *sites, Findings findings)
 {
@@ -70,7 +59,8 @@ static bool add_site(const ElfFile *file, const CfiRange *range, const SiteTable
 		g_array_append_val(findings.pads, pad);
 	if (findings.guarded)
 		g_array_append_val(findings.guarded, guarded);
-	return is_code(file, pad);
+	const Elf64_Phdr *segment = elf_file_segment(file, pad);
+	return segment && (segment->p_flags & PF_X);
 }
 
 static bool add_pads_of(Module *module, const CfiRange *range, Findings findings)

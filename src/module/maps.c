@@ -180,29 +180,20 @@ bool maps_same_code(const Maps *a, const Maps *b)
 	       same_areas(a->areas, b->areas);
 }
 
-static const CodeMapping *find_mapping(GArray *mappings, uint64_t address)
-{
-	const CodeMapping *mapping = last_starting_by(mappings, address);
-
-	return mapping && address < mapping->end ? mapping : NULL;
-}
-
 const CodeMapping *maps_find_code(const Maps *maps, uint64_t address)
 {
-	const CodeMapping *mapping = maps ? find_mapping(maps->code, address) : NULL;
+	const CodeMapping *mapping = maps ? address_search_range(maps->code, address) : NULL;
 	if (!mapping)
-		return maps ? find_mapping(maps->probes, address) : NULL;
+		return maps ? address_search_range(maps->probes, address) : NULL;
 	const CodeMapping *object =
-	    mapping->module == maps->generated ? find_mapping(maps->objects, address) : NULL;
+	    mapping->module == maps->generated ? address_search_range(maps->objects, address) : NULL;
 
 	return object ? object : mapping;
 }
 
 const DataMapping *maps_find_data(const Maps *maps, uint64_t address)
 {
-	const DataMapping *mapping = maps ? last_starting_by(maps->data, address) : NULL;
-
-	return mapping && address < mapping->end ? mapping : NULL;
+	return maps ? address_search_range(maps->data, address) : NULL;
 }
 
 MapsSpan maps_span_copy(const MapsSpan *span)

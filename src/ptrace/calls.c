@@ -39,10 +39,9 @@ bool call_only_waits(Tracee *tracee, const Syscall *call)
 {
 	if (!syscall_depends_on_descriptor(call->number))
 		return syscall_facts(call->number)->on_stop != ON_STOP_UNKNOWN;
-	g_auto(Descriptor) descriptor = descriptor_of(tracee, call->args[0]);
+	DescriptorKind kind = descriptor_of(tracee, call->args[0]).kind;
 
-	return descriptor.kind == DESCRIPTOR_SOCKET || descriptor.kind == DESCRIPTOR_PIPE ||
-	       descriptor.kind == DESCRIPTOR_TERMINAL;
+	return kind == DESCRIPTOR_SOCKET || kind == DESCRIPTOR_PIPE || kind == DESCRIPTOR_TERMINAL;
 }
 
 bool call_must_stay_asleep(Tracee *tracee, const Syscall *call)
@@ -79,11 +78,10 @@ Breakage call_breakage(Tracee *tracee, const Syscall *call, int64_t result)
 	 * fails with EINTR instead. */
 	if (facts->timeout == TIMEOUT_TIMESPEC)
 		return BREAKAGE_CHEAP;
-	if (result != RESULT_RESTART || facts->timeout != TIMEOUT_RECEIVE)
-		return BREAKAGE_NONE;
-	g_auto(Descriptor) descriptor = descriptor_of(tracee, call->args[0]);
-
-	return descriptor.kind == DESCRIPTOR_TERMINAL ? BREAKAGE_CHEAP : BREAKAGE_NONE;
+	if (result == RESULT_RESTART && facts->timeout == TIMEOUT_RECEIVE &&
+	    descriptor_of(tracee, call->args[0]).kind == DESCRIPTOR_TERMINAL)
+		return BREAKAGE_CHEAP;
+	return BREAKAGE_NONE;
 }
 
 /* The registers still hold its arguments, but not its number. */
@@ -121,9 +119,8 @@ ThreadPoll call_poll_thread(Tracee *tracee, SleepPoint *point)
 
 void call_name_resumed(Tracee *tracee, KernelRegisters *registers)
 {
-	Registers at = registers_from_kernel(registers);
-	SleepPoint point = { kernel_registers_syscall(registers), at.value[REGISTER_SP],
-		                 at.value[REGISTER_PC] };
+	SleepPoint point = { kernel_registers_syscall(registers), kernel_registers_sp(registers),
+		                 kernel_registers_pc(registers) };
 
 	if (syscall_is_resumption(point.call.number))
 		kernel_registers_set_call_number(registers, find_resumed(tracee, &point));

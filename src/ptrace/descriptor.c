@@ -74,12 +74,11 @@ static bool ask_thread(Tracee *tracee, Syscall call, void *value, size_t size)
 	int64_t result = -1;
 
 	g_assert(size <= OPTION_BYTES_MOST);
-	if (tracee->state != TRACEE_STOPPED || !tracee_read_registers(tracee, &registers) ||
+	if (tracee->state != TRACEE_STOPPED || !tracee_read_registers(tracee->tid, &registers) ||
 	    sandbox_diverts_calls(tracee->tid) || !sandbox_allows_socket_calls(tracee) ||
 	    !cave_find(tracee))
 		return false;
-	uint64_t answer =
-	    registers_from_kernel(&registers).value[REGISTER_SP] - RED_ZONE_BYTES - OPTION_BYTES_MOST;
+	uint64_t answer = kernel_registers_sp(&registers) - RED_ZONE_BYTES - OPTION_BYTES_MOST;
 
 	call.args[call.number == SYS_ioctl ? 2 : 3] = answer;
 	call.args[4] = answer - WORD_BYTES;

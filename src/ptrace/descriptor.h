@@ -23,6 +23,7 @@ typedef struct {
 	int borrowed_fd; /* private */
 } Descriptor;
 
+/* The result needs clearing only once one of the functions below has been called on it. */
 Descriptor descriptor_of(Tracee *tracee, uint64_t fd);
 void descriptor_clear(Descriptor *descriptor);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Descriptor, descriptor_clear)

@@ -7,3 +7,8 @@
 /* At the stop for a signal. If the listener owns up to the instruction that raised it, moves the
  * thread past that and returns true: the signal must then be dropped. */
 bool faults_skip(const Tracee *tracee, int signal);
+
+/* The kernel lets a traced init survive its own faults, so a container's first process would fault
+ * for ever instead of crashing. If `signal` is such a fault, this lets it go to fault once more and
+ * die, and returns true. */
+bool faults_detach_crashing_init(Tracee *tracee, int signal);

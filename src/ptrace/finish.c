@@ -1,6 +1,7 @@
 #include "ptrace/finish.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
@@ -15,7 +16,7 @@ enum { HEADER_BYTES = offsetof(FinisherFrame, steps) };
 
 void finish_plan_init(FinishPlan *plan, const KernelRegisters *registers)
 {
-	uint64_t sp = registers_from_kernel(registers).value[REGISTER_SP];
+	uint64_t sp = kernel_registers_sp(registers);
 
 	*plan = (FinishPlan){
 		.frame.tallies = (uint64_t)kernel_registers_result(registers),
@@ -57,6 +58,19 @@ void finish_plan_guard(FinishPlan *plan, int fd, bool receives, int timeout_ms)
 	finish_plan_add(plan, &(Syscall){ SYS_ioctl, { (uint64_t)fd, FIONREAD } }, 0, TALLY_NONE);
 }
 
+void finish_plan_set_deadline(FinishPlan *plan, int64_t deadline_ns)
+{
+	FinisherStep *guard = plan->guard_step < 0 ? NULL : &plan->frame.steps[plan->guard_step];
+	if (!guard || guard->args[2] == 0 || deadline_ns == NEVER)
+		return;
+
+	guard->least = deadline_ns >= 0;
+	guard->args[2] =
+	    deadline_ns < 0
+	        ? 0
+	        : (uint64_t)CLAMP((deadline_ns - clock_now()) / MILLISECOND + 1, 1, INT_MAX);
+}
+
 /* Sets the pointers into the frame, now that its address is known. */
 static void link_frame(FinishPlan *plan, uint64_t sp)
 {
@@ -96,7 +110,7 @@ bool finish_begin(const Tracee *tracee, FinishPlan *plan, const KernelRegisters 
 	link_frame(plan, sp);
 	finisher_enter(&plan->frame, &changed, &plan->shared, code, sp);
 	return code && write_stack(tracee->tid, sp, parts) &&
-	       ptrace(PTRACE_SETREGS, tracee->tid, NULL, &changed) == 0;
+	       tracee_write_registers(tracee->tid, &changed);
 }
 
 static bool read_frame(pid_t tid, uint64_t pc, uint64_t sp, FinisherFrame *frame)
@@ -116,21 +130,19 @@ static bool has_code_at(pid_t tid, uint64_t pc)
 
 bool finish_view(pid_t tid, const KernelRegisters *registers, FinishView *view)
 {
-	Registers at = registers_from_kernel(registers);
-	uint64_t pc = at.value[REGISTER_PC];
+	uint64_t pc = kernel_registers_pc(registers), sp = kernel_registers_sp(registers);
 	FinisherFrame frame;
 
 	*view = (FinishView){ *registers, .progress = FINISHER_OVER };
 	if (finisher_skip_last_jump(&view->registers))
 		return has_code_at(tid, pc);
-	if (!read_frame(tid, pc, at.value[REGISTER_SP], &frame))
+	if (!read_frame(tid, pc, sp, &frame))
 		return false;
 	view->progress = finisher_leave(&frame, &view->registers, &view->side);
-	if (frame.side_address - at.value[REGISTER_SP] >= HEADER_BYTES)
+	if (frame.side_address - sp >= HEADER_BYTES)
 		view->side_address = frame.side_address;
 	for (size_t i = 0;
-	     at.value[REGISTER_SP] + HEADER_BYTES + i * sizeof(FinisherStep) < frame.steps_end &&
-	     i < FINISHER_STEPS_MOST;
+	     sp + HEADER_BYTES + i * sizeof(FinisherStep) < frame.steps_end && i < FINISHER_STEPS_MOST;
 	     i++)
 		view->got_broken_pipe |= frame.steps[i].result == -EPIPE;
 	return true;
@@ -140,7 +152,7 @@ void finish_undo(pid_t tid, const FinishView *view)
 {
 	if (view->side_address)
 		memory_write_all(tid, view->side_address, &view->side, sizeof view->side);
-	ptrace(PTRACE_SETREGS, tid, NULL, &view->registers);
+	tracee_write_registers(tid, &view->registers);
 }
 
 void finish_view_sleeper(pid_t tid, SleepPoint *point)
@@ -153,7 +165,7 @@ void finish_view_sleeper(pid_t tid, SleepPoint *point)
 
 bool finish_set_pc(pid_t tid, const KernelRegisters *registers, uint64_t pc)
 {
-	uint64_t sp = registers_from_kernel(registers).value[REGISTER_SP];
+	uint64_t sp = kernel_registers_sp(registers);
 	FinishView view;
 
 	if (!finish_view(tid, registers, &view))

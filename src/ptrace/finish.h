@@ -32,6 +32,9 @@ void finish_plan_add(FinishPlan *plan, const Syscall *call, int64_t least, uint6
  * the list if the connection has failed. With a timeout of 0, the next step need not be ready. */
 void finish_plan_guard(FinishPlan *plan, int fd, bool receives, int timeout_ms);
 
+/* Has the guard give up waiting at this time, which is negative if it is not known. */
+void finish_plan_set_deadline(FinishPlan *plan, int64_t deadline_ns);
+
 /* False if there is no room for the finisher or its frame, or the thread may not use it. */
 bool finish_begin(const Tracee *tracee, FinishPlan *plan, const KernelRegisters *registers);
 

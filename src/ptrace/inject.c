@@ -49,7 +49,7 @@ static CallOutcome run_call(Tracee *tracee, int64_t *result)
 	if (status != SYSCALL_STOP_SIGNAL)
 		return status == GONE ? CALL_LOST : CALL_PUT_OFF;
 	if (run_to_stop(tracee, PTRACE_SYSCALL) != SYSCALL_STOP_SIGNAL ||
-	    !tracee_read_registers(tracee, &registers) ||
+	    !tracee_read_registers(tracee->tid, &registers) ||
 	    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) != 0 ||
 	    run_to_stop(tracee, PTRACE_CONT) >> 8 != PTRACE_EVENT_STOP)
 		return CALL_LOST;
@@ -65,7 +65,7 @@ static CallOutcome inject(Tracee *tracee, int memory_fd, uint64_t cave, const Sy
 	KernelRegisters saved, registers;
 	uint8_t before[CAVE_BYTES];
 
-	if (!tracee_read_registers(tracee, &saved))
+	if (!tracee_read_registers(tracee->tid, &saved))
 		return CALL_PUT_OFF;
 	stub_system_call(&(Assembler){ .bytes = code, .address = cave }, &saved);
 	registers = saved;
@@ -73,13 +73,13 @@ static CallOutcome inject(Tracee *tracee, int memory_fd, uint64_t cave, const Sy
 	if (pread(memory_fd, before, code->len, (off_t)cave) != code->len ||
 	    pwrite(memory_fd, code->data, code->len, (off_t)cave) != code->len)
 		return CALL_LOST;
-	ptrace(PTRACE_SETREGS, tracee->tid, NULL, &registers);
+	tracee_write_registers(tracee->tid, &registers);
 	CallOutcome outcome = run_call(tracee, result);
 
 	tracee->is_in_call = false;
 	if (outcome != CALL_MADE)
 		tracee_set_state(tracee, TRACEE_FREE);
-	if (outcome != CALL_LOST && ptrace(PTRACE_SETREGS, tracee->tid, NULL, &saved) == 0 &&
+	if (outcome != CALL_LOST && tracee_write_registers(tracee->tid, &saved) &&
 	    pwrite(memory_fd, before, code->len, (off_t)cave) < 0)
 		return CALL_LOST;
 	return outcome;

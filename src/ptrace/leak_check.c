@@ -23,11 +23,6 @@ enum {
 };
 
 typedef struct {
-	pid_t pid, checker;
-	bool checker_runs;
-} Loan;
-
-typedef struct {
 	bool has_name; /* "LeakSanitizer" */
 	int sites;
 	uint64_t flags_address;
@@ -128,7 +123,7 @@ static bool is_new_checker(const TraceeSet *set, pid_t tid)
 {
 	KernelRegisters registers;
 
-	if (tracee_find(set, tid) || ptrace(PTRACE_GETREGS, tid, NULL, &registers) != 0)
+	if (tracee_find(set, tid) || !tracee_read_registers(tid, &registers))
 		return false;
 	Syscall call = kernel_registers_syscall(&registers);
 
@@ -140,8 +135,6 @@ static void lend(TraceeSet *set, pid_t checker)
 	Loan loan = { (pid_t)procfs_status_number(checker, "PPid"), .checker = checker };
 	Process *process = process_find(set, loan.pid);
 
-	if (!set->loans)
-		set->loans = g_array_new(FALSE, FALSE, sizeof loan);
 	g_array_append_val(set->loans, loan);
 	wait_consume_stop(checker);
 	if (!process)
@@ -182,7 +175,7 @@ bool leak_check_handle(TraceeSet *set, const siginfo_t *info)
 	pid_t tid = info->si_pid;
 	bool is_stop = info->si_code == CLD_TRAPPED;
 
-	for (guint i = 0; set->loans && i < set->loans->len; i++) {
+	for (guint i = 0; i < set->loans->len; i++) {
 		Loan loan = g_array_index(set->loans, Loan, i);
 		if (loan.checker != tid)
 			continue;
@@ -216,7 +209,7 @@ static bool is_let_go(const Process *process)
 
 void leak_check_service(const TraceeSet *set)
 {
-	for (guint i = 0; set->loans && i < set->loans->len; i++) {
+	for (guint i = 0; i < set->loans->len; i++) {
 		Loan *loan = &g_array_index(set->loans, Loan, i);
 
 		if (!loan->checker_runs && is_let_go(process_find(set, loan->pid)))

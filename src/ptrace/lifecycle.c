@@ -14,7 +14,7 @@ static bool borrows_memory(pid_t pid)
 {
 	KernelRegisters registers;
 
-	if (ptrace(PTRACE_GETREGS, pid, NULL, &registers) != 0)
+	if (!tracee_read_registers(pid, &registers))
 		return false;
 	Syscall call = kernel_registers_syscall(&registers);
 	uint64_t flags = call.number == SYS_clone ? call.args[0] : 0;
@@ -81,7 +81,6 @@ static void warn_of_lost_privileges(const TraceeSet *set, pid_t pid)
 
 Tracee *lifecycle_exec(TraceeSet *set, pid_t pid)
 {
-	const TraceListener *listener = &set->listener;
 	unsigned long former_tid = (unsigned long)pid;
 
 	/* Until this, the kernel refuses requests for a thread whose id changed. */
@@ -90,7 +89,7 @@ Tracee *lifecycle_exec(TraceeSet *set, pid_t pid)
 	Tracee *caller = tracee_find(set, (pid_t)former_tid), *leader = tracee_find(set, pid);
 
 	if (caller)
-		listener->end_program(listener->context, caller);
+		TRACE_NOTIFY(set, on_end_program, caller);
 	if (former_tid != (unsigned long)pid) {
 		if (caller)
 			tracee_remove(caller, FATE_REPLACED);
@@ -102,7 +101,7 @@ Tracee *lifecycle_exec(TraceeSet *set, pid_t pid)
 	leader->process->finisher = 0;
 	leak_check_prepare(leader, false);
 	warn_of_lost_privileges(set, pid);
-	listener->begin_program(listener->context, leader);
+	TRACE_NOTIFY(set, on_begin_program, leader);
 	return leader;
 }
 
@@ -125,22 +124,4 @@ void lifecycle_exit(TraceeSet *set, pid_t tid)
 	set->outcome.target_ended = !process_find(set, target->pid);
 	if (tid == target->pid && (target->launched || !target->children))
 		set->finished = true;
-}
-
-bool lifecycle_release_crashing_init(Tracee *tracee, int signal)
-{
-	TraceeSet *set = tracee->set;
-	pid_t tid = tracee->tid;
-	siginfo_t cause;
-
-	if ((signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE) ||
-	    ptrace(PTRACE_GETSIGINFO, tid, NULL, &cause) != 0 || cause.si_code <= 0 ||
-	    procfs_signal_is_caught(tid, signal) || procfs_status_last_number(tid, "NStgid") != 1)
-		return false;
-	if (tracee->process->pid == set->target.pid) {
-		set->outcome.target_ended = set->finished = true;
-		set->outcome.wait_status = signal;
-	}
-	tracee_dismiss(tracee);
-	return true;
 }

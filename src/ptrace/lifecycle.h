@@ -17,8 +17,3 @@ Tracee *lifecycle_exec(TraceeSet *set, pid_t pid);
 
 /* Removes the thread, and reaps it. */
 void lifecycle_exit(TraceeSet *set, pid_t tid);
-
-/* The kernel lets a traced init survive its own faults, so a container's first process would fault
- * for ever instead of crashing. If `signal` is such a fault, this lets it go to fault once more and
- * die, and returns true. */
-bool lifecycle_release_crashing_init(Tracee *tracee, int signal);

@@ -64,35 +64,6 @@ static void restore(TraceeSet *set, const SavedTracee *saved)
 	tracee_interrupt_at_once(tracee);
 }
 
-static void ignore_arrival(void *context G_GNUC_UNUSED, Tracee *tracee G_GNUC_UNUSED,
-                           Origin origin G_GNUC_UNUSED)
-{
-}
-
-static void ignore_departure(void *context G_GNUC_UNUSED, Tracee *tracee G_GNUC_UNUSED,
-                             Fate fate G_GNUC_UNUSED)
-{
-}
-
-static void ignore_event(void *context G_GNUC_UNUSED, Tracee *tracee G_GNUC_UNUSED)
-{
-}
-
-static bool hold_nothing(void *context G_GNUC_UNUSED, Tracee *tracee G_GNUC_UNUSED,
-                         const Stop *stop G_GNUC_UNUSED)
-{
-	return false;
-}
-
-static void ignore_stop(void *context G_GNUC_UNUSED, Tracee *tracee G_GNUC_UNUSED,
-                        const Stop *stop G_GNUC_UNUSED)
-{
-}
-
-static void ignore_warning(void *context G_GNUC_UNUSED, const char *text G_GNUC_UNUSED)
-{
-}
-
 /* Keeps our descriptors open until the tracees are free, for whoever waits for them to close. */
 static void *outlast_tracer(void *data G_GNUC_UNUSED)
 {
@@ -106,10 +77,6 @@ static void *outlast_tracer(void *data G_GNUC_UNUSED)
 /* glibc passes constructors the arguments of main. */
 __attribute__((constructor)) static void drain_if_rescuer(int argc, char **argv)
 {
-	static const TraceListener deaf = {
-		NULL,         ignore_arrival, ignore_departure, ignore_event,   ignore_event,
-		hold_nothing, ignore_event,   ignore_stop,      ignore_warning, NULL,
-	};
 	static atomic_int seizing;
 	TraceTarget target;
 	SavedTracee saved;
@@ -120,7 +87,7 @@ __attribute__((constructor)) static void drain_if_rescuer(int argc, char **argv)
 	prctl(PR_SET_NAME, SURVIVOR_NAME);
 	target.seizing = &seizing;
 	target.launched = false; /* nobody is left to hear that it is suspended */
-	TraceeSet *set = tracee_set_new(target, deaf);
+	TraceeSet *set = tracee_set_new(target, (TraceListener){ 0 });
 
 	while (read(STDIN_FILENO, &saved, sizeof saved) == sizeof saved)
 		if (saved.tracee.state != TRACEE_LENT)

@@ -6,6 +6,7 @@
 
 #include "arch/syscalls.h"
 #include "ptrace/calls.h"
+#include "ptrace/descriptor.h"
 #include "ptrace/ignored_signals.h"
 #include "ptrace/timeouts.h"
 #include "ptrace/transfer.h"
@@ -70,7 +71,7 @@ static bool time_is_up(const Restart *restart)
 static void set_result(const BrokenCall *broken, int result)
 {
 	kernel_registers_set_result(&broken->stop->registers, result);
-	ptrace(PTRACE_SETREGS, broken->tracee->tid, NULL, &broken->stop->registers);
+	tracee_write_registers(broken->tracee->tid, &broken->stop->registers);
 }
 
 /* The kernel acts on this result only on its way to take signals. From the exit of a call it goes
@@ -103,7 +104,7 @@ static void let_stand(const BrokenCall *broken)
 	KernelRegisters registers = broken->stop->registers;
 
 	kernel_registers_set_call_number(&registers, -1);
-	ptrace(PTRACE_SETREGS, broken->tracee->tid, NULL, &registers);
+	tracee_write_registers(broken->tracee->tid, &registers);
 }
 
 /* A thread that is followed stops at the exit of every call, and most short counts are so by
@@ -161,7 +162,7 @@ static bool finish_transfer(const BrokenCall *broken)
 		start_again(broken);
 		return true;
 	}
-	transfer_set_deadline(&remainder, tracee->restart.deadline_ns);
+	finish_plan_set_deadline(&remainder.plan, tracee->restart.deadline_ns);
 	if (verdict == TRANSFER_PLANNED &&
 	    finish_begin(tracee, &remainder.plan, &broken->stop->registers))
 		return true;
@@ -195,13 +196,15 @@ static bool has_ended_undisturbed(const Tracee *tracee, const Stop *stop)
 	       !tracee->restart.is_interrupted;
 }
 
-/* The SIGPIPE of a call that had sent nothing, where the original had sent some. */
+/* A socket raises SIGPIPE only for a call that has sent nothing. A step of the finisher can be such
+ * a call, where the original, having sent some, would have raised none. */
 static bool is_finishers_signal(Tracee *tracee, const Stop *stop, const FinishView *view)
 {
 	Syscall call = kernel_registers_syscall(&view->registers);
 
 	return stop->signal == SIGPIPE && view->got_broken_pipe &&
-	       transfer_sends_to_socket(tracee, &call);
+	       descriptor_of(tracee, call.args[syscall_facts(call.number)->sink_arg]).kind ==
+	           DESCRIPTOR_SOCKET;
 }
 
 /* Takes the thread out of the finisher, if it is in there and a new decision is due. Returns false
@@ -282,8 +285,7 @@ static void repair(Tracee *tracee, Stop *stop, bool was_asked)
 	restart->is_outside = restart->active;
 	if (restart->is_shielded && stop->signal &&
 	    !syscall_facts(kernel_registers_syscall(&stop->registers).number)->passes_mask_on)
-		ignored_block_if_repeated(tracee, stop->signal,
-		                          registers_from_kernel(&stop->registers).value[REGISTER_SP]);
+		ignored_block_if_repeated(tracee, stop->signal, kernel_registers_sp(&stop->registers));
 }
 
 static void note_entry(Tracee *tracee, Stop *stop)

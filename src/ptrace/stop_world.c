@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "arch/syscalls.h"
@@ -61,21 +60,15 @@ static bool is_left_asleep(const StopWorld *world, Tracee *tracee, const Syscall
 	return timeout_ns != NEVER && timeout_ns > LONG_TIMEOUT;
 }
 
-/* A child of vfork runs in its parent's memory, and is not among its threads. */
-static bool has_lent_memory(const Syscall *call)
-{
-	return call->number == SYS_vfork || call->number == SYS_clone || call->number == SYS_clone3;
-}
-
 static HeldThread describe_stopped(const Tracee *tracee)
 {
 	KernelRegisters kernel = { 0 };
-	bool alive = tracee_read_registers(tracee, &kernel);
+	bool alive = tracee_read_registers(tracee->tid, &kernel);
 	FinishView view;
-	Registers registers =
-	    registers_from_kernel(finish_view(tracee->tid, &kernel, &view) ? &view.registers : &kernel);
+	const KernelRegisters *own =
+	    finish_view(tracee->tid, &kernel, &view) ? &view.registers : &kernel;
 
-	return (HeldThread){ tracee->tid, registers.value[REGISTER_PC], registers.value[REGISTER_SP],
+	return (HeldThread){ tracee->tid, kernel_registers_pc(own), kernel_registers_sp(own),
 		                 .stopped = alive,
 		                 .thread_pointer = kernel_registers_thread_pointer(&kernel) };
 }
@@ -101,7 +94,9 @@ static bool take(StopWorld *world, Tracee *tracee, int64_t waited_ns)
 
 	if (!left)
 		tracee_interrupt(tracee);
-	if (!asleep || has_lent_memory(&point.call) || (!left && waited_ns < PATIENCE_WITH_SLEEPERS))
+	/* A child of vfork runs in its parent's memory, and is not among its threads. */
+	if (!asleep || syscall_may_await_vfork(&point.call) ||
+	    (!left && waited_ns < PATIENCE_WITH_SLEEPERS))
 		return !asleep || !left || world->reach != STOP_RUNNERS;
 	HeldThread thread = { tracee->tid, point.pc, point.sp, .may_wake = left,
 		                  .turns = stats.arrivals };
@@ -217,11 +212,11 @@ void stop_world_set_pc(HeldThread *thread, uint64_t pc)
 	KernelRegisters registers;
 
 	thread->pc = pc;
-	if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0 ||
+	if (!tracee_read_registers(thread->tid, &registers) ||
 	    finish_set_pc(thread->tid, &registers, pc))
 		return;
 	kernel_registers_set_pc(&registers, pc);
-	ptrace(PTRACE_SETREGS, thread->tid, NULL, &registers);
+	tracee_write_registers(thread->tid, &registers);
 }
 
 void stop_world_set_thread_pointer(HeldThread *thread, uint64_t pointer)
@@ -229,10 +224,10 @@ void stop_world_set_thread_pointer(HeldThread *thread, uint64_t pointer)
 	KernelRegisters registers;
 
 	thread->thread_pointer = pointer;
-	if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) != 0)
+	if (!tracee_read_registers(thread->tid, &registers))
 		return;
 	kernel_registers_set_thread_pointer(&registers, pointer);
-	ptrace(PTRACE_SETREGS, thread->tid, NULL, &registers);
+	tracee_write_registers(thread->tid, &registers);
 }
 
 bool stop_world_read(const StopWorld *world, uint64_t address, void *bytes, size_t size)

@@ -68,7 +68,7 @@ static void resume(Tracee *tracee)
 	int64_t held_ns = clock_now() - tracee->held_since_ns; /* now: it may take our CPU at once */
 
 	ignored_guard_siblings(tracee, tracee->signal);
-	set->listener.before_resume(set->listener.context, tracee);
+	TRACE_NOTIFY(set, on_before_resume, tracee);
 	ptrace(choose_resumption(tracee), tracee->tid, NULL, GINT_TO_POINTER(tracee->signal));
 	tracee->signal = 0;
 	if (tracee->state != TRACEE_INTERRUPTED && tracee->state != TRACEE_LENT)
@@ -129,7 +129,7 @@ static void handle_stop(Tracee *tracee, Stop *stop)
 	if (!asked || stop->seen_ns - tracee->held_since_ns > PROMPT_STOP)
 		tracee->held_since_ns = stop->seen_ns;
 	tracee->job_stopped = stop->kind == STOP_JOB;
-	if (!tracee_read_registers(tracee, &stop->registers)) {
+	if (!tracee_read_registers(tracee->tid, &stop->registers)) {
 		tracee_set_state(tracee, TRACEE_FREE); /* it was killed, and its exit follows */
 		return;
 	}
@@ -142,16 +142,16 @@ static void handle_stop(Tracee *tracee, Stop *stop)
 
 	leak_check_note_stop(tracee, stop);
 	call_name_resumed(tracee, &stop->registers);
-	bool holds = listener->stop(listener->context, tracee, stop);
+	bool keeps_stopped = listener->on_stop && listener->on_stop(listener->context, tracee, stop);
 	tracee->thread_pointer = kernel_registers_thread_pointer(&stop->registers);
 	if (tracee->process->pinned)
 		pin(tracee, stop);
-	else if (holds && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SYSCALL))
+	else if (keeps_stopped && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SYSCALL))
 		park(tracee, TRACEE_HELD);
 	else
 		resume(tracee);
 	warn_of_ended_linger(tracee, stop, asked);
-	listener->after_stop(listener->context, tracee, stop);
+	TRACE_NOTIFY(tracee->set, on_after_stop, tracee, stop);
 }
 
 /* A launched command that suspends itself, as editors and shells do, expects its shell to see. */
@@ -180,7 +180,7 @@ static void handle_tracee(TraceeSet *set, const siginfo_t *info)
 	stop.signal = stop.kind == STOP_SIGNAL ? info->si_status : 0;
 	if (tracee && faults_skip(tracee, stop.signal))
 		stop.signal = 0;
-	if (!tracee || lifecycle_release_crashing_init(tracee, stop.signal))
+	if (!tracee || faults_detach_crashing_init(tracee, stop.signal))
 		return;
 	if (stop.kind == STOP_SPAWN && set->target.traces_strangers)
 		lifecycle_note_spawn(tracee);

@@ -13,7 +13,6 @@
 #define VTIME_UNIT (100 * MILLISECOND)
 
 enum {
-	UNKNOWN = DEADLINE_UNKNOWN,
 	TIMEOUT_MAX_S = 1 << 30,
 	/* io_uring_enter's flags are argument 3; newer than some systems' headers. */
 	URING_HAS_ARGUMENTS = 1 << 3,
@@ -30,8 +29,8 @@ static int64_t timespec_timeout(pid_t tid, uint64_t address)
 		return NEVER;
 	if (!memory_read_all(tid, address, &timeout, sizeof timeout) || timeout.tv_sec < 0 ||
 	    timeout.tv_nsec < 0 || timeout.tv_nsec >= SECOND)
-		return UNKNOWN;
-	return timeout.tv_sec > TIMEOUT_MAX_S ? NEVER : timeout.tv_sec * SECOND + timeout.tv_nsec;
+		return DEADLINE_UNKNOWN;
+	return timeout.tv_sec > TIMEOUT_MAX_S ? NEVER : clock_ns(timeout);
 }
 
 static int64_t socket_timeout(Descriptor *socket, int option)
@@ -39,7 +38,7 @@ static int64_t socket_timeout(Descriptor *socket, int option)
 	struct timeval timeout = { 0 };
 
 	if (!descriptor_socket_option(socket, option, &timeout, sizeof timeout))
-		return UNKNOWN;
+		return DEADLINE_UNKNOWN;
 	if ((timeout.tv_sec == 0 && timeout.tv_usec == 0) || timeout.tv_sec > TIMEOUT_MAX_S)
 		return NEVER;
 	return timeout.tv_sec * SECOND + timeout.tv_usec * MICROSECOND;
@@ -81,7 +80,7 @@ static int64_t sleep_timeout(pid_t tid, const Syscall *call, uint64_t request)
 	if (remainder == request) /* so made again, it asks for just the rest */
 		return NEVER;
 	if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID)
-		return UNKNOWN;
+		return DEADLINE_UNKNOWN;
 	return timespec_timeout(tid, remainder ? remainder : request);
 }
 
@@ -93,7 +92,7 @@ static int64_t uring_timeout(pid_t tid, uint64_t flags, uint64_t arguments)
 		return NEVER;
 	if ((flags & URING_REGISTERED_ARGUMENTS) ||
 	    !memory_read_all(tid, arguments + URING_TIMEOUT_OFFSET, &address, sizeof address))
-		return UNKNOWN;
+		return DEADLINE_UNKNOWN;
 	return timespec_timeout(tid, address);
 }
 
@@ -152,7 +151,7 @@ bool timeout_resembles_seen_wait(Tracee *tracee, const Syscall *call)
 
 int64_t timeout_deadline(const Syscall *call, int64_t began_ns, int64_t timeout_ns)
 {
-	if (timeout_ns == NEVER || timeout_ns == UNKNOWN)
+	if (timeout_ns == NEVER || timeout_ns == DEADLINE_UNKNOWN)
 		return timeout_ns;
 	return (remainder_address(call) ? clock_now() : began_ns) + timeout_ns;
 }

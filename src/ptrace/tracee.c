@@ -33,6 +33,7 @@ TraceeSet *tracee_set_new(TraceTarget target, TraceListener listener)
 		.held = g_ptr_array_new(),
 		.restarts = g_ptr_array_new(),
 		.unborn = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+		.loans = g_array_new(FALSE, FALSE, sizeof(Loan)),
 		.fd_limit = fd_limit(),
 		.signal_fd = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK),
 	};
@@ -50,7 +51,7 @@ void tracee_set_free(TraceeSet *set)
 	if (!set)
 		return;
 	close(set->signal_fd);
-	g_clear_pointer(&set->loans, g_array_unref);
+	g_array_unref(set->loans);
 	g_array_unref(set->unborn);
 	g_ptr_array_unref(set->restarts);
 	g_ptr_array_unref(set->held);
@@ -71,7 +72,7 @@ static unsigned long options_of(const TraceeSet *set)
 
 void tracee_set_warn(const TraceeSet *set, const char *text)
 {
-	set->listener.warn(set->listener.context, text);
+	TRACE_NOTIFY(set, on_warning, text);
 }
 
 void tracee_set_wait(const TraceeSet *set, int64_t until_ns)
@@ -128,7 +129,7 @@ Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, Origin origin)
 	g_hash_table_insert(set->tracees, GINT_TO_POINTER(tid), tracee);
 	g_queue_push_tail_link(&set->all, &tracee->set_link);
 	g_queue_push_tail_link(&process->tracees, &tracee->process_link);
-	set->listener.add(set->listener.context, tracee, origin);
+	TRACE_NOTIFY(set, on_add, tracee, origin);
 	return tracee;
 }
 
@@ -137,7 +138,7 @@ void tracee_remove(Tracee *tracee, Fate fate)
 	TraceeSet *set = tracee->set;
 	Process *process = tracee->process;
 
-	set->listener.remove(set->listener.context, tracee, fate);
+	TRACE_NOTIFY(set, on_remove, tracee, fate);
 	tracee_set_state(tracee, TRACEE_FREE);
 	if (tracee->restart.active)
 		g_ptr_array_remove_fast(set->restarts, tracee);
@@ -198,9 +199,14 @@ void tracee_interrupt_at_once(Tracee *tracee)
 	interrupt(tracee, false);
 }
 
-bool tracee_read_registers(const Tracee *tracee, KernelRegisters *registers)
+bool tracee_read_registers(pid_t tid, KernelRegisters *registers)
 {
-	return ptrace(PTRACE_GETREGS, tracee->tid, NULL, registers) == 0;
+	return ptrace(PTRACE_GETREGS, tid, NULL, registers) == 0;
+}
+
+bool tracee_write_registers(pid_t tid, const KernelRegisters *registers)
+{
+	return ptrace(PTRACE_SETREGS, tid, NULL, registers) == 0;
 }
 
 bool tracee_is_parked(const Tracee *tracee)

@@ -146,19 +146,24 @@ typedef enum {
 	FATE_RELEASED,  /* tracing ends */
 } Fate;
 
+/* Calls one of a set's listener's functions, if there is a listener. */
+#define TRACE_NOTIFY(set, function, ...)                                                           \
+	((set)->listener.function ? (set)->listener.function((set)->listener.context, __VA_ARGS__)     \
+	                          : (void)0)
+
 typedef struct {
 	void *context;
-	void (*add)(void *context, Tracee *tracee, Origin origin);
-	void (*remove)(void *context, Tracee *tracee, Fate fate);
+	void (*on_add)(void *context, Tracee *tracee, Origin origin);
+	void (*on_remove)(void *context, Tracee *tracee, Fate fate);
 	/* At an exec's stop: first for the thread that made the call, then for the new program's. */
-	void (*end_program)(void *context, Tracee *tracee);
-	void (*begin_program)(void *context, Tracee *tracee);
+	void (*on_end_program)(void *context, Tracee *tracee);
+	void (*on_begin_program)(void *context, Tracee *tracee);
 	/* While the thread is stopped, so to be brief. Returns true to have it held. */
-	bool (*stop)(void *context, Tracee *tracee, const Stop *stop);
-	void (*before_resume)(void *context, Tracee *tracee);
+	bool (*on_stop)(void *context, Tracee *tracee, const Stop *stop);
+	void (*on_before_resume)(void *context, Tracee *tracee);
 	/* Once it has been resumed, held or pinned. */
-	void (*after_stop)(void *context, Tracee *tracee, const Stop *stop);
-	void (*warn)(void *context, const char *text); /* static, for the user */
+	void (*on_after_stop)(void *context, Tracee *tracee, const Stop *stop);
+	void (*on_warning)(void *context, const char *text); /* static, for the user */
 	/* The size of the instruction at `pc`, if its fault is to be skipped; else 0. May be NULL. */
 	size_t (*own_fault)(void *context, const Tracee *tracee, uint64_t pc);
 } TraceListener;
@@ -174,6 +179,12 @@ typedef struct {
 	atomic_int *seizing; /* the process being attached to, or 0 */
 	atomic_bool *suspended;
 } TraceTarget;
+
+/* A run of LeakSanitizer's checker on the process `pid`; leak_check.h explains. */
+typedef struct {
+	pid_t pid, checker;
+	bool checker_runs;
+} Loan;
 
 typedef struct {
 	bool target_ended;
@@ -195,7 +206,7 @@ struct TraceeSet {
 	GPtrArray *held;
 	GPtrArray *restarts; /* tracees with an active Restart */
 	GArray *unborn;      /* ids that a parent has reported, of which some have yet to stop */
-	GArray *loans;       /* leak_check.c's; may be NULL */
+	GArray *loans;       /* LeakCheck */
 	int fd_limit;        /* descriptors from here on are not kept open */
 	int signal_fd;       /* for SIGCHLD, which must be blocked in every thread */
 	bool scan_wanted;    /* a SIGCHLD came since all tracees were last asked for stops */
@@ -247,7 +258,9 @@ void tracee_interrupt(Tracee *tracee);
 /* The same, whatever it is in. */
 void tracee_interrupt_at_once(Tracee *tracee);
 
-bool tracee_read_registers(const Tracee *tracee, KernelRegisters *registers);
+/* The thread must be in a ptrace stop, and need not have a Tracee yet. */
+bool tracee_read_registers(pid_t tid, KernelRegisters *registers);
+bool tracee_write_registers(pid_t tid, const KernelRegisters *registers);
 
 /* Whether we keep it stopped, or have lent it. */
 bool tracee_is_parked(const Tracee *tracee);

@@ -1,18 +1,16 @@
 #include "ptrace/transfer.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
 #include <linux/sock_diag.h>
-#include <string.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "arch/code_patterns.h"
 #include "arch/syscalls.h"
 #include "module/memory.h"
+#include "ptrace/buffers.h"
 #include "ptrace/descriptor.h"
 #include "ptrace/seccomp.h"
 #include "ptrace/timeouts.h"
@@ -34,100 +32,6 @@ typedef struct {
 	Remainder *remainder;
 	FinishPlan *plan;
 } Transfer;
-
-/* The buffers of a call, however it names them. */
-typedef struct {
-	uint64_t address; /* of the vector in the target; 0 for a single buffer */
-	size_t count;
-	struct iovec parts[IOV_MAX];
-	uint64_t length;
-} Buffers;
-
-static bool read_vector(pid_t tid, uint64_t address, uint64_t count, Buffers *buffers)
-{
-	buffers->address = address;
-	buffers->count = count;
-	buffers->length = 0;
-	if (count > IOV_MAX ||
-	    !memory_read_all(tid, address, buffers->parts, count * sizeof(struct iovec)))
-		return false;
-	for (size_t i = 0; i < count; i++)
-		buffers->length += buffers->parts[i].iov_len;
-	return true;
-}
-
-static bool read_buffers(const Transfer *transfer, Buffers *buffers, struct msghdr *message)
-{
-	const uint64_t *arguments = &transfer->call.args[transfer->facts->data_arg];
-	pid_t tid = transfer->tracee->tid;
-
-	if (transfer->facts->shape == SHAPE_VECTOR)
-		return read_vector(tid, arguments[0], arguments[1], buffers);
-	if (transfer->facts->shape == SHAPE_MESSAGE)
-		return memory_read_all(tid, arguments[0], message, sizeof *message) &&
-		       read_vector(tid, (uintptr_t)message->msg_iov, message->msg_iovlen, buffers);
-	buffers->address = 0;
-	buffers->count = 1;
-	buffers->parts[0] = (struct iovec){ (void *)(uintptr_t)arguments[0], arguments[1] };
-	buffers->length = arguments[1];
-	return true;
-}
-
-/* Adds a step like `call` for `count` buffers, or for a single buffer at `address`. */
-static void add_step(FinishPlan *plan, Syscall call, uint64_t address, uint64_t count,
-                     uint64_t length, uint64_t tally)
-{
-	const SyscallFacts *facts = syscall_facts(call.number);
-	uint64_t *arguments = &call.args[facts->data_arg];
-	struct msghdr message = { .msg_iov = (void *)(uintptr_t)address, .msg_iovlen = count };
-
-	if (facts->shape == SHAPE_MESSAGE) {
-		arguments[0] = finish_plan_put(plan, &message, sizeof message);
-	} else {
-		arguments[0] = address;
-		arguments[1] = facts->shape == SHAPE_VECTOR ? count : length;
-	}
-	finish_plan_add(plan, &call, (int64_t)length, tally);
-}
-
-static void advance_offset(Syscall *call, uint64_t bytes)
-{
-	int offset_arg = syscall_facts(call->number)->offset_arg;
-
-	if (offset_arg && (int64_t)call->args[offset_arg] >= 0)
-		call->args[offset_arg] += bytes;
-}
-
-/* The program's vector is not ours to change. So one step takes the rest of the buffer that was
- * begun, and another the whole ones that follow, as far as they lie before `goal`. */
-static void add_buffers(FinishPlan *plan, Syscall call, const Buffers *buffers, uint64_t done,
-                        uint64_t goal, uint64_t tally)
-{
-	size_t next = 0;
-	uint64_t start = 0;
-
-	for (; start + buffers->parts[next].iov_len <= done; next++)
-		start += buffers->parts[next].iov_len;
-	advance_offset(&call, done);
-	if (start < done || start + buffers->parts[next].iov_len > goal) {
-		uint64_t address = (uintptr_t)buffers->parts[next].iov_base + (done - start);
-		struct iovec rest = { (void *)(uintptr_t)address,
-			                  MIN(start + buffers->parts[next].iov_len, goal) - done };
-
-		add_step(plan, call, buffers->address ? finish_plan_put(plan, &rest, sizeof rest) : address,
-		         1, rest.iov_len, tally);
-		advance_offset(&call, rest.iov_len);
-		start += buffers->parts[next++].iov_len;
-	}
-	size_t end = next;
-	uint64_t length = 0;
-
-	for (; end < buffers->count && start + length + buffers->parts[end].iov_len <= goal; end++)
-		length += buffers->parts[end].iov_len;
-	if (length > 0)
-		add_step(plan, call, buffers->address + next * sizeof(struct iovec), end - next, length,
-		         tally);
-}
 
 static bool blocks(const Transfer *transfer)
 {
@@ -277,7 +181,7 @@ static TransferVerdict plan_bytes(Transfer *transfer)
 	Buffers buffers;
 	struct msghdr message = { 0 };
 
-	if (!read_buffers(transfer, &buffers, &message) ||
+	if (!buffers_read(transfer->tracee->tid, &transfer->call, &buffers, &message) ||
 	    transfer->done >= MIN(buffers.length, BYTES_MOST))
 		return TRANSFER_WHOLE;
 	if (!transfer->facts->always_fills)
@@ -294,7 +198,7 @@ static TransferVerdict plan_bytes(Transfer *transfer)
 		guard_socket(transfer);
 		adapt_to_socket(transfer);
 	}
-	add_buffers(transfer->plan, transfer->call, &buffers, transfer->done, goal, TALLY_RESULT);
+	buffers_plan_rest(transfer->plan, transfer->call, &buffers, transfer->done, goal, TALLY_RESULT);
 	return TRANSFER_PLANNED;
 }
 
@@ -328,7 +232,8 @@ static bool add_last_message(Transfer *transfer, uint64_t address)
 	pid_t tid = transfer->tracee->tid;
 
 	if (!memory_read_all(tid, address, &last, sizeof last) ||
-	    !read_vector(tid, (uintptr_t)last.msg_hdr.msg_iov, last.msg_hdr.msg_iovlen, &buffers) ||
+	    !buffers_read_vector(tid, (uintptr_t)last.msg_hdr.msg_iov, last.msg_hdr.msg_iovlen,
+	                         &buffers) ||
 	    buffers.length > BYTES_MOST)
 		return false;
 	if (last.msg_len >= buffers.length)
@@ -340,7 +245,7 @@ static bool add_last_message(Transfer *transfer, uint64_t address)
 	guard_socket(transfer);
 	transfer->plan->frame.side_address = address + offsetof(struct mmsghdr, msg_len);
 	transfer->plan->frame.tallies += last.msg_len * TALLY_SIDE;
-	add_buffers(transfer->plan, send, &buffers, last.msg_len, buffers.length, TALLY_SIDE);
+	buffers_plan_rest(transfer->plan, send, &buffers, last.msg_len, buffers.length, TALLY_SIDE);
 	return true;
 }
 
@@ -417,7 +322,7 @@ static TransferVerdict plan_completions(Transfer *transfer)
  * it once more before it ran. The registers then only look like a result. */
 static bool has_returned(pid_t tid, const KernelRegisters *registers)
 {
-	uint64_t pc = registers_from_kernel(registers).value[REGISTER_PC];
+	uint64_t pc = kernel_registers_pc(registers);
 	uint8_t around[2 * SYSCALL_BYTES];
 
 	return memory_read_all(tid, pc - SYSCALL_BYTES, around, sizeof around) &&
@@ -462,20 +367,6 @@ TransferVerdict transfer_plan(Tracee *tracee, const KernelRegisters *registers,
 	                                                                         : TRANSFER_WHOLE;
 }
 
-void transfer_set_deadline(Remainder *remainder, int64_t deadline_ns)
-{
-	FinishPlan *plan = &remainder->plan;
-	FinisherStep *guard = plan->guard_step < 0 ? NULL : &plan->frame.steps[plan->guard_step];
-	if (!guard || guard->args[2] == 0 || deadline_ns == NEVER)
-		return;
-
-	guard->least = deadline_ns >= 0;
-	guard->args[2] =
-	    deadline_ns < 0
-	        ? 0
-	        : (uint64_t)CLAMP((deadline_ns - clock_now()) / MILLISECOND + 1, 1, INT_MAX);
-}
-
 bool transfer_may_be_partial(const Syscall *call)
 {
 	const SyscallFacts *facts = syscall_facts(call->number);
@@ -495,12 +386,4 @@ bool transfer_may_be_partial(const Syscall *call)
 	default:
 		return true;
 	}
-}
-
-bool transfer_sends_to_socket(Tracee *tracee, const Syscall *call)
-{
-	g_auto(Descriptor) sink =
-	    descriptor_of(tracee, call->args[syscall_facts(call->number)->sink_arg]);
-
-	return sink.kind == DESCRIPTOR_SOCKET;
 }

@@ -24,11 +24,5 @@ typedef struct {
 TransferVerdict transfer_plan(Tracee *tracee, const KernelRegisters *registers,
                               Remainder *remainder);
 
-/* Has the plan give up waiting at this time; negative if that is not known. */
-void transfer_set_deadline(Remainder *remainder, int64_t deadline_ns);
-
 /* Whether a thread that sleeps in this call may have done a part of its work. */
 bool transfer_may_be_partial(const Syscall *call);
-
-/* Whether the call sends to a socket, which raises no SIGPIPE once it has taken some data. */
-bool transfer_sends_to_socket(Tracee *tracee, const Syscall *call);

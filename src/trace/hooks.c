@@ -1,7 +1,6 @@
 #include "trace/hooks.h"
 
-#include <sys/syscall.h>
-
+#include "arch/syscalls.h"
 #include "ptrace/stops.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/stack.h"
@@ -54,9 +53,7 @@ bool hooks_waits_for_vfork(const Session *session, pid_t pid)
 
 		if (sighting == SEEN_RUNNABLE)
 			return false;
-		waits |= sighting == SEEN_ASLEEP &&
-		         (point.call.number == SYS_vfork || point.call.number == SYS_clone ||
-		          point.call.number == SYS_clone3);
+		waits |= sighting == SEEN_ASLEEP && syscall_may_await_vfork(&point.call);
 	}
 	return waits;
 }

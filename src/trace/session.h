@@ -4,8 +4,6 @@
 
 #include "sample/sampler.h"
 
-typedef struct Session Session;
-
 struct Session {
 	TraceeSet *set;
 	Sampler *sampler;

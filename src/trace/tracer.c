@@ -203,9 +203,10 @@ static void *tracer_run(void *data)
 
 	tracer->tid = gettid();
 	scheduling_make_punctual();
-	bool attached = session_init(&session, tracer) && attach(&session, tracer);
+	bool has_sampler = session_init(&session, tracer);
+	bool attached = has_sampler && attach(&session, tracer);
 
-	if (session.sampler)
+	if (has_sampler)
 		sampler_end_gap(session.sampler);
 	tracer->is_attaching = false;
 	g_async_queue_push(tracer->attached, tracer); /* only now, so that no later stop is missed */
@@ -216,7 +217,7 @@ static void *tracer_run(void *data)
 		eventfd_write(tracer->ended_fd, 1);
 		syscall(SYS_exit, 0);
 	}
-	if (session.sampler)
+	if (has_sampler)
 		leave(&session, end_ns);
 	tracer->outcome = session.set->outcome;
 	tracer->set = NULL;

@@ -101,17 +101,13 @@ static Step step_by_frame_pointer(Walk *walk, CodeAddress place, uint64_t lowest
 
 static void find_exit(Rule *rule, const ElfFile *file, uint64_t pc)
 {
-	uint64_t start = pc;
 	if (!file || rule->state || rule->is_go || rule->exit_pc == pc)
 		return;
-
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const Elf64_Phdr *segment = &file->segments[i];
-		if (segment->p_type == PT_LOAD && pc - segment->p_vaddr < segment->p_filesz)
-			start = pc - MIN(pc - segment->p_vaddr, NEARBY_BYTES);
-	}
+	const Elf64_Phdr *segment = elf_file_segment(file, pc);
+	uint64_t start = segment ? pc - MIN(pc - segment->p_vaddr, NEARBY_BYTES) : pc;
 	g_autoptr(GBytes) bytes = elf_file_image(file, start, pc - start + NEARBY_BYTES);
 	Code code = code_over(bytes, start);
+
 	rule->exit = code_frame_exit(&code, pc);
 	rule->exit_pc = pc;
 }

@@ -39,7 +39,7 @@ static void child_start(Child *child)
 	ptrace(PTRACE_SETOPTIONS, pid, NULL, PTRACE_O_EXITKILL);
 	child->process = (Process){ .pid = pid };
 	child->tracee = (Tracee){ .process = &child->process, .tid = pid };
-	g_assert_true(tracee_read_registers(&child->tracee, &child->after_call));
+	g_assert_true(tracee_read_registers(pid, &child->after_call));
 }
 
 /* Returns the registers of a writev that has written a part; `length` is 0 if there is none. */
@@ -98,7 +98,7 @@ static void test_count_is_true_at_every_instruction(void)
 
 		g_assert_cmpint(transfer_plan(&child.tracee, &cut, &remainder), ==, TRANSFER_PLANNED);
 		g_assert_true(finish_begin(&child.tracee, &remainder.plan, &cut));
-		while (tracee_read_registers(&child.tracee, &registers) &&
+		while (tracee_read_registers(child.tracee.tid, &registers) &&
 		       finish_view(child.tracee.tid, &registers, &view)) {
 			assert_as_if_returned(&child, view.registers, cut);
 			g_assert_cmpint(++steps, <, STEPS_MOST);
