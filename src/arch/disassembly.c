@@ -5,70 +5,6 @@
 #include "arch/decoder.h"
 #include "arch/instruction.h"
 
-enum { ESCAPE = 0x0f, EVEX = 0x62, VEX_3 = 0xc4, VEX_2 = 0xc5 };
-
-static uint8_t byte_at(const Code *code, size_t offset)
-{
-	return offset < code->size ? code->bytes[offset] : 0;
-}
-
-static bool is_prefix(uint8_t byte)
-{
-	static const uint8_t legacy[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
-		                              0x66, 0x67, 0xf0, 0xf2, 0xf3 };
-
-	return (byte & 0xf0) == 0x40 || memchr(legacy, byte, sizeof legacy);
-}
-
-/* The bytes of a ModRM and of the addressing that it asks for. */
-static size_t operand_size(const Code *code, size_t offset)
-{
-	unsigned mode = byte_at(code, offset) >> 6, base = byte_at(code, offset) & 7;
-	size_t size = 1;
-
-	if (mode == 3)
-		return size;
-	if (base == 4)
-		base = byte_at(code, offset + size++) & 7;
-	return size + (mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0);
-}
-
-static bool takes_immediate(unsigned map, uint8_t opcode)
-{
-	return map == MAP_0F3A ||
-	       (map == MAP_0F && ((opcode >= 0x70 && opcode <= 0x73) || opcode == 0xc2 ||
-	                          (opcode >= 0xc4 && opcode <= 0xc6)));
-}
-
-/* Capstone lacks much of AVX-512 and of later extensions, and one instruction of a wrong size
- * garbles those after it. Extensions are regular enough to be measured without being known.
- * Returns 0 for anything else. */
-static uint32_t extension_size(const Code *code, size_t start, bool *is_vector)
-{
-	enum { VZEROUPPER = 0x77 };
-	size_t at = start;
-
-	while (at - start < INSTRUCTION_MAX_BYTES && is_prefix(byte_at(code, at)))
-		at++;
-	uint8_t first = byte_at(code, at), second = byte_at(code, at + 1);
-	unsigned map = MAP_0F;
-
-	*is_vector = first == EVEX || first == VEX_3 || first == VEX_2;
-	if (*is_vector) {
-		map = first == VEX_2 ? MAP_0F : second & 7;
-		at += first == EVEX ? 4 : first == VEX_3 ? 3 : 2;
-	} else if (first == ESCAPE) {
-		map = second == 0x38 ? MAP_0F38 : second == 0x3a ? MAP_0F3A : MAP_0F;
-		at += map == MAP_0F ? 1 : 2;
-	} else {
-		return 0;
-	}
-	uint8_t opcode = byte_at(code, at++);
-	if (map != MAP_0F || opcode != VZEROUPPER)
-		at += operand_size(code, at) + takes_immediate(map, opcode);
-	return at <= code->size && at - start <= INSTRUCTION_MAX_BYTES ? (uint32_t)(at - start) : 0;
-}
-
 static void describe_bytes(Disassembled *instruction, const uint8_t *bytes, GStringChunk *strings)
 {
 	g_autoptr(GString) list = g_string_new(NULL);
@@ -101,9 +37,11 @@ static void find_target(Disassembled *instruction, const cs_x86_op *operand)
 static Disassembled describe(const Decoder *decoder, const Code *code, size_t offset,
                              GStringChunk *strings)
 {
+	/* Capstone lacks much of AVX-512 and of later extensions, and one instruction of a wrong size
+	 * garbles those after it. */
 	const cs_insn *decoded = decode(decoder, code, offset);
 	bool is_vector = false;
-	uint32_t measured = extension_size(code, offset, &is_vector);
+	uint32_t measured = instruction_extension_size(code, offset, &is_vector);
 	Disassembled instruction = { .address = code->address + offset, .size = MAX(measured, 1) };
 
 	if (!decoded || (is_vector && decoded->size != measured)) {
@@ -136,9 +74,9 @@ GArray *code_disassemble(const Code *code, GStringChunk *strings)
  * opcode; else 0. */
 static size_t distance_size(const Code *code, size_t offset)
 {
-	uint8_t byte = code->bytes[offset], before = byte_at(code, offset - 1);
+	uint8_t byte = code->bytes[offset], before = offset > 0 ? code->bytes[offset - 1] : 0;
 
-	if (byte == 0xe8 || byte == 0xe9 || (before == ESCAPE && (byte & 0xf0) == 0x80) ||
+	if (byte == 0xe8 || byte == 0xe9 || (before == 0x0f && (byte & 0xf0) == 0x80) ||
 	    (before == 0xff && (byte == 0x15 || byte == 0x25)))
 		return sizeof(int32_t);
 	return byte == 0xeb || (byte & 0xf0) == 0x70 ? sizeof(int8_t) : 0;

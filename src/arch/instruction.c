@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum { REX_W = 8, REX_X = 2, REX_B = 1 };
+enum { INSTRUCTION_MAX_BYTES = 15, REX_W = 8, REX_X = 2, REX_B = 1 };
+enum { MAP_0F = 1, MAP_0F38, MAP_0F3A }; /* the tables of opcodes after 0f, 0f 38 and 0f 3a */
 
 /* What follows each opcode:
  *   .  nothing      b  8 bits    w  16 bits    d  32 bits    z  16 or 32    v  16, 32 or 64
@@ -280,6 +281,26 @@ bool instruction_decode(const Code *code, size_t offset, Instruction *instructio
 	    (instruction->relative_at && parse.short_addresses))
 		instruction->flow = FLOW_FIXED;
 	return true;
+}
+
+uint32_t instruction_extension_size(const Code *code, size_t offset, bool *is_vector)
+{
+	enum { VZEROUPPER = 0x77 };
+	Parse parse = { 0 };
+	size_t left = MIN(code->size - offset, INSTRUCTION_MAX_BYTES);
+
+	memcpy(parse.bytes, code->bytes + offset, left);
+	take_prefixes(&parse);
+	take_opcode(&parse);
+	*is_vector = parse.is_vector;
+	unsigned map = parse.map & 7, opcode = parse.opcode;
+	bool has_immediate = map == MAP_0F3A || (map == MAP_0F && second_map[opcode] == 'B' &&
+	                                         (opcode <= 0x73 || opcode >= 0xc2));
+
+	if (map != MAP_0F || opcode != VZEROUPPER)
+		take_modrm(&parse, &(Instruction){ 0 });
+	parse.at += has_immediate;
+	return (parse.is_vector || map != 0) && parse.at <= left ? (uint32_t)parse.at : 0;
 }
 
 bool instruction_is_switch(const Code *code, const Instruction *jump, const Instruction *before)

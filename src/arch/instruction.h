@@ -4,11 +4,6 @@
 
 #include "arch/code.h"
 
-enum { INSTRUCTION_MAX_BYTES = 15 };
-
-/* The tables of opcodes after 0f, 0f 38 and 0f 3a. */
-enum { MAP_0F = 1, MAP_0F38, MAP_0F3A };
-
 typedef enum {
 	FLOW_PLAIN,
 	FLOW_BRANCH,
@@ -43,6 +38,10 @@ typedef struct {
 
 /* False beyond the code, and for bytes that are no instruction. */
 bool instruction_decode(const Code *code, size_t offset, Instruction *instruction);
+
+/* The size of the instruction at an offset within the code, if it has a VEX, EVEX or 0f escape;
+ * else 0. Extensions are regular enough to be measured without being known. */
+uint32_t instruction_extension_size(const Code *code, size_t offset, bool *is_vector);
 
 /* Whether the next instruction can come straight after it, as it does after a call returns. */
 static inline bool instruction_goes_on(const Instruction *instruction)

@@ -1,6 +1,5 @@
 #include "arch/registers.h"
 
-#include <stddef.h>
 #include <sys/ucontext.h>
 
 enum { USER_CODE_SEGMENT_32 = 0x23, RESUME_FLAG = 1 << 16 };
@@ -43,11 +42,6 @@ bool kernel_registers_are_native(const KernelRegisters *kernel)
 	return kernel->cs != USER_CODE_SEGMENT_32;
 }
 
-uint64_t kernel_registers_thread_pointer(const KernelRegisters *kernel)
-{
-	return kernel->fs_base;
-}
-
 Syscall kernel_registers_syscall(const KernelRegisters *kernel)
 {
 	return (Syscall){
@@ -60,31 +54,6 @@ Syscall kernel_registers_syscall(const KernelRegisters *kernel)
 bool kernel_registers_show_entry(const KernelRegisters *kernel)
 {
 	return (int64_t)kernel->orig_rax >= 0 || kernel->eflags & RESUME_FLAG;
-}
-
-int64_t kernel_registers_result(const KernelRegisters *kernel)
-{
-	return (int64_t)kernel->rax;
-}
-
-void kernel_registers_set_result(KernelRegisters *kernel, int64_t result)
-{
-	kernel->rax = (uint64_t)result;
-}
-
-void kernel_registers_set_call_number(KernelRegisters *kernel, int64_t number)
-{
-	kernel->orig_rax = (uint64_t)number;
-}
-
-void kernel_registers_set_pc(KernelRegisters *kernel, uint64_t pc)
-{
-	kernel->rip = pc;
-}
-
-void kernel_registers_set_thread_pointer(KernelRegisters *kernel, uint64_t pointer)
-{
-	kernel->fs_base = pointer;
 }
 
 void kernel_registers_prepare_call(KernelRegisters *kernel, const Syscall *call, uint64_t pc)

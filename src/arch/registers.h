@@ -55,7 +55,6 @@ uint64_t registers_signal_offset(int number);
 
 /* False while the thread runs 32-bit code. */
 bool kernel_registers_are_native(const KernelRegisters *kernel);
-uint64_t kernel_registers_thread_pointer(const KernelRegisters *kernel);
 Syscall kernel_registers_syscall(const KernelRegisters *kernel);
 
 static inline uint64_t kernel_registers_pc(const KernelRegisters *kernel)
@@ -68,14 +67,39 @@ static inline uint64_t kernel_registers_sp(const KernelRegisters *kernel)
 	return kernel->rsp;
 }
 
+static inline uint64_t kernel_registers_thread_pointer(const KernelRegisters *kernel)
+{
+	return kernel->fs_base;
+}
+
+static inline int64_t kernel_registers_result(const KernelRegisters *kernel)
+{
+	return (int64_t)kernel->rax;
+}
+
+static inline void kernel_registers_set_result(KernelRegisters *kernel, int64_t result)
+{
+	kernel->rax = (uint64_t)result;
+}
+
+static inline void kernel_registers_set_call_number(KernelRegisters *kernel, int64_t number)
+{
+	kernel->orig_rax = (uint64_t)number;
+}
+
+static inline void kernel_registers_set_pc(KernelRegisters *kernel, uint64_t pc)
+{
+	kernel->rip = pc;
+}
+
+static inline void kernel_registers_set_thread_pointer(KernelRegisters *kernel, uint64_t pointer)
+{
+	kernel->fs_base = pointer;
+}
+
 /* Whether the thread had entered the kernel by its own doing: a system call or a page fault. It is
  * also true within a string instruction that was interrupted. */
 bool kernel_registers_show_entry(const KernelRegisters *kernel);
-int64_t kernel_registers_result(const KernelRegisters *kernel);
-void kernel_registers_set_result(KernelRegisters *kernel, int64_t result);
-void kernel_registers_set_call_number(KernelRegisters *kernel, int64_t number);
-void kernel_registers_set_pc(KernelRegisters *kernel, uint64_t pc);
-void kernel_registers_set_thread_pointer(KernelRegisters *kernel, uint64_t pointer);
 
 /* For a thread to make `call` with the instruction at `pc`. */
 void kernel_registers_prepare_call(KernelRegisters *kernel, const Syscall *call, uint64_t pc);

@@ -1,9 +1,6 @@
 /* What a ptrace stop does to each blocking system call, and what the call waits on. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "arch/registers.h"
 
 /* The kernel's private results for a call that was broken off, and goes on if no handler runs. */

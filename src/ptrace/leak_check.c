@@ -2,10 +2,8 @@
 
 #include <sched.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "arch/code_patterns.h"
 #include "module/elf_file.h"

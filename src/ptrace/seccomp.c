@@ -1,8 +1,6 @@
 #include "ptrace/seccomp.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <stdint.h>
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
