@@ -37,7 +37,7 @@ typedef struct {
 
 	Trail ticked, other; /* of what ticks observe, and of its other stacks */
 	MapsSpan maps;
-	Account account;
+	ThreadAccount account;
 } Thread;
 
 struct Builder {
@@ -161,7 +161,7 @@ static void forget_ids(void *tid G_GNUC_UNUSED, void *value, void *unused G_GNUC
 
 	thread->id = NO_ID;
 	thread->ticked.interned = thread->other.interned = 0;
-	account_forget_places(&thread->account);
+	account_forget_samples(&thread->account);
 }
 
 void builder_begin(Builder *builder, Profile *profile)
@@ -489,10 +489,10 @@ void builder_add(Builder *builder, const CaptureBatch *batch)
 	for (guint i = 0; i < batch->captures->len; i++)
 		add_capture(builder, &g_array_index(batch->captures, Capture, i), &ids[i]);
 	add_counters(&builder->profile->counters, &batch->counters);
-	builder->ticked.user_ns += batch->counters.ticked.user_ns;
-	builder->ticked.system_ns += batch->counters.ticked.system_ns;
-	accounting_add_split(builder->accounting, batch->counters.ticked.user_ns,
-	                     batch->counters.ticked.system_ns);
+	builder->ticked.user_ns += batch->counters.cpu_times.user_ns;
+	builder->ticked.system_ns += batch->counters.cpu_times.system_ns;
+	accounting_add_split(builder->accounting, batch->counters.cpu_times.user_ns,
+	                     batch->counters.cpu_times.system_ns);
 	event_log_add(&builder->events, builder->profile, batch, ids, builder->origin_ns);
 	if (batch->extra)
 		probe_log_add(builder->probes, batch->extra, builder->origin_ns,

@@ -35,7 +35,7 @@ void kernel_frames_interpret(const KernelModules *modules, Capture *capture)
 		call = kernel_syscall_at(modules->kernel, g_array_index(frames, uint64_t, i));
 	if (frames && !call)
 		call = call_made_at(capture->chain);
-	capture->situation.call = call;
+	capture->context.call = call;
 	bool execs = call && g_str_has_prefix(call, "execve");
 	if (capture->chain && !execs)
 		return;

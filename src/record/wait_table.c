@@ -61,10 +61,10 @@ static uint32_t call_id(WaitTable *table, const Capture *capture)
 {
 	uint32_t next_id = table->profile->waits->len;
 	uint32_t id =
-	    profile_intern_wait(table->profile, capture->situation.call, capture->situation.object);
+	    profile_intern_wait(table->profile, capture->context.call, capture->context.object);
 
-	if (id == next_id && capture->situation.object &&
-	    g_str_has_prefix(capture->situation.object, "socket:["))
+	if (id == next_id && capture->context.object &&
+	    g_str_has_prefix(capture->context.object, "socket:["))
 		symbolizer_thread_add_socket(table->symbolizer_thread, table->profile, id,
 		                             capture->thread->pid);
 	return id;
@@ -77,15 +77,15 @@ void wait_table_fill(WaitTable *table, const Capture *capture, const MapsSpan *m
 		[USE_UNKNOWN] = ROLE_UNKNOWN, [USE_MUTEX] = ROLE_MUTEX, [USE_JOIN] = ROLE_JOIN
 	};
 	uint32_t process = profile_thread(table->profile, sample->thread)->process;
-	const uint64_t *held = capture->situation.holds.futexes;
+	const uint64_t *held = capture->context.holds.futexes;
 
-	if (g_strcmp0(capture->situation.call, FUTEX_CALL) == 0 && capture->situation.object)
+	if (g_strcmp0(capture->context.call, FUTEX_CALL) == 0 && capture->context.object)
 		sample->wait =
-		    futex_id(table, process, maps, g_ascii_strtoull(capture->situation.object, NULL, 16),
-		             roles[capture->situation.futex_use]);
-	else if (capture->situation.call)
+		    futex_id(table, process, maps, g_ascii_strtoull(capture->context.object, NULL, 16),
+		             roles[capture->context.futex_use]);
+	else if (capture->context.call)
 		sample->wait = call_id(table, capture);
-	for (size_t i = 0; i < HOLDS_MOST && held[i]; i++)
+	for (size_t i = 0; i < HELD_MUTEXES_MOST && held[i]; i++)
 		sample->holds = profile_intern_hold(table->profile, sample->holds,
 		                                    futex_id(table, process, maps, held[i], ROLE_MUTEX));
 }

@@ -16,12 +16,12 @@ enum {
 /* A row whose times may not be known until the window closes. */
 typedef struct {
 	ProfileSample sample;
-	Account *account;
+	ThreadAccount *account;
 	ObservationKind kind;
 	int64_t end_ns, span_ns, weight_ns;
 	double lost_share;
 	int64_t wake_ups; /* of a running sample: since the last or until the next, whichever is less */
-} Pending;
+} PendingRow;
 
 /* CPU time within the kernel and outside it, with the past fading away. */
 typedef struct {
@@ -46,7 +46,7 @@ Accounting *accounting_new(int64_t interval_ns)
 	accounting->interval_ns = interval_ns;
 	accounting->usual_weight_ns = interval_ns;
 	accounting->call_factor = 1;
-	accounting->pending = g_array_new(FALSE, FALSE, sizeof(Pending));
+	accounting->pending = g_array_new(FALSE, FALSE, sizeof(PendingRow));
 	accounting->accounts = g_ptr_array_new();
 	return accounting;
 }
@@ -60,20 +60,21 @@ void accounting_free(Accounting *accounting)
 	g_free(accounting);
 }
 
-void account_forget_places(Account *account)
+void account_forget_samples(ThreadAccount *account)
 {
 	account->last.known = account->last_running.known = account->last_queued.known = false;
 	account->last_row_ns = 0;
 }
 
-static void give_up_cpu(Accounting *accounting, Account *account, int64_t cpu_ns)
+static void give_up_cpu(Accounting *accounting, ThreadAccount *account, int64_t cpu_ns)
 {
 	accounting->unsampled_ns += cpu_ns;
 	account->due.cpu_ns -= cpu_ns;
 	account->due.wall_ns -= cpu_ns;
 }
 
-static void add_usage(Accounting *accounting, Account *account, const Observation *observation)
+static void add_usage(Accounting *accounting, ThreadAccount *account,
+                      const Observation *observation)
 {
 	const TimeUsed *used = &observation->used;
 
@@ -91,10 +92,10 @@ static void add_usage(Accounting *accounting, Account *account, const Observatio
 }
 
 /* Adds a row whose wall time is known already. */
-static void add_exact(Accounting *accounting, Account *account, ProfileSample sample,
+static void add_exact(Accounting *accounting, ThreadAccount *account, ProfileSample sample,
                       int64_t end_ns)
 {
-	Pending pending = { sample, account, OBSERVED_USAGE, .end_ns = end_ns };
+	PendingRow pending = { sample, account, OBSERVED_USAGE, .end_ns = end_ns };
 
 	account->due.wall_ns -= sample.wall_ns;
 	account->due.queued_ns -= sample.state == STATE_RUNNABLE ? sample.wall_ns : 0;
@@ -104,10 +105,10 @@ static void add_exact(Accounting *accounting, Account *account, ProfileSample sa
 /* Stacks are seldom taken of threads in the run queue, so each stands until the next. Without one,
  * the thread waited where it had last been: in the call that it woke from, or where it ran. Less
  * than an interval makes no row. */
-static void add_queued_time(Accounting *accounting, Account *account, int64_t end_ns)
+static void add_queued_time(Accounting *accounting, ThreadAccount *account, int64_t end_ns)
 {
 	bool was_queued = account->last.sample.state == STATE_RUNNABLE;
-	const Place *place =
+	const KnownSample *place =
 	    account->last_queued.known && !was_queued ? &account->last_queued : &account->last;
 	ProfileSample sample = place->sample;
 	if (!place->known || account->due.queued_ns < accounting->interval_ns)
@@ -168,7 +169,8 @@ static int64_t take_wake_ups(const Accounting *accounting, WindowSums *sums)
 	int64_t since = sums->wake_ups - sums->wake_ups_taken;
 
 	if (sums->last_running_end > 0) {
-		Pending *last = &g_array_index(accounting->pending, Pending, sums->last_running_end - 1);
+		PendingRow *last =
+		    &g_array_index(accounting->pending, PendingRow, sums->last_running_end - 1);
 		int64_t excess = MAX(last->wake_ups - since, 0);
 
 		last->wake_ups -= excess;
@@ -180,15 +182,15 @@ static int64_t take_wake_ups(const Accounting *accounting, WindowSums *sums)
 	return since;
 }
 
-static void add_estimate(Accounting *accounting, Account *account, const Observation *observation,
-                         ProfileSample sample)
+static void add_estimate(Accounting *accounting, ThreadAccount *account,
+                         const Observation *observation, ProfileSample sample)
 {
-	Pending pending = { sample,
-		                account,
-		                observation->kind,
-		                observation->end_ns,
-		                MAX(observation->span_ns, 1),
-		                .lost_share = observation->lost_share };
+	PendingRow pending = { sample,
+		                   account,
+		                   observation->kind,
+		                   observation->end_ns,
+		                   MAX(observation->span_ns, 1),
+		                   .lost_share = observation->lost_share };
 
 	add_queued_time(accounting, account, pending.end_ns - pending.span_ns);
 	if (observation->kind == OBSERVED_RUNNING) {
@@ -196,14 +198,14 @@ static void add_estimate(Accounting *accounting, Account *account, const Observa
 		account->sums.running_weight_ns += pending.weight_ns;
 		account->sums.running_span_ns += pending.span_ns;
 		pending.wake_ups = take_wake_ups(accounting, &account->sums);
-		account->last_running = (Place){ true, sample };
+		account->last_running = (KnownSample){ true, sample };
 	} else {
 		account->sums.asleep_span_ns += pending.span_ns;
 	}
 	g_array_append_val(accounting->pending, pending);
 }
 
-void accounting_add(Accounting *accounting, Account *account, const Observation *observation,
+void accounting_add(Accounting *accounting, ThreadAccount *account, const Observation *observation,
                     const ProfileSample *place)
 {
 	add_usage(accounting, account, observation);
@@ -223,15 +225,16 @@ void accounting_add(Accounting *accounting, Account *account, const Observation 
 	} else if (observation->kind == OBSERVED_QUEUED) {
 		sample.wall_ns = MAX(account->due.queued_ns, 0);
 		add_exact(accounting, account, sample, observation->end_ns);
-		account->last_queued = (Place){ true, sample };
+		account->last_queued = (KnownSample){ true, sample };
 	} else {
 		sample.wall_ns = observation->span_ns;
 		add_exact(accounting, account, sample, observation->end_ns);
 	}
-	account->last = (Place){ true, sample };
+	account->last = (KnownSample){ true, sample };
 }
 
-void accounting_end(Accounting *accounting, Account *account, const Observation *last, bool exited)
+void accounting_end(Accounting *accounting, ThreadAccount *account, const Observation *last,
+                    bool exited)
 {
 	add_usage(accounting, account, last);
 	add_queued_time(accounting, account, last->end_ns);
@@ -239,7 +242,7 @@ void accounting_end(Accounting *accounting, Account *account, const Observation 
 	account->exited = exited;
 }
 
-static bool is_brief(const Accounting *accounting, const Account *account)
+static bool is_brief(const Accounting *accounting, const ThreadAccount *account)
 {
 	return account->ended && account->exited && !account->has_carried &&
 	       account->due.cpu_ns <= CHANCE_INTERVALS * accounting->interval_ns;
@@ -257,7 +260,7 @@ static int64_t take_share(int64_t *amount, int64_t weight, int64_t total)
 }
 
 /* Too little to be sure of a sample, at the rate of the samples that carry most of the time. */
-static bool is_light(const Accounting *accounting, const Account *account)
+static bool is_light(const Accounting *accounting, const ThreadAccount *account)
 {
 	return account->due.cpu_ns <= CHANCE_INTERVALS * accounting->usual_weight_ns;
 }
@@ -269,18 +272,18 @@ static void choose_pool(Accounting *accounting)
 	guint light = 0;
 
 	for (guint i = 0; i < accounting->pending->len; i++) {
-		double weight = (double)g_array_index(accounting->pending, Pending, i).weight_ns;
+		double weight = (double)g_array_index(accounting->pending, PendingRow, i).weight_ns;
 		sum += weight;
 		sum_of_squares += weight * weight;
 	}
 	if (sum > 0)
 		accounting->usual_weight_ns = (int64_t)(sum_of_squares / sum);
 	for (guint i = 0; i < accounts->len; i++) {
-		const Account *account = g_ptr_array_index(accounts, i);
+		const ThreadAccount *account = g_ptr_array_index(accounts, i);
 		light += account->due.cpu_ns > 0 && is_light(accounting, account);
 	}
 	for (guint i = 0; i < accounts->len; i++) {
-		Account *account = g_ptr_array_index(accounts, i);
+		ThreadAccount *account = g_ptr_array_index(accounts, i);
 		account->is_pooled = is_brief(accounting, account) ||
 		                     (light > LIGHT_THREADS_FEW && is_light(accounting, account));
 	}
@@ -294,7 +297,7 @@ static void share_pool(Accounting *accounting)
 	int64_t weight_ns = 0;
 
 	for (guint i = 0; i < accounts->len; i++) {
-		Account *account = g_ptr_array_index(accounts, i);
+		ThreadAccount *account = g_ptr_array_index(accounts, i);
 		if (!account->is_pooled)
 			continue;
 		weight_ns += account->sums.running_weight_ns;
@@ -306,7 +309,7 @@ static void share_pool(Accounting *accounting)
 
 	accounting->pooled_cpu_ns -= cpu_ns;
 	for (guint i = 0; i < accounts->len; i++) {
-		Account *account = g_ptr_array_index(accounts, i);
+		ThreadAccount *account = g_ptr_array_index(accounts, i);
 		if (!account->is_pooled)
 			continue;
 		account->shares.cpu_ns = take_share(&cpu_ns, account->sums.running_weight_ns, weight_ns);
@@ -318,7 +321,7 @@ static void share_pool(Accounting *accounting)
 /* The kernel charges a thread for waking its CPU and for setting that CPU's timer, and no timer's
  * interrupt can find it there. So CPU time that the samples do not explain, as far as its wake-ups
  * can, goes to the samples in the midst of those. */
-static int64_t estimate_waking_ns(const Account *account)
+static int64_t estimate_waking_ns(const ThreadAccount *account)
 {
 	const WindowSums *sums = &account->sums;
 	int64_t most_ns = sums->running_wake_ups > 0 ? sums->wake_ups * WAKE_UP_MOST_NS : 0;
@@ -327,7 +330,7 @@ static int64_t estimate_waking_ns(const Account *account)
 }
 
 /* Wall time that is neither CPU time nor queued was slept, or taken from the thread as it ran. */
-static void share_own_time(Accounting *accounting, Account *account)
+static void share_own_time(Accounting *accounting, ThreadAccount *account)
 {
 	const WindowSums *sums = &account->sums;
 	TimeUsed *due = &account->due;
@@ -336,14 +339,14 @@ static void share_own_time(Accounting *accounting, Account *account)
 	if (ran)
 		give_up_cpu(accounting, account,
 		            MAX(due->cpu_ns - RUNNING_STRETCH * sums->running_weight_ns, 0));
-	int64_t rest_ns = due->wall_ns - due->cpu_ns - due->queued_ns;
+	int64_t other_ns = due->wall_ns - due->cpu_ns - due->queued_ns;
 	int64_t most_ns =
 	    ran || sums->asleep_span_ns == 0 ? ASLEEP_STRETCH * sums->asleep_span_ns : INT64_MAX;
 
 	/* The waits of a short-lived thread also stand for those of the ones that were never seen. */
 	account->asleep_ns = account->is_pooled && is_brief(accounting, account)
 	                         ? sums->asleep_span_ns
-	                         : CLAMP(rest_ns - account->taken_ns, 0, most_ns);
+	                         : CLAMP(other_ns - account->taken_ns, 0, most_ns);
 	due->wall_ns -= account->asleep_ns;
 	account->has_carried |= sums->running_weight_ns > 0;
 	if (!ran)
@@ -351,16 +354,16 @@ static void share_own_time(Accounting *accounting, Account *account)
 	account->waking_ns = estimate_waking_ns(account);
 	int64_t cpu_ns = due->cpu_ns - account->waking_ns;
 
-	account->shares = (TimeUsed){ cpu_ns + MAX(rest_ns - account->asleep_ns, 0), cpu_ns, 0 };
+	account->shares = (TimeUsed){ cpu_ns + MAX(other_ns - account->asleep_ns, 0), cpu_ns, 0 };
 	account->taken_ns = 0;
 	due->wall_ns -= account->shares.wall_ns + account->waking_ns;
 	due->cpu_ns = 0;
 }
 
-static ProfileSample weigh(const Pending *pending)
+static ProfileSample attribute_time(const PendingRow *pending)
 {
 	ProfileSample sample = pending->sample;
-	Account *account = pending->account;
+	ThreadAccount *account = pending->account;
 	WindowSums *sums = &account->sums;
 
 	if (pending->kind == OBSERVED_RUNNING) {
@@ -384,18 +387,19 @@ static ProfileSample weigh(const Pending *pending)
 }
 
 /* What a thread used after its last running sample belongs with that sample, if it is little. */
-static void close_account(Accounting *accounting, Account *account, GArray *samples)
+static void close_account(Accounting *accounting, ThreadAccount *account, GArray *samples)
 {
-	ProfileSample rest = account->last_running.sample;
+	ProfileSample remainder = account->last_running.sample;
 
-	rest.time_ns = account->last_row_ns;
-	rest.count = 0;
-	rest.cpu_ns = account->due.cpu_ns;
-	rest.wall_ns = CLAMP(account->due.wall_ns, 0, MAX(rest.cpu_ns, 0));
-	if (!account->last_running.known || rest.cpu_ns > CHANCE_INTERVALS * accounting->interval_ns)
-		accounting->unsampled_ns += rest.cpu_ns;
-	else if (rest.cpu_ns > 0)
-		g_array_append_val(samples, rest);
+	remainder.time_ns = account->last_row_ns;
+	remainder.count = 0;
+	remainder.cpu_ns = account->due.cpu_ns;
+	remainder.wall_ns = CLAMP(account->due.wall_ns, 0, MAX(remainder.cpu_ns, 0));
+	if (!account->last_running.known ||
+	    remainder.cpu_ns > CHANCE_INTERVALS * accounting->interval_ns)
+		accounting->unsampled_ns += remainder.cpu_ns;
+	else if (remainder.cpu_ns > 0)
+		g_array_append_val(samples, remainder);
 	account->due = (TimeUsed){ 0 };
 	account->taken_ns = 0;
 }
@@ -411,14 +415,14 @@ Omissions accounting_flush(Accounting *accounting, GArray *samples, bool is_last
 	for (guint i = 0; i < accounts->len; i++)
 		share_own_time(accounting, g_ptr_array_index(accounts, i));
 	for (guint i = 0; i < accounting->pending->len; i++) {
-		const Pending *pending = &g_array_index(accounting->pending, Pending, i);
-		ProfileSample sample = weigh(pending);
+		const PendingRow *pending = &g_array_index(accounting->pending, PendingRow, i);
+		ProfileSample sample = attribute_time(pending);
 
 		omissions.unseen_ns += (int64_t)(pending->lost_share * (double)sample.cpu_ns);
 		g_array_append_val(samples, sample);
 	}
 	for (guint i = 0; i < accounts->len; i++) {
-		Account *account = g_ptr_array_index(accounts, i);
+		ThreadAccount *account = g_ptr_array_index(accounts, i);
 		if (account->ended)
 			close_account(accounting, account, samples);
 		account->listed = false;

@@ -13,7 +13,7 @@
 typedef struct {
 	bool known;
 	ProfileSample sample;
-} Place;
+} KnownSample;
 
 /* The sums over a thread's samples in one window. */
 typedef struct {
@@ -32,11 +32,11 @@ typedef struct {
 	TimeUsed shares;   /* the running rows' wall and CPU time, */
 	int64_t asleep_ns; /* the wall time of the new waits, */
 	int64_t waking_ns; /* and the CPU time of its wake-ups */
-	Place last, last_running, last_queued;
+	KnownSample last, last_running, last_queued;
 	int64_t last_row_ns;
 	bool listed, ended, exited;
 	bool has_carried; /* a sample in an earlier window carried CPU time */
-} Account;
+} ThreadAccount;
 
 typedef struct Accounting Accounting;
 
@@ -44,11 +44,12 @@ Accounting *accounting_new(int64_t interval_ns);
 void accounting_free(Accounting *accounting);
 
 /* `place` gives the thread, stack, wait, holds and `woke`. It is NULL for OBSERVED_USAGE. */
-void accounting_add(Accounting *accounting, Account *account, const Observation *observation,
+void accounting_add(Accounting *accounting, ThreadAccount *account, const Observation *observation,
                     const ProfileSample *place);
 
 /* No more observations follow, for now or, if it `exited`, for good. `last` has only its usage. */
-void accounting_end(Accounting *accounting, Account *account, const Observation *last, bool exited);
+void accounting_end(Accounting *accounting, ThreadAccount *account, const Observation *last,
+                    bool exited);
 
 /* Reports more of the user and system time of all threads, as the kernel's tick has sampled it. */
 void accounting_add_split(Accounting *accounting, int64_t user_ns, int64_t system_ns);
@@ -63,4 +64,4 @@ typedef struct {
 Omissions accounting_flush(Accounting *accounting, GArray *samples, bool is_last);
 
 /* For when later rows go to another profile, which has other ids and another origin of time. */
-void account_forget_places(Account *account);
+void account_forget_samples(ThreadAccount *account);

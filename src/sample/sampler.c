@@ -2,36 +2,24 @@
 
 #include <poll.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "os/scheduling.h"
 #include "ptrace/ignored_signals.h"
 #include "ptrace/stops.h"
-#include "sample/alarm.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/mutexes.h"
-#include "sample/capture/rest.h"
+#include "sample/capture/wait_span.h"
 #include "sample/membership.h"
-#include "sample/sources/cpu_times.h"
-#include "sample/sources/interrupt.h"
-#include "sample/sources/kernel_timer.h"
-#include "sample/sources/off_cpu.h"
-#include "sample/sources/on_cpu.h"
-#include "sample/sources/perf_session.h"
-#include "sample/sources/processors.h"
-#include "sample/sources/resident.h"
+#include "sample/source_set.h"
 #include "sample/tick.h"
+#include "sample/tick_timer.h"
 
 /* The share of a CPU that sampling may take before its rate is lowered. */
 #define BUDGET 0.4
 /* Time for the unwinder to ask for a sleeper's registers. */
 #define ONCE_LEAST (100 * MILLISECOND)
 #define ONCE_MOST SECOND
-
-static void drain_rings(SampledProcess *process)
-{
-	timers_drain_process(process);
-	perf_session_drain_process(process);
-}
 
 Sampler *sampler_new(const SampleOptions *options, TraceeSet *set, int stop_fd, GError **error)
 {
@@ -40,22 +28,18 @@ Sampler *sampler_new(const SampleOptions *options, TraceeSet *set, int stop_fd, 
 	*sampler = (Sampler){
 		.options = options,
 		.set = set,
+		.wake_fd = stop_fd,
 		.deadline_ns = options->end_ns,
 		.end_ns = NEVER,
 		.checkpoint_due_ns = NEVER,
 		.polls_due_ns = NEVER,
 		.timer_cost_ns = scheduling_timer_cost_ns(),
-		.sought = g_ptr_array_new(),
+		.search_list = g_ptr_array_new(),
 		.batcher = batcher_new(),
-		.processors = processors_new(),
-		.off_cpu = off_cpu_new(),
-		.timers = timers_new(options),
-		.resident = resident_new(),
+		.online_cpus = (guint)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),
 		.mutexes = mutexes_new(),
-		.drain_rings = drain_rings,
-		.follow = perf_session_follow,
 	};
-	if (perf_session_create(sampler, stop_fd, error))
+	if (source_set_create(sampler, error))
 		return sampler;
 	sampler_free(sampler);
 	return NULL;
@@ -65,24 +49,20 @@ void sampler_free(Sampler *sampler)
 {
 	if (!sampler)
 		return;
-	perf_session_free(sampler->perf_session);
-	timers_free(sampler->timers);
-	processors_free(sampler->processors);
-	alarm_free(sampler->alarm);
+	source_set_destroy(sampler);
+	tick_timer_free(sampler->tick_timer);
 	batcher_free(sampler->batcher);
 	schedule_clear(&sampler->schedule);
 	g_ptr_array_unref(sampler->mutexes);
-	g_ptr_array_unref(sampler->sought);
-	g_free(sampler->resident);
-	g_free(sampler->off_cpu);
+	g_ptr_array_unref(sampler->search_list);
 	g_free(sampler);
 }
 
 /* The active threads come first. */
 static void visit_threads(Sampler *sampler, void (*visit)(SampledThread *thread))
 {
-	const GQueue *queues[] = { &sampler->active, &sampler->dozing, &sampler->dormant,
-		                       &sampler->unseen };
+	const GQueue *queues[] = { &sampler->active, &sampler->light, &sampler->dormant,
+		                       &sampler->unpolled };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(queues); i++)
 		for (const GList *link = queues[i]->head; link; link = link->next)
@@ -95,13 +75,35 @@ static void read_stats(const GQueue *threads)
 		thread_read_stats(link->data);
 }
 
+static void activate_if_runnable(SampledThread *thread)
+{
+	thread_refresh(thread, 0);
+	thread_read_stats(thread); /* now, since opening the file is slow */
+	bool is_runnable = thread->stat.state == 'R';
+
+	thread_move(thread, is_runnable ? &thread->sampler->active : thread->queue);
+	if (!is_runnable)
+		thread_files_close(&thread->tracee->files, FILE_SCHEDSTAT + 1);
+}
+
+static void activate_first_threads(Sampler *sampler)
+{
+	while (sampler->unpolled.head && sampler->active.length < FEW_THREADS) {
+		SampledThread *thread = sampler->unpolled.head->data;
+
+		thread_move(thread, &sampler->active);
+		thread_refresh(thread, 0);
+	}
+}
+
+/* The runnable threads are made active, so that the first tick can find them on a CPU. */
 void sampler_prepare(Sampler *sampler)
 {
 	if (sampler->deadline_ns > clock_now()) {
-		off_cpu_find_runnable(sampler);
+		sampler_visit_queue(sampler, &sampler->unpolled, G_MAXUINT, NEVER, activate_if_runnable);
 		ignored_guard_leaders(sampler->set);
 	}
-	perf_session_follow_all(sampler);
+	SOURCES_CALL(sampler, prepare, sampler);
 }
 
 void sampler_start(Sampler *sampler)
@@ -111,10 +113,10 @@ void sampler_start(Sampler *sampler)
 		return;
 
 	sampler->started = true;
-	sampler->alarm = alarm_new();
-	perf_session_follow_all(sampler);
-	off_cpu_start(sampler);
-	read_stats(&sampler->unseen);
+	sampler->tick_timer = tick_timer_new();
+	SOURCES_CALL(sampler, prepare, sampler);
+	activate_first_threads(sampler);
+	read_stats(&sampler->unpolled);
 	read_stats(&sampler->active); /* last, since theirs change */
 	int64_t now = clock_now();
 
@@ -125,9 +127,8 @@ void sampler_start(Sampler *sampler)
 	                  g_random_int());
 	sampler->checkpoint_due_ns = now + MIN(options->preview_ns, options->checkpoint_ns);
 	sampler->delivered_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	membership_start(sampler);
-	processors_aim(sampler->processors, sampler->schedule.next_ns);
-	search_plan(sampler);
+	listener_start(sampler);
+	SOURCES_CALL(sampler, start, sampler);
 }
 
 /* A thread that waits for a CPU anyway loses nothing while it waits for us, so it can have lost no
@@ -149,7 +150,7 @@ static void deliver(Sampler *sampler, int64_t end_ns)
 
 static void begin_thread_gap(SampledThread *thread)
 {
-	rest_report(thread);
+	wait_span_report(thread);
 	batcher_begin_gap(thread);
 }
 
@@ -201,32 +202,34 @@ bool sampler_end_gap(Sampler *sampler)
 
 		if (!batcher_end_gap(thread, gap_ns))
 			continue;
-		thread->rest->seen.time_ns += gap_ns;
-		off_cpu_skip(thread, gap_ns);
+		thread->wait->seen.time_ns += gap_ns;
+		SOURCES_CALL(sampler, skip_gap, thread, gap_ns);
 	}
 	batcher_skip(sampler, gap_ns);
 	schedule_postpone(&sampler->schedule, gap_ns);
 	sampler->checkpoint_due_ns += gap_ns;
-	if (sampler->processors)
-		search_cancel(sampler);
+	SOURCES_CALL(sampler, cancel_tick, sampler);
 	return true;
 }
 
 int64_t sampler_service(Sampler *sampler)
 {
-	int64_t polls_ns = tick_complete(sampler);
-	int64_t perf_session_ns = perf_session_service(sampler), now = clock_now();
-	int64_t resident_ns = resident_service(sampler, now);
+	int64_t wake_ns = tick_complete(sampler);
+
+	for (const SampleSource **source = sampler->sources; *source; source++) {
+		int64_t due_ns = (*source)->service ? (*source)->service(sampler) : NEVER;
+		wake_ns = MIN(wake_ns, due_ns);
+	}
+	int64_t now = clock_now();
 
 	if (now >= sampler->deadline_ns)
 		return now;
 	if (now >= sampler->checkpoint_due_ns) {
 		int64_t period = sampler->options->checkpoint_ns, origin_ns = sampler->schedule.origin_ns;
 		sampler->checkpoint_due_ns = origin_ns + ((now - origin_ns) / period + 1) * period;
-		if (sampler->options->rotates)
-			off_cpu_catch_up(sampler);
-		visit_threads(sampler, rest_report);
-		cpu_times_collect(sampler);
+		SOURCES_CALL(sampler, catch_up, sampler);
+		visit_threads(sampler, wait_span_report);
+		SOURCES_CALL(sampler, checkpoint, sampler);
 		batcher_batch(sampler)->complete = true;
 	}
 	/* Not while a thread waits for its stop to be handled, which comes soon. */
@@ -236,23 +239,22 @@ int64_t sampler_service(Sampler *sampler)
 		batcher_read_sampled_maps(sampler);
 		deliver(sampler, now);
 	}
-	return MIN(MIN(perf_session_ns, resident_ns), MIN(polls_ns, sampler->checkpoint_due_ns));
+	return MIN(wake_ns, sampler->checkpoint_due_ns);
 }
 
-void sampler_wait(Sampler *sampler, int stop_fd, int64_t until_ns)
+void sampler_sleep(Sampler *sampler, int64_t until_ns)
 {
 	const Schedule *schedule = &sampler->schedule;
 	bool ticks = sampler->started && schedule->next_ns < sampler->deadline_ns;
 	struct pollfd fds[] = { { sampler->set->signal_fd, POLLIN, 0 },
-		                    { perf_session_fd(sampler, stop_fd), POLLIN, 0 },
-		                    { ticks ? alarm_fd(sampler->alarm) : -1, POLLIN, 0 } };
+		                    { sampler->wake_fd, POLLIN, 0 },
+		                    { ticks ? tick_timer_fd(sampler->tick_timer) : -1, POLLIN, 0 } };
 	struct timespec timeout = clock_timespec(CLAMP(until_ns - clock_now(), 0, SECOND));
 
 	if (ticks)
-		alarm_set(sampler->alarm, schedule->next_ns, sampler->search_ticks > 0);
+		tick_timer_set(sampler->tick_timer, schedule->next_ns, sampler->search_ticks > 0);
 	ppoll(fds, G_N_ELEMENTS(fds), ticks && schedule->next_ns <= until_ns ? NULL : &timeout, NULL);
-	if (sampler->perf_session)
-		perf_session_note_takeover(sampler, sched_getcpu(), clock_now());
+	SOURCES_CALL(sampler, note_preemption, sampler, sched_getcpu(), clock_now());
 }
 
 bool sampler_is_done(const Sampler *sampler)
@@ -269,16 +271,13 @@ void sampler_leave(Sampler *sampler, int64_t end_ns)
 	sampler->end_ns = end_ns;
 	if (sampler->started)
 		visit_threads(sampler, batcher_end_usage);
-	timers_drop_all(sampler);
-	perf_session_drop_all(sampler);
-	g_clear_pointer(&sampler->processors, processors_free);
-	g_clear_pointer(&sampler->alarm, alarm_free);
+	SOURCES_CALL(sampler, stop, sampler);
+	g_clear_pointer(&sampler->tick_timer, tick_timer_free);
 }
 
 void sampler_finish(Sampler *sampler)
 {
-	direct_finish(sampler);
-	off_cpu_finish(sampler);
+	SOURCES_CALL(sampler, finish, sampler);
 	stops_drain(sampler->set);
 	batcher_read_sampled_maps(sampler);
 	tracee_set_release(sampler->set);

@@ -2,9 +2,9 @@
  * the sources have observed. */
 #pragma once
 
-#include "sample/capture/roster.h"
+#include "sample/capture/sampler_state.h"
 
-/* `stop_fd` is as for sampler_wait. NULL with `error`. */
+/* sampler_sleep returns early once `stop_fd` is readable. NULL with `error`. */
 Sampler *sampler_new(const SampleOptions *options, TraceeSet *set, int stop_fd, GError **error);
 void sampler_free(Sampler *sampler);
 
@@ -23,8 +23,9 @@ bool sampler_end_gap(Sampler *sampler);
 /* The work between ticks. Returns when to call again at the latest. */
 int64_t sampler_service(Sampler *sampler);
 
-/* Sleeps until the next tick, a SIGCHLD, `until_ns`, or until `stop_fd` is readable. */
-void sampler_wait(Sampler *sampler, int stop_fd, int64_t until_ns);
+/* Sleeps until the next tick, a SIGCHLD, `until_ns`, or until a source has work. */
+void sampler_sleep(Sampler *sampler, int64_t until_ns);
+#define sampler_wait(sampler, stop_fd, until_ns) sampler_sleep(sampler, until_ns)
 
 /* Under `once`, whether there is nothing left to wait for. */
 bool sampler_is_done(const Sampler *sampler);

@@ -2,18 +2,11 @@
 
 #include "os/scheduling.h"
 #include "ptrace/stops.h"
-#include "sample/alarm.h"
 #include "sample/capture/mutexes.h"
 #include "sample/capture/observe.h"
-#include "sample/sources/interrupt.h"
-#include "sample/sources/kernel_timer.h"
-#include "sample/sources/off_cpu.h"
-#include "sample/sources/on_cpu.h"
-#include "sample/sources/processors.h"
+#include "sample/tick_timer.h"
 
-#define CROWDED_RATE 0.6 /* of the default */
-#define CROWDING_PERIOD (200 * MILLISECOND)
-#define WAKE_UP_COST (15 * MICROSECOND)
+#define SATURATION_PERIOD (200 * MILLISECOND)
 /* Counted for any tick, so that the tracer sleeps between ticks: only waking proves a preemption.
  */
 #define TICK_COST_LEAST (30 * MICROSECOND)
@@ -58,7 +51,7 @@ static void collect_stops(Sampler *sampler, int own_cpu)
 	pid_t tids[AWAITED_MOST];
 	size_t count = list_awaited(sampler, own_cpu, tids);
 	int64_t end_ns =
-	    clock_now() + (sampler->is_crowded && sampler->search_ticks > 0 ? 0 : SPIN_LIMIT);
+	    clock_now() + (sampler->is_saturated && sampler->search_ticks > 0 ? 0 : SPIN_LIMIT);
 
 	do {
 		for (size_t i = count; i-- > 0;)
@@ -77,35 +70,28 @@ static void finish_stop_all(Sampler *sampler)
 		tracee_set_wait(sampler->set, MIN(end, stops_due_ns(sampler->set)));
 		stops_service(sampler->set);
 	}
-	sampler->holding = false;
+	sampler->is_stopping_all = false;
 	stops_release_held(sampler->set);
 }
 
 /* While the kernel's timer takes all running samples and no wait begins or ends, a tick has little
- * to do, and only takes a CPU from the target. */
-static int64_t choose_stride(const Sampler *sampler)
+ * to do, and only takes a CPU from the target. So the stride is long unless a source objects. */
+static void pace(Sampler *sampler)
 {
-	if (!off_cpu_is_calm(sampler) || sampler->mutexes->len > 0)
-		return 1;
-	return MIN(STRIDE_MOST / sampler->schedule.interval_ns, timers_stride(sampler));
-}
+	Schedule *schedule = &sampler->schedule;
 
-/* Searching the CPUs is what costs a server throughput, so on a busy machine the default rate is
- * lowered for it, as far as ticks are not being lost anyway. */
-static double choose_least_slots(const Sampler *sampler)
-{
-	if (!sampler->options->is_default_rate || !sampler->is_crowded || sampler->search_ticks == 0)
-		return 1;
-	return fairness_share(sampler->processors->fairness) / CROWDED_RATE;
+	schedule->stride = sampler->mutexes->len > 0 ? 1 : STRIDE_MOST / schedule->interval_ns;
+	schedule->least_slots = 1;
+	SOURCES_CALL(sampler, pace, sampler);
 }
 
 /* Less than half a CPU was idle. */
-static void judge_crowding(Sampler *sampler, int64_t now_ns)
+static void check_saturation(Sampler *sampler, int64_t now_ns)
 {
 	int64_t idle_ns = scheduling_idle_ns();
 
-	sampler->is_crowded = sampler->idle_read_ns != 0 &&
-	                      2 * (idle_ns - sampler->idle_ns) < now_ns - sampler->idle_read_ns;
+	sampler->is_saturated = sampler->idle_read_ns != 0 &&
+	                        2 * (idle_ns - sampler->idle_ns) < now_ns - sampler->idle_read_ns;
 	sampler->idle_ns = idle_ns;
 	sampler->idle_read_ns = now_ns;
 }
@@ -121,7 +107,7 @@ static void charge(Sampler *sampler, int64_t between_ticks_ns, int64_t tick_ns)
 		int64_t ticks = MAX(sampler->schedule.now.ticks - sampler->charged.ticks, 1);
 
 		cost_ns = MIN(cost_ns, (cpu_ns - sampler->charged.time_ns) / ticks);
-		sampler->charged = (Mark){ cpu_ns, sampler->schedule.now.ticks };
+		sampler->charged = (TickMark){ cpu_ns, sampler->schedule.now.ticks };
 	}
 	cost_ns = MAX(cost_ns, TICK_COST_LEAST);
 	schedule_charge(&sampler->schedule,
@@ -132,44 +118,40 @@ static void charge(Sampler *sampler, int64_t between_ticks_ns, int64_t tick_ns)
 static void poll_threads(Sampler *sampler)
 {
 	sampler->polls_due_ns = NEVER;
-	timers_drain(sampler);
-	if (sampler->polls_awake)
-		off_cpu_poll_awake(sampler);
-	off_cpu_poll_dormant(sampler);
+	SOURCES_CALL(sampler, poll, sampler);
 	mutexes_review(sampler);
-	timers_follow(sampler);
+	SOURCES_CALL(sampler, after_poll, sampler);
 }
 
-/* Short waits run out while a search holds the CPUs, so polls just after one would miss them. They
- * get a moment of their own, and at the latest the next tick. */
+/* Polls that are delayed come at a random moment, and at the latest with the next tick. */
 static void plan_polls(Sampler *sampler)
 {
-	bool are_overdue = sampler->polls_due_ns != NEVER;
+	bool may_delay =
+	    sampler->polls_due_ns == NEVER && !sampler->is_stopping_all && !sampler->options->once;
+	bool is_delayed = false;
 
-	sampler->polls_awake = off_cpu_earn(sampler);
-	if (are_overdue || sampler->holding || sampler->options->once) {
+	for (const SampleSource **source = sampler->sources; *source; source++)
+		is_delayed |= (*source)->plan_poll && (*source)->plan_poll(sampler, may_delay);
+	if (!may_delay)
 		poll_threads(sampler);
-	} else if (sampler->search_ticks > 0 && sampler->polls_awake) {
+	else if (is_delayed)
 		sampler->polls_due_ns =
 		    clock_now() + g_random_int_range(POLL_DELAY_LEAST_NS, POLL_DELAY_MOST_NS);
-		off_cpu_charge(sampler, WAKE_UP_COST);
-	} else {
+	else
 		sampler->polls_due_ns = 0; /* once no thread waits for us to handle its stop */
-	}
 }
 
 static void run_sources(Sampler *sampler, const Preemption *own)
 {
-	sampler->holding = sampler->options->stop_all;
-	search_sample(sampler, own);
-	direct_sample(sampler, own);
+	sampler->is_stopping_all = sampler->options->stop_all;
+	SOURCES_CALL(sampler, tick, sampler, own);
 	collect_stops(sampler, own->cpu);
 	for (const GList *link = sampler->set->interrupted.head; link; link = link->next)
 		observe_review(thread_at(link));
 	plan_polls(sampler);
-	if (sampler->holding)
+	if (sampler->is_stopping_all)
 		finish_stop_all(sampler);
-	search_plan(sampler);
+	SOURCES_CALL(sampler, plan_tick, sampler);
 }
 
 void tick_run(Sampler *sampler)
@@ -180,16 +162,15 @@ void tick_run(Sampler *sampler)
 	if (!sampler->started || now < schedule->next_ns || schedule->next_ns >= sampler->deadline_ns ||
 	    now - sampler->deadline_ns >= schedule->interval_ns)
 		return;
-	Preemption own = alarm_read(sampler->alarm, schedule->next_ns);
+	Preemption own = tick_timer_read(sampler->tick_timer, schedule->next_ns);
 
 	if (options->backlog(options->context) > BACKLOG_MAX_BYTES) {
 		schedule_skip(schedule, now);
-		search_cancel(sampler);
+		SOURCES_CALL(sampler, cancel_tick, sampler);
 		return;
 	}
-	sampler->look_ns = preemption_began_ns(own.due_ns, own.woke_ns);
-	schedule->stride = choose_stride(sampler);
-	schedule->least_slots = choose_least_slots(sampler);
+	sampler->poll_ns = preemption_began_ns(own.due_ns, own.woke_ns);
+	pace(sampler);
 	schedule_take(schedule, now);
 	run_sources(sampler, &own);
 	charge(sampler, between_ticks_ns, clock_now() - now);
@@ -203,11 +184,11 @@ int64_t tick_complete(Sampler *sampler)
 	if (now >= sampler->polls_due_ns &&
 	    (sampler->polls_due_ns > 0 || !tick_awaits_stops(sampler))) {
 		if (sampler->polls_due_ns > 0)
-			sampler->look_ns = preemption_began_ns(sampler->polls_due_ns, now);
+			sampler->poll_ns = preemption_began_ns(sampler->polls_due_ns, now);
 		poll_threads(sampler);
 		sampler->cost_ns += clock_now() - now;
 	}
-	if (now - sampler->idle_read_ns > CROWDING_PERIOD)
-		judge_crowding(sampler, now);
+	if (now - sampler->idle_read_ns > SATURATION_PERIOD)
+		check_saturation(sampler, now);
 	return sampler->polls_due_ns > 0 ? sampler->polls_due_ns : NEVER;
 }

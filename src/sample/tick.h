@@ -1,7 +1,7 @@
 /* One tick: runs the sources in order, and paces the ticks by what they cost. */
 #pragma once
 
-#include "sample/capture/roster.h"
+#include "sample/capture/sampler_state.h"
 
 /* Takes the tick, if it is due. */
 void tick_run(Sampler *sampler);

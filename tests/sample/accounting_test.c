@@ -11,7 +11,7 @@ enum { THREADS = 6, STACKS = 4, SEEDS = 200 };
 
 typedef struct {
 	Accounting *accounting;
-	Account accounts[THREADS];
+	ThreadAccount accounts[THREADS];
 	GArray *rows;
 	int64_t unsampled_ns;
 } Replay;
@@ -258,7 +258,7 @@ static void test_brief_threads_stand_for_each_other(void)
 {
 	enum { BRIEF = 400 };
 	g_auto(Replay) replay = replay_init();
-	g_autofree Account *accounts = g_new0(Account, BRIEF);
+	g_autofree ThreadAccount *accounts = g_new0(ThreadAccount, BRIEF);
 	TimeUsed half_a_life = { INTERVAL / 8, INTERVAL / 8, 0 };
 
 	for (int i = 0; i < BRIEF; i++) {
@@ -278,7 +278,7 @@ static void test_many_light_threads_stand_for_each_other(void)
 {
 	enum { LIGHT = 500, WINDOWS = 3 };
 	g_auto(Replay) replay = replay_init();
-	g_autofree Account *accounts = g_new0(Account, LIGHT);
+	g_autofree ThreadAccount *accounts = g_new0(ThreadAccount, LIGHT);
 
 	for (int window = 1; window <= WINDOWS; window++) {
 		for (int i = 0; i < LIGHT; i++) {

@@ -189,18 +189,18 @@ static bool unwind_snapshots(TracedThread *thread, int count, ChainEnd end, uint
 	for (int i = 0; i < count; i++)
 		capture_note_unwound(
 		    &(Capture){ CAPTURE_OBSERVATION, thread, .chain = &chain, .wait_serial = wait_serial });
-	return thread->leaves_snapshots;
+	return thread->overruns_snapshots;
 }
 
 static void test_only_repeated_strays_lead_to_live_unwinding(void)
 {
-	TracedThread runner = { 0 }, sleeper = { 0 };
+	TracedThread busy = { 0 }, sleeper = { 0 };
 
-	g_assert_false(unwind_snapshots(&runner, 1, CHAIN_LEFT_SNAPSHOT, 0));
-	g_assert_false(unwind_snapshots(&runner, 1000, CHAIN_WHOLE, 0));
-	g_assert_false(unwind_snapshots(&runner, 1, CHAIN_LEFT_SNAPSHOT, 0));
-	g_assert_false(unwind_snapshots(&runner, 100, CHAIN_WHOLE, 0));
-	g_assert_true(unwind_snapshots(&runner, 1, CHAIN_LEFT_SNAPSHOT, 0));
+	g_assert_false(unwind_snapshots(&busy, 1, CHAIN_LEFT_SNAPSHOT, 0));
+	g_assert_false(unwind_snapshots(&busy, 1000, CHAIN_WHOLE, 0));
+	g_assert_false(unwind_snapshots(&busy, 1, CHAIN_LEFT_SNAPSHOT, 0));
+	g_assert_false(unwind_snapshots(&busy, 100, CHAIN_WHOLE, 0));
+	g_assert_true(unwind_snapshots(&busy, 1, CHAIN_LEFT_SNAPSHOT, 0));
 
 	g_assert_true(unwind_snapshots(&sleeper, 1, CHAIN_LEFT_SNAPSHOT, 7));
 	g_assert_cmpuint(sleeper.wait_needing_stop, ==, 7);

@@ -11,7 +11,7 @@ enum {
 	/* Reading mappings may take one part in this many of our time. */
 	MAPS_SHARE_SETTLED = 200,
 	MAPS_SHARE_CHANGING = 6,
-	CROWDED_PERIODS = 3,
+	SATURATED_PERIODS = 3,
 	OVERDUE_INTERVALS = 2,
 };
 
@@ -22,11 +22,11 @@ struct Batcher {
 	int64_t counted_ticks, counted_missed, counted_throttled;
 	int64_t code_changed_ns; /* when a process last mapped or unmapped code */
 	int64_t maps_cost_ns;    /* of the readings for the last batch */
-	int64_t hurry_allowed_ns;
+	int64_t refresh_allowed_ns;
 };
 
-typedef struct Report {
-	Mark until;
+typedef struct ReportedUsage {
+	TickMark until;
 	SchedStats stats;
 	bool has_stats;
 	int64_t used_cpu_ns; /* in all, up to `stats` */
@@ -35,7 +35,7 @@ typedef struct Report {
 	bool is_in_gap;        /* if it has not ended */
 	SchedStats last_stats; /* when sampling ended, */
 	bool has_ended;        /* if it has */
-} Report;
+} ReportedUsage;
 
 Batcher *batcher_new(void)
 {
@@ -69,12 +69,12 @@ void batcher_warn(const Sampler *sampler, const char *text)
 void batcher_begin_thread(SampledThread *thread, int64_t from_ns, bool is_new)
 {
 	if (!thread->report)
-		thread->report = g_new(Report, 1);
+		thread->report = g_new(ReportedUsage, 1);
 	*thread->report =
-	    (Report){ { from_ns, thread->sampler->schedule.now.ticks }, .has_stats = is_new };
+	    (ReportedUsage){ { from_ns, thread->sampler->schedule.now.ticks }, .has_stats = is_new };
 }
 
-Mark batcher_reported(const SampledThread *thread)
+TickMark batcher_reported(const SampledThread *thread)
 {
 	return thread->report->until;
 }
@@ -86,7 +86,7 @@ SchedStats batcher_reported_stats(const SampledThread *thread)
 
 int64_t batcher_used_cpu_ns(const SampledThread *thread)
 {
-	const Report *report = thread->report;
+	const ReportedUsage *report = thread->report;
 
 	return report->used_cpu_ns +
 	       (report->has_stats ? thread->stats.cpu_ns - report->stats.cpu_ns : 0);
@@ -126,7 +126,7 @@ static void add_name(SampledThread *thread)
 	            });
 }
 
-static TimeUsed take_usage(Report *report, Mark until, const SchedStats *stats)
+static TimeUsed take_usage(ReportedUsage *report, TickMark until, const SchedStats *stats)
 {
 	TimeUsed used = { .wall_ns = until.time_ns - report->until.time_ns };
 
@@ -142,7 +142,7 @@ static TimeUsed take_usage(Report *report, Mark until, const SchedStats *stats)
 	return used;
 }
 
-void batcher_add_observation(SampledThread *thread, Capture capture, Mark until,
+void batcher_add_observation(SampledThread *thread, Capture capture, TickMark until,
                              const SchedStats *stats)
 {
 	Observation *observation = &capture.observation;
@@ -183,7 +183,7 @@ void batcher_begin_gap(SampledThread *thread)
 
 bool batcher_end_gap(SampledThread *thread, int64_t gap_ns)
 {
-	Report *report = thread->report;
+	ReportedUsage *report = thread->report;
 	SchedStats *counted = &report->stats;
 	bool was_there = report->is_in_gap;
 
@@ -223,7 +223,7 @@ void batcher_end_thread(SampledThread *thread, Fate fate, int64_t end_ns)
 
 	end.observation.end_ns = end_ns;
 	if (thread->wanted)
-		end.observation.used = take_usage(thread->report, (Mark){ end_ns, 0 }, &thread->stats);
+		end.observation.used = take_usage(thread->report, (TickMark){ end_ns, 0 }, &thread->stats);
 	if (thread->sampler->started)
 		add(thread, end);
 	g_clear_pointer(&thread->report, g_free);
@@ -291,7 +291,8 @@ void batcher_read_maps(Sampler *sampler, SampledProcess *process)
 		return;
 
 	if (process->maps && !maps_same_code(process->maps, maps)) {
-		sampler->drain_rings(process); /* what waits there is of this span too */
+		/* Samples that wait in rings belong to the span that ends here. */
+		SOURCES_CALL(sampler, drain_process, process, false);
 		close_span(batcher_batch(sampler), &(MapsSpan){ process->maps, maps });
 		sampler->batcher->code_changed_ns = clock_now();
 	}
@@ -323,14 +324,14 @@ bool batcher_refresh_maps(const SampledThread *thread)
 	Batcher *batcher = thread->sampler->batcher;
 	bool first = !thread->process->maps;
 
-	if (!first && clock_now() < batcher->hurry_allowed_ns)
+	if (!first && clock_now() < batcher->refresh_allowed_ns)
 		return false;
 	int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	thread_identify_process(thread);
 	batcher_read_maps(thread->sampler, thread->process);
 	if (!first)
-		batcher->hurry_allowed_ns = clock_now() + clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+		batcher->refresh_allowed_ns = clock_now() + clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 	return true;
 }
 
@@ -365,7 +366,7 @@ void batcher_read_sampled_maps(Sampler *sampler)
 	batcher->due_ns =
 	    clock_now() + (batcher_code_changed(sampler, CODE_SETTLES_AFTER)
 	                       ? MIN(batcher->maps_cost_ns, last_cost_ns) * MAPS_SHARE_CHANGING
-	                       : MAX(BATCH_PERIOD * (sampler->is_crowded ? CROWDED_PERIODS : 1),
+	                       : MAX(BATCH_PERIOD * (sampler->is_saturated ? SATURATED_PERIODS : 1),
 	                             batcher->maps_cost_ns * MAPS_SHARE_SETTLED));
 }
 

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "sample/capture/roster.h"
+#include "sample/capture/sampler_state.h"
 
 typedef struct Batcher Batcher;
 
@@ -21,7 +21,7 @@ void batcher_warn(const Sampler *sampler, const char *text);
 void batcher_begin_thread(SampledThread *thread, int64_t from_ns, bool is_new);
 
 /* Up to where its time has been handed on, and its counts as of then. */
-Mark batcher_reported(const SampledThread *thread);
+TickMark batcher_reported(const SampledThread *thread);
 SchedStats batcher_reported_stats(const SampledThread *thread);
 
 /* Whether a sample of it has been handed on. */
@@ -33,7 +33,7 @@ int64_t batcher_used_cpu_ns(const SampledThread *thread);
 /* Hands on an observation with the thread's usage up to `until`, when its counts were `stats`.
  * That is also the span of one that it is still where it was. Takes over what `capture` points to.
  */
-void batcher_add_observation(SampledThread *thread, Capture capture, Mark until,
+void batcher_add_observation(SampledThread *thread, Capture capture, TickMark until,
                              const SchedStats *stats);
 
 /* The same with no more than its usage, up to the current tick and its latest counts. */

@@ -1,6 +1,6 @@
 #include "sample/capture/capture.h"
 
-enum { WARY_SNAPSHOTS = 256 };
+enum { OVERRUN_RECENT_FOR = 256 };
 
 /* Unwinding live costs several times as much as a copy, and is never given up again. So a single
  * running sample does not lead to it: a few instructions, as at a thread's birth, mislead any walk.
@@ -13,13 +13,13 @@ void capture_note_unwound(const Capture *capture)
 
 	if (capture->wait_serial && (has_left || end == CHAIN_NEEDS_REGISTER))
 		thread->wait_needing_stop = capture->wait_serial;
-	if (has_left && capture->may_leave_ring)
-		thread->leaves_ring = true;
+	if (has_left && capture->may_overrun_ring)
+		thread->overruns_ring = true;
 	if (capture->kind != CAPTURE_OBSERVATION)
 		return;
-	if (has_left && (capture->wait_serial || thread->wary_snapshots > 0))
-		thread->leaves_snapshots = true;
-	thread->wary_snapshots = has_left ? WARY_SNAPSHOTS : MAX(thread->wary_snapshots - 1, 0);
+	if (has_left && (capture->wait_serial || thread->recent_overrun > 0))
+		thread->overruns_snapshots = true;
+	thread->recent_overrun = has_left ? OVERRUN_RECENT_FOR : MAX(thread->recent_overrun - 1, 0);
 }
 
 enum { USUAL_CAPTURES = 64 };
@@ -33,7 +33,7 @@ static void capture_clear(void *entry)
 	call_chain_free(capture->chain);
 	maps_span_clear(&capture->chain_maps);
 	g_clear_pointer(&capture->kernel_frames, g_array_unref);
-	g_free(capture->situation.object);
+	g_free(capture->context.object);
 	g_free(capture->name);
 	g_free(capture->process_name);
 	g_free(capture->command);

@@ -13,10 +13,10 @@ typedef struct {
 	pid_t pid;
 	pid_t tid;
 	/* Set by whoever unwinds its snapshots, to make the next ones better. */
-	atomic_bool leaves_snapshots, leaves_ring;
+	atomic_bool overruns_snapshots, overruns_ring;
 	atomic_uint wait_needing_stop; /* a Capture's wait_serial */
-	/* Counts down from a stack that left its copy. A second within that sets leaves_snapshots. */
-	int wary_snapshots;
+	/* Counts down from a stack that left its copy. A second within that sets overruns_snapshots. */
+	int recent_overrun;
 } TracedThread;
 
 typedef enum {
@@ -30,11 +30,11 @@ typedef enum {
 
 typedef enum { USE_UNKNOWN, USE_MUTEX, USE_JOIN } FutexUse;
 
-enum { HOLDS_MOST = 4 };
+enum { HELD_MUTEXES_MOST = 4 };
 
 /* The mutexes that a thread holds, of those on which others have lately slept. */
 typedef struct {
-	uint64_t futexes[HOLDS_MOST]; /* their addresses, then zeros */
+	uint64_t futexes[HELD_MUTEXES_MOST]; /* their addresses, then zeros */
 } HeldMutexes;
 
 /* Where in the kernel a thread is, and what it holds. */
@@ -43,7 +43,7 @@ typedef struct {
 	char *object;
 	FutexUse futex_use;
 	HeldMutexes holds;
-} Situation;
+} CallContext;
 
 typedef struct {
 	CaptureKind kind;
@@ -55,8 +55,8 @@ typedef struct {
 	CallChain *chain;
 	MapsSpan chain_maps;   /* what the chain was found with */
 	GArray *kernel_frames; /* uint64_t, innermost first, with 0 for unknown ones; or NULL */
-	bool may_leave_ring;   /* a CAPTURE_TIMER, of a stack whose top is not known */
-	Situation situation;
+	bool may_overrun_ring; /* a CAPTURE_TIMER, of a stack whose top is not known */
+	CallContext context;
 	uint32_t wait_serial; /* of a snapshot taken without a stop, else 0 */
 	bool woke;            /* it is blocked in another wait than at its last sample */
 
@@ -87,7 +87,7 @@ typedef struct {
 	int64_t skid_samples;
 	int64_t short_transfers;
 	int64_t lost_events;
-	CpuTimes ticked; /* only their ratio counts, since the kernel's tick is coarse */
+	CpuTimes cpu_times; /* only their ratio counts, since the kernel's tick is coarse */
 } TraceCounters;
 
 /* Summed over the traced processes. */

@@ -2,7 +2,7 @@
 
 #include "arch/futex.h"
 #include "module/memory.h"
-#include "sample/capture/rest.h"
+#include "sample/capture/wait_span.h"
 
 enum {
 	MUTEXES_MOST = 32, /* each may have to be read while a thread is held */
@@ -70,8 +70,8 @@ static SampledThread *find_waiter(const Sampler *sampler, const Mutex *mutex)
 	for (g_hash_table_iter_init(&waiters, mutex->waiters);
 	     g_hash_table_iter_next(&waiters, &tid, NULL);) {
 		SampledThread *waiter = roster_find(sampler, GPOINTER_TO_INT(tid));
-		if (!waiter || !waiter->queue || waiter->rest->kind != REST_ASLEEP ||
-		    waiter->rest->situation.futex_use != USE_MUTEX || waiter->process != mutex->process ||
+		if (!waiter || !waiter->queue || waiter->wait->kind != WAIT_ASLEEP ||
+		    waiter->wait->context.futex_use != USE_MUTEX || waiter->process != mutex->process ||
 		    waiter->tracee->sleep.point.call.args[0] != mutex->futex)
 			g_hash_table_iter_remove(&waiters);
 		else
@@ -103,7 +103,7 @@ HeldMutexes mutexes_held_by(SampledThread *thread)
 	    process_vm_readv(thread->tracee->tid, &(struct iovec){ images, count * sizeof *images }, 1,
 	                     places, count, 0);
 	count = MIN(count, (size_t)MAX(bytes, 0) / sizeof *images);
-	for (size_t i = 0; i < count && held < HOLDS_MOST; i++) {
+	for (size_t i = 0; i < count && held < HELD_MUTEXES_MOST; i++) {
 		pid_t owner = mutex_owner(wanted[i]->layout, &images[i]);
 		if (owner > 0 && owner == own_tid(thread))
 			holds.futexes[held++] = wanted[i]->futex;
@@ -120,9 +120,9 @@ static bool all_waiters_sleep_on(const Sampler *sampler, const Mutex *mutex)
 	for (g_hash_table_iter_init(&waiters, mutex->waiters);
 	     g_hash_table_iter_next(&waiters, &tid, NULL);) {
 		const SampledThread *waiter = roster_find(sampler, GPOINTER_TO_INT(tid));
-		if (waiter && waiter->rest->kind == REST_ASLEEP &&
+		if (waiter && waiter->wait->kind == WAIT_ASLEEP &&
 		    (!procfs_sched_stats(&waiter->tracee->files, &stats) ||
-		     sched_stats_differ(&stats, &waiter->rest->stats)))
+		     sched_stats_differ(&stats, &waiter->wait->stats)))
 			return false;
 	}
 	return true;
@@ -134,7 +134,7 @@ HeldMutexes mutexes_held_throughout(const SampledThread *thread)
 	HeldMutexes holds = { 0 };
 	size_t held = 0;
 
-	for (guint i = 0; i < sampler->mutexes->len && held < HOLDS_MOST; i++) {
+	for (guint i = 0; i < sampler->mutexes->len && held < HELD_MUTEXES_MOST; i++) {
 		const Mutex *mutex = g_ptr_array_index(sampler->mutexes, i);
 		if (mutex->holder == thread->tracee->tid &&
 		    read_owner(thread, mutex->layout, mutex->futex) == own_tid(thread) &&
@@ -149,20 +149,20 @@ HeldMutexes mutexes_held_throughout(const SampledThread *thread)
 static void update_sleeper(SampledThread *thread)
 {
 	SchedStats stats;
-	if (!thread || !thread->queue || thread->rest->kind != REST_ASLEEP)
+	if (!thread || !thread->queue || thread->wait->kind != WAIT_ASLEEP)
 		return;
 	const Schedule *schedule = &thread->sampler->schedule;
-	Rest *rest = thread->rest;
+	WaitSpan *wait = thread->wait;
 	HeldMutexes holds = mutexes_held_by(thread);
 
-	if (memcmp(&holds, &rest->situation.holds, sizeof holds) == 0 ||
+	if (memcmp(&holds, &wait->context.holds, sizeof holds) == 0 ||
 	    !procfs_sched_stats(&thread->tracee->files, &stats) ||
-	    stats.arrivals != rest->stats.arrivals)
+	    stats.arrivals != wait->stats.arrivals)
 		return;
-	rest->seen = schedule->previous;
-	rest_report(thread);
-	rest->seen = schedule->now;
-	rest->situation.holds = holds;
+	wait->seen = schedule->previous;
+	wait_span_report(thread);
+	wait->seen = schedule->now;
+	wait->context.holds = holds;
 }
 
 static void remove_mutex(Sampler *sampler, guint index)
@@ -241,8 +241,8 @@ FutexUse mutexes_note_wait(SampledThread *thread, const Syscall *call)
 
 static bool is_marked(const SampledThread *thread, const Mutex *mutex)
 {
-	for (size_t i = 0; i < HOLDS_MOST; i++)
-		if (thread->rest->situation.holds.futexes[i] == mutex->futex)
+	for (size_t i = 0; i < HELD_MUTEXES_MOST; i++)
+		if (thread->wait->context.holds.futexes[i] == mutex->futex)
 			return true;
 	return false;
 }

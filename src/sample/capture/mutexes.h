@@ -3,7 +3,7 @@
  * Nothing is read unless a thread has lately slept on a mutex. */
 #pragma once
 
-#include "sample/capture/roster.h"
+#include "sample/capture/sampler_state.h"
 
 GPtrArray *mutexes_new(void);
 

@@ -5,8 +5,8 @@
 #include "ptrace/wait.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/mutexes.h"
-#include "sample/capture/rest.h"
 #include "sample/capture/stack.h"
+#include "sample/capture/wait_span.h"
 
 #define RETURN_TO_WAIT_CPU (200 * MICROSECOND)
 #define LONG_CALL_CPU (200 * MICROSECOND)
@@ -24,24 +24,24 @@ typedef enum {
 } Purpose;
 
 /* A sample that waits for the thread's next stop. */
-typedef struct Request {
+typedef struct PendingSample {
 	Purpose purpose;
-	Mark first;       /* the tick that asked for it, */
+	TickMark first;   /* the tick that asked for it, */
 	SchedStats stats; /* and the counts just before the interrupt */
 	int64_t asked_ns;
 	bool stayed_awake; /* since its last stop */
 	int64_t since_ns;  /* from when we kept it from running; 0 if it was not running */
 	Coverage coverage; /* of that tick, unless it is among the proved ones */
-	Guess guess;
+	RunHint hint;
 	SwitchTime left;    /* when a queued thread had last been on a CPU */
-	int64_t look_ns;    /* the moment that its poll was meant for */
+	int64_t poll_ns;    /* the moment that its poll was meant for */
 	Observation proved; /* the ticks that found it on a CPU; several in a long system call */
 	bool was_alive;     /* after the last of those */
-	bool was_asleep;    /* at `look_ns` */
+	bool was_asleep;    /* at `poll_ns` */
 	Capture capture;    /* between the two halves of the stop */
 	/* For how long its stop held it to copy its stack, and the same for its last sample. */
 	int64_t copying_ns, last_copying_ns;
-} Request;
+} PendingSample;
 
 Coverage coverage_of_ticks(const Sampler *sampler, int ticks)
 {
@@ -53,53 +53,53 @@ Coverage coverage_of_ticks(const Sampler *sampler, int ticks)
 
 void observe_begin_thread(SampledThread *thread)
 {
-	thread->request = g_new0(Request, 1);
-	thread->rest = g_new0(Rest, 1);
+	thread->pending = g_new0(PendingSample, 1);
+	thread->wait = g_new0(WaitSpan, 1);
 }
 
 bool observe_is_pending(const SampledThread *thread)
 {
-	return thread->request->purpose != PURPOSE_NONE;
+	return thread->pending->purpose != PURPOSE_NONE;
 }
 
 bool observe_is_awaited(const SampledThread *thread)
 {
 	return observe_is_pending(thread) &&
-	       thread->request->first.ticks == thread->sampler->schedule.now.ticks;
+	       thread->pending->first.ticks == thread->sampler->schedule.now.ticks;
 }
 
 bool observe_is_in_long_call(const SampledThread *thread)
 {
 	return observe_is_pending(thread) &&
-	       thread->stats.cpu_ns - thread->request->stats.cpu_ns > LONG_CALL_CPU;
+	       thread->stats.cpu_ns - thread->pending->stats.cpu_ns > LONG_CALL_CPU;
 }
 
 int64_t observe_asked_ns(const SampledThread *thread)
 {
-	return thread->request->asked_ns;
+	return thread->pending->asked_ns;
 }
 
-static void clear_request(Request *request)
+static void clear_pending(PendingSample *pending)
 {
-	*request = (Request){ .last_copying_ns = request->copying_ns };
+	*pending = (PendingSample){ .last_copying_ns = pending->copying_ns };
 }
 
-static void ask(SampledThread *thread, Request details, bool interrupts)
+static void request_stop(SampledThread *thread, PendingSample details, bool interrupts)
 {
-	const Rest *rest = thread->rest;
+	const WaitSpan *wait = thread->wait;
 
 	details.asked_ns = clock_now();
 	if (interrupts)
 		tracee_interrupt(thread->tracee);
 	details.first = thread->sampler->schedule.now;
 	details.stats = thread->stats;
-	details.stayed_awake = !thread->tracee->sleep.known && rest->stats.arrivals > 0 &&
-	                       thread->stats.arrivals == rest->stats.arrivals + 1;
-	details.last_copying_ns = thread->request->last_copying_ns;
-	*thread->request = details;
+	details.stayed_awake = !thread->tracee->sleep.known && wait->stats.arrivals > 0 &&
+	                       thread->stats.arrivals == wait->stats.arrivals + 1;
+	details.last_copying_ns = thread->pending->last_copying_ns;
+	*thread->pending = details;
 	thread->tracee->sleep.known &=
 	    details.purpose == PURPOSE_ASLEEP || thread->sampler->options->stop_all;
-	rest_end(thread);
+	wait_span_end(thread);
 }
 
 /* The thread could not have been found running while we held it for its last sample. To allow for
@@ -107,7 +107,7 @@ static void ask(SampledThread *thread, Request details, bool interrupts)
 static void cover(Observation *running, const SampledThread *thread, Coverage coverage,
                   int64_t end_ns)
 {
-	int64_t held_ns = running->count == 0 ? thread->request->last_copying_ns : 0;
+	int64_t held_ns = running->count == 0 ? thread->pending->last_copying_ns : 0;
 
 	running->kind = OBSERVED_RUNNING;
 	running->count++;
@@ -121,8 +121,8 @@ static void add(SampledThread *thread, Capture capture)
 {
 	const Sampler *sampler = thread->sampler;
 
-	capture.situation = rest_situation(thread);
-	capture.observation.in_call = capture.situation.call;
+	capture.context = wait_span_copy_context(thread);
+	capture.observation.in_call = capture.context.call;
 	batcher_add_observation(thread, capture, sampler->schedule.now, &thread->stats);
 }
 
@@ -139,42 +139,42 @@ static GArray *unknown_kernel_frames(const SampledThread *thread)
 	return g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint64_t)), 1);
 }
 
-static void set_situation(SampledThread *thread, Situation situation)
+static void set_context(SampledThread *thread, CallContext context)
 {
-	g_free(thread->rest->situation.object);
-	thread->rest->situation = situation;
+	g_free(thread->wait->context.object);
+	thread->wait->context = context;
 }
 
 static void add_exit(SampledThread *thread)
 {
-	Request *request = thread->request;
+	PendingSample *pending = thread->pending;
 
-	rest_end(thread);
-	set_situation(thread, (Situation){ 0 });
-	add(thread, (Capture){ .observation = request->proved,
+	wait_span_end(thread);
+	set_context(thread, (CallContext){ 0 });
+	add(thread, (Capture){ .observation = pending->proved,
 	                       .chain = chain_in(thread, TRANSITION_EXIT),
 	                       .kernel_frames = unknown_kernel_frames(thread) });
-	clear_request(request);
+	clear_pending(pending);
 }
 
 void observe_end_thread(SampledThread *thread, Fate fate)
 {
-	if (fate == FATE_EXITED && thread->request->proved.count > 0 && !thread->request->was_alive)
+	if (fate == FATE_EXITED && thread->pending->proved.count > 0 && !thread->pending->was_alive)
 		add_exit(thread);
-	g_free(thread->rest->situation.object);
-	g_free(thread->rest);
-	g_free(thread->request);
+	g_free(thread->wait->context.object);
+	g_free(thread->wait);
+	g_free(thread->pending);
 }
 
 void observe_review(SampledThread *thread)
 {
-	Request *request = thread->request;
+	PendingSample *pending = thread->pending;
 
-	if (request->proved.count == 0 ||
-	    request->proved.end_ns != thread->sampler->schedule.previous.time_ns)
+	if (pending->proved.count == 0 ||
+	    pending->proved.end_ns != thread->sampler->schedule.previous.time_ns)
 		return;
 	thread_refresh(thread, 0);
-	request->was_alive = !thread->stat.is_exiting;
+	pending->was_alive = !thread->stat.is_exiting;
 }
 
 static bool is_same_place(const SampledThread *thread, const SleepPoint *point)
@@ -187,20 +187,20 @@ static bool is_same_place(const SampledThread *thread, const SleepPoint *point)
 /* Whether this is a new wait, rather than the last one resumed after our stops. */
 static bool has_left_wait(const SampledThread *thread, const SleepPoint *point)
 {
-	return !is_same_place(thread, point) || thread->stats.arrivals > thread->rest->wait_arrivals;
+	return !is_same_place(thread, point) || thread->stats.arrivals > thread->wait->wait_timeslices;
 }
 
-static Situation describe_wait(SampledThread *thread, const Syscall *call)
+static CallContext describe_wait(SampledThread *thread, const Syscall *call)
 {
 	const Tracee *tracee = thread->tracee;
 
 	if (tracee->job_stopped)
-		return (Situation){ .call = "(stopped)" };
+		return (CallContext){ .call = "(stopped)" };
 	if (call->number < 0)
-		return (Situation){ .call = procfs_is_frozen(tracee->tid) ? "(frozen)" : "(page fault)" };
-	return (Situation){ .call = syscall_name(call->number),
-		                .object = call_object(tracee->tid, call),
-		                .futex_use = mutexes_note_wait(thread, call) };
+		return (CallContext){ .call = procfs_is_frozen(tracee->tid) ? "(frozen)" : "(page fault)" };
+	return (CallContext){ .call = syscall_name(call->number),
+		                  .object = call_object(tracee->tid, call),
+		                  .futex_use = mutexes_note_wait(thread, call) };
 }
 
 /* Adds a sample of a sleeper, after any running ones that were waiting for a stack. */
@@ -208,18 +208,18 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
                      HeldMutexes holds, int64_t span_ns, bool was_stopped)
 {
 	Tracee *tracee = thread->tracee;
-	Rest *rest = thread->rest;
-	Observation running = thread->request->proved;
-	Mark now = thread->sampler->schedule.now, reported = batcher_reported(thread);
+	WaitSpan *wait = thread->wait;
+	Observation running = thread->pending->proved;
+	TickMark now = thread->sampler->schedule.now, reported = batcher_reported(thread);
 	bool woke = has_left_wait(thread, point) || running.count > 0;
 
-	set_situation(thread, describe_wait(thread, &point->call));
-	rest->situation.holds = holds;
-	rest->wait_arrivals = thread->stats.arrivals;
-	rest->wait_serial++;
+	set_context(thread, describe_wait(thread, &point->call));
+	wait->context.holds = holds;
+	wait->wait_timeslices = thread->stats.arrivals;
+	wait->wait_serial++;
 	tracee->sleep = (Sleep){ true, *point, thread->stats, clock_now(),
-		                     rest->situation.object ? g_str_hash(rest->situation.object) : 0 };
-	capture.wait_serial = was_stopped ? 0 : rest->wait_serial;
+		                     wait->context.object ? g_str_hash(wait->context.object) : 0 };
+	capture.wait_serial = was_stopped ? 0 : wait->wait_serial;
 	if (running.count > 0) {
 		capture.observation = running;
 		capture.kernel_frames = unknown_kernel_frames(thread);
@@ -239,9 +239,9 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 
 	if (!only_ran)
 		add(thread, capture);
-	rest->woke = only_ran;
-	clear_request(thread->request);
-	rest_begin(thread, REST_ASLEEP);
+	wait->woke = only_ran;
+	clear_pending(thread->pending);
+	wait_span_begin(thread, WAIT_ASLEEP);
 }
 
 /* False if it woke meanwhile. A thread that cannot stop (disk, vfork) is sampled this way too. */
@@ -255,7 +255,7 @@ static bool copy_sleeper(SampledThread *thread, const SleepPoint *point, int64_t
 		snapshot_free(snapshot);
 		return false;
 	}
-	rest_end(thread);
+	wait_span_end(thread);
 	add_wait(thread, point, (Capture){ .snapshot = snapshot }, holds, span_ns, false);
 	return true;
 }
@@ -263,37 +263,37 @@ static bool copy_sleeper(SampledThread *thread, const SleepPoint *point, int64_t
 bool observe_wants_registers(SampledThread *thread)
 {
 	Tracee *tracee = thread->tracee;
-	const Rest *rest = thread->rest;
+	const WaitSpan *wait = thread->wait;
 
-	return rest->kind == REST_ASLEEP && thread->shared->wait_needing_stop == rest->wait_serial &&
+	return wait->kind == WAIT_ASLEEP && thread->shared->wait_needing_stop == wait->wait_serial &&
 	       !tracee->job_stopped &&
-	       call_survives_stop(&tracee->sleep.point.call, rest->situation.object) &&
+	       call_survives_stop(&tracee->sleep.point.call, wait->context.object) &&
 	       !call_must_stay_asleep(tracee, &tracee->sleep.point.call);
 }
 
 bool observe_asleep(SampledThread *thread, const SleepPoint *point, int64_t span_ns)
 {
 	Tracee *tracee = thread->tracee;
-	Rest *rest = thread->rest;
+	WaitSpan *wait = thread->wait;
 
 	/* Going back to sleep after our stop is one timeslice, and a brief one. */
-	if (rest->returns_to_wait && rest->kind == REST_ASLEEP && is_same_place(thread, point) &&
-	    thread->stats.arrivals == rest->stats.arrivals + 1 &&
-	    thread->stats.cpu_ns - rest->stats.cpu_ns < RETURN_TO_WAIT_CPU) {
-		rest->stats = thread->stats;
+	if (wait->returns_to_wait && wait->kind == WAIT_ASLEEP && is_same_place(thread, point) &&
+	    thread->stats.arrivals == wait->stats.arrivals + 1 &&
+	    thread->stats.cpu_ns - wait->stats.cpu_ns < RETURN_TO_WAIT_CPU) {
+		wait->stats = thread->stats;
 		batcher_skip_usage(thread);
 	}
-	rest->returns_to_wait = false;
+	wait->returns_to_wait = false;
 	bool unchanged =
-	    rest->kind == REST_ASLEEP && is_same_place(thread, point) && rest_continues(thread);
+	    wait->kind == WAIT_ASLEEP && is_same_place(thread, point) && wait_span_continues(thread);
 	bool may_stop = !tracee->job_stopped && tracee->state == TRACEE_FREE;
 
 	if (may_stop &&
 	    (thread->sampler->options->stop_all ? !call_must_stay_asleep(tracee, &point->call)
 	                                        : unchanged && observe_wants_registers(thread)))
-		ask(thread, (Request){ PURPOSE_ASLEEP, .coverage.span_ns = span_ns }, true);
+		request_stop(thread, (PendingSample){ PURPOSE_ASLEEP, .coverage.span_ns = span_ns }, true);
 	else if (unchanged)
-		rest->seen = thread->sampler->schedule.now;
+		wait->seen = thread->sampler->schedule.now;
 	else
 		return copy_sleeper(thread, point, span_ns);
 	return true;
@@ -302,66 +302,66 @@ bool observe_asleep(SampledThread *thread, const SleepPoint *point, int64_t span
 void observe_preempted(SampledThread *thread, Coverage coverage, int64_t since_ns)
 {
 	Tracee *tracee = thread->tracee;
-	Request *request = thread->request;
+	PendingSample *pending = thread->pending;
 	int64_t end_ns = thread->sampler->schedule.now.time_ns;
 	SleepPoint point;
-	ThreadPoll sighting = call_poll_thread(tracee, &point);
+	ThreadPoll state = call_poll_thread(tracee, &point);
 	/* A thread that has stopped and waits for us only looks asleep. */
-	bool at_stop = sighting == SEEN_ASLEEP && wait_is_pending(tracee->tid);
+	bool at_stop = state == SEEN_ASLEEP && wait_is_pending(tracee->tid);
 
-	if (sighting == SEEN_UNREADABLE || (at_stop && observe_is_pending(thread)))
+	if (state == SEEN_UNREADABLE || (at_stop && observe_is_pending(thread)))
 		return;
-	if ((sighting == SEEN_RUNNABLE || at_stop) && !observe_is_pending(thread))
-		ask(thread, (Request){ PURPOSE_PREEMPTED, .since_ns = since_ns }, !at_stop);
-	cover(&request->proved, thread, coverage, end_ns);
-	request->was_alive = false;
-	if (sighting == SEEN_GONE)
+	if ((state == SEEN_RUNNABLE || at_stop) && !observe_is_pending(thread))
+		request_stop(thread, (PendingSample){ PURPOSE_PREEMPTED, .since_ns = since_ns }, !at_stop);
+	cover(&pending->proved, thread, coverage, end_ns);
+	pending->was_alive = false;
+	if (state == SEEN_GONE)
 		add_exit(thread);
-	else if (sighting == SEEN_ASLEEP && !at_stop && !copy_sleeper(thread, &point, 0) &&
+	else if (state == SEEN_ASLEEP && !at_stop && !copy_sleeper(thread, &point, 0) &&
 	         !observe_is_pending(thread)) /* it was on its way to sleep, and is awake again */
-		clear_request(request);
+		clear_pending(pending);
 }
 
-void observe_runnable(SampledThread *thread, Coverage coverage, Guess guess)
+void observe_runnable(SampledThread *thread, Coverage coverage, RunHint hint)
 {
-	Request request = { PURPOSE_RUNNABLE, .coverage = coverage, .guess = guess,
-		                .since_ns = guess.was_preempted ? guess.since_ns : clock_now() };
+	PendingSample pending = { PURPOSE_RUNNABLE, .coverage = coverage, .hint = hint,
+		                      .since_ns = hint.was_preempted ? hint.since_ns : clock_now() };
 
-	ask(thread, request, true);
+	request_stop(thread, pending, true);
 }
 
 void observe_queued(SampledThread *thread, int64_t span_ns)
 {
-	Request request = { PURPOSE_QUEUED, .coverage.span_ns = span_ns,
-		                .look_ns = thread->sampler->look_ns };
+	PendingSample pending = { PURPOSE_QUEUED, .coverage.span_ns = span_ns,
+		                      .poll_ns = thread->sampler->poll_ns };
 
-	if (span_ns > 0 && !procfs_switch_time(&thread->tracee->files, &request.left))
-		request.coverage.span_ns = 0;
-	ask(thread, request, true);
+	if (span_ns > 0 && !procfs_switch_time(&thread->tracee->files, &pending.left))
+		pending.coverage.span_ns = 0;
+	request_stop(thread, pending, true);
 }
 
 /* Time off the CPU that was not spent in the queue was slept. */
-static bool slept_at_look(SampledThread *thread, const Stop *stop)
+static bool slept_at_poll(SampledThread *thread, const Stop *stop)
 {
-	const Request *request = thread->request;
+	const PendingSample *pending = thread->pending;
 	SwitchTime stopped;
-	if (request->purpose != PURPOSE_QUEUED || request->coverage.span_ns == 0 ||
-	    thread->stats.arrivals != request->stats.arrivals + 1 ||
+	if (pending->purpose != PURPOSE_QUEUED || pending->coverage.span_ns == 0 ||
+	    thread->stats.arrivals != pending->stats.arrivals + 1 ||
 	    !procfs_switch_time(&thread->tracee->files, &stopped))
 		return false;
-	int64_t ran_ns = stopped.cpu_ns - request->left.cpu_ns;
-	int64_t queued_ns = thread->stats.queued_ns - request->stats.queued_ns;
-	int64_t slept_ns = stopped.time_ns - request->left.time_ns - ran_ns - queued_ns;
+	int64_t ran_ns = stopped.cpu_ns - pending->left.cpu_ns;
+	int64_t queued_ns = thread->stats.queued_ns - pending->stats.queued_ns;
+	int64_t slept_ns = stopped.time_ns - pending->left.time_ns - ran_ns - queued_ns;
 
 	/* Each CPU has its own clock, so after waking on another one this can be negative. */
-	return ABS(slept_ns) > SLEEP_LEAST && stop->seen_ns - ran_ns - queued_ns > request->look_ns;
+	return ABS(slept_ns) > SLEEP_LEAST && stop->seen_ns - ran_ns - queued_ns > pending->poll_ns;
 }
 
 bool observe_stop(SampledThread *thread, const Stop *stop)
 {
-	Request *request = thread->request;
+	PendingSample *pending = thread->pending;
 	if (thread->tracee->process->is_32_bit)
-		clear_request(request);
+		clear_pending(pending);
 	if (!observe_is_pending(thread))
 		return false;
 	Syscall call = kernel_registers_syscall(&stop->registers);
@@ -372,106 +372,106 @@ bool observe_stop(SampledThread *thread, const Stop *stop)
 	 * stop the result is not set yet. */
 	if (stop->kind == STOP_EXEC ||
 	    syscall_began_program(&call, kernel_registers_result(&stop->registers))) {
-		request->capture.chain = chain_in(thread, TRANSITION_EXEC);
+		pending->capture.chain = chain_in(thread, TRANSITION_EXEC);
 		return true;
 	}
-	request->capture.situation.holds = mutexes_held_by(thread);
-	request->was_asleep = call.number >= 0 && slept_at_look(thread, stop);
-	stack_take_held(thread, &registers, &request->capture);
-	request->copying_ns = clock_now() - stop->seen_ns;
+	pending->capture.context.holds = mutexes_held_by(thread);
+	pending->was_asleep = call.number >= 0 && slept_at_poll(thread, stop);
+	stack_take_stopped(thread, &registers, &pending->capture);
+	pending->copying_ns = clock_now() - stop->seen_ns;
 	return true;
 }
 
 /* A sleeper that stops for no sample, and runs no handler, goes back to the wait that it was in. */
-static void excuse_timeslices(SampledThread *thread, const Stop *stop)
+static void discount_timeslices(SampledThread *thread, const Stop *stop)
 {
 	const Tracee *tracee = thread->tracee;
 	Syscall call = kernel_registers_syscall(&stop->registers);
 
 	if (stop->kind == STOP_SYSCALL && tracee->restart.active)
-		thread->rest->wait_arrivals++;
+		thread->wait->wait_timeslices++;
 	else if (tracee->sleep.known &&
 	         call_was_waiting(&call, kernel_registers_result(&stop->registers)) &&
 	         !(stop->signal && procfs_signal_is_caught(tracee->tid, stop->signal)))
-		thread->rest->wait_arrivals += 2;
+		thread->wait->wait_timeslices += 2;
 }
 
 /* A thread that was on a CPU when it was interrupted stops without getting one again. */
-static Observation judge(SampledThread *thread, bool in_kernel)
+static Observation classify_awake(SampledThread *thread, bool in_kernel)
 {
-	const Request *request = thread->request;
-	Mark now = thread->sampler->schedule.now;
-	Observation seen = request->proved;
+	const PendingSample *pending = thread->pending;
+	TickMark now = thread->sampler->schedule.now;
+	Observation seen = pending->proved;
 	bool was_on_cpu =
-	    thread->stats.arrivals == request->stats.arrivals || request->guess.was_preempted;
+	    thread->stats.arrivals == pending->stats.arrivals || pending->hint.was_preempted;
 
-	if (request->purpose == PURPOSE_RUNNABLE && was_on_cpu &&
-	    (!in_kernel || request->guess.accepts_skid)) {
+	if (pending->purpose == PURPOSE_RUNNABLE && was_on_cpu &&
+	    (!in_kernel || pending->hint.accepts_skid)) {
 		batcher_batch(thread->sampler)->counters.skid_samples += in_kernel;
-		cover(&seen, thread, request->coverage, MAX(seen.end_ns, request->first.time_ns));
+		cover(&seen, thread, pending->coverage, MAX(seen.end_ns, pending->first.time_ns));
 	} else if (seen.count == 0 && !was_on_cpu) {
 		seen = (Observation){ OBSERVED_QUEUED,
-			                  .count = (uint32_t)(now.ticks - request->first.ticks + 1) };
+			                  .count = (uint32_t)(now.ticks - pending->first.ticks + 1) };
 	}
-	seen.stayed_awake = request->stayed_awake && seen.kind == OBSERVED_RUNNING;
+	seen.stayed_awake = pending->stayed_awake && seen.kind == OBSERVED_RUNNING;
 	return seen;
 }
 
 static void add_awake(SampledThread *thread, const Stop *stop, const Syscall *call)
 {
-	Request *request = thread->request;
-	Capture capture = request->capture;
+	PendingSample *pending = thread->pending;
+	Capture capture = pending->capture;
 	bool in_kernel = kernel_registers_show_entry(&stop->registers);
 
-	if (request->was_asleep) {
-		HeldMutexes holds = capture.situation.holds;
+	if (pending->was_asleep) {
+		HeldMutexes holds = capture.context.holds;
 
-		set_situation(thread, describe_wait(thread, call));
-		thread->rest->situation.holds = holds;
+		set_context(thread, describe_wait(thread, call));
+		thread->wait->context.holds = holds;
 		capture.woke = true;
 		capture.observation =
-		    (Observation){ OBSERVED_ASLEEP, 1, .span_ns = request->coverage.span_ns };
+		    (Observation){ OBSERVED_ASLEEP, 1, .span_ns = pending->coverage.span_ns };
 		add(thread, capture);
-		capture = (Capture){ .situation.holds = holds };
+		capture = (Capture){ .context.holds = holds };
 	}
-	capture.observation = judge(thread, in_kernel);
-	capture.observation.count -= request->was_asleep; /* that tick has its sample */
+	capture.observation = classify_awake(thread, in_kernel);
+	capture.observation.count -= pending->was_asleep; /* that tick has its sample */
 	if (capture.observation.kind == OBSERVED_RUNNING && call->number >= 0)
 		capture.kernel_frames = unknown_kernel_frames(thread);
-	set_situation(thread, (Situation){ call->number >= 0 ? syscall_name(call->number) : NULL,
+	set_context(thread, (CallContext){ call->number >= 0 ? syscall_name(call->number) : NULL,
 	                                   call_object(thread->tracee->tid, call),
-	                                   .holds = capture.situation.holds });
+	                                   .holds = capture.context.holds });
 	thread->tracee->sleep.known = false;
 	add(thread, capture);
-	clear_request(request);
-	rest_begin(thread, thread->tracee->job_stopped ? REST_NONE : REST_QUEUED);
+	clear_pending(pending);
+	wait_span_begin(thread, thread->tracee->job_stopped ? WAIT_NONE : WAIT_QUEUED);
 }
 
 static void charge(SampledThread *thread, const Stop *stop)
 {
 	Sampler *sampler = thread->sampler;
-	const Request *request = thread->request;
+	const PendingSample *pending = thread->pending;
 	int64_t since_ns =
-	    request->since_ns && observe_is_awaited(thread) ? request->since_ns : stop->seen_ns;
+	    pending->since_ns && observe_is_awaited(thread) ? pending->since_ns : stop->seen_ns;
 
 	batcher_batch(sampler)->counters.taken_ns += clock_now() - since_ns;
 	if (!observe_is_pending(thread)) { /* we had to be woken for it, and then the thread had */
 		sampler->kernel_taken_ns += sampler->timer_cost_ns * WAKING_TIMER_COSTS * 2;
 		return;
 	}
-	sampler->cost_ns += request->copying_ns + STOP_UPKEEP;
+	sampler->cost_ns += pending->copying_ns + STOP_UPKEEP;
 	if (!sampler->options->unwind_live) /* whoever asks for that accepts the delay */
-		sampler->delay_ns = MAX(sampler->delay_ns, request->copying_ns);
+		sampler->delay_ns = MAX(sampler->delay_ns, pending->copying_ns);
 }
 
 void observe_after_stop(SampledThread *thread, const Stop *stop)
 {
-	Request *request = thread->request;
-	Rest *rest = thread->rest;
+	PendingSample *pending = thread->pending;
+	WaitSpan *wait = thread->wait;
 
 	charge(thread, stop);
 	if (!observe_is_pending(thread)) {
-		excuse_timeslices(thread, stop);
+		discount_timeslices(thread, stop);
 		return;
 	}
 	Registers registers = registers_from_kernel(&stop->registers);
@@ -483,13 +483,13 @@ void observe_after_stop(SampledThread *thread, const Stop *stop)
 	                     call_was_waiting(&point.call, kernel_registers_result(&stop->registers));
 
 	thread_follow_name(thread);
-	if (request->purpose == PURPOSE_ASLEEP || still_waiting) {
-		request->proved = (Observation){ 0 }; /* it ran only to stop, */
-		rest->wait_arrivals++;
-		add_wait(thread, &point, request->capture, request->capture.situation.holds,
-		         request->coverage.span_ns, true);
-		rest->wait_arrivals++; /* and has to again, to go back to sleep */
-		rest->returns_to_wait = true;
+	if (pending->purpose == PURPOSE_ASLEEP || still_waiting) {
+		pending->proved = (Observation){ 0 }; /* it ran only to stop, */
+		wait->wait_timeslices++;
+		add_wait(thread, &point, pending->capture, pending->capture.context.holds,
+		         pending->coverage.span_ns, true);
+		wait->wait_timeslices++; /* and has to again, to go back to sleep */
+		wait->returns_to_wait = true;
 	} else {
 		add_awake(thread, stop, &point.call);
 	}

@@ -3,7 +3,7 @@
  * for that stop turns out to be. The thread's `stats` must just have been read. */
 #pragma once
 
-#include "sample/capture/roster.h"
+#include "sample/capture/sampler_state.h"
 
 /* The time that a running sample stands for; observation.h explains. */
 typedef struct {
@@ -44,10 +44,10 @@ typedef struct {
 	/* An interrupt from another CPU slides to the thread's next system call or page fault, so a
 	 * sample that lands in one proves nothing, and is dropped unless this is set. */
 	bool accepts_skid;
-} Guess;
+} RunHint;
 
 /* It is runnable, and may be on a CPU. Its stop will tell whether it was. */
-void observe_runnable(SampledThread *thread, Coverage coverage, Guess guess);
+void observe_runnable(SampledThread *thread, Coverage coverage, RunHint hint);
 
 /* It is runnable, and its stack is wanted only if it waits for a CPU. A short wait often ends
  * between the moment that we meant to look and the look itself, and we then keep the thread from

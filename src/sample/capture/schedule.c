@@ -55,8 +55,8 @@ void schedule_take(Schedule *schedule, int64_t now_ns)
 	int64_t end = end_slot(schedule, now_ns);
 
 	schedule->previous = schedule->now;
-	schedule->now = (Mark){ schedule->origin_ns + end * schedule->interval_ns,
-		                    schedule->now.ticks + schedule->next_ticks };
+	schedule->now = (TickMark){ schedule->origin_ns + end * schedule->interval_ns,
+		                        schedule->now.ticks + schedule->next_ticks };
 	schedule->weight_ns = MIN(schedule->now.time_ns - schedule->previous.time_ns,
 	                          WEIGHT_MOST_STRATA * schedule->next_slots * schedule->interval_ns);
 	schedule->missed = end - schedule->now.ticks;

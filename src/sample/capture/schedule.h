@@ -12,7 +12,7 @@
 typedef struct {
 	int64_t time_ns;
 	int64_t ticks;
-} Mark;
+} TickMark;
 
 typedef struct {
 	int64_t origin_ns;
@@ -24,8 +24,8 @@ typedef struct {
 	int64_t stride;
 	double least_slots; /* in a stratum on average, however little a tick costs */
 
-	Mark now;          /* the end of the stratum of the tick being taken */
-	Mark previous;     /* the same for the tick before */
+	TickMark now;      /* the end of the stratum of the tick being taken */
+	TickMark previous; /* the same for the tick before */
 	int64_t weight_ns; /* the time between those two, less any long gap without ticks */
 	int64_t missed;    /* slots without a tick */
 	int64_t throttled; /* those of them that were left out on purpose */

@@ -36,7 +36,7 @@ void stack_end_thread(SampledThread *thread)
 void stack_forget(SampledThread *thread)
 {
 	*thread->stack = (StackHints){ .spare = thread->stack->spare };
-	thread->shared->leaves_snapshots = false;
+	thread->shared->overruns_snapshots = false;
 }
 
 uint64_t stack_last_sp(const SampledThread *thread)
@@ -152,7 +152,7 @@ void stack_prepare(SampledThread *thread)
 	            thread->stack->spare->stack, thread->stack->bytes);
 }
 
-void stack_take_held(SampledThread *thread, const Registers *registers, Capture *sample)
+void stack_take_stopped(SampledThread *thread, const Registers *registers, Capture *sample)
 {
 	const SampledProcess *process = thread->process;
 	uint64_t sp = registers->value[REGISTER_SP];
@@ -164,7 +164,7 @@ void stack_take_held(SampledThread *thread, const Registers *registers, Capture 
 	thread->stack->last_sp = sp;
 	thread->stack->was_unwound_live = false;
 	/* A foreign stack may lead anywhere, so it is unwound live until its size is known. */
-	if (!thread->sampler->options->unwind_live && !thread->shared->leaves_snapshots &&
+	if (!thread->sampler->options->unwind_live && !thread->shared->overruns_snapshots &&
 	    (top || thread->stack->foreign_window)) {
 		sample->snapshot = copy(thread, registers, top ? top : sp + thread->stack->foreign_window);
 		thread->stack->bytes = sample->snapshot->stack_size;
@@ -180,7 +180,7 @@ void stack_take_held(SampledThread *thread, const Registers *registers, Capture 
 		thread->stack->foreign_window = 0;
 	} else if (!top && 2 * extent >= thread->stack->foreign_window) {
 		thread->stack->foreign_window = MAX(2 * extent + PAGE_BYTES, WINDOW_BYTES);
-		thread->shared->leaves_snapshots = false;
+		thread->shared->overruns_snapshots = false;
 	}
 }
 
@@ -191,7 +191,7 @@ Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point)
 	thread->stack->last_sp = point->sp;
 	stack_check_maps(thread, &registers);
 	uint64_t top = stack_find_top(thread, point->sp);
-	uint64_t window = thread->shared->leaves_snapshots ? SLEEPER_WINDOW_BYTES : WINDOW_BYTES;
+	uint64_t window = thread->shared->overruns_snapshots ? SLEEPER_WINDOW_BYTES : WINDOW_BYTES;
 
 	return copy(thread, &registers, top ? top : point->sp + window);
 }

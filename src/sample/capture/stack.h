@@ -1,7 +1,7 @@
 /* Takes a thread's stack: as a copy of as much as it needs, or by unwinding it on the spot. */
 #pragma once
 
-#include "sample/capture/roster.h"
+#include "sample/capture/sampler_state.h"
 
 void stack_begin_thread(SampledThread *thread);
 void stack_end_thread(SampledThread *thread);
@@ -23,7 +23,7 @@ bool stack_was_larger(const SampledThread *thread, size_t bytes);
 void stack_prepare(SampledThread *thread);
 
 /* For a thread that we hold stopped. Sets the sample's snapshot or its chain. */
-void stack_take_held(SampledThread *thread, const Registers *registers, Capture *sample);
+void stack_take_stopped(SampledThread *thread, const Registers *registers, Capture *sample);
 
 /* For a sleeper. The caller must check afterwards that it has not run meanwhile. */
 Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point);

@@ -1,6 +1,10 @@
 #include "sample/sources/cpu_times.h"
 
 #include "sample/capture/batcher.h"
+#include "sample/sources/table.h"
+
+/* The times of a process or thread up to which the batches have counted. */
+#define COUNTED(owner) ((CpuTimes *)(owner)->source_states[SOURCE_CPU_TIMES])
 
 /* A process's times are finer, but under --thread only some threads count. */
 static bool goes_by_thread(const Sampler *sampler)
@@ -24,39 +28,33 @@ static CpuTimes read_gain(SampledThread *thread)
 
 	if (!goes_by_thread(thread->sampler))
 		return procfs_process_times(thread->tracee->process->pid, &times)
-		           ? take_gain(&thread->process->counted_times, times)
+		           ? take_gain(COUNTED(thread->process), times)
 		           : (CpuTimes){ 0 };
-	return procfs_stat(&thread->tracee->files, &stat)
-	           ? take_gain(&thread->counted_times, stat.times)
-	           : (CpuTimes){ 0 };
+	return procfs_stat(&thread->tracee->files, &stat) ? take_gain(COUNTED(thread), stat.times)
+	                                                  : (CpuTimes){ 0 };
 }
 
 /* Each process is read through its first thread. */
-static bool is_read(const SampledThread *thread)
-{
-	return goes_by_thread(thread->sampler) || !thread->tracee->process_link.prev;
-}
-
 void cpu_times_skip(SampledThread *thread)
 {
-	if (is_read(thread))
+	if (goes_by_thread(thread->sampler) || !thread->tracee->process_link.prev)
 		read_gain(thread);
 }
 
 static void collect(SampledThread *thread)
 {
-	CpuTimes *ticked = &batcher_batch(thread->sampler)->counters.ticked;
+	CpuTimes *cpu_times = &batcher_batch(thread->sampler)->counters.cpu_times;
 	CpuTimes gain = read_gain(thread);
 
-	if (thread->wanted && thread->process->resident_link.data) {
-		ticked->user_ns += gain.user_ns;
-		ticked->system_ns += gain.system_ns;
+	if (thread->wanted && thread->process->is_sampled) {
+		cpu_times->user_ns += gain.user_ns;
+		cpu_times->system_ns += gain.system_ns;
 	}
 }
 
-void cpu_times_collect(Sampler *sampler)
+static void cpu_times_checkpoint(Sampler *sampler)
 {
-	const GQueue *queues[] = { &sampler->active, &sampler->dozing };
+	const GQueue *queues[] = { &sampler->active, &sampler->light };
 	GHashTableIter iterator;
 	void *process = NULL;
 
@@ -69,8 +67,24 @@ void cpu_times_collect(Sampler *sampler)
 		collect(thread_at(((const Process *)process)->tracees.head));
 }
 
-void cpu_times_collect_last(SampledThread *thread)
+static void cpu_times_begin_thread(SampledThread *thread, int64_t from_ns G_GNUC_UNUSED,
+                                   bool is_new)
 {
-	if (goes_by_thread(thread->sampler) || thread->tracee->process->tracees.length == 1)
+	if (thread->sampler->started && !is_new)
+		cpu_times_skip(thread);
+}
+
+/* The /proc files of a thread that an exec has replaced show another thread. */
+static void cpu_times_count_thread(SampledThread *thread, Fate fate)
+{
+	if (goes_by_thread(thread->sampler) ? fate != FATE_REPLACED
+	                                    : thread->tracee->process->tracees.length == 1)
 		collect(thread);
 }
+
+const SampleSource cpu_times_source = {
+	.state_bytes = { [PER_PROCESS] = sizeof(CpuTimes), [PER_THREAD] = sizeof(CpuTimes) },
+	.checkpoint = cpu_times_checkpoint,
+	.begin_thread = cpu_times_begin_thread,
+	.count_thread = cpu_times_count_thread,
+};

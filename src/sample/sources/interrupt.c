@@ -1,12 +1,18 @@
-#include "sample/sources/interrupt.h"
-
+/* The source of running samples for threads that only compute, which is much cheaper than a search.
+ *
+ * Only a system call or a page fault can bias an interrupt from another CPU, or the moment at which
+ * a thread leaves its CPU. So such a thread is simply interrupted, for as long as its stops land in
+ * its own code. The first that does not is dropped, and the thread goes back to being searched for.
+ *
+ * This is also the last resort for a thread on a CPU that cannot be taken. */
 #include "ptrace/stops.h"
+#include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/observe.h"
-#include "sample/capture/rest.h"
 #include "sample/capture/stack.h"
-#include "sample/sources/processors.h"
-#include "sample/sources/runner.h"
+#include "sample/capture/wait_span.h"
+#include "sample/sources/on_cpu.h"
+#include "sample/sources/table.h"
 
 #define QUEUED_MOST (4 * MILLISECOND)
 #define PREEMPTION_SLACK (60 * MICROSECOND)
@@ -14,10 +20,25 @@
 enum { STOPS_IN_FLIGHT = 2 };
 enum { STOLEN_MOST_SHARE = 8 }; /* of a thread's CPU time, one part in this many may go uncounted */
 
+typedef struct {
+	/* While a thread does not sleep, its CPU time and queued time advance with the clock. Their sum
+	 * plus this offset is when it last got or left a CPU. */
+	int64_t clock_offset_ns;
+} SwitchClock;
+
+#define THREAD_STATE(thread) ((SwitchClock *)(thread)->source_states[SOURCE_INTERRUPT])
+
+static void interrupt_after_stop(SampledThread *thread, bool was_sample)
+{
+	if (was_sample)
+		THREAD_STATE(thread)->clock_offset_ns =
+		    clock_now() - thread->stats.cpu_ns - thread->stats.queued_ns;
+}
+
 /* When it last got or left a CPU, or a little earlier. */
 static int64_t last_switch_ns(const SampledThread *thread)
 {
-	return thread->runner->clock_offset_ns + thread->stats.cpu_ns + thread->stats.queued_ns;
+	return THREAD_STATE(thread)->clock_offset_ns + thread->stats.cpu_ns + thread->stats.queued_ns;
 }
 
 static int latest_first(const void *left, const void *right)
@@ -35,48 +56,48 @@ static bool may_be_running(SampledThread *thread, int64_t last_tick_ns)
 
 	if (!thread_read_stats(thread))
 		return false;
-	if (rest_continues(thread)) {
-		if (thread->rest->kind == REST_QUEUED) {
-			thread->rest->seen = thread->sampler->schedule.now;
-			runner_cover(thread);
+	if (wait_span_continues(thread)) {
+		if (thread->wait->kind == WAIT_QUEUED) {
+			thread->wait->seen = thread->sampler->schedule.now;
+			activity_mark_handled(thread);
 		}
 		return false;
 	}
 	/* Time that a hypervisor or a signal took is in neither count, and must not add up. */
 	if (sched_stats_differ(&before, &thread->stats))
-		thread->runner->clock_offset_ns += MAX(last_tick_ns - last_switch_ns(thread), 0);
+		THREAD_STATE(thread)->clock_offset_ns += MAX(last_tick_ns - last_switch_ns(thread), 0);
 	return true;
 }
 
 static bool accepts_skid(SampledThread *thread)
 {
-	bool unreachable =
-	    processor_is_out_of_reach(processors_at(thread->sampler->processors, thread->stat.cpu));
+	bool unreachable = on_cpu_is_out_of_reach(thread->sampler, thread->stat.cpu);
 
-	return !runner_is_computing(thread) && (unreachable || thread->sampler->options->once);
+	return !activity_is_compute_bound(thread) && (unreachable || thread->sampler->options->once);
 }
 
 static void interrupt(SampledThread *thread, const Preemption *own)
 {
 	Sampler *sampler = thread->sampler;
 	int64_t slack_ns =
-	    PREEMPTION_SLACK + (thread->stats.cpu_ns - thread->rest->stats.cpu_ns) / STOLEN_MOST_SHARE;
-	Guess guess = { last_switch_ns(thread) > own->woke_ns - slack_ns,
-		            preemption_began_ns(own->due_ns, own->woke_ns), !runner_is_computing(thread) };
+	    PREEMPTION_SLACK + (thread->stats.cpu_ns - thread->wait->stats.cpu_ns) / STOLEN_MOST_SHARE;
+	RunHint hint = { last_switch_ns(thread) > own->woke_ns - slack_ns,
+		             preemption_began_ns(own->due_ns, own->woke_ns),
+		             !activity_is_compute_bound(thread) };
 	SleepPoint point;
 	if (procfs_poll_thread(&thread->tracee->files, &point) != SEEN_RUNNABLE)
 		return;
 
-	thread->is_out_of_reach = guess.accepts_skid && !sampler->options->once;
-	runner_cover(thread);
-	if (!sampler->is_crowded && thread->stat.cpu != own->cpu)
+	thread->is_out_of_reach = hint.accepts_skid && !sampler->options->once;
+	activity_mark_handled(thread);
+	if (!sampler->is_saturated && thread->stat.cpu != own->cpu)
 		stack_prepare(thread);
-	observe_runnable(thread, coverage_of_ticks(sampler, 1), guess);
+	observe_runnable(thread, coverage_of_ticks(sampler, 1), hint);
 }
 
 /* From the last to the first. Among many, each is let go while later ones are being interrupted,
  * which can end any thread. */
-static void interrupt_in_turn(Sampler *sampler, GPtrArray *threads, const Preemption *own)
+static void interrupt_each(Sampler *sampler, GPtrArray *threads, const Preemption *own)
 {
 	for (guint i = 0; i < threads->len; i++)
 		threads->pdata[i] = GINT_TO_POINTER(((SampledThread *)threads->pdata[i])->tracee->tid);
@@ -91,18 +112,19 @@ static void interrupt_in_turn(Sampler *sampler, GPtrArray *threads, const Preemp
 }
 
 /* Of more computing threads than CPUs, those that were last scheduled are tried. */
-void direct_sample(Sampler *sampler, const Preemption *own)
+static void interrupt_tick(Sampler *sampler, const Preemption *own)
 {
 	g_autoptr(GPtrArray) candidates = g_ptr_array_new();
-	guint cpus = sampler->processors->online;
+	guint cpus = sampler->online_cpus;
 
 	for (const GList *link = sampler->active.head; link; link = link->next) {
 		SampledThread *thread = link->data;
-		if (!runner_is_eligible(thread) || runner_is_covered(thread) || observe_is_pending(thread))
+		if (!activity_needs_stops(thread) || activity_is_handled(thread) ||
+		    observe_is_pending(thread))
 			continue;
-		if (accepts_skid(thread) && thread_read_stats(thread) && !rest_continues(thread))
+		if (accepts_skid(thread) && thread_read_stats(thread) && !wait_span_continues(thread))
 			interrupt(thread, own);
-		else if (runner_is_computing(thread) && may_be_running(thread, sampler->last_tick_ns))
+		else if (activity_is_compute_bound(thread) && may_be_running(thread, sampler->last_tick_ns))
 			g_ptr_array_add(candidates, thread);
 	}
 	g_ptr_array_sort(candidates, latest_first);
@@ -110,14 +132,16 @@ void direct_sample(Sampler *sampler, const Preemption *own)
 	for (guint i = cpus; i < candidates->len; i++) {
 		SampledThread *thread = candidates->pdata[i];
 		if (own->woke_ns - last_switch_ns(thread) < QUEUED_MOST)
-			runner_cover(thread);
+			activity_mark_handled(thread);
 	}
 	/* The latest of all is on our CPU, if any is, and cannot stop before we sleep. */
 	g_ptr_array_set_size(candidates, (int)MIN(candidates->len, cpus));
-	interrupt_in_turn(sampler, candidates, own);
+	interrupt_each(sampler, candidates, own);
 }
 
-void direct_finish(Sampler *sampler)
+/* Of only a few ticks, all may be lost, so this interrupts once each busy thread that no tick has
+ * caught running. Its CPU time would otherwise be in no row. */
+static void interrupt_finish(Sampler *sampler)
 {
 	if (sampler->schedule.now.ticks == 0)
 		return;
@@ -125,11 +149,18 @@ void direct_finish(Sampler *sampler)
 		SampledThread *thread = link->data;
 		SleepPoint point;
 
-		if (!thread->has_run && runner_is_eligible(thread) && !observe_is_pending(thread) &&
+		if (!thread->has_run && activity_needs_stops(thread) && !observe_is_pending(thread) &&
 		    batcher_used_cpu_ns(thread) >= sampler->schedule.interval_ns / 2 &&
 		    procfs_poll_thread(&thread->tracee->files, &point) == SEEN_RUNNABLE &&
 		    thread_read_stats(thread))
 			observe_runnable(thread, coverage_of_ticks(sampler, 1),
-			                 (Guess){ .was_preempted = true, .since_ns = clock_now() });
+			                 (RunHint){ .was_preempted = true, .since_ns = clock_now() });
 	}
 }
+
+const SampleSource interrupt_source = {
+	.state_bytes = { [PER_THREAD] = sizeof(SwitchClock) },
+	.finish = interrupt_finish,
+	.tick = interrupt_tick,
+	.after_stop = interrupt_after_stop,
+};

@@ -1,13 +1,15 @@
-#include "sample/sources/kernel_timer.h"
-
+/* The source of running samples that needs no stop: the kernel's own timer, through perf_event.
+ * It serves under --kernel, and otherwise, where it is permitted, for threads on a CPU that we
+ * cannot take. A thread without a timer is sampled by stops, as is one whose stack is deeper
+ * than the kernel will copy. */
 #include <errno.h>
 
 #include "perf/timer.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/mutexes.h"
-#include "sample/capture/rest.h"
 #include "sample/capture/stack.h"
-#include "sample/sources/off_cpu.h"
+#include "sample/capture/wait_span.h"
+#include "sample/sources/table.h"
 
 #define DEEP_FOR (250 * MILLISECOND) /* after the last stack that was too deep */
 #define RING_HOLDS (48 * MILLISECOND)
@@ -26,17 +28,17 @@ enum {
 	BEHIND_BYTES = 28 << 20, /* of backlog */
 };
 
-struct Timers {
+typedef struct {
 	TimerClass class; /* valid once it is tried */
 	bool is_tried, is_permitted;
 	GQueue running; /* SampledThread */
 	int64_t spare_bytes;
 	int64_t least_records; /* in the ring of any active thread; 0 if one has none */
-};
+} KernelTimers;
 
-typedef struct ThreadTimer {
+typedef struct {
 	CpuTimer *timer; /* NULL while the thread is sampled by stops */
-	GList link;
+	GList link;      /* without data until the thread first wants a timer */
 	size_t stack_bytes;
 	bool was_too_deep;
 	int64_t retry_ns;      /* when to try again for a timer */
@@ -44,32 +46,34 @@ typedef struct ThreadTimer {
 	int64_t arrivals;      /* its count of timeslices likewise */
 } ThreadTimer;
 
-Timers *timers_new(const SampleOptions *options)
-{
-	Timers *timers = g_new0(Timers, 1);
+#define STATE(sampler) ((KernelTimers *)(sampler)->source_states[SOURCE_KERNEL_TIMER])
+#define THREAD_STATE(thread) ((ThreadTimer *)(thread)->source_states[SOURCE_KERNEL_TIMER])
 
-	timers->spare_bytes = counter_lockable_bytes() / (options->events.tracks ? 2 : 1);
-	return timers;
+static bool kernel_timer_create(Sampler *sampler, GError **error G_GNUC_UNUSED)
+{
+	STATE(sampler)->spare_bytes =
+	    counter_lockable_bytes() / (sampler->options->events.tracks ? 2 : 1);
+	sampler->has_rings |= sampler->options->kernel;
+	return true;
 }
 
-void timers_free(Timers *timers)
+static void kernel_timer_destroy(Sampler *sampler)
 {
-	if (timers && timers->is_permitted)
-		timer_class_clear(&timers->class);
-	g_free(timers);
+	if (STATE(sampler)->is_permitted)
+		timer_class_clear(&STATE(sampler)->class);
 }
 
 /* Without a stack whose top is known, only the unwinder can tell that the copy was too short. */
 static void check_depth(SampledThread *thread, Capture *capture)
 {
 	const Snapshot *snapshot = capture->snapshot;
-	bool is_full = snapshot->stack_size == thread->timer->stack_bytes;
+	bool is_full = snapshot->stack_size == THREAD_STATE(thread)->stack_bytes;
 	uint64_t top = stack_find_top(thread, snapshot->stack_address);
 
-	capture->may_leave_ring = top == 0;
-	thread->timer->was_too_deep |=
+	capture->may_overrun_ring = top == 0;
+	THREAD_STATE(thread)->was_too_deep |=
 	    (top && is_full && top - snapshot->stack_address > snapshot->stack_size) ||
-	    atomic_exchange(&thread->shared->leaves_ring, false);
+	    atomic_exchange(&thread->shared->overruns_ring, false);
 }
 
 static uint64_t find_top(void *thread, uint64_t sp)
@@ -87,11 +91,11 @@ static bool add_sample(SampledThread *thread, TimerSample sample, HeldMutexes ho
 		.observation = { OBSERVED_RUNNING, 1, sample.time_ns, sample.cpu_ns, weight_ns },
 		.snapshot = sample.snapshot,
 		.kernel_frames = sample.kernel_frames,
-		.situation.holds = holds,
+		.context.holds = holds,
 	};
 
-	if (thread->rest->kind != REST_NONE && sample.time_ns > thread->tracee->sleep.since_ns)
-		rest_report(thread);
+	if (thread->wait->kind != WAIT_NONE && sample.time_ns > thread->tracee->sleep.since_ns)
+		wait_span_report(thread);
 	sampler->kernel_taken_ns += SAMPLE_TIMER_COSTS * sampler->timer_cost_ns;
 	if (sample.snapshot)
 		check_depth(thread, &capture);
@@ -103,10 +107,10 @@ static bool add_sample(SampledThread *thread, TimerSample sample, HeldMutexes ho
 static bool drain(SampledThread *thread)
 {
 	const SampleOptions *options = thread->sampler->options;
-	ThreadTimer *own = thread->timer;
+	ThreadTimer *own = THREAD_STATE(thread);
 	TimerSample sample;
 	bool met_new_code = false;
-	if (!own || !own->timer || !timer_has_samples(own->timer))
+	if (!own->timer || !timer_has_samples(own->timer))
 		return false;
 	HeldMutexes holds = mutexes_held_throughout(thread);
 
@@ -120,22 +124,22 @@ static bool drain(SampledThread *thread)
 	return met_new_code;
 }
 
-void timers_drain(Sampler *sampler)
+static void kernel_timer_poll(Sampler *sampler)
 {
-	for (const GList *link = sampler->timers->running.head; link; link = link->next) {
+	for (const GList *link = STATE(sampler)->running.head; link; link = link->next) {
 		SampledThread *thread = link->data;
 
-		if (thread->queue != &sampler->active && timer_has_samples(thread->timer->timer)) {
-			if (thread_read_stats(thread) && !rest_continues(thread))
-				rest_end_by_counts(thread, sampler->schedule.previous);
-			off_cpu_activate(thread);
+		if (thread->queue != &sampler->active && timer_has_samples(THREAD_STATE(thread)->timer)) {
+			if (thread_read_stats(thread) && !wait_span_continues(thread))
+				wait_span_end_by_counts(thread, sampler->schedule.previous);
+			thread_activate(thread);
 		}
 		if (drain(thread))
 			batcher_refresh_maps(thread);
 	}
 }
 
-void timers_drain_process(const SampledProcess *process)
+static void kernel_timer_drain_process(const SampledProcess *process, bool is_exec G_GNUC_UNUSED)
 {
 	for (const GList *link = process->process->tracees.head; link; link = link->next)
 		drain(thread_at(link));
@@ -143,8 +147,8 @@ void timers_drain_process(const SampledProcess *process)
 
 static void stop_timer(SampledThread *thread)
 {
-	Timers *timers = thread->sampler->timers;
-	ThreadTimer *own = thread->timer;
+	KernelTimers *timers = STATE(thread->sampler);
+	ThreadTimer *own = THREAD_STATE(thread);
 	if (!thread->has_timer)
 		return;
 
@@ -157,7 +161,7 @@ static void stop_timer(SampledThread *thread)
 
 static size_t choose_ring_bytes(const Sampler *sampler, size_t stack_bytes)
 {
-	const Timers *timers = sampler->timers;
+	const KernelTimers *timers = STATE(sampler);
 	size_t records = (size_t)(RING_HOLDS / sampler->schedule.interval_ns);
 	size_t least = (size_t)1 << g_bit_storage(RECORDS_LEAST * stack_bytes);
 	size_t bytes = MIN((size_t)1 << g_bit_storage(records * stack_bytes), RING_MOST_BYTES);
@@ -170,8 +174,8 @@ static size_t choose_ring_bytes(const Sampler *sampler, size_t stack_bytes)
 static void start_timer(SampledThread *thread)
 {
 	Sampler *sampler = thread->sampler;
-	Timers *timers = sampler->timers;
-	ThreadTimer *own = thread->timer;
+	KernelTimers *timers = STATE(sampler);
+	ThreadTimer *own = THREAD_STATE(thread);
 	size_t ring_bytes = choose_ring_bytes(sampler, own->stack_bytes);
 
 	errno = ENOMEM;
@@ -200,7 +204,7 @@ static void start_timer(SampledThread *thread)
 
 static bool is_permitted(Sampler *sampler)
 {
-	Timers *timers = sampler->timers;
+	KernelTimers *timers = STATE(sampler);
 
 	if (!timers->is_tried)
 		timers->is_permitted =
@@ -223,7 +227,7 @@ static bool wants_timer(SampledThread *thread)
 /* The kernel ends a thread's timer as it exits, and at an exec that changes its privileges. */
 static void review(SampledThread *thread, int64_t now_ns)
 {
-	ThreadTimer *own = thread->timer;
+	ThreadTimer *own = THREAD_STATE(thread);
 	int64_t silent_ns = thread->stats.cpu_ns - own->sample_cpu_ns;
 
 	if (own->was_too_deep) {
@@ -239,28 +243,31 @@ static void review(SampledThread *thread, int64_t now_ns)
 
 static void follow(SampledThread *thread, int64_t now_ns)
 {
+	ThreadTimer *own = THREAD_STATE(thread);
+
 	if (thread->has_timer)
 		review(thread, now_ns);
 	if (thread->has_timer || !wants_timer(thread))
 		return;
-	if (!thread->timer)
-		thread->timer =
-		    g_memdup2(&(ThreadTimer){ .link.data = thread, .stack_bytes = SHALLOW_BYTES },
-		              sizeof(ThreadTimer));
-	if (thread->timer->retry_ns > 0 && stack_was_larger(thread, DEEP_BYTES))
-		thread->timer->retry_ns = now_ns + DEEP_FOR;
-	if (now_ns >= thread->timer->retry_ns) {
-		thread->timer->retry_ns = 0;
+	if (!own->link.data) {
+		*own = (ThreadTimer){ .link.data = thread, .stack_bytes = SHALLOW_BYTES };
+		thread->ring_sources++;
+	}
+	if (own->retry_ns > 0 && stack_was_larger(thread, DEEP_BYTES))
+		own->retry_ns = now_ns + DEEP_FOR;
+	if (now_ns >= own->retry_ns) {
+		own->retry_ns = 0;
 		start_timer(thread);
 	}
 }
 
-void timers_follow(Sampler *sampler)
+/* Starts and ends the timers of the threads. */
+static void kernel_timer_after_poll(Sampler *sampler)
 {
-	Timers *timers = sampler->timers;
+	KernelTimers *timers = STATE(sampler);
 	int64_t now = clock_now();
 	int64_t least_records =
-	    sampler->options->kernel && timers->running.length > 0 && sampler->dozing.length == 0
+	    sampler->options->kernel && timers->running.length > 0 && sampler->light.length == 0
 	        ? INT64_MAX
 	        : 0;
 
@@ -275,9 +282,10 @@ void timers_follow(Sampler *sampler)
 		SampledThread *thread = link->data;
 		follow(thread, now);
 		if (thread->has_timer)
-			least_records = MIN(least_records, (int64_t)(timer_footprint(thread->timer->timer) /
-			                                             thread->timer->stack_bytes));
-		else if (thread->rest->kind != REST_ASLEEP)
+			least_records =
+			    MIN(least_records, (int64_t)(timer_footprint(THREAD_STATE(thread)->timer) /
+			                                 THREAD_STATE(thread)->stack_bytes));
+		else if (thread->wait->kind != WAIT_ASLEEP)
 			least_records = 0;
 	}
 	if (sampler->options->kernel && sampler->dormant.length <= IDLE_TIMERS_MOST / 2)
@@ -286,20 +294,26 @@ void timers_follow(Sampler *sampler)
 	timers->least_records = least_records;
 }
 
-/* Two ticks can be almost two strides apart, and may be late. */
-int64_t timers_stride(const Sampler *sampler)
+/* No ring may fill between two ticks, which can be almost two strides apart, and may be late. */
+static void kernel_timer_pace(Sampler *sampler)
 {
-	return sampler->timers->least_records / 3;
+	sampler->schedule.stride = MIN(sampler->schedule.stride, STATE(sampler)->least_records / 3);
 }
 
-void timers_drop(SampledThread *thread)
+static void kernel_timer_stop(Sampler *sampler)
 {
-	stop_timer(thread);
-	g_clear_pointer(&thread->timer, g_free);
+	while (STATE(sampler)->running.head)
+		stop_timer(STATE(sampler)->running.head->data);
 }
 
-void timers_drop_all(Sampler *sampler)
-{
-	while (sampler->timers->running.head)
-		stop_timer(sampler->timers->running.head->data);
-}
+const SampleSource kernel_timer_source = {
+	.state_bytes = { [PER_SAMPLER] = sizeof(KernelTimers), [PER_THREAD] = sizeof(ThreadTimer) },
+	.create = kernel_timer_create,
+	.stop = kernel_timer_stop,
+	.destroy = kernel_timer_destroy,
+	.pace = kernel_timer_pace,
+	.poll = kernel_timer_poll,
+	.after_poll = kernel_timer_after_poll,
+	.drain_process = kernel_timer_drain_process,
+	.flush_thread = stop_timer,
+};

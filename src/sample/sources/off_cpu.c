@@ -1,99 +1,75 @@
-#include "sample/sources/off_cpu.h"
-
+/* The source of samples of threads that sleep or wait for a CPU. It polls them in turn through
+ * /proc, for as long at each tick as the target can spare, and also decides which of them are
+ * active. The kernel counts their time in each state, so they can be sampled far less often than
+ * running threads without changing any total. */
 #include <sched.h>
 
 #include "ptrace/calls.h"
-#include "ptrace/stops.h"
 #include "ptrace/wait.h"
+#include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/observe.h"
-#include "sample/capture/rest.h"
+#include "sample/capture/wait_span.h"
 #include "sample/sources/cpu_times.h"
 #include "sample/sources/on_cpu.h"
-#include "sample/sources/runner.h"
+#include "sample/sources/table.h"
 
 /* The share of the time that polls may take, and the same while that comes out of the target's. */
 #define SHARE 0.12
-#define CROWDED_SHARE 0.01
+#define SATURATED_SHARE 0.01
 #define ROUND_LEAST (60 * MICROSECOND)
 #define QUEUED_STOP_COST (80 * MICROSECOND)
+#define WAKE_UP_COST (15 * MICROSECOND)
 #define SAVINGS_MOST MILLISECOND
 #define DORMANT_POLL_COST (25 * MICROSECOND) /* of an interval, for each dormant thread polled */
 /* The first poll of a thread is slow, and thousands of those must not hold up the ticks. They get
  * a share of each interval, and at the first tick enough for any ordinary program. */
-#define UNSEEN_SHARE 0.3
+#define UNPOLLED_SHARE 0.3
 #define FIRST_ROUND (50 * MILLISECOND)
-#define SERVICE_PERIOD (30 * MICROSECOND)
 #define DORMANT_AFTER (5 * SECOND)
-#define CALM_AFTER (100 * MILLISECOND)
+#define QUIET_AFTER (100 * MILLISECOND)
 #define STARVED_AFTER (12 * MILLISECOND) /* the kernel's tick updates a running thread's counts */
 
 enum {
 	DORMANT_POLLS_LEAST = 16,
-	FEW_THREADS = 16, /* beyond this many active ones, one that has never woken is dormant */
-	DROWSY_AFTER_INTERVALS = 50,
-	CPU_KNOWN_FOR_INTERVALS = 4,
+	LONG_SLEEP_INTERVALS = 50,
 	AT_WORK_SHARE = 50, /* a thread is at work if it uses one part in this many of a CPU */
 	/* A queued thread is stopped for its stack once it has waited this long since the last time. */
 	QUEUED_STACK_INTERVALS = 2,
 };
 
-struct OffCpu {
-	int64_t active_allowance_ns, dozing_allowance_ns; /* for polls */
-	int64_t stirred_ns;
-	int64_t serviced_ns;
+typedef struct {
+	int64_t active_allowance_ns, light_allowance_ns; /* the time that polls may take */
+	bool polls_awake;           /* the tick's polls include the active and light threads */
+	int64_t wake_seen_ns;       /* when a thread was last seen to have woken and slept again */
 	int64_t first_round_end_ns; /* until then, polls need no allowance; 0 before the first tick */
-};
+} OffCpu;
 
-typedef struct Polled {
+typedef struct {
 	int64_t until_ns;                 /* the end of the tick that last had its turn */
-	SchedStats stats;                 /* at its last poll, */
-	int64_t changed_ns;               /* and when they were last found changed */
+	SchedStats stats;                 /* at its last poll */
 	int64_t worked_ns, worked_cpu_ns; /* the start of the time over which its work is judged */
 	bool is_at_work;
-	bool has_had_turn;
+	bool was_polled;
 	bool has_woken;    /* since it was first seen asleep */
 	int64_t queued_ns; /* its count when its stack was last taken in the queue */
 	bool has_slept;    /* since then, or just before */
 	int64_t asleep_ns; /* when it was last seen asleep */
-} Polled;
+} PollHistory;
 
-OffCpu *off_cpu_new(void)
+#define STATE(sampler) ((OffCpu *)(sampler)->source_states[SOURCE_OFF_CPU])
+#define THREAD_STATE(thread) ((PollHistory *)(thread)->source_states[SOURCE_OFF_CPU])
+
+static void off_cpu_begin_thread(SampledThread *thread, int64_t from_ns, bool is_new G_GNUC_UNUSED)
 {
-	return g_new0(OffCpu, 1);
+	*THREAD_STATE(thread) =
+	    (PollHistory){ .until_ns = from_ns, .queued_ns = thread->stats.queued_ns };
 }
 
-void off_cpu_begin_thread(SampledThread *thread, int64_t from_ns)
+/* The wait that the thread is next seen in must not stand for the gap. */
+static void off_cpu_skip_gap(SampledThread *thread, int64_t gap_ns)
 {
-	if (!thread->polled)
-		thread->polled = g_new(Polled, 1);
-	*thread->polled = (Polled){ .until_ns = from_ns,
-		                        .changed_ns = from_ns,
-		                        .queued_ns = thread->stats.queued_ns };
-}
-
-void off_cpu_end_thread(SampledThread *thread)
-{
-	g_free(thread->polled);
-}
-
-void off_cpu_skip(SampledThread *thread, int64_t gap_ns)
-{
-	thread->polled->until_ns += gap_ns;
-}
-
-bool off_cpu_is_calm(const Sampler *sampler)
-{
-	return clock_now() - sampler->off_cpu->stirred_ns > CALM_AFTER;
-}
-
-void off_cpu_activate(SampledThread *thread)
-{
-	Sampler *sampler = thread->sampler;
-
-	thread->polled->changed_ns = clock_now();
-	if (thread->queue == &sampler->dormant || thread->queue == &sampler->dozing)
-		thread_move(thread, &sampler->active);
+	THREAD_STATE(thread)->until_ns += gap_ns;
 }
 
 static bool polls_all(const Sampler *sampler)
@@ -106,27 +82,14 @@ static bool wants_queued_stack(const SampledThread *thread)
 {
 	const Sampler *sampler = thread->sampler;
 	const Schedule *schedule = &sampler->schedule;
-	const Polled *polled = thread->polled;
+	const PollHistory *history = THREAD_STATE(thread);
 
-	if (sampler->options->stop_all || clock_now() - polled->changed_ns > STARVED_AFTER)
+	if (sampler->options->stop_all || clock_now() - thread->last_active_ns > STARVED_AFTER)
 		return true;
-	return (polled->has_slept || thread->rest->situation.call) &&
-	       sampler->off_cpu->active_allowance_ns > 0 &&
-	       thread->stats.queued_ns - polled->queued_ns >=
+	return (history->has_slept || thread->wait->context.call) &&
+	       STATE(sampler)->active_allowance_ns > 0 &&
+	       thread->stats.queued_ns - history->queued_ns >=
 	           QUEUED_STACK_INTERVALS * schedule->interval_ns;
-}
-
-/* For a thread that has run: the search must know on which CPU. */
-static void locate(SampledThread *thread)
-{
-	const Sampler *sampler = thread->sampler;
-	if (!sampler->processors)
-		return;
-
-	if (!thread->has_timer && !search_covers_all_cpus(sampler))
-		thread_refresh(thread, CPU_KNOWN_FOR_INTERVALS * sampler->schedule.interval_ns);
-	if (thread->sought_place)
-		search_note_dozer(thread);
 }
 
 /* Whether it may have woken just now, and be waiting for the CPU that we are on. On a crowded
@@ -135,8 +98,8 @@ static bool waits_behind_us(SampledThread *thread)
 {
 	const Sampler *sampler = thread->sampler;
 
-	if (polls_all(sampler) || sampler->is_crowded ||
-	    clock_now() - thread->polled->asleep_ns > CALM_AFTER)
+	if (polls_all(sampler) || sampler->is_saturated ||
+	    clock_now() - THREAD_STATE(thread)->asleep_ns > QUIET_AFTER)
 		return false;
 	thread_refresh(thread, 0);
 	return thread->stat.cpu == sched_getcpu();
@@ -148,23 +111,23 @@ static void poll_runnable(SampledThread *thread, int64_t span_ns)
 	int64_t interval_ns = sampler->schedule.interval_ns;
 	SchedStats reported = batcher_reported_stats(thread);
 
-	runner_note_work(thread);
+	activity_note_work(thread);
 	if (observe_is_pending(thread))
 		return;
-	if (rest_continues(thread) && !sampler->options->stop_all) { /* woken, and yet to run */
-		rest_end(thread);
+	if (wait_span_continues(thread) && !sampler->options->stop_all) { /* woken, and yet to run */
+		wait_span_end(thread);
 		batcher_add_usage(thread);
-		rest_begin(thread, REST_QUEUED);
+		wait_span_begin(thread, WAIT_QUEUED);
 		return;
 	}
-	rest_end(thread);
-	locate(thread);
+	wait_span_end(thread);
+	on_cpu_locate(thread);
 	bool is_behind_us = waits_behind_us(thread);
 
 	if (is_behind_us || wants_queued_stack(thread)) {
-		off_cpu_charge(sampler, polls_all(sampler) ? 0 : QUEUED_STOP_COST);
-		thread->polled->queued_ns = thread->stats.queued_ns;
-		thread->polled->has_slept = false;
+		STATE(sampler)->active_allowance_ns -= polls_all(sampler) ? 0 : QUEUED_STOP_COST;
+		THREAD_STATE(thread)->queued_ns = thread->stats.queued_ns;
+		THREAD_STATE(thread)->has_slept = false;
 		observe_queued(thread, is_behind_us ? span_ns : 0);
 	} else if (thread->stats.queued_ns - reported.queued_ns >= interval_ns ||
 	           (thread->has_timer && thread->stats.cpu_ns - reported.cpu_ns >= interval_ns)) {
@@ -177,29 +140,29 @@ static bool poll_state(SampledThread *thread, int64_t span_ns)
 {
 	Tracee *tracee = thread->tracee;
 	SleepPoint point;
-	ThreadPoll sighting = call_poll_thread(tracee, &point);
+	ThreadPoll state = call_poll_thread(tracee, &point);
 
-	if (sighting == SEEN_GONE) {
-		rest_end(thread);
+	if (state == SEEN_GONE) {
+		wait_span_end(thread);
 		thread_move(thread, NULL);
-	} else if (sighting == SEEN_UNREADABLE) {
+	} else if (state == SEEN_UNREADABLE) {
 		batcher_warn(thread->sampler,
 		             "Some threads were not sampled, because the kernel hides their state: the "
 		             "program made itself non-dumpable, or /proc is restricted.");
-	} else if (sighting == SEEN_RUNNABLE) {
+	} else if (state == SEEN_RUNNABLE) {
 		poll_runnable(thread, span_ns);
-	} else if (rest_continues(thread) || !wait_is_pending(tracee->tid)) {
+	} else if (wait_span_continues(thread) || !wait_is_pending(tracee->tid)) {
 		/* A thread that has stopped and waits for us only looks asleep. */
-		bool has_run = !rest_continues(thread);
+		bool has_run = !wait_span_continues(thread);
 		bool is_taken = observe_asleep(thread, &point, span_ns); /* first, before it wakes */
 
 		if (has_run) {
-			thread->sampler->off_cpu->stirred_ns = clock_now();
-			locate(thread);
+			STATE(thread->sampler)->wake_seen_ns = clock_now();
+			on_cpu_locate(thread);
 		}
-		thread->polled->has_slept = true;
-		thread->polled->asleep_ns = clock_now();
-		runner_note_sleep(thread);
+		THREAD_STATE(thread)->has_slept = true;
+		THREAD_STATE(thread)->asleep_ns = clock_now();
+		activity_note_sleep(thread);
 		return is_taken;
 	}
 	return true;
@@ -207,19 +170,19 @@ static bool poll_state(SampledThread *thread, int64_t span_ns)
 
 static void note_counts(SampledThread *thread, int64_t now_ns)
 {
-	Polled *polled = thread->polled;
+	PollHistory *history = THREAD_STATE(thread);
 
-	if (!sched_stats_differ(&polled->stats, &thread->stats))
+	if (!sched_stats_differ(&history->stats, &thread->stats))
 		return;
-	polled->has_woken |= thread->rest->kind == REST_ASLEEP && !thread->rest->returns_to_wait;
-	polled->stats = thread->stats;
-	polled->changed_ns = now_ns;
-	polled->is_at_work =
-	    AT_WORK_SHARE * (thread->stats.cpu_ns - polled->worked_cpu_ns) > now_ns - polled->worked_ns;
-	if (polled->is_at_work)
-		runner_note_work(thread);
-	polled->worked_cpu_ns = thread->stats.cpu_ns;
-	polled->worked_ns = now_ns;
+	history->has_woken |= thread->wait->kind == WAIT_ASLEEP && !thread->wait->returns_to_wait;
+	history->stats = thread->stats;
+	thread->last_active_ns = now_ns;
+	history->is_at_work = AT_WORK_SHARE * (thread->stats.cpu_ns - history->worked_cpu_ns) >
+	                      now_ns - history->worked_ns;
+	if (history->is_at_work)
+		activity_note_work(thread);
+	history->worked_cpu_ns = thread->stats.cpu_ns;
+	history->worked_ns = now_ns;
 	thread_follow_name(thread);
 }
 
@@ -232,7 +195,7 @@ static void make_dormant(SampledThread *thread)
 /* For now: it may yet take a name that is wanted. */
 static void leave_out(SampledThread *thread)
 {
-	rest_end(thread);
+	wait_span_end(thread);
 	thread->tracee->sleep.known = false;
 	batcher_begin_thread(thread, clock_now(), false);
 }
@@ -241,18 +204,18 @@ static void leave_out(SampledThread *thread)
 static bool sleeps_on(SampledThread *thread, int64_t now_ns)
 {
 	const Sampler *sampler = thread->sampler;
-	Rest *rest = thread->rest;
-	if (rest->kind != REST_ASLEEP || sampler->options->stop_all ||
+	WaitSpan *wait = thread->wait;
+	if (wait->kind != WAIT_ASLEEP || sampler->options->stop_all ||
 	    (thread->queue != &sampler->dormant &&
 	     now_ns - thread->tracee->sleep.since_ns <
-	         DROWSY_AFTER_INTERVALS * sampler->schedule.interval_ns))
+	         LONG_SLEEP_INTERVALS * sampler->schedule.interval_ns))
 		return false;
 
-	if (rest_continues(thread))
-		rest->seen = sampler->schedule.now;
-	else if (thread->stats.arrivals > rest->wait_arrivals)
-		rest_end_by_counts(thread, sampler->schedule.previous);
-	return rest_continues(thread) && !observe_wants_registers(thread);
+	if (wait_span_continues(thread))
+		wait->seen = sampler->schedule.now;
+	else if (thread->stats.arrivals > wait->wait_timeslices)
+		wait_span_end_by_counts(thread, sampler->schedule.previous);
+	return wait_span_continues(thread) && !observe_wants_registers(thread);
 }
 
 /* What a thread did while no tick looked for it could not be sampled, so later samples must not
@@ -262,7 +225,7 @@ static void report_unwatched(SampledThread *thread, int64_t span_ns)
 	const Schedule *schedule = &thread->sampler->schedule;
 	Capture capture = { .observation.was_unwatched = true };
 
-	if (!thread->has_timer && thread->rest->kind == REST_NONE &&
+	if (!thread->has_timer && thread->wait->kind == WAIT_NONE &&
 	    span_ns > schedule->now.time_ns - schedule->previous.time_ns)
 		batcher_add_observation(thread, capture, schedule->previous, &thread->stats);
 }
@@ -273,24 +236,24 @@ static bool is_due(SampledThread *thread)
 	const Tracee *tracee = thread->tracee;
 
 	return !tracee->process->pinned && !tracee->process->is_32_bit && !tracee_is_parked(tracee) &&
-	       !(runner_is_covered(thread) &&
-	         (runner_is_computing(thread) || polls_all(thread->sampler))) &&
+	       !(activity_is_handled(thread) &&
+	         (activity_is_compute_bound(thread) || polls_all(thread->sampler))) &&
 	       (!thread->sampler->options->once || !batcher_has_sampled(thread) ||
 	        observe_wants_registers(thread));
 }
 
-static void poll_wanted(SampledThread *thread, int64_t span_ns, int64_t now_ns, bool was_unseen)
+static void poll_wanted(SampledThread *thread, int64_t span_ns, int64_t now_ns, bool was_unpolled)
 {
 	Sampler *sampler = thread->sampler;
 
-	if (thread->rest->kind == REST_QUEUED && rest_continues(thread) &&
+	if (thread->wait->kind == WAIT_QUEUED && wait_span_continues(thread) &&
 	    !sampler->options->stop_all) {
-		thread->rest->seen = sampler->schedule.now;
+		thread->wait->seen = sampler->schedule.now;
 		return;
 	}
 	if (sleeps_on(thread, now_ns))
 		return;
-	if (thread->queue == &sampler->dormant || was_unseen) {
+	if (thread->queue == &sampler->dormant || was_unpolled) {
 		report_unwatched(thread, span_ns);
 		thread_move(thread, &sampler->active);
 	}
@@ -300,35 +263,25 @@ static void poll_wanted(SampledThread *thread, int64_t span_ns, int64_t now_ns, 
 		poll_state(thread, span_ns);
 }
 
-void off_cpu_start(Sampler *sampler)
-{
-	while (sampler->unseen.head && sampler->active.length < FEW_THREADS) {
-		SampledThread *thread = sampler->unseen.head->data;
-
-		thread_move(thread, &sampler->active);
-		thread_refresh(thread, 0);
-	}
-}
-
 /* For a thread that has just been polled. */
 static void choose_queue(SampledThread *thread, int64_t now_ns)
 {
 	Sampler *sampler = thread->sampler;
-	const Polled *polled = thread->polled;
-	int64_t idle_ns = now_ns - polled->changed_ns;
-	bool sleeps = thread->rest->kind == REST_ASLEEP && !thread->rest->returns_to_wait &&
+	const PollHistory *history = THREAD_STATE(thread);
+	int64_t idle_ns = now_ns - thread->last_active_ns;
+	bool sleeps = thread->wait->kind == WAIT_ASLEEP && !thread->wait->returns_to_wait &&
 	              !sampler->options->stop_all;
-	bool is_one_of_many = sampler->active.length + sampler->dozing.length > FEW_THREADS;
-	bool is_light = sleeps && (!polled->is_at_work || idle_ns > CALM_AFTER);
+	bool is_one_of_many = sampler->active.length + sampler->light.length > FEW_THREADS;
+	bool is_light = sleeps && (!history->is_at_work || idle_ns > QUIET_AFTER);
 	if (!thread->queue || thread->queue == &sampler->dormant)
 		return;
 
 	if (!thread->wanted ||
-	    (sleeps && (idle_ns > DORMANT_AFTER || (!polled->has_woken && is_one_of_many))))
+	    (sleeps && (idle_ns > DORMANT_AFTER || (!history->has_woken && is_one_of_many))))
 		make_dormant(thread);
-	else if (is_light && roster_is_full(sampler))
-		thread_move(thread, &sampler->dozing);
-	else if (!is_light || sampler->active.length + sampler->dozing.length < FEW_THREADS)
+	else if (is_light && sampler_has_many_active(sampler))
+		thread_move(thread, &sampler->light);
+	else if (!is_light || sampler->active.length + sampler->light.length < FEW_THREADS)
 		thread_move(thread, &sampler->active);
 }
 
@@ -336,13 +289,13 @@ static void choose_queue(SampledThread *thread, int64_t now_ns)
 static void poll_thread(SampledThread *thread)
 {
 	Sampler *sampler = thread->sampler;
-	Polled *polled = thread->polled;
-	int64_t now = clock_now(), span_ns = sampler->schedule.now.time_ns - polled->until_ns;
-	bool was_unseen = thread->queue == &sampler->unseen;
+	PollHistory *history = THREAD_STATE(thread);
+	int64_t now = clock_now(), span_ns = sampler->schedule.now.time_ns - history->until_ns;
+	bool was_unpolled = thread->queue == &sampler->unpolled;
 
-	polled->until_ns = sampler->schedule.now.time_ns;
-	polled->has_had_turn = true;
-	thread_move(thread, was_unseen ? &sampler->active : thread->queue);
+	history->until_ns = sampler->schedule.now.time_ns;
+	history->was_polled = true;
+	thread_move(thread, was_unpolled ? &sampler->active : thread->queue);
 	if (!is_due(thread))
 		return;
 	if (!thread_read_stats(thread)) {
@@ -358,57 +311,21 @@ static void poll_thread(SampledThread *thread)
 	if (thread->wanted && !was_wanted)
 		cpu_times_skip(thread);
 	if (thread->wanted)
-		poll_wanted(thread, span_ns, now, was_unseen);
+		poll_wanted(thread, span_ns, now, was_unpolled);
 	else
 		leave_out(thread);
 	choose_queue(thread, now);
 }
 
-/* Visits up to `most` threads of a queue, until `end_ns`. Each must leave the queue's head. */
-static void visit_queue(Sampler *sampler, GQueue *queue, guint most, int64_t end_ns,
-                        void (*visit)(SampledThread *thread))
-{
-	OffCpu *off_cpu = sampler->off_cpu;
-
-	for (guint left = MIN(most, queue->length); left > 0 && queue->head; left--) {
-		int64_t now = clock_now();
-		if (now >= end_ns)
-			return;
-		/* In a long round, do not keep the threads that have stopped waiting. */
-		if (now - off_cpu->serviced_ns > SERVICE_PERIOD && !sampler->holding) {
-			stops_service(sampler->set);
-			off_cpu->serviced_ns = clock_now();
-		}
-		if (queue->head)
-			visit(queue->head->data);
-	}
-}
-
 static void poll_queue(Sampler *sampler, GQueue *queue, int64_t end_ns)
 {
-	visit_queue(sampler, queue, G_MAXUINT, end_ns, poll_thread);
-}
-
-static void activate_if_runnable(SampledThread *thread)
-{
-	thread_refresh(thread, 0);
-	thread_read_stats(thread); /* now, since opening the file is slow */
-	bool is_runnable = thread->stat.state == 'R';
-
-	thread_move(thread, is_runnable ? &thread->sampler->active : thread->queue);
-	if (!is_runnable)
-		thread_files_close(&thread->tracee->files, FILE_SCHEDSTAT + 1);
-}
-
-void off_cpu_find_runnable(Sampler *sampler)
-{
-	visit_queue(sampler, &sampler->unseen, G_MAXUINT, NEVER, activate_if_runnable);
+	sampler_visit_queue(sampler, queue, G_MAXUINT, end_ns, poll_thread);
 }
 
 /* When a round of polls is to end, if its allowance lasts until `allowed_ns`. */
 static int64_t round_end_ns(const Sampler *sampler, int64_t allowed_ns)
 {
-	return polls_all(sampler) ? NEVER : MAX(allowed_ns, sampler->off_cpu->first_round_end_ns);
+	return polls_all(sampler) ? NEVER : MAX(allowed_ns, STATE(sampler)->first_round_end_ns);
 }
 
 static void poll_within(Sampler *sampler, GQueue *queue, int64_t *allowance_ns)
@@ -421,64 +338,91 @@ static void poll_within(Sampler *sampler, GQueue *queue, int64_t *allowance_ns)
 	*allowance_ns -= MIN(clock_now() - began, MAX(before_ns, 0) + ROUND_LEAST);
 }
 
-void off_cpu_poll_awake(Sampler *sampler)
+/* Adds to the time that polls may take. Returns whether that is enough for a round. */
+static bool earn_allowance(Sampler *sampler)
 {
-	OffCpu *off_cpu = sampler->off_cpu;
-
-	off_cpu->serviced_ns = clock_now();
-	poll_within(sampler, &sampler->active, &off_cpu->active_allowance_ns);
-	poll_within(sampler, &sampler->dozing, &off_cpu->dozing_allowance_ns);
-}
-
-bool off_cpu_earn(Sampler *sampler)
-{
-	OffCpu *off_cpu = sampler->off_cpu;
-	double share = sampler->is_crowded ? CROWDED_SHARE : SHARE;
+	OffCpu *off_cpu = STATE(sampler);
+	double share = sampler->is_saturated ? SATURATED_SHARE : SHARE;
 	int64_t earned_ns = (int64_t)(share * (double)sampler->schedule.weight_ns);
 
 	off_cpu->active_allowance_ns = MIN(off_cpu->active_allowance_ns, SAVINGS_MOST) + earned_ns;
-	off_cpu->dozing_allowance_ns = MIN(off_cpu->dozing_allowance_ns, SAVINGS_MOST) + earned_ns;
+	off_cpu->light_allowance_ns = MIN(off_cpu->light_allowance_ns, SAVINGS_MOST) + earned_ns;
 	if (off_cpu->first_round_end_ns != 0)
 		return polls_all(sampler) || off_cpu->active_allowance_ns >= ROUND_LEAST;
 	off_cpu->first_round_end_ns = MIN(clock_now() + FIRST_ROUND, sampler->deadline_ns);
 	return true;
 }
 
-void off_cpu_charge(Sampler *sampler, int64_t cost_ns)
+/* Short waits run out while a search occupies the CPUs, so polls just after one would miss them. */
+static bool off_cpu_plan_poll(Sampler *sampler, bool may_delay)
 {
-	sampler->off_cpu->active_allowance_ns -= cost_ns;
+	OffCpu *off_cpu = STATE(sampler);
+
+	off_cpu->polls_awake = earn_allowance(sampler);
+	bool is_delayed = may_delay && sampler->search_ticks > 0 && off_cpu->polls_awake;
+
+	off_cpu->active_allowance_ns -= is_delayed ? WAKE_UP_COST : 0;
+	return is_delayed;
 }
 
-void off_cpu_poll_dormant(Sampler *sampler)
+static void off_cpu_poll(Sampler *sampler)
 {
+	OffCpu *off_cpu = STATE(sampler);
 	int64_t period_ns = sampler->schedule.interval_ns * sampler->schedule.next_ticks;
-	int64_t unseen_ns = MAX((int64_t)(UNSEEN_SHARE * (double)period_ns), ROUND_LEAST);
+	int64_t unpolled_ns = MAX((int64_t)(UNPOLLED_SHARE * (double)period_ns), ROUND_LEAST);
 
-	sampler->off_cpu->serviced_ns = clock_now();
-	visit_queue(sampler, &sampler->dormant,
-	            (guint)CLAMP(period_ns / DORMANT_POLL_COST, DORMANT_POLLS_LEAST, G_MAXINT), NEVER,
-	            poll_thread);
-	poll_queue(sampler, &sampler->unseen, round_end_ns(sampler, clock_now() + unseen_ns));
+	if (off_cpu->polls_awake) {
+		sampler->serviced_ns = clock_now();
+		poll_within(sampler, &sampler->active, &off_cpu->active_allowance_ns);
+		poll_within(sampler, &sampler->light, &off_cpu->light_allowance_ns);
+	}
+	sampler->serviced_ns = clock_now();
+	sampler_visit_queue(sampler, &sampler->dormant,
+	                    (guint)CLAMP(period_ns / DORMANT_POLL_COST, DORMANT_POLLS_LEAST, G_MAXINT),
+	                    NEVER, poll_thread);
+	poll_queue(sampler, &sampler->unpolled, round_end_ns(sampler, clock_now() + unpolled_ns));
 }
 
-void off_cpu_catch_up(Sampler *sampler)
+/* While threads wake and fall asleep, every interval needs its polls. */
+static void off_cpu_pace(Sampler *sampler)
 {
+	if (clock_now() - STATE(sampler)->wake_seen_ns <= QUIET_AFTER)
+		sampler->schedule.stride = 1;
+}
+
+/* A file that may end here needs every thread polled, however long that takes. */
+static void off_cpu_catch_up(Sampler *sampler)
+{
+	if (!sampler->options->rotates)
+		return;
 	poll_queue(sampler, &sampler->dormant, NEVER);
-	poll_queue(sampler, &sampler->unseen, NEVER);
+	poll_queue(sampler, &sampler->unpolled, NEVER);
 }
 
 static void poll_if_first(SampledThread *thread)
 {
-	if (thread->polled->has_had_turn || batcher_has_sampled(thread))
+	if (THREAD_STATE(thread)->was_polled || batcher_has_sampled(thread))
 		thread_move(thread, thread->queue);
 	else
 		poll_thread(thread);
 }
 
-void off_cpu_finish(Sampler *sampler)
+/* Polls the threads that have never been polled. */
+static void off_cpu_finish(Sampler *sampler)
 {
 	if (sampler->schedule.now.ticks == 0)
 		return;
-	visit_queue(sampler, &sampler->active, G_MAXUINT, NEVER, poll_if_first);
-	poll_queue(sampler, &sampler->unseen, NEVER);
+	sampler_visit_queue(sampler, &sampler->active, G_MAXUINT, NEVER, poll_if_first);
+	poll_queue(sampler, &sampler->unpolled, NEVER);
 }
+
+const SampleSource off_cpu_source = {
+	.state_bytes = { [PER_SAMPLER] = sizeof(OffCpu), [PER_THREAD] = sizeof(PollHistory) },
+	.finish = off_cpu_finish,
+	.pace = off_cpu_pace,
+	.plan_poll = off_cpu_plan_poll,
+	.poll = off_cpu_poll,
+	.catch_up = off_cpu_catch_up,
+	.begin_thread = off_cpu_begin_thread,
+	.skip_gap = off_cpu_skip_gap,
+};

@@ -3,20 +3,22 @@
 #include <sched.h>
 
 #include "ptrace/stops.h"
+#include "sample/capture/activity.h"
 #include "sample/capture/observe.h"
-#include "sample/sources/perf_session.h"
 #include "sample/sources/processors.h"
-#include "sample/sources/runner.h"
+#include "sample/sources/table.h"
 
 #define CPU_WANTED_FOR SECOND /* after a thread was last there */
 #define WORK_RECENT_FOR (250 * MILLISECOND)
+#define SATURATED_RATE 0.6 /* of the default */
 #define FAIR_SHARE_LEAST 0.125
 
 enum {
 	/* Beside computing threads, others that do next to nothing are looked for at one tick in this
 	 * many, so that they do not make every tick expensive. */
 	SPARSE_TICKS = 8,
-	SOUGHT_MOST = 96,  /* of the dozing threads, on one CPU at one tick */
+	SEARCHED_MOST = 96, /* of the dozing threads, on one CPU at one tick */
+	CPU_KNOWN_FOR_INTERVALS = 4,
 	SEARCHES_MOST = 2, /* at once: the tracer's CPU, and one helper's */
 };
 
@@ -27,7 +29,17 @@ typedef struct {
 	bool is_open; /* the thread that was preempted has not been found */
 	bool is_found;
 	SampledThread *nearest; /* the best inexact match so far */
-} Search;
+} CpuSearch;
+
+typedef struct {
+	int64_t searched_tick;   /* the last tick that searched for the thread, */
+	int64_t cpu_before_ns;   /* the thread's CPU time as known before that tick, */
+	int64_t searched_cpu_ns; /* and as read during it */
+	bool ran_lately;         /* the two differ */
+} SearchHistory;
+
+#define PROCESSORS(sampler) ((Processors *)(sampler)->source_states[SOURCE_ON_CPU])
+#define THREAD_STATE(thread) ((SearchHistory *)(thread)->source_states[SOURCE_ON_CPU])
 
 /* A sample also stands for its part of the ticks that are lost on its CPU, and of those that
  * do not look for its thread. */
@@ -38,35 +50,37 @@ static Coverage coverage_of(const SampledThread *thread, const Processor *proces
 	double share = MAX(fairness_share(processor->fairness), FAIR_SHARE_LEAST);
 	double chance =
 	    share *
-	    (processor->number == sched_getcpu() ? 1 : processors_taken_share(sampler->processors)) *
-	    (thread->sought_place ? (double)SOUGHT_MOST / MAX(sampler->sought->len, SOUGHT_MOST) : 1);
+	    (processor->number == sched_getcpu() ? 1 : processors_taken_share(PROCESSORS(sampler))) *
+	    (thread->search_position
+	         ? (double)SEARCHED_MOST / MAX(sampler->search_list->len, SEARCHED_MOST)
+	         : 1);
 
 	return (Coverage){ (int64_t)((double)tick.span_ns / chance),
 		               (int64_t)((double)tick.weight_ns / chance), 1 - share };
 }
 
-static void let_go(Sampler *sampler, Search *search)
+static void release_cpu(Sampler *sampler, CpuSearch *search)
 {
-	processors_release(sampler->processors, search->processor, search->preemption.is_fair,
+	processors_release(PROCESSORS(sampler), search->processor, search->preemption.is_fair,
 	                   sampler->schedule.weight_ns, sampler->search_ticks == 1);
 	search->is_open = false;
 }
 
-static void take_found(SampledThread *thread, Search *search)
+static void take_found(SampledThread *thread, CpuSearch *search)
 {
 	Sampler *sampler = thread->sampler;
 	Processor *processor = search->processor;
 	/* One that computes is sampled at every tick, whether or not that has a search. */
-	Coverage coverage = runner_is_computing(thread) ? coverage_of_ticks(sampler, 1)
-	                                                : coverage_of(thread, processor);
+	Coverage coverage = activity_is_compute_bound(thread) ? coverage_of_ticks(sampler, 1)
+	                                                      : coverage_of(thread, processor);
 
 	thread_read_stats(thread);
 	observe_preempted(thread, coverage,
 	                  preemption_began_ns(search->preemption.due_ns, search->preemption.woke_ns));
-	let_go(sampler, search);
+	release_cpu(sampler, search);
 	search->is_found = true;
-	runner_note_work(thread);
-	runner_cover(thread);
+	activity_note_work(thread);
+	activity_mark_handled(thread);
 	thread->stat.cpu = processor->number;
 	processor->last_found = thread->tracee->tid;
 }
@@ -75,35 +89,36 @@ static void take_found(SampledThread *thread, Search *search)
  * than the time of its last switch, rule out one that has not run since they were last read. */
 static bool read_switch_time(SampledThread *thread, SwitchTime *last)
 {
-	Runner *runner = thread->runner;
+	SearchHistory *history = THREAD_STATE(thread);
 	int64_t tick = thread->sampler->schedule.now.ticks;
 	SleepPoint point;
 
-	if (runner->searched_tick != tick)
-		runner->cpu_before_ns = MAX(thread->stats.cpu_ns, runner->searched_cpu_ns);
-	runner->searched_tick = tick;
-	if (!runner->ran_lately &&
-	    (!thread_read_stats(thread) || thread->stats.cpu_ns == runner->cpu_before_ns))
+	if (history->searched_tick != tick)
+		history->cpu_before_ns = MAX(thread->stats.cpu_ns, history->searched_cpu_ns);
+	history->searched_tick = tick;
+	if (!history->ran_lately &&
+	    (!thread_read_stats(thread) || thread->stats.cpu_ns == history->cpu_before_ns))
 		return false;
 	/* Nearly all dozing threads are asleep, which is cheaper to tell too. That leaves out the last
 	 * microseconds before each of their sleeps. */
-	if (thread->sought_place && procfs_poll_thread(&thread->tracee->files, &point) != SEEN_RUNNABLE)
+	if (thread->search_position &&
+	    procfs_poll_thread(&thread->tracee->files, &point) != SEEN_RUNNABLE)
 		return false;
 	if (!procfs_switch_time(&thread->tracee->files, last))
 		return false;
-	runner->searched_cpu_ns = last->cpu_ns;
-	runner->ran_lately = !thread->sought_place && last->cpu_ns != runner->cpu_before_ns;
+	history->searched_cpu_ns = last->cpu_ns;
+	history->ran_lately = !thread->search_position && last->cpu_ns != history->cpu_before_ns;
 	return true;
 }
 
-static void examine(SampledThread *thread, Search *searches, size_t count)
+static void examine(SampledThread *thread, CpuSearch *searches, size_t count)
 {
 	SwitchTime last;
-	if (!runner_is_eligible(thread) || runner_is_covered(thread) ||
+	if (!activity_needs_stops(thread) || activity_is_handled(thread) ||
 	    !read_switch_time(thread, &last))
 		return;
 
-	for (Search *search = searches; search < searches + count; search++) {
+	for (CpuSearch *search = searches; search < searches + count; search++) {
 		if (search->is_open && last.time_ns == search->preemption.switch_ns) {
 			take_found(thread, search);
 			return;
@@ -118,37 +133,37 @@ static void examine(SampledThread *thread, Search *searches, size_t count)
 
 /* Without an exact match, the last to leave that CPU within the bounds was preempted, unless it
  * went to sleep. The clocks of all CPUs may agree. */
-static void conclude(Sampler *sampler, Search *search)
+static void conclude(Sampler *sampler, CpuSearch *search)
 {
 	SampledThread *thread = search->nearest;
 
-	if (thread && !runner_is_covered(thread)) {
+	if (thread && !activity_is_handled(thread)) {
 		thread_refresh(thread, 0);
 		if (thread->stat.cpu == search->preemption.cpu && thread->stat.state == 'R') {
 			take_found(thread, search);
 			return;
 		}
 	}
-	let_go(sampler, search);
+	release_cpu(sampler, search);
 }
 
-static bool any_is_open(const Search *searches, size_t count)
+static bool any_is_open(const CpuSearch *searches, size_t count)
 {
 	return searches[0].is_open || searches[count - 1].is_open;
 }
 
 /* Lets go of each CPU as soon as its thread is found. Returns how long it took. */
-static int64_t find_preempted(Sampler *sampler, Search *searches, size_t count)
+static int64_t find_preempted(Sampler *sampler, CpuSearch *searches, size_t count)
 {
-	const GPtrArray *sought = sampler->sought;
-	guint first_sought = sought->len > SOUGHT_MOST ? g_random_int() % sought->len : 0;
+	const GPtrArray *search_list = sampler->search_list;
+	guint first_searched = search_list->len > SEARCHED_MOST ? g_random_int() % search_list->len : 0;
 	int64_t began = clock_now();
 	SampledThread *likely[SEARCHES_MOST] = { NULL };
 
 	for (size_t i = 0; i < count; i++) {
 		searches[i].is_open = true;
 		if (searches[i].preemption.switch_ns == 0)
-			let_go(sampler, &searches[i]);
+			release_cpu(sampler, &searches[i]);
 	}
 	for (size_t i = count; i-- > 0;) {
 		SampledThread *last = roster_find(sampler, searches[i].processor->last_found);
@@ -160,8 +175,8 @@ static int64_t find_preempted(Sampler *sampler, Search *searches, size_t count)
 	     link = link->next)
 		if (link->data != likely[0] && link->data != likely[1])
 			examine(link->data, searches, count);
-	for (guint i = 0; i < MIN(sought->len, SOUGHT_MOST) && any_is_open(searches, count); i++)
-		examine(sought->pdata[(first_sought + i) % sought->len], searches, count);
+	for (guint i = 0; i < MIN(search_list->len, SEARCHED_MOST) && any_is_open(searches, count); i++)
+		examine(search_list->pdata[(first_searched + i) % search_list->len], searches, count);
 	for (size_t i = 0; i < count; i++)
 		if (searches[i].is_open)
 			conclude(sampler, &searches[i]);
@@ -171,13 +186,13 @@ static int64_t find_preempted(Sampler *sampler, Search *searches, size_t count)
 	return took_ns;
 }
 
-static Search claim(Sampler *sampler, Processor *processor)
+static CpuSearch claim(Sampler *sampler, Processor *processor)
 {
 	Preemption preemption = processors_claim(processor);
 
 	if (preemption.woke_ns != 0)
-		perf_session_note_takeover(sampler, processor->number, preemption.woke_ns);
-	return (Search){ processor, .preemption = preemption };
+		SOURCES_CALL(sampler, note_preemption, sampler, processor->number, preemption.woke_ns);
+	return (CpuSearch){ processor, .preemption = preemption };
 }
 
 /* The next CPU from `*number` on whose helper is armed, or NULL. */
@@ -192,10 +207,11 @@ static Processor *next_armed(const Processors *processors, guint *number, int ow
 }
 
 /* The tracer's CPU and the first helper's are searched together, and then each other by itself. */
-void search_sample(Sampler *sampler, const Preemption *own)
+static void on_cpu_tick(Sampler *sampler, const Preemption *own)
 {
-	Processors *processors = sampler->processors;
-	Search first[SEARCHES_MOST] = { { processors_at(processors, own->cpu), .preemption = *own } };
+	Processors *processors = PROCESSORS(sampler);
+	CpuSearch first[SEARCHES_MOST] = { { processors_at(processors, own->cpu),
+		                                 .preemption = *own } };
 	guint number = 0;
 
 	processors_aim(processors, sampler->schedule.next_ns);
@@ -210,7 +226,7 @@ void search_sample(Sampler *sampler, const Preemption *own)
 	processors_space(processors, find_preempted(sampler, first, processor ? 2 : 1));
 	for (const Processor *last = processor; (processor = next_armed(processors, &number, own->cpu));
 	     last = processor) {
-		Search search = claim(sampler, processor);
+		CpuSearch search = claim(sampler, processor);
 
 		processors_space(processors, find_preempted(sampler, &search, 1));
 		if (roster_find(
@@ -225,16 +241,16 @@ void search_sample(Sampler *sampler, const Preemption *own)
 /* Returns how many ticks the next one's search is to stand for. */
 static int choose_search(Sampler *sampler, int64_t now_ns)
 {
-	bool some_compute = false, some_need_search = sampler->sought->len > 0;
+	bool some_compute = false, some_need_search = sampler->search_list->len > 0;
 
 	for (const GList *link = sampler->active.head; link; link = link->next) {
 		const SampledThread *thread = link->data;
-		if (!runner_is_eligible(thread))
+		if (!activity_needs_stops(thread))
 			continue;
-		some_compute |= runner_is_computing(thread);
-		some_need_search |= !runner_is_computing(thread);
-		if (!runner_is_computing(thread))
-			processors_want(sampler->processors, thread->stat.cpu, now_ns + CPU_WANTED_FOR);
+		some_compute |= activity_is_compute_bound(thread);
+		some_need_search |= !activity_is_compute_bound(thread);
+		if (!activity_is_compute_bound(thread))
+			processors_want(PROCESSORS(sampler), thread->stat.cpu, now_ns + CPU_WANTED_FOR);
 	}
 	if (!some_need_search)
 		return 0;
@@ -243,38 +259,91 @@ static int choose_search(Sampler *sampler, int64_t now_ns)
 	return g_random_int_range(0, SPARSE_TICKS) == 0 ? SPARSE_TICKS : 0;
 }
 
-void search_plan(Sampler *sampler)
+/* Decides whether the next tick has a search, and arms the preempt threads for it. */
+static void on_cpu_plan_tick(Sampler *sampler)
 {
 	sampler->search_ticks = choose_search(sampler, clock_now());
-	processors_arm(sampler->processors, sampler->search_ticks > 0);
+	processors_arm(PROCESSORS(sampler), sampler->search_ticks > 0);
 }
 
-void search_cancel(Sampler *sampler)
+static void on_cpu_cancel_tick(Sampler *sampler)
 {
+	if (!PROCESSORS(sampler)->by_number)
+		return;
 	sampler->search_ticks = 0;
-	processors_cancel(sampler->processors);
-	processors_aim(sampler->processors, sampler->schedule.next_ns);
+	processors_cancel(PROCESSORS(sampler));
+	processors_aim(PROCESSORS(sampler), sampler->schedule.next_ns);
 }
 
-bool search_covers_all_cpus(const Sampler *sampler)
+/* Searching the CPUs is what costs a server throughput, so on a busy machine the default rate is
+ * lowered for it, as far as ticks are not being lost anyway. */
+static void on_cpu_pace(Sampler *sampler)
 {
-	return sampler->processors->wanted + 1 >= sampler->processors->online;
+	if (sampler->options->is_default_rate && sampler->is_saturated && sampler->search_ticks > 0)
+		sampler->schedule.least_slots =
+		    fairness_share(PROCESSORS(sampler)->fairness) / SATURATED_RATE;
 }
 
-void search_note_birth(const SampledThread *thread)
+/* A new thread may be gone before the tick after next, so its first stop has its CPU searched. */
+static void on_cpu_after_stop(SampledThread *thread, bool was_sample G_GNUC_UNUSED)
 {
 	Sampler *sampler = thread->sampler;
-	int cpu = thread->stat.cpu;
-	if (!sampler->processors)
+	if (!thread->queue || thread->queue == &sampler->unpolled || thread->stat_ns != 0)
 		return;
 
-	runner_note_work(thread);
-	if (!processors_want(sampler->processors, cpu, clock_now() + CPU_WANTED_FOR) ||
+	thread_refresh(thread, 0);
+	if (!PROCESSORS(sampler)->by_number)
+		return;
+	activity_note_work(thread);
+	if (!processors_want(PROCESSORS(sampler), thread->stat.cpu, clock_now() + CPU_WANTED_FOR) ||
 	    sampler->search_ticks != 1)
-		search_plan(sampler);
+		on_cpu_plan_tick(sampler);
 }
 
-void search_note_dozer(const SampledThread *thread)
+void on_cpu_locate(SampledThread *thread)
 {
-	processors_want(thread->sampler->processors, thread->stat.cpu, clock_now() + CPU_WANTED_FOR);
+	const Sampler *sampler = thread->sampler;
+	Processors *processors = PROCESSORS(sampler);
+	if (!processors->by_number)
+		return;
+
+	if (!thread->has_timer && processors->wanted + 1 < sampler->online_cpus)
+		thread_refresh(thread, CPU_KNOWN_FOR_INTERVALS * sampler->schedule.interval_ns);
+	if (thread->search_position)
+		processors_want(processors, thread->stat.cpu, clock_now() + CPU_WANTED_FOR);
 }
+
+bool on_cpu_is_out_of_reach(const Sampler *sampler, int cpu)
+{
+	return processor_is_out_of_reach(processors_at(PROCESSORS(sampler), cpu));
+}
+
+static bool on_cpu_create(Sampler *sampler, GError **error G_GNUC_UNUSED)
+{
+	*PROCESSORS(sampler) = processors_init();
+	return true;
+}
+
+static void on_cpu_start(Sampler *sampler)
+{
+	processors_aim(PROCESSORS(sampler), sampler->schedule.next_ns);
+	on_cpu_plan_tick(sampler);
+}
+
+static void on_cpu_stop(Sampler *sampler)
+{
+	processors_clear(PROCESSORS(sampler));
+}
+
+const SampleSource on_cpu_source = {
+	.state_bytes = { [PER_SAMPLER] = sizeof(Processors), [PER_THREAD] = sizeof(SearchHistory) },
+	.create = on_cpu_create,
+	.start = on_cpu_start,
+	.stop = on_cpu_stop,
+	.destroy = on_cpu_stop,
+	.pace = on_cpu_pace,
+	.tick = on_cpu_tick,
+	.plan_tick = on_cpu_plan_tick,
+	.cancel_tick = on_cpu_cancel_tick,
+	.after_stop = on_cpu_after_stop,
+};

@@ -8,9 +8,10 @@
 #include "ptrace/wait.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/observe.h"
+#include "sample/sources/table.h"
 
 #define SWITCH_TAKES (60 * MICROSECOND) /* from a thread's leaving to our reading the clock */
-#define LOOK_TAKES (20 * MICROSECOND)
+#define POLL_TAKES (20 * MICROSECOND)
 #define SCAN_PAUSE_PER_THREAD 400 /* in nanoseconds: twenty times what a look costs */
 
 enum {
@@ -23,7 +24,7 @@ enum {
 	NEW_SHARE = 8,           /* and a later one of what is left, */
 	SHARE_GROWTH = 2,        /* a number that grows with each, so that a large pool fits too */
 	BEHIND_BYTES = 24 << 20, /* of backlog: events give way before ticks have to */
-	TAKEOVERS_KEPT = 256,
+	PREEMPTIONS_KEPT = 256,
 	EDGES_AT_ONCE = 64,
 };
 
@@ -53,100 +54,102 @@ static const char *const notes[NOTE_COUNT] = {
 	"The kernel throttled an event, and missed some of its count. Give it a longer period.",
 };
 
-typedef struct Watch {
+typedef struct {
 	PerfStream *streams[METRIC_COUNT]; /* NULL where none could be opened */
-	GList link;
+	GList link;                        /* without data while the thread has no streams */
 	bool counting;
-} Watch;
+} ThreadStreams;
 
-struct PerfSession {
+typedef struct {
 	Counter counters[METRIC_COUNT];
 	Pace paces[METRIC_COUNT];
 	size_t counter_count;
-	GQueue watched; /* SampledThread */
+	GQueue threads; /* SampledThread */
 	int epoll_fd;
 	int64_t spare_bytes; /* of locked memory */
 	int64_t scan_allowed_ns;
 	struct {
 		int cpu;
 		int64_t time_ns;
-	} takeovers[TAKEOVERS_KEPT];
-	size_t takeover_count;
-};
+	} preemptions[PREEMPTIONS_KEPT];
+	size_t preemption_count;
+} PerfSession;
+
+#define STATE(sampler) ((PerfSession *)(sampler)->source_states[SOURCE_PERF_SESSION])
+#define THREAD_STATE(thread) ((ThreadStreams *)(thread)->source_states[SOURCE_PERF_SESSION])
 
 /* The context of a PerfStreamSink. */
 typedef struct {
 	SampledThread *thread;
 	bool is_stopped;
 	bool met_new_code;
-} Visitor;
+} StreamReader;
 
 static void warn(const Sampler *sampler, Note note)
 {
 	batcher_warn(sampler, notes[note]);
 }
 
-bool perf_session_create(Sampler *sampler, int stop_fd, GError **error)
+static bool perf_session_is_enabled(const SampleOptions *options)
+{
+	return options->events.tracks != 0;
+}
+
+static bool perf_session_create(Sampler *sampler, GError **error)
 {
 	const CounterChoice *choice = &sampler->options->events;
-	if (choice->tracks == 0)
-		return true;
-	PerfSession *perf_session = sampler->perf_session = g_new0(PerfSession, 1);
+	PerfSession *session = STATE(sampler);
 
-	perf_session->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	epoll_ctl(perf_session->epoll_fd, EPOLL_CTL_ADD, stop_fd,
+	session->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD, sampler->wake_fd,
 	          &(struct epoll_event){ .events = EPOLLIN });
-	perf_session->spare_bytes = counter_lockable_bytes() / (sampler->options->kernel ? 2 : 1);
-	for (Metric kind = 0; kind < METRIC_COUNT; kind++) {
-		Counter *counter = &perf_session->counters[perf_session->counter_count];
-		if (!(choice->tracks & metrics[kind].tracks))
+	sampler->wake_fd = session->epoll_fd;
+	sampler->has_rings = true;
+	session->spare_bytes = counter_lockable_bytes() / (sampler->options->kernel ? 2 : 1);
+	for (Metric event = 0; event < METRIC_COUNT; event++) {
+		Counter *counter = &session->counters[session->counter_count];
+		if (!(choice->tracks & metrics[event].tracks))
 			continue;
-		if (!counter_init(counter, kind, choice->periods[kind], error))
+		if (!counter_init(counter, event, choice->periods[event], error))
 			return false;
-		perf_session->paces[perf_session->counter_count++] = pace_init(clock_now());
-		if (kind == METRIC_PAGE_FAULTS && counter->attributes.exclude_kernel)
+		session->paces[session->counter_count++] = pace_init(clock_now());
+		if (event == METRIC_PAGE_FAULTS && counter->attributes.exclude_kernel)
 			warn(sampler, NOTE_USER_FAULTS);
-		if (kind == METRIC_CONTEXT_SWITCHES)
+		if (event == METRIC_CONTEXT_SWITCHES)
 			warn(sampler, NOTE_OWN_SWITCHES);
 	}
 	return true;
 }
 
-void perf_session_free(PerfSession *perf_session)
+static void perf_session_destroy(Sampler *sampler)
 {
-	if (!perf_session)
-		return;
-	for (size_t i = 0; i < perf_session->counter_count; i++)
-		counter_clear(&perf_session->counters[i]);
-	close(perf_session->epoll_fd);
-	g_free(perf_session);
+	PerfSession *session = STATE(sampler);
+
+	for (size_t i = 0; i < session->counter_count; i++)
+		counter_clear(&session->counters[i]);
+	close(session->epoll_fd);
 }
 
-int perf_session_fd(const Sampler *sampler, int stop_fd)
+static void take(void *context, Metric event, PerfStreamSample sample)
 {
-	return sampler->perf_session ? sampler->perf_session->epoll_fd : stop_fd;
-}
-
-static void take(void *context, Metric kind, PerfStreamSample sample)
-{
-	Visitor *visitor = context;
+	StreamReader *reader = context;
 	uint64_t pc = sample.snapshot->registers.value[REGISTER_PC];
 
-	visitor->met_new_code |= pc != 0 && !maps_find_code(visitor->thread->process->maps, pc);
-	batcher_add_stack(visitor->thread, (Capture){ .kind = CAPTURE_STACK,
-	                                              .time_ns = sample.time_ns,
-	                                              .count = sample.count,
-	                                              .snapshot = sample.snapshot,
-	                                              .event = kind,
-	                                              .amount = sample.amount });
+	reader->met_new_code |= pc != 0 && !maps_find_code(reader->thread->process->maps, pc);
+	batcher_add_stack(reader->thread, (Capture){ .kind = CAPTURE_STACK,
+	                                             .time_ns = sample.time_ns,
+	                                             .count = sample.count,
+	                                             .snapshot = sample.snapshot,
+	                                             .event = event,
+	                                             .amount = sample.amount });
 }
 
 static bool is_stopped(void *context)
 {
-	const Visitor *visitor = context;
-	const Tracee *tracee = visitor->thread->tracee;
+	const StreamReader *reader = context;
+	const Tracee *tracee = reader->thread->tracee;
 
-	return visitor->is_stopped || tracee_is_parked(tracee) || wait_is_pending(tracee->tid);
+	return reader->is_stopped || tracee_is_parked(tracee) || wait_is_pending(tracee->tid);
 }
 
 /* A thread that we saw running can fall asleep before our interrupt arrives. */
@@ -156,55 +159,53 @@ static int64_t sleeping_from(const SampledThread *thread)
 
 	if (tracee->sleep.known)
 		return 0;
-	return observe_is_pending(thread) ? observe_asked_ns(thread) - LOOK_TAKES : NEVER;
+	return observe_is_pending(thread) ? observe_asked_ns(thread) - POLL_TAKES : NEVER;
 }
 
 static bool was_displaced(void *context, int cpu, int64_t left_ns, int64_t back_ns)
 {
-	const PerfSession *perf_session = ((const Visitor *)context)->thread->sampler->perf_session;
+	const PerfSession *session = STATE(((const StreamReader *)context)->thread->sampler);
 	int64_t latest_ns = MIN(left_ns + SWITCH_TAKES, back_ns);
 
-	for (size_t i = 0; i < MIN(perf_session->takeover_count, TAKEOVERS_KEPT); i++) {
-		int64_t time_ns = perf_session->takeovers[i].time_ns;
-		if (perf_session->takeovers[i].cpu == cpu && time_ns >= left_ns && time_ns < latest_ns)
+	for (size_t i = 0; i < MIN(session->preemption_count, PREEMPTIONS_KEPT); i++) {
+		int64_t time_ns = session->preemptions[i].time_ns;
+		if (session->preemptions[i].cpu == cpu && time_ns >= left_ns && time_ns < latest_ns)
 			return true;
 	}
 	return false;
 }
 
-void perf_session_note_takeover(Sampler *sampler, int cpu, int64_t time_ns)
+static void perf_session_note_preemption(Sampler *sampler, int cpu, int64_t time_ns)
 {
-	PerfSession *perf_session = sampler->perf_session;
-	if (!perf_session)
-		return;
-	size_t slot = perf_session->takeover_count++ % TAKEOVERS_KEPT;
+	PerfSession *session = STATE(sampler);
+	size_t slot = session->preemption_count++ % PREEMPTIONS_KEPT;
 
-	perf_session->takeovers[slot].cpu = cpu;
-	perf_session->takeovers[slot].time_ns = time_ns;
+	session->preemptions[slot].cpu = cpu;
+	session->preemptions[slot].time_ns = time_ns;
 }
 
-static void read_streams(Visitor *visitor, void (*read_one)(PerfStream *, PerfStreamSink *),
+static void read_streams(StreamReader *reader, void (*read_one)(PerfStream *, PerfStreamSink *),
                          int64_t now_ns)
 {
-	Sampler *sampler = visitor->thread->sampler;
-	PerfSession *perf_session = sampler->perf_session;
-	const Watch *watch = visitor->thread->watch;
-	if (!watch || !watch->counting)
+	Sampler *sampler = reader->thread->sampler;
+	PerfSession *session = STATE(sampler);
+	const ThreadStreams *own = THREAD_STATE(reader->thread);
+	if (!own->counting)
 		return;
 	PerfStreamSink sink = {
-		.context = visitor,
+		.context = reader,
 		.take = take,
 		.is_stopped = is_stopped,
 		.was_displaced = was_displaced,
-		.stack_top = visitor->thread->process->stack_top,
-		.sleeping_from_ns = sleeping_from(visitor->thread),
+		.stack_top = reader->thread->process->stack_top,
+		.sleeping_from_ns = sleeping_from(reader->thread),
 		.now_ns = now_ns,
 		.is_behind = sampler->options->backlog(sampler->options->context) > BEHIND_BYTES,
 	};
 
-	for (size_t i = 0; i < perf_session->counter_count; i++)
-		if (watch->streams[i])
-			read_one(watch->streams[i], &sink);
+	for (size_t i = 0; i < session->counter_count; i++)
+		if (own->streams[i])
+			read_one(own->streams[i], &sink);
 	batcher_batch(sampler)->counters.lost_events += sink.lost;
 	if (sink.was_multiplexed)
 		warn(sampler, NOTE_MULTIPLEXED);
@@ -215,7 +216,7 @@ static void read_streams(Visitor *visitor, void (*read_one)(PerfStream *, PerfSt
 static PerfStream *open_stream(Sampler *sampler, size_t index, pid_t tid, int64_t share_bytes,
                                size_t most_bytes)
 {
-	PerfSession *perf_session = sampler->perf_session;
+	PerfSession *session = STATE(sampler);
 	size_t bytes = most_bytes;
 	PerfStream *stream = NULL;
 	int reason = ENOMEM;
@@ -224,15 +225,14 @@ static PerfStream *open_stream(Sampler *sampler, size_t index, pid_t tid, int64_
 		bytes /= 2;
 	/* The user's other programs draw on the same allowance. */
 	for (; !stream && reason == ENOMEM && bytes >= RING_LEAST_BYTES; bytes /= 2) {
-		if ((int64_t)bytes >= perf_session->spare_bytes)
+		if ((int64_t)bytes >= session->spare_bytes)
 			continue;
-		stream = perf_stream_new(&perf_session->counters[index], &perf_session->paces[index], tid,
-		                         bytes);
+		stream = perf_stream_new(&session->counters[index], &session->paces[index], tid, bytes);
 		reason = errno;
 	}
 	if (stream && perf_stream_last_fd(stream) < sampler->set->fd_limit) {
-		perf_session->spare_bytes -= (int64_t)perf_stream_footprint(stream);
-		perf_stream_watch(stream, perf_session->epoll_fd);
+		session->spare_bytes -= (int64_t)perf_stream_footprint(stream);
+		perf_stream_watch(stream, session->epoll_fd);
 		return stream;
 	}
 	if (stream || reason == EMFILE || reason == ENFILE)
@@ -243,11 +243,32 @@ static PerfStream *open_stream(Sampler *sampler, size_t index, pid_t tid, int64_
 	return NULL;
 }
 
-static void set_counting(const PerfSession *perf_session, Watch *watch, bool counting)
+static void set_counting(const PerfSession *session, ThreadStreams *own, bool counting)
 {
-	for (size_t i = 0; i < perf_session->counter_count; i++)
-		if (watch->streams[i])
-			perf_stream_set_enabled(watch->streams[i], counting, clock_now());
+	for (size_t i = 0; i < session->counter_count; i++)
+		if (own->streams[i])
+			perf_stream_set_enabled(own->streams[i], counting, clock_now());
+}
+
+/* Adds the thread's remaining events to the batch, and closes its streams. */
+static void perf_session_drop(SampledThread *thread)
+{
+	const Sampler *sampler = thread->sampler;
+	PerfSession *session = STATE(sampler);
+	ThreadStreams *own = THREAD_STATE(thread);
+	if (!own->link.data)
+		return;
+
+	set_counting(session, own, false);
+	read_streams(&(StreamReader){ .thread = thread }, perf_stream_settle, clock_now());
+	for (size_t i = 0; i < session->counter_count; i++) {
+		if (own->streams[i])
+			session->spare_bytes += (int64_t)perf_stream_footprint(own->streams[i]);
+		perf_stream_free(own->streams[i]);
+	}
+	g_queue_unlink(&session->threads, &own->link);
+	*own = (ThreadStreams){ 0 };
+	thread->ring_sources--;
 }
 
 static bool is_wanted(const SampledThread *thread)
@@ -273,40 +294,40 @@ static size_t ring_most_bytes(const SampledThread *thread)
 static void follow(SampledThread *thread, int64_t share_bytes)
 {
 	Sampler *sampler = thread->sampler;
-	PerfSession *perf_session = sampler->perf_session;
+	PerfSession *session = STATE(sampler);
+	ThreadStreams *own = THREAD_STATE(thread);
 
 	if (!is_wanted(thread)) {
 		perf_session_drop(thread);
 		return;
 	}
-	if (!thread->watch) {
-		Watch *watch = thread->watch = g_new0(Watch, 1);
-		watch->link.data = thread;
-		g_queue_push_tail_link(&perf_session->watched, &watch->link);
-		for (size_t i = 0; i < perf_session->counter_count; i++)
-			watch->streams[i] = open_stream(sampler, i, thread->tracee->tid,
-			                                share_bytes / (int64_t)perf_session->counter_count,
-			                                ring_most_bytes(thread));
+	if (!own->link.data) {
+		thread->ring_sources++;
+		own->link.data = thread;
+		g_queue_push_tail_link(&session->threads, &own->link);
+		for (size_t i = 0; i < session->counter_count; i++)
+			own->streams[i] =
+			    open_stream(sampler, i, thread->tracee->tid,
+			                share_bytes / (int64_t)session->counter_count, ring_most_bytes(thread));
 	}
 	if (!thread->process->maps) /* it may be gone by the time that its rings are read */
 		batcher_refresh_maps(thread);
-	if (sampler->started && !thread->watch->counting) {
-		thread->watch->counting = true;
-		set_counting(perf_session, thread->watch, true);
+	if (sampler->started && !own->counting) {
+		own->counting = true;
+		set_counting(session, own, true);
 	}
 }
 
-void perf_session_follow(SampledThread *thread)
+/* Opens or closes streams, as the thread is wanted or not. They count only while sampling. */
+static void perf_session_follow(SampledThread *thread)
 {
 	const Sampler *sampler = thread->sampler;
-	const PerfSession *perf_session = sampler->perf_session;
-	if (!perf_session)
-		return;
+	const PerfSession *session = STATE(sampler);
 	int64_t share = thread->tracee->tid == sampler->set->target.pid
 	                    ? FIRST_SHARE
-	                    : NEW_SHARE + SHARE_GROWTH * (int64_t)perf_session->watched.length;
+	                    : NEW_SHARE + SHARE_GROWTH * (int64_t)session->threads.length;
 
-	follow(thread, perf_session->spare_bytes / share);
+	follow(thread, session->spare_bytes / share);
 }
 
 static void learn_if_wanted(SampledThread *thread)
@@ -316,13 +337,10 @@ static void learn_if_wanted(SampledThread *thread)
 		thread_refresh(thread, 0);
 }
 
-void perf_session_follow_all(Sampler *sampler)
+static void perf_session_prepare(Sampler *sampler)
 {
-	if (!sampler->perf_session)
-		return;
 	const GQueue *tracees = &sampler->set->all;
-	int64_t share_bytes =
-	    sampler->perf_session->spare_bytes / FIRST_SHARE / MAX(tracees->length, 1);
+	int64_t share_bytes = STATE(sampler)->spare_bytes / FIRST_SHARE / MAX(tracees->length, 1);
 
 	for (const GList *link = tracees->head; link; link = link->next) {
 		learn_if_wanted(thread_at(link));
@@ -330,99 +348,82 @@ void perf_session_follow_all(Sampler *sampler)
 	}
 }
 
-void perf_session_drop(SampledThread *thread)
-{
-	const Sampler *sampler = thread->sampler;
-	PerfSession *perf_session = sampler->perf_session;
-	Watch *watch = thread->watch;
-	if (!watch)
-		return;
-
-	set_counting(perf_session, watch, false);
-	read_streams(&(Visitor){ .thread = thread }, perf_stream_settle, clock_now());
-	for (size_t i = 0; i < perf_session->counter_count; i++) {
-		if (watch->streams[i])
-			perf_session->spare_bytes += (int64_t)perf_stream_footprint(watch->streams[i]);
-		perf_stream_free(watch->streams[i]);
-	}
-	g_queue_unlink(&perf_session->watched, &watch->link);
-	g_clear_pointer(&thread->watch, g_free);
-}
-
 void perf_session_drop_all(Sampler *sampler)
 {
-	PerfSession *perf_session = sampler->perf_session;
-	if (!perf_session)
-		return;
+	PerfSession *session = STATE(sampler);
 
-	for (const GList *link = perf_session->watched.head; link; link = link->next)
-		set_counting(perf_session, ((SampledThread *)link->data)->watch, false);
-	while (perf_session->watched.head)
-		perf_session_drop(perf_session->watched.head->data);
+	for (const GList *link = session->threads.head; link; link = link->next)
+		set_counting(session, THREAD_STATE((SampledThread *)link->data), false);
+	while (session->threads.head)
+		perf_session_drop(session->threads.head->data);
 }
 
-int64_t perf_session_service(Sampler *sampler)
+static int64_t perf_session_service(Sampler *sampler)
 {
-	PerfSession *perf_session = sampler->perf_session;
+	PerfSession *session = STATE(sampler);
 	struct epoll_event edges[EDGES_AT_ONCE];
-	if (!perf_session)
-		return NEVER;
 	int64_t now = clock_now();
 
 	/* Polling an event uses up its readiness, so epoll cannot tell which one woke us. */
-	epoll_wait(perf_session->epoll_fd, edges, EDGES_AT_ONCE, 0);
-	if (now < perf_session->scan_allowed_ns)
-		return perf_session->scan_allowed_ns;
-	for (const GList *link = perf_session->watched.head; link; link = link->next) {
-		Visitor visitor = { .thread = link->data };
-		read_streams(&visitor, perf_stream_drain, now);
-		if (visitor.met_new_code)
-			batcher_refresh_maps(visitor.thread);
+	epoll_wait(session->epoll_fd, edges, EDGES_AT_ONCE, 0);
+	if (now < session->scan_allowed_ns)
+		return session->scan_allowed_ns;
+	for (const GList *link = session->threads.head; link; link = link->next) {
+		StreamReader reader = { .thread = link->data };
+		read_streams(&reader, perf_stream_drain, now);
+		if (reader.met_new_code)
+			batcher_refresh_maps(reader.thread);
 	}
-	perf_session->scan_allowed_ns =
-	    now + (int64_t)perf_session->watched.length * SCAN_PAUSE_PER_THREAD;
+	session->scan_allowed_ns = now + (int64_t)session->threads.length * SCAN_PAUSE_PER_THREAD;
 	return now + PACE_WINDOW_NS;
 }
 
-void perf_session_drain_process(const SampledProcess *process)
+static bool was_revoked(const ThreadStreams *own)
 {
-	for (const GList *link = process->process->tracees.head; link; link = link->next)
-		if (thread_at(link)->watch)
-			read_streams(&(Visitor){ .thread = thread_at(link) }, perf_stream_drain, clock_now());
-}
-
-static bool was_revoked(const Watch *watch)
-{
-	for (size_t i = 0; watch && i < METRIC_COUNT; i++)
-		if (watch->streams[i] && perf_stream_was_revoked(watch->streams[i]))
+	for (size_t i = 0; i < METRIC_COUNT; i++)
+		if (own->streams[i] && perf_stream_was_revoked(own->streams[i]))
 			return true;
 	return false;
 }
 
-void perf_session_end_program(const SampledProcess *process)
+static void perf_session_drain_process(const SampledProcess *process, bool is_exec)
 {
 	for (const GList *link = process->process->tracees.head; link; link = link->next) {
 		SampledThread *thread = thread_at(link);
-		read_streams(&(Visitor){ .thread = thread, .is_stopped = true }, perf_stream_settle,
-		             clock_now());
-		if (was_revoked(thread->watch))
-			perf_session_drop(thread); /* it is followed anew before it is resumed */
+		read_streams(&(StreamReader){ .thread = thread, .is_stopped = is_exec },
+		             is_exec ? perf_stream_settle : perf_stream_drain, clock_now());
+		if (is_exec && was_revoked(THREAD_STATE(thread)))
+			perf_session_drop(thread); /* it gets new streams before it is resumed */
 	}
 }
 
-void perf_session_note_stop(SampledThread *thread)
+static void perf_session_at_stop(SampledThread *thread)
 {
-	if (!thread->sampler->perf_session)
-		return;
 	learn_if_wanted(thread);
 	perf_session_follow(thread);
 }
 
-void perf_session_note_resume(const SampledThread *thread)
+void perf_session_note_resume(SampledThread *thread)
 {
-	const Watch *watch = thread->watch;
+	const ThreadStreams *own = THREAD_STATE(thread);
 
-	for (size_t i = 0; watch && watch->counting && i < METRIC_COUNT; i++)
-		if (watch->streams[i])
-			perf_stream_note_stop(watch->streams[i], sleeping_from(thread));
+	for (size_t i = 0; own->counting && i < METRIC_COUNT; i++)
+		if (own->streams[i])
+			perf_stream_note_stop(own->streams[i], sleeping_from(thread));
 }
+
+const SampleSource perf_session_source = {
+	.state_bytes = { [PER_SAMPLER] = sizeof(PerfSession), [PER_THREAD] = sizeof(ThreadStreams) },
+	.is_enabled = perf_session_is_enabled,
+	.create = perf_session_create,
+	.prepare = perf_session_prepare,
+	.stop = perf_session_drop_all,
+	.destroy = perf_session_destroy,
+	.service = perf_session_service,
+	.note_preemption = perf_session_note_preemption,
+	.drain_process = perf_session_drain_process,
+	.wanted_changed = perf_session_follow,
+	.remove_thread = perf_session_drop,
+	.at_stop = perf_session_at_stop,
+	.before_resume = perf_session_note_resume,
+};

@@ -1,7 +1,6 @@
 #include "sample/sources/processors.h"
 
 #include <sched.h>
-#include <unistd.h>
 
 #include "os/clock.h"
 
@@ -9,34 +8,26 @@
 #define SPACING_LEAST (30 * MICROSECOND)
 #define LOSSES_MOST 0.85
 
-enum { AVERAGED_TICKS = 32, HELPERS_MOST = 7 };
+enum { AVERAGED_TICKS = 32, ARMED_MOST = 7 };
 
 static void processor_free(void *data)
 {
 	Processor *processor = data;
 
 	if (processor)
-		helper_free(processor->helper);
+		preempt_thread_free(processor->thread);
 	g_free(processor);
 }
 
-Processors *processors_new(void)
+Processors processors_init(void)
 {
-	Processors *processors = g_new(Processors, 1);
-
-	*processors = (Processors){
-		.by_number = g_ptr_array_new_with_free_func(processor_free),
-		.online = (guint)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),
-		.spacing_ns = SPACING_LEAST,
-	};
-	return processors;
+	return (Processors){ g_ptr_array_new_with_free_func(processor_free),
+		                 .spacing_ns = SPACING_LEAST };
 }
 
-void processors_free(Processors *processors)
+void processors_clear(Processors *processors)
 {
-	if (processors)
-		g_ptr_array_unref(processors->by_number);
-	g_free(processors);
+	g_clear_pointer(&processors->by_number, g_ptr_array_unref);
 }
 
 Processor *processors_at(Processors *processors, int number)
@@ -61,21 +52,21 @@ bool processors_want(Processors *processors, int number, int64_t until_ns)
 
 void processors_aim(Processors *processors, int64_t tick_ns)
 {
-	processors->next_helper_ns = tick_ns + processors->lead_ns;
+	processors->next_due_ns = tick_ns + processors->lead_ns;
 }
 
-static bool wants_helper(const Processor *processor)
+static bool wants_preempt_thread(const Processor *processor)
 {
 	return clock_now() < processor->wanted_until_ns && processor->number != sched_getcpu();
 }
 
 static void arm(Processors *processors, Processor *processor, bool wanted)
 {
-	if (!processor->helper)
-		processor->helper = helper_new(processor->number);
-	processor->is_armed = wanted && helper_can_run(processor->helper);
-	helper_arm(processor->helper, processor->is_armed ? processors->next_helper_ns : NEVER);
-	processors->next_helper_ns += processor->is_armed ? processors->spacing_ns : 0;
+	if (!processor->thread)
+		processor->thread = preempt_thread_new(processor->number);
+	processor->is_armed = wanted && preempt_thread_can_run(processor->thread);
+	preempt_thread_arm(processor->thread, processor->is_armed ? processors->next_due_ns : NEVER);
+	processors->next_due_ns += processor->is_armed ? processors->spacing_ns : 0;
 }
 
 void processors_arm(Processors *processors, bool searches)
@@ -84,16 +75,16 @@ void processors_arm(Processors *processors, bool searches)
 	guint wanted = 0, place = 0;
 
 	for (guint i = 0; i < all->len; i++)
-		wanted += all->pdata[i] && wants_helper(all->pdata[i]);
+		wanted += all->pdata[i] && wants_preempt_thread(all->pdata[i]);
 	processors->wanted = wanted;
-	guint first = wanted > HELPERS_MOST ? g_random_int() % wanted : 0;
+	guint first = wanted > ARMED_MOST ? g_random_int() % wanted : 0;
 
 	for (guint i = 0; i < all->len; i++) {
 		Processor *processor = all->pdata[i];
 		if (!processor)
 			continue;
-		bool is_taken = wants_helper(processor) &&
-		                (first + place++) % MAX(wanted, 1) < HELPERS_MOST && searches;
+		bool is_taken = wants_preempt_thread(processor) &&
+		                (first + place++) % MAX(wanted, 1) < ARMED_MOST && searches;
 		if (is_taken != processor->is_armed)
 			arm(processors, processor, is_taken);
 	}
@@ -101,7 +92,7 @@ void processors_arm(Processors *processors, bool searches)
 
 double processors_taken_share(const Processors *processors)
 {
-	return (double)HELPERS_MOST / MAX(processors->wanted, HELPERS_MOST);
+	return (double)ARMED_MOST / MAX(processors->wanted, ARMED_MOST);
 }
 
 void processors_cancel(Processors *processors)
@@ -114,7 +105,7 @@ void processors_cancel(Processors *processors)
 Preemption processors_claim(Processor *processor)
 {
 	Preemption preemption = { 0 };
-	Claim how = helper_claim(processor->helper, &preemption);
+	ClaimResult how = preempt_thread_claim(processor->thread, &preemption);
 
 	if (how != CLAIM_HELD) {
 		preemption.is_fair = false;
@@ -125,10 +116,10 @@ Preemption processors_claim(Processor *processor)
 
 /* The first helper is to take its CPU just when the tracer takes its own, since the threads on one
  * CPU soon wait for those on another that is held. So the lead follows the median difference. */
-void processors_align(Processors *processors, const Preemption *own, const Preemption *helper)
+void processors_align(Processors *processors, const Preemption *own, const Preemption *other)
 {
-	if (helper->woke_ns != 0)
-		processors->lead_ns += own->woke_ns > helper->woke_ns ? MICROSECOND : -MICROSECOND;
+	if (other->woke_ns != 0)
+		processors->lead_ns += own->woke_ns > other->woke_ns ? MICROSECOND : -MICROSECOND;
 	processors->lead_ns = CLAMP(processors->lead_ns, 0, LEAD_MOST);
 }
 
@@ -141,7 +132,7 @@ void processors_space(Processors *processors, int64_t search_ns)
 
 bool processor_is_out_of_reach(const Processor *processor)
 {
-	return (processor->helper && !helper_can_run(processor->helper)) ||
+	return (processor->thread && !preempt_thread_can_run(processor->thread)) ||
 	       processor->losses > LOSSES_MOST;
 }
 
@@ -161,7 +152,7 @@ void processors_release(Processors *processors, Processor *processor, bool was_f
 {
 	if (processor->is_armed)
 		arm(processors, processor,
-		    again && processors->wanted <= HELPERS_MOST && wants_helper(processor));
+		    again && processors->wanted <= ARMED_MOST && wants_preempt_thread(processor));
 	processor->losses += (!was_fair - processor->losses) / AVERAGED_TICKS;
 	note_fairness(&processor->fairness, was_fair, weight_ns);
 	if (!processor_is_out_of_reach(processor))

@@ -1,7 +1,7 @@
 /* The CPUs on which the target's threads are to be looked for, and the helpers that take them. */
 #pragma once
 
-#include "sample/sources/helper.h"
+#include "sample/sources/preempt_thread.h"
 
 /* The recent time for which a CPU was taken at a fair moment, and that for which it was not. */
 typedef struct {
@@ -10,26 +10,25 @@ typedef struct {
 
 typedef struct {
 	int number;
-	Helper *helper; /* NULL until it is needed */
-	bool is_armed;  /* its helper, for the next tick */
+	PreemptThread *thread; /* NULL until it is needed */
+	bool is_armed;         /* its helper, for the next tick */
 	int64_t wanted_until_ns;
 	double losses; /* the recent share of its searches that were not fair */
 	Fairness fairness;
 	pid_t last_found; /* the thread that was last preempted there */
 } Processor;
 
-typedef struct Processors {
+typedef struct {
 	GPtrArray *by_number; /* NULL where no thread has been */
-	guint online;
-	guint wanted;           /* of the others than the tracer's */
-	Fairness fairness;      /* of all that can be taken */
-	int64_t lead_ns;        /* how much longer the tracer takes to wake than a helper */
-	int64_t spacing_ns;     /* between helpers: what a search takes */
-	int64_t next_helper_ns; /* when the next to be armed is due */
+	guint wanted;         /* of the others than the tracer's */
+	Fairness fairness;    /* of all that can be taken */
+	int64_t lead_ns;      /* how much longer the tracer takes to wake than a helper */
+	int64_t spacing_ns;   /* between helpers: what a search takes */
+	int64_t next_due_ns;  /* when the next to be armed is due */
 } Processors;
 
-Processors *processors_new(void);
-void processors_free(Processors *processors);
+Processors processors_init(void);
+void processors_clear(Processors *processors); /* sets `by_number` to NULL */
 
 Processor *processors_at(Processors *processors, int number);
 
@@ -53,7 +52,7 @@ void processors_cancel(Processors *processors);
 Preemption processors_claim(Processor *processor);
 
 /* For the first claim of a tick, beside the tracer's own preemption. */
-void processors_align(Processors *processors, const Preemption *own, const Preemption *helper);
+void processors_align(Processors *processors, const Preemption *own, const Preemption *other);
 
 /* Reports how long a search of a helper's CPU took. */
 void processors_space(Processors *processors, int64_t search_ns);

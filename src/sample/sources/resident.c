@@ -1,35 +1,44 @@
-#include "sample/sources/resident.h"
-
+/* Follows the resident memory of the traced processes, and adds its changes to the batch. */
 #include "sample/capture/batcher.h"
+#include "sample/sources/table.h"
 
 #define RESIDENT_PERIOD (50 * MILLISECOND)
 
 enum { REREADS_PER_PERIOD = 32, EARLY_READINGS = 16 };
 
-struct Resident {
-	GQueue turns; /* SampledProcess, the next to be read first */
+typedef struct {
+	GQueue processes; /* SampledProcess, the next to be read first */
 	int64_t total_bytes, reported_bytes;
 	int64_t read_ns;
-};
+} Resident;
 
-Resident *resident_new(void)
-{
-	return g_new0(Resident, 1);
-}
+typedef struct {
+	GList link;    /* without data unless the process is sampled */
+	int64_t bytes; /* 0 until it is read */
+} ProcessSize;
 
-void resident_add(Sampler *sampler, SampledProcess *process)
-{
-	process->resident_link.data = process;
-	process->resident_bytes = -1;
-	g_queue_push_head_link(&sampler->resident->turns, &process->resident_link);
-}
+#define STATE(sampler) ((Resident *)(sampler)->source_states[SOURCE_RESIDENT])
+#define PROCESS_STATE(process) ((ProcessSize *)(process)->source_states[SOURCE_RESIDENT])
 
-void resident_remove(Sampler *sampler, SampledProcess *process)
+static void resident_begin_thread(SampledThread *thread, int64_t from_ns G_GNUC_UNUSED,
+                                  bool is_new G_GNUC_UNUSED)
 {
-	if (!process->resident_link.data)
+	GList *link = &PROCESS_STATE(thread->process)->link;
+	if (link->data || !thread->process->is_sampled)
 		return;
-	g_queue_unlink(&sampler->resident->turns, &process->resident_link);
-	sampler->resident->total_bytes -= MAX(process->resident_bytes, 0);
+
+	link->data = thread->process;
+	g_queue_push_head_link(&STATE(thread->sampler)->processes, link);
+}
+
+static void resident_remove_thread(SampledThread *thread)
+{
+	ProcessSize *size = PROCESS_STATE(thread->process);
+	if (!size->link.data || thread->tracee->process->tracees.length > 1)
+		return;
+
+	g_queue_unlink(&STATE(thread->sampler)->processes, &size->link);
+	STATE(thread->sampler)->total_bytes -= size->bytes;
 }
 
 /* New processes are first in turn, and all of them are read. */
@@ -37,27 +46,29 @@ static void read_some(Resident *resident)
 {
 	int rereads = 0;
 
-	for (guint left = resident->turns.length; left > 0 && rereads < REREADS_PER_PERIOD; left--) {
-		GList *link = g_queue_pop_head_link(&resident->turns);
+	for (guint left = resident->processes.length; left > 0 && rereads < REREADS_PER_PERIOD;
+	     left--) {
+		GList *link = g_queue_pop_head_link(&resident->processes);
 		SampledProcess *process = link->data;
 		/* A leader that has exited shows no memory. */
 		Tracee *newest = process->process->tracees.tail->data;
 		int64_t bytes = procfs_resident_bytes(&newest->files);
 
-		g_queue_push_tail_link(&resident->turns, link);
-		rereads += process->resident_bytes >= 0;
+		g_queue_push_tail_link(&resident->processes, link);
+		rereads += PROCESS_STATE(process)->bytes > 0;
 		if (bytes == 0) /* that thread is exiting */
 			continue;
-		resident->total_bytes += bytes - MAX(process->resident_bytes, 0);
-		process->resident_bytes = bytes;
+		resident->total_bytes += bytes - PROCESS_STATE(process)->bytes;
+		PROCESS_STATE(process)->bytes = bytes;
 	}
 }
 
-int64_t resident_service(Sampler *sampler, int64_t now_ns)
+static int64_t resident_service(Sampler *sampler)
 {
-	Resident *resident = sampler->resident;
+	Resident *resident = STATE(sampler);
 	if (!sampler->started || sampler->options->once)
 		return NEVER;
+	int64_t now_ns = clock_now();
 
 	/* A program may be over within one period, so at first any wake-up may bring a reading. */
 	int64_t gap_ns = CLAMP((now_ns - sampler->schedule.origin_ns) / EARLY_READINGS, MILLISECOND,
@@ -76,3 +87,10 @@ int64_t resident_service(Sampler *sampler, int64_t now_ns)
 
 	return sampler->schedule.next_ns < due_ns + RESIDENT_PERIOD / 2 ? NEVER : due_ns;
 }
+
+const SampleSource resident_source = {
+	.state_bytes = { [PER_SAMPLER] = sizeof(Resident), [PER_PROCESS] = sizeof(ProcessSize) },
+	.service = resident_service,
+	.begin_thread = resident_begin_thread,
+	.remove_thread = resident_remove_thread,
+};

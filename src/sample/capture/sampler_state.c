@@ -1,5 +1,8 @@
-#include "sample/capture/roster.h"
+#include "sample/capture/sampler_state.h"
 
+#include "ptrace/stops.h"
+
+#define SERVICE_PERIOD (30 * MICROSECOND)
 #define COUNTS_LAG (20 * MILLISECOND) /* the kernel's tick updates those of a running thread */
 #define NAME_AGE (50 * MILLISECOND)
 
@@ -17,17 +20,18 @@ SampledProcess *roster_find_process(const Sampler *sampler, pid_t pid)
 	return process ? process->data : NULL;
 }
 
-static void set_sought(SampledThread *thread, bool is_sought)
+static void set_searched(SampledThread *thread, bool is_searched)
 {
-	GPtrArray *sought = thread->sampler->sought;
+	GPtrArray *search_list = thread->sampler->search_list;
 
-	if (is_sought && !thread->sought_place) {
-		g_ptr_array_add(sought, thread);
-		thread->sought_place = sought->len;
-	} else if (!is_sought && thread->sought_place) {
-		((SampledThread *)sought->pdata[sought->len - 1])->sought_place = thread->sought_place;
-		g_ptr_array_remove_index_fast(sought, thread->sought_place - 1);
-		thread->sought_place = 0;
+	if (is_searched && !thread->search_position) {
+		g_ptr_array_add(search_list, thread);
+		thread->search_position = search_list->len;
+	} else if (!is_searched && thread->search_position) {
+		((SampledThread *)search_list->pdata[search_list->len - 1])->search_position =
+		    thread->search_position;
+		g_ptr_array_remove_index_fast(search_list, thread->search_position - 1);
+		thread->search_position = 0;
 	}
 }
 
@@ -36,13 +40,39 @@ void thread_move(SampledThread *thread, GQueue *queue)
 	if (thread->queue)
 		g_queue_unlink(thread->queue, &thread->link);
 	thread->queue = queue;
-	set_sought(thread, queue == &thread->sampler->dozing && !thread->has_timer);
+	set_searched(thread, queue == &thread->sampler->light && !thread->has_timer);
 	if (queue)
 		g_queue_push_tail_link(queue, &thread->link);
 }
 
+void thread_activate(SampledThread *thread)
+{
+	Sampler *sampler = thread->sampler;
+
+	thread->last_active_ns = clock_now();
+	if (thread->queue == &sampler->dormant || thread->queue == &sampler->light)
+		thread_move(thread, &sampler->active);
+}
+
+void sampler_visit_queue(Sampler *sampler, GQueue *queue, guint most, int64_t end_ns,
+                         void (*visit)(SampledThread *thread))
+{
+	for (guint left = MIN(most, queue->length); left > 0 && queue->head; left--) {
+		int64_t now = clock_now();
+		if (now >= end_ns)
+			return;
+		/* In a long round, do not keep the threads that have stopped waiting. */
+		if (now - sampler->serviced_ns > SERVICE_PERIOD && !sampler->is_stopping_all) {
+			stops_service(sampler->set);
+			sampler->serviced_ns = clock_now();
+		}
+		if (queue->head)
+			visit(queue->head->data);
+	}
+}
+
 /* While another thread calls exec, it takes over the leader's id, and so its files. */
-static bool are_anothers(const SampledThread *thread, const SchedStats *stats)
+static bool belong_to_other_thread(const SampledThread *thread, const SchedStats *stats)
 {
 	int64_t gain_ns = stats->cpu_ns - thread->stats.cpu_ns;
 
@@ -58,7 +88,7 @@ bool thread_read_stats(SampledThread *thread)
 	if (!procfs_sched_stats(&thread->tracee->files, &stats))
 		return false;
 
-	if (thread->tracee->process->tracees.length == 1 || !are_anothers(thread, &stats)) {
+	if (thread->tracee->process->tracees.length == 1 || !belong_to_other_thread(thread, &stats)) {
 		thread->stats = stats;
 		thread->stats_ns = now;
 	}
@@ -82,7 +112,7 @@ void thread_refresh(SampledThread *thread, int64_t age_ns)
 	thread->stat = stat;
 	thread->stat_ns = now;
 	if (thread->wanted != was_wanted)
-		thread->sampler->follow(thread);
+		SOURCES_CALL(thread->sampler, wanted_changed, thread);
 }
 
 /* Most threads are named just after they start. */

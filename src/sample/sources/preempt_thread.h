@@ -6,27 +6,27 @@
  * and to post the interrupt. */
 #pragma once
 
-#include "sample/sources/preemption.h"
+#include "sample/capture/preemption.h"
 
-typedef struct Helper Helper;
+typedef struct PreemptThread PreemptThread;
 
-Helper *helper_new(int cpu);
+PreemptThread *preempt_thread_new(int cpu);
 
 /* Does not wait for the CPU, which a real-time thread may never give up. */
-void helper_free(Helper *helper);
+void preempt_thread_free(PreemptThread *thread);
 
 /* False if the CPU is outside our cpuset. */
-bool helper_can_run(const Helper *helper);
+bool preempt_thread_can_run(const PreemptThread *thread);
 
 typedef enum {
-	CLAIM_HELD,   /* helper_arm() must follow soon */
+	CLAIM_HELD,   /* preempt_thread_arm() must follow soon */
 	CLAIM_MISSED, /* it gave up waiting for the tracer */
 	CLAIM_ABSENT, /* it was not let onto its CPU in time */
-} Claim;
+} ClaimResult;
 
 /* For an armed helper, at about its time. Waits briefly until it has the CPU. Sets `preemption`,
  * unless it was absent. */
-Claim helper_claim(Helper *helper, Preemption *preemption);
+ClaimResult preempt_thread_claim(PreemptThread *thread, Preemption *preemption);
 
 /* Lets go of the CPU if it is held, and sets when to take it next, which may be NEVER. */
-void helper_arm(Helper *helper, int64_t due_ns);
+void preempt_thread_arm(PreemptThread *thread, int64_t due_ns);

@@ -1,4 +1,4 @@
-#include "sample/sources/preemption.h"
+#include "sample/capture/preemption.h"
 
 #include <sched.h>
 #include <unistd.h>

@@ -1,0 +1,51 @@
+#include "sample/capture/activity.h"
+
+#include "sample/capture/batcher.h"
+#include "sample/capture/observe.h"
+
+/* A thread counts as computing after this many samples in a row in its own code. The sample that
+ * ends that is dropped. For a share p in the kernel that comes about once in exp(pN) / p samples,
+ * so it lowers the share by at most 1 / eN: 0.2 points for 200. */
+enum { COMPUTE_BOUND_AFTER = 200, FIRST_COMPUTE_BOUND_AFTER = 20 };
+
+bool activity_needs_stops(const SampledThread *thread)
+{
+	const Tracee *tracee = thread->tracee;
+
+	return thread->wanted && !thread->has_timer && !tracee->process->pinned &&
+	       !tracee->process->is_32_bit && !tracee_is_parked(tracee) &&
+	       !(thread->sampler->options->once && batcher_has_sampled(thread));
+}
+
+bool activity_is_compute_bound(const SampledThread *thread)
+{
+	return thread->until_compute_bound == 0 && !observe_is_in_long_call(thread);
+}
+
+bool activity_is_handled(const SampledThread *thread)
+{
+	return thread->handled_tick == thread->sampler->schedule.now.ticks;
+}
+
+void activity_note_stop(SampledThread *thread, const Stop *stop)
+{
+	thread->until_compute_bound = kernel_registers_show_entry(&stop->registers)
+	                                  ? COMPUTE_BOUND_AFTER
+	                                  : MAX(thread->until_compute_bound - 1, 0);
+}
+
+void activity_mark_handled(SampledThread *thread)
+{
+	thread->handled_tick = thread->sampler->schedule.now.ticks;
+}
+
+void activity_note_sleep(SampledThread *thread)
+{
+	thread->until_compute_bound = MAX(thread->until_compute_bound, FIRST_COMPUTE_BOUND_AFTER);
+}
+
+void activity_note_work(const SampledThread *thread)
+{
+	if (!activity_is_compute_bound(thread))
+		thread->sampler->work_ns = clock_now();
+}

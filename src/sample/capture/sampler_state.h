@@ -1,0 +1,143 @@
+/* The state of a sampler, with its threads and processes, and the reading of their /proc files. */
+#pragma once
+
+#include "sample/capture/schedule.h"
+#include "sample/capture/source.h"
+
+/* With up to this many awake threads, all of them are kept active. */
+enum { FEW_THREADS = 16 };
+
+struct SampledProcess {
+	Process *process;
+	bool is_sampled; /* false for a child that is traced only to have its probes removed */
+	uint64_t start_ticks;
+	char *name, *command;
+	uint64_t stack_top;  /* of the main thread */
+	Maps *maps;          /* the latest reading; NULL before the first */
+	int64_t maps_faults; /* the count of page faults just before the mappings were last checked */
+	bool has_no_memory;  /* all of its threads are exiting */
+	void **source_states;
+};
+
+struct SampledThread {
+	Sampler *sampler;
+	Tracee *tracee;
+	SampledProcess *process;
+	TracedThread *shared;
+	GQueue *queue; /* one of the sampler's; NULL if the thread cannot be sampled */
+	GList link;
+	guint search_position; /* one more than its index in the sampler's search_list, or 0 */
+
+	SchedStats stats;       /* the latest reading of its counts, */
+	int64_t stats_ns;       /* and when that was; 0 for never */
+	ThreadStat stat;        /* the latest reading of its stat file, */
+	int64_t stat_ns;        /* and when that was; 0 for never */
+	int64_t last_active_ns; /* when it was last found to have run */
+	bool renamed;           /* since its name was last added to a batch */
+	bool wanted;            /* its name matches --thread */
+	bool has_no_memory;
+	bool has_stopped;
+	bool has_run;            /* a sample has found it on a CPU */
+	bool has_timer;          /* the kernel's timer samples it while it runs */
+	bool is_out_of_reach;    /* it runs on a CPU that we cannot preempt */
+	int ring_sources;        /* the sources that may have samples of it waiting in a ring */
+	int until_compute_bound; /* samples; see activity.h, */
+	int64_t handled_tick;    /* as for this */
+
+	struct ReportedUsage *report;  /* batcher.c */
+	struct StackHints *stack;      /* stack.c */
+	struct WaitSpan *wait;         /* wait_span.h */
+	struct PendingSample *pending; /* observe.c */
+	void **source_states;
+};
+
+struct Sampler {
+	const SampleOptions *options;
+	TraceeSet *set;
+	const SampleSource **sources; /* those that are enabled, then NULL */
+	void **source_states;
+	int wake_fd; /* ends sampler_sleep; a source may replace it with an epoll set that holds it */
+	bool has_rings;       /* a source reads samples from rings, some time after they were taken */
+	bool started;         /* false before the first exec of a launch */
+	bool is_stopping_all; /* during a --stop-all tick */
+	Schedule schedule;
+	int64_t deadline_ns; /* when sampling is to end, or NEVER */
+	int64_t end_ns;      /* NEVER until sampling has ended */
+	int64_t gap_from_ns; /* 0 unless a gap is going on */
+	StopCounters stops_before_gap;
+	int64_t checkpoint_due_ns;
+	int64_t delivered_cpu_ns; /* our own CPU time at the last batch */
+
+	/* The threads, by how much they have lately run. */
+	GQueue unpolled;        /* not polled yet */
+	GQueue active;          /* every tick searches the CPUs for these */
+	GQueue light;           /* they run little, so a tick searches for only some of them */
+	GPtrArray *search_list; /* the light threads that have no kernel timer */
+	GQueue dormant;         /* long asleep, and only checked in rotation for having run */
+
+	int64_t polls_due_ns; /* of the current tick; NEVER once they are done */
+	int64_t poll_ns;      /* the moment that the polls stand for, a little before they are made */
+	int64_t serviced_ns;  /* when sampler_visit_queue last handled stops */
+	/* What the kernel has taken from the target on our behalf, for the next batch. It cannot be
+	 * measured from outside, and is estimated in units of what it costs to set a timer. */
+	int64_t kernel_taken_ns, timer_cost_ns;
+	int search_ticks; /* the ticks that the next search of the CPUs stands for; 0 for no search */
+	int64_t work_ns;  /* when a thread that needs a search was last seen at work */
+	int64_t last_tick_ns;
+	guint online_cpus;
+	bool is_saturated; /* no CPU is to spare, so all our work comes out of the target's */
+	int64_t idle_ns, idle_read_ns; /* our CPUs' idle time, by which that was last judged */
+	/* What the next tick is to be charged: CPU time, and the longest that it delayed the target. */
+	int64_t cost_ns, delay_ns;
+	TickMark charged; /* our CPU time, as last read to check such a charge */
+
+	struct Batcher *batcher;
+	struct TickTimer *tick_timer;
+	GPtrArray *mutexes;
+};
+
+/* NULL if it is not traced. */
+SampledThread *roster_find(const Sampler *sampler, pid_t tid);
+SampledProcess *roster_find_process(const Sampler *sampler, pid_t pid);
+
+/* The thread of a link in Process.tracees. */
+static inline SampledThread *thread_at(const GList *link)
+{
+	return ((const Tracee *)link->data)->data;
+}
+
+/* Moves it to the end of one of the sampler's queues, or to none with NULL. */
+void thread_move(SampledThread *thread, GQueue *queue);
+
+/* For a thread that has just run: makes it active, if it is light or dormant. */
+void thread_activate(SampledThread *thread);
+
+/* Visits up to `most` threads of a queue, until `end_ns`, and handles stops meanwhile. `visit` must
+ * move its thread from the head of the queue. */
+void sampler_visit_queue(Sampler *sampler, GQueue *queue, guint most, int64_t end_ns,
+                         void (*visit)(SampledThread *thread));
+
+/* Whether more threads are active than a tick can look at cheaply. */
+static inline bool sampler_has_many_active(const Sampler *sampler)
+{
+	enum { ACTIVE_MOST = 48 };
+
+	return sampler->active.length > ACTIVE_MOST;
+}
+
+/* Updates its `stats`. False if it is gone, or /proc hides it. */
+bool thread_read_stats(SampledThread *thread);
+
+/* Reads its stat file if the last reading is older than `age_ns`, and notes a change of name. */
+void thread_refresh(SampledThread *thread, int64_t age_ns);
+
+/* The same, as often as it takes to follow its name. */
+void thread_follow_name(SampledThread *thread);
+
+/* Reads the name, command and stack top of its process, unless they are known. */
+void thread_identify_process(const SampledThread *thread);
+
+static inline bool sched_stats_differ(const SchedStats *a, const SchedStats *b)
+{
+	return a->arrivals != b->arrivals || a->cpu_ns != b->cpu_ns;
+}
