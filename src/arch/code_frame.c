@@ -83,23 +83,23 @@ typedef struct {
 	FrameShape shape;
 	bool reached;
 	uint8_t length;
-} Point;
+} CodePoint;
 
 typedef struct {
 	Decoder decoder;
 	const Code *code;
-	Point *points; /* one per byte */
-	GArray *work;  /* offsets to visit */
+	CodePoint *points; /* one per byte */
+	GArray *work;      /* offsets to visit */
 	bool has_switch;
 	FrameShape at_switch;
-} Flow;
+} ShapeSearch;
 
 /* Where two paths disagree, nothing is known; each point thus changes at most twice. */
-static void flow_reach(Flow *flow, uint64_t offset, FrameShape shape)
+static void search_reach(ShapeSearch *search, uint64_t offset, FrameShape shape)
 {
-	if (offset >= flow->code->size)
+	if (offset >= search->code->size)
 		return;
-	Point *point = &flow->points[offset];
+	CodePoint *point = &search->points[offset];
 	if (point->reached) {
 		if (shape.depth != point->shape.depth)
 			shape.depth = DEPTH_VARIES;
@@ -110,56 +110,56 @@ static void flow_reach(Flow *flow, uint64_t offset, FrameShape shape)
 	}
 	point->reached = true;
 	point->shape = shape;
-	g_array_append_val(flow->work, offset);
+	g_array_append_val(search->work, offset);
 }
 
-static void flow_visit(Flow *flow, uint64_t offset)
+static void search_visit(ShapeSearch *search, uint64_t offset)
 {
-	const cs_insn *instruction = decode(&flow->decoder, flow->code, offset);
+	const cs_insn *instruction = decoder_decode(&search->decoder, search->code, offset);
 	if (!instruction)
 		return;
 	const cs_x86_op *target = &instruction->detail->x86.operands[0];
-	FrameShape after = shape_after(instruction, flow->points[offset].shape);
+	FrameShape after = shape_after(instruction, search->points[offset].shape);
 	unsigned id = instruction->id;
 
-	flow->points[offset].length = (uint8_t)instruction->size;
-	if (cs_insn_group(flow->decoder.handle, instruction, CS_GRP_JUMP)) {
+	search->points[offset].length = (uint8_t)instruction->size;
+	if (cs_insn_group(search->decoder.handle, instruction, CS_GRP_JUMP)) {
 		if (target->type == X86_OP_IMM) {
-			flow_reach(flow, (uint64_t)target->imm - flow->code->address, after);
+			search_reach(search, (uint64_t)target->imm - search->code->address, after);
 		} else if (after.depth != 0) { /* with the frame gone it is a tail call */
-			bool agrees = !flow->has_switch || flow->at_switch.depth == after.depth;
-			flow->at_switch = agrees ? after : (FrameShape){ DEPTH_VARIES, -1 };
-			flow->has_switch = true;
+			bool agrees = !search->has_switch || search->at_switch.depth == after.depth;
+			search->at_switch = agrees ? after : (FrameShape){ DEPTH_VARIES, -1 };
+			search->has_switch = true;
 		}
 	}
 	if (!ends_flow(id))
-		flow_reach(flow, offset + instruction->size, after);
+		search_reach(search, offset + instruction->size, after);
 }
 
-static void flow_run(Flow *flow, uint64_t offset, FrameShape shape)
+static void search_from(ShapeSearch *search, uint64_t offset, FrameShape shape)
 {
-	flow_reach(flow, offset, shape);
-	while (flow->work->len > 0) {
-		offset = g_array_index(flow->work, uint64_t, flow->work->len - 1);
-		g_array_set_size(flow->work, flow->work->len - 1);
-		flow_visit(flow, offset);
+	search_reach(search, offset, shape);
+	while (search->work->len > 0) {
+		offset = g_array_index(search->work, uint64_t, search->work->len - 1);
+		g_array_set_size(search->work, search->work->len - 1);
+		search_visit(search, offset);
 	}
 }
 
 /* Code that no direct jump reaches is a case of a switch, and starts with the switch's frame. */
-static void flow_run_cases(Flow *flow, uint64_t wanted)
+static void search_switch_cases(ShapeSearch *search, uint64_t wanted)
 {
-	for (uint64_t offset = 0; offset <= wanted && !flow->points[wanted].reached;) {
-		if (flow->points[offset].length > 0) {
-			offset += flow->points[offset].length;
+	for (uint64_t offset = 0; offset <= wanted && !search->points[wanted].reached;) {
+		if (search->points[offset].length > 0) {
+			offset += search->points[offset].length;
 			continue;
 		}
-		const cs_insn *instruction = decode(&flow->decoder, flow->code, offset);
+		const cs_insn *instruction = decoder_decode(&search->decoder, search->code, offset);
 		if (!instruction)
 			return;
 		uint64_t next = offset + instruction->size;
 		if (instruction->id != X86_INS_NOP && instruction->id != X86_INS_INT3)
-			flow_run(flow, offset, flow->at_switch);
+			search_from(search, offset, search->at_switch);
 		offset = next;
 	}
 }
@@ -169,60 +169,59 @@ bool code_frame_shape(const Code *code, uint64_t address, FrameShape *shape)
 	uint64_t wanted = address - code->address;
 	if (wanted >= code->size)
 		return false;
-	Flow flow = {
+	ShapeSearch search = {
 		.decoder = decoder_open(),
 		.code = code,
-		.points = g_new0(Point, code->size),
+		.points = g_new0(CodePoint, code->size),
 		.work = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
 	};
 
-	flow_run(&flow, 0, (FrameShape){ 0, -1 });
-	if (flow.has_switch)
-		flow_run_cases(&flow, wanted);
-	*shape = flow.points[wanted].shape;
-	bool known = flow.points[wanted].reached && shape->depth != DEPTH_VARIES;
+	search_from(&search, 0, (FrameShape){ 0, -1 });
+	if (search.has_switch)
+		search_switch_cases(&search, wanted);
+	*shape = search.points[wanted].shape;
+	bool known = search.points[wanted].reached && shape->depth != DEPTH_VARIES;
 
-	g_array_unref(flow.work);
-	g_free(flow.points);
-	decoder_clear(&flow.decoder);
+	g_array_unref(search.work);
+	g_free(search.points);
+	decoder_clear(&search.decoder);
 	return known;
 }
 
-/* One path on from an instruction. Its depths count from EXIT_ORIGIN, as the true one is unknown.
- */
+/* One path on from an instruction. The true depth is unknown, so depths count from EXIT_ORIGIN. */
 typedef struct {
 	uint64_t offset;
 	FrameShape shape;
 	int32_t fp_slot;
 	int32_t call_depth; /* at its first call, or -1 */
 	unsigned previous;  /* instruction */
-} Path;
+} ExitPath;
 
 typedef struct {
 	FrameExit exit;
 	bool undecided;
-} Verdict;
+} ExitSearch;
 
-static void verdict_add_return(Verdict *verdict, const Path *path)
+static void add_return(ExitSearch *search, const ExitPath *path)
 {
 	int32_t depth = EXIT_ORIGIN - path->shape.depth;
 
-	/* A path that runs off a call that never returns, into the next function, gives itself away:
-	 * by its account, that call was made with a misaligned stack. */
+	/* A path that runs off a call that never returns, into the next function, can be told: by that
+	 * path's depths, the call was made with a misaligned stack. */
 	if (depth < 0 || (path->call_depth >= 0 &&
 	                  (path->call_depth - path->shape.depth) % CALL_ALIGNMENT != WORD_BYTES))
 		return;
-	verdict->undecided |= verdict->exit.kind == EXIT_RETURNS && verdict->exit.depth != depth;
-	verdict->exit.kind = EXIT_RETURNS;
-	verdict->exit.depth = depth;
-	verdict->exit.fp_slot = path->fp_slot;
+	search->undecided |= search->exit.kind == EXIT_RETURNS && search->exit.depth != depth;
+	search->exit.kind = EXIT_RETURNS;
+	search->exit.depth = depth;
+	search->exit.fp_slot = path->fp_slot;
 }
 
 /* Moves the path past an instruction, and adds any branch to `paths`. False where it ends. */
-static bool path_advance(Path *path, const Decoder *decoder, const Code *code, GArray *paths,
-                         Verdict *verdict)
+static bool path_advance(ExitPath *path, const Decoder *decoder, const Code *code, GArray *paths,
+                         ExitSearch *search)
 {
-	const cs_insn *instruction = decode(decoder, code, path->offset);
+	const cs_insn *instruction = decoder_decode(decoder, code, path->offset);
 	if (!instruction)
 		return false;
 	const cs_x86_op *operand = &instruction->detail->x86.operands[0];
@@ -231,10 +230,10 @@ static bool path_advance(Path *path, const Decoder *decoder, const Code *code, G
 
 	if (id == X86_INS_RET ||
 	    (jumps && operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP))
-		verdict_add_return(verdict, path);
+		add_return(search, path);
 	if (id == X86_INS_HLT && path->previous == X86_INS_SYSCALL && path->call_depth < 0 &&
-	    verdict->exit.kind == EXIT_UNKNOWN)
-		verdict->exit.kind = EXIT_NEVER;
+	    search->exit.kind == EXIT_UNKNOWN)
+		search->exit.kind = EXIT_NEVER;
 	if (id == X86_INS_CALL && path->call_depth < 0)
 		path->call_depth = path->shape.depth;
 	if (id == X86_INS_POP && is_register(operand, X86_REG_RBP))
@@ -243,11 +242,11 @@ static bool path_advance(Path *path, const Decoder *decoder, const Code *code, G
 	path->offset += instruction->size;
 	path->previous = id;
 	if (path->shape.depth == DEPTH_VARIES) {
-		verdict->undecided |= id == X86_INS_LEAVE || id == X86_INS_MOV || id == X86_INS_LEA;
+		search->undecided |= id == X86_INS_LEAVE || id == X86_INS_MOV || id == X86_INS_LEA;
 		return false;
 	}
 	if (jumps && operand->type == X86_OP_IMM) {
-		Path branch = *path;
+		ExitPath branch = *path;
 		branch.offset = (uint64_t)operand->imm - code->address;
 		g_array_append_val(paths, branch);
 	}
@@ -257,12 +256,12 @@ static bool path_advance(Path *path, const Decoder *decoder, const Code *code, G
 FrameExit code_frame_exit(const Code *code, uint64_t address)
 {
 	g_auto(Decoder) decoder = decoder_open();
-	g_autoptr(GArray) paths = g_array_new(FALSE, FALSE, sizeof(Path));
+	g_autoptr(GArray) paths = g_array_new(FALSE, FALSE, sizeof(ExitPath));
 	g_autofree bool *seen = g_new0(bool, code->size);
-	Path first = { address - code->address, { EXIT_ORIGIN, -1 }, -1, -1, X86_INS_INVALID };
-	Verdict verdict = { 0 };
+	ExitPath first = { address - code->address, { EXIT_ORIGIN, -1 }, -1, -1, X86_INS_INVALID };
+	ExitSearch search = { 0 };
 	if (first.offset >= code->size)
-		return verdict.exit;
+		return search.exit;
 
 	const Code before = { code->bytes + first.offset - MIN(first.offset, CALL_MAX_BYTES),
 		                  MIN(first.offset, CALL_MAX_BYTES), 0 };
@@ -270,18 +269,18 @@ FrameExit code_frame_exit(const Code *code, uint64_t address)
 	bool after_call = code_ending_call(&before, &target) != CALL_NONE;
 	g_array_append_val(paths, first);
 	for (guint i = 0; i < paths->len; i++) {
-		Path path = g_array_index(paths, Path, i);
+		ExitPath path = g_array_index(paths, ExitPath, i);
 		while (path.offset < code->size && !seen[path.offset]) {
 			seen[path.offset] = true;
-			if (!path_advance(&path, &decoder, code, paths, &verdict))
+			if (!path_advance(&path, &decoder, code, paths, &search))
 				break;
 		}
 	}
-	bool misaligned = after_call && verdict.exit.kind == EXIT_RETURNS &&
-	                  verdict.exit.depth % CALL_ALIGNMENT != WORD_BYTES;
-	if (verdict.undecided || misaligned)
-		verdict.exit.kind = EXIT_UNKNOWN;
-	verdict.exit.after_syscall =
+	bool misaligned = after_call && search.exit.kind == EXIT_RETURNS &&
+	                  search.exit.depth % CALL_ALIGNMENT != WORD_BYTES;
+	if (search.undecided || misaligned)
+		search.exit.kind = EXIT_UNKNOWN;
+	search.exit.after_syscall =
 	    before.size >= SYSCALL_BYTES && code_is_syscall(before.bytes + before.size - SYSCALL_BYTES);
-	return verdict.exit;
+	return search.exit;
 }

@@ -69,7 +69,7 @@ CallKind code_ending_call(const Code *code, uint64_t *target)
 	g_auto(Decoder) decoder = decoder_open();
 
 	for (size_t offset = 0; offset < code->size; offset++) {
-		const cs_insn *instruction = decode(&decoder, code, offset);
+		const cs_insn *instruction = decoder_decode(&decoder, code, offset);
 		if (instruction && instruction->id == X86_INS_CALL &&
 		    offset + instruction->size == code->size)
 			return CALL_INDIRECT;
@@ -82,10 +82,10 @@ uint64_t code_stub_slot(const Code *code)
 	if (!has_indirect(code, INDIRECT_JUMP))
 		return 0;
 	g_auto(Decoder) decoder = decoder_open();
-	const cs_insn *instruction = decode(&decoder, code, 0);
+	const cs_insn *instruction = decoder_decode(&decoder, code, 0);
 
 	if (instruction && instruction->id == X86_INS_ENDBR64)
-		instruction = decode(&decoder, code, instruction->size);
+		instruction = decoder_decode(&decoder, code, instruction->size);
 	if (!instruction || instruction->id != X86_INS_JMP)
 		return 0;
 	const cs_x86_op *target = &instruction->detail->x86.operands[0];

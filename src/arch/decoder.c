@@ -21,7 +21,7 @@ Decoder decoder_open(void)
 	return decoder;
 }
 
-const cs_insn *decode(const Decoder *decoder, const Code *code, size_t offset)
+const cs_insn *decoder_decode(const Decoder *decoder, const Code *code, size_t offset)
 {
 	if (offset >= code->size)
 		return NULL;

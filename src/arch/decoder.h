@@ -1,4 +1,4 @@
-/* Capstone, for the files of this directory. */
+/* Decodes instructions with Capstone, for the files of this directory. */
 #pragma once
 
 #include <capstone/capstone.h>
@@ -14,5 +14,6 @@ Decoder decoder_open(void);
 void decoder_clear(Decoder *decoder);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoder, decoder_clear)
 
-/* Valid until the next call. NULL beyond the code, and for bytes that Capstone does not know. */
-const cs_insn *decode(const Decoder *decoder, const Code *code, size_t offset);
+/* The result lasts until the next call. NULL beyond the code, and for bytes that Capstone does not
+ * know. */
+const cs_insn *decoder_decode(const Decoder *decoder, const Code *code, size_t offset);

@@ -39,7 +39,7 @@ static Disassembled describe(const Decoder *decoder, const Code *code, size_t of
 {
 	/* Capstone lacks much of AVX-512 and of later extensions, and one instruction of a wrong size
 	 * garbles those after it. */
-	const cs_insn *decoded = decode(decoder, code, offset);
+	const cs_insn *decoded = decoder_decode(decoder, code, offset);
 	bool is_vector = false;
 	uint32_t measured = instruction_extension_size(code, offset, &is_vector);
 	Disassembled instruction = { .address = code->address + offset, .size = MAX(measured, 1) };

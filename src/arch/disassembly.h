@@ -22,6 +22,6 @@ typedef struct {
  * `strings`. */
 GArray *code_disassemble(const Code *code, GStringChunk *strings);
 
-/* As uint64_t, the targets and slots outside `code` of all its calls and jumps. It is quick because
- * it does not decode, so it also gives addresses that no instruction has. */
+/* As uint64_t, the targets and slots outside `code` of all its calls and jumps. The search is quick
+ * because it does not decode, so it also gives addresses that no instruction has. */
 GArray *code_possible_targets(const Code *code);

@@ -14,8 +14,8 @@ static_assert(offsetof(FinisherFrame, call.args) == 16 && offsetof(FinisherFrame
                   (POLLERR | POLLHUP) == 0x18 && FINISHER_BYTES == 192,
               "the code below has these numbers");
 
-/* It never moves SP before its last jump, and from finisher_ending on it only adds up what is in
- * the frame. So at any instruction, the frame and RAX tell the whole count. */
+/* The finisher never moves SP before its last jump, and from finisher_ending on it only adds up
+ * what is in the frame. So at any instruction, the frame and RAX tell the whole count. */
 __asm__(".pushsection .rodata\n"
         ".globl finisher_code\n"
         "finisher_code:\n"

@@ -2,9 +2,7 @@
  *
  * It makes a short list of calls, the steps, and adds what they return to the count so far. Then it
  * restores the registers and goes on after the original call. All of its state is in a frame below
- * the red zone. So the thread needs no tracer meanwhile, and any tracer can tell how far it has
- * got.
- */
+ * the red zone. So the thread needs no tracer meanwhile, and any tracer can tell its progress. */
 #pragma once
 
 #include <poll.h>
@@ -77,5 +75,5 @@ FinisherProgress finisher_leave(FinisherFrame *frame, KernelRegisters *registers
 /* The same for the only instruction at which the frame is gone. False if it is not at that one. */
 bool finisher_skip_last_jump(KernelRegisters *registers);
 
-/* Gives the caller's registers back to an unwinder. */
+/* For an unwinder: sets the registers to those of the program's own call. */
 void finisher_unwind(const FinisherFrame *frame, Registers *registers);

@@ -16,8 +16,7 @@ typedef struct {
 /* Whether this is a wait of the sort that a mutex makes. Other locks make the same. */
 bool futex_may_await_mutex(const Syscall *call);
 
-/* The id of the thread whose end this call awaits, if it is a join and there is such a thread;
- * 0 if it cannot be a join. */
+/* If the call may be a join, the id of the thread that it would be waiting for; else 0. */
 pid_t futex_joined_thread(const Syscall *call);
 
 /* Where the mutex begins that has its futex at this address. */

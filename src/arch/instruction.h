@@ -1,5 +1,6 @@
-/* What it takes to move an instruction: its length, where it leads, and what it refers to. This is
- * apart from Capstone because whole modules go through it, and it must know every extension. */
+/* What it takes to move an instruction: its length, where it leads, and what it refers to. This
+ * decoder does not use Capstone, because whole modules go through it and it must know every
+ * extension. */
 #pragma once
 
 #include "arch/code.h"
@@ -17,7 +18,8 @@ typedef enum {
 	FLOW_FIXED, /* it may go on or not, and cannot be moved: a far transfer, a transaction */
 } Flow;
 
-/* What it does with the arithmetic flags. Not every instruction that sets them is known. */
+/* What an instruction does with the arithmetic flags. Not every instruction that sets them is
+ * known. */
 typedef enum { FLAGS_IGNORED, FLAGS_READ, FLAGS_SET } FlagUse;
 
 typedef struct {
@@ -43,14 +45,14 @@ bool instruction_decode(const Code *code, size_t offset, Instruction *instructio
  * else 0. Extensions are regular enough to be measured without being known. */
 uint32_t instruction_extension_size(const Code *code, size_t offset, bool *is_vector);
 
-/* Whether the next instruction can come straight after it, as it does after a call returns. */
+/* Whether the next instruction can run straight after this one, as it does after a call returns. */
 static inline bool instruction_goes_on(const Instruction *instruction)
 {
 	return instruction->flow != FLOW_JUMP && instruction->flow != FLOW_JUMP_INDIRECT &&
 	       instruction->flow != FLOW_RETURN && instruction->flow != FLOW_HALT;
 }
 
-/* Whether it leaves its own end behind as a place to come back to. */
+/* Whether a thread comes back to the instruction's end later, from a callee or the kernel. */
 static inline bool instruction_comes_back(const Instruction *instruction)
 {
 	return instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT ||

@@ -69,7 +69,8 @@ void kernel_registers_prepare_call(KernelRegisters *kernel, const Syscall *call,
 	kernel->rip = pc;
 }
 
-/* The segment selectors of 64-bit user code tell one: CS, then GS and FS, then SS. */
+/* A signal frame is known by the segment selectors of 64-bit user code: CS, then GS and FS, then
+ * SS. */
 bool registers_find_signal_frame(const uint64_t *words, size_t count, size_t *at, uint64_t *pc,
                                  uint64_t *sp)
 {

@@ -97,8 +97,8 @@ static inline void kernel_registers_set_thread_pointer(KernelRegisters *kernel, 
 	kernel->fs_base = pointer;
 }
 
-/* Whether the thread had entered the kernel by its own doing: a system call or a page fault. It is
- * also true within a string instruction that was interrupted. */
+/* Whether the thread had entered the kernel by its own doing: a system call or a page fault. Also
+ * true within a string instruction that was interrupted. */
 bool kernel_registers_show_entry(const KernelRegisters *kernel);
 
 /* For a thread to make `call` with the instruction at `pc`. */

@@ -1,5 +1,5 @@
-/* Writes the machine code of probes: hooks, and instructions that have been moved. The size of what
- * it writes does not depend on any address. */
+/* Writes the machine code of probes: hooks, and instructions that have been moved. The size of the
+ * code does not depend on any address. */
 #pragma once
 
 #include "arch/instruction.h"
@@ -18,9 +18,9 @@ typedef struct {
 	void *data;
 } Assembler;
 
-/* Where the runtime's parts are. A thread's key is the pointer at FS:0. */
+/* Where the agent's parts are. A thread's key is the pointer at FS:0. */
 typedef struct {
-	uint64_t hook_slot;  /* holds the address of its hook, within reach of the stubs */
+	uint64_t hook_slot;  /* holds the address of the agent's hook, within reach of the stubs */
 	uint64_t slots;      /* pointers to threads' slots, or NULL; a slot starts with its key */
 	uint32_t key_factor; /* a key times this has its index among those in its top `key_bits` */
 	uint8_t key_bits;
@@ -37,10 +37,10 @@ static inline uint64_t assembler_here(const Assembler *assembler)
 	return assembler->address + assembler->bytes->len;
 }
 
-/* Calls the runtime, leaving registers, flags and the red zone as they were. */
+/* Calls the agent, leaving registers, flags and the red zone as they were. */
 void stub_hook(Assembler *assembler, const AgentPlaces *places, uint32_t hook);
 
-/* Adds 1 to the thread's copy of a cell, or calls the runtime if it has none yet. At a function's
+/* Adds 1 to the thread's copy of a cell, or calls the agent if there is none yet. At a function's
  * entry, the flags and the red zone hold nothing, and are not kept. */
 void stub_count(Assembler *assembler, const AgentPlaces *places, CellPlace cell, uint32_t hook,
                 bool at_entry);
@@ -50,9 +50,9 @@ void stub_count_alone(Assembler *assembler, uint64_t cell);
 
 void stub_jump(Assembler *assembler, uint64_t target);
 
-/* Each takes an instruction's own bytes. `bias` is added to the address that it refers to. */
+/* The next four move an instruction, given its own bytes. `bias` is added to its target. */
 
-/* Any that is no direct transfer and no call. */
+/* For any instruction that is no direct transfer and no call. */
 void stub_copy(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
                uint64_t bias);
 void stub_branch(Assembler *assembler, const Instruction *instruction, const uint8_t *bytes,
@@ -72,8 +72,8 @@ void stub_return(Assembler *assembler);
 /* At a function's entry: returns if the hook has left a result other than 0. */
 void stub_return_result(Assembler *assembler);
 
-/* The size of the instruction, if it is one of those that the runtime expects to be skipped when
- * they fault; else 0. */
+/* The size of the instruction, if it is one of those that the agent expects to be skipped when they
+ * fault; else 0. */
 enum { SKIPPABLE_BYTES = 2 };
 size_t stub_skippable_size(const uint8_t bytes[SKIPPABLE_BYTES]);
 

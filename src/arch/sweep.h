@@ -17,7 +17,7 @@ typedef struct {
 	uint8_t flow : 4;
 	uint8_t size;
 	uint8_t displacement_at : 4, immediate_at : 4; /* of 32-bit constants */
-	uint8_t target_bytes; /* at its end: a transfer's distance, or that of a `lea` from the PC */
+	uint8_t target_bytes; /* at the end: a transfer's distance, or that of a `lea` from the PC */
 } Form;
 
 typedef struct {

@@ -191,7 +191,7 @@ bool syscall_was_broken_off(int64_t result)
 	return result == -EINTR || (result <= RESULT_RESTART && result >= RESULT_RESUME);
 }
 
-/* The verifier does, in all but recent kernels. */
+/* The BPF verifier gives up with EAGAIN, in all but recent kernels. */
 bool syscall_gave_up(const Syscall *call, int64_t result)
 {
 	return call->number == SYS_bpf && (int)call->args[0] == BPF_PROG_LOAD && result == -EAGAIN;

@@ -12,7 +12,7 @@ enum {
 };
 
 typedef enum {
-	ON_STOP_UNKNOWN, /* never stopped on purpose */
+	ON_STOP_UNKNOWN, /* a thread in it is never stopped on purpose */
 	ON_STOP_RESUMES, /* the kernel resumes it, with what is left of its timeout */
 	ON_STOP_FAILS,   /* it may return EINTR having done nothing, so it can be made again */
 } StopEffect;
@@ -74,22 +74,22 @@ bool syscall_is_entry_symbol(const char *symbol);
  * of. NULL for any other function, and for a call newer than this build. */
 const char *syscall_of_symbol(const char *symbol);
 
-/* Whether its timeout, and what a stop does to it, depend on the kind of its descriptor. */
+/* Whether the call's timeout, and what a stop does to it, depend on the kind of its descriptor. */
 bool syscall_depends_on_descriptor(int64_t number);
 
-/* Whether this is the stand-in under which the kernel resumes a timed wait. */
+/* Whether this is restart_syscall, through which the kernel resumes a timed wait. */
 bool syscall_is_resumption(int64_t number);
 
-/* Whether the kernel would need that stand-in after a stop in this call. */
+/* Whether the kernel would need restart_syscall after a stop in this call. */
 bool syscall_needs_resumption(const Syscall *call);
 
-/* The call that the stand-in resumes, from the kernel function in which it sleeps; else -1. */
+/* The call that restart_syscall resumes, from the kernel function that it sleeps in; else -1. */
 int64_t syscall_resumed_in(const char *function, const Syscall *call);
 
 /* Whether this result says that a pending signal ended a call. */
 bool syscall_was_broken_off(int64_t result);
 
-/* Whether this may be the result of a call that says so in a way of its own. */
+/* Whether the result may be a call's own way of saying that a pending signal ended it. */
 bool syscall_gave_up(const Syscall *call, int64_t result);
 
 /* Whether the call has just put a new program in place. */

@@ -17,8 +17,8 @@ typedef struct {
  * With a NULL `pty` it shares our terminal. */
 bool launch_prepare(Launch *launch, char **argv, Pty *pty, GError **error);
 
-/* Lets the command go, and returns once it has been executed or has failed to be. */
+/* Lets the command proceed, and returns once it has been executed or has failed to be. */
 bool launch_execute(Launch *launch, GError **error);
 
-/* Ends a command that was never let go, or that failed to execute. */
+/* Ends a command that was never told to proceed, or that failed to execute. */
 void launch_abandon(Launch *launch);

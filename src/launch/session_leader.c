@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The keeper's only descriptors. */
+/* The session leader's only descriptors. */
 enum { LIFELINE, TERMINAL, MASTER };
 enum { CHUNK_BYTES = 4096 };
 
@@ -27,8 +27,8 @@ static void copy_to_terminal(void)
 	}
 }
 
-/* `command` is its pid, or a negated errno. */
-G_NORETURN static void keep(pid_t command, int master, int terminal, int lifeline)
+/* `command` is the command's pid, or a negated errno. */
+G_NORETURN static void run_leader(pid_t command, int master, int terminal, int lifeline)
 {
 	char released = 0;
 
@@ -55,7 +55,7 @@ static void lead_session(int master, int slave, int terminal, int lifeline)
 	                    : (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, NULL, NULL, NULL, NULL);
 
 	if (command != 0)
-		keep(command < 0 ? -errno : command, master, terminal, lifeline);
+		run_leader(command < 0 ? -errno : command, master, terminal, lifeline);
 	setpgid(0, 0);
 	tcsetpgrp(slave, getpid());
 }
@@ -69,14 +69,14 @@ pid_t session_leader_fork(int master, int slave, int terminal, int *lifeline)
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &before);
-	pid_t keeper = fork(), command = keeper < 0 ? -errno : -ECHILD;
-	if (keeper == 0) {
+	pid_t leader = fork(), command = leader < 0 ? -errno : -ECHILD;
+	if (leader == 0) {
 		close(ends[0]);
 		lead_session(master, slave, terminal, ends[1]);
 	}
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	close(ends[1]);
-	if (keeper == 0)
+	if (leader == 0)
 		return 0;
 	*lifeline = ends[0];
 	TEMP_FAILURE_RETRY(recv(*lifeline, &command, sizeof command, 0));

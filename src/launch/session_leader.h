@@ -1,8 +1,8 @@
 /* The process that leads the session on a launched command's pty, as a shell would. If the command
- * led it, the kernel would hang up on whatever the command leaves running when it ends.
+ * led the session, the kernel would hang up on whatever the command leaves running when it ends.
  *
- * Once cgattach has gone, the keeper copies what is still written to the pty to the real terminal.
- * It ends when nobody has the pty open, or when the real terminal hangs up. */
+ * Once cgattach has gone, the leader copies what is still written to the pty to the real terminal.
+ * The leader ends when nobody has the pty open, or when the real terminal hangs up. */
 #pragma once
 
 #include <sys/types.h>
@@ -11,5 +11,5 @@
  * `lifeline` for session_leader_release. Call before starting threads. */
 pid_t session_leader_fork(int master, int slave, int terminal, int *lifeline);
 
-/* Leaves the pty to the keeper. */
+/* Leaves the pty to the session leader. */
 void session_leader_release(int lifeline);

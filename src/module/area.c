@@ -15,14 +15,14 @@ typedef struct {
 	uint64_t address;
 	uint64_t limit; /* the end of its mapping */
 	AreaHeader header;
-} Candidate;
+} AreaCandidate;
 
 typedef struct {
 	ModuleSet *modules;
 	pid_t tid;
 	const GPtrArray *previous;
 	GPtrArray *found;
-} Scan;
+} AreaScan;
 
 static void area_clear(void *data)
 {
@@ -42,7 +42,7 @@ static bool part_fits(const AreaHeader *header, uint64_t offset, uint64_t size, 
 	return size == 0 || (offset >= sizeof *header && size <= most && offset + size <= header->size);
 }
 
-static bool header_is_sound(const Candidate *candidate)
+static bool header_is_sound(const AreaCandidate *candidate)
 {
 	const AreaHeader *header = &candidate->header;
 
@@ -74,7 +74,7 @@ static bool lists_are_sound(const ProbeArea *area)
 	return true;
 }
 
-/* Clears `whole` if it cannot be read. */
+/* Clears `whole` if the part cannot be read. */
 static void *read_part(pid_t tid, uint64_t address, size_t size, bool *whole)
 {
 	void *part = g_malloc(size);
@@ -83,7 +83,7 @@ static void *read_part(pid_t tid, uint64_t address, size_t size, bool *whole)
 	return part;
 }
 
-static ProbeArea *area_read(const Scan *scan, const AreaHeader *header)
+static ProbeArea *area_read(const AreaScan *scan, const AreaHeader *header)
 {
 	ProbeArea *area = g_atomic_rc_box_new0(ProbeArea);
 	bool whole = true;
@@ -101,11 +101,11 @@ static ProbeArea *area_read(const Scan *scan, const AreaHeader *header)
 	}
 	area->probe = module_set_transition(scan->modules, TRANSITION_PROBE);
 	if (image)
-		area->runtime = module_set_resolve_runtime(scan->modules, image, header->image_size);
+		area->agent = module_set_resolve_agent(scan->modules, image, header->image_size);
 	return area;
 }
 
-static ProbeArea *area_for(const Scan *scan, const AreaHeader *header)
+static ProbeArea *area_for(const AreaScan *scan, const AreaHeader *header)
 {
 	ProbeArea *known = scan->previous ? areas_find(scan->previous, header->address) : NULL;
 
@@ -115,7 +115,7 @@ static ProbeArea *area_for(const Scan *scan, const AreaHeader *header)
 }
 
 /* Adds the area at a candidate, and those that follow it. Returns where they end. */
-static uint64_t add_run(const Scan *scan, Candidate at)
+static uint64_t add_adjacent_areas(const AreaScan *scan, AreaCandidate at)
 {
 	while (header_is_sound(&at)) {
 		ProbeArea *area = area_for(scan, &at.header);
@@ -133,7 +133,7 @@ static uint64_t add_run(const Scan *scan, Candidate at)
 /* The kernel merges like mappings that touch, so a known area may no longer start one. */
 static GArray *list_candidates(const GArray *lines, const GPtrArray *previous)
 {
-	GArray *candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
+	GArray *candidates = g_array_new(FALSE, FALSE, sizeof(AreaCandidate));
 	guint next = 0;
 
 	for (guint i = 0; i < lines->len; i++) {
@@ -141,7 +141,7 @@ static GArray *list_candidates(const GArray *lines, const GPtrArray *previous)
 		if (!line->executable || !line->readable || line->inode != 0 ||
 		    g_str_has_prefix(line->path, "[v"))
 			continue;
-		Candidate candidate = { .address = line->start, .limit = line->end };
+		AreaCandidate candidate = { .address = line->start, .limit = line->end };
 		g_array_append_val(candidates, candidate);
 		for (; previous && next < previous->len; next++) {
 			candidate.address = ((const ProbeArea *)previous->pdata[next])->header.address;
@@ -154,8 +154,8 @@ static GArray *list_candidates(const GArray *lines, const GPtrArray *previous)
 	return candidates;
 }
 
-/* A JIT can have thousands of mappings, so one system call serves many. It stops at the first
- * that is gone, whose header stays blank. */
+/* A JIT can have thousands of mappings, so one system call serves many. The call stops at the first
+ * unmapped one, whose header stays blank. */
 static void read_headers(pid_t tid, GArray *candidates)
 {
 	struct iovec local[IOV_MAX], remote[IOV_MAX];
@@ -163,7 +163,7 @@ static void read_headers(pid_t tid, GArray *candidates)
 	for (size_t done = 0; done < candidates->len;) {
 		size_t count = MIN(candidates->len - done, IOV_MAX);
 		for (size_t i = 0; i < count; i++) {
-			Candidate *candidate = &g_array_index(candidates, Candidate, done + i);
+			AreaCandidate *candidate = &g_array_index(candidates, AreaCandidate, done + i);
 			local[i] = (struct iovec){ &candidate->header, sizeof(AreaHeader) };
 			remote[i] = (struct iovec){ (void *)(uintptr_t)candidate->address, sizeof(AreaHeader) };
 		}
@@ -176,14 +176,14 @@ static void read_headers(pid_t tid, GArray *candidates)
 
 GPtrArray *areas_read(ModuleSet *modules, pid_t tid, const GArray *lines, const GPtrArray *previous)
 {
-	Scan scan = { modules, tid, previous, g_ptr_array_new_with_free_func(area_unref) };
+	AreaScan scan = { modules, tid, previous, g_ptr_array_new_with_free_func(area_unref) };
 	g_autoptr(GArray) candidates = list_candidates(lines, previous);
 	uint64_t reached = 0;
 
 	read_headers(tid, candidates);
 	for (guint i = 0; i < candidates->len; i++)
-		if (g_array_index(candidates, Candidate, i).address >= reached)
-			reached = add_run(&scan, g_array_index(candidates, Candidate, i));
+		if (g_array_index(candidates, AreaCandidate, i).address >= reached)
+			reached = add_adjacent_areas(&scan, g_array_index(candidates, AreaCandidate, i));
 	return scan.found;
 }
 

@@ -1,5 +1,4 @@
-/* What a target's areas of probes say about themselves, checked. Immutable and reference-counted.
- */
+/* Reads and checks a target's probe areas (area_format.h). Immutable and reference-counted. */
 #pragma once
 
 #include "module/area_format.h"
@@ -10,11 +9,11 @@ typedef struct {
 	AreaMark *marks;    /* header.mark_count of them */
 	AreaPatch *patches; /* header.patch_count of them */
 	Module *probe;      /* [probe], which stands for all the probes' own work */
-	Module *runtime;    /* the image, for unwinding; NULL if there is none or it is damaged */
+	Module *agent; /* the agent's image, for unwinding; NULL if there is none or it is damaged */
 } ProbeArea;
 
-/* The areas, by address, in `lines`: the MapsLine of thread `tid`'s process. Those of `previous`,
- * which may be NULL, are not read again. Never NULL. */
+/* The areas, by address, in `lines`: the MapsLine of thread `tid`'s process. The areas in
+ * `previous`, which may be NULL, are not read again. Never NULL. */
 GPtrArray *areas_read(ModuleSet *modules, pid_t tid, const GArray *lines,
                       const GPtrArray *previous);
 

@@ -20,14 +20,14 @@ typedef struct {
 	uint32_t size;    /* whole pages; another area may follow in the same mapping */
 	uint64_t address; /* of this header */
 	uint64_t serial;  /* random: areas with the same one have the same contents */
-	uint64_t owner;   /* the serial of the runtime's area that it belongs to, or is */
+	uint64_t owner;   /* the serial of the agent's area that this one belongs to, or is */
 
-	/* An area of stubs has these; both lists rise. */
+	/* An area of stubs has these; both lists are sorted. */
 	uint32_t mark_offset, mark_count;
 	uint32_t patch_offset, patch_count;
 
-	/* That of the runtime has these: an ELF file that runs where it lies, and its data. Further
-	 * mappings of the same files as those belong to it too. */
+	/* The agent's area has these: an ELF file that runs where it lies, and its data. Further
+	 * mappings of the same files as that data belong to the area too. */
 	uint32_t image_offset, image_size;
 	AreaExtent data[2]; /* an area of stubs may have some too */
 } AreaHeader;
@@ -68,6 +68,5 @@ typedef struct {
 	uint32_t group;    /* the patches of one group go in and out together */
 	uint8_t size;
 	uint8_t before[PATCH_BYTES_MAX], after[PATCH_BYTES_MAX];
-	uint8_t
-	    goes_last; /* it lets the target unwind the stubs, so it stays while a thread is in one */
+	uint8_t goes_last; /* lets the target unwind stubs, so it stays while a thread is in one */
 } AreaPatch;

@@ -36,7 +36,7 @@ void cfi_index_free(CfiIndex *index);
 
 size_t cfi_index_size(const CfiIndex *index);
 
-/* Ranges rise by their starts. NULL past the last. */
+/* Ranges are sorted by their starts. NULL past the last. */
 const CfiRange *cfi_index_at(const CfiIndex *index, size_t position);
 
 /* How many ranges start at or below `address`. */

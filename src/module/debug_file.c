@@ -16,15 +16,15 @@
 enum { CHUNK_BYTES = 1 << 16, MINI_MAX_BYTES = 256 << 20 };
 static const char system_directory[] = "/usr/lib/debug";
 
-/* One search: candidates are tried in turn until one is accepted. */
+/* One search: candidates are tried in order until one is accepted. */
 typedef struct {
 	const DebugSearch *search;
 	DebugFileCheck *accept;
 	void *context;
 	DebugFile found;
-} Attempt;
+} DebugAttempt;
 
-static void try_descriptor(Attempt *attempt, int fd, const char *path)
+static void try_descriptor(DebugAttempt *attempt, int fd, const char *path)
 {
 	if (fd < 0)
 		return;
@@ -41,7 +41,7 @@ static void try_descriptor(Attempt *attempt, int fd, const char *path)
 }
 
 /* The parts of the path end with NULL. */
-G_GNUC_NULL_TERMINATED static void try_path(Attempt *attempt, const char *first, ...)
+G_GNUC_NULL_TERMINATED static void try_path(DebugAttempt *attempt, const char *first, ...)
 {
 	const Module *module = attempt->search->module, ours = { .root_fd = -1 };
 	va_list parts;
@@ -67,7 +67,7 @@ static const char *directory_at(const DebugSearch *search, size_t index)
 	return index == count ? system_directory : NULL;
 }
 
-static void try_build_id(Attempt *attempt, const char *id)
+static void try_build_id(DebugAttempt *attempt, const char *id)
 {
 	if (!id)
 		return;
@@ -79,7 +79,7 @@ static void try_build_id(Attempt *attempt, const char *id)
 }
 
 /* Tries `name` beside the module and in the debug directories, as gdb does. */
-static void try_name(Attempt *attempt, const char *name)
+static void try_name(DebugAttempt *attempt, const char *name)
 {
 	g_autofree char *home = g_path_get_dirname(attempt->search->module->path);
 	const char *directory = NULL;
@@ -114,7 +114,7 @@ static int download(const char *id, char **path)
 }
 #endif
 
-static void try_servers(G_GNUC_UNUSED Attempt *attempt, G_GNUC_UNUSED const char *id)
+static void try_servers(G_GNUC_UNUSED DebugAttempt *attempt, G_GNUC_UNUSED const char *id)
 {
 #ifdef HAVE_DEBUGINFOD
 	const char *servers = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
@@ -127,12 +127,12 @@ static void try_servers(G_GNUC_UNUSED Attempt *attempt, G_GNUC_UNUSED const char
 #endif
 }
 
-/* What a file must show to be taken. */
+/* What a debug file must match to be accepted. */
 typedef struct {
 	const char *build_id;
 	bool has_checksum;
 	uint32_t checksum;
-} Proof;
+} DebugIdentity;
 
 static uint32_t file_checksum(const ElfFile *file)
 {
@@ -145,15 +145,15 @@ static uint32_t file_checksum(const ElfFile *file)
 	return (uint32_t)checksum;
 }
 
-static bool is_proven(const ElfFile *file, void *context)
+static bool has_identity(const ElfFile *file, void *context)
 {
-	const Proof *proof = context;
+	const DebugIdentity *identity = context;
 
 	if (!elf_file_section(file, ".debug_info") && !elf_file_section(file, ".symtab"))
 		return false;
-	if (proof->build_id && file->build_id)
-		return strcmp(proof->build_id, file->build_id) == 0;
-	return proof->has_checksum && file_checksum(file) == proof->checksum;
+	if (identity->build_id && file->build_id)
+		return strcmp(identity->build_id, file->build_id) == 0;
+	return identity->has_checksum && file_checksum(file) == identity->checksum;
 }
 
 /* NULL unless a string that is not empty comes next. */
@@ -171,14 +171,14 @@ DebugFile debug_file_find(const DebugSearch *search)
 	g_autoptr(GBytes) link = elf_file_contents(elf, elf_file_section(elf, ".gnu_debuglink"));
 	Reader reader = reader_of(link);
 	const char *name = take_string(&reader);
-	Proof proof = { .build_id = elf->build_id };
-	Attempt attempt = { search, is_proven, &proof, { 0 } };
+	DebugIdentity identity = { .build_id = elf->build_id };
+	DebugAttempt attempt = { search, has_identity, &identity, { 0 } };
 
 	try_build_id(&attempt, elf->build_id);
 	if (name) {
 		reader_take(&reader, -(strlen(name) + 1) & 3);
-		proof.checksum = (uint32_t)reader_fixed(&reader, 4);
-		proof.has_checksum = !reader.overrun;
+		identity.checksum = (uint32_t)reader_fixed(&reader, 4);
+		identity.has_checksum = !reader.overrun;
 		try_name(&attempt, name);
 	}
 	try_servers(&attempt, elf->build_id);
@@ -237,7 +237,7 @@ ElfFile *debug_file_find_supplement(const DebugSearch *search, const ElfFile *fi
 	g_autofree char *base = g_path_get_basename(name);
 	g_autofree char *home = g_path_get_dirname(path);
 	g_autofree char *real_home = real_directory(file);
-	Attempt attempt = { search, is_supplement, id, { 0 } };
+	DebugAttempt attempt = { search, is_supplement, id, { 0 } };
 
 	try_path(&attempt, g_path_is_absolute(name) ? "/" : home, name, NULL);
 	try_path(&attempt, real_home, name, NULL);
@@ -280,7 +280,7 @@ void debug_file_try_split(const DebugSearch *search, const char *path, DebugFile
 	g_autofree char *base = g_path_get_basename(path);
 	g_autofree char *home = g_path_get_dirname(search->module->path);
 	g_autofree char *beside = g_build_filename(home, base, NULL);
-	Attempt attempt = { search, accept, context, { 0 } };
+	DebugAttempt attempt = { search, accept, context, { 0 } };
 
 	if (strcmp(path, beside) != 0)
 		try_path(&attempt, path, NULL);

@@ -29,7 +29,7 @@ ElfFile *debug_file_find_supplement(const DebugSearch *search, const ElfFile *fi
 ElfFile *debug_file_unpack_mini(const ElfFile *file);
 
 /* Shows `accept` each file that may be the .dwo or .dwp built as `path`, until it returns true.
- * These have no build id, so it must check them. */
+ * Such files have no build id, so `accept` must check them. */
 typedef bool DebugFileCheck(const ElfFile *file, void *context);
 void debug_file_try_split(const DebugSearch *search, const char *path, DebugFileCheck *accept,
                           void *context);

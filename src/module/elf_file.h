@@ -25,7 +25,7 @@ typedef struct {
 	ElfSection *sections;
 } ElfFile;
 
-/* Takes over `fd`, also when it fails. NULL unless that is a regular x86-64 ELF file. */
+/* Takes over `fd`, also when it fails. NULL unless it is a regular x86-64 ELF file. */
 ElfFile *elf_file_adopt(int fd);
 ElfFile *elf_file_open(const char *path);
 ElfFile *elf_file_from_bytes(const void *bytes, size_t size);

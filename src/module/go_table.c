@@ -50,8 +50,7 @@ static uint64_t read_pointer(const ElfFile *file, uint64_t address)
 	return 0;
 }
 
-/* From Go 1.26 on only the moduledata has it, whose first field points to the table. 0 if unknown.
- */
+/* From Go 1.26 on only the moduledata has this, or 0. Its first field points to the table. */
 static uint64_t find_text_start(const ElfFile *file, const ElfSection *table)
 {
 	const ElfSection *module = elf_file_section(file, ".go.module");
@@ -142,8 +141,7 @@ bool go_table_find(const GoTable *table, uint64_t address, GoFunction *function)
 	return false;
 }
 
-/* Pairs of a change of value, in zigzag form, and the length of code that the new value holds for.
- */
+/* The sizes are pairs: a change of value, in zigzag form, and the bytes of code it holds for. */
 int32_t go_table_frame_size(const GoTable *table, const GoFunction *function, uint64_t address)
 {
 	Reader pairs = from_offset(table->values, function->frame_sizes);

@@ -8,7 +8,7 @@
 
 typedef struct Image Image;
 
-/* The file must outlive it. */
+/* The file must outlive the image. */
 Image *image_new(const ElfFile *file);
 void image_free(Image *image);
 
@@ -16,14 +16,14 @@ void image_free(Image *image);
 bool image_covers(const Image *image, uint64_t address);
 bool image_has_read(const Image *image, uint64_t address);
 
-/* `size` bytes, or as many as their segment has; empty if they cannot be read. They last as long as
- * the image. */
+/* `size` bytes, or as many as their segment has; empty if they cannot be read. The bytes last as
+ * long as the image. */
 Code image_read(Image *image, uint64_t address, uint64_t size);
 
 /* The same, and also all that follows them and has been read before. */
 Code image_read_on(Image *image, uint64_t address, uint64_t size);
 
-/* Visits such bytes in pieces, and keeps none. No piece splits a record of `record_bytes`. */
+/* Visits a range of bytes in pieces, and keeps none. No piece splits a record of `record_bytes`. */
 void image_stream(Image *image, uint64_t address, uint64_t size, size_t record_bytes,
                   void (*visit)(void *context, Code piece), void *context);
 

@@ -20,9 +20,9 @@ typedef struct {
 	uint64_t address;
 	bool is_text;
 	const char *name, *owner;
-} Line;
+} KallsymsLine;
 
-static bool parse_line(char *text, Line *line)
+static bool parse_line(char *text, KallsymsLine *line)
 {
 	char *rest = NULL;
 
@@ -38,7 +38,7 @@ static bool parse_line(char *text, Line *line)
 }
 
 /* Text symbols also mark the bounds of sections, and the padding or type tag before a function. */
-static bool names_function(const Line *line)
+static bool names_function(const KallsymsLine *line)
 {
 	static const char *const prefixes[] = { "__pfx_", "__cfi_" };
 	static const char *const suffixes[] = { "_text_start", "_text_end" };
@@ -54,8 +54,8 @@ static bool names_function(const Line *line)
 	return line->is_text && !g_strv_contains(bounds, line->name);
 }
 
-/* One that names no function gets no name, and only ends the function before it. */
-static void add_line(Kallsyms *table, GArray *listed, const Line *line)
+/* A line that names no function gets no name, and only ends the function before it. */
+static void add_line(Kallsyms *table, GArray *listed, const KallsymsLine *line)
 {
 	KernelSymbol symbol = { .start = line->address };
 
@@ -114,7 +114,7 @@ Kallsyms *kallsyms_read(FILE *file)
 	g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(KernelSymbol));
 	char *text = NULL;
 	size_t size = 0;
-	Line line;
+	KallsymsLine line;
 
 	table->symbols = g_array_new(FALSE, FALSE, sizeof(KernelSymbol));
 	table->strings = g_string_chunk_new(1 << 16);
@@ -140,7 +140,7 @@ bool kallsyms_shows_addresses(FILE *file)
 {
 	char *text = NULL;
 	size_t size = 0;
-	Line line = { 0 };
+	KallsymsLine line = { 0 };
 	bool found = false;
 
 	/* Per-CPU variables may come first, and their addresses really start at 0. */

@@ -13,16 +13,16 @@ typedef struct {
 	const char *syscall; /* as syscall_name() gives it, if this is that call's entry; else NULL */
 } KernelSymbol;
 
-/* It never changes, so any thread may use it. */
+/* A table never changes, so any thread may use it. */
 typedef struct Kallsyms Kallsyms;
 
-/* Never NULL. It is empty if `file` is NULL or hides its addresses. Bad lines are left out. */
+/* Never NULL. The table is empty if `file` is NULL or hides its addresses. Bad lines are left
+ * out. */
 Kallsyms *kallsyms_read(FILE *file);
 void kallsyms_free(Kallsyms *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kallsyms, kallsyms_free)
 
-/* Whether `file`, which may be NULL, gives addresses. It reads only as far as the first function.
- */
+/* Whether `file`, which may be NULL, gives addresses. Reads only up to the first function. */
 bool kallsyms_shows_addresses(FILE *file);
 
 bool kallsyms_is_empty(const Kallsyms *table);

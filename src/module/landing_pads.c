@@ -8,16 +8,16 @@ enum { HEADER_MAX_BYTES = 40, SITE_MIN_BYTES = 4 };
 /* Either list may be NULL. */
 typedef struct {
 	GArray *pads, *guarded;
-} Findings;
+} PadLists;
 
 /* The list of call sites in an LSDA. */
 typedef struct {
 	uint64_t address, size;
 	uint8_t encoding;
 	uint64_t pad_base; /* LPStart */
-} SiteTable;
+} CallSiteTable;
 
-static bool read_header(const ElfFile *file, const CfiRange *range, SiteTable *table)
+static bool read_header(const ElfFile *file, const CfiRange *range, CallSiteTable *table)
 {
 	g_autoptr(GBytes) bytes = elf_file_image(file, range->lsda, HEADER_MAX_BYTES);
 	Reader header = reader_of(bytes);
@@ -38,8 +38,8 @@ static bool read_header(const ElfFile *file, const CfiRange *range, SiteTable *t
 	return !header.overrun && table->encoding <= POINTER_FORMAT_MASK;
 }
 
-static bool add_site(const ElfFile *file, const CfiRange *range, const SiteTable *table,
-                     Reader *sites, Findings findings)
+static bool add_site(const ElfFile *file, const CfiRange *range, const CallSiteTable *table,
+                     Reader *sites, PadLists lists)
 {
 	uint64_t room = range->end - range->start;
 	uint64_t offset = eh_pointer_read(sites, table->encoding, 0);
@@ -48,24 +48,25 @@ static bool add_site(const ElfFile *file, const CfiRange *range, const SiteTable
 	uint64_t pad = table->pad_base + pad_offset;
 
 	reader_leb(sites, false); /* the action */
-	/* The format belongs to the language's runtime, and nothing else says that it is this one. */
+	/* The format belongs to the language's runtime, and only these checks tell that it is the usual
+	 * one. */
 	if (sites->overrun || offset > room || size > room - offset)
 		return false;
 	if (pad_offset == 0)
 		return true;
 	GuardedCode guarded = { range->start + offset, range->start + offset + size };
 
-	if (findings.pads)
-		g_array_append_val(findings.pads, pad);
-	if (findings.guarded)
-		g_array_append_val(findings.guarded, guarded);
+	if (lists.pads)
+		g_array_append_val(lists.pads, pad);
+	if (lists.guarded)
+		g_array_append_val(lists.guarded, guarded);
 	const Elf64_Phdr *segment = elf_file_segment(file, pad);
 	return segment && (segment->p_flags & PF_X);
 }
 
-static bool add_pads_of(Module *module, const CfiRange *range, Findings findings)
+static bool add_pads_of(Module *module, const CfiRange *range, PadLists lists)
 {
-	SiteTable table;
+	CallSiteTable table;
 	if (range->lsda == CFI_LSDA_UNKNOWN || !read_header(module->elf, range, &table))
 		return false;
 	uint64_t next = cfi_index_next_lsda(module_cfi(module), range->lsda);
@@ -81,7 +82,7 @@ static bool add_pads_of(Module *module, const CfiRange *range, Findings findings
 	bool sure = reader_left(&sites) == size;
 
 	while (sure && reader_left(&sites) > padding)
-		sure = add_site(module->elf, range, &table, &sites, findings);
+		sure = add_site(module->elf, range, &table, &sites, lists);
 	return sure;
 }
 
@@ -95,7 +96,7 @@ bool landing_pads_add(Module *module, uint64_t start, uint64_t end, GArray *pads
 		at--;
 	for (; at < cfi_index_size(cfi) && cfi_index_at(cfi, at)->start < end; at++)
 		if (cfi_index_at(cfi, at)->lsda)
-			sure &= add_pads_of(module, cfi_index_at(cfi, at), (Findings){ .pads = pads });
+			sure &= add_pads_of(module, cfi_index_at(cfi, at), (PadLists){ .pads = pads });
 	return sure;
 }
 
@@ -108,7 +109,7 @@ GArray *landing_pads_guarded(Module *module)
 		const CfiRange *range = cfi_index_at(cfi, at);
 		guint sure = guarded->len;
 
-		if (range->lsda && !add_pads_of(module, range, (Findings){ .guarded = guarded }))
+		if (range->lsda && !add_pads_of(module, range, (PadLists){ .guarded = guarded }))
 			g_array_set_size(guarded, sure);
 	}
 	return guarded;

@@ -4,7 +4,7 @@
 #include "module/module.h"
 
 /* Appends, as link-time uint64_t, the pads that the exception tables (LSDAs) of the unwind ranges
- * overlapping [start, end) name. They come in no order and may repeat. They can lie in another part
+ * overlapping [start, end) name. The pads come in no order, may repeat, and can lie in another part
  * of the function, so ask about every part. False if a table cannot be read for sure. */
 bool landing_pads_add(Module *module, uint64_t start, uint64_t end, GArray *pads);
 

@@ -40,7 +40,7 @@ static void add_fileless(Maps *maps, ModuleSet *modules, pid_t tid, const MapsLi
 		if (start >= line->end)
 			break;
 		CodeMapping probe = { start, start + area->header.size, start + area->header.image_offset,
-			                  area->runtime ? area->runtime : area->probe, 0 };
+			                  area->agent ? area->agent : area->probe, 0 };
 		g_array_append_val(maps->probes, probe);
 		add_generated(maps, modules, tid, (CodeMapping){ .start = rest.start, .end = start });
 		rest.start = probe.end;

@@ -36,7 +36,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Maps, maps_unref)
 
 bool maps_same_code(const Maps *a, const Maps *b);
 
-/* `maps` may be NULL. Areas count as code here. */
+/* The mapping that holds `address`, or NULL. `maps` may be NULL. Probe areas count as code. */
 const CodeMapping *maps_find_code(const Maps *maps, uint64_t address);
 const DataMapping *maps_find_data(const Maps *maps, uint64_t address);
 

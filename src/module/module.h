@@ -30,7 +30,7 @@ struct Module {
 	char *path;            /* as the target sees it */
 	int root_fd;           /* the target's root directory if it is not ours, else -1; not owned */
 	ElfFile *elf;          /* NULL for the last three kinds */
-	bool lacks_descriptor; /* which is why it is unreadable */
+	bool lacks_descriptor; /* we ran out of them, so it is unreadable */
 	const char *const *debug_directories; /* for unwind tables; may be NULL */
 	CfiIndex *cfi;                        /* private: use module_cfi */
 	GoTable *go_table;                    /* private: use module_go_table */
@@ -47,7 +47,7 @@ typedef struct {
 	uint64_t address;
 } CodeAddress;
 
-/* For the ModuleSet that owns it. */
+/* Only for the ModuleSet that owns the module. */
 void module_free(Module *module);
 
 /* Opens a regular file for reading by the path that the target would use; -1 on failure. */

@@ -18,7 +18,7 @@ struct ModuleSet {
 	const char *const *debug_directories;
 	Module *transitions[TRANSITION_COUNT];
 	Module *kernel;
-	int jit_objects; /* and runtimes; each takes a descriptor */
+	int jit_objects; /* and agents; each takes a descriptor */
 	const char *shortage;
 	GPtrArray *modules;
 	GHashTable *by_identity;
@@ -119,7 +119,7 @@ static ModuleProcess describe_process(pid_t tid)
 }
 
 /* A module keeps its file open. Were the last descriptors taken too, no profile could be saved.
- * They are given out lowest first, so a high one shows that few are left. */
+ * Descriptors are given out lowest first, so a high one shows that few are left. */
 static bool may_keep_open(ModuleSet *set, const ElfFile *file)
 {
 	struct rlimit limit = { 0 };
@@ -167,7 +167,8 @@ Module *module_set_add_generated(ModuleSet *set, pid_t tid)
 Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
                                const JitEntry *entry)
 {
-	/* Its buffer may be reused. The section headers, which come last, say where the code is. */
+	/* The JIT may reuse the object's buffer. The section headers, which come last, say where the
+	 * code is. */
 	uint8_t tail[HEADER_BYTES];
 	size_t size = MIN(entry->size, sizeof tail);
 	void *known = NULL;
@@ -186,7 +187,7 @@ Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generate
 	return module;
 }
 
-Module *module_set_resolve_runtime(ModuleSet *set, const void *image, size_t size)
+Module *module_set_resolve_agent(ModuleSet *set, const void *image, size_t size)
 {
 	g_autofree char *identity = g_compute_checksum_for_data(G_CHECKSUM_SHA256, image, size);
 	void *known = NULL;

@@ -23,13 +23,12 @@ Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_
 Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
                                const JitEntry *entry);
 
-/* The module of the probes' runtime, one for each distinct `image`; NULL if that is damaged. */
-Module *module_set_resolve_runtime(ModuleSet *set, const void *image, size_t size);
+/* The module of the probes' agent, one for each distinct `image`; NULL if that is damaged. */
+Module *module_set_resolve_agent(ModuleSet *set, const void *image, size_t size);
 
 typedef enum { TRANSITION_EXEC, TRANSITION_EXIT, TRANSITION_PROBE, TRANSITION_COUNT } Transition;
 
-/* Stands for work that has no frames of its own: the kernel's in an exec or an exit, or a probe's.
- */
+/* A pseudo-module for work without frames: the kernel's in an exec or an exit, or a probe's. */
 Module *module_set_transition(ModuleSet *set, Transition which);
 
 /* The one module, [kernel], of all kernel code. This reads none of its symbols. */

@@ -6,7 +6,7 @@ const CfiIndex *module_cfi(Module *module)
 {
 	if (g_once_init_enter(&module->cfi)) {
 		/* Stripping moves .debug_frame to the debug file. Without a build id, checking that file
-		 * means reading all of it, and a thread may be held meanwhile. */
+		 * means reading all of it, and a thread may be stopped meanwhile. */
 		DebugFile debug = { 0 };
 		if (module->elf && module->elf->build_id && !elf_file_section(module->elf, ".debug_info"))
 			debug = debug_file_find(&(DebugSearch){ module, module->debug_directories, false });

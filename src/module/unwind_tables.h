@@ -6,5 +6,5 @@
 /* Never NULL. */
 const CfiIndex *module_cfi(Module *module);
 
-/* NULL unless it is a Go program. */
+/* NULL unless the module is a Go program. */
 const GoTable *module_go_table(Module *module);

@@ -258,7 +258,8 @@ uint64_t procfs_auxiliary_value(pid_t tid, uint64_t type)
 	return 0;
 }
 
-/* Version 1 of cgroups has a function for this; version 2 freezes on the way to take signals. */
+/* Version 1 of cgroups freezes a thread in a function of its own; version 2, on the thread's way to
+ * take signals. */
 bool procfs_is_frozen(pid_t tid)
 {
 	g_autofree char *function = procfs_wait_function(tid);
@@ -433,13 +434,13 @@ bool procfs_ring_may_have_timed_out(pid_t tid, int fd)
 	return !text || !strstr(text, "\nCQEs:") || strstr(text, "res:-" G_STRINGIFY(ETIME) ",");
 }
 
-int procfs_borrow_fd(pid_t pid, int fd)
+int procfs_duplicate_fd(pid_t pid, int fd)
 {
 	int process = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (process < 0)
 		return -1;
-	int borrowed = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+	int duplicate = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
 
 	close(process);
-	return borrowed;
+	return duplicate;
 }

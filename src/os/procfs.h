@@ -36,14 +36,14 @@ typedef struct {
 
 ThreadFiles thread_files_init(pid_t pid, pid_t tid, int fd_limit);
 
-/* Closes the files from `first` on. They open again when needed. */
+/* Closes the files from `first` on. Each opens again when it is next read. */
 void thread_files_close(ThreadFiles *files, ThreadFile first);
 
 /* Exact for a thread that is off its CPU; otherwise `cpu_ns` lags by up to a kernel tick. */
 typedef struct {
 	int64_t cpu_ns;
 	int64_t queued_ns; /* finished waits for a CPU */
-	int64_t arrivals;  /* times it got a CPU */
+	int64_t arrivals;  /* timeslices: times it got a CPU */
 } SchedStats;
 
 typedef enum { SEEN_RUNNABLE, SEEN_ASLEEP, SEEN_GONE, SEEN_UNREADABLE } ThreadPoll;
@@ -69,7 +69,7 @@ typedef struct {
 	CpuTimes times;          /* in steps of 10 ms */
 	uint64_t start_ticks;    /* with the id, this identifies a thread for good */
 	uint64_t stack_top;      /* of the main thread */
-	int cpu;                 /* where it last ran */
+	int cpu;                 /* where the thread last ran */
 } ThreadStat;
 
 bool procfs_sched_stats(ThreadFiles *files, SchedStats *stats);
@@ -85,26 +85,27 @@ typedef struct {
 
 bool procfs_switch_time(ThreadFiles *files, SwitchTime *time);
 
-/* For one reading. */
+/* As procfs_stat(), but keeps no file open. */
 bool procfs_stat_of(pid_t pid, pid_t tid, ThreadStat *stat);
 
-/* Of all its threads, past and present, as the kernel's tick has sampled them. Unlike the figures
- * in stat, these are not rounded down, so they add up rightly over many short processes. */
+/* The CPU times of all of a process's threads, past and present, as the kernel's tick has sampled
+ * them. Unlike the figures in stat, these are not rounded down, so they add up rightly over many
+ * short processes. */
 bool procfs_process_times(pid_t pid, CpuTimes *times);
 
-/* The page faults of all its threads, past and present; -1 if unknown. */
+/* The page faults of all of a process's threads, past and present; -1 if unknown. */
 int64_t procfs_process_faults(pid_t pid);
 
 /* Whether a thread that sleeps outside any system call does so because its cgroup is frozen. */
 bool procfs_is_frozen(pid_t tid);
 
-/* Of its process; 0 if the thread has exited. */
+/* The resident set of the thread's process; 0 if the thread has exited. */
 int64_t procfs_resident_bytes(ThreadFiles *files);
 
 /* The first number of a field of /proc/TID/status, such as "Tgid"; -1 if it is not there. */
 int64_t procfs_status_number(pid_t tid, const char *field);
 
-/* The last, as of "NStgid"; 0 if there is no such field, and -1 if the file cannot be read. */
+/* The last number of such a field; 0 if it is not there, and -1 if the file cannot be read. */
 int64_t procfs_status_last_number(pid_t tid, const char *field);
 
 /* Sets of signals. Those that are ignored by default count as ignored. */
@@ -120,16 +121,16 @@ static inline uint64_t signal_bit(int number)
 SignalActions procfs_signal_actions(pid_t tid);
 bool procfs_signal_is_caught(pid_t tid, int number);
 
-/* An entry of its auxiliary vector, such as AT_BASE; 0 if there is none. */
+/* An entry of the process's auxiliary vector, such as AT_BASE; 0 if there is none. */
 uint64_t procfs_auxiliary_value(pid_t tid, uint64_t type);
 
-/* The kernel function in which it sleeps; NULL or "0" if that is not known. */
+/* The kernel function in which the thread sleeps; NULL or "0" if that is not known. */
 char *procfs_wait_function(pid_t tid);
 
-/* True also if that cannot be read. */
+/* Whether the thread is under seccomp, or its status cannot be read. */
 bool procfs_may_have_seccomp(pid_t tid);
 
-/* Its id in its own pid namespace; -1 if unknown. */
+/* The thread's id in its own pid namespace; -1 if unknown. */
 pid_t procfs_own_tid(pid_t tid);
 
 /* The path /proc/TID/exe. Free it. */
@@ -147,7 +148,8 @@ char *procfs_fd_name(pid_t tid, int fd);
 bool procfs_fd_blocks(pid_t tid, int fd);
 int64_t procfs_fd_position(pid_t tid, int fd);
 
-/* Its type, size and devices as the kernel has them cached: a file's server may be our target. */
+/* A descriptor's type, size and devices as the kernel has them cached: a file's server may be our
+ * target. */
 bool procfs_fd_stat(pid_t tid, int fd, struct statx *file);
 
 bool procfs_is_fuse(pid_t tid, dev_t file_system);
@@ -157,7 +159,7 @@ bool procfs_ring_may_have_timed_out(pid_t tid, int fd);
 
 /* A duplicate of the process's descriptor, or -1. Closing a file's can flush it, so ask only for
  * sockets, pipes and terminals. */
-int procfs_borrow_fd(pid_t pid, int fd);
+int procfs_duplicate_fd(pid_t pid, int fd);
 
 /* The parsers behind the readers above. */
 ThreadPoll procfs_parse_syscall(const char *text, SleepPoint *point);

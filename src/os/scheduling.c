@@ -27,7 +27,7 @@ typedef struct {
 	cpu_set_t parts[CPUS_MOST / CPU_SETSIZE];
 } CpuMask;
 
-/* A user who starts cgattach under another policy, as with chrt, means it. */
+/* A policy that the user chose for cgattach, as with chrt, is never overridden. */
 static bool has_default_policy(void)
 {
 	return sched_getscheduler(getpid()) == SCHED_OTHER;

@@ -5,15 +5,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* For a thread that is in no hurry: when it wakes, it takes no CPU from the target. */
+/* Gives the calling thread the batch policy: when it wakes, it takes no CPU from the target. */
 void scheduling_make_patient(void);
 
 /* Asks for the calling thread to run as soon as its timers expire. This needs no privilege, but the
  * scheduler refuses a few wake-ups in a hundred. */
 void scheduling_make_punctual(void);
 
-/* Gives the calling thread the lowest real-time priority, which no ordinary thread can delay.
- * False if that is not permitted. Threads that it starts do not inherit it. */
+/* Gives the calling thread the lowest real-time priority, which no ordinary thread can delay. False
+ * if that is not permitted. New threads do not inherit the priority. */
 bool scheduling_make_real_time(void);
 
 /* Keeps the calling thread on the CPU that it is on. */
@@ -26,7 +26,8 @@ bool scheduling_start_pinned(pthread_t *thread, int cpu, void *(*run)(void *), v
  * then moves it off a CPU that it cannot get, and wakes it on an idle one. */
 void scheduling_release(pthread_t thread);
 
-/* What it takes to set a CPU's timer: microseconds in a virtual machine, and far less outside. */
+/* The time that it takes to set a CPU's timer: microseconds in a virtual machine, and far less
+ * outside. */
 int64_t scheduling_timer_cost_ns(void);
 
 /* For how long the CPUs that the main thread may use have had nothing to run, summed, in steps of

@@ -10,11 +10,11 @@
 
 #include "os/procfs.h"
 
-enum { STACK_BYTES = 256 << 10, PARENT_DIED = SIGUSR1, STUCK = SIGUSR2, WINDING_UP_US = 300000 };
+enum { STACK_BYTES = 256 << 10, PARENT_DIED = SIGUSR1, STUCK = SIGUSR2, GRACE_US = 300000 };
 
 struct Survivor {
 	SurvivorWork work;
-	bool is_apart;
+	bool as_process;
 	pid_t owner;
 	bool is_orphaned;
 	GThread *thread;
@@ -22,18 +22,20 @@ struct Survivor {
 
 static Survivor *current;
 
-/* The signal comes whenever the parent's thread ends, and another of its threads may take over. */
+/* PR_SET_PDEATHSIG's signal comes whenever the parent's thread ends, and another of its threads may
+ * take over. */
 static void on_parent_died(int number G_GNUC_UNUSED)
 {
 	if (current->is_orphaned || getppid() == current->owner)
 		return;
 	current->is_orphaned = true;
-	ualarm(WINDING_UP_US, 0);
-	current->work.wind_up(current->work.data);
+	ualarm(GRACE_US, 0);
+	current->work.on_owner_died(current->work.data);
 }
 
-/* The first thread goes last, so that whoever waits for our descriptors to close finds the others
- * gone. The kernel lets tracees go only after their tracer has given up its descriptors. */
+/* The survivor's first thread exits last, so that whoever waits for our descriptors to close finds
+ * the others gone. The kernel lets tracees go only after their tracer has given up its
+ * descriptors. */
 static void on_time_up(int number)
 {
 	enum { THREADS_MOST = 200, PAUSE_US = 200 };
@@ -44,7 +46,8 @@ static void on_time_up(int number)
 		tgkill(getpid(), getpid(), number);
 		syscall(SYS_exit, 0);
 	}
-	/* The signal is blocked in here, so each ends one of the other threads, while any is left. */
+	/* SIGALRM is blocked in here, so each one sent ends one of the other threads, while any is
+	 * left. */
 	for (int i = 0; i < THREADS_MOST; i++) {
 		kill(getpid(), number);
 		usleep(PAUSE_US);
@@ -57,35 +60,35 @@ static void on_stuck(int number G_GNUC_UNUSED)
 {
 	if (!current->is_orphaned)
 		return;
-	ualarm(WINDING_UP_US, 0);
-	current->work.escape(current->work.data);
+	ualarm(GRACE_US, 0);
+	current->work.on_stuck_thread(current->work.data);
 	kill(getpid(), SIGALRM);
 }
 
-static int run_apart(void *data)
+static int run_as_process(void *data)
 {
 	struct sigaction stuck = { .sa_handler = on_stuck, .sa_flags = SA_RESTART };
-	sigset_t heard;
+	sigset_t handled;
 
 	current = data;
-	sigemptyset(&heard);
-	sigaddset(&heard, PARENT_DIED);
-	stuck.sa_mask = heard;
-	sigaddset(&heard, STUCK);
-	sigaddset(&heard, SIGALRM);
+	sigemptyset(&handled);
+	sigaddset(&handled, PARENT_DIED);
+	stuck.sa_mask = handled;
+	sigaddset(&handled, STUCK);
+	sigaddset(&handled, SIGALRM);
 	sigaction(STUCK, &stuck, NULL);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_time_up }, NULL);
 	sigaction(PARENT_DIED,
 	          &(struct sigaction){ .sa_handler = on_parent_died, .sa_flags = SA_RESTART }, NULL);
 	setpgid(0, 0);
 	prctl(PR_SET_PDEATHSIG, PARENT_DIED);
-	on_parent_died(PARENT_DIED); /* in case it has already */
-	sigprocmask(SIG_UNBLOCK, &heard, NULL);
+	on_parent_died(PARENT_DIED); /* in case the parent is dead already */
+	sigprocmask(SIG_UNBLOCK, &handled, NULL);
 	current->work.run(current->work.data);
 	return (int)syscall(SYS_exit_group, 0);
 }
 
-static void share_fate(int status)
+static void end_as_survivor_did(int status)
 {
 	if (WIFSIGNALED(status)) {
 		sigset_t none;
@@ -97,9 +100,10 @@ static void share_fate(int status)
 	_exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
 
-/* The C library knows nothing of the survivor's first thread. So that takes over this thread's
- * thread-local variables and a part of its stack, and this one only waits, with a bare call. */
-static void *lend_thread(void *data)
+/* The C library knows nothing of the survivor's first thread. So the survivor uses the calling
+ * thread's thread-local variables and a part of its stack, while the calling thread only waits,
+ * with a raw system call. */
+static void *host_survivor(void *data)
 {
 	static const int crashes[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT };
 	Survivor *survivor = data;
@@ -111,9 +115,9 @@ static void *lend_thread(void *data)
 	for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
 		sigdelset(&blocked, crashes[i]);
 	pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-	pid_t pid = survivor->is_apart ? clone(run_apart, stack + sizeof stack,
-	                                       CLONE_VM | CLONE_FS | CLONE_FILES, survivor)
-	                               : -1;
+	pid_t pid = survivor->as_process ? clone(run_as_process, stack + sizeof stack,
+	                                         CLONE_VM | CLONE_FS | CLONE_FILES, survivor)
+	                                 : -1;
 	if (pid < 0) {
 		survivor->work.run(survivor->work.data);
 		return NULL;
@@ -121,20 +125,20 @@ static void *lend_thread(void *data)
 	while (syscall(SYS_wait4, pid, &status, __WALL, NULL) < 0)
 		continue;
 	if (status != 0)
-		share_fate(status);
+		end_as_survivor_did(status);
 	return NULL;
 }
 
-Survivor *survivor_start(SurvivorWork work, bool is_apart)
+Survivor *survivor_start(SurvivorWork work, bool as_process)
 {
 	Survivor *survivor = g_new(Survivor, 1);
 
-	*survivor = (Survivor){ work, is_apart, .owner = getpid() };
-	survivor->thread = g_thread_new(SURVIVOR_NAME, lend_thread, survivor);
+	*survivor = (Survivor){ work, as_process, .owner = getpid() };
+	survivor->thread = g_thread_new(SURVIVOR_NAME, host_survivor, survivor);
 	return survivor;
 }
 
-void survivor_break_in(pid_t tid)
+void survivor_interrupt_stuck(pid_t tid)
 {
 	tgkill(getpid(), tid, STUCK);
 }

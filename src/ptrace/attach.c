@@ -10,7 +10,7 @@
 
 enum { SEIZES_BETWEEN_STOPS = 16, ATTEMPTS = 5 };
 
-/* Returns 0 if the thread is ours or is exiting, else the reason. Counts it if it is newly ours. */
+/* Returns 0 if the thread is ours or is exiting, else an errno. Counts a newly seized thread. */
 static int seize_thread(TraceeSet *set, pid_t pid, pid_t tid, int *count)
 {
 	ThreadStat stat;
@@ -78,7 +78,7 @@ static bool seize_target(TraceeSet *set, GError **error)
 	int reason = seize_process(set, pid, &refused);
 	if (reason == 0 && set->all.length == 0)
 		reason = ESRCH;
-	/* Having had no tracee for a moment is not the end. */
+	/* A moment without any tracee during the attach does not end the tracing. */
 	set->finished = set->finished && set->outcome.target_ended;
 	return reason == 0 || refusal_explain(pid, refused, reason, error);
 }

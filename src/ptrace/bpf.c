@@ -65,7 +65,7 @@ static bool compute(Machine *machine, struct sock_filter step)
 		return true;
 	case BPF_DIV:
 		if (operand == 0) {
-			machine->verdict = 0; /* as the kernel ends it */
+			machine->verdict = 0; /* as in the kernel */
 			return false;
 		}
 		machine->a /= operand;

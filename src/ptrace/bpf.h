@@ -6,6 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* What the filter returns for this call. One that is not understood gives
+/* What the filter returns for this call. A filter that is not understood gives
  * SECCOMP_RET_KILL_PROCESS, so that doubt never counts as permission. */
 uint32_t bpf_run(const struct sock_filter *steps, size_t count, const struct seccomp_data *call);

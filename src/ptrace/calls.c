@@ -50,7 +50,7 @@ bool call_must_stay_asleep(Tracee *tracee, const Syscall *call)
 	ThreadStat stat;
 
 	if (tracee->restart.is_shielded ||
-	    (syscall_needs_resumption(call) && tracee_is_sandboxed(tracee)))
+	    (syscall_needs_resumption(call) && tracee_may_have_seccomp(tracee)))
 		return true;
 	if (call->number < 0 || call_survives_stop(call, object))
 		return false;
@@ -64,14 +64,15 @@ Breakage call_breakage(Tracee *tracee, const Syscall *call, int64_t result)
 	const SyscallFacts *facts = syscall_facts(call->number);
 
 	if (result == RESULT_RESUME)
-		return !syscall_is_resumption(call->number) && tracee_is_sandboxed(tracee) ? BREAKAGE_CHEAP
-		                                                                           : BREAKAGE_NONE;
+		return !syscall_is_resumption(call->number) && tracee_may_have_seccomp(tracee)
+		           ? BREAKAGE_CHEAP
+		           : BREAKAGE_NONE;
 	if (syscall_gave_up(call, result))
 		return BREAKAGE_COSTLY;
 	if (!syscall_was_broken_off(result) || result == RESULT_RESTART_ALWAYS || facts->is_final ||
 	    facts->on_stop == ON_STOP_RESUMES)
 		return BREAKAGE_NONE;
-	/* One that the kernel offers to start again, and that was asleep, has merely waited. */
+	/* A call that the kernel offers to start again, and that was asleep, has merely waited. */
 	if (result == -EINTR || (facts->on_stop == ON_STOP_UNKNOWN && !tracee->sleep.known))
 		return call_only_waits(tracee, call) ? BREAKAGE_CHEAP : BREAKAGE_COSTLY;
 	/* The kernel starts these again by itself, with their whole timeout. A socket that has one
@@ -84,7 +85,7 @@ Breakage call_breakage(Tracee *tracee, const Syscall *call, int64_t result)
 	return BREAKAGE_NONE;
 }
 
-/* The registers still hold its arguments, but not its number. */
+/* The number of the call that restart_syscall resumes. The registers hold only its arguments. */
 static int64_t find_resumed(Tracee *tracee, const SleepPoint *point)
 {
 	ResumedCall *resumed = &tracee->resumed;
@@ -107,14 +108,14 @@ static int64_t find_resumed(Tracee *tracee, const SleepPoint *point)
 
 ThreadPoll call_poll_thread(Tracee *tracee, SleepPoint *point)
 {
-	ThreadPoll sighting = procfs_poll_thread(&tracee->files, point);
+	ThreadPoll state = procfs_poll_thread(&tracee->files, point);
 
-	if (sighting != SEEN_ASLEEP)
-		return sighting;
+	if (state != SEEN_ASLEEP)
+		return state;
 	finish_view_sleeper(tracee->tid, point);
 	if (syscall_is_resumption(point->call.number))
 		point->call.number = find_resumed(tracee, point);
-	return sighting;
+	return state;
 }
 
 void call_name_resumed(Tracee *tracee, KernelRegisters *registers)

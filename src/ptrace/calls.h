@@ -3,7 +3,7 @@
 
 #include "ptrace/tracee.h"
 
-/* The descriptor's name or the futex's address, or NULL. */
+/* What the call waits on: the descriptor's name or the futex's address, or NULL. Free it. */
 char *call_object(pid_t tid, const Syscall *call);
 
 /* Whether a thread asleep in this call can be stopped without its noticing. */
@@ -12,8 +12,8 @@ bool call_survives_stop(const Syscall *call, const char *object);
 /* Whether the result shows that a stop or a signal broke off a wait. */
 bool call_was_waiting(const Syscall *call, int64_t result);
 
-/* Whether we know all that a new start of the call entails. A read or a write may also be served
- * by a FUSE server or a driver. */
+/* Whether the call is known to do nothing but wait, so that starting it again is harmless. That is
+ * not so for a read or a write that a FUSE server or a driver may serve. */
 bool call_only_waits(Tracee *tracee, const Syscall *call);
 
 /* Whether a thread asleep in this call is better not stopped, since the repair may be imperfect. */
@@ -32,7 +32,7 @@ Breakage call_breakage(Tracee *tracee, const Syscall *call, int64_t result);
  * finisher or in restart_syscall. */
 ThreadPoll call_poll_thread(Tracee *tracee, SleepPoint *point);
 
-/* The latter for a stopped thread's registers. Call it at every stop. */
+/* Likewise replaces restart_syscall in a stopped thread's `registers`. Call it at every stop. */
 void call_name_resumed(Tracee *tracee, KernelRegisters *registers);
 
 /* Whether this is a close in which the thread slept. Any signal ends that wait, with success. */

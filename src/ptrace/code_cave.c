@@ -15,16 +15,16 @@ enum {
 
 G_STATIC_ASSERT(FINISHER_OFFSET + FINISHER_BYTES + MARGIN_BYTES <= PAGE_BYTES);
 
-int cave_open_memory(pid_t tid)
+int code_cave_open_memory(pid_t tid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
 
 	return open(path, O_RDWR | O_CLOEXEC);
 }
 
-bool cave_write_code(pid_t tid, uint64_t address, const void *bytes, size_t size)
+bool code_cave_write(pid_t tid, uint64_t address, const void *bytes, size_t size)
 {
-	int fd = cave_open_memory(tid);
+	int fd = code_cave_open_memory(tid);
 	if (fd < 0)
 		return false;
 	bool is_written = pwrite(fd, bytes, size, (off_t)address) == (ssize_t)size;
@@ -57,7 +57,7 @@ static uint64_t find_end_of_code(pid_t tid, uint64_t image, bool is_whole)
 }
 
 /* Bytes that are not zero may be another release's finisher, with a thread in it. */
-static uint64_t occupy(pid_t tid, uint64_t end_of_code)
+static uint64_t place_finisher(pid_t tid, uint64_t end_of_code)
 {
 	static const uint8_t zeros[FINISHER_BYTES];
 	uint64_t address = (end_of_code - 1) / PAGE_BYTES * PAGE_BYTES + FINISHER_OFFSET;
@@ -70,10 +70,10 @@ static uint64_t occupy(pid_t tid, uint64_t end_of_code)
 		return address;
 	bool is_free = memcmp(found, zeros, sizeof found) == 0;
 
-	return is_free && cave_write_code(tid, address, finisher_code, FINISHER_BYTES) ? address : 0;
+	return is_free && code_cave_write(tid, address, finisher_code, FINISHER_BYTES) ? address : 0;
 }
 
-uint64_t cave_find(const Tracee *tracee)
+uint64_t code_cave_find(const Tracee *tracee)
 {
 	static const uint64_t images[] = { AT_SYSINFO_EHDR, AT_BASE, AT_PHDR };
 	Process *process = tracee->process;
@@ -81,8 +81,8 @@ uint64_t cave_find(const Tracee *tracee)
 	for (size_t i = 0; i < G_N_ELEMENTS(images) && !process->finisher; i++) {
 		uint64_t image = procfs_auxiliary_value(tracee->tid, images[i]) / PAGE_BYTES * PAGE_BYTES;
 
-		process->finisher =
-		    occupy(tracee->tid, find_end_of_code(tracee->tid, image, images[i] == AT_SYSINFO_EHDR));
+		process->finisher = place_finisher(
+		    tracee->tid, find_end_of_code(tracee->tid, image, images[i] == AT_SYSINFO_EHDR));
 	}
 	return process->finisher;
 }

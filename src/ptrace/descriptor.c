@@ -13,7 +13,7 @@
 #include "ptrace/inject.h"
 #include "ptrace/seccomp.h"
 
-enum { NOT_BORROWED = -2, OPTION_BYTES_MOST = 48 };
+enum { NOT_DUPLICATED = -2, OPTION_BYTES_MOST = 48 };
 
 static DescriptorKind kind_of_device(pid_t tid, int fd, const struct statx *device)
 {
@@ -36,7 +36,7 @@ static DescriptorKind kind_of_device(pid_t tid, int fd, const struct statx *devi
 
 Descriptor descriptor_of(Tracee *tracee, uint64_t fd)
 {
-	Descriptor descriptor = { tracee, (int)fd, .borrowed_fd = NOT_BORROWED };
+	Descriptor descriptor = { tracee, (int)fd, .duplicate_fd = NOT_DUPLICATED };
 	struct statx file;
 
 	if (!procfs_fd_stat(tracee->tid, descriptor.fd, &file))
@@ -53,17 +53,17 @@ Descriptor descriptor_of(Tracee *tracee, uint64_t fd)
 
 void descriptor_clear(Descriptor *descriptor)
 {
-	if (descriptor->borrowed_fd >= 0)
-		close(descriptor->borrowed_fd);
-	descriptor->borrowed_fd = NOT_BORROWED;
+	if (descriptor->duplicate_fd >= 0)
+		close(descriptor->duplicate_fd);
+	descriptor->duplicate_fd = NOT_DUPLICATED;
 }
 
-static int borrow(Descriptor *descriptor)
+static int duplicate(Descriptor *descriptor)
 {
-	if (descriptor->borrowed_fd == NOT_BORROWED)
-		descriptor->borrowed_fd =
-		    procfs_borrow_fd(descriptor->tracee->process->pid, descriptor->fd);
-	return descriptor->borrowed_fd;
+	if (descriptor->duplicate_fd == NOT_DUPLICATED)
+		descriptor->duplicate_fd =
+		    procfs_duplicate_fd(descriptor->tracee->process->pid, descriptor->fd);
+	return descriptor->duplicate_fd;
 }
 
 /* `call` is a getsockopt or an ioctl. The answer goes below the thread's red zone. */
@@ -75,19 +75,21 @@ static bool ask_thread(Tracee *tracee, Syscall call, void *value, size_t size)
 
 	g_assert(size <= OPTION_BYTES_MOST);
 	if (tracee->state != TRACEE_STOPPED || !tracee_read_registers(tracee->tid, &registers) ||
-	    sandbox_diverts_calls(tracee->tid) || !sandbox_allows_socket_calls(tracee) ||
-	    !cave_find(tracee))
+	    sandbox_diverts_calls(tracee->tid) || !seccomp_allows_socket_calls(tracee) ||
+	    !code_cave_find(tracee))
 		return false;
 	uint64_t answer = kernel_registers_sp(&registers) - RED_ZONE_BYTES - OPTION_BYTES_MOST;
 
 	call.args[call.number == SYS_ioctl ? 2 : 3] = answer;
 	call.args[4] = answer - WORD_BYTES;
 	return memory_write_all(tracee->tid, answer - WORD_BYTES, &length, sizeof length) &&
-	       inject_call(tracee, cave_find(tracee) + FINISHER_BYTES, &call, &result) == CALL_MADE &&
+	       inject_call(tracee, code_cave_find(tracee) + FINISHER_BYTES, &call, &result) ==
+	           INJECT_DONE &&
 	       result == 0 && memory_read_all(tracee->tid, answer, value, size);
 }
 
-/* Asking takes three stops. The small options are settings, which need not be asked twice. */
+/* Having the thread make the call takes three stops. The small options are settings, which need not
+ * be asked twice. */
 static bool ask_for_option(const Descriptor *socket, int name, void *value, size_t size)
 {
 	Tracee *tracee = socket->tracee;
@@ -112,9 +114,9 @@ static bool ask_for_option(const Descriptor *socket, int name, void *value, size
 
 bool descriptor_socket_option(Descriptor *socket, int name, void *value, size_t size)
 {
-	if (borrow(socket) < 0)
+	if (duplicate(socket) < 0)
 		return ask_for_option(socket, name, value, size);
-	return getsockopt(socket->borrowed_fd, SOL_SOCKET, name, value,
+	return getsockopt(socket->duplicate_fd, SOL_SOCKET, name, value,
 	                  &(socklen_t){ (socklen_t)size }) == 0;
 }
 
@@ -130,8 +132,8 @@ bool descriptor_is_at_urgent_mark(Descriptor *socket)
 	Syscall call = { SYS_ioctl, { (uint64_t)socket->fd, SIOCATMARK } };
 	int is_at_mark = 0;
 
-	if (borrow(socket) >= 0)
-		return sockatmark(socket->borrowed_fd) == 1;
+	if (duplicate(socket) >= 0)
+		return sockatmark(socket->duplicate_fd) == 1;
 	return ask_thread(socket->tracee, call, &is_at_mark, sizeof is_at_mark) && is_at_mark;
 }
 
@@ -139,6 +141,6 @@ bool descriptor_terminal_modes(Descriptor *terminal, struct termios *modes)
 {
 	g_autofree char *name = procfs_fd_name(terminal->tracee->tid, terminal->fd);
 
-	return name && !g_str_has_suffix(name, "ptmx") && borrow(terminal) >= 0 &&
-	       tcgetattr(terminal->borrowed_fd, modes) == 0;
+	return name && !g_str_has_suffix(name, "ptmx") && duplicate(terminal) >= 0 &&
+	       tcgetattr(terminal->duplicate_fd, modes) == 0;
 }

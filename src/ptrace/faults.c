@@ -42,6 +42,6 @@ bool faults_detach_crashing_init(Tracee *tracee, int signal)
 		set->outcome.target_ended = set->finished = true;
 		set->outcome.wait_status = signal;
 	}
-	tracee_dismiss(tracee);
+	tracee_detach(tracee);
 	return true;
 }

@@ -85,7 +85,8 @@ static void link_frame(FinishPlan *plan, uint64_t sp)
 		frame->steps[plan->waiting_step].args[2] = sp + offsetof(FinisherFrame, waiting_bytes);
 }
 
-/* This fails on a guard page, as it must. The main stack grows for a peek, and not for this. */
+/* Fails on a guard page, as it must. The main thread's stack grows for PTRACE_PEEKDATA, but not for
+ * process_vm_writev. */
 static bool write_stack(pid_t tid, uint64_t sp, const struct iovec parts[2])
 {
 	struct iovec remote = { (void *)(uintptr_t)sp, parts[0].iov_len + parts[1].iov_len };
@@ -100,7 +101,7 @@ bool finish_begin(const Tracee *tracee, FinishPlan *plan, const KernelRegisters 
 {
 	size_t frame_size = HEADER_BYTES + plan->step_count * sizeof(FinisherStep);
 	uint64_t sp = plan->lowest - frame_size;
-	uint64_t code = sandbox_diverts_calls(tracee->tid) ? 0 : cave_find(tracee);
+	uint64_t code = sandbox_diverts_calls(tracee->tid) ? 0 : code_cave_find(tracee);
 	const struct iovec parts[] = {
 		{ &plan->frame, frame_size },
 		{ plan->data + sizeof plan->data - plan->data_size, plan->data_size },
@@ -170,7 +171,7 @@ bool finish_set_pc(pid_t tid, const KernelRegisters *registers, uint64_t pc)
 
 	if (!finish_view(tid, registers, &view))
 		return false;
-	if (view.progress != FINISHER_OVER) /* so it has yet to read this */
+	if (view.progress != FINISHER_OVER) /* so it has yet to read the PC */
 		return memory_write_all(tid, sp + offsetof(FinisherFrame, pc), &pc, sizeof pc);
 	kernel_registers_set_pc(&view.registers, pc);
 	finish_undo(tid, &view);

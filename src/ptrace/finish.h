@@ -16,16 +16,16 @@ typedef struct {
 	uint8_t data[FINISH_DATA_BYTES];
 	size_t data_size;
 	uint64_t lowest;
-	int guard_step, waiting_step; /* those that point into the frame; or -1 */
+	int guard_step, waiting_step; /* the steps that point into the frame; or -1 */
 } FinishPlan;
 
-/* With no steps yet, for a thread that has just returned from a call. */
+/* Starts a plan with no steps, for a thread that has just returned from a call. */
 void finish_plan_init(FinishPlan *plan, const KernelRegisters *registers);
 
-/* Returns the address that the bytes will have in the target. */
+/* Adds data for a step to point to. Returns the address that the bytes will have in the target. */
 uint64_t finish_plan_put(FinishPlan *plan, const void *bytes, size_t size);
 
-/* The steps end with one that returns less than `least`. */
+/* Adds a step. If it returns less than `least`, the later steps are skipped. */
 void finish_plan_add(FinishPlan *plan, const Syscall *call, int64_t least, uint64_t tally);
 
 /* Adds steps that wait until a socket is ready, for at most `timeout_ms` as poll takes it, and end
@@ -35,7 +35,8 @@ void finish_plan_guard(FinishPlan *plan, int fd, bool receives, int timeout_ms);
 /* Has the guard give up waiting at this time, which is negative if it is not known. */
 void finish_plan_set_deadline(FinishPlan *plan, int64_t deadline_ns);
 
-/* False if there is no room for the finisher or its frame, or the thread may not use it. */
+/* Sends the thread into the finisher. False if there is no room for the code or its frame, or the
+ * thread has syscall user dispatch on. */
 bool finish_begin(const Tracee *tracee, FinishPlan *plan, const KernelRegisters *registers);
 
 /* A thread in the finisher, as its program would see it if the finisher ended now. */
@@ -50,7 +51,7 @@ typedef struct {
 /* False if a thread with these registers is not in the finisher. */
 bool finish_view(pid_t tid, const KernelRegisters *registers, FinishView *view);
 
-/* Makes the view real. */
+/* Takes the thread out of the finisher, leaving it as the view shows it. */
 void finish_undo(pid_t tid, const FinishView *view);
 
 /* Turns the point of a thread that sleeps in the finisher into that of the original call. */

@@ -9,16 +9,16 @@
 #include "ptrace/wait.h"
 
 #define FOLLOWED_FOR (5 * SECOND)
-#define LATELY (10 * MILLISECOND)
+#define RECENT (10 * MILLISECOND)
 #define CHECK_PERIOD (20 * MILLISECOND)
 #define FREQUENT (100 * MILLISECOND)
 /* A followed call costs two stops. On average there may be one in this time, */
 #define CALL_PERIOD MILLISECOND
-#define CALLS_SAVED (200 * CALL_PERIOD) /* and so many at once */
+#define CALL_BURST (200 * CALL_PERIOD) /* with bursts of so many */
 
 enum { SIBLINGS_MOST = 64, PENDING_MOST = 4 };
 
-bool ignored_note_signal(Tracee *tracee, int signal)
+bool ignored_signals_note(Tracee *tracee, int signal)
 {
 	SignalActions actions = procfs_signal_actions(tracee->tid);
 
@@ -28,21 +28,21 @@ bool ignored_note_signal(Tracee *tracee, int signal)
 	return !(actions.caught & signal_bit(signal));
 }
 
-bool ignored_wants_calls(const Tracee *tracee)
+bool ignored_signals_follow_calls(const Tracee *tracee)
 {
 	const IgnoredSignals *ignored = &tracee->ignored;
 	if (ignored->last_ns == 0 || tracee->process->tracees.length == 1)
 		return ignored->follows_wait;
 	int64_t now = clock_now();
 
-	return now - ignored->last_ns < FOLLOWED_FOR && ignored->calls_paid_ns <= now;
+	return now - ignored->last_ns < FOLLOWED_FOR && ignored->next_call_ns <= now;
 }
 
-void ignored_note_call(Tracee *tracee, int64_t now_ns)
+void ignored_signals_note_call(Tracee *tracee, int64_t now_ns)
 {
 	IgnoredSignals *ignored = &tracee->ignored;
 
-	ignored->calls_paid_ns = MAX(ignored->calls_paid_ns, now_ns - CALLS_SAVED) + CALL_PERIOD;
+	ignored->next_call_ns = MAX(ignored->next_call_ns, now_ns - CALL_BURST) + CALL_PERIOD;
 }
 
 /* A transfer with no timeout is resumed by the kernel, and so is not among these. */
@@ -74,7 +74,7 @@ void ignored_guard_leaders(const TraceeSet *set)
 	}
 }
 
-bool ignored_keep_coming(const Tracee *tracee)
+bool ignored_signals_keep_coming(const Tracee *tracee)
 {
 	/* Other threads may have taken every one that woke a thread whose wait is followed. */
 	int64_t last_ns =
@@ -109,7 +109,8 @@ static bool takes_shared_signal(pid_t tid, int signal)
 	return false;
 }
 
-/* By the last wait that it was seen in. It may well be back there, unseen. */
+/* Whether a signal would break the wait in which the thread was last polled. The thread may well be
+ * back in that wait, unseen. */
 static bool is_fragile(const Tracee *tracee)
 {
 	const Syscall *call = &tracee->sleep.point.call;
@@ -132,34 +133,34 @@ static bool may_have_fragile_sibling(const Tracee *tracee)
 	return false;
 }
 
-void ignored_guard_siblings(const Tracee *tracee, int signal)
+void ignored_signals_guard_siblings(const Tracee *tracee, int signal)
 {
 	const GQueue *siblings = &tracee->process->tracees;
-	int looks = 0;
+	int polls = 0;
 	SleepPoint point;
 	if (!may_have_fragile_sibling(tracee) || !takes_shared_signal(tracee->tid, signal))
 		return;
 
-	for (const GList *link = siblings->head; link && looks < SIBLINGS_MOST; link = link->next) {
+	for (const GList *link = siblings->head; link && polls < SIBLINGS_MOST; link = link->next) {
 		Tracee *sibling = link->data;
 		bool fails = syscall_facts(sibling->sleep.point.call.number)->on_stop != ON_STOP_RESUMES;
 		if (sibling == tracee || !is_fragile(sibling))
 			continue;
-		looks++;
+		polls++;
 		if (procfs_poll_thread(&sibling->files, &point) == SEEN_RUNNABLE &&
-		    (fails || tracee_is_sandboxed(sibling)))
+		    (fails || tracee_may_have_seccomp(sibling)))
 			tracee_interrupt(sibling);
 	}
 }
 
-bool ignored_has_come(const Tracee *tracee)
+bool ignored_signals_have_come(const Tracee *tracee)
 {
 	const Process *process = tracee->process;
-	int looks = 0;
+	int polls = 0;
 
-	if (clock_now() - process->ignored_ns < LATELY || takes_shared_signal(tracee->tid, 0))
+	if (clock_now() - process->ignored_ns < RECENT || takes_shared_signal(tracee->tid, 0))
 		return true;
-	for (const GList *link = process->tracees.head; link && looks++ < SIBLINGS_MOST;
+	for (const GList *link = process->tracees.head; link && polls++ < SIBLINGS_MOST;
 	     link = link->next) {
 		const Tracee *sibling = link->data;
 		siginfo_t info;
@@ -171,28 +172,29 @@ bool ignored_has_come(const Tracee *tracee)
 	return false;
 }
 
-bool ignored_may_have_woken(const Tracee *tracee)
+bool ignored_signals_may_have_woken(const Tracee *tracee)
 {
-	return tracee->process->tracees.length > SIBLINGS_MOST || ignored_has_come(tracee);
+	return tracee->process->tracees.length > SIBLINGS_MOST || ignored_signals_have_come(tracee);
 }
 
-void ignored_block_if_repeated(Tracee *tracee, int signal, uint64_t sp)
+void ignored_signals_block_if_repeated(Tracee *tracee, int signal, uint64_t sp)
 {
 	IgnoredSignals *ignored = &tracee->ignored;
-	bool is_repeated = ignored->broken_sp == sp && ignored->breakers & signal_bit(signal);
+	bool is_repeated = ignored->broken_sp == sp && ignored->interrupters & signal_bit(signal);
 	uint64_t mask = 0;
 
-	ignored->breakers = (ignored->broken_sp == sp ? ignored->breakers : 0) | signal_bit(signal);
+	ignored->interrupters =
+	    (ignored->broken_sp == sp ? ignored->interrupters : 0) | signal_bit(signal);
 	ignored->broken_sp = sp;
 	if (!is_repeated || ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof mask, &mask) != 0)
 		return;
-	ignored->blocked |= ignored->breakers & procfs_signal_actions(tracee->tid).ignored & ~mask;
+	ignored->blocked |= ignored->interrupters & procfs_signal_actions(tracee->tid).ignored & ~mask;
 	ignored->checked_ns = clock_now();
 	mask |= ignored->blocked;
 	ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof mask, &mask);
 }
 
-int64_t ignored_check_blocked(Tracee *tracee, int64_t now_ns)
+int64_t ignored_signals_check_blocked(Tracee *tracee, int64_t now_ns)
 {
 	IgnoredSignals *ignored = &tracee->ignored;
 	if (ignored->blocked == 0)
@@ -206,7 +208,7 @@ int64_t ignored_check_blocked(Tracee *tracee, int64_t now_ns)
 	return ignored->checked_ns + CHECK_PERIOD;
 }
 
-void ignored_unblock(Tracee *tracee)
+void ignored_signals_unblock(Tracee *tracee)
 {
 	uint64_t mask = 0;
 

@@ -11,33 +11,36 @@
 #include "ptrace/tracee.h"
 
 /* For a thread that has stopped for a signal. False if a handler will run. */
-bool ignored_note_signal(Tracee *tracee, int signal);
+bool ignored_signals_note(Tracee *tracee, int signal);
 
-/* Whether the thread's calls are to be followed. Each that is must be noted, since that is slow. */
-bool ignored_wants_calls(const Tracee *tracee);
-void ignored_note_call(Tracee *tracee, int64_t now_ns);
+/* Whether the thread's calls are to be followed. That is slow, so each followed call is noted, and
+ * counts against a budget. */
+bool ignored_signals_follow_calls(const Tracee *tracee);
+void ignored_signals_note_call(Tracee *tracee, int64_t now_ns);
 
 /* Before the first sample. A signal for a process goes to its main thread first. If that thread is
  * in a wait that can be begun again with no loss, the wait is followed. */
 void ignored_guard_leaders(const TraceeSet *set);
 
-/* Whether the next one is likely to come while tracing ends. */
-bool ignored_keep_coming(const Tracee *tracee);
+/* Whether another ignored signal is likely to come while tracing ends. */
+bool ignored_signals_keep_coming(const Tracee *tracee);
 
-/* Call before resuming a thread, with the signal that it is to get or 0. */
-void ignored_guard_siblings(const Tracee *tracee, int signal);
+/* Call before resuming a thread, with the signal that it is to get or 0. If the thread may take a
+ * signal that woke a sibling, this interrupts the sibling. */
+void ignored_signals_guard_siblings(const Tracee *tracee, int signal);
 
-/* For a thread at the exit of a call: whether a signal for its process may have ended that. */
-bool ignored_may_have_woken(const Tracee *tracee);
+/* For a thread at the exit of a call: whether a signal for its process may have ended the call. */
+bool ignored_signals_may_have_woken(const Tracee *tracee);
 
 /* The same, but false where there are too many threads to tell. */
-bool ignored_has_come(const Tracee *tracee);
+bool ignored_signals_have_come(const Tracee *tracee);
 
-/* For a thread whose shielded call, made at `sp`, this signal has broken off. If it has done so
- * before, it is blocked until ignored_unblock(), which must come before the thread's own code. */
-void ignored_block_if_repeated(Tracee *tracee, int signal, uint64_t sp);
-void ignored_unblock(Tracee *tracee);
+/* For a thread whose shielded call, made at `sp`, this signal has broken off. If the signal has
+ * done so before, it is blocked until ignored_signals_unblock(), which must come before the
+ * thread's own code. */
+void ignored_signals_block_if_repeated(Tracee *tracee, int signal, uint64_t sp);
+void ignored_signals_unblock(Tracee *tracee);
 
 /* Interrupts a thread if a signal that we block is no longer ignored. Returns when to call again.
  */
-int64_t ignored_check_blocked(Tracee *tracee, int64_t now_ns);
+int64_t ignored_signals_check_blocked(Tracee *tracee, int64_t now_ns);

@@ -7,14 +7,14 @@
 #include "ptrace/code_cave.h"
 #include "ptrace/wait.h"
 
-#define PATIENCE (30 * SECOND)
+#define STOP_TIMEOUT (30 * SECOND)
 
 enum { GONE = -1 };
 
-/* Resumes the thread, and returns the status of its next stop, which it only peeks at. */
+/* Resumes the thread, and returns the status of its next stop, without consuming that status. */
 static int run_to_stop(Tracee *tracee, enum __ptrace_request how)
 {
-	int64_t end_ns = clock_now() + PATIENCE;
+	int64_t end_ns = clock_now() + STOP_TIMEOUT;
 	ThreadStat stat;
 
 	if (ptrace(how, tracee->tid, NULL, GINT_TO_POINTER(tracee->signal)) != 0)
@@ -38,7 +38,7 @@ static int run_to_stop(Tracee *tracee, enum __ptrace_request how)
 
 /* The thread ends in a stop on its way to take signals, which is where the kernel restarts the call
  * that it may have been in. */
-static CallOutcome run_call(Tracee *tracee, int64_t *result)
+static InjectOutcome run_call(Tracee *tracee, int64_t *result)
 {
 	KernelRegisters registers;
 	int status = 0;
@@ -47,48 +47,48 @@ static CallOutcome run_call(Tracee *tracee, int64_t *result)
 		status = run_to_stop(tracee, PTRACE_SYSCALL);
 	while (status != GONE && status >> 8 == PTRACE_EVENT_STOP);
 	if (status != SYSCALL_STOP_SIGNAL)
-		return status == GONE ? CALL_LOST : CALL_PUT_OFF;
+		return status == GONE ? INJECT_FAILED : INJECT_DEFERRED;
 	if (run_to_stop(tracee, PTRACE_SYSCALL) != SYSCALL_STOP_SIGNAL ||
 	    !tracee_read_registers(tracee->tid, &registers) ||
 	    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) != 0 ||
 	    run_to_stop(tracee, PTRACE_CONT) >> 8 != PTRACE_EVENT_STOP)
-		return CALL_LOST;
+		return INJECT_FAILED;
 	wait_consume_stop(tracee->tid);
 	*result = kernel_registers_result(&registers);
-	return CALL_MADE;
+	return INJECT_DONE;
 }
 
-static CallOutcome inject(Tracee *tracee, int memory_fd, uint64_t cave, const Syscall *call,
-                          int64_t *result)
+static InjectOutcome inject(Tracee *tracee, int memory_fd, uint64_t cave, const Syscall *call,
+                            int64_t *result)
 {
 	g_autoptr(GByteArray) code = g_byte_array_new();
 	KernelRegisters saved, registers;
 	uint8_t before[CAVE_BYTES];
 
 	if (!tracee_read_registers(tracee->tid, &saved))
-		return CALL_PUT_OFF;
+		return INJECT_DEFERRED;
 	stub_system_call(&(Assembler){ .bytes = code, .address = cave }, &saved);
 	registers = saved;
 	kernel_registers_prepare_call(&registers, call, cave);
 	if (pread(memory_fd, before, code->len, (off_t)cave) != code->len ||
 	    pwrite(memory_fd, code->data, code->len, (off_t)cave) != code->len)
-		return CALL_LOST;
+		return INJECT_FAILED;
 	tracee_write_registers(tracee->tid, &registers);
-	CallOutcome outcome = run_call(tracee, result);
+	InjectOutcome outcome = run_call(tracee, result);
 
 	tracee->is_in_call = false;
-	if (outcome != CALL_MADE)
+	if (outcome != INJECT_DONE)
 		tracee_set_state(tracee, TRACEE_FREE);
-	if (outcome != CALL_LOST && tracee_write_registers(tracee->tid, &saved) &&
+	if (outcome != INJECT_FAILED && tracee_write_registers(tracee->tid, &saved) &&
 	    pwrite(memory_fd, before, code->len, (off_t)cave) < 0)
-		return CALL_LOST;
+		return INJECT_FAILED;
 	return outcome;
 }
 
-CallOutcome inject_call(Tracee *tracee, uint64_t cave, const Syscall *call, int64_t *result)
+InjectOutcome inject_call(Tracee *tracee, uint64_t cave, const Syscall *call, int64_t *result)
 {
-	int memory_fd = cave_open_memory(tracee->tid);
-	CallOutcome outcome = inject(tracee, memory_fd, cave, call, result);
+	int memory_fd = code_cave_open_memory(tracee->tid);
+	InjectOutcome outcome = inject(tracee, memory_fd, cave, call, result);
 
 	if (memory_fd >= 0)
 		close(memory_fd);

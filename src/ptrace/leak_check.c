@@ -14,8 +14,7 @@
 
 enum {
 	CHECKER_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES,
-	LOADING_CALLS_MOST =
-	    400, /* the library is the first to be loaded, but may be looked for long */
+	LOADING_CALLS_MOST = 400, /* the library loads first, but the search may be long */
 	CHUNK_BYTES = 1 << 20,
 	OVERLAP_BYTES = 64,
 };
@@ -24,25 +23,25 @@ typedef struct {
 	bool has_name; /* "LeakSanitizer" */
 	int sites;
 	uint64_t flags_address;
-} Findings;
+} FlagSearch;
 
-static void search_mapping(pid_t tid, const MapsLine *line, Findings *findings)
+static void search_mapping(pid_t tid, const MapsLine *line, FlagSearch *search)
 {
 	static const char name[] = "LeakSanitizer";
 	g_autofree uint8_t *chunk = g_malloc(CHUNK_BYTES + OVERLAP_BYTES);
 
-	for (uint64_t at = line->start; at < line->end && (line->executable || !findings->has_name);
+	for (uint64_t at = line->start; at < line->end && (line->executable || !search->has_name);
 	     at += CHUNK_BYTES) {
 		size_t size = memory_read(tid, at, chunk, MIN(CHUNK_BYTES + OVERLAP_BYTES, line->end - at));
 		Code code = { chunk, size, at };
 
-		findings->has_name |= memmem(chunk, size, name, strlen(name)) != NULL;
+		search->has_name |= memmem(chunk, size, name, strlen(name)) != NULL;
 		for (uint64_t found = at; line->executable &&
 		                          (found = code_find_third_argument(
 		                               &code, found, CHECKER_FLAGS | CLONE_UNTRACED)) != 0 &&
 		                          found <= at + CHUNK_BYTES;) {
-			findings->sites++;
-			findings->flags_address = found;
+			search->sites++;
+			search->flags_address = found;
 		}
 	}
 }
@@ -59,25 +58,25 @@ static bool rewrite_flags(pid_t tid, uint64_t address)
 {
 	uint32_t flags = CHECKER_FLAGS | CLONE_DETACHED;
 
-	return cave_write_code(tid, address, &flags, sizeof flags);
+	return code_cave_write(tid, address, &flags, sizeof flags);
 }
 
-/* Looks in the file `program`, or in the libraries for NULL. Returns whether it was there. */
+/* Patches the sanitizer in the file `program`, or for NULL in the libraries. False if not found. */
 static bool patch(const Tracee *tracee, const char *program)
 {
 	g_autofree char *text = maps_text(tracee->tid);
 	g_autoptr(GArray) lines = maps_parse(text);
-	Findings findings = { 0 };
+	FlagSearch search = { 0 };
 
 	for (guint i = 0; i < lines->len; i++) {
 		const MapsLine *line = &g_array_index(lines, MapsLine, i);
 		if (!line->writable &&
 		    (program ? strcmp(line->path, program) == 0 : is_sanitizer_library(line->path)))
-			search_mapping(tracee->tid, line, &findings);
+			search_mapping(tracee->tid, line, &search);
 	}
-	if (!findings.has_name || findings.sites == 0)
+	if (!search.has_name || search.sites == 0)
 		return false;
-	if (findings.sites > 1 || !rewrite_flags(tracee->tid, findings.flags_address))
+	if (search.sites > 1 || !rewrite_flags(tracee->tid, search.flags_address))
 		tracee_set_warn(tracee->set, "The program's LeakSanitizer will fail if it runs while the "
 		                             "program is traced. Set ASAN_OPTIONS=detect_leaks=0.");
 	return true;
@@ -128,34 +127,34 @@ static bool is_new_checker(const TraceeSet *set, pid_t tid)
 	return call.number == SYS_clone && call.args[0] == (CHECKER_FLAGS | CLONE_DETACHED);
 }
 
-static void lend(TraceeSet *set, pid_t checker)
+static void detach_for_checker(TraceeSet *set, pid_t checker)
 {
-	Loan loan = { (pid_t)procfs_status_number(checker, "PPid"), .checker = checker };
-	Process *process = process_find(set, loan.pid);
+	LeakCheck check = { (pid_t)procfs_status_number(checker, "PPid"), .checker = checker };
+	Process *process = process_find(set, check.pid);
 
-	g_array_append_val(set->loans, loan);
+	g_array_append_val(set->leak_checks, check);
 	wait_consume_stop(checker);
 	if (!process)
 		return;
-	process->is_lent = true;
+	process->is_leak_checked = true;
 	for (const GList *link = process->tracees.head; link; link = link->next)
 		tracee_interrupt_at_once(link->data);
 }
 
-/* Its threads may have come and gone since the checker let them go. */
-static void take_back(TraceeSet *set, pid_t pid)
+/* The process's threads may have come and gone since the checker detached from them. */
+static void reattach(TraceeSet *set, pid_t pid)
 {
 	Process *process = process_find(set, pid);
 	if (!process)
 		return;
-	g_autoptr(GList) lent = g_list_copy(process->tracees.head);
+	g_autoptr(GList) before = g_list_copy(process->tracees.head);
 
-	process->is_lent = false;
-	for (const GList *link = lent; link; link = link->next) {
+	process->is_leak_checked = false;
+	for (const GList *link = before; link; link = link->next) {
 		Tracee *tracee = link->data;
-		if (tracee->state == TRACEE_LENT && tracee_seize(set, tracee->tid))
+		if (tracee->state == TRACEE_DETACHED && tracee_seize(set, tracee->tid))
 			tracee_set_state(tracee, TRACEE_FREE);
-		else if (tracee->state == TRACEE_LENT)
+		else if (tracee->state == TRACEE_DETACHED)
 			tracee_remove(tracee, FATE_EXITED);
 	}
 	g_autoptr(GArray) tids = procfs_threads(pid);
@@ -173,33 +172,34 @@ bool leak_check_handle(TraceeSet *set, const siginfo_t *info)
 	pid_t tid = info->si_pid;
 	bool is_stop = info->si_code == CLD_TRAPPED;
 
-	for (guint i = 0; i < set->loans->len; i++) {
-		Loan loan = g_array_index(set->loans, Loan, i);
-		if (loan.checker != tid)
+	for (guint i = 0; i < set->leak_checks->len; i++) {
+		LeakCheck check = g_array_index(set->leak_checks, LeakCheck, i);
+		if (check.checker != tid)
 			continue;
 		if (is_stop) {
 			ptrace(PTRACE_CONT, tid, NULL,
 			       GINT_TO_POINTER(info->si_status >> 8 ? 0 : info->si_status));
 			return true;
 		}
-		g_array_remove_index_fast(set->loans, i);
-		take_back(set, loan.pid);
+		g_array_remove_index_fast(set->leak_checks, i);
+		reattach(set, check.pid);
 		wait_reap(tid);
 		return true;
 	}
 	if (!is_stop || !is_new_checker(set, tid))
 		return false;
-	lend(set, tid);
+	detach_for_checker(set, tid);
 	return true;
 }
 
-static bool is_let_go(const Process *process)
+static bool is_detached(const Process *process)
 {
 	ThreadStat stat;
 
 	for (const GList *link = process ? process->tracees.head : NULL; link; link = link->next) {
 		Tracee *tracee = link->data;
-		if (tracee->state != TRACEE_LENT && procfs_stat(&tracee->files, &stat) && stat.state != 'Z')
+		if (tracee->state != TRACEE_DETACHED && procfs_stat(&tracee->files, &stat) &&
+		    stat.state != 'Z')
 			return false;
 	}
 	return true;
@@ -207,10 +207,10 @@ static bool is_let_go(const Process *process)
 
 void leak_check_service(const TraceeSet *set)
 {
-	for (guint i = 0; i < set->loans->len; i++) {
-		Loan *loan = &g_array_index(set->loans, Loan, i);
+	for (guint i = 0; i < set->leak_checks->len; i++) {
+		LeakCheck *check = &g_array_index(set->leak_checks, LeakCheck, i);
 
-		if (!loan->checker_runs && is_let_go(process_find(set, loan->pid)))
-			loan->checker_runs = ptrace(PTRACE_CONT, loan->checker, NULL, NULL) == 0;
+		if (!check->checker_runs && is_detached(process_find(set, check->pid)))
+			check->checker_runs = ptrace(PTRACE_CONT, check->checker, NULL, NULL) == 0;
 	}
 }

@@ -1,10 +1,10 @@
 /* Lets LeakSanitizer, which is also a part of AddressSanitizer, check a traced program.
  *
- * Its checker is a child process that attaches to every thread with ptrace, and a thread can have
- * only one tracer. The child is made with CLONE_UNTRACED, so that we would not hear of it. We
- * change that one bit of the program's code to a flag that the kernel ignores. When such a child
- * comes, we keep it waiting and detach from the process. The process waits for the child's exit,
- * which it sees only after we have, so we are attached again before it goes on. */
+ * The sanitizer's checker is a child process that attaches to every thread with ptrace, and a
+ * thread can have only one tracer. The child is made with CLONE_UNTRACED, so that we would not hear
+ * of it. We change that one bit of the program's code to a flag that the kernel ignores. When such
+ * a child comes, we keep it waiting and detach from the process. The process waits for the child's
+ * exit, which it sees only after we have, so we are attached again before it goes on. */
 #pragma once
 
 #include <signal.h>
@@ -17,8 +17,8 @@ void leak_check_prepare(const Tracee *tracee, bool has_libraries);
 /* For a followed thread's stops, while its program may yet load the sanitizer's library. */
 void leak_check_note_stop(const Tracee *tracee, const Stop *stop);
 
-/* Deals with a wait status if it is a checker's, and then returns true. */
+/* Returns whether the wait status is a checker's, and then has dealt with it. */
 bool leak_check_handle(TraceeSet *set, const siginfo_t *info);
 
-/* Lets the checkers run whose processes have been let go. */
+/* Lets the checkers run whose processes we have detached from. */
 void leak_check_service(const TraceeSet *set);

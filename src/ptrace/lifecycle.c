@@ -10,7 +10,7 @@
 #include "ptrace/wait.h"
 
 /* Whether a new process, at its first stop, runs in its parent's memory. */
-static bool borrows_memory(pid_t pid)
+static bool shares_parent_memory(pid_t pid)
 {
 	KernelRegisters registers;
 
@@ -30,23 +30,23 @@ Tracee *lifecycle_adopt(TraceeSet *set, pid_t tid)
 	pid_t pid = tgkill(target->pid, tid, 0) == 0 ? target->pid
 	            : tgkill(tid, tid, 0) == 0       ? tid
 	                                             : (pid_t)procfs_status_number(tid, "Tgid");
-	/* Unless forks are traced, a stranger was made by a clone that looks like a thread's. */
-	bool is_stranger = pid != target->pid && !target->children;
+	/* Unless forks are traced, an unwanted child was made by a clone that looks like a thread's. */
+	bool is_unwanted = pid != target->pid && !target->children;
 
-	set->outcome.had_children |= is_stranger;
-	if (is_stranger && !target->traces_strangers) {
+	set->outcome.had_children |= is_unwanted;
+	if (is_unwanted && !target->reports_unwanted_forks) {
 		ptrace(PTRACE_DETACH, tid, NULL, NULL);
 		return NULL;
 	}
 	pid = pid > 0 ? pid : tid;
 	return tracee_add(set, pid, tid,
-	                  is_stranger           ? ORIGIN_STRANGER
-	                  : tid != pid          ? ORIGIN_THREAD
-	                  : borrows_memory(tid) ? ORIGIN_VFORK
-	                                        : ORIGIN_FORK);
+	                  is_unwanted                 ? ORIGIN_STRANGER
+	                  : tid != pid                ? ORIGIN_THREAD
+	                  : shares_parent_memory(tid) ? ORIGIN_VFORK
+	                                              : ORIGIN_FORK);
 }
 
-void lifecycle_keep_unborn(const TraceeSet *set, GArray *tids)
+void lifecycle_keep_unseen(const TraceeSet *set, GArray *tids)
 {
 	siginfo_t info;
 
@@ -59,12 +59,12 @@ void lifecycle_keep_unborn(const TraceeSet *set, GArray *tids)
 
 void lifecycle_note_spawn(const Tracee *parent)
 {
-	GArray *unborn = parent->set->unborn;
+	GArray *unseen_children = parent->set->unseen_children;
 	unsigned long child = 0;
 
 	if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &child) == 0)
-		g_array_append_vals(unborn, &(pid_t){ (pid_t)child }, 1);
-	lifecycle_keep_unborn(parent->set, unborn);
+		g_array_append_vals(unseen_children, &(pid_t){ (pid_t)child }, 1);
+	lifecycle_keep_unseen(parent->set, unseen_children);
 }
 
 static void warn_of_lost_privileges(const TraceeSet *set, pid_t pid)
@@ -83,7 +83,7 @@ Tracee *lifecycle_exec(TraceeSet *set, pid_t pid)
 {
 	unsigned long former_tid = (unsigned long)pid;
 
-	/* Until this, the kernel refuses requests for a thread whose id changed. */
+	/* Until the stop is consumed, the kernel refuses requests for a thread whose id changed. */
 	wait_consume_stop(pid);
 	ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former_tid);
 	Tracee *caller = tracee_find(set, (pid_t)former_tid), *leader = tracee_find(set, pid);

@@ -17,7 +17,7 @@ typedef struct {
 	int yama_scope;  /* 0 without Yama */
 } RefusalFacts;
 
-/* Turns away, without touching it, what is no live 64-bit user process. */
+/* Fails, without touching the process, unless `pid` is a live 64-bit user process. */
 bool refusal_check(pid_t pid, pid_t own_pid, GError **error);
 
 /* Whether only cgattach's own process may trace what it starts, as under Yama. */
@@ -28,5 +28,5 @@ bool refusal_is_32_bit(pid_t pid);
 /* Sets `error` for thread `tid`, which could not be seized for `reason`. Returns false. */
 bool refusal_explain(pid_t pid, pid_t tid, int reason, GError **error);
 
-/* The words for "Operation not permitted". */
+/* Explains an EPERM from PTRACE_SEIZE to the user. Free the text. */
 char *refusal_advice(const RefusalFacts *facts);

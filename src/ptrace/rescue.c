@@ -13,7 +13,7 @@
 enum { EXIT_POLL_US = 100 };
 
 /* The new program is this very file, so structures are handed over as they are: on its standard
- * input, a TraceTarget and then these. Their pointers mean nothing there. */
+ * input, a TraceTarget and then a SavedTracee for each thread. Pointers mean nothing there. */
 typedef struct {
 	Process process;
 	Tracee tracee;
@@ -42,7 +42,7 @@ static void restore(TraceeSet *set, const SavedTracee *saved)
 	TraceeState state = saved->tracee.state;
 
 	fresh.process->is_32_bit = saved->process.is_32_bit;
-	fresh.process->is_lent = saved->process.is_lent;
+	fresh.process->is_leak_checked = saved->process.is_leak_checked;
 	fresh.process->ignored_ns = saved->process.ignored_ns;
 	fresh.process->finisher = saved->process.finisher;
 	*tracee = saved->tracee;
@@ -56,10 +56,10 @@ static void restore(TraceeSet *set, const SavedTracee *saved)
 	if (tracee->restart.active)
 		g_ptr_array_add(set->restarts, tracee);
 	if (state != TRACEE_STOPPED) {
-		tracee_set_state(tracee, state == TRACEE_PINNED ? TRACEE_HELD : state);
+		tracee_set_state(tracee, state == TRACEE_WORLD_STOPPED ? TRACEE_KEPT_STOPPED : state);
 		return;
 	}
-	/* Its stop was only peeked at, so it is reported again and handled from the start. */
+	/* The thread's stop was only peeked at, so it is reported again and handled from the start. */
 	tracee->is_in_call = !tracee->is_in_call;
 	tracee_interrupt_at_once(tracee);
 }
@@ -90,7 +90,7 @@ __attribute__((constructor)) static void drain_if_rescuer(int argc, char **argv)
 	TraceeSet *set = tracee_set_new(target, (TraceListener){ 0 });
 
 	while (read(STDIN_FILENO, &saved, sizeof saved) == sizeof saved)
-		if (saved.tracee.state != TRACEE_LENT)
+		if (saved.tracee.state != TRACEE_DETACHED)
 			restore(set, &saved);
 	set->leaving = true;
 	stops_drain(set);

@@ -17,8 +17,8 @@ typedef struct {
 	Stop *stop;
 	Syscall call;
 	int64_t result;
-	bool was_asked;    /* the stop has used up an interrupt */
-	bool is_seen_wait; /* the one in Tracee.sleep */
+	bool was_asked;      /* the stop has used up an interrupt */
+	bool is_polled_wait; /* it is the wait in Tracee.sleep */
 } BrokenCall;
 
 static void end(Tracee *tracee)
@@ -26,8 +26,8 @@ static void end(Tracee *tracee)
 	if (tracee->restart.active)
 		g_ptr_array_remove_fast(tracee->set->restarts, tracee);
 	tracee->restart = (Restart){ 0 };
-	tracee->comes_from_seen_wait &= tracee->state != TRACEE_STOPPED;
-	ignored_unblock(tracee);
+	tracee->comes_from_polled_wait &= tracee->state != TRACEE_STOPPED;
+	ignored_signals_unblock(tracee);
 }
 
 static bool is_timed(const Restart *restart)
@@ -44,14 +44,14 @@ static int64_t time_awake_ns(Tracee *tracee)
 	return stats.cpu_ns + stats.queued_ns;
 }
 
-/* With no timeout to keep and nothing to shield, there is nothing to follow. */
+/* Starts to follow the call, unless it has no timeout to keep and needs no shielding. */
 static void begin(const BrokenCall *broken, int64_t entered_ns, bool is_costly)
 {
 	Tracee *tracee = broken->tracee;
 	Restart *restart = &tracee->restart;
-	int64_t began_ns = entered_ns != 0        ? entered_ns
-	                   : broken->is_seen_wait ? tracee->sleep.since_ns
-	                                          : clock_now();
+	int64_t began_ns = entered_ns != 0          ? entered_ns
+	                   : broken->is_polled_wait ? tracee->sleep.since_ns
+	                                            : clock_now();
 
 	restart->timeout_ns = timeout_of(tracee, &broken->call);
 	restart->deadline_ns = timeout_deadline(&broken->call, began_ns, restart->timeout_ns);
@@ -74,8 +74,8 @@ static void set_result(const BrokenCall *broken, int result)
 	tracee_write_registers(broken->tracee->tid, &broken->stop->registers);
 }
 
-/* The kernel acts on this result only on its way to take signals. From the exit of a call it goes
- * that way only while it believes that one is pending. */
+/* The kernel acts on a restarting result only on its way to take signals. From the exit of a call
+ * it goes that way only while it believes that a signal is pending. */
 static void start_again(const BrokenCall *broken)
 {
 	if (broken->stop->kind == STOP_SYSCALL &&
@@ -98,7 +98,8 @@ static void credit_progress(Tracee *tracee, int64_t count, bool renews_timeout)
 	restart->awake_ns = awake_ns;
 }
 
-/* So that another stop on the thread's way back does not find the short count anew. */
+/* Accepts a short count. Clearing the call's number keeps another stop, on the thread's way back to
+ * its program, from finding that count anew. */
 static void let_stand(const BrokenCall *broken)
 {
 	KernelRegisters registers = broken->stop->registers;
@@ -108,35 +109,36 @@ static void let_stand(const BrokenCall *broken)
 }
 
 /* A thread that is followed stops at the exit of every call, and most short counts are so by
- * nature. If a signal of its own has cut this one, the stop for that signal is yet to come. */
+ * nature. If a signal of the program's own has cut this call, the stop for that signal is yet to
+ * come. */
 static bool may_have_been_cut(const BrokenCall *broken)
 {
 	Tracee *tracee = broken->tracee;
 	if (broken->stop->kind != STOP_SYSCALL || broken->was_asked || tracee->restart.active)
 		return true;
-	if (!ignored_may_have_woken(tracee))
+	if (!ignored_signals_may_have_woken(tracee))
 		return false;
 	int64_t timeout_ns = timeout_of(tracee, &broken->call);
 
 	return timeout_ns == DEADLINE_UNKNOWN || clock_now() - tracee->entered_ns < timeout_ns;
 }
 
-/* The call held its file open, but the rest has only a number, which another thread may reuse.
- * A thread that has hardly run is still in the call that we saw, if it was a signal that woke it.
- */
+/* The original call held its file open, but the finisher has only the descriptor's number, which
+ * another thread may reuse. A thread that has hardly run since its last poll is still in the polled
+ * call, if it was a signal that woke the thread. */
 static bool has_lost_descriptor(const BrokenCall *broken)
 {
 	Tracee *tracee = broken->tracee;
 	if (tracee->sleep.object == 0 ||
-	    !(broken->is_seen_wait || (timeout_resembles_seen_wait(tracee, &broken->call) &&
-	                               (broken->stop->signal || ignored_has_come(tracee)))))
+	    !(broken->is_polled_wait || (timeout_resembles_polled_wait(tracee, &broken->call) &&
+	                                 (broken->stop->signal || ignored_signals_have_come(tracee)))))
 		return false;
 	g_autofree char *object = call_object(tracee->tid, &broken->call);
 
 	return !object || g_str_hash(object) != tracee->sleep.object;
 }
 
-/* Each of these two returns whether the call goes on. */
+/* Returns whether the call goes on, as repeat_call() does. */
 static bool finish_transfer(const BrokenCall *broken)
 {
 	Tracee *tracee = broken->tracee;
@@ -238,21 +240,21 @@ static bool leave_finisher(Tracee *tracee, Stop *stop, bool was_asked, bool *was
 }
 
 /* Returns whether the call goes on. */
-static bool mend(Tracee *tracee, Stop *stop, bool was_asked)
+static bool repair_call(Tracee *tracee, Stop *stop, bool was_asked)
 {
 	BrokenCall broken = { tracee, stop, kernel_registers_syscall(&stop->registers),
 		                  kernel_registers_result(&stop->registers), .was_asked = was_asked };
 	if (broken.call.number < 0)
 		return false;
 
-	/* Decided first: a lookup makes the thread run, and may lead it to another stop. */
-	broken.is_seen_wait =
-	    tracee->comes_from_seen_wait || timeout_is_seen_wait(tracee, &broken.call);
+	/* Decided first: an injected call makes the thread run, and may lead it to another stop. */
+	broken.is_polled_wait =
+	    tracee->comes_from_polled_wait || timeout_is_polled_wait(tracee, &broken.call);
 	Breakage breakage = call_breakage(tracee, &broken.call, broken.result);
 	bool goes_on =
 	    breakage != BREAKAGE_NONE ? repeat_call(&broken, breakage) : finish_transfer(&broken);
 
-	tracee->comes_from_seen_wait = broken.is_seen_wait && tracee->state != TRACEE_STOPPED;
+	tracee->comes_from_polled_wait = broken.is_polled_wait && tracee->state != TRACEE_STOPPED;
 	return goes_on;
 }
 
@@ -263,21 +265,21 @@ static void repair(Tracee *tracee, Stop *stop, bool was_asked)
 	bool was_finishing = false, was_active = restart->active;
 
 	if (restart->is_interrupted)
-		ignored_unblock(tracee);
+		ignored_signals_unblock(tracee);
 	if (!leave_finisher(tracee, stop, was_asked, &was_finishing))
 		return;
 	if (!was_finishing && !was_active)
 		tracee->answer_count = 0;
-	restart->is_outside &= !was_finishing; /* else an earlier stop has mended it already */
+	restart->is_outside &= !was_finishing; /* else an earlier stop has repaired it */
 	/* A handler ends a call as it does without us, and so does job control. */
-	bool stands = (stop->signal && !ignored_note_signal(tracee, stop->signal)) ||
+	bool stands = (stop->signal && !ignored_signals_note(tracee, stop->signal)) ||
 	              has_ended_undisturbed(tracee, stop) ||
 	              (stop->kind == STOP_JOB && !was_finishing && !restart->is_outside);
 
 	restart->is_interrupted = false;
-	if (stands || !(restart->is_outside || mend(tracee, stop, was_asked))) {
+	if (stands || !(restart->is_outside || repair_call(tracee, stop, was_asked))) {
 		tracee->ignored.follows_wait &= stop->kind != STOP_SYSCALL;
-		/* If a lookup has led it to another stop, the decision is made there. */
+		/* If an injected call has led the thread to another stop, the decision is made there. */
 		if (tracee->state == TRACEE_STOPPED || !was_active)
 			end(tracee);
 		return;
@@ -285,7 +287,8 @@ static void repair(Tracee *tracee, Stop *stop, bool was_asked)
 	restart->is_outside = restart->active;
 	if (restart->is_shielded && stop->signal &&
 	    !syscall_facts(kernel_registers_syscall(&stop->registers).number)->passes_mask_on)
-		ignored_block_if_repeated(tracee, stop->signal, kernel_registers_sp(&stop->registers));
+		ignored_signals_block_if_repeated(tracee, stop->signal,
+		                                  kernel_registers_sp(&stop->registers));
 }
 
 static void note_entry(Tracee *tracee, Stop *stop)
@@ -295,7 +298,7 @@ static void note_entry(Tracee *tracee, Stop *stop)
 	tracee->restart.is_outside = false;
 	tracee->entered_ns = stop->seen_ns;
 	if (!tracee->restart.active)
-		ignored_note_call(tracee, stop->seen_ns);
+		ignored_signals_note_call(tracee, stop->seen_ns);
 	if (finish_view(tracee->tid, &stop->registers, &view))
 		stop->registers = view.registers;
 }
@@ -315,15 +318,15 @@ void restart_repair(Tracee *tracee, Stop *stop, bool was_asked)
 		return;
 	repair(tracee, stop, was_asked);
 	tracee->entered_ns = 0;
-	if (tracee->set->draining || tracee->process->is_lent)
+	if (tracee->set->draining || tracee->process->is_leak_checked)
 		end(tracee);
 }
 
 bool restart_follows(Tracee *tracee)
 {
-	return !tracee->set->draining && !tracee->process->is_lent &&
+	return !tracee->set->draining && !tracee->process->is_leak_checked &&
 	       (tracee->restart.active || tracee->entered_ns != 0 ||
-	        tracee->process->loading_calls > 0 || ignored_wants_calls(tracee));
+	        tracee->process->loading_calls > 0 || ignored_signals_follow_calls(tracee));
 }
 
 int64_t restart_service(const TraceeSet *set, int64_t now_ns)
@@ -334,7 +337,7 @@ int64_t restart_service(const TraceeSet *set, int64_t now_ns)
 		Tracee *tracee = g_ptr_array_index(set->restarts, i);
 		int64_t deadline = tracee->restart.deadline_ns;
 
-		next_ns = MIN(next_ns, ignored_check_blocked(tracee, now_ns));
+		next_ns = MIN(next_ns, ignored_signals_check_blocked(tracee, now_ns));
 		if (deadline > now_ns)
 			next_ns = MIN(next_ns, deadline);
 		else if (deadline != DEADLINE_UNKNOWN && !tracee->job_stopped &&
@@ -344,9 +347,9 @@ int64_t restart_service(const TraceeSet *set, int64_t now_ns)
 	return next_ns;
 }
 
-/* Let go at a call's entry, a thread is woken as if by a signal, and the call is broken off. */
+/* Detached at a call's entry, a thread is woken as if by a signal, and the call is broken off. */
 bool restart_needs_last_stop(const Tracee *tracee)
 {
 	return (tracee->is_followed && !tracee->is_in_call) || tracee->ignored.blocked != 0 ||
-	       ignored_keep_coming(tracee);
+	       ignored_signals_keep_coming(tracee);
 }

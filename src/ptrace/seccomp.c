@@ -38,7 +38,7 @@ bool sandbox_diverts_calls(pid_t tid)
 }
 
 /* NULL if the call goes through. */
-static const char *penalty_of(uint32_t verdict)
+static const char *denial_of(uint32_t verdict)
 {
 	switch (verdict & SECCOMP_RET_ACTION_FULL) {
 	case SECCOMP_RET_ALLOW:
@@ -59,13 +59,13 @@ static const char *penalty_of(uint32_t verdict)
 const char *sandbox_penalty(const GPtrArray *filters, const Syscall *call, uint64_t pc)
 {
 	struct seccomp_data data = seccomp_data_of(call, pc);
-	const char *penalty = NULL;
+	const char *denial = NULL;
 
-	for (guint i = 0; i < filters->len && !penalty; i++) {
+	for (guint i = 0; i < filters->len && !denial; i++) {
 		const GArray *filter = filters->pdata[i];
-		penalty = penalty_of(bpf_run((const void *)filter->data, filter->len, &data));
+		denial = denial_of(bpf_run((const void *)filter->data, filter->len, &data));
 	}
-	return penalty;
+	return denial;
 }
 
 static bool shares_namespace(pid_t tid, const char *kind)
@@ -100,23 +100,23 @@ static bool judge_socket_calls(const Tracee *tracee)
 	TraceeSet *set = tracee->set;
 
 	for (size_t i = 0; filters && i < G_N_ELEMENTS(calls); i++)
-		if (sandbox_penalty(filters, &calls[i], cave_find(tracee)))
+		if (sandbox_penalty(filters, &calls[i], code_cave_find(tracee)))
 			return false;
 	if (filters || !sandbox_is_ours(tracee->tid))
 		return filters != NULL;
-	if (set->own_sandbox.filters == 0)
-		set->own_sandbox = (SandboxVerdict){ 1, seccomp_dry_run(calls, G_N_ELEMENTS(calls)) ==
+	if (set->own_seccomp.filters == 0)
+		set->own_seccomp = (SeccompVerdict){ 1, seccomp_dry_run(calls, G_N_ELEMENTS(calls)) ==
 			                                        G_N_ELEMENTS(calls) };
-	return set->own_sandbox.allows_socket_calls;
+	return set->own_seccomp.allows_socket_calls;
 }
 
-bool sandbox_allows_socket_calls(Tracee *tracee)
+bool seccomp_allows_socket_calls(Tracee *tracee)
 {
-	if (!tracee_is_sandboxed(tracee))
+	if (!tracee_may_have_seccomp(tracee))
 		return true;
 	int64_t filters = procfs_status_number(tracee->tid, "Seccomp_filters");
 
-	if (filters <= 0 || filters != tracee->sandbox.filters)
-		tracee->sandbox = (SandboxVerdict){ filters, judge_socket_calls(tracee) };
-	return tracee->sandbox.allows_socket_calls;
+	if (filters <= 0 || filters != tracee->seccomp.filters)
+		tracee->seccomp = (SeccompVerdict){ filters, judge_socket_calls(tracee) };
+	return tracee->seccomp.allows_socket_calls;
 }

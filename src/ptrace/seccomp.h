@@ -1,9 +1,9 @@
-/* What ptrace tells of the checks on a thread's system calls. The caller holds it stopped. */
+/* Whether seccomp lets a thread make the calls that we inject. The thread must be stopped. */
 #pragma once
 
 #include "ptrace/tracee.h"
 
-/* Its seccomp filters, each a GArray of struct sock_filter. NULL unless all can be read, which
+/* The thread's filters, each a GArray of struct sock_filter. NULL unless all can be read, which
  * takes CAP_SYS_ADMIN, no filter of our own, and a kernel with checkpoint support. */
 GPtrArray *sandbox_filters(pid_t tid);
 
@@ -11,13 +11,14 @@ GPtrArray *sandbox_filters(pid_t tid);
 const char *sandbox_penalty(const GPtrArray *filters, const Syscall *call, uint64_t pc);
 
 /* Filters are only ever added. So a thread with as many as we have, in our container, is taken to
- * have those of the container or those that it inherited from us. It need not be stopped. */
+ * have those of the container or those that it inherited from us. The thread need not be
+ * stopped. */
 bool sandbox_is_ours(pid_t tid);
 
-/* Whether it has syscall user dispatch on, which turns calls into SIGSYS. Kernels before 6.4 do
- * not tell. */
+/* Whether the thread has syscall user dispatch on, which turns calls into SIGSYS. Kernels before
+ * 6.4 do not tell. */
 bool sandbox_diverts_calls(pid_t tid);
 
-/* Whether it may make the calls that serve to repair one on a socket: poll, getsockopt, FIONREAD,
- * SIOCATMARK, and sendto and sendmsg with MSG_NOSIGNAL. */
-bool sandbox_allows_socket_calls(Tracee *tracee);
+/* Whether the thread may make the calls that serve to repair one on a socket: poll, getsockopt,
+ * FIONREAD, SIOCATMARK, and sendto and sendmsg with MSG_NOSIGNAL. */
+bool seccomp_allows_socket_calls(Tracee *tracee);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* A filter can hand a call to a supervisor, which need never answer. */
-enum { PATIENCE_MS = 2000 };
+enum { ANSWER_TIMEOUT_MS = 2000 };
 
 static uint64_t scratch_memory(uint64_t bytes)
 {
@@ -96,7 +96,7 @@ static bool works(Syscall call)
 }
 
 /* Writes a byte for each call that works. */
-static _Noreturn void rehearse(const Syscall *calls, size_t count, int progress)
+static _Noreturn void try_calls(const Syscall *calls, size_t count, int progress)
 {
 	prctl(PR_SET_DUMPABLE, 0); /* being killed is an answer, and should leave no core */
 	signal(SIGSYS, SIG_DFL);
@@ -112,7 +112,7 @@ static size_t count_progress(int progress, size_t most)
 	size_t done = 0;
 	char byte = 0;
 
-	while (done < most && TEMP_FAILURE_RETRY(poll(&wanted, 1, PATIENCE_MS)) > 0 &&
+	while (done < most && TEMP_FAILURE_RETRY(poll(&wanted, 1, ANSWER_TIMEOUT_MS)) > 0 &&
 	       read(progress, &byte, 1) == 1)
 		done++;
 	return done;
@@ -127,7 +127,7 @@ size_t seccomp_dry_run(const Syscall *calls, size_t count)
 		return 0;
 	pid_t child = fork();
 	if (child == 0)
-		rehearse(calls, count, ends[1]);
+		try_calls(calls, count, ends[1]);
 	close(ends[1]);
 	if (child > 0) {
 		done = count_progress(ends[0], count);

@@ -1,5 +1,5 @@
-/* Trying system calls in a child of ours, to learn what seccomp filters that we share but cannot
- * read make of them. */
+/* The seccomp dry run: tries system calls in a child of ours, to learn whether they pass filters
+ * that we share with the target but cannot read. */
 #pragma once
 
 #include <stddef.h>
@@ -7,6 +7,6 @@
 #include "arch/registers.h"
 
 /* How many of the calls, from the first on, worked. The child keeps their lengths and flags, but
- * uses addresses and descriptors of its own. It knows the calls that cgattach injects; any other
- * fails. */
+ * uses addresses and descriptors of its own. Only the calls that cgattach injects are known; any
+ * other fails. */
 size_t seccomp_dry_run(const Syscall *calls, size_t count);

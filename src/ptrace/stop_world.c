@@ -13,8 +13,8 @@
 #include "ptrace/wait.h"
 
 #define LONG_TIMEOUT (100 * MILLISECOND)
-#define PATIENCE (2 * SECOND)
-#define PATIENCE_WITH_SLEEPERS (20 * MILLISECOND) /* that cannot stop, as on a disk */
+#define STOP_TIMEOUT (2 * SECOND)
+#define SLEEPER_STOP_TIMEOUT (20 * MILLISECOND) /* which may be unable to stop, as on a disk */
 
 enum { ATTEMPTS_MAX = 1000 };
 
@@ -37,11 +37,11 @@ void stop_world_free(StopWorld *world)
 		return;
 	Process *process = process_of(world);
 
-	/* It stays held for an arrival that is yet to be handled. */
-	if (process && !process->has_arrived && !process->has_new_thread) {
+	/* The process stays stopped for an exec, fork or new thread that is yet to be handled. */
+	if (process && !process->has_pending_exec_or_fork && !process->has_pending_thread) {
 		process->pinned = false;
 		for (const GList *link = process->tracees.head; link; link = link->next)
-			stops_unpin(link->data);
+			stops_resume_from_world(link->data);
 	}
 	if (world->memory_fd >= 0)
 		close(world->memory_fd);
@@ -74,38 +74,38 @@ static HeldThread describe_stopped(const Tracee *tracee)
 }
 
 /* Lists a thread, or asks it to stop. Returns whether it must be waited for. */
-static bool take(StopWorld *world, Tracee *tracee, int64_t waited_ns)
+static bool list_or_interrupt(StopWorld *world, Tracee *tracee, int64_t waited_ns)
 {
 	SchedStats stats = { 0 };
 	SleepPoint point;
 
-	if (tracee->state == TRACEE_PINNED) {
+	if (tracee->state == TRACEE_WORLD_STOPPED) {
 		HeldThread thread = describe_stopped(tracee);
 		g_array_append_val(world->threads, thread);
 		return false;
 	}
 	procfs_sched_stats(&tracee->files, &stats);
-	ThreadPoll sighting = call_poll_thread(tracee, &point);
-	if (sighting == SEEN_GONE)
+	ThreadPoll state = call_poll_thread(tracee, &point);
+	if (state == SEEN_GONE)
 		return false;
-	bool asleep = sighting == SEEN_ASLEEP && !wait_is_pending(tracee->tid);
-	bool left = asleep && tracee->state != TRACEE_INTERRUPTED && !tracee->job_stopped &&
-	            is_left_asleep(world, tracee, &point.call);
+	bool asleep = state == SEEN_ASLEEP && !wait_is_pending(tracee->tid);
+	bool stays_asleep = asleep && tracee->state != TRACEE_INTERRUPTED && !tracee->job_stopped &&
+	                    is_left_asleep(world, tracee, &point.call);
 
-	if (!left)
+	if (!stays_asleep)
 		tracee_interrupt(tracee);
 	/* A child of vfork runs in its parent's memory, and is not among its threads. */
 	if (!asleep || syscall_may_await_vfork(&point.call) ||
-	    (!left && waited_ns < PATIENCE_WITH_SLEEPERS))
-		return !asleep || !left || world->reach != STOP_RUNNERS;
-	HeldThread thread = { tracee->tid, point.pc, point.sp, .may_wake = left,
-		                  .turns = stats.arrivals };
+	    (!stays_asleep && waited_ns < SLEEPER_STOP_TIMEOUT))
+		return !asleep || !stays_asleep || world->reach != STOP_RUNNERS;
+	HeldThread thread = { tracee->tid, point.pc, point.sp, .may_wake = stays_asleep,
+		                  .timeslices = stats.arrivals };
 	g_array_append_val(world->threads, thread);
 	return false;
 }
 
-/* System calls need a thread: one that will not notice, if there is one. */
-static void stop_one_sleeper(const Process *process, bool insists)
+/* Injected calls need a stopped thread: one that will not notice, if there is one. */
+static void stop_one_sleeper(const Process *process, bool must_find_one)
 {
 	Tracee *chosen = NULL;
 	SleepPoint point;
@@ -115,7 +115,7 @@ static void stop_one_sleeper(const Process *process, bool insists)
 		if (tracee->state == TRACEE_INTERRUPTED || call_poll_thread(tracee, &point) != SEEN_ASLEEP)
 			continue;
 		if (!call_must_stay_asleep(tracee, &point.call) ||
-		    (!chosen && insists && !syscall_needs_resumption(&point.call)))
+		    (!chosen && must_find_one && !syscall_needs_resumption(&point.call)))
 			chosen = tracee;
 		if (chosen == tracee && call_survives_stop(&point.call, NULL))
 			break;
@@ -129,7 +129,7 @@ static bool open_memory(StopWorld *world, GError **error)
 	pid_t tid = held_at(world, 0)->tid;
 
 	if (world->memory_fd < 0)
-		world->memory_fd = cave_open_memory(tid);
+		world->memory_fd = code_cave_open_memory(tid);
 	if (world->memory_fd < 0)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot open /proc/%d/mem: %s", tid,
 		            g_strerror(errno));
@@ -138,24 +138,24 @@ static bool open_memory(StopWorld *world, GError **error)
 
 bool stop_world_gather(StopWorld *world, GError **error)
 {
-	for (int64_t began = clock_now(), waited_ns = 0; waited_ns < PATIENCE;
+	for (int64_t began = clock_now(), waited_ns = 0; waited_ns < STOP_TIMEOUT;
 	     waited_ns = clock_now() - began) {
 		Process *process = process_of(world);
 		bool waits = false;
 
-		if (!process || process->has_arrived) {
+		if (!process || process->has_pending_exec_or_fork) {
 			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "the program ended meanwhile");
 			return false;
 		}
 		process->pinned = true;
 		g_array_set_size(world->threads, 0);
 		for (const GList *link = process->tracees.head; link; link = link->next)
-			waits |= take(world, link->data, waited_ns);
+			waits |= list_or_interrupt(world, link->data, waited_ns);
 		if (!waits &&
 		    (stop_world_caller(world) || (world->reach == STOP_GENTLY && world->threads->len > 0)))
 			return open_memory(world, error);
 		if (!waits)
-			stop_one_sleeper(process, waited_ns > PATIENCE / 4);
+			stop_one_sleeper(process, waited_ns > STOP_TIMEOUT / 4);
 		tracee_set_await(world->set, clock_now() + MILLISECOND);
 		stops_scan(world->set);
 	}
@@ -179,10 +179,10 @@ void stop_world_let_run(const StopWorld *world, HeldThread *thread)
 	if (process_of(world))
 		process_of(world)->pinned = false; /* or it would stay at its next stop */
 	if (tracee)
-		stops_unpin(tracee);
+		stops_resume_from_world(tracee);
 }
 
-/* A thread whose signals wait for us would spend each of its turns at the same instruction. */
+/* A thread whose signals wait for us would spend each of its timeslices at the same instruction. */
 void stop_world_wait(const StopWorld *world, int64_t time_ns)
 {
 	for (int64_t end_ns = clock_now() + time_ns; clock_now() < end_ns;) {
@@ -200,7 +200,7 @@ bool stop_world_is_intact(const StopWorld *world)
 		SleepPoint point;
 
 		if (tracee && procfs_sched_stats(&tracee->files, &stats) &&
-		    (stats.arrivals != thread->turns ||
+		    (stats.arrivals != thread->timeslices ||
 		     procfs_poll_thread(&tracee->files, &point) == SEEN_RUNNABLE))
 			return false;
 	}
@@ -245,7 +245,7 @@ void stop_world_dismiss(StopWorld *world)
 	Tracee *tracee = tracee_find(world->set, world->pid);
 
 	if (tracee)
-		tracee_dismiss(tracee);
+		tracee_detach(tracee);
 }
 
 /* Taken out of a restartable sequence and put back, a thread would finish it unguarded. */
@@ -260,7 +260,7 @@ static bool is_in_sequence(const StopWorld *world, const HeldThread *thread)
 	       thread->pc - sequence[1] < sequence[2];
 }
 
-/* A cgattach that was killed may have left one there. */
+/* A cgattach that was killed may have left a thread in the code cave. */
 static HeldThread *find_in_cave(const StopWorld *world, uint64_t cave)
 {
 	for (uint32_t i = 0; i < world->threads->len; i++)
@@ -269,36 +269,37 @@ static HeldThread *find_in_cave(const StopWorld *world, uint64_t cave)
 	return NULL;
 }
 
-static CallOutcome attempt(StopWorld *world, uint64_t cave, const Syscall *call, int64_t *result)
+static InjectOutcome try_injection(StopWorld *world, uint64_t cave, const Syscall *call,
+                                   int64_t *result)
 {
 	HeldThread *thread = stop_world_caller(world), *obstacle = find_in_cave(world, cave);
 	Tracee *tracee = thread ? tracee_find(world->set, thread->tid) : NULL;
 
 	if (!tracee)
-		return CALL_PUT_OFF;
+		return INJECT_DEFERRED;
 	if (obstacle || is_in_sequence(world, thread)) {
 		stop_world_let_run(world, obstacle ? obstacle : thread);
-		return CALL_PUT_OFF;
+		return INJECT_DEFERRED;
 	}
-	CallOutcome outcome = inject_call(tracee, cave, call, result);
+	InjectOutcome outcome = inject_call(tracee, cave, call, result);
 
-	thread->stopped = tracee->state == TRACEE_PINNED;
+	thread->stopped = tracee->state == TRACEE_WORLD_STOPPED;
 	return outcome;
 }
 
 bool stop_world_call(StopWorld *world, uint64_t cave, const Syscall *call, int64_t *result,
                      GError **error)
 {
-	CallOutcome outcome = CALL_PUT_OFF;
+	InjectOutcome outcome = INJECT_DEFERRED;
 
-	for (int i = 0; i < ATTEMPTS_MAX && outcome == CALL_PUT_OFF; i++) {
-		outcome = attempt(world, cave, call, result);
-		if (outcome == CALL_PUT_OFF && !stop_world_gather(world, error))
+	for (int i = 0; i < ATTEMPTS_MAX && outcome == INJECT_DEFERRED; i++) {
+		outcome = try_injection(world, cave, call, result);
+		if (outcome == INJECT_DEFERRED && !stop_world_gather(world, error))
 			return false;
 	}
-	if (outcome != CALL_MADE)
+	if (outcome != INJECT_DONE)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
-		            outcome == CALL_LOST ? "it ended meanwhile, or its code cannot be written"
-		                                 : "signals kept its thread busy");
-	return outcome == CALL_MADE;
+		            outcome == INJECT_FAILED ? "it ended meanwhile, or its code cannot be written"
+		                                     : "signals kept its thread busy");
+	return outcome == INJECT_DONE;
 }

@@ -1,5 +1,5 @@
-/* Keeps a process's threads still while its code is changed, and has one of them make system calls.
- * None of this may be called from within the listener. */
+/* Stop-the-world: keeps a process's threads still while its code is changed, and has one of them
+ * make system calls. None of this may be called from within the listener. */
 #pragma once
 
 #include "ptrace/code_cave.h"
@@ -8,13 +8,13 @@ typedef struct {
 	pid_t tid;
 	uint64_t pc, sp;
 	bool stopped;            /* else it is asleep in the kernel, and cannot be changed */
-	bool may_wake;           /* and nothing keeps it from going on: see stop_world_is_intact() */
+	bool may_wake;           /* asleep, and free to go on: see stop_world_is_intact() */
 	uint64_t thread_pointer; /* if it is stopped */
-	int64_t turns;           /* private */
+	int64_t timeslices;      /* private: its count when it was listed */
 } HeldThread;
 
-/* Each stops the running threads. None stops a sleeper whose transfer that would cut short, unless
- * no other thread can make system calls. */
+/* Every scope stops the running threads. None stops a sleeper whose transfer that would cut short,
+ * unless no other thread can make system calls. */
 typedef enum {
 	STOP_RUNNERS, /* or one sleeper, if there are none */
 	STOP_GENTLY,  /* and sleepers, but not those that would start a long timeout anew; maybe none */
@@ -31,7 +31,7 @@ typedef struct {
 
 #define held_at(world, index) (&g_array_index((world)->threads, HeldThread, index))
 
-/* Stops nothing yet. */
+/* Stops nothing until stop_world_stop(). */
 StopWorld *stop_world_new(TraceeSet *set, pid_t pid, StopScope reach);
 
 /* Lets the threads go on. */
@@ -41,13 +41,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StopWorld, stop_world_free)
 /* Stops the threads, and lists them anew. False if the process is gone or does not stop in time. */
 bool stop_world_gather(StopWorld *world, GError **error);
 
-/* Lets one thread run until the next gathering. */
+/* Lets one thread run until the next stop_world_stop(). */
 void stop_world_let_run(const StopWorld *world, HeldThread *thread);
 
-/* Gives such threads some time, and their signals. A gathering must follow. */
+/* Gives the threads that were let run some time, and their signals. Stop the world again after. */
 void stop_world_wait(const StopWorld *world, int64_t time_ns);
 
-/* Whether the threads that were left asleep have not run since the last gathering. */
+/* Whether the threads that were left asleep have not run since the last stop_world_stop(). */
 bool stop_world_is_intact(const StopWorld *world);
 
 /* These change a stopped thread. */
@@ -58,12 +58,12 @@ void stop_world_set_thread_pointer(HeldThread *thread, uint64_t pointer);
 bool stop_world_read(const StopWorld *world, uint64_t address, void *bytes, size_t size);
 bool stop_world_write(const StopWorld *world, uint64_t address, const void *bytes, size_t size);
 
-/* Stops tracing a held process that has one thread. */
+/* Detaches from a stopped process that has one thread. */
 void stop_world_dismiss(StopWorld *world);
 
 /* A stopped thread that can make system calls, or NULL. */
 HeldThread *stop_world_caller(const StopWorld *world);
 
-/* Has one of the threads make a system call, as inject_call() does. May gather. */
+/* Has one of the threads make a system call, as inject_call() does. May stop the world anew. */
 bool stop_world_call(StopWorld *world, uint64_t cave, const Syscall *call, int64_t *result,
                      GError **error);

@@ -20,7 +20,7 @@
 
 enum {
 	SCAN_NS_PER_TRACEE = 200, /* at most; if a scan took longer, we were preempted */
-	QUICK_SCAN_TRACEES = 32,  /* so few take no longer than asking after one */
+	QUICK_SCAN_TRACEES = 32,  /* scanning so few costs no more than waiting for one */
 	SCAN_SHARE = 20, /* a scan visits every tracee, so it gets one part in this many of our time */
 };
 
@@ -44,17 +44,18 @@ static StopKind decode(int status)
 
 static enum __ptrace_request choose_resumption(Tracee *tracee)
 {
-	bool lets_go = tracee->process->is_lent || tracee->set->draining;
+	bool is_leaving = tracee->process->is_leak_checked || tracee->set->draining;
 
 	tracee->is_followed = restart_follows(tracee);
-	/* Let go now, it would break off the call that it is entering. */
-	if (lets_go && tracee->is_in_call) {
+	/* Detached now, the thread would break off the call that it is entering. */
+	if (is_leaving && tracee->is_in_call) {
 		tracee_interrupt_at_once(tracee);
 		return PTRACE_CONT;
 	}
-	/* Thus the kernel drops ignored signals again from now on, rather than a moment later. */
-	if (tracee->process->is_lent || (lets_go && ignored_keep_coming(tracee))) {
-		tracee_set_state(tracee, TRACEE_LENT);
+	/* Detaching has the kernel drop ignored signals again from now on, rather than a moment
+	 * later. */
+	if (tracee->process->is_leak_checked || (is_leaving && ignored_signals_keep_coming(tracee))) {
+		tracee_set_state(tracee, TRACEE_DETACHED);
 		return PTRACE_DETACH;
 	}
 	if (tracee->job_stopped) /* listening keeps it stopped, and lets SIGCONT through */
@@ -65,13 +66,13 @@ static enum __ptrace_request choose_resumption(Tracee *tracee)
 static void resume(Tracee *tracee)
 {
 	TraceeSet *set = tracee->set;
-	int64_t held_ns = clock_now() - tracee->held_since_ns; /* now: it may take our CPU at once */
+	int64_t held_ns = clock_now() - tracee->held_since_ns; /* resuming may preempt us */
 
-	ignored_guard_siblings(tracee, tracee->signal);
+	ignored_signals_guard_siblings(tracee, tracee->signal);
 	TRACE_NOTIFY(set, on_before_resume, tracee);
 	ptrace(choose_resumption(tracee), tracee->tid, NULL, GINT_TO_POINTER(tracee->signal));
 	tracee->signal = 0;
-	if (tracee->state != TRACEE_INTERRUPTED && tracee->state != TRACEE_LENT)
+	if (tracee->state != TRACEE_INTERRUPTED && tracee->state != TRACEE_DETACHED)
 		tracee_set_state(tracee, TRACEE_FREE);
 	leak_check_service(set);
 	set->counters.stops++;
@@ -81,28 +82,28 @@ static void resume(Tracee *tracee)
 
 void stops_release_held(TraceeSet *set)
 {
-	while (set->held->len > 0)
-		resume(g_ptr_array_index(set->held, 0));
+	while (set->kept_stopped->len > 0)
+		resume(g_ptr_array_index(set->kept_stopped, 0));
 }
 
-void stops_unpin(Tracee *tracee)
+void stops_resume_from_world(Tracee *tracee)
 {
-	if (tracee->state == TRACEE_PINNED)
+	if (tracee->state == TRACEE_WORLD_STOPPED)
 		resume(tracee);
 }
 
-static void park(Tracee *tracee, TraceeState state)
+static void keep_stopped(Tracee *tracee, TraceeState state)
 {
 	wait_consume_stop(tracee->tid);
 	tracee_set_state(tracee, state);
 }
 
 /* Only a stop on the way to take signals leaves the registers free to be changed. From any other,
- * the interrupt brings the thread to such a one before it runs any code of its own. */
-static void pin(Tracee *tracee, const Stop *stop)
+ * the interrupt brings the thread to such a stop before it runs any code of its own. */
+static void stop_for_world(Tracee *tracee, const Stop *stop)
 {
 	if (stop->kind == STOP_INTERRUPT || stop->kind == STOP_JOB) {
-		park(tracee, TRACEE_PINNED);
+		keep_stopped(tracee, TRACEE_WORLD_STOPPED);
 	} else {
 		tracee_interrupt(tracee);
 		resume(tracee);
@@ -125,7 +126,7 @@ static void handle_stop(Tracee *tracee, Stop *stop)
 	bool asked = tracee->state == TRACEE_INTERRUPTED;
 
 	/* A thread stops within microseconds of our interrupt, unless it must wait for a CPU or finish
-	 * a system call first. Then it was held only from when we saw it stop. */
+	 * a system call first. Then its stop counts only from when we saw it stop. */
 	if (!asked || stop->seen_ns - tracee->held_since_ns > PROMPT_STOP)
 		tracee->held_since_ns = stop->seen_ns;
 	tracee->job_stopped = stop->kind == STOP_JOB;
@@ -137,7 +138,7 @@ static void handle_stop(Tracee *tracee, Stop *stop)
 	tracee->process->is_32_bit |= !kernel_registers_are_native(&stop->registers);
 	tracee->signal = stop->signal;
 	restart_repair(tracee, stop, asked);
-	if (tracee->state == TRACEE_FREE) /* the repair has led it to another stop */
+	if (tracee->state == TRACEE_FREE) /* an injected call has led it to another stop */
 		return;
 
 	leak_check_note_stop(tracee, stop);
@@ -145,9 +146,9 @@ static void handle_stop(Tracee *tracee, Stop *stop)
 	bool keeps_stopped = listener->on_stop && listener->on_stop(listener->context, tracee, stop);
 	tracee->thread_pointer = kernel_registers_thread_pointer(&stop->registers);
 	if (tracee->process->pinned)
-		pin(tracee, stop);
+		stop_for_world(tracee, stop);
 	else if (keeps_stopped && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SYSCALL))
-		park(tracee, TRACEE_HELD);
+		keep_stopped(tracee, TRACEE_KEPT_STOPPED);
 	else
 		resume(tracee);
 	warn_of_ended_linger(tracee, stop, asked);
@@ -182,7 +183,7 @@ static void handle_tracee(TraceeSet *set, const siginfo_t *info)
 		stop.signal = 0;
 	if (!tracee || faults_detach_crashing_init(tracee, stop.signal))
 		return;
-	if (stop.kind == STOP_SPAWN && set->target.traces_strangers)
+	if (stop.kind == STOP_SPAWN && set->target.reports_unwanted_forks)
 		lifecycle_note_spawn(tracee);
 	watch_job_control(tracee, stop.kind == STOP_JOB ? info->si_status & 0xff : 0);
 	handle_stop(tracee, &stop);
@@ -205,7 +206,7 @@ bool stops_handle_thread(TraceeSet *set, pid_t tid)
 	return has_come;
 }
 
-/* Returns whether `tid` was among them. */
+/* Handles the stops of the threads that we interrupted. Returns whether `tid` was among those. */
 static bool handle_interrupted(TraceeSet *set, pid_t tid)
 {
 	GQueue *interrupted = &set->interrupted;
@@ -262,13 +263,13 @@ int64_t stops_due_ns(const TraceeSet *set)
 	return set->scan_wanted ? set->scan_allowed_ns : NEVER;
 }
 
-void stops_await_births(TraceeSet *set, int64_t until_ns)
+void stops_await_new_tracees(TraceeSet *set, int64_t until_ns)
 {
 	/* Not those that are made meanwhile, which need never end. */
-	g_autoptr(GArray) awaited = g_array_copy(set->unborn);
+	g_autoptr(GArray) awaited = g_array_copy(set->unseen_children);
 
-	for (lifecycle_keep_unborn(set, awaited); awaited->len > 0 && clock_now() < until_ns;
-	     lifecycle_keep_unborn(set, awaited)) {
+	for (lifecycle_keep_unseen(set, awaited); awaited->len > 0 && clock_now() < until_ns;
+	     lifecycle_keep_unseen(set, awaited)) {
 		tracee_set_await(set, clock_now() + MILLISECOND);
 		stops_scan(set);
 	}

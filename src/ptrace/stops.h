@@ -16,16 +16,16 @@ int64_t stops_due_ns(const TraceeSet *set);
 /* Handles the stops of all tracees, whether announced or not. */
 void stops_scan(TraceeSet *set);
 
-/* Handles stops until the threads and processes made so far have shown themselves by their first
- * ones. They are only kept track of with `traces_strangers`. */
-void stops_await_births(TraceeSet *set, int64_t until_ns);
+/* Handles stops until the threads and processes made so far have had their first stops. Those are
+ * only kept track of with `reports_unwanted_forks`. */
+void stops_await_new_tracees(TraceeSet *set, int64_t until_ns);
 
-/* For before tracing ends. An interrupt still on its way could break a call that nobody would be
+/* Call before tracing ends. An interrupt still on its way could break a call that nobody would be
  * left to repair, so this waits a while for each. */
 void stops_drain(TraceeSet *set);
 
-/* Lets the threads go on that the listener had held. */
+/* Resumes the threads that the listener's on_stop asked to keep stopped. */
 void stops_release_held(TraceeSet *set);
 
-/* Lets a thread go on, if it is pinned. */
-void stops_unpin(Tracee *tracee);
+/* Resumes a thread, if it is stopped for a stop-the-world. */
+void stops_resume_from_world(Tracee *tracee);

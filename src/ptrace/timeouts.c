@@ -77,7 +77,7 @@ static int64_t sleep_timeout(pid_t tid, const Syscall *call, uint64_t request)
 	clockid_t clock =
 	    call->number == SYS_clock_nanosleep ? (clockid_t)call->args[0] : CLOCK_MONOTONIC;
 
-	if (remainder == request) /* so made again, it asks for just the rest */
+	if (remainder == request) /* made again, the call asks for just the rest */
 		return NEVER;
 	if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID)
 		return DEADLINE_UNKNOWN;
@@ -128,7 +128,7 @@ int64_t timeout_of(Tracee *tracee, const Syscall *call)
 	return NEVER;
 }
 
-bool timeout_is_seen_wait(Tracee *tracee, const Syscall *call)
+bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call)
 {
 	const Sleep *sleep = &tracee->sleep;
 	SchedStats stats;
@@ -139,7 +139,7 @@ bool timeout_is_seen_wait(Tracee *tracee, const Syscall *call)
 	       stats.cpu_ns - sleep->stats.cpu_ns < WAKING_CPU;
 }
 
-bool timeout_resembles_seen_wait(Tracee *tracee, const Syscall *call)
+bool timeout_resembles_polled_wait(Tracee *tracee, const Syscall *call)
 {
 	const Sleep *sleep = &tracee->sleep;
 	SchedStats stats;

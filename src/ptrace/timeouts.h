@@ -10,13 +10,13 @@ enum { DEADLINE_UNKNOWN = -1 };
 int64_t timeout_of(Tracee *tracee, const Syscall *call);
 
 /* Whether a thread that has just stopped comes straight from the wait in Tracee.sleep. */
-bool timeout_is_seen_wait(Tracee *tracee, const Syscall *call);
+bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call);
 
-/* Whether it may, having been preempted on its way: the call is the same, and it has hardly run. */
-bool timeout_resembles_seen_wait(Tracee *tracee, const Syscall *call);
+/* Whether it may come from that wait, preempted on its way: same call, and hardly any CPU time. */
+bool timeout_resembles_polled_wait(Tracee *tracee, const Syscall *call);
 
 /* When the timeout runs out, for a call that had certainly begun by `began_ns`. */
 int64_t timeout_deadline(const Syscall *call, int64_t began_ns, int64_t timeout_ns);
 
-/* What the call returns then. */
+/* What the call returns when its timeout runs out. */
 int timeout_result(Tracee *tracee, const Syscall *call);

@@ -30,10 +30,10 @@ TraceeSet *tracee_set_new(TraceTarget target, TraceListener listener)
 		.listener = listener,
 		.tracees = g_hash_table_new(NULL, NULL),
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-		.held = g_ptr_array_new(),
+		.kept_stopped = g_ptr_array_new(),
 		.restarts = g_ptr_array_new(),
-		.unborn = g_array_new(FALSE, FALSE, sizeof(pid_t)),
-		.loans = g_array_new(FALSE, FALSE, sizeof(Loan)),
+		.unseen_children = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+		.leak_checks = g_array_new(FALSE, FALSE, sizeof(LeakCheck)),
 		.fd_limit = fd_limit(),
 		.signal_fd = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK),
 	};
@@ -51,10 +51,10 @@ void tracee_set_free(TraceeSet *set)
 	if (!set)
 		return;
 	close(set->signal_fd);
-	g_array_unref(set->loans);
-	g_array_unref(set->unborn);
+	g_array_unref(set->leak_checks);
+	g_array_unref(set->unseen_children);
 	g_ptr_array_unref(set->restarts);
-	g_ptr_array_unref(set->held);
+	g_ptr_array_unref(set->kept_stopped);
 	g_hash_table_unref(set->processes);
 	g_hash_table_unref(set->tracees);
 	g_free(set);
@@ -67,7 +67,7 @@ static unsigned long options_of(const TraceeSet *set)
 
 	if (set->target.children)
 		return always | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
-	return set->target.traces_strangers ? always | PTRACE_O_TRACEFORK : always;
+	return set->target.reports_unwanted_forks ? always | PTRACE_O_TRACEFORK : always;
 }
 
 void tracee_set_warn(const TraceeSet *set, const char *text)
@@ -151,11 +151,11 @@ void tracee_remove(Tracee *tracee, Fate fate)
 	g_free(tracee);
 }
 
-void tracee_dismiss(Tracee *tracee)
+void tracee_detach(Tracee *tracee)
 {
 	pid_t tid = tracee->tid;
 
-	tracee_remove(tracee, FATE_DISMISSED);
+	tracee_remove(tracee, FATE_DETACHED);
 	ptrace(PTRACE_DETACH, tid, NULL, NULL);
 }
 
@@ -165,13 +165,13 @@ void tracee_set_state(Tracee *tracee, TraceeState state)
 
 	if (tracee->state == TRACEE_INTERRUPTED)
 		g_queue_unlink(&set->interrupted, &tracee->interrupted_link);
-	else if (tracee->state == TRACEE_HELD)
-		g_ptr_array_remove_fast(set->held, tracee);
+	else if (tracee->state == TRACEE_KEPT_STOPPED)
+		g_ptr_array_remove_fast(set->kept_stopped, tracee);
 	tracee->state = state;
 	if (state == TRACEE_INTERRUPTED)
 		g_queue_push_tail_link(&set->interrupted, &tracee->interrupted_link);
-	else if (state == TRACEE_HELD)
-		g_ptr_array_add(set->held, tracee);
+	else if (state == TRACEE_KEPT_STOPPED)
+		g_ptr_array_add(set->kept_stopped, tracee);
 }
 
 static void interrupt(Tracee *tracee, bool spares_call)
@@ -211,8 +211,8 @@ bool tracee_write_registers(pid_t tid, const KernelRegisters *registers)
 
 bool tracee_is_parked(const Tracee *tracee)
 {
-	return tracee->state == TRACEE_HELD || tracee->state == TRACEE_PINNED ||
-	       tracee->state == TRACEE_LENT;
+	return tracee->state == TRACEE_KEPT_STOPPED || tracee->state == TRACEE_WORLD_STOPPED ||
+	       tracee->state == TRACEE_DETACHED;
 }
 
 void tracee_stop_at_exit(const Tracee *tracee, bool wanted)
@@ -223,11 +223,11 @@ void tracee_stop_at_exit(const Tracee *tracee, bool wanted)
 		       options_of(tracee->set) | (wanted ? PTRACE_O_TRACEEXIT : 0));
 }
 
-bool tracee_is_sandboxed(Tracee *tracee)
+bool tracee_may_have_seccomp(Tracee *tracee)
 {
-	if (!tracee->sandboxed)
-		tracee->sandboxed = procfs_may_have_seccomp(tracee->tid);
-	return tracee->sandboxed;
+	if (!tracee->may_have_seccomp)
+		tracee->may_have_seccomp = procfs_may_have_seccomp(tracee->tid);
+	return tracee->may_have_seccomp;
 }
 
 pid_t tracee_own_tid(Tracee *tracee)

@@ -14,28 +14,28 @@ typedef struct {
 	pid_t pid;
 	GQueue tracees;
 	bool is_32_bit;
-	bool pinned; /* its threads stay at their stops, for a Hold */
-	/* These keep it pinned, until the listener has dealt with an exec, a fork or a new thread. */
-	bool has_arrived, has_new_thread;
+	bool pinned; /* its threads stay at their stops; see stop_world.h */
+	/* These keep the world stopped until the listener has dealt with the event. */
+	bool has_pending_exec_or_fork, has_pending_thread;
 	bool watches_for_thread;
 	/* See leak_check.h. */
-	int loading_calls;  /* so many more are followed, in case they load the sanitizer */
-	bool is_lent;       /* its threads are let go at their next stops */
-	int64_t ignored_ns; /* when one of its threads last took an ignored signal */
-	uint64_t finisher;  /* see cave.h; 0 until it is needed */
-	void *data;         /* the listener's */
+	int loading_calls;    /* to follow yet, in case they load the sanitizer */
+	bool is_leak_checked; /* its threads are detached at their next stops */
+	int64_t ignored_ns;   /* when one of its threads last took an ignored signal */
+	uint64_t finisher;    /* see code_cave.h; 0 until it is needed */
+	void *data;           /* the listener's */
 } Process;
 
 typedef enum {
-	TRACEE_FREE,        /* running, asleep, or at a stop that we have not seen yet */
-	TRACEE_INTERRUPTED, /* likewise, but a stop that we asked for is on its way */
-	TRACEE_STOPPED,     /* its stop is being handled */
-	TRACEE_HELD,        /* stopped until stops_release_held() */
-	TRACEE_PINNED,      /* stopped until its process's Hold ends */
-	TRACEE_LENT,        /* detached: for a leak check, or as tracing ends */
+	TRACEE_FREE,          /* running, asleep, or at a stop that we have not seen yet */
+	TRACEE_INTERRUPTED,   /* likewise, but a stop that we asked for is on its way */
+	TRACEE_STOPPED,       /* its stop is being handled */
+	TRACEE_KEPT_STOPPED,  /* until stops_resume_kept() */
+	TRACEE_WORLD_STOPPED, /* until its process's StopWorld is freed */
+	TRACEE_DETACHED,      /* for a leak check, or as tracing ends */
 } TraceeState;
 
-/* The wait in which a thread was last seen. It may have woken since. */
+/* The wait in which a poll last found a thread. The thread may have woken since. */
 typedef struct {
 	bool known; /* false once it is seen awake */
 	SleepPoint point;
@@ -55,22 +55,22 @@ typedef struct {
 	int64_t count, awake_ns;
 } Restart;
 
-/* ignored.h explains. */
+/* A thread's history of ignored signals; ignored_signals.h explains. */
 typedef struct {
 	int64_t last_ns;       /* when the thread last took one; 0 for never */
-	int64_t calls_paid_ns; /* no further call is followed before this time */
-	uint64_t blocked;      /* those that we have added to its mask */
+	int64_t next_call_ns;  /* no further call is followed before this time */
+	uint64_t blocked;      /* the signals that we have added to its mask */
 	int64_t checked_ns;    /* when those were last known to be ignored */
-	uint64_t breakers;     /* those that have broken off a shielded call, */
+	uint64_t interrupters; /* those that have broken off a shielded call, */
 	uint64_t broken_sp;    /* made at this place */
-	bool follows_wait;     /* the one that it was in at the attach, until that returns */
+	bool follows_wait;     /* the wait that it was in at the attach, until that returns */
 } IgnoredSignals;
 
-/* What sandbox.h has found out about a number of seccomp filters. */
+/* What seccomp.h has found out about a thread's filters, valid while their number stays. */
 typedef struct {
-	int64_t filters; /* 0 until then */
+	int64_t filters; /* 0 until they have been judged */
 	bool allows_socket_calls;
-} SandboxVerdict;
+} SeccompVerdict;
 
 /* A socket option that a thread was made to read, kept while one call is being repaired. */
 typedef struct {
@@ -94,21 +94,21 @@ typedef struct {
 	GList set_link, process_link, interrupted_link;
 	TraceeState state;
 	bool job_stopped;
-	int signal;         /* that it is stopped for, or 0 */
-	bool is_followed;   /* it stops when it enters or leaves a system call */
-	bool is_in_call;    /* as of its last stop */
-	int64_t entered_ns; /* when it entered that call, if it stopped there; else 0 */
-	bool sandboxed;     /* use tracee_is_sandboxed */
-	pid_t own_tid;      /* use tracee_own_tid */
-	int64_t born_ns;    /* before its first instruction; 0 if it was there before us */
+	int signal;            /* that it is stopped for, or 0 */
+	bool is_followed;      /* it stops when it enters or leaves a system call */
+	bool is_in_call;       /* as of its last stop */
+	int64_t entered_ns;    /* when it entered that call, if it stopped there; else 0 */
+	bool may_have_seccomp; /* use tracee_may_have_seccomp */
+	pid_t own_tid;         /* use tracee_own_tid */
+	int64_t born_ns;       /* before its first instruction; 0 if it was there before us */
 	int64_t held_since_ns;
-	uint64_t thread_pointer;   /* as of its last stop */
-	Sleep sleep;               /* set by whoever looks at it */
-	bool comes_from_seen_wait; /* that one, though a repair has made it run since */
+	uint64_t thread_pointer;     /* as of its last stop */
+	Sleep sleep;                 /* set by whoever polls the thread */
+	bool comes_from_polled_wait; /* `sleep`, though an injected call has run since */
 	Restart restart;
 	IgnoredSignals ignored;
 	ResumedCall resumed;
-	SandboxVerdict sandbox;
+	SeccompVerdict seccomp;
 	SocketAnswer answers[SOCKET_ANSWERS_MOST];
 	size_t answer_count;
 	void *data; /* the listener's */
@@ -136,17 +136,17 @@ typedef enum {
 	ORIGIN_THREAD,   /* it is new, and at its first stop, */
 	ORIGIN_FORK,     /* and the first of its process, */
 	ORIGIN_VFORK,    /* which runs in its parent's memory, */
-	ORIGIN_STRANGER, /* or is not wanted, and is traced only because of `traces_strangers` */
+	ORIGIN_STRANGER, /* or traced only because of `reports_unwanted_forks` */
 } Origin;
 
 typedef enum {
-	FATE_EXITED,    /* its files can still be read */
-	FATE_REPLACED,  /* by an exec in another thread; its files now show that one */
-	FATE_DISMISSED, /* it is let go for good */
-	FATE_RELEASED,  /* tracing ends */
+	FATE_EXITED,   /* its files can still be read */
+	FATE_REPLACED, /* by an exec in another thread; its files now show that one */
+	FATE_DETACHED, /* for good */
+	FATE_RELEASED, /* tracing ends */
 } Fate;
 
-/* Calls one of a set's listener's functions, if there is a listener. */
+/* Calls a function of the set's listener. A rescue has no listener, so any may be NULL. */
 #define TRACE_NOTIFY(set, function, ...)                                                           \
 	((set)->listener.function ? (set)->listener.function((set)->listener.context, __VA_ARGS__)     \
 	                          : (void)0)
@@ -158,23 +158,23 @@ typedef struct {
 	/* At an exec's stop: first for the thread that made the call, then for the new program's. */
 	void (*on_end_program)(void *context, Tracee *tracee);
 	void (*on_begin_program)(void *context, Tracee *tracee);
-	/* While the thread is stopped, so to be brief. Returns true to have it held. */
+	/* Where a sample is taken. The thread is stopped, so be brief. True keeps it stopped. */
 	bool (*on_stop)(void *context, Tracee *tracee, const Stop *stop);
 	void (*on_before_resume)(void *context, Tracee *tracee);
-	/* Once it has been resumed, held or pinned. */
+	/* Once the thread has been resumed or kept stopped: for work that can wait. */
 	void (*on_after_stop)(void *context, Tracee *tracee, const Stop *stop);
 	void (*on_warning)(void *context, const char *text); /* static, for the user */
-	/* The size of the instruction at `pc`, if its fault is to be skipped; else 0. May be NULL. */
+	/* The size of the instruction at `pc`, if its fault is to be skipped; else 0. */
 	size_t (*own_fault)(void *context, const Tracee *tracee, uint64_t pc);
 } TraceListener;
 
 typedef struct {
 	pid_t pid;
-	pid_t own_pid;         /* cgattach's, which need not be the tracer's */
-	bool launched;         /* so tracing ends when it does, even if its children run on */
-	bool children;         /* they are traced too */
-	bool traces_strangers; /* without `children`, the listener still gets each forked child */
-	int wake_fd;           /* an eventfd, signalled when a launched command is suspended */
+	pid_t own_pid;               /* cgattach's, which need not be the tracer's */
+	bool launched;               /* so tracing ends when it does, even if its children run on */
+	bool children;               /* they are traced too */
+	bool reports_unwanted_forks; /* without `children`, the listener still gets each forked child */
+	int wake_fd;                 /* an eventfd, signalled when a launched command is suspended */
 	/* For other threads to read. */
 	atomic_int *seizing; /* the process being attached to, or 0 */
 	atomic_bool *suspended;
@@ -184,7 +184,7 @@ typedef struct {
 typedef struct {
 	pid_t pid, checker;
 	bool checker_runs;
-} Loan;
+} LeakCheck;
 
 typedef struct {
 	bool target_ended;
@@ -201,20 +201,20 @@ struct TraceeSet {
 	TraceListener listener;
 	GHashTable *tracees;   /* by tid */
 	GHashTable *processes; /* by pid */
-	GQueue all;            /* the tracees again: unlike a table, this is whole at any lock */
+	GQueue all;            /* the tracees again: unlike a table, whole even while stuck in malloc */
 	GQueue interrupted;
-	GPtrArray *held;
-	GPtrArray *restarts; /* tracees with an active Restart */
-	GArray *unborn;      /* ids that a parent has reported, of which some have yet to stop */
-	GArray *loans;       /* LeakCheck */
-	int fd_limit;        /* descriptors from here on are not kept open */
-	int signal_fd;       /* for SIGCHLD, which must be blocked in every thread */
-	bool scan_wanted;    /* a SIGCHLD came since all tracees were last asked for stops */
+	GPtrArray *kept_stopped;
+	GPtrArray *restarts;     /* tracees with an active Restart */
+	GArray *unseen_children; /* ids that a parent has reported, of which some have yet to stop */
+	GArray *leak_checks;     /* LeakCheck */
+	int fd_limit;            /* descriptors from here on are not kept open */
+	int signal_fd;           /* for SIGCHLD, which must be blocked in every thread */
+	bool scan_wanted;        /* a SIGCHLD came since all tracees were last asked for stops */
 	int64_t scan_allowed_ns;
 	bool finished; /* there is nothing left to trace */
 	bool leaving;  /* the tracing thread is about to exit */
 	bool draining; /* and only handles the last stops */
-	SandboxVerdict own_sandbox;
+	SeccompVerdict own_seccomp;
 	StopCounters counters;
 	TraceOutcome outcome;
 };
@@ -233,43 +233,43 @@ void tracee_set_wait(const TraceeSet *set, int64_t until_ns);
 /* The same, and takes the signal, for a caller that looks for its stop by itself. */
 void tracee_set_await(TraceeSet *set, int64_t until_ns);
 
-/* NULL if it is not traced. */
+/* NULL if the thread or process is not traced. */
 Tracee *tracee_find(const TraceeSet *set, pid_t tid);
 Process *process_find(const TraceeSet *set, pid_t pid);
 
-/* Has the kernel trace a thread for us, without waking it. Sets errno if it does not. */
+/* Has the kernel trace a thread for us, without waking it. Sets errno on failure. */
 bool tracee_seize(const TraceeSet *set, pid_t tid);
 
 /* Records a thread that the kernel already traces for us. */
 Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, Origin origin);
 
-/* Frees it, and its process with its last thread. */
+/* Frees the tracee, and its process with its last thread. */
 void tracee_remove(Tracee *tracee, Fate fate);
 
-/* The same, and detaches it. It must be stopped. */
-void tracee_dismiss(Tracee *tracee);
+/* The same, and detaches the thread, which must be stopped. */
+void tracee_detach(Tracee *tracee);
 
 void tracee_set_state(Tracee *tracee, TraceeState state);
 
-/* Asks it to stop. The stop that comes may have another reason. A shielded call is not broken off:
- * the stop then comes when it returns. */
+/* Asks the thread to stop. The stop that comes may have another reason. A shielded call is not
+ * broken off: the stop then comes when it returns. */
 void tracee_interrupt(Tracee *tracee);
 
-/* The same, whatever it is in. */
+/* The same, even in a shielded call. */
 void tracee_interrupt_at_once(Tracee *tracee);
 
 /* The thread must be in a ptrace stop, and need not have a Tracee yet. */
 bool tracee_read_registers(pid_t tid, KernelRegisters *registers);
 bool tracee_write_registers(pid_t tid, const KernelRegisters *registers);
 
-/* Whether we keep it stopped, or have lent it. */
+/* Whether we keep the thread stopped, or have detached from it: then it cannot be interrupted. */
 bool tracee_is_parked(const Tracee *tracee);
 
 /* For a stopped tracee: has it stop once more as it exits, while its memory is still there. */
 void tracee_stop_at_exit(const Tracee *tracee, bool wanted);
 
-/* Whether it may be under seccomp. A filter can come at any time, so until then each call asks. */
-bool tracee_is_sandboxed(Tracee *tracee);
+/* A filter can come at any time, so each call reads /proc until one is found. */
+bool tracee_may_have_seccomp(Tracee *tracee);
 
-/* Its id in its own pid namespace. */
+/* The thread's id in its own pid namespace. */
 pid_t tracee_own_tid(Tracee *tracee);

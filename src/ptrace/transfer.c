@@ -42,7 +42,7 @@ static bool blocks(const Transfer *transfer)
 	       procfs_fd_blocks(transfer->tracee->tid, transfer->descriptor.fd);
 }
 
-/* Another write would get SIGXFSZ. */
+/* Whether another write would get SIGXFSZ. */
 static bool has_reached_size_limit(const Descriptor *file)
 {
 	struct rlimit limit;
@@ -132,7 +132,7 @@ static void guard_socket(Transfer *transfer)
 	bool is_local = descriptor_socket_number(socket, SO_DOMAIN) == AF_UNIX;
 
 	transfer->remainder->renews_timeout |= is_local && !transfer->receives;
-	if (is_local || !sandbox_allows_socket_calls(transfer->tracee))
+	if (is_local || !seccomp_allows_socket_calls(transfer->tracee))
 		return;
 	/* A copy may have nothing left to wait for. */
 	bool waits =
@@ -142,11 +142,11 @@ static void guard_socket(Transfer *transfer)
 	finish_plan_guard(transfer->plan, socket->fd, transfer->receives, waits ? -1 : 0);
 }
 
-/* Makes the call one that only moves data, and raises no SIGPIPE if the sandbox lets it. */
+/* Makes the call one that only moves data, and raises no SIGPIPE if seccomp allows that. */
 static void adapt_to_socket(Transfer *transfer)
 {
 	Syscall *call = &transfer->call;
-	bool is_quiet = !transfer->receives && sandbox_allows_socket_calls(transfer->tracee);
+	bool is_quiet = !transfer->receives && seccomp_allows_socket_calls(transfer->tracee);
 
 	if (is_quiet && !transfer->facts->flags_arg)
 		call->number = transfer->facts->shape == SHAPE_BUFFER ? SYS_sendto : SYS_sendmsg;
@@ -170,7 +170,7 @@ static TransferVerdict judge_receiver(Transfer *transfer, const struct msghdr *m
 	if (descriptor_socket_number(socket, SO_DOMAIN) != AF_UNIX)
 		return transfer->flags & MSG_PEEK ? TRANSFER_REPEATABLE : TRANSFER_PLANNED;
 	/* A local socket ends a call at any descriptors that were sent. The kernel has overwritten the
-	 * size of the buffer for those, and without one the rest of the call would lose them. */
+	 * size of the control buffer, and without a buffer the rest of the call would lose them. */
 	if (transfer->flags & MSG_PEEK || message->msg_controllen > 0)
 		return TRANSFER_WHOLE;
 	return message->msg_control ? TRANSFER_STUCK : TRANSFER_PLANNED;
@@ -238,7 +238,7 @@ static bool add_last_message(Transfer *transfer, uint64_t address)
 		return false;
 	if (last.msg_len >= buffers.length)
 		return true;
-	if (!sandbox_allows_socket_calls(transfer->tracee))
+	if (!seccomp_allows_socket_calls(transfer->tracee))
 		return false;
 	Syscall send = { SYS_sendmsg, { transfer->call.args[0], 0, transfer->call.args[3] } };
 
@@ -276,7 +276,7 @@ static TransferVerdict plan_messages(Transfer *transfer)
 	if (transfer->receives) { /* it has stored its interruption as the socket's error */
 		finish_plan_add(transfer->plan, call, INT32_MIN, TALLY_NONE);
 	} else {
-		call->args[3] |= sandbox_allows_socket_calls(transfer->tracee) ? MSG_NOSIGNAL : 0;
+		call->args[3] |= seccomp_allows_socket_calls(transfer->tracee) ? MSG_NOSIGNAL : 0;
 		if (!add_last_message(transfer, call->args[1] - sizeof(struct mmsghdr)))
 			return TRANSFER_STUCK;
 	}
@@ -353,7 +353,7 @@ TransferVerdict transfer_plan(Tracee *tracee, const KernelRegisters *registers,
 		(uint64_t)result,
 		.flags = facts->flags_arg ? (uint32_t)call.args[facts->flags_arg] : 0,
 		.receives = !facts->sends,
-		.descriptor.borrowed_fd = -1,
+		.descriptor.duplicate_fd = -1,
 		.remainder = remainder,
 		.plan = &remainder->plan,
 	};

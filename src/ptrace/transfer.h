@@ -2,7 +2,7 @@
  *
  * The kernel ends such a call as soon as a signal is pending, and a stop counts as one. It does not
  * say whether that was the reason. So the rest is planned only where asking for it is harmless even
- * if the count was short by nature: that then adds nothing to the count, or what the call might
+ * if the count was short by nature: the rest then adds nothing to the count, or what the call might
  * have moved had it run a moment longer. */
 #pragma once
 

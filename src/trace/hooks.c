@@ -7,22 +7,22 @@
 #include "sample/sources/perf_session.h"
 #include "trace/session.h"
 
-enum { ROOM_BYTES = 12 << 20, SWAMPED_BYTES = 128 << 20 };
+enum { ROOM_BYTES = 12 << 20, EXCESSIVE_BYTES = 128 << 20 };
 
-#define BIRTH_PATIENCE (200 * MILLISECOND)
+#define NEW_TRACEE_TIMEOUT (200 * MILLISECOND)
 
 typedef struct {
 	pid_t pid;
-	Arrival how;
-} Arrived;
+	Arrival event;
+} PendingEvent;
 
-enum { OWNERS_MAX = 512 };
+enum { POINTER_OWNERS_MOST = 512 };
 
 typedef struct {
 	pid_t pid, tid;
 	uint64_t thread_pointer;
 	int64_t born_ns;
-} Owner;
+} PointerOwner;
 
 void hooks_start_sampling(Session *session)
 {
@@ -49,11 +49,11 @@ bool hooks_waits_for_vfork(const Session *session, pid_t pid)
 
 	for (const GList *link = process ? process->tracees.head : NULL; link; link = link->next) {
 		SleepPoint point;
-		ThreadPoll sighting = procfs_poll_thread(&((Tracee *)link->data)->files, &point);
+		ThreadPoll state = procfs_poll_thread(&((Tracee *)link->data)->files, &point);
 
-		if (sighting == SEEN_RUNNABLE)
+		if (state == SEEN_RUNNABLE)
 			return false;
-		waits |= sighting == SEEN_ASLEEP && syscall_may_await_vfork(&point.call);
+		waits |= state == SEEN_ASLEEP && syscall_may_await_vfork(&point.call);
 	}
 	return waits;
 }
@@ -105,7 +105,7 @@ GArray *hooks_processes(const Session *session)
 
 	g_hash_table_iter_init(&iterator, session->set->processes);
 	while (g_hash_table_iter_next(&iterator, NULL, &process))
-		if (!((const Process *)process)->has_arrived)
+		if (!((const Process *)process)->has_pending_exec_or_fork)
 			g_array_append_val(pids, ((const Process *)process)->pid);
 	return pids;
 }
@@ -210,7 +210,7 @@ bool hooks_has_room(const Session *session)
 
 bool hooks_is_swamped(const Session *session)
 {
-	return backlog(session) > SWAMPED_BYTES;
+	return backlog(session) > EXCESSIVE_BYTES;
 }
 
 size_t hooks_own_fault(void *session, const Tracee *tracee, uint64_t pc)
@@ -220,33 +220,34 @@ size_t hooks_own_fault(void *session, const Tracee *tracee, uint64_t pc)
 	return hooks ? hooks->own_fault(hooks->context, tracee->process->pid, tracee->tid, pc) : 0;
 }
 
-void hooks_note_departure(Session *session, const Tracee *tracee, bool execs)
+void hooks_note_thread_exit(Session *session, const Tracee *tracee, bool execs)
 {
 	const TracerHooks *hooks = session->hooks;
 
 	if (hooks)
-		hooks->depart(hooks->context, session, tracee->process->pid, tracee->thread_pointer,
-		              execs || tracee->process->tracees.length == 1);
+		hooks->on_thread_exit(hooks->context, session, tracee->process->pid, tracee->thread_pointer,
+		                      execs || tracee->process->tracees.length == 1);
 }
 
 void hooks_note_thread_pointer(Session *session, const Tracee *tracee, uint64_t pointer)
 {
 	if (!session->hooks || pointer == tracee->thread_pointer)
 		return;
-	if (!session->owners)
-		session->owners = g_array_new(FALSE, FALSE, sizeof(Owner));
-	if (session->owners->len == OWNERS_MAX)
-		g_array_remove_range(session->owners, 0, OWNERS_MAX / 2);
-	g_array_append_vals(session->owners,
-	                    &(Owner){ tracee->process->pid, tracee->tid, pointer, tracee->born_ns }, 1);
+	if (!session->pointer_owners)
+		session->pointer_owners = g_array_new(FALSE, FALSE, sizeof(PointerOwner));
+	if (session->pointer_owners->len == POINTER_OWNERS_MOST)
+		g_array_remove_range(session->pointer_owners, 0, POINTER_OWNERS_MOST / 2);
+	g_array_append_vals(
+	    session->pointer_owners,
+	    &(PointerOwner){ tracee->process->pid, tracee->tid, pointer, tracee->born_ns }, 1);
 }
 
 pid_t hooks_recall_thread(const Session *session, pid_t pid, uint64_t thread_pointer,
                           int64_t time_ns, int64_t *born_ns)
 {
 	*born_ns = 0;
-	for (uint32_t i = session->owners ? session->owners->len : 0; i-- > 0;) {
-		const Owner *owner = &g_array_index(session->owners, Owner, i);
+	for (uint32_t i = session->pointer_owners ? session->pointer_owners->len : 0; i-- > 0;) {
+		const PointerOwner *owner = &g_array_index(session->pointer_owners, PointerOwner, i);
 
 		if (owner->thread_pointer == thread_pointer && owner->pid == pid &&
 		    owner->born_ns <= time_ns) {
@@ -257,20 +258,21 @@ pid_t hooks_recall_thread(const Session *session, pid_t pid, uint64_t thread_poi
 	return 0;
 }
 
-static bool *pending_flag(Process *process, Arrival how)
+static bool *pending_flag(Process *process, Arrival event)
 {
-	return how == ARRIVAL_THREAD ? &process->has_new_thread : &process->has_arrived;
+	return event == ARRIVAL_THREAD ? &process->has_pending_thread
+	                               : &process->has_pending_exec_or_fork;
 }
 
-void hooks_note_arrival(Session *session, Process *process, Arrival how)
+void hooks_queue_event(Session *session, Process *process, Arrival event)
 {
-	if (!session->hooks || (how == ARRIVAL_THREAD && !process->watches_for_thread))
+	if (!session->hooks || (event == ARRIVAL_THREAD && !process->watches_for_thread))
 		return;
 	process->watches_for_thread = false;
-	process->pinned = *pending_flag(process, how) = true;
-	if (!session->arrivals)
-		session->arrivals = g_array_new(FALSE, FALSE, sizeof(Arrived));
-	g_array_append_vals(session->arrivals, &(Arrived){ process->pid, how }, 1);
+	process->pinned = *pending_flag(process, event) = true;
+	if (!session->pending_events)
+		session->pending_events = g_array_new(FALSE, FALSE, sizeof(PendingEvent));
+	g_array_append_vals(session->pending_events, &(PendingEvent){ process->pid, event }, 1);
 }
 
 GArray *hooks_take_late_children(Session *session)
@@ -278,17 +280,17 @@ GArray *hooks_take_late_children(Session *session)
 	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	if (!session->set->leaving)
 		return pids;
-	stops_await_births(session->set, clock_now() + BIRTH_PATIENCE);
+	stops_await_new_tracees(session->set, clock_now() + NEW_TRACEE_TIMEOUT);
 
-	for (uint32_t i = session->arrivals ? session->arrivals->len : 0; i-- > 0;) {
-		Arrived arrived = g_array_index(session->arrivals, Arrived, i);
-		Process *process = process_find(session->set, arrived.pid);
+	for (uint32_t i = session->pending_events ? session->pending_events->len : 0; i-- > 0;) {
+		PendingEvent pending = g_array_index(session->pending_events, PendingEvent, i);
+		Process *process = process_find(session->set, pending.pid);
 
-		if (process && process->has_arrived &&
-		    (arrived.how == ARRIVAL_CHILD || arrived.how == ARRIVAL_STRANGER)) {
-			process->has_arrived = false;
-			g_array_remove_index(session->arrivals, i);
-			g_array_append_val(pids, arrived.pid);
+		if (process && process->has_pending_exec_or_fork &&
+		    (pending.event == ARRIVAL_CHILD || pending.event == ARRIVAL_STRANGER)) {
+			process->has_pending_exec_or_fork = false;
+			g_array_remove_index(session->pending_events, i);
+			g_array_append_val(pids, pending.pid);
 		}
 	}
 	return pids;
@@ -299,19 +301,19 @@ int64_t hooks_service(Session *session, int64_t now_ns)
 	const TracerHooks *hooks = session->hooks;
 	if (!hooks)
 		return NEVER;
-	g_autoptr(GArray) arrivals = g_steal_pointer(&session->arrivals);
+	g_autoptr(GArray) pending_events = g_steal_pointer(&session->pending_events);
 
-	for (uint32_t i = 0; arrivals && i < arrivals->len; i++) {
-		const Arrived *arrived = &g_array_index(arrivals, Arrived, i);
-		Process *process = process_find(session->set, arrived->pid);
+	for (uint32_t i = 0; pending_events && i < pending_events->len; i++) {
+		const PendingEvent *pending = &g_array_index(pending_events, PendingEvent, i);
+		Process *process = process_find(session->set, pending->pid);
 
-		if (process && *pending_flag(process, arrived->how)) {
-			*pending_flag(process, arrived->how) = false;
-			hooks->arrive(hooks->context, session, arrived->pid, arrived->how);
+		if (process && *pending_flag(process, pending->event)) {
+			*pending_flag(process, pending->event) = false;
+			hooks->on_process_event(hooks->context, session, pending->pid, pending->event);
 		}
 	}
 	int64_t next_ns = hooks->service(hooks->context, session, now_ns);
 
 	hooks_resume_sampling(session);
-	return session->arrivals ? now_ns : next_ns;
+	return session->pending_events ? now_ns : next_ns;
 }

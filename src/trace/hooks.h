@@ -1,4 +1,5 @@
-/* How another layer works on the traced processes, between ticks. All is on the tracer's thread. */
+/* How the probes work on the traced processes, between ticks: the hooks that the tracer calls, and
+ * what those may ask of the session. All of it runs on the tracer's thread. */
 #pragma once
 
 #include "module/snapshot.h"
@@ -9,8 +10,8 @@ typedef struct Session Session;
 typedef enum {
 	ARRIVAL_EXEC,
 	ARRIVAL_THREAD,   /* the first since hooks_watch_for_thread() */
-	ARRIVAL_CHILD,    /* that is to be sampled */
-	ARRIVAL_STRANGER, /* a child that is not, and must be dismissed */
+	ARRIVAL_CHILD,    /* a child that is to be sampled */
+	ARRIVAL_STRANGER, /* a child that is not, and must be detached */
 } Arrival;
 
 typedef struct TracerHooks {
@@ -20,18 +21,19 @@ typedef struct TracerHooks {
 	bool (*prepare)(void *context, pid_t pid, GError **error);
 	bool (*begin)(void *context, Session *session, pid_t pid, GError **error);
 
-	/* The process has yet to run, and stays held until a Hold of it is freed. */
-	void (*arrive)(void *context, Session *session, pid_t pid, Arrival how);
+	/* The new program, thread or child has yet to run. Its process stays stopped until a StopWorld
+	 * of it is freed. */
+	void (*on_process_event)(void *context, Session *session, pid_t pid, Arrival event);
 
 	/* A thread has exited, and is still known. With `is_last`, the program has ended or execs. */
-	void (*depart)(void *context, Session *session, pid_t pid, uint64_t thread_pointer,
-	               bool is_last);
+	void (*on_thread_exit)(void *context, Session *session, pid_t pid, uint64_t thread_pointer,
+	                       bool is_last);
 
 	/* Returns when to call again at the latest. */
 	int64_t (*service)(void *context, Session *session, int64_t now_ns);
 	void (*finish)(void *context, Session *session);
 
-	/* As TraceListener's. */
+	/* As TraceListener.own_fault. */
 	size_t (*own_fault)(void *context, pid_t pid, pid_t tid, uint64_t pc);
 
 	/* A gap in the sampling has just begun, or ended. */
@@ -43,15 +45,16 @@ void hooks_start_sampling(Session *session);
 void hooks_end_tracing(Session *session);
 void hooks_watch_for_thread(Session *session, pid_t pid);
 
-/* Leaves a gap out of the recording, as a pause is. It lasts until the second is called, or the
- * hooks return. Each does nothing if repeated. */
+/* Leaves a gap out of the recording, as a pause is. The gap lasts until sampling is resumed, or the
+ * hooks return. Each call does nothing if repeated. */
 void hooks_pause_sampling(Session *session);
 void hooks_resume_sampling(Session *session);
 
-/* Whether a thread waits for its child of vfork while no other runs. No Hold can gather then. */
+/* Whether a thread waits for its child of vfork while no other runs. The world cannot be stopped
+ * then. */
 bool hooks_waits_for_vfork(const Session *session, pid_t pid);
 
-/* A Hold of one of the session's processes, and the session of such a Hold. */
+/* A StopWorld for one of the session's processes, and the session of such a StopWorld. */
 StopWorld *hooks_stop_world(Session *session, pid_t pid, StopScope reach);
 Session *hooks_session(const StopWorld *world);
 
@@ -62,7 +65,7 @@ bool hooks_may_be_in_handler(const StopWorld *world, const HeldThread *thread);
 GArray *hooks_processes(const Session *session);
 bool hooks_has_process(const Session *session, pid_t pid);
 
-/* Its newest thread, since a leader may have exited; 0 if it is not traced. */
+/* The process's newest thread, since a leader may have exited; 0 if it is not traced. */
 pid_t hooks_any_thread(const Session *session, pid_t pid);
 
 /* A process's mappings, or NULL: as last read, unless `afresh`. A new reference. */
@@ -73,8 +76,7 @@ Maps *hooks_maps(Session *session, pid_t pid, bool afresh);
 pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t thread_pointer,
                         uint64_t sp);
 
-/* Where that thread's own stack lies, by the mappings as they are now.
- * Both are 0 if that is not known. */
+/* Where that thread's own stack lies, by the current mappings. Both are 0 if that is not known. */
 void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint64_t sp,
                       uint64_t *low, uint64_t *top);
 
@@ -93,13 +95,13 @@ bool hooks_is_swamped(const Session *session);
 pid_t hooks_recall_thread(const Session *session, pid_t pid, uint64_t thread_pointer,
                           int64_t time_ns, int64_t *born_ns);
 
-/* Once the tracer is leaving, nothing arrives. This then gives the pids of the children forked so
- * far that would have, held as for an arrival. */
+/* Once the tracer is leaving, no event is delivered. This then gives the pids of the children whose
+ * fork events are outstanding, stopped as for on_process_event. */
 GArray *hooks_take_late_children(Session *session);
 
-/* Private to this directory: hands on the arrivals, and serves the hooks. */
+/* Private to this directory: delivers the pending events, and serves the hooks. */
 int64_t hooks_service(Session *session, int64_t now_ns);
 size_t hooks_own_fault(void *session, const Tracee *tracee, uint64_t pc);
-void hooks_note_arrival(Session *session, Process *process, Arrival how);
-void hooks_note_departure(Session *session, const Tracee *tracee, bool execs);
+void hooks_queue_event(Session *session, Process *process, Arrival event);
+void hooks_note_thread_exit(Session *session, const Tracee *tracee, bool execs);
 void hooks_note_thread_pointer(Session *session, const Tracee *tracee, uint64_t pointer);

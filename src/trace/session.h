@@ -7,7 +7,7 @@
 struct Session {
 	TraceeSet *set;
 	Sampler *sampler;
-	const struct TracerHooks *hooks; /* may be NULL; the rest is for them */
-	GArray *arrivals;                /* NULL if there are none */
-	GArray *owners;                  /* which threads lately had which thread pointers */
+	const struct TracerHooks *hooks; /* may be NULL; the fields below serve them */
+	GArray *pending_events;          /* NULL if there are none */
+	GArray *pointer_owners;          /* which threads lately had which thread pointers */
 };

@@ -20,15 +20,15 @@
 #include "sample/tick.h"
 #include "trace/session.h"
 
-#define LOOK_PERIOD (5 * MILLISECOND)
+#define POLL_PERIOD (5 * MILLISECOND)
 
-enum { ATTACH_PATIENCE_MS = 20, ATTEND_PERIOD_MS = 10, EXIT_POLL_US = 100 };
+enum { ATTACH_WAIT_MS = 20, SUPERVISE_PERIOD_MS = 10, EXIT_POLL_US = 100 };
 
 struct Tracer {
 	TracerOptions options;
 	Survivor *survivor;
 	ThreadFiles own_files; /* of cgattach's main thread, */
-	int64_t look_due_ns;   /* and when to see again whether that is stopped */
+	int64_t poll_due_ns;   /* and when to poll again whether that is stopped */
 	pid_t tid;
 	const TraceeSet *set; /* while there is one */
 	int stop_fd, ended_fd;
@@ -48,25 +48,26 @@ static void on_add(void *context, Tracee *tracee, Origin origin)
 	Session *session = context;
 
 	membership_add(session->sampler, tracee, origin);
-	/* A child of vfork must run on: no Hold can gather its parent, which waits for it. */
+	/* A child of vfork must run on: its parent waits for it, so the parent's world cannot be
+	 * stopped. */
 	if (origin == ORIGIN_SEIZED || origin == ORIGIN_VFORK)
 		return;
-	hooks_note_arrival(session, tracee->process,
-	                   tracee->tid != tracee->process->pid ? ARRIVAL_THREAD
-	                   : origin == ORIGIN_STRANGER         ? ARRIVAL_STRANGER
-	                                                       : ARRIVAL_CHILD);
+	hooks_queue_event(session, tracee->process,
+	                  tracee->tid != tracee->process->pid ? ARRIVAL_THREAD
+	                  : origin == ORIGIN_STRANGER         ? ARRIVAL_STRANGER
+	                                                      : ARRIVAL_CHILD);
 }
 
 static void on_remove(void *context, Tracee *tracee, Fate fate)
 {
 	if (fate == FATE_EXITED)
-		hooks_note_departure(context, tracee, false);
+		hooks_note_thread_exit(context, tracee, false);
 	membership_remove(tracee, fate);
 }
 
 static void on_end_program(void *context, Tracee *tracee)
 {
-	hooks_note_departure(context, tracee, true);
+	hooks_note_thread_exit(context, tracee, true);
 }
 
 static void on_begin_program(void *context, Tracee *tracee)
@@ -76,7 +77,7 @@ static void on_begin_program(void *context, Tracee *tracee)
 	membership_begin_program(tracee);
 	if (!session->hooks)
 		sampler_start(session->sampler);
-	hooks_note_arrival(session, tracee->process, ARRIVAL_EXEC);
+	hooks_queue_event(session, tracee->process, ARRIVAL_EXEC);
 }
 
 static bool on_stop(void *context, Tracee *tracee, const Stop *stop)
@@ -121,37 +122,37 @@ static void session_clear(Session *session)
 {
 	sampler_free(session->sampler);
 	tracee_set_free(session->set);
-	g_clear_pointer(&session->arrivals, g_array_unref);
-	g_clear_pointer(&session->owners, g_array_unref);
+	g_clear_pointer(&session->pending_events, g_array_unref);
+	g_clear_pointer(&session->pointer_owners, g_array_unref);
 }
 
-/* SIGSTOP does not reach us with the rest of cgattach. Nobody takes our samples then, but the
- * target need not stop too. */
-static void sit_out_stop(TraceeSet *set, Tracer *tracer)
+/* A SIGSTOP to cgattach does not reach the tracer's process. Nobody collects samples then, but the
+ * target's stops are still handled, so that it need not stop too. */
+static void serve_while_cgattach_is_stopped(TraceeSet *set, Tracer *tracer)
 {
 	ThreadStat stat;
-	if (clock_now() < tracer->look_due_ns)
+	if (clock_now() < tracer->poll_due_ns)
 		return;
 
 	while (!tracer->stopping && !set->finished && procfs_stat(&tracer->own_files, &stat) &&
 	       stat.state == 'T') {
 		int64_t now = clock_now(), restart_ns = restart_service(set, now);
 
-		tracee_set_wait(set, MIN(now + LOOK_PERIOD, MIN(restart_ns, stops_due_ns(set))));
+		tracee_set_wait(set, MIN(now + POLL_PERIOD, MIN(restart_ns, stops_due_ns(set))));
 		stops_service(set);
 	}
-	tracer->look_due_ns = clock_now() + LOOK_PERIOD;
+	tracer->poll_due_ns = clock_now() + POLL_PERIOD;
 }
 
 /* Returns the time at which sampling ended. */
-static int64_t trace(Session *session, Tracer *tracer)
+static int64_t run_sampling_loop(Session *session, Tracer *tracer)
 {
 	Sampler *sampler = session->sampler;
 	TraceeSet *set = session->set;
 
 	for (;;) {
 		if (!tick_awaits_stops(sampler))
-			sit_out_stop(set, tracer);
+			serve_while_cgattach_is_stopped(set, tracer);
 		tick_run(sampler);
 		stops_service(set);
 		int64_t hooks_ns = hooks_service(session, clock_now()), now = clock_now();
@@ -185,7 +186,7 @@ static bool attach(Session *session, Tracer *tracer)
 	return true;
 }
 
-static void leave(Session *session, int64_t end_ns)
+static void end_session(Session *session, int64_t end_ns)
 {
 	session->set->leaving = true;
 	sampler_leave(session->sampler, end_ns);
@@ -210,7 +211,7 @@ static void *tracer_run(void *data)
 		sampler_end_gap(session.sampler);
 	tracer->is_attaching = false;
 	g_async_queue_push(tracer->attached, tracer); /* only now, so that no later stop is missed */
-	int64_t end_ns = attached ? trace(&session, tracer) : clock_now();
+	int64_t end_ns = attached ? run_sampling_loop(&session, tracer) : clock_now();
 
 	if (tracer->is_orphaned) { /* there is nobody to report to, and cleaning up takes locks */
 		stops_drain(session.set);
@@ -218,7 +219,7 @@ static void *tracer_run(void *data)
 		syscall(SYS_exit, 0);
 	}
 	if (has_sampler)
-		leave(&session, end_ns);
+		end_session(&session, end_ns);
 	tracer->outcome = session.set->outcome;
 	tracer->set = NULL;
 	session_clear(&session);
@@ -236,7 +237,7 @@ static void ask_to_stop(Tracer *tracer)
 
 /* A call that our interrupt has broken off is repaired some microseconds later. If cgattach is
  * killed in between, the tracer lives on to do that. */
-static void wind_up(void *data)
+static void on_owner_died(void *data)
 {
 	Tracer *tracer = data;
 
@@ -244,7 +245,8 @@ static void wind_up(void *data)
 	ask_to_stop(tracer);
 }
 
-/* For an orphan: whatever lock or answer it waits for belongs to a thread that is dead. */
+/* Once cgattach is dead, whatever lock or answer the tracer waits for belongs to a thread that is
+ * dead. */
 static bool is_stuck(const Tracer *tracer)
 {
 	ThreadFiles files = thread_files_init(getpid(), tracer->tid, 0);
@@ -253,7 +255,7 @@ static bool is_stuck(const Tracer *tracer)
 	return procfs_poll_thread(&files, &point) == SEEN_ASLEEP && point.call.number == SYS_futex;
 }
 
-static void escape(void *data)
+static void on_stuck_thread(void *data)
 {
 	const Tracer *tracer = data;
 
@@ -261,27 +263,28 @@ static void escape(void *data)
 		rescue_exec(tracer->set);
 }
 
-/* Waits until the tracer has ended, or it is time to look at it. The signal of cgattach's death
- * may go to any thread, so this one learns of it from the request to stop. */
+/* Waits until the tracer has ended, or it is time to check on it. The signal of cgattach's death
+ * may go to any thread, so this thread learns of the death from the request to stop. */
 static bool await_end(const Tracer *tracer)
 {
 	bool is_stopping = tracer->stopping;
 	struct pollfd events[] = { { tracer->ended_fd, POLLIN, 0 }, { tracer->stop_fd, POLLIN, 0 } };
 
-	poll(events, is_stopping ? 1 : 2, is_stopping || tracer->is_attaching ? ATTEND_PERIOD_MS : -1);
+	poll(events, is_stopping ? 1 : 2,
+	     is_stopping || tracer->is_attaching ? SUPERVISE_PERIOD_MS : -1);
 	return events[0].revents != 0;
 }
 
-static void attend(void *data)
+static void supervise_tracer(void *data)
 {
 	Tracer *tracer = data;
 	GThread *thread = g_thread_new("tracer", tracer_run, tracer);
-	int stuck_looks = 0;
+	int stuck_polls = 0;
 
 	while (!await_end(tracer)) {
-		stuck_looks = tracer->is_orphaned && is_stuck(tracer) ? stuck_looks + 1 : 0;
-		if (stuck_looks == 2)
-			survivor_break_in(tracer->tid);
+		stuck_polls = tracer->is_orphaned && is_stuck(tracer) ? stuck_polls + 1 : 0;
+		if (stuck_polls == 2)
+			survivor_interrupt_stuck(tracer->tid);
 		if (tracer->seizing)
 			attach_unblock(tracer->seizing);
 	}
@@ -302,9 +305,10 @@ Tracer *tracer_start(const TracerOptions *options, GError **error)
 	tracer->ended_fd = eventfd(0, EFD_CLOEXEC);
 	tracer->own_files = thread_files_init(getpid(), getpid(), G_MAXINT);
 	tracer->is_attaching = true;
-	tracer->survivor = survivor_start((SurvivorWork){ attend, wind_up, escape, tracer },
-	                                  !refusal_needs_ancestor());
-	while (!g_async_queue_timeout_pop(tracer->attached, ATTACH_PATIENCE_MS * 1000UL))
+	tracer->survivor =
+	    survivor_start((SurvivorWork){ supervise_tracer, on_owner_died, on_stuck_thread, tracer },
+	                   !refusal_needs_ancestor());
+	while (!g_async_queue_timeout_pop(tracer->attached, ATTACH_WAIT_MS * 1000UL))
 		options->on_wait(options->sampling.context);
 	if (!tracer->error)
 		return tracer;
@@ -329,7 +333,7 @@ TraceOutcome tracer_finish(Tracer *tracer)
 	survivor_join(tracer->survivor);
 	TraceOutcome outcome = tracer->outcome;
 
-	if (tracer->options.launched && outcome.target_ended) /* it has come back to its parent */
+	if (tracer->options.launched && outcome.target_ended) /* its zombie is now ours to reap */
 		waitpid(tracer->options.pid, NULL, WNOHANG);
 	thread_files_close(&tracer->own_files, 0);
 	close(tracer->ended_fd);

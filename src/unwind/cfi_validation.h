@@ -1,4 +1,5 @@
-/* libunwind trusts its input: a damaged table can make it read out of bounds or divide by zero. */
+/* Validates CFI before libunwind sees it. libunwind trusts its input, so a damaged table could make
+ * it read out of bounds or divide by zero. */
 #pragma once
 
 #include "module/byte_reader.h"

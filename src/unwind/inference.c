@@ -9,7 +9,7 @@ enum {
 	NEARBY_BYTES = 4096,
 };
 
-bool inference_recover_fp(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
+bool inference_recover_fp(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc)
 {
 	uint64_t sp = 0;
 
@@ -42,15 +42,16 @@ static bool is_entry_stub(CodeAddress place)
 }
 
 /* The rule of the frame that `address` would return to, if anything can return there. */
-static Rule *caller_rule(Walk *walk, uint64_t address)
+static UnwindRule *caller_rule(StackWalk *walk, uint64_t address)
 {
 	CodeAddress caller = walk_locate(walk, address - 1);
-	Rule *rule = caller.module ? rules_find(walk->rules, caller) : NULL;
+	UnwindRule *rule = caller.module ? rules_find(walk->rules, caller) : NULL;
 
-	return rule && (rule->call != CALL_NONE || rule->signal_frame || rule->planted) ? rule : NULL;
+	return rule && (rule->call != CALL_NONE || rule->signal_frame || rule->is_fake_return) ? rule
+	                                                                                       : NULL;
 }
 
-static Step return_to(Walk *walk, uint64_t address, uint64_t sp, const uint64_t *fp)
+static StepResult return_to(StackWalk *walk, uint64_t address, uint64_t sp, const uint64_t *fp)
 {
 	Registers caller = { 0 };
 
@@ -61,7 +62,7 @@ static Step return_to(Walk *walk, uint64_t address, uint64_t sp, const uint64_t 
 	return walk_restart(walk, &caller) ? STEP_MADE : STEP_FAILED;
 }
 
-static Step step_by_exit(Walk *walk, FrameExit exit, uint64_t sp, bool check_call)
+static StepResult step_by_exit(StackWalk *walk, FrameExit exit, uint64_t sp, bool check_call)
 {
 	uint64_t slot = sp + (uint64_t)exit.depth, address = 0, fp = 0;
 
@@ -74,21 +75,21 @@ static Step step_by_exit(Walk *walk, FrameExit exit, uint64_t sp, bool check_cal
 
 /* In code that keeps no frame pointer, FP may still mark some ancestor's frame, and following it
  * would skip callers. A direct call must therefore enter code that has no table either. */
-static bool may_have_called(Walk *walk, uint64_t address, CodeAddress place)
+static bool may_have_called(StackWalk *walk, uint64_t address, CodeAddress place)
 {
-	const Rule *caller = caller_rule(walk, address);
+	const UnwindRule *caller = caller_rule(walk, address);
 	if (!caller || caller->call != CALL_DIRECT)
 		return caller != NULL;
 	CodeAddress entry = walk_locate(walk, address + (uint64_t)caller->call_distance);
 	if (!entry.module)
 		return false;
-	const Rule *callee = rules_find(walk->rules, entry);
+	const UnwindRule *callee = rules_find(walk->rules, entry);
 
 	return callee->is_stub ||
 	       (!callee->state && (entry.module == place.module || !place.module->elf));
 }
 
-static Step step_by_frame_pointer(Walk *walk, CodeAddress place, uint64_t lowest)
+static StepResult step_by_frame_pointer(StackWalk *walk, CodeAddress place, uint64_t lowest)
 {
 	uint64_t fp = 0, saved_fp = 0, address = 0;
 
@@ -99,7 +100,7 @@ static Step step_by_frame_pointer(Walk *walk, CodeAddress place, uint64_t lowest
 	return return_to(walk, address, fp + WORD_BYTES + WORD_BYTES, &saved_fp);
 }
 
-static void find_exit(Rule *rule, const ElfFile *file, uint64_t pc)
+static void find_exit(UnwindRule *rule, const ElfFile *file, uint64_t pc)
 {
 	if (!file || rule->state || rule->is_go || rule->exit_pc == pc)
 		return;
@@ -114,12 +115,12 @@ static void find_exit(Rule *rule, const ElfFile *file, uint64_t pc)
 
 /* The function that calls main or a thread's function never returns, so its code does not show its
  * frame. But the nearest return address above it, if that is into a root, cannot be a stale one. */
-static Step step_to_root(Walk *walk, uint64_t sp)
+static StepResult step_to_root(StackWalk *walk, uint64_t sp)
 {
 	uint64_t address = 0;
 
 	for (int i = 0; i < ROOT_FRAME_WORDS && walk_read(walk, sp, &address); i++) {
-		Rule *rule = caller_rule(walk, address);
+		UnwindRule *rule = caller_rule(walk, address);
 		sp += WORD_BYTES;
 		if (!rule)
 			continue;
@@ -131,7 +132,7 @@ static Step step_to_root(Walk *walk, uint64_t sp)
 	return STEP_FAILED;
 }
 
-static Step step_through_signal(Walk *walk, uint64_t sp)
+static StepResult step_through_signal(StackWalk *walk, uint64_t sp)
 {
 	Registers interrupted = { 0 };
 
@@ -146,7 +147,8 @@ static Step step_through_signal(Walk *walk, uint64_t sp)
 
 /* Go's scheduler runs on a stack of its own. Where the switch to it kept the goroutine's frame
  * pointer, the chain goes on there; otherwise that stack has no older frame. */
-static Step step_in_go(Walk *walk, const Rule *rule, CodeAddress place, uint64_t sp)
+static StepResult step_in_go(StackWalk *walk, const UnwindRule *rule, CodeAddress place,
+                             uint64_t sp)
 {
 	if (rule->exit.kind != EXIT_RETURNS)
 		return rule->exit.kind == EXIT_NEVER ? STEP_AT_ROOT : STEP_FAILED;
@@ -159,14 +161,14 @@ static Step step_in_go(Walk *walk, const Rule *rule, CodeAddress place, uint64_t
 }
 
 /* Thread libraries leave the clone call without a table, since parent and child differ there. */
-static bool is_new_thread(Walk *walk, const Rule *rule)
+static bool is_new_thread(StackWalk *walk, const UnwindRule *rule)
 {
 	uint64_t result = 0;
 
 	return rule->exit.after_syscall && walk_register(walk, REGISTER_RESULT, &result) && result == 0;
 }
 
-Step inference_step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
+StepResult inference_step(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc)
 {
 	uint64_t sp = 0;
 
@@ -189,7 +191,7 @@ Step inference_step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
 	if (step_by_frame_pointer(walk, place, sp) == STEP_MADE)
 		return STEP_MADE;
 	ChainEnd failure = walk->failure;
-	Step made = place.module->elf ? step_to_root(walk, sp) : STEP_FAILED;
+	StepResult made = place.module->elf ? step_to_root(walk, sp) : STEP_FAILED;
 	walk->failure = failure;
 	return made;
 }

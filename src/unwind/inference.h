@@ -5,9 +5,8 @@
 
 #include "unwind/walk.h"
 
-/* Supplies FP, which a sleeping thread's snapshot lacks, if the function's frame has a fixed size.
- */
-bool inference_recover_fp(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc);
+/* Supplies FP, which a sleeper's snapshot lacks, if the function's frame has a fixed size. */
+bool inference_recover_fp(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc);
 
 /* Moves the cursor to the caller of code for which libunwind has no state. */
-Step inference_step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc);
+StepResult inference_step(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc);

@@ -2,45 +2,45 @@
 
 typedef struct {
 	uint64_t address, value;
-} Read;
+} MemoRead;
 
 typedef struct {
 	uint64_t pc, sp; /* the PC is 0 unless it is a return address */
 	CodeAddress place;
 	guint reads; /* in a kept walk, those of this frame and all outer ones; else, of inner ones */
-} Frame;
+} MemoFrame;
 
 typedef struct {
 	GArray *frames, *reads;
-} Trace;
+} MemoWalk;
 
 struct Memo {
-	Trace kept;    /* outermost first */
-	Trace current; /* innermost first */
-	Maps *maps;    /* of the kept walk */
+	MemoWalk kept;    /* outermost first */
+	MemoWalk current; /* innermost first */
+	Maps *maps;       /* of the kept walk */
 	const Snapshot *snapshot;
 	guint usable; /* how many of the kept frames may still turn up */
 	bool is_completed, is_irregular;
 };
 
-#define frame_at(trace, index) (&g_array_index((trace).frames, Frame, index))
-#define read_at(trace, index) (&g_array_index((trace).reads, Read, index))
+#define frame_at(walk, index) (&g_array_index((walk).frames, MemoFrame, index))
+#define read_at(walk, index) (&g_array_index((walk).reads, MemoRead, index))
 
-static Trace trace_init(void)
+static MemoWalk walk_init(void)
 {
-	return (Trace){ g_array_new(FALSE, FALSE, sizeof(Frame)),
-		            g_array_new(FALSE, FALSE, sizeof(Read)) };
+	return (MemoWalk){ g_array_new(FALSE, FALSE, sizeof(MemoFrame)),
+		               g_array_new(FALSE, FALSE, sizeof(MemoRead)) };
 }
 
-static void trace_cut(Trace trace, guint frames, guint reads)
+static void walk_cut(MemoWalk walk, guint frames, guint reads)
 {
-	g_array_set_size(trace.frames, frames);
-	g_array_set_size(trace.reads, reads);
+	g_array_set_size(walk.frames, frames);
+	g_array_set_size(walk.reads, reads);
 }
 
 Memo *memo_new(void)
 {
-	return g_memdup2(&(Memo){ trace_init(), .current = trace_init() }, sizeof(Memo));
+	return g_memdup2(&(Memo){ walk_init(), .current = walk_init() }, sizeof(Memo));
 }
 
 void memo_free(Memo *memo)
@@ -64,12 +64,12 @@ void memo_begin(Memo *memo, const Snapshot *snapshot)
 	memo->usable = memo->is_irregular || span->before != memo->maps ? 0 : memo->kept.frames->len;
 	memo->is_completed = false;
 	memo->snapshot = snapshot;
-	trace_cut(memo->current, 0, 0);
+	walk_cut(memo->current, 0, 0);
 }
 
 void memo_note_read(Memo *memo, uint64_t address, uint64_t value)
 {
-	g_array_append_vals(memo->current.reads, &(Read){ address, value }, 1);
+	g_array_append_vals(memo->current.reads, &(MemoRead){ address, value }, 1);
 }
 
 bool memo_has_frame(Memo *memo, uint64_t pc, uint64_t sp)
@@ -83,7 +83,7 @@ bool memo_has_frame(Memo *memo, uint64_t pc, uint64_t sp)
 
 /* A word from below the frame was a register that an inner frame had saved, and may be kept
  * elsewhere now. Nearly always that is the frame pointer. */
-static bool is_unchanged(const Snapshot *snapshot, const Read *read, uint64_t sp, uint64_t fp)
+static bool is_unchanged(const Snapshot *snapshot, const MemoRead *read, uint64_t sp, uint64_t fp)
 {
 	uint64_t value = 0;
 
@@ -94,7 +94,7 @@ static bool is_unchanged(const Snapshot *snapshot, const Read *read, uint64_t sp
 
 bool memo_complete(Memo *memo, uint64_t fp, CallChain *chain)
 {
-	const Frame *first = frame_at(memo->kept, memo->usable - 1);
+	const MemoFrame *first = frame_at(memo->kept, memo->usable - 1);
 	guint known = chain->frames->len, read = first->reads;
 
 	while (read > 0 && is_unchanged(memo->snapshot, read_at(memo->kept, read - 1), first->sp, fp))
@@ -116,8 +116,8 @@ bool memo_complete(Memo *memo, uint64_t fp, CallChain *chain)
 
 void memo_note_frame(Memo *memo, uint64_t pc, uint64_t sp, bool is_caller, CodeAddress place)
 {
-	Trace current = memo->current;
-	Frame frame = { is_caller ? pc : 0, sp, place, current.reads->len };
+	MemoWalk current = memo->current;
+	MemoFrame frame = { is_caller ? pc : 0, sp, place, current.reads->len };
 
 	memo->is_irregular |= current.frames->len > 0 &&
 	                      (!is_caller || sp < frame_at(current, current.frames->len - 1)->sp);
@@ -126,20 +126,20 @@ void memo_note_frame(Memo *memo, uint64_t pc, uint64_t sp, bool is_caller, CodeA
 
 void memo_end(Memo *memo, const CallChain *chain)
 {
-	Trace current = memo->current, kept = memo->kept;
+	MemoWalk current = memo->current, kept = memo->kept;
 	guint outer = memo->is_completed ? memo->usable : 0, end = current.reads->len;
 	if (memo->is_irregular || chain->end != CHAIN_WHOLE)
 		return;
 
-	trace_cut(kept, outer, outer > 0 ? frame_at(kept, outer - 1)->reads : 0);
+	walk_cut(kept, outer, outer > 0 ? frame_at(kept, outer - 1)->reads : 0);
 	/* The inner frames that had saved these registers are gone, and their words are stale. */
 	for (guint i = 0; i < kept.reads->len; i++)
 		if (read_at(kept, i)->address < frame_at(kept, outer - 1)->sp)
 			read_at(kept, i)->address = 0;
 	for (guint i = current.frames->len; i-- > 0;) {
-		Frame frame = *frame_at(current, i);
+		MemoFrame frame = *frame_at(current, i);
 
-		g_array_append_vals(kept.reads, &g_array_index(current.reads, Read, frame.reads),
+		g_array_append_vals(kept.reads, &g_array_index(current.reads, MemoRead, frame.reads),
 		                    end - frame.reads);
 		end = frame.reads;
 		frame.reads = kept.reads->len;

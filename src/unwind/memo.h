@@ -1,5 +1,5 @@
-/* A thread's last walk. Its next stack mostly has the same outer frames, and checking the few words
- * that led to those is much quicker than finding them again. */
+/* Remembers a thread's last stack walk. The next stack mostly has the same outer frames, and
+ * checking the few words that led to those is much quicker than finding them again. */
 #pragma once
 
 #include "module/snapshot.h"
@@ -22,7 +22,8 @@ bool memo_has_frame(Memo *memo, uint64_t pc, uint64_t sp);
  * unchanged, completes the chain and returns true. */
 bool memo_complete(Memo *memo, uint64_t fp, CallChain *chain);
 
-/* Otherwise, for each frame that is added to the chain. `is_caller` unless it was interrupted. */
+/* If the chain was not completed: for each frame that is added to the chain. `is_caller` unless it
+ * was interrupted. */
 void memo_note_frame(Memo *memo, uint64_t pc, uint64_t sp, bool is_caller, CodeAddress place);
 
 /* Only a whole walk up one stack is remembered. */

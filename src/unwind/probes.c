@@ -14,27 +14,27 @@ static bool is_in_agent(const ProbeArea *area, uint64_t address)
 {
 	const AreaHeader *header = &area->header;
 
-	return area->runtime && address - header->address - header->image_offset < header->image_size;
+	return area->agent && address - header->address - header->image_offset < header->image_size;
 }
 
-static bool move_to(Walk *walk, Position *at, uint64_t pc, uint64_t sp)
+static bool move_to(StackWalk *walk, WalkPosition *at, uint64_t pc, uint64_t sp)
 {
 	Registers registers = walk_registers(walk);
 
 	registers_set(&registers, REGISTER_PC, pc);
 	registers_set(&registers, REGISTER_SP, sp);
-	*at = (Position){ pc, sp, .interrupted = true };
+	*at = (WalkPosition){ pc, sp, .interrupted = true };
 	return walk_restart(walk, &registers);
 }
 
-static bool leave_patch(Walk *walk, Position *at)
+static bool leave_patch(StackWalk *walk, WalkPosition *at)
 {
 	uint64_t pc = at->pc;
 
 	return maps_span_undo_patch(walk->maps, &pc) && (pc == at->pc || move_to(walk, at, pc, at->sp));
 }
 
-bool probes_leave_stub(Walk *walk, Position *at, CallChain *chain)
+bool probes_leave_stub(StackWalk *walk, WalkPosition *at, CallChain *chain)
 {
 	uint64_t address = at->interrupted ? at->pc : at->pc - 1;
 	const ProbeArea *area = maps_span_find_area(walk->maps, address);
@@ -49,7 +49,7 @@ bool probes_leave_stub(Walk *walk, Position *at, CallChain *chain)
 	return mark && move_to(walk, at, mark->original, at->sp + mark->depth);
 }
 
-bool probes_note_agent(const Walk *walk, uint64_t address, CallChain *chain)
+bool probes_note_agent(const StackWalk *walk, uint64_t address, CallChain *chain)
 {
 	const ProbeArea *area = maps_span_find_area(walk->maps, address);
 

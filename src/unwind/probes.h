@@ -7,12 +7,12 @@
 typedef struct {
 	uint64_t pc, sp;
 	bool interrupted; /* else the PC is a return address, and the call is just before it */
-} Position;
+} WalkPosition;
 
 /* If the frame is in a stub or at a probe's jump, moves it and the cursor to the original
  * instruction, and adds [probe] to `chain` if the probe's own work was going on. False if the frame
  * is in a probe and nothing says for which instruction. */
-bool probes_leave_stub(Walk *walk, Position *at, CallChain *chain);
+bool probes_leave_stub(StackWalk *walk, WalkPosition *at, CallChain *chain);
 
-/* If `address` is in the probes' runtime, adds [probe] to `chain` in place of a frame. */
-bool probes_note_agent(const Walk *walk, uint64_t address, CallChain *chain);
+/* If `address` is in the probes' agent, adds [probe] to `chain` in place of a frame. */
+bool probes_note_agent(const StackWalk *walk, uint64_t address, CallChain *chain);

@@ -18,7 +18,7 @@ enum { CFA_DEFINE = 0x0c, PADDED_LEB_BYTES = 9, LOOK_AHEAD_BYTES = 16, PROLOGUE_
 int dwarf_search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
                               unw_proc_info_t *info, int need_unwind_info, void *arg);
 
-struct Rules {
+struct UnwindRules {
 	unw_addr_space_t space;
 	GPtrArray *by_module; /* GHashTable of address to Rule */
 	GHashTable *records;  /* CfiRange to its address in the store */
@@ -28,7 +28,7 @@ struct Rules {
 	void *found;
 };
 
-bool rules_read(const Rules *rules, uint64_t address, unw_word_t *value)
+bool rules_read(const UnwindRules *rules, uint64_t address, unw_word_t *value)
 {
 	uint64_t offset = address - STORE_ADDRESS;
 
@@ -88,7 +88,7 @@ static uint64_t store_record(GByteArray *store, const CfiRange *range)
 static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
                           int need_unwind_info, void *arg)
 {
-	const Rules *rules = arg;
+	const UnwindRules *rules = arg;
 	unw_dyn_info_t table = {
 		.start_ip = rules->record,
 		.end_ip = rules->record + rules->size,
@@ -108,7 +108,7 @@ static int access_mem(unw_addr_space_t space G_GNUC_UNUSED, unw_word_t address, 
 static int access_reg(unw_addr_space_t space G_GNUC_UNUSED, unw_regnum_t number G_GNUC_UNUSED,
                       unw_word_t *value, int write G_GNUC_UNUSED, void *arg)
 {
-	*value = ((const Rules *)arg)->wanted;
+	*value = ((const UnwindRules *)arg)->wanted;
 	return 0;
 }
 
@@ -128,7 +128,7 @@ unw_accessors_t rules_base_accessors(void)
 
 static int keep_state(void *arg, void *state, size_t size, unw_word_t start, unw_word_t end)
 {
-	Rules *rules = arg;
+	UnwindRules *rules = arg;
 
 	if (rules->wanted < start || rules->wanted >= end)
 		return 0;
@@ -136,7 +136,7 @@ static int keep_state(void *arg, void *state, size_t size, unw_word_t start, unw
 	return -UNW_ESTOPUNWIND;
 }
 
-static void *find_state(Rules *rules, const CfiRange *range, uint64_t address)
+static void *find_state(UnwindRules *rules, const CfiRange *range, uint64_t address)
 {
 	unw_cursor_t scratch;
 
@@ -158,7 +158,7 @@ static void *find_state(Rules *rules, const CfiRange *range, uint64_t address)
 	return g_steal_pointer(&rules->found);
 }
 
-static void read_code(Rule *rule, CodeAddress place)
+static void read_code(UnwindRule *rule, CodeAddress place)
 {
 	const ElfFile *file = place.module->elf;
 	uint64_t next = place.address + 1, target = 0;
@@ -176,12 +176,12 @@ static void read_code(Rule *rule, CodeAddress place)
 		rule->signal_frame = true;
 		g_clear_pointer(&rule->state, g_free);
 	}
-	rule->planted =
+	rule->is_fake_return =
 	    !rule->signal_frame && rule->call == CALL_NONE && following && following->start == next;
 }
 
 /* Go's DWARF does not say where its stacks begin, and its own table survives stripping. */
-static void read_go_table(Rule *rule, CodeAddress place)
+static void read_go_table(UnwindRule *rule, CodeAddress place)
 {
 	const GoTable *table = module_go_table(place.module);
 	GoFunction function;
@@ -202,10 +202,10 @@ static void read_go_table(Rule *rule, CodeAddress place)
 		                      depth, MAX(depth - WORD_BYTES, -1), false };
 }
 
-static Rule *rule_new(Rules *rules, CodeAddress place)
+static UnwindRule *rule_new(UnwindRules *rules, CodeAddress place)
 {
 	const CfiRange *range = cfi_index_find(module_cfi(place.module), place.address);
-	Rule *rule = g_new0(Rule, 1);
+	UnwindRule *rule = g_new0(UnwindRule, 1);
 
 	rule->call = CALL_INDIRECT;
 	if (!place.module->elf)
@@ -221,20 +221,20 @@ static Rule *rule_new(Rules *rules, CodeAddress place)
 
 static void rule_free(void *data)
 {
-	Rule *rule = data;
+	UnwindRule *rule = data;
 
 	g_free(rule->state);
 	g_free(rule);
 }
 
-Rule *rules_find(Rules *rules, CodeAddress place)
+UnwindRule *rules_find(UnwindRules *rules, CodeAddress place)
 {
 	while (rules->by_module->len <= place.module->index)
 		g_ptr_array_add(rules->by_module, g_hash_table_new_full(NULL, NULL, NULL, rule_free));
 	GHashTable *table = g_ptr_array_index(rules->by_module, place.module->index);
 	/* Generated code has no tables, so one rule serves all of it. */
 	void *key = place.module->elf ? GSIZE_TO_POINTER(place.address) : NULL;
-	Rule *rule = g_hash_table_lookup(table, key);
+	UnwindRule *rule = g_hash_table_lookup(table, key);
 
 	if (!rule) {
 		rule = rule_new(rules, place);
@@ -243,9 +243,9 @@ Rule *rules_find(Rules *rules, CodeAddress place)
 	return rule;
 }
 
-Rules *rules_new(void)
+UnwindRules *rules_new(void)
 {
-	Rules *rules = g_new0(Rules, 1);
+	UnwindRules *rules = g_new0(UnwindRules, 1);
 	unw_accessors_t accessors = rules_base_accessors();
 
 	accessors.find_proc_info = find_proc_info;
@@ -258,7 +258,7 @@ Rules *rules_new(void)
 	return rules;
 }
 
-void rules_free(Rules *rules)
+void rules_free(UnwindRules *rules)
 {
 	if (!rules)
 		return;

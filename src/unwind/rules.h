@@ -7,13 +7,13 @@
 #include "arch/code_patterns.h"
 #include "module/module.h"
 
-/* What is known about one address. */
+/* How to unwind from one address, and what its code says about the frame. */
 typedef struct {
-	void *state;       /* for unw_apply_reg_state; NULL if no table describes the address */
-	bool signal_frame; /* the next frame was interrupted here, and made no call */
-	bool planted;      /* the next byte begins a function, yet no call ends here (makecontext) */
-	bool is_stub;      /* a PLT stub starts here */
-	CallKind call;     /* that ends here; generated code cannot be read, and is taken on trust */
+	void *state;         /* for unw_apply_reg_state; NULL if no table describes the address */
+	bool signal_frame;   /* the next frame was interrupted here, and made no call */
+	bool is_fake_return; /* the next byte begins a function, yet no call ends here (makecontext) */
+	bool is_stub;        /* a PLT stub starts here */
+	CallKind call;       /* that ends here; generated code cannot be read, and is taken on trust */
 	int64_t call_distance; /* of a direct call's target, from the next byte */
 
 	bool is_go; /* then `exit` is from Go's own table */
@@ -24,19 +24,19 @@ typedef struct {
 	int32_t fp_offset; /* FP less SP; -1 if it is not constant */
 	uint64_t exit_pc;  /* what `exit` is for: this address, or the next one in a caller */
 	FrameExit exit;
-} Rule;
+} UnwindRule;
 
-typedef struct Rules Rules;
+typedef struct UnwindRules UnwindRules;
 
-Rules *rules_new(void);
-void rules_free(Rules *rules);
+UnwindRules *rules_new(void);
+void rules_free(UnwindRules *rules);
 
 /* Never NULL, and valid as long as `rules`. */
-Rule *rules_find(Rules *rules, CodeAddress place);
+UnwindRule *rules_find(UnwindRules *rules, CodeAddress place);
 
 /* A state's DWARF expressions lie at addresses that no process can have. Whoever applies one must
  * let this serve those reads; it returns false for any other address. */
-bool rules_read(const Rules *rules, uint64_t address, unw_word_t *value);
+bool rules_read(const UnwindRules *rules, uint64_t address, unw_word_t *value);
 
 /* libunwind-ptrace's accessors, less those that search a process for unwind information. */
 unw_accessors_t rules_base_accessors(void);

@@ -10,7 +10,7 @@ enum { READS_PER_STEP = 1000 };
 
 struct Unwinder {
 	unw_addr_space_t space;
-	Rules *rules;
+	UnwindRules *rules;
 };
 
 Unwinder *unwinder_new(void)
@@ -31,7 +31,7 @@ void unwinder_free(Unwinder *unwinder)
 	g_free(unwinder);
 }
 
-static Step step(Walk *walk, Rule *rule, CodeAddress place, uint64_t pc)
+static StepResult step(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc)
 {
 	walk->reads_left = READS_PER_STEP;
 	walk->failure = CHAIN_BROKEN;
@@ -52,14 +52,14 @@ static ChainEnd cut_to_limit(CallChain *chain)
 	return CHAIN_BROKEN;
 }
 
-static bool recall_rest(Walk *walk, const Position *at, CallChain *chain)
+static bool complete_from_memo(StackWalk *walk, const WalkPosition *at, CallChain *chain)
 {
 	Memo *memo = walk->memo;
 	uint64_t fp = 0;
 	if (!memo || at->interrupted || !memo_has_frame(memo, at->pc, at->sp))
 		return false;
 
-	walk->memo = NULL; /* this read is no step's */
+	walk->memo = NULL; /* this read belongs to no step */
 	walk->reads_left = READS_PER_STEP;
 	walk_register(walk, REGISTER_FP, &fp);
 	walk->memo = memo;
@@ -67,7 +67,7 @@ static bool recall_rest(Walk *walk, const Position *at, CallChain *chain)
 }
 
 /* A thread that finishes a call in our code is shown in the call that its program made. */
-static bool leave_finisher(Walk *walk, Position *at)
+static bool leave_finisher(StackWalk *walk, WalkPosition *at)
 {
 	union {
 		FinisherFrame frame;
@@ -83,16 +83,16 @@ static bool leave_finisher(Walk *walk, Position *at)
 	Registers registers = walk_registers(walk);
 
 	finisher_unwind(&found.frame, &registers);
-	*at = (Position){ found.frame.pc, found.frame.sp, .interrupted = true };
+	*at = (WalkPosition){ found.frame.pc, found.frame.sp, .interrupted = true };
 	return walk_restart(walk, &registers);
 }
 
-static ChainEnd walk_frames(Walk *walk, CallChain *chain)
+static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 {
-	Position at = { .interrupted = true };
+	WalkPosition at = { .interrupted = true };
 	uint64_t last_sp = 0, first_sp = 0;
 
-	/* Steps in the probes' runtime add no frames, and one out of a stub can add two. */
+	/* Steps in the probes' agent add no frames, and one out of a stub can add two. */
 	for (guint steps = 0; MAX(steps, chain->frames->len) < UNWIND_MAX_FRAMES; steps++) {
 		at.pc = at.sp = 0;
 		walk_register(walk, REGISTER_PC, &at.pc);
@@ -104,20 +104,20 @@ static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 		CodeAddress place = walk_locate(walk, pc - back);
 		if (!place.module || sp < last_sp)
 			return CHAIN_BROKEN;
-		if (recall_rest(walk, &at, chain))
+		if (complete_from_memo(walk, &at, chain))
 			return chain->frames->len <= UNWIND_MAX_FRAMES ? CHAIN_WHOLE : cut_to_limit(chain);
 		first_sp = first_sp ? first_sp : sp;
 		chain->stack_extent = MAX(chain->stack_extent, sp - first_sp);
 
-		Rule *rule = rules_find(walk->rules, place);
+		UnwindRule *rule = rules_find(walk->rules, place);
 		CodeAddress next = { place.module, place.address + back };
-		bool planted = !at.interrupted && rule->planted;
-		CodeAddress shown = planted || rule->signal_frame ? next : place;
+		bool is_fake_return = !at.interrupted && rule->is_fake_return;
+		CodeAddress shown = is_fake_return || rule->signal_frame ? next : place;
 		if (!probes_note_agent(walk, pc - back, chain))
 			g_array_append_val(chain->frames, shown);
 		if (walk->memo)
 			memo_note_frame(walk->memo, pc, sp, !at.interrupted, shown);
-		Step made = planted ? STEP_AT_ROOT : step(walk, rule, place, next.address);
+		StepResult made = is_fake_return ? STEP_AT_ROOT : step(walk, rule, place, next.address);
 		if (made != STEP_MADE)
 			return made == STEP_AT_ROOT ? CHAIN_WHOLE : walk->failure;
 		at.interrupted = rule->signal_frame;
@@ -127,7 +127,7 @@ static ChainEnd walk_frames(Walk *walk, CallChain *chain)
 	return CHAIN_BROKEN;
 }
 
-static void walk_from(Walk *walk, const Registers *registers, CallChain *chain)
+static void walk_from(StackWalk *walk, const Registers *registers, CallChain *chain)
 {
 	g_array_set_size(chain->frames, 0);
 	chain->stack_extent = 0;
@@ -138,7 +138,8 @@ static void walk_from(Walk *walk, const Registers *registers, CallChain *chain)
 void unwinder_walk_snapshot(Unwinder *unwinder, const Snapshot *snapshot, Memo *memo,
                             CallChain *chain)
 {
-	Walk walk = { unwinder->space, unwinder->rules, &snapshot->maps, memo, .snapshot = snapshot };
+	StackWalk walk = { unwinder->space, unwinder->rules, &snapshot->maps, memo,
+		               .snapshot = snapshot };
 
 	if (memo)
 		memo_begin(memo, snapshot);
@@ -149,7 +150,7 @@ void unwinder_walk_snapshot(Unwinder *unwinder, const Snapshot *snapshot, Memo *
 
 void unwinder_walk_live(Unwinder *unwinder, pid_t tid, const MapsSpan *maps, CallChain *chain)
 {
-	Walk walk = { unwinder->space, unwinder->rules, maps, .ptrace_state = _UPT_create(tid) };
+	StackWalk walk = { unwinder->space, unwinder->rules, maps, .ptrace_state = _UPT_create(tid) };
 
 	walk_from(&walk, NULL, chain);
 	_UPT_destroy(walk.ptrace_state);

@@ -2,7 +2,7 @@
 
 #include <libunwind-ptrace.h>
 
-bool walk_read(Walk *walk, uint64_t address, uint64_t *value)
+bool walk_read(StackWalk *walk, uint64_t address, uint64_t *value)
 {
 	const Snapshot *snapshot = walk->snapshot;
 	if (!snapshot)
@@ -19,7 +19,7 @@ bool walk_read(Walk *walk, uint64_t address, uint64_t *value)
 static int access_mem(unw_addr_space_t space G_GNUC_UNUSED, unw_word_t address, unw_word_t *value,
                       int write, void *arg)
 {
-	Walk *walk = arg;
+	StackWalk *walk = arg;
 
 	if (write || --walk->reads_left < 0)
 		return -UNW_EINVAL;
@@ -31,7 +31,7 @@ static int access_mem(unw_addr_space_t space G_GNUC_UNUSED, unw_word_t address, 
 static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
                       void *arg)
 {
-	Walk *walk = arg;
+	StackWalk *walk = arg;
 
 	if (write)
 		return -UNW_EREADONLYREG;
@@ -65,7 +65,7 @@ unw_addr_space_t walk_address_space_new(void)
 	return unw_create_addr_space(&accessors, 0);
 }
 
-bool walk_restart(Walk *walk, const Registers *registers)
+bool walk_restart(StackWalk *walk, const Registers *registers)
 {
 	walk->registers_are_live = !registers;
 	if (registers)
@@ -73,12 +73,12 @@ bool walk_restart(Walk *walk, const Registers *registers)
 	return unw_init_remote(&walk->cursor, walk->space, walk) == 0;
 }
 
-bool walk_register(Walk *walk, int number, uint64_t *value)
+bool walk_register(StackWalk *walk, int number, uint64_t *value)
 {
 	return unw_get_reg(&walk->cursor, number, value) == 0;
 }
 
-Registers walk_registers(Walk *walk)
+Registers walk_registers(StackWalk *walk)
 {
 	Registers registers = { 0 };
 
@@ -91,7 +91,7 @@ Registers walk_registers(Walk *walk)
 	return registers;
 }
 
-CodeAddress walk_locate(const Walk *walk, uint64_t address)
+CodeAddress walk_locate(const StackWalk *walk, uint64_t address)
 {
 	const CodeMapping *mapping = maps_span_find(walk->maps, address);
 

@@ -15,10 +15,10 @@ enum { SEEDS = 200, PARTS_MOST = 6, PART_BYTES_MOST = 40, STEPS_MOST = 200 };
 typedef struct {
 	struct iovec parts[PARTS_MOST];
 	uint8_t bytes[PARTS_MOST * PART_BYTES_MOST];
-} Shared;
+} SharedBuffers;
 
 typedef struct {
-	Shared *shared;
+	SharedBuffers *shared;
 	int pipe[2];
 	Process process;
 	Tracee tracee;
@@ -27,8 +27,8 @@ typedef struct {
 
 static void child_start(Child *child)
 {
-	child->shared =
-	    mmap(NULL, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	child->shared = mmap(NULL, sizeof(SharedBuffers), PROT_READ | PROT_WRITE,
+	                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	g_assert_cmpint(pipe(child->pipe), ==, 0);
 	pid_t pid = fork();
 	if (pid == 0) {
@@ -46,7 +46,7 @@ static void child_start(Child *child)
 static KernelRegisters cut_a_write(Child *child, GRand *random, int *length)
 {
 	int count = g_rand_int_range(random, 1, PARTS_MOST + 1);
-	Shared *shared = child->shared;
+	SharedBuffers *shared = child->shared;
 	KernelRegisters registers = child->after_call;
 
 	*length = 0;

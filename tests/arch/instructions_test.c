@@ -33,7 +33,7 @@ static void test_c_library(void)
 		Code code = code_over(range->common->signal_frame ? NULL : bytes, range->start);
 
 		for (size_t at = 0; at < code.size; at += ours.size) {
-			const cs_insn *known = decode(&decoder, &code, at);
+			const cs_insn *known = decoder_decode(&decoder, &code, at);
 
 			g_assert_true(instruction_decode(&code, at, &ours));
 			if (!known || code.bytes[at] == 0x9b) /* Capstone joins a wait to what follows */

@@ -53,8 +53,8 @@ void fuzz_memory(Reader input)
 	munmap(memory, MEMORY_BYTES);
 }
 
-/* Writes pieces of the input over the starts of the board's parts. The last is the first word of
- * a block that is yet to come. */
+/* Writes pieces of the input over the starts of the shared memory's parts. The last is the first
+ * word of a block that is yet to come. */
 static void scribble(Shm *shm, const uint64_t offsets[PARTS], Reader *input)
 {
 	shm->heap.ring.written = reader_fixed(input, 2);
@@ -91,8 +91,7 @@ void fuzz_board(Reader input)
 		                     .gate = GATE_OPEN,
 		                     .heap.is_on = true,
 		                     .keeps_times = true };
-	ShmReader *shm_reader =
-	    shm_reader_new(memfd_create("board", MFD_ALLOW_SEALING), &settings, NULL);
+	ShmReader *shm_reader = shm_reader_new(memfd_create("shm", MFD_ALLOW_SEALING), &settings, NULL);
 	Probe probe = { 0 };
 	g_autoptr(GPtrArray) by_cell = g_ptr_array_new();
 	g_autoptr(GHashTable) none = g_hash_table_new(NULL, NULL);
