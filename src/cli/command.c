@@ -52,6 +52,7 @@ static GStrv option_names(GOptionContext *context)
 	return g_strv_builder_end(names);
 }
 
+/* A letter with its value attached, such as -F1000. */
 static bool is_joined(const char *word)
 {
 	return word[0] == '-' && g_ascii_isalpha(word[1]) && word[2];
@@ -74,7 +75,8 @@ static bool reject_option(GOptionContext *context, const char *word, GError **er
 	            : cli_reject(error, "unknown option %s; --help lists the options", word);
 }
 
-/* Taken for a letter and its value, -output would write to "utput". -help works as it is. */
+/* Whether `word` is a long option with one dash. Taken for a letter and its value, -output would
+ * write to "utput". -help works as it is. */
 static bool lacks_a_dash(GOptionContext *context, const char *word)
 {
 	g_auto(GStrv) names = option_names(context);
@@ -83,7 +85,8 @@ static bool lacks_a_dash(GOptionContext *context, const char *word)
 	return strcmp(name, "help") != 0 && g_strv_contains((const char *const *)names, name);
 }
 
-/* GLib ends its complaint with the option, which may be the letter of a word that was split. */
+/* The word, as it was typed, that GLib calls unknown. Its message ends with the option, which may
+ * be only the first letter of a word that cli_parse_options() split. */
 static const char *find_unknown(char *const *typed, const char *complaint)
 {
 	const char *option = strstr(complaint, " -");
@@ -112,6 +115,21 @@ char *cli_expand_home(const char *assignment)
 		return g_strdup(assignment);
 	return g_strdup_printf("%.*s=%s%s", (int)(equals - assignment), assignment, g_get_home_dir(),
 	                       equals + 2);
+}
+
+GOptionContext *cli_context_new(const char *command, const Usage *usage,
+                                const GOptionEntry *entries, void *data)
+{
+	g_autofree char *name = g_strjoin(" ", "cgattach", command, NULL);
+	GOptionContext *context = g_option_context_new(usage->operands);
+
+	g_set_prgname(name);
+	g_option_context_set_summary(context, usage->summary);
+	g_option_context_set_description(context, usage->description);
+	g_option_context_set_main_group(context, g_option_group_new(NULL, NULL, NULL, data, NULL));
+	if (entries)
+		g_option_context_add_main_entries(context, entries, NULL);
+	return context;
 }
 
 bool cli_parse_options(GOptionContext *context, char ***words, GError **error)
@@ -148,11 +166,6 @@ bool cli_parse_options(GOptionContext *context, char ***words, GError **error)
 
 	return unknown ? reject_option(context, unknown, error)
 	               : cli_reject(error, "%s", failure->message);
-}
-
-void cli_append_choice(GString *list, const char *name, bool is_last)
-{
-	g_string_append_printf(list, "%s%s", list->len == 0 ? "" : is_last ? " or " : ", ", name);
 }
 
 bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **error)

@@ -15,8 +15,16 @@ enum {
 
 #define DEFAULT_PROFILE "cgattach.cgp"
 
-/* Each takes its own name as argv[0], and returns the exit status. */
-int command_record(char **argv);
+/* An entry of the table in main.c. Recording has none, since it is not chosen by name. */
+typedef struct {
+	const char *name;
+	int (*run)(char **argv);
+	const char *operands, *purpose; /* for `cgattach --help` */
+} Command;
+
+/* Each command takes its own name as argv[0], and returns the exit status. `others` ends with a
+ * NULL name. */
+int command_record(char **argv, const Command *others);
 int command_view(char **argv);
 int command_report(char **argv);
 int command_export(char **argv);
@@ -34,15 +42,22 @@ int cli_fail(const GError *error);
 /* Sets a usage error, and returns false. */
 bool cli_reject(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* The texts of a command's --help. */
+typedef struct {
+	const char *operands;
+	const char *summary, *description; /* above and below the options; the latter may be NULL */
+} Usage;
+
+/* `command` is NULL for recording, and `entries` may be NULL. Callbacks are given `data`. */
+GOptionContext *cli_context_new(const char *command, const Usage *usage,
+                                const GOptionEntry *entries, void *data);
+
 /* As g_option_context_parse_strv, but also takes a value joined to its letter: -F1000. A
  * mistyped option gets a suggestion. */
 bool cli_parse_options(GOptionContext *context, char ***words, GError **error);
 
-/* NAME=~/path with the home directory put in, which shells leave undone. Free it. */
+/* NAME=~/path with the home directory put in, since shells do not expand that. Free with g_free. */
 char *cli_expand_home(const char *assignment);
-
-/* Builds "a, b or c". */
-void cli_append_choice(GString *list, const char *name, bool is_last);
 
 /* `500ms`, `2s`, `1.5m`, `1h`, `250us`, or a bare number of seconds. Errors name `option`. */
 bool cli_parse_time(const char *option, const char *text, int64_t *ns, GError **error);

@@ -1,89 +1,27 @@
 /* cgattach compare */
 #include <math.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "cli/command.h"
 #include "cli/compare_options.h"
-#include "cli/stream.h"
+#include "cli/output.h"
 #include "cli/view.h"
-#include "export/dot.h"
-#include "export/svg.h"
 #include "profile/contents.h"
 #include "profile/file/reader.h"
-#include "report/compared.h"
+#include "report/comparison_data.h"
+#include "report/comparison_text.h"
 #include "table/comparison_words.h"
-#include "tui/browser.h"
 
 enum { EXIT_REGRESSION = 1 };
-
-static void write_text(FILE *out, const Comparison *comparison, const CompareOptions *options)
-{
-	compared_write_text(out, comparison, options->read.threshold_given);
-}
-
-static void write_csv(FILE *out, const Comparison *comparison,
-                      const CompareOptions *options G_GNUC_UNUSED)
-{
-	compared_write_csv(out, comparison);
-}
-
-static void write_json(FILE *out, const Comparison *comparison,
-                       const CompareOptions *options G_GNUC_UNUSED)
-{
-	compared_write_json(out, comparison);
-}
-
-static void write_dot(FILE *out, const Comparison *comparison, const CompareOptions *options)
-{
-	dot_write_comparison(out, comparison, &options->limits);
-}
-
-static void write_svg(FILE *out, const Comparison *comparison,
-                      const CompareOptions *options G_GNUC_UNUSED)
-{
-	svg_write_comparison(out, comparison);
-}
-
-typedef struct {
-	const char *name;
-	void (*write)(FILE *out, const Comparison *comparison, const CompareOptions *options);
-	bool has_summary;
-} Format;
-
-static const Format formats[] = {
-	{ "text", write_text, .has_summary = true }, { "csv", write_csv, .has_summary = false },
-	{ "json", write_json, .has_summary = true }, { "dot", write_dot, .has_summary = false },
-	{ "svg", write_svg, .has_summary = false },
-};
-
-static char *list_formats(void)
-{
-	GString *list = g_string_new(NULL);
-
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-		cli_append_choice(list, formats[i].name, i + 1 == G_N_ELEMENTS(formats));
-	return g_string_free(list, FALSE);
-}
-
-static const Format *find_format(const char *name)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-		if (!name || strcmp(name, formats[i].name) == 0)
-			return &formats[i];
-	return NULL;
-}
 
 typedef struct {
 	const CompareOptions *options;
 	RunSet *set;
 	uint32_t taken[SIDE_COUNT];
-} Gatherer;
+} RunLoader;
 
 static bool take_run(void *data, Side side, const char *path, const char *name, GError **error)
 {
-	Gatherer *gatherer = data;
-	const CompareOptions *options = gatherer->options;
+	RunLoader *loader = data;
+	const CompareOptions *options = loader->options;
 	g_autoptr(Profile) profile = profile_load(path, error);
 
 	if (!profile)
@@ -93,52 +31,56 @@ static bool take_run(void *data, Side side, const char *path, const char *name, 
 			g_prefix_error(error, "%s: ", name);
 		return false;
 	}
-	if (options->series.commands)
-		profile->command = profile_string(profile, options->series.commands[side]);
-	run_set_add(gatherer->set, side, profile, name,
-	            compare_options_operations(options, side, gatherer->taken[side]++));
+	if (options->plan.commands)
+		profile->command = profile_string(profile, options->plan.commands[side]);
+	run_set_add(loader->set, side, profile, name,
+	            compare_options_operations(options, side, loader->taken[side]++));
 	return true;
 }
 
-static int take_files(Gatherer *gatherer)
+static int take_files(RunLoader *loader)
 {
-	const CompareOptions *options = gatherer->options;
+	const CompareOptions *options = loader->options;
 	g_autoptr(GError) error = NULL;
 
 	for (Side side = 0; side < SIDE_COUNT; side++) {
 		for (uint32_t i = 0; i < options->files[side]->len; i++) {
 			const char *path = options->files[side]->pdata[i];
-			if (!take_run(gatherer, side, path, path, &error))
+			if (!take_run(loader, side, path, path, &error))
 				return cli_fail(error);
 		}
 	}
 	return 0;
 }
 
-static int present(const Comparison *comparison, const CompareOptions *options,
-                   const Format *format, bool may_browse)
+static int present(const Comparison *comparison, const CompareOptions *options, bool is_complete)
 {
 	g_autoptr(GError) error = NULL;
+	bool has_summary = !options->chart && options->format != FORMAT_CSV;
 	int status = 0;
 
-	if (may_browse && !options->format && !options->output && !options->no_tui &&
-	    isnan(options->fail_above_pct) && tcgetpgrp(STDIN_FILENO) == getpgrp() &&
-	    browser_check_terminal(NULL))
+	if (is_complete && options->may_browse && view_is_possible())
 		status = view_comparison(comparison);
-	FILE *out = stream_open(options->output, &error);
+	FILE *out = output_open(options->output, &error);
 	if (!out)
 		return cli_fail(error);
-	if (!format->has_summary || options->output) {
+	if (!has_summary || options->output) {
 		g_autofree char *headline = comparison_headline(comparison);
 		cli_say("%s", headline);
 	}
-	for (uint32_t i = 0; !format->has_summary && i < comparison->notes->len; i++)
+	for (uint32_t i = 0; !has_summary && i < comparison->notes->len; i++)
 		cli_say("%s", (const char *)comparison->notes->pdata[i]);
-	format->write(out, comparison, options);
-	int write_status = stream_close(out, options->output);
+	if (options->chart)
+		export_write_comparison(out, options->chart, comparison, &options->limits);
+	else if (options->format == FORMAT_TEXT)
+		comparison_write_text(out, comparison, options->read.threshold_given);
+	else
+		comparison_write_data(out, comparison, options->format);
+	int write_status = output_close(out, options->output);
 	return status ? status : write_status;
 }
 
+/* The exit status under --fail-above. */
 static int gate(const Comparison *comparison, double percent)
 {
 	if (isnan(percent))
@@ -159,33 +101,23 @@ static int gate(const Comparison *comparison, double percent)
 int command_compare(char **argv)
 {
 	g_autoptr(GError) error = NULL;
-	g_autofree char *choices = list_formats();
 	g_auto(CompareOptions) options;
 
-	if (!compare_options_parse(&options, choices, argv, &error) ||
-	    !stream_check(options.output, &error))
-		return cli_fail(error);
-	const Format *format = find_format(options.format);
-	if (!format) {
-		cli_say("--format: '%s' is not %s", options.format, choices);
-		return EXIT_OWN_FAILURE;
-	}
-	if (!graph_limits_parse(&options.limits, &options.read, options.max_percent,
-	                        format->write == write_dot, &error))
+	if (!compare_options_parse(&options, argv, &error) || !output_check(options.output, &error))
 		return cli_fail(error);
 	g_autoptr(RunSet) set = run_set_new(&options.read.filter, options.basis);
-	Gatherer gatherer = { &options, set, { 0 } };
-	int status = options.series.commands ? series_record(&options.series, take_run, &gatherer)
-	                                     : take_files(&gatherer);
+	RunLoader loader = { &options, set, { 0 } };
+	int status = options.plan.commands ? run_plan_record(&options.plan, take_run, &loader)
+	                                   : take_files(&loader);
 
 	/* What was measured before an interruption is still worth showing. */
-	if (status == EXIT_OWN_FAILURE || gatherer.taken[AFTER] == 0)
+	if (status == EXIT_OWN_FAILURE || loader.taken[AFTER] == 0)
 		return status;
 	if (status)
 		cli_say("interrupted; comparing the runs so far");
 	g_autoptr(Comparison) comparison = comparison_new(set, &error);
 	if (!comparison)
 		return cli_fail(error);
-	int shown = present(comparison, &options, format, status == 0);
+	int shown = present(comparison, &options, status == 0);
 	return status ? status : shown ? shown : gate(comparison, options.fail_above_pct);
 }

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/command.h"
 #include "cli/record_options.h"
+#include "text/choices.h"
 
 enum { DEFAULT_RUNS = 10, RUNS_MAX = 100000 };
 
@@ -19,6 +19,29 @@ static const Usage usage = {
 	"  cgattach compare --cmd ./old --cmd ./new --metric allocs    who allocates more",
 	"A verdict needs two runs a side. With --cmd, it records what --metric needs."
 };
+
+/* The formats of a report, and then the exports that can draw a comparison. */
+static const char *format_name(size_t index)
+{
+	if (index < FORMAT_COUNT)
+		return report_format_names[index];
+	const ExportFormat *format = &export_formats[index - FORMAT_COUNT];
+
+	return format->write ? "" : format->name;
+}
+
+static const Choices formats = { "--format", "format", format_name };
+
+static bool take_format(CompareOptions *options, const char *name, GError **error)
+{
+	int index = name ? choices_find(&formats, name, error) : FORMAT_TEXT;
+
+	if (index >= FORMAT_COUNT)
+		options->chart = &export_formats[index - FORMAT_COUNT];
+	else if (index >= 0)
+		options->format = (ReportFormat)index;
+	return index >= 0;
+}
 
 static gboolean take_vs(const char *option, const char *text G_GNUC_UNUSED, void *data,
                         GError **error)
@@ -70,14 +93,14 @@ static gboolean take_gate(const char *option, const char *text, void *data, GErr
 
 static gboolean take_count(const char *option, const char *text, void *data, GError **error)
 {
-	Series *series = &((CompareOptions *)data)->series;
+	RunPlan *plan = &((CompareOptions *)data)->plan;
 	bool is_runs = strcmp(option, "--runs") == 0;
 	guint64 count = 0;
 
 	if (!g_ascii_string_to_unsigned(text, 10, is_runs, RUNS_MAX, &count, NULL))
 		return cli_reject(error, "%s: '%s' is not a number from %d to %d", option, text, is_runs,
 		                  RUNS_MAX);
-	*(is_runs ? &series->runs : &series->warmups) = (uint32_t)count;
+	*(is_runs ? &plan->runs : &plan->warmups) = (uint32_t)count;
 	return true;
 }
 
@@ -92,7 +115,7 @@ static gboolean pass_on(const char *option, const char *text, void *data,
 	return true;
 }
 
-/* What the metric needs comes first, so that the user's options can refine it. */
+/* The option that the metric needs comes first, so that the user's options can refine it. */
 static char **list_recording_options(const CompareOptions *options)
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -116,34 +139,34 @@ static bool check_recording(char **options, GError **error)
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 	g_auto(RecordArguments) arguments = { 0 };
 
-	return record_arguments_parse(&arguments, words, error) &&
+	return record_arguments_parse(&arguments, NULL, words, error) &&
 	       counter_choice_check(&arguments.record.events, error);
 }
 
 static bool check_commands(CompareOptions *options, GError **error)
 {
-	Series *series = &options->series;
+	RunPlan *plan = &options->plan;
 
 	if (options->files[BEFORE]->len + options->files[AFTER]->len > 0)
 		return cli_reject(error,
 		                  "give either profiles or --cmd, not both; a command with arguments needs "
 		                  "quotes: --cmd './app --fast'");
-	if (g_strv_length(series->commands) != SIDE_COUNT)
+	if (g_strv_length(plan->commands) != SIDE_COUNT)
 		return cli_reject(error, "give --cmd twice: the command before the change, and after it");
 	for (Side side = 0; side < SIDE_COUNT; side++)
-		if (!series->commands[side][strspn(series->commands[side], " \t\n")])
+		if (!plan->commands[side][strspn(plan->commands[side], " \t\n")])
 			return cli_reject(error, "--cmd: the %s command is empty", side ? "second" : "first");
-	series->runs = series->runs ? series->runs : DEFAULT_RUNS;
-	series->options = list_recording_options(options);
-	return check_recording(series->options, error);
+	plan->runs = plan->runs ? plan->runs : DEFAULT_RUNS;
+	plan->options = list_recording_options(options);
+	return check_recording(plan->options, error);
 }
 
 static bool check_files(CompareOptions *options, GError **error)
 {
-	const Series *series = &options->series;
+	const RunPlan *plan = &options->plan;
 	GPtrArray *before = options->files[BEFORE], *after = options->files[AFTER];
 
-	if (series->runs || series->warmups || series->keep)
+	if (plan->runs || plan->warmups || plan->keep)
 		return cli_reject(error, "--runs, --warmup and --keep go with --cmd A --cmd B");
 	if (options->recording->len > 0)
 		return cli_reject(error, "%s and other recording options go with --cmd A --cmd B",
@@ -177,16 +200,18 @@ static bool check_basis(CompareOptions *options, bool share, GError **error)
 	return cli_reject(error, "--ops needs a count for each side, but has %u", given);
 }
 
-bool compare_options_parse(CompareOptions *options, const char *formats, char **argv,
-                           GError **error)
+bool compare_options_parse(CompareOptions *options, char **argv, GError **error)
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME, call = G_OPTION_ARG_CALLBACK;
 	const int bytes = G_OPTION_FLAG_FILENAME;
-	Series *series = &options->series;
+	RunPlan *plan = &options->plan;
+	g_autofree char *format = NULL;
+	g_autofree char *max_percent = NULL;
+	g_autofree char *format_names = choices_list(&formats);
 	gboolean share = FALSE, no_tui = FALSE;
 	const GOptionEntry entries[] = {
 		{ "vs", 0, G_OPTION_FLAG_NO_ARG, call, take_vs, "The runs after the change follow", NULL },
-		{ "cmd", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &series->commands,
+		{ "cmd", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &plan->commands,
 		  "A shell command to record; give two", "COMMAND" },
 		{ "runs", 0, 0, call, take_count, "Record each command N times (10)", "N" },
 		{ "warmup", 0, 0, call, take_count, "First run each N times, uncounted", "N" },
@@ -196,14 +221,14 @@ bool compare_options_parse(CompareOptions *options, const char *formats, char **
 		  "BYTES" },
 		{ "leaks", 0, G_OPTION_FLAG_NO_ARG, call, pass_on, "Record frees too", NULL },
 		{ "event", 0, bytes, call, pass_on, "Record this event too", "NAME" },
-		{ "keep", 0, 0, text, &series->keep, "Keep the profiles in DIR", "DIR" },
+		{ "keep", 0, 0, text, &plan->keep, "Keep the profiles in DIR", "DIR" },
 		{ "share", 0, 0, G_OPTION_ARG_NONE, &share, "Compare shares of each run's cost", NULL },
 		{ "ops", 0, 0, call, take_operations, "Divide by a count for each side, or each file",
 		  "N,N..." },
 		{ "fail-above", 0, 0, call, take_gate, "Exit with 1 if worse by over PCT percent", "PCT" },
-		{ "format", 0, 0, text, &options->format, formats, "FORMAT" },
-		{ "output", 'o', 0, text, &options->output, "Write to OUT, not to standard output", "OUT" },
-		{ "max-percent", 0, 0, text, &options->max_percent, MAX_PERCENT_HELP, "P" },
+		{ "format", 0, 0, text, &format, format_names, "FORMAT" },
+		{ "output", 'o', 0, text, &options->output, OUTPUT_HELP, "OUT" },
+		{ "max-percent", 0, 0, text, &max_percent, MAX_PERCENT_HELP, "P" },
 		{ "no-tui", 0, 0, G_OPTION_ARG_NONE, &no_tui, "Print the text instead of browsing", NULL },
 		{ G_OPTION_REMAINING, 0, G_OPTION_FLAG_FILENAME, call, take_file, NULL, NULL },
 		G_OPTION_ENTRY_NULL,
@@ -215,9 +240,10 @@ bool compare_options_parse(CompareOptions *options, const char *formats, char **
 		                         .operations = g_array_new(FALSE, FALSE, sizeof(double)),
 		                         .fail_above_pct = NAN };
 	g_auto(GStrv) rest = read_options_parse_words(&options->read, &usage, entries, argv, error);
-	options->no_tui = no_tui;
-	return rest && (series->commands ? check_commands : check_files)(options, error) &&
-	       check_basis(options, share, error);
+	options->may_browse = !no_tui && !format && !options->output && isnan(options->fail_above_pct);
+	return rest && (plan->commands ? check_commands : check_files)(options, error) &&
+	       check_basis(options, share, error) && take_format(options, format, error) &&
+	       graph_limits_parse(&options->limits, &options->read, max_percent, options->chart, error);
 }
 
 void compare_options_clear(CompareOptions *options)
@@ -226,13 +252,11 @@ void compare_options_clear(CompareOptions *options)
 	g_ptr_array_unref(options->files[BEFORE]);
 	g_ptr_array_unref(options->files[AFTER]);
 	g_array_unref(options->operations);
-	g_strfreev(options->series.commands);
-	g_strfreev(options->series.options);
+	g_strfreev(options->plan.commands);
+	g_strfreev(options->plan.options);
 	g_ptr_array_unref(options->recording);
-	g_free(options->series.keep);
-	g_free(options->format);
+	g_free(options->plan.keep);
 	g_free(options->output);
-	g_free(options->max_percent);
 }
 
 double compare_options_operations(const CompareOptions *options, Side side, uint32_t run)

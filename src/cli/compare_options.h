@@ -2,26 +2,28 @@
 #pragma once
 
 #include "cli/filters.h"
-#include "cli/series.h"
+#include "cli/run_plan.h"
 #include "compare/runs.h"
+#include "report/data_writer.h"
 
 typedef struct {
 	ReadOptions read; /* first, so that a callback's data points to the whole */
 	GPtrArray *files[SIDE_COUNT];
-	Side side;            /* that the next file is on */
-	Series series;        /* without commands if files are given */
-	GPtrArray *recording; /* the words of the options that were given for its recordings */
+	Side side;            /* of the next file */
+	RunPlan plan;         /* has no commands if files are given */
+	GPtrArray *recording; /* the words of the options to pass on to each recording */
 	Basis basis;
-	GArray *operations; /* double: one for each side, or for each file */
-	char *format, *output, *max_percent;
-	GraphLimits limits;    /* not set by parsing, since they depend on the format */
+	GArray *operations;        /* double: one for each side, or for each file */
+	const ExportFormat *chart; /* if --format is a graph; else NULL, and `format` applies */
+	ReportFormat format;
+	GraphLimits limits;
+	char *output;
 	double fail_above_pct; /* NaN unless given */
-	bool no_tui;
+	bool may_browse;       /* no option asks for printed output */
 } CompareOptions;
 
-/* `formats` is for --help, which prints and exits. */
-bool compare_options_parse(CompareOptions *options, const char *formats, char **argv,
-                           GError **error);
+/* --help prints and exits. */
+bool compare_options_parse(CompareOptions *options, char **argv, GError **error);
 void compare_options_clear(CompareOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CompareOptions, compare_options_clear)
 

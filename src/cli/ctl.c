@@ -3,26 +3,33 @@
 
 #include "cli/command.h"
 #include "record/ctl_socket.h"
+#include "text/choices.h"
 #include "text/text.h"
+
+static const Usage usage = { "PID pause|resume|status",
+	                         .summary = "Control a recording. PID is its target's or its own.\n\n"
+	                                    "  cgattach ctl 1234 pause    let the target go, for now\n"
+	                                    "  cgattach ctl 1234 resume   collect again" };
+
+static const char *request_name(size_t index)
+{
+	return (const char *[]){ "pause", "resume", "status", NULL }[index];
+}
 
 static char *ask(char **argv, GError **error)
 {
-	static const char *const requests[] = { "pause", "resume", "status", NULL };
-	g_autoptr(GOptionContext) context = g_option_context_new("PID pause|resume|status");
+	g_autoptr(GOptionContext) context = cli_context_new(argv[0], &usage, NULL, NULL);
 	g_auto(GStrv) words = g_strdupv(argv);
 	pid_t pid = 0;
 
-	g_set_prgname("cgattach ctl");
-	g_option_context_set_summary(context,
-	                             "Control a recording. PID is its target's or its own.\n\n"
-	                             "  cgattach ctl 1234 pause    let the target go, for now\n"
-	                             "  cgattach ctl 1234 resume   collect again");
 	if (!cli_parse_options(context, &words, error))
 		return NULL;
-	if (g_strv_length(words) != 3 || !g_strv_contains(requests, words[2])) {
-		cli_reject(error, "usage: cgattach ctl PID pause|resume|status");
+	if (g_strv_length(words) != 3) {
+		cli_reject(error, "usage: cgattach ctl %s", usage.operands);
 		return NULL;
 	}
+	if (choices_find(&(Choices){ "ctl", "request", request_name }, words[2], error) < 0)
+		return NULL;
 	return cli_parse_pid(words[1], &pid, error) ? remote_ask(pid, words[2], error) : NULL;
 }
 

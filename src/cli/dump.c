@@ -2,11 +2,15 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/output.h"
 #include "cli/signals.h"
-#include "cli/stream.h"
 #include "cli/supervisor.h"
 #include "os/clock.h"
-#include "report/stacks.h"
+#include "report/stack_dump.h"
+
+static const Usage usage = { "-p PID",
+	                         .summary = "Print every thread's stack, once, waking no sleeper.\n\n"
+	                                    "  cgattach dump -p 1234" };
 
 static bool parse(RecordOptions *options, char **argv, GError **error)
 {
@@ -17,13 +21,9 @@ static bool parse(RecordOptions *options, char **argv, GError **error)
 		{ "children", 0, 0, G_OPTION_ARG_NONE, &children, "Its descendants too", NULL },
 		{ 0 },
 	};
-	g_autoptr(GOptionContext) context = g_option_context_new("-p PID");
+	g_autoptr(GOptionContext) context = cli_context_new(argv[0], &usage, entries, NULL);
 	g_auto(GStrv) words = g_strdupv(argv);
 
-	g_set_prgname("cgattach dump");
-	g_option_context_set_summary(context, "Print every thread's stack, once, waking no sleeper.\n\n"
-	                                      "  cgattach dump -p 1234");
-	g_option_context_add_main_entries(context, entries, NULL);
 	if (!cli_parse_options(context, &words, error))
 		return false;
 	if (!pid || words[1])
@@ -51,9 +51,9 @@ int command_dump(char **argv)
 		return cli_fail(error);
 
 	const Profile *profile = collector_lock(recording_collector(recording), &generation);
-	stacks_write(stdout, profile);
+	stack_dump_write(stdout, profile);
 	for (guint i = 0; i < profile->notes->len; i++)
 		cli_say("%s", (const char *)g_ptr_array_index(profile->notes, i));
 	collector_unlock(recording_collector(recording));
-	return stream_close(stdout, NULL);
+	return output_close(stdout, NULL);
 }

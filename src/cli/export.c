@@ -1,15 +1,9 @@
-#include <string.h>
+/* cgattach export */
 #include <unistd.h>
 
-#include "cli/command.h"
 #include "cli/filters.h"
-#include "cli/stream.h"
-#include "export/callgrind.h"
-#include "export/dot.h"
-#include "export/folded.h"
-#include "export/pprof.h"
-#include "export/speedscope.h"
-#include "export/svg.h"
+#include "cli/output.h"
+#include "text/choices.h"
 
 static const char introduction[] =
     "Convert a saved profile for another tool.\n"
@@ -18,37 +12,28 @@ static const char introduction[] =
     "  cgattach export --format dot | dot -Tpng > calls.png    a call graph\n"
     "  cgattach export run.cgp --format pprof -o run.pb.gz     for go tool pprof";
 
-typedef struct {
-	const char *name;
-	void (*write)(FILE *out, const Selection *selection);
-	void (*write_graph)(FILE *out, const Selection *selection, const GraphLimits *limits);
-	bool binary;
-} Format;
-
-static const Format formats[] = {
-	{ "folded", .write = folded_write },         { "pprof", .write = pprof_write, .binary = true },
-	{ "speedscope", .write = speedscope_write }, { "callgrind", .write = callgrind_write },
-	{ "dot", .write_graph = dot_write },         { "svg", .write = svg_write },
-};
-
-static char *list_formats(void)
+static const char *format_name_at(size_t index)
 {
-	GString *list = g_string_new(NULL);
-
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-		g_string_append_printf(list, "%s%s", i ? ", " : "One of: ", formats[i].name);
-	return g_string_free(list, FALSE);
+	return export_formats[index].name;
 }
 
-static const Format *find_format(const char *name, const char *choices, GError **error)
+static const Choices formats = { "--format", "format", format_name_at };
+
+static const ExportFormat *find_format(const char *name, const char *output, GError **error)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-		if (g_strcmp0(name, formats[i].name) == 0)
-			return &formats[i];
-	if (name)
-		cli_reject(error, "--format: '%s' is unknown. %s", name, choices);
+	if (name) {
+		int index = choices_find(&formats, name, error);
+		return index < 0 ? NULL : &export_formats[index];
+	}
+	const ExportFormat *likely = export_formats;
+	g_autofree char *all = choices_list(&formats);
+
+	while (likely->name && !(output && g_str_has_suffix(output, likely->suffix)))
+		likely++;
+	if (likely->name)
+		cli_reject(error, "export needs --format; for %s, add --format %s", output, likely->name);
 	else
-		cli_reject(error, "export needs --format. %s", choices);
+		cli_reject(error, "export needs --format, with %s", all);
 	return NULL;
 }
 
@@ -59,27 +44,26 @@ int command_export(char **argv)
 	g_autofree char *format_name = NULL;
 	g_autofree char *output = NULL;
 	g_autofree char *max_percent = NULL;
-	g_autofree char *choices = list_formats();
+	g_autofree char *choices = choices_list(&formats);
 	const GOptionEntry entries[] = {
 		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, choices, "FORMAT" },
-		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write to OUT, not to standard output",
-		  "OUT" },
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, OUTPUT_HELP, "OUT" },
 		{ "max-percent", 0, 0, G_OPTION_ARG_FILENAME, &max_percent, MAX_PERCENT_HELP, "P" },
 		G_OPTION_ENTRY_NULL,
 	};
 
 	if (!read_options_parse(&options, introduction, entries, argv, &error))
 		return cli_fail(error);
-	const Format *format = find_format(format_name, choices, &error);
+	const ExportFormat *format = find_format(format_name, output, &error);
 	GraphLimits limits;
-	if (!format || !graph_limits_parse(&limits, &options, max_percent, format->write_graph, &error))
+	if (!format || !graph_limits_parse(&limits, &options, max_percent, format, &error))
 		return cli_fail(error);
 	g_autoptr(Profile) profile = read_options_load(&options, &error);
-	FILE *out = profile ? stream_open(output, &error) : NULL;
+	FILE *out = profile ? output_open(output, &error) : NULL;
 	if (!out)
 		return cli_fail(error);
-	if (format->binary && isatty(fileno(out))) {
-		stream_close(out, output);
+	if (format->is_binary && isatty(fileno(out))) {
+		output_close(out, output);
 		cli_reject(
 		    &error,
 		    "%s is a binary format, and the output is a terminal. Add -o FILE, or redirect it.",
@@ -88,10 +72,7 @@ int command_export(char **argv)
 	}
 	g_autoptr(Selection) selection = selection_new(profile, &options.filter);
 	g_autoptr(Summary) summary = summary_new(selection, false);
-	stream_say_caveats(summary);
-	if (format->write_graph)
-		format->write_graph(out, selection, &limits);
-	else
-		format->write(out, selection);
-	return stream_close(out, output);
+	output_say_caveats(summary);
+	export_write(out, format, selection, &limits);
+	return output_close(out, output);
 }

@@ -3,30 +3,27 @@
 #include <string.h>
 
 #include "analysis/totals.h"
-#include "cli/command.h"
 #include "profile/file/reader.h"
 #include "record/source.h"
 #include "table/spans.h"
+#include "text/choices.h"
 
-static char *list_metrics(void)
+static const char *metric_name(size_t index)
 {
-	GString *choices = g_string_new(NULL);
-
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-		cli_append_choice(choices, metrics[metric].name, metric + 1 == METRIC_COUNT);
-	return g_string_free(choices, FALSE);
+	return index < METRIC_COUNT ? metrics[index].name : NULL;
 }
 
-static gboolean parse_metric(const char *option, const char *text, void *data, GError **error)
+static const Choices metric_choices = { "--metric", "metric", metric_name };
+
+static gboolean parse_metric(const char *option G_GNUC_UNUSED, const char *text, void *data,
+                             GError **error)
 {
 	ReadOptions *options = data;
-	g_autofree char *choices = list_metrics();
+	int metric = choices_find(&metric_choices, text, error);
 
 	options->metric_given = true;
-	options->filter.metric = metric_named(text);
-	if (options->filter.metric != METRIC_COUNT)
-		return true;
-	return cli_reject(error, "%s: '%s' is not %s", option, text, choices);
+	options->filter.metric = (Metric)MAX(metric, 0);
+	return metric >= 0;
 }
 
 static gboolean parse_from(const char *option, const char *text, void *data, GError **error)
@@ -73,12 +70,12 @@ static gboolean parse_min_percent(const char *option, const char *text, void *da
 }
 
 bool graph_limits_parse(GraphLimits *limits, const ReadOptions *options, const char *max_percent,
-                        bool is_graph, GError **error)
+                        const ExportFormat *format, GError **error)
 {
 	*limits = options->threshold_given ? (GraphLimits){ 0 } : graph_limits_readable;
 	if (!max_percent)
 		return true;
-	if (!is_graph)
+	if (!format || !format->is_call_graph)
 		return cli_reject(error, "--max-percent is only for --format dot");
 	if (!cli_parse_percent("--max-percent", max_percent, 100, &limits->max_percent, error))
 		return false;
@@ -111,7 +108,7 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
                                GError **error)
 {
 	gboolean no_inline = FALSE, mine = FALSE;
-	g_autofree char *metric_names = list_metrics();
+	g_autofree char *metric_names = choices_list(&metric_choices);
 	const GOptionEntry entries[] = {
 		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric, metric_names, "METRIC" },
 		{ "thread", 't', 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->threads,
@@ -144,54 +141,45 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
 	                  cli_reject(error, "--to must be later than --from"));
 }
 
-char **read_options_parse_words(ReadOptions *options, const Usage *usage,
-                                const GOptionEntry *entries, char **argv, GError **error)
+static char **parse_words(ReadOptions *options, Usage usage, const GOptionEntry *entries,
+                          bool takes_frame, char **argv, GError **error)
 {
-	g_autofree char *name = g_strdup_printf("cgattach %s", argv[0]);
-	g_autofree char *description = g_strconcat(
-	    usage->description,
-	    " T is a time such as 500ms, 2s or 1.5m.\n"
-	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.\n"
-	    "METRIC defaults to cpu. Those after wait must be recorded, with --alloc, --leaks or "
-	    "--event.",
-	    NULL);
-	g_autoptr(GOptionContext) context = g_option_context_new(usage->operands);
-	GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, options, NULL);
-	g_auto(GStrv) words = g_strdupv(argv);
-	static const GOptionEntry source_entries[] = {
+	static const GOptionEntry more_entries[] = {
+		{ "frame", 0, 0, G_OPTION_ARG_CALLBACK, parse_frame,
+		  "Only the frame with this index, or the slowest", "N|slowest" },
 		{ "source-map", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, parse_source_map,
 		  "Sources compiled under OLD are now under NEW", "OLD=NEW" },
 		G_OPTION_ENTRY_NULL,
 	};
+	g_autofree char *description = g_strconcat(
+	    usage.description,
+	    " T is a time such as 500ms, 2s or 1.5m.\n"
+	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.\n"
+	    "METRIC defaults to cpu. Those after wall must be recorded, with --alloc, --leaks or "
+	    "--event.",
+	    NULL);
+	g_autoptr(GOptionContext) context = cli_context_new(argv[0], &usage, entries, options);
+	g_auto(GStrv) words = g_strdupv(argv);
 
-	g_set_prgname(name);
-	g_option_context_set_summary(context, usage->summary);
 	g_option_context_set_description(context, description);
-	g_option_context_set_main_group(context, group);
-	if (entries)
-		g_option_group_add_entries(group, entries);
-	g_option_group_add_entries(group, source_entries);
+	g_option_context_add_main_entries(context, &more_entries[takes_frame ? 0 : 1], NULL);
 	if (!parse_with_filters(context, &options->filter, &words, error))
 		return NULL;
 	options->filter.source_map = options->source_map;
 	return g_strdupv(words + 1 + (g_strcmp0(words[1], "--") == 0));
 }
 
+char **read_options_parse_words(ReadOptions *options, const Usage *usage,
+                                const GOptionEntry *entries, char **argv, GError **error)
+{
+	return parse_words(options, *usage, entries, false, argv, error);
+}
+
 bool read_options_parse(ReadOptions *options, const char *summary, const GOptionEntry *entries,
                         char **argv, GError **error)
 {
 	Usage usage = { "[FILE]", summary, "FILE defaults to " DEFAULT_PROFILE "." };
-	g_autoptr(GArray) all = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
-	const GOptionEntry frame = { "frame",     0,
-		                         0,           G_OPTION_ARG_CALLBACK,
-		                         parse_frame, "Only the frame with this index, or the slowest",
-		                         "N|slowest" };
-
-	for (; entries && entries->long_name; entries++)
-		g_array_append_vals(all, entries, 1);
-	g_array_append_val(all, frame);
-	g_auto(GStrv) files = read_options_parse_words(
-	    options, &usage, &g_array_index(all, GOptionEntry, 0), argv, error);
+	g_auto(GStrv) files = parse_words(options, usage, entries, true, argv, error);
 
 	if (!files)
 		return false;

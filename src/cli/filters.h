@@ -2,7 +2,8 @@
 #pragma once
 
 #include "analysis/filter.h"
-#include "graph/callgraph.h"
+#include "cli/command.h"
+#include "export/formats.h"
 
 typedef struct {
 	char *path;
@@ -16,12 +17,7 @@ typedef struct {
 bool read_options_parse(ReadOptions *options, const char *summary, const GOptionEntry *entries,
                         char **argv, GError **error);
 
-typedef struct {
-	const char *operands; /* as --help shows them */
-	const char *summary, *description;
-} Usage;
-
-/* The same for a command that takes its files itself: returns the words that are no options, or
+/* The same for a command that takes its files itself: returns the words that are not options, or
  * NULL. Callbacks among `entries` are given `options`. */
 char **read_options_parse_words(ReadOptions *options, const Usage *usage,
                                 const GOptionEntry *entries, char **argv, GError **error);
@@ -30,17 +26,18 @@ char **read_options_parse_words(ReadOptions *options, const Usage *usage,
 bool filter_parse_text(const char *text, Filter *filter, GError **error);
 
 /* The profile, with any source text that --source-map leads to. NULL on failure.
- * Under --frame, it narrows the filter to that frame. */
+ * Under --frame, also narrows the filter to that frame. */
 Profile *read_options_load(ReadOptions *options, GError **error);
 
-/* Adds a value of --source-map to `*map`, which it makes if that is NULL. */
+/* Adds a value of --source-map to `*map`, which is created if it is NULL. */
 bool source_map_option_parse(SourceMap **map, const char *rule, GError **error);
 
+#define OUTPUT_HELP "Write to OUT, not to standard output"
 #define MAX_PERCENT_HELP "For dot: hide functions whose total is over P percent"
 
-/* `max_percent` is that option's value or NULL. Only a format that is a call graph takes one. */
+/* `max_percent` is that option's value, or NULL. `format` is NULL for one that is not an export. */
 bool graph_limits_parse(GraphLimits *limits, const ReadOptions *options, const char *max_percent,
-                        bool is_graph, GError **error);
+                        const ExportFormat *format, GError **error);
 
 void read_options_clear(ReadOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReadOptions, read_options_clear)

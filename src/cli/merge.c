@@ -12,17 +12,17 @@
 
 enum { DIFFERENCES_MOST = 10 };
 
-static const char summary[] =
-    "Sum many runs or hosts into one profile.\n"
-    "\n"
-    "  cgattach merge run1.cgp run2.cgp -o both.cgp\n"
-    "  cgattach merge hosts/*.cgp -o fleet.cgp\n"
-    "  cgattach merge cgattach.0*.cgp -o day.cgp       the parts of a --rotate recording\n"
-    "  cgattach merge day1.cgp day2.cgp -o week.cgp    merged profiles merge again";
-
-static const char description[] =
-    "All must have the same --rate. Threads are joined by name, and the order in time is not\n"
-    "kept. A profile at OUT becomes OUT.old.";
+static const Usage usage = {
+	"FILE... -o OUT",
+	"Sum many runs or hosts into one profile.\n"
+	"\n"
+	"  cgattach merge run1.cgp run2.cgp -o both.cgp\n"
+	"  cgattach merge hosts/*.cgp -o fleet.cgp\n"
+	"  cgattach merge cgattach.0*.cgp -o day.cgp       the parts of a --rotate recording\n"
+	"  cgattach merge day1.cgp day2.cgp -o week.cgp    merged profiles merge again",
+	"All must have the same --rate. Threads are joined by name, and the order in time is not\n"
+	"kept. A profile at OUT becomes OUT.old."
+};
 
 /* Returns the files, which are among `words`. */
 static char **parse(char ***words, char **output, GError **error)
@@ -31,12 +31,8 @@ static char **parse(char ***words, char **output, GError **error)
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, output, "The merged profile", "OUT" },
 		G_OPTION_ENTRY_NULL,
 	};
-	g_autoptr(GOptionContext) context = g_option_context_new("FILE... -o OUT");
+	g_autoptr(GOptionContext) context = cli_context_new("merge", &usage, entries, NULL);
 
-	g_set_prgname("cgattach merge");
-	g_option_context_set_summary(context, summary);
-	g_option_context_set_description(context, description);
-	g_option_context_add_main_entries(context, entries, NULL);
 	if (!cli_parse_options(context, words, error))
 		return NULL;
 	char **files = *words + 1;

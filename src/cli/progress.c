@@ -21,7 +21,7 @@ void progress_append_bar(GString *line, double fraction)
 	g_string_append(line, "] ");
 }
 
-/* In any other mode of the terminal, a command is drawing on it or asking for a password. */
+/* Without line editing and echo, a command is drawing on the terminal or asking for a password. */
 bool progress_may_draw(void)
 {
 	struct termios modes;
@@ -57,7 +57,7 @@ static GString *describe(const RecordOptions *options, const Recording *recordin
 static bool is_due(Progress *progress)
 {
 	int64_t now_ns = clock_now();
-	bool is_first = progress->next_ns == 0; /* a brief run is left without */
+	bool is_first = progress->next_ns == 0; /* so that a brief run shows no progress */
 	if (!progress->options || now_ns < progress->next_ns)
 		return false;
 

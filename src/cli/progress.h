@@ -7,7 +7,7 @@ enum { PROGRESS_PERIOD_MS = 250 };
 
 typedef struct {
 	const RecordOptions *options; /* NULL shows nothing */
-	bool in_title;                /* of a launch: the lines belong to the command */
+	bool in_title;                /* in a launch, whose command owns the screen */
 	bool is_shown;
 	int64_t next_ns;
 } Progress;
@@ -15,16 +15,16 @@ typedef struct {
 /* Cheap enough to call at every wake-up. */
 void progress_show(Progress *progress, const Recording *recording);
 
-/* The same while a recording cannot be asked. A NULL `activity` leaves what is shown. */
+/* The same while the recording is starting or busy. A NULL `activity` leaves what is shown. */
 void progress_show_activity(Progress *progress, const char *activity);
 
-/* Call it before anything else is written. */
+/* Call this before anything else is written. */
 void progress_erase(Progress *progress);
 
 /* Whether standard error is our terminal, and a line can be drawn over on it. */
 bool progress_may_draw(void);
 
-/* Replaces the line that the cursor is on with as much of this one as fits. */
+/* Replaces the line that the cursor is on with as much of `line` as fits. */
 void progress_draw_line(const char *line);
 
 /* Appends a bar such as [###-------]. */

@@ -19,12 +19,6 @@
 
 #define VERSION "0.1.0"
 
-static bool may_browse(const RecordArguments *arguments)
-{
-	return !arguments->no_tui && tcgetpgrp(STDIN_FILENO) == getpgrp() &&
-	       browser_check_terminal(NULL);
-}
-
 static void announce(const RecordOptions *options)
 {
 	double rate_hz = (double)SECOND / (double)options->interval_ns;
@@ -44,7 +38,7 @@ static void show(const Profile *profile, bool browse)
 	brief_write(stderr, profile);
 }
 
-/* Shows what was saved, read back from the file: that proves the file, too. */
+/* Shows the profile as it is read back from its file, which also proves that the file is good. */
 static bool present(const Supervisor *supervisor, bool browse, GError **error)
 {
 	Collector *collector = recording_collector(supervisor->recording);
@@ -67,7 +61,9 @@ static bool present(const Supervisor *supervisor, bool browse, GError **error)
 	return true;
 }
 
-/* The profile is shown all the same, since its samples are good. Its summary has a refusal. */
+/* A probe's pattern that matched nothing fails the run, after the profile was shown: its samples
+ * are still good. The summary says why a program got no probes, so that is said here under --quiet.
+ */
 static int check_patterns(const Recording *recording, const RecordArguments *arguments, int status)
 {
 	const char *complaint = recording_complaint(recording), *refusal = recording_refusal(recording);
@@ -81,7 +77,7 @@ static int run_attach(RecordArguments *arguments)
 {
 	g_autoptr(GError) error = NULL;
 	g_auto(Supervisor) supervisor = { 0 };
-	bool browse = may_browse(arguments);
+	bool browse = !arguments->no_tui && view_is_possible();
 
 	arguments->record.keep_samples |= browse;
 
@@ -136,8 +132,8 @@ static int follow_command(Supervisor *supervisor, const RecordArguments *argumen
 	int status = supervisor_wait_for_command(supervisor);
 	if (!saved)
 		return EXIT_OWN_FAILURE;
-	return arguments->quiet || present(supervisor, may_browse(arguments), &error) ? status
-	                                                                              : cli_fail(error);
+	bool browse = !arguments->no_tui && view_is_possible();
+	return arguments->quiet || present(supervisor, browse, &error) ? status : cli_fail(error);
 }
 
 static int follow_command_live(Supervisor *supervisor, const RecordArguments *arguments)
@@ -179,7 +175,7 @@ static int run_launch(RecordArguments *arguments)
 		cli_say("--live needs a terminal; recording without the browser");
 	if (error || !launch_prepare(&launch, arguments->command, pty, &error))
 		return cli_fail(error);
-	supervisor.witness = witness_start();
+	supervisor.group_signals = group_signals_start();
 	signals_catch();
 	if (live)
 		pty_start_draining(pty);
@@ -198,7 +194,8 @@ static int run_launch(RecordArguments *arguments)
 	return check_patterns(recording, arguments, status);
 }
 
-/* Else our own descriptors would take their numbers. A launched command still finds them closed. */
+/* Opens /dev/null in place of a closed standard stream, or one of our own files would take its
+ * number. A launched command still finds the stream closed. */
 static void fill_closed_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -206,12 +203,12 @@ static void fill_closed_streams(void)
 			open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-int command_record(char **argv)
+int command_record(char **argv, const Command *others)
 {
 	g_autoptr(GError) error = NULL;
 	g_auto(RecordArguments) arguments = { 0 };
 
-	if (!record_arguments_parse(&arguments, argv, &error))
+	if (!record_arguments_parse(&arguments, others, argv, &error))
 		return cli_fail(error);
 	if (arguments.version)
 		return puts("cgattach " VERSION) < 0 ? EXIT_OWN_FAILURE : 0;

@@ -2,12 +2,11 @@
 
 #include <math.h>
 
-#include "cli/command.h"
-#include "cli/command_table.h"
 #include "cli/filters.h"
 #include "os/clock.h"
 #include "profile/file/database.h"
 #include "profile/file/destination.h"
+#include "text/choices.h"
 
 #define DEFAULT_INTERVAL (2 * MILLISECOND)
 #define DEFAULT_SLOW MILLISECOND
@@ -30,23 +29,26 @@ static const char summary[] =
     "  cgattach -p 1234 --time parse     also count and time every call of a function\n"
     "  cgattach --leaks -- ./app args    also find who allocates, and what is never freed\n"
     "\n"
-    "Other commands, each with its own --help:\n"
-    "  view [FILE]                       browse a saved profile\n"
-    "  report [FILE]                     print one as text, CSV or JSON\n"
-    "  export [FILE]                     convert one for other tools\n"
-    "  compare BEFORE... --vs AFTER...   tell whether a change is real, and where it is\n"
-    "  merge FILE... -o OUT              sum many runs or hosts into one\n"
-    "  dump -p PID                       print every thread's stack, once\n"
-    "  ctl PID pause|resume|status       control a recording";
+    "Other commands, each with its own --help:";
+
+enum { UNWIND_SNAPSHOT, UNWIND_LIVE };
+
+static const char *unwind_mode_name(size_t index)
+{
+	return (const char *[]){ [UNWIND_SNAPSHOT] = "snapshot", [UNWIND_LIVE] = "live", NULL }[index];
+}
+
+static const Choices unwind_modes = { "--unwind", "mode", unwind_mode_name };
 
 /* The options as they were typed. */
 typedef struct {
+	const Command *others; /* for --help, and for advice; may be NULL */
 	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind, *slow, *alloc_interval;
 	char **source_maps, **events;
 	gboolean no_tui, quiet, live, children, paused, stop_all, kernel, version, alloc, leaks;
-} Typed;
+} TypedOptions;
 
-static void typed_clear(Typed *typed)
+static void typed_clear(TypedOptions *typed)
 {
 	char *texts[] = { typed->pid,      typed->rate,  typed->interval,
 		              typed->duration, typed->delay, typed->rotate,
@@ -57,18 +59,22 @@ static void typed_clear(Typed *typed)
 	g_strfreev(typed->source_maps);
 	g_strfreev(typed->events);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Typed, typed_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TypedOptions, typed_clear)
 
-/* It is refused at once, or the options of a program without its `--` would be taken for ours. */
-static gboolean reject_stray(const char *option G_GNUC_UNUSED, const char *stray, void *typed,
+/* A word that is no option is refused at once. It may be a program without its `--`, whose options
+ * would be taken for ours. */
+static gboolean reject_stray(const char *option G_GNUC_UNUSED, const char *stray, void *data,
                              GError **error)
 {
-	if (command_table_find(stray))
-		return cli_reject(error, "the command comes first: cgattach %s [OPTION...]", stray);
+	const TypedOptions *typed = data;
+
+	for (const Command *other = typed->others; other && other->name; other++)
+		if (strcmp(stray, other->name) == 0)
+			return cli_reject(error, "the command comes first: cgattach %s [OPTION...]", stray);
 	if (database_is_profile(stray))
 		return cli_reject(error, "%s is a profile; to browse it, write: cgattach view %s", stray,
 		                  stray);
-	if (g_ascii_isdigit(stray[0]) && ((Typed *)typed)->pid)
+	if (g_ascii_isdigit(stray[0]) && typed->pid)
 		return cli_reject(error,
 		                  "unexpected '%s'; -p takes one process, and --children adds its "
 		                  "descendants",
@@ -80,8 +86,19 @@ static gboolean reject_stray(const char *option G_GNUC_UNUSED, const char *stray
 	                  stray, stray);
 }
 
+static char *list_commands(const Command *others)
+{
+	GString *help = g_string_new(summary);
+
+	for (; others && others->name; others++)
+		g_string_append_printf(help, "\n  %s %-*s %s", others->name, 32 - (int)strlen(others->name),
+		                       others->operands, others->purpose);
+	return g_string_free(help, FALSE);
+}
+
 /* Values are taken as file names, since GLib would otherwise reject bytes that the locale lacks. */
-static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, GError **error)
+static bool read_words(RecordArguments *arguments, TypedOptions *typed, char ***words,
+                       GError **error)
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME, list = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionArg flag = G_OPTION_ARG_NONE;
@@ -124,10 +141,10 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		{ "rotate", 0, 0, text, &typed->rotate, "Start a new numbered file every T", "T" },
 		{ "kernel", 0, 0, flag, &typed->kernel,
 		  "Sample by the kernel's timer, with its frames; needs permission", NULL },
-		{ "stop-all", 0, 0, flag, &typed->stop_all, "Hold all threads together at each tick",
+		{ "stop-all", 0, 0, flag, &typed->stop_all, "Stop all threads together for each sample",
 		  NULL },
-		{ "unwind", 0, 0, text, &typed->unwind, "From a snapshot (default), or live while held",
-		  "snapshot|live" },
+		{ "unwind", 0, 0, text, &typed->unwind,
+		  "From a snapshot (default), or live in the stopped thread", "snapshot|live" },
 		{ "debug-dir", 0, 0, list, &arguments->debug_directories, "Look for debug files here too",
 		  "DIR" },
 		{ "source-map", 0, 0, list, &typed->source_maps,
@@ -137,15 +154,14 @@ static bool read_words(RecordArguments *arguments, Typed *typed, char ***words, 
 		  NULL },
 		{ 0 },
 	};
-	g_autoptr(GOptionContext) context = g_option_context_new("-p PID | -- COMMAND [ARG...]");
+	g_autofree char *help = list_commands(typed->others);
+	Usage usage = {
+		"-p PID | -- COMMAND [ARG...]", help,
+		"T is 500ms, 2s, 1.5m or 1h; a bare number is seconds.\n"
+		"PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated."
+	};
+	g_autoptr(GOptionContext) context = cli_context_new(NULL, &usage, entries, typed);
 
-	g_option_context_set_summary(context, summary);
-	g_option_context_set_description(
-	    context,
-	    "T is 500ms, 2s, 1.5m or 1h; a bare number is seconds.\n"
-	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.");
-	g_option_context_set_main_group(context, g_option_group_new(NULL, NULL, NULL, typed, NULL));
-	g_option_context_add_main_entries(context, entries, NULL);
 	return cli_parse_options(context, words, error);
 }
 
@@ -165,7 +181,7 @@ static bool parse_rate(const char *text, int64_t *interval_ns, GError **error)
 	return true;
 }
 
-static bool parse_interval(const Typed *typed, int64_t *interval_ns, GError **error)
+static bool parse_interval(const TypedOptions *typed, int64_t *interval_ns, GError **error)
 {
 	*interval_ns = DEFAULT_INTERVAL;
 	if (typed->rate && typed->interval)
@@ -182,7 +198,7 @@ static bool parse_interval(const Typed *typed, int64_t *interval_ns, GError **er
 	                   : cli_reject(error, "--interval must be between 10us and 1h");
 }
 
-static bool parse_times(const Typed *typed, RecordOptions *record, GError **error)
+static bool parse_times(const TypedOptions *typed, RecordOptions *record, GError **error)
 {
 	record->slow_ns = DEFAULT_SLOW;
 	if (!parse_interval(typed, &record->interval_ns, error) ||
@@ -221,14 +237,14 @@ static bool parse_bytes(const char *text, int64_t *bytes, GError **error)
 	return true;
 }
 
-static bool parse_heap(const Typed *typed, HeapOptions *heap, GError **error)
+static bool parse_heap(const TypedOptions *typed, HeapOptions *heap, GError **error)
 {
 	*heap = (HeapOptions){ typed->alloc || typed->leaks || typed->alloc_interval, typed->leaks,
 		                   DEFAULT_ALLOC_INTERVAL, !typed->alloc_interval };
 	return !typed->alloc_interval || parse_bytes(typed->alloc_interval, &heap->interval, error);
 }
 
-static bool parse_target(RecordArguments *arguments, const Typed *typed, GError **error)
+static bool parse_target(RecordArguments *arguments, const TypedOptions *typed, GError **error)
 {
 	if (typed->pid && arguments->command)
 		return cli_reject(error, "give either -p PID or -- COMMAND, not both");
@@ -238,17 +254,18 @@ static bool parse_target(RecordArguments *arguments, const Typed *typed, GError 
 	return !typed->pid || cli_parse_pid(typed->pid, &arguments->record.pid, error);
 }
 
-/* With nothing to read back from the null device, the summary comes from memory. */
+/* /dev/null cannot be read back, so the samples for the summary are then kept in memory. */
 static void set_output(RecordOptions *record, const char *path)
 {
 	record->keep_samples = destination_is_null(path);
 	record->output = record->keep_samples ? NULL : path;
 }
 
-bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **error)
+bool record_arguments_parse(RecordArguments *arguments, const Command *others, char **argv,
+                            GError **error)
 {
 	RecordOptions *record = &arguments->record;
-	g_auto(Typed) typed = { 0 };
+	g_auto(TypedOptions) typed = { .others = others };
 	g_autoptr(GStrvBuilder) ours = g_strv_builder_new();
 
 	for (; *argv && strcmp(*argv, "--") != 0; argv++)
@@ -265,9 +282,10 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 		                  typed.quiet ? "--quiet" : "--no-tui");
 	if (g_strcmp0(arguments->output, "-") == 0)
 		return cli_reject(error, "-o: a profile is a database, and cannot go to standard output");
-	if (typed.unwind && strcmp(typed.unwind, "live") != 0 && strcmp(typed.unwind, "snapshot") != 0)
-		return cli_reject(error, "--unwind: '%s' is neither snapshot nor live", typed.unwind);
-	if (typed.kernel && (typed.stop_all || g_strcmp0(typed.unwind, "live") == 0))
+	int unwind = typed.unwind ? choices_find(&unwind_modes, typed.unwind, error) : UNWIND_SNAPSHOT;
+	if (unwind < 0)
+		return false;
+	if (typed.kernel && (typed.stop_all || unwind == UNWIND_LIVE))
 		return cli_reject(error, "--kernel stops no running thread and %s must; give only one",
 		                  typed.stop_all ? "--stop-all" : "--unwind live");
 	for (char **directory = arguments->debug_directories; directory && *directory; directory++)
@@ -289,7 +307,7 @@ bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **er
 	record->is_default_rate = !typed.rate && !typed.interval;
 	record->kernel = typed.kernel;
 	record->stop_all = typed.stop_all;
-	record->unwind_live = g_strcmp0(typed.unwind, "live") == 0;
+	record->unwind_live = unwind == UNWIND_LIVE;
 	record->symbols.debug_directories = (const char *const *)arguments->debug_directories;
 	return parse_target(arguments, &typed, error) && parse_times(&typed, record, error) &&
 	       parse_heap(&typed, &record->heap, error);

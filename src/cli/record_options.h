@@ -1,6 +1,7 @@
 /* The command line of a recording. */
 #pragma once
 
+#include "cli/command.h"
 #include "record/options.h"
 
 typedef struct {
@@ -12,7 +13,8 @@ typedef struct {
 	bool version;
 } RecordArguments;
 
-/* --help prints and exits. */
-bool record_arguments_parse(RecordArguments *arguments, char **argv, GError **error);
+/* --help prints, with the `others` commands if that is not NULL, and exits. */
+bool record_arguments_parse(RecordArguments *arguments, const Command *others, char **argv,
+                            GError **error);
 void record_arguments_clear(RecordArguments *arguments);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordArguments, record_arguments_clear)

@@ -15,7 +15,7 @@ enum { POLL_MS = 20, CHUNK_BYTES = 4096, PROMPT_MAX_BYTES = 1024 };
 typedef struct {
 	Supervisor *supervisor;
 	int master;
-	GByteArray *typed; /* that the command has no room for yet */
+	GByteArray *typed; /* input that the command has no room for yet */
 	struct termios shell_modes;
 	bool raw, gone;
 } Relay;
@@ -98,7 +98,8 @@ static void suspend(Relay *relay)
 	relay->supervisor->control.suspend(&relay->supervisor->control);
 }
 
-/* No shell in the command's session could continue it, so the kernel would drop its SIGTSTP. */
+/* Whether Ctrl-Z was typed at the command. We must act on it: the command's process group is
+ * orphaned, so the kernel would drop its SIGTSTP. */
 static bool asks_to_suspend(const Relay *relay, guint8 typed)
 {
 	struct termios modes;

@@ -3,9 +3,9 @@
 
 #include "cli/supervisor.h"
 
-/* Both begin with the output that was kept from `offset` on, and move that along. */
+/* Both first print the command's saved output from `offset` on, and advance `offset`. */
 
-/* Holds back an unfinished last line if the command still runs, since that may be a prompt. */
+/* Keeps back an unfinished last line if the command still runs, since that may be a prompt. */
 void relay_print_backlog(Supervisor *supervisor, uint64_t *offset);
 
 /* Passes input and output on until the command ends or the terminal goes away. */

@@ -1,12 +1,14 @@
-#include "report/report.h"
-
+/* cgattach report */
 #include <string.h>
 
-#include "cli/command.h"
 #include "cli/filters.h"
-#include "cli/stream.h"
+#include "cli/output.h"
 #include "profile/contents.h"
 #include "profile/pattern.h"
+#include "report/report_data.h"
+#include "report/report_text.h"
+#include "report/views.h"
+#include "text/choices.h"
 
 static const char introduction[] =
     "Print a table from a saved profile.\n"
@@ -17,78 +19,69 @@ static const char introduction[] =
     "  cgattach report run.cgp --metric wait --format json";
 
 typedef struct {
-	const char *name;
-	void (*write)(FILE *out, const Report *report);
-	bool has_summary, cuts;
-} Format;
-
-static const Format formats[] = {
-	{ "text", report_write_text, .has_summary = true, .cuts = true },
-	{ "csv", report_write_csv, .has_summary = false },
-	{ "json", report_write_json, .has_summary = true },
-};
-
-typedef struct {
 	ReadOptions read;
 	const ReportView *view;
-	const Format *format;
+	ReportFormat format;
 	char **functions;
 	char *output;
-} Request;
+} ReportOptions;
 
-static void request_clear(Request *request)
+static void report_options_clear(ReportOptions *options)
 {
-	read_options_clear(&request->read);
-	g_strfreev(request->functions);
-	g_free(request->output);
+	read_options_clear(&options->read);
+	g_strfreev(options->functions);
+	g_free(options->output);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReportOptions, report_options_clear)
 
-static char *list_views(void)
+static const char *view_name(size_t index)
 {
-	GString *list = g_string_new(NULL);
-
-	for (const ReportView *view = report_views; view->name; view++)
-		cli_append_choice(list, view->name, !view[1].name);
-	return g_string_free(list, FALSE);
+	return report_views[index].name;
 }
 
-static bool parse(Request *request, char **argv, GError **error)
+static const char *function_view_name(size_t index)
+{
+	return report_views[index].rows ? "" : report_views[index].name;
+}
+
+static const char *format_name(size_t index)
+{
+	return report_format_names[index];
+}
+
+static const Choices views = { "--view", "view", view_name };
+static const Choices formats = { "--format", "format", format_name };
+
+static bool parse(ReportOptions *options, char **argv, GError **error)
 {
 	g_autofree char *view = NULL;
 	g_autofree char *format = NULL;
-	g_autofree char *views = list_views();
+	g_autofree char *all_views = choices_list(&views);
+	g_autofree char *function_views = choices_list(&(Choices){ .name_at = function_view_name });
+	g_autofree char *function_help = g_strconcat("The function for --view ", function_views, NULL);
 	const GOptionEntry entries[] = {
-		{ "view", 0, 0, G_OPTION_ARG_FILENAME, &view, views, "VIEW" },
+		{ "view", 0, 0, G_OPTION_ARG_FILENAME, &view, all_views, "VIEW" },
 		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (default), csv or json", "FORMAT" },
-		{ "function", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->functions,
-		  "The function for --view source, asm, callers or calls", "PATTERN" },
-		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
-		  "Write to OUT, not to standard output", "OUT" },
+		{ "function", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->functions, function_help,
+		  "PATTERN" },
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output, OUTPUT_HELP, "OUT" },
 		G_OPTION_ENTRY_NULL,
 	};
+	int view_index = 0, format_index = FORMAT_TEXT;
 
-	if (!read_options_parse(&request->read, introduction, entries, argv, error))
+	if (!read_options_parse(&options->read, introduction, entries, argv, error) ||
+	    (view && (view_index = choices_find(&views, view, error)) < 0) ||
+	    (format && (format_index = choices_find(&formats, format, error)) < 0))
 		return false;
-	request->view = view ? report_view_find(view) : report_views;
-	for (size_t i = 0; i < G_N_ELEMENTS(formats) && !request->format; i++)
-		if (!format || strcmp(format, formats[i].name) == 0)
-			request->format = &formats[i];
-	if (!request->view)
-		cli_reject(error, "--view: '%s' is not %s", view, views);
-	else if (!request->format)
-		cli_reject(error, "--format: '%s' is not text, csv or json", format);
-	else if (request->functions && request->view->rows)
-		cli_reject(
-		    error,
-		    "--function goes with --view callers, calls, source or asm; --focus narrows any view");
-	else if (!request->functions && request->view->list)
-		cli_reject(error,
-		           "--view %s needs --function PATTERN; `cgattach report` lists the functions",
-		           view);
-	else
-		return true;
-	return false;
+	options->view = &report_views[view_index];
+	options->format = (ReportFormat)format_index;
+	if (options->functions && options->view->rows)
+		return cli_reject(error, "--function goes with --view %s; --focus narrows any view",
+		                  function_views);
+	return options->functions || !options->view->list ||
+	       cli_reject(error,
+	                  "--view %s needs --function PATTERN; `cgattach report` lists the functions",
+	                  view);
 }
 
 /* Whether each pattern matches a function of the profile, whatever the filters. */
@@ -129,35 +122,39 @@ static void explain_no_rows(const Report *report)
 
 int command_report(char **argv)
 {
-	g_auto(Request) request = { 0 };
+	g_auto(ReportOptions) options = { .view = report_views };
 	g_autoptr(GError) error = NULL;
 
-	if (!parse(&request, argv, &error))
+	if (!parse(&options, argv, &error))
 		return cli_fail(error);
-	request.read.filter.metric = request.read.metric_given
-	                                 ? report_view_metric(request.view, request.read.filter.metric)
-	                                 : request.view->metric;
-	g_autoptr(Profile) profile = read_options_load(&request.read, &error);
-	Filter filter = request.read.filter;
+	options.read.filter.metric = options.read.metric_given
+	                                 ? report_view_metric(options.view, options.read.filter.metric)
+	                                 : options.view->metric;
+	g_autoptr(Profile) profile = read_options_load(&options.read, &error);
+	Filter filter = options.read.filter;
+	bool is_text = options.format == FORMAT_TEXT;
 
-	if (!request.read.threshold_given && request.format->cuts && !request.functions) {
-		filter.min_percent = request.view->text_min_percent;
+	if (!options.read.threshold_given && is_text && !options.functions) {
+		filter.min_percent = options.view->text_min_percent;
 		filter.spares_visited = true;
 	}
-	if (!profile || (request.view->list && !check_patterns(request.functions, profile, &error)))
+	if (!profile || (options.view->list && !check_patterns(options.functions, profile, &error)))
 		return cli_fail(error);
-	g_autofree char *option = g_strconcat("--view ", request.view->name, NULL);
-	if (request.view->needs_time_order && !profile_require_time_order(profile, option, &error))
+	g_autofree char *option = g_strconcat("--view ", options.view->name, NULL);
+	if (options.view->needs_time_order && !profile_require_time_order(profile, option, &error))
 		return cli_fail(error);
-	FILE *out = stream_open(request.output, &error);
+	FILE *out = output_open(options.output, &error);
 	if (!out)
 		return cli_fail(error);
 	g_autoptr(Report) report =
-	    report_new(profile, &filter, request.view, request.functions, request.format->cuts);
-	if (!request.format->has_summary)
-		stream_say_caveats(report->summary);
-	if (request.functions)
+	    report_new(profile, &filter, options.view, options.functions, is_text);
+	if (options.format == FORMAT_CSV)
+		output_say_caveats(report->summary);
+	if (options.functions)
 		explain_no_rows(report);
-	request.format->write(out, report);
-	return stream_close(out, request.output);
+	if (is_text)
+		report_write_text(out, report);
+	else
+		report_write_data(out, report, options.format);
+	return output_close(out, options.output);
 }

@@ -29,18 +29,18 @@ bool supervisor_command_runs(const Supervisor *supervisor)
 static bool pass_on(Supervisor *supervisor, CaughtSignal caught)
 {
 	bool is_key = caught.number == SIGINT || caught.number == SIGQUIT;
-	bool to_job = witness_saw(&supervisor->witness, caught.number);
+	bool to_job = group_signals_got(&supervisor->group_signals, caught.number);
 
 	supervisor->ctrl_c_typed |= caught.number == SIGINT && !caught.from_process;
 	if (supervisor->browsing &&
 	    ((is_key && !caught.from_process) || !supervisor_command_runs(supervisor)))
 		return false;
 	supervisor->told_to_end |= is_key || caught.number == SIGTERM || caught.number == SIGHUP;
-	bool has_it = to_job && getpgid(supervisor->command) == getpgrp();
-	/* On a pty, the command's group stands for the rest of our job. */
+	bool command_got_it = to_job && getpgid(supervisor->command) == getpgrp();
+	/* A command on a pty is outside our job, so a signal to the job goes to the command's group. */
 	bool to_group =
 	    to_job && supervisor->pty && getpgid(supervisor->command) == supervisor->command;
-	if (!has_it && supervisor_command_runs(supervisor))
+	if (!command_got_it && supervisor_command_runs(supervisor))
 		kill(to_group ? -supervisor->command : supervisor->command, caught.number);
 	return true;
 }
@@ -75,7 +75,8 @@ static ControlEvent service(Control *control)
 	                                                                       : CONTROL_NOTHING;
 }
 
-/* Job control does not reach a command on a pty, and its session is one that ignores SIGTSTP. */
+/* Job control does not reach a command on a pty, and the kernel drops a SIGTSTP to its orphaned
+ * process group, so the command is stopped with SIGSTOP. */
 static void suspend(Control *control)
 {
 	Supervisor *supervisor = supervisor_of(control);
@@ -121,7 +122,7 @@ static char *activity(Control *control)
 	return recording_activity(supervisor_of(control)->recording);
 }
 
-static void tell_wait(void *context, const char *text)
+static void show_wait(void *context, const char *text)
 {
 	Supervisor *supervisor = context;
 
@@ -133,7 +134,7 @@ static void tell_wait(void *context, const char *text)
 
 WaitListener supervisor_listener(Supervisor *supervisor)
 {
-	return (WaitListener){ tell_wait, supervisor };
+	return (WaitListener){ show_wait, supervisor };
 }
 
 static CommandState command_state(Control *control)
@@ -180,7 +181,7 @@ void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command
 
 void supervisor_clear(Supervisor *supervisor)
 {
-	witness_stop(&supervisor->witness);
+	group_signals_stop(&supervisor->group_signals);
 	if (supervisor->recording)
 		close(supervisor->control.wake_fd);
 }
@@ -227,6 +228,6 @@ int supervisor_wait_for_command(Supervisor *supervisor)
 		recording_service(supervisor->recording);
 		wait_and_obey(supervisor, COMMAND_POLL_MS);
 	}
-	take_signals(supervisor); /* a Ctrl-C that ended it may not have been read yet */
+	take_signals(supervisor); /* a Ctrl-C that ended the command may not have been read yet */
 	return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }

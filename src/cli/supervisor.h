@@ -1,15 +1,16 @@
-/* The main thread's side of a recording: it turns signals into what users mean by them. */
+/* The main thread's loop during a recording. It turns signals into ending, suspending or passing
+ * them on to a launched command, and gives the browser its Control. */
 #pragma once
 
+#include "cli/group_signals.h"
 #include "cli/progress.h"
-#include "cli/witness.h"
 #include "record/recording.h"
 
 typedef struct {
 	Control control; /* for the browser */
 	Recording *recording;
 	pid_t command; /* the launched command, or 0 */
-	Witness witness;
+	GroupSignals group_signals;
 	Progress progress;
 	Pty *pty;      /* the command's under --live, or NULL; not owned */
 	bool browsing; /* under --live: what is typed is meant for the browser, not for the command */
@@ -17,15 +18,15 @@ typedef struct {
 	bool told_to_end; /* by a signal, so the browser is not to outlast the command */
 } Supervisor;
 
-/* Leaves `witness`, `progress` and `pty` as they are. */
+/* Leaves `group_signals`, `progress` and `pty` as they are. */
 void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command);
 void supervisor_clear(Supervisor *supervisor);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Supervisor, supervisor_clear)
 
-/* For recording_start(), so it may come before supervisor_init(). It shows waits as progress. */
+/* Shows what recording_start() is waiting for. May be called before supervisor_init(). */
 WaitListener supervisor_listener(Supervisor *supervisor);
 
-/* Returns when the recording is over, or when a signal asks to end an attach. */
+/* Shows progress until the recording is over, or a signal asks to end an attach. */
 void supervisor_run(Supervisor *supervisor);
 
 /* Forgets any further Ctrl-C that was typed at the browser. Later ones go to the command. */

@@ -1,5 +1,7 @@
 #include "cli/view.h"
 
+#include <unistd.h>
+
 #include "cli/command.h"
 #include "cli/filters.h"
 #include "cli/signals.h"
@@ -16,7 +18,7 @@ typedef struct {
 	Control control; /* first, so that a Control * points to the whole */
 	const Profile *profile;
 	int status;
-} Saved;
+} SavedControl;
 
 static ControlEvent saved_service(Control *control)
 {
@@ -24,7 +26,7 @@ static ControlEvent saved_service(Control *control)
 
 	if (caught.kind != SIGNAL_END)
 		return caught.kind == SIGNAL_SUSPEND ? CONTROL_SUSPEND : CONTROL_NOTHING;
-	((Saved *)control)->status = EXIT_SIGNALLED + caught.number;
+	((SavedControl *)control)->status = EXIT_SIGNALLED + caught.number;
 	return CONTROL_QUIT;
 }
 
@@ -41,7 +43,7 @@ static ControlPhase saved_phase(Control *control G_GNUC_UNUSED)
 static const Profile *saved_lock(Control *control, uint32_t *generation)
 {
 	*generation = 0;
-	return ((Saved *)control)->profile;
+	return ((SavedControl *)control)->profile;
 }
 
 static void saved_unlock(Control *control G_GNUC_UNUSED)
@@ -51,18 +53,23 @@ static void saved_unlock(Control *control G_GNUC_UNUSED)
 
 static int browse(const Profile *profile, const Filter *filter, const Comparison *comparison)
 {
-	Saved saved = { .control = { .wake_fd = signals_catch(),
-		                         .service = saved_service,
-		                         .suspend = saved_suspend,
-		                         .phase = saved_phase,
-		                         .lock = saved_lock,
-		                         .unlock = saved_unlock },
-		            .profile = profile };
+	SavedControl saved = { .control = { .wake_fd = signals_catch(),
+		                                .service = saved_service,
+		                                .suspend = saved_suspend,
+		                                .phase = saved_phase,
+		                                .lock = saved_lock,
+		                                .unlock = saved_unlock },
+		                   .profile = profile };
 	g_autoptr(GError) error = NULL;
 	bool shown = comparison ? browser_compare(&saved.control, comparison, &error)
 	                        : browser_run(&saved.control, filter, filter_parse_text, &error);
 
 	return shown ? saved.status : cli_fail(error);
+}
+
+bool view_is_possible(void)
+{
+	return tcgetpgrp(STDIN_FILENO) == getpgrp() && browser_check_terminal(NULL);
 }
 
 int view_profile(const Profile *profile, const Filter *filter)

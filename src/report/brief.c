@@ -5,11 +5,14 @@
 
 #include "analysis/ownership.h"
 #include "profile/contents.h"
-#include "report/report_probes.h"
+#include "report/probe_text.h"
+#include "report/report_text.h"
+#include "report/views.h"
 
 enum { TOP_FUNCTIONS = 10, TOP_WAITS = 5, TOP_PLACES = 5 };
 
-/* By function, whether it is ever more than start-up code: the user's own, or called from that. */
+/* By function: whether it is ever the user's own code or called from that, unlike _start and the C
+ * library's start-up code. */
 static bool *mark_past_start_up(const Selection *selection)
 {
 	const Profile *profile = selection->profile;
@@ -51,7 +54,8 @@ static const ReportView top_functions = {
 	                  COLUMN_SHORT_NAME },
 };
 
-/* Against the duration too, since idle threads beside a busy one do not make a program wait. */
+/* The time on a CPU must also be under half the duration: a program with one busy thread is not
+ * waiting, however many idle threads it has. */
 static bool mostly_waited(const Selection *selection)
 {
 	double running_ns = selection->states[STATE_RUNNING].amount;
@@ -60,6 +64,14 @@ static bool mostly_waited(const Selection *selection)
 
 	return waiting_ns > running_ns &&
 	       2 * running_ns < (double)selection->profile->counters.duration_ns;
+}
+
+static void write_table(FILE *out, const Report *report, uint32_t limit)
+{
+	g_auto(TextPage) page = text_page_init(out, report->selection);
+
+	page.limit = limit;
+	text_page_write_table(&page, report->rows, report->text_columns);
 }
 
 static void write_waits(FILE *out, const Profile *profile)
@@ -71,7 +83,7 @@ static void write_waits(FILE *out, const Profile *profile)
 
 	fprintf(out, "\nThe target mostly waited: %.0f%% of its threads' time.\n",
 	        floor(100 * waiting_ns / all_ns));
-	report_write_text_table(out, waits, TOP_WAITS);
+	write_table(out, waits, TOP_WAITS);
 	fputs("`cgattach report --metric wait` shows in which functions.\n", out);
 }
 
@@ -91,7 +103,7 @@ static const ReportView top_places = {
 	.text_columns = { COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_PLACE, COLUMN_SHORT_NAME },
 };
 
-/* Under --mine, or the top place would be the same container's allocator in most programs. */
+/* With --mine, or in most programs the top line would be in some container's allocator. */
 static void write_places(FILE *out, const Profile *profile, Metric metric)
 {
 	g_autoptr(Report) places =
@@ -103,24 +115,25 @@ static void write_places(FILE *out, const Profile *profile, Metric metric)
 		return;
 	fprintf(out, "\n%s by your own lines (%s; --metric %s):\n", metrics[metric].title,
 	        places->selection->exact ? "exact" : "estimated", metrics[metric].name);
-	report_write_text_table(out, places, TOP_PLACES);
+	write_table(out, places, TOP_PLACES);
 }
 
 void brief_write(FILE *out, const Profile *profile)
 {
 	g_autoptr(Report) flat = report_new(profile, &filter_default, &top_functions, NULL, true);
-	bool waited = mostly_waited(flat->selection);
+	g_auto(TextPage) page = text_page_init(out, flat->selection);
 
-	report_write_text_summary(out, flat);
+	page.limit = TOP_FUNCTIONS;
+	report_write_summary(&page, flat);
 	fputc('\n', out);
 	if (flat->summary->emptiness)
 		fprintf(out, "%s\n", flat->summary->emptiness);
 	else
-		report_write_text_table(out, flat, TOP_FUNCTIONS);
-	if (waited)
+		text_page_write_table(&page, flat->rows, flat->text_columns);
+	if (mostly_waited(flat->selection))
 		write_waits(out, profile);
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metrics[metric].is_in_brief && profile_has_metric(profile, metric))
 			write_places(out, profile, metric);
-	report_write_probes_briefly(out, flat->selection);
+	probe_text_write_brief(&page);
 }

@@ -1,12 +1,9 @@
-/* A comparison as text, CSV or JSON. The caller checks `out` for errors. */
+/* TEMPORARY */
 #pragma once
 
-#include <stdio.h>
+#include "report/comparison_data.h"
+#include "report/comparison_text.h"
 
-#include "compare/comparison.h"
-
-/* Unless `whole`, its tables have only their first rows. */
-void compared_write_text(FILE *out, const Comparison *comparison, bool whole);
-
-void compared_write_csv(FILE *out, const Comparison *comparison);
-void compared_write_json(FILE *out, const Comparison *comparison);
+#define compared_write_text comparison_write_text
+#define compared_write_csv(out, comparison) comparison_write_data(out, comparison, FORMAT_CSV)
+#define compared_write_json(out, comparison) comparison_write_data(out, comparison, FORMAT_JSON)

@@ -15,15 +15,15 @@ static void add_row(Report *report, Row row, char *text)
 	g_array_append_val(report->rows->array, row);
 }
 
-/* `text` is taken over. */
-static void add_remark(Report *report, char *text)
+/* A row of plain text. Takes over `text`. */
+static void add_message(Report *report, char *text)
 {
 	add_row(report, (Row){ .kind = ROW_OTHER }, text_printable(text));
 	g_free(text);
 }
 
-/* Gives the report its empty lists, and returns the functions to fill them with. */
-static Rows *begin(Report *report, char **patterns)
+/* Gives the report empty rows and texts, and returns the functions to list. */
+static Rows *begin_listing(Report *report, char **patterns)
 {
 	Selection whole = *report->selection;
 	g_autofree bool *matched = pattern_mark_functions(patterns, whole.profile);
@@ -57,25 +57,25 @@ static void add_heading(Report *report, const Row *function, uint32_t file)
 	const Counted *counted = row_counted(selection, function);
 
 	if (report->rows->array->len > 0)
-		add_remark(report, g_strdup(""));
-	add_remark(report, g_strdup_printf("%s in %s%s%s: %s in total",
-	                                   profile_function(profile, function->function)->name,
-	                                   *module->name ? module->name : "no module",
-	                                   *path ? ", " : "", path, share));
+		add_message(report, g_strdup(""));
+	add_message(report, g_strdup_printf("%s in %s%s%s: %s in total",
+	                                    profile_function(profile, function->function)->name,
+	                                    *module->name ? module->name : "no module",
+	                                    *path ? ", " : "", path, share));
 	if (counted)
-		add_remark(report, counted_describe(counted));
+		add_message(report, counted_describe(counted));
 	if (profile_module_is_kernel(module))
-		add_remark(report, g_strdup(KERNEL_HAS_NO_SOURCE "."));
+		add_message(report, g_strdup(KERNEL_HAS_NO_SOURCE "."));
 	else if (file == NO_FILE || (function->line == 0 && !profile_file(profile, file)->text))
-		add_remark(report, g_strdup_printf("It has no source lines%s%s.",
-		                                   *module->advice ? ": " : "", module->advice));
+		add_message(report, g_strdup_printf("It has no source lines%s%s.",
+		                                    *module->advice ? ": " : "", module->advice));
 	else if (!profile_file(profile, file)->text)
-		add_remark(report, g_strdup("The text was not found; try --source-map."));
+		add_message(report, g_strdup("The text was not found; try --source-map."));
 }
 
 void listing_of_source(Report *report, char **patterns, bool for_people)
 {
-	g_autoptr(Rows) functions = begin(report, patterns);
+	g_autoptr(Rows) functions = begin_listing(report, patterns);
 	g_autoptr(FileLines) lines = file_lines_new(report->selection->profile);
 
 	for (guint i = 0; i < functions->array->len; i++) {
@@ -95,7 +95,7 @@ void listing_of_source(Report *report, char **patterns, bool for_people)
 
 void listing_of_assembly(Report *report, char **patterns, bool for_people)
 {
-	g_autoptr(Rows) functions = begin(report, patterns);
+	g_autoptr(Rows) functions = begin_listing(report, patterns);
 	const char *ellipsis = g_get_charset(NULL) ? "…" : "...";
 
 	for (guint i = 0; i < functions->array->len; i++) {

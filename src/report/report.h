@@ -1,40 +1,39 @@
-/* A report: one view of a selection, and the formats in which it is written. */
+/* A report: the rows and the summary of one view of a profile, ready to be written in any format.
+ */
 #pragma once
 
-#include <stdio.h>
-
 #include "analysis/summary.h"
-#include "report/table.h"
+#include "report/text_page.h"
 
 typedef struct Report Report;
 
 typedef struct {
-	const char *name;
-	Rows *(*rows)(const Selection *selection); /* one of these three is set */
+	const char *name; /* as in --view */
+
+	/* One of these three makes the rows. `patterns` are those of --function, which `list` needs. */
+	Rows *(*rows)(const Selection *selection);
 	Rows *(*rows_of_functions)(const Selection *selection, char **patterns);
 	void (*list)(Report *report, char **patterns, bool for_people);
-	ColumnId data_columns[VIEW_COLUMNS_MAX]; /* in CSV and JSON; each list ends with COLUMN_END */
+
+	/* Each list ends with COLUMN_END. */
+	ColumnId data_columns[VIEW_COLUMNS_MAX]; /* in CSV and JSON */
 	ColumnId text_columns[VIEW_COLUMNS_MAX];
-	const ColumnId *amount_columns; /* if set, those of text under a metric other than time */
-	void (*write_text)(FILE *out, const Report *report); /* in place of text_columns */
+	const ColumnId *amount_columns; /* if set, replaces text_columns unless the metric is a time */
+	void (*write_text)(TextPage *page, const Report *report); /* if set, replaces text_columns */
+
 	const char *if_empty; /* what text says when there are samples but no rows; may be NULL */
-	bool shows_lines;
-	bool shows_probes; /* it has their columns even if the profile has none, and JSON has histograms
-	                    */
-	bool needs_time_order;
-	Metric metric;     /* unless one is asked for */
-	bool keeps_metric; /* even then */
-	bool only_time;    /* it keeps its metric rather than take one that is not a time */
 	const char *(*accuracy)(const Selection *selection); /* replaces the summary's; may be NULL */
-	double text_min_percent;                             /* unless a threshold is asked for */
+	double text_min_percent;                             /* the default of --min-percent in text */
+	bool shows_lines;  /* and so warns of source files that are newer than the program */
+	bool shows_probes; /* always has the probes' columns, and in JSON a histogram for each row */
+	bool needs_time_order;
+
+	Metric metric;     /* the default of --metric */
+	bool keeps_metric; /* ignores --metric */
+	bool only_time;    /* ignores a --metric that is not a time */
 } ReportView;
 
-extern const ReportView report_views[]; /* the default first; ends with a NULL name */
-
-/* NULL if there is none. */
-const ReportView *report_view_find(const char *name);
-
-/* The metric that the view shows when `asked` is asked for. */
+/* The metric that the view shows under --metric `asked`. */
 Metric report_view_metric(const ReportView *view, Metric asked);
 
 struct Report {
@@ -54,13 +53,8 @@ Report *report_new(const Profile *profile, const Filter *filter, const ReportVie
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 
-CellContext report_cell_context(const Report *report, const Names *names, bool unicode);
-
-/* The caller checks `out` for errors. */
-void report_write_text(FILE *out, const Report *report);
+/* TEMPORARY */
+#include "report/report_text.h"
+#include "report/views.h"
 void report_write_csv(FILE *out, const Report *report);
 void report_write_json(FILE *out, const Report *report);
-
-/* The two parts of the text format; the table has at most `limit` rows. */
-void report_write_text_summary(FILE *out, const Report *report);
-void report_write_text_table(FILE *out, const Report *report, uint32_t limit);

@@ -1,11 +1,12 @@
-#include "report/report.h"
+#include "report/report_text.h"
 
 #include "text/text.h"
 
 enum { COMMAND_CHARACTERS_MAX = 200 };
 
-void report_write_text_summary(FILE *out, const Report *report)
+void report_write_summary(const TextPage *page, const Report *report)
 {
+	FILE *out = page->out;
 	const Profile *profile = report->selection->profile;
 	const Summary *summary = report->summary;
 	g_autofree char *command = text_printable(profile->command);
@@ -19,22 +20,10 @@ void report_write_text_summary(FILE *out, const Report *report)
 	if (summary->cpu_split)
 		fprintf(out, "%s\n", summary->cpu_split);
 	fprintf(out, "%s\n", summary->quality);
-	for (uint32_t i = 0; i < summary->figures->len; i++)
-		fprintf(out, "%s\n", (const char *)summary->figures->pdata[i]);
+	text_page_write_lines(page, "", summary->figures);
 	if (summary->accuracy)
 		fprintf(out, "%s\n", summary->accuracy);
-	for (uint32_t i = 0; i < summary->warnings->len; i++)
-		fprintf(out, "Note: %s\n", (const char *)summary->warnings->pdata[i]);
-}
-
-void report_write_text_table(FILE *out, const Report *report, uint32_t limit)
-{
-	bool unicode = g_get_charset(NULL);
-	g_autoptr(Names) names = names_new(unicode);
-	CellContext context = report_cell_context(report, names, unicode);
-
-	names_update(names, context.profile);
-	table_write(out, &context, report->rows, report->text_columns, limit);
+	text_page_write_lines(page, "Note: ", summary->warnings);
 }
 
 static void write_legend(FILE *out, const Report *report)
@@ -57,9 +46,11 @@ static void write_legend(FILE *out, const Report *report)
 void report_write_text(FILE *out, const Report *report)
 {
 	g_autofree char *filters = filter_describe_samples(&report->selection->filter);
+	g_auto(TextPage) page = text_page_init(out, report->selection);
 	uint32_t cut = report->rows->cut;
 
-	report_write_text_summary(out, report);
+	page.cells.texts = report->texts;
+	report_write_summary(&page, report);
 	if (*filters)
 		fprintf(out, "Filters: %s\n", filters);
 	if (report->summary->emptiness)
@@ -68,11 +59,11 @@ void report_write_text(FILE *out, const Report *report)
 	         !report->has_functions)
 		fprintf(out, "\n%s\n", report->view->if_empty);
 	if (report->view->write_text) {
-		report->view->write_text(out, report);
+		report->view->write_text(&page, report);
 	} else if (report->rows->array->len > 0) {
 		fputc('\n', out);
 		write_legend(out, report);
-		report_write_text_table(out, report, UINT32_MAX);
+		text_page_write_table(&page, report->rows, report->text_columns);
 	}
 	if (cut > 0) {
 		Filter limits = { .min_count = report->selection->filter.min_count,

@@ -302,7 +302,7 @@ def test_names_stay_text():
     ("old0.cgp --vs new0.cgp --vs new0.cgp", "two sides"),
     ("old0.cgp --vs absent.cgp", "absent.cgp"),
     ("old0.cgp new0.cgp -o new0.cgp", "it is a profile"),
-    ("old0.cgp new0.cgp --format pdf", "'pdf' is not text"),
+    ("old0.cgp new0.cgp --format pdf", "'pdf'. The formats are text, csv, json, dot and svg."),
     ("old0.cgp new0.cgp --focus absent", "No samples pass the filters"),
     ("old0.cgp new0.cgp --ops 5", "a count for each side"),
     ("old0.cgp new0.cgp --ops 1,000", "'000' is not a count"),

@@ -125,7 +125,7 @@ static void parse_recording(char **words)
 {
 	g_auto(RecordArguments) arguments = { 0 };
 
-	if (record_arguments_parse(&arguments, words, NULL))
+	if (record_arguments_parse(&arguments, NULL, words, NULL))
 		probe_patterns_free(probe_patterns_new(&arguments.record));
 }
 
@@ -133,8 +133,7 @@ static void parse_comparison(char **words)
 {
 	g_auto(CompareOptions) options;
 
-	if (compare_options_parse(&options, "", words, NULL))
-		graph_limits_parse(&options.limits, &options.read, options.max_percent, true, NULL);
+	compare_options_parse(&options, words, NULL);
 }
 
 static void parse_reading(char **words)

@@ -22,6 +22,21 @@ def test_man_page_has_exactly_the_options_of_the_program():
     assert long_options(" ".join(described)) == offered
 
 
+@pytest.mark.parametrize("command, option", [
+    ("report", "view"), ("report", "metric"), ("report", "format"), ("export", "format"),
+    ("compare", "format")])
+def test_man_page_and_help_have_every_choice(command, option):
+    """The error lists what the program's table has. The completions read the choices in --help."""
+    files = ["a", "b"] if command == "compare" else []
+    refusal = cgattach(command, *files, f"--{option}=?", status=125).stderr
+    choices = re.split(", | and ", re.search(r"s are (.*)\.$", refusal)[1])
+    offered = re.search(rf"--{option}=\w+ +(.*)", cgattach(command, "--help").stdout)[1]
+    assert re.split(", | or ", offered.replace(" (default)", "")) == choices
+    entries = MANUAL.read_text().replace("\\-", "-").split("\n.TP\n")
+    (entry,) = [each for each in entries if f"--{option}\\fR" in each.splitlines()[0]]
+    assert set(choices) <= set(re.findall(r"[\w-]+", re.sub(r"\\f.", " ", entry)))
+
+
 def test_man_page_is_well_formed():
     need("groff")
     assert run("groff", "-man", "-ww", "-z", MANUAL).stderr == ""
@@ -60,6 +75,13 @@ def test_help_needs_no_locale(monkeypatch):
     ("-p 12 34", "-p takes one process"),
     ("34", "write -p 34"),
     ("--time a,b -- true", "repeat the option"),
+    ("report --metric wal", "--metric: there is no metric 'wal'. Did you mean 'wall'? The metrics"),
+    ("report --view lins", "there is no view 'lins'. Did you mean 'lines'? The views are flat, "),
+    ("export --format sgv", "there is no format 'sgv'. Did you mean 'svg'?"),
+    ("export -o run.pb.gz", "for run.pb.gz, add --format pprof"),
+    ("compare a b --format folded", "there is no format 'folded'. The formats are text, "),
+    ("--unwind= -- true", "there is no mode ''. The modes are snapshot and live."),
+    ("ctl 1 paus", "there is no request 'paus'. Did you mean 'pause'?"),
     ("dump --zzz", "--zzz; --help lists the options"),
 ])
 def test_slip_gets_advice(typed, advice):

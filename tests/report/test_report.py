@@ -249,8 +249,10 @@ def test_output_file():
 
 
 @pytest.mark.parametrize("words, cause", [
-    ("report --view pie", "not flat, tree"), ("report --format xml", "not text"),
-    ("report --metric watts", "not cpu"), ("report --min-percent nan", "percentage"),
+    ("report --view pie", "there is no view 'pie'. The views are flat, tree"),
+    ("report --format xml", "there is no format 'xml'. The formats are text, csv and json."),
+    ("report --metric watts", "there is no metric 'watts'."),
+    ("report --min-percent nan", "percentage"),
     ("report --min-count -1", "number of samples"), ("report --from 2 --to 1", "later"),
     ("report --to soon", "not a time"), ("report --function main", "--view callers"),
     ("report --bogus", "--bogus"), ("report a b", "one profile"), ("export", "folded"),

@@ -1,4 +1,4 @@
-#include "cli/trial.h"
+#include "cli/child_recording.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,7 +33,7 @@ static off_t start_of_tail(int fd)
 	return MAX(lseek(fd, 0, SEEK_END) - KEPT_BYTES, 0);
 }
 
-static void obey_signals(Trial *trial, GPid pid)
+static void obey_signals(ChildRecording *child, GPid pid)
 {
 	for (CaughtSignal caught; (caught = signals_next()).kind != SIGNAL_NONE;) {
 		if (caught.kind == SIGNAL_SUSPEND) {
@@ -44,30 +44,32 @@ static void obey_signals(Trial *trial, GPid pid)
 			signals_suspend();
 			continue;
 		}
-		trial->interrupted_by = caught.number;
+		child->interrupted_by = caught.number;
 		if (pid && caught.from_process)
 			kill(pid, caught.number);
 	}
 }
 
-static void wait_for(Trial *trial, GPid pid)
+/* Meanwhile frees all but the end of the output, which could otherwise fill the disk. */
+static void wait_for(ChildRecording *child, GPid pid)
 {
-	while (waitpid(pid, &trial->wait_status, WNOHANG) == 0) {
+	while (waitpid(pid, &child->wait_status, WNOHANG) == 0) {
 		poll(&(struct pollfd){ signals_catch(), POLLIN, 0 }, 1, POLL_MS);
-		obey_signals(trial, pid);
-		for (size_t i = 0; i < G_N_ELEMENTS(trial->outputs); i++)
-			fallocate(trial->outputs[i], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-			          start_of_tail(trial->outputs[i]));
+		obey_signals(child, pid);
+		for (size_t i = 0; i < G_N_ELEMENTS(child->outputs); i++)
+			fallocate(child->outputs[i], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+			          start_of_tail(child->outputs[i]));
 	}
-	obey_signals(trial, 0);
+	obey_signals(child, 0);
 }
 
-/* Makes GLib fork: the parent in posix_spawn cannot be woken while Ctrl-Z holds the child. */
+/* Any such function makes GLib use fork. In posix_spawn, we would hang if Ctrl-Z stopped the child
+ * before its exec. */
 static void prepare_child(void *data G_GNUC_UNUSED)
 {
 }
 
-/* A shell that waits for the command would count as waiting, so it is left out where it can be. */
+/* A plain command runs without a shell, whose wait for the command would be in the profile. */
 static void add_command(GStrvBuilder *builder, const char *command)
 {
 	g_auto(GStrv) words = NULL;
@@ -82,9 +84,9 @@ static void add_command(GStrvBuilder *builder, const char *command)
 		g_strv_builder_add(builder, *word);
 }
 
-Trial trial_run(const char *command, char **options, const char *profile_path)
+ChildRecording child_recording_run(const char *command, char **options, const char *profile_path)
 {
-	Trial trial = { 0 };
+	ChildRecording child = { 0 };
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 	GPid pid = 0;
 
@@ -96,32 +98,32 @@ Trial trial_run(const char *command, char **options, const char *profile_path)
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 
 	signals_catch();
-	signal(SIGCHLD, SIG_DFL); /* if it is ignored, there is no status to wait for */
-	for (size_t i = 0; i < G_N_ELEMENTS(trial.outputs); i++)
-		trial.outputs[i] = open_scratch(&trial.error);
-	obey_signals(&trial, 0); /* the recorder would not get those that came between two runs */
-	if (!trial.error && !trial.interrupted_by &&
+	signal(SIGCHLD, SIG_DFL); /* if SIGCHLD is ignored, there is no status to wait for */
+	for (size_t i = 0; i < G_N_ELEMENTS(child.outputs); i++)
+		child.outputs[i] = open_scratch(&child.error);
+	obey_signals(&child, 0); /* the recorder would not get signals that came between two runs */
+	if (!child.error && !child.interrupted_by &&
 	    g_spawn_async_with_fds(
 	        NULL, words, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO,
-	        prepare_child, NULL, &pid, -1, trial.outputs[0], trial.outputs[1], &trial.error))
-		wait_for(&trial, pid);
-	return trial;
+	        prepare_child, NULL, &pid, -1, child.outputs[0], child.outputs[1], &child.error))
+		wait_for(&child, pid);
+	return child;
 }
 
-void trial_clear(Trial *trial)
+void child_recording_clear(ChildRecording *child)
 {
-	g_clear_error(&trial->error);
-	for (size_t i = 0; i < G_N_ELEMENTS(trial->outputs); i++)
-		if (trial->outputs[i] >= 0)
-			close(trial->outputs[i]);
+	g_clear_error(&child->error);
+	for (size_t i = 0; i < G_N_ELEMENTS(child->outputs); i++)
+		if (child->outputs[i] >= 0)
+			close(child->outputs[i]);
 }
 
-bool trial_succeeded(const Trial *trial)
+bool child_recording_succeeded(const ChildRecording *child)
 {
-	return !trial->error && trial->wait_status == 0 && !trial->interrupted_by;
+	return !child->error && child->wait_status == 0 && !child->interrupted_by;
 }
 
-/* False if it is empty. */
+/* Prints the last lines of a file. False if the file is empty. */
 static bool say_tail(int fd)
 {
 	char text[KEPT_BYTES + 1] = "";
@@ -139,18 +141,18 @@ static bool say_tail(int fd)
 	return count > 0;
 }
 
-void trial_say_failure(const Trial *trial, const char *command, const char *name)
+void child_recording_say_failure(const ChildRecording *child, const char *command, const char *name)
 {
-	int status = WIFEXITED(trial->wait_status) ? WEXITSTATUS(trial->wait_status)
-	                                           : EXIT_SIGNALLED + WTERMSIG(trial->wait_status);
+	int status = WIFEXITED(child->wait_status) ? WEXITSTATUS(child->wait_status)
+	                                           : EXIT_SIGNALLED + WTERMSIG(child->wait_status);
 	const char *signal_name = sigabbrev_np(status - EXIT_SIGNALLED);
 
-	if (trial->error) {
-		cli_say("cannot record '%s': %s", command, trial->error->message);
+	if (child->error) {
+		cli_say("cannot record '%s': %s", command, child->error->message);
 		return;
 	}
 	cli_say("the comparison stops at %s: '%s' exited with status %d%s%s%s", name, command, status,
 	        signal_name ? " (SIG" : "", signal_name ? signal_name : "", signal_name ? ")" : "");
-	if (!say_tail(trial->outputs[1]))
-		say_tail(trial->outputs[0]);
+	if (!say_tail(child->outputs[1]))
+		say_tail(child->outputs[0]);
 }

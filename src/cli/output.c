@@ -1,4 +1,4 @@
-#include "cli/stream.h"
+#include "cli/output.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,7 +12,7 @@ static bool is_standard(const char *path)
 	return !path || strcmp(path, "-") == 0;
 }
 
-bool stream_check(const char *path, GError **error)
+bool output_check(const char *path, GError **error)
 {
 	if (is_standard(path))
 		return true;
@@ -26,11 +26,11 @@ bool stream_check(const char *path, GError **error)
 	       cli_reject(error, "cannot write %s: %s", path, g_strerror(errno));
 }
 
-FILE *stream_open(const char *path, GError **error)
+FILE *output_open(const char *path, GError **error)
 {
 	if (is_standard(path))
 		return stdout;
-	if (!stream_check(path, error))
+	if (!output_check(path, error))
 		return NULL;
 	FILE *stream = fopen(path, "we");
 	if (!stream)
@@ -38,7 +38,7 @@ FILE *stream_open(const char *path, GError **error)
 	return stream;
 }
 
-int stream_close(FILE *stream, const char *path)
+int output_close(FILE *stream, const char *path)
 {
 	const char *name = stream == stdout ? "standard output" : path;
 	bool failed = fflush(stream) != 0 || ferror(stream);
@@ -54,7 +54,7 @@ int stream_close(FILE *stream, const char *path)
 	return EXIT_OWN_FAILURE;
 }
 
-void stream_say_caveats(const Summary *summary)
+void output_say_caveats(const Summary *summary)
 {
 	if (summary->emptiness)
 		cli_say("%s", summary->emptiness);

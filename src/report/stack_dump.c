@@ -1,4 +1,4 @@
-#include "report/stacks.h"
+#include "report/stack_dump.h"
 
 #include "analysis/filter.h"
 #include "text/text.h"
@@ -62,7 +62,7 @@ static int compare_threads(const void *left, const void *right, void *context)
 	                                : a->tid - b->tid;
 }
 
-void stacks_write(FILE *out, const Profile *profile)
+void stack_dump_write(FILE *out, const Profile *profile)
 {
 	g_autoptr(GPtrArray) latest = g_ptr_array_new();
 	g_autofree bool *listed = g_new0(bool, profile->threads->len);

@@ -1,4 +1,4 @@
-#include "report/report_probes.h"
+#include "report/probe_text.h"
 
 #include "analysis/histogram.h"
 #include "table/columns/sort.h"
@@ -8,28 +8,6 @@
 
 enum { CHART_WIDTH = 76, CHART_HEIGHT = 12, CHARTS_MOST = 3, SPANS_MOST = 20 };
 enum { BRIEF_CALLS = 10, BRIEF_OTHERS = 5 };
-
-typedef struct {
-	FILE *out;
-	Names *names;
-	CellContext cells;
-	uint32_t limit; /* of the rows in a table */
-} Page;
-
-static Page page_init(FILE *out, const Selection *selection, uint32_t limit)
-{
-	bool unicode = g_get_charset(NULL);
-	Names *names = names_new(unicode);
-
-	names_update(names, selection->profile);
-	return (Page){ out, names, cell_context(selection, names, unicode), limit };
-}
-
-static void page_clear(Page *page)
-{
-	names_free(page->names);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Page, page_clear)
 
 static bool is_called(const Counted *counted)
 {
@@ -51,13 +29,13 @@ static bool is_skipped(const Counted *counted)
 	return !counted->done;
 }
 
-/* One that was only ever run inlined must not pass for dead code. */
+/* A function that only ever ran inlined has no calls, but must not look like dead code. */
 static bool is_notable(const Counted *counted)
 {
 	return is_called(counted) || (is_counted(counted) && counted->inlined);
 }
 
-static Rows *rows_that(const Page *page, const Rows *rows, bool (*test)(const Counted *))
+static Rows *rows_that(const TextPage *page, const Rows *rows, bool (*test)(const Counted *))
 {
 	Rows *kept = rows_new();
 
@@ -67,21 +45,23 @@ static Rows *rows_that(const Page *page, const Rows *rows, bool (*test)(const Co
 	return kept;
 }
 
-static void write_table(const Page *page, const char *title, const Rows *rows, const ColumnId *ids)
+static void write_table(const TextPage *page, const char *title, const Rows *rows,
+                        const ColumnId *ids)
 {
 	uint32_t count = rows->array->len;
 
 	if (count == 0)
 		return;
 	fprintf(page->out, "\n%s\n", title);
-	table_write(page->out, &page->cells, rows, ids, page->limit);
+	text_page_write_table(page, rows, ids);
 	if (count > page->limit)
 		fprintf(page->out, "and %u more; `cgattach report --view calls` has them all.\n",
 		        count - page->limit);
 }
 
-/* The few calls of the loader's own strlen must not pass for those of the C library's. */
-static bool has_skipped_namesake(const Page *page, const Rows *rows, const Rows *shown)
+/* If so, the table needs the modules: the few calls of the loader's own strlen must not look like
+ * those of the C library's strlen, which was skipped. */
+static bool shares_name_with_skipped(const TextPage *page, const Rows *rows, const Rows *shown)
 {
 	g_autoptr(Rows) skipped = rows_that(page, rows, is_skipped);
 	g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -96,7 +76,7 @@ static bool has_skipped_namesake(const Page *page, const Rows *rows, const Rows 
 	return found;
 }
 
-static void write_counted(const Page *page, const Rows *rows, bool lists_uncalled)
+static void write_counted(const TextPage *page, const Rows *rows, bool lists_uncalled)
 {
 	static const ColumnId ids[] = { COLUMN_CALLS,         COLUMN_SELF,     COLUMN_TOTAL,
 		                            COLUMN_TOTAL_SAMPLES, COLUMN_PER_CALL, COLUMN_SHORT_NAME,
@@ -109,13 +89,13 @@ static void write_counted(const Page *page, const Rows *rows, bool lists_uncalle
 	uint32_t uncalled = counted->array->len - shown->array->len;
 
 	write_table(page, "Calls are counted; these times are sampled.", shown,
-	            has_skipped_namesake(page, rows, shown) ? with_module : ids);
+	            shares_name_with_skipped(page, rows, shown) ? with_module : ids);
 	if (uncalled > 0)
 		fprintf(page->out, "%s%u probed function%s never called.\n", shown->array->len ? "" : "\n",
 		        uncalled, uncalled == 1 ? " was" : "s were");
 }
 
-static void write_timed(const Page *page, const Rows *rows, uint32_t charts_most)
+static void write_timed(const TextPage *page, const Rows *rows, uint32_t charts_most)
 {
 	static const ColumnId ids[] = { COLUMN_TIMED_CALLS, COLUMN_INCLUSIVE,  COLUMN_EXCLUSIVE,
 		                            COLUMN_MIN,         COLUMN_MEAN,       COLUMN_P99,
@@ -143,7 +123,7 @@ static void write_timed(const Page *page, const Rows *rows, uint32_t charts_most
 		fputs("\n--function PATTERN draws the other functions' times.\n", page->out);
 }
 
-static void write_skipped(const Page *page, const Rows *rows)
+static void write_skipped(const TextPage *page, const Rows *rows)
 {
 	static const ColumnId ids[] = { COLUMN_SHORT_NAME, COLUMN_MODULE, COLUMN_REASON, COLUMN_END };
 	g_autoptr(Rows) skipped = rows_that(page, rows, is_skipped);
@@ -151,16 +131,15 @@ static void write_skipped(const Page *page, const Rows *rows)
 	write_table(page, "Skipped, and so not counted:", skipped, ids);
 }
 
-void report_write_calls(FILE *out, const Report *report)
+void probe_text_write_calls(TextPage *page, const Report *report)
 {
-	g_auto(Page) page = page_init(out, report->selection, UINT32_MAX);
-
-	write_counted(&page, report->rows, report->has_functions);
-	write_timed(&page, report->rows, report->has_functions ? UINT32_MAX : CHARTS_MOST);
-	write_skipped(&page, report->rows);
+	write_counted(page, report->rows, report->has_functions);
+	write_timed(page, report->rows, report->has_functions ? UINT32_MAX : CHARTS_MOST);
+	write_skipped(page, report->rows);
 }
 
-static void write_longest(const Page *page, const Rows *rows, const char *noun, const ColumnId *ids)
+static void write_longest(const TextPage *page, const Rows *rows, const char *noun,
+                          const ColumnId *ids)
 {
 	if (rows->array->len == 0)
 		return;
@@ -170,11 +149,11 @@ static void write_longest(const Page *page, const Rows *rows, const char *noun, 
 	spans_explain(spans_keep_longest(&longest, page->limit), page->cells.selection);
 	fprintf(page->out, "\n%s\nThe slowest, by the clock, and where their samples mostly were:\n",
 	        summary);
-	table_write(page->out, &page->cells, &longest, ids, page->limit);
+	text_page_write_table(page, &longest, ids);
 	g_array_unref(longest.array);
 }
 
-static void write_frames(const Page *page, const Rows *rows)
+static void write_frames(const TextPage *page, const Rows *rows)
 {
 	static const ColumnId ids[] = { COLUMN_INDEX, COLUMN_SPAN_LENGTH, COLUMN_START,
 		                            COLUMN_NAME,  COLUMN_MOSTLY,      COLUMN_END };
@@ -184,36 +163,36 @@ static void write_frames(const Page *page, const Rows *rows)
 		fputs("`cgattach report --frame N` shows only that frame, in any view.\n", page->out);
 }
 
-void report_write_frames(FILE *out, const Report *report)
+void probe_text_write_frames(TextPage *page, const Report *report)
 {
-	g_auto(Page) page = page_init(out, report->selection, SPANS_MOST);
-
-	write_frames(&page, report->rows);
+	page->limit = SPANS_MOST;
+	write_frames(page, report->rows);
 }
 
-void report_write_slow_calls(FILE *out, const Report *report)
+void probe_text_write_slow_calls(TextPage *page, const Report *report)
 {
 	static const ColumnId ids[] = { COLUMN_SPAN_LENGTH, COLUMN_START,  COLUMN_NAME,
 		                            COLUMN_PROBED,      COLUMN_MOSTLY, COLUMN_END };
-	g_auto(Page) page = page_init(out, report->selection, SPANS_MOST);
 
-	write_longest(&page, report->rows, "slow call", ids);
+	page->limit = SPANS_MOST;
+	write_longest(page, report->rows, "slow call", ids);
 }
 
-void report_write_probes_briefly(FILE *out, const Selection *selection)
+void probe_text_write_brief(TextPage *page)
 {
+	const Selection *selection = page->cells.selection;
 	if (!selection->counts)
 		return;
-	g_auto(Page) page = page_init(out, selection, BRIEF_CALLS);
 	g_autoptr(Rows) calls = rows_counted(selection, NULL);
 	g_autoptr(Rows) frames = rows_spans(selection, SPAN_FRAME);
 
-	write_counted(&page, calls, false);
-	page.limit = BRIEF_OTHERS;
-	write_timed(&page, calls, 0);
-	write_skipped(&page, calls);
-	write_frames(&page, frames);
+	page->limit = BRIEF_CALLS;
+	write_counted(page, calls, false);
+	page->limit = BRIEF_OTHERS;
+	write_timed(page, calls, 0);
+	write_skipped(page, calls);
+	write_frames(page, frames);
 	if (selection->counts->lines->len > 0)
 		fputs("\n`cgattach report --view source --function NAME` shows the visits to each line.\n",
-		      out);
+		      page->out);
 }

@@ -1,5 +1,6 @@
-#include "report/compared.h"
-#include "report/table.h"
+#include "report/comparison_text.h"
+
+#include "report/text_page.h"
 #include "table/changed_rows.h"
 #include "table/comparison_words.h"
 
@@ -32,64 +33,59 @@ static bool is_wrapper(const Comparison *comparison, uint32_t id)
 	return found && function->effect == 0;
 }
 
-/* Returns how many rows it left out. */
-static uint32_t write_ranking(FILE *out, const CellContext *context, Ranking ranking, bool whole)
+/* Returns how many rows were left out. */
+static uint32_t write_ranking(const TextPage *page, Ranking ranking, bool whole)
 {
-	const Comparison *comparison = context->comparison;
+	const Comparison *comparison = page->cells.comparison;
 	g_autoptr(Rows) all = rows_changed(comparison, ranking);
 	g_autoptr(Rows) rows = rows_new();
 	uint32_t limit = ranking == RANK_TOTALS ? TOP_TOTALS : TOP_SELVES;
+	bool has_verdict = comparison_has_verdict(comparison);
 
 	for (uint32_t at = 0; at < all->array->len; at++) {
 		const Row *row = rows_at(all, at);
-		bool tells = row->change->verdict != VERDICT_NONE || !comparison_has_verdict(comparison);
+		bool is_worth_a_row = row->change->verdict != VERDICT_NONE || !has_verdict;
 
-		if (whole || (rows->array->len < limit && tells &&
+		if (whole || (rows->array->len < limit && is_worth_a_row &&
 		              (ranking == RANK_SELVES || !is_wrapper(comparison, row->function))))
 			g_array_append_vals(rows->array, row, 1);
 	}
 	if (rows->array->len > 0) {
 		fputs(ranking == RANK_TOTALS ? "\nTotal, with what a function calls:\n"
 		                             : "\nSelf, in its own code:\n",
-		      out);
-		table_write(out, context, rows,
-		            comparison_has_verdict(comparison) ? tested_columns : untested_columns,
-		            UINT32_MAX);
+		      page->out);
+		text_page_write_table(page, rows, has_verdict ? tested_columns : untested_columns);
 	}
 	return all->cut + all->array->len - rows->array->len;
 }
 
-static void write_calls(FILE *out, const CellContext *context, bool whole)
+static void write_calls(TextPage *page, bool whole)
 {
 	static const ColumnId ids[] = { COLUMN_CALLS_BEFORE, COLUMN_CALLS_AFTER, COLUMN_CALLS_CHANGE,
 		                            COLUMN_EACH_BEFORE,  COLUMN_EACH_AFTER,  COLUMN_EACH_CHANGE,
 		                            COLUMN_EACH_SOURCE,  COLUMN_SHORT_NAME,  COLUMN_END };
-	g_autoptr(Rows) rows = rows_changed_calls(context->comparison);
+	g_autoptr(Rows) rows = rows_changed_calls(page->cells.comparison);
 
 	if (rows->array->len == 0)
 		return;
-	fprintf(out, "\n%s:\n", changed_calls_title(context->comparison));
-	table_write(out, context, rows, ids, whole ? UINT32_MAX : TOP_CALLS);
-	if (!whole && rows->array->len > TOP_CALLS)
-		fprintf(out, "and %u more.\n", rows->array->len - TOP_CALLS);
+	page->limit = whole ? UINT32_MAX : TOP_CALLS;
+	fprintf(page->out, "\n%s:\n", changed_calls_title(page->cells.comparison));
+	text_page_write_table(page, rows, ids);
+	if (rows->array->len > page->limit)
+		fprintf(page->out, "and %u more.\n", rows->array->len - page->limit);
 }
 
-void compared_write_text(FILE *out, const Comparison *comparison, bool whole)
+void comparison_write_text(FILE *out, const Comparison *comparison, bool whole)
 {
-	bool unicode = g_get_charset(NULL);
-	g_autoptr(Names) names = names_new(unicode);
-	CellContext context = cell_context(&comparison->sides[AFTER], names, unicode);
+	g_auto(TextPage) page = text_page_init(out, &comparison->sides[AFTER]);
+	g_autoptr(GPtrArray) findings = comparison_findings(comparison, page.names);
 
-	context.comparison = comparison;
-	names_update(names, comparison->profile);
-	g_autoptr(GPtrArray) findings = comparison_findings(comparison, names);
-	for (uint32_t i = 0; i < findings->len; i++)
-		fprintf(out, "%s\n", (const char *)findings->pdata[i]);
-	for (uint32_t i = 0; i < comparison->notes->len; i++)
-		fprintf(out, "Note: %s\n", (const char *)comparison->notes->pdata[i]);
-	uint32_t cut = write_ranking(out, &context, RANK_TOTALS, whole);
-	write_ranking(out, &context, RANK_SELVES, whole);
-	write_calls(out, &context, whole);
+	page.cells.comparison = comparison;
+	text_page_write_lines(&page, "", findings);
+	text_page_write_lines(&page, "Note: ", comparison->notes);
+	uint32_t cut = write_ranking(&page, RANK_TOTALS, whole);
+	write_ranking(&page, RANK_SELVES, whole);
+	write_calls(&page, whole);
 	if (comparison_has_verdict(comparison) || cut > 0)
 		fputc('\n', out);
 	if (comparison_has_verdict(comparison))

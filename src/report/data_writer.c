@@ -1,0 +1,150 @@
+#include "report/data_writer.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "text/text.h"
+
+const char *const report_format_names[FORMAT_COUNT + 1] = { "text", "csv", "json" };
+
+static void write_json(FILE *out, const json_t *value)
+{
+	json_dumpf(value, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}
+
+/* `text` is printable, and so has no line breaks. */
+static void write_csv_text(FILE *out, const char *text)
+{
+	/* A spreadsheet would run such a cell as a formula. */
+	bool formula = *text && strchr("=+-@", *text);
+	bool quoted = strpbrk(text, ",\"");
+
+	fprintf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+	for (; *text; text++) {
+		if (*text == '"')
+			fputc('"', out);
+		fputc(*text, out);
+	}
+	fputs(quoted ? "\"" : "", out);
+}
+
+DataWriter data_begin(FILE *out, ReportFormat format, json_t *summary)
+{
+	if (format == FORMAT_JSON) {
+		fputs("{\"summary\": ", out);
+		write_json(out, summary);
+		fputs(",\n \"rows\": [", out);
+	}
+	json_decref(summary);
+	return (DataWriter){ out, format, .wants_heading = format == FORMAT_CSV };
+}
+
+/* Writes what comes before a field's value, and returns whether the value is wanted. */
+static bool begin_field(DataWriter *writer, const char *name)
+{
+	bool is_first = writer->fields++ == 0;
+
+	if (writer->format == FORMAT_JSON)
+		fprintf(writer->out, "%s\"%s\": ",
+		        !is_first      ? ", "
+		        : writer->rows ? ",\n  {"
+		                       : "\n  {",
+		        name);
+	else if (!is_first)
+		fputc(',', writer->out);
+	if (writer->wants_heading)
+		fputs(name, writer->out);
+	return !writer->wants_heading;
+}
+
+void data_add(DataWriter *writer, const char *name, json_t *value)
+{
+	if (begin_field(writer, name)) {
+		if (writer->format == FORMAT_CSV && json_is_string(value))
+			write_csv_text(writer->out, json_string_value(value));
+		else if (writer->format == FORMAT_JSON || !json_is_null(value))
+			write_json(writer->out, value);
+	}
+	json_decref(value);
+}
+
+/* In CSV every number of a column has the same decimals, and a flag is 0 or 1. */
+static void write_number(const DataWriter *writer, CellType type, double number)
+{
+	bool is_share = type == CELL_PERCENT || type == CELL_MARGIN;
+	int decimals = type == CELL_DURATION ? 12 : type == CELL_SECONDS ? 9 : is_share ? 4 : 0;
+
+	if (writer->format == FORMAT_CSV) {
+		fprintf(writer->out, "%.*f", decimals, number);
+		return;
+	}
+	json_t *value = type == CELL_FLAG ? json_boolean(number != 0)
+	                : is_share        ? data_rounded(number)
+	                : decimals > 0    ? data_real(number)
+	                                  : data_whole(number);
+	write_json(writer->out, value);
+	json_decref(value);
+}
+
+void data_add_cell(DataWriter *writer, const CellContext *context, const Row *row, ColumnId column)
+{
+	const Column *info = column_info(column);
+	bool is_text = info->type == CELL_TEXT;
+	g_autofree char *text = row && is_text ? cell_text(context, row, column) : NULL;
+	double number = row && !is_text ? cell_number(context, row, column) : NAN;
+
+	if (isnan(number))
+		data_add(writer, info->name, text ? json_string_nocheck(text) : json_null());
+	else if (begin_field(writer, info->name))
+		write_number(writer, cell_type(context, column), number);
+}
+
+void data_end_row(DataWriter *writer)
+{
+	fputc(writer->format == FORMAT_JSON ? '}' : '\n', writer->out);
+	writer->wants_heading = false;
+	writer->fields = 0;
+	writer->rows++;
+}
+
+void data_end(const DataWriter *writer)
+{
+	if (writer->format == FORMAT_JSON)
+		fputs("]}\n", writer->out);
+}
+
+json_t *data_real(double number)
+{
+	return isfinite(number) ? json_real(number) : json_null();
+}
+
+json_t *data_rounded(double number)
+{
+	return data_real(round(number * 1e4) / 1e4);
+}
+
+json_t *data_whole(double number)
+{
+	return fabs(number) < 0x1p63 ? json_integer(llround(number)) : data_real(number);
+}
+
+json_t *data_seconds(double ns)
+{
+	return data_real(ns / 1e9);
+}
+
+json_t *data_text(const char *text)
+{
+	g_autofree char *printable = text_printable(text);
+
+	return json_string(printable);
+}
+
+json_t *data_set_members(json_t *object, const char *prefix, const DataMember *members)
+{
+	for (; members->name; members++) {
+		g_autofree char *name = g_strconcat(prefix, members->name, NULL);
+		json_object_set_new(object, name, members->value);
+	}
+	return object;
+}

@@ -1,0 +1,44 @@
+/* The one writer of CSV and JSON, for reports and comparisons. JSON is an object with a "summary"
+ * and "rows". CSV has only the rows, under a line with the names of their fields. Rows are written
+ * as they come, so that a large tree is never in memory twice. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "table/columns/cells.h"
+
+typedef enum { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON, FORMAT_COUNT } ReportFormat;
+
+extern const char *const report_format_names[FORMAT_COUNT + 1]; /* ends with NULL */
+
+typedef struct {
+	FILE *out; /* the caller checks it for errors */
+	ReportFormat format;
+	bool wants_heading; /* of the next row, only the names of the fields will be written */
+	uint32_t rows, fields;
+} DataWriter;
+
+/* `format` is CSV or JSON. This and data_add() take over the values that they are given. */
+DataWriter data_begin(FILE *out, ReportFormat format, json_t *summary);
+void data_add(DataWriter *writer, const char *name, json_t *value);
+/* Adds a cell, under its column's name. `row` may be NULL for the heading. */
+void data_add_cell(DataWriter *writer, const CellContext *context, const Row *row, ColumnId column);
+void data_end_row(DataWriter *writer);
+void data_end(const DataWriter *writer);
+
+/* Values. A number that is NAN or infinite becomes null. */
+json_t *data_real(double number);
+json_t *data_rounded(double number); /* to four decimals */
+json_t *data_whole(double number);   /* a real only if it is too large for an integer */
+json_t *data_seconds(double ns);
+json_t *data_text(const char *text); /* any text, which is made printable */
+
+typedef struct {
+	const char *name;
+	json_t *value;
+} DataMember;
+
+/* Moves `members`, which end with a NULL name, into `object`, with `prefix` before each name.
+ * Returns `object`. */
+json_t *data_set_members(json_t *object, const char *prefix, const DataMember *members);

@@ -1,0 +1,8 @@
+/* The output of `cgattach dump`: each thread's latest stack, as text. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+void stack_dump_write(FILE *out, const Profile *profile);
