@@ -20,8 +20,8 @@ typedef struct {
 	Screen screen;
 	int64_t refresh_at_us;
 	Rect footer;    /* as it was last drawn */
-	char *activity; /* that the recording waits for, or NULL */
-	bool must_draw, has_news;
+	char *activity; /* what the recording waits for, or NULL */
+	bool must_draw, has_new_samples;
 } Browser;
 
 static bool refresh_is_due(const Browser *browser)
@@ -31,7 +31,7 @@ static bool refresh_is_due(const Browser *browser)
 	if (!model->profile)
 		return true;
 	return !model->frozen && (browser->control->phase(browser->control) != model->phase ||
-	                          (model->phase != PHASE_SAVED && browser->has_news &&
+	                          (model->phase != PHASE_SAVED && browser->has_new_samples &&
 	                           g_get_monotonic_time() >= browser->refresh_at_us));
 }
 
@@ -52,7 +52,7 @@ static void draw(Browser *browser)
 	browser->must_draw = false;
 }
 
-/* It is called from within the handling of a key, so it leaves the view alone. */
+/* Control calls this in the middle of handling a key, when the view must not be refreshed. */
 static void show_activity(void *viewer, const char *activity)
 {
 	const Browser *browser = viewer;
@@ -72,7 +72,7 @@ static void follow_activity(Browser *browser)
 	browser->must_draw |= g_strcmp0(former, browser->activity) != 0;
 }
 
-static void press(Browser *browser, Key key)
+static void press(Browser *browser, KeyEvent key)
 {
 	browser->control->show_activity = show_activity;
 	browser->control->viewer = browser;
@@ -84,19 +84,20 @@ static void refresh_and_draw(Browser *browser)
 {
 	int64_t start_us = g_get_monotonic_time();
 
-	browser->has_news = false;
+	browser->has_new_samples = false;
 	screen_fetch(&browser->screen);
 	draw(browser);
 	int64_t taken_us = g_get_monotonic_time() - start_us;
 	browser->refresh_at_us = start_us + MAX(REFRESH_US, REFRESH_SHARE * taken_us);
 }
 
-/* Returns whether it did anything; curses may hold more keys that poll() cannot see. */
+/* Returns whether there was any work. If so, do not sleep: curses may have buffered more keys,
+ * which poll() cannot see. */
 static bool interact(Browser *browser)
 {
 	Screen *screen = &browser->screen;
 	int keys = 0;
-	Key key;
+	KeyEvent key;
 
 	follow_activity(browser);
 	if (refresh_is_due(browser))
@@ -118,8 +119,8 @@ static bool interact(Browser *browser)
 	return keys > 0 || model_precompute(&screen->model);
 }
 
-/* The recording goes on meanwhile, and a request to quit waits for the user's edits. */
-static void attend_editor(Browser *browser)
+/* The recording goes on meanwhile, and quitting waits until the user has closed the editor. */
+static void wait_for_editor(Browser *browser)
 {
 	Screen *screen = &browser->screen;
 
@@ -135,12 +136,12 @@ static void step(Browser *browser)
 	ControlEvent event = control->service(control);
 
 	screen->done |= event == CONTROL_QUIT;
-	browser->has_news |= event == CONTROL_NEWS;
+	browser->has_new_samples |= event == CONTROL_NEWS;
 	if (event == CONTROL_SUSPEND) {
 		terminal_release(browser->terminal);
 		control->suspend(control);
 	} else if (screen->editor) {
-		attend_editor(browser);
+		wait_for_editor(browser);
 	} else if (!screen->done) {
 		TerminalState state = terminal_update(browser->terminal);
 		screen->done = state == TERMINAL_GONE;
@@ -162,7 +163,7 @@ static bool run(Control *control, const Filter *filter, FilterParser *parse,
 		return false;
 	Browser browser = { .control = control, .terminal = terminal_new() };
 
-	/* Each key frees and takes large arrays; faulting them in anew would be a third of its time. */
+	/* Each key replaces large arrays, whose page faults would be a third of its time. */
 	mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_BYTES);
 	mallopt(M_TRIM_THRESHOLD, 4 * KEPT_BLOCK_BYTES);
 	browser.screen = screen_init(model_init(control, filter), browser.terminal);

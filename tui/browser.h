@@ -4,15 +4,15 @@
 #include "compare/comparison.h"
 #include "record/control.h"
 
-/* Reads filter options from a line of text into a filter that owns its patterns and has none yet.
- */
+/* Parses filter options into a filter that owns its patterns and has none yet. */
 typedef bool FilterParser(const char *text, Filter *filter, GError **error);
 
 /* Whether standard input and output are a terminal that can show the browser. Changes nothing. */
 bool browser_check_terminal(GError **error);
 
-/* Returns when the user or `control` ends it, or the terminal goes away, with the terminal as it
- * was. In the background it leaves the terminal alone, and goes on serving `control`. */
+/* Returns, with the terminal restored, when the user or `control` ends the browser or the terminal
+ * goes away. In the background the browser leaves the terminal alone, and goes on serving
+ * `control`. */
 bool browser_run(Control *control, const Filter *filter, FilterParser *parse, GError **error);
 
 /* The same for a comparison, whose profile `control` gives. */

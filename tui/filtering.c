@@ -27,7 +27,7 @@ static void toggle_text(char ***patterns, const char *text)
 	filter_toggle_pattern(patterns, pattern);
 }
 
-/* The short name, unless as a pattern it would take in other functions or miss this one. */
+/* The function's short name, unless as a pattern it would match others or miss this function. */
 static const char *name_for_pattern(const BrowserModel *model, uint32_t function)
 {
 	const char *name = names_get(model->names, function);
@@ -66,7 +66,7 @@ static void begin_editing(Screen *screen)
 	prompt_begin(&screen->filters, "Filters: ", text);
 }
 
-void filtering_handle_typing(Screen *screen, Key key)
+void filtering_handle_typing(Screen *screen, KeyEvent key)
 {
 	const char *label = screen->filters.label;
 	BrowserModel *model = &screen->model;

@@ -6,4 +6,4 @@
 void filtering_handle(Screen *screen, View *view, Action action);
 
 /* For keys that come while the prompt for the filters is open. */
-void filtering_handle_typing(Screen *screen, Key key);
+void filtering_handle_typing(Screen *screen, KeyEvent key);

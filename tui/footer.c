@@ -3,14 +3,13 @@
 #include "text/text.h"
 #include "tui/views/help.h"
 #include "tui/widgets/labels.h"
-#include "tui/widgets/text_view.h"
 
-enum { DETAIL_FROM = 10 }; /* lines of screen */
+enum { DETAIL_MIN_HEIGHT = 10 }; /* the screen height from which the selected row is described */
 
 Rect footer_take(Rect *area)
 {
 	Rect footer = *area;
-	int height = area->y + area->height >= DETAIL_FROM ? 2 : area->height > 1;
+	int height = area->y + area->height >= DETAIL_MIN_HEIGHT ? 2 : area->height > 1;
 
 	*area = rect_take_top(&footer, footer.height - height);
 	return footer;
@@ -30,7 +29,7 @@ static void add_hints(GString *text, const KeyHint *hints, size_t most, int room
 		add_hint(text, &hints[i], room);
 }
 
-/* The view's keys, then as many of the general ones as fit. Help always has its place. */
+/* The view's keys, then as many of the general ones as fit. Room is always kept for help. */
 static char *list_hints(const Screen *screen, View *view, int width)
 {
 	static const KeyHint general[] = {
@@ -58,8 +57,8 @@ static char *list_hints(const Screen *screen, View *view, int width)
 	add_hints(text, view_focus(view)->type->hints, VIEW_HINTS_MAX, room);
 	add_hints(text, view->type->hints, view->type->arrange ? VIEW_HINTS_MAX : 0, room);
 	add_hints(text, live + 2, model->phase == PHASE_SAVED ? 0 : 3, room);
-	size_t first = view->type->shows_waits; /* which has no other metric */
-	for (size_t i = first; view->type->label != text_view_label && i < G_N_ELEMENTS(general); i++)
+	size_t first = view->type->shows_waits; /* such a view has no key for the metric */
+	for (size_t i = first; !view->type->write_text && i < G_N_ELEMENTS(general); i++)
 		if (!model->comparison || action_suits_comparison(general[i].action))
 			add_hint(text, &general[i], room);
 	return g_string_free(g_string_append(text, last), FALSE);
@@ -77,7 +76,7 @@ static void draw_prompt(Rect line, const char *label, const char *text, const ch
 
 static void draw_keys(Rect line, const Screen *screen, View *view)
 {
-	const Search *search = &screen->search;
+	const ViewSearch *search = &screen->search;
 	const List *list = &view_focus(view)->list;
 	g_autofree char *position = g_strdup_printf("%u/%u", list->selected + 1, list_length(list));
 	g_autofree char *hints = list_hints(screen, view, line.width - 2);

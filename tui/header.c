@@ -3,8 +3,7 @@
 #include "table/counted_rows.h"
 #include "text/text.h"
 
-/* The screen heights from which each part is shown. */
-enum { TITLE_FROM = 5, COST_FROM = 7, WARNING_FROM = 15 };
+enum { TITLE_MIN_HEIGHT = 5, COST_MIN_HEIGHT = 7, WARNING_MIN_HEIGHT = 15 };
 enum { GAP = 3, FILTER_SHARE = 4, STATUS_ROOM = 10, PATTERN_WIDTH_MOST = 48 };
 
 static char *describe_status(const BrowserModel *model)
@@ -79,8 +78,8 @@ static char *describe_filters(const BrowserModel *model)
 	return filter_describe(&filter);
 }
 
-/* After the cost if they fit there; otherwise on as many lines of their own as they need. Returns
- * where the text on the cost's line ends. */
+/* Draws the filters after the cost if they fit there, or else on lines of their own. Returns where
+ * the text on the cost's line ends. */
 static int draw_filters(Rect *area, int x, const BrowserModel *model)
 {
 	g_autofree char *options = describe_filters(model);
@@ -109,7 +108,7 @@ static void draw_cost(Rect *area, const BrowserModel *model, const Summary *summ
 
 	if (ending_x > x)
 		draw_text(y, ending_x, area->width, STYLE_PLAIN, ending);
-	else if (*ending && !g_str_has_suffix(ending, " status 0") && area->height > COST_FROM)
+	else if (*ending && !g_str_has_suffix(ending, " status 0") && area->height > COST_MIN_HEIGHT)
 		draw_text(rect_take_top(area, 1).y, 1, area->width, STYLE_PLAIN, ending);
 }
 
@@ -134,12 +133,12 @@ void header_draw(Rect *area, Screen *screen)
 
 	for (uint32_t tab = 0; tab < screen->tabs->len; tab++)
 		screen_tab(screen, tab)->title = (Rect){ 0 };
-	if (height >= TITLE_FROM)
+	if (height >= TITLE_MIN_HEIGHT)
 		draw_title(rect_take_top(area, 1), screen);
-	if (height >= COST_FROM)
+	if (height >= COST_MIN_HEIGHT)
 		draw_cost(area, &screen->model, summary);
-	if (height >= WARNING_FROM && summary->warnings->len > 0 && !view->type->has_summary)
+	if (height >= WARNING_MIN_HEIGHT && summary->warnings->len > 0 && !view->type->has_summary)
 		draw_warning(rect_take_top(area, 1), summary->warnings);
-	if (height >= COST_FROM && caveat)
+	if (height >= COST_MIN_HEIGHT && caveat)
 		draw_text(rect_take_top(area, 1).y, 1, area->width - 1, STYLE_WARNING, caveat);
 }

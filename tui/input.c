@@ -46,7 +46,7 @@ static void go_back(Screen *screen)
 		model_undo(&screen->model);
 }
 
-static void edit(Screen *screen, const View *view, const Row *row)
+static void open_editor(Screen *screen, const View *view, const Row *row)
 {
 	g_autofree char *path = source_map_show(screen->model.filter.source_map,
 	                                        profile_file(screen->model.profile, row->file)->path);
@@ -80,7 +80,7 @@ static bool handle_row(Screen *screen, View *view, Action action)
 	else if (action == ACTION_OPEN)
 		open_view(screen, view, follow_link(view, row));
 	else if (action == ACTION_EDIT)
-		edit(screen, view, row);
+		open_editor(screen, view, row);
 	else if (!row_has_function(row))
 		screen_say(screen, "Select a function first.");
 	else if (action == ACTION_ANNOTATE)
@@ -90,7 +90,7 @@ static bool handle_row(Screen *screen, View *view, Action action)
 	return true;
 }
 
-static void handle(Screen *screen, View *view, Action action, Key key)
+static void handle_action(Screen *screen, View *view, Action action, KeyEvent key)
 {
 	uint32_t tab_count = screen->tabs->len;
 
@@ -132,7 +132,7 @@ static void handle(Screen *screen, View *view, Action action, Key key)
 }
 
 /* The key that opened a view closes it again, and q closes the help. */
-static Action interpret(const View *view, Key key)
+static Action interpret(const View *view, KeyEvent key)
 {
 	Action action = key_action(key);
 	bool is_help = view->type == &help_view;
@@ -143,7 +143,7 @@ static Action interpret(const View *view, Key key)
 }
 
 /* False unless a prompt takes the key as text. */
-static bool handle_typing(Screen *screen, View *view, Key key)
+static bool handle_typing(Screen *screen, View *view, KeyEvent key)
 {
 	if (screen->filters.label) {
 		filtering_handle_typing(screen, key);
@@ -165,7 +165,7 @@ static Action handle_mouse(Screen *screen, View *view, MouseEvent mouse)
 	return panes_handle_mouse(view, mouse) ? ACTION_OPEN : ACTION_NONE;
 }
 
-void input_handle_key(Screen *screen, Key key)
+void input_handle_key(Screen *screen, KeyEvent key)
 {
 	View *view = screen_view(screen);
 
@@ -181,7 +181,7 @@ void input_handle_key(Screen *screen, Key key)
 	if (screen->model.comparison && !action_suits_comparison(action))
 		screen_say(screen, "That key is not for comparisons; filters go on the command line.");
 	else if (!panes_handle(view, action))
-		handle(screen, view, action, key);
+		handle_action(screen, view, action, key);
 	else if (view->closing)
 		go_back(screen);
 }

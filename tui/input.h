@@ -3,4 +3,4 @@
 
 #include "tui/screen.h"
 
-void input_handle_key(Screen *screen, Key key);
+void input_handle_key(Screen *screen, KeyEvent key);

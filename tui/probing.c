@@ -16,8 +16,8 @@ static void add_places_of_probes(GArray *places, const Selection *selection, con
 	}
 }
 
-/* A sample in a part that the compiler split off says nothing about where calls enter. */
-static bool is_in_piece(const Profile *profile, const ProfileLocation *location)
+/* A sample in a fragment that the compiler split off says nothing about where calls enter. */
+static bool is_in_fragment(const Profile *profile, const ProfileLocation *location)
 {
 	for (uint32_t id = 0; id < profile->labels->len; id++) {
 		const ProfileLabel *label = profile_label(profile, id);
@@ -27,7 +27,8 @@ static bool is_in_piece(const Profile *profile, const ProfileLocation *location)
 	return false;
 }
 
-/* Where the function's own code was seen, if possible in its main part; NULL if it was inlined. */
+/* A sampled location in the function, if possible outside its fragments; NULL if it was only seen
+ * inlined. */
 static const ProfileLocation *find_own_code(const Profile *profile, uint32_t function)
 {
 	const ProfileLocation *found = NULL;
@@ -38,15 +39,15 @@ static const ProfileLocation *find_own_code(const Profile *profile, uint32_t fun
 		    profile_frame(profile, location->first_frame + location->frame_count - 1)->function !=
 		        function)
 			continue;
-		if (!is_in_piece(profile, location))
+		if (!is_in_fragment(profile, location))
 			return location;
 		found = location;
 	}
 	return found;
 }
 
-static bool ask(Control *control, const Profile *profile, const GArray *places, bool probed,
-                GError **error)
+static bool set_probed_at(Control *control, const Profile *profile, const GArray *places,
+                          bool probed, GError **error)
 {
 	for (uint32_t at = 0; at < places->len; at++) {
 		const ProfileLocation *place = &g_array_index(places, ProfileLocation, at);
@@ -58,7 +59,7 @@ static bool ask(Control *control, const Profile *profile, const GArray *places, 
 }
 
 /* `name` is for the message. */
-static char *toggle(PendingProbe *probing, BrowserModel *model, const Row *row, const char *name)
+static char *toggle(PendingProbe *pending, BrowserModel *model, const Row *row, const char *name)
 {
 	const Selection *selection = model_analysis(model, model->filter.metric)->selection;
 	const Counted *counted = row->kind == ROW_PROBE
@@ -76,15 +77,15 @@ static char *toggle(PendingProbe *probing, BrowserModel *model, const Row *row, 
 		add_places_of_probes(places, selection, counted);
 	else
 		g_array_append_vals(places, code, 1);
-	if (!ask(model->control, model->profile, places, start, &error))
+	if (!set_probed_at(model->control, model->profile, places, start, &error))
 		return g_strdup_printf("Cannot probe %s: %s", name, error->message);
-	*probing = (PendingProbe){ start, row->module,
+	*pending = (PendingProbe){ start, row->module,
 		                       counted ? counted->probe : model->profile->probes->len };
 	return g_strdup_printf(start ? "Placing a probe in %s." : "Stopped counting and timing %s.",
 	                       name);
 }
 
-char *probing_toggle(PendingProbe *probing, BrowserModel *model, const Row *row)
+char *probing_toggle(PendingProbe *pending, BrowserModel *model, const Row *row)
 {
 	if (!model->control->set_probed)
 		return g_strdup("This recording cannot place probes.");
@@ -96,18 +97,18 @@ char *probing_toggle(PendingProbe *probing, BrowserModel *model, const Row *row)
 
 	if (!*path || *path == '[')
 		return g_strdup_printf("%s is generated code, or in no file, and cannot be probed.", name);
-	return toggle(probing, model, row, name);
+	return toggle(pending, model, row, name);
 }
 
-char *probing_outcome(PendingProbe *probing, const Profile *profile)
+char *probing_outcome(PendingProbe *pending, const Profile *profile)
 {
-	for (uint32_t id = probing->probe; probing->waiting && id < profile->probes->len; id++) {
+	for (uint32_t id = pending->probe; pending->waiting && id < profile->probes->len; id++) {
 		const ProfileProbe *probe = profile_probe(profile, id);
-		if (probe->module != probing->module)
+		if (probe->module != pending->module)
 			continue;
 		if (!(probe->active && probe->asked & PROBE_TIMES) && (probe->done || !*probe->reason))
 			return NULL;
-		probing->waiting = false;
+		pending->waiting = false;
 		if (!probe->done)
 			return g_strdup_printf("Skipped %s: %s", probe->name, probe->reason);
 		if (!(probe->done & PROBE_TIMES))

@@ -3,15 +3,15 @@
 
 #include "tui/widgets/model.h"
 
-/* A request whose outcome is still to be told. */
+/* A probe that the user asked for, and whose outcome the footer has yet to report. */
 typedef struct {
 	bool waiting;
 	uint32_t module;
-	uint32_t probe; /* the one that it had, or else the id that the next will get */
+	uint32_t probe; /* the function's probe, or the id that the next new probe will get */
 } PendingProbe;
 
 /* These return a message for the user. Free it with g_free. `row` may be NULL. */
-char *probing_toggle(PendingProbe *probing, BrowserModel *model, const Row *row);
+char *probing_toggle(PendingProbe *pending, BrowserModel *model, const Row *row);
 
-/* After each fetch. NULL until the recorder has answered. */
-char *probing_outcome(PendingProbe *probing, const Profile *profile);
+/* Call it after each fetch. NULL until the recording has placed the probe or given up. */
+char *probing_outcome(PendingProbe *pending, const Profile *profile);

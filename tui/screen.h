@@ -20,7 +20,7 @@ typedef struct {
 	uint32_t tab;      /* the current one */
 	GPtrArray *opened; /* of View, on top of the tab; Esc closes the last */
 
-	Search search;
+	ViewSearch search;
 	Prompt filters;
 	PendingProbe probing;
 	char *message; /* for the footer, until the next key */

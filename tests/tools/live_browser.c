@@ -1,6 +1,6 @@
-/* Runs the browser on a profile that a test feeds: live_browser FIFO. Each line is "NAME COUNT"
- * to add samples in a function that main calls, or "rotate", "end" or "quit". "probes" lets the
- * browser place them. A NAME that begins with "jit" is in no file, one with "inline" is inlined,
+/* Runs the browser on a profile that a test feeds: live_browser FIFO. Each line is "NAME COUNT" to
+ * add samples in a function that main calls, or "rotate", "end" or "quit". "probes" lets the
+ * browser place probes. A NAME that begins with "jit" is in no file, one with "inline" is inlined,
  * and one with "short" cannot be probed. */
 #include <fcntl.h>
 #include <locale.h>
@@ -16,20 +16,20 @@ enum { APP_MODULE = 1, PROBED_CALLS = 1234 };
 
 typedef struct {
 	Control control;
-	FILE *orders;
+	FILE *commands;
 	Profile *profile;
 	uint32_t generation;
 	ControlPhase phase;
 	bool locked, has_news;
-} Feed;
+} FakeRecording;
 
-static void start_profile(Feed *feed)
+static void start_profile(FakeRecording *fake)
 {
-	profile_free(feed->profile);
-	feed->profile = profile_new();
-	feed->generation++;
-	profile_add_module(feed->profile, "/opt/app", "");
-	profile_add_thread(feed->profile, profile_add_process(feed->profile, 1, "app", "app"), 1,
+	profile_free(fake->profile);
+	fake->profile = profile_new();
+	fake->generation++;
+	profile_add_module(fake->profile, "/opt/app", "");
+	profile_add_thread(fake->profile, profile_add_process(fake->profile, 1, "app", "app"), 1,
 	                   "app");
 }
 
@@ -66,12 +66,12 @@ static void add_samples(Profile *profile, const char *path, uint32_t count)
 static bool set_probed(Control *control, const char *module, uint64_t address, bool probed,
                        GError **error)
 {
-	Feed *feed = (Feed *)control;
-	Profile *profile = feed->profile;
+	FakeRecording *fake = (FakeRecording *)control;
+	Profile *profile = fake->profile;
 	const char *name = profile_function(profile, address)->name;
 	uint32_t id = 0;
 
-	g_assert(!feed->locked && strcmp(module, "/opt/app") == 0);
+	g_assert(!fake->locked && strcmp(module, "/opt/app") == 0);
 	if (strcmp(name, "main") == 0) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM, "the target forbids it");
 		return false;
@@ -82,7 +82,7 @@ static bool set_probed(Control *control, const char *module, uint64_t address, b
 		profile_add_probe(profile, name, APP_MODULE, address);
 	ProfileProbe *probe = profile_probe(profile, id);
 
-	feed->has_news = true;
+	fake->has_news = true;
 	probe->asked = PROBE_COUNTS | PROBE_TIMES;
 	if (g_str_has_prefix(name, "short")) {
 		probe->reason = profile_string(profile, "it is too short");
@@ -98,70 +98,70 @@ static bool set_probed(Control *control, const char *module, uint64_t address, b
 
 static ControlEvent service(Control *control)
 {
-	Feed *feed = (Feed *)control;
+	FakeRecording *fake = (FakeRecording *)control;
 	char line[100];
-	ControlEvent event = feed->has_news ? CONTROL_NEWS : CONTROL_NOTHING;
+	ControlEvent event = fake->has_news ? CONTROL_NEWS : CONTROL_NOTHING;
 
-	feed->has_news = false;
-	g_assert(!feed->locked);
-	for (clearerr(feed->orders); fgets(line, sizeof line, feed->orders);) {
+	fake->has_news = false;
+	g_assert(!fake->locked);
+	for (clearerr(fake->commands); fgets(line, sizeof line, fake->commands);) {
 		g_auto(GStrv) words = g_strsplit(g_strchomp(line), " ", 2);
 		event = CONTROL_NEWS;
 		if (strcmp(line, "quit") == 0)
 			return CONTROL_QUIT;
 		if (strcmp(line, "rotate") == 0)
-			start_profile(feed);
+			start_profile(fake);
 		else if (strcmp(line, "probes") == 0)
 			control->set_probed = set_probed;
 		else if (strcmp(line, "end") == 0)
-			feed->phase = PHASE_SAVED;
+			fake->phase = PHASE_SAVED;
 		else
-			add_samples(feed->profile, words[0], (uint32_t)g_ascii_strtoull(words[1], NULL, 10));
+			add_samples(fake->profile, words[0], (uint32_t)g_ascii_strtoull(words[1], NULL, 10));
 	}
 	return event;
 }
 
 static ControlPhase phase(Control *control)
 {
-	return ((Feed *)control)->phase;
+	return ((FakeRecording *)control)->phase;
 }
 
 static void set_paused(Control *control, bool paused)
 {
-	((Feed *)control)->phase = paused ? PHASE_PAUSED : PHASE_RECORDING;
+	((FakeRecording *)control)->phase = paused ? PHASE_PAUSED : PHASE_RECORDING;
 }
 
 static const Profile *lock(Control *control, uint32_t *generation)
 {
-	Feed *feed = (Feed *)control;
+	FakeRecording *fake = (FakeRecording *)control;
 
-	feed->locked = true;
-	*generation = feed->generation;
-	return feed->profile;
+	fake->locked = true;
+	*generation = fake->generation;
+	return fake->profile;
 }
 
 static void unlock(Control *control)
 {
-	((Feed *)control)->locked = false;
+	((FakeRecording *)control)->locked = false;
 }
 
 int main(int argc, char **argv)
 {
 	g_assert(argc == 2);
 	int fd = open(argv[1], O_RDWR | O_NONBLOCK);
-	Feed feed = { .control = { .wake_fd = fd,
-		                       .service = service,
-		                       .phase = phase,
-		                       .set_paused = set_paused,
-		                       .lock = lock,
-		                       .unlock = unlock },
-		          .orders = fdopen(fd, "r"),
-		          .phase = PHASE_RECORDING };
+	FakeRecording fake = { .control = { .wake_fd = fd,
+		                                .service = service,
+		                                .phase = phase,
+		                                .set_paused = set_paused,
+		                                .lock = lock,
+		                                .unlock = unlock },
+		                   .commands = fdopen(fd, "r"),
+		                   .phase = PHASE_RECORDING };
 
 	setlocale(LC_CTYPE, "");
-	start_profile(&feed);
-	bool ran = browser_run(&feed.control, &filter_default, filter_parse_text, NULL);
-	profile_free(feed.profile);
-	fclose(feed.orders);
+	start_profile(&fake);
+	bool ran = browser_run(&fake.control, &filter_default, filter_parse_text, NULL);
+	profile_free(fake.profile);
+	fclose(fake.commands);
 	return !ran;
 }

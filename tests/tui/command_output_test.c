@@ -46,7 +46,7 @@ static void test_backlog_keeps_the_tail(void)
 	}
 }
 
-/* Each line ends with a bar. */
+/* The transcript's lines, each followed by "|". */
 static char *describe(const Transcript *transcript)
 {
 	GString *text = g_string_new(NULL);
@@ -144,14 +144,14 @@ static void test_lines_are_bounded(void)
 typedef struct {
 	Control control;
 	Backlog *backlog;
-} Command;
+} FakeCommand;
 
 static GBytes *read_output(Control *control, uint64_t *offset)
 {
-	return backlog_read(((Command *)control)->backlog, offset);
+	return backlog_read(((FakeCommand *)control)->backlog, offset);
 }
 
-static char *describe_after(Transcript *transcript, Command *command, const char *output)
+static char *describe_after(Transcript *transcript, FakeCommand *command, const char *output)
 {
 	backlog_add(command->backlog, output, strlen(output));
 	g_assert_true(transcript_fetch(transcript, &command->control));
@@ -163,7 +163,7 @@ static void test_lines_are_not_joined_over_a_gap(void)
 {
 	g_autoptr(Backlog) backlog = backlog_new(16);
 	g_autoptr(Transcript) transcript = transcript_new();
-	Command command = { { .read_output = read_output }, backlog };
+	FakeCommand command = { { .read_output = read_output }, backlog };
 	g_autofree char *before = describe_after(transcript, &command, "one\ntw");
 	g_autofree char *joined = describe_after(transcript, &command, "o\ncut\033[");
 
@@ -182,7 +182,7 @@ static void test_flood_leaves_the_last_lines(void)
 		g_autoptr(Transcript) fetched = transcript_new();
 		g_autoptr(Transcript) whole = transcript_new();
 		g_autoptr(GString) flood = g_string_new(NULL);
-		Command command = { { .read_output = read_output }, backlog };
+		FakeCommand command = { { .read_output = read_output }, backlog };
 
 		for (int i = 0; i < count; i++)
 			g_string_append_printf(flood, "%d\n", i);

@@ -13,10 +13,10 @@ enum { DEFAULT_COLOR = -1, PALETTE_SIZE = 256, PALETTE_BLACK = 16 };
 typedef struct {
 	attr_t attributes;
 	short color;
-} Look;
+} Appearance;
 
 /* These colours can be read on dark and on light backgrounds. */
-static const Look looks[STYLE_HEAT] = {
+static const Appearance appearances[STYLE_HEAT] = {
 	[STYLE_PLAIN] = { A_NORMAL, DEFAULT_COLOR },
 	[STYLE_BAR] = { A_REVERSE, DEFAULT_COLOR },
 	[STYLE_STRONG] = { A_BOLD, DEFAULT_COLOR },
@@ -28,7 +28,7 @@ static const Look looks[STYLE_HEAT] = {
 	[STYLE_RUNNING] = { A_NORMAL, COLOR_GREEN },
 };
 
-/* Behind black text, from STYLE_HEAT on: of the eight basic colours, and of xterm's 256. */
+/* The backgrounds of black text, from STYLE_HEAT on: with eight colours, and with xterm's 256. */
 static const short backgrounds[STYLE_COUNT - STYLE_HEAT][2] = {
 	{ COLOR_GREEN, 71 },   { COLOR_GREEN, 113 },  { COLOR_GREEN, 149 },  { COLOR_YELLOW, 185 },
 	{ COLOR_YELLOW, 221 }, { COLOR_YELLOW, 215 }, { COLOR_RED, 209 },    { COLOR_RED, 203 },
@@ -70,7 +70,7 @@ void draw_start(void)
 
 	use_default_colors();
 	for (Style style = 1; style < STYLE_HEAT; style++)
-		init_pair((short)style, looks[style].color,
+		init_pair((short)style, appearances[style].color,
 		          style == STYLE_SELECTED ? black : DEFAULT_COLOR);
 	for (Style style = STYLE_HEAT; style < STYLE_COUNT; style++)
 		init_pair((short)style, black, backgrounds[style - STYLE_HEAT][has_palette]);
@@ -99,10 +99,11 @@ void draw_end(void)
 
 static void use_style(Style style)
 {
-	Look look = style < STYLE_HEAT ? looks[style] : (Look){ A_NORMAL, COLOR_BLACK };
-	bool colored = COLOR_PAIRS > STYLE_COUNT && look.color != DEFAULT_COLOR;
+	Appearance appearance =
+	    style < STYLE_HEAT ? appearances[style] : (Appearance){ A_NORMAL, COLOR_BLACK };
+	bool colored = COLOR_PAIRS > STYLE_COUNT && appearance.color != DEFAULT_COLOR;
 
-	attr_set(look.attributes, (short)(colored ? style : 0), NULL);
+	attr_set(appearance.attributes, (short)(colored ? style : 0), NULL);
 }
 
 static int character_width(gunichar character)

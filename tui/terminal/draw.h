@@ -5,7 +5,7 @@
 
 enum { HEAT_STEPS = 8, FLAME_SHADES = 6 };
 
-/* What text means. Colour only adds to it: each has a form that does without. */
+/* What text means. Colour only adds to a style: each can be read without it. */
 typedef enum {
 	STYLE_PLAIN,
 	STYLE_BAR,
@@ -21,6 +21,7 @@ typedef enum {
 	STYLE_COUNT = STYLE_FLAME + FLAME_SHADES
 } Style;
 
+/* In character cells, from the top left of the screen. */
 typedef struct {
 	int x, y, width, height;
 } Rect;
@@ -31,14 +32,14 @@ bool rect_contains(Rect area, int x, int y);
 Rect rect_take_top(Rect *area, int height);
 Rect rect_take_left(Rect *area, int width);
 
-/* Once curses has started. */
+/* Sets up the colours. Call it once curses has started. */
 void draw_start(void);
 
 /* Whether the locale can show more than ASCII. */
 bool draw_unicode(void);
 const char *draw_ellipsis(void);
 
-/* Clears the screen and returns its extent; then shows what was drawn since. */
+/* draw_begin() clears the screen and returns its extent; draw_end() shows what was drawn since. */
 Rect draw_begin(void);
 void draw_end(void);
 
@@ -58,7 +59,7 @@ char *draw_fit_name(const char *name, int width);
 /* Drops the beginning of a text until it fits. Free with g_free. */
 char *draw_fit_end(const char *text, int width);
 
-/* One cell, filled from below to a part above 0; anything from 1 up fills it. */
+/* One cell, filled from below by a `part` above 0; anything from 1 up fills it. */
 const char *draw_level(double part);
 
 /* A bar that fills a part, from 0 to 1, of `width` columns. Free with g_free. */

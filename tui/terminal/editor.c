@@ -29,17 +29,17 @@ GPid editor_start(const char *path, uint32_t line, GError **error)
 	return editor;
 }
 
-bool editor_has_ended(GPid editor, char **complaint)
+bool editor_has_ended(GPid editor, char **message)
 {
 	int status = 0;
 
 	if (waitpid(editor, &status, WNOHANG) == 0)
 		return false;
 	if (status != 0) {
-		g_free(*complaint);
-		*complaint = g_strdup(WIFEXITED(status) && WEXITSTATUS(status) == NOT_FOUND_STATUS
-		                          ? "The editor was not found; set EDITOR."
-		                          : "The editor failed.");
+		g_free(*message);
+		*message = g_strdup(WIFEXITED(status) && WEXITSTATUS(status) == NOT_FOUND_STATUS
+		                        ? "The editor was not found; set EDITOR."
+		                        : "The editor failed.");
 	}
 	return true;
 }

@@ -59,7 +59,7 @@ const Binding bindings[ACTION_COUNT] = {
 	[ACTION_QUIT] = { "q", 0, "q", "", "Quit, or leave this help", NULL },
 };
 
-Action key_action(Key key)
+Action key_action(KeyEvent key)
 {
 	for (Action action = 1; action < ACTION_COUNT; action++) {
 		const Binding *binding = &bindings[action];
@@ -79,12 +79,12 @@ bool action_suits_comparison(Action action)
 	return action < ACTION_ZOOM || action >= ACTION_REPAINT;
 }
 
-bool key_erases(Key key)
+bool key_erases(KeyEvent key)
 {
 	return key.special ? key.code == KEY_BACKSPACE : key.code == '\b' || key.code == 0x7f;
 }
 
-bool key_is_resize(Key key)
+bool key_is_resize(KeyEvent key)
 {
 	return key.special && key.code == KEY_RESIZE;
 }

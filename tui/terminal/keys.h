@@ -1,4 +1,4 @@
-/* What each key asks for. One table serves dispatch, the footer and the help screen. */
+/* The action that each key stands for. One table serves dispatch, the footer and the help. */
 #pragma once
 
 #include "tui/terminal/terminal.h"
@@ -31,7 +31,7 @@ typedef enum {
 	ACTION_VARY,
 	ACTION_SORT,
 	ACTION_REVERSE,
-	ACTION_ZOOM,
+	ACTION_ZOOM, /* from here to ACTION_PROBE, none suits a comparison */
 	ACTION_HOT_PATH,
 	ACTION_RECURSION,
 	ACTION_METRIC,
@@ -59,19 +59,19 @@ typedef struct {
 	int special; /* a KEY_ code, or 0 */
 	const char *name, *other_names;
 	const char *help;
-	const char *section; /* of the help, for the first key in one */
+	const char *section; /* a heading of the help, on the first key under it */
 } Binding;
 
-/* ACTION_NONE's is empty. */
+/* The binding of ACTION_NONE is empty. */
 extern const Binding bindings[ACTION_COUNT];
 
-Action key_action(Key key);
+Action key_action(KeyEvent key);
 
-/* Whether it has a meaning where a comparison is shown. */
+/* Whether the action has a meaning where a comparison is shown. */
 bool action_suits_comparison(Action action);
 
-/* For typing text. */
-bool key_erases(Key key);
+/* Whether the key is Backspace, in any of the forms that terminals send. */
+bool key_erases(KeyEvent key);
 
 /* Curses reports a change of size as a key. */
-bool key_is_resize(Key key);
+bool key_is_resize(KeyEvent key);

@@ -11,9 +11,9 @@
 
 #include "tui/terminal/draw.h"
 
-enum { ESCAPE_DELAY_MS = 25, MOUSE_RUN_MOST = 8 };
+enum { ESCAPE_DELAY_MS = 25, MOUSE_QUEUE_MAX = 8 };
 
-/* Those that end a program. The ones that ask it to end come through Control instead. */
+/* Signals that kill the program. Those that ask it to end, such as SIGINT, come through Control. */
 static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGABRT, SIGTRAP, SIGSYS,
 	                                 SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE, SIGXCPU, SIGXFSZ };
 
@@ -23,7 +23,7 @@ struct Terminal {
 	struct termios our_modes;
 	sigset_t earlier_mask;
 	/* Curses makes one key of mouse events that come together, and gives the latest first. */
-	MEVENT mouse_run[MOUSE_RUN_MOST];
+	MEVENT mouse_queue[MOUSE_QUEUE_MAX];
 	int mouse_count;
 };
 
@@ -33,24 +33,25 @@ static struct {
 	struct termios shell_modes;
 	char leave[256];
 	struct sigaction earlier[NSIG];
-} rescue;
+} signal_state;
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
 {
 	bool recurs = info->si_code > 0 && (number == SIGSEGV || number == SIGBUS);
 
-	if (rescue.taken) {
-		ssize_t written G_GNUC_UNUSED = write(STDOUT_FILENO, rescue.leave, strlen(rescue.leave));
-		tcsetattr(STDOUT_FILENO, TCSANOW, &rescue.shell_modes);
+	if (signal_state.taken) {
+		ssize_t written G_GNUC_UNUSED =
+		    write(STDOUT_FILENO, signal_state.leave, strlen(signal_state.leave));
+		tcsetattr(STDOUT_FILENO, TCSANOW, &signal_state.shell_modes);
 	}
-	sigaction(number, &rescue.earlier[number], NULL);
+	sigaction(number, &signal_state.earlier[number], NULL);
 	if (!recurs)
 		raise(number);
 }
 
 static void on_continue(int number G_GNUC_UNUSED)
 {
-	rescue.continued = true;
+	signal_state.continued = true;
 }
 
 static void catch_signals(void)
@@ -60,24 +61,26 @@ static void catch_signals(void)
 	struct sigaction resume = { .sa_handler = on_continue, .sa_flags = SA_RESTART };
 
 	sigfillset(&fatal.sa_mask);
-	sigaction(SIGCONT, &resume, &rescue.earlier[SIGCONT]);
+	sigaction(SIGCONT, &resume, &signal_state.earlier[SIGCONT]);
 	for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++) {
 		int number = fatal_signals[i];
-		sigaction(number, NULL, &rescue.earlier[number]);
-		/* Another's handler means that the signal is in use, unless it is a crash reporter's. */
-		if (rescue.earlier[number].sa_handler == SIG_DFL || number == SIGSEGV || number == SIGBUS)
+		sigaction(number, NULL, &signal_state.earlier[number]);
+		/* A signal that has a handler is in use, except that a crash reporter may handle SIGSEGV
+		 * and SIGBUS. */
+		if (signal_state.earlier[number].sa_handler == SIG_DFL || number == SIGSEGV ||
+		    number == SIGBUS)
 			sigaction(number, &fatal, NULL);
 	}
 }
 
 static void uncatch_signals(void)
 {
-	sigaction(SIGCONT, &rescue.earlier[SIGCONT], NULL);
+	sigaction(SIGCONT, &signal_state.earlier[SIGCONT], NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++) {
 		struct sigaction current;
 		sigaction(fatal_signals[i], NULL, &current);
 		if (current.sa_sigaction == on_fatal_signal)
-			sigaction(fatal_signals[i], &rescue.earlier[fatal_signals[i]], NULL);
+			sigaction(fatal_signals[i], &signal_state.earlier[fatal_signals[i]], NULL);
 	}
 }
 
@@ -109,7 +112,8 @@ Terminal *terminal_new(void)
 	Terminal *terminal = g_new0(Terminal, 1);
 	sigset_t job_control;
 
-	/* The shell can take the terminal at any moment, and curses would retry its call for ever. */
+	/* The shell can take the terminal at any moment. Unless these signals are blocked, curses would
+	 * then retry its call for ever. */
 	sigemptyset(&job_control);
 	sigaddset(&job_control, SIGTTOU);
 	sigaddset(&job_control, SIGTTIN);
@@ -135,14 +139,15 @@ static void compose_leave_sequence(void)
 	static const char *const capabilities[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
 
 	/* No capability turns the mouse off; these are the modes that curses turns on. */
-	g_strlcpy(rescue.leave, has_mouse() ? "\033[?1000l\033[?1006l" : "", sizeof rescue.leave);
+	g_strlcpy(signal_state.leave, has_mouse() ? "\033[?1000l\033[?1006l" : "",
+	          sizeof signal_state.leave);
 	for (size_t i = 0; i < G_N_ELEMENTS(capabilities); i++) {
 		const char *sequence = tigetstr(capabilities[i]);
 		g_autofree char *unpadded = g_strdup(sequence ? sequence : "");
 		char *padding = strstr(unpadded, "$<");
 		if (padding)
 			*padding = '\0';
-		g_strlcat(rescue.leave, unpadded, sizeof rescue.leave);
+		g_strlcat(signal_state.leave, unpadded, sizeof signal_state.leave);
 	}
 }
 
@@ -171,17 +176,17 @@ static bool start_curses(Terminal *terminal)
 
 static bool take(Terminal *terminal)
 {
-	tcgetattr(STDOUT_FILENO, &rescue.shell_modes);
-	rescue.taken = true;
+	tcgetattr(STDOUT_FILENO, &signal_state.shell_modes);
+	signal_state.taken = true;
 	if (terminal->screen) {
 		def_shell_mode();
 		clearok(curscr, TRUE);
 		doupdate();
 	} else if (!start_curses(terminal)) {
-		rescue.taken = false;
+		signal_state.taken = false;
 	}
 	tcgetattr(STDOUT_FILENO, &terminal->our_modes);
-	return rescue.taken;
+	return signal_state.taken;
 }
 
 static bool in_background(void)
@@ -195,16 +200,16 @@ void terminal_release(Terminal *terminal)
 {
 	struct termios modes;
 
-	if (!rescue.taken)
+	if (!signal_state.taken)
 		return;
-	/* A shell that has the terminal already has set the modes that it wants. */
+	/* If the shell has already taken the terminal, keep the modes that the shell has set. */
 	bool keep_modes = in_background() && tcgetattr(STDOUT_FILENO, &modes) == 0 &&
 	                  (modes.c_lflag != terminal->our_modes.c_lflag ||
 	                   modes.c_iflag != terminal->our_modes.c_iflag);
 	endwin();
 	if (keep_modes)
 		tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
-	rescue.taken = false;
+	signal_state.taken = false;
 }
 
 TerminalState terminal_update(Terminal *terminal)
@@ -213,17 +218,17 @@ TerminalState terminal_update(Terminal *terminal)
 
 	if (terminal->hung_up || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0)
 		return TERMINAL_GONE;
-	/* SIGSTOP gives no warning, and meanwhile the shell has used the terminal. */
-	if (rescue.continued || in_background()) {
-		rescue.continued = false;
+	/* SIGSTOP cannot be caught, so after SIGCONT assume that the shell has used the terminal. */
+	if (signal_state.continued || in_background()) {
+		signal_state.continued = false;
 		terminal_release(terminal);
 	}
 	if (in_background())
 		return TERMINAL_BACKGROUND;
-	bool was_taken = rescue.taken;
+	bool was_taken = signal_state.taken;
 	if (!was_taken && !take(terminal))
 		return TERMINAL_GONE;
-	/* Asked each time, because SIGWINCH may go to any thread. */
+	/* The size is read on every update, because SIGWINCH may go to any thread. */
 	if (size.ws_row == 0 || size.ws_col == 0 || !is_term_resized(size.ws_row, size.ws_col))
 		return was_taken ? TERMINAL_UNCHANGED : TERMINAL_REDRAW;
 	resize_term(size.ws_row, size.ws_col);
@@ -238,7 +243,7 @@ TerminalState terminal_update(Terminal *terminal)
 
 void terminal_wait(Terminal *terminal, int wake_fd, int timeout_ms)
 {
-	struct pollfd fds[] = { { STDIN_FILENO, rescue.taken ? POLLIN : 0, 0 },
+	struct pollfd fds[] = { { STDIN_FILENO, signal_state.taken ? POLLIN : 0, 0 },
 		                    { wake_fd, POLLIN, 0 } };
 
 	if (poll(fds, G_N_ELEMENTS(fds), timeout_ms) > 0 &&
@@ -258,21 +263,23 @@ static MouseEvent mouse_of(MEVENT event)
 	return (MouseEvent){ .kind = MOUSE_NONE };
 }
 
-bool terminal_read_key(Terminal *terminal, Key *key)
+bool terminal_read_key(Terminal *terminal, KeyEvent *key)
 {
 	wint_t code = KEY_MOUSE;
-	int kind = !rescue.taken ? ERR : terminal->mouse_count > 0 ? KEY_CODE_YES : get_wch(&code);
+	int kind = !signal_state.taken         ? ERR
+	           : terminal->mouse_count > 0 ? KEY_CODE_YES
+	                                       : get_wch(&code);
 
 	if (kind == ERR)
 		return false;
-	*key = (Key){ .code = code, .special = kind == KEY_CODE_YES };
+	*key = (KeyEvent){ .code = code, .special = kind == KEY_CODE_YES };
 	if (!key->special || code != KEY_MOUSE)
 		return true;
 	if (terminal->mouse_count == 0)
-		while (terminal->mouse_count < MOUSE_RUN_MOST &&
-		       getmouse(&terminal->mouse_run[terminal->mouse_count]) == OK)
+		while (terminal->mouse_count < MOUSE_QUEUE_MAX &&
+		       getmouse(&terminal->mouse_queue[terminal->mouse_count]) == OK)
 			terminal->mouse_count++;
 	if (terminal->mouse_count > 0)
-		key->mouse = mouse_of(terminal->mouse_run[--terminal->mouse_count]);
+		key->mouse = mouse_of(terminal->mouse_queue[--terminal->mouse_count]);
 	return true;
 }

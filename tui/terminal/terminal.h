@@ -1,4 +1,5 @@
-/* Owning the terminal, and giving it back however the program ends. One at a time. */
+/* Takes the terminal for curses, and restores it however the program ends. There can be only one
+ * Terminal at a time. */
 #pragma once
 
 #include <glib.h>
@@ -19,16 +20,16 @@ typedef struct {
 	int x, y;
 } MouseEvent;
 
-/* A character, or one of curses' KEY_ codes. */
+/* A character; or if `special`, one of curses' KEY_ codes, which may carry a mouse event. */
 typedef struct {
 	gunichar code;
 	bool special;
 	MouseEvent mouse;
-} Key;
+} KeyEvent;
 
 typedef enum {
 	TERMINAL_UNCHANGED,
-	TERMINAL_REDRAW,     /* it was resized, or has just been taken */
+	TERMINAL_REDRAW,     /* the terminal was resized, or has just been taken */
 	TERMINAL_BACKGROUND, /* neither draw nor read */
 	TERMINAL_GONE,
 } TerminalState;
@@ -42,11 +43,11 @@ void terminal_free(Terminal *terminal);
 /* Takes the terminal if this job is in the foreground, and follows its size. */
 TerminalState terminal_update(Terminal *terminal);
 
-/* Restores it until the next update. */
+/* Restores the terminal until the next terminal_update(). */
 void terminal_release(Terminal *terminal);
 
-/* Until there is input, `wake_fd` is readable, a signal comes or the time is up. */
+/* Waits until there is input, `wake_fd` is readable, a signal comes or the time is up. */
 void terminal_wait(Terminal *terminal, int wake_fd, int timeout_ms);
 
 /* False if no key is waiting. */
-bool terminal_read_key(Terminal *terminal, Key *key);
+bool terminal_read_key(Terminal *terminal, KeyEvent *key);

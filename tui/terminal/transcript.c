@@ -134,8 +134,8 @@ static void erase(Transcript *transcript, int part)
 	}
 }
 
-/* Progress bars and line editors use these in place of \r and \b. */
-static void obey(Transcript *transcript, unsigned char command)
+/* Progress bars and line editors use these sequences in place of \r and \b. */
+static void run_control_sequence(Transcript *transcript, unsigned char command)
 {
 	int count = MAX(transcript->parameter, 1);
 
@@ -150,7 +150,7 @@ static void obey(Transcript *transcript, unsigned char command)
 static Syntax add_to_control_sequence(Transcript *transcript, unsigned char byte)
 {
 	if (byte >= '@') {
-		obey(transcript, byte);
+		run_control_sequence(transcript, byte);
 		return IN_TEXT;
 	}
 	if (g_ascii_isdigit(byte))
@@ -187,7 +187,7 @@ void transcript_add(Transcript *transcript, const char *bytes, size_t size)
 			add_text(transcript, (unsigned char)bytes[i]);
 }
 
-static void forget(Transcript *transcript)
+static void forget_all_lines(Transcript *transcript)
 {
 	memset(transcript->partial, 0, sizeof transcript->partial);
 	transcript->syntax = IN_TEXT;
@@ -196,7 +196,7 @@ static void forget(Transcript *transcript)
 }
 
 /* How many of the bytes are in lines that the later ones would push out at once. */
-static size_t surplus(const char *bytes, size_t size)
+static size_t count_overflowing_bytes(const char *bytes, size_t size)
 {
 	const char *newline = bytes + size;
 
@@ -213,10 +213,10 @@ bool transcript_fetch(Transcript *transcript, Control *control)
 	const char *bytes = g_bytes_get_data(output, &size);
 	if (size == 0)
 		return false;
-	size_t skipped = surplus(bytes, size);
+	size_t skipped = count_overflowing_bytes(bytes, size);
 
 	if (size - skipped < transcript->offset - from)
-		forget(transcript);
+		forget_all_lines(transcript);
 	transcript_add(transcript, bytes + skipped, size - skipped);
 	return true;
 }

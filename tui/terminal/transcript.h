@@ -20,7 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Transcript, transcript_free)
 void transcript_add(Transcript *transcript, const char *bytes, size_t size);
 
 /* Adds what a command under --live has written since the last call, and returns whether there was
- * any. Calls may be rare: the command does not wait for them. */
+ * any. Calls may be rare: the command never waits for this reader. */
 bool transcript_fetch(Transcript *transcript, Control *control);
 
 /* A line keeps its number, but lines that were never seen have none. `first` is above 0 once any

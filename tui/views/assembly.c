@@ -7,25 +7,25 @@
 #include "tui/widgets/row_place.h"
 
 /* The view's state is the Assembly. */
-static Rows *code_rows(View *view)
+static Rows *listing_rows(View *view)
 {
 	assembly_free(view->state);
 	view->state = assembly_new(view_selection(view), view->subject.function, draw_ellipsis());
 	return assembly_rows(view->state);
 }
 
-static char *code_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
+static char *listing_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
 {
 	return assembly_text(view->state, row);
 }
 
-static Style code_style(const Row *row)
+static Style listing_style(const Row *row)
 {
 	return row->kind == ROW_INSTRUCTION ? STYLE_PLAIN : STYLE_STRONG;
 }
 
-/* The hottest instruction of the line that it was opened from, or else of all. */
-static uint32_t code_default_row(const View *view)
+/* The hottest instruction of the line that the view was opened from, or else of the function. */
+static uint32_t listing_default_row(const View *view)
 {
 	ProfileFrame place = row_place(&view->subject);
 	const Rows *rows = view->list.rows;
@@ -48,7 +48,7 @@ static Lead follow(const View *view)
 	           : (Lead){ .kind = LEADS_NOWHERE };
 }
 
-static bool code_handle(View *view, Action action)
+static bool listing_handle(View *view, Action action)
 {
 	if (action != ACTION_OPEN || follow(view).kind != LEADS_TO_ROW)
 		return false;
@@ -56,7 +56,7 @@ static bool code_handle(View *view, Action action)
 	return true;
 }
 
-static Link code_link(const View *view, const Row *row G_GNUC_UNUSED)
+static Link listing_link(const View *view, const Row *row G_GNUC_UNUSED)
 {
 	Lead lead = follow(view);
 
@@ -74,12 +74,12 @@ const ViewType assembly_view = {
 	.if_empty = "No code: the function has no samples here, or its code was not saved.",
 	.opened_by = ACTION_ANNOTATE,
 	.hints = { { ACTION_OPEN, "follow" }, { ACTION_EDIT, "edit" } },
-	.rows = code_rows,
-	.label = code_label,
-	.label_style = code_style,
-	.default_row = code_default_row,
-	.handle = code_handle,
-	.link = code_link,
+	.rows = listing_rows,
+	.label = listing_label,
+	.label_style = listing_style,
+	.default_row = listing_default_row,
+	.handle = listing_handle,
+	.link = listing_link,
 	.caption = label_subject_with_cost,
 	.free_state = (GDestroyNotify)assembly_free,
 };

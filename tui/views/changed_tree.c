@@ -10,9 +10,9 @@
 enum { OPENED_CAUSES_MAX = 3 };
 
 typedef struct {
-	bool *open, *revealed; /* by node: by the user or at first; for the current search */
+	bool *open, *revealed; /* by node: unfolded at first or by the user; by the search */
 	uint32_t first;        /* the node that is selected at first */
-} ChangedTree;
+} ChangedTreeState;
 
 Style change_style(const Row *row)
 {
@@ -41,7 +41,7 @@ static void mark_ancestors(const Comparison *comparison, bool *marks, uint32_t n
 static Rows *tree_rows(View *view)
 {
 	const Comparison *comparison = view->model->comparison;
-	const ChangedTree *tree = view->state;
+	const ChangedTreeState *tree = view->state;
 	g_autofree bool *open = g_new(bool, comparison->sides[AFTER].node_count);
 
 	if (view->list.chosen && list_selected(&view->list))
@@ -53,14 +53,14 @@ static Rows *tree_rows(View *view)
 
 static uint32_t tree_default_row(const View *view)
 {
-	int64_t at = list_find_key(&view->list, ((const ChangedTree *)view->state)->first);
+	int64_t at = list_find_key(&view->list, ((const ChangedTreeState *)view->state)->first);
 
 	return (uint32_t)MAX(at, 0);
 }
 
 static bool tree_handle(View *view, Action action)
 {
-	ChangedTree *tree = view->state;
+	ChangedTreeState *tree = view->state;
 	FoldResult folding = view_fold(view, action == ACTION_OPEN ? ACTION_TOGGLE : action);
 
 	if (folding.row) {
@@ -74,7 +74,7 @@ static void tree_reveal(View *view, const char *query)
 {
 	const Comparison *comparison = view->model->comparison;
 	g_autoptr(Rows) functions = rows_changed(comparison, RANK_TOTALS);
-	ChangedTree *tree = view->state;
+	ChangedTreeState *tree = view->state;
 
 	memset(tree->revealed, 0, comparison->sides[AFTER].node_count * sizeof(bool));
 	view->outdated = true;
@@ -108,7 +108,7 @@ static void *tree_new(const View *view)
 {
 	const Comparison *comparison = view->model->comparison;
 	uint32_t count = comparison->sides[AFTER].node_count;
-	ChangedTree tree = { .open = g_new0(bool, count), .revealed = g_new0(bool, count) };
+	ChangedTreeState tree = { .open = g_new0(bool, count), .revealed = g_new0(bool, count) };
 
 	tree.first = view->subject.kind == ROW_OTHER
 	                 ? open_causes(comparison, tree.open)
@@ -120,8 +120,8 @@ static void *tree_new(const View *view)
 
 static void tree_free(void *state)
 {
-	g_free(((ChangedTree *)state)->open);
-	g_free(((ChangedTree *)state)->revealed);
+	g_free(((ChangedTreeState *)state)->open);
+	g_free(((ChangedTreeState *)state)->revealed);
 	g_free(state);
 }
 

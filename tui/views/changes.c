@@ -6,10 +6,17 @@
 #include "tui/widgets/labels.h"
 #include "tui/widgets/text_view.h"
 
-static Rows *ranked(const View *view, Ranking ranking)
+/* The verdict's column stands for the order that the rows come in, which no column shows: the
+ * causes first, or the largest change in calls. */
+static SortOrder order_of(const View *view)
 {
-	/* The verdict's column stands for the ranking, which puts the causes first. */
-	SortOrder order = view->order.column == COLUMN_VERDICT ? (SortOrder){ 0 } : view->order;
+	return view->order.column == COLUMN_VERDICT ? (SortOrder){ 0 } : view->order;
+}
+
+static Rows *changes_rows(View *view)
+{
+	Ranking ranking = view->type == &changes_view ? RANK_TOTALS : RANK_SELVES;
+	SortOrder order = order_of(view);
 	Rows *rows = rows_sort(rows_changed(view->model->comparison, ranking), view_cells(view), order);
 	uint32_t count = rows->array->len;
 
@@ -21,16 +28,6 @@ static Rows *ranked(const View *view, Ranking ranking)
 	return rows;
 }
 
-static Rows *total_rows(View *view)
-{
-	return ranked(view, RANK_TOTALS);
-}
-
-static Rows *self_rows(View *view)
-{
-	return ranked(view, RANK_SELVES);
-}
-
 static Link link_to_tree(const View *view, const Row *row)
 {
 	bool is_in_tree = view->model->comparison->functions[row->function].node != 0;
@@ -40,18 +37,18 @@ static Link link_to_tree(const View *view, const Row *row)
 
 static bool changes_handle(View *view, Action action);
 
-#define CHANGES_VIEW(heading, make_rows, other_ranking)                                            \
+#define CHANGES_VIEW(heading, other_ranking)                                                       \
 	.columns = { CHANGE_COLUMNS }, .label_heading = (heading), .label_column = COLUMN_SHORT_NAME,  \
 	.sorted_by = COLUMN_VERDICT,                                                                   \
 	.hints = { { ACTION_OPEN, "in tree" },                                                         \
 		       { ACTION_VARY, (other_ranking) },                                                   \
 		       { ACTION_NEXT_VIEW, "view" },                                                       \
 		       { ACTION_SORT, "sort" } },                                                          \
-	.rows = (make_rows), .label = label_function, .label_style = change_style,                     \
+	.rows = changes_rows, .label = label_function, .label_style = change_style,                    \
 	.describe = change_describe, .handle = changes_handle, .link = link_to_tree
 
-const ViewType changes_view = { CHANGES_VIEW("Function (total)", total_rows, "self") };
-static const ViewType self_changes_view = { CHANGES_VIEW("Function (self)", self_rows, "total") };
+const ViewType changes_view = { CHANGES_VIEW("Function (total)", "self") };
+static const ViewType self_changes_view = { CHANGES_VIEW("Function (self)", "total") };
 
 static bool changes_handle(View *view, Action action)
 {
@@ -62,12 +59,9 @@ static bool changes_handle(View *view, Action action)
 	return true;
 }
 
-/* At first the order is that of the change in calls, which no column shows by itself. */
 static Rows *calls_rows(View *view)
 {
-	SortOrder order = view->order.column == COLUMN_VERDICT ? (SortOrder){ 0 } : view->order;
-
-	return rows_sort(rows_changed_calls(view->model->comparison), view_cells(view), order);
+	return rows_sort(rows_changed_calls(view->model->comparison), view_cells(view), order_of(view));
 }
 
 static char *calls_caption(const View *view)
@@ -102,7 +96,7 @@ const ViewType changed_calls_view = {
 	.describe = change_describe,
 };
 
-static Rows *findings_rows(View *view)
+static void write_findings(View *view)
 {
 	const Comparison *comparison = view->model->comparison;
 	g_autoptr(GPtrArray) findings = comparison_findings(comparison, view->model->names);
@@ -111,14 +105,12 @@ static Rows *findings_rows(View *view)
 		const char *line = findings->pdata[i];
 		text_view_add(view, "%s", *line ? line : " ");
 	}
-	for (uint32_t i = 0; i < comparison->notes->len; i++)
-		text_view_add(view, "Note: %s", (const char *)comparison->notes->pdata[i]);
-	return text_view_rows(view);
+	text_view_add_each(view, "Note: ", comparison->notes);
 }
 
 const ViewType findings_view = {
 	TEXT_VIEW,
 	.has_summary = true,
 	.hints = { { ACTION_NEXT_VIEW, "view" } },
-	.rows = findings_rows,
+	.write_text = write_findings,
 };

@@ -7,12 +7,12 @@ typedef struct {
 	Transcript *transcript;
 	Prompt input;
 	CommandState state;
-	bool refused; /* the last line that was typed */
-} CommandOutput;
+	bool refused; /* the last line that was typed did not fit in the terminal's input */
+} CommandOutputState;
 
 static bool output_poll(View *view)
 {
-	CommandOutput *output = view->state;
+	CommandOutputState *output = view->state;
 	Control *control = view->model->control;
 	CommandState earlier = output->state;
 
@@ -22,7 +22,7 @@ static bool output_poll(View *view)
 
 static Rows *output_rows(View *view)
 {
-	const Transcript *transcript = ((const CommandOutput *)view->state)->transcript;
+	const Transcript *transcript = ((const CommandOutputState *)view->state)->transcript;
 	Rows *rows = rows_new();
 
 	for (uint64_t line = transcript_first(transcript); line < transcript_end(transcript); line++)
@@ -32,7 +32,7 @@ static Rows *output_rows(View *view)
 
 static char *output_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
 {
-	return transcript_line(((const CommandOutput *)view->state)->transcript, row->key);
+	return transcript_line(((const CommandOutputState *)view->state)->transcript, row->key);
 }
 
 static uint32_t output_default_row(const View *view)
@@ -42,7 +42,7 @@ static uint32_t output_default_row(const View *view)
 
 static bool output_handle(View *view, Action action)
 {
-	CommandOutput *output = view->state;
+	CommandOutputState *output = view->state;
 
 	if (action == ACTION_OPEN && output->state != COMMAND_ENDED)
 		prompt_begin(&output->input, "Input: ", "");
@@ -53,9 +53,9 @@ static bool output_handle(View *view, Action action)
 	return true;
 }
 
-static bool output_handle_typing(View *view, Key key)
+static bool output_handle_typing(View *view, KeyEvent key)
 {
-	CommandOutput *output = view->state;
+	CommandOutputState *output = view->state;
 	Control *control = view->model->control;
 
 	if (!output->input.label)
@@ -69,7 +69,7 @@ static bool output_handle_typing(View *view, Key key)
 
 static char *output_describe(const View *view)
 {
-	const CommandOutput *output = view->state;
+	const CommandOutputState *output = view->state;
 
 	if (output->input.label) {
 		g_autofree char *line = g_strconcat(
@@ -87,14 +87,15 @@ static char *output_describe(const View *view)
 
 static void *output_new(const View *view G_GNUC_UNUSED)
 {
-	CommandOutput output = { .transcript = transcript_new(), .input.text = g_string_new(NULL) };
+	CommandOutputState output = { .transcript = transcript_new(),
+		                          .input.text = g_string_new(NULL) };
 
 	return g_memdup2(&output, sizeof output);
 }
 
 static void output_free(void *state)
 {
-	CommandOutput *output = state;
+	CommandOutputState *output = state;
 
 	transcript_free(output->transcript);
 	g_string_free(output->input.text, TRUE);

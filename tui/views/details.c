@@ -2,7 +2,7 @@
 
 #include "tui/widgets/text_view.h"
 
-static Rows *details_rows(View *view)
+static void write_details(View *view)
 {
 	static const ColumnId shown[] = { COLUMN_FUNCTION, COLUMN_PATH, COLUMN_FILE };
 	const Row *subject = &view->subject;
@@ -18,7 +18,6 @@ static Rows *details_rows(View *view)
 		else
 			text_view_add(view, "%s", text);
 	}
-	return text_view_rows(view);
 }
 
 const ViewType details_view = {
@@ -26,5 +25,5 @@ const ViewType details_view = {
 	.opened_by = ACTION_DETAILS,
 	.label_heading = "Full name, module and source file",
 	.hints = { { ACTION_PAGE_DOWN, "more" } },
-	.rows = details_rows,
+	.write_text = write_details,
 };

@@ -1,7 +1,6 @@
 #include "tui/views/flat.h"
 
 #include "analysis/calltree.h"
-#include "text/text.h"
 #include "tui/widgets/labels.h"
 
 typedef enum { BY_FUNCTION, BY_LINE, BY_FILE, BY_MODULE, GROUPING_COUNT } Grouping;
@@ -9,21 +8,17 @@ typedef enum { BY_FUNCTION, BY_LINE, BY_FILE, BY_MODULE, GROUPING_COUNT } Groupi
 typedef struct {
 	Grouping grouping;
 	GHashTable *unfolded; /* the keys of the unfolded files or modules */
-} Flat;
+} FlatState;
 
-static Rows *sorted(const View *view, Rows *rows, ColumnId label_column)
+/* The functions of all files or of all modules. Sorted by the label, they go by their own names. */
+static Rows *all_members(const View *view, RowKind kind)
 {
+	Rows *rows = (kind == ROW_FILE ? rows_file_functions : rows_flat)(view_selection(view));
 	SortOrder order = view->order;
 
 	if (order.column == view->type->label_column)
-		order.column = label_column;
+		order.column = COLUMN_SHORT_NAME;
 	return rows_sort(rows, view_cells(view), order);
-}
-
-static Rows *all_members(const View *view, RowKind kind)
-{
-	return sorted(view, (kind == ROW_FILE ? rows_file_functions : rows_flat)(view_selection(view)),
-	              COLUMN_SHORT_NAME);
 }
 
 static void add_members(Rows *rows, const Rows *members, const Row *group, uint32_t depth)
@@ -42,7 +37,7 @@ static Rows *flat_rows(View *view)
 {
 	static Rows *(*const makers[])(const Selection *) = { rows_flat, rows_lines, rows_files,
 		                                                  rows_modules };
-	const Flat *flat = view->state;
+	const FlatState *flat = view->state;
 	g_autoptr(Rows) groups =
 	    rows_sort(makers[flat->grouping](view_selection(view)), view_cells(view), view->order);
 	g_autoptr(Rows) members = NULL;
@@ -65,7 +60,7 @@ static Rows *flat_rows(View *view)
 	return rows;
 }
 
-/* A path loses its beginning. */
+/* A path that is too long loses its beginning. */
 static char *group_label(const View *view, const Row *row, int width)
 {
 	g_autofree char *name =
@@ -79,12 +74,12 @@ static bool flat_handle(View *view, Action action);
 
 static void *flat_new(const View *view G_GNUC_UNUSED)
 {
-	return g_memdup2(&(Flat){ BY_FUNCTION, g_hash_table_new(NULL, NULL) }, sizeof(Flat));
+	return g_memdup2(&(FlatState){ BY_FUNCTION, g_hash_table_new(NULL, NULL) }, sizeof(FlatState));
 }
 
 static void flat_free(void *state)
 {
-	g_hash_table_unref(((Flat *)state)->unfolded);
+	g_hash_table_unref(((FlatState *)state)->unfolded);
 	g_free(state);
 }
 
@@ -143,7 +138,7 @@ static const ViewType modules_view = { GROUPS_VIEW("Module", COLUMN_MODULE_NAME,
 static void regroup(View *view)
 {
 	static const ViewType *const types[] = { &flat_view, &lines_view, &files_view, &modules_view };
-	Flat *flat = view->state;
+	FlatState *flat = view->state;
 
 	flat->grouping = (flat->grouping + 1) % GROUPING_COUNT;
 	g_hash_table_remove_all(flat->unfolded);
@@ -158,7 +153,7 @@ static void regroup(View *view)
 
 static bool flat_handle(View *view, Action action)
 {
-	Flat *flat = view->state;
+	FlatState *flat = view->state;
 
 	if (action == ACTION_VARY) {
 		regroup(view);

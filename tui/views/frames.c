@@ -10,15 +10,15 @@ enum { SCALE_WIDTH = 9, PLOT_HEIGHT_LEAST = 3, PLOT_HEIGHT_MOST = 12, BAR_WIDTH_
 enum { EIGHTHS = 8, TICK_SPACING = 16, FAR_BARS = 8 };
 
 typedef struct {
-	Rows *frames;  /* in the order of their indexes */
-	char *summary; /* NULL if there are none */
-	int64_t shown; /* the index of the frame that the filter is narrowed to, or -1 */
-	Rect plot;     /* as last drawn */
-	uint32_t bars; /* each stands for the slowest of its frames */
+	Rows *frames;        /* in the order of their indexes */
+	char *summary;       /* NULL if there are no frames */
+	int64_t narrowed_to; /* the index of the frame that the filter is narrowed to, or -1 */
+	Rect plot;           /* as last drawn */
+	uint32_t bars;       /* each shows the slowest of the frames that it covers */
 	int bar_width;
-} Frames;
+} FramesState;
 
-static int64_t find_shown(const Rows *frames, const Filter *filter)
+static int64_t find_narrowed_frame(const Rows *frames, const Filter *filter)
 {
 	for (uint32_t at = 0; filter->to_ns && at < frames->array->len; at++) {
 		const Row *row = rows_at(frames, at);
@@ -29,15 +29,15 @@ static int64_t find_shown(const Rows *frames, const Filter *filter)
 	return -1;
 }
 
-/* A filter that is one frame leaves the others here, to be chosen next. */
+/* When the filter is narrowed to one frame, all stay listed, so that another can be picked. */
 static Rows *frame_rows(View *view)
 {
-	Frames *frames = view->state;
+	FramesState *frames = view->state;
 	Selection selection = *view_selection(view);
 	Rows *rows = rows_spans(&selection, SPAN_FRAME);
 
-	frames->shown = find_shown(rows, &selection.filter);
-	if (frames->shown >= 0) {
+	frames->narrowed_to = find_narrowed_frame(rows, &selection.filter);
+	if (frames->narrowed_to >= 0) {
 		selection.filter = filter_default;
 		rows_free(rows);
 		rows = rows_spans(&selection, SPAN_FRAME);
@@ -49,13 +49,13 @@ static Rows *frame_rows(View *view)
 	return rows_sort(spans_explain(rows, view_selection(view)), view_cells(view), view->order);
 }
 
-/* The position among the frames of a bar's first. `bar` may be `bars`, for the end. */
-static uint32_t bar_start(const Frames *frames, uint32_t bar)
+/* The position in `frames` of a bar's first frame. `bar` may be `bars`, for the end. */
+static uint32_t bar_start(const FramesState *frames, uint32_t bar)
 {
 	return (uint32_t)((uint64_t)bar * frames->frames->array->len / frames->bars);
 }
 
-static const Row *bar_frame(const Frames *frames, uint32_t bar)
+static const Row *bar_frame(const FramesState *frames, uint32_t bar)
 {
 	const Row *slowest = rows_at(frames->frames, bar_start(frames, bar));
 
@@ -65,7 +65,7 @@ static const Row *bar_frame(const Frames *frames, uint32_t bar)
 	return slowest;
 }
 
-static uint32_t bar_of(const Frames *frames, const Row *frame)
+static uint32_t bar_of(const FramesState *frames, const Row *frame)
 {
 	uint32_t bar = 0;
 
@@ -75,7 +75,7 @@ static uint32_t bar_of(const Frames *frames, const Row *frame)
 	return bar;
 }
 
-static void draw_frame_bar(const Frames *frames, uint32_t bar, double part, Style style)
+static void draw_frame_bar(const FramesState *frames, uint32_t bar, double part, Style style)
 {
 	static const char *const tops[EIGHTHS][2] = { { "_", "▁" }, { "_", "▂" }, { ".", "▃" },
 		                                          { ".", "▄" }, { "o", "▅" }, { "o", "▆" },
@@ -98,7 +98,7 @@ static void draw_scale(Rect scale, double top_ns)
 	}
 }
 
-static void draw_axis(const Frames *frames, Rect line, uint32_t selected)
+static void draw_axis(const FramesState *frames, Rect line, uint32_t selected)
 {
 	int step = MAX(TICK_SPACING / frames->bar_width, 1);
 	int mark_x = frames->plot.x + (int)selected * frames->bar_width;
@@ -110,7 +110,7 @@ static void draw_axis(const Frames *frames, Rect line, uint32_t selected)
 		    g_strdup_printf("|%u", rows_at(frames->frames, bar_start(frames, bar))->index);
 		int x = frames->plot.x + (int)bar * frames->bar_width, end = x + text_width(tick);
 
-		/* Part of a number would be a wrong number. */
+		/* A label that is cut off, or overdrawn by the mark, would be a wrong number. */
 		if (end <= line.x + line.width && (mark_x <= x || mark_x >= end))
 			draw_text(line.y, x, text_width(tick), STYLE_PLAIN, tick);
 	}
@@ -119,7 +119,7 @@ static void draw_axis(const Frames *frames, Rect line, uint32_t selected)
 
 static void draw_plot(const View *view, Rect area)
 {
-	Frames *frames = view->state;
+	FramesState *frames = view->state;
 	Rect above_axis = rect_take_top(&area, area.height - 1);
 	Rect scale = rect_take_left(&above_axis, SCALE_WIDTH);
 	double top_ns = 1;
@@ -140,7 +140,7 @@ static void draw_plot(const View *view, Rect area)
 
 static void frames_draw(View *view, Rect area)
 {
-	Frames *frames = view->state;
+	FramesState *frames = view->state;
 	int height = MIN(area.height * 2 / 5, PLOT_HEIGHT_MOST);
 
 	frames->bars = 0;
@@ -150,14 +150,14 @@ static void frames_draw(View *view, Rect area)
 }
 
 /* Keys may come faster than the screen is drawn, so the frames can be fewer than the bars. */
-static bool has_bars(const Frames *frames)
+static bool has_bars(const FramesState *frames)
 {
 	return frames->bars > 0 && frames->bars <= frames->frames->array->len;
 }
 
 static int64_t frames_row_at(const View *view, int x, int y)
 {
-	const Frames *frames = view->state;
+	const FramesState *frames = view->state;
 	if (!has_bars(frames) || !rect_contains(frames->plot, x, y))
 		return list_row_at(&view->list, x, y);
 	uint32_t bar = MIN((uint32_t)((x - frames->plot.x) / frames->bar_width), frames->bars - 1);
@@ -171,7 +171,7 @@ static bool frames_handle(View *view, Action action)
 		                                     [ACTION_RIGHT] = 1,
 		                                     [ACTION_FAR_LEFT] = -FAR_BARS,
 		                                     [ACTION_FAR_RIGHT] = FAR_BARS };
-	const Frames *frames = view->state;
+	const FramesState *frames = view->state;
 	const Row *row = list_selected(&view->list);
 
 	if (!row || !steps[action] || !has_bars(frames))
@@ -184,28 +184,29 @@ static bool frames_handle(View *view, Action action)
 
 static char *frames_caption(const View *view)
 {
-	return g_strdup(((const Frames *)view->state)->summary);
+	return g_strdup(((const FramesState *)view->state)->summary);
 }
 
 static char *frames_describe(const View *view)
 {
-	const Frames *frames = view->state;
+	const FramesState *frames = view->state;
 	const Row *row = list_selected(&view->list);
 
-	if (row && row->index == frames->shown)
+	if (row && row->index == frames->narrowed_to)
 		return g_strdup_printf("The other views show only frame %u; u undoes that", row->index);
 	return NULL;
 }
 
 static void *frames_new(const View *view G_GNUC_UNUSED)
 {
-	return g_memdup2(&(Frames){ .frames = rows_new(), .shown = -1 }, sizeof(Frames));
+	return g_memdup2(&(FramesState){ .frames = rows_new(), .narrowed_to = -1 },
+	                 sizeof(FramesState));
 }
 
 static void frames_free(void *state)
 {
-	rows_free(((Frames *)state)->frames);
-	g_free(((Frames *)state)->summary);
+	rows_free(((FramesState *)state)->frames);
+	g_free(((FramesState *)state)->summary);
 	g_free(state);
 }
 

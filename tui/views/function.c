@@ -61,12 +61,12 @@ static void add_measured(View *view, const Row *subject, const Measured *times)
 }
 
 /* The pane's state is the height of the histogram. */
-static Rows *figure_rows(View *view)
+static void write_figures(View *view)
 {
 	const Row *subject = &(Row){ .kind = ROW_FUNCTION, .function = view->subject.function };
 	const Counted *counted = row_counted(view_selection(view), subject);
 	if (!counted)
-		return text_view_rows(view);
+		return;
 	g_autofree char *calls = counted_describe(counted);
 	g_autofree char *each = cell_format(view_cells(view), subject, COLUMN_PER_CALL);
 
@@ -74,14 +74,13 @@ static Rows *figure_rows(View *view)
 	              *each ? " a call." : ".");
 	if (counted->measured.calls > 0)
 		add_measured(view, subject, &counted->measured);
-	return text_view_rows(view);
 }
 
 static const ViewType figures_pane = {
 	TEXT_VIEW,
 	.shows_counts = true,
 	.if_empty = "",
-	.rows = figure_rows,
+	.write_text = write_figures,
 };
 
 static void function_arrange(View *view, Rect area)

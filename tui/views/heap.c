@@ -8,19 +8,15 @@
 
 enum { PANE_FIGURES, PANE_SIZES };
 
-static Rows *figure_rows(View *view)
+static void write_figures(View *view)
 {
-	const GPtrArray *figures = view_analysis(view)->summary->figures;
-
-	for (uint32_t i = 0; i < figures->len; i++)
-		text_view_add(view, "%s", (const char *)figures->pdata[i]);
-	return text_view_rows(view);
+	text_view_add_each(view, "", view_analysis(view)->summary->figures);
 }
 
 static const ViewType figures_pane = {
 	TEXT_VIEW,
 	.label_heading = "The whole recording",
-	.rows = figure_rows,
+	.write_text = write_figures,
 };
 
 static Rows *size_rows(View *view)

@@ -6,18 +6,24 @@
 #include "text/text.h"
 #include "tui/widgets/labels.h"
 
-enum { TILE_WIDTH = 17, COLUMNS_MOST = 6, LIST_SHARE = 3, LIST_WIDTH_MOST = 56, LIST_FROM = 60 };
+enum {
+	TILE_WIDTH = 17,
+	COLUMNS_MOST = 6,
+	LIST_SHARE = 3,
+	LIST_WIDTH_MOST = 56,
+	LIST_MIN_WIDTH = 60
+};
 
 typedef struct {
 	bool by_module;
 	size_t statistic;
-	uint32_t first; /* on screen */
+	uint32_t first; /* the row of the top left tile */
 	uint32_t across, down;
 	Rect grid;
 	int value_width;
-} Heat;
+} HeatState;
 
-/* What the tiles can be ranked by, in turn. */
+/* What the tiles can be ranked by. ACTION_SORT goes to the next. */
 static const struct {
 	ColumnId column;
 	const char *words;
@@ -29,7 +35,7 @@ static const struct {
 
 static Rows *heat_rows(View *view)
 {
-	const Heat *heat = view->state;
+	const HeatState *heat = view->state;
 	Rows *rows = column_info(view->order.column)->from_probes
 	                 ? rows_counted(view_selection(view), NULL)
 	                 : (heat->by_module ? rows_modules : rows_flat)(view_selection(view));
@@ -53,7 +59,7 @@ static char *heat_label(const View *view, const Row *row, int width)
 }
 
 /* The tile at a position on screen, without the space around it. */
-static Rect tile_area(const Heat *heat, uint32_t position)
+static Rect tile_area(const HeatState *heat, uint32_t position)
 {
 	int width = heat->grid.width / (int)heat->across, height = heat->grid.height / (int)heat->down;
 
@@ -64,10 +70,10 @@ static Rect tile_area(const Heat *heat, uint32_t position)
 
 static void draw_tile(const View *view, uint32_t at, Rect tile, double most)
 {
-	const Heat *heat = view->state;
+	const HeatState *heat = view->state;
 	const Row *row = rows_at(view->list.rows, at);
 	double part = cell_number(view_cells(view), row, view->order.column) / most;
-	/* By the square root, or one hot spot would leave all else the same green. */
+	/* The square root keeps one hot spot from leaving all other tiles the same green. */
 	Style style = STYLE_HEAT + (Style)MIN(sqrt(part) * HEAT_STEPS, HEAT_STEPS - 1);
 	bool selected = at == view->list.selected;
 	g_autofree char *label = heat_label(view, row, tile.width - 1);
@@ -87,7 +93,7 @@ static void draw_tile(const View *view, uint32_t at, Rect tile, double most)
 }
 
 /* No more tiles than the list has lines for. */
-static void plan_grid(Heat *heat, Rect grid, uint32_t selected)
+static void plan_grid(HeatState *heat, Rect grid, uint32_t selected)
 {
 	heat->grid = grid;
 	heat->across = (uint32_t)CLAMP(grid.width / TILE_WIDTH, 1, COLUMNS_MOST);
@@ -109,10 +115,10 @@ static void draw_side_list(View *view, Rect area, uint32_t first, uint32_t count
 
 static void heat_draw(View *view, Rect area)
 {
-	Heat *heat = view->state;
+	HeatState *heat = view->state;
 	const List *list = &view->list;
 	int list_width =
-	    area.width >= LIST_FROM ? MIN(area.width / LIST_SHARE + 2, LIST_WIDTH_MOST) : 0;
+	    area.width >= LIST_MIN_WIDTH ? MIN(area.width / LIST_SHARE + 2, LIST_WIDTH_MOST) : 0;
 	double most = cell_number(view_cells(view),
 	                          rows_at(list->rows, view->order.reverse ? list_length(list) - 1 : 0),
 	                          view->order.column);
@@ -134,7 +140,7 @@ static void heat_draw(View *view, Rect area)
 
 static int64_t heat_row_at(const View *view, int x, int y)
 {
-	const Heat *heat = view->state;
+	const HeatState *heat = view->state;
 
 	for (uint32_t i = 0;
 	     i < heat->across * heat->down && heat->first + i < list_length(&view->list); i++)
@@ -146,7 +152,7 @@ static int64_t heat_row_at(const View *view, int x, int y)
 /* Takes the first statistic from `next` on that the tiles have. Modules have no counts. */
 static void rank_by(View *view, size_t next)
 {
-	Heat *heat = view->state;
+	HeatState *heat = view->state;
 
 	while (next < G_N_ELEMENTS(statistics) && column_info(statistics[next].column)->from_probes &&
 	       (heat->by_module || !column_applies(view_selection(view), statistics[next].column)))
@@ -159,7 +165,7 @@ static void rank_by(View *view, size_t next)
 
 static bool heat_handle(View *view, Action action)
 {
-	Heat *heat = view->state;
+	HeatState *heat = view->state;
 	const int64_t across = heat->across;
 	const int64_t steps[ACTION_COUNT] = {
 		[ACTION_LEFT] = -1, [ACTION_RIGHT] = 1, [ACTION_UP] = -across, [ACTION_DOWN] = across
@@ -178,7 +184,7 @@ static bool heat_handle(View *view, Action action)
 	return true;
 }
 
-/* The list's headings do not sort: its rank is no statistic. */
+/* A click on the side list's headings is ignored, since tiles cannot be ranked by their rank. */
 static bool heat_handle_mouse(View *view, MouseEvent mouse)
 {
 	if (mouse.kind == MOUSE_WHEEL_UP || mouse.kind == MOUSE_WHEEL_DOWN)
@@ -188,7 +194,7 @@ static bool heat_handle_mouse(View *view, MouseEvent mouse)
 
 static char *heat_caption(const View *view)
 {
-	const Heat *heat = view->state;
+	const HeatState *heat = view->state;
 
 	return g_strdup_printf("%s by %s", heat->by_module ? "Modules" : "Functions",
 	                       statistics[heat->statistic].words);
@@ -196,7 +202,7 @@ static char *heat_caption(const View *view)
 
 static void *heat_new(const View *view G_GNUC_UNUSED)
 {
-	return g_memdup2(&(Heat){ .across = 1, .down = 1 }, sizeof(Heat));
+	return g_memdup2(&(HeatState){ .across = 1, .down = 1 }, sizeof(HeatState));
 }
 
 const ViewType heat_view = {

@@ -4,7 +4,7 @@
 
 static void add_keys(View *view, bool after_text)
 {
-	const char *section = NULL; /* its heading waits for a key that applies */
+	const char *section = NULL; /* a heading that waits for the first key that applies */
 
 	for (const Binding *key = bindings + 1; key < bindings + ACTION_COUNT; key++) {
 		section = key->section ? key->section : section;
@@ -21,12 +21,11 @@ static void add_keys(View *view, bool after_text)
 	}
 }
 
-static Rows *help_rows(View *view)
+static void write_help(View *view)
 {
 	const GPtrArray *warnings = view_analysis(view)->summary->warnings;
 
-	for (uint32_t i = 0; i < warnings->len; i++)
-		text_view_add(view, "Note: %s", (const char *)warnings->pdata[i]);
+	text_view_add_each(view, "Note: ", warnings);
 	add_keys(view, warnings->len > 0);
 	text_view_add(view, " ");
 	text_view_add(view,
@@ -37,7 +36,7 @@ static Rows *help_rows(View *view)
 		              "Costs are means over the runs. * marks a cause: the change starts in that "
 		              "function, and its callers only follow. v switches between total and self. "
 		              "p is corrected for the number of tests; the intervals are not.");
-		return text_view_rows(view);
+		return;
 	}
 	text_view_add(view,
 	              "Self is the time spent in a function's own code. Total adds what it calls, "
@@ -59,7 +58,6 @@ static Rows *help_rows(View *view)
 		    "inlined copies, a clone or part of the time.",
 		    draw_unicode() ? "≥" : ">=");
 	}
-	return text_view_rows(view);
 }
 
 const ViewType help_view = {
@@ -67,5 +65,5 @@ const ViewType help_view = {
 	.label_heading = "Help",
 	.opened_by = ACTION_HELP,
 	.hints = { { ACTION_PAGE_DOWN, "more" }, { ACTION_SEARCH, "search" } },
-	.rows = help_rows,
+	.write_text = write_help,
 };

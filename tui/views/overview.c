@@ -12,9 +12,9 @@
 
 enum { PANE_STATUS, PANE_FUNCTIONS, PANE_LINES, PANE_WAITS, PANE_STALLS };
 enum { STATUS_STATES, STATUS_RECORDING, STATUS_QUALITY, STATUS_WARNINGS };
-enum { TWO_COLUMNS_FROM = 160, BAR_WIDTH_MOST = 30, BAR_WIDTH_LEAST = 5, STATUS_LINES = 5 };
+enum { TWO_COLUMNS_MIN_WIDTH = 160, BAR_WIDTH_MOST = 30, BAR_WIDTH_LEAST = 5, STATUS_LINES = 5 };
 
-#define FIGURE_KEY (UINT64_C(1) << 32) /* with its index */
+#define FIGURE_KEY (UINT64_C(1) << 32) /* plus the figure's index */
 
 static Rows *status_rows(View *view)
 {
@@ -28,7 +28,7 @@ static Rows *status_rows(View *view)
 	return rows;
 }
 
-/* Of the threads' time, all added up. */
+/* How the time of all threads together divides among the states. */
 static char *describe_states(const Selection *selection, int width)
 {
 	static const char *const words[STATE_COUNT] = { "Running", "runnable", "blocked" };
@@ -136,7 +136,7 @@ static void overview_arrange(View *view, Rect area)
 
 	status->area = rect_take_top(&area, height);
 	rect_take_top(&area, area.height > 4 * STATUS_LINES);
-	if (area.width < TWO_COLUMNS_FROM) {
+	if (area.width < TWO_COLUMNS_MIN_WIDTH) {
 		panes_stack(view, area, PANE_FUNCTIONS, 4);
 		return;
 	}

@@ -3,7 +3,7 @@
 #include "text/text.h"
 #include "tui/widgets/text_view.h"
 
-static Rows *quality_rows(View *view)
+static void write_quality(View *view)
 {
 	const Summary *summary = view_analysis(view)->summary;
 	const Profile *profile = view->model->profile;
@@ -20,20 +20,18 @@ static Rows *quality_rows(View *view)
 	if (summary->cpu_split)
 		text_view_add(view, "%s", summary->cpu_split);
 	text_view_add(view, "%s", summary->quality);
-	for (uint32_t i = 0; i < summary->figures->len; i++)
-		text_view_add(view, "%s", (const char *)summary->figures->pdata[i]);
+	text_view_add_each(view, "", summary->figures);
 	if (summary->accuracy)
 		text_view_add(view, "%s", summary->accuracy);
 	for (uint32_t i = 0; i < summary->warnings->len; i++) {
 		text_view_add(view, " ");
 		text_view_add(view, "Note: %s", (const char *)summary->warnings->pdata[i]);
 	}
-	return text_view_rows(view);
 }
 
 const ViewType quality_view = {
 	TEXT_VIEW,
 	.label_heading = "This recording",
 	.has_summary = true,
-	.rows = quality_rows,
+	.write_text = write_quality,
 };

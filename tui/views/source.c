@@ -31,7 +31,7 @@ static uint32_t listing_default_row(const View *view)
 	return rows_hottest(rows);
 }
 
-/* Follows the dearest call that the selected line makes to another function. */
+/* Follows the most expensive call that the selected line makes to another function. */
 static Link listing_link(const View *view, const Row *row)
 {
 	g_autoptr(Rows) callees = rows_callees_of(view_selection(view), row_place(row));

@@ -11,7 +11,7 @@ static Rows *stall_rows(View *view)
 	return rows_stalls(view_selection(view), model_stalls(view->model));
 }
 
-/* A stall that recurs would otherwise hide all others. */
+/* Only the longest at each line, since a stall that recurs would hide all others. */
 static Rows *top_stall_rows(View *view)
 {
 	g_autoptr(Rows) stalls = stall_rows(view);
@@ -29,17 +29,9 @@ static Rows *top_stall_rows(View *view)
 	return rows;
 }
 
-static char *stall_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
-{
-	g_autofree char *doing = cell_text(view_cells(view), row, COLUMN_ACTIVITY);
-	g_autofree char *stack = cell_text(view_cells(view), row, COLUMN_SHORT_STACK);
-
-	return g_strdup_printf("%s in %s", doing, stack);
-}
-
 #define STALLS_VIEW                                                                                \
 	.hints = { { ACTION_OPEN, "stack" }, { ACTION_ZOOM, "only this time" } },                      \
-	.label = stall_label, .handle = view_handle_narrowing
+	.label = label_activity, .handle = view_handle_narrowing
 
 const ViewType stalls_pane = {
 	STALLS_VIEW,
@@ -64,7 +56,7 @@ static Rows *stack_rows(View *view)
 	return rows_stack(view_selection(view), view->subject.stack);
 }
 
-/* The nearest frame of the user's own code. */
+/* The innermost stack frame in the user's own code. */
 static uint32_t stack_default_row(const View *view)
 {
 	for (uint32_t at = 0; at < list_length(&view->list); at++)

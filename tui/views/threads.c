@@ -4,13 +4,13 @@
 #include "tui/widgets/labels.h"
 
 typedef struct {
-	Filter filter;
+	Filter filter; /* the model's, without its choice of threads and its thresholds */
 	Analysis *analysis;
-} Threads;
+} ThreadsState;
 
 static Rows *threads_rows(View *view)
 {
-	Threads *threads = view->state;
+	ThreadsState *threads = view->state;
 
 	analysis_free(threads->analysis);
 	filter_clear(&threads->filter);
@@ -25,7 +25,7 @@ static Rows *threads_rows(View *view)
 
 static const Analysis *threads_analysis(const View *view)
 {
-	return ((const Threads *)view->state)->analysis;
+	return ((const ThreadsState *)view->state)->analysis;
 }
 
 static bool is_picked(const BrowserModel *model, uint32_t id)
@@ -59,12 +59,12 @@ static bool threads_handle(View *view, Action action)
 
 static void *threads_new(const View *view G_GNUC_UNUSED)
 {
-	return g_new0(Threads, 1);
+	return g_new0(ThreadsState, 1);
 }
 
 static void threads_free(void *state)
 {
-	Threads *threads = state;
+	ThreadsState *threads = state;
 
 	analysis_free(threads->analysis);
 	filter_clear(&threads->filter);

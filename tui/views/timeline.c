@@ -26,7 +26,7 @@ static void end_range(View *view)
 	timeline->cursor = 0;
 }
 
-/* The mark is a time, since a recording goes on stretching the slices. */
+/* The mark is kept as a time, because the slices grow longer as a recording goes on. */
 static void begin_range(Timeline *timeline)
 {
 	timeline->mark_ns = (slicing_start(timeline->slicing, timeline->cursor) +
@@ -91,7 +91,7 @@ static bool lanes_handle_mouse(View *view, MouseEvent mouse)
 }
 
 /* What the selected thread mostly did at the cursor. */
-static bool find_moment(const View *view, Row *moment)
+static bool find_sample(const View *view, Row *at_cursor)
 {
 	const Timeline *timeline = view->state;
 	const Row *row = list_selected(&view->list);
@@ -101,11 +101,12 @@ static bool find_moment(const View *view, Row *moment)
 	                                  : NULL;
 
 	if (sample)
-		*moment = row_of_sample(view_selection(view), sample);
+		*at_cursor = row_of_sample(view_selection(view), sample);
 	return sample;
 }
 
-/* Likewise, where most of its amount was; the row's total is all of that amount. */
+/* Where the selected thread had most of its allocations or events at the cursor. The total of
+ * `place` is the amount of the whole slice. */
 static bool find_amount(const View *view, Row *place)
 {
 	const Timeline *timeline = view->state;
@@ -157,13 +158,13 @@ static char *describe_amount(const View *view, const Row *place, const char *tim
 static Link lanes_link(const View *view, const Row *selected G_GNUC_UNUSED)
 {
 	const Row *call = find_call(view);
-	Row moment;
+	Row at_cursor;
 
 	if (call)
 		return (Link){ .row = *call };
-	if (find_amount(view, &moment))
-		return (Link){ .row = row_as_line(&moment) };
-	return find_moment(view, &moment) ? (Link){ .row = moment } : NO_LINK;
+	if (find_amount(view, &at_cursor))
+		return (Link){ .row = row_as_line(&at_cursor) };
+	return find_sample(view, &at_cursor) ? (Link){ .row = at_cursor } : NO_LINK;
 }
 
 static char *lanes_describe(const View *view)
@@ -173,29 +174,28 @@ static char *lanes_describe(const View *view)
 	g_autofree char *from = axis_format(timeline->slicing, MIN(mark, timeline->cursor));
 	g_autofree char *to = axis_format(timeline->slicing, MAX(mark, timeline->cursor) + 1);
 	const Row *call = find_call(view);
-	Row moment;
+	Row at_cursor;
 
 	if (timeline->mark_ns != NO_MARK)
 		return g_strdup_printf("%s to %s: Space shows only this range, Esc cancels", from, to);
 	if (call)
 		return describe_call(view, call);
-	if (find_amount(view, &moment))
-		return describe_amount(view, &moment, from);
-	if (!find_moment(view, &moment))
+	if (find_amount(view, &at_cursor))
+		return describe_amount(view, &at_cursor, from);
+	if (!find_sample(view, &at_cursor))
 		return g_strdup(from);
-	g_autofree char *doing = cell_text(view_cells(view), &moment, COLUMN_ACTIVITY);
-	g_autofree char *stack = cell_text(view_cells(view), &moment, COLUMN_SHORT_STACK);
-	return g_strdup_printf("%s: %s in %s", from, doing, stack);
+	g_autofree char *activity = label_activity(view, &at_cursor, WHOLE_LABEL);
+	return g_strdup_printf("%s: %s", from, activity);
 }
 
-static void *lanes_new(const View *view G_GNUC_UNUSED)
+static void *lanes_state_new(const View *view G_GNUC_UNUSED)
 {
 	Timeline timeline = { .slicing = { .to_ns = 1, .count = 1 }, .mark_ns = NO_MARK };
 
 	return g_memdup2(&timeline, sizeof timeline);
 }
 
-static void lanes_free(void *state)
+static void lanes_state_free(void *state)
 {
 	rows_free(((Timeline *)state)->calls);
 	g_free(state);
@@ -212,8 +212,8 @@ static const ViewType lanes_pane = {
 	.caption = timeline_caption,
 	.describe = lanes_describe,
 	.draw = timeline_draw,
-	.new_state = lanes_new,
-	.free_state = lanes_free,
+	.new_state = lanes_state_new,
+	.free_state = lanes_state_free,
 };
 
 static Rows *slow_call_rows(View *view)

@@ -7,9 +7,9 @@
 #include "tui/widgets/labels.h"
 #include "tui/widgets/memory_charts.h"
 
-#define IDLE_SHARE 0.005 /* of its time, at most, an idle thread wants a CPU */
+#define IDLE_SHARE 0.005 /* an idle thread wants a CPU for at most this share of its time */
 #define IDLE_GROUP_KEY UINT64_MAX
-#define CALLS_LANE_KEY (UINT64_C(1) << 32) /* with the thread's id */
+#define CALLS_LANE_KEY (UINT64_C(1) << 32) /* plus the thread's id */
 
 enum { NAME_WIDTH = 15, NAME_SHARE = 6 };
 
@@ -50,7 +50,7 @@ static GHashTable *find_slow_calls(View *view)
 	return callers;
 }
 
-/* In the order of their ids, so that lanes stay put during a recording. */
+/* Threads are in the order of their tids, so that lanes stay put during a recording. */
 Rows *timeline_rows(View *view)
 {
 	const Timeline *timeline = view->state;
@@ -111,7 +111,7 @@ static const char *idle_glyph(const Slice *slice)
 	return slice_ns(slice) == 0 ? " " : draw_unicode() ? "·" : ".";
 }
 
-/* The height is the part of its time there that the thread ran. */
+/* The height is the share of the slice for which the thread ran. */
 static const char *slice_glyph(const Slice *slice)
 {
 	const double *ns = slice->state_ns;
@@ -140,7 +140,7 @@ static bool is_marked(const Timeline *timeline, uint32_t slice)
 	return slice >= MIN(mark, timeline->cursor) && slice <= MAX(mark, timeline->cursor);
 }
 
-/* A slice in a small gap between rows looks as if the row before it went on. */
+/* A slice in a small gap between samples looks as if the sample before it went on. */
 static Slice as_shown(Slice slice)
 {
 	if (slice.stand_in)

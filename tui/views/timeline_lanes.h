@@ -10,15 +10,15 @@ typedef struct {
 	bool idle_shown;
 	Slicing slicing;
 	Rect chart;        /* the lanes, as last drawn */
-	int memory_height; /* of the charts below them */
+	int memory_height; /* of the charts below the lanes */
 	double most;       /* the amount that fills a cell of a lane */
-	uint32_t cursor;
-	int64_t mark_ns; /* the other end of a range, or NO_MARK */
+	uint32_t cursor;   /* a slice */
+	int64_t mark_ns;   /* the other end of a range, or NO_MARK */
 	bool dragging;
-	Rows *calls; /* the slow ones that pass the filter */
+	Rows *calls; /* the slow calls that pass the filter */
 } Timeline;
 
-/* Parts of a ViewType whose state is a Timeline. */
+/* For the ViewType of the lanes, whose state is a Timeline. */
 Rows *timeline_rows(View *view);
 char *timeline_label(const View *view, const Row *row, int width);
 char *timeline_caption(const View *view);

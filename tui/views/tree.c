@@ -7,10 +7,10 @@
 typedef struct {
 	Zoom zoom;
 	GHashTable *folds;    /* by key: the Fold that the user gave a node */
-	GHashTable *revealed; /* the keys opened for the current search */
-} Tree;
+	GHashTable *revealed; /* the keys of the nodes that the current search unfolded */
+} TreeState;
 
-static void set_fold(Tree *tree, uint64_t key, Fold fold)
+static void set_fold(TreeState *tree, uint64_t key, Fold fold)
 {
 	g_hash_table_insert(tree->folds, GSIZE_TO_POINTER(key), GUINT_TO_POINTER(fold));
 }
@@ -18,7 +18,7 @@ static void set_fold(Tree *tree, uint64_t key, Fold fold)
 /* Bottom-up, the first screen is the list of hot functions, so nothing starts open. */
 static bool is_open(const CallNode *node, bool hottest, void *data)
 {
-	const Tree *tree = data;
+	const TreeState *tree = data;
 	Fold fold = GPOINTER_TO_UINT(g_hash_table_lookup(tree->folds, GSIZE_TO_POINTER(node->key)));
 
 	if (g_hash_table_contains(tree->revealed, GSIZE_TO_POINTER(node->key)))
@@ -31,10 +31,10 @@ static bool is_open(const CallNode *node, bool hottest, void *data)
 static Rows *tree_rows(View *view)
 {
 	const List *list = &view->list;
-	Tree *tree = view->state;
+	TreeState *tree = view->state;
 	uint32_t top = zoom_top(&tree->zoom, view);
 
-	/* The hot path moves as samples come in; it must not close over the selection. */
+	/* The hot path moves as samples come in, so keep the selected row's ancestors unfolded. */
 	for (uint32_t at = list->selected;
 	     list->chosen && list_selected(list) && rows_at(list->rows, at)->depth > 0;) {
 		at = list_parent(list, at);
@@ -44,7 +44,7 @@ static Rows *tree_rows(View *view)
 	                 (TreeWalk){ .top = top, .is_open = is_open, .data = tree });
 }
 
-/* On the chain of dearest calls from a row, the one that spends most itself. */
+/* Of the chain of most expensive calls from row `first`, the one with the highest self cost. */
 static uint32_t hot_path_end(const Rows *rows, uint32_t first)
 {
 	uint32_t best = first;
@@ -63,7 +63,7 @@ static uint32_t tree_default_row(const View *view)
 
 static void follow_hot_path(View *view)
 {
-	Tree *tree = view->state;
+	TreeState *tree = view->state;
 	List *list = &view->list;
 	g_autoptr(GArray) path = zoom_path_to_selection(&tree->zoom, list);
 	CallTree *calls = tree->zoom.tree;
@@ -79,7 +79,7 @@ static void follow_hot_path(View *view)
 
 static bool tree_handle(View *view, Action action)
 {
-	Tree *tree = view->state;
+	TreeState *tree = view->state;
 
 	if (action == ACTION_VARY || action == ACTION_RECURSION) {
 		g_hash_table_remove_all(tree->folds);
@@ -97,10 +97,10 @@ static bool tree_handle(View *view, Action action)
 	return folding.handled || zoom_handle(&tree->zoom, view, action);
 }
 
-/* Opens the way to the dearest call of each of the dearest functions that match. */
+/* Unfolds the path to the most expensive call of each of the most expensive matching functions. */
 static void tree_reveal(View *view, const char *query)
 {
-	Tree *tree = view->state;
+	TreeState *tree = view->state;
 
 	g_hash_table_remove_all(tree->revealed);
 	view->outdated = true;
@@ -119,19 +119,19 @@ static void tree_reveal(View *view, const char *query)
 
 static char *tree_caption(const View *view)
 {
-	return zoom_caption(&((const Tree *)view->state)->zoom, view);
+	return zoom_caption(&((const TreeState *)view->state)->zoom, view);
 }
 
 static void *tree_new(const View *view G_GNUC_UNUSED)
 {
-	Tree tree = { zoom_init(), g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL) };
+	TreeState tree = { zoom_init(), g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL) };
 
 	return g_memdup2(&tree, sizeof tree);
 }
 
 static void tree_free(void *state)
 {
-	Tree *tree = state;
+	TreeState *tree = state;
 
 	zoom_clear(&tree->zoom);
 	g_hash_table_unref(tree->folds);

@@ -38,7 +38,7 @@ static Rows *site_rows(View *view)
 	return rows_wait_sites(view_selection(view));
 }
 
-/* Idle threads wait longest of all, and must not crowd out a lock that is fought over. */
+/* Moves the most contended mutex to the top, where idle threads, which wait longest, would be. */
 static Rows *top_site_rows(View *view)
 {
 	Rows *rows = site_rows(view);
@@ -58,7 +58,6 @@ static const ViewType objects_pane = {
 	.columns = { WAIT_COLUMNS, { COLUMN_KIND, 50 } },
 	.label_heading = "By object",
 	.label_column = COLUMN_OBJECT_NAME,
-	.shows_waits = true,
 	.rows = object_rows,
 	.label = label_cell,
 };
@@ -66,7 +65,6 @@ static const ViewType objects_pane = {
 static const ViewType sites_pane = {
 	.columns = { WAIT_COLUMNS },
 	.label_heading = "By call site",
-	.shows_waits = true,
 	.if_empty = "",
 	.rows = site_rows,
 	.label = site_label,
@@ -108,7 +106,7 @@ static Rows *holder_rows(View *view)
 	return rows_holders_of(view_selection(view), view->subject.wait);
 }
 
-/* The usual view of a call site is this one, so go on to the source. */
+/* The usual view of a call site is the one on screen, so Enter goes on to the source. */
 static Link waiter_link(const View *view G_GNUC_UNUSED, const Row *row)
 {
 	return (Link){ .row = row_as_line(row) };
@@ -124,7 +122,6 @@ static char *wait_caption(const View *view)
 static const ViewType waiters_pane = {
 	.columns = { WAIT_COLUMNS },
 	.label_heading = "Who waited",
-	.shows_waits = true,
 	.rows = waiter_rows,
 	.label = site_label,
 	.default_row = waiter_default_row,
@@ -135,7 +132,6 @@ static const ViewType holders_pane = {
 	.columns = { WAIT_COLUMNS },
 	.label_heading = "What its holder was doing meanwhile",
 	.label_column = COLUMN_HOLDER_NAME,
-	.shows_waits = true,
 	.if_empty = "",
 	.without_time_order = NO_TIME_ORDER ", so holders cannot be found.",
 	.rows = holder_rows,

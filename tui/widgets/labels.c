@@ -48,6 +48,14 @@ char *label_cell(const View *view, const Row *row, int width G_GNUC_UNUSED)
 	return cell_format(view_cells(view), row, view->type->label_column);
 }
 
+char *label_activity(const View *view, const Row *row, int width G_GNUC_UNUSED)
+{
+	g_autofree char *doing = cell_text(view_cells(view), row, COLUMN_ACTIVITY);
+	g_autofree char *stack = cell_text(view_cells(view), row, COLUMN_SHORT_STACK);
+
+	return g_strdup_printf("%s in %s", doing, stack);
+}
+
 const char *label_fold_mark(Fold fold)
 {
 	static const char *const marks[][2] = {

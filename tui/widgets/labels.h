@@ -4,11 +4,12 @@
 #include "tui/widgets/view.h"
 
 /* Each is a `label`: a function's name; a line's place and function; a function, indented to its
- * depth in a tree; and the row's cell in `label_column`. */
+ * depth in a tree; the row's cell in `label_column`; and a stall's activity and stack. */
 char *label_function(const View *view, const Row *row, int width);
 char *label_line(const View *view, const Row *row, int width);
 char *label_tree(const View *view, const Row *row, int width);
 char *label_cell(const View *view, const Row *row, int width);
+char *label_activity(const View *view, const Row *row, int width);
 
 /* A `caption`: the name and the costs of the subject's function. */
 char *label_subject_with_cost(const View *view);

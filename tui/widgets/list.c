@@ -2,9 +2,9 @@
 
 #include "text/text.h"
 
-/* The dearest rows come first, so measuring them keeps the columns still while scrolling. */
+/* The most expensive rows come first, so measuring them keeps the columns still while scrolling. */
 enum { MEASURED_ROWS = 100 };
-enum { MARKER_WIDTH = 1, TEXT_SHARE = 6, PLACE_SHARE = 3, WIDE_GAPS_FROM = 100 };
+enum { MARKER_WIDTH = 1, TEXT_SHARE = 6, PLACE_SHARE = 3, WIDE_GAPS_MIN_WIDTH = 100 };
 enum { BASIC_WIDTH_MOST = 80, LABEL_WIDTH_LEAST = 22, LABEL_SHARE = 4 };
 #define HOT_PCT 10.0
 #define WARM_PCT 1.0
@@ -155,8 +155,8 @@ static int column_width(const List *list, const ListLayout *layout, ColumnId id,
 	return width;
 }
 
-/* Gives each column its width, or 0 to leave it out. Other metrics get what the columns of a narrow
- * screen and the label leave, and the extra columns of wide screens yield to them. */
+/* Gives each column its width, or 0 to leave it out. Room goes first to the label and the columns
+ * of a narrow screen, then to other metrics, then to the extra columns of a wide screen. */
 static void choose_columns(const List *list, const ListLayout *layout, int screen_width, int gap,
                            int *widths)
 {
@@ -187,7 +187,7 @@ static void choose_columns(const List *list, const ListLayout *layout, int scree
 
 static void place_columns(List *list, const ListLayout *layout, Rect area)
 {
-	int x = MARKER_WIDTH, gap = area.width >= WIDE_GAPS_FROM ? 2 : 1;
+	int x = MARKER_WIDTH, gap = area.width >= WIDE_GAPS_MIN_WIDTH ? 2 : 1;
 	int widths[LIST_COLUMNS_MAX] = { 0 };
 	ColumnPlace *place = list->places;
 

@@ -5,7 +5,7 @@
 #include "tui/terminal/draw.h"
 #include "tui/terminal/keys.h"
 
-/* A view lists its columns; a list has them after column_expand(). */
+/* The most columns in a ViewType, and in a list after column_expand(). */
 enum { VIEW_COLUMNS_MAX = 16, LIST_COLUMNS_MAX = VIEW_COLUMNS_MAX + COLUMN_EXPANDED_MAX };
 
 typedef struct {
@@ -18,8 +18,8 @@ typedef struct {
 	uint32_t selected, top;
 	uint32_t page; /* rows on screen */
 	bool chosen;   /* the user has picked a row, which stays selected as the rows change */
-	Rect body;     /* where the rows were last drawn, */
-	ColumnPlace places[LIST_COLUMNS_MAX]; /* and their columns */
+	Rect body;     /* where the rows were last drawn */
+	ColumnPlace places[LIST_COLUMNS_MAX]; /* where the columns were last drawn */
 } List;
 
 typedef struct {
@@ -40,7 +40,7 @@ typedef struct {
 	bool shows_selection;
 } ListLayout;
 
-/* Takes `rows`. Selects the chosen row again, at the same height; false if there is none. */
+/* Takes `rows`. Keeps the chosen row selected, on the same screen line; false if there is none. */
 bool list_set_rows(List *list, Rows *rows);
 void list_clear(List *list);
 
@@ -49,17 +49,17 @@ uint32_t list_length(const List *list);
 /* NULL if the list is empty. */
 const Row *list_selected(const List *list);
 
-/* The row that one is indented under. An outermost row is its own parent. */
+/* The row that row `at` is indented under. An outermost row is its own parent. */
 uint32_t list_parent(const List *list, uint32_t at);
 
 /* The row with a key, or -1. */
 int64_t list_find_key(const List *list, uint64_t key);
 
-/* Chooses a row, clamping `index`. */
+/* Selects a row as the user's choice, clamping `index`. */
 void list_choose(List *list, int64_t index);
 bool list_choose_key(List *list, uint64_t key);
 
-/* False if the request is not a movement. */
+/* False if the action is not a movement. */
 bool list_move(List *list, Action action);
 
 /* Scrolls, taking the selection along only as far as it must. */

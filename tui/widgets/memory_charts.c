@@ -5,7 +5,7 @@
 #include "table/memory.h"
 #include "text/text.h"
 
-enum { CHARTS_MOST = 3, SHOWN_FROM = 10, TALL_FROM = 18 };
+enum { CHARTS_MOST = 3, SHOWN_MIN_HEIGHT = 10, TALL_MIN_HEIGHT = 18 };
 
 static int count_charts(const Profile *profile)
 {
@@ -15,10 +15,11 @@ static int count_charts(const Profile *profile)
 
 int memory_charts_height(const Profile *profile, int view_height)
 {
-	return count_charts(profile) * ((view_height >= SHOWN_FROM) + (view_height >= TALL_FROM));
+	return count_charts(profile) *
+	       ((view_height >= SHOWN_MIN_HEIGHT) + (view_height >= TALL_MIN_HEIGHT));
 }
 
-/* Part of a number would be a wrong number, so the words give way. */
+/* Part of a number would be a wrong number, so `words` is cut first. */
 static void draw_figure(Rect line, const char *words, const char *mark, MemorySeries series,
                         double value)
 {
@@ -33,7 +34,7 @@ static void draw_figure(Rect line, const char *words, const char *mark, MemorySe
 		draw_text(line.y, line.x + line.width - width, width, STYLE_PLAIN, figure);
 }
 
-/* From 0 to its highest value. */
+/* The scale runs from 0 to the series' highest value. */
 static void draw_chart(const Selection *selection, const Rows *slices, MemorySeries series,
                        uint32_t cursor, Rect area)
 {

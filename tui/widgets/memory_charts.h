@@ -4,8 +4,8 @@
 #include "analysis/lanes.h"
 #include "tui/terminal/draw.h"
 
-/* The lines that they take of a view this high. */
+/* The lines that the charts take of a view this high. */
 int memory_charts_height(const Profile *profile, int view_height);
 
-/* `area` is as high as memory_charts_height() said. Its last columns are the slices. */
+/* `area` is as high as memory_charts_height() said. Its last columns show the slices. */
 void memory_charts_draw(const Selection *selection, Slicing slicing, uint32_t cursor, Rect area);

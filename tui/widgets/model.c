@@ -40,7 +40,7 @@ void model_clear(BrowserModel *model)
 	g_array_unref(model->earlier);
 }
 
-static void start_afresh(BrowserModel *model, uint32_t generation)
+static void begin_profile(BrowserModel *model, uint32_t generation)
 {
 	/* The next file of a rotation has a clock of its own. */
 	if (model->profile) {
@@ -58,13 +58,13 @@ bool model_fetch(BrowserModel *model)
 	Control *control = model->control;
 	uint32_t generation = 0;
 
-	/* The phase first: if it says saved, the copy after it is complete. */
+	/* Read the phase first: if it is PHASE_SAVED, the copy that follows is complete. */
 	model->phase = control->phase(control);
 	const Profile *source = control->lock(control, &generation);
 	bool another = !model->profile || generation != model->generation ||
 	               source->samples->len < model->profile->samples->len;
 	if (another)
-		start_afresh(model, generation);
+		begin_profile(model, generation);
 	profile_mirror(model->profile, source);
 	control->unlock(control);
 	names_update(model->names, model->profile);
@@ -83,7 +83,7 @@ static Totals *totals_for(BrowserModel *model, const Filter *filter)
 	return *totals;
 }
 
-/* The duration runs ahead of the samples, which come in batches. */
+/* The profile's duration would run ahead of the samples, which come in batches. */
 int64_t model_latest_ns(BrowserModel *model)
 {
 	return totals_for(model, &filter_default)->recorded_until_ns;
@@ -174,7 +174,7 @@ bool model_undo(BrowserModel *model)
 	Filter *last = &g_array_index(model->earlier, Filter, model->earlier->len - 1);
 	Filter undone = model->filter;
 
-	last->metric = undone.metric; /* which is no filter, and has a key that switches it back */
+	last->metric = undone.metric; /* the metric has its own keys, and is not undone */
 	model->filter = *last;
 	*last = undone;
 	g_array_set_size(model->earlier, model->earlier->len - 1);

@@ -1,6 +1,6 @@
 #include "tui/widgets/panes.h"
 
-enum { EMPTINESS_LINES = 4 };
+enum { EMPTY_MESSAGE_LINES = 4 };
 
 static void give_focus(View *view, uint32_t index)
 {
@@ -23,7 +23,7 @@ int pane_height(View *pane, int width)
 	int rows =
 	    (int)MIN(list_length(&pane->list), type->is_excerpt ? EXCERPT_ROWS_MOST : G_MAXINT16);
 	if (rows == 0)
-		return !pane->if_empty ? EMPTINESS_LINES : *pane->if_empty != '\0';
+		return !pane->if_empty ? EMPTY_MESSAGE_LINES : *pane->if_empty != '\0';
 	return rows + (type->label_heading != NULL) + (type->caption != NULL);
 }
 
@@ -103,7 +103,7 @@ void panes_draw(View *view)
 		view_draw(view->panes[i]);
 }
 
-/* The last row that a step down comes to. */
+/* The row from which Down leaves the pane. In an excerpt, that is the last row on screen. */
 static uint32_t last_row(const View *pane)
 {
 	const List *list = &pane->list;
@@ -136,7 +136,7 @@ bool panes_handle(View *view, Action action)
 	View *pane = view_focus(view);
 
 	return (pane->type->handle && pane->type->handle(pane, action)) ||
-	       (pane != view && view->type->handle && view->type->handle(view, action)) ||
+
 	       move_between_panes(view, action) || view_handle_list(pane, action);
 }
 

@@ -13,7 +13,7 @@ void panes_refresh(View *view);
 void panes_place(View *view, Rect area);
 void panes_draw(View *view);
 
-/* Offers an action to the focused pane, the view and the pane's list. False if none takes it. */
+/* Offers an action to the focused pane, then moves between or within panes. False if unused. */
 bool panes_handle(View *view, Action action);
 
 /* Returns true for a click on the row that was selected already. */

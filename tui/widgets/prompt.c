@@ -19,7 +19,7 @@ static void erase_word(GString *text)
 	g_string_truncate(text, length);
 }
 
-PromptEvent prompt_type(Prompt *prompt, Key key)
+PromptEvent prompt_type(Prompt *prompt, KeyEvent key)
 {
 	GString *text = prompt->text;
 	Action action = key_action(key);

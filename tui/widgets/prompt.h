@@ -16,4 +16,4 @@ typedef enum {
 } PromptEvent;
 
 void prompt_begin(Prompt *prompt, const char *label, const char *text);
-PromptEvent prompt_type(Prompt *prompt, Key key);
+PromptEvent prompt_type(Prompt *prompt, KeyEvent key);

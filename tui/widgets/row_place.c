@@ -21,7 +21,7 @@ uint32_t row_hottest_line(const Selection *selection, const Row *row)
 	return hottest->file == row->file && hottest->line ? hottest->line : row->line;
 }
 
-/* By self cost, unless the time goes mostly into calls. */
+/* By self cost, unless most of the cost is in callees. */
 uint32_t rows_hottest(const Rows *rows)
 {
 	uint32_t by_self = 0, by_total = 0;

@@ -57,7 +57,7 @@ static bool find(View *view, const char *query, int64_t first, int step)
 	return false;
 }
 
-static void choose_match(Search *search, View *view, int skip, int step)
+static void choose_match(ViewSearch *search, View *view, int skip, int step)
 {
 	const char *query = search->prompt.text->str;
 	View *focus = view_focus(view);
@@ -68,7 +68,7 @@ static void choose_match(Search *search, View *view, int skip, int step)
 	search->failed = *query && !find(view, query, (int64_t)focus->list.selected + skip, step);
 }
 
-void search_begin(Search *search, View *view)
+void search_begin(ViewSearch *search, View *view)
 {
 	const Row *row = list_selected(&view_focus(view)->list);
 
@@ -77,7 +77,7 @@ void search_begin(Search *search, View *view)
 	search->origin = row ? row->key : 0;
 }
 
-bool search_type(Search *search, View *view, Key key)
+bool search_type(ViewSearch *search, View *view, KeyEvent key)
 {
 	PromptEvent event = prompt_type(&search->prompt, key);
 
@@ -93,13 +93,13 @@ bool search_type(Search *search, View *view, Key key)
 	return true;
 }
 
-void search_end(Search *search, View *view)
+void search_end(ViewSearch *search, View *view)
 {
 	g_string_truncate(search->prompt.text, 0);
 	choose_match(search, view, 0, 1);
 }
 
-void search_again(Search *search, View *view, int step)
+void search_again(ViewSearch *search, View *view, int step)
 {
 	List *list = &view_focus(view)->list;
 

@@ -14,12 +14,18 @@ void text_view_add(View *view, const char *format, ...)
 		g_ptr_array_add(view->text, g_strdup(*line));
 }
 
+void text_view_add_each(View *view, const char *prefix, const GPtrArray *paragraphs)
+{
+	for (uint32_t i = 0; i < paragraphs->len; i++)
+		text_view_add(view, "%s%s", prefix, (const char *)paragraphs->pdata[i]);
+}
+
 Rows *text_view_rows(View *view)
 {
 	Rows *rows = rows_new();
 
-	if (list_length(&view->list) > 0)
-		g_ptr_array_remove_range(view->text, 0, list_length(&view->list));
+	g_ptr_array_set_size(view->text, 0);
+	view->type->write_text(view);
 	for (uint32_t i = 0; i < view->text->len; i++)
 		g_array_append_vals(rows->array, &(Row){ .key = i, .kind = ROW_OTHER }, 1);
 	return rows;

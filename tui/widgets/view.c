@@ -122,7 +122,7 @@ void view_place(View *view, Rect area)
 	view_refresh(view);
 }
 
-static void draw_emptiness(const View *view, Rect area)
+static void draw_empty_message(const View *view, Rect area)
 {
 	const BrowserModel *model = view->model;
 	const char *reason = view_analysis(view)->summary->emptiness;
@@ -187,7 +187,7 @@ void view_draw(View *view)
 
 	view->list.body = (Rect){ 0 };
 	if (list_length(&view->list) == 0)
-		draw_emptiness(view, area);
+		draw_empty_message(view, area);
 	else if (area.height > 0)
 		(type->draw ? type->draw : view_draw_list)(view, area);
 }
@@ -234,7 +234,7 @@ static void sort_by(View *view, ColumnId column, bool reverse)
 	view->outdated = true;
 }
 
-/* Whether sorting by `next` would leave the rows as `column` has them. */
+/* Whether sorting by `next` would leave the rows in the order of `column`. */
 static bool restates(ColumnId next, ColumnId column)
 {
 	return column_info(next)->type == CELL_MARGIN ||

@@ -37,7 +37,7 @@ struct ViewType {
 	ColumnId sorted_by;             /* if set, the first `order`, which the user can change */
 	bool blank_zeros;               /* cells without cost are left empty */
 	bool scrolls_sideways;          /* Left and Right scroll the labels */
-	bool shows_waits;               /* the metric is always METRIC_WAIT */
+	bool shows_waits;               /* the metric is always METRIC_WAIT, in the panes too */
 	bool shows_counts;              /* shows probes' counts elsewhere than in its columns */
 	bool has_summary;               /* shows the warnings, so the header need not */
 	bool depends_on_width;          /* the rows are made again when the width changes */
@@ -58,6 +58,8 @@ struct ViewType {
 	GDestroyNotify free_state;
 
 	Rows *(*rows)(View *view);
+	/* In a text view: adds the paragraphs, with text_view_add(). */
+	void (*write_text)(View *view);
 	/* A row's last column, for `width` columns of screen. */
 	char *(*label)(const View *view, const Row *row, int width);
 	Style (*label_style)(const Row *row);
@@ -68,9 +70,9 @@ struct ViewType {
 	/* Where the selection rests until the user moves it; by default on the first row. */
 	uint32_t (*default_row)(const View *view);
 
-	/* These three return false to leave the input to the list and the screen. */
+	/* These three return false to pass the input on. The first and last go to the focused pane. */
 	bool (*handle)(View *view, Action action);
-	bool (*handle_typing)(View *view, Key key); /* sees each key before it becomes an Action */
+	bool (*handle_typing)(View *view, KeyEvent key); /* sees each key before it becomes an Action */
 	bool (*handle_mouse)(View *view, MouseEvent mouse);
 	/* Where Enter leads from the selected row; by default, to the usual view of that row. */
 	Link (*link)(const View *view, const Row *selected);
