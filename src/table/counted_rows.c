@@ -15,14 +15,11 @@ static int by_calls(const void *left, const void *right, void *selection)
 	return (calls_a < calls_b) - (calls_a > calls_b);
 }
 
-static bool is_wanted(const Profile *profile, const Row *row, const Counted *counted,
-                      char **patterns)
+static bool is_wanted(const Profile *profile, const Row *row, char **patterns)
 {
-	const char *name = row->kind == ROW_PROBE ? profile_probe(profile, counted->probe)->name
-	                                          : profile_function(profile, row->function)->name;
-
 	for (char **pattern = patterns; pattern && *pattern; pattern++)
-		if (pattern_matches_function(*pattern, name, profile_module(profile, row->module)))
+		if (pattern_matches_function(*pattern, row_full_name(profile, row),
+		                             profile_module(profile, row->module)))
 			return true;
 	return !patterns;
 }
@@ -40,11 +37,11 @@ Rows *rows_counted(const Selection *selection, char **patterns)
 		Row row = { .key = PROBE_KEYS | counted->probe,
 			        .kind = ROW_PROBE,
 			        .module = profile_probe(profile, counted->probe)->module,
-			        .item = at };
+			        .item = counted->probe };
 
 		if (counted->function != FUNCTION_UNNAMED)
 			row = row_of_function(profile, counted->function, tally->self, tally->total);
-		if (selection->modules[row.module] && is_wanted(profile, &row, counted, patterns))
+		if (selection->modules[row.module] && is_wanted(profile, &row, patterns))
 			rows_add(rows, selection, &row);
 	}
 	Selection context = *selection;
@@ -56,7 +53,7 @@ Rows *rows_counted(const Selection *selection, char **patterns)
 const Counted *row_counted(const Selection *selection, const Row *row)
 {
 	if (row->kind == ROW_PROBE)
-		return counts_at(selection->counts, row->item);
+		return counts_of_probe(selection->counts, row->item);
 	return row->kind == ROW_FUNCTION ? counts_of_function(selection->counts, row->function) : NULL;
 }
 

@@ -100,6 +100,12 @@ Row row_of_line(const Profile *profile, const ProfileFrame *frame, Cost self, Co
 	return row;
 }
 
+const char *row_full_name(const Profile *profile, const Row *row)
+{
+	return row->kind == ROW_PROBE ? profile_probe(profile, row->item)->name
+	                              : profile_function(profile, row->function)->name;
+}
+
 /* Under --module, a row from another module is of interest only for its self cost. */
 static void add_if_in_modules(Rows *rows, const Selection *selection, const Row *row)
 {
@@ -213,8 +219,10 @@ Rows *rows_own_lines(const Selection *selection, uint32_t most)
 	return rows;
 }
 
-static const CountedLine *counted_line(const Selection *selection, const Row *row)
+const CountedLine *row_counted_line(const Selection *selection, const Row *row)
 {
+	if (row->kind != ROW_LINE)
+		return NULL;
 	return counts_of_line(selection->counts, (ProfileFrame){ row->function, row->file, row->line });
 }
 
@@ -228,7 +236,7 @@ static Rows *tally_lines(const Selection *selection, uint32_t function)
 	g_autofree bool *sampled = g_new0(bool, counts->lines->len);
 
 	for (uint32_t at = 0; at < rows->array->len; at++) {
-		const CountedLine *line = counted_line(selection, rows_at(rows, at));
+		const CountedLine *line = row_counted_line(selection, rows_at(rows, at));
 		if (line)
 			sampled[line - counts_line_at(counts, 0)] = true;
 	}
@@ -257,7 +265,7 @@ Rows *rows_lines(const Selection *selection)
 	for (uint32_t at = 0; at < lines->array->len; at++) {
 		const Row *row = rows_at(lines, at);
 		const CountedLine *line =
-		    selection->filter.spares_visited ? counted_line(selection, row) : NULL;
+		    selection->filter.spares_visited ? row_counted_line(selection, row) : NULL;
 
 		if (line && line->visits > 0 && selection->modules[row->module])
 			g_array_append_vals(rows->array, row, 1);

@@ -54,7 +54,7 @@ typedef struct {
 		};
 		struct { /* listings and probes */
 			uint64_t address;
-			uint32_t item; /* where the row's text or its counts are kept */
+			uint32_t item; /* the index of its text in a listing, or its probe */
 		};
 	};
 } Row;
@@ -72,6 +72,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 
 Row row_of_function(const Profile *profile, uint32_t id, Cost self, Cost total);
 Row row_of_line(const Profile *profile, const ProfileFrame *frame, Cost self, Cost total);
+
+/* The name of the row's function, or of a ROW_PROBE's symbol. */
+const char *row_full_name(const Profile *profile, const Row *row);
+
+/* NULL unless the row is a line whose visits were counted. */
+const CountedLine *row_counted_line(const Selection *selection, const Row *row);
 
 /* Adds a row and returns true, unless it is below the filter's thresholds. */
 bool rows_add(Rows *rows, const Selection *selection, const Row *row);

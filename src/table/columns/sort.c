@@ -11,7 +11,7 @@ typedef struct {
 
 bool sort_order_rises(SortOrder order)
 {
-	return (columns[order.column].type == CELL_TEXT) != order.reverse;
+	return !column_info(order.column)->number != order.reverse;
 }
 
 static int compare_keys(const void *left, const void *right, void *rises)
@@ -29,7 +29,7 @@ static int compare_keys(const void *left, const void *right, void *rises)
 
 static SortKey key_of(const CellContext *context, const Rows *rows, uint32_t at, ColumnId column)
 {
-	if (columns[column].type != CELL_TEXT)
+	if (column_info(column)->number)
 		return (SortKey){ .number = cell_number(context, rows_at(rows, at), column), .index = at };
 	g_autofree char *text = cell_format(context, rows_at(rows, at), column);
 
