@@ -12,7 +12,7 @@ typedef struct {
 	CallNode call;
 	uint32_t members; /* the first */
 	uint32_t first_child, child_count;
-} Entry;
+} TreeEntry;
 
 struct CallTree {
 	const StackNode *nodes;
@@ -24,21 +24,21 @@ struct CallTree {
 	uint32_t *child_of;    /* by function: its entry, if that is among the children being made */
 };
 
-static Entry *entry_at(const CallTree *tree, uint32_t node)
+static TreeEntry *entry_at(const CallTree *tree, uint32_t node)
 {
-	return &g_array_index(tree->entries, Entry, node);
+	return &g_array_index(tree->entries, TreeEntry, node);
 }
 
 CallTree *calltree_new(const Selection *selection, TreeShape shape)
 {
 	CallTree *tree = g_new0(CallTree, 1);
-	Entry root = { .call = { .total = selection->total,
-		                     .has_children = selection->node_count > 1 } };
+	TreeEntry root = { .call = { .total = selection->total,
+		                         .has_children = selection->node_count > 1 } };
 
 	tree->collapsed = shape.no_recursion ? recursion_collapse(selection) : NULL;
 	tree->nodes = tree->collapsed ? tree->collapsed : selection->nodes;
 	tree->function_count = selection->profile->functions->len;
-	tree->entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+	tree->entries = g_array_new(FALSE, FALSE, sizeof(TreeEntry));
 	tree->child_of = g_new0(uint32_t, tree->function_count);
 	tree->next_member = g_new(uint32_t, selection->node_count);
 	tree->next_member[0] = NO_MEMBER;
@@ -79,14 +79,14 @@ static CallNode *join_child(CallTree *tree, uint32_t parent, uint32_t function, 
 
 	if (*child < entry_at(tree, parent)->first_child) {
 		const CallNode *above = calltree_node(tree, parent);
-		Entry entry = { .call = { .key = calltree_key(above->key, function),
-			                      .function = function,
-			                      .depth = parent == CALLTREE_ROOT ? 0 : above->depth + 1 },
-			            .members = NO_MEMBER };
+		TreeEntry entry = { .call = { .key = calltree_key(above->key, function),
+			                          .function = function,
+			                          .depth = parent == CALLTREE_ROOT ? 0 : above->depth + 1 },
+			                .members = NO_MEMBER };
 		*child = tree->entries->len;
 		g_array_append_val(tree->entries, entry);
 	}
-	Entry *entry = entry_at(tree, *child);
+	TreeEntry *entry = entry_at(tree, *child);
 	tree->next_member[member] = entry->members;
 	entry->members = member;
 	return &entry->call;
@@ -137,7 +137,7 @@ static void add_callers(CallTree *tree, uint32_t parent)
 
 static int by_total(const void *left, const void *right)
 {
-	const CallNode *a = &((const Entry *)left)->call, *b = &((const Entry *)right)->call;
+	const CallNode *a = &((const TreeEntry *)left)->call, *b = &((const TreeEntry *)right)->call;
 	int order = cost_order(a->total, b->total);
 
 	return order ? order : (a->function > b->function) - (a->function < b->function);
@@ -149,7 +149,7 @@ uint32_t calltree_children(CallTree *tree, uint32_t node, uint32_t *first)
 		uint32_t start = entry_at(tree, node)->first_child = tree->entries->len;
 		(tree->cursors ? add_callers : add_callees)(tree, node);
 		entry_at(tree, node)->child_count = tree->entries->len - start;
-		qsort(entry_at(tree, start), tree->entries->len - start, sizeof(Entry), by_total);
+		qsort(entry_at(tree, start), tree->entries->len - start, sizeof(TreeEntry), by_total);
 	}
 	*first = entry_at(tree, node)->first_child;
 	return entry_at(tree, node)->child_count;
@@ -170,7 +170,7 @@ uint32_t calltree_descend(CallTree *tree, const GArray *path)
 	return node;
 }
 
-static void add_way_down(const StackNode *nodes, uint32_t call, GHashTable *keys)
+static void add_path_down(const StackNode *nodes, uint32_t call, GHashTable *keys)
 {
 	g_autoptr(GArray) callers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	uint64_t key = 0;
@@ -184,7 +184,7 @@ static void add_way_down(const StackNode *nodes, uint32_t call, GHashTable *keys
 }
 
 /* From the dearest leaf under `call`. */
-static void add_way_up(const StackNode *nodes, uint32_t call, GHashTable *keys)
+static void add_path_up(const StackNode *nodes, uint32_t call, GHashTable *keys)
 {
 	uint32_t leaf = call;
 	uint64_t key = 0;
@@ -201,14 +201,14 @@ static void add_way_up(const StackNode *nodes, uint32_t call, GHashTable *keys)
 void calltree_find_ways(const CallTree *tree, const bool *wanted, GHashTable *keys)
 {
 	const StackNode *nodes = tree->nodes;
-	g_autofree uint32_t *dearest = g_new0(uint32_t, tree->function_count);
+	g_autofree uint32_t *costliest = g_new0(uint32_t, tree->function_count);
 
 	for (uint32_t at = 1; at < nodes[0].end; at++) {
-		uint32_t *best = &dearest[nodes[at].frame.function];
+		uint32_t *best = &costliest[nodes[at].frame.function];
 		if (!*best || cost_order(nodes[at].total, nodes[*best].total) < 0)
 			*best = at;
 	}
 	for (uint32_t function = 0; function < tree->function_count; function++)
-		if (wanted[function] && dearest[function])
-			(tree->cursors ? add_way_up : add_way_down)(nodes, dearest[function], keys);
+		if (wanted[function] && costliest[function])
+			(tree->cursors ? add_path_up : add_path_down)(nodes, costliest[function], keys);
 }

@@ -14,34 +14,23 @@ typedef struct {
 	const Profile *profile;
 	GHashTable *functions; /* "MODULE NAME" to a function */
 	GHashTable *nameless;  /* the same, to one more than the index of a Counted without one */
-} Directory;
+} FunctionIndex;
 
-static char *directory_key(const Profile *profile, uint32_t module, const char *name, size_t length)
+static char *name_key(const Profile *profile, uint32_t module, const char *name, size_t length)
 {
 	return g_strdup_printf("%s/%.*s", profile_module(profile, module)->name, (int)length, name);
 }
 
-static Directory directory_init(const Profile *profile)
+static void index_functions(const FunctionIndex *index)
 {
-	Directory directory = { profile, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
-
-	for (uint32_t id = profile->functions->len - 1; id > FUNCTION_INCOMPLETE; id--) {
-		const ProfileFunction *function = profile_function(profile, id);
+	for (uint32_t id = index->profile->functions->len - 1; id > FUNCTION_INCOMPLETE; id--) {
+		const ProfileFunction *function = profile_function(index->profile, id);
 		g_hash_table_insert(
-		    directory.functions,
-		    directory_key(profile, function->module, function->name, strlen(function->name)),
+		    index->functions,
+		    name_key(index->profile, function->module, function->name, strlen(function->name)),
 		    GUINT_TO_POINTER(id));
 	}
-	return directory;
 }
-
-static void directory_clear(Directory *directory)
-{
-	g_hash_table_unref(directory->functions);
-	g_hash_table_unref(directory->nameless);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Directory, directory_clear)
 
 /* The length of a name without the suffix of a clone or a piece. */
 static size_t base_length(const char *name)
@@ -57,7 +46,7 @@ static size_t base_length(const char *name)
 	return length;
 }
 
-static bool is_piece(const ProfileProbe *probe)
+static bool is_fragment(const ProfileProbe *probe)
 {
 	const char *suffix = probe->name + base_length(probe->name);
 
@@ -76,30 +65,30 @@ static uint32_t real_function(const Profile *profile, uint32_t id)
 }
 
 /* The function whose code it is in, or FUNCTION_UNNAMED. */
-static uint32_t function_of(const Directory *directory, const ProfileProbe *probe)
+static uint32_t function_of(const FunctionIndex *index, const ProfileProbe *probe)
 {
 	if (probe->location != LOCATION_INCOMPLETE)
-		return real_function(directory->profile, probe->location);
+		return real_function(index->profile, probe->location);
 	g_autofree char *key =
-	    directory_key(directory->profile, probe->module, probe->name, base_length(probe->name));
+	    name_key(index->profile, probe->module, probe->name, base_length(probe->name));
 
-	return GPOINTER_TO_UINT(g_hash_table_lookup(directory->functions, key));
+	return GPOINTER_TO_UINT(g_hash_table_lookup(index->functions, key));
 }
 
-static Counted *entry_for(Counts *counts, Directory *directory, uint32_t id)
+static Counted *entry_for(Counts *counts, FunctionIndex *index, uint32_t id)
 {
-	const ProfileProbe *probe = profile_probe(directory->profile, id);
-	uint32_t function = is_piece(probe) ? FUNCTION_UNNAMED : function_of(directory, probe);
+	const ProfileProbe *probe = profile_probe(index->profile, id);
+	uint32_t function = is_fragment(probe) ? FUNCTION_UNNAMED : function_of(index, probe);
 	uint32_t number = counts->by_function[function], next = counts->functions->len + 1;
 
 	if (function != FUNCTION_UNNAMED && !number) {
 		number = counts->by_function[function] = next;
 	} else if (function == FUNCTION_UNNAMED) {
-		char *key = directory_key(directory->profile, probe->module, probe->name,
-		                          is_piece(probe) ? strlen(probe->name) : base_length(probe->name));
-		number = GPOINTER_TO_UINT(g_hash_table_lookup(directory->nameless, key));
+		char *key = name_key(index->profile, probe->module, probe->name,
+		                     is_fragment(probe) ? strlen(probe->name) : base_length(probe->name));
+		number = GPOINTER_TO_UINT(g_hash_table_lookup(index->nameless, key));
 		number = number ? number : next;
-		g_hash_table_insert(directory->nameless, key, GUINT_TO_POINTER(number));
+		g_hash_table_insert(index->nameless, key, GUINT_TO_POINTER(number));
 	}
 	if (number == next)
 		g_array_append_vals(counts->functions,
@@ -127,7 +116,7 @@ static void add_timing(Measured *sum, const ProfileProbe *probe)
 }
 
 /* Taking off the probes' cost can leave a tiny function's times below zero. */
-static void settle(Measured *times)
+static void finish_times(Measured *times)
 {
 	if (times->calls == 0)
 		return;
@@ -163,14 +152,14 @@ static int by_place(const void *left, const void *right)
 	return (a->line > b->line) - (a->line < b->line);
 }
 
-static void sum_visits(Counts *counts, const Directory *directory)
+static void sum_visits(Counts *counts, const FunctionIndex *index)
 {
-	const Profile *profile = directory->profile;
+	const Profile *profile = index->profile;
 	g_autoptr(GHashTable) known = key_table_new();
 
 	for (uint32_t id = 0; id < profile->visits->len; id++) {
 		const ProfileVisits *visits = profile_visits(profile, id);
-		ProfileFrame place = { function_of(directory, profile_probe(profile, visits->probe)),
+		ProfileFrame place = { function_of(index, profile_probe(profile, visits->probe)),
 			                   visits->file, visits->line };
 		if (place.function == FUNCTION_UNNAMED)
 			continue;
@@ -241,44 +230,45 @@ static void sum_samples(Counts *counts, const Profile *profile, const StackNode 
 		if (!number || node->frame.function != real_function(profile, node->location))
 			continue;
 		const CountedLine *line = counts_of_line(counts, node->frame);
-		ptrdiff_t index = line ? line - counts_line_at(counts, 0) : 0;
+		ptrdiff_t line_at = line ? line - counts_line_at(counts, 0) : 0;
 
 		counts_at(counts, number - 1)->self_per_call_ns += node->self.amount;
 		if (at >= function_until[number - 1]) {
 			counts_at(counts, number - 1)->per_call_ns += totals[at];
 			function_until[number - 1] = node->end;
 		}
-		if (line && at >= line_until[index]) {
-			counts_line_at(counts, index)->per_visit_ns += totals[at];
-			line_until[index] = node->end;
+		if (line && at >= line_until[line_at]) {
+			counts_line_at(counts, line_at)->per_visit_ns += totals[at];
+			line_until[line_at] = node->end;
 		}
 	}
 }
 
-static double mean(double ns, double count, bool sound)
+static double mean(double ns, double count, bool comparable)
 {
-	return sound && ns > 0 && count > 0 ? ns / count : NAN;
+	return comparable && ns > 0 && count > 0 ? ns / count : NAN;
 }
 
 static void divide_samples(Counts *counts, const Profile *profile, const Filter *filter)
 {
 	/* --mine takes the other functions out of most stacks. */
 	g_autofree bool *own = filter->mine ? ownership_mark_functions(profile) : NULL;
-	g_autofree bool *whole = g_new0(bool, profile->functions->len);
+	g_autofree bool *lines_comparable = g_new0(bool, profile->functions->len);
 
 	for (uint32_t at = 0; at < counts->functions->len; at++) {
 		Counted *counted = counts_at(counts, at);
-		bool sound = counts_can_follow(filter) && counted->done_by_all && !counted->partial &&
-		             (!own || own[counted->function]);
+		bool comparable = counts_can_follow(filter) && counted->done_by_all && !counted->partial &&
+		                  (!own || own[counted->function]);
 
-		counted->self_per_call_ns = mean(counted->self_per_call_ns, counted->sampled_calls, sound);
-		counted->per_call_ns = mean(counted->per_call_ns, counted->sampled_calls, sound);
-		whole[counted->function] = sound && counted->done_by_all & PROBE_LINES;
+		counted->self_per_call_ns =
+		    mean(counted->self_per_call_ns, counted->sampled_calls, comparable);
+		counted->per_call_ns = mean(counted->per_call_ns, counted->sampled_calls, comparable);
+		lines_comparable[counted->function] = comparable && counted->done_by_all & PROBE_LINES;
 	}
 	for (uint32_t at = 0; at < counts->lines->len; at++) {
 		CountedLine *line = counts_line_at(counts, at);
 		line->per_visit_ns =
-		    mean(line->per_visit_ns, line->sampled_visits, whole[line->place.function]);
+		    mean(line->per_visit_ns, line->sampled_visits, lines_comparable[line->place.function]);
 	}
 }
 
@@ -291,9 +281,12 @@ Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode
 {
 	if (profile->probes->len == 0)
 		return NULL;
-	g_auto(Directory) directory = directory_init(profile);
+	g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) nameless = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	FunctionIndex index = { profile, functions, nameless };
 	Counts *counts = g_new0(Counts, 1);
 
+	index_functions(&index);
 	counts->functions = g_array_new(FALSE, FALSE, sizeof(Counted));
 	counts->lines = g_array_new(FALSE, FALSE, sizeof(CountedLine));
 	counts->by_function = g_new0(uint32_t, profile->functions->len);
@@ -302,14 +295,14 @@ Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode
 	for (uint32_t id = 0; id < profile->probes->len; id++) {
 		const ProfileProbe *probe = profile_probe(profile, id);
 
-		add_probe(entry_for(counts, &directory, id), probe);
+		add_probe(entry_for(counts, &index, id), probe);
 		++*(probe->done ? &counts->placed : &counts->skipped);
 		counts->timed |= probe->timing.calls > 0;
 	}
 	for (uint32_t at = 0; at < counts->functions->len; at++)
-		settle(&counts_at(counts, at)->measured);
+		finish_times(&counts_at(counts, at)->measured);
 	mark_inlined(counts, profile);
-	sum_visits(counts, &directory);
+	sum_visits(counts, &index);
 	sum_samples(counts, profile, nodes);
 	divide_samples(counts, profile, filter);
 	return counts;

@@ -25,15 +25,15 @@ typedef struct {
 	struct ExportedIndex *index; /* private */
 } ExportedStacks;
 
-#define exported_stacks_place(shown, id) PROFILE_AT(shown, places, Place, id)
-#define exported_stacks_frames(shown, place)                                                       \
-	PROFILE_AT(shown, frames, ProfileFrame, (place)->first_frame)
+#define exported_stacks_place(stacks, id) PROFILE_AT(stacks, places, Place, id)
+#define exported_stacks_frames(stacks, exported)                                                   \
+	PROFILE_AT(stacks, frames, ProfileFrame, (exported)->first_frame)
 
 /* Refers to `selection`. */
 ExportedStacks *exported_stacks_new(const Selection *selection);
-void exported_stacks_free(ExportedStacks *shown);
+void exported_stacks_free(ExportedStacks *stacks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ExportedStacks, exported_stacks_free)
 
 /* Points `places` at the ids of a stack's places, innermost first, until the next call. Returns
  * their number, which is at least 1. */
-uint32_t exported_stacks_stack(ExportedStacks *shown, uint32_t stack, const uint32_t **places);
+uint32_t exported_stacks_stack(ExportedStacks *stacks, uint32_t stack, const uint32_t **ids);

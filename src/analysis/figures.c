@@ -26,14 +26,15 @@ static char *describe_allocated(HeapFigures exact, const ProfileCounters *counte
 	return g_strdup_printf("Allocated %s in %s (%s)", bytes, blocks, certainty(counters));
 }
 
-static char *describe_live(HeapFigures exact, const ProfileCounters *counters)
+static char *describe_live(HeapFigures exact, const Profile *profile)
 {
+	const ProfileCounters *counters = &profile->counters;
 	g_autofree char *bytes = text_bytes(exact.live_bytes);
 	g_autofree char *blocks = count_things(exact.live_blocks, "block");
 	g_autofree char *peak = text_bytes(exact.peak_bytes);
 	g_autofree char *time = text_time((double)counters->peak_ns);
 
-	if (counters->merged)
+	if (!profile_has(profile, HAS_TIME_ORDER))
 		return g_strdup_printf("Still live %s in %s; the peaks add up to %s (%s)", bytes, blocks,
 		                       peak, certainty(counters));
 	return g_strdup_printf("Still live %s in %s; peak %s at %s (%s)", bytes, blocks, peak, time,
@@ -73,7 +74,7 @@ GPtrArray *figures_describe(const Profile *profile)
 	if (counters->tracks & TRACKS_ALLOCATIONS)
 		g_ptr_array_add(lines, describe_allocated(exact, counters));
 	if (counters->tracks & TRACKS_FREES) {
-		g_ptr_array_add(lines, describe_live(exact, counters));
+		g_ptr_array_add(lines, describe_live(exact, profile));
 		g_ptr_array_add(lines, describe_frees(counters));
 	}
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)

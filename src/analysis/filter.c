@@ -1,6 +1,5 @@
 #include "analysis/filter.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "text/text.h"
@@ -42,15 +41,6 @@ void filter_toggle_pattern(char ***patterns, const char *pattern)
 	*patterns = g_strv_builder_end(kept);
 	if (!**patterns)
 		g_clear_pointer(patterns, g_strfreev);
-}
-
-/* Wilson's interval, which does not shrink to nothing at 0% and 100%. */
-double cost_margin(Cost cost, Cost whole)
-{
-	const double z = 1.96;
-	double share = cost_percent(cost, whole) / 100, count = (double)MAX(whole.samples, 1);
-
-	return 100 * z * sqrt(count * MAX(share * (1 - share), 0) + z * z / 4) / (count + z * z);
 }
 
 bool filter_narrows(const Filter *filter)

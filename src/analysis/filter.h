@@ -64,9 +64,6 @@ static inline double cost_percent(Cost cost, Cost whole)
 	return whole.amount > 0 ? 100 * cost.amount / whole.amount : 0;
 }
 
-/* Half the 95% interval of a share that was sampled, in points. */
-double cost_margin(Cost cost, Cost whole);
-
 /* For sorting, with the dearest first. */
 static inline int cost_order(Cost left, Cost right)
 {

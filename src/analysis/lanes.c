@@ -26,14 +26,9 @@ uint32_t slicing_find(Slicing slicing, int64_t time_ns)
 	return (uint32_t)CLAMP(part * slicing.count, 0, slicing.count - 1);
 }
 
-static int64_t end_of(const ProfileSample *sample)
-{
-	return sample->time_ns + sample->wall_ns;
-}
-
 static int64_t overlap_ns(const ProfileSample *sample, int64_t from_ns, int64_t to_ns)
 {
-	return MAX(MIN(end_of(sample), to_ns) - MAX(sample->time_ns, from_ns), 0);
+	return MAX(MIN(sample_end_ns(sample), to_ns) - MAX(sample->time_ns, from_ns), 0);
 }
 
 static void add_amounts(const Selection *selection, Slicing slicing, Slice *const *lanes)
@@ -59,7 +54,7 @@ static int64_t sample_length_ns(const ProfileSample *sample)
 static bool is_small_gap(const Profile *profile, const ProfileSample *before,
                          const ProfileSample *after)
 {
-	int64_t gap_ns = after->time_ns - end_of(before);
+	int64_t gap_ns = after->time_ns - sample_end_ns(before);
 	int64_t step_ns = MAX(sample_length_ns(before), sample_length_ns(after));
 
 	return gap_ns > 0 && gap_ns <= 2 * MAX(step_ns, profile->counters.interval_ns);
@@ -72,7 +67,7 @@ static const ProfileSample *find_stand_in(const Selection *selection, const Prof
 {
 	const ProfileSample *before = *latest;
 
-	if (!before || end_of(sample) >= end_of(before))
+	if (!before || sample_end_ns(sample) >= sample_end_ns(before))
 		*latest = sample;
 	return before && is_small_gap(selection->profile, before, sample) &&
 	               selection_admits(selection, before->thread, before->stack)
@@ -83,9 +78,9 @@ static const ProfileSample *find_stand_in(const Selection *selection, const Prof
 static void bridge_gap(Slice *lane, Slicing slicing, const int64_t *starts,
                        const ProfileSample *stand_in, int64_t until_ns)
 {
-	for (uint32_t slice = slicing_find(slicing, end_of(stand_in));
+	for (uint32_t slice = slicing_find(slicing, sample_end_ns(stand_in));
 	     slice < slicing.count && starts[slice + 1] <= until_ns; slice++)
-		if (starts[slice] >= end_of(stand_in))
+		if (starts[slice] >= sample_end_ns(stand_in))
 			lane[slice].stand_in = stand_in;
 }
 
@@ -113,7 +108,7 @@ void lanes_fill(const Selection *selection, Slicing slicing, Slice *const *lanes
 		/* Samples are nearly in time order, so the last one's slice is near. */
 		while (slice > 0 && starts[slice] > sample->time_ns)
 			slice--;
-		for (; slice < slicing.count && starts[slice] < end_of(sample); slice++)
+		for (; slice < slicing.count && starts[slice] < sample_end_ns(sample); slice++)
 			lane[slice].state_ns[sample->state] +=
 			    (double)overlap_ns(sample, starts[slice], starts[slice + 1]);
 	}
@@ -137,7 +132,7 @@ const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing
 		const ProfileSample *stand_in = find_stand_in(selection, &latest, sample);
 		double *sum_ns = &sums_ns[(size_t)sample->stack * STATE_COUNT + sample->state];
 
-		if (stand_in && end_of(stand_in) <= from_ns && to_ns <= sample->time_ns)
+		if (stand_in && sample_end_ns(stand_in) <= from_ns && to_ns <= sample->time_ns)
 			return stand_in;
 		*sum_ns += (double)overlap_ns(sample, from_ns, to_ns);
 		if (*sum_ns > best_ns && selection_admits(selection, thread, sample->stack)) {

@@ -8,34 +8,34 @@ typedef struct {
 	bool own;
 	uint8_t needed_by; /* the kinds of the stacks through it that have cost */
 	uint32_t owner;    /* the nearest own node, from this one outwards; 0 if there is none */
-} Standing;
+} NodeOwner;
 
-static Standing *find_owners(const Profile *profile, const StackNode *nodes)
+static NodeOwner *find_owners(const Profile *profile, const StackNode *nodes)
 {
 	g_autofree bool *own = ownership_mark_functions(profile);
-	Standing *standings = g_new0(Standing, nodes[0].end);
+	NodeOwner *owners = g_new0(NodeOwner, nodes[0].end);
 
 	for (uint32_t at = 1; at < nodes[0].end; at++) {
 		const StackNode *node = &nodes[at];
-		standings[at].own = own[node->frame.function];
-		standings[at].owner = standings[at].own ? at : standings[node->parent].owner;
+		owners[at].own = own[node->frame.function];
+		owners[at].owner = owners[at].own ? at : owners[node->parent].owner;
 	}
-	return standings;
+	return owners;
 }
 
 /* Returns how many nodes the stacks without an owner need. */
-static uint32_t mark_needed(const StackNode *nodes, Standing *standings)
+static uint32_t mark_needed(const StackNode *nodes, NodeOwner *owners)
 {
 	uint32_t unowned_count = 0;
 
 	for (uint32_t at = nodes[0].end - 1; at > 0; at--) {
 		const StackNode *node = &nodes[at];
-		Standing *standing = &standings[at];
+		NodeOwner *node_owner = &owners[at];
 
 		if (!cost_is_zero(node->self))
-			standing->needed_by |= standing->owner ? OWNED : UNOWNED;
-		standings[node->parent].needed_by |= standing->needed_by;
-		unowned_count += (standing->needed_by & UNOWNED) != 0;
+			node_owner->needed_by |= node_owner->owner ? OWNED : UNOWNED;
+		owners[node->parent].needed_by |= node_owner->needed_by;
+		unowned_count += (node_owner->needed_by & UNOWNED) != 0;
 	}
 	return unowned_count;
 }
@@ -51,44 +51,44 @@ void mine_leave_header(const Profile *profile, const bool *system_files, Profile
 /* Copies one kind of stacks, with totals at zero, and returns the number of nodes. `copies` may be
  * `nodes` itself. */
 static uint32_t copy_stacks(StackNode *copies, const Profile *profile, const StackNode *nodes,
-                            const Standing *standings, uint8_t kind)
+                            const NodeOwner *owners, uint8_t kind)
 {
 	g_autofree bool *system_files = ownership_mark_system_files(profile);
 	/* For each node, the copy of it or of its nearest caller that has one. */
-	g_autofree uint32_t *places = g_new0(uint32_t, nodes[0].end);
+	g_autofree uint32_t *copy_of = g_new0(uint32_t, nodes[0].end);
 	uint32_t count = 1, end = nodes[0].end;
 
 	copies[0] = (StackNode){ .end = 1 };
 	for (uint32_t at = 1; at < end; at++) {
-		if (!(standings[at].needed_by & kind))
+		if (!(owners[at].needed_by & kind))
 			continue;
 		StackNode node = nodes[at];
 
 		if (kind == OWNED)
 			mine_leave_header(profile, system_files, &node.frame);
-		places[at] = places[node.parent];
-		if (kind == UNOWNED || standings[at].own || node.location == LOCATION_INCOMPLETE) {
-			copies[count] = (StackNode){ .parent = places[at],
+		copy_of[at] = copy_of[node.parent];
+		if (kind == UNOWNED || owners[at].own || node.location == LOCATION_INCOMPLETE) {
+			copies[count] = (StackNode){ .parent = copy_of[at],
 				                         .end = count + 1,
 				                         .location = node.location,
 				                         .frame = node.frame };
-			places[at] = count++;
+			copy_of[at] = count++;
 		}
-		if ((standings[at].owner ? OWNED : UNOWNED) == kind)
-			cost_add(&copies[places[at]].self, node.self);
+		if ((owners[at].owner ? OWNED : UNOWNED) == kind)
+			cost_add(&copies[copy_of[at]].self, node.self);
 	}
 	return count;
 }
 
 Cost mine_reduce(const Profile *profile, StackNode **tree, uint32_t *count)
 {
-	g_autofree Standing *standings = find_owners(profile, *tree);
-	uint32_t unowned_count = mark_needed(*tree, standings);
+	g_autofree NodeOwner *owners = find_owners(profile, *tree);
+	uint32_t unowned_count = mark_needed(*tree, owners);
 	g_autofree StackNode *unowned = g_new(StackNode, 1 + unowned_count);
 	Cost unowned_cost = { 0 };
 
-	copy_stacks(unowned, profile, *tree, standings, UNOWNED);
-	uint32_t last_owned = copy_stacks(*tree, profile, *tree, standings, OWNED) - 1;
+	copy_stacks(unowned, profile, *tree, owners, UNOWNED);
+	uint32_t last_owned = copy_stacks(*tree, profile, *tree, owners, OWNED) - 1;
 	*count = 1 + last_owned + unowned_count;
 	StackNode *nodes = *tree = g_renew(StackNode, *tree, *count);
 
@@ -110,12 +110,12 @@ Cost mine_reduce(const Profile *profile, StackNode **tree, uint32_t *count)
 
 Cost *mine_line_costs(const Profile *profile, const StackNode *nodes)
 {
-	g_autofree Standing *standings = find_owners(profile, nodes);
+	g_autofree NodeOwner *owners = find_owners(profile, nodes);
 	g_autofree bool *system_files = ownership_mark_system_files(profile);
 	Cost *costs = g_new0(Cost, nodes[0].end);
 
 	for (uint32_t at = 1; at < nodes[0].end; at++)
-		cost_add(&costs[standings[at].owner], nodes[at].self);
+		cost_add(&costs[owners[at].owner], nodes[at].self);
 	for (uint32_t at = 1; at < nodes[0].end; at++)
 		if (!nodes[at].frame.line || system_files[nodes[at].frame.file])
 			costs[at] = (Cost){ 0 };

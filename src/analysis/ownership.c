@@ -8,10 +8,11 @@
 
 /* What a module's functions show about it. */
 typedef struct {
-	bool runtime, installed; /* a language's own library; one in a system directory */
+	bool is_language_library,
+	    is_installed; /* a language's own library; one in a system directory */
 	bool has_own_source;
 	bool is_go, is_rust, is_d;
-} Traits;
+} ModuleTraits;
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -64,12 +65,12 @@ bool *ownership_mark_system_files(const Profile *profile)
 	return marks;
 }
 
-static Traits traits_by_path(const ProfileModule *module)
+static ModuleTraits traits_by_path(const ProfileModule *module)
 {
 	bool library = strstr(module->name, ".so");
 
-	return (Traits){
-		.runtime =
+	return (ModuleTraits){
+		.is_language_library =
 		    starts_with_any(module->path, WORDS("[vdso]", "[vsyscall]", "[probe]")) ||
 		    profile_module_is_kernel(module) ||
 		    (library &&
@@ -77,9 +78,10 @@ static Traits traits_by_path(const ProfileModule *module)
 		                                         "ld-linux", "ld-musl", "libstdc++.", "libc++.",
 		                                         "libc++abi.", "libgcc_s.", "libgomp.", "libomp.",
 		                                         "libgfortran.", "libgphobos.", "libstd-"))),
-		.installed = library && starts_with_any(module->path,
-		                                        WORDS("/lib/", "/lib32/", "/lib64/", "/usr/lib/",
-		                                              "/usr/lib32/", "/usr/lib64/", "/nix/store/")),
+		.is_installed =
+		    library &&
+		    starts_with_any(module->path, WORDS("/lib/", "/lib32/", "/lib64/", "/usr/lib/",
+		                                        "/usr/lib32/", "/usr/lib64/", "/nix/store/")),
 	};
 }
 
@@ -104,7 +106,7 @@ static bool is_go_library(const char *name, const char *path)
 }
 
 /* For code without debug information. */
-static bool has_library_name(const char *full_name, const Traits *traits)
+static bool has_library_name(const char *full_name, const ModuleTraits *traits)
 {
 	g_autofree char *plain = name_shorten(full_name, (NameStyle){ 0 });
 	const char *name = plain + strspn(plain, "<&");
@@ -116,13 +118,13 @@ static bool has_library_name(const char *full_name, const Traits *traits)
 	       (traits->is_d && starts_with_any(name, WORDS("std.", "core.", "rt.", "object.", "_d_")));
 }
 
-static bool is_own(const char *name, const ProfileFile *file, const Traits *traits)
+static bool is_own(const char *name, const ProfileFile *file, const ModuleTraits *traits)
 {
-	if (traits->runtime || g_str_has_suffix(name, "@plt") ||
+	if (traits->is_language_library || g_str_has_suffix(name, "@plt") ||
 	    (traits->is_go && is_go_library(name, file->path)))
 		return false;
 	/* A distribution's sources are not where they were compiled; those of one's own library are. */
-	if (traits->installed)
+	if (traits->is_installed)
 		return file->text && *file->path == '/' && !g_str_has_prefix(file->path, "/usr/src/debug/");
 	/* Beside code with lines, that without was linked in: start-up files and static libraries. */
 	return *file->path || (!traits->has_own_source && !has_library_name(name, traits));
@@ -145,17 +147,18 @@ static uint32_t *find_home_files(const Profile *profile)
 	return files;
 }
 
-static Traits *find_traits(const Profile *profile, const uint32_t *homes, const bool *system_files)
+static ModuleTraits *find_traits(const Profile *profile, const uint32_t *home_files,
+                                 const bool *system_files)
 {
-	Traits *all = g_new(Traits, profile->modules->len);
+	ModuleTraits *all = g_new(ModuleTraits, profile->modules->len);
 
 	for (uint32_t id = 0; id < profile->modules->len; id++)
 		all[id] = traits_by_path(profile_module(profile, id));
 	for (uint32_t id = 0; id < profile->functions->len; id++) {
 		const ProfileFunction *function = profile_function(profile, id);
-		Traits *traits = &all[function->module];
+		ModuleTraits *traits = &all[function->module];
 
-		traits->has_own_source |= homes[id] != NO_FILE && !system_files[homes[id]];
+		traits->has_own_source |= home_files[id] != NO_FILE && !system_files[home_files[id]];
 		traits->is_go |= starts_with_any(function->name, WORDS("runtime.goexit", "runtime.main"));
 		traits->is_rust |= starts_with_any(function->name, WORDS("std::rt::", "std::sys::"));
 		traits->is_d |= strcmp(function->name, "D main") == 0;
@@ -166,17 +169,17 @@ static Traits *find_traits(const Profile *profile, const uint32_t *homes, const 
 bool *ownership_mark_functions(const Profile *profile)
 {
 	g_autofree bool *system_files = ownership_mark_system_files(profile);
-	g_autofree uint32_t *homes = find_home_files(profile);
-	g_autofree Traits *traits = find_traits(profile, homes, system_files);
+	g_autofree uint32_t *home_files = find_home_files(profile);
+	g_autofree ModuleTraits *traits = find_traits(profile, home_files, system_files);
 	bool *marks = g_new0(bool, profile->functions->len);
 
 	/* Nothing says that it is not, and its cost would pass for a caller's. */
 	marks[FUNCTION_UNNAMED] = true;
 	for (uint32_t id = FUNCTION_INCOMPLETE + 1; id < profile->functions->len; id++) {
 		const ProfileFunction *function = profile_function(profile, id);
-		marks[id] =
-		    !system_files[homes[id]] &&
-		    is_own(function->name, profile_file(profile, homes[id]), &traits[function->module]);
+		marks[id] = !system_files[home_files[id]] &&
+		            is_own(function->name, profile_file(profile, home_files[id]),
+		                   &traits[function->module]);
 	}
 	return marks;
 }

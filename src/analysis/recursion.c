@@ -49,7 +49,7 @@ StackNode *recursion_collapse(const Selection *selection)
 	g_autofree StackNode *nodes = g_memdup2(selection->nodes, count * sizeof *nodes);
 	g_autofree uint32_t *targets = find_targets(selection, nodes);
 	g_autofree uint32_t *sizes = sum_up(nodes, count, targets);
-	g_autofree uint32_t *places = g_new0(uint32_t, count);
+	g_autofree uint32_t *new_index = g_new0(uint32_t, count);
 	StackNode *placed = g_new(StackNode, sizes[0]);
 
 	/* A node's end is where its next child goes, until it has them all. */
@@ -57,12 +57,12 @@ StackNode *recursion_collapse(const Selection *selection)
 	for (uint32_t at = 1; at < count; at++) {
 		if (sizes[at] == 0)
 			continue;
-		uint32_t parent = places[nodes[at].parent], place = places[at] = placed[parent].end;
+		uint32_t parent = new_index[nodes[at].parent], index = new_index[at] = placed[parent].end;
 
 		placed[parent].end += sizes[at];
-		placed[place] = nodes[at];
-		placed[place].parent = parent;
-		placed[place].end = place + 1;
+		placed[index] = nodes[at];
+		placed[index].parent = parent;
+		placed[index].end = index + 1;
 	}
 	return placed;
 }

@@ -1,6 +1,7 @@
 #include "analysis/selection.h"
 
 #include "analysis/mine.h"
+#include "analysis/ownership.h"
 #include "profile/contents.h"
 #include "profile/pattern.h"
 
@@ -125,7 +126,7 @@ static Cost *sum_samples(Selection *selection)
 		charge(selection, stacks, &(Weight){ sample.thread, sample.stack, .cost = cost });
 		cost_add(&selection->waits[sample.wait][sample.state], cost);
 	}
-	if (!metrics[metric].source->has_states)
+	if (!metric_is_time(metric))
 		sum_weights(selection, stacks);
 	return stacks;
 }
@@ -218,10 +219,9 @@ static Selection *select_other(const Selection *selection, Metric metric)
 Selection *selection_of_totals(const Profile *profile, const Filter *filter, Totals *totals)
 {
 	Selection *selection = select_stacks(profile, filter, totals);
-	g_autoptr(Selection) timed =
-	    metrics[filter->metric].source->has_states || profile->probes->len == 0
-	        ? NULL
-	        : select_other(selection, METRIC_CPU);
+	g_autoptr(Selection) timed = metric_is_time(filter->metric) || profile->probes->len == 0
+	                                 ? NULL
+	                                 : select_other(selection, METRIC_CPU);
 
 	if (selection->total.amount == 0 && filter_has_counted_total(filter))
 		selection->total.amount = weights_exact_total(profile, filter->metric);
@@ -284,4 +284,21 @@ const Tally *selection_other_tally(const Selection *selection, Metric metric, ui
 		selection->other_tallies[metric] = selection_tally_functions(other);
 	}
 	return &selection->other_tallies[metric][function];
+}
+
+const ProfileFrame **selection_own_frames(const Selection *selection)
+{
+	const Profile *profile = selection->profile;
+	g_autofree bool *own = ownership_mark_functions(profile);
+	const ProfileFrame **nearest = g_new0(const ProfileFrame *, profile->stacks->len);
+
+	for (uint32_t id = 1; id < profile->stacks->len; id++) {
+		const ProfileStack *stack = profile_stack(profile, id);
+		const ProfileFrame *frames;
+
+		nearest[id] = nearest[stack->parent];
+		for (uint32_t i = selection_frames(selection, stack->location, &frames); i-- > 0;)
+			nearest[id] = own[frames[i].function] ? &frames[i] : nearest[id];
+	}
+	return nearest;
 }

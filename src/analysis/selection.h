@@ -68,6 +68,18 @@ static inline uint32_t selection_frames(const Selection *selection, uint32_t id,
 	return count;
 }
 
+/* The innermost frame that is shown of a stack. */
+static inline const ProfileFrame *selection_leaf(const Selection *selection, uint32_t stack)
+{
+	const ProfileFrame *frames;
+
+	selection_frames(selection, profile_stack(selection->profile, stack)->location, &frames);
+	return frames;
+}
+
+/* By stack, its innermost frame in the user's own code, or NULL. Free the array with g_free. */
+const ProfileFrame **selection_own_frames(const Selection *selection);
+
 /* Sums the nodes by `keys[node]`, each below `key_count`. A sample counts once towards a key's
  * total, however many of its frames have that key. Free with g_free. */
 Tally *selection_tally(const Selection *selection, const uint32_t *keys, uint32_t key_count);

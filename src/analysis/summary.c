@@ -84,16 +84,16 @@ static char *describe_cost(const Summary *summary, const Selection *selection)
 static char *describe_accuracy(const Selection *selection)
 {
 	Metric metric = selection->filter.metric;
-	const char *thing = metrics[metric].source->item;
+	const char *item = metrics[metric].source->item;
 
-	if (!thing)
+	if (!item)
 		return NULL;
 	if (has_gaps(selection))
 		return g_strdup("Some allocations or frees were not seen, and are in no figure.");
 	if (selection->exact)
-		return g_strdup_printf("Every %s was recorded.", thing);
+		return g_strdup_printf("Every %s was recorded.", item);
 	if (!filter_has_counted_total(&selection->filter))
-		return g_strdup_printf("The total and the rows are estimated from sampled %ss.", thing);
+		return g_strdup_printf("The total and the rows are estimated from sampled %ss.", item);
 	return g_strdup("The total is exact; the rows are estimated from sampled allocations.");
 }
 
@@ -120,7 +120,7 @@ static char *describe_recording(const Summary *summary, const ProfileCounters *c
 	GString *text = describe_duration(counters);
 
 	g_string_append_printf(text,
-	                       ", rate %.*f Hz reached of %.*f Hz asked, %" PRId64 " missed tick%s",
+	                       ", rate %.*f Hz reached of %.*f Hz asked, %" PRId64 " missed interval%s",
 	                       rate_decimals(summary->rate_achieved_hz), summary->rate_achieved_hz,
 	                       rate_decimals(summary->rate_requested_hz), summary->rate_requested_hz,
 	                       counters->missed_ticks, plural(counters->missed_ticks));
@@ -223,7 +223,7 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	Metric metric = selection->filter.metric;
 	Cost waiting = recorded[STATE_RUNNABLE], available = { 0 };
 
-	if (!metrics[metric].source->has_states)
+	if (!metric_is_time(metric))
 		return describe_no_weights(selection, live);
 	if (!cost_is_zero(selection->total))
 		return NULL;
@@ -280,7 +280,7 @@ static void warn_of_system_time(Summary *summary, const Profile *profile)
 		     system_pct(counters));
 }
 
-static void warn_of_cpu_faults(Summary *summary, const Selection *selection)
+static void warn_of_cpu_bias(Summary *summary, const Selection *selection)
 {
 	double unsampled_ns = (double)selection->profile->counters.unsampled_cpu_ns;
 
@@ -299,12 +299,11 @@ static void warn_of_cpu_faults(Summary *summary, const Selection *selection)
 		     summary->unseen_pct);
 	if (unsampled_ns >= 1e6 &&
 	    percent(unsampled_ns, unsampled_ns + selection->totals->recorded_cpu_ns) >= NOTABLE_PCT) {
-		g_autoptr(GString) time = g_string_new(NULL);
-		text_append_time(time, unsampled_ns);
+		g_autofree char *time = text_time(unsampled_ns);
 		warn(summary,
 		     "%s of CPU time is in no row: no sample caught its threads running. A higher --rate "
 		     "may.",
-		     time->str);
+		     time);
 	}
 }
 
@@ -315,7 +314,7 @@ static void warn_of_metric(Summary *summary, const Selection *selection)
 
 	if (metric == METRIC_CPU || metric == METRIC_WALL) {
 		warn_of_system_time(summary, selection->profile);
-		warn_of_cpu_faults(summary, selection);
+		warn_of_cpu_bias(summary, selection);
 	}
 	if (counters->lost_events > 0)
 		warn(summary,
@@ -410,7 +409,7 @@ Summary *summary_new(const Selection *selection, bool live)
 	summary->unseen_pct =
 	    percent((double)counters->unseen_cpu_ns, (double)selection->totals->recorded_cpu_ns);
 	count_threads(summary, selection);
-	summary->estimates = !metrics[selection->filter.metric].source->has_states && !selection->exact;
+	summary->estimates = !metric_is_time(selection->filter.metric) && !selection->exact;
 	summary->figures = figures_describe(selection->profile);
 	summary->cost = describe_cost(summary, selection);
 	summary->accuracy = describe_accuracy(selection);

@@ -1,8 +1,8 @@
 #include "analysis/totals.h"
 
-#include "profile/contents.h"
-
 #include <math.h>
+
+#include "profile/contents.h"
 
 /* Rounding each bound by itself makes the parts of adjacent ranges add up to the whole. */
 static int64_t part_of(int64_t amount, double from, double to)
@@ -81,9 +81,9 @@ Totals *totals_new(const Profile *profile, const Filter *filter)
 		const ProfileSample *sample = profile_sample(profile, i);
 		ProfileSample part;
 
-		cost_add(&totals.recorded[sample->state], sample_cost(sample, METRIC_WALL));
+		cost_add(&totals.recorded[sample->state], sample_wall_cost(sample));
 		totals.recorded_cpu_ns += (double)sample->cpu_ns;
-		totals.recorded_until_ns = MAX(totals.recorded_until_ns, sample->time_ns + sample->wall_ns);
+		totals.recorded_until_ns = MAX(totals.recorded_until_ns, sample_end_ns(sample));
 		if (filter->from_ns || filter->to_ns) {
 			part = *sample;
 			if (!sample_clip(filter, &part))

@@ -33,6 +33,16 @@ const GArray *totals_list(Totals *totals, const Profile *profile, Metric metric)
 
 #define totals_at(totals, index) (&g_array_index((totals)->sums, ProfileSample, index))
 
+static inline int64_t sample_end_ns(const ProfileSample *sample)
+{
+	return sample->time_ns + sample->wall_ns;
+}
+
+static inline Cost sample_wall_cost(const ProfileSample *sample)
+{
+	return (Cost){ (double)sample->wall_ns, sample->count };
+}
+
 /* What a sample weighs in a metric of time; zero if it does not carry that. */
 static inline Cost sample_cost(const ProfileSample *sample, Metric metric)
 {

@@ -90,13 +90,13 @@ Rows *rows_callers_of(const Selection *selection, uint32_t function)
 {
 	const StackNode *nodes = selection->nodes;
 	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
-	g_autofree uint32_t *dearest = g_new0(uint32_t, 1 + selection->profile->functions->len);
+	g_autofree uint32_t *costliest = g_new0(uint32_t, 1 + selection->profile->functions->len);
 
 	for (uint32_t at = 1; at < selection->node_count; at++) {
 		uint32_t caller = nodes[at].parent;
 		if (!caller || nodes[at].frame.function != function)
 			continue;
-		uint32_t *best = &dearest[keys[at] = 1 + nodes[caller].frame.function];
+		uint32_t *best = &costliest[keys[at] = 1 + nodes[caller].frame.function];
 		if (!*best || cost_order(nodes[caller].total, nodes[*best].total) < 0)
 			*best = caller;
 	}
@@ -104,8 +104,8 @@ Rows *rows_callers_of(const Selection *selection, uint32_t function)
 	for (uint32_t at = 0; at < rows->array->len; at++) {
 		Row *row = rows_at(rows, at);
 		row->kind = ROW_LINE;
-		row->file = nodes[dearest[1 + row->function]].frame.file;
-		row->line = nodes[dearest[1 + row->function]].frame.line;
+		row->file = nodes[costliest[1 + row->function]].frame.file;
+		row->line = nodes[costliest[1 + row->function]].frame.line;
 	}
 	return rows;
 }
@@ -127,14 +127,14 @@ Rows *rows_callees_of(const Selection *selection, ProfileFrame caller)
 typedef struct {
 	uint32_t node;
 	bool hottest;
-} Pending;
+} PendingNode;
 
-static void push_children(GArray *pending, CallTree *tree, Pending parent, double least_ns)
+static void push_children(GArray *pending, CallTree *tree, PendingNode parent, double least_ns)
 {
 	uint32_t first;
 
 	for (uint32_t i = calltree_children(tree, parent.node, &first); i-- > 0;) {
-		Pending child = { first + i, parent.hottest && i == 0 };
+		PendingNode child = { first + i, parent.hottest && i == 0 };
 		if (calltree_node(tree, child.node)->total.amount >= least_ns)
 			g_array_append_val(pending, child);
 	}
@@ -142,8 +142,8 @@ static void push_children(GArray *pending, CallTree *tree, Pending parent, doubl
 
 Rows *rows_tree(const Selection *selection, CallTree *tree, TreeWalk walk)
 {
-	g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
-	Pending top = { walk.top, true };
+	g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(PendingNode));
+	PendingNode top = { walk.top, true };
 	uint32_t top_depth = calltree_node(tree, walk.top)->depth;
 	Rows *rows = rows_new();
 
@@ -152,7 +152,7 @@ Rows *rows_tree(const Selection *selection, CallTree *tree, TreeWalk walk)
 	else
 		g_array_append_val(pending, top);
 	while (pending->len > 0) {
-		Pending next = g_array_index(pending, Pending, pending->len - 1);
+		PendingNode next = g_array_index(pending, PendingNode, pending->len - 1);
 		const CallNode *node = calltree_node(tree, next.node);
 		Row row = row_of_function(selection->profile, node->function, node->self, node->total);
 

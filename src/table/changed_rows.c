@@ -114,12 +114,6 @@ Rows *rows_changed_tree(const Comparison *comparison, const bool *open)
 	return rows;
 }
 
-/* Whether a side has counted it, and it was ever called. */
-static bool calls_change_exists(const CallsChange *calls)
-{
-	return calls->calls[BEFORE] > 0 || calls->calls[AFTER] > 0;
-}
-
 static double calls_moved(const CallsChange *calls)
 {
 	double moved = fabs(calls->calls[AFTER] - calls->calls[BEFORE]);
@@ -131,14 +125,11 @@ static int by_calls_moved(const void *left, const void *right, void *functions)
 {
 	const Row *a = left, *b = right;
 	const FunctionChange *changes = functions;
-	double first = calls_moved(&changes[a->function].calls),
-	       second = calls_moved(&changes[b->function].calls);
+	int order = order_of(calls_moved(&changes[a->function].calls),
+	                     calls_moved(&changes[b->function].calls));
 
-	if (first == second) {
-		first = fabs(change_difference(a->change));
-		second = fabs(change_difference(b->change));
-	}
-	return (first < second) - (first > second);
+	return order ? order
+	             : order_of(fabs(change_difference(a->change)), fabs(change_difference(b->change)));
 }
 
 Rows *rows_changed_calls(const Comparison *comparison)
@@ -146,11 +137,10 @@ Rows *rows_changed_calls(const Comparison *comparison)
 	Rows *rows = rows_new();
 
 	for (uint32_t id = 0; id < comparison->profile->functions->len; id++) {
-		Row row = row_of_function(comparison->profile, id, (Cost){ 0 }, (Cost){ 0 });
+		const FunctionChange *function = &comparison->functions[id];
 
-		row.change = &comparison->functions[id].total;
-		g_array_append_vals(rows->array, &row,
-		                    calls_change_exists(&comparison->functions[id].calls));
+		if (function->calls.calls[BEFORE] > 0 || function->calls.calls[AFTER] > 0)
+			rows_append(rows, row_of_change(comparison, id, &function->total));
 	}
 	g_array_sort_with_data(rows->array, by_calls_moved, comparison->functions);
 	return rows;

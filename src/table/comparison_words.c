@@ -91,14 +91,14 @@ static char *describe_cause(const Comparison *comparison, const Names *names, ui
 
 	if (cause->is_cause)
 		g_string_printf(text, "Cause: %s %s %s (%s%s) and accounts for %s", names_get(names, id),
-		                metrics[metric].unit == UNIT_TIME ? "is" : "has",
+		                metric_is_time(metric) ? "is" : "has",
 		                verdict_name(cause->effect > 0 ? VERDICT_SLOWER : VERDICT_FASTER, metric),
 		                by_self ? "self " : "", percent, effect);
 	else
 		g_string_printf(text, "Suspect: %s (%s) is within noise, but accounts for %s",
 		                names_get(names, id), percent, effect);
 	if (cause->where != id)
-		g_string_append_printf(text, ", %sin %s", metrics[metric].unit == UNIT_TIME ? "spent " : "",
+		g_string_append_printf(text, ", %sin %s", metric_is_time(metric) ? "spent " : "",
 		                       names_get(names, cause->where));
 	else if (change_difference(&cause->self) / cause->effect < 0.5)
 		g_string_append(text, ", spread over what it calls");

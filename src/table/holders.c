@@ -13,48 +13,49 @@ typedef struct {
 	bool holds;
 	double samples_per_ns; /* of a waiter */
 	Cost blame;            /* of a holder */
-} Spell;
+} MutexInterval;
 
 typedef struct {
 	int64_t time_ns;
 	uint32_t mutex;
-	uint32_t spell : 31, begins : 1;
-} Edge;
+	uint32_t interval : 31, begins : 1;
+} IntervalEdge;
 
 typedef struct {
-	GArray *spells, *edges;
-} History;
+	GArray *intervals, *edges;
+} MutexHistory;
 
 /* Waiting that has built up. Its samples are not whole, since spells need not line up. */
 typedef struct {
 	double ns, samples;
-} Waiting;
+} WaitSum;
 
-static void add_spell(History *history, const ProfileSample *sample, const Spell *spell)
+static void add_interval(MutexHistory *history, const ProfileSample *sample,
+                         const MutexInterval *interval)
 {
-	uint32_t index = history->spells->len;
-	Edge edges[] = { { sample->time_ns, spell->mutex, index & INT32_MAX, true },
-		             { sample->time_ns + sample->wall_ns, spell->mutex, index & INT32_MAX,
-		               false } };
+	uint32_t index = history->intervals->len;
+	IntervalEdge edges[] = { { sample->time_ns, interval->mutex, index & INT32_MAX, true },
+		                     { sample_end_ns(sample), interval->mutex, index & INT32_MAX, false } };
 
-	g_array_append_vals(history->spells, spell, 1);
+	g_array_append_vals(history->intervals, interval, 1);
 	g_array_append_vals(history->edges, edges, G_N_ELEMENTS(edges));
 }
 
 /* Joins a thread's unbroken waiting into one spell, since sorting the edges takes most of the time.
  * `last_end` is the edge that ends its previous spell, or 0. */
-static void add_waiter(History *history, const ProfileSample *sample, guint *last_end)
+static void add_waiter(MutexHistory *history, const ProfileSample *sample, guint *last_end)
 {
-	Spell spell = { .mutex = sample->wait,
-		            .samples_per_ns = sample->count / (double)sample->wall_ns };
-	Edge *end = *last_end ? &g_array_index(history->edges, Edge, *last_end) : NULL;
+	MutexInterval interval = { .mutex = sample->wait,
+		                       .samples_per_ns = sample->count / (double)sample->wall_ns };
+	IntervalEdge *end = *last_end ? &g_array_index(history->edges, IntervalEdge, *last_end) : NULL;
 
-	if (end && end->time_ns == sample->time_ns && end->mutex == spell.mutex &&
-	    g_array_index(history->spells, Spell, end->spell).samples_per_ns == spell.samples_per_ns) {
+	if (end && end->time_ns == sample->time_ns && end->mutex == interval.mutex &&
+	    g_array_index(history->intervals, MutexInterval, end->interval).samples_per_ns ==
+	        interval.samples_per_ns) {
 		end->time_ns += sample->wall_ns;
 		return;
 	}
-	add_spell(history, sample, &spell);
+	add_interval(history, sample, &interval);
 	*last_end = history->edges->len - 1;
 }
 
@@ -64,7 +65,7 @@ static bool is_wanted(const Profile *profile, uint32_t wait, uint32_t wanted)
 	       profile_wait(profile, wait)->role == ROLE_MUTEX;
 }
 
-static void gather(History *history, const Selection *selection, uint32_t wanted)
+static void collect_intervals(MutexHistory *history, const Selection *selection, uint32_t wanted)
 {
 	const Profile *profile = selection->profile;
 	g_autofree guint *last_ends = g_new0(guint, profile->threads->len);
@@ -79,65 +80,65 @@ static void gather(History *history, const Selection *selection, uint32_t wanted
 			add_waiter(history, &waiter, &last_ends[waiter.thread]);
 		for (uint32_t id = sample->holds; id != NO_HOLD; id = profile_hold(profile, id)->rest)
 			if (sample->wall_ns > 0 && is_wanted(profile, profile_hold(profile, id)->wait, wanted))
-				add_spell(history, sample,
-				          &(Spell){ i, profile_hold(profile, id)->wait, .holds = true });
+				add_interval(history, sample,
+				             &(MutexInterval){ i, profile_hold(profile, id)->wait, .holds = true });
 	}
 }
 
 static int by_mutex_and_time(const void *left, const void *right)
 {
-	const Edge *a = left, *b = right;
+	const IntervalEdge *a = left, *b = right;
 
 	if (a->mutex != b->mutex)
 		return a->mutex < b->mutex ? -1 : 1;
 	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-static Cost rounded(Waiting waiting)
+static Cost rounded(WaitSum waiting)
 {
 	return (Cost){ round(waiting.ns), llround(waiting.samples) };
 }
 
 /* Goes through the edges of one mutex, and returns the waiting that no holder is to blame for.
  * The samples of one tick are microseconds apart, so two can find it held; they share the blame. */
-static Cost share_blame(GArray *spells, const Edge *edges, const Edge *end)
+static Cost share_blame(GArray *intervals, const IntervalEdge *edges, const IntervalEdge *end)
 {
-	Waiting rate = { 0 }, each = { 0 }, unseen = { 0 };
+	WaitSum rate = { 0 }, per_holder = { 0 }, unseen = { 0 };
 	int holders = 0;
 
-	for (const Edge *edge = edges; edge < end; edge++) {
-		Spell *spell = &g_array_index(spells, Spell, edge->spell);
-		Waiting *sum = holders > 0 ? &each : &unseen;
+	for (const IntervalEdge *edge = edges; edge < end; edge++) {
+		MutexInterval *interval = &g_array_index(intervals, MutexInterval, edge->interval);
+		WaitSum *sum = holders > 0 ? &per_holder : &unseen;
 		double share_ns =
 		    edge > edges ? (double)(edge->time_ns - edge[-1].time_ns) / MAX(holders, 1) : 0;
 		int step = edge->begins ? 1 : -1;
 
 		sum->ns += rate.ns * share_ns;
 		sum->samples += rate.samples * share_ns;
-		if (spell->holds) {
-			Cost so_far = rounded(each);
-			cost_add(&spell->blame, (Cost){ -step * so_far.amount, -step * so_far.samples });
+		if (interval->holds) {
+			Cost so_far = rounded(per_holder);
+			cost_add(&interval->blame, (Cost){ -step * so_far.amount, -step * so_far.samples });
 			holders += step;
 		} else {
 			rate.ns += step;
-			rate.samples = rate.ns > 0 ? MAX(rate.samples + step * spell->samples_per_ns, 0) : 0;
+			rate.samples = rate.ns > 0 ? MAX(rate.samples + step * interval->samples_per_ns, 0) : 0;
 		}
 	}
 	return rounded(unseen);
 }
 
 /* Returns the rows of waiting without a holder. */
-static Rows *share_all_blame(History *history)
+static Rows *share_all_blame(MutexHistory *history)
 {
 	GArray *edges = history->edges;
 	Rows *rows = rows_new();
 
 	g_array_sort(edges, by_mutex_and_time);
 	for (guint at = 0, count = 0; at < edges->len; at += count) {
-		const Edge *first = &g_array_index(edges, Edge, at);
+		const IntervalEdge *first = &g_array_index(edges, IntervalEdge, at);
 		for (count = 1; at + count < edges->len && first[count].mutex == first->mutex;)
 			count++;
-		Cost unseen = share_blame(history->spells, first, first + count);
+		Cost unseen = share_blame(history->intervals, first, first + count);
 		Row row = {
 			.key = ~(uint64_t)first->mutex, .self = unseen, .total = unseen, .kind = ROW_HOLDER
 		};
@@ -149,32 +150,27 @@ static Rows *share_all_blame(History *history)
 	return rows;
 }
 
-static Rows *list_holders(const Selection *selection, uint32_t wanted)
+Rows *rows_holders_of(const Selection *selection, uint32_t wanted)
 {
 	if (!profile_has(selection->profile, HAS_TIME_ORDER))
 		return rows_new();
-	g_autoptr(GArray) spells = g_array_new(FALSE, FALSE, sizeof(Spell));
-	g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(Edge));
+	g_autoptr(GArray) intervals = g_array_new(FALSE, FALSE, sizeof(MutexInterval));
+	g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(IntervalEdge));
 	g_autoptr(SiteTable) sites = site_table_new(selection);
-	History history = { spells, edges };
+	MutexHistory history = { intervals, edges };
 
-	gather(&history, selection, wanted);
+	collect_intervals(&history, selection, wanted);
 	g_autoptr(Rows) unseen = share_all_blame(&history);
-	for (guint i = 0; i < spells->len; i++) {
-		const Spell *spell = &g_array_index(spells, Spell, i);
-		if (!cost_is_zero(spell->blame))
-			site_table_add(sites, profile_sample(selection->profile, spell->sample), spell->mutex,
-			               spell->blame);
+	for (guint i = 0; i < intervals->len; i++) {
+		const MutexInterval *interval = &g_array_index(intervals, MutexInterval, i);
+		if (!cost_is_zero(interval->blame))
+			site_table_add(sites, profile_sample(selection->profile, interval->sample),
+			               interval->mutex, interval->blame);
 	}
 	Rows *rows = site_table_rows(sites);
 
 	g_array_append_vals(rows->array, unseen->array->data, unseen->array->len);
 	return waits_rank(rows, selection);
-}
-
-Rows *rows_holders_of(const Selection *selection, uint32_t wait)
-{
-	return list_holders(selection, wait);
 }
 
 static int by_rank_of_mutex(const void *left, const void *right, void *data)
@@ -189,7 +185,7 @@ Rows *rows_holders(const Selection *selection)
 {
 	const Profile *profile = selection->profile;
 	g_autoptr(Rows) objects = rows_wait_objects(selection);
-	g_autoptr(Rows) holders = list_holders(selection, ALL_MUTEXES);
+	g_autoptr(Rows) holders = rows_holders_of(selection, ALL_MUTEXES);
 	g_autofree uint32_t *ranks = g_new0(uint32_t, profile->waits->len);
 	Rows *rows = rows_new();
 

@@ -8,7 +8,7 @@
 /* For a wait that is a mutex, as in rows_wait_sites: the holder's nearest own line, with its own
  * `state`, `wait` and dearest `stack`. The row with STACK_EMPTY has the waiting during which no
  * holder was seen. For any other wait, and in a merged profile, there are no rows. */
-Rows *rows_holders_of(const Selection *selection, uint32_t wait);
+Rows *rows_holders_of(const Selection *selection, uint32_t wanted);
 
 /* Each mutex of rows_wait_objects, followed by those rows at depth 1. */
 Rows *rows_holders(const Selection *selection);

@@ -22,27 +22,27 @@ typedef struct {
 	int64_t from_ns, to_ns;
 	double step_ns;
 	Rows *rows;
-} Parts;
+} TimeSteps;
 
-static Row *part_at(const Parts *parts, int64_t time_ns)
+static Row *step_at(const TimeSteps *steps, int64_t time_ns)
 {
-	double index = (double)(time_ns - parts->from_ns) / parts->step_ns;
+	double index = (double)(time_ns - steps->from_ns) / steps->step_ns;
 
-	return rows_at(parts->rows, (uint32_t)CLAMP(index, 0, parts->rows->array->len - 1));
+	return rows_at(steps->rows, (uint32_t)CLAMP(index, 0, steps->rows->array->len - 1));
 }
 
-static void raise_parts(const Parts *parts, MemorySeries series, const ProfileGauge *gauge,
+static void raise_steps(const TimeSteps *steps, MemorySeries series, const ProfileGauge *gauge,
                         int64_t until_ns)
 {
 	int64_t last_ns = MAX(until_ns - 1, gauge->time_ns);
 
-	if (last_ns < parts->from_ns || gauge->time_ns >= parts->to_ns)
+	if (last_ns < steps->from_ns || gauge->time_ns >= steps->to_ns)
 		return;
-	for (Row *row = part_at(parts, gauge->time_ns); row <= part_at(parts, last_ns); row++)
+	for (Row *row = step_at(steps, gauge->time_ns); row <= step_at(steps, last_ns); row++)
 		row->series[series] = fmax(row->series[series], (double)gauge->value);
 }
 
-static void add_gauges(const Parts *parts, const Profile *profile, GaugeKind kind,
+static void add_gauges(const TimeSteps *steps, const Profile *profile, GaugeKind kind,
                        MemorySeries series)
 {
 	const ProfileGauge *last = NULL;
@@ -53,18 +53,18 @@ static void add_gauges(const Parts *parts, const Profile *profile, GaugeKind kin
 		if (gauge->kind != kind)
 			continue;
 		if (last)
-			raise_parts(parts, series, last, gauge->time_ns);
+			raise_steps(steps, series, last, gauge->time_ns);
 		last = gauge;
 	}
 	if (last)
-		raise_parts(parts, series, last, parts->to_ns);
+		raise_steps(steps, series, last, steps->to_ns);
 }
 
-static void add_rates(const Parts *parts, const Selection *selection)
+static void add_rates(const TimeSteps *steps, const Selection *selection)
 {
 	const Profile *profile = selection->profile;
 	HeapFigures factors = heap_figures_factors(profile);
-	Filter range = { .from_ns = parts->from_ns, .to_ns = parts->to_ns };
+	Filter range = { .from_ns = steps->from_ns, .to_ns = steps->to_ns };
 
 	for (uint32_t i = 0; i < profile->allocations->len; i++) {
 		const ProfileAllocation *allocation = profile_allocation(profile, i);
@@ -72,7 +72,7 @@ static void add_rates(const Parts *parts, const Selection *selection)
 		if (!filter_covers(&range, allocation->time_ns) ||
 		    !selection_admits(selection, allocation->thread, allocation->stack))
 			continue;
-		Row *row = part_at(parts, allocation->time_ns);
+		Row *row = step_at(steps, allocation->time_ns);
 		double seconds = row->total.amount / 1e9;
 
 		row->series[SERIES_BYTE_RATE] += allocation->bytes * factors.bytes / seconds;
@@ -80,37 +80,37 @@ static void add_rates(const Parts *parts, const Selection *selection)
 	}
 }
 
-static Rows *slice(const Selection *selection, Parts parts, uint32_t count)
+static Rows *slice(const Selection *selection, TimeSteps steps, uint32_t count)
 {
 	const ProfileCounters *counters = &selection->profile->counters;
-	double length_ns = (double)(parts.to_ns - parts.from_ns);
+	double length_ns = (double)(steps.to_ns - steps.from_ns);
 
-	parts.rows = rows_new();
+	steps.rows = rows_new();
 	if (count == 0 || length_ns <= 0)
-		return parts.rows;
+		return steps.rows;
 	for (uint32_t i = 0; i < count; i++) {
-		Row row = { .key = (uint64_t)parts.from_ns + (uint64_t)(i * parts.step_ns),
-			        .total = { i + 1 < count ? parts.step_ns : length_ns - i * parts.step_ns },
+		Row row = { .key = (uint64_t)steps.from_ns + (uint64_t)(i * steps.step_ns),
+			        .total = { i + 1 < count ? steps.step_ns : length_ns - i * steps.step_ns },
 			        .kind = ROW_MEMORY,
 			        .series = { [SERIES_RESIDENT] = NAN, [SERIES_LIVE] = NAN } };
-		g_array_append_val(parts.rows->array, row);
+		g_array_append_val(steps.rows->array, row);
 	}
-	add_gauges(&parts, selection->profile, GAUGE_RESIDENT, SERIES_RESIDENT);
-	add_gauges(&parts, selection->profile, GAUGE_LIVE, SERIES_LIVE);
+	add_gauges(&steps, selection->profile, GAUGE_RESIDENT, SERIES_RESIDENT);
+	add_gauges(&steps, selection->profile, GAUGE_LIVE, SERIES_LIVE);
 	/* The peak is known even if it fell between two readings. */
 	if (counters->peak_bytes > 0)
-		raise_parts(&parts, SERIES_LIVE,
+		raise_steps(&steps, SERIES_LIVE,
 		            &(ProfileGauge){ counters->peak_ns, counters->peak_bytes, GAUGE_LIVE },
 		            counters->peak_ns);
-	add_rates(&parts, selection);
-	return parts.rows;
+	add_rates(&steps, selection);
+	return steps.rows;
 }
 
 Rows *memory_slice(const Selection *selection, int64_t from_ns, int64_t to_ns, uint32_t count)
 {
-	return slice(selection,
-	             (Parts){ from_ns, to_ns, .step_ns = (double)(to_ns - from_ns) / MAX(count, 1) },
-	             count);
+	return slice(
+	    selection,
+	    (TimeSteps){ from_ns, to_ns, .step_ns = (double)(to_ns - from_ns) / MAX(count, 1) }, count);
 }
 
 static int64_t recorded_until_ns(const Selection *selection)
@@ -130,17 +130,17 @@ Rows *rows_memory(const Selection *selection)
 	static const double growth[] = { 2, 2, 2.5 }; /* 5, 10, 20, 50 */
 	const Filter *filter = &selection->filter;
 	int64_t end_ns = recorded_until_ns(selection);
-	Parts parts = { filter->from_ns, filter->to_ns ? MIN(filter->to_ns, end_ns) : end_ns,
-		            .step_ns = STEP_LEAST_NS };
-	double length_ns = (double)MAX(parts.to_ns - parts.from_ns, 0);
+	TimeSteps steps = { filter->from_ns, filter->to_ns ? MIN(filter->to_ns, end_ns) : end_ns,
+		                .step_ns = STEP_LEAST_NS };
+	double length_ns = (double)MAX(steps.to_ns - steps.from_ns, 0);
 
 	if (!memory_has(selection->profile, SERIES_RESIDENT) &&
 	    !memory_has(selection->profile, SERIES_BYTE_RATE))
 		return rows_new();
-	for (size_t i = 0; length_ns > ROWS_MOST * parts.step_ns; i++)
-		parts.step_ns *= growth[i % G_N_ELEMENTS(growth)];
+	for (size_t i = 0; length_ns > ROWS_MOST * steps.step_ns; i++)
+		steps.step_ns *= growth[i % G_N_ELEMENTS(growth)];
 	/* A sliver at the end would show a rate that means nothing, so the last part takes it in. */
-	return slice(selection, parts, (uint32_t)MAX(round(length_ns / parts.step_ns), 1));
+	return slice(selection, steps, (uint32_t)MAX(round(length_ns / steps.step_ns), 1));
 }
 
 const char *memory_accuracy(const Selection *selection)

@@ -65,11 +65,6 @@ static Rows *sorted(Rows *rows, GCompareFunc order)
 	return rows;
 }
 
-Rows *rows_by_self(Rows *rows)
-{
-	return sorted(rows, by_self);
-}
-
 Rows *rows_by_total(Rows *rows)
 {
 	return sorted(rows, by_total);
@@ -88,15 +83,21 @@ Row row_of_function(const Profile *profile, uint32_t id, Cost self, Cost total)
 		          .line = function->line };
 }
 
+void row_set_frame(Row *row, const Profile *profile, const ProfileFrame *frame)
+{
+	row->function = frame->function;
+	row->module = profile_function(profile, frame->function)->module;
+	row->file = frame->file;
+	row->line = frame->line;
+}
+
 Row row_of_line(const Profile *profile, const ProfileFrame *frame, Cost self, Cost total)
 {
-	Row row = row_of_function(profile, frame->function, self, total);
-
-	row.kind = ROW_LINE;
-	row.file = frame->file;
-	row.line = frame->line;
-	row.key =
+	uint64_t key =
 	    calltree_key(calltree_key(calltree_key(0, frame->function), frame->file), frame->line);
+	Row row = { key, self, total, .kind = ROW_LINE };
+
+	row_set_frame(&row, profile, frame);
 	return row;
 }
 
@@ -107,9 +108,10 @@ const char *row_full_name(const Profile *profile, const Row *row)
 }
 
 /* Under --module, a row from another module is of interest only for its self cost. */
-static void add_if_in_modules(Rows *rows, const Selection *selection, const Row *row)
+static void add_if_in_modules(Rows *rows, const Selection *selection, const Row *row,
+                              uint32_t module)
 {
-	if (selection->modules[row->module] || !cost_is_zero(row->self))
+	if (selection->modules[module] || !cost_is_zero(row->self))
 		rows_add(rows, selection, row);
 }
 
@@ -122,9 +124,9 @@ Rows *rows_flat(const Selection *selection)
 	for (uint32_t id = 0; id < profile->functions->len; id++) {
 		Row row = row_of_function(profile, id, tallies[id].self, tallies[id].total);
 		if (tallies[id].node)
-			add_if_in_modules(rows, selection, &row);
+			add_if_in_modules(rows, selection, &row, row.module);
 	}
-	return rows_by_self(rows);
+	return sorted(rows, by_self);
 }
 
 /* Gives places the numbers from 1 up. */
@@ -134,34 +136,34 @@ typedef struct {
 		ProfileFrame frame;
 		uint32_t key;
 	} * seen; /* by location, the last that was asked for there: most need no look-up then */
-} Places;
+} LineKeys;
 
-static Places places_init(const Profile *profile)
+static LineKeys line_keys_init(const Profile *profile)
 {
-	Places places = { pair_numbers_new(), pair_numbers_new(), NULL };
+	LineKeys known = { pair_numbers_new(), pair_numbers_new(), NULL };
 
-	places.seen = g_malloc0_n(profile->locations->len, sizeof *places.seen);
-	return places;
+	known.seen = g_malloc0_n(profile->locations->len, sizeof *known.seen);
+	return known;
 }
 
-static void places_clear(Places *places)
+static void line_keys_clear(LineKeys *known)
 {
-	g_hash_table_unref(places->files);
-	g_hash_table_unref(places->lines);
-	g_free(places->seen);
+	g_hash_table_unref(known->files);
+	g_hash_table_unref(known->lines);
+	g_free(known->seen);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Places, places_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LineKeys, line_keys_clear)
 
-static uint32_t place_key(Places *places, const StackNode *node, bool by_line)
+static uint32_t line_key(LineKeys *known, const StackNode *node, bool by_line)
 {
 	const ProfileFrame *frame = &node->frame;
-	__auto_type seen = &places->seen[node->location];
+	__auto_type seen = &known->seen[node->location];
 
 	if (!seen->key || memcmp(&seen->frame, frame, sizeof *frame) != 0) {
 		seen->frame = *frame;
 		seen->key =
-		    1 + pair_number(places->lines, pair_number(places->files, frame->function, frame->file),
+		    1 + pair_number(known->lines, pair_number(known->files, frame->function, frame->file),
 		                    by_line ? frame->line : 0);
 	}
 	return seen->key;
@@ -169,24 +171,23 @@ static uint32_t place_key(Places *places, const StackNode *node, bool by_line)
 
 /* A row for each place of `function`, or of all: a line, or else a file. In no order, and without
  * thresholds. */
-static Rows *tally_places(const Selection *selection, uint32_t function, bool by_line)
+static Rows *tally_frames(const Selection *selection, uint32_t function, bool by_line)
 {
 	const StackNode *nodes = selection->nodes;
-	g_auto(Places) places = places_init(selection->profile);
+	g_auto(LineKeys) known = line_keys_init(selection->profile);
 	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
 	Rows *rows = rows_new();
 
 	/* Key 0 gathers the other functions. */
 	for (uint32_t at = 1; at < selection->node_count; at++)
 		if (function == ALL_FUNCTIONS || function == nodes[at].frame.function)
-			keys[at] = place_key(&places, &nodes[at], by_line);
-	uint32_t count = g_hash_table_size(places.lines);
+			keys[at] = line_key(&known, &nodes[at], by_line);
+	uint32_t count = g_hash_table_size(known.lines);
 	g_autofree Tally *tallies = selection_tally(selection, keys, 1 + count);
 	for (uint32_t key = 1; key <= count; key++) {
 		const Tally *tally = &tallies[key];
-		Row row =
-		    row_of_line(selection->profile, &nodes[tally->node].frame, tally->self, tally->total);
-		g_array_append_val(rows->array, row);
+		rows_append(rows, row_of_line(selection->profile, &nodes[tally->node].frame, tally->self,
+		                              tally->total));
 	}
 	return rows;
 }
@@ -194,14 +195,14 @@ static Rows *tally_places(const Selection *selection, uint32_t function, bool by
 Rows *rows_own_lines(const Selection *selection, uint32_t most)
 {
 	g_autofree Cost *costs = mine_line_costs(selection->profile, selection->nodes);
-	g_auto(Places) places = places_init(selection->profile);
+	g_auto(LineKeys) known = line_keys_init(selection->profile);
 	g_autoptr(GArray) tallies = g_array_new(FALSE, TRUE, sizeof(Tally));
 	Rows *rows = rows_new();
 
 	for (uint32_t at = 1; at < selection->node_count; at++) {
 		if (cost_is_zero(costs[at]))
 			continue;
-		uint32_t key = place_key(&places, &selection->nodes[at], true);
+		uint32_t key = line_key(&known, &selection->nodes[at], true);
 		Tally *tally =
 		    &g_array_index(g_array_set_size(tallies, MAX(tallies->len, key)), Tally, key - 1);
 		cost_add(&tally->self, costs[at]);
@@ -214,7 +215,7 @@ Rows *rows_own_lines(const Selection *selection, uint32_t most)
 		Row row = row_of_line(selection->profile, &selection->nodes[tally->node].frame, tally->self,
 		                      tally->self);
 		rows_add(rows, selection, &row);
-		g_array_set_size(rows_by_self(rows)->array, MIN(rows->array->len, most));
+		g_array_set_size(sorted(rows, by_self)->array, MIN(rows->array->len, most));
 	}
 	return rows;
 }
@@ -230,7 +231,7 @@ const CountedLine *row_counted_line(const Selection *selection, const Row *row)
 static Rows *tally_lines(const Selection *selection, uint32_t function)
 {
 	const Counts *counts = selection->counts;
-	Rows *rows = tally_places(selection, function, true);
+	Rows *rows = tally_frames(selection, function, true);
 	if (!counts || counts->lines->len == 0)
 		return rows;
 	g_autofree bool *sampled = g_new0(bool, counts->lines->len);
@@ -241,10 +242,9 @@ static Rows *tally_lines(const Selection *selection, uint32_t function)
 			sampled[line - counts_line_at(counts, 0)] = true;
 	}
 	for (uint32_t at = 0; at < counts->lines->len; at++) {
-		const ProfileFrame *place = &counts_line_at(counts, at)->place;
-		Row row = row_of_line(selection->profile, place, (Cost){ 0 }, (Cost){ 0 });
-		if (!sampled[at] && (function == ALL_FUNCTIONS || function == place->function))
-			g_array_append_val(rows->array, row);
+		const ProfileFrame *frame = &counts_line_at(counts, at)->place;
+		if (!sampled[at] && (function == ALL_FUNCTIONS || function == frame->function))
+			rows_append(rows, row_of_line(selection->profile, frame, (Cost){ 0 }, (Cost){ 0 }));
 	}
 	return rows;
 }
@@ -270,7 +270,7 @@ Rows *rows_lines(const Selection *selection)
 		if (line && line->visits > 0 && selection->modules[row->module])
 			g_array_append_vals(rows->array, row, 1);
 		else
-			add_if_in_modules(rows, selection, row);
+			add_if_in_modules(rows, selection, row, row->module);
 	}
 	return sorted(rows, by_self_then_line);
 }
@@ -282,61 +282,52 @@ Rows *rows_function_lines(const Selection *selection, uint32_t function)
 
 Rows *rows_file_functions(const Selection *selection)
 {
-	g_autoptr(Rows) places = tally_places(selection, ALL_FUNCTIONS, false);
+	g_autoptr(Rows) parts = tally_frames(selection, ALL_FUNCTIONS, false);
 	Rows *rows = rows_new();
 
-	for (uint32_t at = 0; at < places->array->len; at++) {
-		const Row *place = rows_at(places, at);
-		Row row = row_of_function(selection->profile, place->function, place->self, place->total);
+	for (uint32_t at = 0; at < parts->array->len; at++) {
+		const Row *part = rows_at(parts, at);
+		Row row = row_of_function(selection->profile, part->function, part->self, part->total);
 
-		row.line = row.file == place->file ? row.line : 0;
-		row.file = place->file;
-		add_if_in_modules(rows, selection, &row);
+		row.line = row.file == part->file ? row.line : 0;
+		row.file = part->file;
+		add_if_in_modules(rows, selection, &row, row.module);
 	}
-	return rows_by_self(rows);
+	return sorted(rows, by_self);
+}
+
+/* A row for each of `count` files or modules, by `kind`. */
+static Rows *tally_units(const Selection *selection, RowKind kind, uint32_t count)
+{
+	const Profile *profile = selection->profile;
+	const StackNode *nodes = selection->nodes;
+	g_autofree uint32_t *keys = g_new(uint32_t, selection->node_count);
+	Rows *rows = rows_new();
+
+	for (uint32_t at = 0; at < selection->node_count; at++)
+		keys[at] = kind == ROW_FILE ? nodes[at].frame.file
+		                            : profile_location(profile, nodes[at].location)->module;
+	g_autofree Tally *tallies = selection_tally(selection, keys, count);
+	for (uint32_t id = 0; id < count; id++) {
+		const Tally *tally = &tallies[id];
+		Row row = { id, tally->self, tally->total, .kind = kind };
+
+		*(kind == ROW_FILE ? &row.file : &row.module) = id;
+		if (tally->node)
+			add_if_in_modules(rows, selection, &row,
+			                  profile_location(profile, nodes[tally->node].location)->module);
+	}
+	return sorted(rows, by_self);
 }
 
 Rows *rows_files(const Selection *selection)
 {
-	const Profile *profile = selection->profile;
-	g_autofree uint32_t *keys = g_new(uint32_t, selection->node_count);
-	Rows *rows = rows_new();
-
-	for (uint32_t at = 0; at < selection->node_count; at++)
-		keys[at] = selection->nodes[at].frame.file;
-	g_autofree Tally *tallies = selection_tally(selection, keys, profile->files->len);
-	for (uint32_t id = 0; id < profile->files->len; id++) {
-		const Tally *tally = &tallies[id];
-		Row row = {
-			.key = id, .self = tally->self, .total = tally->total, .kind = ROW_FILE, .file = id
-		};
-		uint32_t module = profile_location(profile, selection->nodes[tally->node].location)->module;
-
-		if (tally->node && (selection->modules[module] || !cost_is_zero(row.self)))
-			rows_add(rows, selection, &row);
-	}
-	return rows_by_self(rows);
+	return tally_units(selection, ROW_FILE, selection->profile->files->len);
 }
 
 Rows *rows_modules(const Selection *selection)
 {
-	const Profile *profile = selection->profile;
-	g_autofree uint32_t *keys = g_new(uint32_t, selection->node_count);
-	Rows *rows = rows_new();
-
-	for (uint32_t at = 0; at < selection->node_count; at++)
-		keys[at] = profile_location(profile, selection->nodes[at].location)->module;
-	g_autofree Tally *tallies = selection_tally(selection, keys, profile->modules->len);
-	for (uint32_t id = 0; id < profile->modules->len; id++) {
-		Row row = { .key = id,
-			        .self = tallies[id].self,
-			        .total = tallies[id].total,
-			        .kind = ROW_MODULE,
-			        .module = id };
-		if (tallies[id].node)
-			add_if_in_modules(rows, selection, &row);
-	}
-	return rows_by_self(rows);
+	return tally_units(selection, ROW_MODULE, selection->profile->modules->len);
 }
 
 static void add_thread(Row *row, const ThreadCost *thread)

@@ -73,17 +73,24 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 Row row_of_function(const Profile *profile, uint32_t id, Cost self, Cost total);
 Row row_of_line(const Profile *profile, const ProfileFrame *frame, Cost self, Cost total);
 
+/* Sets the row's function, module, file and line. */
+void row_set_frame(Row *row, const Profile *profile, const ProfileFrame *frame);
+
 /* The name of the row's function, or of a ROW_PROBE's symbol. */
 const char *row_full_name(const Profile *profile, const Row *row);
 
 /* NULL unless the row is a line whose visits were counted. */
 const CountedLine *row_counted_line(const Selection *selection, const Row *row);
 
+static inline void rows_append(Rows *rows, Row row)
+{
+	g_array_append_val(rows->array, row);
+}
+
 /* Adds a row and returns true, unless it is below the filter's thresholds. */
 bool rows_add(Rows *rows, const Selection *selection, const Row *row);
 
-/* These sort with the dearest first, and return `rows`. */
-Rows *rows_by_self(Rows *rows);
+/* Sorts with the highest total cost first. Returns `rows`. */
 Rows *rows_by_total(Rows *rows);
 
 /* Each gives the dearest first: by self cost, where rows have one. */

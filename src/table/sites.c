@@ -1,14 +1,13 @@
 #include "table/sites.h"
 
 #include "analysis/calltree.h"
-#include "analysis/ownership.h"
 #include "analysis/pairs.h"
 
 typedef struct {
 	uint32_t stack, wait, mutex;
 	ThreadState state;
 	Cost cost;
-} Entry;
+} StackSum;
 
 struct SiteTable {
 	const Selection *selection;
@@ -21,8 +20,9 @@ SiteTable *site_table_new(const Selection *selection)
 {
 	SiteTable *table = g_new(SiteTable, 1);
 
-	*table = (SiteTable){ selection, g_array_new(FALSE, FALSE, sizeof(Entry)), pair_numbers_new(),
-		                  pair_numbers_new(), g_new0(uint32_t, selection->profile->stacks->len) };
+	*table =
+	    (SiteTable){ selection, g_array_new(FALSE, FALSE, sizeof(StackSum)), pair_numbers_new(),
+		             pair_numbers_new(), g_new0(uint32_t, selection->profile->stacks->len) };
 	return table;
 }
 
@@ -37,11 +37,11 @@ void site_table_free(SiteTable *table)
 	g_free(table);
 }
 
-static bool is_at(const SiteTable *table, uint32_t index, const Entry *wanted)
+static bool is_at(const SiteTable *table, uint32_t index, const StackSum *wanted)
 {
 	if (index >= table->entries->len)
 		return false;
-	const Entry *entry = &g_array_index(table->entries, Entry, index);
+	const StackSum *entry = &g_array_index(table->entries, StackSum, index);
 
 	return entry->stack == wanted->stack && entry->wait == wanted->wait &&
 	       entry->mutex == wanted->mutex && entry->state == wanted->state;
@@ -49,8 +49,8 @@ static bool is_at(const SiteTable *table, uint32_t index, const Entry *wanted)
 
 void site_table_add(SiteTable *table, const ProfileSample *sample, uint32_t mutex, Cost cost)
 {
-	Entry entry = { sample->stack, sample->state == STATE_RUNNABLE ? NO_WAIT : sample->wait, mutex,
-		            .state = sample->state };
+	StackSum entry = { sample->stack, sample->state == STATE_RUNNABLE ? NO_WAIT : sample->wait,
+		               mutex, .state = sample->state };
 	uint32_t *index = &table->recent[entry.stack];
 
 	if (!is_at(table, *index, &entry)) {
@@ -59,34 +59,13 @@ void site_table_add(SiteTable *table, const ProfileSample *sample, uint32_t mute
 		if (*index == table->entries->len)
 			g_array_append_val(table->entries, entry);
 	}
-	cost_add(&g_array_index(table->entries, Entry, *index).cost, cost);
+	cost_add(&g_array_index(table->entries, StackSum, *index).cost, cost);
 }
 
-/* By stack, its innermost frame in the user's own code, or NULL. */
-static const ProfileFrame **find_own_frames(const Selection *selection)
+static Row site_row(const Selection *selection, const StackSum *entry, const ProfileFrame *own)
 {
-	const Profile *profile = selection->profile;
-	g_autofree bool *own = ownership_mark_functions(profile);
-	const ProfileFrame **nearest = g_new0(const ProfileFrame *, profile->stacks->len);
-
-	for (uint32_t id = 1; id < profile->stacks->len; id++) {
-		const ProfileStack *stack = profile_stack(profile, id);
-		const ProfileFrame *frames;
-
-		nearest[id] = nearest[stack->parent];
-		for (uint32_t i = selection_frames(selection, stack->location, &frames); i-- > 0;)
-			nearest[id] = own[frames[i].function] ? &frames[i] : nearest[id];
-	}
-	return nearest;
-}
-
-static Row entry_row(const Selection *selection, const Entry *entry, const ProfileFrame *frame)
-{
-	const Profile *profile = selection->profile;
-
-	if (!frame)
-		selection_frames(selection, profile_stack(profile, entry->stack)->location, &frame);
-	Row row = row_of_line(profile, frame, entry->cost, entry->cost);
+	Row row = row_of_line(selection->profile, own ?: selection_leaf(selection, entry->stack),
+	                      entry->cost, entry->cost);
 
 	row.key =
 	    calltree_key(calltree_key(calltree_key(row.key, entry->wait), entry->mutex), entry->state);
@@ -103,12 +82,12 @@ Rows *site_table_rows(const SiteTable *table)
 	Rows *rows = rows_new();
 	if (table->entries->len == 0)
 		return rows;
-	g_autofree const ProfileFrame **own_frames = find_own_frames(table->selection);
+	g_autofree const ProfileFrame **own_frames = selection_own_frames(table->selection);
 	g_autoptr(GHashTable) numbers = pair_numbers_new();
 
 	for (guint i = 0; i < table->entries->len; i++) {
-		const Entry *entry = &g_array_index(table->entries, Entry, i);
-		Row row = entry_row(table->selection, entry, own_frames[entry->stack]);
+		const StackSum *entry = &g_array_index(table->entries, StackSum, i);
+		Row row = site_row(table->selection, entry, own_frames[entry->stack]);
 		uint32_t at = pair_number(numbers, (uint32_t)(row.key >> 32), (uint32_t)row.key);
 
 		if (at == rows->array->len) {

@@ -58,47 +58,46 @@ typedef struct {
 	const Selection *selection;
 	uint32_t *starts;  /* by thread, where its samples begin in the next; one more for the end */
 	uint32_t *samples; /* by thread and then by time */
-	int64_t *reach_ns; /* for each of those, the latest end of its thread's samples up to it */
-	double *weights;   /* by function; all zero between spans */
-} Explainer;
+	int64_t *latest_end_ns; /* for each of those, the latest end of its thread's samples up to it */
+	double *weights;        /* by function; all zero between spans */
+} SampleIndex;
 
-static void sort_samples(Explainer *explainer)
+static void sort_samples(SampleIndex *index)
 {
-	const Profile *profile = explainer->selection->profile;
-	uint32_t *starts = explainer->starts;
+	const Profile *profile = index->selection->profile;
+	uint32_t *starts = index->starts;
 
 	for (uint32_t id = 0; id < profile->samples->len; id++)
 		starts[profile_sample(profile, id)->thread]++;
 	for (uint32_t thread = 0; thread < profile->threads->len; thread++)
 		starts[thread + 1] += starts[thread];
 	for (uint32_t id = profile->samples->len; id-- > 0;)
-		explainer->samples[--starts[profile_sample(profile, id)->thread]] = id;
+		index->samples[--starts[profile_sample(profile, id)->thread]] = id;
 }
 
-static const ProfileSample *sample_at(const Explainer *explainer, uint32_t at)
+static const ProfileSample *sample_at(const SampleIndex *index, uint32_t at)
 {
-	return profile_sample(explainer->selection->profile, explainer->samples[at]);
+	return profile_sample(index->selection->profile, index->samples[at]);
 }
 
-static void find_reach(Explainer *explainer)
+static void find_latest_ends(SampleIndex *index)
 {
-	for (uint32_t at = 0; at < explainer->selection->profile->samples->len; at++) {
-		const ProfileSample *sample = sample_at(explainer, at);
-		int64_t earlier_ns =
-		    at > explainer->starts[sample->thread] ? explainer->reach_ns[at - 1] : 0;
+	for (uint32_t at = 0; at < index->selection->profile->samples->len; at++) {
+		const ProfileSample *sample = sample_at(index, at);
+		int64_t earlier_ns = at > index->starts[sample->thread] ? index->latest_end_ns[at - 1] : 0;
 
-		explainer->reach_ns[at] = MAX(earlier_ns, sample->time_ns + sample->wall_ns);
+		index->latest_end_ns[at] = MAX(earlier_ns, sample_end_ns(sample));
 	}
 }
 
 /* The thread's first sample that ends after then. Rows can overlap, so their starts do not tell. */
-static uint32_t seek(const Explainer *explainer, uint32_t thread, int64_t time_ns)
+static uint32_t seek(const SampleIndex *index, uint32_t thread, int64_t time_ns)
 {
-	uint32_t low = explainer->starts[thread], high = explainer->starts[thread + 1];
+	uint32_t low = index->starts[thread], high = index->starts[thread + 1];
 
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
-		if (explainer->reach_ns[middle] <= time_ns)
+		if (index->latest_end_ns[middle] <= time_ns)
 			low = middle + 1;
 		else
 			high = middle;
@@ -106,45 +105,32 @@ static uint32_t seek(const Explainer *explainer, uint32_t thread, int64_t time_n
 	return low;
 }
 
-static ProfileFrame leaf_of(const Selection *selection, const ProfileSample *sample)
+static void explain(const SampleIndex *index, Row *row)
 {
-	const ProfileFrame *frames;
-
-	selection_frames(selection, profile_stack(selection->profile, sample->stack)->location,
-	                 &frames);
-	return frames[0];
-}
-
-static void explain(const Explainer *explainer, Row *row)
-{
-	const Selection *selection = explainer->selection;
+	const Selection *selection = index->selection;
 	const ProfileSpan *span = profile_span(selection->profile, row->span);
 	int64_t end_ns = span->time_ns + span->duration_ns;
 	int64_t covered_ns = span->time_ns; /* time in which rows overlap counts once */
-	uint32_t first = seek(explainer, span->thread, span->time_ns), end = first;
+	uint32_t first = seek(index, span->thread, span->time_ns), end = first;
 
-	for (; end < explainer->starts[span->thread + 1] && sample_at(explainer, end)->time_ns < end_ns;
+	for (; end < index->starts[span->thread + 1] && sample_at(index, end)->time_ns < end_ns;
 	     end++) {
-		const ProfileSample *sample = sample_at(explainer, end);
-		ProfileFrame leaf = leaf_of(selection, sample);
-		int64_t overlap_ns =
-		    MIN(sample->time_ns + sample->wall_ns, end_ns) - MAX(sample->time_ns, covered_ns);
+		const ProfileSample *sample = sample_at(index, end);
+		const ProfileFrame *leaf = selection_leaf(selection, sample->stack);
+		int64_t overlap_ns = MIN(sample_end_ns(sample), end_ns) - MAX(sample->time_ns, covered_ns);
 
-		covered_ns = MAX(covered_ns, sample->time_ns + sample->wall_ns);
+		covered_ns = MAX(covered_ns, sample_end_ns(sample));
 		if (overlap_ns <= 0 ||
-		    (explainer->weights[leaf.function] += (double)overlap_ns) <= row->self.amount)
+		    (index->weights[leaf->function] += (double)overlap_ns) <= row->self.amount)
 			continue;
-		row->self.amount = explainer->weights[leaf.function];
-		row->function = leaf.function;
-		row->module = profile_function(selection->profile, leaf.function)->module;
-		row->file = leaf.file;
-		row->line = leaf.line;
+		row->self.amount = index->weights[leaf->function];
+		row_set_frame(row, selection->profile, leaf);
 		row->stack = sample->stack;
 		row->wait = sample->wait;
 		row->state = sample->state;
 	}
 	for (uint32_t at = first; at < end; at++)
-		explainer->weights[leaf_of(selection, sample_at(explainer, at)).function] = 0;
+		index->weights[selection_leaf(selection, sample_at(index, at)->stack)->function] = 0;
 }
 
 Rows *spans_explain(Rows *rows, const Selection *selection)
@@ -154,15 +140,15 @@ Rows *spans_explain(Rows *rows, const Selection *selection)
 		return rows;
 	g_autofree uint32_t *starts = g_new0(uint32_t, profile->threads->len + 1);
 	g_autofree uint32_t *samples = g_new0(uint32_t, profile->samples->len);
-	g_autofree int64_t *reach_ns = g_new0(int64_t, profile->samples->len);
+	g_autofree int64_t *latest_end_ns = g_new0(int64_t, profile->samples->len);
 	g_autofree double *weights = g_new0(double, profile->functions->len);
-	Explainer explainer = { selection, starts, samples, reach_ns, weights };
+	SampleIndex index = { selection, starts, samples, latest_end_ns, weights };
 
-	sort_samples(&explainer);
-	find_reach(&explainer);
+	sort_samples(&index);
+	find_latest_ends(&index);
 	for (uint32_t at = 0; at < rows->array->len; at++)
 		if (rows_at(rows, at)->thread != NO_THREAD)
-			explain(&explainer, rows_at(rows, at));
+			explain(&index, rows_at(rows, at));
 	return rows;
 }
 

@@ -5,7 +5,6 @@
 #include "analysis/ownership.h"
 #include "analysis/pairs.h"
 #include "profile/contents.h"
-#include "table/calls.h"
 
 #define USUAL_SHARE 0.25 /* of a thread's time, for a place to be one of its usual ones */
 #define RARE_SHARE 0.05  /* of all CPU time, for a call to be a detour */
@@ -14,7 +13,7 @@
 enum {
 	WAIT_LEAST_SAMPLES = 3,
 	DETOUR_LEAST_SAMPLES = 10,
-	USUAL_VISITS = 20,
+	USUAL_COUNT = 20,
 	OUTLIER_FACTOR = 5,
 	LOCK_DEPTH = 4, /* how many calls in from a wait a lock shows */
 	LISTED_MOST = 100,
@@ -27,7 +26,7 @@ typedef struct {
 	double counted_ns;    /* the part of it that the kernel counted, in rows without samples */
 	uint32_t anchor;      /* the stack of the wait or the call */
 	uint32_t common;      /* the deepest stack that all its samples pass through */
-	uint32_t place, site; /* indices of Places */
+	uint32_t group, site; /* indices of Places */
 	bool is_detour;
 	bool is_cut; /* by the start or the end of the thread's samples */
 } Episode;
@@ -35,21 +34,21 @@ typedef struct {
 /* All of one thread's episodes with one anchor, or its waits at one site. */
 typedef struct {
 	double ns;
-	uint32_t visits;
-} Place;
+	uint32_t count;
+} EpisodeGroup;
 
 typedef struct {
 	Episode wait, detour; /* each has no `first` unless it is going on */
 	double wall_ns, running_ns;
-} Lane;
+} ThreadEpisodes;
 
 typedef struct {
 	const Profile *profile;
-	Lane *lanes;     /* by thread */
-	uint32_t *sites; /* by stack */
-	GHashTable *place_numbers;
-	GArray *places, *episodes;
-} Search;
+	ThreadEpisodes *threads; /* by thread */
+	uint32_t *sites;         /* by stack */
+	GHashTable *group_numbers;
+	GArray *groups, *episodes;
+} StallSearch;
 
 /* By stack: the outermost call on it that takes little of all CPU time, or STACK_EMPTY. */
 static uint32_t *find_rare_calls(const Profile *profile)
@@ -87,23 +86,24 @@ static uint32_t *find_sites(const Profile *profile)
 	return sites;
 }
 
-typedef enum { PLACE_OF_WAIT, PLACE_OF_DETOUR, PLACE_OF_SITE, PLACE_KINDS } PlaceKind;
+typedef enum { GROUP_OF_WAIT, GROUP_OF_DETOUR, GROUP_OF_SITE, GROUP_KINDS } GroupKind;
 
-static uint32_t visit(Search *search, const Episode *episode, PlaceKind kind, uint32_t id)
+static uint32_t add_to_group(StallSearch *search, const Episode *episode, GroupKind kind,
+                             uint32_t id)
 {
 	uint32_t number =
-	    pair_number(search->place_numbers, PLACE_KINDS * episode->first->thread + kind, id);
+	    pair_number(search->group_numbers, GROUP_KINDS * episode->first->thread + kind, id);
 
-	g_array_set_size(search->places, g_hash_table_size(search->place_numbers));
-	Place *place = &g_array_index(search->places, Place, number);
-	place->ns += episode->length.amount;
-	place->visits++;
+	g_array_set_size(search->groups, g_hash_table_size(search->group_numbers));
+	EpisodeGroup *group = &g_array_index(search->groups, EpisodeGroup, number);
+	group->ns += episode->length.amount;
+	group->count++;
 	return number;
 }
 
 /* Time that the kernel counted stands for the samples that it would have had. By itself it can only
  * be a wait for a CPU, since any other would need a stack of its own. */
-static bool is_long_enough(const Search *search, const Episode *episode)
+static bool is_long_enough(const StallSearch *search, const Episode *episode)
 {
 	double interval_ns = (double)MAX(search->profile->counters.interval_ns, 1);
 
@@ -113,14 +113,14 @@ static bool is_long_enough(const Search *search, const Episode *episode)
 	           WAIT_LEAST_SAMPLES;
 }
 
-static void end_episode(Search *search, Episode *episode)
+static void end_episode(StallSearch *search, Episode *episode)
 {
 	if (episode->first &&
 	    (!episode->is_detour || episode->length.samples >= DETOUR_LEAST_SAMPLES)) {
 		uint32_t site = episode->is_detour ? 0 : search->sites[episode->anchor];
-		episode->place = visit(
-		    search, episode, episode->is_detour ? PLACE_OF_DETOUR : PLACE_OF_WAIT, episode->anchor);
-		episode->site = site ? visit(search, episode, PLACE_OF_SITE, site) : episode->place;
+		episode->group = add_to_group(
+		    search, episode, episode->is_detour ? GROUP_OF_DETOUR : GROUP_OF_WAIT, episode->anchor);
+		episode->site = site ? add_to_group(search, episode, GROUP_OF_SITE, site) : episode->group;
 		if (is_long_enough(search, episode))
 			g_array_append_vals(search->episodes, episode, 1);
 	}
@@ -137,9 +137,10 @@ static uint32_t common_stack(const Profile *profile, uint32_t a, uint32_t b)
 }
 
 /* `anchor` is STACK_EMPTY for a sample that belongs to no such episode. */
-static void follow(Search *search, Episode *episode, const ProfileSample *sample, uint32_t anchor)
+static void extend_episode(StallSearch *search, Episode *episode, const ProfileSample *sample,
+                           uint32_t anchor)
 {
-	const Lane *lane = &search->lanes[sample->thread];
+	const ThreadEpisodes *thread = &search->threads[sample->thread];
 
 	if (episode->first && (anchor != episode->anchor || (sample->woke && !episode->is_detour)))
 		end_episode(search, episode);
@@ -149,38 +150,41 @@ static void follow(Search *search, Episode *episode, const ProfileSample *sample
 		*episode = (Episode){ .first = sample,
 			                  .anchor = anchor,
 			                  .common = sample->stack,
-			                  .is_detour = episode == &lane->detour,
-			                  .is_cut = lane->wall_ns == 0 };
+			                  .is_detour = episode == &thread->detour,
+			                  .is_cut = thread->wall_ns == 0 };
 	episode->last = sample;
 	episode->common = common_stack(search->profile, episode->common, sample->stack);
-	cost_add(&episode->length, (Cost){ (double)sample->wall_ns, sample->count });
+	cost_add(&episode->length, sample_wall_cost(sample));
 	episode->counted_ns += sample->count ? 0 : (double)sample->wall_ns;
 }
 
-static void find_episodes(Search *search)
+static void find_episodes(StallSearch *search)
 {
 	const Profile *profile = search->profile;
 	g_autofree uint32_t *rare = find_rare_calls(profile);
 
 	for (uint32_t i = 0; i < profile->samples->len; i++) {
 		const ProfileSample *sample = profile_sample(profile, i);
-		Lane *lane = &search->lanes[sample->thread];
+		ThreadEpisodes *thread = &search->threads[sample->thread];
 		bool runs = sample->state == STATE_RUNNING;
 		/* A wait for a CPU, or one too short for a sample to see, does not end a detour. */
-		bool held_up = (sample->state == STATE_RUNNABLE || sample->count == 0) &&
-		               lane->detour.first && lane->detour.anchor == rare[sample->stack];
+		bool delayed = (sample->state == STATE_RUNNABLE || sample->count == 0) &&
+		               thread->detour.first && thread->detour.anchor == rare[sample->stack];
 
 		if (sample->count == 0 && (runs || sample->wall_ns == 0))
 			continue;
-		follow(search, &lane->wait, sample, runs || held_up ? STACK_EMPTY : sample->stack);
-		follow(search, &lane->detour, sample, runs || held_up ? rare[sample->stack] : STACK_EMPTY);
-		lane->wall_ns += (double)sample->wall_ns;
-		lane->running_ns += runs ? (double)sample->wall_ns : 0;
+		extend_episode(search, &thread->wait, sample,
+		               runs || delayed ? STACK_EMPTY : sample->stack);
+		extend_episode(search, &thread->detour, sample,
+		               runs || delayed ? rare[sample->stack] : STACK_EMPTY);
+		thread->wall_ns += (double)sample->wall_ns;
+		thread->running_ns += runs ? (double)sample->wall_ns : 0;
 	}
-	for (Lane *lane = search->lanes; lane < search->lanes + profile->threads->len; lane++) {
-		lane->wait.is_cut = lane->detour.is_cut = true;
-		end_episode(search, &lane->wait);
-		end_episode(search, &lane->detour);
+	for (ThreadEpisodes *thread = search->threads; thread < search->threads + profile->threads->len;
+	     thread++) {
+		thread->wait.is_cut = thread->detour.is_cut = true;
+		end_episode(search, &thread->wait);
+		end_episode(search, &thread->detour);
 	}
 }
 
@@ -217,39 +221,39 @@ static bool may_wait_for_work(const Profile *profile, const ProfileSample *sampl
 	return false;
 }
 
-static bool is_usual(const Place *place, const Lane *lane)
+static bool is_usual(const EpisodeGroup *group, const ThreadEpisodes *thread)
 {
-	return place->ns > USUAL_SHARE * lane->wall_ns || place->visits >= USUAL_VISITS;
+	return group->ns > USUAL_SHARE * thread->wall_ns || group->count >= USUAL_COUNT;
 }
 
-static bool is_outlier(const Place *place, double ns)
+static bool is_outlier(const EpisodeGroup *group, double ns)
 {
-	return ns * (place->visits - 1) >= OUTLIER_FACTOR * (place->ns - ns);
+	return ns * (group->count - 1) >= OUTLIER_FACTOR * (group->ns - ns);
 }
 
-static bool is_stall(const Search *search, const Episode *episode)
+static bool is_stall(const StallSearch *search, const Episode *episode)
 {
-	const Lane *lane = &search->lanes[episode->first->thread];
-	const Place *place = &g_array_index(search->places, Place, episode->place);
+	const ThreadEpisodes *thread = &search->threads[episode->first->thread];
+	const EpisodeGroup *group = &g_array_index(search->groups, EpisodeGroup, episode->group);
 	double ns = episode->length.amount;
 
 	if (episode->is_detour)
 		return !episode->is_cut && ns >= DETOUR_LEAST_NS &&
-		       place->ns < USUAL_SHARE * lane->running_ns;
+		       group->ns < USUAL_SHARE * thread->running_ns;
 	bool is_lock = waits_for_lock(search->profile, episode->first);
-	const Place *site = &g_array_index(search->places, Place, episode->site);
+	const EpisodeGroup *site = &g_array_index(search->groups, EpisodeGroup, episode->site);
 
 	if (episode->is_cut && !is_lock)
 		return false;
 	/* An interpreter reaches one call by many paths. */
-	if (!is_usual(place, lane))
-		return !is_usual(site, lane) || is_outlier(site, ns);
-	return is_outlier(place, ns) &&
-	       (is_lock || (place->visits > 1 && !may_wait_for_work(search->profile, episode->first)));
+	if (!is_usual(group, thread))
+		return !is_usual(site, thread) || is_outlier(site, ns);
+	return is_outlier(group, ns) &&
+	       (is_lock || (group->count > 1 && !may_wait_for_work(search->profile, episode->first)));
 }
 
 /* The common stack ends at a call, so the function that was called is one level further in. */
-static uint32_t exported_stacks_stack(const Profile *profile, const Episode *episode)
+static uint32_t listed_stack(const Profile *profile, const Episode *episode)
 {
 	uint32_t stack = episode->last->stack;
 
@@ -261,7 +265,7 @@ static uint32_t exported_stacks_stack(const Profile *profile, const Episode *epi
 static Row stall_row(const Profile *profile, const Episode *episode)
 {
 	const ProfileSample *first = episode->first;
-	uint32_t stack = exported_stacks_stack(profile, episode);
+	uint32_t stack = listed_stack(profile, episode);
 
 	return (Row){ .key = (uint64_t)(first - profile_sample(profile, 0)),
 		          .self = episode->length,
@@ -279,21 +283,19 @@ Rows *stalls_find(const Profile *profile)
 {
 	if (!profile_has(profile, HAS_TIME_ORDER))
 		return rows_new();
-	g_autofree Lane *lanes = g_new0(Lane, profile->threads->len);
-	g_autoptr(GHashTable) place_numbers = pair_numbers_new();
-	g_autoptr(GArray) places = g_array_new(FALSE, TRUE, sizeof(Place));
+	g_autofree ThreadEpisodes *threads = g_new0(ThreadEpisodes, profile->threads->len);
+	g_autoptr(GHashTable) group_numbers = pair_numbers_new();
+	g_autoptr(GArray) groups = g_array_new(FALSE, TRUE, sizeof(EpisodeGroup));
 	g_autoptr(GArray) episodes = g_array_new(FALSE, FALSE, sizeof(Episode));
 	g_autofree uint32_t *sites = find_sites(profile);
-	Search search = { profile, lanes, sites, place_numbers, places, episodes };
+	StallSearch search = { profile, threads, sites, group_numbers, groups, episodes };
 	Rows *rows = rows_new();
 
 	find_episodes(&search);
 	for (uint32_t i = 0; i < episodes->len; i++) {
 		const Episode *episode = &g_array_index(episodes, Episode, i);
-		if (is_stall(&search, episode)) {
-			Row row = stall_row(profile, episode);
-			g_array_append_val(rows->array, row);
-		}
+		if (is_stall(&search, episode))
+			rows_append(rows, stall_row(profile, episode));
 	}
 	return rows_by_total(rows);
 }
@@ -310,41 +312,29 @@ static bool passes(const Selection *selection, const Row *stall)
 }
 
 /* Gives the row the nearest line of the user's own code on its stack, or else the innermost. */
-static Row placed(const Selection *selection, const bool *own, Row row)
+static Row with_site(const Selection *selection, const ProfileFrame **own_frames, Row row)
 {
-	g_autoptr(Rows) frames = rows_stack(selection, row.stack);
-	const Row *nearest = rows_at(frames, 0);
-
-	for (uint32_t i = frames->array->len; i-- > 0;)
-		nearest = own[rows_at(frames, i)->function] ? rows_at(frames, i) : nearest;
-	row.function = nearest->function;
-	row.module = nearest->module;
-	row.file = nearest->file;
-	row.line = nearest->line;
+	row_set_frame(&row, selection->profile,
+	              own_frames[row.stack] ?: selection_leaf(selection, row.stack));
 	return row;
 }
 
 Rows *rows_stalls(const Selection *selection, const Rows *stalls)
 {
-	g_autofree bool *own = stalls->array->len ? ownership_mark_functions(selection->profile) : NULL;
+	g_autofree const ProfileFrame **own =
+	    stalls->array->len ? selection_own_frames(selection) : NULL;
 	Rows *rows = rows_new();
 
-	for (uint32_t at = 0; own && at < stalls->array->len && rows->array->len < LISTED_MOST; at++) {
-		if (passes(selection, rows_at(stalls, at))) {
-			Row row = placed(selection, own, *rows_at(stalls, at));
-			g_array_append_val(rows->array, row);
-		}
-	}
+	for (uint32_t at = 0; own && at < stalls->array->len && rows->array->len < LISTED_MOST; at++)
+		if (passes(selection, rows_at(stalls, at)))
+			rows_append(rows, with_site(selection, own, *rows_at(stalls, at)));
 	return rows;
 }
 
 Row row_of_sample(const Selection *selection, const ProfileSample *sample)
 {
-	g_autofree bool *own = ownership_mark_functions(selection->profile);
-	Episode episode = { .first = sample,
-		                .last = sample,
-		                .length = { (double)sample->wall_ns, sample->count },
-		                .common = sample->stack };
+	g_autofree const ProfileFrame **own = selection_own_frames(selection);
+	Episode episode = { sample, sample, sample_wall_cost(sample), .common = sample->stack };
 
-	return placed(selection, own, stall_row(selection->profile, &episode));
+	return with_site(selection, own, stall_row(selection->profile, &episode));
 }

@@ -54,11 +54,6 @@ static uint32_t object_key(const uint32_t *objects, uint32_t wait, ThreadState s
 	return state == STATE_RUNNABLE ? 0 : 1 + objects[wait];
 }
 
-static Cost wall_cost(const ProfileSample *sample)
-{
-	return (Cost){ (double)sample->wall_ns, sample->count };
-}
-
 Rows *rows_wait_objects(const Selection *selection)
 {
 	const Profile *profile = selection->profile;
@@ -68,7 +63,7 @@ Rows *rows_wait_objects(const Selection *selection)
 	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
 		const ProfileSample *sum = totals_at(selection->totals, i);
 		if (waits_admit(selection, sum))
-			cost_add(&costs[object_key(objects, sum->wait, sum->state)], wall_cost(sum));
+			cost_add(&costs[object_key(objects, sum->wait, sum->state)], sample_wall_cost(sum));
 	}
 	for (uint32_t key = 0; key <= profile->waits->len; key++) {
 		Row row = { .key = key,
@@ -83,8 +78,7 @@ Rows *rows_wait_objects(const Selection *selection)
 	return waits_rank(rows, selection);
 }
 
-/* Of every object, if `object` is NULL. */
-static Rows *list_sites(const Selection *selection, const Row *object)
+Rows *rows_wait_sites_of(const Selection *selection, const Row *object)
 {
 	const Profile *profile = selection->profile;
 	g_autofree uint32_t *objects = find_objects(profile);
@@ -94,19 +88,14 @@ static Rows *list_sites(const Selection *selection, const Row *object)
 		const ProfileSample *sum = totals_at(selection->totals, i);
 		if (waits_admit(selection, sum) &&
 		    (!object || object_key(objects, sum->wait, sum->state) == wanted))
-			site_table_add(sites, sum, NO_WAIT, wall_cost(sum));
+			site_table_add(sites, sum, NO_WAIT, sample_wall_cost(sum));
 	}
 	return waits_rank(site_table_rows(sites), selection);
 }
 
 Rows *rows_wait_sites(const Selection *selection)
 {
-	return list_sites(selection, NULL);
-}
-
-Rows *rows_wait_sites_of(const Selection *selection, const Row *object)
-{
-	return list_sites(selection, object);
+	return rows_wait_sites_of(selection, NULL);
 }
 
 const char *wait_kind(const Profile *profile, const Row *row)

@@ -39,16 +39,24 @@ static double samples(const Cell *cell)
 	return (double)cost_of(cell).samples;
 }
 
-/* Samples of unequal weight count as the number of equal ones that would have their variance. */
+/* Half the 95% interval of the share, in points. It is Wilson's interval, which does not shrink to
+ * nothing at 0% and 100%. */
 static double margin(const Cell *cell)
 {
 	const Selection *selection = cell->context->selection;
+	const double z = 1.96;
 	Cost whole = whole_of(cell);
 
+	if (selection->exact)
+		return 0;
+	/* Samples of unequal weight count as the number of equal ones that would have their variance.
+	 */
 	if (selection->variance > 0)
 		whole.samples =
 		    llround(fmin(whole.amount * whole.amount / selection->variance, UINT32_MAX));
-	return selection->exact ? 0 : cost_margin(cost_of(cell), whole);
+	double part = share(cell) / 100, count = (double)MAX(whole.samples, 1);
+
+	return 100 * z * sqrt(count * MAX(part * (1 - part), 0) + z * z / 4) / (count + z * z);
 }
 
 static double start(const Cell *cell)

@@ -11,15 +11,15 @@
 #include "text/text.h"
 
 /* Rows before an instruction are told apart by these, in their keys. */
-typedef enum { PART_HEADING, PART_GAP, PART_LINE, PART_INLINED, PART_CODE, PART_UNSAVED } Part;
+typedef enum { ITEM_HEADING, ITEM_GAP, ITEM_LINE, ITEM_INLINED, ITEM_CODE, ITEM_UNSAVED } ItemKind;
 
 /* What a row's text is made from, when it is asked for. */
 typedef struct {
-	Part part;
+	ItemKind kind;
 	const Piece *piece;
 	const Disassembled *instruction;
-	const char *inlined; /* the function of a PART_INLINED */
-} Item;
+	const char *inlined; /* the function of a ITEM_INLINED */
+} ListingItem;
 
 struct Assembly {
 	const Profile *profile;
@@ -34,68 +34,71 @@ struct Assembly {
 typedef struct {
 	bool is_own, is_inside;
 	uint32_t file, line; /* unless it is its own: of the function's line that leads to it */
-} Standing;
+} InlineRelation;
 
 typedef struct {
 	bool belongs;
 	uint32_t file, line;
 	const char *inlined; /* the innermost function, unless that is the listed one */
 	uint32_t inlined_file, inlined_line;
-} Origin;
+} InstructionSource;
 
-static Standing *find_standings(const Assembly *assembly, const Piece *piece, const GArray *calls)
+static InlineRelation *relate_calls(const Assembly *assembly, const Piece *piece,
+                                    const GArray *calls)
 {
 	const ProfileFunction *function = profile_function(assembly->profile, assembly->function);
-	Standing *standings = g_new0(Standing, 1 + calls->len);
+	InlineRelation *relations = g_new0(InlineRelation, 1 + calls->len);
 
-	standings[0].is_own = standings[0].is_inside = piece->code->function == assembly->function;
+	relations[0].is_own = relations[0].is_inside = piece->code->function == assembly->function;
 	for (guint i = 0; i < calls->len; i++) {
 		const LineCall *call = &g_array_index(calls, LineCall, i);
-		const Standing *caller = &standings[call->caller];
+		const InlineRelation *caller = &relations[call->caller];
 
 		if (caller->is_own)
-			standings[i + 1] = (Standing){ false, true, call->file, call->line };
+			relations[i + 1] = (InlineRelation){ false, true, call->file, call->line };
 		else if (caller->is_inside)
-			standings[i + 1] = *caller;
+			relations[i + 1] = *caller;
 		else if (call->declared_file == function->file && call->declared_line == function->line &&
 		         strcmp(call->name, function->name) == 0)
-			standings[i + 1] = (Standing){ .is_own = true, .is_inside = true };
+			relations[i + 1] = (InlineRelation){ .is_own = true, .is_inside = true };
 	}
-	return standings;
+	return relations;
 }
 
-static Origin origin_of(const LineMap *map, const Standing *standings, guint index)
+static InstructionSource source_of(const LineMap *map, const InlineRelation *relations, guint index)
 {
 	if (index >= map->spans->len)
-		return (Origin){ .belongs = standings[0].is_own };
+		return (InstructionSource){ .belongs = relations[0].is_own };
 	const LineSpan *span = &g_array_index(map->spans, LineSpan, index);
-	const Standing *standing = &standings[span->call];
+	const InlineRelation *relation = &relations[span->call];
 
-	if (!standing->is_inside)
-		return (Origin){ .belongs = false };
-	if (standing->is_own)
-		return (Origin){ .belongs = true, .file = span->file, .line = span->line };
-	return (Origin){ true,           standing->file,
-		             standing->line, g_array_index(map->calls, LineCall, span->call - 1).name,
-		             span->file,     span->line };
+	if (!relation->is_inside)
+		return (InstructionSource){ .belongs = false };
+	if (relation->is_own)
+		return (InstructionSource){ .belongs = true, .file = span->file, .line = span->line };
+	return (InstructionSource){
+		true,           relation->file,
+		relation->line, g_array_index(map->calls, LineCall, span->call - 1).name,
+		span->file,     span->line
+	};
 }
 
-static Row *add_row(Assembly *assembly, Item item, uint32_t file, uint32_t line)
+static Row *add_row(Assembly *assembly, ListingItem item, uint32_t file, uint32_t line)
 {
 	static const RowKind kinds[] = {
-		[PART_HEADING] = ROW_OTHER, [PART_GAP] = ROW_OTHER,        [PART_LINE] = ROW_LINE,
-		[PART_INLINED] = ROW_LINE,  [PART_CODE] = ROW_INSTRUCTION, [PART_UNSAVED] = ROW_INSTRUCTION
+		[ITEM_HEADING] = ROW_OTHER, [ITEM_GAP] = ROW_OTHER,        [ITEM_LINE] = ROW_LINE,
+		[ITEM_INLINED] = ROW_LINE,  [ITEM_CODE] = ROW_INSTRUCTION, [ITEM_UNSAVED] = ROW_INSTRUCTION
 	};
 	uint64_t address = item.instruction ? item.instruction->address : 0;
 	uint32_t module = item.piece ? item.piece->code->module
 	                             : profile_function(assembly->profile, assembly->function)->module;
-	Row row = { .key = calltree_key(calltree_key(address, module), item.part),
-		        .kind = kinds[item.part],
+	Row row = { .key = calltree_key(calltree_key(address, module), item.kind),
+		        .kind = kinds[item.kind],
 		        .function = assembly->function,
 		        .module = module,
 		        .file = file,
 		        .line = line,
-		        .address = item.part == PART_CODE ? address : 0,
+		        .address = item.kind == ITEM_CODE ? address : 0,
 		        .item = assembly->items->len };
 
 	g_array_append_val(assembly->items, item);
@@ -109,50 +112,51 @@ static void set_cost(Row *row, const Tally *tally)
 	row->total = tally->total;
 }
 
-static void add_source(Assembly *assembly, Item item, const Origin *origin, const Origin *last)
+static void add_source(Assembly *assembly, ListingItem item, const InstructionSource *source,
+                       const InstructionSource *last)
 {
-	bool moved = origin->file != last->file || origin->line != last->line;
+	bool moved = source->file != last->file || source->line != last->line;
 
-	item.part = PART_LINE;
-	if (origin->line && (moved || (last->inlined && !origin->inlined)))
-		add_row(assembly, item, origin->file, origin->line);
-	item.part = PART_INLINED;
-	item.inlined = origin->inlined;
-	if (origin->inlined && (moved || g_strcmp0(origin->inlined, last->inlined) != 0 ||
-	                        origin->inlined_line != last->inlined_line))
-		add_row(assembly, item, origin->inlined_file, origin->inlined_line);
+	item.kind = ITEM_LINE;
+	if (source->line && (moved || (last->inlined && !source->inlined)))
+		add_row(assembly, item, source->file, source->line);
+	item.kind = ITEM_INLINED;
+	item.inlined = source->inlined;
+	if (source->inlined && (moved || g_strcmp0(source->inlined, last->inlined) != 0 ||
+	                        source->inlined_line != last->inlined_line))
+		add_row(assembly, item, source->inlined_file, source->inlined_line);
 }
 
 static void add_piece(Assembly *assembly, const Piece *piece)
 {
 	g_autoptr(LineMap) map = line_map_decode(assembly->profile, piece->code);
-	g_autofree Standing *standings = find_standings(assembly, piece, map->calls);
+	g_autofree InlineRelation *relations = relate_calls(assembly, piece, map->calls);
 	guint span = 0, rows_before = assembly->rows->len;
 	uint64_t span_start = 0;
-	Origin last = { 0 };
+	InstructionSource last = { 0 };
 
 	for (guint i = 0; i < piece->instructions->len; i++) {
 		const Disassembled *instruction = &g_array_index(piece->instructions, Disassembled, i);
 		const Tally *tally = &assembly->pieces->tallies[piece->first_tally + i];
-		Item item = { PART_CODE, piece, .instruction = instruction };
+		ListingItem item = { ITEM_CODE, piece, .instruction = instruction };
 
 		while (span < map->spans->len &&
 		       span_start + g_array_index(map->spans, LineSpan, span).size <=
 		           instruction->address - piece->code->address)
 			span_start += g_array_index(map->spans, LineSpan, span++).size;
-		Origin origin = origin_of(map, standings, span);
+		InstructionSource source = source_of(map, relations, span);
 
-		origin.belongs |= tally->node != 0;
-		if (origin.belongs && !last.belongs)
+		source.belongs |= tally->node != 0;
+		if (source.belongs && !last.belongs)
 			add_row(assembly,
-			        (Item){ assembly->rows->len == rows_before ? PART_HEADING : PART_GAP, piece,
-			                .instruction = instruction },
+			        (ListingItem){ assembly->rows->len == rows_before ? ITEM_HEADING : ITEM_GAP,
+			                       piece, .instruction = instruction },
 			        NO_FILE, 0);
-		if (origin.belongs) {
-			add_source(assembly, item, &origin, &last);
-			set_cost(add_row(assembly, item, origin.file, origin.line), tally);
+		if (source.belongs) {
+			add_source(assembly, item, &source, &last);
+			set_cost(add_row(assembly, item, source.file, source.line), tally);
 		}
-		last = origin;
+		last = source;
 	}
 }
 
@@ -167,11 +171,12 @@ Assembly *assembly_new(const Selection *selection, uint32_t function, const char
 		                    pieces,
 		                    file_lines_new(selection->profile),
 		                    g_array_new(FALSE, FALSE, sizeof(Row)),
-		                    g_array_new(FALSE, FALSE, sizeof(Item)) };
+		                    g_array_new(FALSE, FALSE, sizeof(ListingItem)) };
 	for (guint i = 0; i < pieces->pieces->len; i++)
 		add_piece(assembly, &g_array_index(pieces->pieces, Piece, i));
 	if (pieces->unsaved.node)
-		set_cost(add_row(assembly, (Item){ .part = PART_UNSAVED }, NO_FILE, 0), &pieces->unsaved);
+		set_cost(add_row(assembly, (ListingItem){ .kind = ITEM_UNSAVED }, NO_FILE, 0),
+		         &pieces->unsaved);
 	return assembly;
 }
 
@@ -220,7 +225,7 @@ static void append_build(GString *text, const ProfileModule *module)
 }
 
 /* As objdump has it: <name+0x20>. */
-static void append_target(GString *text, const Assembly *assembly, const Item *item)
+static void append_target(GString *text, const Assembly *assembly, const ListingItem *item)
 {
 	const ProfileCode *code = item->piece->code;
 	uint64_t target = item->instruction->target;
@@ -260,11 +265,11 @@ static bool is_kernel_code(const Assembly *assembly)
 
 char *assembly_text(const Assembly *assembly, const Row *row)
 {
-	const Item *item = &g_array_index(assembly->items, Item, row->item);
+	const ListingItem *item = &g_array_index(assembly->items, ListingItem, row->item);
 	GString *text = g_string_new(NULL);
 
-	switch (item->part) {
-	case PART_HEADING:
+	switch (item->kind) {
+	case ITEM_HEADING:
 		g_string_append(text,
 		                item->piece->code->function == assembly->function ? "" : "inlined in ");
 		append_piece(text, assembly, item->piece);
@@ -272,23 +277,23 @@ char *assembly_text(const Assembly *assembly, const Row *row)
 			append_build(text, profile_module(assembly->profile, row->module));
 		g_string_append_c(text, ':');
 		break;
-	case PART_GAP:
+	case ITEM_GAP:
 		g_string_append(text, "    ...");
 		break;
-	case PART_LINE:
+	case ITEM_LINE:
 		append_line(text, assembly, row);
 		break;
-	case PART_INLINED:
+	case ITEM_INLINED:
 		append_line(g_string_append(text, "  "), assembly, row);
 		append_name(g_string_append(text, "  (inlined "), assembly, item->inlined, ")");
 		break;
-	case PART_CODE:
+	case ITEM_CODE:
 		g_string_printf(text, "    %-7s %s", item->instruction->mnemonic,
 		                item->instruction->operands);
 		if (item->instruction->target_kind != TARGET_UNKNOWN)
 			append_target(text, assembly, item);
 		break;
-	case PART_UNSAVED:
+	case ITEM_UNSAVED:
 		g_string_append(text, is_kernel_code(assembly)
 		                          ? "(kernel code, of which a profile has only the name)"
 		                          : "(code that is not in the profile)");
@@ -326,15 +331,15 @@ static Lead costliest_callee(const Selection *selection, const Row *row, uint32_
 
 Lead assembly_follow(const Assembly *assembly, const Selection *selection, const Row *row)
 {
-	const Item *item = &g_array_index(assembly->items, Item, row->item);
-	if (item->part != PART_CODE)
+	const ListingItem *item = &g_array_index(assembly->items, ListingItem, row->item);
+	if (item->kind != ITEM_CODE)
 		return (Lead){ LEADS_NOWHERE, 0 };
 	const Disassembled *instruction = item->instruction;
 
 	for (guint at = 0; instruction->target_kind == TARGET_DIRECT && at < assembly->items->len;
 	     at++) {
-		const Item *other = &g_array_index(assembly->items, Item, at);
-		if (other->part == PART_CODE && other->instruction->address == instruction->target &&
+		const ListingItem *other = &g_array_index(assembly->items, ListingItem, at);
+		if (other->kind == ITEM_CODE && other->instruction->address == instruction->target &&
 		    other->piece->code->module == row->module)
 			return (Lead){ LEADS_TO_ROW, at };
 	}

@@ -11,18 +11,18 @@ typedef struct {
 	bool in_comment;
 	int conditions;   /* the depth of #if */
 	int skipped_from; /* that depth at the #else that is being skipped, or 0 */
-} Scanner;
+} BraceScanner;
 
-static Line trimmed(Line line)
+static SourceLine trimmed(SourceLine line)
 {
 	while (line.length > 0 && g_ascii_isspace(line.start[line.length - 1]))
 		line.length--;
 	while (line.length > 0 && g_ascii_isspace(*line.start))
-		line = (Line){ line.start + 1, line.length - 1 };
+		line = (SourceLine){ line.start + 1, line.length - 1 };
 	return line;
 }
 
-static bool has_at(Line line, size_t at, const char *text)
+static bool has_at(SourceLine line, size_t at, const char *text)
 {
 	return at + strlen(text) <= line.length && memcmp(line.start + at, text, strlen(text)) == 0;
 }
@@ -32,7 +32,7 @@ uint32_t extent_first_line(FileLines *lines, uint32_t file, uint32_t declared)
 	uint32_t first = declared;
 
 	for (; first > 1 && declared - first < LINES_BEFORE; first--) {
-		Line above = trimmed(file_lines_get(lines, file, first - 1));
+		SourceLine above = trimmed(file_lines_get(lines, file, first - 1));
 		if (above.length == 0 || *above.start == '#' ||
 		    strchr("{};", above.start[above.length - 1]))
 			break;
@@ -41,11 +41,11 @@ uint32_t extent_first_line(FileLines *lines, uint32_t file, uint32_t declared)
 }
 
 /* Each branch of an #if can open a brace that only one line closes, so only the first counts. */
-static bool takes_part(Scanner *scanner, Line line)
+static bool is_in_first_branch(BraceScanner *scanner, SourceLine line)
 {
 	if (scanner->in_comment || !has_at(line, 0, "#") || has_at(line, 0, "#["))
 		return scanner->skipped_from == 0;
-	Line directive = trimmed((Line){ line.start + 1, line.length - 1 });
+	SourceLine directive = trimmed((SourceLine){ line.start + 1, line.length - 1 });
 
 	if (has_at(directive, 0, "if"))
 		scanner->conditions++;
@@ -60,7 +60,7 @@ static bool takes_part(Scanner *scanner, Line line)
 }
 
 /* Where the literal that opens at `at` closes. A lifetime or a digit separator is not one. */
-static size_t literal_end(Line line, size_t at)
+static size_t literal_end(SourceLine line, size_t at)
 {
 	char quote = line.start[at];
 
@@ -71,7 +71,7 @@ static size_t literal_end(Line line, size_t at)
 	return at;
 }
 
-static void scan(Scanner *scanner, Line line)
+static void scan(BraceScanner *scanner, SourceLine line)
 {
 	for (size_t at = 0; at < line.length; at++) {
 		char byte = line.start[at];
@@ -94,7 +94,7 @@ static void scan(Scanner *scanner, Line line)
 }
 
 /* Whether a head goes on: with its body, a constructor's initialisers, or a handler. */
-static bool goes_on(Line line, Line next)
+static bool head_continues(SourceLine line, SourceLine next)
 {
 	return (line.length > 0 && strchr(",:", line.start[line.length - 1])) ||
 	       (next.length > 0 && strchr("{,:", *next.start)) || has_at(next, 0, "catch") ||
@@ -104,16 +104,16 @@ static bool goes_on(Line line, Line next)
 uint32_t extent_last_line(FileLines *lines, uint32_t file, uint32_t declared, uint32_t reached)
 {
 	uint32_t count = file_lines_count(lines, file);
-	Scanner scanner = { 0 };
+	BraceScanner scanner = { 0 };
 
 	for (uint32_t number = declared; number <= count; number++) {
-		Line line = trimmed(file_lines_get(lines, file, number));
-		if (!takes_part(&scanner, line))
+		SourceLine line = trimmed(file_lines_get(lines, file, number));
+		if (!is_in_first_branch(&scanner, line))
 			continue;
 		scan(&scanner, line);
 		if (scanner.braces > 0)
 			continue;
-		bool more = goes_on(line, trimmed(file_lines_get(lines, file, number + 1)));
+		bool more = head_continues(line, trimmed(file_lines_get(lines, file, number + 1)));
 		/* A lambda's last line can be in the middle of a list of arguments. */
 		bool closes = scanner.opened && has_at(line, 0, "}") && line.start[line.length - 1] == ',';
 

@@ -62,14 +62,14 @@ uint32_t file_lines_count(FileLines *lines, uint32_t file)
 	return starts_of(lines, file)->len - 1;
 }
 
-Line file_lines_get(FileLines *lines, uint32_t file, uint32_t number)
+SourceLine file_lines_get(FileLines *lines, uint32_t file, uint32_t number)
 {
 	const GArray *starts = starts_of(lines, file);
 	if (number == 0 || number >= starts->len)
-		return (Line){ NULL, 0 };
+		return (SourceLine){ NULL, 0 };
 	const uint32_t *bounds = &g_array_index(starts, uint32_t, number - 1);
 	const char *text = g_bytes_get_data(profile_file(lines->profile, file)->text, NULL);
-	Line line = { text + bounds[0], bounds[1] - bounds[0] };
+	SourceLine line = { text + bounds[0], bounds[1] - bounds[0] };
 
 	line.length -= line.start[line.length - 1] == '\n';
 	line.length -= line.length > 0 && line.start[line.length - 1] == '\r';
@@ -78,7 +78,7 @@ Line file_lines_get(FileLines *lines, uint32_t file, uint32_t number)
 
 char *file_lines_show(FileLines *lines, uint32_t file, uint32_t number)
 {
-	Line line = file_lines_get(lines, file, number);
+	SourceLine line = file_lines_get(lines, file, number);
 	if (!line.start)
 		return NULL;
 	g_autofree char *bytes = g_strndup(line.start, MIN(line.length, LINE_BYTES_MAX));

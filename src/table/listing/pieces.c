@@ -13,21 +13,19 @@ static int compare_with_range(uint64_t address, uint64_t start, uint64_t size)
 	return address < start ? -1 : address - start >= size;
 }
 
-/* `location` is a ProfileLocation. */
-static int compare_with_place(const void *location, uint32_t module, uint64_t start, uint64_t size)
+static int compare_location(const ProfileLocation *location, uint32_t module, uint64_t start,
+                            uint64_t size)
 {
-	const ProfileLocation *place = location;
-
-	if (place->module != module)
-		return place->module < module ? -1 : 1;
-	return compare_with_range(place->address, start, size);
+	if (location->module != module)
+		return location->module < module ? -1 : 1;
+	return compare_with_range(location->address, start, size);
 }
 
 static int compare_with_label(const void *location, const void *element)
 {
 	const ProfileLabel *label = *(const ProfileLabel *const *)element;
 
-	return compare_with_place(location, label->module, label->address, label->size);
+	return compare_location(location, label->module, label->address, label->size);
 }
 
 static int compare_with_instruction(const void *address, const void *element)
@@ -41,7 +39,7 @@ static int compare_with_code(const void *location, const void *element)
 {
 	const ProfileCode *code = ((const Piece *)element)->code;
 
-	return compare_with_place(location, code->module, code->address, g_bytes_get_size(code->bytes));
+	return compare_location(location, code->module, code->address, g_bytes_get_size(code->bytes));
 }
 
 static void *search(const GArray *array, size_t size, const void *key, GCompareFunc compare)
@@ -54,16 +52,16 @@ static int by_label_address(const void *left, const void *right)
 	const ProfileLabel *a = *(const ProfileLabel *const *)left,
 	                   *b = *(const ProfileLabel *const *)right;
 
-	return compare_with_place(&(ProfileLocation){ a->address, .module = a->module }, b->module,
-	                          b->address, 1);
+	return compare_location(&(ProfileLocation){ a->address, .module = a->module }, b->module,
+	                        b->address, 1);
 }
 
 static int by_code_address(const void *left, const void *right)
 {
 	const ProfileCode *a = ((const Piece *)left)->code, *b = ((const Piece *)right)->code;
 
-	return compare_with_place(&(ProfileLocation){ a->address, .module = a->module }, b->module,
-	                          b->address, 1);
+	return compare_location(&(ProfileLocation){ a->address, .module = a->module }, b->module,
+	                        b->address, 1);
 }
 
 static int rank(const Piece *piece, uint32_t function)
@@ -97,9 +95,9 @@ static GArray *labels_of(const Profile *profile, uint32_t module)
 
 const ProfileLabel *pieces_find_label(const Pieces *pieces, uint32_t module, uint64_t address)
 {
-	ProfileLocation place = { address, .module = module };
+	ProfileLocation location = { address, .module = module };
 	const ProfileLabel **found =
-	    search(pieces->labels, sizeof(const ProfileLabel *), &place, compare_with_label);
+	    search(pieces->labels, sizeof(const ProfileLabel *), &location, compare_with_label);
 
 	return found ? *found : NULL;
 }
@@ -123,10 +121,10 @@ typedef struct {
 	GArray *candidates;
 	size_t decoded_bytes;
 	guint key_count;
-} Finder;
+} PieceFinder;
 
 /* False if there is no room for it. */
-static bool take_piece(Finder *finder, Piece *piece)
+static bool take_piece(PieceFinder *finder, Piece *piece)
 {
 	Code code = code_over(piece->code->bytes, piece->code->address);
 
@@ -144,7 +142,7 @@ static bool take_piece(Finder *finder, Piece *piece)
 	return true;
 }
 
-static uint32_t key_of_location(Finder *finder, const ProfileLocation *location)
+static uint32_t key_of_location(PieceFinder *finder, const ProfileLocation *location)
 {
 	Piece *piece = search(finder->candidates, sizeof(Piece), location, compare_with_code);
 	if (!piece || !take_piece(finder, piece))
@@ -158,7 +156,7 @@ static uint32_t key_of_location(Finder *finder, const ProfileLocation *location)
 }
 
 /* What is inlined in the function is at its address too, and so in an instruction's self cost. */
-static uint32_t *key_nodes(Finder *finder, const Selection *selection, uint32_t function)
+static uint32_t *key_nodes(PieceFinder *finder, const Selection *selection, uint32_t function)
 {
 	uint32_t *keys = g_new0(uint32_t, selection->node_count);
 
@@ -184,7 +182,7 @@ Pieces *pieces_new(const Selection *selection, uint32_t function)
 	uint32_t module = profile_function(selection->profile, function)->module;
 	g_autoptr(GArray) candidates = list_pieces(selection->profile, module);
 	Pieces *pieces = g_new0(Pieces, 1);
-	Finder finder = { pieces, candidates, .key_count = KEY_FIRST_INSTRUCTION };
+	PieceFinder finder = { pieces, candidates, .key_count = KEY_FIRST_INSTRUCTION };
 
 	pieces->pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
 	pieces->labels = labels_of(selection->profile, module);

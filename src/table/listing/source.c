@@ -16,14 +16,14 @@ struct Source {
 static uint32_t costliest_file(const Rows *costs, uint32_t declared)
 {
 	uint32_t best = declared;
-	double best_ns = -1, sum_ns = 0;
+	double best_cost = -1, file_cost = 0;
 
 	for (uint32_t at = 0; at < costs->array->len; at++) {
 		const Row *row = rows_at(costs, at);
-		sum_ns = (at > 0 && row[-1].file == row->file ? sum_ns : 0) + row->total.amount;
-		if (row->file != NO_FILE && sum_ns > best_ns) {
+		file_cost = (at > 0 && row[-1].file == row->file ? file_cost : 0) + row->total.amount;
+		if (row->file != NO_FILE && file_cost > best_cost) {
 			best = row->file;
-			best_ns = sum_ns;
+			best_cost = file_cost;
 		}
 	}
 	return best;
@@ -136,8 +136,7 @@ Rows *source_rows(const Source *source)
 
 	for (uint32_t i = 0; i < source->line_count; i++) {
 		ProfileFrame frame = { source->function, source->file, source->first_line + i };
-		Row row = row_of_line(source->profile, &frame, (Cost){ 0 }, (Cost){ 0 });
-		g_array_append_val(rows->array, row);
+		rows_append(rows, row_of_line(source->profile, &frame, (Cost){ 0 }, (Cost){ 0 }));
 	}
 	for (uint32_t at = 0; at < source->costs->array->len; at++) {
 		const Row *row = rows_at(source->costs, at);
