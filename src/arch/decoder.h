@@ -14,6 +14,5 @@ Decoder decoder_open(void);
 void decoder_clear(Decoder *decoder);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoder, decoder_clear)
 
-/* The result lasts until the next call. NULL beyond the code, and for bytes that Capstone does not
- * know. */
+/* The result lasts until the next call. NULL beyond the code, or if Capstone does not know it. */
 const cs_insn *decoder_decode(const Decoder *decoder, const Code *code, size_t offset);

@@ -1,6 +1,5 @@
-/* What it takes to move an instruction: its length, where it leads, and what it refers to. This
- * decoder does not use Capstone, because whole modules go through it and it must know every
- * extension. */
+/* What it takes to move an instruction: its length, where it leads, and what it refers to. Unlike
+ * Capstone, this decoder is quick enough for whole modules, and knows every extension. */
 #pragma once
 
 #include "arch/code.h"
@@ -18,8 +17,7 @@ typedef enum {
 	FLOW_FIXED, /* it may go on or not, and cannot be moved: a far transfer, a transaction */
 } Flow;
 
-/* What an instruction does with the arithmetic flags. Not every instruction that sets them is
- * known. */
+/* An instruction's use of the arithmetic flags. Not every one that sets them is known. */
 typedef enum { FLAGS_IGNORED, FLAGS_READ, FLAGS_SET } FlagUse;
 
 typedef struct {

@@ -27,6 +27,17 @@ Registers registers_from_sleeper(const Syscall *call, uint64_t sp, uint64_t pc)
 	return registers;
 }
 
+Registers registers_from_perf(const uint64_t values[REGISTER_COUNT])
+{
+	/* rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp, rip, then r8 to r15 */
+	static const uint8_t numbers[] = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15 };
+	Registers registers = { 0 };
+
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		registers_set(&registers, numbers[i], values[i]);
+	return registers;
+}
+
 uint64_t registers_signal_offset(int number)
 {
 	static const uint8_t slots[REGISTER_COUNT] = {
@@ -69,8 +80,7 @@ void kernel_registers_prepare_call(KernelRegisters *kernel, const Syscall *call,
 	kernel->rip = pc;
 }
 
-/* A signal frame is known by the segment selectors of 64-bit user code: CS, then GS and FS, then
- * SS. */
+/* A signal frame is known by the segment selectors of 64-bit user code: CS, GS, FS and SS. */
 bool registers_find_signal_frame(const uint64_t *words, size_t count, size_t *at, uint64_t *pc,
                                  uint64_t *sp)
 {

@@ -50,6 +50,13 @@ Registers registers_from_kernel(const KernelRegisters *kernel);
 /* The registers that /proc/PID/syscall reveals. */
 Registers registers_from_sleeper(const Syscall *call, uint64_t sp, uint64_t pc);
 
+/* Values for perf_event's `sample_regs_user`, and the registers of a sample with the first. */
+enum {
+	PERF_REGISTERS_ALL = 0xff01ff, /* REGISTER_COUNT of them */
+	PERF_REGISTERS_PLACE = 0x180,  /* SP, then PC */
+};
+Registers registers_from_perf(const uint64_t values[REGISTER_COUNT]);
+
 /* Where a signal frame keeps a register, counted from SP once the handler has returned. */
 uint64_t registers_signal_offset(int number);
 

@@ -21,9 +21,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pty, pty_free)
  * terminal. */
 pid_t pty_fork(Pty *pty);
 
-/* Between these two calls, a thread moves all output to the backlog, so that the command never
- * waits for us. After the stop, which may be repeated, the backlog has all that was written before
- * it. */
+/* Between these calls, a thread moves all output to the backlog, so that the command never waits
+ * for us. After the stop, which may be repeated, the backlog has all that was written till then. */
 void pty_start_draining(Pty *pty);
 void pty_stop_draining(Pty *pty);
 Backlog *pty_backlog(const Pty *pty);

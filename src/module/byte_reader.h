@@ -45,6 +45,13 @@ static inline Reader reader_take(Reader *reader, uint64_t size)
 	return (Reader){ reader->at - size, reader->at, false };
 }
 
+/* The bytes from `offset` on. */
+static inline Reader byte_reader_from(Reader reader, uint64_t offset)
+{
+	reader_take(&reader, offset);
+	return reader;
+}
+
 /* An unsigned integer of up to 8 bytes. */
 static inline uint64_t reader_fixed(Reader *reader, size_t size)
 {

@@ -49,11 +49,10 @@ static bool read_augmentation(const Section *section, Reader *record, const char
 
 static CfiCommon *read_common(const Section *section, uint64_t offset)
 {
-	Reader rest = section->bytes;
+	Reader rest = byte_reader_from(section->bytes, offset);
 	size_t offset_size = 0;
 	CfiCommon common = { .lsda_encoding = POINTER_OMITTED };
 
-	reader_take(&rest, offset);
 	Reader record = reader_record(&rest, &offset_size);
 	reader_take(&record, section->is_eh_frame ? 4 : offset_size);
 	uint64_t version = reader_fixed(&record, 1);

@@ -200,9 +200,8 @@ static char *read_supplement_link(const ElfFile *file, char **name)
 	const ElfSection *gnu = elf_file_section(file, ".gnu_debugaltlink");
 	g_autoptr(GBytes) link =
 	    elf_file_contents(file, gnu ? gnu : elf_file_section(file, ".debug_sup"));
-	Reader reader = reader_of(link);
+	Reader reader = byte_reader_from(reader_of(link), gnu ? 0 : 3); /* a version and a flag */
 
-	reader_take(&reader, gnu ? 0 : 3); /* a version and a flag */
 	*name = g_strdup(take_string(&reader));
 	Reader id = gnu ? reader : reader_take(&reader, reader_leb(&reader, false));
 	return reader_left(&id) >= 2 ? reader_hexadecimal(id) : NULL;

@@ -14,12 +14,6 @@ enum {
 
 static const char preemption[] = "runtime.asyncPreempt";
 
-static Reader from_offset(Reader table, uint64_t offset)
-{
-	reader_take(&table, offset);
-	return table;
-}
-
 bool go_has_runtime(const ElfFile *file)
 {
 	static const char *const names[] = { ".go.buildinfo", ".note.go.buildid", ".gopclntab",
@@ -84,9 +78,9 @@ GoTable *go_table_new(const ElfFile *file)
 		.bytes = g_steal_pointer(&bytes),
 		.function_count = MIN(header.function_count, reader_left(&all) / PAIR_BYTES),
 		.text_start = header.text_start,
-		.names = from_offset(all, header.names),
-		.values = from_offset(all, header.values),
-		.functions = from_offset(all, header.functions),
+		.names = byte_reader_from(all, header.names),
+		.values = byte_reader_from(all, header.values),
+		.functions = byte_reader_from(all, header.functions),
 		.flags_offset = header.magic == MAGIC_GO_1_18 ? FLAGS_OFFSET_GO_1_18 : FLAGS_OFFSET_GO_1_20,
 	};
 	return g_memdup2(&table, sizeof table);
@@ -101,11 +95,11 @@ void go_table_free(GoTable *table)
 
 bool go_table_function(const GoTable *table, uint64_t index, GoFunction *function)
 {
-	Reader pairs = from_offset(table->functions, index * PAIR_BYTES);
+	Reader pairs = byte_reader_from(table->functions, index * PAIR_BYTES);
 	uint64_t start = reader_fixed(&pairs, 4);
-	Reader record = from_offset(table->functions, reader_fixed(&pairs, 4));
+	Reader record = byte_reader_from(table->functions, reader_fixed(&pairs, 4));
 	uint64_t end = reader_fixed(&pairs, 4); /* one more offset follows the last pair */
-	Reader flags = from_offset(record, table->flags_offset);
+	Reader flags = byte_reader_from(record, table->flags_offset);
 	uint64_t flag = reader_fixed(&flags, 1);
 
 	if (pairs.overrun || flags.overrun || end < start || reader_fixed(&record, 4) != start)
@@ -117,7 +111,7 @@ bool go_table_function(const GoTable *table, uint64_t index, GoFunction *functio
 		.outermost = flag & FLAG_TOP_FRAME,
 		.switches_stack = flag & FLAG_WRITES_SP,
 	};
-	Reader name = from_offset(table->names, function->name);
+	Reader name = byte_reader_from(table->names, function->name);
 	function->interrupts = reader_left(&name) >= sizeof preemption &&
 	                       memcmp(name.at, preemption, sizeof preemption) == 0;
 	reader_take(&record, 8); /* the size of its arguments, and where its deferred calls return */
@@ -144,7 +138,7 @@ bool go_table_find(const GoTable *table, uint64_t address, GoFunction *function)
 /* The sizes are pairs: a change of value, in zigzag form, and the bytes of code it holds for. */
 int32_t go_table_frame_size(const GoTable *table, const GoFunction *function, uint64_t address)
 {
-	Reader pairs = from_offset(table->values, function->frame_sizes);
+	Reader pairs = byte_reader_from(table->values, function->frame_sizes);
 	uint32_t value = UINT32_MAX;
 
 	for (uint64_t end = function->start; function->frame_sizes != 0 && !pairs.overrun;) {

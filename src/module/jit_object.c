@@ -17,9 +17,8 @@ static uint64_t find_in_table(const ElfFile *file, const ElfSection *table)
 
 	for (Reader rest = reader_of(entries); reader_left(&rest) >= sizeof(Elf64_Sym);) {
 		Elf64_Sym symbol;
-		Reader name = reader_of(names);
 		memcpy(&symbol, reader_take(&rest, sizeof symbol).at, sizeof symbol);
-		reader_take(&name, symbol.st_name);
+		Reader name = byte_reader_from(reader_of(names), symbol.st_name);
 		if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
 		    reader_left(&name) >= sizeof wanted && memcmp(name.at, wanted, sizeof wanted) == 0)
 			return symbol.st_value;

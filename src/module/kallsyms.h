@@ -16,8 +16,7 @@ typedef struct {
 /* A table never changes, so any thread may use it. */
 typedef struct Kallsyms Kallsyms;
 
-/* Never NULL. The table is empty if `file` is NULL or hides its addresses. Bad lines are left
- * out. */
+/* Never NULL, but empty if `file` is NULL or hides its addresses. Bad lines are left out. */
 Kallsyms *kallsyms_read(FILE *file);
 void kallsyms_free(Kallsyms *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kallsyms, kallsyms_free)

@@ -4,8 +4,7 @@
 
 #include "module/module.h"
 
-/* A cheap test of whether this user may see the kernel's addresses, which its frames' names
- * need. */
+/* Whether this user may see the kernel's addresses, without which its frames get no names. Fast. */
 bool kernel_has_addresses(void);
 
 /* Never NULL. The first call reads /proc/kallsyms, which takes about a tenth of a second: make it

@@ -48,8 +48,7 @@ static bool add_site(const ElfFile *file, const CfiRange *range, const CallSiteT
 	uint64_t pad = table->pad_base + pad_offset;
 
 	reader_leb(sites, false); /* the action */
-	/* The format belongs to the language's runtime, and only these checks tell that it is the usual
-	 * one. */
+	/* The language's runtime defines the format, and only these checks tell that it is this one. */
 	if (sites->overrun || offset > room || size > room - offset)
 		return false;
 	if (pad_offset == 0)

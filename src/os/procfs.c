@@ -385,14 +385,9 @@ char *procfs_fd_name(pid_t tid, int fd)
 	return g_file_read_link(path, NULL);
 }
 
-static char *fd_info(pid_t tid, int fd)
-{
-	return procfs_read(NULL, "/proc/%d/fdinfo/%d", tid, fd);
-}
-
 static int64_t fd_field(pid_t tid, int fd, const char *field, int base)
 {
-	g_autofree char *text = fd_info(tid, fd);
+	g_autofree char *text = procfs_read(NULL, "/proc/%d/fdinfo/%d", tid, fd);
 	g_autofree char *lines = g_strconcat("\n", text, NULL);
 
 	return field_number(lines, field, base);
@@ -429,7 +424,7 @@ bool procfs_is_fuse(pid_t tid, dev_t file_system)
 
 bool procfs_ring_may_have_timed_out(pid_t tid, int fd)
 {
-	g_autofree char *text = fd_info(tid, fd);
+	g_autofree char *text = procfs_read(NULL, "/proc/%d/fdinfo/%d", tid, fd);
 
 	return !text || !strstr(text, "\nCQEs:") || strstr(text, "res:-" G_STRINGIFY(ETIME) ",");
 }

@@ -43,7 +43,7 @@ void thread_files_close(ThreadFiles *files, ThreadFile first);
 typedef struct {
 	int64_t cpu_ns;
 	int64_t queued_ns; /* finished waits for a CPU */
-	int64_t arrivals;  /* timeslices: times it got a CPU */
+	int64_t arrivals;  /* times it got a CPU */
 } SchedStats;
 
 typedef enum { SEEN_RUNNABLE, SEEN_ASLEEP, SEEN_GONE, SEEN_UNREADABLE } ThreadPoll;
@@ -88,9 +88,8 @@ bool procfs_switch_time(ThreadFiles *files, SwitchTime *time);
 /* As procfs_stat(), but keeps no file open. */
 bool procfs_stat_of(pid_t pid, pid_t tid, ThreadStat *stat);
 
-/* The CPU times of all of a process's threads, past and present, as the kernel's tick has sampled
- * them. Unlike the figures in stat, these are not rounded down, so they add up rightly over many
- * short processes. */
+/* The times of a process's threads, past and present, as the kernel's tick sampled them. Unlike
+ * those in stat, these are not rounded down, so they add up rightly over many short processes. */
 bool procfs_process_times(pid_t pid, CpuTimes *times);
 
 /* The page faults of all of a process's threads, past and present; -1 if unknown. */
@@ -148,8 +147,7 @@ char *procfs_fd_name(pid_t tid, int fd);
 bool procfs_fd_blocks(pid_t tid, int fd);
 int64_t procfs_fd_position(pid_t tid, int fd);
 
-/* A descriptor's type, size and devices as the kernel has them cached: a file's server may be our
- * target. */
+/* Gets type, size and devices from the kernel's cache: the file's server may be our target. */
 bool procfs_fd_stat(pid_t tid, int fd, struct statx *file);
 
 bool procfs_is_fuse(pid_t tid, dev_t file_system);

@@ -26,8 +26,7 @@ bool scheduling_start_pinned(pthread_t *thread, int cpu, void *(*run)(void *), v
  * then moves it off a CPU that it cannot get, and wakes it on an idle one. */
 void scheduling_release(pthread_t thread);
 
-/* The time that it takes to set a CPU's timer: microseconds in a virtual machine, and far less
- * outside. */
+/* The time it takes to set a CPU's timer: microseconds in a virtual machine, else far less. */
 int64_t scheduling_timer_cost_ns(void);
 
 /* For how long the CPUs that the main thread may use have had nothing to run, summed, in steps of

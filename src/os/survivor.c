@@ -33,9 +33,8 @@ static void on_parent_died(int number G_GNUC_UNUSED)
 	current->work.on_owner_died(current->work.data);
 }
 
-/* The survivor's first thread exits last, so that whoever waits for our descriptors to close finds
- * the others gone. The kernel lets tracees go only after their tracer has given up its
- * descriptors. */
+/* The survivor's first thread exits last, so whoever waits for our descriptors to close finds the
+ * others gone. The kernel detaches tracees only after their tracer has closed its descriptors. */
 static void on_time_up(int number)
 {
 	enum { THREADS_MOST = 200, PAUSE_US = 200 };

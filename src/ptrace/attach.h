@@ -7,6 +7,5 @@
 bool attach_target(TraceeSet *set, GError **error);
 
 /* For another thread, when seizing `pid` takes long. A process that calls exec waits for its traced
- * threads to be reaped, while holding the lock that PTRACE_SEIZE waits for; this reaps those
- * threads. */
+ * threads to be reaped, while holding the lock that PTRACE_SEIZE waits for; this reaps them. */
 void attach_unblock(pid_t pid);

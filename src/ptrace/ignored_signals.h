@@ -41,6 +41,5 @@ bool ignored_signals_have_come(const Tracee *tracee);
 void ignored_signals_block_if_repeated(Tracee *tracee, int signal, uint64_t sp);
 void ignored_signals_unblock(Tracee *tracee);
 
-/* Interrupts a thread if a signal that we block is no longer ignored. Returns when to call again.
- */
+/* Interrupts a thread if a signal that we block is no longer ignored. Returns when to call next. */
 int64_t ignored_signals_check_blocked(Tracee *tracee, int64_t now_ns);

@@ -46,11 +46,9 @@ static void search_mapping(pid_t tid, const MapsLine *line, FlagSearch *search)
 	}
 }
 
-static bool is_sanitizer_library(const char *path)
+static bool names_sanitizer(const char *text)
 {
-	const char *name = strrchr(path, '/');
-
-	return name && (strstr(name, "asan") || strstr(name, "lsan"));
+	return text && (strstr(text, "asan") || strstr(text, "lsan"));
 }
 
 /* Only one byte differs, so a thread that runs there meanwhile sees one value or the other. */
@@ -70,8 +68,8 @@ static bool patch(const Tracee *tracee, const char *program)
 
 	for (guint i = 0; i < lines->len; i++) {
 		const MapsLine *line = &g_array_index(lines, MapsLine, i);
-		if (!line->writable &&
-		    (program ? strcmp(line->path, program) == 0 : is_sanitizer_library(line->path)))
+		if (!line->writable && (program ? strcmp(line->path, program) == 0
+		                                : names_sanitizer(strrchr(line->path, '/'))))
 			search_mapping(tracee->tid, line, &search);
 	}
 	if (!search.has_name || search.sites == 0)
@@ -86,7 +84,7 @@ static bool preloads_sanitizer(pid_t tid)
 {
 	g_autofree char *libraries = procfs_environment_value(tid, "LD_PRELOAD");
 
-	return libraries && (strstr(libraries, "asan") || strstr(libraries, "lsan"));
+	return names_sanitizer(libraries);
 }
 
 /* A sanitizer starts from the program's .preinit_array, which next to nothing else uses. */

@@ -109,8 +109,7 @@ static void let_stand(const BrokenCall *broken)
 }
 
 /* A thread that is followed stops at the exit of every call, and most short counts are so by
- * nature. If a signal of the program's own has cut this call, the stop for that signal is yet to
- * come. */
+ * nature. If one of the program's signals has cut this call, that signal's stop is yet to come. */
 static bool may_have_been_cut(const BrokenCall *broken)
 {
 	Tracee *tracee = broken->tracee;

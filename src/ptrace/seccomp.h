@@ -11,8 +11,7 @@ GPtrArray *sandbox_filters(pid_t tid);
 const char *sandbox_penalty(const GPtrArray *filters, const Syscall *call, uint64_t pc);
 
 /* Filters are only ever added. So a thread with as many as we have, in our container, is taken to
- * have those of the container or those that it inherited from us. The thread need not be
- * stopped. */
+ * have those of the container or those that it inherited from us. It need not be stopped. */
 bool sandbox_is_ours(pid_t tid);
 
 /* Whether the thread has syscall user dispatch on, which turns calls into SIGSYS. Kernels before

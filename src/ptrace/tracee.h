@@ -201,7 +201,7 @@ struct TraceeSet {
 	TraceListener listener;
 	GHashTable *tracees;   /* by tid */
 	GHashTable *processes; /* by pid */
-	GQueue all;            /* the tracees again: unlike a table, whole even while stuck in malloc */
+	GQueue all;            /* Tracee; unlike a table, valid at any lock, for a rescue */
 	GQueue interrupted;
 	GPtrArray *kept_stopped;
 	GPtrArray *restarts;     /* tracees with an active Restart */

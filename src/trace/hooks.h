@@ -50,8 +50,7 @@ void hooks_watch_for_thread(Session *session, pid_t pid);
 void hooks_pause_sampling(Session *session);
 void hooks_resume_sampling(Session *session);
 
-/* Whether a thread waits for its child of vfork while no other runs. The world cannot be stopped
- * then. */
+/* Whether a thread waits for its child of vfork while no other runs. A StopWorld fails then. */
 bool hooks_waits_for_vfork(const Session *session, pid_t pid);
 
 /* A StopWorld for one of the session's processes, and the session of such a StopWorld. */

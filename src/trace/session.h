@@ -1,5 +1,4 @@
-/* One run of the tracer thread: the tracees, their sampler, and the hooks. Private to this
- * directory. */
+/* One run of the tracer thread: its tracees, sampler and hooks. Private to this directory. */
 #pragma once
 
 #include "sample/sampler.h"

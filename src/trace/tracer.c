@@ -16,7 +16,6 @@
 #include "ptrace/stops.h"
 #include "sample/capture/batcher.h"
 #include "sample/membership.h"
-#include "sample/sources/perf_session.h"
 #include "sample/tick.h"
 #include "trace/session.h"
 
@@ -48,8 +47,7 @@ static void on_add(void *context, Tracee *tracee, Origin origin)
 	Session *session = context;
 
 	membership_add(session->sampler, tracee, origin);
-	/* A child of vfork must run on: its parent waits for it, so the parent's world cannot be
-	 * stopped. */
+	/* A child of vfork must run on: its parent waits for it, and cannot be stopped till then. */
 	if (origin == ORIGIN_SEIZED || origin == ORIGIN_VFORK)
 		return;
 	hooks_queue_event(session, tracee->process,
@@ -88,7 +86,7 @@ static bool on_stop(void *context, Tracee *tracee, const Stop *stop)
 
 static void on_before_resume(void *context G_GNUC_UNUSED, Tracee *tracee)
 {
-	perf_session_note_resume(tracee->data);
+	listener_before_resume(tracee);
 }
 
 static void on_after_stop(void *context G_GNUC_UNUSED, Tracee *tracee, const Stop *stop)
@@ -162,7 +160,7 @@ static int64_t run_sampling_loop(Session *session, Tracer *tracer)
 
 		int64_t restart_ns = restart_service(set, now), sampler_ns = sampler_service(sampler);
 		int64_t wake_ns = MIN(MIN(hooks_ns, restart_ns), MIN(sampler_ns, stops_due_ns(set)));
-		sampler_wait(sampler, tracer->stop_fd, MIN(wake_ns, end_ns));
+		sampler_sleep(sampler, MIN(wake_ns, end_ns));
 	}
 }
 
@@ -245,8 +243,7 @@ static void on_owner_died(void *data)
 	ask_to_stop(tracer);
 }
 
-/* Once cgattach is dead, whatever lock or answer the tracer waits for belongs to a thread that is
- * dead. */
+/* Once cgattach is dead, any lock or answer that the tracer waits for is a dead thread's. */
 static bool is_stuck(const Tracer *tracer)
 {
 	ThreadFiles files = thread_files_init(getpid(), tracer->tid, 0);

@@ -22,8 +22,7 @@ bool memo_has_frame(Memo *memo, uint64_t pc, uint64_t sp);
  * unchanged, completes the chain and returns true. */
 bool memo_complete(Memo *memo, uint64_t fp, CallChain *chain);
 
-/* If the chain was not completed: for each frame that is added to the chain. `is_caller` unless it
- * was interrupted. */
+/* For each frame that the unwinder finds by itself. `is_caller` unless it was interrupted. */
 void memo_note_frame(Memo *memo, uint64_t pc, uint64_t sp, bool is_caller, CodeAddress place);
 
 /* Only a whole walk up one stack is remembered. */
