@@ -38,9 +38,9 @@ bool caveats_runs_are_whole(const RunSet *set)
 	return true;
 }
 
-static double length_ns(const RunSet *set, const Run *run)
+static double length_ns(const RunSet *set, const ComparedRun *run)
 {
-	int64_t end = run->counters.duration_ns / MAX(run->counters.merged, 1);
+	int64_t end = run->counters.duration_ns / run_recordings(run);
 	int64_t limit = set->filter.to_ns;
 
 	return (double)MAX((limit ? MIN(end, limit) : end) - set->filter.from_ns, 0);
@@ -48,9 +48,9 @@ static double length_ns(const RunSet *set, const Run *run)
 
 static bool check_lengths(const RunSet *set, GError **error)
 {
-	const Run *shortest = run_at(set, 0), *longest = shortest;
+	const ComparedRun *shortest = run_at(set, 0), *longest = shortest;
 
-	for (const Run *run = shortest, *end = run + set->runs->len; run < end; run++) {
+	for (const ComparedRun *run = shortest, *end = run + set->runs->len; run < end; run++) {
 		shortest = length_ns(set, run) < length_ns(set, shortest) ? run : shortest;
 		longest = length_ns(set, run) > length_ns(set, longest) ? run : longest;
 	}
@@ -70,7 +70,7 @@ static bool check_lengths(const RunSet *set, GError **error)
 
 bool caveats_check(const RunSet *set, GError **error)
 {
-	const Run *empty = NULL;
+	const ComparedRun *empty = NULL;
 	uint32_t empty_count = 0;
 
 	for (uint32_t i = set->runs->len; i-- > 0;) {
@@ -79,7 +79,7 @@ bool caveats_check(const RunSet *set, GError **error)
 		empty = run_at(set, i);
 		empty_count++;
 	}
-	/* That no run leaks, or allocates, is an answer. */
+	/* A counted total of 0 is a result: no run leaks, or allocates. */
 	bool lacks_data = empty_count == set->runs->len && !filter_has_counted_total(&set->filter);
 
 	if (empty && (lacks_data || set->basis == BASIS_SHARE))
@@ -112,10 +112,10 @@ static void note_power(Comparison *comparison)
 static void note_basis(Comparison *comparison, const RunSet *set)
 {
 	Metric metric = set->filter.metric;
-	const Run *merged = NULL;
+	const ComparedRun *merged = NULL;
 
 	for (uint32_t i = set->runs->len; i-- > 0;)
-		merged = run_at(set, i)->counters.merged > 1 ? run_at(set, i) : merged;
+		merged = run_recordings(run_at(set, i)) > 1 ? run_at(set, i) : merged;
 	if (merged)
 		note(comparison,
 		     "%s is merged, and counts as one run: the mean of its recordings. Only the "
@@ -137,13 +137,13 @@ static void note_basis(Comparison *comparison, const RunSet *set)
 		                 "just do less work. Compare them with --ops or --share.");
 }
 
-/* Strings are interned. */
+/* Modes and endings are interned, and so are compared as pointers. */
 static void note_settings(Comparison *comparison, const RunSet *set)
 {
-	const Run *first = run_at(set, 0), *rate = first, *mode = first, *ending = first;
-	const Run *tracks = first;
+	const ComparedRun *first = run_at(set, 0), *rate = first, *mode = first, *ending = first;
+	const ComparedRun *tracks = first;
 
-	for (const Run *run = first + set->runs->len; run-- > first;) {
+	for (const ComparedRun *run = first + set->runs->len; run-- > first;) {
 		rate = run->counters.interval_ns != first->counters.interval_ns ? run : rate;
 		tracks = run->counters.tracks != first->counters.tracks ? run : tracks;
 		mode = run->mode != first->mode ? run : mode;
@@ -182,7 +182,7 @@ static void note_unnamed_code(Comparison *comparison)
 	}
 }
 
-static void note_strangers(Comparison *comparison)
+static void note_different_programs(Comparison *comparison)
 {
 	bool found[PRESENT_VANISHED + 1] = { false };
 
@@ -201,6 +201,7 @@ static void note_strangers(Comparison *comparison)
 		     comparison->commands[BEFORE], comparison->commands[AFTER]);
 }
 
+/* Drops numbers and plurals, to tell warnings of one kind. */
 static char *without_figures(const char *warning)
 {
 	GString *kind = g_string_new(NULL);
@@ -216,7 +217,7 @@ static void note_warnings(Comparison *comparison, const RunSet *set)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-	for (const Run *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++) {
+	for (const ComparedRun *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++) {
 		if (*run->emptiness && g_hash_table_add(seen, g_strdup("")))
 			note(comparison, "%s: %s", run->name, run->emptiness);
 		for (uint32_t i = 0; i < run->warnings->len; i++)
@@ -236,7 +237,7 @@ void caveats_note(Comparison *comparison, const RunSet *set)
 	note_basis(comparison, set);
 	note_power(comparison);
 	note_settings(comparison, set);
-	note_strangers(comparison);
+	note_different_programs(comparison);
 	note_unnamed_code(comparison);
 	note_warnings(comparison, set);
 }

@@ -1,7 +1,7 @@
-/* What stands in the way of comparing a set of runs, and what a reader of the result must know. */
+/* Checks that runs can be compared, and writes the notes that a reader of the result needs. */
 #pragma once
 
-#include "compare/comparison.h"
+#include "compare/result.h"
 
 /* False if the runs cannot be compared, with an error that names the difference. */
 bool caveats_check(const RunSet *set, GError **error);

@@ -17,8 +17,8 @@ typedef struct {
 	double error, freedom;
 } Spread;
 
-/* As if each side had `runs`, unless that is 0. */
-static Spread find_spread(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT],
+/* By Welch and Satterthwaite. Unless `runs` is 0, as if each side had so many. */
+static Spread find_spread(const Moments sides[SIDE_COUNT], const double resolutions[SIDE_COUNT],
                           double runs)
 {
 	double variance = 0, uncertainty = 0;
@@ -26,7 +26,7 @@ static Spread find_spread(const Moments sides[SIDE_COUNT], const double grains[S
 	for (Side side = 0; side < SIDE_COUNT; side++) {
 		double count = runs > 0 ? runs : sides[side].count;
 		/* A stretch of time is rounded to samples at both ends, each with a variance of 1/12. */
-		double least = grains[side] * grains[side] / 6;
+		double least = resolutions[side] * resolutions[side] / 6;
 		double of_mean = MAX(sides[side].squares / (sides[side].count - 1), least) / count;
 
 		variance += of_mean;
@@ -40,13 +40,13 @@ Change change_untested(const Moments sides[SIDE_COUNT])
 	return (Change){ { sides[BEFORE].mean, sides[AFTER].mean }, NAN, NAN, NAN, VERDICT_NONE };
 }
 
-Change change_test(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT])
+Change change_test(const Moments sides[SIDE_COUNT], const double resolutions[SIDE_COUNT])
 {
 	Change change = change_untested(sides);
 
 	if (sides[BEFORE].count < 2 || sides[AFTER].count < 2)
 		return change;
-	Spread spread = find_spread(sides, grains, 0);
+	Spread spread = find_spread(sides, resolutions, 0);
 	if (!isfinite(spread.freedom))
 		return change;
 	change.margin = student_bound(FALSE_ALARM_RATE, spread.freedom) * spread.error;
@@ -62,20 +62,20 @@ static double least_difference(Spread spread, double level)
 	       (student_bound(level, spread.freedom) + student_bound(2 * misses, spread.freedom));
 }
 
-double power_least_difference(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT],
+double power_least_difference(const Moments sides[SIDE_COUNT], const double resolutions[SIDE_COUNT],
                               double level)
 {
-	return least_difference(find_spread(sides, grains, 0), level);
+	return least_difference(find_spread(sides, resolutions, 0), level);
 }
 
-uint32_t power_runs_needed(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT],
+uint32_t power_runs_needed(const Moments sides[SIDE_COUNT], const double resolutions[SIDE_COUNT],
                            double level, double difference)
 {
 	uint32_t too_few = 1, enough = 1 << 20;
 
 	while (enough - too_few > 1) {
 		uint32_t runs = too_few + (enough - too_few) / 2;
-		if (least_difference(find_spread(sides, grains, runs), level) <= difference)
+		if (least_difference(find_spread(sides, resolutions, runs), level) <= difference)
 			enough = runs;
 		else
 			too_few = runs;
@@ -85,7 +85,7 @@ uint32_t power_runs_needed(const Moments sides[SIDE_COUNT], const double grains[
 
 static int by_evidence(const void *left, const void *right)
 {
-	const Test *a = left, *b = right;
+	const WeightedTest *a = left, *b = right;
 	double first = a->change->p_value / a->weight, second = b->change->p_value / b->weight;
 
 	return (first > second) - (first < second);
@@ -94,18 +94,18 @@ static int by_evidence(const void *left, const void *right)
 void tests_add(GArray *tests, Change *change, double weight)
 {
 	if (!isnan(change->p_value))
-		g_array_append_vals(tests, &(Test){ change, weight }, 1);
+		g_array_append_vals(tests, &(WeightedTest){ change, weight }, 1);
 }
 
-void tests_judge(GArray *tests)
+void tests_correct(GArray *tests)
 {
 	double weight_left = 0, adjusted = 0;
 
 	for (uint32_t i = 0; i < tests->len; i++)
-		weight_left += g_array_index(tests, Test, i).weight;
+		weight_left += g_array_index(tests, WeightedTest, i).weight;
 	g_array_sort(tests, by_evidence);
 	for (uint32_t i = 0; i < tests->len; i++) {
-		const Test *test = &g_array_index(tests, Test, i);
+		const WeightedTest *test = &g_array_index(tests, WeightedTest, i);
 		Change *change = test->change;
 
 		adjusted = CLAMP(change->p_value * (weight_left / test->weight), adjusted, 1);

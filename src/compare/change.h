@@ -19,12 +19,12 @@ typedef struct {
 	Verdict verdict;
 } Change;
 
-/* The chance of raising anything in a comparison of runs that do not differ. */
+/* The chance of any significant verdict in a comparison of runs that do not differ. */
 #define FALSE_ALARM_RATE 0.05
 
-/* Of one side's values so far. It starts as all zero. */
+/* The running mean and variance of one side's values, by Welford's method. Starts as all zero. */
 typedef struct {
-	double count, mean, squares; /* the last is of the distances from the mean */
+	double count, mean, squares; /* `squares` sums the squared distances from the mean */
 } Moments;
 
 void moments_add(Moments *moments, double value);
@@ -32,27 +32,27 @@ void moments_add(Moments *moments, double value);
 /* The means, without a test. */
 Change change_untested(const Moments sides[SIDE_COUNT]);
 
-/* With Welch's test, if each side has two values. The verdict is left to tests_judge(). A grain
- * is the step in which a side's values come: runs that happen to agree exactly are no proof that
- * there is no noise. */
-Change change_test(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT]);
+/* With Welch's test, if each side has two values. The verdict is left to tests_correct(). A
+ * resolution is the step in which a side's values come, such as one sample. It sets a floor on the
+ * variance, since runs that happen to agree exactly do not prove that there is no noise. */
+Change change_test(const Moments sides[SIDE_COUNT], const double resolutions[SIDE_COUNT]);
 
 typedef struct {
 	Change *change;
-	double weight; /* its part of the false alarms is in proportion to this */
-} Test;
+	double weight; /* the test's part of FALSE_ALARM_RATE is in proportion to this */
+} WeightedTest;
 
 /* Adds a change to an array of Test, if it was tested. */
 void tests_add(GArray *tests, Change *change, double weight);
 
 /* Adjusts the p-values by Holm's weighted method, and gives the verdicts. Sorts the array. */
-void tests_judge(GArray *tests);
+void tests_correct(GArray *tests);
 
-/* The least difference that a test at this level finds four times in five, given the sides' noise;
- * and the runs a side with which it would find `difference` as often. */
-double power_least_difference(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT],
+/* For a power of 80% at significance `level`, given the sides' noise: the least difference that
+ * these runs detect, and the runs per side that it takes to detect `difference`. */
+double power_least_difference(const Moments sides[SIDE_COUNT], const double resolutions[SIDE_COUNT],
                               double level);
-uint32_t power_runs_needed(const Moments sides[SIDE_COUNT], const double grains[SIDE_COUNT],
+uint32_t power_runs_needed(const Moments sides[SIDE_COUNT], const double resolutions[SIDE_COUNT],
                            double level, double difference);
 
 static inline double change_difference(const Change *change)
@@ -65,8 +65,8 @@ static inline bool change_is_significant(const Change *change)
 	return change->verdict == VERDICT_SLOWER || change->verdict == VERDICT_FASTER;
 }
 
-/* The difference, plus `margins` times the margin, in percent of the cost before. NaN if that was
- * 0, or if a margin is asked for and there is none. */
+/* The difference, plus `margins` times the margin, in percent of the cost before. NaN if that cost
+ * was 0, or if a margin is asked for and there is none. */
 double change_percent(const Change *change, int margins);
 
 /* "slower" or "faster" of a time, else "more" or "less"; "within noise"; "" for none. */

@@ -3,9 +3,9 @@
 #include <math.h>
 
 typedef struct {
-	uint32_t runs, last_run; /* that counted it; from 1 */
+	uint32_t runs, last_run; /* that counted the function; the latter is 1 + its index */
 	double scaled_calls, calls, sampled_ns, timed_calls, timed_ns;
-} Sum;
+} CallsSum;
 
 /* For the probes that were never called, which a run knows only by name. */
 static GHashTable *index_names(const Profile *profile)
@@ -18,7 +18,7 @@ static GHashTable *index_names(const Profile *profile)
 	return ids;
 }
 
-static void add_count(Sum *sum, const RunCount *count, uint32_t run, double scale)
+static void add_count(CallsSum *sum, const RunCount *count, uint32_t run, double scale)
 {
 	sum->runs += sum->last_run != run + 1;
 	sum->last_run = run + 1;
@@ -33,11 +33,12 @@ static void find_side(Comparison *comparison, const RunSet *set, const uint32_t 
                       Side side)
 {
 	g_autoptr(GHashTable) by_name = index_names(comparison->profile);
-	g_autofree Sum *sums = g_new0(Sum, comparison->profile->functions->len);
+	g_autofree CallsSum *sums = g_new0(CallsSum, comparison->profile->functions->len);
 
 	for (uint32_t index = 0; index < set->runs->len; index++) {
-		const Run *run = run_at(set, index);
-		double scale = 1 / (set->basis == BASIS_OPERATION ? run->operations : run_recordings(run));
+		const ComparedRun *run = run_at(set, index);
+		double scale =
+		    1 / (set->basis == BASIS_OPERATION ? run->operations : (double)run_recordings(run));
 
 		for (uint32_t i = 0; run->side == side && i < run->counts->len; i++) {
 			const RunCount *count = &g_array_index(run->counts, RunCount, i);
@@ -48,7 +49,7 @@ static void find_side(Comparison *comparison, const RunSet *set, const uint32_t 
 		}
 	}
 	for (uint32_t id = 0; id < comparison->profile->functions->len; id++) {
-		const Sum *sum = &sums[id];
+		const CallsSum *sum = &sums[id];
 		CallsChange *change = &comparison->functions[id].calls;
 		bool whole = sum->runs == comparison->runs[side];
 

@@ -3,38 +3,40 @@
 #include <math.h>
 #include <string.h>
 
-#include "compare/blame.h"
+#include "compare/causes.h"
 #include "compare/caveats.h"
 #include "compare/changed_calls.h"
 #include "compare/matching.h"
 #include "text/text.h"
 
-/* Over all runs. Fewer are too lumpy for a t-test, and would only weaken the other tests. */
+/* In all runs together. Fewer samples are too coarse for a t-test, and each needless test makes the
+ * correction of the others stricter. */
 enum { SAMPLES_TO_TEST = 20 };
-/* Low, since a program has hundreds of functions with a few samples each. */
+/* A function is new or vanished if chance would put all its samples on one side less often than
+ * this. It is low, since a program has hundreds of functions with a few samples each. */
 #define ABSENCE_P 0.001
 
-/* One cost over the runs. */
+/* The mean and variance of one cost over the runs. */
 typedef struct {
 	Moments sides[SIDE_COUNT];
 	int64_t samples[SIDE_COUNT];
-} Series;
+} CostStats;
 
 typedef struct {
-	double grains[SIDE_COUNT]; /* what a sample weighs; if counted, one byte, block or event */
+	double resolutions[SIDE_COUNT]; /* what a sample weighs; if counted, one byte, block or event */
 	bool is_counted;
 } Precision;
 
 typedef struct {
 	Comparison *comparison;
 	const RunSet *set;
-	uint32_t *nodes; /* by path of the set */
+	uint32_t *nodes; /* by call path of the set: its stack node */
 	GArray *costs;   /* of RunCost */
-	Series whole, elapsed, *selves, *totals, *paths;
+	CostStats whole, elapsed, *selves, *totals, *paths;
 	Precision of_rows, of_whole;
-} Builder;
+} ComparisonBuilder;
 
-static void builder_clear(Builder *builder)
+static void builder_clear(ComparisonBuilder *builder)
 {
 	g_free(builder->nodes);
 	g_array_unref(builder->costs);
@@ -42,9 +44,9 @@ static void builder_clear(Builder *builder)
 	g_free(builder->totals);
 	g_free(builder->paths);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Builder, builder_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ComparisonBuilder, builder_clear)
 
-/* Lays the paths out in preorder. Returns the node of each. */
+/* Lays the paths out in preorder. Returns the node of each path. */
 static uint32_t *place_nodes(Comparison *comparison, const CallPaths *paths)
 {
 	Profile *profile = comparison->profile;
@@ -81,7 +83,7 @@ static uint32_t *place_nodes(Comparison *comparison, const CallPaths *paths)
 	return places;
 }
 
-static void build_tree(Builder *builder)
+static void build_tree(ComparisonBuilder *builder)
 {
 	const RunSet *set = builder->set;
 	Profile *profile = builder->comparison->profile;
@@ -107,16 +109,16 @@ static void build_tree(Builder *builder)
 		ids[id] = places[ids[id]];
 }
 
-static void series_add(Series *series, Side side, Cost cost)
+static void stats_add(CostStats *stats, Side side, Cost cost)
 {
-	moments_add(&series->sides[side], cost.amount);
-	series->samples[side] += cost.samples;
+	moments_add(&stats->sides[side], cost.amount);
+	stats->samples[side] += cost.samples;
 }
 
 /* Gives `tree` the costs of one run. */
-static void weigh(Builder *builder, uint32_t index, const Selection *tree)
+static void load_run_costs(ComparisonBuilder *builder, uint32_t index, const Selection *tree)
 {
-	const Run *run = run_at(builder->set, index);
+	const ComparedRun *run = run_at(builder->set, index);
 	double scale = run_scale(builder->set, run);
 	StackNode *nodes = tree->nodes;
 
@@ -135,76 +137,77 @@ static void weigh(Builder *builder, uint32_t index, const Selection *tree)
 	}
 }
 
-static void add_run(Builder *builder, uint32_t index, const Selection *tree)
+static void add_run(ComparisonBuilder *builder, uint32_t index, const Selection *tree)
 {
 	Comparison *comparison = builder->comparison;
-	const Run *run = run_at(builder->set, index);
+	const ComparedRun *run = run_at(builder->set, index);
 	uint32_t function_count = comparison->profile->functions->len;
 	Selection *means = &comparison->sides[run->side];
 	double runs = comparison->runs[run->side];
 
-	weigh(builder, index, tree);
+	load_run_costs(builder, index, tree);
 	g_autofree Tally *tallies = selection_tally_functions(tree);
 	for (uint32_t id = 0; id < function_count; id++) {
-		series_add(&builder->selves[id], run->side, tallies[id].self);
-		series_add(&builder->totals[id], run->side, tallies[id].total);
+		stats_add(&builder->selves[id], run->side, tallies[id].self);
+		stats_add(&builder->totals[id], run->side, tallies[id].total);
 	}
 	for (uint32_t at = 0; at < tree->node_count; at++) {
 		const StackNode *node = &tree->nodes[at];
-		series_add(&builder->paths[at], run->side, node->total);
+		stats_add(&builder->paths[at], run->side, node->total);
 		cost_add(&means->nodes[at].self, (Cost){ node->self.amount / runs, node->self.samples });
 		cost_add(&means->nodes[at].total, (Cost){ node->total.amount / runs, node->total.samples });
 	}
 	means->total = means->nodes[0].total;
 	/* Allocations are counted even in a run that sampled none. */
-	series_add(&builder->whole, run->side,
-	           tree->nodes[0].total.samples
-	               ? tree->nodes[0].total
-	               : (Cost){ .amount = run->total.amount * run_scale(builder->set, run) });
-	series_add(
-	    &builder->elapsed, run->side,
-	    (Cost){ (double)run->counters.duration_ns / run_recordings(run), run->counters.ticks });
+	stats_add(&builder->whole, run->side,
+	          tree->nodes[0].total.samples
+	              ? tree->nodes[0].total
+	              : (Cost){ .amount = run->total.amount * run_scale(builder->set, run) });
+	stats_add(&builder->elapsed, run->side,
+	          (Cost){ (double)run->counters.duration_ns / (double)run_recordings(run),
+	                  run->counters.ticks });
 }
 
-static void add_runs(Builder *builder)
+static void add_runs(ComparisonBuilder *builder)
 {
 	Comparison *comparison = builder->comparison;
 	Selection tree = comparison->sides[BEFORE];
 	g_autofree StackNode *nodes = g_memdup2(tree.nodes, tree.node_count * sizeof *nodes);
 
 	tree.nodes = nodes;
-	builder->selves = g_new0(Series, comparison->profile->functions->len);
-	builder->totals = g_new0(Series, comparison->profile->functions->len);
-	builder->paths = g_new0(Series, tree.node_count);
+	builder->selves = g_new0(CostStats, comparison->profile->functions->len);
+	builder->totals = g_new0(CostStats, comparison->profile->functions->len);
+	builder->paths = g_new0(CostStats, tree.node_count);
 	for (uint32_t index = 0; index < builder->set->runs->len; index++)
 		add_run(builder, index, &tree);
 }
 
-/* A side without samples has the other's grain. */
-static Precision sampled_precision(const Series *series)
+/* A side without samples has the other's resolution. */
+static Precision sampled_precision(const CostStats *stats)
 {
 	Precision precision = { 0 };
 
 	for (Side side = 0; side < SIDE_COUNT; side++) {
-		Side source = series->samples[side] ? side : SIDE_COUNT - 1 - side;
-		const Moments *moments = &series->sides[source];
-		precision.grains[side] =
-		    moments->mean * moments->count / (double)MAX(series->samples[source], 1);
+		Side source = stats->samples[side] ? side : SIDE_COUNT - 1 - side;
+		const Moments *moments = &stats->sides[source];
+		precision.resolutions[side] =
+		    moments->mean * moments->count / (double)MAX(stats->samples[source], 1);
 	}
 	return precision;
 }
 
-/* The runs of a deterministic program agree exactly, and this is then all the noise there is. */
+/* The runs of a deterministic program agree exactly, and the resolution is then the only noise. */
 static Precision counted_precision(const RunSet *set)
 {
 	Precision precision = { .is_counted = true };
 
-	for (const Run *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++)
-		precision.grains[run->side] = fmax(precision.grains[run->side], run_scale(set, run));
+	for (const ComparedRun *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++)
+		precision.resolutions[run->side] =
+		    fmax(precision.resolutions[run->side], run_scale(set, run));
 	return precision;
 }
 
-static void find_precision(Builder *builder)
+static void find_precision(ComparisonBuilder *builder)
 {
 	Comparison *comparison = builder->comparison;
 	const RunSet *set = builder->set;
@@ -218,48 +221,48 @@ static void find_precision(Builder *builder)
 	    filter_has_counted_total(&set->filter) ? counted_precision(set) : builder->of_rows;
 }
 
-static Change test(const Series *series, Precision precision)
+static Change test(const CostStats *stats, Precision precision)
 {
-	int64_t samples = series->samples[BEFORE] + series->samples[AFTER];
+	int64_t samples = stats->samples[BEFORE] + stats->samples[AFTER];
 
 	return samples < (precision.is_counted ? 1 : SAMPLES_TO_TEST)
-	           ? change_untested(series->sides)
-	           : change_test(series->sides, precision.grains);
+	           ? change_untested(stats->sides)
+	           : change_test(stats->sides, precision.resolutions);
 }
 
-/* That it stayed at 0 is a finding, if it was counted. */
-static Change test_whole(const Builder *builder)
+/* A counted whole is tested even without samples: that it stayed at 0 is a finding. */
+static Change test_whole(const ComparisonBuilder *builder)
 {
 	if (builder->comparison->basis == BASIS_SHARE)
 		return change_untested(builder->whole.sides);
 	return builder->of_whole.is_counted
-	           ? change_test(builder->whole.sides, builder->of_whole.grains)
+	           ? change_test(builder->whole.sides, builder->of_whole.resolutions)
 	           : test(&builder->whole, builder->of_whole);
 }
 
-static Presence find_presence(const Comparison *comparison, const Series *series)
+static Presence find_presence(const Comparison *comparison, const CostStats *stats)
 {
 	for (Side side = 0; side < SIDE_COUNT; side++) {
 		double part =
 		    (double)comparison->runs[side] / (comparison->runs[BEFORE] + comparison->runs[AFTER]);
 		bool is_steady =
-		    comparison->exact && series->sides[side].mean > 0 && series->sides[side].squares == 0;
+		    comparison->exact && stats->sides[side].mean > 0 && stats->sides[side].squares == 0;
 
-		if (series->sides[SIDE_COUNT - 1 - side].mean == 0 &&
-		    (is_steady || pow(part, (double)series->samples[side]) < ABSENCE_P))
+		if (stats->sides[SIDE_COUNT - 1 - side].mean == 0 &&
+		    (is_steady || pow(part, (double)stats->samples[side]) < ABSENCE_P))
 			return side == AFTER ? PRESENT_NEW : PRESENT_VANISHED;
 	}
 	return PRESENT_IN_BOTH;
 }
 
-static void test_functions(Builder *builder)
+static void test_functions(ComparisonBuilder *builder)
 {
 	Comparison *comparison = builder->comparison;
-	g_autoptr(GArray) tests = g_array_new(FALSE, FALSE, sizeof(Test));
+	g_autoptr(GArray) tests = g_array_new(FALSE, FALSE, sizeof(WeightedTest));
 	g_autofree char *filters = filter_describe_samples(&comparison->filter);
 
 	if (comparison->basis != BASIS_RUN || *filters || !caveats_runs_are_whole(builder->set))
-		builder->elapsed = (Series){ 0 };
+		builder->elapsed = (CostStats){ 0 };
 	comparison->elapsed = test(&builder->elapsed, sampled_precision(&builder->elapsed));
 	comparison->whole = test_whole(builder);
 	for (uint32_t id = 0; id < comparison->profile->functions->len; id++) {
@@ -273,15 +276,17 @@ static void test_functions(Builder *builder)
 		tests_add(tests, &function->self, 1);
 		tests_add(tests, &function->total, 1);
 	}
+	/* Half of the weight is for the whole, a tenth for the elapsed time, the rest for functions. */
 	double rest = MAX(tests->len, 1);
 	tests_add(tests, &comparison->elapsed, rest / 4);
 	tests_add(tests, &comparison->whole, rest + rest / 4);
-	tests_judge(tests);
+	tests_correct(tests);
 	comparison->tests = tests->len;
 }
 
-/* A path adds no test to the family: it only tells where its function's change is. */
-static void test_paths(const Builder *builder)
+/* Paths are outside Holm's correction. A path only shows where its function's change is, and so is
+ * significant only if the function is. */
+static void test_paths(const ComparisonBuilder *builder)
 {
 	Comparison *comparison = builder->comparison;
 	const Selection *tree = &comparison->sides[AFTER];
@@ -305,13 +310,13 @@ static void test_paths(const Builder *builder)
 	}
 }
 
-/* Of the whole program; by share, of the function with the most self cost. */
-static void find_power(const Builder *builder)
+/* The statistical power for the whole program, or under --share for the hottest function. */
+static void find_power(const ComparisonBuilder *builder)
 {
 	Comparison *comparison = builder->comparison;
-	const Series *series = &builder->whole;
+	const CostStats *stats = &builder->whole;
 	const Change *change = &comparison->whole;
-	const double *grains = builder->of_whole.grains;
+	const double *resolutions = builder->of_whole.resolutions;
 	double level = FALSE_ALARM_RATE / 2;
 
 	if (comparison->basis == BASIS_SHARE) {
@@ -319,8 +324,8 @@ static void find_power(const Builder *builder)
 		for (uint32_t id = 0; id < comparison->profile->functions->len; id++)
 			if (builder->selves[id].sides[BEFORE].mean > builder->selves[top].sides[BEFORE].mean)
 				top = id;
-		series = &builder->selves[top];
-		grains = builder->of_rows.grains;
+		stats = &builder->selves[top];
+		resolutions = builder->of_rows.resolutions;
 		change = &comparison->functions[top].self;
 		level = FALSE_ALARM_RATE / MAX(comparison->tests, 1);
 	}
@@ -328,18 +333,18 @@ static void find_power(const Builder *builder)
 	if (isnan(change->p_value) || change->means[BEFORE] == 0)
 		return;
 	double percent = change->means[BEFORE] / 100;
-	comparison->visible_pct = power_least_difference(series->sides, grains, level) / percent;
+	comparison->visible_pct = power_least_difference(stats->sides, resolutions, level) / percent;
 	comparison->runs_needed =
-	    power_runs_needed(series->sides, grains, level, SMALL_CHANGE_PCT * percent);
+	    power_runs_needed(stats->sides, resolutions, level, SMALL_CHANGE_PCT * percent);
 }
 
-/* Strings are interned. */
+/* Commands are interned, and so are compared as pointers. */
 static void describe_side(Comparison *comparison, const RunSet *set, Side side)
 {
 	const char *first = NULL;
 	bool differ = false;
 
-	for (const Run *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++) {
+	for (const ComparedRun *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++) {
 		if (run->side != side)
 			continue;
 		first = first ? first : run->command;
@@ -355,7 +360,7 @@ Comparison *comparison_new(const RunSet *set, GError **error)
 	if (!caveats_check(set, error))
 		return NULL;
 	Comparison *comparison = g_new(Comparison, 1);
-	g_auto(Builder)
+	g_auto(ComparisonBuilder)
 	    builder = { comparison, set, .costs = g_array_new(FALSE, FALSE, sizeof(RunCost)) };
 
 	*comparison = (Comparison){ .profile = profile_new(),
@@ -369,7 +374,7 @@ Comparison *comparison_new(const RunSet *set, GError **error)
 	find_precision(&builder);
 	test_functions(&builder);
 	test_paths(&builder);
-	blame_functions(comparison, &(Evidence){ set, builder.costs, builder.of_rows.grains });
+	causes_find(comparison, set, builder.costs, builder.of_rows.resolutions);
 	find_power(&builder);
 	caveats_note(comparison, set);
 	return comparison;

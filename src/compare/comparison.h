@@ -1,62 +1,8 @@
-/* Two sets of runs, compared as a whole, by function and by path of calls. docs/compare.md has the
- * method. Every cost here is a mean over one side's runs, in the unit of the basis. */
+/* Compares two sets of runs: matches their functions, tests each cost, and finds the causes.
+ * docs/compare.md has the method. */
 #pragma once
 
-#include "analysis/names.h"
-#include "compare/runs.h"
-
-/* The change that a comparison is expected to see. */
-#define SMALL_CHANGE_PCT 5.0
-
-/* Too few samples on one side and none on the other can be chance, and count as both. */
-typedef enum { PRESENT_IN_BOTH, PRESENT_NEW, PRESENT_VANISHED } Presence;
-
-/* By side; NAN unless every run of it counted the function. */
-typedef struct {
-	double calls[SIDE_COUNT];       /* a run, or an operation */
-	double per_call_ns[SIDE_COUNT]; /* sampled */
-	double mean_ns[SIDE_COUNT];     /* measured */
-} CallsChange;
-
-typedef struct {
-	Change self, total;
-	CallsChange calls;
-	Presence presence;
-	bool is_own;     /* the user's, and not the system's */
-	int64_t samples; /* of its total, in all runs */
-	uint32_t node;   /* where its total differs most */
-	bool is_cause;   /* the change starts here; its callers and callees only follow */
-	/* The difference that it accounts for; 0 unless it is a cause, or would be if it were
-	 * significant. */
-	double effect;
-	uint32_t where; /* with an effect: the function in which most of that is spent */
-} FunctionChange;
-
-typedef struct {
-	/* The functions of both sides, matched. It has no samples, and no lines but declarations. */
-	Profile *profile;
-	Filter filter;
-	Basis basis;
-	bool exact; /* in every run, every allocation or event has its stack */
-	uint32_t runs[SIDE_COUNT];
-	char *commands[SIDE_COUNT]; /* printable */
-
-	/* The tree of calls, merged by function. Both have the same nodes in the same order, some with
-	 * no cost on one side. Only `profile`, `filter`, `total`, `nodes` and `node_count` are set. A
-	 * cost's samples are those of all the side's runs. */
-	Selection sides[SIDE_COUNT];
-
-	Change whole;
-	Change elapsed;            /* in nanoseconds a run; its means are 0 where it tells nothing */
-	FunctionChange *functions; /* by function */
-	Change *paths;             /* by node, of its total. Significant only if its function is. */
-	uint32_t tests;            /* how many the p-values are corrected for */
-	bool has_calls;            /* a side has counted some function */
-
-	double visible_pct;   /* the least change that these runs would usually find; NaN if unknown */
-	uint32_t runs_needed; /* on each side, to find a small change; 0 if unknown */
-	GPtrArray *notes;     /* printable sentences */
-} Comparison;
+#include "compare/result.h"
 
 /* NULL if the runs cannot be compared, with an error that names the difference. Each side needs a
  * run. Refers to the patterns of the runs' filter. */
@@ -64,18 +10,5 @@ Comparison *comparison_new(const RunSet *set, GError **error);
 void comparison_free(Comparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_free)
 
-/* Whether there are runs enough for a verdict. */
-static inline bool comparison_is_tested(const Comparison *comparison)
-{
-	return comparison->runs[BEFORE] > 1 && comparison->runs[AFTER] > 1;
-}
-
-/* Whether any cost was tested. The elapsed time can have a verdict where none has samples enough.
- */
-static inline bool comparison_has_verdict(const Comparison *comparison)
-{
-	return comparison->tests > (comparison->elapsed.verdict != VERDICT_NONE);
-}
-
-/* Whether a significant change makes the whole program slower by more than this. */
+/* Whether a significant change makes the whole program slower by more than `percent`. */
 bool comparison_regresses(const Comparison *comparison, double percent);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compare/namesakes.h"
+#include "compare/same_names.h"
 #include "text/shorten.h"
 #include "text/text.h"
 
@@ -15,15 +15,15 @@ enum { CANDIDATES_MAX = 64 };
 
 typedef struct {
 	const char *name;
-	uint32_t leader; /* of its group of equals */
+	uint32_t leader; /* of its group of matching functions */
 	uint32_t next;   /* in that group; 0 ends it */
-} Member;
+} MatchMember;
 
 typedef struct {
 	const RunSet *set;
 	const Profile *profile;
-	Member *members;  /* by function */
-	GHashTable *runs; /* a module's name to a bool for each run: whether it had one so called */
+	MatchMember *members; /* by function */
+	GHashTable *runs; /* a module's name to a bool for each run: whether the run had that module */
 } Matcher;
 
 static const ProfileModule *module_of(const Matcher *matcher, uint32_t function)
@@ -55,7 +55,7 @@ static GHashTable *find_module_runs(const RunSet *set)
 	return runs;
 }
 
-/* Whether an address in the module means the same on the other side. Strings are interned. */
+/* Whether the other side has this very build, so that addresses match. Strings are interned. */
 static bool is_on_both_sides(const Matcher *matcher, uint32_t id)
 {
 	const ProfileModule *module = profile_module(matcher->profile, id);
@@ -68,8 +68,8 @@ static bool is_on_both_sides(const Matcher *matcher, uint32_t id)
 	return false;
 }
 
-/* Code that is named by its address follows the first such function of its module, unless that
- * address can be trusted. */
+/* Gives each function a group of its own. But in a module that was rebuilt, addresses mean nothing,
+ * so all the functions that are named by their address form one group. */
 static void name_members(Matcher *matcher)
 {
 	const Profile *profile = matcher->profile;
@@ -81,17 +81,17 @@ static void name_members(Matcher *matcher)
 	for (uint32_t id = 0; id < profile->functions->len; id++) {
 		const ProfileFunction *function = profile_function(profile, id);
 
-		matcher->members[id] = (Member){ function->name, id, 0 };
+		matcher->members[id] = (MatchMember){ function->name, id, 0 };
 		if (trusted[function->module] ||
 		    !profile_name_is_address(function->name, module_of(matcher, id)))
 			continue;
 		if (!unnamed[function->module])
 			unnamed[function->module] = id;
-		matcher->members[id] = (Member){ UNNAMED_CODE, unnamed[function->module], 0 };
+		matcher->members[id] = (MatchMember){ UNNAMED_CODE, unnamed[function->module], 0 };
 	}
 }
 
-/* Two functions of one build are two, and so are those of two modules that ran side by side. */
+/* Two functions of one build never match, nor do those of two modules that ran side by side. */
 static bool are_distinct(const Matcher *matcher, uint32_t left, uint32_t right)
 {
 	const ProfileModule *a = module_of(matcher, left), *b = module_of(matcher, right);
@@ -130,21 +130,21 @@ static void join(Matcher *matcher, uint32_t leader, uint32_t group)
 }
 
 /* NULL if the function cannot be matched this way. */
-static char *make_key(const Matcher *matcher, uint32_t id, int likeness)
+static char *make_key(const Matcher *matcher, uint32_t id, int criteria)
 {
 	const ProfileFunction *function = profile_function(matcher->profile, id);
 	const char *path = profile_file(matcher->profile, function->file)->path;
 	const char *name = matcher->members[id].name;
-	g_autofree char *bare = likeness & ANY_PARAMETERS ? name_shorten(name, (NameStyle){ 0 }) : NULL;
+	g_autofree char *bare = criteria & ANY_PARAMETERS ? name_shorten(name, (NameStyle){ 0 }) : NULL;
 
-	if (likeness & SAME_FILE && !(likeness & SAME_MODULE) && !*path)
+	if (criteria & SAME_FILE && !(criteria & SAME_MODULE) && !*path)
 		return NULL;
-	return g_strdup_printf("%u/%s/%s/%s", likeness & SAME_LINE ? function->line : 0,
-	                       likeness & SAME_MODULE ? module_of(matcher, id)->name : "",
-	                       likeness & SAME_FILE ? text_base_name(path) : "", bare ? bare : name);
+	return g_strdup_printf("%u/%s/%s/%s", criteria & SAME_LINE ? function->line : 0,
+	                       criteria & SAME_MODULE ? module_of(matcher, id)->name : "",
+	                       criteria & SAME_FILE ? text_base_name(path) : "", bare ? bare : name);
 }
 
-/* The group that `id` may join whose line is nearest; 0 if there is none. */
+/* Of the groups that `id` may join, the one with the nearest line; 0 if there is none. */
 static uint32_t choose(const Matcher *matcher, const GArray *candidates, uint32_t id)
 {
 	int64_t line = profile_function(matcher->profile, id)->line, least = INT64_MAX;
@@ -161,14 +161,14 @@ static uint32_t choose(const Matcher *matcher, const GArray *candidates, uint32_
 	return best;
 }
 
-static void join_alike(Matcher *matcher, int likeness)
+static void join_alike(Matcher *matcher, int criteria)
 {
 	g_autoptr(GHashTable) groups =
 	    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
 
 	for (uint32_t id = FUNCTION_INCOMPLETE + 1; id < matcher->profile->functions->len; id++) {
 		g_autofree char *key =
-		    matcher->members[id].leader == id ? make_key(matcher, id, likeness) : NULL;
+		    matcher->members[id].leader == id ? make_key(matcher, id, criteria) : NULL;
 		if (!key)
 			continue;
 		GArray *candidates = g_hash_table_lookup(groups, key);
@@ -183,12 +183,12 @@ static void join_alike(Matcher *matcher, int likeness)
 	}
 }
 
-static void join_namesakes(Matcher *matcher)
+static void join_same_names(Matcher *matcher)
 {
-	g_autoptr(GArray) pairs = namesakes_pair(matcher->set);
+	g_autoptr(GArray) pairs = same_names_pair(matcher->set);
 
 	for (uint32_t i = 0; i < pairs->len; i++) {
-		const Namesakes *pair = &g_array_index(pairs, Namesakes, i);
+		const FunctionPair *pair = &g_array_index(pairs, FunctionPair, i);
 		uint32_t a = matcher->members[pair->first].leader;
 		uint32_t b = matcher->members[pair->second].leader;
 
@@ -213,20 +213,21 @@ static uint32_t add_group(const Matcher *matcher, uint32_t leader, Profile *matc
 
 uint32_t *matching_find(const RunSet *set, Profile *matched)
 {
-	static const int likenesses[] = {
+	/* The strictest first. */
+	static const int passes[] = {
 		SAME_MODULE | SAME_FILE | SAME_LINE, SAME_MODULE | SAME_FILE, SAME_FILE, SAME_MODULE, 0,
 		SAME_FILE | ANY_PARAMETERS,
 	};
 	const Profile *profile = set->profile;
-	g_autofree Member *members = g_new0(Member, profile->functions->len);
+	g_autofree MatchMember *members = g_new0(MatchMember, profile->functions->len);
 	g_autoptr(GHashTable) runs = find_module_runs(set);
 	Matcher matcher = { set, profile, members, runs };
 	uint32_t *ids = g_new0(uint32_t, profile->functions->len);
 
 	name_members(&matcher);
-	join_namesakes(&matcher);
-	for (size_t i = 0; i < G_N_ELEMENTS(likenesses); i++)
-		join_alike(&matcher, likenesses[i]);
+	join_same_names(&matcher);
+	for (size_t i = 0; i < G_N_ELEMENTS(passes); i++)
+		join_alike(&matcher, passes[i]);
 	for (uint32_t id = 1; id < profile->modules->len; id++)
 		profile_add_module(matched, profile_module(profile, id)->path,
 		                   profile_module(profile, id)->build_id);

@@ -6,6 +6,6 @@
 /* Stands for all the code without names in a module that was rebuilt. */
 #define UNNAMED_CODE "[unnamed code]"
 
-/* Adds to `matched` one function for each set of equals, as the latest build has it. Returns its id
- * by function of the set's profile. Free with g_free. */
+/* Adds to `matched` one function for each group that matches, as the latest build has it. Returns
+ * a map from the functions of the set's profile to those. Free with g_free. */
 uint32_t *matching_find(const RunSet *set, Profile *matched);

@@ -30,7 +30,7 @@ uint32_t call_paths_intern(CallPaths *paths, uint32_t parent, uint32_t function)
 
 static void run_clear(void *entry)
 {
-	Run *run = entry;
+	ComparedRun *run = entry;
 
 	g_ptr_array_unref(run->warnings);
 	g_array_unref(run->leaves);
@@ -44,7 +44,7 @@ RunSet *run_set_new(const Filter *filter, Basis basis)
 
 	*set = (RunSet){ .filter = *filter,
 		             .basis = basis,
-		             .runs = g_array_new(FALSE, FALSE, sizeof(Run)),
+		             .runs = g_array_new(FALSE, FALSE, sizeof(ComparedRun)),
 		             .paths = call_paths_init(),
 		             .profile = profile_new(),
 		             .module_sides = g_array_new(FALSE, TRUE, sizeof(Side)),
@@ -82,7 +82,8 @@ static uint32_t intern_module(RunSet *set, Side side, const ProfileModule *modul
 	return id;
 }
 
-static uint32_t intern_function(RunSet *set, const Run *run, const Profile *profile, uint32_t id)
+static uint32_t intern_function(RunSet *set, const ComparedRun *run, const Profile *profile,
+                                uint32_t id)
 {
 	ProfileFunction function = *profile_function(profile, id);
 
@@ -91,7 +92,7 @@ static uint32_t intern_function(RunSet *set, const Run *run, const Profile *prof
 	return profile_intern_function(set->profile, &function);
 }
 
-static void add_leaves(RunSet *set, Run *run, const Selection *selection)
+static void add_leaves(RunSet *set, ComparedRun *run, const Selection *selection)
 {
 	const Profile *profile = selection->profile;
 	g_autofree bool *own = ownership_mark_functions(profile);
@@ -113,7 +114,7 @@ static void add_leaves(RunSet *set, Run *run, const Selection *selection)
 	}
 }
 
-static void add_counts(RunSet *set, Run *run, const Selection *selection)
+static void add_counts(RunSet *set, ComparedRun *run, const Selection *selection)
 {
 	const Counts *counts = selection->counts;
 
@@ -142,7 +143,7 @@ static void add_counts(RunSet *set, Run *run, const Selection *selection)
 static bool has_recording(const RunSet *set, Side side, const ProfileCounters *counters)
 {
 	for (uint32_t i = 0; counters->started_us && i < set->runs->len; i++) {
-		const Run *run = run_at(set, i);
+		const ComparedRun *run = run_at(set, i);
 		if (run->side == side && memcmp(&run->counters, counters, sizeof *counters) == 0)
 			return true;
 	}
@@ -160,20 +161,20 @@ void run_set_add(RunSet *set, Side side, const Profile *profile, const char *nam
 		set->on_both_sides = profile_string(set->profile, name);
 	g_autoptr(Selection) selection = selection_new(profile, &set->filter);
 	g_autoptr(Summary) summary = summary_new(selection, false);
-	Run run = { .side = side,
-		        .name = profile_string(set->profile, name),
-		        .command = profile_string(set->profile, profile->command),
-		        .mode = profile_string(set->profile, profile->mode),
-		        .ending = profile_string(set->profile, profile->ending),
-		        .emptiness = profile_string(set->profile, summary->emptiness),
-		        .warnings = g_ptr_array_ref(summary->warnings),
-		        .counters = profile->counters,
-		        .operations = operations,
-		        .total = selection->total,
-		        .exact = selection->exact,
-		        .leaves = g_array_new(FALSE, FALSE, sizeof(Leaf)),
-		        .counts = g_array_new(FALSE, FALSE, sizeof(RunCount)),
-		        .modules = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
+	ComparedRun run = { .side = side,
+		                .name = profile_string(set->profile, name),
+		                .command = profile_string(set->profile, profile->command),
+		                .mode = profile_string(set->profile, profile->mode),
+		                .ending = profile_string(set->profile, profile->ending),
+		                .emptiness = profile_string(set->profile, summary->emptiness),
+		                .warnings = g_ptr_array_ref(summary->warnings),
+		                .counters = profile->counters,
+		                .operations = operations,
+		                .total = selection->total,
+		                .exact = selection->exact,
+		                .leaves = g_array_new(FALSE, FALSE, sizeof(Leaf)),
+		                .counts = g_array_new(FALSE, FALSE, sizeof(RunCount)),
+		                .modules = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
 
 	for (uint32_t id = 0; id < profile->modules->len; id++) {
 		uint32_t module = id ? intern_module(set, side, profile_module(profile, id)) : NO_MODULE;
@@ -184,9 +185,9 @@ void run_set_add(RunSet *set, Side side, const Profile *profile, const char *nam
 	g_array_append_val(set->runs, run);
 }
 
-double run_scale(const RunSet *set, const Run *run)
+double run_scale(const RunSet *set, const ComparedRun *run)
 {
 	if (set->basis == BASIS_SHARE)
 		return 100 / run->total.amount;
-	return set->basis == BASIS_OPERATION ? 1 / run->operations : 1 / run_recordings(run);
+	return set->basis == BASIS_OPERATION ? 1 / run->operations : 1 / (double)run_recordings(run);
 }

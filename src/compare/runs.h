@@ -5,10 +5,11 @@
 #include "analysis/selection.h"
 #include "compare/change.h"
 
+/* What is compared. */
 typedef enum {
-	BASIS_RUN,       /* the metric's amount a run */
+	BASIS_RUN,       /* the metric's amount per run */
 	BASIS_SHARE,     /* percent of a run's cost */
-	BASIS_OPERATION, /* its amount an operation */
+	BASIS_OPERATION, /* the metric's amount per operation */
 } Basis;
 
 typedef struct {
@@ -28,19 +29,20 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CallPaths, call_paths_clear)
 uint32_t call_paths_intern(CallPaths *paths, uint32_t parent, uint32_t function);
 #define call_path_at(paths, id) (&g_array_index((paths)->array, CallPath, id))
 
+/* The self cost of a call path in one run. */
 typedef struct {
 	uint32_t path;
 	Cost self;
 } Leaf;
 
-/* A function that was counted for all of a run. */
+/* A function whose calls a probe counted from a run's start to its end. */
 typedef struct {
 	uint32_t function;
-	const char *name; /* in place of that, for one that was never called or sampled; else NULL */
+	const char *name; /* in place of `function`, if it was never called or sampled; else NULL */
 	double calls, sampled_ns, timed_calls, timed_ns;
 } RunCount;
 
-/* Its strings belong to the set's profile. */
+/* What is kept of one recording. Its strings belong to the set's profile. */
 typedef struct {
 	Side side;
 	const char *name, *command, *mode, *ending;
@@ -51,18 +53,18 @@ typedef struct {
 	Cost total;
 	bool exact; /* every allocation or event has its stack */
 	GArray *leaves;
-	GArray *counts;   /* of RunCount; none under a filter that they cannot follow */
-	bool lost_counts; /* to such a filter */
-	GArray *modules;  /* uint32_t: those that it had */
-} Run;
+	GArray *counts;   /* of RunCount; empty under a filter that counts cannot follow */
+	bool lost_counts; /* there were counts, but such a filter */
+	GArray *modules;  /* uint32_t, by the recording's module: the set's id for it */
+} ComparedRun;
 
 typedef struct {
 	Filter filter;
 	Basis basis;
 	GArray *runs;
 	CallPaths paths;
-	const char *repeated;      /* the name of a recording that one side was given again, or NULL */
-	const char *on_both_sides; /* likewise, of one that the other side has */
+	const char *repeated;      /* the name of a recording that one side was given twice, or NULL */
+	const char *on_both_sides; /* likewise, of one that both sides were given */
 
 	/* Only modules, files and functions. A module is one build on one side, and its functions are
 	 * not yet matched with those of any other. */
@@ -72,7 +74,7 @@ typedef struct {
 	GHashTable *module_ids;
 } RunSet;
 
-#define run_at(set, index) (&g_array_index((set)->runs, Run, index))
+#define run_at(set, index) (&g_array_index((set)->runs, ComparedRun, index))
 
 /* Refers to the filter's patterns. */
 RunSet *run_set_new(const Filter *filter, Basis basis);
@@ -85,10 +87,10 @@ void run_set_add(RunSet *set, Side side, const Profile *profile, const char *nam
                  double operations);
 
 /* A merged profile is one run, with the mean cost of its recordings. */
-static inline double run_recordings(const Run *run)
+static inline int64_t run_recordings(const ComparedRun *run)
 {
-	return (double)MAX(run->counters.merged, 1);
+	return MAX(run->counters.merged, 1);
 }
 
-/* What turns the run's amounts into the unit of the basis. */
-double run_scale(const RunSet *set, const Run *run);
+/* The factor that turns the run's amounts into the unit of the basis. */
+double run_scale(const RunSet *set, const ComparedRun *run);

@@ -82,12 +82,12 @@ static void test_holm(void)
 	Change others[] = { { { 1, 2 }, .p_value = 0.001 },
 		                { { 1, 2 }, .p_value = 0.03 },
 		                { { 1, 2 }, .p_value = 0.031 } };
-	g_autoptr(GArray) tests = g_array_new(FALSE, FALSE, sizeof(Test));
+	g_autoptr(GArray) tests = g_array_new(FALSE, FALSE, sizeof(WeightedTest));
 
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
 		tests_add(tests, &others[i], 1);
 	tests_add(tests, &chief, 3);
-	tests_judge(tests);
+	tests_correct(tests);
 	g_assert_cmpfloat_with_epsilon(others[0].p_adjusted, 0.001 * 6, 1e-12);
 	g_assert_cmpfloat_with_epsilon(chief.p_adjusted, 0.02 * 5 / 3, 1e-12);
 	g_assert_cmpfloat_with_epsilon(others[1].p_adjusted, 0.03 * 2, 1e-12);

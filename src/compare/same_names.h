@@ -7,7 +7,7 @@
 /* Functions of the set's profile, in two of its modules. */
 typedef struct {
 	uint32_t first, second;
-} Namesakes;
+} FunctionPair;
 
 /* An array of Namesakes. The modules of a pair need not be builds of one program. */
-GArray *namesakes_pair(const RunSet *set);
+GArray *same_names_pair(const RunSet *set);

@@ -1,11 +1,11 @@
-#include "compare/namesakes.h"
+#include "compare/same_names.h"
 
 #include <math.h>
 
 #include "text/text.h"
 
 /* These bound the work where thousands of functions have one name, or each run its own build. */
-enum { FRAGMENTS_MAX = 256, EARLIER_FAMILIES_MAX = 8 };
+enum { ALIGNED_MAX = 256, EARLIER_MODULES_MAX = 8 };
 enum { BUCKETS = 128 };
 /* Keeps a function matchable whose callers or callees all changed. */
 #define LEAST_OVERLAP 0.1
@@ -15,17 +15,17 @@ enum { BUCKETS = 128 };
 typedef struct {
 	uint32_t function, module, line;
 	double cost, callers[BUCKETS], callees[BUCKETS];
-} Portrait;
+} CallContext;
 
-/* The namesakes of one module, in the order of their lines. */
+/* The functions of one name in one module, in the order of their lines. */
 typedef struct {
-	Portrait **members;
+	CallContext **members;
 	uint32_t count;
-} Fragments;
+} ModuleFunctions;
 
 static int by_place(const void *left, const void *right)
 {
-	const Portrait *a = *(Portrait *const *)left, *b = *(Portrait *const *)right;
+	const CallContext *a = *(CallContext *const *)left, *b = *(CallContext *const *)right;
 
 	if (a->module != b->module)
 		return a->module > b->module ? 1 : -1;
@@ -38,7 +38,7 @@ static char *make_key(const Profile *profile, const ProfileFunction *function)
 	                   function->name, NULL);
 }
 
-/* An empty array for each key that some module has twice. */
+/* Maps to an empty array each file and name that some module has twice. */
 static GHashTable *find_groups(const Profile *profile)
 {
 	GHashTable *groups =
@@ -58,9 +58,9 @@ static GHashTable *find_groups(const Profile *profile)
 }
 
 /* Gives the groups a blank Portrait of each member, and returns those by function. */
-static Portrait **fill_groups(const Profile *profile, GHashTable *groups)
+static CallContext **fill_groups(const Profile *profile, GHashTable *groups)
 {
-	Portrait **portraits = g_new0(Portrait *, profile->functions->len);
+	CallContext **contexts = g_new0(CallContext *, profile->functions->len);
 
 	for (uint32_t id = 0; id < profile->functions->len; id++) {
 		const ProfileFunction *function = profile_function(profile, id);
@@ -69,15 +69,15 @@ static Portrait **fill_groups(const Profile *profile, GHashTable *groups)
 
 		if (!group)
 			continue;
-		portraits[id] = g_new(Portrait, 1);
-		*portraits[id] =
-		    (Portrait){ .function = id, .module = function->module, .line = function->line };
-		g_ptr_array_add(group, portraits[id]);
+		contexts[id] = g_new(CallContext, 1);
+		*contexts[id] =
+		    (CallContext){ .function = id, .module = function->module, .line = function->line };
+		g_ptr_array_add(group, contexts[id]);
 	}
-	return portraits;
+	return contexts;
 }
 
-/* By path, the mean over its side's runs. */
+/* By call path: its mean self cost over its side's runs. */
 static double *find_self_costs(const RunSet *set)
 {
 	double *costs = g_new0(double, set->paths.array->len), runs[SIDE_COUNT] = { 0 };
@@ -85,7 +85,7 @@ static double *find_self_costs(const RunSet *set)
 	for (uint32_t index = 0; index < set->runs->len; index++)
 		runs[run_at(set, index)->side]++;
 	for (uint32_t index = 0; index < set->runs->len; index++) {
-		const Run *run = run_at(set, index);
+		const ComparedRun *run = run_at(set, index);
 		for (uint32_t i = 0; i < run->leaves->len; i++) {
 			const Leaf *leaf = &g_array_index(run->leaves, Leaf, i);
 			costs[leaf->path] += leaf->self.amount * run_scale(set, run) / runs[run->side];
@@ -100,7 +100,7 @@ static uint32_t bucket_of(const RunSet *set, uint32_t function)
 }
 
 /* A function's self cost counts as a call to itself. */
-static void draw_portraits(const RunSet *set, Portrait **portraits)
+static void fill_contexts(const RunSet *set, CallContext **contexts)
 {
 	g_autofree double *selves = find_self_costs(set);
 	g_autofree double *below = g_new0(double, set->paths.array->len);
@@ -112,18 +112,19 @@ static void draw_portraits(const RunSet *set, Portrait **portraits)
 		double total = selves[id] + below[id];
 
 		below[path->parent] += total;
-		if (portraits[caller])
-			portraits[caller]->callees[bucket_of(set, callee)] += total;
-		if (portraits[callee]) {
-			portraits[callee]->cost += total;
-			portraits[callee]->callers[bucket_of(set, caller)] += total;
-			portraits[callee]->callees[bucket_of(set, callee)] += selves[id];
+		if (contexts[caller])
+			contexts[caller]->callees[bucket_of(set, callee)] += total;
+		if (contexts[callee]) {
+			contexts[callee]->cost += total;
+			contexts[callee]->callers[bucket_of(set, caller)] += total;
+			contexts[callee]->callees[bucket_of(set, callee)] += selves[id];
 		}
 	}
 }
 
-/* The size counts too, or one that is seldom sampled could take the place of a dear one. */
-static double likeness(const Portrait *a, const Portrait *b)
+/* By callers and callees. Cost counts too, or a function that is seldom sampled could take the
+ * place of an expensive one. */
+static double similarity(const CallContext *a, const CallContext *b)
 {
 	double callers = LEAST_OVERLAP, callees = LEAST_OVERLAP;
 
@@ -137,21 +138,21 @@ static double likeness(const Portrait *a, const Portrait *b)
 	       (a->line == b->line ? SAME_LINE_BONUS : 1);
 }
 
-static void add_pair(GArray *pairs, const Portrait *a, const Portrait *b)
+static void add_pair(GArray *pairs, const CallContext *a, const CallContext *b)
 {
-	g_array_append_vals(pairs, &(Namesakes){ a->function, b->function }, 1);
+	g_array_append_vals(pairs, &(FunctionPair){ a->function, b->function }, 1);
 }
 
-/* Adds the pairs that keep both orders and are most alike in sum. */
-static void align(Fragments a, Fragments b, GArray *pairs)
+/* A sequence alignment: adds the pairs that keep the order of lines and are most similar in sum. */
+static void align(ModuleFunctions a, ModuleFunctions b, GArray *pairs)
 {
 	size_t width = b.count + 1;
-	g_autofree double *best = g_new0(double, width *(a.count + 1)); /* of the first i and j */
+	g_autofree double *best = g_new0(double, width *(a.count + 1)); /* for the first i and j */
 
 	for (size_t i = 1; i <= a.count; i++) {
 		for (size_t j = 1; j <= b.count; j++) {
 			double *here = &best[i * width + j];
-			double paired = *(here - width - 1) + likeness(a.members[i - 1], b.members[j - 1]);
+			double paired = *(here - width - 1) + similarity(a.members[i - 1], b.members[j - 1]);
 			*here = fmax(paired, fmax(*(here - 1), *(here - width)));
 		}
 	}
@@ -166,7 +167,7 @@ static void align(Fragments a, Fragments b, GArray *pairs)
 	}
 }
 
-static bool moved_together(Fragments a, Fragments b)
+static bool moved_together(ModuleFunctions a, ModuleFunctions b)
 {
 	bool together = a.count == b.count && a.count > 1;
 
@@ -176,43 +177,43 @@ static bool moved_together(Fragments a, Fragments b)
 	return together;
 }
 
-static void pair_families(Fragments a, Fragments b, GArray *pairs)
+static void pair_modules(ModuleFunctions a, ModuleFunctions b, GArray *pairs)
 {
 	if (moved_together(a, b))
 		for (uint32_t i = 0; i < a.count; i++)
 			add_pair(pairs, a.members[i], b.members[i]);
-	else if (MAX(a.count, b.count) <= FRAGMENTS_MAX)
+	else if (MAX(a.count, b.count) <= ALIGNED_MAX)
 		align(a, b, pairs);
 }
 
 static void pair_group(GPtrArray *group, GArray *pairs)
 {
-	g_autofree Fragments *families = g_new0(Fragments, group->len);
-	Portrait **members = (Portrait **)group->pdata;
+	g_autofree ModuleFunctions *modules = g_new0(ModuleFunctions, group->len);
+	CallContext **members = (CallContext **)group->pdata;
 	uint32_t count = 0;
 
 	g_ptr_array_sort(group, by_place);
 	for (uint32_t i = 0; i < group->len; i++) {
 		if (i == 0 || members[i]->module != members[i - 1]->module)
-			families[count++].members = &members[i];
-		families[count - 1].count++;
+			modules[count++].members = &members[i];
+		modules[count - 1].count++;
 	}
 	for (uint32_t later = 1; later < count; later++)
-		for (uint32_t back = 1; back <= MIN(later, EARLIER_FAMILIES_MAX); back++)
-			pair_families(families[later - back], families[later], pairs);
+		for (uint32_t back = 1; back <= MIN(later, EARLIER_MODULES_MAX); back++)
+			pair_modules(modules[later - back], modules[later], pairs);
 }
 
-GArray *namesakes_pair(const RunSet *set)
+GArray *same_names_pair(const RunSet *set)
 {
-	GArray *pairs = g_array_new(FALSE, FALSE, sizeof(Namesakes));
+	GArray *pairs = g_array_new(FALSE, FALSE, sizeof(FunctionPair));
 	g_autoptr(GHashTable) groups = find_groups(set->profile);
 
 	if (g_hash_table_size(groups) == 0)
 		return pairs;
-	g_autofree Portrait **portraits = fill_groups(set->profile, groups);
+	g_autofree CallContext **contexts = fill_groups(set->profile, groups);
 	g_autoptr(GList) list = g_hash_table_get_values(groups);
 
-	draw_portraits(set, portraits);
+	fill_contexts(set, contexts);
 	for (GList *group = list; group; group = group->next)
 		pair_group(group->data, pairs);
 	return pairs;
