@@ -186,7 +186,7 @@ static void arrive(void *context, Session *session, pid_t pid, Arrival how)
 		instrumentation_allow_threads(process, world);
 }
 
-static void enter_phase(Prober *prober, Session *session, Gate gate)
+static void fire_trigger(Prober *prober, Session *session, Gate gate)
 {
 	g_autoptr(GList) processes = prober_instrumentations(prober);
 
@@ -221,9 +221,9 @@ static void answer(Prober *prober, Session *session, ShmReader *shm_reader, cons
 	if (requests & HOOK_LOAD && prober->launched && ++prober->loads == LOADS_AT_START)
 		review_launch(prober, session);
 	if (requests & HOOK_START && prober->settings.gate == GATE_SHUT)
-		enter_phase(prober, session, GATE_OPEN);
+		fire_trigger(prober, session, GATE_OPEN);
 	else if (requests & HOOK_STOP && prober->settings.gate == GATE_OPEN)
-		enter_phase(prober, session, GATE_PASSED);
+		fire_trigger(prober, session, GATE_PASSED);
 	hooks_resume_sampling(session); /* before the answer, so that no call begins in the gap */
 	shm_reader->shm->answered = ticket;
 	prober->eager_until_ns = clock_now() + EAGER_FOR;

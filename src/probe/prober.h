@@ -6,8 +6,6 @@
 #include "probe/prober_options.h"
 #include "trace/hooks.h"
 
-typedef struct Prober Prober;
-
 Prober *prober_new(const ProberOptions *options);
 void prober_free(Prober *prober);
 

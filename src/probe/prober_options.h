@@ -1,9 +1,11 @@
-/* What a recording asks of the prober. */
+/* The types that prober.h shares with the parts behind it: the prober, and what is asked of it. */
 #pragma once
 
 #include "module/module_set.h"
 #include "probe/plan/reading.h"
 #include "symbols/base/symbol.h"
+
+typedef struct Prober Prober;
 
 typedef struct {
 	ProbeChooser chooser;

@@ -11,7 +11,7 @@
 #define EAGER_POLL_PERIOD (100 * MICROSECOND)
 #define EAGER_FOR (10 * MILLISECOND)
 
-typedef struct Prober {
+struct Prober {
 	ProberOptions options;
 	TracerHooks hooks;
 	Planner *planner;
@@ -28,7 +28,7 @@ typedef struct Prober {
 	bool has_begun; /* some program has been instrumented */
 	bool is_resuming, is_in_gap;
 	int64_t eager_until_ns, next_rescan_ns;
-} Prober;
+};
 
 Instrumentation *prober_instrumentation(const Prober *prober, pid_t pid);
 

@@ -195,6 +195,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/blocks/apart", test_blocks_are_apart_and_all_found);
 	g_test_add_func("/blocks/abandoned", test_abandoned_block);
 	g_test_add_func("/ring/grows", test_ring_keeps_order_as_it_grows);
-	g_test_add_func("/lifeline", test_nobody_waits_for_a_tracer_that_has_ended);
+	g_test_add_func("/tracer/ended", test_nobody_waits_for_a_tracer_that_has_ended);
 	return g_test_run();
 }
