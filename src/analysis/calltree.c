@@ -6,17 +6,17 @@
 
 #define NO_MEMBER UINT32_MAX
 
-/* The members of an entry are the stack nodes merged into it. Bottom-up they are leaves, each of
- * which has a cursor that moves out to its callers as the tree is unfolded. */
+/* The members of an entry are the stack nodes that are merged into it. Bottom-up, the members are
+ * leaves, and each has a cursor that moves out to its callers as the tree is unfolded. */
 typedef struct {
 	CallNode call;
-	uint32_t members; /* the first */
+	uint32_t members; /* the head of a list, linked by `next_member` */
 	uint32_t first_child, child_count;
 } TreeEntry;
 
 struct CallTree {
 	const StackNode *nodes;
-	StackNode *collapsed; /* the same, if they are not the selection's */
+	StackNode *collapsed; /* owns `nodes` if recursion is collapsed, else NULL */
 	uint32_t function_count;
 	GArray *entries;
 	uint32_t *next_member; /* by stack node */
@@ -72,7 +72,7 @@ uint64_t calltree_key(uint64_t parent, uint32_t function)
 	return key ^ key >> 32;
 }
 
-/* Makes `member` one of the child for `function`, and returns that child. */
+/* Adds a stack node to the members of the parent's child for `function`. Returns that child. */
 static CallNode *join_child(CallTree *tree, uint32_t parent, uint32_t function, uint32_t member)
 {
 	uint32_t *child = &tree->child_of[function];
@@ -183,7 +183,7 @@ static void add_path_down(const StackNode *nodes, uint32_t call, GHashTable *key
 	}
 }
 
-/* From the dearest leaf under `call`. */
+/* The path starts at the most expensive leaf under `call`. */
 static void add_path_up(const StackNode *nodes, uint32_t call, GHashTable *keys)
 {
 	uint32_t leaf = call;

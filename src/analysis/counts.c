@@ -12,8 +12,8 @@
 /* Finds functions by name, for the probes that have no location to tell. */
 typedef struct {
 	const Profile *profile;
-	GHashTable *functions; /* "MODULE NAME" to a function */
-	GHashTable *nameless;  /* the same, to one more than the index of a Counted without one */
+	GHashTable *functions; /* "MODULE/NAME" to a function */
+	GHashTable *nameless;  /* "MODULE/NAME" to 1 + the index of a Counted that has no function */
 } FunctionIndex;
 
 static char *name_key(const Profile *profile, uint32_t module, const char *name, size_t length)
@@ -32,7 +32,7 @@ static void index_functions(const FunctionIndex *index)
 	}
 }
 
-/* The length of a name without the suffix of a clone or a piece. */
+/* The length of a name without the suffix of a clone or a fragment. */
 static size_t base_length(const char *name)
 {
 	static const char *const suffixes[] = { " [clone ", ".constprop.", ".isra.", ".lto_priv.",
@@ -64,7 +64,7 @@ static uint32_t real_function(const Profile *profile, uint32_t id)
 	                 ->function;
 }
 
-/* The function whose code it is in, or FUNCTION_UNNAMED. */
+/* The function whose code the probe is in, or FUNCTION_UNNAMED. */
 static uint32_t function_of(const FunctionIndex *index, const ProfileProbe *probe)
 {
 	if (probe->location != LOCATION_INCOMPLETE)
@@ -97,7 +97,7 @@ static Counted *entry_for(Counts *counts, FunctionIndex *index, uint32_t id)
 	return counts_at(counts, number - 1);
 }
 
-/* Until settle(), the mean holds the sum. */
+/* `mean_ns` holds the sum until finish_times() divides it. */
 static void add_timing(Measured *sum, const ProfileProbe *probe)
 {
 	const ProfileTiming *timing = &probe->timing;
@@ -115,7 +115,7 @@ static void add_timing(Measured *sum, const ProfileProbe *probe)
 	bins_add(&sum->bins, probe->bins);
 }
 
-/* Taking off the probes' cost can leave a tiny function's times below zero. */
+/* Subtracting the probes' own cost can leave a tiny function's times below zero. */
 static void finish_times(Measured *times)
 {
 	if (times->calls == 0)
@@ -186,7 +186,7 @@ static void mark_inlined(Counts *counts, const Profile *profile)
 	}
 }
 
-/* By node, whether it is a probe, or the kernel at work for one. */
+/* By node, whether it is a probe's code, or the kernel at work for a probe. */
 static bool *mark_probe_nodes(const Profile *profile, const StackNode *nodes)
 {
 	bool *marks = g_new0(bool, nodes[0].end);
@@ -202,7 +202,7 @@ static bool *mark_probe_nodes(const Profile *profile, const StackNode *nodes)
 	return marks;
 }
 
-/* By node, its total without what landed in probes. */
+/* By node, the total cost without the samples that landed in probes. */
 static double *net_totals(const Profile *profile, const StackNode *nodes)
 {
 	g_autofree bool *in_probe = mark_probe_nodes(profile, nodes);
@@ -217,7 +217,8 @@ static double *net_totals(const Profile *profile, const StackNode *nodes)
 	return totals;
 }
 
-/* Leaves sums where divide_samples() puts the means. A sample counts once however deep it is. */
+/* Puts sums in the per-call and per-visit times, for divide_samples() to divide. A sample counts
+ * once, however deep the function recurses. */
 static void sum_samples(Counts *counts, const Profile *profile, const StackNode *nodes)
 {
 	g_autofree double *totals = net_totals(profile, nodes);

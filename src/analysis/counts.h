@@ -4,18 +4,18 @@
 #include "analysis/histogram.h"
 #include "analysis/stack_node.h"
 
-/* The probes of one function, summed. */
+/* The probes of one function, summed: a function that the compiler cloned has several. */
 typedef struct {
-	uint32_t probe;    /* the first of them */
+	uint32_t probe;    /* the first of its probes */
 	uint32_t function; /* FUNCTION_UNNAMED if the profile knows only the probe's name */
 	uint32_t asked, done, done_by_all; /* PROBE_ bits */
 	const char *reason;                /* why less was done than asked, or "" */
 	bool active, partial, inlined;
 	double calls;
-	double sampled_calls; /* without those in gaps, which have no samples */
+	double sampled_calls; /* without the calls made while nothing was sampled */
 	Measured measured;
-	/* Sampled, without inlined copies and the probes' own code. NAN where no sample tells, or the
-	 * samples are not of the calls that were counted. */
+	/* From samples, without inlined copies and the probes' own code. NAN if the function has no
+	 * samples, or if they are of other calls than those that were counted. */
 	double self_per_call_ns, per_call_ns;
 } Counted;
 
@@ -29,14 +29,14 @@ typedef struct {
 	GArray *functions;                /* of Counted */
 	GArray *lines;                    /* of CountedLine, by function, file and line */
 	uint32_t placed, skipped;         /* probes */
-	bool timed;                       /* any function is */
+	bool timed;                       /* whether any function has timed calls */
 	uint32_t *by_function, *by_probe; /* private */
 } Counts;
 
 #define counts_at(counts, index) (&g_array_index((counts)->functions, Counted, index))
 #define counts_line_at(counts, index) (&g_array_index((counts)->lines, CountedLine, index))
 
-/* NULL for a profile without probes. A selection makes its own. */
+/* NULL for a profile without probes. `nodes` are a selection's, in a metric of time. */
 Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode *nodes);
 void counts_free(Counts *counts);
 

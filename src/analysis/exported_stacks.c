@@ -7,14 +7,14 @@
 
 #define MINOR_NAME "[below threshold]"
 
-/* A location that was not looked at yet, and one of which no frame is left. */
+/* The ids that stand for no exported location. */
 enum { NOT_YET_EXPORTED, NO_FRAME_LEFT };
 
 struct ExportedIndex {
 	GStringChunk *strings;
 	bool *minor;                     /* by function: whether it is below a threshold */
 	bool *own, *system_files;        /* under --mine */
-	const ProfileFrame **own_frames; /* likewise; --mine reduces the stacks that have one */
+	const ProfileFrame **own_frames; /* by stack, under --mine, which reduces those with one */
 	uint32_t (*ids)[2];      /* by the profile's location, and whether --mine reduces its stack */
 	uint32_t minor_location; /* shared by the locations that have only minor functions */
 	uint32_t *path;          /* has room for the deepest stack */
@@ -25,7 +25,7 @@ static uint32_t minor_function(const ExportedStacks *stacks)
 	return stacks->function_count - 1;
 }
 
-/* Readers of line-based formats drop leading spaces. */
+/* A printable copy. A leading space is escaped, since readers of line-based formats drop it. */
 static const char *add_string(const ExportedStacks *stacks, const char *text)
 {
 	g_autofree char *printable = text_printable(text);

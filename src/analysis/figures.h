@@ -1,10 +1,11 @@
-/* What a whole recording counted besides time, in words. No filter changes these figures. */
+/* The figures of a whole recording on memory and events, which no filter changes. */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Lines on the heap, resident memory and each event; none if only time was asked for. Unref it. */
+/* Lines of text on the heap, resident memory and each event; none if only time was recorded. Unref
+ * the array. */
 GPtrArray *figures_describe(const Profile *profile);
 
-/* The highest that resident memory was read to be; 0 if it never was. */
+/* The highest reading of resident memory; 0 if there is none. */
 int64_t memory_peak_resident(const Profile *profile);

@@ -5,13 +5,14 @@
 #include "profile/source_map.h"
 
 typedef struct {
-	/* Whole nanoseconds, bytes, allocations or events. Past 2^53 it rounds instead of overflowing.
-	 */
+	/* Whole nanoseconds, bytes, allocations or events. A double rounds past 2^53, where an integer
+	 * would go on to overflow. */
 	double amount;
 	int64_t samples;
 } Cost;
 
-/* All zero, it passes everything and measures CPU time. Only a copy owns its patterns. */
+/* A filter of all zeros passes everything and measures CPU time. Only the result of filter_copy()
+ * owns its patterns. */
 typedef struct {
 	Metric metric;
 	bool no_inline, mine;
@@ -20,7 +21,7 @@ typedef struct {
 	int64_t to_ns; /* 0 for the end */
 	int64_t min_count;
 	double min_percent;
-	bool spares_visited;         /* those two hide no line that has visits */
+	bool spares_visited;         /* those two thresholds hide no line that has visits */
 	const SourceMap *source_map; /* for the paths that are shown; may be NULL */
 } Filter;
 
@@ -30,12 +31,12 @@ Filter filter_copy(const Filter *filter);
 void filter_clear(Filter *copy);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filter, filter_clear)
 
-/* Adds a pattern to a list of a copy, or takes it out if it is there. */
+/* Adds a pattern to a list that the filter owns, or removes the pattern if it is there. */
 void filter_toggle_pattern(char ***patterns, const char *pattern);
 
 const char *state_name(ThreadState state);
 
-/* Whether it leaves out any thread, stack or time. */
+/* Whether the filter leaves out any thread, stack or time. */
 bool filter_narrows(const Filter *filter);
 
 /* Whether a row of this cost reaches --min-count and --min-percent. */
@@ -64,7 +65,7 @@ static inline double cost_percent(Cost cost, Cost whole)
 	return whole.amount > 0 ? 100 * cost.amount / whole.amount : 0;
 }
 
-/* For sorting, with the dearest first. */
+/* For sorting, with the most expensive first. */
 static inline int cost_order(Cost left, Cost right)
 {
 	if (left.amount != right.amount)

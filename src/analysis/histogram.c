@@ -11,7 +11,7 @@ typedef struct {
 	double low_ns, high_ns, count;
 } Band;
 
-/* The outer bins reach beyond any call. */
+/* A bin, cut to the range of the calls: the outermost bins reach beyond the fastest and slowest. */
 static Band band_of(const Measured *times, uint32_t at)
 {
 	const ProfileBin *bin = bins_at(times->bins, at);

@@ -49,8 +49,8 @@ static int64_t sample_length_ns(const ProfileSample *sample)
 	return sample->count ? sample->wall_ns / sample->count : 0;
 }
 
-/* A row is placed at its sample and weighed afterwards, so it can end a sample or two short of the
- * next. A longer gap is real, such as a pause. */
+/* A row starts when its sample was taken and gets its length afterwards, so it can end a sample or
+ * two short of the next row. A longer gap is real, such as a pause. */
 static bool is_small_gap(const Profile *profile, const ProfileSample *before,
                          const ProfileSample *after)
 {
@@ -60,8 +60,8 @@ static bool is_small_gap(const Profile *profile, const ProfileSample *before,
 	return gap_ns > 0 && gap_ns <= 2 * MAX(step_ns, profile->counters.interval_ns);
 }
 
-/* Takes a thread's rows in turn; `latest` is the one that has so far ended last, at first NULL.
- * Returns the row that stands in for a small gap before `sample`, or NULL. */
+/* Call this with each of a thread's rows in turn; `latest`, at first NULL, keeps the row that ends
+ * last. Returns the row that stands in for a small gap before `sample`, or NULL. */
 static const ProfileSample *find_stand_in(const Selection *selection, const ProfileSample **latest,
                                           const ProfileSample *sample)
 {

@@ -1,4 +1,4 @@
-/* What threads did over time, in equal slices of a selection's time range. */
+/* The lanes of a timeline: what each thread did in equal slices of a selection's time range. */
 #pragma once
 
 #include "analysis/selection.h"
@@ -19,7 +19,7 @@ uint32_t slicing_find(Slicing slicing, int64_t time_ns);
 
 typedef struct {
 	double state_ns[STATE_COUNT];
-	const ProfileSample *stand_in; /* if it lies in a small gap between rows, the one before */
+	const ProfileSample *stand_in; /* for a slice in a small gap between samples, the one before */
 	double amount;                 /* if lanes_have_amounts() */
 } Slice;
 
@@ -31,11 +31,12 @@ static inline bool lanes_have_amounts(const Selection *selection)
 	return source->has_times && !source->has_states;
 }
 
-/* Adds each sample that passes to `lanes[its thread]`, which is NULL or has a Slice for each. */
+/* Adds each sample that passes the filter to its thread's lane. `lanes` is by thread: NULL to skip
+ * the thread, or else an array of `slicing.count` slices. */
 void lanes_fill(const Selection *selection, Slicing slicing, Slice *const *lanes);
 
-/* A sample of the stack and state that cover most of a thread's slice, of those that pass; or its
- * stand-in; or NULL. */
+/* Of the samples that pass the filter, one with the stack and state that cover most of a thread's
+ * slice; or else the slice's stand-in; or NULL. */
 const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing, uint32_t thread,
                                      uint32_t slice);
 

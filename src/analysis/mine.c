@@ -6,7 +6,7 @@ enum { OWNED = 1, UNOWNED = 2 }; /* stacks with and without own code */
 
 typedef struct {
 	bool own;
-	uint8_t needed_by; /* the kinds of the stacks through it that have cost */
+	uint8_t needed_by; /* OWNED and UNOWNED: which stacks with cost pass through the node */
 	uint32_t owner;    /* the nearest own node, from this one outwards; 0 if there is none */
 } NodeOwner;
 
@@ -54,7 +54,7 @@ static uint32_t copy_stacks(StackNode *copies, const Profile *profile, const Sta
                             const NodeOwner *owners, uint8_t kind)
 {
 	g_autofree bool *system_files = ownership_mark_system_files(profile);
-	/* For each node, the copy of it or of its nearest caller that has one. */
+	/* By node, the index of its copy, or of that of its nearest caller that is copied. */
 	g_autofree uint32_t *copy_of = g_new0(uint32_t, nodes[0].end);
 	uint32_t count = 1, end = nodes[0].end;
 

@@ -11,6 +11,6 @@ Cost mine_reduce(const Profile *profile, StackNode **tree, uint32_t *count);
  * own code. Free with g_free. */
 Cost *mine_line_costs(const Profile *profile, const StackNode *nodes);
 
-/* A compiler can give an instruction a header's line, yet not say where that was inlined. This
- * moves such a frame to its function's file. */
+/* A compiler can give an instruction a system header's line, yet not say where that code was
+ * inlined. Moves such a frame to its function's file, with no line. */
 void mine_leave_header(const Profile *profile, const bool *system_files, ProfileFrame *frame);

@@ -6,7 +6,7 @@
 typedef struct Names Names;
 
 Names *names_new(bool unicode);
-/* The same, but with nothing shortened. */
+/* Distinct names that are not shortened. */
 Names *names_new_whole(void);
 void names_free(Names *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Names, names_free)

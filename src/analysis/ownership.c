@@ -8,8 +8,7 @@
 
 /* What a module's functions show about it. */
 typedef struct {
-	bool is_language_library,
-	    is_installed; /* a language's own library; one in a system directory */
+	bool is_language_library, is_installed; /* as libc is; a library in a system directory */
 	bool has_own_source;
 	bool is_go, is_rust, is_d;
 } ModuleTraits;
@@ -95,7 +94,7 @@ static bool is_go_library(const char *name, const char *path)
 	    " testing text time type unicode unique unsafe vendor weak ";
 	size_t length = strcspn(name, "./:");
 
-	/* The runtime's assembly has names without a package. */
+	/* The assembly code of Go's runtime has names without a package. */
 	if (!name[length])
 		return !*path || g_str_has_suffix(path, ".s");
 	/* In "go.uber.org/zap.New" the first word is part of a host's name. */
@@ -105,7 +104,7 @@ static bool is_go_library(const char *name, const char *path)
 	return strstr(packages, word);
 }
 
-/* For code without debug information. */
+/* Whether the name is from a language's library, for code without debug information. */
 static bool has_library_name(const char *full_name, const ModuleTraits *traits)
 {
 	g_autofree char *plain = name_shorten(full_name, (NameStyle){ 0 });
@@ -123,10 +122,12 @@ static bool is_own(const char *name, const ProfileFile *file, const ModuleTraits
 	if (traits->is_language_library || g_str_has_suffix(name, "@plt") ||
 	    (traits->is_go && is_go_library(name, file->path)))
 		return false;
-	/* A distribution's sources are not where they were compiled; those of one's own library are. */
+	/* The sources of a distribution's library are not where they were compiled, but those of the
+	 * user's own installed library are. */
 	if (traits->is_installed)
 		return file->text && *file->path == '/' && !g_str_has_prefix(file->path, "/usr/src/debug/");
-	/* Beside code with lines, that without was linked in: start-up files and static libraries. */
+	/* In a module that has own source lines, code without any was linked in: start-up files and
+	 * static libraries. */
 	return *file->path || (!traits->has_own_source && !has_library_name(name, traits));
 }
 
@@ -173,7 +174,7 @@ bool *ownership_mark_functions(const Profile *profile)
 	g_autofree ModuleTraits *traits = find_traits(profile, home_files, system_files);
 	bool *marks = g_new0(bool, profile->functions->len);
 
-	/* Nothing says that it is not, and its cost would pass for a caller's. */
+	/* Unnamed code may be the user's, and otherwise its cost would pass for a caller's. */
 	marks[FUNCTION_UNNAMED] = true;
 	for (uint32_t id = FUNCTION_INCOMPLETE + 1; id < profile->functions->len; id++) {
 		const ProfileFunction *function = profile_function(profile, id);

@@ -52,7 +52,7 @@ StackNode *recursion_collapse(const Selection *selection)
 	g_autofree uint32_t *new_index = g_new0(uint32_t, count);
 	StackNode *placed = g_new(StackNode, sizes[0]);
 
-	/* A node's end is where its next child goes, until it has them all. */
+	/* Until a node has all its children, its `end` is where the next child goes. */
 	placed[0] = (StackNode){ .end = 1, .total = nodes[0].total };
 	for (uint32_t at = 1; at < count; at++) {
 		if (sizes[at] == 0)

@@ -3,5 +3,5 @@
 
 #include "analysis/selection.h"
 
-/* The selection's nodes with that done, in the same form. Free with g_free. */
+/* A copy of the selection's nodes with recursion collapsed. Free with g_free. */
 StackNode *recursion_collapse(const Selection *selection);

@@ -15,15 +15,15 @@ bool thread_cost_exists(const ThreadCost *thread);
 
 typedef struct {
 	Cost self, total;
-	uint32_t node; /* the last one that added to the total; 0 if none has this key */
+	uint32_t node; /* the last node that added to the total; 0 if no node has this key */
 } Tally;
 
 typedef struct {
 	const Profile *profile;
 	Filter filter;
 	Cost total;   /* has an amount but no samples if allocations were counted, and none recorded */
-	Cost unowned; /* under --mine, that of stacks with none of the user's code */
-	Cost incomplete;          /* that of stacks that were not unwound to their end */
+	Cost unowned; /* under --mine, the cost of stacks with none of the user's code */
+	Cost incomplete;          /* the cost of stacks that were not unwound to their end */
 	bool exact;               /* every allocation or event has its stack */
 	double variance;          /* of the total, summed from its Weights; 0 for time */
 	Cost states[STATE_COUNT]; /* wall time that passes the filter, whatever the metric */
@@ -35,14 +35,14 @@ typedef struct {
 	ThreadCost *threads;        /* by thread */
 	Cost (*waits)[STATE_COUNT]; /* by wait and state */
 	bool *modules;              /* by module: whether it passes */
-	bool *thread_marks;         /* these three are private */
-	uint8_t *stack_marks;
-	Tally **other_tallies;
+	bool *thread_marks;         /* by thread: whether it passes */
+	uint8_t *stack_marks;       /* private */
+	Tally **other_tallies;      /* by metric, for selection_other_tally(); NULL in a comparison */
 } Selection;
 
 /* Refers to `profile` and to the filter's patterns; make a new one when the profile changes. */
 Selection *selection_new(const Profile *profile, const Filter *filter);
-/* The same, from the totals of the filter's time range. */
+/* The same, but faster, from totals that were made for the filter's time range. */
 Selection *selection_of_totals(const Profile *profile, const Filter *filter, Totals *totals);
 void selection_free(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
@@ -50,7 +50,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
 /* Whether the filter lets such a sample through, if it is in the time range. */
 bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stack);
 
-/* Whether it could be in this metric: the profile has that, and in the filter's time range. */
+/* Whether the profile has this metric, and can give it for the filter's time range. */
 bool selection_offers(const Selection *selection, Metric metric);
 
 /* Points `frames` at those shown for location `id`, innermost first. Returns their number. */

@@ -49,7 +49,7 @@ static bool has_gaps(const Selection *selection)
 	       selection->profile->counters.heap_gaps;
 }
 
-/* Until a recording is finished, the stacks are of another moment than the count. */
+/* Until a recording is finished, its stacks and its counted total are read at different moments. */
 static double shown_total(const Selection *selection)
 {
 	return filter_has_counted_total(&selection->filter)
@@ -259,7 +259,7 @@ static bool has_kernel_frames(const Profile *profile)
 	return strstr(profile->mode, "kernel");
 }
 
-/* The floors keep it from a target that barely runs, where a large share costs nothing. */
+/* The lower limits spare a target that barely runs, where a large share costs nothing. */
 static void warn_of_slowdown(Summary *summary, const Profile *profile)
 {
 	double taken_ns = (double)profile->counters.taken_ns;
@@ -284,7 +284,7 @@ static void warn_of_cpu_bias(Summary *summary, const Selection *selection)
 {
 	double unsampled_ns = (double)selection->profile->counters.unsampled_cpu_ns;
 
-	/* Filters may keep all of those samples, and leave out the others. */
+	/* The filters may keep all the misplaced samples and leave out the others. */
 	double skid_pct =
 	    MAX(summary->skid_pct, percent((double)selection->profile->counters.skid_samples,
 	                                   (double)selection->total.samples));

@@ -28,7 +28,7 @@ bool sample_clip(const Filter *filter, ProfileSample *sample)
 	return true;
 }
 
-/* False if they differ, or the sum would not fit. */
+/* False if the samples differ in more than their amounts, or the sum would overflow. */
 static bool add_to(ProfileSample *sum, const ProfileSample *sample)
 {
 	if (sum->stack != sample->stack || sum->thread != sample->thread || sum->wait != sample->wait ||

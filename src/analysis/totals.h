@@ -13,10 +13,10 @@ typedef struct {
 	Cost recorded[STATE_COUNT]; /* wall time */
 	double recorded_cpu_ns;
 	int64_t recorded_until_ns;
-	bool exact[METRIC_COUNT]; /* it was recorded, and every allocation or event has its stack */
+	bool exact[METRIC_COUNT]; /* the metric was recorded, with a stack for every item */
 } Totals;
 
-/* Refuses a metric that was not recorded, and a time range on what has no time. */
+/* Fails for a metric that was not recorded, and for a time range on rows that have no times. */
 bool totals_check_filter(const Profile *profile, const Filter *filter, GError **error);
 
 /* Uses only the filter's time range. */
@@ -25,10 +25,10 @@ Totals *totals_ref(Totals *totals);
 void totals_unref(Totals *totals);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_unref)
 
-/* As weights_sum gives them for a metric other than time. Made when first asked for. */
+/* The result of weights_sum() for a metric other than time, made when first asked for. */
 const GArray *totals_weights(Totals *totals, const Profile *profile, Metric metric);
 
-/* Likewise, as weights_list gives them. */
+/* Likewise, the result of weights_list(). */
 const GArray *totals_list(Totals *totals, const Profile *profile, Metric metric);
 
 #define totals_at(totals, index) (&g_array_index((totals)->sums, ProfileSample, index))

@@ -111,7 +111,7 @@ static GArray *collect(const Profile *profile, const Filter *filter, GHashTable 
 	return scale.weights;
 }
 
-/* `owed` is what rounding has so far taken away. */
+/* `owed` carries the error of rounding from one amount to the next. */
 static void round_off(double *amount, double *owed)
 {
 	double wanted = *amount + *owed;

@@ -22,8 +22,8 @@ static inline bool filter_covers(const Filter *filter, int64_t time_ns)
  * to the exact total, and rounded so that they add up to it. */
 GArray *weights_sum(const Profile *profile, const Filter *filter);
 
-/* The same for each row of the profile, in the order of the recording, rounded so that the rows of
- * a thread and stack add up to their sum. */
+/* A Weight for each row of the profile, in the order of the recording. They are rounded so that
+ * those of one thread and stack add up to what weights_sum() gives. */
 GArray *weights_list(const Profile *profile, const Filter *filter);
 
 /* The counted total of a metric of the heap; 0 for others, which have none. */

@@ -23,6 +23,7 @@ char *pattern_needed_word(const char *pattern);
  * Free with g_free. */
 bool *pattern_mark_functions(char **patterns, const Profile *profile);
 
-/* A few short names that contain the pattern or are a slip of the finger away from it, the nearest
- * first, quoted and joined by commas; NULL if there are none. Printable. Free with g_free. */
+/* Suggestions for a pattern that matched nothing: a few short names that contain it or are a typo
+ * or two away, the nearest first, quoted and joined by commas; NULL if there are none. Printable.
+ * Free with g_free. */
 char *near_function_names(const Profile *profile, const char *pattern);

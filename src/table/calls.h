@@ -11,14 +11,15 @@ Rows *rows_callers(const Selection *selection, char **patterns);
 /* The function's own row, whatever its cost. */
 Row row_tally_function(const Selection *selection, uint32_t function);
 
-/* A row for each direct caller, with the cost of `function` under it and its dearest such line. */
+/* A row for each direct caller, with the cost of `function` under that caller, and the line of the
+ * most expensive call. */
 Rows *rows_callers_of(const Selection *selection, uint32_t function);
 
-/* A row for each function that `caller` calls, with its cost there. Unless the line is 0, only
- * the calls that are made from it. */
+/* A row for each function that `caller` calls, with its cost under that caller. Unless
+ * `caller.line` is 0, only the calls from that line count. */
 Rows *rows_callees_of(const Selection *selection, ProfileFrame caller);
 
-/* `hottest` tells that a node and all above it are each the dearest of their siblings. */
+/* `hottest` tells that the node and all above it are each the most expensive of their siblings. */
 typedef bool TreeIsOpen(const CallNode *node, bool hottest, void *data);
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* The rows of a comparison, and the values in their columns. Each row has a `change`. */
+/* The rows of a comparison. Each has a `change`. */
 #pragma once
 
 #include "compare/comparison.h"

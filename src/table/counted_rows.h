@@ -1,4 +1,4 @@
-/* Rows, cells and words for what probes counted. */
+/* Rows and words for what probes counted. */
 #pragma once
 
 #include "analysis/counts.h"
@@ -10,14 +10,14 @@
  * skipped last. One that the profile has no function for is a ROW_PROBE. */
 Rows *rows_counted(const Selection *selection, char **patterns);
 
-/* NULL unless the row is a function's, and that has a probe. */
+/* NULL unless the row is a probe, or a function that has one. */
 const Counted *row_counted(const Selection *selection, const Row *row);
 
-/* What to know before trusting its figures, such as "inlined copies are uncounted"; or "".
+/* What to know before trusting a function's counts, such as "inlined copies are uncounted"; or "".
  * Printable. Free with g_free. */
 char *counted_remark(const Counted *counted);
 
-/* Its calls, and that remark. */
+/* "1,234 calls counted", with that remark. Free with g_free. */
 char *counted_describe(const Counted *counted);
 
 /* A warning if counts are shown under a filter that they cannot follow, else NULL. */

@@ -7,7 +7,7 @@
 
 #define ALL_MUTEXES UINT32_MAX
 
-/* A thread's time on one mutex, as its waiter or, for one sample, its holder. */
+/* A time during which a thread waited for one mutex, or, for one sample, held it. */
 typedef struct {
 	uint32_t sample, mutex;
 	bool holds;
@@ -15,6 +15,7 @@ typedef struct {
 	Cost blame;            /* of a holder */
 } MutexInterval;
 
+/* The start or end of an interval. */
 typedef struct {
 	int64_t time_ns;
 	uint32_t mutex;
@@ -25,7 +26,7 @@ typedef struct {
 	GArray *intervals, *edges;
 } MutexHistory;
 
-/* Waiting that has built up. Its samples are not whole, since spells need not line up. */
+/* Waiting, summed over threads. The samples are fractional, since intervals need not line up. */
 typedef struct {
 	double ns, samples;
 } WaitSum;
@@ -41,8 +42,8 @@ static void add_interval(MutexHistory *history, const ProfileSample *sample,
 	g_array_append_vals(history->edges, edges, G_N_ELEMENTS(edges));
 }
 
-/* Joins a thread's unbroken waiting into one spell, since sorting the edges takes most of the time.
- * `last_end` is the edge that ends its previous spell, or 0. */
+/* Joins a thread's unbroken waiting into one interval, since sorting the edges takes most of the
+ * time. `last_end` is the edge that ends the thread's previous interval, or 0. */
 static void add_waiter(MutexHistory *history, const ProfileSample *sample, guint *last_end)
 {
 	MutexInterval interval = { .mutex = sample->wait,
@@ -99,8 +100,8 @@ static Cost rounded(WaitSum waiting)
 	return (Cost){ round(waiting.ns), llround(waiting.samples) };
 }
 
-/* Goes through the edges of one mutex, and returns the waiting that no holder is to blame for.
- * The samples of one tick are microseconds apart, so two can find it held; they share the blame. */
+/* Sweeps the edges of one mutex, and returns the waiting that no holder is to blame for. Threads
+ * are sampled microseconds apart, so two can both be found holding it; those share the blame. */
 static Cost share_blame(GArray *intervals, const IntervalEdge *edges, const IntervalEdge *end)
 {
 	WaitSum rate = { 0 }, per_holder = { 0 }, unseen = { 0 };

@@ -5,9 +5,10 @@
 
 #include "table/waits.h"
 
-/* For a wait that is a mutex, as in rows_wait_sites: the holder's nearest own line, with its own
- * `state`, `wait` and dearest `stack`. The row with STACK_EMPTY has the waiting during which no
- * holder was seen. For any other wait, and in a merged profile, there are no rows. */
+/* The holders of the mutex whose wait is `wanted`. A row has the holder's nearest line of the
+ * user's own code, with the holder's `state`, `wait` and most expensive `stack`. The row with
+ * STACK_EMPTY has the waiting during which no holder was seen. For any other wait, and in a merged
+ * profile, there are no rows. */
 Rows *rows_holders_of(const Selection *selection, uint32_t wanted);
 
 /* Each mutex of rows_wait_objects, followed by those rows at depth 1. */

@@ -17,7 +17,7 @@ bool memory_has(const Profile *profile, MemorySeries series)
 	return profile_has_metric(profile, series == SERIES_LIVE ? METRIC_LIVE_BYTES : METRIC_ALLOCS);
 }
 
-/* Parts of `step_ns` from `from_ns`, of which the last runs to `to_ns`. */
+/* Steps of `step_ns` from `from_ns`, of which the last runs to `to_ns`. */
 typedef struct {
 	int64_t from_ns, to_ns;
 	double step_ns;
@@ -139,7 +139,7 @@ Rows *rows_memory(const Selection *selection)
 		return rows_new();
 	for (size_t i = 0; length_ns > ROWS_MOST * steps.step_ns; i++)
 		steps.step_ns *= growth[i % G_N_ELEMENTS(growth)];
-	/* A sliver at the end would show a rate that means nothing, so the last part takes it in. */
+	/* A sliver at the end would show a rate that means nothing, so the last step takes it in. */
 	return slice(selection, steps, (uint32_t)MAX(round(length_ns / steps.step_ns), 1));
 }
 

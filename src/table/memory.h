@@ -14,8 +14,8 @@ typedef enum {
 
 bool memory_has(const Profile *profile, MemorySeries series);
 
-/* A row for each of `count` equal parts of a time range. It has each gauge's highest value in that
- * part, or NAN before its first, and the mean rates. */
+/* A row for each of `count` equal steps of a time range. A row has each gauge's highest value in
+ * its step, or NAN before the first reading, and the mean rates. */
 Rows *memory_slice(const Selection *selection, int64_t from_ns, int64_t to_ns, uint32_t count);
 
 /* The same for the filter's time range, in steps of a round length. */

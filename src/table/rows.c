@@ -129,13 +129,13 @@ Rows *rows_flat(const Selection *selection)
 	return sorted(rows, by_self);
 }
 
-/* Gives places the numbers from 1 up. */
+/* Numbers the distinct (function, file, line) from 1 up, as keys for selection_tally(). */
 typedef struct {
 	GHashTable *files, *lines;
 	struct {
 		ProfileFrame frame;
 		uint32_t key;
-	} * seen; /* by location, the last that was asked for there: most need no look-up then */
+	} * seen; /* by location, the last frame and its key, which saves most look-ups */
 } LineKeys;
 
 static LineKeys line_keys_init(const Profile *profile)
@@ -169,8 +169,8 @@ static uint32_t line_key(LineKeys *known, const StackNode *node, bool by_line)
 	return seen->key;
 }
 
-/* A row for each place of `function`, or of all: a line, or else a file. In no order, and without
- * thresholds. */
+/* A row for each line of `function`, or of ALL_FUNCTIONS; or, unless `by_line`, for each file of
+ * it. In no order, and without thresholds. */
 static Rows *tally_frames(const Selection *selection, uint32_t function, bool by_line)
 {
 	const StackNode *nodes = selection->nodes;

@@ -93,7 +93,7 @@ bool rows_add(Rows *rows, const Selection *selection, const Row *row);
 /* Sorts with the highest total cost first. Returns `rows`. */
 Rows *rows_by_total(Rows *rows);
 
-/* Each gives the dearest first: by self cost, where rows have one. */
+/* Each gives the most expensive first: by self cost, where rows have one. */
 Rows *rows_flat(const Selection *selection);
 Rows *rows_lines(const Selection *selection);
 Rows *rows_files(const Selection *selection);

@@ -12,7 +12,7 @@ typedef struct {
 struct SiteTable {
 	const Selection *selection;
 	GArray *entries;
-	GHashTable *pairs, *numbers; /* lead to an entry's index */
+	GHashTable *pairs, *numbers; /* together they give an entry's index */
 	uint32_t *recent;            /* by stack, its last entry: most samples need no look-up then */
 };
 
@@ -94,7 +94,7 @@ Rows *site_table_rows(const SiteTable *table)
 			g_array_append_val(rows->array, row);
 			continue;
 		}
-		/* Until all are summed, a row's self cost is that of its stack. */
+		/* Until all entries are summed, a row's self cost is that of its most expensive stack. */
 		Row *sum = rows_at(rows, at);
 		cost_add(&sum->total, row.total);
 		if (cost_order(row.self, sum->self) < 0) {

@@ -9,8 +9,10 @@ SiteTable *site_table_new(const Selection *selection);
 void site_table_free(SiteTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SiteTable, site_table_free)
 
-/* `mutex` is the one for which `sample` is blamed, which makes its row a holder's; or NO_WAIT. */
+/* `mutex` is NO_WAIT, or else the mutex that the sample's thread held, which makes its row a
+ * ROW_HOLDER. */
 void site_table_add(SiteTable *table, const ProfileSample *sample, uint32_t mutex, Cost cost);
 
-/* In no order, and without thresholds. A row's stack is the dearest of those that it sums. */
+/* In no order, and without thresholds. A row's stack is the most expensive of those that it sums.
+ */
 Rows *site_table_rows(const SiteTable *table);

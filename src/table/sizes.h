@@ -3,8 +3,8 @@
 
 #include "table/rows.h"
 
-/* A row for each class that has allocations, rising. Unless the filter narrows, they are the exact
- * counts; otherwise they come from the recorded stacks. */
+/* A row for each size class that has allocations, smallest first. The figures are exact counts,
+ * unless the filter narrows: then they come from the recorded stacks. */
 Rows *rows_sizes(const Selection *selection);
 
 /* A sentence on whether those rows are exact. */

@@ -56,9 +56,9 @@ Rows *spans_keep_longest(Rows *rows, uint32_t most)
 
 typedef struct {
 	const Selection *selection;
-	uint32_t *starts;  /* by thread, where its samples begin in the next; one more for the end */
-	uint32_t *samples; /* by thread and then by time */
-	int64_t *latest_end_ns; /* for each of those, the latest end of its thread's samples up to it */
+	uint32_t *starts;       /* by thread, its first index in `samples`; one more for the end */
+	uint32_t *samples;      /* by thread and then by time */
+	int64_t *latest_end_ns; /* beside `samples`: the latest end of the thread's samples so far */
 	double *weights;        /* by function; all zero between spans */
 } SampleIndex;
 
@@ -90,7 +90,8 @@ static void find_latest_ends(SampleIndex *index)
 	}
 }
 
-/* The thread's first sample that ends after then. Rows can overlap, so their starts do not tell. */
+/* The thread's first sample that ends after `time_ns`. Samples can overlap, so a search by their
+ * starts would miss some. */
 static uint32_t seek(const SampleIndex *index, uint32_t thread, int64_t time_ns)
 {
 	uint32_t low = index->starts[thread], high = index->starts[thread + 1];

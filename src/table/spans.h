@@ -8,8 +8,9 @@
 
 bool spans_exist(const Profile *profile, SpanKind kind);
 
-/* Those of the filter's threads that touch its time range, in the order in which they ended. A
- * row's total is its whole length, and its index counts from 0 among all of its kind. */
+/* The spans of the filter's threads that touch its time range, in the order in which they ended. A
+ * row's total is the span's whole length, and its index counts from 0 among all spans of the kind.
+ */
 Rows *rows_spans(const Selection *selection, SpanKind kind);
 
 /* Keeps the `most` longest, with the longest first. Returns `rows`. */
@@ -22,8 +23,8 @@ Rows *spans_explain(Rows *rows, const Selection *selection);
 /* "3,600 frames: median 16.7 ms, p99 ...", of at least one row. Free with g_free. */
 char *spans_describe(const Rows *rows, const char *noun);
 
-/* Narrows a filter that owns its patterns to a span's time. If several threads have spans of its
- * kind, it also picks the span's. */
+/* Narrows a filter that owns its patterns to a span's time. If several threads have spans of that
+ * kind, also narrows it to the span's thread. */
 void filter_narrow_to_span(Filter *filter, const Profile *profile, uint32_t id);
 
 /* The span of the frame with this index, or of SLOWEST_FRAME. */

@@ -6,7 +6,7 @@
 #include "analysis/pairs.h"
 #include "profile/contents.h"
 
-#define USUAL_SHARE 0.25 /* of a thread's time, for a place to be one of its usual ones */
+#define USUAL_SHARE 0.25 /* of a thread's time, for a group of episodes to be usual */
 #define RARE_SHARE 0.05  /* of all CPU time, for a call to be a detour */
 #define DETOUR_LEAST_NS 10e6
 
@@ -15,18 +15,18 @@ enum {
 	DETOUR_LEAST_SAMPLES = 10,
 	USUAL_COUNT = 20,
 	OUTLIER_FACTOR = 5,
-	LOCK_DEPTH = 4, /* how many calls in from a wait a lock shows */
+	LOCK_DEPTH = 4, /* how many innermost locations are searched for a lock function */
 	LISTED_MOST = 100,
 };
 
-/* One wait, or one stay in a rare call. */
+/* A candidate for a stall: one wait, or one detour, which is a run of samples in a rare call. */
 typedef struct {
 	const ProfileSample *first, *last;
 	Cost length;
-	double counted_ns;    /* the part of it that the kernel counted, in rows without samples */
+	double counted_ns;    /* the part of the length that the kernel counted, without samples */
 	uint32_t anchor;      /* the stack of the wait or the call */
 	uint32_t common;      /* the deepest stack that all its samples pass through */
-	uint32_t group, site; /* indices of Places */
+	uint32_t group, site; /* its EpisodeGroups: by anchor, and by site */
 	bool is_detour;
 	bool is_cut; /* by the start or the end of the thread's samples */
 } Episode;
@@ -38,7 +38,7 @@ typedef struct {
 } EpisodeGroup;
 
 typedef struct {
-	Episode wait, detour; /* each has no `first` unless it is going on */
+	Episode wait, detour; /* the open episodes; `first` is NULL if there is none */
 	double wall_ns, running_ns;
 } ThreadEpisodes;
 
@@ -101,8 +101,8 @@ static uint32_t add_to_group(StallSearch *search, const Episode *episode, GroupK
 	return number;
 }
 
-/* Time that the kernel counted stands for the samples that it would have had. By itself it can only
- * be a wait for a CPU, since any other would need a stack of its own. */
+/* Time that the kernel counted stands for the samples that it would have had. An episode with no
+ * samples at all must be a wait for a CPU, since any other wait needs a stack of its own. */
 static bool is_long_enough(const StallSearch *search, const Episode *episode)
 {
 	double interval_ns = (double)MAX(search->profile->counters.interval_ns, 1);
@@ -136,7 +136,8 @@ static uint32_t common_stack(const Profile *profile, uint32_t a, uint32_t b)
 	return a;
 }
 
-/* `anchor` is STACK_EMPTY for a sample that belongs to no such episode. */
+/* Continues, ends or begins a thread's episode. `anchor` is STACK_EMPTY if the sample belongs to no
+ * episode of this kind. */
 static void extend_episode(StallSearch *search, Episode *episode, const ProfileSample *sample,
                            uint32_t anchor)
 {

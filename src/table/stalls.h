@@ -4,12 +4,12 @@
 
 #include "table/rows.h"
 
-/* Those of a whole profile, the longest first. A row's total is its length. A merged profile
+/* The stalls of a whole profile, the longest first. A row's total is its length. A merged profile
  * has none. */
 Rows *stalls_find(const Profile *profile);
 
-/* The longest of them that pass the filter and touch its time range, each in its whole length and
- * with the nearest line of the user's own code. */
+/* The longest of those stalls that pass the filter and touch its time range, each in its whole
+ * length and with the nearest line of the user's own code. */
 Rows *rows_stalls(const Selection *selection, const Rows *stalls);
 
 /* One sample, in the form of a stall. */

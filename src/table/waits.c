@@ -30,7 +30,7 @@ static bool is_futex(const ProfileWait *wait)
 	return strcmp(wait->call, FUTEX_CALL) == 0;
 }
 
-/* By wait, the first that has the same object. */
+/* By wait, the id of the first wait on the same object. */
 static uint32_t *find_objects(const Profile *profile)
 {
 	g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);

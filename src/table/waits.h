@@ -1,5 +1,6 @@
 /* What threads waited for, and where. Whatever the filter's metric, these rows measure waiting in
- * thread-seconds, and their shares are of waits_total(). Each list has the dearest first. */
+ * thread-seconds, and their shares are of waits_total(). Each list has the longest waiting first.
+ */
 #pragma once
 
 #include "table/rows.h"
@@ -12,10 +13,10 @@ Cost waits_total(const Selection *selection);
 Rows *rows_wait_objects(const Selection *selection);
 
 /* A row for each line of the user's own code, call and object. A stack without such a line counts
- * for its innermost one. A row's `stack` is the dearest of those that it sums. */
+ * for its innermost line. A row's `stack` is the most expensive of those that it sums. */
 Rows *rows_wait_sites(const Selection *selection);
 
-/* Those of one object. `object` is any row with a `wait` and a `state`. */
+/* The sites of one object, which is any row with a `wait` and a `state`; of all for NULL. */
 Rows *rows_wait_sites_of(const Selection *selection, const Row *object);
 
 /* "mutex", "join", "futex", "socket", "pipe", "file", "other" (a descriptor of another kind),

@@ -15,5 +15,5 @@ typedef struct {
  * Takes linear time. Free with g_free. */
 char *name_shorten(const char *name, NameStyle style);
 
-/* The offset at which the function's own name starts, after its scopes. */
+/* The offset at which a function's own name starts, after its scopes. */
 size_t name_own_part(const char *name);

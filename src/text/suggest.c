@@ -5,16 +5,16 @@
 #include "text/shorten.h"
 
 enum { WORD_LETTERS_LEAST = 3 }; /* fewer are a part of too many words */
-enum { SLIPS_MOST = 2, COMPARED_BYTES_MOST = 100 };
+enum { TYPOS_MOST = 2, COMPARED_BYTES_MOST = 100 };
 
-/* The fewest letters to add, drop, replace or swap, if the two are short and of about one length.
- */
+/* The fewest letters to add, drop, replace or swap. SUGGEST_FAR if a word is very long, or the
+ * lengths alone differ by more than TYPOS_MOST. */
 static int edit_distance(const char *a, const char *b)
 {
 	enum { ROWS = 3 };
 	int length = (int)strnlen(b, COMPARED_BYTES_MOST), costs[ROWS][COMPARED_BYTES_MOST + 1], i = 0;
 
-	if (b[length] || abs((int)strnlen(a, 2UL * COMPARED_BYTES_MOST) - length) > SLIPS_MOST)
+	if (b[length] || abs((int)strnlen(a, 2UL * COMPARED_BYTES_MOST) - length) > TYPOS_MOST)
 		return SUGGEST_FAR;
 	for (int k = 0; k <= length; k++)
 		costs[0][k] = k;
@@ -37,11 +37,11 @@ int suggest_distance(const char *wanted, const char *name)
 	g_autofree char *lower = g_ascii_strdown(name, -1);
 	int whole = edit_distance(wanted, lower),
 	    own = edit_distance(wanted, lower + name_own_part(name));
-	int slips = MIN(whole, own);
+	int typos = MIN(whole, own);
 
-	if (slips <= SLIPS_MOST && 2 * (size_t)slips < strlen(wanted))
-		return slips;
-	return *wanted && strstr(lower, wanted) ? SLIPS_MOST + (int)strnlen(name, COMPARED_BYTES_MOST)
+	if (typos <= TYPOS_MOST && 2 * (size_t)typos < strlen(wanted))
+		return typos;
+	return *wanted && strstr(lower, wanted) ? TYPOS_MOST + (int)strnlen(name, COMPARED_BYTES_MOST)
 	                                        : SUGGEST_FAR;
 }
 

@@ -1,4 +1,4 @@
-/* Text from a target, made safe to show. */
+/* Makes a target's text safe to show, and formats numbers for people. */
 #pragma once
 
 #include <glib.h>
@@ -15,7 +15,7 @@ const char *text_base_name(const char *path);
 /* Appends a time to three digits, in the unit that suits it: "1.25 s", "40.0 ms", "3.10 us". */
 void text_append_time(GString *text, double ns);
 
-/* The same by itself; and a count such as "1,234,567". Free with g_free. */
+/* A time as a new string; and a count such as "1,234,567". Free with g_free. */
 char *text_time(double ns);
 char *text_count(double count);
 

@@ -10,7 +10,7 @@
 #include "text/shorten.h"
 #include "text/text.h"
 
-/* Rows before an instruction are told apart by these, in their keys. */
+/* The kind is part of a row's key, since several rows can have one instruction's address. */
 typedef enum { ITEM_HEADING, ITEM_GAP, ITEM_LINE, ITEM_INLINED, ITEM_CODE, ITEM_UNSAVED } ItemKind;
 
 /* What a row's text is made from, when it is asked for. */
@@ -30,14 +30,15 @@ struct Assembly {
 	GArray *rows, *items; /* in step */
 };
 
-/* How a call of a line map, or the real function, stands to the function that is listed. */
+/* How an inlined call of a line map, or the real function, relates to the listed function: it is
+ * that function (own), or is that function or inlined in it (inside). */
 typedef struct {
 	bool is_own, is_inside;
-	uint32_t file, line; /* unless it is its own: of the function's line that leads to it */
+	uint32_t file, line; /* unless own: the listed function's line that leads to the call */
 } InlineRelation;
 
 typedef struct {
-	bool belongs;
+	bool belongs; /* to the listed function */
 	uint32_t file, line;
 	const char *inlined; /* the innermost function, unless that is the listed one */
 	uint32_t inlined_file, inlined_line;

@@ -10,7 +10,7 @@ Assembly *assembly_new(const Selection *selection, uint32_t function, const char
 void assembly_free(Assembly *assembly);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Assembly, assembly_free)
 
-/* Free them. There are none if the function has neither code nor cost.
+/* The caller frees the rows. There are none if the function has neither code nor cost.
  *   ROW_INSTRUCTION  has the cost, an `address`, and the `file` and `line` in the function itself.
  *                    Its self cost includes what is inlined. One row with no address has the cost
  *                    in code that was not saved.
@@ -28,6 +28,6 @@ typedef struct {
 	uint32_t index; /* of the row, or the function's id */
 } Lead;
 
-/* Where a jump or call goes: to a row of the listing, or else to the dearest function that the
- * samples at it were in. */
+/* Where a jump or call goes: to a row of the listing, or else to the most expensive function that
+ * the samples found called from that instruction. */
 Lead assembly_follow(const Assembly *assembly, const Selection *selection, const Row *row);

@@ -4,9 +4,10 @@
 
 #include "table/listing/file_lines.h"
 
-/* The line of its name, or a little before: its return type, a template's head or a comment. */
+/* The line of a function's name, or a little before: its return type, a template's head or a
+ * comment. */
 uint32_t extent_first_line(FileLines *lines, uint32_t file, uint32_t declared);
 
-/* The line of its closing brace, which is no earlier than `reached`. 0 if the text has no such
- * brace, as in Fortran or where a macro defines the function. */
+/* The line of a function's closing brace, which is no earlier than `reached`. 0 if the text has no
+ * such brace, as in Fortran or where a macro defines the function. */
 uint32_t extent_last_line(FileLines *lines, uint32_t file, uint32_t declared, uint32_t reached);

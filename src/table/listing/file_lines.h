@@ -5,7 +5,7 @@
 
 typedef struct FileLines FileLines;
 
-/* Without its line ending, and not terminated. */
+/* A line without its line ending, and not NUL-terminated. */
 typedef struct {
 	const char *start;
 	size_t length;

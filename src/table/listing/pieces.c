@@ -5,7 +5,7 @@
 /* Bounds the memory that a small file can make a listing take. */
 enum { DECODED_MAX_BYTES = 2 * CODE_MAX_BYTES };
 
-/* Keys for selection_tally. Those of instructions follow. */
+/* Keys for selection_tally(). Each decoded instruction has one, from KEY_FIRST_INSTRUCTION up. */
 enum { KEY_ELSEWHERE, KEY_UNSAVED, KEY_FIRST_INSTRUCTION };
 
 static int compare_with_range(uint64_t address, uint64_t start, uint64_t size)
@@ -102,7 +102,7 @@ const ProfileLabel *pieces_find_label(const Pieces *pieces, uint32_t module, uin
 	return found ? *found : NULL;
 }
 
-/* All of the module's, by address, and not yet decoded. */
+/* All the pieces of a module, by address, and not yet decoded. */
 static GArray *list_pieces(const Profile *profile, uint32_t module)
 {
 	GArray *pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
@@ -123,7 +123,7 @@ typedef struct {
 	guint key_count;
 } PieceFinder;
 
-/* False if there is no room for it. */
+/* Decodes a piece, once. False if that would exceed DECODED_MAX_BYTES. */
 static bool take_piece(PieceFinder *finder, Piece *piece)
 {
 	Code code = code_over(piece->code->bytes, piece->code->address);
@@ -155,7 +155,8 @@ static uint32_t key_of_location(PieceFinder *finder, const ProfileLocation *loca
 	             : KEY_UNSAVED;
 }
 
-/* What is inlined in the function is at its address too, and so in an instruction's self cost. */
+/* By node, the key of its instruction. Code that is inlined in the function has the same address,
+ * and so counts in the instruction's self cost. */
 static uint32_t *key_nodes(PieceFinder *finder, const Selection *selection, uint32_t function)
 {
 	uint32_t *keys = g_new0(uint32_t, selection->node_count);

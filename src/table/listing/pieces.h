@@ -9,7 +9,7 @@ typedef struct {
 	const ProfileCode *code;
 	const ProfileLabel *label; /* at its start, or NULL */
 	GArray *instructions;
-	guint first_tally; /* that of its first instruction */
+	guint first_tally; /* the index in `tallies` of its first instruction */
 } Piece;
 
 typedef struct {

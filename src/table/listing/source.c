@@ -48,8 +48,8 @@ static uint32_t last_line_with_code(const Source *source)
 	return last;
 }
 
-/* For want of braces. Stopping before the next function that has samples keeps that one's hot
- * lines from being shown as if they were cold. */
+/* For a function whose closing brace was not found. Stopping before the next function that has
+ * samples keeps the hot lines of that function from being shown as if they were cold. */
 static uint32_t guess_last_line(const Source *source, uint32_t reached)
 {
 	uint32_t with_code = last_line_with_code(source);

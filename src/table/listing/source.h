@@ -15,9 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
 /* The file that has most of the function's cost; NO_FILE if its lines are unknown. */
 uint32_t source_file(const Source *source);
 
-/* The function's lines in that file, then any other places where it has cost. Free them. */
+/* The function's lines in that file, then any other lines where it has cost. The caller frees the
+ * rows. */
 Rows *source_rows(const Source *source);
 
-/* A row's text, printable and with tabs expanded; for those other places, with its file. Free it.
- */
+/* A row's text, printable and with tabs expanded; for those other lines, with the file. Free it. */
 char *source_text(const Source *source, const Row *row);
