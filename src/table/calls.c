@@ -129,15 +129,12 @@ typedef struct {
 	bool hottest;
 } PendingNode;
 
-static void push_children(GArray *pending, CallTree *tree, PendingNode parent, double least_ns)
+static void push_children(GArray *pending, CallTree *tree, PendingNode parent)
 {
 	uint32_t first;
 
-	for (uint32_t i = calltree_children(tree, parent.node, &first); i-- > 0;) {
-		PendingNode child = { first + i, parent.hottest && i == 0 };
-		if (calltree_node(tree, child.node)->total.amount >= least_ns)
-			g_array_append_val(pending, child);
-	}
+	for (uint32_t i = calltree_children(tree, parent.node, &first); i-- > 0;)
+		g_array_append_vals(pending, &(PendingNode){ first + i, parent.hottest && i == 0 }, 1);
 }
 
 Rows *rows_tree(const Selection *selection, CallTree *tree, TreeWalk walk)
@@ -148,7 +145,7 @@ Rows *rows_tree(const Selection *selection, CallTree *tree, TreeWalk walk)
 	Rows *rows = rows_new();
 
 	if (walk.top == CALLTREE_ROOT)
-		push_children(pending, tree, top, walk.least_ns);
+		push_children(pending, tree, top);
 	else
 		g_array_append_val(pending, top);
 	while (pending->len > 0) {
@@ -163,7 +160,7 @@ Rows *rows_tree(const Selection *selection, CallTree *tree, TreeWalk walk)
 			row.fold = !walk.is_open || walk.is_open(node, next.hottest, walk.data) ? FOLD_OPEN
 			                                                                        : FOLD_CLOSED;
 		if (rows_add(rows, selection, &row) && row.fold == FOLD_OPEN)
-			push_children(pending, tree, next, walk.least_ns);
+			push_children(pending, tree, next);
 	}
 	return rows;
 }

@@ -24,7 +24,6 @@ typedef bool TreeIsOpen(const CallNode *node, bool hottest, void *data);
 
 typedef struct {
 	uint32_t top;        /* the only row at depth 0, unless it is the root */
-	double least_ns;     /* cheaper nodes are left out */
 	TreeIsOpen *is_open; /* NULL enters every node */
 	void *data;
 } TreeWalk;

@@ -35,8 +35,9 @@ static void test_whole_numbers_add_up(void)
 	for (uint32_t seed = 0; seed < SEEDS; seed++) {
 		g_autoptr(Profile) profile = tracked_profile_new(seed);
 
-		for (Metric metric = METRIC_ALLOC_BYTES; metrics[metric].source->has_counted_total;
-		     metric++) {
+		for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+			if (!metrics[metric].source->has_counted_total)
+				continue;
 			Filter filter = { .metric = metric, .mine = seed % 3 == 0 };
 			g_autoptr(Selection) selection = selection_new(profile, &filter);
 			g_autoptr(Rows) rows = rows_flat(selection);

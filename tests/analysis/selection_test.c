@@ -257,6 +257,10 @@ static void check_own_lines(const Selection *selection)
 
 static void test_views(void)
 {
+	static const ColumnId sorted_by[] = { COLUMN_SELF,         COLUMN_TOTAL,
+		                                  COLUMN_SELF_PCT,     COLUMN_TOTAL_PCT,
+		                                  COLUMN_SELF_SAMPLES, COLUMN_TOTAL_SAMPLES,
+		                                  COLUMN_SELF_MARGIN,  COLUMN_TOTAL_MARGIN };
 	g_auto(GStrv) focus = g_strsplit("f2", ",", 0);
 	g_auto(GStrv) ignore = g_strsplit("f3", ",", 0);
 	g_auto(GStrv) threads = g_strsplit("renamed", ",", 0);
@@ -286,7 +290,8 @@ static void test_views(void)
 		check_calls(selection, callers);
 		check_own_lines(selection);
 		check_lanes(selection, 1 + pick(rand, 200));
-		check_sorting(selection, lines, (SortOrder){ COLUMN_SELF + pick(rand, 8), pick(rand, 2) });
+		check_sorting(selection, lines,
+		              (SortOrder){ sorted_by[pick(rand, G_N_ELEMENTS(sorted_by))], pick(rand, 2) });
 	}
 }
 
