@@ -76,36 +76,52 @@ static void scan(BraceScanner *scanner, SourceLine line)
 	for (size_t at = 0; at < line.length; at++) {
 		char byte = line.start[at];
 
-		if (has_at(line, at, scanner->in_comment ? "*/" : "/* Whether a function's head goes on: with its body, a constructor's initialisers, or a handler. */
+		if (has_at(line, at, scanner->in_comment ? "*/" : "/*")) {
+			scanner->in_comment = !scanner->in_comment;
+			at++;
+		} else if (scanner->in_comment) {
+			continue;
+		} else if (has_at(line, at, "//")) {
+			return;
+		} else if (byte == '"' || byte == '\'' || byte == '`') {
+			at = literal_end(line, at);
+		} else {
+			scanner->opened |= byte == '{';
+			scanner->braces += (byte == '{') - (byte == '}');
+			scanner->parentheses += (byte == '(') - (byte == ')');
+		}
+	}
+}
+
+/* Whether a function's head goes on: with its body, a constructor's initialisers, or a handler. */
 static bool head_continues(SourceLine line, SourceLine next)
 {
-			return (line.length > 0 && strchr(",:", line.start[line.length - 1])) ||
-			       (next.length > 0 && strchr("{,:", *next.start)) || has_at(next, 0, "catch") ||
-			       has_at(next, 0, "where") || has_at(line, 0, "where") || has_at(next, 0, "->");
+	return (line.length > 0 && strchr(",:", line.start[line.length - 1])) ||
+	       (next.length > 0 && strchr("{,:", *next.start)) || has_at(next, 0, "catch") ||
+	       has_at(next, 0, "where") || has_at(line, 0, "where") || has_at(next, 0, "->");
 }
 
 uint32_t extent_last_line(FileLines *lines, uint32_t file, uint32_t declared, uint32_t reached)
 {
-			uint32_t count = file_lines_count(lines, file);
-			BraceScanner scanner = { 0 };
+	uint32_t count = file_lines_count(lines, file);
+	BraceScanner scanner = { 0 };
 
-			for (uint32_t number = declared; number <= count; number++) {
-				SourceLine line = trimmed(file_lines_get(lines, file, number));
-				if (!is_in_first_branch(&scanner, line))
-					continue;
-				scan(&scanner, line);
-				if (scanner.braces > 0)
-					continue;
-				bool more = head_continues(line, trimmed(file_lines_get(lines, file, number + 1)));
-				/* A lambda's last line can be in the middle of a list of arguments. */
-				bool closes =
-				    scanner.opened && has_at(line, 0, "}") && line.start[line.length - 1] == ',';
+	for (uint32_t number = declared; number <= count; number++) {
+		SourceLine line = trimmed(file_lines_get(lines, file, number));
+		if (!is_in_first_branch(&scanner, line))
+			continue;
+		scan(&scanner, line);
+		if (scanner.braces > 0)
+			continue;
+		bool more = head_continues(line, trimmed(file_lines_get(lines, file, number + 1)));
+		/* A lambda's last line can be in the middle of a list of arguments. */
+		bool closes = scanner.opened && has_at(line, 0, "}") && line.start[line.length - 1] == ',';
 
-				if (scanner.opened && number >= reached && (closes || !more))
-					return number;
-				if (!scanner.opened &&
-				    (number - declared > HEAD_LINES_MOST || (!more && scanner.parentheses <= 0)))
-					return 0;
-			}
+		if (scanner.opened && number >= reached && (closes || !more))
+			return number;
+		if (!scanner.opened &&
+		    (number - declared > HEAD_LINES_MOST || (!more && scanner.parentheses <= 0)))
 			return 0;
+	}
+	return 0;
 }
