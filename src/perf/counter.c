@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "arch/perf_registers.h"
+#include "os/procfs.h"
 
 #define PERIOD_MOST INT64_C(1000000000000)
 
@@ -74,13 +75,12 @@ int counter_open(const struct perf_event_attr *attributes, pid_t tid, int group_
 	return (int)syscall(SYS_perf_event_open, &copy, tid, -1, group_fd, PERF_FLAG_FD_CLOEXEC);
 }
 
-int64_t counter_setting(const char *name, int64_t fallback)
+/* The setting kernel.perf_event_NAME, or `fallback`. */
+static int64_t counter_setting(const char *name, int64_t fallback)
 {
-	g_autofree char *path = g_strconcat("/proc/sys/kernel/perf_event_", name, NULL);
-	g_autofree char *text = NULL;
+	g_autofree char *text = procfs_read(NULL, "/proc/sys/kernel/perf_event_%s", name);
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10)
-	                                                    : fallback;
+	return text ? g_ascii_strtoll(text, NULL, 10) : fallback;
 }
 
 int64_t counter_lockable_bytes(void)

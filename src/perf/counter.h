@@ -40,6 +40,3 @@ char *counter_explain_refusal(int reason, bool includes_kernel);
 
 /* How much memory all of our rings may lock. */
 int64_t counter_lockable_bytes(void);
-
-/* The setting kernel.perf_event_NAME, or `fallback`. */
-int64_t counter_setting(const char *name, int64_t fallback);

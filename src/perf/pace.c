@@ -17,7 +17,7 @@ void pace_charge(Pace *pace, int64_t samples, int64_t now_ns)
 
 	pace->credit = MAX(MIN(pace->credit + earned, CREDIT_MOST) - (double)samples, 0);
 	pace->now_ns = now_ns;
-	pace->is_short = pace->credit <= (pace->is_short ? CREDIT_MOST / 2.0 : 0);
+	pace->is_exhausted = pace->credit <= (pace->is_exhausted ? CREDIT_MOST / 2.0 : 0);
 }
 
 static bool is_prime(int64_t number)
@@ -32,7 +32,7 @@ int64_t pace_period(const Pace *pace, int64_t events, int64_t elapsed_ns)
 {
 	double rate = (double)events * NS_PER_SECOND / (double)MAX(elapsed_ns, 1);
 	int allowed = MAX(SAMPLES_PER_SECOND / MAX(pace->thinned, 1), THREAD_LEAST_PER_SECOND);
-	if (!pace->is_short || rate <= allowed)
+	if (!pace->is_exhausted || rate <= allowed)
 		return 1;
 	int64_t period = 2 + (int64_t)(rate / allowed * g_random_double_range(0.75, 1.25));
 

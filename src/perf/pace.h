@@ -9,9 +9,9 @@
 
 typedef struct {
 	double credit;
-	bool is_short;  /* the credit ran out, and has not recovered */
-	int64_t now_ns; /* of the last refill */
-	int thinned;    /* threads whose period is above 1 */
+	bool is_exhausted; /* the credit ran out, and has not recovered */
+	int64_t now_ns;    /* of the last refill */
+	int thinned;       /* threads whose period is above 1 */
 } Pace;
 
 Pace pace_init(int64_t now_ns);

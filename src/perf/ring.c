@@ -43,6 +43,11 @@ uint64_t ring_head(const Ring *ring)
 	return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 }
 
+bool ring_has_records(const Ring *ring)
+{
+	return ring_head(ring) != ring->tail;
+}
+
 void ring_copy(const Ring *ring, uint64_t position, void *to, size_t size)
 {
 	const uint8_t *data = (const uint8_t *)ring->page + CONTROL_BYTES;

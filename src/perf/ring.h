@@ -20,6 +20,7 @@ void ring_close(Ring *ring);
 size_t ring_footprint(const Ring *ring);
 
 uint64_t ring_head(const Ring *ring);
+bool ring_has_records(const Ring *ring);
 void ring_copy(const Ring *ring, uint64_t position, void *to, size_t size);
 
 /* The same without a copy, unless the bytes wrap around; then `*joined` is set to one, to free. */

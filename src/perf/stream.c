@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
 	uint64_t count, enabled_ns, running_ns;
-} Reading;
+} CounterReading;
 
 /* The stack's bytes follow, and then how many of them are real. A thread without user registers
  * ends its record early. */
@@ -24,7 +24,7 @@ typedef struct {
 	struct perf_event_header header;
 	uint64_t time_ns;
 	uint32_t cpu, reserved;
-	Reading reading;
+	CounterReading reading;
 	uint64_t abi, registers[REGISTER_COUNT], stack_bytes;
 } StackRecord;
 
@@ -46,7 +46,7 @@ struct PerfStream {
 	int64_t period;
 	int64_t period_due; /* to be set at the next stop, or 0 */
 
-	Reading counted;         /* what has been accounted for */
+	CounterReading counted;  /* what has been accounted for */
 	PerfStreamSample latest; /* its amount is what has not been handed on */
 	bool latest_is_ours;     /* the last sample was of a switch that we caused */
 	bool has_gap;            /* records were dropped since the last sample */
@@ -54,8 +54,13 @@ struct PerfStream {
 	int64_t window_ns;       /* when its rate began to be measured, */
 	uint64_t window_count;
 
-	Switches *switches; /* NULL for other events */
+	Switches switches; /* all zeros unless it counts context switches */
 };
+
+static bool counts_switches(const PerfStream *stream)
+{
+	return stream->counter->event == METRIC_CONTEXT_SWITCHES;
+}
 
 static void open_places(PerfStream *stream, pid_t tid)
 {
@@ -102,8 +107,8 @@ PerfStream *perf_stream_new(const Counter *counter, Pace *pace, pid_t tid, size_
 	};
 	if (counter->event == METRIC_PAGE_FAULTS && stream->period == 1)
 		open_places(stream, tid);
-	if (counter->event == METRIC_CONTEXT_SWITCHES)
-		stream->switches = switches_new();
+	if (counts_switches(stream))
+		stream->switches = switches_init();
 	return stream;
 }
 
@@ -120,7 +125,7 @@ void perf_stream_free(PerfStream *stream)
 	ring_close(&stream->places);
 	ring_close(&stream->stacks);
 	snapshot_free(stream->latest.snapshot);
-	switches_free(stream->switches);
+	switches_clear(&stream->switches);
 	g_free(stream);
 }
 
@@ -178,8 +183,8 @@ void perf_stream_note_stop(PerfStream *stream, int64_t sleeping_from_ns)
 {
 	if (stream->period_due)
 		set_period(stream, stream->period_due);
-	if (stream->switches)
-		switches_note_stop(stream->switches, ring_head(&stream->stacks), sleeping_from_ns);
+	if (counts_switches(stream))
+		switches_note_stop(&stream->switches, ring_head(&stream->stacks), sleeping_from_ns);
 }
 
 static bool is_at(const Snapshot *snapshot, uint64_t pc, uint64_t sp)
@@ -198,7 +203,7 @@ static Snapshot *snapshot_of_place(uint64_t pc, uint64_t sp)
 }
 
 /* Events that borrow a stack have no sample of their own, but a row of no samples is no row. */
-static void hand_on(const PerfStream *stream, PerfStreamSink *sink, PerfStreamSample *sample)
+static void emit(const PerfStream *stream, PerfStreamSink *sink, PerfStreamSample *sample)
 {
 	sample->count = MAX(sample->count, 1);
 	if (sample->amount > 0)
@@ -209,9 +214,9 @@ static void hand_on(const PerfStream *stream, PerfStreamSink *sink, PerfStreamSa
 }
 
 /* The events up to `reading`. A counter that shared the hardware stands for its time off too. */
-static int64_t advance(PerfStream *stream, PerfStreamSink *sink, Reading reading)
+static int64_t advance(PerfStream *stream, PerfStreamSink *sink, CounterReading reading)
 {
-	Reading last = stream->counted;
+	CounterReading last = stream->counted;
 	if (reading.count <= last.count)
 		return 0;
 	double events = (double)(reading.count - last.count);
@@ -244,7 +249,7 @@ static bool next_place(Ring *ring, uint64_t head, uint64_t until, PlaceRecord *p
 
 /* Hands on the faults after count `from` that are now accounted for, and returns how many had a
  * place. Those at the very PC and SP of the nearest sample take its stack. */
-static int64_t hand_on_places(PerfStream *stream, PerfStreamSink *sink, uint64_t from)
+static int64_t emit_places(PerfStream *stream, PerfStreamSink *sink, uint64_t from)
 {
 	uint64_t head = stream->places.page ? ring_head(&stream->places) : 0;
 	PerfStreamSample run = { 0 };
@@ -260,18 +265,19 @@ static int64_t hand_on_places(PerfStream *stream, PerfStreamSink *sink, uint64_t
 			continue;
 		}
 		if (!is_at(run.snapshot, place.pc, place.sp)) {
-			hand_on(stream, sink, &run);
+			emit(stream, sink, &run);
 			run = (PerfStreamSample){ snapshot_of_place(place.pc, place.sp), sink->now_ns, 0, 0 };
 		}
 		run.amount++;
 		run.count++;
 	}
-	hand_on(stream, sink, &run);
+	emit(stream, sink, &run);
 	return placed;
 }
 
 /* Accounts for events that no sample stands for: lost ones, or less than a period's worth. */
-static void add_unsampled(PerfStream *stream, PerfStreamSink *sink, Reading until, bool were_lost)
+static void add_unsampled(PerfStream *stream, PerfStreamSink *sink, CounterReading until,
+                          bool were_lost)
 {
 	uint64_t from = stream->counted.count;
 	int64_t amount = advance(stream, sink, until);
@@ -281,14 +287,13 @@ static void add_unsampled(PerfStream *stream, PerfStreamSink *sink, Reading unti
 		sink->lost += lost;
 		stream->samples += lost;
 	}
-	amount -= hand_on_places(stream, sink, from);
+	amount -= emit_places(stream, sink, from);
 	if (amount <= 0 || (!were_lost && stream->latest_is_ours))
 		return;
 	if (!were_lost && stream->latest.snapshot)
 		stream->latest.amount += amount;
 	else
-		hand_on(stream, sink,
-		        &(PerfStreamSample){ snapshot_of_place(0, 0), sink->now_ns, amount, 1 });
+		emit(stream, sink, &(PerfStreamSample){ snapshot_of_place(0, 0), sink->now_ns, amount, 1 });
 }
 
 static Snapshot *read_snapshot(const PerfStream *stream, const PerfStreamSink *sink,
@@ -340,14 +345,14 @@ static bool is_our_switch(PerfStream *stream, const PerfStreamSink *sink, const 
 	if (next->type == PERF_RECORD_SWITCH && (next->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
 		return sink->was_displaced(sink->context, (int)record->cpu, (int64_t)record->time_ns,
 		                           time_of_return(&stream->stacks, end));
-	return switches_is_ours(stream->switches, end, &registers, (int64_t)record->time_ns,
+	return switches_is_ours(&stream->switches, end, &registers, (int64_t)record->time_ns,
 	                        stream->period == 1);
 }
 
 static void add_sample(PerfStream *stream, PerfStreamSink *sink, const StackRecord *record,
                        bool is_ours)
 {
-	Reading before = record->reading;
+	CounterReading before = record->reading;
 
 	stream->samples++;
 	if (sink->is_behind && !is_ours) {
@@ -360,7 +365,7 @@ static void add_sample(PerfStream *stream, PerfStreamSink *sink, const StackReco
 		if (unwinds_alike(stream->latest.snapshot, snapshot)) {
 			snapshot_free(snapshot);
 		} else {
-			hand_on(stream, sink, &stream->latest);
+			emit(stream, sink, &stream->latest);
 			stream->latest.snapshot = snapshot;
 		}
 		stream->latest.time_ns = (int64_t)record->time_ns;
@@ -383,11 +388,12 @@ static bool read_sample(PerfStream *stream, PerfStreamSink *sink, size_t size, u
 	StackRecord record = { 0 };
 	struct perf_event_header next = { 0 };
 
-	if (stream->switches && !ring_peek(&stream->stacks, stream->stacks.tail + size, head, &next))
+	if (counts_switches(stream) &&
+	    !ring_peek(&stream->stacks, stream->stacks.tail + size, head, &next))
 		return false;
 	ring_copy(&stream->stacks, stream->stacks.tail, &record, MIN(size, sizeof record));
 	add_sample(stream, sink, &record,
-	           stream->switches && is_our_switch(stream, sink, &record, &next));
+	           counts_switches(stream) && is_our_switch(stream, sink, &record, &next));
 	return true;
 }
 
@@ -397,8 +403,8 @@ static void read_records(PerfStream *stream, PerfStreamSink *sink)
 	uint64_t head = ring_head(ring);
 	struct perf_event_header header;
 
-	if (stream->switches && head != ring->tail && sink->is_stopped(sink->context))
-		switches_note_stop(stream->switches, ring_head(ring), sink->sleeping_from_ns);
+	if (counts_switches(stream) && head != ring->tail && sink->is_stopped(sink->context))
+		switches_note_stop(&stream->switches, ring_head(ring), sink->sleeping_from_ns);
 	for (; ring_peek(ring, ring->tail, head, &header); ring->tail += header.size) {
 		if (header.type == PERF_RECORD_SAMPLE && !read_sample(stream, sink, header.size, head))
 			break;
@@ -406,13 +412,13 @@ static void read_records(PerfStream *stream, PerfStreamSink *sink)
 		sink->lost += header.type == PERF_RECORD_LOST && stream->counter->attributes.freq;
 		sink->was_throttled |= header.type == PERF_RECORD_THROTTLE;
 	}
-	if (stream->switches)
-		switches_forget(stream->switches, ring->tail);
+	if (counts_switches(stream))
+		switches_forget(&stream->switches, ring->tail);
 }
 
-static Reading read_count(const PerfStream *stream)
+static CounterReading read_count(const PerfStream *stream)
 {
-	Reading reading;
+	CounterReading reading;
 
 	return read(stream->stacks.fd, &reading, sizeof reading) == sizeof reading ? reading
 	                                                                           : stream->counted;
@@ -426,7 +432,7 @@ static bool is_full(const PerfStream *stream)
 /* The count is read first, so that the samples up to it are in the ring. */
 static void catch_up(PerfStream *stream, PerfStreamSink *sink)
 {
-	Reading reading = read_count(stream);
+	CounterReading reading = read_count(stream);
 	bool was_full = is_full(stream);
 
 	read_records(stream, sink);
@@ -468,13 +474,13 @@ static void finish_reading(PerfStream *stream, PerfStreamSink *sink)
 	if (latest->amount == 0)
 		return;
 	copy.snapshot = g_memdup2(copy.snapshot, sizeof(Snapshot) + copy.snapshot->stack_size);
-	hand_on(stream, sink, &copy);
+	emit(stream, sink, &copy);
 	latest->amount = latest->count = 0;
 }
 
 void perf_stream_drain(PerfStream *stream, PerfStreamSink *sink)
 {
-	if (ring_head(&stream->stacks) == stream->stacks.tail && !is_thinned(stream))
+	if (!ring_has_records(&stream->stacks) && !is_thinned(stream))
 		return;
 	read_records(stream, sink);
 	/* The kernel tells of a loss only with the next sample, which may be long in coming. */
@@ -489,5 +495,5 @@ void perf_stream_settle(PerfStream *stream, PerfStreamSink *sink)
 {
 	catch_up(stream, sink);
 	finish_reading(stream, sink);
-	hand_on(stream, sink, &stream->latest);
+	emit(stream, sink, &stream->latest);
 }

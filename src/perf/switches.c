@@ -8,41 +8,28 @@ enum { RESTART_FIRST = 512, RESTART_LAST = 516 };
 typedef struct {
 	uint64_t position;
 	int64_t sleeping_from_ns;
-} Stop;
+} RingStop;
 
-struct Switches {
-	GArray *stops;      /* Stop, by position */
-	int64_t sleep_ns;   /* when its last sleep began; 0 before the first */
-	bool was_broken;    /* by a stop, */
-	uint64_t broken_sp; /* which was here */
-};
-
-Switches *switches_new(void)
+Switches switches_init(void)
 {
-	Switches *switches = g_new0(Switches, 1);
-
-	switches->stops = g_array_new(FALSE, FALSE, sizeof(Stop));
-	return switches;
+	return (Switches){ .stops = g_array_new(FALSE, FALSE, sizeof(RingStop)) };
 }
 
-void switches_free(Switches *switches)
+void switches_clear(Switches *switches)
 {
-	if (!switches)
-		return;
-	g_array_unref(switches->stops);
-	g_free(switches);
+	g_clear_pointer(&switches->stops, g_array_unref);
 }
 
 void switches_note_stop(Switches *switches, uint64_t position, int64_t sleeping_from_ns)
 {
-	g_array_append_vals(switches->stops, &(Stop){ position, sleeping_from_ns }, 1);
+	g_array_append_vals(switches->stops, &(RingStop){ position, sleeping_from_ns }, 1);
 }
 
-static const Stop *find_stop(const Switches *switches, uint64_t position)
+static const RingStop *find_stop(const Switches *switches, uint64_t position)
 {
 	for (guint i = 0; i < switches->stops->len; i++)
-		if (g_array_index(switches->stops, Stop, i).position == position)
-			return &g_array_index(switches->stops, Stop, i);
+		if (g_array_index(switches->stops, RingStop, i).position == position)
+			return &g_array_index(switches->stops, RingStop, i);
 	return NULL;
 }
 
@@ -56,7 +43,7 @@ static bool was_interrupted(const Registers *registers)
 bool switches_is_ours(Switches *switches, uint64_t position, const Registers *registers,
                       int64_t time_ns, bool follows_last)
 {
-	const Stop *stop = find_stop(switches, position);
+	const RingStop *stop = find_stop(switches, position);
 	uint64_t sp = registers->value[REGISTER_SP];
 
 	if (stop && follows_last && was_interrupted(registers) &&
@@ -78,7 +65,7 @@ void switches_forget(Switches *switches, uint64_t position)
 	guint past = 0;
 
 	while (past < switches->stops->len &&
-	       g_array_index(switches->stops, Stop, past).position <= position)
+	       g_array_index(switches->stops, RingStop, past).position <= position)
 		past++;
 	g_array_remove_range(switches->stops, 0, past);
 }

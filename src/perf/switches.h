@@ -6,10 +6,15 @@
 
 #include "arch/registers.h"
 
-typedef struct Switches Switches;
+typedef struct {
+	GArray *stops;      /* by their positions in the ring */
+	int64_t sleep_ns;   /* when the thread's last sleep began; 0 before the first */
+	bool was_broken;    /* a stop has interrupted that sleep, */
+	uint64_t broken_sp; /* at this stack pointer */
+} Switches;
 
-Switches *switches_new(void);
-void switches_free(Switches *switches);
+Switches switches_init(void);
+void switches_clear(Switches *switches);
 
 /* The thread is stopped, and its ring's head is at `position`. A sleep that began after
  * `sleeping_from_ns` may have been broken into. */

@@ -1,22 +1,14 @@
 #include "perf/timer.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "arch/perf_registers.h"
-#include "perf/ring.h"
 
 /* A period a little off the interval keeps out of step with programs that work by round times. */
 #define PERIOD_FACTOR 1.003
 
 enum { KERNEL_FRAMES_MOST = 127 };
-
-struct CpuTimer {
-	Ring ring;
-	int64_t counted_ns;
-};
 
 /* The fixed start of a record. The call chain follows, then the registers, then the stack. */
 typedef struct {
@@ -25,11 +17,12 @@ typedef struct {
 	uint64_t count_ns, chain_length;
 } RecordStart;
 
-bool timer_class_init(TimerClass *class, int64_t interval_ns, GError **error)
+bool timer_counter_init(Counter *counter, int64_t interval_ns, GError **error)
 {
-	class->attributes = (struct perf_event_attr){
+	*counter = (Counter){ .event = METRIC_CPU };
+	counter->attributes = (struct perf_event_attr){
 		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof class->attributes,
+		.size = sizeof counter->attributes,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = (uint64_t)((double)interval_ns * PERIOD_FACTOR),
 		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN |
@@ -43,8 +36,8 @@ bool timer_class_init(TimerClass *class, int64_t interval_ns, GError **error)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
-	class->anchor_fd = counter_open(&class->attributes, 0, -1);
-	if (class->anchor_fd >= 0)
+	counter->anchor_fd = counter_open(&counter->attributes, 0, -1);
+	if (counter->anchor_fd >= 0)
 		return true;
 	g_autofree char *cause = counter_explain_refusal(errno, true);
 
@@ -55,47 +48,15 @@ bool timer_class_init(TimerClass *class, int64_t interval_ns, GError **error)
 	return false;
 }
 
-void timer_class_clear(TimerClass *class)
+bool timer_open(CpuTimer *timer, const Counter *counter, pid_t tid, size_t stack_bytes,
+                size_t ring_bytes)
 {
-	close(class->anchor_fd);
-}
-
-CpuTimer *timer_new(const TimerClass *class, pid_t tid, size_t stack_bytes, size_t ring_bytes)
-{
-	struct perf_event_attr attributes = class->attributes;
-	CpuTimer timer = { 0 };
+	struct perf_event_attr attributes = counter->attributes;
 
 	attributes.sample_stack_user = (uint32_t)stack_bytes;
 	attributes.disabled = 0;
-	return ring_open(&timer.ring, attributes, tid, -1, ring_bytes) ? g_memdup2(&timer, sizeof timer)
-	                                                               : NULL;
-}
-
-void timer_free(CpuTimer *timer)
-{
-	if (timer)
-		ring_close(&timer->ring);
-	g_free(timer);
-}
-
-size_t timer_footprint(const CpuTimer *timer)
-{
-	return ring_footprint(&timer->ring);
-}
-
-int timer_fd(const CpuTimer *timer)
-{
-	return timer->ring.fd;
-}
-
-bool timer_was_revoked(const CpuTimer *timer)
-{
-	return ring_was_revoked(&timer->ring);
-}
-
-bool timer_has_samples(const CpuTimer *timer)
-{
-	return ring_head(&timer->ring) != timer->ring.tail;
+	timer->counted_ns = 0;
+	return ring_open(&timer->ring, attributes, tid, -1, ring_bytes);
 }
 
 /* Reads the next word of a record, or gives 0 past its end. */

@@ -3,30 +3,19 @@
 #pragma once
 
 #include "module/snapshot.h"
-#include "perf/counter.h"
+#include "perf/ring.h"
 
-/* What the timers of a recording have in common. */
+/* As counter_init, for what the timers of a recording have in common. */
+bool timer_counter_init(Counter *counter, int64_t interval_ns, GError **error);
+
 typedef struct {
-	struct perf_event_attr attributes;
-	int anchor_fd; /* as a Counter's */
-} TimerClass;
+	Ring ring;          /* closing this ends the timer */
+	int64_t counted_ns; /* up to the last sample that was read */
+} CpuTimer;
 
-/* A refusal names its cause and the remedy. After one there is nothing to clear. */
-bool timer_class_init(TimerClass *class, int64_t interval_ns, GError **error);
-void timer_class_clear(TimerClass *class);
-
-typedef struct CpuTimer CpuTimer;
-
-/* It starts at once, and copies up to `stack_bytes` of each stack. NULL with errno set. */
-CpuTimer *timer_new(const TimerClass *class, pid_t tid, size_t stack_bytes, size_t ring_bytes);
-void timer_free(CpuTimer *timer);
-
-/* The memory that it locks, and its descriptor. */
-size_t timer_footprint(const CpuTimer *timer);
-int timer_fd(const CpuTimer *timer);
-
-/* Whether the kernel has ended it. */
-bool timer_was_revoked(const CpuTimer *timer);
+/* It starts at once, and copies up to `stack_bytes` of each stack. False with errno set. */
+bool timer_open(CpuTimer *timer, const Counter *counter, pid_t tid, size_t stack_bytes,
+                size_t ring_bytes);
 
 typedef struct {
 	int64_t time_ns;
@@ -37,8 +26,6 @@ typedef struct {
 
 /* The top of the stack that holds `sp`, above which nothing need be copied; 0 if unknown. */
 typedef uint64_t (*StackTopFinder)(void *context, uint64_t sp);
-
-bool timer_has_samples(const CpuTimer *timer);
 
 /* Takes the next sample, which the caller then owns. False if there is none. */
 bool timer_read(CpuTimer *timer, StackTopFinder find_top, void *context, TimerSample *sample);

@@ -5,86 +5,36 @@
 #include "record/heap_log.h"
 #include "record/kernel_frames.h"
 #include "record/probe_log.h"
-#include "record/stack_ids.h"
 #include "record/wait_table.h"
-#include "sample/accounting.h"
 #include "unwind/unwinder.h"
 
-#define NO_ID UINT32_MAX
+enum { MEMOS = 256, FRAMELESS_SHARE = 20, FRAMELESS_FEW = 10 };
 
-enum { ADDRESS_BITS = 48, MEMOS = 256, FRAMELESS_SHARE = 20, FRAMELESS_FEW = 10 };
-
-typedef struct {
-	CodeAddress place;
-	uint32_t stack;
-} Level;
-
-/* The last of a thread's stacks, outermost first. The next mostly shares the first `interned`
- * levels. */
-typedef struct {
-	GArray *levels;
-	guint interned;
-	bool whole;
-} Trail;
-
-typedef struct {
-	pid_t pid;
-	pid_t tid;
-	uint64_t start_ticks;
-	uint64_t process_start_ticks;
-	char *name, *process_name, *command;
-	uint32_t id; /* in the current profile */
-
-	Trail ticked, other; /* of what ticks observe, and of its other stacks */
-	MapsSpan maps;
-	ThreadAccount account;
-} Thread;
-
-struct Builder {
+struct ProfileBuilder {
 	SymbolizerThread *symbolizer_thread;
 	Unwinder *unwinder;
 	Memo *memos[MEMOS];
 	Accounting *accounting;
 	KernelModules kernel;
 	bool shows_kernel;
-	WaitTable *waits;
+	WaitTable waits;
 	ProbeLog *probes;
 	HeapLog *heap;
 	EventLog events;
-	GHashTable *threads; /* by tid */
-	GPtrArray *gone;     /* threads whose accounts are still in use */
+	StackTable stacks;
+	ThreadTable threads;
 
 	Profile *profile;
 	int64_t origin_ns;
 	int64_t running, frameless; /* samples; those in the kernel that have none of its frames */
 	int64_t cpu_ns;             /* of all its threads, */
-	CpuTimes ticked;            /* and how the kernel's tick has split that */
-	GHashTable *modules;        /* Module to id */
-	GHashTable *processes;      /* "pid:start" to id */
-	GHashTable *codeless;       /* the locations of probes whose code has not been asked for */
+	CpuTimes cpu_times;         /* and how the kernel's tick has split that */
 };
 
-static void thread_free(void *data)
+ProfileBuilder *builder_new(const RecordOptions *options, ModuleSet *modules,
+                            SymbolizerThread *symbolizer_thread)
 {
-	Thread *thread = data;
-
-	g_free(thread->name);
-	g_free(thread->process_name);
-	g_free(thread->command);
-	g_array_unref(thread->ticked.levels);
-	g_array_unref(thread->other.levels);
-	maps_span_clear(&thread->maps);
-	g_free(thread);
-}
-
-static uint32_t module_id(void *data, const Module *module);
-static uint32_t entry_id(void *data, CodeAddress place, bool keeps_code);
-static uint32_t thread_id_of_tid(void *data, pid_t tid);
-
-Builder *builder_new(const RecordOptions *options, ModuleSet *modules,
-                     SymbolizerThread *symbolizer_thread)
-{
-	Builder *builder = g_new0(Builder, 1);
+	ProfileBuilder *builder = g_new0(ProfileBuilder, 1);
 
 	builder->symbolizer_thread = symbolizer_thread;
 	builder->unwinder = unwinder_new();
@@ -94,18 +44,14 @@ Builder *builder_new(const RecordOptions *options, ModuleSet *modules,
 	if (options->kernel) /* now, rather than beside the target that is being measured */
 		kernel_symbols(builder->kernel.kernel);
 	builder->heap = heap_log_new(&options->heap);
-	builder->waits = wait_table_new(symbolizer_thread);
-	builder->probes = probe_log_new(symbolizer_thread,
-	                                (ProfileIds){ builder, module_id, entry_id, thread_id_of_tid });
-	builder->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
-	builder->gone = g_ptr_array_new_with_free_func(thread_free);
-	builder->codeless = g_hash_table_new(NULL, NULL);
-	builder->modules = g_hash_table_new(NULL, NULL);
-	builder->processes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	builder->waits = wait_table_init(symbolizer_thread);
+	builder->stacks = stack_table_init(symbolizer_thread);
+	builder->threads = thread_table_init();
+	builder->probes = probe_log_new(symbolizer_thread, &builder->stacks, &builder->threads);
 	return builder;
 }
 
-void builder_free(Builder *builder)
+void builder_free(ProfileBuilder *builder)
 {
 	if (!builder)
 		return;
@@ -113,19 +59,16 @@ void builder_free(Builder *builder)
 	for (size_t i = 0; i < MEMOS; i++)
 		memo_free(builder->memos[i]);
 	accounting_free(builder->accounting);
-	wait_table_free(builder->waits);
+	wait_table_clear(&builder->waits);
 	probe_log_free(builder->probes);
 	heap_log_free(builder->heap);
-	g_hash_table_unref(builder->threads);
-	g_ptr_array_unref(builder->gone);
-	g_hash_table_unref(builder->modules);
-	g_hash_table_unref(builder->codeless);
-	g_hash_table_unref(builder->processes);
+	stack_table_clear(&builder->stacks);
+	thread_table_clear(&builder->threads);
 	g_free(builder);
 }
 
 /* A memo checks itself, so threads can share one, if less to their advantage. */
-static Memo *memo_for(Builder *builder, pid_t tid)
+static Memo *memo_for(ProfileBuilder *builder, pid_t tid)
 {
 	Memo **memo = &builder->memos[(uint32_t)tid % MEMOS];
 
@@ -133,7 +76,7 @@ static Memo *memo_for(Builder *builder, pid_t tid)
 	return *memo;
 }
 
-static void unwind_snapshot(Builder *builder, Capture *capture)
+static void unwind_snapshot(ProfileBuilder *builder, Capture *capture)
 {
 	capture->chain = call_chain_new();
 	unwinder_walk_snapshot(builder->unwinder, capture->snapshot,
@@ -143,7 +86,7 @@ static void unwind_snapshot(Builder *builder, Capture *capture)
 	capture_note_unwound(capture);
 }
 
-void builder_unwind(Builder *builder, CaptureBatch *batch)
+void builder_unwind(ProfileBuilder *builder, CaptureBatch *batch)
 {
 	for (guint i = 0; i < batch->captures->len; i++) {
 		Capture *capture = &g_array_index(batch->captures, Capture, i);
@@ -155,222 +98,36 @@ void builder_unwind(Builder *builder, CaptureBatch *batch)
 	}
 }
 
-static void forget_ids(void *tid G_GNUC_UNUSED, void *value, void *unused G_GNUC_UNUSED)
-{
-	Thread *thread = value;
-
-	thread->id = NO_ID;
-	thread->ticked.interned = thread->other.interned = 0;
-	account_forget_samples(&thread->account);
-}
-
-void builder_begin(Builder *builder, Profile *profile)
+void builder_begin(ProfileBuilder *builder, Profile *profile)
 {
 	builder->profile = profile;
 	builder->cpu_ns = builder->running = builder->frameless = 0;
-	builder->ticked = (CpuTimes){ 0 };
-	wait_table_begin(builder->waits, profile);
-	event_log_begin(&builder->events);
-	g_hash_table_remove_all(builder->modules);
-	g_hash_table_remove_all(builder->codeless);
-	g_hash_table_remove_all(builder->processes);
-	g_hash_table_foreach(builder->threads, forget_ids, NULL);
+	builder->cpu_times = (CpuTimes){ 0 };
+	wait_table_begin(&builder->waits, profile);
+	builder->events.file_has_resident = false;
+	stack_table_begin(&builder->stacks, profile);
+	thread_table_begin(&builder->threads, profile);
 	probe_log_begin(builder->probes, profile);
 	heap_log_begin(builder->heap, profile);
 }
 
-void builder_set_origin(Builder *builder, int64_t origin_ns)
+void builder_set_origin(ProfileBuilder *builder, int64_t origin_ns)
 {
 	builder->origin_ns = origin_ns;
 }
 
-static uint32_t module_id(void *data, const Module *module)
-{
-	Builder *builder = data;
-	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->modules, module));
-
-	if (id == NO_MODULE) {
-		id = profile_add_module(builder->profile, module->path,
-		                        module->elf ? module->elf->build_id : "");
-		g_hash_table_insert(builder->modules, (void *)(uintptr_t)module, GUINT_TO_POINTER(id));
-	}
-	return id;
-}
-
-static uint32_t location_id(Builder *builder, CodeAddress place)
-{
-	Profile *profile = builder->profile;
-	const Module *module = place.module->generated ? place.module->generated : place.module;
-	uint32_t owner = module_id(builder, module), next_id = profile->locations->len;
-	/* Generated code can reuse an address. The bits above it tell its successive holders apart. */
-	uint64_t address =
-	    place.address +
-	    (place.module->generated ? (uint64_t)place.module->index << ADDRESS_BITS : 0);
-	if (module->kind == MODULE_KERNEL)
-		address = kernel_saved_address(place.module, place.address);
-	uint32_t id = profile_intern_location(profile, owner, address);
-	while (module->kind == MODULE_GENERATED &&
-	       symbolizer_thread_is_outdated(builder->symbolizer_thread, id))
-		id = profile_intern_location(profile, owner, address -= UINT64_C(1) << ADDRESS_BITS);
-	if (id == next_id || g_hash_table_remove(builder->codeless, GUINT_TO_POINTER(id)))
-		symbolizer_thread_add(builder->symbolizer_thread, profile, id, place);
-	return id;
-}
-
-static uint32_t entry_id(void *data, CodeAddress place, bool keeps_code)
-{
-	Builder *builder = data;
-	if (keeps_code)
-		return location_id(builder, place);
-	uint32_t next_id = builder->profile->locations->len;
-	uint32_t id =
-	    profile_intern_location(builder->profile, module_id(builder, place.module), place.address);
-
-	if (id == next_id) {
-		symbolizer_thread_add_entry(builder->symbolizer_thread, builder->profile, id, place);
-		g_hash_table_add(builder->codeless, GUINT_TO_POINTER(id));
-	}
-	return id;
-}
-
-static void set_stack(Trail *trail, const CallChain *chain)
-{
-	guint depth = chain->frames->len;
-	bool whole = chain->end == CHAIN_WHOLE;
-
-	trail->interned = whole == trail->whole ? MIN(trail->interned, depth) : 0;
-	trail->whole = whole;
-	g_array_set_size(trail->levels, depth);
-	for (guint i = 0; i < depth; i++) {
-		CodeAddress *place = &g_array_index(trail->levels, Level, i).place;
-		const CodeAddress *found = &g_array_index(chain->frames, CodeAddress, depth - 1 - i);
-		if (i < trail->interned &&
-		    (place->module != found->module || place->address != found->address ||
-		     found->module->kind == MODULE_GENERATED))
-			trail->interned = i;
-		*place = *found;
-	}
-}
-
-static uint32_t stack_id(Builder *builder, Trail *trail)
-{
-	Profile *profile = builder->profile;
-	uint32_t stack = STACK_EMPTY;
-
-	if (trail->interned > 0)
-		stack = g_array_index(trail->levels, Level, trail->interned - 1).stack;
-	else if (!trail->whole)
-		stack = profile_intern_stack(profile, STACK_EMPTY, LOCATION_INCOMPLETE);
-	for (; trail->interned < trail->levels->len; trail->interned++) {
-		Level *level = &g_array_index(trail->levels, Level, trail->interned);
-		level->stack = stack =
-		    profile_intern_stack(profile, stack, location_id(builder, level->place));
-	}
-	return stack;
-}
-
-static void publish_names(Profile *profile, const Thread *thread)
-{
-	ProfileThread *entry = profile_thread(profile, thread->id);
-	ProfileProcess *process = profile_process(profile, entry->process);
-	const char *name = profile_string(profile, thread->name);
-	const char *process_name = profile_string(profile, thread->process_name);
-	const char *command = profile_string(profile, thread->command);
-
-	if (entry->name != name || process->name != process_name || process->command != command)
-		profile->revision++;
-	entry->name = name;
-	process->name = process_name;
-	process->command = command;
-}
-
-static uint32_t thread_id(Builder *builder, Thread *thread)
-{
-	Profile *profile = builder->profile;
-	void *process = NULL;
-	if (thread->id != NO_ID)
-		return thread->id;
-	g_autofree char *key =
-	    g_strdup_printf("%d:%" G_GUINT64_FORMAT, thread->pid, thread->process_start_ticks);
-
-	if (!g_hash_table_lookup_extended(builder->processes, key, NULL, &process)) {
-		process = GUINT_TO_POINTER(
-		    profile_add_process(profile, thread->pid, thread->process_name, thread->command));
-		g_hash_table_insert(builder->processes, g_steal_pointer(&key), process);
-	}
-	thread->id = profile_add_thread(profile, GPOINTER_TO_UINT(process), thread->tid, thread->name);
-	publish_names(profile, thread);
-	return thread->id;
-}
-
-/* A thread that no tick has seen has no name, and no place in the profile. */
-static uint32_t thread_id_of_tid(void *data, pid_t tid)
-{
-	Builder *builder = data;
-	Thread *thread = g_hash_table_lookup(builder->threads, GINT_TO_POINTER(tid));
-
-	for (guint i = 0; !thread && i < builder->gone->len; i++)
-		thread = ((Thread *)builder->gone->pdata[i])->tid == tid ? builder->gone->pdata[i] : NULL;
-	return thread && thread->name ? thread_id(builder, thread) : NO_THREAD;
-}
-
-static void retire(Builder *builder, Thread *thread)
-{
-	g_hash_table_steal(builder->threads, GINT_TO_POINTER(thread->tid));
-	g_ptr_array_add(builder->gone, thread);
-}
-
-static Thread *thread_for(Builder *builder, const Capture *capture)
-{
-	const TracedThread *traced = capture->thread;
-	Thread *thread = g_hash_table_lookup(builder->threads, GINT_TO_POINTER(traced->tid));
-
-	/* Its id may have passed to another thread during a pause. */
-	if (thread && capture->kind == CAPTURE_NAME && thread->name &&
-	    thread->start_ticks != capture->start_ticks) {
-		retire(builder, thread);
-		thread = NULL;
-	}
-	if (!thread) {
-		thread = g_new0(Thread, 1);
-		thread->tid = traced->tid;
-		thread->id = NO_ID;
-		thread->ticked.levels = g_array_new(FALSE, FALSE, sizeof(Level));
-		thread->other.levels = g_array_new(FALSE, FALSE, sizeof(Level));
-		g_hash_table_insert(builder->threads, GINT_TO_POINTER(traced->tid), thread);
-	}
-	return thread;
-}
-
-static void replace(char **text, const char *with)
-{
-	g_free(*text);
-	*text = g_strdup(with);
-}
-
-static void add_name(Builder *builder, Thread *thread, const Capture *capture)
-{
-	thread->pid = capture->thread->pid;
-	thread->start_ticks = capture->start_ticks;
-	thread->process_start_ticks = capture->process_start_ticks;
-	replace(&thread->name, capture->name);
-	replace(&thread->process_name, capture->process_name);
-	replace(&thread->command, capture->command);
-	if (thread->id != NO_ID)
-		publish_names(builder->profile, thread);
-}
-
-static uint32_t add_kernel_frames(Builder *builder, uint32_t stack, const GArray *frames)
+static uint32_t add_kernel_frames(ProfileBuilder *builder, uint32_t stack, const GArray *frames)
 {
 	for (guint i = frames && builder->shows_kernel ? frames->len : 0; i-- > 0;) {
 		CodeAddress place = { builder->kernel.kernel, g_array_index(frames, uint64_t, i) };
-		stack = profile_intern_stack(builder->profile, stack, location_id(builder, place));
+		stack = profile_intern_stack(builder->profile, stack,
+		                             stack_table_location_id(&builder->stacks, place));
 	}
 	return stack;
 }
 
 /* Its times count from the start of the profile. */
-static Observation take_observation(Builder *builder, const Capture *capture)
+static Observation take_observation(ProfileBuilder *builder, const Capture *capture)
 {
 	Observation observation = capture->observation;
 
@@ -379,14 +136,14 @@ static Observation take_observation(Builder *builder, const Capture *capture)
 	return observation;
 }
 
-static void add_observation(Builder *builder, Thread *thread, const Capture *capture)
+static void add_observation(ProfileBuilder *builder, RecordedThread *thread, const Capture *capture)
 {
 	bool is_timed = capture->kind == CAPTURE_TIMER;
-	Trail *trail = is_timed ? &thread->other : &thread->ticked;
+	StackCache *cache = is_timed ? &thread->other_stack : &thread->tick_stack;
 	Observation observation = take_observation(builder, capture);
 
 	if (capture->chain)
-		set_stack(trail, capture->chain);
+		stack_cache_set(cache, capture->chain);
 	if (capture->chain && !is_timed) {
 		maps_span_clear(&thread->maps);
 		thread->maps = maps_span_copy(&capture->chain_maps);
@@ -398,46 +155,43 @@ static void add_observation(Builder *builder, Thread *thread, const Capture *cap
 	builder->running += observation.kind == OBSERVED_RUNNING;
 	builder->frameless += capture->kernel_frames && !is_timed;
 	ProfileSample place = {
-		.thread = thread_id(builder, thread),
-		.stack = add_kernel_frames(builder, stack_id(builder, trail), capture->kernel_frames),
+		.thread = thread_table_id(&builder->threads, thread),
+		.stack = add_kernel_frames(builder, stack_table_intern(&builder->stacks, cache),
+		                           capture->kernel_frames),
 		.woke = capture->woke,
 	};
 
-	wait_table_fill(builder->waits, capture, is_timed ? &capture->chain_maps : &thread->maps,
+	wait_table_fill(&builder->waits, capture, is_timed ? &capture->chain_maps : &thread->maps,
 	                &place);
 	accounting_add(builder->accounting, &thread->account, &observation, &place);
 }
 
-static void end_thread(Builder *builder, Thread *thread, const Capture *capture)
+static void end_thread(ProfileBuilder *builder, RecordedThread *thread, const Capture *capture)
 {
 	Observation last = take_observation(builder, capture);
 
 	accounting_end(builder->accounting, &thread->account, &last, capture->kind == CAPTURE_EXIT);
 	if (capture->kind == CAPTURE_EXIT)
-		retire(builder, thread);
-}
-
-static StackIds add_stack(Builder *builder, Thread *thread, const Capture *capture)
-{
-	set_stack(&thread->other, capture->chain);
-	return (StackIds){ thread_id(builder, thread), stack_id(builder, &thread->other) };
+		thread_table_retire(&builder->threads, thread);
 }
 
 /* Sets `ids` for a CAPTURE_STACK. */
-static void add_capture(Builder *builder, const Capture *capture, StackIds *ids)
+static void add_capture(ProfileBuilder *builder, const Capture *capture, StackIds *ids)
 {
-	Thread *thread = thread_for(builder, capture);
+	RecordedThread *thread = thread_table_get(&builder->threads, capture);
 
 	switch (capture->kind) {
 	case CAPTURE_NAME:
-		add_name(builder, thread, capture);
+		thread_table_set_names(&builder->threads, thread, capture);
 		break;
 	case CAPTURE_OBSERVATION:
 	case CAPTURE_TIMER:
 		add_observation(builder, thread, capture);
 		break;
 	case CAPTURE_STACK:
-		*ids = add_stack(builder, thread, capture);
+		stack_cache_set(&thread->other_stack, capture->chain);
+		*ids = (StackIds){ thread_table_id(&builder->threads, thread),
+			               stack_table_intern(&builder->stacks, &thread->other_stack) };
 		break;
 	case CAPTURE_EXIT:
 	case CAPTURE_RELEASE:
@@ -446,7 +200,7 @@ static void add_capture(Builder *builder, const Capture *capture, StackIds *ids)
 	}
 }
 
-static void add_counters(ProfileCounters *total, const TraceCounters *added)
+static void add_counters(ProfileCounters *total, const ProfileCounters *added)
 {
 	total->duration_ns += added->duration_ns;
 	total->ticks += added->ticks;
@@ -462,12 +216,11 @@ static void add_counters(ProfileCounters *total, const TraceCounters *added)
 }
 
 /* The kernel splits the exact CPU time in this way too. */
-static void close_window(Builder *builder, bool is_last)
+static void flush_samples(ProfileBuilder *builder, bool is_last)
 {
 	ProfileCounters *counters = &builder->profile->counters;
-	CpuTimes ticked = builder->ticked;
-	double system_share =
-	    (double)ticked.system_ns / (double)MAX(ticked.user_ns + ticked.system_ns, 1);
+	CpuTimes times = builder->cpu_times;
+	double system_share = (double)times.system_ns / (double)MAX(times.user_ns + times.system_ns, 1);
 
 	Omissions omissions = accounting_flush(builder->accounting, builder->profile->samples, is_last);
 
@@ -482,17 +235,16 @@ static void close_window(Builder *builder, bool is_last)
 	counters->user_ns = builder->cpu_ns - counters->system_ns;
 }
 
-void builder_add(Builder *builder, const CaptureBatch *batch)
+void builder_add(ProfileBuilder *builder, const CaptureBatch *batch)
 {
 	g_autofree StackIds *ids = g_new(StackIds, batch->captures->len);
 
 	for (guint i = 0; i < batch->captures->len; i++)
 		add_capture(builder, &g_array_index(batch->captures, Capture, i), &ids[i]);
 	add_counters(&builder->profile->counters, &batch->counters);
-	builder->ticked.user_ns += batch->counters.cpu_times.user_ns;
-	builder->ticked.system_ns += batch->counters.cpu_times.system_ns;
-	accounting_add_split(builder->accounting, batch->counters.cpu_times.user_ns,
-	                     batch->counters.cpu_times.system_ns);
+	builder->cpu_times.user_ns += batch->cpu_times.user_ns;
+	builder->cpu_times.system_ns += batch->cpu_times.system_ns;
+	accounting_add_split(builder->accounting, batch->cpu_times.user_ns, batch->cpu_times.system_ns);
 	event_log_add(&builder->events, builder->profile, batch, ids, builder->origin_ns);
 	if (batch->extra)
 		probe_log_add(builder->probes, batch->extra, builder->origin_ns,
@@ -502,14 +254,14 @@ void builder_add(Builder *builder, const CaptureBatch *batch)
 	for (guint i = 0; i < batch->notes->len; i++)
 		profile_add_note(builder->profile, g_ptr_array_index(batch->notes, i));
 	if (batch->complete) {
-		close_window(builder, false);
-		g_ptr_array_set_size(builder->gone, 0);
+		flush_samples(builder, false);
+		g_ptr_array_set_size(builder->threads.retired, 0);
 		heap_log_publish(builder->heap);
 		symbolizer_thread_review(builder->symbolizer_thread);
 	}
 }
 
-void builder_end(Builder *builder)
+void builder_end(ProfileBuilder *builder)
 {
-	close_window(builder, true);
+	flush_samples(builder, true);
 }

@@ -4,24 +4,24 @@
 #include "record/symbolizer_thread.h"
 #include "sample/capture/capture.h"
 
-typedef struct Builder Builder;
+typedef struct ProfileBuilder ProfileBuilder;
 
-Builder *builder_new(const RecordOptions *options, ModuleSet *modules,
-                     SymbolizerThread *symbolizer_thread);
-void builder_free(Builder *builder);
+ProfileBuilder *builder_new(const RecordOptions *options, ModuleSet *modules,
+                            SymbolizerThread *symbolizer_thread);
+void builder_free(ProfileBuilder *builder);
 
 /* Gives the batch's snapshots their chains. Touches no profile. */
-void builder_unwind(Builder *builder, CaptureBatch *batch);
+void builder_unwind(ProfileBuilder *builder, CaptureBatch *batch);
 
 /* Directs what follows to a new profile. */
-void builder_begin(Builder *builder, Profile *profile);
+void builder_begin(ProfileBuilder *builder, Profile *profile);
 
 /* Its times count from here on CLOCK_MONOTONIC. */
-void builder_set_origin(Builder *builder, int64_t origin_ns);
+void builder_set_origin(ProfileBuilder *builder, int64_t origin_ns);
 
 /* Adds an unwound batch, whose `extra` is Readings or NULL. Samples reach the profile when a batch
  * is complete. */
-void builder_add(Builder *builder, const CaptureBatch *batch);
+void builder_add(ProfileBuilder *builder, const CaptureBatch *batch);
 
 /* Adds whatever is still held back. */
-void builder_end(Builder *builder);
+void builder_end(ProfileBuilder *builder);

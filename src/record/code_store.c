@@ -38,60 +38,60 @@ static bool is_new(GHashTable *places, Module *module, uint64_t address)
 
 CodeStore *code_store_new(Symbolizer *symbolizer)
 {
-	CodeStore *keeper = g_new(CodeStore, 1);
+	CodeStore *store = g_new(CodeStore, 1);
 
-	*keeper = (CodeStore){ symbolizer, places_new(), places_new(), places_new() };
-	return keeper;
+	*store = (CodeStore){ symbolizer, places_new(), places_new(), places_new() };
+	return store;
 }
 
-void code_store_free(CodeStore *keeper)
+void code_store_free(CodeStore *store)
 {
-	if (!keeper)
+	if (!store)
 		return;
-	g_hash_table_unref(keeper->pieces);
-	g_hash_table_unref(keeper->targets);
-	g_hash_table_unref(keeper->labels);
-	g_free(keeper);
+	g_hash_table_unref(store->pieces);
+	g_hash_table_unref(store->targets);
+	g_hash_table_unref(store->labels);
+	g_free(store);
 }
 
-void code_store_forget(CodeStore *keeper)
+void code_store_forget(CodeStore *store)
 {
-	g_hash_table_remove_all(keeper->pieces);
-	g_hash_table_remove_all(keeper->targets);
-	g_hash_table_remove_all(keeper->labels);
+	g_hash_table_remove_all(store->pieces);
+	g_hash_table_remove_all(store->targets);
+	g_hash_table_remove_all(store->labels);
 }
 
 /* With the code's own start, whose label tells a part or a clone from its function. */
-static GArray *new_targets(CodeStore *keeper, Module *module, const Code *code)
+static GArray *new_targets(CodeStore *store, Module *module, const Code *code)
 {
 	GArray *targets = code_possible_targets(code);
 
 	g_array_append_vals(targets, &code->address, 1);
 	for (guint i = targets->len; i-- > 0;)
-		if (!is_new(keeper->targets, module, g_array_index(targets, uint64_t, i)))
+		if (!is_new(store->targets, module, g_array_index(targets, uint64_t, i)))
 			g_array_remove_index_fast(targets, i);
 	return targets;
 }
 
-KeptCode *code_store_read(CodeStore *keeper, Module *module, uint64_t start, uint64_t end)
+KeptCode *code_store_read(CodeStore *store, Module *module, uint64_t start, uint64_t end)
 {
 	/* What a JIT compiler registers is not what runs: it lacks the relocations. */
 	if (!module->elf || module->generated || end == start || end - start > CODE_MAX_BYTES ||
-	    !is_new(keeper->pieces, module, start))
+	    !is_new(store->pieces, module, start))
 		return NULL;
 	GBytes *bytes = elf_file_image(module->elf, start, end - start);
 	if (!bytes)
 		return NULL;
 	Code code = code_over(bytes, start);
-	g_autoptr(GArray) targets = new_targets(keeper, module, &code);
+	g_autoptr(GArray) targets = new_targets(store, module, &code);
 	KeptCode *kept = g_new(KeptCode, 1);
 
 	*kept = (KeptCode){ start, bytes,
-		                symbolizer_outline(keeper->symbolizer, module, start, start + code.size,
+		                symbolizer_outline(store->symbolizer, module, start, start + code.size,
 		                                   targets) };
 	GArray *labels = kept->outline->labels;
 	for (guint i = labels->len; i-- > 0;)
-		if (!is_new(keeper->labels, module, g_array_index(labels, OutlineLabel, i).start))
+		if (!is_new(store->labels, module, g_array_index(labels, OutlineLabel, i).start))
 			g_array_remove_index_fast(labels, i);
 	return kept;
 }

@@ -15,13 +15,13 @@ typedef struct {
 
 /* `symbolizer` must outlive it. */
 CodeStore *code_store_new(Symbolizer *symbolizer);
-void code_store_free(CodeStore *keeper);
+void code_store_free(CodeStore *store);
 
 /* Starts afresh, for another profile. */
-void code_store_forget(CodeStore *keeper);
+void code_store_forget(CodeStore *store);
 
 /* NULL if this piece was read before, or cannot be. */
-KeptCode *code_store_read(CodeStore *keeper, Module *module, uint64_t start, uint64_t end);
+KeptCode *code_store_read(CodeStore *store, Module *module, uint64_t start, uint64_t end);
 void kept_code_free(KeptCode *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KeptCode, kept_code_free)
 

@@ -17,7 +17,7 @@ struct Collector {
 	GAsyncQueue *queue; /* CaptureBatch; the collector itself marks the end */
 	atomic_size_t queued_bytes;
 	SymbolizerThread *symbolizer_thread;
-	Builder *builder;
+	ProfileBuilder *builder;
 
 	GMutex lock;
 	Profile *profile;
@@ -156,7 +156,7 @@ static void add_batch(Collector *collector, CaptureBatch *batch)
 		collector->has_news = true;
 }
 
-static void *collect(void *data)
+static void *collector_run(void *data)
 {
 	Collector *collector = data;
 
@@ -199,7 +199,7 @@ bool collector_open(Collector *collector, GError **error)
 		g_propagate_error(error, g_steal_pointer(&collector->error));
 		return false;
 	}
-	collector->thread = g_thread_new("collector", collect, collector);
+	collector->thread = g_thread_new("collector", collector_run, collector);
 	return true;
 }
 
@@ -249,18 +249,11 @@ bool collector_has_failed(const Collector *collector)
 	return collector->failed;
 }
 
-void collector_note(Collector *collector, const char *note)
+void collector_note(Collector *collector, const char *note, bool is_unmatched)
 {
 	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&collector->lock);
 
-	profile_add_note(collector->profile, note);
-}
-
-void collector_mark_unmatched(Collector *collector, const char *note)
-{
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&collector->lock);
-
-	collector->profile->counters.unmatched = 1;
+	collector->profile->counters.unmatched |= is_unmatched;
 	if (note)
 		profile_add_note(collector->profile, note);
 }

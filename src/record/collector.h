@@ -33,11 +33,9 @@ CollectorTally collector_tally(const Collector *collector);
 
 bool collector_has_failed(const Collector *collector);
 
-/* Adds a note to the current profile. */
-void collector_note(Collector *collector, const char *note);
-
-/* Marks it as ending with a pattern that matched nothing. `note` may be NULL. */
-void collector_mark_unmatched(Collector *collector, const char *note);
+/* Adds a note, unless it is NULL. `is_unmatched` marks the profile as ending with a probe's pattern
+ * that matched nothing. */
+void collector_note(Collector *collector, const char *note, bool is_unmatched);
 
 /* Works off the queue, and completes the profile with how the target ended (or NULL).
  * `idle_note` (or NULL) is added if the target used next to no CPU. */

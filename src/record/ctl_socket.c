@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stddef.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -32,7 +33,7 @@ static char *receive(int connection, int patience_s)
 	return length > 0 ? g_strndup(message, (gsize)length) : NULL;
 }
 
-int remote_listen(pid_t pid)
+static int listen_as(pid_t pid, int epoll_fd)
 {
 	struct sockaddr_un address;
 	socklen_t size = address_for(pid, &address);
@@ -43,10 +44,27 @@ int remote_listen(pid_t pid)
 		close(listener);
 		return -1;
 	}
+	epoll_ctl(epoll_fd, EPOLL_CTL_ADD, listener, &(struct epoll_event){ .events = EPOLLIN });
 	return listener;
 }
 
-static char *answer(int connection, RemoteHandler handler, void *context)
+CtlServer ctl_socket_listen(pid_t target, int epoll_fd)
+{
+	int first = listen_as(target, epoll_fd);
+
+	return (CtlServer){ { first, listen_as(getpid(), epoll_fd) } };
+}
+
+void ctl_socket_close(CtlServer *server)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(server->listeners); i++) {
+		if (server->listeners[i] >= 0)
+			close(server->listeners[i]);
+		server->listeners[i] = -1;
+	}
+}
+
+static char *answer(int connection, CtlHandler handler, void *context)
 {
 	struct ucred caller;
 	socklen_t size = sizeof caller;
@@ -63,15 +81,18 @@ static char *answer(int connection, RemoteHandler handler, void *context)
 	                       result ? result : error->message);
 }
 
-void remote_serve(int listener, RemoteHandler handler, void *context)
+void ctl_socket_serve(const CtlServer *server, CtlHandler handler, void *context)
 {
-	for (int served = 0; listener >= 0 && served < BACKLOG; served++) {
-		int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-		if (connection < 0)
-			return;
-		g_autofree char *text = answer(connection, handler, context);
-		send(connection, text, strlen(text), MSG_NOSIGNAL | MSG_DONTWAIT);
-		close(connection);
+	for (size_t i = 0; i < G_N_ELEMENTS(server->listeners); i++) {
+		/* A request can end the recording, which closes the listeners. */
+		for (int served = 0; server->listeners[i] >= 0 && served < BACKLOG; served++) {
+			int connection = accept4(server->listeners[i], NULL, NULL, SOCK_CLOEXEC);
+			if (connection < 0)
+				break;
+			g_autofree char *text = answer(connection, handler, context);
+			send(connection, text, strlen(text), MSG_NOSIGNAL | MSG_DONTWAIT);
+			close(connection);
+		}
 	}
 }
 

@@ -6,13 +6,18 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Returns a non-blocking listener, or -1 if the name is taken. */
-int remote_listen(pid_t pid);
+typedef struct {
+	int listeners[2]; /* under the target's pid and under ours; -1 if closed or the name is taken */
+} CtlServer;
+
+/* `epoll_fd` becomes readable when a caller waits. */
+CtlServer ctl_socket_listen(pid_t target, int epoll_fd);
+void ctl_socket_close(CtlServer *server);
 
 /* Returns the answer to a request, or NULL with an error. */
-typedef char *(*RemoteHandler)(void *context, const char *request, GError **error);
+typedef char *(*CtlHandler)(void *context, const char *request, GError **error);
 
 /* Answers the callers that are waiting. Only our own user and root get through to `handler`. */
-void remote_serve(int listener, RemoteHandler handler, void *context);
+void ctl_socket_serve(const CtlServer *server, CtlHandler handler, void *context);
 
 char *remote_ask(pid_t pid, const char *request, GError **error);

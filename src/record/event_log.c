@@ -1,10 +1,5 @@
 #include "record/event_log.h"
 
-void event_log_begin(EventLog *log)
-{
-	log->file_has_resident = false;
-}
-
 static int compare_numbers(int64_t a, int64_t b)
 {
 	return (a > b) - (a < b);
@@ -86,7 +81,7 @@ void event_log_add(EventLog *log, Profile *profile, const CaptureBatch *batch, c
 	if (log->resident_bytes > 0)
 		add_resident(log, profile, 0, log->resident_bytes);
 	for (guint i = 0; i < batch->resident->len; i++) {
-		const ResidentSize *size = &g_array_index(batch->resident, ResidentSize, i);
-		add_resident(log, profile, size->time_ns - origin_ns, size->bytes);
+		const ProfileGauge *size = &g_array_index(batch->resident, ProfileGauge, i);
+		add_resident(log, profile, size->time_ns - origin_ns, size->value);
 	}
 }

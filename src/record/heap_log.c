@@ -11,30 +11,30 @@ G_STATIC_ASSERT((int)SIZE_CLASSES == ALLOCATION_CLASSES);
 typedef struct {
 	double bytes;
 	uint32_t count;
-} Holding;
+} LiveAmount;
 
 typedef struct {
 	uint64_t key; /* its thread and stack */
 	ProfileHeapSite entry;
-	Holding now;     /* without the blocks of processes that have ended */
-	Holding at_peak; /* brought up to date only when `now` is about to change */
+	LiveAmount now;     /* without the blocks of processes that have ended */
+	LiveAmount at_peak; /* brought up to date only when `now` is about to change */
 	uint64_t peak_number;
 	uint32_t published; /* 1 more than its place among the profile's sites, which it keeps */
-} Site;
+} AllocationSite;
 
 typedef struct {
 	int64_t size;
-	double blocks; /* that it stands for */
-	Site *site;    /* NULL if it has no stack */
+	double blocks;        /* that it stands for */
+	AllocationSite *site; /* NULL if it has no stack */
 	uint16_t header;
-} Block;
+} HeapBlock;
 
 /* A thread's last doings. */
 typedef struct {
 	uint64_t allocated, freed; /* addresses, or 0 */
-	Block freed_block;
+	HeapBlock freed_block;
 	bool knew_freed, was_short_lived;
-} Recent;
+} RecentBlocks;
 
 typedef struct {
 	GHashTable *blocks;  /* by address */
@@ -94,15 +94,17 @@ void heap_log_begin(HeapLog *log, Profile *profile)
 		profile->counters.alloc_interval = log->options.interval;
 }
 
-static Site *site_of(HeapLog *log, StackIds ids)
+static AllocationSite *site_of(HeapLog *log, StackIds ids)
 {
 	/* The thread is spread out, since the hash is of the two halves together. */
 	uint64_t key = (uint64_t)(ids.thread * UINT32_C(0x9e3779b1)) << 32 | ids.stack;
-	Site *site = g_hash_table_lookup(log->site_index, &key);
+	AllocationSite *site = g_hash_table_lookup(log->site_index, &key);
 
 	if (!site) {
-		site = g_new(Site, 1);
-		*site = (Site){ key, { ids.thread, .stack = ids.stack }, .peak_number = log->peak_number };
+		site = g_new(AllocationSite, 1);
+		*site = (AllocationSite){ key,
+			                      { ids.thread, .stack = ids.stack },
+			                      .peak_number = log->peak_number };
 		g_ptr_array_add(log->sites, site);
 		g_hash_table_add(log->site_index, site);
 	}
@@ -110,7 +112,8 @@ static Site *site_of(HeapLog *log, StackIds ids)
 }
 
 /* A batch makes one row for each site and class. `made` has 1 more than their places. */
-static void add_row(const HeapLog *log, const Site *site, const HeapEvent *event, GHashTable *made)
+static void add_row(const HeapLog *log, const AllocationSite *site, const HeapEvent *event,
+                    GHashTable *made)
 {
 	GArray *rows = log->profile->allocations;
 	uint32_t size_class = heap_class((uint64_t)event->size);
@@ -130,7 +133,7 @@ static void add_row(const HeapLog *log, const Site *site, const HeapEvent *event
 	row->count++;
 }
 
-static void note_peak(const HeapLog *log, Site *site)
+static void note_peak(const HeapLog *log, AllocationSite *site)
 {
 	if (site->peak_number != log->peak_number)
 		site->at_peak = site->now;
@@ -138,10 +141,10 @@ static void note_peak(const HeapLog *log, Site *site)
 }
 
 /* In these two, `sign` is 1 as a block comes and -1 as it goes. */
-static void change_now(HeapLog *log, const Block *block, int sign)
+static void change_now(HeapLog *log, const HeapBlock *block, int sign)
 {
 	ProfileCounters *counters = &log->profile->counters;
-	Site *site = block->site;
+	AllocationSite *site = block->site;
 
 	if (site) {
 		note_peak(log, site);
@@ -156,7 +159,7 @@ static void change_now(HeapLog *log, const Block *block, int sign)
 	}
 }
 
-static void change_live(const HeapLog *log, const Block *block, int sign)
+static void change_live(const HeapLog *log, const HeapBlock *block, int sign)
 {
 	log->profile->counters.live_bytes += sign * block->size;
 	log->profile->counters.live_blocks += sign;
@@ -173,20 +176,21 @@ static Heap *heap_of(const HeapLog *log, pid_t pid)
 
 	if (!heap) {
 		heap = g_new(Heap, 1);
-		*heap = (Heap){ g_hash_table_new_full(NULL, NULL, NULL, g_free),
-			            g_hash_table_new(NULL, NULL), g_array_new(FALSE, TRUE, sizeof(Recent)) };
+		*heap =
+		    (Heap){ g_hash_table_new_full(NULL, NULL, NULL, g_free), g_hash_table_new(NULL, NULL),
+			        g_array_new(FALSE, TRUE, sizeof(RecentBlocks)) };
 		g_hash_table_insert(log->heaps, GINT_TO_POINTER(pid), heap);
 	}
 	return heap;
 }
 
-static bool take_block(HeapLog *log, const Heap *heap, uint64_t address, Block *taken)
+static bool take_block(HeapLog *log, const Heap *heap, uint64_t address, HeapBlock *taken)
 {
 	void *block = NULL;
 
 	if (!g_hash_table_steal_extended(heap->blocks, GSIZE_TO_POINTER(address), NULL, &block))
 		return false;
-	*taken = *(Block *)block;
+	*taken = *(HeapBlock *)block;
 	g_free(block);
 	if (taken->header)
 		g_hash_table_remove(heap->wrapped, GSIZE_TO_POINTER(address - taken->header));
@@ -196,9 +200,9 @@ static bool take_block(HeapLog *log, const Heap *heap, uint64_t address, Block *
 }
 
 /* An address that is given out again was freed in a way that has no probe. */
-static void put_block(HeapLog *log, const Heap *heap, uint64_t address, const Block *block)
+static void put_block(HeapLog *log, const Heap *heap, uint64_t address, const HeapBlock *block)
 {
-	log->profile->counters.frees += take_block(log, heap, address, &(Block){ 0 });
+	log->profile->counters.frees += take_block(log, heap, address, &(HeapBlock){ 0 });
 	g_hash_table_insert(heap->blocks, GSIZE_TO_POINTER(address), g_memdup2(block, sizeof *block));
 	if (block->header)
 		g_hash_table_insert(heap->wrapped, GSIZE_TO_POINTER(address - block->header),
@@ -208,10 +212,10 @@ static void put_block(HeapLog *log, const Heap *heap, uint64_t address, const Bl
 }
 
 /* `sign` is -1 to take a thread's last free back. */
-static void count_free(const HeapLog *log, const Recent *recent, int sign)
+static void count_free(const HeapLog *log, const RecentBlocks *recent, int sign)
 {
 	ProfileCounters *counters = &log->profile->counters;
-	Site *site = recent->freed_block.site;
+	AllocationSite *site = recent->freed_block.site;
 
 	*(recent->knew_freed ? &counters->frees : &counters->foreign_frees) += sign;
 	if (!recent->was_short_lived)
@@ -225,9 +229,9 @@ static void count_free(const HeapLog *log, const Recent *recent, int sign)
 
 /* `delete` calls `free`, so one block may be announced twice in a row. If `new` adds a header,
  * the two addresses differ; and either operator may have been inlined, so that it is not seen. */
-static void free_block(HeapLog *log, const Heap *heap, Recent *recent, uint64_t address)
+static void free_block(HeapLog *log, const Heap *heap, RecentBlocks *recent, uint64_t address)
 {
-	Block block = { 0 };
+	HeapBlock block = { 0 };
 	bool is_known = take_block(log, heap, address, &block);
 	uint64_t wrapped =
 	    is_known ? 0
@@ -241,31 +245,31 @@ static void free_block(HeapLog *log, const Heap *heap, Recent *recent, uint64_t 
 	if (is_known && !recent->knew_freed && recent->freed > address &&
 	    recent->freed - address <= (uint64_t)MIN(block.size, HEAP_HEADER_MAX))
 		count_free(log, recent, -1);
-	*recent = (Recent){ address == recent->allocated ? 0 : recent->allocated, address, block,
-		                is_known, is_known && address == recent->allocated };
+	*recent = (RecentBlocks){ address == recent->allocated ? 0 : recent->allocated, address, block,
+		                      is_known, is_known && address == recent->allocated };
 	count_free(log, recent, 1);
 }
 
-static void follow_block(HeapLog *log, const HeapEvent *event, Site *site)
+static void follow_block(HeapLog *log, const HeapEvent *event, AllocationSite *site)
 {
 	const Heap *heap = heap_of(log, event->pid);
 
 	if (heap->threads->len <= event->slot)
 		g_array_set_size(heap->threads, event->slot + 1U);
-	Recent *recent = &g_array_index(heap->threads, Recent, event->slot);
+	RecentBlocks *recent = &g_array_index(heap->threads, RecentBlocks, event->slot);
 
 	if (event->kind == HEAP_FREED) {
 		free_block(log, heap, recent, event->address);
 	} else if (event->kind == HEAP_ALLOCATED) {
 		put_block(log, heap, event->address,
-		          &(Block){ event->size, event->blocks, site, event->header });
-		*recent = (Recent){ .allocated = event->address };
+		          &(HeapBlock){ event->size, event->blocks, site, event->header });
+		*recent = (RecentBlocks){ .allocated = event->address };
 	} else if (event->address == recent->freed) {
 		count_free(log, recent, -1);
 		if (recent->knew_freed)
 			put_block(log, heap, event->address, &recent->freed_block);
-		*recent =
-		    (Recent){ .allocated = recent->was_short_lived ? event->address : recent->allocated };
+		*recent = (RecentBlocks){ .allocated = recent->was_short_lived ? event->address
+			                                                           : recent->allocated };
 	}
 }
 
@@ -315,7 +319,7 @@ void heap_log_add(HeapLog *log, const Readings *readings, const StackIds *ids, i
 
 	for (guint i = 0; i < readings->heap_events->len; i++) {
 		const HeapEvent *event = &g_array_index(readings->heap_events, HeapEvent, i);
-		Site *site = event->blocks > 0 ? site_of(log, ids[event->capture]) : NULL;
+		AllocationSite *site = event->blocks > 0 ? site_of(log, ids[event->capture]) : NULL;
 
 		if (event->time_ns - origin_ns - log->gauged_ns >= GAUGE_PERIOD)
 			gauge(log);
@@ -345,7 +349,7 @@ void heap_log_publish(HeapLog *log)
 	if (g_hash_table_size(log->heaps) > 0)
 		gauge(log);
 	for (guint i = 0; i < log->sites->len; i++) {
-		Site *site = log->sites->pdata[i];
+		AllocationSite *site = log->sites->pdata[i];
 		ProfileHeapSite *entry = &site->entry;
 
 		note_peak(log, site);

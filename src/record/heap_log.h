@@ -2,8 +2,7 @@
 #pragma once
 
 #include "probe/plan/reading.h"
-#include "profile/profile.h"
-#include "record/stack_ids.h"
+#include "record/stack_table.h"
 
 typedef struct HeapLog HeapLog;
 

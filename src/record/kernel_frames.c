@@ -1,6 +1,6 @@
 #include "record/kernel_frames.h"
 
-#include "arch/code.h"
+#include "arch/code_patterns.h"
 #include "arch/syscalls.h"
 #include "module/kernel.h"
 

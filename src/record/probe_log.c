@@ -10,14 +10,15 @@ G_STATIC_ASSERT((int)TASK_COUNT == PROBE_COUNTS && (int)TASK_TIME == PROBE_TIMES
 enum { FEW_PROBES = 1000 };
 
 typedef struct {
-	ProbeReading facts; /* without figures */
+	ProbeReading status; /* without figures */
 	uint32_t id;
 	GHashTable *visits; /* "line:file" to an index in the profile's; NULL until needed */
-} Known;
+} KnownProbe;
 
 struct ProbeLog {
 	SymbolizerThread *symbolizer_thread;
-	ProfileIds ids;
+	StackTable *stacks;
+	ThreadTable *threads;
 	GPtrArray *known;
 	GHashTable *by_place;  /* a set of the same Known */
 	GHashTable *inspected; /* the modules whose inlined functions have been asked for */
@@ -27,27 +28,32 @@ struct ProbeLog {
 /* An ifunc has the address of its resolver, which may be probed too. */
 static guint known_hash(const void *known)
 {
-	return g_int64_hash(&((const Known *)known)->facts.address);
+	return g_int64_hash(&((const KnownProbe *)known)->status.address);
 }
 
 static gboolean known_equal(const void *left, const void *right)
 {
-	const ProbeReading *a = &((const Known *)left)->facts, *b = &((const Known *)right)->facts;
+	const ProbeReading *a = &((const KnownProbe *)left)->status,
+	                   *b = &((const KnownProbe *)right)->status;
 
 	return a->module == b->module && a->address == b->address && a->is_indirect == b->is_indirect;
 }
 
 static void known_free(void *known)
 {
-	g_clear_pointer(&((Known *)known)->visits, g_hash_table_unref);
+	g_clear_pointer(&((KnownProbe *)known)->visits, g_hash_table_unref);
 	g_free(known);
 }
 
-ProbeLog *probe_log_new(SymbolizerThread *symbolizer_thread, ProfileIds ids)
+ProbeLog *probe_log_new(SymbolizerThread *symbolizer_thread, StackTable *stacks,
+                        ThreadTable *threads)
 {
 	ProbeLog *log = g_new(ProbeLog, 1);
 
-	*log = (ProbeLog){ symbolizer_thread, ids, g_ptr_array_new_with_free_func(known_free),
+	*log = (ProbeLog){ symbolizer_thread,
+		               stacks,
+		               threads,
+		               g_ptr_array_new_with_free_func(known_free),
 		               g_hash_table_new(known_hash, known_equal),
 		               .inspected = g_hash_table_new(NULL, NULL) };
 	return log;
@@ -63,24 +69,25 @@ void probe_log_free(ProbeLog *log)
 	g_free(log);
 }
 
-static void set_facts(const ProbeLog *log, const Known *known)
+static void publish_status(const ProbeLog *log, const KnownProbe *known)
 {
 	ProfileProbe *probe = profile_probe(log->profile, known->id);
 
-	probe->asked = known->facts.asked;
-	probe->done = known->facts.done;
-	probe->reason = profile_string(log->profile, known->facts.reason);
-	probe->active = known->facts.active;
+	probe->asked = known->status.asked;
+	probe->done = known->status.done;
+	probe->reason = profile_string(log->profile, known->status.reason);
+	probe->active = known->status.active;
 }
 
-static void enter(ProbeLog *log, Known *known)
+static void enter(ProbeLog *log, KnownProbe *known)
 {
-	const ProbeReading *facts = &known->facts;
+	const ProbeReading *status = &known->status;
 
-	known->id = profile_add_probe(log->profile, facts->name,
-	                              log->ids.module(log->ids.builder, facts->module), facts->address);
+	known->id =
+	    profile_add_probe(log->profile, status->name,
+	                      stack_table_module_id(log->stacks, status->module), status->address);
 	g_clear_pointer(&known->visits, g_hash_table_unref);
-	set_facts(log, known);
+	publish_status(log, known);
 }
 
 void probe_log_begin(ProbeLog *log, Profile *profile)
@@ -91,36 +98,36 @@ void probe_log_begin(ProbeLog *log, Profile *profile)
 		enter(log, log->known->pdata[i]);
 }
 
-static Known *find_known(const ProbeLog *log, const ProbeReading *facts)
+static KnownProbe *find_known(const ProbeLog *log, const ProbeReading *status)
 {
-	return g_hash_table_lookup(log->by_place, &(Known){ .facts = *facts });
+	return g_hash_table_lookup(log->by_place, &(KnownProbe){ .status = *status });
 }
 
 /* What a probe did earlier stays done, since its figures stay. */
-static Known *update(ProbeLog *log, const ProbeReading *reading)
+static KnownProbe *update(ProbeLog *log, const ProbeReading *reading)
 {
-	Known *known = find_known(log, reading);
+	KnownProbe *known = find_known(log, reading);
 	bool is_new = !known;
 
 	if (is_new) {
-		known = g_new0(Known, 1);
-		known->facts = *reading;
-		known->facts.bins = known->facts.visits = known->facts.gap_visits = NULL;
+		known = g_new0(KnownProbe, 1);
+		known->status = *reading;
+		known->status.bins = known->status.visits = known->status.gap_visits = NULL;
 		g_ptr_array_add(log->known, known);
 		g_hash_table_add(log->by_place, known);
 		enter(log, known);
 	}
-	known->facts.asked |= reading->asked;
-	known->facts.done |= reading->done;
-	known->facts.reason = known->facts.done == known->facts.asked ? NULL : reading->reason;
-	known->facts.active = reading->active;
-	set_facts(log, known);
+	known->status.asked |= reading->asked;
+	known->status.done |= reading->done;
+	known->status.reason = known->status.done == known->status.asked ? NULL : reading->reason;
+	known->status.active = reading->active;
+	publish_status(log, known);
 	profile_probe(log->profile, known->id)->partial |=
 	    reading->done && (reading->came_late || (is_new && reading->came_back));
 	return known;
 }
 
-static void add_visits(ProbeLog *log, Known *known, const ProbeReading *reading)
+static void add_visits(ProbeLog *log, KnownProbe *known, const ProbeReading *reading)
 {
 	const GArray *visits = reading->visits;
 	Profile *profile = log->profile;
@@ -137,7 +144,7 @@ static void add_visits(ProbeLog *log, Known *known, const ProbeReading *reading)
 			index = GUINT_TO_POINTER(profile->visits->len);
 			g_array_append_val(profile->visits, entry);
 			symbolizer_thread_add_visits(log->symbolizer_thread, profile, GPOINTER_TO_UINT(index),
-			                             known->facts.module, found->file);
+			                             known->status.module, found->file);
 		}
 		g_hash_table_insert(known->visits, key, index);
 		ProfileVisits *sum = profile_visits(profile, GPOINTER_TO_UINT(index));
@@ -147,7 +154,7 @@ static void add_visits(ProbeLog *log, Known *known, const ProbeReading *reading)
 	}
 }
 
-static void add_figures(ProbeLog *log, Known *known, const ProbeReading *reading)
+static void add_figures(ProbeLog *log, KnownProbe *known, const ProbeReading *reading)
 {
 	ProfileProbe *probe = profile_probe(log->profile, known->id);
 	ProfileTiming timing = { reading->timed_calls,  reading->tail_calls,   reading->sum_ns,
@@ -164,20 +171,20 @@ static void add_figures(ProbeLog *log, Known *known, const ProbeReading *reading
 	if (probe->location == LOCATION_INCOMPLETE && !reading->is_piece && !reading->is_indirect &&
 	    (probe->calls > 0 || reading->visits || log->known->len <= FEW_PROBES))
 		probe->location =
-		    log->ids.location(log->ids.builder, (CodeAddress){ reading->module, reading->address },
-		                      log->known->len <= FEW_PROBES);
+		    stack_table_entry_id(log->stacks, (CodeAddress){ reading->module, reading->address },
+		                         log->known->len <= FEW_PROBES);
 	if (reading->visits)
 		add_visits(log, known, reading);
 }
 
 static void add_span(const ProbeLog *log, const ProbeSpan *span, int64_t origin_ns)
 {
-	const Known *known = find_known(
+	const KnownProbe *known = find_known(
 	    log, &(ProbeReading){ (Module *)(uintptr_t)span->module, .address = span->address });
 	if (!known)
 		return;
 	ProfileSpan entry = { MAX(span->time_ns - origin_ns, 0), span->duration_ns, known->id,
-		                  log->ids.thread(log->ids.builder, span->tid),
+		                  thread_table_id_of_tid(log->threads, span->tid),
 		                  span->is_frame ? SPAN_FRAME : SPAN_CALL };
 
 	g_array_append_val(log->profile->spans, entry);
@@ -194,7 +201,7 @@ void probe_log_add(ProbeLog *log, const Readings *readings, int64_t origin_ns, b
 		add_figures(log, find_known(log, &probes[i]), &probes[i]);
 		if (log->known->len <= FEW_PROBES && g_hash_table_add(log->inspected, probes[i].module))
 			symbolizer_thread_mark_inlined(log->symbolizer_thread, profile, probes[i].module,
-			                               log->ids.module(log->ids.builder, probes[i].module));
+			                               stack_table_module_id(log->stacks, probes[i].module));
 	}
 	for (uint32_t id = 0; has_samples && id < profile->probes->len; id++) {
 		ProfileProbe *probe = profile_probe(profile, id);

@@ -2,19 +2,12 @@
 #pragma once
 
 #include "probe/plan/reading.h"
-#include "record/symbolizer_thread.h"
-
-/* The ids that the builder has given things in the current profile. */
-typedef struct {
-	void *builder;
-	uint32_t (*module)(void *builder, const Module *module);
-	uint32_t (*location)(void *builder, CodeAddress place, bool keeps_code);
-	uint32_t (*thread)(void *builder, pid_t tid); /* or NO_THREAD */
-} ProfileIds;
+#include "record/thread_table.h"
 
 typedef struct ProbeLog ProbeLog;
 
-ProbeLog *probe_log_new(SymbolizerThread *symbolizer_thread, ProfileIds ids);
+ProbeLog *probe_log_new(SymbolizerThread *symbolizer_thread, StackTable *stacks,
+                        ThreadTable *threads);
 void probe_log_free(ProbeLog *log);
 
 /* Directs what follows to a new profile, which gets the known probes without their figures. */

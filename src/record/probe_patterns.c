@@ -20,15 +20,10 @@ typedef struct {
 } Override;
 
 struct ProbePatterns {
-	GArray *patterns, *overrides;
+	Pattern *patterns; /* then one without a text */
+	GArray *overrides;
 	bool has_main; /* which only a stripped program lacks */
 };
-
-static void pattern_clear(void *pattern)
-{
-	g_free(((Pattern *)pattern)->module);
-	g_free(((Pattern *)pattern)->word);
-}
 
 static void override_clear(void *override)
 {
@@ -48,12 +43,9 @@ ProbePatterns *probe_patterns_new(const RecordOptions *options)
 		[OPTION_START] = { "--start-at", TASK_START },
 		[OPTION_STOP] = { "--stop-at", TASK_STOP },
 	};
-	ProbePatterns *all = g_new(ProbePatterns, 1);
+	ProbePatterns *all = g_new0(ProbePatterns, 1);
+	GArray *list = g_array_new(TRUE, TRUE, sizeof(Pattern));
 
-	*all = (ProbePatterns){ g_array_new(FALSE, FALSE, sizeof(Pattern)),
-		                    g_array_new(FALSE, FALSE, sizeof(Override)), .has_main = false };
-	g_array_set_clear_func(all->patterns, pattern_clear);
-	g_array_set_clear_func(all->overrides, override_clear);
 	for (size_t kind = 0; kind < PROBE_OPTION_COUNT; kind++) {
 		for (char **text = options->probes[kind]; text && *text; text++) {
 			const char *colon = strchr(*text, ':');
@@ -62,9 +54,12 @@ ProbePatterns *probe_patterns_new(const RecordOptions *options)
 			Pattern pattern = { kinds[kind].option, *text,
 				                has_module ? g_strndup(*text, (size_t)(colon - *text)) : NULL,
 				                pattern_needed_word(*text), .tasks = kinds[kind].tasks };
-			g_array_append_val(all->patterns, pattern);
+			g_array_append_val(list, pattern);
 		}
 	}
+	all->patterns = (void *)g_array_free(list, FALSE);
+	all->overrides = g_array_new(FALSE, FALSE, sizeof(Override));
+	g_array_set_clear_func(all->overrides, override_clear);
 	return all;
 }
 
@@ -72,15 +67,14 @@ void probe_patterns_free(ProbePatterns *patterns)
 {
 	if (!patterns)
 		return;
-	g_array_unref(patterns->patterns);
+	for (Pattern *pattern = patterns->patterns; pattern->text; pattern++) {
+		g_free(pattern->module);
+		g_free(pattern->word);
+	}
+	g_free(patterns->patterns);
 	g_array_unref(patterns->overrides);
 	g_free(patterns);
 }
-
-#define FOR_EACH_PATTERN(pattern, all)                                                             \
-	for (Pattern * (pattern) = (void *)(all)->patterns->data;                                      \
-	     (pattern) && (pattern) < &g_array_index((all)->patterns, Pattern, (all)->patterns->len);  \
-	     (pattern)++)
 
 static ProfileModule describe(const Module *module)
 {
@@ -98,9 +92,9 @@ static bool wants_module(void *context, const Module *module)
 	ProfileModule described = describe(module);
 	bool wanted = false;
 
-	FOR_EACH_PATTERN(pattern, all)
-	if (covers(pattern, &described))
-		wanted = pattern->found_module = true;
+	for (Pattern *pattern = all->patterns; pattern->text; pattern++)
+		if (covers(pattern, &described))
+			wanted = pattern->found_module = true;
 	for (uint32_t i = 0; i < all->overrides->len; i++)
 		wanted |= strcmp(g_array_index(all->overrides, Override, i).module, module->path) == 0;
 	return wanted;
@@ -113,8 +107,7 @@ static uint32_t choose(void *context, const Module *module, const ListedFunction
 	ProfileModule described = describe(module);
 	uint32_t tasks = 0;
 
-	FOR_EACH_PATTERN(pattern, all)
-	{
+	for (Pattern *pattern = all->patterns; pattern->text; pattern++) {
 		/* A program's `allocate` is not libc's. */
 		if (!strstr(function->name, pattern->word) || !covers(pattern, &described) ||
 		    (is_internal && !pattern->module && pattern->matched_openly))
@@ -145,8 +138,8 @@ uint32_t probe_patterns_tasks(const ProbePatterns *patterns)
 {
 	uint32_t tasks = 0;
 
-	FOR_EACH_PATTERN(pattern, patterns)
-	tasks |= pattern->tasks;
+	for (Pattern *pattern = patterns->patterns; pattern->text; pattern++)
+		tasks |= pattern->tasks;
 	return tasks;
 }
 
@@ -154,16 +147,16 @@ char **probe_patterns_words(const ProbePatterns *patterns)
 {
 	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
 
-	FOR_EACH_PATTERN(pattern, patterns)
-	g_strv_builder_add(words, pattern->word);
+	for (Pattern *pattern = patterns->patterns; pattern->text; pattern++)
+		g_strv_builder_add(words, pattern->word);
 	return g_strv_builder_end(words);
 }
 
 bool probe_patterns_are_broad(const ProbePatterns *patterns)
 {
-	FOR_EACH_PATTERN(pattern, patterns)
-	if (strpbrk(pattern->text + (pattern->module ? strlen(pattern->module) : 0), "*?["))
-		return true;
+	for (Pattern *pattern = patterns->patterns; pattern->text; pattern++)
+		if (strpbrk(pattern->text + (pattern->module ? strlen(pattern->module) : 0), "*?["))
+			return true;
 	return false;
 }
 
@@ -215,15 +208,15 @@ static char *find_near_names(const Pattern *pattern, const char *name, Planner *
 	return near_function_names(seen, name);
 }
 
-static char *complain(const ProbePatterns *all, const Pattern *pattern, Planner *planner,
-                      bool reads_dwarf, bool *is_slip)
+static char *explain_mismatch(const ProbePatterns *all, const Pattern *pattern, Planner *planner,
+                              bool reads_dwarf, bool *is_typo)
 {
 	const char *name = pattern->text + (pattern->module ? strlen(pattern->module) + 1 : 0);
 	g_autofree char *inlined = reads_dwarf ? find_inlined(pattern, planner) : NULL;
 	g_autofree char *near = inlined ? NULL : find_near_names(pattern, name, planner);
 	g_autofree char *bare = g_strstrip(g_strdelimit(g_strdup(name), "*", ' '));
 
-	*is_slip = inlined || (near && pattern->found_module && !strcasestr(near, bare));
+	*is_typo = inlined || (near && pattern->found_module && !strcasestr(near, bare));
 	if (inlined)
 		return g_strdup_printf("%s: %s exists only inlined, and an inlined copy cannot be counted; "
 		                       "try --lines on its caller",
@@ -248,10 +241,10 @@ static char *complain(const ProbePatterns *all, const Pattern *pattern, Planner 
 }
 
 char *probe_patterns_complain(const ProbePatterns *patterns, Planner *planner, bool reads_dwarf,
-                              bool *is_slip)
+                              bool *is_typo)
 {
-	FOR_EACH_PATTERN(pattern, patterns)
-	if (!pattern->matched)
-		return complain(patterns, pattern, planner, reads_dwarf, is_slip);
+	for (Pattern *pattern = patterns->patterns; pattern->text; pattern++)
+		if (!pattern->matched)
+			return explain_mismatch(patterns, pattern, planner, reads_dwarf, is_typo);
 	return NULL;
 }

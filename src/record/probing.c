@@ -18,12 +18,12 @@ struct Probing {
 static bool review(void *context, bool may_get_code, bool is_attach, GError **error)
 {
 	Probing *probing = context;
-	bool is_slip = false;
+	bool is_typo = false;
 	bool may_refuse = is_attach || !may_get_code; /* else a command would wait for a mere warning */
 	g_autofree char *complaint = probe_patterns_complain(
-	    probing->patterns, prober_planner(probing->prober), may_refuse, &is_slip);
+	    probing->patterns, prober_planner(probing->prober), may_refuse, &is_typo);
 
-	if (complaint && (!may_get_code || (is_attach && is_slip))) {
+	if (complaint && (!may_get_code || (is_attach && is_typo))) {
 		g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, complaint);
 		return false;
 	}

@@ -4,7 +4,6 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "module/kernel.h"
@@ -14,6 +13,7 @@
 #include "profile/pattern.h"
 #include "record/ctl_socket.h"
 #include "record/probing.h"
+#include "record/target.h"
 #include "trace/tracer.h"
 #include "unwind/unwinder.h"
 
@@ -26,8 +26,7 @@ struct Recording {
 	const RecordOptions *options;
 	Launch *launch;
 	WaitListener listener;
-	pid_t pid;
-	uint64_t start_ticks; /* of the target, whose pid may be reused while we are not tracing it */
+	RecordTarget target;
 	ModuleSet *modules;
 	Unwinder *live_unwinder;
 	Collector *collector;
@@ -35,14 +34,12 @@ struct Recording {
 	Tracer *tracer; /* NULL while not collecting */
 
 	int wake_fd, poll_fd;
-	int listeners[2]; /* under the target's pid and under ours */
+	CtlServer ctl;
 	int64_t begin_ns;
 	int64_t end_ns; /* NEVER until the duration has started */
 	bool paused, suspended, over;
 	atomic_bool has_attached; /* in order to collect, and not just to see that it can */
 	bool refuses_probes;      /* the target, so it is only sampled */
-	TraceOutcome outcome;
-	bool status_known;
 	GError *error;
 	char *complaint; /* of a pattern that has matched nothing */
 };
@@ -80,7 +77,7 @@ static void on_wait(void *context)
 		recording->listener.tell(recording->listener.context, activity);
 }
 
-static void deliver(void *context, CaptureBatch *batch)
+static void push_to_collector(void *context, CaptureBatch *batch)
 {
 	Recording *recording = context;
 
@@ -104,7 +101,7 @@ static bool wants_thread(void *context, const char *name, pid_t tid)
 	return false;
 }
 
-static void unwind(void *context, pid_t tid, const MapsSpan *maps, CallChain *chain)
+static void unwind_live(void *context, pid_t tid, const MapsSpan *maps, CallChain *chain)
 {
 	unwinder_walk_live(((Recording *)context)->live_unwinder, tid, maps, chain);
 }
@@ -115,7 +112,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 	int64_t period = options->rotate_ns > 0 ? options->rotate_ns : CHECKPOINT_PERIOD;
 	int64_t checkpoints = (period + CHECKPOINT_PERIOD - 1) / CHECKPOINT_PERIOD;
 	TracerOptions wanted = {
-		.pid = recording->pid,
+		.pid = recording->target.pid,
 		.launched = recording->launch != NULL,
 		.from_exec = from_exec,
 		.children = options->children,
@@ -138,10 +135,10 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 			.context = recording,
 			.begin = end_ns ? begin : NULL,
 			.prolong = prolong,
-			.deliver = deliver,
+			.deliver = push_to_collector,
 			.backlog = backlog,
 			.wants_thread = options->threads ? wants_thread : NULL,
-			.unwind = unwind,
+			.unwind = unwind_live,
 		},
 	};
 
@@ -155,62 +152,15 @@ static void stop_tracer(Recording *recording)
 {
 	if (!recording->tracer)
 		return;
-	TraceOutcome outcome = tracer_finish(g_steal_pointer(&recording->tracer));
-
-	outcome.had_children |= recording->outcome.had_children;
-	recording->outcome = outcome;
-	recording->status_known = outcome.target_ended;
+	target_note_outcome(&recording->target, tracer_finish(g_steal_pointer(&recording->tracer)));
 	GError *error = probing_take_error(recording->probing);
 	if (error)
 		g_propagate_error(recording->error ? NULL : &recording->error, error);
 }
 
-/* For while no tracer watches it. */
-static bool target_has_ended(Recording *recording)
-{
-	TraceOutcome *outcome = &recording->outcome;
-	ThreadStat stat;
-
-	if (outcome->target_ended)
-		return true;
-	if (recording->launch) {
-		outcome->target_ended = waitpid(recording->pid, &outcome->wait_status, WNOHANG) > 0;
-		recording->status_known = outcome->target_ended;
-	} else {
-		outcome->target_ended =
-		    !procfs_stat_of(recording->pid, recording->pid, &stat) ||
-		    stat.start_ticks != recording->start_ticks ||
-		    (stat.state == 'Z' && procfs_status_number(recording->pid, "Threads") <= 1);
-	}
-	return outcome->target_ended;
-}
-
 static bool should_collect(const Recording *recording)
 {
 	return !recording->paused && !recording->suspended && clock_now() >= recording->begin_ns;
-}
-
-static char *describe_ending(const Recording *recording)
-{
-	int status = recording->outcome.wait_status;
-
-	if (!recording->outcome.target_ended)
-		return NULL;
-	if (!recording->status_known)
-		return g_strdup("ended while it was not being traced");
-	if (WIFEXITED(status))
-		return g_strdup_printf("exited with status %d", WEXITSTATUS(status));
-	const char *name = sigabbrev_np(WTERMSIG(status));
-	return g_strdup_printf("was killed by signal %d (SIG%s)", WTERMSIG(status), name ? name : "RT");
-}
-
-static void close_listeners(Recording *recording)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(recording->listeners); i++) {
-		if (recording->listeners[i] >= 0)
-			close(recording->listeners[i]);
-		recording->listeners[i] = -1;
-	}
 }
 
 static void conclude(Recording *recording)
@@ -221,19 +171,19 @@ static void conclude(Recording *recording)
 		return;
 	recording->over = true;
 	stop_tracer(recording);
-	close_listeners(recording);
+	ctl_socket_close(&recording->ctl);
 
-	g_autoptr(GArray) children = procfs_children(recording->pid);
-	bool missed_children =
-	    !recording->options->children && (recording->outcome.had_children || children->len > 0);
-	g_autofree char *ending = describe_ending(recording);
+	g_autoptr(GArray) children = procfs_children(recording->target.pid);
+	bool missed_children = !recording->options->children &&
+	                       (recording->target.outcome.had_children || children->len > 0);
+	g_autofree char *ending = target_describe_ending(&recording->target);
 	recording->complaint = recording->error ? NULL : probing_complain(recording->probing);
 	if (recording->complaint)
-		collector_mark_unmatched(recording->collector,
-		                         probing_refusal(recording->probing) ? NULL : recording->complaint);
+		collector_note(recording->collector,
+		               probing_refusal(recording->probing) ? NULL : recording->complaint, true);
 	else if (probing_never_started(recording->probing))
 		collector_note(recording->collector,
-		               "Nothing was collected: --start-at's function was not called.");
+		               "Nothing was collected: --start-at's function was not called.", false);
 	if (!recording->error)
 		collector_set_on_hold(recording->collector, false);
 	collector_finish(recording->collector, ending, missed_children ? children_hint : NULL,
@@ -252,10 +202,10 @@ static void synchronize(Recording *recording)
 		stop_tracer(recording);
 	ended |= recording->error != NULL;
 	if (!ended && !recording->tracer) {
-		ended = clock_now() >= recording->end_ns || target_has_ended(recording) ||
+		ended = clock_now() >= recording->end_ns || target_has_ended(&recording->target) ||
 		        (should_collect(recording) &&
 		         !start_tracer(recording, recording->end_ns, false, &recording->error));
-		if (recording->error && target_has_ended(recording))
+		if (recording->error && target_has_ended(&recording->target))
 			g_clear_error(&recording->error);
 	}
 	if (ended)
@@ -282,7 +232,7 @@ static char *answer_request(void *context, const char *request, GError **error)
 	int64_t collected_ns = collector_lock(recording->collector, &generation)->counters.duration_ns;
 	collector_unlock(recording->collector);
 	return g_strdup_printf("%s: process %d, recorder %d, %.1f s in %s",
-	                       recording->over ? "finished" : state, recording->pid, getpid(),
+	                       recording->over ? "finished" : state, recording->target.pid, getpid(),
 	                       (double)collected_ns / SECOND, path ? path : "memory");
 }
 
@@ -305,13 +255,6 @@ static void prepare_process(void)
 	}
 }
 
-static void watch(const Recording *recording, int fd)
-{
-	struct epoll_event readable = { .events = EPOLLIN };
-
-	epoll_ctl(recording->poll_fd, EPOLL_CTL_ADD, fd, &readable);
-}
-
 static Recording *recording_new(const RecordOptions *options, Launch *launch)
 {
 	Recording *recording = g_new0(Recording, 1);
@@ -323,19 +266,19 @@ static Recording *recording_new(const RecordOptions *options, Launch *launch)
 	*recording = (Recording){
 		.options = options,
 		.launch = launch,
-		.pid = pid,
-		.start_ticks = stat.start_ticks,
+		.target = { pid, stat.start_ticks, .is_launched = launch != NULL },
 		.modules = module_set_new(options->symbols.debug_directories),
 		.live_unwinder = unwinder_new(),
 		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.poll_fd = epoll_create1(EPOLL_CLOEXEC),
-		.listeners = { -1, -1 },
+		.ctl = { { -1, -1 } },
 		.paused = options->paused,
 	};
 	recording->probing = probing_new(options, recording->modules);
 	recording->collector = collector_new(
 	    options, recording->modules, command && *command ? command : stat.name, recording->wake_fd);
-	watch(recording, recording->wake_fd);
+	epoll_ctl(recording->poll_fd, EPOLL_CTL_ADD, recording->wake_fd,
+	          &(struct epoll_event){ .events = EPOLLIN });
 	recording->begin_ns = clock_now() + options->delay_ns;
 	recording->end_ns = NEVER;
 	if (options->paused || options->probes[OPTION_START]) /* sampling may never start */
@@ -345,11 +288,11 @@ static Recording *recording_new(const RecordOptions *options, Launch *launch)
 
 static bool check_kernel(const RecordOptions *options, GError **error)
 {
-	TimerClass trial;
+	Counter trial;
 
-	if (!timer_class_init(&trial, options->interval_ns, error))
+	if (!timer_counter_init(&trial, options->interval_ns, error))
 		return false;
-	timer_class_clear(&trial);
+	counter_clear(&trial);
 	if (kernel_has_addresses())
 		return true;
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES,
@@ -380,20 +323,18 @@ Recording *recording_start(const RecordOptions *options, Launch *launch, WaitLis
 	               start_tracer(recording, at_once ? recording->end_ns : 0, launch != NULL, error);
 	if (!at_once)
 		stop_tracer(recording);
-	for (size_t i = 0; !options->once && i < G_N_ELEMENTS(recording->listeners); i++) {
-		recording->listeners[i] = remote_listen(i == 0 ? recording->pid : getpid());
-		watch(recording, recording->listeners[i]);
-	}
+	if (!options->once)
+		recording->ctl = ctl_socket_listen(recording->target.pid, recording->poll_fd);
 	started = started && (!launch || launch_execute(launch, error));
 	if (started && collector_open(recording->collector, launch ? &recording->error : error))
 		return g_steal_pointer(&recording);
 
 	stop_tracer(recording);
-	close_listeners(recording);
+	ctl_socket_close(&recording->ctl);
 	recording->over = true;
 	if (launch && started) /* the command runs, and has to be seen to its end */
 		return g_steal_pointer(&recording);
-	if (launch && !recording->outcome.target_ended)
+	if (launch && !recording->target.outcome.target_ended)
 		launch_abandon(launch);
 	return NULL;
 }
@@ -403,7 +344,7 @@ void recording_free(Recording *recording)
 	if (!recording)
 		return;
 	conclude(recording);
-	close_listeners(recording);
+	ctl_socket_close(&recording->ctl);
 	collector_free(recording->collector);
 	probing_free(recording->probing);
 	g_free(recording->complaint);
@@ -426,8 +367,7 @@ int recording_service(Recording *recording)
 
 	eventfd_read(recording->wake_fd, &wakes);
 	synchronize(recording);
-	for (size_t i = 0; i < G_N_ELEMENTS(recording->listeners); i++)
-		remote_serve(recording->listeners[i], answer_request, recording);
+	ctl_socket_serve(&recording->ctl, answer_request, recording);
 
 	int64_t until_begin_ms = (recording->begin_ns - clock_now() + MILLISECOND - 1) / MILLISECOND;
 	if (recording->tracer)
@@ -472,7 +412,7 @@ bool recording_set_probed(Recording *recording, const char *module, uint64_t add
 	recording->refuses_probes = false;
 	stop_tracer(recording);
 	probing_override(recording->probing, module, address, probed);
-	bool done = !was_tracing || target_has_ended(recording) ||
+	bool done = !was_tracing || target_has_ended(&recording->target) ||
 	            start_tracer(recording, recording->end_ns, false, error);
 	if (!done) {
 		probing_override(recording->probing, module, address, false);
@@ -512,9 +452,9 @@ bool recording_finish(Recording *recording, GError **error)
 
 bool recording_command_ended(Recording *recording, int *wait_status)
 {
-	bool ended = !recording->tracer && target_has_ended(recording);
+	bool ended = !recording->tracer && target_has_ended(&recording->target);
 
-	*wait_status = recording->outcome.wait_status;
+	*wait_status = recording->target.outcome.wait_status;
 	return ended;
 }
 

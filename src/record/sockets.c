@@ -1,8 +1,8 @@
 #include "record/sockets.h"
 
 #include <arpa/inet.h>
-#include <stdbool.h>
-#include <stdint.h>
+
+#include "os/procfs.h"
 
 /* Fields of a line, from 0. */
 enum { INET_LOCAL = 1, INET_REMOTE = 2, INET_INODE = 9, UNIX_INODE = 6 };
@@ -99,9 +99,8 @@ const char *sockets_describe(Sockets *sockets, pid_t tid, const char *name)
 	if (!namespace || !g_hash_table_add(sockets->namespaces, namespace))
 		return known;
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-		g_autofree char *path = g_strdup_printf("/proc/%d/net/%s", tid, tables[i]);
-		g_autofree char *text = NULL;
-		if (g_file_get_contents(path, &text, NULL, NULL))
+		g_autofree char *text = procfs_read(NULL, "/proc/%d/net/%s", tid, tables[i]);
+		if (text)
 			sockets_parse(sockets, tables[i], text);
 	}
 	return g_hash_table_lookup(sockets->descriptions, name);

@@ -46,7 +46,7 @@ static GBytes *read_for_module(const Module *module, const char *path, bool *sta
 	return text;
 }
 
-GBytes *source_read(const Module *module, const SourceMap *map, const char *path, bool *stale)
+GBytes *source_file_read(const Module *module, const SourceMap *map, const char *path, bool *stale)
 {
 	if (!module->elf)
 		return NULL;
@@ -59,7 +59,7 @@ GBytes *source_read(const Module *module, const SourceMap *map, const char *path
 	return text || !g_path_is_absolute(path) ? text : read_for_module(module, path, stale);
 }
 
-char *source_excuse(const Module *module, const SourceMap *map, const char *path)
+char *source_file_explain_missing(const Module *module, const SourceMap *map, const char *path)
 {
 	g_autofree char *mapped = source_map_apply(map, path);
 	int fd = mapped ? module_open_path(&on_host, mapped) : module_open_path(module, path);

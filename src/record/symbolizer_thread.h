@@ -9,36 +9,32 @@ typedef struct SymbolizerThread SymbolizerThread;
 
 /* It takes `lock` whenever it touches a profile. Both arguments must outlive it. */
 SymbolizerThread *symbolizer_thread_new(const RecordOptions *options, GMutex *lock);
-void symbolizer_thread_free(SymbolizerThread *symbolizer_thread);
+void symbolizer_thread_free(SymbolizerThread *thread);
 
-/* Asks for the names of a new location. Call symbolizer_thread_finish before passing another
- * profile. */
-void symbolizer_thread_add(SymbolizerThread *symbolizer_thread, Profile *profile, uint32_t location,
-                           CodeAddress place);
-
-/* The same for a function's entry that no sample has hit, whose code is not worth keeping. */
-void symbolizer_thread_add_entry(SymbolizerThread *symbolizer_thread, Profile *profile,
-                                 uint32_t location, CodeAddress place);
+/* Asks for the names of a new location, and with `keeps_code` for its function's code. Call
+ * symbolizer_thread_finish before passing another profile. */
+void symbolizer_thread_add(SymbolizerThread *thread, Profile *profile, uint32_t location,
+                           CodeAddress place, bool keeps_code);
 
 /* These ask for the symbol of a new wait: a futex in a module, or a socket of a process. */
-void symbolizer_thread_add_variable(SymbolizerThread *symbolizer_thread, Profile *profile,
-                                    uint32_t wait, CodeAddress place);
-void symbolizer_thread_add_socket(SymbolizerThread *symbolizer_thread, Profile *profile,
-                                  uint32_t wait, pid_t pid);
+void symbolizer_thread_add_variable(SymbolizerThread *thread, Profile *profile, uint32_t wait,
+                                    CodeAddress place);
+void symbolizer_thread_add_socket(SymbolizerThread *thread, Profile *profile, uint32_t wait,
+                                  pid_t pid);
 
 /* Asks for the file of an entry of the profile's visits. `path` must last until it is finished. */
-void symbolizer_thread_add_visits(SymbolizerThread *symbolizer_thread, Profile *profile,
-                                  uint32_t visits, Module *module, const char *path);
+void symbolizer_thread_add_visits(SymbolizerThread *thread, Profile *profile, uint32_t visits,
+                                  Module *module, const char *path);
 
 /* Asks which of the probes of a module, whose id is `id`, have inlined copies. */
-void symbolizer_thread_mark_inlined(SymbolizerThread *symbolizer_thread, Profile *profile,
-                                    Module *module, uint32_t id);
+void symbolizer_thread_mark_inlined(SymbolizerThread *thread, Profile *profile, Module *module,
+                                    uint32_t id);
 
 /* Asks again for the names of generated code, which may have come late or been replaced. */
-void symbolizer_thread_review(SymbolizerThread *symbolizer_thread);
+void symbolizer_thread_review(SymbolizerThread *thread);
 
 /* Whether other code has since taken the location's address. The caller must hold the lock. */
-bool symbolizer_thread_is_outdated(const SymbolizerThread *symbolizer_thread, uint32_t location);
+bool symbolizer_thread_is_outdated(const SymbolizerThread *thread, uint32_t location);
 
 /* Waits until every location is named. The caller must not hold the lock. */
-void symbolizer_thread_finish(SymbolizerThread *symbolizer_thread);
+void symbolizer_thread_finish(SymbolizerThread *thread);

@@ -2,27 +2,15 @@
 
 #include <inttypes.h>
 
-struct WaitTable {
-	SymbolizerThread *symbolizer_thread;
-	Profile *profile;
-	GHashTable *futexes; /* "process:address:module:link-time address" to id */
-};
-
-WaitTable *wait_table_new(SymbolizerThread *symbolizer_thread)
+WaitTable wait_table_init(SymbolizerThread *symbolizer_thread)
 {
-	WaitTable *table = g_new0(WaitTable, 1);
-
-	table->symbolizer_thread = symbolizer_thread;
-	table->futexes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	return table;
+	return (WaitTable){ symbolizer_thread,
+		                .futexes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
 }
 
-void wait_table_free(WaitTable *table)
+void wait_table_clear(WaitTable *table)
 {
-	if (!table)
-		return;
 	g_hash_table_unref(table->futexes);
-	g_free(table);
 }
 
 void wait_table_begin(WaitTable *table, Profile *profile)
@@ -73,16 +61,13 @@ static uint32_t call_id(WaitTable *table, const Capture *capture)
 void wait_table_fill(WaitTable *table, const Capture *capture, const MapsSpan *maps,
                      ProfileSample *sample)
 {
-	static const WaitRole roles[] = {
-		[USE_UNKNOWN] = ROLE_UNKNOWN, [USE_MUTEX] = ROLE_MUTEX, [USE_JOIN] = ROLE_JOIN
-	};
 	uint32_t process = profile_thread(table->profile, sample->thread)->process;
 	const uint64_t *held = capture->context.holds.futexes;
 
 	if (g_strcmp0(capture->context.call, FUTEX_CALL) == 0 && capture->context.object)
 		sample->wait =
 		    futex_id(table, process, maps, g_ascii_strtoull(capture->context.object, NULL, 16),
-		             roles[capture->context.futex_use]);
+		             capture->context.role);
 	else if (capture->context.call)
 		sample->wait = call_id(table, capture);
 	for (size_t i = 0; i < HELD_MUTEXES_MOST && held[i]; i++)

@@ -4,10 +4,14 @@
 #include "record/symbolizer_thread.h"
 #include "sample/capture/capture.h"
 
-typedef struct WaitTable WaitTable;
+typedef struct {
+	SymbolizerThread *symbolizer_thread;
+	Profile *profile;
+	GHashTable *futexes; /* "process:address:module:link-time address" to id */
+} WaitTable;
 
-WaitTable *wait_table_new(SymbolizerThread *symbolizer_thread);
-void wait_table_free(WaitTable *table);
+WaitTable wait_table_init(SymbolizerThread *symbolizer_thread);
+void wait_table_clear(WaitTable *table);
 
 /* Directs what follows to `profile`. */
 void wait_table_begin(WaitTable *table, Profile *profile);

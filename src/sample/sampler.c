@@ -135,7 +135,7 @@ void sampler_start(Sampler *sampler)
  * more than the time that we were at work. */
 static void deliver(Sampler *sampler, int64_t end_ns)
 {
-	TraceCounters *counters = &batcher_batch(sampler)->counters;
+	ProfileCounters *counters = &batcher_batch(sampler)->counters;
 	int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	if (!sampler->started)

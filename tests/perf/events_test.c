@@ -108,23 +108,23 @@ static bool is_ours(Switches *switches, uint64_t position, int64_t result, int64
 static void test_switches_of_stops(void)
 {
 	enum { IN_CALL = -38, TO_RESTART = -514 };
-	Switches *switches = switches_new();
+	Switches switches = switches_init();
 
 	/* A stop of a running thread is one switch. */
-	switches_note_stop(switches, 10, 0);
-	g_assert_true(is_ours(switches, 10, 0, 1));
-	g_assert_false(is_ours(switches, 20, IN_CALL, 2));
+	switches_note_stop(&switches, 10, 0);
+	g_assert_true(is_ours(&switches, 10, 0, 1));
+	g_assert_false(is_ours(&switches, 20, IN_CALL, 2));
 	/* One that breaks into that sleep is two. */
-	switches_note_stop(switches, 30, 0);
-	g_assert_true(is_ours(switches, 30, TO_RESTART, 3));
-	g_assert_true(is_ours(switches, 40, IN_CALL, 4));
-	g_assert_false(is_ours(switches, 50, IN_CALL, 5));
+	switches_note_stop(&switches, 30, 0);
+	g_assert_true(is_ours(&switches, 30, TO_RESTART, 3));
+	g_assert_true(is_ours(&switches, 40, IN_CALL, 4));
+	g_assert_false(is_ours(&switches, 50, IN_CALL, 5));
 	/* If it kept the thread from falling asleep, the sleep that follows is the thread's own. */
-	switches_forget(switches, 50);
-	switches_note_stop(switches, 60, 6);
-	g_assert_true(is_ours(switches, 60, TO_RESTART, 7));
-	g_assert_false(is_ours(switches, 70, IN_CALL, 8));
-	switches_free(switches);
+	switches_forget(&switches, 50);
+	switches_note_stop(&switches, 60, 6);
+	g_assert_true(is_ours(&switches, 60, TO_RESTART, 7));
+	g_assert_false(is_ours(&switches, 70, IN_CALL, 8));
+	switches_clear(&switches);
 }
 
 static void test_choice(void)

@@ -14,7 +14,7 @@ bool activity_needs_stops(const SampledThread *thread)
 
 	return thread->wanted && !thread->has_timer && !tracee->process->pinned &&
 	       !tracee->process->is_32_bit && !tracee_is_parked(tracee) &&
-	       !(thread->sampler->options->once && batcher_has_sampled(thread));
+	       !(thread->sampler->options->once && thread->reported.sampled);
 }
 
 bool activity_is_compute_bound(const SampledThread *thread)

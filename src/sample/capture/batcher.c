@@ -25,18 +25,6 @@ struct Batcher {
 	int64_t refresh_allowed_ns;
 };
 
-typedef struct ReportedUsage {
-	TickMark until;
-	SchedStats stats;
-	bool has_stats;
-	int64_t used_cpu_ns; /* in all, up to `stats` */
-	bool sampled;
-	SchedStats gap_stats;  /* when a gap began, */
-	bool is_in_gap;        /* if it has not ended */
-	SchedStats last_stats; /* when sampling ended, */
-	bool has_ended;        /* if it has */
-} ReportedUsage;
-
 Batcher *batcher_new(void)
 {
 	Batcher *batcher = g_new0(Batcher, 1);
@@ -68,36 +56,19 @@ void batcher_warn(const Sampler *sampler, const char *text)
 
 void batcher_begin_thread(SampledThread *thread, int64_t from_ns, bool is_new)
 {
-	if (!thread->report)
-		thread->report = g_new(ReportedUsage, 1);
-	*thread->report =
+	thread->reported =
 	    (ReportedUsage){ { from_ns, thread->sampler->schedule.now.ticks }, .has_stats = is_new };
-}
-
-TickMark batcher_reported(const SampledThread *thread)
-{
-	return thread->report->until;
-}
-
-SchedStats batcher_reported_stats(const SampledThread *thread)
-{
-	return thread->report->stats;
 }
 
 int64_t batcher_used_cpu_ns(const SampledThread *thread)
 {
-	const ReportedUsage *report = thread->report;
+	const ReportedUsage *report = &thread->reported;
 
 	return report->used_cpu_ns +
 	       (report->has_stats ? thread->stats.cpu_ns - report->stats.cpu_ns : 0);
 }
 
-bool batcher_has_sampled(const SampledThread *thread)
-{
-	return thread->report->sampled;
-}
-
-static void add(const SampledThread *thread, Capture capture)
+static void append_capture(const SampledThread *thread, Capture capture)
 {
 	CaptureBatch *batch = batcher_batch(thread->sampler);
 
@@ -116,14 +87,14 @@ static void add_name(SampledThread *thread)
 		return;
 	thread_identify_process(thread);
 	thread->renamed = false;
-	add(thread, (Capture){
-	                .kind = CAPTURE_NAME,
-	                .name = g_strdup(thread->stat.name),
-	                .process_name = g_strdup(process->name),
-	                .command = g_strdup(process->command),
-	                .start_ticks = thread->stat.start_ticks,
-	                .process_start_ticks = process->start_ticks,
-	            });
+	append_capture(thread, (Capture){
+	                           .kind = CAPTURE_NAME,
+	                           .name = g_strdup(thread->stat.name),
+	                           .process_name = g_strdup(process->name),
+	                           .command = g_strdup(process->command),
+	                           .start_ticks = thread->stat.start_ticks,
+	                           .process_start_ticks = process->start_ticks,
+	                       });
 }
 
 static TimeUsed take_usage(ReportedUsage *report, TickMark until, const SchedStats *stats)
@@ -149,19 +120,19 @@ void batcher_add_observation(SampledThread *thread, Capture capture, TickMark un
 
 	if (observation->kind != OBSERVED_USAGE) {
 		add_name(thread);
-		thread->report->sampled = true;
+		thread->reported.sampled = true;
 		thread->has_run |= observation->kind == OBSERVED_RUNNING;
 	}
 	capture.kind = CAPTURE_OBSERVATION;
 	/* A tick stands for its whole stratum, but the thread or the recording may end within that. */
 	until.time_ns = MIN(until.time_ns, MIN(clock_now() + AHEAD_MOST, thread->sampler->end_ns));
 	observation->arrivals =
-	    thread->report->has_stats ? MAX(stats->arrivals - thread->report->stats.arrivals, 0) : 0;
-	observation->used = take_usage(thread->report, until, stats);
+	    thread->reported.has_stats ? MAX(stats->arrivals - thread->reported.stats.arrivals, 0) : 0;
+	observation->used = take_usage(&thread->reported, until, stats);
 	observation->end_ns = observation->end_ns ? observation->end_ns : until.time_ns;
 	if (observation->kind == OBSERVED_STILL_ASLEEP || observation->kind == OBSERVED_STILL_QUEUED)
 		observation->span_ns = MAX(observation->used.wall_ns, 0);
-	add(thread, capture);
+	append_capture(thread, capture);
 }
 
 void batcher_add_usage(SampledThread *thread)
@@ -171,19 +142,19 @@ void batcher_add_usage(SampledThread *thread)
 
 void batcher_skip_usage(SampledThread *thread)
 {
-	take_usage(thread->report, thread->report->until, &thread->stats);
+	take_usage(&thread->reported, thread->reported.until, &thread->stats);
 }
 
 void batcher_begin_gap(SampledThread *thread)
 {
 	thread_read_stats(thread);
-	thread->report->gap_stats = thread->stats;
-	thread->report->is_in_gap = true;
+	thread->reported.gap_stats = thread->stats;
+	thread->reported.is_in_gap = true;
 }
 
 bool batcher_end_gap(SampledThread *thread, int64_t gap_ns)
 {
-	ReportedUsage *report = thread->report;
+	ReportedUsage *report = &thread->reported;
 	SchedStats *counted = &report->stats;
 	bool was_there = report->is_in_gap;
 
@@ -204,8 +175,8 @@ void batcher_skip(Sampler *sampler, int64_t gap_ns)
 
 void batcher_end_usage(SampledThread *thread)
 {
-	thread->report->has_ended = thread_read_stats(thread);
-	thread->report->last_stats = thread->stats;
+	thread->reported.has_ended = thread_read_stats(thread);
+	thread->reported.last_stats = thread->stats;
 }
 
 uint32_t batcher_add_stack(SampledThread *thread, Capture capture)
@@ -213,7 +184,7 @@ uint32_t batcher_add_stack(SampledThread *thread, Capture capture)
 	add_name(thread);
 	if (capture.snapshot)
 		capture.snapshot->maps = (MapsSpan){ maps_ref(thread->process->maps), NULL };
-	add(thread, capture);
+	append_capture(thread, capture);
 	return batcher_batch(thread->sampler)->captures->len - 1;
 }
 
@@ -223,10 +194,10 @@ void batcher_end_thread(SampledThread *thread, Fate fate, int64_t end_ns)
 
 	end.observation.end_ns = end_ns;
 	if (thread->wanted)
-		end.observation.used = take_usage(thread->report, (TickMark){ end_ns, 0 }, &thread->stats);
+		end.observation.used =
+		    take_usage(&thread->reported, (TickMark){ end_ns, 0 }, &thread->stats);
 	if (thread->sampler->started)
-		add(thread, end);
-	g_clear_pointer(&thread->report, g_free);
+		append_capture(thread, end);
 }
 
 /* Cuts a chain at the first frame whose module has meanwhile given its place to another. */
@@ -388,7 +359,7 @@ static int64_t take_gain(int64_t *counted, int64_t total)
 
 static void count_time(Batcher *batcher, const Schedule *schedule, int64_t end_ns)
 {
-	TraceCounters *counters = &batcher->batch->counters;
+	ProfileCounters *counters = &batcher->batch->counters;
 
 	if (batcher->counted_until_ns == 0)
 		batcher->counted_until_ns = schedule->origin_ns;

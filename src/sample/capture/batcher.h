@@ -20,13 +20,6 @@ void batcher_warn(const Sampler *sampler, const char *text);
  * count. */
 void batcher_begin_thread(SampledThread *thread, int64_t from_ns, bool is_new);
 
-/* Up to where its time has been handed on, and its counts as of then. */
-TickMark batcher_reported(const SampledThread *thread);
-SchedStats batcher_reported_stats(const SampledThread *thread);
-
-/* Whether a sample of it has been handed on. */
-bool batcher_has_sampled(const SampledThread *thread);
-
 /* Since its counting began, as of its latest counts. */
 int64_t batcher_used_cpu_ns(const SampledThread *thread);
 

@@ -45,7 +45,7 @@ CaptureBatch *capture_batch_new(void)
 
 	batch->captures = g_array_sized_new(FALSE, FALSE, sizeof(Capture), USUAL_CAPTURES);
 	g_array_set_clear_func(batch->captures, capture_clear);
-	batch->resident = g_array_new(FALSE, FALSE, sizeof(ResidentSize));
+	batch->resident = g_array_new(FALSE, FALSE, sizeof(ProfileGauge));
 	batch->notes = g_ptr_array_new();
 	return batch;
 }

@@ -5,7 +5,7 @@
 
 #include "module/snapshot.h"
 #include "os/procfs.h"
-#include "profile/metric.h"
+#include "profile/profile.h"
 #include "sample/capture/observation.h"
 
 /* A thread as both sides know it. Reference-counted. */
@@ -28,8 +28,6 @@ typedef enum {
 	CAPTURE_RELEASE,     /* tracing ends, and the thread runs on */
 } CaptureKind;
 
-typedef enum { USE_UNKNOWN, USE_MUTEX, USE_JOIN } FutexUse;
-
 enum { HELD_MUTEXES_MOST = 4 };
 
 /* The mutexes that a thread holds, of those on which others have lately slept. */
@@ -41,7 +39,7 @@ typedef struct {
 typedef struct {
 	const char *call; /* not owned; NULL outside the kernel */
 	char *object;
-	FutexUse futex_use;
+	WaitRole role;
 	HeldMutexes holds;
 } CallContext;
 
@@ -74,32 +72,12 @@ typedef struct {
 	uint64_t process_start_ticks;
 } Capture;
 
-/* Each is what happened since the last batch; profile.h explains them. */
 typedef struct {
-	int64_t duration_ns;
-	int64_t ticks;
-	int64_t missed_ticks;
-	int64_t throttled_ticks;
-	int64_t stops;
-	int64_t held_ns;
-	int64_t held_max_ns;
-	int64_t taken_ns;
-	int64_t skid_samples;
-	int64_t short_transfers;
-	int64_t lost_events;
-	CpuTimes cpu_times; /* only their ratio counts, since the kernel's tick is coarse */
-} TraceCounters;
-
-/* Summed over the traced processes. */
-typedef struct {
-	int64_t time_ns, bytes;
-} ResidentSize;
-
-typedef struct {
-	GArray *captures; /* Capture; owns what they point to */
-	GArray *resident; /* ResidentSize, at each change */
-	TraceCounters counters;
-	int64_t end_ns; /* CLOCK_MONOTONIC */
+	GArray *captures;         /* Capture; owns what they point to */
+	GArray *resident;         /* ProfileGauge: the total of the traced processes, at each change */
+	ProfileCounters counters; /* those of sampling, for the time since the last batch */
+	CpuTimes cpu_times; /* likewise; only their ratio counts, since the kernel's tick is coarse */
+	int64_t end_ns;     /* CLOCK_MONOTONIC */
 	size_t bytes;
 	bool complete;    /* it accounts for every thread's time up to `end_ns` */
 	GPtrArray *notes; /* static warnings for the user */

@@ -71,7 +71,7 @@ static SampledThread *find_waiter(const Sampler *sampler, const Mutex *mutex)
 	     g_hash_table_iter_next(&waiters, &tid, NULL);) {
 		SampledThread *waiter = roster_find(sampler, GPOINTER_TO_INT(tid));
 		if (!waiter || !waiter->queue || waiter->wait->kind != WAIT_ASLEEP ||
-		    waiter->wait->context.futex_use != USE_MUTEX || waiter->process != mutex->process ||
+		    waiter->wait->context.role != ROLE_MUTEX || waiter->process != mutex->process ||
 		    waiter->tracee->sleep.point.call.args[0] != mutex->futex)
 			g_hash_table_iter_remove(&waiters);
 		else
@@ -232,11 +232,11 @@ static bool note_mutex(SampledThread *thread, uint64_t futex)
 	return true;
 }
 
-FutexUse mutexes_note_wait(SampledThread *thread, const Syscall *call)
+WaitRole mutexes_note_wait(SampledThread *thread, const Syscall *call)
 {
 	if (futex_may_await_mutex(call) && note_mutex(thread, call->args[0]))
-		return USE_MUTEX;
-	return find_sibling(thread, futex_joined_thread(call)) ? USE_JOIN : USE_UNKNOWN;
+		return ROLE_MUTEX;
+	return find_sibling(thread, futex_joined_thread(call)) ? ROLE_JOIN : ROLE_UNKNOWN;
 }
 
 static bool is_marked(const SampledThread *thread, const Mutex *mutex)

@@ -8,7 +8,7 @@
 GPtrArray *mutexes_new(void);
 
 /* Notes that the thread sleeps in this call, and tells what for. */
-FutexUse mutexes_note_wait(SampledThread *thread, const Syscall *call);
+WaitRole mutexes_note_wait(SampledThread *thread, const Syscall *call);
 
 /* Those of them that it holds now: a waiter may be found only later in the tick. It must be stopped
  * or asleep. */

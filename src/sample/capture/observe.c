@@ -117,7 +117,7 @@ static void cover(Observation *running, const SampledThread *thread, Coverage co
 	running->weight_ns += coverage.weight_ns - MIN(held_ns, coverage.weight_ns / 2);
 }
 
-static void add(SampledThread *thread, Capture capture)
+static void add_to_batch(SampledThread *thread, Capture capture)
 {
 	const Sampler *sampler = thread->sampler;
 
@@ -151,9 +151,9 @@ static void add_exit(SampledThread *thread)
 
 	wait_span_end(thread);
 	set_context(thread, (CallContext){ 0 });
-	add(thread, (Capture){ .observation = pending->proved,
-	                       .chain = chain_in(thread, TRANSITION_EXIT),
-	                       .kernel_frames = unknown_kernel_frames(thread) });
+	add_to_batch(thread, (Capture){ .observation = pending->proved,
+	                                .chain = chain_in(thread, TRANSITION_EXIT),
+	                                .kernel_frames = unknown_kernel_frames(thread) });
 	clear_pending(pending);
 }
 
@@ -200,7 +200,7 @@ static CallContext describe_wait(SampledThread *thread, const Syscall *call)
 		return (CallContext){ .call = procfs_is_frozen(tracee->tid) ? "(frozen)" : "(page fault)" };
 	return (CallContext){ .call = syscall_name(call->number),
 		                  .object = call_object(tracee->tid, call),
-		                  .futex_use = mutexes_note_wait(thread, call) };
+		                  .role = mutexes_note_wait(thread, call) };
 }
 
 /* Adds a sample of a sleeper, after any running ones that were waiting for a stack. */
@@ -210,7 +210,7 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 	Tracee *tracee = thread->tracee;
 	WaitSpan *wait = thread->wait;
 	Observation running = thread->pending->proved;
-	TickMark now = thread->sampler->schedule.now, reported = batcher_reported(thread);
+	TickMark now = thread->sampler->schedule.now, reported = thread->reported.until;
 	bool woke = has_left_wait(thread, point) || running.count > 0;
 
 	set_context(thread, describe_wait(thread, &point->call));
@@ -223,7 +223,7 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 	if (running.count > 0) {
 		capture.observation = running;
 		capture.kernel_frames = unknown_kernel_frames(thread);
-		add(thread, capture);
+		add_to_batch(thread, capture);
 		capture = (Capture){ 0 };
 	}
 	capture.woke = woke;
@@ -238,7 +238,7 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 	bool only_ran = span_ns == 0 && running.count > 0;
 
 	if (!only_ran)
-		add(thread, capture);
+		add_to_batch(thread, capture);
 	wait->woke = only_ran;
 	clear_pending(thread->pending);
 	wait_span_begin(thread, WAIT_ASLEEP);
@@ -431,7 +431,7 @@ static void add_awake(SampledThread *thread, const Stop *stop, const Syscall *ca
 		capture.woke = true;
 		capture.observation =
 		    (Observation){ OBSERVED_ASLEEP, 1, .span_ns = pending->coverage.span_ns };
-		add(thread, capture);
+		add_to_batch(thread, capture);
 		capture = (Capture){ .context.holds = holds };
 	}
 	capture.observation = classify_awake(thread, in_kernel);
@@ -442,7 +442,7 @@ static void add_awake(SampledThread *thread, const Stop *stop, const Syscall *ca
 	                                   call_object(thread->tracee->tid, call),
 	                                   .holds = capture.context.holds });
 	thread->tracee->sleep.known = false;
-	add(thread, capture);
+	add_to_batch(thread, capture);
 	clear_pending(pending);
 	wait_span_begin(thread, thread->tracee->job_stopped ? WAIT_NONE : WAIT_QUEUED);
 }

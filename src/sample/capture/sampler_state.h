@@ -19,6 +19,19 @@ struct SampledProcess {
 	void **source_states;
 };
 
+/* How much of a thread's time the batches have. Only batcher.c changes it. */
+typedef struct {
+	TickMark until;
+	SchedStats stats;      /* the thread's counts as of `until`, */
+	bool has_stats;        /* if they are known */
+	int64_t used_cpu_ns;   /* in all, up to `stats` */
+	bool sampled;          /* a batch has had a sample of the thread */
+	SchedStats gap_stats;  /* its counts when a gap began, */
+	bool is_in_gap;        /* if that has not ended */
+	SchedStats last_stats; /* its counts when sampling ended, */
+	bool has_ended;        /* if it has */
+} ReportedUsage;
+
 struct SampledThread {
 	Sampler *sampler;
 	Tracee *tracee;
@@ -44,7 +57,7 @@ struct SampledThread {
 	int until_compute_bound; /* samples; see activity.h, */
 	int64_t handled_tick;    /* as for this */
 
-	struct ReportedUsage *report;  /* batcher.c */
+	ReportedUsage reported;
 	struct StackHints *stack;      /* stack.c */
 	struct WaitSpan *wait;         /* wait_span.h */
 	struct PendingSample *pending; /* observe.c */

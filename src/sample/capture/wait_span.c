@@ -26,12 +26,12 @@ CallContext wait_span_copy_context(const SampledThread *thread)
 	return copy;
 }
 
-static void report(SampledThread *thread, TickMark reported)
+static void report(SampledThread *thread)
 {
 	WaitSpan *wait = thread->wait;
 	Observation still = {
 		.kind = wait->kind == WAIT_ASLEEP ? OBSERVED_STILL_ASLEEP : OBSERVED_STILL_QUEUED,
-		.count = (uint32_t)CLAMP(wait->seen.ticks - reported.ticks, 0, UINT32_MAX),
+		.count = (uint32_t)CLAMP(wait->seen.ticks - thread->reported.until.ticks, 0, UINT32_MAX),
 	};
 	Capture capture = { .observation = still,
 		                .context = wait_span_copy_context(thread),
@@ -45,11 +45,10 @@ static void report(SampledThread *thread, TickMark reported)
 void wait_span_report(SampledThread *thread)
 {
 	const WaitSpan *wait = thread->wait;
-	TickMark reported = batcher_reported(thread);
 
-	if (wait->kind != WAIT_NONE && wait->seen.ticks > reported.ticks &&
-	    wait->seen.time_ns > reported.time_ns)
-		report(thread, reported);
+	if (wait->kind != WAIT_NONE && wait->seen.ticks > thread->reported.until.ticks &&
+	    wait->seen.time_ns > thread->reported.until.time_ns)
+		report(thread);
 }
 
 void wait_span_end(SampledThread *thread)
@@ -74,12 +73,11 @@ void wait_span_end_by_counts(SampledThread *thread, TickMark now)
 void wait_span_finish(SampledThread *thread, TickMark end)
 {
 	WaitSpan *wait = thread->wait;
-	TickMark reported = batcher_reported(thread);
 
 	if (wait->kind == WAIT_ASLEEP && wait_span_continues(thread) &&
-	    end.time_ns > reported.time_ns) {
+	    end.time_ns > thread->reported.until.time_ns) {
 		wait->seen = end;
-		report(thread, reported);
+		report(thread);
 	}
 	wait_span_end_by_counts(thread, end);
 }

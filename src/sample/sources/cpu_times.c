@@ -43,7 +43,7 @@ void cpu_times_skip(SampledThread *thread)
 
 static void collect(SampledThread *thread)
 {
-	CpuTimes *cpu_times = &batcher_batch(thread->sampler)->counters.cpu_times;
+	CpuTimes *cpu_times = &batcher_batch(thread->sampler)->cpu_times;
 	CpuTimes gain = read_gain(thread);
 
 	if (thread->wanted && thread->process->is_sampled) {

@@ -29,7 +29,7 @@ enum {
 };
 
 typedef struct {
-	TimerClass class; /* valid once it is tried */
+	Counter counter; /* valid once it is tried */
 	bool is_tried, is_permitted;
 	GQueue running; /* SampledThread */
 	int64_t spare_bytes;
@@ -37,8 +37,8 @@ typedef struct {
 } KernelTimers;
 
 typedef struct {
-	CpuTimer *timer; /* NULL while the thread is sampled by stops */
-	GList link;      /* without data until the thread first wants a timer */
+	CpuTimer timer; /* open while the thread has_timer */
+	GList link;     /* without data until the thread first wants a timer */
 	size_t stack_bytes;
 	bool was_too_deep;
 	int64_t retry_ns;      /* when to try again for a timer */
@@ -60,7 +60,7 @@ static bool kernel_timer_create(Sampler *sampler, GError **error G_GNUC_UNUSED)
 static void kernel_timer_destroy(Sampler *sampler)
 {
 	if (STATE(sampler)->is_permitted)
-		timer_class_clear(&STATE(sampler)->class);
+		counter_clear(&STATE(sampler)->counter);
 }
 
 /* Without a stack whose top is known, only the unwinder can tell that the copy was too short. */
@@ -110,12 +110,12 @@ static bool drain(SampledThread *thread)
 	ThreadTimer *own = THREAD_STATE(thread);
 	TimerSample sample;
 	bool met_new_code = false;
-	if (!own->timer || !timer_has_samples(own->timer))
+	if (!thread->has_timer || !ring_has_records(&own->timer.ring))
 		return false;
 	HeldMutexes holds = mutexes_held_throughout(thread);
 
 	while (options->backlog(options->context) < BEHIND_BYTES &&
-	       timer_read(own->timer, find_top, thread, &sample))
+	       timer_read(&own->timer, find_top, thread, &sample))
 		met_new_code |= add_sample(thread, sample, holds);
 	own->sample_cpu_ns = thread->stats.cpu_ns;
 	thread->sampler->kernel_taken_ns += (thread->stats.arrivals - own->arrivals) *
@@ -129,7 +129,8 @@ static void kernel_timer_poll(Sampler *sampler)
 	for (const GList *link = STATE(sampler)->running.head; link; link = link->next) {
 		SampledThread *thread = link->data;
 
-		if (thread->queue != &sampler->active && timer_has_samples(THREAD_STATE(thread)->timer)) {
+		if (thread->queue != &sampler->active &&
+		    ring_has_records(&THREAD_STATE(thread)->timer.ring)) {
 			if (thread_read_stats(thread) && !wait_span_continues(thread))
 				wait_span_end_by_counts(thread, sampler->schedule.previous);
 			thread_activate(thread);
@@ -153,8 +154,8 @@ static void stop_timer(SampledThread *thread)
 		return;
 
 	drain(thread);
-	timers->spare_bytes += (int64_t)timer_footprint(own->timer);
-	g_clear_pointer(&own->timer, timer_free);
+	timers->spare_bytes += (int64_t)ring_footprint(&own->timer.ring);
+	ring_close(&own->timer.ring);
 	g_queue_unlink(&timers->running, &own->link);
 	thread->has_timer = false;
 }
@@ -179,13 +180,15 @@ static void start_timer(SampledThread *thread)
 	size_t ring_bytes = choose_ring_bytes(sampler, own->stack_bytes);
 
 	errno = ENOMEM;
-	if ((int64_t)ring_bytes < timers->spare_bytes)
-		own->timer = timer_new(&timers->class, thread->tracee->tid, own->stack_bytes, ring_bytes);
-	if (own->timer && timer_fd(own->timer) >= sampler->set->fd_limit) {
-		g_clear_pointer(&own->timer, timer_free);
+	bool is_open = (int64_t)ring_bytes < timers->spare_bytes &&
+	               timer_open(&own->timer, &timers->counter, thread->tracee->tid, own->stack_bytes,
+	                          ring_bytes);
+	if (is_open && own->timer.ring.fd >= sampler->set->fd_limit) {
+		ring_close(&own->timer.ring);
+		is_open = false;
 		errno = EMFILE;
 	}
-	if (!own->timer) {
+	if (!is_open) {
 		own->retry_ns = clock_now() + SECOND;
 		if (errno != ESRCH && sampler->options->kernel)
 			batcher_warn(sampler, "Some threads were sampled by stops, without the kernel's "
@@ -193,7 +196,7 @@ static void start_timer(SampledThread *thread)
 			                      "them. Raise `ulimit -l` and `ulimit -Hn`, or use --thread.");
 		return;
 	}
-	timers->spare_bytes -= (int64_t)timer_footprint(own->timer);
+	timers->spare_bytes -= (int64_t)ring_footprint(&own->timer.ring);
 	own->sample_cpu_ns = thread->stats.cpu_ns;
 	own->arrivals = thread->stats.arrivals;
 	g_queue_push_tail_link(&timers->running, &own->link);
@@ -208,7 +211,7 @@ static bool is_permitted(Sampler *sampler)
 
 	if (!timers->is_tried)
 		timers->is_permitted =
-		    timer_class_init(&timers->class, sampler->schedule.interval_ns, NULL);
+		    timer_counter_init(&timers->counter, sampler->schedule.interval_ns, NULL);
 	timers->is_tried = true;
 	return timers->is_permitted;
 }
@@ -236,7 +239,7 @@ static void review(SampledThread *thread, int64_t now_ns)
 		own->stack_bytes = DEEP_BYTES;
 		own->was_too_deep = false;
 	} else if (silent_ns > SILENT_INTERVALS * thread->sampler->schedule.interval_ns &&
-	           timer_was_revoked(own->timer)) {
+	           ring_was_revoked(&own->timer.ring)) {
 		stop_timer(thread);
 	}
 }
@@ -283,7 +286,7 @@ static void kernel_timer_after_poll(Sampler *sampler)
 		follow(thread, now);
 		if (thread->has_timer)
 			least_records =
-			    MIN(least_records, (int64_t)(timer_footprint(THREAD_STATE(thread)->timer) /
+			    MIN(least_records, (int64_t)(ring_footprint(&THREAD_STATE(thread)->timer.ring) /
 			                                 THREAD_STATE(thread)->stack_bytes));
 		else if (thread->wait->kind != WAIT_ASLEEP)
 			least_records = 0;

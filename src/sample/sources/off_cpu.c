@@ -109,7 +109,7 @@ static void poll_runnable(SampledThread *thread, int64_t span_ns)
 {
 	Sampler *sampler = thread->sampler;
 	int64_t interval_ns = sampler->schedule.interval_ns;
-	SchedStats reported = batcher_reported_stats(thread);
+	SchedStats reported = thread->reported.stats;
 
 	activity_note_work(thread);
 	if (observe_is_pending(thread))
@@ -238,7 +238,7 @@ static bool is_due(SampledThread *thread)
 	return !tracee->process->pinned && !tracee->process->is_32_bit && !tracee_is_parked(tracee) &&
 	       !(activity_is_handled(thread) &&
 	         (activity_is_compute_bound(thread) || polls_all(thread->sampler))) &&
-	       (!thread->sampler->options->once || !batcher_has_sampled(thread) ||
+	       (!thread->sampler->options->once || !thread->reported.sampled ||
 	        observe_wants_registers(thread));
 }
 
@@ -401,7 +401,7 @@ static void off_cpu_catch_up(Sampler *sampler)
 
 static void poll_if_first(SampledThread *thread)
 {
-	if (THREAD_STATE(thread)->was_polled || batcher_has_sampled(thread))
+	if (THREAD_STATE(thread)->was_polled || thread->reported.sampled)
 		thread_move(thread, thread->queue);
 	else
 		poll_thread(thread);

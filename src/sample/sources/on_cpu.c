@@ -188,7 +188,7 @@ static int64_t find_preempted(Sampler *sampler, CpuSearch *searches, size_t coun
 
 static CpuSearch claim(Sampler *sampler, Processor *processor)
 {
-	Preemption preemption = processors_claim(processor);
+	Preemption preemption = preempt_thread_claim(processor->thread);
 
 	if (preemption.woke_ns != 0)
 		SOURCES_CALL(sampler, note_preemption, sampler, processor->number, preemption.woke_ns);

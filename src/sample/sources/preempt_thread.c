@@ -127,18 +127,21 @@ bool preempt_thread_can_run(const PreemptThread *thread)
 	return thread->runs;
 }
 
-ClaimResult preempt_thread_claim(PreemptThread *thread, Preemption *preemption)
+Preemption preempt_thread_claim(PreemptThread *thread)
 {
 	unsigned word = thread->word;
 
 	spin_while(thread, with_state(word, PREEMPT_ARMED),
 	           MAX(thread->due_ns, clock_now() - ARRIVAL_LIMIT / 2) + ARRIVAL_LIMIT);
-	bool is_held = change_state(thread, word, PREEMPT_WAITING, PREEMPT_CLAIMED);
+	if (change_state(thread, word, PREEMPT_WAITING, PREEMPT_CLAIMED))
+		return thread->preemption;
+	if (state_of(thread->word) != PREEMPT_GAVE_UP)
+		return (Preemption){ 0 };
+	Preemption missed = thread->preemption;
 
-	if (!is_held && state_of(thread->word) != PREEMPT_GAVE_UP)
-		return CLAIM_ABSENT;
-	*preemption = thread->preemption;
-	return is_held ? CLAIM_HELD : CLAIM_MISSED;
+	missed.is_fair = false;
+	missed.switch_ns = 0;
+	return missed;
 }
 
 void preempt_thread_arm(PreemptThread *thread, int64_t due_ns)

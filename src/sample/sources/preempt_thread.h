@@ -18,15 +18,10 @@ void preempt_thread_free(PreemptThread *thread);
 /* False if the CPU is outside our cpuset. */
 bool preempt_thread_can_run(const PreemptThread *thread);
 
-typedef enum {
-	CLAIM_HELD,   /* preempt_thread_arm() must follow soon */
-	CLAIM_MISSED, /* it gave up waiting for the tracer */
-	CLAIM_ABSENT, /* it was not let onto its CPU in time */
-} ClaimResult;
-
-/* For an armed helper, at about its time. Waits briefly until it has the CPU. Sets `preemption`,
- * unless it was absent. */
-ClaimResult preempt_thread_claim(PreemptThread *thread, Preemption *preemption);
+/* For an armed thread, at about its time: waits briefly until it has its CPU, which
+ * preempt_thread_arm must then soon release. The result is not fair if the thread had given up
+ * waiting for the tracer, and is all zeros if it did not get its CPU in time. */
+Preemption preempt_thread_claim(PreemptThread *thread);
 
 /* Lets go of the CPU if it is held, and sets when to take it next, which may be NEVER. */
 void preempt_thread_arm(PreemptThread *thread, int64_t due_ns);

@@ -102,18 +102,6 @@ void processors_cancel(Processors *processors)
 			((Processor *)processors->by_number->pdata[i])->is_armed = false;
 }
 
-Preemption processors_claim(Processor *processor)
-{
-	Preemption preemption = { 0 };
-	ClaimResult how = preempt_thread_claim(processor->thread, &preemption);
-
-	if (how != CLAIM_HELD) {
-		preemption.is_fair = false;
-		preemption.switch_ns = 0;
-	}
-	return preemption;
-}
-
 /* The first helper is to take its CPU just when the tracer takes its own, since the threads on one
  * CPU soon wait for those on another that is held. So the lead follows the median difference. */
 void processors_align(Processors *processors, const Preemption *own, const Preemption *other)

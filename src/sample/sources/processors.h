@@ -48,9 +48,6 @@ double processors_taken_share(const Processors *processors);
 /* For when the tick that they were armed for is left out. */
 void processors_cancel(Processors *processors);
 
-/* Waits for an armed helper to have its CPU. Unless it does, the result is not fair. */
-Preemption processors_claim(Processor *processor);
-
 /* For the first claim of a tick, beside the tracer's own preemption. */
 void processors_align(Processors *processors, const Preemption *own, const Preemption *other);
 

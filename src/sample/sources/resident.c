@@ -76,7 +76,7 @@ static int64_t resident_service(Sampler *sampler)
 	if (now_ns - resident->read_ns >= gap_ns) {
 		read_some(resident);
 		if (resident->total_bytes != resident->reported_bytes && resident->total_bytes > 0) {
-			ResidentSize size = { now_ns, resident->total_bytes };
+			ProfileGauge size = { now_ns, resident->total_bytes, GAUGE_RESIDENT };
 			g_array_append_val(batcher_batch(sampler)->resident, size);
 			resident->reported_bytes = resident->total_bytes;
 		}

@@ -1,0 +1,107 @@
+#include "record/stack_table.h"
+
+#include "module/kernel.h"
+
+enum { ADDRESS_BITS = 48 };
+
+StackTable stack_table_init(SymbolizerThread *symbolizer_thread)
+{
+	return (StackTable){ symbolizer_thread, NULL, g_hash_table_new(NULL, NULL),
+		                 g_hash_table_new(NULL, NULL) };
+}
+
+void stack_table_clear(StackTable *table)
+{
+	g_hash_table_unref(table->modules);
+	g_hash_table_unref(table->codeless);
+}
+
+void stack_table_begin(StackTable *table, Profile *profile)
+{
+	table->profile = profile;
+	g_hash_table_remove_all(table->modules);
+	g_hash_table_remove_all(table->codeless);
+}
+
+uint32_t stack_table_module_id(StackTable *table, const Module *module)
+{
+	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->modules, module));
+
+	if (id == NO_MODULE) {
+		id = profile_add_module(table->profile, module->path,
+		                        module->elf ? module->elf->build_id : "");
+		g_hash_table_insert(table->modules, (void *)(uintptr_t)module, GUINT_TO_POINTER(id));
+	}
+	return id;
+}
+
+uint32_t stack_table_location_id(StackTable *table, CodeAddress place)
+{
+	Profile *profile = table->profile;
+	const Module *module = place.module->generated ? place.module->generated : place.module;
+	uint32_t owner = stack_table_module_id(table, module), next_id = profile->locations->len;
+	/* Generated code can reuse an address. The bits above it tell its successive holders apart. */
+	uint64_t address =
+	    place.address +
+	    (place.module->generated ? (uint64_t)place.module->index << ADDRESS_BITS : 0);
+	if (module->kind == MODULE_KERNEL)
+		address = kernel_saved_address(place.module, place.address);
+	uint32_t id = profile_intern_location(profile, owner, address);
+	while (module->kind == MODULE_GENERATED &&
+	       symbolizer_thread_is_outdated(table->symbolizer_thread, id))
+		id = profile_intern_location(profile, owner, address -= UINT64_C(1) << ADDRESS_BITS);
+	if (id == next_id || g_hash_table_remove(table->codeless, GUINT_TO_POINTER(id)))
+		symbolizer_thread_add(table->symbolizer_thread, profile, id, place, true);
+	return id;
+}
+
+uint32_t stack_table_entry_id(StackTable *table, CodeAddress place, bool keeps_code)
+{
+	if (keeps_code)
+		return stack_table_location_id(table, place);
+	uint32_t next_id = table->profile->locations->len;
+	uint32_t id = profile_intern_location(
+	    table->profile, stack_table_module_id(table, place.module), place.address);
+
+	if (id == next_id) {
+		symbolizer_thread_add(table->symbolizer_thread, table->profile, id, place, false);
+		g_hash_table_add(table->codeless, GUINT_TO_POINTER(id));
+	}
+	return id;
+}
+
+void stack_cache_set(StackCache *cache, const CallChain *chain)
+{
+	guint depth = chain->frames->len;
+	bool whole = chain->end == CHAIN_WHOLE;
+
+	cache->interned = whole == cache->whole ? MIN(cache->interned, depth) : 0;
+	cache->whole = whole;
+	g_array_set_size(cache->levels, depth);
+	for (guint i = 0; i < depth; i++) {
+		CodeAddress *place = &g_array_index(cache->levels, StackLevel, i).place;
+		const CodeAddress *found = &g_array_index(chain->frames, CodeAddress, depth - 1 - i);
+		if (i < cache->interned &&
+		    (place->module != found->module || place->address != found->address ||
+		     found->module->kind == MODULE_GENERATED))
+			cache->interned = i;
+		*place = *found;
+	}
+}
+
+uint32_t stack_table_intern(StackTable *table, StackCache *cache)
+{
+	Profile *profile = table->profile;
+	uint32_t stack = STACK_EMPTY;
+
+	if (cache->interned > 0)
+		stack = g_array_index(cache->levels, StackLevel, cache->interned - 1).stack;
+	else if (!cache->whole)
+		stack = profile_intern_stack(profile, STACK_EMPTY, LOCATION_INCOMPLETE);
+	for (; cache->interned < cache->levels->len; cache->interned++) {
+		StackLevel *level = &g_array_index(cache->levels, StackLevel, cache->interned);
+		level->stack = stack =
+		    profile_intern_stack(profile, stack, stack_table_location_id(table, level->place));
+	}
+	return stack;
+}
