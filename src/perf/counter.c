@@ -15,17 +15,14 @@
 enum { HARDWARE_HZ = 997, NO_SKID = 2, PARANOID_USER_ONLY = 2, TRIAL_STACK_BYTES = 8192 };
 enum { LOCKED_MOST_BYTES = 128 << 20 };
 
-static bool reject_name(const char *name, GError **error)
+static const char *event_name(size_t index)
 {
-	g_autoptr(GString) names = g_string_new(NULL);
-
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (metrics[metric].source->table == FROM_EVENTS)
-			g_string_append_printf(names, "%s%s", names->len ? ", " : "", metrics[metric].name);
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-	            "--event: there is no event '%s'. The events are %s", name, names->str);
-	return false;
+	if (index == METRIC_COUNT)
+		return NULL;
+	return metrics[index].source->table == FROM_EVENTS ? metrics[index].name : "";
 }
+
+const Choices event_choices = { "--event", "event", event_name };
 
 static bool parse_one(CounterChoice *choice, char *name, GError **error)
 {
@@ -33,9 +30,9 @@ static bool parse_one(CounterChoice *choice, char *name, GError **error)
 
 	if (period)
 		*period++ = '\0';
-	Metric event = metric_named(name);
-	if (event == METRIC_COUNT || metrics[event].source->table != FROM_EVENTS)
-		return reject_name(name, error);
+	int event = choices_find(&event_choices, name, error);
+	if (event < 0)
+		return false;
 	choice->tracks |= metrics[event].tracks;
 	if (!period ||
 	    g_ascii_string_to_signed(period, 10, 1, PERIOD_MOST, &choice->periods[event], NULL))
@@ -52,7 +49,7 @@ bool counter_choice_parse(CounterChoice *choice, const char *list, GError **erro
 	for (char **name = names; *name; name++)
 		if (!parse_one(choice, g_strstrip(*name), error))
 			return false;
-	return *names || reject_name("", error);
+	return *names || choices_find(&event_choices, "", error) >= 0;
 }
 
 bool counter_choice_check(const CounterChoice *choice, GError **error)

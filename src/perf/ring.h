@@ -16,14 +16,14 @@ typedef struct {
 bool ring_open(Ring *ring, struct perf_event_attr attributes, pid_t tid, int group_fd, size_t size);
 void ring_close(Ring *ring);
 
-/* The memory that it locks. */
+/* The memory that the ring locks. */
 size_t ring_footprint(const Ring *ring);
 
 uint64_t ring_head(const Ring *ring);
 bool ring_has_records(const Ring *ring);
 void ring_copy(const Ring *ring, uint64_t position, void *to, size_t size);
 
-/* The same without a copy, unless the bytes wrap around; then `*joined` is set to one, to free. */
+/* The bytes in place. If they wrap around, `*joined` is set to a copy for the caller to free. */
 const uint8_t *ring_view(const Ring *ring, uint64_t position, size_t size, uint8_t **joined);
 
 /* The kernel ends a thread's events as it exits, and at an exec that changes its privileges. */

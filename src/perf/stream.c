@@ -9,7 +9,7 @@
 
 enum {
 	KIB = 1024,
-	PLACES_SHARE = 4, /* their ring is this many times smaller */
+	PLACES_SHARE = 4, /* the ring of places is this many times smaller */
 	PLACES_MOST_BYTES = 512 * KIB,
 	RECORD_SLACK_BYTES = 512,
 };
@@ -47,11 +47,11 @@ struct PerfStream {
 	int64_t period_due; /* to be set at the next stop, or 0 */
 
 	CounterReading counted;  /* what has been accounted for */
-	PerfStreamSample latest; /* its amount is what has not been handed on */
+	PerfStreamSample latest; /* its amount is what the sink has yet to get */
 	bool latest_is_ours;     /* the last sample was of a switch that we caused */
 	bool has_gap;            /* records were dropped since the last sample */
 	int64_t samples;         /* since the pace was charged */
-	int64_t window_ns;       /* when its rate began to be measured, */
+	int64_t window_ns;       /* when the current measurement of the rate began */
 	uint64_t window_count;
 
 	Switches switches; /* all zeros unless it counts context switches */
@@ -247,8 +247,8 @@ static bool next_place(Ring *ring, uint64_t head, uint64_t until, PlaceRecord *p
 	return false;
 }
 
-/* Hands on the faults after count `from` that are now accounted for, and returns how many had a
- * place. Those at the very PC and SP of the nearest sample take its stack. */
+/* Emits the faults after count `from` that are now accounted for, and returns how many had a place.
+ * Those at the very PC and SP of the nearest sample take its stack. */
 static int64_t emit_places(PerfStream *stream, PerfStreamSink *sink, uint64_t from)
 {
 	uint64_t head = stream->places.page ? ring_head(&stream->places) : 0;
@@ -382,7 +382,7 @@ static void add_sample(PerfStream *stream, PerfStreamSink *sink, const StackReco
 	}
 }
 
-/* False if the record that completes it is still to come. */
+/* False if the record that completes the sample is still to come. */
 static bool read_sample(PerfStream *stream, PerfStreamSink *sink, size_t size, uint64_t head)
 {
 	StackRecord record = { 0 };

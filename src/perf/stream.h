@@ -1,8 +1,9 @@
 /* The samples of one event in one thread.
  *
  * A sample stands for the events since the one before, by the event's own count, so the amounts add
- * up to that whatever the period was. Events whose samples were lost get no stack. Page faults come
- * in bursts that outrun any ring of stacks, so a second ring holds the mere place of each. */
+ * up to that count whatever the period was. Events whose samples were lost get no stack. Page
+ * faults come in bursts that outrun any ring of stacks, so a second ring holds only each one's
+ * place: its PC and SP. */
 #pragma once
 
 #include "module/snapshot.h"
@@ -18,9 +19,9 @@ typedef struct {
 /* Where samples go, and what only the tracer knows. */
 typedef struct {
 	void *context;
-	void (*take)(void *context, Metric event, PerfStreamSample sample); /* and its snapshot */
+	void (*take)(void *context, Metric event, PerfStreamSample sample); /* with its snapshot */
 	bool (*is_stopped)(void *context);                                  /* by ptrace, now */
-	/* Whether one of our threads took `cpu` as this one left it, and before it was back. */
+	/* Whether one of our threads got `cpu` as the sampled thread left it, and before its return. */
 	bool (*was_displaced)(void *context, int cpu, int64_t left_ns, int64_t back_ns);
 	uint64_t stack_top;       /* of the main thread; nothing above it is copied */
 	int64_t sleeping_from_ns; /* for perf_stream_note_stop, if it is stopped */
@@ -34,11 +35,11 @@ typedef struct {
 
 typedef struct PerfStream PerfStream;
 
-/* It begins disabled. `counter` and `pace` must outlive it. NULL with errno set. */
+/* The stream begins disabled. `counter` and `pace` must outlive it. NULL with errno set. */
 PerfStream *perf_stream_new(const Counter *counter, Pace *pace, pid_t tid, size_t ring_bytes);
 void perf_stream_free(PerfStream *stream);
 
-/* The memory that it locks, and its highest descriptor. */
+/* The memory that the stream locks, and its highest descriptor. */
 size_t perf_stream_footprint(const PerfStream *stream);
 int perf_stream_last_fd(const PerfStream *stream);
 
@@ -49,7 +50,7 @@ void perf_stream_set_enabled(PerfStream *stream, bool enabled, int64_t now_ns);
 /* The kernel ends a thread's events at an exec that changes its privileges. */
 bool perf_stream_was_revoked(const PerfStream *stream);
 
-/* Hands on what has come, and adjusts the period. Cheap if there is nothing to do. */
+/* Gives the sink the new samples, and adjusts the period. Cheap if there is nothing to do. */
 void perf_stream_drain(PerfStream *stream, PerfStreamSink *sink);
 
 /* The same, and accounts for the events since the last sample too. */

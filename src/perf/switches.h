@@ -20,7 +20,7 @@ void switches_clear(Switches *switches);
  * `sleeping_from_ns` may have been broken into. */
 void switches_note_stop(Switches *switches, uint64_t position, int64_t sleeping_from_ns);
 
-/* For each sampled switch that was no preemption, in turn. Its records end at `position`.
+/* For each sampled switch that was no preemption, in order. Its records end at `position`.
  * `follows_last` if no switch can have gone unsampled since the one before. */
 bool switches_is_ours(Switches *switches, uint64_t position, const Registers *registers,
                       int64_t time_ns, bool follows_last);

@@ -13,7 +13,7 @@ typedef struct {
 	int64_t counted_ns; /* up to the last sample that was read */
 } CpuTimer;
 
-/* It starts at once, and copies up to `stack_bytes` of each stack. False with errno set. */
+/* The timer starts at once, and copies up to `stack_bytes` of each stack. False with errno set. */
 bool timer_open(CpuTimer *timer, const Counter *counter, pid_t tid, size_t stack_bytes,
                 size_t ring_bytes);
 
@@ -21,7 +21,7 @@ typedef struct {
 	int64_t time_ns;
 	int64_t cpu_ns;     /* since the last sample that was read; a period, unless some were lost */
 	Snapshot *snapshot; /* without mappings; NULL if the thread has no user registers */
-	GArray *kernel_frames; /* uint64_t, innermost first; NULL if it was in its own code */
+	GArray *kernel_frames; /* uint64_t, innermost first; NULL in user code */
 } TimerSample;
 
 /* The top of the stack that holds `sp`, above which nothing need be copied; 0 if unknown. */
@@ -30,7 +30,6 @@ typedef uint64_t (*StackTopFinder)(void *context, uint64_t sp);
 /* Takes the next sample, which the caller then owns. False if there is none. */
 bool timer_read(CpuTimer *timer, StackTopFinder find_top, void *context, TimerSample *sample);
 
-/* The parser behind that, for the whole of one PERF_RECORD_SAMPLE. It gives the count of the timer
- * as `cpu_ns`. */
+/* Parses one whole PERF_RECORD_SAMPLE. `cpu_ns` is then the timer's total count. */
 bool timer_parse(const uint8_t *record, size_t size, StackTopFinder find_top, void *context,
                  TimerSample *sample);

@@ -26,8 +26,8 @@ struct ProfileBuilder {
 
 	Profile *profile;
 	int64_t origin_ns;
-	int64_t running, frameless; /* samples; those in the kernel that have none of its frames */
-	int64_t cpu_ns;             /* of all its threads, */
+	int64_t running, frameless; /* running samples, and those that lack their kernel frames */
+	int64_t cpu_ns;             /* of all the profile's threads, */
 	CpuTimes cpu_times;         /* and how the kernel's tick has split that */
 };
 
@@ -67,7 +67,7 @@ void builder_free(ProfileBuilder *builder)
 	g_free(builder);
 }
 
-/* A memo checks itself, so threads can share one, if less to their advantage. */
+/* A memo checks what it reuses, so threads can share one, though it then saves less. */
 static Memo *memo_for(ProfileBuilder *builder, pid_t tid)
 {
 	Memo **memo = &builder->memos[(uint32_t)tid % MEMOS];
@@ -126,7 +126,7 @@ static uint32_t add_kernel_frames(ProfileBuilder *builder, uint32_t stack, const
 	return stack;
 }
 
-/* Its times count from the start of the profile. */
+/* The observation's times count from the start of the profile. */
 static Observation take_observation(ProfileBuilder *builder, const Capture *capture)
 {
 	Observation observation = capture->observation;
@@ -215,7 +215,7 @@ static void add_counters(ProfileCounters *total, const ProfileCounters *added)
 	total->short_transfers += added->short_transfers;
 }
 
-/* The kernel splits the exact CPU time in this way too. */
+/* User and system time are the exact CPU time, split in the tick's ratio, as the kernel does. */
 static void flush_samples(ProfileBuilder *builder, bool is_last)
 {
 	ProfileCounters *counters = &builder->profile->counters;

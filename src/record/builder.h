@@ -1,4 +1,4 @@
-/* Turns captures into the entries of a profile: unwinds, interns and weighs them. */
+/* Turns captures into the entries of a profile: unwinds, interns and accounts for them. */
 #pragma once
 
 #include "record/symbolizer_thread.h"
@@ -16,12 +16,12 @@ void builder_unwind(ProfileBuilder *builder, CaptureBatch *batch);
 /* Directs what follows to a new profile. */
 void builder_begin(ProfileBuilder *builder, Profile *profile);
 
-/* Its times count from here on CLOCK_MONOTONIC. */
+/* The profile's times count from here on CLOCK_MONOTONIC. */
 void builder_set_origin(ProfileBuilder *builder, int64_t origin_ns);
 
 /* Adds an unwound batch, whose `extra` is Readings or NULL. Samples reach the profile when a batch
  * is complete. */
 void builder_add(ProfileBuilder *builder, const CaptureBatch *batch);
 
-/* Adds whatever is still held back. */
+/* Adds the samples that the accounting still has. */
 void builder_end(ProfileBuilder *builder);

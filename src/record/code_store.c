@@ -3,7 +3,7 @@
 #include "arch/disassembly.h"
 #include "profile/line_map.h"
 
-/* Each is a set of places. */
+/* Each table is a set of CodeAddress: what has been read for the current profile. */
 struct CodeStore {
 	Symbolizer *symbolizer;
 	GHashTable *pieces, *targets, *labels;

@@ -13,7 +13,7 @@ typedef struct {
 	Outline *outline; /* with only the labels that are new */
 } KeptCode;
 
-/* `symbolizer` must outlive it. */
+/* `symbolizer` must outlive the store. */
 CodeStore *code_store_new(Symbolizer *symbolizer);
 void code_store_free(CodeStore *store);
 

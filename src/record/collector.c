@@ -30,7 +30,7 @@ struct Collector {
 	_Atomic int64_t recorded_ns, running_samples;
 	int64_t cpu_ns, runnable_ns;
 	GError *error;
-	atomic_bool failed, has_news, is_on_hold;
+	atomic_bool failed, has_news, is_deferred;
 };
 
 static void fail_if(Collector *collector, bool failed)
@@ -43,7 +43,7 @@ static void fail_if(Collector *collector, bool failed)
 
 static bool may_save(const Collector *collector)
 {
-	return collector->writer && !collector->is_on_hold && !collector->failed;
+	return collector->writer && !collector->is_deferred && !collector->failed;
 }
 
 static void save(Collector *collector)
@@ -86,7 +86,7 @@ static void begin_file(Collector *collector)
 	save(collector);
 }
 
-/* Called and returns with the lock held, but lets the namer have it in between. */
+/* Called and returns with the lock held, but lends it to the symbolizer thread in between. */
 static void end_file(Collector *collector)
 {
 	builder_end(collector->builder);
@@ -115,7 +115,7 @@ static bool is_time_to_rotate(const Collector *collector)
 {
 	int64_t period = collector->options->rotate_ns;
 
-	return period > 0 && !collector->is_on_hold && collector->at_checkpoint &&
+	return period > 0 && !collector->is_deferred && collector->at_checkpoint &&
 	       collector->profile->counters.duration_ns > 0 &&
 	       collector->recorded_ns >= period * (collector->generation + 1);
 }
@@ -223,9 +223,9 @@ void collector_free(Collector *collector)
 	g_free(collector);
 }
 
-void collector_set_on_hold(Collector *collector, bool is_on_hold)
+void collector_defer_saving(Collector *collector, bool is_deferred)
 {
-	collector->is_on_hold = is_on_hold;
+	collector->is_deferred = is_deferred;
 }
 
 void collector_push(Collector *collector, CaptureBatch *batch)

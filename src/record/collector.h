@@ -1,5 +1,5 @@
-/* The thread between the tracer and the disk. It builds the profile, saves it at each complete
- * batch, and begins a new one where the recording rotates. */
+/* The thread between the tracer and the disk. It builds the profile, saves it at each checkpoint,
+ * and begins a new one where the recording rotates. */
 #pragma once
 
 #include "record/builder.h"
@@ -7,8 +7,8 @@
 
 typedef struct Collector Collector;
 
-/* Batches may be pushed at once, but wait until collector_open. It signals the eventfd `wake_fd`
- * if it fails. `options` must outlive it. */
+/* Batches may be pushed at once, but wait until collector_open. The collector signals the eventfd
+ * `wake_fd` if it fails, and `options` must outlive it. */
 Collector *collector_new(const RecordOptions *options, ModuleSet *modules, const char *command,
                          int wake_fd);
 void collector_free(Collector *collector);
@@ -18,14 +18,15 @@ void collector_free(Collector *collector);
 bool collector_claim(Collector *collector, GError **error);
 bool collector_open(Collector *collector, GError **error);
 
-/* While it is on hold, nothing is saved, so a recording that is refused displaces no file. A hold
- * must begin before collector_open. It takes no lock. */
-void collector_set_on_hold(Collector *collector, bool is_on_hold);
+/* While saving is deferred, a recording that is refused displaces no file. Deferring must begin
+ * before collector_open. This takes no lock. */
+void collector_defer_saving(Collector *collector, bool is_deferred);
 
-/* Takes the batch. Never blocks, so the tracer must hold off while the collector is behind. */
+/* Takes the batch. Never blocks, so the tracer must pause while the collector is behind. */
 void collector_push(Collector *collector, CaptureBatch *batch);
 size_t collector_backlog(const Collector *collector); /* in bytes */
-/* Of the whole recording so far. It takes no lock. */
+
+/* Of the whole recording so far. Reading it takes no lock. */
 typedef struct {
 	int64_t recorded_ns, running_samples;
 } CollectorTally;

@@ -4,7 +4,7 @@
 #include "record/stack_table.h"
 #include "sample/capture/capture.h"
 
-/* All zeros at first. It lasts from one file of a recording to the next. */
+/* All zeros at first. The log lasts from one file of a recording to the next. */
 typedef struct {
 	int64_t resident_bytes;
 	bool file_has_resident; /* to be cleared for each new profile */

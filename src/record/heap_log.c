@@ -14,7 +14,7 @@ typedef struct {
 } LiveAmount;
 
 typedef struct {
-	uint64_t key; /* its thread and stack */
+	uint64_t key; /* the site's thread and stack */
 	ProfileHeapSite entry;
 	LiveAmount now;     /* without the blocks of processes that have ended */
 	LiveAmount at_peak; /* brought up to date only when `now` is about to change */
@@ -24,12 +24,12 @@ typedef struct {
 
 typedef struct {
 	int64_t size;
-	double blocks;        /* that it stands for */
+	double blocks;        /* that this sampled block stands for */
 	AllocationSite *site; /* NULL if it has no stack */
 	uint16_t header;
 } HeapBlock;
 
-/* A thread's last doings. */
+/* A thread's last allocation and free. */
 typedef struct {
 	uint64_t allocated, freed; /* addresses, or 0 */
 	HeapBlock freed_block;
@@ -49,7 +49,7 @@ struct HeapLog {
 	GHashTable *site_index; /* by key */
 	GHashTable *heaps;      /* by pid */
 	int64_t bytes_now;
-	uint64_t peak_number; /* how often there has been a new one */
+	uint64_t peak_number; /* how often there has been a new peak */
 	int64_t time_ns, gauged_ns, gauged_bytes;
 };
 

@@ -9,7 +9,7 @@ typedef struct HeapLog HeapLog;
 HeapLog *heap_log_new(const HeapOptions *options);
 void heap_log_free(HeapLog *log);
 
-/* Directs what follows to a new profile. Blocks from before are strangers to it. */
+/* Directs what follows to a new profile. Blocks from before are unknown there. */
 void heap_log_begin(HeapLog *log, Profile *profile);
 
 /* `ids` are those of the batch's captures. The profile's times count from `origin_ns`. */

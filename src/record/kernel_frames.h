@@ -1,4 +1,4 @@
-/* What the kernel's own call chain tells of a sample that its timer took. */
+/* What the kernel's own call chain tells of a sample that the kernel's timer took. */
 #pragma once
 
 #include "sample/capture/capture.h"
@@ -10,6 +10,6 @@ typedef struct {
 /* Not while a tracer uses the set. */
 KernelModules kernel_modules_init(ModuleSet *modules);
 
-/* For an unwound CAPTURE_TIMER. Names the system call that it is in, and gives it the frame of an
- * exec or an exit, during which a thread has no stack of its own. */
+/* For an unwound CAPTURE_TIMER. Names the sample's system call, and gives it the frame of an exec
+ * or an exit, during which a thread has no stack of its own. */
 void kernel_frames_interpret(const KernelModules *modules, Capture *capture);

@@ -6,7 +6,7 @@
 
 typedef struct ProbePatterns ProbePatterns;
 
-/* `options` must outlive it. */
+/* `options` must outlive the result. */
 ProbePatterns *probe_patterns_new(const RecordOptions *options);
 void probe_patterns_free(ProbePatterns *patterns);
 
@@ -23,8 +23,8 @@ char **probe_patterns_words(const ProbePatterns *patterns);
 void probe_patterns_override(ProbePatterns *patterns, const char *module, uint64_t address,
                              bool probed);
 
-/* Why a pattern has matched nothing so far, with near names; NULL if all have. Sets `is_typo` if it
- * is a slip of the finger away from a name. With `reads_dwarf`, which can take seconds, it also
- * finds functions that exist only inlined. Free with g_free. */
+/* Why a pattern has matched nothing so far, with near names; NULL if all have. Sets `is_typo` if
+ * the pattern seems a misspelling of one. With `reads_dwarf`, which can take seconds, it also finds
+ * functions that exist only inlined. Free with g_free. */
 char *probe_patterns_complain(const ProbePatterns *patterns, Planner *planner, bool reads_dwarf,
                               bool *is_typo);

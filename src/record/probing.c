@@ -14,7 +14,7 @@ struct Probing {
 };
 
 /* A library that is loaded later may have the function. On a running process, though, a near miss
- * is taken for a slip, since the user would else wait for nothing. */
+ * is taken for a typo, since the user would else wait for nothing. */
 static bool review(void *context, bool may_get_code, bool is_attach, GError **error)
 {
 	Probing *probing = context;

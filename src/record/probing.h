@@ -7,7 +7,7 @@
 
 typedef struct Probing Probing;
 
-/* It changes nothing in a target until something is asked for. The arguments must outlive it. */
+/* No target is changed until a probe is asked for. The arguments must outlive the result. */
 Probing *probing_new(const RecordOptions *options, ModuleSet *modules);
 void probing_free(Probing *probing);
 

@@ -39,7 +39,7 @@ struct Recording {
 	int64_t end_ns; /* NEVER until the duration has started */
 	bool paused, suspended, over;
 	atomic_bool has_attached; /* in order to collect, and not just to see that it can */
-	bool refuses_probes;      /* the target, so it is only sampled */
+	bool refuses_probes;      /* the target refused them, so it is only sampled */
 	GError *error;
 	char *complaint; /* of a pattern that has matched nothing */
 };
@@ -59,7 +59,7 @@ static int64_t begin(void *context, int64_t now_ns)
 	return recording->end_ns;
 }
 
-/* Nor must reading a library for its probes, while the target waits. */
+/* The duration does not include reading a library for its probes, while the target waits. */
 static int64_t prolong(void *context, int64_t gap_ns)
 {
 	Recording *recording = context;
@@ -84,7 +84,7 @@ static void push_to_collector(void *context, CaptureBatch *batch)
 	batch->extra = probing_read(recording->probing, batch->complete);
 	batch->free_extra = (GDestroyNotify)readings_free;
 	if (recording->has_attached && !probing_may_refuse(recording->probing))
-		collector_set_on_hold(recording->collector, false);
+		collector_defer_saving(recording->collector, false);
 	collector_push(recording->collector, batch);
 }
 
@@ -185,7 +185,7 @@ static void conclude(Recording *recording)
 		collector_note(recording->collector,
 		               "Nothing was collected: --start-at's function was not called.", false);
 	if (!recording->error)
-		collector_set_on_hold(recording->collector, false);
+		collector_defer_saving(recording->collector, false);
 	collector_finish(recording->collector, ending, missed_children ? children_hint : NULL,
 	                 recording->error ? NULL : &recording->error);
 }
@@ -317,8 +317,8 @@ Recording *recording_start(const RecordOptions *options, Launch *launch, WaitLis
 	/* Attach even if collection is to begin later, so that a refusal comes now. */
 	bool at_once = should_collect(recording);
 
-	collector_set_on_hold(recording->collector,
-	                      !at_once || (launch && probing_may_refuse(recording->probing)));
+	collector_defer_saving(recording->collector,
+	                       !at_once || (launch && probing_may_refuse(recording->probing)));
 	bool started = collector_claim(recording->collector, error) &&
 	               start_tracer(recording, at_once ? recording->end_ns : 0, launch != NULL, error);
 	if (!at_once)

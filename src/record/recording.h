@@ -9,7 +9,7 @@
 typedef struct Recording Recording;
 
 /* Calls that attach to the target can take long. Meanwhile they call `tell` often, unless it is
- * NULL, with what recording_activity() gives. It must not call the recording. */
+ * NULL, with what recording_activity() gives. `tell` must not call the recording. */
 typedef struct {
 	void (*tell)(void *context, const char *activity);
 	void *context;
@@ -20,8 +20,7 @@ bool recording_check(const RecordOptions *options, GError **error);
 
 /* Claims the output, then attaches to options->pid or executes `launch`. An earlier profile is set
  * aside only once nothing can refuse the target any more. A failure after the command was executed
- * gives a recording that has failed, not NULL. `options` and `launch` must outlive the recording.
- */
+ * gives a recording that has failed, not NULL. `options` and `launch` must outlive it. */
 Recording *recording_start(const RecordOptions *options, Launch *launch, WaitListener listener,
                            GError **error);
 void recording_free(Recording *recording);
@@ -31,10 +30,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 int recording_fd(const Recording *recording);
 int recording_service(Recording *recording);
 
-/* PHASE_SAVED once it is over: its time is up, the target has ended, or saving has failed. */
+/* PHASE_SAVED once the recording's time is up, the target has ended, or saving has failed. */
 ControlPhase recording_phase(const Recording *recording);
 
-/* Then it is over, and recording_finish says why. */
+/* A failed recording is over, and recording_finish says why. */
 bool recording_has_failed(const Recording *recording);
 
 /* A paused target is not traced. Resuming also ends a delay. */
@@ -53,10 +52,10 @@ char *recording_activity(const Recording *recording);
 /* What the user should be told at once, or NULL. Free it. */
 char *recording_take_warning(Recording *recording);
 
-/* Once it is over: why a pattern of a probe has matched nothing, or NULL. The profile is whole. */
+/* After the end: why a probe's pattern has matched nothing, or NULL. The profile is whole. */
 const char *recording_complaint(const Recording *recording);
 
-/* Once it is finished: why a program that was run later had no probes, or NULL. */
+/* After recording_finish: why a program that was run later had no probes, or NULL. */
 const char *recording_refusal(const Recording *recording);
 
 /* Lets the target go and completes the profile, unless that is done. False if anything failed. */

@@ -8,7 +8,7 @@
 #include "record/sockets.h"
 #include "record/source.h"
 
-enum { SOCKETS_SHARE = 50 }; /* reading their tables may take one part in this many of our time */
+enum { SOCKETS_SHARE = 50 }; /* reading /proc/PID/net may take 1/50 of our time */
 
 typedef struct Job {
 	void (*run)(SymbolizerThread *thread, const struct Job *job);

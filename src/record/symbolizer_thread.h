@@ -7,7 +7,7 @@
 
 typedef struct SymbolizerThread SymbolizerThread;
 
-/* It takes `lock` whenever it touches a profile. Both arguments must outlive it. */
+/* The thread takes `lock` whenever it touches a profile. Both arguments must outlive it. */
 SymbolizerThread *symbolizer_thread_new(const RecordOptions *options, GMutex *lock);
 void symbolizer_thread_free(SymbolizerThread *thread);
 
@@ -22,7 +22,7 @@ void symbolizer_thread_add_variable(SymbolizerThread *thread, Profile *profile, 
 void symbolizer_thread_add_socket(SymbolizerThread *thread, Profile *profile, uint32_t wait,
                                   pid_t pid);
 
-/* Asks for the file of an entry of the profile's visits. `path` must last until it is finished. */
+/* Asks for the file of one of the profile's visits. `path` must last until the profile ends. */
 void symbolizer_thread_add_visits(SymbolizerThread *thread, Profile *profile, uint32_t visits,
                                   Module *module, const char *path);
 

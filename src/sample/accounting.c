@@ -136,9 +136,9 @@ void accounting_add_split(Accounting *accounting, int64_t user_ns, int64_t syste
 }
 
 /* Where the scheduler refuses some ticks, those that it allows lean towards the moments at which
- * threads switch, which are in system calls. Those cannot have taken more than the kernel's own
- * system time, so their samples are held to that, as far as the lost ticks can explain an excess.
- */
+ * threads switch, which are in system calls. System calls cannot have taken more than the kernel's
+ * own system time, so their samples are limited to that, as far as the lost ticks can explain an
+ * excess. */
 static int64_t adjust_weight(Accounting *accounting, const Observation *running)
 {
 	double weight_ns = (double)running->weight_ns;
@@ -248,8 +248,7 @@ static bool is_brief(const Accounting *accounting, const ThreadAccount *account)
 	       account->due.cpu_ns <= CHANCE_INTERVALS * accounting->interval_ns;
 }
 
-/* Takes from `*amount` the part that `weight` is of `*total`, so that nothing is lost to rounding.
- */
+/* Takes from `*amount` the part that `weight` is of `*total`, so that rounding loses nothing. */
 static int64_t take_share(int64_t *amount, int64_t weight, int64_t total)
 {
 	int64_t share =
@@ -259,7 +258,7 @@ static int64_t take_share(int64_t *amount, int64_t weight, int64_t total)
 	return share;
 }
 
-/* Too little to be sure of a sample, at the rate of the samples that carry most of the time. */
+/* Too little CPU time to be sure of a sample, at the rate of those that carry most of the time. */
 static bool is_light(const Accounting *accounting, const ThreadAccount *account)
 {
 	return account->due.cpu_ns <= CHANCE_INTERVALS * accounting->usual_weight_ns;

@@ -1,9 +1,8 @@
-/* Turns observations into weighted samples, a window of time at a time. It does no I/O.
+/* CPU-time attribution: turns observations into weighted samples, a window at a time, without I/O.
  *
  * The kernel's counts say how much time a thread spent in each state, and observations only say
  * where. So its CPU time is shared among the samples that found it on a CPU, its time in the run
- * queue is passed on as it was counted, and its sleeps get the rest. No sample changes its state.
- */
+ * queue is passed on as counted, and its sleeps get the remainder. No sample changes its state. */
 #pragma once
 
 #include "profile/profile.h"
@@ -47,7 +46,7 @@ void accounting_free(Accounting *accounting);
 void accounting_add(Accounting *accounting, ThreadAccount *account, const Observation *observation,
                     const ProfileSample *place);
 
-/* No more observations follow, for now or, if it `exited`, for good. `last` has only its usage. */
+/* The thread's observations end, for now or, if it `exited`, for good. `last` has only usage. */
 void accounting_end(Accounting *accounting, ThreadAccount *account, const Observation *last,
                     bool exited);
 

@@ -1,4 +1,4 @@
-/* Keeps the roster in step with the tracees: what their listener does for the sampler. */
+/* The sampler's part of a TraceListener: follows the tracees' births, execs, stops and ends. */
 #pragma once
 
 #include "sample/capture/sampler_state.h"

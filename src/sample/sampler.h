@@ -1,5 +1,9 @@
 /* The sampler from its start to its end, and its work between ticks: waiting, and delivering what
- * the sources have observed. */
+ * the sources have observed.
+ *
+ * A sample's way: tick.h runs the sources (sources/table.h), which choose a thread.
+ * capture/observe.h copies its stack, and capture/batcher.h delivers that to record/collector.h,
+ * whose builder unwinds it and has accounting.h give it its time. */
 #pragma once
 
 #include "sample/capture/sampler_state.h"
@@ -33,5 +37,5 @@ bool sampler_is_done(const Sampler *sampler);
 /* No more ticks follow. Samples that were asked for are still taken. */
 void sampler_leave(Sampler *sampler, int64_t end_ns);
 
-/* Takes those, releases the tracees, and delivers the last batch. */
+/* Takes the pending samples, releases the tracees, and delivers the last batch. */
 void sampler_finish(Sampler *sampler);

@@ -7,8 +7,7 @@
 #include "sample/tick_timer.h"
 
 #define SATURATION_PERIOD (200 * MILLISECOND)
-/* Counted for any tick, so that the tracer sleeps between ticks: only waking proves a preemption.
- */
+/* Charged for any tick, so that the tracer sleeps in between: only waking proves a preemption. */
 #define TICK_COST_LEAST (30 * MICROSECOND)
 #define SPIN_LIMIT (40 * MICROSECOND)
 #define STOP_ALL_LIMIT (20 * MILLISECOND)
@@ -16,7 +15,7 @@
 
 enum {
 	BACKLOG_MAX_BYTES = 32 << 20, /* beyond this, ticks are left out */
-	DELAY_WEIGHT = 4,             /* time for which the target is held up counts extra */
+	DELAY_WEIGHT = 4,             /* time for which the target is delayed counts extra */
 	POLL_DELAY_LEAST_NS = 100000,
 	POLL_DELAY_MOST_NS = 300000,
 	AWAITED_MOST = 64,
@@ -44,8 +43,8 @@ bool tick_awaits_stops(const Sampler *sampler)
 	return list_awaited(sampler, NO_CPU, tids) > 0;
 }
 
-/* Spinning halves the time that a thread is held, but only one on another CPU can stop meanwhile.
- * On a crowded machine, one that a search has preempted must first wait its turn for that CPU. */
+/* Spinning halves the time that a thread is stopped, but only one on another CPU can stop
+ * meanwhile. On a saturated machine, a preempted thread must first wait for its CPU. */
 static void collect_stops(Sampler *sampler, int own_cpu)
 {
 	pid_t tids[AWAITED_MOST];
@@ -85,7 +84,7 @@ static void pace(Sampler *sampler)
 	SOURCES_CALL(sampler, pace, sampler);
 }
 
-/* Less than half a CPU was idle. */
+/* The machine is saturated if less than half a CPU was idle. */
 static void check_saturation(Sampler *sampler, int64_t now_ns)
 {
 	int64_t idle_ns = scheduling_idle_ns();
@@ -96,8 +95,7 @@ static void check_saturation(Sampler *sampler, int64_t now_ns)
 	sampler->idle_read_ns = now_ns;
 }
 
-/* A tick that took long may only have been preempted. Our CPU time tells, but takes a system call.
- */
+/* A long tick may only have been preempted. Our CPU time tells, but costs a system call. */
 static void charge(Sampler *sampler, int64_t between_ticks_ns, int64_t tick_ns)
 {
 	int64_t cost_ns = between_ticks_ns + tick_ns;

@@ -23,7 +23,7 @@ struct TickTimer {
 	int64_t stay_ticks;
 	bool proves_preemption;
 
-	/* A real-time thread can keep the tracer off its CPU for good. The lookout then releases it. */
+	/* A real-time thread can keep the tracer off its CPU for good. The watchdog then unpins it. */
 	GThread *watchdog;
 	int quit_fd;
 	pthread_t tracer;
@@ -58,7 +58,7 @@ TickTimer *tick_timer_new(void)
 	return timer;
 }
 
-static void leave_cpu(TickTimer *timer)
+static void unpin(TickTimer *timer)
 {
 	timer->is_pinned = timer->preempter.is_real_time = false;
 	scheduling_release(timer->tracer);
@@ -69,7 +69,7 @@ void tick_timer_free(TickTimer *timer)
 {
 	if (!timer)
 		return;
-	leave_cpu(timer);
+	unpin(timer);
 	eventfd_write(timer->quit_fd, 1);
 	if (timer->watchdog)
 		g_thread_join(timer->watchdog);
@@ -84,7 +84,7 @@ int tick_timer_fd(const TickTimer *timer)
 	return timer->fd;
 }
 
-static void settle(TickTimer *timer, int64_t now_ns)
+static void pin_to_cpu(TickTimer *timer, int64_t now_ns)
 {
 	int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	bool is_light = 100 * (cpu_ns - timer->stay_began_cpu_ns) <
@@ -92,7 +92,7 @@ static void settle(TickTimer *timer, int64_t now_ns)
 	if (!timer->watchdog)
 		return;
 
-	timer->is_pinned = true; /* first, so that the lookout knows whenever it is so */
+	timer->is_pinned = true; /* first, so that the watchdog never misses a pinned tracer */
 	timer->stay_ticks = 0;
 	scheduling_pin();
 	timer->preempter.is_real_time = is_light && scheduling_make_real_time();
@@ -108,10 +108,10 @@ void tick_timer_set(TickTimer *timer, int64_t due_ns, bool proves_preemption)
 	timer->due_ns = due_ns;
 	timer->stay_ticks += is_new;
 	if (!timer->is_pinned && is_new)
-		settle(timer, now);
+		pin_to_cpu(timer, now);
 	else if (timer->is_pinned && now - timer->stay_began_ns > STAY &&
 	         timer->stay_ticks >= STAY_TICKS)
-		leave_cpu(timer);
+		unpin(timer);
 	if (is_new || timer->armed_cpu != sched_getcpu()) {
 		timer->armed_cpu = sched_getcpu();
 		timerfd_settime(timer->fd, TFD_TIMER_ABSTIME,

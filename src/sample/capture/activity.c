@@ -3,9 +3,9 @@
 #include "sample/capture/batcher.h"
 #include "sample/capture/observe.h"
 
-/* A thread counts as computing after this many samples in a row in its own code. The sample that
- * ends that is dropped. For a share p in the kernel that comes about once in exp(pN) / p samples,
- * so it lowers the share by at most 1 / eN: 0.2 points for 200. */
+/* A thread counts as compute-bound after this many samples in a row in its own code. The sample
+ * that ends that is dropped. For a share p in the kernel that comes about once in exp(pN) / p
+ * samples, so it lowers the share by at most 1 / eN: 0.2 points for 200. */
 enum { COMPUTE_BOUND_AFTER = 200, FIRST_COMPUTE_BOUND_AFTER = 20 };
 
 bool activity_needs_stops(const SampledThread *thread)

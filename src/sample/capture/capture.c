@@ -2,9 +2,9 @@
 
 enum { OVERRUN_RECENT_FOR = 256 };
 
-/* Unwinding live costs several times as much as a copy, and is never given up again. So a single
- * running sample does not lead to it: a few instructions, as at a thread's birth, mislead any walk.
- * A sleeper may have no second sample. */
+/* Unwinding live costs several times as much as a copy, and is never given up again. So one overrun
+ * by a running thread does not lead to it: a few instructions, as at a thread's birth, mislead any
+ * walk. A sleeping thread gets no second chance, since it may have no second sample. */
 void capture_note_unwound(const Capture *capture)
 {
 	TracedThread *thread = capture->thread;

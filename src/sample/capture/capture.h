@@ -1,4 +1,4 @@
-/* What the sampler hands on. */
+/* What the sampler delivers to the collector: batches of captures, which are not yet unwound. */
 #pragma once
 
 #include <stdatomic.h>
@@ -8,14 +8,14 @@
 #include "profile/profile.h"
 #include "sample/capture/observation.h"
 
-/* A thread as both sides know it. Reference-counted. */
+/* What the tracer and the collector share of a thread. Reference-counted. */
 typedef struct {
 	pid_t pid;
 	pid_t tid;
-	/* Set by whoever unwinds its snapshots, to make the next ones better. */
+	/* Set by the unwinder: the thread's stack went beyond a copy, or a wait needs all registers. */
 	atomic_bool overruns_snapshots, overruns_ring;
 	atomic_uint wait_needing_stop; /* a Capture's wait_serial */
-	/* Counts down from a stack that left its copy. A second within that sets overruns_snapshots. */
+	/* Snapshots since an overrun, counted down. A second before 0 sets overruns_snapshots. */
 	int recent_overrun;
 } TracedThread;
 
@@ -56,7 +56,7 @@ typedef struct {
 	bool may_overrun_ring; /* a CAPTURE_TIMER, of a stack whose top is not known */
 	CallContext context;
 	uint32_t wait_serial; /* of a snapshot taken without a stop, else 0 */
-	bool woke;            /* it is blocked in another wait than at its last sample */
+	bool woke;            /* the thread is in another wait than at its last sample */
 
 	/* CAPTURE_STACK, with a snapshot. Only an event has an amount and a count. */
 	int64_t time_ns;
@@ -79,14 +79,13 @@ typedef struct {
 	CpuTimes cpu_times; /* likewise; only their ratio counts, since the kernel's tick is coarse */
 	int64_t end_ns;     /* CLOCK_MONOTONIC */
 	size_t bytes;
-	bool complete;    /* it accounts for every thread's time up to `end_ns` */
+	bool complete;    /* a checkpoint: it has every thread's time up to `end_ns` */
 	GPtrArray *notes; /* static warnings for the user */
 	void *extra;      /* for whoever gets the batch to add; freed with it */
 	GDestroyNotify free_extra;
 } CaptureBatch;
 
-/* For whoever has unwound its snapshot into its chain: tells the sampler how to take better ones.
- */
+/* Once the capture's snapshot is unwound: tells the sampler how to take better ones. */
 void capture_note_unwound(const Capture *capture);
 
 CaptureBatch *capture_batch_new(void);

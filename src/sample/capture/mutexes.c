@@ -5,8 +5,8 @@
 #include "sample/capture/wait_span.h"
 
 enum {
-	MUTEXES_MOST = 32, /* each may have to be read while a thread is held */
-	/* One that changes hands often is not always found locked, so it is remembered for a while. */
+	MUTEXES_MOST = 32, /* each may have to be read while a thread is stopped */
+	/* A mutex that changes hands often is not always found locked, so it is kept for a while. */
 	KEPT_TICKS = 50,
 };
 
@@ -15,7 +15,7 @@ typedef struct {
 	uint64_t futex;
 	MutexLayout layout;
 	GHashTable *waiters; /* tids; some may have woken since */
-	int64_t noted_tick;  /* when the last of them came */
+	int64_t noted_tick;  /* when the last waiter was seen */
 	pid_t holder;        /* at the last review, or 0 */
 } Mutex;
 
@@ -144,8 +144,8 @@ HeldMutexes mutexes_held_throughout(const SampledThread *thread)
 	return holds;
 }
 
-/* Begins a new row for a sleeper if what it holds has changed. One that has run since it was last
- * seen may have taken a mutex somewhere else, and is left to its next sample. */
+/* Begins a new row for a sleeping thread if what it holds has changed. A thread that has run since
+ * it was last seen may have taken a mutex somewhere else, and is left to its next sample. */
 static void update_sleeper(SampledThread *thread)
 {
 	SchedStats stats;

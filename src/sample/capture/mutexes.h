@@ -1,20 +1,20 @@
-/* Finds out who holds the mutexes on which threads sleep. A mutex names its owner, and that is read
- * while the owner cannot move, so it is true of the sample however brief the critical section.
- * Nothing is read unless a thread has lately slept on a mutex. */
+/* Finds out who holds the mutexes on which threads sleep. A mutex names its owner, which is read
+ * while that thread cannot move, so the result is true of the sample however brief the critical
+ * section. Nothing is read unless a thread has lately slept on a mutex. */
 #pragma once
 
 #include "sample/capture/sampler_state.h"
 
 GPtrArray *mutexes_new(void);
 
-/* Notes that the thread sleeps in this call, and tells what for. */
+/* Notes that the thread sleeps in this call, and tells whether for a mutex or a join. */
 WaitRole mutexes_note_wait(SampledThread *thread, const Syscall *call);
 
-/* Those of them that it holds now: a waiter may be found only later in the tick. It must be stopped
- * or asleep. */
+/* The contended mutexes that a stopped or sleeping thread holds. They include those that have no
+ * known waiter now, since one may be found later in the tick. */
 HeldMutexes mutexes_held_by(SampledThread *thread);
 
-/* For a thread that runs on: those that it has held ever since the last review. That is known of a
+/* For a running thread: the mutexes that it has held ever since the last review. That is known of a
  * mutex whose waiters have slept through that time, since unlocking it would have woken one. */
 HeldMutexes mutexes_held_throughout(const SampledThread *thread);
 

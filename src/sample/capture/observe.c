@@ -20,7 +20,7 @@ typedef enum {
 	PURPOSE_PREEMPTED,
 	PURPOSE_RUNNABLE,
 	PURPOSE_QUEUED,
-	PURPOSE_ASLEEP, /* for its registers, or for --stop-all */
+	PURPOSE_ASLEEP, /* for the thread's registers, or for --stop-all */
 } Purpose;
 
 /* A sample that waits for the thread's next stop. */
@@ -29,17 +29,17 @@ typedef struct PendingSample {
 	TickMark first;   /* the tick that asked for it, */
 	SchedStats stats; /* and the counts just before the interrupt */
 	int64_t asked_ns;
-	bool stayed_awake; /* since its last stop */
-	int64_t since_ns;  /* from when we kept it from running; 0 if it was not running */
-	Coverage coverage; /* of that tick, unless it is among the proved ones */
+	bool stayed_awake; /* since the thread's last stop */
+	int64_t since_ns;  /* from when we kept the thread from running; 0 if it was not */
+	Coverage coverage; /* of the first tick, unless that is in `proved` */
 	RunHint hint;
 	SwitchTime left;    /* when a queued thread had last been on a CPU */
-	int64_t poll_ns;    /* the moment that its poll was meant for */
-	Observation proved; /* the ticks that found it on a CPU; several in a long system call */
-	bool was_alive;     /* after the last of those */
+	int64_t poll_ns;    /* the time that the poll was meant for */
+	Observation proved; /* the ticks that found the thread on a CPU; several in a long call */
+	bool was_alive;     /* the thread was not exiting after the last of those */
 	bool was_asleep;    /* at `poll_ns` */
 	Capture capture;    /* between the two halves of the stop */
-	/* For how long its stop held it to copy its stack, and the same for its last sample. */
+	/* For how long the thread was stopped to copy its stack, and the same for its last sample. */
 	int64_t copying_ns, last_copying_ns;
 } PendingSample;
 
@@ -102,19 +102,19 @@ static void request_stop(SampledThread *thread, PendingSample details, bool inte
 	wait_span_end(thread);
 }
 
-/* The thread could not have been found running while we held it for its last sample. To allow for
- * this sample's own hold instead would make deep stacks lighter than their neighbours. */
+/* The thread could not have been found running while it was stopped for its last sample. To allow
+ * for this sample's own stop instead would make deep stacks lighter than their neighbours. */
 static void cover(Observation *running, const SampledThread *thread, Coverage coverage,
                   int64_t end_ns)
 {
-	int64_t held_ns = running->count == 0 ? thread->pending->last_copying_ns : 0;
+	int64_t stopped_ns = running->count == 0 ? thread->pending->last_copying_ns : 0;
 
 	running->kind = OBSERVED_RUNNING;
 	running->count++;
 	running->lost_share = coverage.lost_share;
 	running->end_ns = end_ns;
 	running->span_ns += coverage.span_ns;
-	running->weight_ns += coverage.weight_ns - MIN(held_ns, coverage.weight_ns / 2);
+	running->weight_ns += coverage.weight_ns - MIN(stopped_ns, coverage.weight_ns / 2);
 }
 
 static void add_to_batch(SampledThread *thread, Capture capture)
@@ -203,7 +203,7 @@ static CallContext describe_wait(SampledThread *thread, const Syscall *call)
 		                  .role = mutexes_note_wait(thread, call) };
 }
 
-/* Adds a sample of a sleeper, after any running ones that were waiting for a stack. */
+/* Adds a sample of a sleeping thread, after any running ones that were waiting for a stack. */
 static void add_wait(SampledThread *thread, const SleepPoint *point, Capture capture,
                      HeldMutexes holds, int64_t span_ns, bool was_stopped)
 {
@@ -228,13 +228,13 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 	}
 	capture.woke = woke;
 	capture.observation = (Observation){ OBSERVED_ASLEEP, 1, .span_ns = span_ns };
-	if (!woke) { /* so all that it has used since was for our stops */
+	if (!woke) { /* so all that the thread has used since was for our stops */
 		batcher_skip_usage(thread);
 		capture.observation =
 		    (Observation){ OBSERVED_STILL_ASLEEP,
 			               .count = (uint32_t)MAX(now.ticks - reported.ticks, 1) };
 	}
-	/* If it was caught running on its way to sleep, its wait begins with a later sample. */
+	/* If a thread was caught on its way to sleep, its wait begins with a later sample. */
 	bool only_ran = span_ns == 0 && running.count > 0;
 
 	if (!only_ran)
@@ -244,7 +244,7 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 	wait_span_begin(thread, WAIT_ASLEEP);
 }
 
-/* False if it woke meanwhile. A thread that cannot stop (disk, vfork) is sampled this way too. */
+/* False if the thread woke meanwhile. One that cannot stop (disk, vfork) is sampled so too. */
 static bool copy_sleeper(SampledThread *thread, const SleepPoint *point, int64_t span_ns)
 {
 	int64_t arrivals = thread->stats.arrivals;
@@ -382,7 +382,7 @@ bool observe_stop(SampledThread *thread, const Stop *stop)
 	return true;
 }
 
-/* A sleeper that stops for no sample, and runs no handler, goes back to the wait that it was in. */
+/* A sleeping thread that stops for no sample, and runs no handler, goes back to the same wait. */
 static void discount_timeslices(SampledThread *thread, const Stop *stop)
 {
 	const Tracee *tracee = thread->tracee;
@@ -455,7 +455,7 @@ static void charge(SampledThread *thread, const Stop *stop)
 	    pending->since_ns && observe_is_awaited(thread) ? pending->since_ns : stop->seen_ns;
 
 	batcher_batch(sampler)->counters.taken_ns += clock_now() - since_ns;
-	if (!observe_is_pending(thread)) { /* we had to be woken for it, and then the thread had */
+	if (!observe_is_pending(thread)) { /* two wake-ups: ours, and then the thread's */
 		sampler->kernel_taken_ns += sampler->timer_cost_ns * WAKING_TIMER_COSTS * 2;
 		return;
 	}
@@ -478,13 +478,13 @@ void observe_after_stop(SampledThread *thread, const Stop *stop)
 	SleepPoint point = { kernel_registers_syscall(&stop->registers), registers.value[REGISTER_SP],
 		                 registers.value[REGISTER_PC] };
 
-	/* Under --stop-all, a tick can find a sleeper on its way back to sleep after the last one. */
+	/* Under --stop-all, a tick can find a thread on its way back to sleep after the last one. */
 	bool still_waiting = is_same_place(thread, &point) &&
 	                     call_was_waiting(&point.call, kernel_registers_result(&stop->registers));
 
 	thread_follow_name(thread);
 	if (pending->purpose == PURPOSE_ASLEEP || still_waiting) {
-		pending->proved = (Observation){ 0 }; /* it ran only to stop, */
+		pending->proved = (Observation){ 0 }; /* the thread ran only to stop, */
 		wait->wait_timeslices++;
 		add_wait(thread, &point, pending->capture, pending->capture.context.holds,
 		         pending->coverage.span_ns, true);

@@ -3,7 +3,7 @@
 #include "ptrace/stops.h"
 
 #define SERVICE_PERIOD (30 * MICROSECOND)
-#define COUNTS_LAG (20 * MILLISECOND) /* the kernel's tick updates those of a running thread */
+#define COUNTS_LAG (20 * MILLISECOND) /* the kernel's tick updates a running thread's counts */
 #define NAME_AGE (50 * MILLISECOND)
 
 SampledThread *roster_find(const Sampler *sampler, pid_t tid)
@@ -71,7 +71,7 @@ void sampler_visit_queue(Sampler *sampler, GQueue *queue, guint most, int64_t en
 	}
 }
 
-/* While another thread calls exec, it takes over the leader's id, and so its files. */
+/* A thread that calls exec takes over the leader's id, and so the leader's /proc files. */
 static bool belong_to_other_thread(const SampledThread *thread, const SchedStats *stats)
 {
 	int64_t gain_ns = stats->cpu_ns - thread->stats.cpu_ns;

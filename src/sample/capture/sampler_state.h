@@ -54,8 +54,8 @@ struct SampledThread {
 	bool has_timer;          /* the kernel's timer samples it while it runs */
 	bool is_out_of_reach;    /* it runs on a CPU that we cannot preempt */
 	int ring_sources;        /* the sources that may have samples of it waiting in a ring */
-	int until_compute_bound; /* samples; see activity.h, */
-	int64_t handled_tick;    /* as for this */
+	int until_compute_bound; /* samples until it counts as compute-bound */
+	int64_t handled_tick;    /* the last tick at which a source dealt with it */
 
 	ReportedUsage reported;
 	struct StackHints *stack;      /* stack.c */
@@ -109,7 +109,7 @@ struct Sampler {
 	GPtrArray *mutexes;
 };
 
-/* NULL if it is not traced. */
+/* These give NULL for what is not traced. */
 SampledThread *roster_find(const Sampler *sampler, pid_t tid);
 SampledProcess *roster_find_process(const Sampler *sampler, pid_t pid);
 
@@ -119,7 +119,7 @@ static inline SampledThread *thread_at(const GList *link)
 	return ((const Tracee *)link->data)->data;
 }
 
-/* Moves it to the end of one of the sampler's queues, or to none with NULL. */
+/* Moves a thread to the end of one of the sampler's queues, or to none with NULL. */
 void thread_move(SampledThread *thread, GQueue *queue);
 
 /* For a thread that has just run: makes it active, if it is light or dormant. */
@@ -130,7 +130,7 @@ void thread_activate(SampledThread *thread);
 void sampler_visit_queue(Sampler *sampler, GQueue *queue, guint most, int64_t end_ns,
                          void (*visit)(SampledThread *thread));
 
-/* Whether more threads are active than a tick can look at cheaply. */
+/* Whether more threads are active than a tick can search cheaply. */
 static inline bool sampler_has_many_active(const Sampler *sampler)
 {
 	enum { ACTIVE_MOST = 48 };
@@ -138,16 +138,16 @@ static inline bool sampler_has_many_active(const Sampler *sampler)
 	return sampler->active.length > ACTIVE_MOST;
 }
 
-/* Updates its `stats`. False if it is gone, or /proc hides it. */
+/* Updates the thread's `stats`. False if it is gone, or /proc hides it. */
 bool thread_read_stats(SampledThread *thread);
 
-/* Reads its stat file if the last reading is older than `age_ns`, and notes a change of name. */
+/* Reads the thread's stat file, unless that was done within `age_ns`, and notes a new name. */
 void thread_refresh(SampledThread *thread, int64_t age_ns);
 
-/* The same, as often as it takes to follow its name. */
+/* The same, as often as it takes to follow the thread's name. */
 void thread_follow_name(SampledThread *thread);
 
-/* Reads the name, command and stack top of its process, unless they are known. */
+/* Reads the name, command and stack top of the thread's process, unless they are known. */
 void thread_identify_process(const SampledThread *thread);
 
 static inline bool sched_stats_differ(const SchedStats *a, const SchedStats *b)

@@ -8,7 +8,7 @@ enum {
 	MAIN_STACK_GAP_BYTES = 128 << 20, /* the kernel maps nothing this close below the main stack */
 	UNMAPPED_STACK_BYTES = 256 << 10,
 	WINDOW_BYTES = 32 << 10,          /* of a stack whose top is unknown */
-	SLEEPER_WINDOW_BYTES = 256 << 10, /* if that was too little; it cannot be unwound live */
+	SLEEPER_WINDOW_BYTES = 256 << 10, /* if that is too little, as a sleeper is not unwound live */
 	CONTROL_BLOCK_BYTES = 16 << 10,   /* above the thread pointer, at the top of a thread's stack */
 	FOREIGN_MAX_BYTES = 256 << 10,
 	TRIAL_MAX_BYTES = 256 << 10,
@@ -16,10 +16,10 @@ enum {
 
 typedef struct StackHints {
 	uint64_t last_sp;
-	size_t bytes;            /* that its last stop copied; 0 if there was none to copy */
-	bool was_unwound_live;   /* at its last stop */
+	size_t bytes;            /* that the thread's last stop copied; 0 if there was none to copy */
+	bool was_unwound_live;   /* at that stop */
 	Snapshot *spare;         /* for the next such copy, with room for `stack_size`; or NULL */
-	uint64_t foreign_window; /* what to copy of a stack that is not its own; 0 to unwind live */
+	uint64_t foreign_window; /* what to copy of a foreign stack; 0 to unwind live */
 } StackHints;
 
 void stack_begin_thread(SampledThread *thread)
@@ -135,7 +135,7 @@ static void unwind_live(SampledThread *thread, Capture *sample)
 
 	options->unwind(options->context, thread->tracee->tid, &(MapsSpan){ process->maps, NULL },
 	                chain);
-	/* It may have broken off in a library that was loaded a moment ago. */
+	/* The walk may have broken off in a library that was loaded a moment ago. */
 	if (chain->end != CHAIN_WHOLE && batcher_code_changed(thread->sampler, SECOND) &&
 	    batcher_refresh_maps(thread))
 		options->unwind(options->context, thread->tracee->tid, &(MapsSpan){ process->maps, NULL },

@@ -6,30 +6,30 @@
 void stack_begin_thread(SampledThread *thread);
 void stack_end_thread(SampledThread *thread);
 
-/* For when it runs a new program. */
+/* For when the thread runs a new program. */
 void stack_forget(SampledThread *thread);
 
 /* The top of the stack that holds `sp`, or 0 for a foreign one: a coroutine's or a signal's. */
 uint64_t stack_find_top(const SampledThread *thread, uint64_t sp);
 
-/* As of its last sample; 0 before the first. */
+/* As of the thread's last sample; 0 before the first. */
 uint64_t stack_last_sp(const SampledThread *thread);
 
-/* Whether its last stop needed more than a copy of this many bytes. */
+/* Whether the thread's last stop needed more than a copy of this many bytes. */
 bool stack_was_larger(const SampledThread *thread, size_t bytes);
 
 /* Before interrupting: a trial copy brings in the pages and cache lines that the real one needs
- * while the thread is held. */
+ * while the thread is stopped. */
 void stack_prepare(SampledThread *thread);
 
-/* For a thread that we hold stopped. Sets the sample's snapshot or its chain. */
+/* For a stopped thread. Sets the sample's snapshot or its chain. */
 void stack_take_stopped(SampledThread *thread, const Registers *registers, Capture *sample);
 
-/* For a sleeper. The caller must check afterwards that it has not run meanwhile. */
+/* For a sleeping thread. The caller must check afterwards that it has not run meanwhile. */
 Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point);
 
-/* The bounds of the stack that the thread was given, in the latest reading of the mappings. They
- * are left as they are if it cannot be told. `sp` may be on another stack. */
+/* The bounds of the stack that the thread was given, in the latest reading of the mappings. `low`
+ * and `top` are left alone if that cannot be told. `sp` may be on another stack. */
 void stack_find_own(const SampledThread *thread, uint64_t thread_pointer, uint64_t sp,
                     uint64_t *low, uint64_t *top);
 

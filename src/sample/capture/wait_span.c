@@ -41,7 +41,7 @@ static void report(SampledThread *thread)
 	wait->woke = false;
 }
 
-/* Only a later tick shows that it has rested. */
+/* Only a tick after the sample shows that the thread has gone on waiting. */
 void wait_span_report(SampledThread *thread)
 {
 	const WaitSpan *wait = thread->wait;

@@ -1,4 +1,4 @@
-/* Follows how the kernel splits the target's CPU time into user and system time. */
+/* The source that follows how the kernel splits the target's CPU time into user and system time. */
 #pragma once
 
 #include "sample/capture/sampler_state.h"

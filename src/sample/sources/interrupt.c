@@ -1,10 +1,11 @@
-/* The source of running samples for threads that only compute, which is much cheaper than a search.
+/* The source of running samples for compute-bound threads, which is much cheaper than on_cpu's
+ * search.
  *
  * Only a system call or a page fault can bias an interrupt from another CPU, or the moment at which
  * a thread leaves its CPU. So such a thread is simply interrupted, for as long as its stops land in
  * its own code. The first that does not is dropped, and the thread goes back to being searched for.
  *
- * This is also the last resort for a thread on a CPU that cannot be taken. */
+ * This is also the last resort for a thread on a CPU that cannot be preempted. */
 #include "ptrace/stops.h"
 #include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
@@ -35,7 +36,7 @@ static void interrupt_after_stop(SampledThread *thread, bool was_sample)
 		    clock_now() - thread->stats.cpu_ns - thread->stats.queued_ns;
 }
 
-/* When it last got or left a CPU, or a little earlier. */
+/* When the thread last got or left a CPU, or a little earlier. */
 static int64_t last_switch_ns(const SampledThread *thread)
 {
 	return THREAD_STATE(thread)->clock_offset_ns + thread->stats.cpu_ns + thread->stats.queued_ns;
@@ -49,7 +50,7 @@ static int latest_first(const void *left, const void *right)
 	return (a < b) - (a > b);
 }
 
-/* Whether it may be on a CPU. One that has not had a CPU since its last stop is in the queue. */
+/* Whether the thread may be on a CPU. If it has had none since its last stop, it is queued. */
 static bool may_be_running(SampledThread *thread, int64_t last_tick_ns)
 {
 	SchedStats before = thread->stats;
@@ -95,8 +96,8 @@ static void interrupt(SampledThread *thread, const Preemption *own)
 	observe_runnable(thread, coverage_of_ticks(sampler, 1), hint);
 }
 
-/* From the last to the first. Among many, each is let go while later ones are being interrupted,
- * which can end any thread. */
+/* From the last to the first. Among many threads, each is resumed while later ones are being
+ * interrupted, which can end any thread. */
 static void interrupt_each(Sampler *sampler, GPtrArray *threads, const Preemption *own)
 {
 	for (guint i = 0; i < threads->len; i++)
@@ -111,7 +112,7 @@ static void interrupt_each(Sampler *sampler, GPtrArray *threads, const Preemptio
 	}
 }
 
-/* Of more computing threads than CPUs, those that were last scheduled are tried. */
+/* Of more compute-bound threads than CPUs, those that were last scheduled are tried. */
 static void interrupt_tick(Sampler *sampler, const Preemption *own)
 {
 	g_autoptr(GPtrArray) candidates = g_ptr_array_new();

@@ -1,7 +1,7 @@
-/* The source of running samples that needs no stop: the kernel's own timer, through perf_event.
- * It serves under --kernel, and otherwise, where it is permitted, for threads on a CPU that we
- * cannot take. A thread without a timer is sampled by stops, as is one whose stack is deeper
- * than the kernel will copy. */
+/* The source of running samples that needs no stop: the kernel's own timer, through perf_event. It
+ * serves under --kernel, and otherwise, where it is permitted, for threads on a CPU that we cannot
+ * preempt. A thread without a timer is sampled by stops, as is one whose stack is deeper than the
+ * kernel will copy. */
 #include <errno.h>
 
 #include "perf/timer.h"
@@ -22,14 +22,14 @@ enum {
 	RING_SHARE = 16,       /* a ring gets more than the least only from one part in this many */
 	IDLE_TIMERS_MOST = 64, /* beyond this many, dormant threads have none */
 	SAMPLE_TIMER_COSTS = 4,
-	TIMESLICE_TIMER_COSTS = 2, /* it is started and stopped with its thread */
+	TIMESLICE_TIMER_COSTS = 2, /* a timer starts and stops with its thread */
 	SILENT_INTERVALS = 3,
 	WEIGHT_MOST_INTERVALS = 8,
 	BEHIND_BYTES = 28 << 20, /* of backlog */
 };
 
 typedef struct {
-	Counter counter; /* valid once it is tried */
+	Counter counter; /* valid if `is_permitted` */
 	bool is_tried, is_permitted;
 	GQueue running; /* SampledThread */
 	int64_t spare_bytes;
@@ -42,7 +42,7 @@ typedef struct {
 	size_t stack_bytes;
 	bool was_too_deep;
 	int64_t retry_ns;      /* when to try again for a timer */
-	int64_t sample_cpu_ns; /* its CPU time as known at its last sample */
+	int64_t sample_cpu_ns; /* the thread's CPU time as known at its last sample */
 	int64_t arrivals;      /* its count of timeslices likewise */
 } ThreadTimer;
 
@@ -81,7 +81,7 @@ static uint64_t find_top(void *thread, uint64_t sp)
 	return stack_find_top(thread, sp);
 }
 
-/* Returns whether it was in code that our reading of the mappings lacks. */
+/* Returns whether the sample is in code that our reading of the mappings lacks. */
 static bool add_sample(SampledThread *thread, TimerSample sample, HeldMutexes holds)
 {
 	Sampler *sampler = thread->sampler;

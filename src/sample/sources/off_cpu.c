@@ -1,4 +1,4 @@
-/* The source of samples of threads that sleep or wait for a CPU. It polls them in turn through
+/* The source of samples of threads that sleep or wait for a CPU. It polls them in rotation through
  * /proc, for as long at each tick as the target can spare, and also decides which of them are
  * active. The kernel counts their time in each state, so they can be sampled far less often than
  * running threads without changing any total. */
@@ -14,7 +14,7 @@
 #include "sample/sources/on_cpu.h"
 #include "sample/sources/table.h"
 
-/* The share of the time that polls may take, and the same while that comes out of the target's. */
+/* The share of the time that polls may take, and the same on a saturated machine. */
 #define SHARE 0.12
 #define SATURATED_SHARE 0.01
 #define ROUND_LEAST (60 * MICROSECOND)
@@ -46,7 +46,7 @@ typedef struct {
 } OffCpu;
 
 typedef struct {
-	int64_t until_ns;                 /* the end of the tick that last had its turn */
+	int64_t until_ns;                 /* the end of the last tick that polled the thread */
 	SchedStats stats;                 /* at its last poll */
 	int64_t worked_ns, worked_cpu_ns; /* the start of the time over which its work is judged */
 	bool is_at_work;
@@ -92,8 +92,8 @@ static bool wants_queued_stack(const SampledThread *thread)
 	           QUEUED_STACK_INTERVALS * schedule->interval_ns;
 }
 
-/* Whether it may have woken just now, and be waiting for the CPU that we are on. On a crowded
- * machine it would have had to wait without us. */
+/* Whether the thread may have woken just now, and be waiting for the CPU that we are on. On a
+ * saturated machine it would have had to wait without us. */
 static bool waits_behind_us(SampledThread *thread)
 {
 	const Sampler *sampler = thread->sampler;
@@ -135,7 +135,7 @@ static void poll_runnable(SampledThread *thread, int64_t span_ns)
 	}
 }
 
-/* False if it woke while it was being sampled. */
+/* False if the thread woke while it was being sampled. */
 static bool poll_state(SampledThread *thread, int64_t span_ns)
 {
 	Tracee *tracee = thread->tracee;
@@ -192,16 +192,16 @@ static void make_dormant(SampledThread *thread)
 	thread_files_close(&thread->tracee->files, FILE_SCHEDSTAT + 1);
 }
 
-/* For now: it may yet take a name that is wanted. */
-static void leave_out(SampledThread *thread)
+/* Only for now: the thread may yet take a name that is wanted. */
+static void skip_unwanted(SampledThread *thread)
 {
 	wait_span_end(thread);
 	thread->tracee->sleep.known = false;
 	batcher_begin_thread(thread, clock_now(), false);
 }
 
-/* One that has long been asleep is only checked for having run, until it has. */
-static bool sleeps_on(SampledThread *thread, int64_t now_ns)
+/* A thread that has long been asleep is only checked for having run, until it has. */
+static bool is_still_asleep(SampledThread *thread, int64_t now_ns)
 {
 	const Sampler *sampler = thread->sampler;
 	WaitSpan *wait = thread->wait;
@@ -218,7 +218,7 @@ static bool sleeps_on(SampledThread *thread, int64_t now_ns)
 	return wait_span_continues(thread) && !observe_wants_registers(thread);
 }
 
-/* What a thread did while no tick looked for it could not be sampled, so later samples must not
+/* What a thread did while no tick searched for it could not be sampled, so later samples must not
  * carry it. */
 static void report_unwatched(SampledThread *thread, int64_t span_ns)
 {
@@ -230,7 +230,7 @@ static void report_unwatched(SampledThread *thread, int64_t span_ns)
 		batcher_add_observation(thread, capture, schedule->previous, &thread->stats);
 }
 
-/* One that this tick found running may be asleep by now. To skip it would miss short waits. */
+/* A thread that this tick found running may sleep by now. To skip it would miss short waits. */
 static bool is_due(SampledThread *thread)
 {
 	const Tracee *tracee = thread->tracee;
@@ -251,7 +251,7 @@ static void poll_wanted(SampledThread *thread, int64_t span_ns, int64_t now_ns, 
 		thread->wait->seen = sampler->schedule.now;
 		return;
 	}
-	if (sleeps_on(thread, now_ns))
+	if (is_still_asleep(thread, now_ns))
 		return;
 	if (thread->queue == &sampler->dormant || was_unpolled) {
 		report_unwatched(thread, span_ns);
@@ -285,7 +285,7 @@ static void choose_queue(SampledThread *thread, int64_t now_ns)
 		thread_move(thread, &sampler->active);
 }
 
-/* Gives it its turn, and moves it to the end of the queue that it now belongs in. */
+/* Polls the thread if that is due, and moves it to the end of the queue that it now belongs in. */
 static void poll_thread(SampledThread *thread)
 {
 	Sampler *sampler = thread->sampler;
@@ -313,7 +313,7 @@ static void poll_thread(SampledThread *thread)
 	if (thread->wanted)
 		poll_wanted(thread, span_ns, now, was_unpolled);
 	else
-		leave_out(thread);
+		skip_unwanted(thread);
 	choose_queue(thread, now);
 }
 
@@ -334,7 +334,7 @@ static void poll_within(Sampler *sampler, GQueue *queue, int64_t *allowance_ns)
 	int64_t end_ns = MIN(began + before_ns, MAX(sampler->schedule.next_ns, began + ROUND_LEAST));
 
 	poll_queue(sampler, queue, round_end_ns(sampler, end_ns));
-	/* Being preempted in a poll must not stop them for long. */
+	/* Being preempted in one poll must not stop polling for long. */
 	*allowance_ns -= MIN(clock_now() - began, MAX(before_ns, 0) + ROUND_LEAST);
 }
 

@@ -14,15 +14,15 @@
 #define FAIR_SHARE_LEAST 0.125
 
 enum {
-	/* Beside computing threads, others that do next to nothing are looked for at one tick in this
-	 * many, so that they do not make every tick expensive. */
+	/* Beside compute-bound threads, others that do next to nothing are searched for at one tick in
+	 * this many, so that they do not make every tick expensive. */
 	SPARSE_TICKS = 8,
-	SEARCHED_MOST = 96, /* of the dozing threads, on one CPU at one tick */
+	SEARCHED_MOST = 96, /* of the light threads, on one CPU at one tick */
 	CPU_KNOWN_FOR_INTERVALS = 4,
-	SEARCHES_MOST = 2, /* at once: the tracer's CPU, and one helper's */
+	SEARCHES_MOST = 2, /* at once: the tracer's CPU, and one other */
 };
 
-/* A CPU that is ours for the moment. */
+/* The search for the thread that we have just preempted on one CPU. */
 typedef struct {
 	Processor *processor;
 	Preemption preemption;
@@ -41,8 +41,8 @@ typedef struct {
 #define PROCESSORS(sampler) ((Processors *)(sampler)->source_states[SOURCE_ON_CPU])
 #define THREAD_STATE(thread) ((SearchHistory *)(thread)->source_states[SOURCE_ON_CPU])
 
-/* A sample also stands for its part of the ticks that are lost on its CPU, and of those that
- * do not look for its thread. */
+/* A sample also stands for its part of the ticks that are lost on its CPU, and of those that do not
+ * search for its thread. */
 static Coverage coverage_of(const SampledThread *thread, const Processor *processor)
 {
 	const Sampler *sampler = thread->sampler;
@@ -70,7 +70,7 @@ static void take_found(SampledThread *thread, CpuSearch *search)
 {
 	Sampler *sampler = thread->sampler;
 	Processor *processor = search->processor;
-	/* One that computes is sampled at every tick, whether or not that has a search. */
+	/* A compute-bound thread is sampled at every tick, whether or not that has a search. */
 	Coverage coverage = activity_is_compute_bound(thread) ? coverage_of_ticks(sampler, 1)
 	                                                      : coverage_of(thread, processor);
 
@@ -99,7 +99,7 @@ static bool read_switch_time(SampledThread *thread, SwitchTime *last)
 	if (!history->ran_lately &&
 	    (!thread_read_stats(thread) || thread->stats.cpu_ns == history->cpu_before_ns))
 		return false;
-	/* Nearly all dozing threads are asleep, which is cheaper to tell too. That leaves out the last
+	/* Nearly all light threads are asleep, which is cheaper to tell too. That leaves out the last
 	 * microseconds before each of their sleeps. */
 	if (thread->search_position &&
 	    procfs_poll_thread(&thread->tracee->files, &point) != SEEN_RUNNABLE)
@@ -152,7 +152,7 @@ static bool any_is_open(const CpuSearch *searches, size_t count)
 	return searches[0].is_open || searches[count - 1].is_open;
 }
 
-/* Lets go of each CPU as soon as its thread is found. Returns how long it took. */
+/* Releases each CPU as soon as its thread is found. Returns how long it took. */
 static int64_t find_preempted(Sampler *sampler, CpuSearch *searches, size_t count)
 {
 	const GPtrArray *search_list = sampler->search_list;
@@ -195,7 +195,7 @@ static CpuSearch claim(Sampler *sampler, Processor *processor)
 	return (CpuSearch){ processor, .preemption = preemption };
 }
 
-/* The next CPU from `*number` on whose helper is armed, or NULL. */
+/* The next CPU from `*number` on whose preempt thread is armed, or NULL. */
 static Processor *next_armed(const Processors *processors, guint *number, int own_cpu)
 {
 	while (*number < processors->by_number->len) {
@@ -206,7 +206,7 @@ static Processor *next_armed(const Processors *processors, guint *number, int ow
 	return NULL;
 }
 
-/* The tracer's CPU and the first helper's are searched together, and then each other by itself. */
+/* The tracer's CPU and the first armed one are searched together, and then each other alone. */
 static void on_cpu_tick(Sampler *sampler, const Preemption *own)
 {
 	Processors *processors = PROCESSORS(sampler);
@@ -229,9 +229,8 @@ static void on_cpu_tick(Sampler *sampler, const Preemption *own)
 		CpuSearch search = claim(sampler, processor);
 
 		processors_space(processors, find_preempted(sampler, &search, 1));
-		if (roster_find(
-		        sampler,
-		        last->last_found)) /* it has stopped by now, and must not wait for all the others */
+		/* The last CPU's thread has stopped by now, and must not wait for all the others. */
+		if (roster_find(sampler, last->last_found))
 			stops_handle_thread(sampler->set, last->last_found);
 	}
 	if (first[0].is_found)
@@ -241,20 +240,20 @@ static void on_cpu_tick(Sampler *sampler, const Preemption *own)
 /* Returns how many ticks the next one's search is to stand for. */
 static int choose_search(Sampler *sampler, int64_t now_ns)
 {
-	bool some_compute = false, some_need_search = sampler->search_list->len > 0;
+	bool some_are_compute_bound = false, some_need_search = sampler->search_list->len > 0;
 
 	for (const GList *link = sampler->active.head; link; link = link->next) {
 		const SampledThread *thread = link->data;
 		if (!activity_needs_stops(thread))
 			continue;
-		some_compute |= activity_is_compute_bound(thread);
+		some_are_compute_bound |= activity_is_compute_bound(thread);
 		some_need_search |= !activity_is_compute_bound(thread);
 		if (!activity_is_compute_bound(thread))
 			processors_want(PROCESSORS(sampler), thread->stat.cpu, now_ns + CPU_WANTED_FOR);
 	}
 	if (!some_need_search)
 		return 0;
-	if (!some_compute || now_ns - sampler->work_ns < WORK_RECENT_FOR)
+	if (!some_are_compute_bound || now_ns - sampler->work_ns < WORK_RECENT_FOR)
 		return 1;
 	return g_random_int_range(0, SPARSE_TICKS) == 0 ? SPARSE_TICKS : 0;
 }

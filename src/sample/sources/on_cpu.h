@@ -1,6 +1,6 @@
-/* The source of running samples that samples processors, not threads. At each tick it takes every
- * CPU that the target uses, looks for the thread that it has preempted there (preemption.h), and
- * stops only that one. */
+/* The source of running samples that samples processors, not threads. At each tick it preempts
+ * every CPU that the target uses, searches for the thread that it has displaced there
+ * (preemption.h), and stops only that one. */
 #pragma once
 
 #include "sample/capture/sampler_state.h"

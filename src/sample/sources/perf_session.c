@@ -12,11 +12,11 @@
 
 #define SWITCH_TAKES (60 * MICROSECOND) /* from a thread's leaving to our reading the clock */
 #define POLL_TAKES (20 * MICROSECOND)
-#define SCAN_PAUSE_PER_THREAD 400 /* in nanoseconds: twenty times what a look costs */
+#define SCAN_PAUSE_PER_THREAD 400 /* in nanoseconds: twenty times what checking it costs */
 
 enum {
 	RING_LEAST_BYTES = 16 << 10,
-	/* The most for each ring. A newcomer waits while the kernel clears it. */
+	/* The most for each ring. A new thread waits while the kernel clears it. */
 	MAIN_RING_BYTES = 16 << 20,
 	RING_BYTES = 2 << 20,
 	NEW_THREAD_RING_BYTES = 512 << 10,
@@ -290,7 +290,7 @@ static size_t ring_most_bytes(const SampledThread *thread)
 	return is_new_thread ? NEW_THREAD_RING_BYTES : RING_BYTES;
 }
 
-/* `share_bytes` is the most for all of its rings. */
+/* `share_bytes` is the most for all of the thread's rings. */
 static void follow(SampledThread *thread, int64_t share_bytes)
 {
 	Sampler *sampler = thread->sampler;
@@ -310,7 +310,7 @@ static void follow(SampledThread *thread, int64_t share_bytes)
 			    open_stream(sampler, i, thread->tracee->tid,
 			                share_bytes / (int64_t)session->counter_count, ring_most_bytes(thread));
 	}
-	if (!thread->process->maps) /* it may be gone by the time that its rings are read */
+	if (!thread->process->maps) /* the process may be gone before its rings are read */
 		batcher_refresh_maps(thread);
 	if (sampler->started && !own->counting) {
 		own->counting = true;

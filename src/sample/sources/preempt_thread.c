@@ -8,9 +8,9 @@
 #include "os/clock.h"
 #include "os/scheduling.h"
 
-#define TRACER_GRACE (60 * MICROSECOND) /* how long it waits to be claimed */
-#define HOLD_LIMIT MILLISECOND
-#define ARRIVAL_LIMIT (100 * MICROSECOND)
+#define TRACER_GRACE (60 * MICROSECOND) /* how long the thread waits to be claimed */
+#define CLAIM_LIMIT MILLISECOND
+#define WAKE_LIMIT (100 * MICROSECOND)
 
 /* The state shares a word with a serial number, which each arming raises. */
 enum {
@@ -27,7 +27,7 @@ struct PreemptThread {
 	bool runs;
 	atomic_uint word;
 	_Atomic int64_t due_ns;
-	Preemption preemption; /* the helper's to write while it is armed, and then the tracer's */
+	Preemption preemption; /* written while the thread is armed, and then the tracer's to read */
 };
 
 static unsigned state_of(unsigned word)
@@ -61,7 +61,7 @@ static void sleep_while(PreemptThread *thread, unsigned word, int64_t until_ns)
 	        until_ns == NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
-static void take_cpu(PreemptThread *thread, Preempter *preempter, unsigned word, int64_t due_ns)
+static void preempt_cpu(PreemptThread *thread, Preempter *preempter, unsigned word, int64_t due_ns)
 {
 	preempter_before_sleep(preempter);
 	sleep_while(thread, word, due_ns);
@@ -73,7 +73,7 @@ static void take_cpu(PreemptThread *thread, Preempter *preempter, unsigned word,
 	spin_while(thread, with_state(word, PREEMPT_WAITING), clock_now() + TRACER_GRACE);
 	if (change_state(thread, word, PREEMPT_WAITING, PREEMPT_GAVE_UP))
 		return;
-	spin_while(thread, with_state(word, PREEMPT_CLAIMED), clock_now() + HOLD_LIMIT);
+	spin_while(thread, with_state(word, PREEMPT_CLAIMED), clock_now() + CLAIM_LIMIT);
 	change_state(thread, word, PREEMPT_CLAIMED, PREEMPT_GAVE_UP);
 }
 
@@ -89,7 +89,7 @@ static void *preempt_thread_run(void *data)
 		int64_t due_ns = thread->due_ns;
 
 		if (state_of(word) == PREEMPT_ARMED && due_ns != NEVER)
-			take_cpu(thread, &preempter, word, due_ns);
+			preempt_cpu(thread, &preempter, word, due_ns);
 		else
 			sleep_while(thread, word, NEVER);
 	}
@@ -132,7 +132,7 @@ Preemption preempt_thread_claim(PreemptThread *thread)
 	unsigned word = thread->word;
 
 	spin_while(thread, with_state(word, PREEMPT_ARMED),
-	           MAX(thread->due_ns, clock_now() - ARRIVAL_LIMIT / 2) + ARRIVAL_LIMIT);
+	           MAX(thread->due_ns, clock_now() - WAKE_LIMIT / 2) + WAKE_LIMIT);
 	if (change_state(thread, word, PREEMPT_WAITING, PREEMPT_CLAIMED))
 		return thread->preemption;
 	if (state_of(thread->word) != PREEMPT_GAVE_UP)

@@ -1,9 +1,9 @@
-/* A thread that takes one CPU for the tracer, which is on another.
+/* A thread of ours that preempts one CPU for the tracer, which is on another.
  *
  * An interrupt sent from another CPU takes microseconds to arrive, and a system call or page fault
- * made in that time takes the sample. A CPU's own timer has no such bias. So the helper wakes from
- * one, and keeps the CPU for the moment that the tracer needs to find the thread that it preempted
- * and to post the interrupt. */
+ * made in that time takes the sample. A CPU's own timer has no such bias. So this thread wakes from
+ * that timer, and keeps the CPU for the moment that the tracer needs to find the thread that it
+ * preempted and to post the interrupt. */
 #pragma once
 
 #include "sample/capture/preemption.h"
@@ -23,5 +23,5 @@ bool preempt_thread_can_run(const PreemptThread *thread);
  * waiting for the tracer, and is all zeros if it did not get its CPU in time. */
 Preemption preempt_thread_claim(PreemptThread *thread);
 
-/* Lets go of the CPU if it is held, and sets when to take it next, which may be NEVER. */
+/* Releases the CPU if it is claimed, and sets when to preempt it next, which may be NEVER. */
 void preempt_thread_arm(PreemptThread *thread, int64_t due_ns);

@@ -102,8 +102,8 @@ void processors_cancel(Processors *processors)
 			((Processor *)processors->by_number->pdata[i])->is_armed = false;
 }
 
-/* The first helper is to take its CPU just when the tracer takes its own, since the threads on one
- * CPU soon wait for those on another that is held. So the lead follows the median difference. */
+/* The first preempt thread is to get its CPU just when the tracer gets its own, since threads soon
+ * wait for those on a CPU that we occupy. So the lead follows the median difference. */
 void processors_align(Processors *processors, const Preemption *own, const Preemption *other)
 {
 	if (other->woke_ns != 0)
@@ -111,7 +111,7 @@ void processors_align(Processors *processors, const Preemption *own, const Preem
 	processors->lead_ns = CLAMP(processors->lead_ns, 0, LEAD_MOST);
 }
 
-/* It follows the time within which four searches in five are over. */
+/* The spacing follows the time within which four searches in five are over. */
 void processors_space(Processors *processors, int64_t search_ns)
 {
 	processors->spacing_ns += search_ns > processors->spacing_ns ? 4 * MICROSECOND : -MICROSECOND;

@@ -1,9 +1,9 @@
-/* The CPUs on which the target's threads are to be looked for, and the helpers that take them. */
+/* The CPUs that the on_cpu source searches, and the timing of the threads that preempt them. */
 #pragma once
 
 #include "sample/sources/preempt_thread.h"
 
-/* The recent time for which a CPU was taken at a fair moment, and that for which it was not. */
+/* The recent time for which a CPU was preempted at a fair moment, and that for which not. */
 typedef struct {
 	double fair_ns, lost_ns;
 } Fairness;
@@ -11,7 +11,7 @@ typedef struct {
 typedef struct {
 	int number;
 	PreemptThread *thread; /* NULL until it is needed */
-	bool is_armed;         /* its helper, for the next tick */
+	bool is_armed;         /* its preempt thread, for the next tick */
 	int64_t wanted_until_ns;
 	double losses; /* the recent share of its searches that were not fair */
 	Fairness fairness;
@@ -20,10 +20,10 @@ typedef struct {
 
 typedef struct {
 	GPtrArray *by_number; /* NULL where no thread has been */
-	guint wanted;         /* of the others than the tracer's */
-	Fairness fairness;    /* of all that can be taken */
-	int64_t lead_ns;      /* how much longer the tracer takes to wake than a helper */
-	int64_t spacing_ns;   /* between helpers: what a search takes */
+	guint wanted;         /* the CPUs to search, besides the tracer's */
+	Fairness fairness;    /* of all that can be preempted */
+	int64_t lead_ns;      /* how much longer the tracer takes to wake than a preempt thread */
+	int64_t spacing_ns;   /* between preempt threads: what a search takes */
 	int64_t next_due_ns;  /* when the next to be armed is due */
 } Processors;
 
@@ -35,31 +35,31 @@ Processor *processors_at(Processors *processors, int number);
 /* Has that CPU searched until then. Returns whether it was wanted already. */
 bool processors_want(Processors *processors, int number, int64_t until_ns);
 
-/* Helpers that are armed from now on are for the tick that is due then. */
+/* Preempt threads that are armed from now on are for the tick that is due then. */
 void processors_aim(Processors *processors, int64_t tick_ns);
 
-/* Arms the helpers of the wanted CPUs but the caller's, unless `searches` is false, and no others.
- * Of many, a few are taken in turn, so that a tick stays short. */
+/* With `searches`, arms the preempt threads of the wanted CPUs but the caller's; disarms all
+ * others. Of many, a few are chosen at random, so that a tick stays short. */
 void processors_arm(Processors *processors, bool searches);
 
-/* The share of the wanted CPUs that are taken at a tick. */
+/* The share of the wanted CPUs that are searched at a tick. */
 double processors_taken_share(const Processors *processors);
 
-/* For when the tick that they were armed for is left out. */
+/* For when the tick that the threads were armed for is left out. */
 void processors_cancel(Processors *processors);
 
 /* For the first claim of a tick, beside the tracer's own preemption. */
 void processors_align(Processors *processors, const Preemption *own, const Preemption *other);
 
-/* Reports how long a search of a helper's CPU took. */
+/* Reports how long a search of another CPU took. */
 void processors_space(Processors *processors, int64_t search_ns);
 
-/* Ends the search of a CPU for a tick of this weight. Its helper lets go, and with `again` is armed
- * for the next tick at once, which saves waking it for that. */
+/* Ends the search of a CPU for a tick of this weight. Its preempt thread yields, and with `again`
+ * is armed for the next tick at once, which saves waking it. */
 void processors_release(Processors *processors, Processor *processor, bool was_fair,
                         int64_t weight_ns, bool again);
 
-/* Whether it can hardly ever be searched: a real-time thread or a cpuset keeps us off it, the
+/* Whether the CPU can hardly ever be searched: a real-time thread or a cpuset keeps us off it, the
  * scheduler refuses us, or the kernel does not show when threads switch. */
 bool processor_is_out_of_reach(const Processor *processor);
 

@@ -1,4 +1,4 @@
-/* Follows the resident memory of the traced processes, and adds its changes to the batch. */
+/* The source that adds changes in the traced processes' resident memory to the batch. */
 #include "sample/capture/batcher.h"
 #include "sample/sources/table.h"
 
@@ -41,7 +41,7 @@ static void resident_remove_thread(SampledThread *thread)
 	STATE(thread->sampler)->total_bytes -= size->bytes;
 }
 
-/* New processes are first in turn, and all of them are read. */
+/* New processes are at the head of the queue, and all of them are read. */
 static void read_some(Resident *resident)
 {
 	int rereads = 0;
