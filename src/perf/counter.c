@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "arch/perf_registers.h"
+#include "arch/registers.h"
 #include "os/procfs.h"
 
 #define PERIOD_MOST INT64_C(1000000000000)

@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "arch/perf_registers.h"
+#include "arch/registers.h"
 #include "perf/switches.h"
 
 enum {

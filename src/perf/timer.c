@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <time.h>
 
-#include "arch/perf_registers.h"
+#include "arch/registers.h"
 
 /* A period a little off the interval keeps out of step with programs that work by round times. */
 #define PERIOD_FACTOR 1.003

@@ -29,7 +29,6 @@ int64_t sampler_service(Sampler *sampler);
 
 /* Sleeps until the next tick, a SIGCHLD, `until_ns`, or until a source has work. */
 void sampler_sleep(Sampler *sampler, int64_t until_ns);
-#define sampler_wait(sampler, stop_fd, until_ns) sampler_sleep(sampler, until_ns)
 
 /* Under `once`, whether there is nothing left to wait for. */
 bool sampler_is_done(const Sampler *sampler);

@@ -403,7 +403,7 @@ static void perf_session_at_stop(SampledThread *thread)
 	perf_session_follow(thread);
 }
 
-void perf_session_note_resume(SampledThread *thread)
+static void perf_session_before_resume(SampledThread *thread)
 {
 	const ThreadStreams *own = THREAD_STATE(thread);
 
@@ -425,5 +425,5 @@ const SampleSource perf_session_source = {
 	.wanted_changed = perf_session_follow,
 	.remove_thread = perf_session_drop,
 	.at_stop = perf_session_at_stop,
-	.before_resume = perf_session_note_resume,
+	.before_resume = perf_session_before_resume,
 };

@@ -6,5 +6,3 @@
 
 /* Stops counting, adds the remaining events to the batch, and closes every stream. */
 void perf_session_drop_all(Sampler *sampler);
-
-void perf_session_note_resume(SampledThread *thread);
