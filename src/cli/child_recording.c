@@ -84,7 +84,8 @@ static void add_command(GStrvBuilder *builder, const char *command)
 		g_strv_builder_add(builder, *word);
 }
 
-ChildRecording child_recording_run(const char *command, char **options, const char *profile_path)
+ChildRecording child_recording_run(const char *command, const GPtrArray *options,
+                                   const char *profile_path)
 {
 	ChildRecording child = { 0 };
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -92,8 +93,8 @@ ChildRecording child_recording_run(const char *command, char **options, const ch
 
 	g_strv_builder_add_many(builder, "/proc/self/exe", "cgattach", "--quiet", "--children", "-o",
 	                        profile_path, NULL);
-	for (; *options; options++)
-		g_strv_builder_add(builder, *options);
+	for (guint i = 0; i < options->len; i++)
+		g_strv_builder_add(builder, options->pdata[i]);
 	add_command(builder, command);
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 

@@ -13,7 +13,8 @@ typedef struct {
 } ChildRecording;
 
 /* `options` are for the recording. Catches signals from here on. */
-ChildRecording child_recording_run(const char *command, char **options, const char *profile_path);
+ChildRecording child_recording_run(const char *command, const GPtrArray *options,
+                                   const char *profile_path);
 void child_recording_clear(ChildRecording *child);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ChildRecording, child_recording_clear)
 

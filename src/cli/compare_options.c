@@ -107,7 +107,7 @@ static gboolean take_count(const char *option, const char *text, void *data, GEr
 static gboolean pass_on(const char *option, const char *text, void *data,
                         GError **error G_GNUC_UNUSED)
 {
-	GPtrArray *words = ((CompareOptions *)data)->recording;
+	GPtrArray *words = ((CompareOptions *)data)->plan.options;
 
 	g_ptr_array_add(words, g_strdup(option));
 	if (text)
@@ -115,26 +115,14 @@ static gboolean pass_on(const char *option, const char *text, void *data,
 	return true;
 }
 
-/* The option that the metric needs comes first, so that the user's options can refine it. */
-static char **list_recording_options(const CompareOptions *options)
-{
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-
-	if (metrics[options->read.filter.metric].option)
-		g_strv_builder_add(builder, metrics[options->read.filter.metric].option);
-	for (uint32_t i = 0; i < options->recording->len; i++)
-		g_strv_builder_add(builder, options->recording->pdata[i]);
-	return g_strv_builder_end(builder);
-}
-
 /* Left to the recorder, a bad option would look like a failure of the first command. */
-static bool check_recording(char **options, GError **error)
+static bool check_recording(const GPtrArray *options, GError **error)
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
 	g_strv_builder_add(builder, "cgattach");
-	for (; *options; options++)
-		g_strv_builder_add(builder, *options);
+	for (guint i = 0; i < options->len; i++)
+		g_strv_builder_add(builder, options->pdata[i]);
 	g_strv_builder_add_many(builder, "--", "true", NULL);
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 	g_auto(RecordArguments) arguments = { 0 };
@@ -146,6 +134,7 @@ static bool check_recording(char **options, GError **error)
 static bool check_commands(CompareOptions *options, GError **error)
 {
 	RunPlan *plan = &options->plan;
+	const char *needed = metrics[options->read.filter.metric].option;
 
 	if (options->files[BEFORE]->len + options->files[AFTER]->len > 0)
 		return cli_reject(error,
@@ -157,7 +146,8 @@ static bool check_commands(CompareOptions *options, GError **error)
 		if (!plan->commands[side][strspn(plan->commands[side], " \t\n")])
 			return cli_reject(error, "--cmd: the %s command is empty", side ? "second" : "first");
 	plan->runs = plan->runs ? plan->runs : DEFAULT_RUNS;
-	plan->options = list_recording_options(options);
+	if (needed) /* first, so that the user's options can refine it */
+		g_ptr_array_insert(plan->options, 0, g_strdup(needed));
 	return check_recording(plan->options, error);
 }
 
@@ -168,9 +158,9 @@ static bool check_files(CompareOptions *options, GError **error)
 
 	if (plan->runs || plan->warmups || plan->keep)
 		return cli_reject(error, "--runs, --warmup and --keep go with --cmd A --cmd B");
-	if (options->recording->len > 0)
+	if (plan->options->len > 0)
 		return cli_reject(error, "%s and other recording options go with --cmd A --cmd B",
-		                  (const char *)options->recording->pdata[0]);
+		                  (const char *)plan->options->pdata[0]);
 	if (options->side == BEFORE && before->len == SIDE_COUNT)
 		g_ptr_array_add(after, g_ptr_array_steal_index(before, 1));
 	if (before->len > 0 && after->len > 0)
@@ -236,10 +226,11 @@ bool compare_options_parse(CompareOptions *options, char **argv, GError **error)
 
 	*options = (CompareOptions){ .files = { g_ptr_array_new_with_free_func(g_free),
 		                                    g_ptr_array_new_with_free_func(g_free) },
-		                         .recording = g_ptr_array_new_with_free_func(g_free),
+		                         .plan.options = g_ptr_array_new_with_free_func(g_free),
 		                         .operations = g_array_new(FALSE, FALSE, sizeof(double)),
 		                         .fail_above_pct = NAN };
-	g_auto(GStrv) rest = read_options_parse_words(&options->read, &usage, entries, argv, error);
+	g_auto(GStrv) rest =
+	    read_options_parse_words(&options->read, &usage, entries, false, argv, error);
 	options->may_browse = !no_tui && !format && !options->output && isnan(options->fail_above_pct);
 	return rest && (plan->commands ? check_commands : check_files)(options, error) &&
 	       check_basis(options, share, error) && take_format(options, format, error) &&
@@ -253,8 +244,7 @@ void compare_options_clear(CompareOptions *options)
 	g_ptr_array_unref(options->files[AFTER]);
 	g_array_unref(options->operations);
 	g_strfreev(options->plan.commands);
-	g_strfreev(options->plan.options);
-	g_ptr_array_unref(options->recording);
+	g_ptr_array_unref(options->plan.options);
 	g_free(options->plan.keep);
 	g_free(options->output);
 }

@@ -9,9 +9,8 @@
 typedef struct {
 	ReadOptions read; /* first, so that a callback's data points to the whole */
 	GPtrArray *files[SIDE_COUNT];
-	Side side;            /* of the next file */
-	RunPlan plan;         /* has no commands if files are given */
-	GPtrArray *recording; /* the words of the options to pass on to each recording */
+	Side side;    /* of the next file */
+	RunPlan plan; /* has no commands if files are given */
 	Basis basis;
 	GArray *operations;        /* double: one for each side, or for each file */
 	const ExportFormat *chart; /* if --format is a graph; else NULL, and `format` applies */

@@ -16,27 +16,21 @@ static const char *request_name(size_t index)
 	return (const char *[]){ "pause", "resume", "status", NULL }[index];
 }
 
-static char *ask(char **argv, GError **error)
-{
-	g_autoptr(GOptionContext) context = cli_context_new(argv[0], &usage, NULL, NULL);
-	g_auto(GStrv) words = g_strdupv(argv);
-	pid_t pid = 0;
-
-	if (!cli_parse_options(context, &words, error))
-		return NULL;
-	if (g_strv_length(words) != 3) {
-		cli_reject(error, "usage: cgattach ctl %s", usage.operands);
-		return NULL;
-	}
-	if (choices_find(&(Choices){ "ctl", "request", request_name }, words[2], error) < 0)
-		return NULL;
-	return cli_parse_pid(words[1], &pid, error) ? remote_ask(pid, words[2], error) : NULL;
-}
+static const Choices requests = { "ctl", "request", request_name };
 
 int command_ctl(char **argv)
 {
+	g_autoptr(GOptionContext) context = cli_context_new(argv[0], &usage, NULL, NULL);
+	g_auto(GStrv) words = g_strdupv(argv);
 	g_autoptr(GError) error = NULL;
-	g_autofree char *answer = ask(argv, &error);
+	pid_t pid = 0;
+
+	if (cli_parse_options(context, &words, &error) && g_strv_length(words) != 3)
+		cli_reject(&error, "usage: cgattach ctl %s", usage.operands);
+	if (error || choices_find(&requests, words[2], &error) < 0 ||
+	    !cli_parse_pid(words[1], &pid, &error))
+		return cli_fail(error);
+	g_autofree char *answer = remote_ask(pid, words[2], &error);
 	if (!answer)
 		return cli_fail(error);
 	g_autofree char *printable = text_printable(answer);

@@ -64,11 +64,9 @@ int command_export(char **argv)
 		return cli_fail(error);
 	if (format->is_binary && isatty(fileno(out))) {
 		output_close(out, output);
-		cli_reject(
-		    &error,
-		    "%s is a binary format, and the output is a terminal. Add -o FILE, or redirect it.",
-		    format->name);
-		return cli_fail(error);
+		cli_say("%s is a binary format, and the output is a terminal. Add -o FILE, or redirect it.",
+		        format->name);
+		return EXIT_OWN_FAILURE;
 	}
 	g_autoptr(Selection) selection = selection_new(profile, &options.filter);
 	g_autoptr(Summary) summary = summary_new(selection, false);

@@ -141,8 +141,9 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
 	                  cli_reject(error, "--to must be later than --from"));
 }
 
-static char **parse_words(ReadOptions *options, Usage usage, const GOptionEntry *entries,
-                          bool takes_frame, char **argv, GError **error)
+char **read_options_parse_words(ReadOptions *options, const Usage *usage,
+                                const GOptionEntry *entries, bool takes_frame, char **argv,
+                                GError **error)
 {
 	static const GOptionEntry more_entries[] = {
 		{ "frame", 0, 0, G_OPTION_ARG_CALLBACK, parse_frame,
@@ -152,13 +153,13 @@ static char **parse_words(ReadOptions *options, Usage usage, const GOptionEntry 
 		G_OPTION_ENTRY_NULL,
 	};
 	g_autofree char *description = g_strconcat(
-	    usage.description,
+	    usage->description,
 	    " T is a time such as 500ms, 2s or 1.5m.\n"
 	    "PATTERN is a glob, for a function optionally MODULE:GLOB; such options can be repeated.\n"
 	    "METRIC defaults to cpu. Those after wall must be recorded, with --alloc, --leaks or "
 	    "--event.",
 	    NULL);
-	g_autoptr(GOptionContext) context = cli_context_new(argv[0], &usage, entries, options);
+	g_autoptr(GOptionContext) context = cli_context_new(argv[0], usage, entries, options);
 	g_auto(GStrv) words = g_strdupv(argv);
 
 	g_option_context_set_description(context, description);
@@ -169,17 +170,11 @@ static char **parse_words(ReadOptions *options, Usage usage, const GOptionEntry 
 	return g_strdupv(words + 1 + (g_strcmp0(words[1], "--") == 0));
 }
 
-char **read_options_parse_words(ReadOptions *options, const Usage *usage,
-                                const GOptionEntry *entries, char **argv, GError **error)
-{
-	return parse_words(options, *usage, entries, false, argv, error);
-}
-
 bool read_options_parse(ReadOptions *options, const char *summary, const GOptionEntry *entries,
                         char **argv, GError **error)
 {
 	Usage usage = { "[FILE]", summary, "FILE defaults to " DEFAULT_PROFILE "." };
-	g_auto(GStrv) files = parse_words(options, usage, entries, true, argv, error);
+	g_auto(GStrv) files = read_options_parse_words(options, &usage, entries, true, argv, error);
 
 	if (!files)
 		return false;

@@ -20,7 +20,8 @@ bool read_options_parse(ReadOptions *options, const char *summary, const GOption
 /* The same for a command that takes its files itself: returns the words that are not options, or
  * NULL. Callbacks among `entries` are given `options`. */
 char **read_options_parse_words(ReadOptions *options, const Usage *usage,
-                                const GOptionEntry *entries, char **argv, GError **error);
+                                const GOptionEntry *entries, bool takes_frame, char **argv,
+                                GError **error);
 
 /* A FilterParser for the browser. The metric stays as it is unless `text` gives one. */
 bool filter_parse_text(const char *text, Filter *filter, GError **error);

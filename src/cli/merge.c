@@ -89,7 +89,7 @@ static bool add_files(Merge *merge, char **files, GError **error)
 		if (!input || !merge_add(merge, input, *files, error))
 			return false;
 		if (!input->counters.finished && !input->counters.merged)
-			cli_say("%s is unfinished; what it holds so far is merged", *files);
+			cli_say("%s is unfinished; what it has so far is merged", *files);
 	}
 	return true;
 }

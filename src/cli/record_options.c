@@ -103,6 +103,8 @@ static bool read_words(RecordArguments *arguments, TypedOptions *typed, char ***
 	const GOptionArg text = G_OPTION_ARG_FILENAME, list = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionArg flag = G_OPTION_ARG_NONE;
 	char ***probes = arguments->record.probes;
+	g_autofree char *events = choices_list(&event_choices);
+	g_autofree char *event_help = g_strconcat("Also sample on: ", events, NULL);
 	const GOptionEntry entries[] = {
 		{ "pid", 'p', 0, text, &typed->pid, "Attach to this process", "PID" },
 		{ "rate", 'F', 0, text, &typed->rate, "Samples per second per thread (500)", "HZ" },
@@ -134,10 +136,7 @@ static bool read_words(RecordArguments *arguments, TypedOptions *typed, char ***
 		{ "alloc-interval", 0, 0, text, &typed->alloc_interval,
 		  "Mean bytes between their stacks (up to 32k); 0 for all", "BYTES" },
 		{ "leaks", 0, 0, flag, &typed->leaks, "Record allocations, and what is never freed", NULL },
-		{ "event", 0, 0, list, &typed->events,
-		  "Also sample on: page-faults, context-switches, cache-misses, branch-misses, cycles or "
-		  "instructions",
-		  "NAME" },
+		{ "event", 0, 0, list, &typed->events, event_help, "NAME" },
 		{ "rotate", 0, 0, text, &typed->rotate, "Start a new numbered file every T", "T" },
 		{ "kernel", 0, 0, flag, &typed->kernel,
 		  "Sample by the kernel's timer, with its frames; needs permission", NULL },

@@ -7,7 +7,7 @@
 typedef struct {
 	char **commands;        /* by side, for the shell */
 	uint32_t runs, warmups; /* of each command */
-	char **options;         /* for each recording */
+	GPtrArray *options;     /* the words to pass on to each recording */
 	char *keep;             /* the directory for the profiles; NULL for a temporary one */
 } RunPlan;
 

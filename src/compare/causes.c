@@ -79,7 +79,7 @@ static int by_key(const void *left, const void *right)
 	return (a->key > b->key) - (a->key < b->key);
 }
 
-/* Sorts the leaves, and returns a Parcel for each key. */
+/* Sorts the leaves, and returns a LeafGroup for each key. */
 static GArray *split(const CauseSearch *search, LeafCost *first, size_t count)
 {
 	GArray *groups = g_array_new(FALSE, FALSE, sizeof(LeafGroup));

@@ -10,16 +10,6 @@
 #define LENGTH_TOLERANCE 0.05
 enum { RUN_WARNINGS_MAX = 4 };
 
-G_GNUC_PRINTF(2, 3) static bool refuse(GError **error, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	g_propagate_error(error, g_error_new_valist(G_FILE_ERROR, G_FILE_ERROR_INVAL, format, args));
-	va_end(args);
-	return false;
-}
-
 G_GNUC_PRINTF(2, 3) static void note(Comparison *comparison, const char *format, ...)
 {
 	va_list args;
@@ -62,10 +52,11 @@ static bool check_lengths(const RunSet *set, GError **error)
 		                       (i ? longest : shortest)->name);
 		text_append_time(text, length_ns(set, i ? longest : shortest));
 	}
-	return refuse(error,
-	              "the recordings differ in duration, and not all are of a whole run: %s. Compare "
-	              "them with --share or --ops, or cut them alike with --to",
-	              text->str);
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+	            "the recordings differ in duration, and not all are of a whole run: %s. Compare "
+	            "them with --share or --ops, or cut them alike with --to",
+	            text->str);
+	return false;
 }
 
 bool caveats_check(const RunSet *set, GError **error)
@@ -82,8 +73,11 @@ bool caveats_check(const RunSet *set, GError **error)
 	/* A counted total of 0 is a result: no run leaks, or allocates. */
 	bool lacks_data = empty_count == set->runs->len && !filter_has_counted_total(&set->filter);
 
-	if (empty && (lacks_data || set->basis == BASIS_SHARE))
-		return refuse(error, "%s has nothing to compare. %s", empty->name, empty->emptiness);
+	if (empty && (lacks_data || set->basis == BASIS_SHARE)) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s has nothing to compare. %s",
+		            empty->name, empty->emptiness);
+		return false;
+	}
 	return set->basis != BASIS_RUN || caveats_runs_are_whole(set) || check_lengths(set, error);
 }
 

@@ -9,5 +9,5 @@ typedef struct {
 	uint32_t first, second;
 } FunctionPair;
 
-/* An array of Namesakes. The modules of a pair need not be builds of one program. */
+/* An array of FunctionPair. The modules of a pair need not be builds of one program. */
 GArray *same_names_pair(const RunSet *set);

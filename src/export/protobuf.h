@@ -21,17 +21,11 @@ static inline void protobuf_add_number(GString *message, uint32_t field, uint64_
 	protobuf_add_varint(message, value);
 }
 
-static inline void protobuf_add_bytes(GString *message, uint32_t field, const char *bytes,
-                                      size_t size)
-{
-	protobuf_add_varint(message, field << 3 | 2);
-	protobuf_add_varint(message, size);
-	g_string_append_len(message, bytes, (gssize)size);
-}
-
-/* Appends `part`, a message or a packed field, and empties it for its next use. */
+/* Appends `part`, a message, a string or a packed field, and empties it for its next use. */
 static inline void protobuf_move(GString *message, uint32_t field, GString *part)
 {
-	protobuf_add_bytes(message, field, part->str, part->len);
+	protobuf_add_varint(message, field << 3 | 2);
+	protobuf_add_varint(message, part->len);
+	g_string_append_len(message, part->str, (gssize)part->len);
 	g_string_truncate(part, 0);
 }

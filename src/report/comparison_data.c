@@ -12,25 +12,19 @@ static json_t *word_or_null(const char *word)
 	return *word ? json_string(word) : json_null();
 }
 
-/* Returns `object`. */
-static json_t *add_change(json_t *object, const char *prefix, const Comparison *comparison,
-                          const Change *change)
+static void add_change(DataWriter *writer, const Comparison *comparison, const Change *change)
 {
 	Metric metric = change == &comparison->elapsed ? METRIC_WALL : comparison->filter.metric;
-	const DataMember members[] = {
-		{ "before", cost_json(comparison, metric, change->means[BEFORE]) },
-		{ "after", cost_json(comparison, metric, change->means[AFTER]) },
-		{ "change_pct", data_rounded(change_percent(change, 0)) },
-		{ "ci_low_pct", data_rounded(change_percent(change, -1)) },
-		{ "ci_high_pct", data_rounded(change_percent(change, 1)) },
-		{ "p_value", data_real(change->p_value) },
-		{ "p_adjusted", data_real(change->p_adjusted) },
-		{ "significant", json_boolean(change_is_significant(change)) },
-		{ "verdict", word_or_null(verdict_name(change->verdict, metric)) },
-		{ NULL },
-	};
 
-	return data_set_members(object, prefix, members);
+	data_add(writer, "before", cost_json(comparison, metric, change->means[BEFORE]));
+	data_add(writer, "after", cost_json(comparison, metric, change->means[AFTER]));
+	data_add(writer, "change_pct", data_rounded(change_percent(change, 0)));
+	data_add(writer, "ci_low_pct", data_rounded(change_percent(change, -1)));
+	data_add(writer, "ci_high_pct", data_rounded(change_percent(change, 1)));
+	data_add(writer, "p_value", data_real(change->p_value));
+	data_add(writer, "p_adjusted", data_real(change->p_adjusted));
+	data_add(writer, "significant", json_boolean(change_is_significant(change)));
+	data_add(writer, "verdict", word_or_null(verdict_name(change->verdict, metric)));
 }
 
 /* The functions with cost, and then those whose calls were counted but never sampled. */
@@ -65,16 +59,16 @@ static void add_row(DataWriter *writer, const Comparison *comparison, uint32_t i
 	const FunctionChange *change = &comparison->functions[id];
 	g_autofree char *path =
 	    source_map_show(comparison->filter.source_map, profile_file(profile, function->file)->path);
-	json_auto_t *changes = add_change(json_object(), "", comparison, &change->total);
 	bool has_effect = change->effect != 0;
 
 	data_add(writer, "function", data_text(function->name));
 	data_add(writer, "module", data_text(profile_module(profile, function->module)->name));
 	data_add(writer, "file", data_text(path));
 	data_add(writer, "line", json_integer(function->line));
-	add_change(changes, "self_", comparison, &change->self);
-	for (void *at = json_object_iter(changes); at; at = json_object_iter_next(changes, at))
-		data_add(writer, json_object_iter_key(at), json_incref(json_object_iter_value(at)));
+	add_change(writer, comparison, &change->total);
+	writer->prefix = "self_";
+	add_change(writer, comparison, &change->self);
+	writer->prefix = "";
 	data_add(writer, "status", word_or_null(presences[change->presence]));
 	data_add(writer, "cause", json_boolean(change->is_cause));
 	data_add(writer, "effect",
@@ -88,48 +82,48 @@ static void add_row(DataWriter *writer, const Comparison *comparison, uint32_t i
 	data_end_row(writer);
 }
 
-static json_t *summary_json(const Comparison *comparison)
+static void add_summary(DataWriter *writer, const Comparison *comparison)
 {
 	static const char *const bases[] = { "run", "share", "operation" };
 	Metric metric = comparison->filter.metric;
 	g_autofree char *filters = filter_describe(&comparison->filter);
-	json_t *summary = json_object(), *notes = json_array();
-	const DataMember subject[] = {
-		{ "metric", json_string(metrics[metric].name) },
-		{ "basis", json_string(bases[comparison->basis]) },
-		{ "unit", json_string(comparison->basis == BASIS_SHARE ? "%" : metric_unit_name(metric)) },
-		{ "runs_before", json_integer(comparison->runs[BEFORE]) },
-		{ "runs_after", json_integer(comparison->runs[AFTER]) },
-		{ "exact", json_boolean(comparison->exact) },
-		{ NULL },
-	};
-	const DataMember details[] = {
-		{ "elapsed", comparison->elapsed.means[BEFORE] > 0
-		                 ? add_change(json_object(), "", comparison, &comparison->elapsed)
-		                 : json_null() },
-		{ "tests", json_integer(comparison->tests) },
-		{ "visible_pct", data_rounded(comparison->visible_pct) },
-		{ "runs_needed",
-		  comparison->runs_needed ? json_integer(comparison->runs_needed) : json_null() },
-		{ "command_before", json_string(comparison->commands[BEFORE]) },
-		{ "command_after", json_string(comparison->commands[AFTER]) },
-		{ "filters", json_string(filters) },
-		{ "notes", notes },
-		{ NULL },
-	};
+	json_t *notes = json_array();
 
+	data_add(writer, "metric", json_string(metrics[metric].name));
+	data_add(writer, "basis", json_string(bases[comparison->basis]));
+	data_add(writer, "unit",
+	         json_string(comparison->basis == BASIS_SHARE ? "%" : metric_unit_name(metric)));
+	data_add(writer, "runs_before", json_integer(comparison->runs[BEFORE]));
+	data_add(writer, "runs_after", json_integer(comparison->runs[AFTER]));
+	data_add(writer, "exact", json_boolean(comparison->exact));
+	add_change(writer, comparison, &comparison->whole);
+	if (comparison->elapsed.means[BEFORE] > 0) {
+		data_begin_object(writer, "elapsed");
+		add_change(writer, comparison, &comparison->elapsed);
+		data_end_object(writer);
+	} else {
+		data_add(writer, "elapsed", json_null());
+	}
+	data_add(writer, "tests", json_integer(comparison->tests));
+	data_add(writer, "visible_pct", data_rounded(comparison->visible_pct));
+	data_add(writer, "runs_needed",
+	         comparison->runs_needed ? json_integer(comparison->runs_needed) : json_null());
+	data_add(writer, "command_before", json_string(comparison->commands[BEFORE]));
+	data_add(writer, "command_after", json_string(comparison->commands[AFTER]));
+	data_add(writer, "filters", json_string(filters));
 	for (uint32_t i = 0; i < comparison->notes->len; i++)
 		json_array_append_new(notes, json_string(comparison->notes->pdata[i]));
-	data_set_members(summary, "", subject);
-	add_change(summary, "", comparison, &comparison->whole);
-	return data_set_members(summary, "", details);
+	data_add(writer, "notes", notes);
 }
 
 void comparison_write_data(FILE *out, const Comparison *comparison, ReportFormat format)
 {
 	g_autoptr(Rows) rows = all_rows(comparison);
-	DataWriter writer = data_begin(out, format, summary_json(comparison));
+	DataWriter writer = data_begin(out, format);
 
+	if (format == FORMAT_JSON)
+		add_summary(&writer, comparison);
+	data_begin_rows(&writer);
 	if (writer.wants_heading)
 		add_row(&writer, comparison, FUNCTION_UNNAMED);
 	for (uint32_t at = 0; at < rows->array->len; at++)

@@ -28,33 +28,42 @@ static void write_csv_text(FILE *out, const char *text)
 	fputs(quoted ? "\"" : "", out);
 }
 
-DataWriter data_begin(FILE *out, ReportFormat format, json_t *summary)
+DataWriter data_begin(FILE *out, ReportFormat format)
 {
-	if (format == FORMAT_JSON) {
-		fputs("{\"summary\": ", out);
-		write_json(out, summary);
-		fputs(",\n \"rows\": [", out);
+	return (DataWriter){ out, format, format == FORMAT_JSON ? "{\"summary\": {" : "", "",
+		                 format == FORMAT_CSV };
+}
+
+void data_begin_rows(DataWriter *writer)
+{
+	if (writer->format == FORMAT_JSON) {
+		fputs("},\n \"rows\": [", writer->out);
+		writer->separator = "\n  {";
 	}
-	json_decref(summary);
-	return (DataWriter){ out, format, .wants_heading = format == FORMAT_CSV };
 }
 
 /* Writes what comes before a field's value, and returns whether the value is wanted. */
 static bool begin_field(DataWriter *writer, const char *name)
 {
-	bool is_first = writer->fields++ == 0;
-
 	if (writer->format == FORMAT_JSON)
-		fprintf(writer->out, "%s\"%s\": ",
-		        !is_first      ? ", "
-		        : writer->rows ? ",\n  {"
-		                       : "\n  {",
-		        name);
-	else if (!is_first)
-		fputc(',', writer->out);
-	if (writer->wants_heading)
-		fputs(name, writer->out);
+		fprintf(writer->out, "%s\"%s%s\": ", writer->separator, writer->prefix, name);
+	else if (writer->wants_heading)
+		fprintf(writer->out, "%s%s%s", writer->separator, writer->prefix, name);
+	else
+		fputs(writer->separator, writer->out);
+	writer->separator = writer->format == FORMAT_JSON ? ", " : ",";
 	return !writer->wants_heading;
+}
+
+void data_begin_object(DataWriter *writer, const char *name)
+{
+	begin_field(writer, name);
+	writer->separator = "{";
+}
+
+void data_end_object(const DataWriter *writer)
+{
+	fputc('}', writer->out);
 }
 
 void data_add(DataWriter *writer, const char *name, json_t *value)
@@ -102,9 +111,8 @@ void data_add_cell(DataWriter *writer, const CellContext *context, const Row *ro
 void data_end_row(DataWriter *writer)
 {
 	fputc(writer->format == FORMAT_JSON ? '}' : '\n', writer->out);
+	writer->separator = writer->format == FORMAT_JSON ? ",\n  {" : "";
 	writer->wants_heading = false;
-	writer->fields = 0;
-	writer->rows++;
 }
 
 void data_end(const DataWriter *writer)
@@ -138,13 +146,4 @@ json_t *data_text(const char *text)
 	g_autofree char *printable = text_printable(text);
 
 	return json_string(printable);
-}
-
-json_t *data_set_members(json_t *object, const char *prefix, const DataMember *members)
-{
-	for (; members->name; members++) {
-		g_autofree char *name = g_strconcat(prefix, members->name, NULL);
-		json_object_set_new(object, name, members->value);
-	}
-	return object;
 }

@@ -15,13 +15,20 @@ extern const char *const report_format_names[FORMAT_COUNT + 1]; /* ends with NUL
 typedef struct {
 	FILE *out; /* the caller checks it for errors */
 	ReportFormat format;
-	bool wants_heading; /* of the next row, only the names of the fields will be written */
-	uint32_t rows, fields;
+	const char *separator; /* comes before the next field */
+	const char *prefix;    /* of the names of the fields; the caller may set it */
+	bool wants_heading;    /* of the next row, only the names of the fields will be written */
 } DataWriter;
 
-/* `format` is CSV or JSON. This and data_add() take over the values that they are given. */
-DataWriter data_begin(FILE *out, ReportFormat format, json_t *summary);
+/* `format` is CSV or JSON. In JSON, the fields that come before data_begin_rows() are the summary;
+ * CSV must have none there. */
+DataWriter data_begin(FILE *out, ReportFormat format);
+void data_begin_rows(DataWriter *writer);
+/* Takes over `value`. */
 void data_add(DataWriter *writer, const char *name, json_t *value);
+/* Only in JSON: the fields between these two, at least one, form a nested object. */
+void data_begin_object(DataWriter *writer, const char *name);
+void data_end_object(const DataWriter *writer);
 /* Adds a cell, under its column's name. `row` may be NULL for the heading. */
 void data_add_cell(DataWriter *writer, const CellContext *context, const Row *row, ColumnId column);
 void data_end_row(DataWriter *writer);
@@ -33,12 +40,3 @@ json_t *data_rounded(double number); /* to four decimals */
 json_t *data_whole(double number);   /* a real only if it is too large for an integer */
 json_t *data_seconds(double ns);
 json_t *data_text(const char *text); /* any text, which is made printable */
-
-typedef struct {
-	const char *name;
-	json_t *value;
-} DataMember;
-
-/* Moves `members`, which end with a NULL name, into `object`, with `prefix` before each name.
- * Returns `object`. */
-json_t *data_set_members(json_t *object, const char *prefix, const DataMember *members);

@@ -9,11 +9,6 @@
 enum { CHART_WIDTH = 76, CHART_HEIGHT = 12, CHARTS_MOST = 3, SPANS_MOST = 20 };
 enum { BRIEF_CALLS = 10, BRIEF_OTHERS = 5 };
 
-static bool is_called(const Counted *counted)
-{
-	return counted->calls > 0;
-}
-
 static bool is_counted(const Counted *counted)
 {
 	return counted->done != 0;
@@ -32,7 +27,7 @@ static bool is_skipped(const Counted *counted)
 /* A function that only ever ran inlined has no calls, but must not look like dead code. */
 static bool is_notable(const Counted *counted)
 {
-	return is_called(counted) || (is_counted(counted) && counted->inlined);
+	return counted->calls > 0 || (is_counted(counted) && counted->inlined);
 }
 
 static Rows *rows_that(const TextPage *page, const Rows *rows, bool (*test)(const Counted *))
@@ -59,8 +54,8 @@ static void write_table(const TextPage *page, const char *title, const Rows *row
 		        count - page->limit);
 }
 
-/* If so, the table needs the modules: the few calls of the loader's own strlen must not look like
- * those of the C library's strlen, which was skipped. */
+/* Whether a shown function has the name of a skipped one, so that the table needs the modules: the
+ * few calls of the loader's own strlen must not look like those of the C library's strlen. */
 static bool shares_name_with_skipped(const TextPage *page, const Rows *rows, const Rows *shown)
 {
 	g_autoptr(Rows) skipped = rows_that(page, rows, is_skipped);

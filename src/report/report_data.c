@@ -19,7 +19,7 @@ static json_t *warnings_json(const Summary *summary)
 }
 
 /* The members that only a recording of allocations, frees or events has. */
-static void add_tracked(json_t *object, const Profile *profile)
+static void add_tracked(DataWriter *writer, const Profile *profile)
 {
 	const ProfileCounters *counters = &profile->counters;
 	HeapFigures exact = heap_figures_exact(profile);
@@ -44,15 +44,14 @@ static void add_tracked(json_t *object, const Profile *profile)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
 		if (counters->tracks & members[i].tracks)
-			json_object_set_new(object, members[i].name, data_whole(members[i].value));
+			data_add(writer, members[i].name, data_whole(members[i].value));
 	if (counters->tracks & TRACKS_FREES)
-		json_object_set_new(object, "peak_s",
-		                    profile_has(profile, HAS_TIME_ORDER)
-		                        ? data_seconds((double)counters->peak_ns)
-		                        : json_null());
+		data_add(writer, "peak_s",
+		         profile_has(profile, HAS_TIME_ORDER) ? data_seconds((double)counters->peak_ns)
+		                                              : json_null());
 }
 
-static json_t *summary_json(const Report *report)
+static void add_summary(DataWriter *writer, const Report *report)
 {
 	const Selection *selection = report->selection;
 	const Summary *summary = report->summary;
@@ -62,59 +61,59 @@ static json_t *summary_json(const Report *report)
 	bool has_split = counters_have_cpu_split(counters);
 	int64_t resident = memory_peak_resident(profile);
 	g_autofree char *filters = filter_describe(&selection->filter);
-	const DataMember members[] = {
-		{ "duration_s", data_seconds((double)counters->duration_ns) },
-		{ "user_s", has_split ? data_seconds((double)counters->user_ns) : json_null() },
-		{ "system_s", has_split ? data_seconds((double)counters->system_ns) : json_null() },
-		{ "slowdown_pct",
-		  counters_have_time_taken(counters) ? data_rounded(summary->slowdown_pct) : json_null() },
-		{ "rate_requested_hz", data_rounded(summary->rate_requested_hz) },
-		{ "rate_achieved_hz", data_rounded(summary->rate_achieved_hz) },
-		{ "missed_ticks", json_integer(counters->missed_ticks) },
-		{ "samples", json_integer(selection->total.samples) },
-		{ "incomplete_stacks", json_integer(selection->incomplete.samples) },
-		{ "threads", json_integer(summary->threads) },
-		{ "metric", json_string(metrics[metric].name) },
-		{ "unit", json_string(metric_unit_name(metric)) },
-		{ "total", (metric_is_time(metric) ? data_seconds : data_whole)(selection->total.amount) },
-		{ "exact", json_boolean(selection->exact) },
-		{ "peak_resident_bytes", resident ? json_integer(resident) : json_null() },
-		{ "processes", json_integer(summary->processes) },
-		{ "running_s", data_seconds(selection->states[STATE_RUNNING].amount) },
-		{ "runnable_s", data_seconds(selection->states[STATE_RUNNABLE].amount) },
-		{ "blocked_s", data_seconds(selection->states[STATE_BLOCKED].amount) },
-		{ "ticks", json_integer(counters->ticks) },
-		{ "throttled_ticks", json_integer(counters->throttled_ticks) },
-		{ "stops", json_integer(counters->stops) },
-		{ "held_s", data_seconds((double)counters->held_ns) },
-		{ "held_mean_s",
-		  data_seconds((double)(int64_t)(counters->held_ns / MAX(counters->stops, 1))) },
-		{ "held_max_s", data_seconds((double)counters->held_max_ns) },
-		{ "unsampled_cpu_s", data_seconds((double)counters->unsampled_cpu_ns) },
-		{ "unseen_cpu_pct", data_rounded(summary->unseen_pct) },
-		{ "skid_samples", json_integer(counters->skid_samples) },
-		{ "skid_pct", data_rounded(summary->skid_pct) },
-		{ "short_transfers", json_integer(counters->short_transfers) },
-		{ "probes_placed", json_integer(selection->counts ? selection->counts->placed : 0) },
-		{ "probes_skipped", json_integer(selection->counts ? selection->counts->skipped : 0) },
-		{ "probe_cost_ns", data_rounded((double)counters->probe_cost_ps / 1e3) },
-		{ "lost_spans", json_integer(counters->lost_spans) },
-		{ "started_unix_s", json_real((double)counters->started_us / 1e6) },
-		{ "offset_s", data_seconds((double)counters->offset_ns) },
-		{ "finished", json_boolean(counters->finished) },
-		{ "merged", json_integer(counters->merged) },
-		{ "command", data_text(profile->command) },
-		{ "mode", data_text(profile->mode) },
-		{ "ending", data_text(profile->ending) },
-		{ "view", json_string(report->view->name) },
-		{ "filters", json_string(filters) },
-		{ "notes", warnings_json(summary) },
-		{ NULL },
-	};
-	json_t *object = data_set_members(json_object(), "", members);
 
-	add_tracked(object, profile);
-	return object;
+	data_add(writer, "duration_s", data_seconds((double)counters->duration_ns));
+	data_add(writer, "user_s", has_split ? data_seconds((double)counters->user_ns) : json_null());
+	data_add(writer, "system_s",
+	         has_split ? data_seconds((double)counters->system_ns) : json_null());
+	data_add(writer, "slowdown_pct",
+	         counters_have_time_taken(counters) ? data_rounded(summary->slowdown_pct)
+	                                            : json_null());
+	data_add(writer, "rate_requested_hz", data_rounded(summary->rate_requested_hz));
+	data_add(writer, "rate_achieved_hz", data_rounded(summary->rate_achieved_hz));
+	data_add(writer, "missed_ticks", json_integer(counters->missed_ticks));
+	data_add(writer, "samples", json_integer(selection->total.samples));
+	data_add(writer, "incomplete_stacks", json_integer(selection->incomplete.samples));
+	data_add(writer, "threads", json_integer(summary->threads));
+	data_add(writer, "metric", json_string(metrics[metric].name));
+	data_add(writer, "unit", json_string(metric_unit_name(metric)));
+	data_add(writer, "total",
+	         (metric_is_time(metric) ? data_seconds : data_whole)(selection->total.amount));
+	data_add(writer, "exact", json_boolean(selection->exact));
+	data_add(writer, "peak_resident_bytes", resident ? json_integer(resident) : json_null());
+	data_add(writer, "processes", json_integer(summary->processes));
+	data_add(writer, "running_s", data_seconds(selection->states[STATE_RUNNING].amount));
+	data_add(writer, "runnable_s", data_seconds(selection->states[STATE_RUNNABLE].amount));
+	data_add(writer, "blocked_s", data_seconds(selection->states[STATE_BLOCKED].amount));
+	data_add(writer, "ticks", json_integer(counters->ticks));
+	data_add(writer, "throttled_ticks", json_integer(counters->throttled_ticks));
+	data_add(writer, "stops", json_integer(counters->stops));
+	data_add(writer, "held_s", data_seconds((double)counters->held_ns));
+	data_add(writer, "held_mean_s",
+	         data_seconds((double)(int64_t)(counters->held_ns / MAX(counters->stops, 1))));
+	data_add(writer, "held_max_s", data_seconds((double)counters->held_max_ns));
+	data_add(writer, "unsampled_cpu_s", data_seconds((double)counters->unsampled_cpu_ns));
+	data_add(writer, "unseen_cpu_pct", data_rounded(summary->unseen_pct));
+	data_add(writer, "skid_samples", json_integer(counters->skid_samples));
+	data_add(writer, "skid_pct", data_rounded(summary->skid_pct));
+	data_add(writer, "short_transfers", json_integer(counters->short_transfers));
+	data_add(writer, "probes_placed",
+	         json_integer(selection->counts ? selection->counts->placed : 0));
+	data_add(writer, "probes_skipped",
+	         json_integer(selection->counts ? selection->counts->skipped : 0));
+	data_add(writer, "probe_cost_ns", data_rounded((double)counters->probe_cost_ps / 1e3));
+	data_add(writer, "lost_spans", json_integer(counters->lost_spans));
+	data_add(writer, "started_unix_s", json_real((double)counters->started_us / 1e6));
+	data_add(writer, "offset_s", data_seconds((double)counters->offset_ns));
+	data_add(writer, "finished", json_boolean(counters->finished));
+	data_add(writer, "merged", json_integer(counters->merged));
+	data_add(writer, "command", data_text(profile->command));
+	data_add(writer, "mode", data_text(profile->mode));
+	data_add(writer, "ending", data_text(profile->ending));
+	data_add(writer, "view", json_string(report->view->name));
+	data_add(writer, "filters", json_string(filters));
+	data_add(writer, "notes", warnings_json(summary));
+	add_tracked(writer, profile);
 }
 
 static json_t *histogram_json(const GArray *bins)
@@ -146,9 +145,12 @@ static void add_row(DataWriter *writer, const Report *report, const CellContext 
 void report_write_data(FILE *out, const Report *report, ReportFormat format)
 {
 	CellContext context = cell_context(report->selection, NULL, false);
-	DataWriter writer = data_begin(out, format, summary_json(report));
+	DataWriter writer = data_begin(out, format);
 
 	context.texts = report->texts;
+	if (format == FORMAT_JSON)
+		add_summary(&writer, report);
+	data_begin_rows(&writer);
 	if (writer.wants_heading)
 		add_row(&writer, report, &context, NULL);
 	for (uint32_t at = 0; at < report->rows->array->len; at++)

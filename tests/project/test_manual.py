@@ -33,7 +33,8 @@ def test_man_page_and_help_have_every_choice(command, option):
     offered = re.search(rf"--{option}=\w+ +(.*)", cgattach(command, "--help").stdout)[1]
     assert re.split(", | or ", offered.replace(" (default)", "")) == choices
     entries = MANUAL.read_text().replace("\\-", "-").split("\n.TP\n")
-    (entry,) = [each for each in entries if f"--{option}\\fR" in each.splitlines()[0]]
+    options = "metric|event" if option == "metric" else option  # each event is a metric
+    entry = " ".join(each for each in entries if re.match(rf".*--({options})\\fR", each))
     assert set(choices) <= set(re.findall(r"[\w-]+", re.sub(r"\\f.", " ", entry)))
 
 
