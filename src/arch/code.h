@@ -17,5 +17,3 @@ static inline Code code_over(GBytes *bytes, uint64_t address)
 	return bytes ? (Code){ g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), address }
 	             : (Code){ NULL, 0, address };
 }
-
-#include "arch/code_patterns.h"

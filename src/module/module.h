@@ -52,6 +52,3 @@ void module_free(Module *module);
 
 /* Opens a regular file for reading by the path that the target would use; -1 on failure. */
 int module_open_path(const Module *module, const char *path);
-
-#include "module/module_set.h"
-#include "module/unwind_tables.h"

@@ -1,4 +1,0 @@
-/* Now a part of registers.h. */
-#pragma once
-
-#include "arch/registers.h"
