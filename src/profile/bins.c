@@ -1,8 +1,6 @@
 #include "profile/bins.h"
 
-#include "profile/file/schema.h"
-
-/* The file holds them as memory does. */
+/* The file holds bins in the layout that they have in memory. */
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN && sizeof(ProfileBin) == 3 * sizeof(int64_t));
 
 uint64_t bins_count(const GArray *bins)
@@ -38,7 +36,7 @@ void bins_add(GArray **sum, const GArray *more)
 			continue;
 		}
 		kept->high_ns = MAX(kept->high_ns, next.high_ns);
-		kept->count = MIN(kept->count + next.count, FORMAT_TIME_MAX_NS);
+		kept->count = MIN(kept->count + next.count, PROFILE_AMOUNT_MAX);
 	}
 	g_array_set_size(*sum, last + 1);
 }
@@ -46,7 +44,7 @@ void bins_add(GArray **sum, const GArray *more)
 GArray *bins_decode(const void *data, size_t size)
 {
 	g_autoptr(GArray) bins = g_array_new(FALSE, FALSE, sizeof(ProfileBin));
-	int64_t least_ns = -FORMAT_TIME_MAX_NS;
+	int64_t least_ns = -PROFILE_AMOUNT_MAX;
 
 	if (size % sizeof(ProfileBin) != 0)
 		return NULL;
@@ -55,7 +53,7 @@ GArray *bins_decode(const void *data, size_t size)
 		const ProfileBin *bin = bins_at(bins, at);
 
 		if (bin->low_ns < least_ns || bin->high_ns <= bin->low_ns || bin->count < 0 ||
-		    bin->count > FORMAT_TIME_MAX_NS)
+		    bin->count > PROFILE_AMOUNT_MAX)
 			return NULL;
 		least_ns = bin->high_ns;
 	}

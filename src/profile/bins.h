@@ -5,11 +5,11 @@
 
 #define bins_at(bins, index) (&g_array_index(bins, ProfileBin, index))
 
-/* The calls in all of them. */
+/* The calls in all of the bins. */
 uint64_t bins_count(const GArray *bins);
 
-/* Adds `more` to `*sum`, which it makes if need be. Bins that overlap become one. */
+/* Adds `more` to `*sum`, which is created if need be. Bins that overlap become one. */
 void bins_add(GArray **sum, const GArray *more);
 
-/* From the bytes of such an array, as the file has them. NULL if they are not sound. */
+/* A histogram from the bytes that a file has of it; NULL if they are damaged. */
 GArray *bins_decode(const void *data, size_t size);

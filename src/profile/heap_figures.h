@@ -3,11 +3,6 @@
 
 #include "profile/profile.h"
 
-typedef struct {
-	double bytes, blocks;
-	double live_bytes, live_blocks, peak_bytes, short_lived;
-} HeapFigures;
-
 HeapFigures heap_figures_exact(const Profile *profile);
 
 /* Whether every allocation has its stack, so that nothing is an estimate. */

@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "profile/key.h"
+#include "profile/schema.h"
 
 struct ProfileIndex {
 	GStringChunk *strings;
-	GHashTable *files, *functions, *locations, *stacks, *waits, *holds; /* Key to id */
+	GHashTable *ids[TABLE_COUNT]; /* key tables of the entries that were interned */
 };
 
 static uint32_t append(GArray *array, const void *entry)
@@ -15,27 +16,12 @@ static uint32_t append(GArray *array, const void *entry)
 	return array->len - 1;
 }
 
-static uint32_t intern(GHashTable *table, Key key, GArray *array, const void *entry)
+static uint32_t intern(Profile *profile, TableId table, Key key, const void *entry)
 {
-	uint32_t id = key_table_intern(table, key, array->len);
+	GArray *array = schema_array(profile, table);
+	uint32_t id = key_table_intern(profile->index->ids[table], key, array->len);
 
 	return id < array->len ? id : append(array, entry);
-}
-
-static void file_clear(void *entry)
-{
-	g_clear_pointer(&((ProfileFile *)entry)->text, g_bytes_unref);
-}
-
-static void code_clear(void *entry)
-{
-	g_clear_pointer(&((ProfileCode *)entry)->bytes, g_bytes_unref);
-	g_clear_pointer(&((ProfileCode *)entry)->lines, g_bytes_unref);
-}
-
-static void probe_clear(void *entry)
-{
-	g_clear_pointer(&((ProfileProbe *)entry)->bins, g_array_unref);
 }
 
 static void add_reserved_entries(Profile *profile)
@@ -56,43 +42,21 @@ static void add_reserved_entries(Profile *profile)
 Profile *profile_new(void)
 {
 	Profile *profile = g_new0(Profile, 1);
-	struct ProfileIndex *index = profile->index = g_new0(struct ProfileIndex, 1);
 
-	index->strings = g_string_chunk_new(1 << 16);
-	index->files = key_table_new();
-	index->functions = key_table_new();
-	index->locations = key_table_new();
-	index->stacks = key_table_new();
-	index->waits = key_table_new();
-	index->holds = key_table_new();
-
-	profile->command = profile->mode = profile->ending = profile->recordings =
-	    profile_string(profile, "");
+	profile->index = g_new0(struct ProfileIndex, 1);
+	profile->index->strings = g_string_chunk_new(1 << 16);
 	profile->notes = g_ptr_array_new();
-	profile->modules = g_array_new(FALSE, FALSE, sizeof(ProfileModule));
-	profile->files = g_array_new(FALSE, FALSE, sizeof(ProfileFile));
-	profile->functions = g_array_new(FALSE, FALSE, sizeof(ProfileFunction));
-	profile->code = g_array_new(FALSE, FALSE, sizeof(ProfileCode));
-	profile->labels = g_array_new(FALSE, FALSE, sizeof(ProfileLabel));
-	profile->frames = g_array_new(FALSE, FALSE, sizeof(ProfileFrame));
-	profile->locations = g_array_new(FALSE, FALSE, sizeof(ProfileLocation));
-	profile->stacks = g_array_new(FALSE, FALSE, sizeof(ProfileStack));
-	profile->processes = g_array_new(FALSE, FALSE, sizeof(ProfileProcess));
-	profile->threads = g_array_new(FALSE, FALSE, sizeof(ProfileThread));
-	profile->waits = g_array_new(FALSE, FALSE, sizeof(ProfileWait));
-	profile->holds = g_array_new(FALSE, FALSE, sizeof(ProfileHold));
-	profile->samples = g_array_new(FALSE, FALSE, sizeof(ProfileSample));
 	profile->renamed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	profile->probes = g_array_new(FALSE, FALSE, sizeof(ProfileProbe));
-	profile->visits = g_array_new(FALSE, FALSE, sizeof(ProfileVisits));
-	profile->spans = g_array_new(FALSE, FALSE, sizeof(ProfileSpan));
-	profile->events = g_array_new(FALSE, FALSE, sizeof(ProfileEvent));
-	profile->allocations = g_array_new(FALSE, FALSE, sizeof(ProfileAllocation));
-	profile->gauges = g_array_new(FALSE, FALSE, sizeof(ProfileGauge));
-	profile->heap_sites = g_array_new(FALSE, FALSE, sizeof(ProfileHeapSite));
-	g_array_set_clear_func(profile->probes, probe_clear);
-	g_array_set_clear_func(profile->files, file_clear);
-	g_array_set_clear_func(profile->code, code_clear);
+	EACH_FIELD(field, TABLE_PROPERTIES)
+		FIELD_AT(const char *, field, profile) = profile_string(profile, "");
+	for (TableId table = 0; table < TABLE_COUNT; table++) {
+		const SchemaTable *schema = &schema_tables[table];
+
+		profile->index->ids[table] = key_table_new();
+		if (schema->array)
+			G_STRUCT_MEMBER(GArray *, profile, schema->array) =
+			    g_array_new(FALSE, FALSE, (guint)schema->entry_size);
+	}
 	add_reserved_entries(profile);
 	return profile;
 }
@@ -101,24 +65,19 @@ void profile_free(Profile *profile)
 {
 	if (!profile)
 		return;
-	struct ProfileIndex *index = profile->index;
-	GArray *arrays[] = { profile->modules,     profile->files,     profile->functions,
-		                 profile->code,        profile->frames,    profile->locations,
-		                 profile->stacks,      profile->processes, profile->threads,
-		                 profile->waits,       profile->holds,     profile->samples,
-		                 profile->renamed,     profile->labels,    profile->probes,
-		                 profile->visits,      profile->spans,     profile->events,
-		                 profile->allocations, profile->gauges,    profile->heap_sites };
-	GHashTable *tables[] = { index->files,  index->functions, index->locations,
-		                     index->stacks, index->waits,     index->holds };
+	for (TableId table = 0; table < TABLE_COUNT; table++) {
+		GArray *array = schema_array(profile, table);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-		g_array_unref(arrays[i]);
-	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-		g_hash_table_unref(tables[i]);
+		g_hash_table_unref(profile->index->ids[table]);
+		if (array) {
+			schema_release(table, array->data, array->len);
+			g_array_unref(array);
+		}
+	}
+	g_array_unref(profile->renamed);
 	g_ptr_array_unref(profile->notes);
-	g_string_chunk_free(index->strings);
-	g_free(index);
+	g_string_chunk_free(profile->index->strings);
+	g_free(profile->index);
 	g_free(profile);
 }
 
@@ -147,43 +106,55 @@ bool profile_name_is_address(const char *name, const ProfileModule *module)
 	       g_str_has_prefix(name + strlen(module->name), "+0x");
 }
 
+/* Gives the profile its own copy of, or reference to, what a field points to. */
+static void own_field(Profile *profile, const SchemaField *field, void *entry)
+{
+	if (field->type == FIELD_STRING)
+		FIELD_AT(const char *, field, entry) =
+		    profile_string(profile, FIELD_AT(const char *, field, entry));
+	else if (field->type == FIELD_BYTES && FIELD_AT(GBytes *, field, entry))
+		g_bytes_ref(FIELD_AT(GBytes *, field, entry));
+	else if (field->type == FIELD_BINS && FIELD_AT(GArray *, field, entry))
+		FIELD_AT(GArray *, field, entry) = g_array_copy(FIELD_AT(GArray *, field, entry));
+}
+
+uint32_t profile_append(Profile *profile, TableId table, const void *entries, uint32_t count)
+{
+	GArray *array = schema_array(profile, table);
+	uint32_t first = array->len;
+
+	g_array_append_vals(array, entries, count);
+	EACH_FIELD(field, table)
+		for (uint32_t id = first; field->type >= FIELD_STRING && id < array->len; id++)
+			own_field(profile, field, schema_entry(profile, table, id));
+	for (uint32_t id = first; table == TABLE_MODULES && id < array->len; id++) {
+		ProfileModule *module = profile_module(profile, id);
+		const char *slash = strrchr(module->path, '/');
+
+		module->name = profile_string(profile, slash ? slash + 1 : module->path);
+	}
+	return first;
+}
+
 uint32_t profile_add_module(Profile *profile, const char *path, const char *build_id)
 {
-	ProfileModule module = {
-		.path = profile_string(profile, path),
-		.build_id = profile_string(profile, build_id),
-		.symbols = profile_string(profile, ""),
-		.advice = profile_string(profile, ""),
-	};
-	const char *slash = strrchr(module.path, '/');
-
-	module.name = profile_string(profile, slash ? slash + 1 : module.path);
-	return append(profile->modules, &module);
+	return profile_append(profile, TABLE_MODULES, &(ProfileModule){ path, .build_id = build_id },
+	                      1);
 }
 
 uint32_t profile_add_process(Profile *profile, int32_t pid, const char *name, const char *command)
 {
-	ProfileProcess process = { pid, profile_string(profile, name),
-		                       profile_string(profile, command) };
-
-	return append(profile->processes, &process);
+	return profile_append(profile, TABLE_PROCESSES, &(ProfileProcess){ pid, name, command }, 1);
 }
 
 uint32_t profile_add_thread(Profile *profile, uint32_t process, int32_t tid, const char *name)
 {
-	ProfileThread thread = { process, tid, profile_string(profile, name) };
-
-	return append(profile->threads, &thread);
+	return profile_append(profile, TABLE_THREADS, &(ProfileThread){ process, tid, name }, 1);
 }
 
 uint32_t profile_add_wait(Profile *profile, const ProfileWait *wait)
 {
-	ProfileWait entry = *wait;
-
-	entry.call = profile_string(profile, wait->call);
-	entry.object = profile_string(profile, wait->object);
-	entry.symbol = profile_string(profile, wait->symbol);
-	return append(profile->waits, &entry);
+	return profile_append(profile, TABLE_WAITS, wait, 1);
 }
 
 uint32_t profile_add_location(Profile *profile, uint32_t module, uint64_t address)
@@ -195,7 +166,7 @@ uint32_t profile_intern_file(Profile *profile, const char *path)
 {
 	ProfileFile file = { .path = profile_string(profile, path) };
 
-	return intern(profile->index->files, (Key){ { (uintptr_t)file.path } }, profile->files, &file);
+	return intern(profile, TABLE_FILES, (Key){ { (uintptr_t)file.path } }, &file);
 }
 
 uint32_t profile_intern_function(Profile *profile, const ProfileFunction *function)
@@ -204,22 +175,21 @@ uint32_t profile_intern_function(Profile *profile, const ProfileFunction *functi
 
 	entry.name = profile_string(profile, function->name);
 	Key key = { { (uintptr_t)entry.name, entry.module, (uint64_t)entry.file << 32 | entry.line } };
-	return intern(profile->index->functions, key, profile->functions, &entry);
+	return intern(profile, TABLE_FUNCTIONS, key, &entry);
 }
 
 uint32_t profile_intern_location(Profile *profile, uint32_t module, uint64_t address)
 {
 	ProfileLocation location = { .address = address, .module = module };
 
-	return intern(profile->index->locations, (Key){ { module, address } }, profile->locations,
-	              &location);
+	return intern(profile, TABLE_LOCATIONS, (Key){ { module, address } }, &location);
 }
 
 uint32_t profile_intern_stack(Profile *profile, uint32_t parent, uint32_t location)
 {
 	ProfileStack stack = { parent, location };
 
-	return intern(profile->index->stacks, (Key){ { parent, location } }, profile->stacks, &stack);
+	return intern(profile, TABLE_STACKS, (Key){ { parent, location } }, &stack);
 }
 
 uint32_t profile_intern_wait(Profile *profile, const char *call, const char *object)
@@ -228,14 +198,14 @@ uint32_t profile_intern_wait(Profile *profile, const char *call, const char *obj
 		                 .symbol = profile_string(profile, "") };
 	Key key = { { (uintptr_t)wait.call, (uintptr_t)wait.object } };
 
-	return intern(profile->index->waits, key, profile->waits, &wait);
+	return intern(profile, TABLE_WAITS, key, &wait);
 }
 
 uint32_t profile_intern_hold(Profile *profile, uint32_t rest, uint32_t wait)
 {
 	ProfileHold hold = { rest, wait };
 
-	return intern(profile->index->holds, (Key){ { rest, wait } }, profile->holds, &hold);
+	return intern(profile, TABLE_HOLDS, (Key){ { rest, wait } }, &hold);
 }
 
 void profile_name_location(Profile *profile, uint32_t location, const ProfileFrame *frames,
@@ -258,37 +228,33 @@ void profile_add_code(Profile *profile, const ProfileCode *code)
 
 	if (code->module == NO_MODULE)
 		entry.module = profile_function(profile, code->function)->module;
-	g_bytes_ref(code->bytes);
-	if (code->lines)
-		g_bytes_ref(code->lines);
-	append(profile->code, &entry);
+	profile_append(profile, TABLE_CODE, &entry, 1);
 }
 
 void profile_add_label(Profile *profile, const ProfileLabel *label)
 {
-	ProfileLabel entry = *label;
-
-	entry.name = profile_string(profile, label->name);
-	entry.suffix = profile_string(profile, label->suffix);
-	append(profile->labels, &entry);
+	profile_append(profile, TABLE_LABELS, label, 1);
 }
 
 uint32_t profile_add_probe(Profile *profile, const char *name, uint32_t module, uint64_t address)
 {
-	ProfileProbe probe = { profile_string(profile, name), module, address,
-		                   .reason = profile_string(profile, "") };
+	return profile_append(profile, TABLE_PROBES,
+	                      &(ProfileProbe){ name, .module = module, .address = address }, 1);
+}
 
-	return append(profile->probes, &probe);
+void profile_timing_add_extremes(ProfileTiming *sum, const ProfileTiming *timing)
+{
+	if (timing->calls <= 0)
+		return;
+	sum->min_ns = sum->calls > 0 ? MIN(sum->min_ns, timing->min_ns) : timing->min_ns;
+	sum->max_ns = MAX(sum->max_ns, timing->max_ns);
 }
 
 void profile_probe_add_timing(ProfileProbe *probe, const ProfileTiming *timing)
 {
 	ProfileTiming *sum = &probe->timing;
 
-	if (timing->calls > 0) {
-		sum->min_ns = sum->calls > 0 ? MIN(sum->min_ns, timing->min_ns) : timing->min_ns;
-		sum->max_ns = MAX(sum->max_ns, timing->max_ns);
-	}
+	profile_timing_add_extremes(sum, timing);
 	sum->calls += timing->calls;
 	sum->tail_calls += timing->tail_calls;
 	sum->sum_ns += timing->sum_ns;

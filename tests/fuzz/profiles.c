@@ -1,48 +1,44 @@
 /* Harnesses for a saved profile: loading it, and all that is then made of it. */
 #include <zstd.h>
 
-#include "export/callgrind.h"
-#include "export/dot.h"
-#include "export/folded.h"
-#include "export/pprof.h"
-#include "export/speedscope.h"
-#include "export/svg.h"
+#include "export/formats.h"
 #include "harnesses.h"
 #include "profile/file/reader.h"
-#include "profile/file/schema.h"
+#include "profile/file/sql.h"
 #include "profile/merge/merge.h"
-#include "report/compared.h"
-#include "report/report.h"
+#include "profile/schema.h"
+#include "report/comparison_data.h"
+#include "report/comparison_text.h"
+#include "report/report_data.h"
+#include "report/report_text.h"
+#include "report/views.h"
 
 #define PATH "fuzzed.cgp"
 
 static void write_report(FILE *out, const Profile *profile, Filter filter, const ReportView *view,
                          uint64_t format)
 {
-	static void (*const writers[])(FILE *, const Report *) = { report_write_text, report_write_csv,
-		                                                       report_write_json };
 	char all[] = "*", *functions[] = { all, NULL };
 
-	format %= G_N_ELEMENTS(writers);
+	format %= FORMAT_COUNT;
 	filter.metric = report_view_metric(view, filter.metric);
 	if ((view->needs_time_order && profile->counters.merged) ||
 	    !totals_check_filter(profile, &filter, NULL))
 		return;
 	g_autoptr(Report) report =
-	    report_new(profile, &filter, view, view->rows ? NULL : functions, format == 0);
-	writers[format](out, report);
+	    report_new(profile, &filter, view, view->rows ? NULL : functions, format == FORMAT_TEXT);
+	if (format == FORMAT_TEXT)
+		report_write_text(out, report);
+	else
+		report_write_data(out, report, (ReportFormat)format);
 }
 
 static void write_exports(FILE *out, const Profile *profile, const Filter *filter)
 {
 	g_autoptr(Selection) selection = selection_new(profile, filter);
 
-	folded_write(out, selection);
-	pprof_write(out, selection);
-	speedscope_write(out, selection);
-	callgrind_write(out, selection);
-	dot_write(out, selection, &graph_limits_readable);
-	svg_write(out, selection);
+	for (const ExportFormat *format = export_formats; format->name; format++)
+		export_write(out, format, selection, &graph_limits_readable);
 }
 
 /* As if there were two recordings of each. */
@@ -60,11 +56,12 @@ static void write_comparison(FILE *out, Profile *after, const char *other, const
 	g_autoptr(Comparison) comparison = comparison_new(set, NULL);
 	if (!comparison)
 		return;
-	compared_write_text(out, comparison, false);
-	compared_write_csv(out, comparison);
-	compared_write_json(out, comparison);
-	dot_write_comparison(out, comparison, &graph_limits_readable);
-	svg_write_comparison(out, comparison);
+	comparison_write_text(out, comparison, false);
+	comparison_write_data(out, comparison, FORMAT_CSV);
+	comparison_write_data(out, comparison, FORMAT_JSON);
+	for (const ExportFormat *format = export_formats; format->name; format++)
+		if (format->draw)
+			export_write_comparison(out, format, comparison, &graph_limits_readable);
 }
 
 static void write_merge(FILE *out, Profile *profile, const char *other)
@@ -170,13 +167,10 @@ static char *take_value(Reader *input, const char *column)
 static char *take_edit(Reader *input)
 {
 	const SchemaTable *table = &schema_tables[reader_fixed(input, 1) % TABLE_COUNT];
-	size_t count = 1;
-
-	while (table->columns[count])
-		count++;
-	size_t index = reader_fixed(input, 1) % count;
+	bool is_header = table->growth == GROWTH_HEADER;
+	size_t index = reader_fixed(input, 1) % (1 + (is_header ? 1 : table->field_count));
 	unsigned row = (unsigned)reader_fixed(input, 1);
-	g_autofree char *column = g_strndup(table->columns[index], strcspn(table->columns[index], " "));
+	const char *column = is_header || index == 0 ? "value" : table->fields[index - 1].name;
 	g_autofree char *rows =
 	    g_strdup_printf("rowid %s %u %% (SELECT max(rowid) + 1 FROM %s)",
 	                    index == 0 || row & 0x80 ? ">=" : "=", row & 0x7f, table->name);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "profile/file/reader.h"
-#include "profile/file/schema.h"
 #include "profile/file/writer.h"
 #include "tests/helpers/random_profile.h"
 
@@ -235,8 +234,8 @@ static void test_full_rows_and_counters(void)
 	g_autoptr(GError) error = NULL;
 
 	profile_sample(input, 0)->count = UINT32_MAX - 1000;
-	profile_sample(input, 1)->wall_ns = FORMAT_TIME_MAX_NS / 3 * 2;
-	input->counters.duration_ns = FORMAT_TIME_MAX_NS / 3;
+	profile_sample(input, 1)->wall_ns = PROFILE_AMOUNT_MAX / 3 * 2;
+	input->counters.duration_ns = PROFILE_AMOUNT_MAX / 3;
 	for (; inputs->len < 3; input->counters.started_us++) {
 		add(merge, input);
 		g_ptr_array_add(inputs, input);

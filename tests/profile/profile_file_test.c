@@ -9,10 +9,11 @@
 #include <unistd.h>
 
 #include "profile/file/reader.h"
-#include "profile/file/schema.h"
+#include "profile/file/sql.h"
 #include "profile/file/writer.h"
 #include "profile/mirror.h"
-#include "report/report.h"
+#include "report/report_text.h"
+#include "report/views.h"
 #include "tests/helpers/random_profile.h"
 
 #define PATH "test.cgp"

@@ -119,7 +119,11 @@ def test_newer_format():
     "INSERT INTO labels VALUES (0, 99, 0, 0, 'f', '')",
     "UPDATE samples SET count = 'many'",
     "UPDATE counters SET value = -5 WHERE name = 'ticks'",
+    "INSERT INTO events VALUES (0, 0, 1, 1, 0, 1, 99)",
+    "INSERT INTO events VALUES (0, 0, 1, 1, 0, 1, 4294967296)",
     "DROP TABLE waits",
+    "DROP TABLE gauges",
+    "ALTER TABLE code DROP COLUMN module",
     "ALTER TABLE threads DROP COLUMN tid",
     "DROP TABLE notes; CREATE VIEW notes AS WITH RECURSIVE n(id) AS "
     "(SELECT 0 UNION ALL SELECT id + 1 FROM n) SELECT id, id AS rowid, 'x' AS text FROM n",

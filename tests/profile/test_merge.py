@@ -182,10 +182,8 @@ def test_code_without_a_name_is_not_joined_across_builds():
     assert [row["total_samples"] for row in report()["rows"]] == [1, 1]
 
 
-def test_profiles_from_before_the_code_had_a_module():
+def test_equal_builds_share_their_code():
     paths = save(machine_code(), machine_code())
-    query(paths[0], "ALTER TABLE code DROP COLUMN module")
-    query(paths[0], "DELETE FROM counters WHERE name = 'merged'")
     assert "different" not in merge(*paths)
     assert_adds_up(paths, "--view", "asm", "--function", "sum")
     assert costs("--view", "asm", "--function", "square", by=["address"]) == {("0x2000",): 1000}

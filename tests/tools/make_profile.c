@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "profile/file/schema.h"
 #include "profile/file/writer.h"
 #include "profile/line_map.h"
+#include "profile/schema.h"
 
 static GString *bytes_of(const json_t *string)
 {
@@ -36,16 +36,38 @@ static uint32_t id_at(const json_t *row, size_t index)
 	return (uint32_t)integer_at(row, index);
 }
 
+static void read_field(Profile *profile, const json_t *row, size_t index, const SchemaField *field,
+                       void *entry)
+{
+	if (field->type == FIELD_STRING)
+		FIELD_AT(const char *, field, entry) = text_at(profile, row, index);
+	else if (field->type == FIELD_DOUBLE)
+		FIELD_AT(double, field, entry) = json_number_value(json_array_get(row, index));
+	else if (field->type == FIELD_EVENT)
+		FIELD_AT(Metric, field, entry) = metric_of_event_code(id_at(row, index));
+	else
+		field_set(field, entry, integer_at(row, index));
+}
+
+/* For a row that has the table's columns in their order. Numbers missing at its end are 0. */
+static void add_entry(Profile *profile, TableId table, const json_t *row)
+{
+	g_autofree void *entry = g_malloc0(schema_tables[table].entry_size);
+	size_t index = 1;
+
+	EACH_FIELD(field, table)
+		read_field(profile, row, index++, field, entry);
+	profile_append(profile, table, entry, 1);
+}
+
 static void set_field(Profile *profile, const json_t *row)
 {
-	const char *name = text_at(profile, row, 1);
+	for (TableId table = TABLE_COUNTERS; table <= TABLE_PROPERTIES; table++) {
+		const SchemaField *field = schema_find_field(table, text_at(profile, row, 1));
 
-	for (const SchemaField *field = schema_counters; field->name; field++)
-		if (strcmp(field->name, name) == 0)
-			*(int64_t *)((char *)profile + field->offset) = integer_at(row, 2);
-	for (const SchemaField *field = schema_properties; field->name; field++)
-		if (strcmp(field->name, name) == 0)
-			*(const char **)((char *)profile + field->offset) = text_at(profile, row, 2);
+		if (field)
+			read_field(profile, row, 2, field, profile);
+	}
 }
 
 static void add_note(Profile *profile, const json_t *row)
@@ -121,13 +143,6 @@ static void add_code(Profile *profile, const json_t *row)
 	                                          lines, NO_MODULE });
 }
 
-static void add_label(Profile *profile, const json_t *row)
-{
-	profile_add_label(profile,
-	                  &(ProfileLabel){ (uint64_t)integer_at(row, 2), id_at(row, 3), id_at(row, 1),
-	                                   text_at(profile, row, 4), text_at(profile, row, 5) });
-}
-
 static void add_stack(Profile *profile, const json_t *row)
 {
 	profile_intern_stack(profile, id_at(row, 1), id_at(row, 2));
@@ -139,33 +154,9 @@ static void add_process(Profile *profile, const json_t *row)
 	                    text_at(profile, row, 2));
 }
 
-static void add_thread(Profile *profile, const json_t *row)
-{
-	profile_add_thread(profile, id_at(row, 1), (int32_t)integer_at(row, 2),
-	                   text_at(profile, row, 3));
-}
-
-static void add_wait(Profile *profile, const json_t *row)
-{
-	profile_add_wait(profile, &(ProfileWait){ text_at(profile, row, 1), text_at(profile, row, 2),
-	                                          text_at(profile, row, 3), (int32_t)integer_at(row, 4),
-	                                          id_at(row, 5) });
-}
-
 static void add_hold(Profile *profile, const json_t *row)
 {
 	profile_intern_hold(profile, id_at(row, 1), id_at(row, 2));
-}
-
-static void add_sample(Profile *profile, const json_t *row)
-{
-	ProfileSample sample = { integer_at(row, 1), integer_at(row, 2),
-		                     integer_at(row, 3), id_at(row, 4),
-		                     id_at(row, 5),      id_at(row, 6),
-		                     id_at(row, 7),      (ThreadState)id_at(row, 8),
-		                     id_at(row, 9),      id_at(row, 10) };
-
-	g_array_append_val(profile->samples, sample);
 }
 
 static void add_probe(Profile *profile, const json_t *row)
@@ -194,93 +185,39 @@ static void add_probe(Profile *profile, const json_t *row)
 	}
 }
 
-static void add_visits(Profile *profile, const json_t *row)
-{
-	ProfileVisits visits = { id_at(row, 1), id_at(row, 2), id_at(row, 3),
-		                     .count = integer_at(row, 4) };
-
-	g_array_append_val(profile->visits, visits);
-}
-
-static void add_span(Profile *profile, const json_t *row)
-{
-	ProfileSpan span = { integer_at(row, 1), integer_at(row, 2), id_at(row, 3), id_at(row, 4),
-		                 (SpanKind)id_at(row, 5) };
-
-	g_array_append_val(profile->spans, span);
-}
-
-static double real_at(const json_t *row, size_t index)
-{
-	return json_number_value(json_array_get(row, index));
-}
-
-static void add_event(Profile *profile, const json_t *row)
-{
-	ProfileEvent event = { integer_at(row, 1), integer_at(row, 2),
-		                   id_at(row, 3),      id_at(row, 4),
-		                   id_at(row, 5),      metric_of_event_code(id_at(row, 6)) };
-
-	g_array_append_val(profile->events, event);
-}
-
-static void add_allocation(Profile *profile, const json_t *row)
-{
-	ProfileAllocation allocation = { integer_at(row, 1), real_at(row, 2), real_at(row, 3),
-		                             id_at(row, 4),      id_at(row, 5),   id_at(row, 6),
-		                             id_at(row, 7) };
-
-	g_array_append_val(profile->allocations, allocation);
-}
-
 static void add_sizes(Profile *profile, const json_t *row)
 {
 	profile->sizes[id_at(row, 1)].bytes += integer_at(row, 2);
 	profile->sizes[id_at(row, 1)].blocks += integer_at(row, 3);
 }
 
-static void add_heap_site(Profile *profile, const json_t *row)
-{
-	ProfileHeapSite site = { id_at(row, 1),   id_at(row, 2),   real_at(row, 3),
-		                     real_at(row, 4), real_at(row, 5), real_at(row, 6),
-		                     id_at(row, 7),   id_at(row, 8),   id_at(row, 9) };
-
-	g_array_append_val(profile->heap_sites, site);
-}
-
-static void add_gauge(Profile *profile, const json_t *row)
-{
-	ProfileGauge gauge = { integer_at(row, 1), integer_at(row, 2), (GaugeKind)id_at(row, 3) };
-
-	g_array_append_val(profile->gauges, gauge);
-}
-
 static const struct {
 	const char *kind;
 	void (*add)(Profile *profile, const json_t *row);
+	TableId table; /* for add_entry(), if there is no `add` */
 } kinds[] = {
-	{ "set", set_field },
-	{ "note", add_note },
-	{ "module", add_module },
-	{ "file", add_file },
-	{ "function", add_function },
-	{ "location", add_location },
-	{ "stack", add_stack },
-	{ "process", add_process },
-	{ "thread", add_thread },
-	{ "wait", add_wait },
-	{ "hold", add_hold },
-	{ "sample", add_sample },
-	{ "code", add_code },
-	{ "label", add_label },
-	{ "probe", add_probe },
-	{ "visits", add_visits },
-	{ "span", add_span },
-	{ "event", add_event },
-	{ "allocation", add_allocation },
-	{ "sizes", add_sizes },
-	{ "heap_site", add_heap_site },
-	{ "gauge", add_gauge },
+	{ "set", .add = set_field },
+	{ "note", .add = add_note },
+	{ "module", .add = add_module },
+	{ "file", .add = add_file },
+	{ "function", .add = add_function },
+	{ "location", .add = add_location },
+	{ "stack", .add = add_stack },
+	{ "process", .add = add_process },
+	{ "thread", .table = TABLE_THREADS },
+	{ "wait", .table = TABLE_WAITS },
+	{ "hold", .add = add_hold },
+	{ "sample", .table = TABLE_SAMPLES },
+	{ "code", .add = add_code },
+	{ "label", .table = TABLE_LABELS },
+	{ "probe", .add = add_probe },
+	{ "visits", .table = TABLE_VISITS },
+	{ "span", .table = TABLE_SPANS },
+	{ "event", .table = TABLE_EVENTS },
+	{ "allocation", .table = TABLE_ALLOCATIONS },
+	{ "sizes", .add = add_sizes },
+	{ "heap_site", .table = TABLE_HEAP_SITES },
+	{ "gauge", .table = TABLE_GAUGES },
 };
 
 int main(int argc, char **argv)
@@ -292,9 +229,14 @@ int main(int argc, char **argv)
 	g_assert(argc == 2 && rows);
 	for (size_t at = 0; at < json_array_size(rows); at++) {
 		const json_t *row = json_array_get(rows, at);
-		for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-			if (strcmp(json_string_value(json_array_get(row, 0)), kinds[i].kind) == 0)
+		for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+			if (strcmp(json_string_value(json_array_get(row, 0)), kinds[i].kind) != 0)
+				continue;
+			if (kinds[i].add)
 				kinds[i].add(profile, row);
+			else
+				add_entry(profile, kinds[i].table, row);
+		}
 	}
 	json_decref(rows);
 

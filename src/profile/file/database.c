@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "profile/file/journal.h"
+#include "profile/schema.h"
 
 /* Offsets in SQLite's file header. */
 enum {
@@ -98,7 +99,7 @@ static bool check_header(const char *path, int64_t *size, GError **error)
 	return true;
 }
 
-/* Never NULL; sqlite3_errcode() tells whether it worked. */
+/* Opens a read transaction with SQLite's defences on. sqlite3_errcode() tells whether it worked. */
 static sqlite3 *begin_reading(const char *path, int flags)
 {
 	sqlite3 *db = NULL;
@@ -140,7 +141,8 @@ static GBytes *read_file(const char *path)
 	                                                         : NULL;
 }
 
-/* A journal that ends with its magic names another file, which SQLite would delete. */
+/* Refuses a journal that ends with SQLite's magic number: such a journal names another file, which
+ * SQLite would delete. */
 static bool save_journal(GBytes *journal, const char *path)
 {
 	static const uint8_t magic[] = { 0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 0x63, 0xd7 };
@@ -171,8 +173,9 @@ static sqlite3 *open_recovered(const char *path, int64_t size, GBytes *journal)
 	return db;
 }
 
-/* An interrupted commit has its journal at the end of the file, or in `side_file` if release 0.1.0
- * or another program made it. NULL if it cannot be undone. */
+/* Opens the file as of its last whole commit. An interrupted commit has its journal at the end of
+ * the file, or in `side_file` if release 0.1.0 or another program made it. NULL if that commit
+ * cannot be undone. */
 static sqlite3 *open_committed(const char *path, const char *side_file, bool *interrupted)
 {
 	g_autoptr(sqlite3) db = begin_reading(path, SQLITE_OPEN_READONLY);
@@ -194,15 +197,14 @@ static bool check_tables(sqlite3 *db, const char *path, GError **error)
 		const char *name = schema_tables[table].name;
 		g_autofree char *sql = g_strdup_printf("PRAGMA table_xinfo(%s)", name);
 		g_autoptr(sqlite3_stmt) columns = NULL;
-		bool plain = sqlite3_table_column_metadata(db, "main", name, NULL, NULL, NULL, NULL, NULL,
-		                                           NULL) == SQLITE_OK &&
+		bool plain = sql_has_column(db, table, NULL) &&
 		             sqlite3_prepare_v2(db, sql, -1, &columns, NULL) == SQLITE_OK;
 		enum { DEFAULT_VALUE = 4, HIDDEN = 6 };
 
 		while (plain && sqlite3_step(columns) == SQLITE_ROW)
 			plain = sqlite3_column_type(columns, DEFAULT_VALUE) == SQLITE_NULL &&
 			        sqlite3_column_int(columns, HIDDEN) == 0;
-		if (!plain && !schema_predates(db, table))
+		if (!plain)
 			return fail(error, "%s is damaged: it has no plain table '%s'", path, name);
 	}
 	return true;
@@ -240,7 +242,7 @@ sqlite3 *database_open(const char *path, int64_t *size, GError **error)
 	else if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
 		database_damaged(error, path, sqlite3_errmsg(db));
 	else if (code != SQLITE_OK)
-		fail(error, "cannot read %s: %s", path, schema_failure(db));
+		fail(error, "cannot read %s: %s", path, sql_failure(db));
 	else if (check_tables(db, path, error)) {
 		*size = actual_size;
 		return g_steal_pointer(&db);

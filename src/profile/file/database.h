@@ -1,7 +1,7 @@
 /* Opens a file that claims to be a profile, without changing it or trusting it. */
 #pragma once
 
-#include "profile/file/schema.h"
+#include "profile/file/sql.h"
 
 /* A connection inside a read transaction, on which every table of the schema is a plain table.
  * Sets `size` to the file's. */
@@ -10,7 +10,7 @@ sqlite3 *database_open(const char *path, int64_t *size, GError **error);
 /* Whether the file begins as a profile of any version does. */
 bool database_is_profile(const char *path);
 
-/* Whether it is a profile that opens, and has the counter `unmatched` set. */
+/* Whether the file is a profile that opens, and has the counter `unmatched` set. */
 bool database_is_unmatched(const char *path);
 
 /* Sets an error that names the file and the fault, and returns false. */

@@ -5,7 +5,7 @@
  * ignores what follows a database's last page. docs/format.md has the layout. */
 #pragma once
 
-#include "profile/file/schema.h"
+#include "profile/file/sql.h"
 
 /* Call it just before COMMIT, on a connection whose journal is in memory, with a descriptor of its
  * file. It also reserves the room for the commit's new pages. Returns 0 or an errno. */

@@ -6,6 +6,7 @@
 #include "profile/bins.h"
 #include "profile/file/database.h"
 #include "profile/line_map.h"
+#include "profile/schema.h"
 
 /* Bounds on how far a small file can make memory grow, far above what real profiles need. */
 enum { EXPANSION_MAX = 64, FRAMES_PER_STACK_MAX = 32, SPARE_FRAMES = 1 << 22 };
@@ -13,18 +14,17 @@ enum { EXPANSION_MAX = 64, FRAMES_PER_STACK_MAX = 32, SPARE_FRAMES = 1 << 22 };
 typedef struct {
 	Profile *profile;
 	TableId table;
-	sqlite3_value **row;
-	int64_t id;            /* of this row */
+	int64_t id;            /* of the row that is being loaded */
+	void *entry;           /* that row's values; its strings are SQLite's */
+	bool has_pointers;     /* among the table's fields */
 	bool valid;            /* no value so far was out of range */
 	uint64_t unpack_bytes; /* what may still be decompressed */
 	int64_t spare_frames;
 	uint32_t last_named; /* the location of the last frame */
 } Loader;
 
-/* Values are read in the order of the table's columns; column 0 is the key. */
-static int64_t integer(Loader *loader, int column, int64_t min, int64_t max)
+static inline int64_t read_integer(Loader *loader, sqlite3_value *cell, int64_t min, int64_t max)
 {
-	sqlite3_value *cell = loader->row[column];
 	bool is_integer = sqlite3_value_type(cell) == SQLITE_INTEGER;
 	int64_t value = sqlite3_value_int64(cell);
 
@@ -34,60 +34,35 @@ static int64_t integer(Loader *loader, int column, int64_t min, int64_t max)
 	return 0;
 }
 
-static uint32_t number(Loader *loader, int column)
+static Metric read_event(Loader *loader, sqlite3_value *cell)
 {
-	return (uint32_t)integer(loader, column, 0, UINT32_MAX);
+	Metric metric = metric_of_event_code((uint32_t)read_integer(loader, cell, 0, UINT32_MAX));
+
+	loader->valid &= metric != METRIC_COUNT;
+	return metric;
 }
 
-static uint32_t id_in(Loader *loader, int column, const GArray *array)
+static double read_double(Loader *loader, sqlite3_value *cell, const SchemaField *field)
 {
-	return (uint32_t)integer(loader, column, 0, (int64_t)array->len - 1);
+	int type = sqlite3_value_type(cell);
+	double value = sqlite3_value_double(cell);
+
+	loader->valid &= (type == SQLITE_FLOAT || type == SQLITE_INTEGER) &&
+	                 value >= (double)field->min && value <= (double)field->max;
+	return value;
 }
 
-static uint64_t address(Loader *loader, int column)
+static const char *read_string(sqlite3_value *cell)
 {
-	return (uint64_t)integer(loader, column, INT64_MIN, INT64_MAX);
+	const char *string = (const char *)sqlite3_value_text(cell);
+
+	return string ? string : "";
 }
 
-static int64_t amount(Loader *loader, int column)
+static GBytes *read_bytes(Loader *loader, sqlite3_value *cell)
 {
-	return integer(loader, column, 0, FORMAT_TIME_MAX_NS);
-}
-
-/* A measured time can be below zero once the probes' cost is taken off, and a span can begin before
- * its file does. */
-static int64_t signed_time(Loader *loader, int column)
-{
-	return integer(loader, column, -FORMAT_TIME_MAX_NS, FORMAT_TIME_MAX_NS);
-}
-
-static double estimate(Loader *loader, int column)
-{
-	int type = sqlite3_value_type(loader->row[column]);
-	double value = sqlite3_value_double(loader->row[column]);
-
-	if ((type == SQLITE_FLOAT || type == SQLITE_INTEGER) && value >= 0 &&
-	    value <= (double)FORMAT_TIME_MAX_NS)
-		return value;
-	loader->valid = false;
-	return 0;
-}
-
-static uint32_t sampled_stack(Loader *loader, int column)
-{
-	return (uint32_t)integer(loader, column, STACK_EMPTY + 1,
-	                         (int64_t)loader->profile->stacks->len - 1);
-}
-
-static const char *text(Loader *loader, int column)
-{
-	return profile_string(loader->profile, (const char *)sqlite3_value_text(loader->row[column]));
-}
-
-static GBytes *unpack(Loader *loader, int column)
-{
-	const void *packed = sqlite3_value_blob(loader->row[column]);
-	size_t packed_size = (size_t)sqlite3_value_bytes(loader->row[column]);
+	const void *packed = sqlite3_value_blob(cell);
+	size_t packed_size = (size_t)sqlite3_value_bytes(cell);
 
 	if (!packed)
 		return NULL;
@@ -107,356 +82,237 @@ static GBytes *unpack(Loader *loader, int column)
 	return g_bytes_new_take(data, size);
 }
 
-/* Ids are positions, so a repeated entry would shift all those after it. */
+static GArray *read_bins(Loader *loader, sqlite3_value *cell)
+{
+	const void *data = sqlite3_value_blob(cell);
+	GArray *bins = data ? bins_decode(data, (size_t)sqlite3_value_bytes(cell)) : NULL;
+
+	loader->valid &= bins || !data;
+	return bins;
+}
+
+/* An id must be of an entry that is loaded already, so stacks and holds cannot form a cycle. */
+static inline void read_field(Loader *loader, sqlite3_value *cell, const SchemaField *field,
+                              void *entry)
+{
+	if (field->type < FIELD_EVENT) {
+		int64_t max = field->target ? (int64_t)schema_array(loader->profile, field->target)->len - 1
+		                            : field->max;
+
+		field_set(field, entry, read_integer(loader, cell, field->min, max));
+	} else if (field->type == FIELD_EVENT) {
+		FIELD_AT(Metric, field, entry) = read_event(loader, cell);
+	} else if (field->type == FIELD_DOUBLE) {
+		FIELD_AT(double, field, entry) = read_double(loader, cell, field);
+	} else if (field->type == FIELD_STRING) {
+		FIELD_AT(const char *, field, entry) = read_string(cell);
+	} else if (field->type == FIELD_BYTES) {
+		FIELD_AT(GBytes *, field, entry) = read_bytes(loader, cell);
+	} else {
+		FIELD_AT(GArray *, field, entry) = read_bins(loader, cell);
+	}
+}
+
+/* The add_ functions put the loader's entry, whose fields are all in range, into the profile. Most
+ * tables need only this one. */
+static void add_entry(Loader *loader)
+{
+	if (loader->id < schema_tables[loader->table].reserved)
+		return;
+	if (loader->has_pointers)
+		profile_append(loader->profile, loader->table, loader->entry, 1);
+	else
+		g_array_append_vals(schema_array(loader->profile, loader->table), loader->entry, 1);
+}
+
+/* Ids are positions, so an entry that is interned twice would shift all those after it. */
 static void expect_id(Loader *loader, uint32_t id)
 {
 	loader->valid &= id == loader->id;
 }
 
-/* NULL for a name that a later release added. */
-static void *find_field(Loader *loader, const SchemaField *fields)
-{
-	for (const char *name = text(loader, 0); fields->name; fields++)
-		if (strcmp(fields->name, name) == 0)
-			return (char *)loader->profile + fields->offset;
-	return NULL;
-}
-
-static void load_counter(Loader *loader)
-{
-	int64_t *counter = find_field(loader, schema_counters);
-
-	if (counter)
-		*counter = amount(loader, 1);
-}
-
-static void load_property(Loader *loader)
-{
-	const char **property = find_field(loader, schema_properties);
-
-	if (property)
-		*property = text(loader, 1);
-}
-
-static void load_note(Loader *loader)
+static void add_note(Loader *loader)
 {
 	enum { NOTES_MAX = 10000 }; /* adding one compares it with all the others */
 
 	if (loader->id < NOTES_MAX)
-		profile_add_note(loader->profile, text(loader, 1));
+		profile_add_note(loader->profile, *(const char **)loader->entry);
 }
 
-static void load_module(Loader *loader)
+static void add_file(Loader *loader)
 {
-	if (loader->id == NO_MODULE)
-		return;
-	uint32_t id = profile_add_module(loader->profile, text(loader, 1), text(loader, 2));
-	profile_module(loader->profile, id)->symbols = text(loader, 3);
-	profile_module(loader->profile, id)->advice = text(loader, 4);
-}
-
-static void load_file(Loader *loader)
-{
-	uint32_t id = profile_intern_file(loader->profile, text(loader, 1));
+	ProfileFile *file = loader->entry;
+	uint32_t id = profile_intern_file(loader->profile, file->path);
 
 	expect_id(loader, id);
 	if (!loader->valid || id == NO_FILE)
 		return;
-	profile_file(loader->profile, id)->stale = integer(loader, 2, 0, 1);
-	profile_file(loader->profile, id)->text = unpack(loader, 3);
+	file->path = profile_file(loader->profile, id)->path;
+	*profile_file(loader->profile, id) = *file;
+	file->text = NULL;
 }
 
-static void load_function(Loader *loader)
+static void add_function(Loader *loader)
 {
-	Profile *profile = loader->profile;
-	ProfileFunction function = { text(loader, 1), id_in(loader, 2, profile->modules),
-		                         id_in(loader, 3, profile->files), number(loader, 4) };
-
-	expect_id(loader, profile_intern_function(profile, &function));
+	expect_id(loader, profile_intern_function(loader->profile, loader->entry));
 }
 
-static void load_code(Loader *loader)
+static void add_code(Loader *loader)
 {
-	g_autoptr(GBytes) bytes = unpack(loader, 3);
-	g_autoptr(GBytes) lines = unpack(loader, 4);
-	ProfileCode code = { id_in(loader, 1, loader->profile->functions), address(loader, 2), bytes,
-		                 lines, id_in(loader, 5, loader->profile->modules) };
+	const ProfileCode *code = loader->entry;
 
-	if (!bytes || !loader->valid)
+	if (!code->bytes)
 		return;
 	loader->valid =
-	    g_bytes_get_size(bytes) <= CODE_MAX_BYTES && line_map_is_sound(loader->profile, &code);
-	profile_add_code(loader->profile, &code);
+	    g_bytes_get_size(code->bytes) <= CODE_MAX_BYTES && line_map_is_sound(loader->profile, code);
+	profile_add_code(loader->profile, code);
 }
 
-static void load_label(Loader *loader)
+static void add_location(Loader *loader)
 {
-	ProfileLabel label = { address(loader, 2), number(loader, 3),
-		                   id_in(loader, 1, loader->profile->modules), text(loader, 4),
-		                   text(loader, 5) };
+	const ProfileLocation *location = loader->entry;
 
-	profile_add_label(loader->profile, &label);
-}
-
-static void load_location(Loader *loader)
-{
-	Profile *profile = loader->profile;
-	uint32_t module = id_in(loader, 1, profile->modules);
-
-	if (profile->counters.merged && loader->id != LOCATION_INCOMPLETE)
-		profile_add_location(profile, module, address(loader, 2));
+	if (loader->profile->counters.merged && loader->id != LOCATION_INCOMPLETE)
+		add_entry(loader);
 	else
-		expect_id(loader, profile_intern_location(profile, module, address(loader, 2)));
+		expect_id(loader,
+		          profile_intern_location(loader->profile, location->module, location->address));
 }
 
-static void load_frame(Loader *loader)
+static void add_frame(Loader *loader)
 {
-	Profile *profile = loader->profile;
-	uint32_t location = id_in(loader, 1, profile->locations);
-	ProfileFrame frame = { id_in(loader, 2, profile->functions), id_in(loader, 3, profile->files),
-		                   number(loader, 4) };
+	const FrameRow *row = loader->entry;
 
-	loader->valid &=
-	    location >= loader->last_named && (location == LOCATION_INCOMPLETE) == (loader->id == 0);
-	if (!loader->valid || location == LOCATION_INCOMPLETE)
+	loader->valid &= row->location >= loader->last_named &&
+	                 (row->location == LOCATION_INCOMPLETE) == (loader->id == 0);
+	if (!loader->valid || row->location == LOCATION_INCOMPLETE)
 		return;
-	if (location > loader->last_named) {
-		profile_name_location(profile, location, &frame, 1);
+	if (row->location > loader->last_named) {
+		profile_name_location(loader->profile, row->location, &row->frame, 1);
 	} else {
-		g_array_append_val(profile->frames, frame);
-		profile_location(profile, location)->frame_count++;
+		add_entry(loader);
+		profile_location(loader->profile, row->location)->frame_count++;
 	}
-	loader->last_named = location;
+	loader->last_named = row->location;
 }
 
-static void load_stack(Loader *loader)
+static void add_stack(Loader *loader)
 {
-	Profile *profile = loader->profile;
+	const ProfileStack *stack = loader->entry;
+	int64_t frames = profile_location(loader->profile, stack->location)->frame_count;
 
-	if (loader->id == STACK_EMPTY)
-		return;
-	/* Only earlier stacks are in range, which rules out cycles. */
-	ProfileStack stack = { id_in(loader, 1, profile->stacks),
-		                   id_in(loader, 2, profile->locations) };
-	g_array_append_val(profile->stacks, stack);
-	loader->spare_frames +=
-	    FRAMES_PER_STACK_MAX - (int64_t)profile_location(profile, stack.location)->frame_count;
+	loader->spare_frames += FRAMES_PER_STACK_MAX - frames;
 	loader->valid &= loader->spare_frames >= 0;
+	add_entry(loader);
 }
 
-static void load_process(Loader *loader)
-{
-	profile_add_process(loader->profile, (int32_t)integer(loader, 1, 0, INT32_MAX), text(loader, 2),
-	                    text(loader, 3));
-}
-
-static void load_thread(Loader *loader)
-{
-	profile_add_thread(loader->profile, id_in(loader, 1, loader->profile->processes),
-	                   (int32_t)integer(loader, 2, 0, INT32_MAX), text(loader, 3));
-}
-
-static void load_wait(Loader *loader)
-{
-	ProfileWait wait = { text(loader, 1), text(loader, 2), text(loader, 3),
-		                 (int32_t)integer(loader, 4, 0, INT32_MAX),
-		                 (WaitRole)integer(loader, 5, 0, ROLE_COUNT - 1) };
-
-	if (loader->id != NO_WAIT)
-		profile_add_wait(loader->profile, &wait);
-}
-
-static void load_hold(Loader *loader)
+static void add_hold(Loader *loader)
 {
 	enum { HELD_MOST = 64 }; /* every sample's list is walked */
 	Profile *profile = loader->profile;
-	uint32_t rest = id_in(loader, 1, profile->holds), wait = id_in(loader, 2, profile->waits);
+	const ProfileHold *hold = loader->entry;
 	int length = 1;
 
-	for (uint32_t id = rest; id != NO_HOLD; id = profile_hold(profile, id)->rest, length++)
-		loader->valid &= profile_hold(profile, id)->wait != wait && length < HELD_MOST;
-	expect_id(loader, profile_intern_hold(profile, rest, wait));
+	for (uint32_t id = hold->rest; id != NO_HOLD; id = profile_hold(profile, id)->rest, length++)
+		loader->valid &= profile_hold(profile, id)->wait != hold->wait && length < HELD_MOST;
+	expect_id(loader, profile_intern_hold(profile, hold->rest, hold->wait));
 }
 
-static void load_sample(Loader *loader)
+static void add_probe(Loader *loader)
 {
-	Profile *profile = loader->profile;
-	ProfileSample sample = {
-		.time_ns = amount(loader, 1),
-		.wall_ns = amount(loader, 2),
-		.cpu_ns = amount(loader, 3),
-		.count = number(loader, 4),
-		.thread = id_in(loader, 5, profile->threads),
-		.stack = sampled_stack(loader, 6),
-		.wait = id_in(loader, 7, profile->waits),
-		.state = (ThreadState)integer(loader, 8, 0, STATE_COUNT - 1),
-		.woke = integer(loader, 9, 0, 1),
-		.holds = id_in(loader, 10, profile->holds),
-	};
+	enum { KNOWN_BITS = PROBE_COUNTS | PROBE_TIMES | PROBE_LINES | PROBE_FRAMES };
+	ProfileProbe *probe = loader->entry;
 
-	g_array_append_val(profile->samples, sample);
+	probe->asked &= KNOWN_BITS;
+	probe->done &= KNOWN_BITS;
+	add_entry(loader);
 }
 
-static void load_probe(Loader *loader)
-{
-	enum { ALL_BITS = PROBE_COUNTS | PROBE_TIMES | PROBE_LINES | PROBE_FRAMES };
-	Profile *profile = loader->profile;
-	uint32_t id = profile_add_probe(profile, text(loader, 1), id_in(loader, 2, profile->modules),
-	                                address(loader, 3));
-	ProfileProbe *probe = profile_probe(profile, id);
-	const void *bins = sqlite3_value_blob(loader->row[19]);
-	size_t size = (size_t)sqlite3_value_bytes(loader->row[19]);
-
-	probe->location = id_in(loader, 4, profile->locations);
-	probe->asked = number(loader, 5) & ALL_BITS;
-	probe->done = number(loader, 6) & ALL_BITS;
-	probe->reason = text(loader, 7);
-	probe->active = integer(loader, 8, 0, 1);
-	probe->partial = integer(loader, 9, 0, 1);
-	probe->inlined = integer(loader, 10, 0, 1);
-	probe->calls = amount(loader, 11);
-	probe->gap_calls = amount(loader, 20);
-	probe->timing =
-	    (ProfileTiming){ amount(loader, 12),      amount(loader, 13),      signed_time(loader, 14),
-		                 signed_time(loader, 15), signed_time(loader, 16), signed_time(loader, 17),
-		                 signed_time(loader, 18) };
-	if (bins && loader->valid)
-		loader->valid = (probe->bins = bins_decode(bins, size)) != NULL;
-}
-
-static void load_visits(Loader *loader)
-{
-	Profile *profile = loader->profile;
-	ProfileVisits visits = { id_in(loader, 1, profile->probes), id_in(loader, 2, profile->files),
-		                     number(loader, 3), amount(loader, 4), amount(loader, 5) };
-
-	g_array_append_val(profile->visits, visits);
-}
-
-static void load_span(Loader *loader)
-{
-	Profile *profile = loader->profile;
-	int64_t thread = integer(loader, 4, -1, (int64_t)profile->threads->len - 1);
-	ProfileSpan span = { signed_time(loader, 1), amount(loader, 2),
-		                 id_in(loader, 3, profile->probes),
-		                 thread < 0 ? NO_THREAD : (uint32_t)thread,
-		                 (SpanKind)integer(loader, 5, 0, SPAN_KIND_COUNT - 1) };
-
-	g_array_append_val(profile->spans, span);
-}
-
-static void load_event(Loader *loader)
-{
-	ProfileEvent event = {
-		.time_ns = signed_time(loader, 1),
-		.amount = amount(loader, 2),
-		.count = number(loader, 3),
-		.thread = id_in(loader, 4, loader->profile->threads),
-		.stack = sampled_stack(loader, 5),
-		.metric = metric_of_event_code((uint32_t)integer(loader, 6, 0, 5)),
-	};
-
-	g_array_append_val(loader->profile->events, event);
-}
-
-static void load_allocation(Loader *loader)
-{
-	ProfileAllocation allocation = {
-		.time_ns = signed_time(loader, 1),
-		.bytes = estimate(loader, 2),
-		.blocks = estimate(loader, 3),
-		.count = number(loader, 4),
-		.thread = id_in(loader, 5, loader->profile->threads),
-		.stack = sampled_stack(loader, 6),
-		.size_class = (uint32_t)integer(loader, 7, 0, SIZE_CLASSES - 1),
-	};
-
-	g_array_append_val(loader->profile->allocations, allocation);
-}
-
-static void load_sizes(Loader *loader)
+static void add_sizes(Loader *loader)
 {
 	loader->valid &= loader->id < SIZE_CLASSES;
 	if (loader->valid)
-		loader->profile->sizes[loader->id] = (ProfileSizes){ amount(loader, 1), amount(loader, 2) };
+		loader->profile->sizes[loader->id] = *(ProfileSizes *)loader->entry;
 }
 
-static void load_heap_site(Loader *loader)
-{
-	ProfileHeapSite site = {
-		.thread = id_in(loader, 1, loader->profile->threads),
-		.stack = sampled_stack(loader, 2),
-		.live_bytes = estimate(loader, 3),
-		.live_blocks = estimate(loader, 4),
-		.peak_bytes = estimate(loader, 5),
-		.short_lived = estimate(loader, 6),
-		.live_count = number(loader, 7),
-		.peak_count = number(loader, 8),
-		.short_count = number(loader, 9),
-	};
-
-	g_array_append_val(loader->profile->heap_sites, site);
-}
-
-static void load_gauge(Loader *loader)
-{
-	ProfileGauge gauge = { signed_time(loader, 1), amount(loader, 2),
-		                   (GaugeKind)integer(loader, 3, 0, GAUGE_KIND_COUNT - 1) };
-
-	g_array_append_val(loader->profile->gauges, gauge);
-}
-
-static void (*const row_loaders[TABLE_COUNT])(Loader *) = {
-	[TABLE_COUNTERS] = load_counter,
-	[TABLE_PROPERTIES] = load_property,
-	[TABLE_NOTES] = load_note,
-	[TABLE_MODULES] = load_module,
-	[TABLE_FILES] = load_file,
-	[TABLE_FUNCTIONS] = load_function,
-	[TABLE_CODE] = load_code,
-	[TABLE_LOCATIONS] = load_location,
-	[TABLE_FRAMES] = load_frame,
-	[TABLE_STACKS] = load_stack,
-	[TABLE_PROCESSES] = load_process,
-	[TABLE_THREADS] = load_thread,
-	[TABLE_WAITS] = load_wait,
-	[TABLE_HOLDS] = load_hold,
-	[TABLE_SAMPLES] = load_sample,
-	[TABLE_LABELS] = load_label,
-	[TABLE_PROBES] = load_probe,
-	[TABLE_VISITS] = load_visits,
-	[TABLE_SPANS] = load_span,
-	[TABLE_EVENTS] = load_event,
-	[TABLE_ALLOCATIONS] = load_allocation,
-	[TABLE_SIZES] = load_sizes,
-	[TABLE_HEAP_SITES] = load_heap_site,
-	[TABLE_GAUGES] = load_gauge,
+static void (*const special_adders[TABLE_COUNT])(Loader *) = {
+	[TABLE_NOTES] = add_note,   [TABLE_FILES] = add_file,         [TABLE_FUNCTIONS] = add_function,
+	[TABLE_CODE] = add_code,    [TABLE_LOCATIONS] = add_location, [TABLE_FRAMES] = add_frame,
+	[TABLE_STACKS] = add_stack, [TABLE_HOLDS] = add_hold,         [TABLE_PROBES] = add_probe,
+	[TABLE_SIZES] = add_sizes,
 };
 
-/* An SQL function that is true for an invalid row. Being handed each row's values this way takes
- * a third less time than asking for them one by one. */
-static void load_row(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+static inline void read_entry(Loader *loader, TableId table, sqlite3_value **cells)
+{
+	void *entry = loader->entry;
+
+	read_integer(loader, *cells, loader->id, loader->id);
+#pragma GCC unroll 10
+	EACH_FIELD(field, table)
+		read_field(loader, *++cells, field, entry);
+}
+
+/* The two largest tables get code of their own from the compiler, which saves a tenth of the time.
+ */
+__attribute__((flatten)) static void load_entry(Loader *loader, sqlite3_value **cells)
+{
+	if (loader->table == TABLE_SAMPLES)
+		read_entry(loader, TABLE_SAMPLES, cells);
+	else if (loader->table == TABLE_STACKS)
+		read_entry(loader, TABLE_STACKS, cells);
+	else
+		read_entry(loader, loader->table, cells);
+	if (loader->valid)
+		(special_adders[loader->table] ? special_adders[loader->table] : add_entry)(loader);
+	if (loader->has_pointers)
+		schema_release(loader->table, loader->entry, 1);
+}
+
+/* A counter or a property. One that a later release added is ignored. */
+static void load_header_field(Loader *loader, sqlite3_value **cells)
+{
+	const SchemaField *field = schema_find_field(loader->table, read_string(cells[0]));
+	Profile *profile = loader->profile;
+
+	if (field && field->type == FIELD_STRING)
+		FIELD_AT(const char *, field, profile) = profile_string(profile, read_string(cells[1]));
+	else if (field)
+		field_set(field, profile, read_integer(loader, cells[1], field->min, field->max));
+}
+
+/* An SQL function that is true for an invalid row, and otherwise NULL. Being handed each row's
+ * values this way takes a third less time than asking for them one by one. */
+static void load_row(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **cells)
 {
 	Loader *loader = sqlite3_user_data(context);
 
-	loader->row = values;
-	if (loader->table != TABLE_COUNTERS && loader->table != TABLE_PROPERTIES)
-		integer(loader, 0, loader->id, loader->id);
-	row_loaders[loader->table](loader);
-	loader->id += loader->valid;
-	sqlite3_result_int(context, !loader->valid);
+	if (schema_tables[loader->table].growth == GROWTH_HEADER)
+		load_header_field(loader, cells);
+	else
+		load_entry(loader, cells);
+	if (loader->valid)
+		loader->id++;
+	else
+		sqlite3_result_int(context, true);
 }
 
 static bool load_table(Loader *loader, sqlite3 *db, const char *path, GError **error)
 {
 	const char *name = schema_tables[loader->table].name;
-	g_autofree char *columns = schema_column_names(db, loader->table);
+	g_autofree char *columns = sql_column_list(db, loader->table);
 	g_autofree char *sql =
 	    g_strdup_printf("SELECT 1 FROM %s NOT INDEXED WHERE load_row(%s) LIMIT 1", name, columns);
+	/* The rows of `frames` are larger than its entries. */
+	g_autofree void *entry =
+	    g_malloc0(MAX(schema_tables[loader->table].entry_size, sizeof(FrameRow)));
 
 	loader->id = 0;
+	loader->entry = entry;
+	loader->has_pointers = false;
+	EACH_FIELD(field, loader->table)
+		loader->has_pointers |= field->type >= FIELD_STRING;
 	if (sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
-		return database_damaged(error, path, schema_failure(db));
+		return database_damaged(error, path, sql_failure(db));
 	if (loader->valid)
 		return true;
 	g_autofree char *fault =
@@ -479,7 +335,7 @@ Profile *profile_load(const char *path, GError **error)
 	sqlite3_create_function(db, "load_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &loader, load_row,
 	                        NULL, NULL);
 	for (; loader.table < TABLE_COUNT; loader.table++)
-		if (!schema_predates(db, loader.table) && !load_table(&loader, db, path, error))
+		if (!load_table(&loader, db, path, error))
 			return NULL;
 	return g_steal_pointer(&profile);
 }

@@ -2,23 +2,26 @@
 #pragma once
 
 #include "profile/file/sink.h"
+#include "profile/profile.h"
 
 typedef struct {
-	uint32_t entries[TABLE_COUNT]; /* entries of each of the profile's arrays */
-	uint32_t named_locations;
-	uint32_t renamed_locations;
-	int64_t sample_rows, span_rows, event_rows, allocation_rows, gauge_rows;
-	GArray *probes, *visits, *sizes, *heap_sites;  /* as saved, since their figures change */
-	GArray *modules, *processes, *threads, *waits; /* as saved, since their names can change */
-	GArray *tails;                                 /* by thread */
-} Saved;
+	uint32_t entries; /* how many of those in memory are in the file */
+	int64_t rows;     /* in the file, which keeps what was dropped from memory */
+	GArray *copy;     /* of the entries as they were saved, if the table's entries can change */
+} SavedTable;
 
-Saved saved_init(void);
-Saved saved_copy(const Saved *saved);
-void saved_clear(Saved *saved);
+typedef struct {
+	SavedTable tables[TABLE_COUNT];
+	uint32_t named_locations, renamed_locations;
+	GArray *tails; /* each thread's last row of samples */
+} SavedRows;
 
-/* Puts what `profile` has gained or changed, and counts it as saved even if the sink fails. */
-void saved_update(Saved *saved, Sink *sink, const Profile *profile);
+SavedRows saved_init(void);
+SavedRows saved_copy(const SavedRows *saved);
+void saved_clear(SavedRows *saved);
 
-/* Empties the arrays that grow with time. They must have been saved. */
-void saved_drop_samples(Saved *saved, Profile *profile);
+/* Writes what `profile` has gained or changed, and counts it as saved even if the sink fails. */
+void saved_update(SavedRows *saved, Sink *sink, const Profile *profile);
+
+/* Empties the tables of GROWTH_STREAM, which must have been saved. */
+void saved_drop_samples(SavedRows *saved, Profile *profile);

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <zstd.h>
 
+#include "profile/schema.h"
+
 enum { COMPRESSION_LEVEL = 3 };
 
 void sink_check(Sink *sink, int status)
@@ -16,7 +18,7 @@ void sink_check(Sink *sink, int status)
 	g_free(sink->failure);
 	/* SQLite does not keep the cause when it is a commit that fails. */
 	bool cause_lost = status == SQLITE_IOERR && sqlite3_system_errno(sink->db) == 0 && cause != 0;
-	sink->failure = g_strdup(cause_lost ? g_strerror(cause) : schema_failure(sink->db));
+	sink->failure = g_strdup(cause_lost ? g_strerror(cause) : sql_failure(sink->db));
 }
 
 void sink_check_errno(Sink *sink, int cause)
@@ -49,7 +51,7 @@ static void bind_compressed(sqlite3_stmt *statement, int column, GBytes *bytes)
 		sqlite3_bind_blob64(statement, column, g_steal_pointer(&packed), packed_size, g_free);
 }
 
-/* Packing thousands of small histograms would take most of a save's time. */
+/* Not compressed: compressing thousands of small histograms would take most of a save's time. */
 static void bind_bins(sqlite3_stmt *statement, int column, const GArray *bins)
 {
 	if (bins && bins->len > 0)
@@ -59,38 +61,57 @@ static void bind_bins(sqlite3_stmt *statement, int column, const GArray *bins)
 		sqlite3_bind_null(statement, column);
 }
 
-void sink_put(Sink *sink, TableId table, const char *types, ...)
+static inline void bind_field(sqlite3_stmt *statement, int column, const SchemaField *field,
+                              const void *entry)
+{
+	if (field->type < FIELD_EVENT)
+		sqlite3_bind_int64(statement, column, field_get(field, entry));
+	else if (field->type == FIELD_EVENT)
+		sqlite3_bind_int64(statement, column, metrics[field_get(field, entry)].event.code);
+	else if (field->type == FIELD_DOUBLE) /* rounding can leave an estimate just below zero */
+		sqlite3_bind_double(statement, column, fmax(FIELD_AT(double, field, entry), 0));
+	else if (field->type == FIELD_STRING)
+		sqlite3_bind_text(statement, column, FIELD_AT(const char *, field, entry), -1,
+		                  SQLITE_STATIC);
+	else if (field->type == FIELD_BYTES)
+		bind_compressed(statement, column, FIELD_AT(GBytes *, field, entry));
+	else
+		bind_bins(statement, column, FIELD_AT(GArray *, field, entry));
+}
+
+void sink_put(Sink *sink, TableId table, int64_t id, const void *entry)
 {
 	sqlite3_stmt *statement = sink->replace[table];
-	va_list values;
+	int column = 1;
 
 	if (sink->status != SQLITE_OK)
 		return;
-	va_start(values, types);
-	for (int column = 1; *types; types++, column++) {
-		if (*types == 's')
-			sqlite3_bind_text(statement, column, va_arg(values, const char *), -1, SQLITE_STATIC);
-		else if (*types == 'b')
-			bind_compressed(statement, column, va_arg(values, GBytes *));
-		else if (*types == 'h')
-			bind_bins(statement, column, va_arg(values, GArray *));
-		else if (*types == 'e')
-			sqlite3_bind_double(statement, column, fmax(va_arg(values, double), 0));
-		else if (*types == 'u')
-			sqlite3_bind_int64(statement, column, (int64_t)va_arg(values, uint32_t));
-		else
-			sqlite3_bind_int64(statement, column, va_arg(values, int64_t));
-	}
-	va_end(values);
+	sqlite3_bind_int64(statement, column, id);
+	EACH_FIELD(field, table)
+		bind_field(statement, ++column, field, entry);
 	sink_check(sink, sqlite3_step(statement));
 	sqlite3_reset(statement);
+}
+
+void sink_put_header(Sink *sink, TableId table, const Profile *profile)
+{
+	sqlite3_stmt *statement = sink->replace[table];
+
+	EACH_FIELD(field, table) {
+		if (sink->status != SQLITE_OK)
+			return;
+		sqlite3_bind_text(statement, 1, field->name, -1, SQLITE_STATIC);
+		bind_field(statement, 2, field, profile);
+		sink_check(sink, sqlite3_step(statement));
+		sqlite3_reset(statement);
+	}
 }
 
 void sink_create_tables(Sink *sink)
 {
 	for (TableId table = 0; table < TABLE_COUNT && sink->status == SQLITE_OK; table++) {
-		g_autofree char *create = schema_create_sql(table);
-		g_autofree char *replace = schema_replace_sql(table);
+		g_autofree char *create = sql_create(table);
+		g_autofree char *replace = sql_replace(table);
 		sink_execute(sink, create);
 		sink_check(sink, sqlite3_prepare_v2(sink->db, replace, -1, &sink->replace[table], NULL));
 	}

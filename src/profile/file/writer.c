@@ -10,7 +10,7 @@ enum { WAIT_RECORDING_MS = 20, WAIT_FINISHED_MS = 30000 };
 struct ProfileWriter {
 	Destination *destination; /* NULL for the null device, and then there is no database */
 	Sink sink;
-	Saved saved;
+	SavedRows saved;
 };
 
 static bool report_failure(const ProfileWriter *writer, GError **error)
@@ -79,7 +79,7 @@ bool profile_writer_check(const char *path, GError **error)
 static void commit(ProfileWriter *writer, const Profile *profile)
 {
 	Sink *sink = &writer->sink;
-	Saved before = saved_copy(&writer->saved);
+	SavedRows before = saved_copy(&writer->saved);
 
 	sink->status = SQLITE_OK;
 	sqlite3_busy_timeout(sink->db,

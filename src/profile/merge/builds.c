@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/key.h"
+
 /* Saved code, as evidence of what a build is. Build ids can be missing. */
 typedef struct {
 	uint64_t address;
@@ -12,30 +14,37 @@ typedef struct {
 
 typedef struct {
 	uint32_t module;
-	const char *input;
-	GTree *code; /* of Evidence, by address */
+	const char *input; /* the name of the first that had it */
+	GTree *code;       /* of Evidence, by address */
 } Build;
 
+/* One text of a source file. */
 typedef struct {
 	uint32_t file;
-	const char *input;
-	GArray *users; /* uint32_t: the modules that were built from it */
+	const char *input; /* the name of the first that had the text */
+	GArray *users;     /* uint32_t: the modules that were built from it */
 } Version;
 
 struct Builds {
-	Profile *sum;
-	GPtrArray *differences;
-	GHashTable *builds;   /* a module's name to its GArray of Build */
-	GHashTable *versions; /* a path as compiled to its GArray of Version */
+	ProfileSum *sum;
+	Profile *profile;      /* the sum's */
+	GHashTable *builds;    /* a module's name to its GArray of Build */
+	GHashTable *versions;  /* a path as compiled to its GArray of Version */
+	GHashTable *file_keys; /* from the input's file and a module to an index in `file_ids` */
+	GArray *file_ids;      /* uint32_t: files of the sum */
 };
 
-Builds *builds_new(Profile *sum, GPtrArray *differences)
+Builds *builds_new(ProfileSum *sum)
 {
 	Builds *builds = g_new(Builds, 1);
 	GDestroyNotify unref = (GDestroyNotify)g_array_unref;
 
-	*builds = (Builds){ sum, differences, g_hash_table_new_full(NULL, NULL, NULL, unref),
-		                g_hash_table_new_full(NULL, NULL, NULL, unref) };
+	*builds = (Builds){ sum,
+		                sum->profile,
+		                g_hash_table_new_full(NULL, NULL, NULL, unref),
+		                g_hash_table_new_full(NULL, NULL, NULL, unref),
+		                key_table_new(),
+		                g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
 	return builds;
 }
 
@@ -45,10 +54,12 @@ void builds_free(Builds *builds)
 		return;
 	g_hash_table_unref(builds->builds);
 	g_hash_table_unref(builds->versions);
+	g_hash_table_unref(builds->file_keys);
+	g_array_unref(builds->file_ids);
 	g_free(builds);
 }
 
-/* `name` is a string of the sum. */
+/* The list for `name`, which is a string of the sum. It is created if need be. */
 static GArray *list_for(GHashTable *lists, const char *name, guint size, GDestroyNotify clear)
 {
 	GArray *list = g_hash_table_lookup(lists, name);
@@ -79,7 +90,7 @@ static int by_address(const void *left, const void *right, void *data G_GNUC_UNU
 	return (a->address > b->address) - (a->address < b->address);
 }
 
-/* `low` does not start after `high`. */
+/* Whether two pieces of code cannot be of one build. `low` does not start after `high`. */
 static bool contradict(const Evidence *low, const Evidence *high)
 {
 	size_t low_size = 0, high_size = 0;
@@ -115,15 +126,15 @@ static void keep_evidence(Builds *builds, Build *build, const GArray *code)
 		if (g_tree_lookup_node(build->code, &piece))
 			continue;
 		g_bytes_ref(piece.bytes);
-		piece.function = profile_string(builds->sum, piece.function);
+		piece.function = profile_string(builds->profile, piece.function);
 		g_tree_insert(build->code, g_memdup2(&piece, sizeof piece), NULL);
 	}
 }
 
-static void tell_of_build(Builds *builds, const Build *known, const Build *added)
+static void note_other_build(Builds *builds, const Build *known, const Build *added)
 {
-	const ProfileModule *a = profile_module(builds->sum, known->module);
-	const ProfileModule *b = profile_module(builds->sum, added->module);
+	const ProfileModule *a = profile_module(builds->profile, known->module);
+	const ProfileModule *b = profile_module(builds->profile, added->module);
 	char *sentence = NULL;
 
 	if (a->build_id != b->build_id)
@@ -139,13 +150,13 @@ static void tell_of_build(Builds *builds, const Build *known, const Build *added
 		sentence = g_strdup_printf("%s has different code in %s and %s; their instructions are "
 		                           "kept apart",
 		                           a->name, known->input, added->input);
-	g_ptr_array_add(builds->differences, sentence);
+	g_ptr_array_add(builds->sum->differences, sentence);
 }
 
-static Build *find_build(Builds *builds, const ProfileModule *module, const GArray *code,
-                         const char *name)
+static Build *find_build(Builds *builds, const ProfileModule *module, const GArray *code)
 {
-	Profile *sum = builds->sum;
+	const char *name = builds->sum->input_name;
+	Profile *sum = builds->profile;
 	GArray *list =
 	    list_for(builds->builds, profile_string(sum, module->name), sizeof(Build), build_clear);
 	const Build *nearest = NULL;
@@ -159,22 +170,23 @@ static Build *find_build(Builds *builds, const ProfileModule *module, const GArr
 			return build;
 		nearest = has_its_id || !nearest ? build : nearest;
 	}
-	Build added = { profile_add_module(sum, module->path, module->build_id), name,
+	Build added = { profile_append(sum, TABLE_MODULES, module, 1), name,
 		            g_tree_new_full(by_address, NULL, evidence_free, NULL) };
 
-	profile_module(sum, added.module)->symbols = profile_string(sum, module->symbols);
-	profile_module(sum, added.module)->advice = profile_string(sum, module->advice);
 	if (nearest && nearest->input != name)
-		tell_of_build(builds, nearest, &added);
+		note_other_build(builds, nearest, &added);
 	g_array_append_val(list, added);
 	return &g_array_index(list, Build, list->len - 1);
 }
 
-uint32_t *builds_add_modules(Builds *builds, const Profile *input, const char *name)
+void builds_add_modules(Builds *builds)
 {
+	const Profile *input = builds->sum->input;
 	g_autoptr(GPtrArray) code = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-	uint32_t *ids = g_new0(uint32_t, input->modules->len);
+	uint32_t *ids = sum_new_ids(builds->sum, TABLE_MODULES);
 
+	g_hash_table_remove_all(builds->file_keys);
+	g_array_set_size(builds->file_ids, 0);
 	while (code->len < input->modules->len)
 		g_ptr_array_add(code, g_array_new(FALSE, FALSE, sizeof(Evidence)));
 	for (uint32_t id = 0; id < input->code->len; id++) {
@@ -185,19 +197,18 @@ uint32_t *builds_add_modules(Builds *builds, const Profile *input, const char *n
 		g_array_append_val(code->pdata[piece->module], evidence);
 	}
 	for (uint32_t id = 1; id < input->modules->len; id++) {
-		Build *build = find_build(builds, profile_module(input, id), code->pdata[id], name);
+		Build *build = find_build(builds, profile_module(input, id), code->pdata[id]);
 
 		keep_evidence(builds, build, code->pdata[id]);
 		ids[id] = build->module;
 	}
-	return ids;
 }
 
-const char *builds_compiled_path(Builds *builds, const char *path)
+const char *builds_compiled_path(Builds *builds, uint32_t file)
 {
-	g_autofree char *compiled = profile_compiled_path(path);
+	g_autofree char *compiled = profile_compiled_path(profile_file(builds->sum->input, file)->path);
 
-	return profile_string(builds->sum, compiled);
+	return profile_string(builds->profile, compiled);
 }
 
 static void version_clear(void *version)
@@ -205,7 +216,7 @@ static void version_clear(void *version)
 	g_array_unref(((Version *)version)->users);
 }
 
-/* Who else was built from a version, as seen from one module. */
+/* Which modules were built from a version, as seen from one module. */
 typedef struct {
 	bool itself, other_builds, other_modules;
 } Users;
@@ -225,7 +236,7 @@ static Users find_users(const Profile *sum, const Version *version, uint32_t mod
 	return users;
 }
 
-/* From worst to best. */
+/* How well a file of the input matches a known version, from worst to best. */
 typedef enum { MATCH_NONE, MATCH_PLAUSIBLE, MATCH_SAME_BUILD, MATCH_SAME_TEXT } Match;
 
 static Match match_version(const Profile *sum, const Version *version, GBytes *text, Users users)
@@ -242,18 +253,18 @@ static Match match_version(const Profile *sum, const Version *version, GBytes *t
 	return known || text || users.other_builds ? MATCH_NONE : MATCH_PLAUSIBLE;
 }
 
-static Version *add_version(Builds *builds, GArray *list, const char *path, GBytes *text,
-                            const char *name)
+static Version *add_version(Builds *builds, GArray *list, const char *path, GBytes *text)
 {
+	const char *name = builds->sum->input_name;
 	g_autofree char *numbered = g_strdup_printf("%s" VERSION_MARK "%u)", path, list->len + 1);
-	Version added = { profile_intern_file(builds->sum, list->len ? numbered : path), name,
+	Version added = { profile_intern_file(builds->profile, list->len ? numbered : path), name,
 		              g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
 
 	for (guint i = 0; text && i < list->len; i++) {
 		const Version *known = &g_array_index(list, Version, i);
-		if (known->input == name || !profile_file(builds->sum, known->file)->text)
+		if (known->input == name || !profile_file(builds->profile, known->file)->text)
 			continue;
-		g_ptr_array_add(builds->differences,
+		g_ptr_array_add(builds->sum->differences,
 		                g_strdup_printf("%s has different text in %s and %s; the second's lines "
 		                                "are under '%s'",
 		                                path, known->input, name, numbered));
@@ -263,9 +274,10 @@ static Version *add_version(Builds *builds, GArray *list, const char *path, GByt
 	return &g_array_index(list, Version, list->len - 1);
 }
 
-uint32_t builds_add_file(Builds *builds, const ProfileFile *file, uint32_t module, const char *name)
+static uint32_t find_version(Builds *builds, uint32_t input_file, uint32_t module)
 {
-	const char *path = builds_compiled_path(builds, file->path);
+	const ProfileFile *file = profile_file(builds->sum->input, input_file);
+	const char *path = builds_compiled_path(builds, input_file);
 	if (!*path)
 		return NO_FILE;
 	GArray *list = list_for(builds->versions, path, sizeof(Version), version_clear);
@@ -274,22 +286,34 @@ uint32_t builds_add_file(Builds *builds, const ProfileFile *file, uint32_t modul
 
 	for (guint i = 0; i < list->len; i++) {
 		Version *version = &g_array_index(list, Version, i);
-		Match match = match_version(builds->sum, version, file->text,
-		                            find_users(builds->sum, version, module));
+		Match match = match_version(builds->profile, version, file->text,
+		                            find_users(builds->profile, version, module));
 		if (match > best_match) {
 			best = version;
 			best_match = match;
 		}
 	}
-	best = best ? best : add_version(builds, list, path, file->text, name);
-	if (!find_users(builds->sum, best, module).itself)
+	best = best ? best : add_version(builds, list, path, file->text);
+	if (!find_users(builds->profile, best, module).itself)
 		g_array_append_val(best->users, module);
 
-	ProfileFile *kept = profile_file(builds->sum, best->file);
+	ProfileFile *kept = profile_file(builds->profile, best->file);
 	if (file->text && !kept->text) {
 		kept->text = g_bytes_ref(file->text);
-		best->input = name;
+		best->input = builds->sum->input_name;
 	}
 	kept->stale |= file->stale;
 	return best->file;
+}
+
+uint32_t builds_add_file(Builds *builds, uint32_t file, uint32_t module)
+{
+	GArray *ids = builds->file_ids;
+	uint32_t index = key_table_intern(builds->file_keys, (Key){ { file, module } }, ids->len);
+
+	if (index == ids->len) {
+		uint32_t id = find_version(builds, file, module);
+		g_array_append_val(ids, id);
+	}
+	return g_array_index(ids, uint32_t, index);
 }

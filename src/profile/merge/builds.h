@@ -1,22 +1,20 @@
-/* Decides which modules of merged profiles are one build, and which source files one text. */
+/* Decides which modules of merged profiles are one build, and which source files are one text. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/merge/sum.h"
 
 typedef struct Builds Builds;
 
-/* Adds a sentence to `differences` for each module or source that turns out to have another form.
- */
-Builds *builds_new(Profile *sum, GPtrArray *differences);
+/* Adds to the sum's `differences` whenever a module or a source turns out to have another form. */
+Builds *builds_new(ProfileSum *sum);
 void builds_free(Builds *builds);
 
-/* Returns the sum's id for each of the input's modules. Free with g_free. */
-uint32_t *builds_add_modules(Builds *builds, const Profile *input, const char *name);
+/* Adds the modules of the sum's input. For each input it comes before the functions below. */
+void builds_add_modules(Builds *builds);
 
-/* The sum's id for a file of the input called `name`, as the sum's `module` was built from it.
- * Lines of two inputs share a file only if nothing suggests that they are of different texts. */
-uint32_t builds_add_file(Builds *builds, const ProfileFile *file, uint32_t module,
-                         const char *name);
+/* The sum's id for the input's `file`, as the sum's `module` was built from it. Lines of two inputs
+ * share a file only if nothing suggests that they are of different texts. */
+uint32_t builds_add_file(Builds *builds, uint32_t file, uint32_t module);
 
-/* A file's path as compiled, without the number of its version. It belongs to the sum. */
-const char *builds_compiled_path(Builds *builds, const char *path);
+/* The path of the input's `file` without the number of its version, as a string of the sum. */
+const char *builds_compiled_path(Builds *builds, uint32_t file);

@@ -1,5 +1,5 @@
-/* Sums profiles into one, in memory that follows their distinct stacks. docs/merge.md has the
- * rules. */
+/* Sums profiles into one. Memory grows with their distinct stacks, not with their number.
+ * docs/merge.md has the rules. */
 #pragma once
 
 #include "profile/profile.h"

@@ -1,32 +1,27 @@
 #include "profile/merge/probes.h"
 
-#include "profile/bins.h"
-#include "profile/file/schema.h"
 #include "profile/key.h"
 
-/* How many inputs have a module of some name, or a probe of some name in it. */
+/* How many inputs have a module of some name, or a probe of some name in that module. */
 typedef struct {
 	uint32_t inputs, last_input;
-} Presence;
+} InputCount;
 
 struct ProbeMerger {
-	Profile *sum;
-	GHashTable *probes, *visits, *names; /* Key tables */
-	GArray *presences;                   /* by a name's number */
-	uint32_t input;                      /* from 1 */
-	double timed_calls, cost_ps;         /* so far; the cost is summed over those calls */
+	ProfileSum *sum;
+	Builds *builds;
+	GHashTable *names; /* a key table of indexes in `counts` */
+	GArray *counts;
+	uint32_t input;              /* the number of the current one, from 1 */
+	double timed_calls, cost_ps; /* so far; the cost is summed over those calls */
 };
 
-ProbeMerger *probe_merger_new(Profile *sum)
+ProbeMerger *probe_merger_new(ProfileSum *sum, Builds *builds)
 {
 	ProbeMerger *merger = g_new(ProbeMerger, 1);
 
-	*merger = (ProbeMerger){ sum,
-		                     key_table_new(),
-		                     key_table_new(),
-		                     key_table_new(),
-		                     g_array_new(FALSE, TRUE, sizeof(Presence)),
-		                     .input = 1 };
+	*merger = (ProbeMerger){ sum, builds, key_table_new(),
+		                     .counts = g_array_new(FALSE, TRUE, sizeof(InputCount)) };
 	return merger;
 }
 
@@ -34,87 +29,56 @@ void probe_merger_free(ProbeMerger *merger)
 {
 	if (!merger)
 		return;
-	g_hash_table_unref(merger->probes);
-	g_hash_table_unref(merger->visits);
 	g_hash_table_unref(merger->names);
-	g_array_unref(merger->presences);
+	g_array_unref(merger->counts);
 	g_free(merger);
 }
 
-/* By name, as a function is one across builds. `probe` is NULL for the module itself. */
-static Presence *presence_of(ProbeMerger *merger, const char *module, const char *probe)
+/* By name, as a function is one across builds. `probe` is a string of the sum, or NULL for the
+ * module itself. */
+static InputCount *count_of(ProbeMerger *merger, const char *module, const char *probe)
 {
-	Key key = { { (uintptr_t)profile_string(merger->sum, module), (uintptr_t)probe } };
-	uint32_t number = key_table_intern(merger->names, key, merger->presences->len);
+	Key key = { { (uintptr_t)profile_string(merger->sum->profile, module), (uintptr_t)probe } };
+	uint32_t index = key_table_intern(merger->names, key, merger->counts->len);
 
-	g_array_set_size(merger->presences, MAX(merger->presences->len, number + 1));
-	return &g_array_index(merger->presences, Presence, number);
+	g_array_set_size(merger->counts, MAX(merger->counts->len, index + 1));
+	return &g_array_index(merger->counts, InputCount, index);
 }
 
-static void mark_present(ProbeMerger *merger, const char *module, const char *probe)
+static void count_input(ProbeMerger *merger, const char *module, const char *probe)
 {
-	Presence *presence = presence_of(merger, module, probe);
+	InputCount *count = count_of(merger, module, probe);
 
-	presence->inputs += presence->last_input != merger->input;
-	presence->last_input = merger->input;
+	count->inputs += count->last_input != merger->input;
+	count->last_input = merger->input;
 }
 
-static void add_figures(ProfileProbe *sum, const ProfileProbe *probe)
+static uint32_t add_probe(ProbeMerger *merger, const ProfileProbe *probe)
 {
-	ProfileTiming *timing = &sum->timing;
-	int64_t *sums[] = { &sum->calls,          &sum->gap_calls, &timing->calls,
-		                &timing->tail_calls,  &timing->sum_ns, &timing->inclusive_ns,
-		                &timing->exclusive_ns };
+	ProfileSum *sum = merger->sum;
+	uint32_t id = sum_find(sum, TABLE_PROBES, probe);
+	ProfileProbe *total = profile_probe(sum->profile, id);
+	bool visits_differ = total->done && probe->done && (total->done ^ probe->done) & PROBE_LINES;
 
-	sum->calls += probe->calls;
-	sum->gap_calls += probe->gap_calls;
-	profile_probe_add_timing(sum, &probe->timing);
-	bins_add(&sum->bins, probe->bins);
-	for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
-		*sums[i] = CLAMP(*sums[i], -FORMAT_TIME_MAX_NS, FORMAT_TIME_MAX_NS);
-}
-
-uint32_t probe_merger_add(ProbeMerger *merger, const ProfileProbe *probe)
-{
-	Profile *sum = merger->sum;
-	const char *name = profile_string(sum, probe->name);
-	Key key = { { probe->module, probe->address, (uintptr_t)name } };
-	uint32_t id = key_table_intern(merger->probes, key, sum->probes->len);
-
-	if (id == sum->probes->len)
-		profile_add_probe(sum, name, probe->module, probe->address);
-	ProfileProbe *known = profile_probe(sum, id);
-	bool visits_differ = known->done && probe->done && (known->done ^ probe->done) & PROBE_LINES;
-
-	if (known->location == LOCATION_INCOMPLETE)
-		known->location = probe->location;
-	if (!*known->reason)
-		known->reason = profile_string(sum, probe->reason);
-	known->asked |= probe->asked;
-	known->done |= probe->done;
-	known->active |= probe->active;
-	known->partial |= probe->partial || visits_differ;
-	known->inlined |= probe->inlined;
-	add_figures(known, probe);
+	total->partial |= visits_differ;
+	profile_timing_add_extremes(&total->timing, &probe->timing);
+	sum_combine(sum, TABLE_PROBES, total, probe);
 	if (probe->done)
-		mark_present(merger, profile_module(sum, probe->module)->name, name);
+		count_input(merger, profile_module(sum->profile, total->module)->name, total->name);
 	return id;
 }
 
-void probe_merger_add_visits(ProbeMerger *merger, const ProfileVisits *visits)
+static void mark_partial(ProbeMerger *merger)
 {
-	GArray *all = merger->sum->visits;
-	Key key = { { visits->probe, visits->file, visits->line } };
-	uint32_t id = key_table_intern(merger->visits, key, all->len);
+	Profile *profile = merger->sum->profile;
 
-	if (id == all->len) {
-		g_array_append_vals(all, visits, 1);
-		return;
+	for (uint32_t id = 0; id < profile->probes->len; id++) {
+		ProfileProbe *probe = profile_probe(profile, id);
+		const char *module = profile_module(profile, probe->module)->name;
+		uint32_t ran = count_of(merger, module, NULL)->inputs;
+
+		probe->partial |= probe->done && count_of(merger, module, probe->name)->inputs < ran;
 	}
-	ProfileVisits *sum = profile_visits(merger->sum, id);
-
-	sum->count = MIN(sum->count + visits->count, FORMAT_TIME_MAX_NS);
-	sum->gap_count = MIN(sum->gap_count + visits->gap_count, FORMAT_TIME_MAX_NS);
 }
 
 static void average_cost(ProbeMerger *merger, const Profile *input)
@@ -126,22 +90,27 @@ static void average_cost(ProbeMerger *merger, const Profile *input)
 	}
 	double mean_ps = merger->cost_ps / MAX(merger->timed_calls, 1);
 
-	merger->sum->counters.probe_cost_ps = MIN((int64_t)mean_ps, FORMAT_TIME_MAX_NS);
+	merger->sum->profile->counters.probe_cost_ps = MIN((int64_t)mean_ps, PROFILE_AMOUNT_MAX);
 }
 
-void probe_merger_end_input(ProbeMerger *merger, const Profile *input)
+void probe_merger_add(ProbeMerger *merger)
 {
-	Profile *sum = merger->sum;
+	ProfileSum *sum = merger->sum;
+	const Profile *input = sum->input;
+	uint32_t *ids = sum_new_ids(sum, TABLE_PROBES);
 
-	for (uint32_t id = 0; id < input->modules->len; id++)
-		mark_present(merger, profile_module(input, id)->name, NULL);
-	for (uint32_t id = 0; id < sum->probes->len; id++) {
-		ProfileProbe *probe = profile_probe(sum, id);
-		const char *module = profile_module(sum, probe->module)->name;
-		uint32_t ran = presence_of(merger, module, NULL)->inputs;
-
-		probe->partial |= probe->done && presence_of(merger, module, probe->name)->inputs < ran;
-	}
-	average_cost(merger, input);
 	merger->input++;
+	for (uint32_t id = 0; id < input->probes->len; id++)
+		ids[id] = add_probe(merger, profile_probe(input, id));
+	for (uint32_t id = 0; id < input->visits->len; id++) {
+		ProfileVisits visits = *profile_visits(input, id);
+		uint32_t module = profile_probe(sum->profile, ids[visits.probe])->module;
+
+		visits.file = builds_add_file(merger->builds, visits.file, module);
+		sum_add(sum, TABLE_VISITS, &visits);
+	}
+	for (uint32_t id = 0; id < input->modules->len; id++)
+		count_input(merger, profile_module(input, id)->name, NULL);
+	mark_partial(merger);
+	average_cost(merger, input);
 }

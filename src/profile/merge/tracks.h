@@ -1,14 +1,11 @@
-/* Sums the allocations and events of merged profiles. */
+/* Sums what profiles track besides time: allocations, frees and events. Only what every input
+ * recorded is kept, since a part would pass for the whole. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/merge/sum.h"
 
-typedef struct TrackMerger TrackMerger;
+/* Removes the entries of what the sum's counter `tracks` no longer has. Call it between inputs. */
+void tracks_drop_partial(ProfileSum *sum);
 
-TrackMerger *track_merger_new(Profile *sum);
-void track_merger_free(TrackMerger *merger);
-
-/* `threads` and `stacks` have the sum's id for each of the input's. Only what every input recorded
- * is kept, since a part would pass for the whole. Returns false if that leaves anything out. */
-bool track_merger_add(TrackMerger *merger, const Profile *input, const uint32_t *threads,
-                      const uint32_t *stacks);
+/* Adds the input's entries. Its threads and stacks must have been added. */
+void tracks_add(ProfileSum *sum);

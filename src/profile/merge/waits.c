@@ -4,32 +4,12 @@
 
 #define SOCKET_PREFIX "socket:"
 
-/* Paths can be new in every run too, as those of temporary files are. */
+/* Bounds the sum's waits, since paths can be new in every run too, as those of temporary files are.
+ */
 enum { WAITS_MOST = 10000 };
 enum { FIRST_EPHEMERAL_PORT = 32768 };
 
-struct WaitMerger {
-	Profile *sum;
-	GHashTable *ids; /* by the text of a whole wait */
-};
-
-WaitMerger *wait_merger_new(Profile *sum)
-{
-	WaitMerger *merger = g_new(WaitMerger, 1);
-
-	*merger = (WaitMerger){ sum, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
-	return merger;
-}
-
-void wait_merger_free(WaitMerger *merger)
-{
-	if (!merger)
-		return;
-	g_hash_table_unref(merger->ids);
-	g_free(merger);
-}
-
-/* Of the address that ends at `end`. */
+/* The port of the socket address that ends at `end`. */
 static unsigned port_before(const char *start, const char *end)
 {
 	const char *colon = memrchr(start, ':', (size_t)(end - start));
@@ -64,28 +44,28 @@ static char *describe_descriptor(const char *object)
 	return g_strdup_printf("%.*s:[*]", (int)(bracket - object), object);
 }
 
-/* NO_WAIT if it is new, and there is no room for it. */
-static uint32_t intern(WaitMerger *merger, const ProfileWait *wait, bool must_fit)
+/* NO_WAIT if the wait is new, and there is no room for it. */
+static uint32_t intern(Profile *sum, GHashTable *known, const ProfileWait *wait, bool must_fit)
 {
 	g_autofree char *key = g_strdup_printf("%d %s %zu %s%s", (int)wait->role, wait->call,
 	                                       strlen(wait->object), wait->object, wait->symbol);
-	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(merger->ids, key));
+	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(known, key));
 
-	if (id == NO_WAIT && (must_fit || merger->sum->waits->len <= WAITS_MOST)) {
-		id = profile_add_wait(merger->sum, wait);
-		g_hash_table_insert(merger->ids, g_steal_pointer(&key), GUINT_TO_POINTER(id));
+	if (id == NO_WAIT && (must_fit || sum->waits->len <= WAITS_MOST)) {
+		id = profile_add_wait(sum, wait);
+		g_hash_table_insert(known, g_steal_pointer(&key), GUINT_TO_POINTER(id));
 	}
 	return id;
 }
 
-static uint32_t add_wait(WaitMerger *merger, ProfileWait wait, bool is_merged)
+static uint32_t add_wait(Profile *sum, GHashTable *known, ProfileWait wait, bool is_merged)
 {
 	g_autofree char *object = NULL;
 	g_autofree char *symbol = NULL;
 
 	wait.pid = 0;
 	if (!*wait.object)
-		return intern(merger, &wait, true);
+		return intern(sum, known, &wait, true);
 	if (!is_merged && strcmp(wait.call, FUTEX_CALL) == 0) {
 		wait.object = *wait.symbol ? wait.symbol : "(any without a name)";
 	} else if (!is_merged && g_str_has_prefix(wait.object, SOCKET_PREFIX)) {
@@ -95,17 +75,17 @@ static uint32_t add_wait(WaitMerger *merger, ProfileWait wait, bool is_merged)
 		object = describe_descriptor(wait.object);
 	}
 	wait.object = object ? object : wait.object;
-	uint32_t id = intern(merger, &wait, false);
+	uint32_t id = intern(sum, known, &wait, false);
 
 	return id ? id
-	          : intern(merger, &(ProfileWait){ wait.call, "(others)", "", 0, wait.role }, true);
+	          : intern(sum, known, &(ProfileWait){ wait.call, "(others)", "", 0, wait.role }, true);
 }
 
-uint32_t *wait_merger_add(WaitMerger *merger, const Profile *input)
+void waits_add(ProfileSum *sum, GHashTable *known)
 {
-	uint32_t *ids = g_new0(uint32_t, input->waits->len);
+	const Profile *input = sum->input;
+	uint32_t *ids = sum_new_ids(sum, TABLE_WAITS);
 
-	for (uint32_t id = 1; id < input->waits->len; id++)
-		ids[id] = add_wait(merger, *profile_wait(input, id), input->counters.merged);
-	return ids;
+	for (uint32_t id = NO_WAIT + 1; id < input->waits->len; id++)
+		ids[id] = add_wait(sum->profile, known, *profile_wait(input, id), input->counters.merged);
 }
