@@ -19,11 +19,12 @@ static void write_csv_text(FILE *out, const char *text)
 	bool formula = *text && strchr("=+-@", *text);
 	bool quoted = strpbrk(text, ",\"");
 
-	fprintf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+	fputs(quoted ? "\"" : "", out);
+	fputs(formula ? "'" : "", out);
 	for (; *text; text++) {
 		if (*text == '"')
-			fputc('"', out);
-		fputc(*text, out);
+			putc_unlocked('"', out);
+		putc_unlocked(*text, out);
 	}
 	fputs(quoted ? "\"" : "", out);
 }
