@@ -6,7 +6,7 @@
 #include "harnesses.h"
 #include "perf/timer.h"
 #include "probe/read/shm_reader.h"
-#include "profile/file/schema.h"
+#include "profile/profile.h"
 #include "ptrace/bpf.h"
 #include "sample/capture/batcher.h"
 #include "symbols/worker/message.h"
@@ -74,11 +74,11 @@ static void assert_fit_to_save(const ProbeReading *reading, const GArray *spans)
 		                      reading->min_ns, reading->max_ns };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
-		g_assert_true(counts[i] >= 0 && counts[i] <= FORMAT_TIME_MAX_NS);
+		g_assert_true(counts[i] >= 0 && counts[i] <= PROFILE_AMOUNT_MAX);
 	for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
-		g_assert_true(times[i] >= -FORMAT_TIME_MAX_NS && times[i] <= FORMAT_TIME_MAX_NS);
+		g_assert_true(times[i] >= -PROFILE_AMOUNT_MAX && times[i] <= PROFILE_AMOUNT_MAX);
 	for (guint i = 0; i < spans->len; i++)
-		g_assert_true(g_array_index(spans, ProbeSpan, i).duration_ns <= FORMAT_TIME_MAX_NS);
+		g_assert_true(g_array_index(spans, ProbeSpan, i).duration_ns <= PROFILE_AMOUNT_MAX);
 }
 
 /* The memory that a probed target shares, at a few moments. */
