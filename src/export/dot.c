@@ -347,18 +347,3 @@ void dot_draw(FILE *out, Chart *chart)
 		write_edge(&writer, &g_array_index(graph->edges, GraphEdge, i));
 	fputs("}\n", out);
 }
-
-/* TEMPORARY */
-void dot_write(FILE *out, const Selection *selection, const GraphLimits *limits)
-{
-	g_autoptr(Chart) chart = chart_of_selection(selection, limits);
-
-	dot_draw(out, chart);
-}
-
-void dot_write_comparison(FILE *out, const Comparison *comparison, const GraphLimits *limits)
-{
-	g_autoptr(Chart) chart = chart_of_comparison(comparison, limits);
-
-	dot_draw(out, chart);
-}

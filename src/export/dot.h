@@ -6,7 +6,3 @@
 #include "export/chart.h"
 
 void dot_draw(FILE *out, Chart *chart);
-
-/* TEMPORARY */
-void dot_write(FILE *out, const Selection *selection, const GraphLimits *limits);
-void dot_write_comparison(FILE *out, const Comparison *comparison, const GraphLimits *limits);

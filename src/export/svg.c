@@ -321,18 +321,3 @@ void svg_draw(FILE *out, Chart *chart)
 	}
 	fputs("</svg>\n", out);
 }
-
-/* TEMPORARY */
-void svg_write(FILE *out, const Selection *selection)
-{
-	g_autoptr(Chart) chart = chart_of_selection(selection, NULL);
-
-	svg_draw(out, chart);
-}
-
-void svg_write_comparison(FILE *out, const Comparison *comparison)
-{
-	g_autoptr(Chart) chart = chart_of_comparison(comparison, NULL);
-
-	svg_draw(out, chart);
-}

@@ -6,7 +6,3 @@
 #include "export/chart.h"
 
 void svg_draw(FILE *out, Chart *chart);
-
-/* TEMPORARY */
-void svg_write(FILE *out, const Selection *selection);
-void svg_write_comparison(FILE *out, const Comparison *comparison);

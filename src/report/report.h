@@ -52,9 +52,3 @@ Report *report_new(const Profile *profile, const Filter *filter, const ReportVie
                    char **functions, bool for_people);
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
-
-/* TEMPORARY */
-#include "report/report_text.h"
-#include "report/views.h"
-void report_write_csv(FILE *out, const Report *report);
-void report_write_json(FILE *out, const Report *report);

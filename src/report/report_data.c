@@ -157,14 +157,3 @@ void report_write_data(FILE *out, const Report *report, ReportFormat format)
 		add_row(&writer, report, &context, rows_at(report->rows, at));
 	data_end(&writer);
 }
-
-/* TEMPORARY */
-void report_write_csv(FILE *out, const Report *report)
-{
-	report_write_data(out, report, FORMAT_CSV);
-}
-
-void report_write_json(FILE *out, const Report *report)
-{
-	report_write_data(out, report, FORMAT_JSON);
-}

@@ -1,4 +1,4 @@
-/* Seeded simulations of whole comparisons: how often they cry wolf, and what they find.
+/* Seeded simulations of whole comparisons: how often they raise a false alarm, and what they find.
  * `--verbose` prints the rates, and `-m thorough` takes ten times the comparisons. */
 #include "compare/comparison.h"
 
@@ -21,7 +21,7 @@ typedef struct {
 	bool shares_helper;         /* in which the workers spend their time */
 	uint32_t slower;            /* the function that is, or NOBODY */
 	double factor;
-} World;
+} Scenario;
 
 static double normal(GRand *rand)
 {
@@ -44,14 +44,14 @@ static uint32_t call(Profile *profile, uint32_t parent, uint32_t function)
 	return profile_intern_stack(profile, parent, function - 1);
 }
 
-static Profile *program_new(const World *world)
+static Profile *program_new(const Scenario *scenario)
 {
 	Profile *profile = profile_new();
 	uint32_t module = profile_add_module(profile, "/app", "01");
 
 	profile->ending = profile_string(profile, "exited with status 0");
 	profile_add_thread(profile, profile_add_process(profile, 1, "app", "app"), 1, "app");
-	for (uint32_t id = MAIN; id < FIRST_WORKER + world->workers; id++) {
+	for (uint32_t id = MAIN; id < FIRST_WORKER + scenario->workers; id++) {
 		g_autofree char *name = g_strdup_printf("%u", id);
 		ProfileFrame frame = {
 			profile_intern_function(profile, &(ProfileFunction){ name, module, 0, 0 }), 0, 0
@@ -61,37 +61,37 @@ static Profile *program_new(const World *world)
 	return profile;
 }
 
-static void simulate_run(Profile *profile, const World *world, Side side, GRand *rand)
+static void simulate_run(Profile *profile, const Scenario *scenario, Side side, GRand *rand)
 {
-	double pace = 1 + world->common_noise * normal(rand);
+	double pace = 1 + scenario->common_noise * normal(rand);
 
 	g_array_set_size(profile->samples, 0);
-	for (uint32_t i = 0; i < world->workers; i++) {
+	for (uint32_t i = 0; i < scenario->workers; i++) {
 		uint32_t stack = call(profile, call(profile, STACK_EMPTY, MAIN), FIRST_WORKER + i);
 		bool slower =
-		    side == AFTER && (world->slower == FIRST_WORKER + i || world->slower == HELPER);
-		double samples = world->first_samples / (i + 1) * pace * (1 + world->noise * normal(rand)) *
-		                 (slower ? world->factor : 1);
+		    side == AFTER && (scenario->slower == FIRST_WORKER + i || scenario->slower == HELPER);
+		double samples = scenario->first_samples / (i + 1) * pace *
+		                 (1 + scenario->noise * normal(rand)) * (slower ? scenario->factor : 1);
 
-		samples = world->counts_samples ? poisson(rand, samples) : samples;
+		samples = scenario->counts_samples ? poisson(rand, samples) : samples;
 		ProfileSample sample = { .cpu_ns = (int64_t)(samples * SAMPLE_NS),
 			                     .count = (uint32_t)samples,
-			                     .stack =
-			                         world->shares_helper ? call(profile, stack, HELPER) : stack };
+			                     .stack = scenario->shares_helper ? call(profile, stack, HELPER)
+			                                                      : stack };
 		if (samples > 0)
 			g_array_append_val(profile->samples, sample);
 	}
 }
 
 typedef struct {
-	double raised; /* anything at all */
-	double found;  /* the slower function, as the first cause */
-	double framed; /* another function, as a cause */
+	double raised;        /* anything at all */
+	double found;         /* the slower function, as the first cause */
+	double misattributed; /* another function, as a cause */
 } Rates;
 
-static void count_outcome(Rates *rates, const World *world, const Comparison *comparison)
+static void count_outcome(Rates *rates, const Scenario *scenario, const Comparison *comparison)
 {
-	bool raised = change_is_significant(&comparison->whole), framed = false;
+	bool raised = change_is_significant(&comparison->whole), misattributed = false;
 	double found = 0, other = 0;
 
 	for (uint32_t id = MAIN; id < comparison->profile->functions->len; id++) {
@@ -99,42 +99,42 @@ static void count_outcome(Rates *rates, const World *world, const Comparison *co
 		guint64 name = g_ascii_strtoull(profile_function(comparison->profile, id)->name, NULL, 10);
 
 		raised |= change_is_significant(&function->self) || change_is_significant(&function->total);
-		framed |= function->is_cause && name != world->slower;
-		found = name == world->slower && function->is_cause ? function->effect : found;
-		other = name == world->slower ? other : MAX(other, fabs(function->effect));
+		misattributed |= function->is_cause && name != scenario->slower;
+		found = name == scenario->slower && function->is_cause ? function->effect : found;
+		other = name == scenario->slower ? other : MAX(other, fabs(function->effect));
 	}
 	for (uint32_t at = 0; !raised && at < comparison->sides[AFTER].node_count; at++)
 		g_assert_false(change_is_significant(&comparison->paths[at]));
 	rates->raised += raised;
 	rates->found += found > other;
-	rates->framed += framed;
+	rates->misattributed += misattributed;
 }
 
-static Rates simulate(const World *world, uint32_t trials)
+static Rates simulate(const Scenario *scenario, uint32_t trials)
 {
-	g_autoptr(GRand) rand = g_rand_new_with_seed(g_str_hash(world->name));
-	g_autoptr(Profile) profile = program_new(world);
+	g_autoptr(GRand) rand = g_rand_new_with_seed(g_str_hash(scenario->name));
+	g_autoptr(Profile) profile = program_new(scenario);
 	Rates rates = { 0 };
 
 	trials *= g_test_thorough() ? 10 : 1;
 	for (uint32_t trial = 0; trial < trials; trial++) {
 		g_autoptr(RunSet) set = run_set_new(&filter_default, BASIS_RUN);
-		for (uint32_t run = 0; run < SIDE_COUNT * world->runs; run++) {
-			simulate_run(profile, world, run % SIDE_COUNT, rand);
+		for (uint32_t run = 0; run < SIDE_COUNT * scenario->runs; run++) {
+			simulate_run(profile, scenario, run % SIDE_COUNT, rand);
 			run_set_add(set, run % SIDE_COUNT, profile, "run", 1);
 		}
 		g_autoptr(Comparison) comparison = comparison_new(set, NULL);
-		count_outcome(&rates, world, comparison);
+		count_outcome(&rates, scenario, comparison);
 	}
-	rates = (Rates){ rates.raised / trials, rates.found / trials, rates.framed / trials };
-	g_test_message("%s: of %u, raised %.1f%%, found %.1f%%, framed %.1f%%", world->name, trials,
-	               100 * rates.raised, 100 * rates.found, 100 * rates.framed);
+	rates = (Rates){ rates.raised / trials, rates.found / trials, rates.misattributed / trials };
+	g_test_message("%s: of %u, raised %.1f%%, found %.1f%%, misattributed %.1f%%", scenario->name,
+	               trials, 100 * rates.raised, 100 * rates.found, 100 * rates.misattributed);
 	return rates;
 }
 
 static void test_no_change(void)
 {
-	static const World worlds[] = {
+	static const Scenario scenarios[] = {
 		{ "10 runs, 3% noise", 10, 20, 2000, 0.03, .slower = NOBODY },
 		{ "10 runs, a drifting machine", 10, 20, 2000, 0.01, 0.1, .slower = NOBODY },
 		{ "2 runs, few samples", 2, 60, 40, 0.03, .counts_samples = true, .slower = NOBODY },
@@ -142,13 +142,13 @@ static void test_no_change(void)
 		{ "5 runs, a shared helper", 5, 20, 200, 0.03, 0.03, true, true, .slower = NOBODY },
 	};
 
-	for (size_t i = 0; i < G_N_ELEMENTS(worlds); i++)
-		g_assert_cmpfloat(simulate(&worlds[i], 400).raised, <=, 0.05);
+	for (size_t i = 0; i < G_N_ELEMENTS(scenarios); i++)
+		g_assert_cmpfloat(simulate(&scenarios[i], 400).raised, <=, 0.05);
 }
 
 static void test_one_slower_function(void)
 {
-	static const World worlds[] = {
+	static const Scenario scenarios[] = {
 		{ "the first of 20", 10, 20, 2000, 0.03, .slower = FIRST_WORKER, .factor = 1.1 },
 		{ "the 20th of 100", 10, 100, 2000, 0.03, .slower = FIRST_WORKER + 19, .factor = 1.1 },
 		{ "a caller of the helper", 10, 5, 2000, 0.03, .shares_helper = true,
@@ -158,10 +158,10 @@ static void test_one_slower_function(void)
 		{ "30%, on a drifting machine", 10, 4, 500, 0.03, 0.05, true, true, FIRST_WORKER, 1.3 },
 	};
 
-	for (size_t i = 0; i < G_N_ELEMENTS(worlds); i++) {
-		Rates rates = simulate(&worlds[i], 100);
+	for (size_t i = 0; i < G_N_ELEMENTS(scenarios); i++) {
+		Rates rates = simulate(&scenarios[i], 100);
 		g_assert_cmpfloat(rates.found, >=, 0.9);
-		g_assert_cmpfloat(rates.framed, <=, 0.1);
+		g_assert_cmpfloat(rates.misattributed, <=, 0.1);
 	}
 }
 
