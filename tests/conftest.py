@@ -1,4 +1,4 @@
-"""Fixtures shared by all tests."""
+"""Fixtures shared by all tests, and the rules on skipping."""
 
 import fcntl
 import os
@@ -24,6 +24,34 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """Tests that run alone come last, so that none waits while the others could run in parallel."""
     items.sort(key=lambda item: item.get_closest_marker("alone") is not None)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """With CI set, a safety test that skips has failed."""
+    result = (yield).get_result()
+    if result.skipped and item.get_closest_marker("safety") and os.environ.get("CI"):
+        result.outcome = "failed"
+        result.longrepr = f"a safety test may not skip in CI: {skip_reason(result)}"
+
+
+def skip_reason(result):
+    return result.longrepr[2].removeprefix("Skipped: ")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Adds the skipped tests to the file that .ci/run lists at its end."""
+    if path := os.environ.get("CGATTACH_SKIP_LOG"):
+        build = " (sanitized)" if support.SANITIZED else ""
+        with open(path, "a") as log:
+            for result in terminalreporter.stats.get("skipped", []):
+                print(f"{result.nodeid}{build}: {skip_reason(result)}", file=log)
+
+
+@pytest.fixture(autouse=True)
+def safety_test_is_not_starvable(request):
+    marks = {mark.name for mark in request.node.iter_markers()}
+    assert not {"safety", "starvable"} <= marks, "a safety test may not repeat or skip for load"
 
 
 @pytest.fixture(autouse=True)

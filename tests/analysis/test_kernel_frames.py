@@ -2,7 +2,7 @@
 
 import pytest
 
-import readers
+import export_readers as readers
 from profiles import MS, Builder
 from recording import rows, stacks
 from support import cgattach

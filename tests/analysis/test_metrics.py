@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-import readers
+import export_readers as readers
 from profiles import Builder, shop, store
 from support import build, cgattach, marked_line, report
 
@@ -147,12 +147,10 @@ def test_what_was_not_recorded_names_its_option():
                                                      "--metric=allocs")
 
 
-def test_profile_from_before_these_tables():
+def test_profile_without_counters_of_zero_or_readings_of_memory():
     shop().write()
     expected = report()
     with sqlite3.connect("cgattach.cgp") as db:
-        for table in ["events", "allocations", "sizes", "heap_sites", "gauges"]:
-            db.execute(f"DROP TABLE {table}")
         db.execute("DELETE FROM counters WHERE value = 0")
     assert report() == expected
     assert "no readings of memory" in text("--view=memory")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-import readers
+import export_readers as readers
 from profiles import BLOCKED, COUNTS, FRAMES, INCOMPLETE, MS, MUTEX, RUNNABLE, RUNNING, Builder
 from recording import rows, stacks
 from support import cgattach, report
@@ -85,7 +85,7 @@ def test_merge_and_compare():
 
 def test_samples_that_all_weigh_nothing():
     Builder().sample(["main"], wall_ns=0).write()
-    assert stacks() == {}
+    assert cgattach("export", "--format", "folded").stdout == ""
     assert rows()["main"]["self_samples"] == 1
     for kind in ("svg", "dot"):
         assert not re.search(r"\b(nan|inf)\b", cgattach("export", "--format", kind).stdout)

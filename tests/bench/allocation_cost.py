@@ -4,8 +4,8 @@ import re
 import time
 from pathlib import Path
 
-from heaps import EVERY_STACK, totals
-from probes import script
+from heap_probing import EVERY_STACK, totals
+from probing import script
 from recording import launch
 from support import build, run
 

@@ -6,10 +6,10 @@ import select
 import termios
 import time
 
-from real import python_command
 from recording import summary
 from support import CGATTACH, Processes, run, wait_until
 from terminal import Terminal
+from workloads import python_command
 
 SECONDS = 3
 KEYS = [("2", "Flat"), ("j", "a step"), ("s", "sort"), ("v", "by line"), ("\r", "detail"),

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from overhead import PERF, children_cpu_s, stolen
-from real import Redis, python_command
 from recording import attach, finish, interrupt, status_field, wait_for_work
 from support import CGATTACH, Processes, cgattach, run, source_of
+from workloads import Redis, python_command
 
 SOAK_MINUTES = 10
 PERF_REPORT = "perf report -i perf.data --stdio --sort srcline".split()
@@ -18,9 +18,9 @@ PERF_REPORT = "perf report -i perf.data --stdio --sort srcline".split()
 
 def memory_mb(pid, field):
     """With that of its symbol process."""
-    family = [pid, *(child for task in Path(f"/proc/{pid}/task").iterdir()
-                     for child in (task / "children").read_text().split())]
-    return sum(int(status_field(member, field)) for member in family) * 1024 / 1e6
+    processes = [pid, *(child for task in Path(f"/proc/{pid}/task").iterdir()
+                        for child in (task / "children").read_text().split())]
+    return sum(int(status_field(member, field)) for member in processes) * 1024 / 1e6
 
 
 def attached(command, seconds):

@@ -6,12 +6,12 @@ import sys
 from functools import partial
 from statistics import median
 
-from peer import cgattach_command, cpu_samples, kernel_refusal
+from perf_comparison import cgattach_command, cpu_samples, kernel_refusal
 from support import build, need, run
-from turns import calm_turns
+from rounds import calm_rounds
 
-SECONDS = 4  # shorter turns would measure mostly how the profilers start
-TURNS = 9
+SECONDS = 4  # shorter rounds would measure mostly how the profilers start
+ROUNDS = 9
 PERF = "perf record -q -o perf.data -N -F 1000 -e cpu-clock --call-graph dwarf".split()
 
 
@@ -39,24 +39,24 @@ def under_cgattach(*options, rate=1000, **load):
 
 
 def compare_load(name, modes, with_floor=False, **load):
-    """MODES maps names to cgattach's options. They all run in the same turns as perf."""
+    """MODES maps names to cgattach's options. They all run in the same rounds as perf."""
     def taken(profiler):
-        return median(turn[profiler][0] - turn["bare"][0] for turn in turns)
+        return median(each[profiler][0] - each["bare"][0] for each in rounds)
 
     def against_perf(profiler):
-        # One turn's figure for perf can be near zero, so the ratio is that of the medians.
+        # One round's figure for perf can be near zero, so the ratio is that of the medians.
         ratio = f"{taken(profiler) / taken('perf'):.2f} times" if taken("perf") > 0 else "no ratio"
         return f"{taken(profiler):5.2f}% against perf's {taken('perf'):5.2f}%, {ratio}"
 
     def typical(profiler):
-        return [median(column) for column in zip(*(turn[profiler] for turn in turns))]
+        return [median(column) for column in zip(*(each[profiler] for each in rounds))]
 
     need("perf")
     command = stolen(**load)
     floor = {"floor": partial(loss, build("least_tracer.c"), *command)} if with_floor else {}
-    turns = calm_turns(TURNS, bare=partial(loss, *command), perf=partial(loss, *PERF, *command),
-                       **floor,
-                       **{mode: partial(under_cgattach, *options, **load)
+    rounds = calm_rounds(ROUNDS, bare=partial(loss, *command), perf=partial(loss, *PERF, *command),
+                         **floor,
+                         **{mode: partial(under_cgattach, *options, **load)
                           for mode, options in modes.items()})
     for mode in modes:
         _, own_cpu, rate = typical(mode)

@@ -5,7 +5,7 @@ import shutil
 import time
 from pathlib import Path
 
-from probes import counts
+from probing import counts
 from recording import launch, summary
 from support import build, run
 

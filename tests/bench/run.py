@@ -21,10 +21,10 @@ import placing as placing_time  # noqa: E402
 import probe_cost  # noqa: E402
 import servers as server_shares  # noqa: E402
 import throughput as server_throughput  # noqa: E402
-from real import python_command  # noqa: E402
 from recording import launch, skid_shares  # noqa: E402
+from rounds import alternate  # noqa: E402
 from support import BUILD, report, run  # noqa: E402
-from turns import alternate  # noqa: E402
+from workloads import python_command  # noqa: E402
 
 
 def time_taken():

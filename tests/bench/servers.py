@@ -14,9 +14,9 @@ from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "helpers"))
 
-from loads import LOADS  # noqa: E402
-from peer import compare, difference, kernel_refusal  # noqa: E402
+from perf_comparison import compare, difference, kernel_refusal  # noqa: E402
 from recording import finish, ready  # noqa: E402
+from server_loads import LOADS  # noqa: E402
 from support import NOBODY, Processes, User, build  # noqa: E402
 
 SECONDS = 8
@@ -73,7 +73,7 @@ def self_timing_server(printed):
 
 
 def compare_with_own_clock():
-    """server.c times its own calls of read, so each profiler can be held against the truth."""
+    """server.c times its own calls of read, so each profiler can be compared with the truth."""
     if os.geteuid() != 0:
         print("  left out: it needs root, for perf to see the kernel")
         return

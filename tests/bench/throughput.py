@@ -9,20 +9,21 @@ from functools import partial
 from pathlib import Path
 from statistics import median, quantiles, stdev
 
-from peer import cgattach_command, cpu_samples, kernel_refusal, perf_recording, perf_script
-from real import Postgres, Redis
+from perf_comparison import (cgattach_command, cpu_samples, kernel_refusal, perf_recording,
+                             perf_script)
 from recording import interrupt
 from support import Processes, cgattach, run, wait_until
-from turns import calm_turns
+from workloads import Postgres, Redis
+from rounds import calm_rounds
 
-TURNS = 40
+ROUNDS = 40
 POSTGRES_CLIENTS, SETTLING_S, WINDOW_S = 8, 0.4, 0.6
 POSTGRES_MOST_S, LOGGED_SHARE = 3600, 0.2
 REDIS_REQUESTS = 60000
 
 
 class PostgresLoad:
-    """Clients that stay connected through all the turns, as those of a live server do."""
+    """Clients that stay connected through all the rounds, as those of a live server do."""
 
     def __init__(self, postgres):
         driver = postgres.start(*postgres.load_command(
@@ -55,8 +56,8 @@ def drive_redis(redis):
 class Contest(Processes):
     """One server, driven under each profiler in turn.
 
-    A cgattach lasts through all the turns, and is paused, and so detached, between its own. One
-    that began anew would spend much of a short turn reading symbols, which perf puts off.
+    A cgattach lasts through all the rounds, and is paused, and so detached, between its own. One
+    that began anew would spend much of a short round reading symbols, which perf puts off.
     """
 
     def __init__(self, pid, drive):
@@ -98,15 +99,16 @@ class Contest(Processes):
         return figures
 
     def play(self):
-        """Returns the turns, and each profiler's CPU samples for a second of load in any turn."""
+        """Returns the rounds, and each profiler's CPU samples for a second of load in any round."""
         for name in self.profilers:  # to warm up
             self.measure(name)
-        turns = calm_turns(TURNS, **{name: partial(self.measure, name) for name in self.profilers})
+        measures = {name: partial(self.measure, name) for name in self.profilers}
+        rounds = calm_rounds(ROUNDS, **measures)
         for name, recorder in self.recorders.items():
             interrupt(recorder)
             self.samples[name] = cpu_samples(f"{name}.cgp")
         assert all(self.samples.values()), f"a profiler took no samples: {self.samples}"
-        return turns, {name: count / self.seconds[name] for name, count in self.samples.items()}
+        return rounds, {name: count / self.seconds[name] for name, count in self.samples.items()}
 
 
 def compare(server, pid, drive):
@@ -116,10 +118,10 @@ def compare(server, pid, drive):
             print(f"  --kernel is left out: {refusal}")
         else:
             contest.add_cgattach("--kernel", "--kernel")
-        turns, sample_rates = contest.play()
-    for name in turns[0]:
-        rate, p99 = (median(turn[name][n] for turn in turns) for n in (0, 1))
-        ratios, p99_ratios = ([turn[name][n] / turn["perf"][n] for turn in turns] for n in (0, 1))
+        rounds, sample_rates = contest.play()
+    for name in rounds[0]:
+        rate, p99 = (median(each[name][n] for each in rounds) for n in (0, 1))
+        ratios, p99_ratios = ([each[name][n] / each["perf"][n] for each in rounds] for n in (0, 1))
         low, middle, high = quantiles(ratios)
         error = stdev(ratios) / len(ratios) ** 0.5
         line = (f"  {server:10} {name:8} {rate:6.0f} a second, {middle:.2f} ±{error:.2f} times "

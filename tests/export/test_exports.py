@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from export_readers import (CALLGRIND_ROOT, READERS, annotate, export, load_speedscope, pprof, read,
+                            read_callgrind, read_pprof)
 from profiles import BLOCKED, INCOMPLETE, MS, RUNNABLE, RUNNING, Builder, server, shop
-from readers import (CALLGRIND_ROOT, READERS, annotate, export, load_speedscope, pprof, read,
-                     read_callgrind, read_pprof)
 from recording import launch
 from support import CGATTACH, TIMEOUT_S, build, cgattach, report
 
@@ -83,6 +83,7 @@ def test_one_file_has_every_metric_and_its_samples(metric):
                {row["function"]: (row["self_samples"], row["total_samples"])
                 for row in document["rows"]})
     times = reported("--metric", metric, "--mine")
+    assert times[1] and samples[0] > 0
     path = export("pprof", "--mine")
     assert read_pprof(path, f"-sample_index={metric}") == times
     assert read_pprof(path, f"-sample_index={metric}_samples") == samples
@@ -170,7 +171,7 @@ def test_pprof_has_lines_and_inline_frames():
         place = f"{row['file']}:{row['line']}" if row["line"] else row["file"]
         lines[f"{row['function']} {place or ''}".strip()] = round(row["self"] * 1e9)
     found = read_pprof(export("pprof", "--mine"), "-lines")[1]
-    assert {name: own for name, (own, _) in found.items()} == lines
+    assert lines and {name: own for name, (own, _) in found.items()} == lines
 
     shop().write()
     assert read_pprof(export("pprof"), "-noinlines") == reported("--no-inline")

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import pytest
 
 from chromium import Chromium
-from graphs import (FILTERS, HOSTILE, SVG, assert_cost, write_hidden_change, write_hostile,
-                    write_runs)
+from graph_profiles import (FILTERS, HOSTILE, SVG, assert_cost, write_hidden_change, write_hostile,
+                            write_runs)
 from profiles import SCAN, Builder, shop
 from support import Processes, cgattach, report
 
@@ -39,7 +39,7 @@ def test_boxes_agree_with_the_report(filters):
     shop().write()
     root, *boxes = draw(*filters).boxes
     rows = report("--view", "tree", *filters)["rows"]
-    assert [box.name for box in boxes] == [
+    assert rows and [box.name for box in boxes] == [
         row["function"].replace(SCAN, "Cache<…>::scan") for row in rows]
     for box, row in zip(boxes, rows):
         assert box.y - root.y == (row["depth"] + 1) * (boxes[0].y - root.y)
@@ -232,7 +232,7 @@ def test_search_counts_a_sample_once(page):
     assert page.text("matched") == ""
 
 
-def test_search_owns_up_to_what_was_left_out(page):
+def test_search_says_that_calls_were_left_out(page):
     shop().write()
     page.open("--min-percent", 20)
     assert page.search("light") == "Matched at least 30.0% of all"

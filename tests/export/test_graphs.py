@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from graphs import (FILTERS, HOSTILE, SVG, assert_cost, write_hidden_change, write_hostile,
-                    write_runs)
+from graph_profiles import (FILTERS, HOSTILE, SVG, assert_cost, write_hidden_change, write_hostile,
+                            write_runs)
 from profiles import Builder, shop
 from support import cgattach, need, report, run
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import profiles
 from support import TARGET_FLAGS, build, cgattach, run, source_of
-from symbols_support import sections
+from symbolizing import sections
 
 MEMORY_ADDRESS = 0x10000000
 COMPANION = b"\n--companion--\n"

@@ -1,23 +1,21 @@
 """Recording targets, and watching what that does to them."""
 
 import contextlib
-import functools
+import json
 import os
 import re
 import select
 import signal
 import time
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from support import CGATTACH, SANITIZED, TIMEOUT_S, build, cgattach, report, run, wait_until
+from support import CGATTACH, TIMEOUT_S, build, cgattach, report, run, wait_until
 
 CPUS = sorted(os.sched_getaffinity(0))
 ONE_CPU = ["taskset", "-c", CPUS[0]]
-STAT_COLUMNS = "user nice system idle iowait irq softirq steal".split()
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as another user")
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
 
@@ -73,7 +71,7 @@ def interrupt(recorder):
 def stop_recorder(recorder):
     recorder.send_signal(signal.SIGSTOP)
     wait_until(lambda: states(recorder.pid) == {"T"}, "the recorder to stop")
-    time.sleep(0.05)  # its tracer looks every few milliseconds
+    time.sleep(0.05)  # its tracer checks for that every few milliseconds
 
 
 def tids(pid):
@@ -102,7 +100,9 @@ def states(pid):
 
 
 def is_traced(pid):
-    return any(of_each_thread(pid, lambda tid: status_field(tid, "TracerPid") != "0"))
+    tracers = of_each_thread(pid, lambda tid: status_field(tid, "TracerPid"))
+    assert tracers, "the process is gone"
+    return set(tracers) != {"0"}
 
 
 def tracer_of(pid):
@@ -110,9 +110,14 @@ def tracer_of(pid):
     return int(status_field(status_field(pid, "TracerPid"), "Tgid"))
 
 
+def schedstat_seconds(pid, column):
+    """The time that a process's living threads have had a "cpu", or been in the "run queue"."""
+    counts = of_each_thread(pid, lambda tid: Path(f"/proc/{tid}/schedstat").read_text().split())
+    return sum(int(words[["cpu", "run queue"].index(column)]) for words in counts) / 1e9
+
+
 def cpu_seconds(pid):
-    counts = of_each_thread(pid, lambda tid: Path(f"/proc/{tid}/schedstat").read_text())
-    return sum(int(text.split()[0]) for text in counts) / 1e9
+    return schedstat_seconds(pid, "cpu")
 
 
 def wait_for_work(pid, seconds=0.02):
@@ -126,31 +131,46 @@ def assert_runs_free(pid):
     wait_for_work(pid, 0.001)
 
 
-def assert_on_time(output, least_ms, most_ms, count=13):
-    """For lines of a call's name, its verdict and the milliseconds that it took."""
-    results = [line.split() for line in output.splitlines() if line != "ready"]
-    assert len(results) >= count
-    for name, verdict, taken_ms in results:
-        assert verdict == "right", name
-        assert least_ms <= int(taken_ms) < most_ms, name
-
-
 def summary(*args):
     return report(*args)["summary"]
 
 
 def rows(*args, key="function"):
-    return {row[key]: row for row in report(*args)["rows"]}
+    """A report's rows by the column KEY. There must be one."""
+    found = {row[key]: row for row in report(*args)["rows"]}
+    assert found, f"no rows for {args}"
+    return found
 
 
 def share(name, *args):
-    return rows(*args).get(name, {}).get("total_pct", 0)
+    """A function's total percentage. The function must be in the profile."""
+    found = rows(*args)
+    assert name in found, f"the profile has no {name}, only {sorted(found)}"
+    return found[name]["total_pct"]
+
+
+def cost_if_any(name, *args, beside, column="total_pct"):
+    """For a function that should be absent or small: 0 if it is absent. The function BESIDE must
+    have some cost, which shows that the profile and the filters hold what they should."""
+    found = rows(*args)
+    assert beside in found and found[beside]["total"] > 0, f"no {beside} in {sorted(found)}"
+    return found[name][column] if name in found else 0
 
 
 def stacks(*args):
-    """Maps each stack, as root;...;leaf, to its cost in sampling intervals."""
+    """Maps each stack, as root;...;leaf, to its cost in sampling intervals. There must be one."""
     lines = cgattach("export", "--format", "folded", *args).stdout.splitlines()
+    assert lines, f"no stacks for {args}"
     return {stack: int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)}
+
+
+def wait_for_samples(count, *args):
+    """Waits until a recording that is under way has saved more than COUNT samples."""
+    def saved():
+        time.sleep(0.1)
+        result = cgattach("report", "--format", "json", *args, status=None)
+        return result.returncode == 0 and json.loads(result.stdout)["summary"]["samples"] > count
+    wait_until(saved, f"{count} samples", TIMEOUT_S)
 
 
 def whole_percent(*args):
@@ -165,56 +185,8 @@ def skid_shares(function, period_us, prefix=(), seconds=1.5):
     return share(function, "--from", "60ms", "--to", seconds), truth
 
 
-def processor_meter(*uses):
-    """Returns a function for the fraction of our processors' time that went to USES since now."""
-    def ticks():
-        lines = [line.split() for line in Path("/proc/stat").read_text().splitlines()]
-        ours = [map(int, words[1:]) for words in lines if words[0] in {f"cpu{n}" for n in CPUS}]
-        return Counter(dict(zip(STAT_COLUMNS, map(sum, zip(*ours)))))
-
-    def fraction():
-        spent = ticks() - began
-        return sum(spent[use] for use in uses) / max(spent.total(), 1)
-    began = ticks()
-    return fraction
-
-
-def starvation_meter():
-    """Returns a function that tells who took the processors from us since now, if anyone did.
-    A process of ours counts as such only once it has been waited for."""
-    def reason():
-        now = os.times()
-        ours = (sum(now[:4]) - sum(began[:4])) / max(now.elapsed - began.elapsed, 0.01) / len(CPUS)
-        if (fraction := withheld()) >= 0.03:
-            return f"the hypervisor withheld {fraction:.0%} of the processors"
-        if (fraction := busy() - ours) >= 0.1:
-            return f"other programs took {fraction:.0%} of the processors"
-    began, withheld = os.times(), processor_meter("steal")
-    busy = processor_meter("user", "nice", "system")
-    return reason
-
-
-def unless_starved(test):
-    """For a test whose right answer assumes that the machine gets its processors.
-
-    It runs alone. If it fails in starvation it is run again, and after three such runs skipped.
-    """
-    @functools.wraps(test)
-    def attempt(*args, **options):
-        for _ in range(3):
-            starvation = starvation_meter()
-            try:
-                return test(*args, **options)
-            except AssertionError:
-                if "start" in options:
-                    options["start"].__self__.close()
-                if not (reason := starvation()):
-                    raise
-        pytest.skip(reason)
-    return pytest.mark.alone(attempt)
-
-
-def judges_accuracy(test):
-    """As unless_starved, for a test of the sampler's figures."""
-    reason = "sanitizers slow the tracer, which blurs its figures; the plain build judges them"
-    return pytest.mark.skipif(SANITIZED, reason=reason)(unless_starved(test))
+def __getattr__(name):
+    """Until tests/compare imports judges_accuracy from starvation."""
+    if name != "judges_accuracy":
+        raise AttributeError(name)
+    return __import__("starvation").judges_accuracy

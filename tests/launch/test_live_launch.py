@@ -11,6 +11,8 @@ from recording import is_traced, states, summary
 from support import BUILD, CGATTACH, cgattach, run, wait_until
 from terminal import Terminal
 
+pytestmark = pytest.mark.safety
+
 
 @pytest.fixture
 def terminal():

@@ -1,37 +1,24 @@
 """--event and the gauge of resident memory, against known counts and the kernel's own."""
 
 import contextlib
-import ctypes
 import errno
 import os
 import resource
 import shutil
 import signal
 import sqlite3
-import struct
 from pathlib import Path
 
 import pytest
 
+from kernel_features import HARDWARE, SOFTWARE, kernel_offers
 from recording import (as_root, attach, children, finish, interrupt, is_traced, launch, read_line,
                        ready, rows, share, stacks, stop_recorder, summary, tell)
 from support import CGATTACH, NOBODY, build, cgattach, marked_line, preloading, report, wait_until
 
-HARDWARE, SOFTWARE = 0, 1
 HARDWARE_EVENTS = {"cycles": 0, "instructions": 1, "cache-misses": 3, "branch-misses": 5}
 FAULTS, BY_FAULTS = ("--event", "page-faults"), ("--metric", "page-faults")
 MIB = 1 << 20
-
-
-def kernel_offers(kind, config, user_only=True):
-    """Asks perf_event_open itself whether this thread's events can be sampled."""
-    disabled, exclude_kernel, exclude_hv, perf_event_open = 1, 1 << 5, 1 << 6, 298
-    flags = disabled | exclude_hv | exclude_kernel * user_only
-    attributes = struct.pack("IIQQ16xQ16x", kind, 64, config, 100000, flags)
-    fd = ctypes.CDLL(None).syscall(perf_event_open, attributes, 0, -1, -1, ctypes.c_long(0))
-    if fd >= 0:
-        os.close(fd)
-    return fd >= 0
 
 
 def setting(name):
@@ -42,7 +29,7 @@ needs_events = pytest.mark.skipif(not kernel_offers(SOFTWARE, 2), reason="needs 
 for_all_users = pytest.mark.skipif(not kernel_offers(SOFTWARE, 2) or setting("paranoid") > 2,
                                    reason="needs perf_event for ordinary users")
 needs_switches = pytest.mark.skipif(not kernel_offers(SOFTWARE, 3, user_only=False),
-                                    reason="needs leave to count events in the kernel")
+                                    reason="needs permission to count events in the kernel")
 
 
 def faults(*args):
@@ -68,7 +55,7 @@ def kernel_faults(pid):
 
 
 def warm_target(start, pages):
-    """After one request, it has no faults but the known ones."""
+    """After one request, the target has no faults but the known ones."""
     target = ready(start(*faults("on-request", pages)))
     request_faults(target)
     return target
@@ -111,7 +98,7 @@ def test_attach_agrees_with_the_kernel_and_leaves_out_a_pause(start, either_user
 
 
 @needs_events
-def test_flood_is_thinned_and_its_total_stays_exact():
+def test_flood_is_downsampled_and_its_total_stays_exact():
     launch(*FAULTS, "--", *faults("flood", 1))
     start_up = summary(*BY_FAULTS)["total"] - 256
     launch(*FAULTS, "--", *faults("flood", 600))
@@ -185,7 +172,7 @@ def test_threads_beyond_the_locked_memory_are_reported(start, ordinary_user):
     (["--alloc", "--unwind", "live"], ["pages", 70, 30], (70, 30))])
 def test_what_is_followed(options, mode, expected):
     launch(*FAULTS, *options, "--", *faults(*mode))
-    assert touches() == expected
+    assert touches() == expected and summary(*BY_FAULTS)["total"] > 0
 
 
 @needs_events
@@ -199,7 +186,7 @@ def test_events_outlast_an_exec_that_changes_the_user():
 
 
 @needs_events
-def test_delay(start):
+def test_events_before_the_delay_ends_are_left_out(start):
     recorder = start(CGATTACH, *FAULTS, "-D", "1h", "--", *faults("phases", 70, 30))
     ready(recorder)
     cgattach("ctl", recorder.pid, "resume")
@@ -231,6 +218,7 @@ def test_stack_is_cut_beyond_the_copy():
     assert touches() == (20, 0)
 
 
+@pytest.mark.safety
 @needs_events
 def test_killed_recorder_leaves_the_target_running(start):
     recorder = start(CGATTACH, *FAULTS, "--", *faults("on-request", 2000))
@@ -302,8 +290,9 @@ def test_refusal_names_its_cause(number, cause):
     assert any(part in words for part in cause.split("|"))
 
 
-@pytest.mark.parametrize("event, words", [("page-fault", "not one of page-faults, "),
-                                          ("", "not one of"), ("cycles/0", "not a period")])
+@pytest.mark.parametrize("event, words", [
+    ("page-fault", "there is no event 'page-fault'."), ("page-fault", "events are page-faults, "),
+    ("", "there is no event ''"), ("cycles/0", "not a period")])
 def test_bad_event(event, words):
     assert words in refusal(event)
 

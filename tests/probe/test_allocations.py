@@ -4,12 +4,13 @@ import signal
 
 import pytest
 
-from heaps import EVERY_STACK, amounts, assert_totals, heap, record_orders, totals
-from probes import counts, footprint, order, patched_modules, script
+from heap_probing import EVERY_STACK, amounts, assert_totals, heap, record_orders, totals
+from probing import counts, footprint, order, patched_modules, script
 from recording import (attach, finish, interrupt, launch, read_line, ready, stacks, states,
                        stop_recorder)
 from support import build, cgattach, marked_line, need, report, run, wait_until
 
+pytestmark = pytest.mark.safety
 FLOOD = 500000  # more stacks than a ring holds
 MIB = 1 << 20
 
@@ -68,7 +69,7 @@ def test_calloc_in_a_growing_heap(start):
 
 
 def test_deep_stacks(start):
-    """The second is deeper than any copy of a stack need be, but its leaf must be right."""
+    """The second stack may be too deep to be copied whole, but its leaf must be right."""
     record_orders(start, heap(start), EVERY_STACK, "descend 30", "descend 10000")
     assert amounts("allocs") == {"keep": 2}
     assert any(";main;" in stack and stack.endswith(";keep") and stack.count(";descend") == 30

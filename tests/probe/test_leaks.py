@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from heaps import amounts, assert_totals, heap, record_orders, totals
-from probes import order, script
+from heap_probing import amounts, assert_totals, heap, record_orders, totals
+from probing import order, script
 from recording import attach, interrupt, launch, read_line, stop_recorder
 from support import build, cgattach, need, run, wait_until
 
+pytestmark = pytest.mark.safety
 # The bytes that each function of the fixtures asks for and keeps.
 C_FORMS = {"by_malloc": 101, "by_calloc": 102, "by_realloc_of_null": 103, "by_growing": 300000,
            "by_shrinking": 104, "by_reallocarray": 2105, "by_memalign": 106, "by_valloc": 108,
@@ -106,7 +107,7 @@ def test_totals_are_exact_when_stacks_are_sampled(start):
 
 
 def test_stacks_of_a_long_run_come_to_be_sampled(start):
-    """The 2,000 sampled stacks stand for alike blocks, so their sum is off by a few strata."""
+    """The 2,000 sampled stacks stand for equal blocks, so their sum has little sampling error."""
     record_orders(start, heap(start), ["--leaks"], "keep 1000", "churn 400000")
     assert_totals(allocations=401000, frees=400000, live_bytes=100000, lost_stacks=0)
     assert 100000 < totals()["samples"] < 200000

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from probes import call_rows, counts
-from recording import finish, launch, read_line, ready, record, summary
+from probing import call_rows, counts
+from recording import finish, launch, read_line, ready, record, rows, summary
 from support import CGATTACH, build, cgattach, report, wait_until
 from terminal import Terminal
 
@@ -24,7 +24,7 @@ def slow_cgattach():
             "ASAN_OPTIONS=verify_asan_link_order=0", CGATTACH]
 
 
-def let_it_read_after(seconds):
+def let_symbols_be_read_after(seconds):
     wait_until(Path("reading").exists, "the library to be read")
     time.sleep(seconds)
     Path("gate").unlink()
@@ -33,7 +33,7 @@ def let_it_read_after(seconds):
 def assert_wait_is_left_out():
     assert counts()["plugin_run"] > 0
     assert summary()["duration_s"] == pytest.approx(DURATION_S, abs=0.01)
-    for thread in report("--metric", "wall", "--view", "threads")["rows"]:
+    for thread in rows("--metric", "wall", "--view", "threads", key="tid").values():
         assert DURATION_S / 2 < thread["total"] < DURATION_S * 1.1
     for stall in report("--view", "stalls")["rows"]:
         assert stall["duration_s"] < DURATION_S
@@ -44,17 +44,17 @@ def test_library_that_a_command_loads(start, options):
     Path("gate").touch()
     recorder = start(*slow_cgattach(), "-q", "-d", DURATION_S, *options, "--time", "plugin_run",
                      "--", *program())
-    let_it_read_after(WAIT_S)
+    let_symbols_be_read_after(WAIT_S)
     wait_until(lambda: "waiting for" in read_line(recorder.stderr), "the end of the recording")
     assert_wait_is_left_out()
 
 
-def test_attach(start):
+def test_attach_leaves_the_wait_out(start):
     Path("gate").touch()
     target = ready(start(*program()))
     recorder = start(*slow_cgattach(), "-q", "-d", DURATION_S, "--time", "plugin_run",
                      "-p", target.pid)
-    let_it_read_after(WAIT_S)
+    let_symbols_be_read_after(WAIT_S)
     finish(recorder)
     assert_wait_is_left_out()
 
@@ -68,7 +68,7 @@ def test_duration_that_runs_before_sampling_does(start, options):
     if "--paused" in options:
         assert "paused" in read_line(recorder.stderr)
         start(CGATTACH, "ctl", target.pid, "resume")
-    let_it_read_after(WAIT_S)
+    let_symbols_be_read_after(WAIT_S)
     finish(recorder)
     assert counts()["plugin_run"] > 0 and summary()["duration_s"] > WAIT_S / 3
 
@@ -80,7 +80,7 @@ def test_attach_shows_the_wait(terminal, start, options, sign):
     target = ready(start(*program()))
     terminal.start(*slow_cgattach(), *options, "--time", "plugin_run", "-p", target.pid)
     terminal.wait_for(f"^cgattach: {READING}$")
-    let_it_read_after(0)
+    let_symbols_be_read_after(0)
     assert READING not in terminal.wait_for(sign)
 
 
@@ -88,7 +88,7 @@ def test_launch_shows_the_wait_in_the_title(terminal):
     Path("gate").touch()
     terminal.start(*slow_cgattach(), "--no-tui", "--time", "plugin_run", "--", *program())
     wait_until(lambda: READING in terminal.query("pane_title"), "the wait in the title")
-    let_it_read_after(0)
+    let_symbols_be_read_after(0)
     wait_until(lambda: "CPU samples" in terminal.query("pane_title"), "the tally in the title")
 
 
@@ -97,7 +97,7 @@ def test_live_launch_shows_the_wait():
     with Terminal(100, 30) as terminal:
         terminal.start(*slow_cgattach(), "--live", "--time", "plugin_run", "--", *program())
         assert "RECORDING" in terminal.wait_for(READING)
-        let_it_read_after(0)
+        let_symbols_be_read_after(0)
         terminal.wait_for(READING, present=False)
 
 
@@ -109,7 +109,7 @@ def test_probe_from_the_browser_shows_the_wait(terminal, start):
     Path("gate").touch()
     terminal.type("/plugin_one\r")
     terminal.expect("P", READING)
-    let_it_read_after(0)
+    let_symbols_be_read_after(0)
     terminal.wait_for("Counting and timing plugin_one")
 
 
@@ -126,7 +126,7 @@ def test_gap_is_in_no_figure_of_calls_frames_or_stops(start):
     recorder = start(*slow_cgattach(), "-q", "--lines", "works_on:task", "--count", "plugin_run",
                      "--frame", "works_on:tick", "--time", "works_on:tick", "--",
                      build("works_on.c"), program()[1])
-    let_it_read_after(WAIT_S)
+    let_symbols_be_read_after(WAIT_S)
     calls, per_call_s = map(float, finish(recorder)[0].split())
     assert counts()["task"] == calls
     cgattach("merge", "cgattach.cgp", "-o", "merged")

@@ -1,14 +1,15 @@
-"""A target may turn off the processor's counter at any time. Its calls are then only counted."""
+"""A target may turn off the time-stamp counter at any time. Its calls are then only counted."""
 
 import signal
 
 import pytest
 
-from heaps import EVERY_STACK, amounts
-from probes import call_rows, patched_modules
+from heap_probing import EVERY_STACK, amounts
+from probing import call_rows, patched_modules
 from recording import attach, finish, interrupt, launch, ready, status_field, summary, tell
 from support import build
 
+pytestmark = pytest.mark.safety
 TIMED = ["--time", "timed", "--time", "clockless:emulate"]
 unfiltered = pytest.mark.skipif(status_field("self", "Seccomp") != "0",
                                 reason="there is no strict mode under a seccomp filter")

@@ -4,12 +4,13 @@ import signal
 
 import pytest
 
-from probes import (call_rows, counts, dismiss, each, library, obedient, order, patched_modules,
-                    script)
+from probing import (call_rows, counts, dismiss, each, library, obedient, order, patched_modules,
+                     script)
 from recording import (assert_runs_free, attach, children, finish, interrupt, launch, stacks,
                        states, summary, whole_percent)
 from support import build, cgattach, need, run, source_of, wait_until
 
+pytestmark = pytest.mark.safety
 THREE = ["tiny", "allocate", "leak"]
 
 

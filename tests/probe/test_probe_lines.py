@@ -3,9 +3,13 @@
 import json
 import re
 
-from probes import dismiss, line_visits, obedient, order, patched_modules
+import pytest
+
+from probing import dismiss, line_visits, obedient, order, patched_modules
 from recording import attach, interrupt, launch
 from support import build, marked_line, need, run, source_of
+
+pytestmark = pytest.mark.safety
 
 
 def gcov_visits():

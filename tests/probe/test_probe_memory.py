@@ -7,16 +7,28 @@ import time
 
 import pytest
 
-from heaps import EVERY_STACK, amounts, totals
-from probes import call_rows, each, footprint, mappings, reads_filters
+from heap_probing import EVERY_STACK, amounts, totals
+from probing import call_rows, each, footprint, mappings, reads_filters
 from recording import as_root, attach, finish, interrupt, launch, ready, summary, tell
 from support import CGATTACH, build, report, run
 
+pytestmark = pytest.mark.safety
 TIMED = each("--time", "hungry:leaf", "hungry:descend")
 MIB = 1 << 20
 every_kind = pytest.mark.parametrize(
     "options", [["--count", "hungry:*"], TIMED, ["--alloc"], ["--leaks", *TIMED]],
     ids=["count", "time", "alloc", "leaks"])
+
+
+@pytest.fixture
+def usual_memlock():
+    """Sets RLIMIT_MEMLOCK to the usual 8 MiB. Under a higher limit any mlockall would pass."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    if 0 <= hard < 8 * MIB:
+        pytest.skip("the hard RLIMIT_MEMLOCK is below the usual 8 MiB")
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (8 * MIB, hard))
+    yield
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (soft, hard))
 
 
 def run_words(words, *options, **others):
@@ -34,12 +46,12 @@ def peaks(output):
     return [int(word) * 1024 for word in output.split()[:2]]
 
 
-def views(pid):
+def shared_mappings(pid):
     return [mapping for mapping in mappings(pid) if "memfd:cgattach" in mapping[3]]
 
 
 @every_kind
-def test_small_at_first(options):
+def test_probes_start_with_little_address_space(options):
     bare, _ = peaks(run(build("hungry.c"), "peak").stdout)
     probed, _ = peaks(run_words("peak", *options))
     assert probed - bare < 0.6 * MIB
@@ -47,9 +59,7 @@ def test_small_at_first(options):
 
 @every_kind
 @pytest.mark.parametrize("words", ["lock calls deep", "calls deep lock"])
-def test_mlockall_within_the_usual_limit(options, words, ordinary_user):
-    if resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] < 8 * MIB:
-        pytest.skip("RLIMIT_MEMLOCK is below the usual 8 MiB")
+def test_mlockall_within_the_usual_limit(options, words, ordinary_user, usual_memlock):
     run_words(words, *options)
     if "--time" in options:
         assert calls_and_timed("leaf") == (50000, 50000)
@@ -100,16 +110,16 @@ def test_counts_stay_exact_without_room(option):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["SIGINT", "SIGKILL"])
-def test_every_view_is_unmapped(start, ending):
+def test_all_shared_memory_is_unmapped(start, ending):
     target = ready(start(build("hungry.c"), "threads", "wait", "threads", "wait", "threads"))
     recorder = attach(start, target.pid, "--time", "hungry:*")
     tell(target)
     ready(target)
-    assert len(views(target.pid)) > 2
+    assert len(shared_mappings(target.pid)) > 2
     finish(recorder, ending, 0 if ending == signal.SIGINT else -ending)
     if ending == signal.SIGKILL:
         interrupt(attach(start, target.pid, "--count", "hungry:leaf"))
-    assert not views(target.pid) and not footprint(target.pid)[0]
+    assert not shared_mappings(target.pid) and not footprint(target.pid)[0]
     assert finish(target)[0] == "done\n"
 
 
@@ -125,7 +135,7 @@ def test_killed_while_it_grows(start):
 
 
 def test_growth_under_a_filter_that_we_share(ordinary_user):
-    """As in a container. The calls that enlarge the view are then tried in a child first."""
+    """As in a container. The calls that enlarge the mapping then get a seccomp dry run."""
     run(build("policed.c"), "kill:acct", "--", CGATTACH, "--no-tui", *TIMED, "--",
         build("hungry.c"), "threads")
     assert calls_and_timed("leaf") == (3000, 3000)
@@ -154,9 +164,7 @@ def test_counts_need_no_reserve():
     assert added_address_space("sandbox", "--count", "hungry:leaf", "-o", "/dev/null") < 0.6 * MIB
 
 
-def test_mlockall_under_a_filter_that_forbids_growth_from_the_start(ordinary_user):
-    if resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] < 8 * MIB:
-        pytest.skip("RLIMIT_MEMLOCK is below the usual 8 MiB")
+def test_mlockall_under_a_filter_that_forbids_growth_from_the_start(ordinary_user, usual_memlock):
     run(build("policed.c"), "errno:mremap", "--", CGATTACH, "--no-tui", *TIMED, "--",
         build("hungry.c"), "lock", "calls")
     assert calls_and_timed("leaf") == (50000, 50000)

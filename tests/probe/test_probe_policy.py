@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from probes import reads_filters
+from probing import reads_filters
 from recording import as_root, finish, launch, ready, status_field
 from support import BUILD, CGATTACH, build, cgattach, need, run
 
+pytestmark = pytest.mark.safety
 MIB = 1 << 20
 unfiltered = pytest.mark.skipif(status_field("self", "Seccomp") != "0",
                                 reason="the tests run under a seccomp filter")
@@ -28,7 +29,7 @@ def ask(pid, prefix=(), size=16 * MIB):
 
 
 def verdict(target, prefix=()):
-    """Also checks that the asking did no harm."""
+    """What check_policy says of the target, which must come to no harm from that."""
     answer = ask(target.pid, prefix)
     assert finish(target)[0] == "done\n"
     return answer
@@ -85,7 +86,7 @@ def test_as_many_filters_in_another_container(start):
 
 
 @pytest.mark.skipif([*map(int, os.uname().release.split(".")[:2])] < [6, 4],
-                    reason="the kernel does not tell")
+                    reason="ptrace tells of syscall user dispatch only from Linux 6.4 on")
 def test_syscall_user_dispatch(start):
     assert "syscall user dispatch" in verdict(policed(start, "dispatch"))
 
@@ -94,7 +95,7 @@ def test_syscall_user_dispatch(start):
 @reads_filters
 @pytest.mark.parametrize("features, words", [("shstk ", "shadow stack"), ("", "allowed")])
 def test_shadow_stack(start, features, words):
-    """Few machines have one, so the tool is shown a status file that says so."""
+    """Few machines have shadow stacks, so the tool is shown a status file that claims one."""
     need("unshare", "mount")
     target = policed(start)
     status = Path(f"/proc/{target.pid}/status")
@@ -129,7 +130,7 @@ def test_valgrind_attached(start):
 
 @pytest.mark.parametrize("options", [["--time", "counted"], ["--alloc"]])
 def test_valgrind_launched(options):
-    """Its launcher is a program like any other, so the refusal comes only once that is running."""
+    """Valgrind's launcher is an ordinary program, so the refusal comes only after its exec."""
     need("valgrind")
     result = launch(*options, "--", "valgrind", "-q", "--tool=none", build("policed.c"), input="",
                     status=None)
@@ -149,7 +150,7 @@ def test_quiet_launch_tells_of_a_later_refusal(function, status):
 @pytest.mark.parametrize("flag, tunable, status", [("user_shstk", "SHSTK", 125), ("", "SHSTK", 0),
                                                    ("user_shstk", "-SHSTK", 0)])
 def test_shadow_stack_that_is_yet_to_be_enabled(flag, tunable, status):
-    """Few machines have one, so cgattach is shown a processor that does."""
+    """Few machines have shadow stacks, so cgattach is shown a /proc/cpuinfo that claims them."""
     need("unshare", "mount")
     Path("cpuinfo").write_text(f"flags\t: fpu {flag}\n")
     result = run("unshare", "--mount", "sh", "-c",

@@ -5,10 +5,13 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from probes import call_rows, counts
+import pytest
+
+from probing import call_rows, counts
 from recording import launch, summary, whole_percent
 from support import need, run
 
+pytestmark = pytest.mark.safety
 SQL = """
 create table t(a integer primary key, b text);
 with recursive n(i) as (select 1 union all select i + 1 from n where i < 500)

@@ -1,20 +1,22 @@
 """Probes go in and come out without harm, whatever the target does and however cgattach ends."""
 
+import math
 import os
 import random
-import re
 import resource
 import signal
 import time
 
 import pytest
 
-from probes import counts, dismiss, footprint, mappings, obedient, order, patched_modules
+from probing import counts, dismiss, footprint, mappings, obedient, order, patched_modules, script
 from recording import (assert_runs_free, attach, finish, interrupt, is_traced, launch, read_line,
-                       ready, record, stacks, states, status_field, summary, tell,
-                       unless_starved, wait_for_work, whole_percent)
+                       ready, record, stacks, states, status_field, summary, tell, wait_for_work,
+                       whole_percent)
+from starvation import assert_on_time
 from support import BUILD, CGATTACH, SANITIZED, build, cgattach, run, wait_until
 
+pytestmark = pytest.mark.safety
 OPTIONS = ["--count", "--time", "--lines"]
 every_option = pytest.mark.parametrize("option", OPTIONS)
 # Each is 25 rounds of putting probes in and taking them out. Set it higher for a soak test.
@@ -115,7 +117,7 @@ def test_killed_at_any_moment(start):
         options = [chance.choice(OPTIONS), "busy_*"]
         if index % 3 == 0:
             recorder = start(CGATTACH, "--no-tui", "-p", target.pid, *options)
-            while not is_traced(target.pid):  # wait_until looks too seldom
+            while not is_traced(target.pid):  # wait_until polls too seldom
                 assert recorder.poll() is None
             time.sleep(chance.uniform(0, attaching_s) * chance.random())
         else:
@@ -135,7 +137,7 @@ def test_killed_at_any_moment(start):
 
 
 @every_option
-def test_what_a_killed_recorder_left(start, option):
+def test_probes_left_by_a_killed_recorder_are_harmless_and_removable(start, option):
     target = obedient(start)
     finish(attach(start, target.pid, option, "obedient:*"), signal.SIGKILL, -signal.SIGKILL)
     order(target, "threads 100000", "fork", "call 10", "exit", "vfork 10", "open", "close")
@@ -158,28 +160,25 @@ def test_what_a_killed_recorder_left(start, option):
     dismiss(target)
 
 
-@unless_starved
+@pytest.mark.alone
 def test_blocking_calls_launched():
     output = launch("--time", "blocking:*", "--time", "libc.so.6:epoll_wait", "--",
                     build("blocking.c")).stdout
-    assert output.count("ok ") == 8
+    assert_on_time(output, 200, count=8, slack_ms=60)
     assert (counts()["main"], counts()["epoll_wait"]) == (1, 2)
 
 
-def test_blocking_calls_whose_only_thread_is_borrowed(start):
+def test_blocking_calls_in_the_thread_that_makes_the_injected_calls(start):
     """A restarted timeout may be late, so only results and early returns count."""
-    target = start(build("blocking.c"))
-    rounds = 0
-    while target.poll() is None:
-        if record(target.pid, "60ms", "--count", "blocking:*", status=None).returncode == 0:
-            rounds += summary()["probes_placed"] > 0
-        time.sleep(0.35)  # each attach starts the timeout anew, so let it end
-    results = re.findall(r"returned (-?\d+), errno (\d+), (\d+) ms", target.stdout.read())
-    assert rounds > 1 and len(results) == 8
-    assert [(int(result), int(error)) for result, error, _ in results[:5] + results[7:]] == [
-        (0, 0), (0, 0), (0, 0), (-1, 11), (-1, 11), (0, 0)]
-    assert all(int(result) > 0 for result, _, _ in results[5:7])
-    assert all(int(taken_ms) > 140 for _, _, taken_ms in results)
+    target = ready(start(build("blocking.c"), "repeat"))
+    output = ""
+    for later_calls in reversed(range(8)):
+        record(target.pid, "60ms", "--count", "blocking:*")
+        assert summary()["probes_placed"] > 0
+        tell(target)
+        if later_calls:
+            output += script(*iter(lambda: read_line(target.stdout), "ready"))
+    assert_on_time(output + finish(target)[0], 200, count=8, slack_ms=math.inf)
 
 
 def test_queued_signals_arrive_while_probes_go_in_and_out(start):

@@ -3,10 +3,11 @@ counted exactly, or skipped with a reason."""
 
 import pytest
 
-from probes import call_rows, each, known_answers, line_visits
+from probing import call_rows, each, known_answers, line_visits
 from recording import launch, summary
 from support import build, marked_line, run
 
+pytestmark = pytest.mark.safety
 BUILDS = {"gcc": ("shapes.c", "gcc"),
           "O0": ("shapes.c", "gcc", "-O0"),
           "static": ("shapes.c", "gcc", "-static"),
@@ -78,7 +79,7 @@ def test_exceptions_with_the_unwinder_and_libc_probed_too():
     assert (found["__cxa_throw"]["calls"], found["__cxa_rethrow"]["calls"]) == (40, 20)
 
 
-def test_ifunc_is_skipped_and_inlined_copies_are_owned_up_to():
+def test_ifunc_is_skipped_and_inlined_copies_are_reported():
     probe_all("gcc", "--count")
     found = call_rows()
     assert found["by_ifunc"]["calls"] is None and found["by_ifunc"]["reason"]

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import pytest
 
-from probes import call_rows, each
-from recording import launch, rows, share, summary
+from probing import call_rows, each
+from recording import cost_if_any, launch, rows, share, summary
 from support import build, report
 
 NAMES = ["uneven", "sleeps", "outer", "inner", "recursive", "tail_caller", "may_jump", "jumped_to"]
@@ -56,7 +56,8 @@ def test_counted_function_has_no_measured_time():
     launch("--count", "tiny", "--time", "leak", "--", build("calls.c"), 100)
     found = call_rows()
     assert found["tiny"].get("mean_s") is None and not found["tiny"].get("timed_calls")
-    assert found["leak"]["timed_calls"] == 40 and found["leak"]["max_s"] > 0
+    assert found["leak"]["timed_calls"] == 40
+    assert found["leak"]["max_s"] >= found["leak"]["mean_s"] > 0
 
 
 def test_frames_find_a_rare_lag():
@@ -71,7 +72,7 @@ def test_frames_find_a_rare_lag():
                                                      abs=1e-5)
     began, taken = frames[37]["start_s"], frames[37]["duration_s"]
     assert share("lag", "--from", f"{began:.6f}", "--to", f"{began + taken:.6f}") > 80
-    assert share("lag", "--to", f"{began:.6f}") < 20
+    assert cost_if_any("lag", "--to", f"{began:.6f}", beside="usual_work") < 20
 
 
 def test_spans_of_threads_that_follow_one_another():
@@ -80,9 +81,10 @@ def test_spans_of_threads_that_follow_one_another():
     tids = [int(line) for line in output.split()]
     for view, others in ("frames", 0), ("slow-calls", 1):
         spans = sorted(report("--view", view)["rows"], key=lambda row: row["start_s"])
-        assert len(spans) == len(tids) + others
+        assert tids and len(spans) == len(tids) + others
         # A thread that no tick has seen is not in the profile.
         assert all(span["tid"] in (tid, None) for span, tid in zip(spans, tids))
+        assert any(span["tid"] for span in spans)
 
 
 def test_only_the_phase_is_sampled():

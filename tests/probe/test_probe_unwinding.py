@@ -4,10 +4,11 @@ import signal
 
 import pytest
 
-from probes import call_rows, counts, patched_modules
+from probing import call_rows, counts, patched_modules
 from recording import attach, finish, interrupt, launch, ready, tell, wait_for_work
 from support import BUILD, build, run
 
+pytestmark = pytest.mark.safety
 STATIC_UNWINDER = ["-static-libgcc", "-static-libstdc++"]
 every_option = pytest.mark.parametrize("option", ["--count", "--time"])
 

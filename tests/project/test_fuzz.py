@@ -12,6 +12,7 @@ SLOW_SEEDS = {"elf", "dwarf", "profile"}
 
 
 def replay(harness, *files):
+    assert files, harness
     limit = os.environ.get("ASAN_OPTIONS", "") + ":max_allocation_size_mb=512"
     run(BUILD / "tests" / "fuzz" / "replay", *files,
         env={**os.environ, "CGATTACH_HARNESS": harness, "ASAN_OPTIONS": limit})

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from recording import (as_root, attach, children, launch, ready, record, rows, share, summary,
-                       tids, wait_for_work, whole_percent)
+from kernel_features import unshared
+from recording import (as_root, attach, children, launch, ready, record, rows, share, summary, tids,
+                       wait_for_work, whole_percent)
 from support import CGATTACH, NOBODY, build, cgattach, need, run, wait_until
 
 
@@ -16,15 +17,11 @@ def program_of(pid):
 
 
 def test_target_in_other_namespaces(start, either_user):
-    need("unshare")
-    if run("unshare", "--user", "--map-root-user", "true", status=None).returncode != 0:
-        pytest.skip("user namespaces are switched off")
     # Outside, the same path holds another program.
     Path("view").mkdir()
     shutil.copy(build("stacks.c"), "view/app")
     shutil.copy(build("shares.c"), "real")
-    outer = start("unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork",
-                  "--mount-proc", "sh", "-c",
+    outer = start(*unshared("--mount", "--pid", "--fork", "--mount-proc"), "sh", "-c",
                   "mount -t tmpfs none view && cp real view/app && exec view/app 100")
     (pid,) = wait_until(lambda: children(outer.pid), "the container")
     wait_until(lambda: program_of(pid) == "app", "the program")
@@ -35,12 +32,9 @@ def test_target_in_other_namespaces(start, either_user):
 
 
 def test_target_in_a_chroot(start, either_user):
-    need("unshare")
-    if run("unshare", "--user", "--map-root-user", "true", status=None).returncode != 0:
-        pytest.skip("user namespaces are switched off")
     Path("jail/bin").mkdir(parents=True)
     shutil.copy(build("shares.c", "-static"), "jail/bin/ls")
-    target = start("unshare", "--user", "--map-root-user", "--root", "jail", "/bin/ls", 100)
+    target = start(*unshared(), "--root", "jail", "/bin/ls", 100)
     wait_until(lambda: program_of(target.pid) == "ls", "the program")
     wait_for_work(target.pid)
     record(target.pid, 0.5)

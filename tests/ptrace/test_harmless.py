@@ -11,101 +11,103 @@ from pathlib import Path
 
 import pytest
 
-from recording import (as_root, assert_on_time, assert_runs_free, attach, children, finish,
-                       interrupt, is_traced, launch, of_each_thread, read_line, ready, record, rows,
-                       share, stacks, states, status_field, stop_recorder, summary, tell, tids,
-                       unless_starved, wait_for_work)
+from recording import (as_root, assert_runs_free, attach, children, finish, interrupt, is_traced,
+                       launch, of_each_thread, read_line, ready, record, rows, share, stacks,
+                       states, status_field, stop_recorder, summary, tell, tids, tracer_of,
+                       wait_for_work)
+from starvation import Ending, assert_on_time, withheld_meter
 from support import CGATTACH, SANITIZED, build, cgattach, need, report, wait_until
 
+pytestmark = pytest.mark.safety
 
-@unless_starved
+
+@pytest.mark.alone
 def test_blocking_calls_launched(either_user):
-    assert launch("--", build("blocking.c")).stdout.count("ok ") == 8
+    assert_on_time(launch("--", build("blocking.c")).stdout, 200, count=8, slack_ms=60)
 
 
-@unless_starved
+@pytest.mark.alone
 def test_blocking_calls_attached_and_detached_in_each_wait(start):
-    target = start(build("blocking.c"))
-    time.sleep(0.1)
-    recorders = []
-    for index in range(8):
+    target = ready(start(build("blocking.c"), "repeat"))
+    results = []
+    for later_calls in reversed(range(8)):
         time.sleep(0.05)
-        recorders.append(start(CGATTACH, "-F", 1000, "-d", "60ms", "-o", index, "-p", target.pid))
-        assert read_line(target.stdout).startswith("ok ")
-    finish(target)
-    for index, recorder in enumerate(recorders):
-        finish(recorder)
-        assert summary(index, "--metric", "wait")["samples"] > 20
+        record(target.pid, "60ms", "-o", later_calls)
+        tell(target)
+        if later_calls:
+            results += iter(lambda: read_line(target.stdout), "ready")
+    assert_on_time("\n".join(results + finish(target)[0].splitlines()), 200, count=8, slack_ms=60)
+    for number in range(8):
+        wall = summary(number, "--metric", "wall")
+        assert wall["threads"] == 1 and wall["samples"] + wall["missed_ticks"] > 20
 
 
 @pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["default", "stop-all"])
-@unless_starved
-def test_every_fragile_call_ends_on_time(mode):
-    assert_on_time(launch(*mode, "--", build("waits.c"), "once", 500, input="").stdout, 495, 600)
+@pytest.mark.alone
+def test_every_interruptible_call_ends_on_time(mode):
+    output = launch(*mode, "--", build("waits.c"), "once", 500, input="").stdout
+    assert_on_time(output, 500, count=13)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["SIGINT", "SIGKILL"])
-@unless_starved
-def test_every_fragile_call_survives_attach_and_detach(start, ending):
+@pytest.mark.alone
+def test_every_interruptible_call_survives_attach_and_detach(start, ending):
+    """The target's main thread outlasts the waits, so that a slow attach still finds a process."""
     target = ready(start(build("waits.c"), "once", 900))
     tell(target)
-    wait_until(lambda: len(tids(target.pid)) > 12 and states(target.pid) == {"S"}, "the waits")
+    wait_until(lambda: states(target.pid) == {"S"}, "the waits")
     recorder = attach(start, target.pid)
     time.sleep(0.1)
-    recorder.send_signal(ending)
-    assert_on_time(finish(target)[0], 895, 1000)
+    finish(recorder, ending, -ending if ending == signal.SIGKILL else 0)
+    assert_on_time(finish(target)[0], 900, count=13)
 
 
-def test_calls_that_race_with_the_interrupt(either_user):
+def test_calls_that_race_with_ptrace_interrupt(either_user):
     output = launch("--", build("waits.c"), "racing", 1.5, input="", rate=5000).stdout
     results = [line.split() for line in output.splitlines()[1:]]
     assert len(results) >= 11
     for name, calls, wrong, early in results:
-        assert int(calls) > 20 and (wrong, early) == ("0", "0"), name
+        assert int(calls) >= 100 and (wrong, early) == ("0", "0"), name
     assert summary()["stops"] > 200
 
 
 @pytest.mark.parametrize("lacks_pidfd_getfd", [False, True], ids=["plain", "without pidfd_getfd"])
-@unless_starved
+@pytest.mark.alone
 def test_ignored_signals_neither_break_nor_prolong_a_wait(start, either_user, lacks_pidfd_getfd):
     target = ready(start(build("waits.c"), "once", 500))
     recorder = attach(start, target.pid, prefix=[build("without.c"), 438] * lacks_pidfd_getfd)
-    threads = tids(target.pid)
+    threads, sent = tids(target.pid), 0
     tgkill = ctypes.CDLL(None).tgkill
     tell(target)
-    while target.poll() is None:
+    # A busy machine sends fewer during the waits; the main thread then takes the rest.
+    while len(tids(target.pid)) > 1 or sent < 200:
         for tid in threads:
-            tgkill(target.pid, tid, signal.SIGWINCH)
+            sent += tgkill(target.pid, tid, signal.SIGWINCH) == 0
             time.sleep(0.002)
-    assert_on_time(finish(target)[0], 495, 600)
+        wait_until(lambda: int(status_field(target.pid, "SigPnd"), 16) == 0, "the signal's stop")
+    assert_on_time(finish(target)[0], 500, count=13)
     finish(recorder)
     assert summary()["stops"] > 100
 
 
-def sandboxed_waits(output):
-    """The shortest and the longest wait in each call, in milliseconds."""
-    return [tuple(map(float, line.split()[1:])) for line in output.splitlines() if line != "ready"]
-
-
 @pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["default", "stop-all"])
 def test_sandbox_that_forbids_resuming_a_call(mode):
-    waits = sandboxed_waits(launch(*mode, "--", build("sandbox.c"), 1, 150, rate=5000).stdout)
-    assert len(waits) == 3 and all(least >= 1 for least, _ in waits)
+    output = launch(*mode, "--", build("sandbox.c"), 1, 150, rate=5000, input="").stdout
+    assert output.count(" right ") == 3
     assert summary()["stops"] > 30
 
 
-@unless_starved
+@pytest.mark.alone
 def test_ignored_signals_and_dumps_in_a_sandbox(start):
     target = ready(start(build("sandbox.c"), 300, 1))
     cgattach("dump", "-p", target.pid)
     recorder = attach(start, target.pid)
+    tell(target)
     while target.poll() is None:
         target.send_signal(signal.SIGWINCH)
         time.sleep(0.01)
-    first, *rest = sandboxed_waits(finish(target)[0])
+    assert_on_time(finish(target)[0], 300, count=4)
     finish(recorder)
-    assert first[0] >= 300 and len(rest) == 3
-    assert all(295 <= least < 400 for least, _ in rest)
 
 
 def test_signal_for_the_process_breaks_no_wait_beside_a_sampled_thread(start):
@@ -132,7 +134,7 @@ def test_first_signal_after_an_attach_breaks_no_wait_of_the_main_thread(start):
 
 
 def test_wait_that_was_resumed_keeps_its_name(start):
-    """The kernel resumes these as restart_syscall after a stop, be it ours or an earlier one."""
+    """After a stop, ours or an earlier one, the kernel resumes a timed wait as restart_syscall."""
     target = ready(start(build("threads.c"), "timed"))
     wait_until(lambda: states(target.pid) == {"S"}, "the waits")
     target.send_signal(signal.SIGSTOP)
@@ -149,7 +151,7 @@ def test_wait_that_was_resumed_keeps_its_name(start):
 @as_root
 @pytest.mark.parametrize("call", ["fallocate", "bpf"])
 def test_call_that_a_stop_undoes_comes_to_its_end(call):
-    """Older kernels give these up at any signal."""
+    """Older kernels abandon these calls, and their work, at any signal."""
     assert launch("--", build("undone.c"), call).stdout == "0 failed\n"
     assert share(f"by_{call}") > 50
 
@@ -206,15 +208,29 @@ def ping(target):
     assert read_line(target.stdout) == "pong"
 
 
-@unless_starved
+def work_and_interrupt(target, seconds, recorder):
+    """Ends the recording once the target has had SECONDS more of CPU time. Returns how much of that
+    the tracer could sample for certain, which is less by the time that it was kept from a CPU."""
+    tracer = tracer_of(target.pid)
+    withheld_s = withheld_meter(tracer)
+    wait_for_work(target.pid, seconds)
+    sampleable_s = max(seconds - withheld_s(), 0)
+    ending = Ending(recorder, tracer, target.pid)
+    recorder.send_signal(signal.SIGINT)
+    ending.wait()
+    ending.assert_within(4)
+    return sampleable_s
+
+
+@pytest.mark.alone
 def test_work_and_sampling_go_on_after_a_signal(start):
     target = ready(start(build("signals.c"), "ping"))
-    recorder = attach(start, target.pid, "-d", 1)
+    recorder = attach(start, target.pid)
     wait_for_work(target.pid, 0.1)
     ping(target)
-    finish(recorder)
-    late = summary("--from", "0.5")
-    assert late["total"] > 0.35 and late["samples"] > 350
+    sampleable_s = work_and_interrupt(target, 0.5, recorder)
+    after = summary("--focus", "after_ping")
+    assert after["total"] > 0.35 and after["samples"] > 700 * sampleable_s
 
 
 def test_target_runs_on_while_the_recorder_is_suspended(start):
@@ -256,7 +272,7 @@ def test_ctrl_z_and_fg_of_a_launch(start):
 
 
 def test_signals_for_the_job_do_not_stop_the_symbol_reader(start):
-    """It gets them if they come while it is spawned, but not the SIGCONT that follows."""
+    """The reader gets such a signal if it comes during its spawn, but not the later SIGCONT."""
     def readers():
         lists = of_each_thread(recorder.pid, children)
         return [pid for pids in lists for pid in pids
@@ -343,16 +359,15 @@ def test_leader_that_exits_while_traced(start):
 
 
 @pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["default", "stop-all"])
-@unless_starved
+@pytest.mark.alone
 def test_thread_stuck_in_vfork_blocks_nothing(start, mode):
-    target = ready(start(build("threads.c"), "vfork", 5))
+    target = ready(start(build("threads.c"), "vfork", 1000))
     wait_until(lambda: children(target.pid), "the vfork")
     recorder = attach(start, target.pid, *mode)
-    wait_for_work(target.pid, 0.3)
-    interrupt(recorder)
-    assert children(target.pid), "cgattach ended only after the vfork did"
-    assert rows()["spinner"]["total_samples"] > 150
-    assert share("stuck_in_vfork", "--metric", "wait") > 60
+    sampleable_s = work_and_interrupt(target, 0.3, recorder)
+    assert_runs_free(target.pid)
+    assert rows()["spinner"]["total_samples"] > 500 * sampleable_s
+    assert rows("--metric", "wait")["stuck_in_vfork"]["total"] > 0.6 * summary()["duration_s"]
 
 
 def test_sleepers_are_left_asleep(start, either_user):
@@ -371,11 +386,13 @@ def test_sleepers_are_left_asleep(start, either_user):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1], ids=["SIGTERM", "SIGUSR1"])
 @pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["cgattach", "group"])
-@unless_starved
+@pytest.mark.alone
 def test_launched_command_gets_a_signal_once(start, number, kill):
     recorder = ready(start(CGATTACH, "--", build("signals.c"), "count", int(number)))
     kill(recorder.pid, number)
-    time.sleep(0.3)
+    assert read_line(recorder.stdout) == "pong"
+    wait_until(lambda: int(status_field(recorder.pid, "ShdPnd"), 16) == 0, "cgattach to take it")
+    time.sleep(0.3)  # for a second copy to come
     assert finish(recorder)[0] == "1\n"
 
 
@@ -390,7 +407,7 @@ def test_wait_that_expires_while_the_target_is_stopped(start):
         time.sleep(pause)
     finish(target)
     finish(recorder)
-    assert summary()["stops"] < 1000
+    assert 0 < summary()["stops"] < 1000
 
 
 @as_root
@@ -403,8 +420,15 @@ def test_first_process_of_a_container_dies_of_its_fault(start):
     assert outer.wait(20) == -signal.SIGILL
 
 
-@unless_starved
-def test_large_stack_lowers_the_rate_instead_of_the_targets_speed():
-    launch("--", build("stacks.c"), "deep", 1, 40000)
-    assert summary()["held_s"] / summary()["duration_s"] < (0.6 if SANITIZED else 0.25)
-    assert summary()["throttled_ticks"] > 0
+@pytest.mark.alone
+def test_large_stack_lowers_the_rate_instead_of_the_targets_speed(start):
+    target = start(build("stacks.c"), "deep", 100, 40000)
+    wait_for_work(target.pid)
+    recorder = attach(start, target.pid)
+    withheld = withheld_meter(tracer_of(target.pid))
+    wait_for_work(target.pid, 1)
+    withheld_s = withheld()
+    interrupt(recorder)
+    numbers = summary()
+    assert numbers["held_s"] - withheld_s < (0.6 if SANITIZED else 0.25) * numbers["duration_s"]
+    assert numbers["throttled_ticks"] > 0

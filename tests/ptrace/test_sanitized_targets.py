@@ -8,6 +8,7 @@ import pytest
 from recording import attach, finish, launch, ready, rows, summary, tell
 from support import build, run
 
+pytestmark = pytest.mark.safety
 ENVIRONMENT = {name: value for name, value in os.environ.items() if "SAN_OPTIONS" not in name}
 BUILDS = {"gcc": ["gcc", "-fsanitize=address"],
           "gcc-leak": ["gcc", "-fsanitize=leak"],
@@ -55,6 +56,7 @@ def test_forked_child_is_checked(options):
 
 def test_preloaded_sanitizer():
     library = run("gcc", "-print-file-name=liblsan.so").stdout.strip()
+    assert os.path.exists(library)  # the loader would only warn
     status, _, lines = assert_same(["env", f"LD_PRELOAD={library}", build("shares.c"), 0.01])
     assert (status, lines) == (0, [])
 

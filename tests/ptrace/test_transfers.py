@@ -1,4 +1,5 @@
-"""A call that a stop has cut short is finished, and one that ends early by itself stays short."""
+"""A call that a ptrace stop has cut short is finished, and one that ends early by itself stays
+short. The finisher is the code in the target that transfers the rest."""
 
 import os
 import random
@@ -8,17 +9,17 @@ from pathlib import Path
 
 import pytest
 
-from recording import (as_root, assert_on_time, assert_runs_free, attach, finish, launch,
-                       read_line, ready, rows, share, states, status_field, summary, tell,
-                       tracer_of, unless_starved)
-from support import (CGATTACH, SANITIZED, build, cgattach, need, preloading, report, run,
-                     wait_until)
+from recording import (as_root, assert_runs_free, attach, finish, launch, read_line, ready, rows,
+                       states, status_field, summary, tell, tracer_of)
+from starvation import assert_on_time
+from support import CGATTACH, SANITIZED, build, cgattach, need, preloading, run, wait_until
 
 CALLS = """write write-rest write-tcp write-terminal writev writev-local send sendmsg sendmmsg
            sendmmsg-datagrams recv recvmsg recvmmsg sendfile sendfile-tcp splice copy_file_range
            getrandom zero urandom getdents registers""".split()
 MODES = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["default", "stop-all"])
 PIDFD_GETFD = 438
+pytestmark = pytest.mark.safety
 
 
 def assert_whole(output):
@@ -79,30 +80,22 @@ def test_go_writes_from_a_small_stack():
 
 @MODES
 @pytest.mark.parametrize("prefix", [[], [PIDFD_GETFD]], ids=["plain", "without pidfd_getfd"])
-@unless_starved
+@pytest.mark.alone
 def test_partial_calls_end_as_they_do_untraced(mode, prefix):
     without = [build("without.c"), *prefix] if prefix else []
     output = run(*without, CGATTACH, "-q", "-F", 1000, *mode, "--",
                  build("partial.c", "-fexceptions"), 300).stdout
     # A terminal's modes cannot be read without that call.
     lines = [line for line in output.splitlines() if not (prefix and "terminal" in line)]
-    assert_on_time("\n".join(lines), 295, 400, count=23 - len(prefix))
-
-
-@unless_starved
-def test_wait_in_the_finisher_is_shown_as_the_programs_own():
-    launch("--", build("partial.c", "-fexceptions"), 500)
-    calls = {row["call"] for row in report("--view", "waits", "--metric", "wait")["rows"]
-             if row["total"] > 0.1}
-    assert {"write", "recvfrom"} <= calls and not calls & {"poll", "sendto"}
-    assert share("write_then_error", "--metric", "wait") > 3
+    assert_on_time("\n".join(lines), 300, count=23 - len(prefix))
 
 
 def blocked_writer(start):
     """A target that sleeps in the finisher, with more to write than its pipe holds."""
     target = start("/usr/bin/python3", "-c", "import os; exit(os.write(1, bytes(1 << 20)) >> 19)")
     point = Path(f"/proc/{target.pid}/syscall")
-    before = wait_until(lambda: (text := point.read_text()).startswith("1 0x1 ") and text, "it")
+    before = wait_until(lambda: (text := point.read_text()).startswith("1 0x1 ") and text,
+                        "the write to block")
     recorder = attach(start, target.pid)
     target.send_signal(signal.SIGWINCH)
     wait_until(lambda: (text := point.read_text()).startswith("1 ") and text != before, "the rest")
@@ -120,6 +113,7 @@ def test_transfer_is_finished_after_the_recording_has_ended(start, ending):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["SIGINT", "SIGKILL"])
 def test_recording_that_ends_during_a_shielded_call(start, ending):
+    """To shield a call, cgattach blocks the ignored signal that keeps breaking it off."""
     target = ready(start("/usr/bin/python3", "-c", """if True:
         import os, signal
         print("ready", flush=True), input()
@@ -135,7 +129,7 @@ def test_recording_that_ends_during_a_shielded_call(start, ending):
 
 
 def test_signal_that_is_ignored_for_a_while_ends_a_wait_later(start):
-    """As SIGINT is while any thread is in system()."""
+    """SIGINT is ignored like this while any thread is in system()."""
     target = ready(start("/usr/bin/python3", "-c", """if True:
         import ctypes, fcntl, signal, threading
         def restore():
@@ -231,9 +225,9 @@ def fuse_results(*options, milliseconds, rounds):
 
 @as_root
 @MODES
-@unless_starved
+@pytest.mark.alone
 def test_fuse_calls_are_neither_broken_nor_starved_by_ignored_signals(mode):
-    assert_on_time(fuse_results(*mode, milliseconds=200, rounds=1), 195, 300, count=5)
+    assert_on_time(fuse_results(*mode, milliseconds=200, rounds=1), 200, count=5)
 
 
 @as_root

@@ -10,7 +10,8 @@ import pytest
 
 from recording import (ONE_CPU, as_root, assert_runs_free, attach, children, finish, interrupt,
                        is_traced, launch, ready, record, rows, share, status_field, summary, tell,
-                       tids, unless_starved, wait_for_work, whole_percent)
+                       tids, wait_for_work, whole_percent)
+from starvation import unless_starved
 from support import (CGATTACH, TARGET_FLAGS, build, cgattach, marked_line, need, report, source_of,
                      wait_until)
 
@@ -35,6 +36,7 @@ def test_children_of_parallel_make():
     assert whole_percent() > 95
 
 
+@pytest.mark.safety
 def test_children_that_exist_at_attach(start):
     server = ready(start(build("threads.c"), "prefork", 2))
     record(server.pid, 0.3, "--children")
@@ -45,6 +47,7 @@ def test_children_that_exist_at_attach(start):
         assert_runs_free(worker)
 
 
+@pytest.mark.safety
 def test_children_run_untraced_without_the_option():
     output = launch("--", "sh", "-c", "grep TracerPid /proc/self/status; true").stdout
     assert output.split() == ["TracerPid:", "0"]
@@ -60,9 +63,11 @@ def test_children_are_suggested_only_to_an_idle_parent():
 def test_children_are_not_suggested_to_a_starved_parent(start):
     start(*ONE_CPU, build("shares.c"), 100)
     script = f"/bin/true; exec {build('stacks.c')} vdso 0.03"
-    assert "--children" not in launch("--", *ONE_CPU, "nice", "-10", "sh", "-c", script).stderr
+    said = launch("--", *ONE_CPU, "nice", "-10", "sh", "-c", script).stderr
+    assert "--children" not in said and share("vdso", "--metric", "wall") > 0
 
 
+@pytest.mark.safety
 def test_launch_ends_with_its_command_and_leaves_a_daemon_running(start):
     script = f"{build('shares.c')} 100 >/dev/null 2>&1 & echo $!; sleep 0.1"
     recorder = start(CGATTACH, "--children", "--", "sh", "-c", script)
@@ -73,7 +78,8 @@ def ctl(pid, request, **options):
     return cgattach("ctl", pid, request, **options)
 
 
-@unless_starved
+@pytest.mark.safety
+@pytest.mark.alone
 def test_paused_time_is_in_no_total_and_costs_nothing(start, either_user):
     target = ready(start(build("threads.c"), "mix", 1))
     recorder = attach(start, target.pid, "--paused")
@@ -96,6 +102,7 @@ def test_paused_time_is_in_no_total_and_costs_nothing(start, either_user):
     assert summary()["total"] <= wall["duration_s"] + 0.02
 
 
+@pytest.mark.safety
 def test_paused_launch_keeps_the_exit_status():
     assert "never resumed" in launch("--paused", "--", "sh", "-c", "exit 3", status=3).stderr
     assert summary()["duration_s"] == 0
@@ -107,6 +114,7 @@ def test_launched_command_can_resume_its_own_recording():
     assert share("vdso", "--metric", "wall") > 60
 
 
+@pytest.mark.safety
 def test_paused_recording_ends_with_its_target(start):
     target = ready(start(build("threads.c"), "mix"))
     recorder = attach(start, target.pid, "--paused")
@@ -114,6 +122,7 @@ def test_paused_recording_ends_with_its_target(start):
     assert "ended while" in finish(recorder)[1]
 
 
+@pytest.mark.safety
 @as_root
 def test_another_user_may_not_control_a_recording(start, request):
     target = ready(start(build("threads.c"), "mix"))
@@ -128,6 +137,7 @@ def test_ctl_names_what_is_wrong():
     assert "pause|resume|status" in ctl(os.getpid(), "halt", status=125).stderr
 
 
+@pytest.mark.safety
 def test_thread_option_leaves_other_threads_alone(start):
     target = ready(start(build("threads.c"), "mix", 1, 2))
     spinner = tids(target.pid)[-1]
@@ -162,6 +172,7 @@ def test_rotation_gives_whole_numbered_files(start):
         assert share("sleeper", name, "--metric", "wall") == pytest.approx(33, abs=2)
 
 
+@pytest.mark.safety
 def test_dump(start, either_user):
     target = ready(start(build("threads.c"), "mix", 1, 1))
     wait_for_work(target.pid)

@@ -8,54 +8,59 @@ from pathlib import Path
 
 import pytest
 
-from peer import cgattach_command
-from recording import (CPUS, as_root, attach, finish, read_line, ready, record, rows, summary,
-                       two_cpus, unless_starved, wait_for_work)
+from kernel_features import PERF_EVENT_OPEN
+from recording import (CPUS, as_root, attach, children, is_traced, ready, record, rows, summary,
+                       tell, tracer_of, two_cpus, wait_for_work)
+from starvation import Ending
 from support import CGATTACH, SANITIZED, build, run, wait_until
 
+pytestmark = pytest.mark.safety
 PROMPTLY_S = 10 if SANITIZED else 2
 
 
 @pytest.mark.parametrize("threads, options", [(3000, []), (5000, ["--leaks"])])
-@unless_starved
+@pytest.mark.alone
 def test_thousands_of_threads_that_die_at_once(start, threads, options):
     began = time.monotonic()
-    recorder = start(CGATTACH, "-q", *options, "--", build("pool_exit.c"), threads)
-    assert read_line(recorder.stdout) == "exiting"
-    exited = time.monotonic()
-    finish(recorder)
-    assert time.monotonic() - exited < PROMPTLY_S
-    assert summary()["duration_s"] < exited - began + PROMPTLY_S / 2
+    recorder = ready(start(CGATTACH, "-q", *options, "--", build("pool_exit.c"), threads))
+    (command,) = filter(is_traced, children(recorder.pid))
+    ending = Ending(recorder, tracer_of(command), command)
+    lifetime_s = time.monotonic() - began
+    tell(recorder)
+    ending.wait()
+    ending.assert_within(PROMPTLY_S)
+    assert 0.4 < summary()["duration_s"] < lifetime_s + PROMPTLY_S / 2 + ending.withheld_s
 
 
-@unless_starved
+@pytest.mark.alone
 def test_sigterm_is_obeyed_while_threads_die(start):
     target = start(build("pool_exit.c"), 3000)
     recorder = attach(start, target.pid)
-    assert read_line(target.stdout) == "exiting"
-    exited = time.monotonic()
-    finish(recorder, signal.SIGTERM)
-    finish(target)
-    assert time.monotonic() - exited < PROMPTLY_S
+    ending = Ending(recorder, tracer_of(ready(target).pid), target.pid)
+    tell(target)
+    recorder.send_signal(signal.SIGTERM)
+    ending.wait(target)
+    ending.assert_within(PROMPTLY_S)
 
 
 @as_root
 @two_cpus
 @pytest.mark.parametrize("cpu", CPUS[:2])
-@unless_starved
+@pytest.mark.alone
 def test_real_time_target_does_not_prolong_the_recording(start, cpu):
-    """It becomes real-time during the recording, so perhaps on the tracer's CPU."""
-    target = start(build("skid.c"), 5, 20)
-    recorder = start(*cgattach_command("--no-tui", "-d", 1, "-p", target.pid))
-    assert "attached" in read_line(recorder.stderr)
-    began = time.monotonic()
+    """The target becomes real-time during the recording, so perhaps on the tracer's CPU."""
+    target = start(build("skid.c"), 5, 100)
+    recorder = attach(start, target.pid, "-d", 1, prefix=[build("without.c"), PERF_EVENT_OPEN],
+                      rate=500)
+    ending = Ending(recorder, tracer_of(target.pid), target.pid)
     wait_for_work(target.pid, 0.1)
     os.sched_setaffinity(target.pid, {cpu})
     os.sched_setscheduler(target.pid, os.SCHED_FIFO, os.sched_param(50))
-    finish(recorder)
-    assert time.monotonic() - began < (3 if SANITIZED else 1.5)
-    assert summary()["duration_s"] == pytest.approx(1, abs=0.05)
-    assert summary()["samples"] > 250
+    ending.wait()
+    target.kill()
+    ending.assert_within(3 if SANITIZED else 1.5)
+    assert 0.95 < summary()["duration_s"] < 1.05 + ending.withheld_s
+    assert summary()["samples"] > 250 * max(1 - ending.withheld_s, 0)
 
 
 @contextlib.contextmanager
@@ -96,7 +101,7 @@ def test_frozen_cgroup_is_no_page_fault(start, version):
 
 
 def test_warnings_accumulate():
-    """Both are given within one batch."""
+    """Both warnings arise within one batch of samples."""
     said = run(CGATTACH, "--no-tui", "--event", "context-switches", "--children", "--", "sh", "-c",
                build("nap32.s", "-m32", "-nostdlib", "-static")).stderr
     assert "32-bit" in said and "Context switches that cgattach caused" in said

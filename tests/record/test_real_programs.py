@@ -2,10 +2,12 @@
 
 import socket
 
-from real import SQL, Redis, python_command, xz_command
+import pytest
+
 from recording import (attach, finish, interrupt, launch, record, rows, share, summary,
                        wait_for_work, whole_percent)
 from support import SANITIZED, cgattach, need, run
+from workloads import SQL, Redis, python_command, xz_command
 
 
 def module_share(pattern):
@@ -20,6 +22,7 @@ def test_python():
     assert rows()["_PyEval_EvalFrameDefault"]["file"].endswith("ceval.c")
 
 
+@pytest.mark.safety
 def test_sqlite():
     need("sqlite3")
     assert launch("--", "sqlite3", input=SQL).stdout == "400000|400000\n"
@@ -27,6 +30,7 @@ def test_sqlite():
     assert share("sqlite3_step") > 90 and share("sqlite3VdbeExec") > 90
 
 
+@pytest.mark.safety
 def test_xz_with_two_threads():
     launch("--", *xz_command())
     run("xz", "--test", "words.xz")
@@ -43,6 +47,7 @@ def test_redis_under_load(start):
     assert share("aeMain") > 95 and share("readQueryFromClient") > 10
 
 
+@pytest.mark.safety
 def test_500_attaches_to_a_loaded_redis(start):
     redis = Redis(start)
     load = start(*redis.load_command(50000000))

@@ -12,7 +12,8 @@ import pytest
 
 from profiles import shop
 from recording import (assert_runs_free, attach, children, finish, interrupt, launch, read_line,
-                       ready, record, rows, share, summary, tell, unless_starved, wait_for_work)
+                       ready, record, rows, share, summary, tell, tracer_of, wait_for_work)
+from starvation import meter, unless_starved, withheld_meter
 from support import CGATTACH, build, cgattach, marked_line, report, run, source_of, wait_until
 
 CLASSIC = ["--stop-all", "--unwind", "live"]
@@ -39,7 +40,7 @@ def test_shares_launched(mode):
 
 
 @unless_starved
-def test_long_holds_do_not_make_deep_stacks_lighter():
+def test_long_stops_do_not_make_deep_stacks_lighter():
     launch("--unwind", "live", "--", build("shares.c"), 2, rate=2000)
     heavy = rows()["heavy"]
     assert heavy["total_pct"] == \
@@ -53,6 +54,15 @@ def test_shares_attached(start, ordinary_user, mode):
     wait_for_work(target.pid)
     record(target.pid, 3, *mode, rate=2000)
     assert_known_shares()
+
+
+@pytest.mark.safety
+@pytest.mark.parametrize("mode", [[], CLASSIC], ids=["default", "classic"])
+def test_target_runs_on_after_the_duration(start, ordinary_user, mode):
+    target = start(build("shares.c"), 100)
+    wait_for_work(target.pid)
+    record(target.pid, 0.5, *mode, rate=2000)
+    assert share("heavy", "--metric", "wall") > 0
     assert_runs_free(target.pid)
 
 
@@ -68,6 +78,7 @@ def test_interval_is_the_one_asked_for(interval, samples, slack):
     assert summary()["total"] < 0.02
 
 
+@pytest.mark.safety
 def test_launch_keeps_streams_and_status(either_user):
     result = launch("--", "sh", "-c", "read word; echo out $word; echo err >&2; exit 7",
                     input="in\n", status=7)
@@ -76,6 +87,7 @@ def test_launch_keeps_streams_and_status(either_user):
     assert summary()["ending"] == "exited with status 7"
 
 
+@pytest.mark.safety
 def test_launch_inherits_what_an_untraced_command_does():
     script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -n; ls /proc/$$/fd; env"
     setup = ["bash", "-c", 'trap "" INT CHLD; ulimit -Sn 200; exec "$@"', "bash"]
@@ -87,12 +99,14 @@ def test_options_after_the_command_are_the_commands():
     assert launch("--", "echo", "--help", "-F", "--").stdout == "--help -F --\n"
 
 
+@pytest.mark.safety
 def test_crash_leaves_a_profile_that_says_so():
     result = launch("--", build("threads.c"), "crash", 0.3, status=128 + signal.SIGSEGV)
     assert "was killed by signal 11 (SIGSEGV)" in result.stderr
     assert share("crash") > 90
 
 
+@pytest.mark.safety
 def test_attached_target_that_is_killed(start):
     target = ready(start(build("threads.c"), "mix", 1))
     recorder = attach(start, target.pid)
@@ -102,6 +116,7 @@ def test_attached_target_that_is_killed(start):
     assert share("spinner") > 90
 
 
+@pytest.mark.safety
 def test_ctrl_c_ends_an_attach_with_a_summary(start, either_user):
     target = ready(start(build("threads.c"), "mix", 1))
     recorder = attach(start, target.pid)
@@ -113,6 +128,7 @@ def test_ctrl_c_ends_an_attach_with_a_summary(start, either_user):
     assert_runs_free(target.pid)
 
 
+@pytest.mark.safety
 def test_signal_sent_to_cgattach_reaches_a_launched_command(start):
     recorder = ready(start(CGATTACH, "--", build("threads.c"), "mix", 1))
     recorder.send_signal(signal.SIGTERM)
@@ -120,6 +136,7 @@ def test_signal_sent_to_cgattach_reaches_a_launched_command(start):
     assert summary()["finished"]
 
 
+@pytest.mark.safety
 def test_duration_ends_the_recording_but_not_the_command(start):
     recorder = ready(start(CGATTACH, "-d", "300ms", "--", build("threads.c"), "mix", 1))
     assert "waiting for" in read_line(recorder.stderr)
@@ -150,6 +167,7 @@ def test_no_samples_says_what_to_try():
     assert "no samples" in words.lower() and "--rate" in words
 
 
+@pytest.mark.safety
 def test_earlier_profile_is_set_aside():
     launch("--", "sleep", 0.01)
     launch("--", "sleep", 0.02)
@@ -157,16 +175,21 @@ def test_earlier_profile_is_set_aside():
     assert summary()["command"] == "sleep 0.02"
 
 
-@unless_starved
+@pytest.mark.safety
+@pytest.mark.alone
 def test_killed_recorder_leaves_all_but_the_last_second(start):
     target = start(build("shares.c"), 100)
     recorder = attach(start, target.pid)
-    time.sleep(2.2)
+    elapsed_s = meter(time.monotonic)
+    wait_for_work(target.pid, 1)
+    withheld_s = withheld_meter(recorder.pid, tracer_of(target.pid))
+    wait_for_work(target.pid, 1.1)
+    least_s = elapsed_s() - 1 - withheld_s()
     finish(recorder, signal.SIGKILL, status=-signal.SIGKILL)
     Path("elsewhere").mkdir(exist_ok=True)
     copy = shutil.copy("cgattach.cgp", "elsewhere")
     os.chmod(copy, 0o444)
-    assert summary(copy)["duration_s"] > 1.2
+    assert summary(copy)["duration_s"] > least_s
     assert not summary(copy)["finished"]
     assert share("heavy", copy) == pytest.approx(60, abs=8)
 
@@ -184,6 +207,7 @@ def test_profile_outlives_the_program_and_its_source():
         assert database.execute("select count(*) from code").fetchone()[0] >= 4
 
 
+@pytest.mark.safety
 @pytest.mark.parametrize("args, status, cause", [
     (["-p", "4194304"], 125, "no such process"),
     (["-p", "12x"], 125, "not a process id"),
@@ -217,6 +241,7 @@ def test_bad_input_gets_one_line_and_loses_nothing(args, status, cause):
     assert Path("cgattach.cgp").read_bytes() == precious
 
 
+@pytest.mark.safety
 def test_unwritable_output_is_refused_before_the_target_is_touched(start, ordinary_user):
     target = ready(start(build("threads.c"), "mix"))
     wait_until(lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith("0 "), "a read")

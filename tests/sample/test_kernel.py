@@ -2,16 +2,18 @@
 
 import pytest
 
-from peer import kernel_refusal
-from recording import (as_root, judges_accuracy, launch, ready, record, rows, stacks, summary,
-                       unless_starved, whole_percent)
+from kernel_features import SOFTWARE, kernel_offers
+from recording import as_root, launch, ready, record, rows, share, stacks, summary, whole_percent
+from starvation import judges_accuracy, unless_starved
 from support import CGATTACH, build, cgattach, report, run
+
+CPU_CLOCK = 0
 
 
 @pytest.fixture
 def permitted():
-    if refusal := kernel_refusal():
-        pytest.skip(refusal)
+    if not kernel_offers(SOFTWARE, CPU_CLOCK, user_only=False):
+        pytest.skip("needs permission to sample the kernel with perf_event")
 
 
 @judges_accuracy
@@ -39,7 +41,7 @@ def test_stacks_continue_into_the_kernel(permitted):
     assert "Record with --kernel" not in cgattach("report").stdout
 
 
-def test_profile_of_mostly_system_time_suggests_it():
+def test_profile_of_mostly_system_time_suggests_the_option():
     assert "Record with --kernel" in launch("--", build("threads.c"), "in-kernel", 0.5).stderr
     assert summary()["system_s"] > 4 * summary()["user_s"]
 
@@ -53,7 +55,7 @@ def test_deep_stacks_are_whole(permitted, depth):
 
 
 @judges_accuracy
-def test_sleepers(permitted, start):
+def test_sleepers_have_wait_time_and_no_cpu_time(permitted, start):
     target = ready(start(build("threads.c"), "mix", 1, 10))
     record(target.pid, 1, "--kernel")
     assert rows()["spinner"]["total_pct"] > 99.5
@@ -84,10 +86,11 @@ def test_holders_of_mutexes(permitted, start):
     record(ready(start(build("locks.c"), "contend")).pid, 1, "--kernel")
     holders = report("--view", "holders", "--thread", "reader")["rows"]
 
-    def share(name):
+    def blame(name):
         return sum(row["total"] for row in holders
                    if name in row["stack"].split(";")) / holders[0]["total"]
-    assert share("rebuild") > 0.3 and share("flush") > 0.08 and share("innocent") == 0
+    assert blame("rebuild") > 0.3 and blame("flush") > 0.08
+    assert blame("innocent") == 0 and share("innocent", "--metric", "wall") > 0
 
 
 def test_probes_and_events(permitted):

@@ -2,9 +2,10 @@
 
 import pytest
 
-from loads import LOADS
-from peer import OURSELVES, compare
-from recording import as_root, judges_accuracy, two_cpus
+from perf_comparison import OURSELVES, compare
+from recording import as_root, two_cpus
+from server_loads import LOADS
+from starvation import judges_accuracy
 from support import need, run
 
 pytestmark = [as_root, two_cpus]  # perf must see the kernel, and one CPU gives too few samples

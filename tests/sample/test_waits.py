@@ -5,9 +5,11 @@ import sqlite3
 
 import pytest
 
+from kernel_features import unshared
 from profiles import BLOCKED, MUTEX, RUNNABLE, Builder, contention
-from recording import children, read_line, ready, record, rows, tell, tids, unless_starved
-from support import build, cgattach, marked_line, need, report, run, wait_until
+from recording import children, launch, read_line, ready, record, rows, share, tell, tids
+from starvation import unless_starved
+from support import build, cgattach, marked_line, report, wait_until
 
 
 def query(sql):
@@ -23,7 +25,7 @@ def test_polling_is_told_from_one_long_sleep(start, options, arguments):
                   "JOIN threads ON threads.id = thread WHERE state = 2 GROUP BY name")
     waits, samples = ({row[0]: row[column] for row in found} for column in (1, 2))
     assert waits["polls"] > 0.8 * samples["polls"] > 20
-    # A turn on the CPU that is preempted on the way back to sleep looks like a wake-up.
+    # A timeslice that is preempted on the way back to sleep looks like a wake-up.
     spare = 0.2 * samples["sleeps"] if options or arguments else 0
     assert 1 <= waits["sleeps"] <= 1 + spare and 1 <= waits["epoll"] <= 1 + spare
 
@@ -119,10 +121,10 @@ def test_a_contended_mutex(start, options):
         "mutex", "cache_lock", "reader", marked_line("locks.c", "waits for the cache"))
     stacks = table("holders", "stack total", "--thread", "reader")
 
-    def share(name):
+    def blame(name):
         return sum(total for stack, total in stacks if name in stack.split(";")) / stacks[0][1]
-    assert share("rebuild") > 0.4 and 0.08 < share("flush") < share("rebuild")
-    assert share("innocent") == 0
+    assert blame("rebuild") > 0.4 and 0.08 < blame("flush") < blame("rebuild")
+    assert blame("innocent") == 0 and share("innocent", "--metric", "wall") > 0
 
 
 def record_chain(start, *command):
@@ -147,11 +149,7 @@ def test_holders_that_sleep(start, kind, protocol):
 
 
 def test_holder_in_another_pid_namespace(start):
-    need("unshare")
-    if run("unshare", "--user", "--map-root-user", "true", status=None).returncode != 0:
-        pytest.skip("user namespaces are switched off")
-    heap, _ = record_chain(start, "unshare", "--user", "--map-root-user", "--pid", "--fork",
-                           build("locks.c"), "chain")
+    heap, _ = record_chain(start, *unshared("--pid", "--fork"), build("locks.c"), "chain")
     assert heap["want_table"] > 0.8
 
 
@@ -181,3 +179,13 @@ def test_sockets_by_address(start):
     assert sites["serve"]["object"] == f"tcp 127.0.0.1:{server}"
     assert sites["receive"]["object"] == f"tcp 127.0.0.1:{client} -> 127.0.0.1:{server}"
     assert sites["await_input"]["kind"] == "pipe"
+
+
+@unless_starved
+def test_wait_in_the_finisher_is_shown_as_the_programs_own():
+    """The finisher is the code in which a thread completes a transfer that a stop cut short."""
+    launch("--", build("partial.c", "-fexceptions"), 500)
+    calls = {row["call"] for row in report("--view", "waits", "--metric", "wait")["rows"]
+             if row["total"] > 0.1}
+    assert {"write", "recvfrom"} <= calls and not calls & {"poll", "sendto"}
+    assert share("write_then_error", "--metric", "wait") > 3

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, build, need, run, source_of
-from symbols_support import build_places, function, functions, sections, symbolize
+from symbolizing import build_places, function, functions, sections, symbolize
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
 Listed = namedtuple("Listed", "start end kind name suffix")

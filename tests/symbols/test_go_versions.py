@@ -25,6 +25,7 @@ def build_with_header(change, *flags):
     return address
 
 
+@pytest.mark.safety
 @pytest.mark.parametrize("at, value", [(0, b"\xe0\xff\xff\xff"), (TEXT_START_AT, bytes(8))],
                          ids=["unknown-magic", "no-text-start"])
 def test_go_is_refused_whatever_its_table(at, value):

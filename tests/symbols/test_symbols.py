@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from support import build, marked_line, need, run, source_of
-from symbols_support import (SYMBOLIZE, ask, build_go, build_id, build_places, check_places,
-                             function, functions, identity, llvm_frames, names_in, recorded_places,
-                             sample_addresses, sections, symbolize)
+from symbolizing import (SYMBOLIZE, ask, build_go, build_id, build_places, check_places, function,
+                         functions, identity, llvm_frames, names_in, recorded_places,
+                         sample_addresses, sections, symbolize)
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
 TOOLCHAINS = [
@@ -278,7 +278,7 @@ def test_vdso(start):
 
 @pytest.mark.parametrize("style", ["gnu", "sysv"])
 def test_image_without_section_headers(style):
-    """Such is a deleted library that had to be copied from memory."""
+    """A deleted library that had to be copied from memory has none."""
     library = build_places("-shared", "-fPIC", f"-Wl,--hash-style={style}")
     exported = functions(library, "-D")
     image = bytearray(library.read_bytes())
@@ -325,7 +325,7 @@ def test_agreement_with_llvm_symbolizer(module):
         aliases[re.split("[@.]", symbol.name)[0]].add(symbol.start)
     addresses = sample_addresses(symbols, 10_000)
     pairs = zip(addresses, symbolize(module, addresses),
-                llvm_frames(module, addresses, "--functions=short"))
+                llvm_frames(module, addresses, "--functions=short"), strict=True)
     differing = [(hex(address), answer.frames, reference) for address, answer, reference in pairs
                  if disagreement(answer, reference, aliases)]
     assert differing[:3] == []

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from support import build, need, run
-from symbols_support import (SYMBOLIZE, ask, build_go, build_places, function, functions,
-                             names_in, recorded_places, sample_addresses, sections, symbolize)
+from symbolizing import (SYMBOLIZE, ask, build_go, build_places, function, functions, names_in,
+                         recorded_places, sample_addresses, sections, symbolize)
 
 ROUNDS = int(os.environ.get("CGATTACH_MUTATIONS", 12))
 

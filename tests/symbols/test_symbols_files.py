@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from support import need, run
-from symbols_support import (SYMBOLIZE, build_id, build_places, check_places, identity, names_in,
-                             parse_answer, recorded_places, symbolize, unshared)
+from symbolizing import (SYMBOLIZE, build_id, build_places, check_places, identity, in_container,
+                         names_in, parse_answer, recorded_places, symbolize)
 
 
 def split_off(program, debug_file, link=False):
@@ -175,6 +175,6 @@ def test_debuginfod():
     identifiers = f"{build_id(program)} {build_id('common.debug')}"
     shutil.move("common.debug", "served")
     assert_nameless(program)
-    result = run(*unshared("--net"), "sh", "-ec", WITH_SERVER, "sh", SYMBOLIZE, program,
+    result = run(*in_container("--net"), "sh", "-ec", WITH_SERVER, "sh", SYMBOLIZE, program,
                  input=addresses, env={**os.environ, "IDS": identifiers})
     assert [parse_answer(line) for line in result.stdout.splitlines()] == before

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import build, need
-from symbols_support import SYMBOLIZE, ask, identity, unshared
+from symbolizing import SYMBOLIZE, ask, identity, in_container
 
 
 class Runtime:
@@ -125,7 +125,8 @@ def test_damaged_maps(runtime):
 
 def test_map_inside_a_container(start):
     shutil.copy(build("generated.c"), "generated")
-    runtime = Runtime(start, *unshared(), "sh", "-ec", "mount -t tmpfs none /tmp; exec ./generated")
+    script = "mount -t tmpfs none /tmp; exec ./generated"
+    runtime = Runtime(start, *in_container(), "sh", "-ec", script)
     assert runtime.map.name == "perf-1.map"
     runtime.write(0, 16, "contained\n")
     assert runtime.name_at(0) == "contained"

@@ -13,7 +13,7 @@ static volatile long sink;
 
 static FRAME void leaf(void)
 {
-	for (Stint stint = stint_of(duration); lasts(&stint);)
+	for (CpuBudget budget = cpu_budget(duration); budget_lasts(&budget);)
 		work(200);
 }
 
@@ -53,7 +53,7 @@ static FRAME void phases(double seconds, double depth)
 
 static FRAME void vdso(double seconds, double unused)
 {
-	for (Stint stint = stint_of(seconds); lasts(&stint);) {
+	for (CpuBudget budget = cpu_budget(seconds); budget_lasts(&budget);) {
 	}
 }
 
@@ -96,7 +96,7 @@ static FRAME void call_two(void (*run)(double), double seconds)
 	run(seconds);
 }
 
-/* Loads ./one.so and ./two.so by turns, and prints where each was put. */
+/* Loads ./one.so and ./two.so alternately, and prints where each was put. */
 static FRAME void plugins(double seconds, double rounds)
 {
 	for (int i = 0; i < (int)rounds; i++) {
@@ -182,7 +182,7 @@ __asm__(".text\n"
 
 static FRAME void broken(double seconds, double unused)
 {
-	for (Stint stint = stint_of(seconds); lasts(&stint);)
+	for (CpuBudget budget = cpu_budget(seconds); budget_lasts(&budget);)
 		untraceable(10000000, leaf);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,21 +55,21 @@ ALWAYS_INLINE void spin(double seconds)
 
 /* A span of CPU time, which yields as many samples on a busy machine as on an idle one. */
 typedef struct {
-	double cpu_end, next_look;
-} Stint;
+	double cpu_end, next_check;
+} CpuBudget;
 
-static inline Stint stint_of(double seconds)
+static inline CpuBudget cpu_budget(double seconds)
 {
-	return (Stint){ seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds, now() + seconds };
+	return (CpuBudget){ seconds_on(CLOCK_THREAD_CPUTIME_ID) + seconds, now() + seconds };
 }
 
-/* Reading the CPU clock enters the kernel, so it is read only when the stint may be over. */
-ALWAYS_INLINE int lasts(Stint *stint)
+/* Reading the CPU clock enters the kernel, so it is read only when the budget may be spent. */
+ALWAYS_INLINE int budget_lasts(CpuBudget *budget)
 {
-	if (now() < stint->next_look)
+	if (now() < budget->next_check)
 		return 1;
-	double left = stint->cpu_end - seconds_on(CLOCK_THREAD_CPUTIME_ID);
-	stint->next_look = now() + left;
+	double left = budget->cpu_end - seconds_on(CLOCK_THREAD_CPUTIME_ID);
+	budget->next_check = now() + left;
 	return left > 0;
 }
 
@@ -84,6 +85,17 @@ ALWAYS_INLINE void await_input(void)
 	char byte = 0;
 
 	require(read(STDIN_FILENO, &byte, 1) >= 0, "read");
+}
+
+/* As await_input, but returns 0 at once if no input is there yet. */
+static inline int take_input(void)
+{
+	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
+
+	if (poll(&input, 1, 0) <= 0)
+		return 0;
+	await_input();
+	return 1;
 }
 
 static inline pthread_t start_thread(void *(*run)(void *), const char *name)

@@ -111,7 +111,7 @@ static FRAME void in_kernel(double seconds, double unused)
 {
 	size_t size = (size_t)32 << 20;
 
-	for (Stint stint = stint_of(seconds); lasts(&stint);)
+	for (CpuBudget budget = cpu_budget(seconds); budget_lasts(&budget);)
 		munmap(mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
 		       size);
 }

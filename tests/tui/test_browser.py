@@ -80,7 +80,7 @@ def test_tree(browser):
     browser.select("Left Enter", r"82 +memcpy\(to, from, size\);")
 
 
-def test_tree_collapses_zooms_and_turns(browser):
+def test_tree_collapses_zooms_and_inverts(browser):
     browser.expect("3 r", r"▾ heavy\n> 60.0% 0.600 s 50.0% +▾ recurse\n.* mix$")
     assert "light" not in browser.expect("z", "zoomed .*: main > heavy > recurse")
     browser.expect("Escape", "light")

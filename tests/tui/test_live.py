@@ -6,7 +6,8 @@ import signal
 import pytest
 
 from recording import (assert_runs_free, is_traced, launch, read_line, ready, share, summary,
-                       unless_starved, wait_for_work)
+                       wait_for_work)
+from starvation import unless_starved
 from support import CGATTACH, build, wait_until
 from terminal import Terminal
 
@@ -31,6 +32,7 @@ def test_source_of_a_real_recording_opens_at_the_hot_line(terminal):
     terminal.wait_for(r"(9\d|100)\.\d%.*x = x \* 6364136223846793005u")
 
 
+@pytest.mark.safety
 def test_launched_command_keeps_its_terminal_and_its_ctrl_c(terminal):
     script = "trap 'exit 9' INT; test -t 0 -a -t 1 && read word && echo got-$word && read more"
     terminal.start(CGATTACH, "--no-tui", "--", "sh", "-c", script)
@@ -41,6 +43,7 @@ def test_launched_command_keeps_its_terminal_and_its_ctrl_c(terminal):
     assert terminal.exit_status() == 9
 
 
+@pytest.mark.safety
 @pytest.mark.parametrize("key", ["q", "C-c"])
 def test_leaving_a_live_attach_saves_and_lets_go(terminal, start, key):
     target = start(build("shares.c"), 100)
@@ -54,6 +57,7 @@ def test_leaving_a_live_attach_saves_and_lets_go(terminal, start, key):
     assert_runs_free(target.pid)
 
 
+@pytest.mark.safety
 def test_target_takes_signals_while_the_browser_is_suspended(terminal, start):
     target = ready(start(build("signals.c"), "ping"))
     terminal.start(CGATTACH, "-p", target.pid)
@@ -68,6 +72,7 @@ def test_target_takes_signals_while_the_browser_is_suspended(terminal, start):
     wait_until(lambda: is_traced(target.pid), "tracing to resume")
 
 
+@pytest.mark.safety
 def test_hang_up_saves_the_profile(doomed_terminal, start):
     terminal = doomed_terminal
     target = start(build("shares.c"), 100)
@@ -79,6 +84,7 @@ def test_hang_up_saves_the_profile(doomed_terminal, start):
     assert_runs_free(target.pid)
 
 
+@pytest.mark.safety
 def test_command_that_suspends_itself_gives_the_shell_back(terminal):
     terminal.start(CGATTACH, "--no-tui", "--", "sh", "-c", "kill -TSTP $$; exit 4")
     terminal.wait_for("Stopped")
@@ -87,6 +93,7 @@ def test_command_that_suspends_itself_gives_the_shell_back(terminal):
     assert terminal.exit_status() == 4
 
 
+@pytest.mark.safety
 def test_ctrl_c_ends_a_loop_of_launches(terminal):
     loop = f"for i in 1 2; do {CGATTACH} --no-tui -- sh -c 'echo in-$0; read x' $i; done"
     terminal.start("bash", "-c", loop)
@@ -96,6 +103,7 @@ def test_ctrl_c_ends_a_loop_of_launches(terminal):
     assert terminal.exit_status() == 128 + signal.SIGINT
 
 
+@pytest.mark.safety
 def test_pause_key_lets_the_target_go(terminal, start):
     target = start(build("shares.c"), 100)
     terminal.start(CGATTACH, "-p", target.pid)

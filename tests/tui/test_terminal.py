@@ -39,6 +39,7 @@ def test_colors_and_character_set(environment, colored, ascii_only):
         assert terminal.select("Enter", r"hot \*/").isascii() == ascii_only
 
 
+@pytest.mark.safety
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGABRT", "SIGSEGV", "SIGUSR1"])
 def test_signals_restore_the_terminal(name):
     shop().write()
@@ -78,8 +79,9 @@ def test_started_in_the_background(terminal):
     terminal.wait_for("^>.*recurse$")
 
 
+@pytest.mark.safety
 @pytest.mark.parametrize("prefix", [[], ["env", "--ignore-signal=HUP"]])
-def test_it_ends_when_the_terminal_goes(doomed_terminal, prefix):
+def test_browser_ends_when_the_terminal_goes(doomed_terminal, prefix):
     terminal = doomed_terminal
     shop().write()
     terminal.start(*prefix, CGATTACH, "view")

@@ -8,14 +8,14 @@ import pytest
 from recording import ready, record, rows, stacks, summary
 from support import build, wait_until
 
-IN_PROBE = {"to_hook": ";[probe]", "to_runtime": ";[probe]", "to_copy": "", "to_island": ""}
+IN_PROBE = {"to_hook": ";[probe]", "to_agent": ";[probe]", "to_copy": "", "to_island": ""}
 
 
 @pytest.mark.parametrize("unwind", ["snapshot", "live"])
 def test_stacks_stay_whole(start, unwind):
-    runtime = build("area_agent.c", "-shared", "-fPIC", "-nostdlib", "-g0",
-                    "-Wl,-e,hook,-z,noseparate-code")
-    target = ready(start(build("areas.c", "-fno-omit-frame-pointer"), runtime, 60))
+    agent = build("area_agent.c", "-shared", "-fPIC", "-nostdlib", "-g0",
+                  "-Wl,-e,hook,-z,noseparate-code")
+    target = ready(start(build("areas.c", "-fno-omit-frame-pointer"), agent, 60))
     seen = collections.Counter()
 
     def has_seen_every_place():

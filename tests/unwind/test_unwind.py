@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from recording import launch, share, stacks, summary, unless_starved, whole_percent
+from recording import launch, rows, share, stacks, summary, whole_percent
+from starvation import unless_starved
 from support import build
 
 both_ways = pytest.mark.parametrize("unwind", ["snapshot", "live"])
@@ -95,5 +96,6 @@ def test_sleeper_built_with_frame_pointers(compiler, level):
 def test_sleeper_whose_frame_varies_is_stopped_once():
     record_stacks("snapshot", "sleep-varying", 1, 100)
     assert share("main", "--metric", "wait") > 85
-    assert share("poll", "--metric", "wait") + share("__poll", "--metric", "wait") > 95
+    (poll,) = {"poll", "__poll"} & set(rows("--metric", "wait"))  # by the C library's version
+    assert share(poll, "--metric", "wait") > 95
     assert summary()["stops"] < 15

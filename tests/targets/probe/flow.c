@@ -1,4 +1,4 @@
-/* Varied control flow, for line visits to be held against gcov's. */
+/* Varied control flow, for line visits to be compared with gcov's. */
 #include <stdio.h>
 
 static int collatz(int n)

@@ -1,4 +1,4 @@
-/* Preloaded into cgattach, it stands for a huge module. For as long as the file `gate` exists, a
+/* Preloaded into cgattach, this stands for a huge module. For as long as the file `gate` exists, a
  * symbol worker's reading of a file called plugin.so waits, having made the file `reading`. */
 #include <fcntl.h>
 #include <stdio.h>

@@ -129,7 +129,7 @@ static FRAME void next_frame(void)
 
 ALWAYS_INLINE void compute(double seconds)
 {
-	for (Stint stint = stint_of(seconds); lasts(&stint);)
+	for (CpuBudget budget = cpu_budget(seconds); budget_lasts(&budget);)
 		work(200);
 }
 

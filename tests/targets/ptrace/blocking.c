@@ -1,92 +1,125 @@
-/* Blocking calls that a careless ptrace stop breaks. Each must give what it
- * gives untraced, on time; a transfer may be short only once its wait is over.
- * Exits with the number that did not. */
-#include <errno.h>
-#include <poll.h>
+/* Blocking calls of 200 ms that a careless ptrace stop breaks, one after another in one thread.
+ * Each is reported by stopwatch.h. A transfer may be short only once its wait is over.
+ * usage: blocking [repeat]. With "repeat" it says "ready" before each kind of call, and makes that
+ * call again and again until a line of input comes. */
 #include <signal.h>
-#include <stdio.h>
 #include <sys/epoll.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
-enum { WAIT_MS = 200, SLACK_MS = 60 };
-static int failures;
-static double started;
+#include "sockets.h"
+#include "stopwatch.h"
 
-static double now_ms(void)
+enum { WAIT_MS = 200 };
+
+static const struct timespec timeout = { 0, WAIT_MS * 1000000L };
+static char buffer[1 << 20];
+static int poller, fds[2];
+static pid_t child; /* of the current call, or 0 */
+
+static bool in_epoll_wait(void)
 {
-	struct timespec t;
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return t.tv_sec * 1e3 + t.tv_nsec / 1e6;
+	return epoll_wait(poller, &(struct epoll_event){ 0 }, 1, WAIT_MS) == 0;
 }
 
-static void check(const char *name, long got, long want, int want_errno)
+static bool in_poll(void)
 {
-	int error = errno;
-	double took = now_ms() - started;
-	int right = want > 0 ? got > 0 : got == want && (want == 0 || error == want_errno);
-	int ok = right && took > WAIT_MS - SLACK_MS && took < WAIT_MS + SLACK_MS;
-	printf("%-5s %-18s returned %ld, errno %d, %.0f ms\n", ok ? "ok" : "WRONG", name, got,
-	       got < 0 ? error : 0, took);
-	fflush(stdout);
-	failures += !ok;
-	started = now_ms();
+	return poll(NULL, 0, WAIT_MS) == 0;
 }
 
-int main(void)
+static bool in_nanosleep(void)
 {
-	static char big[1 << 20];
-	struct timespec wait_ts = { 0, WAIT_MS * 1000000L };
-	struct timeval wait_tv = { 0, WAIT_MS * 1000L };
-	struct epoll_event event;
+	return nanosleep(&timeout, NULL) == 0;
+}
+
+static bool in_sigtimedwait(void)
+{
 	sigset_t set;
-	int fds[2];
 
-	usleep(100000);
-	started = now_ms();
-	check("epoll_wait", epoll_wait(epoll_create1(0), &event, 1, WAIT_MS), 0, 0);
-	check("poll", poll(NULL, 0, WAIT_MS), 0, 0);
-	check("nanosleep", nanosleep(&wait_ts, NULL), 0, 0);
 	sigemptyset(&set);
 	sigaddset(&set, SIGUSR1);
-	check("sigtimedwait", sigtimedwait(&set, NULL, &wait_ts), -1, EAGAIN);
+	return sigtimedwait(&set, NULL, &timeout) < 0 && errno == EAGAIN;
+}
 
-	socketpair(AF_UNIX, SOCK_STREAM, 0, fds);
-	setsockopt(fds[0], SOL_SOCKET, SO_RCVTIMEO, &wait_tv, sizeof wait_tv);
-	check("recv with timeout", recv(fds[0], big, 8, 0), -1, EAGAIN);
+static bool in_timed_recv(void)
+{
+	struct timeval limit = { 0, WAIT_MS * 1000L };
 
-	if (pipe(fds))
-		return 99;
-	if (!fork()) {
+	setsockopt(fds[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+	return recv(fds[0], buffer, 8, 0) < 0 && errno == EAGAIN;
+}
+
+static bool in_long_write(void)
+{
+	if ((child = fork()) == 0) {
 		close(fds[1]);
-		usleep(WAIT_MS * 1000);
-		while (read(fds[0], big, sizeof big) > 0) {
+		nanosleep(&timeout, NULL);
+		while (read(fds[0], buffer, sizeof buffer) > 0) {
 		}
 		_exit(0);
 	}
-	check("1 MiB pipe write", write(fds[1], big, sizeof big), sizeof big, 0);
-	close(fds[1]);
-	wait(NULL);
-	started = now_ms();
+	return write(fds[1], buffer, sizeof buffer) > 0;
+}
 
-	socketpair(AF_UNIX, SOCK_STREAM, 0, fds);
-	if (write(fds[1], "ab", 2) != 2)
-		return 99;
-	if (!fork()) {
-		usleep(WAIT_MS * 1000);
+static bool in_recv_waitall(void)
+{
+	require(write(fds[1], "ab", 2) == 2, "write");
+	if ((child = fork()) == 0) {
+		nanosleep(&timeout, NULL);
 		_exit(write(fds[1], "cdefgh", 6) != 6);
 	}
-	check("recv MSG_WAITALL", recv(fds[0], big, 8, MSG_WAITALL), 8, 0);
-	wait(NULL);
-	started = now_ms();
+	return recv(fds[0], buffer, 8, MSG_WAITALL) > 0;
+}
 
-	/* SIGCHLD is ignored here, yet it wakes a traced thread. */
-	if (!fork()) {
+/* SIGCHLD is ignored here, yet it wakes a traced thread. */
+static bool in_epoll_wait_as_a_child_exits(void)
+{
+	if ((child = fork()) == 0) {
 		usleep(WAIT_MS * 100);
 		_exit(0);
 	}
-	check("epoll_wait+SIGCHLD", epoll_wait(epoll_create1(0), &event, 1, WAIT_MS), 0, 0);
-	return failures;
+	return in_epoll_wait();
+}
+
+typedef struct {
+	const char *name;
+	bool (*wait)(void);
+	void (*connect)(int fds[2]);
+} Call;
+
+static void time_call(const Call *call)
+{
+	call->connect(fds);
+	child = 0;
+	Stopwatch watch = stopwatch_start();
+	bool right = call->wait();
+
+	stopwatch_report(&watch, call->name, right, run_queue_s(child));
+	close(fds[0]);
+	close(fds[1]);
+	wait(NULL);
+}
+
+int main(int argc, char **argv)
+{
+	static const Call calls[] = {
+		{ "epoll_wait", in_epoll_wait, connect_pipe },
+		{ "poll", in_poll, connect_pipe },
+		{ "nanosleep", in_nanosleep, connect_pipe },
+		{ "sigtimedwait", in_sigtimedwait, connect_pipe },
+		{ "timed-recv", in_timed_recv, connect_local },
+		{ "long-write", in_long_write, connect_pipe },
+		{ "recv-waitall", in_recv_waitall, connect_local },
+		{ "epoll_wait+SIGCHLD", in_epoll_wait_as_a_child_exits, connect_pipe },
+	};
+	bool repeats = argc > 1;
+
+	poller = epoll_create1(0);
+	for (size_t i = 0; i < COUNT(calls); i++) {
+		if (repeats)
+			say("ready");
+		do
+			time_call(&calls[i]);
+		while (repeats && !take_input());
+	}
+	return 0;
 }

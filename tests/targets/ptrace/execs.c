@@ -11,7 +11,7 @@ static long left;
 
 static FRAME void WORK(void)
 {
-	for (Stint stint = stint_of(0.001); lasts(&stint);)
+	for (CpuBudget budget = cpu_budget(0.001); budget_lasts(&budget);)
 		work(200);
 }
 

@@ -1,24 +1,23 @@
 /* Calls on a FUSE file system, whose server gives up on a request when the kernel says that its
  * caller has a signal. Each request takes a while, and its work is lost then. Needs root.
- * usage: fuse_client MS ROUNDS. Prints for each call: its name, right or wrong, and the
- * milliseconds that it took at most. The server is a child, and sends its parent ignored signals if
- * MS > 1. */
+ * usage: fuse_client MS ROUNDS. stopwatch.h reports the rounds of each call together. The server is
+ * a child, and sends its parent ignored signals if MS > 1. */
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "target.h"
+#include "stopwatch.h"
 
 enum { FILE_NODE = 2, REQUEST_BYTES = 4096, TRANSFER_BYTES = 2 * REQUEST_BYTES };
 
 static int device, file, wait_ms;
+static pid_t server;
 static _Alignas(4096) char bytes[TRANSFER_BYTES];
 
 static void answer(uint64_t unique, int error, const void *data, size_t size)
@@ -93,7 +92,8 @@ static void mount_and_fork_server(void)
 	            mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
 	            mkdir("mount", 0700) == 0 && mount("test", "mount", "fuse", 0, options) == 0,
 	        "mount");
-	if (fork() == 0) {
+	server = fork();
+	if (server == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		while (read(device, message, sizeof message) > 0)
 			serve((void *)message);
@@ -130,19 +130,16 @@ static bool by_long_write(void)
 
 static void time_call(const char *name, bool (*call)(void), long rounds)
 {
-	double most = 0;
+	double queued_before_s = run_queue_s(server);
+	Stopwatch watch = stopwatch_start();
 	bool right = true;
 	sigset_t mask;
 
-	for (long i = 0; i < rounds; i++) {
-		double began = now();
-
+	for (long i = 0; i < rounds; i++)
 		right &= call();
-		most = now() - began > most ? now() - began : most;
-	}
 	sigprocmask(SIG_BLOCK, NULL, &mask);
-	printf("%s %s %.0f\n", name, right && !sigismember(&mask, SIGWINCH) ? "right" : "wrong",
-	       most * 1e3);
+	stopwatch_report(&watch, name, right && !sigismember(&mask, SIGWINCH),
+	                 run_queue_s(server) - queued_before_s);
 }
 
 int main(int argc, char **argv)

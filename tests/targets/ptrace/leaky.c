@@ -30,13 +30,13 @@ static FRAME void *leak(void *unused)
 
 static FRAME void before_check(void)
 {
-	for (Stint stint = stint_of(0.15); lasts(&stint);)
+	for (CpuBudget budget = cpu_budget(0.15); budget_lasts(&budget);)
 		work(200);
 }
 
 static FRAME void after_check(void)
 {
-	for (Stint stint = stint_of(0.15); lasts(&stint);)
+	for (CpuBudget budget = cpu_budget(0.15); budget_lasts(&budget);)
 		work(200);
 }
 

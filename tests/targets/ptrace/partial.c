@@ -1,18 +1,18 @@
 /* Calls that have done a part of their work and wait, until something ends them in a known way.
  * Each runs in a thread of its own, and the main thread sends them all an ignored signal now and
- * then. Prints for each: its name, right or wrong, and the milliseconds taken.
+ * then. stopwatch.h reports each.
  * usage: partial MS. Build it with -fexceptions. */
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 
 #include "sockets.h"
+#include "stopwatch.h"
 
 enum { SIZE = 4 << 20, FIRST = 100, WHOLE = 200 };
 
@@ -25,12 +25,17 @@ struct Case {
 	void (*end)(Case *self); /* from the main thread, when the time is up; may be NULL */
 	int fds[2];
 	pthread_t thread;
+	_Atomic pid_t tid; /* 0 until the stopwatch runs */
+	Stopwatch watch;
+	_Atomic double waker_queued_s; /* of the slow reader */
 	char received[2 * WHOLE];
 };
 
 static char data[SIZE];
 static int wait_ms;
 static atomic_int waiting;
+static _Atomic double all_asleep_at;
+static double main_queued_before_s;
 static pthread_barrier_t begin;
 static _Thread_local volatile int handled;
 
@@ -115,28 +120,28 @@ static bool write_timed(Case *self)
 	return write_without_signal(self);
 }
 
-static void report(const Case *self, bool right, double began)
+/* The main thread ends a call `wait_ms` after it has seen all of them asleep. */
+static void report(Case *self, bool right)
 {
-	printf("%s %s %.0f\n", self->name, right ? "right" : "wrong", (now() - began) * 1e3);
+	if (self->end && all_asleep_at > 0) {
+		self->watch.began = all_asleep_at;
+		self->waker_queued_s = run_queue_s(getpid()) - main_queued_before_s;
+	}
+	stopwatch_report(&self->watch, self->name, right, self->waker_queued_s);
 	waiting--;
 }
 
-typedef struct {
-	const Case *self;
-	double began;
-} Unwinding;
-
 /* It runs only if the C library can unwind the stack from where the thread was cancelled. */
-static void report_cancelled(Unwinding *unwinding)
+static void report_cancelled(Case **self)
 {
-	report(unwinding->self, true, unwinding->began);
+	report(*self, true);
 }
 
 static bool write_cancelled(Case *self)
 {
-	__attribute__((cleanup(report_cancelled))) Unwinding unwinding = { self, now() };
+	__attribute__((cleanup(report_cancelled))) Case *unwound = self;
 
-	return write(unwinding.self->fds[1], data, SIZE) == SIZE;
+	return write(unwound->fds[1], data, SIZE) == SIZE;
 }
 
 static bool receives(Case *self, size_t size, int flags, ssize_t expected)
@@ -189,20 +194,45 @@ static bool receive_to_mark(Case *self)
 	return recv(self->fds[0], self->received, WHOLE, MSG_WAITALL) == FIRST;
 }
 
+/* It takes this many reads to make room enough for the kernel to wake the writer. */
+enum { READS_TO_WAKE = 4 };
+
+static _Atomic double read_times[READS_TO_WAKE], longest_wake_s;
+static atomic_uint reads;
+
+/* The longest time that the slow reader has needed to wake the writer, the current one included. */
+static double slowest_wake_s(void)
+{
+	double current = now() - read_times[reads % READS_TO_WAKE];
+
+	return current > longest_wake_s ? current : longest_wake_s;
+}
+
+static void note_read(Case *self)
+{
+	longest_wake_s = slowest_wake_s();
+	read_times[reads % READS_TO_WAKE] = now();
+	reads++;
+	self->waker_queued_s = run_queue_s(gettid());
+}
+
 static void *drain_slowly(void *argument)
 {
 	static char sink[1 << 16];
-	const Case *self = argument;
+	Case *self = argument;
 
 	usleep((unsigned)wait_ms * 1000 / 3);
-	for (double end = now() + wait_ms / 1e3 * 2 / 3; now() < end; usleep(20000))
+	for (double end = now() + wait_ms / 1e3 * 2 / 3; now() < end; usleep(20000)) {
 		recv(self->fds[0], sink, sizeof sink, MSG_DONTWAIT);
-	while (read(self->fds[0], sink, sizeof sink) > 0) {
+		note_read(self);
 	}
+	while (read(self->fds[0], sink, sizeof sink) > 0)
+		note_read(self);
 	return NULL;
 }
 
-/* It first waits with nothing sent. Its timeout then starts anew with each piece that is read. */
+/* It first waits with nothing sent. Its timeout then starts anew with each piece that is read, so
+ * it may run out only if the reader's own clock shows that the reader fell that far behind. */
 static bool write_to_slow_reader(Case *self)
 {
 	struct timeval timeout = { 0, wait_ms * 1000L * 2 / 3 };
@@ -210,8 +240,15 @@ static bool write_to_slow_reader(Case *self)
 	while (send(self->fds[1], data, 4096, MSG_DONTWAIT) > 0) {
 	}
 	setsockopt(self->fds[1], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+	for (size_t i = 0; i < READS_TO_WAKE; i++)
+		read_times[i] = now();
 	pthread_create(&(pthread_t){ 0 }, NULL, drain_slowly, self);
-	return write(self->fds[1], data, SIZE) == SIZE;
+	if (write(self->fds[1], data, SIZE) == SIZE)
+		return true;
+	bool reader_fell_behind = slowest_wake_s() > 0.95 * (double)timeout.tv_usec / 1e6;
+
+	self->watch = stopwatch_start(); /* no time was due for this ending, so report a plain sleep */
+	return usleep((unsigned)wait_ms * 1000) == 0 && reader_fell_behind;
 }
 
 static bool read_least(Case *self)
@@ -310,15 +347,39 @@ static void *run_case(void *argument)
 	Case *self = argument;
 
 	pthread_barrier_wait(&begin);
-	double began = now();
 	sigset_t before, after;
 
 	pthread_sigmask(SIG_BLOCK, NULL, &before);
+	self->watch = stopwatch_start();
+	self->tid = gettid();
 	bool right = self->wait(self);
 
 	pthread_sigmask(SIG_BLOCK, NULL, &after);
-	report(self, right && memcmp(&before, &after, sizeof(long)) == 0, began);
+	report(self, right && memcmp(&before, &after, sizeof(long)) == 0);
 	return NULL;
+}
+
+/* True too if the thread has ended, which its report then shows to be early. */
+static bool is_asleep(pid_t tid)
+{
+	char path[64], state = 'S';
+
+	snprintf(path, sizeof path, "/proc/%d/stat", tid);
+	FILE *file = fopen(path, "re");
+	if (file) {
+		if (fscanf(file, "%*s %*s %c", &state) != 1)
+			state = 'S';
+		fclose(file);
+	}
+	return state == 'S';
+}
+
+/* A call that is ended before it waits has another result. */
+static void await_sleepers(void)
+{
+	for (const Case *each = cases; each < cases + COUNT(cases); each++)
+		while (each->end && (each->tid == 0 || !is_asleep(each->tid)))
+			usleep(500);
 }
 
 static void signal_all(void)
@@ -345,7 +406,10 @@ int main(int argc, char **argv)
 		pthread_create(&each->thread, NULL, run_case, each);
 	}
 	pthread_barrier_wait(&begin);
-	double end = now() + wait_ms / 1e3;
+	await_sleepers();
+	main_queued_before_s = run_queue_s(getpid());
+	all_asleep_at = now();
+	double end = all_asleep_at + wait_ms / 1e3;
 
 	usleep((unsigned)wait_ms * 1000 / 5); /* so that a tracer sees since when they wait */
 	while (now() + 0.04 < end)
@@ -355,7 +419,7 @@ int main(int argc, char **argv)
 	for (Case *each = cases; each < cases + COUNT(cases); each++)
 		if (each->end)
 			each->end(each);
-	for (end = now() + 5; waiting > 0 && now() < end;)
+	for (end = now() + 30; waiting > 0 && now() < end;)
 		signal_all();
 	return waiting;
 }

@@ -1,17 +1,18 @@
 /* Waits under a seccomp filter that kills for restart_syscall, as an allow-list without it does.
- * usage: sandbox WAIT_MS ROUNDS. Prints each call's name and its shortest and longest wait. */
+ * It says "ready", and waits in poll again and again until a line of input comes. Then it makes
+ * each call ROUNDS times, and stopwatch.h reports those together: wrong if one returned early.
+ * usage: sandbox WAIT_MS ROUNDS */
 #include <alloca.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
-#include <poll.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <termios.h>
 
-#include "target.h"
+#include "stopwatch.h"
 
 static int wait_ms, terminal;
 
@@ -77,22 +78,22 @@ static void confine(void)
 	        "seccomp");
 }
 
-/* A frame of no fixed size, for which a tracer would like to stop the sleeper. */
-static FRAME void time_calls(const Mode *call, long rounds)
+/* Returns whether no call was early. The frame has no fixed size, so a tracer would like to stop
+ * the sleeper to unwind it. */
+static FRAME bool make_calls(const Mode *call, long rounds)
 {
 	volatile char *room = alloca((size_t)rounds % 64 + 1);
-	double least = 1e9, most = 0;
+	bool none_early = true;
 
 	room[0] = 0;
 	for (long i = 0; i < rounds; i++) {
 		double began = now();
 		call->run(0, 0);
-		double taken = now() - began;
-		least = taken < least ? taken : least;
-		most = taken > most ? taken : most;
+		/* A terminal's timeout is in kernel ticks, so only the stopwatch can judge it. */
+		none_early &= now() - began >= wait_ms / 1e3 || call->run == by_terminal;
 		spin(50e-6);
 	}
-	printf("%s %.3f %.3f\n", call->name, least * 1e3, most * 1e3);
+	return none_early;
 }
 
 int main(int argc, char **argv)
@@ -107,7 +108,13 @@ int main(int argc, char **argv)
 	open_terminal();
 	confine();
 	say("ready");
-	for (size_t i = 0; i < COUNT(calls) - (wait_ms < 100); i++)
-		time_calls(&calls[i], strtol(argv[2], NULL, 10));
+	do
+		require(make_calls(&calls[0], 1), "poll returned early");
+	while (!take_input());
+	for (size_t i = 0; i < COUNT(calls) - (wait_ms < 100); i++) {
+		Stopwatch watch = stopwatch_start();
+		bool right = make_calls(&calls[i], strtol(argv[2], NULL, 10));
+		stopwatch_report(&watch, calls[i].name, right, 0);
+	}
 	return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "target.h"
 
-static volatile sig_atomic_t received, misordered;
+static volatile sig_atomic_t received, misordered, pinged;
 static int done; /* an eventfd */
 
 static void on_queued(int number, siginfo_t *info, void *context)
@@ -37,7 +37,13 @@ static FRAME void queued(double count, double unused)
 
 static void on_ping(int number)
 {
+	pinged = 1;
 	require(write(STDOUT_FILENO, "pong\n", 5) == 5, "write");
+}
+
+static FRAME void after_ping(void)
+{
+	spin(1000);
 }
 
 /* Computes for ever, and answers each SIGUSR1. */
@@ -47,7 +53,9 @@ static FRAME void ping(double unused, double unused_too)
 
 	sigaction(SIGUSR1, &action, NULL);
 	say("ready");
-	spin(1000);
+	while (!pinged)
+		work(200);
+	after_ping();
 }
 
 static FRAME void *compute(void *unused)
@@ -102,10 +110,11 @@ static FRAME void stolen(double unused, double unused_too)
 
 static void on_counted(int number)
 {
-	received++;
+	if (received++ == 0)
+		on_ping(number);
 }
 
-/* Prints how many of this signal came before its input ended. */
+/* Answers the first signal of this number, and prints how many came before its input ended. */
 static FRAME void tally(double number, double unused)
 {
 	struct sigaction action = { .sa_handler = on_counted, .sa_flags = SA_RESTART };

@@ -1,18 +1,20 @@
 /* The calls that fail with EINTR at any ptrace stop. Each runs in a thread of its own.
- *   waits once MS       each waits once, and prints: name, right or wrong, milliseconds taken
- *   waits racing SECONDS  each computes and waits briefly by turns, so that stops race with it,
+ * They begin at a line of input, and the program ends at the next, or at the end of the input.
+ *   waits once MS       each waits once, and is reported by stopwatch.h
+ *   waits racing SECONDS  each computes and waits briefly in turn, so that stops race with it,
  *                         and prints: name, calls, wrong results, early returns */
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 
-#include "target.h"
+#include "stopwatch.h"
+
+enum { FEWEST_RACING_CALLS = 100 };
 
 static int wait_ms, poller, sockets[2], listener, client, semaphores, ring;
 static struct sockaddr_un crowded; /* its backlog is full */
@@ -21,6 +23,7 @@ static double racing_s;
 static aio_context_t aio;
 static struct timespec timeout;
 static pthread_barrier_t begin;
+static _Thread_local double waker_queued_s;
 
 static bool in_epoll_wait(void)
 {
@@ -65,16 +68,20 @@ static bool in_sigwaitinfo(void)
 	return right;
 }
 
-static void *post_later(void *unused)
+static void *post_later(void *queued_s)
 {
 	nanosleep(&timeout, NULL);
 	semop(semaphores, &(struct sembuf){ 1, 1, 0 }, 1);
-	return unused;
+	if (racing_s == 0)
+		*(double *)queued_s = run_queue_s(gettid());
+	return NULL;
 }
 
 static bool in_semop(void)
 {
-	pthread_t poster = start_thread(post_later, NULL);
+	pthread_t poster;
+
+	require(pthread_create(&poster, NULL, post_later, &waker_queued_s) == 0, "pthread_create");
 	bool right = semop(semaphores, &(struct sembuf){ 1, -1, 0 }, 1) == 0;
 
 	pthread_join(poster, NULL);
@@ -153,13 +160,13 @@ static void *run_call(void *data)
 	int count = 0, wrong = 0, early = 0;
 
 	pthread_barrier_wait(&begin);
-	double started = now();
 	if (racing_s == 0) {
+		Stopwatch watch = stopwatch_start();
 		bool right = call->wait();
-		printf("%s %s %.0f\n", call->name, right ? "right" : "wrong", (now() - started) * 1e3);
+		stopwatch_report(&watch, call->name, right, waker_queued_s);
 		return NULL;
 	}
-	for (; now() < started + racing_s; count++) {
+	for (double end = now() + racing_s; now() < end || count < FEWEST_RACING_CALLS; count++) {
 		spin(50e-6);
 		double before = now();
 		wrong += !call->wait();
@@ -221,6 +228,7 @@ static void run_calls(void)
 	for (size_t i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
 	semctl(semaphores, 0, IPC_RMID);
+	await_input();
 }
 
 static void once(double milliseconds, double unused)

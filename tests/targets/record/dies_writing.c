@@ -1,4 +1,4 @@
-/* Preloaded into a recorder, it kills that in place of a write of its profile. LAST_WRITE is how
+/* Preloaded into cgattach, this kills it in place of a write of its profile. LAST_WRITE is how
  * many writes it lets through, once cgattach.cgp exists. */
 #include <signal.h>
 #include <stdlib.h>

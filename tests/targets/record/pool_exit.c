@@ -1,6 +1,6 @@
-/* THREADS threads poll five times a second, and all die at once when the main thread exits, between
- * 0.5 and 1 s after the last has started. It says "exiting" first.
- * usage: pool_exit THREADS */
+/* THREADS threads poll five times a second, and all die at once when the main thread exits. The
+ * program says "ready" between 0.5 and 1 s after the last has started, and exits at a line of
+ * input. usage: pool_exit THREADS */
 #include "target.h"
 
 FRAME void *poller(void *unused)
@@ -17,6 +17,7 @@ int main(int argc, char **argv)
 		start_thread(poller, NULL);
 	/* Each run meets the pollers, and a recorder's periodic work, at another phase. */
 	usleep(500000 + getpid() * 7919L % 500 * 1000);
-	say("exiting");
+	say("ready");
+	await_input();
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* Stands for the probes' runtime in areas.c: two frames, which use the caller's frame pointer. */
+/* Stands for the probes' agent in areas.c: two frames, which use the caller's frame pointer. */
 
 static __attribute__((noinline)) void inner(long rounds)
 {

@@ -1,5 +1,5 @@
 /* Builds areas of probes by hand, and spends its time in each part of them, with signals coming.
- * usage: areas RUNTIME SECONDS */
+ * usage: areas AGENT SECONDS */
 #include <elf.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -10,7 +10,7 @@
 #include "module/area_format.h"
 #include "target.h"
 
-enum { PAGE = 4096, RUNTIME_BYTES = 8 * PAGE, ROUNDS = 200000 };
+enum { PAGE = 4096, AGENT_BYTES = 8 * PAGE, ROUNDS = 200000 };
 
 /* `probed` jumps to `stub`, which comes back to its `original` instruction. */
 void probed(long rounds, const char *stub, const char *hook);
@@ -78,10 +78,10 @@ static void write_stubs(Stubs *area)
 }
 
 /* Returns its entry point. */
-static const char *write_runtime(char *area, const char *path)
+static const char *write_agent(char *area, const char *path)
 {
-	AreaHeader header = header_for(area, RUNTIME_BYTES);
-	ssize_t size = read(open(path, O_RDONLY), area + PAGE, RUNTIME_BYTES - PAGE);
+	AreaHeader header = header_for(area, AGENT_BYTES);
+	ssize_t size = read(open(path, O_RDONLY), area + PAGE, AGENT_BYTES - PAGE);
 
 	require(size > 0, path);
 	header.image_offset = PAGE;
@@ -102,26 +102,26 @@ static FRAME void on_signal(int number)
 		probed(ROUNDS, stub, hook);                                                                \
 	}
 CALLER(to_hook)
-CALLER(to_runtime)
+CALLER(to_agent)
 CALLER(to_copy)
 CALLER(to_island)
 
 int main(int argc, char **argv)
 {
 	require(argc == 3, "usage");
-	char *areas = mmap(NULL, RUNTIME_BYTES + PAGE, PROT_WRITE | PROT_READ,
-	                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	const char *hook = write_runtime(areas, argv[1]);
-	const char *code = areas + RUNTIME_BYTES + offsetof(Stubs, code);
+	char *areas =
+	    mmap(NULL, AGENT_BYTES + PAGE, PROT_WRITE | PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const char *hook = write_agent(areas, argv[1]);
+	const char *code = areas + AGENT_BYTES + offsetof(Stubs, code);
 
-	write_stubs((Stubs *)(areas + RUNTIME_BYTES));
-	require(mprotect(areas, RUNTIME_BYTES + PAGE, PROT_READ | PROT_EXEC) == 0, "mprotect");
+	write_stubs((Stubs *)(areas + AGENT_BYTES));
+	require(mprotect(areas, AGENT_BYTES + PAGE, PROT_READ | PROT_EXEC) == 0, "mprotect");
 	signal(SIGALRM, on_signal);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 2300 }, { 0, 2300 } }, NULL);
 	say("ready");
-	for (Stint stint = stint_of(strtod(argv[2], NULL)); lasts(&stint);) {
+	for (CpuBudget budget = cpu_budget(strtod(argv[2], NULL)); budget_lasts(&budget);) {
 		to_hook(code, hook);
-		to_runtime(code + (calls - stubs), hook);
+		to_agent(code + (calls - stubs), hook);
 		to_copy(code + (copy - stubs), hook);
 		to_island(island, hook);
 	}

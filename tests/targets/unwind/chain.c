@@ -14,7 +14,7 @@ static volatile long sink;
 FRAME void inner(volatile int *lines, double seconds)
 {
 	// clang-format off
-	for (Stint stint = stint_of(seconds); lasts(&stint);) {
+	for (CpuBudget budget = cpu_budget(seconds); budget_lasts(&budget);) {
 		lines[INNER] = __LINE__; for (long i = 0; i < 100000; i++) sink += i;
 	}
 	// clang-format on

@@ -24,7 +24,7 @@ static char *code_space(void)
 
 static FRAME void run_code(char *entry, double seconds)
 {
-	for (Stint stint = stint_of(seconds); lasts(&stint);)
+	for (CpuBudget budget = cpu_budget(seconds); budget_lasts(&budget);)
 		((long (*)(long))entry)(10000);
 }
 

@@ -1,4 +1,4 @@
-"""Shares, states and totals are the true ones."""
+"""Sampled shares, thread states and totals agree with what the target or the kernel measured."""
 
 import re
 import resource
@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from peer import cgattach_command
-from recording import (CPUS, ONE_CPU, as_root, attach, cpu_seconds, finish, interrupt,
-                       judges_accuracy, launch, of_each_thread, ready, record, rows, share,
-                       skid_shares, stacks, summary, two_cpus, unless_starved, wait_for_work)
+from perf_comparison import cgattach_command
+from recording import (CPUS, ONE_CPU, as_root, attach, cost_if_any, cpu_seconds, finish, interrupt,
+                       launch, of_each_thread, ready, record, rows, share, skid_shares, stacks,
+                       summary, two_cpus, wait_for_work)
+from starvation import judges_accuracy, unless_starved
 from support import CGATTACH, build, cgattach, need, preloading, report, run
 
 
@@ -21,7 +22,7 @@ from support import CGATTACH, build, cgattach, need, preloading, report, run
     ("touch_page", 50, 1),
 ])
 @judges_accuracy
-def test_samples_do_not_slide_into_the_kernel(ordinary_user, kind, period_us, seconds):
+def test_samples_do_not_skid_into_the_kernel(ordinary_user, kind, period_us, seconds):
     sampled, truth = skid_shares(kind, period_us, seconds=seconds)
     assert sampled == pytest.approx(truth, abs=4)
 
@@ -57,8 +58,8 @@ def test_no_skid_when_all_threads_are_stopped():
     assert share("ask_kernel") == pytest.approx(truth, abs=4)
 
 
-def record_on_a_cpu_that_cannot_be_taken(start, *command):
-    """Returns the true share of ask_kernel."""
+def record_real_time_thread(start, *command):
+    """cgattach cannot preempt such a thread. Returns the true share of ask_kernel."""
     truth = float(run(build("skid.c"), 5, 0.2).stdout)
     target = start("taskset", "-c", CPUS[1], "chrt", "--fifo", 50, build("skid.c"), 5, 20)
     wait_for_work(target.pid, 0.1)
@@ -70,7 +71,7 @@ def record_on_a_cpu_that_cannot_be_taken(start, *command):
 @two_cpus
 @judges_accuracy
 def test_real_time_thread_is_sampled_by_the_kernels_timer(start):
-    truth = record_on_a_cpu_that_cannot_be_taken(start, CGATTACH)
+    truth = record_real_time_thread(start, CGATTACH)
     assert share("ask_kernel") == pytest.approx(truth, abs=4)
     assert "[kernel]" not in rows("--view", "modules", key="module")
 
@@ -79,7 +80,7 @@ def test_real_time_thread_is_sampled_by_the_kernels_timer(start):
 @two_cpus
 @judges_accuracy
 def test_skid_that_cannot_be_prevented_is_within_the_printed_bound(start):
-    truth = record_on_a_cpu_that_cannot_be_taken(start, *cgattach_command())
+    truth = record_real_time_thread(start, *cgattach_command())
     bound = float(re.search(r"overstated by up to ([\d.]+) points", cgattach("report").stdout)[1])
     assert 5 < share("ask_kernel") - truth <= bound
 
@@ -102,14 +103,14 @@ def test_thread_that_has_just_woken_is_not_running(prefix, wait):
 
 
 @judges_accuracy
-def test_waits_shorter_than_a_look_get_their_share():
+def test_waits_shorter_than_a_poll_interval_get_their_share():
     printed = launch("--", build("wakes.c"), "waits", 3).stdout
     assert share("short_waits", "--metric", "wall", "--thread", "wakes") == \
         pytest.approx(float(printed), abs=9)
 
 
 @judges_accuracy
-def test_states_add_up_to_a_thread_s_life_at_a_low_rate():
+def test_states_add_up_to_a_threads_lifetime_at_a_low_rate():
     cgattach("-q", "-F", 100, "--", build("wakes.c"), "waits", 2)
     life = summary("--metric", "wall", "--thread", "wakes")
     assert life["total"] == pytest.approx(2, abs=0.04)
@@ -124,6 +125,7 @@ def test_running_time_is_cpu_time_however_often_a_thread_waits():
 @judges_accuracy
 def test_busy_thread_gets_no_notes(either_user):
     assert "Note:" not in cgattach("--no-tui", "--", build("shares.c"), 2).stderr
+    assert share("heavy") > 30
 
 
 @judges_accuracy
@@ -242,7 +244,7 @@ def test_missed_ticks_are_reported_and_not_caught_up(start):
 def test_threads_killed_by_an_exit_are_not_charged_to_it(options, spinners, sleepers):
     run("sh", "-c", '(sleep 0.5; echo) | "$@"', "sh", CGATTACH, "-F", 1000, *options, "--",
         build("threads.c"), "mix", spinners, sleepers)
-    assert rows().get("[exit]", {}).get("total", 0) < 0.025
+    assert cost_if_any("[exit]", beside="spinner", column="total") < 0.025
 
 
 def test_short_lived_children_have_their_command():
@@ -314,7 +316,7 @@ def test_more_threads_than_open_files(start, threads, soft, hard):
 @pytest.mark.parametrize("delay", [[], ["-D", 0.01]])
 def test_attaching_to_many_threads_takes_nothing_from_the_duration(start, delay):
     target = ready(start(build("threads.c"), "mix", 1, 5000))
-    cgattach(*delay, "-d", 0.2, "-p", target.pid)  # too short for a first look at each
+    cgattach(*delay, "-d", 0.2, "-p", target.pid)  # too short to poll each thread once
     wall = summary("--metric", "wall")
     assert wall["duration_s"] == pytest.approx(0.2, abs=0.002)
     assert wall["threads"] >= 5001  # the busy one may never have had a CPU
@@ -350,7 +352,7 @@ def test_rare_bursts_among_many_sleepers_are_sampled_from_their_start():
 def test_time_in_execve_is_not_blamed_on_the_new_program():
     launch("--children", "--", "sh", "-c", "for i in $(seq 1500); do /bin/true; done")
     assert share("[execve]") > 3
-    assert rows().get("_start", {}).get("self_pct", 0) < 10
+    assert cost_if_any("_start", beside="[execve]", column="self_pct") < 10
 
 
 @two_cpus

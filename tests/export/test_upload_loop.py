@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from export_readers import read_pprof
 from profiles import MS, server, shop
-from readers import read_pprof
 from support import BUILD, ROOT, need, run
 
 

@@ -1,4 +1,4 @@
-"""Driving targets that hold probes, and looking at what the probes did to them."""
+"""Driving targets that have probes, and inspecting what the probes did to them."""
 
 import os
 import re
@@ -70,6 +70,7 @@ def mappings(pid):
     """The range, permissions, offset and name of each, but for those that grow by themselves."""
     lines = (line.split(maxsplit=5) for line in Path(f"/proc/{pid}/maps").read_text().splitlines())
     found = [(*fields[:3], "".join(fields[5:])) for fields in lines]
+    assert found, "the process has exited"
     return [mapping for mapping in found if mapping[3] not in ("[heap]", "[stack]")]
 
 

@@ -8,8 +8,8 @@ import sqlite3
 
 import pytest
 
+from export_readers import annotate
 from profiles import BLOCKED, COUNTS, NO_THREAD, SLOW_CALL, TIMES, Builder, game, shop
-from readers import annotate
 from support import CGATTACH, ROOT, cgattach, report
 
 
@@ -145,9 +145,8 @@ def test_samples_that_overlap_fill_a_frame_only_once():
     assert report("--view", "frames")["rows"][0]["mostly_pct"] == 100
 
 
-def test_a_file_from_before_probes():
+def test_a_profile_without_probes():
     shop().write()
-    edit("DROP TABLE probes; DROP TABLE visits; DROP TABLE spans")
     assert "calls" not in report()["rows"][0] and "visits" not in text("--view", "lines").lower()
     assert "Record with --count" in text("--view", "calls")
     assert "Record with --frame" in text("--view", "frames")

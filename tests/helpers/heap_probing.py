@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 
-from probes import order, patched_modules
+from probing import order, patched_modules
 from recording import attach, finish, interrupt, ready, summary
 from support import build, report
 

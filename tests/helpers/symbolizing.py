@@ -7,8 +7,7 @@ import re
 from collections import namedtuple
 from pathlib import Path
 
-import pytest
-
+from kernel_features import unshared
 from support import BUILD, CACHE, need, run, source_of
 
 SYMBOLIZE = BUILD / "tests" / "tools" / "symbolize"
@@ -29,7 +28,7 @@ def symbolize(file, addresses, *arguments, **options):
     result = run(SYMBOLIZE, *arguments, file, input=text, **options)
     assert result.stderr == ""
     answers = [parse_answer(line) for line in result.stdout.split("\n")[:-1]]
-    assert len(answers) == len(addresses)
+    assert len(answers) == len(addresses) > 0
     return answers
 
 
@@ -122,10 +121,6 @@ def ask(session, address):
     return parse_answer(session.stdout.readline())
 
 
-def unshared(*namespaces):
+def in_container(*namespaces):
     """The start of a command that runs in new namespaces, and leaves no process behind."""
-    need("unshare")
-    command = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child", *namespaces]
-    if run(*command, "true", status=None).returncode != 0:
-        pytest.skip("this kernel does not give us namespaces")
-    return command
+    return unshared("--pid", "--mount-proc", "--kill-child", *namespaces)

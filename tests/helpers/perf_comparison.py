@@ -16,10 +16,10 @@ from collections import Counter, namedtuple
 from pathlib import Path
 
 from function_table import FunctionTable
+from kernel_features import PERF_EVENT_OPEN
 from recording import children, finish
 from support import CGATTACH, TIMEOUT_S, Processes, build, cgattach, need, run
 
-PERF_EVENT_OPEN = 298
 PERF_RATE = 997  # in step with no periodic work
 HOTTEST = 10
 GOAL_POINTS, KERNEL_GOAL_POINTS = 5, 2
@@ -72,24 +72,24 @@ def perf_script(*options):
     return run("perf", "script", "-i", "perf.data", *options, **OURSELVES).stdout
 
 
-def perf_family(pid):
+def perf_process_tree(pid):
     """PID and the descendants that perf saw being born."""
-    family, events = {pid}, perf_script("-F", "pid", "--show-task-events")
+    pids, events = {pid}, perf_script("-F", "pid", "--show-task-events")
     for child, parent in re.findall(r"PERF_RECORD_FORK\((\d+):\d+\):\((\d+):", events):
-        if int(parent) in family:
-            family.add(int(child))
-    return family
+        if int(parent) in pids:
+            pids.add(int(child))
+    return pids
 
 
 def perf_hits(pid, from_s, to_s, table_of):
-    """One for each sample of PID's family between two Unix times. perf prints a frame's offset in
-    its file."""
-    hits, family = [], perf_family(pid)
+    """One for each sample of PID's process tree between two Unix times. perf prints a frame's
+    offset in its file."""
+    hits, pids = [], perf_process_tree(pid)
     script = perf_script("-F", "pid,misc,time,ip,sym,dso", "--no-inline", "--max-stack", 1)
     for sample in filter(str.strip, script.split("\n\n")):
         heading, *frames = sample.strip().splitlines()
         sampled, mode, time_s = heading.rstrip(": ").split()
-        if int(sampled) not in family or not from_s <= float(time_s) < to_s:
+        if int(sampled) not in pids or not from_s <= float(time_s) < to_s:
             continue
         if not frames:  # a thread that is exiting has no user space
             hits.append(Hit(NOWHERE, 0, "K" in mode, 1))

@@ -1,4 +1,4 @@
-"""Workloads for real programs."""
+"""Workloads for unmodified programs, as a distribution ships them."""
 
 import contextlib
 import os

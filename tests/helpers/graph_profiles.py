@@ -1,4 +1,4 @@
-"""What the tests of call graphs and of flame graphs share."""
+"""The profiles and checks that the tests of call graphs and of flame graphs share."""
 
 import re
 

@@ -5,10 +5,10 @@ import contextlib
 import math
 from functools import partial
 
-from peer import process_tree
-from real import Nginx, Postgres, Redis
+from perf_comparison import process_tree
 from recording import cpu_seconds, ready
 from support import Processes, build, wait_until
+from workloads import Nginx, Postgres, Redis
 
 SPARE_S = 30  # for profilers to start and end; the load is killed when its block ends
 WARM_UP_CPU_S = 0.2
