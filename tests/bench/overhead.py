@@ -57,7 +57,7 @@ def compare_load(name, modes, with_floor=False, **load):
     rounds = calm_rounds(ROUNDS, bare=partial(loss, *command), perf=partial(loss, *PERF, *command),
                          **floor,
                          **{mode: partial(under_cgattach, *options, **load)
-                          for mode, options in modes.items()})
+                            for mode, options in modes.items()})
     for mode in modes:
         _, own_cpu, rate = typical(mode)
         print(f"  {name:19} {mode:13} {against_perf(mode)} (bare {typical('bare')[0]:.2f}%); "

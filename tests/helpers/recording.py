@@ -14,6 +14,7 @@ import pytest
 from support import CGATTACH, TIMEOUT_S, build, cgattach, report, run, wait_until
 
 CPUS = sorted(os.sched_getaffinity(0))
+PF_EXITING = 4
 ONE_CPU = ["taskset", "-c", CPUS[0]]
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
@@ -125,8 +126,21 @@ def wait_for_work(pid, seconds=0.02):
     wait_until(lambda: cpu_seconds(pid) >= goal, "the target to get on with its work")
 
 
+def is_exiting(tid):
+    """Whether a thread is past the point at which it can run any code of its own again."""
+    try:
+        flags = Path(f"/proc/{tid}/stat").read_text().rpartition(")")[2].split()[6]
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+    return bool(int(flags) & PF_EXITING)
+
+
 def assert_runs_free(pid):
-    assert not is_traced(pid)
+    """The kernel closes a dying tracer's files, which finish() waits for, before it detaches the
+    tracees. So a tracer may still show here, but only one that is already exiting."""
+    tracers = set(of_each_thread(pid, lambda tid: status_field(tid, "TracerPid"))) - {"0"}
+    assert all(map(is_exiting, tracers)), "the target is still traced"
+    wait_until(lambda: not is_traced(pid), "the kernel to detach the target")
     assert not states(pid) & {"T", "t"}
     wait_for_work(pid, 0.001)
 
@@ -171,6 +185,13 @@ def wait_for_samples(count, *args):
         result = cgattach("report", "--format", "json", *args, status=None)
         return result.returncode == 0 and json.loads(result.stdout)["summary"]["samples"] > count
     wait_until(saved, f"{count} samples", TIMEOUT_S)
+
+
+def record_samples(start, pid, count):
+    """Records until there are COUNT samples, however long a busy machine takes for that."""
+    recorder = attach(start, pid)
+    wait_for_samples(count)
+    interrupt(recorder)
 
 
 def whole_percent(*args):

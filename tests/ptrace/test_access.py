@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from kernel_features import unshared
-from recording import (as_root, attach, children, launch, ready, record, rows, share, summary, tids,
-                       wait_for_work, whole_percent)
+from recording import (as_root, attach, children, launch, ready, record, record_samples, rows,
+                       share, summary, tids, wait_for_work, whole_percent)
 from support import CGATTACH, NOBODY, build, cgattach, need, run, wait_until
 
 
@@ -26,7 +26,7 @@ def test_target_in_other_namespaces(start, either_user):
     (pid,) = wait_until(lambda: children(outer.pid), "the container")
     wait_until(lambda: program_of(pid) == "app", "the program")
     wait_for_work(pid)
-    record(pid, 0.5)
+    record_samples(start, pid, 150)
     assert share("heavy") == pytest.approx(60, abs=20)
     assert whole_percent() > 99
 
@@ -37,7 +37,7 @@ def test_target_in_a_chroot(start, either_user):
     target = start(*unshared(), "--root", "jail", "/bin/ls", 100)
     wait_until(lambda: program_of(target.pid) == "ls", "the program")
     wait_for_work(target.pid)
-    record(target.pid, 0.5)
+    record_samples(start, target.pid, 150)
     assert share("heavy") == pytest.approx(60, abs=20)
 
 
@@ -48,7 +48,7 @@ def test_program_that_is_gone(start, either_user, replaced):
     os.remove("app")
     if replaced:
         shutil.copy(build("stacks.c"), "app")
-    record(target.pid, 0.5)
+    record_samples(start, target.pid, 150)
     assert rows()["heavy"]["module"] == "app"
     assert whole_percent() > 99
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from recording import (as_root, assert_runs_free, attach, finish, launch, read_line, ready, rows,
-                       states, status_field, summary, tell, tracer_of)
+                       states, status_field, summary, tell, tracer_of, wait_for_samples)
 from starvation import assert_on_time
 from support import CGATTACH, SANITIZED, build, cgattach, need, preloading, run, wait_until
 
@@ -43,8 +43,11 @@ def test_transfers_are_whole(call, mode):
 @pytest.mark.parametrize("options",
                          [[], ["--unwind", "live"], ["--time", "by_*", "--time", "read"]],
                          ids=["snapshots", "live", "probed"])
-def test_time_in_a_transfer_stays_with_its_caller(options, flags, ordinary_user):
-    assert_whole(launch(*options, "--", build("transfers.c", *flags), "zero", 0.5).stdout)
+def test_time_in_a_transfer_stays_with_its_caller(start, options, flags, ordinary_user):
+    recorder = ready(start(CGATTACH, "--no-tui", "-F", 1000, *options, "--",
+                           build("transfers.c", *flags), "zero", 0))
+    wait_for_samples(200)
+    assert_whole(finish(recorder)[0])
     flat = rows("--metric", "cpu")
     assert flat["by_zero"]["total"] > 0.9 * flat["run"]["total"] and flat["read"]["self_pct"] > 10
     assert summary("--metric", "cpu")["incomplete_stacks"] <= 2

@@ -223,7 +223,7 @@ def test_profile_outlives_the_program_and_its_source():
     (["--interval", "0", "--", "true"], 125, "between 10us"),
     (["-F", "5", "--interval", "1ms", "--", "true"], 125, "only one"),
     (["-d", "soon", "--", "true"], 125, "not a time"),
-    (["--unwind", "fast", "--", "true"], 125, "neither snapshot nor live"),
+    (["--unwind", "fast", "--", "true"], 125, "modes are snapshot and live"),
     (["--frobnicate"], 125, "--frobnicate"),
     (["-p", "1", "--", "true"], 125, "not both"),
     (["./app"], 125, "cgattach -- ./app"),
