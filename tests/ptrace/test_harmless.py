@@ -397,7 +397,7 @@ def test_launched_command_gets_a_signal_once(start, number, kill):
 
 
 def test_wait_that_expires_while_the_target_is_stopped(start):
-    target = ready(start(build("waits.c"), "once", 200))
+    target = ready(start(build("waits.c"), "silent", 200))
     recorder = attach(start, target.pid)
     tell(target)
     for number, pause in [(signal.SIGWINCH, 0.05), (signal.SIGSTOP, 0.5), (signal.SIGCONT, 0)]:

@@ -134,7 +134,7 @@ def test_another_user_may_not_control_a_recording(start, request):
 
 def test_ctl_names_what_is_wrong():
     assert "neither a recording" in ctl(os.getpid(), "status", status=125).stderr
-    assert "pause|resume|status" in ctl(os.getpid(), "halt", status=125).stderr
+    assert "pause, resume and status" in ctl(os.getpid(), "halt", status=125).stderr
 
 
 @pytest.mark.safety

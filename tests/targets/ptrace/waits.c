@@ -1,6 +1,7 @@
 /* The calls that fail with EINTR at any ptrace stop. Each runs in a thread of its own.
  * They begin at a line of input, and the program ends at the next, or at the end of the input.
  *   waits once MS       each waits once, and is reported by stopwatch.h
+ *   waits silent MS     the same without the stopwatch, whose own calls cause stops
  *   waits racing SECONDS  each computes and waits briefly in turn, so that stops race with it,
  *                         and prints: name, calls, wrong results, early returns */
 #include <linux/aio_abi.h>
@@ -20,6 +21,7 @@ static int wait_ms, poller, sockets[2], listener, client, semaphores, ring;
 static struct sockaddr_un crowded; /* its backlog is full */
 static socklen_t crowded_size = sizeof crowded;
 static double racing_s;
+static bool is_silent;
 static aio_context_t aio;
 static struct timespec timeout;
 static pthread_barrier_t begin;
@@ -72,7 +74,7 @@ static void *post_later(void *queued_s)
 {
 	nanosleep(&timeout, NULL);
 	semop(semaphores, &(struct sembuf){ 1, 1, 0 }, 1);
-	if (racing_s == 0)
+	if (racing_s == 0 && !is_silent)
 		*(double *)queued_s = run_queue_s(gettid());
 	return NULL;
 }
@@ -160,6 +162,10 @@ static void *run_call(void *data)
 	int count = 0, wrong = 0, early = 0;
 
 	pthread_barrier_wait(&begin);
+	if (is_silent) {
+		call->wait();
+		return NULL;
+	}
 	if (racing_s == 0) {
 		Stopwatch watch = stopwatch_start();
 		bool right = call->wait();
@@ -237,6 +243,12 @@ static void once(double milliseconds, double unused)
 	run_calls();
 }
 
+static void silent(double milliseconds, double unused)
+{
+	is_silent = true;
+	once(milliseconds, unused);
+}
+
 static void racing(double seconds, double unused)
 {
 	wait_ms = 1;
@@ -246,7 +258,7 @@ static void racing(double seconds, double unused)
 
 int main(int argc, char **argv)
 {
-	static const Mode modes[] = { { "once", once }, { "racing", racing } };
+	static const Mode modes[] = { { "once", once }, { "silent", silent }, { "racing", racing } };
 
 	return run_mode(modes, COUNT(modes), argc, argv);
 }
