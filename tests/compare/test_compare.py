@@ -205,6 +205,7 @@ def test_one_run_gives_no_verdict(words):
             for row in [summary, *rows]} == {(None, None, None, False)}
     gated = cgattach("compare", *words, "--fail-above", 1, status=125)
     assert "cannot show run-to-run noise" in gated.stdout and "two runs" in gated.stderr
+    assert "parse" in gated.stdout
     assert not any(word in gated.stdout for word in ("slower", "faster", "within noise"))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from recording import judges_accuracy
+from starvation import judges_accuracy
 from support import CGATTACH, build, cgattach, wait_until
 
 SPIN = "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"
@@ -61,7 +61,9 @@ def test_runs_alternate_and_are_kept():
 def test_a_plain_command_has_no_shell_waiting_for_it():
     result = cgattach("compare", "--runs", 1, "--metric", "wall", "--format", "json",
                       "--cmd", "sleep 0.1", "--cmd", "sleep '0.1'")
-    assert not [row for row in json.loads(result.stdout)["rows"] if row["module"] == "dash"]
+    rows = json.loads(result.stdout)["rows"]
+    assert [row for row in rows if "nanosleep" in row["function"]]
+    assert not [row for row in rows if row["module"] == "dash"]
 
 
 @pytest.mark.parametrize("command, message", [
@@ -76,6 +78,7 @@ def test_a_failing_command_stops_it(command, message):
     assert Path("log").read_text() == "a\n"
 
 
+@pytest.mark.safety
 def test_a_signal_ends_it_with_the_runs_so_far(start):
     process = start(CGATTACH, "compare", "--cmd", SPIN, "--cmd",
                     f"{SPIN}; if [ -e once ]; then echo $$ > pid; exec sleep 60; fi; touch once")
@@ -85,6 +88,7 @@ def test_a_signal_ends_it_with_the_runs_so_far(start):
     assert process.returncode == 143 and not Path(f"/proc/{pid}").exists()
 
 
+@pytest.mark.safety
 def test_progress_and_job_control(terminal):
     terminal.start("env", f"TMPDIR={os.environ['TMPDIR']}", CGATTACH, "compare", "--runs", 3,
                    "--cmd", SPIN, "--cmd", "touch started; sleep 60")

@@ -105,9 +105,12 @@ def test_the_walk_works_as_written():
 
 
 def test_links_between_pages_lead_somewhere():
+    checked = 0
     for page in [ROOT / "README.md", *WALK.parent.glob("*.md")]:
         for path, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text()):
             linked = page.parent / (path or page.name)
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
             anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert not anchor or anchor in anchors, (page.name, path, anchor)
+            checked += 1
+    assert checked > 0

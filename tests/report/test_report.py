@@ -112,7 +112,8 @@ def test_formats_agree(view):
     records = list(csv.DictReader(io.StringIO(text("--view", view, "--format", "csv"))))
     assert len(rows) == len(records) == len(text("--view", view).split("\n\n")[1].splitlines()) - 1
     page = (ROOT / "docs" / "reports.md").read_text()
-    for row, record in zip(rows, records):
+    assert rows
+    for row, record in zip(rows, records, strict=True):
         assert list(row) == list(record)
         for name, value in row.items():
             assert f"`{name}`" in page
@@ -210,7 +211,8 @@ def test_names_stay_text():
     assert folded() == [shown.replace(";", ":") + " 1"]
     assert list(csv.reader(io.StringIO(text("--format", "csv"))))[1][0] == "'" + shown
     for view in VIEWS:
-        assert not re.search(r"[\x00-\x09\x0b-\x1f]", text("--view", view, "--metric", "cpu"))
+        printed = text("--view", view, "--metric", "cpu")
+        assert shown in printed and not re.search(r"[\x00-\x09\x0b-\x1f]", printed)
 
 
 def test_the_deepest_stack():
