@@ -26,9 +26,9 @@ typedef struct {
 /* Whether the metric is of allocations or events, each of which has a time. */
 static inline bool lanes_have_amounts(const Selection *selection)
 {
-	const MetricSource *source = metrics[selection->filter.metric].source;
+	Metric metric = selection->filter.metric;
 
-	return source->has_times && !source->has_states;
+	return metrics[metric].source->has_times && !metric_is_time(metric);
 }
 
 /* Adds each sample that passes the filter to its thread's lane. `lanes` is by thread: NULL to skip

@@ -231,13 +231,13 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	if (cost_is_zero(recorded[STATE_RUNNING]) && cost_is_zero(waiting))
 		return g_strdup(live ? "No samples yet."
 		                     : "No samples were recorded. Try a longer run or a higher --rate.");
-	if (metric != METRIC_WAIT)
+	if (metrics[metric].time.running)
 		cost_add(&available, recorded[STATE_RUNNING]);
-	if (metric != METRIC_CPU)
+	if (metrics[metric].time.waiting)
 		cost_add(&available, waiting);
 	if (!cost_is_zero(available))
 		return describe_filtered_out(&selection->filter, available.samples, !cost_is_zero(waiting));
-	if (metric == METRIC_CPU)
+	if (!metrics[metric].time.waiting)
 		return g_strdup("No samples of CPU time: every thread was waiting whenever it was sampled. "
 		                "Try --metric wait to see where.");
 	return g_strdup("No samples of waiting: every thread was running whenever it was sampled. Try "
@@ -312,7 +312,7 @@ static void warn_of_metric(Summary *summary, const Selection *selection)
 	const ProfileCounters *counters = &selection->profile->counters;
 	Metric metric = selection->filter.metric;
 
-	if (metric == METRIC_CPU || metric == METRIC_WALL) {
+	if (metrics[metric].time.running) {
 		warn_of_system_time(summary, selection->profile);
 		warn_of_cpu_bias(summary, selection);
 	}
@@ -326,8 +326,8 @@ static void warn_of_metric(Summary *summary, const Selection *selection)
 		     "%" PRId64
 		     " of the allocations' stacks came too fast to be kept; the others stand in for them.",
 		     counters->lost_stacks);
-	if (metric == METRIC_PEAK_BYTES && counters->merged > 1)
-		warn(summary, "This is the sum of each recording's peak.");
+	if (metrics[metric].merged_note && counters->merged > 1)
+		warn(summary, "%s", metrics[metric].merged_note);
 }
 
 static void warn_of_builds(Summary *summary, const Profile *profile)

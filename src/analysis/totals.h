@@ -46,11 +46,11 @@ static inline Cost sample_wall_cost(const ProfileSample *sample)
 /* What a sample weighs in a metric of time; zero if it does not carry that. */
 static inline Cost sample_cost(const ProfileSample *sample, Metric metric)
 {
-	if (metric != METRIC_WALL &&
-	    metric != (sample->state == STATE_RUNNING ? METRIC_CPU : METRIC_WAIT))
+	const MetricInfo *info = &metrics[metric];
+
+	if (!(sample->state == STATE_RUNNING ? info->time.running : info->time.waiting))
 		return (Cost){ 0 };
-	return (Cost){ (double)(metric == METRIC_CPU ? sample->cpu_ns : sample->wall_ns),
-		           sample->count };
+	return (Cost){ (double)(info->time.waiting ? sample->wall_ns : sample->cpu_ns), sample->count };
 }
 
 /* Cuts `sample` down to what lies in the filter's time range; false if nothing does. */

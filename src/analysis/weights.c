@@ -8,107 +8,96 @@
 typedef struct {
 	GArray *weights;
 	GHashTable *numbers; /* of threads and stacks; NULL to keep every row apart */
-	double factor;
-} Scale;
+	double factor;       /* that scales the estimates to the exact total */
+} WeightList;
 
 static double figure_of(HeapFigures figures, Metric metric)
 {
-	const double by_metric[METRIC_COUNT] = {
-		[METRIC_ALLOC_BYTES] = figures.bytes,       [METRIC_ALLOCS] = figures.blocks,
-		[METRIC_LIVE_BYTES] = figures.live_bytes,   [METRIC_PEAK_BYTES] = figures.peak_bytes,
-		[METRIC_SHORT_LIVED] = figures.short_lived,
-	};
-
-	return by_metric[metric];
+	return G_STRUCT_MEMBER(double, &figures, metrics[metric].heap.total);
 }
 
-/* `things` is how many allocations or events the row's samples stand for. A sample that was certain
+/* `items` is how many allocations or events the row's samples stand for. A sample that was certain
  * to be taken, as that of a large block is, adds no variance. */
-static void weigh(const Scale *scale, Weight row, double things)
+static void add_weight(const WeightList *list, Weight row, double items)
 {
-	GArray *weights = scale->weights;
+	GArray *weights = list->weights;
 	double samples = (double)row.cost.samples;
 
 	if (samples == 0)
 		return;
-	uint32_t at =
-	    scale->numbers ? pair_number(scale->numbers, row.thread, row.stack) : weights->len;
+	uint32_t at = list->numbers ? pair_number(list->numbers, row.thread, row.stack) : weights->len;
 
 	if (at == weights->len)
 		g_array_append_vals(weights, &(Weight){ row.thread, row.stack, .time_ns = row.time_ns }, 1);
-	row.cost.amount *= scale->factor;
+	row.cost.amount *= list->factor;
 	cost_add(&weights_at(weights, at)->cost, row.cost);
-	if (things > samples)
+	if (items > samples)
 		weights_at(weights, at)->variance +=
-		    row.cost.amount * row.cost.amount / samples * (1 - samples / things);
+		    row.cost.amount * row.cost.amount / samples * (1 - samples / items);
 }
 
-static void weigh_events(const Scale *scale, const Profile *profile, const Filter *filter)
+static void weigh_events(const WeightList *list, const Profile *profile, const Filter *filter)
 {
 	for (uint32_t i = 0; i < profile->events->len; i++) {
 		const ProfileEvent *event = profile_event(profile, i);
 		Cost cost = { (double)event->amount, event->count };
 
 		if (event->metric == filter->metric && filter_covers(filter, event->time_ns))
-			weigh(scale, (Weight){ event->thread, event->stack, cost, .time_ns = event->time_ns },
-			      cost.amount);
+			add_weight(list,
+			           (Weight){ event->thread, event->stack, cost, .time_ns = event->time_ns },
+			           cost.amount);
 	}
 }
 
-static void weigh_allocations(const Scale *scale, const Profile *profile, const Filter *filter)
+/* `row` is a ProfileAllocation or a ProfileHeapSite. If the number of blocks is not known, no
+ * sample counts as certain. */
+static void weigh_heap_row(const WeightList *list, Metric metric, const void *row, Weight weight)
+{
+	const MetricInfo *info = &metrics[metric];
+
+	weight.cost = (Cost){ G_STRUCT_MEMBER(double, row, info->heap.amount),
+		                  G_STRUCT_MEMBER(uint32_t, row, info->heap.samples) };
+	add_weight(list, weight,
+	           info->heap.blocks == BLOCKS_UNKNOWN
+	               ? INFINITY
+	               : G_STRUCT_MEMBER(double, row, info->heap.blocks));
+}
+
+static void weigh_allocations(const WeightList *list, const Profile *profile, const Filter *filter)
 {
 	for (uint32_t i = 0; i < profile->allocations->len; i++) {
 		const ProfileAllocation *row = profile_allocation(profile, i);
-		Cost cost = { filter->metric == METRIC_ALLOCS ? row->blocks : row->bytes, row->count };
 
 		if (filter_covers(filter, row->time_ns))
-			weigh(scale, (Weight){ row->thread, row->stack, cost, .time_ns = row->time_ns },
-			      row->blocks);
+			weigh_heap_row(list, filter->metric, row,
+			               (Weight){ row->thread, row->stack, .time_ns = row->time_ns });
 	}
 }
 
-static Cost site_cost(const ProfileHeapSite *site, Metric metric)
-{
-	if (metric == METRIC_LIVE_BYTES)
-		return (Cost){ site->live_bytes, site->live_count };
-	if (metric == METRIC_PEAK_BYTES)
-		return (Cost){ site->peak_bytes, site->peak_count };
-	return (Cost){ site->short_lived, site->short_count };
-}
-
-/* The blocks at the peak are not known, so none of those samples counts as certain. */
-static double site_blocks(const ProfileHeapSite *site, Metric metric)
-{
-	return metric == METRIC_LIVE_BYTES   ? site->live_blocks
-	       : metric == METRIC_PEAK_BYTES ? INFINITY
-	                                     : site->short_lived;
-}
-
-static void weigh_sites(const Scale *scale, const Profile *profile, const Filter *filter)
+static void weigh_sites(const WeightList *list, const Profile *profile, const Filter *filter)
 {
 	for (uint32_t i = 0; !filter->from_ns && !filter->to_ns && i < profile->heap_sites->len; i++) {
 		const ProfileHeapSite *site = profile_heap_site(profile, i);
 
-		weigh(scale, (Weight){ site->thread, site->stack, .cost = site_cost(site, filter->metric) },
-		      site_blocks(site, filter->metric));
+		weigh_heap_row(list, filter->metric, site, (Weight){ site->thread, .stack = site->stack });
 	}
 }
 
 static GArray *collect(const Profile *profile, const Filter *filter, GHashTable *numbers)
 {
 	Metric metric = filter->metric;
-	Scale scale = { g_array_new(FALSE, FALSE, sizeof(Weight)), numbers,
-		            metrics[metric].source->has_counted_total
-		                ? figure_of(heap_figures_factors(profile), metric)
-		                : 1 };
+	WeightList list = { g_array_new(FALSE, FALSE, sizeof(Weight)), numbers,
+		                metrics[metric].source->has_counted_total
+		                    ? figure_of(heap_figures_factors(profile), metric)
+		                    : 1 };
 
 	if (metrics[metric].source->table == FROM_EVENTS)
-		weigh_events(&scale, profile, filter);
+		weigh_events(&list, profile, filter);
 	else if (metrics[metric].source->table == FROM_HEAP_SITES)
-		weigh_sites(&scale, profile, filter);
-	else
-		weigh_allocations(&scale, profile, filter);
-	return scale.weights;
+		weigh_sites(&list, profile, filter);
+	else if (metrics[metric].source->table == FROM_ALLOCATIONS)
+		weigh_allocations(&list, profile, filter);
+	return list.weights;
 }
 
 /* `owed` carries the error of rounding from one amount to the next. */
@@ -150,7 +139,9 @@ GArray *weights_list(const Profile *profile, const Filter *filter)
 
 double weights_exact_total(const Profile *profile, Metric metric)
 {
-	return figure_of(heap_figures_exact(profile), metric);
+	return metrics[metric].source->has_counted_total
+	           ? figure_of(heap_figures_exact(profile), metric)
+	           : 0;
 }
 
 bool weights_are_exact(const Profile *profile, Metric metric)
@@ -164,6 +155,5 @@ bool weights_are_exact(const Profile *profile, Metric metric)
 		if (event->metric == metric && event->amount != event->count)
 			return false;
 	}
-	/* The switches that cgattach causes are left out, but not without error. */
-	return profile->counters.lost_events == 0 && metric != METRIC_CONTEXT_SWITCHES;
+	return profile->counters.lost_events == 0 && !metrics[metric].event.is_never_exact;
 }

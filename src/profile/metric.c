@@ -2,9 +2,10 @@
 
 #include <linux/perf_event.h>
 
+#include "profile/heap_rows.h"
 #include "text/text.h"
 
-static const MetricSource samples = { FROM_SAMPLES, .has_states = true, .has_times = true,
+static const MetricSource samples = { FROM_SAMPLES, .has_times = true,
 	                                  .more_samples = "a higher --rate" };
 static const MetricSource allocations = { FROM_ALLOCATIONS, .has_times = true,
 	                                      .has_counted_total = true, .item = "allocation",
@@ -14,44 +15,52 @@ static const MetricSource heap_sites = { FROM_HEAP_SITES, .has_counted_total = t
 	                                     .more_samples = "a lower --alloc-interval" };
 static const MetricSource events = { FROM_EVENTS, .has_times = true, .item = "event" };
 
-#define TIME .unit = UNIT_TIME, .source = &samples
-#define ALLOC .source = &allocations, .tracks = TRACKS_ALLOCATIONS, .option = "--alloc"
-#define LEAKS .source = &heap_sites, .tracks = TRACKS_FREES, .option = "--leaks"
-#define EVENT(name, title, column, heading, code, type, config)                                    \
-	{                                                                                              \
-		name, title, column, heading, UNIT_EVENTS, &events, TRACKS_EVENTS << (code),               \
-		    "--event=" name, true,                                                                 \
-		{                                                                                          \
-			code, type, config                                                                     \
-		}                                                                                          \
-	}
+#define TIME(...) .unit = UNIT_TIME, .source = &samples, .time = { __VA_ARGS__ }
+/* In ALLOCATED and BY_SITE, `amount` is a member of both HeapFigures and the row. */
+#define ALLOCATED(amount)                                                                          \
+	.source = &allocations, .tracks = TRACKS_ALLOCATIONS, .option = "--alloc",                     \
+	.heap = { offsetof(HeapFigures, amount), offsetof(ProfileAllocation, amount),                  \
+		      offsetof(ProfileAllocation, count), offsetof(ProfileAllocation, blocks) }
+#define OF_SITE(member) offsetof(ProfileHeapSite, member)
+#define BY_SITE(amount, count, blocks)                                                             \
+	.source = &heap_sites, .tracks = TRACKS_FREES, .option = "--leaks",                            \
+	.heap = { offsetof(HeapFigures, amount), OF_SITE(amount), OF_SITE(count), blocks }
+#define EVENT(name, title, column, heading, id, kind, number)                                      \
+	name, title, column, heading, UNIT_EVENTS, &events, TRACKS_EVENTS << (id), "--event=" name,    \
+	    .is_in_brief = true, .event.code = (id), .event.type = PERF_TYPE_##kind,                   \
+	    .event.config = (number)
 
 const MetricInfo metrics[METRIC_COUNT] = {
-	[METRIC_CPU] = { "cpu", "CPU time", "cpu_s", "CPU", TIME },
-	[METRIC_WAIT] = { "wait", "Wait time", TIME },
-	[METRIC_WALL] = { "wall", "Wall time", TIME },
+	[METRIC_CPU] = { "cpu", "CPU time", "cpu_s", "CPU", TIME(.running = true) },
+	[METRIC_WAIT] = { "wait", "Wait time", TIME(.waiting = true) },
+	[METRIC_WALL] = { "wall", "Wall time", TIME(.running = true, .waiting = true) },
 	[METRIC_ALLOC_BYTES] = { "alloc-bytes", "Allocated bytes", "alloc_bytes", "Allocated",
-	                         UNIT_BYTES, ALLOC, .is_in_brief = true },
-	[METRIC_ALLOCS] = { "allocs", "Allocations", "allocs", "Allocs", UNIT_ALLOCATIONS, ALLOC },
-	[METRIC_LIVE_BYTES] = { "live-bytes", "Live bytes", "live_bytes", "Live", UNIT_BYTES, LEAKS,
+	                         UNIT_BYTES, ALLOCATED(bytes), .is_in_brief = true },
+	[METRIC_ALLOCS] = { "allocs", "Allocations", "allocs", "Allocs", UNIT_ALLOCATIONS,
+	                    ALLOCATED(blocks) },
+	[METRIC_LIVE_BYTES] = { "live-bytes", "Live bytes", "live_bytes", "Live", UNIT_BYTES,
+	                        BY_SITE(live_bytes, live_count, OF_SITE(live_blocks)),
 	                        .is_in_brief = true },
 	[METRIC_PEAK_BYTES] = { "peak-bytes", "Peak bytes", "peak_bytes", "At peak", UNIT_BYTES,
-	                        LEAKS },
+	                        BY_SITE(peak_bytes, peak_count, BLOCKS_UNKNOWN),
+	                        .merged_note = "This is the sum of each recording's peak." },
 	[METRIC_SHORT_LIVED] = { "short-lived", "Short-lived allocations", "short_lived", "Short-lived",
-	                         UNIT_ALLOCATIONS, LEAKS },
-	[METRIC_PAGE_FAULTS] = EVENT("page-faults", "Page faults", "page_faults", "Faults", 0,
-	                             PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS),
-	[METRIC_CONTEXT_SWITCHES] =
-	    EVENT("context-switches", "Context switches", "context_switches", "Switches", 1,
-	          PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES),
-	[METRIC_CACHE_MISSES] = EVENT("cache-misses", "Cache misses", "cache_misses", "Cache miss", 2,
-	                              PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES),
-	[METRIC_BRANCH_MISSES] = EVENT("branch-misses", "Branch misses", "branch_misses", "Branch miss",
-	                               3, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES),
-	[METRIC_CYCLES] = EVENT("cycles", "Cycles", "cycles", "Cycles", 4, PERF_TYPE_HARDWARE,
-	                        PERF_COUNT_HW_CPU_CYCLES),
-	[METRIC_INSTRUCTIONS] = EVENT("instructions", "Instructions", "instructions", "Instrs", 5,
-	                              PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS),
+	                         UNIT_ALLOCATIONS,
+	                         BY_SITE(short_lived, short_count, OF_SITE(short_lived)) },
+	[METRIC_PAGE_FAULTS] = { EVENT("page-faults", "Page faults", "page_faults", "Faults", 0,
+	                               SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) },
+	/* The switches that cgattach causes are left out, but not without error. */
+	[METRIC_CONTEXT_SWITCHES] = { EVENT("context-switches", "Context switches", "context_switches",
+	                                    "Switches", 1, SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES),
+	                              .event.is_never_exact = true },
+	[METRIC_CACHE_MISSES] = { EVENT("cache-misses", "Cache misses", "cache_misses", "Cache miss", 2,
+	                                HARDWARE, PERF_COUNT_HW_CACHE_MISSES) },
+	[METRIC_BRANCH_MISSES] = { EVENT("branch-misses", "Branch misses", "branch_misses",
+	                                 "Branch miss", 3, HARDWARE, PERF_COUNT_HW_BRANCH_MISSES) },
+	[METRIC_CYCLES] = { EVENT("cycles", "Cycles", "cycles", "Cycles", 4, HARDWARE,
+	                          PERF_COUNT_HW_CPU_CYCLES) },
+	[METRIC_INSTRUCTIONS] = { EVENT("instructions", "Instructions", "instructions", "Instrs", 5,
+	                                HARDWARE, PERF_COUNT_HW_INSTRUCTIONS) },
 };
 
 Metric metric_named(const char *name)
@@ -85,12 +94,12 @@ const char *metric_unit_name(Metric metric)
 
 double metric_value(Metric metric, double amount)
 {
-	return metrics[metric].unit == UNIT_TIME ? amount / 1e9 : amount;
+	return metric_is_time(metric) ? amount / 1e9 : amount;
 }
 
 char *metric_format(Metric metric, double amount)
 {
-	if (metrics[metric].unit == UNIT_TIME)
+	if (metric_is_time(metric))
 		return text_time(amount);
 	return metrics[metric].unit == UNIT_BYTES ? text_bytes(amount) : text_brief_count(amount);
 }

@@ -1,7 +1,9 @@
-/* What a stack can be weighed by. A metric is one entry of `metrics`. */
+/* What a stack can be weighed by. A metric is an id here and an entry of `metrics` in metric.c;
+ * its options, columns and exports follow from the entry. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* In the order in which help, exports and the browser list them. No file holds these numbers. */
@@ -31,7 +33,6 @@ enum { TRACKS_ALLOCATIONS = 1, TRACKS_FREES = 2, TRACKS_EVENTS = 4 };
 /* What the metrics that come from one table of a profile have in common. */
 typedef struct {
 	enum { FROM_SAMPLES, FROM_ALLOCATIONS, FROM_HEAP_SITES, FROM_EVENTS } table;
-	bool has_states;          /* its rows are a thread's samples, with a state and a system call */
 	bool has_times;           /* its rows say when they were taken, so a time range can apply */
 	bool has_counted_total;   /* the whole is counted exactly, even if the rows are estimates */
 	const char *item;         /* what is sampled, for messages: "allocation"; NULL for time */
@@ -45,15 +46,29 @@ typedef struct {
 	const char *column, *heading;
 	MetricUnit unit;
 	const MetricSource *source;
-	int64_t tracks;     /* the TRACKS_ bit of a profile that has it; 0 if every profile does */
-	const char *option; /* that records it: "--alloc", "--event=cycles"; or NULL */
-	bool is_in_brief;   /* its top lines are printed at the end of a recording */
+	int64_t tracks;          /* the TRACKS_ bit of a profile that has it; 0 if every profile does */
+	const char *option;      /* that records it: "--alloc", "--event=cycles"; or NULL */
+	bool is_in_brief;        /* its top lines are printed at the end of a recording */
+	const char *merged_note; /* a warning for the sum of several recordings, or NULL */
+	struct {
+		bool running, waiting; /* the samples that count; with `running` alone, by their CPU time */
+	} time;                    /* only with FROM_SAMPLES */
+	struct {
+		size_t total; /* the offset in HeapFigures of its exact total */
+		/* Offsets in a ProfileAllocation or ProfileHeapSite: of its amount, of the number of
+		 * recorded allocations behind that, and of the blocks that those stand for, or
+		 * BLOCKS_UNKNOWN. */
+		size_t amount, samples, blocks;
+	} heap; /* only with FROM_ALLOCATIONS and FROM_HEAP_SITES */
 	struct {
 		uint32_t code; /* the `kind` of its rows in a file, which must never change */
 		uint32_t type; /* this and `config` are as in perf_event_attr */
 		uint64_t config;
-	} event; /* only with FROM_EVENTS */
+		bool is_never_exact; /* even if every event was sampled */
+	} event;                 /* only with FROM_EVENTS */
 } MetricInfo;
+
+#define BLOCKS_UNKNOWN SIZE_MAX
 
 extern const MetricInfo metrics[METRIC_COUNT];
 
