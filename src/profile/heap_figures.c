@@ -15,7 +15,8 @@ HeapFigures heap_figures_exact(const Profile *profile)
 	return exact;
 }
 
-/* During a recording the totals and the stacks are read at different moments. */
+/* The totals and the stacks are read at different moments, so they agree only once the recording
+ * has finished. */
 bool heap_is_fully_recorded(const Profile *profile)
 {
 	const ProfileCounters *counters = &profile->counters;
@@ -28,7 +29,7 @@ bool heap_is_fully_recorded(const Profile *profile)
 	return !counters->finished || recorded == heap_figures_exact(profile).blocks;
 }
 
-/* What a site keeps once its recorded blocks are all gone is only the error of rounding. */
+/* Leaves out a figure with no recorded blocks behind it, which is only an error of rounding. */
 static HeapFigures sum_estimates(const Profile *profile)
 {
 	HeapFigures sum = { 0 };
@@ -50,7 +51,7 @@ static HeapFigures sum_estimates(const Profile *profile)
 	return sum;
 }
 
-/* A recorded block weighs at least 1, so a smaller sum is of none, and could overflow. */
+/* A recorded block weighs at least 1. A smaller sum has none, and dividing by it could overflow. */
 static double factor(double exact, double estimated)
 {
 	return estimated >= 0.5 ? exact / estimated : 0;

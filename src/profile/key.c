@@ -7,6 +7,7 @@ static guint key_hash(const void *data)
 	const Key *key = data;
 	uint64_t hash = 0;
 
+#pragma GCC unroll 3
 	for (size_t i = 0; i < G_N_ELEMENTS(key->part); i++)
 		hash = (hash ^ hash >> 29 ^ key->part[i]) * UINT64_C(0x9e3779b97f4a7c15);
 	return (guint)(hash >> 32);

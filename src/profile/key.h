@@ -1,4 +1,4 @@
-/* Tables from an entry's identity to its id. */
+/* Hash tables from what identifies an entry to its id, for interning. */
 #pragma once
 
 #include <glib.h>

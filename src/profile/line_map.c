@@ -69,61 +69,61 @@ GBytes *line_map_encode(const LineMap *map)
 typedef struct {
 	const uint8_t *at;
 	size_t left;
-	bool sound;
-} Input;
+	bool valid;
+} Decoder;
 
-static uint32_t take_number(Input *input, uint64_t max)
+static uint32_t take_number(Decoder *decoder, uint64_t max)
 {
 	uint64_t number = 0;
 
-	for (unsigned shift = 0; input->left > 0 && shift < 32; shift += DIGIT_BITS) {
-		uint8_t digit = *input->at++;
-		input->left--;
+	for (unsigned shift = 0; decoder->left > 0 && shift < 32; shift += DIGIT_BITS) {
+		uint8_t digit = *decoder->at++;
+		decoder->left--;
 		number |= (uint64_t)(digit % MORE_DIGITS) << shift;
 		if (digit < MORE_DIGITS && number <= max)
 			return (uint32_t)number;
 		if (digit < MORE_DIGITS)
 			break;
 	}
-	input->sound = false;
+	decoder->valid = false;
 	return 0;
 }
 
-static uint32_t take_difference(Input *input, uint32_t from)
+static uint32_t take_difference(Decoder *decoder, uint32_t from)
 {
-	uint32_t number = take_number(input, UINT32_MAX);
+	uint32_t number = take_number(decoder, UINT32_MAX);
 
 	return from + (number >> 1 ^ -(number & 1));
 }
 
-static const char *take_string(Input *input)
+static const char *take_string(Decoder *decoder)
 {
-	const char *string = (const char *)input->at;
-	size_t size = input->left > 0 ? strnlen(string, input->left) + 1 : 1;
+	const char *string = (const char *)decoder->at;
+	size_t size = decoder->left > 0 ? strnlen(string, decoder->left) + 1 : 1;
 
-	input->sound &= size <= input->left;
-	if (!input->sound)
+	decoder->valid &= size <= decoder->left;
+	if (!decoder->valid)
 		return "";
-	input->at += size;
-	input->left -= size;
+	decoder->at += size;
+	decoder->left -= size;
 	return string;
 }
 
-static void take_calls(Input *input, uint32_t last_file, GArray *calls)
+static void take_calls(Decoder *decoder, uint32_t last_file, GArray *calls)
 {
-	uint32_t count = take_number(input, MIN(input->left, CALLS_MAX));
+	uint32_t count = take_number(decoder, MIN(decoder->left, CALLS_MAX));
 	g_autofree uint32_t *depths = g_new0(uint32_t, count + 1);
 
-	while (input->sound && calls->len < count) {
-		LineCall call = { .caller = take_number(input, calls->len) };
-		call.file = take_number(input, last_file);
-		call.line = take_number(input, UINT32_MAX);
-		call.name = take_string(input);
-		call.declared_file = take_number(input, last_file);
-		call.declared_line = take_number(input, UINT32_MAX);
+	while (decoder->valid && calls->len < count) {
+		LineCall call = { .caller = take_number(decoder, calls->len) };
+		call.file = take_number(decoder, last_file);
+		call.line = take_number(decoder, UINT32_MAX);
+		call.name = take_string(decoder);
+		call.declared_file = take_number(decoder, last_file);
+		call.declared_line = take_number(decoder, UINT32_MAX);
 		g_array_append_val(calls, call);
 		depths[calls->len] = depths[call.caller] + 1;
-		input->sound &= depths[calls->len] <= DEPTH_MAX;
+		decoder->valid &= depths[calls->len] <= DEPTH_MAX;
 	}
 }
 
@@ -132,19 +132,19 @@ LineMap *line_map_decode(const Profile *profile, const ProfileCode *code)
 	g_autoptr(LineMap) map = line_map_new();
 	if (!code->lines)
 		return g_steal_pointer(&map);
-	Input input = { g_bytes_get_data(code->lines, NULL), g_bytes_get_size(code->lines), true };
+	Decoder decoder = { g_bytes_get_data(code->lines, NULL), g_bytes_get_size(code->lines), true };
 	size_t uncovered = g_bytes_get_size(code->bytes);
 
-	take_calls(&input, profile->files->len - 1, map->calls);
-	for (LineSpan span = { 0 }; input.sound && input.left > 0; uncovered -= span.size) {
-		span.size = take_number(&input, uncovered);
-		span.call = take_difference(&input, span.call);
-		span.file = take_number(&input, profile->files->len - 1);
-		span.line = take_difference(&input, span.line);
-		input.sound &= span.size > 0 && span.call <= map->calls->len;
+	take_calls(&decoder, profile->files->len - 1, map->calls);
+	for (LineSpan span = { 0 }; decoder.valid && decoder.left > 0; uncovered -= span.size) {
+		span.size = take_number(&decoder, uncovered);
+		span.call = take_difference(&decoder, span.call);
+		span.file = take_number(&decoder, profile->files->len - 1);
+		span.line = take_difference(&decoder, span.line);
+		decoder.valid &= span.size > 0 && span.call <= map->calls->len;
 		g_array_append_val(map->spans, span);
 	}
-	return input.sound ? g_steal_pointer(&map) : NULL;
+	return decoder.valid ? g_steal_pointer(&map) : NULL;
 }
 
 bool line_map_is_sound(const Profile *profile, const ProfileCode *code)

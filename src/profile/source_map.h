@@ -17,5 +17,5 @@ bool source_map_add(SourceMap *map, const char *rule);
  * NULL. An OLD of "." matches every relative path. Free with g_free. */
 char *source_map_apply(const SourceMap *map, const char *path);
 
-/* The same, but a copy of `path` where no rule matches. */
+/* As source_map_apply(), but gives a copy of `path` where no rule matches. */
 char *source_map_show(const SourceMap *map, const char *path);

@@ -41,7 +41,7 @@ static void write_exports(FILE *out, const Profile *profile, const Filter *filte
 		export_write(out, format, selection, &graph_limits_readable);
 }
 
-/* As if there were two recordings of each. */
+/* Compares two profiles, as if there were two recordings of each. */
 static void write_comparison(FILE *out, Profile *after, const char *other, const Filter *filter)
 {
 	g_autoptr(Profile) before = profile_load(other, NULL);
@@ -163,7 +163,7 @@ static char *take_value(Reader *input, const char *column)
 	return g_string_free(sql, FALSE);
 }
 
-/* As SQL, an edit of one row or of many. Whoever picks a table's key drops its later rows. */
+/* As SQL, an edit of one row or of many. Picking a table's key deletes its later rows. */
 static char *take_edit(Reader *input)
 {
 	const SchemaTable *table = &schema_tables[reader_fixed(input, 1) % TABLE_COUNT];

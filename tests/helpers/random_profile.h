@@ -8,7 +8,7 @@ static inline uint32_t pick(GRand *rand, uint32_t count)
 	return (uint32_t)g_rand_int_range(rand, 0, (int32_t)count);
 }
 
-/* Random bytes, lines and inlined calls, about where the locations are. */
+/* Code with random bytes, lines and inlined calls, at about the addresses of the locations. */
 static inline void grow_code(Profile *profile, GRand *rand, uint32_t function)
 {
 	uint8_t data[8];
@@ -110,16 +110,17 @@ static inline void random_profile_grow_probes(Profile *profile, GRand *rand)
 		probe->active = pick(rand, 2);
 		probe->partial = pick(rand, 4) == 0;
 		probe->calls += 1 + pick(rand, 3);
+		probe->gap_calls = probe->calls / 2;
 		profile_probe_add_timing(probe,
 		                         &(ProfileTiming){ 1, pick(rand, 2), ns, ns - 1, ns - 2, ns, ns });
 		profile_probe_add_bin(probe, (ProfileBin){ low_ns, low_ns + 8, 1 });
 		profile_visits(profile, id)->count += pick(rand, 9);
+		profile_visits(profile, id)->gap_count = profile_visits(profile, id)->count / 2;
 		g_array_append_val(profile->spans, span);
 	}
 }
 
-/* Allocations, their fate, events and gauges. Unless `alloc_interval` is 0, the estimates are off.
- */
+/* Allocations, heap sites, events and gauges. The estimates are exact if `alloc_interval` is 0. */
 static inline void random_profile_grow_tracks(Profile *profile, GRand *rand)
 {
 	ProfileCounters *counters = &profile->counters;

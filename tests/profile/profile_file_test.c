@@ -35,15 +35,16 @@ static void describe_probes(GString *text, const Profile *profile)
 		g_autoptr(GBytes) bins =
 		    p->bins ? g_bytes_new(p->bins->data, p->bins->len * sizeof(ProfileBin)) : NULL;
 
-		g_string_append_printf(text, "%s %u %lx %u %u %u %s %d %d %d %ld", p->name, p->module,
+		g_string_append_printf(text, "%s %u %lx %u %u %u %s %d %d %d %ld %ld", p->name, p->module,
 		                       p->address, p->location, p->asked, p->done, p->reason, p->active,
-		                       p->partial, p->inlined, p->calls);
+		                       p->partial, p->inlined, p->calls, p->gap_calls);
 		g_string_append_printf(text, " %ld %ld %ld %ld %ld %ld %ld", t->calls, t->tail_calls,
 		                       t->sum_ns, t->inclusive_ns, t->exclusive_ns, t->min_ns, t->max_ns);
 		describe_bytes(text, bins);
 	}
 	EACH(ProfileVisits, v, profile->visits)
-		g_string_append_printf(text, "%u %u %u %ld\n", v->probe, v->file, v->line, v->count);
+		g_string_append_printf(text, "%u %u %u %ld %ld\n", v->probe, v->file, v->line, v->count,
+		                       v->gap_count);
 	EACH(ProfileSpan, s, profile->spans)
 		g_string_append_printf(text, "%ld %ld %u %u %u\n", s->time_ns, s->duration_ns, s->probe,
 		                       s->thread, s->kind);
@@ -68,6 +69,7 @@ static void describe_tracks(GString *text, const Profile *profile)
 		                       profile->sizes[i].blocks);
 }
 
+/* Names every member by hand, so that a mistake in profile/schema.h cannot hide itself. */
 static char *describe(const Profile *profile)
 {
 	GString *text = g_string_new(profile->ending);
@@ -75,7 +77,8 @@ static char *describe(const Profile *profile)
 	for (uint32_t i = 0; i < profile->notes->len; i++)
 		g_string_append(text, profile->notes->pdata[i]);
 	EACH(ProfileModule, m, profile->modules)
-		g_string_append_printf(text, "%s %s %s %s\n", m->path, m->name, m->build_id, m->symbols);
+		g_string_append_printf(text, "%s %s %s %s %s\n", m->path, m->name, m->build_id, m->symbols,
+		                       m->advice);
 	EACH(ProfileFile, f, profile->files) {
 		g_string_append_printf(text, "%s %d", f->path, f->stale);
 		describe_bytes(text, f->text);
@@ -83,7 +86,7 @@ static char *describe(const Profile *profile)
 	EACH(ProfileFunction, f, profile->functions)
 		g_string_append_printf(text, "%s %u %u %u\n", f->name, f->module, f->file, f->line);
 	EACH(ProfileCode, c, profile->code) {
-		g_string_append_printf(text, "%u %lx", c->function, c->address);
+		g_string_append_printf(text, "%u %lx %u", c->function, c->address, c->module);
 		describe_bytes(text, c->bytes);
 		describe_bytes(text, c->lines);
 	}
@@ -239,7 +242,7 @@ static void test_reader_puts_off_a_save(void)
 	assert_file_holds(profile);
 }
 
-/* Unless it is negative: how many more writes are made in full before this process dies. */
+/* How many more writes are made in full before this process dies; negative for no limit. */
 static int writes_left = -1;
 
 /* These replace the C library's, for SQLite too. A kill can cut a write short between two pages. */

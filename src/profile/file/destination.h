@@ -11,7 +11,7 @@
 
 typedef struct {
 	char *name;  /* as it was given, for messages */
-	char *path;  /* absolute and without links, so SQLite cannot take these two for URIs */
+	char *path;  /* absolute and without links, as `draft` is, so SQLite cannot take it for a URI */
 	char *draft; /* NULL once it is published */
 	int fd;
 } Destination;
@@ -19,8 +19,8 @@ typedef struct {
 /* Whether `name` leads to the null device, which takes a profile and keeps nothing. */
 bool destination_is_null(const char *name);
 
-/* Creates the empty draft, if a profile could go to `name`. A link is followed. This and the next
- * wait about half a second for another writer to go. */
+/* Creates the empty draft, if a profile could go to `name`. A link is followed. This function and
+ * the next wait about half a second for another writer to go. */
 Destination *destination_claim(const char *name, GError **error);
 
 /* Only keeps other writers from `path`, with a draft that is not to be published. Errors name
@@ -35,7 +35,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Destination, destination_free)
  * draft its place. Later, it only checks that the file has not been deleted. */
 bool destination_publish(Destination *destination, GError **error);
 
-/* For a further name of a recording that has claimed a destination: whether what is at `path` may
- * give way to a profile; and giving a profile there its .old name. */
+/* For the later files of a rotated recording. The first checks that what is at `path` may give way
+ * to a profile, and the second also gives an earlier profile there its .old name. */
 bool destination_check(const char *path, GError **error);
 bool destination_set_aside(const char *path, GError **error);

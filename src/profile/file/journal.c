@@ -7,7 +7,7 @@
 
 #define TRAILER_MAGIC "CGATundo"
 
-/* It is written last, so a journal that has one is whole. */
+/* Ends the file. It is written last, so a journal that has one is whole. */
 typedef struct {
 	uint64_t start; /* of the journal, little-endian */
 	char magic[sizeof TRAILER_MAGIC - 1];

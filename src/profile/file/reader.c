@@ -242,26 +242,29 @@ static void (*const special_adders[TABLE_COUNT])(Loader *) = {
 	[TABLE_SIZES] = add_sizes,
 };
 
-static inline void read_entry(Loader *loader, TableId table, sqlite3_value **cells)
+static void read_entry(Loader *loader, TableId table, sqlite3_value **cells, void *entry)
 {
-	void *entry = loader->entry;
-
 	read_integer(loader, *cells, loader->id, loader->id);
 #pragma GCC unroll 10
 	EACH_FIELD(field, table)
 		read_field(loader, *++cells, field, entry);
 }
 
-/* The two largest tables get code of their own from the compiler, which saves a tenth of the time.
- */
-__attribute__((flatten)) static void load_entry(Loader *loader, sqlite3_value **cells)
+/* Most rows are samples. So they are read straight into their array, which load_table() trims, and
+ * this is flattened to get code for that table alone. */
+__attribute__((flatten)) static void load_sample(Loader *loader, sqlite3_value **cells)
 {
-	if (loader->table == TABLE_SAMPLES)
-		read_entry(loader, TABLE_SAMPLES, cells);
-	else if (loader->table == TABLE_STACKS)
-		read_entry(loader, TABLE_STACKS, cells);
-	else
-		read_entry(loader, loader->table, cells);
+	enum { STEP = 1024 };
+	GArray *samples = loader->profile->samples;
+
+	if (loader->id == samples->len)
+		g_array_set_size(samples, samples->len + STEP);
+	read_entry(loader, TABLE_SAMPLES, cells, profile_sample(loader->profile, loader->id));
+}
+
+static void load_entry(Loader *loader, sqlite3_value **cells)
+{
+	read_entry(loader, loader->table, cells, loader->entry);
 	if (loader->valid)
 		(special_adders[loader->table] ? special_adders[loader->table] : add_entry)(loader);
 	if (loader->has_pointers)
@@ -286,7 +289,9 @@ static void load_row(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_
 {
 	Loader *loader = sqlite3_user_data(context);
 
-	if (schema_tables[loader->table].growth == GROWTH_HEADER)
+	if (loader->table == TABLE_SAMPLES)
+		load_sample(loader, cells);
+	else if (schema_tables[loader->table].growth == GROWTH_HEADER)
 		load_header_field(loader, cells);
 	else
 		load_entry(loader, cells);
@@ -313,6 +318,8 @@ static bool load_table(Loader *loader, sqlite3 *db, const char *path, GError **e
 		loader->has_pointers |= field->type >= FIELD_STRING;
 	if (sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK)
 		return database_damaged(error, path, sql_failure(db));
+	if (loader->table == TABLE_SAMPLES)
+		g_array_set_size(loader->profile->samples, (guint)loader->id);
 	if (loader->valid)
 		return true;
 	g_autofree char *fault =

@@ -1,5 +1,5 @@
 /* Loads a saved profile. The file is untrusted: every id in the result is in range.
- * The result is for reading: its stacks are not indexed for profile_intern_stack(). */
+ * The result is only for reading: its stacks are not indexed for profile_intern_stack(). */
 #pragma once
 
 #include "profile/profile.h"

@@ -79,16 +79,32 @@ static inline void bind_field(sqlite3_stmt *statement, int column, const SchemaF
 		bind_bins(statement, column, FIELD_AT(GArray *, field, entry));
 }
 
+static void bind_entry(sqlite3_stmt *statement, TableId table, const void *entry)
+{
+	int column = 1;
+
+#pragma GCC unroll 10
+	EACH_FIELD(field, table)
+		bind_field(statement, ++column, field, entry);
+}
+
+/* Most rows are samples, so this is flattened to get code for that table alone. */
+__attribute__((flatten)) static void bind_sample(sqlite3_stmt *statement, const void *sample)
+{
+	bind_entry(statement, TABLE_SAMPLES, sample);
+}
+
 void sink_put(Sink *sink, TableId table, int64_t id, const void *entry)
 {
 	sqlite3_stmt *statement = sink->replace[table];
-	int column = 1;
 
 	if (sink->status != SQLITE_OK)
 		return;
-	sqlite3_bind_int64(statement, column, id);
-	EACH_FIELD(field, table)
-		bind_field(statement, ++column, field, entry);
+	sqlite3_bind_int64(statement, 1, id);
+	if (table == TABLE_SAMPLES)
+		bind_sample(statement, entry);
+	else
+		bind_entry(statement, table, entry);
 	sink_check(sink, sqlite3_step(statement));
 	sqlite3_reset(statement);
 }

@@ -75,7 +75,8 @@ bool profile_writer_check(const char *path, GError **error)
 	return writer;
 }
 
-/* After a failure, `saved` is as it was, so that the save can be tried again. */
+/* Writes one transaction. After a failure, `saved` is as it was, so that the save can be tried
+ * again. */
 static void commit(ProfileWriter *writer, const Profile *profile)
 {
 	Sink *sink = &writer->sink;

@@ -221,7 +221,7 @@ static void add_tables(Merge *merge, const Profile *input, const char *name)
 	location_merger_add(merge->locations);
 	sum_add_table(sum, TABLE_LABELS);
 	probe_merger_add(merge->probes);
-	sum_add_table(sum, TABLE_STACKS);
+	sum_add_stacks(sum);
 	add_threads(sum);
 	waits_add(sum, merge->waits);
 	sum_add_samples(sum);

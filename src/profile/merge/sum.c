@@ -95,9 +95,11 @@ static void start_total(const ProfileSum *sum, TableId table, void *total, const
 	}
 }
 
-static void append_total(ProfileSum *sum, TableId table, const void *entry)
+__attribute__((noinline)) static void append_total(ProfileSum *sum, TableId table,
+                                                   const void *entry)
 {
-	g_autofree void *total = g_malloc0(schema_tables[table].entry_size);
+	size_t size = schema_tables[table].entry_size;
+	void *total = memset(g_alloca(size), 0, size);
 
 	start_total(sum, table, total, entry);
 	profile_append(sum->profile, table, total, 1);
@@ -186,7 +188,12 @@ void sum_add_table(ProfileSum *sum, TableId table)
 		ids[id] = sum_add(sum, table, schema_entry(sum->input, table, id));
 }
 
-/* Flattened, so that the compiler makes code for this table alone, which is twice as fast. */
+/* This and the next are flattened to get code for their table alone, which is twice as fast. */
+__attribute__((flatten)) void sum_add_stacks(ProfileSum *sum)
+{
+	sum_add_table(sum, TABLE_STACKS);
+}
+
 __attribute__((flatten)) void sum_add_samples(ProfileSum *sum)
 {
 	for (uint32_t i = 0; i < sum->input->samples->len; i++) {

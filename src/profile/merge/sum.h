@@ -34,6 +34,7 @@ uint32_t sum_add(ProfileSum *sum, TableId table, const void *entry);
 
 /* Adds all of the input's entries, and sets the table's `ids`. */
 void sum_add_table(ProfileSum *sum, TableId table);
+void sum_add_stacks(ProfileSum *sum);
 
 /* Adds the input's samples. None is cut short: a row that is full is followed by another. */
 void sum_add_samples(ProfileSum *sum);
