@@ -15,6 +15,8 @@ from profiles import shop
 from recording import as_root, attach, finish, launch, ready, summary, tell
 from support import CGATTACH, TARGETS, build, cgattach, preloading, run, wait_until
 
+pytestmark = pytest.mark.safety
+
 SUDO = {**os.environ, "SUDO_UID": "1234", "SUDO_GID": "4321"}
 
 
