@@ -10,7 +10,7 @@ enum { FOCUSED = 1, IGNORED = 2, INCOMPLETE = 4, PASSES = 8 };
 
 bool thread_cost_exists(const ThreadCost *thread)
 {
-	for (ThreadState state = 0; state < STATE_COUNT; state++)
+	for (size_t state = 0; state < STATE_COUNT; state++)
 		if (!cost_is_zero(thread->states[state]))
 			return true;
 	return !cost_is_zero(thread->cost);

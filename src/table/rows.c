@@ -332,7 +332,7 @@ Rows *rows_modules(const Selection *selection)
 
 static void add_thread(Row *row, const ThreadCost *thread)
 {
-	for (ThreadState state = 0; state < STATE_COUNT; state++)
+	for (size_t state = 0; state < STATE_COUNT; state++)
 		row->state_ns[state] += thread->states[state].amount;
 	cost_add(&row->self, thread->cost);
 	row->total = row->self;
@@ -377,14 +377,14 @@ Rows *rows_waits(const Selection *selection)
 	Rows *rows = rows_new();
 
 	for (uint32_t id = 0; id < selection->profile->waits->len; id++) {
-		for (ThreadState state = 0; state < STATE_COUNT; state++) {
+		for (size_t state = 0; state < STATE_COUNT; state++) {
 			Cost cost = selection->waits[id][state];
 			Row row = { .key = (uint64_t)id * STATE_COUNT + state,
 				        .self = cost,
 				        .total = cost,
 				        .kind = ROW_WAIT,
 				        .wait = id,
-				        .state = state };
+				        .state = (ThreadState)state };
 			if (!cost_is_zero(cost))
 				rows_add(rows, selection, &row);
 		}

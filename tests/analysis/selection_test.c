@@ -213,7 +213,7 @@ static void check_lanes(const Selection *selection, uint32_t count)
 		lanes[thread] = slices + (size_t)thread * count;
 	lanes_fill(selection, slicing_of(selection, count), lanes);
 	for (uint32_t thread = 0; thread < threads; thread++) {
-		for (ThreadState state = 0; state < STATE_COUNT; state++) {
+		for (size_t state = 0; state < STATE_COUNT; state++) {
 			double sum_ns = 0;
 			for (uint32_t slice = 0; slice < count; slice++)
 				sum_ns += lanes[thread][slice].state_ns[state];
