@@ -317,7 +317,7 @@ static const SchemaTable schema_tables[TABLE_COUNT] = {
 };
 
 #define EACH_FIELD(field, table)                                                                   \
-	for (const SchemaField *field = schema_tables[table].fields,                                   \
+	for (const SchemaField *(field) = schema_tables[table].fields,                                 \
 	                       *end = (field) + schema_tables[table].field_count;                      \
 	     (field) < end; (field)++)
 
