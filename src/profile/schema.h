@@ -285,9 +285,9 @@ static const SchemaField gauges_fields[] = {
 };
 
 /* A table has one name in the file, in Profile and in the lists of fields above. */
-#define TABLE(name, Entry, growth)                                                                 \
-#name, name##_fields, G_N_ELEMENTS(name##_fields), growth, .entry_size = sizeof(Entry)
-#define ARRAY(name, Entry, growth) TABLE(name, Entry, growth), .array = offsetof(Profile, name)
+#define TABLE(table, Entry, growth)                                                                \
+	.name = #table, table##_fields, G_N_ELEMENTS(table##_fields), growth, sizeof(Entry)
+#define ARRAY(table, Entry, growth) TABLE(table, Entry, growth), offsetof(Profile, table)
 
 static const SchemaTable schema_tables[TABLE_COUNT] = {
 	[TABLE_COUNTERS] = { TABLE(counters, ProfileCounters, GROWTH_HEADER) },

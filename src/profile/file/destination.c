@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/procfs.h"
 #include "profile/file/database.h"
 #include "profile/file/overwrite.h"
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/procfs.h"
 #include "profile/file/database.h"
 
 #define OLD_SUFFIX ".old"

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <stdbool.h>
-#include <sys/stat.h>
 
 /* Marks a recording in progress. SQLite locks bytes from 1 GiB on, so the first is free for it. */
 extern const struct flock recording_lock;
@@ -41,8 +40,3 @@ OverwriteFate overwrite_fate(const char *name, const char *file);
 G_GNUC_PRINTF(3, 4)
 bool overwrite_refuse(GError **error, const char *name, const char *format, ...);
 bool overwrite_refuse_in_use(GError **error, const char *name);
-
-static inline bool stat_is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
