@@ -2,11 +2,10 @@
 #include "profile/merge/merge.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "cli/command.h"
+#include "profile/file/overwrite.h"
 #include "profile/file/reader.h"
 #include "profile/file/writer.h"
 
@@ -53,27 +52,18 @@ static char **parse(char ***words, char **output, GError **error)
 	return NULL;
 }
 
-static bool is_same_file(const char *left, const char *right)
-{
-	struct stat a, b;
-
-	return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
-}
-
 /* Writing moves an existing OUT to OUT.old, so neither may be an input. */
 static bool check_output(char **files, const char *output, GError **error)
 {
-	g_autofree char *existing = realpath(output, NULL);
-	g_autofree char *old = existing ? g_strconcat(existing, ".old", NULL) : NULL;
+	for (; *files; files++) {
+		OverwriteFate fate = overwrite_fate(output, *files);
 
-	for (; existing && *files; files++) {
-		if (is_same_file(*files, existing))
+		if (fate == FATE_SET_ASIDE)
 			return cli_reject(error,
 			                  "cannot write %s: it is one of the profiles to merge; leave it out, "
 			                  "or to add to it choose another name with -o",
 			                  output);
-		if (is_same_file(*files, old))
+		if (fate == FATE_REPLACED)
 			return cli_reject(error,
 			                  "cannot write %s: its earlier contents would replace %s, which is "
 			                  "one of the profiles to merge",
