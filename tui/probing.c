@@ -5,7 +5,8 @@
 #include "table/counted_rows.h"
 #include "tui/widgets/row_place.h"
 
-static void add_places_of_probes(GArray *places, const Selection *selection, const Counted *counted)
+static void add_places_of_probes(GArray *places, const Selection *selection,
+                                 const CountedFunction *counted)
 {
 	for (uint32_t id = 0; id < selection->profile->probes->len; id++) {
 		const ProfileProbe *probe = profile_probe(selection->profile, id);
@@ -62,9 +63,9 @@ static bool set_probed_at(Control *control, const Profile *profile, const GArray
 static char *toggle(PendingProbe *pending, BrowserModel *model, const Row *row, const char *name)
 {
 	const Selection *selection = model_analysis(model, model->filter.metric)->selection;
-	const Counted *counted = row->kind == ROW_PROBE
-	                             ? row_counted(selection, row)
-	                             : counts_of_function(selection->counts, row->function);
+	const CountedFunction *counted = row->kind == ROW_PROBE
+	                                     ? row_counted(selection, row)
+	                                     : counts_of_function(selection->counts, row->function);
 	const ProfileLocation *code = counted ? NULL : find_own_code(model->profile, row->function);
 	bool start = !counted || !counted->active || !(counted->asked & PROBE_TIMES);
 	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(ProfileLocation));

@@ -208,7 +208,7 @@ static void drop_abandoned(ThreadSlot *thread, uint64_t sp)
 static void enter(HookCall *call, uint64_t hook)
 {
 	ThreadSlot *thread = call->thread;
-	bool measures = hook & (HOOK_TIME | HOOK_FRAME) && call->shm->gate == GATE_OPEN;
+	bool measures = hook & (HOOK_TIME | HOOK_FRAME) && call->shm->trigger == TRIGGER_STARTED;
 	Timer *timer = measures ? find_timer(call) : NULL;
 
 	if (timer && hook & HOOK_FRAME)
@@ -254,7 +254,7 @@ static void finish(HookCall *call, const OpenCall *open, uint64_t now, bool is_t
 	timer->exclusive += ns - (thread->accounted - open->accounted);
 	timer->min = calls && timer->min < least ? timer->min : least;
 	timer->max = timer->max > least ? timer->max : least;
-	timer->bins[bin_of((uint64_t)least)]++;
+	timer->bins[time_bin_of((uint64_t)least)]++;
 	atomic_store_explicit(&timer->calls, calls + 1, memory_order_release);
 	thread->accounted = open->accounted + ns;
 	thread->overhead += shm->outer_cost;
@@ -301,9 +301,9 @@ static void request_at_entry(HookCall *call, uint64_t hook)
 {
 	if (hook & HOOK_LOAD)
 		shm_writer_request(call, HOOK_LOAD);
-	if (hook & HOOK_START && call->shm->gate == GATE_SHUT)
+	if (hook & HOOK_START && call->shm->trigger == TRIGGER_WAITING)
 		shm_writer_request(call, HOOK_START);
-	else if (hook & HOOK_STOP && call->shm->gate == GATE_OPEN)
+	else if (hook & HOOK_STOP && call->shm->trigger == TRIGGER_STARTED)
 		shm_writer_request(call, HOOK_STOP);
 }
 

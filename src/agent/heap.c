@@ -166,7 +166,7 @@ static bool post(HookCall *call, const HookFrame *frame, RecordFields fields)
 
 static bool is_recording(const Shm *shm)
 {
-	return shm->gate == GATE_OPEN && !shm->heap.is_stalled && !shm->heap.is_closed;
+	return shm->trigger == TRIGGER_STARTED && !shm->heap.is_stalled && !shm->heap.is_closed;
 }
 
 static void post_free(HookCall *call, const HookFrame *frame, HeapKind kind, uint64_t address)

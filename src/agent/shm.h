@@ -65,7 +65,7 @@ enum {
 enum { UNTIMED_NO_CLOCK = 1, UNTIMED_NO_ROOM = 2 };
 
 /* Before the call of --start-at's function, while recording, and after that of --stop-at's. */
-typedef enum { GATE_SHUT, GATE_OPEN, GATE_PASSED } Gate;
+typedef enum { TRIGGER_WAITING, TRIGGER_STARTED, TRIGGER_STOPPED } TriggerState;
 
 /* One thread's calls of one function. Times are nanoseconds. */
 typedef struct {
@@ -120,7 +120,7 @@ typedef struct {
 	int64_t scale;                  /* nanoseconds a tick */
 	int64_t inner_cost, outer_cost; /* what timing adds to a call's own time, and to its caller's */
 	int64_t slow_ns;
-	_Atomic uint64_t gate;
+	_Atomic uint64_t trigger;
 
 	/* The id of cgattach's tracer thread, as a robust futex: the kernel clears it when that thread
 	 * ends, even by SIGKILL, and the agent then does nothing more. */
@@ -235,7 +235,7 @@ static inline void spin_round(void)
 		__builtin_ia32_pause();
 }
 
-static inline uint32_t bin_of(uint64_t ns)
+static inline uint32_t time_bin_of(uint64_t ns)
 {
 	if (ns < 1 << BIN_BITS)
 		return (uint32_t)ns;
@@ -246,7 +246,7 @@ static inline uint32_t bin_of(uint64_t ns)
 }
 
 /* The least time in a bin of the histogram. `bin` may be BINS. */
-static inline int64_t bin_start(uint32_t bin)
+static inline int64_t time_bin_start(uint32_t bin)
 {
 	uint32_t shift = bin >> BIN_BITS ? (bin >> BIN_BITS) - 1 : 0;
 

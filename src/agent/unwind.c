@@ -58,8 +58,8 @@ static const AreaMark *find_mark(const KnownArea *area, uint64_t address)
 {
 	const AreaHeader *header = (const AreaHeader *)area->start;
 
-	return marks_find((const AreaMark *)(area->start + header->mark_offset), header->mark_count,
-	                  address - area->start);
+	return area_marks_find((const AreaMark *)(area->start + header->mark_offset),
+	                       header->mark_count, address - area->start);
 }
 
 /* An island is a long jump to a stub, put in unused bytes of a function for a short jump to reach.

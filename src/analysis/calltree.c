@@ -198,7 +198,7 @@ static void add_path_up(const StackNode *nodes, uint32_t call, GHashTable *keys)
 	}
 }
 
-void calltree_find_ways(const CallTree *tree, const bool *wanted, GHashTable *keys)
+void calltree_find_paths(const CallTree *tree, const bool *wanted, GHashTable *keys)
 {
 	const StackNode *nodes = tree->nodes;
 	g_autofree uint32_t *costliest = g_new0(uint32_t, tree->function_count);

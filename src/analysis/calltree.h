@@ -42,4 +42,4 @@ uint32_t calltree_descend(CallTree *tree, const GArray *path);
 
 /* For each function that `wanted` marks, adds to `keys` the keys of the nodes that must be unfolded
  * to show its most expensive call. Bottom-up, a function with self cost needs none. */
-void calltree_find_ways(const CallTree *tree, const bool *wanted, GHashTable *keys);
+void calltree_find_paths(const CallTree *tree, const bool *wanted, GHashTable *keys);

@@ -5,7 +5,7 @@
 
 #include "analysis/ownership.h"
 #include "profile/bins.h"
-#include "profile/key.h"
+#include "profile/key_table.h"
 
 #define PROBE_CODE "[probe]"
 
@@ -75,7 +75,7 @@ static uint32_t function_of(const FunctionIndex *index, const ProfileProbe *prob
 	return GPOINTER_TO_UINT(g_hash_table_lookup(index->functions, key));
 }
 
-static Counted *entry_for(Counts *counts, FunctionIndex *index, uint32_t id)
+static CountedFunction *entry_for(Counts *counts, FunctionIndex *index, uint32_t id)
 {
 	const ProfileProbe *probe = profile_probe(index->profile, id);
 	uint32_t function = is_fragment(probe) ? FUNCTION_UNNAMED : function_of(index, probe);
@@ -91,14 +91,15 @@ static Counted *entry_for(Counts *counts, FunctionIndex *index, uint32_t id)
 		g_hash_table_insert(index->nameless, key, GUINT_TO_POINTER(number));
 	}
 	if (number == next)
-		g_array_append_vals(counts->functions,
-		                    &(Counted){ id, function, .done_by_all = UINT32_MAX, .reason = "" }, 1);
+		g_array_append_vals(
+		    counts->functions,
+		    &(CountedFunction){ id, function, .done_by_all = UINT32_MAX, .reason = "" }, 1);
 	counts->by_probe[id] = number - 1;
 	return counts_at(counts, number - 1);
 }
 
 /* `mean_ns` holds the sum until finish_times() divides it. */
-static void add_timing(Measured *sum, const ProfileProbe *probe)
+static void add_timing(MeasuredTimes *sum, const ProfileProbe *probe)
 {
 	const ProfileTiming *timing = &probe->timing;
 
@@ -116,7 +117,7 @@ static void add_timing(Measured *sum, const ProfileProbe *probe)
 }
 
 /* Subtracting the probes' own cost can leave a tiny function's times below zero. */
-static void finish_times(Measured *times)
+static void finish_times(MeasuredTimes *times)
 {
 	if (times->calls == 0)
 		return;
@@ -127,7 +128,7 @@ static void finish_times(Measured *times)
 	times->p99_ns = histogram_quantile(times, 0.99);
 }
 
-static void add_probe(Counted *counted, const ProfileProbe *probe)
+static void add_probe(CountedFunction *counted, const ProfileProbe *probe)
 {
 	counted->asked |= probe->asked;
 	counted->done |= probe->done;
@@ -257,7 +258,7 @@ static void divide_samples(Counts *counts, const Profile *profile, const Filter 
 	g_autofree bool *lines_comparable = g_new0(bool, profile->functions->len);
 
 	for (uint32_t at = 0; at < counts->functions->len; at++) {
-		Counted *counted = counts_at(counts, at);
+		CountedFunction *counted = counts_at(counts, at);
 		bool comparable = counts_can_follow(filter) && counted->done_by_all && !counted->partial &&
 		                  (!own || own[counted->function]);
 
@@ -275,7 +276,7 @@ static void divide_samples(Counts *counts, const Profile *profile, const Filter 
 
 static void counted_clear(void *counted)
 {
-	g_clear_pointer(&((Counted *)counted)->measured.bins, g_array_unref);
+	g_clear_pointer(&((CountedFunction *)counted)->measured.bins, g_array_unref);
 }
 
 Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode *nodes)
@@ -288,7 +289,7 @@ Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode
 	Counts *counts = g_new0(Counts, 1);
 
 	index_functions(&index);
-	counts->functions = g_array_new(FALSE, FALSE, sizeof(Counted));
+	counts->functions = g_array_new(FALSE, FALSE, sizeof(CountedFunction));
 	counts->lines = g_array_new(FALSE, FALSE, sizeof(CountedLine));
 	counts->by_function = g_new0(uint32_t, profile->functions->len);
 	counts->by_probe = g_new0(uint32_t, profile->probes->len);
@@ -320,7 +321,7 @@ void counts_free(Counts *counts)
 	g_free(counts);
 }
 
-const Counted *counts_of_function(const Counts *counts, uint32_t function)
+const CountedFunction *counts_of_function(const Counts *counts, uint32_t function)
 {
 	uint32_t number = counts ? counts->by_function[function] : 0;
 
@@ -334,7 +335,7 @@ const CountedLine *counts_of_line(const Counts *counts, ProfileFrame place)
 	return bsearch(&place, counts->lines->data, counts->lines->len, sizeof(CountedLine), by_place);
 }
 
-const Counted *counts_of_probe(const Counts *counts, uint32_t probe)
+const CountedFunction *counts_of_probe(const Counts *counts, uint32_t probe)
 {
 	return counts_at(counts, counts->by_probe[probe]);
 }

@@ -13,11 +13,11 @@ typedef struct {
 	bool active, partial, inlined;
 	double calls;
 	double sampled_calls; /* without the calls made while nothing was sampled */
-	Measured measured;
+	MeasuredTimes measured;
 	/* From samples, without inlined copies and the probes' own code. NAN if the function has no
 	 * samples, or if they are of other calls than those that were counted. */
 	double self_per_call_ns, per_call_ns;
-} Counted;
+} CountedFunction;
 
 typedef struct {
 	ProfileFrame place;
@@ -33,7 +33,7 @@ typedef struct {
 	uint32_t *by_function, *by_probe; /* private */
 } Counts;
 
-#define counts_at(counts, index) (&g_array_index((counts)->functions, Counted, index))
+#define counts_at(counts, index) (&g_array_index((counts)->functions, CountedFunction, index))
 #define counts_line_at(counts, index) (&g_array_index((counts)->lines, CountedLine, index))
 
 /* NULL for a profile without probes. `nodes` are a selection's, in a metric of time. */
@@ -41,10 +41,10 @@ Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode
 void counts_free(Counts *counts);
 
 /* These take NULL for `counts`, and return NULL for what has no probe. */
-const Counted *counts_of_function(const Counts *counts, uint32_t function);
+const CountedFunction *counts_of_function(const Counts *counts, uint32_t function);
 const CountedLine *counts_of_line(const Counts *counts, ProfileFrame place);
 
-const Counted *counts_of_probe(const Counts *counts, uint32_t probe);
+const CountedFunction *counts_of_probe(const Counts *counts, uint32_t probe);
 
 /* Counts have no time, thread or stack, so they cannot follow a filter that drops samples. */
 bool counts_can_follow(const Filter *filter);

@@ -104,8 +104,8 @@ ExportedStacks *exported_stacks_new(const Selection *selection)
 	add_paths(stacks);
 
 	stacks->frames = g_array_new(FALSE, FALSE, sizeof(ProfileFrame));
-	stacks->places = g_array_new(FALSE, TRUE, sizeof(Place));
-	g_array_set_size(stacks->places, FIRST_PLACE);
+	stacks->locations = g_array_new(FALSE, TRUE, sizeof(ExportedLocation));
+	g_array_set_size(stacks->locations, FIRST_EXPORTED_LOCATION);
 	return stacks;
 }
 
@@ -124,7 +124,7 @@ void exported_stacks_free(ExportedStacks *stacks)
 	g_free(stacks->functions);
 	g_free(stacks->file_paths);
 	g_free(stacks->module_paths);
-	g_array_unref(stacks->places);
+	g_array_unref(stacks->locations);
 	g_array_unref(stacks->frames);
 	g_free(stacks);
 }
@@ -134,7 +134,8 @@ static uint32_t add_location(ExportedStacks *stacks, uint32_t id, bool reduced)
 	struct ExportedIndex *index = stacks->index;
 	const Profile *profile = stacks->selection->profile;
 	const ProfileLocation *location = profile_location(profile, id);
-	Place exported = { location->address, location->module, .first_frame = stacks->frames->len };
+	ExportedLocation exported = { location->address, location->module,
+		                          .first_frame = stacks->frames->len };
 	const ProfileFrame *frames;
 	uint32_t count = selection_frames(stacks->selection, id, &frames);
 	bool after_minor = false;
@@ -160,11 +161,11 @@ static uint32_t add_location(ExportedStacks *stacks, uint32_t id, bool reduced)
 	if (exported.frame_count == 1 && after_minor) {
 		if (index->minor_location != NOT_YET_EXPORTED)
 			return index->minor_location;
-		index->minor_location = stacks->places->len;
+		index->minor_location = stacks->locations->len;
 		exported.address = exported.module = 0;
 	}
-	g_array_append_val(stacks->places, exported);
-	return stacks->places->len - 1;
+	g_array_append_val(stacks->locations, exported);
+	return stacks->locations->len - 1;
 }
 
 uint32_t exported_stacks_stack(ExportedStacks *stacks, uint32_t stack, const uint32_t **ids)

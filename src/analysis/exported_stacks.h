@@ -4,14 +4,14 @@
 
 #include "analysis/selection.h"
 
-enum { FIRST_PLACE = 2 }; /* lower ids stand for no location */
+enum { FIRST_EXPORTED_LOCATION = 2 }; /* lower ids stand for no location */
 
 /* A location with the frames that the filter leaves: at least one, innermost first. */
 typedef struct {
 	uint64_t address;
 	uint32_t module;
 	uint32_t first_frame, frame_count;
-} Place;
+} ExportedLocation;
 
 typedef struct {
 	const Selection *selection;
@@ -21,11 +21,11 @@ typedef struct {
 	uint32_t function_count;
 	/* Like the names, these are printable and never begin with a space; "" for none. */
 	const char **file_paths, **module_paths;
-	GArray *places, *frames;     /* both grow as stacks are asked for */
+	GArray *locations, *frames;  /* both grow as stacks are asked for */
 	struct ExportedIndex *index; /* private */
 } ExportedStacks;
 
-#define exported_stacks_place(stacks, id) PROFILE_AT(stacks, places, Place, id)
+#define exported_stacks_location(stacks, id) PROFILE_AT(stacks, locations, ExportedLocation, id)
 #define exported_stacks_frames(stacks, exported)                                                   \
 	PROFILE_AT(stacks, frames, ProfileFrame, (exported)->first_frame)
 

@@ -80,14 +80,14 @@ GPtrArray *figures_describe(const Profile *profile)
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metrics[metric].source->table == FROM_EVENTS && profile_has_metric(profile, metric))
 			g_ptr_array_add(lines, describe_event(profile, metric));
-	if (lines->len > 0 && memory_peak_resident(profile) > 0) {
-		g_autofree char *resident = text_bytes((double)memory_peak_resident(profile));
+	if (lines->len > 0 && figures_peak_resident(profile) > 0) {
+		g_autofree char *resident = text_bytes((double)figures_peak_resident(profile));
 		g_ptr_array_add(lines, g_strdup_printf("Resident memory %s at most (sampled)", resident));
 	}
 	return lines;
 }
 
-int64_t memory_peak_resident(const Profile *profile)
+int64_t figures_peak_resident(const Profile *profile)
 {
 	int64_t peak = 0;
 

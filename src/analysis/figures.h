@@ -8,4 +8,4 @@
 GPtrArray *figures_describe(const Profile *profile);
 
 /* The highest reading of resident memory; 0 if there is none. */
-int64_t memory_peak_resident(const Profile *profile);
+int64_t figures_peak_resident(const Profile *profile);

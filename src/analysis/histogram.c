@@ -12,7 +12,7 @@ typedef struct {
 } Band;
 
 /* A bin, cut to the range of the calls: the outermost bins reach beyond the fastest and slowest. */
-static Band band_of(const Measured *times, uint32_t at)
+static Band band_of(const MeasuredTimes *times, uint32_t at)
 {
 	const ProfileBin *bin = bins_at(times->bins, at);
 
@@ -20,7 +20,7 @@ static Band band_of(const Measured *times, uint32_t at)
 		           CLAMP((double)bin->high_ns, times->min_ns, times->max_ns), (double)bin->count };
 }
 
-double histogram_quantile(const Measured *times, double part)
+double histogram_quantile(const MeasuredTimes *times, double part)
 {
 	double left = part * (double)bins_count(times->bins);
 
@@ -35,7 +35,7 @@ double histogram_quantile(const Measured *times, double part)
 
 /* Joins the bins that begin in one step of a logarithmic scale. A gap gets a band of its own, so
  * that two humps look like two. */
-static GArray *join_bins(const Measured *times, double steps_per_doubling)
+static GArray *join_bins(const MeasuredTimes *times, double steps_per_doubling)
 {
 	GArray *bands = g_array_new(FALSE, FALSE, sizeof(Band));
 	double last_step = 0;
@@ -76,7 +76,7 @@ static char *draw_band(Band band, double most, int width, bool unicode)
 	return g_strchomp(g_string_free(line, FALSE));
 }
 
-char **histogram_draw(const Measured *times, int width, uint32_t height, bool unicode)
+char **histogram_draw(const MeasuredTimes *times, int width, uint32_t height, bool unicode)
 {
 	double steps = FINEST_STEPS, most = 0;
 	g_autoptr(GArray) bands = join_bins(times, steps);

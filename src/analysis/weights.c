@@ -147,7 +147,7 @@ double weights_exact_total(const Profile *profile, Metric metric)
 bool weights_are_exact(const Profile *profile, Metric metric)
 {
 	if (metrics[metric].source->table != FROM_EVENTS)
-		return metrics[metric].source->has_counted_total && heap_is_fully_recorded(profile) &&
+		return metrics[metric].source->has_counted_total && heap_figures_are_exact(profile) &&
 		       !profile->counters.heap_gaps;
 	for (uint32_t i = 0; i < profile->events->len; i++) {
 		const ProfileEvent *event = profile_event(profile, i);

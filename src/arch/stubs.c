@@ -187,8 +187,8 @@ static void push_operand(Assembler *assembler, const Instruction *instruction, c
 }
 
 /* None of this changes a flag. */
-void stub_lookout(Assembler *assembler, const Instruction *jump, const uint8_t *bytes,
-                  uint64_t bias, uint64_t sought, uint64_t instead)
+void stub_redirect_jump(Assembler *assembler, const Instruction *jump, const uint8_t *bytes,
+                        uint64_t bias, uint64_t sought, uint64_t instead)
 {
 	int depth = push(assembler, lower_stack(assembler, 0, RED_ZONE_BYTES), PUSH_RCX);
 

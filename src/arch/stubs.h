@@ -64,8 +64,8 @@ void stub_call(Assembler *assembler, const Instruction *instruction, const uint8
                uint64_t bias);
 
 /* Goes to `instead` if an indirect jump, which does not read SP, would go to `sought`. */
-void stub_lookout(Assembler *assembler, const Instruction *jump, const uint8_t *bytes,
-                  uint64_t bias, uint64_t sought, uint64_t instead);
+void stub_redirect_jump(Assembler *assembler, const Instruction *jump, const uint8_t *bytes,
+                        uint64_t bias, uint64_t sought, uint64_t instead);
 
 void stub_return(Assembler *assembler);
 

@@ -69,7 +69,7 @@ static bool reject_option(GOptionContext *context, const char *word, GError **er
 {
 	g_auto(GStrv) names = option_names(context);
 	g_autofree char *name = option_name(word);
-	const char *near = near_word((const char *const *)names, name);
+	const char *near = suggest_word((const char *const *)names, name);
 
 	return near ? cli_reject(error, "unknown option %s; did you mean --%s?", word, near)
 	            : cli_reject(error, "unknown option %s; --help lists the options", word);

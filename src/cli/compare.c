@@ -22,7 +22,7 @@ static bool take_run(void *data, Side side, const char *path, const char *name, 
 {
 	RunLoader *loader = data;
 	const CompareOptions *options = loader->options;
-	g_autoptr(Profile) profile = profile_load(path, error);
+	g_autoptr(Profile) profile = profile_read(path, error);
 
 	if (!profile)
 		return false;

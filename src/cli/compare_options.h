@@ -1,7 +1,7 @@
 /* The command line of a comparison. */
 #pragma once
 
-#include "cli/filters.h"
+#include "cli/read_options.h"
 #include "cli/run_plan.h"
 #include "compare/runs.h"
 #include "report/data_writer.h"

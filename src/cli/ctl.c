@@ -30,7 +30,7 @@ int command_ctl(char **argv)
 	if (error || choices_find(&requests, words[2], &error) < 0 ||
 	    !cli_parse_pid(words[1], &pid, &error))
 		return cli_fail(error);
-	g_autofree char *answer = remote_ask(pid, words[2], &error);
+	g_autofree char *answer = ctl_socket_ask(pid, words[2], &error);
 	if (!answer)
 		return cli_fail(error);
 	g_autofree char *printable = text_printable(answer);

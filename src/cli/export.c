@@ -1,8 +1,8 @@
 /* cgattach export */
 #include <unistd.h>
 
-#include "cli/filters.h"
 #include "cli/output.h"
+#include "cli/read_options.h"
 #include "text/choices.h"
 
 static const char introduction[] =

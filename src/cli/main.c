@@ -26,7 +26,7 @@ static bool say_if_mistyped(const char *word)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		names[i] = commands[i].name;
-	const char *near = program ? NULL : near_word(names, word);
+	const char *near = program ? NULL : suggest_word(names, word);
 
 	if (strcmp(word, "record") == 0 || strcmp(word, "attach") == 0)
 		cli_say("recording needs no command: leave out '%s'", word);

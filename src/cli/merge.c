@@ -75,7 +75,7 @@ static bool check_output(char **files, const char *output, GError **error)
 static bool add_files(Merge *merge, char **files, GError **error)
 {
 	for (; *files; files++) {
-		g_autoptr(Profile) input = profile_load(*files, error);
+		g_autoptr(Profile) input = profile_read(*files, error);
 		if (!input || !merge_add(merge, input, *files, error))
 			return false;
 		if (!input->counters.finished && !input->counters.merged)

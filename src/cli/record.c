@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/filters.h"
+#include "cli/read_options.h"
 #include "cli/record_options.h"
 #include "cli/relay.h"
 #include "cli/signals.h"
@@ -48,7 +48,7 @@ static bool present(const Supervisor *supervisor, bool browse, GError **error)
 		collector_unlock(collector);
 		return true;
 	}
-	g_autoptr(Profile) profile = profile_load(path, error);
+	g_autoptr(Profile) profile = profile_read(path, error);
 	g_autofree char *quoted = g_shell_quote(path);
 	if (!profile)
 		return false;

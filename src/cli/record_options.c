@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cli/filters.h"
+#include "cli/read_options.h"
 #include "os/clock.h"
 #include "profile/file/database.h"
 #include "profile/file/destination.h"

@@ -1,8 +1,8 @@
 /* cgattach report */
 #include <string.h>
 
-#include "cli/filters.h"
 #include "cli/output.h"
+#include "cli/read_options.h"
 #include "profile/contents.h"
 #include "profile/pattern.h"
 #include "report/report_data.h"
@@ -91,7 +91,7 @@ static bool check_patterns(char **patterns, const Profile *profile, GError **err
 		g_autofree bool *matched = pattern_mark_functions((char *[]){ *patterns, NULL }, profile);
 		if (memchr(matched, true, profile->functions->len))
 			continue;
-		g_autofree char *near = near_function_names(profile, *patterns);
+		g_autofree char *near = pattern_suggest_functions(profile, *patterns);
 		if (near)
 			return cli_reject(error,
 			                  "--function: no sampled function matches '%s'; did you mean %s?",
@@ -136,7 +136,7 @@ int command_report(char **argv)
 
 	if (!options.read.threshold_given && is_text && !options.functions) {
 		filter.min_percent = options.view->text_min_percent;
-		filter.spares_visited = true;
+		filter.keeps_visited_lines = true;
 	}
 	if (!profile || (options.view->list && !check_patterns(options.functions, profile, &error)))
 		return cli_fail(error);

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/filters.h"
+#include "cli/read_options.h"
 #include "cli/signals.h"
 #include "tui/browser.h"
 

@@ -218,7 +218,7 @@ static void test_owner(const CauseSearch *search, const LeafGroup *group)
 		return;
 	function->is_cause = has_changed(function);
 	function->effect = difference(group);
-	function->where = find_spent_in(search, group, group->key - 1);
+	function->spent_in = find_spent_in(search, group, group->key - 1);
 }
 
 /* By node: the nearest caller that is another function and is in `marks`, or 0. */

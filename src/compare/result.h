@@ -28,7 +28,7 @@ typedef struct {
 	/* The difference that the function accounts for. 0 unless it is a cause, or a suspect: one that
 	 * would be a cause if its change were significant. */
 	double effect;
-	uint32_t where; /* with an effect: the function whose own code has most of the effect */
+	uint32_t spent_in; /* with an effect: the function whose own code has most of the effect */
 } FunctionChange;
 
 typedef struct {

@@ -120,7 +120,7 @@ static void add_counts(RunSet *set, ComparedRun *run, const Selection *selection
 
 	run->lost_counts = counts && !counts_can_follow(&set->filter);
 	for (uint32_t at = 0; counts && !run->lost_counts && at < counts->functions->len; at++) {
-		const Counted *counted = counts_at(counts, at);
+		const CountedFunction *counted = counts_at(counts, at);
 		RunCount count = { .calls = counted->calls,
 			               .sampled_ns =
 			                   counted->per_call_ns > 0 ? counted->per_call_ns * counted->calls : 0,

@@ -80,13 +80,14 @@ static LineCost *add_cost(CallgrindGraph *graph, const ProfileFrame *frame, uint
 static void add_stack(CallgrindGraph *graph, uint32_t stack, const EventCosts *costs)
 {
 	ProfileFrame caller = { .function = graph->root };
-	const uint32_t *places;
+	const uint32_t *locations;
 
-	for (uint32_t depth = exported_stacks_stack(graph->stacks, stack, &places); depth-- > 0;) {
-		const Place *place = exported_stacks_place(graph->stacks, places[depth]);
+	for (uint32_t depth = exported_stacks_stack(graph->stacks, stack, &locations); depth-- > 0;) {
+		const ExportedLocation *location =
+		    exported_stacks_location(graph->stacks, locations[depth]);
 
-		for (uint32_t i = place->frame_count; i-- > 0;) {
-			ProfileFrame frame = exported_stacks_frames(graph->stacks, place)[i];
+		for (uint32_t i = location->frame_count; i-- > 0;) {
+			ProfileFrame frame = exported_stacks_frames(graph->stacks, location)[i];
 
 			if (graph->seen_in[frame.function] != stack)
 				add_cost(graph, &caller, frame.function, costs);
@@ -142,20 +143,21 @@ typedef struct {
 	EventCosts counted;
 } CalleeSites;
 
-static bool is_exported(const Selection *selection, const Tally *tallies, const Counted *counted)
+static bool is_exported(const Selection *selection, const Tally *tallies,
+                        const CountedFunction *counted)
 {
 	return counted && counted->function != FUNCTION_UNNAMED && counted->done_by_all &&
 	       !counted->partial &&
 	       filter_shows(&selection->filter, tallies[counted->function].total, selection->total);
 }
 
-static void add_count(CallgrindGraph *graph, CalleeSites *callees, ProfileFrame place,
+static void add_count(CallgrindGraph *graph, CalleeSites *callees, ProfileFrame location,
                       EventCosts costs)
 {
 	if (costs.calls + costs.visits == 0)
 		return;
-	add_cost(graph, &place, NO_CALLEE, &costs);
-	costs_add(&callees[place.function].counted, &costs);
+	add_cost(graph, &location, NO_CALLEE, &costs);
+	costs_add(&callees[location.function].counted, &costs);
 	costs_add(&graph->total, &costs);
 }
 
@@ -191,7 +193,7 @@ static void add_counts(CallgrindGraph *graph, const Selection *selection)
 			add_count(graph, callees, line->place, (EventCosts){ .visits = line->visits });
 	}
 	for (uint32_t at = 0; at < counts->functions->len; at++) {
-		const Counted *counted = counts_at(counts, at);
+		const CountedFunction *counted = counts_at(counts, at);
 		const ProfileFunction *function = profile_function(selection->profile, counted->function);
 		if (!is_exported(selection, tallies, counted))
 			continue;

@@ -322,7 +322,7 @@ static bool *mark_causes(const Comparison *comparison)
 
 	for (uint32_t id = 0; id < count; id++)
 		if (comparison->functions[id].is_cause)
-			marks[id] = marks[comparison->functions[id].where] = true;
+			marks[id] = marks[comparison->functions[id].spent_in] = true;
 	return marks;
 }
 

@@ -158,11 +158,11 @@ static void begin_sample(Pprof *pprof, uint32_t thread_id, uint32_t stack, const
 	const Profile *profile = pprof->selection->profile;
 	const ProfileThread *thread = profile_thread(profile, thread_id);
 	const ProfileProcess *process = profile_process(profile, thread->process);
-	const uint32_t *places;
-	uint32_t depth = exported_stacks_stack(pprof->stacks, stack, &places);
+	const uint32_t *locations;
+	uint32_t depth = exported_stacks_stack(pprof->stacks, stack, &locations);
 
 	for (uint32_t i = 0; i < depth; i++)
-		protobuf_add_varint(pprof->part, places[i]);
+		protobuf_add_varint(pprof->part, locations[i]);
 	protobuf_move(pprof->entry, SAMPLE_LOCATIONS, pprof->part);
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
 		if (metric_is_time(metric))
@@ -261,13 +261,13 @@ static uint32_t function_id(Pprof *pprof, const ProfileFrame *frame)
 
 static void write_location(Pprof *pprof, uint32_t id)
 {
-	const Place *place = exported_stacks_place(pprof->stacks, id);
-	const ProfileFrame *frames = exported_stacks_frames(pprof->stacks, place);
+	const ExportedLocation *location = exported_stacks_location(pprof->stacks, id);
+	const ProfileFrame *frames = exported_stacks_frames(pprof->stacks, location);
 
 	protobuf_add_number(pprof->entry, LOCATION_ID, id);
-	protobuf_add_number(pprof->entry, LOCATION_MAPPING, place->module);
-	protobuf_add_number(pprof->entry, LOCATION_ADDRESS, place->address);
-	for (uint32_t i = 0; i < place->frame_count; i++) {
+	protobuf_add_number(pprof->entry, LOCATION_MAPPING, location->module);
+	protobuf_add_number(pprof->entry, LOCATION_ADDRESS, location->address);
+	for (uint32_t i = 0; i < location->frame_count; i++) {
 		uint32_t function = function_id(pprof, &frames[i]);
 
 		protobuf_add_number(pprof->part, LINE_FUNCTION, function);
@@ -313,7 +313,7 @@ void pprof_write(FILE *out, const Selection *selection)
 		if (!metric_is_time(metric) && selection_offers(selection, metric))
 			write_weights(&pprof, metric);
 	write_mappings(&pprof);
-	for (uint32_t id = FIRST_PLACE; id < stacks->places->len; id++)
+	for (uint32_t id = FIRST_EXPORTED_LOCATION; id < stacks->locations->len; id++)
 		write_location(&pprof, id);
 	write_strings(&pprof);
 	compress_batch(&pprof);

@@ -95,15 +95,15 @@ static void write_number(FILE *out, uint32_t number)
 
 static void write_stack(Speedscope *file, uint32_t stack)
 {
-	const uint32_t *places;
-	uint32_t depth = exported_stacks_stack(file->stacks, stack, &places);
+	const uint32_t *locations;
+	uint32_t depth = exported_stacks_stack(file->stacks, stack, &locations);
 
 	putc_unlocked('[', file->out);
 	while (depth-- > 0) {
-		const Place *place = exported_stacks_place(file->stacks, places[depth]);
+		const ExportedLocation *location = exported_stacks_location(file->stacks, locations[depth]);
 
-		for (uint32_t i = place->frame_count; i-- > 0;) {
-			uint32_t function = exported_stacks_frames(file->stacks, place)[i].function;
+		for (uint32_t i = location->frame_count; i-- > 0;) {
+			uint32_t function = exported_stacks_frames(file->stacks, location)[i].function;
 
 			if (!file->frames[function])
 				file->frames[function] = g_array_append_val(file->functions, function)->len;

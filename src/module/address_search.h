@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* For g_array_sort. */
-static inline int compare_starts(const void *left, const void *right)
+static inline int address_search_compare(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
 
@@ -13,7 +13,7 @@ static inline int compare_starts(const void *left, const void *right)
 }
 
 /* How many elements of a sorted array start at or below `address`. */
-static inline size_t count_starting_by(GArray *array, uint64_t address)
+static inline size_t address_search_count(GArray *array, uint64_t address)
 {
 	size_t size = g_array_get_element_size(array), low = 0, high = array->len;
 
@@ -28,9 +28,9 @@ static inline size_t count_starting_by(GArray *array, uint64_t address)
 }
 
 /* The last such element, or NULL. */
-static inline void *last_starting_by(GArray *array, uint64_t address)
+static inline void *address_search_last(GArray *array, uint64_t address)
 {
-	size_t count = count_starting_by(array, address);
+	size_t count = address_search_count(array, address);
 
 	return count > 0 ? array->data + (count - 1) * g_array_get_element_size(array) : NULL;
 }
@@ -38,7 +38,7 @@ static inline void *last_starting_by(GArray *array, uint64_t address)
 /* The same if its range holds `address`, for elements whose second uint64_t is their end. */
 static inline void *address_search_range(GArray *array, uint64_t address)
 {
-	uint64_t *range = last_starting_by(array, address);
+	uint64_t *range = address_search_last(array, address);
 
 	return range && address < range[1] ? range : NULL;
 }

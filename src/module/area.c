@@ -6,7 +6,7 @@
 
 #include "arch/registers.h"
 #include "module/address_search.h"
-#include "module/memory.h"
+#include "os/memory.h"
 
 enum { TABLE_MAX_BYTES = 256 << 20, IMAGE_MAX_BYTES = 1 << 20 };
 
@@ -209,14 +209,16 @@ const AreaMark *area_find_mark(const ProbeArea *area, uint64_t address)
 {
 	uint64_t offset = address - area->header.address;
 
-	return offset < area->header.size ? marks_find(area->marks, area->header.mark_count, offset)
-	                                  : NULL;
+	return offset < area->header.size
+	           ? area_marks_find(area->marks, area->header.mark_count, offset)
+	           : NULL;
 }
 
 const AreaPatch *area_find_patch(const ProbeArea *area, uint64_t address)
 {
 	size_t count = area->header.patch_count;
 
-	return count ? bsearch(&address, area->patches, count, sizeof(AreaPatch), compare_starts)
-	             : NULL;
+	return count
+	           ? bsearch(&address, area->patches, count, sizeof(AreaPatch), address_search_compare)
+	           : NULL;
 }

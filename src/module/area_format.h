@@ -47,7 +47,7 @@ typedef struct {
 } AreaMark;
 
 /* The mark that holds for an offset, or NULL. */
-static inline const AreaMark *marks_find(const AreaMark *marks, size_t count, uint64_t offset)
+static inline const AreaMark *area_marks_find(const AreaMark *marks, size_t count, uint64_t offset)
 {
 	size_t low = 0, high = count;
 

@@ -12,33 +12,33 @@ struct CfiIndex {
 };
 
 typedef struct {
-	Reader bytes;
+	ByteReader bytes;
 	uint64_t address;
 	bool is_eh_frame;
 	GHashTable *commons; /* by offset */
 } Section;
 
-static uint64_t read_pointer(const Section *section, Reader *reader, uint8_t encoding)
+static uint64_t read_pointer(const Section *section, ByteReader *reader, uint8_t encoding)
 {
 	return eh_pointer_read(reader, encoding,
 	                       section->address + (uint64_t)(reader->at - section->bytes.at));
 }
 
-static bool read_augmentation(const Section *section, Reader *record, const char *letters,
+static bool read_augmentation(const Section *section, ByteReader *record, const char *letters,
                               CfiCommon *common)
 {
 	if (letters[0] != 'z')
 		return letters[0] == '\0';
-	Reader data = reader_take(record, reader_leb(record, false));
+	ByteReader data = byte_reader_take(record, byte_reader_leb(record, false));
 
 	common->has_augmentation = true;
 	for (const char *letter = letters + 1; *letter; letter++) {
 		if (*letter == 'R')
-			common->address_encoding = (uint8_t)reader_fixed(&data, 1);
+			common->address_encoding = (uint8_t)byte_reader_fixed(&data, 1);
 		else if (*letter == 'P')
-			read_pointer(section, &data, (uint8_t)reader_fixed(&data, 1));
+			read_pointer(section, &data, (uint8_t)byte_reader_fixed(&data, 1));
 		else if (*letter == 'L')
-			common->lsda_encoding = (uint8_t)reader_fixed(&data, 1);
+			common->lsda_encoding = (uint8_t)byte_reader_fixed(&data, 1);
 		else if (*letter == 'S')
 			common->signal_frame = true;
 		else
@@ -49,20 +49,21 @@ static bool read_augmentation(const Section *section, Reader *record, const char
 
 static CfiCommon *read_common(const Section *section, uint64_t offset)
 {
-	Reader rest = byte_reader_from(section->bytes, offset);
+	ByteReader rest = byte_reader_from(section->bytes, offset);
 	size_t offset_size = 0;
 	CfiCommon common = { .lsda_encoding = POINTER_OMITTED };
 
-	Reader record = reader_record(&rest, &offset_size);
-	reader_take(&record, section->is_eh_frame ? 4 : offset_size);
-	uint64_t version = reader_fixed(&record, 1);
+	ByteReader record = byte_reader_record(&rest, &offset_size);
+	byte_reader_take(&record, section->is_eh_frame ? 4 : offset_size);
+	uint64_t version = byte_reader_fixed(&record, 1);
 	const char *letters = (const char *)record.at;
-	reader_take(&record, strnlen(letters, reader_left(&record)) + 1);
+	byte_reader_take(&record, strnlen(letters, byte_reader_left(&record)) + 1);
 	if (version >= 4)
-		reader_take(&record, 2); /* address and segment sizes */
-	common.code_alignment = reader_leb(&record, false);
-	common.data_alignment = (int64_t)reader_leb(&record, true);
-	common.return_column = version == 1 ? reader_fixed(&record, 1) : reader_leb(&record, false);
+		byte_reader_take(&record, 2); /* address and segment sizes */
+	common.code_alignment = byte_reader_leb(&record, false);
+	common.data_alignment = (int64_t)byte_reader_leb(&record, true);
+	common.return_column =
+	    version == 1 ? byte_reader_fixed(&record, 1) : byte_reader_leb(&record, false);
 	if (record.overrun || !read_augmentation(section, &record, letters, &common) || record.overrun)
 		return NULL;
 	common.instructions = record;
@@ -83,7 +84,7 @@ static const CfiCommon *common_at(CfiIndex *index, const Section *section, uint6
 	return common;
 }
 
-static uint64_t read_lsda(const CfiIndex *index, const Section *section, Reader data,
+static uint64_t read_lsda(const CfiIndex *index, const Section *section, ByteReader data,
                           uint8_t encoding)
 {
 	if (encoding == POINTER_OMITTED)
@@ -94,10 +95,11 @@ static uint64_t read_lsda(const CfiIndex *index, const Section *section, Reader 
 	                                                                        : CFI_LSDA_UNKNOWN;
 }
 
-static void read_range(CfiIndex *index, const Section *section, Reader record, size_t offset_size)
+static void read_range(CfiIndex *index, const Section *section, ByteReader record,
+                       size_t offset_size)
 {
 	uint64_t here = (uint64_t)(record.at - section->bytes.at);
-	uint64_t link = reader_fixed(&record, section->is_eh_frame ? 4 : offset_size);
+	uint64_t link = byte_reader_fixed(&record, section->is_eh_frame ? 4 : offset_size);
 	uint64_t common_mark = offset_size == 8 ? UINT64_MAX : UINT32_MAX;
 	if (link == (section->is_eh_frame ? 0 : common_mark))
 		return;
@@ -110,10 +112,11 @@ static void read_range(CfiIndex *index, const Section *section, Reader record, s
 	range.end = range.start +
 	            read_pointer(section, &record, common->address_encoding & POINTER_FORMAT_MASK);
 	if (common->has_augmentation)
-		range.lsda = read_lsda(index, section, reader_take(&record, reader_leb(&record, false)),
-		                       common->lsda_encoding);
+		range.lsda =
+		    read_lsda(index, section, byte_reader_take(&record, byte_reader_leb(&record, false)),
+		              common->lsda_encoding);
 	range.instructions = record.at;
-	range.instructions_size = reader_left(&record);
+	range.instructions_size = byte_reader_left(&record);
 	/* The linker points the records of discarded functions at 0. */
 	if (record.overrun || range.start == 0 || range.start >= range.end)
 		return;
@@ -128,13 +131,13 @@ static void read_section(CfiIndex *index, GBytes *bytes, uint64_t address, bool 
 	if (!bytes)
 		return;
 	g_autoptr(GHashTable) commons = g_hash_table_new(NULL, NULL);
-	Section section = { reader_of(bytes), address, is_eh_frame, commons };
+	Section section = { byte_reader_of(bytes), address, is_eh_frame, commons };
 
 	g_ptr_array_add(index->sections, bytes);
-	for (Reader rest = section.bytes; reader_left(&rest) > 0;) {
+	for (ByteReader rest = section.bytes; byte_reader_left(&rest) > 0;) {
 		size_t offset_size = 0;
-		Reader record = reader_record(&rest, &offset_size);
-		if (reader_left(&record) == 0)
+		ByteReader record = byte_reader_record(&rest, &offset_size);
+		if (byte_reader_left(&record) == 0)
 			break;
 		read_range(index, &section, record, offset_size);
 	}
@@ -148,9 +151,9 @@ static void read_through_header(CfiIndex *index, const ElfFile *file)
 		if (segment->p_type != PT_GNU_EH_FRAME)
 			continue;
 		g_autoptr(GBytes) bytes = elf_file_image(file, segment->p_vaddr, 12);
-		Section header = { .bytes = reader_of(bytes), .address = segment->p_vaddr };
-		Reader reader = header.bytes;
-		uint8_t encoding = (uint8_t)(reader_fixed(&reader, 4) >> 8);
+		Section header = { .bytes = byte_reader_of(bytes), .address = segment->p_vaddr };
+		ByteReader reader = header.bytes;
+		uint8_t encoding = (uint8_t)(byte_reader_fixed(&reader, 4) >> 8);
 		uint64_t address = read_pointer(&header, &reader, encoding);
 		if (!reader.overrun)
 			read_section(index, elf_file_image(file, address, UINT64_MAX), address, true);
@@ -180,8 +183,8 @@ CfiIndex *cfi_index_new(const ElfFile *file, const ElfFile *debug_file)
 	else
 		read_through_header(index, file);
 	/* The sort is stable, so .eh_frame wins where both describe a function. */
-	g_array_sort(index->ranges, compare_starts);
-	g_array_sort(index->lsdas, compare_starts);
+	g_array_sort(index->ranges, address_search_compare);
+	g_array_sort(index->lsdas, address_search_compare);
 	return index;
 }
 
@@ -208,12 +211,12 @@ const CfiRange *cfi_index_at(const CfiIndex *index, size_t position)
 
 size_t cfi_index_count_by(const CfiIndex *index, uint64_t address)
 {
-	return count_starting_by(index->ranges, address);
+	return address_search_count(index->ranges, address);
 }
 
 uint64_t cfi_index_next_lsda(const CfiIndex *index, uint64_t lsda)
 {
-	size_t next = count_starting_by(index->lsdas, lsda);
+	size_t next = address_search_count(index->lsdas, lsda);
 
 	return next < index->lsdas->len ? g_array_index(index->lsdas, uint64_t, next) : UINT64_MAX;
 }
@@ -225,7 +228,7 @@ const CfiRange *cfi_index_find(const CfiIndex *index, uint64_t address)
 
 uint64_t cfi_index_gap_start(const CfiIndex *index, uint64_t address)
 {
-	const CfiRange *range = last_starting_by(index->ranges, address);
+	const CfiRange *range = address_search_last(index->ranges, address);
 
 	return range ? range->end : 0;
 }

@@ -13,7 +13,7 @@ typedef struct {
 	bool signal_frame; /* the caller was interrupted, rather than making a call */
 	bool has_augmentation;
 	uint8_t address_encoding, lsda_encoding;
-	Reader instructions;
+	ByteReader instructions;
 } CfiCommon;
 
 #define CFI_LSDA_UNKNOWN UINT64_MAX

@@ -157,10 +157,10 @@ static bool has_identity(const ElfFile *file, void *context)
 }
 
 /* NULL unless a string that is not empty comes next. */
-static const char *take_string(Reader *reader)
+static const char *take_string(ByteReader *reader)
 {
-	size_t length = strnlen((const char *)reader->at, reader_left(reader));
-	Reader text = reader_take(reader, length + 1);
+	size_t length = strnlen((const char *)reader->at, byte_reader_left(reader));
+	ByteReader text = byte_reader_take(reader, length + 1);
 
 	return text.overrun || length == 0 ? NULL : (const char *)text.at;
 }
@@ -169,15 +169,15 @@ DebugFile debug_file_find(const DebugSearch *search)
 {
 	const ElfFile *elf = search->module->elf;
 	g_autoptr(GBytes) link = elf_file_contents(elf, elf_file_section(elf, ".gnu_debuglink"));
-	Reader reader = reader_of(link);
+	ByteReader reader = byte_reader_of(link);
 	const char *name = take_string(&reader);
 	DebugIdentity identity = { .build_id = elf->build_id };
 	DebugAttempt attempt = { search, has_identity, &identity, { 0 } };
 
 	try_build_id(&attempt, elf->build_id);
 	if (name) {
-		reader_take(&reader, -(strlen(name) + 1) & 3);
-		identity.checksum = (uint32_t)reader_fixed(&reader, 4);
+		byte_reader_take(&reader, -(strlen(name) + 1) & 3);
+		identity.checksum = (uint32_t)byte_reader_fixed(&reader, 4);
 		identity.has_checksum = !reader.overrun;
 		try_name(&attempt, name);
 	}
@@ -200,11 +200,12 @@ static char *read_supplement_link(const ElfFile *file, char **name)
 	const ElfSection *gnu = elf_file_section(file, ".gnu_debugaltlink");
 	g_autoptr(GBytes) link =
 	    elf_file_contents(file, gnu ? gnu : elf_file_section(file, ".debug_sup"));
-	Reader reader = byte_reader_from(reader_of(link), gnu ? 0 : 3); /* a version and a flag */
+	ByteReader reader =
+	    byte_reader_from(byte_reader_of(link), gnu ? 0 : 3); /* a version and a flag */
 
 	*name = g_strdup(take_string(&reader));
-	Reader id = gnu ? reader : reader_take(&reader, reader_leb(&reader, false));
-	return reader_left(&id) >= 2 ? reader_hexadecimal(id) : NULL;
+	ByteReader id = gnu ? reader : byte_reader_take(&reader, byte_reader_leb(&reader, false));
+	return byte_reader_left(&id) >= 2 ? byte_reader_hexadecimal(id) : NULL;
 }
 
 static bool is_supplement(const ElfFile *file, void *wanted_id)

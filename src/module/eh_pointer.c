@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-uint64_t eh_pointer_read(Reader *reader, uint8_t encoding, uint64_t here)
+uint64_t eh_pointer_read(ByteReader *reader, uint8_t encoding, uint64_t here)
 {
 	bool is_signed = encoding & POINTER_SIGNED;
 	uint64_t value = 0;
@@ -10,18 +10,18 @@ uint64_t eh_pointer_read(Reader *reader, uint8_t encoding, uint64_t here)
 	switch (encoding & POINTER_SIZE_MASK) {
 	case POINTER_NATIVE:
 	case POINTER_8_BYTES:
-		value = reader_fixed(reader, 8);
+		value = byte_reader_fixed(reader, 8);
 		break;
 	case POINTER_4_BYTES:
-		value = reader_fixed(reader, 4);
+		value = byte_reader_fixed(reader, 4);
 		value = is_signed ? (uint64_t)(int32_t)value : value;
 		break;
 	case POINTER_2_BYTES:
-		value = reader_fixed(reader, 2);
+		value = byte_reader_fixed(reader, 2);
 		value = is_signed ? (uint64_t)(int16_t)value : value;
 		break;
 	case POINTER_LEB:
-		value = reader_leb(reader, is_signed);
+		value = byte_reader_leb(reader, is_signed);
 		break;
 	default:
 		reader->overrun = true;

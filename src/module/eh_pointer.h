@@ -19,7 +19,7 @@ enum {
 };
 
 /* `here` is the address of the reader's next byte. A stored 0 is a null pointer in any encoding. */
-uint64_t eh_pointer_read(Reader *reader, uint8_t encoding, uint64_t here);
+uint64_t eh_pointer_read(ByteReader *reader, uint8_t encoding, uint64_t here);
 
 /* Whether eh_pointer_read gives the link-time address, in a file of this ELF type. */
 bool eh_pointer_is_known(uint8_t encoding, uint16_t file_type);

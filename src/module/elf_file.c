@@ -37,17 +37,17 @@ static GBytes *read_range(const ElfFile *file, uint64_t offset, uint64_t size)
 static char *find_build_id(const ElfFile *file, uint64_t offset, uint64_t size)
 {
 	g_autoptr(GBytes) bytes = read_range(file, offset, MIN(size, NOTES_MAX_BYTES));
-	Reader notes = reader_of(bytes);
+	ByteReader notes = byte_reader_of(bytes);
 
-	while (reader_left(&notes) >= sizeof(Elf64_Nhdr)) {
-		uint64_t name_size = reader_fixed(&notes, 4), id_size = reader_fixed(&notes, 4);
-		uint64_t type = reader_fixed(&notes, 4);
-		Reader name = reader_take(&notes, (name_size + 3) & ~UINT64_C(3));
-		Reader id = reader_take(&notes, id_size);
+	while (byte_reader_left(&notes) >= sizeof(Elf64_Nhdr)) {
+		uint64_t name_size = byte_reader_fixed(&notes, 4), id_size = byte_reader_fixed(&notes, 4);
+		uint64_t type = byte_reader_fixed(&notes, 4);
+		ByteReader name = byte_reader_take(&notes, (name_size + 3) & ~UINT64_C(3));
+		ByteReader id = byte_reader_take(&notes, id_size);
 		if (!notes.overrun && type == NT_GNU_BUILD_ID && name_size == 4 && id_size >= 2 &&
 		    memcmp(name.at, "GNU", 4) == 0)
-			return reader_hexadecimal(id);
-		reader_take(&notes, -id_size & 3);
+			return byte_reader_hexadecimal(id);
+		byte_reader_take(&notes, -id_size & 3);
 	}
 	return NULL;
 }
@@ -174,19 +174,19 @@ const ElfSection *elf_file_section(const ElfFile *file, const char *name)
 	return NULL;
 }
 
-static GBytes *decompress(Reader packed, uint64_t method, uint64_t size)
+static GBytes *decompress(ByteReader packed, uint64_t method, uint64_t size)
 {
 	uint64_t ratio = method == ELFCOMPRESS_ZLIB ? ZLIB_RATIO_MAX : ZSTD_RATIO_MAX;
-	bool is_possible = size <= MIN(ratio * reader_left(&packed), SECTION_MAX_BYTES);
+	bool is_possible = size <= MIN(ratio * byte_reader_left(&packed), SECTION_MAX_BYTES);
 	uint8_t *bytes = is_possible ? g_try_malloc(size) : NULL;
 	uLongf zlib_size = size;
 	bool whole = false;
 
 	if (bytes && method == ELFCOMPRESS_ZLIB)
-		whole = uncompress(bytes, &zlib_size, packed.at, reader_left(&packed)) == Z_OK &&
+		whole = uncompress(bytes, &zlib_size, packed.at, byte_reader_left(&packed)) == Z_OK &&
 		        zlib_size == size;
 	else if (bytes && method == COMPRESSED_WITH_ZSTD)
-		whole = ZSTD_decompress(bytes, size, packed.at, reader_left(&packed)) == size;
+		whole = ZSTD_decompress(bytes, size, packed.at, byte_reader_left(&packed)) == size;
 	if (whole)
 		return g_bytes_new_take(bytes, size);
 	g_free(bytes);
@@ -198,16 +198,16 @@ GBytes *elf_file_contents(const ElfFile *file, const ElfSection *section)
 	if (!section || section->header.sh_type == SHT_NOBITS)
 		return NULL;
 	g_autoptr(GBytes) stored = read_range(file, section->header.sh_offset, section->header.sh_size);
-	Reader reader = reader_of(stored);
+	ByteReader reader = byte_reader_of(stored);
 
 	if (section->header.sh_flags & SHF_COMPRESSED) {
-		Reader header = reader_take(&reader, sizeof(Elf64_Chdr));
-		uint32_t method = (uint32_t)reader_fixed(&header, 8);
-		return decompress(reader, method, reader_fixed(&header, 8));
+		ByteReader header = byte_reader_take(&reader, sizeof(Elf64_Chdr));
+		uint32_t method = (uint32_t)byte_reader_fixed(&header, 8);
+		return decompress(reader, method, byte_reader_fixed(&header, 8));
 	}
 	if (g_str_has_prefix(section->name, ".zdebug_")) {
-		reader_take(&reader, strlen("ZLIB"));
-		uint64_t size = GUINT64_FROM_BE(reader_fixed(&reader, 8));
+		byte_reader_take(&reader, strlen("ZLIB"));
+		uint64_t size = GUINT64_FROM_BE(byte_reader_fixed(&reader, 8));
 		return decompress(reader, ELFCOMPRESS_ZLIB, size);
 	}
 	return g_steal_pointer(&stored);

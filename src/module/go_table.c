@@ -29,15 +29,15 @@ bool go_has_runtime(const ElfFile *file)
 static uint64_t read_pointer(const ElfFile *file, uint64_t address)
 {
 	g_autoptr(GBytes) word = elf_file_image(file, address, sizeof address);
-	Reader stored = reader_of(word);
-	uint64_t value = reader_fixed(&stored, sizeof value);
+	ByteReader stored = byte_reader_of(word);
+	uint64_t value = byte_reader_fixed(&stored, sizeof value);
 	if (value)
 		return value;
 	g_autoptr(GBytes) bytes = elf_file_contents(file, elf_file_section(file, ".rela.dyn"));
 	Elf64_Rela entry;
 
-	for (Reader all = reader_of(bytes); reader_left(&all) >= sizeof entry;) {
-		memcpy(&entry, reader_take(&all, sizeof entry).at, sizeof entry);
+	for (ByteReader all = byte_reader_of(bytes); byte_reader_left(&all) >= sizeof entry;) {
+		memcpy(&entry, byte_reader_take(&all, sizeof entry).at, sizeof entry);
 		if (entry.r_offset == address)
 			return (uint64_t)entry.r_addend;
 	}
@@ -59,13 +59,13 @@ GoTable *go_table_new(const ElfFile *file)
 	const ElfSection *section = elf_file_section(file, ".gopclntab");
 	section = section ? section : elf_file_section(file, ".data.rel.ro.gopclntab");
 	g_autoptr(GBytes) bytes = elf_file_contents(file, section);
-	Reader all = reader_of(bytes);
+	ByteReader all = byte_reader_of(bytes);
 	struct {
 		uint32_t magic, sizes;
 		uint64_t function_count, file_count, text_start;
 		uint64_t names, units, files, values, functions; /* offsets of the parts */
 	} header;
-	if (!section || reader_left(&all) < sizeof header)
+	if (!section || byte_reader_left(&all) < sizeof header)
 		return NULL;
 
 	memcpy(&header, all.at, sizeof header);
@@ -76,7 +76,7 @@ GoTable *go_table_new(const ElfFile *file)
 		return NULL;
 	GoTable table = {
 		.bytes = g_steal_pointer(&bytes),
-		.function_count = MIN(header.function_count, reader_left(&all) / PAIR_BYTES),
+		.function_count = MIN(header.function_count, byte_reader_left(&all) / PAIR_BYTES),
 		.text_start = header.text_start,
 		.names = byte_reader_from(all, header.names),
 		.values = byte_reader_from(all, header.values),
@@ -95,27 +95,28 @@ void go_table_free(GoTable *table)
 
 bool go_table_function(const GoTable *table, uint64_t index, GoFunction *function)
 {
-	Reader pairs = byte_reader_from(table->functions, index * PAIR_BYTES);
-	uint64_t start = reader_fixed(&pairs, 4);
-	Reader record = byte_reader_from(table->functions, reader_fixed(&pairs, 4));
-	uint64_t end = reader_fixed(&pairs, 4); /* one more offset follows the last pair */
-	Reader flags = byte_reader_from(record, table->flags_offset);
-	uint64_t flag = reader_fixed(&flags, 1);
+	ByteReader pairs = byte_reader_from(table->functions, index * PAIR_BYTES);
+	uint64_t start = byte_reader_fixed(&pairs, 4);
+	ByteReader record = byte_reader_from(table->functions, byte_reader_fixed(&pairs, 4));
+	uint64_t end = byte_reader_fixed(&pairs, 4); /* one more offset follows the last pair */
+	ByteReader flags = byte_reader_from(record, table->flags_offset);
+	uint64_t flag = byte_reader_fixed(&flags, 1);
 
-	if (pairs.overrun || flags.overrun || end < start || reader_fixed(&record, 4) != start)
+	if (pairs.overrun || flags.overrun || end < start || byte_reader_fixed(&record, 4) != start)
 		return false;
 	*function = (GoFunction){
 		.start = table->text_start + start,
 		.end = table->text_start + end,
-		.name = (uint32_t)reader_fixed(&record, 4),
+		.name = (uint32_t)byte_reader_fixed(&record, 4),
 		.outermost = flag & FLAG_TOP_FRAME,
 		.switches_stack = flag & FLAG_WRITES_SP,
 	};
-	Reader name = byte_reader_from(table->names, function->name);
-	function->interrupts = reader_left(&name) >= sizeof preemption &&
+	ByteReader name = byte_reader_from(table->names, function->name);
+	function->interrupts = byte_reader_left(&name) >= sizeof preemption &&
 	                       memcmp(name.at, preemption, sizeof preemption) == 0;
-	reader_take(&record, 8); /* the size of its arguments, and where its deferred calls return */
-	function->frame_sizes = (uint32_t)reader_fixed(&record, 4);
+	byte_reader_take(&record,
+	                 8); /* the size of its arguments, and where its deferred calls return */
+	function->frame_sizes = (uint32_t)byte_reader_fixed(&record, 4);
 	return true;
 }
 
@@ -138,15 +139,15 @@ bool go_table_find(const GoTable *table, uint64_t address, GoFunction *function)
 /* The sizes are pairs: a change of value, in zigzag form, and the bytes of code it holds for. */
 int32_t go_table_frame_size(const GoTable *table, const GoFunction *function, uint64_t address)
 {
-	Reader pairs = byte_reader_from(table->values, function->frame_sizes);
+	ByteReader pairs = byte_reader_from(table->values, function->frame_sizes);
 	uint32_t value = UINT32_MAX;
 
 	for (uint64_t end = function->start; function->frame_sizes != 0 && !pairs.overrun;) {
-		uint32_t change = (uint32_t)reader_leb(&pairs, false);
+		uint32_t change = (uint32_t)byte_reader_leb(&pairs, false);
 		if (change == 0)
 			break;
 		value += (change >> 1) ^ -(change & 1);
-		end += reader_leb(&pairs, false);
+		end += byte_reader_leb(&pairs, false);
 		if (address < end)
 			return MAX((int32_t)value, -1);
 	}

@@ -8,8 +8,8 @@ typedef struct {
 	GBytes *bytes;
 	uint64_t function_count;
 	uint64_t text_start;
-	Reader names, values, functions; /* each runs to the end of the table */
-	size_t flags_offset;             /* in a function's record */
+	ByteReader names, values, functions; /* each runs to the end of the table */
+	size_t flags_offset;                 /* in a function's record */
 } GoTable;
 
 typedef struct {

@@ -43,7 +43,7 @@ Image *image_new(const ElfFile *file)
 
 		g_array_append_val(image->segments, segment);
 	}
-	g_array_sort(image->segments, compare_starts);
+	g_array_sort(image->segments, address_search_compare);
 	return image;
 }
 
@@ -57,7 +57,7 @@ void image_free(Image *image)
 
 static Segment *find_segment(const Image *image, uint64_t address)
 {
-	Segment *segment = last_starting_by(image->segments, address);
+	Segment *segment = address_search_last(image->segments, address);
 
 	return segment && address - segment->start < segment->size ? segment : NULL;
 }

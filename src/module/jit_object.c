@@ -2,7 +2,7 @@
 
 #include "arch/elf.h"
 #include "module/byte_reader.h"
-#include "module/memory.h"
+#include "os/memory.h"
 
 enum { OBJECTS_MOST = 8192, OBJECT_MAX_BYTES = 64 << 20, SYMBOLS_MAX_BYTES = 16 << 20 };
 
@@ -15,12 +15,12 @@ static uint64_t find_in_table(const ElfFile *file, const ElfSection *table)
 	g_autoptr(GBytes) entries = elf_file_contents(file, table);
 	g_autoptr(GBytes) names = elf_file_contents(file, &file->sections[table->header.sh_link]);
 
-	for (Reader rest = reader_of(entries); reader_left(&rest) >= sizeof(Elf64_Sym);) {
+	for (ByteReader rest = byte_reader_of(entries); byte_reader_left(&rest) >= sizeof(Elf64_Sym);) {
 		Elf64_Sym symbol;
-		memcpy(&symbol, reader_take(&rest, sizeof symbol).at, sizeof symbol);
-		Reader name = byte_reader_from(reader_of(names), symbol.st_name);
+		memcpy(&symbol, byte_reader_take(&rest, sizeof symbol).at, sizeof symbol);
+		ByteReader name = byte_reader_from(byte_reader_of(names), symbol.st_name);
 		if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
-		    reader_left(&name) >= sizeof wanted && memcmp(name.at, wanted, sizeof wanted) == 0)
+		    byte_reader_left(&name) >= sizeof wanted && memcmp(name.at, wanted, sizeof wanted) == 0)
 			return symbol.st_value;
 	}
 	return 0;

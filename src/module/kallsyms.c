@@ -92,7 +92,7 @@ static uint64_t find_end(const KernelSymbol *symbol, const KernelSymbol *next)
 
 static void keep_functions(Kallsyms *table, GArray *listed)
 {
-	g_array_sort(listed, compare_starts); /* which is stable */
+	g_array_sort(listed, address_search_compare); /* which is stable */
 	for (guint at = 0; at < listed->len;) {
 		KernelSymbol best = g_array_index(listed, KernelSymbol, at);
 

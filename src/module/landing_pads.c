@@ -20,9 +20,9 @@ typedef struct {
 static bool read_header(const ElfFile *file, const CfiRange *range, CallSiteTable *table)
 {
 	g_autoptr(GBytes) bytes = elf_file_image(file, range->lsda, HEADER_MAX_BYTES);
-	Reader header = reader_of(bytes);
+	ByteReader header = byte_reader_of(bytes);
 	const uint8_t *first = header.at;
-	uint8_t base_encoding = (uint8_t)reader_fixed(&header, 1);
+	uint8_t base_encoding = (uint8_t)byte_reader_fixed(&header, 1);
 
 	table->pad_base = range->start;
 	if (base_encoding != POINTER_OMITTED) {
@@ -30,16 +30,16 @@ static bool read_header(const ElfFile *file, const CfiRange *range, CallSiteTabl
 			return false;
 		table->pad_base = eh_pointer_read(&header, base_encoding, range->lsda + 1);
 	}
-	if (reader_fixed(&header, 1) != POINTER_OMITTED)
-		reader_leb(&header, false); /* where the caught types are */
-	table->encoding = (uint8_t)reader_fixed(&header, 1);
-	table->size = reader_leb(&header, false);
+	if (byte_reader_fixed(&header, 1) != POINTER_OMITTED)
+		byte_reader_leb(&header, false); /* where the caught types are */
+	table->encoding = (uint8_t)byte_reader_fixed(&header, 1);
+	table->size = byte_reader_leb(&header, false);
 	table->address = range->lsda + (uint64_t)(header.at - first);
 	return !header.overrun && table->encoding <= POINTER_FORMAT_MASK;
 }
 
 static bool add_site(const ElfFile *file, const CfiRange *range, const CallSiteTable *table,
-                     Reader *sites, PadLists lists)
+                     ByteReader *sites, PadLists lists)
 {
 	uint64_t room = range->end - range->start;
 	uint64_t offset = eh_pointer_read(sites, table->encoding, 0);
@@ -47,7 +47,7 @@ static bool add_site(const ElfFile *file, const CfiRange *range, const CallSiteT
 	uint64_t pad_offset = eh_pointer_read(sites, table->encoding, 0);
 	uint64_t pad = table->pad_base + pad_offset;
 
-	reader_leb(sites, false); /* the action */
+	byte_reader_leb(sites, false); /* the action */
 	/* The language's runtime defines the format, and only these checks tell that it is this one. */
 	if (sites->overrun || offset > room || size > room - offset)
 		return false;
@@ -77,10 +77,10 @@ static bool add_pads_of(Module *module, const CfiRange *range, PadLists lists)
 	uint64_t size = MIN(table.size, next - table.address);
 	size_t padding = size < table.size ? SITE_MIN_BYTES - 1 : 0;
 	g_autoptr(GBytes) bytes = elf_file_image(module->elf, table.address, size);
-	Reader sites = reader_of(bytes);
-	bool sure = reader_left(&sites) == size;
+	ByteReader sites = byte_reader_of(bytes);
+	bool sure = byte_reader_left(&sites) == size;
 
-	while (sure && reader_left(&sites) > padding)
+	while (sure && byte_reader_left(&sites) > padding)
 		sure = add_site(module->elf, range, &table, &sites, lists);
 	return sure;
 }

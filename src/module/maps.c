@@ -102,7 +102,7 @@ static void add_registered_objects(Maps *maps, ModuleSet *modules, pid_t tid)
 				add_object(maps, object);
 		}
 	}
-	g_array_sort(maps->objects, compare_starts);
+	g_array_sort(maps->objects, address_search_compare);
 }
 
 Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "module/memory.h"
+#include "os/memory.h"
 
 #define PROBE_NAME "[probe]"
 

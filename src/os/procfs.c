@@ -106,9 +106,9 @@ ThreadPoll procfs_parse_syscall(const char *text, SleepPoint *point)
 	size_t count = parse_numbers(text, 0, numbers, G_N_ELEMENTS(numbers));
 
 	if (g_str_has_prefix(text, "running"))
-		return SEEN_RUNNABLE;
+		return POLLED_RUNNABLE;
 	if (count != 3 && count != G_N_ELEMENTS(numbers))
-		return SEEN_UNREADABLE;
+		return POLLED_UNREADABLE;
 	*point = (SleepPoint){
 		.call.number = (int64_t)numbers[0],
 		.sp = numbers[count - 2],
@@ -117,7 +117,7 @@ ThreadPoll procfs_parse_syscall(const char *text, SleepPoint *point)
 	if (count > 3)
 		memcpy(point->call.args, &numbers[1], sizeof point->call.args);
 	/* A zombie has no registers, and the kernel's own workers (io_uring) no user ones. */
-	return point->sp == 0 && point->pc == 0 ? SEEN_GONE : SEEN_ASLEEP;
+	return point->sp == 0 && point->pc == 0 ? POLLED_GONE : POLLED_ASLEEP;
 }
 
 ThreadPoll procfs_poll_thread(ThreadFiles *files, SleepPoint *point)
@@ -126,7 +126,7 @@ ThreadPoll procfs_poll_thread(ThreadFiles *files, SleepPoint *point)
 
 	if (read_text(files, FILE_SYSCALL, text, sizeof text))
 		return procfs_parse_syscall(text, point);
-	return errno == ESRCH || errno == ENOENT ? SEEN_GONE : SEEN_UNREADABLE;
+	return errno == ESRCH || errno == ENOENT ? POLLED_GONE : POLLED_UNREADABLE;
 }
 
 bool procfs_parse_stat(const char *text, ThreadStat *stat)

@@ -42,11 +42,11 @@ void thread_files_close(ThreadFiles *files, ThreadFile first);
 /* Exact for a thread that is off its CPU; otherwise `cpu_ns` lags by up to a kernel tick. */
 typedef struct {
 	int64_t cpu_ns;
-	int64_t queued_ns; /* finished waits for a CPU */
-	int64_t arrivals;  /* times it got a CPU */
+	int64_t queued_ns;  /* finished waits for a CPU */
+	int64_t timeslices; /* times it got a CPU */
 } SchedStats;
 
-typedef enum { SEEN_RUNNABLE, SEEN_ASLEEP, SEEN_GONE, SEEN_UNREADABLE } ThreadPoll;
+typedef enum { POLLED_RUNNABLE, POLLED_ASLEEP, POLLED_GONE, POLLED_UNREADABLE } ThreadPoll;
 
 typedef struct {
 	Syscall call;

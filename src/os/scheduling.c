@@ -33,13 +33,13 @@ static bool has_default_policy(void)
 	return sched_getscheduler(getpid()) == SCHED_OTHER;
 }
 
-void scheduling_make_patient(void)
+void scheduling_make_background(void)
 {
 	if (has_default_policy())
 		sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
 }
 
-void scheduling_make_punctual(void)
+void scheduling_make_low_latency(void)
 {
 	SchedAttributes attributes = { 0 };
 

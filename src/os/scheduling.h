@@ -6,11 +6,11 @@
 #include <stdint.h>
 
 /* Gives the calling thread the batch policy: when it wakes, it takes no CPU from the target. */
-void scheduling_make_patient(void);
+void scheduling_make_background(void);
 
 /* Asks for the calling thread to run as soon as its timers expire. This needs no privilege, but the
  * scheduler refuses a few wake-ups in a hundred. */
-void scheduling_make_punctual(void);
+void scheduling_make_low_latency(void);
 
 /* Gives the calling thread the lowest real-time priority, which no ordinary thread can delay. False
  * if that is not permitted. New threads do not inherit the priority. */

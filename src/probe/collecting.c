@@ -2,7 +2,7 @@
 
 static Period current_period(const Prober *prober)
 {
-	if (prober->settings.gate != GATE_OPEN)
+	if (prober->settings.trigger != TRIGGER_STARTED)
 		return PERIOD_OUTSIDE;
 	return prober->is_in_gap ? PERIOD_GAP : PERIOD_SAMPLED;
 }
@@ -55,7 +55,7 @@ void collecting_depart(void *context, Session *session, pid_t pid, uint64_t thre
 	if (!heap)
 		return;
 
-	while (hooks_is_swamped(session)) {
+	while (hooks_backlog_is_excessive(session)) {
 		prober_renew_wait_budgets(prober);
 		g_usleep(POLL_PERIOD / MICROSECOND);
 	}
@@ -71,7 +71,7 @@ void collecting_forget(Prober *prober, Session *session, pid_t pid)
 {
 	const Instrumentation *process = prober_instrumentation(prober, pid);
 
-	if (process && prober->settings.gate == GATE_OPEN) {
+	if (process && prober->settings.trigger == TRIGGER_STARTED) {
 		shm_reader_take_spans(process->shm_reader, session, prober->readings);
 		shm_reader_collect(process->shm_reader, current_period(prober));
 		shm_reader_note_untimed(process->shm_reader, prober->readings);

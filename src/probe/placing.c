@@ -84,7 +84,7 @@ static void place_all(Prober *prober, Instrumentation *process, StopWorld *world
 
 bool placing_install(Prober *prober, StopWorld *world, CodeAge age, GError **error)
 {
-	Instrumentation *process = stop_world_gather(world, error) &&
+	Instrumentation *process = stop_world_stop(world, error) &&
 	                                   (age != CODE_FRESH || policy_check_start(world->pid, error))
 	                               ? instrumentation_install(world, &prober->settings, error)
 	                               : NULL;
@@ -108,16 +108,16 @@ void placing_catch_up(Prober *prober, Session *session, Instrumentation *process
 	g_autoptr(Maps) maps = hooks_maps(session, process->pid, true);
 	if (!placing_has_work(prober, process, session, maps))
 		return;
-	g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_RUNNERS);
+	g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_SCOPE_RUNNING);
 
-	if (age == CODE_FRESH && stop_world_gather(world, NULL))
+	if (age == CODE_FRESH && stop_world_stop(world, NULL))
 		for (uint32_t i = 0; i < world->threads->len; i++)
-			if (held_at(world, i)->pc - process->agent.start >= process->agent.size)
-				stop_world_let_run(world, held_at(world, i));
+			if (stop_world_thread(world, i)->pc - process->agent.start >= process->agent.size)
+				stop_world_let_run(world, stop_world_thread(world, i));
 	placing_plan_all(prober, maps);
 	if (atomic_exchange(&process->shm_reader->shm->timed_out, 0) & HOOK_LOAD)
 		age = CODE_MISSED;
-	world->reach = age == CODE_FRESH ? STOP_RUNNERS : STOP_ALL;
-	if (placing_has_work(prober, process, session, maps) && stop_world_gather(world, NULL))
+	world->scope = age == CODE_FRESH ? STOP_SCOPE_RUNNING : STOP_SCOPE_ALL;
+	if (placing_has_work(prober, process, session, maps) && stop_world_stop(world, NULL))
 		place_all(prober, process, world, maps, age);
 }

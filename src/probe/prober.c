@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "arch/stubs.h"
-#include "module/memory.h"
+#include "os/memory.h"
 #include "os/procfs.h"
 #include "probe/collecting.h"
 #include "probe/patch/policy.h"
@@ -73,7 +73,7 @@ static bool begin_with(Prober *prober, Session *session, pid_t pid, GError **err
 	g_autoptr(GError) failure = NULL;
 
 	placing_plan_all(prober, maps);
-	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_ALL);
+	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_SCOPE_ALL);
 	if (placing_install(prober, world, CODE_RUNNING, &failure) ||
 	    failure->code == G_FILE_ERROR_NOENT)
 		return true;
@@ -90,7 +90,7 @@ static bool begin(void *context, Session *session, pid_t target, GError **error)
 	bool is_first = !prober->has_begun;
 
 	prober->session = session;
-	prober->is_resuming = prober->has_begun || prober->options.comes_late;
+	prober->is_resuming = prober->has_begun || prober->options.starts_after_samples;
 	if (!is_first && prober->options.heap.tracks_frees) {
 		collecting_add_heap_event(prober, HEAP_UNWATCHED, 0);
 		readings_note(
@@ -149,12 +149,12 @@ static void arrive_by_exec(Prober *prober, StopWorld *world)
 }
 
 /* The parent that /proc names may not be the process that forked, which may have exited. */
-static void arrive_by_fork(Prober *prober, StopWorld *world, Arrival how)
+static void arrive_by_fork(Prober *prober, StopWorld *world, ProcessEvent how)
 {
 	collecting_forget(prober, hooks_session(world), world->pid);
 	g_autoptr(GList) processes = prober_instrumentations(prober);
 	ThreadStat stat = { 0 };
-	bool gathered = stop_world_gather(world, NULL) && procfs_stat_of(world->pid, world->pid, &stat);
+	bool gathered = stop_world_stop(world, NULL) && procfs_stat_of(world->pid, world->pid, &stat);
 	const Instrumentation *parent = prober_instrumentation(prober, stat.parent);
 
 	if (parent && !instrumentation_is_copied(parent, world))
@@ -162,39 +162,39 @@ static void arrive_by_fork(Prober *prober, StopWorld *world, Arrival how)
 	for (const GList *link = processes; link && gathered && !parent; link = link->next)
 		parent = instrumentation_is_copied(link->data, world) ? link->data : NULL;
 	Instrumentation *process =
-	    parent && how == ARRIVAL_CHILD ? instrumentation_inherit(parent, world) : NULL;
+	    parent && how == PROCESS_FORK ? instrumentation_inherit(parent, world) : NULL;
 	if (process)
 		g_hash_table_insert(prober->processes, GINT_TO_POINTER(world->pid), process);
-	if (how != ARRIVAL_STRANGER)
+	if (how != PROCESS_UNWANTED_FORK)
 		return;
 	if (parent)
 		instrumentation_clean_child(parent, world);
-	stop_world_dismiss(world);
+	stop_world_detach(world);
 }
 
-static void arrive(void *context, Session *session, pid_t pid, Arrival how)
+static void arrive(void *context, Session *session, pid_t pid, ProcessEvent how)
 {
-	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_ALL);
+	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_SCOPE_ALL);
 	Instrumentation *process = prober_instrumentation(context, pid);
 
 	((Prober *)context)->session = session;
-	if (how == ARRIVAL_EXEC)
+	if (how == PROCESS_EXEC)
 		arrive_by_exec(context, world);
-	else if (how != ARRIVAL_THREAD)
+	else if (how != PROCESS_NEW_THREAD)
 		arrive_by_fork(context, world, how);
-	else if (process && stop_world_gather(world, NULL))
+	else if (process && stop_world_stop(world, NULL))
 		instrumentation_allow_threads(process, world);
 }
 
-static void fire_trigger(Prober *prober, Session *session, Gate gate)
+static void fire_trigger(Prober *prober, Session *session, TriggerState trigger)
 {
 	g_autoptr(GList) processes = prober_instrumentations(prober);
 
 	collecting_read_all(prober);
-	prober->settings.gate = gate;
+	prober->settings.trigger = trigger;
 	for (const GList *link = processes; link; link = link->next)
-		((Instrumentation *)link->data)->shm_reader->shm->gate = gate;
-	if (gate == GATE_OPEN)
+		((Instrumentation *)link->data)->shm_reader->shm->trigger = trigger;
+	if (trigger == TRIGGER_STARTED)
 		hooks_start_sampling(session);
 	else
 		hooks_end_tracing(session);
@@ -220,10 +220,10 @@ static void answer(Prober *prober, Session *session, ShmReader *shm_reader, cons
 			placing_catch_up(prober, session, link->data, CODE_FRESH);
 	if (requests & HOOK_LOAD && prober->launched && ++prober->loads == LOADS_AT_START)
 		review_launch(prober, session);
-	if (requests & HOOK_START && prober->settings.gate == GATE_SHUT)
-		fire_trigger(prober, session, GATE_OPEN);
-	else if (requests & HOOK_STOP && prober->settings.gate == GATE_OPEN)
-		fire_trigger(prober, session, GATE_PASSED);
+	if (requests & HOOK_START && prober->settings.trigger == TRIGGER_WAITING)
+		fire_trigger(prober, session, TRIGGER_STARTED);
+	else if (requests & HOOK_STOP && prober->settings.trigger == TRIGGER_STARTED)
+		fire_trigger(prober, session, TRIGGER_STOPPED);
 	hooks_resume_sampling(session); /* before the answer, so that no call begins in the gap */
 	shm_reader->shm->answered = ticket;
 	prober->eager_until_ns = clock_now() + EAGER_FOR;
@@ -255,7 +255,7 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 
 		shm_reader_renew_wait_budget(shm_reader);
 		shm_growth_resume(link->data, session);
-		if (prober->settings.gate == GATE_OPEN)
+		if (prober->settings.trigger == TRIGGER_STARTED)
 			shm_reader_take_spans(shm_reader, session, prober->readings);
 		if (shm_reader->heap &&
 		    heap_reader_drain(shm_reader->heap, session, DRAIN_SOME, prober->readings))
@@ -272,11 +272,11 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 
 static void leave(Prober *prober, Session *session, pid_t pid)
 {
-	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_GENTLY);
+	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_SCOPE_GENTLE);
 	g_autoptr(GError) error = NULL;
 	bool is_vacated = false;
 
-	if (!(stop_world_gather(world, &error) && removal_run(world, &is_vacated)) &&
+	if (!(stop_world_stop(world, &error) && removal_run(world, &is_vacated)) &&
 	    hooks_has_process(session, pid) && !(error && error->code == G_FILE_ERROR_NOENT))
 		readings_note(
 		    prober->readings,
@@ -320,11 +320,12 @@ Prober *prober_new(const ProberOptions *options)
 	prober->hooks = (TracerHooks){ prober, prepare,           begin,
 		                           arrive, collecting_depart, service,
 		                           finish, own_fault,         collecting_mark_gap };
-	prober->settings =
-	    (ShmSettings){ &prober->lifeline,   calibration_measure(options->tasks & TASK_TIME),
-		               options->slow_ns,    options->tasks & TASK_START ? GATE_SHUT : GATE_OPEN,
-		               options->heap,       options->tasks & (TASK_TIME | TASK_FRAME),
-		               options->needs_room, options->is_broad };
+	prober->settings = (ShmSettings){
+		&prober->futexes,    calibration_measure(options->tasks & TASK_TIME),
+		options->slow_ns,    options->tasks & TASK_START ? TRIGGER_WAITING : TRIGGER_STARTED,
+		options->heap,       options->tasks & (TASK_TIME | TASK_FRAME),
+		options->needs_room, options->may_have_many_probes
+	};
 	prober->options.chooser.reads_clock = prober->settings.keeps_times || options->heap.is_on;
 	prober->planner = planner_new(options->symbols, &prober->options.chooser);
 	prober->processes =
@@ -383,7 +384,7 @@ const char *prober_refusal(const Prober *prober)
 
 bool prober_is_waiting(const Prober *prober)
 {
-	return prober->settings.gate == GATE_SHUT;
+	return prober->settings.trigger == TRIGGER_WAITING;
 }
 
 Planner *prober_planner(const Prober *prober)

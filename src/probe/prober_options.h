@@ -2,7 +2,7 @@
 #pragma once
 
 #include "module/module_set.h"
-#include "probe/plan/reading.h"
+#include "probe/read/readings.h"
 #include "symbols/base/symbol.h"
 
 typedef struct Prober Prober;
@@ -11,12 +11,12 @@ typedef struct {
 	ProbeChooser chooser;
 	ModuleSet *modules;
 	const SymbolOptions *symbols;
-	uint32_t tasks;  /* all the TASK_ bits that the chooser may give */
-	bool is_broad;   /* there may be very many probes */
-	bool needs_room; /* times or allocations are asked for already */
+	uint32_t tasks;            /* all the TASK_ bits that the chooser may give */
+	bool may_have_many_probes; /* there may be very many probes */
+	bool needs_room;           /* times or allocations are asked for already */
 	bool children;
-	bool comes_late; /* samples have been taken already */
-	int64_t slow_ns; /* a timed call at least this long is kept as a span */
+	bool starts_after_samples; /* samples have been taken already */
+	int64_t slow_ns;           /* a timed call at least this long is kept as a span */
 	HeapOptions heap;
 
 	void *context;

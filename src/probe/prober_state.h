@@ -17,7 +17,7 @@ struct Prober {
 	Planner *planner;
 	Session *session; /* NULL until a tracer has attached, and once it has finished */
 	ShmSettings settings;
-	Lifeline lifeline;
+	RobustFutexes futexes;
 	GHashTable *processes; /* pid to Instrumentation */
 	Readings *readings;
 	GError *error;

@@ -17,7 +17,7 @@ HeapFigures heap_figures_exact(const Profile *profile)
 
 /* The totals and the stacks are read at different moments, so they agree only once the recording
  * has finished. */
-bool heap_is_fully_recorded(const Profile *profile)
+bool heap_figures_are_exact(const Profile *profile)
 {
 	const ProfileCounters *counters = &profile->counters;
 	double recorded = 0;
@@ -59,7 +59,7 @@ static double factor(double exact, double estimated)
 
 HeapFigures heap_figures_factors(const Profile *profile)
 {
-	if (heap_is_fully_recorded(profile))
+	if (heap_figures_are_exact(profile))
 		return (HeapFigures){ 1, 1, 1, 1, 1, 1 };
 	HeapFigures exact = heap_figures_exact(profile), sum = sum_estimates(profile);
 

@@ -6,7 +6,7 @@
 HeapFigures heap_figures_exact(const Profile *profile);
 
 /* Whether every allocation has its stack, so that nothing is an estimate. */
-bool heap_is_fully_recorded(const Profile *profile);
+bool heap_figures_are_exact(const Profile *profile);
 
 /* All 1 for a heap that is fully recorded. */
 HeapFigures heap_figures_factors(const Profile *profile);

@@ -147,7 +147,7 @@ LineMap *line_map_decode(const Profile *profile, const ProfileCode *code)
 	return decoder.valid ? g_steal_pointer(&map) : NULL;
 }
 
-bool line_map_is_sound(const Profile *profile, const ProfileCode *code)
+bool line_map_is_valid(const Profile *profile, const ProfileCode *code)
 {
 	g_autoptr(LineMap) map = line_map_decode(profile, code);
 

@@ -31,4 +31,4 @@ GBytes *line_map_encode(const LineMap *map);
 
 /* Empty if the code has no lines, and NULL if they are damaged. Names point into the code. */
 LineMap *line_map_decode(const Profile *profile, const ProfileCode *code);
-bool line_map_is_sound(const Profile *profile, const ProfileCode *code);
+bool line_map_is_valid(const Profile *profile, const ProfileCode *code);

@@ -117,7 +117,7 @@ static void candidate_clear(void *candidate)
 	g_free(((Candidate *)candidate)->name);
 }
 
-char *near_function_names(const Profile *profile, const char *pattern)
+char *pattern_suggest_functions(const Profile *profile, const char *pattern)
 {
 	g_autofree char *wanted = g_strstrip(g_strdelimit(g_ascii_strdown(pattern, -1), "*", ' '));
 	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));

@@ -26,4 +26,4 @@ bool *pattern_mark_functions(char **patterns, const Profile *profile);
 /* Suggestions for a pattern that matched nothing: a few short names that contain it or are a typo
  * or two away, the nearest first, quoted and joined by commas; NULL if there are none. Printable.
  * Free with g_free. */
-char *near_function_names(const Profile *profile, const char *pattern);
+char *pattern_suggest_functions(const Profile *profile, const char *pattern);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "profile/key.h"
+#include "profile/key_table.h"
 #include "profile/schema.h"
 
 struct ProfileIndex {

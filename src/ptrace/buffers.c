@@ -1,7 +1,7 @@
 #include "ptrace/buffers.h"
 
 #include "arch/syscalls.h"
-#include "module/memory.h"
+#include "os/memory.h"
 
 bool buffers_read_vector(pid_t tid, uint64_t address, uint64_t count, Buffers *buffers)
 {

@@ -6,7 +6,7 @@
 
 #include "arch/code_patterns.h"
 #include "arch/syscalls.h"
-#include "module/memory.h"
+#include "os/memory.h"
 #include "ptrace/descriptor.h"
 #include "ptrace/timeouts.h"
 #include "ptrace/transfer.h"
@@ -110,7 +110,7 @@ ThreadPoll call_poll_thread(Tracee *tracee, SleepPoint *point)
 {
 	ThreadPoll state = procfs_poll_thread(&tracee->files, point);
 
-	if (state != SEEN_ASLEEP)
+	if (state != POLLED_ASLEEP)
 		return state;
 	finish_view_sleeper(tracee->tid, point);
 	if (syscall_is_resumption(point->call.number))

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "arch/finisher.h"
-#include "module/memory.h"
+#include "os/memory.h"
 
 enum {
 	SEGMENTS_MOST = 32,
-	MARGIN_BYTES = CAVE_BYTES + 16, /* probes inject their calls just past a module's code */
+	MARGIN_BYTES = CODE_CAVE_BYTES + 16, /* probes inject their calls just past a module's code */
 };
 
 G_STATIC_ASSERT(FINISHER_OFFSET + FINISHER_BYTES + MARGIN_BYTES <= PAGE_BYTES);

@@ -1,11 +1,11 @@
 /* Room for our code in a process, without a system call: the rest of the last page of the vDSO's
  * code, or else of the dynamic loader's or the program's. The cave holds the finisher, then
- * CAVE_BYTES for an injected call. */
+ * CODE_CAVE_BYTES for an injected call. */
 #pragma once
 
 #include "ptrace/tracee.h"
 
-enum { CAVE_BYTES = 128 };
+enum { CODE_CAVE_BYTES = 128 };
 
 /* The finisher's address in the process of a stopped thread. The code is written on first use, and
  * stays for good, since a thread may be in it when tracing ends. 0 if there is no room. */

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "arch/finisher.h"
-#include "module/memory.h"
+#include "os/memory.h"
 #include "ptrace/code_cave.h"
 #include "ptrace/inject.h"
 #include "ptrace/seccomp.h"
@@ -75,7 +75,7 @@ static bool ask_thread(Tracee *tracee, Syscall call, void *value, size_t size)
 
 	g_assert(size <= OPTION_BYTES_MOST);
 	if (tracee->state != TRACEE_STOPPED || !tracee_read_registers(tracee->tid, &registers) ||
-	    sandbox_diverts_calls(tracee->tid) || !seccomp_allows_socket_calls(tracee) ||
+	    seccomp_has_user_dispatch(tracee->tid) || !seccomp_allows_socket_calls(tracee) ||
 	    !code_cave_find(tracee))
 		return false;
 	uint64_t answer = kernel_registers_sp(&registers) - RED_ZONE_BYTES - OPTION_BYTES_MOST;

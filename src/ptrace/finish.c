@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 #include "arch/syscalls.h"
-#include "module/memory.h"
+#include "os/memory.h"
 #include "ptrace/code_cave.h"
 #include "ptrace/seccomp.h"
 
@@ -101,7 +101,7 @@ bool finish_begin(const Tracee *tracee, FinishPlan *plan, const KernelRegisters 
 {
 	size_t frame_size = HEADER_BYTES + plan->step_count * sizeof(FinisherStep);
 	uint64_t sp = plan->lowest - frame_size;
-	uint64_t code = sandbox_diverts_calls(tracee->tid) ? 0 : code_cave_find(tracee);
+	uint64_t code = seccomp_has_user_dispatch(tracee->tid) ? 0 : code_cave_find(tracee);
 	const struct iovec parts[] = {
 		{ &plan->frame, frame_size },
 		{ plan->data + sizeof plan->data - plan->data_size, plan->data_size },

@@ -49,7 +49,7 @@ void ignored_signals_note_call(Tracee *tracee, int64_t now_ns)
 static bool is_in_fragile_endless_wait(Tracee *tracee)
 {
 	SleepPoint point;
-	if (call_poll_thread(tracee, &point) != SEEN_ASLEEP || point.call.number < 0)
+	if (call_poll_thread(tracee, &point) != POLLED_ASLEEP || point.call.number < 0)
 		return false;
 
 	return syscall_facts(point.call.number)->on_stop == ON_STOP_FAILS &&
@@ -57,7 +57,7 @@ static bool is_in_fragile_endless_wait(Tracee *tracee)
 	       !call_must_stay_asleep(tracee, &point.call) && timeout_of(tracee, &point.call) == NEVER;
 }
 
-void ignored_guard_leaders(const TraceeSet *set)
+void ignored_signals_guard_leaders(const TraceeSet *set)
 {
 	GHashTableIter iterator;
 	void *value = NULL;
@@ -147,7 +147,7 @@ void ignored_signals_guard_siblings(const Tracee *tracee, int signal)
 		if (sibling == tracee || !is_fragile(sibling))
 			continue;
 		polls++;
-		if (procfs_poll_thread(&sibling->files, &point) == SEEN_RUNNABLE &&
+		if (procfs_poll_thread(&sibling->files, &point) == POLLED_RUNNABLE &&
 		    (fails || tracee_may_have_seccomp(sibling)))
 			tracee_interrupt(sibling);
 	}

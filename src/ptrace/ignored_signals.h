@@ -20,7 +20,7 @@ void ignored_signals_note_call(Tracee *tracee, int64_t now_ns);
 
 /* Before the first sample. A signal for a process goes to its main thread first. If that thread is
  * in a wait that can be begun again with no loss, the wait is followed. */
-void ignored_guard_leaders(const TraceeSet *set);
+void ignored_signals_guard_leaders(const TraceeSet *set);
 
 /* Whether another ignored signal is likely to come while tracing ends. */
 bool ignored_signals_keep_coming(const Tracee *tracee);

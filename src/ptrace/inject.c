@@ -63,7 +63,7 @@ static InjectOutcome inject(Tracee *tracee, int memory_fd, uint64_t cave, const 
 {
 	g_autoptr(GByteArray) code = g_byte_array_new();
 	KernelRegisters saved, registers;
-	uint8_t before[CAVE_BYTES];
+	uint8_t before[CODE_CAVE_BYTES];
 
 	if (!tracee_read_registers(tracee->tid, &saved))
 		return INJECT_DEFERRED;

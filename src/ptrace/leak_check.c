@@ -7,7 +7,7 @@
 
 #include "arch/code_patterns.h"
 #include "module/elf_file.h"
-#include "module/memory.h"
+#include "os/memory.h"
 #include "os/proc_maps.h"
 #include "ptrace/code_cave.h"
 #include "ptrace/wait.h"

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "module/memory.h"
+#include "os/memory.h"
 #include "ptrace/leak_check.h"
 #include "ptrace/wait.h"
 
@@ -40,7 +40,7 @@ Tracee *lifecycle_adopt(TraceeSet *set, pid_t tid)
 	}
 	pid = pid > 0 ? pid : tid;
 	return tracee_add(set, pid, tid,
-	                  is_unwanted                 ? ORIGIN_STRANGER
+	                  is_unwanted                 ? ORIGIN_UNWANTED_CHILD
 	                  : tid != pid                ? ORIGIN_THREAD
 	                  : shares_parent_memory(tid) ? ORIGIN_VFORK
 	                                              : ORIGIN_FORK);

@@ -12,7 +12,7 @@
 #include "ptrace/code_cave.h"
 #include "ptrace/seccomp_dry_run.h"
 
-GPtrArray *sandbox_filters(pid_t tid)
+GPtrArray *seccomp_read_filters(pid_t tid)
 {
 	g_autoptr(GPtrArray) filters = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	/* The request takes no size, so there is room for the longest that a filter can be. */
@@ -26,7 +26,7 @@ GPtrArray *sandbox_filters(pid_t tid)
 	return count < 0 && errno == ENOENT && filters->len > 0 ? g_steal_pointer(&filters) : NULL;
 }
 
-bool sandbox_diverts_calls(pid_t tid)
+bool seccomp_has_user_dispatch(pid_t tid)
 {
 	/* PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG and its answer, which older headers lack. */
 	const long request = 0x4211;
@@ -56,7 +56,7 @@ static const char *denial_of(uint32_t verdict)
 	}
 }
 
-const char *sandbox_penalty(const GPtrArray *filters, const Syscall *call, uint64_t pc)
+const char *seccomp_denial(const GPtrArray *filters, const Syscall *call, uint64_t pc)
 {
 	struct seccomp_data data = seccomp_data_of(call, pc);
 	const char *denial = NULL;
@@ -78,7 +78,7 @@ static bool shares_namespace(pid_t tid, const char *kind)
 	       stat_is_same_file(&its, &ours);
 }
 
-bool sandbox_is_ours(pid_t tid)
+bool seccomp_filters_are_ours(pid_t tid)
 {
 	int64_t count = procfs_status_number(tid, "Seccomp_filters");
 
@@ -96,13 +96,13 @@ static bool judge_socket_calls(const Tracee *tracee)
 		{ SYS_sendto, { G_MAXINT, 0, 1, MSG_NOSIGNAL } },
 		{ SYS_sendmsg, { G_MAXINT, 0, MSG_NOSIGNAL } },
 	};
-	g_autoptr(GPtrArray) filters = sandbox_filters(tracee->tid);
+	g_autoptr(GPtrArray) filters = seccomp_read_filters(tracee->tid);
 	TraceeSet *set = tracee->set;
 
 	for (size_t i = 0; filters && i < G_N_ELEMENTS(calls); i++)
-		if (sandbox_penalty(filters, &calls[i], code_cave_find(tracee)))
+		if (seccomp_denial(filters, &calls[i], code_cave_find(tracee)))
 			return false;
-	if (filters || !sandbox_is_ours(tracee->tid))
+	if (filters || !seccomp_filters_are_ours(tracee->tid))
 		return filters != NULL;
 	if (set->own_seccomp.filters == 0)
 		set->own_seccomp = (SeccompVerdict){ 1, seccomp_dry_run(calls, G_N_ELEMENTS(calls)) ==

@@ -23,11 +23,11 @@ static Process *process_of(const StopWorld *world)
 	return process_find(world->set, world->pid);
 }
 
-StopWorld *stop_world_new(TraceeSet *set, pid_t pid, StopScope reach)
+StopWorld *stop_world_new(TraceeSet *set, pid_t pid, StopScope scope)
 {
 	StopWorld *world = g_new(StopWorld, 1);
 
-	*world = (StopWorld){ set, pid, g_array_new(FALSE, FALSE, sizeof(HeldThread)), reach, -1 };
+	*world = (StopWorld){ set, pid, g_array_new(FALSE, FALSE, sizeof(WorldThread)), scope, -1 };
 	return world;
 }
 
@@ -39,7 +39,7 @@ void stop_world_free(StopWorld *world)
 
 	/* The process stays stopped for an exec, fork or new thread that is yet to be handled. */
 	if (process && !process->has_pending_exec_or_fork && !process->has_pending_thread) {
-		process->pinned = false;
+		process->is_world_stopped = false;
 		for (const GList *link = process->tracees.head; link; link = link->next)
 			stops_resume_from_world(link->data);
 	}
@@ -51,16 +51,16 @@ void stop_world_free(StopWorld *world)
 
 static bool is_left_asleep(const StopWorld *world, Tracee *tracee, const Syscall *call)
 {
-	if (world->reach == STOP_RUNNERS || call_must_stay_asleep(tracee, call))
+	if (world->scope == STOP_SCOPE_RUNNING || call_must_stay_asleep(tracee, call))
 		return true;
-	if (world->reach == STOP_ALL || syscall_facts(call->number)->on_stop != ON_STOP_FAILS)
+	if (world->scope == STOP_SCOPE_ALL || syscall_facts(call->number)->on_stop != ON_STOP_FAILS)
 		return false;
 	int64_t timeout_ns = timeout_of(tracee, call);
 
 	return timeout_ns != NEVER && timeout_ns > LONG_TIMEOUT;
 }
 
-static HeldThread describe_stopped(const Tracee *tracee)
+static WorldThread describe_stopped(const Tracee *tracee)
 {
 	KernelRegisters kernel = { 0 };
 	bool alive = tracee_read_registers(tracee->tid, &kernel);
@@ -68,9 +68,9 @@ static HeldThread describe_stopped(const Tracee *tracee)
 	const KernelRegisters *own =
 	    finish_view(tracee->tid, &kernel, &view) ? &view.registers : &kernel;
 
-	return (HeldThread){ tracee->tid, kernel_registers_pc(own), kernel_registers_sp(own),
-		                 .stopped = alive,
-		                 .thread_pointer = kernel_registers_thread_pointer(&kernel) };
+	return (WorldThread){ tracee->tid, kernel_registers_pc(own), kernel_registers_sp(own),
+		                  .stopped = alive,
+		                  .thread_pointer = kernel_registers_thread_pointer(&kernel) };
 }
 
 /* Lists a thread, or asks it to stop. Returns whether it must be waited for. */
@@ -80,15 +80,15 @@ static bool list_or_interrupt(StopWorld *world, Tracee *tracee, int64_t waited_n
 	SleepPoint point;
 
 	if (tracee->state == TRACEE_WORLD_STOPPED) {
-		HeldThread thread = describe_stopped(tracee);
+		WorldThread thread = describe_stopped(tracee);
 		g_array_append_val(world->threads, thread);
 		return false;
 	}
 	procfs_sched_stats(&tracee->files, &stats);
 	ThreadPoll state = call_poll_thread(tracee, &point);
-	if (state == SEEN_GONE)
+	if (state == POLLED_GONE)
 		return false;
-	bool asleep = state == SEEN_ASLEEP && !wait_is_pending(tracee->tid);
+	bool asleep = state == POLLED_ASLEEP && !wait_is_pending(tracee->tid);
 	bool stays_asleep = asleep && tracee->state != TRACEE_INTERRUPTED && !tracee->job_stopped &&
 	                    is_left_asleep(world, tracee, &point.call);
 
@@ -97,9 +97,9 @@ static bool list_or_interrupt(StopWorld *world, Tracee *tracee, int64_t waited_n
 	/* A child of vfork runs in its parent's memory, and is not among its threads. */
 	if (!asleep || syscall_may_await_vfork(&point.call) ||
 	    (!stays_asleep && waited_ns < SLEEPER_STOP_TIMEOUT))
-		return !asleep || !stays_asleep || world->reach != STOP_RUNNERS;
-	HeldThread thread = { tracee->tid, point.pc, point.sp, .may_wake = stays_asleep,
-		                  .timeslices = stats.arrivals };
+		return !asleep || !stays_asleep || world->scope != STOP_SCOPE_RUNNING;
+	WorldThread thread = { tracee->tid, point.pc, point.sp, .may_wake = stays_asleep,
+		                   .timeslices = stats.timeslices };
 	g_array_append_val(world->threads, thread);
 	return false;
 }
@@ -112,7 +112,8 @@ static void stop_one_sleeper(const Process *process, bool must_find_one)
 
 	for (const GList *link = process->tracees.head; link; link = link->next) {
 		Tracee *tracee = link->data;
-		if (tracee->state == TRACEE_INTERRUPTED || call_poll_thread(tracee, &point) != SEEN_ASLEEP)
+		if (tracee->state == TRACEE_INTERRUPTED ||
+		    call_poll_thread(tracee, &point) != POLLED_ASLEEP)
 			continue;
 		if (!call_must_stay_asleep(tracee, &point.call) ||
 		    (!chosen && must_find_one && !syscall_needs_resumption(&point.call)))
@@ -126,7 +127,7 @@ static void stop_one_sleeper(const Process *process, bool must_find_one)
 
 static bool open_memory(StopWorld *world, GError **error)
 {
-	pid_t tid = held_at(world, 0)->tid;
+	pid_t tid = stop_world_thread(world, 0)->tid;
 
 	if (world->memory_fd < 0)
 		world->memory_fd = code_cave_open_memory(tid);
@@ -136,7 +137,7 @@ static bool open_memory(StopWorld *world, GError **error)
 	return world->memory_fd >= 0;
 }
 
-bool stop_world_gather(StopWorld *world, GError **error)
+bool stop_world_stop(StopWorld *world, GError **error)
 {
 	for (int64_t began = clock_now(), waited_ns = 0; waited_ns < STOP_TIMEOUT;
 	     waited_ns = clock_now() - began) {
@@ -147,12 +148,12 @@ bool stop_world_gather(StopWorld *world, GError **error)
 			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "the program ended meanwhile");
 			return false;
 		}
-		process->pinned = true;
+		process->is_world_stopped = true;
 		g_array_set_size(world->threads, 0);
 		for (const GList *link = process->tracees.head; link; link = link->next)
 			waits |= list_or_interrupt(world, link->data, waited_ns);
-		if (!waits &&
-		    (stop_world_caller(world) || (world->reach == STOP_GENTLY && world->threads->len > 0)))
+		if (!waits && (stop_world_caller(world) ||
+		               (world->scope == STOP_SCOPE_GENTLE && world->threads->len > 0)))
 			return open_memory(world, error);
 		if (!waits)
 			stop_one_sleeper(process, waited_ns > STOP_TIMEOUT / 4);
@@ -163,21 +164,21 @@ bool stop_world_gather(StopWorld *world, GError **error)
 	return false;
 }
 
-HeldThread *stop_world_caller(const StopWorld *world)
+WorldThread *stop_world_caller(const StopWorld *world)
 {
 	for (uint32_t i = 0; i < world->threads->len; i++)
-		if (held_at(world, i)->stopped)
-			return held_at(world, i);
+		if (stop_world_thread(world, i)->stopped)
+			return stop_world_thread(world, i);
 	return NULL;
 }
 
-void stop_world_let_run(const StopWorld *world, HeldThread *thread)
+void stop_world_let_run(const StopWorld *world, WorldThread *thread)
 {
 	Tracee *tracee = tracee_find(world->set, thread->tid);
 
 	thread->stopped = false;
 	if (process_of(world))
-		process_of(world)->pinned = false; /* or it would stay at its next stop */
+		process_of(world)->is_world_stopped = false; /* or it would stay at its next stop */
 	if (tracee)
 		stops_resume_from_world(tracee);
 }
@@ -194,20 +195,20 @@ void stop_world_wait(const StopWorld *world, int64_t time_ns)
 bool stop_world_is_intact(const StopWorld *world)
 {
 	for (uint32_t i = 0; i < world->threads->len; i++) {
-		const HeldThread *thread = held_at(world, i);
+		const WorldThread *thread = stop_world_thread(world, i);
 		Tracee *tracee = thread->may_wake ? tracee_find(world->set, thread->tid) : NULL;
 		SchedStats stats;
 		SleepPoint point;
 
 		if (tracee && procfs_sched_stats(&tracee->files, &stats) &&
-		    (stats.arrivals != thread->timeslices ||
-		     procfs_poll_thread(&tracee->files, &point) == SEEN_RUNNABLE))
+		    (stats.timeslices != thread->timeslices ||
+		     procfs_poll_thread(&tracee->files, &point) == POLLED_RUNNABLE))
 			return false;
 	}
 	return true;
 }
 
-void stop_world_set_pc(HeldThread *thread, uint64_t pc)
+void stop_world_set_pc(WorldThread *thread, uint64_t pc)
 {
 	KernelRegisters registers;
 
@@ -219,7 +220,7 @@ void stop_world_set_pc(HeldThread *thread, uint64_t pc)
 	tracee_write_registers(thread->tid, &registers);
 }
 
-void stop_world_set_thread_pointer(HeldThread *thread, uint64_t pointer)
+void stop_world_set_thread_pointer(WorldThread *thread, uint64_t pointer)
 {
 	KernelRegisters registers;
 
@@ -240,7 +241,7 @@ bool stop_world_write(const StopWorld *world, uint64_t address, const void *byte
 	return pwrite(world->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
-void stop_world_dismiss(StopWorld *world)
+void stop_world_detach(StopWorld *world)
 {
 	Tracee *tracee = tracee_find(world->set, world->pid);
 
@@ -249,7 +250,7 @@ void stop_world_dismiss(StopWorld *world)
 }
 
 /* Taken out of a restartable sequence and put back, a thread would finish it unguarded. */
-static bool is_in_sequence(const StopWorld *world, const HeldThread *thread)
+static bool is_in_sequence(const StopWorld *world, const WorldThread *thread)
 {
 	struct __ptrace_rseq_configuration area = { 0 };
 	uint64_t current = 0, sequence[3] = { 0 }; /* flags, start, length */
@@ -261,18 +262,18 @@ static bool is_in_sequence(const StopWorld *world, const HeldThread *thread)
 }
 
 /* A cgattach that was killed may have left a thread in the code cave. */
-static HeldThread *find_in_cave(const StopWorld *world, uint64_t cave)
+static WorldThread *find_in_cave(const StopWorld *world, uint64_t cave)
 {
 	for (uint32_t i = 0; i < world->threads->len; i++)
-		if (held_at(world, i)->pc - cave < CAVE_BYTES)
-			return held_at(world, i);
+		if (stop_world_thread(world, i)->pc - cave < CODE_CAVE_BYTES)
+			return stop_world_thread(world, i);
 	return NULL;
 }
 
 static InjectOutcome try_injection(StopWorld *world, uint64_t cave, const Syscall *call,
                                    int64_t *result)
 {
-	HeldThread *thread = stop_world_caller(world), *obstacle = find_in_cave(world, cave);
+	WorldThread *thread = stop_world_caller(world), *obstacle = find_in_cave(world, cave);
 	Tracee *tracee = thread ? tracee_find(world->set, thread->tid) : NULL;
 
 	if (!tracee)
@@ -294,7 +295,7 @@ bool stop_world_call(StopWorld *world, uint64_t cave, const Syscall *call, int64
 
 	for (int i = 0; i < ATTEMPTS_MAX && outcome == INJECT_DEFERRED; i++) {
 		outcome = try_injection(world, cave, call, result);
-		if (outcome == INJECT_DEFERRED && !stop_world_gather(world, error))
+		if (outcome == INJECT_DEFERRED && !stop_world_stop(world, error))
 			return false;
 	}
 	if (outcome != INJECT_DONE)

@@ -66,7 +66,7 @@ static enum __ptrace_request choose_resumption(Tracee *tracee)
 static void resume(Tracee *tracee)
 {
 	TraceeSet *set = tracee->set;
-	int64_t held_ns = clock_now() - tracee->held_since_ns; /* resuming may preempt us */
+	int64_t held_ns = clock_now() - tracee->stopped_since_ns; /* resuming may preempt us */
 
 	ignored_signals_guard_siblings(tracee, tracee->signal);
 	TRACE_NOTIFY(set, on_before_resume, tracee);
@@ -80,7 +80,7 @@ static void resume(Tracee *tracee)
 	set->counters.held_max_ns = MAX(set->counters.held_max_ns, held_ns);
 }
 
-void stops_release_held(TraceeSet *set)
+void stops_resume_kept(TraceeSet *set)
 {
 	while (set->kept_stopped->len > 0)
 		resume(g_ptr_array_index(set->kept_stopped, 0));
@@ -127,8 +127,8 @@ static void handle_stop(Tracee *tracee, Stop *stop)
 
 	/* A thread stops within microseconds of our interrupt, unless it must wait for a CPU or finish
 	 * a system call first. Then its stop counts only from when we saw it stop. */
-	if (!asked || stop->seen_ns - tracee->held_since_ns > PROMPT_STOP)
-		tracee->held_since_ns = stop->seen_ns;
+	if (!asked || stop->seen_ns - tracee->stopped_since_ns > PROMPT_STOP)
+		tracee->stopped_since_ns = stop->seen_ns;
 	tracee->job_stopped = stop->kind == STOP_JOB;
 	if (!tracee_read_registers(tracee->tid, &stop->registers)) {
 		tracee_set_state(tracee, TRACEE_FREE); /* it was killed, and its exit follows */
@@ -145,7 +145,7 @@ static void handle_stop(Tracee *tracee, Stop *stop)
 	call_name_resumed(tracee, &stop->registers);
 	bool keeps_stopped = listener->on_stop && listener->on_stop(listener->context, tracee, stop);
 	tracee->thread_pointer = kernel_registers_thread_pointer(&stop->registers);
-	if (tracee->process->pinned)
+	if (tracee->process->is_world_stopped)
 		stop_for_world(tracee, stop);
 	else if (keeps_stopped && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SYSCALL))
 		keep_stopped(tracee, TRACEE_KEPT_STOPPED);
@@ -294,7 +294,7 @@ void stops_drain(TraceeSet *set)
 	int64_t end = clock_now() + DRAIN_LIMIT;
 
 	set->draining = true;
-	stops_release_held(set);
+	stops_resume_kept(set);
 	for (const GList *link = set->all.head; link; link = link->next)
 		if (restart_needs_last_stop(link->data))
 			tracee_interrupt_at_once(link->data);

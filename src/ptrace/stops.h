@@ -25,7 +25,7 @@ void stops_await_new_tracees(TraceeSet *set, int64_t until_ns);
 void stops_drain(TraceeSet *set);
 
 /* Resumes the threads that the listener's on_stop asked to keep stopped. */
-void stops_release_held(TraceeSet *set);
+void stops_resume_kept(TraceeSet *set);
 
 /* Resumes a thread, if it is stopped for a stop-the-world. */
 void stops_resume_from_world(Tracee *tracee);

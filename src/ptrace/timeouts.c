@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 
 #include "arch/syscalls.h"
-#include "module/memory.h"
+#include "os/memory.h"
 #include "ptrace/descriptor.h"
 
 #define WAKING_CPU (200 * MICROSECOND)
@@ -135,7 +135,7 @@ bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call)
 
 	return sleep->known && sleep->point.call.number == call->number &&
 	       procfs_sched_stats(&tracee->files, &stats) &&
-	       stats.arrivals == sleep->stats.arrivals + 1 &&
+	       stats.timeslices == sleep->stats.timeslices + 1 &&
 	       stats.cpu_ns - sleep->stats.cpu_ns < WAKING_CPU;
 }
 

@@ -106,7 +106,7 @@ bool tracee_seize(const TraceeSet *set, pid_t tid)
 	return ptrace(PTRACE_SEIZE, tid, NULL, options_of(set)) == 0;
 }
 
-Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, Origin origin)
+Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, TraceeOrigin origin)
 {
 	Tracee *tracee = g_new(Tracee, 1);
 	Process *process = process_find(set, pid);
@@ -133,7 +133,7 @@ Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, Origin origin)
 	return tracee;
 }
 
-void tracee_remove(Tracee *tracee, Fate fate)
+void tracee_remove(Tracee *tracee, TraceeFate fate)
 {
 	TraceeSet *set = tracee->set;
 	Process *process = tracee->process;
@@ -177,12 +177,12 @@ void tracee_set_state(Tracee *tracee, TraceeState state)
 static void interrupt(Tracee *tracee, bool spares_call)
 {
 	bool is_on_its_way = tracee->state == TRACEE_INTERRUPTED;
-	if (tracee_is_parked(tracee) ||
+	if (tracee_is_kept_or_detached(tracee) ||
 	    (is_on_its_way && (spares_call || !tracee->restart.is_shielded)))
 		return;
 
 	if (!is_on_its_way)
-		tracee->held_since_ns = clock_now();
+		tracee->stopped_since_ns = clock_now();
 	if (!spares_call && ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) != 0)
 		return;
 	tracee->restart.is_interrupted |= tracee->restart.is_shielded && !spares_call;
@@ -209,7 +209,7 @@ bool tracee_write_registers(pid_t tid, const KernelRegisters *registers)
 	return ptrace(PTRACE_SETREGS, tid, NULL, registers) == 0;
 }
 
-bool tracee_is_parked(const Tracee *tracee)
+bool tracee_is_kept_or_detached(const Tracee *tracee)
 {
 	return tracee->state == TRACEE_KEPT_STOPPED || tracee->state == TRACEE_WORLD_STOPPED ||
 	       tracee->state == TRACEE_DETACHED;

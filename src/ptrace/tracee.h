@@ -14,7 +14,7 @@ typedef struct {
 	pid_t pid;
 	GQueue tracees;
 	bool is_32_bit;
-	bool pinned; /* its threads stay at their stops; see stop_world.h */
+	bool is_world_stopped; /* its threads stay at their stops; see stop_world.h */
 	/* These keep the world stopped until the listener has dealt with the event. */
 	bool has_pending_exec_or_fork, has_pending_thread;
 	bool watches_for_thread;
@@ -101,7 +101,7 @@ typedef struct {
 	bool may_have_seccomp; /* use tracee_may_have_seccomp */
 	pid_t own_tid;         /* use tracee_own_tid */
 	int64_t born_ns;       /* before its first instruction; 0 if it was there before us */
-	int64_t held_since_ns;
+	int64_t stopped_since_ns;
 	uint64_t thread_pointer;     /* as of its last stop */
 	Sleep sleep;                 /* set by whoever polls the thread */
 	bool comes_from_polled_wait; /* `sleep`, though an injected call has run since */
@@ -132,19 +132,19 @@ typedef struct {
 } Stop;
 
 typedef enum {
-	ORIGIN_SEIZED,   /* it ran before we knew it */
-	ORIGIN_THREAD,   /* it is new, and at its first stop, */
-	ORIGIN_FORK,     /* and the first of its process, */
-	ORIGIN_VFORK,    /* which runs in its parent's memory, */
-	ORIGIN_STRANGER, /* or traced only because of `reports_unwanted_forks` */
-} Origin;
+	ORIGIN_SEIZED,         /* it ran before we knew it */
+	ORIGIN_THREAD,         /* it is new, and at its first stop, */
+	ORIGIN_FORK,           /* and the first of its process, */
+	ORIGIN_VFORK,          /* which runs in its parent's memory, */
+	ORIGIN_UNWANTED_CHILD, /* or traced only because of `reports_unwanted_forks` */
+} TraceeOrigin;
 
 typedef enum {
 	FATE_EXITED,   /* its files can still be read */
 	FATE_REPLACED, /* by an exec in another thread; its files now show that one */
 	FATE_DETACHED, /* for good */
 	FATE_RELEASED, /* tracing ends */
-} Fate;
+} TraceeFate;
 
 /* Calls a function of the set's listener. A rescue has no listener, so any may be NULL. */
 #define TRACE_NOTIFY(set, function, ...)                                                           \
@@ -153,8 +153,8 @@ typedef enum {
 
 typedef struct {
 	void *context;
-	void (*on_add)(void *context, Tracee *tracee, Origin origin);
-	void (*on_remove)(void *context, Tracee *tracee, Fate fate);
+	void (*on_add)(void *context, Tracee *tracee, TraceeOrigin origin);
+	void (*on_remove)(void *context, Tracee *tracee, TraceeFate fate);
 	/* At an exec's stop: first for the thread that made the call, then for the new program's. */
 	void (*on_end_program)(void *context, Tracee *tracee);
 	void (*on_begin_program)(void *context, Tracee *tracee);
@@ -241,10 +241,10 @@ Process *process_find(const TraceeSet *set, pid_t pid);
 bool tracee_seize(const TraceeSet *set, pid_t tid);
 
 /* Records a thread that the kernel already traces for us. */
-Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, Origin origin);
+Tracee *tracee_add(TraceeSet *set, pid_t pid, pid_t tid, TraceeOrigin origin);
 
 /* Frees the tracee, and its process with its last thread. */
-void tracee_remove(Tracee *tracee, Fate fate);
+void tracee_remove(Tracee *tracee, TraceeFate fate);
 
 /* The same, and detaches the thread, which must be stopped. */
 void tracee_detach(Tracee *tracee);
@@ -263,7 +263,7 @@ bool tracee_read_registers(pid_t tid, KernelRegisters *registers);
 bool tracee_write_registers(pid_t tid, const KernelRegisters *registers);
 
 /* Whether we keep the thread stopped, or have detached from it: then it cannot be interrupted. */
-bool tracee_is_parked(const Tracee *tracee);
+bool tracee_is_kept_or_detached(const Tracee *tracee);
 
 /* For a stopped tracee: has it stop once more as it exits, while its memory is still there. */
 void tracee_stop_at_exit(const Tracee *tracee, bool wanted);

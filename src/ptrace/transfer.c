@@ -9,7 +9,7 @@
 
 #include "arch/code_patterns.h"
 #include "arch/syscalls.h"
-#include "module/memory.h"
+#include "os/memory.h"
 #include "ptrace/buffers.h"
 #include "ptrace/descriptor.h"
 #include "ptrace/seccomp.h"

@@ -134,7 +134,7 @@ void kept_code_add(const KeptCode *code, Profile *profile, uint32_t function, GB
 	ProfileCode piece = { function, code->address, code->bytes, lines, NO_MODULE };
 
 	/* Damaged DWARF must not make a file that readers refuse. */
-	if (!line_map_is_sound(profile, &piece))
+	if (!line_map_is_valid(profile, &piece))
 		piece.lines = NULL;
 	profile_add_code(profile, &piece);
 	for (guint i = 0; i < outline->labels->len; i++) {

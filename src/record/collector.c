@@ -160,7 +160,7 @@ static void *collector_run(void *data)
 {
 	Collector *collector = data;
 
-	scheduling_make_patient();
+	scheduling_make_background();
 	for (void *item = NULL; (item = g_async_queue_pop(collector->queue)) != collector;) {
 		CaptureBatch *batch = item;
 		if (!collector->failed)

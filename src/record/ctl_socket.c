@@ -96,7 +96,7 @@ void ctl_socket_serve(const CtlServer *server, CtlHandler handler, void *context
 	}
 }
 
-char *remote_ask(pid_t pid, const char *request, GError **error)
+char *ctl_socket_ask(pid_t pid, const char *request, GError **error)
 {
 	struct sockaddr_un address;
 	struct timeval patience = { ANSWER_PATIENCE_S, 0 };

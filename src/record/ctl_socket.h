@@ -20,4 +20,4 @@ typedef char *(*CtlHandler)(void *context, const char *request, GError **error);
 /* Answers the callers that are waiting. Only our own user and root get through to `handler`. */
 void ctl_socket_serve(const CtlServer *server, CtlHandler handler, void *context);
 
-char *remote_ask(pid_t pid, const char *request, GError **error);
+char *ctl_socket_ask(pid_t pid, const char *request, GError **error);

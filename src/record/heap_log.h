@@ -1,7 +1,7 @@
 /* Enters allocations in a profile, and follows each block until it is freed. */
 #pragma once
 
-#include "probe/plan/reading.h"
+#include "probe/read/readings.h"
 #include "record/stack_table.h"
 
 typedef struct HeapLog HeapLog;

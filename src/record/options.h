@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perf/counter.h"
-#include "probe/plan/reading.h"
+#include "probe/read/readings.h"
 #include "profile/source_map.h"
 #include "symbols/symbolizer.h"
 

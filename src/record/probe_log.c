@@ -123,7 +123,7 @@ static KnownProbe *update(ProbeLog *log, const ProbeReading *reading)
 	known->status.active = reading->active;
 	publish_status(log, known);
 	profile_probe(log->profile, known->id)->partial |=
-	    reading->done && (reading->came_late || (is_new && reading->came_back));
+	    reading->done && (reading->was_placed_late || (is_new && reading->was_placed_again));
 	return known;
 }
 

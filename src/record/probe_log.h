@@ -1,7 +1,7 @@
 /* Enters the probes' readings in a profile. */
 #pragma once
 
-#include "probe/plan/reading.h"
+#include "probe/read/readings.h"
 #include "record/thread_table.h"
 
 typedef struct ProbeLog ProbeLog;

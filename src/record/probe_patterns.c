@@ -205,7 +205,7 @@ static char *find_near_names(const Pattern *pattern, const char *name, Planner *
 				profile_intern_function(seen, &(ProfileFunction){ .name = function->name });
 		}
 	}
-	return near_function_names(seen, name);
+	return pattern_suggest_functions(seen, name);
 }
 
 static char *explain_mismatch(const ProbePatterns *all, const Pattern *pattern, Planner *planner,

@@ -33,7 +33,7 @@ static bool review(void *context, bool may_get_code, bool is_attach, GError **er
 }
 
 /* A prober that the browser asks for comes in the middle of a recording. */
-static void make_prober(Probing *probing, bool comes_late)
+static void make_prober(Probing *probing, bool starts_after_samples)
 {
 	ProberOptions options = {
 		.chooser = probe_patterns_chooser(probing->patterns),
@@ -41,11 +41,11 @@ static void make_prober(Probing *probing, bool comes_late)
 		.symbols = &probing->options->symbols,
 		.tasks = probe_patterns_tasks(probing->patterns) |
 		         (probing->options->keep_samples ? TASK_TIME : 0),
-		.is_broad = probe_patterns_are_broad(probing->patterns),
+		.may_have_many_probes = probe_patterns_are_broad(probing->patterns),
 		.needs_room = probe_patterns_tasks(probing->patterns) & (TASK_TIME | TASK_FRAME) ||
 		              probing->options->heap.is_on,
 		.children = probing->options->children,
-		.comes_late = comes_late,
+		.starts_after_samples = starts_after_samples,
 		.slow_ns = probing->options->slow_ns,
 		.heap = probing->options->heap,
 		.context = probing,
@@ -57,7 +57,8 @@ static void make_prober(Probing *probing, bool comes_late)
 		    TASK_ALLOCATE | TASK_REMAP | (options.heap.tracks_frees ? TASK_FREE : 0);
 	probing->prober = prober_new(&options);
 	if (!options.heap.is_on) /* allocators are found by their demangled names */
-		planner_seek(prober_planner(probing->prober), probe_patterns_words(probing->patterns));
+		planner_set_name_filter(prober_planner(probing->prober),
+		                        probe_patterns_words(probing->patterns));
 }
 
 Probing *probing_new(const RecordOptions *options, ModuleSet *modules)
@@ -95,7 +96,7 @@ void probing_override(Probing *probing, const char *module, uint64_t address, bo
 	probe_patterns_override(probing->patterns, module, address, probed);
 	if (!probing->prober)
 		make_prober(probing, true);
-	planner_seek(prober_planner(probing->prober), NULL);
+	planner_set_name_filter(prober_planner(probing->prober), NULL);
 	planner_retire(prober_planner(probing->prober), module);
 }
 
@@ -112,7 +113,7 @@ GError *probing_take_error(Probing *probing)
 char *probing_activity(const Probing *probing)
 {
 	const Module *module =
-	    probing->prober ? planner_reading(prober_planner(probing->prober)) : NULL;
+	    probing->prober ? planner_current_module(prober_planner(probing->prober)) : NULL;
 	g_autofree char *name = module ? text_printable(text_base_name(module->path)) : NULL;
 
 	return name ? g_strconcat("placing probes: reading ", name, NULL) : NULL;

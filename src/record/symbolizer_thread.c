@@ -6,7 +6,7 @@
 #include "os/scheduling.h"
 #include "record/code_store.h"
 #include "record/sockets.h"
-#include "record/source.h"
+#include "record/source_file.h"
 
 enum { SOCKETS_SHARE = 50 }; /* reading /proc/PID/net may take 1/50 of our time */
 
@@ -252,7 +252,7 @@ static void finish(SymbolizerThread *thread, const Job *own)
 
 static void start(SymbolizerThread *thread G_GNUC_UNUSED, const Job *job G_GNUC_UNUSED)
 {
-	scheduling_make_patient();
+	scheduling_make_background();
 }
 
 static void name_new_location(SymbolizerThread *thread, const Job *job)

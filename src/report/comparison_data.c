@@ -75,7 +75,8 @@ static void add_row(DataWriter *writer, const Comparison *comparison, uint32_t i
 	         has_effect ? cost_json(comparison, comparison->filter.metric, change->effect)
 	                    : json_null());
 	data_add(writer, "spent_in",
-	         has_effect ? data_text(profile_function(profile, change->where)->name) : json_null());
+	         has_effect ? data_text(profile_function(profile, change->spent_in)->name)
+	                    : json_null());
 	data_add(writer, "samples", json_integer(change->samples));
 	if (comparison->has_calls)
 		add_calls(writer, &change->calls);

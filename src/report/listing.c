@@ -54,7 +54,7 @@ static void add_heading(Report *report, const Row *function, uint32_t file)
 	    source_map_show(selection->filter.source_map, profile_file(profile, file)->path);
 	CellContext context = cell_context(selection, NULL, false);
 	g_autofree char *share = cell_format(&context, function, COLUMN_TOTAL_PCT);
-	const Counted *counted = row_counted(selection, function);
+	const CountedFunction *counted = row_counted(selection, function);
 
 	if (report->rows->array->len > 0)
 		add_message(report, g_strdup(""));

@@ -9,28 +9,29 @@
 enum { CHART_WIDTH = 76, CHART_HEIGHT = 12, CHARTS_MOST = 3, SPANS_MOST = 20 };
 enum { BRIEF_CALLS = 10, BRIEF_OTHERS = 5 };
 
-static bool is_counted(const Counted *counted)
+static bool is_counted(const CountedFunction *counted)
 {
 	return counted->done != 0;
 }
 
-static bool is_timed(const Counted *counted)
+static bool is_timed(const CountedFunction *counted)
 {
 	return counted->measured.calls > 0;
 }
 
-static bool is_skipped(const Counted *counted)
+static bool is_skipped(const CountedFunction *counted)
 {
 	return !counted->done;
 }
 
 /* A function that only ever ran inlined has no calls, but must not look like dead code. */
-static bool is_notable(const Counted *counted)
+static bool is_notable(const CountedFunction *counted)
 {
 	return counted->calls > 0 || (is_counted(counted) && counted->inlined);
 }
 
-static Rows *rows_that(const TextPage *page, const Rows *rows, bool (*test)(const Counted *))
+static Rows *rows_that(const TextPage *page, const Rows *rows,
+                       bool (*test)(const CountedFunction *))
 {
 	Rows *kept = rows_new();
 

@@ -59,7 +59,7 @@ static void add_summary(DataWriter *writer, const Report *report)
 	const ProfileCounters *counters = &profile->counters;
 	Metric metric = selection->filter.metric;
 	bool has_split = counters_have_cpu_split(counters);
-	int64_t resident = memory_peak_resident(profile);
+	int64_t resident = figures_peak_resident(profile);
 	g_autofree char *filters = filter_describe(&selection->filter);
 
 	data_add(writer, "duration_s", data_seconds((double)counters->duration_ns));

@@ -86,7 +86,7 @@ static void add_usage(Accounting *accounting, ThreadAccount *account,
 	account->due.queued_ns += used->queued_ns;
 	if (observation->stayed_awake)
 		account->taken_ns += used->wall_ns - used->cpu_ns - used->queued_ns;
-	account->sums.wake_ups += MAX(observation->arrivals - 1, 0); /* one follows our last stop */
+	account->sums.wake_ups += MAX(observation->timeslices - 1, 0); /* one follows our last stop */
 	if (observation->was_unwatched)
 		give_up_cpu(accounting, account, used->cpu_ns);
 }

@@ -10,7 +10,7 @@
 #include "sample/capture/batcher.h"
 #include "sample/capture/mutexes.h"
 #include "sample/capture/wait_span.h"
-#include "sample/membership.h"
+#include "sample/listener.h"
 #include "sample/source_set.h"
 #include "sample/tick.h"
 #include "sample/tick_timer.h"
@@ -101,7 +101,7 @@ void sampler_prepare(Sampler *sampler)
 {
 	if (sampler->deadline_ns > clock_now()) {
 		sampler_visit_queue(sampler, &sampler->unpolled, G_MAXUINT, NEVER, activate_if_runnable);
-		ignored_guard_leaders(sampler->set);
+		ignored_signals_guard_leaders(sampler->set);
 	}
 	SOURCES_CALL(sampler, prepare, sampler);
 }
@@ -175,7 +175,7 @@ static void discount_stops(Sampler *sampler)
 	*counters = sampler->stops_before_gap;
 	for (const GList *link = sampler->set->all.head; link; link = link->next) {
 		Tracee *tracee = link->data;
-		tracee->held_since_ns = now_ns - MAX(sampler->gap_from_ns - tracee->held_since_ns, 0);
+		tracee->stopped_since_ns = now_ns - MAX(sampler->gap_from_ns - tracee->stopped_since_ns, 0);
 	}
 }
 

@@ -70,7 +70,7 @@ static void finish_stop_all(Sampler *sampler)
 		stops_service(sampler->set);
 	}
 	sampler->is_stopping_all = false;
-	stops_release_held(sampler->set);
+	stops_resume_kept(sampler->set);
 }
 
 /* While the kernel's timer takes all running samples and no wait begins or ends, a tick has little

@@ -54,7 +54,7 @@ TickTimer *tick_timer_new(void)
 		.stay_began_ns = clock_now(),
 	};
 	timer->watchdog = g_thread_try_new("watchdog", run_watchdog, timer, NULL);
-	scheduling_make_punctual();
+	scheduling_make_low_latency();
 	return timer;
 }
 
@@ -62,7 +62,7 @@ static void unpin(TickTimer *timer)
 {
 	timer->is_pinned = timer->preempter.is_real_time = false;
 	scheduling_release(timer->tracer);
-	scheduling_make_punctual();
+	scheduling_make_low_latency();
 }
 
 void tick_timer_free(TickTimer *timer)

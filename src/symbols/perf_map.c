@@ -28,7 +28,7 @@ struct PerfMap {
 
 static int compare_entries(const void *a, const void *b, G_GNUC_UNUSED void *context)
 {
-	return compare_starts(a, b);
+	return address_search_compare(a, b);
 }
 
 PerfMap *perf_map_new(const Module *module)

@@ -97,9 +97,9 @@ static char *describe_cause(const Comparison *comparison, const Names *names, ui
 	else
 		g_string_printf(text, "Suspect: %s (%s) is within noise, but accounts for %s",
 		                names_get(names, id), percent, effect);
-	if (cause->where != id)
+	if (cause->spent_in != id)
 		g_string_append_printf(text, ", %sin %s", metric_is_time(metric) ? "spent " : "",
-		                       names_get(names, cause->where));
+		                       names_get(names, cause->spent_in));
 	else if (change_difference(&cause->self) / cause->effect < 0.5)
 		g_string_append(text, ", spread over what it calls");
 	return g_string_free(g_string_append_c(text, '.'), FALSE);

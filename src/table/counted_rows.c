@@ -9,7 +9,7 @@
 
 static int by_calls(const void *left, const void *right, void *selection)
 {
-	const Counted *a = row_counted(selection, left), *b = row_counted(selection, right);
+	const CountedFunction *a = row_counted(selection, left), *b = row_counted(selection, right);
 	double calls_a = a->done ? a->calls : -1, calls_b = b->done ? b->calls : -1;
 
 	return (calls_a < calls_b) - (calls_a > calls_b);
@@ -32,7 +32,7 @@ Rows *rows_counted(const Selection *selection, char **patterns)
 	Rows *rows = rows_new();
 
 	for (uint32_t at = 0; counts && at < counts->functions->len; at++) {
-		const Counted *counted = counts_at(counts, at);
+		const CountedFunction *counted = counts_at(counts, at);
 		const Tally *tally = &tallies[counted->function];
 		Row row = { .key = PROBE_KEYS | counted->probe,
 			        .kind = ROW_PROBE,
@@ -50,7 +50,7 @@ Rows *rows_counted(const Selection *selection, char **patterns)
 	return rows;
 }
 
-const Counted *row_counted(const Selection *selection, const Row *row)
+const CountedFunction *row_counted(const Selection *selection, const Row *row)
 {
 	if (row->kind == ROW_PROBE)
 		return counts_of_probe(selection->counts, row->item);
@@ -62,7 +62,7 @@ static GString *next_clause(GString *text)
 	return g_string_append(text, text->len ? "; " : "");
 }
 
-static const char *shortfall(const Counted *counted)
+static const char *shortfall(const CountedFunction *counted)
 {
 	uint32_t lacking = counted->asked & ~counted->done_by_all;
 
@@ -75,9 +75,9 @@ static const char *shortfall(const Counted *counted)
 	return lacking & PROBE_LINES ? "lines are uncounted" : "";
 }
 
-char *counted_remark(const Counted *counted)
+char *counted_remark(const CountedFunction *counted)
 {
-	const Measured *times = &counted->measured;
+	const MeasuredTimes *times = &counted->measured;
 	g_autoptr(GString) text = g_string_new(shortfall(counted));
 
 	if (*counted->reason)
@@ -97,7 +97,7 @@ char *counted_remark(const Counted *counted)
 	return text_printable(text->str);
 }
 
-char *counted_describe(const Counted *counted)
+char *counted_describe(const CountedFunction *counted)
 {
 	g_autofree char *calls = text_count(counted->calls), *remark = counted_remark(counted);
 

@@ -11,14 +11,14 @@
 Rows *rows_counted(const Selection *selection, char **patterns);
 
 /* NULL unless the row is a probe, or a function that has one. */
-const Counted *row_counted(const Selection *selection, const Row *row);
+const CountedFunction *row_counted(const Selection *selection, const Row *row);
 
 /* What to know before trusting a function's counts, such as "inlined copies are uncounted"; or "".
  * Printable. Free with g_free. */
-char *counted_remark(const Counted *counted);
+char *counted_remark(const CountedFunction *counted);
 
 /* "1,234 calls counted", with that remark. Free with g_free. */
-char *counted_describe(const Counted *counted);
+char *counted_describe(const CountedFunction *counted);
 
 /* A warning if counts are shown under a filter that they cannot follow, else NULL. */
 const char *counts_caveat(const Selection *selection);

@@ -13,7 +13,7 @@ G_STATIC_ASSERT(G_N_ELEMENTS(((Row){ 0 }).series) == SERIES_COUNT);
 bool memory_has(const Profile *profile, MemorySeries series)
 {
 	if (series == SERIES_RESIDENT)
-		return memory_peak_resident(profile) > 0;
+		return figures_peak_resident(profile) > 0;
 	return profile_has_metric(profile, series == SERIES_LIVE ? METRIC_LIVE_BYTES : METRIC_ALLOCS);
 }
 
@@ -145,7 +145,7 @@ Rows *rows_memory(const Selection *selection)
 
 const char *memory_accuracy(const Selection *selection)
 {
-	if (heap_is_fully_recorded(selection->profile))
+	if (heap_figures_are_exact(selection->profile))
 		return "Sizes are the highest read in each step, for whole processes.";
 	return "Sizes are the highest read in each step, for whole processes; rates are estimated.";
 }

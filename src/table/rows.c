@@ -265,7 +265,7 @@ Rows *rows_lines(const Selection *selection)
 	for (uint32_t at = 0; at < lines->array->len; at++) {
 		const Row *row = rows_at(lines, at);
 		const CountedLine *line =
-		    selection->filter.spares_visited ? row_counted_line(selection, row) : NULL;
+		    selection->filter.keeps_visited_lines ? row_counted_line(selection, row) : NULL;
 
 		if (line && line->visits > 0 && selection->modules[row->module])
 			g_array_append_vals(rows->array, row, 1);

@@ -52,7 +52,7 @@ Rows *rows_sizes(const Selection *selection)
 
 const char *sizes_accuracy(const Selection *selection)
 {
-	if (filter_narrows(&selection->filter) && !heap_is_fully_recorded(selection->profile))
+	if (filter_narrows(&selection->filter) && !heap_figures_are_exact(selection->profile))
 		return "Under filters, sizes are estimated from the recorded stacks.";
 	return selection->profile->counters.heap_gaps ? "The counts by size are incomplete."
 	                                              : "The counts by size are exact.";

@@ -38,7 +38,7 @@ int choices_find(const Choices *choices, const char *typed, GError **error)
 		if (g_str_equal(typed, choices->name_at(i)))
 			return (int)i;
 	g_auto(GStrv) names = list_names(choices);
-	const char *near = near_word((const char *const *)names, typed);
+	const char *near = suggest_word((const char *const *)names, typed);
 	g_autofree char *guess = near ? g_strdup_printf(" Did you mean '%s'?", near) : g_strdup("");
 	g_autofree char *all = join_names(names, " and ");
 

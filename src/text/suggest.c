@@ -45,7 +45,7 @@ int suggest_distance(const char *wanted, const char *name)
 	                                        : SUGGEST_FAR;
 }
 
-const char *near_word(const char *const *words, const char *typed)
+const char *suggest_word(const char *const *words, const char *typed)
 {
 	g_autofree char *wanted = g_ascii_strdown(typed, -1);
 	const char *nearest = NULL;

@@ -10,4 +10,4 @@ enum { SUGGEST_FAR = G_MAXINT };
 int suggest_distance(const char *wanted, const char *name);
 
 /* The one of `words`, which end with NULL, that `typed` is nearest to; NULL if none is near. */
-const char *near_word(const char *const *words, const char *typed);
+const char *suggest_word(const char *const *words, const char *typed);

@@ -13,7 +13,7 @@ enum { ROOM_BYTES = 12 << 20, EXCESSIVE_BYTES = 128 << 20 };
 
 typedef struct {
 	pid_t pid;
-	Arrival event;
+	ProcessEvent event;
 } PendingEvent;
 
 enum { POINTER_OWNERS_MOST = 512 };
@@ -51,9 +51,9 @@ bool hooks_waits_for_vfork(const Session *session, pid_t pid)
 		SleepPoint point;
 		ThreadPoll state = procfs_poll_thread(&((Tracee *)link->data)->files, &point);
 
-		if (state == SEEN_RUNNABLE)
+		if (state == POLLED_RUNNABLE)
 			return false;
-		waits |= state == SEEN_ASLEEP && syscall_may_await_vfork(&point.call);
+		waits |= state == POLLED_ASLEEP && syscall_may_await_vfork(&point.call);
 	}
 	return waits;
 }
@@ -74,11 +74,11 @@ Session *hooks_session(const StopWorld *world)
 	return world->set->listener.context;
 }
 
-bool hooks_may_be_in_handler(const StopWorld *world, const HeldThread *thread)
+bool hooks_may_be_in_handler(const StopWorld *world, const WorldThread *thread)
 {
 	const Sampler *sampler = hooks_session(world)->sampler;
 	const SampleOptions *options = sampler->options;
-	const SampledProcess *process = roster_find_process(sampler, world->pid);
+	const SampledProcess *process = sampler_find_process(sampler, world->pid);
 	if (!thread->stopped || !process || !process->maps)
 		return true;
 	CallChain *chain = call_chain_new();
@@ -124,7 +124,7 @@ pid_t hooks_any_thread(const Session *session, pid_t pid)
 
 Maps *hooks_maps(Session *session, pid_t pid, bool afresh)
 {
-	SampledProcess *process = roster_find_process(session->sampler, pid);
+	SampledProcess *process = sampler_find_process(session->sampler, pid);
 
 	if (process && afresh)
 		batcher_read_maps(session->sampler, process);
@@ -141,7 +141,7 @@ static bool is_thread(Tracee *tracee, uint64_t thread_pointer, const DataMapping
 	/* The main thread's pointer changes as it starts. */
 	if (!stack || (tracee->thread_pointer && tracee->tid != tracee->process->pid))
 		return false;
-	if (!sp && procfs_poll_thread(&tracee->files, &point) == SEEN_ASLEEP)
+	if (!sp && procfs_poll_thread(&tracee->files, &point) == POLLED_ASLEEP)
 		sp = point.sp;
 	return sp >= stack->start && sp < stack->end;
 }
@@ -166,13 +166,13 @@ pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t
 void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint64_t sp,
                       uint64_t *low, uint64_t *top)
 {
-	SampledProcess *process = roster_find_process(session->sampler, pid);
+	SampledProcess *process = sampler_find_process(session->sampler, pid);
 
 	if (process)
 		batcher_read_maps(session->sampler, process);
 	/* Only the main thread's pointer can differ from the one that it had at its first stop. */
 	pid_t tid = hooks_find_thread(session, pid, 0, thread_pointer, sp);
-	const SampledThread *thread = roster_find(session->sampler, tid ? tid : pid);
+	const SampledThread *thread = sampler_find_thread(session->sampler, tid ? tid : pid);
 
 	*low = *top = 0;
 	if (process && thread) {
@@ -183,7 +183,7 @@ void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint
 
 uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot *snapshot)
 {
-	SampledThread *thread = roster_find(session->sampler, tid);
+	SampledThread *thread = sampler_find_thread(session->sampler, tid);
 
 	if (!maps_find_code(thread->process->maps, snapshot->registers.value[REGISTER_PC]))
 		batcher_refresh_maps(thread);
@@ -208,7 +208,7 @@ bool hooks_has_room(const Session *session)
 	return backlog(session) < ROOM_BYTES;
 }
 
-bool hooks_is_swamped(const Session *session)
+bool hooks_backlog_is_excessive(const Session *session)
 {
 	return backlog(session) > EXCESSIVE_BYTES;
 }
@@ -242,8 +242,8 @@ void hooks_note_thread_pointer(Session *session, const Tracee *tracee, uint64_t 
 	    &(PointerOwner){ tracee->process->pid, tracee->tid, pointer, tracee->born_ns }, 1);
 }
 
-pid_t hooks_recall_thread(const Session *session, pid_t pid, uint64_t thread_pointer,
-                          int64_t time_ns, int64_t *born_ns)
+pid_t hooks_find_past_thread(const Session *session, pid_t pid, uint64_t thread_pointer,
+                             int64_t time_ns, int64_t *born_ns)
 {
 	*born_ns = 0;
 	for (uint32_t i = session->pointer_owners ? session->pointer_owners->len : 0; i-- > 0;) {
@@ -258,18 +258,18 @@ pid_t hooks_recall_thread(const Session *session, pid_t pid, uint64_t thread_poi
 	return 0;
 }
 
-static bool *pending_flag(Process *process, Arrival event)
+static bool *pending_flag(Process *process, ProcessEvent event)
 {
-	return event == ARRIVAL_THREAD ? &process->has_pending_thread
-	                               : &process->has_pending_exec_or_fork;
+	return event == PROCESS_NEW_THREAD ? &process->has_pending_thread
+	                                   : &process->has_pending_exec_or_fork;
 }
 
-void hooks_queue_event(Session *session, Process *process, Arrival event)
+void hooks_queue_event(Session *session, Process *process, ProcessEvent event)
 {
-	if (!session->hooks || (event == ARRIVAL_THREAD && !process->watches_for_thread))
+	if (!session->hooks || (event == PROCESS_NEW_THREAD && !process->watches_for_thread))
 		return;
 	process->watches_for_thread = false;
-	process->pinned = *pending_flag(process, event) = true;
+	process->is_world_stopped = *pending_flag(process, event) = true;
 	if (!session->pending_events)
 		session->pending_events = g_array_new(FALSE, FALSE, sizeof(PendingEvent));
 	g_array_append_vals(session->pending_events, &(PendingEvent){ process->pid, event }, 1);
@@ -287,7 +287,7 @@ GArray *hooks_take_late_children(Session *session)
 		Process *process = process_find(session->set, pending.pid);
 
 		if (process && process->has_pending_exec_or_fork &&
-		    (pending.event == ARRIVAL_CHILD || pending.event == ARRIVAL_STRANGER)) {
+		    (pending.event == PROCESS_FORK || pending.event == PROCESS_UNWANTED_FORK)) {
 			process->has_pending_exec_or_fork = false;
 			g_array_remove_index(session->pending_events, i);
 			g_array_append_val(pids, pending.pid);

@@ -8,11 +8,11 @@
 typedef struct Session Session;
 
 typedef enum {
-	ARRIVAL_EXEC,
-	ARRIVAL_THREAD,   /* the first since hooks_watch_for_thread() */
-	ARRIVAL_CHILD,    /* a child that is to be sampled */
-	ARRIVAL_STRANGER, /* a child that is not, and must be detached */
-} Arrival;
+	PROCESS_EXEC,
+	PROCESS_NEW_THREAD,    /* the first since hooks_watch_for_thread() */
+	PROCESS_FORK,          /* a child that is to be sampled */
+	PROCESS_UNWANTED_FORK, /* a child that is not, and must be detached */
+} ProcessEvent;
 
 typedef struct TracerHooks {
 	void *context;
@@ -23,7 +23,7 @@ typedef struct TracerHooks {
 
 	/* The new program, thread or child has yet to run. Its process stays stopped until a StopWorld
 	 * of it is freed. */
-	void (*on_process_event)(void *context, Session *session, pid_t pid, Arrival event);
+	void (*on_process_event)(void *context, Session *session, pid_t pid, ProcessEvent event);
 
 	/* A thread has exited, and is still known. With `is_last`, the program has ended or execs. */
 	void (*on_thread_exit)(void *context, Session *session, pid_t pid, uint64_t thread_pointer,
@@ -58,7 +58,7 @@ StopWorld *hooks_stop_world(Session *session, pid_t pid, StopScope reach);
 Session *hooks_session(const StopWorld *world);
 
 /* False only if it is certain that the thread runs no signal handler. */
-bool hooks_may_be_in_handler(const StopWorld *world, const HeldThread *thread);
+bool hooks_may_be_in_handler(const StopWorld *world, const WorldThread *thread);
 
 /* The pids of the traced processes. */
 GArray *hooks_processes(const Session *session);
@@ -87,12 +87,12 @@ void hooks_add_bytes(Session *session, size_t bytes);
 
 /* Whether more may be added without putting ticks at risk, and whether far too much has been. */
 bool hooks_has_room(const Session *session);
-bool hooks_is_swamped(const Session *session);
+bool hooks_backlog_is_excessive(const Session *session);
 
 /* The thread that had this pointer at a recent time, though it may have ended and left the pointer
  * to another; 0 if none is remembered. Sets `born_ns`, to 0 if that is not known. */
-pid_t hooks_recall_thread(const Session *session, pid_t pid, uint64_t thread_pointer,
-                          int64_t time_ns, int64_t *born_ns);
+pid_t hooks_find_past_thread(const Session *session, pid_t pid, uint64_t thread_pointer,
+                             int64_t time_ns, int64_t *born_ns);
 
 /* Once the tracer is leaving, no event is delivered. This then gives the pids of the children whose
  * fork events are outstanding, stopped as for on_process_event. */
@@ -101,6 +101,6 @@ GArray *hooks_take_late_children(Session *session);
 /* Private to this directory: delivers the pending events, and serves the hooks. */
 int64_t hooks_service(Session *session, int64_t now_ns);
 size_t hooks_own_fault(void *session, const Tracee *tracee, uint64_t pc);
-void hooks_queue_event(Session *session, Process *process, Arrival event);
+void hooks_queue_event(Session *session, Process *process, ProcessEvent event);
 void hooks_note_thread_exit(Session *session, const Tracee *tracee, bool execs);
 void hooks_note_thread_pointer(Session *session, const Tracee *tracee, uint64_t pointer);

@@ -15,7 +15,7 @@
 #include "ptrace/restart.h"
 #include "ptrace/stops.h"
 #include "sample/capture/batcher.h"
-#include "sample/membership.h"
+#include "sample/listener.h"
 #include "sample/tick.h"
 #include "trace/session.h"
 
@@ -42,25 +42,25 @@ struct Tracer {
 	TraceOutcome outcome;
 };
 
-static void on_add(void *context, Tracee *tracee, Origin origin)
+static void on_add(void *context, Tracee *tracee, TraceeOrigin origin)
 {
 	Session *session = context;
 
-	membership_add(session->sampler, tracee, origin);
+	listener_add_thread(session->sampler, tracee, origin);
 	/* A child of vfork must run on: its parent waits for it, and cannot be stopped till then. */
 	if (origin == ORIGIN_SEIZED || origin == ORIGIN_VFORK)
 		return;
 	hooks_queue_event(session, tracee->process,
-	                  tracee->tid != tracee->process->pid ? ARRIVAL_THREAD
-	                  : origin == ORIGIN_STRANGER         ? ARRIVAL_STRANGER
-	                                                      : ARRIVAL_CHILD);
+	                  tracee->tid != tracee->process->pid ? PROCESS_NEW_THREAD
+	                  : origin == ORIGIN_UNWANTED_CHILD   ? PROCESS_UNWANTED_FORK
+	                                                      : PROCESS_FORK);
 }
 
-static void on_remove(void *context, Tracee *tracee, Fate fate)
+static void on_remove(void *context, Tracee *tracee, TraceeFate fate)
 {
 	if (fate == FATE_EXITED)
 		hooks_note_thread_exit(context, tracee, false);
-	membership_remove(tracee, fate);
+	listener_remove_thread(tracee, fate);
 }
 
 static void on_end_program(void *context, Tracee *tracee)
@@ -72,16 +72,16 @@ static void on_begin_program(void *context, Tracee *tracee)
 {
 	Session *session = context;
 
-	membership_begin_program(tracee);
+	listener_begin_program(tracee);
 	if (!session->hooks)
 		sampler_start(session->sampler);
-	hooks_queue_event(session, tracee->process, ARRIVAL_EXEC);
+	hooks_queue_event(session, tracee->process, PROCESS_EXEC);
 }
 
 static bool on_stop(void *context, Tracee *tracee, const Stop *stop)
 {
 	hooks_note_thread_pointer(context, tracee, kernel_registers_thread_pointer(&stop->registers));
-	return membership_stop(tracee, stop);
+	return listener_at_stop(tracee, stop);
 }
 
 static void on_before_resume(void *context G_GNUC_UNUSED, Tracee *tracee)
@@ -91,7 +91,7 @@ static void on_before_resume(void *context G_GNUC_UNUSED, Tracee *tracee)
 
 static void on_after_stop(void *context G_GNUC_UNUSED, Tracee *tracee, const Stop *stop)
 {
-	membership_after_stop(tracee, stop);
+	listener_after_stop(tracee, stop);
 }
 
 static void on_warning(void *context, const char *text)
@@ -201,7 +201,7 @@ static void *tracer_run(void *data)
 	Session session;
 
 	tracer->tid = gettid();
-	scheduling_make_punctual();
+	scheduling_make_low_latency();
 	bool has_sampler = session_init(&session, tracer);
 	bool attached = has_sampler && attach(&session, tracer);
 
@@ -249,7 +249,7 @@ static bool is_stuck(const Tracer *tracer)
 	ThreadFiles files = thread_files_init(getpid(), tracer->tid, 0);
 	SleepPoint point;
 
-	return procfs_poll_thread(&files, &point) == SEEN_ASLEEP && point.call.number == SYS_futex;
+	return procfs_poll_thread(&files, &point) == POLLED_ASLEEP && point.call.number == SYS_futex;
 }
 
 static void on_stuck_thread(void *data)

@@ -46,27 +46,27 @@ static const char *expression_operands(uint64_t opcode)
 	return opcode < G_N_ELEMENTS(plain) ? plain[opcode] : NULL;
 }
 
-static bool accepts(Reader code, const char *(*operands_of)(uint64_t opcode))
+static bool accepts(ByteReader code, const char *(*operands_of)(uint64_t opcode))
 {
-	while (reader_left(&code) > 0) {
-		const char *operand = operands_of(reader_fixed(&code, 1));
+	while (byte_reader_left(&code) > 0) {
+		const char *operand = operands_of(byte_reader_fixed(&code, 1));
 		if (!operand)
 			return false;
 		for (; *operand; operand++) {
 			if (g_ascii_isdigit(*operand)) {
-				reader_take(&code, (uint64_t)g_ascii_digit_value(*operand));
+				byte_reader_take(&code, (uint64_t)g_ascii_digit_value(*operand));
 				continue;
 			}
-			uint64_t number = reader_leb(&code, false);
+			uint64_t number = byte_reader_leb(&code, false);
 			if ((*operand == 'r' && number >= REGISTER_COUNT) ||
-			    (*operand == 'e' && !accepts(reader_take(&code, number), expression_operands)))
+			    (*operand == 'e' && !accepts(byte_reader_take(&code, number), expression_operands)))
 				return false;
 		}
 	}
 	return !code.overrun;
 }
 
-bool cfi_is_valid(Reader instructions)
+bool cfi_is_valid(ByteReader instructions)
 {
 	return accepts(instructions, frame_operands);
 }

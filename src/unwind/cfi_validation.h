@@ -5,4 +5,4 @@
 #include "module/byte_reader.h"
 
 /* Whether call-frame instructions are well formed, and use only what compilers emit. */
-bool cfi_is_valid(Reader instructions);
+bool cfi_is_valid(ByteReader instructions);

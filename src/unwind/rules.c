@@ -69,7 +69,8 @@ static uint64_t store_record(GByteArray *store, const CfiRange *range)
 	put(store, common->return_column, 1);
 	/* libunwind aborts on a record that never defines the frame address. */
 	put(store, CFA_DEFINE | REGISTER_SP << 8 | WORD_BYTES << 16, 3);
-	g_byte_array_append(store, common->instructions.at, (guint)reader_left(&common->instructions));
+	g_byte_array_append(store, common->instructions.at,
+	                    (guint)byte_reader_left(&common->instructions));
 
 	guint fde = store->len;
 	put(store, 0, 4);
@@ -146,7 +147,7 @@ static void *find_state(UnwindRules *rules, const CfiRange *range, uint64_t addr
 	rules->record = GPOINTER_TO_SIZE(g_hash_table_lookup(rules->records, range));
 	if (!rules->record) {
 		if (!cfi_is_valid(range->common->instructions) ||
-		    !cfi_is_valid(reader_over(range->instructions, range->instructions_size)))
+		    !cfi_is_valid(byte_reader_over(range->instructions, range->instructions_size)))
 			return NULL;
 		rules->record = store_record(rules->store, range);
 		g_hash_table_insert(rules->records, GSIZE_TO_POINTER((uintptr_t)range),

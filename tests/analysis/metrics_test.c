@@ -99,7 +99,7 @@ static void test_parts_of_time_add_up(void)
 		}
 		g_assert_cmpfloat(in_lanes, ==, whole);
 		g_assert_cmpfloat_with_epsilon(by_rate, whole, 1e-3);
-		g_assert_cmpfloat(resident, ==, (double)memory_peak_resident(profile));
+		g_assert_cmpfloat(resident, ==, (double)figures_peak_resident(profile));
 		g_assert_cmpfloat_with_epsilon(
 		    total_of(profile, (Filter){ METRIC_ALLOC_BYTES, .to_ns = cut_ns }) +
 		        total_of(profile, (Filter){ METRIC_ALLOC_BYTES, .from_ns = cut_ns }),

@@ -80,11 +80,11 @@ static void test_bins(void)
 
 	for (int i = 0; i < 100000; i++) {
 		int64_t ns = (int64_t)(((uint64_t)g_rand_int(rand) << 10) >> g_rand_int_range(rand, 0, 42));
-		uint32_t bin = bin_of((uint64_t)ns);
+		uint32_t bin = time_bin_of((uint64_t)ns);
 
-		g_assert_cmpint(bin_start(bin), <=, ns);
-		g_assert_cmpint(ns, <, bin_start(bin + 1));
-		g_assert_cmpint(bin_start(bin + 1) - bin_start(bin), <=, MAX(ns / 16, 1));
+		g_assert_cmpint(time_bin_start(bin), <=, ns);
+		g_assert_cmpint(ns, <, time_bin_start(bin + 1));
+		g_assert_cmpint(time_bin_start(bin + 1) - time_bin_start(bin), <=, MAX(ns / 16, 1));
 	}
 }
 

@@ -6,11 +6,11 @@
 #include "harnesses.h"
 
 /* Where it lies, a place in it, and code, as read for listings and for unwinding without tables. */
-void fuzz_code(Reader input)
+void fuzz_code(ByteReader input)
 {
-	uint64_t address = reader_fixed(&input, 1) % 2 ? UINT64_MAX - 20 : 0x1000, target = 0;
-	uint64_t place = address + reader_fixed(&input, 1);
-	Code code = { input.at, reader_left(&input), address };
+	uint64_t address = byte_reader_fixed(&input, 1) % 2 ? UINT64_MAX - 20 : 0x1000, target = 0;
+	uint64_t place = address + byte_reader_fixed(&input, 1);
+	Code code = { input.at, byte_reader_left(&input), address };
 	g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
 	g_autoptr(GArray) instructions = code_disassemble(&code, strings);
 	size_t covered = 0;
@@ -28,14 +28,14 @@ void fuzz_code(Reader input)
 }
 
 /* A place in the finisher, a cursor, and the frame that a thread's stack holds. */
-void fuzz_finisher(Reader input)
+void fuzz_finisher(ByteReader input)
 {
 	FinisherFrame frame = { 0 };
-	KernelRegisters registers = { .rip = FINISHER_OFFSET + reader_fixed(&input, 1) };
+	KernelRegisters registers = { .rip = FINISHER_OFFSET + byte_reader_fixed(&input, 1) };
 	uint32_t side = 0;
 
-	registers.rbx = reader_fixed(&input, 2);
-	memcpy(&frame, input.at, MIN(reader_left(&input), sizeof frame));
+	registers.rbx = byte_reader_fixed(&input, 2);
+	memcpy(&frame, input.at, MIN(byte_reader_left(&input), sizeof frame));
 	finisher_leave(&frame, &registers, &side);
 	g_assert_cmpint(kernel_registers_result(&registers), >=, 0);
 }

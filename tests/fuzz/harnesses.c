@@ -45,30 +45,31 @@ int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	chosen(reader_over(bytes, size));
+	chosen(byte_reader_over(bytes, size));
 	return 0;
 }
 
-Reader input_take_until(Reader *input, const char *separator)
+ByteReader input_take_until(ByteReader *input, const char *separator)
 {
-	const uint8_t *found = memmem(input->at, reader_left(input), separator, strlen(separator));
-	Reader part = reader_take(input, found ? (size_t)(found - input->at) : reader_left(input));
+	const uint8_t *found = memmem(input->at, byte_reader_left(input), separator, strlen(separator));
+	ByteReader part =
+	    byte_reader_take(input, found ? (size_t)(found - input->at) : byte_reader_left(input));
 
-	reader_take(input, found ? strlen(separator) : 0);
+	byte_reader_take(input, found ? strlen(separator) : 0);
 	return part;
 }
 
-char *input_text(Reader input)
+char *input_text(ByteReader input)
 {
 	const char *text = (const char *)input.at;
 
 	/* With no room to spare, so that reading past its end is caught. */
-	return g_strndup(text, strnlen(text, reader_left(&input)));
+	return g_strndup(text, strnlen(text, byte_reader_left(&input)));
 }
 
-void input_save(Reader input, const char *path)
+void input_save(ByteReader input, const char *path)
 {
 	g_assert_true(g_file_set_contents_full(path, (const char *)input.at,
-	                                       (gssize)reader_left(&input), G_FILE_SET_CONTENTS_NONE,
-	                                       0600, NULL));
+	                                       (gssize)byte_reader_left(&input),
+	                                       G_FILE_SET_CONTENTS_NONE, 0600, NULL));
 }

@@ -4,7 +4,7 @@
 
 #include "module/byte_reader.h"
 
-typedef void Harness(Reader input);
+typedef void Harness(ByteReader input);
 
 Harness fuzz_elf, fuzz_dwarf, fuzz_instructions, fuzz_finisher;
 Harness fuzz_memory, fuzz_board, fuzz_code, fuzz_bpf, fuzz_timer, fuzz_messages;
@@ -16,9 +16,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 /* Splits off what comes before the next `separator`, or all that is left. */
-Reader input_take_until(Reader *input, const char *separator);
+ByteReader input_take_until(ByteReader *input, const char *separator);
 
 /* Up to the first NUL. Free with g_free. */
-char *input_text(Reader input);
+char *input_text(ByteReader input);
 
-void input_save(Reader input, const char *path);
+void input_save(ByteReader input, const char *path);

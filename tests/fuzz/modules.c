@@ -118,10 +118,10 @@ static void plan_probes(Symbolizer *symbolizer, Module *module)
 }
 
 /* As a JIT compiler's object, which is read like any other file unless it needs linking. */
-static bool module_open(Module *module, Reader image)
+static bool module_open(Module *module, ByteReader image)
 {
 	static char path[] = "./module";
-	JitEntry entry = { (uintptr_t)image.at, reader_left(&image) };
+	JitEntry entry = { (uintptr_t)image.at, byte_reader_left(&image) };
 
 	*module = (Module){ .path = path, .root_fd = -1, .elf = jit_read_object(getpid(), &entry) };
 	return module->elf;
@@ -135,9 +135,9 @@ static void module_close(Module *module)
 }
 
 /* Machine code, as it is read for moving. */
-void fuzz_instructions(Reader input)
+void fuzz_instructions(ByteReader input)
 {
-	Code code = { input.at, reader_left(&input), 0x1000 };
+	Code code = { input.at, byte_reader_left(&input), 0x1000 };
 	g_autofree Sweep *sweep = sweep_new();
 	Instruction instruction;
 
@@ -154,7 +154,7 @@ void fuzz_instructions(Reader input)
 }
 
 /* An ELF file. Its seeds have no DWARF. */
-void fuzz_elf(Reader input)
+void fuzz_elf(ByteReader input)
 {
 	Module module;
 	if (!module_open(&module, input))
@@ -171,7 +171,7 @@ void fuzz_elf(Reader input)
 }
 
 /* An ELF file, and another that it may refer to: a debug file, a supplement, a .dwo or a .dwp. */
-void fuzz_dwarf(Reader input)
+void fuzz_dwarf(ByteReader input)
 {
 	Module module;
 	if (!module_open(&module, input_take_until(&input, "\n--companion--\n")))

@@ -29,7 +29,7 @@ static void read_areas(ModuleSet *modules, const GArray *lines)
 }
 
 /* A mapping of this process, as probes' areas, a JIT's list of objects, and a file that is gone. */
-void fuzz_memory(Reader input)
+void fuzz_memory(ByteReader input)
 {
 	void *memory = mmap((void *)MEMORY_ADDRESS, MEMORY_BYTES, PROT_READ | PROT_WRITE,
 	                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
@@ -39,7 +39,7 @@ void fuzz_memory(Reader input)
 	ModuleSet *modules = module_set_new(NULL);
 
 	g_assert_true(memory != MAP_FAILED);
-	memcpy(memory, input.at, MIN(reader_left(&input), MEMORY_BYTES));
+	memcpy(memory, input.at, MIN(byte_reader_left(&input), MEMORY_BYTES));
 	read_areas(modules, g_array_append_val(lines, line));
 
 	g_autoptr(GArray) entries = jit_list_entries(getpid(), MEMORY_ADDRESS);
@@ -55,15 +55,15 @@ void fuzz_memory(Reader input)
 
 /* Writes pieces of the input over the starts of the shared memory's parts. The last is the first
  * word of a block that is yet to come. */
-static void scribble(Shm *shm, const uint64_t offsets[PARTS], Reader *input)
+static void scribble(Shm *shm, const uint64_t offsets[PARTS], ByteReader *input)
 {
-	shm->heap.ring.written = reader_fixed(input, 2);
-	shm->events.written = reader_fixed(input, 8);
-	shm->events_lost = reader_fixed(input, 8);
-	shm->heap.ring.buffers_wanted = shm->events.buffers_wanted = reader_fixed(input, 1);
+	shm->heap.ring.written = byte_reader_fixed(input, 2);
+	shm->events.written = byte_reader_fixed(input, 8);
+	shm->events_lost = byte_reader_fixed(input, 8);
+	shm->heap.ring.buffers_wanted = shm->events.buffers_wanted = byte_reader_fixed(input, 1);
 	for (size_t i = 0; i < PARTS; i++) {
-		Reader piece = reader_take(input, reader_fixed(input, 1));
-		memcpy((char *)shm + offsets[i], piece.at, reader_left(&piece));
+		ByteReader piece = byte_reader_take(input, byte_reader_fixed(input, 1));
+		memcpy((char *)shm + offsets[i], piece.at, byte_reader_left(&piece));
 	}
 }
 
@@ -82,13 +82,13 @@ static void assert_fit_to_save(const ProbeReading *reading, const GArray *spans)
 }
 
 /* The memory that a probed target shares, at a few moments. */
-void fuzz_board(Reader input)
+void fuzz_board(ByteReader input)
 {
 	enum { MOMENTS = 3 };
-	static Lifeline lifeline;
-	ShmSettings settings = { &lifeline,
+	static RobustFutexes futexes;
+	ShmSettings settings = { &futexes,
 		                     { .scale = INT64_C(1) << SCALE_BITS },
-		                     .gate = GATE_OPEN,
+		                     .trigger = TRIGGER_STARTED,
 		                     .heap.is_on = true,
 		                     .keeps_times = true };
 	ShmReader *shm_reader = shm_reader_new(memfd_create("shm", MFD_ALLOW_SEALING), &settings, NULL);
@@ -105,15 +105,16 @@ void fuzz_board(Reader input)
 	Plan plan = { .by_cell = by_cell };
 	Shm *shm = shm_reader->shm;
 
-	shm_reader_grant(shm_reader, &plan, &first_cell);
+	shm_reader_assign_cells(shm_reader, &plan, &first_cell);
 	uint64_t offsets[PARTS] = { shm->events.buffers[0].offset, shm->heap.ring.buffers[0].offset,
-		                        shm->common_cells[0], shm_reader_solo_cells(shm_reader, &plan) };
+		                        shm->common_cells[0],
+		                        shm_reader_single_thread_cells(shm_reader, &plan) };
 
 	offsets[4] = shm_mapping_add(shm_reader->memory, BLOCK_TIMER, 0, sizeof(Timer));
 	offsets[5] = shm_mapping_add(shm_reader->memory, BLOCK_THREAD, 0, sizeof(ThreadSlot)) +
 	             offsetof(ThreadSlot, heap.totals);
 	offsets[6] = shm->used;
-	for (int i = 0; i < MOMENTS && reader_left(&input) > 0; i++) {
+	for (int i = 0; i < MOMENTS && byte_reader_left(&input) > 0; i++) {
 		scribble(shm, offsets, &input);
 		shm_reader_serve_rings(shm_reader);
 		shm_reader_collect(shm_reader, true);
@@ -135,21 +136,21 @@ static uint64_t find_top(void *context G_GNUC_UNUSED, uint64_t sp)
 }
 
 /* A record of the kernel's timer. */
-void fuzz_timer(Reader input)
+void fuzz_timer(ByteReader input)
 {
 	TimerSample sample;
 
-	if (!timer_parse(input.at, reader_left(&input), find_top, NULL, &sample))
+	if (!timer_parse(input.at, byte_reader_left(&input), find_top, NULL, &sample))
 		return;
-	g_assert_true(!sample.snapshot || sample.snapshot->stack_size < reader_left(&input));
+	g_assert_true(!sample.snapshot || sample.snapshot->stack_size < byte_reader_left(&input));
 	snapshot_free(sample.snapshot);
 	g_clear_pointer(&sample.kernel_frames, g_array_unref);
 }
 
 /* A seccomp filter. */
-void fuzz_bpf(Reader input)
+void fuzz_bpf(ByteReader input)
 {
-	size_t count = reader_left(&input) / sizeof(struct sock_filter);
+	size_t count = byte_reader_left(&input) / sizeof(struct sock_filter);
 	g_autofree struct sock_filter *steps = g_memdup2(input.at, count * sizeof *steps);
 
 	bpf_run(steps, count, &(struct seccomp_data){ .nr = 9, .args = { 0, 4096, UINT64_MAX } });
@@ -170,14 +171,14 @@ static void take_reply(Message *message, uint64_t kind)
 }
 
 /* The kind of reply that is awaited, and what the symbol worker sends. */
-void fuzz_messages(Reader input)
+void fuzz_messages(ByteReader input)
 {
-	uint64_t kind = reader_fixed(&input, 1) % 4;
+	uint64_t kind = byte_reader_fixed(&input, 1) % 4;
 	g_auto(Message) message = message_new();
 	int ends[2];
 
 	g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), ==, 0);
-	send(ends[0], input.at, reader_left(&input), MSG_DONTWAIT);
+	send(ends[0], input.at, byte_reader_left(&input), MSG_DONTWAIT);
 	close(ends[0]);
 	if (message_receive(&message, ends[1]))
 		take_reply(&message, kind);

@@ -44,7 +44,7 @@ static void write_exports(FILE *out, const Profile *profile, const Filter *filte
 /* Compares two profiles, as if there were two recordings of each. */
 static void write_comparison(FILE *out, Profile *after, const char *other, const Filter *filter)
 {
-	g_autoptr(Profile) before = profile_load(other, NULL);
+	g_autoptr(Profile) before = profile_read(other, NULL);
 	g_autoptr(RunSet) set = run_set_new(filter, BASIS_RUN);
 
 	for (int run = 0; run < 2 * SIDE_COUNT; run++) {
@@ -66,7 +66,7 @@ static void write_comparison(FILE *out, Profile *after, const char *other, const
 
 static void write_merge(FILE *out, Profile *profile, const char *other)
 {
-	g_autoptr(Profile) first = profile_load(other, NULL);
+	g_autoptr(Profile) first = profile_read(other, NULL);
 	g_autoptr(Merge) merge = merge_new();
 
 	if (!merge_add(merge, first, other, NULL))
@@ -81,16 +81,16 @@ static void write_merge(FILE *out, Profile *profile, const char *other)
 
 /* `choices` has a byte each for what is made, the metric, and the format and filters.
  * `other` is the profile to compare or merge with. */
-static void load_and_use(Reader choices, const char *other)
+static void load_and_use(ByteReader choices, const char *other)
 {
 	enum { GROUPS = 4, MERGE = GROUPS, COMPARE, EXPORT, USES };
-	uint64_t use = reader_fixed(&choices, 1) % USES, metric = reader_fixed(&choices, 1);
-	uint64_t flags = reader_fixed(&choices, 1);
+	uint64_t use = byte_reader_fixed(&choices, 1) % USES, metric = byte_reader_fixed(&choices, 1);
+	uint64_t flags = byte_reader_fixed(&choices, 1);
 	Filter filter = { .metric = (Metric)(metric % METRIC_COUNT),
 		              .no_inline = flags & 0x10,
 		              .mine = flags & 0x20,
 		              .from_ns = flags & 0x40 ? 1000000 : 0 };
-	g_autoptr(Profile) profile = profile_load(PATH, NULL);
+	g_autoptr(Profile) profile = profile_read(PATH, NULL);
 	if (!profile)
 		return;
 	FILE *out = fopen("/dev/null", "we");
@@ -112,16 +112,16 @@ static void load_and_use(Reader choices, const char *other)
 enum { CHOICE_BYTES = 3 };
 
 /* The choices, and a file. */
-void fuzz_profile(Reader input)
+void fuzz_profile(ByteReader input)
 {
-	Reader choices = reader_take(&input, CHOICE_BYTES);
+	ByteReader choices = byte_reader_take(&input, CHOICE_BYTES);
 
 	input_save(input, PATH);
 	load_and_use(choices, PATH);
 }
 
 /* As SQL, for a cell of `column`. Numbers cluster at the powers of two, where limits are. */
-static char *take_value(Reader *input, const char *column)
+static char *take_value(ByteReader *input, const char *column)
 {
 	enum {
 		SMALL,
@@ -136,7 +136,7 @@ static char *take_value(Reader *input, const char *column)
 		PACKED,
 		KINDS
 	};
-	uint64_t kind = reader_fixed(input, 1) % KINDS, byte = reader_fixed(input, 1);
+	uint64_t kind = byte_reader_fixed(input, 1) % KINDS, byte = byte_reader_fixed(input, 1);
 	int64_t power = INT64_C(1) << byte % 63;
 	int64_t numbers[] = {
 		[SMALL] = (int64_t)byte, [POWER] = power, [BELOW_POWER] = power - 1, [NEGATIVE] = -power
@@ -152,24 +152,24 @@ static char *take_value(Reader *input, const char *column)
 		return g_strdup_printf("%" G_GINT64_FORMAT, numbers[kind]);
 
 	uint8_t packed[ZSTD_COMPRESSBOUND(UINT8_MAX)];
-	Reader bytes = reader_take(input, MIN(byte, reader_left(input)));
+	ByteReader bytes = byte_reader_take(input, MIN(byte, byte_reader_left(input)));
 	GString *sql = g_string_new("CAST(x'");
 	if (kind == PACKED)
-		bytes = reader_over(packed,
-		                    ZSTD_compress(packed, sizeof packed, bytes.at, reader_left(&bytes), 1));
-	while (reader_left(&bytes) > 0)
-		g_string_append_printf(sql, "%02x", (unsigned)reader_fixed(&bytes, 1));
+		bytes = byte_reader_over(
+		    packed, ZSTD_compress(packed, sizeof packed, bytes.at, byte_reader_left(&bytes), 1));
+	while (byte_reader_left(&bytes) > 0)
+		g_string_append_printf(sql, "%02x", (unsigned)byte_reader_fixed(&bytes, 1));
 	g_string_append(sql, kind == TEXT ? "' AS TEXT)" : "' AS BLOB)");
 	return g_string_free(sql, FALSE);
 }
 
 /* As SQL, an edit of one row or of many. Picking a table's key deletes its later rows. */
-static char *take_edit(Reader *input)
+static char *take_edit(ByteReader *input)
 {
-	const SchemaTable *table = &schema_tables[reader_fixed(input, 1) % TABLE_COUNT];
+	const SchemaTable *table = &schema_tables[byte_reader_fixed(input, 1) % TABLE_COUNT];
 	bool is_header = table->growth == GROWTH_HEADER;
-	size_t index = reader_fixed(input, 1) % (1 + (is_header ? 1 : table->field_count));
-	unsigned row = (unsigned)reader_fixed(input, 1);
+	size_t index = byte_reader_fixed(input, 1) % (1 + (is_header ? 1 : table->field_count));
+	unsigned row = (unsigned)byte_reader_fixed(input, 1);
 	const char *column = is_header || index == 0 ? "value" : table->fields[index - 1].name;
 	g_autofree char *rows =
 	    g_strdup_printf("rowid %s %u %% (SELECT max(rowid) + 1 FROM %s)",
@@ -183,22 +183,22 @@ static char *take_edit(Reader *input)
 
 /* The choices, the number of a valid profile, and edits of its cells: few changes to a file's bytes
  * get past SQLite. The profiles are base0.cgp and so on. G_MESSAGES_DEBUG=all shows the edits. */
-void fuzz_cells(Reader input)
+void fuzz_cells(ByteReader input)
 {
 	enum { BASES = 5, EDITS_MOST = 12 };
-	Reader choices = reader_take(&input, CHOICE_BYTES);
+	ByteReader choices = byte_reader_take(&input, CHOICE_BYTES);
 	g_autofree char *base =
-	    g_strdup_printf("base%u.cgp", (unsigned)reader_fixed(&input, 1) % BASES);
+	    g_strdup_printf("base%u.cgp", (unsigned)byte_reader_fixed(&input, 1) % BASES);
 	g_autofree char *bytes = NULL;
 	size_t size = 0;
 	sqlite3 *db = NULL;
 
 	g_debug("%s", base);
 	g_assert_true(g_file_get_contents(base, &bytes, &size, NULL));
-	input_save(reader_over(bytes, size), PATH);
+	input_save(byte_reader_over(bytes, size), PATH);
 	sqlite3_open(PATH, &db);
 	sqlite3_exec(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", NULL, NULL, NULL);
-	for (int i = 0; i < EDITS_MOST && reader_left(&input) > 0; i++) {
+	for (int i = 0; i < EDITS_MOST && byte_reader_left(&input) > 0; i++) {
 		g_autofree char *sql = take_edit(&input);
 		g_debug("%s", sql);
 		g_assert_cmpint(sqlite3_exec(db, sql, NULL, NULL, NULL), ==, SQLITE_OK);

@@ -18,7 +18,7 @@
 #include "tui/terminal/transcript.h"
 
 /* Any of the files in /proc/PID. */
-void fuzz_proc(Reader input)
+void fuzz_proc(ByteReader input)
 {
 	g_autofree char *text = input_text(input);
 	g_autofree char *inet = g_strdup(text);
@@ -34,7 +34,7 @@ void fuzz_proc(Reader input)
 }
 
 /* A perf map, and after a form feed its next version. The current directory is its root. */
-void fuzz_perf_map(Reader input)
+void fuzz_perf_map(ByteReader input)
 {
 	static char path[] = "[jit]";
 	Module module = { .kind = MODULE_GENERATED,
@@ -55,7 +55,7 @@ void fuzz_perf_map(Reader input)
 }
 
 /* Looks up the address that each line starts with, and its neighbours. */
-void fuzz_kallsyms(Reader input)
+void fuzz_kallsyms(ByteReader input)
 {
 	input_save(input, "kallsyms");
 	FILE *list = fopen("kallsyms", "re");
@@ -64,7 +64,7 @@ void fuzz_kallsyms(Reader input)
 	g_assert_cmpint(fseek(list, 0, SEEK_SET), ==, 0);
 	kallsyms_shows_addresses(list);
 	fclose(list);
-	while (reader_left(&input) > 0) {
+	while (byte_reader_left(&input) > 0) {
 		g_autofree char *line = input_text(input_take_until(&input, "\n"));
 		uint64_t listed = g_ascii_strtoull(line, NULL, 16);
 
@@ -95,7 +95,7 @@ static void shorten(const char *name)
 }
 
 /* A symbol, and on the next line a pattern. */
-void fuzz_names(Reader input)
+void fuzz_names(ByteReader input)
 {
 	g_autofree char *symbol = input_text(input_take_until(&input, "\n"));
 	g_autofree char *pattern = input_text(input);
@@ -109,7 +109,7 @@ void fuzz_names(Reader input)
 	shorten(name);
 	profile_intern_function(profile, &(ProfileFunction){ .name = name, .module = module });
 	g_free(pattern_mark_functions((char *[]){ pattern, NULL }, profile));
-	g_free(near_function_names(profile, pattern));
+	g_free(pattern_suggest_functions(profile, pattern));
 	pattern_matches_thread(pattern, name, 1);
 	g_assert_true(pattern_matches_thread(quoted, name, 1));
 }
@@ -154,9 +154,9 @@ static void parse_prompt(const char *text)
 
 /* A command's first letter and its words, which are parsed and never acted on; or the browser's
  * filter prompt. */
-void fuzz_options(Reader input)
+void fuzz_options(ByteReader input)
 {
-	uint64_t command = reader_fixed(&input, 1);
+	uint64_t command = byte_reader_fixed(&input, 1);
 	g_autofree char *text = input_text(input);
 	g_auto(GStrv) typed = g_strsplit(text, " ", -1);
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -182,10 +182,10 @@ void fuzz_options(Reader input)
 }
 
 /* A place to cut, and a command's output. Cutting it must change nothing. */
-void fuzz_transcript(Reader input)
+void fuzz_transcript(ByteReader input)
 {
-	uint64_t wanted = reader_fixed(&input, 1);
-	size_t size = reader_left(&input), cut = MIN(wanted, size);
+	uint64_t wanted = byte_reader_fixed(&input, 1);
+	size_t size = byte_reader_left(&input), cut = MIN(wanted, size);
 	const char *bytes = (const char *)input.at;
 	g_autoptr(Transcript) whole = transcript_new();
 	g_autoptr(Transcript) pieces = transcript_new();

@@ -4,8 +4,8 @@
 #include <libunwind.h>
 #include <unistd.h>
 
-#include "module/memory.h"
 #include "module/snapshot.h"
+#include "os/memory.h"
 
 /* For a context whose frame is still there. The snapshot takes a reference to `maps`. */
 static inline Snapshot *snapshot_of(unw_context_t *context, Maps *maps)

@@ -22,10 +22,10 @@ typedef struct {
 
 static Fixture *fixture_new(void)
 {
-	static Lifeline lifeline;
+	static RobustFutexes futexes;
 	Fixture *fixture = g_new0(Fixture, 1);
 
-	fixture->memory = shm_mapping_new(memfd_create("shm", MFD_ALLOW_SEALING), &lifeline, NULL);
+	fixture->memory = shm_mapping_new(memfd_create("shm", MFD_ALLOW_SEALING), &futexes, NULL);
 	fixture->table.view = fixture->memory->shm;
 	fixture->table.view_size = PAGE_BYTES;
 	fixture->memory->shm->wait_budget = UINT64_MAX;
@@ -170,9 +170,9 @@ static void test_ring_keeps_order_as_it_grows(void)
 	fixture_free(fixture);
 }
 
-static void *open_shm(void *lifeline)
+static void *open_shm(void *futexes)
 {
-	ShmMapping *memory = shm_mapping_new(memfd_create("shm", MFD_ALLOW_SEALING), lifeline, NULL);
+	ShmMapping *memory = shm_mapping_new(memfd_create("shm", MFD_ALLOW_SEALING), futexes, NULL);
 
 	g_assert_cmpint(memory->shm->tracer, ==, gettid());
 	return memory;
@@ -180,8 +180,8 @@ static void *open_shm(void *lifeline)
 
 static void test_nobody_waits_for_a_tracer_that_has_ended(void)
 {
-	Lifeline lifeline = { 0 };
-	ShmMapping *memory = g_thread_join(g_thread_new(NULL, open_shm, &lifeline));
+	RobustFutexes futexes = { 0 };
+	ShmMapping *memory = g_thread_join(g_thread_new(NULL, open_shm, &futexes));
 	g_autofree ThreadTable *table = g_new0(ThreadTable, 1);
 
 	memory->shm->wait_budget = UINT64_MAX;

@@ -110,7 +110,7 @@ static Profile *through_a_file(Merge *merge)
 	g_autoptr(GError) error = NULL;
 
 	g_assert_true(profile_write(merge_result(merge), "sum.cgp", NULL));
-	Profile *loaded = profile_load("sum.cgp", &error);
+	Profile *loaded = profile_read("sum.cgp", &error);
 	g_assert_no_error(error);
 	unlink("sum.cgp");
 	return loaded;

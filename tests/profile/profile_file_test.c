@@ -130,7 +130,7 @@ static void assert_same(const Profile *actual, const Profile *expected)
 static void assert_file_holds(const Profile *expected)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(Profile) loaded = profile_load(PATH, &error);
+	g_autoptr(Profile) loaded = profile_read(PATH, &error);
 
 	g_assert_no_error(error);
 	assert_same(loaded, expected);
@@ -187,7 +187,7 @@ static void test_sleep_is_one_row(void)
 		if (i % 3 == 2)
 			g_assert_true(profile_writer_save(writer, profile, true, NULL));
 	}
-	g_autoptr(Profile) loaded = profile_load(PATH, NULL);
+	g_autoptr(Profile) loaded = profile_read(PATH, NULL);
 	g_assert_cmpuint(loaded->samples->len, ==, 3);
 	g_assert_cmpint(profile_sample(loaded, 0)->wall_ns, ==, 70);
 	g_assert_cmpuint(profile_sample(loaded, 0)->count, ==, 14);
@@ -206,7 +206,7 @@ static void test_no_room(void)
 	struct rlimit usual;
 
 	g_assert_true(profile_writer_save(writer, profile, false, NULL));
-	g_autoptr(Profile) committed = profile_load(PATH, NULL);
+	g_autoptr(Profile) committed = profile_read(PATH, NULL);
 	for (int i = 0; i < 200; i++)
 		random_profile_grow(profile, rand);
 	random_profile_grow_probes(profile, rand);
@@ -361,7 +361,7 @@ static void test_mutations(void)
 		}
 		g_assert_true(g_file_set_contents_full("mutant.cgp", bytes, (gssize)size,
 		                                       G_FILE_SET_CONTENTS_NONE, 0600, NULL));
-		g_autoptr(Profile) loaded = profile_load("mutant.cgp", &error);
+		g_autoptr(Profile) loaded = profile_read("mutant.cgp", &error);
 		g_assert_true(!loaded != !error);
 		refused += !loaded;
 		if (loaded)

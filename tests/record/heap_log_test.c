@@ -75,7 +75,7 @@ static void add_batch(HeapLog *log, Account *account, const StackIds *ids, GRand
 /* Site n has stack n + 1. */
 static void assert_file_agrees(const char *path, const Account *account)
 {
-	g_autoptr(Profile) profile = profile_load(path, NULL);
+	g_autoptr(Profile) profile = profile_read(path, NULL);
 	Sums found[SITES] = { 0 };
 
 	g_assert_nonnull(profile);

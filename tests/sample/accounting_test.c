@@ -214,20 +214,20 @@ static void test_stolen_time_is_no_wait(void)
 /* A thread computes for 100 ms. Then each tick stands for twice its weight of CPU time. */
 static void test_cost_of_waking_stays_out_of_a_long_computation(void)
 {
-	for (int64_t arrivals = 0; arrivals <= 50; arrivals += 50) {
+	for (int64_t timeslices = 0; timeslices <= 50; timeslices += 50) {
 		g_auto(Replay) replay = replay_init();
 		Observation busy = tick(OBSERVED_RUNNING, 0, (TimeUsed){ INTERVAL, INTERVAL, 0 });
 		Observation woken = tick(OBSERVED_RUNNING, 0, (TimeUsed){ 4 * INTERVAL, 2 * INTERVAL, 0 });
 
 		busy.stayed_awake = true;
-		woken.arrivals = arrivals;
+		woken.timeslices = timeslices;
 		for (busy.end_ns = INTERVAL; busy.end_ns <= 100 * INTERVAL; busy.end_ns += INTERVAL)
 			observe(&replay, 0, 1, busy);
 		for (woken.end_ns = 104 * INTERVAL; woken.end_ns <= WINDOW; woken.end_ns += 4 * INTERVAL)
 			observe(&replay, 0, 2, woken);
 		finish(&replay, WINDOW);
 		g_assert_cmpint(sum_rows(&replay, ANY, 1).cpu_ns / MICROSECOND, ==,
-		                arrivals > 0 ? 100000 : 150000);
+		                timeslices > 0 ? 100000 : 150000);
 		g_assert_cmpint(sum_rows(&replay, ANY, ANY).cpu_ns, ==, 300 * INTERVAL);
 		g_assert_cmpint(sum_rows(&replay, ANY, ANY).wall_ns, ==, WINDOW);
 	}

@@ -123,14 +123,14 @@ static void test_syscall_file(void)
 {
 	SleepPoint point;
 
-	g_assert_cmpint(procfs_parse_syscall("running\n", &point), ==, SEEN_RUNNABLE);
-	g_assert_cmpint(procfs_parse_syscall("-1 0x0 0x0\n", &point), ==, SEEN_GONE);
-	g_assert_cmpint(procfs_parse_syscall("7 0x1\n", &point), ==, SEEN_UNREADABLE);
-	g_assert_cmpint(procfs_parse_syscall("-1 0x7ff0 0x401000\n", &point), ==, SEEN_ASLEEP);
+	g_assert_cmpint(procfs_parse_syscall("running\n", &point), ==, POLLED_RUNNABLE);
+	g_assert_cmpint(procfs_parse_syscall("-1 0x0 0x0\n", &point), ==, POLLED_GONE);
+	g_assert_cmpint(procfs_parse_syscall("7 0x1\n", &point), ==, POLLED_UNREADABLE);
+	g_assert_cmpint(procfs_parse_syscall("-1 0x7ff0 0x401000\n", &point), ==, POLLED_ASLEEP);
 	g_assert_true(point.call.number == -1 && point.sp == 0x7ff0 && point.pc == 0x401000);
 	g_assert_cmpint(
 	    procfs_parse_syscall("232 0x3 0x10 0x1 0xffffffff 0x0 0x6 0x7ff0 0x4010\n", &point), ==,
-	    SEEN_ASLEEP);
+	    POLLED_ASLEEP);
 	g_assert_true(point.call.number == 232 && point.call.args[3] == UINT32_MAX &&
 	              point.call.args[5] == 6 && point.sp == 0x7ff0 && point.pc == 0x4010);
 }

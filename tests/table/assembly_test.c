@@ -162,12 +162,12 @@ static void test_following(void)
 	g_autoptr(Selection) selection = selection_new(profile, &filter_default);
 	g_autoptr(Assembly) assembly = assembly_new(selection, caller, NULL);
 	g_autoptr(Rows) rows = assembly_rows(assembly);
-	Lead call = assembly_follow(assembly, selection, rows_at(rows, 1));
-	Lead jump = assembly_follow(assembly, selection, rows_at(rows, 2));
+	JumpTarget call = assembly_follow(assembly, selection, rows_at(rows, 1));
+	JumpTarget jump = assembly_follow(assembly, selection, rows_at(rows, 2));
 
-	g_assert_true(call.kind == LEADS_TO_FUNCTION && call.index == callee);
-	g_assert_true(jump.kind == LEADS_TO_ROW && jump.index == 1);
-	g_assert_true(assembly_follow(assembly, selection, rows_at(rows, 3)).kind == LEADS_NOWHERE);
+	g_assert_true(call.kind == JUMP_TO_FUNCTION && call.index == callee);
+	g_assert_true(jump.kind == JUMP_TO_ROW && jump.index == 1);
+	g_assert_true(assembly_follow(assembly, selection, rows_at(rows, 3)).kind == JUMP_TO_NOTHING);
 }
 
 int main(int argc, char **argv)

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/filters.h"
+#include "cli/read_options.h"
 #include "tui/browser.h"
 
 #define SAMPLE_NS INT64_C(1000000)

@@ -8,7 +8,7 @@
 static bool ask(pid_t pid, const char *request, const char *expected)
 {
 	g_autoptr(GError) error = NULL;
-	g_autofree char *answer = remote_ask(pid, request, &error);
+	g_autofree char *answer = ctl_socket_ask(pid, request, &error);
 
 	if (answer && g_str_has_prefix(answer, expected))
 		return true;

@@ -40,17 +40,17 @@ static uint32_t listing_default_row(const View *view)
 	return best ? (uint32_t)(best - rows_at(rows, 0)) : rows_hottest(rows);
 }
 
-static Lead follow(const View *view)
+static JumpTarget follow(const View *view)
 {
 	const Row *row = list_selected(&view->list);
 
 	return row ? assembly_follow(view->state, view_selection(view), row)
-	           : (Lead){ .kind = LEADS_NOWHERE };
+	           : (JumpTarget){ .kind = JUMP_TO_NOTHING };
 }
 
 static bool listing_handle(View *view, Action action)
 {
-	if (action != ACTION_OPEN || follow(view).kind != LEADS_TO_ROW)
+	if (action != ACTION_OPEN || follow(view).kind != JUMP_TO_ROW)
 		return false;
 	list_choose(&view->list, follow(view).index);
 	return true;
@@ -58,9 +58,9 @@ static bool listing_handle(View *view, Action action)
 
 static Link listing_link(const View *view, const Row *row G_GNUC_UNUSED)
 {
-	Lead lead = follow(view);
+	JumpTarget lead = follow(view);
 
-	return lead.kind == LEADS_TO_FUNCTION
+	return lead.kind == JUMP_TO_FUNCTION
 	           ? (Link){ { .kind = ROW_FUNCTION, .function = lead.index }, &assembly_view }
 	           : NO_LINK;
 }

@@ -45,7 +45,7 @@ static char *list_cells(const View *view, const Row *row, const ColumnId *ids)
 	return g_string_free(text, FALSE);
 }
 
-static void add_measured(View *view, const Row *subject, const Measured *times)
+static void add_measured(View *view, const Row *subject, const MeasuredTimes *times)
 {
 	g_autofree char *each = list_cells(
 	    view, subject, (ColumnId[]){ COLUMN_MIN, COLUMN_MEAN, COLUMN_P99, COLUMN_MAX, COLUMN_END });
@@ -64,7 +64,7 @@ static void add_measured(View *view, const Row *subject, const Measured *times)
 static void write_figures(View *view)
 {
 	const Row *subject = &(Row){ .kind = ROW_FUNCTION, .function = view->subject.function };
-	const Counted *counted = row_counted(view_selection(view), subject);
+	const CountedFunction *counted = row_counted(view_selection(view), subject);
 	if (!counted)
 		return;
 	g_autofree char *calls = counted_describe(counted);

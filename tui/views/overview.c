@@ -35,9 +35,9 @@ static char *describe_states(const Selection *selection, int width)
 	GString *text = g_string_new(NULL);
 	Cost whole = { 0 };
 
-	for (ThreadState state = 0; state < STATE_COUNT; state++)
+	for (size_t state = 0; state < STATE_COUNT; state++)
 		cost_add(&whole, selection->states[state]);
-	for (ThreadState state = 0; state < STATE_COUNT; state++) {
+	for (size_t state = 0; state < STATE_COUNT; state++) {
 		g_string_append_printf(text, "%s%s %.0f%% (", state ? ", " : "", words[state],
 		                       cost_percent(selection->states[state], whole));
 		text_append_time(text, selection->states[state].amount);

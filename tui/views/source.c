@@ -50,7 +50,7 @@ static char *listing_caption(const View *view)
 	const ProfileModule *module =
 	    profile_module(profile, profile_function(profile, view->subject.function)->module);
 	g_autofree char *mapped = source_map_apply(view->model->filter.source_map, file->path);
-	const Counted *counted =
+	const CountedFunction *counted =
 	    counts_of_function(view_selection(view)->counts, view->subject.function);
 	g_autofree char *caption = NULL;
 

@@ -114,7 +114,7 @@ static void tree_reveal(View *view, const char *query)
 		wanted[function] = search_matches_function(view->model, function, query);
 		found += wanted[function];
 	}
-	calltree_find_ways(tree->zoom.tree, wanted, tree->revealed);
+	calltree_find_paths(tree->zoom.tree, wanted, tree->revealed);
 }
 
 static char *tree_caption(const View *view)

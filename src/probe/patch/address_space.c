@@ -19,7 +19,7 @@
 #define NO_FD ((uint64_t)-1)
 
 enum {
-	ROOM_BYTES = CAVE_BYTES + sizeof FILE_NAME,
+	ROOM_BYTES = CODE_CAVE_BYTES + sizeof FILE_NAME,
 	ERRNO_MAX = 4095,
 	THREADS_ASKED_MAX = 32, /* each takes four ptrace stops, while the world is stopped */
 	READ_WRITE = PROT_READ | PROT_WRITE,
@@ -58,8 +58,8 @@ static bool allows(const AddressSpace *space, const Syscall *calls, size_t count
 	g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 
 	for (uint32_t i = 0; i < space->world->threads->len; i++)
-		if (held_at(space->world, i)->stopped)
-			g_array_append_val(tids, held_at(space->world, i)->tid);
+		if (stop_world_thread(space->world, i)->stopped)
+			g_array_append_val(tids, stop_world_thread(space->world, i)->tid);
 	return policy_check_calls(tids, calls, count, space->cave, error);
 }
 
@@ -69,7 +69,7 @@ bool address_space_open(AddressSpace *space, StopWorld *world, bool to_add, GErr
 	uint64_t cave = find_cave(maps), page = (uint64_t)getpagesize();
 	const Syscall calls[] = {
 		{ SYS_munmap, { 0, page } },
-		{ SYS_memfd_create, { cave + CAVE_BYTES, FILE_FLAGS } },
+		{ SYS_memfd_create, { cave + CODE_CAVE_BYTES, FILE_FLAGS } },
 		{ SYS_mmap, { 0, page, PROT_READ | PROT_EXEC, ANONYMOUS, NO_FD, 0 } },
 		{ SYS_mmap,
 		  { LOWEST, page, PROT_READ | PROT_EXEC, ANONYMOUS | MAP_FIXED_NOREPLACE, NO_FD, 0 } },
@@ -96,7 +96,7 @@ void address_space_restore_cave(const AddressSpace *space)
 	uint8_t bytes[ROOM_BYTES] = { 0 };
 
 	for (uint32_t i = 0; i < space->world->threads->len; i++)
-		if (held_at(space->world, i)->pc - space->cave < ROOM_BYTES)
+		if (stop_world_thread(space->world, i)->pc - space->cave < ROOM_BYTES)
 			return;
 	for (size_t i = 0;
 	     mapping && mapping->module->kind == MODULE_FILE && i < mapping->module->elf->segment_count;
@@ -177,7 +177,7 @@ void address_space_unmap(const AddressSpace *space, AreaExtent extent)
  * module. A page stays free on each side, so that the mapping merges with no other. */
 static uint64_t find_gap(const AddressSpace *space, uint64_t size, AreaExtent near)
 {
-	const HeldThread *thread = stop_world_caller(space->world);
+	const WorldThread *thread = stop_world_caller(space->world);
 	g_autofree char *text = thread ? maps_text(thread->tid) : NULL;
 	g_autoptr(GArray) lines = maps_parse(text);
 	uint64_t page = (uint64_t)getpagesize(), end = near.start + near.size, best = 0;
@@ -231,7 +231,7 @@ uint64_t address_space_map_private(const AddressSpace *space, uint64_t size, GEr
 
 static bool make_file(const AddressSpace *space, uint64_t *fd, GError **error)
 {
-	uint64_t name = space->cave + CAVE_BYTES;
+	uint64_t name = space->cave + CODE_CAVE_BYTES;
 	char before[sizeof FILE_NAME];
 
 	if (!stop_world_read(space->world, name, before, sizeof before) ||
@@ -262,7 +262,8 @@ uint64_t address_space_map_shm(const AddressSpace *space, uint64_t size,
 
 GArray *address_space_list_views(const StopWorld *world, uint64_t address)
 {
-	g_autofree char *text = world->threads->len > 0 ? maps_text(held_at(world, 0)->tid) : NULL;
+	g_autofree char *text =
+	    world->threads->len > 0 ? maps_text(stop_world_thread(world, 0)->tid) : NULL;
 	GArray *lines = maps_parse(text);
 	MapsLine file = { 0 };
 	guint kept = 0;
@@ -294,11 +295,11 @@ bool address_space_threads_have_clock(const AddressSpace *space, uint64_t scratc
 		return true;
 	for (uint32_t i = 0;
 	     i < MIN(world->threads->len, THREADS_ASKED_MAX) && answer != PR_TSC_SIGSEGV; i++) {
-		HeldThread thread = *held_at(world, i);
+		WorldThread thread = *stop_world_thread(world, i);
 		if (!thread.stopped)
 			continue;
-		*held_at(world, i) = *held_at(world, 0);
-		*held_at(world, 0) = thread;
+		*stop_world_thread(world, i) = *stop_world_thread(world, 0);
+		*stop_world_thread(world, 0) = thread;
 		if (call(space, request, NULL, NULL))
 			stop_world_read(world, scratch, &answer, sizeof answer);
 	}

@@ -1,6 +1,6 @@
 #include "probe/patch/instrumentation.h"
 
-#include "module/memory.h"
+#include "os/memory.h"
 #include "os/proc_maps.h"
 #include "probe/patch/policy.h"
 #include "probe/patch/removal.h"
@@ -93,7 +93,7 @@ static bool check_thread_pointers(const StopWorld *world, GError **error)
 	uint64_t key = 0;
 
 	for (uint32_t i = 0; i < world->threads->len; i++) {
-		const HeldThread *thread = held_at(world, i);
+		const WorldThread *thread = stop_world_thread(world, i);
 		if (thread->stopped && !stop_world_read(world, thread->thread_pointer, &key, sizeof key) &&
 		    (thread->thread_pointer || world->threads->len > 1))
 			return policy_refuse(error,
@@ -172,12 +172,12 @@ Instrumentation *instrumentation_install(StopWorld *world, const ShmSettings *se
 
 	process->pid = world->pid;
 	process->stub_areas = stub_area_list_new();
-	process->is_single_threaded = settings->is_broad && world->threads->len == 1;
+	process->is_single_threaded = settings->may_have_many_probes && world->threads->len == 1;
 	if (!map_agent(process, &space, settings, error)) {
 		instrumentation_free(process);
 		return NULL;
 	}
-	HeldThread *thread = stop_world_caller(world);
+	WorldThread *thread = stop_world_caller(world);
 	if (thread && !thread->thread_pointer)
 		stop_world_set_thread_pointer(thread,
 		                              process->load.table + offsetof(ThreadTable, dummy_tls));

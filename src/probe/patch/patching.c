@@ -4,8 +4,8 @@
 
 #include "arch/stubs.h"
 #include "module/address_search.h"
-#include "module/memory.h"
 #include "os/clock.h"
+#include "os/memory.h"
 
 enum {
 	ROUNDS_MAX = 40,
@@ -22,12 +22,12 @@ enum {
 /* Where a thread is, or will be once a signal handler returns. */
 typedef struct {
 	uint64_t pc;
-	HeldThread *thread;
+	WorldThread *thread;
 	bool movable;
 } ThreadPosition;
 
 /* Adds the PC of each signal frame on the thread's stacks. `words` is scratch space. */
-static void add_interrupted(GArray *positions, HeldThread *thread, const Maps *maps,
+static void add_interrupted(GArray *positions, WorldThread *thread, const Maps *maps,
                             uint64_t *words)
 {
 	uint64_t next = thread->sp;
@@ -54,7 +54,7 @@ static GArray *find_positions(const StopWorld *world)
 	g_autofree uint64_t *words = g_new(uint64_t, STACK_SEARCHED_WORDS);
 
 	for (uint32_t i = 0; i < world->threads->len; i++) {
-		HeldThread *thread = held_at(world, i);
+		WorldThread *thread = stop_world_thread(world, i);
 		g_array_append_vals(positions, &(ThreadPosition){ thread->pc, thread, thread->stopped }, 1);
 		uint32_t certain = positions->len;
 
@@ -70,10 +70,10 @@ static GArray *find_positions(const StopWorld *world)
 static bool wait_a_round(StopWorld *world, int round)
 {
 	/* A sleeper that keeps waking has little of a timeout to lose, so stop it too. */
-	if (round > 0 && world->reach == STOP_GENTLY && !stop_world_is_intact(world))
-		world->reach = STOP_ALL;
+	if (round > 0 && world->scope == STOP_SCOPE_GENTLE && !stop_world_is_intact(world))
+		world->scope = STOP_SCOPE_ALL;
 	stop_world_wait(world, MIN(FIRST_PAUSE_US << MIN(round / 2, 10), PAUSE_MAX_US) * MICROSECOND);
-	return stop_world_gather(world, NULL);
+	return stop_world_stop(world, NULL);
 }
 
 /* A patch is blocked, for one round, while a thread is in its way. */

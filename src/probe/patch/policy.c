@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "arch/syscalls.h"
-#include "module/memory.h"
+#include "os/memory.h"
 #include "os/proc_maps.h"
 #include "ptrace/seccomp.h"
 #include "ptrace/seccomp_dry_run.h"
@@ -173,7 +173,7 @@ static bool check_mappings(pid_t tid, const char *status, GError **error)
 
 static bool check_filters_are_ours(pid_t tid, GError **error)
 {
-	return sandbox_is_ours(tid) ||
+	return seccomp_filters_are_ours(tid) ||
 	       policy_refuse(error,
 	                     "it has a seccomp filter that may kill it for mapping the probes, and "
 	                     "that cgattach cannot read; run cgattach as root outside any container or "
@@ -215,18 +215,18 @@ static bool check_thread(pid_t tid, const Syscall *calls, size_t count, uint64_t
 
 	if (!check_kind(status, error))
 		return false;
-	if (sandbox_diverts_calls(tid))
+	if (seccomp_has_user_dispatch(tid))
 		return policy_refuse(
 		    error, "it intercepts its own system calls (syscall user dispatch), and would "
 		           "get SIGSYS for mapping the probes; record without probes");
 	if (seccomp_mode(status) == SECCOMP_MODE_DISABLED)
 		return true;
 
-	g_autoptr(GPtrArray) filters = sandbox_filters(tid);
+	g_autoptr(GPtrArray) filters = seccomp_read_filters(tid);
 	if (!filters)
 		return (*needs_dry_run = check_filters_are_ours(tid, error));
 	for (size_t i = 0; i < count; i++) {
-		const char *penalty = sandbox_penalty(filters, &calls[i], pc);
+		const char *penalty = seccomp_denial(filters, &calls[i], pc);
 		if (penalty)
 			return refuse_call(error, penalty, &calls[i]);
 	}
@@ -261,6 +261,6 @@ bool policy_allows_under_filter(pid_t tid, uint64_t address, const Syscall *call
 	bool passes = memory_read_all(tid, (uintptr_t)program.filter, filter->data,
 	                              program.len * sizeof *program.filter);
 	for (size_t i = 0; passes && i < count; i++)
-		passes = !sandbox_penalty(filters, &calls[i], pc);
+		passes = !seccomp_denial(filters, &calls[i], pc);
 	return passes;
 }

@@ -10,7 +10,7 @@ static bool take_back_dummy_tls(const StopWorld *world, const GPtrArray *areas)
 	bool all_seen = true;
 
 	for (uint32_t i = 0; i < world->threads->len; i++) {
-		HeldThread *thread = held_at(world, i);
+		WorldThread *thread = stop_world_thread(world, i);
 		for (uint32_t k = 0; k < areas->len; k++) {
 			AreaExtent table = ((const ProbeArea *)areas->pdata[k])->header.data[0];
 			if (thread->stopped && thread->thread_pointer - table.start < table.size) {
@@ -88,13 +88,12 @@ static void clean_late_children(Session *session)
 
 	for (uint32_t i = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i);
-		g_autoptr(StopWorld) child = hooks_stop_world(session, pid, STOP_ALL);
-		g_autoptr(Maps) maps =
-		    stop_world_gather(child, NULL) ? hooks_maps(session, pid, true) : NULL;
+		g_autoptr(StopWorld) child = hooks_stop_world(session, pid, STOP_SCOPE_ALL);
+		g_autoptr(Maps) maps = stop_world_stop(child, NULL) ? hooks_maps(session, pid, true) : NULL;
 
 		if (maps)
 			patching_take_out(child, maps->areas, false);
-		stop_world_dismiss(child);
+		stop_world_detach(child);
 	}
 }
 

@@ -1,6 +1,6 @@
 #include "probe/patch/shm_growth.h"
 
-#include "module/memory.h"
+#include "os/memory.h"
 #include "probe/patch/policy.h"
 
 /* Reads a word of the agent's ThreadTable; 0 on failure. */
@@ -65,9 +65,9 @@ void shm_growth_answer(Instrumentation *process, Session *session, const ShmSett
 
 	if (!(grows || may_reserve) || defer_for_vfork(process, session))
 		return;
-	g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_RUNNERS);
+	g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_SCOPE_RUNNING);
 	AddressSpace space;
-	bool is_open = stop_world_gather(world, NULL) && address_space_open(&space, world, false, NULL);
+	bool is_open = stop_world_stop(world, NULL) && address_space_open(&space, world, false, NULL);
 
 	if (is_open && may_reserve && !address_space_may_alias(&space, filter))
 		reserve(process, &space);

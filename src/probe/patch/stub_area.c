@@ -1,6 +1,6 @@
 #include "probe/patch/stub_area.h"
 
-#include "module/memory.h"
+#include "os/memory.h"
 #include "probe/patch/policy.h"
 
 static bool is_gone(const StubArea *stubs, pid_t tid)
@@ -98,7 +98,7 @@ static void record_outcomes(const Plan *plan, const char **failures)
 		else if (probe->times_placed == 0)
 			probe->reading.reason = failures[i];
 		else
-			probe->reading.came_late = true;
+			probe->reading.was_placed_late = true;
 	}
 }
 
@@ -108,7 +108,7 @@ static bool map_area(Instrumentation *process, const AddressSpace *space, Plan *
 {
 	uint64_t single_thread_offset = process->is_single_threaded && plan->by_cell->len > 0 &&
 	                                        address_space_may_alias(space, NO_FILTER)
-	                                    ? shm_reader_solo_cells(process->shm_reader, plan)
+	                                    ? shm_reader_single_thread_cells(process->shm_reader, plan)
 	                                    : 0;
 	uint64_t used = MAX(process->shm_reader->shm->used, single_thread_offset);
 	AreaExtent *pages = &load->single_thread_pages;
@@ -186,7 +186,7 @@ bool stub_area_place(Instrumentation *process, StopWorld *world, Plan *plan, uin
 
 	load.bias = bias;
 	bool done = address_space_open(&space, world, true, error) &&
-	            (shm_reader_grant(process->shm_reader, plan, &load.first_cell) ||
+	            (shm_reader_assign_cells(process->shm_reader, plan, &load.first_cell) ||
 	             policy_refuse(error, "there are too many probes; use a narrower pattern"));
 	if (done)
 		drop_unloaded(process, &space);

@@ -100,7 +100,7 @@ static GArray *list_pieces(CodeScan *scan)
 		for (; gap.start < gap.end; gap = find_uncovered(scan, (Extent){ gap.end, rest.end }))
 			add_piece(scan, gap, pieces);
 	}
-	g_array_sort(pieces, compare_starts);
+	g_array_sort(pieces, address_search_compare);
 	return pieces;
 }
 

@@ -60,9 +60,9 @@ static void scan_tables(CodeScan *scan, const CodeReference *first, const CodeRe
 static int by_range_and_address(const void *left, const void *right)
 {
 	const CodeReference *a = left, *b = right;
-	int order = compare_starts(&a->range.start, &b->range.start);
+	int order = address_search_compare(&a->range.start, &b->range.start);
 
-	return order ? order : compare_starts(&a->address, &b->address);
+	return order ? order : address_search_compare(&a->address, &b->address);
 }
 
 static void scan_references(CodeScan *scan, GArray *references)

@@ -53,7 +53,7 @@ Code code_scan_bytes(const CodeScan *scan, uint64_t address)
 const ListedFunction *code_scan_symbol(const CodeScan *scan, uint64_t address)
 {
 	GArray *functions = scan->functions->functions;
-	const ListedFunction *found = last_starting_by(functions, address);
+	const ListedFunction *found = address_search_last(functions, address);
 
 	while (found && found > &g_array_index(functions, ListedFunction, 0) &&
 	       found[-1].start == found->start)

@@ -187,8 +187,9 @@ static void put_redirections(Emitter *emitter, const PatchInsn *jump, const uint
 		if (!(redirected->flags & INSN_REDIRECTED))
 			continue;
 		begin(emitter, MARK_HOOK, jump->decoded.address);
-		stub_lookout(&emitter->assembler, &jump->decoded, bytes, load->bias,
-		             redirected->decoded.address + load->bias, load->area + redirected->entry_at);
+		stub_redirect_jump(&emitter->assembler, &jump->decoded, bytes, load->bias,
+		                   redirected->decoded.address + load->bias,
+		                   load->area + redirected->entry_at);
 	}
 }
 
@@ -378,7 +379,7 @@ EmittedArea emit_area(Plan *plan, const LoadAddresses *load, const char *const *
 	}
 	emitted.multi_thread_code =
 	    load->single_thread_cells ? put_multi_thread_counts(&emitter) : NULL;
-	g_array_sort(emitted.patches, compare_starts);
+	g_array_sort(emitted.patches, address_search_compare);
 	header.mark_offset = append_list(emitted.bytes, marks);
 	header.mark_count = marks->len;
 	header.patch_offset = append_list(emitted.bytes, emitted.patches);

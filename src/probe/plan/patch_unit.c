@@ -7,7 +7,7 @@ enum { PADDING_MAX_BYTES = 32, BYTE_ENTERED = BYTE_FOREIGN | BYTE_IN_TABLE | BYT
 
 PatchInsn *patch_unit_find_insn(const PatchUnit *unit, uint64_t address)
 {
-	PatchInsn *insn = last_starting_by(unit->insns, address);
+	PatchInsn *insn = address_search_last(unit->insns, address);
 
 	return insn && insn->decoded.address == address ? insn : NULL;
 }

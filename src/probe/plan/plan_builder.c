@@ -85,8 +85,8 @@ static const char *find_refusal(const CodeScan *scan)
 
 static int by_start(const void *left, const void *right)
 {
-	return compare_starts(&(*(PatchUnit *const *)left)->range,
-	                      &(*(PatchUnit *const *)right)->range);
+	return address_search_compare(&(*(PatchUnit *const *)left)->range,
+	                              &(*(PatchUnit *const *)right)->range);
 }
 
 /* Drops units that overlap an earlier one, as nested functions in hand-written code do. */

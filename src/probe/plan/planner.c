@@ -71,7 +71,7 @@ void planner_free(Planner *planner)
 	g_free(planner);
 }
 
-void planner_seek(Planner *planner, char **name_filter)
+void planner_set_name_filter(Planner *planner, char **name_filter)
 {
 	g_strfreev(planner->name_filter);
 	planner->name_filter = name_filter;
@@ -137,7 +137,7 @@ GPtrArray *planner_inlined(Planner *planner, Module *module)
 	return await_job(planner, (PlannerJob){ module, JOB_INLINED });
 }
 
-const Module *planner_reading(const Planner *planner)
+const Module *planner_current_module(const Planner *planner)
 {
 	return planner->current_module;
 }

@@ -12,7 +12,7 @@ void planner_free(Planner *planner);
 
 /* Promises that the chooser wants only C++ functions whose names have one of these words, which
  * makes later plans quicker. NULL, as at first, promises nothing. Takes over the words. */
-void planner_seek(Planner *planner, char **name_filter);
+void planner_set_name_filter(Planner *planner, char **name_filter);
 
 /* Whether a module is one that can have probes. */
 bool planner_takes(const Module *module);
@@ -34,4 +34,4 @@ FunctionList *planner_functions(Planner *planner, Module *module);
 GPtrArray *planner_inlined(Planner *planner, Module *module);
 
 /* The module that is being read just now, or NULL. Any thread may call this. */
-const Module *planner_reading(const Planner *planner);
+const Module *planner_current_module(const Planner *planner);

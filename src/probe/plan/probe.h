@@ -47,8 +47,8 @@ typedef struct {
 	bool is_indirect;     /* an ifunc */
 	const char *reason;   /* why `done` is less than `asked`, or NULL */
 	bool active;
-	bool came_late; /* its module may have run unprobed while samples were taken */
-	bool came_back; /* it was placed after a pause */
+	bool was_placed_late;  /* its module may have run unprobed while samples were taken */
+	bool was_placed_again; /* it was placed after a pause */
 
 	int64_t calls, timed_calls, tail_calls;
 	int64_t gap_calls; /* those of `calls` that began in a gap in the sampling */

@@ -79,7 +79,7 @@ __attribute__((no_sanitize("undefined"))) static uint64_t time_calls(Function *f
 
 static int64_t median_of_calls(uint64_t *totals)
 {
-	qsort(totals, ROUNDS, sizeof *totals, compare_starts);
+	qsort(totals, ROUNDS, sizeof *totals, address_search_compare);
 	return (int64_t)(totals[ROUNDS / 2] << TICK_BITS) / CALLS;
 }
 
@@ -92,7 +92,7 @@ static void measure_costs(Calibration *calibration, const ThreadTable *table,
 
 	shm->scale = INT64_C(1) << SCALE_BITS;
 	shm->slow_ns = INT64_MAX;
-	shm->gate = GATE_OPEN;
+	shm->trigger = TRIGGER_STARTED;
 	shm->tracer = 1;
 	shm->used = sizeof *shm;
 	functions[1]();

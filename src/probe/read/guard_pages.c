@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "arch/registers.h"
-#include "module/memory.h"
+#include "os/memory.h"
 
 /* In /proc/PID/pagemap. Before Linux 6.15, a guard shows only as swapped out. */
 #define PAGE_IS_SWAPPED (UINT64_C(1) << 62)

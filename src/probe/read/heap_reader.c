@@ -69,7 +69,7 @@ static void add_stack(HeapReader *reader, Session *session, RingPlace place, siz
 	HeapStack stack = *(const HeapStack *)((const HeapRecord *)ring_at(place) + 1);
 	/* A new thread can reuse a dead one's pointer before we hear of the exit, so ask by time. */
 	pid_t owner =
-	    hooks_recall_thread(session, event->pid, stack.key, event->time_ns, &(int64_t){ 0 });
+	    hooks_find_past_thread(session, event->pid, stack.key, event->time_ns, &(int64_t){ 0 });
 	pid_t tid = hooks_find_thread(session, event->pid, owner ? owner : reader->last_tid, stack.key,
 	                              stack.sp);
 

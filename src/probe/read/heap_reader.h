@@ -1,7 +1,7 @@
 /* Reads allocations from the shared memory, and tells threads the bounds of their stacks. */
 #pragma once
 
-#include "probe/plan/reading.h"
+#include "probe/read/readings.h"
 #include "probe/read/ring_reader.h"
 #include "trace/hooks.h"
 

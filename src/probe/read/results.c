@@ -1,13 +1,14 @@
 #include "probe/read/results.h"
 
-void results_note_placement(Plan *plan, const char *failure, bool came_late, bool came_back)
+void results_note_placement(Plan *plan, const char *failure, bool was_placed_late,
+                            bool was_placed_again)
 {
 	for (uint32_t i = 0; i < plan->probes->len; i++) {
 		Probe *probe = plan->probes->pdata[i];
 
 		probe->has_changed = true;
-		probe->reading.came_late |= came_late || (failure && probe->times_placed > 0);
-		probe->reading.came_back = came_back;
+		probe->reading.was_placed_late |= was_placed_late || (failure && probe->times_placed > 0);
+		probe->reading.was_placed_again = was_placed_again;
 		if (failure && probe->planned && probe->times_placed == 0)
 			probe->reading.reason = g_string_chunk_insert_const(plan->strings, failure);
 	}
@@ -80,7 +81,7 @@ static void note_allocator(Probe *probe, Readings *readings)
 		readings_note_gap(readings,
 		                  "%s in %s has no probe: %s. Its calls count only if it passes them on.",
 		                  reading->name, reading->module->path, reading->reason);
-	else if (asked && reading->came_late)
+	else if (asked && reading->was_placed_late)
 		readings_note_gap(readings, "The first allocations by %s may be missing.",
 		                  reading->module->path);
 }

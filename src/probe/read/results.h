@@ -2,10 +2,11 @@
 #pragma once
 
 #include "probe/plan/plan.h"
-#include "probe/plan/reading.h"
+#include "probe/read/readings.h"
 
 /* Call after an attempt to place a plan. `failure` is why none of it could be placed, or NULL. */
-void results_note_placement(Plan *plan, const char *failure, bool came_late, bool came_back);
+void results_note_placement(Plan *plan, const char *failure, bool was_placed_late,
+                            bool was_placed_again);
 
 /* False, with the reason, if no function for --start-at, or none for --stop-at, can be probed; or
  * if all that was asked for is in modules that can have no probes. */

@@ -17,9 +17,9 @@ static struct robust_list *link_of(Shm *shm)
 	return (void *)((char *)shm - LINK_BYTES);
 }
 
-static bool lifeline_add(Lifeline *lifeline, Shm *shm)
+static bool robust_futexes_add(RobustFutexes *futexes, Shm *shm)
 {
-	struct robust_list_head *head = &lifeline->head;
+	struct robust_list_head *head = &futexes->head;
 
 	head->list.next = head->list.next ? head->list.next : &head->list;
 	head->futex_offset = LINK_BYTES + offsetof(Shm, tracer);
@@ -32,9 +32,9 @@ static bool lifeline_add(Lifeline *lifeline, Shm *shm)
 	return true;
 }
 
-static void lifeline_remove(Lifeline *lifeline, Shm *shm)
+static void robust_futexes_remove(RobustFutexes *futexes, Shm *shm)
 {
-	struct robust_list *before = &lifeline->head.list;
+	struct robust_list *before = &futexes->head.list;
 
 	shm->tracer = 0;
 	while (before->next != link_of(shm))
@@ -43,7 +43,7 @@ static void lifeline_remove(Lifeline *lifeline, Shm *shm)
 }
 
 /* The file is sealed: if the target could shrink it, our reads would raise SIGBUS. */
-static Shm *map_shm(int fd, Lifeline *lifeline)
+static Shm *map_shm(int fd, RobustFutexes *futexes)
 {
 	char *start = mmap(NULL, LINK_BYTES + SHM_BYTES_MAX, PROT_NONE,
 	                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -54,15 +54,15 @@ static Shm *map_shm(int fd, Lifeline *lifeline)
 	if (ftruncate(fd, SHM_BYTES_MAX) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&
 	    mprotect(start, LINK_BYTES, PROT_READ | PROT_WRITE) == 0 &&
 	    mmap(shm, SHM_BYTES_MAX, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == shm &&
-	    lifeline_add(lifeline, shm))
+	    robust_futexes_add(futexes, shm))
 		return shm;
 	munmap(start, LINK_BYTES + SHM_BYTES_MAX);
 	return NULL;
 }
 
-ShmMapping *shm_mapping_new(int fd, Lifeline *lifeline, GError **error)
+ShmMapping *shm_mapping_new(int fd, RobustFutexes *futexes, GError **error)
 {
-	Shm *shm = map_shm(fd, lifeline);
+	Shm *shm = map_shm(fd, futexes);
 
 	if (!shm)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM, "cannot share memory with it: %s",
@@ -75,7 +75,7 @@ ShmMapping *shm_mapping_new(int fd, Lifeline *lifeline, GError **error)
 		                  g_ptr_array_new(),
 		                  g_array_new(FALSE, FALSE, sizeof(CellBlock)),
 		                  sizeof(Shm),
-		                  lifeline };
+		                  futexes };
 
 	madvise(shm, SHM_BYTES_MAX, MADV_DONTDUMP);
 	shm->used = sizeof(Shm);
@@ -86,7 +86,7 @@ void shm_mapping_free(ShmMapping *memory)
 {
 	if (!memory)
 		return;
-	lifeline_remove(memory->lifeline, memory->shm);
+	robust_futexes_remove(memory->futexes, memory->shm);
 	munmap(link_of(memory->shm), LINK_BYTES + SHM_BYTES_MAX);
 	g_ptr_array_unref(memory->threads);
 	g_ptr_array_unref(memory->timers);

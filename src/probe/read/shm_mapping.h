@@ -17,7 +17,7 @@ static inline uint64_t whole_pages(uint64_t bytes)
  * zero, and must outlive the thread and the mappings. */
 typedef struct {
 	struct robust_list_head head;
-} Lifeline;
+} RobustFutexes;
 
 typedef struct {
 	const volatile uint64_t *counts; /* CELLS_PER_BLOCK of them */
@@ -32,11 +32,11 @@ typedef struct {
 
 	/* Private. */
 	uint64_t scanned;
-	Lifeline *lifeline;
+	RobustFutexes *futexes;
 } ShmMapping;
 
 /* Takes over `fd`, an empty memory file that can be sealed. The calling thread becomes `tracer`. */
-ShmMapping *shm_mapping_new(int fd, Lifeline *lifeline, GError **error);
+ShmMapping *shm_mapping_new(int fd, RobustFutexes *futexes, GError **error);
 
 /* Also turns the agent off, in any process that still maps the memory. */
 void shm_mapping_free(ShmMapping *memory);

@@ -27,7 +27,7 @@ typedef struct {
 
 ShmReader *shm_reader_new(int fd, const ShmSettings *settings, GError **error)
 {
-	ShmMapping *memory = shm_mapping_new(fd, settings->lifeline, error);
+	ShmMapping *memory = shm_mapping_new(fd, settings->futexes, error);
 	if (!memory)
 		return NULL;
 	Shm *shm = memory->shm;
@@ -43,7 +43,7 @@ ShmReader *shm_reader_new(int fd, const ShmSettings *settings, GError **error)
 	shm->inner_cost = settings->calibration.inner_cost;
 	shm->outer_cost = settings->calibration.outer_cost;
 	shm->slow_ns = settings->slow_ns;
-	shm->gate = settings->gate;
+	shm->trigger = settings->trigger;
 	if (settings->keeps_times)
 		reader.events = ring_reader_open(memory, &shm->events, EVENT_RING_BYTES);
 	if (settings->heap.is_on)
@@ -87,7 +87,7 @@ static bool add_common_cells(ShmReader *reader, uint32_t first, uint32_t end)
 	return true;
 }
 
-bool shm_reader_grant(ShmReader *reader, const Plan *plan, uint32_t *first_cell)
+bool shm_reader_assign_cells(ShmReader *reader, const Plan *plan, uint32_t *first_cell)
 {
 	const CellRange *known = g_hash_table_lookup(reader->cell_ranges, plan);
 	CellRange range = { reader->cells->len, .count = plan->by_cell->len };
@@ -106,7 +106,7 @@ bool shm_reader_grant(ShmReader *reader, const Plan *plan, uint32_t *first_cell)
 	return true;
 }
 
-uint64_t shm_reader_solo_cells(ShmReader *reader, const Plan *plan)
+uint64_t shm_reader_single_thread_cells(ShmReader *reader, const Plan *plan)
 {
 	CellRange *range = g_hash_table_lookup(reader->cell_ranges, plan);
 
@@ -225,7 +225,7 @@ static void add_timer(Probe *probe, const Timer *now, const Timer *before)
 	if (!reading->bins)
 		reading->bins = g_array_new(FALSE, FALSE, sizeof(TimeBin));
 	for (uint32_t i = 0; i < BINS; i++) {
-		TimeBin bin = { bin_start(i), bin_start(i + 1),
+		TimeBin bin = { time_bin_start(i), time_bin_start(i + 1),
 			            (uint32_t)(now->bins[i] - before->bins[i]) };
 		if (bin.count > 0)
 			g_array_append_val(reading->bins, bin);
@@ -298,7 +298,7 @@ static void add_span(ShmReader *reader, const Session *session, const SpanEvent 
 	int64_t began_ns = instant_time_of(now, event->began, reader->calibration.scale), born_ns = 0;
 	int64_t duration_ns = bounded(event->duration_ns);
 	pid_t tid =
-	    hooks_recall_thread(session, event->pid, event->key, began_ns + duration_ns, &born_ns);
+	    hooks_find_past_thread(session, event->pid, event->key, began_ns + duration_ns, &born_ns);
 
 	/* Drop a frame that began in a dead thread, whose slot this thread has inherited. */
 	if (event->hook & HOOK_FRAME && began_ns + duration_ns / CLOCK_ERROR_PARTS < born_ns)

@@ -8,14 +8,14 @@
 #include "probe/read/heap_reader.h"
 
 typedef struct {
-	Lifeline *lifeline;
+	RobustFutexes *futexes;
 	Calibration calibration;
 	int64_t slow_ns;
-	Gate gate;
+	TriggerState trigger;
 	HeapOptions heap;
 	bool keeps_times; /* of calls or frames */
 	bool needs_room;  /* times or allocations are wanted, even if no such probe is in yet */
-	bool is_broad;    /* there may be very many probes */
+	bool may_have_many_probes; /* there may be very many probes */
 } ShmSettings;
 
 typedef struct {
@@ -41,11 +41,11 @@ ShmReader *shm_reader_ref(ShmReader *reader);
 void shm_reader_unref(ShmReader *reader);
 
 /* Assigns cells to a plan, once, and gives the number of the first. False if there is no room. */
-bool shm_reader_grant(ShmReader *reader, const Plan *plan, uint32_t *first_cell);
+bool shm_reader_assign_cells(ShmReader *reader, const Plan *plan, uint32_t *first_cell);
 
 /* For a plan that has cells: the offset of whole pages with one more copy of them, in which a
  * single-threaded process counts. 0 if there is no room. */
-uint64_t shm_reader_solo_cells(ShmReader *reader, const Plan *plan);
+uint64_t shm_reader_single_thread_cells(ShmReader *reader, const Plan *plan);
 
 /* Enlarges the rings that are full. */
 void shm_reader_serve_rings(ShmReader *reader);

@@ -164,7 +164,7 @@ static void add_code(Loader *loader)
 	if (!code->bytes)
 		return;
 	loader->valid =
-	    g_bytes_get_size(code->bytes) <= CODE_MAX_BYTES && line_map_is_sound(loader->profile, code);
+	    g_bytes_get_size(code->bytes) <= CODE_MAX_BYTES && line_map_is_valid(loader->profile, code);
 	profile_add_code(loader->profile, code);
 }
 
@@ -327,7 +327,7 @@ static bool load_table(Loader *loader, sqlite3 *db, const char *path, GError **e
 	return database_damaged(error, path, fault);
 }
 
-Profile *profile_load(const char *path, GError **error)
+Profile *profile_read(const char *path, GError **error)
 {
 	int64_t size = 0;
 	g_autoptr(sqlite3) db = database_open(path, &size, error);

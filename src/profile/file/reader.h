@@ -4,4 +4,4 @@
 
 #include "profile/profile.h"
 
-Profile *profile_load(const char *path, GError **error);
+Profile *profile_read(const char *path, GError **error);

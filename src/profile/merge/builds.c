@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "profile/key.h"
+#include "profile/key_table.h"
 
 /* Saved code, as evidence of what a build is. Build ids can be missing. */
 typedef struct {

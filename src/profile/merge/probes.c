@@ -1,6 +1,6 @@
 #include "profile/merge/probes.h"
 
-#include "profile/key.h"
+#include "profile/key_table.h"
 
 /* How many inputs have a module of some name, or a probe of some name in that module. */
 typedef struct {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "profile/bins.h"
-#include "profile/key.h"
+#include "profile/key_table.h"
 #include "profile/schema.h"
 
 #define AND_OTHERS " (and others)"

@@ -12,8 +12,8 @@ bool activity_needs_stops(const SampledThread *thread)
 {
 	const Tracee *tracee = thread->tracee;
 
-	return thread->wanted && !thread->has_timer && !tracee->process->pinned &&
-	       !tracee->process->is_32_bit && !tracee_is_parked(tracee) &&
+	return thread->wanted && !thread->has_timer && !tracee->process->is_world_stopped &&
+	       !tracee->process->is_32_bit && !tracee_is_kept_or_detached(tracee) &&
 	       !(thread->sampler->options->once && thread->reported.sampled);
 }
 

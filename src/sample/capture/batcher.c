@@ -126,8 +126,9 @@ void batcher_add_observation(SampledThread *thread, Capture capture, TickMark un
 	capture.kind = CAPTURE_OBSERVATION;
 	/* A tick stands for its whole stratum, but the thread or the recording may end within that. */
 	until.time_ns = MIN(until.time_ns, MIN(clock_now() + AHEAD_MOST, thread->sampler->end_ns));
-	observation->arrivals =
-	    thread->reported.has_stats ? MAX(stats->arrivals - thread->reported.stats.arrivals, 0) : 0;
+	observation->timeslices = thread->reported.has_stats
+	                              ? MAX(stats->timeslices - thread->reported.stats.timeslices, 0)
+	                              : 0;
 	observation->used = take_usage(&thread->reported, until, stats);
 	observation->end_ns = observation->end_ns ? observation->end_ns : until.time_ns;
 	if (observation->kind == OBSERVED_STILL_ASLEEP || observation->kind == OBSERVED_STILL_QUEUED)
@@ -188,7 +189,7 @@ uint32_t batcher_add_stack(SampledThread *thread, Capture capture)
 	return batcher_batch(thread->sampler)->captures->len - 1;
 }
 
-void batcher_end_thread(SampledThread *thread, Fate fate, int64_t end_ns)
+void batcher_end_thread(SampledThread *thread, TraceeFate fate, int64_t end_ns)
 {
 	Capture end = { .kind = fate == FATE_RELEASED ? CAPTURE_RELEASE : CAPTURE_EXIT };
 
@@ -327,7 +328,7 @@ void batcher_read_sampled_maps(Sampler *sampler)
 	for (guint i = 0; i < captures->len; i++) {
 		Capture *capture = &g_array_index(captures, Capture, i);
 		const Maps *used = maps_of(capture)->before;
-		SampledProcess *process = roster_find_process(sampler, capture->thread->pid);
+		SampledProcess *process = sampler_find_process(sampler, capture->thread->pid);
 		if (used && process && process->maps == used && g_hash_table_add(reviewed, process))
 			review_maps(sampler, process);
 	}

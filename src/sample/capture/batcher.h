@@ -49,7 +49,7 @@ void batcher_end_usage(SampledThread *thread);
 uint32_t batcher_add_stack(SampledThread *thread, Capture capture);
 
 /* Adds the end of the thread, with its remaining time. */
-void batcher_end_thread(SampledThread *thread, Fate fate, int64_t end_ns);
+void batcher_end_thread(SampledThread *thread, TraceeFate fate, int64_t end_ns);
 
 /* Reads the mappings of the thread's process now, unless that has taken too much time of late. */
 bool batcher_refresh_maps(const SampledThread *thread);

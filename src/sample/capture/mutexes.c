@@ -1,7 +1,7 @@
 #include "sample/capture/mutexes.h"
 
 #include "arch/futex.h"
-#include "module/memory.h"
+#include "os/memory.h"
 #include "sample/capture/wait_span.h"
 
 enum {
@@ -43,7 +43,7 @@ static SampledThread *find_sibling(const SampledThread *thread, pid_t id)
 	if (id <= 0)
 		return NULL;
 	if (own_tid(thread) == thread->tracee->tid) {
-		SampledThread *found = roster_find(thread->sampler, id);
+		SampledThread *found = sampler_find_thread(thread->sampler, id);
 		return found && found->process == thread->process && own_tid(found) == id ? found : NULL;
 	}
 	for (const GList *link = thread->tracee->process->tracees.head; link; link = link->next)
@@ -69,7 +69,7 @@ static SampledThread *find_waiter(const Sampler *sampler, const Mutex *mutex)
 
 	for (g_hash_table_iter_init(&waiters, mutex->waiters);
 	     g_hash_table_iter_next(&waiters, &tid, NULL);) {
-		SampledThread *waiter = roster_find(sampler, GPOINTER_TO_INT(tid));
+		SampledThread *waiter = sampler_find_thread(sampler, GPOINTER_TO_INT(tid));
 		if (!waiter || !waiter->queue || waiter->wait->kind != WAIT_ASLEEP ||
 		    waiter->wait->context.role != ROLE_MUTEX || waiter->process != mutex->process ||
 		    waiter->tracee->sleep.point.call.args[0] != mutex->futex)
@@ -119,7 +119,7 @@ static bool all_waiters_sleep_on(const Sampler *sampler, const Mutex *mutex)
 
 	for (g_hash_table_iter_init(&waiters, mutex->waiters);
 	     g_hash_table_iter_next(&waiters, &tid, NULL);) {
-		const SampledThread *waiter = roster_find(sampler, GPOINTER_TO_INT(tid));
+		const SampledThread *waiter = sampler_find_thread(sampler, GPOINTER_TO_INT(tid));
 		if (waiter && waiter->wait->kind == WAIT_ASLEEP &&
 		    (!procfs_sched_stats(&waiter->tracee->files, &stats) ||
 		     sched_stats_differ(&stats, &waiter->wait->stats)))
@@ -157,7 +157,7 @@ static void update_sleeper(SampledThread *thread)
 
 	if (memcmp(&holds, &wait->context.holds, sizeof holds) == 0 ||
 	    !procfs_sched_stats(&thread->tracee->files, &stats) ||
-	    stats.arrivals != wait->stats.arrivals)
+	    stats.timeslices != wait->stats.timeslices)
 		return;
 	wait->seen = schedule->previous;
 	wait_span_report(thread);
@@ -170,7 +170,7 @@ static void remove_mutex(Sampler *sampler, guint index)
 	pid_t holder = ((const Mutex *)g_ptr_array_index(sampler->mutexes, index))->holder;
 
 	g_ptr_array_remove_index(sampler->mutexes, index);
-	update_sleeper(roster_find(sampler, holder));
+	update_sleeper(sampler_find_thread(sampler, holder));
 }
 
 /* Gives up the mutex that has gone longest without a new waiter, if possible one that has none. */
@@ -252,7 +252,7 @@ void mutexes_review(Sampler *sampler)
 	for (guint i = sampler->mutexes->len; i-- > 0;) {
 		Mutex *mutex = g_ptr_array_index(sampler->mutexes, i);
 		SampledThread *waiter = find_waiter(sampler, mutex);
-		SampledThread *holder = roster_find(sampler, mutex->holder);
+		SampledThread *holder = sampler_find_thread(sampler, mutex->holder);
 		pid_t owner = waiter ? read_owner(waiter, mutex->layout, mutex->futex) : 0;
 
 		if (!holder || own_tid(holder) != owner) {

@@ -34,5 +34,5 @@ typedef struct {
 	bool in_call;       /* a running thread was in a system call */
 	double lost_share;  /* of the ticks on its CPU, of late; the weight allows for them */
 	bool was_unwatched; /* no source could have caught the thread running during `used` */
-	int64_t arrivals;   /* times that the thread got a CPU during `used` */
+	int64_t timeslices; /* times that the thread got a CPU during `used` */
 } Observation;

@@ -93,8 +93,8 @@ static void request_stop(SampledThread *thread, PendingSample details, bool inte
 		tracee_interrupt(thread->tracee);
 	details.first = thread->sampler->schedule.now;
 	details.stats = thread->stats;
-	details.stayed_awake = !thread->tracee->sleep.known && wait->stats.arrivals > 0 &&
-	                       thread->stats.arrivals == wait->stats.arrivals + 1;
+	details.stayed_awake = !thread->tracee->sleep.known && wait->stats.timeslices > 0 &&
+	                       thread->stats.timeslices == wait->stats.timeslices + 1;
 	details.last_copying_ns = thread->pending->last_copying_ns;
 	*thread->pending = details;
 	thread->tracee->sleep.known &=
@@ -157,7 +157,7 @@ static void add_exit(SampledThread *thread)
 	clear_pending(pending);
 }
 
-void observe_end_thread(SampledThread *thread, Fate fate)
+void observe_end_thread(SampledThread *thread, TraceeFate fate)
 {
 	if (fate == FATE_EXITED && thread->pending->proved.count > 0 && !thread->pending->was_alive)
 		add_exit(thread);
@@ -187,7 +187,8 @@ static bool is_same_place(const SampledThread *thread, const SleepPoint *point)
 /* Whether this is a new wait, rather than the last one resumed after our stops. */
 static bool has_left_wait(const SampledThread *thread, const SleepPoint *point)
 {
-	return !is_same_place(thread, point) || thread->stats.arrivals > thread->wait->wait_timeslices;
+	return !is_same_place(thread, point) ||
+	       thread->stats.timeslices > thread->wait->wait_timeslices;
 }
 
 static CallContext describe_wait(SampledThread *thread, const Syscall *call)
@@ -215,7 +216,7 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 
 	set_context(thread, describe_wait(thread, &point->call));
 	wait->context.holds = holds;
-	wait->wait_timeslices = thread->stats.arrivals;
+	wait->wait_timeslices = thread->stats.timeslices;
 	wait->wait_serial++;
 	tracee->sleep = (Sleep){ true, *point, thread->stats, clock_now(),
 		                     wait->context.object ? g_str_hash(wait->context.object) : 0 };
@@ -247,11 +248,11 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 /* False if the thread woke meanwhile. One that cannot stop (disk, vfork) is sampled so too. */
 static bool copy_sleeper(SampledThread *thread, const SleepPoint *point, int64_t span_ns)
 {
-	int64_t arrivals = thread->stats.arrivals;
+	int64_t timeslices = thread->stats.timeslices;
 	Snapshot *snapshot = stack_take_asleep(thread, point);
 	HeldMutexes holds = mutexes_held_by(thread);
 
-	if (!thread_read_stats(thread) || thread->stats.arrivals != arrivals) {
+	if (!thread_read_stats(thread) || thread->stats.timeslices != timeslices) {
 		snapshot_free(snapshot);
 		return false;
 	}
@@ -278,7 +279,7 @@ bool observe_asleep(SampledThread *thread, const SleepPoint *point, int64_t span
 
 	/* Going back to sleep after our stop is one timeslice, and a brief one. */
 	if (wait->returns_to_wait && wait->kind == WAIT_ASLEEP && is_same_place(thread, point) &&
-	    thread->stats.arrivals == wait->stats.arrivals + 1 &&
+	    thread->stats.timeslices == wait->stats.timeslices + 1 &&
 	    thread->stats.cpu_ns - wait->stats.cpu_ns < RETURN_TO_WAIT_CPU) {
 		wait->stats = thread->stats;
 		batcher_skip_usage(thread);
@@ -307,17 +308,17 @@ void observe_preempted(SampledThread *thread, Coverage coverage, int64_t since_n
 	SleepPoint point;
 	ThreadPoll state = call_poll_thread(tracee, &point);
 	/* A thread that has stopped and waits for us only looks asleep. */
-	bool at_stop = state == SEEN_ASLEEP && wait_is_pending(tracee->tid);
+	bool at_stop = state == POLLED_ASLEEP && wait_is_pending(tracee->tid);
 
-	if (state == SEEN_UNREADABLE || (at_stop && observe_is_pending(thread)))
+	if (state == POLLED_UNREADABLE || (at_stop && observe_is_pending(thread)))
 		return;
-	if ((state == SEEN_RUNNABLE || at_stop) && !observe_is_pending(thread))
+	if ((state == POLLED_RUNNABLE || at_stop) && !observe_is_pending(thread))
 		request_stop(thread, (PendingSample){ PURPOSE_PREEMPTED, .since_ns = since_ns }, !at_stop);
 	cover(&pending->proved, thread, coverage, end_ns);
 	pending->was_alive = false;
-	if (state == SEEN_GONE)
+	if (state == POLLED_GONE)
 		add_exit(thread);
-	else if (state == SEEN_ASLEEP && !at_stop && !copy_sleeper(thread, &point, 0) &&
+	else if (state == POLLED_ASLEEP && !at_stop && !copy_sleeper(thread, &point, 0) &&
 	         !observe_is_pending(thread)) /* it was on its way to sleep, and is awake again */
 		clear_pending(pending);
 }
@@ -346,7 +347,7 @@ static bool slept_at_poll(SampledThread *thread, const Stop *stop)
 	const PendingSample *pending = thread->pending;
 	SwitchTime stopped;
 	if (pending->purpose != PURPOSE_QUEUED || pending->coverage.span_ns == 0 ||
-	    thread->stats.arrivals != pending->stats.arrivals + 1 ||
+	    thread->stats.timeslices != pending->stats.timeslices + 1 ||
 	    !procfs_switch_time(&thread->tracee->files, &stopped))
 		return false;
 	int64_t ran_ns = stopped.cpu_ns - pending->left.cpu_ns;
@@ -403,7 +404,7 @@ static Observation classify_awake(SampledThread *thread, bool in_kernel)
 	TickMark now = thread->sampler->schedule.now;
 	Observation seen = pending->proved;
 	bool was_on_cpu =
-	    thread->stats.arrivals == pending->stats.arrivals || pending->hint.was_preempted;
+	    thread->stats.timeslices == pending->stats.timeslices || pending->hint.was_preempted;
 
 	if (pending->purpose == PURPOSE_RUNNABLE && was_on_cpu &&
 	    (!in_kernel || pending->hint.accepts_skid)) {

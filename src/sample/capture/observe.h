@@ -17,7 +17,7 @@ Coverage coverage_of_ticks(const Sampler *sampler, int ticks);
 void observe_begin_thread(SampledThread *thread);
 
 /* Before a thread's exit is reaped. If it was found on a CPU and never stopped, it was exiting. */
-void observe_end_thread(SampledThread *thread, Fate fate);
+void observe_end_thread(SampledThread *thread, TraceeFate fate);
 
 /* Once a tick, for a thread that has yet to stop. If the thread is not exiting now, the tick that
  * found it running is not charged to an exit that comes before its stop. */

@@ -6,14 +6,14 @@
 #define COUNTS_LAG (20 * MILLISECOND) /* the kernel's tick updates a running thread's counts */
 #define NAME_AGE (50 * MILLISECOND)
 
-SampledThread *roster_find(const Sampler *sampler, pid_t tid)
+SampledThread *sampler_find_thread(const Sampler *sampler, pid_t tid)
 {
 	const Tracee *tracee = tracee_find(sampler->set, tid);
 
 	return tracee ? tracee->data : NULL;
 }
 
-SampledProcess *roster_find_process(const Sampler *sampler, pid_t pid)
+SampledProcess *sampler_find_process(const Sampler *sampler, pid_t pid)
 {
 	const Process *process = process_find(sampler->set, pid);
 
@@ -78,7 +78,7 @@ static bool belong_to_other_thread(const SampledThread *thread, const SchedStats
 
 	return thread->tracee->tid == thread->shared->pid && thread->stats_ns != 0 &&
 	       (gain_ns < 0 || gain_ns > clock_now() - thread->stats_ns + COUNTS_LAG ||
-	        stats->arrivals < thread->stats.arrivals);
+	        stats->timeslices < thread->stats.timeslices);
 }
 
 bool thread_read_stats(SampledThread *thread)

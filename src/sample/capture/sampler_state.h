@@ -110,8 +110,8 @@ struct Sampler {
 };
 
 /* These give NULL for what is not traced. */
-SampledThread *roster_find(const Sampler *sampler, pid_t tid);
-SampledProcess *roster_find_process(const Sampler *sampler, pid_t pid);
+SampledThread *sampler_find_thread(const Sampler *sampler, pid_t tid);
+SampledProcess *sampler_find_process(const Sampler *sampler, pid_t pid);
 
 /* The thread of a link in Process.tracees. */
 static inline SampledThread *thread_at(const GList *link)
@@ -152,5 +152,5 @@ void thread_identify_process(const SampledThread *thread);
 
 static inline bool sched_stats_differ(const SchedStats *a, const SchedStats *b)
 {
-	return a->arrivals != b->arrivals || a->cpu_ns != b->cpu_ns;
+	return a->timeslices != b->timeslices || a->cpu_ns != b->cpu_ns;
 }

@@ -53,7 +53,7 @@ typedef struct {
 	void (*skip_gap)(SampledThread *thread, int64_t gap_ns);
 	/* A thread's end, in this order: its last samples, its last counts, and its removal. */
 	void (*flush_thread)(SampledThread *thread);
-	void (*count_thread)(SampledThread *thread, Fate fate);
+	void (*count_thread)(SampledThread *thread, TraceeFate fate);
 	void (*remove_thread)(SampledThread *thread);
 
 	/* Each ptrace stop. The thread waits for the first two, so they must be brief. */

@@ -1,6 +1,6 @@
 #include "sample/capture/stack.h"
 
-#include "module/memory.h"
+#include "os/memory.h"
 #include "sample/capture/batcher.h"
 
 enum {

@@ -75,7 +75,7 @@ static void cpu_times_begin_thread(SampledThread *thread, int64_t from_ns G_GNUC
 }
 
 /* The /proc files of a thread that an exec has replaced show another thread. */
-static void cpu_times_count_thread(SampledThread *thread, Fate fate)
+static void cpu_times_count_thread(SampledThread *thread, TraceeFate fate)
 {
 	if (goes_by_thread(thread->sampler) ? fate != FATE_REPLACED
 	                                    : thread->tracee->process->tracees.length == 1)

@@ -86,7 +86,7 @@ static void interrupt(SampledThread *thread, const Preemption *own)
 		             preemption_began_ns(own->due_ns, own->woke_ns),
 		             !activity_is_compute_bound(thread) };
 	SleepPoint point;
-	if (procfs_poll_thread(&thread->tracee->files, &point) != SEEN_RUNNABLE)
+	if (procfs_poll_thread(&thread->tracee->files, &point) != POLLED_RUNNABLE)
 		return;
 
 	thread->is_out_of_reach = hint.accepts_skid && !sampler->options->once;
@@ -103,7 +103,7 @@ static void interrupt_each(Sampler *sampler, GPtrArray *threads, const Preemptio
 	for (guint i = 0; i < threads->len; i++)
 		threads->pdata[i] = GINT_TO_POINTER(((SampledThread *)threads->pdata[i])->tracee->tid);
 	for (guint i = threads->len; i-- > 0;) {
-		SampledThread *thread = roster_find(sampler, GPOINTER_TO_INT(threads->pdata[i]));
+		SampledThread *thread = sampler_find_thread(sampler, GPOINTER_TO_INT(threads->pdata[i]));
 
 		if (thread)
 			interrupt(thread, own);
@@ -152,7 +152,7 @@ static void interrupt_finish(Sampler *sampler)
 
 		if (!thread->has_run && activity_needs_stops(thread) && !observe_is_pending(thread) &&
 		    batcher_used_cpu_ns(thread) >= sampler->schedule.interval_ns / 2 &&
-		    procfs_poll_thread(&thread->tracee->files, &point) == SEEN_RUNNABLE &&
+		    procfs_poll_thread(&thread->tracee->files, &point) == POLLED_RUNNABLE &&
 		    thread_read_stats(thread))
 			observe_runnable(thread, coverage_of_ticks(sampler, 1),
 			                 (RunHint){ .was_preempted = true, .since_ns = clock_now() });

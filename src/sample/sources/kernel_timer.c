@@ -43,7 +43,7 @@ typedef struct {
 	bool was_too_deep;
 	int64_t retry_ns;      /* when to try again for a timer */
 	int64_t sample_cpu_ns; /* the thread's CPU time as known at its last sample */
-	int64_t arrivals;      /* its count of timeslices likewise */
+	int64_t timeslices;    /* its count of timeslices likewise */
 } ThreadTimer;
 
 #define STATE(sampler) ((KernelTimers *)(sampler)->source_states[SOURCE_KERNEL_TIMER])
@@ -118,9 +118,9 @@ static bool drain(SampledThread *thread)
 	       timer_read(&own->timer, find_top, thread, &sample))
 		met_new_code |= add_sample(thread, sample, holds);
 	own->sample_cpu_ns = thread->stats.cpu_ns;
-	thread->sampler->kernel_taken_ns += (thread->stats.arrivals - own->arrivals) *
+	thread->sampler->kernel_taken_ns += (thread->stats.timeslices - own->timeslices) *
 	                                    TIMESLICE_TIMER_COSTS * thread->sampler->timer_cost_ns;
-	own->arrivals = thread->stats.arrivals;
+	own->timeslices = thread->stats.timeslices;
 	return met_new_code;
 }
 
@@ -198,7 +198,7 @@ static void start_timer(SampledThread *thread)
 	}
 	timers->spare_bytes -= (int64_t)ring_footprint(&own->timer.ring);
 	own->sample_cpu_ns = thread->stats.cpu_ns;
-	own->arrivals = thread->stats.arrivals;
+	own->timeslices = thread->stats.timeslices;
 	g_queue_push_tail_link(&timers->running, &own->link);
 	thread->has_timer = true;
 	if (!thread->process->maps)

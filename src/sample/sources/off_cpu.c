@@ -142,14 +142,14 @@ static bool poll_state(SampledThread *thread, int64_t span_ns)
 	SleepPoint point;
 	ThreadPoll state = call_poll_thread(tracee, &point);
 
-	if (state == SEEN_GONE) {
+	if (state == POLLED_GONE) {
 		wait_span_end(thread);
 		thread_move(thread, NULL);
-	} else if (state == SEEN_UNREADABLE) {
+	} else if (state == POLLED_UNREADABLE) {
 		batcher_warn(thread->sampler,
 		             "Some threads were not sampled, because the kernel hides their state: the "
 		             "program made itself non-dumpable, or /proc is restricted.");
-	} else if (state == SEEN_RUNNABLE) {
+	} else if (state == POLLED_RUNNABLE) {
 		poll_runnable(thread, span_ns);
 	} else if (wait_span_continues(thread) || !wait_is_pending(tracee->tid)) {
 		/* A thread that has stopped and waits for us only looks asleep. */
@@ -213,7 +213,7 @@ static bool is_still_asleep(SampledThread *thread, int64_t now_ns)
 
 	if (wait_span_continues(thread))
 		wait->seen = sampler->schedule.now;
-	else if (thread->stats.arrivals > wait->wait_timeslices)
+	else if (thread->stats.timeslices > wait->wait_timeslices)
 		wait_span_end_by_counts(thread, sampler->schedule.previous);
 	return wait_span_continues(thread) && !observe_wants_registers(thread);
 }
@@ -235,7 +235,8 @@ static bool is_due(SampledThread *thread)
 {
 	const Tracee *tracee = thread->tracee;
 
-	return !tracee->process->pinned && !tracee->process->is_32_bit && !tracee_is_parked(tracee) &&
+	return !tracee->process->is_world_stopped && !tracee->process->is_32_bit &&
+	       !tracee_is_kept_or_detached(tracee) &&
 	       !(activity_is_handled(thread) &&
 	         (activity_is_compute_bound(thread) || polls_all(thread->sampler))) &&
 	       (!thread->sampler->options->once || !thread->reported.sampled ||
@@ -300,7 +301,7 @@ static void poll_thread(SampledThread *thread)
 		return;
 	if (!thread_read_stats(thread)) {
 		SleepPoint point;
-		if (procfs_poll_thread(&thread->tracee->files, &point) != SEEN_GONE)
+		if (procfs_poll_thread(&thread->tracee->files, &point) != POLLED_GONE)
 			batcher_warn(sampler, "Some threads were not sampled, because /proc does not show "
 			                      "their scheduling statistics.");
 		return;

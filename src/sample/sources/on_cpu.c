@@ -102,7 +102,7 @@ static bool read_switch_time(SampledThread *thread, SwitchTime *last)
 	/* Nearly all light threads are asleep, which is cheaper to tell too. That leaves out the last
 	 * microseconds before each of their sleeps. */
 	if (thread->search_position &&
-	    procfs_poll_thread(&thread->tracee->files, &point) != SEEN_RUNNABLE)
+	    procfs_poll_thread(&thread->tracee->files, &point) != POLLED_RUNNABLE)
 		return false;
 	if (!procfs_switch_time(&thread->tracee->files, last))
 		return false;
@@ -166,7 +166,7 @@ static int64_t find_preempted(Sampler *sampler, CpuSearch *searches, size_t coun
 			release_cpu(sampler, &searches[i]);
 	}
 	for (size_t i = count; i-- > 0;) {
-		SampledThread *last = roster_find(sampler, searches[i].processor->last_found);
+		SampledThread *last = sampler_find_thread(sampler, searches[i].processor->last_found);
 		if (searches[i].is_open && last && last->queue == &sampler->active &&
 		    last != likely[count - 1])
 			examine(likely[i] = last, searches, count);
@@ -230,7 +230,7 @@ static void on_cpu_tick(Sampler *sampler, const Preemption *own)
 
 		processors_space(processors, find_preempted(sampler, &search, 1));
 		/* The last CPU's thread has stopped by now, and must not wait for all the others. */
-		if (roster_find(sampler, last->last_found))
+		if (sampler_find_thread(sampler, last->last_found))
 			stops_handle_thread(sampler->set, last->last_found);
 	}
 	if (first[0].is_found)

@@ -149,7 +149,7 @@ static bool is_stopped(void *context)
 	const StreamReader *reader = context;
 	const Tracee *tracee = reader->thread->tracee;
 
-	return reader->is_stopped || tracee_is_parked(tracee) || wait_is_pending(tracee->tid);
+	return reader->is_stopped || tracee_is_kept_or_detached(tracee) || wait_is_pending(tracee->tid);
 }
 
 /* A thread that we saw running can fall asleep before our interrupt arrives. */

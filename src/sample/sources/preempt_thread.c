@@ -83,7 +83,7 @@ static void *preempt_thread_run(void *data)
 	Preempter preempter = preempter_init();
 
 	pthread_setname_np(pthread_self(), "preempt");
-	scheduling_make_punctual();
+	scheduling_make_low_latency();
 	preempter.is_real_time = scheduling_make_real_time();
 	for (unsigned word = 0; (word = thread->word) != PREEMPT_ENDED;) {
 		int64_t due_ns = thread->due_ns;

@@ -21,7 +21,7 @@ static int compare_ranges(const void *left, const void *right)
 	const Range *a = left, *b = right;
 
 	if (a->start != b->start)
-		return compare_starts(a, b);
+		return address_search_compare(a, b);
 	if (a->end != b->end)
 		return a->end < b->end ? 1 : -1;
 	return (a->value < b->value) - (a->value > b->value);
@@ -41,7 +41,7 @@ void range_map_seal(GArray *map)
 
 const Range *range_map_find(GArray *map, uint64_t address)
 {
-	const Range *range = last_starting_by(map, address);
+	const Range *range = address_search_last(map, address);
 
 	/* The first range reaches no further than its own end, so this stops within the array. */
 	for (; range && range->reach > address; range--)

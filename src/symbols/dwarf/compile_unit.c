@@ -66,7 +66,7 @@ DieRef compile_unit_follow(const CompileUnit *unit, DieValue reference)
 	const UnitList *list =
 	    reference.kind == VALUE_IN_SUPPLEMENT ? unit->list->supplement : unit->list;
 	CompileUnit *holder = list && reference.kind != VALUE_ABSENT
-	                          ? last_starting_by(list->units, reference.number)
+	                          ? address_search_last(list->units, reference.number)
 	                          : NULL;
 
 	return (DieRef){ holder && reference.number < holder->header.end ? holder : NULL,

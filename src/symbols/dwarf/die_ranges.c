@@ -15,21 +15,21 @@ typedef struct {
 	bool base_is_live;
 } RangeDecoder;
 
-static Reader section_at(const CompileUnit *unit, SectionKind kind, uint64_t offset)
+static ByteReader section_at(const CompileUnit *unit, SectionKind kind, uint64_t offset)
 {
-	Reader reader = reader_of(unit->list->sections.bytes[kind]);
+	ByteReader reader = byte_reader_of(unit->list->sections.bytes[kind]);
 
-	reader_take(&reader, offset);
+	byte_reader_take(&reader, offset);
 	return reader;
 }
 
 static uint64_t indexed_address(const CompileUnit *unit, uint64_t index)
 {
 	const CompileUnit *skeleton = unit->skeleton;
-	Reader entry = section_at(skeleton, SECTION_ADDR,
-	                          skeleton->header.root.addr_base.number + index * ADDRESS_SIZE);
+	ByteReader entry = section_at(skeleton, SECTION_ADDR,
+	                              skeleton->header.root.addr_base.number + index * ADDRESS_SIZE);
 
-	return reader_fixed(&entry, ADDRESS_SIZE);
+	return byte_reader_fixed(&entry, ADDRESS_SIZE);
 }
 
 static uint64_t address_of(const CompileUnit *unit, DieValue value)
@@ -62,10 +62,11 @@ static void decode_dwarf4(RangeDecoder *decoder, uint64_t offset)
 {
 	const CompileUnit *unit = decoder->unit, *skeleton = unit->skeleton;
 	uint64_t shift = unit == skeleton ? 0 : skeleton->header.root.split_ranges_base.number;
-	Reader list = section_at(skeleton, SECTION_RANGES, offset + shift);
+	ByteReader list = section_at(skeleton, SECTION_RANGES, offset + shift);
 
 	for (;;) {
-		uint64_t start = reader_fixed(&list, ADDRESS_SIZE), end = reader_fixed(&list, ADDRESS_SIZE);
+		uint64_t start = byte_reader_fixed(&list, ADDRESS_SIZE),
+		         end = byte_reader_fixed(&list, ADDRESS_SIZE);
 		if (list.overrun || (start == 0 && end == 0))
 			return;
 		if (start == UINT64_MAX)
@@ -75,18 +76,18 @@ static void decode_dwarf4(RangeDecoder *decoder, uint64_t offset)
 	}
 }
 
-static uint64_t take_address(const RangeDecoder *decoder, Reader *list, bool indexed)
+static uint64_t take_address(const RangeDecoder *decoder, ByteReader *list, bool indexed)
 {
-	return indexed ? indexed_address(decoder->unit, reader_leb(list, false))
-	               : reader_fixed(list, ADDRESS_SIZE);
+	return indexed ? indexed_address(decoder->unit, byte_reader_leb(list, false))
+	               : byte_reader_fixed(list, ADDRESS_SIZE);
 }
 
 static void decode_dwarf5(RangeDecoder *decoder, uint64_t offset)
 {
-	Reader list = section_at(decoder->unit, SECTION_RNGLISTS, offset);
+	ByteReader list = section_at(decoder->unit, SECTION_RNGLISTS, offset);
 
 	for (;;) {
-		uint64_t kind = reader_fixed(&list, 1), start = 0;
+		uint64_t kind = byte_reader_fixed(&list, 1), start = 0;
 		bool indexed = kind < DW_RLE_offset_pair;
 		switch (kind) {
 		case DW_RLE_base_addressx:
@@ -101,11 +102,11 @@ static void decode_dwarf5(RangeDecoder *decoder, uint64_t offset)
 		case DW_RLE_startx_length:
 		case DW_RLE_start_length:
 			start = take_address(decoder, &list, indexed);
-			add(decoder, start, start + reader_leb(&list, false));
+			add(decoder, start, start + byte_reader_leb(&list, false));
 			break;
 		case DW_RLE_offset_pair:
-			start = reader_leb(&list, false);
-			add_from_base(decoder, start, reader_leb(&list, false));
+			start = byte_reader_leb(&list, false);
+			add_from_base(decoder, start, byte_reader_leb(&list, false));
 			break;
 		default:
 			return;
@@ -121,9 +122,9 @@ static uint64_t list_offset(const CompileUnit *unit, DieValue ranges)
 	/* A split unit has its section to itself: the table of offsets follows the one header. */
 	uint64_t base = unit->list->sections.split ? (size == 8 ? 12 : 4) + LIST_HEADER_AFTER_LENGTH
 	                                           : unit->header.root.rnglists_base.number;
-	Reader entry = section_at(unit, SECTION_RNGLISTS, base + ranges.number * size);
+	ByteReader entry = section_at(unit, SECTION_RNGLISTS, base + ranges.number * size);
 
-	return base + reader_fixed(&entry, size);
+	return base + byte_reader_fixed(&entry, size);
 }
 
 void die_add_ranges(const CompileUnit *unit, const Die *die, GArray *map, uint64_t value)

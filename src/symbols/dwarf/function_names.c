@@ -106,7 +106,7 @@ static bool find_scope(FunctionNames *names, DieRef entry, Description *scope)
 	DieRef parent = { entry.unit, entry.unit->header.root.offset };
 
 	for (int depth = 0; depth < SCOPES_MAX; depth++) {
-		const uint64_t *child = last_starting_by(children_of(names, parent), entry.offset);
+		const uint64_t *child = address_search_last(children_of(names, parent), entry.offset);
 		if (!child || (*child == entry.offset && depth == 0))
 			return false;
 		if (*child == entry.offset) {

@@ -22,7 +22,7 @@ typedef struct {
 	const CompileUnit *unit;
 	GArray *by_code;
 	GArray *fields;
-	Reader abbreviations; /* those that are yet to be read */
+	ByteReader abbreviations; /* those that are yet to be read */
 } InlineScan;
 
 static int form_size(const UnitHeader *header, uint64_t form)
@@ -71,7 +71,7 @@ static int form_size(const UnitHeader *header, uint64_t form)
 }
 
 /* Skips an attribute. Returns its value if that is a number of up to 64 bits, and otherwise 0. */
-static uint64_t take_field(const UnitHeader *header, Reader *entries, uint64_t form)
+static uint64_t take_field(const UnitHeader *header, ByteReader *entries, uint64_t form)
 {
 	int size = form_size(header, form);
 	uint64_t skipped = 0;
@@ -86,48 +86,48 @@ static uint64_t take_field(const UnitHeader *header, Reader *entries, uint64_t f
 	case DW_FORM_rnglistx:
 	case DW_FORM_GNU_addr_index:
 	case DW_FORM_GNU_str_index:
-		return reader_leb(entries, false);
+		return byte_reader_leb(entries, false);
 	case DW_FORM_string:
-		skipped = strnlen((const char *)entries->at, reader_left(entries)) + 1;
+		skipped = strnlen((const char *)entries->at, byte_reader_left(entries)) + 1;
 		break;
 	case DW_FORM_block:
 	case DW_FORM_exprloc:
-		skipped = reader_leb(entries, false);
+		skipped = byte_reader_leb(entries, false);
 		break;
 	case DW_FORM_block1:
-		skipped = reader_fixed(entries, 1);
+		skipped = byte_reader_fixed(entries, 1);
 		break;
 	case DW_FORM_block2:
 	case DW_FORM_block4:
-		skipped = reader_fixed(entries, form == DW_FORM_block2 ? 2 : 4);
+		skipped = byte_reader_fixed(entries, form == DW_FORM_block2 ? 2 : 4);
 		break;
 	default:
 		if (size != VARIES && size <= (int)sizeof(uint64_t))
-			return reader_fixed(entries, (size_t)size);
+			return byte_reader_fixed(entries, (size_t)size);
 		skipped = size == VARIES ? UINT64_MAX : (uint64_t)size;
 	}
-	reader_take(entries, skipped);
+	byte_reader_take(entries, skipped);
 	return 0;
 }
 
 /* False at the end of the table. */
 static bool read_abbreviation(InlineScan *scan)
 {
-	Reader *table = &scan->abbreviations;
-	uint64_t code = reader_leb(table, false);
+	ByteReader *table = &scan->abbreviations;
+	uint64_t code = byte_reader_leb(table, false);
 	if (code == 0 || code >= CODES_MAX)
 		return false;
 	Abbreviation abbreviation = { .first = scan->fields->len, .defined = true };
 
-	abbreviation.is_call = reader_leb(table, false) == DW_TAG_inlined_subroutine;
-	reader_take(table, 1); /* whether it has children: they simply follow */
+	abbreviation.is_call = byte_reader_leb(table, false) == DW_TAG_inlined_subroutine;
+	byte_reader_take(table, 1); /* whether it has children: they simply follow */
 	for (;; abbreviation.count++) {
-		AttributeSpec field = { .attribute = reader_leb(table, false) };
-		field.form = reader_leb(table, false);
+		AttributeSpec field = { .attribute = byte_reader_leb(table, false) };
+		field.form = byte_reader_leb(table, false);
 		if (field.form == 0)
 			break;
 		if (field.form == DW_FORM_implicit_const)
-			reader_leb(table, true);
+			byte_reader_leb(table, true);
 		int size = form_size(&scan->unit->header, field.form);
 		abbreviation.size =
 		    size == VARIES || abbreviation.size == VARIES ? VARIES : abbreviation.size + size;
@@ -158,13 +158,13 @@ static DieRef follow(const CompileUnit *unit, uint64_t form, uint64_t number)
 	    unit, (DieValue){ form == DW_FORM_ref_addr ? VALUE_NUMBER : VALUE_ABSENT, number });
 }
 
-static void take_entry(const InlineScan *scan, const Abbreviation *abbreviation, Reader *entries,
-                       GArray *origins)
+static void take_entry(const InlineScan *scan, const Abbreviation *abbreviation,
+                       ByteReader *entries, GArray *origins)
 {
 	for (guint i = 0; i < abbreviation->count; i++) {
 		AttributeSpec field = g_array_index(scan->fields, AttributeSpec, abbreviation->first + i);
 		if (field.form == DW_FORM_indirect)
-			field.form = reader_leb(entries, false);
+			field.form = byte_reader_leb(entries, false);
 		uint64_t number = take_field(&scan->unit->header, entries, field.form);
 		if (!abbreviation->is_call || field.attribute != DW_AT_abstract_origin || entries->overrun)
 			continue;
@@ -175,20 +175,21 @@ static void take_entry(const InlineScan *scan, const Abbreviation *abbreviation,
 }
 
 /* Returns the unit's entries, and finds its abbreviations. */
-static Reader open_unit(InlineScan *scan)
+static ByteReader open_unit(InlineScan *scan)
 {
 	const UnitHeader *header = &scan->unit->header;
 	const Sections *sections = &scan->unit->list->sections;
-	Reader info = reader_of(sections->bytes[SECTION_INFO]), entries = info;
+	ByteReader info = byte_reader_of(sections->bytes[SECTION_INFO]), entries = info;
 	size_t offset_size = 0;
 
-	reader_take(&info, header->start);
-	Reader start = reader_record(&info, &offset_size);
-	reader_take(&start, header->version >= 5 ? 4 : 2); /* the version, then a type and a size */
-	scan->abbreviations = reader_of(sections->bytes[SECTION_ABBREV]);
-	reader_take(&scan->abbreviations, reader_fixed(&start, offset_size));
-	reader_take(&entries, header->root.offset);
-	return reader_take(&entries, header->root.offset ? header->end - header->root.offset : 0);
+	byte_reader_take(&info, header->start);
+	ByteReader start = byte_reader_record(&info, &offset_size);
+	byte_reader_take(&start,
+	                 header->version >= 5 ? 4 : 2); /* the version, then a type and a size */
+	scan->abbreviations = byte_reader_of(sections->bytes[SECTION_ABBREV]);
+	byte_reader_take(&scan->abbreviations, byte_reader_fixed(&start, offset_size));
+	byte_reader_take(&entries, header->root.offset);
+	return byte_reader_take(&entries, header->root.offset ? header->end - header->root.offset : 0);
 }
 
 void inline_scan_unit(const CompileUnit *unit, GArray *origins)
@@ -197,8 +198,8 @@ void inline_scan_unit(const CompileUnit *unit, GArray *origins)
 	g_autoptr(GArray) fields = g_array_new(FALSE, FALSE, sizeof(AttributeSpec));
 	InlineScan scan = { unit, by_code, .fields = fields };
 
-	for (Reader entries = open_unit(&scan); reader_left(&entries) > 0;) {
-		uint64_t code = reader_leb(&entries, false);
+	for (ByteReader entries = open_unit(&scan); byte_reader_left(&entries) > 0;) {
+		uint64_t code = byte_reader_leb(&entries, false);
 		if (code == 0) /* it ends a list of children */
 			continue;
 		const Abbreviation *abbreviation = find_abbreviation(&scan, code);
@@ -207,6 +208,6 @@ void inline_scan_unit(const CompileUnit *unit, GArray *origins)
 		if (abbreviation->is_call || abbreviation->size == VARIES)
 			take_entry(&scan, abbreviation, &entries, origins);
 		else
-			reader_take(&entries, (uint64_t)abbreviation->size);
+			byte_reader_take(&entries, (uint64_t)abbreviation->size);
 	}
 }

@@ -35,43 +35,44 @@ char *source_path_join(const char *directory, const char *path)
 }
 
 typedef struct {
-	Reader opcodes;
-	Reader operand_counts; /* of the standard opcodes, from 1 */
+	ByteReader opcodes;
+	ByteReader operand_counts; /* of the standard opcodes, from 1 */
 } LineProgram;
 
 static LineProgram line_program_at(GBytes *section, uint64_t offset)
 {
-	Reader reader = reader_of(section);
+	ByteReader reader = byte_reader_of(section);
 	size_t offset_size = 0;
 
-	reader_take(&reader, offset);
-	Reader table = reader_record(&reader, &offset_size);
-	uint64_t version = reader_fixed(&table, 2);
-	reader_take(&table, version >= 5 ? 2 : 0);
-	Reader header = reader_take(&table, reader_fixed(&table, offset_size));
-	reader_take(&header, version >= 4 ? 5 : 4);
-	uint64_t opcode_base = reader_fixed(&header, 1);
-	return (LineProgram){ table, reader_take(&header, opcode_base - 1) };
+	byte_reader_take(&reader, offset);
+	ByteReader table = byte_reader_record(&reader, &offset_size);
+	uint64_t version = byte_reader_fixed(&table, 2);
+	byte_reader_take(&table, version >= 5 ? 2 : 0);
+	ByteReader header = byte_reader_take(&table, byte_reader_fixed(&table, offset_size));
+	byte_reader_take(&header, version >= 4 ? 5 : 4);
+	uint64_t opcode_base = byte_reader_fixed(&header, 1);
+	return (LineProgram){ table, byte_reader_take(&header, opcode_base - 1) };
 }
 
 typedef enum { LINE_OP_OTHER, LINE_OP_ROW, LINE_OP_LAST_ROW, LINE_OP_SET_FILE } LineOp;
 
 static LineOp line_program_next(LineProgram *program)
 {
-	Reader *opcodes = &program->opcodes;
-	uint64_t opcode = reader_fixed(opcodes, 1);
+	ByteReader *opcodes = &program->opcodes;
+	uint64_t opcode = byte_reader_fixed(opcodes, 1);
 
 	if (opcode == 0) {
-		Reader extended = reader_take(opcodes, reader_leb(opcodes, false));
-		return reader_fixed(&extended, 1) == DW_LNE_end_sequence ? LINE_OP_LAST_ROW : LINE_OP_OTHER;
+		ByteReader extended = byte_reader_take(opcodes, byte_reader_leb(opcodes, false));
+		return byte_reader_fixed(&extended, 1) == DW_LNE_end_sequence ? LINE_OP_LAST_ROW
+		                                                              : LINE_OP_OTHER;
 	}
-	if (opcode > reader_left(&program->operand_counts) || opcode == DW_LNS_copy)
+	if (opcode > byte_reader_left(&program->operand_counts) || opcode == DW_LNS_copy)
 		return LINE_OP_ROW;
 	if (opcode == DW_LNS_fixed_advance_pc)
-		reader_take(opcodes, 2);
+		byte_reader_take(opcodes, 2);
 	else
 		for (unsigned left = program->operand_counts.at[opcode - 1]; left > 0; left--)
-			reader_leb(opcodes, false);
+			byte_reader_leb(opcodes, false);
 	return opcode == DW_LNS_set_file ? LINE_OP_SET_FILE : LINE_OP_OTHER;
 }
 
@@ -83,7 +84,7 @@ static void mend_rows(GArray *rows, LineProgram program)
 {
 	bool file_was_set = false;
 
-	for (guint row = 0; row < rows->len && reader_left(&program.opcodes) > 0;) {
+	for (guint row = 0; row < rows->len && byte_reader_left(&program.opcodes) > 0;) {
 		LineOp op = line_program_next(&program);
 		if (op == LINE_OP_ROW || op == LINE_OP_LAST_ROW) {
 			LineRow *mended = &g_array_index(rows, LineRow, row++);

@@ -39,45 +39,48 @@ bool sections_load(Sections *sections, const ElfFile *file, bool split)
 }
 
 /* The row, from 1, that the index's hash table gives for a unit; 0 if there is none. */
-static uint64_t find_row(Reader *index, uint64_t slot_count, uint64_t unit_id)
+static uint64_t find_row(ByteReader *index, uint64_t slot_count, uint64_t unit_id)
 {
-	Reader ids = reader_take(index, slot_count * 8), rows = reader_take(index, slot_count * 4);
+	ByteReader ids = byte_reader_take(index, slot_count * 8),
+	           rows = byte_reader_take(index, slot_count * 4);
 
-	while (reader_left(&rows) > 0) {
-		uint64_t id = reader_fixed(&ids, 8), row = reader_fixed(&rows, 4);
+	while (byte_reader_left(&rows) > 0) {
+		uint64_t id = byte_reader_fixed(&ids, 8), row = byte_reader_fixed(&rows, 4);
 		if (id == unit_id && row != 0)
 			return row;
 	}
 	return 0;
 }
 
-static Reader take_row(Reader *index, uint64_t row_size, uint64_t row_count, uint64_t row)
+static ByteReader take_row(ByteReader *index, uint64_t row_size, uint64_t row_count, uint64_t row)
 {
-	Reader table = reader_take(index, row_size * row_count);
+	ByteReader table = byte_reader_take(index, row_size * row_count);
 
-	reader_take(&table, row_size * (row - 1));
-	return reader_take(&table, row_size);
+	byte_reader_take(&table, row_size * (row - 1));
+	return byte_reader_take(&table, row_size);
 }
 
 bool sections_from_package(Sections *sections, const Sections *package, GBytes *index,
                            uint64_t unit_id)
 {
-	Reader reader = reader_of(index);
+	ByteReader reader = byte_reader_of(index);
 
-	reader_take(&reader, 4); /* the version: GNU's and DWARF 5's agree on the columns used here */
-	uint64_t row_size = reader_fixed(&reader, 4) * 4, row_count = reader_fixed(&reader, 4);
-	uint64_t row = find_row(&reader, reader_fixed(&reader, 4), unit_id);
-	Reader columns = reader_take(&reader, row_size);
-	Reader offsets = take_row(&reader, row_size, row_count, row);
-	Reader sizes = take_row(&reader, row_size, row_count, row);
+	byte_reader_take(&reader,
+	                 4); /* the version: GNU's and DWARF 5's agree on the columns used here */
+	uint64_t row_size = byte_reader_fixed(&reader, 4) * 4,
+	         row_count = byte_reader_fixed(&reader, 4);
+	uint64_t row = find_row(&reader, byte_reader_fixed(&reader, 4), unit_id);
+	ByteReader columns = byte_reader_take(&reader, row_size);
+	ByteReader offsets = take_row(&reader, row_size, row_count, row);
+	ByteReader sizes = take_row(&reader, row_size, row_count, row);
 	if (row == 0 || offsets.overrun || sizes.overrun || !package->bytes[SECTION_STR])
 		return false;
 
 	*sections = (Sections){ .split = true };
 	sections->bytes[SECTION_STR] = g_bytes_ref(package->bytes[SECTION_STR]);
-	while (reader_left(&columns) > 0) {
-		uint64_t column = reader_fixed(&columns, 4);
-		uint64_t offset = reader_fixed(&offsets, 4), size = reader_fixed(&sizes, 4);
+	while (byte_reader_left(&columns) > 0) {
+		uint64_t column = byte_reader_fixed(&columns, 4);
+		uint64_t offset = byte_reader_fixed(&offsets, 4), size = byte_reader_fixed(&sizes, 4);
 		for (SectionKind kind = 0; kind < SECTION_COUNT; kind++) {
 			GBytes *whole = package->bytes[kind];
 			if (kinds[kind].column == column && whole && !sections->bytes[kind] && size > 0 &&

@@ -34,8 +34,8 @@ static uint64_t dynamic_value(const ElfFile *file, uint64_t tag)
 		if (segment->p_type != PT_DYNAMIC)
 			continue;
 		g_autoptr(GBytes) bytes = elf_file_image(file, segment->p_vaddr, segment->p_filesz);
-		for (Reader entries = reader_of(bytes); reader_left(&entries) > 0;) {
-			uint64_t found = reader_fixed(&entries, 8), value = reader_fixed(&entries, 8);
+		for (ByteReader entries = byte_reader_of(bytes); byte_reader_left(&entries) > 0;) {
+			uint64_t found = byte_reader_fixed(&entries, 8), value = byte_reader_fixed(&entries, 8);
 			if (found == tag)
 				return value;
 		}
@@ -48,16 +48,18 @@ static uint64_t dynamic_value(const ElfFile *file, uint64_t tag)
 static uint64_t count_by_gnu_hash(const ElfFile *file, uint64_t address)
 {
 	g_autoptr(GBytes) bytes = elf_file_image(file, address, 16 << 20);
-	Reader table = reader_of(bytes);
-	uint64_t bucket_count = reader_fixed(&table, 4), first = reader_fixed(&table, 4), last = 0;
+	ByteReader table = byte_reader_of(bytes);
+	uint64_t bucket_count = byte_reader_fixed(&table, 4), first = byte_reader_fixed(&table, 4),
+	         last = 0;
 
-	reader_take(&table, reader_fixed(&table, 4) * 8 + 4);
-	for (Reader buckets = reader_take(&table, bucket_count * 4); reader_left(&buckets) > 0;) {
-		uint64_t start = reader_fixed(&buckets, 4);
+	byte_reader_take(&table, byte_reader_fixed(&table, 4) * 8 + 4);
+	for (ByteReader buckets = byte_reader_take(&table, bucket_count * 4);
+	     byte_reader_left(&buckets) > 0;) {
+		uint64_t start = byte_reader_fixed(&buckets, 4);
 		last = MAX(last, start);
 	}
-	reader_take(&table, (last - first) * 4);
-	while (!table.overrun && !(reader_fixed(&table, 4) & 1))
+	byte_reader_take(&table, (last - first) * 4);
+	while (!table.overrun && !(byte_reader_fixed(&table, 4) & 1))
 		last++;
 	return table.overrun ? 0 : last + 1;
 }
@@ -68,9 +70,9 @@ static uint64_t count_dynamic_symbols(const ElfFile *file)
 	if (!hash)
 		return gnu_hash ? count_by_gnu_hash(file, gnu_hash) : 0;
 	g_autoptr(GBytes) bytes = elf_file_image(file, hash + 4, 4);
-	Reader chain_count = reader_of(bytes);
+	ByteReader chain_count = byte_reader_of(bytes);
 
-	return reader_fixed(&chain_count, 4);
+	return byte_reader_fixed(&chain_count, 4);
 }
 
 ElfSymbols elf_symbols_dynamic(const ElfFile *file)
@@ -100,13 +102,13 @@ void elf_symbols_clear(ElfSymbols *symbols)
 
 bool elf_symbols_get(const ElfSymbols *symbols, size_t index, Elf64_Sym *entry, const char **name)
 {
-	Reader entries = reader_of(symbols->entries), names = reader_of(symbols->names);
-	if (index >= reader_left(&entries) / sizeof *entry)
+	ByteReader entries = byte_reader_of(symbols->entries), names = byte_reader_of(symbols->names);
+	if (index >= byte_reader_left(&entries) / sizeof *entry)
 		return false;
 
 	memcpy(entry, entries.at + index * sizeof *entry, sizeof *entry);
-	reader_take(&names, entry->st_name);
-	*name = memchr(names.at, '\0', reader_left(&names)) ? (const char *)names.at : NULL;
+	byte_reader_take(&names, entry->st_name);
+	*name = memchr(names.at, '\0', byte_reader_left(&names)) ? (const char *)names.at : NULL;
 	return true;
 }
 

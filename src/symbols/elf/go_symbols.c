@@ -20,7 +20,7 @@ ElfSymbols go_symbols_read(const ElfFile *file)
 			                .st_size = function.end - function.start };
 		g_byte_array_append(entries, (const void *)&entry, sizeof entry);
 	}
-	size_t names_size = reader_left(&table->names);
+	size_t names_size = byte_reader_left(&table->names);
 	if (names_size == 0)
 		return (ElfSymbols){ .damaged = true };
 	return (ElfSymbols){

@@ -44,9 +44,10 @@ static void load_tables(Plt *plt)
 		if (section->header.sh_type != SHT_RELA || !(section->header.sh_flags & SHF_ALLOC))
 			continue;
 		g_autoptr(GBytes) bytes = elf_file_contents(plt->file, section);
-		for (Reader table = reader_of(bytes); reader_left(&table) >= sizeof(Elf64_Rela);) {
+		for (ByteReader table = byte_reader_of(bytes);
+		     byte_reader_left(&table) >= sizeof(Elf64_Rela);) {
 			Elf64_Rela relocation;
-			memcpy(&relocation, reader_take(&table, sizeof relocation).at, sizeof relocation);
+			memcpy(&relocation, byte_reader_take(&table, sizeof relocation).at, sizeof relocation);
 			if (ELF64_R_TYPE(relocation.r_info) != RELOCATION_FROM_BASE)
 				g_array_append_val(plt->relocations, relocation);
 		}

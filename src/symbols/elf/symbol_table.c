@@ -53,7 +53,7 @@ static bool is_code(const Elf64_Sym *entry, const char *name)
 
 bool symbol_table_add(SymbolTable *table, ElfSymbols source)
 {
-	Reader versions = reader_of(source.versions);
+	ByteReader versions = byte_reader_of(source.versions);
 	const char *file = NULL, *name = NULL;
 	guint had = table->symbols->len;
 	Elf64_Sym entry;
@@ -62,7 +62,7 @@ bool symbol_table_add(SymbolTable *table, ElfSymbols source)
 	if (source.names)
 		g_ptr_array_add(table->storage, g_bytes_ref(source.names));
 	for (size_t i = 0; elf_symbols_get(&source, i, &entry, &name); i++) {
-		bool hidden = reader_fixed(&versions, 2) & VERSION_HIDDEN;
+		bool hidden = byte_reader_fixed(&versions, 2) & VERSION_HIDDEN;
 		table->damaged |= !name;
 		if (ELF64_ST_TYPE(entry.st_info) == STT_FILE) {
 			file = name && *name ? name : NULL;
@@ -117,10 +117,10 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const ElfSymbol *a = left, *b = right;
 	if (a->start != b->start)
-		return compare_starts(a, b);
+		return address_search_compare(a, b);
 	uint64_t a_rank = alias_rank(a), b_rank = alias_rank(b);
 
-	return a_rank != b_rank ? compare_starts(&a_rank, &b_rank) : strcmp(a->name, b->name);
+	return a_rank != b_rank ? address_search_compare(&a_rank, &b_rank) : strcmp(a->name, b->name);
 }
 
 void symbol_table_seal(SymbolTable *table)

@@ -28,7 +28,7 @@ void message_clear(Message *message)
 void message_reset(Message *message)
 {
 	g_byte_array_set_size(message->bytes, SIZE_BYTES);
-	message->reader = reader_over(NULL, 0);
+	message->reader = byte_reader_over(NULL, 0);
 	message->fd_count = 0;
 }
 
@@ -181,20 +181,20 @@ bool message_receive(Message *message, int socket)
 		if (size < SIZE_BYTES || size > MESSAGE_MAX_BYTES)
 			return false;
 	}
-	message->reader = reader_over(bytes->data + SIZE_BYTES, size - SIZE_BYTES);
+	message->reader = byte_reader_over(bytes->data + SIZE_BYTES, size - SIZE_BYTES);
 	return true;
 }
 
 uint64_t message_take_number(Message *message)
 {
-	return reader_fixed(&message->reader, sizeof(uint64_t));
+	return byte_reader_fixed(&message->reader, sizeof(uint64_t));
 }
 
 const char *message_take_string(Message *message)
 {
-	Reader text = reader_take(&message->reader, message_take_number(message));
+	ByteReader text = byte_reader_take(&message->reader, message_take_number(message));
 
-	return reader_left(&text) > 0 && text.end[-1] == '\0' ? (const char *)text.at : NULL;
+	return byte_reader_left(&text) > 0 && text.end[-1] == '\0' ? (const char *)text.at : NULL;
 }
 
 bool message_take_symbol(Message *message, GArray *frames, Symbol *symbol)
@@ -202,7 +202,7 @@ bool message_take_symbol(Message *message, GArray *frames, Symbol *symbol)
 	*symbol = (Symbol){ .code_start = message_take_number(message) };
 	symbol->code_end = message_take_number(message);
 	g_array_set_size(frames, 0);
-	while (reader_left(&message->reader) > 0) {
+	while (byte_reader_left(&message->reader) > 0) {
 		SymbolFrame frame = { .function = message_take_string(message) };
 		frame.declared_file = message_take_string(message);
 		frame.declared_line = (uint32_t)message_take_number(message);
@@ -240,10 +240,10 @@ static bool take_strings(Message *message, GPtrArray *strings)
 
 static bool take_array(Message *message, GArray *array)
 {
-	Reader elements = reader_take(&message->reader, message_take_number(message));
+	ByteReader elements = byte_reader_take(&message->reader, message_take_number(message));
 
 	g_array_append_vals(array, elements.at,
-	                    (guint)(reader_left(&elements) / g_array_get_element_size(array)));
+	                    (guint)(byte_reader_left(&elements) / g_array_get_element_size(array)));
 	return !message->reader.overrun;
 }
 
@@ -261,7 +261,7 @@ FunctionList *message_take_functions(Message *message)
 {
 	g_autoptr(FunctionList) list = function_list_new();
 
-	while (reader_left(&message->reader) > 0) {
+	while (byte_reader_left(&message->reader) > 0) {
 		ListedFunction function = { .start = message_take_number(message) };
 		function.end = message_take_number(message);
 		function.name = message_take_string(message);

@@ -8,7 +8,7 @@ enum { MESSAGE_MAX_FDS = 2 };
 
 typedef struct {
 	GByteArray *bytes;
-	Reader reader;            /* over what was received; `overrun` tells of a malformed message */
+	ByteReader reader;        /* over what was received; `overrun` tells of a malformed message */
 	int fds[MESSAGE_MAX_FDS]; /* sent along, or received; the message never closes them */
 	size_t fd_count;
 } Message;

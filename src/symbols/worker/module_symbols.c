@@ -283,7 +283,7 @@ static void add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t end, Outl
 	if (bounds->len == 0 || bounds->len > BOUNDS_MAX)
 		return;
 	g_array_append_val(bounds, end);
-	g_array_sort(bounds, compare_starts);
+	g_array_sort(bounds, address_search_compare);
 	for (guint i = 0; start < end; i++) {
 		uint64_t next = g_array_index(bounds, uint64_t, i);
 		if (next <= start)

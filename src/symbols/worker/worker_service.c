@@ -39,7 +39,7 @@ static OpenModule *open_module(Message *request)
 	module->elf = request->fd_count > 0 ? elf_file_adopt(request->fds[0]) : NULL;
 	module->root_fd = request->fd_count > 1 ? request->fds[1] : -1;
 	opened->directories = g_ptr_array_new_with_free_func(g_free);
-	while (reader_left(&request->reader) > 0)
+	while (byte_reader_left(&request->reader) > 0)
 		g_ptr_array_add(opened->directories, g_strdup(message_take_string(request)));
 	g_ptr_array_add(opened->directories, NULL);
 	opened->options.debug_directories = (const void *)opened->directories->pdata;
@@ -65,9 +65,9 @@ static SymbolAnswer run_query(ModuleSymbols *symbols, QueryKind kind, Message *r
 
 	query.end = message_take_number(request);
 	query.budget_ms = (unsigned)message_take_number(request);
-	while (kind == QUERY_OUTLINE && reader_left(&request->reader) > 0)
+	while (kind == QUERY_OUTLINE && byte_reader_left(&request->reader) > 0)
 		g_array_append_vals(targets, &(uint64_t){ message_take_number(request) }, 1);
-	while (reader_left(&request->reader) > 0)
+	while (byte_reader_left(&request->reader) > 0)
 		g_strv_builder_add(builder, message_take_string(request));
 	g_auto(GStrv) keys = g_strv_builder_end(builder);
 

@@ -6,17 +6,17 @@
 #include "text/text.h"
 
 /* The counts of the row's function; NULL if it has no probe, or its probe was skipped. */
-static const Counted *placed(const Cell *cell)
+static const CountedFunction *placed(const Cell *cell)
 {
-	const Counted *counted = row_counted(cell->context->selection, cell->row);
+	const CountedFunction *counted = row_counted(cell->context->selection, cell->row);
 
 	return counted && counted->done ? counted : NULL;
 }
 
 /* The same, but also NULL if the function's calls were not timed. */
-static const Counted *timed(const Cell *cell)
+static const CountedFunction *timed(const Cell *cell)
 {
-	const Counted *counted = placed(cell);
+	const CountedFunction *counted = placed(cell);
 
 	return counted && (counted->done & PROBE_TIMES || counted->measured.calls > 0) ? counted : NULL;
 }
@@ -44,42 +44,42 @@ static double timed_calls(const Cell *cell)
 
 static double untimed_calls(const Cell *cell)
 {
-	const Counted *counted = timed(cell);
+	const CountedFunction *counted = timed(cell);
 
 	return counted ? MAX(counted->calls - counted->measured.calls, 0) : NAN;
 }
 
 static double measured_time(const Cell *cell)
 {
-	const Counted *counted = timed(cell);
+	const CountedFunction *counted = timed(cell);
 
 	return counted && counted->measured.calls > 0 ? member(cell, counted) / 1e9 : NAN;
 }
 
 static double is_inlined(const Cell *cell)
 {
-	const Counted *counted = placed(cell);
+	const CountedFunction *counted = placed(cell);
 
 	return counted ? (double)counted->inlined : NAN;
 }
 
 static double is_partial(const Cell *cell)
 {
-	const Counted *counted = placed(cell);
+	const CountedFunction *counted = placed(cell);
 
 	return counted ? (double)(counted->partial || !counted->done_by_all) : NAN;
 }
 
 static char *reason(const Cell *cell)
 {
-	const Counted *counted = row_counted(cell->context->selection, cell->row);
+	const CountedFunction *counted = row_counted(cell->context->selection, cell->row);
 
 	return counted && *counted->reason ? text_printable(counted->reason) : NULL;
 }
 
 static char *remark(const Cell *cell)
 {
-	const Counted *counted = row_counted(cell->context->selection, cell->row);
+	const CountedFunction *counted = row_counted(cell->context->selection, cell->row);
 
 	return counted ? counted_remark(counted) : NULL;
 }
@@ -95,7 +95,7 @@ static double visit_time(const Cell *cell)
 }
 
 /* A count that leaves out some of the function's calls is marked as a lower bound. */
-static char *bounded_count(const Cell *cell, double count, const Counted *counted)
+static char *bounded_count(const Cell *cell, double count, const CountedFunction *counted)
 {
 	if (isnan(count))
 		return NULL;
@@ -139,8 +139,8 @@ static bool has_visits(const Selection *selection, size_t arg G_GNUC_UNUSED)
 }
 
 #define PROBED .applies = has_probes, .from_probes = true
-#define COUNTED(member) .arg = offsetof(Counted, member), PROBED
-#define TIMED(member) .arg = offsetof(Counted, measured.member), has_times, true
+#define COUNTED(member) .arg = offsetof(CountedFunction, member), PROBED
+#define TIMED(member) .arg = offsetof(CountedFunction, measured.member), has_times, true
 #define VISITED(member) .arg = offsetof(CountedLine, member), has_visits, true
 
 const Column probe_columns[] = {

@@ -310,7 +310,7 @@ static bool is_at(const Selection *selection, const StackNode *node, const Row *
 	return location->module == row->module && location->address - row->address < size;
 }
 
-static Lead costliest_callee(const Selection *selection, const Row *row, uint32_t size)
+static JumpTarget costliest_callee(const Selection *selection, const Row *row, uint32_t size)
 {
 	uint32_t count = selection->profile->functions->len, best = count;
 	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
@@ -327,14 +327,14 @@ static Lead costliest_callee(const Selection *selection, const Row *row, uint32_
 		if (callees[id].node &&
 		    (best == count || cost_order(callees[id].total, callees[best].total) < 0))
 			best = id;
-	return (Lead){ best < count ? LEADS_TO_FUNCTION : LEADS_NOWHERE, best };
+	return (JumpTarget){ best < count ? JUMP_TO_FUNCTION : JUMP_TO_NOTHING, best };
 }
 
-Lead assembly_follow(const Assembly *assembly, const Selection *selection, const Row *row)
+JumpTarget assembly_follow(const Assembly *assembly, const Selection *selection, const Row *row)
 {
 	const ListingItem *item = &g_array_index(assembly->items, ListingItem, row->item);
 	if (item->kind != ITEM_CODE)
-		return (Lead){ LEADS_NOWHERE, 0 };
+		return (JumpTarget){ JUMP_TO_NOTHING, 0 };
 	const Disassembled *instruction = item->instruction;
 
 	for (guint at = 0; instruction->target_kind == TARGET_DIRECT && at < assembly->items->len;
@@ -342,7 +342,7 @@ Lead assembly_follow(const Assembly *assembly, const Selection *selection, const
 		const ListingItem *other = &g_array_index(assembly->items, ListingItem, at);
 		if (other->kind == ITEM_CODE && other->instruction->address == instruction->target &&
 		    other->piece->code->module == row->module)
-			return (Lead){ LEADS_TO_ROW, at };
+			return (JumpTarget){ JUMP_TO_ROW, at };
 	}
 	return costliest_callee(selection, row, instruction->size);
 }

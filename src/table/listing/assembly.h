@@ -21,13 +21,13 @@ Rows *assembly_rows(const Assembly *assembly);
 /* The text of one of those rows, printable. Free it. */
 char *assembly_text(const Assembly *assembly, const Row *row);
 
-typedef enum { LEADS_NOWHERE, LEADS_TO_ROW, LEADS_TO_FUNCTION } LeadKind;
+typedef enum { JUMP_TO_NOTHING, JUMP_TO_ROW, JUMP_TO_FUNCTION } JumpTargetKind;
 
 typedef struct {
-	LeadKind kind;
+	JumpTargetKind kind;
 	uint32_t index; /* of the row, or the function's id */
-} Lead;
+} JumpTarget;
 
 /* Where a jump or call goes: to a row of the listing, or else to the most expensive function that
  * the samples found called from that instruction. */
-Lead assembly_follow(const Assembly *assembly, const Selection *selection, const Row *row);
+JumpTarget assembly_follow(const Assembly *assembly, const Selection *selection, const Row *row);

@@ -1,4 +1,4 @@
-#include "probe/plan/reading.h"
+#include "probe/read/readings.h"
 
 static void reading_clear(void *entry)
 {

@@ -1,4 +1,4 @@
-#include "sample/membership.h"
+#include "sample/listener.h"
 
 #include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
@@ -25,11 +25,12 @@ static GQueue *first_queue(Sampler *sampler, bool is_new)
 	return sampler_has_many_active(sampler) ? &sampler->light : &sampler->active;
 }
 
-void membership_add(Sampler *sampler, Tracee *tracee, Origin origin)
+void listener_add_thread(Sampler *sampler, Tracee *tracee, TraceeOrigin origin)
 {
 	SampledThread *thread = tracee->data = g_new(SampledThread, 1);
 	SampledProcess *process = tracee->process->data;
-	bool is_sampled = tracee->process->pid == sampler->set->target.pid || origin != ORIGIN_STRANGER;
+	bool is_sampled =
+	    tracee->process->pid == sampler->set->target.pid || origin != ORIGIN_UNWANTED_CHILD;
 	bool is_new = sampler->started && origin != ORIGIN_SEIZED;
 
 	if (!process) {
@@ -66,7 +67,7 @@ static void remove_process(Sampler *sampler, SampledProcess *process)
 	g_free(process);
 }
 
-static void report_last_time(SampledThread *thread, Fate fate, int64_t end_ns)
+static void report_last_time(SampledThread *thread, TraceeFate fate, int64_t end_ns)
 {
 	Sampler *sampler = thread->sampler;
 
@@ -80,7 +81,7 @@ static void report_last_time(SampledThread *thread, Fate fate, int64_t end_ns)
 	wait_span_finish(thread, (TickMark){ end_ns, sampler->schedule.now.ticks });
 }
 
-void membership_remove(Tracee *tracee, Fate fate)
+void listener_remove_thread(Tracee *tracee, TraceeFate fate)
 {
 	SampledThread *thread = tracee->data;
 	Sampler *sampler = thread->sampler;
@@ -101,7 +102,7 @@ void membership_remove(Tracee *tracee, Fate fate)
 	g_free(thread);
 }
 
-void membership_begin_program(Tracee *tracee)
+void listener_begin_program(Tracee *tracee)
 {
 	SampledThread *thread = tracee->data;
 	Sampler *sampler = thread->sampler;
@@ -120,7 +121,7 @@ void membership_begin_program(Tracee *tracee)
 	thread_activate(thread);
 }
 
-bool membership_stop(Tracee *tracee, const Stop *stop)
+bool listener_at_stop(Tracee *tracee, const Stop *stop)
 {
 	SampledThread *thread = tracee->data;
 	Sampler *sampler = thread->sampler;
@@ -143,7 +144,7 @@ void listener_before_resume(Tracee *tracee)
 	SOURCES_CALL(thread->sampler, before_resume, thread);
 }
 
-void membership_after_stop(Tracee *tracee, const Stop *stop)
+void listener_after_stop(Tracee *tracee, const Stop *stop)
 {
 	SampledThread *thread = tracee->data;
 	bool was_sample = observe_is_pending(thread);

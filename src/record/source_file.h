@@ -14,4 +14,4 @@ char *source_file_explain_missing(const Module *module, const SourceMap *map, co
 
 /* Gives a saved profile's files the text that they lack, from where `map` puts them. Those newer
  * than the recording are stale. Returns how many of its files the map applies to. */
-uint32_t source_fill_in(Profile *profile, const SourceMap *map);
+uint32_t source_file_fill_in(Profile *profile, const SourceMap *map);

@@ -1,4 +1,4 @@
-#include "record/source.h"
+#include "record/source_file.h"
 
 #include <unistd.h>
 
@@ -74,7 +74,7 @@ char *source_file_explain_missing(const Module *module, const SourceMap *map, co
 	                 : NULL;
 }
 
-uint32_t source_fill_in(Profile *profile, const SourceMap *map)
+uint32_t source_file_fill_in(Profile *profile, const SourceMap *map)
 {
 	int64_t started_us = profile->counters.started_us;
 	const struct stat recording = {

@@ -1,10 +1,10 @@
-#include "cli/filters.h"
+#include "cli/read_options.h"
 
 #include <string.h>
 
 #include "analysis/totals.h"
 #include "profile/file/reader.h"
-#include "record/source.h"
+#include "record/source_file.h"
 #include "table/spans.h"
 #include "text/choices.h"
 
@@ -219,12 +219,12 @@ static bool narrow_to_frame(ReadOptions *options, const Profile *profile, GError
 
 Profile *read_options_load(ReadOptions *options, GError **error)
 {
-	Profile *profile = profile_load(options->path, error);
+	Profile *profile = profile_read(options->path, error);
 
 	if (profile && !(narrow_to_frame(options, profile, error) &&
 	                 totals_check_filter(profile, &options->filter, error)))
 		g_clear_pointer(&profile, profile_free);
-	if (profile && options->source_map && source_fill_in(profile, options->source_map) == 0)
+	if (profile && options->source_map && source_file_fill_in(profile, options->source_map) == 0)
 		profile_add_note(profile, "--source-map matches no source file; `cgattach report --format "
 		                          "csv` shows their paths.");
 	return profile;

@@ -1,4 +1,4 @@
-#include "profile/key.h"
+#include "profile/key_table.h"
 
 #include <string.h>
 
