@@ -83,7 +83,7 @@ def test_tests_mirror_the_source():
 
 
 def test_accounting_does_no_io(uses):
-    assert uses["sample/accounting"] <= {"sample/capture/observation", "profile/profile"}
+    assert uses["sample/accounting"] == {"sample/capture/observation", "profile/profile"}
 
 
 @pytest.mark.parametrize("pattern, home", [
