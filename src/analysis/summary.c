@@ -166,7 +166,7 @@ static char *describe_quality(const Selection *selection)
 	const ProfileCounters *counters = &selection->profile->counters;
 	GString *text = g_string_new(NULL);
 
-	g_string_printf(text, "%" PRId64 " incomplete stack%s, threads held ",
+	g_string_printf(text, "%" PRId64 " incomplete stack%s, threads stopped ",
 	                selection->incomplete.samples, plural(selection->incomplete.samples));
 	text_append_time(text, (double)counters->held_ns);
 	if (counters->stops > 0) {
@@ -294,7 +294,7 @@ static void warn_of_cpu_bias(Summary *summary, const Selection *selection)
 		     skid_pct);
 	if (summary->unseen_pct >= NOTABLE_UNSEEN_PCT)
 		warn(summary,
-		     "The sampler could not look during %.0f%% of the CPU time; neighbouring samples carry "
+		     "cgattach could not sample during %.0f%% of the CPU time; neighbouring samples carry "
 		     "that time.",
 		     summary->unseen_pct);
 	if (unsampled_ns >= 1e6 &&

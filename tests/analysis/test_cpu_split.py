@@ -58,7 +58,7 @@ def test_merge(other, expected):
     (400, dict(user_ns=100 * MS, system_ns=300 * MS, mode="snapshot, kernel"), None),
     (400, dict(user_ns=200 * MS, system_ns=200 * MS), None),
     (99, dict(system_ns=99 * MS), None),
-    (100, dict(unseen_cpu_ns=40 * MS), "The sampler could not look during 40% of the CPU time; "
+    (100, dict(unseen_cpu_ns=40 * MS), "cgattach could not sample during 40% of the CPU time; "
      "neighbouring samples carry that time."),
     (100, dict(unseen_cpu_ns=39 * MS), None),
 ])

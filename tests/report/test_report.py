@@ -169,7 +169,7 @@ def test_summary():
     assert [name for name in summary if f"`{name}`" not in page] == []
     shown = text()
     for phrase in ["Duration 2.00 s", "750 Hz reached of 1000 Hz", "500 missed", "100 incomplete",
-                   "held 12.0 ms", "rate was lowered", "10.0 points", "250 ms of CPU", "3 short",
+                   "stopped 12.0 ms", "rate was lowered", "10.0 points", "250 ms of CPU", "3 short",
                    "killed by SIGSEGV", "unfinished", "try --children"]:
         assert phrase in shown
     assert "unfinished" in cgattach("report", "--format", "csv").stderr
