@@ -129,7 +129,7 @@ static void add_samples(CallgrindGraph *graph, const Selection *selection)
 		}
 	}
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (!metric_is_time(metric) && selection_offers(selection, metric))
+		if (selection_offers(selection, metric))
 			sum_weights(by_stack, selection, metric);
 	for (uint32_t id = 1; id < stack_count; id++)
 		if (!costs_are_zero(&by_stack[id]))
@@ -261,7 +261,7 @@ static void write_costs(const CallgrindWriter *writer, const EventCosts *costs)
 		Metric metric = writer->metrics[i];
 
 		write_number(writer->out, costs->amounts[metric]);
-		if (metric_is_time(metric))
+		if (metrics[metric].source->has_sample_counts)
 			write_number(writer->out, (double)costs->samples[metric]);
 	}
 	if (writer->graph->counts)
@@ -284,7 +284,7 @@ static void declare_events(FILE *out, GString *events, const Selection *selectio
 	const char *title = metrics[metric].title;
 	g_autofree char *name = g_strdelimit(g_strdup(metrics[metric].name), "-", '_');
 
-	if (metric_is_time(metric)) {
+	if (metrics[metric].source->has_sample_counts) {
 		fprintf(out, "event: %s_ns : %s (ns)\n", name, title);
 		fprintf(out, "event: %s_samples : %s (samples)\n", name, title);
 		g_string_append_printf(events, " %s_ns %s_samples", name, name);

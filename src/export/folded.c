@@ -55,7 +55,7 @@ void folded_write(FILE *out, const Selection *selection)
 	/* By depth: how much of `path` names the callers. */
 	g_autofree size_t *lengths = g_new0(size_t, rows->array->len + 1);
 
-	if (metric_is_time(selection->filter.metric))
+	if (metrics[selection->filter.metric].source->table == FROM_SAMPLES)
 		rounding_to_units(counts, rows, names->len, (double)MAX(profile->counters.interval_ns, 1));
 	for (uint32_t at = 0; at < rows->array->len && !ferror(out); at++) {
 		const Row *row = rows_at(rows, at);

@@ -43,7 +43,6 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4, FUNCTION_LINE };
 
 enum { BATCH_BYTES = 1 << 16 };
 
-#define TIME_UNIT "nanoseconds"
 #define VALUE_MOST 0x1.fffffffffffffp62 /* the format has signed 64-bit values */
 
 typedef struct {
@@ -98,21 +97,17 @@ static void write_type(Pprof *pprof, uint32_t field, const char *name, const cha
 /* The sample types do not depend on --metric, since pprof merges only files with the same types. */
 static void write_types(Pprof *pprof)
 {
-	static const char *const units[] = { [UNIT_TIME] = TIME_UNIT,
-		                                 [UNIT_BYTES] = "bytes",
-		                                 [UNIT_ALLOCATIONS] = "count",
-		                                 [UNIT_EVENTS] = "count" };
-
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
 		g_autofree char *samples = g_strconcat(metrics[metric].name, "_samples", NULL);
 
-		if (metric_is_time(metric))
+		if (metrics[metric].source->has_sample_counts)
 			write_type(pprof, PROFILE_SAMPLE_TYPE, samples, "count");
 		if (selection_offers(pprof->selection, metric))
 			write_type(pprof, PROFILE_SAMPLE_TYPE, metrics[metric].name,
-			           units[metrics[metric].unit]);
+			           metric_unit(metric)->pprof_name);
 	}
-	write_type(pprof, PROFILE_PERIOD_TYPE, metrics[METRIC_WALL].name, TIME_UNIT);
+	write_type(pprof, PROFILE_PERIOD_TYPE, metrics[METRIC_WALL].name,
+	           metric_unit(METRIC_WALL)->pprof_name);
 	add_string(pprof, pprof->batch, PROFILE_DEFAULT_TYPE,
 	           metrics[pprof->selection->filter.metric].name);
 }
@@ -152,7 +147,7 @@ static void add_label(Pprof *pprof, const char *key, uint32_t field, uint32_t va
 	protobuf_move(pprof->entry, SAMPLE_LABEL, pprof->part);
 }
 
-/* Leaves the entry open for more labels. Only the metrics of time have counts of samples. */
+/* Leaves the entry open for more labels.  */
 static void begin_sample(Pprof *pprof, uint32_t thread_id, uint32_t stack, const Cost *by_metric)
 {
 	const Profile *profile = pprof->selection->profile;
@@ -165,7 +160,7 @@ static void begin_sample(Pprof *pprof, uint32_t thread_id, uint32_t stack, const
 		protobuf_add_varint(pprof->part, locations[i]);
 	protobuf_move(pprof->entry, SAMPLE_LOCATIONS, pprof->part);
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-		if (metric_is_time(metric))
+		if (metrics[metric].source->has_sample_counts)
 			protobuf_add_varint(pprof->part, (uint64_t)by_metric[metric].samples);
 		if (selection_offers(pprof->selection, metric))
 			protobuf_add_varint(pprof->part, (uint64_t)MIN(by_metric[metric].amount, VALUE_MOST));
@@ -310,7 +305,7 @@ void pprof_write(FILE *out, const Selection *selection)
 			write_sample(&pprof, sample);
 	}
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (!metric_is_time(metric) && selection_offers(selection, metric))
+		if (selection_offers(selection, metric))
 			write_weights(&pprof, metric);
 	write_mappings(&pprof);
 	for (uint32_t id = FIRST_EXPORTED_LOCATION; id < stacks->locations->len; id++)

@@ -73,7 +73,7 @@ static GPtrArray *collect_streaks(const Selection *selection)
 
 	for (uint32_t id = 0; id < selection->profile->threads->len; id++)
 		g_ptr_array_add(threads, g_array_new(FALSE, FALSE, sizeof(Streak)));
-	if (metric_is_time(selection->filter.metric))
+	if (metrics[selection->filter.metric].source->table == FROM_SAMPLES)
 		add_samples(threads, selection);
 	else
 		add_weights(threads, selection);
@@ -116,13 +116,10 @@ static void write_stack(Speedscope *file, uint32_t stack)
 static void write_profile(Speedscope *file, const char *name, const Streak *streaks, uint32_t count)
 {
 	FILE *out = file->out;
-	MetricUnit unit = metrics[file->stacks->selection->filter.metric].unit;
 	double total = 0;
 
 	fprintf(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":",
-	        unit == UNIT_TIME    ? "nanoseconds"
-	        : unit == UNIT_BYTES ? "bytes"
-	                             : "none");
+	        metric_unit(file->stacks->selection->filter.metric)->speedscope_name);
 	write_string(out, name);
 	fputs(",\"samples\":[", out);
 	for (uint32_t i = 0; i < count && !ferror(out); i++) {
@@ -207,7 +204,7 @@ void speedscope_write(FILE *out, const Selection *selection)
 	Speedscope file = { out, stacks, functions, frames };
 	g_autofree char *filters = filter_describe(&selection->filter);
 	Metric metric = selection->filter.metric;
-	bool estimated = !metric_is_time(metric) && !selection->exact;
+	bool estimated = metrics[metric].source->can_be_exact && !selection->exact;
 	g_autofree char *title =
 	    g_strdup_printf("%s%s of %s%s%s", metrics[metric].title, estimated ? " (estimated)" : "",
 	                    selection->profile->command, *filters ? ", with " : "", filters);

@@ -5,15 +5,26 @@
 #include "profile/heap_rows.h"
 #include "text/text.h"
 
-static const MetricSource samples = { FROM_SAMPLES, .has_times = true,
+#define AMOUNT_WORDS "has", "more", "less", "in", "higher"
+
+static const UnitInfo units[UNIT_COUNT] = {
+	[UNIT_TIME] = { "s", "nanoseconds", "nanoseconds", 1e9, text_time, "is", "slower", "faster",
+	                "spent in", "slower" },
+	[UNIT_BYTES] = { "bytes", "bytes", "bytes", 1, text_bytes, AMOUNT_WORDS },
+	[UNIT_ALLOCATIONS] = { "allocations", "count", "none", 1, text_brief_count, AMOUNT_WORDS },
+	[UNIT_EVENTS] = { "events", "count", "none", 1, text_brief_count, AMOUNT_WORDS },
+};
+
+#define OF_HEAP                                                                                    \
+	.has_counted_total = true, .can_be_exact = true, .item = "allocation",                         \
+	.more_samples = "a lower --alloc-interval"
+
+static const MetricSource samples = { FROM_SAMPLES, .has_times = true, .has_sample_counts = true,
 	                                  .more_samples = "a higher --rate" };
-static const MetricSource allocations = { FROM_ALLOCATIONS, .has_times = true,
-	                                      .has_counted_total = true, .item = "allocation",
-	                                      .more_samples = "a lower --alloc-interval" };
-static const MetricSource heap_sites = { FROM_HEAP_SITES, .has_counted_total = true,
-	                                     .item = "allocation",
-	                                     .more_samples = "a lower --alloc-interval" };
-static const MetricSource events = { FROM_EVENTS, .has_times = true, .item = "event" };
+static const MetricSource allocations = { FROM_ALLOCATIONS, .has_times = true, OF_HEAP };
+static const MetricSource heap_sites = { FROM_HEAP_SITES, OF_HEAP };
+static const MetricSource events = { FROM_EVENTS, .has_times = true, .can_be_exact = true,
+	                                 .item = "event" };
 
 #define TIME(...) .unit = UNIT_TIME, .source = &samples, .time = { __VA_ARGS__ }
 /* In ALLOCATED and BY_SITE, `amount` is a member of both HeapFigures and the row. */
@@ -82,24 +93,17 @@ Metric metric_of_event_code(uint32_t code)
 	return metric;
 }
 
-const char *metric_unit_name(Metric metric)
+const UnitInfo *metric_unit(Metric metric)
 {
-	static const char *const names[] = { [UNIT_TIME] = "s",
-		                                 [UNIT_BYTES] = "bytes",
-		                                 [UNIT_ALLOCATIONS] = "allocations",
-		                                 [UNIT_EVENTS] = "events" };
-
-	return names[metrics[metric].unit];
+	return &units[metrics[metric].unit];
 }
 
 double metric_value(Metric metric, double amount)
 {
-	return metric_is_time(metric) ? amount / 1e9 : amount;
+	return amount / metric_unit(metric)->scale;
 }
 
 char *metric_format(Metric metric, double amount)
 {
-	if (metric_is_time(metric))
-		return text_time(amount);
-	return metrics[metric].unit == UNIT_BYTES ? text_bytes(amount) : text_brief_count(amount);
+	return metric_unit(metric)->format(amount);
 }

@@ -25,7 +25,18 @@ typedef enum {
 	METRIC_COUNT
 } Metric;
 
-typedef enum { UNIT_TIME, UNIT_BYTES, UNIT_ALLOCATIONS, UNIT_EVENTS } MetricUnit;
+typedef enum { UNIT_TIME, UNIT_BYTES, UNIT_ALLOCATIONS, UNIT_EVENTS, UNIT_COUNT } MetricUnit;
+
+/* How the amounts of a unit are written and spoken of. An amount of time is in nanoseconds. */
+typedef struct {
+	const char *name; /* in JSON: "s", "bytes" */
+	const char *pprof_name, *speedscope_name;
+	double scale; /* the amount that is 1 in CSV and JSON */
+	char *(*format)(double amount);
+	/* A comparison's words: "parse IS SLOWER, SPENT IN strlen" or "parse HAS MORE, IN malloc". */
+	const char *verb, *worse, *better, *spent_in;
+	const char *excessive; /* a whole run that fails --fail-above: "slower", "higher" */
+} UnitInfo;
 
 /* What was recorded besides time. An event's bit is TRACKS_EVENTS shifted by its `code`. */
 enum { TRACKS_ALLOCATIONS = 1, TRACKS_FREES = 2, TRACKS_EVENTS = 4 };
@@ -33,8 +44,10 @@ enum { TRACKS_ALLOCATIONS = 1, TRACKS_FREES = 2, TRACKS_EVENTS = 4 };
 /* What the metrics that come from one table of a profile have in common. */
 typedef struct {
 	enum { FROM_SAMPLES, FROM_ALLOCATIONS, FROM_HEAP_SITES, FROM_EVENTS } table;
-	bool has_times;           /* its rows say when they were taken, so a time range can apply */
-	bool has_counted_total;   /* the whole is counted exactly, even if the rows are estimates */
+	bool has_times;         /* its rows say when they were taken, so a time range can apply */
+	bool has_counted_total; /* the whole is counted exactly, even if the rows are estimates */
+	bool can_be_exact; /* every item may have its row; if not, the figures are called estimates */
+	bool has_sample_counts;   /* the number of samples is shown and exported beside each amount */
 	const char *item;         /* what is sampled, for messages: "allocation"; NULL for time */
 	const char *more_samples; /* how to get more samples, for messages, or NULL */
 } MetricSource;
@@ -72,6 +85,8 @@ typedef struct {
 
 extern const MetricInfo metrics[METRIC_COUNT];
 
+const UnitInfo *metric_unit(Metric metric);
+
 /* Whether it is CPU, wait or wall time, and so comes from the threads' samples. */
 static inline bool metric_is_time(Metric metric)
 {
@@ -81,8 +96,6 @@ static inline bool metric_is_time(Metric metric)
 /* These give METRIC_COUNT if there is none. */
 Metric metric_named(const char *name);
 Metric metric_of_event_code(uint32_t code);
-
-const char *metric_unit_name(Metric metric); /* in JSON: "s", "bytes" */
 
 /* An amount, which for time is in nanoseconds, in the unit that JSON and CSV have. */
 double metric_value(Metric metric, double amount);

@@ -93,7 +93,7 @@ static void add_summary(DataWriter *writer, const Comparison *comparison)
 	data_add(writer, "metric", json_string(metrics[metric].name));
 	data_add(writer, "basis", json_string(bases[comparison->basis]));
 	data_add(writer, "unit",
-	         json_string(comparison->basis == BASIS_SHARE ? "%" : metric_unit_name(metric)));
+	         json_string(comparison->basis == BASIS_SHARE ? "%" : metric_unit(metric)->name));
 	data_add(writer, "runs_before", json_integer(comparison->runs[BEFORE]));
 	data_add(writer, "runs_after", json_integer(comparison->runs[AFTER]));
 	data_add(writer, "exact", json_boolean(comparison->exact));

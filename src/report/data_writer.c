@@ -7,11 +7,6 @@
 
 const char *const report_format_names[FORMAT_COUNT + 1] = { "text", "csv", "json" };
 
-static void write_json(FILE *out, const json_t *value)
-{
-	json_dumpf(value, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-}
-
 /* `text` is printable, and so has no line breaks. */
 static void write_csv_text(FILE *out, const char *text)
 {
@@ -73,27 +68,26 @@ void data_add(DataWriter *writer, const char *name, json_t *value)
 		if (writer->format == FORMAT_CSV && json_is_string(value))
 			write_csv_text(writer->out, json_string_value(value));
 		else if (writer->format == FORMAT_JSON || !json_is_null(value))
-			write_json(writer->out, value);
+			json_dumpf(value, writer->out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
 	}
 	json_decref(value);
 }
 
 /* In CSV every number of a column has the same decimals, and a flag is 0 or 1. */
-static void write_number(const DataWriter *writer, CellType type, double number)
+static int csv_decimals(CellType type)
 {
 	bool is_share = type == CELL_PERCENT || type == CELL_MARGIN;
-	int decimals = type == CELL_DURATION ? 12 : type == CELL_SECONDS ? 9 : is_share ? 4 : 0;
 
-	if (writer->format == FORMAT_CSV) {
-		fprintf(writer->out, "%.*f", decimals, number);
-		return;
-	}
-	json_t *value = type == CELL_FLAG ? json_boolean(number != 0)
-	                : is_share        ? data_rounded(number)
-	                : decimals > 0    ? data_real(number)
-	                                  : data_whole(number);
-	write_json(writer->out, value);
-	json_decref(value);
+	return type == CELL_DURATION ? 12 : type == CELL_SECONDS ? 9 : is_share ? 4 : 0;
+}
+
+json_t *data_number(CellType type, double number)
+{
+	if (type == CELL_FLAG)
+		return json_boolean(number != 0);
+	if (type == CELL_PERCENT || type == CELL_MARGIN)
+		return data_rounded(number);
+	return type == CELL_DURATION || type == CELL_SECONDS ? data_real(number) : data_whole(number);
 }
 
 void data_add_cell(DataWriter *writer, const CellContext *context, const Row *row, ColumnId column)
@@ -105,8 +99,10 @@ void data_add_cell(DataWriter *writer, const CellContext *context, const Row *ro
 
 	if (isnan(number))
 		data_add(writer, info->name, text ? json_string_nocheck(text) : json_null());
+	else if (writer->format == FORMAT_JSON)
+		data_add(writer, info->name, data_number(cell_type(context, column), number));
 	else if (begin_field(writer, info->name))
-		write_number(writer, cell_type(context, column), number);
+		fprintf(writer->out, "%.*f", csv_decimals(cell_type(context, column)), number);
 }
 
 void data_end_row(DataWriter *writer)

@@ -39,4 +39,5 @@ json_t *data_real(double number);
 json_t *data_rounded(double number); /* to four decimals */
 json_t *data_whole(double number);   /* a real only if it is too large for an integer */
 json_t *data_seconds(double ns);
-json_t *data_text(const char *text); /* any text, which is made printable */
+json_t *data_number(CellType type, double number); /* as a cell of that type has it */
+json_t *data_text(const char *text);               /* any text, which is made printable */

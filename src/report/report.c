@@ -5,7 +5,9 @@
 
 Metric report_view_metric(const ReportView *view, Metric asked)
 {
-	return view->keeps_metric || (view->only_time && !metric_is_time(asked)) ? view->metric : asked;
+	bool has_rows = !view->only_time || metrics[asked].source->table == FROM_SAMPLES;
+
+	return has_rows && !view->keeps_metric ? asked : view->metric;
 }
 
 static void warn_of_stale_files(Report *report)
@@ -77,8 +79,9 @@ Report *report_new(const Profile *profile, const Filter *filter, const ReportVie
 		warn_of_stale_files(report);
 	report->has_functions = functions != NULL;
 	pick_columns(report, report->text_columns,
-	             view->amount_columns && !metric_is_time(filter->metric) ? view->amount_columns
-	                                                                     : view->text_columns);
+	             view->amount_columns && !metrics[filter->metric].source->has_sample_counts
+	                 ? view->amount_columns
+	                 : view->text_columns);
 	if (pick_columns(report, report->data_columns, view->data_columns) &&
 	    counts_caveat(report->selection))
 		g_ptr_array_add(report->summary->warnings, g_strdup(counts_caveat(report->selection)));

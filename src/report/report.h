@@ -18,7 +18,7 @@ typedef struct {
 	/* Each list ends with COLUMN_END. */
 	ColumnId data_columns[VIEW_COLUMNS_MAX]; /* in CSV and JSON */
 	ColumnId text_columns[VIEW_COLUMNS_MAX];
-	const ColumnId *amount_columns; /* if set, replaces text_columns unless the metric is a time */
+	const ColumnId *amount_columns; /* if set, replaces text_columns without has_sample_counts */
 	void (*write_text)(TextPage *page, const Report *report); /* if set, replaces text_columns */
 
 	const char *if_empty; /* what text says when there are samples but no rows; may be NULL */

@@ -76,9 +76,10 @@ static void add_summary(DataWriter *writer, const Report *report)
 	data_add(writer, "incomplete_stacks", json_integer(selection->incomplete.samples));
 	data_add(writer, "threads", json_integer(summary->threads));
 	data_add(writer, "metric", json_string(metrics[metric].name));
-	data_add(writer, "unit", json_string(metric_unit_name(metric)));
-	data_add(writer, "total",
-	         (metric_is_time(metric) ? data_seconds : data_whole)(selection->total.amount));
+	data_add(writer, "unit", json_string(metric_unit(metric)->name));
+	data_add(
+	    writer, "total",
+	    data_number(cell_type_of_metric(metric), metric_value(metric, selection->total.amount)));
 	data_add(writer, "exact", json_boolean(selection->exact));
 	data_add(writer, "peak_resident_bytes", resident ? json_integer(resident) : json_null());
 	data_add(writer, "processes", json_integer(summary->processes));

@@ -91,14 +91,14 @@ static char *describe_cause(const Comparison *comparison, const Names *names, ui
 
 	if (cause->is_cause)
 		g_string_printf(text, "Cause: %s %s %s (%s%s) and accounts for %s", names_get(names, id),
-		                metric_is_time(metric) ? "is" : "has",
+		                metric_unit(metric)->verb,
 		                verdict_name(cause->effect > 0 ? VERDICT_SLOWER : VERDICT_FASTER, metric),
 		                by_self ? "self " : "", percent, effect);
 	else
 		g_string_printf(text, "Suspect: %s (%s) is within noise, but accounts for %s",
 		                names_get(names, id), percent, effect);
 	if (cause->spent_in != id)
-		g_string_append_printf(text, ", %sin %s", metric_is_time(metric) ? "spent " : "",
+		g_string_append_printf(text, ", %s %s", metric_unit(metric)->spent_in,
 		                       names_get(names, cause->spent_in));
 	else if (change_difference(&cause->self) / cause->effect < 0.5)
 		g_string_append(text, ", spread over what it calls");

@@ -19,7 +19,7 @@ static void test_metrics_name_their_columns(void)
 	size_t count = column_expand(COLUMN_METRIC_COSTS, ids), at = 0;
 
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-		g_assert_true(metrics[metric].column || metric_is_time(metric));
+		g_assert_true(metrics[metric].column || metrics[metric].unit == UNIT_TIME);
 		for (size_t i = 0; metrics[metric].column && i < 2; i++, at++) {
 			g_autofree char *name =
 			    g_strconcat(i ? "total_" : "self_", metrics[metric].column, NULL);

@@ -152,7 +152,8 @@ static char *scrolled_label(const Row *row, int width, const void *data)
 ListLayout view_layout(const View *view)
 {
 	const ViewType *type = view->type;
-	bool has_amounts = type->amount_columns && !metric_is_time(view_metric(view));
+	bool has_amounts =
+	    type->amount_columns && !metrics[view_metric(view)].source->has_sample_counts;
 	ListLayout layout = { .cells = view_cells(view),
 		                  .label_heading = type->label_heading,
 		                  .label_column = type->label_column,

@@ -79,6 +79,16 @@ CellContext cell_context(const Selection *selection, const Names *names, bool un
 		                  .source_map = selection->filter.source_map };
 }
 
+CellType cell_type_of_metric(Metric metric)
+{
+	static const CellType by_unit[UNIT_COUNT] = { [UNIT_TIME] = CELL_SECONDS,
+		                                          [UNIT_BYTES] = CELL_BYTES,
+		                                          [UNIT_ALLOCATIONS] = CELL_AMOUNT,
+		                                          [UNIT_EVENTS] = CELL_AMOUNT };
+
+	return by_unit[metrics[metric].unit];
+}
+
 CellType cell_type(const CellContext *context, ColumnId column)
 {
 	if (column_info(column)->type != CELL_COST)
@@ -86,9 +96,7 @@ CellType cell_type(const CellContext *context, ColumnId column)
 	Metric metric = cell_context_metric(context);
 
 	column_has_metric(column, &metric);
-	if (metric_is_time(metric))
-		return CELL_SECONDS;
-	return metrics[metric].unit == UNIT_BYTES ? CELL_BYTES : CELL_AMOUNT;
+	return cell_type_of_metric(metric);
 }
 
 double cell_number(const CellContext *context, const Row *row, ColumnId column)

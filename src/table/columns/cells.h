@@ -24,6 +24,8 @@ bool column_is_worth_showing(const Selection *selection, ColumnId column);
 /* Refers to the selection. `names` may be NULL if no column is for people. */
 CellContext cell_context(const Selection *selection, const Names *names, bool unicode);
 
+CellType cell_type_of_metric(Metric metric);
+
 /* The column's type, with CELL_COST resolved by the unit of the metric. */
 CellType cell_type(const CellContext *context, ColumnId column);
 

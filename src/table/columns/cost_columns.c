@@ -90,7 +90,8 @@ const Column cost_columns[] = {
 static bool metric_applies(const Selection *selection, size_t metric)
 {
 	return selection->other_tallies && selection_offers(selection, (Metric)metric) &&
-	       !(metric_is_time((Metric)metric) && metric_is_time(selection->filter.metric));
+	       (metrics[metric].unit != UNIT_TIME ||
+	        metrics[selection->filter.metric].unit != UNIT_TIME);
 }
 
 static double cost_in_metric(const Cell *cell, int part)
