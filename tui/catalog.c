@@ -1,20 +1,7 @@
 #include "tui/catalog.h"
 
-#include "tui/views/calls.h"
 #include "tui/views/changed_tree.h"
-#include "tui/views/changes.h"
-#include "tui/views/command_output.h"
-#include "tui/views/flame.h"
-#include "tui/views/flat.h"
-#include "tui/views/frames.h"
-#include "tui/views/function.h"
-#include "tui/views/heap.h"
-#include "tui/views/heat.h"
-#include "tui/views/overview.h"
-#include "tui/views/stalls.h"
-#include "tui/views/timeline.h"
-#include "tui/views/tree.h"
-#include "tui/views/waits.h"
+#include "tui/views/views.h"
 #include "tui/widgets/row_place.h"
 
 const TabEntry catalog_tabs[] = {

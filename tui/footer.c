@@ -1,7 +1,7 @@
 #include "tui/footer.h"
 
 #include "text/text.h"
-#include "tui/views/help.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 
 enum { DETAIL_MIN_HEIGHT = 10 }; /* the screen height from which the selected row is described */

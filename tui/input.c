@@ -2,10 +2,7 @@
 
 #include "tui/filtering.h"
 #include "tui/terminal/editor.h"
-#include "tui/views/assembly.h"
-#include "tui/views/details.h"
-#include "tui/views/help.h"
-#include "tui/views/threads.h"
+#include "tui/views/views.h"
 #include "tui/widgets/panes.h"
 #include "tui/widgets/row_place.h"
 

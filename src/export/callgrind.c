@@ -1,11 +1,12 @@
-/* KCachegrind takes a function's inclusive cost to be the sum of the calls to it. So a made-up root
+/* Callgrind's format, for KCachegrind and callgrind_annotate.
+ *
+ * KCachegrind takes a function's inclusive cost to be the sum of the calls to it. So a made-up root
  * calls every outermost function, and a call to a function already on the stack is left out. */
-#include "export/callgrind.h"
-
 #include "analysis/counts.h"
 #include "analysis/exported_stacks.h"
 #include "analysis/pairs.h"
 #include "export/comments.h"
+#include "export/writers.h"
 #include "text/text.h"
 
 /* KCachegrind shows no notes, but it does show the root's name. */

@@ -10,8 +10,7 @@
 
 enum { COMMAND_COLUMNS = 100, SENTENCE_COLUMNS = 600, NOTES_MAX = 8 };
 
-/* The end of the longest prefix that fits. Combining marks count as a column, to bound the bytes.
- */
+/* The end of the longest prefix that fits. A combining mark takes a column, to bound the bytes. */
 static const char *find_limit(const char *text, int columns)
 {
 	for (; *text; text = g_utf8_next_char(text)) {

@@ -1,8 +1,8 @@
-#include "export/dot.h"
-
+/* A call graph in Graphviz's language. docs/graphs.md says what its marks mean. */
 #include <math.h>
 #include <string.h>
 
+#include "export/writers.h"
 #include "table/comparison_words.h"
 #include "text/text.h"
 

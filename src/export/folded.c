@@ -1,6 +1,7 @@
-#include "export/folded.h"
-
+/* Folded stacks, as flame graph tools read them: "root;caller;leaf COUNT". Time is counted in
+ * sampling intervals. */
 #include "export/rounding.h"
+#include "export/writers.h"
 #include "table/calls.h"
 #include "table/rows.h"
 #include "text/text.h"

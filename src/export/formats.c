@@ -1,11 +1,6 @@
 #include "export/formats.h"
 
-#include "export/callgrind.h"
-#include "export/dot.h"
-#include "export/folded.h"
-#include "export/pprof.h"
-#include "export/speedscope.h"
-#include "export/svg.h"
+#include "export/writers.h"
 
 const ExportFormat export_formats[] = {
 	{ "folded", ".folded", .write = folded_write },

@@ -1,12 +1,13 @@
-#include "export/pprof.h"
-
+/* pprof's format: a gzipped protocol buffer. */
 #include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
 
 #include "analysis/exported_stacks.h"
 #include "analysis/pairs.h"
 #include "export/comments.h"
-#include "export/gzip.h"
 #include "export/protobuf.h"
+#include "export/writers.h"
 #include "text/text.h"
 
 /* The fields of pprof's profile.proto. */
@@ -41,20 +42,22 @@ enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4, FUNCTION_LINE };
 
-enum { BATCH_BYTES = 1 << 16 };
+enum { BATCH_BYTES = 1 << 16, CHUNK_BYTES = 1 << 14 };
+enum { GZIP_WRAPPER = 16, MEMORY_LEVEL = 8 }; /* for deflateInit2() */
 
 #define VALUE_MOST 0x1.fffffffffffffp62 /* the format has signed 64-bit values */
 
 typedef struct {
 	const Selection *selection;
 	ExportedStacks *stacks;
-	Gzip *gzip;
+	FILE *out;
 	/* Buffers by depth: top-level fields that await compression, the field that is being written,
 	 * and a field inside that one. */
 	GString *batch, *entry, *part;
 	GPtrArray *strings;     /* the string table, not yet made printable */
 	GHashTable *string_ids; /* a string to its index */
 	GHashTable *functions;  /* numbers for pairs of a function and a file */
+	z_stream gzip;
 } Pprof;
 
 static uint32_t string_id(Pprof *pprof, const char *text)
@@ -74,9 +77,30 @@ static void add_string(Pprof *pprof, GString *message, uint32_t field, const cha
 	protobuf_add_number(message, field, string_id(pprof, text));
 }
 
-static void compress_batch(Pprof *pprof)
+/* With GLib's allocator zlib cannot fail: out of memory, the program aborts, as elsewhere. */
+static void *allocate(void *data G_GNUC_UNUSED, unsigned count, unsigned size)
 {
-	gzip_write(pprof->gzip, pprof->batch->str, pprof->batch->len);
+	return g_malloc_n(count, size);
+}
+
+static void release(void *data G_GNUC_UNUSED, void *memory)
+{
+	g_free(memory);
+}
+
+static void compress_batch(Pprof *pprof, int flush)
+{
+	unsigned char chunk[CHUNK_BYTES];
+
+	pprof->gzip.next_in = (const unsigned char *)pprof->batch->str;
+	pprof->gzip.avail_in = (unsigned)pprof->batch->len;
+	do {
+		pprof->gzip.next_out = chunk;
+		pprof->gzip.avail_out = sizeof chunk;
+		deflate(&pprof->gzip, flush);
+		fwrite(chunk, 1, sizeof chunk - pprof->gzip.avail_out, pprof->out);
+	} while (pprof->gzip.avail_out == 0);
+	pprof->gzip.next_out = NULL;
 	g_string_truncate(pprof->batch, 0);
 }
 
@@ -84,7 +108,7 @@ static void end_entry(Pprof *pprof, uint32_t field)
 {
 	protobuf_move(pprof->batch, field, pprof->entry);
 	if (pprof->batch->len >= BATCH_BYTES)
-		compress_batch(pprof);
+		compress_batch(pprof, Z_NO_FLUSH);
 }
 
 static void write_type(Pprof *pprof, uint32_t field, const char *name, const char *unit)
@@ -291,9 +315,13 @@ void pprof_write(FILE *out, const Selection *selection)
 	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) string_ids = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) functions = pair_numbers_new();
-	Pprof pprof = { selection, stacks,  gzip_open(out), batch,    entry,
-		            part,      strings, string_ids,     functions };
+	Pprof pprof = {
+		selection, stacks,  out,        batch,     entry,
+		part,      strings, string_ids, functions, { .zalloc = allocate, .zfree = release }
+	};
 
+	deflateInit2(&pprof.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_WRAPPER,
+	             MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
 	string_id(&pprof, ""); /* must be the first */
 	write_types(&pprof);
 	write_times(&pprof);
@@ -311,6 +339,6 @@ void pprof_write(FILE *out, const Selection *selection)
 	for (uint32_t id = FIRST_EXPORTED_LOCATION; id < stacks->locations->len; id++)
 		write_location(&pprof, id);
 	write_strings(&pprof);
-	compress_batch(&pprof);
-	gzip_close(pprof.gzip);
+	compress_batch(&pprof, Z_FINISH);
+	deflateEnd(&pprof.gzip);
 }

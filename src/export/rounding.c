@@ -15,8 +15,8 @@ typedef struct {
 	double unit;
 	double error;          /* of the whole; always less than a unit either way */
 	FunctionError *errors; /* by function */
-	GPtrArray *path;       /* the Account of each frame of the current stack, outermost first */
-	GPtrArray *distinct;   /* the same, with only the outermost frame of a recursive function */
+	GPtrArray *path;     /* the FunctionError of each frame of the current stack, outermost first */
+	GPtrArray *distinct; /* the same, with only the outermost frame of a recursive function */
 } Rounding;
 
 static void move_to(Rounding *rounding, const Row *row)

@@ -1,8 +1,8 @@
-#include "export/speedscope.h"
-
+/* speedscope's JSON format: each thread's samples in order, with their weights. */
 #include <jansson.h>
 
 #include "analysis/exported_stacks.h"
+#include "export/writers.h"
 #include "profile/contents.h"
 #include "text/text.h"
 

@@ -1,12 +1,13 @@
-/* The file has the flame graph twice: as shapes, for viewers that run no script, and as data with
+/* A flame graph in one SVG file. docs/graphs.md says what its marks mean.
+ *
+ * The file has the flame graph twice: as shapes, for viewers that run no script, and as data with
  * the narrow boxes too, which svg.js scales to the window and the zoom. */
-#include "export/svg.h"
-
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "analysis/ownership.h"
+#include "export/writers.h"
 #include "graph/flame.h"
 #include "text/text.h"
 

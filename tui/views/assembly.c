@@ -1,8 +1,7 @@
-#include "tui/views/assembly.h"
-
+/* The disassembly of the subject's function, with each instruction's cost and the source lines. */
 #include "table/listing/assembly.h"
-
 #include "tui/views/source.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/row_place.h"
 

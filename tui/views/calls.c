@@ -1,7 +1,7 @@
-#include "tui/views/calls.h"
-
+/* The Calls tab: a table of the probed functions. */
 #include "table/counted_rows.h"
 #include "text/text.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 
 static Rows *calls_rows(View *view)

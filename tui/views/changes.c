@@ -1,8 +1,8 @@
-#include "tui/views/changes.h"
-
+/* A comparison's tabs, other than its Tree. */
 #include "table/changed_rows.h"
 #include "table/comparison_words.h"
 #include "tui/views/changed_tree.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/text_view.h"
 

@@ -1,6 +1,6 @@
-#include "tui/views/command_output.h"
-
+/* The Output tab: what a command under --live has written, and a line to type to the command. */
 #include "tui/terminal/transcript.h"
+#include "tui/views/views.h"
 #include "tui/widgets/prompt.h"
 
 typedef struct {

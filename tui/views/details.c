@@ -1,5 +1,5 @@
-#include "tui/views/details.h"
-
+/* The full name, module and source file of the subject's function, however long they are. */
+#include "tui/views/views.h"
 #include "tui/widgets/text_view.h"
 
 static void write_details(View *view)

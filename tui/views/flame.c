@@ -1,7 +1,7 @@
-#include "tui/views/flame.h"
-
+/* The Flame tab: a box for each call, as wide as its total cost, under its caller's. */
 #include "graph/flame.h"
 #include "text/text.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/zoom.h"
 

@@ -1,6 +1,6 @@
-#include "tui/views/flat.h"
-
+/* The Flat tab: a table by function, line, file or module. The last two unfold to functions. */
 #include "analysis/calltree.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 
 typedef enum { BY_FUNCTION, BY_LINE, BY_FILE, BY_MODULE, GROUPING_COUNT } Grouping;

@@ -1,9 +1,10 @@
-#include "tui/views/frames.h"
-
+/* The Frames tab, for a recording with --frame: a plot of the frames' lengths, above a list with
+ * the slowest first. */
 #include <math.h>
 
 #include "table/spans.h"
 #include "text/text.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 
 enum { SCALE_WIDTH = 9, PLOT_HEIGHT_LEAST = 3, PLOT_HEIGHT_MOST = 12, BAR_WIDTH_MOST = 4 };

@@ -1,9 +1,10 @@
-#include "tui/views/function.h"
-
+/* A function's detail: its callers and callees, and what its probe measured, above its source.
+ * The subject is the function or one of its lines. */
 #include "analysis/histogram.h"
 #include "table/calls.h"
 #include "table/counted_rows.h"
 #include "tui/views/source.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/panes.h"
 #include "tui/widgets/text_view.h"

@@ -1,7 +1,7 @@
-#include "tui/views/heap.h"
-
+/* The Heap tab: the whole recording's figures, above a histogram of the allocations' sizes. */
 #include "profile/contents.h"
 #include "table/sizes.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/panes.h"
 #include "tui/widgets/text_view.h"

@@ -1,9 +1,9 @@
-#include "tui/views/heat.h"
-
+/* The Heat tab: a tile for each function or module, ranked from the top left, beside a list. */
 #include <math.h>
 
 #include "table/counted_rows.h"
 #include "text/text.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 
 enum {

@@ -1,5 +1,5 @@
-#include "tui/views/help.h"
-
+/* The help screen: the keys, and in full the notes for which the header has no room. */
+#include "tui/views/views.h"
 #include "tui/widgets/text_view.h"
 
 static void add_keys(View *view, bool after_text)

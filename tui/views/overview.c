@@ -1,12 +1,8 @@
-#include "tui/views/overview.h"
-
+/* The Overview tab: how the time divides and how good the data is, then the top of four lists. */
 #include "table/listing/file_lines.h"
 #include "table/rows.h"
 #include "text/text.h"
-#include "tui/views/quality.h"
-#include "tui/views/stalls.h"
-#include "tui/views/threads.h"
-#include "tui/views/waits.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/panes.h"
 

@@ -1,6 +1,6 @@
-#include "tui/views/quality.h"
-
+/* How the recording went, with every warning in full. */
 #include "text/text.h"
+#include "tui/views/views.h"
 #include "tui/widgets/text_view.h"
 
 static void write_quality(View *view)

@@ -1,9 +1,9 @@
-#include "tui/views/stalls.h"
-
+/* Lists of stalls, and the stack of one. */
+#include "table/stalls.h"
 #include "profile/contents.h"
 #include "table/calls.h"
-#include "table/stalls.h"
 #include "text/text.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 
 static Rows *stall_rows(View *view)

@@ -1,6 +1,6 @@
-#include "tui/views/threads.h"
-
+/* The list of all threads, whichever the filter picks, with keys to pick them. */
 #include "profile/pattern.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 
 typedef struct {

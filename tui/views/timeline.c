@@ -1,11 +1,11 @@
-#include "tui/views/timeline.h"
-
+/* The Timeline tab: a lane for each thread and charts of memory, above the stalls and the slow
+ * calls. */
 #include "profile/contents.h"
 #include "table/spans.h"
 #include "table/stalls.h"
 #include "text/text.h"
-#include "tui/views/stalls.h"
 #include "tui/views/timeline_lanes.h"
+#include "tui/views/views.h"
 #include "tui/widgets/axis.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/memory_charts.h"

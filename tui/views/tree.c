@@ -1,5 +1,5 @@
-#include "tui/views/tree.h"
-
+/* The Tree tab: calls from the top down or the bottom up, with the hot path unfolded. */
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/search.h"
 #include "tui/widgets/zoom.h"

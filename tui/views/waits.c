@@ -1,8 +1,8 @@
-#include "tui/views/waits.h"
-
+/* Waiting time, by the object waited for and by call site. */
+#include "table/waits.h"
 #include "profile/contents.h"
 #include "table/holders.h"
-#include "table/waits.h"
+#include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/panes.h"
 #include "tui/widgets/row_place.h"
