@@ -42,7 +42,7 @@ static Rows *rows_top(const Selection *selection)
 	for (uint32_t at = 0; at < flat->array->len; at++) {
 		const Row *row = rows_at(flat, at);
 		if (!cost_is_zero(row->self) || past_start_up[row->function])
-			g_array_append_vals(rows->array, row, 1);
+			rows_append(rows, *row);
 	}
 	return rows;
 }

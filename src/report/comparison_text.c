@@ -48,7 +48,7 @@ static uint32_t write_ranking(const TextPage *page, Ranking ranking, bool whole)
 
 		if (whole || (rows->array->len < limit && is_worth_a_row &&
 		              (ranking == RANK_SELVES || !is_wrapper(comparison, row->function))))
-			g_array_append_vals(rows->array, row, 1);
+			rows_append(rows, *row);
 	}
 	if (rows->array->len > 0) {
 		fputs(ranking == RANK_TOTALS ? "\nTotal, with what a function calls:\n"

@@ -12,7 +12,7 @@ static void add_row(Report *report, Row row, char *text)
 {
 	row.item = report->texts->len;
 	g_ptr_array_add(report->texts, text);
-	g_array_append_val(report->rows->array, row);
+	rows_append(report->rows, row);
 }
 
 /* A row of plain text. Takes over `text`. */
@@ -52,7 +52,7 @@ static void add_heading(Report *report, const Row *function, uint32_t file)
 	const ProfileModule *module = profile_module(profile, function->module);
 	g_autofree char *path =
 	    source_map_show(selection->filter.source_map, profile_file(profile, file)->path);
-	CellContext context = cell_context(selection, NULL, false);
+	CellContext context = { .selection = selection };
 	g_autofree char *share = cell_format(&context, function, COLUMN_TOTAL_PCT);
 	const CountedFunction *counted = row_counted(selection, function);
 

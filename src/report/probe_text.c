@@ -37,7 +37,7 @@ static Rows *rows_that(const TextPage *page, const Rows *rows,
 
 	for (uint32_t at = 0; at < rows->array->len; at++)
 		if (test(row_counted(page->cells.selection, rows_at(rows, at))))
-			g_array_append_vals(kept->array, rows_at(rows, at), 1);
+			rows_append(kept, *rows_at(rows, at));
 	return kept;
 }
 
@@ -98,7 +98,8 @@ static void write_timed(const TextPage *page, const Rows *rows, uint32_t charts_
 		                            COLUMN_MAX,         COLUMN_SHORT_NAME, COLUMN_REMARK,
 		                            COLUMN_END };
 	g_autoptr(Rows) timed = rows_that(page, rows, is_timed);
-	g_autofree char *cost = text_time((double)page->cells.profile->counters.probe_cost_ps / 1e3);
+	g_autofree char *cost =
+	    text_time((double)page->cells.selection->profile->counters.probe_cost_ps / 1e3);
 	g_autofree char *title =
 	    g_strdup_printf("Measured by the clock, less the probes' cost of %s a call.", cost);
 

@@ -1,5 +1,4 @@
-/* A report: the rows and the summary of one view of a profile, ready to be written in any format.
- */
+/* A report: the rows and the summary of one view of a profile, to be written in any format. */
 #pragma once
 
 #include "analysis/summary.h"

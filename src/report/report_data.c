@@ -145,10 +145,9 @@ static void add_row(DataWriter *writer, const Report *report, const CellContext 
 
 void report_write_data(FILE *out, const Report *report, ReportFormat format)
 {
-	CellContext context = cell_context(report->selection, NULL, false);
+	CellContext context = { report->selection, .texts = report->texts };
 	DataWriter writer = data_begin(out, format);
 
-	context.texts = report->texts;
 	if (format == FORMAT_JSON)
 		add_summary(&writer, report);
 	data_begin_rows(&writer);

@@ -29,12 +29,13 @@ void report_write_summary(const TextPage *page, const Report *report)
 static void write_legend(FILE *out, const Report *report)
 {
 	g_autoptr(GString) others = g_string_new(NULL);
-	Metric metric;
 
 	for (const ColumnId *id = report->text_columns; *id; id++) {
+		Metric metric = column_metric(*id);
+
 		if (column_info(*id)->type == CELL_COUNT)
 			fprintf(out, "%s are counted; the times are sampled.\n", column_info(*id)->heading);
-		if (column_has_metric(*id, &metric))
+		if (metric < METRIC_COUNT)
 			g_string_append_printf(others, ", %s (%s)", column_info(*id)->heading,
 			                       report->selection->totals->exact[metric] ? "exact"
 			                                                                : "estimated");

@@ -11,7 +11,7 @@ TextPage text_page_init(FILE *out, const Selection *selection)
 	Names *names = names_new(unicode);
 
 	names_update(names, selection->profile);
-	return (TextPage){ out, names, cell_context(selection, names, unicode), UINT32_MAX };
+	return (TextPage){ out, names, { selection, names, .unicode = unicode }, UINT32_MAX };
 }
 
 void text_page_clear(TextPage *page)
@@ -23,9 +23,7 @@ static char *format_cell(const CellContext *context, const Row *row, ColumnId co
 {
 	if (!row)
 		return g_strdup(column_info(column)->heading);
-	if (context->texts && cell_is_idle(context, row, column))
-		return g_strdup("");
-	return cell_format(context, row, column);
+	return (context->texts ? cell_format_in_listing : cell_format)(context, row, column);
 }
 
 /* A NULL row stands for the headings. */

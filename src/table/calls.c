@@ -31,7 +31,7 @@ static Rows *rows_calls(const Selection *selection)
 		row.depth = 1;
 		row.caller = nodes[node->parent].frame.function;
 		row.key |= (uint64_t)(row.caller + 1) << 32;
-		g_array_append_val(rows->array, row);
+		rows_append(rows, row);
 	}
 	g_array_sort(rows_by_total(rows)->array, by_callee);
 	return rows;
@@ -195,7 +195,7 @@ Rows *rows_stack(const Selection *selection, uint32_t stack)
 		for (uint32_t i = 0; i < count; i++) {
 			Row row = row_of_line(profile, &frames[i], (Cost){ 0 }, (Cost){ 0 });
 			row.key = rows->array->len;
-			g_array_append_val(rows->array, row);
+			rows_append(rows, row);
 		}
 	}
 	return rows;

@@ -61,7 +61,7 @@ Rows *rows_changed(const Comparison *comparison, Ranking ranking)
 		if (row.change->means[BEFORE] == 0 && row.change->means[AFTER] == 0)
 			continue;
 		if (is_shown(comparison, &function->total, function->samples))
-			g_array_append_val(rows->array, row);
+			rows_append(rows, row);
 		else
 			rows->cut++;
 	}
@@ -109,7 +109,7 @@ Rows *rows_changed_tree(const Comparison *comparison, const bool *open)
 			row.fold = FOLD_OPEN;
 			add_children(comparison, waiting, &row, rows);
 		}
-		g_array_append_val(rows->array, row);
+		rows_append(rows, row);
 	}
 	return rows;
 }

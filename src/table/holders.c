@@ -146,7 +146,7 @@ static Rows *share_all_blame(MutexHistory *history)
 
 		row.mutex = first->mutex;
 		if (!cost_is_zero(unseen))
-			g_array_append_val(rows->array, row);
+			rows_append(rows, row);
 	}
 	return rows;
 }
@@ -196,13 +196,13 @@ Rows *rows_holders(const Selection *selection)
 			continue;
 		row->mutex = row->wait;
 		ranks[row->wait] = 1 + at;
-		g_array_append_vals(rows->array, row, 1);
+		rows_append(rows, *row);
 	}
 	for (guint at = 0; at < holders->array->len; at++) {
 		Row *row = rows_at(holders, at);
 		row->depth = 1;
 		if (ranks[row->mutex])
-			g_array_append_vals(rows->array, row, 1);
+			rows_append(rows, *row);
 	}
 	g_array_sort_with_data(rows->array, by_rank_of_mutex, ranks); /* which is stable */
 	rows->cut = holders->cut;

@@ -93,7 +93,7 @@ static Rows *slice(const Selection *selection, TimeSteps steps, uint32_t count)
 			        .total = { i + 1 < count ? steps.step_ns : length_ns - i * steps.step_ns },
 			        .kind = ROW_MEMORY,
 			        .series = { [SERIES_RESIDENT] = NAN, [SERIES_LIVE] = NAN } };
-		g_array_append_val(steps.rows->array, row);
+		rows_append(steps.rows, row);
 	}
 	add_gauges(&steps, selection->profile, GAUGE_RESIDENT, SERIES_RESIDENT);
 	add_gauges(&steps, selection->profile, GAUGE_LIVE, SERIES_LIVE);

@@ -29,7 +29,7 @@ bool rows_add(Rows *rows, const Selection *selection, const Row *row)
 	bool shown = filter_shows(&selection->filter, row->total, selection->total);
 
 	if (shown)
-		g_array_append_vals(rows->array, row, 1);
+		rows_append(rows, *row);
 	else
 		rows->cut++;
 	return shown;
@@ -268,7 +268,7 @@ Rows *rows_lines(const Selection *selection)
 		    selection->filter.keeps_visited_lines ? row_counted_line(selection, row) : NULL;
 
 		if (line && line->visits > 0 && selection->modules[row->module])
-			g_array_append_vals(rows->array, row, 1);
+			rows_append(rows, *row);
 		else
 			add_if_in_modules(rows, selection, row, row->module);
 	}

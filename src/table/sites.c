@@ -91,7 +91,7 @@ Rows *site_table_rows(const SiteTable *table)
 		uint32_t at = pair_number(numbers, (uint32_t)(row.key >> 32), (uint32_t)row.key);
 
 		if (at == rows->array->len) {
-			g_array_append_val(rows->array, row);
+			rows_append(rows, row);
 			continue;
 		}
 		/* Until all entries are summed, a row's self cost is that of its most expensive stack. */

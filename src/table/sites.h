@@ -13,6 +13,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SiteTable, site_table_free)
  * ROW_HOLDER. */
 void site_table_add(SiteTable *table, const ProfileSample *sample, uint32_t mutex, Cost cost);
 
-/* In no order, and without thresholds. A row's stack is the most expensive of those that it sums.
- */
+/* In no order, and without thresholds. A row's stack is the most expensive that it sums. */
 Rows *site_table_rows(const SiteTable *table);

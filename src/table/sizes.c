@@ -45,7 +45,7 @@ Rows *rows_sizes(const Selection *selection)
 		row->kind = ROW_SIZE;
 		row->blocks_pct = 100 * row->blocks / blocks;
 		row->bytes_pct = bytes > 0 ? 100 * row->bytes / bytes : 0;
-		g_array_append_vals(rows->array, row, 1);
+		rows_append(rows, *row);
 	}
 	return rows;
 }

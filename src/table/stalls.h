@@ -1,5 +1,4 @@
-/* Stalls: the times at which a thread was kept from its usual work. docs/reports.md has the rule.
- */
+/* Stalls: times at which a thread was kept from its usual work. docs/reports.md has the rule. */
 #pragma once
 
 #include "table/rows.h"

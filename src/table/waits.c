@@ -73,7 +73,7 @@ Rows *rows_wait_objects(const Selection *selection)
 			        .wait = key ? key - 1 : NO_WAIT,
 			        .state = key ? STATE_BLOCKED : STATE_RUNNABLE };
 		if (!cost_is_zero(row.total))
-			g_array_append_val(rows->array, row);
+			rows_append(rows, row);
 	}
 	return waits_rank(rows, selection);
 }

@@ -224,7 +224,7 @@ static void check_lanes(const Selection *selection, uint32_t count)
 
 static void check_sorting(const Selection *selection, Rows *rows, SortOrder order)
 {
-	CellContext cells = cell_context(selection, NULL, false);
+	CellContext cells = { .selection = selection };
 	uint32_t count = rows->array->len;
 
 	g_assert_cmpuint(rows_sort(rows, &cells, order)->array->len, ==, count);

@@ -23,12 +23,11 @@ static void test_metrics_name_their_columns(void)
 		for (size_t i = 0; metrics[metric].column && i < 2; i++, at++) {
 			g_autofree char *name =
 			    g_strconcat(i ? "total_" : "self_", metrics[metric].column, NULL);
-			Metric found = METRIC_COUNT;
 
 			g_assert_cmpuint(at, <, count);
 			g_assert_cmpstr(column_info(ids[at])->name, ==, name);
 			g_assert_nonnull(column_info(ids[at])->heading);
-			g_assert_true(column_has_metric(ids[at], &found) && found == metric);
+			g_assert_cmpint(column_metric(ids[at]), ==, metric);
 		}
 	}
 	g_assert_cmpuint(at, ==, count);

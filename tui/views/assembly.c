@@ -57,10 +57,10 @@ static bool listing_handle(View *view, Action action)
 
 static Link listing_link(const View *view, const Row *row G_GNUC_UNUSED)
 {
-	JumpTarget lead = follow(view);
+	JumpTarget target = follow(view);
 
-	return lead.kind == JUMP_TO_FUNCTION
-	           ? (Link){ { .kind = ROW_FUNCTION, .function = lead.index }, &assembly_view }
+	return target.kind == JUMP_TO_FUNCTION
+	           ? (Link){ { .kind = ROW_FUNCTION, .function = target.index }, &assembly_view }
 	           : NO_LINK;
 }
 

@@ -35,8 +35,6 @@ static Link link_to_tree(const View *view, const Row *row)
 	return is_in_tree ? (Link){ *row, &changed_tree_view } : NO_LINK;
 }
 
-static bool changes_handle(View *view, Action action);
-
 #define CHANGES_VIEW(heading, other_ranking)                                                       \
 	.columns = { CHANGE_COLUMNS }, .label_heading = (heading), .label_column = COLUMN_SHORT_NAME,  \
 	.sorted_by = COLUMN_VERDICT,                                                                   \
@@ -45,19 +43,11 @@ static bool changes_handle(View *view, Action action);
 		       { ACTION_NEXT_VIEW, "view" },                                                       \
 		       { ACTION_SORT, "sort" } },                                                          \
 	.rows = changes_rows, .label = label_function, .label_style = change_style,                    \
-	.describe = change_describe, .handle = changes_handle, .link = link_to_tree
+	.describe = change_describe, .link = link_to_tree
 
-const ViewType changes_view = { CHANGES_VIEW("Function (total)", "self") };
-static const ViewType self_changes_view = { CHANGES_VIEW("Function (self)", "total") };
-
-static bool changes_handle(View *view, Action action)
-{
-	if (action != ACTION_VARY)
-		return false;
-	view->type = view->type == &changes_view ? &self_changes_view : &changes_view;
-	view_reset_selection(view);
-	return true;
-}
+static const ViewType self_view = { CHANGES_VIEW("Function (self)", "total"),
+	                                .varied = &changes_view };
+const ViewType changes_view = { CHANGES_VIEW("Function (total)", "self"), .varied = &self_view };
 
 static Rows *calls_rows(View *view)
 {

@@ -26,7 +26,7 @@ static Rows *output_rows(View *view)
 	Rows *rows = rows_new();
 
 	for (uint64_t line = transcript_first(transcript); line < transcript_end(transcript); line++)
-		g_array_append_vals(rows->array, &(Row){ .key = line, .kind = ROW_OTHER }, 1);
+		rows_append(rows, (Row){ .key = line, .kind = ROW_OTHER });
 	return rows;
 }
 

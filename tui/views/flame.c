@@ -42,7 +42,7 @@ static Rows *flame_rows(View *view)
 
 		row.key = calltree_node(flame->zoom.tree, call->node)->key;
 		row.depth = call->depth - (top == CALLTREE_ROOT); /* the root is not drawn */
-		g_array_append_val(rows->array, row);
+		rows_append(rows, row);
 		g_array_append_val(flame->boxes, box);
 	}
 	return rows;

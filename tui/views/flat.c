@@ -3,13 +3,6 @@
 #include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 
-typedef enum { BY_FUNCTION, BY_LINE, BY_FILE, BY_MODULE, GROUPING_COUNT } Grouping;
-
-typedef struct {
-	Grouping grouping;
-	GHashTable *unfolded; /* the keys of the unfolded files or modules */
-} FlatState;
-
 /* The functions of all files or of all modules. Sorted by the label, they go by their own names. */
 static Rows *all_members(const View *view, RowKind kind)
 {
@@ -29,29 +22,24 @@ static void add_members(Rows *rows, const Rows *members, const Row *group, uint3
 			continue;
 		row.key = calltree_key(group->key, row.function);
 		row.depth = depth;
-		g_array_append_val(rows->array, row);
+		rows_append(rows, row);
 	}
 }
 
-static Rows *flat_rows(View *view)
+/* The view's state is a set of the keys of the unfolded files or modules. */
+static Rows *unfolded_rows(View *view)
 {
-	static Rows *(*const makers[])(const Selection *) = { rows_flat, rows_lines, rows_files,
-		                                                  rows_modules };
-	const FlatState *flat = view->state;
-	g_autoptr(Rows) groups =
-	    rows_sort(makers[flat->grouping](view_selection(view)), view_cells(view), view->order);
+	g_autoptr(Rows) groups = view_table(view);
 	g_autoptr(Rows) members = NULL;
-
-	if (flat->grouping < BY_FILE)
-		return g_steal_pointer(&groups);
 	Rows *rows = rows_new();
+
 	rows->cut = groups->cut;
 	for (uint32_t at = 0; at < groups->array->len; at++) {
 		Row *group = rows_at(groups, at);
-		bool open = g_hash_table_contains(flat->unfolded, GSIZE_TO_POINTER(group->key));
+		bool open = g_hash_table_contains(view->state, GSIZE_TO_POINTER(group->key));
 
 		group->fold = open ? FOLD_OPEN : FOLD_CLOSED;
-		g_array_append_vals(rows->array, group, 1);
+		rows_append(rows, *group);
 		if (open && !members)
 			members = all_members(view, group->kind);
 		if (open)
@@ -70,17 +58,35 @@ static char *group_label(const View *view, const Row *row, int width)
 	return g_strconcat(row->depth ? "   " : label_fold_mark(row->fold), " ", fitted, NULL);
 }
 
-static bool flat_handle(View *view, Action action);
+/* Makes the order suit the next grouping, to which the view then turns. */
+static void prepare_to_vary(View *view)
+{
+	const Column *sorted = column_info(view->order.column);
+
+	g_hash_table_remove_all(view->state);
+	if (sorted->type == CELL_TEXT)
+		view->order.column = view->type->varied->label_column;
+	else if (sorted->from_probes || column_metric(sorted->id) < METRIC_COUNT)
+		view->order = (SortOrder){ .column = COLUMN_SELF_PCT };
+}
+
+static bool flat_handle(View *view, Action action)
+{
+	if (action == ACTION_VARY)
+		prepare_to_vary(view);
+	if (view->type->rows != unfolded_rows)
+		return false;
+	FoldResult folding = view_fold(view, action);
+	void *key = folding.row ? GSIZE_TO_POINTER(folding.row->key) : NULL;
+
+	if (folding.row && !g_hash_table_remove(view->state, key))
+		g_hash_table_add(view->state, key);
+	return folding.handled;
+}
 
 static void *flat_new(const View *view G_GNUC_UNUSED)
 {
-	return g_memdup2(&(FlatState){ BY_FUNCTION, g_hash_table_new(NULL, NULL) }, sizeof(FlatState));
-}
-
-static void flat_free(void *state)
-{
-	g_hash_table_unref(((FlatState *)state)->unfolded);
-	g_free(state);
+	return g_hash_table_new(NULL, NULL);
 }
 
 #define COST_COLUMNS                                                                               \
@@ -95,10 +101,14 @@ static void flat_free(void *state)
 	{                                                                                              \
 		COLUMN_MAX, 170                                                                            \
 	}
-#define FLAT_VIEW .rows = flat_rows, .handle = flat_handle, .free_state = flat_free
+#define FLAT_VIEW(maker, next)                                                                     \
+	.table = (maker), .varied = &(next), .handle = flat_handle,                                    \
+	.free_state = (GDestroyNotify)g_hash_table_unref
+
+static const ViewType lines_view, files_view, modules_view;
 
 const ViewType flat_view = {
-	FLAT_VIEW,
+	FLAT_VIEW(rows_flat, lines_view),
 	.columns = { COST_COLUMNS,
 	             CALLS_COLUMNS,
 	             { COLUMN_METRIC_TOTALS, 0 },
@@ -113,7 +123,7 @@ const ViewType flat_view = {
 };
 
 static const ViewType lines_view = {
-	FLAT_VIEW,
+	FLAT_VIEW(rows_lines, files_view),
 	.columns = { COST_COLUMNS,
 	             { COLUMN_VISITS, 70 },
 	             { COLUMN_PER_VISIT, 100 },
@@ -125,48 +135,17 @@ static const ViewType lines_view = {
 };
 
 #define GROUPS_VIEW(heading, column, next_grouping)                                                \
-	FLAT_VIEW, .columns = { COST_COLUMNS }, .label_heading = (heading), .label_column = (column),  \
-	           .label = group_label,                                                               \
-	           .hints = { { ACTION_TOGGLE, "fold/unfold" },                                        \
-		                  { ACTION_OPEN, "open" },                                                 \
-		                  { ACTION_VARY, (next_grouping) },                                        \
-		                  { ACTION_SORT, "sort" } }
+	.rows = unfolded_rows, .columns = { COST_COLUMNS }, .label_heading = (heading),                \
+	.label_column = (column), .label = group_label,                                                \
+	.hints = { { ACTION_TOGGLE, "fold/unfold" },                                                   \
+		       { ACTION_OPEN, "open" },                                                            \
+		       { ACTION_VARY, (next_grouping) },                                                   \
+		       { ACTION_SORT, "sort" } }
 
-static const ViewType files_view = { GROUPS_VIEW("File", COLUMN_FILE_NAME, "by module") };
-static const ViewType modules_view = { GROUPS_VIEW("Module", COLUMN_MODULE_NAME, "by function") };
-
-static void regroup(View *view)
-{
-	static const ViewType *const types[] = { &flat_view, &lines_view, &files_view, &modules_view };
-	FlatState *flat = view->state;
-
-	flat->grouping = (flat->grouping + 1) % GROUPING_COUNT;
-	g_hash_table_remove_all(flat->unfolded);
-	view->type = types[flat->grouping];
-	if (column_info(view->order.column)->type == CELL_TEXT)
-		view->order.column = view->type->label_column;
-	else if (column_info(view->order.column)->from_probes ||
-	         column_has_metric(view->order.column, &(Metric){ 0 }))
-		view->order = (SortOrder){ .column = COLUMN_SELF_PCT };
-	view_reset_selection(view);
-}
-
-static bool flat_handle(View *view, Action action)
-{
-	FlatState *flat = view->state;
-
-	if (action == ACTION_VARY) {
-		regroup(view);
-		return true;
-	}
-	if (flat->grouping < BY_FILE)
-		return false;
-	FoldResult folding = view_fold(view, action);
-	void *key = folding.row ? GSIZE_TO_POINTER(folding.row->key) : NULL;
-	if (folding.row && !g_hash_table_remove(flat->unfolded, key))
-		g_hash_table_add(flat->unfolded, key);
-	return folding.handled;
-}
+static const ViewType files_view = { FLAT_VIEW(rows_files, modules_view),
+	                                 GROUPS_VIEW("File", COLUMN_FILE_NAME, "by module") };
+static const ViewType modules_view = { FLAT_VIEW(rows_modules, flat_view),
+	                                   GROUPS_VIEW("Module", COLUMN_MODULE_NAME, "by function") };
 
 static Rows *group_rows(View *view)
 {

@@ -19,11 +19,6 @@ static const ViewType figures_pane = {
 	.write_text = write_figures,
 };
 
-static Rows *size_rows(View *view)
-{
-	return rows_sizes(view_selection(view));
-}
-
 static char *sizes_caption(const View *view)
 {
 	const char *unit = metrics[view_metric(view)].unit == UNIT_BYTES ? "bytes" : "counts";
@@ -40,7 +35,7 @@ static const ViewType sizes_pane = {
 	.label_heading = "",
 	.label_column = COLUMN_SIZE_BAR,
 	.if_empty = "No allocations here.",
-	.rows = size_rows,
+	.table = rows_sizes,
 	.label = label_cell,
 	.caption = sizes_caption,
 };

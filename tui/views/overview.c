@@ -18,9 +18,9 @@ static Rows *status_rows(View *view)
 	Rows *rows = rows_new();
 
 	for (uint32_t key = 0; key < STATUS_WARNINGS + summary->warnings->len; key++)
-		g_array_append_vals(rows->array, &(Row){ .key = key, .kind = ROW_OTHER }, 1);
+		rows_append(rows, (Row){ .key = key, .kind = ROW_OTHER });
 	for (uint32_t i = 0; i < summary->figures->len; i++)
-		g_array_append_vals(rows->array, &(Row){ .key = FIGURE_KEY + i, .kind = ROW_OTHER }, 1);
+		rows_append(rows, (Row){ .key = FIGURE_KEY + i, .kind = ROW_OTHER });
 	return rows;
 }
 

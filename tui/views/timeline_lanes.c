@@ -34,7 +34,7 @@ static void add_calls_lane(Rows *rows, GHashTable *callers, uint32_t thread)
 	Row lane = { .key = CALLS_LANE_KEY | thread, .kind = ROW_OTHER, .thread = thread };
 
 	if (g_hash_table_contains(callers, GUINT_TO_POINTER(thread)))
-		g_array_append_val(rows->array, lane);
+		rows_append(rows, lane);
 }
 
 /* Finds the slow calls anew, and returns the set of their threads. */
@@ -83,7 +83,7 @@ Rows *timeline_rows(View *view)
 	g_array_append_vals(rows->array, &group, folds);
 	for (uint32_t at = 0; at < idle->array->len && (!folds || timeline->idle_shown); at++) {
 		rows_at(idle, at)->depth = folds;
-		g_array_append_vals(rows->array, rows_at(idle, at), 1);
+		rows_append(rows, *rows_at(idle, at));
 	}
 	return rows;
 }

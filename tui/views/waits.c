@@ -28,25 +28,15 @@ static char *site_label(const View *view, const Row *row, int width G_GNUC_UNUSE
 	return g_strconcat(site, ": ", activity, NULL);
 }
 
-static Rows *object_rows(View *view)
-{
-	return rows_wait_objects(view_selection(view));
-}
-
-static Rows *site_rows(View *view)
-{
-	return rows_wait_sites(view_selection(view));
-}
-
 /* Moves the most contended mutex to the top, where idle threads, which wait longest, would be. */
 static Rows *top_site_rows(View *view)
 {
-	Rows *rows = site_rows(view);
+	Rows *rows = rows_wait_sites(view_selection(view));
 
 	for (uint32_t at = 0; at < rows->array->len; at++) {
 		Row row = *rows_at(rows, at);
 		if (is_mutex(view, &row) &&
-		    cost_percent(row.total, view_cells(view)->whole) >= CONTENDED_PCT) {
+		    cost_percent(row.total, view_selection(view)->total) >= CONTENDED_PCT) {
 			g_array_prepend_val(g_array_remove_index(rows->array, at), row);
 			break;
 		}
@@ -58,7 +48,7 @@ static const ViewType objects_pane = {
 	.columns = { WAIT_COLUMNS, { COLUMN_KIND, 50 } },
 	.label_heading = "By object",
 	.label_column = COLUMN_OBJECT_NAME,
-	.rows = object_rows,
+	.table = rows_wait_objects,
 	.label = label_cell,
 };
 
@@ -66,7 +56,7 @@ static const ViewType sites_pane = {
 	.columns = { WAIT_COLUMNS },
 	.label_heading = "By call site",
 	.if_empty = "",
-	.rows = site_rows,
+	.table = rows_wait_sites,
 	.label = site_label,
 };
 

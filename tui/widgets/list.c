@@ -67,11 +67,6 @@ bool list_set_rows(List *list, Rows *rows)
 	return list->chosen;
 }
 
-void list_clear(List *list)
-{
-	g_clear_pointer(&list->rows, rows_free);
-}
-
 static void turn_page(List *list, int64_t step)
 {
 	list->top = (uint32_t)CLAMP(list->top + step, 0, list_length(list));
@@ -114,18 +109,15 @@ static void scroll_to_selection(List *list)
 
 static char *format_cell(const ListLayout *layout, const Row *row, ColumnId id)
 {
-	bool blank = layout->blank_zeros && cell_is_idle(layout->cells, row, id);
-
-	return blank ? g_strdup("") : cell_format(layout->cells, row, id);
+	return (layout->blank_zeros ? cell_format_in_listing : cell_format)(layout->cells, row, id);
 }
 
 static char *heading(const ListLayout *layout, ColumnId id)
 {
 	static const char *const marks[][2] = { { "v", "▼" }, { "^", "▲" } };
 	bool sorted = layout->order.column && layout->order.column == (id ? id : layout->label_column);
-	Metric metric;
-	bool estimated =
-	    column_has_metric(id, &metric) && !layout->cells->selection->totals->exact[metric];
+	Metric metric = column_metric(id);
+	bool estimated = metric < METRIC_COUNT && !layout->cells->selection->totals->exact[metric];
 
 	return g_strconcat(estimated ? "~" : "", id ? column_info(id)->heading : layout->label_heading,
 	                   sorted ? marks[sort_order_rises(layout->order)][draw_unicode()] : "", NULL);
@@ -166,9 +158,9 @@ static void choose_columns(const List *list, const ListLayout *layout, int scree
 	for (int rank = 0; rank < RANK_COUNT; rank++) {
 		for (size_t i = 0; layout->columns[i].id; i++) {
 			ListColumn column = layout->columns[i];
-			int own_rank = column_has_metric(column.id, &(Metric){ 0 }) ? METRIC
-			               : column.screen_width > BASIC_WIDTH_MOST     ? EXTRA
-			                                                            : BASIC;
+			int own_rank = column_metric(column.id) < METRIC_COUNT  ? METRIC
+			               : column.screen_width > BASIC_WIDTH_MOST ? EXTRA
+			                                                        : BASIC;
 			bool (*is_wanted)(const Selection *, ColumnId) =
 			    column.id == layout->order.column ? column_applies : column_is_worth_showing;
 

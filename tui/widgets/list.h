@@ -42,7 +42,6 @@ typedef struct {
 
 /* Takes `rows`. Keeps the chosen row selected, on the same screen line; false if there is none. */
 bool list_set_rows(List *list, Rows *rows);
-void list_clear(List *list);
 
 uint32_t list_length(const List *list);
 

@@ -106,9 +106,10 @@ Analysis *analysis_new(BrowserModel *model, const Filter *filter)
 	Analysis *analysis = g_new(Analysis, 1);
 	Selection *selection = selection_of_totals(model->profile, filter, totals_for(model, filter));
 
-	*analysis =
-	    (Analysis){ ++model->serial, selection, summary_new(selection, model->phase != PHASE_SAVED),
-		            cell_context(selection, model->names, draw_unicode()) };
+	*analysis = (Analysis){ ++model->serial,
+		                    selection,
+		                    summary_new(selection, model->phase != PHASE_SAVED),
+		                    { selection, model->names, .unicode = draw_unicode() } };
 	if (model->comparison)
 		summarise_comparison(analysis, model->comparison);
 	return analysis;

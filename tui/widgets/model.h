@@ -25,8 +25,7 @@ typedef struct {
 	uint32_t generation;
 	Profile *profile;
 	Names *names;
-	const Comparison
-	    *comparison; /* if set, the views show this, and `profile` is the comparison's */
+	const Comparison *comparison; /* if set, the views show it and its profile */
 
 	/* Each is made when it is first needed. */
 	Totals *whole, *part; /* of all time, and of the time range that was last asked for */

@@ -136,7 +136,6 @@ bool panes_handle(View *view, Action action)
 	View *pane = view_focus(view);
 
 	return (pane->type->handle && pane->type->handle(pane, action)) ||
-
 	       move_between_panes(view, action) || view_handle_list(pane, action);
 }
 

@@ -25,17 +25,17 @@ uint32_t row_hottest_line(const Selection *selection, const Row *row)
 uint32_t rows_hottest(const Rows *rows)
 {
 	uint32_t by_self = 0, by_total = 0;
-	double self_ns = 0;
+	double self_sum = 0;
 
 	for (uint32_t at = 0; at < rows->array->len; at++) {
 		const Row *row = rows_at(rows, at);
-		self_ns += row->self.amount;
+		self_sum += row->self.amount;
 		if (cost_order(row->self, rows_at(rows, by_self)->self) < 0)
 			by_self = at;
 		if (cost_order(row->total, rows_at(rows, by_total)->total) < 0)
 			by_total = at;
 	}
-	return 2 * self_ns > rows_at(rows, by_total)->total.amount ? by_self : by_total;
+	return 2 * self_sum > rows_at(rows, by_total)->total.amount ? by_self : by_total;
 }
 
 bool row_has_function(const Row *row)

@@ -27,7 +27,7 @@ Rows *text_view_rows(View *view)
 	g_ptr_array_set_size(view->text, 0);
 	view->type->write_text(view);
 	for (uint32_t i = 0; i < view->text->len; i++)
-		g_array_append_vals(rows->array, &(Row){ .key = i, .kind = ROW_OTHER }, 1);
+		rows_append(rows, (Row){ .key = i, .kind = ROW_OTHER });
 	return rows;
 }
 

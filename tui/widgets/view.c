@@ -43,7 +43,7 @@ void view_free(View *view)
 			view_free(view->panes[i]);
 	if (view->type->free_state)
 		view->type->free_state(view->state);
-	list_clear(&view->list);
+	rows_free(view->list.rows);
 	g_ptr_array_unref(view->text);
 	g_free(view);
 }
@@ -87,6 +87,11 @@ bool view_shows_counts(const View *view)
 	return shows;
 }
 
+Rows *view_table(View *view)
+{
+	return rows_sort(view->type->table(view_selection(view)), view_cells(view), view->order);
+}
+
 void view_refresh(View *view)
 {
 	uint64_t serial = model_analysis(view->model, view_metric(view))->serial;
@@ -94,7 +99,9 @@ void view_refresh(View *view)
 		return;
 	view->outdated = false;
 	view->serial = serial;
-	if (!list_set_rows(&view->list, view->type->rows(view)) && view->type->default_row &&
+	Rows *rows = view->type->rows ? view->type->rows(view) : view_table(view);
+
+	if (!list_set_rows(&view->list, rows) && view->type->default_row &&
 	    list_length(&view->list) > 0)
 		view->list.selected = view->type->default_row(view);
 }
@@ -277,6 +284,11 @@ static bool handle_scrolling(View *view, Action action)
 
 bool view_handle_list(View *view, Action action)
 {
+	if (action == ACTION_VARY && view->type->varied) {
+		view->type = view->type->varied;
+		view_reset_selection(view);
+		return true;
+	}
 	return handle_sorting(view, action) || handle_scrolling(view, action) ||
 	       list_move(&view->list, action);
 }

@@ -27,11 +27,11 @@ typedef struct {
 
 #define NO_LINK ((Link){ .row.kind = ROW_OTHER })
 
-/* A view needs `rows` and `label`, or else `panes` and `arrange`. The rest may be left out. Text
- * that a function returns is freed with g_free. */
+/* A view needs a `label` with `rows` or `table`; or else `panes` and `arrange`. The rest may be
+ * left out. Text that a function returns is freed with g_free. */
 struct ViewType {
 	ListColumn columns[VIEW_COLUMNS_MAX];
-	const ListColumn *amount_columns; /* if set, used instead under a metric other than time */
+	const ListColumn *amount_columns; /* if set, used instead without has_sample_counts */
 	const char *label_heading;
 	ColumnId label_column;          /* what the label shows, for sorting */
 	ColumnId sorted_by;             /* if set, the first `order`, which the user can change */
@@ -43,6 +43,7 @@ struct ViewType {
 	bool depends_on_width;          /* the rows are made again when the width changes */
 	bool is_excerpt;                /* as a pane, shows the rows that fit and does not scroll */
 	Action opened_by;               /* the key that opens the view, and so also closes it */
+	const ViewType *varied;         /* what ACTION_VARY turns the view into; it keeps its state */
 	const char *if_empty;           /* shown when there are no rows; "" takes up no room */
 	const char *without_time_order; /* if set, replaces the view in a profile that lacks one */
 	KeyHint hints[VIEW_HINTS_MAX];  /* for the footer, the most useful first */
@@ -58,6 +59,8 @@ struct ViewType {
 	GDestroyNotify free_state;
 
 	Rows *(*rows)(View *view);
+	/* Rows that need only the selection, and that view_table() sorts. */
+	Rows *(*table)(const Selection *selection);
 	/* In a text view: adds the paragraphs, with text_view_add(). */
 	void (*write_text)(View *view);
 	/* A row's last column, for `width` columns of screen. */
@@ -140,6 +143,9 @@ Rect view_draw_caption(const View *view);
 
 /* The rest is for a view with rows of its own; panes.h has the same for any view. */
 
+/* The rows of the type's `table`, in the view's order. */
+Rows *view_table(View *view);
+
 /* Makes the rows again if they are outdated. */
 void view_refresh(View *view);
 
@@ -163,7 +169,7 @@ FoldResult view_fold(View *view, Action action);
 /* A `handle` for stalls and spans: ACTION_ZOOM narrows the filter to the selected row's time. */
 bool view_handle_narrowing(View *view, Action action);
 
-/* Sorts, scrolls or moves the selection. False for any other action. */
+/* Varies the view, sorts, scrolls or moves the selection. False for any other action. */
 bool view_handle_list(View *view, Action action);
 
 /* Selects, sorts or scrolls. Returns true for a click on the row that was selected already. */

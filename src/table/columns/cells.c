@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "table/columns/cost_columns.h"
 #include "text/text.h"
 
 static void index_columns(Column *by_id)
@@ -13,9 +12,8 @@ static void index_columns(Column *by_id)
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		for (const Column *column = lists[i]; column->id; column++)
 			by_id[column->id] = *column;
-	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-		cost_columns_of_metric(metric, &by_id[COLUMN_SELF_IN(metric)],
-		                       &by_id[COLUMN_TOTAL_IN(metric)]);
+	for (ColumnId id = COLUMN_FIRST_METRIC; id < COLUMN_COUNT; id++)
+		by_id[id] = cost_column_in_metric(id);
 }
 
 const Column *column_info(ColumnId column)
@@ -45,14 +43,6 @@ size_t column_expand(ColumnId listed, ColumnId expanded[COLUMN_EXPANDED_MAX])
 	return count;
 }
 
-bool column_has_metric(ColumnId column, Metric *metric)
-{
-	if (column < COLUMN_FIRST_METRIC || column >= COLUMN_COUNT)
-		return false;
-	*metric = (Metric)column_info(column)->arg;
-	return true;
-}
-
 bool column_applies(const Selection *selection, ColumnId column)
 {
 	const Column *info = column_info(column);
@@ -62,21 +52,9 @@ bool column_applies(const Selection *selection, ColumnId column)
 
 bool column_is_worth_showing(const Selection *selection, ColumnId column)
 {
-	Metric metric;
-
 	return column_applies(selection, column) &&
 	       !(column_info(column)->type == CELL_MARGIN && selection->exact) &&
-	       !(column_has_metric(column, &metric) && metric == selection->filter.metric);
-}
-
-CellContext cell_context(const Selection *selection, const Names *names, bool unicode)
-{
-	return (CellContext){ .selection = selection,
-		                  .profile = selection->profile,
-		                  .whole = selection->total,
-		                  .names = names,
-		                  .unicode = unicode,
-		                  .source_map = selection->filter.source_map };
+	       column_metric(column) != selection->filter.metric;
 }
 
 CellType cell_type_of_metric(Metric metric)
@@ -93,30 +71,25 @@ CellType cell_type(const CellContext *context, ColumnId column)
 {
 	if (column_info(column)->type != CELL_COST)
 		return column_info(column)->type;
-	Metric metric = cell_context_metric(context);
+	Metric own = column_metric(column);
 
-	column_has_metric(column, &metric);
-	return cell_type_of_metric(metric);
+	return cell_type_of_metric(own < METRIC_COUNT ? own : context->selection->filter.metric);
 }
 
 double cell_number(const CellContext *context, const Row *row, ColumnId column)
 {
 	const Column *info = column_info(column);
+	Cell cell = { context, context->selection, context->selection->profile, row, info->arg };
 
-	return info->number ? info->number(&(Cell){ context, context->profile, row, info->arg }) : NAN;
+	return info->number ? info->number(&cell) : NAN;
 }
 
 char *cell_text(const CellContext *context, const Row *row, ColumnId column)
 {
 	const Column *info = column_info(column);
+	Cell cell = { context, context->selection, context->selection->profile, row, info->arg };
 
-	return info->text ? info->text(&(Cell){ context, context->profile, row, info->arg }) : NULL;
-}
-
-bool cell_is_idle(const CellContext *context, const Row *row, ColumnId column)
-{
-	/* That a line was never visited is worth seeing. */
-	return column_info(column)->type != CELL_COUNT && cell_number(context, row, column) == 0;
+	return info->text ? info->text(&cell) : NULL;
 }
 
 static char *format_number(double number, CellType type, bool unicode)
@@ -151,4 +124,13 @@ char *cell_format(const CellContext *context, const Row *row, ColumnId column)
 	                 : format_number(number, cell_type(context, column), context->unicode);
 
 	return text ? text : g_strdup("");
+}
+
+char *cell_format_in_listing(const CellContext *context, const Row *row, ColumnId column)
+{
+	/* That a line was never visited is worth seeing. */
+	bool is_blank =
+	    column_info(column)->type != CELL_COUNT && cell_number(context, row, column) == 0;
+
+	return is_blank ? g_strdup("") : cell_format(context, row, column);
 }

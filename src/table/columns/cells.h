@@ -12,17 +12,11 @@ enum { COLUMN_EXPANDED_MAX = 2 * METRIC_COUNT };
  * COLUMN_METRIC_COSTS its COLUMN_SELF_IN too. Any other id stands for itself. */
 size_t column_expand(ColumnId listed, ColumnId expanded[COLUMN_EXPANDED_MAX]);
 
-/* Whether a column is a COLUMN_SELF_IN or COLUMN_TOTAL_IN; if so, `metric` says of which. */
-bool column_has_metric(ColumnId column, Metric *metric);
-
 /* Whether the profile has what the column shows. */
 bool column_applies(const Selection *selection, ColumnId column);
 
 /* Whether it applies, does not repeat the filter's metric, and is no margin of exact figures. */
 bool column_is_worth_showing(const Selection *selection, ColumnId column);
-
-/* Refers to the selection. `names` may be NULL if no column is for people. */
-CellContext cell_context(const Selection *selection, const Names *names, bool unicode);
 
 CellType cell_type_of_metric(Metric metric);
 
@@ -35,8 +29,8 @@ double cell_number(const CellContext *context, const Row *row, ColumnId column);
 /* For a column of text. Printable, and NULL where the row has no such value. Free with g_free. */
 char *cell_text(const CellContext *context, const Row *row, ColumnId column);
 
-/* Whether a listing leaves the cell blank, so that the few lines with cost stand out. */
-bool cell_is_idle(const CellContext *context, const Row *row, ColumnId column);
-
 /* Any column's value, rounded for people. Never NULL. Free with g_free. */
 char *cell_format(const CellContext *context, const Row *row, ColumnId column);
+
+/* The same, but blank for 0, so that the few lines of a listing that have cost stand out. */
+char *cell_format_in_listing(const CellContext *context, const Row *row, ColumnId column);

@@ -76,7 +76,7 @@ static char *module_name(const Cell *cell)
 
 static char *file_path(const Cell *cell)
 {
-	g_autofree char *path = source_map_show(cell->context->source_map,
+	g_autofree char *path = source_map_show(cell->selection->filter.source_map,
 	                                        profile_file(cell->profile, cell->row->file)->path);
 
 	return text_printable(path);
@@ -115,7 +115,7 @@ char *cell_site(const Cell *cell)
 
 static char *full_stack(const Cell *cell)
 {
-	g_autoptr(Rows) frames = rows_stack(cell->context->selection, cell->row->stack);
+	g_autoptr(Rows) frames = rows_stack(cell->selection, cell->row->stack);
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	for (uint32_t at = frames->array->len; at-- > 0;)

@@ -131,6 +131,12 @@ typedef enum {
 #define COLUMN_SELF_IN(metric) ((ColumnId)(COLUMN_FIRST_METRIC + 2 * (metric)))
 #define COLUMN_TOTAL_IN(metric) ((ColumnId)(COLUMN_FIRST_METRIC + 2 * (metric) + 1))
 
+/* The metric of such a column; METRIC_COUNT for any other column. */
+static inline Metric column_metric(ColumnId id)
+{
+	return id < COLUMN_FIRST_METRIC ? METRIC_COUNT : (Metric)((id - COLUMN_FIRST_METRIC) / 2);
+}
+
 /* How a value is written. */
 typedef enum {
 	CELL_TEXT,
@@ -150,17 +156,15 @@ typedef enum {
 /* What all the cells of a table share. */
 typedef struct {
 	const Selection *selection;
-	const Profile *profile;
-	Cost whole;         /* that shares are of */
-	const Names *names; /* needed by the columns for people */
+	const Names *names; /* may be NULL if no column is for people */
 	bool unicode;
-	const SourceMap *source_map;
 	const GPtrArray *texts;       /* of a listing, by a row's item; else NULL */
 	const Comparison *comparison; /* NULL unless the rows are a comparison's */
 } CellContext;
 
 typedef struct {
 	const CellContext *context;
+	const Selection *selection; /* the context's */
 	const Profile *profile;
 	const Row *row;
 	size_t arg; /* the column's */
@@ -192,3 +196,6 @@ static inline double cell_row_integer(const Cell *cell)
 /* Each list ends with an entry whose id is COLUMN_END. */
 extern const Column cost_columns[], code_columns[], thread_columns[], probe_columns[],
     memory_columns[], change_columns[];
+
+/* Makes the entry of a COLUMN_SELF_IN or COLUMN_TOTAL_IN. */
+Column cost_column_in_metric(ColumnId id);

@@ -1,15 +1,10 @@
-#include "table/columns/cost_columns.h"
-
+/* The columns of a row's cost, and of the time at which it happened. */
 #include <math.h>
 
+#include "table/columns/column.h"
 #include "table/waits.h"
 
 enum { SELF, TOTAL };
-
-Metric cell_context_metric(const CellContext *context)
-{
-	return (context->comparison ? context->comparison->filter : context->selection->filter).metric;
-}
 
 static Cost cost_of(const Cell *cell)
 {
@@ -21,12 +16,12 @@ static Cost whole_of(const Cell *cell)
 	RowKind kind = cell->row->kind;
 	bool waits = kind == ROW_WAIT_OBJECT || kind == ROW_WAIT_SITE || kind == ROW_HOLDER;
 
-	return waits ? waits_total(cell->context->selection) : cell->context->whole;
+	return waits ? waits_total(cell->selection) : cell->selection->total;
 }
 
 static double amount(const Cell *cell)
 {
-	return metric_value(cell_context_metric(cell->context), cost_of(cell).amount);
+	return metric_value(cell->selection->filter.metric, cost_of(cell).amount);
 }
 
 static double share(const Cell *cell)
@@ -43,14 +38,13 @@ static double samples(const Cell *cell)
  * nothing at 0% and 100%. */
 static double margin(const Cell *cell)
 {
-	const Selection *selection = cell->context->selection;
+	const Selection *selection = cell->selection;
 	const double z = 1.96;
 	Cost whole = whole_of(cell);
 
 	if (selection->exact)
 		return 0;
-	/* Samples of unequal weight count as the number of equal ones that would have their variance.
-	 */
+	/* Samples of unequal weight count as the number of equal ones with the same variance. */
 	if (selection->variance > 0)
 		whole.samples =
 		    llround(fmin(whole.amount * whole.amount / selection->variance, UINT32_MAX));
@@ -87,53 +81,36 @@ const Column cost_columns[] = {
 };
 
 /* A comparison's sides have no other tallies, and one time is never shown beside another. */
-static bool metric_applies(const Selection *selection, size_t metric)
+static bool metric_applies(const Selection *selection, size_t id)
 {
-	return selection->other_tallies && selection_offers(selection, (Metric)metric) &&
+	Metric metric = column_metric((ColumnId)id);
+
+	return selection->other_tallies && selection_offers(selection, metric) &&
 	       (metrics[metric].unit != UNIT_TIME ||
 	        metrics[selection->filter.metric].unit != UNIT_TIME);
 }
 
-static double cost_in_metric(const Cell *cell, int part)
+static double cost_in_metric(const Cell *cell)
 {
-	const Selection *selection = cell->context->selection;
-	Metric metric = (Metric)cell->arg;
+	const Selection *selection = cell->selection;
+	Metric metric = column_metric((ColumnId)cell->arg);
 
-	if (cell->row->kind != ROW_FUNCTION || !metric_applies(selection, metric))
+	if (cell->row->kind != ROW_FUNCTION || !metric_applies(selection, cell->arg))
 		return NAN;
 	const Tally *tally = selection_other_tally(selection, metric, cell->row->function);
 
-	return metric_value(metric, (part == SELF ? tally->self : tally->total).amount);
+	return metric_value(metric,
+	                    (cell->arg == COLUMN_SELF_IN(metric) ? tally->self : tally->total).amount);
 }
 
-static double self_in_metric(const Cell *cell)
+Column cost_column_in_metric(ColumnId id)
 {
-	return cost_in_metric(cell, SELF);
-}
+	Metric metric = column_metric(id);
+	g_autofree char *name = g_strconcat(id == COLUMN_SELF_IN(metric) ? "self_" : "total_",
+	                                    metrics[metric].column, NULL);
 
-static double total_in_metric(const Cell *cell)
-{
-	return cost_in_metric(cell, TOTAL);
-}
-
-void cost_columns_of_metric(Metric metric, Column *self, Column *total)
-{
-	const MetricInfo *info = &metrics[metric];
-	g_autofree char *self_name = g_strconcat("self_", info->column, NULL);
-	g_autofree char *total_name = g_strconcat("total_", info->column, NULL);
-
-	*self = (Column){ COLUMN_SELF_IN(metric),
-		              g_intern_string(self_name),
-		              info->heading,
-		              CELL_COST,
-		              self_in_metric,
-		              .arg = metric,
-		              .applies = metric_applies };
-	*total = (Column){ COLUMN_TOTAL_IN(metric),
-		               g_intern_string(total_name),
-		               info->heading,
-		               CELL_COST,
-		               total_in_metric,
-		               .arg = metric,
-		               .applies = metric_applies };
+	return (Column){
+		id,        g_intern_string(name),    metrics[metric].heading, CELL_COST, cost_in_metric,
+		.arg = id, .applies = metric_applies
+	};
 }

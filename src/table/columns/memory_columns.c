@@ -37,7 +37,7 @@ static double size_figure(const Cell *cell)
 static char *size_bar(const Cell *cell)
 {
 	const Row *row = cell->row;
-	bool by_bytes = metrics[cell->context->selection->filter.metric].unit == UNIT_BYTES;
+	bool by_bytes = metrics[cell->selection->filter.metric].unit == UNIT_BYTES;
 	long length = lround((by_bytes ? row->bytes_pct : row->blocks_pct) * BAR_COLUMNS / 100);
 	GString *bar = g_string_new(NULL);
 

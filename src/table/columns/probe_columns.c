@@ -8,7 +8,7 @@
 /* The counts of the row's function; NULL if it has no probe, or its probe was skipped. */
 static const CountedFunction *placed(const Cell *cell)
 {
-	const CountedFunction *counted = row_counted(cell->context->selection, cell->row);
+	const CountedFunction *counted = row_counted(cell->selection, cell->row);
 
 	return counted && counted->done ? counted : NULL;
 }
@@ -72,26 +72,26 @@ static double is_partial(const Cell *cell)
 
 static char *reason(const Cell *cell)
 {
-	const CountedFunction *counted = row_counted(cell->context->selection, cell->row);
+	const CountedFunction *counted = row_counted(cell->selection, cell->row);
 
 	return counted && *counted->reason ? text_printable(counted->reason) : NULL;
 }
 
 static char *remark(const Cell *cell)
 {
-	const CountedFunction *counted = row_counted(cell->context->selection, cell->row);
+	const CountedFunction *counted = row_counted(cell->selection, cell->row);
 
 	return counted ? counted_remark(counted) : NULL;
 }
 
 static double visits(const Cell *cell)
 {
-	return member(cell, row_counted_line(cell->context->selection, cell->row));
+	return member(cell, row_counted_line(cell->selection, cell->row));
 }
 
 static double visit_time(const Cell *cell)
 {
-	return member(cell, row_counted_line(cell->context->selection, cell->row)) / 1e9;
+	return member(cell, row_counted_line(cell->selection, cell->row)) / 1e9;
 }
 
 /* A count that leaves out some of the function's calls is marked as a lower bound. */
@@ -113,7 +113,7 @@ static char *calls_text(const Cell *cell)
 static char *visits_text(const Cell *cell)
 {
 	return bounded_count(cell, visits(cell),
-	                     counts_of_function(cell->context->selection->counts, cell->row->function));
+	                     counts_of_function(cell->selection->counts, cell->row->function));
 }
 
 static char *span_function(const Cell *cell)

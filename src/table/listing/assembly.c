@@ -18,7 +18,7 @@ typedef struct {
 	ItemKind kind;
 	const Piece *piece;
 	const Disassembled *instruction;
-	const char *inlined; /* the function of a ITEM_INLINED */
+	const char *inlined; /* the function of an ITEM_INLINED */
 } ListingItem;
 
 struct Assembly {

@@ -143,7 +143,7 @@ Rows *source_rows(const Source *source)
 		if (is_in_extent(source, row))
 			*rows_at(rows, row->line - source->first_line) = *row;
 		else
-			g_array_append_vals(rows->array, row, 1);
+			rows_append(rows, *row);
 	}
 	for (uint32_t at = 0; at < rows->array->len; at++)
 		rows_at(rows, at)->key = (uint64_t)rows_at(rows, at)->file << 32 | rows_at(rows, at)->line;
