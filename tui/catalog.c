@@ -1,8 +1,8 @@
 #include "tui/catalog.h"
 
+#include "tui/model/row_place.h"
 #include "tui/views/changed_tree.h"
 #include "tui/views/views.h"
-#include "tui/widgets/row_place.h"
 
 const TabEntry catalog_tabs[] = {
 	{ "Overview", &overview_view, OF_PROFILE },

@@ -2,7 +2,7 @@
 
 #include "profile/contents.h"
 #include "profile/pattern.h"
-#include "tui/widgets/row_place.h"
+#include "tui/model/row_place.h"
 
 #define MS_NS INT64_C(1000000)
 #define SHORT_WINDOW_NS INT64_C(5000000000)

@@ -1,10 +1,10 @@
 #include "tui/input.h"
 
 #include "tui/filtering.h"
+#include "tui/model/row_place.h"
 #include "tui/terminal/editor.h"
 #include "tui/views/views.h"
 #include "tui/widgets/panes.h"
-#include "tui/widgets/row_place.h"
 
 static void show_tab(Screen *screen, uint32_t tab)
 {

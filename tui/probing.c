@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "table/counted_rows.h"
-#include "tui/widgets/row_place.h"
+#include "tui/model/row_place.h"
 
 static void add_places_of_probes(GArray *places, const Selection *selection,
                                  const CountedFunction *counted)

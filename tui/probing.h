@@ -1,7 +1,7 @@
 /* Starting and stopping a function's probe during a recording. */
 #pragma once
 
-#include "tui/widgets/model.h"
+#include "tui/model/model.h"
 
 /* A probe that the user asked for, and whose outcome the footer has yet to report. */
 typedef struct {

@@ -15,8 +15,8 @@ typedef struct {
 	void (*list)(Report *report, char **patterns, bool for_people);
 
 	/* Each list ends with COLUMN_END. */
-	ColumnId data_columns[VIEW_COLUMNS_MAX]; /* in CSV and JSON */
-	ColumnId text_columns[VIEW_COLUMNS_MAX];
+	ColumnId data_columns[REPORT_COLUMNS_MAX]; /* in CSV and JSON */
+	ColumnId text_columns[REPORT_COLUMNS_MAX];
 	const ColumnId *amount_columns; /* if set, replaces text_columns without has_sample_counts */
 	void (*write_text)(TextPage *page, const Report *report); /* if set, replaces text_columns */
 
@@ -43,7 +43,7 @@ struct Report {
 	GPtrArray *texts;   /* of a listing, as CellContext has them; else NULL */
 	bool has_functions; /* --function was given */
 	/* The view's columns that apply to this profile. */
-	ColumnId data_columns[VIEW_COLUMNS_MAX], text_columns[VIEW_COLUMNS_MAX];
+	ColumnId data_columns[REPORT_COLUMNS_MAX], text_columns[REPORT_COLUMNS_MAX];
 };
 
 /* `functions` are the patterns of --function, or NULL. `for_people` is for the text format. */

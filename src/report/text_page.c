@@ -43,7 +43,7 @@ static void write_row(const TextPage *page, const Row *row, const ColumnId *ids,
 void text_page_write_table(const TextPage *page, const Rows *rows, const ColumnId *ids)
 {
 	uint32_t count = MIN(rows->array->len, page->limit);
-	int widths[VIEW_COLUMNS_MAX] = { 0 };
+	int widths[REPORT_COLUMNS_MAX] = { 0 };
 
 	for (size_t i = 0; ids[i] && (ids[i + 1] || column_info(ids[i])->type != CELL_TEXT); i++) {
 		widths[i] = text_width(column_info(ids[i])->heading);

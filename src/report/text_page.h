@@ -6,7 +6,7 @@
 #include "table/columns/cells.h"
 
 /* In a list of columns, with its COLUMN_END. */
-enum { VIEW_COLUMNS_MAX = 32 + COLUMN_EXPANDED_MAX };
+enum { REPORT_COLUMNS_MAX = 32 + COLUMN_EXPANDED_MAX };
 
 /* What all the tables of one report share. */
 typedef struct {

@@ -1,9 +1,9 @@
 /* The disassembly of the subject's function, with each instruction's cost and the source lines. */
 #include "table/listing/assembly.h"
+#include "tui/model/row_place.h"
 #include "tui/views/source.h"
 #include "tui/views/views.h"
 #include "tui/widgets/labels.h"
-#include "tui/widgets/row_place.h"
 
 /* The view's state is the Assembly. */
 static Rows *listing_rows(View *view)

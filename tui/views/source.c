@@ -5,7 +5,7 @@
 #include "analysis/counts.h"
 #include "table/calls.h"
 #include "text/text.h"
-#include "tui/widgets/row_place.h"
+#include "tui/model/row_place.h"
 
 /* The view's state is the Source. */
 static Rows *listing_rows(View *view)

@@ -4,13 +4,13 @@
 #include "table/spans.h"
 #include "table/stalls.h"
 #include "text/text.h"
+#include "tui/model/row_place.h"
 #include "tui/views/timeline_lanes.h"
 #include "tui/views/views.h"
 #include "tui/widgets/axis.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/memory_charts.h"
 #include "tui/widgets/panes.h"
-#include "tui/widgets/row_place.h"
 
 enum { PANE_LANES, PANE_STALLS, PANE_CALLS };
 enum { STALL_SHARE = 3, SLOW_CALLS_MOST = 1000 };

@@ -2,10 +2,10 @@
 #include "table/waits.h"
 #include "profile/contents.h"
 #include "table/holders.h"
+#include "tui/model/row_place.h"
 #include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/panes.h"
-#include "tui/widgets/row_place.h"
 
 #define CONTENDED_PCT 1.0
 

@@ -2,7 +2,7 @@
 
 #include "table/calls.h"
 #include "text/text.h"
-#include "tui/widgets/row_place.h"
+#include "tui/model/row_place.h"
 
 #define GAP "   "
 enum { NAME_ROOM = 26 };

@@ -3,8 +3,8 @@
  * be made of other views, its panes: see panes.h. */
 #pragma once
 
+#include "tui/model/model.h"
 #include "tui/widgets/list.h"
-#include "tui/widgets/model.h"
 
 enum { VIEW_HINTS_MAX = 8, VIEW_PANES_MAX = 5 };
 enum { WHOLE_LABEL = G_MAXINT }; /* a width that asks for the uncut label, as a search does */

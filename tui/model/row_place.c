@@ -1,4 +1,4 @@
-#include "tui/widgets/row_place.h"
+#include "tui/model/row_place.h"
 
 ProfileFrame row_place(const Row *row)
 {

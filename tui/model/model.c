@@ -1,4 +1,4 @@
-#include "tui/widgets/model.h"
+#include "tui/model/model.h"
 
 #include "profile/contents.h"
 #include "profile/mirror.h"
