@@ -204,10 +204,3 @@ def skid_shares(function, period_us, prefix=(), seconds=1.5):
     command = [build("skid.c"), period_us, seconds, *["fault"] * (function == "touch_page")]
     truth = float(run(*prefix, CGATTACH, "-F", 1000, "--", *command).stdout)
     return share(function, "--from", "60ms", "--to", seconds), truth
-
-
-def __getattr__(name):
-    """Until tests/compare imports judges_accuracy from starvation."""
-    if name != "judges_accuracy":
-        raise AttributeError(name)
-    return __import__("starvation").judges_accuracy

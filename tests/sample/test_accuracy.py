@@ -116,7 +116,6 @@ def test_states_add_up_to_a_threads_lifetime_at_a_low_rate():
     assert life["total"] == pytest.approx(2, abs=0.04)
 
 
-@judges_accuracy
 def test_running_time_is_cpu_time_however_often_a_thread_waits():
     launch("--", build("wakes.c"), "nap", 2, 2)
     assert summary("--metric", "wall")["running_s"] >= 0.95 * summary()["total"]
@@ -240,7 +239,6 @@ def test_missed_ticks_are_reported_and_not_caught_up(start):
 
 
 @pytest.mark.parametrize("options, spinners, sleepers", [([], 32, 0), (["--stop-all"], 1, 50)])
-@judges_accuracy
 def test_threads_killed_by_an_exit_are_not_charged_to_it(options, spinners, sleepers):
     run("sh", "-c", '(sleep 0.5; echo) | "$@"', "sh", CGATTACH, "-F", 1000, *options, "--",
         build("threads.c"), "mix", spinners, sleepers)
@@ -366,7 +364,6 @@ def test_execs_shorter_than_a_tick_get_their_cpu_time():
     assert 0.5 * in_exec < flat["[execve]"]["total"] < 1.3 * in_exec
 
 
-@judges_accuracy
 def test_exec_in_another_thread_counts_its_time_once():
     script = "import os, threading, time\n" \
              "def run():\n" \
