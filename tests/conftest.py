@@ -39,9 +39,10 @@ def skip_reason(result):
     return result.longrepr[2].removeprefix("Skipped: ")
 
 
-def pytest_terminal_summary(terminalreporter):
+def pytest_terminal_summary(terminalreporter, config):
     """Adds the skipped tests to the file that .ci/run lists at its end."""
-    if path := os.environ.get("CGATTACH_SKIP_LOG"):
+    path = os.environ.get("CGATTACH_SKIP_LOG")
+    if path and not hasattr(config, "workerinput"):  # xdist's controller has the workers' results
         build = " (sanitized)" if support.SANITIZED else ""
         with open(path, "a") as log:
             for result in terminalreporter.stats.get("skipped", []):
