@@ -2,11 +2,13 @@
 
 #include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
+#include "sample/capture/cpu_times.h"
 #include "sample/capture/mutexes.h"
 #include "sample/capture/observe.h"
 #include "sample/capture/stack.h"
 #include "sample/capture/wait_span.h"
 #include "sample/source_set.h"
+#include "sample/sources/kernel_timer.h"
 
 /* A thread's time counts from `from_ns`, and unless it is new, from its latest counts. */
 static void begin_counting(SampledThread *thread, int64_t from_ns, bool is_new)
@@ -15,7 +17,9 @@ static void begin_counting(SampledThread *thread, int64_t from_ns, bool is_new)
 	thread->last_active_ns = from_ns;
 	if (thread->stats_ns != 0)
 		batcher_skip_usage(thread);
-	SOURCES_CALL(thread->sampler, begin_thread, thread, from_ns, is_new);
+	SOURCES_CALL(thread->sampler, begin_thread, thread);
+	if (thread->sampler->started && !is_new)
+		cpu_times_skip(thread);
 }
 
 static GQueue *first_queue(Sampler *sampler, bool is_new)
@@ -77,7 +81,7 @@ static void report_last_time(SampledThread *thread, TraceeFate fate, int64_t end
 		if (sampler->options->wants_thread && thread->queue)
 			thread_refresh(thread, 0);
 	}
-	SOURCES_CALL(sampler, count_thread, thread, fate);
+	cpu_times_collect_last(thread, fate);
 	wait_span_finish(thread, (TickMark){ end_ns, sampler->schedule.now.ticks });
 }
 
@@ -87,7 +91,7 @@ void listener_remove_thread(Tracee *tracee, TraceeFate fate)
 	Sampler *sampler = thread->sampler;
 	int64_t end_ns = MIN(clock_now(), sampler->end_ns);
 
-	SOURCES_CALL(sampler, flush_thread, thread);
+	kernel_timer_drop(thread);
 	if (sampler->started)
 		report_last_time(thread, fate, end_ns);
 	SOURCES_CALL(sampler, remove_thread, thread);

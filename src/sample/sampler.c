@@ -8,10 +8,14 @@
 #include "ptrace/ignored_signals.h"
 #include "ptrace/stops.h"
 #include "sample/capture/batcher.h"
+#include "sample/capture/cpu_times.h"
 #include "sample/capture/mutexes.h"
 #include "sample/capture/wait_span.h"
 #include "sample/listener.h"
 #include "sample/source_set.h"
+#include "sample/sources/off_cpu.h"
+#include "sample/sources/on_cpu.h"
+#include "sample/sources/perf_session.h"
 #include "sample/tick.h"
 #include "sample/tick_timer.h"
 
@@ -128,7 +132,7 @@ void sampler_start(Sampler *sampler)
 	sampler->checkpoint_due_ns = now + MIN(options->preview_ns, options->checkpoint_ns);
 	sampler->delivered_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	listener_start(sampler);
-	SOURCES_CALL(sampler, start, sampler);
+	on_cpu_start(sampler);
 }
 
 /* A thread that waits for a CPU anyway loses nothing while it waits for us, so it can have lost no
@@ -203,12 +207,12 @@ bool sampler_end_gap(Sampler *sampler)
 		if (!batcher_end_gap(thread, gap_ns))
 			continue;
 		thread->wait->seen.time_ns += gap_ns;
-		SOURCES_CALL(sampler, skip_gap, thread, gap_ns);
+		off_cpu_skip_gap(thread, gap_ns);
 	}
 	batcher_skip(sampler, gap_ns);
 	schedule_postpone(&sampler->schedule, gap_ns);
 	sampler->checkpoint_due_ns += gap_ns;
-	SOURCES_CALL(sampler, cancel_tick, sampler);
+	on_cpu_cancel_tick(sampler);
 	return true;
 }
 
@@ -227,9 +231,10 @@ int64_t sampler_service(Sampler *sampler)
 	if (now >= sampler->checkpoint_due_ns) {
 		int64_t period = sampler->options->checkpoint_ns, origin_ns = sampler->schedule.origin_ns;
 		sampler->checkpoint_due_ns = origin_ns + ((now - origin_ns) / period + 1) * period;
-		SOURCES_CALL(sampler, catch_up, sampler);
+		if (sampler->options->rotates) /* the file may end here */
+			off_cpu_catch_up(sampler);
 		visit_threads(sampler, wait_span_report);
-		SOURCES_CALL(sampler, checkpoint, sampler);
+		cpu_times_collect(sampler);
 		batcher_batch(sampler)->complete = true;
 	}
 	/* Not while a thread waits for its stop to be handled, which comes soon. */
@@ -254,7 +259,7 @@ void sampler_sleep(Sampler *sampler, int64_t until_ns)
 	if (ticks)
 		tick_timer_set(sampler->tick_timer, schedule->next_ns, sampler->search_ticks > 0);
 	ppoll(fds, G_N_ELEMENTS(fds), ticks && schedule->next_ns <= until_ns ? NULL : &timeout, NULL);
-	SOURCES_CALL(sampler, note_preemption, sampler, sched_getcpu(), clock_now());
+	perf_session_note_preemption(sampler, sched_getcpu(), clock_now());
 }
 
 bool sampler_is_done(const Sampler *sampler)

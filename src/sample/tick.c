@@ -4,6 +4,9 @@
 #include "ptrace/stops.h"
 #include "sample/capture/mutexes.h"
 #include "sample/capture/observe.h"
+#include "sample/sources/kernel_timer.h"
+#include "sample/sources/off_cpu.h"
+#include "sample/sources/on_cpu.h"
 #include "sample/tick_timer.h"
 
 #define SATURATION_PERIOD (200 * MILLISECOND)
@@ -118,7 +121,7 @@ static void poll_threads(Sampler *sampler)
 	sampler->polls_due_ns = NEVER;
 	SOURCES_CALL(sampler, poll, sampler);
 	mutexes_review(sampler);
-	SOURCES_CALL(sampler, after_poll, sampler);
+	kernel_timer_follow(sampler);
 }
 
 /* Polls that are delayed come at a random moment, and at the latest with the next tick. */
@@ -126,10 +129,8 @@ static void plan_polls(Sampler *sampler)
 {
 	bool may_delay =
 	    sampler->polls_due_ns == NEVER && !sampler->is_stopping_all && !sampler->options->once;
-	bool is_delayed = false;
+	bool is_delayed = off_cpu_plan_poll(sampler, may_delay);
 
-	for (const SampleSource **source = sampler->sources; *source; source++)
-		is_delayed |= (*source)->plan_poll && (*source)->plan_poll(sampler, may_delay);
 	if (!may_delay)
 		poll_threads(sampler);
 	else if (is_delayed)
@@ -149,7 +150,7 @@ static void run_sources(Sampler *sampler, const Preemption *own)
 	plan_polls(sampler);
 	if (sampler->is_stopping_all)
 		finish_stop_all(sampler);
-	SOURCES_CALL(sampler, plan_tick, sampler);
+	on_cpu_plan_tick(sampler);
 }
 
 void tick_run(Sampler *sampler)
@@ -164,7 +165,7 @@ void tick_run(Sampler *sampler)
 
 	if (options->backlog(options->context) > BACKLOG_MAX_BYTES) {
 		schedule_skip(schedule, now);
-		SOURCES_CALL(sampler, cancel_tick, sampler);
+		on_cpu_cancel_tick(sampler);
 		return;
 	}
 	sampler->poll_ns = preemption_began_ns(own.due_ns, own.woke_ns);

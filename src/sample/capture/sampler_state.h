@@ -15,7 +15,8 @@ struct SampledProcess {
 	uint64_t stack_top;  /* of the main thread */
 	Maps *maps;          /* the latest reading; NULL before the first */
 	int64_t maps_faults; /* the count of page faults just before the mappings were last checked */
-	bool has_no_memory;  /* all of its threads are exiting */
+	CpuTimes counted_times; /* up to which the batches have counted */
+	bool has_no_memory;     /* all of its threads are exiting */
 	void **source_states;
 };
 
@@ -58,6 +59,7 @@ struct SampledThread {
 	int64_t handled_tick;    /* the last tick at which a source dealt with it */
 
 	ReportedUsage reported;
+	CpuTimes counted_times;        /* as its process's, but only under --thread */
 	struct StackHints *stack;      /* stack.c */
 	struct WaitSpan *wait;         /* wait_span.h */
 	struct PendingSample *pending; /* observe.c */

@@ -1,6 +1,7 @@
 /* The interface of a source of samples. A source chooses threads to sample (observe.h), or adds
  * captures of its own to the batch (batcher.h). sources/table.h lists the sources, in the order in
- * which the sampler calls them. Every operation is optional, and runs on the tracer's thread. */
+ * which the sampler calls them. Every operation is optional, and runs on the tracer's thread.
+ * A step that is peculiar to one source is no operation, but a function in that source's header. */
 #pragma once
 
 #include "ptrace/tracee.h"
@@ -20,40 +21,25 @@ typedef struct {
 	/* From the start of a tracer to its end. A source that is not enabled gets no other call. */
 	bool (*is_enabled)(const SampleOptions *options);
 	bool (*create)(Sampler *sampler, GError **error);
-	void (*prepare)(Sampler *sampler); /* slow work: after attaching, and again before `start` */
-	void (*start)(Sampler *sampler);   /* the first tick has been scheduled */
-	void (*stop)(Sampler *sampler);    /* no more ticks follow */
-	void (*finish)(Sampler *sampler);  /* the last chance to ask for samples */
+	void (*prepare)(
+	    Sampler *sampler);            /* slow work: after attaching, and again as sampling starts */
+	void (*stop)(Sampler *sampler);   /* no more ticks follow */
+	void (*finish)(Sampler *sampler); /* the last chance to ask for samples */
 	void (*destroy)(Sampler *sampler); /* in reverse order, and also after a failed `create` */
 
 	/* A tick, in this order. `pace` may lower the schedule's stride or raise its least_slots.
 	 * `tick` interrupts running threads; `own` is how the tracer got its CPU. `poll` is for work
-	 * that can wait until those threads run again, and so may come after `plan_tick`. */
+	 * that can wait until those threads run again. */
 	void (*pace)(Sampler *sampler);
 	void (*tick)(Sampler *sampler, const Preemption *own);
-	bool (*plan_poll)(Sampler *sampler, bool may_delay); /* true gives `poll` its own wake-up */
 	void (*poll)(Sampler *sampler);
-	void (*after_poll)(Sampler *sampler);
-	void (*plan_tick)(Sampler *sampler);   /* for the next tick, */
-	void (*cancel_tick)(Sampler *sampler); /* which may then be left out */
 
-	/* Between ticks. A checkpoint is a batch that accounts for all time so far: `catch_up` comes
-	 * before the threads' waits are added to that batch, and `checkpoint` after. */
 	int64_t (*service)(Sampler *sampler); /* at each wake-up; returns its next deadline, or NEVER */
-	void (*catch_up)(Sampler *sampler);
-	void (*checkpoint)(Sampler *sampler);
-	/* One of our threads got `cpu`, and so may have preempted one of the target's. */
-	void (*note_preemption)(Sampler *sampler, int cpu, int64_t time_ns);
 	/* Empties the process's rings before its mappings are replaced. */
 	void (*drain_process)(const SampledProcess *process, bool is_exec);
 
-	/* A thread's time counts from `from_ns`: as it is added, and again when sampling starts. */
-	void (*begin_thread)(SampledThread *thread, int64_t from_ns, bool is_new);
+	void (*begin_thread)(SampledThread *thread); /* as it is added, and again as sampling starts */
 	void (*wanted_changed)(SampledThread *thread);
-	void (*skip_gap)(SampledThread *thread, int64_t gap_ns);
-	/* A thread's end, in this order: its last samples, its last counts, and its removal. */
-	void (*flush_thread)(SampledThread *thread);
-	void (*count_thread)(SampledThread *thread, TraceeFate fate);
 	void (*remove_thread)(SampledThread *thread);
 
 	/* Each ptrace stop. The thread waits for the first two, so they must be brief. */

@@ -1,7 +1,5 @@
-/* The source of running samples that needs no stop: the kernel's own timer, through perf_event. It
- * serves under --kernel, and otherwise, where it is permitted, for threads on a CPU that we cannot
- * preempt. A thread without a timer is sampled by stops, as is one whose stack is deeper than the
- * kernel will copy. */
+#include "sample/sources/kernel_timer.h"
+
 #include <errno.h>
 
 #include "perf/timer.h"
@@ -146,7 +144,7 @@ static void kernel_timer_drain_process(const SampledProcess *process, bool is_ex
 		drain(thread_at(link));
 }
 
-static void stop_timer(SampledThread *thread)
+void kernel_timer_drop(SampledThread *thread)
 {
 	KernelTimers *timers = STATE(thread->sampler);
 	ThreadTimer *own = THREAD_STATE(thread);
@@ -234,13 +232,13 @@ static void review(SampledThread *thread, int64_t now_ns)
 	int64_t silent_ns = thread->stats.cpu_ns - own->sample_cpu_ns;
 
 	if (own->was_too_deep) {
-		stop_timer(thread);
+		kernel_timer_drop(thread);
 		own->retry_ns = own->stack_bytes == DEEP_BYTES ? now_ns + DEEP_FOR : 0;
 		own->stack_bytes = DEEP_BYTES;
 		own->was_too_deep = false;
 	} else if (silent_ns > SILENT_INTERVALS * thread->sampler->schedule.interval_ns &&
 	           ring_was_revoked(&own->timer.ring)) {
-		stop_timer(thread);
+		kernel_timer_drop(thread);
 	}
 }
 
@@ -264,8 +262,7 @@ static void follow(SampledThread *thread, int64_t now_ns)
 	}
 }
 
-/* Starts and ends the timers of the threads. */
-static void kernel_timer_after_poll(Sampler *sampler)
+void kernel_timer_follow(Sampler *sampler)
 {
 	KernelTimers *timers = STATE(sampler);
 	int64_t now = clock_now();
@@ -279,7 +276,7 @@ static void kernel_timer_after_poll(Sampler *sampler)
 		next = link->next;
 		if (!thread->wanted ||
 		    (thread->queue == &sampler->dormant && timers->running.length > IDLE_TIMERS_MOST))
-			stop_timer(thread);
+			kernel_timer_drop(thread);
 	}
 	for (const GList *link = sampler->active.head; link; link = link->next) {
 		SampledThread *thread = link->data;
@@ -306,7 +303,7 @@ static void kernel_timer_pace(Sampler *sampler)
 static void kernel_timer_stop(Sampler *sampler)
 {
 	while (STATE(sampler)->running.head)
-		stop_timer(STATE(sampler)->running.head->data);
+		kernel_timer_drop(STATE(sampler)->running.head->data);
 }
 
 const SampleSource kernel_timer_source = {
@@ -316,7 +313,5 @@ const SampleSource kernel_timer_source = {
 	.destroy = kernel_timer_destroy,
 	.pace = kernel_timer_pace,
 	.poll = kernel_timer_poll,
-	.after_poll = kernel_timer_after_poll,
 	.drain_process = kernel_timer_drain_process,
-	.flush_thread = stop_timer,
 };

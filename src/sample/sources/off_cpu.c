@@ -1,16 +1,14 @@
-/* The source of samples of threads that sleep or wait for a CPU. It polls them in rotation through
- * /proc, for as long at each tick as the target can spare, and also decides which of them are
- * active. The kernel counts their time in each state, so they can be sampled far less often than
- * running threads without changing any total. */
+#include "sample/sources/off_cpu.h"
+
 #include <sched.h>
 
 #include "ptrace/calls.h"
 #include "ptrace/wait.h"
 #include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
+#include "sample/capture/cpu_times.h"
 #include "sample/capture/observe.h"
 #include "sample/capture/wait_span.h"
-#include "sample/sources/cpu_times.h"
 #include "sample/sources/on_cpu.h"
 #include "sample/sources/table.h"
 
@@ -60,14 +58,13 @@ typedef struct {
 #define STATE(sampler) ((OffCpu *)(sampler)->source_states[SOURCE_OFF_CPU])
 #define THREAD_STATE(thread) ((PollHistory *)(thread)->source_states[SOURCE_OFF_CPU])
 
-static void off_cpu_begin_thread(SampledThread *thread, int64_t from_ns, bool is_new G_GNUC_UNUSED)
+static void off_cpu_begin_thread(SampledThread *thread)
 {
 	*THREAD_STATE(thread) =
-	    (PollHistory){ .until_ns = from_ns, .queued_ns = thread->stats.queued_ns };
+	    (PollHistory){ .until_ns = thread->last_active_ns, .queued_ns = thread->stats.queued_ns };
 }
 
-/* The wait that the thread is next seen in must not stand for the gap. */
-static void off_cpu_skip_gap(SampledThread *thread, int64_t gap_ns)
+void off_cpu_skip_gap(SampledThread *thread, int64_t gap_ns)
 {
 	THREAD_STATE(thread)->until_ns += gap_ns;
 }
@@ -355,7 +352,7 @@ static bool earn_allowance(Sampler *sampler)
 }
 
 /* Short waits run out while a search occupies the CPUs, so polls just after one would miss them. */
-static bool off_cpu_plan_poll(Sampler *sampler, bool may_delay)
+bool off_cpu_plan_poll(Sampler *sampler, bool may_delay)
 {
 	OffCpu *off_cpu = STATE(sampler);
 
@@ -391,11 +388,8 @@ static void off_cpu_pace(Sampler *sampler)
 		sampler->schedule.stride = 1;
 }
 
-/* A file that may end here needs every thread polled, however long that takes. */
-static void off_cpu_catch_up(Sampler *sampler)
+void off_cpu_catch_up(Sampler *sampler)
 {
-	if (!sampler->options->rotates)
-		return;
 	poll_queue(sampler, &sampler->dormant, NEVER);
 	poll_queue(sampler, &sampler->unpolled, NEVER);
 }
@@ -421,9 +415,6 @@ const SampleSource off_cpu_source = {
 	.state_bytes = { [PER_SAMPLER] = sizeof(OffCpu), [PER_THREAD] = sizeof(PollHistory) },
 	.finish = off_cpu_finish,
 	.pace = off_cpu_pace,
-	.plan_poll = off_cpu_plan_poll,
 	.poll = off_cpu_poll,
-	.catch_up = off_cpu_catch_up,
 	.begin_thread = off_cpu_begin_thread,
-	.skip_gap = off_cpu_skip_gap,
 };

@@ -5,6 +5,7 @@
 #include "ptrace/stops.h"
 #include "sample/capture/activity.h"
 #include "sample/capture/observe.h"
+#include "sample/sources/perf_session.h"
 #include "sample/sources/processors.h"
 #include "sample/sources/table.h"
 
@@ -191,7 +192,7 @@ static CpuSearch claim(Sampler *sampler, Processor *processor)
 	Preemption preemption = preempt_thread_claim(processor->thread);
 
 	if (preemption.woke_ns != 0)
-		SOURCES_CALL(sampler, note_preemption, sampler, processor->number, preemption.woke_ns);
+		perf_session_note_preemption(sampler, processor->number, preemption.woke_ns);
 	return (CpuSearch){ processor, .preemption = preemption };
 }
 
@@ -258,14 +259,13 @@ static int choose_search(Sampler *sampler, int64_t now_ns)
 	return g_random_int_range(0, SPARSE_TICKS) == 0 ? SPARSE_TICKS : 0;
 }
 
-/* Decides whether the next tick has a search, and arms the preempt threads for it. */
-static void on_cpu_plan_tick(Sampler *sampler)
+void on_cpu_plan_tick(Sampler *sampler)
 {
 	sampler->search_ticks = choose_search(sampler, clock_now());
 	processors_arm(PROCESSORS(sampler), sampler->search_ticks > 0);
 }
 
-static void on_cpu_cancel_tick(Sampler *sampler)
+void on_cpu_cancel_tick(Sampler *sampler)
 {
 	if (!PROCESSORS(sampler)->by_number)
 		return;
@@ -323,7 +323,7 @@ static bool on_cpu_create(Sampler *sampler, GError **error G_GNUC_UNUSED)
 	return true;
 }
 
-static void on_cpu_start(Sampler *sampler)
+void on_cpu_start(Sampler *sampler)
 {
 	processors_aim(PROCESSORS(sampler), sampler->schedule.next_ns);
 	on_cpu_plan_tick(sampler);
@@ -337,12 +337,9 @@ static void on_cpu_stop(Sampler *sampler)
 const SampleSource on_cpu_source = {
 	.state_bytes = { [PER_SAMPLER] = sizeof(Processors), [PER_THREAD] = sizeof(SearchHistory) },
 	.create = on_cpu_create,
-	.start = on_cpu_start,
 	.stop = on_cpu_stop,
 	.destroy = on_cpu_stop,
 	.pace = on_cpu_pace,
 	.tick = on_cpu_tick,
-	.plan_tick = on_cpu_plan_tick,
-	.cancel_tick = on_cpu_cancel_tick,
 	.after_stop = on_cpu_after_stop,
 };

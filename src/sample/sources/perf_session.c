@@ -175,7 +175,7 @@ static bool was_displaced(void *context, int cpu, int64_t left_ns, int64_t back_
 	return false;
 }
 
-static void perf_session_note_preemption(Sampler *sampler, int cpu, int64_t time_ns)
+void perf_session_note_preemption(Sampler *sampler, int cpu, int64_t time_ns)
 {
 	PerfSession *session = STATE(sampler);
 	size_t slot = session->preemption_count++ % PREEMPTIONS_KEPT;
@@ -420,7 +420,6 @@ const SampleSource perf_session_source = {
 	.stop = perf_session_drop_all,
 	.destroy = perf_session_destroy,
 	.service = perf_session_service,
-	.note_preemption = perf_session_note_preemption,
 	.drain_process = perf_session_drain_process,
 	.wanted_changed = perf_session_follow,
 	.remove_thread = perf_session_drop,

@@ -20,8 +20,7 @@ typedef struct {
 #define STATE(sampler) ((Resident *)(sampler)->source_states[SOURCE_RESIDENT])
 #define PROCESS_STATE(process) ((ProcessSize *)(process)->source_states[SOURCE_RESIDENT])
 
-static void resident_begin_thread(SampledThread *thread, int64_t from_ns G_GNUC_UNUSED,
-                                  bool is_new G_GNUC_UNUSED)
+static void resident_begin_thread(SampledThread *thread)
 {
 	GList *link = &PROCESS_STATE(thread->process)->link;
 	if (link->data || !thread->process->is_sampled)

@@ -1,10 +1,6 @@
-#include "sample/sources/cpu_times.h"
+#include "sample/capture/cpu_times.h"
 
 #include "sample/capture/batcher.h"
-#include "sample/sources/table.h"
-
-/* The times of a process or thread up to which the batches have counted. */
-#define COUNTED(owner) ((CpuTimes *)(owner)->source_states[SOURCE_CPU_TIMES])
 
 /* A process's times are finer, but under --thread only some threads count. */
 static bool goes_by_thread(const Sampler *sampler)
@@ -28,10 +24,11 @@ static CpuTimes read_gain(SampledThread *thread)
 
 	if (!goes_by_thread(thread->sampler))
 		return procfs_process_times(thread->tracee->process->pid, &times)
-		           ? take_gain(COUNTED(thread->process), times)
+		           ? take_gain(&thread->process->counted_times, times)
 		           : (CpuTimes){ 0 };
-	return procfs_stat(&thread->tracee->files, &stat) ? take_gain(COUNTED(thread), stat.times)
-	                                                  : (CpuTimes){ 0 };
+	return procfs_stat(&thread->tracee->files, &stat)
+	           ? take_gain(&thread->counted_times, stat.times)
+	           : (CpuTimes){ 0 };
 }
 
 /* Each process is read through its first thread. */
@@ -52,7 +49,7 @@ static void collect(SampledThread *thread)
 	}
 }
 
-static void cpu_times_checkpoint(Sampler *sampler)
+void cpu_times_collect(Sampler *sampler)
 {
 	const GQueue *queues[] = { &sampler->active, &sampler->light };
 	GHashTableIter iterator;
@@ -67,24 +64,10 @@ static void cpu_times_checkpoint(Sampler *sampler)
 		collect(thread_at(((const Process *)process)->tracees.head));
 }
 
-static void cpu_times_begin_thread(SampledThread *thread, int64_t from_ns G_GNUC_UNUSED,
-                                   bool is_new)
-{
-	if (thread->sampler->started && !is_new)
-		cpu_times_skip(thread);
-}
-
 /* The /proc files of a thread that an exec has replaced show another thread. */
-static void cpu_times_count_thread(SampledThread *thread, TraceeFate fate)
+void cpu_times_collect_last(SampledThread *thread, TraceeFate fate)
 {
 	if (goes_by_thread(thread->sampler) ? fate != FATE_REPLACED
 	                                    : thread->tracee->process->tracees.length == 1)
 		collect(thread);
 }
-
-const SampleSource cpu_times_source = {
-	.state_bytes = { [PER_PROCESS] = sizeof(CpuTimes), [PER_THREAD] = sizeof(CpuTimes) },
-	.checkpoint = cpu_times_checkpoint,
-	.begin_thread = cpu_times_begin_thread,
-	.count_thread = cpu_times_count_thread,
-};

@@ -1,7 +1,0 @@
-/* The source that follows how the kernel splits the target's CPU time into user and system time. */
-#pragma once
-
-#include "sample/capture/sampler_state.h"
-
-/* For a thread that ran before sampling began: leaves out its time so far, and its process's. */
-void cpu_times_skip(SampledThread *thread);
