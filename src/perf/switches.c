@@ -1,9 +1,6 @@
 #include "perf/switches.h"
 
-#include <errno.h>
-
-/* The kernel's own results for a call that is to start again. */
-enum { RESTART_FIRST = 512, RESTART_LAST = 516 };
+#include "arch/syscalls.h"
 
 typedef struct {
 	uint64_t position;
@@ -33,20 +30,14 @@ static const RingStop *find_stop(const Switches *switches, uint64_t position)
 	return NULL;
 }
 
-static bool was_interrupted(const Registers *registers)
-{
-	uint64_t reason = -registers->value[REGISTER_RESULT];
-
-	return reason == EINTR || (reason >= RESTART_FIRST && reason <= RESTART_LAST);
-}
-
 bool switches_is_ours(Switches *switches, uint64_t position, const Registers *registers,
                       int64_t time_ns, bool follows_last)
 {
 	const RingStop *stop = find_stop(switches, position);
 	uint64_t sp = registers->value[REGISTER_SP];
 
-	if (stop && follows_last && was_interrupted(registers) &&
+	if (stop && follows_last &&
+	    syscall_was_broken_off((int64_t)registers->value[REGISTER_RESULT]) &&
 	    switches->sleep_ns >= stop->sleeping_from_ns) {
 		switches->broken_sp = sp;
 		switches->was_broken = true;

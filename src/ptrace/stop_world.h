@@ -17,8 +17,7 @@ typedef struct {
  * unless no other thread can make system calls. */
 typedef enum {
 	STOP_SCOPE_RUNNING, /* or one sleeper, if there are none */
-	STOP_SCOPE_GENTLE,  /* and sleepers, but not those that would start a long timeout anew; maybe
-	                       none */
+	STOP_SCOPE_GENTLE,  /* and sleepers that would not start a long timeout anew; maybe no thread */
 	STOP_SCOPE_ALL,
 } StopScope;
 

@@ -55,7 +55,6 @@ void listener_add_thread(Sampler *sampler, Tracee *tracee, TraceeOrigin origin)
 	thread->shared->pid = tracee->process->pid;
 	thread->shared->tid = tracee->tid;
 	thread_move(thread, is_sampled ? first_queue(sampler, is_new) : NULL);
-	stack_begin_thread(thread);
 	observe_begin_thread(thread);
 	activity_note_sleep(thread);
 	begin_counting(thread, clock_now(), is_new);
@@ -97,7 +96,7 @@ void listener_remove_thread(Tracee *tracee, TraceeFate fate)
 	SOURCES_CALL(sampler, remove_thread, thread);
 	observe_end_thread(thread, fate);
 	batcher_end_thread(thread, fate, end_ns);
-	stack_end_thread(thread);
+	g_free(thread->stack.spare);
 	thread_move(thread, NULL);
 	if (tracee->process->tracees.length == 1)
 		remove_process(sampler, thread->process);
@@ -141,14 +140,14 @@ bool listener_at_stop(Tracee *tracee, const Stop *stop)
 	return observe_stop(thread, stop) && sampler->is_stopping_all;
 }
 
-void listener_before_resume(Tracee *tracee)
+void listener_before_resume(void *context G_GNUC_UNUSED, Tracee *tracee)
 {
 	SampledThread *thread = tracee->data;
 
 	SOURCES_CALL(thread->sampler, before_resume, thread);
 }
 
-void listener_after_stop(Tracee *tracee, const Stop *stop)
+void listener_after_stop(void *context G_GNUC_UNUSED, Tracee *tracee, const Stop *stop)
 {
 	SampledThread *thread = tracee->data;
 	bool was_sample = observe_is_pending(thread);

@@ -39,7 +39,7 @@ Sampler *sampler_new(const SampleOptions *options, TraceeSet *set, int stop_fd, 
 		.polls_due_ns = NEVER,
 		.timer_cost_ns = scheduling_timer_cost_ns(),
 		.search_list = g_ptr_array_new(),
-		.batcher = batcher_new(),
+		.batch = capture_batch_new(),
 		.online_cpus = (guint)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),
 		.mutexes = mutexes_new(),
 	};
@@ -55,7 +55,7 @@ void sampler_free(Sampler *sampler)
 		return;
 	source_set_destroy(sampler);
 	tick_timer_free(sampler->tick_timer);
-	batcher_free(sampler->batcher);
+	capture_batch_free(sampler->batch);
 	schedule_clear(&sampler->schedule);
 	g_ptr_array_unref(sampler->mutexes);
 	g_ptr_array_unref(sampler->search_list);
@@ -139,7 +139,7 @@ void sampler_start(Sampler *sampler)
  * more than the time that we were at work. */
 static void deliver(Sampler *sampler, int64_t end_ns)
 {
-	ProfileCounters *counters = &batcher_batch(sampler)->counters;
+	ProfileCounters *counters = &sampler->batch->counters;
 	int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	if (!sampler->started)
@@ -209,7 +209,7 @@ bool sampler_end_gap(Sampler *sampler)
 		thread->wait->seen.time_ns += gap_ns;
 		off_cpu_skip_gap(thread, gap_ns);
 	}
-	batcher_skip(sampler, gap_ns);
+	sampler->batcher.counted_until_ns += gap_ns;
 	schedule_postpone(&sampler->schedule, gap_ns);
 	sampler->checkpoint_due_ns += gap_ns;
 	on_cpu_cancel_tick(sampler);
@@ -235,11 +235,11 @@ int64_t sampler_service(Sampler *sampler)
 			off_cpu_catch_up(sampler);
 		visit_threads(sampler, wait_span_report);
 		cpu_times_collect(sampler);
-		batcher_batch(sampler)->complete = true;
+		sampler->batch->complete = true;
 	}
 	/* Not while a thread waits for its stop to be handled, which comes soon. */
 	if (batcher_is_due(sampler, now) &&
-	    (batcher_batch(sampler)->complete || !tick_awaits_stops(sampler) ||
+	    (sampler->batch->complete || !tick_awaits_stops(sampler) ||
 	     batcher_is_due(sampler, now - sampler->schedule.interval_ns))) {
 		batcher_read_sampled_maps(sampler);
 		deliver(sampler, now);
@@ -253,11 +253,12 @@ void sampler_sleep(Sampler *sampler, int64_t until_ns)
 	bool ticks = sampler->started && schedule->next_ns < sampler->deadline_ns;
 	struct pollfd fds[] = { { sampler->set->signal_fd, POLLIN, 0 },
 		                    { sampler->wake_fd, POLLIN, 0 },
-		                    { ticks ? tick_timer_fd(sampler->tick_timer) : -1, POLLIN, 0 } };
+		                    { -1, POLLIN, 0 } };
 	struct timespec timeout = clock_timespec(CLAMP(until_ns - clock_now(), 0, SECOND));
 
 	if (ticks)
-		tick_timer_set(sampler->tick_timer, schedule->next_ns, sampler->search_ticks > 0);
+		fds[2].fd =
+		    tick_timer_set(sampler->tick_timer, schedule->next_ns, sampler->search_ticks > 0);
 	ppoll(fds, G_N_ELEMENTS(fds), ticks && schedule->next_ns <= until_ns ? NULL : &timeout, NULL);
 	perf_session_note_preemption(sampler, sched_getcpu(), clock_now());
 }
@@ -288,6 +289,6 @@ void sampler_finish(Sampler *sampler)
 	tracee_set_release(sampler->set);
 	if (sampler->started)
 		schedule_finish(&sampler->schedule, sampler->end_ns);
-	batcher_batch(sampler)->complete = true;
+	sampler->batch->complete = true;
 	deliver(sampler, sampler->end_ns);
 }

@@ -79,11 +79,6 @@ void tick_timer_free(TickTimer *timer)
 	g_free(timer);
 }
 
-int tick_timer_fd(const TickTimer *timer)
-{
-	return timer->fd;
-}
-
 static void pin_to_cpu(TickTimer *timer, int64_t now_ns)
 {
 	int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -100,7 +95,7 @@ static void pin_to_cpu(TickTimer *timer, int64_t now_ns)
 	timer->stay_began_cpu_ns = cpu_ns;
 }
 
-void tick_timer_set(TickTimer *timer, int64_t due_ns, bool proves_preemption)
+int tick_timer_set(TickTimer *timer, int64_t due_ns, bool proves_preemption)
 {
 	int64_t now = clock_now();
 	bool is_new = due_ns != timer->due_ns;
@@ -120,6 +115,7 @@ void tick_timer_set(TickTimer *timer, int64_t due_ns, bool proves_preemption)
 	timer->proves_preemption = proves_preemption;
 	if (proves_preemption)
 		preempter_before_sleep(&timer->preempter);
+	return timer->fd;
 }
 
 Preemption tick_timer_read(TickTimer *timer, int64_t due_ns)

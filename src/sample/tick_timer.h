@@ -13,12 +13,9 @@ typedef struct TickTimer TickTimer;
 TickTimer *tick_timer_new(void);
 void tick_timer_free(TickTimer *timer);
 
-/* Readable once the time has come. */
-int tick_timer_fd(const TickTimer *timer);
-
-/* The last call before each sleep. With `proves_preemption`, tick_timer_read tells when the wake-up
- * preempted a thread. */
-void tick_timer_set(TickTimer *timer, int64_t due_ns, bool proves_preemption);
+/* The last call before each sleep. Returns a descriptor that is readable once the time has come.
+ * With `proves_preemption`, tick_timer_read tells when the wake-up preempted a thread. */
+int tick_timer_set(TickTimer *timer, int64_t due_ns, bool proves_preemption);
 
 /* The first call of a tick. */
 Preemption tick_timer_read(TickTimer *timer, int64_t due_ns);

@@ -64,9 +64,9 @@ void hooks_end_tracing(Session *session)
 	perf_session_drop_all(session->sampler); /* before a thread that waits for this goes on */
 }
 
-StopWorld *hooks_stop_world(Session *session, pid_t pid, StopScope reach)
+StopWorld *hooks_stop_world(Session *session, pid_t pid, StopScope scope)
 {
-	return stop_world_new(session->set, pid, reach);
+	return stop_world_new(session->set, pid, scope);
 }
 
 Session *hooks_session(const StopWorld *world)
@@ -133,7 +133,7 @@ Maps *hooks_maps(Session *session, pid_t pid, bool afresh)
 
 static bool is_thread(Tracee *tracee, uint64_t thread_pointer, const DataMapping *stack)
 {
-	uint64_t sp = stack_last_sp(tracee->data);
+	uint64_t sp = ((const SampledThread *)tracee->data)->stack.last_sp;
 	SleepPoint point;
 
 	if (tracee->thread_pointer == thread_pointer)
@@ -200,7 +200,7 @@ static size_t backlog(const Session *session)
 
 void hooks_add_bytes(Session *session, size_t bytes)
 {
-	batcher_batch(session->sampler)->bytes += bytes;
+	session->sampler->batch->bytes += bytes;
 }
 
 bool hooks_has_room(const Session *session)

@@ -54,7 +54,7 @@ void hooks_resume_sampling(Session *session);
 bool hooks_waits_for_vfork(const Session *session, pid_t pid);
 
 /* A StopWorld for one of the session's processes, and the session of such a StopWorld. */
-StopWorld *hooks_stop_world(Session *session, pid_t pid, StopScope reach);
+StopWorld *hooks_stop_world(Session *session, pid_t pid, StopScope scope);
 Session *hooks_session(const StopWorld *world);
 
 /* False only if it is certain that the thread runs no signal handler. */

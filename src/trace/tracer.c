@@ -84,16 +84,6 @@ static bool on_stop(void *context, Tracee *tracee, const Stop *stop)
 	return listener_at_stop(tracee, stop);
 }
 
-static void on_before_resume(void *context G_GNUC_UNUSED, Tracee *tracee)
-{
-	listener_before_resume(tracee);
-}
-
-static void on_after_stop(void *context G_GNUC_UNUSED, Tracee *tracee, const Stop *stop)
-{
-	listener_after_stop(tracee, stop);
-}
-
 static void on_warning(void *context, const char *text)
 {
 	batcher_warn(((const Session *)context)->sampler, text);
@@ -105,9 +95,16 @@ static bool session_init(Session *session, Tracer *tracer)
 	TraceTarget target = { options->pid,      tracer->own_files.pid,    options->launched,
 		                   options->children, options->hooks != NULL,   options->wake_fd,
 		                   &tracer->seizing,  &tracer->target_suspended };
-	TraceListener listener = { session,          on_add,         on_remove,        on_end_program,
-		                       on_begin_program, on_stop,        on_before_resume, on_after_stop,
-		                       on_warning,       hooks_own_fault };
+	TraceListener listener = { session,
+		                       on_add,
+		                       on_remove,
+		                       on_end_program,
+		                       on_begin_program,
+		                       on_stop,
+		                       listener_before_resume,
+		                       listener_after_stop,
+		                       on_warning,
+		                       hooks_own_fault };
 
 	*session = (Session){ tracee_set_new(target, listener), .hooks = options->hooks };
 	tracer->set = session->set;

@@ -96,7 +96,7 @@ void fuzz_board(ByteReader input)
 	g_autoptr(GPtrArray) by_cell = g_ptr_array_new();
 	g_autoptr(GHashTable) none = g_hash_table_new(NULL, NULL);
 	TraceeSet set = { .processes = none };
-	Sampler sampler = { .set = &set, .batcher = batcher_new() };
+	Sampler sampler = { .set = &set, .batch = capture_batch_new() };
 	Session session = { &set, .sampler = &sampler };
 	Readings *readings = readings_new();
 	uint32_t first_cell = 0;
@@ -127,7 +127,7 @@ void fuzz_board(ByteReader input)
 	g_clear_pointer(&probe.reading.bins, g_array_unref);
 	readings_free(readings);
 	shm_reader_unref(shm_reader);
-	batcher_free(sampler.batcher);
+	capture_batch_free(sampler.batch);
 }
 
 static uint64_t find_top(void *context G_GNUC_UNUSED, uint64_t sp)

@@ -1,6 +1,5 @@
 #include "sample/capture/activity.h"
 
-#include "sample/capture/batcher.h"
 #include "sample/capture/observe.h"
 
 /* A thread counts as compute-bound after this many samples in a row in its own code. The sample

@@ -15,40 +15,9 @@ enum {
 	OVERDUE_INTERVALS = 2,
 };
 
-struct Batcher {
-	CaptureBatch *batch;
-	int64_t due_ns;
-	int64_t counted_until_ns; /* 0 before the first batch with samples */
-	int64_t counted_ticks, counted_missed, counted_throttled;
-	int64_t code_changed_ns; /* when a process last mapped or unmapped code */
-	int64_t maps_cost_ns;    /* of the readings for the last batch */
-	int64_t refresh_allowed_ns;
-};
-
-Batcher *batcher_new(void)
-{
-	Batcher *batcher = g_new0(Batcher, 1);
-
-	batcher->batch = capture_batch_new();
-	return batcher;
-}
-
-void batcher_free(Batcher *batcher)
-{
-	if (!batcher)
-		return;
-	capture_batch_free(batcher->batch);
-	g_free(batcher);
-}
-
-CaptureBatch *batcher_batch(const Sampler *sampler)
-{
-	return sampler->batcher->batch;
-}
-
 void batcher_warn(const Sampler *sampler, const char *text)
 {
-	GPtrArray *notes = batcher_batch(sampler)->notes;
+	GPtrArray *notes = sampler->batch->notes;
 
 	if (!g_ptr_array_find(notes, text, NULL))
 		g_ptr_array_add(notes, (void *)(uintptr_t)text);
@@ -70,7 +39,7 @@ int64_t batcher_used_cpu_ns(const SampledThread *thread)
 
 static void append_capture(const SampledThread *thread, Capture capture)
 {
-	CaptureBatch *batch = batcher_batch(thread->sampler);
+	CaptureBatch *batch = thread->sampler->batch;
 
 	capture.thread = g_atomic_rc_box_acquire(thread->shared);
 	batch->bytes += sizeof capture + (capture.snapshot ? capture.snapshot->stack_size : 0);
@@ -169,11 +138,6 @@ bool batcher_end_gap(SampledThread *thread, int64_t gap_ns)
 	return was_there;
 }
 
-void batcher_skip(Sampler *sampler, int64_t gap_ns)
-{
-	sampler->batcher->counted_until_ns += gap_ns;
-}
-
 void batcher_end_usage(SampledThread *thread)
 {
 	thread->reported.has_ended = thread_read_stats(thread);
@@ -186,7 +150,7 @@ uint32_t batcher_add_stack(SampledThread *thread, Capture capture)
 	if (capture.snapshot)
 		capture.snapshot->maps = (MapsSpan){ maps_ref(thread->process->maps), NULL };
 	append_capture(thread, capture);
-	return batcher_batch(thread->sampler)->captures->len - 1;
+	return thread->sampler->batch->captures->len - 1;
 }
 
 void batcher_end_thread(SampledThread *thread, TraceeFate fate, int64_t end_ns)
@@ -265,35 +229,35 @@ void batcher_read_maps(Sampler *sampler, SampledProcess *process)
 	if (process->maps && !maps_same_code(process->maps, maps)) {
 		/* Samples that wait in rings belong to the span that ends here. */
 		SOURCES_CALL(sampler, drain_process, process, false);
-		close_span(batcher_batch(sampler), &(MapsSpan){ process->maps, maps });
-		sampler->batcher->code_changed_ns = clock_now();
+		close_span(sampler->batch, &(MapsSpan){ process->maps, maps });
+		sampler->batcher.code_changed_ns = clock_now();
 	}
 	maps_unref(process->maps);
 	process->maps = maps;
 }
 
-void batcher_forget_maps(const Sampler *sampler, SampledProcess *process)
+void batcher_forget_maps(Sampler *sampler, SampledProcess *process)
 {
 	g_clear_pointer(&process->maps, maps_unref);
 	process->has_no_memory = false;
-	sampler->batcher->code_changed_ns = clock_now();
+	sampler->batcher.code_changed_ns = clock_now();
 }
 
 bool batcher_code_changed(const Sampler *sampler, int64_t within_ns)
 {
-	return clock_now() - sampler->batcher->code_changed_ns < within_ns;
+	return clock_now() - sampler->batcher.code_changed_ns < within_ns;
 }
 
 bool batcher_maps_are_overdue(const Sampler *sampler)
 {
 	return batcher_code_changed(sampler, CODE_SETTLES_AFTER) &&
-	       clock_now() - sampler->batcher->due_ns >
+	       clock_now() - sampler->batcher.due_ns >
 	           sampler->schedule.interval_ns * OVERDUE_INTERVALS;
 }
 
 bool batcher_refresh_maps(const SampledThread *thread)
 {
-	Batcher *batcher = thread->sampler->batcher;
+	Batcher *batcher = &thread->sampler->batcher;
 	bool first = !thread->process->maps;
 
 	if (!first && clock_now() < batcher->refresh_allowed_ns)
@@ -320,8 +284,8 @@ static void review_maps(Sampler *sampler, SampledProcess *process)
 
 void batcher_read_sampled_maps(Sampler *sampler)
 {
-	Batcher *batcher = sampler->batcher;
-	const GArray *captures = batcher->batch->captures;
+	Batcher *batcher = &sampler->batcher;
+	const GArray *captures = sampler->batch->captures;
 	int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID), last_cost_ns = batcher->maps_cost_ns;
 	g_autoptr(GHashTable) reviewed = g_hash_table_new(NULL, NULL);
 
@@ -344,10 +308,10 @@ void batcher_read_sampled_maps(Sampler *sampler)
 
 bool batcher_is_due(const Sampler *sampler, int64_t now_ns)
 {
-	const CaptureBatch *batch = batcher_batch(sampler);
+	const CaptureBatch *batch = sampler->batch;
 
 	return batch->complete || batch->bytes > BATCH_MAX_BYTES ||
-	       (batch->captures->len > 0 && now_ns >= sampler->batcher->due_ns);
+	       (batch->captures->len > 0 && now_ns >= sampler->batcher.due_ns);
 }
 
 static int64_t take_gain(int64_t *counted, int64_t total)
@@ -358,9 +322,11 @@ static int64_t take_gain(int64_t *counted, int64_t total)
 	return gain;
 }
 
-static void count_time(Batcher *batcher, const Schedule *schedule, int64_t end_ns)
+static void count_time(Sampler *sampler, int64_t end_ns)
 {
-	ProfileCounters *counters = &batcher->batch->counters;
+	Batcher *batcher = &sampler->batcher;
+	const Schedule *schedule = &sampler->schedule;
+	ProfileCounters *counters = &sampler->batch->counters;
 
 	if (batcher->counted_until_ns == 0)
 		batcher->counted_until_ns = schedule->origin_ns;
@@ -374,21 +340,20 @@ static void count_time(Batcher *batcher, const Schedule *schedule, int64_t end_n
 
 void batcher_deliver(Sampler *sampler, int64_t end_ns)
 {
-	Batcher *batcher = sampler->batcher;
-	CaptureBatch *batch = batcher->batch;
+	CaptureBatch *batch = sampler->batch;
 	StopCounters *stops = &sampler->set->counters;
 	const char *shortage = module_set_shortage(sampler->options->modules);
 
 	if (shortage)
 		batcher_warn(sampler, shortage);
 	if (sampler->started)
-		count_time(batcher, &sampler->schedule, end_ns);
-	batch->end_ns = MAX(end_ns, batcher->counted_until_ns);
+		count_time(sampler, end_ns);
+	batch->end_ns = MAX(end_ns, sampler->batcher.counted_until_ns);
 	batch->counters.stops = stops->stops;
 	batch->counters.held_ns = stops->held_ns;
 	batch->counters.held_max_ns = stops->held_max_ns;
 	batch->counters.short_transfers = stops->short_transfers;
 	*stops = (StopCounters){ 0 };
-	batcher->batch = capture_batch_new();
+	sampler->batch = capture_batch_new();
 	sampler->options->deliver(sampler->options->context, batch);
 }

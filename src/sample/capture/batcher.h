@@ -5,14 +5,6 @@
 
 #include "sample/capture/sampler_state.h"
 
-typedef struct Batcher Batcher;
-
-Batcher *batcher_new(void);
-void batcher_free(Batcher *batcher);
-
-/* The batch that is being filled. */
-CaptureBatch *batcher_batch(const Sampler *sampler);
-
 /* Adds a static warning for the user, unless the batch has it. */
 void batcher_warn(const Sampler *sampler, const char *text);
 
@@ -38,9 +30,6 @@ void batcher_skip_usage(SampledThread *thread);
 void batcher_begin_gap(SampledThread *thread);
 bool batcher_end_gap(SampledThread *thread, int64_t gap_ns);
 
-/* Leaves a gap out of the recording's duration. */
-void batcher_skip(Sampler *sampler, int64_t gap_ns);
-
 /* When sampling ends: reads the thread's counts, and leaves out whatever they gain later. */
 void batcher_end_usage(SampledThread *thread);
 
@@ -61,7 +50,7 @@ void batcher_read_maps(Sampler *sampler, SampledProcess *process);
 void batcher_read_sampled_maps(Sampler *sampler);
 
 /* For when a process runs a new program. */
-void batcher_forget_maps(const Sampler *sampler, SampledProcess *process);
+void batcher_forget_maps(Sampler *sampler, SampledProcess *process);
 
 /* Whether code was mapped or unmapped within the last `within_ns`. */
 bool batcher_code_changed(const Sampler *sampler, int64_t within_ns);

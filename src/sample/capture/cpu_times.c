@@ -1,7 +1,5 @@
 #include "sample/capture/cpu_times.h"
 
-#include "sample/capture/batcher.h"
-
 /* A process's times are finer, but under --thread only some threads count. */
 static bool goes_by_thread(const Sampler *sampler)
 {
@@ -40,7 +38,7 @@ void cpu_times_skip(SampledThread *thread)
 
 static void collect(SampledThread *thread)
 {
-	CpuTimes *cpu_times = &batcher_batch(thread->sampler)->cpu_times;
+	CpuTimes *cpu_times = &thread->sampler->batch->cpu_times;
 	CpuTimes gain = read_gain(thread);
 
 	if (thread->wanted && thread->process->is_sampled) {

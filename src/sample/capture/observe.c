@@ -408,7 +408,7 @@ static Observation classify_awake(SampledThread *thread, bool in_kernel)
 
 	if (pending->purpose == PURPOSE_RUNNABLE && was_on_cpu &&
 	    (!in_kernel || pending->hint.accepts_skid)) {
-		batcher_batch(thread->sampler)->counters.skid_samples += in_kernel;
+		thread->sampler->batch->counters.skid_samples += in_kernel;
 		cover(&seen, thread, pending->coverage, MAX(seen.end_ns, pending->first.time_ns));
 	} else if (seen.count == 0 && !was_on_cpu) {
 		seen = (Observation){ OBSERVED_QUEUED,
@@ -455,7 +455,7 @@ static void charge(SampledThread *thread, const Stop *stop)
 	int64_t since_ns =
 	    pending->since_ns && observe_is_awaited(thread) ? pending->since_ns : stop->seen_ns;
 
-	batcher_batch(sampler)->counters.taken_ns += clock_now() - since_ns;
+	sampler->batch->counters.taken_ns += clock_now() - since_ns;
 	if (!observe_is_pending(thread)) { /* two wake-ups: ours, and then the thread's */
 		sampler->kernel_taken_ns += sampler->timer_cost_ns * WAKING_TIMER_COSTS * 2;
 		return;

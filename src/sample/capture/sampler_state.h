@@ -33,6 +33,15 @@ typedef struct {
 	bool has_ended;        /* if it has */
 } ReportedUsage;
 
+/* What a thread's last samples tell of its stack. Only stack.c changes it. */
+typedef struct {
+	uint64_t last_sp;        /* 0 before the first */
+	size_t bytes;            /* that the thread's last stop copied; 0 if there was none to copy */
+	bool was_unwound_live;   /* at that stop */
+	Snapshot *spare;         /* for the next such copy, with room for `stack_size`; or NULL */
+	uint64_t foreign_window; /* what to copy of a foreign stack; 0 to unwind live */
+} StackHints;
+
 struct SampledThread {
 	Sampler *sampler;
 	Tracee *tracee;
@@ -59,12 +68,22 @@ struct SampledThread {
 	int64_t handled_tick;    /* the last tick at which a source dealt with it */
 
 	ReportedUsage reported;
-	CpuTimes counted_times;        /* as its process's, but only under --thread */
-	struct StackHints *stack;      /* stack.c */
+	CpuTimes counted_times; /* as its process's, but only under --thread */
+	StackHints stack;
 	struct WaitSpan *wait;         /* wait_span.h */
 	struct PendingSample *pending; /* observe.c */
 	void **source_states;
 };
+
+/* When batches leave, and how much of the recording they have covered; see batcher.h. */
+typedef struct {
+	int64_t due_ns;
+	int64_t counted_until_ns; /* 0 before the first batch with samples */
+	int64_t counted_ticks, counted_missed, counted_throttled;
+	int64_t code_changed_ns; /* when a process last mapped or unmapped code */
+	int64_t maps_cost_ns;    /* of the readings for the last batch */
+	int64_t refresh_allowed_ns;
+} Batcher;
 
 struct Sampler {
 	const SampleOptions *options;
@@ -106,7 +125,8 @@ struct Sampler {
 	int64_t cost_ns, delay_ns;
 	TickMark charged; /* our CPU time, as last read to check such a charge */
 
-	struct Batcher *batcher;
+	CaptureBatch *batch; /* that is being filled */
+	Batcher batcher;
 	struct TickTimer *tick_timer;
 	GPtrArray *mutexes;
 };

@@ -14,39 +14,10 @@ enum {
 	TRIAL_MAX_BYTES = 256 << 10,
 };
 
-typedef struct StackHints {
-	uint64_t last_sp;
-	size_t bytes;            /* that the thread's last stop copied; 0 if there was none to copy */
-	bool was_unwound_live;   /* at that stop */
-	Snapshot *spare;         /* for the next such copy, with room for `stack_size`; or NULL */
-	uint64_t foreign_window; /* what to copy of a foreign stack; 0 to unwind live */
-} StackHints;
-
-void stack_begin_thread(SampledThread *thread)
-{
-	thread->stack = g_new0(StackHints, 1);
-}
-
-void stack_end_thread(SampledThread *thread)
-{
-	g_free(thread->stack->spare);
-	g_free(thread->stack);
-}
-
 void stack_forget(SampledThread *thread)
 {
-	*thread->stack = (StackHints){ .spare = thread->stack->spare };
+	thread->stack = (StackHints){ .spare = thread->stack.spare };
 	thread->shared->overruns_snapshots = false;
-}
-
-uint64_t stack_last_sp(const SampledThread *thread)
-{
-	return thread->stack->last_sp;
-}
-
-bool stack_was_larger(const SampledThread *thread, size_t bytes)
-{
-	return thread->stack->was_unwound_live || thread->stack->bytes > bytes;
 }
 
 uint64_t stack_find_top(const SampledThread *thread, uint64_t sp)
@@ -97,7 +68,7 @@ void stack_find_own(const SampledThread *thread, uint64_t thread_pointer, uint64
 
 static Snapshot *make_room(SampledThread *thread, size_t size)
 {
-	Snapshot *spare = g_steal_pointer(&thread->stack->spare);
+	Snapshot *spare = g_steal_pointer(&thread->stack.spare);
 
 	if (spare && spare->stack_size >= size)
 		return spare;
@@ -145,11 +116,11 @@ static void unwind_live(SampledThread *thread, Capture *sample)
 
 void stack_prepare(SampledThread *thread)
 {
-	if (thread->stack->bytes == 0 || thread->stack->bytes > TRIAL_MAX_BYTES)
+	if (thread->stack.bytes == 0 || thread->stack.bytes > TRIAL_MAX_BYTES)
 		return;
-	thread->stack->spare = make_room(thread, thread->stack->bytes + PAGE_BYTES);
-	memory_read(thread->tracee->tid, thread->stack->last_sp - RED_ZONE_BYTES,
-	            thread->stack->spare->stack, thread->stack->bytes);
+	thread->stack.spare = make_room(thread, thread->stack.bytes + PAGE_BYTES);
+	memory_read(thread->tracee->tid, thread->stack.last_sp - RED_ZONE_BYTES,
+	            thread->stack.spare->stack, thread->stack.bytes);
 }
 
 void stack_take_stopped(SampledThread *thread, const Registers *registers, Capture *sample)
@@ -161,25 +132,25 @@ void stack_take_stopped(SampledThread *thread, const Registers *registers, Captu
 		batcher_refresh_maps(thread);
 	uint64_t top = stack_find_top(thread, sp);
 
-	thread->stack->last_sp = sp;
-	thread->stack->was_unwound_live = false;
+	thread->stack.last_sp = sp;
+	thread->stack.was_unwound_live = false;
 	/* A foreign stack may lead anywhere, so it is unwound live until its size is known. */
 	if (!thread->sampler->options->unwind_live && !thread->shared->overruns_snapshots &&
-	    (top || thread->stack->foreign_window)) {
-		sample->snapshot = copy(thread, registers, top ? top : sp + thread->stack->foreign_window);
-		thread->stack->bytes = sample->snapshot->stack_size;
+	    (top || thread->stack.foreign_window)) {
+		sample->snapshot = copy(thread, registers, top ? top : sp + thread->stack.foreign_window);
+		thread->stack.bytes = sample->snapshot->stack_size;
 		return;
 	}
-	thread->stack->bytes = 0; /* no trial copy would serve it */
-	thread->stack->was_unwound_live = true;
+	thread->stack.bytes = 0; /* no trial copy would serve it */
+	thread->stack.was_unwound_live = true;
 	if (!maps_find_code(process->maps, registers->value[REGISTER_PC]))
 		batcher_refresh_maps(thread);
 	unwind_live(thread, sample);
 	uint64_t extent = sample->chain->stack_extent;
 	if (!top && extent >= FOREIGN_MAX_BYTES) { /* it leads to another stack */
-		thread->stack->foreign_window = 0;
-	} else if (!top && 2 * extent >= thread->stack->foreign_window) {
-		thread->stack->foreign_window = MAX(2 * extent + PAGE_BYTES, WINDOW_BYTES);
+		thread->stack.foreign_window = 0;
+	} else if (!top && 2 * extent >= thread->stack.foreign_window) {
+		thread->stack.foreign_window = MAX(2 * extent + PAGE_BYTES, WINDOW_BYTES);
 		thread->shared->overruns_snapshots = false;
 	}
 }
@@ -188,7 +159,7 @@ Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point)
 {
 	Registers registers = registers_from_sleeper(&point->call, point->sp, point->pc);
 
-	thread->stack->last_sp = point->sp;
+	thread->stack.last_sp = point->sp;
 	stack_check_maps(thread, &registers);
 	uint64_t top = stack_find_top(thread, point->sp);
 	uint64_t window = thread->shared->overruns_snapshots ? SLEEPER_WINDOW_BYTES : WINDOW_BYTES;

@@ -3,20 +3,11 @@
 
 #include "sample/capture/sampler_state.h"
 
-void stack_begin_thread(SampledThread *thread);
-void stack_end_thread(SampledThread *thread);
-
 /* For when the thread runs a new program. */
 void stack_forget(SampledThread *thread);
 
 /* The top of the stack that holds `sp`, or 0 for a foreign one: a coroutine's or a signal's. */
 uint64_t stack_find_top(const SampledThread *thread, uint64_t sp);
-
-/* As of the thread's last sample; 0 before the first. */
-uint64_t stack_last_sp(const SampledThread *thread);
-
-/* Whether the thread's last stop needed more than a copy of this many bytes. */
-bool stack_was_larger(const SampledThread *thread, size_t bytes);
 
 /* Before interrupting: a trial copy brings in the pages and cache lines that the real one needs
  * while the thread is stopped. */

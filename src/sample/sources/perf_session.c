@@ -28,32 +28,6 @@ enum {
 	EDGES_AT_ONCE = 64,
 };
 
-typedef enum {
-	NOTE_MEMORY,
-	NOTE_FILES,
-	NOTE_REFUSED,
-	NOTE_USER_FAULTS,
-	NOTE_OWN_SWITCHES,
-	NOTE_MULTIPLEXED,
-	NOTE_THROTTLED,
-	NOTE_COUNT
-} Note;
-
-static const char *const notes[NOTE_COUNT] = {
-	"Some threads' events are missing: there was no locked memory left for their rings. Raise "
-	"`ulimit -l`, or choose threads with --thread.",
-	"Some threads' events are missing: there were no descriptors left for them. Raise "
-	"`ulimit -Hn`, or choose threads with --thread.",
-	"Some threads' events are missing: the kernel refused to count them, as it does for a program "
-	"that is not dumpable.",
-	"Page faults inside system calls, such as a read into fresh memory, are not counted. That "
-	"takes root, or kernel.perf_event_paranoid 1.",
-	"Context switches that cgattach caused are left out, as far as they can be told from the "
-	"program's own.",
-	"The processor's counters were not always free, so their figures are scaled estimates.",
-	"The kernel throttled an event, and missed some of its count. Give it a longer period.",
-};
-
 typedef struct {
 	PerfStream *streams[METRIC_COUNT]; /* NULL where none could be opened */
 	GList link;                        /* without data while the thread has no streams */
@@ -85,11 +59,6 @@ typedef struct {
 	bool met_new_code;
 } StreamReader;
 
-static void warn(const Sampler *sampler, Note note)
-{
-	batcher_warn(sampler, notes[note]);
-}
-
 static bool perf_session_is_enabled(const SampleOptions *options)
 {
 	return options->events.tracks != 0;
@@ -114,9 +83,12 @@ static bool perf_session_create(Sampler *sampler, GError **error)
 			return false;
 		session->paces[session->counter_count++] = pace_init(clock_now());
 		if (event == METRIC_PAGE_FAULTS && counter->attributes.exclude_kernel)
-			warn(sampler, NOTE_USER_FAULTS);
+			batcher_warn(sampler,
+			             "Page faults inside system calls, such as a read into fresh memory, are "
+			             "not counted. That takes root, or kernel.perf_event_paranoid 1.");
 		if (event == METRIC_CONTEXT_SWITCHES)
-			warn(sampler, NOTE_OWN_SWITCHES);
+			batcher_warn(sampler, "Context switches that cgattach caused are left out, as far as "
+			                      "they can be told from the program's own.");
 	}
 	return true;
 }
@@ -206,11 +178,13 @@ static void read_streams(StreamReader *reader, void (*read_one)(PerfStream *, Pe
 	for (size_t i = 0; i < session->counter_count; i++)
 		if (own->streams[i])
 			read_one(own->streams[i], &sink);
-	batcher_batch(sampler)->counters.lost_events += sink.lost;
+	sampler->batch->counters.lost_events += sink.lost;
 	if (sink.was_multiplexed)
-		warn(sampler, NOTE_MULTIPLEXED);
+		batcher_warn(sampler, "The processor's counters were not always free, so their figures are "
+		                      "scaled estimates.");
 	if (sink.was_throttled)
-		warn(sampler, NOTE_THROTTLED);
+		batcher_warn(sampler, "The kernel throttled an event, and missed some of its count. Give "
+		                      "it a longer period.");
 }
 
 static PerfStream *open_stream(Sampler *sampler, size_t index, pid_t tid, int64_t share_bytes,
@@ -236,9 +210,15 @@ static PerfStream *open_stream(Sampler *sampler, size_t index, pid_t tid, int64_
 		return stream;
 	}
 	if (stream || reason == EMFILE || reason == ENFILE)
-		warn(sampler, NOTE_FILES);
+		batcher_warn(sampler, "Some threads' events are missing: there were no descriptors left "
+		                      "for them. Raise `ulimit -Hn`, or choose threads with --thread.");
+	else if (reason == ENOMEM)
+		batcher_warn(sampler,
+		             "Some threads' events are missing: there was no locked memory left for their "
+		             "rings. Raise `ulimit -l`, or choose threads with --thread.");
 	else if (reason != ESRCH)
-		warn(sampler, reason == ENOMEM ? NOTE_MEMORY : NOTE_REFUSED);
+		batcher_warn(sampler, "Some threads' events are missing: the kernel refused to count them, "
+		                      "as it does for a program that is not dumpable.");
 	perf_stream_free(stream);
 	return NULL;
 }

@@ -1,5 +1,4 @@
 /* The source that adds changes in the traced processes' resident memory to the batch. */
-#include "sample/capture/batcher.h"
 #include "sample/sources/table.h"
 
 #define RESIDENT_PERIOD (50 * MILLISECOND)
@@ -76,7 +75,7 @@ static int64_t resident_service(Sampler *sampler)
 		read_some(resident);
 		if (resident->total_bytes != resident->reported_bytes && resident->total_bytes > 0) {
 			ProfileGauge size = { now_ns, resident->total_bytes, GAUGE_RESIDENT };
-			g_array_append_val(batcher_batch(sampler)->resident, size);
+			g_array_append_val(sampler->batch->resident, size);
 			resident->reported_bytes = resident->total_bytes;
 		}
 		resident->read_ns = now_ns;
