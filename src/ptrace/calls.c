@@ -8,7 +8,6 @@
 #include "arch/syscalls.h"
 #include "os/memory.h"
 #include "ptrace/descriptor.h"
-#include "ptrace/timeouts.h"
 #include "ptrace/transfer.h"
 
 char *call_object(pid_t tid, const Syscall *call)

@@ -1,6 +1,5 @@
 #include "ptrace/restart.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 
