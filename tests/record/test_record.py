@@ -122,7 +122,8 @@ def test_ctrl_c_ends_an_attach_with_a_summary(start, either_user):
     recorder = attach(start, target.pid)
     wait_for_work(target.pid, 0.1)
     words = interrupt(recorder)
-    for figure in ["Duration", "Hz reached of 1000 Hz", "missed", "incomplete", "threads stopped", "work"]:
+    for figure in ["Duration", "Hz reached of 1000 Hz", "missed", "incomplete", "threads stopped",
+                   "work"]:
         assert figure in words
     assert summary()["finished"]
     assert_runs_free(target.pid)
