@@ -108,10 +108,10 @@ static void add_exact(Accounting *accounting, ThreadAccount *account, ProfileSam
 static void add_queued_time(Accounting *accounting, ThreadAccount *account, int64_t end_ns)
 {
 	bool was_queued = account->last.sample.state == STATE_RUNNABLE;
-	const KnownSample *place =
+	const KnownSample *prototype =
 	    account->last_queued.known && !was_queued ? &account->last_queued : &account->last;
-	ProfileSample sample = place->sample;
-	if (!place->known || account->due.queued_ns < accounting->interval_ns)
+	ProfileSample sample = prototype->sample;
+	if (!prototype->known || account->due.queued_ns < accounting->interval_ns)
 		return;
 
 	sample.state = STATE_RUNNABLE;
@@ -206,7 +206,7 @@ static void add_estimate(Accounting *accounting, ThreadAccount *account,
 }
 
 void accounting_add(Accounting *accounting, ThreadAccount *account, const Observation *observation,
-                    const ProfileSample *place)
+                    const ProfileSample *prototype)
 {
 	add_usage(accounting, account, observation);
 	account->ended = false;
@@ -215,7 +215,7 @@ void accounting_add(Accounting *accounting, ThreadAccount *account, const Observ
 		add_queued_time(accounting, account, observation->end_ns);
 		return;
 	}
-	ProfileSample sample = *place;
+	ProfileSample sample = *prototype;
 
 	sample.state = state_of(observation->kind);
 	sample.count = observation->count;

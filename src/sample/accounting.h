@@ -42,9 +42,9 @@ typedef struct Accounting Accounting;
 Accounting *accounting_new(int64_t interval_ns);
 void accounting_free(Accounting *accounting);
 
-/* `place` gives the thread, stack, wait, holds and `woke`. It is NULL for OBSERVED_USAGE. */
+/* `prototype` gives the thread, stack, wait, holds and `woke`. It is NULL for OBSERVED_USAGE. */
 void accounting_add(Accounting *accounting, ThreadAccount *account, const Observation *observation,
-                    const ProfileSample *place);
+                    const ProfileSample *prototype);
 
 /* The thread's observations end, for now or, if it `exited`, for good. `last` has only usage. */
 void accounting_end(Accounting *accounting, ThreadAccount *account, const Observation *last,

@@ -99,7 +99,7 @@ static void check_saturation(Sampler *sampler, int64_t now_ns)
 }
 
 /* A long tick may only have been preempted. Our CPU time tells, but costs a system call. */
-static void charge(Sampler *sampler, int64_t between_ticks_ns, int64_t tick_ns)
+static void account_overhead(Sampler *sampler, int64_t between_ticks_ns, int64_t tick_ns)
 {
 	int64_t cost_ns = between_ticks_ns + tick_ns;
 
@@ -172,7 +172,7 @@ void tick_run(Sampler *sampler)
 	pace(sampler);
 	schedule_take(schedule, now);
 	run_sources(sampler, &own);
-	charge(sampler, between_ticks_ns, clock_now() - now);
+	account_overhead(sampler, between_ticks_ns, clock_now() - now);
 	sampler->last_tick_ns = now;
 }
 

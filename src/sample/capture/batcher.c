@@ -144,7 +144,7 @@ void batcher_end_usage(SampledThread *thread)
 	thread->reported.last_stats = thread->stats;
 }
 
-uint32_t batcher_add_stack(SampledThread *thread, Capture capture)
+uint32_t batcher_add_event_stack(SampledThread *thread, Capture capture)
 {
 	add_name(thread);
 	if (capture.snapshot)

@@ -35,7 +35,7 @@ void batcher_end_usage(SampledThread *thread);
 
 /* Adds a capture whose snapshot may be older than the last reading of the mappings, and gives it
  * that reading. Takes the capture over, and returns its index in the batch. */
-uint32_t batcher_add_stack(SampledThread *thread, Capture capture);
+uint32_t batcher_add_event_stack(SampledThread *thread, Capture capture);
 
 /* Adds the end of the thread, with its remaining time. */
 void batcher_end_thread(SampledThread *thread, TraceeFate fate, int64_t end_ns);

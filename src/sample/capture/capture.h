@@ -15,7 +15,7 @@ typedef struct {
 	/* Set by the unwinder: the thread's stack went beyond a copy, or a wait needs all registers. */
 	atomic_bool overruns_snapshots, overruns_ring;
 	atomic_uint wait_needing_stop; /* a Capture's wait_serial */
-	/* Snapshots since an overrun, counted down. A second before 0 sets overruns_snapshots. */
+	/* Counts snapshots down from an overrun. Another overrun before 0 sets overruns_snapshots. */
 	int recent_overrun;
 } TracedThread;
 
@@ -81,7 +81,7 @@ typedef struct {
 	size_t bytes;
 	bool complete;    /* a checkpoint: it has every thread's time up to `end_ns` */
 	GPtrArray *notes; /* static warnings for the user */
-	void *extra;      /* for whoever gets the batch to add; freed with it */
+	void *extra;      /* the probes' Readings, or NULL; freed with the batch */
 	GDestroyNotify free_extra;
 } CaptureBatch;
 

@@ -31,14 +31,14 @@ typedef struct PendingSample {
 	int64_t asked_ns;
 	bool stayed_awake; /* since the thread's last stop */
 	int64_t since_ns;  /* from when we kept the thread from running; 0 if it was not */
-	Coverage coverage; /* of the first tick, unless that is in `proved` */
+	Coverage coverage; /* of the first tick, unless that is in `on_cpu_ticks` */
 	RunHint hint;
-	SwitchTime left;    /* when a queued thread had last been on a CPU */
-	int64_t poll_ns;    /* the time that the poll was meant for */
-	Observation proved; /* the ticks that found the thread on a CPU; several in a long call */
-	bool was_alive;     /* the thread was not exiting after the last of those */
-	bool was_asleep;    /* at `poll_ns` */
-	Capture capture;    /* between the two halves of the stop */
+	SwitchTime left;          /* when a queued thread had last been on a CPU */
+	int64_t poll_ns;          /* the time that the poll was meant for */
+	Observation on_cpu_ticks; /* those that found the thread on a CPU; several in a long call */
+	bool was_alive;           /* the thread was not exiting after the last of those */
+	bool was_asleep;          /* at `poll_ns` */
+	Capture capture;          /* between the two halves of the stop */
 	/* For how long the thread was stopped to copy its stack, and the same for its last sample. */
 	int64_t copying_ns, last_copying_ns;
 } PendingSample;
@@ -104,8 +104,8 @@ static void request_stop(SampledThread *thread, PendingSample details, bool inte
 
 /* The thread could not have been found running while it was stopped for its last sample. To allow
  * for this sample's own stop instead would make deep stacks lighter than their neighbours. */
-static void cover(Observation *running, const SampledThread *thread, Coverage coverage,
-                  int64_t end_ns)
+static void add_running_tick(Observation *running, const SampledThread *thread, Coverage coverage,
+                             int64_t end_ns)
 {
 	int64_t stopped_ns = running->count == 0 ? thread->pending->last_copying_ns : 0;
 
@@ -151,7 +151,7 @@ static void add_exit(SampledThread *thread)
 
 	wait_span_end(thread);
 	set_context(thread, (CallContext){ 0 });
-	add_to_batch(thread, (Capture){ .observation = pending->proved,
+	add_to_batch(thread, (Capture){ .observation = pending->on_cpu_ticks,
 	                                .chain = chain_in(thread, TRANSITION_EXIT),
 	                                .kernel_frames = unknown_kernel_frames(thread) });
 	clear_pending(pending);
@@ -159,7 +159,8 @@ static void add_exit(SampledThread *thread)
 
 void observe_end_thread(SampledThread *thread, TraceeFate fate)
 {
-	if (fate == FATE_EXITED && thread->pending->proved.count > 0 && !thread->pending->was_alive)
+	if (fate == FATE_EXITED && thread->pending->on_cpu_ticks.count > 0 &&
+	    !thread->pending->was_alive)
 		add_exit(thread);
 	g_free(thread->wait->context.object);
 	g_free(thread->wait);
@@ -170,8 +171,8 @@ void observe_review(SampledThread *thread)
 {
 	PendingSample *pending = thread->pending;
 
-	if (pending->proved.count == 0 ||
-	    pending->proved.end_ns != thread->sampler->schedule.previous.time_ns)
+	if (pending->on_cpu_ticks.count == 0 ||
+	    pending->on_cpu_ticks.end_ns != thread->sampler->schedule.previous.time_ns)
 		return;
 	thread_refresh(thread, 0);
 	pending->was_alive = !thread->stat.is_exiting;
@@ -210,7 +211,7 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 {
 	Tracee *tracee = thread->tracee;
 	WaitSpan *wait = thread->wait;
-	Observation running = thread->pending->proved;
+	Observation running = thread->pending->on_cpu_ticks;
 	TickMark now = thread->sampler->schedule.now, reported = thread->reported.until;
 	bool woke = has_left_wait(thread, point) || running.count > 0;
 
@@ -314,7 +315,7 @@ void observe_preempted(SampledThread *thread, Coverage coverage, int64_t since_n
 		return;
 	if ((state == POLLED_RUNNABLE || at_stop) && !observe_is_pending(thread))
 		request_stop(thread, (PendingSample){ PURPOSE_PREEMPTED, .since_ns = since_ns }, !at_stop);
-	cover(&pending->proved, thread, coverage, end_ns);
+	add_running_tick(&pending->on_cpu_ticks, thread, coverage, end_ns);
 	pending->was_alive = false;
 	if (state == POLLED_GONE)
 		add_exit(thread);
@@ -402,14 +403,15 @@ static Observation classify_awake(SampledThread *thread, bool in_kernel)
 {
 	const PendingSample *pending = thread->pending;
 	TickMark now = thread->sampler->schedule.now;
-	Observation seen = pending->proved;
+	Observation seen = pending->on_cpu_ticks;
 	bool was_on_cpu =
 	    thread->stats.timeslices == pending->stats.timeslices || pending->hint.was_preempted;
 
 	if (pending->purpose == PURPOSE_RUNNABLE && was_on_cpu &&
 	    (!in_kernel || pending->hint.accepts_skid)) {
 		thread->sampler->batch->counters.skid_samples += in_kernel;
-		cover(&seen, thread, pending->coverage, MAX(seen.end_ns, pending->first.time_ns));
+		add_running_tick(&seen, thread, pending->coverage,
+		                 MAX(seen.end_ns, pending->first.time_ns));
 	} else if (seen.count == 0 && !was_on_cpu) {
 		seen = (Observation){ OBSERVED_QUEUED,
 			                  .count = (uint32_t)(now.ticks - pending->first.ticks + 1) };
@@ -448,7 +450,7 @@ static void add_awake(SampledThread *thread, const Stop *stop, const Syscall *ca
 	wait_span_begin(thread, thread->tracee->job_stopped ? WAIT_NONE : WAIT_QUEUED);
 }
 
-static void charge(SampledThread *thread, const Stop *stop)
+static void account_overhead(SampledThread *thread, const Stop *stop)
 {
 	Sampler *sampler = thread->sampler;
 	const PendingSample *pending = thread->pending;
@@ -470,7 +472,7 @@ void observe_after_stop(SampledThread *thread, const Stop *stop)
 	PendingSample *pending = thread->pending;
 	WaitSpan *wait = thread->wait;
 
-	charge(thread, stop);
+	account_overhead(thread, stop);
 	if (!observe_is_pending(thread)) {
 		discount_timeslices(thread, stop);
 		return;
@@ -485,7 +487,7 @@ void observe_after_stop(SampledThread *thread, const Stop *stop)
 
 	thread_follow_name(thread);
 	if (pending->purpose == PURPOSE_ASLEEP || still_waiting) {
-		pending->proved = (Observation){ 0 }; /* the thread ran only to stop, */
+		pending->on_cpu_ticks = (Observation){ 0 }; /* the thread ran only to stop, */
 		wait->wait_timeslices++;
 		add_wait(thread, &point, pending->capture, pending->capture.context.holds,
 		         pending->coverage.span_ns, true);

@@ -7,9 +7,9 @@
 typedef struct {
 	int64_t interval_ns;
 	int64_t end_ns;        /* CLOCK_MONOTONIC, or NEVER; `begin` may move it */
-	int64_t checkpoint_ns; /* how often to deliver a complete batch */
+	int64_t checkpoint_ns; /* how often to deliver a checkpoint */
 	int64_t preview_ns;    /* when to deliver one more, ahead of the first; or NEVER */
-	bool rotates;          /* so any complete batch may be the last of a file */
+	bool rotates;          /* so any checkpoint may be the last of a file */
 	bool is_default_rate;  /* so it may be lowered to spare a busy machine */
 	bool stop_all;
 	bool unwind_live;

@@ -18,18 +18,17 @@ typedef struct {
 	/* The sampler gives the source this much zeroed memory, in each owner's `source_states`. */
 	size_t state_bytes[STATE_SCOPE_COUNT];
 
-	/* From the start of a tracer to its end. A source that is not enabled gets no other call. */
+	/* From the start of a tracer to its end. Only an enabled source gets the others. */
 	bool (*is_enabled)(const SampleOptions *options);
 	bool (*create)(Sampler *sampler, GError **error);
-	void (*prepare)(
-	    Sampler *sampler);            /* slow work: after attaching, and again as sampling starts */
-	void (*stop)(Sampler *sampler);   /* no more ticks follow */
-	void (*finish)(Sampler *sampler); /* the last chance to ask for samples */
+	void (*prepare)(Sampler *sampler); /* slow work: after attaching, and as sampling starts */
+	void (*stop)(Sampler *sampler);    /* no more ticks follow */
+	void (*finish)(Sampler *sampler);  /* the last chance to ask for samples */
 	void (*destroy)(Sampler *sampler); /* in reverse order, and also after a failed `create` */
 
 	/* A tick, in this order. `pace` may lower the schedule's stride or raise its least_slots.
-	 * `tick` interrupts running threads; `own` is how the tracer got its CPU. `poll` is for work
-	 * that can wait until those threads run again. */
+	 * `tick` interrupts running threads; `own` is the tracer's wake-up: its CPU, due time and
+	 * actual time. `poll` is for work that can wait until those threads run again. */
 	void (*pace)(Sampler *sampler);
 	void (*tick)(Sampler *sampler, const Preemption *own);
 	void (*poll)(Sampler *sampler);

@@ -97,7 +97,7 @@ static bool add_sample(SampledThread *thread, TimerSample sample, HeldMutexes ho
 	sampler->kernel_taken_ns += SAMPLE_TIMER_COSTS * sampler->timer_cost_ns;
 	if (sample.snapshot)
 		check_depth(thread, &capture);
-	batcher_add_stack(thread, capture);
+	batcher_add_event_stack(thread, capture);
 	return sample.snapshot &&
 	       !maps_find_code(thread->process->maps, sample.snapshot->registers.value[REGISTER_PC]);
 }

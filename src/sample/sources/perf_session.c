@@ -108,12 +108,12 @@ static void take(void *context, Metric event, PerfStreamSample sample)
 	uint64_t pc = sample.snapshot->registers.value[REGISTER_PC];
 
 	reader->met_new_code |= pc != 0 && !maps_find_code(reader->thread->process->maps, pc);
-	batcher_add_stack(reader->thread, (Capture){ .kind = CAPTURE_STACK,
-	                                             .time_ns = sample.time_ns,
-	                                             .count = sample.count,
-	                                             .snapshot = sample.snapshot,
-	                                             .event = event,
-	                                             .amount = sample.amount });
+	batcher_add_event_stack(reader->thread, (Capture){ .kind = CAPTURE_STACK,
+	                                                   .time_ns = sample.time_ns,
+	                                                   .count = sample.count,
+	                                                   .snapshot = sample.snapshot,
+	                                                   .event = event,
+	                                                   .amount = sample.amount });
 }
 
 static bool is_stopped(void *context)
