@@ -88,7 +88,6 @@ static void add_summary(DataWriter *writer, const Comparison *comparison)
 	static const char *const bases[] = { "run", "share", "operation" };
 	Metric metric = comparison->filter.metric;
 	g_autofree char *filters = filter_describe(&comparison->filter);
-	json_t *notes = json_array();
 
 	data_add(writer, "metric", json_string(metrics[metric].name));
 	data_add(writer, "basis", json_string(bases[comparison->basis]));
@@ -112,9 +111,7 @@ static void add_summary(DataWriter *writer, const Comparison *comparison)
 	data_add(writer, "command_before", json_string(comparison->commands[BEFORE]));
 	data_add(writer, "command_after", json_string(comparison->commands[AFTER]));
 	data_add(writer, "filters", json_string(filters));
-	for (uint32_t i = 0; i < comparison->notes->len; i++)
-		json_array_append_new(notes, json_string(comparison->notes->pdata[i]));
-	data_add(writer, "notes", notes);
+	data_add(writer, "notes", data_notes(NULL, comparison->notes));
 }
 
 void comparison_write_data(FILE *out, const Comparison *comparison, ReportFormat format)

@@ -144,3 +144,12 @@ json_t *data_text(const char *text)
 
 	return json_string(printable);
 }
+
+json_t *data_notes(const char *first, const GPtrArray *rest)
+{
+	json_t *array = json_pack("[s*]", first);
+
+	for (uint32_t i = 0; i < rest->len; i++)
+		json_array_append_new(array, json_string(rest->pdata[i]));
+	return array;
+}

@@ -41,3 +41,4 @@ json_t *data_whole(double number);   /* a real only if it is too large for an in
 json_t *data_seconds(double ns);
 json_t *data_number(CellType type, double number); /* as a cell of that type has it */
 json_t *data_text(const char *text);               /* any text, which is made printable */
+json_t *data_notes(const char *first, const GPtrArray *rest); /* an array; `first` may be NULL */

@@ -83,7 +83,7 @@ void listing_of_source(Report *report, char **patterns, bool for_people)
 		g_autoptr(Rows) rows = source_rows(source);
 
 		if (for_people)
-			add_heading(report, rows_at(functions, i), source_file(source));
+			add_heading(report, rows_at(functions, i), source->file);
 		for (guint at = 0; at < rows->array->len; at++) {
 			const Row *row = rows_at(rows, at);
 			add_row(report, *row,

@@ -7,17 +7,6 @@
 #include "table/counted_rows.h"
 #include "table/memory.h"
 
-static json_t *warnings_json(const Summary *summary)
-{
-	json_t *array = json_array();
-
-	if (summary->emptiness)
-		json_array_append_new(array, json_string(summary->emptiness));
-	for (uint32_t i = 0; i < summary->warnings->len; i++)
-		json_array_append_new(array, json_string(summary->warnings->pdata[i]));
-	return array;
-}
-
 /* The members that only a recording of allocations, frees or events has. */
 static void add_tracked(DataWriter *writer, const Profile *profile)
 {
@@ -113,7 +102,7 @@ static void add_summary(DataWriter *writer, const Report *report)
 	data_add(writer, "ending", data_text(profile->ending));
 	data_add(writer, "view", json_string(report->view->name));
 	data_add(writer, "filters", json_string(filters));
-	data_add(writer, "notes", warnings_json(summary));
+	data_add(writer, "notes", data_notes(summary->emptiness, summary->warnings));
 	add_tracked(writer, profile);
 }
 

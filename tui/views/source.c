@@ -46,7 +46,7 @@ static char *listing_caption(const View *view)
 {
 	const Source *source = view->state;
 	const Profile *profile = view->model->profile;
-	const ProfileFile *file = profile_file(profile, source_file(source));
+	const ProfileFile *file = profile_file(profile, source->file);
 	const ProfileModule *module =
 	    profile_module(profile, profile_function(profile, view->subject.function)->module);
 	g_autofree char *mapped = source_map_apply(view->model->filter.source_map, file->path);
@@ -56,7 +56,7 @@ static char *listing_caption(const View *view)
 
 	if (profile_module_is_kernel(module))
 		caption = g_strdup(KERNEL_HAS_NO_SOURCE);
-	else if (source_file(source) == NO_FILE)
+	else if (source->file == NO_FILE)
 		caption = g_strconcat("No source lines", *module->advice ? ": " : "", module->advice, NULL);
 	else if (!file->text && mapped)
 		caption = g_strconcat("Cannot read ", mapped, NULL);

@@ -80,6 +80,7 @@ bool zoom_handle(Zoom *zoom, View *view, Action action)
 
 char *zoom_caption(const Zoom *zoom, const View *view)
 {
+	const char *arrow = zoom->shape.bottom_up ? " < " : " > ";
 	g_autoptr(GString) path = g_string_new(NULL);
 	GString *text = g_string_new(zoom->shape.bottom_up ? "Bottom-up" : "Top-down");
 
@@ -87,10 +88,7 @@ char *zoom_caption(const Zoom *zoom, const View *view)
 		g_string_append(text, ", recursion collapsed");
 	for (uint32_t i = 0; i < zoom->path->len; i++)
 		g_string_append_printf(
-		    path, "%s%s",
-		    i == 0                  ? ""
-		    : zoom->shape.bottom_up ? " < "
-		                            : " > ",
+		    path, "%s%s", i ? arrow : "",
 		    names_get(view->model->names, g_array_index(zoom->path, uint32_t, i)));
 	if (path->len > 0) {
 		g_string_append(text, ", zoomed (Esc leaves): ");

@@ -38,16 +38,15 @@ static double samples(const Cell *cell)
  * nothing at 0% and 100%. */
 static double margin(const Cell *cell)
 {
-	const Selection *selection = cell->selection;
 	const double z = 1.96;
 	Cost whole = whole_of(cell);
 
-	if (selection->exact)
+	if (cell->selection->exact)
 		return 0;
 	/* Samples of unequal weight count as the number of equal ones with the same variance. */
-	if (selection->variance > 0)
+	if (cell->selection->variance > 0)
 		whole.samples =
-		    llround(fmin(whole.amount * whole.amount / selection->variance, UINT32_MAX));
+		    llround(fmin(whole.amount * whole.amount / cell->selection->variance, UINT32_MAX));
 	double part = share(cell) / 100, count = (double)MAX(whole.samples, 1);
 
 	return 100 * z * sqrt(count * MAX(part * (1 - part), 0) + z * z / 4) / (count + z * z);

@@ -5,14 +5,6 @@
 
 enum { LINES_MAX = 100000 };
 
-struct Source {
-	const Profile *profile;
-	uint32_t function, file;
-	Rows *costs;
-	FileLines *lines;
-	uint32_t first_line, line_count; /* of those that are listed in order */
-};
-
 static uint32_t costliest_file(const Rows *costs, uint32_t declared)
 {
 	uint32_t best = declared;
@@ -117,11 +109,6 @@ void source_free(Source *source)
 	rows_free(source->costs);
 	file_lines_free(source->lines);
 	g_free(source);
-}
-
-uint32_t source_file(const Source *source)
-{
-	return source->file;
 }
 
 static bool is_in_extent(const Source *source, const Row *row)

@@ -1,21 +1,26 @@
 /* A function's source text, line by line, with each line's cost. */
 #pragma once
 
+#include "table/listing/file_lines.h"
 #include "table/rows.h"
 
 #define KERNEL_HAS_NO_SOURCE "Kernel code has no source lines or machine code in a profile"
 
-typedef struct Source Source;
+typedef struct {
+	const Profile *profile;
+	uint32_t function;
+	uint32_t file; /* that has most of the function's cost; NO_FILE if its lines are unknown */
+	Rows *costs;
+	FileLines *lines;
+	uint32_t first_line, line_count; /* of those that are listed in order */
+} Source;
 
 /* Refers to the selection's profile. */
 Source *source_new(const Selection *selection, uint32_t function);
 void source_free(Source *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
 
-/* The file that has most of the function's cost; NO_FILE if its lines are unknown. */
-uint32_t source_file(const Source *source);
-
-/* The function's lines in that file, then any other lines where it has cost. The caller frees the
+/* The function's lines in `file`, then any other lines where it has cost. The caller frees the
  * rows. */
 Rows *source_rows(const Source *source);
 
