@@ -48,8 +48,7 @@ RunSet *run_set_new(const Filter *filter, Basis basis)
 		             .paths = call_paths_init(),
 		             .profile = profile_new(),
 		             .module_sides = g_array_new(FALSE, TRUE, sizeof(Side)),
-		             .own = g_array_new(FALSE, TRUE, sizeof(bool)),
-		             .module_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
+		             .own = g_array_new(FALSE, TRUE, sizeof(bool)) };
 	g_array_set_clear_func(set->runs, run_clear);
 	g_array_set_size(set->module_sides, set->profile->modules->len);
 	g_array_set_size(set->own, set->profile->functions->len);
@@ -65,20 +64,19 @@ void run_set_free(RunSet *set)
 	profile_free(set->profile);
 	g_array_unref(set->module_sides);
 	g_array_unref(set->own);
-	g_hash_table_unref(set->module_ids);
 	g_free(set);
 }
 
 static uint32_t intern_module(RunSet *set, Side side, const ProfileModule *module)
 {
-	char *key = g_strdup_printf("%d %s %s", side, module->build_id, module->path);
-	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(set->module_ids, key));
+	Key key = { { side, (uintptr_t)profile_string(set->profile, module->build_id),
+		          (uintptr_t)profile_string(set->profile, module->path) } };
+	uint32_t id = profile_id_for(set->profile, TABLE_MODULES, key);
 
-	if (id == NO_MODULE) {
-		id = profile_add_module(set->profile, module->path, module->build_id);
+	if (id == set->profile->modules->len) {
+		profile_add_module(set->profile, module->path, module->build_id);
 		g_array_append_val(set->module_sides, side);
 	}
-	g_hash_table_insert(set->module_ids, key, GUINT_TO_POINTER(id));
 	return id;
 }
 

@@ -71,7 +71,6 @@ typedef struct {
 	Profile *profile;
 	GArray *module_sides; /* Side, by module */
 	GArray *own;          /* bool, by function: whether it is the user's own */
-	GHashTable *module_ids;
 } RunSet;
 
 #define run_at(set, index) (&g_array_index((set)->runs, ComparedRun, index))

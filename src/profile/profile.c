@@ -2,13 +2,8 @@
 
 #include <string.h>
 
-#include "profile/key_table.h"
 #include "profile/schema.h"
-
-struct ProfileIndex {
-	GStringChunk *strings;
-	GHashTable *ids[TABLE_COUNT]; /* key tables of the entries that were interned */
-};
+#include "text/text.h"
 
 static uint32_t append(GArray *array, const void *entry)
 {
@@ -16,10 +11,15 @@ static uint32_t append(GArray *array, const void *entry)
 	return array->len - 1;
 }
 
+uint32_t profile_id_for(Profile *profile, TableId table, Key key)
+{
+	return key_table_intern(profile->ids[table], key, schema_array(profile, table)->len);
+}
+
 static uint32_t intern(Profile *profile, TableId table, Key key, const void *entry)
 {
 	GArray *array = schema_array(profile, table);
-	uint32_t id = key_table_intern(profile->index->ids[table], key, array->len);
+	uint32_t id = profile_id_for(profile, table, key);
 
 	return id < array->len ? id : append(array, entry);
 }
@@ -43,8 +43,7 @@ Profile *profile_new(void)
 {
 	Profile *profile = g_new0(Profile, 1);
 
-	profile->index = g_new0(struct ProfileIndex, 1);
-	profile->index->strings = g_string_chunk_new(1 << 16);
+	profile->strings = g_string_chunk_new(1 << 16);
 	profile->notes = g_ptr_array_new();
 	profile->renamed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	EACH_FIELD(field, TABLE_PROPERTIES)
@@ -52,7 +51,7 @@ Profile *profile_new(void)
 	for (TableId table = 0; table < TABLE_COUNT; table++) {
 		const SchemaTable *schema = &schema_tables[table];
 
-		profile->index->ids[table] = key_table_new();
+		profile->ids[table] = key_table_new();
 		if (schema->array)
 			G_STRUCT_MEMBER(GArray *, profile, schema->array) =
 			    g_array_new(FALSE, FALSE, (guint)schema->entry_size);
@@ -68,7 +67,7 @@ void profile_free(Profile *profile)
 	for (TableId table = 0; table < TABLE_COUNT; table++) {
 		GArray *array = schema_array(profile, table);
 
-		g_hash_table_unref(profile->index->ids[table]);
+		g_hash_table_unref(profile->ids[table]);
 		if (array) {
 			schema_release(table, array->data, array->len);
 			g_array_unref(array);
@@ -76,14 +75,13 @@ void profile_free(Profile *profile)
 	}
 	g_array_unref(profile->renamed);
 	g_ptr_array_unref(profile->notes);
-	g_string_chunk_free(profile->index->strings);
-	g_free(profile->index);
+	g_string_chunk_free(profile->strings);
 	g_free(profile);
 }
 
 const char *profile_string(Profile *profile, const char *text)
 {
-	return g_string_chunk_insert_const(profile->index->strings, text ? text : "");
+	return g_string_chunk_insert_const(profile->strings, text ? text : "");
 }
 
 char *profile_compiled_path(const char *path)
@@ -129,9 +127,8 @@ uint32_t profile_append(Profile *profile, TableId table, const void *entries, ui
 			own_field(profile, field, schema_entry(profile, table, id));
 	for (uint32_t id = first; table == TABLE_MODULES && id < array->len; id++) {
 		ProfileModule *module = profile_module(profile, id);
-		const char *slash = strrchr(module->path, '/');
 
-		module->name = profile_string(profile, slash ? slash + 1 : module->path);
+		module->name = profile_string(profile, text_base_name(module->path));
 	}
 	return first;
 }
@@ -231,11 +228,6 @@ void profile_add_code(Profile *profile, const ProfileCode *code)
 	profile_append(profile, TABLE_CODE, &entry, 1);
 }
 
-void profile_add_label(Profile *profile, const ProfileLabel *label)
-{
-	profile_append(profile, TABLE_LABELS, label, 1);
-}
-
 uint32_t profile_add_probe(Profile *profile, const char *name, uint32_t module, uint64_t address)
 {
 	return profile_append(profile, TABLE_PROBES,
@@ -278,7 +270,7 @@ void profile_probe_add_bin(ProfileProbe *probe, ProfileBin bin)
 
 void profile_add_note(Profile *profile, const char *note)
 {
-	char *kept = g_string_chunk_insert_const(profile->index->strings, note);
+	char *kept = g_string_chunk_insert_const(profile->strings, note);
 
 	if (!g_ptr_array_find(profile->notes, kept, NULL))
 		g_ptr_array_add(profile->notes, kept);

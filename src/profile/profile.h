@@ -1,6 +1,7 @@
 /* Makes a profile, adds to it and reaches its entries. tables.h has the structs. */
 #pragma once
 
+#include "profile/key_table.h"
 #include "profile/tables.h"
 
 #define PROFILE_AT(profile, array, type, id) (&g_array_index((profile)->array, type, id))
@@ -62,6 +63,10 @@ uint32_t profile_add_thread(Profile *profile, uint32_t process, int32_t tid, con
 uint32_t profile_add_wait(Profile *profile, const ProfileWait *wait);
 uint32_t profile_add_location(Profile *profile, uint32_t module, uint64_t address);
 
+/* The id of the entry that has `key`. A new key gets the table's length, and the caller must then
+ * add that entry. The keys of a table must differ from any that the functions below give it. */
+uint32_t profile_id_for(Profile *profile, TableId table, Key key);
+
 /* These return the id of an equal entry, adding it if there is none. */
 uint32_t profile_intern_file(Profile *profile, const char *path);
 uint32_t profile_intern_function(Profile *profile, const ProfileFunction *function);
@@ -80,7 +85,6 @@ void profile_rename_location(Profile *profile, uint32_t location, const ProfileF
 
 /* Takes references to the bytes and lines. A `module` of NO_MODULE means the function's. */
 void profile_add_code(Profile *profile, const ProfileCode *code);
-void profile_add_label(Profile *profile, const ProfileLabel *label);
 
 /* Adds a probe with no figures yet, and returns its id. */
 uint32_t profile_add_probe(Profile *profile, const char *name, uint32_t module, uint64_t address);

@@ -311,6 +311,7 @@ typedef struct {
 
 	/* Counts changes to entries already added: module symbols, thread and process names, waits. */
 	uint64_t revision;
-	GArray *renamed;            /* uint32_t: the locations whose only frame was replaced, in turn */
-	struct ProfileIndex *index; /* private: strings and look-up tables */
+	GArray *renamed;       /* uint32_t: the locations whose only frame was replaced, in turn */
+	GStringChunk *strings; /* for profile_string() */
+	GHashTable *ids[TABLE_COUNT]; /* key tables, for profile_id_for() */
 } Profile;

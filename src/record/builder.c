@@ -17,7 +17,6 @@ struct ProfileBuilder {
 	Accounting *accounting;
 	KernelModules kernel;
 	bool shows_kernel;
-	WaitTable waits;
 	ProbeLog *probes;
 	HeapLog *heap;
 	EventLog events;
@@ -44,7 +43,6 @@ ProfileBuilder *builder_new(const RecordOptions *options, ModuleSet *modules,
 	if (options->kernel) /* now, rather than beside the target that is being measured */
 		kernel_symbols(builder->kernel.kernel);
 	builder->heap = heap_log_new(&options->heap);
-	builder->waits = wait_table_init(symbolizer_thread);
 	builder->stacks = stack_table_init(symbolizer_thread);
 	builder->threads = thread_table_init();
 	builder->probes = probe_log_new(symbolizer_thread, &builder->stacks, &builder->threads);
@@ -59,7 +57,6 @@ void builder_free(ProfileBuilder *builder)
 	for (size_t i = 0; i < MEMOS; i++)
 		memo_free(builder->memos[i]);
 	accounting_free(builder->accounting);
-	wait_table_clear(&builder->waits);
 	probe_log_free(builder->probes);
 	heap_log_free(builder->heap);
 	stack_table_clear(&builder->stacks);
@@ -103,7 +100,6 @@ void builder_begin(ProfileBuilder *builder, Profile *profile)
 	builder->profile = profile;
 	builder->cpu_ns = builder->running = builder->frameless = 0;
 	builder->cpu_times = (CpuTimes){ 0 };
-	wait_table_begin(&builder->waits, profile);
 	builder->events.file_has_resident = false;
 	stack_table_begin(&builder->stacks, profile);
 	thread_table_begin(&builder->threads, profile);
@@ -161,7 +157,7 @@ static void add_observation(ProfileBuilder *builder, RecordedThread *thread, con
 		.woke = capture->woke,
 	};
 
-	wait_table_fill(&builder->waits, capture, is_timed ? &capture->chain_maps : &thread->maps,
+	wait_table_fill(&builder->stacks, capture, is_timed ? &capture->chain_maps : &thread->maps,
 	                &place);
 	accounting_add(builder->accounting, &thread->account, &observation, &place);
 }

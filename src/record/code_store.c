@@ -143,6 +143,6 @@ void kept_code_add(const KeptCode *code, Profile *profile, uint32_t function, GB
 			                   profile_function(profile, function)->module,
 			                   outline->names->pdata[found->name],
 			                   outline->names->pdata[found->suffix] };
-		profile_add_label(profile, &label);
+		profile_append(profile, TABLE_LABELS, &label, 1);
 	}
 }

@@ -18,15 +18,13 @@ static void thread_free(void *data)
 ThreadTable thread_table_init(void)
 {
 	return (ThreadTable){ NULL, g_hash_table_new_full(NULL, NULL, NULL, thread_free),
-		                  g_ptr_array_new_with_free_func(thread_free),
-		                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
+		                  g_ptr_array_new_with_free_func(thread_free) };
 }
 
 void thread_table_clear(ThreadTable *table)
 {
 	g_hash_table_unref(table->by_tid);
 	g_ptr_array_unref(table->retired);
-	g_hash_table_unref(table->processes);
 }
 
 static void forget_ids(void *tid G_GNUC_UNUSED, void *value, void *unused G_GNUC_UNUSED)
@@ -41,7 +39,6 @@ static void forget_ids(void *tid G_GNUC_UNUSED, void *value, void *unused G_GNUC
 void thread_table_begin(ThreadTable *table, Profile *profile)
 {
 	table->profile = profile;
-	g_hash_table_remove_all(table->processes);
 	g_hash_table_foreach(table->by_tid, forget_ids, NULL);
 }
 
@@ -63,18 +60,14 @@ static void publish_names(Profile *profile, const RecordedThread *thread)
 uint32_t thread_table_id(ThreadTable *table, RecordedThread *thread)
 {
 	Profile *profile = table->profile;
-	void *process = NULL;
 	if (thread->id != NO_ID)
 		return thread->id;
-	g_autofree char *key =
-	    g_strdup_printf("%d:%" G_GUINT64_FORMAT, thread->pid, thread->process_start_ticks);
+	Key key = { { (uint32_t)thread->pid, thread->process_start_ticks } };
+	uint32_t process = profile_id_for(profile, TABLE_PROCESSES, key);
 
-	if (!g_hash_table_lookup_extended(table->processes, key, NULL, &process)) {
-		process = GUINT_TO_POINTER(
-		    profile_add_process(profile, thread->pid, thread->process_name, thread->command));
-		g_hash_table_insert(table->processes, g_steal_pointer(&key), process);
-	}
-	thread->id = profile_add_thread(profile, GPOINTER_TO_UINT(process), thread->tid, thread->name);
+	if (process == profile->processes->len)
+		profile_add_process(profile, thread->pid, thread->process_name, thread->command);
+	thread->id = profile_add_thread(profile, process, thread->tid, thread->name);
 	publish_names(profile, thread);
 	return thread->id;
 }

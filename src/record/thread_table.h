@@ -18,8 +18,7 @@ typedef struct {
 typedef struct {
 	Profile *profile;
 	GHashTable *by_tid;
-	GPtrArray *retired;    /* threads that have ended; the owner empties this after each flush */
-	GHashTable *processes; /* "pid:start" to id */
+	GPtrArray *retired; /* threads that have ended; the owner empties this after each flush */
 } ThreadTable;
 
 ThreadTable thread_table_init(void);

@@ -2,39 +2,20 @@
 
 #include <inttypes.h>
 
-WaitTable wait_table_init(SymbolizerThread *symbolizer_thread)
-{
-	return (WaitTable){ symbolizer_thread,
-		                .futexes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
-}
-
-void wait_table_clear(WaitTable *table)
-{
-	g_hash_table_unref(table->futexes);
-}
-
-void wait_table_begin(WaitTable *table, Profile *profile)
-{
-	table->profile = profile;
-	g_hash_table_remove_all(table->futexes);
-}
-
 /* After an exec or a dlclose, the same address can be another variable. */
-static uint32_t futex_id(WaitTable *table, uint32_t process, const MapsSpan *maps, uint64_t address,
-                         WaitRole role)
+static uint32_t futex_id(const StackTable *table, uint32_t process, const MapsSpan *maps,
+                         uint64_t address, WaitRole role)
 {
 	Profile *profile = table->profile;
 	CodeAddress place = maps_span_find_variable(maps, address);
-	g_autofree char *key = g_strdup_printf("%u:%" PRIx64 ":%p:%" PRIx64, process, address,
-	                                       (void *)place.module, place.address);
-	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(table->futexes, key));
+	/* Never 0, as the last part is in the keys of profile_intern_wait(). */
+	uint64_t owner = (process + UINT64_C(1)) << 32 | (place.module ? place.module->index + 1 : 0);
+	uint32_t id = profile_id_for(profile, TABLE_WAITS, (Key){ { address, place.address, owner } });
 
-	if (id == NO_WAIT) {
+	if (id == profile->waits->len) {
 		g_autofree char *object = g_strdup_printf("0x%" PRIx64, address);
-		id = profile_add_wait(
-		    profile,
-		    &(ProfileWait){ FUTEX_CALL, object, .pid = profile_process(profile, process)->pid });
-		g_hash_table_insert(table->futexes, g_steal_pointer(&key), GUINT_TO_POINTER(id));
+		profile_add_wait(profile, &(ProfileWait){ FUTEX_CALL, object,
+		                                          .pid = profile_process(profile, process)->pid });
 		if (place.module)
 			symbolizer_thread_add_variable(table->symbolizer_thread, profile, id, place);
 	}
@@ -45,7 +26,7 @@ static uint32_t futex_id(WaitTable *table, uint32_t process, const MapsSpan *map
 	return id;
 }
 
-static uint32_t call_id(WaitTable *table, const Capture *capture)
+static uint32_t call_id(const StackTable *table, const Capture *capture)
 {
 	uint32_t next_id = table->profile->waits->len;
 	uint32_t id =
@@ -58,7 +39,7 @@ static uint32_t call_id(WaitTable *table, const Capture *capture)
 	return id;
 }
 
-void wait_table_fill(WaitTable *table, const Capture *capture, const MapsSpan *maps,
+void wait_table_fill(const StackTable *table, const Capture *capture, const MapsSpan *maps,
                      ProfileSample *sample)
 {
 	uint32_t process = profile_thread(table->profile, sample->thread)->process;

@@ -31,9 +31,11 @@ static inline void grow_code(Profile *profile, GRand *rand, uint32_t function)
 		                 NO_MODULE };
 
 	profile_add_code(profile, &code);
-	profile_add_label(profile, &(ProfileLabel){ code.address, sizeof data,
-	                                            profile_function(profile, function)->module,
-	                                            "label", pick(rand, 2) ? ".cold" : "" });
+	profile_append(profile, TABLE_LABELS,
+	               &(ProfileLabel){ code.address, sizeof data,
+	                                profile_function(profile, function)->module, "label",
+	                                pick(rand, 2) ? ".cold" : "" },
+	               1);
 }
 
 static inline void grow_symbols(Profile *profile, GRand *rand)

@@ -13,7 +13,7 @@
 enum { NOTES_MOST = 20, FINGERPRINT_DIGITS = 16 };
 
 struct Merge {
-	ProfileSum *sum;
+	ProfileSum sum;
 	const char *first_name;
 	GHashTable *recordings; /* a fingerprint to the name of the input that had it */
 	GHashTable *notes;      /* the set of their texts without digits */
@@ -28,13 +28,14 @@ Merge *merge_new(void)
 {
 	Merge *merge = g_new0(Merge, 1);
 
-	merge->sum = sum_new();
+	merge->sum.profile = profile_new();
+	merge->sum.differences = g_ptr_array_new_with_free_func(g_free);
 	merge->recordings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	merge->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	merge->waits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	merge->builds = builds_new(merge->sum);
-	merge->locations = location_merger_new(merge->sum, merge->builds);
-	merge->probes = probe_merger_new(merge->sum, merge->builds);
+	merge->builds = builds_new(&merge->sum);
+	merge->locations = location_merger_new(&merge->sum, merge->builds);
+	merge->probes = probe_merger_new(&merge->sum, merge->builds);
 	return merge;
 }
 
@@ -48,7 +49,8 @@ void merge_free(Merge *merge)
 	builds_free(merge->builds);
 	location_merger_free(merge->locations);
 	probe_merger_free(merge->probes);
-	sum_free(merge->sum);
+	g_ptr_array_unref(merge->sum.differences);
+	profile_free(merge->sum.profile);
 	g_free(merge);
 }
 
@@ -99,7 +101,7 @@ static bool check_overlap(const Merge *merge, const Profile *input, const char *
 
 static bool check_rate(const Merge *merge, const Profile *input, const char *name, GError **error)
 {
-	int64_t wanted_ns = merge->sum->profile->counters.interval_ns,
+	int64_t wanted_ns = merge->sum.profile->counters.interval_ns,
 	        found_ns = input->counters.interval_ns;
 
 	if (!merge->first_name || found_ns == wanted_ns)
@@ -122,7 +124,7 @@ static bool used_cpu(const Profile *input)
 /* A sum over only some of the recordings would pass for that of all. */
 static void drop_partial_counters(Merge *merge, const Profile *input)
 {
-	ProfileCounters *sum = &merge->sum->profile->counters;
+	ProfileCounters *sum = &merge->sum.profile->counters;
 
 	if (used_cpu(input)) {
 		merge->lacks_cpu_split |= !counters_have_cpu_split(&input->counters);
@@ -146,13 +148,13 @@ static void add_note(Merge *merge, const char *note, const char *name)
 	g_autofree char *key = g_string_free(gist, FALSE);
 	if (g_hash_table_contains(merge->notes, key))
 		return;
-	if (merge->sum->profile->notes->len >= NOTES_MOST) {
-		profile_add_note(merge->sum->profile, "The recordings have more notes than these.");
+	if (merge->sum.profile->notes->len >= NOTES_MOST) {
+		profile_add_note(merge->sum.profile, "The recordings have more notes than these.");
 		return;
 	}
 	g_autofree char *marked = g_strconcat(note, origin ? NULL : FIRST_IN, name, ")", NULL);
 	g_hash_table_add(merge->notes, g_steal_pointer(&key));
-	profile_add_note(merge->sum->profile, marked);
+	profile_add_note(merge->sum.profile, marked);
 }
 
 static bool is_failure(const char *ending)
@@ -172,7 +174,7 @@ static const char *join_endings(Profile *sum, const char *known, const char *add
 
 static void add_properties_and_notes(Merge *merge, const Profile *input, const char *name)
 {
-	Profile *sum = merge->sum->profile;
+	Profile *sum = merge->sum.profile;
 
 	if (!merge->first_name) {
 		merge->first_name = name;
@@ -180,13 +182,13 @@ static void add_properties_and_notes(Merge *merge, const Profile *input, const c
 		sum->mode = profile_string(sum, input->mode);
 		sum->ending = profile_string(sum, input->ending);
 	}
-	const char *mode = sum_join_strings(merge->sum, sum->mode, input->mode);
+	const char *mode = sum_join_strings(&merge->sum, sum->mode, input->mode);
 	if (mode != sum->mode)
-		g_ptr_array_add(merge->sum->differences,
+		g_ptr_array_add(merge->sum.differences,
 		                g_strdup_printf("the mode is '%s' in %s and '%s' in %s", sum->mode,
 		                                merge->first_name, input->mode, name));
 	sum->mode = mode;
-	sum->command = sum_join_strings(merge->sum, sum->command, input->command);
+	sum->command = sum_join_strings(&merge->sum, sum->command, input->command);
 	sum->ending = join_endings(sum, sum->ending, input->ending);
 	if (!input->counters.merged && is_failure(input->ending)) {
 		g_autofree char *note = g_strdup_printf("A target %s.", input->ending);
@@ -213,7 +215,7 @@ static void add_threads(ProfileSum *sum)
  * left out. */
 static void add_tables(Merge *merge, const Profile *input, const char *name)
 {
-	ProfileSum *sum = merge->sum;
+	ProfileSum *sum = &merge->sum;
 
 	sum->input = input;
 	sum->input_name = name;
@@ -244,12 +246,12 @@ bool merge_add(Merge *merge, const Profile *input, const char *name, GError **er
 {
 	g_auto(GStrv) recordings = list_recordings(input);
 	bool tracks_differ =
-	    merge->first_name && input->counters.tracks != merge->sum->profile->counters.tracks;
+	    merge->first_name && input->counters.tracks != merge->sum.profile->counters.tracks;
 
 	if (!check_overlap(merge, input, name, recordings, error) ||
 	    !check_rate(merge, input, name, error))
 		return false;
-	if (!sum_add_counters(merge->sum, input->counters)) {
+	if (!sum_add_counters(&merge->sum, input->counters)) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
 		            "with %s the recordings last over 73 years, more than a profile holds", name);
 		return false;
@@ -259,10 +261,10 @@ bool merge_add(Merge *merge, const Profile *input, const char *name, GError **er
 		g_hash_table_insert(merge->recordings, g_strdup(*recording), (void *)(uintptr_t)name);
 	add_properties_and_notes(merge, input, name);
 	if (tracks_differ)
-		tracks_drop_partial(merge->sum);
+		tracks_drop_partial(&merge->sum);
 	add_tables(merge, input, name);
 	if (tracks_differ)
-		note_other_tracks(merge->sum, name);
+		note_other_tracks(&merge->sum, name);
 	return true;
 }
 
@@ -271,11 +273,11 @@ const Profile *merge_result(Merge *merge)
 	g_autofree char **recordings = (char **)g_hash_table_get_keys_as_array(merge->recordings, NULL);
 	g_autofree char *list = g_strjoinv(" ", recordings);
 
-	merge->sum->profile->recordings = profile_string(merge->sum->profile, list);
-	return merge->sum->profile;
+	merge->sum.profile->recordings = profile_string(merge->sum.profile, list);
+	return merge->sum.profile;
 }
 
 const GPtrArray *merge_differences(const Merge *merge)
 {
-	return merge->sum->differences;
+	return merge->sum.differences;
 }

@@ -3,32 +3,9 @@
 #include <string.h>
 
 #include "profile/bins.h"
-#include "profile/key_table.h"
 #include "profile/schema.h"
 
 #define AND_OTHERS " (and others)"
-
-ProfileSum *sum_new(void)
-{
-	ProfileSum *sum = g_new0(ProfileSum, 1);
-
-	sum->profile = profile_new();
-	sum->differences = g_ptr_array_new_with_free_func(g_free);
-	for (TableId table = 0; table < TABLE_COUNT; table++)
-		sum->keys[table] = key_table_new();
-	return sum;
-}
-
-void sum_free(ProfileSum *sum)
-{
-	if (!sum)
-		return;
-	for (TableId table = 0; table < TABLE_COUNT; table++)
-		g_hash_table_unref(sum->keys[table]);
-	g_ptr_array_unref(sum->differences);
-	profile_free(sum->profile);
-	g_free(sum);
-}
 
 uint32_t *sum_new_ids(ProfileSum *sum, TableId table)
 {
@@ -108,7 +85,7 @@ __attribute__((noinline)) static void append_total(ProfileSum *sum, TableId tabl
 uint32_t sum_find(ProfileSum *sum, TableId table, const void *entry)
 {
 	uint32_t next = schema_array(sum->profile, table)->len;
-	uint32_t id = key_table_intern(sum->keys[table], key_of(sum, table, entry), next);
+	uint32_t id = profile_id_for(sum->profile, table, key_of(sum, table, entry));
 
 	if (id == next)
 		append_total(sum, table, entry);
@@ -206,7 +183,7 @@ __attribute__((flatten)) void sum_add_samples(ProfileSum *sum)
 		Key key = key_of(sum, TABLE_SAMPLES, sample);
 
 		*row = before;
-		g_hash_table_remove(sum->keys[TABLE_SAMPLES], &key);
+		g_hash_table_remove(sum->profile->ids[TABLE_SAMPLES], &key);
 		sum_add(sum, TABLE_SAMPLES, sample);
 	}
 }
@@ -230,5 +207,5 @@ bool sum_add_counters(ProfileSum *sum, ProfileCounters added)
 void sum_clear_table(ProfileSum *sum, TableId table)
 {
 	g_array_set_size(schema_array(sum->profile, table), 0);
-	g_hash_table_remove_all(sum->keys[table]);
+	g_hash_table_remove_all(sum->profile->ids[table]);
 }

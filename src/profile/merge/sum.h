@@ -5,8 +5,7 @@
 
 typedef struct {
 	Profile *profile;
-	GHashTable *keys[TABLE_COUNT]; /* key tables of its entries */
-	GPtrArray *differences;        /* as merge_differences() gives them */
+	GPtrArray *differences; /* as merge_differences() gives them */
 
 	const Profile *input; /* that is being added */
 	const char *input_name;
@@ -14,9 +13,6 @@ typedef struct {
 	 * is taken to be the sum's already. */
 	uint32_t *ids[TABLE_COUNT];
 } ProfileSum;
-
-ProfileSum *sum_new(void);
-void sum_free(ProfileSum *sum);
 
 /* Makes `ids` for a table, with all 0, and returns them. They last until sum_end_input(). */
 uint32_t *sum_new_ids(ProfileSum *sum, TableId table);
