@@ -11,13 +11,12 @@
 enum { MEMOS = 256, FRAMELESS_SHARE = 20, FRAMELESS_FEW = 10 };
 
 struct ProfileBuilder {
-	SymbolizerThread *symbolizer_thread;
 	Unwinder *unwinder;
 	Memo *memos[MEMOS];
 	Accounting *accounting;
 	KernelModules kernel;
 	bool shows_kernel;
-	ProbeLog *probes;
+	ProbeLog probes;
 	HeapLog *heap;
 	EventLog events;
 	StackTable stacks;
@@ -35,7 +34,6 @@ ProfileBuilder *builder_new(const RecordOptions *options, ModuleSet *modules,
 {
 	ProfileBuilder *builder = g_new0(ProfileBuilder, 1);
 
-	builder->symbolizer_thread = symbolizer_thread;
 	builder->unwinder = unwinder_new();
 	builder->accounting = accounting_new(options->interval_ns);
 	builder->kernel = kernel_modules_init(modules);
@@ -45,7 +43,7 @@ ProfileBuilder *builder_new(const RecordOptions *options, ModuleSet *modules,
 	builder->heap = heap_log_new(&options->heap);
 	builder->stacks = stack_table_init(symbolizer_thread);
 	builder->threads = thread_table_init();
-	builder->probes = probe_log_new(symbolizer_thread, &builder->stacks, &builder->threads);
+	builder->probes = probe_log_init(&builder->stacks, &builder->threads);
 	return builder;
 }
 
@@ -57,7 +55,7 @@ void builder_free(ProfileBuilder *builder)
 	for (size_t i = 0; i < MEMOS; i++)
 		memo_free(builder->memos[i]);
 	accounting_free(builder->accounting);
-	probe_log_free(builder->probes);
+	probe_log_clear(&builder->probes);
 	heap_log_free(builder->heap);
 	stack_table_clear(&builder->stacks);
 	thread_table_clear(&builder->threads);
@@ -103,7 +101,7 @@ void builder_begin(ProfileBuilder *builder, Profile *profile)
 	builder->events.file_has_resident = false;
 	stack_table_begin(&builder->stacks, profile);
 	thread_table_begin(&builder->threads, profile);
-	probe_log_begin(builder->probes, profile);
+	probe_log_begin(&builder->probes, profile);
 	heap_log_begin(builder->heap, profile);
 }
 
@@ -243,7 +241,7 @@ void builder_add(ProfileBuilder *builder, const CaptureBatch *batch)
 	accounting_add_split(builder->accounting, batch->cpu_times.user_ns, batch->cpu_times.system_ns);
 	event_log_add(&builder->events, builder->profile, batch, ids, builder->origin_ns);
 	if (batch->extra)
-		probe_log_add(builder->probes, batch->extra, builder->origin_ns,
+		probe_log_add(&builder->probes, batch->extra, builder->origin_ns,
 		              batch->complete && batch->counters.duration_ns > 0);
 	if (batch->extra)
 		heap_log_add(builder->heap, batch->extra, ids, builder->origin_ns);
@@ -253,7 +251,7 @@ void builder_add(ProfileBuilder *builder, const CaptureBatch *batch)
 		flush_samples(builder, false);
 		g_ptr_array_set_size(builder->threads.retired, 0);
 		heap_log_publish(builder->heap);
-		symbolizer_thread_review(builder->symbolizer_thread);
+		symbolizer_thread_review(builder->stacks.symbolizer_thread);
 	}
 }
 

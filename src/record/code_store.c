@@ -3,44 +3,26 @@
 #include "arch/disassembly.h"
 #include "profile/line_map.h"
 
-/* Each table is a set of CodeAddress: what has been read for the current profile. */
+typedef enum { SEEN_PIECE, SEEN_TARGET, SEEN_LABEL } SeenKind;
+
 struct CodeStore {
 	Symbolizer *symbolizer;
-	GHashTable *pieces, *targets, *labels;
+	GHashTable *seen; /* a key table of what has been read for the current profile */
 };
 
-static guint place_hash(const void *key)
+static bool is_new(CodeStore *store, SeenKind kind, const Module *module, uint64_t address)
 {
-	const CodeAddress *place = key;
+	uint32_t next = g_hash_table_size(store->seen);
 
-	return (guint)place->address ^ place->module->index << 24;
-}
-
-static gboolean place_equal(const void *left, const void *right)
-{
-	const CodeAddress *a = left, *b = right;
-
-	return a->module == b->module && a->address == b->address;
-}
-
-static GHashTable *places_new(void)
-{
-	return g_hash_table_new_full(place_hash, place_equal, g_free, NULL);
-}
-
-static bool is_new(GHashTable *places, Module *module, uint64_t address)
-{
-	CodeAddress place = { module, address };
-
-	return !g_hash_table_contains(places, &place) &&
-	       g_hash_table_add(places, g_memdup2(&place, sizeof place));
+	return key_table_intern(store->seen, (Key){ { kind, (uintptr_t)module, address } }, next) ==
+	       next;
 }
 
 CodeStore *code_store_new(Symbolizer *symbolizer)
 {
 	CodeStore *store = g_new(CodeStore, 1);
 
-	*store = (CodeStore){ symbolizer, places_new(), places_new(), places_new() };
+	*store = (CodeStore){ symbolizer, key_table_new() };
 	return store;
 }
 
@@ -48,17 +30,13 @@ void code_store_free(CodeStore *store)
 {
 	if (!store)
 		return;
-	g_hash_table_unref(store->pieces);
-	g_hash_table_unref(store->targets);
-	g_hash_table_unref(store->labels);
+	g_hash_table_unref(store->seen);
 	g_free(store);
 }
 
 void code_store_forget(CodeStore *store)
 {
-	g_hash_table_remove_all(store->pieces);
-	g_hash_table_remove_all(store->targets);
-	g_hash_table_remove_all(store->labels);
+	g_hash_table_remove_all(store->seen);
 }
 
 /* With the code's own start, whose label tells a part or a clone from its function. */
@@ -68,7 +46,7 @@ static GArray *new_targets(CodeStore *store, Module *module, const Code *code)
 
 	g_array_append_vals(targets, &code->address, 1);
 	for (guint i = targets->len; i-- > 0;)
-		if (!is_new(store->targets, module, g_array_index(targets, uint64_t, i)))
+		if (!is_new(store, SEEN_TARGET, module, g_array_index(targets, uint64_t, i)))
 			g_array_remove_index_fast(targets, i);
 	return targets;
 }
@@ -77,7 +55,7 @@ KeptCode *code_store_read(CodeStore *store, Module *module, uint64_t start, uint
 {
 	/* What a JIT compiler registers is not what runs: it lacks the relocations. */
 	if (!module->elf || module->generated || end == start || end - start > CODE_MAX_BYTES ||
-	    !is_new(store->pieces, module, start))
+	    !is_new(store, SEEN_PIECE, module, start))
 		return NULL;
 	GBytes *bytes = elf_file_image(module->elf, start, end - start);
 	if (!bytes)
@@ -91,7 +69,7 @@ KeptCode *code_store_read(CodeStore *store, Module *module, uint64_t start, uint
 		                                   targets) };
 	GArray *labels = kept->outline->labels;
 	for (guint i = labels->len; i-- > 0;)
-		if (!is_new(store->labels, module, g_array_index(labels, OutlineLabel, i).start))
+		if (!is_new(store, SEEN_LABEL, module, g_array_index(labels, OutlineLabel, i).start))
 			g_array_remove_index_fast(labels, i);
 	return kept;
 }

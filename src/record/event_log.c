@@ -1,66 +1,34 @@
 #include "record/event_log.h"
 
-static int compare_numbers(int64_t a, int64_t b)
-{
-	return (a > b) - (a < b);
-}
-
-static int compare_places(const void *left, const void *right)
+static int by_time(const void *left, const void *right)
 {
 	const ProfileEvent *a = left, *b = right;
 
-	if (a->metric != b->metric)
-		return compare_numbers(a->metric, b->metric);
-	return a->thread != b->thread ? compare_numbers(a->thread, b->thread)
-	                              : compare_numbers(a->stack, b->stack);
+	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-static int compare_times(const void *left, const void *right)
-{
-	const ProfileEvent *a = left, *b = right;
-
-	return compare_numbers(a->time_ns, b->time_ns);
-}
-
-static void sum_equal_rows(GArray *rows)
-{
-	guint kept = 0;
-
-	g_array_sort(rows, compare_places);
-	for (guint i = 0; i < rows->len; i++) {
-		const ProfileEvent *row = &g_array_index(rows, ProfileEvent, i);
-		ProfileEvent *last = kept > 0 ? &g_array_index(rows, ProfileEvent, kept - 1) : NULL;
-		if (last && compare_places(last, row) == 0) {
-			last->amount += row->amount;
-			last->count += row->count;
-		} else {
-			g_array_index(rows, ProfileEvent, kept++) = *row;
-		}
-	}
-	g_array_set_size(rows, kept);
-	g_array_sort(rows, compare_times);
-}
-
+/* A batch makes one row for each event, thread and stack, with the time of its first sample. */
 static void add_events(Profile *profile, const GArray *captures, const StackIds *ids,
                        int64_t origin_ns)
 {
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(ProfileEvent));
+	g_autoptr(GHashTable) indexes = key_table_new();
 
 	for (guint i = 0; i < captures->len; i++) {
 		const Capture *capture = &g_array_index(captures, Capture, i);
 		if (capture->kind != CAPTURE_STACK || capture->amount == 0)
 			continue;
-		ProfileEvent row = {
-			.time_ns = MAX(capture->time_ns - origin_ns, 0),
-			.amount = capture->amount,
-			.count = capture->count,
-			.thread = ids[i].thread,
-			.stack = ids[i].stack,
-			.metric = capture->event,
-		};
-		g_array_append_val(rows, row);
+		ProfileEvent row = { MAX(capture->time_ns - origin_ns, 0), .thread = ids[i].thread,
+			                 .stack = ids[i].stack, .metric = capture->event };
+		uint32_t at =
+		    key_table_intern(indexes, (Key){ { row.metric, row.thread, row.stack } }, rows->len);
+
+		if (at == rows->len)
+			g_array_append_val(rows, row);
+		g_array_index(rows, ProfileEvent, at).amount += capture->amount;
+		g_array_index(rows, ProfileEvent, at).count += capture->count;
 	}
-	sum_equal_rows(rows);
+	g_array_sort(rows, by_time);
 	g_array_append_vals(profile->events, rows->data, rows->len);
 }
 

@@ -9,154 +9,93 @@ G_STATIC_ASSERT((int)TASK_COUNT == PROBE_COUNTS && (int)TASK_TIME == PROBE_TIMES
  * for their inlined copies: either would take seconds. */
 enum { FEW_PROBES = 1000 };
 
-typedef struct {
-	ProbeReading status; /* without figures */
-	uint32_t id;
-	GHashTable *visits; /* "line:file" to an index in the profile's; NULL until needed */
-} KnownProbe;
-
-struct ProbeLog {
-	SymbolizerThread *symbolizer_thread;
-	StackTable *stacks;
-	ThreadTable *threads;
-	GPtrArray *known;
-	GHashTable *by_place;  /* a set of the same Known */
-	GHashTable *inspected; /* the modules whose inlined functions have been asked for */
-	Profile *profile;
-};
-
-/* An ifunc has the address of its resolver, which may be probed too. */
-static guint known_hash(const void *known)
+ProbeLog probe_log_init(StackTable *stacks, ThreadTable *threads)
 {
-	return g_int64_hash(&((const KnownProbe *)known)->status.address);
+	return (ProbeLog){ stacks, threads, g_array_new(FALSE, FALSE, sizeof(ProbeReading)),
+		               key_table_new(), .inspected = g_hash_table_new(NULL, NULL) };
 }
 
-static gboolean known_equal(const void *left, const void *right)
+void probe_log_clear(ProbeLog *log)
 {
-	const ProbeReading *a = &((const KnownProbe *)left)->status,
-	                   *b = &((const KnownProbe *)right)->status;
-
-	return a->module == b->module && a->address == b->address && a->is_indirect == b->is_indirect;
-}
-
-static void known_free(void *known)
-{
-	g_clear_pointer(&((KnownProbe *)known)->visits, g_hash_table_unref);
-	g_free(known);
-}
-
-ProbeLog *probe_log_new(SymbolizerThread *symbolizer_thread, StackTable *stacks,
-                        ThreadTable *threads)
-{
-	ProbeLog *log = g_new(ProbeLog, 1);
-
-	*log = (ProbeLog){ symbolizer_thread,
-		               stacks,
-		               threads,
-		               g_ptr_array_new_with_free_func(known_free),
-		               g_hash_table_new(known_hash, known_equal),
-		               .inspected = g_hash_table_new(NULL, NULL) };
-	return log;
-}
-
-void probe_log_free(ProbeLog *log)
-{
-	if (!log)
-		return;
-	g_hash_table_unref(log->by_place);
+	g_array_unref(log->known);
+	g_hash_table_unref(log->ids);
 	g_hash_table_unref(log->inspected);
-	g_ptr_array_unref(log->known);
-	g_free(log);
 }
 
-static void publish_status(const ProbeLog *log, const KnownProbe *known)
+static void publish_status(const ProbeLog *log, uint32_t id)
 {
-	ProfileProbe *probe = profile_probe(log->profile, known->id);
+	const ProbeReading *status = &g_array_index(log->known, ProbeReading, id);
 
-	probe->asked = known->status.asked;
-	probe->done = known->status.done;
-	probe->reason = profile_string(log->profile, known->status.reason);
-	probe->active = known->status.active;
-}
+	if (id == log->profile->probes->len)
+		profile_add_probe(log->profile, status->name,
+		                  stack_table_module_id(log->stacks, status->module), status->address);
+	ProfileProbe *probe = profile_probe(log->profile, id);
 
-static void enter(ProbeLog *log, KnownProbe *known)
-{
-	const ProbeReading *status = &known->status;
-
-	known->id =
-	    profile_add_probe(log->profile, status->name,
-	                      stack_table_module_id(log->stacks, status->module), status->address);
-	g_clear_pointer(&known->visits, g_hash_table_unref);
-	publish_status(log, known);
+	probe->asked = status->asked;
+	probe->done = status->done;
+	probe->reason = profile_string(log->profile, status->reason);
+	probe->active = status->active;
 }
 
 void probe_log_begin(ProbeLog *log, Profile *profile)
 {
 	log->profile = profile;
 	g_hash_table_remove_all(log->inspected);
-	for (uint32_t i = 0; i < log->known->len; i++)
-		enter(log, log->known->pdata[i]);
+	for (uint32_t id = 0; id < log->known->len; id++)
+		publish_status(log, id);
 }
 
-static KnownProbe *find_known(const ProbeLog *log, const ProbeReading *status)
+/* An ifunc has the address of its resolver, which may be probed too. */
+static Key probe_key(const Module *module, uint64_t address, bool is_indirect)
 {
-	return g_hash_table_lookup(log->by_place, &(KnownProbe){ .status = *status });
+	return (Key){ { (uintptr_t)module, address, is_indirect } };
 }
 
-/* What a probe did earlier stays done, since its figures stay. */
-static KnownProbe *update(ProbeLog *log, const ProbeReading *reading)
+/* Returns the probe's id. What it did earlier stays done, since its figures stay. */
+static uint32_t update(ProbeLog *log, const ProbeReading *reading)
 {
-	KnownProbe *known = find_known(log, reading);
-	bool is_new = !known;
+	Key key = probe_key(reading->module, reading->address, reading->is_indirect);
+	uint32_t id = key_table_intern(log->ids, key, log->known->len);
+	bool is_new = id == log->known->len;
 
-	if (is_new) {
-		known = g_new0(KnownProbe, 1);
-		known->status = *reading;
-		known->status.bins = known->status.visits = known->status.gap_visits = NULL;
-		g_ptr_array_add(log->known, known);
-		g_hash_table_add(log->by_place, known);
-		enter(log, known);
-	}
-	known->status.asked |= reading->asked;
-	known->status.done |= reading->done;
-	known->status.reason = known->status.done == known->status.asked ? NULL : reading->reason;
-	known->status.active = reading->active;
-	publish_status(log, known);
-	profile_probe(log->profile, known->id)->partial |=
+	if (is_new)
+		g_array_append_vals(log->known, reading, 1);
+	ProbeReading *status = &g_array_index(log->known, ProbeReading, id);
+
+	status->bins = status->visits = status->gap_visits = NULL;
+	status->asked |= reading->asked;
+	status->done |= reading->done;
+	status->reason = status->done == status->asked ? NULL : reading->reason;
+	status->active = reading->active;
+	publish_status(log, id);
+	profile_probe(log->profile, id)->partial |=
 	    reading->done && (reading->was_placed_late || (is_new && reading->was_placed_again));
-	return known;
+	return id;
 }
 
-static void add_visits(ProbeLog *log, KnownProbe *known, const ProbeReading *reading)
+static void add_visits(ProbeLog *log, uint32_t probe, const ProbeReading *reading)
 {
-	const GArray *visits = reading->visits;
 	Profile *profile = log->profile;
 
-	if (!known->visits)
-		known->visits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	for (uint32_t i = 0; i < visits->len; i++) {
-		const LineVisits *found = &g_array_index(visits, LineVisits, i);
-		char *key = g_strdup_printf("%u:%s", found->line, found->file);
-		void *index = GUINT_TO_POINTER(profile->visits->len);
+	for (uint32_t i = 0; i < reading->visits->len; i++) {
+		const LineVisits *found = &g_array_index(reading->visits, LineVisits, i);
+		Key key = { { probe, found->line, (uintptr_t)profile_string(profile, found->file) } };
+		uint32_t id = profile_id_for(profile, TABLE_VISITS, key);
 
-		if (!g_hash_table_lookup_extended(known->visits, key, NULL, &index)) {
-			ProfileVisits entry = { known->id, NO_FILE, .line = found->line };
-			index = GUINT_TO_POINTER(profile->visits->len);
-			g_array_append_val(profile->visits, entry);
-			symbolizer_thread_add_visits(log->symbolizer_thread, profile, GPOINTER_TO_UINT(index),
-			                             known->status.module, found->file);
+		if (id == profile->visits->len) {
+			g_array_append_vals(profile->visits, &(ProfileVisits){ probe, .line = found->line }, 1);
+			symbolizer_thread_add_visits(log->stacks->symbolizer_thread, profile, id,
+			                             reading->module, found->file);
 		}
-		g_hash_table_insert(known->visits, key, index);
-		ProfileVisits *sum = profile_visits(profile, GPOINTER_TO_UINT(index));
-
-		sum->count += found->count;
-		sum->gap_count += g_array_index(reading->gap_visits, LineVisits, i).count;
+		profile_visits(profile, id)->count += found->count;
+		profile_visits(profile, id)->gap_count +=
+		    g_array_index(reading->gap_visits, LineVisits, i).count;
 	}
 }
 
-static void add_figures(ProbeLog *log, KnownProbe *known, const ProbeReading *reading)
+static void add_figures(ProbeLog *log, uint32_t id, const ProbeReading *reading)
 {
-	ProfileProbe *probe = profile_probe(log->profile, known->id);
+	ProfileProbe *probe = profile_probe(log->profile, id);
 	ProfileTiming timing = { reading->timed_calls,  reading->tail_calls,   reading->sum_ns,
 		                     reading->inclusive_ns, reading->exclusive_ns, reading->min_ns,
 		                     reading->max_ns };
@@ -174,17 +113,17 @@ static void add_figures(ProbeLog *log, KnownProbe *known, const ProbeReading *re
 		    stack_table_entry_id(log->stacks, (CodeAddress){ reading->module, reading->address },
 		                         log->known->len <= FEW_PROBES);
 	if (reading->visits)
-		add_visits(log, known, reading);
+		add_visits(log, id, reading);
 }
 
 static void add_span(const ProbeLog *log, const ProbeSpan *span, int64_t origin_ns)
 {
-	const KnownProbe *known = find_known(
-	    log, &(ProbeReading){ (Module *)(uintptr_t)span->module, .address = span->address });
-	if (!known)
+	Key key = probe_key(span->module, span->address, false);
+	void *id = NULL;
+	if (!g_hash_table_lookup_extended(log->ids, &key, NULL, &id))
 		return;
-	ProfileSpan entry = { MAX(span->time_ns - origin_ns, 0), span->duration_ns, known->id,
-		                  thread_table_id_of_tid(log->threads, span->tid),
+	ProfileSpan entry = { MAX(span->time_ns - origin_ns, 0), span->duration_ns,
+		                  GPOINTER_TO_UINT(id), thread_table_id_of_tid(log->threads, span->tid),
 		                  span->is_frame ? SPAN_FRAME : SPAN_CALL };
 
 	g_array_append_val(log->profile->spans, entry);
@@ -194,13 +133,15 @@ void probe_log_add(ProbeLog *log, const Readings *readings, int64_t origin_ns, b
 {
 	Profile *profile = log->profile;
 	const ProbeReading *probes = (const void *)readings->probes->data;
+	g_autofree uint32_t *ids = g_new(uint32_t, readings->probes->len);
 
 	for (uint32_t i = 0; i < readings->probes->len; i++)
-		update(log, &probes[i]);
+		ids[i] = update(log, &probes[i]);
 	for (uint32_t i = 0; i < readings->probes->len; i++) {
-		add_figures(log, find_known(log, &probes[i]), &probes[i]);
+		add_figures(log, ids[i], &probes[i]);
 		if (log->known->len <= FEW_PROBES && g_hash_table_add(log->inspected, probes[i].module))
-			symbolizer_thread_mark_inlined(log->symbolizer_thread, profile, probes[i].module,
+			symbolizer_thread_mark_inlined(log->stacks->symbolizer_thread, profile,
+			                               probes[i].module,
 			                               stack_table_module_id(log->stacks, probes[i].module));
 	}
 	for (uint32_t id = 0; has_samples && id < profile->probes->len; id++) {

@@ -14,7 +14,7 @@ typedef struct {
 } Pattern;
 
 typedef struct {
-	char *module;
+	const char *module; /* from g_intern_string() */
 	uint64_t address;
 	bool probed;
 } Override;
@@ -24,11 +24,6 @@ struct ProbePatterns {
 	GArray *overrides;
 	bool has_main; /* which only a stripped program lacks */
 };
-
-static void override_clear(void *override)
-{
-	g_free(((Override *) override)->module);
-}
 
 ProbePatterns *probe_patterns_new(const RecordOptions *options)
 {
@@ -59,7 +54,6 @@ ProbePatterns *probe_patterns_new(const RecordOptions *options)
 	}
 	all->patterns = (void *)g_array_free(list, FALSE);
 	all->overrides = g_array_new(FALSE, FALSE, sizeof(Override));
-	g_array_set_clear_func(all->overrides, override_clear);
 	return all;
 }
 
@@ -163,7 +157,8 @@ bool probe_patterns_are_broad(const ProbePatterns *patterns)
 void probe_patterns_override(ProbePatterns *patterns, const char *module, uint64_t address,
                              bool probed)
 {
-	g_array_append_vals(patterns->overrides, &(Override){ g_strdup(module), address, probed }, 1);
+	g_array_append_vals(patterns->overrides,
+	                    &(Override){ g_intern_string(module), address, probed }, 1);
 }
 
 /* System libraries are left out, since reading their debug information takes long. */
