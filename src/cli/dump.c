@@ -50,10 +50,10 @@ int command_dump(char **argv)
 	if (!recording_finish(recording, &error))
 		return cli_fail(error);
 
-	const Profile *profile = collector_lock(recording_collector(recording), &generation);
+	const Profile *profile = collector_lock(recording->collector, &generation);
 	stack_dump_write(stdout, profile);
 	for (guint i = 0; i < profile->notes->len; i++)
 		cli_say("%s", (const char *)g_ptr_array_index(profile->notes, i));
-	collector_unlock(recording_collector(recording));
+	collector_unlock(recording->collector);
 	return output_close(stdout, NULL);
 }

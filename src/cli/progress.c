@@ -42,7 +42,7 @@ void progress_draw_line(const char *line)
 
 static GString *describe(const RecordOptions *options, const Recording *recording)
 {
-	CollectorTally tally = collector_tally(recording_collector(recording));
+	CollectorTally tally = collector_tally(recording->collector);
 	g_autofree char *samples = text_count((double)tally.running_samples);
 	GString *line = g_string_new(NULL);
 
@@ -80,7 +80,7 @@ void progress_show(Progress *progress, const Recording *recording)
 {
 	if (!is_due(progress))
 		return;
-	g_autofree char *activity = recording_activity(recording);
+	g_autofree char *activity = probing_activity(recording->probing);
 	g_autoptr(GString) tally = describe(progress->options, recording);
 
 	draw(progress, activity ? activity : tally->str);

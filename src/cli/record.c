@@ -41,7 +41,7 @@ static void show(const Profile *profile, bool browse)
 /* Shows the profile as it is read back from its file, which also proves that the file is good. */
 static bool present(const Supervisor *supervisor, bool browse, GError **error)
 {
-	Collector *collector = recording_collector(supervisor->recording);
+	Collector *collector = supervisor->recording->collector;
 	g_autofree char *path = collector_path(collector);
 	if (!path) {
 		show(collector_lock(collector, &(uint32_t){ 0 }), browse);
@@ -62,11 +62,10 @@ static bool present(const Supervisor *supervisor, bool browse, GError **error)
 }
 
 /* A probe's pattern that matched nothing fails the run, after the profile was shown: its samples
- * are still good. The summary says why a program got no probes, so that is said here under --quiet.
- */
+ * are still good. The summary says why a program got no probes, so under --quiet this says it. */
 static int check_patterns(const Recording *recording, const RecordArguments *arguments, int status)
 {
-	const char *complaint = recording_complaint(recording), *refusal = recording_refusal(recording);
+	const char *complaint = recording->complaint, *refusal = probing_refusal(recording->probing);
 
 	if (complaint || (refusal && arguments->quiet))
 		cli_say("%s", complaint ? complaint : refusal);
@@ -127,7 +126,7 @@ static int follow_command(Supervisor *supervisor, const RecordArguments *argumen
 	bool saved = recording_finish(supervisor->recording, &error);
 	if (!saved)
 		cli_fail(error);
-	if (supervisor_command_runs(supervisor))
+	if (recording_command_runs(supervisor->recording))
 		cli_say("the recording has ended; waiting for %s", arguments->command[0]);
 	int status = supervisor_wait_for_command(supervisor);
 	if (!saved)
@@ -154,7 +153,7 @@ static int follow_command_live(Supervisor *supervisor, const RecordArguments *ar
 	if (!saved)
 		cli_fail(error);
 	supervisor_end_browsing(supervisor);
-	if (supervisor_command_runs(supervisor))
+	if (recording_command_runs(supervisor->recording))
 		cli_say("%s (process %d) runs on unrecorded in this terminal; Ctrl-C now goes to it",
 		        arguments->command[0], supervisor->command);
 	relay_run(supervisor, &printed);

@@ -43,7 +43,7 @@ static size_t without_prompt(const char *bytes, size_t size)
 
 void relay_print_backlog(Supervisor *supervisor, uint64_t *offset)
 {
-	bool runs = supervisor_command_runs(supervisor);
+	bool runs = recording_command_runs(supervisor->recording);
 	uint64_t end = *offset;
 	size_t size = 0;
 
@@ -154,7 +154,7 @@ void relay_run(Supervisor *supervisor, uint64_t *offset)
 	sigaddset(&job_control, SIGTTIN);
 	pthread_sigmask(SIG_BLOCK, &job_control, &before);
 	print_rest(supervisor->pty, offset);
-	while (!relay.gone && supervisor_command_runs(supervisor)) {
+	while (!relay.gone && recording_command_runs(supervisor->recording)) {
 		take_terminal(&relay);
 		if (supervisor->control.service(&supervisor->control) == CONTROL_SUSPEND)
 			suspend(&relay);

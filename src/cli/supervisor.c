@@ -17,13 +17,6 @@ static Supervisor *supervisor_of(Control *control)
 	return (Supervisor *)(void *)((char *)control - offsetof(Supervisor, control));
 }
 
-bool supervisor_command_runs(const Supervisor *supervisor)
-{
-	int status = 0;
-
-	return !recording_command_ended(supervisor->recording, &status);
-}
-
 /* A launched command decides for itself what Ctrl-C means, and we record until it ends.
  * Returns false if the signal was meant for the browser instead. */
 static bool pass_on(Supervisor *supervisor, CaughtSignal caught)
@@ -33,14 +26,14 @@ static bool pass_on(Supervisor *supervisor, CaughtSignal caught)
 
 	supervisor->ctrl_c_typed |= caught.number == SIGINT && !caught.from_process;
 	if (supervisor->browsing &&
-	    ((is_key && !caught.from_process) || !supervisor_command_runs(supervisor)))
+	    ((is_key && !caught.from_process) || !recording_command_runs(supervisor->recording)))
 		return false;
 	supervisor->told_to_end |= is_key || caught.number == SIGTERM || caught.number == SIGHUP;
 	bool command_got_it = to_job && getpgid(supervisor->command) == getpgrp();
 	/* A command on a pty is outside our job, so a signal to the job goes to the command's group. */
 	bool to_group =
 	    to_job && supervisor->pty && getpgid(supervisor->command) == supervisor->command;
-	if (!command_got_it && supervisor_command_runs(supervisor))
+	if (!command_got_it && recording_command_runs(supervisor->recording))
 		kill(to_group ? -supervisor->command : supervisor->command, caught.number);
 	return true;
 }
@@ -68,11 +61,10 @@ static ControlEvent service(Control *control)
 	ControlEvent event = take_signals(supervisor);
 	if (event != CONTROL_NOTHING)
 		return event;
-	if (recording_has_failed(supervisor->recording) ||
-	    (supervisor->told_to_end && !supervisor_command_runs(supervisor)))
+	if (supervisor->recording->error ||
+	    (supervisor->told_to_end && !recording_command_runs(supervisor->recording)))
 		return CONTROL_QUIT;
-	return collector_take_news(recording_collector(supervisor->recording)) ? CONTROL_NEWS
-	                                                                       : CONTROL_NOTHING;
+	return collector_take_news(supervisor->recording->collector) ? CONTROL_NEWS : CONTROL_NOTHING;
 }
 
 /* Job control does not reach a command on a pty, and the kernel drops a SIGTSTP to its orphaned
@@ -83,7 +75,7 @@ static void suspend(Control *control)
 
 	progress_erase(&supervisor->progress);
 	recording_set_suspended(supervisor->recording, true);
-	bool stops_command = supervisor->pty && supervisor_command_runs(supervisor) &&
+	bool stops_command = supervisor->pty && recording_command_runs(supervisor->recording) &&
 	                     killpg(supervisor->command, SIGSTOP) == 0;
 	signals_suspend();
 	if (stops_command)
@@ -98,12 +90,12 @@ static ControlPhase phase(Control *control)
 
 static const Profile *lock(Control *control, uint32_t *generation)
 {
-	return collector_lock(recording_collector(supervisor_of(control)->recording), generation);
+	return collector_lock(supervisor_of(control)->recording->collector, generation);
 }
 
 static void unlock(Control *control)
 {
-	collector_unlock(recording_collector(supervisor_of(control)->recording));
+	collector_unlock(supervisor_of(control)->recording->collector);
 }
 
 static void set_paused(Control *control, bool paused)
@@ -119,7 +111,7 @@ static bool set_probed(Control *control, const char *module, uint64_t address, b
 
 static char *activity(Control *control)
 {
-	return recording_activity(supervisor_of(control)->recording);
+	return probing_activity(supervisor_of(control)->recording->probing);
 }
 
 static void show_wait(void *context, const char *text)
@@ -139,7 +131,7 @@ WaitListener supervisor_listener(Supervisor *supervisor)
 
 static CommandState command_state(Control *control)
 {
-	if (!supervisor_command_runs(supervisor_of(control)))
+	if (!recording_command_runs(supervisor_of(control)->recording))
 		return COMMAND_ENDED;
 	return pty_hides_input(supervisor_of(control)->pty) ? COMMAND_HIDES_INPUT : COMMAND_RUNS;
 }
@@ -160,7 +152,7 @@ void supervisor_init(Supervisor *supervisor, Recording *recording, pid_t command
 	int fd = epoll_create1(EPOLL_CLOEXEC);
 
 	epoll_ctl(fd, EPOLL_CTL_ADD, signals_catch(), &readable);
-	epoll_ctl(fd, EPOLL_CTL_ADD, recording_fd(recording), &readable);
+	epoll_ctl(fd, EPOLL_CTL_ADD, recording->poll_fd, &readable);
 	supervisor->control = (Control){
 		.wake_fd = fd,
 		.service = service,
@@ -210,7 +202,7 @@ void supervisor_run(Supervisor *supervisor)
 	                         wait_and_obey(supervisor, timeout_ms);) {
 		timeout_ms = recording_service(supervisor->recording);
 		timeout_ms = MIN(timeout_ms, PROGRESS_PERIOD_MS);
-		g_autofree char *warning = recording_take_warning(supervisor->recording);
+		g_autofree char *warning = probing_take_warning(supervisor->recording->probing);
 		if (warning && recording_phase(supervisor->recording) != PHASE_SAVED) {
 			progress_erase(&supervisor->progress);
 			cli_say("%s", warning);
@@ -222,12 +214,12 @@ void supervisor_run(Supervisor *supervisor)
 
 int supervisor_wait_for_command(Supervisor *supervisor)
 {
-	int status = 0;
-
-	while (!recording_command_ended(supervisor->recording, &status)) {
+	while (recording_command_runs(supervisor->recording)) {
 		recording_service(supervisor->recording);
 		wait_and_obey(supervisor, COMMAND_POLL_MS);
 	}
 	take_signals(supervisor); /* a Ctrl-C that ended the command may not have been read yet */
+	int status = supervisor->recording->target.outcome.wait_status;
+
 	return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }

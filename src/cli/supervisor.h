@@ -32,7 +32,5 @@ void supervisor_run(Supervisor *supervisor);
 /* Forgets any further Ctrl-C that was typed at the browser. Later ones go to the command. */
 void supervisor_end_browsing(Supervisor *supervisor);
 
-bool supervisor_command_runs(const Supervisor *supervisor);
-
 /* Waits for the launched command, and returns its exit status as a shell would. */
 int supervisor_wait_for_command(Supervisor *supervisor);

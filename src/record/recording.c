@@ -11,38 +11,11 @@
 #include "os/procfs.h"
 #include "perf/timer.h"
 #include "profile/pattern.h"
-#include "record/ctl_socket.h"
-#include "record/probing.h"
-#include "record/target.h"
-#include "trace/tracer.h"
-#include "unwind/unwinder.h"
 
 #define CHECKPOINT_PERIOD (500 * MILLISECOND)
 #define PREVIEW_AFTER (100 * MILLISECOND) /* so that a live view does not start empty */
 
 enum { UNTRACED_POLL_MS = 50, TRACED_POLL_MS = 1000 };
-
-struct Recording {
-	const RecordOptions *options;
-	Launch *launch;
-	WaitListener listener;
-	RecordTarget target;
-	ModuleSet *modules;
-	Unwinder *live_unwinder;
-	Collector *collector;
-	Probing *probing;
-	Tracer *tracer; /* NULL while not collecting */
-
-	int wake_fd, poll_fd;
-	CtlServer ctl;
-	int64_t begin_ns;
-	int64_t end_ns; /* NEVER until the duration has started */
-	bool paused, suspended, over;
-	atomic_bool has_attached; /* in order to collect, and not just to see that it can */
-	bool refuses_probes;      /* the target refused them, so it is only sampled */
-	GError *error;
-	char *complaint; /* of a pattern that has matched nothing */
-};
 
 static void start_duration(Recording *recording, int64_t from_ns)
 {
@@ -71,7 +44,7 @@ static int64_t prolong(void *context, int64_t gap_ns)
 static void on_wait(void *context)
 {
 	const Recording *recording = context;
-	g_autofree char *activity = recording_activity(recording);
+	g_autofree char *activity = probing_activity(recording->probing);
 
 	if (recording->listener.tell)
 		recording->listener.tell(recording->listener.context, activity);
@@ -344,7 +317,6 @@ void recording_free(Recording *recording)
 	if (!recording)
 		return;
 	conclude(recording);
-	ctl_socket_close(&recording->ctl);
 	collector_free(recording->collector);
 	probing_free(recording->probing);
 	g_free(recording->complaint);
@@ -354,11 +326,6 @@ void recording_free(Recording *recording)
 	close(recording->poll_fd);
 	g_clear_error(&recording->error);
 	g_free(recording);
-}
-
-int recording_fd(const Recording *recording)
-{
-	return recording->poll_fd;
 }
 
 int recording_service(Recording *recording)
@@ -381,11 +348,6 @@ ControlPhase recording_phase(const Recording *recording)
 	if (recording->over)
 		return PHASE_SAVED;
 	return recording->tracer ? PHASE_RECORDING : PHASE_PAUSED;
-}
-
-bool recording_has_failed(const Recording *recording)
-{
-	return recording->error != NULL;
 }
 
 void recording_set_paused(Recording *recording, bool paused)
@@ -422,26 +384,6 @@ bool recording_set_probed(Recording *recording, const char *module, uint64_t add
 	return done;
 }
 
-char *recording_activity(const Recording *recording)
-{
-	return probing_activity(recording->probing);
-}
-
-char *recording_take_warning(Recording *recording)
-{
-	return probing_take_warning(recording->probing);
-}
-
-const char *recording_complaint(const Recording *recording)
-{
-	return recording->complaint;
-}
-
-const char *recording_refusal(const Recording *recording)
-{
-	return probing_refusal(recording->probing);
-}
-
 bool recording_finish(Recording *recording, GError **error)
 {
 	conclude(recording);
@@ -450,20 +392,12 @@ bool recording_finish(Recording *recording, GError **error)
 	return !recording->error;
 }
 
-bool recording_command_ended(Recording *recording, int *wait_status)
+bool recording_command_runs(Recording *recording)
 {
-	bool ended = !recording->tracer && target_has_ended(&recording->target);
-
-	*wait_status = recording->target.outcome.wait_status;
-	return ended;
+	return recording->tracer || !target_has_ended(&recording->target);
 }
 
 bool recording_command_is_suspended(const Recording *recording)
 {
 	return recording->tracer && tracer_target_is_suspended(recording->tracer);
-}
-
-Collector *recording_collector(const Recording *recording)
-{
-	return recording->collector;
 }
