@@ -91,9 +91,7 @@ bool source_map_option_parse(SourceMap **map, const char *rule, GError **error)
 {
 	g_autofree char *expanded = cli_expand_home(rule);
 
-	if (!*map)
-		*map = source_map_new();
-	return source_map_add(*map, expanded) ||
+	return source_map_add(map, expanded) ||
 	       cli_reject(error, "--source-map: '%s' is not OLD=NEW, such as /build/app=src", rule);
 }
 

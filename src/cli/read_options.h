@@ -30,7 +30,7 @@ bool filter_parse_text(const char *text, Filter *filter, GError **error);
  * Under --frame, also narrows the filter to that frame. */
 Profile *read_options_load(ReadOptions *options, GError **error);
 
-/* Adds a value of --source-map to `*map`, which is created if it is NULL. */
+/* Adds a value of --source-map to `*map`. */
 bool source_map_option_parse(SourceMap **map, const char *rule, GError **error);
 
 #define OUTPUT_HELP "Write to OUT, not to standard output"

@@ -2,34 +2,19 @@
 
 #include <string.h>
 
-typedef struct {
-	char *from, *to;
-} PrefixRule;
-
+/* A list of rules, the last one given first. */
 struct SourceMap {
-	GArray *rules;
+	char *from, *to;
+	SourceMap *next;
 };
-
-static void rule_clear(void *rule)
-{
-	g_free(((PrefixRule *)rule)->from);
-	g_free(((PrefixRule *)rule)->to);
-}
-
-SourceMap *source_map_new(void)
-{
-	SourceMap *map = g_new(SourceMap, 1);
-
-	map->rules = g_array_new(FALSE, FALSE, sizeof(PrefixRule));
-	g_array_set_clear_func(map->rules, rule_clear);
-	return map;
-}
 
 void source_map_free(SourceMap *map)
 {
 	if (!map)
 		return;
-	g_array_unref(map->rules);
+	source_map_free(map->next);
+	g_free(map->from);
+	g_free(map->to);
 	g_free(map);
 }
 
@@ -48,31 +33,29 @@ static char *normalize(const char *path)
 	return g_string_free(normal, FALSE);
 }
 
-bool source_map_add(SourceMap *map, const char *rule)
+bool source_map_add(SourceMap **map, const char *rule)
 {
 	const char *equals = strchr(rule, '=');
 
 	if (!equals || equals == rule || !equals[1])
 		return false;
 	g_autofree char *from = g_strndup(rule, (size_t)(equals - rule));
-	PrefixRule added = { normalize(from), g_canonicalize_filename(equals + 1, NULL) };
-	g_array_append_val(map->rules, added);
+	SourceMap added = { normalize(from), g_canonicalize_filename(equals + 1, NULL), *map };
+	*map = g_memdup2(&added, sizeof added);
 	return true;
 }
 
 char *source_map_apply(const SourceMap *map, const char *path)
 {
-	const PrefixRule *best = NULL;
+	const SourceMap *best = NULL;
 
-	if (!map || map->rules->len == 0 || !*path)
+	if (!map || !*path)
 		return NULL;
 	g_autofree char *normal = normalize(path);
-	for (guint i = 0; i < map->rules->len; i++) {
-		const PrefixRule *rule = &g_array_index(map->rules, PrefixRule, i);
+	for (const SourceMap *rule = map; rule; rule = rule->next)
 		if ((*rule->from == '/') == (*path == '/') && g_str_has_prefix(normal, rule->from) &&
-		    (!best || strlen(rule->from) >= strlen(best->from)))
+		    (!best || strlen(rule->from) > strlen(best->from)))
 			best = rule;
-	}
 	return best ? g_canonicalize_filename(normal + strlen(best->from), best->to) : NULL;
 }
 

@@ -4,17 +4,16 @@
 #include <glib.h>
 #include <stdbool.h>
 
-typedef struct SourceMap SourceMap;
+typedef struct SourceMap SourceMap; /* NULL has no rules */
 
-SourceMap *source_map_new(void);
 void source_map_free(SourceMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceMap, source_map_free)
 
 /* Adds OLD=NEW; false if `rule` is not of that form. NEW starts from the current directory. */
-bool source_map_add(SourceMap *map, const char *rule);
+bool source_map_add(SourceMap **map, const char *rule);
 
-/* The path by the longest OLD that matches whole components, or NULL if none does or `map` is
- * NULL. An OLD of "." matches every relative path. Free with g_free. */
+/* The path by the longest OLD that matches whole components, or NULL if none does. An OLD of "."
+ * matches every relative path. Free with g_free. */
 char *source_map_apply(const SourceMap *map, const char *path);
 
 /* As source_map_apply(), but gives a copy of `path` where no rule matches. */

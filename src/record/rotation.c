@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "profile/file/overwrite.h"
+
 static int stem_length(const char *name)
 {
 	return (int)(strlen(name) - (g_str_has_suffix(name, ".cgp") ? strlen(".cgp") : 0));
@@ -19,9 +21,8 @@ char *rotation_path(const RecordOptions *options, uint32_t generation)
 	return g_strdup_printf("%.*s.%04u%s", stem, output, generation + 1, output + stem);
 }
 
-/* Visits the numbered files that exist, but for the first. */
-static bool visit_later_files(const RecordOptions *options,
-                              bool (*visit)(const char *path, GError **error), GError **error)
+/* Checks that the numbered files after the first may give way, and with `set_aside` moves them. */
+static bool check_later_files(const RecordOptions *options, bool set_aside, GError **error)
 {
 	if (options->rotate_ns == 0)
 		return true;
@@ -37,7 +38,9 @@ static bool visit_later_files(const RecordOptions *options,
 		g_autofree char *path = rotation_path(options, number - 1);
 		g_autofree char *numbered = g_path_get_basename(path);
 
-		if (number > 1 && strcmp(name, numbered) == 0 && !visit(path, error))
+		if (number > 1 && strcmp(name, numbered) == 0 &&
+		    !(set_aside ? overwrite_prepare(path, path, error)
+		                : overwrite_check(path, path, &(FoundFile){ 0 }, error)))
 			return false;
 	}
 	return true;
@@ -51,10 +54,10 @@ bool rotation_claim(const RecordOptions *options, Destination **claim, GError **
 	g_autofree char *zeroth = rotation_path(options, UINT32_MAX);
 
 	*claim = destination_reserve(zeroth, options->output, error);
-	return *claim && visit_later_files(options, destination_check, error);
+	return *claim && check_later_files(options, false, error);
 }
 
 bool rotation_set_earlier_aside(const RecordOptions *options, GError **error)
 {
-	return visit_later_files(options, destination_set_aside, error);
+	return check_later_files(options, true, error);
 }

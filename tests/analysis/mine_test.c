@@ -122,10 +122,10 @@ static void test_source_map(void)
 		{ "/one.c", "/a=b.c" },
 		{ "", NULL },
 	};
-	g_autoptr(SourceMap) map = source_map_new();
+	g_autoptr(SourceMap) map = NULL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
-		g_assert_true(source_map_add(map, rules[i]));
+		g_assert_true(source_map_add(&map, rules[i]));
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		g_autofree char *mapped = source_map_apply(map, cases[i][0]);
 		g_assert_cmpstr(mapped, ==, cases[i][1]);

@@ -29,16 +29,6 @@ bool destination_is_null(const char *name)
 	       null.st_rdev == status.st_rdev;
 }
 
-bool destination_check(const char *path, GError **error)
-{
-	return overwrite_check(path, path, &(FoundFile){ 0 }, error);
-}
-
-bool destination_set_aside(const char *path, GError **error)
-{
-	return overwrite_prepare(path, path, error);
-}
-
 /* Whether we were started with a descriptor that writes to the file, as /dev/stdout is when it goes
  * to a log. What is written there would be lost with the file's name. */
 static bool is_inherited_output(const struct stat *file)
@@ -180,33 +170,24 @@ static Destination *destination_new(const char *wanted, const char *name, GError
 	return g_steal_pointer(&destination);
 }
 
-static Destination *try_claim(const char *path, const char *name, GError **error)
+static Destination *try_claim(const char *path, const char *name, bool will_publish, GError **error)
 {
 	g_autoptr(Destination) destination = destination_new(path, name, error);
 	FoundFile found = FOUND_NOTHING;
 
 	/* A rival's lock moves from the draft's name to this one, so in this order it is not missed. */
-	if (!destination || !overwrite_check(destination->path, name, &found, error))
+	if (!destination || (will_publish && !overwrite_check(destination->path, name, &found, error)))
 		return NULL;
 	make_private(destination, found);
 	return g_steal_pointer(&destination);
 }
 
-static Destination *try_reserve(const char *path, const char *name, GError **error)
-{
-	Destination *destination = destination_new(path, name, error);
-
-	if (destination)
-		make_private(destination, FOUND_NOTHING);
-	return destination;
-}
-
-static Destination *await_lock(Destination *(*attempt)(const char *, const char *, GError **),
-                               const char *path, const char *name, GError **error)
+static Destination *await_lock(const char *path, const char *name, bool will_publish,
+                               GError **error)
 {
 	for (int64_t end_us = g_get_monotonic_time() + LOCK_WAIT_US;; g_usleep(LOCK_POLL_US)) {
 		g_autoptr(GError) failure = NULL;
-		Destination *destination = attempt(path, name, &failure);
+		Destination *destination = try_claim(path, name, will_publish, &failure);
 
 		if (destination)
 			return destination;
@@ -219,12 +200,12 @@ static Destination *await_lock(Destination *(*attempt)(const char *, const char 
 
 Destination *destination_claim(const char *name, GError **error)
 {
-	return await_lock(try_claim, name, name, error);
+	return await_lock(name, name, true, error);
 }
 
 Destination *destination_reserve(const char *path, const char *name, GError **error)
 {
-	return await_lock(try_reserve, path, name, error);
+	return await_lock(path, name, false, error);
 }
 
 void destination_free(Destination *destination)

@@ -34,8 +34,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Destination, destination_free)
 /* Call it after each commit. The first time, it gives an earlier profile its .old name, and the
  * draft its place. Later, it only checks that the file has not been deleted. */
 bool destination_publish(Destination *destination, GError **error);
-
-/* For the later files of a rotated recording. The first checks that what is at `path` may give way
- * to a profile, and the second also gives an earlier profile there its .old name. */
-bool destination_check(const char *path, GError **error);
-bool destination_set_aside(const char *path, GError **error);
