@@ -5,7 +5,6 @@
 
 #include "analysis/ownership.h"
 #include "profile/bins.h"
-#include "profile/key_table.h"
 
 #define PROBE_CODE "[probe]"
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "profile/key_table.h"
-
 /* Saved code, as evidence of what a build is. Build ids can be missing. */
 typedef struct {
 	uint64_t address;
@@ -25,38 +23,24 @@ typedef struct {
 	GArray *users;     /* uint32_t: the modules that were built from it */
 } Version;
 
-struct Builds {
-	ProfileSum *sum;
-	Profile *profile;      /* the sum's */
-	GHashTable *builds;    /* a module's name to its GArray of Build */
-	GHashTable *versions;  /* a path as compiled to its GArray of Version */
-	GHashTable *file_keys; /* from the input's file and a module to an index in `file_ids` */
-	GArray *file_ids;      /* uint32_t: files of the sum */
-};
-
-Builds *builds_new(ProfileSum *sum)
+Builds builds_init(ProfileSum *sum)
 {
-	Builds *builds = g_new(Builds, 1);
 	GDestroyNotify unref = (GDestroyNotify)g_array_unref;
 
-	*builds = (Builds){ sum,
-		                sum->profile,
-		                g_hash_table_new_full(NULL, NULL, NULL, unref),
-		                g_hash_table_new_full(NULL, NULL, NULL, unref),
-		                key_table_new(),
-		                g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
-	return builds;
+	return (Builds){ sum,
+		             sum->profile,
+		             g_hash_table_new_full(NULL, NULL, NULL, unref),
+		             g_hash_table_new_full(NULL, NULL, NULL, unref),
+		             key_table_new(),
+		             .file_ids = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
 }
 
-void builds_free(Builds *builds)
+void builds_clear(Builds *builds)
 {
-	if (!builds)
-		return;
 	g_hash_table_unref(builds->builds);
 	g_hash_table_unref(builds->versions);
 	g_hash_table_unref(builds->file_keys);
 	g_array_unref(builds->file_ids);
-	g_free(builds);
 }
 
 /* The list for `name`, which is a string of the sum. It is created if need be. */

@@ -3,11 +3,18 @@
 
 #include "profile/merge/sum.h"
 
-typedef struct Builds Builds;
+typedef struct {
+	ProfileSum *sum;
+	Profile *profile;      /* the sum's */
+	GHashTable *builds;    /* a module's name to its GArray of Build */
+	GHashTable *versions;  /* a path as compiled to its GArray of Version */
+	GHashTable *file_keys; /* from the input's file and a module to an index in `file_ids` */
+	GArray *file_ids;      /* uint32_t: files of the sum */
+} Builds;
 
 /* Adds to the sum's `differences` whenever a module or a source turns out to have another form. */
-Builds *builds_new(ProfileSum *sum);
-void builds_free(Builds *builds);
+Builds builds_init(ProfileSum *sum);
+void builds_clear(Builds *builds);
 
 /* Adds the modules of the sum's input. For each input it comes before the functions below. */
 void builds_add_modules(Builds *builds);

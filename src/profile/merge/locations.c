@@ -2,26 +2,13 @@
 
 #include <string.h>
 
-#include "profile/key_table.h"
 #include "profile/line_map.h"
 
 #define GENERATED_CODE "[jit]"
 
-struct LocationMerger {
-	ProfileSum *sum;
-	Builds *builds;
-	/* Of ProfileFunction. The sum's functions are only those of them that a frame has. */
-	GArray *declarations;
-	GHashTable *declaration_ids; /* a key table, by name, line and scope */
-	GHashTable *scopes;          /* a key table that numbers the pairs of module and source file */
-	GHashTable *location_ids;    /* by the bytes of address, module and frames */
-};
-
-LocationMerger *location_merger_new(ProfileSum *sum, Builds *builds)
+LocationMerger location_merger_init(ProfileSum *sum, Builds *builds)
 {
-	LocationMerger *merger = g_new(LocationMerger, 1);
-
-	*merger = (LocationMerger){
+	return (LocationMerger){
 		.sum = sum,
 		.builds = builds,
 		.declarations = g_array_new(FALSE, FALSE, sizeof(ProfileFunction)),
@@ -30,18 +17,14 @@ LocationMerger *location_merger_new(ProfileSum *sum, Builds *builds)
 		.location_ids =
 		    g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
 	};
-	return merger;
 }
 
-void location_merger_free(LocationMerger *merger)
+void location_merger_clear(LocationMerger *merger)
 {
-	if (!merger)
-		return;
 	g_array_unref(merger->declarations);
 	g_hash_table_unref(merger->declaration_ids);
 	g_hash_table_unref(merger->scopes);
 	g_hash_table_unref(merger->location_ids);
-	g_free(merger);
 }
 
 /* Returns a function as it was first seen, in any build. `function` has the sum's module and the

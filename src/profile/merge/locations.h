@@ -4,10 +4,18 @@
 
 #include "profile/merge/builds.h"
 
-typedef struct LocationMerger LocationMerger;
+typedef struct {
+	ProfileSum *sum;
+	Builds *builds;
+	/* Of ProfileFunction. The sum's functions are only those of them that a frame has. */
+	GArray *declarations;
+	GHashTable *declaration_ids; /* a key table, by name, line and scope */
+	GHashTable *scopes;          /* a key table that numbers the pairs of module and source file */
+	GHashTable *location_ids;    /* by the bytes of address, module and frames */
+} LocationMerger;
 
-LocationMerger *location_merger_new(ProfileSum *sum, Builds *builds);
-void location_merger_free(LocationMerger *merger);
+LocationMerger location_merger_init(ProfileSum *sum, Builds *builds);
+void location_merger_clear(LocationMerger *merger);
 
 /* Adds those of the sum's input, whose modules must have been added. */
 void location_merger_add(LocationMerger *merger);

@@ -18,9 +18,9 @@ struct Merge {
 	GHashTable *recordings; /* a fingerprint to the name of the input that had it */
 	GHashTable *notes;      /* the set of their texts without digits */
 	GHashTable *waits;      /* for waits_add() */
-	Builds *builds;
-	LocationMerger *locations;
-	ProbeMerger *probes;
+	Builds builds;
+	LocationMerger locations;
+	ProbeMerger probes;
 	bool lacks_cpu_split, lacks_time_taken; /* some input that used the CPU does */
 };
 
@@ -33,9 +33,9 @@ Merge *merge_new(void)
 	merge->recordings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	merge->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	merge->waits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	merge->builds = builds_new(&merge->sum);
-	merge->locations = location_merger_new(&merge->sum, merge->builds);
-	merge->probes = probe_merger_new(&merge->sum, merge->builds);
+	merge->builds = builds_init(&merge->sum);
+	merge->locations = location_merger_init(&merge->sum, &merge->builds);
+	merge->probes = probe_merger_init(&merge->sum, &merge->builds);
 	return merge;
 }
 
@@ -46,9 +46,9 @@ void merge_free(Merge *merge)
 	g_hash_table_unref(merge->recordings);
 	g_hash_table_unref(merge->notes);
 	g_hash_table_unref(merge->waits);
-	builds_free(merge->builds);
-	location_merger_free(merge->locations);
-	probe_merger_free(merge->probes);
+	builds_clear(&merge->builds);
+	location_merger_clear(&merge->locations);
+	probe_merger_clear(&merge->probes);
 	g_ptr_array_unref(merge->sum.differences);
 	profile_free(merge->sum.profile);
 	g_free(merge);
@@ -219,10 +219,10 @@ static void add_tables(Merge *merge, const Profile *input, const char *name)
 
 	sum->input = input;
 	sum->input_name = name;
-	builds_add_modules(merge->builds);
-	location_merger_add(merge->locations);
+	builds_add_modules(&merge->builds);
+	location_merger_add(&merge->locations);
 	sum_add_table(sum, TABLE_LABELS);
-	probe_merger_add(merge->probes);
+	probe_merger_add(&merge->probes);
 	sum_add_stacks(sum);
 	add_threads(sum);
 	waits_add(sum, merge->waits);

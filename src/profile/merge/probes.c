@@ -1,37 +1,20 @@
 #include "profile/merge/probes.h"
 
-#include "profile/key_table.h"
-
 /* How many inputs have a module of some name, or a probe of some name in that module. */
 typedef struct {
 	uint32_t inputs, last_input;
 } InputCount;
 
-struct ProbeMerger {
-	ProfileSum *sum;
-	Builds *builds;
-	GHashTable *names; /* a key table of indexes in `counts` */
-	GArray *counts;
-	uint32_t input;              /* the number of the current one, from 1 */
-	double timed_calls, cost_ps; /* so far; the cost is summed over those calls */
-};
-
-ProbeMerger *probe_merger_new(ProfileSum *sum, Builds *builds)
+ProbeMerger probe_merger_init(ProfileSum *sum, Builds *builds)
 {
-	ProbeMerger *merger = g_new(ProbeMerger, 1);
-
-	*merger = (ProbeMerger){ sum, builds, key_table_new(),
-		                     .counts = g_array_new(FALSE, TRUE, sizeof(InputCount)) };
-	return merger;
+	return (ProbeMerger){ sum, builds, key_table_new(),
+		                  .counts = g_array_new(FALSE, TRUE, sizeof(InputCount)) };
 }
 
-void probe_merger_free(ProbeMerger *merger)
+void probe_merger_clear(ProbeMerger *merger)
 {
-	if (!merger)
-		return;
 	g_hash_table_unref(merger->names);
 	g_array_unref(merger->counts);
-	g_free(merger);
 }
 
 /* By name, as a function is one across builds. `probe` is a string of the sum, or NULL for the
