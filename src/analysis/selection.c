@@ -117,7 +117,7 @@ static Cost *sum_samples(Selection *selection)
 
 		if (!selection_admits(selection, sample.thread, sample.stack))
 			continue;
-		Cost cost = { (double)sample.wall_ns, sample.count };
+		Cost cost = sample_wall_cost(&sample);
 		cost_add(&selection->states[sample.state], cost);
 		cost_add(&selection->threads[sample.thread].states[sample.state], cost);
 		cost = sample_cost(&sample, metric);
@@ -195,7 +195,7 @@ static Selection *select_stacks(const Profile *profile, const Filter *filter, To
 
 	selection->profile = profile;
 	selection->filter = *filter;
-	selection->totals = totals_ref(totals);
+	selection->totals = g_rc_box_acquire(totals);
 	selection->threads = g_new0(ThreadCost, profile->threads->len);
 	selection->waits = g_malloc0_n(profile->waits->len, sizeof *selection->waits);
 	selection->modules = mark_modules(profile, filter->modules);

@@ -102,11 +102,6 @@ Totals *totals_new(const Profile *profile, const Filter *filter)
 	return g_rc_box_dup(sizeof totals, &totals);
 }
 
-Totals *totals_ref(Totals *totals)
-{
-	return g_rc_box_acquire(totals);
-}
-
 const GArray *totals_weights(Totals *totals, const Profile *profile, Metric metric)
 {
 	Filter filter = { .metric = metric, .from_ns = totals->from_ns, .to_ns = totals->to_ns };

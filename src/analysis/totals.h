@@ -19,9 +19,8 @@ typedef struct {
 /* Fails for a metric that was not recorded, and for a time range on rows that have no times. */
 bool totals_check_filter(const Profile *profile, const Filter *filter, GError **error);
 
-/* Uses only the filter's time range. */
+/* Uses only the filter's time range. The result is a g_rc_box, which selections share. */
 Totals *totals_new(const Profile *profile, const Filter *filter);
-Totals *totals_ref(Totals *totals);
 void totals_unref(Totals *totals);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_unref)
 
