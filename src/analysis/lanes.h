@@ -28,7 +28,7 @@ static inline bool lanes_have_amounts(const Selection *selection)
 {
 	Metric metric = selection->filter.metric;
 
-	return metrics[metric].source->has_times && !metric_is_time(metric);
+	return metrics[metric].source->has_times && metrics[metric].source->table != FROM_SAMPLES;
 }
 
 /* Adds each sample that passes the filter to its thread's lane. `lanes` is by thread: NULL to skip

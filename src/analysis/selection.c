@@ -126,8 +126,7 @@ static Cost *sum_samples(Selection *selection)
 		charge(selection, stacks, &(Weight){ sample.thread, sample.stack, .cost = cost });
 		cost_add(&selection->waits[sample.wait][sample.state], cost);
 	}
-	if (!metric_is_time(metric))
-		sum_weights(selection, stacks);
+	sum_weights(selection, stacks);
 	return stacks;
 }
 
@@ -219,9 +218,10 @@ static Selection *select_other(const Selection *selection, Metric metric)
 Selection *selection_of_totals(const Profile *profile, const Filter *filter, Totals *totals)
 {
 	Selection *selection = select_stacks(profile, filter, totals);
-	g_autoptr(Selection) timed = metric_is_time(filter->metric) || profile->probes->len == 0
-	                                 ? NULL
-	                                 : select_other(selection, METRIC_CPU);
+	g_autoptr(Selection) timed =
+	    metrics[filter->metric].source->table == FROM_SAMPLES || profile->probes->len == 0
+	        ? NULL
+	        : select_other(selection, METRIC_CPU);
 
 	if (selection->total.amount == 0 && filter_has_counted_total(filter))
 		selection->total.amount = weights_exact_total(profile, filter->metric);

@@ -223,7 +223,7 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	Metric metric = selection->filter.metric;
 	Cost waiting = recorded[STATE_RUNNABLE], available = { 0 };
 
-	if (!metric_is_time(metric))
+	if (metrics[metric].source->table != FROM_SAMPLES)
 		return describe_no_weights(selection, live);
 	if (!cost_is_zero(selection->total))
 		return NULL;
@@ -409,7 +409,8 @@ Summary *summary_new(const Selection *selection, bool live)
 	summary->unseen_pct =
 	    percent((double)counters->unseen_cpu_ns, (double)selection->totals->recorded_cpu_ns);
 	count_threads(summary, selection);
-	summary->estimates = !metric_is_time(selection->filter.metric) && !selection->exact;
+	summary->estimates =
+	    metrics[selection->filter.metric].source->can_be_exact && !selection->exact;
 	summary->figures = figures_describe(selection->profile);
 	summary->cost = describe_cost(summary, selection);
 	summary->accuracy = describe_accuracy(selection);

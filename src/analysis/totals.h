@@ -24,7 +24,7 @@ Totals *totals_new(const Profile *profile, const Filter *filter);
 void totals_unref(Totals *totals);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_unref)
 
-/* The result of weights_sum() for a metric other than time, made when first asked for. */
+/* The result of weights_sum() for a metric, made when first asked for. Empty for a time. */
 const GArray *totals_weights(Totals *totals, const Profile *profile, Metric metric);
 
 /* Likewise, the result of weights_list(). */

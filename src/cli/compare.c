@@ -94,7 +94,7 @@ static int gate(const Comparison *comparison, double percent)
 	if (!comparison_regresses(comparison, percent))
 		return 0;
 	cli_say("failed: significantly %s, by more than %g%%",
-	        metric_is_time(comparison->filter.metric) ? "slower" : "higher", percent);
+	        metric_unit(comparison->filter.metric)->excessive, percent);
 	return EXIT_REGRESSION;
 }
 

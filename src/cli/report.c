@@ -106,15 +106,16 @@ static bool check_patterns(char **patterns, const Profile *profile, GError **err
 
 static void explain_no_rows(const Report *report)
 {
+	const MetricInfo *metric = &metrics[report->selection->filter.metric];
+
 	if (report->rows->array->len > 0 || report->rows->cut > 0 || report->summary->emptiness)
 		return;
-	if (report->view->list && !metric_is_time(report->selection->filter.metric))
-		cli_say("no function that matches --function has any %s under these filters",
-		        metrics[report->selection->filter.metric].name);
+	if (report->view->list && metric->source->table != FROM_SAMPLES)
+		cli_say("no function that matches --function has any %s under these filters", metric->name);
 	else if (report->view->list)
 		cli_say("no function that matches --function has %s time under these filters; try --metric "
 		        "wall",
-		        metrics[report->selection->filter.metric].name);
+		        metric->name);
 	else
 		cli_say("no function shown matches --function; a pattern must match a whole name, as "
 		        "'*part*' does");

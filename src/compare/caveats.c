@@ -153,7 +153,7 @@ static void note_settings(Comparison *comparison, const RunSet *set)
 		note(comparison,
 		     "The sampling modes differ, and with them the cost of sampling: %s in %s, %s in %s.",
 		     first->mode, first->name, mode->mode, mode->name);
-	if (tracks != first && metric_is_time(set->filter.metric))
+	if (tracks != first && metrics[set->filter.metric].unit == UNIT_TIME)
 		note(comparison, "%s and %s differ in --alloc, --leaks or --event, which take time.",
 		     first->name, tracks->name);
 	if (ending != first)

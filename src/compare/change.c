@@ -128,10 +128,10 @@ double change_percent(const Change *change, int margins)
 
 const char *verdict_name(Verdict verdict, Metric metric)
 {
-	static const char *const of_time[] = { "", "within noise", "slower", "faster" };
-	static const char *const of_amount[] = { "", "within noise", "more", "less" };
+	const UnitInfo *unit = metric_unit(metric);
+	const char *const names[] = { "", "within noise", unit->worse, unit->better };
 
-	return (metric_is_time(metric) ? of_time : of_amount)[verdict];
+	return names[verdict];
 }
 
 static int decimals(double percent)
