@@ -12,7 +12,7 @@
 typedef struct {
 	const Profile *profile;
 	GHashTable *functions; /* "MODULE/NAME" to a function */
-	GHashTable *nameless;  /* "MODULE/NAME" to 1 + the index of a Counted that has no function */
+	GHashTable *nameless;  /* "MODULE/NAME" to 1 + the index of an entry without a function */
 } FunctionIndex;
 
 static char *name_key(const Profile *profile, uint32_t module, const char *name, size_t length)

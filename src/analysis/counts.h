@@ -26,7 +26,7 @@ typedef struct {
 } CountedLine;
 
 typedef struct {
-	GArray *functions;                /* of Counted */
+	GArray *functions;                /* of CountedFunction */
 	GArray *lines;                    /* of CountedLine, by function, file and line */
 	uint32_t placed, skipped;         /* probes */
 	bool timed;                       /* whether any function has timed calls */

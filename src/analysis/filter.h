@@ -21,7 +21,7 @@ typedef struct {
 	int64_t to_ns; /* 0 for the end */
 	int64_t min_count;
 	double min_percent;
-	bool keeps_visited_lines;    /* those two thresholds hide no line that has visits */
+	bool keeps_visited_lines;    /* `min_count` and `min_percent` hide no visited line */
 	const SourceMap *source_map; /* for the paths that are shown; may be NULL */
 } Filter;
 

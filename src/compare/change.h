@@ -42,7 +42,7 @@ typedef struct {
 	double weight; /* the test's part of FALSE_ALARM_RATE is in proportion to this */
 } WeightedTest;
 
-/* Adds a change to an array of Test, if it was tested. */
+/* Adds a change to an array of WeightedTest, if it was tested. */
 void tests_add(GArray *tests, Change *change, double weight);
 
 /* Adjusts the p-values by Holm's weighted method, and gives the verdicts. Sorts the array. */

@@ -57,7 +57,7 @@ static GHashTable *find_groups(const Profile *profile)
 	return groups;
 }
 
-/* Gives the groups a blank Portrait of each member, and returns those by function. */
+/* Gives the groups a blank CallContext of each member, and returns those by function. */
 static CallContext **fill_groups(const Profile *profile, GHashTable *groups)
 {
 	CallContext **contexts = g_new0(CallContext *, profile->functions->len);

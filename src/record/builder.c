@@ -148,7 +148,7 @@ static void add_observation(ProfileBuilder *builder, RecordedThread *thread, con
 	}
 	builder->running += observation.kind == OBSERVED_RUNNING;
 	builder->frameless += capture->kernel_frames && !is_timed;
-	ProfileSample place = {
+	ProfileSample prototype = {
 		.thread = thread_table_id(&builder->threads, thread),
 		.stack = add_kernel_frames(builder, stack_table_intern(&builder->stacks, cache),
 		                           capture->kernel_frames),
@@ -156,8 +156,8 @@ static void add_observation(ProfileBuilder *builder, RecordedThread *thread, con
 	};
 
 	wait_table_fill(&builder->stacks, capture, is_timed ? &capture->chain_maps : &thread->maps,
-	                &place);
-	accounting_add(builder->accounting, &thread->account, &observation, &place);
+	                &prototype);
+	accounting_add(builder->accounting, &thread->account, &observation, &prototype);
 }
 
 static void end_thread(ProfileBuilder *builder, RecordedThread *thread, const Capture *capture)

@@ -39,7 +39,8 @@ void code_store_forget(CodeStore *store)
 	g_hash_table_remove_all(store->seen);
 }
 
-/* With the code's own start, whose label tells a part or a clone from its function. */
+/* The addresses that the code may jump to or call, and that were not seen before. One is the code's
+ * own start, whose label tells a part or a clone from its function. */
 static GArray *new_targets(CodeStore *store, Module *module, const Code *code)
 {
 	GArray *targets = code_possible_targets(code);

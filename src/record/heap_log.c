@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
 	GHashTable *blocks;  /* by address */
 	GHashTable *wrapped; /* the addresses of blocks that have a header, by that of the header */
-	GArray *threads;     /* Recent, by slot */
+	GArray *threads;     /* RecentBlocks, by slot */
 } Heap;
 
 struct HeapLog {
