@@ -12,7 +12,7 @@ static const struct {
 	{ "code", fuzz_code },
 	{ "finisher", fuzz_finisher },
 	{ "memory", fuzz_memory },
-	{ "board", fuzz_board },
+	{ "shm", fuzz_shm },
 	{ "bpf", fuzz_bpf },
 	{ "timer", fuzz_timer },
 	{ "messages", fuzz_messages },

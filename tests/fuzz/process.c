@@ -82,7 +82,7 @@ static void assert_fit_to_save(const ProbeReading *reading, const GArray *spans)
 }
 
 /* The memory that a probed target shares, at a few moments. */
-void fuzz_board(ByteReader input)
+void fuzz_shm(ByteReader input)
 {
 	enum { MOMENTS = 3 };
 	static RobustFutexes futexes;

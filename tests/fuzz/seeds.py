@@ -121,7 +121,7 @@ def memory():
     yield image
 
 
-def board():
+def shm():
     def moment(serial):
         timer = words(serial, 0, 0, 9, 9, 9, 1, 9, 0, 1)
         parts = [words(1, 0, 0, 0, 5, 4),
@@ -227,5 +227,5 @@ def cells():
 
 
 SEEDS = {make.__name__: make for make in [
-    elf, dwarf, instructions, code, finisher, memory, board, bpf, timer, messages, proc, perf_map,
+    elf, dwarf, instructions, code, finisher, memory, shm, bpf, timer, messages, proc, perf_map,
     kallsyms, names, options, transcript, profile, cells]}

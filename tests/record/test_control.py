@@ -62,8 +62,9 @@ def test_children_are_suggested_only_to_an_idle_parent():
 
 def test_children_are_not_suggested_to_a_starved_parent(start):
     start(*ONE_CPU, build("shares.c"), 100)
-    script = f"/bin/true; exec {build('stacks.c')} vdso 0.03"
-    said = launch("--", *ONE_CPU, "nice", "-10", "sh", "-c", script).stderr
+    # The child runs first and unhindered: a parent that waits for a starved child is really idle.
+    script = f'/bin/true; exec "$@" nice -10 {build("stacks.c")} vdso 0.03'
+    said = launch("--", "sh", "-c", script, "sh", *ONE_CPU).stderr
     assert "--children" not in said and share("vdso", "--metric", "wall") > 0
 
 

@@ -14,12 +14,12 @@ LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
 Listed = namedtuple("Listed", "start end kind name suffix")
 
 
-def survey(*args):
-    return run(BUILD / "tests" / "tools" / "survey", *args).stdout.splitlines()
+def list_functions(*args):
+    return run(BUILD / "tests" / "tools" / "list_functions", *args).stdout.splitlines()
 
 
 def listed(file):
-    rows = (line.split("\t") for line in survey("functions", file))
+    rows = (line.split("\t") for line in list_functions("functions", file))
     return [Listed(int(start), int(end), *rest) for start, end, *rest in rows]
 
 
@@ -68,7 +68,7 @@ def test_functions_of_libc():
 
 
 def test_file_that_is_not_elf_has_nothing():
-    assert survey("functions", __file__) == survey("inlined", __file__) == []
+    assert list_functions("functions", __file__) == list_functions("inlined", __file__) == []
 
 
 def assert_inlined_as_named(program):
@@ -76,7 +76,7 @@ def assert_inlined_as_named(program):
     addresses = [s.start + offset for s in functions(program) for offset in range(min(s.size, 999))]
     named = {frame.function for answer in symbolize(program, addresses)
              for frame in answer.frames[:-1]}
-    assert named and sorted(survey("inlined", program)) == sorted(named)
+    assert named and sorted(list_functions("inlined", program)) == sorted(named)
 
 
 @pytest.mark.parametrize("toolchain", ["gcc -gdwarf-4 -gsplit-dwarf", "gcc -flto -gdwarf64",
@@ -99,7 +99,7 @@ def test_inlined_in_cxx():
 
 def pads_of(file):
     """Each function's start, to its pads; None where they are not sure."""
-    rows = (map(int, line.split()) for line in survey("pads", file))
+    rows = (map(int, line.split()) for line in list_functions("pads", file))
     return {start: set(pads) if sure else None for start, sure, *pads in rows}
 
 

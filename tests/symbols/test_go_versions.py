@@ -53,7 +53,7 @@ def test_start_of_the_text_comes_from_the_moduledata():
     """As from Go 1.26 on, which has a section for it. The runtime of an older one checks the
     header, so the rewritten program cannot run, and only its names are read."""
     def functions():
-        return run(BUILD / "tests" / "tools" / "survey", "functions", "app").stdout
+        return run(BUILD / "tests" / "tools" / "list_functions", "functions", "app").stdout
 
     def forget_start(header):
         header[TEXT_START_AT:TEXT_START_AT + 8] = bytes(8)

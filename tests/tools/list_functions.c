@@ -1,8 +1,8 @@
 /* Prints what choosing and placing probes needs to know about a file, a line for each item.
  *
- *   survey functions FILE    start, end, kind, name and suffix, between tabs
- *   survey inlined FILE      names
- *   survey pads FILE         for each function: its start, 1 if they are sure, and its pads
+ *   list_functions functions FILE    start, end, kind, name and suffix, between tabs
+ *   list_functions inlined FILE      names
+ *   list_functions pads FILE         for each function: its start, 1 if they are sure, and its pads
  *
  * Numbers are decimal. A last argument is the symbolizer's time limit in ms. */
 #include <inttypes.h>
