@@ -87,12 +87,6 @@ extern const MetricInfo metrics[METRIC_COUNT];
 
 const UnitInfo *metric_unit(Metric metric);
 
-/* Whether it is CPU, wait or wall time, and so comes from the threads' samples. */
-static inline bool metric_is_time(Metric metric)
-{
-	return metrics[metric].unit == UNIT_TIME;
-}
-
 /* These give METRIC_COUNT if there is none. */
 Metric metric_named(const char *name);
 Metric metric_of_event_code(uint32_t code);
