@@ -25,7 +25,7 @@ typedef struct {
 	Cost unowned; /* under --mine, the cost of stacks with none of the user's code */
 	Cost incomplete;          /* the cost of stacks that were not unwound to their end */
 	bool exact;               /* every allocation or event has its stack */
-	double variance;          /* of the total, summed from its Weights; 0 for time */
+	double variance;          /* of the total, summed from its StackAmounts; 0 for time */
 	Cost states[STATE_COUNT]; /* wall time that passes the filter, whatever the metric */
 	Totals *totals;
 	Counts *counts; /* NULL without probes. Its times are CPU time if the metric is not a time. */

@@ -1,4 +1,4 @@
-/* What the stacks weigh in the metrics other than time. */
+/* The amounts of stacks in the metrics other than time: bytes, allocations and events. */
 #pragma once
 
 #include "analysis/filter.h"
@@ -18,12 +18,12 @@ static inline bool filter_covers(const Filter *filter, int64_t time_ns)
 	return MAX(time_ns, 0) >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
 }
 
-/* A Weight for each thread and stack, from the filter's metric and time range. Estimates are scaled
- * to the exact total, and rounded so that they add up to it. */
+/* A StackAmount for each thread and stack, from the filter's metric and time range. Estimates are
+ * scaled to the exact total, and rounded so that they add up to it. */
 GArray *weights_sum(const Profile *profile, const Filter *filter);
 
-/* A Weight for each row of the profile, in the order of the recording. They are rounded so that
- * those of one thread and stack add up to what weights_sum() gives. */
+/* A StackAmount for each row of the profile, in the order of the recording. They are rounded so
+ * that those of one thread and stack add up to what weights_sum() gives. */
 GArray *weights_list(const Profile *profile, const Filter *filter);
 
 /* The counted total of a metric of the heap; 0 for others, which have none. */
