@@ -5,6 +5,9 @@
 
 enum { HASH_STEPS_MAX = 64 };
 
+extern __attribute__((visibility("hidden"))) const AgentEntry agent_entry;
+__attribute__((visibility("hidden"))) void agent_hook(HookFrame *frame);
+
 #define PUSH(name) "push %" name "\n.cfi_adjust_cfa_offset 8\n"
 #define POP(name) "pop %" name "\n.cfi_adjust_cfa_offset -8\n"
 
@@ -313,8 +316,8 @@ void agent_hook(HookFrame *frame)
 	Role role = hook_role(hook);
 
 	/* Unless it is 0, the stub returns RAX to the unwinder as _Unwind_Find_FDE's result. */
-	if (role == ROLE_FIND_FDE &&
-	    (frame->rax = (uint64_t)unwind_find(frame->rdi, (UnwindBases *)frame->rsi)))
+	if (role == ROLE_FIND_FDE && (frame->rax = (uint64_t)unwind_find(agent_entry.areas, frame->rdi,
+	                                                                 (UnwindBases *)frame->rsi)))
 		return;
 	HookCall call = { agent_entry.table, agent_entry.table->view, NULL, hook >> HOOK_BITS, sp, 0 };
 	if (!call.shm || !(call.shm->tracer & SHM_TRACER_MASK))

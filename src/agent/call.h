@@ -25,9 +25,6 @@ typedef struct {
 	int64_t waited; /* ticks spent waiting for cgattach, and not yet in the thread's overhead */
 } HookCall;
 
-extern const AgentEntry agent_entry;
-void agent_hook(HookFrame *frame);
-
 /* In shm_writer.c. */
 
 /* Sends SHM_REQUEST_ or HOOK_ bits, and waits for cgattach's answer. False if none comes. */
@@ -53,7 +50,7 @@ void watch_system_call(HookCall *call, const HookFrame *frame);
 
 /* In unwind.c: _Unwind_Find_FDE for stubs and the agent. NULL for any other code. */
 typedef struct UnwindBases UnwindBases;
-const void *unwind_find(uint64_t pc, UnwindBases *bases);
+const void *unwind_find(const KnownArea *areas, uint64_t pc, UnwindBases *bases);
 
 #pragma GCC visibility pop
 

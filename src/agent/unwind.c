@@ -79,7 +79,7 @@ static const AreaMark *find_island(const KnownArea *area, uint64_t pc)
 	return mark && area->start + mark->offset == target && mark->original != pc ? mark : NULL;
 }
 
-const void *unwind_find(uint64_t pc, UnwindBases *bases)
+const void *unwind_find(const KnownArea *areas, uint64_t pc, UnwindBases *bases)
 {
 	if (pc >= (uint64_t)text_start && pc < (uint64_t)text_end)
 		return find_in_agent(pc, bases);
@@ -87,7 +87,7 @@ const void *unwind_find(uint64_t pc, UnwindBases *bases)
 	 * instruction, even where an island now lies. */
 	if (bases->original == pc)
 		return NULL;
-	for (const KnownArea *area = agent_entry.areas; area->start; area++) {
+	for (const KnownArea *area = areas; area->start; area++) {
 		const AreaMark *mark =
 		    pc - area->start < area->size ? find_mark(area, pc) : find_island(area, pc);
 
