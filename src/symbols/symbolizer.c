@@ -19,7 +19,6 @@ struct Symbolizer {
 	const SymbolOptions *options;
 	GHashTable *modules; /* Module to ModuleState */
 	Worker *worker;      /* NULL until it is needed, and after it died */
-	char **keys;         /* search keys of the name filter; NULL for all names */
 	GArray *frames;      /* what follows holds the latest results */
 	GPtrArray *names;
 };
@@ -52,7 +51,6 @@ void symbolizer_free(Symbolizer *symbolizer)
 	g_hash_table_unref(symbolizer->modules);
 	g_array_unref(symbolizer->frames);
 	g_ptr_array_unref(symbolizer->names);
-	g_strfreev(symbolizer->keys);
 	g_free(symbolizer);
 }
 
@@ -81,7 +79,8 @@ static bool uses_worker(Symbolizer *symbolizer, ModuleState *state)
 		if (symbolizer->worker)
 			return true;
 	}
-	state->local = module_symbols_new(state->module, symbolizer->options, state->trust);
+	state->local =
+	    module_symbols_new(state->module, symbolizer->options->debug_directories, state->trust);
 	return false;
 }
 
@@ -225,20 +224,18 @@ Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t sta
 	return outline;
 }
 
-void symbolizer_set_name_filter(Symbolizer *symbolizer, char *const *words)
+/* NULL, which stands for all names, unless each word has a key. */
+static char **search_keys(char *const *words)
 {
 	g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
 
-	g_clear_pointer(&symbolizer->keys, g_strfreev);
-	if (!words || !*words)
-		return;
 	for (; *words; words++) {
 		g_autofree char *key = symbol_search_key(*words);
 		if (!key)
-			return;
+			return NULL;
 		g_strv_builder_add(keys, key);
 	}
-	symbolizer->keys = g_strv_builder_end(keys);
+	return g_strv_builder_end(keys);
 }
 
 static bool is_plain(const char *name)
@@ -248,9 +245,10 @@ static bool is_plain(const char *name)
 	return *name == '\0';
 }
 
-FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module)
+FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module, char *const *name_filter)
 {
-	SymbolQuery query = { QUERY_FUNCTIONS, .keys = symbolizer->keys };
+	g_auto(GStrv) keys = name_filter && *name_filter ? search_keys(name_filter) : NULL;
+	SymbolQuery query = { QUERY_FUNCTIONS, .keys = keys };
 	FunctionList *list =
 	    module->elf ? ask(symbolizer, state_of(symbolizer, module), query).functions : NULL;
 	if (!list)

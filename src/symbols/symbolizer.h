@@ -21,18 +21,16 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module);
  * none. Valid until the next call of any of these functions. */
 const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place);
 
-/* The lines of the code from `start` to `end`, and the labels of `targets`, which are uint64_t. The
- * module must have an ELF file. It invalidates earlier results. Free it. */
+/* The lines of the code from `start` to `end`, and the labels of the uint64_t `targets`, unless
+ * that is NULL. The module must have an ELF file. It invalidates earlier results. Free it. */
 Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t start, uint64_t end,
                             const GArray *targets);
 
 /* All functions that the module's symbol tables name; none if they cannot be read. It reads no
- * DWARF, and invalidates earlier results. Free it. */
-FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module);
-
-/* From now on, symbolizer_functions() may leave a C++ name mangled if it has none of these words.
- * Demangling is most of its time. With NULL, as at first, it demangles all. */
-void symbolizer_set_name_filter(Symbolizer *symbolizer, char *const *words);
+ * DWARF, and invalidates earlier results. Free it. Demangling is most of its time, so unless
+ * `name_filter` is NULL, a C++ name that has none of those words may be left mangled. */
+FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module,
+                                   char *const *name_filter);
 
 /* The names, each once, of the functions that the module's DWARF shows inlined somewhere; of a huge
  * module, those found in 2 s. It invalidates earlier results. Free it. */

@@ -17,7 +17,7 @@ static const SymbolOptions in_process = { .in_process = true };
 /* Places in the first functions that symbols and unwind tables tell of, as uint64_t. */
 static GArray *pick_addresses(Symbolizer *symbolizer, Module *module)
 {
-	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module);
+	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module, NULL);
 	GArray *addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
 	g_array_append_val(addresses, module->elf->entry);
@@ -106,7 +106,7 @@ static void plan_probes(Symbolizer *symbolizer, Module *module)
 {
 	size_t count = 0;
 	ProbeChooser chooser = { &count, wants_module, choose_tasks, TASK_ALLOCATE | TASK_FREE, true };
-	Plan *plan = plan_build(module, symbolizer, &chooser);
+	Plan *plan = plan_build(module, symbolizer, &chooser, NULL);
 	LoadAddresses load = { .area = 0x10000000, .bias = 0x20000000, .hook = 0x30000000 };
 
 	/* The first result tells only the size. */

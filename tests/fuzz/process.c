@@ -156,24 +156,23 @@ void fuzz_bpf(ByteReader input)
 	bpf_run(steps, count, &(struct seccomp_data){ .nr = 9, .args = { 0, 4096, UINT64_MAX } });
 }
 
-static void take_reply(Message *message, uint64_t kind)
+static void take_reply(Message *message, uint64_t choice)
 {
+	static const QueryKind kinds[] = { QUERY_RESOLVE,   QUERY_STATUS,   QUERY_OUTLINE,
+		                               QUERY_FUNCTIONS, QUERY_VARIABLE, QUERY_INLINED };
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
+	SymbolAnswer answer = { 0 };
 
-	if (kind == 0)
-		message_take_symbol(message, frames, &(Symbol){ 0 });
-	else if (kind == 1)
-		message_take_status(message, &(SymbolStatus){ 0 });
-	else if (kind == 2)
-		outline_free(message_take_outline(message));
-	else
-		function_list_free(message_take_functions(message));
+	message_take_answer(message, kinds[choice % G_N_ELEMENTS(kinds)], frames, &answer);
+	outline_free(answer.outline);
+	function_list_free(answer.functions);
+	g_clear_pointer(&answer.inlined, g_ptr_array_unref);
 }
 
 /* The kind of reply that is awaited, and what the symbol worker sends. */
 void fuzz_messages(ByteReader input)
 {
-	uint64_t kind = byte_reader_fixed(&input, 1) % 4;
+	uint64_t kind = byte_reader_fixed(&input, 1);
 	g_auto(Message) message = message_new();
 	int ends[2];
 

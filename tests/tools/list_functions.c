@@ -17,7 +17,7 @@ static void print_functions(Symbolizer *symbolizer, Module *module)
 		[LISTED_WHOLE] = "whole",       [LISTED_PIECE] = "piece", [LISTED_COLD] = "cold",
 		[LISTED_INDIRECT] = "indirect", [LISTED_LABEL] = "label",
 	};
-	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module);
+	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module, NULL);
 
 	for (guint i = 0; i < list->functions->len; i++) {
 		const ListedFunction *function = &g_array_index(list->functions, ListedFunction, i);
@@ -36,7 +36,7 @@ static void print_inlined(Symbolizer *symbolizer, Module *module)
 
 static void print_pads(Symbolizer *symbolizer, Module *module)
 {
-	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module);
+	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module, NULL);
 
 	for (guint i = 0; i < list->functions->len; i++) {
 		const ListedFunction *function = &g_array_index(list->functions, ListedFunction, i);

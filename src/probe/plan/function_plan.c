@@ -131,10 +131,8 @@ static const char *move_whole(PlanBuilder *builder, FunctionPlan *function, bool
 
 static Outline *outline_of(const PlanBuilder *builder, Extent range)
 {
-	g_autoptr(GArray) no_targets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-
 	return symbolizer_outline(builder->symbolizer, builder->plan->module, range.start, range.end,
-	                          no_targets);
+	                          NULL);
 }
 
 static void add_lines(PlanBuilder *builder, const FunctionPlan *function)

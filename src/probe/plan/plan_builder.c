@@ -172,7 +172,8 @@ static bool read_imports(Plan *plan)
 	return count > 1;
 }
 
-Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *chooser)
+Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *chooser,
+                 char *const *name_filter)
 {
 	Plan *plan = plan_new(module);
 	g_autofree char *name = g_path_get_basename(module->path);
@@ -202,7 +203,7 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 	if (!is_loader(name) && !builder.is_wanted && !has_heap && !(has_wrappers && wrapper_tasks) &&
 	    !safety_hooks_has_unwinder(module))
 		return plan;
-	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module);
+	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module, name_filter);
 
 	plan->locks_memory |= is_static && lists(list, "mlockall");
 	const ListedFunction *next = (const void *)list->functions->data;

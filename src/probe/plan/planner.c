@@ -32,14 +32,13 @@ static void run_job(void *data, void *context)
 	void *result = NULL;
 
 	planner->current_module = job->module;
-	symbolizer_set_name_filter(planner->symbolizer,
-	                           job->kind == JOB_PLAN ? planner->name_filter : NULL);
 	if (job->kind == JOB_FUNCTIONS)
-		result = symbolizer_functions(planner->symbolizer, job->module);
+		result = symbolizer_functions(planner->symbolizer, job->module, NULL);
 	else if (job->kind == JOB_INLINED)
 		result = symbolizer_inlined(planner->symbolizer, job->module);
 	else
-		result = plan_build(job->module, planner->symbolizer, planner->chooser);
+		result =
+		    plan_build(job->module, planner->symbolizer, planner->chooser, planner->name_filter);
 	planner->current_module = NULL;
 	g_async_queue_push(planner->results, result);
 }

@@ -197,7 +197,7 @@ const char *message_take_string(Message *message)
 	return byte_reader_left(&text) > 0 && text.end[-1] == '\0' ? (const char *)text.at : NULL;
 }
 
-bool message_take_symbol(Message *message, GArray *frames, Symbol *symbol)
+static bool take_symbol(Message *message, GArray *frames, Symbol *symbol)
 {
 	*symbol = (Symbol){ .code_start = message_take_number(message) };
 	symbol->code_end = message_take_number(message);
@@ -217,7 +217,7 @@ bool message_take_symbol(Message *message, GArray *frames, Symbol *symbol)
 	return frames->len > 0 && !message->reader.overrun;
 }
 
-bool message_take_status(Message *message, SymbolStatus *status)
+static bool take_status(Message *message, SymbolStatus *status)
 {
 	status->symbols = message_take_string(message);
 	status->advice = message_take_string(message);
@@ -247,7 +247,7 @@ static bool take_array(Message *message, GArray *array)
 	return !message->reader.overrun;
 }
 
-Outline *message_take_outline(Message *message)
+static Outline *take_outline(Message *message)
 {
 	g_autoptr(Outline) outline = outline_new();
 	bool whole = take_strings(message, outline->names) && take_strings(message, outline->files) &&
@@ -257,7 +257,7 @@ Outline *message_take_outline(Message *message)
 	return whole && outline_is_sound(outline) ? g_steal_pointer(&outline) : NULL;
 }
 
-FunctionList *message_take_functions(Message *message)
+static FunctionList *take_functions(Message *message)
 {
 	g_autoptr(FunctionList) list = function_list_new();
 
@@ -279,16 +279,16 @@ bool message_take_answer(Message *message, QueryKind kind, GArray *frames, Symbo
 {
 	switch (kind) {
 	case QUERY_RESOLVE:
-		return message_take_symbol(message, frames, &answer->symbol);
+		return take_symbol(message, frames, &answer->symbol);
 	case QUERY_STATUS:
-		return message_take_status(message, &answer->status);
+		return take_status(message, &answer->status);
 	case QUERY_VARIABLE:
 		answer->variable = message_take_string(message);
 		return !message->reader.overrun;
 	case QUERY_OUTLINE:
-		return (answer->outline = message_take_outline(message));
+		return (answer->outline = take_outline(message));
 	case QUERY_FUNCTIONS:
-		return (answer->functions = message_take_functions(message));
+		return (answer->functions = take_functions(message));
 	case QUERY_INLINED:
 		answer->inlined = g_ptr_array_new_with_free_func(g_free);
 		if (!take_strings(message, answer->inlined))

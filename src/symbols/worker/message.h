@@ -2,7 +2,7 @@
 #pragma once
 
 #include "module/byte_reader.h"
-#include "symbols/worker/query.h"
+#include "symbols/worker/module_symbols.h"
 
 enum { MESSAGE_MAX_FDS = 2 };
 
@@ -35,9 +35,3 @@ const char *message_take_string(Message *message);
 
 /* False if the message is malformed. A symbol's frames are stored in `frames`. */
 bool message_take_answer(Message *message, QueryKind kind, GArray *frames, SymbolAnswer *answer);
-
-/* Its parts, which the fuzzer calls. The last two return NULL if the message is malformed. */
-bool message_take_symbol(Message *message, GArray *frames, Symbol *symbol);
-bool message_take_status(Message *message, SymbolStatus *status);
-Outline *message_take_outline(Message *message);
-FunctionList *message_take_functions(Message *message);

@@ -36,10 +36,7 @@ struct ModuleSymbols {
 
 	GArray *debug_frames; /* this and the fields below hold the latest results */
 	GArray *frames;
-	GPtrArray *names;
-	char *variable;
-	char *advice;
-	char *warning;
+	GPtrArray *texts;
 };
 
 /* Loads the first table that names local functions too. Returns its name for users, or NULL. */
@@ -55,14 +52,6 @@ static const char *load_full_table(ModuleSymbols *symbols)
 	if (mini && symbol_table_add(table, elf_symbols_static(mini)))
 		return "MiniDebugInfo";
 	return symbol_table_add(table, go_symbols_read(elf)) ? "Go function table" : NULL;
-}
-
-static void load_tables(ModuleSymbols *symbols)
-{
-	symbols->has_dynamic =
-	    symbol_table_add(symbols->table, elf_symbols_dynamic(symbols->module->elf));
-	symbols->full_table = load_full_table(symbols);
-	symbol_table_seal(symbols->table);
 }
 
 /* On first use, since a list of functions is wanted quickly and needs none. */
@@ -82,14 +71,14 @@ static void load_dwarf(ModuleSymbols *symbols)
 	symbols->dwarf_unreadable = !symbols->dwarf;
 }
 
-ModuleSymbols *module_symbols_new(Module *module, const SymbolOptions *options, Trust trust)
+ModuleSymbols *module_symbols_new(Module *module, const char *const *directories, Trust trust)
 {
 	ModuleSymbols *symbols = g_new0(ModuleSymbols, 1);
 	const ElfFile *elf = module->elf;
 
 	symbols->module = module;
 	symbols->trust = trust;
-	symbols->search = (DebugSearch){ module, options->debug_directories, trust == TRUST_ALL };
+	symbols->search = (DebugSearch){ module, directories, trust == TRUST_ALL };
 	if (trust != TRUST_NOTHING && !elf_file_section(elf, ".debug_info"))
 		symbols->debug_file = debug_file_find(&symbols->search);
 	const ElfFile *fullest = symbols->debug_file.elf ? symbols->debug_file.elf : elf;
@@ -98,9 +87,11 @@ ModuleSymbols *module_symbols_new(Module *module, const SymbolOptions *options, 
 	symbols->is_go = elf_file_section(elf, ".go.buildinfo") != NULL;
 	symbols->debug_frames = g_array_new(FALSE, FALSE, sizeof(DebugFrame));
 	symbols->frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
-	symbols->names = g_ptr_array_new_with_free_func(g_free);
+	symbols->texts = g_ptr_array_new_with_free_func(g_free);
 	if (trust != TRUST_NOTHING) {
-		load_tables(symbols);
+		symbols->has_dynamic = symbol_table_add(symbols->table, elf_symbols_dynamic(elf));
+		symbols->full_table = load_full_table(symbols);
+		symbol_table_seal(symbols->table);
 		symbols->plt = plt_new(elf, fullest);
 	}
 	return symbols;
@@ -110,10 +101,7 @@ void module_symbols_free(ModuleSymbols *symbols)
 {
 	if (!symbols)
 		return;
-	g_free(symbols->variable);
-	g_free(symbols->advice);
-	g_free(symbols->warning);
-	g_ptr_array_unref(symbols->names);
+	g_ptr_array_unref(symbols->texts);
 	g_array_unref(symbols->frames);
 	g_array_unref(symbols->debug_frames);
 	variables_free(symbols->variables);
@@ -132,11 +120,11 @@ char *unnamed_code_label(const Module *module, uint64_t start)
 	return g_strdup_printf("%s+0x%" PRIx64, name, start);
 }
 
-/* Takes over `name`, and keeps it until the next address is looked up. */
-static const char *keep(ModuleSymbols *symbols, char *name)
+/* Takes over `text`, which may be NULL, and keeps it until the next query or address. */
+static const char *keep(ModuleSymbols *symbols, char *text)
 {
-	g_ptr_array_add(symbols->names, name);
-	return name;
+	g_ptr_array_add(symbols->texts, text);
+	return text;
 }
 
 static const char *readable_name(ModuleSymbols *symbols, const char *symbol)
@@ -239,7 +227,7 @@ static Symbol resolve(ModuleSymbols *symbols, uint64_t address)
 	GArray *frames = g_array_set_size(symbols->frames, 0);
 	const Range *code = symbols->dwarf ? debug_info_find(symbols->dwarf, address, found) : NULL;
 
-	g_ptr_array_set_size(symbols->names, 0);
+	g_ptr_array_set_size(symbols->texts, 0);
 	if (found->len == 0)
 		g_array_append_val(found, (DebugFrame){ 0 });
 	for (guint i = 0; i < found->len; i++) {
@@ -268,9 +256,7 @@ static const char *find_variable(ModuleSymbols *symbols, uint64_t address)
 		return NULL;
 	if (!symbols->variables)
 		symbols->variables = variables_new(symbols->module->elf, symbols->debug_file.elf);
-	g_free(symbols->variable);
-	symbols->variable = variables_describe(symbols->variables, address);
-	return symbols->variable;
+	return keep(symbols, variables_describe(symbols->variables, address));
 }
 
 static void add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t end, Outline *outline)
@@ -304,7 +290,7 @@ static void add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline
 	const char *bound = plt_find_slot(symbols->plt, address);
 	const ElfSymbol *symbol = symbol_table_find(symbols->table, address, symbols->module);
 
-	g_ptr_array_set_size(symbols->names, 0);
+	g_ptr_array_set_size(symbols->texts, 0);
 	if (bound) {
 		outline_add_label(outline, address, address + WORD_BYTES, readable_name(symbols, bound),
 		                  "");
@@ -351,7 +337,7 @@ static FunctionList *list_functions(ModuleSymbols *symbols, char *const *keys)
 
 	for (guint i = 0; i < all->len; i++) {
 		const ElfSymbol *symbol = &g_array_index(all, ElfSymbol, i);
-		g_ptr_array_set_size(symbols->names, 0);
+		g_ptr_array_set_size(symbols->texts, 0);
 		ListedFunction function = {
 			.start = symbol->start,
 			.end = symbol_table_end(symbols->table, symbol, symbols->module),
@@ -448,17 +434,16 @@ static SymbolStatus find_status(ModuleSymbols *symbols)
 	const char *last_resort = symbols->has_dynamic ? "dynamic symbols" : "none";
 	const char *tables = symbols->full_table ? symbols->full_table : last_resort;
 
-	g_free(symbols->advice);
-	g_free(symbols->warning);
-	symbols->advice = format_advice(symbols, gaps);
-	symbols->warning = format_warning(symbols, gaps);
-	return (SymbolStatus){ symbols->dwarf ? "DWARF" : tables, symbols->advice, symbols->warning };
+	return (SymbolStatus){ symbols->dwarf ? "DWARF" : tables,
+		                   keep(symbols, format_advice(symbols, gaps)),
+		                   keep(symbols, format_warning(symbols, gaps)) };
 }
 
 SymbolAnswer module_symbols_answer(ModuleSymbols *symbols, const SymbolQuery *query)
 {
 	SymbolAnswer answer = { 0 };
 
+	g_ptr_array_set_size(symbols->texts, 0);
 	if (query->kind == QUERY_RESOLVE) {
 		answer.symbol = resolve(symbols, query->address);
 	} else if (query->kind == QUERY_STATUS) {
@@ -467,7 +452,7 @@ SymbolAnswer module_symbols_answer(ModuleSymbols *symbols, const SymbolQuery *qu
 		answer.variable = find_variable(symbols, query->address);
 	} else if (query->kind == QUERY_OUTLINE) {
 		add_lines(symbols, query->address, query->end, answer.outline = outline_new());
-		for (guint i = 0; i < query->targets->len; i++)
+		for (guint i = 0; query->targets && i < query->targets->len; i++)
 			add_label(symbols, g_array_index(query->targets, uint64_t, i), answer.outline);
 	} else if (query->kind == QUERY_FUNCTIONS) {
 		answer.functions = list_functions(symbols, query->keys);

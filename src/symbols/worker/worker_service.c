@@ -7,12 +7,10 @@
 #include <unistd.h>
 
 #include "symbols/worker/message.h"
-#include "symbols/worker/module_symbols.h"
 
 typedef struct {
 	Module *module;
-	GPtrArray *directories;
-	SymbolOptions options;
+	char **directories;
 	ModuleSymbols *symbols;
 } OpenModule;
 
@@ -21,11 +19,20 @@ static void open_module_free(void *data)
 	OpenModule *opened = data;
 
 	module_symbols_free(opened->symbols);
-	g_ptr_array_unref(opened->directories);
+	g_strfreev(opened->directories);
 	if (opened->module->root_fd >= 0)
 		close(opened->module->root_fd);
 	module_free(opened->module);
 	g_free(opened);
+}
+
+static char **take_remaining_strings(Message *request)
+{
+	g_autoptr(GStrvBuilder) strings = g_strv_builder_new();
+
+	while (byte_reader_left(&request->reader) > 0)
+		g_strv_builder_add(strings, message_take_string(request));
+	return g_strv_builder_end(strings);
 }
 
 static OpenModule *open_module(Message *request)
@@ -38,13 +45,9 @@ static OpenModule *open_module(Message *request)
 	module->path = g_strdup(message_take_string(request));
 	module->elf = request->fd_count > 0 ? elf_file_adopt(request->fds[0]) : NULL;
 	module->root_fd = request->fd_count > 1 ? request->fds[1] : -1;
-	opened->directories = g_ptr_array_new_with_free_func(g_free);
-	while (byte_reader_left(&request->reader) > 0)
-		g_ptr_array_add(opened->directories, g_strdup(message_take_string(request)));
-	g_ptr_array_add(opened->directories, NULL);
-	opened->options.debug_directories = (const void *)opened->directories->pdata;
+	opened->directories = take_remaining_strings(request);
 	if (module->elf)
-		opened->symbols = module_symbols_new(module, &opened->options, trust);
+		opened->symbols = module_symbols_new(module, (const void *)opened->directories, trust);
 	return opened;
 }
 
@@ -60,16 +63,13 @@ static void limit_time(uint64_t limit_ms)
 static SymbolAnswer run_query(ModuleSymbols *symbols, QueryKind kind, Message *request)
 {
 	g_autoptr(GArray) targets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 	SymbolQuery query = { kind, message_take_number(request), .targets = targets };
 
 	query.end = message_take_number(request);
 	query.budget_ms = (unsigned)message_take_number(request);
 	while (kind == QUERY_OUTLINE && byte_reader_left(&request->reader) > 0)
 		g_array_append_vals(targets, &(uint64_t){ message_take_number(request) }, 1);
-	while (byte_reader_left(&request->reader) > 0)
-		g_strv_builder_add(builder, message_take_string(request));
-	g_auto(GStrv) keys = g_strv_builder_end(builder);
+	g_auto(GStrv) keys = take_remaining_strings(request);
 
 	query.keys = *keys ? keys : NULL;
 	return module_symbols_answer(symbols, &query);
