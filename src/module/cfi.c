@@ -146,19 +146,16 @@ static void read_section(CfiIndex *index, GBytes *bytes, uint64_t address, bool 
 /* Without section headers, the second field of .eh_frame_hdr says where .eh_frame is. */
 static void read_through_header(CfiIndex *index, const ElfFile *file)
 {
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const Elf64_Phdr *segment = &file->segments[i];
-		if (segment->p_type != PT_GNU_EH_FRAME)
-			continue;
-		g_autoptr(GBytes) bytes = elf_file_image(file, segment->p_vaddr, 12);
-		Section header = { .bytes = byte_reader_of(bytes), .address = segment->p_vaddr };
-		ByteReader reader = header.bytes;
-		uint8_t encoding = (uint8_t)(byte_reader_fixed(&reader, 4) >> 8);
-		uint64_t address = read_pointer(&header, &reader, encoding);
-		if (!reader.overrun)
-			read_section(index, elf_file_image(file, address, UINT64_MAX), address, true);
+	const Elf64_Phdr *segment = elf_file_segment_of_type(file, PT_GNU_EH_FRAME);
+	if (!segment)
 		return;
-	}
+	g_autoptr(GBytes) bytes = elf_file_image(file, segment->p_vaddr, 12);
+	ByteReader header = byte_reader_of(bytes);
+	uint8_t encoding = (uint8_t)(byte_reader_fixed(&header, 4) >> 8);
+	uint64_t address = eh_pointer_read(&header, encoding, segment->p_vaddr + 4);
+
+	if (!header.overrun)
+		read_section(index, elf_file_image(file, address, UINT64_MAX), address, true);
 }
 
 CfiIndex *cfi_index_new(const ElfFile *file, const ElfFile *debug_file)

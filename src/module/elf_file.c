@@ -223,6 +223,14 @@ const Elf64_Phdr *elf_file_segment(const ElfFile *file, uint64_t address)
 	return NULL;
 }
 
+const Elf64_Phdr *elf_file_segment_of_type(const ElfFile *file, uint32_t type)
+{
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (file->segments[i].p_type == type)
+			return &file->segments[i];
+	return NULL;
+}
+
 GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size)
 {
 	const Elf64_Phdr *segment = elf_file_segment(file, address);

@@ -44,5 +44,8 @@ GBytes *elf_file_contents(const ElfFile *file, const ElfSection *section);
 /* The loadable segment that has a byte of the file at the link-time `address`, or NULL. */
 const Elf64_Phdr *elf_file_segment(const ElfFile *file, uint64_t address);
 
+/* The first segment of a PT_ type, or NULL. */
+const Elf64_Phdr *elf_file_segment_of_type(const ElfFile *file, uint32_t type);
+
 /* Up to `size` bytes as loaded at the link-time `address`; fewer at a segment's end, or NULL. */
 GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size);

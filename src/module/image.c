@@ -12,12 +12,6 @@ typedef struct {
 	uint8_t *is_read; /* for each block, and 0 after the last */
 } Segment;
 
-struct Image {
-	const ElfFile *file;
-	GArray *segments; /* by start */
-	bool has_failed;
-};
-
 static void segment_clear(void *data)
 {
 	Segment *segment = data;
@@ -138,9 +132,4 @@ void image_stream(Image *image, uint64_t address, uint64_t size, size_t record_b
 			return;
 		visit(context, code_over(piece, address + done));
 	}
-}
-
-bool image_has_failed(const Image *image)
-{
-	return image->has_failed;
 }

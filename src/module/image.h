@@ -6,7 +6,11 @@
 #include "arch/code.h"
 #include "module/elf_file.h"
 
-typedef struct Image Image;
+typedef struct {
+	const ElfFile *file;
+	GArray *segments; /* private; by start */
+	bool has_failed;  /* some reading has failed, as it does once the file has changed */
+} Image;
 
 /* The file must outlive the image. */
 Image *image_new(const ElfFile *file);
@@ -26,6 +30,3 @@ Code image_read_on(Image *image, uint64_t address, uint64_t size);
 /* Visits a range of bytes in pieces, and keeps none. No piece splits a record of `record_bytes`. */
 void image_stream(Image *image, uint64_t address, uint64_t size, size_t record_bytes,
                   void (*visit)(void *context, Code piece), void *context);
-
-/* Whether any reading has failed, as it does once the file has changed. */
-bool image_has_failed(const Image *image);

@@ -89,33 +89,11 @@ static void scan_words(CodeScan *scan, Code data, size_t first, size_t stride, u
 	}
 }
 
-/* The value of a tag in the dynamic section, or 0. */
-static uint64_t dynamic_value(const CodeScan *scan, int64_t tag, bool *found)
-{
-	const ElfFile *file = scan->module->elf;
-	Elf64_Dyn entry;
-
-	for (size_t i = 0; i < file->segment_count; i++) {
-		size_t size = file->segments[i].p_type == PT_DYNAMIC ? file->segments[i].p_filesz : 0;
-		Code data = image_read(scan->image, file->segments[i].p_vaddr, size);
-
-		for (size_t at = 0; at + sizeof entry <= data.size; at += sizeof entry) {
-			memcpy(&entry, data.bytes + at, sizeof entry);
-			if ((*found = entry.d_tag == tag))
-				return entry.d_un.d_val;
-		}
-	}
-	*found = false;
-	return 0;
-}
-
 /* The address and size of the dynamic relocations, without their bytes. */
-static Code find_relocations(const CodeScan *scan)
+static Code find_relocations(const ElfFile *file)
 {
-	bool found = false;
-
-	return (Code){ NULL, dynamic_value(scan, DT_RELASZ, &found),
-		           dynamic_value(scan, DT_RELA, &found) };
+	return (Code){ NULL, elf_dynamic_value(file, DT_RELASZ, 0),
+		           elf_dynamic_value(file, DT_RELA, 0) };
 }
 
 static void scan_addends(void *scan, Code relocations)
@@ -133,7 +111,7 @@ static void scan_pointers(void *scan, Code data)
 static void scan_data(CodeScan *scan)
 {
 	const ElfFile *file = scan->module->elf;
-	Code relocations = find_relocations(scan);
+	Code relocations = find_relocations(file);
 
 	image_stream(scan->image, relocations.address, relocations.size, sizeof(Elf64_Rela),
 	             scan_addends, scan);
@@ -156,7 +134,7 @@ static void scan_sequences(CodeScan *scan)
 	if (!section)
 		return;
 	Code table = image_read(scan->image, section->header.sh_addr, section->header.sh_size);
-	Code relocations = find_relocations(scan);
+	Code relocations = find_relocations(scan->module->elf);
 	Elf64_Rela entry;
 
 	relocations = image_read(scan->image, relocations.address, relocations.size);
@@ -210,15 +188,16 @@ CodeScan *branch_targets_find(Module *module, FunctionList *functions)
 {
 	CodeScan *scan = code_scan_new(module, functions);
 	g_autoptr(GArray) references = branch_scan_run(scan);
-	bool has_tag = false;
 
+	scan->has_text_relocations =
+	    elf_dynamic_value(module->elf, DT_TEXTREL, UINT64_MAX) != UINT64_MAX ||
+	    elf_dynamic_value(module->elf, DT_FLAGS, 0) & DF_TEXTREL;
 	scan_references(scan, references);
 	scan_data(scan);
 	scan_sequences(scan);
 	scan->throws_on_faults = has_ada(scan) || guards_more_than_calls(scan);
-	if (image_has_failed(scan->image)) /* targets may have been missed, so trust none of the scan */
+	/* Targets may have been missed, so trust none of the scan. */
+	if (scan->image->has_failed || elf_file_changed(module->elf))
 		scan->text = (Extent){ 0 };
-	dynamic_value(scan, DT_TEXTREL, &has_tag);
-	scan->has_text_relocations = has_tag || dynamic_value(scan, DT_FLAGS, &has_tag) & DF_TEXTREL;
 	return scan;
 }

@@ -1,6 +1,6 @@
 #include "symbols/elf/elf_tables.h"
 
-#include "module/byte_reader.h"
+#include "module/go_table.h"
 #include "symbols/base/range_map.h"
 
 static const ElfSection *section_of_type(const ElfFile *file, uint32_t type)
@@ -26,21 +26,18 @@ ElfSymbols elf_symbols_static(const ElfFile *file)
 	return read_table(file, section_of_type(file, SHT_SYMTAB));
 }
 
-/* 0 if the dynamic segment has no such entry. */
-static uint64_t dynamic_value(const ElfFile *file, uint64_t tag)
+uint64_t elf_dynamic_value(const ElfFile *file, uint64_t tag, uint64_t otherwise)
 {
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const Elf64_Phdr *segment = &file->segments[i];
-		if (segment->p_type != PT_DYNAMIC)
-			continue;
-		g_autoptr(GBytes) bytes = elf_file_image(file, segment->p_vaddr, segment->p_filesz);
-		for (ByteReader entries = byte_reader_of(bytes); byte_reader_left(&entries) > 0;) {
-			uint64_t found = byte_reader_fixed(&entries, 8), value = byte_reader_fixed(&entries, 8);
-			if (found == tag)
-				return value;
-		}
+	const Elf64_Phdr *segment = elf_file_segment_of_type(file, PT_DYNAMIC);
+	g_autoptr(GBytes) bytes =
+	    segment ? elf_file_image(file, segment->p_vaddr, segment->p_filesz) : NULL;
+
+	for (ByteReader entries = byte_reader_of(bytes); byte_reader_left(&entries) > 0;) {
+		uint64_t found = byte_reader_fixed(&entries, 8), value = byte_reader_fixed(&entries, 8);
+		if (found == tag)
+			return value;
 	}
-	return 0;
+	return otherwise;
 }
 
 /* Only the hash table tells how many dynamic symbols there are: the last is at the end of the
@@ -66,7 +63,8 @@ static uint64_t count_by_gnu_hash(const ElfFile *file, uint64_t address)
 
 static uint64_t count_dynamic_symbols(const ElfFile *file)
 {
-	uint64_t gnu_hash = dynamic_value(file, DT_GNU_HASH), hash = dynamic_value(file, DT_HASH);
+	uint64_t gnu_hash = elf_dynamic_value(file, DT_GNU_HASH, 0),
+	         hash = elf_dynamic_value(file, DT_HASH, 0);
 	if (!hash)
 		return gnu_hash ? count_by_gnu_hash(file, gnu_hash) : 0;
 	g_autoptr(GBytes) bytes = elf_file_image(file, hash + 4, 4);
@@ -84,13 +82,41 @@ ElfSymbols elf_symbols_dynamic(const ElfFile *file)
 		symbols.versions = elf_file_contents(file, section_of_type(file, SHT_GNU_versym));
 		return symbols;
 	}
-	uint64_t count = count_dynamic_symbols(file), versions = dynamic_value(file, DT_VERSYM);
+	uint64_t count = count_dynamic_symbols(file), versions = elf_dynamic_value(file, DT_VERSYM, 0);
 	symbols.entries =
-	    elf_file_image(file, dynamic_value(file, DT_SYMTAB), count * sizeof(Elf64_Sym));
-	symbols.names =
-	    elf_file_image(file, dynamic_value(file, DT_STRTAB), dynamic_value(file, DT_STRSZ));
+	    elf_file_image(file, elf_dynamic_value(file, DT_SYMTAB, 0), count * sizeof(Elf64_Sym));
+	symbols.names = elf_file_image(file, elf_dynamic_value(file, DT_STRTAB, 0),
+	                               elf_dynamic_value(file, DT_STRSZ, 0));
 	symbols.versions = versions ? elf_file_image(file, versions, count * 2) : NULL;
 	return symbols;
+}
+
+ElfSymbols elf_symbols_from_go(const ElfFile *file)
+{
+	g_autoptr(GoTable) table = go_table_new(file);
+	if (!table)
+		return (ElfSymbols){ 0 };
+	g_autoptr(GByteArray) entries = g_byte_array_new();
+
+	for (uint64_t i = 0; i < table->function_count; i++) {
+		GoFunction function;
+		if (!go_table_function(table, i, &function))
+			return (ElfSymbols){ .damaged = true };
+		Elf64_Sym entry = { .st_name = function.name,
+			                .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
+			                .st_shndx = SHN_XINDEX,
+			                .st_value = function.start,
+			                .st_size = function.end - function.start };
+		g_byte_array_append(entries, (const void *)&entry, sizeof entry);
+	}
+	size_t names_size = byte_reader_left(&table->names);
+	if (names_size == 0)
+		return (ElfSymbols){ .damaged = true };
+	return (ElfSymbols){
+		.entries = g_byte_array_free_to_bytes(g_steal_pointer(&entries)),
+		.names = g_bytes_new_from_bytes(table->bytes, g_bytes_get_size(table->bytes) - names_size,
+		                                names_size),
+	};
 }
 
 void elf_symbols_clear(ElfSymbols *symbols)

@@ -20,6 +20,9 @@ ElfSymbols elf_symbols_static(const ElfFile *file);
 
 /* Also finds the table in an image that has no section headers. */
 ElfSymbols elf_symbols_dynamic(const ElfFile *file);
+
+/* Go's table of functions, which survives stripping; empty if the file has none. */
+ElfSymbols elf_symbols_from_go(const ElfFile *file);
 void elf_symbols_clear(ElfSymbols *symbols);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ElfSymbols, elf_symbols_clear)
 
@@ -30,6 +33,9 @@ static inline bool elf_symbols_next(ElfSymbols *symbols)
 {
 	return elf_symbols_get(symbols, symbols->visited++, &symbols->entry, &symbols->name);
 }
+
+/* The value of a DT_ tag in the dynamic segment; `otherwise` if it has no such entry. */
+uint64_t elf_dynamic_value(const ElfFile *file, uint64_t tag, uint64_t otherwise);
 
 /* A range map of the addresses that hold code. */
 GArray *elf_code_ranges(const ElfFile *file);

@@ -7,7 +7,6 @@
 #include "module/unwind_tables.h"
 #include "symbols/base/demangle.h"
 #include "symbols/dwarf/debug_info.h"
-#include "symbols/elf/go_symbols.h"
 #include "symbols/elf/plt.h"
 #include "symbols/elf/symbol_table.h"
 #include "symbols/elf/variables.h"
@@ -51,7 +50,7 @@ static const char *load_full_table(ModuleSymbols *symbols)
 	g_autoptr(ElfFile) mini = debug_file_unpack_mini(elf);
 	if (mini && symbol_table_add(table, elf_symbols_static(mini)))
 		return "MiniDebugInfo";
-	return symbol_table_add(table, go_symbols_read(elf)) ? "Go function table" : NULL;
+	return symbol_table_add(table, elf_symbols_from_go(elf)) ? "Go function table" : NULL;
 }
 
 /* On first use, since a list of functions is wanted quickly and needs none. */
