@@ -3,14 +3,6 @@
 #include "module/address_search.h"
 #include "module/eh_pointer.h"
 
-struct CfiIndex {
-	GArray *ranges;
-	GArray *lsdas; /* their addresses, rising */
-	uint16_t file_type;
-	GPtrArray *commons;
-	GPtrArray *sections; /* the bytes that ranges and commons point into */
-};
-
 typedef struct {
 	ByteReader bytes;
 	uint64_t address;
@@ -196,26 +188,9 @@ void cfi_index_free(CfiIndex *index)
 	g_free(index);
 }
 
-size_t cfi_index_size(const CfiIndex *index)
-{
-	return index->ranges->len;
-}
-
 const CfiRange *cfi_index_at(const CfiIndex *index, size_t position)
 {
 	return position < index->ranges->len ? &g_array_index(index->ranges, CfiRange, position) : NULL;
-}
-
-size_t cfi_index_count_by(const CfiIndex *index, uint64_t address)
-{
-	return address_search_count(index->ranges, address);
-}
-
-uint64_t cfi_index_next_lsda(const CfiIndex *index, uint64_t lsda)
-{
-	size_t next = address_search_count(index->lsdas, lsda);
-
-	return next < index->lsdas->len ? g_array_index(index->lsdas, uint64_t, next) : UINT64_MAX;
 }
 
 const CfiRange *cfi_index_find(const CfiIndex *index, uint64_t address)

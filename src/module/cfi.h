@@ -28,22 +28,20 @@ typedef struct {
 	size_t instructions_size;
 } CfiRange;
 
-typedef struct CfiIndex CfiIndex;
+typedef struct {
+	GArray *ranges; /* CfiRange, by start */
+	GArray *lsdas;  /* the uint64_t addresses of their exception tables, rising */
+	uint16_t file_type;
+	GPtrArray *commons;
+	GPtrArray *sections; /* the bytes that ranges and commons point into */
+} CfiIndex;
 
 /* Never NULL; damaged records are left out. `debug_file` may be NULL. */
 CfiIndex *cfi_index_new(const ElfFile *file, const ElfFile *debug_file);
 void cfi_index_free(CfiIndex *index);
 
-size_t cfi_index_size(const CfiIndex *index);
-
-/* Ranges are sorted by their starts. NULL past the last. */
+/* NULL past the last range. */
 const CfiRange *cfi_index_at(const CfiIndex *index, size_t position);
-
-/* How many ranges start at or below `address`. */
-size_t cfi_index_count_by(const CfiIndex *index, uint64_t address);
-
-/* The lowest exception table above `lsda`, or UINT64_MAX. */
-uint64_t cfi_index_next_lsda(const CfiIndex *index, uint64_t lsda);
 
 /* The range that holds `address`, or NULL. */
 const CfiRange *cfi_index_find(const CfiIndex *index, uint64_t address);

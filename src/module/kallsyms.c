@@ -9,12 +9,6 @@
 #define TEXT_START "_stext"
 #define HASHED_ADDRESS (UINT64_C(1) << 62)
 
-struct Kallsyms {
-	GArray *symbols; /* KernelSymbol, by address and without overlap */
-	GStringChunk *strings;
-	uint64_t text_start;
-};
-
 /* "ffffffffc0001000 t name\t[module]". The strings point into the line. */
 typedef struct {
 	uint64_t address;
@@ -40,18 +34,14 @@ static bool parse_line(char *text, KallsymsLine *line)
 /* Text symbols also mark the bounds of sections, and the padding or type tag before a function. */
 static bool names_function(const KallsymsLine *line)
 {
-	static const char *const prefixes[] = { "__pfx_", "__cfi_" };
-	static const char *const suffixes[] = { "_text_start", "_text_end" };
 	static const char *const bounds[] = { "_text",      TEXT_START,   "_etext", "_sinittext",
 		                                  "_einittext", "__pi__text", NULL };
+	const char *name = line->name;
+	bool is_prefix = g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__cfi_");
+	bool is_bound = g_str_has_prefix(name, "__") &&
+	                (g_str_has_suffix(name, "_text_start") || g_str_has_suffix(name, "_text_end"));
 
-	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(line->name, prefixes[i]))
-			return false;
-	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
-		if (g_str_has_prefix(line->name, "__") && g_str_has_suffix(line->name, suffixes[i]))
-			return false;
-	return line->is_text && !g_strv_contains(bounds, line->name);
+	return line->is_text && !is_prefix && !is_bound && !g_strv_contains(bounds, name);
 }
 
 /* A line that names no function gets no name, and only ends the function before it. */
@@ -148,11 +138,6 @@ bool kallsyms_shows_addresses(FILE *file)
 		found = parse_line(text, &line) && line.is_text;
 	free(text);
 	return found && line.address != 0;
-}
-
-bool kallsyms_is_empty(const Kallsyms *table)
-{
-	return table->symbols->len == 0;
 }
 
 const KernelSymbol *kallsyms_find(const Kallsyms *table, uint64_t address)

@@ -14,7 +14,11 @@ typedef struct {
 } KernelSymbol;
 
 /* A table never changes, so any thread may use it. */
-typedef struct Kallsyms Kallsyms;
+typedef struct {
+	GArray *symbols; /* KernelSymbol, by address and without overlap */
+	GStringChunk *strings;
+	uint64_t text_start;
+} Kallsyms;
 
 /* Never NULL, but empty if `file` is NULL or hides its addresses. Bad lines are left out. */
 Kallsyms *kallsyms_read(FILE *file);
@@ -23,8 +27,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kallsyms, kallsyms_free)
 
 /* Whether `file`, which may be NULL, gives addresses. Reads only up to the first function. */
 bool kallsyms_shows_addresses(FILE *file);
-
-bool kallsyms_is_empty(const Kallsyms *table);
 
 /* The function that holds `address`, or NULL. */
 const KernelSymbol *kallsyms_find(const Kallsyms *table, uint64_t address);

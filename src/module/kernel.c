@@ -1,15 +1,12 @@
 #include "module/kernel.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
+#define LIST_PATH "/proc/kallsyms"
 
-static FILE *open_list(void)
-{
-	return fopen("/proc/kallsyms", "re");
-}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 bool kernel_has_addresses(void)
 {
-	g_autoptr(FILE) list = open_list();
+	g_autoptr(FILE) list = fopen(LIST_PATH, "re");
 
 	return kallsyms_shows_addresses(list);
 }
@@ -17,7 +14,7 @@ bool kernel_has_addresses(void)
 const Kallsyms *kernel_symbols(Module *kernel)
 {
 	if (g_once_init_enter(&kernel->kallsyms)) {
-		g_autoptr(FILE) list = open_list();
+		g_autoptr(FILE) list = fopen(LIST_PATH, "re");
 		g_once_init_leave(&kernel->kallsyms, kallsyms_read(list));
 	}
 	return kernel->kallsyms;

@@ -1,14 +1,10 @@
 #include "module/landing_pads.h"
 
+#include "module/address_search.h"
 #include "module/eh_pointer.h"
 #include "module/unwind_tables.h"
 
 enum { HEADER_MAX_BYTES = 40, SITE_MIN_BYTES = 4 };
-
-/* Either list may be NULL. */
-typedef struct {
-	GArray *pads, *guarded;
-} PadLists;
 
 /* The list of call sites in an LSDA. */
 typedef struct {
@@ -39,7 +35,7 @@ static bool read_header(const ElfFile *file, const CfiRange *range, CallSiteTabl
 }
 
 static bool add_site(const ElfFile *file, const CfiRange *range, const CallSiteTable *table,
-                     ByteReader *sites, PadLists lists)
+                     ByteReader *sites, GArray *guarded)
 {
 	uint64_t room = range->end - range->start;
 	uint64_t offset = eh_pointer_read(sites, table->encoding, 0);
@@ -53,22 +49,21 @@ static bool add_site(const ElfFile *file, const CfiRange *range, const CallSiteT
 		return false;
 	if (pad_offset == 0)
 		return true;
-	GuardedCode guarded = { range->start + offset, range->start + offset + size };
-
-	if (lists.pads)
-		g_array_append_val(lists.pads, pad);
-	if (lists.guarded)
-		g_array_append_val(lists.guarded, guarded);
+	GuardedCode code = { range->start + offset, range->start + offset + size, pad };
 	const Elf64_Phdr *segment = elf_file_segment(file, pad);
+
+	g_array_append_val(guarded, code);
 	return segment && (segment->p_flags & PF_X);
 }
 
-static bool add_pads_of(Module *module, const CfiRange *range, PadLists lists)
+static bool add_pads_of(Module *module, const CfiRange *range, GArray *guarded)
 {
 	CallSiteTable table;
 	if (range->lsda == CFI_LSDA_UNKNOWN || !read_header(module->elf, range, &table))
 		return false;
-	uint64_t next = cfi_index_next_lsda(module_cfi(module), range->lsda);
+	GArray *lsdas = module_cfi(module)->lsdas;
+	size_t index = address_search_count(lsdas, range->lsda);
+	uint64_t next = index < lsdas->len ? g_array_index(lsdas, uint64_t, index) : UINT64_MAX;
 	if (next < table.address)
 		return false;
 
@@ -81,21 +76,21 @@ static bool add_pads_of(Module *module, const CfiRange *range, PadLists lists)
 	bool sure = byte_reader_left(&sites) == size;
 
 	while (sure && byte_reader_left(&sites) > padding)
-		sure = add_site(module->elf, range, &table, &sites, lists);
+		sure = add_site(module->elf, range, &table, &sites, guarded);
 	return sure;
 }
 
-bool landing_pads_add(Module *module, uint64_t start, uint64_t end, GArray *pads)
+bool landing_pads_add(Module *module, uint64_t start, uint64_t end, GArray *guarded)
 {
 	const CfiIndex *cfi = module_cfi(module);
-	size_t at = cfi_index_count_by(cfi, start);
+	size_t at = address_search_count(cfi->ranges, start);
 	bool sure = true;
 
 	while (at > 0 && cfi_index_at(cfi, at - 1)->end > start)
 		at--;
-	for (; at < cfi_index_size(cfi) && cfi_index_at(cfi, at)->start < end; at++)
+	for (; at < cfi->ranges->len && cfi_index_at(cfi, at)->start < end; at++)
 		if (cfi_index_at(cfi, at)->lsda)
-			sure &= add_pads_of(module, cfi_index_at(cfi, at), (PadLists){ .pads = pads });
+			sure &= add_pads_of(module, cfi_index_at(cfi, at), guarded);
 	return sure;
 }
 
@@ -104,11 +99,11 @@ GArray *landing_pads_guarded(Module *module)
 	const CfiIndex *cfi = module_cfi(module);
 	GArray *guarded = g_array_new(FALSE, FALSE, sizeof(GuardedCode));
 
-	for (size_t at = 0; at < cfi_index_size(cfi); at++) {
+	for (size_t at = 0; at < cfi->ranges->len; at++) {
 		const CfiRange *range = cfi_index_at(cfi, at);
 		guint sure = guarded->len;
 
-		if (range->lsda && !add_pads_of(module, range, (PadLists){ .guarded = guarded }))
+		if (range->lsda && !add_pads_of(module, range, guarded))
 			g_array_set_size(guarded, sure);
 	}
 	return guarded;

@@ -33,7 +33,7 @@ struct Module {
 	bool lacks_descriptor; /* we ran out of them, so it is unreadable */
 	const char *const *debug_directories; /* for unwind tables; may be NULL */
 	CfiIndex *cfi;                        /* private: use module_cfi */
-	GoTable *go_table;                    /* private: use module_go_table */
+	GoTable *go_table;                    /* set by module_cfi, in a Go program */
 	Kallsyms *kallsyms;                   /* private: use kernel_symbols */
 	const Module *generated; /* of a registered object: the rest of its process's generated code */
 	bool jit_searched;

@@ -16,9 +16,3 @@ const CfiIndex *module_cfi(Module *module)
 	}
 	return module->cfi;
 }
-
-const GoTable *module_go_table(Module *module)
-{
-	module_cfi(module);
-	return module->go_table;
-}

@@ -1,10 +1,7 @@
-/* A module's unwind tables, which are read on first use. Any thread may call these. */
+/* A module's unwind tables, which are read on first use. Any thread may ask for them. */
 #pragma once
 
 #include "module/module.h"
 
-/* Never NULL. */
+/* Never NULL. It also sets the module's `go_table`. */
 const CfiIndex *module_cfi(Module *module);
-
-/* NULL unless the module is a Go program. */
-const GoTable *module_go_table(Module *module);

@@ -161,7 +161,7 @@ static char *name_kernel_code(Module *kernel, uint64_t address)
 
 static SymbolStatus kernel_status(Module *kernel)
 {
-	if (kallsyms_is_empty(kernel_symbols(kernel)))
+	if (kernel_symbols(kernel)->symbols->len == 0)
 		return (SymbolStatus){ "none",
 			                   "for names, /proc/kallsyms must show addresses: set "
 			                   "kernel.kptr_restrict to 0 or 1, and run as root",

@@ -184,7 +184,7 @@ static void read_code(UnwindRule *rule, CodeAddress place)
 /* Go's DWARF does not say where its stacks begin, and its own table survives stripping. */
 static void read_go_table(UnwindRule *rule, CodeAddress place)
 {
-	const GoTable *table = module_go_table(place.module);
+	const GoTable *table = place.module->go_table;
 	GoFunction function;
 	if (!table || !go_table_find(table, place.address, &function))
 		return;

@@ -27,7 +27,7 @@ static void test_c_library(void)
 	uint32_t compared = 0;
 	Instruction ours;
 
-	for (size_t i = 0; i < cfi_index_size(cfi); i++) {
+	for (size_t i = 0; i < cfi->ranges->len; i++) {
 		const CfiRange *range = cfi_index_at(cfi, i);
 		g_autoptr(GBytes) bytes = elf_file_image(file, range->start, range->end - range->start);
 		Code code = code_over(range->common->signal_frame ? NULL : bytes, range->start);

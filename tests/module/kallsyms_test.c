@@ -173,7 +173,7 @@ static void test_the_running_kernel(void)
 	ModuleSet *set = module_set_new(NULL);
 	Module *kernel = module_set_kernel(set);
 
-	g_assert_cmpint(kernel_has_addresses(), !=, kallsyms_is_empty(kernel_symbols(kernel)));
+	g_assert_cmpint(kernel_has_addresses(), ==, kernel_symbols(kernel)->symbols->len > 0);
 	if (kernel_has_addresses()) {
 		g_assert_true(g_file_get_contents("/proc/kallsyms", &text, NULL, NULL));
 		const char *found = strstr(text, entry);

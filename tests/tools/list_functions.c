@@ -40,11 +40,11 @@ static void print_pads(Symbolizer *symbolizer, Module *module)
 
 	for (guint i = 0; i < list->functions->len; i++) {
 		const ListedFunction *function = &g_array_index(list->functions, ListedFunction, i);
-		g_autoptr(GArray) pads = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+		g_autoptr(GArray) pads = g_array_new(FALSE, FALSE, sizeof(GuardedCode));
 		printf("%" PRIu64 " %d", function->start,
 		       landing_pads_add(module, function->start, function->end, pads));
 		for (guint k = 0; k < pads->len; k++)
-			printf(" %" PRIu64, g_array_index(pads, uint64_t, k));
+			printf(" %" PRIu64, g_array_index(pads, GuardedCode, k).pad);
 		putchar('\n');
 	}
 }

@@ -93,7 +93,7 @@ static GArray *list_pieces(CodeScan *scan)
 		if (range.start != last.start || range.end > last.end)
 			add_piece(scan, last = range, pieces);
 	}
-	for (size_t i = 0; i < cfi_index_size(cfi); i++) {
+	for (size_t i = 0; i < cfi->ranges->len; i++) {
 		Extent rest = { cfi_index_at(cfi, i)->start, cfi_index_at(cfi, i)->end };
 		Extent gap = find_uncovered(scan, rest);
 

@@ -117,10 +117,10 @@ bool code_scan_reads_cpu_flags(const CodeScan *scan, uint64_t address)
 
 bool code_scan_add_landing_pads(CodeScan *scan, Extent range)
 {
-	g_autoptr(GArray) pads = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	bool read = landing_pads_add(scan->module, range.start, range.end, pads);
+	g_autoptr(GArray) guarded = g_array_new(FALSE, FALSE, sizeof(GuardedCode));
+	bool read = landing_pads_add(scan->module, range.start, range.end, guarded);
 
-	for (uint32_t i = 0; i < pads->len; i++)
-		code_scan_mark(scan, g_array_index(pads, uint64_t, i), BYTE_FOREIGN);
+	for (uint32_t i = 0; i < guarded->len; i++)
+		code_scan_mark(scan, g_array_index(guarded, GuardedCode, i).pad, BYTE_FOREIGN);
 	return read;
 }

@@ -139,6 +139,7 @@ static void add_lines(PlanBuilder *builder, const FunctionPlan *function)
 {
 	Plan *plan = builder->plan;
 	Probe *probe = function->probe;
+	uint32_t cells = 0;
 
 	probe->graph = line_graph_new();
 	probe->first_line_cell = plan->by_cell->len;
@@ -148,12 +149,13 @@ static void add_lines(PlanBuilder *builder, const FunctionPlan *function)
 		Symbol symbol = symbolizer_resolve(builder->symbolizer,
 		                                   (CodeAddress){ plan->module, unit->range.start });
 
-		line_graph_add(probe->graph, unit, outline,
-		               i ? NULL : &symbol.frames[symbol.frame_count - 1], probe->first_line_cell);
+		cells = line_graph_add(probe->graph, unit, outline,
+		                       i ? NULL : &symbol.frames[symbol.frame_count - 1],
+		                       probe->first_line_cell);
 	}
-	probe->lines.counts = g_new0(int64_t, line_graph_cells(probe->graph));
-	probe->gap_lines.counts = g_new0(int64_t, line_graph_cells(probe->graph));
-	for (uint32_t i = 0; i < line_graph_cells(probe->graph); i++)
+	probe->lines.counts = g_new0(int64_t, cells);
+	probe->gap_lines.counts = g_new0(int64_t, cells);
+	for (uint32_t i = 0; i < cells; i++)
 		g_ptr_array_add(plan->by_cell, probe);
 }
 

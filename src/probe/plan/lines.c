@@ -18,7 +18,7 @@ struct LineGraph {
 	GArray *edges;
 	GArray *first_in; /* by block: 1 + an edge, or 0 */
 	GPtrArray *lines;
-	GHashTable *by_place; /* a set of the same Line */
+	GHashTable *by_place; /* a set of the same GraphLines */
 	GStringChunk *files;
 	uint32_t cells;
 };
@@ -64,11 +64,6 @@ void line_graph_free(LineGraph *graph)
 	g_ptr_array_unref(graph->lines);
 	g_string_chunk_free(graph->files);
 	g_free(graph);
-}
-
-uint32_t line_graph_cells(const LineGraph *graph)
-{
-	return graph->cells;
 }
 
 static uint32_t add_block(LineGraph *graph)
@@ -128,8 +123,8 @@ static uint32_t *add_blocks(LineGraph *graph, const PatchUnit *unit, const Outli
 	return blocks;
 }
 
-void line_graph_add(LineGraph *graph, PatchUnit *unit, const Outline *outline,
-                    const SymbolFrame *declared, uint32_t first_cell)
+uint32_t line_graph_add(LineGraph *graph, PatchUnit *unit, const Outline *outline,
+                        const SymbolFrame *declared, uint32_t first_cell)
 {
 	uint32_t head = declared ? add_block(graph) : OUTSIDE;
 	g_autofree uint32_t *blocks = add_blocks(graph, unit, outline);
@@ -158,6 +153,7 @@ void line_graph_add(LineGraph *graph, PatchUnit *unit, const Outline *outline,
 			    first_cell +
 			    add_edge(graph, blocks[i], blocks[target - insn_at(unit, 0)], graph->cells++);
 	}
+	return graph->cells;
 }
 
 /* The search for loops within one line. */

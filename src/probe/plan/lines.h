@@ -16,12 +16,11 @@ typedef struct LineGraph LineGraph;
 LineGraph *line_graph_new(void);
 void line_graph_free(LineGraph *graph);
 
-/* Gives cells to the instructions of a whole unit, from `first_cell` + line_graph_cells() on. With
- * `declared`, the unit has the function's entry, which visits the line of the declaration. */
-void line_graph_add(LineGraph *graph, PatchUnit *unit, const Outline *outline,
-                    const SymbolFrame *declared, uint32_t first_cell);
-
-uint32_t line_graph_cells(const LineGraph *graph);
+/* Gives the graph's next cells, numbered from `first_cell`, to the instructions of a whole unit,
+ * and returns how many the graph now has. With `declared`, the unit has the function's entry, which
+ * visits the line of the declaration. */
+uint32_t line_graph_add(LineGraph *graph, PatchUnit *unit, const Outline *outline,
+                        const SymbolFrame *declared, uint32_t first_cell);
 
 /* LineVisits for every line that has code, always in the same order, from each cell's count. */
 GArray *line_graph_visits(const LineGraph *graph, const int64_t *counts);

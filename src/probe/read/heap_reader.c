@@ -16,27 +16,13 @@ enum { UNSAMPLED_BLOCKS = 100000 };
 
 G_STATIC_ASSERT((int)HEAP_CLASSES == ALLOCATION_CLASSES);
 
-struct HeapReader {
-	Shm *shm;
-	ShmMapping *memory;
-	RingReader ring;
-	int64_t scale;
-	uint64_t position;
-	int64_t stuck_since_ns; /* 0 unless the next record is unfinished */
-	pid_t last_tid;
-
-	/* As last seen. */
-	HeapTotal totals[HEAP_CLASSES];
-	uint64_t lost_stacks, unfollowed, reentered, slotless;
-};
-
 HeapReader *heap_reader_new(ShmMapping *memory, const HeapOptions *options, int64_t scale)
 {
 	HeapReader *reader = g_new(HeapReader, 1);
 	Shm *shm = memory->shm;
 
-	*reader = (HeapReader){ shm, memory, ring_reader_open(memory, &shm->heap.ring, HEAP_RING_BYTES),
-		                    .scale = scale };
+	*reader =
+	    (HeapReader){ ring_reader_open(memory, &shm->heap.ring, HEAP_RING_BYTES), .scale = scale };
 	shm->heap.seed = (uint64_t)g_random_int() << 32 | g_random_int();
 	shm->heap.most_stratum = (uint64_t)options->interval;
 	shm->heap.least_stratum = options->adapts ? 0 : (uint64_t)options->interval;
@@ -147,7 +133,7 @@ static void end_stall(ShmHeap *heap, Readings *readings)
 
 bool heap_reader_drain(HeapReader *reader, Session *session, DrainLimit limit, Readings *readings)
 {
-	ShmHeap *heap = &reader->shm->heap;
+	ShmHeap *heap = &reader->ring.memory->shm->heap;
 	uint64_t start = reader->position, written = ring_written(&heap->ring);
 	uint64_t waiting = MIN(written - start, UINT64_C(2) * HEAP_RING_BYTES);
 	guint events = readings->heap_events->len;
@@ -176,8 +162,8 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainLimit limit, R
 
 static const GPtrArray *list_threads(HeapReader *reader)
 {
-	shm_mapping_scan(reader->memory);
-	return reader->memory->threads;
+	shm_mapping_scan(reader->ring.memory);
+	return reader->ring.memory->threads;
 }
 
 static int64_t take_gain(uint64_t *seen, uint64_t now)
@@ -190,7 +176,7 @@ static int64_t take_gain(uint64_t *seen, uint64_t now)
 
 static void note_gaps(HeapReader *reader, Readings *readings)
 {
-	const ShmHeap *heap = &reader->shm->heap;
+	const ShmHeap *heap = &reader->ring.memory->shm->heap;
 
 	if (take_gain(&reader->unfollowed, heap->unfollowed) > 0)
 		readings_note_gap(readings, "The totals leave out some allocations: the allocator "
@@ -209,7 +195,7 @@ static void note_gaps(HeapReader *reader, Readings *readings)
 
 void heap_reader_collect(HeapReader *reader, Readings *readings)
 {
-	const Shm *shm = reader->shm;
+	const Shm *shm = reader->ring.memory->shm;
 	const GPtrArray *threads = list_threads(reader);
 	HeapTotal sums[HEAP_CLASSES] = { 0 };
 
@@ -226,11 +212,6 @@ void heap_reader_collect(HeapReader *reader, Readings *readings)
 	}
 	readings->lost_stacks += take_gain(&reader->lost_stacks, shm->heap.lost_stacks);
 	note_gaps(reader, readings);
-}
-
-RingReader *heap_reader_ring(HeapReader *reader)
-{
-	return &reader->ring;
 }
 
 void heap_reader_give_bounds(HeapReader *reader, Session *session)

@@ -5,7 +5,17 @@
 #include "probe/read/ring_reader.h"
 #include "trace/hooks.h"
 
-typedef struct HeapReader HeapReader;
+typedef struct {
+	RingReader ring;
+	int64_t scale;
+	uint64_t position;
+	int64_t stuck_since_ns; /* 0 unless the next record is unfinished */
+	pid_t last_tid;
+
+	/* As last seen. */
+	HeapTotal totals[HEAP_CLASSES];
+	uint64_t lost_stacks, unfollowed, reentered, slotless;
+} HeapReader;
 
 /* Switches the recording of allocations on. `scale` is as in Shm. Free it with g_free(). */
 HeapReader *heap_reader_new(ShmMapping *memory, const HeapOptions *options, int64_t scale);
@@ -21,8 +31,6 @@ bool heap_reader_drain(HeapReader *reader, Session *session, DrainLimit limit, R
 
 /* Adds what the totals have gained since the last call. */
 void heap_reader_collect(HeapReader *reader, Readings *readings);
-
-RingReader *heap_reader_ring(HeapReader *reader);
 
 /* Answers SHM_REQUEST_BOUNDS. */
 void heap_reader_give_bounds(HeapReader *reader, Session *session);

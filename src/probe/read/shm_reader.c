@@ -15,8 +15,9 @@ enum { WAIT_BUDGET_MS = 500 };
 enum { SPANS_MAX = 1 << 16 };
 
 typedef struct {
-	uint32_t number;
-	uint64_t count;
+	Probe *probe;
+	uint32_t number; /* within the probe's plan */
+	uint64_t count;  /* as last seen */
 } CellState;
 
 /* The cells that are assigned to a plan. */
@@ -34,7 +35,6 @@ ShmReader *shm_reader_new(int fd, const ShmSettings *settings, GError **error)
 	ShmReader reader = { shm,
 		                 .memory = memory,
 		                 .calibration = settings->calibration,
-		                 .by_cell = g_ptr_array_new(),
 		                 .cells = g_array_new(FALSE, FALSE, sizeof(CellState)),
 		                 .cell_ranges = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		                 .timers = g_ptr_array_new_with_free_func(g_free) };
@@ -62,7 +62,6 @@ static void shm_reader_clear(void *data)
 
 	g_free(reader->heap);
 	shm_mapping_free(reader->memory);
-	g_ptr_array_unref(reader->by_cell);
 	g_array_unref(reader->cells);
 	g_hash_table_unref(reader->cell_ranges);
 	g_ptr_array_unref(reader->timers);
@@ -100,9 +99,9 @@ bool shm_reader_assign_cells(ShmReader *reader, const Plan *plan, uint32_t *firs
 		return false;
 	g_hash_table_insert(reader->cell_ranges, (void *)(uintptr_t)plan,
 	                    g_memdup2(&range, sizeof range));
-	g_ptr_array_extend(reader->by_cell, plan->by_cell, NULL, NULL);
 	for (uint32_t number = 0; number < range.count; number++)
-		g_array_append_vals(reader->cells, &(CellState){ number, 0 }, 1);
+		g_array_append_vals(reader->cells, &(CellState){ plan->by_cell->pdata[number], number, 0 },
+		                    1);
 	return true;
 }
 
@@ -121,14 +120,14 @@ void shm_reader_serve_rings(ShmReader *reader)
 {
 	ring_reader_serve(&reader->events);
 	if (reader->heap)
-		ring_reader_serve(heap_reader_ring(reader->heap));
+		ring_reader_serve(&reader->heap->ring);
 }
 
 void shm_reader_fit_rings(ShmReader *reader, uint64_t view_size)
 {
 	ring_reader_limit(&reader->events, view_size / 8);
 	if (reader->heap)
-		ring_reader_limit(heap_reader_ring(reader->heap), view_size / 8);
+		ring_reader_limit(&reader->heap->ring, view_size / 8);
 }
 
 void shm_reader_renew_wait_budget(const ShmReader *reader)
@@ -202,7 +201,7 @@ static void collect_counts(ShmReader *reader, Period period)
 
 		cell->count = sums[id];
 		if (period != PERIOD_OUTSIDE && count > 0)
-			add_count(reader->by_cell->pdata[id], cell->number, count, period);
+			add_count(cell->probe, cell->number, count, period);
 	}
 }
 
@@ -235,7 +234,7 @@ static void add_timer(Probe *probe, const Timer *now, const Timer *before)
 
 static Probe *probe_of(const ShmReader *reader, uint64_t cell)
 {
-	return cell < reader->by_cell->len ? reader->by_cell->pdata[cell] : NULL;
+	return cell < reader->cells->len ? g_array_index(reader->cells, CellState, cell).probe : NULL;
 }
 
 static void collect_times(ShmReader *reader, bool keeps)

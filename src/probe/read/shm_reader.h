@@ -26,8 +26,7 @@ typedef struct {
 	ShmMapping *memory;
 	RingReader events; /* without buffers unless times are kept */
 	Calibration calibration;
-	GPtrArray *by_cell;      /* the Probe of each cell in use */
-	GArray *cells;           /* CellState, of the same cells */
+	GArray *cells;           /* CellState, of each cell in use */
 	GHashTable *cell_ranges; /* Plan to CellRange */
 	GPtrArray *timers;       /* a copy of each Timer, as last seen */
 	uint64_t events_read, events_lost;

@@ -3,39 +3,20 @@
 #include "arch/code_patterns.h"
 #include "arch/elf.h"
 #include "module/byte_reader.h"
-#include "symbols/elf/elf_tables.h"
 
 enum { STUB_BYTES = 16, SHORT_STUB_BYTES = 8 };
 
-struct Plt {
-	const ElfFile *file;
-	const ElfFile *symbol_file;
-	GArray *relocations; /* Elf64_Rela; NULL until an address falls in a stub */
-	ElfSymbols dynamic;
-	ElfSymbols full;
-};
-
-Plt *plt_new(const ElfFile *file, const ElfFile *symbols)
+void plt_clear(Plt *plt)
 {
-	Plt *plt = g_new0(Plt, 1);
-
-	plt->file = file;
-	plt->symbol_file = symbols;
-	return plt;
-}
-
-void plt_free(Plt *plt)
-{
-	if (!plt)
-		return;
 	g_clear_pointer(&plt->relocations, g_array_unref);
 	elf_symbols_clear(&plt->dynamic);
 	elf_symbols_clear(&plt->full);
-	g_free(plt);
 }
 
 static void load_tables(Plt *plt)
 {
+	if (plt->relocations)
+		return;
 	plt->relocations = g_array_new(FALSE, FALSE, sizeof(Elf64_Rela));
 	plt->dynamic = elf_symbols_dynamic(plt->file);
 	plt->full = elf_symbols_static(plt->symbol_file);
@@ -118,8 +99,7 @@ bool plt_find(Plt *plt, uint64_t address, PltStub *stub)
 		uint64_t into = address - section->header.sh_addr;
 		if (into >= section->header.sh_size || !g_strv_contains(names, section->name))
 			continue;
-		if (!plt->relocations)
-			load_tables(plt);
+		load_tables(plt);
 		uint64_t size = stub_size(plt, &section->header), start = address - into % size;
 		*stub = (PltStub){ start, start + size, slot_symbol(plt, slot_at(plt, start)) };
 		/* When an indirect function's address is taken, lld moves its symbol to the stub. */
@@ -137,8 +117,7 @@ const char *plt_find_slot(Plt *plt, uint64_t address)
 		if (address - section->header.sh_addr >= section->header.sh_size ||
 		    !g_str_has_prefix(section->name, ".got"))
 			continue;
-		if (!plt->relocations)
-			load_tables(plt);
+		load_tables(plt);
 		return slot_symbol(plt, address);
 	}
 	return NULL;

@@ -1,7 +1,7 @@
 /* The stubs through which a module calls functions that are bound at run time. */
 #pragma once
 
-#include "module/elf_file.h"
+#include "symbols/elf/elf_tables.h"
 
 typedef struct {
 	uint64_t start;
@@ -9,11 +9,15 @@ typedef struct {
 	const char *symbol; /* what it leads to; NULL for code that the stubs share */
 } PltStub;
 
-typedef struct Plt Plt;
+/* Set the two files, which are not owned, and zero the rest. */
+typedef struct {
+	const ElfFile *file;
+	const ElfFile *symbol_file; /* holds the full symbol table */
+	GArray *relocations;        /* Elf64_Rela; NULL until an address falls in a stub */
+	ElfSymbols dynamic, full;
+} Plt;
 
-/* `file`, and `symbols` which holds its full symbol table, must outlive the result. */
-Plt *plt_new(const ElfFile *file, const ElfFile *symbols);
-void plt_free(Plt *plt);
+void plt_clear(Plt *plt);
 
 /* False if `address` is in no section of stubs. */
 bool plt_find(Plt *plt, uint64_t address, PltStub *stub);

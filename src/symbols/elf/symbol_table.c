@@ -8,17 +8,6 @@
 
 enum { VERSION_HIDDEN = 0x8000 };
 
-struct SymbolTable {
-	GArray *code;
-	GArray *symbols;     /* ElfSymbol; by address once sealed, the best alias first */
-	GArray *by_address;  /* a range map to their numbers */
-	GHashTable *by_name; /* a name without suffixes to a GSList of symbols; made on first use */
-	GPtrArray *storage;  /* the GBytes that names point into */
-	GStringChunk *labels;
-	uint32_t file_count;
-	bool damaged;
-};
-
 SymbolTable *symbol_table_new(GArray *code)
 {
 	SymbolTable *table = g_new0(SymbolTable, 1);
@@ -147,11 +136,6 @@ void symbol_table_seal(SymbolTable *table)
 	range_map_seal(table->by_address);
 }
 
-bool symbol_table_damaged(const SymbolTable *table)
-{
-	return table->damaged;
-}
-
 static const ElfSymbol *best_alias(const SymbolTable *table, uint64_t address)
 {
 	const Range *range = range_map_find(table->by_address, address);
@@ -175,11 +159,6 @@ const ElfSymbol *symbol_table_find(const SymbolTable *table, uint64_t address, M
 	return covers || address == symbol->start ? symbol : NULL;
 }
 
-const GArray *symbol_table_all(const SymbolTable *table)
-{
-	return table->symbols;
-}
-
 uint64_t symbol_table_end(const SymbolTable *table, const ElfSymbol *symbol, Module *module)
 {
 	if (symbol->sized)
@@ -189,7 +168,7 @@ uint64_t symbol_table_end(const SymbolTable *table, const ElfSymbol *symbol, Mod
 		return alias->end;
 	const CfiIndex *cfi = module_cfi(module);
 	const CfiRange *own = cfi_index_find(cfi, symbol->start);
-	const CfiRange *next = cfi_index_at(cfi, cfi_index_count_by(cfi, symbol->start));
+	const CfiRange *next = cfi_index_at(cfi, address_search_count(cfi->ranges, symbol->start));
 	uint64_t end = alias && alias->sized ? MIN(symbol->end, alias->end) : symbol->end;
 
 	if (own)

@@ -17,7 +17,18 @@ typedef struct {
 	bool exported; /* in the dynamic table, and not as a hidden old version */
 } ElfSymbol;
 
-typedef struct SymbolTable SymbolTable;
+typedef struct {
+	GArray *symbols; /* ElfSymbol; by address once sealed, the best known alias first */
+	bool damaged;    /* some table, or a name in one, could not be read */
+
+	/* Private. */
+	GArray *code;
+	GArray *by_address;  /* a range map to the numbers of symbols */
+	GHashTable *by_name; /* a name without suffixes to a GSList of symbols; made on first use */
+	GPtrArray *storage;  /* the GBytes that names point into */
+	GStringChunk *labels;
+	uint32_t file_count;
+} SymbolTable;
 
 /* `code` is a range map of the module's code. It must outlive the table. */
 SymbolTable *symbol_table_new(GArray *code);
@@ -28,15 +39,9 @@ void symbol_table_free(SymbolTable *table);
 bool symbol_table_add(SymbolTable *table, ElfSymbols source);
 void symbol_table_seal(SymbolTable *table);
 
-/* Whether some table, or a name in one, could not be read. */
-bool symbol_table_damaged(const SymbolTable *table);
-
 /* The best known of the symbols that cover `address`, or NULL. The module's unwind table bounds
  * a symbol that has no size. */
 const ElfSymbol *symbol_table_find(const SymbolTable *table, uint64_t address, Module *module);
-
-/* Every ElfSymbol, by address, the best known alias first. */
-const GArray *symbol_table_all(const SymbolTable *table);
 
 /* Where a symbol ends. Without a size, that is at the next symbol or bound of an unwind range. */
 uint64_t symbol_table_end(const SymbolTable *table, const ElfSymbol *symbol, Module *module);

@@ -25,7 +25,7 @@ struct ModuleSymbols {
 	GArray *code;
 	DebugInfo *dwarf; /* may be NULL; call load_dwarf first */
 	SymbolTable *table;
-	Plt *plt;
+	Plt plt;
 	Variables *variables;   /* NULL until one is asked for */
 	const char *full_table; /* the name of the table that has local functions too, or NULL */
 	bool has_dynamic;
@@ -83,6 +83,7 @@ ModuleSymbols *module_symbols_new(Module *module, const char *const *directories
 	const ElfFile *fullest = symbols->debug_file.elf ? symbols->debug_file.elf : elf;
 	symbols->code = elf_code_ranges(elf->section_count > 0 ? elf : fullest);
 	symbols->table = symbol_table_new(symbols->code);
+	symbols->plt = (Plt){ elf, .symbol_file = fullest };
 	symbols->is_go = elf_file_section(elf, ".go.buildinfo") != NULL;
 	symbols->debug_frames = g_array_new(FALSE, FALSE, sizeof(DebugFrame));
 	symbols->frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
@@ -91,7 +92,6 @@ ModuleSymbols *module_symbols_new(Module *module, const char *const *directories
 		symbols->has_dynamic = symbol_table_add(symbols->table, elf_symbols_dynamic(elf));
 		symbols->full_table = load_full_table(symbols);
 		symbol_table_seal(symbols->table);
-		symbols->plt = plt_new(elf, fullest);
 	}
 	return symbols;
 }
@@ -104,7 +104,7 @@ void module_symbols_free(ModuleSymbols *symbols)
 	g_array_unref(symbols->frames);
 	g_array_unref(symbols->debug_frames);
 	variables_free(symbols->variables);
-	plt_free(symbols->plt);
+	plt_clear(&symbols->plt);
 	symbol_table_free(symbols->table);
 	debug_info_free(symbols->dwarf);
 	g_array_unref(symbols->code);
@@ -180,7 +180,7 @@ static bool name_from_plt(ModuleSymbols *symbols, uint64_t address, SymbolFrame 
                           Symbol *result)
 {
 	PltStub stub;
-	if (!symbols->plt || !plt_find(symbols->plt, address, &stub))
+	if (symbols->trust == TRUST_NOTHING || !plt_find(&symbols->plt, address, &stub))
 		return false;
 
 	frame->function =
@@ -286,7 +286,7 @@ static void add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline
 	Symbol stub = { 0 };
 	if (symbols->trust == TRUST_NOTHING)
 		return;
-	const char *bound = plt_find_slot(symbols->plt, address);
+	const char *bound = plt_find_slot(&symbols->plt, address);
 	const ElfSymbol *symbol = symbol_table_find(symbols->table, address, symbols->module);
 
 	g_ptr_array_set_size(symbols->texts, 0);
@@ -331,7 +331,7 @@ static bool is_listed(const FunctionList *list, const ListedFunction *function)
 
 static FunctionList *list_functions(ModuleSymbols *symbols, char *const *keys)
 {
-	const GArray *all = symbol_table_all(symbols->table);
+	const GArray *all = symbols->table->symbols;
 	FunctionList *list = function_list_new();
 
 	for (guint i = 0; i < all->len; i++) {
@@ -418,7 +418,7 @@ static char *format_warning(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 		return g_strdup("its DWARF is damaged and was not used");
 	if (gaps.damaged)
 		return g_strdup("its DWARF is damaged; some names and lines are missing");
-	if (symbol_table_damaged(symbols->table))
+	if (symbols->table->damaged)
 		return g_strdup("its symbol table is damaged; some names are missing");
 	if (symbols->debug_file.rejected && !symbols->debug_file.elf)
 		return g_strdup_printf("%s is damaged or from another build, and was not used",
