@@ -4,9 +4,14 @@
 
 #include "arch/finisher.h"
 #include "unwind/inference.h"
-#include "unwind/probes.h"
 
 enum { READS_PER_STEP = 1000 };
+
+/* The frame of the cursor, and how it was reached. */
+typedef struct {
+	uint64_t pc, sp;
+	bool interrupted; /* else the PC is a return address, and the call is just before it */
+} WalkPosition;
 
 struct Unwinder {
 	unw_addr_space_t space;
@@ -87,6 +92,58 @@ static bool leave_finisher(StackWalk *walk, WalkPosition *at)
 	return walk_restart(walk, &registers);
 }
 
+static void add_probe_frame(const ProbeArea *area, CallChain *chain)
+{
+	GArray *frames = chain->frames;
+	CodeAddress probe = { area->probe, 0 };
+
+	if (frames->len == 0 ||
+	    g_array_index(frames, CodeAddress, frames->len - 1).module != probe.module)
+		g_array_append_val(frames, probe);
+}
+
+static bool is_in_agent(const ProbeArea *area, uint64_t address)
+{
+	const AreaHeader *header = &area->header;
+
+	return area->agent && address - header->address - header->image_offset < header->image_size;
+}
+
+static bool move_to(StackWalk *walk, WalkPosition *at, uint64_t pc, uint64_t sp)
+{
+	Registers registers = walk_registers(walk);
+
+	registers_set(&registers, REGISTER_PC, pc);
+	registers_set(&registers, REGISTER_SP, sp);
+	*at = (WalkPosition){ pc, sp, .interrupted = true };
+	return walk_restart(walk, &registers);
+}
+
+static bool leave_patch(StackWalk *walk, WalkPosition *at)
+{
+	uint64_t pc = at->pc;
+
+	return maps_span_undo_patch(walk->maps, &pc) && (pc == at->pc || move_to(walk, at, pc, at->sp));
+}
+
+/* If the frame is in a stub or at a probe's jump, moves it and the cursor to the original
+ * instruction, and adds [probe] to `chain` if the probe's own work was going on. False if the frame
+ * is in a probe and nothing says for which instruction. */
+static bool leave_stub(StackWalk *walk, WalkPosition *at, CallChain *chain)
+{
+	uint64_t address = at->interrupted ? at->pc : at->pc - 1;
+	const ProbeArea *area = maps_span_find_area(walk->maps, address);
+	if (!area)
+		return !at->interrupted || leave_patch(walk, at);
+	if (is_in_agent(area, address))
+		return true;
+	const AreaMark *mark = area_find_mark(area, address);
+
+	if (!mark || mark->kind == MARK_HOOK)
+		add_probe_frame(area, chain);
+	return mark && move_to(walk, at, mark->original, at->sp + mark->depth);
+}
+
 static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 {
 	WalkPosition at = { .interrupted = true };
@@ -97,7 +154,7 @@ static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 		at.pc = at.sp = 0;
 		walk_register(walk, REGISTER_PC, &at.pc);
 		walk_register(walk, REGISTER_SP, &at.sp);
-		if (!leave_finisher(walk, &at) || !probes_leave_stub(walk, &at, chain) ||
+		if (!leave_finisher(walk, &at) || !leave_stub(walk, &at, chain) ||
 		    chain->frames->len == UNWIND_MAX_FRAMES)
 			return CHAIN_BROKEN;
 		uint64_t pc = at.pc, sp = at.sp, back = at.interrupted ? 0 : 1;
@@ -113,7 +170,10 @@ static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 		CodeAddress next = { place.module, place.address + back };
 		bool is_fake_return = !at.interrupted && rule->is_fake_return;
 		CodeAddress shown = is_fake_return || rule->signal_frame ? next : place;
-		if (!probes_note_agent(walk, pc - back, chain))
+		const ProbeArea *agent_area = maps_span_find_area(walk->maps, pc - back);
+		if (agent_area)
+			add_probe_frame(agent_area, chain);
+		else
 			g_array_append_val(chain->frames, shown);
 		if (walk->memo)
 			memo_note_frame(walk->memo, pc, sp, !at.interrupted, shown);

@@ -4,10 +4,9 @@
 
 #include "agent/shm.h"
 #include "module/address_search.h"
-#include "probe/plan/allocators.h"
 #include "probe/plan/branch_targets.h"
 #include "probe/plan/function_plan.h"
-#include "probe/plan/safety_hooks.h"
+#include "probe/plan/roles.h"
 #include "symbols/elf/elf_tables.h"
 
 #define LOADER_HOOK "_dl_debug_state"
@@ -29,15 +28,15 @@ static const ListedFunction *choose(PlanBuilder *builder, const ProbeChooser *ch
 		uint32_t asked = alias->kind == LISTED_COLD || !builder->is_wanted
 		                     ? 0
 		                     : chooser->choose(chooser->context, plan->module, alias, is_internal);
-		Role own_role = builder->heap_tasks ? allocators_role(alias) : ROLE_NONE;
+		Role own_role = builder->heap_tasks ? role_of_allocator(alias) : ROLE_NONE;
 
 		if (own_role) {
 			role = own_role;
-			asked |= builder->heap_tasks & allocators_task(role);
+			asked |= builder->heap_tasks & (role == ROLE_FREE ? TASK_FREE : TASK_ALLOCATE);
 		}
 		uint32_t watching = builder->safety_tasks;
 
-		if ((own_role = safety_hooks_role(alias, &watching))) {
+		if ((own_role = role_of_safety_hook(alias, &watching))) {
 			role = own_role;
 			hidden_tasks |= watching;
 		}
@@ -182,7 +181,7 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 	g_autoptr(GHashTable) taken_fragments = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
 	g_autoptr(GHashTable) exported = is_c_library(name) ? find_exported(module) : NULL;
-	bool has_heap = chooser->heap_tasks && allocators_may_be_in(module);
+	bool has_heap = chooser->heap_tasks && roles_may_have_allocator(module);
 
 	bool is_static = !read_imports(plan), has_wrappers = is_static || is_c_library(name);
 	uint32_t wrapper_tasks =
@@ -201,7 +200,7 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 	    !is_c_library(name) &&
 	    (is_static || (plan->may_load_code && !g_str_has_prefix(name, "libstdc++.")));
 	if (!is_loader(name) && !builder.is_wanted && !has_heap && !(has_wrappers && wrapper_tasks) &&
-	    !safety_hooks_has_unwinder(module))
+	    !roles_has_unwinder(module))
 		return plan;
 	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module, name_filter);
 

@@ -1,13 +1,19 @@
 #include "probe/read/heap_reader.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "os/clock.h"
+#include "os/memory.h"
 #include "probe/read/calibration.h"
-#include "probe/read/guard_pages.h"
 
 /* A thread that has not finished a record in this time was killed, or is stopped. */
 #define WRITER_TIMEOUT SECOND
+
+/* In /proc/PID/pagemap. Before Linux 6.15, a guard shows only as swapped out. */
+#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
+#define PAGE_IS_GUARD (UINT64_C(1) << 58)
 
 enum { BATCH_BYTES = 512 << 10, MANY_BYTES = 64 << 10 };
 
@@ -214,6 +220,36 @@ void heap_reader_collect(HeapReader *reader, Readings *readings)
 	note_gaps(reader, readings);
 }
 
+static bool read_pagemap(pid_t tid, uint64_t first_page, uint64_t *entries, size_t count)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", tid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	ssize_t size =
+	    pread(fd, entries, count * sizeof *entries, (off_t)(first_page * sizeof *entries));
+
+	close(fd);
+	return size == (ssize_t)(count * sizeof *entries);
+}
+
+/* The end of the highest page in [low, top) that cannot be read though /proc/PID/maps shows nothing
+ * there, as after MADV_GUARD_INSTALL; `low` if there is none. Pages never used stay unused. */
+static uint64_t last_guard_end(pid_t tid, uint64_t low, uint64_t top)
+{
+	if (low >= top)
+		return low;
+	uint64_t first = low / PAGE_BYTES, count = (top - 1) / PAGE_BYTES + 1 - first;
+	g_autofree uint64_t *entries = g_new(uint64_t, count);
+	bool has_entries = read_pagemap(tid, first, entries, count);
+
+	for (uint64_t i = count; i-- > 0;)
+		if ((!has_entries || entries[i] & (PAGE_IS_SWAPPED | PAGE_IS_GUARD)) &&
+		    !memory_read_all(tid, (first + i) * PAGE_BYTES, &(char){ 0 }, 1))
+			return (first + i + 1) * PAGE_BYTES;
+	return low;
+}
+
 void heap_reader_give_bounds(HeapReader *reader, Session *session)
 {
 	const GPtrArray *threads = list_threads(reader);
@@ -226,7 +262,7 @@ void heap_reader_give_bounds(HeapReader *reader, Session *session)
 		if (!sp)
 			continue;
 		hooks_find_stack(session, pid, thread->key, sp, &low, &top);
-		slot->stack_low = guard_pages_last_end(hooks_any_thread(session, pid), low, top);
+		slot->stack_low = last_guard_end(hooks_any_thread(session, pid), low, top);
 		slot->stack_top = top;
 		slot->asking_sp = 0;
 		slot->has_bounds = true;

@@ -1,9 +1,11 @@
-#include "probe/plan/allocators.h"
+#include "probe/plan/roles.h"
 
 #include <string.h>
 
 #include "probe/plan/probe.h"
 #include "symbols/elf/elf_tables.h"
+
+#define FIND_FDE "_Unwind_Find_FDE"
 
 /* reallocarray and strdup are left out: they call one of these. */
 static const struct {
@@ -58,7 +60,7 @@ static bool is_operator(const char *name, const char *which, const char *first_p
 	return strcmp(name, ")") == 0;
 }
 
-Role allocators_role(const ListedFunction *function)
+Role role_of_allocator(const ListedFunction *function)
 {
 	if (function->kind != LISTED_WHOLE || *function->suffix)
 		return ROLE_NONE;
@@ -69,12 +71,7 @@ Role allocators_role(const ListedFunction *function)
 	return role_in_c(function->name);
 }
 
-uint32_t allocators_task(Role role)
-{
-	return role == ROLE_FREE ? TASK_FREE : TASK_ALLOCATE;
-}
-
-bool allocators_may_be_in(const Module *module)
+bool roles_may_have_allocator(const Module *module)
 {
 	g_autofree char *file = g_path_get_basename(module->path);
 	g_auto(ElfSymbols) symbols = elf_symbols_dynamic(module->elf);
@@ -84,4 +81,57 @@ bool allocators_may_be_in(const Module *module)
 		found = symbols.name && symbols.entry.st_shndx != SHN_UNDEF &&
 		        (role_in_c(symbols.name) == ROLE_MALLOC || strcmp(symbols.name, "_Znwm") == 0);
 	return found;
+}
+
+static const struct {
+	const char *name;
+	Role role;
+	uint32_t tasks;
+} safety_hooks[] = {
+	{ FIND_FDE, ROLE_FIND_FDE, TASK_UNWIND },
+	{ "mmap", ROLE_REMAP, TASK_REMAP },
+	{ "munmap", ROLE_REMAP, TASK_REMAP },
+	{ "mprotect", ROLE_REMAP, TASK_REMAP },
+	{ "pkey_mprotect", ROLE_REMAP, TASK_REMAP },
+	{ "madvise", ROLE_MADVISE, TASK_REMAP },
+	{ "posix_madvise", ROLE_MADVISE, TASK_REMAP },
+	{ "process_madvise", ROLE_PROCESS_MADVISE, TASK_REMAP },
+	{ "prctl", ROLE_PRCTL, TASK_SANDBOX },
+	{ "syscall", ROLE_SYSCALL, TASK_REMAP | TASK_SANDBOX },
+};
+
+Role role_of_safety_hook(const ListedFunction *function, uint32_t *tasks)
+{
+	if (function->kind != LISTED_WHOLE || *function->suffix)
+		return ROLE_NONE;
+	for (size_t i = 0; i < G_N_ELEMENTS(safety_hooks); i++) {
+		if (safety_hooks[i].tasks & *tasks && strcmp(function->name, safety_hooks[i].name) == 0) {
+			*tasks &= safety_hooks[i].tasks;
+			return safety_hooks[i].role;
+		}
+	}
+	return ROLE_NONE;
+}
+
+/* Takes over `table`. */
+static bool has_symbol(ElfSymbols table, const char *wanted, bool is_defined)
+{
+	g_auto(ElfSymbols) symbols = table;
+
+	while (elf_symbols_next(&symbols))
+		if ((symbols.entry.st_shndx != SHN_UNDEF) == is_defined &&
+		    g_strcmp0(symbols.name, wanted) == 0)
+			return true;
+	return false;
+}
+
+/* An unwinder must ask the loader for unwind tables, so the imports rule out most modules. */
+bool roles_has_unwinder(const Module *module)
+{
+	const ElfFile *file = module->elf;
+
+	return (has_symbol(elf_symbols_dynamic(file), "_dl_find_object", false) ||
+	        has_symbol(elf_symbols_dynamic(file), "dl_iterate_phdr", false)) &&
+	       (has_symbol(elf_symbols_dynamic(file), FIND_FDE, true) ||
+	        has_symbol(elf_symbols_static(file), FIND_FDE, true));
 }
