@@ -55,41 +55,30 @@ G_GNUC_NULL_TERMINATED static void try_path(DebugAttempt *attempt, const char *f
 		try_descriptor(attempt, module_open_path(&ours, path), path);
 }
 
-/* The user's directories, then the system's, then NULL. */
-static const char *directory_at(const DebugSearch *search, size_t index)
-{
-	size_t count = 0;
-
-	while (search->directories && search->directories[count])
-		count++;
-	if (index < count)
-		return search->directories[index];
-	return index == count ? system_directory : NULL;
-}
-
 static void try_build_id(DebugAttempt *attempt, const char *id)
 {
 	if (!id)
 		return;
 	g_autofree char *name = g_strdup_printf(".build-id/%.2s/%s.debug", id, id + 2);
-	const char *directory = NULL;
 
-	for (size_t i = 0; (directory = directory_at(attempt->search, i)); i++)
-		try_path(attempt, directory, name, NULL);
+	for (const char *const *user = attempt->search->directories; user && *user; user++)
+		try_path(attempt, *user, name, NULL);
+	try_path(attempt, system_directory, name, NULL);
 }
 
 /* Tries `name` beside the module and in the debug directories, as gdb does. */
 static void try_name(DebugAttempt *attempt, const char *name)
 {
 	g_autofree char *home = g_path_get_dirname(attempt->search->module->path);
-	const char *directory = NULL;
 
 	try_path(attempt, home, name, NULL);
 	try_path(attempt, home, ".debug", name, NULL);
-	for (size_t i = 0; (directory = directory_at(attempt->search, i)); i++) {
-		try_path(attempt, directory, home, name, NULL);
-		try_path(attempt, directory, name, NULL);
+	for (const char *const *user = attempt->search->directories; user && *user; user++) {
+		try_path(attempt, *user, home, name, NULL);
+		try_path(attempt, *user, name, NULL);
 	}
+	try_path(attempt, system_directory, home, name, NULL);
+	try_path(attempt, system_directory, name, NULL);
 }
 
 #ifdef HAVE_DEBUGINFOD

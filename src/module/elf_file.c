@@ -19,7 +19,7 @@ static GBytes *read_range(const ElfFile *file, uint64_t offset, uint64_t size)
 	uint64_t file_size = (uint64_t)file->identity.st_size;
 	if (size == 0 || offset > file_size || size > file_size - offset)
 		return NULL;
-	uint8_t *bytes = g_try_malloc(size);
+	g_autofree uint8_t *bytes = g_try_malloc(size);
 	uint64_t done = 0;
 
 	while (bytes && done < size) {
@@ -28,10 +28,9 @@ static GBytes *read_range(const ElfFile *file, uint64_t offset, uint64_t size)
 			break;
 		done += (uint64_t)count;
 	}
-	if (done == size && !elf_file_changed(file))
-		return g_bytes_new_take(bytes, size);
-	g_free(bytes);
-	return NULL;
+	if (done < size || elf_file_changed(file))
+		return NULL;
+	return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }
 
 static char *find_build_id(const ElfFile *file, uint64_t offset, uint64_t size)
@@ -178,7 +177,7 @@ static GBytes *decompress(ByteReader packed, uint64_t method, uint64_t size)
 {
 	uint64_t ratio = method == ELFCOMPRESS_ZLIB ? ZLIB_RATIO_MAX : ZSTD_RATIO_MAX;
 	bool is_possible = size <= MIN(ratio * byte_reader_left(&packed), SECTION_MAX_BYTES);
-	uint8_t *bytes = is_possible ? g_try_malloc(size) : NULL;
+	g_autofree uint8_t *bytes = is_possible ? g_try_malloc(size) : NULL;
 	uLongf zlib_size = size;
 	bool whole = false;
 
@@ -187,10 +186,7 @@ static GBytes *decompress(ByteReader packed, uint64_t method, uint64_t size)
 		        zlib_size == size;
 	else if (bytes && method == COMPRESSED_WITH_ZSTD)
 		whole = ZSTD_decompress(bytes, size, packed.at, byte_reader_left(&packed)) == size;
-	if (whole)
-		return g_bytes_new_take(bytes, size);
-	g_free(bytes);
-	return NULL;
+	return whole ? g_bytes_new_take(g_steal_pointer(&bytes), size) : NULL;
 }
 
 GBytes *elf_file_contents(const ElfFile *file, const ElfSection *section)

@@ -114,8 +114,7 @@ bool go_table_function(const GoTable *table, uint64_t index, GoFunction *functio
 	ByteReader name = byte_reader_from(table->names, function->name);
 	function->interrupts = byte_reader_left(&name) >= sizeof preemption &&
 	                       memcmp(name.at, preemption, sizeof preemption) == 0;
-	byte_reader_take(&record,
-	                 8); /* the size of its arguments, and where its deferred calls return */
+	byte_reader_take(&record, 8); /* its arguments' size, and where its deferred calls return */
 	function->frame_sizes = (uint32_t)byte_reader_fixed(&record, 4);
 	return true;
 }

@@ -154,12 +154,12 @@ static void arrive_by_fork(Prober *prober, StopWorld *world, ProcessEvent how)
 	collecting_forget(prober, hooks_session(world), world->pid);
 	g_autoptr(GList) processes = prober_instrumentations(prober);
 	ThreadStat stat = { 0 };
-	bool gathered = stop_world_stop(world, NULL) && procfs_stat_of(world->pid, world->pid, &stat);
+	bool is_stopped = stop_world_stop(world, NULL) && procfs_stat_of(world->pid, world->pid, &stat);
 	const Instrumentation *parent = prober_instrumentation(prober, stat.parent);
 
 	if (parent && !instrumentation_is_copied(parent, world))
 		parent = NULL;
-	for (const GList *link = processes; link && gathered && !parent; link = link->next)
+	for (const GList *link = processes; link && is_stopped && !parent; link = link->next)
 		parent = instrumentation_is_copied(link->data, world) ? link->data : NULL;
 	Instrumentation *process =
 	    parent && how == PROCESS_FORK ? instrumentation_inherit(parent, world) : NULL;

@@ -11,9 +11,9 @@ typedef struct {
 	ProbeChooser chooser;
 	ModuleSet *modules;
 	const SymbolOptions *symbols;
-	uint32_t tasks;            /* all the TASK_ bits that the chooser may give */
-	bool may_have_many_probes; /* there may be very many probes */
-	bool needs_room;           /* times or allocations are asked for already */
+	uint32_t tasks; /* all the TASK_ bits that the chooser may give */
+	bool may_have_many_probes;
+	bool needs_room; /* times or allocations are asked for already */
 	bool children;
 	bool starts_after_samples; /* samples have been taken already */
 	int64_t slow_ns;           /* a timed call at least this long is kept as a span */
@@ -21,5 +21,5 @@ typedef struct {
 
 	void *context;
 	/* Called once the target has the modules that it starts with. False ends the recording. */
-	bool (*review)(void *context, bool may_get_code, bool is_attach, GError **error);
+	bool (*review)(void *context, bool may_load_code, bool is_attach, GError **error);
 } ProberOptions;

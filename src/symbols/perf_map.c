@@ -15,7 +15,7 @@ typedef struct {
 struct PerfMap {
 	const Module *module;
 	char *path;
-	GTree *entries; /* a set of Entry that do not overlap, by address */
+	GTree *entries; /* a set of PerfMapEntry that do not overlap, by address */
 	off_t consumed; /* up to the end of a line */
 	GString *tail;  /* the bytes before `consumed`: while they match, the file has only grown */
 	const char *refusal;

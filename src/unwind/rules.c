@@ -20,7 +20,7 @@ int dwarf_search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_inf
 
 struct UnwindRules {
 	unw_addr_space_t space;
-	GPtrArray *by_module; /* GHashTable of address to Rule */
+	GPtrArray *by_module; /* GHashTable of address to UnwindRule */
 	GHashTable *records;  /* CfiRange to its address in the store */
 	GByteArray *store;
 	/* The search in progress. In the store, a function's code starts at its record's address. */

@@ -1,9 +1,9 @@
 #include "probe/plan/plan.h"
 
-static void line_counts_clear(LineCounts *tally)
+static void line_counts_clear(LineCounts *lines)
 {
-	g_free(tally->counts);
-	g_clear_pointer(&tally->visits, g_array_unref);
+	g_free(lines->counts);
+	g_clear_pointer(&lines->visits, g_array_unref);
 }
 
 static void probe_free(void *data)

@@ -131,16 +131,11 @@ static bool is_loader(const char *name)
 	return g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.so");
 }
 
-static bool is_c_library(const char *name)
-{
-	return is_loader(name) || g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-");
-}
-
 bool plan_is_c_library(const Module *module)
 {
 	g_autofree char *name = g_path_get_basename(module->path);
 
-	return is_c_library(name);
+	return is_loader(name) || g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-");
 }
 
 static GHashTable *find_exported(const Module *module)
@@ -176,14 +171,15 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 {
 	Plan *plan = plan_new(module);
 	g_autofree char *name = g_path_get_basename(module->path);
+	bool is_c_library = plan_is_c_library(module);
 	g_autoptr(GHashTable) functions = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
 	                                                        (GDestroyNotify)function_plan_free);
 	g_autoptr(GHashTable) taken_fragments = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
-	g_autoptr(GHashTable) exported = is_c_library(name) ? find_exported(module) : NULL;
+	g_autoptr(GHashTable) exported = is_c_library ? find_exported(module) : NULL;
 	bool has_heap = chooser->heap_tasks && roles_may_have_allocator(module);
 
-	bool is_static = !read_imports(plan), has_wrappers = is_static || is_c_library(name);
+	bool is_static = !read_imports(plan), has_wrappers = is_static || is_c_library;
 	uint32_t wrapper_tasks =
 	    (chooser->heap_tasks & TASK_REMAP) | (chooser->reads_clock ? TASK_SANDBOX : 0);
 	PlanBuilder builder = { plan,
@@ -197,7 +193,7 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 		                    has_heap ? chooser->heap_tasks : 0 };
 
 	plan->may_load_code =
-	    !is_c_library(name) &&
+	    !is_c_library &&
 	    (is_static || (plan->may_load_code && !g_str_has_prefix(name, "libstdc++.")));
 	if (!is_loader(name) && !builder.is_wanted && !has_heap && !(has_wrappers && wrapper_tasks) &&
 	    !roles_has_unwinder(module))

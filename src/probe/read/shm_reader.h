@@ -15,7 +15,7 @@ typedef struct {
 	HeapOptions heap;
 	bool keeps_times; /* of calls or frames */
 	bool needs_room;  /* times or allocations are wanted, even if no such probe is in yet */
-	bool may_have_many_probes; /* there may be very many probes */
+	bool may_have_many_probes;
 } ShmSettings;
 
 typedef struct {

@@ -9,19 +9,18 @@ typedef struct CompileUnit CompileUnit;
 struct CompileUnit {
 	UnitHeader header;
 	UnitList *list;
-	CompileUnit
-	    *skeleton;        /* holds the addresses and lines: the unit itself, unless that is split */
-	UnitList *split;      /* the .dwo file that holds a skeleton's entries, once found; owned */
-	LineTable *lines;     /* use compile_unit_lines() */
-	GArray *functions;    /* a range map to entry offsets; NULL until the unit is searched */
-	CompileUnit *content; /* the unit that those offsets are in; NULL if it is missing */
+	CompileUnit *skeleton; /* has the addresses and lines: the unit itself, unless that is split */
+	UnitList *split;       /* the .dwo file that holds a skeleton's entries, once found; owned */
+	LineTable *lines;      /* use compile_unit_lines() */
+	GArray *functions;     /* a range map to entry offsets; NULL until the unit is searched */
+	CompileUnit *content;  /* the unit that those offsets are in; NULL if it is missing */
 	bool content_searched;
 };
 
 struct UnitList {
 	Sections sections;
 	DwarfReader *reader;
-	GArray *units;        /* Unit, by offset */
+	GArray *units;        /* CompileUnit, by offset */
 	GArray *code;         /* a range map of the module's code; not owned */
 	UnitList *supplement; /* not owned; may be NULL */
 };

@@ -17,10 +17,7 @@ typedef struct {
 
 static ByteReader section_at(const CompileUnit *unit, SectionKind kind, uint64_t offset)
 {
-	ByteReader reader = byte_reader_of(unit->list->sections.bytes[kind]);
-
-	byte_reader_take(&reader, offset);
-	return reader;
+	return byte_reader_from(byte_reader_of(unit->list->sections.bytes[kind]), offset);
 }
 
 static uint64_t indexed_address(const CompileUnit *unit, uint64_t index)

@@ -179,16 +179,15 @@ static ByteReader open_unit(InlineScan *scan)
 {
 	const UnitHeader *header = &scan->unit->header;
 	const Sections *sections = &scan->unit->list->sections;
-	ByteReader info = byte_reader_of(sections->bytes[SECTION_INFO]), entries = info;
+	ByteReader info = byte_reader_of(sections->bytes[SECTION_INFO]);
+	ByteReader entries = byte_reader_from(info, header->root.offset);
 	size_t offset_size = 0;
 
 	byte_reader_take(&info, header->start);
 	ByteReader start = byte_reader_record(&info, &offset_size);
-	byte_reader_take(&start,
-	                 header->version >= 5 ? 4 : 2); /* the version, then a type and a size */
+	byte_reader_take(&start, header->version >= 5 ? 4 : 2); /* the version; a type and a size */
 	scan->abbreviations = byte_reader_of(sections->bytes[SECTION_ABBREV]);
 	byte_reader_take(&scan->abbreviations, byte_reader_fixed(&start, offset_size));
-	byte_reader_take(&entries, header->root.offset);
 	return byte_reader_take(&entries, header->root.offset ? header->end - header->root.offset : 0);
 }
 

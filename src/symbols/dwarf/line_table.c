@@ -41,10 +41,9 @@ typedef struct {
 
 static LineProgram line_program_at(GBytes *section, uint64_t offset)
 {
-	ByteReader reader = byte_reader_of(section);
+	ByteReader reader = byte_reader_from(byte_reader_of(section), offset);
 	size_t offset_size = 0;
 
-	byte_reader_take(&reader, offset);
 	ByteReader table = byte_reader_record(&reader, &offset_size);
 	uint64_t version = byte_reader_fixed(&table, 2);
 	byte_reader_take(&table, version >= 5 ? 2 : 0);

@@ -54,21 +54,19 @@ static uint64_t find_row(ByteReader *index, uint64_t slot_count, uint64_t unit_i
 
 static ByteReader take_row(ByteReader *index, uint64_t row_size, uint64_t row_count, uint64_t row)
 {
-	ByteReader table = byte_reader_take(index, row_size * row_count);
+	ByteReader table =
+	    byte_reader_from(byte_reader_take(index, row_size * row_count), row_size * (row - 1));
 
-	byte_reader_take(&table, row_size * (row - 1));
 	return byte_reader_take(&table, row_size);
 }
 
 bool sections_from_package(Sections *sections, const Sections *package, GBytes *index,
                            uint64_t unit_id)
 {
-	ByteReader reader = byte_reader_of(index);
-
-	byte_reader_take(&reader,
-	                 4); /* the version: GNU's and DWARF 5's agree on the columns used here */
-	uint64_t row_size = byte_reader_fixed(&reader, 4) * 4,
-	         row_count = byte_reader_fixed(&reader, 4);
+	/* Skips the version: GNU's and DWARF 5's agree on the columns used here. */
+	ByteReader reader = byte_reader_from(byte_reader_of(index), 4);
+	uint64_t row_size = byte_reader_fixed(&reader, 4) * 4;
+	uint64_t row_count = byte_reader_fixed(&reader, 4);
 	uint64_t row = find_row(&reader, byte_reader_fixed(&reader, 4), unit_id);
 	ByteReader columns = byte_reader_take(&reader, row_size);
 	ByteReader offsets = take_row(&reader, row_size, row_count, row);
