@@ -11,7 +11,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "agent/role.h"
 #include "agent/shm_heap.h"
 
 enum {
@@ -53,6 +52,27 @@ enum {
 	HOOK_BITS = HOOK_ROLE_SHIFT + 4,
 	HOOK_ROLES = (1 << HOOK_BITS) - (1 << HOOK_ROLE_SHIFT),
 };
+
+/* What a hooked function does, and so where the agent finds its arguments. */
+typedef enum {
+	ROLE_NONE,
+
+	/* Allocators. */
+	ROLE_MALLOC,         /* (size, ...) */
+	ROLE_CALLOC,         /* (count, size) */
+	ROLE_MEMALIGN,       /* (alignment, size) */
+	ROLE_POSIX_MEMALIGN, /* (&block, alignment, size), and returns 0 on success */
+	ROLE_REALLOC,        /* (block, size, ...) */
+	ROLE_FREE,           /* (block, ...) */
+
+	/* The safety hooks, which only keep the probes from doing harm. */
+	ROLE_FIND_FDE, /* the unwinder's _Unwind_Find_FDE */
+	ROLE_REMAP,    /* (address, length, ...) of memory that may become unreadable */
+	ROLE_MADVISE,
+	ROLE_PROCESS_MADVISE,
+	ROLE_PRCTL,
+	ROLE_SYSCALL, /* (number, ...) */
+} Role;
 
 /* What a thread asks of cgattach, besides HOOK_START, HOOK_STOP and HOOK_LOAD. */
 enum {

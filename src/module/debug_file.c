@@ -1,6 +1,5 @@
 #include "module/debug_file.h"
 
-#include <fcntl.h>
 #include <lzma.h>
 #include <unistd.h>
 #include <zlib.h>

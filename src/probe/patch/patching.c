@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "arch/stubs.h"
-#include "module/address_search.h"
 #include "os/clock.h"
 #include "os/memory.h"
 

@@ -1,6 +1,5 @@
 #include "probe/plan/function_plan.h"
 
-#include "agent/shm.h"
 #include "module/unwind_tables.h"
 #include "probe/plan/jump_sites.h"
 

@@ -2,7 +2,7 @@
  * functions that it tail-calls, if it is timed. For plan_builder.c. */
 #pragma once
 
-#include "agent/role.h"
+#include "agent/shm.h"
 #include "probe/plan/plan.h"
 
 typedef struct {

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "agent/shm.h"
 #include "module/address_search.h"
 #include "probe/plan/branch_targets.h"
 #include "probe/plan/function_plan.h"

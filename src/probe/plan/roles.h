@@ -3,7 +3,7 @@
  * wrappers of some system calls, and the unwinder's search for an FDE. */
 #pragma once
 
-#include "agent/role.h"
+#include "agent/shm.h"
 #include "module/module.h"
 #include "symbols/base/function_list.h"
 

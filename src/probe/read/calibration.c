@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "agent/shm.h"
 #include "arch/stubs.h"

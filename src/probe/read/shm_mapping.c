@@ -17,10 +17,8 @@ static struct robust_list *link_of(Shm *shm)
 	return (void *)((char *)shm - LINK_BYTES);
 }
 
-static bool robust_futexes_add(RobustFutexes *futexes, Shm *shm)
+static bool robust_futexes_add(RobustFutexes *head, Shm *shm)
 {
-	struct robust_list_head *head = &futexes->head;
-
 	head->list.next = head->list.next ? head->list.next : &head->list;
 	head->futex_offset = LINK_BYTES + offsetof(Shm, tracer);
 	if (syscall(SYS_set_robust_list, head, sizeof *head) != 0)
@@ -32,9 +30,9 @@ static bool robust_futexes_add(RobustFutexes *futexes, Shm *shm)
 	return true;
 }
 
-static void robust_futexes_remove(RobustFutexes *futexes, Shm *shm)
+static void robust_futexes_remove(RobustFutexes *head, Shm *shm)
 {
-	struct robust_list *before = &futexes->head.list;
+	struct robust_list *before = &head->list;
 
 	shm->tracer = 0;
 	while (before->next != link_of(shm))

@@ -15,9 +15,7 @@ static inline uint64_t whole_pages(uint64_t bytes)
 /* The tracer thread's list of robust futexes, through which the kernel clears each Shm's `tracer`
  * when that thread ends, even by SIGKILL. So the thread must use no robust mutex. It starts all
  * zero, and must outlive the thread and the mappings. */
-typedef struct {
-	struct robust_list_head head;
-} RobustFutexes;
+typedef struct robust_list_head RobustFutexes;
 
 typedef struct {
 	const volatile uint64_t *counts; /* CELLS_PER_BLOCK of them */

@@ -1,7 +1,5 @@
 #include "probe/read/shm_reader.h"
 
-#include <string.h>
-
 #include "os/clock.h"
 
 /* A target waits this long, once, for a cgattach that has been stopped. */
