@@ -1,6 +1,6 @@
 #include "analysis/figures.h"
 
-#include "analysis/weights.h"
+#include "analysis/amounts.h"
 #include "profile/contents.h"
 #include "profile/heap_figures.h"
 #include "text/text.h"
@@ -58,7 +58,7 @@ static char *describe_event(const Profile *profile, Metric metric)
 	for (uint32_t i = 0; i < profile->events->len; i++)
 		if (profile_event(profile, i)->metric == metric)
 			sum += (double)profile_event(profile, i)->amount;
-	bool exact = weights_are_exact(profile, metric);
+	bool exact = amounts_are_exact(profile, metric);
 	g_autofree char *amount = (exact ? text_count : text_brief_count)(sum);
 
 	return g_strdup_printf("%s %s (%s)", metrics[metric].title, amount,

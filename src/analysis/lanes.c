@@ -37,7 +37,7 @@ static void add_amounts(const Selection *selection, Slicing slicing, Slice *cons
 	    totals_list(selection->totals, selection->profile, selection->filter.metric);
 
 	for (uint32_t i = 0; i < rows->len; i++) {
-		const Weight *row = weights_at(rows, i);
+		const StackAmount *row = amounts_at(rows, i);
 
 		if (lanes[row->thread] && selection_admits(selection, row->thread, row->stack))
 			lanes[row->thread][slicing_find(slicing, row->time_ns)].amount += row->cost.amount;
@@ -143,15 +143,16 @@ const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing
 	return best;
 }
 
-Weight lanes_weight_at(const Selection *selection, Slicing slicing, uint32_t thread, uint32_t slice)
+StackAmount lanes_amount_at(const Selection *selection, Slicing slicing, uint32_t thread,
+                            uint32_t slice)
 {
 	const GArray *rows =
 	    totals_list(selection->totals, selection->profile, selection->filter.metric);
 	g_autofree double *by_stack = g_new0(double, selection->profile->stacks->len);
-	Weight found = { .thread = thread, .stack = STACK_EMPTY };
+	StackAmount found = { .thread = thread, .stack = STACK_EMPTY };
 
 	for (uint32_t i = 0; i < rows->len; i++) {
-		const Weight *row = weights_at(rows, i);
+		const StackAmount *row = amounts_at(rows, i);
 
 		if (row->thread != thread || slicing_find(slicing, row->time_ns) != slice ||
 		    !selection_admits(selection, thread, row->stack))

@@ -41,5 +41,5 @@ const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing
                                      uint32_t slice);
 
 /* A thread's amount in a slice, and the stack that has the most of it; STACK_EMPTY if none. */
-Weight lanes_weight_at(const Selection *selection, Slicing slicing, uint32_t thread,
-                       uint32_t slice);
+StackAmount lanes_amount_at(const Selection *selection, Slicing slicing, uint32_t thread,
+                            uint32_t slice);

@@ -83,25 +83,25 @@ bool selection_offers(const Selection *selection, Metric metric)
 	       (metrics[metric].source->has_times || !(filter->from_ns || filter->to_ns));
 }
 
-static void charge(Selection *selection, Cost *stacks, const Weight *weight)
+static void charge(Selection *selection, Cost *stacks, const StackAmount *entry)
 {
-	cost_add(&stacks[weight->stack], weight->cost);
-	cost_add(&selection->threads[weight->thread].cost, weight->cost);
-	selection->variance += weight->variance;
-	if (selection->stack_marks[weight->stack] & INCOMPLETE)
-		cost_add(&selection->incomplete, weight->cost);
+	cost_add(&stacks[entry->stack], entry->cost);
+	cost_add(&selection->threads[entry->thread].cost, entry->cost);
+	selection->variance += entry->variance;
+	if (selection->stack_marks[entry->stack] & INCOMPLETE)
+		cost_add(&selection->incomplete, entry->cost);
 }
 
-static void sum_weights(Selection *selection, Cost *stacks)
+static void sum_amounts(Selection *selection, Cost *stacks)
 {
-	const GArray *weights =
-	    totals_weights(selection->totals, selection->profile, selection->filter.metric);
+	const GArray *amounts =
+	    totals_amounts(selection->totals, selection->profile, selection->filter.metric);
 
-	for (uint32_t i = 0; i < weights->len; i++) {
-		const Weight *weight = weights_at(weights, i);
+	for (uint32_t i = 0; i < amounts->len; i++) {
+		const StackAmount *entry = amounts_at(amounts, i);
 
-		if (selection_admits(selection, weight->thread, weight->stack))
-			charge(selection, stacks, weight);
+		if (selection_admits(selection, entry->thread, entry->stack))
+			charge(selection, stacks, entry);
 	}
 }
 
@@ -123,10 +123,10 @@ static Cost *sum_samples(Selection *selection)
 		cost = sample_cost(&sample, metric);
 		if (cost_is_zero(cost))
 			continue;
-		charge(selection, stacks, &(Weight){ sample.thread, sample.stack, .cost = cost });
+		charge(selection, stacks, &(StackAmount){ sample.thread, sample.stack, .cost = cost });
 		cost_add(&selection->waits[sample.wait][sample.state], cost);
 	}
-	sum_weights(selection, stacks);
+	sum_amounts(selection, stacks);
 	return stacks;
 }
 
@@ -224,7 +224,7 @@ Selection *selection_of_totals(const Profile *profile, const Filter *filter, Tot
 	        : select_other(selection, METRIC_CPU);
 
 	if (selection->total.amount == 0 && filter_has_counted_total(filter))
-		selection->total.amount = weights_exact_total(profile, filter->metric);
+		selection->total.amount = amounts_exact_total(profile, filter->metric);
 	selection->exact = totals->exact[filter->metric];
 	selection->other_tallies = g_new0(Tally *, METRIC_COUNT);
 	selection->counts = counts_new(profile, filter, (timed ? timed : selection)->nodes);

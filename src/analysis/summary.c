@@ -53,7 +53,7 @@ static bool has_gaps(const Selection *selection)
 static double shown_total(const Selection *selection)
 {
 	return filter_has_counted_total(&selection->filter)
-	           ? weights_exact_total(selection->profile, selection->filter.metric)
+	           ? amounts_exact_total(selection->profile, selection->filter.metric)
 	           : selection->total.amount;
 }
 
@@ -168,11 +168,11 @@ static char *describe_quality(const Selection *selection)
 
 	g_string_printf(text, "%" PRId64 " incomplete stack%s, threads stopped ",
 	                selection->incomplete.samples, plural(selection->incomplete.samples));
-	text_append_time(text, (double)counters->held_ns);
+	text_append_time(text, (double)counters->stopped_ns);
 	if (counters->stops > 0) {
 		g_string_append_printf(text, " in %" PRId64 " stop%s (longest ", counters->stops,
 		                       plural(counters->stops));
-		text_append_time(text, (double)counters->held_max_ns);
+		text_append_time(text, (double)counters->stopped_max_ns);
 		g_string_append_c(text, ')');
 	}
 	return g_string_free(text, FALSE);
@@ -192,7 +192,7 @@ static char *describe_filtered_out(const Filter *filter, int64_t available, bool
 	                           : "");
 }
 
-static char *describe_no_weights(const Selection *selection, bool live)
+static char *describe_no_amounts(const Selection *selection, bool live)
 {
 	const Profile *profile = selection->profile;
 	Metric metric = selection->filter.metric;
@@ -203,13 +203,13 @@ static char *describe_no_weights(const Selection *selection, bool live)
 		return NULL;
 	if (!totals_check_filter(profile, &selection->filter, &error))
 		return g_strconcat(error->message, ".", NULL);
-	g_autoptr(GArray) weights = weights_sum(profile, &(Filter){ .metric = metric });
+	g_autoptr(GArray) amounts = amounts_sum(profile, &(Filter){ .metric = metric });
 
-	for (uint32_t i = 0; i < weights->len; i++)
-		available += weights_at(weights, i)->cost.samples;
+	for (uint32_t i = 0; i < amounts->len; i++)
+		available += amounts_at(amounts, i)->cost.samples;
 	if (available > 0)
 		return describe_filtered_out(&selection->filter, available, false);
-	if (weights_exact_total(profile, metric) > 0)
+	if (amounts_exact_total(profile, metric) > 0)
 		return g_strdup("These allocations were too few for any stack to be sampled. "
 		                "--alloc-interval 0 records every one.");
 	g_autofree char *title = g_ascii_strdown(metrics[metric].title, -1);
@@ -224,7 +224,7 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	Cost waiting = recorded[STATE_RUNNABLE], available = { 0 };
 
 	if (metrics[metric].source->table != FROM_SAMPLES)
-		return describe_no_weights(selection, live);
+		return describe_no_amounts(selection, live);
 	if (!cost_is_zero(selection->total))
 		return NULL;
 	cost_add(&waiting, recorded[STATE_BLOCKED]);

@@ -98,17 +98,17 @@ Totals *totals_new(const Profile *profile, const Filter *filter)
 	}
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		totals.exact[metric] =
-		    profile_has_metric(profile, metric) && weights_are_exact(profile, metric);
+		    profile_has_metric(profile, metric) && amounts_are_exact(profile, metric);
 	return g_rc_box_dup(sizeof totals, &totals);
 }
 
-const GArray *totals_weights(Totals *totals, const Profile *profile, Metric metric)
+const GArray *totals_amounts(Totals *totals, const Profile *profile, Metric metric)
 {
 	Filter filter = { .metric = metric, .from_ns = totals->from_ns, .to_ns = totals->to_ns };
 
-	if (!totals->weights[metric])
-		totals->weights[metric] = weights_sum(profile, &filter);
-	return totals->weights[metric];
+	if (!totals->amounts[metric])
+		totals->amounts[metric] = amounts_sum(profile, &filter);
+	return totals->amounts[metric];
 }
 
 const GArray *totals_list(Totals *totals, const Profile *profile, Metric metric)
@@ -116,7 +116,7 @@ const GArray *totals_list(Totals *totals, const Profile *profile, Metric metric)
 	Filter filter = { .metric = metric, .from_ns = totals->from_ns, .to_ns = totals->to_ns };
 
 	if (!totals->lists[metric])
-		totals->lists[metric] = weights_list(profile, &filter);
+		totals->lists[metric] = amounts_list(profile, &filter);
 	return totals->lists[metric];
 }
 
@@ -125,7 +125,7 @@ static void totals_clear(void *data)
 	Totals *totals = data;
 
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-		g_clear_pointer(&totals->weights[metric], g_array_unref);
+		g_clear_pointer(&totals->amounts[metric], g_array_unref);
 		g_clear_pointer(&totals->lists[metric], g_array_unref);
 	}
 	g_array_unref(totals->sums);

@@ -2,12 +2,12 @@
  * change of either takes time for the distinct stacks, not for the length of the recording. */
 #pragma once
 
-#include "analysis/weights.h"
+#include "analysis/amounts.h"
 
 typedef struct {
 	int64_t from_ns, to_ns; /* as in the filter */
 	GArray *sums; /* of ProfileSample, without `time_ns` and `holds`. A few may still be equal. */
-	GArray *weights[METRIC_COUNT], *lists[METRIC_COUNT]; /* private */
+	GArray *amounts[METRIC_COUNT], *lists[METRIC_COUNT]; /* private */
 
 	/* Of the whole profile. */
 	Cost recorded[STATE_COUNT]; /* wall time */
@@ -24,10 +24,10 @@ Totals *totals_new(const Profile *profile, const Filter *filter);
 void totals_unref(Totals *totals);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_unref)
 
-/* The result of weights_sum() for a metric, made when first asked for. Empty for a time. */
-const GArray *totals_weights(Totals *totals, const Profile *profile, Metric metric);
+/* The result of amounts_sum() for a metric, made when first asked for. Empty for a time. */
+const GArray *totals_amounts(Totals *totals, const Profile *profile, Metric metric);
 
-/* Likewise, the result of weights_list(). */
+/* Likewise, the result of amounts_list(). */
 const GArray *totals_list(Totals *totals, const Profile *profile, Metric metric);
 
 #define totals_at(totals, index) (&g_array_index((totals)->sums, ProfileSample, index))

@@ -100,12 +100,12 @@ static void add_stack(CallgrindGraph *graph, uint32_t stack, const EventCosts *c
 	costs_add(&graph->total, costs);
 }
 
-static void sum_weights(EventCosts *by_stack, const Selection *selection, Metric metric)
+static void sum_amounts(EventCosts *by_stack, const Selection *selection, Metric metric)
 {
-	const GArray *weights = totals_weights(selection->totals, selection->profile, metric);
+	const GArray *weights = totals_amounts(selection->totals, selection->profile, metric);
 
 	for (uint32_t i = 0; i < weights->len; i++) {
-		const Weight *weight = weights_at(weights, i);
+		const StackAmount *weight = amounts_at(weights, i);
 
 		if (selection_admits(selection, weight->thread, weight->stack))
 			by_stack[weight->stack].amounts[metric] += weight->cost.amount;
@@ -131,7 +131,7 @@ static void add_samples(CallgrindGraph *graph, const Selection *selection)
 	}
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (selection_offers(selection, metric))
-			sum_weights(by_stack, selection, metric);
+			sum_amounts(by_stack, selection, metric);
 	for (uint32_t id = 1; id < stack_count; id++)
 		if (!costs_are_zero(&by_stack[id]))
 			add_stack(graph, id, &by_stack[id]);

@@ -212,11 +212,11 @@ static void write_sample(Pprof *pprof, const ProfileSample *sample)
 static void write_weights(Pprof *pprof, Metric metric)
 {
 	const Selection *selection = pprof->selection;
-	const GArray *weights = totals_weights(selection->totals, selection->profile, metric);
+	const GArray *weights = totals_amounts(selection->totals, selection->profile, metric);
 	Cost by_metric[METRIC_COUNT] = { 0 };
 
 	for (uint32_t i = 0; i < weights->len; i++) {
-		const Weight *weight = weights_at(weights, i);
+		const StackAmount *weight = amounts_at(weights, i);
 
 		if (!selection_admits(selection, weight->thread, weight->stack))
 			continue;

@@ -55,10 +55,10 @@ static void add_samples(GPtrArray *threads, const Selection *selection)
 
 static void add_weights(GPtrArray *threads, const Selection *selection)
 {
-	g_autoptr(GArray) weights = weights_list(selection->profile, &selection->filter);
+	g_autoptr(GArray) weights = amounts_list(selection->profile, &selection->filter);
 
 	for (uint32_t i = 0; i < weights->len; i++) {
-		const Weight *weight = weights_at(weights, i);
+		const StackAmount *weight = amounts_at(weights, i);
 
 		if (selection_admits(selection, weight->thread, weight->stack))
 			add_streak(threads->pdata[weight->thread],

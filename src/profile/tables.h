@@ -256,8 +256,8 @@ typedef struct {
 	int64_t missed_ticks;
 	int64_t throttled_ticks; /* those of the missed that were left out to limit the load */
 	int64_t stops;
-	int64_t held_ns; /* for which threads were stopped, summed over the stops */
-	int64_t held_max_ns;
+	int64_t stopped_ns; /* for which threads were stopped, summed over the stops */
+	int64_t stopped_max_ns;
 	int64_t taken_ns;         /* what sampling took from the target's threads */
 	int64_t user_ns;          /* this and the next are the kernel's split of the CPU time, */
 	int64_t system_ns;        /* and are both 0 if that is not known */

@@ -66,7 +66,7 @@ static enum __ptrace_request choose_resumption(Tracee *tracee)
 static void resume(Tracee *tracee)
 {
 	TraceeSet *set = tracee->set;
-	int64_t held_ns = clock_now() - tracee->stopped_since_ns; /* resuming may preempt us */
+	int64_t stopped_ns = clock_now() - tracee->stopped_since_ns; /* resuming may preempt us */
 
 	ignored_signals_guard_siblings(tracee, tracee->signal);
 	TRACE_NOTIFY(set, on_before_resume, tracee);
@@ -76,8 +76,8 @@ static void resume(Tracee *tracee)
 		tracee_set_state(tracee, TRACEE_FREE);
 	leak_check_service(set);
 	set->counters.stops++;
-	set->counters.held_ns += held_ns;
-	set->counters.held_max_ns = MAX(set->counters.held_max_ns, held_ns);
+	set->counters.stopped_ns += stopped_ns;
+	set->counters.stopped_max_ns = MAX(set->counters.stopped_max_ns, stopped_ns);
 }
 
 void stops_resume_kept(TraceeSet *set)

@@ -193,7 +193,7 @@ typedef struct {
 } TraceOutcome;
 
 typedef struct {
-	int64_t stops, held_ns, held_max_ns, short_transfers;
+	int64_t stops, stopped_ns, stopped_max_ns, short_transfers;
 } StopCounters;
 
 struct TraceeSet {

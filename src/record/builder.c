@@ -132,13 +132,13 @@ static Observation take_observation(ProfileBuilder *builder, const Capture *capt
 
 static void add_observation(ProfileBuilder *builder, RecordedThread *thread, const Capture *capture)
 {
-	bool is_timed = capture->kind == CAPTURE_TIMER;
-	StackCache *cache = is_timed ? &thread->other_stack : &thread->tick_stack;
+	bool from_kernel_timer = capture->kind == CAPTURE_TIMER;
+	StackCache *cache = from_kernel_timer ? &thread->other_stack : &thread->tick_stack;
 	Observation observation = take_observation(builder, capture);
 
 	if (capture->chain)
 		stack_cache_set(cache, capture->chain);
-	if (capture->chain && !is_timed) {
+	if (capture->chain && !from_kernel_timer) {
 		maps_span_clear(&thread->maps);
 		thread->maps = maps_span_copy(&capture->chain_maps);
 	}
@@ -147,7 +147,7 @@ static void add_observation(ProfileBuilder *builder, RecordedThread *thread, con
 		return;
 	}
 	builder->running += observation.kind == OBSERVED_RUNNING;
-	builder->frameless += capture->kernel_frames && !is_timed;
+	builder->frameless += capture->kernel_frames && !from_kernel_timer;
 	ProfileSample prototype = {
 		.thread = thread_table_id(&builder->threads, thread),
 		.stack = add_kernel_frames(builder, stack_table_intern(&builder->stacks, cache),
@@ -155,8 +155,8 @@ static void add_observation(ProfileBuilder *builder, RecordedThread *thread, con
 		.woke = capture->woke,
 	};
 
-	wait_table_fill(&builder->stacks, capture, is_timed ? &capture->chain_maps : &thread->maps,
-	                &prototype);
+	wait_table_fill(&builder->stacks, capture,
+	                from_kernel_timer ? &capture->chain_maps : &thread->maps, &prototype);
 	accounting_add(builder->accounting, &thread->account, &observation, &prototype);
 }
 
@@ -169,7 +169,7 @@ static void end_thread(ProfileBuilder *builder, RecordedThread *thread, const Ca
 		thread_table_retire(&builder->threads, thread);
 }
 
-/* Sets `ids` for a CAPTURE_STACK. */
+/* Sets `ids` for a CAPTURE_EVENT_STACK. */
 static void add_capture(ProfileBuilder *builder, const Capture *capture, StackIds *ids)
 {
 	RecordedThread *thread = thread_table_get(&builder->threads, capture);
@@ -182,7 +182,7 @@ static void add_capture(ProfileBuilder *builder, const Capture *capture, StackId
 	case CAPTURE_TIMER:
 		add_observation(builder, thread, capture);
 		break;
-	case CAPTURE_STACK:
+	case CAPTURE_EVENT_STACK:
 		stack_cache_set(&thread->other_stack, capture->chain);
 		*ids = (StackIds){ thread_table_id(&builder->threads, thread),
 			               stack_table_intern(&builder->stacks, &thread->other_stack) };
@@ -201,8 +201,8 @@ static void add_counters(ProfileCounters *total, const ProfileCounters *added)
 	total->missed_ticks += added->missed_ticks;
 	total->throttled_ticks += added->throttled_ticks;
 	total->stops += added->stops;
-	total->held_ns += added->held_ns;
-	total->held_max_ns = MAX(total->held_max_ns, added->held_max_ns);
+	total->stopped_ns += added->stopped_ns;
+	total->stopped_max_ns = MAX(total->stopped_max_ns, added->stopped_max_ns);
 	total->taken_ns += added->taken_ns;
 	total->skid_samples += added->skid_samples;
 	total->lost_events += added->lost_events;
@@ -242,12 +242,12 @@ void builder_add(ProfileBuilder *builder, const CaptureBatch *batch)
 	event_log_add(&builder->events, builder->profile, batch, ids, builder->origin_ns);
 	if (batch->extra)
 		probe_log_add(&builder->probes, batch->extra, builder->origin_ns,
-		              batch->complete && batch->counters.duration_ns > 0);
+		              batch->is_checkpoint && batch->counters.duration_ns > 0);
 	if (batch->extra)
 		heap_log_add(builder->heap, batch->extra, ids, builder->origin_ns);
 	for (guint i = 0; i < batch->notes->len; i++)
 		profile_add_note(builder->profile, g_ptr_array_index(batch->notes, i));
-	if (batch->complete) {
+	if (batch->is_checkpoint) {
 		flush_samples(builder, false);
 		g_ptr_array_set_size(builder->threads.retired, 0);
 		heap_log_publish(builder->heap);

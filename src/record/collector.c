@@ -148,11 +148,11 @@ static void add_batch(Collector *collector, CaptureBatch *batch)
 		collector->running_samples += seen->kind == OBSERVED_RUNNING ? seen->count : 0;
 	}
 	collector->recorded_ns += batch->counters.duration_ns;
-	collector->at_checkpoint = batch->complete;
-	if (batch->complete || !collector->has_saved)
+	collector->at_checkpoint = batch->is_checkpoint;
+	if (batch->is_checkpoint || !collector->has_saved)
 		save(collector);
 	g_mutex_unlock(&collector->lock);
-	if (batch->complete)
+	if (batch->is_checkpoint)
 		collector->has_news = true;
 }
 

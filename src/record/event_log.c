@@ -16,7 +16,7 @@ static void add_events(Profile *profile, const GArray *captures, const StackIds 
 
 	for (guint i = 0; i < captures->len; i++) {
 		const Capture *capture = &g_array_index(captures, Capture, i);
-		if (capture->kind != CAPTURE_STACK || capture->amount == 0)
+		if (capture->kind != CAPTURE_EVENT_STACK || capture->amount == 0)
 			continue;
 		ProfileEvent row = { MAX(capture->time_ns - origin_ns, 0), .thread = ids[i].thread,
 			                 .stack = ids[i].stack, .metric = capture->event };

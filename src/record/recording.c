@@ -54,7 +54,7 @@ static void push_to_collector(void *context, CaptureBatch *batch)
 {
 	Recording *recording = context;
 
-	batch->extra = probing_read(recording->probing, batch->complete);
+	batch->extra = probing_read(recording->probing, batch->is_checkpoint);
 	batch->free_extra = (GDestroyNotify)readings_free;
 	if (recording->has_attached && !probing_may_refuse(recording->probing))
 		collector_defer_saving(recording->collector, false);

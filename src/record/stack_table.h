@@ -24,7 +24,7 @@ typedef struct {
 	bool whole;
 } StackCache;
 
-/* The ids that a CAPTURE_STACK has got in the profile. */
+/* The ids that a CAPTURE_EVENT_STACK has got in the profile. */
 typedef struct {
 	uint32_t thread, stack;
 } StackIds;

@@ -78,10 +78,10 @@ static void add_summary(DataWriter *writer, const Report *report)
 	data_add(writer, "ticks", json_integer(counters->ticks));
 	data_add(writer, "throttled_ticks", json_integer(counters->throttled_ticks));
 	data_add(writer, "stops", json_integer(counters->stops));
-	data_add(writer, "held_s", data_seconds((double)counters->held_ns));
+	data_add(writer, "held_s", data_seconds((double)counters->stopped_ns));
 	data_add(writer, "held_mean_s",
-	         data_seconds((double)(int64_t)(counters->held_ns / MAX(counters->stops, 1))));
-	data_add(writer, "held_max_s", data_seconds((double)counters->held_max_ns));
+	         data_seconds((double)(int64_t)(counters->stopped_ns / MAX(counters->stops, 1))));
+	data_add(writer, "held_max_s", data_seconds((double)counters->stopped_max_ns));
 	data_add(writer, "unsampled_cpu_s", data_seconds((double)counters->unsampled_cpu_ns));
 	data_add(writer, "unseen_cpu_pct", data_rounded(summary->unseen_pct));
 	data_add(writer, "skid_samples", json_integer(counters->skid_samples));

@@ -235,11 +235,11 @@ int64_t sampler_service(Sampler *sampler)
 			off_cpu_catch_up(sampler);
 		visit_threads(sampler, wait_span_report);
 		cpu_times_collect(sampler);
-		sampler->batch->complete = true;
+		sampler->batch->is_checkpoint = true;
 	}
 	/* Not while a thread waits for its stop to be handled, which comes soon. */
 	if (batcher_is_due(sampler, now) &&
-	    (sampler->batch->complete || !tick_awaits_stops(sampler) ||
+	    (sampler->batch->is_checkpoint || !tick_awaits_stops(sampler) ||
 	     batcher_is_due(sampler, now - sampler->schedule.interval_ns))) {
 		batcher_read_sampled_maps(sampler);
 		deliver(sampler, now);
@@ -289,6 +289,6 @@ void sampler_finish(Sampler *sampler)
 	tracee_set_release(sampler->set);
 	if (sampler->started)
 		schedule_finish(&sampler->schedule, sampler->end_ns);
-	sampler->batch->complete = true;
+	sampler->batch->is_checkpoint = true;
 	deliver(sampler, sampler->end_ns);
 }

@@ -188,7 +188,7 @@ uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot 
 	if (!maps_find_code(thread->process->maps, snapshot->registers.value[REGISTER_PC]))
 		batcher_refresh_maps(thread);
 	return batcher_add_event_stack(
-	    thread, (Capture){ CAPTURE_STACK, .time_ns = time_ns, .snapshot = snapshot });
+	    thread, (Capture){ CAPTURE_EVENT_STACK, .time_ns = time_ns, .snapshot = snapshot });
 }
 
 static size_t backlog(const Session *session)

@@ -48,7 +48,7 @@ static void test_whole_numbers_add_up(void)
 				g_assert_true(self >= 0 && self == round(self));
 				sum += self;
 			}
-			g_assert_cmpfloat(sum, ==, weights_exact_total(profile, metric));
+			g_assert_cmpfloat(sum, ==, amounts_exact_total(profile, metric));
 			g_assert_cmpint(selection->exact, ==, seed % 2 == 0);
 		}
 	}
@@ -59,17 +59,17 @@ static void test_rows_add_up_to_their_stacks(void)
 	for (uint32_t seed = 0; seed < SEEDS; seed++) {
 		g_autoptr(Profile) profile = tracked_profile_new(seed);
 		Filter filter = { .metric = METRIC_ALLOCS, .from_ns = (int64_t)seed * 100 };
-		g_autoptr(GArray) sums = weights_sum(profile, &filter);
-		g_autoptr(GArray) rows = weights_list(profile, &filter);
+		g_autoptr(GArray) sums = amounts_sum(profile, &filter);
+		g_autoptr(GArray) rows = amounts_list(profile, &filter);
 
 		for (uint32_t at = 0; at < sums->len; at++) {
-			const Weight *sum = weights_at(sums, at);
+			const StackAmount *sum = amounts_at(sums, at);
 			double left = sum->cost.amount;
 
 			for (uint32_t i = 0; i < rows->len; i++)
-				if (weights_at(rows, i)->thread == sum->thread &&
-				    weights_at(rows, i)->stack == sum->stack)
-					left -= weights_at(rows, i)->cost.amount;
+				if (amounts_at(rows, i)->thread == sum->thread &&
+				    amounts_at(rows, i)->stack == sum->stack)
+					left -= amounts_at(rows, i)->cost.amount;
 			g_assert_cmpfloat(left, ==, 0);
 		}
 	}

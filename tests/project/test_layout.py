@@ -82,6 +82,18 @@ def test_tests_mirror_the_source():
     assert tested - sources == {"project"}
 
 
+def test_files_and_functions_in_the_architecture_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    paths = re.findall(r"`((?:\w+/)+\w+\.[ch])`", page)
+    steps = page.split("## From a stop")[1].split("\n## ")[0]
+    functions = re.findall(r"(?<=`[:,] `)[a-z]+_\w+(?=`)", steps)
+    assert len(paths) > 20 and len(functions) > 10
+    assert [path for path in paths
+            if "NAME" not in path and not {path, f"src/{path}"} & set(SOURCES)] == []
+    assert [name for name in functions
+            if not any(f"{name}(" in text for text in SOURCES.values())] == []
+
+
 def test_accounting_does_no_io(uses):
     assert uses["sample/accounting"] == {"sample/capture/observation", "profile/profile"}
 

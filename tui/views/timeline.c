@@ -115,7 +115,8 @@ static bool find_amount(const View *view, Row *place)
 
 	if (!row || row->kind != ROW_THREAD || !lanes_have_amounts(selection))
 		return false;
-	Weight weight = lanes_weight_at(selection, timeline->slicing, row->thread, timeline->cursor);
+	StackAmount weight =
+	    lanes_amount_at(selection, timeline->slicing, row->thread, timeline->cursor);
 
 	if (weight.stack == STACK_EMPTY)
 		return false;

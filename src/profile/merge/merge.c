@@ -65,7 +65,7 @@ static char *fingerprint(const Profile *input)
 		measured_ns = profile_sample(input, i)->cpu_ns;
 	g_autofree char *facts = g_strdup_printf(
 	    "%" PRId64 " %" PRId64 " %" PRId64 " %d %s", input->counters.started_us,
-	    input->counters.offset_ns, measured_ns ? measured_ns : input->counters.held_ns,
+	    input->counters.offset_ns, measured_ns ? measured_ns : input->counters.stopped_ns,
 	    input->processes->len ? profile_process(input, 0)->pid : 0, input->command);
 	char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, facts, -1);
 

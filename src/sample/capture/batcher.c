@@ -310,7 +310,7 @@ bool batcher_is_due(const Sampler *sampler, int64_t now_ns)
 {
 	const CaptureBatch *batch = sampler->batch;
 
-	return batch->complete || batch->bytes > BATCH_MAX_BYTES ||
+	return batch->is_checkpoint || batch->bytes > BATCH_MAX_BYTES ||
 	       (batch->captures->len > 0 && now_ns >= sampler->batcher.due_ns);
 }
 
@@ -350,8 +350,8 @@ void batcher_deliver(Sampler *sampler, int64_t end_ns)
 		count_time(sampler, end_ns);
 	batch->end_ns = MAX(end_ns, sampler->batcher.counted_until_ns);
 	batch->counters.stops = stops->stops;
-	batch->counters.held_ns = stops->held_ns;
-	batch->counters.held_max_ns = stops->held_max_ns;
+	batch->counters.stopped_ns = stops->stopped_ns;
+	batch->counters.stopped_max_ns = stops->stopped_max_ns;
 	batch->counters.short_transfers = stops->short_transfers;
 	*stops = (StopCounters){ 0 };
 	sampler->batch = capture_batch_new();

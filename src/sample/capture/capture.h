@@ -23,7 +23,7 @@ typedef enum {
 	CAPTURE_NAME,        /* comes before a thread's first sample, and when a name changes */
 	CAPTURE_OBSERVATION, /* made at a tick */
 	CAPTURE_TIMER,       /* an observation that the kernel's timer made, with a stack of its own */
-	CAPTURE_STACK,       /* of an event or an allocation */
+	CAPTURE_EVENT_STACK, /* of an event or an allocation */
 	CAPTURE_EXIT,        /* the thread is gone, and its id may be reused */
 	CAPTURE_RELEASE,     /* tracing ends, and the thread runs on */
 } CaptureKind;
@@ -58,7 +58,7 @@ typedef struct {
 	uint32_t wait_serial; /* of a snapshot taken without a stop, else 0 */
 	bool woke;            /* the thread is in another wait than at its last sample */
 
-	/* CAPTURE_STACK, with a snapshot. Only an event has an amount and a count. */
+	/* CAPTURE_EVENT_STACK, with a snapshot. Only an event has an amount and a count. */
 	int64_t time_ns;
 	Metric event;
 	int64_t amount;
@@ -79,9 +79,9 @@ typedef struct {
 	CpuTimes cpu_times; /* likewise; only their ratio counts, since the kernel's tick is coarse */
 	int64_t end_ns;     /* CLOCK_MONOTONIC */
 	size_t bytes;
-	bool complete;    /* a checkpoint: it has every thread's time up to `end_ns` */
-	GPtrArray *notes; /* static warnings for the user */
-	void *extra;      /* the probes' Readings, or NULL; freed with the batch */
+	bool is_checkpoint; /* a checkpoint: it has every thread's time up to `end_ns` */
+	GPtrArray *notes;   /* static warnings for the user */
+	void *extra;        /* the probes' Readings, or NULL; freed with the batch */
 	GDestroyNotify free_extra;
 } CaptureBatch;
 

@@ -108,7 +108,7 @@ static void take(void *context, Metric event, PerfStreamSample sample)
 	uint64_t pc = sample.snapshot->registers.value[REGISTER_PC];
 
 	reader->met_new_code |= pc != 0 && !maps_find_code(reader->thread->process->maps, pc);
-	batcher_add_event_stack(reader->thread, (Capture){ .kind = CAPTURE_STACK,
+	batcher_add_event_stack(reader->thread, (Capture){ .kind = CAPTURE_EVENT_STACK,
 	                                                   .time_ns = sample.time_ns,
 	                                                   .count = sample.count,
 	                                                   .snapshot = sample.snapshot,

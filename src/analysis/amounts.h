@@ -8,9 +8,9 @@ typedef struct {
 	Cost cost;
 	double variance; /* of its amount, from sampling */
 	int64_t time_ns; /* of its first row, if the metric has times */
-} Weight;
+} StackAmount;
 
-#define weights_at(weights, index) (&g_array_index(weights, Weight, index))
+#define amounts_at(amounts, index) (&g_array_index(amounts, StackAmount, index))
 
 /* Whether an allocation or event at this time is in the filter's range. */
 static inline bool filter_covers(const Filter *filter, int64_t time_ns)
@@ -20,14 +20,14 @@ static inline bool filter_covers(const Filter *filter, int64_t time_ns)
 
 /* A StackAmount for each thread and stack, from the filter's metric and time range. Estimates are
  * scaled to the exact total, and rounded so that they add up to it. */
-GArray *weights_sum(const Profile *profile, const Filter *filter);
+GArray *amounts_sum(const Profile *profile, const Filter *filter);
 
 /* A StackAmount for each row of the profile, in the order of the recording. They are rounded so
- * that those of one thread and stack add up to what weights_sum() gives. */
-GArray *weights_list(const Profile *profile, const Filter *filter);
+ * that those of one thread and stack add up to what amounts_sum() gives. */
+GArray *amounts_list(const Profile *profile, const Filter *filter);
 
 /* The counted total of a metric of the heap; 0 for others, which have none. */
-double weights_exact_total(const Profile *profile, Metric metric);
+double amounts_exact_total(const Profile *profile, Metric metric);
 
 /* Whether the filter's total was counted, even if its rows are estimated. */
 static inline bool filter_has_counted_total(const Filter *filter)
@@ -36,4 +36,4 @@ static inline bool filter_has_counted_total(const Filter *filter)
 }
 
 /* Whether every allocation or event has its stack. Never so for time. */
-bool weights_are_exact(const Profile *profile, Metric metric);
+bool amounts_are_exact(const Profile *profile, Metric metric);
