@@ -12,8 +12,10 @@ static void index_columns(Column *by_id)
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		for (const Column *column = lists[i]; column->id; column++)
 			by_id[column->id] = *column;
-	for (ColumnId id = COLUMN_FIRST_METRIC; id < COLUMN_COUNT; id++)
-		by_id[id] = cost_column_in_metric(id);
+	for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+		by_id[COLUMN_SELF_IN(metric)] = cost_column_in_metric(metric, true);
+		by_id[COLUMN_TOTAL_IN(metric)] = cost_column_in_metric(metric, false);
+	}
 }
 
 const Column *column_info(ColumnId column)

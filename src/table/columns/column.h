@@ -198,4 +198,4 @@ extern const Column cost_columns[], code_columns[], thread_columns[], probe_colu
     memory_columns[], change_columns[];
 
 /* Makes the entry of a COLUMN_SELF_IN or COLUMN_TOTAL_IN. */
-Column cost_column_in_metric(ColumnId id);
+Column cost_column_in_metric(Metric metric, bool is_self);

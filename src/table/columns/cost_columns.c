@@ -102,11 +102,10 @@ static double cost_in_metric(const Cell *cell)
 	                    (cell->arg == COLUMN_SELF_IN(metric) ? tally->self : tally->total).amount);
 }
 
-Column cost_column_in_metric(ColumnId id)
+Column cost_column_in_metric(Metric metric, bool is_self)
 {
-	Metric metric = column_metric(id);
-	g_autofree char *name = g_strconcat(id == COLUMN_SELF_IN(metric) ? "self_" : "total_",
-	                                    metrics[metric].column, NULL);
+	ColumnId id = is_self ? COLUMN_SELF_IN(metric) : COLUMN_TOTAL_IN(metric);
+	g_autofree char *name = g_strconcat(is_self ? "self_" : "total_", metrics[metric].column, NULL);
 
 	return (Column){
 		id,        g_intern_string(name),    metrics[metric].heading, CELL_COST, cost_in_metric,
