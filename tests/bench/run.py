@@ -86,7 +86,8 @@ def skid():
     """The share of a frequent kernel entry: sampled, and true"""
     for function, periods in [("ask_kernel", [1, 2, 10, 50]), ("touch_page", [10, 50])]:
         for period in periods:
-            sampled, truth = alternate(3, both=lambda: skid_shares(function, period))["both"]
+            turns = alternate(3, both=lambda: skid_shares(function, period, seconds=4))
+            sampled, truth = turns["both"]
             print(f"  {function} every {period:2} us: {sampled:5.2f}% against {truth:5.2f}%")
 
 

@@ -17,9 +17,10 @@ from starvation import judges_accuracy, unless_starved
 from support import CGATTACH, build, cgattach, need, preloading, report, run
 
 
-@pytest.mark.parametrize("kind, period_us, seconds", [  # a larger share needs more samples
-    ("ask_kernel", 1, 4), ("ask_kernel", 10, 1.5), ("ask_kernel", 50, 1), ("touch_page", 10, 3),
-    ("touch_page", 50, 1),
+@pytest.mark.parametrize("kind, period_us, seconds", [
+    # A large share needs many samples to be exact, and one under a percent to be seen at all.
+    ("ask_kernel", 1, 4), ("ask_kernel", 10, 1.5), ("ask_kernel", 50, 5), ("touch_page", 10, 3),
+    ("touch_page", 50, 2),
 ])
 @judges_accuracy
 def test_samples_do_not_skid_into_the_kernel(ordinary_user, kind, period_us, seconds):
