@@ -84,8 +84,10 @@ static void add_usage(Accounting *accounting, ThreadAccount *account,
 	account->due.wall_ns += used->wall_ns;
 	account->due.cpu_ns += used->cpu_ns;
 	account->due.queued_ns += used->queued_ns;
-	if (observation->stayed_awake)
+	if (observation->stayed_awake) {
 		account->taken_ns += used->wall_ns - used->cpu_ns - used->queued_ns;
+		account->awake_cpu_ns += used->cpu_ns;
+	}
 	account->sums.wake_ups += MAX(observation->timeslices - 1, 0); /* one follows our last stop */
 	if (observation->was_unwatched)
 		give_up_cpu(accounting, account, used->cpu_ns);
@@ -319,13 +321,17 @@ static void share_pool(Accounting *accounting)
 
 /* The kernel charges a thread for waking its CPU and for setting that CPU's timer, and no timer's
  * interrupt can find it there. So CPU time that the samples do not explain, as far as its wake-ups
- * can, goes to the samples in the midst of those. */
+ * can, goes to the samples in the midst of those. A sample's weight is time by the clock, and
+ * explains only the part that stops and the hypervisor leave to the thread. */
 static int64_t estimate_waking_ns(const ThreadAccount *account)
 {
 	const WindowSums *sums = &account->sums;
 	int64_t most_ns = sums->running_wake_ups > 0 ? sums->wake_ups * WAKE_UP_MOST_NS : 0;
+	double taken_ns = (double)MAX(account->taken_ns, 0);
+	double taken_share = taken_ns / MAX(taken_ns + (double)account->awake_cpu_ns, 1);
+	int64_t explained_ns = (int64_t)((double)sums->running_weight_ns * (1 - taken_share));
 
-	return CLAMP(account->due.cpu_ns - sums->running_weight_ns, 0, most_ns);
+	return CLAMP(account->due.cpu_ns - explained_ns, 0, most_ns);
 }
 
 /* Wall time that is neither CPU time nor queued was slept, or taken from the thread as it ran. */
@@ -354,7 +360,7 @@ static void share_own_time(Accounting *accounting, ThreadAccount *account)
 	int64_t cpu_ns = due->cpu_ns - account->waking_ns;
 
 	account->shares = (TimeUsed){ cpu_ns + MAX(other_ns - account->asleep_ns, 0), cpu_ns, 0 };
-	account->taken_ns = 0;
+	account->taken_ns = account->awake_cpu_ns = 0;
 	due->wall_ns -= account->shares.wall_ns + account->waking_ns;
 	due->cpu_ns = 0;
 }
@@ -400,7 +406,7 @@ static void close_account(Accounting *accounting, ThreadAccount *account, GArray
 	else if (remainder.cpu_ns > 0)
 		g_array_append_val(samples, remainder);
 	account->due = (TimeUsed){ 0 };
-	account->taken_ns = 0;
+	account->taken_ns = account->awake_cpu_ns = 0;
 }
 
 Omissions accounting_flush(Accounting *accounting, GArray *samples, bool is_last)

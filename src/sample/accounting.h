@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
 	TimeUsed due;     /* counted, and in no row yet; below 0 if rows have run ahead of the counts */
 	int64_t taken_ns; /* of that wall time, what a stop or a hypervisor took while it was awake */
+	int64_t awake_cpu_ns; /* the CPU time of the spans in which `taken_ns` was measured */
 	WindowSums sums;
 	bool is_pooled;    /* during a flush, as are these: */
 	TimeUsed shares;   /* the running rows' wall and CPU time, */

@@ -233,6 +233,25 @@ static void test_cost_of_waking_stays_out_of_a_long_computation(void)
 	}
 }
 
+/* As above, but stops take a fifth of the computation's time by the clock. */
+static void test_time_taken_by_stops_is_not_made_up_from_wake_ups(void)
+{
+	g_auto(Replay) replay = replay_init();
+	Observation busy = tick(OBSERVED_RUNNING, 0, (TimeUsed){ INTERVAL, 4 * INTERVAL / 5, 0 });
+	Observation woken = tick(OBSERVED_RUNNING, 0, (TimeUsed){ 4 * INTERVAL, 2 * INTERVAL, 0 });
+
+	busy.stayed_awake = true;
+	woken.timeslices = 50;
+	for (busy.end_ns = INTERVAL; busy.end_ns <= 100 * INTERVAL; busy.end_ns += INTERVAL)
+		observe(&replay, 0, 1, busy);
+	for (woken.end_ns = 104 * INTERVAL; woken.end_ns <= WINDOW; woken.end_ns += 4 * INTERVAL)
+		observe(&replay, 0, 2, woken);
+	finish(&replay, WINDOW);
+	g_assert_cmpint(sum_rows(&replay, ANY, 1).cpu_ns / MICROSECOND, ==, 80000);
+	g_assert_cmpint(sum_rows(&replay, ANY, ANY).cpu_ns, ==, 280 * INTERVAL);
+	g_assert_cmpint(sum_rows(&replay, ANY, ANY).wall_ns, ==, WINDOW);
+}
+
 /* Half of the samples are in a call, where the kernel counts a quarter of the time. */
 static void test_calls_are_held_to_the_system_time_only_if_ticks_were_lost(void)
 {
@@ -334,5 +353,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/accounting/light", test_many_light_threads_stand_for_each_other);
 	g_test_add_func("/accounting/unsampled", test_cpu_time_without_a_sample_is_in_no_row);
 	g_test_add_func("/accounting/carried", test_cpu_time_waits_for_a_later_window);
+	g_test_add_func("/accounting/stops", test_time_taken_by_stops_is_not_made_up_from_wake_ups);
 	return g_test_run();
 }
