@@ -74,15 +74,6 @@ const MetricInfo metrics[METRIC_COUNT] = {
 	                                HARDWARE, PERF_COUNT_HW_INSTRUCTIONS) },
 };
 
-Metric metric_named(const char *name)
-{
-	Metric metric = 0;
-
-	while (metric < METRIC_COUNT && !g_str_equal(name, metrics[metric].name))
-		metric++;
-	return metric;
-}
-
 Metric metric_of_event_code(uint32_t code)
 {
 	Metric metric = 0;

@@ -87,8 +87,7 @@ extern const MetricInfo metrics[METRIC_COUNT];
 
 const UnitInfo *metric_unit(Metric metric);
 
-/* These give METRIC_COUNT if there is none. */
-Metric metric_named(const char *name);
+/* METRIC_COUNT if there is none. */
 Metric metric_of_event_code(uint32_t code);
 
 /* An amount, which for time is in nanoseconds, in the unit that JSON and CSV have. */
