@@ -244,16 +244,6 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	                "--metric cpu.");
 }
 
-G_GNUC_PRINTF(2, 3) static void warn(Summary *summary, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	g_autofree char *sentence = g_strdup_vprintf(format, args);
-	va_end(args);
-	g_ptr_array_add(summary->warnings, text_printable(sentence));
-}
-
 static bool has_kernel_frames(const Profile *profile)
 {
 	return strstr(profile->mode, "kernel");
@@ -266,8 +256,9 @@ static void warn_of_slowdown(Summary *summary, const Profile *profile)
 
 	if (summary->slowdown_pct > NOTABLE_SLOWDOWN_PCT && taken_ns >= NOTABLE_TAKEN_NS &&
 	    100 * taken_ns >= NOTABLE_PCT * (double)profile->counters.duration_ns)
-		warn(summary, "Sampling slowed the target by about %.0f%%. A lower --rate may help.",
-		     summary->slowdown_pct);
+		text_add_note(summary->warnings,
+		              "Sampling slowed the target by about %.0f%%. A lower --rate may help.",
+		              summary->slowdown_pct);
 }
 
 static void warn_of_system_time(Summary *summary, const Profile *profile)
@@ -276,8 +267,9 @@ static void warn_of_system_time(Summary *summary, const Profile *profile)
 
 	if (counters->system_ns > counters->user_ns &&
 	    (double)counters->system_ns >= NOTABLE_SYSTEM_NS && !has_kernel_frames(profile))
-		warn(summary, "%.0f%% of the CPU time is system time. Record with --kernel to see where.",
-		     system_pct(counters));
+		text_add_note(summary->warnings,
+		              "%.0f%% of the CPU time is system time. Record with --kernel to see where.",
+		              system_pct(counters));
 }
 
 static void warn_of_cpu_bias(Summary *summary, const Selection *selection)
@@ -290,20 +282,23 @@ static void warn_of_cpu_bias(Summary *summary, const Selection *selection)
 	                                   (double)selection->total.samples));
 
 	if (skid_pct >= NOTABLE_PCT)
-		warn(summary, "System calls and page faults may be overstated by up to %.1f points.",
-		     skid_pct);
+		text_add_note(summary->warnings,
+		              "System calls and page faults may be overstated by up to %.1f points.",
+		              skid_pct);
 	if (summary->unseen_pct >= NOTABLE_UNSEEN_PCT)
-		warn(summary,
-		     "cgattach could not sample during %.0f%% of the CPU time; neighbouring samples carry "
-		     "that time.",
-		     summary->unseen_pct);
+		text_add_note(
+		    summary->warnings,
+		    "cgattach could not sample during %.0f%% of the CPU time; neighbouring samples carry "
+		    "that time.",
+		    summary->unseen_pct);
 	if (unsampled_ns >= 1e6 &&
 	    percent(unsampled_ns, unsampled_ns + selection->totals->recorded_cpu_ns) >= NOTABLE_PCT) {
 		g_autofree char *time = text_time(unsampled_ns);
-		warn(summary,
-		     "%s of CPU time is in no row: no sample caught its threads running. A higher --rate "
-		     "may.",
-		     time);
+		text_add_note(
+		    summary->warnings,
+		    "%s of CPU time is in no row: no sample caught its threads running. A higher --rate "
+		    "may.",
+		    time);
 	}
 }
 
@@ -317,17 +312,19 @@ static void warn_of_metric(Summary *summary, const Selection *selection)
 		warn_of_cpu_bias(summary, selection);
 	}
 	if (counters->lost_events > 0)
-		warn(summary,
-		     "%" PRId64 " of the events' samples came too fast to be kept; their events are in the "
-		     "total, some without a stack.",
-		     counters->lost_events);
+		text_add_note(summary->warnings,
+		              "%" PRId64
+		              " of the events' samples came too fast to be kept; their events are in the "
+		              "total, some without a stack.",
+		              counters->lost_events);
 	if (counters->lost_stacks > 0)
-		warn(summary,
-		     "%" PRId64
-		     " of the allocations' stacks came too fast to be kept; the others stand in for them.",
-		     counters->lost_stacks);
+		text_add_note(
+		    summary->warnings,
+		    "%" PRId64
+		    " of the allocations' stacks came too fast to be kept; the others stand in for them.",
+		    counters->lost_stacks);
 	if (metrics[metric].merged_note && counters->merged > 1)
-		warn(summary, "%s", metrics[metric].merged_note);
+		text_add_note(summary->warnings, "%s", metrics[metric].merged_note);
 }
 
 static void warn_of_builds(Summary *summary, const Profile *profile)
@@ -350,7 +347,7 @@ static void warn_of_builds(Summary *summary, const Profile *profile)
 	guint more = g_hash_table_size(mixed) - 1;
 	g_autofree char *others =
 	    more ? g_strdup_printf(" and of %u other module%s", more, plural(more)) : g_strdup("");
-	warn(summary, "Several builds of %s%s are merged.", first, others);
+	text_add_note(summary->warnings, "Several builds of %s%s are merged.", first, others);
 }
 
 static void collect_warnings(Summary *summary, const Selection *selection, bool live)
@@ -361,35 +358,38 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 	double unowned_pct = cost_percent(selection->unowned, selection->total);
 
 	if (!counters->finished && !live)
-		warn(summary, "%s",
-		     counters->merged
-		         ? "Not every recording was finished: one was still going on, or was cut off."
-		         : "The recording is unfinished: it is still going on, or it was cut off.");
+		text_add_note(
+		    summary->warnings, "%s",
+		    counters->merged
+		        ? "Not every recording was finished: one was still going on, or was cut off."
+		        : "The recording is unfinished: it is still going on, or it was cut off.");
 	warn_of_slowdown(summary, profile);
 	if (percent((double)counters->throttled_ticks,
 	            (double)counters->ticks + (double)counters->missed_ticks) >= NOTABLE_THROTTLED_PCT)
-		warn(summary, "The rate was lowered to limit the load on the target.");
+		text_add_note(summary->warnings, "The rate was lowered to limit the load on the target.");
 	if (incomplete_pct >= NOTABLE_INCOMPLETE_PCT)
-		warn(summary, "%.1f%% is in incomplete stacks, so their outer callers' totals are too low.",
-		     incomplete_pct);
+		text_add_note(summary->warnings,
+		              "%.1f%% is in incomplete stacks, so their outer callers' totals are too low.",
+		              incomplete_pct);
 	if (unowned_pct >= NOTABLE_PCT)
-		warn(summary, "%.1f%% is in stacks with none of your code, which --mine leaves whole.",
-		     unowned_pct);
+		text_add_note(summary->warnings,
+		              "%.1f%% is in stacks with none of your code, which --mine leaves whole.",
+		              unowned_pct);
 	warn_of_metric(summary, selection);
 	if (counters->short_transfers > 0)
-		warn(summary,
-		     "Sampling may have caused %" PRId64
-		     " short transfer%s: a read, write or copy that returned early.",
-		     counters->short_transfers, plural(counters->short_transfers));
+		text_add_note(summary->warnings,
+		              "Sampling may have caused %" PRId64
+		              " short transfer%s: a read, write or copy that returned early.",
+		              counters->short_transfers, plural(counters->short_transfers));
 	if (counters->lost_spans > 0)
-		warn(summary,
-		     "%" PRId64
-		     " of the frames and slow calls came too fast to be kept, and are in no list.",
-		     counters->lost_spans);
+		text_add_note(summary->warnings,
+		              "%" PRId64
+		              " of the frames and slow calls came too fast to be kept, and are in no list.",
+		              counters->lost_spans);
 	if (counters->merged)
 		warn_of_builds(summary, profile);
 	for (uint32_t i = 0; i < profile->notes->len; i++)
-		warn(summary, "%s", (const char *)profile->notes->pdata[i]);
+		text_add_note(summary->warnings, "%s", (const char *)profile->notes->pdata[i]);
 }
 
 Summary *summary_new(const Selection *selection, bool live)

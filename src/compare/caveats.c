@@ -10,16 +10,6 @@
 #define LENGTH_TOLERANCE 0.05
 enum { RUN_WARNINGS_MAX = 4 };
 
-G_GNUC_PRINTF(2, 3) static void note(Comparison *comparison, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	g_autofree char *sentence = g_strdup_vprintf(format, args);
-	va_end(args);
-	g_ptr_array_add(comparison->notes, text_printable(sentence));
-}
-
 bool caveats_runs_are_whole(const RunSet *set)
 {
 	for (uint32_t i = 0; i < set->runs->len; i++)
@@ -87,20 +77,23 @@ static void note_power(Comparison *comparison)
 	Metric metric = comparison->filter.metric;
 
 	if (!comparison_is_tested(comparison))
-		note(comparison,
-		     "One run %s cannot show run-to-run noise, so there is no verdict: these differences "
-		     "may be chance. Record several on each side, as `compare --runs 10` does.",
-		     comparison->runs[BEFORE] == comparison->runs[AFTER] ? "a side" : "on one side");
+		text_add_note(
+		    comparison->notes,
+		    "One run %s cannot show run-to-run noise, so there is no verdict: these differences "
+		    "may be chance. Record several on each side, as `compare --runs 10` does.",
+		    comparison->runs[BEFORE] == comparison->runs[AFTER] ? "a side" : "on one side");
 	else if (!comparison_has_verdict(comparison))
-		note(comparison, "There are too few samples for a verdict. Try longer runs%s%s.",
-		     metrics[metric].source->more_samples ? " or " : "",
-		     metrics[metric].source->more_samples ?: "");
+		text_add_note(comparison->notes,
+		              "There are too few samples for a verdict. Try longer runs%s%s.",
+		              metrics[metric].source->more_samples ? " or " : "",
+		              metrics[metric].source->more_samples ?: "");
 	else if (comparison->visible_pct > SMALL_CHANGE_PCT)
-		note(comparison,
-		     "These runs are too few to see a change of %.0f%%%s: they can show one of about "
-		     "%.*f%%. About %u runs a side would do.",
-		     SMALL_CHANGE_PCT, subject, comparison->visible_pct < 10, comparison->visible_pct,
-		     comparison->runs_needed);
+		text_add_note(
+		    comparison->notes,
+		    "These runs are too few to see a change of %.0f%%%s: they can show one of about "
+		    "%.*f%%. About %u runs a side would do.",
+		    SMALL_CHANGE_PCT, subject, comparison->visible_pct < 10, comparison->visible_pct,
+		    comparison->runs_needed);
 }
 
 static void note_basis(Comparison *comparison, const RunSet *set)
@@ -111,24 +104,25 @@ static void note_basis(Comparison *comparison, const RunSet *set)
 	for (uint32_t i = set->runs->len; i-- > 0;)
 		merged = run_recordings(run_at(set, i)) > 1 ? run_at(set, i) : merged;
 	if (merged)
-		note(comparison,
-		     "%s is merged, and counts as one run: the mean of its recordings. Only the "
-		     "recordings themselves show their noise.",
-		     merged->name);
+		text_add_note(comparison->notes,
+		              "%s is merged, and counts as one run: the mean of its recordings. Only the "
+		              "recordings themselves show their noise.",
+		              merged->name);
 	if (comparison->basis == BASIS_SHARE)
-		note(comparison,
-		     "Shares add up to 100%%: when one function gets %s, the others' shares "
-		     "fall and read as %s. --ops tells the two apart.",
-		     verdict_name(VERDICT_SLOWER, metric), verdict_name(VERDICT_FASTER, metric));
+		text_add_note(comparison->notes,
+		              "Shares add up to 100%%: when one function gets %s, the others' shares "
+		              "fall and read as %s. --ops tells the two apart.",
+		              verdict_name(VERDICT_SLOWER, metric), verdict_name(VERDICT_FASTER, metric));
 	if (metrics[metric].source->item && !comparison->exact)
-		note(comparison, "%s estimated from sampled %ss.",
-		     filter_has_counted_total(&set->filter)
-		         ? "The whole is counted; the functions' figures are"
-		         : "The figures are",
-		     metrics[metric].source->item);
+		text_add_note(comparison->notes, "%s estimated from sampled %ss.",
+		              filter_has_counted_total(&set->filter)
+		                  ? "The whole is counted; the functions' figures are"
+		                  : "The figures are",
+		              metrics[metric].source->item);
 	if (comparison->basis == BASIS_RUN && !caveats_runs_are_whole(set))
-		note(comparison, "Recordings of fixed duration show load, not speed: a slower program may "
-		                 "just do less work. Compare them with --ops or --share.");
+		text_add_note(comparison->notes,
+		              "Recordings of fixed duration show load, not speed: a slower program may "
+		              "just do less work. Compare them with --ops or --share.");
 }
 
 /* Modes and endings are interned, and so are compared as pointers. */
@@ -144,22 +138,26 @@ static void note_settings(Comparison *comparison, const RunSet *set)
 		ending = run->ending != first->ending ? run : ending;
 	}
 	if (rate != first)
-		note(comparison,
-		     "The sampling rates differ, and with them the cost of sampling: %.6g Hz in %s, %.6g "
-		     "Hz in %s.",
-		     1e9 / (double)first->counters.interval_ns, first->name,
-		     1e9 / (double)rate->counters.interval_ns, rate->name);
+		text_add_note(
+		    comparison->notes,
+		    "The sampling rates differ, and with them the cost of sampling: %.6g Hz in %s, %.6g "
+		    "Hz in %s.",
+		    1e9 / (double)first->counters.interval_ns, first->name,
+		    1e9 / (double)rate->counters.interval_ns, rate->name);
 	if (mode != first)
-		note(comparison,
-		     "The sampling modes differ, and with them the cost of sampling: %s in %s, %s in %s.",
-		     first->mode, first->name, mode->mode, mode->name);
+		text_add_note(
+		    comparison->notes,
+		    "The sampling modes differ, and with them the cost of sampling: %s in %s, %s in %s.",
+		    first->mode, first->name, mode->mode, mode->name);
 	if (tracks != first && metrics[set->filter.metric].unit == UNIT_TIME)
-		note(comparison, "%s and %s differ in --alloc, --leaks or --event, which take time.",
-		     first->name, tracks->name);
+		text_add_note(comparison->notes,
+		              "%s and %s differ in --alloc, --leaks or --event, which take time.",
+		              first->name, tracks->name);
 	if (ending != first)
-		note(comparison, "The runs ended differently: the target of %s %s, that of %s %s.",
-		     first->name, *first->ending ? first->ending : "ran on", ending->name,
-		     *ending->ending ? ending->ending : "ran on");
+		text_add_note(comparison->notes,
+		              "The runs ended differently: the target of %s %s, that of %s %s.",
+		              first->name, *first->ending ? first->ending : "ran on", ending->name,
+		              *ending->ending ? ending->ending : "ran on");
 }
 
 static void note_unnamed_code(Comparison *comparison)
@@ -170,9 +168,10 @@ static void note_unnamed_code(Comparison *comparison)
 		const ProfileFunction *function = profile_function(profile, id);
 		if (strcmp(function->name, UNNAMED_CODE) == 0 &&
 		    comparison->functions[id].self.means[AFTER] > 0.01 * comparison->whole.means[AFTER])
-			note(comparison,
-			     "Code without names in %s cannot be matched between builds, and is one row.",
-			     profile_module(profile, function->module)->name);
+			text_add_note(
+			    comparison->notes,
+			    "Code without names in %s cannot be matched between builds, and is one row.",
+			    profile_module(profile, function->module)->name);
 	}
 }
 
@@ -189,10 +188,11 @@ static void note_different_programs(Comparison *comparison)
 			found[function->presence] = true;
 	}
 	if (found[PRESENT_NEW] && found[PRESENT_VANISHED] && !found[PRESENT_IN_BOTH])
-		note(comparison,
-		     "These look like different programs: '%s' and '%s' have no function of their own in "
-		     "common.",
-		     comparison->commands[BEFORE], comparison->commands[AFTER]);
+		text_add_note(
+		    comparison->notes,
+		    "These look like different programs: '%s' and '%s' have no function of their own in "
+		    "common.",
+		    comparison->commands[BEFORE], comparison->commands[AFTER]);
 }
 
 /* Drops numbers and plurals, to tell warnings of one kind. */
@@ -213,21 +213,24 @@ static void note_warnings(Comparison *comparison, const RunSet *set)
 
 	for (const ComparedRun *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++) {
 		if (*run->emptiness && g_hash_table_add(seen, g_strdup("")))
-			note(comparison, "%s: %s", run->name, run->emptiness);
+			text_add_note(comparison->notes, "%s: %s", run->name, run->emptiness);
 		for (uint32_t i = 0; i < run->warnings->len; i++)
 			if (g_hash_table_add(seen, without_figures(run->warnings->pdata[i])) &&
 			    g_hash_table_size(seen) <= RUN_WARNINGS_MAX)
-				note(comparison, "%s: %s", run->name, (const char *)run->warnings->pdata[i]);
+				text_add_note(comparison->notes, "%s: %s", run->name,
+				              (const char *)run->warnings->pdata[i]);
 	}
 }
 
 void caveats_note(Comparison *comparison, const RunSet *set)
 {
 	if (set->repeated)
-		note(comparison, "%s repeats a recording on its side, which counts once.", set->repeated);
+		text_add_note(comparison->notes, "%s repeats a recording on its side, which counts once.",
+		              set->repeated);
 	if (set->on_both_sides)
-		note(comparison, "%s is a recording that both sides have, which hides differences.",
-		     set->on_both_sides);
+		text_add_note(comparison->notes,
+		              "%s is a recording that both sides have, which hides differences.",
+		              set->on_both_sides);
 	note_basis(comparison, set);
 	note_power(comparison);
 	note_settings(comparison, set);

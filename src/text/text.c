@@ -20,6 +20,16 @@ char *text_printable(const char *text)
 	return g_string_free(printable, FALSE);
 }
 
+void text_add_note(GPtrArray *notes, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_autofree char *sentence = g_strdup_vprintf(format, args);
+	va_end(args);
+	g_ptr_array_add(notes, text_printable(sentence));
+}
+
 int text_width(const char *printable)
 {
 	int width = 0;

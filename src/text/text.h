@@ -6,6 +6,9 @@
 /* Valid UTF-8 without control characters: those, and stray bytes, become \xNN. Free with g_free. */
 char *text_printable(const char *text);
 
+/* Formats a sentence, makes it printable, and adds it to a list that frees its strings. */
+void text_add_note(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 /* The terminal columns that printable text takes. */
 int text_width(const char *printable);
 
