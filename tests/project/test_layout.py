@@ -11,7 +11,7 @@ import pytest
 
 from support import BUILD, ROOT, TESTS, run
 
-MOST_MODULES = 28  # in a folder, so that a listing of it fits on a screen
+MOST_MODULES = 25  # in a folder, so that a listing of it fits on a screen
 SOURCES = {str(path.relative_to(ROOT)): path.read_text()
            for top in ("src", "tui") for path in sorted((ROOT / top).rglob("*.[ch]"))}
 

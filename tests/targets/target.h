@@ -129,3 +129,22 @@ ALWAYS_INLINE int run_mode(const Mode *modes, size_t count, int argc, char **arg
 	}
 	return 98;
 }
+
+/* A line of input to a target that a test drives: NAME [NUMBER] */
+typedef struct {
+	const char *name;
+	void (*run)(long number);
+} Order;
+
+ALWAYS_INLINE void run_order(const Order *orders, size_t count, char *line)
+{
+	const char *name = strsep(&line, " \n");
+
+	for (size_t i = 0; i < count; i++) {
+		if (strcmp(name, orders[i].name) == 0) {
+			orders[i].run(line ? strtol(line, NULL, 10) : 0);
+			return;
+		}
+	}
+	_exit(98);
+}

@@ -334,10 +334,7 @@ static FRAME void begin(long count)
 
 static void carry_out(char *line)
 {
-	static const struct {
-		const char *name;
-		void (*run)(long number);
-	} orders[] = {
+	static const Order orders[] = {
 		{ "keep", keep },          { "release", release },
 		{ "forms", forms },        { "churn", churn },
 		{ "flood", flood },        { "mix", mix },
@@ -348,15 +345,8 @@ static void carry_out(char *line)
 		{ "zeroed", zeroed },      { "carve", carve },
 		{ "crews", crews },        { "interrupt", interrupt_allocator },
 	};
-	const char *name = strsep(&line, " \n");
 
-	for (size_t i = 0; i < COUNT(orders); i++) {
-		if (strcmp(name, orders[i].name) == 0) {
-			orders[i].run(line ? strtol(line, NULL, 10) : 0);
-			return;
-		}
-	}
-	_exit(98);
+	run_order(orders, COUNT(orders), line);
 }
 
 int main(void)

@@ -284,10 +284,7 @@ static void check_trap(void)
 
 static void carry_out(char *line)
 {
-	static const struct {
-		const char *name;
-		void (*run)(long number);
-	} orders[] = {
+	static const Order orders[] = {
 		{ "call", call },         { "threads", call_in_threads },
 		{ "load", load },         { "laps", await_laps },
 		{ "rest", rest },         { "park", park },
@@ -298,15 +295,8 @@ static void carry_out(char *line)
 		{ "use", use_library },   { "close", close_library },
 		{ "begin", begin },       { "end", end },
 	};
-	const char *name = strsep(&line, " \n");
 
-	for (size_t i = 0; i < COUNT(orders); i++) {
-		if (strcmp(name, orders[i].name) == 0) {
-			orders[i].run(line ? strtol(line, NULL, 10) : 0);
-			return;
-		}
-	}
-	_exit(98);
+	run_order(orders, COUNT(orders), line);
 }
 
 static void serve(void)
