@@ -54,10 +54,11 @@ static void add_code(Maps *maps, ModuleSet *modules, pid_t tid, const GArray *li
 	CodeMapping mapping = { line->start, line->end, line->start - line->offset,
 		                    module_set_resolve(modules, tid, lines, index), line->inode };
 
-	if (!mapping.module)
-		add_fileless(maps, modules, tid, line);
-	else if (!mapping.module->elf || find_bias(mapping.module->elf, line, &mapping.bias))
+	if (mapping.module &&
+	    (!mapping.module->elf || find_bias(mapping.module->elf, line, &mapping.bias)))
 		g_array_append_val(maps->code, mapping);
+	else
+		add_fileless(maps, modules, tid, line);
 }
 
 static void add_data(Maps *maps, const MapsLine *line, const MapsLine *below)

@@ -12,7 +12,6 @@
 
 enum { HEADER_BYTES = 1024, IMAGE_MAX_BYTES = 256 << 20, JIT_OBJECTS_MOST = 8192 };
 enum { FDS_LEFT_FREE = 64 };
-static const char deleted_mark[] = " (deleted)";
 
 struct ModuleSet {
 	const char *const *debug_directories;
@@ -90,8 +89,8 @@ static Module *add_module(ModuleSet *set, ModuleKind kind, const char *path, pid
 	module->debug_directories = set->debug_directories;
 	module->path = g_strdup(path);
 	module->root_fd = root_of(set, tid);
-	if (g_str_has_suffix(path, deleted_mark))
-		module->path[strlen(path) - strlen(deleted_mark)] = '\0';
+	if (g_str_has_suffix(path, MAPS_DELETED_MARK))
+		module->path[strlen(path) - strlen(MAPS_DELETED_MARK)] = '\0';
 	g_ptr_array_add(set->modules, module);
 	return module;
 }
@@ -249,7 +248,7 @@ static bool is_mapped_file(const ElfFile *file, const MapsLine *line, const uint
 		return same_inode && file->identity.st_dev == line->device;
 	ssize_t size = pread(file->fd, stored, sizeof stored, 0);
 	return size > 0 && memcmp(stored, header, (size_t)size) == 0 &&
-	       (same_inode || file->build_id || !g_str_has_suffix(line->path, deleted_mark));
+	       (same_inode || file->build_id || !maps_line_is_unlinked(line));
 }
 
 static ElfFile *open_mapped_file(const Module *module, pid_t tid, const MapsLine *line,
@@ -310,6 +309,16 @@ static bool is_still_mapped(pid_t tid, const MapsLine *line)
 	return false;
 }
 
+/* For a file whose header was not read from memory. A loader leaves the header readable, so without
+ * one this is a JIT compiler's file, unless it could be opened as ELF. A named file whose header
+ * was mapped has been unloaded meanwhile. */
+static Module *if_elf(Module *module, const MapsLine *line, const MapsLine *first)
+{
+	bool was_loaded = first && first->readable && !maps_line_is_unlinked(line);
+
+	return module->elf || module->lacks_descriptor || was_loaded ? module : NULL;
+}
+
 Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_t index)
 {
 	const MapsLine *line = &g_array_index(lines, MapsLine, index);
@@ -329,7 +338,7 @@ Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_
 	if (has_header && memcmp(header, ELFMAG, SELFMAG) != 0)
 		return NULL;
 	if (module && !module->elf && !has_header)
-		return module;
+		return if_elf(module, line, first);
 
 	module = add_module(set, MODULE_FILE, line->path, tid);
 	if (line->inode != 0)
@@ -348,5 +357,5 @@ Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_
 	if (!module->elf)
 		module->kind = MODULE_UNREADABLE;
 	g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
-	return module;
+	return has_header ? module : if_elf(module, line, first);
 }

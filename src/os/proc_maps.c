@@ -25,6 +25,7 @@ static bool parse_line(char *text, MapsLine *line)
 	line->readable = text[0] == 'r';
 	line->writable = text[1] == 'w';
 	line->executable = text[2] == 'x';
+	line->shared = text[3] == 's';
 	text += PERMISSIONS_LENGTH + 1;
 	line->offset = take_number(&text, 16, ' ');
 	uint64_t major = take_number(&text, 16, ':'), minor = take_number(&text, 16, ' ');
@@ -34,6 +35,11 @@ static bool parse_line(char *text, MapsLine *line)
 		return false;
 	line->path = text + strspn(text, " ");
 	return line->start < line->end;
+}
+
+bool maps_line_is_unlinked(const MapsLine *line)
+{
+	return g_str_has_suffix(line->path, MAPS_DELETED_MARK);
 }
 
 /* By thread: the leader's file is empty once the leader has exited. */

@@ -12,8 +12,14 @@ typedef struct {
 	bool readable;
 	bool writable;
 	bool executable;
+	bool shared;
 	const char *path; /* "" for anonymous memory */
 } MapsLine;
+
+#define MAPS_DELETED_MARK " (deleted)"
+
+/* Whether the line's file has no name: it was deleted, or is a memfd or shared memory. */
+bool maps_line_is_unlinked(const MapsLine *line);
 
 /* The text of /proc/TID/maps, or NULL. Free it. */
 char *maps_text(pid_t tid);
