@@ -19,7 +19,7 @@ enum {
 };
 
 enum { MUSL_TYPE, MUSL_LOCK, MUSL_WAITERS, MUSL_UNUSED };
-enum { MUSL_SHARED = 0x80, MUSL_TYPE_BITS = 0x8f };
+enum { MUSL_SHARED = 0x80, MUSL_TYPE_BITS = 0x8f, MUSL_JOINABLE = 2 };
 
 static int command_of(const Syscall *call)
 {
@@ -40,14 +40,18 @@ bool futex_may_await_mutex(const Syscall *call)
 	return command_of(call) == FUTEX_LOCK_PI || command_of(call) == COMMAND_LOCK_PI2;
 }
 
-/* glibc waits for the kernel to clear the thread's id, and the kernel's wake is not private. */
-pid_t futex_joined_thread(const Syscall *call)
+bool futex_is_private(const Syscall *call)
+{
+	return call->args[1] & FUTEX_PRIVATE_FLAG;
+}
+
+/* A join waits for a thread's id, or for its state, to become 0. Only musl's is private. */
+bool futex_may_await_thread(const Syscall *call)
 {
 	uint32_t expected = (uint32_t)call->args[2];
 
-	return is_wait(call) && !(call->args[1] & FUTEX_PRIVATE_FLAG) && expected <= THREADS_MOST
-	           ? (pid_t)expected
-	           : 0;
+	return is_wait(call) && expected > 0 &&
+	       expected <= (futex_is_private(call) ? MUSL_JOINABLE : THREADS_MOST);
 }
 
 uint64_t mutex_start(MutexLayout layout, uint64_t futex)

@@ -16,8 +16,11 @@ typedef struct {
 /* Whether this is a wait of the sort that a mutex makes. Other locks make the same. */
 bool futex_may_await_mutex(const Syscall *call);
 
-/* If the call may be a join, the id of the thread that it would be waiting for; else 0. */
-pid_t futex_joined_thread(const Syscall *call);
+/* The same for the wait of a pthread_join. */
+bool futex_may_await_thread(const Syscall *call);
+
+/* Whether only threads of the same process can end this wait. */
+bool futex_is_private(const Syscall *call);
 
 /* Where the mutex begins that has its futex at this address. */
 uint64_t mutex_start(MutexLayout layout, uint64_t futex);

@@ -131,18 +131,28 @@ Maps *hooks_maps(Session *session, pid_t pid, bool afresh)
 	return process ? maps_ref(process->maps) : NULL;
 }
 
-static bool is_thread(Tracee *tracee, uint64_t thread_pointer, const DataMapping *stack)
+static bool has_pointer(const Tracee *tracee, uint64_t thread_pointer)
 {
-	uint64_t sp = ((const SampledThread *)tracee->data)->stack.last_sp;
+	return tracee->thread_pointer == thread_pointer ||
+	       (thread_pointer && stack_find_tcb(tracee->data)->address == thread_pointer);
+}
+
+/* Stacks can share a mapping, so that decides only for a thread whose TCB cannot be found. */
+static bool may_be_on_stack(Tracee *tracee, uint64_t thread_pointer, const DataMapping *stack)
+{
+	SampledThread *thread = tracee->data;
+	uint64_t sp = thread->stack.last_sp;
 	SleepPoint point;
 
-	if (tracee->thread_pointer == thread_pointer)
-		return true;
 	/* The main thread's pointer changes as it starts. */
-	if (!stack || (tracee->thread_pointer && tracee->tid != tracee->process->pid))
+	if (tracee->thread_pointer && tracee->tid != tracee->process->pid)
 		return false;
-	if (!sp && procfs_poll_thread(&tracee->files, &point) == POLLED_ASLEEP)
+	if (!sp && procfs_poll_thread(&tracee->files, &point) == POLLED_ASLEEP) {
 		sp = point.sp;
+		stack_search_sleeper(thread, sp);
+	}
+	if (stack_find_tcb(thread)->address)
+		return has_pointer(tracee, thread_pointer);
 	return sp >= stack->start && sp < stack->end;
 }
 
@@ -153,12 +163,15 @@ pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t
 	if (!process)
 		return 0;
 	const DataMapping *stack = maps_find_data(((const SampledProcess *)process->data)->maps, sp);
-	Tracee *guessed = tracee_find(session->set, guess);
+	const Tracee *guessed = tracee_find(session->set, guess);
 
-	if (guessed && guessed->process == process && is_thread(guessed, thread_pointer, stack))
+	if (guessed && guessed->process == process && has_pointer(guessed, thread_pointer))
 		return guess;
 	for (const GList *link = process->tracees.head; link; link = link->next)
-		if (process->tracees.length == 1 || is_thread(link->data, thread_pointer, stack))
+		if (process->tracees.length == 1 || has_pointer(link->data, thread_pointer))
+			return ((const Tracee *)link->data)->tid;
+	for (const GList *link = process->tracees.head; link && stack; link = link->next)
+		if (may_be_on_stack(link->data, thread_pointer, stack))
 			return ((const Tracee *)link->data)->tid;
 	return 0;
 }
@@ -177,7 +190,7 @@ void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint
 	*low = *top = 0;
 	if (process && thread) {
 		thread_identify_process(thread);
-		stack_find_own(thread, thread_pointer, sp, low, top);
+		stack_find_own(thread, thread_pointer, low, top);
 	}
 }
 

@@ -2,6 +2,7 @@
 
 #include "arch/futex.h"
 #include "os/memory.h"
+#include "sample/capture/tcb_search.h"
 #include "sample/capture/wait_span.h"
 
 enum {
@@ -234,9 +235,14 @@ static bool note_mutex(SampledThread *thread, uint64_t futex)
 
 WaitRole mutexes_note_wait(SampledThread *thread, const Syscall *call)
 {
+	Tcb joined;
+
 	if (futex_may_await_mutex(call) && note_mutex(thread, call->args[0]))
 		return ROLE_MUTEX;
-	return find_sibling(thread, futex_joined_thread(call)) ? ROLE_JOIN : ROLE_UNKNOWN;
+	return tcb_search_joined(thread->tracee->tid, call, &joined) &&
+	               find_sibling(thread, joined.own_tid)
+	           ? ROLE_JOIN
+	           : ROLE_UNKNOWN;
 }
 
 static bool is_marked(const SampledThread *thread, const Mutex *mutex)

@@ -1,6 +1,7 @@
 /* The state of a sampler, with its threads and processes, and the reading of their /proc files. */
 #pragma once
 
+#include "arch/tcb.h"
 #include "sample/capture/schedule.h"
 #include "sample/capture/source.h"
 
@@ -12,8 +13,9 @@ struct SampledProcess {
 	bool is_sampled; /* false for a child that is traced only to have its probes removed */
 	uint64_t start_ticks;
 	char *name, *command;
-	uint64_t stack_top;  /* of the main thread */
-	Maps *maps;          /* the latest reading; NULL before the first */
+	uint64_t stack_top;      /* of the main thread */
+	uint64_t searched_bytes; /* in vain, for TCBs at the tops of its stacks */
+	Maps *maps;              /* the latest reading; NULL before the first */
 	int64_t maps_faults; /* the count of page faults just before the mappings were last checked */
 	CpuTimes counted_times; /* up to which the batches have counted */
 	bool has_no_memory;     /* all of its threads are exiting */
@@ -40,6 +42,9 @@ typedef struct {
 	bool was_unwound_live;   /* at that stop */
 	Snapshot *spare;         /* for the next such copy, with room for `stack_size`; or NULL */
 	uint64_t foreign_window; /* what to copy of a foreign stack; 0 to unwind live */
+	Tcb tcb;             /* which says where the thread's own stack is; empty until it is found */
+	bool has_sought_tcb; /* it was last sought */
+	uint64_t sought_pointer; /* while the tracee's thread pointer was this */
 } StackHints;
 
 struct SampledThread {

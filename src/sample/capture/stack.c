@@ -2,14 +2,13 @@
 
 #include "os/memory.h"
 #include "sample/capture/batcher.h"
+#include "sample/capture/tcb_search.h"
 
 enum {
 	STACK_MAX_BYTES = 16 << 20,
 	MAIN_STACK_GAP_BYTES = 128 << 20, /* the kernel maps nothing this close below the main stack */
-	UNMAPPED_STACK_BYTES = 256 << 10,
 	WINDOW_BYTES = 32 << 10,          /* of a stack whose top is unknown */
 	SLEEPER_WINDOW_BYTES = 256 << 10, /* if that is too little, as a sleeper is not unwound live */
-	CONTROL_BLOCK_BYTES = 16 << 10,   /* above the thread pointer, at the top of a thread's stack */
 	FOREIGN_MAX_BYTES = 256 << 10,
 	TRIAL_MAX_BYTES = 256 << 10,
 };
@@ -18,23 +17,65 @@ void stack_forget(SampledThread *thread)
 {
 	thread->stack = (StackHints){ .spare = thread->stack.spare };
 	thread->shared->overruns_snapshots = false;
+	thread->process->searched_bytes = 0;
 }
 
-uint64_t stack_find_top(const SampledThread *thread, uint64_t sp)
+const Tcb *stack_find_tcb(SampledThread *thread)
+{
+	StackHints *hints = &thread->stack;
+	const Tracee *tracee = thread->tracee;
+	Tcb found;
+
+	if (hints->tcb.address ||
+	    (hints->has_sought_tcb && hints->sought_pointer == tracee->thread_pointer))
+		return &hints->tcb;
+	hints->has_sought_tcb = true;
+	hints->sought_pointer = tracee->thread_pointer;
+	if (tracee->thread_pointer ? tcb_search_at(tracee->tid, tracee->thread_pointer, &found)
+	                           : tcb_search_by_robust_list(tracee->tid, &found))
+		hints->tcb = found;
+	return &hints->tcb;
+}
+
+static bool is_on_main_stack(const SampledProcess *process, uint64_t sp)
+{
+	return process->stack_top - sp < MAIN_STACK_GAP_BYTES;
+}
+
+/* Only a stop reveals a thread pointer, so a sleeper's stack is searched instead. Where stacks have
+ * no TCBs, as in Go, the searches of a process soon end for good. */
+void stack_search_sleeper(SampledThread *thread, uint64_t sp)
+{
+	SampledProcess *process = thread->process;
+	Tracee *tracee = thread->tracee;
+
+	if (tracee->thread_pointer || process->searched_bytes >= STACK_MAX_BYTES ||
+	    (tracee->tid == process->process->pid && is_on_main_stack(process, sp)) ||
+	    stack_find_tcb(thread)->address)
+		return;
+	const DataMapping *mapping = maps_find_data(process->maps, sp);
+	uint64_t end = MIN(mapping ? mapping->end : sp, sp + STACK_MAX_BYTES);
+	Tcb found;
+
+	if (tcb_search_above(tracee->tid, tracee_own_tid(tracee), sp, &end, &found))
+		thread->stack.tcb = found;
+	else
+		process->searched_bytes += MAX(end, sp) - sp;
+}
+
+/* Stacks can share a mapping, so that decides only for one that the C library does not know. */
+uint64_t stack_find_top(SampledThread *thread, uint64_t sp)
 {
 	const SampledProcess *process = thread->process;
-	const DataMapping *mapping = maps_find_data(process->maps, sp);
-	uint64_t pointer = thread->tracee->thread_pointer;
+	const Tcb *tcb = stack_find_tcb(thread);
 
-	if (process->stack_top - sp < MAIN_STACK_GAP_BYTES)
+	if (tcb_stack_holds(tcb, sp))
+		return tcb->stack_top;
+	if (is_on_main_stack(process, sp))
 		return process->stack_top + WORD_BYTES;
-	if (!mapping) /* a thread younger than our reading of the mappings */
-		return pointer - sp < UNMAPPED_STACK_BYTES ? pointer : 0;
-	if (pointer > sp && pointer < mapping->end &&
-	    (mapping->guarded || (thread->tracee->tid != process->process->pid &&
-	                          mapping->end - pointer < CONTROL_BLOCK_BYTES)))
-		return pointer;
-	return mapping->guarded ? mapping->end : 0;
+	const DataMapping *mapping = maps_find_data(process->maps, sp);
+
+	return mapping && mapping->guarded ? mapping->end : 0;
 }
 
 /* The main stack may grow, unless the program has split it with a guard page. */
@@ -47,18 +88,22 @@ static uint64_t find_main_low(const SampledProcess *process, uint64_t top)
 	return is_split ? mapping->start : top - STACK_MAX_BYTES;
 }
 
-void stack_find_own(const SampledThread *thread, uint64_t thread_pointer, uint64_t sp,
-                    uint64_t *low, uint64_t *top)
+void stack_find_own(const SampledThread *thread, uint64_t thread_pointer, uint64_t *low,
+                    uint64_t *top)
 {
 	const SampledProcess *process = thread->process;
-	const DataMapping *mapping = maps_find_data(process->maps, thread_pointer);
-	bool is_on_it = mapping && sp >= mapping->start && sp < thread_pointer;
+	Tcb tcb;
+	bool has_tcb = tcb_search_at(thread->tracee->tid, thread_pointer, &tcb);
 
-	/* A forked child's only thread is on the stack of the one that forked. */
-	if (mapping && (thread->tracee->tid != process->process->pid ? mapping->guarded || is_on_it
-	                                                             : mapping->guarded && is_on_it)) {
-		*top = thread_pointer;
-		*low = MAX(mapping->start, *top - MIN(*top, STACK_MAX_BYTES));
+	if (!has_tcb) /* another C library's is taken to lie at the top of a guarded stack */
+		tcb = (Tcb){ .stack_top = thread_pointer };
+	const DataMapping *mapping = maps_find_data(process->maps, tcb.stack_top - 1);
+
+	/* A forked child's only thread is on the stack of the one that forked, and has its TCB. */
+	if (mapping &&
+	    (has_tcb || (mapping->guarded && thread->tracee->tid != process->process->pid))) {
+		*top = tcb.stack_top;
+		*low = MAX(MAX(mapping->start, tcb.stack_low), *top - MIN(*top, STACK_MAX_BYTES));
 	} else if (thread->tracee->tid == process->process->pid &&
 	           maps_find_data(process->maps, process->stack_top)) {
 		*top = process->stack_top + WORD_BYTES;
@@ -161,13 +206,14 @@ Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point)
 
 	thread->stack.last_sp = point->sp;
 	stack_check_maps(thread, &registers);
+	stack_search_sleeper(thread, point->sp);
 	uint64_t top = stack_find_top(thread, point->sp);
 	uint64_t window = thread->shared->overruns_snapshots ? SLEEPER_WINDOW_BYTES : WINDOW_BYTES;
 
 	return copy(thread, &registers, top ? top : point->sp + window);
 }
 
-void stack_check_maps(const SampledThread *thread, const Registers *registers)
+void stack_check_maps(SampledThread *thread, const Registers *registers)
 {
 	const Maps *maps = thread->process->maps;
 	uint64_t sp = registers->value[REGISTER_SP];

@@ -6,8 +6,14 @@
 /* For when the thread runs a new program. */
 void stack_forget(SampledThread *thread);
 
+/* The thread's TCB, whose address is 0 while it is not known. */
+const Tcb *stack_find_tcb(SampledThread *thread);
+
+/* For a thread that is asleep at `sp`: tries harder to find that TCB. */
+void stack_search_sleeper(SampledThread *thread, uint64_t sp);
+
 /* The top of the stack that holds `sp`, or 0 for a foreign one: a coroutine's or a signal's. */
-uint64_t stack_find_top(const SampledThread *thread, uint64_t sp);
+uint64_t stack_find_top(SampledThread *thread, uint64_t sp);
 
 /* Before interrupting: a trial copy brings in the pages and cache lines that the real one needs
  * while the thread is stopped. */
@@ -20,9 +26,9 @@ void stack_take_stopped(SampledThread *thread, const Registers *registers, Captu
 Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point);
 
 /* The bounds of the stack that the thread was given, in the latest reading of the mappings. `low`
- * and `top` are left alone if that cannot be told. `sp` may be on another stack. */
-void stack_find_own(const SampledThread *thread, uint64_t thread_pointer, uint64_t sp,
-                    uint64_t *low, uint64_t *top);
+ * and `top` are left alone if that cannot be told. */
+void stack_find_own(const SampledThread *thread, uint64_t thread_pointer, uint64_t *low,
+                    uint64_t *top);
 
 /* Call once the thread runs again, after its sample was added: notices new code and new stacks. */
-void stack_check_maps(const SampledThread *thread, const Registers *registers);
+void stack_check_maps(SampledThread *thread, const Registers *registers);
