@@ -5,6 +5,7 @@
 
 #include "analysis/ownership.h"
 #include "profile/bins.h"
+#include "text/shared_name.h"
 
 #define PROBE_CODE "[probe]"
 
@@ -63,6 +64,45 @@ static uint32_t real_function(const Profile *profile, uint32_t id)
 	                 ->function;
 }
 
+/* By location, its real function; or, for a twin's location, the shared code at its address. */
+static uint32_t *find_code_functions(const Profile *profile)
+{
+	uint32_t *functions = g_new(uint32_t, profile->locations->len);
+	g_autoptr(GHashTable) shared = key_table_new();
+
+	for (uint32_t id = 0; id < profile->locations->len; id++) {
+		const ProfileLocation *location = profile_location(profile, id);
+
+		functions[id] = real_function(profile, id);
+		if (name_is_shared(profile_function(profile, functions[id])->name))
+			key_table_intern(shared, (Key){ { location->module, location->address } },
+			                 functions[id]);
+	}
+	for (uint32_t id = 0; g_hash_table_size(shared) > 0 && id < profile->locations->len; id++) {
+		const ProfileLocation *location = profile_location(profile, id);
+		void *function =
+		    g_hash_table_lookup(shared, &(Key){ { location->module, location->address } });
+
+		functions[id] = function ? GPOINTER_TO_UINT(function) : functions[id];
+	}
+	return functions;
+}
+
+uint32_t counts_function_of_node(const Counts *counts, const Profile *profile,
+                                 const StackNode *node)
+{
+	return node->frame.function == real_function(profile, node->location)
+	           ? counts->code_functions[node->location]
+	           : node->frame.function;
+}
+
+static uint32_t count_sharers(const Profile *profile, uint32_t function)
+{
+	g_auto(GStrv) names = shared_name_split(profile_function(profile, function)->name);
+
+	return g_strv_length(names);
+}
+
 /* The function whose code the probe is in, or FUNCTION_UNNAMED. */
 static uint32_t function_of(const FunctionIndex *index, const ProfileProbe *probe)
 {
@@ -92,7 +132,9 @@ static CountedFunction *entry_for(Counts *counts, FunctionIndex *index, uint32_t
 	if (number == next)
 		g_array_append_vals(
 		    counts->functions,
-		    &(CountedFunction){ id, function, .done_by_all = UINT32_MAX, .reason = "" }, 1);
+		    &(CountedFunction){ id, function, .done_by_all = UINT32_MAX, .reason = "",
+		                        .sharers = count_sharers(index->profile, function) },
+		    1);
 	counts->by_probe[id] = number - 1;
 	return counts_at(counts, number - 1);
 }
@@ -227,10 +269,12 @@ static void sum_samples(Counts *counts, const Profile *profile, const StackNode 
 
 	for (uint32_t at = 1; at < nodes[0].end; at++) {
 		const StackNode *node = &nodes[at];
-		uint32_t number = counts->by_function[node->frame.function];
+		uint32_t function = counts->code_functions[node->location];
+		uint32_t number = counts->by_function[function];
 		if (!number || node->frame.function != real_function(profile, node->location))
 			continue;
-		const CountedLine *line = counts_of_line(counts, node->frame);
+		const CountedLine *line =
+		    counts_of_line(counts, (ProfileFrame){ function, node->frame.file, node->frame.line });
 		ptrdiff_t line_at = line ? line - counts_line_at(counts, 0) : 0;
 
 		counts_at(counts, number - 1)->self_per_call_ns += node->self.amount;
@@ -292,6 +336,7 @@ Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode
 	counts->lines = g_array_new(FALSE, FALSE, sizeof(CountedLine));
 	counts->by_function = g_new0(uint32_t, profile->functions->len);
 	counts->by_probe = g_new0(uint32_t, profile->probes->len);
+	counts->code_functions = find_code_functions(profile);
 	g_array_set_clear_func(counts->functions, counted_clear);
 	for (uint32_t id = 0; id < profile->probes->len; id++) {
 		const ProfileProbe *probe = profile_probe(profile, id);
@@ -317,6 +362,7 @@ void counts_free(Counts *counts)
 	g_array_unref(counts->lines);
 	g_free(counts->by_function);
 	g_free(counts->by_probe);
+	g_free(counts->code_functions);
 	g_free(counts);
 }
 

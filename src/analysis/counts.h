@@ -11,6 +11,7 @@ typedef struct {
 	uint32_t asked, done, done_by_all; /* PROBE_ bits */
 	const char *reason;                /* why less was done than asked, or "" */
 	bool active, partial, inlined;
+	uint32_t sharers; /* the functions whose code this is: 1, unless they were folded */
 	double calls;
 	double sampled_calls; /* without the calls made while nothing was sampled */
 	MeasuredTimes measured;
@@ -26,11 +27,11 @@ typedef struct {
 } CountedLine;
 
 typedef struct {
-	GArray *functions;                /* of CountedFunction */
-	GArray *lines;                    /* of CountedLine, by function, file and line */
-	uint32_t placed, skipped;         /* probes */
-	bool timed;                       /* whether any function has timed calls */
-	uint32_t *by_function, *by_probe; /* private */
+	GArray *functions;        /* of CountedFunction */
+	GArray *lines;            /* of CountedLine, by function, file and line */
+	uint32_t placed, skipped; /* probes */
+	bool timed;               /* whether any function has timed calls */
+	uint32_t *by_function, *by_probe, *code_functions; /* private */
 } Counts;
 
 #define counts_at(counts, index) (&g_array_index((counts)->functions, CountedFunction, index))
@@ -43,6 +44,11 @@ void counts_free(Counts *counts);
 /* These take NULL for `counts`, and return NULL for what has no probe. */
 const CountedFunction *counts_of_function(const Counts *counts, uint32_t function);
 const CountedLine *counts_of_line(const Counts *counts, ProfileFrame place);
+
+/* The function whose probe would count the calls behind a node. That is the node's own, except that
+ * a twin's calls are those of the code that it shares. */
+uint32_t counts_function_of_node(const Counts *counts, const Profile *profile,
+                                 const StackNode *node);
 
 const CountedFunction *counts_of_probe(const Counts *counts, uint32_t probe);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "text/shared_name.h"
 #include "text/shorten.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -117,6 +118,16 @@ static bool has_library_name(const char *full_name, const ModuleTraits *traits)
 	       (traits->is_d && starts_with_any(name, WORDS("std.", "core.", "rt.", "object.", "_d_")));
 }
 
+static bool shares_own_function(const char *name, const ModuleTraits *traits)
+{
+	g_auto(GStrv) names = shared_name_split(name);
+
+	for (char **one = names; *one; one++)
+		if (!has_library_name(*one, traits))
+			return true;
+	return false;
+}
+
 static bool is_own(const char *name, const ProfileFile *file, const ModuleTraits *traits)
 {
 	if (traits->is_language_library || g_str_has_suffix(name, "@plt") ||
@@ -126,6 +137,8 @@ static bool is_own(const char *name, const ProfileFile *file, const ModuleTraits
 	 * user's own installed library are. */
 	if (traits->is_installed)
 		return file->text && *file->path == '/' && !g_str_has_prefix(file->path, "/usr/src/debug/");
+	if (!*file->path && name_is_shared(name))
+		return shares_own_function(name, traits);
 	/* In a module that has own source lines, code without any was linked in: start-up files and
 	 * static libraries. */
 	return *file->path || (!traits->has_own_source && !has_library_name(name, traits));

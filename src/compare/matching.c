@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "compare/same_names.h"
+#include "text/shared_name.h"
 #include "text/shorten.h"
 #include "text/text.h"
 
@@ -197,12 +198,85 @@ static void join_same_names(Matcher *matcher)
 	}
 }
 
+static bool is_on_one_side(const Matcher *matcher, uint32_t leader)
+{
+	Side side = side_of(matcher, profile_function(matcher->profile, leader)->module);
+
+	for (uint32_t id = leader; id; id = matcher->members[id].next)
+		if (side_of(matcher, profile_function(matcher->profile, id)->module) != side)
+			return false;
+	return true;
+}
+
+/* The one unmatched group that has a name in common with the shared code `id`, or 0. `groups` leads
+ * from a name to the GArray of the unmatched groups that have it. */
+static uint32_t only_sharer(const Matcher *matcher, GHashTable *groups, uint32_t id)
+{
+	g_auto(GStrv) names = shared_name_split(matcher->members[id].name);
+	uint32_t only = 0;
+
+	for (char **name = names; *name; name++) {
+		const GArray *holders = g_hash_table_lookup(groups, *name);
+
+		for (guint i = 0; i < MIN(holders->len, CANDIDATES_MAX); i++) {
+			uint32_t other = matcher->members[g_array_index(holders, uint32_t, i)].leader;
+			if (other == id || other == only || !may_join(matcher, id, other))
+				continue;
+			if (only)
+				return 0;
+			only = other;
+		}
+	}
+	return only;
+}
+
+/* Builds fold different functions. Shared code that has no match takes that of one of its names. */
+static void join_sharers(Matcher *matcher)
+{
+	g_autoptr(GHashTable) groups =
+	    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+	g_autoptr(GArray) shared = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+	for (uint32_t id = FUNCTION_INCOMPLETE + 1; id < matcher->profile->functions->len; id++) {
+		if (matcher->members[id].leader != id || !is_on_one_side(matcher, id))
+			continue;
+		g_auto(GStrv) names = shared_name_split(matcher->members[id].name);
+
+		if (name_is_shared(matcher->members[id].name))
+			g_array_append_val(shared, id);
+		for (char **name = names; *name; name++) {
+			GArray *holders = g_hash_table_lookup(groups, *name);
+			if (!holders)
+				g_hash_table_insert(groups, g_strdup(*name),
+				                    holders = g_array_new(FALSE, FALSE, sizeof id));
+			g_array_append_val(holders, id);
+		}
+	}
+	for (guint i = 0; i < shared->len; i++) {
+		uint32_t id = g_array_index(shared, uint32_t, i);
+		uint32_t other = matcher->members[id].leader == id ? only_sharer(matcher, groups, id) : 0;
+
+		if (other)
+			join(matcher, MIN(id, other), MAX(id, other));
+	}
+}
+
+/* A group that has shared code is named after that, since its cost may be any twin's. */
+static bool names_better(const Matcher *matcher, uint32_t id, uint32_t best)
+{
+	bool is_shared = name_is_shared(matcher->members[id].name);
+
+	if (is_shared != name_is_shared(matcher->members[best].name))
+		return is_shared;
+	return side_of(matcher, profile_function(matcher->profile, id)->module) == AFTER;
+}
+
 static uint32_t add_group(const Matcher *matcher, uint32_t leader, Profile *matched)
 {
 	uint32_t latest = leader;
 
 	for (uint32_t id = leader; id; id = matcher->members[id].next)
-		if (side_of(matcher, profile_function(matcher->profile, id)->module) == AFTER)
+		if (names_better(matcher, id, latest))
 			latest = id;
 	ProfileFunction function = *profile_function(matcher->profile, latest);
 	function.name = matcher->members[latest].name;
@@ -228,6 +302,7 @@ uint32_t *matching_find(const RunSet *set, Profile *matched)
 	join_same_names(&matcher);
 	for (size_t i = 0; i < G_N_ELEMENTS(passes); i++)
 		join_alike(&matcher, passes[i]);
+	join_sharers(&matcher);
 	for (uint32_t id = 1; id < profile->modules->len; id++)
 		profile_add_module(matched, profile_module(profile, id)->path,
 		                   profile_module(profile, id)->build_id);

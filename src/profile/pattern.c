@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "text/shared_name.h"
 #include "text/shorten.h"
 #include "text/suggest.h"
 #include "text/text.h"
@@ -27,7 +28,7 @@ bool pattern_matches_module(const char *pattern, const ProfileModule *module)
 	       (strchr(pattern, '/') && matches(pattern, module->path));
 }
 
-static bool matches_name(const char *pattern, const char *name)
+static bool matches_any_form(const char *pattern, const char *name)
 {
 	static const NameStyle styles[] = { { .template_depth = G_MAXINT },
 		                                { .ellipsis = "…" },
@@ -39,6 +40,20 @@ static bool matches_name(const char *pattern, const char *name)
 		found = matches(pattern, shorter);
 	}
 	return found;
+}
+
+/* Shared code goes by each of its names. Only a pattern that spells out the mark is for their list,
+ * or `*shared*` would match all such code. */
+static bool matches_name(const char *pattern, const char *name)
+{
+	if (!name_is_shared(name) || strstr(pattern, &SHARED_MARK[1]))
+		return matches_any_form(pattern, name);
+	g_auto(GStrv) names = shared_name_split(name);
+
+	for (char **one = names; *one; one++)
+		if (matches_any_form(pattern, *one))
+			return true;
+	return false;
 }
 
 bool pattern_matches_function(const char *pattern, const char *name, const ProfileModule *module)
@@ -125,11 +140,15 @@ char *pattern_suggest_functions(const Profile *profile, const char *pattern)
 
 	g_array_set_clear_func(candidates, candidate_clear);
 	for (uint32_t id = FUNCTION_INCOMPLETE + 1; id < profile->functions->len; id++) {
-		g_autofree char *name =
-		    name_shorten(profile_function(profile, id)->name, (NameStyle){ .ellipsis = "..." });
-		int distance = suggest_distance(wanted, name);
-		if (distance != SUGGEST_FAR)
-			g_array_append_vals(candidates, &(Candidate){ g_steal_pointer(&name), distance }, 1);
+		g_auto(GStrv) names = shared_name_split(profile_function(profile, id)->name);
+
+		for (char **full = names; *full; full++) {
+			g_autofree char *name = name_shorten(*full, (NameStyle){ .ellipsis = "..." });
+			int distance = suggest_distance(wanted, name);
+			if (distance != SUGGEST_FAR)
+				g_array_append_vals(candidates, &(Candidate){ g_steal_pointer(&name), distance },
+				                    1);
+		}
 	}
 	g_array_sort(candidates, by_distance);
 	for (guint at = 0, listed = 0; at < candidates->len && listed < SUGGESTED_MOST; at++) {

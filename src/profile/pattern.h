@@ -12,7 +12,8 @@ bool pattern_matches_thread(const char *pattern, const char *name, int32_t tid);
 /* Matches the base name or the path. */
 bool pattern_matches_module(const char *pattern, const ProfileModule *module);
 
-/* GLOB or MODULE:GLOB, against the full name, the name without parameters, or the short name. */
+/* GLOB or MODULE:GLOB, against the full name, the name without parameters, or the short name.
+ * Shared code matches by any of its functions. */
 bool pattern_matches_function(const char *pattern, const char *name, const ProfileModule *module);
 
 /* A word that is in the full name of every function that the pattern matches, or "". Shortening a

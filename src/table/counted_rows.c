@@ -24,11 +24,22 @@ static bool is_wanted(const Profile *profile, const Row *row, char **patterns)
 	return !patterns;
 }
 
+/* By function. Shared code has the cost of all its twins, as it has their calls. */
+static Tally *tally_counted(const Selection *selection)
+{
+	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
+
+	for (uint32_t at = 1; selection->counts && at < selection->node_count; at++)
+		keys[at] =
+		    counts_function_of_node(selection->counts, selection->profile, &selection->nodes[at]);
+	return selection_tally(selection, keys, selection->profile->functions->len);
+}
+
 Rows *rows_counted(const Selection *selection, char **patterns)
 {
 	const Profile *profile = selection->profile;
 	const Counts *counts = selection->counts;
-	g_autofree Tally *tallies = selection_tally_functions(selection);
+	g_autofree Tally *tallies = tally_counted(selection);
 	Rows *rows = rows_new();
 
 	for (uint32_t at = 0; counts && at < counts->functions->len; at++) {
@@ -82,6 +93,9 @@ char *counted_remark(const CountedFunction *counted)
 
 	if (*counted->reason)
 		g_string_append_printf(text, "%s%s", text->len ? ": " : "", counted->reason);
+	if (counted->sharers > 1 && counted->done)
+		g_string_append_printf(next_clause(text), "calls of any of %u folded functions",
+		                       counted->sharers);
 	if (counted->partial)
 		g_string_append(next_clause(text), "probed for part of the time");
 	if (counted->inlined && counted->done)

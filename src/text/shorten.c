@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "text/shared_name.h"
+
 #define STRING_ARGUMENTS "<char, std::char_traits<char>, std::allocator<char> >"
 
 static const struct {
@@ -304,12 +306,14 @@ static bool has_lone_colon(const char *name)
 	return false;
 }
 
-char *name_shorten(const char *name, NameStyle style)
+static char *shorten_one(const char *name, const void *style)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
-	Shortener shortener = {
-		.name = name, .at = name, .style = style, .out = out, .parameters_end = name
-	};
+	Shortener shortener = { .name = name,
+		                    .at = name,
+		                    .style = *(const NameStyle *)style,
+		                    .out = out,
+		                    .parameters_end = name };
 
 	if (has_lone_colon(name))
 		return g_strdup(name);
@@ -317,6 +321,19 @@ char *name_shorten(const char *name, NameStyle style)
 		if (!take_token(&shortener))
 			return g_strdup(name);
 	return g_strdup(out->len ? out->str : name);
+}
+
+char *name_shorten(const char *name, NameStyle style)
+{
+	enum { SHARERS_SHOWN = 3 };
+
+	return name_is_shared(name) ? shared_name_abridge(name, SHARERS_SHOWN, shorten_one, &style)
+	                            : shorten_one(name, &style);
+}
+
+char *name_without_signature(const char *name)
+{
+	return name_shorten(name, (NameStyle){ .template_depth = G_MAXINT });
 }
 
 /* Whether what follows a scope means nothing without it: Rust's ::<T> and closures, Go's func1. */

@@ -12,8 +12,11 @@ typedef struct {
 } NameStyle;
 
 /* Always drops a return type, ABI tags and Rust's hash. Text that does not parse stays whole.
- * Takes linear time. Free with g_free. */
+ * Shared code keeps its first few names. Takes linear time. Free with g_free. */
 char *name_shorten(const char *name, NameStyle style);
+
+/* Without the return type and the parameters, but otherwise whole. Free with g_free. */
+char *name_without_signature(const char *name);
 
 /* The offset at which a function's own name starts, after its scopes. */
 size_t name_own_part(const char *name);

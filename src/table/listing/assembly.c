@@ -7,6 +7,7 @@
 #include "profile/line_map.h"
 #include "table/listing/file_lines.h"
 #include "table/listing/pieces.h"
+#include "text/shared_name.h"
 #include "text/shorten.h"
 #include "text/text.h"
 
@@ -44,13 +45,23 @@ typedef struct {
 	uint32_t inlined_file, inlined_line;
 } InstructionSource;
 
+/* Whether the piece is the listed function's code, alone or shared, rather than a host's. */
+static bool is_own_piece(const Assembly *assembly, const Piece *piece)
+{
+	const Profile *profile = assembly->profile;
+
+	return piece->code->function == assembly->function ||
+	       shared_name_lists(profile_function(profile, piece->code->function)->name,
+	                         profile_function(profile, assembly->function)->name);
+}
+
 static InlineRelation *relate_calls(const Assembly *assembly, const Piece *piece,
                                     const GArray *calls)
 {
 	const ProfileFunction *function = profile_function(assembly->profile, assembly->function);
 	InlineRelation *relations = g_new0(InlineRelation, 1 + calls->len);
 
-	relations[0].is_own = relations[0].is_inside = piece->code->function == assembly->function;
+	relations[0].is_own = relations[0].is_inside = is_own_piece(assembly, piece);
 	for (guint i = 0; i < calls->len; i++) {
 		const LineCall *call = &g_array_index(calls, LineCall, i);
 		const InlineRelation *caller = &relations[call->caller];
@@ -271,8 +282,7 @@ char *assembly_text(const Assembly *assembly, const Row *row)
 
 	switch (item->kind) {
 	case ITEM_HEADING:
-		g_string_append(text,
-		                item->piece->code->function == assembly->function ? "" : "inlined in ");
+		g_string_append(text, is_own_piece(assembly, item->piece) ? "" : "inlined in ");
 		append_piece(text, assembly, item->piece);
 		if (assembly->pieces->has_several_builds)
 			append_build(text, profile_module(assembly->profile, row->module));
