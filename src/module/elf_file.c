@@ -10,7 +10,7 @@
 #include "arch/elf.h"
 #include "module/byte_reader.h"
 
-enum { COMPRESSED_WITH_ZSTD = 2, NOTES_MAX_BYTES = 1 << 16 };
+enum { COMPRESSED_WITH_ZSTD = 2, NOTES_MAX_BYTES = 1 << 16, SYMBOLS_MAX_BYTES = 16 << 20 };
 enum { ZLIB_RATIO_MAX = 1032, ZSTD_RATIO_MAX = 32768 }; /* no stream can expand by more */
 #define SECTION_MAX_BYTES (UINT64_C(8) << 30)
 
@@ -235,4 +235,31 @@ GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size)
 	uint64_t into = address - segment->p_vaddr;
 
 	return read_range(file, segment->p_offset + into, MIN(size, segment->p_filesz - into));
+}
+
+static uint64_t find_in_table(const ElfFile *file, const ElfSection *table, const char *wanted)
+{
+	size_t size = strlen(wanted) + 1;
+	if (!table || table->header.sh_link >= file->section_count ||
+	    table->header.sh_size > SYMBOLS_MAX_BYTES)
+		return 0;
+	g_autoptr(GBytes) entries = elf_file_contents(file, table);
+	g_autoptr(GBytes) names = elf_file_contents(file, &file->sections[table->header.sh_link]);
+
+	for (ByteReader rest = byte_reader_of(entries); byte_reader_left(&rest) >= sizeof(Elf64_Sym);) {
+		Elf64_Sym symbol;
+		memcpy(&symbol, byte_reader_take(&rest, sizeof symbol).at, sizeof symbol);
+		ByteReader name = byte_reader_from(byte_reader_of(names), symbol.st_name);
+		if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
+		    byte_reader_left(&name) >= size && memcmp(name.at, wanted, size) == 0)
+			return symbol.st_value;
+	}
+	return 0;
+}
+
+uint64_t elf_file_find_variable(const ElfFile *file, const char *name)
+{
+	uint64_t address = find_in_table(file, elf_file_section(file, ".dynsym"), name);
+
+	return address ? address : find_in_table(file, elf_file_section(file, ".symtab"), name);
 }

@@ -49,3 +49,6 @@ const Elf64_Phdr *elf_file_segment_of_type(const ElfFile *file, uint32_t type);
 
 /* Up to `size` bytes as loaded at the link-time `address`; fewer at a segment's end, or NULL. */
 GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size);
+
+/* The link-time address of a variable that the file defines, or 0. */
+uint64_t elf_file_find_variable(const ElfFile *file, const char *name);

@@ -4,33 +4,11 @@
 #include "module/byte_reader.h"
 #include "os/memory.h"
 
-enum { OBJECTS_MOST = 8192, OBJECT_MAX_BYTES = 64 << 20, SYMBOLS_MAX_BYTES = 16 << 20 };
-
-static uint64_t find_in_table(const ElfFile *file, const ElfSection *table)
-{
-	static const char wanted[] = "__jit_debug_descriptor";
-	if (!table || table->header.sh_link >= file->section_count ||
-	    table->header.sh_size > SYMBOLS_MAX_BYTES)
-		return 0;
-	g_autoptr(GBytes) entries = elf_file_contents(file, table);
-	g_autoptr(GBytes) names = elf_file_contents(file, &file->sections[table->header.sh_link]);
-
-	for (ByteReader rest = byte_reader_of(entries); byte_reader_left(&rest) >= sizeof(Elf64_Sym);) {
-		Elf64_Sym symbol;
-		memcpy(&symbol, byte_reader_take(&rest, sizeof symbol).at, sizeof symbol);
-		ByteReader name = byte_reader_from(byte_reader_of(names), symbol.st_name);
-		if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
-		    byte_reader_left(&name) >= sizeof wanted && memcmp(name.at, wanted, sizeof wanted) == 0)
-			return symbol.st_value;
-	}
-	return 0;
-}
+enum { OBJECTS_MOST = 8192, OBJECT_MAX_BYTES = 64 << 20 };
 
 uint64_t jit_find_descriptor(const ElfFile *file)
 {
-	uint64_t address = find_in_table(file, elf_file_section(file, ".dynsym"));
-
-	return address ? address : find_in_table(file, elf_file_section(file, ".symtab"));
+	return elf_file_find_variable(file, "__jit_debug_descriptor");
 }
 
 GArray *jit_list_entries(pid_t tid, uint64_t descriptor)
