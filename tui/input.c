@@ -46,11 +46,14 @@ static void go_back(Screen *screen)
 static void open_editor(Screen *screen, const View *view, const Row *row)
 {
 	g_autofree char *path = source_map_show(screen->model.filter.source_map,
-	                                        profile_file(screen->model.profile, row->file)->path);
+	                                        profile_file(screen->model.profile, row->file));
 	g_autoptr(GError) error = NULL;
 
 	if (row->file == NO_FILE) {
 		screen_say(screen, "This row has no source file.");
+	} else if (*path != '/' || g_str_has_prefix(path, "/proc/")) {
+		/* Such a path would start from our own directory. */
+		screen_say(screen, "Its directory is not known (try --source-map): %s", path);
 	} else if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
 		screen_say(screen, "Not on this machine (try --source-map): %s", path);
 	} else {

@@ -66,7 +66,7 @@ static void add_paths(ExportedStacks *stacks)
 	stacks->file_paths[NO_FILE] = stacks->module_paths[NO_MODULE] = "";
 	for (uint32_t id = 1; id < profile->files->len; id++) {
 		g_autofree char *path =
-		    source_map_show(stacks->selection->filter.source_map, profile_file(profile, id)->path);
+		    source_map_show(stacks->selection->filter.source_map, profile_file(profile, id));
 		stacks->file_paths[id] = add_string(stacks, path);
 	}
 	for (uint32_t id = 1; id < profile->modules->len; id++)

@@ -84,9 +84,11 @@ static uint32_t intern_function(RunSet *set, const ComparedRun *run, const Profi
                                 uint32_t id)
 {
 	ProfileFunction function = *profile_function(profile, id);
+	/* Each run numbers the versions of a file in its own order. */
+	g_autofree char *path = profile_compiled_path(profile_file(profile, function.file)->path);
 
 	function.module = g_array_index(run->modules, uint32_t, function.module);
-	function.file = profile_intern_file(set->profile, profile_file(profile, function.file)->path);
+	function.file = profile_intern_file(set->profile, path);
 	return profile_intern_function(set->profile, &function);
 }
 

@@ -209,12 +209,12 @@ char *chart_describe_change(const Chart *chart, const Change *change)
 char *chart_describe_place(const Chart *chart, uint32_t function)
 {
 	const ProfileFunction *entry = profile_function(chart->profile, function);
-	const char *path = profile_file(chart->profile, entry->file)->path;
 	g_autoptr(GString) place = g_string_new(profile_module(chart->profile, entry->module)->name);
-	g_autofree char *shown = source_map_show(chart->sides->filter.source_map, path);
+	g_autofree char *path =
+	    source_map_show(chart->sides->filter.source_map, profile_file(chart->profile, entry->file));
 
 	if (*path)
-		g_string_append_printf(place, "%s%s", place->len ? ", " : "", shown);
+		g_string_append_printf(place, "%s%s", place->len ? ", " : "", path);
 	if (*path && entry->line)
 		g_string_append_printf(place, ":%u", entry->line);
 	return text_printable(place->str);

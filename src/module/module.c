@@ -12,6 +12,7 @@ void module_free(Module *module)
 	kallsyms_free(module->kallsyms);
 	elf_file_free(module->elf);
 	g_free(module->path);
+	g_free(module->working_directory);
 	g_free(module);
 }
 

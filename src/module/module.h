@@ -20,17 +20,19 @@ typedef enum {
 typedef struct {
 	pid_t own_pid; /* in its own namespace; 0 if unknown */
 	uid_t user;
-	time_t start_s; /* by the calendar; never later than the truth */
+	time_t start_s;        /* by the calendar; never later than the truth */
+	int64_t started_by_ns; /* likewise, but never earlier, and within a tick of the clock */
 } ModuleProcess;
 
 typedef struct Module Module;
 struct Module {
 	uint32_t index; /* dense, for tables kept by other layers */
 	ModuleKind kind;
-	char *path;            /* as the target sees it */
-	int root_fd;           /* the target's root directory if it is not ours, else -1; not owned */
-	ElfFile *elf;          /* NULL for the last three kinds */
-	bool lacks_descriptor; /* we ran out of them, so it is unreadable */
+	char *path;              /* as the target sees it */
+	int root_fd;             /* the target's root directory if it is not ours, else -1; not owned */
+	char *working_directory; /* of the first process with it, when it was found; may be NULL */
+	ElfFile *elf;            /* NULL for the last three kinds */
+	bool lacks_descriptor;   /* we ran out of them, so it is unreadable */
 	const char *const *debug_directories; /* for unwind tables; may be NULL */
 	CfiIndex *cfi;                        /* private: use module_cfi */
 	GoTable *go_table;                    /* set by module_cfi, in a Go program */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "os/clock.h"
 #include "os/memory.h"
 
 #define PROBE_NAME "[probe]"
@@ -21,12 +22,23 @@ struct ModuleSet {
 	const char *shortage;
 	GPtrArray *modules;
 	GHashTable *by_identity;
-	GHashTable *roots; /* a root directory's identity to its descriptor */
+	GHashTable *roots; /* a root directory's identity to its Root */
 };
 
-static void close_root(void *fd)
+/* Files are read some time after the samples that lead to them. When the last process of a mount
+ * namespace exits, its mounts go, and uncover other files of the same names. So it is kept open. */
+typedef struct {
+	int directory_fd, mounts_fd;
+} Root;
+
+static void root_free(void *data)
 {
-	close(GPOINTER_TO_INT(fd));
+	Root *root = data;
+
+	close(root->directory_fd);
+	if (root->mounts_fd >= 0)
+		close(root->mounts_fd);
+	g_free(root);
 }
 
 ModuleSet *module_set_new(const char *const *debug_directories)
@@ -36,7 +48,7 @@ ModuleSet *module_set_new(const char *const *debug_directories)
 	set->debug_directories = debug_directories;
 	set->modules = g_ptr_array_new_with_free_func((GDestroyNotify)module_free);
 	set->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	set->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_root);
+	set->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, root_free);
 	return set;
 }
 
@@ -67,43 +79,48 @@ static int root_of(ModuleSet *set, pid_t tid)
 	g_autofree char *directory = g_strdup_printf("/proc/%d", tid);
 	g_autofree char *theirs = root_identity(directory);
 	g_autofree char *ours = root_identity("/proc/self");
-	void *known = NULL;
+	const Root *known = g_hash_table_lookup(set->roots, theirs);
 
 	if (strcmp(theirs, ours) == 0)
 		return -1;
-	if (g_hash_table_lookup_extended(set->roots, theirs, NULL, &known))
-		return GPOINTER_TO_INT(known);
+	if (known)
+		return known->directory_fd;
 	g_autofree char *path = g_strconcat(directory, "/root", NULL);
+	g_autofree char *mounts_path = g_strconcat(directory, "/ns/mnt", NULL);
 	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (fd >= 0)
-		g_hash_table_insert(set->roots, g_steal_pointer(&theirs), GINT_TO_POINTER(fd));
+	if (fd >= 0) {
+		Root root = { fd, open(mounts_path, O_RDONLY | O_CLOEXEC) };
+		g_hash_table_insert(set->roots, g_steal_pointer(&theirs), g_memdup2(&root, sizeof root));
+	}
 	return fd;
 }
 
 static Module *add_module(ModuleSet *set, ModuleKind kind, const char *path, pid_t tid)
 {
 	Module *module = g_new0(Module, 1);
+	g_autofree char *directory_link = g_strdup_printf("/proc/%d/cwd", tid);
 
 	module->index = set->modules->len;
 	module->kind = kind;
 	module->debug_directories = set->debug_directories;
 	module->path = g_strdup(path);
 	module->root_fd = root_of(set, tid);
+	module->working_directory = g_file_read_link(directory_link, NULL);
 	if (g_str_has_suffix(path, MAPS_DELETED_MARK))
 		module->path[strlen(path) - strlen(MAPS_DELETED_MARK)] = '\0';
 	g_ptr_array_add(set->modules, module);
 	return module;
 }
 
-static time_t process_start_s(pid_t pid)
+/* The kernel counts the start in whole ticks since boot. */
+static int64_t process_started_by_ns(pid_t pid)
 {
 	ThreadStat stat;
-	struct timespec uptime;
 
-	if (!procfs_stat_of(pid, pid, &stat) || clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
+	if (!procfs_stat_of(pid, pid, &stat))
 		return 0;
-	time_t after_boot_s = (time_t)stat.start_ticks / sysconf(_SC_CLK_TCK);
-	return time(NULL) - (uptime.tv_sec + 1) + after_boot_s - 1;
+	int64_t after_boot_ns = ((int64_t)stat.start_ticks + 1) * (SECOND / sysconf(_SC_CLK_TCK));
+	return clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + after_boot_ns;
 }
 
 static ModuleProcess describe_process(pid_t tid)
@@ -114,7 +131,10 @@ static ModuleProcess describe_process(pid_t tid)
 
 	if (pid < 0 || innermost < 0 || user < 0)
 		return (ModuleProcess){ 0 };
-	return (ModuleProcess){ innermost ? innermost : pid, (uid_t)user, process_start_s(pid) };
+	int64_t started_by_ns = process_started_by_ns(pid);
+
+	return (ModuleProcess){ innermost ? innermost : pid, (uid_t)user, started_by_ns / SECOND - 2,
+		                    started_by_ns };
 }
 
 /* A module keeps its file open. Were the last descriptors taken too, no profile could be saved.

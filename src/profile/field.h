@@ -40,7 +40,7 @@ typedef struct {
 	TableId target;   /* unless 0, it is an id in this table, whose length replaces `max` */
 	MergeRule merge;
 	int64_t tracks;   /* unless 0, it is 0 in a profile that has none of these TRACKS_ bits */
-	bool is_optional; /* a file may lack the column, which then reads as 0 */
+	bool is_optional; /* a file may lack the column, which then reads as 0 or "" */
 } SchemaField;
 
 /* A field of an entry, as an lvalue. The entry of counters and of properties is the Profile. */

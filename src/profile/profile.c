@@ -84,6 +84,13 @@ const char *profile_string(Profile *profile, const char *text)
 	return g_string_chunk_insert_const(profile->strings, text ? text : "");
 }
 
+#define VERSION_MARK " (version "
+
+char *profile_version_path(const char *path, uint32_t version)
+{
+	return version > 1 ? g_strdup_printf("%s" VERSION_MARK "%u)", path, version) : g_strdup(path);
+}
+
 char *profile_compiled_path(const char *path)
 {
 	const char *mark = g_strrstr(path, VERSION_MARK);
@@ -161,7 +168,7 @@ uint32_t profile_add_location(Profile *profile, uint32_t module, uint64_t addres
 
 uint32_t profile_intern_file(Profile *profile, const char *path)
 {
-	ProfileFile file = { .path = profile_string(profile, path) };
+	ProfileFile file = { .path = profile_string(profile, path), .md5 = "", .found_at = "" };
 
 	return intern(profile, TABLE_FILES, (Key){ { (uintptr_t)file.path } }, &file);
 }

@@ -32,8 +32,8 @@ static inline const char *profile_wait_name(const ProfileWait *wait)
 	return *wait->symbol ? wait->symbol : wait->object;
 }
 
-/* In a merged profile, further texts of one source file have this and "N)" after their path. */
-#define VERSION_MARK " (version "
+/* Further texts of one source file have " (version N)" after their path. Free with g_free. */
+char *profile_version_path(const char *path, uint32_t version);
 
 /* A file's path without the number of its version. Free with g_free. */
 char *profile_compiled_path(const char *path);

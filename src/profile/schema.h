@@ -122,6 +122,9 @@ static const SchemaField files_fields[] = {
 	{ FIELD(ProfileFile, path) },
 	{ FIELD(ProfileFile, stale), FLAG },
 	{ FIELD(ProfileFile, text) },
+	{ FIELD(ProfileFile, differs), FLAG, AFTER_0_1_0 },
+	{ FIELD(ProfileFile, md5), AFTER_0_1_0 },
+	{ FIELD(ProfileFile, found_at), AFTER_0_1_0 },
 };
 
 static const SchemaField functions_fields[] = {

@@ -1,8 +1,7 @@
 /* Where source files are now, given the paths under which they were compiled. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "profile/tables.h"
 
 typedef struct SourceMap SourceMap; /* NULL has no rules */
 
@@ -16,5 +15,5 @@ bool source_map_add(SourceMap **map, const char *rule);
  * matches every relative path. Free with g_free. */
 char *source_map_apply(const SourceMap *map, const char *path);
 
-/* As source_map_apply(), but gives a copy of `path` where no rule matches. */
-char *source_map_show(const SourceMap *map, const char *path);
+/* A file's path for users: by the map, or else where it was found, or else as compiled. */
+char *source_map_show(const SourceMap *map, const ProfileFile *file);

@@ -85,7 +85,8 @@ static void add_visits(ProbeLog *log, uint32_t probe, const ProbeReading *readin
 		if (id == profile->visits->len) {
 			g_array_append_vals(profile->visits, &(ProfileVisits){ probe, .line = found->line }, 1);
 			symbolizer_thread_add_visits(log->stacks->symbolizer_thread, profile, id,
-			                             reading->module, found->file);
+			                             (CodeAddress){ reading->module, reading->address },
+			                             found->file);
 		}
 		profile_visits(profile, id)->count += found->count;
 		profile_visits(profile, id)->gap_count +=

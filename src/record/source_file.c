@@ -2,94 +2,287 @@
 
 #include <unistd.h>
 
+#include "os/clock.h"
+#include "record/source_fit.h"
+
 enum { SOURCE_MAX_BYTES = 32 << 20 };
+
+/* The source_fit_bits() that a guess needs: where the module's own place suggests it, or not. */
+enum { LIKELY_BITS = 6, UNLIKELY_BITS = 12 };
+
+/* Why a file is tried, which decides how well it must fit if there is no MD5. */
+typedef enum {
+	CANDIDATE_MAPPED, /* the user said so */
+	CANDIDATE_NAMED,  /* the debug information has its whole path */
+	CANDIDATE_LIKELY,
+	CANDIDATE_UNLIKELY,
+} CandidateKind;
+
+/* Who made some code, and when. */
+typedef struct {
+	uid_t user;
+	int64_t time_ns;
+} CodeOrigin;
+
+typedef struct {
+	const char *path; /* as compiled */
+	const SourceFacts *facts;
+	CodeOrigin origin;
+	FoundSource best;
+	uint32_t wrong_places; /* in the best text */
+	char *rival;           /* the path of another text that fits as well, or NULL */
+	bool too_large;
+} SourceSearch;
 
 static const Module on_host = { .root_fd = -1 };
 
+void found_source_clear(FoundSource *found)
+{
+	g_bytes_unref(found->text);
+	g_free(found->path);
+	g_free(found->note);
+	*found = (FoundSource){ 0 };
+}
+
+static int64_t modified_ns(const struct stat *file)
+{
+	time_t seconds = CLAMP(file->st_mtim.tv_sec, 0, INT64_MAX / SECOND - 1);
+
+	return seconds * SECOND + file->st_mtim.tv_nsec;
+}
+
+/* Generated code is made from files that its process read after it started. */
+static CodeOrigin origin_of(const Module *module)
+{
+	const Module *maker = module->generated ? module->generated : module;
+
+	if (maker->kind == MODULE_GENERATED)
+		return (CodeOrigin){ maker->process.user, maker->process.started_by_ns };
+	return (CodeOrigin){ module->elf->identity.st_uid, modified_ns(&module->elf->identity) };
+}
+
 /* Debug information can name any file. Root must not copy into a profile, for another user's
  * program, what that user could not read. */
-static bool may_copy(const struct stat *source, const struct stat *program)
+static bool may_copy(const struct stat *source, uid_t user)
 {
-	return geteuid() != 0 || program->st_uid == 0 || source->st_uid == program->st_uid ||
-	       (source->st_mode & S_IROTH);
+	return geteuid() != 0 || user == 0 || source->st_uid == user || (source->st_mode & S_IROTH);
 }
 
-static bool is_later(struct timespec time, struct timespec other)
+static GBytes *read_file(SourceSearch *search, const Module *root, const char *path, bool *stale)
 {
-	return time.tv_sec != other.tv_sec ? time.tv_sec > other.tv_sec : time.tv_nsec > other.tv_nsec;
-}
-
-/* Takes over `fd`. */
-static GBytes *read_file(int fd, const struct stat *program, bool *stale)
-{
-	struct stat source;
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-	char *text = NULL;
-	gsize size = 0;
+	int fd = module_open_path(root, path);
 	if (fd < 0)
 		return NULL;
+	g_autofree char *opened = g_strdup_printf("/proc/self/fd/%d", fd);
+	struct stat source;
+	char *text = NULL;
+	gsize size = 0;
 
-	if (fstat(fd, &source) == 0 && source.st_size > 0 && source.st_size <= SOURCE_MAX_BYTES &&
-	    may_copy(&source, program) && g_file_get_contents(path, &text, &size, NULL))
-		*stale = is_later(source.st_mtim, program->st_mtim);
+	if (fstat(fd, &source) == 0 && source.st_size > 0 && may_copy(&source, search->origin.user)) {
+		*stale = modified_ns(&source) > search->origin.time_ns;
+		if (source.st_size > SOURCE_MAX_BYTES)
+			search->too_large = true;
+		else
+			g_file_get_contents(opened, &text, &size, NULL);
+	}
 	close(fd);
 	return text ? g_bytes_new_take(text, size) : NULL;
 }
 
-static GBytes *read_for_module(const Module *module, const char *path, bool *stale)
-{
-	GBytes *text = read_file(module_open_path(module, path), &module->elf->identity, stale);
+typedef enum { VERDICT_SAME, VERDICT_DIFFERS, VERDICT_UNKNOWN } TextVerdict;
 
+static TextVerdict judge_fit(SourceFit fit, CandidateKind kind, bool stale)
+{
+	if (kind == CANDIDATE_NAMED && !stale)
+		return source_fit_is_ruled_out(fit) ? VERDICT_DIFFERS : VERDICT_SAME;
+	if (!source_fit_is_close(fit))
+		return VERDICT_DIFFERS;
+	uint32_t needed = kind == CANDIDATE_LIKELY ? LIKELY_BITS : UNLIKELY_BITS;
+
+	return kind == CANDIDATE_NAMED || source_fit_bits(fit) >= needed ? VERDICT_SAME
+	                                                                 : VERDICT_UNKNOWN;
+}
+
+static void offer(SourceSearch *search, GBytes *text, const char *found_at, bool stale,
+                  uint32_t wrong_places)
+{
+	FoundSource *best = &search->best;
+
+	if (!best->text || wrong_places < search->wrong_places) {
+		found_source_clear(best);
+		g_clear_pointer(&search->rival, g_free);
+		*best = (FoundSource){ g_bytes_ref(text), g_strdup(found_at), .stale = stale };
+		search->wrong_places = wrong_places;
+	} else if (wrong_places == search->wrong_places && !search->rival &&
+	           !g_bytes_equal(text, best->text)) {
+		search->rival = g_strdup(found_at);
+	}
+}
+
+static void try_file(SourceSearch *search, const Module *root, const char *path, CandidateKind kind)
+{
+	/* Links under these lead to what cgattach has open, or to its own directory. */
+	bool is_ours = g_str_has_prefix(path, "/proc/") || g_str_has_prefix(path, "/dev/fd/");
+	bool stale = false;
+	g_autoptr(GBytes) text =
+	    kind == CANDIDATE_MAPPED || !is_ours ? read_file(search, root, path, &stale) : NULL;
+	if (!text)
+		return;
+	TextVerdict verdict = VERDICT_SAME;
+	SourceFit fit = { 0 };
+
+	if (search->facts->md5) {
+		verdict = source_has_md5(text, search->facts->md5) ? VERDICT_SAME : VERDICT_DIFFERS;
+		stale &= verdict != VERDICT_SAME;
+	} else if (kind != CANDIDATE_MAPPED) {
+		g_autoptr(LineIndex) lines = line_index_new(text, path);
+		fit = source_fit_measure(lines, search->facts);
+		verdict = judge_fit(fit, kind, stale);
+	}
+	if (verdict == VERDICT_SAME) {
+		bool has_moved = kind != CANDIDATE_MAPPED && strcmp(path, search->path) != 0;
+		offer(search, text, has_moved ? path : NULL, stale, fit.wrong_places);
+	} else if (verdict == VERDICT_DIFFERS && !search->best.text) {
+		search->best.differs = true;
+		search->best.stale |= stale && kind <= CANDIDATE_NAMED;
+	}
+}
+
+/* What `path` is to the process that it is about: /proc/self/root/usr is /usr, and
+ * /proc/self/cwd/src is src. */
+static const char *skip_proc_links(const char *path)
+{
+	g_autoptr(GRegex) link = NULL;
+
+	while (g_str_has_prefix(path, "/proc/")) {
+		g_autoptr(GMatchInfo) match = NULL;
+		int end = 0;
+
+		if (!link)
+			link = g_regex_new("^/proc/[^/]+(/task/[^/]+)?/(cwd/|root(?=/))", G_REGEX_RAW, 0, NULL);
+		if (!g_regex_match(link, path, 0, &match))
+			break;
+		g_match_info_fetch_pos(match, 0, NULL, &end);
+		path += end;
+	}
+	return path;
+}
+
+bool source_path_is_relative(const char *path)
+{
+	return !g_path_is_absolute(skip_proc_links(path));
+}
+
+/* Every module is under the root, so that says nothing. */
+static bool suggests(const Module *module, const char *directory)
+{
+	return g_str_has_prefix(module->path, directory) && module->path[strlen(directory)] == '/';
+}
+
+static void try_under(SourceSearch *search, const Module *module, const Module *root,
+                      const char *directory, const char *path)
+{
+	g_autofree char *whole = g_canonicalize_filename(path, directory);
+
+	try_file(search, root, whole,
+	         root == module && suggests(module, directory) ? CANDIDATE_LIKELY : CANDIDATE_UNLIKELY);
+}
+
+/* The build's directory is not recorded. A program is often run from it, and mostly still lies in
+ * it, which also holds for one that has changed its directory. */
+static void try_relative(SourceSearch *search, const Module *module, const Module *root,
+                         const char *path)
+{
+	g_autofree char *above = g_strdup(*module->path == '/' ? module->path : "");
+
+	if (module->working_directory && g_path_is_absolute(module->working_directory))
+		try_under(search, module, root, module->working_directory, path);
+	for (char *slash = NULL; (slash = strrchr(above, '/'));) {
+		*slash = '\0';
+		try_under(search, module, root, *above ? above : "/", path);
+	}
+}
+
+/* `root` is the module, for the target's files, or `on_host`. */
+static void try_root(SourceSearch *search, const Module *module, const Module *root)
+{
+	const char *path = skip_proc_links(search->path), *listed = search->facts->listed_path;
+
+	if (g_path_is_absolute(path))
+		try_file(search, root, path, root == module ? CANDIDATE_NAMED : CANDIDATE_LIKELY);
+	else if (!search->facts->is_script)
+		try_relative(search, module, root, path);
+	/* In a build outside the source tree, -ffile-prefix-map=TREE=. turns an absolute path into one
+	 * that only seems to start from the compilation directory. */
+	if (!search->best.text && listed && g_str_has_prefix(listed, "./"))
+		try_relative(search, module, root, listed);
+}
+
+static FoundSource conclude(SourceSearch *search)
+{
+	g_autofree char *rival = search->rival;
+	FoundSource found = search->best;
+
+	if (rival) {
+		char *note = g_strdup_printf("%s may be %s or %s, so its text was not saved; choose with "
+		                             "--source-map.",
+		                             search->path, found.path ? found.path : search->path, rival);
+		found_source_clear(&found);
+		found.note = note;
+	} else if (search->too_large && !found.text) {
+		found.note = g_strdup_printf("%s is over %d MiB, so its text was not saved.", search->path,
+		                             SOURCE_MAX_BYTES >> 20);
+	}
+	return found;
+}
+
+FoundSource source_file_find(const Module *module, const SourceMap *map, const char *path,
+                             const SourceFacts *facts)
+{
+	if (!module->elf && module->kind != MODULE_GENERATED)
+		return (FoundSource){ 0 };
+	SourceSearch search = { path, facts, .origin = origin_of(module) };
+	g_autofree char *mapped = source_map_apply(map, path);
+
+	if (mapped)
+		try_file(&search, &on_host, mapped, CANDIDATE_MAPPED);
+	if (!search.best.text)
+		try_root(&search, module, module);
 	/* A container's program was often built outside it. */
-	if (!text && module->root_fd >= 0)
-		text = read_file(module_open_path(&on_host, path), &module->elf->identity, stale);
-	return text;
+	if (!search.best.text && module->root_fd >= 0 && module->elf)
+		try_root(&search, module, &on_host);
+	return conclude(&search);
 }
 
-GBytes *source_file_read(const Module *module, const SourceMap *map, const char *path, bool *stale)
+static void fill_in(ProfileFile *file, const char *mapped, CodeOrigin recording)
 {
-	if (!module->elf)
-		return NULL;
-	g_autofree char *mapped = source_map_apply(map, path);
-	GBytes *text =
-	    mapped ? read_file(module_open_path(&on_host, mapped), &module->elf->identity, stale)
-	           : NULL;
+	g_autoptr(SourceFacts) facts = source_facts_new();
+	SourceSearch search = { mapped, facts, .origin = recording };
 
-	/* A relative path is from a build directory that is not recorded, so any match is chance. */
-	return text || !g_path_is_absolute(path) ? text : read_for_module(module, path, stale);
-}
+	facts->md5 = *file->md5 ? g_strdup(file->md5) : NULL;
+	try_file(&search, &on_host, mapped, CANDIDATE_MAPPED);
+	g_auto(FoundSource) found = conclude(&search);
 
-char *source_file_explain_missing(const Module *module, const SourceMap *map, const char *path)
-{
-	g_autofree char *mapped = source_map_apply(map, path);
-	int fd = mapped ? module_open_path(&on_host, mapped) : module_open_path(module, path);
-	struct stat source;
-	if (fd < 0)
-		return NULL;
-	bool too_large = fstat(fd, &source) == 0 && source.st_size > SOURCE_MAX_BYTES;
-
-	close(fd);
-	return too_large ? g_strdup_printf("%s is over %d MiB, so its text was not saved.", path,
-	                                   SOURCE_MAX_BYTES >> 20)
-	                 : NULL;
+	file->text = g_steal_pointer(&found.text);
+	file->stale = found.stale;
+	file->differs = found.differs;
 }
 
 uint32_t source_file_fill_in(Profile *profile, const SourceMap *map)
 {
-	int64_t started_us = profile->counters.started_us;
-	const struct stat recording = {
-		.st_uid = geteuid(),
-		.st_mtim = { started_us / G_USEC_PER_SEC, started_us % G_USEC_PER_SEC * 1000 },
-	};
+	int64_t started_us = MIN(profile->counters.started_us, INT64_MAX / MICROSECOND);
 	uint32_t count = 0;
 
 	for (uint32_t id = 0; id < profile->files->len; id++) {
 		ProfileFile *file = profile_file(profile, id);
-		g_autofree char *mapped = source_map_apply(map, file->path);
+		/* Only an MD5 can tell that a text is a later version's. */
+		g_autofree char *path =
+		    *file->md5 ? profile_compiled_path(file->path) : g_strdup(file->path);
+		g_autofree char *mapped = source_map_apply(map, path);
 
 		count += mapped != NULL;
 		if (mapped && !file->text)
-			file->text = read_file(module_open_path(&on_host, mapped), &recording, &file->stale);
+			fill_in(file, mapped, (CodeOrigin){ geteuid(), started_us * MICROSECOND });
 	}
 	return count;
 }

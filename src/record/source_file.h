@@ -1,17 +1,31 @@
-/* Reads the source files that a module's debug information names. */
+/* Finds and reads the source files that a module names. A missing text is better than another
+ * file's, so each candidate is held against what the compiler said about it. */
 #pragma once
 
 #include "module/module.h"
 #include "profile/profile.h"
 #include "profile/source_map.h"
+#include "symbols/base/source_facts.h"
 
-/* From where `map` puts it, or else from `path`; NULL if it cannot be had. Sets `stale` if the
- * file is newer than the module. */
-GBytes *source_file_read(const Module *module, const SourceMap *map, const char *path, bool *stale);
+typedef struct {
+	GBytes *text; /* NULL if it cannot be had */
+	char *path;   /* where a search found the text, if not at the path as compiled; or NULL */
+	bool stale;   /* the file is newer than the code, and no MD5 vouches for it */
+	bool differs; /* there is no text, because the file that was found is not the compiled one */
+	char *note;   /* for the user, any other reason why a file that exists was not used; or NULL */
+} FoundSource;
 
-/* After source_file_read has failed: a note for the user if the file is too large, else NULL. */
-char *source_file_explain_missing(const Module *module, const SourceMap *map, const char *path);
+void found_source_clear(FoundSource *found);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FoundSource, found_source_clear)
 
-/* Gives a saved profile's files the text that they lack, from where `map` puts them. Those newer
- * than the recording are stale. Returns how many of its files the map applies to. */
+/* Whether `path` starts from the directory of a build, as /proc/self/cwd/... does too. */
+bool source_path_is_relative(const char *path);
+
+/* From where `map` puts it, or else from `path`. A relative path is tried in the target's working
+ * directory, and in each directory above the module. */
+FoundSource source_file_find(const Module *module, const SourceMap *map, const char *path,
+                             const SourceFacts *facts);
+
+/* Gives a saved profile's files the text that they lack, from where `map` puts them. Without an
+ * MD5, those newer than the recording are stale. Returns how many files the map applies to. */
 uint32_t source_file_fill_in(Profile *profile, const SourceMap *map);

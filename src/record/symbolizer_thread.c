@@ -6,7 +6,7 @@
 #include "os/scheduling.h"
 #include "record/code_store.h"
 #include "record/sockets.h"
-#include "record/source_file.h"
+#include "record/source_table.h"
 
 enum { SOCKETS_SHARE = 50 }; /* reading /proc/PID/net may take 1/50 of our time */
 
@@ -26,51 +26,42 @@ struct SymbolizerThread {
 	atomic_uint unfinished; /* jobs */
 	GAsyncQueue *finished;
 	Symbolizer *symbolizer;
-	const SourceMap *source_map;
 	GArray *sockets; /* the Job of each that is yet to be looked up */
 	int64_t sockets_allowed_ns;
 	GHashTable *undescribed; /* Module to the Job that last named a location in it */
 	/* What the current profile already has. */
-	GHashTable *files;    /* path to id */
+	SourceTable *files;
 	GArray *provisional;  /* the Job of each location in generated code */
 	GHashTable *outdated; /* locations; guarded by the lock */
 	CodeStore *code;
 };
 
-static uint32_t file_id(SymbolizerThread *thread, const Job *job, const char *path)
+static uint32_t file_id(SymbolizerThread *thread, const Job *job, uint32_t unit, const char *path)
 {
-	void *known = NULL;
-	if (!path)
-		return NO_FILE;
-	if (g_hash_table_lookup_extended(thread->files, path, NULL, &known))
-		return GPOINTER_TO_UINT(known);
-	bool stale = false;
-	GBytes *text = source_file_read(job->place.module, thread->source_map, path, &stale);
-	g_autofree char *note =
-	    text ? NULL : source_file_explain_missing(job->place.module, thread->source_map, path);
-
-	g_mutex_lock(thread->lock);
-	if (note)
-		profile_add_note(job->profile, note);
-	uint32_t id = profile_intern_file(job->profile, path);
-	profile_file(job->profile, id)->text = text;
-	profile_file(job->profile, id)->stale = stale;
-	g_mutex_unlock(thread->lock);
-	g_hash_table_insert(thread->files, g_strdup(path), GUINT_TO_POINTER(id));
-	return id;
+	return source_table_id(thread->files, job->profile, &(SourceUser){ job->place, .unit = unit },
+	                       path);
 }
 
-static void keep_code(SymbolizerThread *thread, const Job *job, uint32_t function, uint64_t start,
-                      uint64_t end)
+static uint32_t declared_file_id(SymbolizerThread *thread, const Job *job, uint32_t unit,
+                                 const SymbolFrame *frame)
 {
-	g_autoptr(KeptCode) code = code_store_read(thread->code, job->place.module, start, end);
+	SourceUser user = { job->place, unit, { frame->declared_line, frame->declared_column } };
+
+	return source_table_id(thread->files, job->profile, &user, frame->declared_file);
+}
+
+static void keep_code(SymbolizerThread *thread, const Job *job, uint32_t function,
+                      const Symbol *symbol)
+{
+	g_autoptr(KeptCode) code =
+	    code_store_read(thread->code, job->place.module, symbol->code_start, symbol->code_end);
 	if (!code)
 		return;
 	const GPtrArray *paths = code->outline->files;
 	g_autofree uint32_t *files = g_new0(uint32_t, paths->len);
 
 	for (guint i = 1; i < paths->len; i++)
-		files[i] = file_id(thread, job, paths->pdata[i]);
+		files[i] = file_id(thread, job, symbol->unit, paths->pdata[i]);
 	g_autoptr(GBytes) lines = kept_code_lines(code, files);
 	g_mutex_lock(thread->lock);
 	kept_code_add(code, job->profile, function, lines);
@@ -86,9 +77,9 @@ static bool name_location(SymbolizerThread *thread, const Job *job)
 	g_autofree uint32_t *declared_in = g_new0(uint32_t, symbol.frame_count);
 
 	for (uint32_t i = 0; i < symbol.frame_count; i++) {
-		frames[i].file = file_id(thread, job, symbol.frames[i].file);
+		frames[i].file = file_id(thread, job, symbol.unit, symbol.frames[i].file);
 		frames[i].line = symbol.frames[i].line;
-		declared_in[i] = file_id(thread, job, symbol.frames[i].declared_file);
+		declared_in[i] = declared_file_id(thread, job, symbol.unit, &symbol.frames[i]);
 	}
 	g_mutex_lock(thread->lock);
 	uint32_t module = profile_location(profile, job->id)->module, function = 0;
@@ -103,7 +94,7 @@ static bool name_location(SymbolizerThread *thread, const Job *job)
 		profile_rename_location(profile, job->id, frames);
 	g_mutex_unlock(thread->lock);
 	if (!job->skips_code)
-		keep_code(thread, job, function, symbol.code_start, symbol.code_end);
+		keep_code(thread, job, function, &symbol);
 	return symbol.provisional;
 }
 
@@ -151,7 +142,8 @@ static void name_wait(SymbolizerThread *thread, const Job *job, const char *symb
 
 static void name_visits(SymbolizerThread *thread, const Job *job)
 {
-	uint32_t file = file_id(thread, job, job->path);
+	uint32_t unit = symbolizer_resolve(thread->symbolizer, job->place).unit;
+	uint32_t file = file_id(thread, job, unit, job->path);
 
 	g_mutex_lock(thread->lock);
 	profile_visits(job->profile, job->id)->file = file;
@@ -245,7 +237,7 @@ static void finish(SymbolizerThread *thread, const Job *own)
 	}
 	g_array_set_size(thread->provisional, 0);
 	g_hash_table_remove_all(thread->outdated);
-	g_hash_table_remove_all(thread->files);
+	source_table_forget(thread->files);
 	code_store_forget(thread->code);
 	g_async_queue_push(thread->finished, thread);
 }
@@ -295,9 +287,8 @@ SymbolizerThread *symbolizer_thread_new(const RecordOptions *options, GMutex *lo
 
 	thread->lock = lock;
 	thread->symbolizer = symbolizer_new(&options->symbols);
-	thread->source_map = options->source_map;
 	thread->finished = g_async_queue_new();
-	thread->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	thread->files = source_table_new(thread->symbolizer, options->source_map, lock);
 	thread->code = code_store_new(thread->symbolizer);
 	thread->provisional = g_array_new(FALSE, FALSE, sizeof(Job));
 	thread->sockets = g_array_new(FALSE, FALSE, sizeof(Job));
@@ -315,7 +306,7 @@ void symbolizer_thread_free(SymbolizerThread *thread)
 	g_thread_pool_free(thread->pool, FALSE, TRUE);
 	symbolizer_free(thread->symbolizer);
 	g_async_queue_unref(thread->finished);
-	g_hash_table_unref(thread->files);
+	source_table_free(thread->files);
 	code_store_free(thread->code);
 	g_hash_table_unref(thread->outdated);
 	g_hash_table_unref(thread->undescribed);
@@ -344,9 +335,9 @@ void symbolizer_thread_add_socket(SymbolizerThread *thread, Profile *profile, ui
 }
 
 void symbolizer_thread_add_visits(SymbolizerThread *thread, Profile *profile, uint32_t visits,
-                                  Module *module, const char *path)
+                                  CodeAddress probe, const char *path)
 {
-	push(thread, (Job){ name_visits, profile, visits, .place.module = module, .path = path });
+	push(thread, (Job){ name_visits, profile, visits, .place = probe, .path = path });
 }
 
 void symbolizer_thread_mark_inlined(SymbolizerThread *thread, Profile *profile, Module *module,

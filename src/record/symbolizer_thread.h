@@ -24,7 +24,7 @@ void symbolizer_thread_add_socket(SymbolizerThread *thread, Profile *profile, ui
 
 /* Asks for the file of one of the profile's visits. `path` must last until the profile ends. */
 void symbolizer_thread_add_visits(SymbolizerThread *thread, Profile *profile, uint32_t visits,
-                                  Module *module, const char *path);
+                                  CodeAddress probe, const char *path);
 
 /* Asks which of the probes of a module, whose id is `id`, have inlined copies. */
 void symbolizer_thread_mark_inlined(SymbolizerThread *thread, Profile *profile, Module *module,

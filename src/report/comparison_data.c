@@ -58,7 +58,7 @@ static void add_row(DataWriter *writer, const Comparison *comparison, uint32_t i
 	const ProfileFunction *function = profile_function(profile, id);
 	const FunctionChange *change = &comparison->functions[id];
 	g_autofree char *path =
-	    source_map_show(comparison->filter.source_map, profile_file(profile, function->file)->path);
+	    source_map_show(comparison->filter.source_map, profile_file(profile, function->file));
 	bool has_effect = change->effect != 0;
 
 	data_add(writer, "function", data_text(function->name));

@@ -51,7 +51,7 @@ static void add_heading(Report *report, const Row *function, uint32_t file)
 	const Profile *profile = selection->profile;
 	const ProfileModule *module = profile_module(profile, function->module);
 	g_autofree char *path =
-	    source_map_show(selection->filter.source_map, profile_file(profile, file)->path);
+	    source_map_show(selection->filter.source_map, profile_file(profile, file));
 	CellContext context = { .selection = selection };
 	g_autofree char *share = cell_format(&context, function, COLUMN_TOTAL_PCT);
 	const CountedFunction *counted = row_counted(selection, function);
@@ -66,11 +66,13 @@ static void add_heading(Report *report, const Row *function, uint32_t file)
 		add_message(report, counted_describe(counted));
 	if (profile_module_is_kernel(module))
 		add_message(report, g_strdup(KERNEL_HAS_NO_SOURCE "."));
-	else if (file == NO_FILE || (function->line == 0 && !profile_file(profile, file)->text))
+	else if (file == NO_FILE || (function->line == 0 && !profile_file(profile, file)->text &&
+	                             !profile_file(profile, file)->differs))
 		add_message(report, g_strdup_printf("It has no source lines%s%s.",
 		                                    *module->advice ? ": " : "", module->advice));
 	else if (!profile_file(profile, file)->text)
-		add_message(report, g_strdup("The text was not found; try --source-map."));
+		add_message(report, g_strdup_printf("The %s.",
+		                                    source_explain_missing(profile_file(profile, file))));
 }
 
 void listing_of_source(Report *report, char **patterns, bool for_people)

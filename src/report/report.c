@@ -10,7 +10,18 @@ Metric report_view_metric(const ReportView *view, Metric asked)
 	return has_rows && !view->keeps_metric ? asked : view->metric;
 }
 
-static void warn_of_stale_files(Report *report)
+static bool is_stale(const ProfileFile *file)
+{
+	return file->stale;
+}
+
+static bool differs(const ProfileFile *file)
+{
+	return file->differs;
+}
+
+/* Says that the files of the rows that pass `test` are `what`. */
+static void warn_of_files(Report *report, bool (*test)(const ProfileFile *), const char *what)
 {
 	const Profile *profile = report->selection->profile;
 	g_autofree bool *seen = g_new0(bool, profile->files->len);
@@ -19,7 +30,7 @@ static void warn_of_stale_files(Report *report)
 
 	for (uint32_t at = 0; at < report->rows->array->len; at++) {
 		uint32_t id = rows_at(report->rows, at)->file;
-		if (!profile_file(profile, id)->stale || seen[id])
+		if (!test(profile_file(profile, id)) || seen[id])
 			continue;
 		seen[id] = true;
 		if (count++ == 0)
@@ -30,9 +41,7 @@ static void warn_of_stale_files(Report *report)
 	g_autofree char *others = count == 1 ? g_strdup("is")
 	                                     : g_strdup_printf("and %u other source file%s are",
 	                                                       count - 1, count == 2 ? "" : "s");
-	g_autofree char *warning =
-	    g_strdup_printf("%s %s newer than the program: lines may be off.", first, others);
-	g_ptr_array_add(report->summary->warnings, text_printable(warning));
+	text_add_note(report->summary->warnings, "%s %s %s.", first, others, what);
 }
 
 /* Copies to `kept` those of `ids` that suit the profile. Returns whether any comes from probes. */
@@ -75,8 +84,10 @@ Report *report_new(const Profile *profile, const Filter *filter, const ReportVie
 	/* Sizes are counted, and memory is read, even where no stack was sampled. */
 	if (view->accuracy && report->rows->array->len > 0)
 		g_clear_pointer(&report->summary->emptiness, g_free);
-	if (view->shows_lines)
-		warn_of_stale_files(report);
+	if (view->shows_lines) {
+		warn_of_files(report, is_stale, "newer than the program: lines may be off");
+		warn_of_files(report, differs, "not what was compiled: no text is shown");
+	}
 	report->has_functions = functions != NULL;
 	pick_columns(report, report->text_columns,
 	             view->amount_columns && !metrics[filter->metric].source->has_sample_counts

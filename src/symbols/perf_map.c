@@ -179,6 +179,17 @@ static uint32_t cut_number(char *text)
 	return (uint32_t)number;
 }
 
+/* An ES module goes by its URL, which becomes its path in place. */
+static char *script_path(char *script)
+{
+	if (!g_str_has_prefix(script, "file://"))
+		return script;
+	script += strlen("file://");
+	g_autofree char *path = g_uri_unescape_segment(script, script + strcspn(script, "?#"), NULL);
+
+	return path ? memcpy(script, path, strlen(path) + 1) : script;
+}
+
 /* "FUNCTION SCRIPT:LINE:COLUMN", where both the function and the script may have spaces. */
 static SymbolFrame v8_frame(char *text)
 {
@@ -190,10 +201,11 @@ static SymbolFrame v8_frame(char *text)
 	SymbolFrame frame = { 0 };
 	if (last > 0) {
 		uint32_t line = cut_number(space);
-		char *script = space + 1 + (g_str_has_prefix(space, " file://") ? strlen("file://") : 0);
+		char *script = script_path(space + 1);
 		*space = '\0';
 		frame.declared_file = *script ? script : NULL;
 		frame.declared_line = *script ? (line > 0 ? line : last) : 0;
+		frame.declared_column = *script && line > 0 ? last : 0;
 	}
 	frame.function = *text ? text : "(anonymous)";
 	return frame;

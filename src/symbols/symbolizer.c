@@ -132,15 +132,23 @@ static void make_printable(GPtrArray *names)
 	}
 }
 
+/* Takes over `text`, which may be NULL, and keeps it as long as the latest Symbol. */
+static const char *keep(Symbolizer *symbolizer, char *text)
+{
+	g_ptr_array_add(symbolizer->names, text);
+	return text;
+}
+
+/* A copy, which outlasts the worker's next answer. */
 static Symbol with_printable_names(Symbolizer *symbolizer, Symbol symbol)
 {
 	g_array_set_size(symbolizer->frames, 0);
 	g_ptr_array_set_size(symbolizer->names, 0);
 	for (uint32_t i = 0; i < symbol.frame_count; i++) {
 		SymbolFrame frame = symbol.frames[i];
-		char *name = printable(frame.function);
-		frame.function = name;
-		g_ptr_array_add(symbolizer->names, name);
+		frame.function = keep(symbolizer, printable(frame.function));
+		frame.file = keep(symbolizer, g_strdup(frame.file));
+		frame.declared_file = keep(symbolizer, g_strdup(frame.declared_file));
 		g_array_append_val(symbolizer->frames, frame);
 	}
 	symbol.frames = (void *)symbolizer->frames->data;
@@ -205,6 +213,14 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 	if (!module->elf)
 		return module->path[0] == '[' ? (SymbolStatus){ "none", "", NULL } : status;
 	return ask(symbolizer, state, (SymbolQuery){ .kind = QUERY_STATUS }).status;
+}
+
+SourceFacts *symbolizer_source_facts(Symbolizer *symbolizer, CodeAddress place, const char *path)
+{
+	SymbolQuery query = { QUERY_SOURCE, place.address, .path = path };
+
+	return place.module->elf ? ask(symbolizer, state_of(symbolizer, place.module), query).source
+	                         : source_facts_new();
 }
 
 const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place)

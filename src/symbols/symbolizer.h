@@ -5,6 +5,7 @@
 #include "module/module.h"
 #include "symbols/base/function_list.h"
 #include "symbols/base/outline.h"
+#include "symbols/base/source_facts.h"
 
 typedef struct Symbolizer Symbolizer;
 
@@ -16,6 +17,10 @@ void symbolizer_free(Symbolizer *symbolizer);
  * stay valid until the next call of either. */
 Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place);
 SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module);
+
+/* What the unit of the code at `place` says about a source file; perhaps nothing. The last Symbol
+ * stays valid. Free it. */
+SourceFacts *symbolizer_source_facts(Symbolizer *symbolizer, CodeAddress place, const char *path);
 
 /* The variable at a place in a module's ELF file, as `name` or `name+0xOFFSET`; NULL if there is
  * none. Valid until the next call of any of these functions. */

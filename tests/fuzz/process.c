@@ -159,12 +159,14 @@ void fuzz_bpf(ByteReader input)
 static void take_reply(Message *message, uint64_t choice)
 {
 	static const QueryKind kinds[] = { QUERY_RESOLVE,   QUERY_STATUS,   QUERY_OUTLINE,
-		                               QUERY_FUNCTIONS, QUERY_VARIABLE, QUERY_INLINED };
+		                               QUERY_FUNCTIONS, QUERY_VARIABLE, QUERY_INLINED,
+		                               QUERY_SOURCE };
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
 	SymbolAnswer answer = { 0 };
 
 	message_take_answer(message, kinds[choice % G_N_ELEMENTS(kinds)], frames, &answer);
 	outline_free(answer.outline);
+	source_facts_free(answer.source);
 	function_list_free(answer.functions);
 	g_clear_pointer(&answer.inlined, g_ptr_array_unref);
 }

@@ -141,7 +141,7 @@ static void parse_reading(char **words)
 	g_auto(ReadOptions) options = { 0 };
 
 	if (read_options_parse(&options, "", NULL, words, NULL))
-		g_free(source_map_show(options.source_map, "/build/app/../src/main.c"));
+		g_free(source_map_apply(options.source_map, "/build/app/../src/main.c"));
 }
 
 static void parse_prompt(const char *text)

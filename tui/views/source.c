@@ -52,20 +52,20 @@ static char *listing_caption(const View *view)
 	g_autofree char *mapped = source_map_apply(view->model->filter.source_map, file->path);
 	const CountedFunction *counted =
 	    counts_of_function(view_selection(view)->counts, view->subject.function);
+	const char *remark = !file->text   ? source_explain_missing(file)
+	                     : file->stale ? "newer than the program: lines may be off"
+	                                   : NULL;
 	g_autofree char *caption = NULL;
 
 	if (profile_module_is_kernel(module))
 		caption = g_strdup(KERNEL_HAS_NO_SOURCE);
 	else if (source->file == NO_FILE)
 		caption = g_strconcat("No source lines", *module->advice ? ": " : "", module->advice, NULL);
-	else if (!file->text && mapped)
+	else if (!file->text && !file->differs && mapped)
 		caption = g_strconcat("Cannot read ", mapped, NULL);
 	else
 		caption = g_strconcat(
-		    text_base_name(file->path),
-		    !file->text   ? " (text was not found; try --source-map)"
-		    : file->stale ? " (newer than the program: lines may be off)"
-		                  : "",
+		    text_base_name(file->path), remark ? " (" : "", remark ? remark : "", remark ? ")" : "",
 		    counted && counted->done & PROBE_LINES ? ": visits are counted, times are sampled" : "",
 		    NULL);
 	return text_printable(caption);

@@ -148,6 +148,8 @@ static void add_file(Loader *loader)
 	if (!loader->valid || id == NO_FILE)
 		return;
 	file->path = profile_file(loader->profile, id)->path;
+	file->md5 = profile_string(loader->profile, file->md5);
+	file->found_at = profile_string(loader->profile, file->found_at);
 	*profile_file(loader->profile, id) = *file;
 	file->text = NULL;
 }

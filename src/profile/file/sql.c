@@ -51,8 +51,9 @@ char *sql_column_list(sqlite3 *db, TableId table)
 
 	EACH_FIELD(field, table) {
 		bool is_missing = field->is_optional && !sql_has_column(db, table, field->name);
+		const char *nothing = field->type == FIELD_STRING ? "''" : "0";
 
-		g_string_append_printf(list, ", %s", is_missing ? "0" : field->name);
+		g_string_append_printf(list, ", %s", is_missing ? nothing : field->name);
 	}
 	return g_string_free(list, FALSE);
 }

@@ -223,12 +223,16 @@ static Users find_users(const Profile *sum, const Version *version, uint32_t mod
 /* How well a file of the input matches a known version, from worst to best. */
 typedef enum { MATCH_NONE, MATCH_PLAUSIBLE, MATCH_SAME_BUILD, MATCH_SAME_TEXT } Match;
 
-static Match match_version(const Profile *sum, const Version *version, GBytes *text, Users users)
+static Match match_version(const Profile *sum, const Version *version, const ProfileFile *file,
+                           Users users)
 {
-	GBytes *known = profile_file(sum, version->file)->text;
+	const ProfileFile *kept = profile_file(sum, version->file);
+	GBytes *known = kept->text, *text = file->text;
 
 	if (known && text)
 		return g_bytes_equal(known, text) ? MATCH_SAME_TEXT : MATCH_NONE;
+	if (*kept->md5 && *file->md5 && strcmp(kept->md5, file->md5) != 0)
+		return MATCH_NONE;
 	/* The text would be shown for the lines of all its users. */
 	if (text && (users.other_builds || users.other_modules))
 		return MATCH_NONE;
@@ -240,8 +244,8 @@ static Match match_version(const Profile *sum, const Version *version, GBytes *t
 static Version *add_version(Builds *builds, GArray *list, const char *path, GBytes *text)
 {
 	const char *name = builds->sum->input_name;
-	g_autofree char *numbered = g_strdup_printf("%s" VERSION_MARK "%u)", path, list->len + 1);
-	Version added = { profile_intern_file(builds->profile, list->len ? numbered : path), name,
+	g_autofree char *numbered = profile_version_path(path, list->len + 1);
+	Version added = { profile_intern_file(builds->profile, numbered), name,
 		              g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
 
 	for (guint i = 0; text && i < list->len; i++) {
@@ -270,7 +274,7 @@ static uint32_t find_version(Builds *builds, uint32_t input_file, uint32_t modul
 
 	for (guint i = 0; i < list->len; i++) {
 		Version *version = &g_array_index(list, Version, i);
-		Match match = match_version(builds->profile, version, file->text,
+		Match match = match_version(builds->profile, version, file,
 		                            find_users(builds->profile, version, module));
 		if (match > best_match) {
 			best = version;
@@ -284,8 +288,11 @@ static uint32_t find_version(Builds *builds, uint32_t input_file, uint32_t modul
 	ProfileFile *kept = profile_file(builds->profile, best->file);
 	if (file->text && !kept->text) {
 		kept->text = g_bytes_ref(file->text);
+		kept->found_at = profile_string(builds->profile, file->found_at);
 		best->input = builds->sum->input_name;
 	}
+	kept->md5 = *kept->md5 ? kept->md5 : profile_string(builds->profile, file->md5);
+	kept->differs = !kept->text && (kept->differs || file->differs);
 	kept->stale |= file->stale;
 	return best->file;
 }

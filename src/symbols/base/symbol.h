@@ -10,6 +10,7 @@ typedef struct {
 	uint32_t declared_line;
 	const char *file; /* NULL if unknown */
 	uint32_t line;
+	uint32_t declared_column; /* only in a script; else 0 */
 } SymbolFrame;
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
 	uint64_t code_start;       /* the real function's contiguous code around the address; */
 	uint64_t code_end;         /* empty if unknown */
 	bool provisional;          /* JIT code: it can be named later, or replaced, so ask again */
+	uint32_t unit;             /* tells the module's compilation units apart */
 } Symbol;
 
 /* What was found for a module, worded for users. */

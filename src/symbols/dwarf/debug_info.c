@@ -249,6 +249,24 @@ const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames)
 	return function;
 }
 
+uint32_t debug_info_unit_number(const DebugInfo *info, uint64_t address)
+{
+	const Range *covering = range_map_find(info->by_address, address);
+
+	return covering ? (uint32_t)covering->value + 1 : 0;
+}
+
+void debug_info_describe_source(DebugInfo *info, uint64_t address, const char *path,
+                                SourceFacts *facts)
+{
+	uint32_t number = debug_info_unit_number(info, address);
+	if (number == 0)
+		return;
+	CompileUnit *unit = &g_array_index(info->units->units, CompileUnit, number - 1);
+
+	line_table_describe(compile_unit_lines(unit), path, facts);
+}
+
 static void add_ends(const Range *range, GArray *bounds)
 {
 	g_array_append_vals(bounds, &range->start, 1);

@@ -28,6 +28,13 @@ void debug_info_free(DebugInfo *info);
  * contiguous code of the last one's function, or NULL. */
 const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames);
 
+/* The number, from 1, of the unit that answers for `address`; 0 if none does. */
+uint32_t debug_info_unit_number(const DebugInfo *info, uint64_t address);
+
+/* Fills in what that unit says about a source file. */
+void debug_info_describe_source(DebugInfo *info, uint64_t address, const char *path,
+                                SourceFacts *facts);
+
 /* Appends, as uint64_t, every address from `start` to `end` at which debug_info_find may change its
  * answer. They come in no order, with repeats, and with some from outside. */
 void debug_info_add_bounds(DebugInfo *info, uint64_t start, uint64_t end, GArray *bounds);

@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <libdwarf.h>
 
+#include "module/byte_reader.h"
+
 /* Bounds the recursion on a hostile file; real nesting stays in the hundreds. */
 enum { WALK_MAX_DEPTH = 2000 };
 
@@ -420,32 +422,42 @@ void dwarf_reader_walk(DwarfReader *reader, uint64_t offset, DieVisitor *visit, 
 	dwarf_dealloc_die(top);
 }
 
-/* Directory 0 is the compilation directory, which the caller knows. */
-static char *read_file(DwarfReader *reader, Dwarf_Line_Context table, Dwarf_Signed number)
+/* Once one file of a table has an MD5 all must, so an assembler gives zeros to those without. */
+static char *format_md5(const Dwarf_Form_Data16 *digest)
 {
-	const char *name = NULL, *directory = NULL;
+	if (!digest || memcmp(digest, &(Dwarf_Form_Data16){ 0 }, sizeof *digest) == 0)
+		return NULL;
+	return byte_reader_hexadecimal(byte_reader_over(digest, sizeof *digest));
+}
+
+/* Directory 0 is the compilation directory, which the caller knows. */
+static LineFile read_file(DwarfReader *reader, Dwarf_Line_Context table, Dwarf_Signed number)
+{
+	const char *name = NULL, *directory = "";
 	Dwarf_Unsigned directory_number = 0, time = 0, size = 0;
 	Dwarf_Form_Data16 *digest = NULL;
 
 	if (!ok(reader, dwarf_srclines_files_data_b(table, number, &name, &directory_number, &time,
 	                                            &size, &digest, &reader->error)) ||
 	    !name)
-		return NULL;
-	if (directory_number == 0 || g_path_is_absolute(name))
-		return g_strdup(name);
-	if (!ok(reader, dwarf_srclines_include_dir_data(table, (Dwarf_Signed)directory_number,
+		return (LineFile){ 0 };
+	if (directory_number != 0 && !g_path_is_absolute(name) &&
+	    !ok(reader, dwarf_srclines_include_dir_data(table, (Dwarf_Signed)directory_number,
 	                                                &directory, &reader->error)))
-		return NULL;
-	return g_build_filename(directory, name, NULL);
+		return (LineFile){ 0 };
+	return (LineFile){ g_build_filename(directory, name, NULL), format_md5(digest) };
 }
 
-static void read_files(DwarfReader *reader, Dwarf_Line_Context table, GPtrArray *files)
+static void read_files(DwarfReader *reader, Dwarf_Line_Context table, GArray *files)
 {
 	Dwarf_Signed first = 0, count = 0, end = 0;
+	if (!ok(reader, dwarf_srclines_files_indexes(table, &first, &count, &end, &reader->error)))
+		return;
 
-	if (ok(reader, dwarf_srclines_files_indexes(table, &first, &count, &end, &reader->error)))
-		for (Dwarf_Signed number = 0; number < end; number++)
-			g_ptr_array_add(files, number < first ? NULL : read_file(reader, table, number));
+	for (Dwarf_Signed number = 0; number < end; number++) {
+		LineFile file = number < first ? (LineFile){ 0 } : read_file(reader, table, number);
+		g_array_append_val(files, file);
+	}
 }
 
 static void read_rows(DwarfReader *reader, Dwarf_Line_Context table, GArray *rows)
@@ -457,17 +469,18 @@ static void read_rows(DwarfReader *reader, Dwarf_Line_Context table, GArray *row
 	if (!ok(reader, dwarf_srclines_from_linecontext(table, &lines, &count, error)))
 		return;
 	for (Dwarf_Signed i = 0; i < count; i++) {
-		Dwarf_Unsigned address = 0, file = 0, line = 0;
+		Dwarf_Unsigned address = 0, file = 0, line = 0, column = 0;
 		if (!ok(reader, dwarf_lineaddr(lines[i], &address, error)) ||
 		    !ok(reader, dwarf_line_srcfileno(lines[i], &file, error)) ||
-		    !ok(reader, dwarf_lineno(lines[i], &line, error)))
+		    !ok(reader, dwarf_lineno(lines[i], &line, error)) ||
+		    !ok(reader, dwarf_lineoff_b(lines[i], &column, error)))
 			return;
-		LineRow row = { address, (uint32_t)file, line & INT32_MAX, false };
+		LineRow row = { address, (uint32_t)file, line & INT32_MAX, false, (uint32_t)column };
 		g_array_append_val(rows, row);
 	}
 }
 
-void dwarf_reader_lines(DwarfReader *reader, uint64_t root_offset, GArray *rows, GPtrArray *files)
+void dwarf_reader_lines(DwarfReader *reader, uint64_t root_offset, GArray *rows, GArray *files)
 {
 	Dwarf_Die root = die_at(reader, root_offset);
 	Dwarf_Line_Context table = NULL;

@@ -67,8 +67,14 @@ typedef struct {
 	uint32_t file;
 	uint32_t line : 31;
 	uint32_t ends_sequence : 1; /* left for the caller to set: libdwarf gets it wrong */
+	uint32_t column;
 } LineRow;
 
-/* Appends a unit's LineRows in program order, and its files by their numbers, each joined with
- * its directory (allocated; NULL for a number that names none). */
-void dwarf_reader_lines(DwarfReader *reader, uint64_t root_offset, GArray *rows, GPtrArray *files);
+typedef struct {
+	char *path; /* joined with its directory; NULL for a number that names no file */
+	char *md5;  /* in hexadecimal, or NULL */
+} LineFile;
+
+/* Appends a unit's LineRows in program order, and its LineFiles by their numbers. The caller frees
+ * their strings. */
+void dwarf_reader_lines(DwarfReader *reader, uint64_t root_offset, GArray *rows, GArray *files);

@@ -8,30 +8,41 @@
 struct LineTable {
 	GArray *rows;      /* LineRow, in program order */
 	GArray *sequences; /* a range map; each value packs the numbers of a first and a last row */
-	GPtrArray *files;  /* as the table gives them */
-	char **paths;      /* the same in full, made on first use */
+	GArray *files;     /* LineFile */
+	char **paths;      /* theirs in full, made on first use */
 	const char *directory;
 };
+
+/* Whether ".." undoes the last of these parts. /proc/self/cwd is a link, and "/" has no parent. */
+static bool can_go_up(const GPtrArray *parts, bool is_absolute)
+{
+	const char *last = parts->len > 0 ? parts->pdata[parts->len - 1] : NULL;
+
+	if (!last)
+		return is_absolute;
+	return strcmp(last, "..") != 0 &&
+	       !(is_absolute && strcmp(parts->pdata[0], "proc") == 0 && strcmp(last, "cwd") == 0);
+}
 
 char *source_path_join(const char *directory, const char *path)
 {
 	g_autofree char *joined = directory && !g_path_is_absolute(path)
 	                              ? g_build_filename(directory, path, NULL)
 	                              : g_strdup(path);
-	if (g_path_is_absolute(joined))
-		return g_canonicalize_filename(joined, NULL);
-
+	bool is_absolute = g_path_is_absolute(joined);
 	g_auto(GStrv) parts = g_strsplit(joined, "/", -1);
 	g_autoptr(GPtrArray) kept = g_ptr_array_new();
+
 	for (char **part = parts; *part; part++) {
-		if (strcmp(*part, "..") == 0 && kept->len > 0 &&
-		    strcmp(kept->pdata[kept->len - 1], "..") != 0)
-			g_ptr_array_remove_index(kept, kept->len - 1);
+		if (strcmp(*part, "..") == 0 && can_go_up(kept, is_absolute))
+			g_ptr_array_set_size(kept, MAX((int)kept->len - 1, 0));
 		else if (**part && strcmp(*part, ".") != 0)
 			g_ptr_array_add(kept, *part);
 	}
 	g_ptr_array_add(kept, NULL);
-	return g_strjoinv("/", (char **)kept->pdata);
+	g_autofree char *rest = g_strjoinv("/", (char **)kept->pdata);
+
+	return g_strconcat(is_absolute ? "/" : "", rest, NULL);
 }
 
 typedef struct {
@@ -117,7 +128,7 @@ LineTable *line_table_new(DwarfReader *reader, const Die *root, GBytes *program,
 
 	table->rows = g_array_new(FALSE, FALSE, sizeof(LineRow));
 	table->sequences = range_map_new();
-	table->files = g_ptr_array_new_with_free_func(g_free);
+	table->files = g_array_new(FALSE, FALSE, sizeof(LineFile));
 	table->directory = root->comp_dir;
 	if (root->stmt_list.kind != VALUE_ABSENT) {
 		dwarf_reader_lines(reader, root->offset, table->rows, table->files);
@@ -132,25 +143,69 @@ void line_table_free(LineTable *table)
 {
 	if (!table)
 		return;
-	for (guint i = 0; i < table->files->len; i++)
+	for (guint i = 0; i < table->files->len; i++) {
+		g_free(g_array_index(table->files, LineFile, i).path);
+		g_free(g_array_index(table->files, LineFile, i).md5);
 		g_free(table->paths[i]);
+	}
 	g_free(table->paths);
-	g_ptr_array_unref(table->files);
+	g_array_unref(table->files);
 	g_array_unref(table->sequences);
 	g_array_unref(table->rows);
 	g_free(table);
 }
 
+/* NULL if no file has that number. */
+static const char *full_path(LineTable *table, uint64_t number)
+{
+	const char *listed =
+	    number < table->files->len ? g_array_index(table->files, LineFile, number).path : NULL;
+
+	if (listed && !table->paths[number])
+		table->paths[number] = source_path_join(table->directory, listed);
+	return listed ? table->paths[number] : NULL;
+}
+
 SourceLine line_table_place(LineTable *table, DieValue file, uint64_t line)
 {
-	if (file.kind == VALUE_ABSENT || file.number >= table->files->len ||
-	    !table->files->pdata[file.number] || line == 0 || line > INT32_MAX)
-		return (SourceLine){ NULL, 0 };
-	char **path = &table->paths[file.number];
+	const char *path = file.kind != VALUE_ABSENT && line > 0 && line <= INT32_MAX
+	                       ? full_path(table, file.number)
+	                       : NULL;
 
-	if (!*path)
-		*path = source_path_join(table->directory, table->files->pdata[file.number]);
-	return (SourceLine){ *path, (uint32_t)line };
+	return (SourceLine){ path, path ? (uint32_t)line : 0 };
+}
+
+static void add_places(const LineTable *table, const bool *is_wanted, GArray *places)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < table->rows->len; i++) {
+		const LineRow *row = &g_array_index(table->rows, LineRow, i);
+		/* A hash of the key takes its low half. */
+		uintptr_t key = (uintptr_t)row->column << 32 | (row->line ^ row->column << 20);
+
+		if (row->file < table->files->len && is_wanted[row->file] && row->line > 0 &&
+		    !row->ends_sequence && g_hash_table_add(seen, (void *)key))
+			g_array_append_vals(places, &(SourcePlace){ row->line, row->column }, 1);
+	}
+}
+
+/* A table can list one file several times. */
+void line_table_describe(LineTable *table, const char *path, SourceFacts *facts)
+{
+	g_autofree bool *is_wanted = g_new0(bool, table->files->len);
+
+	for (guint number = 0; number < table->files->len; number++) {
+		const LineFile *file = &g_array_index(table->files, LineFile, number);
+
+		is_wanted[number] = g_strcmp0(full_path(table, number), path) == 0;
+		if (is_wanted[number] && !facts->md5)
+			facts->md5 = g_strdup(file->md5);
+		if (is_wanted[number] && !facts->listed_path)
+			facts->listed_path = g_strdup(file->path);
+	}
+	if (!facts->md5)
+		add_places(table, is_wanted, facts->places);
 }
 
 /* The sequence's last row that starts by `address`, or else its first. */

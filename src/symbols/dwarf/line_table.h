@@ -1,6 +1,7 @@
 /* One unit's mapping from addresses to source lines, and its list of files. */
 #pragma once
 
+#include "symbols/base/source_facts.h"
 #include "symbols/dwarf/dwarf_reader.h"
 
 typedef struct {
@@ -21,6 +22,9 @@ void line_table_add_bounds(const LineTable *table, uint64_t start, uint64_t end,
 
 /* The place that an entry's file and line attributes stand for. */
 SourceLine line_table_place(LineTable *table, DieValue file, uint64_t line);
+
+/* Fills in what the table says about the file of a SourceLine. */
+void line_table_describe(LineTable *table, const char *path, SourceFacts *facts);
 
 /* Joins a path with the directory that it is relative to, which may be NULL, and removes "." and
  * "..". The result stays relative if both are. */

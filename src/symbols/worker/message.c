@@ -49,6 +49,7 @@ static void put_symbol(Message *message, const Symbol *symbol)
 {
 	message_put_number(message, symbol->code_start);
 	message_put_number(message, symbol->code_end);
+	message_put_number(message, symbol->unit);
 	for (uint32_t i = 0; i < symbol->frame_count; i++) {
 		const SymbolFrame *frame = &symbol->frames[i];
 		message_put_string(message, frame->function);
@@ -111,6 +112,11 @@ void message_put_answer(Message *message, QueryKind kind, SymbolAnswer answer)
 	} else if (kind == QUERY_FUNCTIONS) {
 		put_functions(message, answer.functions);
 		function_list_free(answer.functions);
+	} else if (kind == QUERY_SOURCE) {
+		message_put_string(message, answer.source->md5);
+		message_put_string(message, answer.source->listed_path);
+		put_array(message, answer.source->places);
+		source_facts_free(answer.source);
 	} else if (kind == QUERY_INLINED) {
 		put_strings(message, answer.inlined);
 		g_ptr_array_unref(answer.inlined);
@@ -201,6 +207,7 @@ static bool take_symbol(Message *message, GArray *frames, Symbol *symbol)
 {
 	*symbol = (Symbol){ .code_start = message_take_number(message) };
 	symbol->code_end = message_take_number(message);
+	symbol->unit = (uint32_t)message_take_number(message);
 	g_array_set_size(frames, 0);
 	while (byte_reader_left(&message->reader) > 0) {
 		SymbolFrame frame = { .function = message_take_string(message) };
@@ -275,6 +282,15 @@ static FunctionList *take_functions(Message *message)
 	return g_steal_pointer(&list);
 }
 
+static SourceFacts *take_source_facts(Message *message)
+{
+	g_autoptr(SourceFacts) facts = source_facts_new();
+
+	facts->md5 = g_strdup(message_take_string(message));
+	facts->listed_path = g_strdup(message_take_string(message));
+	return take_array(message, facts->places) ? g_steal_pointer(&facts) : NULL;
+}
+
 bool message_take_answer(Message *message, QueryKind kind, GArray *frames, SymbolAnswer *answer)
 {
 	switch (kind) {
@@ -289,6 +305,8 @@ bool message_take_answer(Message *message, QueryKind kind, GArray *frames, Symbo
 		return (answer->outline = take_outline(message));
 	case QUERY_FUNCTIONS:
 		return (answer->functions = take_functions(message));
+	case QUERY_SOURCE:
+		return (answer->source = take_source_facts(message));
 	case QUERY_INLINED:
 		answer->inlined = g_ptr_array_new_with_free_func(g_free);
 		if (!take_strings(message, answer->inlined))

@@ -236,7 +236,9 @@ static Symbol resolve(ModuleSymbols *symbols, uint64_t address)
 	Symbol result = { .frames = (void *)frames->data,
 		              .frame_count = frames->len,
 		              .code_start = code ? code->start : 0,
-		              .code_end = code ? code->end : 0 };
+		              .code_end = code ? code->end : 0,
+		              .unit =
+		                  symbols->dwarf ? debug_info_unit_number(symbols->dwarf, address) : 0 };
 	SymbolFrame *real = &g_array_index(frames, SymbolFrame, frames->len - 1);
 
 	if (real->function) {
@@ -381,6 +383,16 @@ static GPtrArray *list_inlined(ModuleSymbols *symbols, unsigned budget_ms)
 	return inlined.names;
 }
 
+static SourceFacts *describe_source(ModuleSymbols *symbols, uint64_t address, const char *path)
+{
+	SourceFacts *facts = source_facts_new();
+
+	load_dwarf(symbols);
+	if (symbols->dwarf)
+		debug_info_describe_source(symbols->dwarf, address, path, facts);
+	return facts;
+}
+
 static char *format_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 {
 	const Module *module = symbols->module;
@@ -455,6 +467,8 @@ SymbolAnswer module_symbols_answer(ModuleSymbols *symbols, const SymbolQuery *qu
 			add_label(symbols, g_array_index(query->targets, uint64_t, i), answer.outline);
 	} else if (query->kind == QUERY_FUNCTIONS) {
 		answer.functions = list_functions(symbols, query->keys);
+	} else if (query->kind == QUERY_SOURCE) {
+		answer.source = describe_source(symbols, query->address, query->path);
 	} else if (query->kind == QUERY_INLINED) {
 		answer.inlined = list_inlined(symbols, query->budget_ms);
 	}

@@ -4,6 +4,7 @@
 #include "module/module.h"
 #include "symbols/base/function_list.h"
 #include "symbols/base/outline.h"
+#include "symbols/base/source_facts.h"
 
 /* Queries and answers are the same whether the worker process answers or this one does.
  * symbolizer.h says what each kind means. */
@@ -15,6 +16,7 @@ typedef enum {
 	QUERY_OUTLINE,
 	QUERY_FUNCTIONS,
 	QUERY_INLINED,
+	QUERY_SOURCE,
 } QueryKind;
 
 typedef struct {
@@ -23,6 +25,7 @@ typedef struct {
 	const GArray *targets; /* outline: the uint64_t addresses to label; may be NULL */
 	char *const *keys;     /* functions: see symbol_may_have_key(); NULL demangles all names */
 	unsigned budget_ms;    /* inlined: CPU time after which the search stops */
+	const char *path;      /* source: the file to describe */
 } SymbolQuery;
 
 /* Only the field for the query's kind is set. The first three are valid until the next query; the
@@ -34,6 +37,7 @@ typedef struct {
 	Outline *outline;
 	FunctionList *functions;
 	GPtrArray *inlined;
+	SourceFacts *source;
 } SymbolAnswer;
 
 /* How much of a module is read. TRUST_SYMBOLS avoids libdwarf, and TRUST_NOTHING the demanglers

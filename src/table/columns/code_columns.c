@@ -77,7 +77,7 @@ static char *module_name(const Cell *cell)
 static char *file_path(const Cell *cell)
 {
 	g_autofree char *path = source_map_show(cell->selection->filter.source_map,
-	                                        profile_file(cell->profile, cell->row->file)->path);
+	                                        profile_file(cell->profile, cell->row->file));
 
 	return text_printable(path);
 }

@@ -13,16 +13,16 @@ typedef struct {
 	int skipped_from; /* that depth at the #else that is being skipped, or 0 */
 } BraceScanner;
 
-static SourceLine trimmed(SourceLine line)
+static TextLine trimmed(TextLine line)
 {
 	while (line.length > 0 && g_ascii_isspace(line.start[line.length - 1]))
 		line.length--;
 	while (line.length > 0 && g_ascii_isspace(*line.start))
-		line = (SourceLine){ line.start + 1, line.length - 1 };
+		line = (TextLine){ line.start + 1, line.length - 1 };
 	return line;
 }
 
-static bool has_at(SourceLine line, size_t at, const char *text)
+static bool has_at(TextLine line, size_t at, const char *text)
 {
 	return at + strlen(text) <= line.length && memcmp(line.start + at, text, strlen(text)) == 0;
 }
@@ -32,7 +32,7 @@ uint32_t extent_first_line(FileLines *lines, uint32_t file, uint32_t declared)
 	uint32_t first = declared;
 
 	for (; first > 1 && declared - first < LINES_BEFORE; first--) {
-		SourceLine above = trimmed(file_lines_get(lines, file, first - 1));
+		TextLine above = trimmed(file_lines_get(lines, file, first - 1));
 		if (above.length == 0 || *above.start == '#' ||
 		    strchr("{};", above.start[above.length - 1]))
 			break;
@@ -41,11 +41,11 @@ uint32_t extent_first_line(FileLines *lines, uint32_t file, uint32_t declared)
 }
 
 /* Each branch of an #if can open a brace that only one line closes, so only the first counts. */
-static bool is_in_first_branch(BraceScanner *scanner, SourceLine line)
+static bool is_in_first_branch(BraceScanner *scanner, TextLine line)
 {
 	if (scanner->in_comment || !has_at(line, 0, "#") || has_at(line, 0, "#["))
 		return scanner->skipped_from == 0;
-	SourceLine directive = trimmed((SourceLine){ line.start + 1, line.length - 1 });
+	TextLine directive = trimmed((TextLine){ line.start + 1, line.length - 1 });
 
 	if (has_at(directive, 0, "if"))
 		scanner->conditions++;
@@ -60,7 +60,7 @@ static bool is_in_first_branch(BraceScanner *scanner, SourceLine line)
 }
 
 /* Where the literal that opens at `at` closes. A lifetime or a digit separator is not one. */
-static size_t literal_end(SourceLine line, size_t at)
+static size_t literal_end(TextLine line, size_t at)
 {
 	char quote = line.start[at];
 
@@ -71,7 +71,7 @@ static size_t literal_end(SourceLine line, size_t at)
 	return at;
 }
 
-static void scan(BraceScanner *scanner, SourceLine line)
+static void scan(BraceScanner *scanner, TextLine line)
 {
 	for (size_t at = 0; at < line.length; at++) {
 		char byte = line.start[at];
@@ -94,7 +94,7 @@ static void scan(BraceScanner *scanner, SourceLine line)
 }
 
 /* Whether a function's head goes on: with its body, a constructor's initialisers, or a handler. */
-static bool head_continues(SourceLine line, SourceLine next)
+static bool head_continues(TextLine line, TextLine next)
 {
 	return (line.length > 0 && strchr(",:", line.start[line.length - 1])) ||
 	       (next.length > 0 && strchr("{,:", *next.start)) || has_at(next, 0, "catch") ||
@@ -107,7 +107,7 @@ uint32_t extent_last_line(FileLines *lines, uint32_t file, uint32_t declared, ui
 	BraceScanner scanner = { 0 };
 
 	for (uint32_t number = declared; number <= count; number++) {
-		SourceLine line = trimmed(file_lines_get(lines, file, number));
+		TextLine line = trimmed(file_lines_get(lines, file, number));
 		if (!is_in_first_branch(&scanner, line))
 			continue;
 		scan(&scanner, line);

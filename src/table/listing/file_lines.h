@@ -2,14 +2,9 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "text/line_index.h"
 
 typedef struct FileLines FileLines;
-
-/* A line without its line ending, and not NUL-terminated. */
-typedef struct {
-	const char *start;
-	size_t length;
-} SourceLine;
 
 /* Refers to `profile`. */
 FileLines *file_lines_new(const Profile *profile);
@@ -20,7 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileLines, file_lines_free)
 uint32_t file_lines_count(FileLines *lines, uint32_t file);
 
 /* Numbers start at 1. `start` is NULL for a line that is not there. */
-SourceLine file_lines_get(FileLines *lines, uint32_t file, uint32_t number);
+TextLine file_lines_get(FileLines *lines, uint32_t file, uint32_t number);
 
 /* Printable and with tabs expanded; NULL for a line that is not there. Free with g_free. */
 char *file_lines_show(FileLines *lines, uint32_t file, uint32_t number);

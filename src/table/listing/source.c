@@ -137,6 +137,14 @@ Rows *source_rows(const Source *source)
 	return rows;
 }
 
+const char *source_explain_missing(const ProfileFile *file)
+{
+	if (!file->differs)
+		return "text was not found; try --source-map";
+	return *file->md5 ? "text differs from what was compiled, by its MD5; try --source-map"
+	                  : "text differs from what was compiled, by its lines; try --source-map";
+}
+
 char *source_text(const Source *source, const Row *row)
 {
 	if (is_in_extent(source, row))

@@ -24,5 +24,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
  * rows. */
 Rows *source_rows(const Source *source);
 
+/* Why a file has no text, as a clause that starts with "text". */
+const char *source_explain_missing(const ProfileFile *file);
+
 /* A row's text, printable and with tabs expanded; for those other lines, with the file. Free it. */
 char *source_text(const Source *source, const Row *row);

@@ -1,0 +1,120 @@
+#include "record/source_fit.h"
+
+#include <string.h>
+
+/* The share of places that may be wrong, as one in so many. Compilers misplace a few. */
+enum { CLOSE_TOLERANCE = 32, RULED_OUT_TOLERANCE = 8 };
+
+/* In an unrelated file, about two lines in three have code, and a token begins at one in four of
+ * the places. */
+enum { LINES_PER_BIT = 2, BITS_PER_COLUMN = 2 };
+
+bool source_has_md5(GBytes *text, const char *md5)
+{
+	g_autofree char *digest = g_compute_checksum_for_bytes(G_CHECKSUM_MD5, text);
+	if (strcmp(digest, md5) == 0)
+		return true;
+
+	/* The GNU assembler takes the digest for a number, and writes its bytes in reverse. */
+	g_strreverse(digest);
+	for (char *pair = digest; *pair; pair += 2)
+		memcpy(pair, (char[]){ pair[1], pair[0] }, 2);
+	return strcmp(digest, md5) == 0;
+}
+
+static TextLine skip(TextLine text, size_t count)
+{
+	return (TextLine){ text.start + count, text.length - count };
+}
+
+static TextLine skip_spaces(TextLine text)
+{
+	while (text.length > 0 && g_ascii_isspace(*text.start))
+		text = skip(text, 1);
+	return text;
+}
+
+static bool starts_with(TextLine text, const char *prefix)
+{
+	return text.length >= strlen(prefix) && memcmp(text.start, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_word_byte(char byte)
+{
+	return g_ascii_isalnum(byte) || byte == '_' || byte == '$' || (byte & 0x80);
+}
+
+static bool has_code(TextLine line)
+{
+	line = skip_spaces(line);
+	return line.length > 0 && !starts_with(line, "//");
+}
+
+static bool begins_token(TextLine line, uint32_t column)
+{
+	if (column > line.length)
+		return false;
+	const char *at = line.start + column - 1;
+
+	return !g_ascii_isspace(*at) && (column == 1 || !is_word_byte(at[-1]) || !is_word_byte(*at));
+}
+
+/* JavaScript counts columns in UTF-16 units, of which a character of four bytes has two. */
+static TextLine from_utf16_column(TextLine line, uint32_t column)
+{
+	for (uint64_t at = 1; line.length > 0; line = skip(line, 1)) {
+		uint8_t byte = (uint8_t)*line.start;
+		if ((byte & 0xc0) == 0x80)
+			continue;
+		if (at >= column)
+			break;
+		at += byte >= 0xf0 ? 2 : 1;
+	}
+	return line;
+}
+
+/* V8 puts a function at its parameters, or else at a keyword; and a script at its first byte. */
+static bool begins_script_function(const LineIndex *lines, SourcePlace place)
+{
+	static const char *const openings[] = { "(", "async", "class", "static" };
+	TextLine rest = from_utf16_column(line_index_get(lines, place.line), place.column);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(openings); i++)
+		if (starts_with(rest, openings[i]))
+			return true;
+	while (rest.length > 0 && is_word_byte(*rest.start))
+		rest = skip(rest, 1);
+	return starts_with(skip_spaces(rest), "=>") || (place.line == 1 && place.column == 1);
+}
+
+SourceFit source_fit_measure(const LineIndex *lines, const SourceFacts *facts)
+{
+	SourceFit fit = { .places = facts->places->len };
+
+	for (guint i = 0; i < facts->places->len; i++) {
+		SourcePlace place = g_array_index(facts->places, SourcePlace, i);
+		TextLine line = line_index_get(lines, place.line);
+		bool line_fits = facts->is_script ? begins_script_function(lines, place) : has_code(line);
+		bool column_fits = facts->is_script || !place.column || begins_token(line, place.column);
+
+		fit.with_column += place.column > 0;
+		fit.wrong_lines += !line_fits;
+		fit.wrong_places += !line_fits || !column_fits;
+	}
+	return fit;
+}
+
+bool source_fit_is_close(SourceFit fit)
+{
+	return fit.wrong_places <= fit.places / CLOSE_TOLERANCE;
+}
+
+bool source_fit_is_ruled_out(SourceFit fit)
+{
+	return fit.wrong_lines > fit.places / RULED_OUT_TOLERANCE;
+}
+
+uint32_t source_fit_bits(SourceFit fit)
+{
+	return fit.with_column * BITS_PER_COLUMN + (fit.places - fit.with_column) / LINES_PER_BIT;
+}
