@@ -12,10 +12,16 @@ static inline int address_search_compare(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* How many elements of a sorted array start at or below `address`. */
-static inline size_t address_search_count(GArray *array, uint64_t address)
+/* GLib's function takes no const array. */
+static inline size_t address_search_stride(const GArray *array)
 {
-	size_t size = g_array_get_element_size(array), low = 0, high = array->len;
+	return g_array_get_element_size((GArray *)(uintptr_t)array);
+}
+
+/* How many elements of a sorted array start at or below `address`. */
+static inline size_t address_search_count(const GArray *array, uint64_t address)
+{
+	size_t size = address_search_stride(array), low = 0, high = array->len;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -28,15 +34,15 @@ static inline size_t address_search_count(GArray *array, uint64_t address)
 }
 
 /* The last such element, or NULL. */
-static inline void *address_search_last(GArray *array, uint64_t address)
+static inline void *address_search_last(const GArray *array, uint64_t address)
 {
 	size_t count = address_search_count(array, address);
 
-	return count > 0 ? array->data + (count - 1) * g_array_get_element_size(array) : NULL;
+	return count > 0 ? array->data + (count - 1) * address_search_stride(array) : NULL;
 }
 
 /* The same if its range holds `address`, for elements whose second uint64_t is their end. */
-static inline void *address_search_range(GArray *array, uint64_t address)
+static inline void *address_search_range(const GArray *array, uint64_t address)
 {
 	uint64_t *range = address_search_last(array, address);
 

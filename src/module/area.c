@@ -214,6 +214,14 @@ const AreaMark *area_find_mark(const ProbeArea *area, uint64_t address)
 	           : NULL;
 }
 
+uint64_t area_find_copy(const ProbeArea *area, uint64_t original)
+{
+	for (uint32_t i = 0; i < area->header.mark_count; i++)
+		if (area->marks[i].kind == MARK_COPY && area->marks[i].original == original)
+			return area->header.address + area->marks[i].offset;
+	return 0;
+}
+
 const AreaPatch *area_find_patch(const ProbeArea *area, uint64_t address)
 {
 	size_t count = area->header.patch_count;
@@ -221,4 +229,35 @@ const AreaPatch *area_find_patch(const ProbeArea *area, uint64_t address)
 	return count
 	           ? bsearch(&address, area->patches, count, sizeof(AreaPatch), address_search_compare)
 	           : NULL;
+}
+
+/* The index of the first patch that ends after `address`. */
+static uint32_t first_patch_after(const ProbeArea *area, uint64_t address)
+{
+	uint32_t low = 0, high = area->header.patch_count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+		if (area->patches[middle].address + area->patches[middle].size <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* This goes byte by byte, since a jump may lie across either end. */
+void areas_undo_patches(const GPtrArray *areas, uint64_t address, uint8_t *bytes, size_t size)
+{
+	for (guint i = 0; i < areas->len; i++) {
+		const ProbeArea *area = areas->pdata[i];
+
+		for (uint32_t k = first_patch_after(area, address);
+		     k < area->header.patch_count && area->patches[k].address < address + size; k++) {
+			const AreaPatch *patch = &area->patches[k];
+			for (uint64_t byte = 0, at = patch->address - address; byte < patch->size; byte++, at++)
+				if (at < size && bytes[at] == patch->after[byte])
+					bytes[at] = patch->before[byte];
+		}
+	}
 }

@@ -23,5 +23,11 @@ ProbeArea *areas_find(const GPtrArray *areas, uint64_t address);
 /* The mark that holds for `address`, or NULL. */
 const AreaMark *area_find_mark(const ProbeArea *area, uint64_t address);
 
+/* The address of the copy of the instruction at `original`; 0 if the area has none. */
+uint64_t area_find_copy(const ProbeArea *area, uint64_t original);
+
 /* The patch that starts at `address`, or NULL. */
 const AreaPatch *area_find_patch(const ProbeArea *area, uint64_t address);
+
+/* Puts back what the areas' jumps replaced, in `size` bytes that were read at `address`. */
+void areas_undo_patches(const GPtrArray *areas, uint64_t address, uint8_t *bytes, size_t size);

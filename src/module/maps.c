@@ -48,17 +48,57 @@ static void add_fileless(Maps *maps, ModuleSet *modules, pid_t tid, const MapsLi
 	add_generated(maps, modules, tid, rest);
 }
 
-static void add_code(Maps *maps, ModuleSet *modules, pid_t tid, const GArray *lines, size_t index)
+/* ExecutableLine, by address. */
+static GArray *list_executable(ModuleSet *modules, pid_t tid, const GArray *lines)
 {
-	const MapsLine *line = &g_array_index(lines, MapsLine, index);
-	CodeMapping mapping = { line->start, line->end, line->start - line->offset,
-		                    module_set_resolve(modules, tid, lines, index), line->inode };
+	GArray *executable = g_array_new(FALSE, FALSE, sizeof(ExecutableLine));
+	const MapsLine *not_elf = NULL; /* a JIT compiler may map one file thousands of times */
 
-	if (mapping.module &&
-	    (!mapping.module->elf || find_bias(mapping.module->elf, line, &mapping.bias)))
-		g_array_append_val(maps->code, mapping);
-	else
-		add_fileless(maps, modules, tid, line);
+	for (size_t i = 0; i < lines->len; i++) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		ExecutableLine code = { line, NULL, line->start - line->offset };
+
+		if (!line->executable || strcmp(line->path, "[vsyscall]") == 0 ||
+		    strcmp(line->path, "[stack]") == 0)
+			continue;
+		if (!not_elf || not_elf->inode != line->inode || not_elf->device != line->device)
+			code.module = module_set_resolve(modules, tid, lines, i);
+		if (!code.module && line->inode != 0)
+			not_elf = line;
+		if (code.module && code.module->elf && !find_bias(code.module->elf, line, &code.bias))
+			code.module = NULL;
+		g_array_append_val(executable, code);
+	}
+	return executable;
+}
+
+/* `copies` are as from moved_code_update(). What lies beside one in its mapping is generated. */
+static void add_code(Maps *maps, const MapsReading *reading, const GArray *copies)
+{
+	guint next = 0;
+
+	for (guint i = 0; i < reading->executable->len; i++) {
+		const ExecutableLine *code = &g_array_index(reading->executable, ExecutableLine, i);
+		MapsLine rest = *code->line;
+		CodeMapping whole = { rest.start, rest.end, code->bias, code->module, rest.inode };
+
+		for (; next < copies->len && g_array_index(copies, CodeMapping, next).start < whole.end;
+		     next++) {
+			CodeMapping copy = g_array_index(copies, CodeMapping, next);
+
+			rest.end = copy.start;
+			add_fileless(maps, reading->modules, reading->tid, &rest);
+			if (copy.module)
+				g_array_append_val(maps->code, copy);
+			rest.start = copy.end;
+			whole.module = NULL;
+		}
+		rest.end = whole.end;
+		if (whole.module)
+			g_array_append_val(maps->code, whole);
+		else
+			add_fileless(maps, reading->modules, reading->tid, &rest);
+	}
 }
 
 static void add_data(Maps *maps, const MapsLine *line, const MapsLine *below)
@@ -106,7 +146,7 @@ static void add_registered_objects(Maps *maps, ModuleSet *modules, pid_t tid)
 	g_array_sort(maps->objects, address_search_compare);
 }
 
-Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous)
+static Maps *read_maps(ModuleSet *modules, pid_t tid, const Maps *previous, const Maps *parent)
 {
 	g_autofree char *text = maps_text(tid);
 	if (!text || text[0] == '\0')
@@ -120,17 +160,32 @@ Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous)
 	maps->areas = areas_read(modules, tid, lines, previous ? previous->areas : NULL);
 	maps->probes = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	maps->generated = previous ? previous->generated : NULL;
+	maps->moved =
+	    previous ? moved_code_ref(previous->moved) : moved_code_new(parent ? parent->moved : NULL);
 	for (size_t i = 0; i < lines->len; i++) {
 		const MapsLine *line = &g_array_index(lines, MapsLine, i);
 		if (line->writable)
 			add_data(maps, line, i > 0 ? line - 1 : NULL);
-		if (line->executable && strcmp(line->path, "[vsyscall]") != 0 &&
-		    strcmp(line->path, "[stack]") != 0)
-			add_code(maps, modules, tid, lines, i);
 	}
+	g_autoptr(GArray) executable = list_executable(modules, tid, lines);
+	MapsReading reading = { modules,    tid,         lines,
+		                    executable, maps->areas, previous ? previous->code : NULL };
+	g_autoptr(GArray) copies = moved_code_update(maps->moved, &reading);
+
+	add_code(maps, &reading, copies);
 	if (maps->generated)
 		add_registered_objects(maps, modules, tid);
 	return maps;
+}
+
+Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous)
+{
+	return read_maps(modules, tid, previous, NULL);
+}
+
+Maps *maps_read_forked(ModuleSet *modules, pid_t tid, const Maps *parent)
+{
+	return read_maps(modules, tid, NULL, parent);
 }
 
 Maps *maps_ref(Maps *maps)
@@ -147,6 +202,7 @@ static void maps_clear(void *data)
 	g_array_unref(maps->data);
 	g_ptr_array_unref(maps->areas);
 	g_array_unref(maps->probes);
+	moved_code_unref(maps->moved);
 }
 
 void maps_unref(Maps *maps)

@@ -1,15 +1,7 @@
 /* A process's mappings at one moment. Immutable and reference-counted. */
 #pragma once
 
-#include "module/area.h"
-
-typedef struct {
-	uint64_t start;
-	uint64_t end;
-	uint64_t bias; /* run-time address less link-time address */
-	Module *module;
-	uint64_t inode;
-} CodeMapping;
+#include "module/moved_code.h"
 
 typedef struct {
 	uint64_t start;
@@ -25,11 +17,15 @@ typedef struct {
 	GPtrArray *areas; /* ProbeArea, by address; these are not in `code` */
 	GArray *probes;   /* CodeMapping, one for each area */
 	Module *generated; /* stands for all code without a file; NULL while there is none */
+	MovedCode *moved;  /* shared with later readings, and so only for the thread that makes them */
 } Maps;
 
 /* Reads the mappings of thread `tid`. NULL once it has exited. `previous` is the last reading of
  * the same program, or NULL. */
 Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous);
+
+/* The first reading of a forked child, which spares comparing its parent's moved code again. */
+Maps *maps_read_forked(ModuleSet *modules, pid_t tid, const Maps *parent);
 Maps *maps_ref(Maps *maps);
 void maps_unref(Maps *maps);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Maps, maps_unref)

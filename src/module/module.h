@@ -49,6 +49,21 @@ typedef struct {
 	uint64_t address;
 } CodeAddress;
 
+/* A range of a process's memory that holds a module's code. */
+typedef struct {
+	uint64_t start;
+	uint64_t end;
+	uint64_t bias; /* run-time address less link-time address */
+	Module *module;
+	uint64_t inode;
+} CodeMapping;
+
+/* Whether it is an ELF file with its section headers, which a copy of loaded segments lacks. */
+static inline bool module_has_text(const Module *module)
+{
+	return module->elf && elf_file_section(module->elf, ".text");
+}
+
 /* Only for the ModuleSet that owns the module. */
 void module_free(Module *module);
 

@@ -339,13 +339,18 @@ static Module *if_elf(Module *module, const MapsLine *line, const MapsLine *firs
 	return module->elf || module->lacks_descriptor || was_loaded ? module : NULL;
 }
 
+static char *file_identity(uint64_t device, uint64_t inode)
+{
+	return g_strdup_printf("%" PRIx64 ":%" PRIx64, device, inode);
+}
+
 Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_t index)
 {
 	const MapsLine *line = &g_array_index(lines, MapsLine, index);
 	if (line->inode == 0 && strcmp(line->path, "[vdso]") != 0)
 		return NULL;
 	/* The module keeps its file open, so the inode number cannot pass to another file. */
-	g_autofree char *identity = g_strdup_printf("%" PRIx64 ":%" PRIx64, line->device, line->inode);
+	g_autofree char *identity = file_identity(line->device, line->inode);
 	Module *module = g_hash_table_lookup(set->by_identity, identity);
 	if (module && module->elf && !elf_file_changed(module->elf))
 		return module;
@@ -378,4 +383,33 @@ Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_
 		module->kind = MODULE_UNREADABLE;
 	g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
 	return has_header ? module : if_elf(module, line, first);
+}
+
+/* Some file systems show another device in maps than in stat, so by_identity may miss the file. A
+ * copy's module can have the original's file open, but has the copy's path. */
+static Module *find_opened(const ModuleSet *set, const ElfFile *file, const char *path)
+{
+	for (guint i = 0; i < set->modules->len; i++) {
+		Module *module = set->modules->pdata[i];
+		if (module->elf && stat_is_same_file(&module->elf->identity, &file->identity) &&
+		    g_str_has_prefix(path, module->path) && !elf_file_changed(module->elf))
+			return module;
+	}
+	return NULL;
+}
+
+Module *module_set_adopt(ModuleSet *set, pid_t tid, ElfFile *file)
+{
+	g_autoptr(ElfFile) owned = file;
+	g_autofree char *link = file ? g_strdup_printf("/proc/self/fd/%d", file->fd) : NULL;
+	g_autofree char *path = file ? g_file_read_link(link, NULL) : NULL;
+	Module *module = path ? find_opened(set, file, path) : NULL;
+
+	if (module || !path || !may_keep_open(set, file))
+		return module;
+	module = add_module(set, MODULE_FILE, path, tid);
+	module->elf = g_steal_pointer(&owned);
+	g_hash_table_insert(set->by_identity,
+	                    file_identity(file->identity.st_dev, file->identity.st_ino), module);
+	return module;
 }

@@ -19,6 +19,10 @@ const char *module_set_shortage(const ModuleSet *set);
  * that is not an ELF file. A file is used only if it is the very one that is mapped. */
 Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_t index);
 
+/* The module of a file that the process has loaded, though it may no longer be mapped. Takes over
+ * `file`, which may be NULL. NULL if it cannot be kept open. */
+Module *module_set_adopt(ModuleSet *set, pid_t tid, ElfFile *file);
+
 /* The module of an object that a JIT compiler has registered, or NULL if that is damaged. */
 Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
                                const JitEntry *entry);

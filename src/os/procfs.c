@@ -25,6 +25,7 @@ enum {
 	STAT_PROCESSOR = 39,
 	STAT_TICK_NS = 10000000,
 	FLAG_EXITING = 0x4,
+	FLAG_FORKED_WITHOUT_EXEC = 0x40,
 	FLAG_KERNEL_THREAD = 0x00200000,
 };
 
@@ -144,6 +145,7 @@ bool procfs_parse_stat(const char *text, ThreadStat *stat)
 		.parent = (pid_t)field[STAT_PARENT],
 		.kernel_thread = field[STAT_FLAGS] & FLAG_KERNEL_THREAD,
 		.is_exiting = field[STAT_FLAGS] & FLAG_EXITING,
+		.is_fork = field[STAT_FLAGS] & FLAG_FORKED_WITHOUT_EXEC,
 		.faults = (int64_t)(field[STAT_MINOR_FAULTS] + field[STAT_MAJOR_FAULTS]),
 		.children_faults = (int64_t)field[STAT_CHILDREN_MINOR_FAULTS],
 		.times = { (int64_t)(field[STAT_USER_TIME] * STAT_TICK_NS),
