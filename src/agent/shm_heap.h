@@ -21,7 +21,8 @@ typedef enum {
 	HEAP_KEPT,  /* takes back the HEAP_FREED of a realloc that failed */
 	HEAP_TAKEN, /* cgattach has read the record out of order */
 	/* Never in the ring: */
-	HEAP_ENDED,    /* the process has exited or exec'd */
+	HEAP_EXITED,   /* the process has exited */
+	HEAP_REPLACED, /* the process has exec'd */
 	HEAP_UNWATCHED /* some frees were not seen */
 } HeapKind;
 

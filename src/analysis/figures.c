@@ -37,6 +37,11 @@ static char *describe_live(HeapFigures exact, const Profile *profile)
 	if (!profile_has(profile, HAS_TIME_ORDER))
 		return g_strdup_printf("Still live %s in %s; the peaks add up to %s (%s)", bytes, blocks,
 		                       peak, certainty(counters));
+	if (exact.live_bytes > exact.peak_bytes)
+		return g_strdup_printf(
+		    "Still live %s in %s, summed over programs that ran at different times; "
+		    "peak %s at %s (%s)",
+		    bytes, blocks, peak, time, certainty(counters));
 	return g_strdup_printf("Still live %s in %s; peak %s at %s (%s)", bytes, blocks, peak, time,
 	                       certainty(counters));
 }

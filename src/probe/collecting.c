@@ -47,11 +47,12 @@ static bool shares_shm_reader(const Prober *prober, const Instrumentation *proce
 }
 
 void collecting_depart(void *context, Session *session, pid_t pid, uint64_t thread_pointer,
-                       bool is_last)
+                       ThreadEnd end)
 {
 	Prober *prober = context;
 	const Instrumentation *process = prober_instrumentation(prober, pid);
 	HeapReader *heap = process ? process->shm_reader->heap : NULL;
+	bool is_last = end != END_OF_THREAD;
 	if (!heap)
 		return;
 
@@ -64,7 +65,7 @@ void collecting_depart(void *context, Session *session, pid_t pid, uint64_t thre
 	                  prober->readings);
 	heap_reader_forget_bounds(heap, pid, thread_pointer);
 	if (is_last)
-		collecting_add_heap_event(prober, HEAP_ENDED, pid);
+		collecting_add_heap_event(prober, end == END_BY_EXEC ? HEAP_REPLACED : HEAP_EXITED, pid);
 }
 
 void collecting_forget(Prober *prober, Session *session, pid_t pid)

@@ -14,7 +14,7 @@ void collecting_add_heap_event(Prober *prober, HeapKind kind, pid_t pid);
 /* TracerHooks' `depart`. Allocation records need their thread and its mappings, so this reads them
  * before those go. */
 void collecting_depart(void *context, Session *session, pid_t pid, uint64_t thread_pointer,
-                       bool is_last);
+                       ThreadEnd end);
 
 /* Takes a process's last figures, and frees its Instrumentation. */
 void collecting_forget(Prober *prober, Session *session, pid_t pid);

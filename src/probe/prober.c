@@ -14,9 +14,6 @@
 
 #define RESCAN_PERIOD (100 * MILLISECOND)
 
-/* The loader calls its hook before and after it loads the libraries that a program starts with. */
-enum { LOADS_AT_START = 2 };
-
 /* Ends the recording. A launched program is killed only if none of its own code has run yet. */
 static void fail(Prober *prober, Session *session, GError *error)
 {
@@ -46,6 +43,29 @@ static void review_launch(Prober *prober, Session *session)
 	if (!review(prober, maps, false, &error))
 		fail(prober, session, error);
 	prober->launched = 0;
+}
+
+static void check_allocators(Prober *prober, const Instrumentation *process)
+{
+	g_autoptr(GPtrArray) plans = g_ptr_array_new();
+	g_autoptr(GError) error = NULL;
+
+	for (uint32_t i = 0; i < process->stub_areas->len; i++)
+		g_ptr_array_add(plans,
+		                (void *)(uintptr_t)g_array_index(process->stub_areas, StubArea, i).plan);
+	if (!results_check_allocators(plans, &error))
+		readings_note_gap(prober->readings, "A program's allocations are not counted; %s.",
+		                  error->message);
+}
+
+/* Once a new program has its libraries. Only the one that was launched can still be refused. */
+static void review_program(Prober *prober, Session *session, Instrumentation *process)
+{
+	process->is_loading = false;
+	if (process->pid == prober->launched)
+		review_launch(prober, session);
+	else if (prober->options.heap.is_on)
+		check_allocators(prober, process);
 }
 
 static bool prepare(void *context, pid_t pid, GError **error)
@@ -126,6 +146,18 @@ static bool has_load_hook(const Instrumentation *process)
 	return false;
 }
 
+/* False unless the process has a loader that will say when it is done. */
+static bool find_loader(Instrumentation *process)
+{
+	for (uint32_t i = 0; i < process->stub_areas->len; i++) {
+		const StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
+		if (stubs->plan->has_load_hook &&
+		    loader_init(&process->loader, stubs->plan->module->elf, stubs->bias))
+			return true;
+	}
+	return false;
+}
+
 static void arrive_by_exec(Prober *prober, StopWorld *world)
 {
 	g_autoptr(GError) error = NULL;
@@ -134,14 +166,18 @@ static void arrive_by_exec(Prober *prober, StopWorld *world)
 	prober->launched = prober->has_begun ? 0 : world->pid;
 	prober->has_begun = true;
 	if (placing_install(prober, world, CODE_FRESH, &error)) {
-		if (prober->launched && !has_load_hook(prober_instrumentation(prober, world->pid)))
-			review_launch(prober, hooks_session(world));
+		Instrumentation *process = prober_instrumentation(prober, world->pid);
+
+		process->is_loading = find_loader(process);
+		if (!process->is_loading)
+			review_program(prober, hooks_session(world), process);
 	} else if (error->code != G_FILE_ERROR_NOENT && prober->launched) {
 		fail(prober, hooks_session(world), g_steal_pointer(&error));
 	} else if (error->code != G_FILE_ERROR_NOENT) {
 		g_free(prober->refusal);
 		prober->refusal = g_strdup(error->message);
 		readings_note(prober->readings, "A program's calls are not counted; %s.", error->message);
+		prober->readings->heap_gaps += prober->options.heap.is_on;
 	}
 	hooks_resume_sampling(hooks_session(world));
 	if (!prober_is_waiting(prober))
@@ -200,6 +236,14 @@ static void fire_trigger(Prober *prober, Session *session, TriggerState trigger)
 		hooks_end_tracing(session);
 }
 
+static void follow_loader(Prober *prober, Session *session, Instrumentation *process)
+{
+	placing_catch_up(prober, session, process, CODE_FRESH);
+	if (process->is_loading &&
+	    loader_has_finished(&process->loader, hooks_any_thread(session, process->pid)))
+		review_program(prober, session, process);
+}
+
 /* Serves the requests of the threads that are waiting in the agent. */
 static void answer(Prober *prober, Session *session, ShmReader *shm_reader, const GList *processes)
 {
@@ -217,9 +261,7 @@ static void answer(Prober *prober, Session *session, ShmReader *shm_reader, cons
 		heap_reader_drain(shm_reader->heap, session, DRAIN_ALL, prober->readings);
 	for (const GList *link = processes; link && requests & HOOK_LOAD; link = link->next)
 		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
-			placing_catch_up(prober, session, link->data, CODE_FRESH);
-	if (requests & HOOK_LOAD && prober->launched && ++prober->loads == LOADS_AT_START)
-		review_launch(prober, session);
+			follow_loader(prober, session, link->data);
 	if (requests & HOOK_START && prober->settings.trigger == TRIGGER_WAITING)
 		fire_trigger(prober, session, TRIGGER_STARTED);
 	else if (requests & HOOK_STOP && prober->settings.trigger == TRIGGER_STARTED)

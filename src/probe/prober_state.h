@@ -24,7 +24,6 @@ struct Prober {
 	char *refusal; /* why the last program that was refused has no probes */
 
 	pid_t launched; /* a launched program that is still loading its first modules; or 0 */
-	int loads;      /* how often its loader has called the hook */
 	bool has_begun; /* some program has been instrumented */
 	bool is_resuming, is_in_gap;
 	int64_t eager_until_ns, next_rescan_ns;

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 
 #include "arch/code_patterns.h"
-#include "module/elf_file.h"
+#include "module/loader.h"
 #include "os/memory.h"
 #include "os/proc_maps.h"
 #include "ptrace/code_cave.h"
@@ -88,18 +88,46 @@ static bool preloads_sanitizer(pid_t tid)
 }
 
 /* A sanitizer starts from the program's .preinit_array, which next to nothing else uses. */
+static bool has_preinit_array(const char *path)
+{
+	g_autoptr(ElfFile) file = elf_file_open(path);
+
+	return file && elf_file_section(file, ".preinit_array");
+}
+
+/* The mappings show a chroot's paths from our root, and a container's from its own. */
+static bool mapped_file_has_preinit_array(pid_t tid, const char *path)
+{
+	g_autofree char *rooted = g_strdup_printf("/proc/%d/root%s", tid, path);
+
+	return has_preinit_array(rooted) || has_preinit_array(path);
+}
+
+/* Returns whether a library that is yet to be loaded may have the sanitizer. */
+static bool examine_program(const Tracee *tracee)
+{
+	g_autofree char *program = NULL;
+	bool starts_early = false;
+
+	if (loader_find_program(tracee->tid, &program)) {
+		starts_early = program && mapped_file_has_preinit_array(tracee->tid, program);
+		tracee->process->awaits_program = !program;
+	} else {
+		g_autofree char *link = procfs_program_link(tracee->tid);
+
+		program = g_file_read_link(link, NULL);
+		starts_early = program && has_preinit_array(link);
+		tracee->process->awaits_program = false;
+	}
+	return tracee->process->awaits_program ||
+	       ((starts_early || preloads_sanitizer(tracee->tid)) && !patch(tracee, NULL) &&
+	        !(starts_early && patch(tracee, program)));
+}
+
 void leak_check_prepare(const Tracee *tracee, bool has_libraries)
 {
-	g_autofree char *link = procfs_program_link(tracee->tid);
-	g_autofree char *program = g_file_read_link(link, NULL);
-	g_autoptr(ElfFile) file = elf_file_open(link);
-	bool starts_early = program && file && elf_file_section(file, ".preinit_array");
-
-	tracee->process->loading_calls = 0;
-	if ((!starts_early && !preloads_sanitizer(tracee->tid)) ||
-	    (has_libraries && patch(tracee, NULL)) || (starts_early && patch(tracee, program)))
-		return;
-	tracee->process->loading_calls = has_libraries ? 0 : LOADING_CALLS_MOST;
+	tracee->process->loading_calls =
+	    examine_program(tracee) && !has_libraries ? LOADING_CALLS_MOST : 0;
 }
 
 void leak_check_note_stop(const Tracee *tracee, const Stop *stop)
@@ -110,7 +138,9 @@ void leak_check_note_stop(const Tracee *tracee, const Stop *stop)
 		return;
 
 	process->loading_calls--;
-	if (call.number == SYS_close && patch(tracee, NULL)) /* a library has been mapped */
+	if (process->awaits_program
+	        ? !examine_program(tracee)
+	        : call.number == SYS_close && patch(tracee, NULL)) /* a library has been mapped */
 		process->loading_calls = 0;
 }
 

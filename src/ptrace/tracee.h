@@ -20,6 +20,7 @@ typedef struct {
 	bool watches_for_thread;
 	/* See leak_check.h. */
 	int loading_calls;    /* to follow yet, in case they load the sanitizer */
+	bool awaits_program;  /* it runs a loader that has yet to map the program */
 	bool is_leak_checked; /* its threads are detached at their next stops */
 	int64_t ignored_ns;   /* when one of its threads last took an ignored signal */
 	uint64_t finisher;    /* see code_cave.h; 0 until it is needed */

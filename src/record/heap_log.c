@@ -273,7 +273,8 @@ static void follow_block(HeapLog *log, const HeapEvent *event, AllocationSite *s
 	}
 }
 
-/* What a process had when it ended stays live: it was never freed. But it takes no memory. */
+/* What a process had when it exited stays live: it was never freed. But it takes no memory. What it
+ * had at an exec is no leak, since a program needs its arguments and environment until then. */
 static void drop_blocks(HeapLog *log, const Heap *heap, bool stay_live)
 {
 	GHashTableIter iterator;
@@ -305,9 +306,9 @@ static void drop_heaps(HeapLog *log, const HeapEvent *event)
 	gauge(log);
 	g_hash_table_iter_init(&iterator, log->heaps);
 	while (g_hash_table_iter_next(&iterator, &pid, &heap)) {
-		if (event->kind == HEAP_ENDED && GPOINTER_TO_INT(pid) != event->pid)
+		if (event->kind != HEAP_UNWATCHED && GPOINTER_TO_INT(pid) != event->pid)
 			continue;
-		drop_blocks(log, heap, event->kind == HEAP_ENDED);
+		drop_blocks(log, heap, event->kind == HEAP_EXITED);
 		g_hash_table_iter_remove(&iterator);
 	}
 }

@@ -66,6 +66,7 @@ static void remove_process(Sampler *sampler, SampledProcess *process)
 	maps_unref(process->maps);
 	g_free(process->name);
 	g_free(process->command);
+	g_free(process->loaded_name);
 	g_free(process->source_states);
 	g_free(process);
 }
@@ -115,6 +116,7 @@ void listener_begin_program(Tracee *tracee)
 	batcher_forget_maps(sampler, process);
 	mutexes_forget(sampler, process);
 	g_clear_pointer(&process->name, g_free);
+	g_clear_pointer(&process->loaded_name, g_free);
 	wait_span_end(thread);
 	stack_forget(thread);
 	thread->has_no_memory = false;
@@ -129,6 +131,7 @@ bool listener_at_stop(Tracee *tracee, const Stop *stop)
 	SampledThread *thread = tracee->data;
 	Sampler *sampler = thread->sampler;
 
+	thread_follow_loader(thread);
 	/* Rings are read late, so a short program's libraries may never be seen unless it stops as it
 	 * exits. */
 	if (sampler->has_rings && (!thread->has_stopped || stop->kind == STOP_EXEC))

@@ -236,10 +236,11 @@ size_t hooks_own_fault(void *session, const Tracee *tracee, uint64_t pc)
 void hooks_note_thread_exit(Session *session, const Tracee *tracee, bool execs)
 {
 	const TracerHooks *hooks = session->hooks;
+	ThreadEnd end = tracee->process->tracees.length == 1 ? END_OF_PROCESS : END_OF_THREAD;
 
 	if (hooks)
 		hooks->on_thread_exit(hooks->context, session, tracee->process->pid, tracee->thread_pointer,
-		                      execs || tracee->process->tracees.length == 1);
+		                      execs ? END_BY_EXEC : end);
 }
 
 void hooks_note_thread_pointer(Session *session, const Tracee *tracee, uint64_t pointer)

@@ -14,6 +14,12 @@ typedef enum {
 	PROCESS_UNWANTED_FORK, /* a child that is not, and must be detached */
 } ProcessEvent;
 
+typedef enum {
+	END_OF_THREAD,
+	END_OF_PROCESS,
+	END_BY_EXEC, /* of the program, while its process goes on */
+} ThreadEnd;
+
 typedef struct TracerHooks {
 	void *context;
 
@@ -25,9 +31,9 @@ typedef struct TracerHooks {
 	 * of it is freed. */
 	void (*on_process_event)(void *context, Session *session, pid_t pid, ProcessEvent event);
 
-	/* A thread has exited, and is still known. With `is_last`, the program has ended or execs. */
+	/* A thread has exited or called exec, and is still known. */
 	void (*on_thread_exit)(void *context, Session *session, pid_t pid, uint64_t thread_pointer,
-	                       bool is_last);
+	                       ThreadEnd end);
 
 	/* Returns when to call again at the latest. */
 	int64_t (*service)(void *context, Session *session, int64_t now_ns);

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "harnesses.h"
+#include "module/loader.h"
 #include "perf/timer.h"
 #include "probe/read/shm_reader.h"
 #include "profile/profile.h"
 #include "ptrace/bpf.h"
 #include "sample/capture/batcher.h"
+#include "sample/capture/tcb_search.h"
 #include "symbols/worker/message.h"
 #include "trace/session.h"
 
@@ -28,7 +30,19 @@ static void read_areas(ModuleSet *modules, const GArray *lines)
 	}
 }
 
-/* A mapping of this process, as probes' areas, a JIT's list of objects, and a file that is gone. */
+static void read_c_library_state(void)
+{
+	uint64_t end = MEMORY_ADDRESS + MEMORY_BYTES;
+	Tcb tcb;
+
+	if (tcb_search_at(getpid(), MEMORY_ADDRESS, &tcb))
+		g_assert_true(tcb.own_tid > 0 && tcb.stack_low <= tcb.stack_top);
+	tcb_search_above(getpid(), 1, MEMORY_ADDRESS, &end, &tcb);
+	loader_has_finished(&(Loader){ .variable = MEMORY_ADDRESS }, getpid());
+}
+
+/* A mapping of this process, as probes' areas, a JIT's list of objects, a file that is gone, and
+ * the C library's records. */
 void fuzz_memory(ByteReader input)
 {
 	void *memory = mmap((void *)MEMORY_ADDRESS, MEMORY_BYTES, PROT_READ | PROT_WRITE,
@@ -41,6 +55,7 @@ void fuzz_memory(ByteReader input)
 	g_assert_true(memory != MAP_FAILED);
 	memcpy(memory, input.at, MIN(byte_reader_left(&input), MEMORY_BYTES));
 	read_areas(modules, g_array_append_val(lines, line));
+	read_c_library_state();
 
 	g_autoptr(GArray) entries = jit_list_entries(getpid(), MEMORY_ADDRESS);
 	for (guint i = 0; i < MIN(entries->len, JIT_ENTRIES_MOST); i++)

@@ -119,6 +119,9 @@ def memory():
     yield header + marks + struct.pack("<QQIB11x", 0x1000, 0x1000, 0, 5) + image
     yield words(1, 0, MEMORY_ADDRESS + 24, 0, 0, MEMORY_ADDRESS + 56, len(image)) + image
     yield image
+    # The thread control blocks of glibc and musl.
+    yield words(MEMORY_ADDRESS, 4096, MEMORY_ADDRESS, *[1] * 207, 4096, MEMORY_ADDRESS)
+    yield words(MEMORY_ADDRESS, *[4096] * 5, *[1] * 5, MEMORY_ADDRESS + 4096, 4096)
 
 
 def shm():

@@ -39,6 +39,12 @@ def test_leak_is_reported(kind):
     assert "123 byte(s) leaked in 1 allocation" in line
 
 
+@pytest.mark.parametrize("kind", ["gcc", "clang-stripped"])
+def test_program_started_through_its_loader(kind):
+    (line,) = assert_same(["/lib64/ld-linux-x86-64.so.2", leaky(kind), "brief"])[2]
+    assert "123 byte(s) leaked in 1 allocation" in line
+
+
 @pytest.mark.parametrize("options", [[], ["--stop-all"], ["--count", "*_check"]],
                          ids=["default", "stop-all", "probed"])
 def test_sampling_goes_on_after_a_check(options, either_user):

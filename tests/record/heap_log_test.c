@@ -1,4 +1,4 @@
-/* Random allocations and frees, saved at random moments, against a plain account of them. */
+/* Random allocations, frees and execs, saved at random moments, against a plain account of them. */
 #include "record/heap_log.h"
 
 #include <string.h>
@@ -55,13 +55,24 @@ static HeapEvent release(Account *account, uint64_t address)
 	return (HeapEvent){ .address = address, .pid = PID, .kind = HEAP_FREED };
 }
 
+/* An exec takes all the blocks with it. */
+static HeapEvent replace_program(Account *account)
+{
+	memset(account->blocks, 0, sizeof account->blocks);
+	for (size_t i = 0; i < SITES; i++)
+		account->sites[i].live_bytes = 0;
+	account->live_bytes = 0;
+	return (HeapEvent){ .pid = PID, .kind = HEAP_REPLACED };
+}
+
 static void add_batch(HeapLog *log, Account *account, const StackIds *ids, GRand *random)
 {
 	Readings *readings = readings_new();
 
 	for (uint32_t count = below(random, 30); count > 0; count--) {
 		uint64_t address = 1 + below(random, ADDRESSES);
-		HeapEvent event = account->blocks[address].size
+		HeapEvent event = below(random, 100) == 0 ? replace_program(account)
+		                  : account->blocks[address].size
 		                      ? release(account, address)
 		                      : allocate(account, address, below(random, SITES),
 		                                 1 + (int64_t)below(random, 1 << below(random, 12)));
@@ -95,6 +106,7 @@ static void assert_file_agrees(const char *path, const Account *account)
 	g_assert_true(memcmp(found, account->sites, sizeof found) == 0);
 	g_assert_cmpint(profile->counters.live_bytes, ==, account->live_bytes);
 	g_assert_cmpint(profile->counters.peak_bytes, ==, account->peak_bytes);
+	g_assert_cmpint(profile->counters.live_bytes, <=, profile->counters.peak_bytes);
 	g_assert_cmpint(profile->counters.alloc_interval, ==, 0);
 }
 

@@ -1,6 +1,7 @@
 /* A process's instrumentation: the agent, its shared memory, and an area for each probed module. */
 #pragma once
 
+#include "module/loader.h"
 #include "probe/patch/patching.h"
 #include "probe/read/shm_reader.h"
 
@@ -24,7 +25,9 @@ typedef struct {
 	uint64_t size_refused;   /* as in ThreadTable */
 	bool is_growth_deferred; /* likewise */
 	bool reads_clock;
-	bool may_lock; /* it may call mlockall, whose limit counts all its address space */
+	bool may_lock;   /* it may call mlockall, whose limit counts all its address space */
+	bool is_loading; /* `loader` is still mapping what the program starts with */
+	Loader loader;
 	GArray *stub_areas;
 	bool is_single_threaded; /* so far, and has enough probes to gain by single-thread counts */
 } Instrumentation;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "module/address_search.h"
+#include "module/loader.h"
 #include "probe/plan/branch_targets.h"
 #include "probe/plan/function_plan.h"
 #include "probe/plan/roles.h"
@@ -125,16 +126,12 @@ static void build(PlanBuilder *builder, FunctionList *functions, const GPtrArray
 	drop_overlaps(builder->plan);
 }
 
-static bool is_loader(const char *name)
-{
-	return g_str_has_prefix(name, "ld-") || g_str_has_prefix(name, "ld.so");
-}
-
 bool plan_is_c_library(const Module *module)
 {
 	g_autofree char *name = g_path_get_basename(module->path);
 
-	return is_loader(name) || g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-");
+	return loader_has_name(name) || g_str_has_prefix(name, "libc.so") ||
+	       g_str_has_prefix(name, "libc-");
 }
 
 static GHashTable *find_exported(const Module *module)
@@ -171,6 +168,7 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 	Plan *plan = plan_new(module);
 	g_autofree char *name = g_path_get_basename(module->path);
 	bool is_c_library = plan_is_c_library(module);
+	bool is_loader = is_c_library && loader_init(&(Loader){ 0 }, module->elf, 0);
 	g_autoptr(GHashTable) functions = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
 	                                                        (GDestroyNotify)function_plan_free);
 	g_autoptr(GHashTable) taken_fragments = g_hash_table_new(NULL, NULL);
@@ -194,7 +192,7 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 	plan->may_load_code =
 	    !is_c_library &&
 	    (is_static || (plan->may_load_code && !g_str_has_prefix(name, "libstdc++.")));
-	if (!is_loader(name) && !builder.is_wanted && !has_heap && !(has_wrappers && wrapper_tasks) &&
+	if (!builder.is_wanted && !has_heap && !(has_wrappers && wrapper_tasks) && !is_loader &&
 	    !roles_has_unwinder(module))
 		return plan;
 	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module, name_filter);

@@ -1,10 +1,13 @@
 #include "sample/capture/sampler_state.h"
 
+#include "module/loader.h"
 #include "ptrace/stops.h"
 
 #define SERVICE_PERIOD (30 * MICROSECOND)
 #define COUNTS_LAG (20 * MILLISECOND) /* the kernel's tick updates a running thread's counts */
 #define NAME_AGE (50 * MILLISECOND)
+
+enum { PROGRAM_NAME_BYTES = 16 }; /* the kernel cuts a program's name to fit */
 
 SampledThread *sampler_find_thread(const Sampler *sampler, pid_t tid)
 {
@@ -95,6 +98,22 @@ bool thread_read_stats(SampledThread *thread)
 	return true;
 }
 
+/* The kernel names the threads of `ld.so PROGRAM` after the loader. They get the program's name. */
+static void name_after_program(const SampledThread *thread, ThreadStat *stat)
+{
+	SampledProcess *process = thread->process;
+	g_autofree char *path = NULL;
+	if (!loader_has_name(stat->name))
+		return;
+
+	if (!process->loaded_name && loader_find_program(thread->tracee->tid, &path) && path) {
+		process->loaded_name = g_path_get_basename(path);
+		g_clear_pointer(&process->name, g_free); /* to be read again */
+	}
+	if (process->loaded_name)
+		g_strlcpy(stat->name, process->loaded_name, PROGRAM_NAME_BYTES);
+}
+
 void thread_refresh(SampledThread *thread, int64_t age_ns)
 {
 	const SampleOptions *options = thread->sampler->options;
@@ -104,6 +123,8 @@ void thread_refresh(SampledThread *thread, int64_t age_ns)
 		return;
 
 	bool was_wanted = thread->wanted;
+
+	name_after_program(thread, &stat);
 	if (thread->stat_ns == 0 || strcmp(stat.name, thread->stat.name) != 0) {
 		thread->renamed = true;
 		thread->wanted = !options->wants_thread ||
@@ -121,6 +142,12 @@ void thread_follow_name(SampledThread *thread)
 	thread_refresh(thread, MIN(thread->stat_ns - thread->tracee->born_ns, NAME_AGE));
 }
 
+void thread_follow_loader(SampledThread *thread)
+{
+	if (loader_has_name(thread->stat.name) && !thread->process->loaded_name)
+		thread_refresh(thread, 0);
+}
+
 void thread_identify_process(const SampledThread *thread)
 {
 	SampledProcess *process = thread->process;
@@ -135,7 +162,6 @@ void thread_identify_process(const SampledThread *thread)
 		procfs_stat_of(pid, tid, &live);
 	process->start_ticks = leader.start_ticks;
 	process->stack_top = MAX(leader.stack_top, live.stack_top);
-	process->name = g_strdup(leader.name);
 	g_free(process->command);
 	process->command = procfs_command_line(tid);
 	/* An exiting process has none. Execs are identified at their stops, so this is a mere fork. */
@@ -145,4 +171,6 @@ void thread_identify_process(const SampledThread *thread)
 		g_free(process->command);
 		process->command = procfs_command_line(leader.parent);
 	}
+	name_after_program(thread, &leader);
+	process->name = g_strdup(leader.name);
 }

@@ -13,6 +13,7 @@ struct SampledProcess {
 	bool is_sampled; /* false for a child that is traced only to have its probes removed */
 	uint64_t start_ticks;
 	char *name, *command;
+	char *loaded_name;       /* of the program that a loader was told to run, once it is known */
 	uint64_t stack_top;      /* of the main thread */
 	uint64_t searched_bytes; /* in vain, for TCBs at the tops of its stacks */
 	Maps *maps;              /* the latest reading; NULL before the first */
@@ -173,6 +174,9 @@ void thread_refresh(SampledThread *thread, int64_t age_ns);
 
 /* The same, as often as it takes to follow the thread's name. */
 void thread_follow_name(SampledThread *thread);
+
+/* At a stop: looks again at a thread that is still named after its loader. */
+void thread_follow_loader(SampledThread *thread);
 
 /* Reads the name, command and stack top of the thread's process, unless they are known. */
 void thread_identify_process(const SampledThread *thread);
