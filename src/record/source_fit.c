@@ -50,13 +50,15 @@ static bool has_code(TextLine line)
 	return line.length > 0 && !starts_with(line, "//");
 }
 
+/* Rust also puts code just after the brace that ends a block. */
 static bool begins_token(TextLine line, uint32_t column)
 {
-	if (column > line.length)
-		return false;
-	const char *at = line.start + column - 1;
+	size_t at = column - 1;
+	bool follows_byte = at > 0 && at <= line.length;
 
-	return !g_ascii_isspace(*at) && (column == 1 || !is_word_byte(at[-1]) || !is_word_byte(*at));
+	if (at >= line.length || g_ascii_isspace(line.start[at]))
+		return follows_byte && line.start[at - 1] == '}';
+	return !follows_byte || !is_word_byte(line.start[at - 1]) || !is_word_byte(line.start[at]);
 }
 
 /* JavaScript counts columns in UTF-16 units, of which a character of four bytes has two. */
