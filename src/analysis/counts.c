@@ -35,8 +35,8 @@ static void index_functions(const FunctionIndex *index)
 /* The length of a name without the suffix of a clone or a fragment. */
 static size_t base_length(const char *name)
 {
-	static const char *const suffixes[] = { " [clone ", ".constprop.", ".isra.", ".lto_priv.",
-		                                    ".llvm.",   ".part.",      ".cold" };
+	static const char *const suffixes[] = { ".constprop.", ".isra.", ".lto_priv.",
+		                                    ".llvm.",      ".part.", ".cold" };
 	size_t length = strlen(name);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {

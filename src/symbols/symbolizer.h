@@ -31,9 +31,10 @@ const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place);
 Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t start, uint64_t end,
                             const GArray *targets);
 
-/* All functions that the module's symbol tables name; none if they cannot be read. It reads no
- * DWARF, and invalidates earlier results. Free it. Demangling is most of its time, so unless
- * `name_filter` is NULL, a C++ name that has none of those words may be left mangled. */
+/* All functions that the module's symbol tables name; none if they cannot be read. It reads DWARF
+ * only for clang's OpenMP regions, and invalidates earlier results. Free it. Demangling is most of
+ * its time, so unless `name_filter` is NULL, a C++ name that has none of those words may be left
+ * mangled. */
 FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module,
                                    char *const *name_filter);
 

@@ -100,11 +100,12 @@ def test_ruined_dwarf_falls_back_to_symbols_with_a_warning(section):
 
 
 def test_name_that_takes_for_ever_to_demangle():
-    """Each parameter is a pair of the one before, so the name doubles in length 34 times."""
+    """Each argument is a pair of the one before. Before it prints anything, libiberty searches
+    all 2 ** 34 of their parts for a pack to expand."""
     pairs = "".join(f"S_IS{digit}_S{digit}_E" for digit in "0123456789ABCDEFGHIJKLMNOPQRSTUVWX")
     program = build_places("-g0")
     address = function(program, "report").start
-    run("objcopy", f"--redefine-sym=report=_Z1f1PIiiE{pairs}", program)
+    run("objcopy", f"--redefine-sym=report=_Z1fDp1PIS_IiiE{pairs}E", program)
     (answer,) = symbolize(program, [address], "--time-limit", 100)
     assert answer.frames[0].function == f"places+{address:#x}" and "damaged" in answer.warning
 

@@ -3,14 +3,16 @@
 #include <glib.h>
 #include <string.h>
 
-#define HAVE_DECL_BASENAME 1 /* or libiberty declares it again, differently */
-#include <libiberty/demangle.h>
+#include "symbols/base/coroutine.h"
+#include "symbols/base/demangle_cxx.h"
+#include "symbols/base/demangle_d.h"
+#include "symbols/base/libiberty.h"
 
 static bool is_clone_word(const char *word, size_t length)
 {
-	static const char *const words[] = { "cold",     "isra",   "constprop",  "part",
-		                                 "lto_priv", "llvm",   "localalias", "clone",
-		                                 "__uniq",   "__part", "specialized" };
+	static const char *const words[] = { "cold",     "isra",   "constprop",   "part",
+		                                 "lto_priv", "llvm",   "localalias",  "clone",
+		                                 "__uniq",   "__part", "specialized", "noalloc" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
 		if (strlen(words[i]) == length && memcmp(word, words[i], length) == 0)
@@ -47,21 +49,51 @@ static char *demangle_fortran(const char *symbol)
 	return g_strdup_printf("%.*s::%s", (int)(split - symbol - 2), symbol + 2, split + strlen(mark));
 }
 
+static char *demangle_with_label(const char *symbol, size_t length, const char *label)
+{
+	g_autofree char *own = g_strndup(symbol, length);
+
+	own[symbol_base_length(own)] = '\0';
+	g_autofree char *name = demangle_cxx(own);
+	return name ? g_strconcat(name, " ", label, NULL) : NULL;
+}
+
+char *symbol_demangle_coroutine_frame(const char *type_name)
+{
+	size_t length = coroutine_frame_symbol_length(type_name);
+
+	return length ? demangle_with_label(type_name, length, COROUTINE_BODY) : NULL;
+}
+
+static char *demangle_coroutine_part(const char *symbol)
+{
+	size_t length = 0;
+	const char *label = symbol[1] == 'Z' ? coroutine_part_label(symbol, &length) : NULL;
+	if (!label)
+		return NULL;
+	const char *own = coroutine_own_symbol(symbol, &length);
+
+	return demangle_with_label(own, length, label);
+}
+
 char *symbol_demangle(const char *symbol)
 {
 	if (symbol[0] != '_')
 		return NULL;
 	g_autofree char *base = g_strndup(symbol, symbol_base_length(symbol));
-	int style = symbol[1] == 'D' ? DMGL_DLANG : DMGL_AUTO;
-	char *name = cplus_demangle(base, style | DMGL_PARAMS | DMGL_ANSI);
+	/* Rust's older symbols are valid C++ ones too. */
+	char *name = base[1] == 'D' ? demangle_d(base) : rust_demangle(base, DMGL_PARAMS | DMGL_ANSI);
 
+	name = name ? name : demangle_coroutine_part(base);
+	name = name ? name : demangle_cxx(base);
 	if (name && !*name)
 		g_clear_pointer(&name, g_free);
 	return name ? name : demangle_fortran(base);
 }
 
-/* All the words of three letters or more that the C++ demangler adds by itself. Any other word in a
- * name is copied from the symbol. symbols_test.c checks the list against libstdc++. */
+/* All the words of three letters or more that the C++ demangler, or a label of ours, adds to a
+ * name. Any other word is copied from the symbol. symbols_test.c checks the list against libstdc++.
+ */
 static const char demangler_words[] =
     "Class JArray TLS VTT _Complex _Float _Imaginary __float __int __vector _Accum _Fract _Sat abi "
     "alias alignof allocator anonymous arg auto basic_iostream basic_istream basic_ostream "
@@ -73,7 +105,8 @@ static const char demangler_words[] =
     "reinterpret_cast requires resource restrict return short sizeof static_cast std template "
     "temporary this throw thunk transaction_safe true typeid typeinfo typename ull unnamed "
     "unsigned "
-    "variable virtual void volatile vtable wchar_t wrapper";
+    "variable virtual void volatile vtable wchar_t wrapper "
+    "coroutine body destroy suspend OpenMP region task entry reduction helper";
 
 char *symbol_search_key(const char *word)
 {

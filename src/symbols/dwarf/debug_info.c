@@ -219,10 +219,13 @@ static SourceLine add_inlined_frames(DebugInfo *info, const InlineTree *tree, ui
 	for (int number = innermost_call(tree, address); number >= 0;) {
 		const InlinedCall *call = &g_array_index(tree->calls, InlinedCall, number);
 		DebugFrame frame = { function_names_get(info->names, call->callee), place };
+		number = call->caller;
+		/* The body of an OpenMP construct is no call in the source. Its lines are the caller's. */
+		if (frame.function->is_openmp)
+			continue;
 		if (frame.function->name)
 			g_array_append_val(frames, frame);
 		place = line_table_place(compile_unit_lines(tree->unit), call->call_file, call->call_line);
-		number = call->caller;
 	}
 	return place;
 }

@@ -264,6 +264,8 @@ static const struct {
 	{ DW_AT_call_file, false, offsetof(Die, call_file) },
 	{ DW_AT_call_line, false, offsetof(Die, call_line) },
 	{ DW_AT_external, false, offsetof(Die, external) },
+	{ DW_AT_artificial, false, offsetof(Die, artificial) },
+	{ DW_AT_type, false, offsetof(Die, type) },
 	{ DW_AT_language, false, offsetof(Die, language) },
 	{ DW_AT_stmt_list, false, offsetof(Die, stmt_list) },
 	{ DW_AT_addr_base, false, offsetof(Die, addr_base) },

@@ -24,7 +24,7 @@ typedef struct {
 	const char *name, *linkage_name, *comp_dir, *dwo_name;
 	DieValue low_pc, high_pc, ranges;
 	DieValue origin; /* the abstract origin, or the specification */
-	DieValue decl_file, decl_line, call_file, call_line, external;
+	DieValue decl_file, decl_line, call_file, call_line, external, artificial, type;
 	DieValue language, stmt_list, addr_base, rnglists_base, split_ranges_base, dwo_id;
 } Die;
 

@@ -4,6 +4,7 @@
 
 #include "module/address_search.h"
 #include "symbols/base/demangle.h"
+#include "symbols/base/openmp.h"
 
 /* Damaged references can form cycles. */
 enum { ORIGINS_MAX = 16, SCOPES_MAX = 64 };
@@ -43,7 +44,7 @@ typedef struct {
 	unsigned tag;
 	const char *name;
 	const char *linkage_name;
-	bool external;
+	bool external, artificial;
 	uint64_t line;
 	DieValue file;
 	CompileUnit *file_unit; /* whose table the file's number is in */
@@ -62,6 +63,7 @@ static Description describe(DieRef entry)
 		found.name = found.name ? found.name : die.name;
 		found.linkage_name = found.linkage_name ? found.linkage_name : die.linkage_name;
 		found.external |= die.external.number != 0;
+		found.artificial |= die.artificial.number != 0;
 		found.line = found.line ? found.line : die.decl_line.number;
 		if (!found.file_unit && die.decl_file.kind != VALUE_ABSENT) {
 			found.file = die.decl_file;
@@ -123,9 +125,18 @@ static bool is_call_operator(const char *name)
 	return name && g_str_has_prefix(name, "operator()");
 }
 
+static bool is_openmp(const Description *function)
+{
+	const char *symbol = function->linkage_name ? function->linkage_name : function->name;
+
+	return symbol && openmp_symbol_parse(symbol).role;
+}
+
 /* NULL for a scope that adds nothing to a name. */
 static const char *scope_label(const Description *scope, const char *member)
 {
+	if (is_openmp(scope))
+		return NULL;
 	if (scope->name || scope->tag == DW_TAG_lexical_block || scope->tag == DW_TAG_subprogram)
 		return scope->name;
 	if (scope->tag == DW_TAG_namespace)
@@ -150,10 +161,49 @@ static char *qualified_name(FunctionNames *names, const Description *function, c
 	return g_string_free(name, FALSE);
 }
 
-/* Go's names are qualified already, as are those that gcc makes up, such as main._omp_fn.0. */
+/* Go's names are qualified already, as are those that compilers make up. */
 static bool is_qualified(const char *name)
 {
 	return name[strcspn(name, ".<")] == '.';
+}
+
+/* The type of an entry. The result's unit is NULL if it has none. */
+static DieRef type_of(DieRef entry)
+{
+	Die die;
+
+	return entry.unit && dwarf_reader_entry(entry.unit->list->reader, entry.offset, &die)
+	           ? compile_unit_follow(entry.unit, die.type)
+	           : (DieRef){ 0 };
+}
+
+/* gcc gives a coroutine's body only the coroutine's bare name. What tells it is its one parameter,
+ * which points to the frame. False for any other function. */
+static bool name_coroutine_body(FunctionNames *names, const Description *function,
+                                FunctionName *result)
+{
+	if (!function->artificial || function->linkage_name ||
+	    compile_unit_language(function->last.unit) != LANGUAGE_CXX)
+		return false;
+	const GArray *children = children_of(names, function->last);
+	DieRef parameter = { children->len ? function->last.unit : NULL,
+		                 children->len ? g_array_index(children, uint64_t, 0) : 0 };
+	Description frame = describe(type_of(type_of(parameter)));
+
+	result->name = frame.name ? symbol_demangle_coroutine_frame(frame.name) : NULL;
+	if (result->name)
+		result->declared = declared_at(&frame);
+	return result->name;
+}
+
+static const FunctionName *find_openmp_parent(FunctionNames *names, const Description *function)
+{
+	Description scope = *function;
+
+	for (int i = 0; i < SCOPES_MAX && find_scope(names, scope.last, &scope); i++)
+		if (scope.tag == DW_TAG_subprogram && !is_openmp(&scope))
+			return function_names_get(names, scope.last);
+	return NULL;
 }
 
 /* `result` already has the place of the declaration, if that is wanted. */
@@ -180,7 +230,11 @@ static void name_function(FunctionNames *names, DieRef entry, FunctionName *resu
 {
 	Description function = describe(entry), scope;
 
+	if (name_coroutine_body(names, &function, result))
+		return;
 	result->declared = declared_at(&function);
+	result->is_openmp = is_openmp(&function);
+	result->openmp_parent = result->is_openmp ? find_openmp_parent(names, &function) : NULL;
 	/* gcc gives a lambda's place only to its type. */
 	if (!result->declared.file && is_call_operator(function.name) &&
 	    find_scope(names, function.last, &scope) && !scope.name)
@@ -204,8 +258,8 @@ const FunctionName *function_names_get(FunctionNames *names, DieRef entry)
 
 	if (!name) {
 		name = g_new0(FunctionName, 1);
-		name_function(names, entry, name);
 		g_hash_table_insert(names->names, g_memdup2(&entry, sizeof entry), name);
+		name_function(names, entry, name);
 	}
 	return name;
 }

@@ -4,12 +4,16 @@
 
 #include "symbols/dwarf/compile_unit.h"
 
-typedef struct {
+typedef struct FunctionName FunctionName;
+
+struct FunctionName {
 	char *name;          /* NULL if the entry leads to none */
 	SourceLine declared; /* unknown unless both parts are known */
 	const char *symbol;  /* the symbol of an external function that is not mangled, or NULL */
 	bool partial;        /* a C++ name that may lack its scope, as with -gline-tables-only */
-} FunctionName;
+	bool is_openmp;      /* the outlined body of an OpenMP construct */
+	const FunctionName *openmp_parent; /* the function around that, which gcc records; or NULL */
+};
 
 typedef struct FunctionNames FunctionNames;
 

@@ -37,7 +37,8 @@ static bool is_code(const Elf64_Sym *entry, const char *name)
 	unsigned type = ELF64_ST_TYPE(entry->st_info);
 
 	return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
-	       entry->st_shndx != SHN_UNDEF && entry->st_shndx != SHN_ABS && *name && *name != '.';
+	       entry->st_shndx != SHN_UNDEF && entry->st_shndx != SHN_ABS && *name &&
+	       (*name != '.' || type == STT_FUNC); /* clang's .omp_outlined. is no local label */
 }
 
 bool symbol_table_add(SymbolTable *table, ElfSymbols source)

@@ -5,11 +5,15 @@
 #include "arch/registers.h"
 #include "module/address_search.h"
 #include "module/unwind_tables.h"
+#include "symbols/base/coroutine.h"
 #include "symbols/base/demangle.h"
+#include "symbols/base/openmp.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf/plt.h"
 #include "symbols/elf/symbol_table.h"
 #include "symbols/elf/variables.h"
+#include "symbols/worker/openmp_names.h"
+#include "symbols/worker/openmp_waits.h"
 
 /* The cost of an outline grows with the square of its inlined calls, so huge ones get no lines. */
 enum { BOUNDS_MAX = 100000 };
@@ -27,11 +31,13 @@ struct ModuleSymbols {
 	SymbolTable *table;
 	Plt plt;
 	Variables *variables;   /* NULL until one is asked for */
+	OpenMpNames *openmp;    /* likewise */
 	const char *full_table; /* the name of the table that has local functions too, or NULL */
 	bool has_dynamic;
 	bool dwarf_searched;
 	bool dwarf_unreadable;
 	bool is_go;
+	bool is_openmp_runtime;
 
 	GArray *debug_frames; /* this and the fields below hold the latest results */
 	GArray *frames;
@@ -92,6 +98,7 @@ ModuleSymbols *module_symbols_new(Module *module, const char *const *directories
 		symbols->has_dynamic = symbol_table_add(symbols->table, elf_symbols_dynamic(elf));
 		symbols->full_table = load_full_table(symbols);
 		symbol_table_seal(symbols->table);
+		symbols->is_openmp_runtime = openmp_is_runtime(symbols->table);
 	}
 	return symbols;
 }
@@ -103,6 +110,7 @@ void module_symbols_free(ModuleSymbols *symbols)
 	g_ptr_array_unref(symbols->texts);
 	g_array_unref(symbols->frames);
 	g_array_unref(symbols->debug_frames);
+	openmp_names_free(symbols->openmp);
 	variables_free(symbols->variables);
 	plt_clear(&symbols->plt);
 	symbol_table_free(symbols->table);
@@ -137,6 +145,26 @@ static const char *readable_name(ModuleSymbols *symbols, const char *symbol)
 	if (symbols->is_go && length > strlen(".abi0") && g_str_has_suffix(symbol, ".abi0"))
 		length -= strlen(".abi0");
 	return keep(symbols, g_strndup(symbol, length));
+}
+
+static DebugInfo *loaded_dwarf(void *symbols)
+{
+	load_dwarf(symbols);
+	return ((ModuleSymbols *)symbols)->dwarf;
+}
+
+/* `parent` may be NULL; see openmp_names_format. */
+static const char *openmp_name(ModuleSymbols *symbols, const ElfSymbol *symbol, const char *parent)
+{
+	if (!symbols->openmp)
+		symbols->openmp = openmp_names_new(symbols->module, symbols->table, loaded_dwarf, symbols);
+	return keep(symbols, openmp_names_format(symbols->openmp, symbol, parent));
+}
+
+static const char *function_name(ModuleSymbols *symbols, const ElfSymbol *symbol)
+{
+	return openmp_symbol_parse(symbol->name).role ? openmp_name(symbols, symbol, NULL)
+	                                              : readable_name(symbols, symbol->name);
 }
 
 /* What readable_name leaves out, but for the version. */
@@ -197,10 +225,34 @@ static bool name_from_table(ModuleSymbols *symbols, uint64_t address, SymbolFram
 	if (!symbol)
 		return false;
 
-	frame->function = readable_name(symbols, symbol->name);
+	frame->function = function_name(symbols, symbol);
 	frame->declared_file = symbols->is_go ? NULL : symbol_table_owner(symbols->table, symbol);
 	set_code(result, symbol->start, symbol->end);
 	return true;
+}
+
+/* DWARF gives a part of a coroutine the name of the whole, and an OpenMP region one that tells
+ * little. `function` is what it says of the frame. */
+static void rename_split_function(ModuleSymbols *symbols, uint64_t address,
+                                  const FunctionName *function, SymbolFrame *frame)
+{
+	const ElfSymbol *symbol = symbol_table_find(symbols->table, address, symbols->module);
+	const FunctionName *parent = function->openmp_parent;
+	if (!symbol || symbols->is_go)
+		return;
+
+	if (openmp_symbol_parse(symbol->name).role)
+		frame->function = openmp_name(symbols, symbol, parent ? parent->name : NULL);
+	else if (coroutine_part_label(symbol->name, &(size_t){ 0 }))
+		frame->function = readable_name(symbols, symbol->name);
+	else
+		return;
+	if (!frame->declared_file && parent) {
+		frame->declared_file = parent->declared.file;
+		frame->declared_line = parent->declared.line;
+	}
+	if (!frame->declared_file)
+		frame->declared_file = symbol_table_owner(symbols->table, symbol);
 }
 
 /* Code between two unwind ranges is grouped too, or each of its addresses would be a function. */
@@ -216,7 +268,12 @@ static void name_from_unwind_table(ModuleSymbols *symbols, uint64_t address, Sym
 		set_code(result, range->start, range->end);
 	else if (section)
 		start = MAX(start, section->start);
-	*frame = (SymbolFrame){ .function = keep(symbols, unnamed_code_label(symbols->module, start)) };
+	const char *wait = symbols->is_openmp_runtime
+	                       ? openmp_wait_label(symbols->module, &symbols->plt, address)
+	                       : NULL;
+	*frame = (SymbolFrame){
+		.function = wait ? wait : keep(symbols, unnamed_code_label(symbols->module, start))
+	};
 }
 
 static Symbol resolve(ModuleSymbols *symbols, uint64_t address)
@@ -242,8 +299,11 @@ static Symbol resolve(ModuleSymbols *symbols, uint64_t address)
 	SymbolFrame *real = &g_array_index(frames, SymbolFrame, frames->len - 1);
 
 	if (real->function) {
-		if (g_array_index(found, DebugFrame, found->len - 1).function->partial)
+		const FunctionName *function = g_array_index(found, DebugFrame, found->len - 1).function;
+		if (function->partial)
 			name_from_table(symbols, address, real, &result);
+		else
+			rename_split_function(symbols, address, function, real);
 	} else if (!name_from_plt(symbols, address, real, &result) &&
 	           !name_from_table(symbols, address, real, &result)) {
 		name_from_unwind_table(symbols, address, real, &result);
@@ -299,8 +359,7 @@ static void add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline
 		outline_add_label(outline, stub.code_start, stub.code_end, frame.function, "");
 	} else if (symbol) {
 		outline_add_label(outline, symbol->start, symbol->sized ? symbol->end : address + 1,
-		                  readable_name(symbols, symbol->name),
-		                  clone_suffix(symbols, symbol->name));
+		                  function_name(symbols, symbol), clone_suffix(symbols, symbol->name));
 	}
 }
 
@@ -343,7 +402,7 @@ static FunctionList *list_functions(ModuleSymbols *symbols, char *const *keys)
 			.start = symbol->start,
 			.end = symbol_table_end(symbols->table, symbol, symbols->module),
 			.name = !keys || symbol_may_have_key(symbol->name, keys)
-			            ? readable_name(symbols, symbol->name)
+			            ? function_name(symbols, symbol)
 			            : symbol->name,
 			.suffix = clone_suffix(symbols, symbol->name),
 		};
