@@ -1,5 +1,7 @@
 #include "probe/placing.h"
 
+#include "probe/collecting.h"
+#include "probe/patch/lost_jumps.h"
 #include "probe/patch/policy.h"
 #include "probe/patch/stub_area.h"
 #include "probe/plan/plan_builder.h"
@@ -26,23 +28,25 @@ bool placing_plan_all(Prober *prober, const Maps *maps)
 	return may_load_code;
 }
 
-/* A program may map a part of a file's code a second time, as V8 does. */
-static bool lacks_probes(const Prober *prober, const Instrumentation *process,
+/* A program may map a part of a file's code a second time, as V8 does. A copy that it has made
+ * elsewhere gets no jumps, since it may be on its way to the original's address. */
+static bool lacks_probes(const Prober *prober, const Instrumentation *process, const Maps *maps,
                          const CodeMapping *mapping, pid_t tid)
 {
 	const Plan *plan = planner_find(prober->planner, mapping->module);
 
 	return planner_takes(mapping->module) &&
+	       moved_code_place(maps->moved, mapping->module, mapping->bias) != COPY_ELSEWHERE &&
 	       (!plan ||
 	        (plan_has_unit_in(plan, mapping->start - mapping->bias, mapping->end - mapping->bias) &&
-	         !stub_area_is_placed(process, plan, mapping->bias, tid)));
+	         !stub_area_is_placed(process, plan, mapping->bias, maps, tid)));
 }
 
 bool placing_has_work(const Prober *prober, const Instrumentation *process, const Session *session,
                       const Maps *maps)
 {
 	for (uint32_t i = 0; maps && i < maps->code->len; i++)
-		if (lacks_probes(prober, process, &g_array_index(maps->code, CodeMapping, i),
+		if (lacks_probes(prober, process, maps, &g_array_index(maps->code, CodeMapping, i),
 		                 hooks_any_thread(session, process->pid)))
 			return true;
 	return false;
@@ -75,7 +79,7 @@ static void place_all(Prober *prober, Instrumentation *process, StopWorld *world
 
 			process->may_lock |= plan && plan->locks_memory;
 			if (plan && plan->has_unwinder == is_first &&
-			    lacks_probes(prober, process, mapping, stop_world_caller(world)->tid))
+			    lacks_probes(prober, process, maps, mapping, stop_world_caller(world)->tid))
 				place(prober, process, world, plan, mapping->bias, age);
 		}
 	}
@@ -120,4 +124,59 @@ void placing_catch_up(Prober *prober, Session *session, Instrumentation *process
 	world->scope = age == CODE_FRESH ? STOP_SCOPE_RUNNING : STOP_SCOPE_ALL;
 	if (placing_has_work(prober, process, session, maps) && stop_world_stop(world, NULL))
 		place_all(prober, process, world, maps, age);
+}
+
+static bool has_lost_jumps(const Instrumentation *process, Session *session)
+{
+	g_autoptr(Maps) maps = hooks_maps(session, process->pid, false);
+
+	for (uint32_t i = 0; i < process->stub_areas->len; i++)
+		if (lost_jumps_exist(&g_array_index(process->stub_areas, StubArea, i), maps,
+		                     hooks_any_thread(session, process->pid)))
+			return true;
+	return false;
+}
+
+/* Without a `world`, the loss is only reported. */
+static void repair_lost_jumps(Prober *prober, Session *session, Instrumentation *process,
+                              StopWorld *world)
+{
+	g_autoptr(Maps) maps = hooks_maps(session, process->pid, true);
+	pid_t tid = hooks_any_thread(session, process->pid);
+
+	for (uint32_t i = 0; i < process->stub_areas->len; i++) {
+		StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
+		uint32_t tasks =
+		    lost_jumps_exist(stubs, maps, tid) ? lost_jumps_repair(stubs, maps, tid, world) : 0;
+
+		if (tasks)
+			readings_note(prober->readings,
+			              "Some calls in %s were missed: the program replaced its code with a "
+			              "copy that had no probes.",
+			              stubs->plan->module->path);
+		if (tasks & TASK_FREE && prober->options.heap.tracks_frees)
+			collecting_add_heap_event(prober, HEAP_UNWATCHED, 0);
+	}
+}
+
+void placing_follow_moves(Prober *prober, Session *session, Instrumentation *process)
+{
+	g_autoptr(Maps) maps = hooks_maps(session, process->pid, false);
+	if (!maps || moved_code_changes(maps->moved) == process->moves_seen)
+		return;
+
+	process->moves_seen = moved_code_changes(maps->moved);
+	if (has_lost_jumps(process, session)) {
+		g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_SCOPE_ALL);
+
+		repair_lost_jumps(prober, session, process, stop_world_stop(world, NULL) ? world : NULL);
+	}
+	if (placing_has_work(prober, process, session, maps))
+		placing_catch_up(prober, session, process, CODE_MISSED);
+}
+
+void placing_check_at_end(Prober *prober, Session *session, Instrumentation *process)
+{
+	if (has_lost_jumps(process, session))
+		repair_lost_jumps(prober, session, process, NULL);
 }

@@ -19,3 +19,10 @@ bool placing_install(Prober *prober, StopWorld *world, CodeAge age, GError **err
 /* Places the probes of modules that were loaded later. While those are read, only a thread that is
  * waiting in the agent stays stopped. */
 void placing_catch_up(Prober *prober, Session *session, Instrumentation *process, CodeAge age);
+
+/* If the process has moved code since the last call, puts in the probes that the copy lacks. */
+void placing_follow_moves(Prober *prober, Session *session, Instrumentation *process);
+
+/* Reports the probes that were lost too late for that. Call before the process's code goes, or is
+ * restored. */
+void placing_check_at_end(Prober *prober, Session *session, Instrumentation *process);

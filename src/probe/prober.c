@@ -9,6 +9,7 @@
 #include "probe/patch/policy.h"
 #include "probe/patch/removal.h"
 #include "probe/patch/shm_growth.h"
+#include "probe/patch/staged_copy.h"
 #include "probe/placing.h"
 #include "probe/read/results.h"
 
@@ -271,14 +272,15 @@ static void answer(Prober *prober, Session *session, ShmReader *shm_reader, cons
 	prober->eager_until_ns = clock_now() + EAGER_FOR;
 }
 
-/* Forgets processes that have ended, and finds new modules where the loader has no hook. */
+/* Forgets processes that have ended, and finds new modules where the loader has no hook. Until
+ * sampling starts, nothing else reads the mappings. */
 static void rescan_processes(Prober *prober, Session *session)
 {
 	g_autoptr(GList) processes = prober_instrumentations(prober);
 
 	for (const GList *link = processes; link; link = link->next) {
 		Instrumentation *process = link->data;
-		g_autoptr(Maps) maps = hooks_maps(session, process->pid, false);
+		g_autoptr(Maps) maps = hooks_maps(session, process->pid, prober_is_waiting(prober));
 
 		if (!hooks_has_process(session, process->pid))
 			collecting_forget(prober, session, process->pid);
@@ -297,6 +299,7 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 
 		shm_reader_renew_wait_budget(shm_reader);
 		shm_growth_resume(link->data, session);
+		placing_follow_moves(prober, session, link->data);
 		if (prober->settings.trigger == TRIGGER_STARTED)
 			shm_reader_take_spans(shm_reader, session, prober->readings);
 		if (shm_reader->heap &&
@@ -312,13 +315,30 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 	return clock_now() + (now_ns < prober->eager_until_ns ? EAGER_POLL_PERIOD : POLL_PERIOD);
 }
 
-static void leave(Prober *prober, Session *session, pid_t pid)
+static void before_exit(void *context, Session *session, pid_t pid)
 {
+	Instrumentation *process = prober_instrumentation(context, pid);
+
+	if (process)
+		placing_check_at_end(context, session, process);
+}
+
+static bool has_staged_copy(const void *process, const StopWorld *world)
+{
+	return staged_copy_exists(process, world);
+}
+
+static void leave(Prober *prober, Session *session, Instrumentation *process)
+{
+	pid_t pid = process->pid;
+
+	placing_check_at_end(prober, session, process);
 	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_SCOPE_GENTLE);
 	g_autoptr(GError) error = NULL;
 	bool is_vacated = false;
 
-	if (!(stop_world_stop(world, &error) && removal_run(world, &is_vacated)) &&
+	if (!(stop_world_stop(world, &error) &&
+	      removal_run(world, &(RemovalCheck){ has_staged_copy, process }, &is_vacated)) &&
 	    hooks_has_process(session, pid) && !(error && error->code == G_FILE_ERROR_NOENT))
 		readings_note(
 		    prober->readings,
@@ -336,7 +356,7 @@ static void finish(void *context, Session *session)
 	for (const GList *link = processes; link; link = link->next)
 		shm_reader_close(((Instrumentation *)link->data)->shm_reader);
 	for (const GList *link = processes; link; link = link->next)
-		leave(prober, session, ((Instrumentation *)link->data)->pid);
+		leave(prober, session, link->data);
 	for (const GList *link = processes; link; link = link->next)
 		collecting_forget(prober, session, ((Instrumentation *)link->data)->pid);
 	prober->is_in_gap = false;
@@ -359,9 +379,10 @@ Prober *prober_new(const ProberOptions *options)
 	Prober *prober = g_new0(Prober, 1);
 
 	prober->options = *options;
-	prober->hooks = (TracerHooks){ prober, prepare,           begin,
-		                           arrive, collecting_depart, service,
-		                           finish, own_fault,         collecting_mark_gap };
+	prober->hooks = (TracerHooks){ prober,     prepare,           begin,
+		                           arrive,     collecting_depart, service,
+		                           finish,     own_fault,         collecting_mark_gap,
+		                           before_exit };
 	prober->settings = (ShmSettings){
 		&prober->futexes,    calibration_measure(options->tasks & TASK_TIME),
 		options->slow_ns,    options->tasks & TASK_START ? TRIGGER_WAITING : TRIGGER_STARTED,

@@ -175,6 +175,7 @@ typedef struct {
 	bool launched;               /* so tracing ends when it does, even if its children run on */
 	bool children;               /* they are traced too */
 	bool reports_unwanted_forks; /* without `children`, the listener still gets each forked child */
+	bool stops_at_exit;          /* each process's main thread does, for the listener's sake */
 	int wake_fd;                 /* an eventfd, signalled when a launched command is suspended */
 	/* For other threads to read. */
 	atomic_int *seizing; /* the process being attached to, or 0 */

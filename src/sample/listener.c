@@ -133,8 +133,9 @@ bool listener_at_stop(Tracee *tracee, const Stop *stop)
 
 	thread_follow_loader(thread);
 	/* Rings are read late, so a short program's libraries may never be seen unless it stops as it
-	 * exits. */
-	if (sampler->has_rings && (!thread->has_stopped || stop->kind == STOP_EXEC))
+	 * exits. Probes are checked a last time there. */
+	if ((sampler->has_rings || sampler->set->target.stops_at_exit) &&
+	    (!thread->has_stopped || stop->kind == STOP_EXEC))
 		tracee_stop_at_exit(tracee, tracee->tid == tracee->process->pid);
 	thread->has_stopped = true;
 	SOURCES_CALL(sampler, at_stop, thread);

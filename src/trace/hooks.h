@@ -44,6 +44,9 @@ typedef struct TracerHooks {
 
 	/* A gap in the sampling has just begun, or ended. */
 	void (*gap)(void *context, bool begins);
+
+	/* A process's main thread is about to exit, and still has its memory. It cannot be stopped. */
+	void (*before_exit)(void *context, Session *session, pid_t pid);
 } TracerHooks;
 
 /* With hooks, sampling waits for this. */

@@ -80,7 +80,11 @@ static void on_begin_program(void *context, Tracee *tracee)
 
 static bool on_stop(void *context, Tracee *tracee, const Stop *stop)
 {
-	hooks_note_thread_pointer(context, tracee, kernel_registers_thread_pointer(&stop->registers));
+	Session *session = context;
+
+	hooks_note_thread_pointer(session, tracee, kernel_registers_thread_pointer(&stop->registers));
+	if (session->hooks && stop->kind == STOP_EXIT)
+		session->hooks->before_exit(session->hooks->context, session, tracee->process->pid);
 	return listener_at_stop(tracee, stop);
 }
 
@@ -92,9 +96,9 @@ static void on_warning(void *context, const char *text)
 static bool session_init(Session *session, Tracer *tracer)
 {
 	const TracerOptions *options = &tracer->options;
-	TraceTarget target = { options->pid,      tracer->own_files.pid,    options->launched,
-		                   options->children, options->hooks != NULL,   options->wake_fd,
-		                   &tracer->seizing,  &tracer->target_suspended };
+	TraceTarget target = { options->pid,      tracer->own_files.pid,  options->launched,
+		                   options->children, options->hooks != NULL, options->hooks != NULL,
+		                   options->wake_fd,  &tracer->seizing,       &tracer->target_suspended };
 	TraceListener listener = { session,
 		                       on_add,
 		                       on_remove,

@@ -167,6 +167,13 @@ bool address_space_alias(const AddressSpace *space, uint64_t shared, AreaExtent 
 	return call(space, alias_call(shared, over), NULL, error);
 }
 
+bool address_space_protect(const AddressSpace *space, AreaExtent extent, int protection)
+{
+	Syscall request = { SYS_mprotect, { extent.start, extent.size, (uint64_t)protection } };
+
+	return allows(space, &request, 1, NULL) && call(space, request, NULL, NULL);
+}
+
 void address_space_unmap(const AddressSpace *space, AreaExtent extent)
 {
 	if (extent.start)

@@ -43,6 +43,9 @@ bool address_space_alias(const AddressSpace *space, uint64_t shared, AreaExtent 
 uint64_t address_space_widen(const AddressSpace *space, AreaExtent view, uint64_t size,
                              GError **error);
 
+/* False also if the seccomp policy forbids it. */
+bool address_space_protect(const AddressSpace *space, AreaExtent extent, int protection);
+
 void address_space_unmap(const AddressSpace *space, AreaExtent extent);
 
 /* The MapsLines, without paths, of all views of the shared memory that is mapped at `address`.

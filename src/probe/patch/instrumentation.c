@@ -4,6 +4,7 @@
 #include "os/proc_maps.h"
 #include "probe/patch/policy.h"
 #include "probe/patch/removal.h"
+#include "probe/patch/shared_code.h"
 
 enum {
 	REMOVALS_MAX = 8,
@@ -24,6 +25,7 @@ uint64_t instrumentation_size(void)
 static void stub_area_clear(void *stubs)
 {
 	g_clear_pointer(&((StubArea *)stubs)->multi_thread_code, g_bytes_unref);
+	g_array_unref(((StubArea *)stubs)->patches);
 }
 
 static GArray *stub_area_list_new(void)
@@ -153,17 +155,20 @@ static bool map_agent(Instrumentation *process, const AddressSpace *space,
 Instrumentation *instrumentation_install(StopWorld *world, const ShmSettings *settings,
                                          GError **error)
 {
-	bool is_vacated = false;
+	bool is_restored = true, is_vacated = false;
 	AddressSpace space;
 
 	if (!policy_check_process(stop_world_caller(world)->tid, instrumentation_size(), error) ||
 	    !address_space_open(&space, world, true, error))
 		return NULL;
-	for (int i = 0; i < REMOVALS_MAX && removal_run(world, &is_vacated) && !is_vacated; i++)
-		continue;
+	for (int i = 0; i < REMOVALS_MAX && is_restored && !is_vacated; i++)
+		is_restored = removal_run(world, NULL, &is_vacated);
 	if (!is_vacated) {
-		policy_refuse(error,
-		              "a thread stays inside the probes that an earlier cgattach left; try again");
+		policy_refuse(
+		    error,
+		    is_restored
+		        ? "a thread stays inside the probes that an earlier cgattach left; try again"
+		        : "the probes that an earlier cgattach left cannot be taken out of its code");
 		return NULL;
 	}
 	if (!check_thread_pointers(world, error))
@@ -171,6 +176,7 @@ Instrumentation *instrumentation_install(StopWorld *world, const ShmSettings *se
 	Instrumentation *process = g_new0(Instrumentation, 1);
 
 	process->pid = world->pid;
+	process->first_maps = hooks_maps(hooks_session(world), world->pid, false);
 	process->stub_areas = stub_area_list_new();
 	process->is_single_threaded = settings->may_have_many_probes && world->threads->len == 1;
 	if (!map_agent(process, &space, settings, error)) {
@@ -198,19 +204,27 @@ bool instrumentation_is_copied(const Instrumentation *parent, const StopWorld *c
 }
 
 /* The two versions of the stubs differ only in whole instructions, so a thread may be anywhere. */
-void instrumentation_allow_threads(Instrumentation *process, const StopWorld *world)
+static void write_multi_thread_code(const Instrumentation *process, const StopWorld *world)
 {
-	process->is_single_threaded = false;
 	for (uint32_t i = 0; i < process->stub_areas->len; i++) {
-		StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
-		g_autoptr(GBytes) multi_thread_code = g_steal_pointer(&stubs->multi_thread_code);
+		const StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
 		size_t size = 0;
-		const char *bytes = multi_thread_code ? g_bytes_get_data(multi_thread_code, &size) : NULL;
+		const char *bytes =
+		    stubs->multi_thread_code ? g_bytes_get_data(stubs->multi_thread_code, &size) : NULL;
 
 		if (bytes)
 			stop_world_write(world, stubs->area.start + sizeof(AreaHeader),
 			                 bytes + sizeof(AreaHeader), size - sizeof(AreaHeader));
 	}
+}
+
+void instrumentation_allow_threads(Instrumentation *process, const StopWorld *world)
+{
+	write_multi_thread_code(process, world);
+	process->is_single_threaded = false;
+	for (uint32_t i = 0; i < process->stub_areas->len; i++)
+		g_clear_pointer(&g_array_index(process->stub_areas, StubArea, i).multi_thread_code,
+		                g_bytes_unref);
 }
 
 /* The parent's view may have grown since the fork. */
@@ -241,12 +255,14 @@ Instrumentation *instrumentation_inherit(const Instrumentation *parent, const St
 		return NULL;
 	}
 	process->pid = child->pid;
+	process->first_maps = maps_ref(parent->first_maps);
 	process->shm_reader = shm_reader_ref(parent->shm_reader);
 	process->stub_areas = stub_area_list_new();
 	for (uint32_t i = 0; i < parent->stub_areas->len; i++) {
 		StubArea stubs = g_array_index(parent->stub_areas, StubArea, i);
 		stubs.multi_thread_code =
 		    stubs.multi_thread_code ? g_bytes_ref(stubs.multi_thread_code) : NULL;
+		g_array_ref(stubs.patches);
 		g_array_append_val(process->stub_areas, stubs);
 	}
 	instrumentation_allow_threads(process, child); /* single-thread cells are the parent's */
@@ -256,11 +272,13 @@ Instrumentation *instrumentation_inherit(const Instrumentation *parent, const St
 void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child)
 {
 	g_autoptr(Maps) maps = hooks_maps(hooks_session(child), parent->pid, false);
+	g_autoptr(GArray) shared = shared_code_list(child);
 
 	if (!maps)
 		maps = hooks_maps(hooks_session(child), child->pid, true);
-	if (maps)
-		patching_take_out(child, maps->areas, false);
+	/* If jumps remain, single-thread stubs would count the child's calls as its parent's. */
+	if (maps && !patching_take_out(child, maps->areas, shared, false))
+		write_multi_thread_code(parent, child);
 }
 
 void instrumentation_free(Instrumentation *process)
@@ -269,5 +287,6 @@ void instrumentation_free(Instrumentation *process)
 		return;
 	shm_reader_unref(process->shm_reader);
 	g_array_unref(process->stub_areas);
+	maps_unref(process->first_maps);
 	g_free(process);
 }

@@ -8,8 +8,8 @@
 typedef struct {
 	const Plan *plan;
 	uint64_t bias;
-	AreaExtent area;    /* empty if it could not be placed */
-	AreaPatch sentinel; /* a written patch, gone if the module was reloaded; or size 0 */
+	AreaExtent area; /* empty if it could not be placed */
+	GArray *patches; /* AreaPatch, by address: those that were written */
 	AreaExtent single_thread_pages;
 	uint32_t known_index;      /* of its KnownArea in the agent */
 	GBytes *multi_thread_code; /* as in EmittedArea, until a second thread starts */
@@ -29,6 +29,8 @@ typedef struct {
 	bool is_loading; /* `loader` is still mapping what the program starts with */
 	Loader loader;
 	GArray *stub_areas;
+	Maps *first_maps;        /* from when the agent went in; may be NULL */
+	uint64_t moves_seen;     /* moved_code_changes(), when the jumps were last checked */
 	bool is_single_threaded; /* so far, and has enough probes to gain by single-thread counts */
 } Instrumentation;
 

@@ -5,6 +5,7 @@
 #include "arch/stubs.h"
 #include "os/clock.h"
 #include "os/memory.h"
+#include "probe/patch/shared_code.h"
 
 enum {
 	ROUNDS_MAX = 40,
@@ -84,6 +85,7 @@ typedef struct {
 	uint8_t *states; /* by patch; all of a group have the same */
 	uint32_t count;
 	bool puts_in, checks_sleepers;
+	const GArray *shared; /* code that must not be written; may be NULL */
 } PatchJob;
 
 static bool is_in(const AreaPatch *patch, const uint8_t *bytes)
@@ -97,16 +99,19 @@ static bool is_under_breakpoint(const AreaPatch *patch, const uint8_t *bytes)
 	return bytes[0] == BREAKPOINT && memcmp(bytes + 1, patch->after + 1, patch->size - 1U) == 0;
 }
 
-/* Whether a group's jumps are still there. Its module may be unloaded, and other code can match a
- * short jump by chance, so only long jumps count; each group has one. `bytes` start at `first`. */
+bool patching_is_long_jump_in(const AreaPatch *patch, const uint8_t *bytes)
+{
+	return patch->size == PATCH_BYTES_MAX &&
+	       (is_in(patch, bytes) || is_under_breakpoint(patch, bytes));
+}
+
+/* Whether a group's jumps are still there, since its module may be unloaded. Each group has a long
+ * jump. `bytes` start at `first`. */
 static bool is_group_in(const AreaPatch *first, const AreaPatch *end, const uint8_t *bytes)
 {
-	for (const AreaPatch *patch = first; patch < end; patch++) {
-		const uint8_t *own = bytes + (patch->address - first->address);
-		if (patch->size == PATCH_BYTES_MAX &&
-		    (is_in(patch, own) || is_under_breakpoint(patch, own)))
+	for (const AreaPatch *patch = first; patch < end; patch++)
+		if (patching_is_long_jump_in(patch, bytes + (patch->address - first->address)))
 			return true;
-	}
 	return false;
 }
 
@@ -147,7 +152,8 @@ static void write_window(const PatchJob *job, uint32_t first, uint32_t end)
 	if (read && memcmp(bytes, before, size) != 0) {
 		if (job->checks_sleepers && !stop_world_is_intact(job->world))
 			return;
-		good &= stop_world_write(job->world, start, bytes, size);
+		good &= !(job->shared && shared_code_overlaps(job->shared, start, size)) &&
+		        stop_world_write(job->world, start, bytes, size);
 	}
 	/* Code that is no longer mapped needs no restoring. */
 	memset(job->states + first, good || (!read && !job->puts_in) ? PATCH_DONE : PATCH_FAILED,
@@ -198,22 +204,22 @@ static bool set_group(const PatchJob *job, uint32_t group, PatchState state)
 
 /* Moves threads that are in the way of a jump to the copy, which works without the jumps. A thread
  * that cannot be moved blocks its unit, and is added to `blockers`. */
-static void clear_the_way(const PatchJob *job, const Plan *plan, const LoadAddresses *load,
-                          const char **failures, GPtrArray *blockers)
+static void clear_the_way(const PatchJob *job, const Plan *plan, uint64_t bias,
+                          const ProbeArea *area, const char **failures, GPtrArray *blockers)
 {
 	g_autoptr(GArray) positions = find_positions(job->world);
 
 	for (uint32_t i = 0; i < positions->len; i++) {
 		const ThreadPosition *position = &g_array_index(positions, ThreadPosition, i);
-		uint64_t address = position->pc - load->bias;
+		uint64_t address = position->pc - bias;
 		uint32_t index = plan_find_unit(plan, address);
 		const PatchUnit *unit = index < plan->units->len ? plan->units->pdata[index] : NULL;
 		if (!unit || failures[index] || !patch_unit_is_unsafe_at(unit, address))
 			continue;
-		const PatchInsn *insn = patch_unit_find_insn(unit, address);
+		uint64_t copy = position->movable && area ? area_find_copy(area, position->pc) : 0;
 
-		if (position->movable && insn && !(insn->flags & INSN_PADDING))
-			stop_world_set_pc(position->thread, load->area + insn->copy_at);
+		if (copy)
+			stop_world_set_pc(position->thread, copy);
 		else if (set_group(job, index, PATCH_BLOCKED))
 			g_ptr_array_add(blockers, position->thread);
 	}
@@ -232,6 +238,7 @@ static void fill_window(const StopWorld *world, GByteArray *window, uint64_t sta
 void patching_check(const StopWorld *world, const Plan *plan, uint64_t bias, const char **failures)
 {
 	g_autoptr(GByteArray) window = g_byte_array_new();
+	g_autoptr(GArray) shared = shared_code_list(world);
 	uint64_t window_start = 0;
 
 	for (uint32_t i = 0; i < plan->units->len; i++) {
@@ -247,6 +254,8 @@ void patching_check(const StopWorld *world, const Plan *plan, uint64_t bias, con
 		if (window->len == 0 || memcmp(window->data + (start - window_start), expected, size) != 0)
 			failures[i] =
 			    "its code in memory is not that of its file; something else has patched it";
+		else if (shared_code_overlaps(shared, start, size))
+			failures[i] = "its code is in memory that other processes may share";
 	}
 }
 
@@ -256,20 +265,22 @@ static void let_run(const StopWorld *world, const GPtrArray *threads)
 		stop_world_let_run(world, threads->pdata[i]);
 }
 
-void patching_put_in(StopWorld *world, const Plan *plan, const LoadAddresses *load,
-                     const EmittedArea *emitted, bool is_fresh, const char **failures)
+void patching_put_in(StopWorld *world, const Plan *plan, uint64_t bias, uint64_t area,
+                     const GArray *patches, bool is_fresh, const char **failures)
 {
-	g_autofree uint8_t *states = g_new0(uint8_t, emitted->patches->len);
-	PatchJob job = { world,  (const void *)emitted->patches->data,
-		             states, emitted->patches->len,
-		             true,   !is_fresh };
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(world), world->pid, false);
+	g_autofree uint8_t *states = g_new0(uint8_t, patches->len);
+	PatchJob job = {
+		world, (const void *)patches->data, states, patches->len, true, !is_fresh, NULL
+	};
 
 	for (uint32_t i = 0; i < job.count; i++)
 		states[i] = failures[job.patches[i].group] ? PATCH_FAILED : PATCH_DUE;
 	for (int round = 0; round < ROUNDS_MAX; round++) {
 		g_autoptr(GPtrArray) blockers = g_ptr_array_new();
 
-		clear_the_way(&job, plan, load, failures, blockers);
+		clear_the_way(&job, plan, bias, maps ? areas_find(maps->areas, area) : NULL, failures,
+		              blockers);
 		if (write_due(&job))
 			break;
 		let_run(world, blockers);
@@ -306,10 +317,11 @@ static void clear_islands(const PatchJob *job, const ProbeArea *area, const GArr
 	}
 }
 
-static bool take_out_area(StopWorld *world, const ProbeArea *area, bool spares_last)
+static bool take_out_area(StopWorld *world, const ProbeArea *area, const GArray *shared,
+                          bool spares_last)
 {
 	g_autofree uint8_t *states = g_new0(uint8_t, area->header.patch_count);
-	PatchJob job = { world, area->patches, states, area->header.patch_count, false, true };
+	PatchJob job = { world, area->patches, states, area->header.patch_count, false, true, shared };
 	bool has_islands = false;
 
 	for (uint32_t i = 0; i < job.count; i++) {
@@ -333,12 +345,13 @@ static bool take_out_area(StopWorld *world, const ProbeArea *area, bool spares_l
 	return false;
 }
 
-bool patching_take_out(StopWorld *world, const GPtrArray *areas, bool spares_last)
+bool patching_take_out(StopWorld *world, const GPtrArray *areas, const GArray *shared,
+                       bool spares_last)
 {
 	bool restored = true;
 
 	for (uint32_t i = 0; i < areas->len; i++)
-		restored &= take_out_area(world, areas->pdata[i], spares_last);
+		restored &= take_out_area(world, areas->pdata[i], shared, spares_last);
 	return restored;
 }
 

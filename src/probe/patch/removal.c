@@ -2,6 +2,7 @@
 
 #include "os/proc_maps.h"
 #include "probe/patch/patching.h"
+#include "probe/patch/shared_code.h"
 
 /* A thread without TLS may still point to the agent's `dummy_tls`. False if one did and there are
  * other threads, which may have inherited the pointer. */
@@ -53,7 +54,20 @@ static void unmap_area(const AddressSpace *space, const Maps *maps, const AreaHe
 	address_space_unmap(space, (AreaExtent){ header->address, header->size });
 }
 
-static bool remove_probes(StopWorld *world, bool *is_vacated)
+static bool restore_code(StopWorld *world, const GPtrArray *areas)
+{
+	g_autoptr(GArray) shared = shared_code_list(world);
+	g_autoptr(GArray) unprotected = shared_code_unprotect(world, shared, areas);
+
+	if (has_last_patches(areas) && patching_take_out(world, areas, shared, true))
+		patching_evacuate(world, areas);
+	bool is_restored = patching_take_out(world, areas, shared, false);
+
+	shared_code_protect(world, unprotected);
+	return is_restored;
+}
+
+static bool remove_probes(StopWorld *world, const RemovalCheck *check, bool *is_vacated)
 {
 	g_autoptr(Maps) maps = hooks_maps(hooks_session(world), world->pid, true);
 	AddressSpace space;
@@ -61,11 +75,11 @@ static bool remove_probes(StopWorld *world, bool *is_vacated)
 	*is_vacated = !maps || maps->areas->len == 0;
 	if (*is_vacated)
 		return true;
-	if (has_last_patches(maps->areas) && patching_take_out(world, maps->areas, true))
-		patching_evacuate(world, maps->areas);
-	if (!patching_take_out(world, maps->areas, false))
+	if (!restore_code(world, maps->areas))
 		return false;
 	*is_vacated = patching_evacuate(world, maps->areas);
+	if (check && check->has_other_jumps(check->context, world))
+		return false;
 	if (!*is_vacated || !take_back_dummy_tls(world, maps->areas) ||
 	    !address_space_open(&space, world, false, NULL))
 		return true;
@@ -90,16 +104,17 @@ static void clean_late_children(Session *session)
 		pid_t pid = g_array_index(pids, pid_t, i);
 		g_autoptr(StopWorld) child = hooks_stop_world(session, pid, STOP_SCOPE_ALL);
 		g_autoptr(Maps) maps = stop_world_stop(child, NULL) ? hooks_maps(session, pid, true) : NULL;
+		g_autoptr(GArray) shared = shared_code_list(child);
 
 		if (maps)
-			patching_take_out(child, maps->areas, false);
+			patching_take_out(child, maps->areas, shared, false);
 		stop_world_detach(child);
 	}
 }
 
-bool removal_run(StopWorld *world, bool *is_vacated)
+bool removal_run(StopWorld *world, const RemovalCheck *check, bool *is_vacated)
 {
-	bool restored = remove_probes(world, is_vacated);
+	bool restored = remove_probes(world, check, is_vacated);
 
 	clean_late_children(hooks_session(world));
 	return restored;

@@ -1,22 +1,22 @@
 #include "probe/patch/stub_area.h"
 
-#include "os/memory.h"
+#include "probe/patch/lost_jumps.h"
 #include "probe/patch/policy.h"
 
-static bool is_gone(const StubArea *stubs, pid_t tid)
+/* The module was unloaded, and perhaps loaded again. While its code is being moved, though, the
+ * jumps may be only in the copy. */
+static bool is_gone(const StubArea *stubs, const Maps *maps, pid_t tid)
 {
-	const AreaPatch *sentinel = &stubs->sentinel;
-	uint8_t bytes[PATCH_BYTES_MAX];
-
-	return sentinel->size && !(memory_read_all(tid, sentinel->address, bytes, sentinel->size) &&
-	                           memcmp(bytes, sentinel->after, sentinel->size) == 0);
+	return stubs->patches->len > 0 && !lost_jumps_spare_some(stubs, tid) && maps &&
+	       moved_code_place(maps->moved, stubs->plan->module, stubs->bias) != COPY_IN_PLACE;
 }
 
-bool stub_area_is_placed(const Instrumentation *process, const Plan *plan, uint64_t bias, pid_t tid)
+bool stub_area_is_placed(const Instrumentation *process, const Plan *plan, uint64_t bias,
+                         const Maps *maps, pid_t tid)
 {
 	for (uint32_t i = 0; i < process->stub_areas->len; i++) {
 		const StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
-		if (stubs->plan == plan && stubs->bias == bias && !is_gone(stubs, tid))
+		if (stubs->plan == plan && stubs->bias == bias && !is_gone(stubs, maps, tid))
 			return true;
 	}
 	return false;
@@ -50,20 +50,14 @@ static void drop_unloaded(Instrumentation *process, const AddressSpace *space)
 	for (uint32_t i = process->stub_areas->len; i-- > 0 && stop_world_caller(space->world);) {
 		const StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
 		g_autoptr(Maps) maps = hooks_maps(hooks_session(space->world), process->pid, false);
-		const CodeMapping *mapping = maps_find_code(maps, stubs->sentinel.address);
-		uint8_t bytes[PATCH_BYTES_MAX];
 
-		if (!is_gone(stubs, stop_world_caller(space->world)->tid))
+		if (!is_gone(stubs, maps, stop_world_caller(space->world)->tid))
 			continue;
 		set_known_area(process, space->world, stubs->known_index,
 		               (KnownArea){ .start = stubs->area.start });
-		/* If someone has overwritten just the sentinel, the other jumps still need the area. */
-		if (!mapping || mapping->module != stubs->plan->module || mapping->bias != stubs->bias ||
-		    (stop_world_read(space->world, stubs->sentinel.address, bytes, stubs->sentinel.size) &&
-		     memcmp(bytes, stubs->sentinel.before, stubs->sentinel.size) == 0))
-			address_space_unmap(space,
-			                    (AreaExtent){ stubs->area.start,
-			                                  stubs->area.size + stubs->single_thread_pages.size });
+		address_space_unmap(
+		    space,
+		    (AreaExtent){ stubs->area.start, stubs->area.size + stubs->single_thread_pages.size });
 		g_array_remove_index_fast(process->stub_areas, i);
 	}
 }
@@ -168,11 +162,10 @@ static bool write_area(const Instrumentation *process, StubArea *stubs, const Ad
 		return policy_refuse(error, "its memory cannot be written");
 	/* Samples that are taken from here on must find the area. */
 	maps_unref(hooks_maps(hooks_session(space->world), space->world->pid, true));
-	patching_put_in(space->world, plan, &load, &emitted, is_fresh, failures);
-	for (uint32_t i = 0; i < emitted.patches->len && !stubs->sentinel.size; i++)
-		if (!failures[g_array_index(emitted.patches, AreaPatch, i).group] &&
-		    g_array_index(emitted.patches, AreaPatch, i).size == PATCH_BYTES_MAX)
-			stubs->sentinel = g_array_index(emitted.patches, AreaPatch, i);
+	patching_put_in(space->world, plan, load.bias, load.area, emitted.patches, is_fresh, failures);
+	for (uint32_t i = 0; i < emitted.patches->len; i++)
+		if (!failures[g_array_index(emitted.patches, AreaPatch, i).group])
+			g_array_append_val(stubs->patches, g_array_index(emitted.patches, AreaPatch, i));
 	record_outcomes(plan, failures);
 	return true;
 }
@@ -180,7 +173,7 @@ static bool write_area(const Instrumentation *process, StubArea *stubs, const Ad
 bool stub_area_place(Instrumentation *process, StopWorld *world, Plan *plan, uint64_t bias,
                      bool is_fresh, GError **error)
 {
-	StubArea stubs = { plan, .bias = bias };
+	StubArea stubs = { plan, bias, .patches = g_array_new(FALSE, FALSE, sizeof(AreaPatch)) };
 	LoadAddresses load = process->load;
 	AddressSpace space;
 

@@ -6,7 +6,7 @@
 /* Whether placing was tried for the module at `bias`, which has not been reloaded since. `tid` is
  * any of the process's threads. */
 bool stub_area_is_placed(const Instrumentation *process, const Plan *plan, uint64_t bias,
-                         pid_t tid);
+                         const Maps *maps, pid_t tid);
 
 /* Places a plan's probes, and records the outcome in each. With `is_fresh`, no thread has run the
  * module's code yet. False, with the reason, if none could be tried. */

@@ -208,7 +208,7 @@ static void put_insn(Emitter *emitter, PatchInsn *insn, const uint32_t *detour)
 		put_transfer_hook(emitter, insn);
 	if (instruction->flow == FLOW_JUMP_INDIRECT && !instruction->reads_sp)
 		put_redirections(emitter, insn, bytes);
-	insn->copy_at = begin(emitter, MARK_COPY, instruction->address);
+	begin(emitter, MARK_COPY, instruction->address);
 	if (instruction->flow == FLOW_BRANCH)
 		stub_branch(assembler, instruction, bytes,
 		            has_transfer_hook(emitter->unit, insn) ? emitter->load->area + *detour

@@ -29,9 +29,9 @@ typedef struct {
 	/* For TASK_LINES, the cells that count arrivals from outside the copy, arrivals from the
 	 * instruction before, and jumps taken. */
 	uint32_t entry_cell, fall_cell, jump_cell;
-	/* Offsets in the area, set by emit_area(): where a jump from the original lands, where a jump
-	 * within the copy lands, and where the instruction's own copy starts. */
-	uint32_t entry_at, label_at, copy_at;
+	/* Offsets in the area, set by emit_area(): where a jump from the original lands, and where a
+	 * jump within the copy lands. */
+	uint32_t entry_at, label_at;
 } PatchInsn;
 
 /* Where a jump to the stub is written. With under five bytes of room, that is a short jump to an

@@ -202,6 +202,19 @@ static void close_span(CaptureBatch *batch, const MapsSpan *span)
 	}
 }
 
+static Maps *read_through(const Sampler *sampler, const SampledThread *thread)
+{
+	const SampledProcess *process = thread->process, *parent = NULL;
+	pid_t pid = process->process->pid, tid = thread->tracee->tid;
+	ThreadStat stat;
+
+	if (!process->maps && procfs_stat_of(pid, pid, &stat) && stat.is_fork)
+		parent = sampler_find_process(sampler, stat.parent);
+	errno = 0;
+	return parent ? maps_read_forked(sampler->options->modules, tid, parent->maps)
+	              : maps_read(sampler->options->modules, tid, process->maps);
+}
+
 /* When thousands of threads exit at once, each must be tried only once. */
 static Maps *read_through_any_thread(const Sampler *sampler, SampledProcess *process)
 {
@@ -210,8 +223,7 @@ static Maps *read_through_any_thread(const Sampler *sampler, SampledProcess *pro
 		SampledThread *thread = thread_at(link);
 		if (thread->has_no_memory)
 			continue;
-		errno = 0;
-		Maps *maps = maps_read(sampler->options->modules, thread->tracee->tid, process->maps);
+		Maps *maps = read_through(sampler, thread);
 		if (maps || errno == EMFILE || errno == ENFILE)
 			return maps;
 		thread->has_no_memory = errno != EACCES;
@@ -220,8 +232,25 @@ static Maps *read_through_any_thread(const Sampler *sampler, SampledProcess *pro
 	return NULL;
 }
 
+/* Moved code can be rewritten in place, so the pages that were sampled are compared again. */
+static void mark_sampled_code(const CaptureBatch *batch, const Maps *maps)
+{
+	for (guint i = 0; i < batch->captures->len; i++) {
+		const Snapshot *snapshot = g_array_index(batch->captures, Capture, i).snapshot;
+		if (snapshot && snapshot->maps.before == maps)
+			moved_code_mark(maps->moved, snapshot->registers.value[REGISTER_PC]);
+	}
+}
+
+static bool has_moved_code(const Maps *maps)
+{
+	return maps && moved_code_changes(maps->moved) > 0;
+}
+
 void batcher_read_maps(Sampler *sampler, SampledProcess *process)
 {
+	if (has_moved_code(process->maps))
+		mark_sampled_code(sampler->batch, process->maps);
 	Maps *maps = read_through_any_thread(sampler, process);
 	if (!maps)
 		return;
@@ -272,12 +301,13 @@ bool batcher_refresh_maps(const SampledThread *thread)
 }
 
 /* Code that has just been mapped cannot run without a page fault, and counting those costs far less
- * than a reading. Generated code can be rewritten in place. */
+ * than a reading. Generated and moved code can be rewritten in place. */
 static void review_maps(Sampler *sampler, SampledProcess *process)
 {
 	int64_t faults = procfs_process_faults(process->process->pid);
 
-	if (faults < 0 || faults != process->maps_faults || process->maps->generated)
+	if (faults < 0 || faults != process->maps_faults || process->maps->generated ||
+	    has_moved_code(process->maps))
 		batcher_read_maps(sampler, process);
 	process->maps_faults = faults;
 }

@@ -1,0 +1,84 @@
+#include "probe/patch/lost_jumps.h"
+
+#include "os/memory.h"
+
+static const AreaPatch *patch_at(const StubArea *stubs, guint index)
+{
+	return &g_array_index(stubs->patches, AreaPatch, index);
+}
+
+/* Code is replaced by the page, so one jump of each size answers for the others in its page. */
+static bool stands_for_its_page(const StubArea *stubs, guint index)
+{
+	const AreaPatch *patch = patch_at(stubs, index);
+
+	return index == 0 || patch[-1].size != patch->size ||
+	       patch[-1].address / PAGE_BYTES != patch->address / PAGE_BYTES;
+}
+
+bool lost_jumps_spare_some(const StubArea *stubs, pid_t tid)
+{
+	for (guint i = 0; i < stubs->patches->len; i++) {
+		const AreaPatch *patch = patch_at(stubs, i);
+		uint8_t bytes[PATCH_BYTES_MAX];
+
+		if (stands_for_its_page(stubs, i) &&
+		    memory_read_all(tid, patch->address, bytes, patch->size) &&
+		    patching_is_long_jump_in(patch, bytes))
+			return true;
+	}
+	return false;
+}
+
+static bool is_lost(const StubArea *stubs, const AreaPatch *patch, const Maps *maps, pid_t tid)
+{
+	const CodeMapping *mapping = maps_find_code(maps, patch->address);
+	uint8_t bytes[PATCH_BYTES_MAX];
+
+	return mapping && mapping->module == stubs->plan->module && mapping->bias == stubs->bias &&
+	       memory_read_all(tid, patch->address, bytes, patch->size) &&
+	       memcmp(bytes, patch->after, patch->size) != 0 &&
+	       memcmp(bytes, patch->before, patch->size) == 0;
+}
+
+bool lost_jumps_exist(const StubArea *stubs, const Maps *maps, pid_t tid)
+{
+	for (guint i = 0; i < stubs->patches->len; i++)
+		if (stands_for_its_page(stubs, i) && is_lost(stubs, patch_at(stubs, i), maps, tid))
+			return true;
+	return false;
+}
+
+/* `failures` is by unit, and NULL for those to be written. */
+static void write_again(const StubArea *stubs, StopWorld *world, const char **failures)
+{
+	patching_check(world, stubs->plan, stubs->bias, failures);
+	patching_put_in(world, stubs->plan, stubs->bias, stubs->area.start, stubs->patches, false,
+	                failures);
+}
+
+uint32_t lost_jumps_repair(StubArea *stubs, const Maps *maps, pid_t tid, StopWorld *world)
+{
+	const GPtrArray *units = stubs->plan->units;
+	g_autofree const char **failures = g_new(const char *, units->len);
+	static const char is_not_lost[] = "";
+	uint32_t tasks = 0;
+
+	for (guint i = 0; i < units->len; i++)
+		failures[i] = is_not_lost;
+	for (guint i = 0; i < stubs->patches->len; i++) {
+		const AreaPatch *patch = patch_at(stubs, i);
+		if (!is_lost(stubs, patch, maps, tid))
+			continue;
+		Probe *probe = ((const PatchUnit *)units->pdata[patch->group])->probe;
+
+		failures[patch->group] = NULL;
+		if (probe) {
+			probe->reading.was_placed_late = probe->has_changed = true;
+			tasks |= probe->planned;
+		}
+	}
+	if (world)
+		write_again(stubs, world, failures);
+	return tasks;
+}

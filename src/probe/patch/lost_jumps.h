@@ -1,0 +1,15 @@
+/* A program that replaces its code with a copy loses the probes' jumps, unless the copy was made
+ * from memory while they were in. */
+#pragma once
+
+#include "probe/patch/instrumentation.h"
+
+/* Whether any jump to the area is still in. `tid` is any of the process's threads. */
+bool lost_jumps_spare_some(const StubArea *stubs, pid_t tid);
+
+/* Whether a jump is missing from code that `maps` still show as its module's. */
+bool lost_jumps_exist(const StubArea *stubs, const Maps *maps, pid_t tid);
+
+/* Marks the probes of such jumps as having missed calls, and returns the TASK_ bits of them all.
+ * With a stopped `world`, also writes the jumps again where that is safe. */
+uint32_t lost_jumps_repair(StubArea *stubs, const Maps *maps, pid_t tid, StopWorld *world);
