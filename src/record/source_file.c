@@ -136,7 +136,7 @@ static void try_file(SourceSearch *search, const Module *root, const char *path,
 		stale &= verdict != VERDICT_SAME;
 	} else if (kind != CANDIDATE_MAPPED) {
 		g_autoptr(LineIndex) lines = line_index_new(text, path);
-		fit = source_fit_measure(lines, search->facts);
+		fit = source_fit_measure(lines, path, search->facts);
 		verdict = judge_fit(fit, kind, stale);
 	}
 	if (verdict == VERDICT_SAME) {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "text/text.h"
+
 /* The share of places that may be wrong, as one in so many. Compilers misplace a few. */
 enum { CLOSE_TOLERANCE = 32, RULED_OUT_TOLERANCE = 8 };
 
@@ -89,19 +91,39 @@ static bool begins_script_function(const LineIndex *lines, SourcePlace place)
 	return starts_with(skip_spaces(rest), "=>") || (place.line == 1 && place.column == 1);
 }
 
-SourceFit source_fit_measure(const LineIndex *lines, const SourceFacts *facts)
+/* Whether a column is the byte at which a token begins. gfortran gives the end of a statement, GNAT
+ * expands tabs, and the columns for a grammar or the like are those of the C that was made of it.
+ */
+static bool has_token_columns(const char *path)
 {
+	static const char *const extensions[] = { "",     ".c",  ".h",   ".C",   ".cc",  ".cpp", ".cxx",
+		                                      ".c++", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp",
+		                                      ".tcc", ".cu", ".m",   ".mm",  ".d",   ".rs",  NULL };
+	const char *extension = strrchr(text_base_name(path), '.');
+
+	return g_strv_contains(extensions, extension ? extension : "");
+}
+
+SourceFit source_fit_measure(const LineIndex *lines, const char *path, const SourceFacts *facts)
+{
+	bool uses_columns = !facts->is_script && has_token_columns(path);
 	SourceFit fit = { .places = facts->places->len };
+	uint32_t last_with_column = 0;
 
 	for (guint i = 0; i < facts->places->len; i++) {
 		SourcePlace place = g_array_index(facts->places, SourcePlace, i);
 		TextLine line = line_index_get(lines, place.line);
-		bool line_fits = facts->is_script ? begins_script_function(lines, place) : has_code(line);
-		bool column_fits = facts->is_script || !place.column || begins_token(line, place.column);
+		bool fits = facts->is_script ? begins_script_function(lines, place) : has_code(line);
 
-		fit.with_column += place.column > 0;
-		fit.wrong_lines += !line_fits;
-		fit.wrong_places += !line_fits || !column_fits;
+		fit.wrong_lines += !fits;
+		if (uses_columns && place.column > 0) {
+			fits &= begins_token(line, place.column);
+			fit.with_column++;
+			fit.leftmost += place.line != last_with_column;
+			fit.wrong_leftmost += place.line != last_with_column && !fits;
+			last_with_column = place.line;
+		}
+		fit.wrong_places += !fits;
 	}
 	return fit;
 }
@@ -113,7 +135,8 @@ bool source_fit_is_close(SourceFit fit)
 
 bool source_fit_is_ruled_out(SourceFit fit)
 {
-	return fit.wrong_lines > fit.places / RULED_OUT_TOLERANCE;
+	return fit.wrong_lines > fit.places / RULED_OUT_TOLERANCE ||
+	       (fit.wrong_leftmost > 1 && fit.wrong_leftmost * 2 >= fit.leftmost);
 }
 
 uint32_t source_fit_bits(SourceFit fit)

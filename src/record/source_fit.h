@@ -7,20 +7,22 @@
 
 typedef struct {
 	uint32_t places;
-	uint32_t with_column;  /* of the places */
-	uint32_t wrong_lines;  /* places whose line is absent, empty or a comment */
-	uint32_t wrong_places; /* those, and places at whose column no token begins */
+	uint32_t with_column;              /* of the places */
+	uint32_t wrong_lines;              /* places whose line is absent, empty or a comment */
+	uint32_t wrong_places;             /* those, and places at whose column no token begins */
+	uint32_t leftmost, wrong_leftmost; /* of the places with a column, the first of each line */
 } SourceFit;
 
 bool source_has_md5(GBytes *text, const char *md5);
 
-SourceFit source_fit_measure(const LineIndex *lines, const SourceFacts *facts);
+/* The extension of `path` gives the language. */
+SourceFit source_fit_measure(const LineIndex *lines, const char *path, const SourceFacts *facts);
 
 /* Whether hardly any place is wrong. */
 bool source_fit_is_close(SourceFit fit);
 
-/* Whether so many lines are wrong that this is another text. It ignores columns, which are off
- * where a program generated or preprocessed what the compiler read. */
+/* Whether so much is wrong that this is another text. It allows for a build that preprocesses
+ * separately, as distcc does, where columns are off after a macro. */
 bool source_fit_is_ruled_out(SourceFit fit);
 
 /* About how many bits of luck another file would need to fit at all of the places. */

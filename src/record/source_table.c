@@ -75,7 +75,7 @@ static bool has_fitting_text(FileVersion *version, const char *path, const Sourc
 		return source_has_md5(version->file.text, facts->md5);
 	if (!version->lines)
 		version->lines = line_index_new(version->file.text, path);
-	return source_fit_is_close(source_fit_measure(version->lines, facts));
+	return source_fit_is_close(source_fit_measure(version->lines, path, facts));
 }
 
 static bool is_same_version(const ProfileFile *known, const FoundSource *found, const char *md5)

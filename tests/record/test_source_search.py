@@ -116,11 +116,26 @@ def test_file_of_the_same_name_beside_a_foreign_program(flags):
     assert hot_line()["line"] == 7 and "src/main.c" not in saved_texts()
 
 
-def test_another_file_at_the_absolute_path():
+@pytest.mark.parametrize("text", ["// another\n// project\n", OTHER], ids=["short", "long"])
+def test_another_file_at_the_absolute_path(text):
     program = project("real", Path("real").resolve())
-    write("real/src/main.c", "// another\n// project\n")
+    write("real/src/main.c", text)
     launch("--", program)
     assert "differs from what was compiled, by its lines" in listing()
+
+
+def test_build_that_preprocesses_separately():
+    launch("--", project("real", Path("real").resolve(), "-save-temps"))
+    assert "/* real */" in hot_line()["source"]
+
+
+def test_rust_with_a_relative_path():
+    need("rustc")
+    write("real/src/main.rs", "fn main() {\n    let mut i = 0;\n"
+                              "    while i < 50000000 { i += 1 } // real\n}\n")
+    run("rustc", "-g", f"--remap-path-prefix={Path('real').resolve()}=.", "src/main.rs", cwd="real")
+    launch("--", "real/main")
+    assert "// real" in hot_line("main::main")["source"]
 
 
 def test_edit_that_moves_lines():

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
 	char *md5;         /* of the text, in hexadecimal; or NULL */
 	char *listed_path; /* before it was joined with the compilation directory; or NULL */
-	GArray *places;    /* each SourcePlace that has code, once; none if there is an MD5 */
+	GArray *places;    /* each SourcePlace that has code, in order; none if there is an MD5 */
 	bool is_script;    /* the places are where V8 says that functions begin */
 } SourceFacts;
 

@@ -11,7 +11,6 @@ struct LineTable {
 	GArray *files;     /* LineFile */
 	char **paths;      /* theirs in full, made on first use */
 	const char *directory;
-	bool has_token_columns;
 };
 
 /* Whether ".." undoes the last of these parts. /proc/self/cwd is a link, and "/" has no parent. */
@@ -123,24 +122,6 @@ static void index_sequences(LineTable *table, GArray *code)
 	range_map_seal(table->sequences);
 }
 
-/* Whether a column is the byte at which a token begins. gfortran gives the end of a statement, and
- * GNAT expands tabs. */
-static bool gives_token_columns(const Die *root)
-{
-	switch (root->language.number) {
-	case DW_LANG_Fortran77:
-	case DW_LANG_Fortran90:
-	case DW_LANG_Fortran95:
-	case DW_LANG_Fortran03:
-	case DW_LANG_Fortran08:
-	case DW_LANG_Ada83:
-	case DW_LANG_Ada95:
-		return false;
-	default:
-		return true;
-	}
-}
-
 LineTable *line_table_new(DwarfReader *reader, const Die *root, GBytes *program, GArray *code)
 {
 	LineTable *table = g_new0(LineTable, 1);
@@ -149,7 +130,6 @@ LineTable *line_table_new(DwarfReader *reader, const Die *root, GBytes *program,
 	table->sequences = range_map_new();
 	table->files = g_array_new(FALSE, FALSE, sizeof(LineFile));
 	table->directory = root->comp_dir;
-	table->has_token_columns = gives_token_columns(root);
 	if (root->stmt_list.kind != VALUE_ABSENT) {
 		dwarf_reader_lines(reader, root->offset, table->rows, table->files);
 		mend_rows(table->rows, line_program_at(program, root->stmt_list.number));
@@ -195,20 +175,29 @@ SourceLine line_table_place(LineTable *table, DieValue file, uint64_t line)
 	return (SourceLine){ path, path ? (uint32_t)line : 0 };
 }
 
+static int compare_places(const void *left, const void *right)
+{
+	const SourcePlace *a = left, *b = right;
+
+	if (a->line != b->line)
+		return a->line < b->line ? -1 : 1;
+	return (a->column > b->column) - (a->column < b->column);
+}
+
 static void add_places(const LineTable *table, const bool *is_wanted, GArray *places)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
 	for (guint i = 0; i < table->rows->len; i++) {
 		const LineRow *row = &g_array_index(table->rows, LineRow, i);
-		uint32_t column = table->has_token_columns ? row->column : 0;
 		/* A hash of the key takes its low half. */
-		uintptr_t key = (uintptr_t)column << 32 | (row->line ^ column << 20);
+		uintptr_t key = (uintptr_t)row->column << 32 | (row->line ^ row->column << 20);
 
 		if (row->file < table->files->len && is_wanted[row->file] && row->line > 0 &&
 		    !row->ends_sequence && g_hash_table_add(seen, (void *)key))
-			g_array_append_vals(places, &(SourcePlace){ row->line, column }, 1);
+			g_array_append_vals(places, &(SourcePlace){ row->line, row->column }, 1);
 	}
+	g_array_sort(places, compare_places);
 }
 
 /* A table can list one file several times. */
