@@ -48,3 +48,14 @@ static inline void *address_search_range(const GArray *array, uint64_t address)
 
 	return range && address < range[1] ? range : NULL;
 }
+
+/* In a tree whose keys are such ranges and do not overlap: one that has an address between `first`
+ * and `last`, or NULL. */
+static inline void *address_search_tree(GTree *tree, uint64_t first, uint64_t last)
+{
+	GTreeNode *after = g_tree_upper_bound(tree, &last);
+	GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(tree);
+	uint64_t *range = node ? g_tree_node_key(node) : NULL;
+
+	return range && range[1] > first ? range : NULL;
+}

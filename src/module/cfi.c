@@ -177,6 +177,15 @@ CfiIndex *cfi_index_new(const ElfFile *file, const ElfFile *debug_file)
 	return index;
 }
 
+CfiIndex *cfi_index_of_eh_frame(GBytes *bytes, uint64_t address)
+{
+	CfiIndex *index = cfi_index_new(NULL, NULL);
+
+	read_section(index, bytes, address, true);
+	g_array_sort(index->ranges, address_search_compare);
+	return index;
+}
+
 void cfi_index_free(CfiIndex *index)
 {
 	if (!index)

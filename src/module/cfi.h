@@ -38,6 +38,9 @@ typedef struct {
 
 /* Never NULL; damaged records are left out. `debug_file` may be NULL. */
 CfiIndex *cfi_index_new(const ElfFile *file, const ElfFile *debug_file);
+
+/* Likewise, of a bare .eh_frame that lies at `address`. Takes over `bytes`. */
+CfiIndex *cfi_index_of_eh_frame(GBytes *bytes, uint64_t address);
 void cfi_index_free(CfiIndex *index);
 
 /* NULL past the last range. */

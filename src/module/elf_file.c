@@ -237,7 +237,8 @@ GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size)
 	return read_range(file, segment->p_offset + into, MIN(size, segment->p_filesz - into));
 }
 
-static uint64_t find_in_table(const ElfFile *file, const ElfSection *table, const char *wanted)
+static uint64_t find_in_table(const ElfFile *file, const ElfSection *table, const char *wanted,
+                              bool is_variable)
 {
 	size_t size = strlen(wanted) + 1;
 	if (!table || table->header.sh_link >= file->section_count ||
@@ -250,8 +251,9 @@ static uint64_t find_in_table(const ElfFile *file, const ElfSection *table, cons
 		Elf64_Sym symbol;
 		memcpy(&symbol, byte_reader_take(&rest, sizeof symbol).at, sizeof symbol);
 		ByteReader name = byte_reader_from(byte_reader_of(names), symbol.st_name);
-		if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
-		    byte_reader_left(&name) >= size && memcmp(name.at, wanted, size) == 0)
+		if ((!is_variable || ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT) &&
+		    symbol.st_shndx != SHN_UNDEF && byte_reader_left(&name) >= size &&
+		    memcmp(name.at, wanted, size) == 0)
 			return symbol.st_value;
 	}
 	return 0;
@@ -259,7 +261,12 @@ static uint64_t find_in_table(const ElfFile *file, const ElfSection *table, cons
 
 uint64_t elf_file_find_variable(const ElfFile *file, const char *name)
 {
-	uint64_t address = find_in_table(file, elf_file_section(file, ".dynsym"), name);
+	uint64_t address = find_in_table(file, elf_file_section(file, ".dynsym"), name, true);
 
-	return address ? address : find_in_table(file, elf_file_section(file, ".symtab"), name);
+	return address ? address : find_in_table(file, elf_file_section(file, ".symtab"), name, true);
+}
+
+bool elf_file_exports(const ElfFile *file, const char *name)
+{
+	return find_in_table(file, elf_file_section(file, ".dynsym"), name, false) != 0;
 }

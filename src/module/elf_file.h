@@ -52,3 +52,6 @@ GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size);
 
 /* The link-time address of a variable that the file defines, or 0. */
 uint64_t elf_file_find_variable(const ElfFile *file, const char *name);
+
+/* Whether the file defines a dynamic symbol, of any type. */
+bool elf_file_exports(const ElfFile *file, const char *name);

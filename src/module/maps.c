@@ -1,6 +1,7 @@
 #include "module/maps.h"
 
 #include "module/address_search.h"
+#include "module/jitdump_files.h"
 
 enum { GUARD_MAX_BYTES = 1 << 20 };
 
@@ -59,7 +60,7 @@ static GArray *list_executable(ModuleSet *modules, pid_t tid, const GArray *line
 		ExecutableLine code = { line, NULL, line->start - line->offset };
 
 		if (!line->executable || strcmp(line->path, "[vsyscall]") == 0 ||
-		    strcmp(line->path, "[stack]") == 0)
+		    strcmp(line->path, "[stack]") == 0 || jitdump_is_marker(line))
 			continue;
 		if (!not_elf || not_elf->inode != line->inode || not_elf->device != line->device)
 			code.module = module_set_resolve(modules, tid, lines, i);
@@ -146,6 +147,34 @@ static void add_registered_objects(Maps *maps, ModuleSet *modules, pid_t tid)
 	g_array_sort(maps->objects, address_search_compare);
 }
 
+/* The mapping of glibc's code; one without a module if the process has none. */
+static CodeMapping find_glibc(const Maps *maps)
+{
+	for (guint i = 0; i < maps->code->len; i++) {
+		const CodeMapping *mapping = &g_array_index(maps->code, CodeMapping, i);
+		const char *path = mapping->module->path;
+		if (mapping->module->elf && (strstr(path, "/libc.so.6") || strstr(path, "/libc-2.")))
+			return *mapping;
+	}
+	return (CodeMapping){ 0 };
+}
+
+static void add_jitdump(Maps *maps, ModuleSet *modules, pid_t tid, const GArray *lines)
+{
+	for (guint i = 0; i < lines->len; i++) {
+		const MapsLine *line = &g_array_index(lines, MapsLine, i);
+		if (!jitdump_is_marker(line))
+			continue;
+		if (!maps->generated)
+			maps->generated = module_set_add_generated(modules, tid);
+		if (!maps->jitdump)
+			maps->generated->jitdump = maps->jitdump = jitdump_new(maps->generated);
+		CodeMapping libc = find_glibc(maps);
+
+		jitdump_add(maps->jitdump, tid, line, libc.module, libc.bias);
+	}
+}
+
 static Maps *read_maps(ModuleSet *modules, pid_t tid, const Maps *previous, const Maps *parent)
 {
 	g_autofree char *text = maps_text(tid);
@@ -160,6 +189,7 @@ static Maps *read_maps(ModuleSet *modules, pid_t tid, const Maps *previous, cons
 	maps->areas = areas_read(modules, tid, lines, previous ? previous->areas : NULL);
 	maps->probes = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	maps->generated = previous ? previous->generated : NULL;
+	maps->jitdump = previous ? jitdump_hold(previous->jitdump) : NULL;
 	maps->moved =
 	    previous ? moved_code_ref(previous->moved) : moved_code_new(parent ? parent->moved : NULL);
 	for (size_t i = 0; i < lines->len; i++) {
@@ -173,6 +203,7 @@ static Maps *read_maps(ModuleSet *modules, pid_t tid, const Maps *previous, cons
 	g_autoptr(GArray) copies = moved_code_update(maps->moved, &reading);
 
 	add_code(maps, &reading, copies);
+	add_jitdump(maps, modules, tid, lines);
 	if (maps->generated)
 		add_registered_objects(maps, modules, tid);
 	return maps;
@@ -203,6 +234,7 @@ static void maps_clear(void *data)
 	g_ptr_array_unref(maps->areas);
 	g_array_unref(maps->probes);
 	moved_code_unref(maps->moved);
+	jitdump_release(maps->jitdump);
 }
 
 void maps_unref(Maps *maps)

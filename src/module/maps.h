@@ -17,6 +17,7 @@ typedef struct {
 	GPtrArray *areas; /* ProbeArea, by address; these are not in `code` */
 	GArray *probes;   /* CodeMapping, one for each area */
 	Module *generated; /* stands for all code without a file; NULL while there is none */
+	Jitdump *jitdump;  /* that of `generated`, which this keeps open; or NULL */
 	MovedCode *moved;  /* shared with later readings, and so only for the thread that makes them */
 } Maps;
 

@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum { FDS_LEFT_FREE = 64 };
 
 void module_free(Module *module)
 {
@@ -32,4 +35,23 @@ int module_open_path(const Module *module, const char *path)
 
 	close(handle);
 	return fd;
+}
+
+/* Anyone can write to /tmp, and files stay there while process ids come round again. */
+const char *module_process_refusal(const ModuleProcess *process, const struct stat *file)
+{
+	if (file->st_uid != process->user && file->st_uid != 0)
+		return "belongs to another user";
+	if (file->st_mtim.tv_sec < process->start_s)
+		return "is older than the process";
+	return NULL;
+}
+
+/* Descriptors are given out lowest first, so a high one shows that few are left. */
+bool module_may_keep_open(int fd)
+{
+	struct rlimit limit = { 0 };
+
+	return getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
+	       (rlim_t)fd < limit.rlim_cur - MIN(FDS_LEFT_FREE, limit.rlim_cur / 4);
 }

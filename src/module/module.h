@@ -16,13 +16,15 @@ typedef enum {
 	MODULE_KERNEL,     /* addresses are run-time ones; see module/kernel.h */
 } ModuleKind;
 
-/* What it takes to find a process's perf map, and to know that the map is really its own. */
+/* What it takes to find a process's perf map, and to know that such a file is really its own. */
 typedef struct {
 	pid_t own_pid; /* in its own namespace; 0 if unknown */
 	uid_t user;
 	time_t start_s;        /* by the calendar; never later than the truth */
 	int64_t started_by_ns; /* likewise, but never earlier, and within a tick of the clock */
 } ModuleProcess;
+
+typedef struct Jitdump Jitdump;
 
 typedef struct Module Module;
 struct Module {
@@ -39,8 +41,9 @@ struct Module {
 	Kallsyms *kallsyms;                   /* private: use kernel_symbols */
 	const Module *generated; /* of a registered object: the rest of its process's generated code */
 	bool jit_searched;
-	uint64_t jit_descriptor; /* once searched for; 0 if it has none */
-	ModuleProcess process;   /* only for generated code */
+	uint64_t jit_descriptor;  /* once searched for; 0 if it has none */
+	ModuleProcess process;    /* only for generated code */
+	Jitdump *_Atomic jitdump; /* likewise; NULL until the process maps such a file */
 };
 
 /* A place in a module, at its link-time address. The module is NULL if none is known. */
@@ -69,3 +72,10 @@ void module_free(Module *module);
 
 /* Opens a regular file for reading by the path that the target would use; -1 on failure. */
 int module_open_path(const Module *module, const char *path);
+
+/* Why a perf map or a jitdump file cannot be the process's, such as "is older than the process";
+ * or NULL. */
+const char *module_process_refusal(const ModuleProcess *process, const struct stat *file);
+
+/* Whether a new descriptor can be kept. Were the last ones taken, no profile could be saved. */
+bool module_may_keep_open(int fd);

@@ -2,17 +2,16 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/resource.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "module/jitdump_files.h"
 #include "os/clock.h"
 #include "os/memory.h"
 
 #define PROBE_NAME "[probe]"
 
 enum { HEADER_BYTES = 1024, IMAGE_MAX_BYTES = 256 << 20, JIT_OBJECTS_MOST = 8192 };
-enum { FDS_LEFT_FREE = 64 };
 
 struct ModuleSet {
 	const char *const *debug_directories;
@@ -58,6 +57,8 @@ void module_set_free(ModuleSet *set)
 		return;
 	g_hash_table_unref(set->by_identity);
 	g_hash_table_unref(set->roots);
+	for (guint i = 0; i < set->modules->len; i++)
+		jitdump_free(((Module *)set->modules->pdata[i])->jitdump);
 	g_ptr_array_unref(set->modules);
 	g_free(set);
 }
@@ -137,14 +138,10 @@ static ModuleProcess describe_process(pid_t tid)
 		                    started_by_ns };
 }
 
-/* A module keeps its file open. Were the last descriptors taken too, no profile could be saved.
- * Descriptors are given out lowest first, so a high one shows that few are left. */
+/* A module keeps its file open. */
 static bool may_keep_open(ModuleSet *set, const ElfFile *file)
 {
-	struct rlimit limit = { 0 };
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
-	    (rlim_t)file->fd < limit.rlim_cur - MIN(FDS_LEFT_FREE, limit.rlim_cur / 4))
+	if (module_may_keep_open(file->fd))
 		return true;
 	set->shortage = "Some modules have no names and end their stacks: there were no descriptors "
 	                "left for them. Raise `ulimit -Hn`.";

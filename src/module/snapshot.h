@@ -8,7 +8,8 @@
 
 typedef struct {
 	Registers registers;
-	MapsSpan maps; /* holds a reference to each; `after` is NULL if no code was (un)mapped */
+	MapsSpan maps;   /* holds a reference to each; `after` is NULL if no code was (un)mapped */
+	int64_t time_ns; /* of CLOCK_MONOTONIC; tells what generated code an address held */
 	uint64_t stack_address;
 	size_t stack_size;
 	uint8_t stack[];
@@ -44,6 +45,7 @@ typedef enum {
 typedef struct {
 	GArray *frames; /* CodeAddress */
 	ChainEnd end;
+	int64_t time_ns;       /* as in a Snapshot */
 	bool has_handler;      /* it passes through a signal frame */
 	uint64_t stack_extent; /* bytes between the lowest and the highest SP */
 } CallChain;

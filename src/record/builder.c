@@ -6,6 +6,7 @@
 #include "record/kernel_frames.h"
 #include "record/probe_log.h"
 #include "record/wait_table.h"
+#include "symbols/jit_advice.h"
 #include "unwind/unwinder.h"
 
 enum { MEMOS = 256, FRAMELESS_SHARE = 20, FRAMELESS_FEW = 10 };
@@ -21,6 +22,7 @@ struct ProfileBuilder {
 	EventLog events;
 	StackTable stacks;
 	ThreadTable threads;
+	JitAdvice *jit_advice;
 
 	Profile *profile;
 	int64_t origin_ns;
@@ -43,6 +45,7 @@ ProfileBuilder *builder_new(const RecordOptions *options, ModuleSet *modules,
 	builder->heap = heap_log_new(&options->heap);
 	builder->stacks = stack_table_init(symbolizer_thread);
 	builder->threads = thread_table_init();
+	builder->jit_advice = jit_advice_new();
 	builder->probes = probe_log_init(&builder->stacks, &builder->threads);
 	return builder;
 }
@@ -59,6 +62,7 @@ void builder_free(ProfileBuilder *builder)
 	heap_log_free(builder->heap);
 	stack_table_clear(&builder->stacks);
 	thread_table_clear(&builder->threads);
+	jit_advice_free(builder->jit_advice);
 	g_free(builder);
 }
 
@@ -73,7 +77,12 @@ static Memo *memo_for(ProfileBuilder *builder, pid_t tid)
 
 static void unwind_snapshot(ProfileBuilder *builder, Capture *capture)
 {
+	if (capture->kind == CAPTURE_TIMER)
+		capture->snapshot->time_ns = capture->observation.end_ns;
+	else if (capture->kind == CAPTURE_EVENT_STACK)
+		capture->snapshot->time_ns = capture->time_ns;
 	capture->chain = call_chain_new();
+	capture->chain->time_ns = capture->snapshot->time_ns;
 	unwinder_walk_snapshot(builder->unwinder, capture->snapshot,
 	                       memo_for(builder, capture->thread->tid), capture->chain);
 	capture->chain_maps = maps_span_copy(&capture->snapshot->maps);
@@ -103,6 +112,7 @@ void builder_begin(ProfileBuilder *builder, Profile *profile)
 	thread_table_begin(&builder->threads, profile);
 	probe_log_begin(&builder->probes, profile);
 	heap_log_begin(builder->heap, profile);
+	jit_advice_begin(builder->jit_advice);
 }
 
 void builder_set_origin(ProfileBuilder *builder, int64_t origin_ns)
@@ -154,9 +164,11 @@ static void add_observation(ProfileBuilder *builder, RecordedThread *thread, con
 		                           capture->kernel_frames),
 		.woke = capture->woke,
 	};
+	const MapsSpan *maps = from_kernel_timer ? &capture->chain_maps : &thread->maps;
 
-	wait_table_fill(&builder->stacks, capture,
-	                from_kernel_timer ? &capture->chain_maps : &thread->maps, &prototype);
+	wait_table_fill(&builder->stacks, capture, maps, &prototype);
+	jit_advice_count(builder->jit_advice, cache->passage, maps,
+	                 observation.kind != OBSERVED_RUNNING, observation.count);
 	accounting_add(builder->accounting, &thread->account, &observation, &prototype);
 }
 
@@ -186,6 +198,8 @@ static void add_capture(ProfileBuilder *builder, const Capture *capture, StackId
 		stack_cache_set(&thread->other_stack, capture->chain);
 		*ids = (StackIds){ thread_table_id(&builder->threads, thread),
 			               stack_table_intern(&builder->stacks, &thread->other_stack) };
+		jit_advice_count(builder->jit_advice, thread->other_stack.passage, &capture->chain_maps,
+		                 false, 1);
 		break;
 	case CAPTURE_EXIT:
 	case CAPTURE_RELEASE:
@@ -229,6 +243,38 @@ static void flush_samples(ProfileBuilder *builder, bool is_last)
 	counters->user_ns = builder->cpu_ns - counters->system_ns;
 }
 
+static ProfileModule *module_entry(ProfileBuilder *builder, const Module *module)
+{
+	uint32_t id = stack_table_module_id(&builder->stacks, module);
+
+	return profile_module(builder->profile, id);
+}
+
+static bool has_names(void *builder, const Module *generated)
+{
+	return strcmp(module_entry(builder, generated)->symbols, "none") != 0;
+}
+
+static void set_advice(void *context, const Module *generated, const char *text)
+{
+	ProfileBuilder *builder = context;
+	ProfileModule *entry = module_entry(builder, generated);
+
+	builder->profile->revision += strcmp(entry->advice, text) != 0;
+	entry->advice = profile_string(builder->profile, text);
+}
+
+/* Only for the end: a perf map can come late, and a note cannot be taken back. */
+static void add_advice_note(void *context, const Module *generated, const char *text)
+{
+	ProfileBuilder *builder = context;
+	g_autofree char *note = g_strdup_printf("%s is generated code; %s.", generated->path, text);
+
+	set_advice(builder, generated, text);
+	if (*text)
+		profile_add_note(builder->profile, note);
+}
+
 void builder_add(ProfileBuilder *builder, const CaptureBatch *batch)
 {
 	g_autofree StackIds *ids = g_new(StackIds, batch->captures->len);
@@ -251,6 +297,8 @@ void builder_add(ProfileBuilder *builder, const CaptureBatch *batch)
 		flush_samples(builder, false);
 		g_ptr_array_set_size(builder->threads.retired, 0);
 		heap_log_publish(builder->heap);
+		jit_locations_review(builder->stacks.generated);
+		jit_advice_give(builder->jit_advice, &(JitAudience){ builder, has_names, set_advice });
 		symbolizer_thread_review(builder->stacks.symbolizer_thread);
 	}
 }
@@ -258,4 +306,10 @@ void builder_add(ProfileBuilder *builder, const CaptureBatch *batch)
 void builder_end(ProfileBuilder *builder)
 {
 	flush_samples(builder, true);
+	jit_locations_review(builder->stacks.generated);
+}
+
+void builder_advise(ProfileBuilder *builder)
+{
+	jit_advice_give(builder->jit_advice, &(JitAudience){ builder, has_names, add_advice_note });
 }

@@ -25,3 +25,6 @@ void builder_add(ProfileBuilder *builder, const CaptureBatch *batch);
 
 /* Adds the samples that the accounting still has. */
 void builder_end(ProfileBuilder *builder);
+
+/* After builder_end, once all locations are named: adds advice on those that have no name. */
+void builder_advise(ProfileBuilder *builder);

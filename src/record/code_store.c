@@ -2,6 +2,7 @@
 
 #include "arch/disassembly.h"
 #include "profile/line_map.h"
+#include "symbols/jit_symbols.h"
 
 typedef enum { SEEN_PIECE, SEEN_TARGET, SEEN_LABEL } SeenKind;
 
@@ -73,6 +74,15 @@ KeptCode *code_store_read(CodeStore *store, Module *module, uint64_t start, uint
 		if (!is_new(store, SEEN_LABEL, module, g_array_index(labels, OutlineLabel, i).start))
 			g_array_remove_index_fast(labels, i);
 	return kept;
+}
+
+KeptCode *kept_code_of_generated(const JitFunction *function, uint64_t address)
+{
+	if (!function->code || g_bytes_get_size(function->code) > CODE_MAX_BYTES)
+		return NULL;
+	KeptCode kept = { address, g_bytes_ref(function->code), jit_function_outline(function) };
+
+	return g_memdup2(&kept, sizeof kept);
 }
 
 void kept_code_free(KeptCode *code)

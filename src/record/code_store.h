@@ -22,6 +22,9 @@ void code_store_forget(CodeStore *store);
 
 /* NULL if this piece was read before, or cannot be. */
 KeptCode *code_store_read(CodeStore *store, Module *module, uint64_t start, uint64_t end);
+
+/* The code of a generated function, to be saved at `address`. NULL if there is none. */
+KeptCode *kept_code_of_generated(const JitFunction *function, uint64_t address);
 void kept_code_free(KeptCode *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KeptCode, kept_code_free)
 

@@ -94,6 +94,7 @@ static void end_file(Collector *collector)
 	g_mutex_unlock(&collector->lock);
 	symbolizer_thread_finish(collector->symbolizer_thread);
 	g_mutex_lock(&collector->lock);
+	builder_advise(collector->builder);
 	collector->profile->counters.finished = 1;
 	save(collector);
 }

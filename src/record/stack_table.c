@@ -7,13 +7,14 @@ enum { ADDRESS_BITS = 48 };
 StackTable stack_table_init(SymbolizerThread *symbolizer_thread)
 {
 	return (StackTable){ symbolizer_thread, NULL, g_hash_table_new(NULL, NULL),
-		                 g_hash_table_new(NULL, NULL) };
+		                 g_hash_table_new(NULL, NULL), jit_locations_new(symbolizer_thread) };
 }
 
 void stack_table_clear(StackTable *table)
 {
 	g_hash_table_unref(table->modules);
 	g_hash_table_unref(table->codeless);
+	jit_locations_free(table->generated);
 }
 
 void stack_table_begin(StackTable *table, Profile *profile)
@@ -21,6 +22,7 @@ void stack_table_begin(StackTable *table, Profile *profile)
 	table->profile = profile;
 	g_hash_table_remove_all(table->modules);
 	g_hash_table_remove_all(table->codeless);
+	jit_locations_begin(table->generated, profile);
 }
 
 uint32_t stack_table_module_id(StackTable *table, const Module *module)
@@ -40,16 +42,13 @@ uint32_t stack_table_location_id(StackTable *table, CodeAddress place)
 	Profile *profile = table->profile;
 	const Module *module = place.module->generated ? place.module->generated : place.module;
 	uint32_t owner = stack_table_module_id(table, module), next_id = profile->locations->len;
-	/* Generated code can reuse an address. The bits above it tell its successive holders apart. */
+	/* Registered objects can reuse an address. The bits above it tell them apart. */
 	uint64_t address =
 	    place.address +
 	    (place.module->generated ? (uint64_t)place.module->index << ADDRESS_BITS : 0);
 	if (module->kind == MODULE_KERNEL)
 		address = kernel_saved_address(place.module, place.address);
 	uint32_t id = profile_intern_location(profile, owner, address);
-	while (module->kind == MODULE_GENERATED &&
-	       symbolizer_thread_is_outdated(table->symbolizer_thread, id))
-		id = profile_intern_location(profile, owner, address -= UINT64_C(1) << ADDRESS_BITS);
 	if (id == next_id || g_hash_table_remove(table->codeless, GUINT_TO_POINTER(id)))
 		symbolizer_thread_add(table->symbolizer_thread, profile, id, place, true);
 	return id;
@@ -77,6 +76,8 @@ void stack_cache_set(StackCache *cache, const CallChain *chain)
 
 	cache->interned = whole == cache->whole ? MIN(cache->interned, depth) : 0;
 	cache->whole = whole;
+	cache->time_ns = chain->time_ns;
+	cache->passage = (JitPassage){ 0 };
 	g_array_set_size(cache->levels, depth);
 	for (guint i = 0; i < depth; i++) {
 		CodeAddress *place = &g_array_index(cache->levels, StackLevel, i).place;
@@ -86,7 +87,20 @@ void stack_cache_set(StackCache *cache, const CallChain *chain)
 		     found->module->kind == MODULE_GENERATED))
 			cache->interned = i;
 		*place = *found;
+		if (found->module->kind != MODULE_GENERATED)
+			continue;
+		cache->passage.generated = found->module;
+		if (i > 0 && found[1].module != found->module)
+			cache->passage.caller = found[1].module;
 	}
+}
+
+static uint32_t frame_location_id(StackTable *table, CodeAddress place, int64_t time_ns)
+{
+	if (place.module->kind != MODULE_GENERATED)
+		return stack_table_location_id(table, place);
+	return jit_locations_id(table->generated, stack_table_module_id(table, place.module), place,
+	                        time_ns);
 }
 
 uint32_t stack_table_intern(StackTable *table, StackCache *cache)
@@ -100,8 +114,8 @@ uint32_t stack_table_intern(StackTable *table, StackCache *cache)
 		stack = profile_intern_stack(profile, STACK_EMPTY, LOCATION_INCOMPLETE);
 	for (; cache->interned < cache->levels->len; cache->interned++) {
 		StackLevel *level = &g_array_index(cache->levels, StackLevel, cache->interned);
-		level->stack = stack =
-		    profile_intern_stack(profile, stack, stack_table_location_id(table, level->place));
+		level->stack = stack = profile_intern_stack(
+		    profile, stack, frame_location_id(table, level->place, cache->time_ns));
 	}
 	return stack;
 }

@@ -3,13 +3,15 @@
 #pragma once
 
 #include "module/snapshot.h"
-#include "record/symbolizer_thread.h"
+#include "record/jit_locations.h"
+#include "symbols/jit_advice.h"
 
 typedef struct {
 	SymbolizerThread *symbolizer_thread;
 	Profile *profile;
 	GHashTable *modules;  /* Module to id */
 	GHashTable *codeless; /* the locations of probes whose code has not been asked for */
+	JitLocations *generated;
 } StackTable;
 
 typedef struct {
@@ -22,6 +24,8 @@ typedef struct {
 	GArray *levels; /* StackLevel, outermost first */
 	guint interned; /* the levels that have their ids */
 	bool whole;
+	int64_t time_ns;
+	JitPassage passage;
 } StackCache;
 
 /* The ids that a CAPTURE_EVENT_STACK has got in the profile. */
@@ -36,6 +40,8 @@ void stack_table_clear(StackTable *table);
 void stack_table_begin(StackTable *table, Profile *profile);
 
 uint32_t stack_table_module_id(StackTable *table, const Module *module);
+
+/* Not for a place in a MODULE_GENERATED, which has no id without a time. */
 uint32_t stack_table_location_id(StackTable *table, CodeAddress place);
 
 /* For a probed function's entry, whose code is saved only with `keeps_code` or a sample there. */

@@ -18,6 +18,8 @@ typedef struct Job {
 	pid_t pid;
 	const char *path;
 	bool skips_code;
+	bool is_dumped;        /* a jitdump file decides the name: that of `function`, or none */
+	JitFunction *function; /* owned */
 } Job;
 
 struct SymbolizerThread {
@@ -50,11 +52,23 @@ static uint32_t declared_file_id(SymbolizerThread *thread, const Job *job, uint3
 	return source_table_id(thread->files, job->profile, &user, frame->declared_file);
 }
 
+/* A generated function is saved in step with its location, whose address may have high bits set. */
+static KeptCode *read_code(SymbolizerThread *thread, const Job *job, const Symbol *symbol)
+{
+	if (!job->function)
+		return code_store_read(thread->code, job->place.module, symbol->code_start,
+		                       symbol->code_end);
+	g_mutex_lock(thread->lock);
+	uint64_t shift = profile_location(job->profile, job->id)->address - job->place.address;
+	g_mutex_unlock(thread->lock);
+
+	return kept_code_of_generated(job->function, job->function->start + shift);
+}
+
 static void keep_code(SymbolizerThread *thread, const Job *job, uint32_t function,
                       const Symbol *symbol)
 {
-	g_autoptr(KeptCode) code =
-	    code_store_read(thread->code, job->place.module, symbol->code_start, symbol->code_end);
+	g_autoptr(KeptCode) code = read_code(thread, job, symbol);
 	if (!code)
 		return;
 	const GPtrArray *paths = code->outline->files;
@@ -72,7 +86,9 @@ static void keep_code(SymbolizerThread *thread, const Job *job, uint32_t functio
 static bool name_location(SymbolizerThread *thread, const Job *job)
 {
 	Profile *profile = job->profile;
-	Symbol symbol = symbolizer_resolve(thread->symbolizer, job->place);
+	Symbol symbol = job->is_dumped
+	                    ? symbolizer_resolve_dumped(thread->symbolizer, job->place, job->function)
+	                    : symbolizer_resolve(thread->symbolizer, job->place);
 	g_autofree ProfileFrame *frames = g_new0(ProfileFrame, symbol.frame_count);
 	g_autofree uint32_t *declared_in = g_new0(uint32_t, symbol.frame_count);
 
@@ -105,6 +121,7 @@ static void describe_module(SymbolizerThread *thread, const Job *job)
 
 	g_mutex_lock(thread->lock);
 	ProfileModule *module = profile_module(profile, profile_location(profile, job->id)->module);
+	status.advice = status.advice ? status.advice : module->advice;
 	if (strcmp(module->symbols, status.symbols) != 0 ||
 	    strcmp(module->advice, status.advice) != 0) {
 		module->symbols = profile_string(profile, status.symbols);
@@ -195,8 +212,9 @@ static bool review_location(SymbolizerThread *thread, const Job *job)
 	const ProfileFrame *frame =
 	    profile_frame(profile, profile_location(profile, job->id)->first_frame);
 	const char *old_name = profile_function(profile, frame->function)->name;
-	bool changed = strcmp(name, old_name) != 0,
-	     outdated = changed && strcmp(old_name, no_name) != 0;
+	bool changed = strcmp(name, old_name) != 0;
+	bool outdated = (changed && strcmp(old_name, no_name) != 0) ||
+	                symbolizer_thread_is_outdated(thread, job->id);
 	if (outdated)
 		g_hash_table_add(thread->outdated, GUINT_TO_POINTER(job->id));
 	g_mutex_unlock(thread->lock);
@@ -215,26 +233,11 @@ static void review(SymbolizerThread *thread, const Job *job G_GNUC_UNUSED)
 			g_array_remove_index_fast(thread->provisional, i);
 }
 
-/* Tells how to name generated code only at the end, since its map may come late. */
 static void finish(SymbolizerThread *thread, const Job *own)
 {
-	const Module *advised = NULL;
-
 	thread->sockets_allowed_ns = 0;
 	describe_named_modules(thread);
 	review(thread, own);
-	for (guint i = 0; i < thread->provisional->len; i++) {
-		const Job *job = &g_array_index(thread->provisional, Job, i);
-		if (job->place.module == advised)
-			continue;
-		advised = job->place.module;
-		const char *advice = symbolizer_status(thread->symbolizer, job->place.module).advice;
-		g_autofree char *note = g_strdup_printf("%s is generated code; %s.", advised->path, advice);
-		g_mutex_lock(thread->lock);
-		if (*advice)
-			profile_add_note(job->profile, note);
-		g_mutex_unlock(thread->lock);
-	}
 	g_array_set_size(thread->provisional, 0);
 	g_hash_table_remove_all(thread->outdated);
 	source_table_forget(thread->files);
@@ -252,6 +255,16 @@ static void name_new_location(SymbolizerThread *thread, const Job *job)
 	if (name_location(thread, job))
 		g_array_append_vals(thread->provisional, job, 1);
 	g_hash_table_insert(thread->undescribed, job->place.module, g_memdup2(job, sizeof *job));
+}
+
+static void name_dumped_location(SymbolizerThread *thread, const Job *job)
+{
+	g_mutex_lock(thread->lock);
+	if (profile_location(job->profile, job->id)->frame_count > 0)
+		g_hash_table_add(thread->outdated, GUINT_TO_POINTER(job->id));
+	g_mutex_unlock(thread->lock);
+	name_new_location(thread, job);
+	jit_function_unref(job->function);
 }
 
 static void name_variable(SymbolizerThread *thread, const Job *job)
@@ -320,6 +333,14 @@ void symbolizer_thread_add(SymbolizerThread *thread, Profile *profile, uint32_t 
 {
 	push(thread,
 	     (Job){ name_new_location, profile, location, .place = place, .skips_code = !keeps_code });
+}
+
+void symbolizer_thread_add_generated(SymbolizerThread *thread, Profile *profile, uint32_t location,
+                                     CodeAddress place, JitFunction *function, bool keeps_code)
+{
+	push(thread,
+	     (Job){ name_dumped_location, profile, location, .place = place, .skips_code = !keeps_code,
+	            .is_dumped = true, .function = jit_function_ref(function) });
 }
 
 void symbolizer_thread_add_variable(SymbolizerThread *thread, Profile *profile, uint32_t wait,

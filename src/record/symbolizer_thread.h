@@ -2,6 +2,7 @@
  * nothing else. It also keeps their source files and their functions' code in the profile. */
 #pragma once
 
+#include "module/jitdump/jit_function.h"
 #include "profile/profile.h"
 #include "record/options.h"
 
@@ -15,6 +16,11 @@ void symbolizer_thread_free(SymbolizerThread *thread);
  * symbolizer_thread_finish before passing another profile. */
 void symbolizer_thread_add(SymbolizerThread *thread, Profile *profile, uint32_t location,
                            CodeAddress place, bool keeps_code);
+
+/* Likewise, for a location in generated code where a jitdump file had `function`; with NULL it gets
+ * no name. This may also correct a location that was added before, which is then outdated. */
+void symbolizer_thread_add_generated(SymbolizerThread *thread, Profile *profile, uint32_t location,
+                                     CodeAddress place, JitFunction *function, bool keeps_code);
 
 /* These ask for the symbol of a new wait: a futex in a module, or a socket of a process. */
 void symbolizer_thread_add_variable(SymbolizerThread *thread, Profile *profile, uint32_t wait,

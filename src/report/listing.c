@@ -95,6 +95,16 @@ void listing_of_source(Report *report, char **patterns, bool for_people)
 	}
 }
 
+/* Generated code can have lines without a declaration. */
+static uint32_t file_of_assembly(const Row *function, const Rows *rows)
+{
+	uint32_t file = function->file;
+
+	for (guint at = 0; file == NO_FILE && at < rows->array->len; at++)
+		file = rows_at(rows, at)->file;
+	return file;
+}
+
 void listing_of_assembly(Report *report, char **patterns, bool for_people)
 {
 	g_autoptr(Rows) functions = begin_listing(report, patterns);
@@ -107,7 +117,7 @@ void listing_of_assembly(Report *report, char **patterns, bool for_people)
 		g_autoptr(Rows) rows = assembly_rows(assembly);
 
 		if (for_people)
-			add_heading(report, function, function->file);
+			add_heading(report, function, file_of_assembly(function, rows));
 		for (guint at = 0; at < rows->array->len; at++) {
 			const Row *row = rows_at(rows, at);
 			if (for_people)

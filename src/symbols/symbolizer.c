@@ -1,7 +1,9 @@
 #include "symbols/symbolizer.h"
 
+#include "module/jitdump/jitdump.h"
 #include "module/kernel.h"
 #include "symbols/base/demangle.h"
+#include "symbols/jit_symbols.h"
 #include "symbols/perf_map.h"
 #include "symbols/worker/worker.h"
 
@@ -199,13 +201,37 @@ Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 	return with_printable_names(symbolizer, symbol);
 }
 
+Symbol symbolizer_resolve_dumped(Symbolizer *symbolizer, CodeAddress place,
+                                 const JitFunction *function)
+{
+	g_autofree char *name =
+	    g_strdup(function && *function->name ? function->name : place.module->path);
+	SymbolFrame frame = jit_name_frame(name);
+	g_autofree char *file G_GNUC_UNUSED =
+	    function ? jit_function_place(function, place.address, &frame) : NULL;
+
+	return with_printable_names(symbolizer, (Symbol){ .frames = &frame, .frame_count = 1 });
+}
+
+static SymbolStatus generated_status(Symbolizer *symbolizer, const ModuleState *state)
+{
+	SymbolStatus status = perf_map_status(state->perf_map);
+	char *warning = NULL;
+
+	if (state->module->jitdump && jitdump_status(state->module->jitdump, &warning))
+		status = (SymbolStatus){ "jitdump", "", status.warning };
+	if (warning)
+		status.warning = keep(symbolizer, warning);
+	return status;
+}
+
 SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 {
 	ModuleState *state = state_of(symbolizer, module);
 	SymbolStatus status = { "none", "for names, run as a user who can read the file", NULL };
 
 	if (state->perf_map)
-		return perf_map_status(state->perf_map);
+		return generated_status(symbolizer, state);
 	if (module->kind == MODULE_KERNEL)
 		return kernel_status(module);
 	if (module->lacks_descriptor)

@@ -2,6 +2,7 @@
  * Files are read by a child process, which the symbolizer starts and waits for by itself. */
 #pragma once
 
+#include "module/jitdump/jit_function.h"
 #include "module/module.h"
 #include "symbols/base/function_list.h"
 #include "symbols/base/outline.h"
@@ -21,6 +22,11 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module);
 /* What the unit of the code at `place` says about a source file; perhaps nothing. The last Symbol
  * stays valid. Free it. */
 SourceFacts *symbolizer_source_facts(Symbolizer *symbolizer, CodeAddress place, const char *path);
+
+/* As symbolizer_resolve, for generated code by what a jitdump file had there: `function`, or
+ * nothing if that is NULL. */
+Symbol symbolizer_resolve_dumped(Symbolizer *symbolizer, CodeAddress place,
+                                 const JitFunction *function);
 
 /* The variable at a place in a module's ELF file, as `name` or `name+0xOFFSET`; NULL if there is
  * none. Valid until the next call of any of these functions. */

@@ -18,6 +18,7 @@ static const struct {
 	{ "messages", fuzz_messages },
 	{ "proc", fuzz_proc },
 	{ "perf_map", fuzz_perf_map },
+	{ "jitdump", fuzz_jitdump },
 	{ "kallsyms", fuzz_kallsyms },
 	{ "names", fuzz_names },
 	{ "options", fuzz_options },

@@ -159,6 +159,19 @@ def perf_map():
     return [b"10 20 f\n30 8 JS:*g file:///a b.js:3:4\n\f10 20 f\n18 30 LazyCompile:~ /x.js:1\n"]
 
 
+def jitdump():
+    """A function with lines and an unwind table, which then moves; then the file is begun anew."""
+    def record(kind, body):
+        return struct.pack("<IIQ", kind, 16 + len(body), 5) + body
+    header = struct.pack("<6IQQ", 0x4a695444, 1, 40, 62, 0, 1, 1, 0)
+    lines = words(0x100, 2, 0x100, 3) + b"file:///a%20b.js\0" + words(0x104, 4) + b"\xff\0"
+    table = bytes.fromhex("1400000000000000017a5200017810011b0c070890010000"
+                          "100000001c000000d8ffffff0800000000410e10") + b"\1".ljust(20, b"\0")
+    load = record(0, words(1, 0x100, 0x100, 8, 7) + b"JS:*f /a.js:1:2\0" + bytes(8))
+    return [header + record(2, lines) + record(4, words(len(table), 20, 0) + table) + load
+            + record(1, words(1, 0x104, 0x100, 0x104, 8, 7)) + b"--next--" + header + b"?" + load]
+
+
 def timer():
     """A sample in the kernel, with 16 real bytes of stack in room for 32."""
     chain = [2 ** 64 - 128, 0xffffffff81000010, 0xffffffff81000020]
@@ -231,4 +244,4 @@ def cells():
 
 SEEDS = {make.__name__: make for make in [
     elf, dwarf, instructions, code, finisher, memory, shm, bpf, timer, messages, proc, perf_map,
-    kallsyms, names, options, transcript, profile, cells]}
+    jitdump, kallsyms, names, options, transcript, profile, cells]}

@@ -22,7 +22,8 @@ static inline Snapshot *snapshot_of(unw_context_t *context, Maps *maps)
 	uint64_t sp = registers.value[REGISTER_SP], size = maps_find_data(maps, sp)->end - sp;
 	Snapshot *snapshot = g_malloc(sizeof *snapshot + size);
 
-	*snapshot = (Snapshot){ registers, { maps_ref(maps), NULL }, sp, size };
+	*snapshot =
+	    (Snapshot){ registers, { maps_ref(maps), NULL }, .stack_address = sp, .stack_size = size };
 	snapshot->stack_size = memory_read(getpid(), sp, snapshot->stack, size);
 	return snapshot;
 }

@@ -45,9 +45,9 @@ def runtime(start):
     runtime.finish()
 
 
-def test_no_map_gives_a_hint(runtime):
+def test_no_map_gives_no_names(runtime):
     answer = runtime.at(0)
-    assert answer.frames[0].function == "[jit]" and "--perf-basic-prof" in answer.advice
+    assert (answer.frames[0].function, answer.symbols) == ("[jit]", "none")
 
 
 def test_map_is_read_again_as_it_grows(runtime):
@@ -85,6 +85,7 @@ def test_new_code_evicts_what_it_overlaps(runtime):
     ("LazyCompile:*get size /my app/a.js:7:3", ("get size", "/my app/a.js", 7)),
     ("JS:^ file:///srv/b.mjs:12:1", ("(anonymous)", "/srv/b.mjs", 12)),
     ("JS:~resolve node:path:1162:10", ("resolve", "node:path", 1162)),
+    ("JS:o*'open /a.js:4:14", ("open", "/a.js", 4)),
     ("Builtin:ArrayPush", ("Builtin:ArrayPush", None, 0)),
     ("evil\x1b[2J", ("evil?[2J", None, 0)),
 ])

@@ -146,7 +146,7 @@ def test_perf_map_that_comes_late_and_reuses_an_address():
 
 
 def test_unnamed_code_is_grouped_with_a_hint():
-    assert "--perf-basic-prof" in launch("--", build("jit.c"), "unnamed", 0.2).stderr
+    assert "write a perf map" in launch("--", build("jit.c"), "unnamed", 0.2).stderr
     assert rows()["[jit]"]["self_pct"] > 85 and share("run_code") > 90
 
 

@@ -77,23 +77,30 @@ static GBytes *translate_lines(LocationMerger *merger, const ProfileCode *code)
 	return line_map_encode(map);
 }
 
+/* The addresses of generated code mean nothing beyond their run. */
+static bool is_generated(const ProfileSum *sum, uint32_t input_module)
+{
+	return strcmp(profile_module(sum->input, input_module)->path, GENERATED_CODE) == 0;
+}
+
 static void add_code(LocationMerger *merger, const ProfileCode *code)
 {
 	Profile *profile = merger->sum->profile;
 	uint32_t next = profile->code->len;
 
+	if (is_generated(merger->sum, code->module))
+		return;
 	if (sum_add(merger->sum, TABLE_CODE, code) == next && code->lines)
 		profile_code(profile, next)->lines = translate_lines(merger, code);
 }
 
 /* An address can have other frames in another input: it may have had no name yet, or its source
- * another text. The addresses of generated code mean nothing beyond their run. */
+ * another text. */
 static uint32_t add_location(LocationMerger *merger, const ProfileLocation *location)
 {
 	ProfileSum *sum = merger->sum;
 	uint32_t module = sum->ids[TABLE_MODULES][location->module];
 	uint32_t count = MAX(location->frame_count, 1);
-	bool is_generated = strcmp(profile_module(sum->profile, module)->path, GENERATED_CODE) == 0;
 	struct {
 		uint64_t address;
 		uint32_t module;
@@ -102,7 +109,7 @@ static uint32_t add_location(LocationMerger *merger, const ProfileLocation *loca
 	size_t size = sizeof *whole + count * sizeof(ProfileFrame);
 
 	whole = g_malloc0(size);
-	whole->address = is_generated ? 0 : location->address;
+	whole->address = is_generated(sum, location->module) ? 0 : location->address;
 	whole->module = module;
 	for (uint32_t i = 0; i < location->frame_count; i++) {
 		const ProfileFrame *frame = profile_frame(sum->input, location->first_frame + i);

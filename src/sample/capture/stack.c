@@ -138,6 +138,7 @@ static Snapshot *copy(SampledThread *thread, const Registers *registers, uint64_
 		snapshot = g_realloc(snapshot, sizeof *snapshot + copied);
 	snapshot->registers = *registers;
 	snapshot->maps = (MapsSpan){ maps_ref(thread->process->maps), NULL };
+	snapshot->time_ns = clock_now();
 	snapshot->stack_address = start;
 	snapshot->stack_size = copied;
 	return snapshot;
@@ -156,6 +157,7 @@ static void unwind_live(SampledThread *thread, Capture *sample)
 	    batcher_refresh_maps(thread))
 		options->unwind(options->context, thread->tracee->tid, &(MapsSpan){ process->maps, NULL },
 		                chain);
+	chain->time_ns = clock_now();
 	sample->chain_maps.before = maps_ref(process->maps);
 }
 

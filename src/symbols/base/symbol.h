@@ -25,7 +25,7 @@ typedef struct {
 /* What was found for a module, worded for users. */
 typedef struct {
 	const char *symbols; /* such as "DWARF", "symbol table", "dynamic symbols", "none" */
-	const char *advice;  /* how to get what is missing, or "" */
+	const char *advice;  /* how to get what is missing, or ""; NULL for unnamed generated code */
 	const char *warning; /* what is damaged, or NULL */
 } SymbolStatus;
 

@@ -1,0 +1,136 @@
+#include "module/jitdump/jit_function.h"
+
+#include "module/address_search.h"
+#include "os/clock.h"
+
+enum { EH_FRAME_HEADER_VERSION = 1, EH_FRAME_ALIGNMENT = 8 };
+
+/* NULL if it has no end. */
+static const char *take_string(ByteReader *reader)
+{
+	const char *string = (const char *)reader->at;
+
+	byte_reader_take(reader, strnlen(string, byte_reader_left(reader)) + 1);
+	return reader->overrun ? NULL : string;
+}
+
+/* For the tiers that it marks with ^ and ~, V8 writes offsets into the bytecode as addresses. */
+static bool has_bytecode_lines(const char *name)
+{
+	const char *mark = name + strspn(name, G_CSET_A_2_Z G_CSET_a_2_z);
+
+	return g_str_has_prefix(mark, ":^") || g_str_has_prefix(mark, ":~");
+}
+
+/* `origin` is the address that the entries give to the function's start. */
+static bool read_lines(JitFunction *function, ByteReader record, uint64_t origin)
+{
+	static const char same_file[] = "\xff";
+	const char *file = "";
+
+	byte_reader_take(&record, sizeof(uint64_t)); /* the function's address */
+	for (uint64_t count = byte_reader_fixed(&record, 8); count > 0; count--) {
+		uint64_t offset = byte_reader_fixed(&record, 8) - origin;
+		uint64_t line = byte_reader_fixed(&record, 4);
+		byte_reader_take(&record, sizeof(uint32_t)); /* the column */
+		const char *name = take_string(&record);
+		if (!name || offset > function->end - function->start)
+			return false;
+		if (strcmp(name, same_file) != 0)
+			file = g_string_chunk_insert_const(function->files, name);
+		JitLine entry = { function->start + offset, file, (uint32_t)line };
+
+		if (line == 0 || line > INT32_MAX || !*file)
+			entry = (JitLine){ .start = entry.start };
+		g_array_append_val(function->lines, entry);
+	}
+	g_array_sort(function->lines, address_search_compare);
+	return true;
+}
+
+/* The specification puts .eh_frame_hdr first. perf and the writers that it reads put it last. */
+static ByteReader take_eh_frame(ByteReader record)
+{
+	uint64_t size = byte_reader_fixed(&record, 8), header_size = byte_reader_fixed(&record, 8);
+
+	byte_reader_take(&record, sizeof(uint64_t)); /* how much of it is mapped */
+	if (byte_reader_left(&record) > 0 && *record.at == EH_FRAME_HEADER_VERSION)
+		byte_reader_take(&record, header_size);
+	return byte_reader_take(&record, size - header_size);
+}
+
+/* The table's addresses are as if it followed the code, which was loaded at `origin`. Writers get
+ * that wrong, so a sole range of the function's size is taken for the function anyway. */
+static CfiIndex *read_unwinding(const JitFunction *function, ByteReader record, uint64_t origin)
+{
+	ByteReader table = take_eh_frame(record);
+	if (byte_reader_left(&table) == 0)
+		return NULL;
+	uint64_t size = function->end - function->start, padding = -size % EH_FRAME_ALIGNMENT;
+	CfiIndex *index = cfi_index_of_eh_frame(g_bytes_new(table.at, byte_reader_left(&table)),
+	                                        origin + size + padding);
+
+	for (guint i = 0; i < index->ranges->len; i++) {
+		CfiRange *range = &g_array_index(index->ranges, CfiRange, i);
+		uint64_t length = range->end - range->start;
+		uint64_t offset = index->ranges->len == 1 && length == size ? 0 : range->start - origin;
+		if (offset >= size || length > size + padding - offset) {
+			cfi_index_free(index);
+			return NULL;
+		}
+		range->start = function->start + offset;
+		range->end = range->start + length;
+	}
+	return index;
+}
+
+JitFunction *jit_function_parse(const JitRecords *records)
+{
+	ByteReader load = byte_reader_from(records->load, 16); /* past the pid, the tid and the vma */
+	uint64_t origin = byte_reader_fixed(&load, 8), size = byte_reader_fixed(&load, 8);
+	byte_reader_take(&load, sizeof(uint64_t)); /* its index */
+	const char *name = take_string(&load);
+	if (!name || size != records->end - records->start)
+		return NULL;
+	JitFunction *function = g_atomic_rc_box_new(JitFunction);
+
+	*function = (JitFunction){
+		.start = records->start,
+		.end = records->end,
+		.name = g_strdup(name),
+		.lines = g_array_new(FALSE, FALSE, sizeof(JitLine)),
+		.files = g_string_chunk_new(1),
+		.until_ns = NEVER,
+	};
+	/* perf takes the record's last bytes for the code, but the specification has no padding. So
+	 * if a record is padded, there is no telling on which side of the code. */
+	if (byte_reader_left(&load) == size)
+		function->code = g_bytes_new(load.at, size);
+	if (has_bytecode_lines(name) ||
+	    !read_lines(function, records->lines, origin + records->line_bias))
+		g_array_set_size(function->lines, 0);
+	function->cfi = read_unwinding(function, records->unwinding, origin);
+	return function;
+}
+
+JitFunction *jit_function_ref(JitFunction *function)
+{
+	return function ? g_atomic_rc_box_acquire(function) : NULL;
+}
+
+static void function_clear(void *data)
+{
+	JitFunction *function = data;
+
+	g_free(function->name);
+	g_bytes_unref(function->code);
+	g_array_unref(function->lines);
+	cfi_index_free(function->cfi);
+	g_string_chunk_free(function->files);
+}
+
+void jit_function_unref(JitFunction *function)
+{
+	if (function)
+		g_atomic_rc_box_release_full(function, function_clear);
+}
