@@ -16,17 +16,17 @@ from support import CGATTACH, cgattach, need, report, run
 from terminal import Terminal
 
 PROGRAM = """#include <stdio.h>
+#include <time.h>
 #include <unistd.h>
-int main(int argc, char **argv)
-{
-	if (argc > 1 && (chdir(argv[1]) != 0 || puts("ready") < 0 || fflush(stdout) != 0))
-		return 1;
-	for (volatile long i = 0; i < 50000000 || argc > 1; i++); /* MARK */
+int main(int argc, char **argv) {
+    if (argc > 1 && (chdir(argv[1]) != 0 || puts("ready") < 0 || fflush(stdout) != 0))
+        return 1;
+    while (argc > 1 || clock() < 150000) for (volatile int i = 0; i < 1000000; i++); /* MARK */
 }
 """
 # Has code on each line that PROGRAM does, so that only columns tell them apart.
 OTHER = "".join(f"static int variable_{n} = {n}; /* OTHER */\n" for n in range(40))
-SPIN = "for (volatile long i = 0; i < 50000000; i++);"
+SPIN = "for (volatile long i = 0; i < 300000000; i++);"
 
 
 def write(path, text, age_s=3600):
@@ -132,7 +132,7 @@ def test_build_that_preprocesses_separately():
 def test_rust_with_a_relative_path():
     need("rustc")
     write("real/src/main.rs", "fn main() {\n    let mut i = 0;\n"
-                              "    while i < 50000000 { i += 1 } // real\n}\n")
+                              "    while i < 300000000 { i += 1 } // real\n}\n")
     run("rustc", "-g", f"--remap-path-prefix={Path('real').resolve()}=.", "src/main.rs", cwd="real")
     launch("--", "real/main")
     assert "// real" in hot_line("main::main")["source"]
@@ -265,11 +265,13 @@ LINE_ENDS = {
     "a.c": (["gcc", "-g"], "main", f"/* a\rb\r\nc\n\rd\r\r\n*/\rint main(void)\r{{\r{SPIN}\r}}\r"),
     "b.c": (["clang", "-g"], "main", f"/* a\rb\r\nc\n\rd\r\r\n*/\rint main(void)\r{{\r{SPIN}\r}}"),
     "c.d": (["gdc", "-g"], "D main",
-            "/* a\rb\r\nc\u2028d */\rvoid main()\r{\rfor (long i = 0; i < 50000000; i++) {}\r}\r"),
+            "/* a\rb\r\nc\u2028d */\rvoid main()\r{\rfor (long i = 0; i < 300000000; i++) {}\r}\r"),
     "d.rs": (["rustc", "-g"], "d::main",
-             "/* a\rb\r\nc\n\r*/\r\nfn main() {\r\nlet mut i = 0; while i < 50000000 { i += 1 }\n}"),
+             "/* a\rb\r\nc\n\r*/\r\nfn main() {\r\n"
+             "let mut i = 0; while i < 300000000 { i += 1 }\n}"),
     "e.f90": (["gfortran", "-g"], "spin",
-              "! a\r! b\r\ncall spin\nend\nsubroutine spin\r\ndo i = 1, 50000000; end do\r\nend\n"),
+              "! a\r! b\r\ncall spin\nend\nsubroutine spin\r\n"
+              "do i = 1, 300000000; end do\r\nend\n"),
 }
 
 
@@ -280,5 +282,5 @@ def test_line_ends(name):
     write(name, text)
     run(*command, name, "-o", "app")
     launch("--", "./app")
-    (line,) = [line for line in re.split("[\r\n]", text) if "50000000" in line]
+    (line,) = [line for line in re.split("[\r\n]", text) if "300000000" in line]
     assert hot_line(function)["source"] == line
