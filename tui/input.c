@@ -1,5 +1,7 @@
 #include "tui/input.h"
 
+#include <sys/stat.h>
+
 #include "tui/filtering.h"
 #include "tui/model/row_place.h"
 #include "tui/terminal/editor.h"
@@ -43,10 +45,27 @@ static void go_back(Screen *screen)
 		model_undo(&screen->model);
 }
 
+/* Whether this machine's file of that path is another than the recorded one, as a container's or a
+ * server's can be. One that was changed since is taken for an edit. */
+static bool is_other_file(const BrowserModel *model, const ProfileFile *file, const char *path)
+{
+	g_autofree char *mapped = source_map_apply(model->filter.source_map, file->path);
+	struct stat local;
+	if (mapped || !file->text || stat(path, &local) != 0 ||
+	    local.st_mtime >= model->profile->counters.started_us / G_USEC_PER_SEC)
+		return false;
+	g_autofree char *text = NULL;
+	gsize size = g_bytes_get_size(file->text);
+
+	return (gsize)local.st_size != size || !g_file_get_contents(path, &text, &size, NULL) ||
+	       size != g_bytes_get_size(file->text) ||
+	       memcmp(text, g_bytes_get_data(file->text, NULL), size) != 0;
+}
+
 static void open_editor(Screen *screen, const View *view, const Row *row)
 {
-	g_autofree char *path = source_map_show(screen->model.filter.source_map,
-	                                        profile_file(screen->model.profile, row->file));
+	const ProfileFile *file = profile_file(screen->model.profile, row->file);
+	g_autofree char *path = source_map_show(screen->model.filter.source_map, file);
 	g_autoptr(GError) error = NULL;
 
 	if (row->file == NO_FILE) {
@@ -54,7 +73,8 @@ static void open_editor(Screen *screen, const View *view, const Row *row)
 	} else if (*path != '/' || g_str_has_prefix(path, "/proc/")) {
 		/* Such a path would start from our own directory. */
 		screen_say(screen, "Its directory is not known (try --source-map): %s", path);
-	} else if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+	} else if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+	           is_other_file(&screen->model, file, path)) {
 		screen_say(screen, "Not on this machine (try --source-map): %s", path);
 	} else {
 		terminal_release(screen->terminal);

@@ -56,7 +56,7 @@ static CodeOrigin origin_of(const Module *module)
 {
 	const Module *maker = module->generated ? module->generated : module;
 
-	if (maker->kind == MODULE_GENERATED)
+	if (module->generated || !module->elf)
 		return (CodeOrigin){ maker->process.user, maker->process.started_by_ns };
 	return (CodeOrigin){ module->elf->identity.st_uid, modified_ns(&module->elf->identity) };
 }

@@ -189,6 +189,10 @@ def test_container_with_its_own_directory():
     launch("--", *unshared("--mount"), "sh", "-c",
            f"mount --bind real work && cd work && exec {program}")
     assert "/* real */" in hot_line()["source"]
+    with Terminal(width=110, VISUAL="false") as terminal:
+        terminal.start(CGATTACH, "view")
+        terminal.wait_for("q quit")
+        terminal.expect("e", "Not on this machine")
 
 
 @pytest.mark.parametrize("flags", [[], ["-fno-integrated-as"], ["-gsplit-dwarf"]])
