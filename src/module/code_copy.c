@@ -17,7 +17,7 @@ CodeCopy code_copy_new(CodeMapping range)
 	CodeCopy copy = { range, g_new(CopyPage, count), count, 0 };
 
 	for (uint64_t i = 0; i < count; i++)
-		copy.pages[i] = (CopyPage){ 0, PAGE_BYTES, .is_blank = true };
+		copy.pages[i] = (CopyPage){ 0, PAGE_BYTES, .is_due = true };
 	return copy;
 }
 
@@ -121,22 +121,22 @@ bool code_copy_compare(CodeCopy *copy, pid_t tid, const GPtrArray *areas)
 }
 
 /* Joins it to the last piece where it can, unless that comes before `first`. */
-static void append_piece(GArray *pieces, guint first, CodeMapping piece, uint64_t start,
-                         uint64_t end)
+static void append_piece(GArray *pieces, guint first, CopyPiece piece, uint64_t start, uint64_t end)
 {
-	CodeMapping *last =
-	    pieces->len > first ? &g_array_index(pieces, CodeMapping, pieces->len - 1) : NULL;
+	CopyPiece *last =
+	    pieces->len > first ? &g_array_index(pieces, CopyPiece, pieces->len - 1) : NULL;
 
-	piece.start = start;
-	piece.end = end;
-	if (last && last->end == start && last->module == piece.module && last->bias == piece.bias)
-		last->end = end;
+	piece.code.start = start;
+	piece.code.end = end;
+	if (last && last->code.end == start && last->is_blank == piece.is_blank)
+		last->code.end = end;
 	else if (start < end)
 		g_array_append_val(pieces, piece);
 }
 
 void code_copy_list_pieces(const CodeCopy *copy, GArray *pieces)
 {
+	const CopyPiece same = { copy->range, false }, blank = { copy->range, true };
 	guint first = pieces->len;
 
 	for (uint64_t i = 0; i < copy->page_count; i++) {
@@ -144,10 +144,10 @@ void code_copy_list_pieces(const CodeCopy *copy, GArray *pieces)
 		uint64_t from = address_in(copy, i, page->differs_from);
 		uint64_t to = address_in(copy, i, page->differs_to);
 
-		append_piece(pieces, first, copy->range, address_in(copy, i, 0), from);
+		append_piece(pieces, first, same, address_in(copy, i, 0), from);
 		if (page->is_blank)
-			append_piece(pieces, first, (CodeMapping){ 0 }, from, to);
-		append_piece(pieces, first, copy->range, to, address_in(copy, i + 1, 0));
+			append_piece(pieces, first, blank, from, to);
+		append_piece(pieces, first, same, to, address_in(copy, i + 1, 0));
 	}
 }
 

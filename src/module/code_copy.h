@@ -7,9 +7,9 @@
 /* A page of the range. */
 typedef struct {
 	uint16_t differs_from, differs_to; /* offsets; the bytes outside them are the file's */
-	bool is_blank; /* all zero, as in a copy that has yet to be filled; or not yet read */
-	bool is_due;   /* for the next comparison */
-	uint32_t head; /* a checksum of the file's first bytes for the page */
+	bool is_blank;                     /* all zero, as in a copy that has yet to be filled */
+	bool is_due;                       /* for the next comparison */
+	uint32_t head;                     /* a checksum of the file's first bytes for the page */
 } CopyPage;
 
 typedef struct {
@@ -34,8 +34,13 @@ void code_copy_mark(CodeCopy *copy, uint64_t address);
  * ProbeAreas in `areas` count as the bytes that they replaced. Returns whether anything changed. */
 bool code_copy_compare(CodeCopy *copy, pid_t tid, const GPtrArray *areas);
 
-/* Appends a CodeMapping for each stretch that is the file's, and one without a module for each that
- * is blank. */
+/* A stretch that is the file's code, or else blank. */
+typedef struct {
+	CodeMapping code;
+	bool is_blank;
+} CopyPiece;
+
+/* Appends the copy's CopyPieces, by address. */
 void code_copy_list_pieces(const CodeCopy *copy, GArray *pieces);
 
 /* The address of the only page that starts with these COPY_MATCH_MIN_BYTES, or 0. */

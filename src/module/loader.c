@@ -26,13 +26,19 @@ bool loader_init(Loader *loader, const ElfFile *file, uint64_t bias)
 	return address != 0;
 }
 
-/* False until the loader has set it up. */
-static bool read_debug(const Loader *loader, pid_t tid, struct r_debug *debug)
+uint64_t loader_debug_address(const Loader *loader, pid_t tid)
 {
 	uint64_t address = loader->variable;
 
-	return (!loader->is_musl || memory_read_all(tid, address, &address, sizeof address)) &&
-	       memory_read_all(tid, address, debug, sizeof *debug) && debug->r_version > 0;
+	return !loader->is_musl || memory_read_all(tid, address, &address, sizeof address) ? address
+	                                                                                   : 0;
+}
+
+/* False until the loader has set it up. */
+static bool read_debug(const Loader *loader, pid_t tid, struct r_debug *debug)
+{
+	return memory_read_all(tid, loader_debug_address(loader, tid), debug, sizeof *debug) &&
+	       debug->r_version > 0;
 }
 
 /* musl calls the hook once, when it is done. glibc also calls it for the program, if it maps that,

@@ -17,6 +17,9 @@ bool loader_has_name(const char *name);
 /* False unless `file` is a loader. It is loaded with `bias`. */
 bool loader_init(Loader *loader, const ElfFile *file, uint64_t bias);
 
+/* The address of its r_debug; 0 if that is not known yet. */
+uint64_t loader_debug_address(const Loader *loader, pid_t tid);
+
 /* Call each time that the loader calls its hook for debuggers. True once a new program and the
  * libraries that it starts with are all mapped. */
 bool loader_has_finished(Loader *loader, pid_t tid);

@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include "module/address_search.h"
+#include "module/loader.h"
 #include "os/memory.h"
 
 enum { LINKS_MOST = 8192, NAMESPACES_MOST = 16, DYNAMIC_ENTRIES_MOST = 128, NOTES_BYTES = 1024 };
@@ -46,6 +47,7 @@ static LoadedFile find_program(const ListScan *scan)
 /* The loader fills in the program's DT_DEBUG. It has none if it was itself run as the program. */
 static uint64_t find_debug_address(pid_t tid, LoadedFile program)
 {
+	Loader loader;
 	Elf64_Dyn entries[DYNAMIC_ENTRIES_MOST];
 	size_t count =
 	    memory_read(tid, dynamic_address(program), entries, sizeof entries) / sizeof *entries;
@@ -53,9 +55,9 @@ static uint64_t find_debug_address(pid_t tid, LoadedFile program)
 	for (size_t i = 0; i < count && entries[i].d_tag != DT_NULL; i++)
 		if (entries[i].d_tag == DT_DEBUG)
 			return entries[i].d_un.d_ptr;
-	uint64_t own = count > 0 ? elf_file_find_variable(program.module->elf, "_r_debug") : 0;
-
-	return own ? program.bias + own : 0;
+	return count > 0 && loader_init(&loader, program.module->elf, program.bias)
+	           ? loader_debug_address(&loader, tid)
+	           : 0;
 }
 
 /* A path may lead to another build by now, whose code is partly the same. */

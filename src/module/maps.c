@@ -73,7 +73,7 @@ static GArray *list_executable(ModuleSet *modules, pid_t tid, const GArray *line
 	return executable;
 }
 
-/* `copies` are as from moved_code_update(). What lies beside one in its mapping is generated. */
+/* What lies beside one of the CopyPieces in `copies`, in its mapping, is generated. */
 static void add_code(Maps *maps, const MapsReading *reading, const GArray *copies)
 {
 	guint next = 0;
@@ -83,15 +83,14 @@ static void add_code(Maps *maps, const MapsReading *reading, const GArray *copie
 		MapsLine rest = *code->line;
 		CodeMapping whole = { rest.start, rest.end, code->bias, code->module, rest.inode };
 
-		for (; next < copies->len && g_array_index(copies, CodeMapping, next).start < whole.end;
+		for (; next < copies->len && g_array_index(copies, CopyPiece, next).code.start < whole.end;
 		     next++) {
-			CodeMapping copy = g_array_index(copies, CodeMapping, next);
+			CopyPiece copy = g_array_index(copies, CopyPiece, next);
 
-			rest.end = copy.start;
+			rest.end = copy.code.start;
 			add_fileless(maps, reading->modules, reading->tid, &rest);
-			if (copy.module)
-				g_array_append_val(maps->code, copy);
-			rest.start = copy.end;
+			g_array_append_val(copy.is_blank ? maps->blank : maps->code, copy.code);
+			rest.start = copy.code.end;
 			whole.module = NULL;
 		}
 		rest.end = whole.end;
@@ -184,6 +183,7 @@ static Maps *read_maps(ModuleSet *modules, pid_t tid, const Maps *previous, cons
 	Maps *maps = g_atomic_rc_box_new0(Maps);
 
 	maps->code = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
+	maps->blank = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	maps->objects = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	maps->data = g_array_new(FALSE, FALSE, sizeof(DataMapping));
 	maps->areas = areas_read(modules, tid, lines, previous ? previous->areas : NULL);
@@ -229,6 +229,7 @@ static void maps_clear(void *data)
 	Maps *maps = data;
 
 	g_array_unref(maps->code);
+	g_array_unref(maps->blank);
 	g_array_unref(maps->objects);
 	g_array_unref(maps->data);
 	g_ptr_array_unref(maps->areas);
@@ -265,8 +266,8 @@ static bool same_areas(const GPtrArray *a, const GPtrArray *b)
 
 bool maps_same_code(const Maps *a, const Maps *b)
 {
-	return same_mappings(a->code, b->code) && same_mappings(a->objects, b->objects) &&
-	       same_areas(a->areas, b->areas);
+	return same_mappings(a->code, b->code) && same_mappings(a->blank, b->blank) &&
+	       same_mappings(a->objects, b->objects) && same_areas(a->areas, b->areas);
 }
 
 const CodeMapping *maps_find_code(const Maps *maps, uint64_t address)
@@ -296,11 +297,18 @@ void maps_span_clear(MapsSpan *span)
 	g_clear_pointer(&span->after, maps_unref);
 }
 
+static const CodeMapping *find_blank(const Maps *maps, uint64_t address)
+{
+	return maps ? address_search_range(maps->blank, address) : NULL;
+}
+
 const CodeMapping *maps_span_find(const MapsSpan *span, uint64_t address)
 {
 	const CodeMapping *before = maps_find_code(span->before, address);
 	const CodeMapping *after = maps_find_code(span->after, address);
 
+	if (!before && !after) /* the code that fills a copy has its callers in there */
+		return find_blank(span->before, address);
 	if (before && after && after->module->generated == before->module)
 		return after; /* it was registered in the meantime */
 	if (before && after && (before->module != after->module || before->bias != after->bias))

@@ -19,6 +19,7 @@ typedef struct {
 	Module *generated; /* stands for all code without a file; NULL while there is none */
 	Jitdump *jitdump;  /* that of `generated`, which this keeps open; or NULL */
 	MovedCode *moved;  /* shared with later readings, and so only for the thread that makes them */
+	GArray *blank; /* CodeMapping, by address: code that was cleared, to be filled with its copy */
 } Maps;
 
 /* Reads the mappings of thread `tid`. NULL once it has exited. `previous` is the last reading of

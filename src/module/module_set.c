@@ -382,14 +382,19 @@ Module *module_set_resolve(ModuleSet *set, pid_t tid, const GArray *lines, size_
 	return has_header ? module : if_elf(module, line, first);
 }
 
+static bool has_open(const Module *module, const ElfFile *file)
+{
+	return module->elf && stat_is_same_file(&module->elf->identity, &file->identity) &&
+	       !elf_file_changed(module->elf);
+}
+
 /* Some file systems show another device in maps than in stat, so by_identity may miss the file. A
  * copy's module can have the original's file open, but has the copy's path. */
 static Module *find_opened(const ModuleSet *set, const ElfFile *file, const char *path)
 {
 	for (guint i = 0; i < set->modules->len; i++) {
 		Module *module = set->modules->pdata[i];
-		if (module->elf && stat_is_same_file(&module->elf->identity, &file->identity) &&
-		    g_str_has_prefix(path, module->path) && !elf_file_changed(module->elf))
+		if (has_open(module, file) && g_str_has_prefix(path, module->path))
 			return module;
 	}
 	return NULL;
@@ -400,13 +405,17 @@ Module *module_set_adopt(ModuleSet *set, pid_t tid, ElfFile *file)
 	g_autoptr(ElfFile) owned = file;
 	g_autofree char *link = file ? g_strdup_printf("/proc/self/fd/%d", file->fd) : NULL;
 	g_autofree char *path = file ? g_file_read_link(link, NULL) : NULL;
-	Module *module = path ? find_opened(set, file, path) : NULL;
+	if (!path)
+		return NULL;
+	g_autofree char *identity = file_identity(file->identity.st_dev, file->identity.st_ino);
+	Module *known = g_hash_table_lookup(set->by_identity, identity);
+	Module *module = known && has_open(known, file) ? known : find_opened(set, file, path);
 
-	if (module || !path || !may_keep_open(set, file))
+	if (module || !may_keep_open(set, file))
 		return module;
 	module = add_module(set, MODULE_FILE, path, tid);
 	module->elf = g_steal_pointer(&owned);
-	g_hash_table_insert(set->by_identity,
-	                    file_identity(file->identity.st_dev, file->identity.st_ino), module);
+	if (!known)
+		g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
 	return module;
 }

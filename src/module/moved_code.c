@@ -1,7 +1,6 @@
 #include "module/moved_code.h"
 
 #include "module/address_search.h"
-#include "module/code_copy.h"
 #include "module/loader_list.h"
 #include "os/memory.h"
 
@@ -245,7 +244,7 @@ static bool same_candidates(const GArray *a, const GArray *b)
 GArray *moved_code_update(MovedCode *moved, const MapsReading *reading)
 {
 	g_autoptr(GArray) candidates = list_candidates(reading);
-	GArray *pieces = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
+	GArray *pieces = g_array_new(FALSE, FALSE, sizeof(CopyPiece));
 
 	if (candidates->len == 0)
 		g_array_set_size(moved->copies, 0);

@@ -3,7 +3,7 @@
  * only the thread that reads them may use it. */
 #pragma once
 
-#include "module/area.h"
+#include "module/code_copy.h"
 
 typedef struct MovedCode MovedCode;
 
@@ -28,8 +28,7 @@ typedef struct {
 	const GArray *earlier_code; /* CodeMapping, of the last reading; or NULL */
 } MapsReading;
 
-/* CodeMapping by address, for all that is seen to be a copy of a file's code. One without a module
- * stands for memory that has replaced such code, and is still blank. */
+/* The CopyPieces of all copies, by address. */
 GArray *moved_code_update(MovedCode *moved, const MapsReading *reading);
 
 /* Has the next update compare the code at `address` again, since it may have been rewritten. */

@@ -60,7 +60,7 @@ static void unwind_from(Module *module, const GArray *addresses)
 	g_autoptr(GArray) code = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	g_autoptr(GPtrArray) areas = g_ptr_array_new();
-	Maps maps = { code, none, none, areas, none, .generated = NULL };
+	Maps maps = { code, none, none, areas, none, .blank = none };
 	uint64_t stack[STACK_WORDS];
 	g_autofree Snapshot *snapshot = g_malloc0(sizeof *snapshot + sizeof stack);
 	Unwinder *unwinder = unwinder_new();

@@ -5,6 +5,7 @@
 
 #include "harnesses.h"
 #include "module/loader.h"
+#include "module/loader_list.h"
 #include "perf/timer.h"
 #include "probe/read/shm_reader.h"
 #include "profile/profile.h"
@@ -41,8 +42,18 @@ static void read_c_library_state(void)
 	loader_has_finished(&(Loader){ .variable = MEMORY_ADDRESS }, getpid());
 }
 
+static void read_loader_list(ModuleSet *modules, const GArray *lines)
+{
+	g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(LoadedFile));
+
+	loader_list_read(&(LoaderList){ .debug_address = MEMORY_ADDRESS }, modules, getpid(), lines,
+	                 files);
+	for (guint i = 0; i < files->len; i++)
+		g_assert_nonnull(g_array_index(files, LoadedFile, i).module->elf);
+}
+
 /* A mapping of this process, as probes' areas, a JIT's list of objects, a file that is gone, and
- * the C library's records. */
+ * the records of the C library and the loader. */
 void fuzz_memory(ByteReader input)
 {
 	void *memory = mmap((void *)MEMORY_ADDRESS, MEMORY_BYTES, PROT_READ | PROT_WRITE,
@@ -64,6 +75,7 @@ void fuzz_memory(ByteReader input)
 
 	g_array_index(lines, MapsLine, 0).inode = 1;
 	module_set_resolve(modules, getpid(), lines, 0);
+	read_loader_list(modules, lines);
 	module_set_free(modules);
 	munmap(memory, MEMORY_BYTES);
 }

@@ -119,6 +119,9 @@ def memory():
     yield header + marks + struct.pack("<QQIB11x", 0x1000, 0x1000, 0, 5) + image
     yield words(1, 0, MEMORY_ADDRESS + 24, 0, 0, MEMORY_ADDRESS + 56, len(image)) + image
     yield image
+    # The loader's r_debug, and a library in its list.
+    yield (words(2, MEMORY_ADDRESS + 48, 0, 0, 0, 0) +
+           words(MEMORY_ADDRESS, MEMORY_ADDRESS + 88, 0, 0, 0) + b"/bin/sh\0")
     # The thread control blocks of glibc and musl.
     yield words(MEMORY_ADDRESS, 4096, MEMORY_ADDRESS, *[1] * 207, 4096, MEMORY_ADDRESS)
     yield words(MEMORY_ADDRESS, *[4096] * 5, *[1] * 5, MEMORY_ADDRESS + 4096, 4096)

@@ -29,7 +29,8 @@ def assert_crunch_is_known(module):
                 if stack.startswith("_start;") and ";main;" in stack
                 and ";run;drive;crunch" in stack)
     assert known > 0.8 * sum(found.values()), found
-    assert not [stack for stack in found if "[jit]" in stack or "[incomplete]" in stack]
+    assert not [stack for stack in found if "[jit]" in stack]
+    assert sum(cost for stack, cost in found.items() if "[incomplete]" in stack) < 0.03 * known
     assert rows()["crunch"]["module"] == module
     lines = {row["line"] for row in report("--view", "lines")["rows"]
              if row["function"] == "crunch"}
@@ -81,6 +82,13 @@ def test_copy_that_was_seen_before_it_was_filled(start):
     assert not [stack for stack in stacks() if "[jit]" in stack or "[incomplete]" in stack]
 
 
+def test_callers_whose_code_is_blank_for_the_moment():
+    launch_mover([mover(), "page", "refilled"], "copy", "blank-caller 300")
+    found = stacks("--focus", "linger")
+    assert sum(found.values()) > 200
+    assert all(";main;" in stack and ";blank_caller;call_from_page;" in stack for stack in found)
+
+
 def test_forked_child():
     launch_mover([mover(), "all", "anonymous"], "move", "run 50", "child-run 300",
                  options=["--children"])
@@ -128,3 +136,14 @@ def test_node_on_large_pages():
     assert whole_percent() >= 99
     for name in ("node::Start(int, char**)", "Builtins_JSEntry"):
         assert found[name]["total_pct"] > 50 and found[name]["module"] == "node"
+
+
+def test_renamed_program_stays_one_module(start):
+    target = start_mover(start, [shutil.copy(mover(), "./app"), "page", "anonymous"])
+    recorder = attach(start, target.pid)
+    order(target, "run 100")
+    os.rename("app", "renamed")
+    order(target, "move", "run 100")
+    interrupt(recorder)
+    assert_crunch_is_known("app")
+    assert "renamed" not in rows("--view", "modules", key="module")

@@ -16,7 +16,7 @@ static bool stands_for_its_page(const StubArea *stubs, guint index)
 	       patch[-1].address / PAGE_BYTES != patch->address / PAGE_BYTES;
 }
 
-bool lost_jumps_spare_some(const StubArea *stubs, pid_t tid)
+bool lost_jumps_any_left(const StubArea *stubs, pid_t tid)
 {
 	for (guint i = 0; i < stubs->patches->len; i++) {
 		const AreaPatch *patch = patch_at(stubs, i);
@@ -30,23 +30,39 @@ bool lost_jumps_spare_some(const StubArea *stubs, pid_t tid)
 	return false;
 }
 
-static bool is_lost(const StubArea *stubs, const AreaPatch *patch, const Maps *maps, pid_t tid)
+typedef enum { JUMP_IN, JUMP_LOST, JUMP_OVERWRITTEN, JUMP_WITHOUT_MODULE } JumpState;
+
+static JumpState state_of(const StubArea *stubs, const AreaPatch *patch, const Maps *maps,
+                          pid_t tid)
 {
 	const CodeMapping *mapping = maps_find_code(maps, patch->address);
 	uint8_t bytes[PATCH_BYTES_MAX];
 
-	return mapping && mapping->module == stubs->plan->module && mapping->bias == stubs->bias &&
-	       memory_read_all(tid, patch->address, bytes, patch->size) &&
-	       memcmp(bytes, patch->after, patch->size) != 0 &&
-	       memcmp(bytes, patch->before, patch->size) == 0;
+	if (!mapping || mapping->module != stubs->plan->module || mapping->bias != stubs->bias ||
+	    !memory_read_all(tid, patch->address, bytes, patch->size))
+		return JUMP_WITHOUT_MODULE;
+	if (memcmp(bytes, patch->after, patch->size) == 0)
+		return JUMP_IN;
+	return memcmp(bytes, patch->before, patch->size) == 0 ? JUMP_LOST : JUMP_OVERWRITTEN;
+}
+
+static bool has_jump(const StubArea *stubs, const Maps *maps, pid_t tid, JumpState state)
+{
+	for (guint i = 0; i < stubs->patches->len; i++)
+		if (stands_for_its_page(stubs, i) &&
+		    state_of(stubs, patch_at(stubs, i), maps, tid) == state)
+			return true;
+	return false;
 }
 
 bool lost_jumps_exist(const StubArea *stubs, const Maps *maps, pid_t tid)
 {
-	for (guint i = 0; i < stubs->patches->len; i++)
-		if (stands_for_its_page(stubs, i) && is_lost(stubs, patch_at(stubs, i), maps, tid))
-			return true;
-	return false;
+	return has_jump(stubs, maps, tid, JUMP_LOST);
+}
+
+bool lost_jumps_were_overwritten(const StubArea *stubs, const Maps *maps, pid_t tid)
+{
+	return has_jump(stubs, maps, tid, JUMP_OVERWRITTEN);
 }
 
 /* `failures` is by unit, and NULL for those to be written. */
@@ -68,7 +84,7 @@ uint32_t lost_jumps_repair(StubArea *stubs, const Maps *maps, pid_t tid, StopWor
 		failures[i] = is_not_lost;
 	for (guint i = 0; i < stubs->patches->len; i++) {
 		const AreaPatch *patch = patch_at(stubs, i);
-		if (!is_lost(stubs, patch, maps, tid))
+		if (state_of(stubs, patch, maps, tid) != JUMP_LOST)
 			continue;
 		Probe *probe = ((const PatchUnit *)units->pdata[patch->group])->probe;
 

@@ -5,10 +5,13 @@
 #include "probe/patch/instrumentation.h"
 
 /* Whether any jump to the area is still in. `tid` is any of the process's threads. */
-bool lost_jumps_spare_some(const StubArea *stubs, pid_t tid);
+bool lost_jumps_any_left(const StubArea *stubs, pid_t tid);
 
 /* Whether a jump is missing from code that `maps` still show as its module's. */
 bool lost_jumps_exist(const StubArea *stubs, const Maps *maps, pid_t tid);
+
+/* Whether such code has neither a jump nor the bytes that it replaced. */
+bool lost_jumps_were_overwritten(const StubArea *stubs, const Maps *maps, pid_t tid);
 
 /* Marks the probes of such jumps as having missed calls, and returns the TASK_ bits of them all.
  * With a stopped `world`, also writes the jumps again where that is safe. */

@@ -7,7 +7,7 @@
  * jumps may be only in the copy. */
 static bool is_gone(const StubArea *stubs, const Maps *maps, pid_t tid)
 {
-	return stubs->patches->len > 0 && !lost_jumps_spare_some(stubs, tid) && maps &&
+	return stubs->patches->len > 0 && !lost_jumps_any_left(stubs, tid) && maps &&
 	       moved_code_place(maps->moved, stubs->plan->module, stubs->bias) != COPY_IN_PLACE;
 }
 
@@ -50,14 +50,17 @@ static void drop_unloaded(Instrumentation *process, const AddressSpace *space)
 	for (uint32_t i = process->stub_areas->len; i-- > 0 && stop_world_caller(space->world);) {
 		const StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
 		g_autoptr(Maps) maps = hooks_maps(hooks_session(space->world), process->pid, false);
+		pid_t tid = stop_world_caller(space->world)->tid;
 
-		if (!is_gone(stubs, maps, stop_world_caller(space->world)->tid))
+		if (!is_gone(stubs, maps, tid))
 			continue;
 		set_known_area(process, space->world, stubs->known_index,
 		               (KnownArea){ .start = stubs->area.start });
-		address_space_unmap(
-		    space,
-		    (AreaExtent){ stubs->area.start, stubs->area.size + stubs->single_thread_pages.size });
+		/* A library that has hooked the function may have taken our jump into its trampoline. */
+		if (!lost_jumps_were_overwritten(stubs, maps, tid))
+			address_space_unmap(space,
+			                    (AreaExtent){ stubs->area.start,
+			                                  stubs->area.size + stubs->single_thread_pages.size });
 		g_array_remove_index_fast(process->stub_areas, i);
 	}
 }

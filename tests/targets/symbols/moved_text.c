@@ -14,13 +14,15 @@
 
 #include "countdown.h"
 
-#define OWN_PAGE FRAME __attribute__((aligned(PAGE), section("pages")))
+#define IN_PAGES __attribute__((section("pages")))
+#define OWN_PAGE FRAME IN_PAGES __attribute__((aligned(PAGE)))
 
 enum { PAGE = 4096, EXTENTS_MOST = 8 };
 
 void crunch(long rounds);
 void drive(long calls, long rounds);
 void spare(long rounds);
+void call_from_page(void (*callee)(long), long number);
 void *address_of_crunch(void);
 void *address_of_spare(void);
 
@@ -28,6 +30,12 @@ void *address_of_spare(void);
 OWN_PAGE void crunch(long rounds)
 {
 	work(rounds); /* crunch's line */
+}
+
+/* This shares the page of `crunch`. */
+FRAME IN_PAGES void call_from_page(void (*callee)(long), long number)
+{
+	callee(number);
 }
 
 OWN_PAGE void drive(long calls, long rounds)
@@ -193,7 +201,20 @@ static FRAME void run(long milliseconds)
 /* Computes outside the hot functions. */
 static FRAME void linger(long milliseconds)
 {
-	spin((double)milliseconds / 1000);
+	for (CpuBudget budget = cpu_budget((double)milliseconds / 1000); budget_lasts(&budget);)
+		work(20000);
+}
+
+static void refill_slowly(long milliseconds)
+{
+	clear(0);
+	linger(milliseconds);
+	fill(0);
+}
+
+static FRAME void blank_caller(long milliseconds)
+{
+	call_from_page(refill_slowly, milliseconds);
 }
 
 static FRAME void call(long calls)
@@ -295,6 +316,7 @@ int main(int argc, char **argv)
 		{ "child-call", child_call },
 		{ "child-stay", child_stay },
 		{ "linger", linger },
+		{ "blank-caller", blank_caller },
 	};
 	char line[64];
 
