@@ -225,6 +225,45 @@ static void test_doubtful_lines(Fixture *fixture, G_GNUC_UNUSED const void *data
 	g_assert_cmpuint(line_count(fixture, "f", 17), ==, 0);
 }
 
+/* The file of the one line of a V8 function in /usr/local/share/app/a.js, or NULL. */
+static char *restored_path(const char *rest)
+{
+	static const char name[] = "JS:*f /usr/local/share/app/a.js:1:1\0\xc3";
+	struct {
+		uint64_t words[5];
+		char name_and_code[sizeof name - 1];
+	} __attribute__((packed)) load = { .words = { 0, BASE, BASE, 1 } };
+	struct {
+		uint64_t words[4], pointer, key;
+		char rest[32];
+	} lines = { { BASE, 1, BASE, 7 }, .pointer = 0x12345678, .key = 0xff00ff00ff00ff00 };
+
+	memcpy(load.name_and_code, name, sizeof load.name_and_code);
+	g_strlcpy(lines.rest, rest, sizeof lines.rest);
+	g_autoptr(JitFunction) function = jit_function_parse(
+	    &(JitRecords){ BASE, BASE + 1, byte_reader_over(&load, sizeof load),
+	                   byte_reader_over(&lines, sizeof lines), .is_from_v8 = true });
+
+	return g_strdup(g_array_index(function->lines, JitLine, 0).file);
+}
+
+static void test_overwritten_path(void)
+{
+	g_autofree char *path = restored_path("/app/a.js");
+
+	g_assert_cmpstr(path, ==, "/usr/local/share/app/a.js");
+	g_assert_null(restored_path("/app/b.js"));
+	g_assert_null(restored_path("/a.js"));
+}
+
+static void test_zeros_are_no_code(Fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+	load(fixture->file, BASE, "not yet in place");
+	g_autoptr(JitFunction) function = jitdump_find(fixture->dump, BASE, next_time());
+
+	g_assert_null(function->code);
+}
+
 static guint count_descriptors(void)
 {
 	g_autoptr(GDir) descriptors = g_dir_open("/proc/self/fd", 0, NULL);
@@ -255,6 +294,8 @@ int main(int argc, char **argv)
 	ADD(old_file);
 	ADD(file_of_another_user);
 	ADD(doubtful_lines);
+	ADD(zeros_are_no_code);
 	ADD(file_is_closed_with_its_last_user);
+	g_test_add_func("/jitdump/overwritten_path", test_overwritten_path);
 	return g_test_run();
 }

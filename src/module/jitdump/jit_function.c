@@ -3,7 +3,7 @@
 #include "module/address_search.h"
 #include "os/clock.h"
 
-enum { EH_FRAME_HEADER_VERSION = 1, EH_FRAME_ALIGNMENT = 8 };
+enum { EH_FRAME_HEADER_VERSION = 1, EH_FRAME_ALIGNMENT = 8, OVERWRITTEN_BYTES = 16 };
 
 /* NULL if it has no end. */
 static const char *take_string(ByteReader *reader)
@@ -22,8 +22,38 @@ static bool has_bytecode_lines(const char *name)
 	return g_str_has_prefix(mark, ":^") || g_str_has_prefix(mark, ":~");
 }
 
+/* node 20 frees a script's path before it writes it, so that malloc's two words replace the start.
+ * The first is a pointer, whose top bytes are zeros. */
+static bool is_overwritten_path(ByteReader entry)
+{
+	return byte_reader_left(&entry) > OVERWRITTEN_BYTES && byte_reader_fixed(&entry, 8) >> 48 == 0;
+}
+
+/* If what is left of such a path ends the one in the function's name, "NAME PATH:LINE:COLUMN",
+ * returns that path; otherwise "". Free it. */
+static char *restore_path(const char *rest, const char *name)
+{
+	g_autofree char *ending = g_strconcat(rest, ":", NULL);
+	const char *found = strchr(rest, '/') ? g_strrstr(name, ending) : NULL;
+
+	if (!found || found - name <= OVERWRITTEN_BYTES || found[-OVERWRITTEN_BYTES - 1] != ' ')
+		return g_strdup("");
+	return g_strndup(found - OVERWRITTEN_BYTES, OVERWRITTEN_BYTES + strlen(rest));
+}
+
+/* NULL if it has no end. Free it. */
+static char *take_path(ByteReader *entry, const JitFunction *function, bool is_from_v8)
+{
+	if (!is_from_v8 || !is_overwritten_path(*entry))
+		return g_strdup(take_string(entry));
+	byte_reader_take(entry, OVERWRITTEN_BYTES);
+	const char *rest = take_string(entry);
+
+	return rest ? restore_path(rest, function->name) : NULL;
+}
+
 /* `origin` is the address that the entries give to the function's start. */
-static bool read_lines(JitFunction *function, ByteReader record, uint64_t origin)
+static bool read_lines(JitFunction *function, ByteReader record, uint64_t origin, bool is_from_v8)
 {
 	static const char same_file[] = "\xff";
 	const char *file = "";
@@ -33,7 +63,7 @@ static bool read_lines(JitFunction *function, ByteReader record, uint64_t origin
 		uint64_t offset = byte_reader_fixed(&record, 8) - origin;
 		uint64_t line = byte_reader_fixed(&record, 4);
 		byte_reader_take(&record, sizeof(uint32_t)); /* the column */
-		const char *name = take_string(&record);
+		g_autofree char *name = take_path(&record, function, is_from_v8);
 		if (!name || offset > function->end - function->start)
 			return false;
 		if (strcmp(name, same_file) != 0)
@@ -84,6 +114,14 @@ static CfiIndex *read_unwinding(const JitFunction *function, ByteReader record, 
 	return index;
 }
 
+/* In a record with padding, there is no telling on which side of the code that is. Julia writes the
+ * record before the code is in place, and so has zeros. */
+static bool is_the_code(ByteReader rest, uint64_t size)
+{
+	return byte_reader_left(&rest) == size &&
+	       (*rest.at != 0 || memcmp(rest.at, rest.at + 1, size - 1) != 0);
+}
+
 JitFunction *jit_function_parse(const JitRecords *records)
 {
 	ByteReader load = byte_reader_from(records->load, 16); /* past the pid, the tid and the vma */
@@ -102,12 +140,10 @@ JitFunction *jit_function_parse(const JitRecords *records)
 		.files = g_string_chunk_new(1),
 		.until_ns = NEVER,
 	};
-	/* perf takes the record's last bytes for the code, but the specification has no padding. So
-	 * if a record is padded, there is no telling on which side of the code. */
-	if (byte_reader_left(&load) == size)
+	if (is_the_code(load, size))
 		function->code = g_bytes_new(load.at, size);
 	if (has_bytecode_lines(name) ||
-	    !read_lines(function, records->lines, origin + records->line_bias))
+	    !read_lines(function, records->lines, origin + records->line_bias, records->is_from_v8))
 		g_array_set_size(function->lines, 0);
 	function->cfi = read_unwinding(function, records->unwinding, origin);
 	return function;

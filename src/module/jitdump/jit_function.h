@@ -26,6 +26,7 @@ typedef struct {
 	ByteReader load;
 	ByteReader lines, unwinding; /* may be empty */
 	uint64_t line_bias;          /* by which the lines' addresses are too high */
+	bool is_from_v8;
 } JitRecords;
 
 /* NULL if `load` is damaged. Damaged lines or unwind tables are left out. */

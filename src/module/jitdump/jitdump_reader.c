@@ -281,13 +281,17 @@ static GBytes *read_body(JitdumpReader *reader, uint64_t offset, uint32_t kind)
 	           : NULL;
 }
 
+static bool is_from_v8(const Progress *progress)
+{
+	return progress->header.reserved == V8_RESERVED;
+}
+
 /* `perf inject` puts each function after an ELF header, and once forgot that for the lines. V8 and
  * LLVM make up for it, so that no function of theirs has a line before that header's size. */
 static uint64_t line_bias(const Progress *progress)
 {
-	bool is_biased = progress->header.reserved == V8_RESERVED
-	                     ? progress->lowest_first_line >= sizeof(Elf64_Ehdr)
-	                     : progress->lowest_first_line == sizeof(Elf64_Ehdr);
+	bool is_biased = is_from_v8(progress) ? progress->lowest_first_line >= sizeof(Elf64_Ehdr)
+	                                      : progress->lowest_first_line == sizeof(Elf64_Ehdr);
 
 	return is_biased ? sizeof(Elf64_Ehdr) : 0;
 }
@@ -299,7 +303,7 @@ JitFunction *jitdump_reader_function(JitdumpReader *reader, JitdumpOffsets offse
 	g_autoptr(GBytes) lines = read_body(reader, offsets.lines, RECORD_LINES);
 	g_autoptr(GBytes) unwinding = read_body(reader, offsets.unwinding, RECORD_UNWINDING);
 
-	return jit_function_parse(&(JitRecords){ start, end, byte_reader_of(load),
-	                                         byte_reader_of(lines), byte_reader_of(unwinding),
-	                                         line_bias(&reader->progress) });
+	return jit_function_parse(&(JitRecords){
+	    start, end, byte_reader_of(load), byte_reader_of(lines), byte_reader_of(unwinding),
+	    line_bias(&reader->progress), is_from_v8(&reader->progress) });
 }
