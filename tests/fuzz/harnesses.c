@@ -20,6 +20,7 @@ static const struct {
 	{ "perf_map", fuzz_perf_map },
 	{ "jitdump", fuzz_jitdump },
 	{ "kallsyms", fuzz_kallsyms },
+	{ "source", fuzz_source },
 	{ "names", fuzz_names },
 	{ "options", fuzz_options },
 	{ "transcript", fuzz_transcript },

@@ -43,6 +43,8 @@ static void name_addresses(Symbolizer *symbolizer, Module *module, const GArray 
 		Symbol symbol = symbolizer_resolve(symbolizer, place);
 
 		g_assert_true(symbol.frame_count > 0 && *symbol.frames[0].function);
+		if (symbol.frames[0].file)
+			source_facts_free(symbolizer_source_facts(symbolizer, place, symbol.frames[0].file));
 		kept_code_free(code_store_read(store, module, symbol.code_start, symbol.code_end));
 	}
 	for (size_t i = 0; i < MIN(module->elf->segment_count, FUNCTIONS_MOST); i++) {

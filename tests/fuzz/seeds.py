@@ -182,6 +182,11 @@ def timer():
     return [b"".join(word.to_bytes(8, "little") for word in words)]
 
 
+def source():
+    return [b"/proc/self/cwd/a.c\n\1\5\2\2\fint f()\r{}\r\n",
+            "a.js\n\2\4\f\ufeff// é\u2028\U0001f600(x => 1)".encode()]
+
+
 def kallsyms():
     return [b"0 A cpu\nf000 T _stext\nf010 t __pfx_f\nf020 t f.cold\nf040 T __x64_sys_newstat\n"
             b"f040 t __do_sys_newstat\nf080 T _etext\nffffffffffffff00 t g\t[bpf]\n"]
@@ -247,4 +252,4 @@ def cells():
 
 SEEDS = {make.__name__: make for make in [
     elf, dwarf, instructions, code, finisher, memory, shm, bpf, timer, messages, proc, perf_map,
-    jitdump, kallsyms, names, options, transcript, profile, cells]}
+    jitdump, kallsyms, names, options, transcript, profile, cells, source]}
