@@ -136,17 +136,28 @@ static bool reaches(Graph *graph, uint32_t from, uint32_t to, uint32_t least_ran
 	}
 }
 
-/* Leaving out the nodes that rank first breaks the outer loops first. So the innermost loop is what
- * still lies on a cycle with the `pause` when as many as possible are left out. */
-static bool shares_innermost_loop(Graph *graph, uint32_t pause, uint32_t node)
+/* The rank of the head of the innermost loop around a node. Leaving out the nodes that rank first
+ * breaks the outer loops first, so this is the highest that leaves the node on a cycle. */
+static uint32_t innermost_head(Graph *graph, uint32_t node)
 {
-	uint32_t head = 0, too_high = graph->nodes[pause].rank + 1;
+	uint32_t head = 0, too_high = graph->nodes[node].rank + 1;
 
 	while (head + 1 < too_high) {
 		uint32_t middle = head + (too_high - head) / 2;
-		*(reaches(graph, pause, pause, middle) ? &head : &too_high) = middle;
+		if (reaches(graph, node, node, middle))
+			head = middle;
+		else
+			too_high = middle;
 	}
-	return reaches(graph, pause, node, head) && reaches(graph, node, pause, head);
+	return head;
+}
+
+static bool share_innermost_loop(Graph *graph, uint32_t one, uint32_t other)
+{
+	uint32_t head = innermost_head(graph, one);
+
+	return reaches(graph, one, other, head) && reaches(graph, other, one, head) &&
+	       innermost_head(graph, other) == head;
 }
 
 /* Of the futex operations, only a wait has a fourth argument: its timeout. */
@@ -189,7 +200,7 @@ WaitCode wait_code_at(const Code *function, uint64_t address, uint64_t *callee)
 		/* A thread in a system call stands just after it. */
 		if (is_futex_wait(&graph, node) || (node > 0 && is_futex_wait(&graph, node - 1)))
 			return WAIT_CODE_SLEEPS;
-		if (instruction->flow == FLOW_CALL_INDIRECT || !shares_innermost_loop(&graph, pause, node))
+		if (instruction->flow == FLOW_CALL_INDIRECT || !share_innermost_loop(&graph, pause, node))
 			continue;
 		*callee = instruction->target;
 		return instruction->flow == FLOW_CALL ? WAIT_CODE_SPIN_CALL : WAIT_CODE_SPINS;

@@ -5,7 +5,7 @@
 
 typedef enum {
 	WAIT_CODE_NONE,
-	WAIT_CODE_SPINS,      /* in the innermost loop around a `pause` */
+	WAIT_CODE_SPINS,      /* its innermost loop is that of a `pause` */
 	WAIT_CODE_SPIN_CALL,  /* a direct call from such a loop, which may lead to real work */
 	WAIT_CODE_SLEEPS,     /* the futex wait, with no timeout, of a function that spins first */
 	WAIT_CODE_READS_CLOCK /* in a function that only reads the time-stamp counter */

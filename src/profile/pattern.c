@@ -86,6 +86,17 @@ char *pattern_needed_word(const char *pattern)
 	return g_strndup(longest, most);
 }
 
+static bool matches_function_or_parent(const char *pattern, const char *name,
+                                       const ProfileModule *module)
+{
+	const char *label = strstr(name, " [coroutine ");
+
+	label = label ? label : strstr(name, " [OpenMP ");
+	g_autofree char *parent = label ? g_strndup(name, (size_t)(label - name)) : NULL;
+	return pattern_matches_function(pattern, name, module) ||
+	       (parent && pattern_matches_function(pattern, parent, module));
+}
+
 bool *pattern_mark_functions(char **patterns, const Profile *profile)
 {
 	bool *marks = g_new0(bool, profile->functions->len);
@@ -95,10 +106,10 @@ bool *pattern_mark_functions(char **patterns, const Profile *profile)
 
 		for (uint32_t id = 0; id < profile->functions->len; id++) {
 			const ProfileFunction *function = profile_function(profile, id);
-			marks[id] =
-			    marks[id] || (strstr(function->name, word) &&
-			                  pattern_matches_function(*patterns, function->name,
-			                                           profile_module(profile, function->module)));
+			marks[id] = marks[id] ||
+			            (strstr(function->name, word) &&
+			             matches_function_or_parent(*patterns, function->name,
+			                                        profile_module(profile, function->module)));
 		}
 	}
 	return marks;

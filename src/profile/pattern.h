@@ -20,8 +20,8 @@ bool pattern_matches_function(const char *pattern, const char *name, const Profi
  * name makes no new words, so looking for this one first saves shortening nearly all. Free it. */
 char *pattern_needed_word(const char *pattern);
 
-/* For each function of the profile, whether any of `patterns` (which may be NULL) matches it.
- * Free with g_free. */
+/* For each function of the profile, whether any of `patterns` (which may be NULL) matches it,
+ * or the function of which it is a coroutine part or an OpenMP region. Free with g_free. */
 bool *pattern_mark_functions(char **patterns, const Profile *profile);
 
 /* Suggestions for a pattern that matched nothing: a few short names that contain it or are a typo
