@@ -99,6 +99,11 @@ def test_openmp_regions(compiler, flags):
     assert rows("--focus", "heavy")[heavy]["total"] == rows()[heavy]["total"]
 
 
+def test_openmp_with_only_line_tables():
+    program = build("openmp.c", "-fopenmp", "-gline-tables-only", compiler="clang")
+    assert "inlined_twice [OpenMP region 1]" in names_of(program, ".omp_").values()
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_openmp_in_cxx(compiler):
     program = build("openmp.c", "-fopenmp", "-Wno-deprecated", compiler=compiler)

@@ -234,12 +234,14 @@ static const char *find_inlined_holder(OpenMpNames *names, const Outlined *outli
 {
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(DebugFrame));
 	HolderSearch search = { names->load(names->context), frames, .reference = reference->address };
-	if (!search.dwarf || !debug_info_find(search.dwarf, outlined->symbol->start, frames))
+	if (!search.dwarf)
 		return NULL;
+	debug_info_find(search.dwarf, outlined->symbol->start, frames);
 	const DebugFrame *start = &g_array_index(frames, DebugFrame, frames->len - 1);
 	g_autofree Sweep *sweep = sweep_new();
 
-	search.pragma = start->function->declared.file ? start->function->declared : start->place;
+	search.pragma = start->function && start->function->declared.file ? start->function->declared
+	                                                                  : start->place;
 	visit_code(names, sweep, reference->function, note_call, &search);
 	/* The instances of a template all have that line. */
 	if (search.calls_differ)
