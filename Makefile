@@ -121,7 +121,7 @@ $(BUILD)/tidy/%.c.ok: %.c $(filter %.h,$(ALL_CODE)) .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/tidy/%.cpp.ok: %.cpp .clang-tidy
-	$(CLANG_TIDY) --quiet $< -- -std=gnu++17 -iquote tests/targets
+	$(CLANG_TIDY) --quiet $< -- -std=gnu++20 -iquote tests/targets
 	@mkdir -p $(@D) && touch $@
 
 lint: $(TIDY_STAMPS)

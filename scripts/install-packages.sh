@@ -12,7 +12,7 @@ for group in "$@"; do
 	build) ;;
 	test)
 		packages="$packages python3 python3-pytest python3-pytest-xdist tmux g++ clang lld llvm
-			binutils musl-tools libjemalloc2
+			binutils musl-tools libjemalloc2 libomp-dev
 			gdc gfortran golang-go rustc dwz debuginfod iproute2 util-linux groff-base libc6-dbg
 			python3.11-dbg sqlite3 xz-utils redis-server redis-tools postgresql linux-perf
 			valgrind python3-jsonschema curl jq graphviz chromium zsh dpkg-dev

@@ -11,7 +11,9 @@
 #include "profile/pattern.h"
 #include "record/probe_patterns.h"
 #include "record/sockets.h"
+#include "symbols/base/cxx_rewrite.h"
 #include "symbols/base/demangle.h"
+#include "symbols/base/openmp.h"
 #include "symbols/perf_map.h"
 #include "text/shorten.h"
 #include "text/text.h"
@@ -106,6 +108,8 @@ void fuzz_names(ByteReader input)
 	uint32_t module = profile_add_module(profile, "/lib/libc.so.6", "");
 
 	g_assert_cmpuint(symbol_base_length(symbol), <=, strlen(symbol));
+	g_assert_cmpuint(openmp_symbol_parse(symbol).parent_length, <=, strlen(symbol));
+	g_free(cxx_rewrite(symbol));
 	shorten(name);
 	profile_intern_function(profile, &(ProfileFunction){ .name = name, .module = module });
 	g_free(pattern_mark_functions((char *[]){ pattern, NULL }, profile));
