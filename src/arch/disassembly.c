@@ -41,7 +41,7 @@ static Disassembled describe(const Decoder *decoder, const Code *code, size_t of
 	 * garbles those after it. */
 	const cs_insn *decoded = decoder_decode(decoder, code, offset);
 	bool is_vector = false;
-	uint32_t measured = instruction_extension_size(code, offset, &is_vector);
+	uint32_t measured = encoding_extension_size(code, offset, &is_vector);
 	Disassembled instruction = { .address = code->address + offset, .size = MAX(measured, 1) };
 
 	if (!decoded || (is_vector && decoded->size != measured)) {

@@ -2,7 +2,7 @@
  * Capstone, this decoder is quick enough for whole modules, and knows every extension. */
 #pragma once
 
-#include "arch/code.h"
+#include "arch/encoding.h"
 
 typedef enum {
 	FLOW_PLAIN,
@@ -39,15 +39,18 @@ typedef struct {
 /* False beyond the code, and for bytes that are no instruction. */
 bool instruction_decode(const Code *code, size_t offset, Instruction *instruction);
 
-/* The size of the instruction at an offset within the code, if it has a VEX, EVEX or 0f escape;
- * else 0. Extensions are regular enough to be measured without being known. */
-uint32_t instruction_extension_size(const Code *code, size_t offset, bool *is_vector);
+Flow instruction_flow(const Encoding *encoding);
 
 /* Whether the next instruction can run straight after this one, as it does after a call returns. */
+static inline bool flow_goes_on(Flow flow)
+{
+	return flow != FLOW_JUMP && flow != FLOW_JUMP_INDIRECT && flow != FLOW_RETURN &&
+	       flow != FLOW_HALT;
+}
+
 static inline bool instruction_goes_on(const Instruction *instruction)
 {
-	return instruction->flow != FLOW_JUMP && instruction->flow != FLOW_JUMP_INDIRECT &&
-	       instruction->flow != FLOW_RETURN && instruction->flow != FLOW_HALT;
+	return flow_goes_on(instruction->flow);
 }
 
 /* Whether a thread comes back to the instruction's end later, from a callee or the kernel. */

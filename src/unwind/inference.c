@@ -1,12 +1,13 @@
 #include "unwind/inference.h"
 
+#include "arch/code_frame.h"
 #include "module/unwind_tables.h"
+#include "unwind/exits.h"
 
 enum {
 	ENTRY_STUB_MAX_BYTES = 128,
 	ROOT_FRAME_WORDS = 16,
 	FUNCTION_MAX_BYTES = 1 << 18,
-	NEARBY_BYTES = 4096,
 };
 
 bool inference_recover_fp(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc)
@@ -33,6 +34,8 @@ bool inference_recover_fp(StackWalk *walk, UnwindRule *rule, CodeAddress place, 
 	return true;
 }
 
+/* Only for code that does not return: older linkers give a library's first function as its entry.
+ */
 static bool is_entry_stub(CodeAddress place)
 {
 	const ElfFile *file = place.module ? place.module->elf : NULL;
@@ -47,8 +50,7 @@ static UnwindRule *caller_rule(StackWalk *walk, uint64_t address)
 	CodeAddress caller = walk_locate(walk, address - 1);
 	UnwindRule *rule = caller.module ? rules_find(walk->rules, caller) : NULL;
 
-	return rule && (rule->call != CALL_NONE || rule->signal_frame || rule->is_fake_return) ? rule
-	                                                                                       : NULL;
+	return rule && rules_is_return_site(rule) ? rule : NULL;
 }
 
 static StepResult return_to(StackWalk *walk, uint64_t address, uint64_t sp, const uint64_t *fp)
@@ -62,14 +64,23 @@ static StepResult return_to(StackWalk *walk, uint64_t address, uint64_t sp, cons
 	return walk_restart(walk, &caller) ? STEP_MADE : STEP_FAILED;
 }
 
-static StepResult step_by_exit(StackWalk *walk, FrameExit exit, uint64_t sp, bool check_call)
+StepResult inference_take_exit(StackWalk *walk, const FrameExit *exit)
 {
-	uint64_t slot = sp + (uint64_t)exit.depth, address = 0, fp = 0;
+	Registers caller;
 
-	if (!walk_read(walk, slot, &address) || (check_call && !caller_rule(walk, address)))
+	if (exit->kind != EXIT_RETURNS || !exits_apply(walk, exit, &caller) ||
+	    !caller_rule(walk, caller.value[REGISTER_PC]))
 		return STEP_FAILED;
-	bool has_fp = exit.fp_slot >= 0 ? walk_read(walk, sp + (uint64_t)exit.fp_slot, &fp)
-	                                : walk_register(walk, REGISTER_FP, &fp);
+	return walk_restart(walk, &caller) ? STEP_MADE : STEP_FAILED;
+}
+
+static StepResult return_from(StackWalk *walk, uint64_t slot, uint64_t fp_slot)
+{
+	uint64_t address = 0, fp = 0;
+
+	if (!walk_read(walk, slot, &address))
+		return STEP_FAILED;
+	bool has_fp = fp_slot ? walk_read(walk, fp_slot, &fp) : walk_register(walk, REGISTER_FP, &fp);
 	return return_to(walk, address, slot + WORD_BYTES, has_fp ? &fp : NULL);
 }
 
@@ -100,19 +111,6 @@ static StepResult step_by_frame_pointer(StackWalk *walk, CodeAddress place, uint
 	return return_to(walk, address, fp + WORD_BYTES + WORD_BYTES, &saved_fp);
 }
 
-static void find_exit(UnwindRule *rule, const ElfFile *file, uint64_t pc)
-{
-	if (!file || rule->state || rule->is_go || rule->exit_pc == pc)
-		return;
-	const Elf64_Phdr *segment = elf_file_segment(file, pc);
-	uint64_t start = segment ? pc - MIN(pc - segment->p_vaddr, NEARBY_BYTES) : pc;
-	g_autoptr(GBytes) bytes = elf_file_image(file, start, pc - start + NEARBY_BYTES);
-	Code code = code_over(bytes, start);
-
-	rule->exit = code_frame_exit(&code, pc);
-	rule->exit_pc = pc;
-}
-
 /* The function that calls main or a thread's function never returns, so its code does not show its
  * frame. But the nearest return address above it, if that is into a root, cannot be a stale one. */
 static StepResult step_to_root(StackWalk *walk, uint64_t sp)
@@ -125,8 +123,9 @@ static StepResult step_to_root(StackWalk *walk, uint64_t sp)
 		if (!rule)
 			continue;
 		CodeAddress caller = walk_locate(walk, address - 1);
-		find_exit(rule, caller.module->elf, caller.address + 1);
-		bool is_root = is_entry_stub(caller) || rule->exit.kind == EXIT_NEVER;
+		bool is_root = is_entry_stub(caller) ||
+		               (!rule->state && !rule->is_go &&
+		                exits_find(rule, caller, caller.address + 1)->kind == EXIT_NEVER);
 		return is_root ? return_to(walk, address, sp, NULL) : STEP_FAILED;
 	}
 	return STEP_FAILED;
@@ -150,22 +149,24 @@ static StepResult step_through_signal(StackWalk *walk, uint64_t sp)
 static StepResult step_in_go(StackWalk *walk, const UnwindRule *rule, CodeAddress place,
                              uint64_t sp)
 {
-	if (rule->exit.kind != EXIT_RETURNS)
-		return rule->exit.kind == EXIT_NEVER ? STEP_AT_ROOT : STEP_FAILED;
-	if (!rule->switches_stack)
-		return step_by_exit(walk, rule->exit, sp, false);
-	if (rule->exit.depth > 0 && step_by_frame_pointer(walk, place, WORD_BYTES) == STEP_MADE)
+	if (rule->is_outermost || rule->go_depth < 0)
+		return rule->is_outermost ? STEP_AT_ROOT : STEP_FAILED;
+	if (!rule->switches_stack) {
+		uint64_t slot = sp + (uint64_t)rule->go_depth;
+		return return_from(walk, slot, rule->go_depth > 0 ? slot - WORD_BYTES : 0);
+	}
+	if (rule->go_depth > 0 && step_by_frame_pointer(walk, place, WORD_BYTES) == STEP_MADE)
 		return STEP_MADE;
 	bool is_sleeper = walk->snapshot && !registers_has(&walk->snapshot->registers, REGISTER_FP);
 	return walk->failure == CHAIN_LEFT_SNAPSHOT && !is_sleeper ? STEP_FAILED : STEP_AT_ROOT;
 }
 
 /* Thread libraries leave the clone call without a table, since parent and child differ there. */
-static bool is_new_thread(StackWalk *walk, const UnwindRule *rule)
+static bool is_new_thread(StackWalk *walk, const FrameExit *exit)
 {
 	uint64_t result = 0;
 
-	return rule->exit.after_syscall && walk_register(walk, REGISTER_RESULT, &result) && result == 0;
+	return exit->after_syscall && walk_register(walk, REGISTER_RESULT, &result) && result == 0;
 }
 
 StepResult inference_step(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc)
@@ -177,15 +178,17 @@ StepResult inference_step(StackWalk *walk, UnwindRule *rule, CodeAddress place, 
 		return step_in_go(walk, rule, place, sp);
 	if (rule->signal_frame)
 		return step_through_signal(walk, sp);
-	if (is_entry_stub(place))
+	const FrameExit *exit = exits_find(rule, place, pc);
+
+	if (exit->kind == EXIT_NEVER)
 		return STEP_AT_ROOT;
-	find_exit(rule, place.module->elf, pc);
-	if (rule->exit.kind == EXIT_NEVER)
-		return STEP_AT_ROOT;
-	if (rule->exit.kind == EXIT_RETURNS && step_by_exit(walk, rule->exit, sp, true) == STEP_MADE)
+	if (inference_take_exit(walk, exit) == STEP_MADE)
 		return STEP_MADE;
-	if (rule->exit.kind == EXIT_RETURNS && is_new_thread(walk, rule))
+	if (is_entry_stub(place) || (exit->kind == EXIT_RETURNS && is_new_thread(walk, exit)))
 		return STEP_AT_ROOT;
+	/* Where the code is certain of its way out, FP could only mark some other frame. */
+	if (exit->kind == EXIT_RETURNS && exit->is_certain)
+		return STEP_FAILED;
 
 	walk->failure = CHAIN_BROKEN;
 	if (step_by_frame_pointer(walk, place, sp) == STEP_MADE)

@@ -8,5 +8,8 @@
 /* Supplies FP, which a sleeper's snapshot lacks, if the function's frame has a fixed size. */
 bool inference_recover_fp(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc);
 
+/* Moves the cursor to where an exit returns, if that is a return address. */
+StepResult inference_take_exit(StackWalk *walk, const FrameExit *exit);
+
 /* Moves the cursor to the caller of code for which libunwind has no state. */
 StepResult inference_step(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc);

@@ -11,7 +11,7 @@
 
 #define STORE_ADDRESS (UINT64_C(1) << 63)
 
-enum { CFA_DEFINE = 0x0c, PADDED_LEB_BYTES = 9, LOOK_AHEAD_BYTES = 16, PROLOGUE_BYTES = 8 };
+enum { CFA_DEFINE = 0x0c, PADDED_LEB_BYTES = 9, LOOK_AHEAD_BYTES = 32, PROLOGUE_BYTES = 8 };
 
 /* Exported by libunwind, but in none of its public headers. */
 #define dwarf_search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -169,6 +169,8 @@ static void read_code(UnwindRule *rule, CodeAddress place)
 	     here = code_over(starting, place.address);
 	const CfiRange *following = cfi_index_find(module_cfi(place.module), next);
 
+	if (!ending && !starting)
+		return;
 	rule->call = code_ending_call(&before, &target);
 	rule->call_distance = (int64_t)(target - next);
 	rule->is_stub = code_stub_slot(&here) != 0;
@@ -179,6 +181,10 @@ static void read_code(UnwindRule *rule, CodeAddress place)
 	}
 	rule->is_fake_return =
 	    !rule->signal_frame && rule->call == CALL_NONE && following && following->start == next;
+	FrameExit epilogue = rule->state ? code_epilogue_exit(&here) : (FrameExit){ 0 };
+
+	if (epilogue.kind != EXIT_UNKNOWN)
+		rule->epilogue = g_memdup2(&epilogue, sizeof epilogue);
 }
 
 /* Go's DWARF does not say where its stacks begin, and its own table survives stripping. */
@@ -197,10 +203,8 @@ static void read_go_table(UnwindRule *rule, CodeAddress place)
 	if (function.switches_stack && depth > 0 &&
 	    go_table_frame_size(table, &function, function.start + PROLOGUE_BYTES) <= 0)
 		depth = 0;
-	rule->exit = (FrameExit){ function.outermost ? EXIT_NEVER
-		                      : depth >= 0       ? EXIT_RETURNS
-		                                         : EXIT_UNKNOWN,
-		                      depth, MAX(depth - WORD_BYTES, -1), false };
+	rule->is_outermost = function.outermost;
+	rule->go_depth = depth;
 }
 
 static UnwindRule *rule_new(UnwindRules *rules, CodeAddress place)
@@ -225,6 +229,8 @@ static void rule_free(void *data)
 	UnwindRule *rule = data;
 
 	g_free(rule->state);
+	g_free(rule->exit);
+	g_free(rule->epilogue);
 	g_free(rule);
 }
 

@@ -3,7 +3,7 @@
 
 #include <libunwind.h>
 
-#include "arch/code_frame.h"
+#include "arch/code_exit.h"
 #include "arch/code_patterns.h"
 #include "module/module.h"
 
@@ -13,18 +13,27 @@ typedef struct {
 	bool signal_frame;   /* the next frame was interrupted here, and made no call */
 	bool is_fake_return; /* the next byte begins a function, yet no call ends here (makecontext) */
 	bool is_stub;        /* a PLT stub starts here */
-	CallKind call;       /* that ends here; generated code cannot be read, and is taken on trust */
+	CallKind call;       /* that ends here; code that cannot be read is taken on trust */
 	int64_t call_distance; /* of a direct call's target, from the next byte */
 
-	bool is_go; /* then `exit` is from Go's own table */
-	bool switches_stack;
+	FrameExit *epilogue; /* if it has a state, and the code from here runs straight to an exit */
+
+	bool is_go; /* then these are from Go's own table: */
+	bool switches_stack, is_outermost;
+	int32_t go_depth; /* bytes from SP up to the return address; -1 if the table does not say */
 
 	/* Filled in when a step first needs them. */
 	bool fp_searched;
 	int32_t fp_offset; /* FP less SP; -1 if it is not constant */
 	uint64_t exit_pc;  /* what `exit` is for: this address, or the next one in a caller */
-	FrameExit exit;
+	FrameExit *exit;
 } UnwindRule;
+
+/* Whether the next byte can be a return address. */
+static inline bool rules_is_return_site(const UnwindRule *rule)
+{
+	return rule->call != CALL_NONE || rule->signal_frame || rule->is_fake_return;
+}
 
 typedef struct UnwindRules UnwindRules;
 

@@ -3,9 +3,7 @@
 #include <libunwind-ptrace.h>
 
 #include "arch/finisher.h"
-#include "unwind/inference.h"
-
-enum { READS_PER_STEP = 1000 };
+#include "unwind/step.h"
 
 /* The frame of the cursor, and how it was reached. */
 typedef struct {
@@ -34,21 +32,6 @@ void unwinder_free(Unwinder *unwinder)
 	unw_destroy_addr_space(unwinder->space);
 	rules_free(unwinder->rules);
 	g_free(unwinder);
-}
-
-static StepResult step(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc)
-{
-	walk->reads_left = READS_PER_STEP;
-	walk->failure = CHAIN_BROKEN;
-	if (!rule->state)
-		return inference_step(walk, rule, place, pc);
-	int result = unw_apply_reg_state(&walk->cursor, rule->state);
-	if (result < 0 && walk->failure == CHAIN_NEEDS_REGISTER &&
-	    inference_recover_fp(walk, rule, place, pc))
-		result = unw_apply_reg_state(&walk->cursor, rule->state);
-	if (result < 0)
-		return STEP_FAILED;
-	return result > 0 ? STEP_MADE : STEP_AT_ROOT;
 }
 
 static ChainEnd cut_to_limit(CallChain *chain)
@@ -154,6 +137,7 @@ static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 		at.pc = at.sp = 0;
 		walk_register(walk, REGISTER_PC, &at.pc);
 		walk_register(walk, REGISTER_SP, &at.sp);
+		uint64_t found_pc = at.pc;
 		if (!leave_finisher(walk, &at) || !leave_stub(walk, &at, chain) ||
 		    chain->frames->len == UNWIND_MAX_FRAMES)
 			return CHAIN_BROKEN;
@@ -177,7 +161,9 @@ static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 			g_array_append_val(chain->frames, shown);
 		if (walk->memo)
 			memo_note_frame(walk->memo, pc, sp, !at.interrupted, shown);
-		StepResult made = is_fake_return ? STEP_AT_ROOT : step(walk, rule, place, next.address);
+		StepResult made = is_fake_return ? STEP_AT_ROOT
+		                                 : step_to_caller(walk, rule, place, next.address,
+		                                                  at.interrupted && pc == found_pc);
 		if (made != STEP_MADE)
 			return made == STEP_AT_ROOT ? CHAIN_WHOLE : walk->failure;
 		at.interrupted = rule->signal_frame;

@@ -5,6 +5,8 @@
 #include "unwind/memo.h"
 #include "unwind/rules.h"
 
+enum { READS_PER_STEP = 1000 };
+
 typedef struct {
 	unw_addr_space_t space;
 	UnwindRules *rules;

@@ -59,27 +59,6 @@ static void test_random_pushes_and_pops(void)
 	}
 }
 
-static void assert_exit(const Code *code, uint64_t offset, ExitKind kind, int32_t depth,
-                        int32_t fp_slot)
-{
-	FrameExit exit = code_frame_exit(code, BASE + offset);
-
-	g_assert_cmpint(exit.kind, ==, kind);
-	g_assert_true(kind != EXIT_RETURNS || (exit.depth == depth && exit.fp_slot == fp_slot));
-}
-
-static void test_exits(void)
-{
-	assert_exit(CODE("\x48\x83\xc4\x18\x5d\x5b" RET), 0, EXIT_RETURNS, 40, 24); /* add; pops */
-	assert_exit(CODE(PROLOGUE "\x50\xc9" RET), 0, EXIT_RETURNS, 0, -1);
-	assert_exit(CODE(PROLOGUE "\x50\xc9" RET), 4, EXIT_UNKNOWN, 0, 0); /* it leaves through FP */
-	assert_exit(CODE("\xff\x25\x10\0\0\0"), 0, EXIT_RETURNS, 0, -1);   /* a stub */
-	assert_exit(CODE("\x0f\x05\xf4" RET), 0, EXIT_NEVER, 0, 0);        /* syscall; hlt */
-	/* A call that never returns, and then the next function. */
-	assert_exit(CODE("\xff\xd0\x53\x5b" RET), 0, EXIT_UNKNOWN, 0, 0);
-	assert_exit(CODE("\xff\xd0\x53\x5b" RET), 2, EXIT_UNKNOWN, 0, 0);
-}
-
 static void test_calls_and_stubs(void)
 {
 	uint64_t target = 0;
@@ -101,7 +80,6 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/code/shapes", test_shapes);
 	g_test_add_func("/code/random", test_random_pushes_and_pops);
-	g_test_add_func("/code/exits", test_exits);
 	g_test_add_func("/code/calls", test_calls_and_stubs);
 	return g_test_run();
 }

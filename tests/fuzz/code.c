@@ -1,4 +1,5 @@
-/* The harnesses for machine code that goes through Capstone, and for the finisher's frame. */
+/* The harnesses for machine code, and for the finisher's frame. */
+#include "arch/code_exit.h"
 #include "arch/code_frame.h"
 #include "arch/code_patterns.h"
 #include "arch/disassembly.h"
@@ -20,7 +21,8 @@ void fuzz_code(ByteReader input)
 	g_assert_cmpuint(covered, ==, code.size);
 	g_array_unref(code_possible_targets(&code));
 	code_frame_shape(&code, place, &(FrameShape){ 0 });
-	code_frame_exit(&code, place);
+	code_frame_exit(&code, place, place % 2);
+	code_epilogue_exit(&code);
 	code_returns_from_signal(&code);
 	code_ending_call(&code, &target);
 	code_stub_slot(&code);
