@@ -4,6 +4,7 @@
 #include "arch/code_patterns.h"
 #include "arch/disassembly.h"
 #include "arch/finisher.h"
+#include "arch/wait_loops.h"
 #include "harnesses.h"
 
 /* Where it lies, a place in it, and code, as read for listings and for unwinding without tables. */
@@ -26,6 +27,8 @@ void fuzz_code(ByteReader input)
 	code_returns_from_signal(&code);
 	code_ending_call(&code, &target);
 	code_stub_slot(&code);
+	wait_code_at(&code, place, &target);
+	code_is_leaf(&code, &target);
 	code_find_third_argument(&code, place, 0x800700);
 }
 

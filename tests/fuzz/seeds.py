@@ -58,6 +58,7 @@ def elf():
     yield compiled("flow.c")
     yield compiled("kinds.s")
     yield compiled("shapes.c")
+    yield compiled("openmp_later.c")
     yield compiled("pads.cpp", "-fcf-protection", "-Wl,-z,ibtplt")
     yield compiled("library.c", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")
     yield compiled("library.c", "-g", "-gz", "-fno-asynchronous-unwind-tables")
@@ -85,6 +86,8 @@ def dwarf():
                 yield image + COMPANION + Path("module.dwp").read_bytes()
     yield compiled("names.cpp", "-g1")
     yield compiled("pads.cpp", "-g", "-flto")
+    yield compiled("coroutines.cpp", "-g", "-std=c++20")
+    yield compiled("openmp_later.c", "-g")
     image = compiled("pads.cpp", "-g")
     for method in ["zlib-gnu", "zstd"]:
         yield changed(f"--compress-debug-sections={method}")
@@ -194,6 +197,8 @@ def kallsyms():
 
 def names():
     return [b"_ZNSt6vectorIiSaIiEE9push_backERKi.isra.0.cold\nlibc*:*push_[a-z]ack",
+            b"_ZN1AIiEFeqITk1CI1BETnT_Li3EEEDTclfL0p_EERKS0_Z1fvEUlTyS2_E_QrqXsr1DE1eNR1CE\nA::*",
+            b"_Z2f1P12_Z2f1i.Frame.actor\nf1", b"_DThn16_1a1bFNkMDFZvZ1cMQh\n*",
             b"_RNvCs1234_7mycrate3foo\nfoo", b"_D4test3fooFiZv@@V1\n?", b"__m_MOD_p\nm::q",
             b"<a::B<T> as c::D>::e::{{closure}}::h0123456789abcdef\n\\*",
             b"void (anonymous namespace)::f[abi:cxx11]<(1>2)>(int (*)()) const::{lambda()#1}\nf",
