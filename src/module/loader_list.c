@@ -55,7 +55,7 @@ static uint64_t find_debug_address(pid_t tid, LoadedFile program)
 	for (size_t i = 0; i < count && entries[i].d_tag != DT_NULL; i++)
 		if (entries[i].d_tag == DT_DEBUG)
 			return entries[i].d_un.d_ptr;
-	return count > 0 && loader_init(&loader, program.module->elf, program.bias)
+	return program.module && loader_init(&loader, program.module->elf, program.bias)
 	           ? loader_debug_address(&loader, tid)
 	           : 0;
 }

@@ -147,3 +147,12 @@ def test_recording_ends_in_the_middle_of_the_move(start, memory, begun, rest):
     order(target, rest, "call 100")
     record(target.pid, 0.05, *COUNT)
     assert_restored(target, code)
+
+
+def test_large_copy_is_found_in_a_large_process(start):
+    target = start_mover(start, [mover("-DLARGE"), "text", "anonymous"])
+    recorder = attach(start, target.pid, *COUNT)
+    order(target, "copy", "grow 32")
+    assert "could not be taken out" in interrupt(recorder)
+    order(target, "replace", "call 100")
+    finish(target)

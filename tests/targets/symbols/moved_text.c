@@ -26,6 +26,14 @@ void call_from_page(void (*callee)(long), long number);
 void *address_of_crunch(void);
 void *address_of_spare(void);
 
+#ifdef LARGE
+/* Pages that all differ, to make a large segment of code. */
+__asm__(
+    ".set serial, 1\n"
+    ".pushsection .text\n.rept 256\n.balign 4096\n.quad serial\n.set serial, serial + 1\n.endr\n"
+    ".popsection");
+#endif
+
 #ifndef USES_LIBRARY
 OWN_PAGE void crunch(long rounds)
 {
@@ -186,6 +194,14 @@ static void replace(long unused)
 	}
 }
 
+/* Takes more memory, which comes before any earlier copy in the order of addresses. */
+static void grow(long megabytes)
+{
+	require(mmap(NULL, (size_t)megabytes << 20, PROT_READ | PROT_WRITE,
+	             MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != MAP_FAILED,
+	        "mmap");
+}
+
 static void move(long unused)
 {
 	copy(unused);
@@ -307,6 +323,7 @@ int main(int argc, char **argv)
 		{ "clear", clear },
 		{ "fill", fill },
 		{ "move", move },
+		{ "grow", grow },
 		{ "run", run },
 		{ "call", call },
 		{ "rewrite", rewrite },
