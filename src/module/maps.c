@@ -182,6 +182,7 @@ static Maps *read_maps(ModuleSet *modules, pid_t tid, const Maps *previous, cons
 	g_autoptr(GArray) lines = maps_parse(text);
 	Maps *maps = g_atomic_rc_box_new0(Maps);
 
+	maps->tid = tid;
 	maps->code = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	maps->blank = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
 	maps->objects = g_array_new(FALSE, FALSE, sizeof(CodeMapping));

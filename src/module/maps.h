@@ -20,6 +20,7 @@ typedef struct {
 	Jitdump *jitdump;  /* that of `generated`, which this keeps open; or NULL */
 	MovedCode *moved;  /* shared with later readings, and so only for the thread that makes them */
 	GArray *blank; /* CodeMapping, by address: code that was cleared, to be filled with its copy */
+	pid_t tid;     /* the thread through which they were read */
 } Maps;
 
 /* Reads the mappings of thread `tid`. NULL once it has exited. `previous` is the last reading of

@@ -74,7 +74,7 @@ StepResult inference_take_exit(StackWalk *walk, const FrameExit *exit)
 	return walk_restart(walk, &caller) ? STEP_MADE : STEP_FAILED;
 }
 
-static StepResult return_from(StackWalk *walk, uint64_t slot, uint64_t fp_slot)
+StepResult inference_return_from(StackWalk *walk, uint64_t slot, uint64_t fp_slot)
 {
 	uint64_t address = 0, fp = 0;
 
@@ -100,7 +100,7 @@ static bool may_have_called(StackWalk *walk, uint64_t address, CodeAddress place
 	       (!callee->state && (entry.module == place.module || !place.module->elf));
 }
 
-static StepResult step_by_frame_pointer(StackWalk *walk, CodeAddress place, uint64_t lowest)
+StepResult inference_follow_fp(StackWalk *walk, CodeAddress place, uint64_t lowest)
 {
 	uint64_t fp = 0, saved_fp = 0, address = 0;
 
@@ -153,9 +153,9 @@ static StepResult step_in_go(StackWalk *walk, const UnwindRule *rule, CodeAddres
 		return rule->is_outermost ? STEP_AT_ROOT : STEP_FAILED;
 	if (!rule->switches_stack) {
 		uint64_t slot = sp + (uint64_t)rule->go_depth;
-		return return_from(walk, slot, rule->go_depth > 0 ? slot - WORD_BYTES : 0);
+		return inference_return_from(walk, slot, rule->go_depth > 0 ? slot - WORD_BYTES : 0);
 	}
-	if (rule->go_depth > 0 && step_by_frame_pointer(walk, place, WORD_BYTES) == STEP_MADE)
+	if (rule->go_depth > 0 && inference_follow_fp(walk, place, WORD_BYTES) == STEP_MADE)
 		return STEP_MADE;
 	bool is_sleeper = walk->snapshot && !registers_has(&walk->snapshot->registers, REGISTER_FP);
 	return walk->failure == CHAIN_LEFT_SNAPSHOT && !is_sleeper ? STEP_FAILED : STEP_AT_ROOT;
@@ -191,7 +191,7 @@ StepResult inference_step(StackWalk *walk, UnwindRule *rule, CodeAddress place, 
 		return STEP_FAILED;
 
 	walk->failure = CHAIN_BROKEN;
-	if (step_by_frame_pointer(walk, place, sp) == STEP_MADE)
+	if (inference_follow_fp(walk, place, sp) == STEP_MADE)
 		return STEP_MADE;
 	ChainEnd failure = walk->failure;
 	StepResult made = place.module->elf ? step_to_root(walk, sp) : STEP_FAILED;

@@ -1,6 +1,7 @@
 #include "unwind/step.h"
 
 #include "unwind/exits.h"
+#include "unwind/generated.h"
 #include "unwind/inference.h"
 
 enum { MAX_JUMPS = 8 };
@@ -87,6 +88,8 @@ StepResult step_to_caller(StackWalk *walk, UnwindRule *rule, CodeAddress place, 
 		return STEP_MADE;
 	walk->reads_left = READS_PER_STEP;
 	walk->failure = CHAIN_BROKEN;
+	if (place.module->kind == MODULE_GENERATED)
+		return generated_step(walk, place, pc);
 	return rule->state ? step_by_table(walk, rule, place, pc)
 	                   : inference_step(walk, rule, place, pc);
 }

@@ -3,6 +3,7 @@
 #include <libunwind-ptrace.h>
 
 #include "arch/finisher.h"
+#include "os/clock.h"
 #include "unwind/step.h"
 
 /* The frame of the cursor, and how it was reached. */
@@ -14,6 +15,7 @@ typedef struct {
 struct Unwinder {
 	unw_addr_space_t space;
 	UnwindRules *rules;
+	CodeSites *sites;
 };
 
 Unwinder *unwinder_new(void)
@@ -22,6 +24,7 @@ Unwinder *unwinder_new(void)
 
 	unwinder->space = walk_address_space_new();
 	unwinder->rules = rules_new();
+	unwinder->sites = code_sites_new();
 	return unwinder;
 }
 
@@ -31,6 +34,7 @@ void unwinder_free(Unwinder *unwinder)
 		return;
 	unw_destroy_addr_space(unwinder->space);
 	rules_free(unwinder->rules);
+	code_sites_free(unwinder->sites);
 	g_free(unwinder);
 }
 
@@ -175,6 +179,7 @@ static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 
 static void walk_from(StackWalk *walk, const Registers *registers, CallChain *chain)
 {
+	code_sites_trim(walk->sites);
 	g_array_set_size(chain->frames, 0);
 	chain->stack_extent = 0;
 	chain->has_handler = false;
@@ -184,8 +189,13 @@ static void walk_from(StackWalk *walk, const Registers *registers, CallChain *ch
 void unwinder_walk_snapshot(Unwinder *unwinder, const Snapshot *snapshot, Memo *memo,
                             CallChain *chain)
 {
-	StackWalk walk = { unwinder->space, unwinder->rules, &snapshot->maps, memo,
-		               .snapshot = snapshot };
+	StackWalk walk = { unwinder->space,
+		               unwinder->rules,
+		               unwinder->sites,
+		               &snapshot->maps,
+		               memo,
+		               .snapshot = snapshot,
+		               .time_ns = snapshot->time_ns };
 
 	if (memo)
 		memo_begin(memo, snapshot);
@@ -196,7 +206,12 @@ void unwinder_walk_snapshot(Unwinder *unwinder, const Snapshot *snapshot, Memo *
 
 void unwinder_walk_live(Unwinder *unwinder, pid_t tid, const MapsSpan *maps, CallChain *chain)
 {
-	StackWalk walk = { unwinder->space, unwinder->rules, maps, .ptrace_state = _UPT_create(tid) };
+	StackWalk walk = { unwinder->space,
+		               unwinder->rules,
+		               unwinder->sites,
+		               maps,
+		               .ptrace_state = _UPT_create(tid),
+		               .time_ns = clock_now() };
 
 	walk_from(&walk, NULL, chain);
 	_UPT_destroy(walk.ptrace_state);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "module/snapshot.h"
+#include "unwind/code_sites.h"
 #include "unwind/memo.h"
 #include "unwind/rules.h"
 
@@ -10,16 +11,19 @@ enum { READS_PER_STEP = 1000 };
 typedef struct {
 	unw_addr_space_t space;
 	UnwindRules *rules;
+	CodeSites *sites;
 	const MapsSpan *maps;
 	Memo *memo;               /* may be NULL */
 	const Snapshot *snapshot; /* or else: */
 	void *ptrace_state;       /* libunwind-ptrace's */
+	int64_t time_ns;          /* of the sample */
 
 	unw_cursor_t cursor;
 	Registers registers; /* those the cursor started from, unless they are a stopped thread's */
 	bool registers_are_live;
-	int reads_left;   /* in this step; a damaged expression can loop */
-	ChainEnd failure; /* why the last step failed */
+	uint64_t inexact_sp; /* the last SP that a step gave as no more than a lower bound */
+	int reads_left;      /* in this step; a damaged expression can loop */
+	ChainEnd failure;    /* why the last step failed */
 } StackWalk;
 
 typedef enum { STEP_MADE, STEP_AT_ROOT, STEP_FAILED } StepResult;

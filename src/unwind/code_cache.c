@@ -1,0 +1,117 @@
+#include "unwind/code_cache.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "arch/registers.h"
+#include "os/clock.h"
+#include "os/memory.h"
+
+enum { PAGES_MOST = 4096 };
+
+typedef struct {
+	CodeAddress place;
+	int64_t read_ns, changed_ns;
+	bool has_bytes;
+	uint8_t bytes[PAGE_BYTES];
+} CodePage;
+
+struct CodeCache {
+	GHashTable *pages; /* a set of CodePage, by place */
+	GByteArray *copy;
+};
+
+guint code_address_hash(const void *place)
+{
+	const CodeAddress *key = place;
+
+	return (guint)(key->address ^ key->address >> 32) + key->module->index;
+}
+
+gboolean code_address_equal(const void *a, const void *b)
+{
+	const CodeAddress *first = a, *second = b;
+
+	return first->module == second->module && first->address == second->address;
+}
+
+CodeCache *code_cache_new(void)
+{
+	CodeCache *cache = g_new0(CodeCache, 1);
+
+	cache->pages = g_hash_table_new_full(code_address_hash, code_address_equal, g_free, NULL);
+	cache->copy = g_byte_array_new();
+	return cache;
+}
+
+void code_cache_free(CodeCache *cache)
+{
+	if (!cache)
+		return;
+	g_hash_table_unref(cache->pages);
+	g_byte_array_unref(cache->copy);
+	g_free(cache);
+}
+
+/* A read that fails leaves the earlier copy. A page that the process has but will not show, since
+ * it may only be executed, counts as blank. */
+static void read_page(CodePage *page, const CodeSource *source)
+{
+	uint8_t bytes[PAGE_BYTES];
+
+	page->read_ns = clock_now();
+	if (!memory_read_all(source->tid, page->place.address, bytes, PAGE_BYTES)) {
+		page->has_bytes |= errno == EFAULT;
+		return;
+	}
+	if (page->has_bytes && memcmp(bytes, page->bytes, PAGE_BYTES) != 0)
+		page->changed_ns = clock_now();
+	memcpy(page->bytes, bytes, PAGE_BYTES);
+	page->has_bytes = true;
+}
+
+/* NULL unless the page at `address` is generated code that could be read, now or earlier. */
+static const CodePage *find_page(CodeCache *cache, const CodeSource *source, uint64_t address)
+{
+	const CodeMapping *mapping = maps_span_find(source->maps, address);
+	if (!mapping || mapping->module->kind != MODULE_GENERATED)
+		return NULL;
+	CodeAddress place = { mapping->module, address - address % PAGE_BYTES };
+	CodePage *page = g_hash_table_lookup(cache->pages, &place);
+
+	if (!page) {
+		page = g_new0(CodePage, 1);
+		page->place = place;
+		g_hash_table_add(cache->pages, page);
+	}
+	if (page->read_ns < source->time_ns)
+		read_page(page, source);
+	return page->has_bytes ? page : NULL;
+}
+
+CachedCode code_cache_read(CodeCache *cache, const CodeSource *source, uint64_t address,
+                           size_t reach)
+{
+	uint64_t low = address - MIN(address, reach), high = address + reach;
+	int64_t read_ns = INT64_MAX, changed_ns = 0;
+
+	if (g_hash_table_size(cache->pages) > PAGES_MOST)
+		g_hash_table_remove_all(cache->pages);
+	const CodePage *page = find_page(cache, source, address);
+	if (!page)
+		return (CachedCode){ 0 };
+	uint64_t start = page->place.address;
+	while (start > low && find_page(cache, source, start - 1))
+		start -= PAGE_BYTES;
+	start = MAX(start, low);
+
+	g_byte_array_set_size(cache->copy, 0);
+	for (uint64_t at = start; at < high && (page = find_page(cache, source, at));) {
+		uint64_t offset = at % PAGE_BYTES, size = MIN(PAGE_BYTES - offset, high - at);
+		g_byte_array_append(cache->copy, page->bytes + offset, (guint)size);
+		read_ns = MIN(read_ns, page->read_ns);
+		changed_ns = MAX(changed_ns, page->changed_ns);
+		at += size;
+	}
+	return (CachedCode){ { cache->copy->data, cache->copy->len, start }, read_ns, changed_ns };
+}
