@@ -11,7 +11,7 @@ for group in "$@"; do
 	case $group in
 	build) ;;
 	test)
-		packages="$packages python3 python3-pytest python3-pytest-xdist tmux g++ clang lld llvm
+		packages="$packages python3 python3-pytest python3-pytest-xdist tmux g++ clang lld mold llvm
 			binutils musl-tools libjemalloc2 libomp-dev
 			gdc gfortran golang-go rustc dwz debuginfod iproute2 util-linux groff-base libc6-dbg
 			python3.11-dbg sqlite3 xz-utils redis-server redis-tools postgresql linux-perf

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "text/shared_name.h"
 #include "text/shorten.h"
 #include "text/text.h"
 
@@ -107,20 +106,6 @@ static bool name_group(Names *names, const Profile *profile, const char *shared,
 	return true;
 }
 
-static char *unshortened(const char *name, G_GNUC_UNUSED const void *context)
-{
-	return g_strdup(name);
-}
-
-/* Folded stacks repeat a name on every line, so even there thousands of twins are too many. */
-static char *whole_name(const char *full)
-{
-	enum { SHARERS_EXPORTED = 16 };
-
-	return name_is_shared(full) ? shared_name_abridge(full, SHARERS_EXPORTED, unshortened, NULL)
-	                            : g_strdup(full);
-}
-
 void names_update(Names *names, const Profile *profile)
 {
 	g_autoptr(GHashTable) collided = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -130,7 +115,7 @@ void names_update(Names *names, const Profile *profile)
 
 	for (uint32_t id = names->shown->len; id < profile->functions->len; id++) {
 		const char *full = profile_function(profile, id)->name;
-		char *name = names->whole ? whole_name(full)
+		char *name = names->whole ? g_strdup(full)
 		                          : name_shorten(full, (NameStyle){ .ellipsis = names->ellipsis });
 		GArray *group = g_hash_table_lookup(names->groups, name);
 

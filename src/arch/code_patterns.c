@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/decoder.h"
+#include "arch/instruction.h"
 
 enum { DIRECT_CALL_BYTES = 5 };
 
@@ -42,6 +43,19 @@ int64_t code_ending_syscall(const Code *code)
 	    memcmp(end - 4, "\0\0\x0f\x05", 4) != 0)
 		return -1;
 	return end[-6] | end[-5] << 8;
+}
+
+uint64_t code_only_jump(const Code *code)
+{
+	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+	bool is_marked = code->size > sizeof endbr64 && !memcmp(code->bytes, endbr64, sizeof endbr64);
+	size_t offset = is_marked ? sizeof endbr64 : 0;
+	Instruction jump;
+
+	return instruction_decode(code, offset, &jump) && jump.flow == FLOW_JUMP &&
+	               offset + jump.size == code->size
+	           ? jump.target
+	           : 0;
 }
 
 /* Indirect calls and jumps share an opcode, and differ in the middle bits of the next byte. */

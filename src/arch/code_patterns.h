@@ -13,6 +13,9 @@ typedef enum { CALL_NONE, CALL_DIRECT, CALL_INDIRECT } CallKind;
 /* Whether `code` ends with a call instruction. Sets `target` for a direct one. */
 CallKind code_ending_call(const Code *code, uint64_t *target);
 
+/* The target of `code` if that is nothing but a direct jump; else 0. */
+uint64_t code_only_jump(const Code *code);
+
 /* For a PLT stub at the start of `code`, the address of the slot that it jumps through, or 0. */
 uint64_t code_stub_slot(const Code *code);
 

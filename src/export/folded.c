@@ -4,6 +4,7 @@
 #include "export/writers.h"
 #include "table/calls.h"
 #include "table/rows.h"
+#include "text/shared_name.h"
 #include "text/text.h"
 
 /* The format has only names, so functions that share one are one function here. */
@@ -25,13 +26,22 @@ static Rows *merge_by_name(const Selection *selection, const GPtrArray *names)
 	return rows_top_down(&merged);
 }
 
+/* A name is repeated on every line, and that of shared code can list thousands of functions. */
+static char *frame_name(const char *name)
+{
+	enum { SHARERS_MOST = 16 };
+	g_autofree char *abridged =
+	    name_is_shared(name) ? shared_name_abridge(name, SHARERS_MOST, NULL, NULL) : NULL;
+
+	return g_strdelimit(text_printable(abridged ? abridged : name), ";", ':');
+}
+
 static GPtrArray *frame_names(const Profile *profile)
 {
 	GPtrArray *names = g_ptr_array_new_full(profile->functions->len, g_free);
 
 	for (uint32_t id = 0; id < profile->functions->len; id++)
-		g_ptr_array_add(
-		    names, g_strdelimit(text_printable(profile_function(profile, id)->name), ";", ':'));
+		g_ptr_array_add(names, frame_name(profile_function(profile, id)->name));
 	return names;
 }
 

@@ -44,6 +44,10 @@ void profile_mirror(Profile *mirror, const Profile *source)
 		    mirror, location,
 		    profile_frame(source, profile_location(source, location)->first_frame));
 	}
+	for (uint32_t i = mirror->relocated->len; i < source->relocated->len; i++) {
+		uint32_t stack = g_array_index(source->relocated, uint32_t, i);
+		profile_relocate_stack(mirror, stack, profile_stack(source, stack)->location);
+	}
 	EACH_FIELD(field, TABLE_PROPERTIES)
 		FIELD_AT(const char *, field, mirror) =
 		    profile_string(mirror, FIELD_AT(const char *, field, source));

@@ -46,6 +46,7 @@ Profile *profile_new(void)
 	profile->strings = g_string_chunk_new(1 << 16);
 	profile->notes = g_ptr_array_new();
 	profile->renamed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	profile->relocated = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	EACH_FIELD(field, TABLE_PROPERTIES)
 		FIELD_AT(const char *, field, profile) = profile_string(profile, "");
 	for (TableId table = 0; table < TABLE_COUNT; table++) {
@@ -74,6 +75,7 @@ void profile_free(Profile *profile)
 		}
 	}
 	g_array_unref(profile->renamed);
+	g_array_unref(profile->relocated);
 	g_ptr_array_unref(profile->notes);
 	g_string_chunk_free(profile->strings);
 	g_free(profile);
@@ -224,6 +226,12 @@ void profile_rename_location(Profile *profile, uint32_t location, const ProfileF
 {
 	*profile_frame(profile, profile_location(profile, location)->first_frame) = *frame;
 	append(profile->renamed, &location);
+}
+
+void profile_relocate_stack(Profile *profile, uint32_t stack, uint32_t location)
+{
+	profile_stack(profile, stack)->location = location;
+	append(profile->relocated, &stack);
 }
 
 void profile_add_code(Profile *profile, const ProfileCode *code)

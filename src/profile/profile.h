@@ -83,6 +83,10 @@ void profile_name_location(Profile *profile, uint32_t location, const ProfileFra
 /* Replaces the only frame of a location that was named too early. */
 void profile_rename_location(Profile *profile, uint32_t location, const ProfileFrame *frame);
 
+/* Gives a stack another location at the same address: that of the twin that ran shared code. The
+ * stack is still interned under its first location. */
+void profile_relocate_stack(Profile *profile, uint32_t stack, uint32_t location);
+
 /* Takes references to the bytes and lines. A `module` of NO_MODULE means the function's. */
 void profile_add_code(Profile *profile, const ProfileCode *code);
 

@@ -315,6 +315,7 @@ typedef struct {
 	/* Counts changes to entries already added: module symbols, thread and process names, waits. */
 	uint64_t revision;
 	GArray *renamed;       /* uint32_t: the locations whose only frame was replaced, in turn */
+	GArray *relocated;     /* uint32_t: the stacks whose location was replaced, in turn */
 	GStringChunk *strings; /* for profile_string() */
 	GHashTable *ids[TABLE_COUNT]; /* key tables, for profile_id_for() */
 } Profile;

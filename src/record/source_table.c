@@ -59,7 +59,7 @@ void source_table_forget(SourceTable *table)
 static SourceFacts *find_facts(SourceTable *table, const SourceUser *user, const char *path)
 {
 	if (!user->script_function.column)
-		return symbolizer_source_facts(table->symbolizer, user->place, path);
+		return symbolizer_source_facts(table->symbolizer, user->place.module, user->unit, path);
 	SourceFacts *facts = source_facts_new();
 
 	facts->is_script = true;

@@ -7,6 +7,7 @@
 #include "record/code_store.h"
 #include "record/sockets.h"
 #include "record/source_table.h"
+#include "record/twin_stacks.h"
 
 enum { SOCKETS_SHARE = 50 }; /* reading /proc/PID/net may take 1/50 of our time */
 
@@ -36,6 +37,7 @@ struct SymbolizerThread {
 	GArray *provisional;  /* the Job of each location in generated code */
 	GHashTable *outdated; /* locations; guarded by the lock */
 	CodeStore *code;
+	TwinStacks *twins;
 };
 
 static uint32_t file_id(SymbolizerThread *thread, const Job *job, uint32_t unit, const char *path)
@@ -82,6 +84,30 @@ static void keep_code(SymbolizerThread *thread, const Job *job, uint32_t functio
 	g_mutex_unlock(thread->lock);
 }
 
+static ProfileFrame *make_frames(void *context, Profile *profile, uint32_t location,
+                                 CodeAddress place, const Symbol *symbol)
+{
+	SymbolizerThread *thread = context;
+	const Job job = { .profile = profile, .place = place };
+	ProfileFrame *frames = g_new0(ProfileFrame, symbol->frame_count);
+	g_autofree uint32_t *declared_in = g_new0(uint32_t, symbol->frame_count);
+
+	for (uint32_t i = 0; i < symbol->frame_count; i++) {
+		frames[i].file = file_id(thread, &job, symbol->unit, symbol->frames[i].file);
+		frames[i].line = symbol->frames[i].line;
+		declared_in[i] = declared_file_id(thread, &job, symbol->unit, &symbol->frames[i]);
+	}
+	g_mutex_lock(thread->lock);
+	uint32_t module = profile_location(profile, location)->module;
+	for (uint32_t i = 0; i < symbol->frame_count; i++) {
+		ProfileFunction named = { symbol->frames[i].function, module, declared_in[i],
+			                      symbol->frames[i].declared_line };
+		frames[i].function = profile_intern_function(profile, &named);
+	}
+	g_mutex_unlock(thread->lock);
+	return frames;
+}
+
 /* Returns whether the name may yet change. */
 static bool name_location(SymbolizerThread *thread, const Job *job)
 {
@@ -89,28 +115,17 @@ static bool name_location(SymbolizerThread *thread, const Job *job)
 	Symbol symbol = job->is_dumped
 	                    ? symbolizer_resolve_dumped(thread->symbolizer, job->place, job->function)
 	                    : symbolizer_resolve(thread->symbolizer, job->place);
-	g_autofree ProfileFrame *frames = g_new0(ProfileFrame, symbol.frame_count);
-	g_autofree uint32_t *declared_in = g_new0(uint32_t, symbol.frame_count);
+	g_autofree ProfileFrame *frames = make_frames(thread, profile, job->id, job->place, &symbol);
 
-	for (uint32_t i = 0; i < symbol.frame_count; i++) {
-		frames[i].file = file_id(thread, job, symbol.unit, symbol.frames[i].file);
-		frames[i].line = symbol.frames[i].line;
-		declared_in[i] = declared_file_id(thread, job, symbol.unit, &symbol.frames[i]);
-	}
+	twin_stacks_add(thread->twins, profile, job->id, job->place, symbol.sharing);
 	g_mutex_lock(thread->lock);
-	uint32_t module = profile_location(profile, job->id)->module, function = 0;
-	for (uint32_t i = 0; i < symbol.frame_count; i++) {
-		ProfileFunction named = { symbol.frames[i].function, module, declared_in[i],
-			                      symbol.frames[i].declared_line };
-		frames[i].function = function = profile_intern_function(profile, &named);
-	}
 	if (profile_location(profile, job->id)->frame_count == 0)
 		profile_name_location(profile, job->id, frames, symbol.frame_count);
 	else if (symbol.frame_count == 1)
 		profile_rename_location(profile, job->id, frames);
 	g_mutex_unlock(thread->lock);
 	if (!job->skips_code)
-		keep_code(thread, job, function, &symbol);
+		keep_code(thread, job, frames[symbol.frame_count - 1].function, &symbol);
 	return symbol.provisional;
 }
 
@@ -228,6 +243,8 @@ static bool review_location(SymbolizerThread *thread, const Job *job)
 static void review(SymbolizerThread *thread, const Job *job G_GNUC_UNUSED)
 {
 	name_sockets(thread);
+	twin_stacks_update(thread->twins);
+	twin_stacks_mark_probes(thread->twins);
 	for (guint i = thread->provisional->len; i-- > 0;)
 		if (!review_location(thread, &g_array_index(thread->provisional, Job, i)))
 			g_array_remove_index_fast(thread->provisional, i);
@@ -240,6 +257,7 @@ static void finish(SymbolizerThread *thread, const Job *own)
 	review(thread, own);
 	g_array_set_size(thread->provisional, 0);
 	g_hash_table_remove_all(thread->outdated);
+	twin_stacks_forget(thread->twins);
 	source_table_forget(thread->files);
 	code_store_forget(thread->code);
 	g_async_queue_push(thread->finished, thread);
@@ -284,8 +302,10 @@ static void run_job(void *data, void *context)
 	SymbolizerThread *thread = context;
 
 	job->run(thread, job);
-	if (--thread->unfinished == 0)
+	if (--thread->unfinished == 0) {
 		describe_named_modules(thread);
+		twin_stacks_update(thread->twins);
+	}
 }
 
 static void push(SymbolizerThread *thread, Job job)
@@ -302,6 +322,7 @@ SymbolizerThread *symbolizer_thread_new(const RecordOptions *options, GMutex *lo
 	thread->symbolizer = symbolizer_new(&options->symbols);
 	thread->finished = g_async_queue_new();
 	thread->files = source_table_new(thread->symbolizer, options->source_map, lock);
+	thread->twins = twin_stacks_new(thread->symbolizer, lock, make_frames, thread);
 	thread->code = code_store_new(thread->symbolizer);
 	thread->provisional = g_array_new(FALSE, FALSE, sizeof(Job));
 	thread->sockets = g_array_new(FALSE, FALSE, sizeof(Job));
@@ -320,6 +341,7 @@ void symbolizer_thread_free(SymbolizerThread *thread)
 	symbolizer_free(thread->symbolizer);
 	g_async_queue_unref(thread->finished);
 	source_table_free(thread->files);
+	twin_stacks_free(thread->twins);
 	code_store_free(thread->code);
 	g_hash_table_unref(thread->outdated);
 	g_hash_table_unref(thread->undescribed);

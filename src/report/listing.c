@@ -32,12 +32,16 @@ static Rows *begin_listing(Report *report, char **patterns)
 	whole.filter.min_count = 0;
 	whole.filter.min_percent = 0;
 	g_autoptr(Rows) flat = rows_by_total(rows_flat(&whole));
-	for (guint at = 0; at < flat->array->len; at++)
+	g_autofree bool *is_sampled = g_new0(bool, whole.profile->functions->len);
+	for (guint at = 0; at < flat->array->len; at++) {
+		is_sampled[rows_at(flat, at)->function] = true;
 		if (matched[rows_at(flat, at)->function])
 			rows_add(functions, report->selection, rows_at(flat, at));
+	}
 	g_autoptr(Rows) counted = rows_counted(&whole, patterns);
 	for (guint at = 0; at < counted->array->len; at++)
-		if (rows_at(counted, at)->kind == ROW_FUNCTION && cost_is_zero(rows_at(counted, at)->total))
+		if (rows_at(counted, at)->kind == ROW_FUNCTION &&
+		    !is_sampled[rows_at(counted, at)->function])
 			rows_add(functions, report->selection, rows_at(counted, at));
 	report->rows = rows_new();
 	report->rows->cut = functions->cut;

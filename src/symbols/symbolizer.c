@@ -225,6 +225,21 @@ static SymbolStatus generated_status(Symbolizer *symbolizer, const ModuleState *
 	return status;
 }
 
+Symbol symbolizer_resolve_called(Symbolizer *symbolizer, CodeAddress place, CodeAddress call,
+                                 const char *caller)
+{
+	SymbolQuery query = { QUERY_CALLEE, call.address, .name = caller };
+	g_autofree char *callee =
+	    call.module && call.module->elf
+	        ? g_strdup(ask(symbolizer, state_of(symbolizer, call.module), query).name)
+	        : NULL;
+
+	query = (SymbolQuery){ QUERY_RESOLVE, place.address, .name = callee,
+		                   .call = call.module == place.module ? call.address : 0 };
+	return with_printable_names(symbolizer,
+	                            ask(symbolizer, state_of(symbolizer, place.module), query).symbol);
+}
+
 SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 {
 	ModuleState *state = state_of(symbolizer, module);
@@ -241,19 +256,20 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 	return ask(symbolizer, state, (SymbolQuery){ .kind = QUERY_STATUS }).status;
 }
 
-SourceFacts *symbolizer_source_facts(Symbolizer *symbolizer, CodeAddress place, const char *path)
+SourceFacts *symbolizer_source_facts(Symbolizer *symbolizer, Module *module, uint32_t unit,
+                                     const char *path)
 {
-	SymbolQuery query = { QUERY_SOURCE, place.address, .path = path };
+	SymbolQuery query = { QUERY_SOURCE, .name = path, .unit = unit };
 
-	return place.module->elf ? ask(symbolizer, state_of(symbolizer, place.module), query).source
-	                         : source_facts_new();
+	return module->elf ? ask(symbolizer, state_of(symbolizer, module), query).source
+	                   : source_facts_new();
 }
 
 const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place)
 {
 	SymbolQuery query = { QUERY_VARIABLE, .address = place.address };
 
-	return ask(symbolizer, state_of(symbolizer, place.module), query).variable;
+	return ask(symbolizer, state_of(symbolizer, place.module), query).name;
 }
 
 Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t start, uint64_t end,

@@ -19,9 +19,16 @@ void symbolizer_free(Symbolizer *symbolizer);
 Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place);
 SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module);
 
-/* What the unit of the code at `place` says about a source file; perhaps nothing. The last Symbol
+/* The same as symbolizer_resolve, for shared code that was called from `call`. If that tells which
+ * twin ran, the result is SHARING_CHOSEN. `caller` is the function that was chosen at `call` in
+ * turn, or NULL. */
+Symbol symbolizer_resolve_called(Symbolizer *symbolizer, CodeAddress place, CodeAddress call,
+                                 const char *caller);
+
+/* What the unit of a Symbol says about a source file; perhaps nothing. The last Symbol
  * stays valid. Free it. */
-SourceFacts *symbolizer_source_facts(Symbolizer *symbolizer, CodeAddress place, const char *path);
+SourceFacts *symbolizer_source_facts(Symbolizer *symbolizer, Module *module, uint32_t unit,
+                                     const char *path);
 
 /* As symbolizer_resolve, for generated code by what a jitdump file had there: `function`, or
  * nothing if that is NULL. */

@@ -51,7 +51,7 @@ char *shared_name_abridge(const char *name, unsigned most, NameShortener *shorte
 	guint count = g_strv_length(names);
 
 	for (guint i = 0; i < count && shown->len < most; i++) {
-		g_autofree char *form = shorten(names[i], context);
+		g_autofree char *form = shorten ? shorten(names[i], context) : g_strdup(names[i]);
 		if (!g_ptr_array_find_with_equal_func(shown, form, g_str_equal, NULL))
 			g_ptr_array_add(shown, g_steal_pointer(&form));
 	}

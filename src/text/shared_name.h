@@ -19,8 +19,8 @@ char **shared_name_split(const char *name);
 /* Whether `name` is of shared code, and lists `function`, which may lack its parameters. */
 bool shared_name_lists(const char *name, const char *function);
 
-/* A shared name with up to `most` of the functions, each once and as `shorten` has it, and then the
- * number of the others: "[shared] a | b | 97 more". Free it. */
+/* A shared name with up to `most` of the functions, each once and as `shorten` has it unless that
+ * is NULL, and then the number of the others: "[shared] a | b | 97 more". Free it. */
 typedef char *NameShortener(const char *name, const void *context);
 char *shared_name_abridge(const char *name, unsigned most, NameShortener *shorten,
                           const void *context);

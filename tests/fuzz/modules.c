@@ -34,6 +34,19 @@ static GArray *pick_addresses(Symbolizer *symbolizer, Module *module)
 	return addresses;
 }
 
+/* As if the shared code at `place` were called from each byte of the code around `near`. */
+static void choose_twins(Symbolizer *symbolizer, CodeAddress place, uint64_t near)
+{
+	enum { REACH_BYTES = 16 };
+
+	for (uint64_t offset = 0; offset < 2 * REACH_BYTES; offset++) {
+		CodeAddress call = { place.module, near - REACH_BYTES + offset };
+		Symbol symbol = symbolizer_resolve_called(symbolizer, place, call, "hot_outer");
+
+		g_assert_true(symbol.frame_count > 0 && *symbol.frames[0].function);
+	}
+}
+
 static void name_addresses(Symbolizer *symbolizer, Module *module, const GArray *addresses)
 {
 	CodeStore *store = code_store_new(symbolizer);
@@ -44,8 +57,11 @@ static void name_addresses(Symbolizer *symbolizer, Module *module, const GArray 
 
 		g_assert_true(symbol.frame_count > 0 && *symbol.frames[0].function);
 		if (symbol.frames[0].file)
-			source_facts_free(symbolizer_source_facts(symbolizer, place, symbol.frames[0].file));
+			source_facts_free(
+			    symbolizer_source_facts(symbolizer, module, symbol.unit, symbol.frames[0].file));
 		kept_code_free(code_store_read(store, module, symbol.code_start, symbol.code_end));
+		for (guint k = 0; symbol.sharing == SHARING_FOLDED && k < addresses->len; k++)
+			choose_twins(symbolizer, place, g_array_index(addresses, uint64_t, k));
 	}
 	for (size_t i = 0; i < MIN(module->elf->segment_count, FUNCTIONS_MOST); i++) {
 		const Elf64_Phdr *segment = &module->elf->segments[i];

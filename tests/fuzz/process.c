@@ -187,7 +187,7 @@ static void take_reply(Message *message, uint64_t choice)
 {
 	static const QueryKind kinds[] = { QUERY_RESOLVE,   QUERY_STATUS,   QUERY_OUTLINE,
 		                               QUERY_FUNCTIONS, QUERY_VARIABLE, QUERY_INLINED,
-		                               QUERY_SOURCE };
+		                               QUERY_SOURCE,    QUERY_CALLEE };
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
 	SymbolAnswer answer = { 0 };
 

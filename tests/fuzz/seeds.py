@@ -84,6 +84,9 @@ def dwarf():
             if compiler == "clang":
                 run("llvm-dwp", *Path().glob("*.dwo"), "-o", "module.dwp")
                 yield image + COMPANION + Path("module.dwp").read_bytes()
+    yield compiled("twins.c", "-g", "-ffunction-sections", "-fuse-ld=lld",
+                   "-Wl,--icf=all,-Bsymbolic")
+    yield compiled("twins_gcc.c", "-g", "-fno-semantic-interposition")
     yield compiled("names.cpp", "-g1")
     yield compiled("pads.cpp", "-g", "-flto")
     yield compiled("coroutines.cpp", "-g", "-std=c++20")

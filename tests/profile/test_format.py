@@ -97,7 +97,7 @@ def test_cut_short():
 
 def test_newer_format():
     shop().write()
-    edit("PRAGMA user_version = 3")
+    edit("PRAGMA user_version = 4")
     assert_refused("newer format")
 
 

@@ -165,6 +165,15 @@ static bool has_lines(const PlanBuilder *builder, const ListedFunction *symbol)
 	return outline->spans->len > 0 && g_array_index(outline->spans, OutlineSpan, 0).line > 0;
 }
 
+static const char *explain_no_lines(const PlanBuilder *builder, const ListedFunction *symbol)
+{
+	CodeAddress start = { builder->plan->module, symbol->start };
+
+	return symbolizer_resolve(builder->symbolizer, start).sharing == SHARING_FOLDED
+	           ? "its code is shared, and has no lines of its own"
+	           : "it has no line numbers; compile it with -g";
+}
+
 /* Returns whether the function is moved whole. Only the first call for it tries. */
 static bool try_whole(PlanBuilder *builder, FunctionPlan *function, bool for_exits)
 {
@@ -176,7 +185,7 @@ static bool try_whole(PlanBuilder *builder, FunctionPlan *function, bool for_exi
 	if (function->tasks & TASK_LINES) {
 		failure = has_lines(builder, function->symbol)
 		              ? move_whole(builder, function, true)
-		              : "it has no line numbers; compile it with -g";
+		              : explain_no_lines(builder, function->symbol);
 		if (failure)
 			drop_tasks(function, TASK_LINES, failure);
 		else

@@ -170,17 +170,6 @@ static void add_code(Loader *loader)
 	profile_add_code(loader->profile, code);
 }
 
-static void add_location(Loader *loader)
-{
-	const ProfileLocation *location = loader->entry;
-
-	if (loader->profile->counters.merged && loader->id != LOCATION_INCOMPLETE)
-		add_entry(loader);
-	else
-		expect_id(loader,
-		          profile_intern_location(loader->profile, location->module, location->address));
-}
-
 static void add_frame(Loader *loader)
 {
 	const FrameRow *row = loader->entry;
@@ -238,10 +227,9 @@ static void add_sizes(Loader *loader)
 }
 
 static void (*const special_adders[TABLE_COUNT])(Loader *) = {
-	[TABLE_NOTES] = add_note,   [TABLE_FILES] = add_file,         [TABLE_FUNCTIONS] = add_function,
-	[TABLE_CODE] = add_code,    [TABLE_LOCATIONS] = add_location, [TABLE_FRAMES] = add_frame,
-	[TABLE_STACKS] = add_stack, [TABLE_HOLDS] = add_hold,         [TABLE_PROBES] = add_probe,
-	[TABLE_SIZES] = add_sizes,
+	[TABLE_NOTES] = add_note, [TABLE_FILES] = add_file,   [TABLE_FUNCTIONS] = add_function,
+	[TABLE_CODE] = add_code,  [TABLE_FRAMES] = add_frame, [TABLE_STACKS] = add_stack,
+	[TABLE_HOLDS] = add_hold, [TABLE_PROBES] = add_probe, [TABLE_SIZES] = add_sizes,
 };
 
 static void read_entry(Loader *loader, TableId table, sqlite3_value **cells, void *entry)

@@ -98,6 +98,17 @@ static void save_frames(SavedRows *saved, Sink *sink, const Profile *profile)
 		           g_array_index(profile->renamed, uint32_t, saved->renamed_locations++));
 }
 
+static void save_stacks(SavedRows *saved, Sink *sink, const Profile *profile)
+{
+	while (saved->relocated_stacks < profile->relocated->len) {
+		uint32_t id = g_array_index(profile->relocated, uint32_t, saved->relocated_stacks++);
+
+		if (id < saved->tables[TABLE_STACKS].entries)
+			sink_put(sink, TABLE_STACKS, id, profile_stack(profile, id));
+	}
+	save_entries(saved, sink, TABLE_STACKS, profile->stacks->data, profile->stacks->len);
+}
+
 static void write_tail(Sink *sink, Tail *tail)
 {
 	sink_put(sink, TABLE_SAMPLES, tail->id, &tail->sample);
@@ -141,8 +152,10 @@ static void save_samples(SavedRows *saved, Sink *sink, const Profile *profile)
 
 void saved_update(SavedRows *saved, Sink *sink, const Profile *profile)
 {
-	if (profile->counters.merged) {
-		g_autofree char *raise = g_strdup_printf("PRAGMA user_version = %d", FORMAT_VERSION);
+	if (profile->counters.merged || profile->relocated->len > 0) {
+		g_autofree char *raise =
+		    g_strdup_printf("PRAGMA user_version = %d",
+		                    profile->counters.merged ? FORMAT_VERSION_MERGED : FORMAT_VERSION);
 		sink_execute(sink, raise);
 	}
 	for (TableId table = 0; table < TABLE_COUNT; table++) {
@@ -154,6 +167,8 @@ void saved_update(SavedRows *saved, Sink *sink, const Profile *profile)
 			save_entries(saved, sink, table, profile->notes->pdata, profile->notes->len);
 		else if (table == TABLE_FRAMES)
 			save_frames(saved, sink, profile);
+		else if (table == TABLE_STACKS)
+			save_stacks(saved, sink, profile);
 		else if (table == TABLE_SAMPLES)
 			save_samples(saved, sink, profile);
 		else if (table == TABLE_SIZES && profile->counters.tracks & TRACKS_ALLOCATIONS)

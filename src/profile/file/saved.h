@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
 	SavedTable tables[TABLE_COUNT];
-	uint32_t named_locations, renamed_locations;
+	uint32_t named_locations, renamed_locations, relocated_stacks;
 	GArray *tails; /* each thread's last row of samples */
 } SavedRows;
 

@@ -13,6 +13,15 @@ typedef struct {
 	uint32_t declared_column; /* only in a script; else 0 */
 } SymbolFrame;
 
+/* Whether other functions were folded into the same code. */
+typedef enum {
+	SHARING_NONE,
+	SHARING_FOLDED,      /* they were, and the function's name lists them all */
+	SHARING_CHOSEN,      /* they were, and the frames are those of the one that was called */
+	SHARING_THUNK,       /* this function was, and only a jump to the shared code is left of it */
+	SHARING_UNTRACEABLE, /* none is seen, but the compiler leaves no trace of some */
+} Sharing;
+
 typedef struct {
 	const SymbolFrame *frames; /* from the innermost inlined function to the real one */
 	uint32_t frame_count;      /* at least 1 */
@@ -20,6 +29,7 @@ typedef struct {
 	uint64_t code_end;         /* empty if unknown */
 	bool provisional;          /* JIT code: it can be named later, or replaced, so ask again */
 	uint32_t unit;             /* tells the module's compilation units apart */
+	Sharing sharing;
 } Symbol;
 
 /* What was found for a module, worded for users. */

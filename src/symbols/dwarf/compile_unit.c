@@ -108,3 +108,8 @@ Language compile_unit_language(const CompileUnit *unit)
 		return LANGUAGE_OTHER;
 	}
 }
+
+bool compile_unit_is_link_time(const CompileUnit *unit)
+{
+	return g_strcmp0(unit->header.root.name, "<artificial>") == 0;
+}

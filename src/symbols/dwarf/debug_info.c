@@ -2,10 +2,14 @@
 
 #include <dwarf.h>
 
+#include "module/address_search.h"
 #include "os/clock.h"
 #include "symbols/dwarf/die_ranges.h"
 #include "symbols/dwarf/inline_scan.h"
 #include "symbols/dwarf/split_units.h"
+
+/* Of those that have lines for one piece of code. Hundreds can have had a copy of a template. */
+enum { TWIN_UNITS_MAX = 16 };
 
 /* One inlined call. */
 typedef struct {
@@ -30,8 +34,10 @@ struct DebugInfo {
 	UnitList *supplement;
 	SplitUnits split_units;
 	GArray *by_address; /* a range map to the numbers of units */
-	GHashTable *trees;  /* a function's Range to its InlineTree */
+	GHashTable *trees;  /* a function's DieRef to its InlineTree */
+	GArray *sequences; /* a range map from where line sequences start to units; made on first use */
 	FunctionNames *names;
+	Definitions *definitions;
 	DebugInfoGaps gaps;
 };
 
@@ -65,8 +71,9 @@ DebugInfo *debug_info_new(const DebugSearch *search, const ElfFile *file, const 
 	info->units = read_units(file, code, info->supplement);
 	info->split_units.search = search;
 	info->by_address = range_map_new();
-	info->trees = g_hash_table_new_full(NULL, NULL, NULL, inline_tree_free);
+	info->trees = g_hash_table_new_full(die_ref_hash, die_ref_equal, g_free, inline_tree_free);
 	info->names = function_names_new();
+	info->definitions = definitions_new(info->names);
 	if (!info->units || info->units->units->len == 0) {
 		debug_info_free(info);
 		return NULL;
@@ -83,6 +90,8 @@ void debug_info_free(DebugInfo *info)
 {
 	if (!info)
 		return;
+	definitions_free(info->definitions);
+	g_clear_pointer(&info->sequences, g_array_unref);
 	function_names_free(info->names);
 	g_hash_table_unref(info->trees);
 	g_array_unref(info->by_address);
@@ -183,18 +192,18 @@ static bool note_call(const DieCursor *cursor, uint64_t offset, unsigned tag, un
 	return true;
 }
 
-static const InlineTree *inline_tree(DebugInfo *info, CompileUnit *unit, const Range *function)
+static const InlineTree *inline_tree(DebugInfo *info, DieRef function)
 {
-	InlineTree *tree = g_hash_table_lookup(info->trees, function);
+	InlineTree *tree = g_hash_table_lookup(info->trees, &function);
 
 	if (!tree) {
 		tree = g_new0(InlineTree, 1);
-		tree->unit = unit;
+		tree->unit = function.unit;
 		tree->open_call = -1;
 		tree->calls = g_array_new(FALSE, FALSE, sizeof(InlinedCall));
 		tree->ranges = range_map_new();
-		tree->damaged = !walk_whole(info, (DieRef){ unit, function->value }, note_call, tree);
-		g_hash_table_insert(info->trees, (void *)(uintptr_t)function, tree);
+		tree->damaged = !walk_whole(info, function, note_call, tree);
+		g_hash_table_insert(info->trees, g_memdup2(&function, sizeof function), tree);
 	}
 	return tree;
 }
@@ -242,10 +251,10 @@ const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames)
 		frame.place = line_table_find(compile_unit_lines(unit), address);
 		function = range_map_find(unit->functions, address);
 		if (function) {
-			const InlineTree *tree = inline_tree(info, unit->content, function);
-			frame.place = add_inlined_frames(info, tree, address, frame.place, frames);
-			frame.function =
-			    function_names_get(info->names, (DieRef){ unit->content, function->value });
+			DieRef entry = { unit->content, function->value };
+			frame.place =
+			    add_inlined_frames(info, inline_tree(info, entry), address, frame.place, frames);
+			frame.function = function_names_get(info->names, entry);
 		}
 	}
 	g_array_append_val(frames, frame);
@@ -259,15 +268,139 @@ uint32_t debug_info_unit_number(const DebugInfo *info, uint64_t address)
 	return covering ? (uint32_t)covering->value + 1 : 0;
 }
 
-void debug_info_describe_source(DebugInfo *info, uint64_t address, const char *path,
+void debug_info_describe_source(DebugInfo *info, uint32_t number, const char *path,
                                 SourceFacts *facts)
 {
-	uint32_t number = debug_info_unit_number(info, address);
-	if (number == 0)
+	if (number == 0 || number > info->units->units->len)
 		return;
 	CompileUnit *unit = &g_array_index(info->units->units, CompileUnit, number - 1);
 
 	line_table_describe(compile_unit_lines(unit), path, facts);
+}
+
+DieRef debug_info_function(DebugInfo *info, uint64_t address)
+{
+	const Range *covering = range_map_find(info->by_address, address);
+	if (!covering)
+		return (DieRef){ 0 };
+	CompileUnit *unit = &g_array_index(info->units->units, CompileUnit, covering->value);
+
+	if (!unit->functions)
+		index_functions(info, unit);
+	const Range *function = range_map_find(unit->functions, address);
+
+	return function ? (DieRef){ unit->content, function->value } : (DieRef){ 0 };
+}
+
+const FunctionName *debug_info_name(DebugInfo *info, DieRef entry)
+{
+	return function_names_get(info->names, entry);
+}
+
+static void index_sequences(DebugInfo *info)
+{
+	info->sequences = range_map_new();
+	for (guint i = 0; i < info->units->units->len; i++) {
+		const Die *root = &g_array_index(info->units->units, CompileUnit, i).header.root;
+
+		/* Other kinds of unit only borrow a compilation unit's table. */
+		if ((root->tag == DW_TAG_compile_unit || root->tag == DW_TAG_skeleton_unit) &&
+		    root->stmt_list.kind != VALUE_ABSENT)
+			line_program_add_starts(info->units->sections.bytes[SECTION_LINE],
+			                        root->stmt_list.number, info->sequences, i);
+	}
+	range_map_seal(info->sequences);
+}
+
+guint debug_info_sequences_at(DebugInfo *info, uint64_t address)
+{
+	if (!info->sequences)
+		index_sequences(info);
+	return (guint)(address_search_count(info->sequences, address) -
+	               (address ? address_search_count(info->sequences, address - 1) : 0));
+}
+
+/* The unit that answers for `start`, and then up to `most` - 1 others that have lines there. */
+static GPtrArray *units_at(DebugInfo *info, uint64_t start, guint most)
+{
+	const Range *covering = range_map_find(info->by_address, start);
+	guint count = most > 1 ? debug_info_sequences_at(info, start) : 0;
+	const Range *last = count > 0 ? address_search_last(info->sequences, start) : NULL;
+	GPtrArray *units = g_ptr_array_new();
+
+	if (covering)
+		g_ptr_array_add(units, &g_array_index(info->units->units, CompileUnit, covering->value));
+	for (guint back = 0; back < count && units->len < most; back++) {
+		CompileUnit *unit = &g_array_index(info->units->units, CompileUnit, (last - back)->value);
+		if (!g_ptr_array_find(units, unit, NULL))
+			g_ptr_array_add(units, unit);
+	}
+	return units;
+}
+
+DieRef debug_info_definition(DebugInfo *info, const char *name, uint64_t start, guint skipped)
+{
+	g_autoptr(GPtrArray) units = units_at(info, start, TWIN_UNITS_MAX);
+
+	for (guint i = 0; i < units->len; i++) {
+		CompileUnit *unit = units->pdata[i];
+
+		find_content(info, unit);
+		DieRef found = unit->content
+		                   ? definitions_find(info->definitions, unit->content, name, start)
+		                   : (DieRef){ 0 };
+		if (found.unit && skipped-- == 0)
+			return found;
+	}
+	return (DieRef){ 0 };
+}
+
+GArray *debug_info_functions_at(DebugInfo *info, uint64_t start, bool in_all_units)
+{
+	g_autoptr(GPtrArray) units = units_at(info, start, in_all_units ? TWIN_UNITS_MAX : 1);
+	GArray *entries = g_array_new(FALSE, FALSE, sizeof(DieRef));
+
+	for (guint i = 0; i < units->len; i++) {
+		CompileUnit *unit = units->pdata[i];
+		if (!unit->functions)
+			index_functions(info, unit);
+		for (size_t at = address_search_count(unit->functions, start); at-- > 0;) {
+			const Range *function = &g_array_index(unit->functions, Range, at);
+			if (function->start != start)
+				break;
+			g_array_append_vals(entries, &(DieRef){ unit->content, function->value }, 1);
+		}
+	}
+	return entries;
+}
+
+/* The inlined calls of a function that the linker discarded have lost their addresses. Its line is
+ * its own only if nothing was inlined at this place of the same code. */
+static bool is_own_line(DebugInfo *info, DieRef twin, uint64_t address, SourceLine place)
+{
+	DieRef survivor = debug_info_function(info, address);
+	SourceLine declared = debug_info_name(info, twin)->declared;
+	guint calls = inline_tree(info, twin)->calls->len;
+
+	return calls == 0 || (survivor.unit && inline_tree(info, survivor)->calls->len == calls &&
+	                      innermost_call(inline_tree(info, survivor), address) < 0 &&
+	                      g_strcmp0(place.file, declared.file) == 0 && place.line >= declared.line);
+}
+
+uint32_t debug_info_find_twin(DebugInfo *info, DieRef twin, uint64_t start, uint64_t address,
+                              GArray *frames)
+{
+	DebugFrame frame = { debug_info_name(info, twin), { NULL, 0 } };
+	CodeFate fate = definition_fate(twin, address);
+	SourceLine place = line_table_find_twin(compile_unit_lines(twin.unit), address, start,
+	                                        frame.function->declared);
+
+	if (fate == CODE_HERE)
+		frame.place = add_inlined_frames(info, inline_tree(info, twin), address, place, frames);
+	else if (fate == CODE_DISCARDED && is_own_line(info, twin, address, place))
+		frame.place = place;
+	g_array_append_val(frames, frame);
+	return (uint32_t)(twin.unit->skeleton - &g_array_index(info->units->units, CompileUnit, 0)) + 1;
 }
 
 static void add_ends(const Range *range, GArray *bounds)
@@ -286,7 +419,8 @@ static void add_unit_bounds(DebugInfo *info, CompileUnit *unit, uint64_t start, 
 		const Range *function = &g_array_index(unit->functions, Range, i);
 		if (function->end <= start || function->start >= end)
 			continue;
-		const GArray *inlined = inline_tree(info, unit->content, function)->ranges;
+		const GArray *inlined =
+		    inline_tree(info, (DieRef){ unit->content, function->value })->ranges;
 		add_ends(function, bounds);
 		for (guint call = 0; call < inlined->len; call++)
 			add_ends(&g_array_index(inlined, Range, call), bounds);

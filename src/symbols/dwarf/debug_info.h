@@ -3,7 +3,7 @@
 
 #include "module/debug_file.h"
 #include "symbols/base/range_map.h"
-#include "symbols/dwarf/function_names.h"
+#include "symbols/dwarf/definitions.h"
 
 typedef struct {
 	const FunctionName *function; /* NULL if no entry covers the address, as in assembly */
@@ -31,9 +31,31 @@ const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames);
 /* The number, from 1, of the unit that answers for `address`; 0 if none does. */
 uint32_t debug_info_unit_number(const DebugInfo *info, uint64_t address);
 
-/* Fills in what that unit says about a source file. */
-void debug_info_describe_source(DebugInfo *info, uint64_t address, const char *path,
+/* Fills in what a unit says about a source file. */
+void debug_info_describe_source(DebugInfo *info, uint32_t number, const char *path,
                                 SourceFacts *facts);
+
+/* The entry of the function that debug_info_find ends with. Its unit is NULL if there is none. */
+DieRef debug_info_function(DebugInfo *info, uint64_t address);
+
+/* Never NULL. */
+const FunctionName *debug_info_name(DebugInfo *info, DieRef entry);
+
+/* How many sequences of lines start at `address`, in all units. */
+guint debug_info_sequences_at(DebugInfo *info, uint64_t address);
+
+/* The entry of the function `name`, which shares the code at `start`; see definitions_find. It
+ * passes over `skipped` units that have one. */
+DieRef debug_info_definition(DebugInfo *info, const char *name, uint64_t start, guint skipped);
+
+/* The DieRefs of the functions whose code starts at `start`: in the unit that answers for that
+ * address, and with `in_all_units` in the others that have lines there. Free it. */
+GArray *debug_info_functions_at(DebugInfo *info, uint64_t start, bool in_all_units);
+
+/* As debug_info_find, for that function. What is known only of its twins is left out. Returns
+ * the number of its unit. */
+uint32_t debug_info_find_twin(DebugInfo *info, DieRef twin, uint64_t start, uint64_t address,
+                              GArray *frames);
 
 /* Appends, as uint64_t, every address from `start` to `end` at which debug_info_find may change its
  * answer. They come in no order, with repeats, and with some from outside. */

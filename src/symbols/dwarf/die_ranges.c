@@ -29,7 +29,7 @@ static uint64_t indexed_address(const CompileUnit *unit, uint64_t index)
 	return byte_reader_fixed(&entry, ADDRESS_SIZE);
 }
 
-static uint64_t address_of(const CompileUnit *unit, DieValue value)
+uint64_t die_address(const CompileUnit *unit, DieValue value)
 {
 	return value.kind == VALUE_INDEX ? indexed_address(unit, value.number) : value.number;
 }
@@ -129,13 +129,13 @@ void die_add_ranges(const CompileUnit *unit, const Die *die, GArray *map, uint64
 	RangeDecoder decoder = { .unit = unit, .map = map, .value = value };
 
 	if (die->ranges.kind != VALUE_ABSENT) {
-		set_base(&decoder, address_of(unit, unit->skeleton->header.root.low_pc), true);
+		set_base(&decoder, die_address(unit, unit->skeleton->header.root.low_pc), true);
 		if (unit->header.version >= 5)
 			decode_dwarf5(&decoder, list_offset(unit, die->ranges));
 		else
 			decode_dwarf4(&decoder, die->ranges.number);
 	} else if (die->low_pc.kind != VALUE_ABSENT) {
-		uint64_t start = address_of(unit, die->low_pc), end = address_of(unit, die->high_pc);
+		uint64_t start = die_address(unit, die->low_pc), end = die_address(unit, die->high_pc);
 		add(&decoder, start, die->high_pc.kind == VALUE_NUMBER ? start + end : end);
 	}
 }

@@ -6,3 +6,6 @@
 
 /* Adds the entry's ranges to a range map, except those of code that the linker discarded. */
 void die_add_ranges(const CompileUnit *unit, const Die *die, GArray *map, uint64_t value);
+
+/* The address that an attribute of one of the unit's entries gives; 0 if it is absent. */
+uint64_t die_address(const CompileUnit *unit, DieValue value);

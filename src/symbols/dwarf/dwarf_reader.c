@@ -259,6 +259,8 @@ static const struct {
 	{ DW_AT_ranges, false, offsetof(Die, ranges) },
 	{ DW_AT_abstract_origin, false, offsetof(Die, origin) },
 	{ DW_AT_specification, false, offsetof(Die, origin) },
+	{ DW_AT_call_origin, false, offsetof(Die, origin) },
+	{ DW_AT_call_return_pc, false, offsetof(Die, return_pc) },
 	{ DW_AT_decl_file, false, offsetof(Die, decl_file) },
 	{ DW_AT_decl_line, false, offsetof(Die, decl_line) },
 	{ DW_AT_call_file, false, offsetof(Die, call_file) },
@@ -316,6 +318,11 @@ static bool has_attribute(const DieCursor *cursor, Dwarf_Half attribute)
 bool die_cursor_has_code(const DieCursor *cursor)
 {
 	return has_attribute(cursor, DW_AT_low_pc) || has_attribute(cursor, DW_AT_ranges);
+}
+
+bool die_cursor_is_declaration(const DieCursor *cursor)
+{
+	return has_attribute(cursor, DW_AT_declaration);
 }
 
 void die_cursor_read(const DieCursor *cursor, Die *die)

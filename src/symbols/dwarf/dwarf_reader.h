@@ -23,7 +23,8 @@ typedef struct {
 	unsigned tag;
 	const char *name, *linkage_name, *comp_dir, *dwo_name;
 	DieValue low_pc, high_pc, ranges;
-	DieValue origin; /* the abstract origin, or the specification */
+	DieValue origin;    /* the abstract origin, the specification, or a call site's callee */
+	DieValue return_pc; /* of a call site */
 	DieValue decl_file, decl_line, call_file, call_line, external, artificial, type;
 	DieValue language, stmt_list, addr_base, rnglists_base, split_ranges_base, dwo_id;
 } Die;
@@ -53,6 +54,7 @@ bool dwarf_reader_entry(DwarfReader *reader, uint64_t offset, Die *die);
 /* Decoding attributes is the expensive part of a walk, so a visitor asks for them. */
 typedef struct DieCursor DieCursor;
 bool die_cursor_has_code(const DieCursor *cursor);
+bool die_cursor_is_declaration(const DieCursor *cursor);
 void die_cursor_read(const DieCursor *cursor, Die *die);
 
 /* `depth` is 0 for a child of the entry where the walk began. Returns whether to go inside. */

@@ -48,6 +48,7 @@ char *source_path_join(const char *directory, const char *path)
 typedef struct {
 	ByteReader opcodes;
 	ByteReader operand_counts; /* of the standard opcodes, from 1 */
+	uint64_t address;          /* the last that an opcode has set outright */
 } LineProgram;
 
 static LineProgram line_program_at(GBytes *section, uint64_t offset)
@@ -61,10 +62,16 @@ static LineProgram line_program_at(GBytes *section, uint64_t offset)
 	ByteReader header = byte_reader_take(&table, byte_reader_fixed(&table, offset_size));
 	byte_reader_take(&header, version >= 4 ? 5 : 4);
 	uint64_t opcode_base = byte_reader_fixed(&header, 1);
-	return (LineProgram){ table, byte_reader_take(&header, opcode_base - 1) };
+	return (LineProgram){ table, byte_reader_take(&header, opcode_base - 1), 0 };
 }
 
-typedef enum { LINE_OP_OTHER, LINE_OP_ROW, LINE_OP_LAST_ROW, LINE_OP_SET_FILE } LineOp;
+typedef enum {
+	LINE_OP_OTHER,
+	LINE_OP_ROW,
+	LINE_OP_LAST_ROW,
+	LINE_OP_SET_FILE,
+	LINE_OP_SET_ADDRESS
+} LineOp;
 
 static LineOp line_program_next(LineProgram *program)
 {
@@ -73,8 +80,12 @@ static LineOp line_program_next(LineProgram *program)
 
 	if (opcode == 0) {
 		ByteReader extended = byte_reader_take(opcodes, byte_reader_leb(opcodes, false));
-		return byte_reader_fixed(&extended, 1) == DW_LNE_end_sequence ? LINE_OP_LAST_ROW
-		                                                              : LINE_OP_OTHER;
+		uint64_t kind = byte_reader_fixed(&extended, 1);
+
+		if (kind != DW_LNE_set_address)
+			return kind == DW_LNE_end_sequence ? LINE_OP_LAST_ROW : LINE_OP_OTHER;
+		program->address = byte_reader_fixed(&extended, sizeof program->address);
+		return LINE_OP_SET_ADDRESS;
 	}
 	if (opcode > byte_reader_left(&program->operand_counts) || opcode == DW_LNS_copy)
 		return LINE_OP_ROW;
@@ -84,6 +95,20 @@ static LineOp line_program_next(LineProgram *program)
 		for (unsigned left = program->operand_counts.at[opcode - 1]; left > 0; left--)
 			byte_reader_leb(opcodes, false);
 	return opcode == DW_LNS_set_file ? LINE_OP_SET_FILE : LINE_OP_OTHER;
+}
+
+void line_program_add_starts(GBytes *section, uint64_t offset, GArray *map, uint64_t value)
+{
+	LineProgram program = line_program_at(section, offset);
+	bool in_sequence = false;
+
+	while (byte_reader_left(&program.opcodes) > 0) {
+		LineOp op = line_program_next(&program);
+
+		if (op == LINE_OP_SET_ADDRESS && !in_sequence)
+			range_map_add(map, program.address, program.address + 1, value);
+		in_sequence = op == LINE_OP_SET_ADDRESS || (in_sequence && op != LINE_OP_LAST_ROW);
+	}
 }
 
 /* Skims the program for two things that libdwarf gets wrong:
@@ -234,14 +259,42 @@ static const LineRow *row_at(const LineTable *table, const Range *sequence, uint
 	return &rows[low];
 }
 
+static SourceLine place_of(LineTable *table, const LineRow *row)
+{
+	return line_table_place(table, (DieValue){ VALUE_NUMBER, row->file }, row->line);
+}
+
 SourceLine line_table_find(LineTable *table, uint64_t address)
 {
 	const Range *sequence = range_map_find(table->sequences, address);
-	if (!sequence)
-		return (SourceLine){ NULL, 0 };
-	const LineRow *row = row_at(table, sequence, address);
 
-	return line_table_place(table, (DieValue){ VALUE_NUMBER, row->file }, row->line);
+	return sequence ? place_of(table, row_at(table, sequence, address)) : (SourceLine){ NULL, 0 };
+}
+
+/* Nothing ties a sequence to its function. But a function's first row is at its opening, so its
+ * sequence is the one that opens soonest after the declaration. */
+SourceLine line_table_find_twin(LineTable *table, uint64_t address, uint64_t start,
+                                SourceLine declared)
+{
+	SourceLine found = { NULL, 0 };
+	uint32_t soonest = UINT32_MAX, count = 0;
+
+	for (guint i = 0; i < table->sequences->len; i++) {
+		const Range *sequence = &g_array_index(table->sequences, Range, i);
+		if (address < sequence->start || address >= sequence->end)
+			continue;
+		SourceLine first =
+		    place_of(table, &g_array_index(table->rows, LineRow, sequence->value >> 32));
+		SourceLine place = place_of(table, row_at(table, sequence, address));
+
+		count++;
+		if (sequence->start != start || g_strcmp0(first.file, declared.file) != 0 ||
+		    first.line < declared.line || first.line > soonest)
+			continue;
+		found = first.line < soonest || source_line_equal(found, place) ? place : (SourceLine){ 0 };
+		soonest = first.line;
+	}
+	return count == 1 ? line_table_find(table, address) : found;
 }
 
 void line_table_add_bounds(const LineTable *table, uint64_t start, uint64_t end, GArray *bounds)

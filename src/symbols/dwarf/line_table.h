@@ -9,6 +9,11 @@ typedef struct {
 	uint32_t line;
 } SourceLine;
 
+static inline bool source_line_equal(SourceLine a, SourceLine b)
+{
+	return a.line == b.line && g_strcmp0(a.file, b.file) == 0;
+}
+
 typedef struct LineTable LineTable;
 
 /* Never NULL. `program` is the .debug_line section; `code` is a range map of the module's code. */
@@ -16,6 +21,15 @@ LineTable *line_table_new(DwarfReader *reader, const Die *root, GBytes *program,
 void line_table_free(LineTable *table);
 
 SourceLine line_table_find(LineTable *table, uint64_t address);
+
+/* The same for code that several functions share, each with a sequence of its own. It takes that of
+ * the function that is declared at `declared`, and starts at `start`. */
+SourceLine line_table_find_twin(LineTable *table, uint64_t address, uint64_t start,
+                                SourceLine declared);
+
+/* Adds the first address of each sequence of the line program at `offset` to a range map, with
+ * `value`. It is far quicker than reading the table. */
+void line_program_add_starts(GBytes *section, uint64_t offset, GArray *map, uint64_t value);
 
 /* Appends, as uint64_t, the addresses from `start` to `end` at which the line may change. */
 void line_table_add_bounds(const LineTable *table, uint64_t start, uint64_t end, GArray *bounds);

@@ -219,7 +219,7 @@ static bool is_clone(const ElfSymbol *symbol)
 	return symbol->name[symbol_base_length(symbol->name)] == '.';
 }
 
-const char *symbol_table_public_name(SymbolTable *table, const char *name)
+const ElfSymbol *symbol_table_public_alias(SymbolTable *table, const char *name)
 {
 	const ElfSymbol *found = NULL;
 
@@ -232,7 +232,25 @@ const char *symbol_table_public_name(SymbolTable *table, const char *name)
 		found = symbol;
 	}
 	const ElfSymbol *best = found ? best_alias(table, found->start) : NULL;
-	return best && best->exported && best->start == found->start ? best->name : NULL;
+	return best && best->exported && best->start == found->start ? best : NULL;
+}
+
+const ElfSymbol *symbol_table_hot_part(SymbolTable *table, const ElfSymbol *symbol)
+{
+	const char *cold = strstr(symbol->name + symbol_base_length(symbol->name), ".cold");
+	size_t length = cold ? (size_t)(cold - symbol->name) : 0;
+	const ElfSymbol *found = NULL;
+
+	for (const GSList *item = cold ? namesakes(table, symbol->name) : NULL; item;
+	     item = item->next) {
+		const ElfSymbol *other = item->data;
+		if (strncmp(other->name, symbol->name, length) != 0 || other->name[length])
+			continue;
+		/* A static function of the same file comes before a global one. */
+		if (other->file ? other->file_number == symbol->file_number : !found)
+			found = other;
+	}
+	return found ? best_alias(table, found->start) : NULL;
 }
 
 const char *symbol_table_owner(SymbolTable *table, const ElfSymbol *symbol)

@@ -46,8 +46,11 @@ const ElfSymbol *symbol_table_find(const SymbolTable *table, uint64_t address, M
 /* Where a symbol ends. Without a size, that is at the next symbol or bound of an unwind range. */
 uint64_t symbol_table_end(const SymbolTable *table, const ElfSymbol *symbol, Module *module);
 
-/* The exported name of the one function called `name`, or NULL. */
-const char *symbol_table_public_name(SymbolTable *table, const char *name);
+/* The exported symbol of the one function called `name`, or NULL. */
+const ElfSymbol *symbol_table_public_alias(SymbolTable *table, const char *name);
+
+/* For the cold part of a function, f.cold, the symbol of the rest; else NULL. */
+const ElfSymbol *symbol_table_hot_part(SymbolTable *table, const ElfSymbol *symbol);
 
 /* The source file that tells a static function from others of its name, or NULL. The same for a
  * function and its clones. Lives as long as the table. */

@@ -50,6 +50,7 @@ static void put_symbol(Message *message, const Symbol *symbol)
 	message_put_number(message, symbol->code_start);
 	message_put_number(message, symbol->code_end);
 	message_put_number(message, symbol->unit);
+	message_put_number(message, symbol->sharing);
 	for (uint32_t i = 0; i < symbol->frame_count; i++) {
 		const SymbolFrame *frame = &symbol->frames[i];
 		message_put_string(message, frame->function);
@@ -104,8 +105,8 @@ void message_put_answer(Message *message, QueryKind kind, SymbolAnswer answer)
 		message_put_string(message, answer.status.symbols);
 		message_put_string(message, answer.status.advice);
 		message_put_string(message, answer.status.warning);
-	} else if (kind == QUERY_VARIABLE) {
-		message_put_string(message, answer.variable);
+	} else if (kind == QUERY_VARIABLE || kind == QUERY_CALLEE) {
+		message_put_string(message, answer.name);
 	} else if (kind == QUERY_OUTLINE) {
 		put_outline(message, answer.outline);
 		outline_free(answer.outline);
@@ -208,6 +209,9 @@ static bool take_symbol(Message *message, GArray *frames, Symbol *symbol)
 	*symbol = (Symbol){ .code_start = message_take_number(message) };
 	symbol->code_end = message_take_number(message);
 	symbol->unit = (uint32_t)message_take_number(message);
+	uint64_t sharing = message_take_number(message);
+
+	symbol->sharing = sharing <= SHARING_UNTRACEABLE ? (Sharing)sharing : SHARING_NONE;
 	g_array_set_size(frames, 0);
 	while (byte_reader_left(&message->reader) > 0) {
 		SymbolFrame frame = { .function = message_take_string(message) };
@@ -299,7 +303,8 @@ bool message_take_answer(Message *message, QueryKind kind, GArray *frames, Symbo
 	case QUERY_STATUS:
 		return take_status(message, &answer->status);
 	case QUERY_VARIABLE:
-		answer->variable = message_take_string(message);
+	case QUERY_CALLEE:
+		answer->name = message_take_string(message);
 		return !message->reader.overrun;
 	case QUERY_OUTLINE:
 		return (answer->outline = take_outline(message));

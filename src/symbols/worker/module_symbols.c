@@ -12,6 +12,7 @@
 #include "symbols/elf/plt.h"
 #include "symbols/elf/symbol_table.h"
 #include "symbols/elf/variables.h"
+#include "symbols/worker/folding.h"
 #include "symbols/worker/openmp_names.h"
 #include "symbols/worker/openmp_waits.h"
 
@@ -32,6 +33,7 @@ struct ModuleSymbols {
 	Plt plt;
 	Variables *variables;   /* NULL until one is asked for */
 	OpenMpNames *openmp;    /* likewise */
+	Folding *folding;       /* likewise */
 	const char *full_table; /* the name of the table that has local functions too, or NULL */
 	bool has_dynamic;
 	bool dwarf_searched;
@@ -111,6 +113,7 @@ void module_symbols_free(ModuleSymbols *symbols)
 	g_array_unref(symbols->frames);
 	g_array_unref(symbols->debug_frames);
 	openmp_names_free(symbols->openmp);
+	folding_free(symbols->folding);
 	variables_free(symbols->variables);
 	plt_clear(&symbols->plt);
 	symbol_table_free(symbols->table);
@@ -161,10 +164,18 @@ static const char *openmp_name(ModuleSymbols *symbols, const ElfSymbol *symbol, 
 	return keep(symbols, openmp_names_format(symbols->openmp, symbol, parent));
 }
 
-static const char *function_name(ModuleSymbols *symbols, const ElfSymbol *symbol)
+static const char *function_name(void *symbols, const ElfSymbol *symbol)
 {
 	return openmp_symbol_parse(symbol->name).role ? openmp_name(symbols, symbol, NULL)
 	                                              : readable_name(symbols, symbol->name);
+}
+
+static Folding *folding_of(ModuleSymbols *symbols)
+{
+	if (!symbols->folding)
+		symbols->folding = folding_new(symbols->module, symbols->table, &symbols->plt,
+		                               loaded_dwarf(symbols), function_name, symbols);
+	return symbols->folding;
 }
 
 /* What readable_name leaves out, but for the version. */
@@ -178,11 +189,13 @@ static const char *clone_suffix(ModuleSymbols *symbols, const char *symbol)
 /* Prefers the exported alias: DWARF says __libc_malloc, where the symbol table says malloc. */
 static const char *shown_name(ModuleSymbols *symbols, const FunctionName *function)
 {
-	const char *exported = function->symbol && function->name[0] == '_'
-	                           ? symbol_table_public_name(symbols->table, function->symbol)
-	                           : NULL;
+	const ElfSymbol *exported = function->symbol && function->name[0] == '_'
+	                                ? symbol_table_public_alias(symbols->table, function->symbol)
+	                                : NULL;
 
-	return exported ? readable_name(symbols, exported) : function->name;
+	return exported && !folding_name(folding_of(symbols), exported->start)
+	           ? readable_name(symbols, exported->name)
+	           : function->name;
 }
 
 static SymbolFrame frame_from_dwarf(ModuleSymbols *symbols, const DebugFrame *found)
@@ -276,7 +289,7 @@ static void name_from_unwind_table(ModuleSymbols *symbols, uint64_t address, Sym
 	};
 }
 
-static Symbol resolve(ModuleSymbols *symbols, uint64_t address)
+static Symbol resolve(ModuleSymbols *symbols, uint64_t address, FoldedCall call)
 {
 	load_dwarf(symbols);
 	GArray *found = g_array_set_size(symbols->debug_frames, 0);
@@ -286,6 +299,9 @@ static Symbol resolve(ModuleSymbols *symbols, uint64_t address)
 	g_ptr_array_set_size(symbols->texts, 0);
 	if (found->len == 0)
 		g_array_append_val(found, (DebugFrame){ 0 });
+	uint32_t unit = symbols->dwarf ? debug_info_unit_number(symbols->dwarf, address) : 0;
+	Sharing sharing = folding_revise(folding_of(symbols), address, call, found, &unit);
+
 	for (guint i = 0; i < found->len; i++) {
 		SymbolFrame frame = frame_from_dwarf(symbols, &g_array_index(found, DebugFrame, i));
 		g_array_append_val(frames, frame);
@@ -294,11 +310,14 @@ static Symbol resolve(ModuleSymbols *symbols, uint64_t address)
 		              .frame_count = frames->len,
 		              .code_start = code ? code->start : 0,
 		              .code_end = code ? code->end : 0,
-		              .unit =
-		                  symbols->dwarf ? debug_info_unit_number(symbols->dwarf, address) : 0 };
+		              .unit = unit,
+		              .sharing = sharing };
 	SymbolFrame *real = &g_array_index(frames, SymbolFrame, frames->len - 1);
 
-	if (real->function) {
+	if (sharing == SHARING_FOLDED || sharing == SHARING_CHOSEN) {
+		const ElfSymbol *symbol = symbol_table_find(symbols->table, address, symbols->module);
+		set_code(&result, symbol->start, symbol->end);
+	} else if (real->function) {
 		const FunctionName *function = g_array_index(found, DebugFrame, found->len - 1).function;
 		if (function->partial)
 			name_from_table(symbols, address, real, &result);
@@ -335,7 +354,7 @@ static void add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t end, Outl
 		uint64_t next = g_array_index(bounds, uint64_t, i);
 		if (next <= start)
 			continue;
-		Symbol symbol = resolve(symbols, start);
+		Symbol symbol = resolve(symbols, start, (FoldedCall){ 0 });
 		outline_add_span(outline, (uint32_t)(next - start), symbol.frames, symbol.frame_count);
 		start = next;
 	}
@@ -358,8 +377,10 @@ static void add_label(ModuleSymbols *symbols, uint64_t address, Outline *outline
 	} else if (name_from_plt(symbols, address, &frame, &stub)) {
 		outline_add_label(outline, stub.code_start, stub.code_end, frame.function, "");
 	} else if (symbol) {
+		const char *shared = folding_name(folding_of(symbols), address);
 		outline_add_label(outline, symbol->start, symbol->sized ? symbol->end : address + 1,
-		                  function_name(symbols, symbol), clone_suffix(symbols, symbol->name));
+		                  shared ? shared : function_name(symbols, symbol),
+		                  clone_suffix(symbols, symbol->name));
 	}
 }
 
@@ -442,13 +463,13 @@ static GPtrArray *list_inlined(ModuleSymbols *symbols, unsigned budget_ms)
 	return inlined.names;
 }
 
-static SourceFacts *describe_source(ModuleSymbols *symbols, uint64_t address, const char *path)
+static SourceFacts *describe_source(ModuleSymbols *symbols, uint32_t unit, const char *path)
 {
 	SourceFacts *facts = source_facts_new();
 
 	load_dwarf(symbols);
 	if (symbols->dwarf)
-		debug_info_describe_source(symbols->dwarf, address, path, facts);
+		debug_info_describe_source(symbols->dwarf, unit, path, facts);
 	return facts;
 }
 
@@ -515,11 +536,14 @@ SymbolAnswer module_symbols_answer(ModuleSymbols *symbols, const SymbolQuery *qu
 
 	g_ptr_array_set_size(symbols->texts, 0);
 	if (query->kind == QUERY_RESOLVE) {
-		answer.symbol = resolve(symbols, query->address);
+		answer.symbol = resolve(symbols, query->address, (FoldedCall){ query->name, query->call });
 	} else if (query->kind == QUERY_STATUS) {
 		answer.status = find_status(symbols);
 	} else if (query->kind == QUERY_VARIABLE) {
-		answer.variable = find_variable(symbols, query->address);
+		answer.name = find_variable(symbols, query->address);
+	} else if (query->kind == QUERY_CALLEE && symbols->trust != TRUST_NOTHING) {
+		answer.name =
+		    keep(symbols, folding_callee(folding_of(symbols), query->address, query->name));
 	} else if (query->kind == QUERY_OUTLINE) {
 		add_lines(symbols, query->address, query->end, answer.outline = outline_new());
 		for (guint i = 0; query->targets && i < query->targets->len; i++)
@@ -527,7 +551,7 @@ SymbolAnswer module_symbols_answer(ModuleSymbols *symbols, const SymbolQuery *qu
 	} else if (query->kind == QUERY_FUNCTIONS) {
 		answer.functions = list_functions(symbols, query->keys);
 	} else if (query->kind == QUERY_SOURCE) {
-		answer.source = describe_source(symbols, query->address, query->path);
+		answer.source = describe_source(symbols, query->unit, query->name);
 	} else if (query->kind == QUERY_INLINED) {
 		answer.inlined = list_inlined(symbols, query->budget_ms);
 	}

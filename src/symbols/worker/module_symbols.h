@@ -17,6 +17,7 @@ typedef enum {
 	QUERY_FUNCTIONS,
 	QUERY_INLINED,
 	QUERY_SOURCE,
+	QUERY_CALLEE,
 } QueryKind;
 
 typedef struct {
@@ -25,7 +26,9 @@ typedef struct {
 	const GArray *targets; /* outline: the uint64_t addresses to label; may be NULL */
 	char *const *keys;     /* functions: see symbol_may_have_key(); NULL demangles all names */
 	unsigned budget_ms;    /* inlined: CPU time after which the search stops */
-	const char *path;      /* source: the file to describe */
+	const char *name; /* source: the file; resolve: the callee; callee: the caller. May be NULL */
+	uint64_t call;    /* resolve: see FoldedCall */
+	uint32_t unit;    /* source */
 } SymbolQuery;
 
 /* Only the field for the query's kind is set. The first three are valid until the next query; the
@@ -33,7 +36,7 @@ typedef struct {
 typedef struct {
 	Symbol symbol;
 	SymbolStatus status;
-	const char *variable; /* may be NULL */
+	const char *name; /* of a variable or a callee; may be NULL */
 	Outline *outline;
 	FunctionList *functions;
 	GPtrArray *inlined;

@@ -156,7 +156,9 @@ bool worker_ask(Worker *worker, Module *module, Trust trust, const SymbolQuery *
 	message_put_number(request, query->address);
 	message_put_number(request, query->end);
 	message_put_number(request, query->budget_ms);
-	message_put_string(request, query->path);
+	message_put_string(request, query->name);
+	message_put_number(request, query->call);
+	message_put_number(request, query->unit);
 	for (guint i = 0; query->targets && i < query->targets->len; i++)
 		message_put_number(request, g_array_index(query->targets, uint64_t, i));
 	for (char *const *key = query->keys; key && *key; key++)

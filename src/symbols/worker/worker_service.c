@@ -67,7 +67,9 @@ static SymbolAnswer run_query(ModuleSymbols *symbols, QueryKind kind, Message *r
 
 	query.end = message_take_number(request);
 	query.budget_ms = (unsigned)message_take_number(request);
-	query.path = message_take_string(request);
+	query.name = message_take_string(request);
+	query.call = message_take_number(request);
+	query.unit = (uint32_t)message_take_number(request);
 	while (kind == QUERY_OUTLINE && byte_reader_left(&request->reader) > 0)
 		g_array_append_vals(targets, &(uint64_t){ message_take_number(request) }, 1);
 	g_auto(GStrv) keys = take_remaining_strings(request);

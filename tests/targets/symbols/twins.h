@@ -1,0 +1,15 @@
+/* For programs whose functions are identical, so that a compiler or a linker folds them. */
+#pragma once
+
+#define TWIN __attribute__((noinline))
+
+/* Hidden, so that every unit reaches it by the same instructions. */
+extern volatile unsigned long sink __attribute__((visibility("hidden")));
+
+/* Functions with the same `kind` have the same code. */
+#define CHURN(kind, rounds)                                                                        \
+	for (long turn = 0; turn < (rounds); turn++)                                                   \
+	sink += (unsigned long)turn ^ (kind)
+
+void hot_far(long rounds);
+void call_other_namesake(long rounds);
