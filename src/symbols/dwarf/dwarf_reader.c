@@ -208,8 +208,23 @@ static const char *read_string(DwarfReader *reader, Dwarf_Attribute attribute, D
 	return ok(reader, dwarf_formstring(attribute, &text, &reader->error)) && *text ? text : NULL;
 }
 
-static DieValue read_value(DwarfReader *reader, Dwarf_Attribute attribute, Dwarf_Half form)
+/* libdwarf 20210528 knows only the size of DWARF 5's references into a supplement. */
+static DieValue read_supplement_reference(const DieCursor *cursor, Dwarf_Attribute attribute,
+                                          size_t size)
 {
+	DwarfReader *reader = cursor->reader;
+	Dwarf_Off offset = 0;
+	if (!ok(reader, dwarf_attr_offset(cursor->die, attribute, &offset, &reader->error)))
+		return (DieValue){ VALUE_ABSENT, 0 };
+	ByteReader value =
+	    byte_reader_from(byte_reader_of(reader->sections->bytes[SECTION_INFO]), offset);
+
+	return (DieValue){ VALUE_IN_SUPPLEMENT, byte_reader_fixed(&value, size) };
+}
+
+static DieValue read_value(const DieCursor *cursor, Dwarf_Attribute attribute, Dwarf_Half form)
+{
+	DwarfReader *reader = cursor->reader;
 	Dwarf_Error *error = &reader->error;
 	ValueKind kind = VALUE_NUMBER;
 	Dwarf_Unsigned number = 0;
@@ -217,14 +232,15 @@ static DieValue read_value(DwarfReader *reader, Dwarf_Attribute attribute, Dwarf
 	Dwarf_Bool flag = 0;
 	int result = DW_DLV_NO_ENTRY;
 
+	if (form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8)
+		return read_supplement_reference(cursor, attribute, form == DW_FORM_ref_sup4 ? 4 : 8);
 	if (form == DW_FORM_addr) {
 		kind = VALUE_ADDRESS;
 		result = dwarf_formaddr(attribute, &number, error);
 	} else if (dwarf_addr_form_is_indexed(form)) {
 		kind = VALUE_INDEX;
 		result = dwarf_get_debug_addr_index(attribute, &number, error);
-	} else if (form == DW_FORM_GNU_ref_alt || form == DW_FORM_ref_sup4 ||
-	           form == DW_FORM_ref_sup8) {
+	} else if (form == DW_FORM_GNU_ref_alt) {
 		kind = VALUE_IN_SUPPLEMENT;
 		result = dwarf_global_formref(attribute, &number, error);
 	} else if (form == DW_FORM_sec_offset ||
@@ -277,8 +293,9 @@ static const struct {
 	{ DW_AT_GNU_dwo_id, false, offsetof(Die, dwo_id) },
 };
 
-static void read_attribute(DwarfReader *reader, Dwarf_Attribute attribute, Die *die)
+static void read_attribute(const DieCursor *cursor, Dwarf_Attribute attribute, Die *die)
 {
+	DwarfReader *reader = cursor->reader;
 	Dwarf_Half name = 0, form = 0;
 
 	ok(reader, dwarf_whatattr(attribute, &name, &reader->error));
@@ -290,7 +307,7 @@ static void read_attribute(DwarfReader *reader, Dwarf_Attribute attribute, Die *
 		if (fields[i].is_string)
 			*(const char **)field = read_string(reader, attribute, form);
 		else
-			*(DieValue *)field = read_value(reader, attribute, form);
+			*(DieValue *)field = read_value(cursor, attribute, form);
 	}
 }
 
@@ -336,7 +353,7 @@ void die_cursor_read(const DieCursor *cursor, Die *die)
 	    !ok(reader, dwarf_attrlist(cursor->die, &attributes, &count, &reader->error)))
 		return;
 	for (Dwarf_Signed i = 0; i < count; i++) {
-		read_attribute(reader, attributes[i], die);
+		read_attribute(cursor, attributes[i], die);
 		dwarf_dealloc_attribute(attributes[i]);
 	}
 	dwarf_dealloc(reader->debug, attributes, DW_DLA_LIST);
