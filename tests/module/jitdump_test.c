@@ -118,9 +118,9 @@ static void check_random_history(Fixture *fixture, GRand *random)
 	size_t size = 0;
 	FILE *records = open_memstream(&bytes, &size);
 
-	for (uint16_t i = 1; i <= EVENTS; i++) {
+	for (int i = 1; i <= EVENTS; i++) {
 		layouts[i] = layouts[i - 1];
-		write_random_event(records, random, &layouts[i], i);
+		write_random_event(records, random, &layouts[i], (uint16_t)i);
 	}
 	fclose(records);
 	for (size_t written = 0; written < size;) {

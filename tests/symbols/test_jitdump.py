@@ -107,7 +107,8 @@ def test_merged_profiles_join_generated_code_by_name():
         dump("apart", 0.1, options=["-o", name])
     cgattach("merge", "-o", "sum.cgp", "a.cgp", "b.cgp")
     assert share("alpha", "sum.cgp") > 30
-    assert "decq" not in cgattach("report", "--view", "asm", "--function", "alpha", "sum.cgp").stdout
+    listing = cgattach("report", "--view", "asm", "--function", "alpha", "sum.cgp").stdout
+    assert "not in the profile" in listing and "decq" not in listing
 
 
 @pytest.mark.parametrize("table", range(4))
