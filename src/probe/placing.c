@@ -145,7 +145,7 @@ static void repair_lost_jumps(Prober *prober, Session *session, Instrumentation 
 	pid_t tid = hooks_any_thread(session, process->pid);
 
 	for (uint32_t i = 0; i < process->stub_areas->len; i++) {
-		StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
+		const StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
 		uint32_t tasks =
 		    lost_jumps_exist(stubs, maps, tid) ? lost_jumps_repair(stubs, maps, tid, world) : 0;
 

@@ -73,7 +73,7 @@ static void write_again(const StubArea *stubs, StopWorld *world, const char **fa
 	                failures);
 }
 
-uint32_t lost_jumps_repair(StubArea *stubs, const Maps *maps, pid_t tid, StopWorld *world)
+uint32_t lost_jumps_repair(const StubArea *stubs, const Maps *maps, pid_t tid, StopWorld *world)
 {
 	const GPtrArray *units = stubs->plan->units;
 	g_autofree const char **failures = g_new(const char *, units->len);

@@ -15,4 +15,4 @@ bool lost_jumps_were_overwritten(const StubArea *stubs, const Maps *maps, pid_t 
 
 /* Marks the probes of such jumps as having missed calls, and returns the TASK_ bits of them all.
  * With a stopped `world`, also writes the jumps again where that is safe. */
-uint32_t lost_jumps_repair(StubArea *stubs, const Maps *maps, pid_t tid, StopWorld *world);
+uint32_t lost_jumps_repair(const StubArea *stubs, const Maps *maps, pid_t tid, StopWorld *world);
