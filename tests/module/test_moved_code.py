@@ -9,7 +9,7 @@ import pytest
 from moving import launch_mover, mover, start_mover
 from probing import order
 from recording import attach, interrupt, launch, rows, stacks, whole_percent
-from support import build, marked_line, need, report, source_of
+from support import build, marked_line, need, report
 
 LLD = "-fuse-ld=lld"
 ONE_SEGMENT = "-Wl,-z,noseparate-code"  # so the ELF header moves with the code
@@ -131,7 +131,9 @@ def test_rebuilt_library_lends_no_names(start):
 def test_node_on_large_pages():
     """Where the kernel has no transparent huge pages, node leaves its code as it is."""
     need("node")
-    launch("--", "node", "--use-largepages=silent", source_of("busy.js"), 1)
+    script = ("while (process.cpuUsage().user < 1e6)"
+              "  for (let i = 0; i < 10000; i++) JSON.parse(JSON.stringify({ i }))")
+    launch("--", "node", "--use-largepages=silent", "-e", script)
     found = rows()
     assert whole_percent() >= 99
     for name in ("node::Start(int, char**)", "Builtins_JSEntry"):
