@@ -69,7 +69,7 @@ typedef struct {
 	bool stale;   /* the file was newer than the module built from it, and no MD5 vouched for it */
 	bool differs; /* there is no text because the file that was found is not the compiled one */
 	const char *md5;      /* from the debug information, in hexadecimal; or "" */
-	const char *found_at; /* where the text was, if a search had to find that; or "" */
+	const char *found_at; /* where the text was, if not at `path`; or "" */
 } ProfileFile;
 
 typedef struct {

@@ -59,7 +59,7 @@ void source_table_forget(SourceTable *table)
 static SourceFacts *find_facts(SourceTable *table, const SourceUser *user, const char *path)
 {
 	if (!user->script_function.column)
-		return symbolizer_source_facts(table->symbolizer, user->place.module, user->unit, path);
+		return symbolizer_source_facts(table->symbolizer, user->module, user->unit, path);
 	SourceFacts *facts = source_facts_new();
 
 	facts->is_script = true;
@@ -99,6 +99,8 @@ static FileVersion *add_version(SourceTable *table, Profile *profile, GPtrArray 
                                 const char *path, const FoundSource *found, const char *md5)
 {
 	FileVersion *version = g_new0(FileVersion, 1);
+	/* A numbered path would lead an editor or another tool nowhere. */
+	const char *found_at = found->text && !found->path && versions->len > 0 ? path : found->path;
 
 	g_mutex_lock(table->lock);
 	version->id = add_file(profile, path, versions->len + 1);
@@ -108,7 +110,7 @@ static FileVersion *add_version(SourceTable *table, Profile *profile, GPtrArray 
 		                   .stale = found->stale,
 		                   .differs = found->differs,
 		                   .md5 = profile_string(profile, md5),
-		                   .found_at = profile_string(profile, found->path) };
+		                   .found_at = profile_string(profile, found_at) };
 	version->file = *file;
 	g_mutex_unlock(table->lock);
 	if (found->text)
@@ -121,7 +123,7 @@ static FileVersion *add_version(SourceTable *table, Profile *profile, GPtrArray 
 static FileVersion *search(SourceTable *table, Profile *profile, GPtrArray *versions,
                            const SourceUser *user, const char *path, const SourceFacts *facts)
 {
-	g_auto(FoundSource) found = source_file_find(user->place.module, table->map, path, facts);
+	g_auto(FoundSource) found = source_file_find(user->module, table->map, path, facts);
 
 	if (found.note) {
 		g_mutex_lock(table->lock);
@@ -153,7 +155,7 @@ static FileVersion *choose_version(SourceTable *table, Profile *profile, GPtrArr
 
 	for (guint i = 0; i < versions->len; i++) {
 		FileVersion *version = versions->pdata[i];
-		if (!g_hash_table_contains(version->modules, user->place.module))
+		if (!g_hash_table_contains(version->modules, user->module))
 			continue;
 		if (serves_whole_module(&version->file, user, path))
 			return version;
@@ -176,7 +178,7 @@ uint32_t source_table_id(SourceTable *table, Profile *profile, const SourceUser 
 		g_hash_table_insert(table->versions, g_strdup(path), versions);
 	}
 	SourcePlace function = user->script_function;
-	Key key = { { (uintptr_t)versions, (uintptr_t)user->place.module,
+	Key key = { { (uintptr_t)versions, (uintptr_t)user->module,
 		          function.column ? (uint64_t)function.line << 32 | function.column
 		                          : user->unit } };
 	void *known = g_hash_table_lookup(table->answers, &key);
@@ -184,6 +186,6 @@ uint32_t source_table_id(SourceTable *table, Profile *profile, const SourceUser 
 		return GPOINTER_TO_UINT(known);
 	FileVersion *version = choose_version(table, profile, versions, user, path);
 
-	g_hash_table_add(version->modules, user->place.module);
+	g_hash_table_add(version->modules, user->module);
 	return key_table_intern(table->answers, key, version->id);
 }

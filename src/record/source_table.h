@@ -10,9 +10,9 @@ typedef struct SourceTable SourceTable;
 
 /* The code that names a file. */
 typedef struct {
-	CodeAddress place;
+	Module *module;
 	uint32_t unit;               /* as in its Symbol */
-	SourcePlace script_function; /* where the code's function begins in a script, or zeros */
+	SourcePlace script_function; /* where its function begins; no column unless in a script */
 } SourceUser;
 
 /* The table takes `lock` whenever it touches a profile. All arguments must outlive it. */

@@ -40,18 +40,16 @@ struct SymbolizerThread {
 	TwinStacks *twins;
 };
 
-static uint32_t file_id(SymbolizerThread *thread, const Job *job, uint32_t unit, const char *path)
+/* `path` is one that the code of `symbol` names. */
+static uint32_t file_id(SymbolizerThread *thread, const Job *job, const Symbol *symbol,
+                        const char *path)
 {
-	return source_table_id(thread->files, job->profile, &(SourceUser){ job->place, .unit = unit },
-	                       path);
-}
+	const SymbolFrame *real = &symbol->frames[symbol->frame_count - 1];
+	SourceUser user = { job->place.module, .unit = symbol->unit };
 
-static uint32_t declared_file_id(SymbolizerThread *thread, const Job *job, uint32_t unit,
-                                 const SymbolFrame *frame)
-{
-	SourceUser user = { job->place, unit, { frame->declared_line, frame->declared_column } };
-
-	return source_table_id(thread->files, job->profile, &user, frame->declared_file);
+	if (g_strcmp0(path, real->declared_file) == 0)
+		user.script_function = (SourcePlace){ real->declared_line, real->declared_column };
+	return source_table_id(thread->files, job->profile, &user, path);
 }
 
 /* A generated function is saved in step with its location, whose address may have high bits set. */
@@ -77,7 +75,7 @@ static void keep_code(SymbolizerThread *thread, const Job *job, uint32_t functio
 	g_autofree uint32_t *files = g_new0(uint32_t, paths->len);
 
 	for (guint i = 1; i < paths->len; i++)
-		files[i] = file_id(thread, job, symbol->unit, paths->pdata[i]);
+		files[i] = file_id(thread, job, symbol, paths->pdata[i]);
 	g_autoptr(GBytes) lines = kept_code_lines(code, files);
 	g_mutex_lock(thread->lock);
 	kept_code_add(code, job->profile, function, lines);
@@ -93,9 +91,9 @@ static ProfileFrame *make_frames(void *context, Profile *profile, uint32_t locat
 	g_autofree uint32_t *declared_in = g_new0(uint32_t, symbol->frame_count);
 
 	for (uint32_t i = 0; i < symbol->frame_count; i++) {
-		frames[i].file = file_id(thread, &job, symbol->unit, symbol->frames[i].file);
+		frames[i].file = file_id(thread, &job, symbol, symbol->frames[i].file);
 		frames[i].line = symbol->frames[i].line;
-		declared_in[i] = declared_file_id(thread, &job, symbol->unit, &symbol->frames[i]);
+		declared_in[i] = file_id(thread, &job, symbol, symbol->frames[i].declared_file);
 	}
 	g_mutex_lock(thread->lock);
 	uint32_t module = profile_location(profile, location)->module;
@@ -174,8 +172,8 @@ static void name_wait(SymbolizerThread *thread, const Job *job, const char *symb
 
 static void name_visits(SymbolizerThread *thread, const Job *job)
 {
-	uint32_t unit = symbolizer_resolve(thread->symbolizer, job->place).unit;
-	uint32_t file = file_id(thread, job, unit, job->path);
+	Symbol symbol = symbolizer_resolve(thread->symbolizer, job->place);
+	uint32_t file = file_id(thread, job, &symbol, job->path);
 
 	g_mutex_lock(thread->lock);
 	profile_visits(job->profile, job->id)->file = file;

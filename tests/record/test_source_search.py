@@ -261,6 +261,7 @@ def test_node_function_that_is_not_in_its_file():
     script("app.js", f'require("vm").runInThisContext("{rewritten}", __filename);\n'
            + js_function("hot"))
     assert "// in hot" in listing("hot")
+    assert source_rows("hot")[0]["file"] == os.path.abspath("app.js")
     assert "differs from what was compiled" in listing("rewritten")
 
 
