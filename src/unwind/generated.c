@@ -1,6 +1,7 @@
 #include "unwind/generated.h"
 
 #include "unwind/inference.h"
+#include "unwind/jit_table.h"
 
 enum {
 	RECORD_BYTES = 2 * WORD_BYTES, /* of a frame record: the caller's FP and the return address */
@@ -122,10 +123,11 @@ StepResult generated_step(StackWalk *walk, CodeAddress place, uint64_t pc)
 	frame.site = code_sites_find(walk->sites, &frame.source, pc);
 	/* The process is gone, or the sample may be from before the code was replaced. */
 	if (!frame.site || (walk->snapshot && frame.site->changed_ns > walk->time_ns))
-		return STEP_FAILED;
+		return jit_table_step(walk, &frame.source, place) ? STEP_MADE : STEP_FAILED;
 	walk_register(walk, REGISTER_SP, &frame.sp);
 	if (can_take_exit(&frame, place.address == pc) &&
 	    inference_take_exit(walk, &frame.site->exit) == STEP_MADE)
 		return STEP_MADE;
-	return step_without_exit(&frame, place);
+	return jit_table_step(walk, &frame.source, place) ? STEP_MADE
+	                                                  : step_without_exit(&frame, place);
 }

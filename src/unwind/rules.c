@@ -159,6 +159,18 @@ static void *find_state(UnwindRules *rules, const CfiRange *range, uint64_t addr
 	return g_steal_pointer(&rules->found);
 }
 
+bool rules_apply_once(UnwindRules *rules, const CfiRange *range, uint64_t address,
+                      unw_cursor_t *cursor)
+{
+	guint stored = rules->store->len;
+	g_autofree void *state = find_state(rules, range, address);
+	bool has_caller = state && unw_apply_reg_state(cursor, state) > 0;
+
+	g_hash_table_remove(rules->records, range);
+	g_byte_array_set_size(rules->store, stored);
+	return has_caller;
+}
+
 static void read_code(UnwindRule *rule, CodeAddress place)
 {
 	const ElfFile *file = place.module->elf;

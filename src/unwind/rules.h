@@ -43,6 +43,11 @@ void rules_free(UnwindRules *rules);
 /* Never NULL, and valid as long as `rules`. */
 UnwindRule *rules_find(UnwindRules *rules, CodeAddress place);
 
+/* Steps a cursor by a range that is about to be freed, and so caches nothing. False unless that
+ * leads to a caller. */
+bool rules_apply_once(UnwindRules *rules, const CfiRange *range, uint64_t address,
+                      unw_cursor_t *cursor);
+
 /* A state's DWARF expressions lie at addresses that no process can have. Whoever applies one must
  * let this serve those reads; it returns false for any other address. */
 bool rules_read(const UnwindRules *rules, uint64_t address, unw_word_t *value);

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -111,11 +112,34 @@ def test_merged_profiles_join_generated_code_by_name():
     assert "not in the profile" in listing and "decq" not in listing
 
 
+def percent_called_by(mode):
+    """How much of alpha's time is in whole stacks. None may have a wrong caller."""
+    found = Counter()
+    for stack, cost in stacks("--focus", "alpha").items():
+        found[stack.partition(";alpha")[0]] += cost
+    incomplete = found.pop("[incomplete]", 0)
+    for callers in found:
+        assert re.fullmatch(f"_start;.*;main;run_mode;{mode};run_trapping;run_alpha;run", callers)
+    return 100 - 100 * incomplete / (incomplete + sum(found.values()))
+
+
+def test_unwind_table():
+    dump("frameless", 0.1, 0)
+    assert percent_called_by("frameless") < 10
+    dump("frameless", 0.2, 1)
+    assert percent_called_by("frameless") > 99
+
+
+def test_unwind_table_in_live_walks():
+    """These do without the file until the collector has first read it."""
+    dump("frameless", 0.5, 1, options=["--unwind", "live"])
+    assert percent_called_by("frameless") > 0
+
+
 @pytest.mark.parametrize("table", range(4))
 def test_wrong_unwind_table_spoils_no_stack(table):
     dump("wrong_table", 0.1, table)
-    for stack in stacks("--focus", "alpha"):
-        assert re.fullmatch("_start;.*;main;run_mode;wrong_table;run_alpha;run;alpha", stack)
+    assert percent_called_by("wrong_table") > 95
 
 
 def test_node():

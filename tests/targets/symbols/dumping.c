@@ -3,6 +3,7 @@
  *
  * usage: dumping MODE SECONDS [NUMBER]
  * $WRITING is "flushed", "buffered" (by stdio), "withheld" (until the exit) or "untimed". */
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -142,21 +143,41 @@ static FRAME void many(double seconds, double count)
 	run_alpha(space + 16L * ((int)count / 2), seconds);
 }
 
-/* Only its table tells the size of its frame, and it keeps no frame pointer:
- * mov $40,%eax; sub %rax,%rsp; 1: dec %rdi; jnz 1b; lea 3(%rip),%rcx; jmp *%rcx; nop;
- * add %rax,%rsp; ret */
-static FRAME void frameless(double seconds, double unused)
+/* Code that ends in `ud2` cannot be followed to a return. This makes it return all the same. */
+static void return_from_trap(int number, siginfo_t *info, void *context)
 {
-	static const char code[] = "\xb8\x28\0\0\0\x48\x29\xc4\x48\xff\xcf\x75\xfb"
-	                           "\x48\x8d\x0d\x03\0\0\0\xff\xe1\x90\x48\x01\xc4\xc3";
-	static const char table[] = "\x48\x0e\x30\x52\x0e\x08";
+	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+	const greg_t *frame = (const greg_t *)(registers[REG_RSP] + registers[REG_RAX]);
 
-	dump_unwinding(out, sizeof code - 1, table, sizeof table - 1);
-	run_alpha(generate(space, code, sizeof code - 1, "alpha"), seconds);
+	registers[REG_RBP] = frame[0];
+	registers[REG_RIP] = frame[1];
+	registers[REG_RSP] = (greg_t)&frame[2];
 }
 
-/* The function has a frame pointer, and below it a return address into run_beta that is stale:
- * push %rbp; mov %rsp,%rbp; mov $stale,%rax; push %rax; 1: dec %rdi; jnz 1b; leave; ret */
+/* Runs code that traps with %rax bytes between %rsp and its saved %rbp, and has this table. */
+ALWAYS_INLINE void run_trapping(const char *code, size_t size, const char *table, double seconds)
+{
+	sigaction(SIGILL,
+	          &(struct sigaction){ .sa_sigaction = return_from_trap, .sa_flags = SA_SIGINFO },
+	          NULL);
+	if (table)
+		dump_unwinding(out, size, table, strlen(table));
+	run_alpha(generate(space + 64, code, size, "alpha"), seconds);
+}
+
+/* push %rbp; sub $32,%rsp; xor %ebp,%ebp; shl $6,%rdi; 1: dec %rdi; jnz 1b; mov $32,%eax; ud2 */
+static FRAME void frameless(double seconds, double has_table)
+{
+	static const char code[] = "\x55\x48\x83\xec\x20\x31\xed\x48\xc1\xe7\x06\x48\xff\xcf\x75\xfb"
+	                           "\xb8\x20\0\0\0\x0f\x0b";
+
+	run_trapping(code, sizeof code - 1, has_table ? "\x41\x0e\x10\x86\x02\x44\x0e\x30" : NULL,
+	             seconds);
+}
+
+/* The function has a frame pointer, and below it a stale return address into run_beta:
+ * push %rbp; mov %rsp,%rbp; mov $stale,%rax; push %rax; shl $6,%rdi; 1: dec %rdi; jnz 1b;
+ * mov $8,%eax; ud2 */
 static FRAME void wrong_table(double seconds, double which)
 {
 	static const char *const tables[] = {
@@ -165,14 +186,14 @@ static FRAME void wrong_table(double seconds, double which)
 		"\x07\x10",             /* there is no caller */
 		"\x0c\x03\x10\x3f\x3f", /* no instructions that exist */
 	};
-	char code[] = "\x55\x48\x89\xe5\x48\xb8--------\x50\x48\xff\xcf\x75\xfb\xc9\xc3";
+	char code[] = "\x55\x48\x89\xe5\x48\xb8--------\x50\x48\xc1\xe7\x06\x48\xff\xcf\x75\xfb"
+	              "\xb8\x08\0\0\0\x0f\x0b";
 	/* mov (%rsp),%rax; mov %rax,21(%rip), which is 32 bytes from the start; ret */
 	static const char keep_return_address[] = "\x48\x8b\x04\x24\x48\x89\x05\x15\0\0\0\xc3";
 
 	run_beta(generate(space, keep_return_address, sizeof keep_return_address - 1, "beta"), 1e-4);
 	memcpy(code + 6, space + 32, sizeof(uint64_t));
-	dump_unwinding(out, sizeof code - 1, tables[(int)which], strlen(tables[(int)which]));
-	run_alpha(generate(space + 64, code, sizeof code - 1, "alpha"), seconds);
+	run_trapping(code, sizeof code - 1, tables[(int)which], seconds);
 }
 
 int main(int argc, char **argv)
