@@ -12,7 +12,8 @@ for group in "$@"; do
 	build) ;;
 	test)
 		packages="$packages python3 python3-pytest python3-pytest-xdist tmux g++ clang lld mold llvm
-			binutils musl-tools libjemalloc2 libomp-dev
+			binutils musl-tools libjemalloc2 libomp-dev libboost-context-dev
+			python3-numpy libopenblas0-pthread ffmpeg zstd openssl
 			gdc gfortran golang-go rustc dwz debuginfod iproute2 util-linux groff-base libc6-dbg
 			python3.11-dbg sqlite3 xz-utils redis-server redis-tools postgresql linux-perf
 			valgrind python3-jsonschema curl jq graphviz chromium zsh dpkg-dev
@@ -25,7 +26,8 @@ for group in "$@"; do
 	bench)
 		packages="$packages g++ python3 python3-pytest linux-perf python3.11-dbg sqlite3 tmux
 			uftrace heaptrack redis-server redis-tools postgresql nginx wrk
-			libpython3.11-testsuite stress-ng gdb"
+			libpython3.11-testsuite stress-ng gdb python3-numpy libopenblas0-pthread ffmpeg zstd
+			openssl"
 		;;
 	fuzz) packages="$packages g++ clang libclang-rt-dev llvm dwz xz-utils python3 python3-pytest" ;;
 	*)

@@ -9,6 +9,7 @@ enum {
 	MAX_INSTRUCTIONS = 1 << 17,
 	MAX_WAITING = 1 << 11,
 	MAX_VISITS = 4,
+	MAX_GUESSED_JUMPS = 3,
 	MAX_CALL_NESTING = 3,
 	FUNCTION_ALIGNMENT = 16,
 };
@@ -18,7 +19,6 @@ typedef enum {
 	DOUBT_CALL,      /* it goes on after a call, which may never return */
 	DOUBT_LAST_CALL, /* and that call is placed as if it ended its function */
 	DOUBT_JUMP,      /* it takes the code after an indirect jump for one of that jump's targets */
-	DOUBT_DISPATCH,  /* it takes that jump for an interpreter's, to code that has the same frame */
 	DOUBT_COUNT,
 } Doubt;
 
@@ -32,6 +32,7 @@ typedef struct {
 	SymbolicState state;
 	uint64_t place;
 	PathCall last_call, outermost_call; /* the latter is the last with the highest SP */
+	uint32_t guessed_jumps;
 	bool after_syscall;
 	bool in_pushing_loop; /* it has been round a loop that moves SP */
 } Path;
@@ -58,7 +59,7 @@ typedef struct {
 	GHashTable *visits;           /* by place */
 	Verdict verdicts[DOUBT_COUNT];
 	FrameExit jump; /* the first way on that could not be followed */
-	bool has_lost_path;
+	bool has_lost_path, dispatches;
 	/* It has met `hlt`, which hand-written code puts after a call that ends the thread. */
 	bool halts, halts_after_syscall;
 } ExitSearch;
@@ -73,11 +74,9 @@ static bool is_from_frame(Expression value, Expression sp)
 	bool is_based_on_stack =
 	    value.base == REGISTER_SP || value.base == REGISTER_FP || value.base == sp.base;
 	int64_t distance = 0;
-	if (value.loads == 0 || (value.loads == 1 && is_based_on_stack))
-		return true;
 
-	value.offsets[value.loads--] = 0;
-	return expression_distance(sp, value, &distance);
+	return value.loads == 0 || (value.loads == 1 && is_based_on_stack) ||
+	       expression_distance(sp, expression_address(value), &distance);
 }
 
 static FrameExit exit_of(ExitKind kind, const Path *path, Expression target, Doubt doubt)
@@ -153,6 +152,8 @@ static void add_return(ExitSearch *search, const Path *path, Expression target, 
 	Verdict *verdict = &search->verdicts[doubt];
 
 	search->has_lost_path = true;
+	if (!expression_is_known(sp) && expression_is_known(target) && target.loads > 0)
+		sp = expression_plus(expression_address(target), WORD_BYTES); /* it also drops arguments */
 	if (!expression_is_known(sp))
 		verdict->is_disputed |= path->in_pushing_loop;
 	if (!expression_is_known(sp) || target.loads == 0 ||
@@ -161,6 +162,7 @@ static void add_return(ExitSearch *search, const Path *path, Expression target, 
 		return;
 	FrameExit exit = exit_of(EXIT_RETURNS, path, target, doubt);
 
+	exit.registers[REGISTER_SP] = sp;
 	add_verdict(verdict, &exit);
 }
 
@@ -251,6 +253,15 @@ static bool may_start_function(const Code *code, uint64_t place)
 	return (code->address + place) % FUNCTION_ALIGNMENT == 0 || is_filler_at(code, place);
 }
 
+static bool has_first_sp(const Path *path)
+{
+	int64_t moved = 0;
+
+	return expression_distance(expression_of(REGISTER_SP, 0), path->state.registers[REGISTER_SP],
+	                           &moved) &&
+	       moved == 0;
+}
+
 /* Whether `target` is the word that was last popped. */
 static bool was_popped(const Path *path, Expression target)
 {
@@ -279,8 +290,10 @@ static bool follow_indirect_jump(ExitSearch *search, Path *path, const Effect *e
 	} else if (target.loads > 0 || effect->kind == EFFECT_LOAD) { /* a tail call by a pointer */
 		add_popping_return(search, path, DOUBT_JUMP);
 	} else { /* by a table */
-		put_off(search, path, DOUBT_JUMP);
-		add_popping_return(search, path, DOUBT_DISPATCH);
+		search->has_lost_path = true;
+		search->dispatches |= path->guessed_jumps == 0 && has_first_sp(path);
+		if (path->guessed_jumps++ < MAX_GUESSED_JUMPS)
+			put_off(search, path, DOUBT_JUMP);
 	}
 	return false;
 }
@@ -379,6 +392,7 @@ static FrameExit search_from(const Code *code, uint64_t start, bool is_in_call, 
 	put_off(&search, &first, DOUBT_NONE);
 	FrameExit exit = follow_all(&search);
 
+	exit.dispatches = search.dispatches;
 	for (int doubt = 0; doubt < DOUBT_COUNT; doubt++)
 		g_array_unref(search.waiting[doubt]);
 	g_hash_table_unref(search.visits);

@@ -22,6 +22,12 @@ Expression expression_load(Expression address)
 	return address;
 }
 
+Expression expression_address(Expression loaded)
+{
+	loaded.offsets[loaded.loads--] = 0;
+	return loaded;
+}
+
 bool expression_distance(Expression from, Expression to, int64_t *distance)
 {
 	if (from.base != to.base || from.base == REGISTER_NONE || from.loads != to.loads)

@@ -41,6 +41,9 @@ Expression expression_plus(Expression expression, int64_t offset);
 /* The word that was at an address at the start. */
 Expression expression_load(Expression address);
 
+/* Where the last load of an expression that has one reads. */
+Expression expression_address(Expression loaded);
+
 /* Whether two expressions differ only by a constant. That is then `to` less `from`. */
 bool expression_distance(Expression from, Expression to, int64_t *distance);
 

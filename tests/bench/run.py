@@ -21,6 +21,7 @@ import placing as placing_time  # noqa: E402
 import probe_cost  # noqa: E402
 import servers as server_shares  # noqa: E402
 import throughput as server_throughput  # noqa: E402
+import whole_stacks  # noqa: E402
 from recording import launch, skid_shares  # noqa: E402
 from rounds import alternate  # noqa: E402
 from support import BUILD, report, run  # noqa: E402
@@ -80,6 +81,11 @@ def unwinding():
     program = BUILD / "tests" / "bench" / "unwind_cost"
     ours, peer = alternate(3, both=lambda: list(map(float, run(program).stdout.split())))["both"]
     print(f"  {ours:.0f} ns a frame, {ours / peer:.2f} times unw_step's {peer:.0f} ns")
+
+
+def stacks():
+    """Whole stacks in programs that spend their time in hand-written code"""
+    whole_stacks.compare()
 
 
 def skid():
@@ -150,8 +156,8 @@ def same_results():
 
 
 def main():
-    usual = [time_taken, servers, throughput, rates, sleepers, unwinding, skid, agreement, answer,
-             tenfold, opening, live_browser, probes, placing, allocations, notices]
+    usual = [time_taken, servers, throughput, rates, sleepers, unwinding, stacks, skid, agreement,
+             answer, tenfold, opening, live_browser, probes, placing, allocations, notices]
     benchmarks = {each.__name__: each for each in [*usual, busy_threads, soak, same_results]}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")

@@ -1,4 +1,5 @@
 /* The harnesses for machine code, and for the finisher's frame. */
+#include "arch/code_entries.h"
 #include "arch/code_exit.h"
 #include "arch/code_frame.h"
 #include "arch/code_patterns.h"
@@ -24,6 +25,7 @@ void fuzz_code(ByteReader input)
 	code_frame_shape(&code, place, &(FrameShape){ 0 });
 	code_frame_exit(&code, place, place % 2);
 	code_epilogue_exit(&code);
+	g_array_unref(code_possible_entries(&code));
 	code_returns_from_signal(&code);
 	code_ending_call(&code, &target);
 	code_stub_slot(&code);

@@ -2,7 +2,8 @@
  *
  * Holds the unwinder to the calls and returns that a program really makes. Lets the command run,
  * and now and then single-steps its main thread, unwinding at every instruction. Prints a line
- * "incomplete|wrong MODULE ADDRESS" for each failure, and at the end "checked STEPS". */
+ * "incomplete|wrong MODULE ADDRESS" for each failure, and at the end "checked STEPS TABLELESS",
+ * where the second number counts the instructions that no unwind table covers. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,10 +13,12 @@
 #include <unistd.h>
 
 #include "arch/instruction.h"
+#include "module/unwind_tables.h"
+#include "os/clock.h"
 #include "os/memory.h"
 #include "unwind/unwinder.h"
 
-enum { FIRST_GAP_US = 100000, GAP_MAX_US = 2000 };
+enum { FIRST_GAP_NS = 100000000, GAP_MAX_NS = 2000000, POLL_US = 200 };
 
 typedef struct {
 	pid_t pid;
@@ -24,7 +27,7 @@ typedef struct {
 	Unwinder *unwinder;
 	CallChain *chain;
 	GArray *callers; /* CodeAddress, outermost first; empty until a burst has a whole stack */
-	uint64_t checked;
+	uint64_t checked, tableless;
 } Check;
 
 static bool same_place(CodeAddress a, CodeAddress b)
@@ -64,12 +67,14 @@ static bool has_known_callers(const Check *check)
 static void check_stack(Check *check, uint64_t pc)
 {
 	const GArray *frames = check->chain->frames;
+	CodeAddress place = locate(check, pc);
 
 	unwinder_walk_live(check->unwinder, check->pid, &(MapsSpan){ check->maps, NULL }, check->chain);
 	if (check->callers->len == 0 && check->chain->end == CHAIN_WHOLE)
 		for (guint i = frames->len; i-- > 1;)
 			g_array_append_val(check->callers, g_array_index(frames, CodeAddress, i));
 	check->checked++;
+	check->tableless += place.module && !cfi_index_find(module_cfi(place.module), place.address);
 	if (check->callers->len > 0 && !has_known_callers(check))
 		report(check, "wrong", pc);
 	else if (check->chain->end != CHAIN_WHOLE)
@@ -137,14 +142,34 @@ static int run_burst(Check *check, long steps)
 	return signal;
 }
 
-/* Resumes a stop for `signal`, and stops the thread again later. False once it has ended. */
-static bool run_for(pid_t pid, int signal, gulong gap_us)
+static void resume(pid_t pid, int signal)
 {
 	ptrace(PTRACE_CONT, pid, NULL, GINT_TO_POINTER(signal == SIGTRAP ? 0 : signal));
-	g_usleep(gap_us);
+}
+
+static bool has_news(pid_t pid)
+{
+	siginfo_t news = { 0 };
+
+	return waitid(P_PID, (id_t)pid, &news, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) != 0 ||
+	       news.si_pid != 0;
+}
+
+/* Resumes a stop for `signal`, and stops the thread again once the command has used some CPU time,
+ * so that load does not change how far it gets. False once it has ended. */
+static bool run_for(pid_t pid, int signal, int64_t gap_ns)
+{
+	clockid_t cpu = 0;
+
+	g_assert_cmpint(clock_getcpuclockid(pid, &cpu), ==, 0);
+	int64_t until_ns = clock_read(cpu) + gap_ns;
+
+	resume(pid, signal);
+	while (!has_news(pid) && clock_read(cpu) < until_ns)
+		g_usleep(POLL_US);
 	tgkill(pid, pid, SIGSTOP);
 	while ((signal = next_stop(pid)) != SIGSTOP && signal != 0)
-		ptrace(PTRACE_CONT, pid, NULL, GINT_TO_POINTER(signal == SIGTRAP ? 0 : signal));
+		resume(pid, signal);
 	return signal != 0;
 }
 
@@ -169,15 +194,15 @@ int main(int argc, char **argv)
 	Check check = { start(argv + 3), module_set_new(NULL), .unwinder = unwinder_new(),
 		            call_chain_new(), g_array_new(FALSE, FALSE, sizeof(CodeAddress)) };
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	gulong gap_us = FIRST_GAP_US;
+	int64_t gap_ns = FIRST_GAP_NS;
 	int signal = SIGTRAP;
 
 	for (long left = strtol(argv[1], NULL, 10);
-	     left > 0 && signal != 0 && run_for(check.pid, signal, gap_us); left--) {
+	     left > 0 && signal != 0 && run_for(check.pid, signal, gap_ns); left--) {
 		signal = run_burst(&check, strtol(argv[2], NULL, 10));
-		gap_us = (gulong)g_rand_int_range(random, 1, GAP_MAX_US);
+		gap_ns = g_rand_int_range(random, 1, GAP_MAX_NS);
 	}
-	printf("checked %" PRIu64 "\n", check.checked);
+	printf("checked %" PRIu64 " %" PRIu64 "\n", check.checked, check.tableless);
 	g_array_unref(check.callers);
 	call_chain_free(check.chain);
 	unwinder_free(check.unwinder);

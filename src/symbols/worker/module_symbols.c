@@ -11,6 +11,7 @@
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf/plt.h"
 #include "symbols/elf/symbol_table.h"
+#include "symbols/elf/unnamed.h"
 #include "symbols/elf/variables.h"
 #include "symbols/worker/folding.h"
 #include "symbols/worker/openmp_names.h"
@@ -31,6 +32,7 @@ struct ModuleSymbols {
 	DebugInfo *dwarf; /* may be NULL; call load_dwarf first */
 	SymbolTable *table;
 	Plt plt;
+	UnnamedCode *unnamed;
 	Variables *variables;   /* NULL until one is asked for */
 	OpenMpNames *openmp;    /* likewise */
 	Folding *folding;       /* likewise */
@@ -91,6 +93,7 @@ ModuleSymbols *module_symbols_new(Module *module, const char *const *directories
 	const ElfFile *fullest = symbols->debug_file.elf ? symbols->debug_file.elf : elf;
 	symbols->code = elf_code_ranges(elf->section_count > 0 ? elf : fullest);
 	symbols->table = symbol_table_new(symbols->code);
+	symbols->unnamed = unnamed_code_new(module);
 	symbols->plt = (Plt){ elf, .symbol_file = fullest };
 	symbols->is_go = elf_file_section(elf, ".go.buildinfo") != NULL;
 	symbols->debug_frames = g_array_new(FALSE, FALSE, sizeof(DebugFrame));
@@ -114,6 +117,7 @@ void module_symbols_free(ModuleSymbols *symbols)
 	g_array_unref(symbols->debug_frames);
 	openmp_names_free(symbols->openmp);
 	folding_free(symbols->folding);
+	unnamed_code_free(symbols->unnamed);
 	variables_free(symbols->variables);
 	plt_clear(&symbols->plt);
 	symbol_table_free(symbols->table);
@@ -268,24 +272,18 @@ static void rename_split_function(ModuleSymbols *symbols, uint64_t address,
 		frame->declared_file = symbol_table_owner(symbols->table, symbol);
 }
 
-/* Code between two unwind ranges is grouped too, or each of its addresses would be a function. */
-static void name_from_unwind_table(ModuleSymbols *symbols, uint64_t address, SymbolFrame *frame,
-                                   Symbol *result)
+static void name_by_start(ModuleSymbols *symbols, uint64_t address, SymbolFrame *frame,
+                          Symbol *result)
 {
-	const CfiIndex *cfi = module_cfi(symbols->module);
-	const CfiRange *range = cfi_index_find(cfi, address);
-	const Range *section = range_map_find(symbols->code, address);
-	uint64_t start = range ? range->start : cfi_index_gap_start(cfi, address);
+	Range function =
+	    unnamed_code_find(symbols->unnamed, range_map_find(symbols->code, address), address);
 
-	if (range)
-		set_code(result, range->start, range->end);
-	else if (section)
-		start = MAX(start, section->start);
+	set_code(result, function.start, function.end);
 	const char *wait = symbols->is_openmp_runtime
 	                       ? openmp_wait_label(symbols->module, &symbols->plt, address)
 	                       : NULL;
 	*frame = (SymbolFrame){
-		.function = wait ? wait : keep(symbols, unnamed_code_label(symbols->module, start))
+		.function = wait ? wait : keep(symbols, unnamed_code_label(symbols->module, function.start))
 	};
 }
 
@@ -325,7 +323,7 @@ static Symbol resolve(ModuleSymbols *symbols, uint64_t address, FoldedCall call)
 			rename_split_function(symbols, address, function, real);
 	} else if (!name_from_plt(symbols, address, real, &result) &&
 	           !name_from_table(symbols, address, real, &result)) {
-		name_from_unwind_table(symbols, address, real, &result);
+		name_by_start(symbols, address, real, &result);
 	}
 	return result;
 }

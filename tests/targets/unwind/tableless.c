@@ -1,5 +1,5 @@
-/* Hand-written functions with no unwind table, in the shapes that numerical, cryptographic and
- * video libraries use. Calls them for ever, or for a number of rounds. */
+/* Hand-written functions with no unwind table or a wrong one, in the shapes that numerical,
+ * cryptographic and video libraries use. Calls them for ever, or for a number of rounds. */
 #include <alloca.h>
 #include <stdlib.h>
 
@@ -28,11 +28,25 @@ BARE(inner_subroutine, SPIN "ret");
 /* As in GMP and dav1d: jump tables, and a second half that is chosen beforehand. */
 BARE(jump_table, "push %rbx; push %rbp;" RUIN_FP "lea 3f(%rip), %rdx; mov %edi, %eax; and $1, %eax;"
                  "movslq (%rdx, %rax, 4), %rax; add %rdx, %rax;" SPIN "jmp *%rax; .p2align 4;"
-                 "1: inc %ebx; 2: pop %rbp; pop %rbx; ret; 3: .long 1b - 3b, 2b - 3b");
+                 "1: inc %ebx; 2: pop %rbp; pop %rbx; ret;"
+                 ".pushsection .rodata; 3: .long 1b - 3b, 2b - 3b; .popsection");
 BARE(jump_by_register, "push %rbx; lea 1f(%rip), %rbx;" SPIN "jmp *%rbx; int3; 1: pop %rbx; ret");
 
 /* Its return is further away than is read at once. */
 BARE(far_return, SPIN "jmp 1f; .fill 200000, 1, 0xcc; 1: ret");
+
+/* As in much hand-written code: a table that says nothing of what is pushed. */
+BARE(table_misses_a_push,
+     ".cfi_startproc; push $0; push %rbp;" RUIN_FP SPIN "pop %rbp; pop %rax; ret; .cfi_endproc");
+
+/* As gcc writes it for an aligned stack: the table keeps FP's old rule after FP is restored. */
+__attribute__((noipa)) static void realigns(long count)
+{
+	_Alignas(64) volatile char aligned[64];
+	volatile char *room = alloca((size_t)count);
+
+	room[0] = aligned[0] = 0;
+}
 
 /* With alloca, the table of this caller needs the FP that those functions have saved. */
 __attribute__((noipa)) static void drive(void (*function)(long), long count)
@@ -46,8 +60,8 @@ __attribute__((noipa)) static void drive(void (*function)(long), long count)
 int main(int argc, char **argv)
 {
 	static void (*const functions[])(long) = {
-		old_sp_in_register, old_sp_on_stack,  old_sp_in_scratch_register,
-		jump_table,         jump_by_register, far_return,
+		old_sp_in_register, old_sp_on_stack, old_sp_in_scratch_register, jump_table,
+		jump_by_register,   far_return,      table_misses_a_push,        realigns,
 	};
 	long count = argc > 1 ? strtol(argv[1], NULL, 10) : 3;
 
