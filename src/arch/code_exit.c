@@ -52,6 +52,7 @@ typedef struct {
 
 typedef struct {
 	const Code *code;
+	uint64_t start;
 	int *instructions_left; /* shared with the searches of callees */
 	int nesting;
 	Doubt doubt;                  /* of the paths that are being followed */
@@ -298,13 +299,34 @@ static bool follow_indirect_jump(ExitSearch *search, Path *path, const Effect *e
 	return false;
 }
 
+/* Whether the instruction at this place loads SP just after another has put SP away. That is how
+ * fibers switch, and this one will come back through the same code with the SP that it has now. */
+static bool switches_stack(const Code *code, uint64_t place, const Effect *effect)
+{
+	enum { SAVE_MIN_BYTES = 3, SAVE_MAX_BYTES = 4 };
+	Effect save;
+	if (effect->data != REGISTER_SP || effect->base == REGISTER_SP ||
+	    (effect->kind != EFFECT_COPY && effect->kind != EFFECT_LOAD))
+		return false;
+
+	for (size_t size = SAVE_MIN_BYTES; size <= MIN(place, SAVE_MAX_BYTES); size++)
+		if (effect_decode(code, place - size, &save) && save.size == size &&
+		    ((save.kind == EFFECT_STORE && save.data == REGISTER_SP) ||
+		     (save.kind == EFFECT_COPY && save.base == REGISTER_SP && save.data != REGISTER_SP &&
+		      save.offset == 0)))
+			return true;
+	return false;
+}
+
 /* Runs one instruction. Returns whether the path goes on. */
 static bool advance(ExitSearch *search, Path *path, const Effect *effect)
 {
 	enum { HLT = 0xf4 };
 	bool after_syscall = path->after_syscall;
 
-	symbolic_run(&path->state, effect);
+	symbolic_run(&path->state, switches_stack(search->code, path->place, effect)
+	                               ? &(Effect){ .size = effect->size }
+	                               : effect);
 	path->place += effect->size;
 	path->after_syscall = effect->flow == FLOW_SYSCALL;
 	switch (effect->flow) {
@@ -344,13 +366,12 @@ static void follow(ExitSearch *search, Path *path)
 {
 	Effect effect;
 
-	do {
-		if (--*search->instructions_left < 0 ||
-		    !effect_decode(search->code, path->place, &effect)) {
-			search->has_lost_path = true;
+	while (--*search->instructions_left >= 0 && effect_decode(search->code, path->place, &effect))
+		if (!advance(search, path, &effect))
 			return;
-		}
-	} while (advance(search, path, &effect));
+	search->has_lost_path = true;
+	if (path->place != search->start && search->code->size - path->place < INSTRUCTION_MAX_BYTES)
+		add_jump(search, path, path->state.registers[REGISTER_PC]);
 }
 
 static FrameExit follow_all(ExitSearch *search)
@@ -380,7 +401,7 @@ static FrameExit follow_all(ExitSearch *search)
 static FrameExit search_from(const Code *code, uint64_t start, bool is_in_call, int nesting,
                              int *instructions_left)
 {
-	ExitSearch search = { code, instructions_left, nesting,
+	ExitSearch search = { code, start, instructions_left, nesting,
 		                  .visits = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
 	Path first = { .place = start };
 

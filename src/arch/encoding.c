@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { INSTRUCTION_MAX_BYTES = 15, REX = 0x40 };
+enum { REX = 0x40 };
 
 /* What follows each opcode:
  *   .  nothing      b  8 bits    w  16 bits    d  32 bits    z  16 or 32    v  16, 32 or 64

@@ -4,6 +4,7 @@
 
 #include "arch/code.h"
 
+enum { INSTRUCTION_MAX_BYTES = 15 };
 enum { REX_W = 8, REX_R = 4, REX_X = 2, REX_B = 1 };
 enum { MAP_0F = 1, MAP_0F38, MAP_0F3A }; /* the tables of opcodes after 0f, 0f 38 and 0f 3a */
 

@@ -78,12 +78,23 @@ static void test_paths_that_cannot_be_taken(void)
 	assert_register(CODE("\x50\x75\xfd\xc9" RET), 0, REGISTER_SP, expression_of(REGISTER_FP, 16));
 }
 
+static void test_fiber_switches(void)
+{
+	/* push %rbp; mov %rsp,%rax or mov %rsp,(%rsi); mov %rdi,%rsp; pop %rbp */
+	for (uint64_t offset = 1; offset <= 4; offset += 3) {
+		assert_slots(CODE("\x55\x48\x89\xe0\x48\x89\xfc\x5d" RET), offset, 8, 0);
+		assert_slots(CODE("\x55\x48\x89\x26\x48\x89\xfc\x5d" RET), offset, 8, 0);
+	}
+}
+
 static void test_other_endings(void)
 {
 	assert_kind(CODE("\x0f\x05\xf4" RET), 0, EXIT_NEVER); /* syscall; hlt */
 	assert_kind(CODE("\xff\xd0\xf4" RET), 0, EXIT_NEVER);
 	assert_kind(CODE("\xff\xd0\x0f\x0b" RET), 0, EXIT_UNKNOWN); /* ud2, as after abort */
 	assert_kind(CODE("\xff\xe0"), 0, EXIT_JUMPS);
+	assert_register(CODE("\x90\x90\x48"), 0, REGISTER_PC,
+	                expression_of(REGISTER_PC, 2)); /* cut off */
 	assert_register(CODE("\xff\xe0"), 0, REGISTER_PC, expression_of(RAX, 0));
 	assert_register(CODE("\xe9\0\x10\0\0"), 0, REGISTER_PC, expression_of(REGISTER_PC, 0x1005));
 	assert_slots(CODE("\x48\x01\xc8\xff\xe0\x90\x5b" RET), 0, 8, -1); /* add; jmp *%rax; a case */
@@ -211,6 +222,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/exit/plain", test_plain_frames);
 	g_test_add_func("/exit/aligned", test_aligned_frames);
 	g_test_add_func("/exit/impossible-paths", test_paths_that_cannot_be_taken);
+	g_test_add_func("/exit/fiber-switches", test_fiber_switches);
 	g_test_add_func("/exit/other-endings", test_other_endings);
 	g_test_add_func("/exit/effects", test_effects_against_capstone);
 	g_test_add_func("/exit/entries", test_exits_against_entries);
