@@ -181,6 +181,24 @@ static void test_damage_is_skipped(Fixture *fixture, G_GNUC_UNUSED const void *d
 	assert_name(fixture, BASE, next_time(), "later");
 }
 
+static void test_lines_of_a_wrong_size(Fixture *fixture, G_GNUC_UNUSED const void *data)
+{
+	for (int error = -8; error <= 96; error += 8) {
+		g_autofree char *name = g_strdup_printf("%d", error);
+		uint32_t words[16] = { DUMP_LINES, (uint32_t)((int)sizeof words + error),
+			                   [4] = BASE, [6] = 1,
+			                   [8] = BASE, [10] = 1,
+			                   [12] = 'a' };
+
+		load(fixture->file, BASE, "replaced");
+		fwrite(words, sizeof words, 1, fixture->file);
+		load(fixture->file, BASE, name);
+		load(fixture->file, BASE + 16, "next");
+		assert_name(fixture, BASE, next_time(), name);
+	}
+	assert_warning(fixture, NULL);
+}
+
 static void test_records_of_an_earlier_process(Fixture *fixture, G_GNUC_UNUSED const void *data)
 {
 	load(fixture->file, BASE, "ours");
@@ -290,6 +308,7 @@ int main(int argc, char **argv)
 	ADD(random_histories);
 	ADD(partial_record);
 	ADD(damage_is_skipped);
+	ADD(lines_of_a_wrong_size);
 	ADD(records_of_an_earlier_process);
 	ADD(old_file);
 	ADD(file_of_another_user);

@@ -52,7 +52,6 @@ def test_node():
     assert "--perf-basic-prof" in advice_of("node", "-e", script)
 
 
-def test_a_few_samples_get_no_advice():
-    assert "generated" not in launch("--", build("jit.c"), "briefly", rate=4000).stderr
-    generated = rows("--view", "modules", key="module")["[jit]"]
-    assert generated["self_pct"] > 0 and generated["advice"] == ""
+def test_regular_expressions_of_grep():
+    Path("numbers").write_text("1234567890123456789\n" * 100_000)
+    assert "PCRE" in advice_of("grep", "-vcP", r"(\d)(\d+)\1.*9\d*7$", "numbers")

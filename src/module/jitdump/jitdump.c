@@ -27,30 +27,39 @@ static void contents_free(JitdumpContents *contents)
 	g_free(contents);
 }
 
-static bool has_code_of(const Source *source, const JitdumpEvent *load)
+static bool is_in_memory(const Source *source, JitdumpOffsets offsets, uint64_t start, uint64_t end)
 {
-	g_autoptr(JitFunction) function =
-	    jitdump_reader_function(source->reader, load->offsets, load->start, load->end);
+	g_autoptr(JitFunction) function = jitdump_reader_function(source->reader, offsets, start, end);
 	if (!function || !function->code)
 		return false;
 	size_t size = g_bytes_get_size(function->code);
 	g_autofree void *code = g_malloc(size);
 
-	return memory_read_all(source->file->pid, load->start, code, size) &&
+	return memory_read_all(source->file->pid, start, code, size) &&
 	       memcmp(code, g_bytes_get_data(function->code, NULL), size) == 0;
 }
 
-/* The time of the fork is known only roughly. Near it, the child's memory shows what it got. */
+/* The time of the fork is known only roughly. Near it, the child's memory shows whether it got the
+ * new code or the old. If both fit, or neither, the address gets no name. */
 static void on_inherited_event(const Source *source, JitdumpEvent event)
 {
+	JitHistory *history = source->dump->contents->history;
 	if (event.time_ns > source->file->latest_start_ns)
 		return;
 	bool is_before = event.time_ns != 0 && event.time_ns < source->file->earliest_start_ns;
 	int64_t time_ns = is_before ? event.time_ns : source->file->earliest_start_ns;
 
-	if (!is_before && event.kind != JITDUMP_RESTART && !has_code_of(source, &event))
-		event = (JitdumpEvent){ JITDUMP_PARTIAL, .start = event.start, .end = event.end };
-	jit_history_apply(source->dump->contents->history, source->reader, &event, time_ns, time_ns);
+	if (!is_before && event.kind != JITDUMP_RESTART) {
+		const JitTenure *old = jit_history_find(history, event.start, NEVER);
+		bool has_old = old && old->reader == source->reader &&
+		               is_in_memory(source, old->offsets, old->start, old->end);
+		bool has_new = is_in_memory(source, event.offsets, event.start, event.end);
+		if (has_old && !has_new)
+			return;
+		if (has_old || !has_new)
+			event = (JitdumpEvent){ JITDUMP_PARTIAL, .start = event.start, .end = event.end };
+	}
+	jit_history_apply(history, source->reader, &event, time_ns, time_ns);
 }
 
 /* Of an event without a time, we know that it came after the last reading. */

@@ -108,29 +108,31 @@ static size_t least_size(const Record *record)
 	                                                                     : 0);
 }
 
-/* A load without a time, after some that had one, is left from an earlier process of this id. */
+/* A record without a time, after some that had one, is none, or is left from an earlier process of
+ * this id. Only loads need a time at all. */
 static bool is_plausible(const JitdumpReader *reader, const Record *record)
 {
 	const RecordHeader *header = &record->header;
 
 	return header->kind < RECORD_KINDS_MOST && header->size >= least_size(record) &&
 	       header->size <= RECORD_MAX_BYTES &&
-	       (header->kind != RECORD_LOAD || !reader->progress.is_timed || time_of(reader, record));
+	       (!reader->progress.is_timed || time_of(reader, record) ||
+	        (header->kind != RECORD_LOAD && header->timestamp == 0));
 }
 
-/* Moves on from damage to the next load, if the file has one yet. Zeros are no damage: a writer may
- * size the file first, and fill it later. */
-static bool skip_damage(JitdumpReader *reader, const RecordHeader *header)
+/* Moves on from bytes that are no record to the next load, if the file has one yet. That may lie
+ * within the last record, if its size was wrong. V8's often is for lines, which costs no name. */
+static bool skip_damage(JitdumpReader *reader)
 {
 	Record record;
-	if (header->kind == 0 && header->size == 0)
-		return false;
 
-	reader->is_damaged = true;
-	for (reader->searched = MAX(reader->searched, reader->next + 1);
+	reader->is_damaged |= reader->last_header.kind != RECORD_LINES;
+	for (reader->searched = MAX(reader->searched, reader->last + 1);
 	     read_record(reader, reader->searched, &record) == sizeof record; reader->searched++) {
 		if (record.header.kind == RECORD_LOAD &&
 		    record.load.pid == (uint32_t)reader->writer.own_pid && is_plausible(reader, &record)) {
+			reader->is_damaged |=
+			    !g_hash_table_contains(reader->lines, GSIZE_TO_POINTER(record.load.address));
 			reader->next = reader->searched;
 			reader->progress.unwinding = 0;
 			return true;
@@ -226,6 +228,14 @@ static bool was_rewritten(JitdumpReader *reader)
 	        memcmp(&header, &reader->last_header, sizeof header) != 0);
 }
 
+/* A writer may size the file first, and fill it later. */
+static bool is_unwritten(const Record *record)
+{
+	static const uint8_t zeros[sizeof *record];
+
+	return memcmp((const uint8_t *)record, zeros, sizeof zeros) == 0;
+}
+
 /* Takes in the record at `next`, or moves past damage. False if there is nothing more for now. */
 static bool advance(JitdumpReader *reader, JitdumpListener *listen, void *context)
 {
@@ -239,10 +249,10 @@ static bool advance(JitdumpReader *reader, JitdumpListener *listen, void *contex
 		listen(context, &event);
 		return true;
 	}
-	if (size < least_size(&record))
+	if (size < least_size(&record) || is_unwritten(&record))
 		return false;
 	if (!is_plausible(reader, &record))
-		return skip_damage(reader, &record.header);
+		return skip_damage(reader);
 	bool is_whole = record.header.size <= bytes_from(reader, reader->next);
 	bool is_event = record.header.kind <= RECORD_MOVE && describe(reader, &record, &event);
 
@@ -266,14 +276,16 @@ void jitdump_reader_read(JitdumpReader *reader, JitdumpListener *listen, void *c
 		continue;
 }
 
-/* The record at `offset` without its header, or NULL. */
-static GBytes *read_body(JitdumpReader *reader, uint64_t offset, uint32_t kind)
+/* The record at `offset` without its header, or NULL. An `end` other than 0 overrides its size. */
+static GBytes *read_body(JitdumpReader *reader, uint64_t offset, uint32_t kind, uint64_t end)
 {
 	RecordHeader header;
 	if (offset == 0 || !buffered_file_read(reader->file, offset, &header, sizeof header) ||
-	    header.kind != kind || header.size <= sizeof header || header.size > RECORD_MAX_BYTES)
+	    header.kind != kind)
 		return NULL;
-	size_t size = header.size - sizeof header;
+	size_t size = (end ? end - offset : header.size) - sizeof header;
+	if (size == 0 || size > RECORD_MAX_BYTES)
+		return NULL;
 	g_autofree void *body = g_malloc(size);
 
 	return buffered_file_read(reader->file, offset + sizeof header, body, size)
@@ -299,9 +311,10 @@ static uint64_t line_bias(const Progress *progress)
 JitFunction *jitdump_reader_function(JitdumpReader *reader, JitdumpOffsets offsets, uint64_t start,
                                      uint64_t end)
 {
-	g_autoptr(GBytes) load = read_body(reader, offsets.load, RECORD_LOAD);
-	g_autoptr(GBytes) lines = read_body(reader, offsets.lines, RECORD_LINES);
-	g_autoptr(GBytes) unwinding = read_body(reader, offsets.unwinding, RECORD_UNWINDING);
+	g_autoptr(GBytes) load = read_body(reader, offsets.load, RECORD_LOAD, 0);
+	g_autoptr(GBytes) lines = read_body(reader, offsets.lines, RECORD_LINES,
+	                                    is_from_v8(&reader->progress) ? offsets.load : 0);
+	g_autoptr(GBytes) unwinding = read_body(reader, offsets.unwinding, RECORD_UNWINDING, 0);
 
 	return jit_function_parse(&(JitRecords){
 	    start, end, byte_reader_of(load), byte_reader_of(lines), byte_reader_of(unwinding),

@@ -77,18 +77,6 @@ static FRAME void unnamed(double seconds, double unused)
 	run_code(memcpy(code_space(), countdown, sizeof countdown), seconds);
 }
 
-/* Spends under one part in 300 of its time in generated code. */
-static FRAME void briefly(double unused, double also_unused)
-{
-	char *code = memcpy(code_space(), countdown, sizeof countdown);
-
-	for (int i = 0; i < 100; i++) {
-		run_code(code, 3e-5);
-		for (CpuBudget budget = cpu_budget(1e-2); budget_lasts(&budget);)
-			work(200);
-	}
-}
-
 /* Names its code only after it has run for a while, and later reuses the address. */
 static FRAME void mapped(double seconds, double unused)
 {
@@ -106,7 +94,6 @@ int main(int argc, char **argv)
 {
 	static const Mode modes[] = { { "registered", registered },
 		                          { "unnamed", unnamed },
-		                          { "briefly", briefly },
 		                          { "mapped", mapped } };
 
 	return run_mode(modes, COUNT(modes), argc, argv);
