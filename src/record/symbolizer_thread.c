@@ -8,6 +8,7 @@
 #include "record/sockets.h"
 #include "record/source_table.h"
 #include "record/twin_stacks.h"
+#include "symbols/rust_twins.h"
 
 enum { SOCKETS_SHARE = 50 }; /* reading /proc/PID/net may take 1/50 of our time */
 
@@ -29,6 +30,7 @@ struct SymbolizerThread {
 	atomic_uint unfinished; /* jobs */
 	GAsyncQueue *finished;
 	Symbolizer *symbolizer;
+	RustTwins *rust_twins;
 	GArray *sockets; /* the Job of each that is yet to be looked up */
 	int64_t sockets_allowed_ns;
 	GHashTable *undescribed; /* Module to the Job that last named a location in it */
@@ -76,7 +78,9 @@ static void keep_code(SymbolizerThread *thread, const Job *job, uint32_t functio
 
 	for (guint i = 1; i < paths->len; i++)
 		files[i] = file_id(thread, job, symbol, paths->pdata[i]);
-	g_autoptr(GBytes) lines = kept_code_lines(code, files);
+	/* Shared code has lines only if its twins have one declaration. */
+	bool has_lines = symbol->sharing != SHARING_FOLDED || symbol->frames[0].declared_file;
+	g_autoptr(GBytes) lines = has_lines ? kept_code_lines(code, files) : NULL;
 	g_mutex_lock(thread->lock);
 	kept_code_add(code, job->profile, function, lines);
 	g_mutex_unlock(thread->lock);
@@ -106,6 +110,27 @@ static ProfileFrame *make_frames(void *context, Profile *profile, uint32_t locat
 	return frames;
 }
 
+/* Makes `symbol` shared code, with `frame` as its only one, if its source shows twins. */
+static void add_rust_twins(SymbolizerThread *thread, const Job *job, Symbol *symbol,
+                           SymbolFrame *frame)
+{
+	const SymbolFrame *real = &symbol->frames[symbol->frame_count - 1];
+	uint32_t file =
+	    real->declared_line ? file_id(thread, job, symbol, real->declared_file) : NO_FILE;
+
+	g_mutex_lock(thread->lock);
+	GBytes *source = profile_file(job->profile, file)->text;
+	g_mutex_unlock(thread->lock);
+	*frame = (SymbolFrame){ .function = source ? rust_twins_name(thread->rust_twins,
+		                                                         job->place.module, real, source)
+		                                       : NULL };
+	if (!frame->function)
+		return;
+	symbol->frames = frame;
+	symbol->frame_count = 1;
+	symbol->sharing = SHARING_FOLDED;
+}
+
 /* Returns whether the name may yet change. */
 static bool name_location(SymbolizerThread *thread, const Job *job)
 {
@@ -113,6 +138,10 @@ static bool name_location(SymbolizerThread *thread, const Job *job)
 	Symbol symbol = job->is_dumped
 	                    ? symbolizer_resolve_dumped(thread->symbolizer, job->place, job->function)
 	                    : symbolizer_resolve(thread->symbolizer, job->place);
+	SymbolFrame shared;
+
+	if (symbol.sharing == SHARING_UNTRACEABLE)
+		add_rust_twins(thread, job, &symbol, &shared);
 	g_autofree ProfileFrame *frames = make_frames(thread, profile, job->id, job->place, &symbol);
 
 	twin_stacks_add(thread->twins, profile, job->id, job->place, symbol.sharing);
@@ -318,6 +347,7 @@ SymbolizerThread *symbolizer_thread_new(const RecordOptions *options, GMutex *lo
 
 	thread->lock = lock;
 	thread->symbolizer = symbolizer_new(&options->symbols);
+	thread->rust_twins = rust_twins_new(thread->symbolizer);
 	thread->finished = g_async_queue_new();
 	thread->files = source_table_new(thread->symbolizer, options->source_map, lock);
 	thread->twins = twin_stacks_new(thread->symbolizer, lock, make_frames, thread);
@@ -336,6 +366,7 @@ void symbolizer_thread_free(SymbolizerThread *thread)
 	if (!thread)
 		return;
 	g_thread_pool_free(thread->pool, FALSE, TRUE);
+	rust_twins_free(thread->rust_twins);
 	symbolizer_free(thread->symbolizer);
 	g_async_queue_unref(thread->finished);
 	source_table_free(thread->files);

@@ -228,6 +228,7 @@ static SymbolStatus generated_status(Symbolizer *symbolizer, const ModuleState *
 Symbol symbolizer_resolve_called(Symbolizer *symbolizer, CodeAddress place, CodeAddress call,
                                  const char *caller)
 {
+	ModuleState *state = state_of(symbolizer, place.module);
 	SymbolQuery query = { QUERY_CALLEE, call.address, .name = caller };
 	g_autofree char *callee =
 	    call.module && call.module->elf
@@ -236,8 +237,7 @@ Symbol symbolizer_resolve_called(Symbolizer *symbolizer, CodeAddress place, Code
 
 	query = (SymbolQuery){ QUERY_RESOLVE, place.address, .name = callee,
 		                   .call = call.module == place.module ? call.address : 0 };
-	return with_printable_names(symbolizer,
-	                            ask(symbolizer, state_of(symbolizer, place.module), query).symbol);
+	return with_printable_names(symbolizer, ask(symbolizer, state, query).symbol);
 }
 
 SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)

@@ -45,12 +45,12 @@ Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t sta
                             const GArray *targets);
 
 /* All functions that the module's symbol tables name; none if they cannot be read. It reads DWARF
- * only for clang's OpenMP regions, and invalidates earlier results. Free it. Demangling is most of
+ * only for clang's OpenMP regions, and the last Symbol stays valid. Free it. Demangling is most of
  * its time, so unless `name_filter` is NULL, a C++ name that has none of those words may be left
  * mangled. */
 FunctionList *symbolizer_functions(Symbolizer *symbolizer, Module *module,
                                    char *const *name_filter);
 
 /* The names, each once, of the functions that the module's DWARF shows inlined somewhere; of a huge
- * module, those found in 2 s. It invalidates earlier results. Free it. */
+ * module, those found in 2 s. The last Symbol stays valid. Free it. */
 GPtrArray *symbolizer_inlined(Symbolizer *symbolizer, Module *module);

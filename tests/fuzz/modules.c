@@ -37,10 +37,10 @@ static GArray *pick_addresses(Symbolizer *symbolizer, Module *module)
 /* As if the shared code at `place` were called from each byte of the code around `near`. */
 static void choose_twins(Symbolizer *symbolizer, CodeAddress place, uint64_t near)
 {
-	enum { REACH_BYTES = 16 };
+	enum { SPAN_BYTES = 32 };
 
-	for (uint64_t offset = 0; offset < 2 * REACH_BYTES; offset++) {
-		CodeAddress call = { place.module, near - REACH_BYTES + offset };
+	for (uint64_t offset = 0; offset < SPAN_BYTES; offset++) {
+		CodeAddress call = { place.module, near - SPAN_BYTES / 2 + offset };
 		Symbol symbol = symbolizer_resolve_called(symbolizer, place, call, "hot_outer");
 
 		g_assert_true(symbol.frame_count > 0 && *symbol.frames[0].function);

@@ -190,6 +190,7 @@ def timer():
 
 def source():
     return [b"/proc/self/cwd/a.c\n\1\5\2\2\fint f()\r{}\r\n",
+            b"a.rs\n\ffn a() { b() }\nfn b() { // too\n b() }",
             "a.js\n\2\4\f\ufeff// é\u2028\U0001f600(x => 1)".encode()]
 
 

@@ -2,6 +2,7 @@
 #include "harnesses.h"
 #include "record/source_file.h"
 #include "record/source_fit.h"
+#include "text/rust_source.h"
 
 /* A path and a newline, pairs of bytes for lines and columns, a form feed, and the text. */
 void fuzz_source(ByteReader input)
@@ -14,6 +15,7 @@ void fuzz_source(ByteReader input)
 	size_t length = 0;
 
 	source_path_is_relative(path);
+	g_ptr_array_unref(rust_source_copies(text, 1));
 	for (uint32_t number = 1; number <= line_index_count(lines); number++)
 		length += line_index_get(lines, number).length;
 	g_assert_cmpuint(length, <=, g_bytes_get_size(text));

@@ -65,7 +65,7 @@ def test_call_sites_name_the_twin_that_ran(compiler, linker, flags):
         "by_twin": "hot_outer;hot_twin",
         # Only gold leaves the addresses of a folded function's inlined calls.
         "by_inlining": "hot_host;hot_step" if linker == "gold" else "hot_host",
-        "by_pointer": TWINS, "by_tail_call": TWINS, 
+        "by_pointer": TWINS, "by_tail_call": TWINS,
         "by_namesake": "call_other_namesake;namesake",
         "by_alias": "single", "by_weak_alias": "plain"})
     if linker != "gold":  # which leaves functions that call each other apart
@@ -102,24 +102,27 @@ def test_aliases_are_one_function(flags):
 def test_the_c_library_keeps_its_plain_names():
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     wanted = {"malloc", "free", "puts", "strtol", "fopen", "htonl", "open", "pthread_mutex_lock"}
-    starts = [symbol.start for symbol in functions(libc, "-D") if symbol.name.split("@")[0] in wanted]
+    starts = [symbol.start for symbol in functions(libc, "-D")
+              if symbol.name.split("@")[0] in wanted]
     assert len(starts) >= len(wanted)
     assert [name for name in names_in(symbolize(libc, starts)) if "shared" in name] == []
 
 
 def test_what_gcc_folds():
-    launch(*each("--count", "cold_static", "*_global"), "--", build("twins_gcc.c"), ROUNDS)
+    launch(*each("--count", "cold_static", "*_global"), "--", build("twins_gcc.c"), 2 * ROUNDS)
     shared = "[shared] cold_global | hot_global"
     ran = {name for name, row in rows().items() if row["self_pct"] > 5}
-    assert ran == {"hot_static", shared, "wrapped"}
+    assert ran == {"hot_static", shared, "wrapped", "[shared] cold_clone | hot_clone",
+                   "[shared] cold_inlined | hot_inlined"}
     assert lines_of("hot_static") == lines_of(shared) == set()
     calls = call_rows()
     assert calls["[shared] cold_static | hot_static"]["calls"] == calls[shared]["calls"] == 20
     assert calls["hot_global"]["inlined"]
 
 
-def test_what_gcc_folds_without_dwarf():
-    program = build("twins_gcc.c", "-g0")
+@pytest.mark.parametrize("flags", [["-g0"], ["-flto"], ["-g0", "-flto"]])
+def test_what_gcc_folds_by_its_symbols_alone(flags):
+    program = build("twins_gcc.c", *flags)
     starts = [symbol.start for symbol in functions(program) if symbol.name == "hot_static"]
     assert names_in(symbolize(program, starts)) == ["[shared] cold_static | hot_static"]
 
@@ -127,7 +130,7 @@ def test_what_gcc_folds_without_dwarf():
 def test_a_call_into_a_library_names_its_twin_without_dwarf():
     library = twins("-g0", "-fPIC", "-shared", "-Wl,-Bsymbolic")
     with open("caller.c", "w") as source:
-        source.write("void hot_twin(long); int main(void) { hot_twin(100000000); return 0; }\n")
+        source.write("void hot_twin(long); int main(void) { hot_twin(200000000); return 0; }\n")
     for flags in [[], ["-fno-plt"]]:
         run("gcc", "-O2", *flags, "caller.c", library, "-o", "caller")
         launch("--", "./caller")
@@ -136,7 +139,7 @@ def test_a_call_into_a_library_names_its_twin_without_dwarf():
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_hundreds_of_instances(compiler):
-    launch("--", build("twins.cpp", *folding("lld"), compiler=compiler), ROUNDS)
+    launch("--", build("twins.cpp", *folding("lld"), compiler=compiler), 3 * ROUNDS)
     ran = {name for name, row in rows().items() if row["self_pct"] > 5}
     (shared,) = [name for name in ran if name.startswith("[shared] ")]
     assert sorted(shared[9:].split(" | ")) == sorted(f"Box<{n}>::churn(long)" for n in range(200))
@@ -150,16 +153,35 @@ def test_hundreds_of_instances(compiler):
     assert not any("hot" in stack for stack in focused)
 
 
-@pytest.mark.parametrize("debug", [[], ["-g"]])
-def test_rust(debug):
+def launch_rust(*flags):
+    """Counts the calls of the twins of twins.rs, and returns the output and the called rows."""
     need("rustc")
-    rustc = ["rustc", "-O", "--edition=2018", *debug, source_of("twins.rs")]
+    rustc = ["rustc", "--edition=2018", *flags, source_of("twins.rs")]
     run(*rustc, "--crate-type=rlib")
     run(*rustc, "--cfg=program", "--crate-name=program", "--extern=twins=libtwins.rlib")
-    launch("--count", "twins::cold_twin", "--", "./program", 4 * ROUNDS)
-    shared = "[shared] twins::cold_twin | twins::hot_twin"
-    assert max(rows().values(), key=lambda row: row["self_pct"])["function"] == shared
-    assert call_rows()[shared]["calls"] == 20
+    result = launch(*each("--count", "twins::cold_twin", "program::*_private"), "--", "./program",
+                    4 * ROUNDS)
+    called = {name: row["calls"] for name, row in call_rows().items() if row["calls"]}
+    return result.stdout + result.stderr, called
+
+
+RUST_TWINS = "[shared] twins::cold_twin | twins::hot_twin"
+
+
+def test_rust():
+    _, called = launch_rust("-O", "-g")
+    assert called == {RUST_TWINS: 20, "[shared] program::cold_private | program::hot_private": 20}
+    assert {name for name, row in rows().items() if row["self_pct"] > 5} == set(called)
+
+
+def test_rust_without_dwarf_warns_of_what_cannot_be_seen():
+    printed, called = launch_rust("-O")
+    assert called[RUST_TWINS] == 20
+    assert "link-dead-code" in printed
+
+
+def test_rust_copies_that_are_not_folded_stay_apart():
+    assert launch_rust("-Copt-level=1", "-g")[1] == {"program::hot_private": 20}
 
 
 def test_a_probe_says_that_its_code_is_shared():

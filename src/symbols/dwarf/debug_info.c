@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "symbols/dwarf/die_ranges.h"
 #include "symbols/dwarf/inline_scan.h"
+#include "symbols/dwarf/orphans.h"
 #include "symbols/dwarf/split_units.h"
 
 /* Of those that have lines for one piece of code. Hundreds can have had a copy of a template. */
@@ -38,6 +39,7 @@ struct DebugInfo {
 	GArray *sequences; /* a range map from where line sequences start to units; made on first use */
 	FunctionNames *names;
 	Definitions *definitions;
+	Orphans *orphans;
 	DebugInfoGaps gaps;
 };
 
@@ -60,7 +62,7 @@ static UnitList *read_units(const ElfFile *file, GArray *code, UnitList *supplem
 }
 
 DebugInfo *debug_info_new(const DebugSearch *search, const ElfFile *file, const char *path,
-                          GArray *code)
+                          SymbolTable *table, GArray *code)
 {
 	DebugInfo *info = g_new0(DebugInfo, 1);
 	bool wanted = false;
@@ -74,6 +76,7 @@ DebugInfo *debug_info_new(const DebugSearch *search, const ElfFile *file, const 
 	info->trees = g_hash_table_new_full(die_ref_hash, die_ref_equal, g_free, inline_tree_free);
 	info->names = function_names_new();
 	info->definitions = definitions_new(info->names);
+	info->orphans = orphans_new(info->names, table);
 	if (!info->units || info->units->units->len == 0) {
 		debug_info_free(info);
 		return NULL;
@@ -90,6 +93,7 @@ void debug_info_free(DebugInfo *info)
 {
 	if (!info)
 		return;
+	orphans_free(info->orphans);
 	definitions_free(info->definitions);
 	g_clear_pointer(&info->sequences, g_array_unref);
 	function_names_free(info->names);
@@ -101,11 +105,17 @@ void debug_info_free(DebugInfo *info)
 	g_free(info);
 }
 
+typedef struct {
+	CompileUnit *unit;
+	Orphans *orphans;
+} FunctionWalk;
+
 /* Also enters classes and functions: local classes and nested procedures have code too. */
 static bool note_function(const DieCursor *cursor, uint64_t offset, unsigned tag,
                           G_GNUC_UNUSED unsigned depth, void *context)
 {
-	const CompileUnit *unit = context;
+	const FunctionWalk *walk = context;
+	const CompileUnit *unit = walk->unit;
 	Die die;
 
 	switch (tag) {
@@ -113,6 +123,8 @@ static bool note_function(const DieCursor *cursor, uint64_t offset, unsigned tag
 		if (die_cursor_has_code(cursor)) {
 			die_cursor_read(cursor, &die);
 			die_add_ranges(unit->content, &die, unit->functions, offset);
+		} else {
+			orphans_offer(walk->orphans, unit->content, cursor, offset);
 		}
 		return true;
 	case DW_TAG_namespace:
@@ -162,7 +174,7 @@ static void index_functions(DebugInfo *info, CompileUnit *unit)
 	if (!unit->content || compile_unit_language(unit->content) == LANGUAGE_ASSEMBLY)
 		return;
 	if (!walk_whole(info, (DieRef){ unit->content, unit->content->header.root.offset },
-	                note_function, unit))
+	                note_function, &(FunctionWalk){ unit, info->orphans }))
 		g_array_set_size(unit->functions, 0);
 	range_map_seal(unit->functions);
 }
@@ -223,11 +235,20 @@ static int innermost_call(const InlineTree *tree, uint64_t address)
 static SourceLine add_inlined_frames(DebugInfo *info, const InlineTree *tree, uint64_t address,
                                      SourceLine place, GArray *frames)
 {
+	guint first = frames->len;
+
 	if (tree->damaged)
 		return (SourceLine){ NULL, 0 };
 	for (int number = innermost_call(tree, address); number >= 0;) {
 		const InlinedCall *call = &g_array_index(tree->calls, InlinedCall, number);
 		DebugFrame frame = { function_names_get(info->names, call->callee), place };
+		const FunctionName *shared = orphans_shared_name(info->orphans, call->callee);
+
+		/* The lines and calls inside may be those of a twin that did not run. */
+		if (shared) {
+			g_array_set_size(frames, first);
+			frame = (DebugFrame){ shared, { NULL, 0 } };
+		}
 		number = call->caller;
 		/* The body of an OpenMP construct is no call in the source. Its lines are the caller's. */
 		if (frame.function->is_openmp)
@@ -372,6 +393,15 @@ GArray *debug_info_functions_at(DebugInfo *info, uint64_t start, bool in_all_uni
 		}
 	}
 	return entries;
+}
+
+const GArray *debug_info_orphans(DebugInfo *info, DieRef clone)
+{
+	Die die;
+
+	return dwarf_reader_entry(clone.unit->list->reader, clone.offset, &die)
+	           ? orphans_like(info->orphans, compile_unit_follow(clone.unit, die.origin))
+	           : NULL;
 }
 
 /* The inlined calls of a function that the linker discarded have lost their addresses. Its line is

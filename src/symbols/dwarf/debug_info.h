@@ -4,6 +4,7 @@
 #include "module/debug_file.h"
 #include "symbols/base/range_map.h"
 #include "symbols/dwarf/definitions.h"
+#include "symbols/elf/symbol_table.h"
 
 typedef struct {
 	const FunctionName *function; /* NULL if no entry covers the address, as in assembly */
@@ -18,10 +19,10 @@ typedef struct {
 
 typedef struct DebugInfo DebugInfo;
 
-/* `file` holds the DWARF and was found at `path`. `search` and `code`, a range map of the module's
- * code, must outlive the result. NULL if the DWARF cannot be read at all. */
+/* `file` holds the DWARF and was found at `path`. `search`, `table` and `code`, a range map of the
+ * module's code, must outlive the result. NULL if the DWARF cannot be read at all. */
 DebugInfo *debug_info_new(const DebugSearch *search, const ElfFile *file, const char *path,
-                          GArray *code);
+                          SymbolTable *table, GArray *code);
 void debug_info_free(DebugInfo *info);
 
 /* Appends at least one DebugFrame, the innermost first. All but the last have a name. Returns the
@@ -51,6 +52,9 @@ DieRef debug_info_definition(DebugInfo *info, const char *name, uint64_t start, 
 /* The DieRefs of the functions whose code starts at `start`: in the unit that answers for that
  * address, and with `in_all_units` in the others that have lines there. Free it. */
 GArray *debug_info_functions_at(DebugInfo *info, uint64_t start, bool in_all_units);
+
+/* The DieRefs of the twins that a clone's function has lost, or NULL; see orphans.h. */
+const GArray *debug_info_orphans(DebugInfo *info, DieRef clone);
 
 /* As debug_info_find, for that function. What is known only of its twins is left out. Returns
  * the number of its unit. */

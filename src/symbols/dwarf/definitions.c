@@ -32,7 +32,7 @@ void definitions_free(Definitions *definitions)
 static bool note_definition(const DieCursor *cursor, uint64_t offset, unsigned tag,
                             G_GNUC_UNUSED unsigned depth, void *offsets)
 {
-	if (tag == DW_TAG_subprogram && !die_cursor_is_declaration(cursor))
+	if (tag == DW_TAG_subprogram && !die_cursor_has(cursor, DW_AT_declaration))
 		g_array_append_val((GArray *)offsets, offset);
 	return tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
 	       tag == DW_TAG_lexical_block || tag == DW_TAG_class_type ||

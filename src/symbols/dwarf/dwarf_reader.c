@@ -324,7 +324,7 @@ static bool read_position(const DieCursor *cursor, uint64_t *offset, unsigned *t
 	return found;
 }
 
-static bool has_attribute(const DieCursor *cursor, Dwarf_Half attribute)
+bool die_cursor_has(const DieCursor *cursor, uint16_t attribute)
 {
 	DwarfReader *reader = cursor->reader;
 	Dwarf_Bool found = 0;
@@ -334,12 +334,7 @@ static bool has_attribute(const DieCursor *cursor, Dwarf_Half attribute)
 
 bool die_cursor_has_code(const DieCursor *cursor)
 {
-	return has_attribute(cursor, DW_AT_low_pc) || has_attribute(cursor, DW_AT_ranges);
-}
-
-bool die_cursor_is_declaration(const DieCursor *cursor)
-{
-	return has_attribute(cursor, DW_AT_declaration);
+	return die_cursor_has(cursor, DW_AT_low_pc) || die_cursor_has(cursor, DW_AT_ranges);
 }
 
 void die_cursor_read(const DieCursor *cursor, Die *die)

@@ -54,7 +54,7 @@ bool dwarf_reader_entry(DwarfReader *reader, uint64_t offset, Die *die);
 /* Decoding attributes is the expensive part of a walk, so a visitor asks for them. */
 typedef struct DieCursor DieCursor;
 bool die_cursor_has_code(const DieCursor *cursor);
-bool die_cursor_is_declaration(const DieCursor *cursor);
+bool die_cursor_has(const DieCursor *cursor, uint16_t attribute);
 void die_cursor_read(const DieCursor *cursor, Die *die);
 
 /* `depth` is 0 for a child of the entry where the walk began. Returns whether to go inside. */

@@ -56,10 +56,10 @@ static bool has_same_name(const ElfSymbol *a, const ElfSymbol *b)
 	return length == symbol_base_length(b->name) && memcmp(a->name, b->name, length) == 0;
 }
 
-AliasVerdict aliases_judge(const GPtrArray *symbols)
+AliasVerdict aliases_judge(const SymbolTable *table, const GPtrArray *symbols)
 {
 	g_autoptr(GHashTable) stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	bool has_reserved = false, has_static = false, has_rust = false, all_local = true;
+	bool has_reserved = false, has_static = false, has_rust = false;
 	unsigned mangled = 0;
 
 	for (guint i = 0; i < symbols->len && mangled < 2; i++) {
@@ -74,17 +74,15 @@ AliasVerdict aliases_judge(const GPtrArray *symbols)
 			has_reserved = true;
 		else if (symbol->binding != STB_WEAK)
 			g_hash_table_add(stems, stem_of(symbol->name));
-		has_static |= symbol->file != NULL;
+		has_static |= symbol_table_is_static(table, symbol);
 		has_rust |= symbol_is_rust(symbol->name);
-		all_local &= symbol->binding == STB_LOCAL;
 	}
 	/* Rust has no way to declare an alias. */
 	if (mangled >= 2 || has_rust)
 		return ALIASES_NONE;
 	if (has_reserved || mangled + g_hash_table_size(stems) < 2)
 		return ALIASES_LIKELY;
-	/* After link-time optimisation, static functions have no file. */
-	return has_static || all_local ? ALIASES_STATIC : ALIASES_UNSURE;
+	return has_static ? ALIASES_STATIC : ALIASES_UNSURE;
 }
 
 Linker aliases_find_linker(const ElfFile *file)

@@ -13,7 +13,7 @@ typedef enum {
 
 /* `symbols` are at least two ElfSymbols for the same code, which differ in their readable names or
  * in their source files. */
-AliasVerdict aliases_judge(const GPtrArray *symbols);
+AliasVerdict aliases_judge(const SymbolTable *table, const GPtrArray *symbols);
 
 /* Whether rustc mangled this symbol. */
 bool symbol_is_rust(const char *symbol);

@@ -214,6 +214,11 @@ static const GSList *namesakes(SymbolTable *table, const char *name)
 	return g_hash_table_lookup(table->by_name, name);
 }
 
+bool symbol_table_has_name(SymbolTable *table, const char *name)
+{
+	return namesakes(table, name) != NULL;
+}
+
 static bool is_clone(const ElfSymbol *symbol)
 {
 	return symbol->name[symbol_base_length(symbol->name)] == '.';
@@ -233,6 +238,22 @@ const ElfSymbol *symbol_table_public_alias(SymbolTable *table, const char *name)
 	}
 	const ElfSymbol *best = found ? best_alias(table, found->start) : NULL;
 	return best && best->exported && best->start == found->start ? best : NULL;
+}
+
+/* The objects of link-time optimisation have no names, nor has the last one, under which GNU ld
+ * lists the hidden symbols. */
+bool symbol_table_is_static(const SymbolTable *table, const ElfSymbol *symbol)
+{
+	return symbol->file ||
+	       (symbol->binding == STB_LOCAL && symbol->file_number < table->file_count);
+}
+
+bool symbol_table_has_alias(const SymbolTable *table, const ElfSymbol *symbol)
+{
+	const ElfSymbol *first = (const void *)table->symbols->data;
+
+	return (symbol > first && symbol[-1].start == symbol->start) ||
+	       (symbol + 1 < first + table->symbols->len && symbol[1].start == symbol->start);
 }
 
 const ElfSymbol *symbol_table_hot_part(SymbolTable *table, const ElfSymbol *symbol)

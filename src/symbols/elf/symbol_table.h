@@ -49,6 +49,15 @@ uint64_t symbol_table_end(const SymbolTable *table, const ElfSymbol *symbol, Mod
 /* The exported symbol of the one function called `name`, or NULL. */
 const ElfSymbol *symbol_table_public_alias(SymbolTable *table, const char *name);
 
+/* Whether a symbol is local to its object file, rather than hidden by the linker. */
+bool symbol_table_is_static(const SymbolTable *table, const ElfSymbol *symbol);
+
+/* Whether another of the table's symbols starts where `symbol` does. */
+bool symbol_table_has_alias(const SymbolTable *table, const ElfSymbol *symbol);
+
+/* Whether a function, or a part or clone of one, has this mangled name. */
+bool symbol_table_has_name(SymbolTable *table, const char *name);
+
 /* For the cold part of a function, f.cold, the symbol of the rest; else NULL. */
 const ElfSymbol *symbol_table_hot_part(SymbolTable *table, const ElfSymbol *symbol);
 

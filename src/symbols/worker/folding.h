@@ -1,16 +1,11 @@
-/* Identical code folding: finds the functions that share a piece of code, its twins, and which of
- * them a call was written to reach. docs/architecture.md lists the evidence that this goes by. */
+/* Identical code folding: names code that several functions share, after the one that a call was
+ * written to reach, or else after them all. */
 #pragma once
 
 #include "symbols/base/symbol.h"
-#include "symbols/dwarf/debug_info.h"
-#include "symbols/elf/plt.h"
-#include "symbols/elf/symbol_table.h"
+#include "symbols/worker/shared_code.h"
 
 typedef struct Folding Folding;
-
-/* Gives the name by which a symbol is shown. It is copied at once. */
-typedef const char *SymbolNamer(void *context, const ElfSymbol *symbol);
 
 /* The arguments must outlive the result. `dwarf` may be NULL. */
 Folding *folding_new(Module *module, SymbolTable *table, Plt *plt, DebugInfo *dwarf,

@@ -74,9 +74,9 @@ static void load_dwarf(ModuleSymbols *symbols)
 	symbols->dwarf_searched = true;
 	if (symbols->trust != TRUST_ALL || !elf_file_section(file, ".debug_info"))
 		return;
-	symbols->dwarf =
-	    debug_info_new(&symbols->search, file,
-	                   separate->elf ? separate->path : symbols->module->path, symbols->code);
+	symbols->dwarf = debug_info_new(&symbols->search, file,
+	                                separate->elf ? separate->path : symbols->module->path,
+	                                symbols->table, symbols->code);
 	symbols->dwarf_unreadable = !symbols->dwarf;
 }
 
