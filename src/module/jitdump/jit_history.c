@@ -126,11 +126,6 @@ JitTenure *jit_history_find(const JitHistory *history, uint64_t address, int64_t
 	return NULL;
 }
 
-bool jit_history_is_empty(const JitHistory *history)
-{
-	return g_tree_nnodes(history->current) == 0 && history->past.length == 0;
-}
-
 bool jit_history_has_overflowed(const JitHistory *history)
 {
 	return history->has_overflowed;

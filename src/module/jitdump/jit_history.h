@@ -28,7 +28,5 @@ void jit_history_apply(JitHistory *history, JitdumpReader *reader, const Jitdump
  * the latest 16,384 are remembered. */
 JitTenure *jit_history_find(const JitHistory *history, uint64_t address, int64_t time_ns);
 
-bool jit_history_is_empty(const JitHistory *history);
-
 /* Whether functions were left out, because 2 million others were in place. */
 bool jit_history_has_overflowed(const JitHistory *history);

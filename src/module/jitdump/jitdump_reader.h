@@ -15,7 +15,7 @@ typedef struct {
 typedef enum {
 	JITDUMP_LOAD,
 	JITDUMP_MOVE,
-	JITDUMP_PARTIAL, /* a load whose record is not whole yet; it will be reported again */
+	JITDUMP_PARTIAL, /* a record that is not whole yet, and so only frees its addresses */
 	JITDUMP_RESTART, /* the file was begun anew, and all earlier offsets are void */
 } JitdumpEventKind;
 
