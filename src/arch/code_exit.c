@@ -83,7 +83,8 @@ static bool is_from_frame(Expression value, Expression sp)
 static FrameExit exit_of(ExitKind kind, const Path *path, Expression target, Doubt doubt)
 {
 	const Expression *registers = path->state.registers;
-	FrameExit exit = { kind, .is_certain = doubt == DOUBT_NONE };
+	FrameExit exit = { kind, .is_certain = doubt == DOUBT_NONE,
+		               .guesses_jump = doubt == DOUBT_JUMP };
 
 	for (int number = 0; number < REGISTER_COUNT; number++)
 		exit.registers[number] = is_from_frame(registers[number], registers[REGISTER_SP])

@@ -13,7 +13,8 @@ typedef enum {
 
 typedef struct {
 	ExitKind kind;
-	bool is_certain; /* the path to it assumes nothing of a callee or an indirect jump */
+	bool is_certain;   /* the path to it assumes nothing of a callee or an indirect jump */
+	bool guesses_jump; /* the path assumes where an indirect jump leads */
 	bool after_syscall;
 	bool dispatches; /* it can come to a jump by a table with SP as it is now */
 	/* Once it has returned or jumped, in terms of those at `address`. */

@@ -5,7 +5,7 @@
 #include "arch/code_frame.h"
 #include "arch/registers.h"
 
-enum { SMALL_FUNCTION_BYTES = 512, STARTS_MOST = 24, DEPTH_BITS = 64 };
+enum { SMALL_FUNCTION_BYTES = 512, STARTS_MOST = 24, DEPTH_BITS = 64, OFFSET_MOST = 1 << 28 };
 
 /* The bytes with which an instruction starts. */
 typedef struct {
@@ -71,9 +71,10 @@ static Code find_leading(const Code *code, uint64_t address, const Opcode *opcod
 
 int32_t code_prologue_fp_offset(const Code *code, uint64_t address)
 {
-	enum { MOVE, LEA_8, LEA_32, FORMS };
+	enum { MOVE_TO, MOVE_FROM, LEA_8, LEA_32, FORMS };
 	static const Opcode forms[FORMS] = {
-		[MOVE] = { 3, { 0x48, 0x8b, 0xec } },         /* mov %rsp,%rbp */
+		[MOVE_TO] = { 3, { 0x48, 0x89, 0xe5 } },      /* mov %rsp,%rbp */
+		[MOVE_FROM] = { 3, { 0x48, 0x8b, 0xec } },    /* its other encoding */
 		[LEA_8] = { 4, { 0x48, 0x8d, 0x6c, 0x24 } },  /* lea OFFSET(%rsp),%rbp */
 		[LEA_32] = { 4, { 0x48, 0x8d, 0xac, 0x24 } }, /* the same, with a wider offset */
 	};
@@ -81,13 +82,13 @@ int32_t code_prologue_fp_offset(const Code *code, uint64_t address)
 	Code body = find_leading(code, address, forms, FORMS, &shape);
 	int32_t offset = 0;
 
-	if (body.size < forms[LEA_32].size + sizeof offset || shape.depth != 0)
+	if (body.address == address || body.size < forms[LEA_32].size + sizeof offset)
 		return -1;
 	if (starts_with(&body, &forms[LEA_8]))
 		offset = body.bytes[forms[LEA_8].size] <= INT8_MAX ? body.bytes[forms[LEA_8].size] : -1;
 	else if (starts_with(&body, &forms[LEA_32]))
 		memcpy(&offset, body.bytes + forms[LEA_32].size, sizeof offset);
-	return MAX(offset, -1);
+	return offset < 0 || offset > OFFSET_MOST ? -1 : offset + shape.depth;
 }
 
 bool code_is_replacement(const Code *code, uint64_t address)

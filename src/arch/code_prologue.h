@@ -8,7 +8,7 @@
  * grows the stack is tried as the first, so at most one of the bits is the truth. */
 uint64_t code_possible_depths(const Code *code, uint64_t address);
 
-/* FP less SP at a return address, if the prologue ends by setting FP, as .NET's does; else -1. */
+/* FP less SP at `address`, if an instruction that sets FP from SP leads there; else -1. */
 int32_t code_prologue_fp_offset(const Code *code, uint64_t address);
 
 /* Whether `address` is in code that .NET has entered by on-stack replacement. Its frame lies below

@@ -15,6 +15,7 @@ enum {
 	WORD_BYTES = 8,
 	PAGE_BYTES = 4096,
 	RED_ZONE_BYTES = 128, /* a leaf function may keep data this far below SP */
+	CALL_ALIGNMENT = 16,  /* of SP just before a call, in code that keeps to the ABI */
 	SYSCALL_ARGS = 6,
 	SYSCALL_BYTES = 2, /* of the instruction */
 };

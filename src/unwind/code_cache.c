@@ -1,6 +1,5 @@
 #include "unwind/code_cache.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "arch/registers.h"
@@ -21,25 +20,30 @@ struct CodeCache {
 	GByteArray *copy;
 };
 
-guint code_address_hash(const void *place)
+static guint hash_place(const void *place)
 {
 	const CodeAddress *key = place;
 
 	return (guint)(key->address ^ key->address >> 32) + key->module->index;
 }
 
-gboolean code_address_equal(const void *a, const void *b)
+static gboolean is_same_place(const void *a, const void *b)
 {
 	const CodeAddress *first = a, *second = b;
 
 	return first->module == second->module && first->address == second->address;
 }
 
+GHashTable *code_address_set_new(void)
+{
+	return g_hash_table_new_full(hash_place, is_same_place, g_free, NULL);
+}
+
 CodeCache *code_cache_new(void)
 {
 	CodeCache *cache = g_new0(CodeCache, 1);
 
-	cache->pages = g_hash_table_new_full(code_address_hash, code_address_equal, g_free, NULL);
+	cache->pages = code_address_set_new();
 	cache->copy = g_byte_array_new();
 	return cache;
 }
@@ -53,17 +57,14 @@ void code_cache_free(CodeCache *cache)
 	g_free(cache);
 }
 
-/* A read that fails leaves the earlier copy. A page that the process has but will not show, since
- * it may only be executed, counts as blank. */
+/* A read that fails leaves the earlier copy. */
 static void read_page(CodePage *page, const CodeSource *source)
 {
 	uint8_t bytes[PAGE_BYTES];
 
 	page->read_ns = clock_now();
-	if (!memory_read_all(source->tid, page->place.address, bytes, PAGE_BYTES)) {
-		page->has_bytes |= errno == EFAULT;
+	if (!memory_read_all(source->tid, page->place.address, bytes, PAGE_BYTES))
 		return;
-	}
 	if (page->has_bytes && memcmp(bytes, page->bytes, PAGE_BYTES) != 0)
 		page->changed_ns = clock_now();
 	memcpy(page->bytes, bytes, PAGE_BYTES);

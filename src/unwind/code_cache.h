@@ -28,6 +28,5 @@ typedef struct {
 CachedCode code_cache_read(CodeCache *cache, const CodeSource *source, uint64_t address,
                            size_t reach);
 
-/* A place in generated code is the key of tables here. */
-guint code_address_hash(const void *place);
-gboolean code_address_equal(const void *a, const void *b);
+/* A set of structures that start with their key, a CodeAddress. It frees them with g_free. */
+GHashTable *code_address_set_new(void);

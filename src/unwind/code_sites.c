@@ -1,5 +1,6 @@
 #include "unwind/code_sites.h"
 
+#include <string.h>
 #include <zlib.h>
 
 #include "arch/code_patterns.h"
@@ -14,7 +15,7 @@ enum {
 
 struct CodeSites {
 	CodeCache *cache;
-	GHashTable *known; /* a set of CodeSite, by place */
+	GHashTable *interrupted, *in_calls; /* sets of CodeSite, by place */
 };
 
 CodeSites *code_sites_new(void)
@@ -22,7 +23,8 @@ CodeSites *code_sites_new(void)
 	CodeSites *sites = g_new0(CodeSites, 1);
 
 	sites->cache = code_cache_new();
-	sites->known = g_hash_table_new_full(code_address_hash, code_address_equal, g_free, NULL);
+	sites->interrupted = code_address_set_new();
+	sites->in_calls = code_address_set_new();
 	return sites;
 }
 
@@ -31,14 +33,17 @@ void code_sites_free(CodeSites *sites)
 	if (!sites)
 		return;
 	code_cache_free(sites->cache);
-	g_hash_table_unref(sites->known);
+	g_hash_table_unref(sites->interrupted);
+	g_hash_table_unref(sites->in_calls);
 	g_free(sites);
 }
 
 void code_sites_trim(CodeSites *sites)
 {
-	if (g_hash_table_size(sites->known) > SITES_MOST)
-		g_hash_table_remove_all(sites->known);
+	if (g_hash_table_size(sites->interrupted) > SITES_MOST)
+		g_hash_table_remove_all(sites->interrupted);
+	if (g_hash_table_size(sites->in_calls) > SITES_MOST)
+		g_hash_table_remove_all(sites->in_calls);
 }
 
 static bool follows_call(const Code *code, uint64_t pc)
@@ -50,15 +55,29 @@ static bool follows_call(const Code *code, uint64_t pc)
 	return code_ending_call(&before, &target) != CALL_NONE;
 }
 
-static CodeSite analyse(CodeSites *sites, const CodeSource *source, CodeAddress place)
+/* The last copy of a page may be from before its code was written. */
+static bool is_blank(const Code *code, uint64_t pc)
+{
+	enum { REACH_BYTES = 4 };
+	if (code->size == 0)
+		return true;
+	size_t offset = pc - code->address, first = offset - MIN(offset, REACH_BYTES);
+	size_t size = MIN(offset + REACH_BYTES, code->size) - first;
+
+	return memcmp(code->bytes + first, code->bytes + first + 1, size - 1) == 0;
+}
+
+static CodeSite analyse(CodeSites *sites, const CodeSource *source, CodeAddress place,
+                        bool is_in_call)
 {
 	Code code = code_cache_read(sites->cache, source, place.address, FUNCTION_BYTES).code;
-	bool after_call = follows_call(&code, place.address);
+	FrameExit exit = code_frame_exit(&code, place.address, is_in_call);
 
 	return (CodeSite){
 		place,
-		code_frame_exit(&code, place.address, after_call),
-		after_call,
+		/* Here, what follows an indirect jump is often data or another function. */
+		exit.guesses_jump ? (FrameExit){ EXIT_UNKNOWN } : exit,
+		follows_call(&code, place.address),
 		.is_replacement = code_is_replacement(&code, place.address),
 	};
 }
@@ -66,37 +85,47 @@ static CodeSite analyse(CodeSites *sites, const CodeSource *source, CodeAddress 
 /* Runtimes patch calls and constants all the time, which leaves the frame as it was. */
 static bool has_same_frame(const CodeSite *a, const CodeSite *b)
 {
-	return a->follows_call == b->follows_call && a->is_replacement == b->is_replacement &&
+	return a->exit.kind == EXIT_RETURNS && b->exit.kind == EXIT_RETURNS &&
 	       frame_exit_slot(&a->exit, REGISTER_PC) == frame_exit_slot(&b->exit, REGISTER_PC) &&
 	       frame_exit_slot(&a->exit, REGISTER_FP) == frame_exit_slot(&b->exit, REGISTER_FP);
 }
 
-CodeSite *code_sites_find(CodeSites *sites, const CodeSource *source, uint64_t pc)
+/* The site as the code is now, or was at least after the sample. */
+static CodeSite *find_current(CodeSites *sites, const CodeSource *source, uint64_t pc,
+                              bool is_in_call)
 {
 	const CodeMapping *mapping = maps_span_find(source->maps, pc);
 	if (!mapping || mapping->module->kind != MODULE_GENERATED)
 		return NULL;
 	CodeAddress place = { mapping->module, pc };
-	CodeSite *site = g_hash_table_lookup(sites->known, &place);
+	GHashTable *known = is_in_call ? sites->in_calls : sites->interrupted;
+	CodeSite *site = g_hash_table_lookup(known, &place);
 	if (site && site->checked_ns >= source->time_ns)
 		return site;
 	CachedCode near = code_cache_read(sites->cache, source, pc, CHECKED_BYTES);
-	if (near.code.size == 0)
+	if (is_blank(&near.code, pc))
 		return NULL;
 	uint32_t checksum = (uint32_t)crc32(0, near.code.bytes, (uInt)near.code.size);
 
 	if (!site) {
 		site = g_new(CodeSite, 1);
-		*site = analyse(sites, source, place);
-		g_hash_table_add(sites->known, site);
+		*site = analyse(sites, source, place, is_in_call);
+		g_hash_table_add(known, site);
 	} else if (checksum != site->checksum) {
 		CodeSite former = *site;
-		*site = analyse(sites, source, place);
+		*site = analyse(sites, source, place, is_in_call);
 		site->changed_ns = has_same_frame(site, &former) ? former.changed_ns : near.changed_ns;
 	}
 	site->checksum = checksum;
 	site->checked_ns = near.read_ns;
 	return site;
+}
+
+CodeSite *code_sites_find(CodeSites *sites, const CodeSource *source, uint64_t pc, bool is_in_call)
+{
+	CodeSite *site = find_current(sites, source, pc, is_in_call);
+
+	return site && site->changed_ns <= source->time_ns ? site : NULL;
 }
 
 void code_sites_look_back(CodeSites *sites, const CodeSource *source, CodeSite *site)

@@ -10,7 +10,6 @@ typedef struct {
 	FrameExit exit;
 	bool follows_call;
 	bool is_replacement; /* see code_is_replacement */
-	int64_t changed_ns;  /* when code with another frame was last found to have come here */
 
 	/* From arch/code_prologue.h, once code_sites_look_back was called. */
 	bool has_looked_back;
@@ -19,6 +18,7 @@ typedef struct {
 
 	/* Private. */
 	int64_t checked_ns; /* when the code last had this checksum */
+	int64_t changed_ns; /* when code with another frame was last found to have come here */
 	uint32_t checksum;
 } CodeSite;
 
@@ -30,8 +30,9 @@ void code_sites_free(CodeSites *sites);
 /* Bounds the memory used. This is the only call that frees sites. */
 void code_sites_trim(CodeSites *sites);
 
-/* NULL unless `pc` is in generated code that could be read. */
-CodeSite *code_sites_find(CodeSites *sites, const CodeSource *source, uint64_t pc);
+/* NULL unless `pc` is in generated code that could be read, and that is not seen to have replaced
+ * other code since the sample. `is_in_call` for a return address. */
+CodeSite *code_sites_find(CodeSites *sites, const CodeSource *source, uint64_t pc, bool is_in_call);
 
 /* Few sites need this, and it is slow. */
 void code_sites_look_back(CodeSites *sites, const CodeSource *source, CodeSite *site);

@@ -7,6 +7,7 @@ enum {
 	RECORD_BYTES = 2 * WORD_BYTES, /* of a frame record: the caller's FP and the return address */
 	FRAMELESS_WORDS_MOST = 32,
 	FRAMELESS_CALLERS_MOST = 4,
+	UNSEEN_FRAME_MAX_BYTES = 2048,
 };
 
 /* The cursor's frame. */
@@ -23,13 +24,20 @@ static const CodeSite *look_back(const GeneratedFrame *frame, CodeSite *site)
 	return site;
 }
 
+static bool holds_code_address(StackWalk *walk, uint64_t slot)
+{
+	uint64_t word = 0;
+
+	return walk_read(walk, slot, &word) && walk_locate(walk, word).module;
+}
+
 /* The site that the word at `slot` would return to, if a call in generated code can have put it
  * there. */
 static CodeSite *find_return_site(const GeneratedFrame *frame, uint64_t slot)
 {
 	uint64_t address = 0;
 	CodeSite *site = walk_read(frame->walk, slot, &address)
-	                     ? code_sites_find(frame->walk->sites, &frame->source, address)
+	                     ? code_sites_find(frame->walk->sites, &frame->source, address, true)
 	                     : NULL;
 
 	return site && site->follows_call ? site : NULL;
@@ -56,22 +64,45 @@ static bool returns_to_frame(const GeneratedFrame *frame, uint64_t slot, uint64_
 	return false;
 }
 
-/* A dispatch stub, or a function that only throws, has neither a return nor a frame record, so that
- * FP would skip its caller. The stack may also hold stale return addresses, but the code cannot
- * have pushed just the words below one of those. */
-static bool step_out_of_frameless(const GeneratedFrame *frame, uint64_t fp)
+/* Whether a call can have left the word at `slot`, as far as its code can be seen. */
+static bool may_be_return_address(const GeneratedFrame *frame, uint64_t slot)
 {
-	for (uint64_t words = 0; words < FRAMELESS_WORDS_MOST; words++) {
-		uint64_t slot = frame->sp + words * WORD_BYTES;
-		if (returns_to_frame(frame, slot, fp) &&
-		    (look_back(frame, frame->site)->possible_depths >> words & 1))
-			return inference_return_from(frame->walk, slot, 0) == STEP_MADE;
-	}
-	return false;
+	StackWalk *walk = frame->walk;
+	uint64_t address = 0;
+	if (slot % CALL_ALIGNMENT != WORD_BYTES || !walk_read(walk, slot, &address))
+		return false;
+	const CodeSite *site = code_sites_find(walk->sites, &frame->source, address, true);
+	CodeAddress caller = walk_locate(walk, address - 1);
+
+	return site ? site->follows_call
+	            : caller.module && rules_is_return_site(rules_find(walk->rules, caller));
 }
 
-/* The method's caller is in the record of the replaced frame, which starts just above this one's.
- */
+/* A dispatch stub, or a function that only throws, has neither a return nor a frame record, so that
+ * FP would skip its caller. Returns how many words may be the return address of such a frame, and
+ * sets `slot` to the last. Few stale ones pass, since the code must be able to push just the words
+ * below. */
+static int find_frameless_slots(const GeneratedFrame *frame, uint64_t fp, uint64_t *slot)
+{
+	int count = 0;
+
+	for (uint64_t words = 0, at = frame->sp; words < FRAMELESS_WORDS_MOST && at != fp;
+	     words++, at += WORD_BYTES) {
+		if (!may_be_return_address(frame, at) || look_back(frame, frame->site)->fp_offset >= 0 ||
+		    !(frame->site->possible_depths >> words & 1))
+			continue;
+		*slot = at;
+		if (returns_to_frame(frame, at, fp))
+			return 1;
+		count++;
+	}
+	/* Unless FP is seen to be a caller's, a record there may as well be this frame's own. */
+	return count > 0 && fp >= frame->sp && holds_code_address(frame->walk, fp + WORD_BYTES)
+	           ? count + 1
+	           : count;
+}
+
+/* The method's caller is in the record of the replaced frame, which lies just above this one. */
 static StepResult step_out_of_replacement(const GeneratedFrame *frame, uint64_t fp)
 {
 	StackWalk *walk = frame->walk;
@@ -95,12 +126,47 @@ static StepResult step_without_exit(const GeneratedFrame *frame, CodeAddress pla
 		return STEP_FAILED;
 	if (frame->site->is_replacement)
 		return step_out_of_replacement(frame, fp);
-	if (step_out_of_frameless(frame, fp))
-		return STEP_MADE;
+	uint64_t slot = 0;
+	int candidates = find_frameless_slots(frame, fp, &slot);
+
 	walk->failure = CHAIN_BROKEN;
+	if (candidates > 0)
+		return candidates == 1 ? inference_return_from(walk, slot, 0) : STEP_FAILED;
 	/* Java moves the return address down to make room for an interpreted method's arguments. */
 	walk->inexact_sp = fp + RECORD_BYTES;
 	return inference_follow_fp(walk, place, frame->sp);
+}
+
+/* Whether the record at `fp` may be the copy that an on-stack replacement makes of one further up.
+ */
+static bool may_be_copy(StackWalk *walk, uint64_t fp)
+{
+	uint64_t saved_fp = 0, word = 0;
+
+	walk_read(walk, fp, &saved_fp);
+	for (uint64_t slot = fp + RECORD_BYTES;
+	     slot != saved_fp && slot < fp + UNSEEN_FRAME_MAX_BYTES && walk_read(walk, slot, &word);
+	     slot += WORD_BYTES)
+		if (word == saved_fp && holds_code_address(walk, slot + WORD_BYTES))
+			return true;
+	return false;
+}
+
+/* For code that is gone, as after an exit. FP can skip a caller only if that one's return address
+ * lies below the record. */
+static StepResult step_without_code(const GeneratedFrame *frame, CodeAddress place)
+{
+	StackWalk *walk = frame->walk;
+	uint64_t fp = 0;
+
+	if (!walk_register(walk, REGISTER_FP, &fp))
+		return STEP_FAILED;
+	bool is_doubtful = fp - frame->sp > UNSEEN_FRAME_MAX_BYTES || may_be_copy(walk, fp);
+
+	for (uint64_t slot = frame->sp; slot < fp && !is_doubtful; slot += WORD_BYTES)
+		is_doubtful = holds_code_address(walk, slot);
+	walk->failure = CHAIN_BROKEN;
+	return is_doubtful ? STEP_FAILED : inference_follow_fp(walk, place, frame->sp);
 }
 
 /* Whether the site's exit holds for this frame. */
@@ -119,15 +185,14 @@ StepResult generated_step(StackWalk *walk, CodeAddress place, uint64_t pc)
 {
 	const Maps *latest = walk->maps->after ? walk->maps->after : walk->maps->before;
 	GeneratedFrame frame = { walk, .source = { walk->maps, latest->tid, walk->time_ns } };
+	bool is_interrupted = place.address == pc;
 
-	frame.site = code_sites_find(walk->sites, &frame.source, pc);
-	/* The process is gone, or the sample may be from before the code was replaced. */
-	if (!frame.site || (walk->snapshot && frame.site->changed_ns > walk->time_ns))
-		return jit_table_step(walk, &frame.source, place) ? STEP_MADE : STEP_FAILED;
+	frame.site = code_sites_find(walk->sites, &frame.source, pc, !is_interrupted);
 	walk_register(walk, REGISTER_SP, &frame.sp);
-	if (can_take_exit(&frame, place.address == pc) &&
+	if (frame.site && can_take_exit(&frame, is_interrupted) &&
 	    inference_take_exit(walk, &frame.site->exit) == STEP_MADE)
 		return STEP_MADE;
-	return jit_table_step(walk, &frame.source, place) ? STEP_MADE
-	                                                  : step_without_exit(&frame, place);
+	if (jit_table_step(walk, &frame.source, place))
+		return STEP_MADE;
+	return frame.site ? step_without_exit(&frame, place) : step_without_code(&frame, place);
 }

@@ -23,7 +23,7 @@ static bool follows_call(StackWalk *walk, const CodeSource *source, uint64_t pc)
 		return false;
 	if (caller.module->kind != MODULE_GENERATED)
 		return rules_is_return_site(rules_find(walk->rules, caller));
-	const CodeSite *site = code_sites_find(walk->sites, source, pc);
+	const CodeSite *site = code_sites_find(walk->sites, source, pc, true);
 
 	return site && site->follows_call;
 }

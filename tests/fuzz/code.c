@@ -3,6 +3,7 @@
 #include "arch/code_exit.h"
 #include "arch/code_frame.h"
 #include "arch/code_patterns.h"
+#include "arch/code_prologue.h"
 #include "arch/disassembly.h"
 #include "arch/finisher.h"
 #include "arch/wait_loops.h"
@@ -26,6 +27,9 @@ void fuzz_code(ByteReader input)
 	code_frame_exit(&code, place, place % 2);
 	code_epilogue_exit(&code);
 	g_array_unref(code_possible_entries(&code));
+	code_possible_depths(&code, place);
+	code_prologue_fp_offset(&code, place);
+	code_is_replacement(&code, place);
 	code_returns_from_signal(&code);
 	code_ending_call(&code, &target);
 	code_stub_slot(&code);

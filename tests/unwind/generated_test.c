@@ -45,13 +45,19 @@ static const Shape shapes[] = {
 };
 
 typedef struct {
+	Snapshot *snapshot;
+	CallChain *chain;
+} Step;
+
+typedef struct {
 	Unwinder *unwinder;
 	Memo *memo;
 	ModuleSet *modules;
 	Maps *maps;
 	uint8_t *space;
 	const Shape *links[LINKS_MOST];
-	int count, incomplete[LINKS_MOST], steps;
+	int count, incomplete[LINKS_MOST], whole_parts;
+	GArray *steps;    /* Step */
 	uint64_t host_pc; /* in the function that calls the chain */
 	sigjmp_buf escape;
 } Trial;
@@ -85,6 +91,23 @@ static void read_maps(void)
 
 	maps_unref(trial.maps);
 	trial.maps = maps;
+}
+
+/* A walk with less knowledge may end early, but must not differ. */
+static void check_part(Unwinder *unwinder, const Step *step)
+{
+	CallChain *part = call_chain_new();
+	const GArray *frames = step->chain->frames;
+
+	unwinder_walk_snapshot(unwinder, step->snapshot, NULL, part);
+	if (step->chain->end == CHAIN_WHOLE) {
+		g_assert_cmpuint(part->frames->len, <=, frames->len);
+		g_assert_true(
+		    memcmp(part->frames->data, frames->data, part->frames->len * sizeof(CodeAddress)) == 0);
+		g_assert_true(part->end != CHAIN_WHOLE || part->frames->len == frames->len);
+	}
+	trial.whole_parts += part->end == CHAIN_WHOLE;
+	call_chain_free(part);
 }
 
 /* The chain must name each function that is on the stack, in order, and then their host. */
@@ -124,11 +147,8 @@ static void on_step(int number G_GNUC_UNUSED, siginfo_t *info G_GNUC_UNUSED, voi
 
 	snapshot->time_ns = clock_now();
 	unwinder_walk_snapshot(trial.unwinder, snapshot, trial.memo, chain);
-	g_test_message("at %#" PRIx64, offset);
 	check_chain(chain, (int)(offset / SLOT_BYTES));
-	trial.steps++;
-	call_chain_free(chain);
-	snapshot_free(snapshot);
+	g_array_append_vals(trial.steps, &(Step){ snapshot, chain }, 1);
 }
 
 static void set_flags(uint64_t flag)
@@ -136,13 +156,26 @@ static void set_flags(uint64_t flag)
 	__builtin_ia32_writeeflags_u64((__builtin_ia32_readeflags_u64() & ~(uint64_t)TRAP_FLAG) | flag);
 }
 
-G_GNUC_NO_INLINE static void step_through_chain(void)
+static void step_clear(void *data)
 {
+	const Step *step = data;
+
+	snapshot_free(step->snapshot);
+	call_chain_free(step->chain);
+}
+
+/* Returns its steps. */
+G_GNUC_NO_INLINE static GArray *step_through_chain(void)
+{
+	trial.steps = g_array_new(FALSE, FALSE, sizeof(Step));
+	g_array_set_clear_func(trial.steps, step_clear);
+	memset(trial.incomplete, 0, sizeof trial.incomplete);
 	if (sigsetjmp(trial.escape, 1) == 0) {
 		set_flags(TRAP_FLAG);
 		((void (*)(void))(uintptr_t)trial.space)();
 	}
 	set_flags(0);
+	return trial.steps;
 }
 
 /* Each chain overwrites the last, and runs over the stale return addresses that it left. */
@@ -160,7 +193,6 @@ static void generate_chain(GRand *random)
 		has_record = shape->jumps ? has_record : shape->keeps_record;
 		returns &= !shape->needs_record || shape->jumps;
 		trial.links[link] = shape;
-		g_test_message("link %d: %s", link, shape->code);
 		uint8_t *code = trial.space + (size_t)link * SLOT_BYTES;
 		uintptr_t next = (uintptr_t)code + SLOT_BYTES;
 		emit(code, shape->code, 16 * g_rand_int_range(random, 1, 7),
@@ -168,35 +200,88 @@ static void generate_chain(GRand *random)
 	}
 }
 
-static void test_every_instruction(void)
+static void begin_trial(void)
 {
-	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	const struct sigaction action = { .sa_sigaction = on_step, .sa_flags = SA_SIGINFO };
 
 	trial = (Trial){ unwinder_new(), memo_new(), .modules = module_set_new(NULL) };
 	trial.space = mmap(NULL, SPACE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
 	                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_step, .sa_flags = SA_SIGINFO },
-	          NULL);
-	for (int i = 0; i < CHAINS; i++) {
-		read_maps();
-		generate_chain(random);
-		step_through_chain(); /* as far as the unwinder can tell, the last chain may have run */
-		read_maps();
-		memset(trial.incomplete, 0, sizeof trial.incomplete);
-		step_through_chain();
-		for (int link = 0; link < trial.count; link++)
-			g_assert_cmpint(trial.incomplete[link], <=, trial.links[link]->uncertain);
-	}
-	g_assert_cmpint(trial.steps, >, CHAINS * 10);
+	sigaction(SIGTRAP, &action, NULL);
+}
+
+static void end_trial(void)
+{
 	memo_free(trial.memo);
 	unwinder_free(trial.unwinder);
 	maps_unref(trial.maps);
 	module_set_free(trial.modules);
+	munmap(trial.space, SPACE_BYTES);
+}
+
+/* In the first run, the unwinder cannot tell whether a sample came before the new code. */
+static GArray *run_new_chain(GRand *random)
+{
+	generate_chain(random);
+	read_maps();
+	g_array_unref(step_through_chain());
+	return step_through_chain();
+}
+
+static void test_every_instruction(void)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+
+	begin_trial();
+	for (int i = 0; i < CHAINS; i++) {
+		g_autoptr(GArray) steps = run_new_chain(random);
+
+		g_assert_cmpint(steps->len, >, trial.count);
+		for (int link = 0; link < trial.count; link++)
+			g_assert_cmpint(trial.incomplete[link], <=, trial.links[link]->uncertain);
+	}
+	end_trial();
+}
+
+static void test_after_the_code_was_replaced(void)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(2);
+
+	begin_trial();
+	for (int i = 0; i < CHAINS / 2; i++) {
+		g_autoptr(GArray) steps = run_new_chain(random);
+
+		g_array_unref(run_new_chain(random));
+		for (guint k = 0; k < steps->len; k++)
+			check_part(trial.unwinder, &g_array_index(steps, Step, k));
+	}
+	g_assert_cmpint(trial.whole_parts, >, 0);
+	end_trial();
+}
+
+static void test_after_the_process_has_gone(void)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(3);
+	Unwinder *late = unwinder_new();
+
+	begin_trial();
+	for (int i = 0; i < CHAINS / 2; i++) {
+		g_autoptr(GArray) steps = run_new_chain(random);
+
+		trial.maps->tid = 0;
+		for (guint k = 0; k < steps->len; k++)
+			check_part(late, &g_array_index(steps, Step, k));
+	}
+	g_assert_cmpint(trial.whole_parts, >, 0);
+	unwinder_free(late);
+	end_trial();
 }
 
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/generated/every-instruction", test_every_instruction);
+	g_test_add_func("/generated/replaced", test_after_the_code_was_replaced);
+	g_test_add_func("/generated/gone", test_after_the_process_has_gone);
 	return g_test_run();
 }

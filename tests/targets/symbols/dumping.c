@@ -165,13 +165,14 @@ ALWAYS_INLINE void run_trapping(const char *code, size_t size, const char *table
 	run_alpha(generate(space + 64, code, size, "alpha"), seconds);
 }
 
-/* push %rbp; sub $32,%rsp; xor %ebp,%ebp; shl $6,%rdi; 1: dec %rdi; jnz 1b; mov $32,%eax; ud2 */
+/* The frame is too large to be searched for its return address:
+ * push %rbp; sub $288,%rsp; xor %ebp,%ebp; shl $6,%rdi; 1: dec %rdi; jnz 1b; mov $288,%eax; ud2 */
 static FRAME void frameless(double seconds, double has_table)
 {
-	static const char code[] = "\x55\x48\x83\xec\x20\x31\xed\x48\xc1\xe7\x06\x48\xff\xcf\x75\xfb"
-	                           "\xb8\x20\0\0\0\x0f\x0b";
+	static const char code[] = "\x55\x48\x81\xec\x20\x01\0\0\x31\xed\x48\xc1\xe7\x06\x48\xff\xcf"
+	                           "\x75\xfb\xb8\x20\x01\0\0\x0f\x0b";
 
-	run_trapping(code, sizeof code - 1, has_table ? "\x41\x0e\x10\x86\x02\x44\x0e\x30" : NULL,
+	run_trapping(code, sizeof code - 1, has_table ? "\x41\x0e\x10\x86\x02\x47\x0e\xb0\x02" : NULL,
 	             seconds);
 }
 
