@@ -13,7 +13,7 @@ enum { FIBERS = 20, STEPS = 100, STACK_BYTES = 16384 };
 static volatile unsigned long sink;
 static void *volatile kept;
 
-__attribute__((noipa)) void step()
+__attribute__((noinline)) void step()
 {
 	kept = malloc(100);
 	for (unsigned long i = 0; i < 100000; i++)

@@ -3,6 +3,8 @@
 #include <alloca.h>
 #include <stdlib.h>
 
+#include "target.h"
+
 #define BARE(name, code)                                                                           \
 	void name(long count);                                                                         \
 	__asm__(".text\n.globl " #name "\n.type " #name ", @function\n" #name ":\n" code               \
@@ -40,7 +42,7 @@ BARE(table_misses_a_push,
      ".cfi_startproc; push $0; push %rbp;" RUIN_FP SPIN "pop %rbp; pop %rax; ret; .cfi_endproc");
 
 /* As gcc writes it for an aligned stack: the table keeps FP's old rule after FP is restored. */
-__attribute__((noipa)) static void realigns(long count)
+FRAME static void realigns(long count)
 {
 	_Alignas(64) volatile char aligned[64];
 	volatile char *room = alloca((size_t)count);
@@ -49,7 +51,7 @@ __attribute__((noipa)) static void realigns(long count)
 }
 
 /* With alloca, the table of this caller needs the FP that those functions have saved. */
-__attribute__((noipa)) static void drive(void (*function)(long), long count)
+FRAME static void drive(void (*function)(long), long count)
 {
 	volatile char *room = alloca((size_t)count);
 
