@@ -16,9 +16,11 @@ enum {
 
 typedef enum {
 	DOUBT_NONE,
-	DOUBT_CALL,      /* it goes on after a call, which may never return */
-	DOUBT_LAST_CALL, /* and that call is placed as if it ended its function */
-	DOUBT_JUMP,      /* it takes the code after an indirect jump for one of that jump's targets */
+	DOUBT_CALL, /* it goes on after a call, which may never return */
+	/* One level for each such call that is placed as if it ended its function. */
+	DOUBT_LAST_CALL,
+	DOUBT_MANY_LAST_CALLS = DOUBT_LAST_CALL + 3,
+	DOUBT_JUMP, /* it takes the code after an indirect jump for one of that jump's targets */
 	DOUBT_COUNT,
 } Doubt;
 
@@ -136,15 +138,13 @@ static bool ran_off_call(const ExitSearch *search, const Path *path, Expression 
 static void add_verdict(Verdict *verdict, const FrameExit *exit)
 {
 	Expression sp = exit->registers[REGISTER_SP];
+	bool is_first = verdict->exit.kind == EXIT_UNKNOWN;
 	int64_t distance = 0;
 
-	if (verdict->exit.kind == EXIT_UNKNOWN) {
-		verdict->exit = *exit;
-	} else if (expression_distance(verdict->exit.registers[REGISTER_SP], sp, &distance)) {
+	if (!is_first && expression_distance(verdict->exit.registers[REGISTER_SP], sp, &distance))
 		verdict->is_disputed |= distance != 0;
-	} else if (exit->is_certain && sp.base == REGISTER_SP) { /* a sleeper has few other registers */
-		verdict->exit = *exit;
-	}
+	else if (is_first || (exit->is_certain && sp.base == REGISTER_SP))
+		verdict->exit = *exit; /* SP is preferred, since a sleeper shows few other registers */
 }
 
 /* The path returns to `target`, which it has taken off the stack. */
@@ -221,16 +221,16 @@ static bool visit(ExitSearch *search, Path *path)
 	if (!seen) {
 		seen = g_new0(Visit, 1);
 		g_hash_table_insert(search->visits, GSIZE_TO_POINTER(path->place), seen);
-	} else if (seen->count == MAX_VISITS) {
-		return false;
-	} else if (!expression_distance(seen->sp, sp, &distance)) {
-		if (!path->in_pushing_loop || !expression_is_known(seen->sp))
+	} else {
+		bool is_comparable = expression_distance(seen->sp, sp, &distance);
+		bool is_new =
+		    is_comparable ? distance != 0 : path->in_pushing_loop && expression_is_known(seen->sp);
+		if (!is_new || seen->count == MAX_VISITS)
 			return false;
-	} else if (distance == 0) {
-		return false;
-	} else if (seen->last_call == path->last_call.end) {
-		symbolic_lose_sp(&path->state);
-		path->in_pushing_loop = true;
+		if (is_comparable && seen->last_call == path->last_call.end) {
+			symbolic_lose_sp(&path->state);
+			path->in_pushing_loop = true;
+		}
 	}
 	*seen = (Visit){ path->state.registers[REGISTER_SP], path->last_call.end, seen->count + 1 };
 	return true;
@@ -250,9 +250,11 @@ static void note_call(Path *path)
 		path->outermost_call = call;
 }
 
-static bool may_start_function(const Code *code, uint64_t place)
+static Doubt doubt_after_call(const ExitSearch *search, uint64_t end)
 {
-	return (code->address + place) % FUNCTION_ALIGNMENT == 0 || is_filler_at(code, place);
+	if ((search->code->address + end) % FUNCTION_ALIGNMENT != 0 && !is_filler_at(search->code, end))
+		return DOUBT_CALL;
+	return CLAMP(search->doubt + 1, DOUBT_LAST_CALL, DOUBT_MANY_LAST_CALLS);
 }
 
 static bool has_first_sp(const Path *path)
@@ -346,8 +348,7 @@ static bool advance(ExitSearch *search, Path *path, const Effect *effect)
 	case FLOW_CALL:
 	case FLOW_CALL_INDIRECT:
 		note_call(path);
-		put_off(search, path,
-		        may_start_function(search->code, path->place) ? DOUBT_LAST_CALL : DOUBT_CALL);
+		put_off(search, path, doubt_after_call(search, path->place));
 		return false;
 	case FLOW_RETURN:
 		add_popping_return(search, path, search->doubt);
