@@ -30,7 +30,7 @@ bool symbol_is_rust(const char *symbol)
 	size_t length = symbol_base_length(symbol);
 
 	if (g_str_has_prefix(symbol, "_R"))
-		return is_mangled(symbol);
+		return strstr(symbol, "Cs") != NULL; /* which begins the name of a crate */
 	return g_str_has_prefix(symbol, "_ZN") && length > TAIL_BYTES && symbol[length - 1] == 'E' &&
 	       strncmp(symbol + length - TAIL_BYTES, "17h", strlen("17h")) == 0;
 }

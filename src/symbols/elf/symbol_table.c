@@ -241,10 +241,10 @@ const ElfSymbol *symbol_table_public_alias(SymbolTable *table, const char *name)
 }
 
 /* The objects of link-time optimisation have no names, nor has the last one, under which GNU ld
- * lists the hidden symbols. */
+ * lists the hidden symbols. Those include the static functions that its partitions share. */
 bool symbol_table_is_static(const SymbolTable *table, const ElfSymbol *symbol)
 {
-	return symbol->file ||
+	return symbol->file || strstr(symbol->name, ".lto_priv.") ||
 	       (symbol->binding == STB_LOCAL && symbol->file_number < table->file_count);
 }
 

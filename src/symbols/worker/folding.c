@@ -141,8 +141,7 @@ Sharing folding_revise(Folding *folding, uint64_t address, FoldedCall call, GArr
 	Twin *twin = choose(folding, code, call);
 	DieRef entry = twin ? twin_entry(&folding->finder, code, twin) : (DieRef){ 0 };
 	bool is_common = shared_code_has_one_source(&folding->finder, code);
-	/* The survivor's own line is every twin's if they have one source. Its inlined calls are not.
-	 */
+	/* Twins with one source have the survivor's own line, but not its inlined calls. */
 	DebugFrame frame = { &code->all, is_common
 		                                 ? g_array_index(frames, DebugFrame, frames->len - 1).place
 		                                 : (SourceLine){ NULL, 0 } };

@@ -4,7 +4,7 @@
 #include "text/shared_name.h"
 #include "text/text.h"
 
-/* Each twin that is compared can cost the reading of a unit. */
+/* Each twin whose source is compared, and each of one name, can cost the reading of a unit. */
 enum { SOURCES_COMPARED_MAX = 256, NAMESAKES_MAX = 8 };
 
 static void twin_clear(void *twin)
@@ -187,8 +187,9 @@ static bool are_twins(TwinFinder *finder, const SharedCode *code)
 	DieRef owner = finder->dwarf ? debug_info_function(finder->dwarf, start) : (DieRef){ 0 };
 	if (owner.unit && !compile_unit_is_link_time(owner.unit))
 		return has_several_entries(finder, code);
+	/* At link time gcc makes a program's functions local, and folds those. */
 	if (owner.unit)
-		return verdict == ALIASES_STATIC;
+		return verdict == ALIASES_STATIC || code->function->binding == STB_LOCAL;
 	/* What has lines but no entry is assembly, or from a compiler that makes no aliases. */
 	if (finder->dwarf && debug_info_unit_number(finder->dwarf, start))
 		return false;
