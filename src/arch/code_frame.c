@@ -134,7 +134,8 @@ bool code_frame_shape(const Code *code, uint64_t address, FrameShape *shape)
 	search_from(&search, 0, (FrameShape){ 0, -1 });
 	if (search.has_switch)
 		search_switch_cases(&search, wanted);
-	*shape = search.points[wanted].shape;
+	if (search.points[wanted].reached)
+		*shape = search.points[wanted].shape;
 	bool known = search.points[wanted].reached && shape->depth != DEPTH_VARIES;
 
 	g_array_unref(search.work);

@@ -10,5 +10,6 @@ typedef struct {
 } FrameShape;
 
 /* Follows every path from the function's entry at the start of `code` to `address`. False if none
- * gets there, or if SP moves by an amount known only at run time (alloca, over-alignment). */
+ * gets there, or if SP moves by an amount known only at run time (alloca, over-alignment). In the
+ * second case it still sets `fp_depth`. */
 bool code_frame_shape(const Code *code, uint64_t address, FrameShape *shape);

@@ -78,17 +78,19 @@ int32_t code_prologue_fp_offset(const Code *code, uint64_t address)
 		[LEA_8] = { 4, { 0x48, 0x8d, 0x6c, 0x24 } },  /* lea OFFSET(%rsp),%rbp */
 		[LEA_32] = { 4, { 0x48, 0x8d, 0xac, 0x24 } }, /* the same, with a wider offset */
 	};
-	FrameShape shape = { 0 };
+	FrameShape shape = { 0, -1 };
 	Code body = find_leading(code, address, forms, FORMS, &shape);
 	int32_t offset = 0;
 
+	if (body.size == 0 && shape.fp_depth >= 0)
+		return FP_OFFSET_VARIES;
 	if (body.address == address || body.size < forms[LEA_32].size + sizeof offset)
-		return -1;
+		return FP_NOT_SET;
 	if (starts_with(&body, &forms[LEA_8]))
 		offset = body.bytes[forms[LEA_8].size] <= INT8_MAX ? body.bytes[forms[LEA_8].size] : -1;
 	else if (starts_with(&body, &forms[LEA_32]))
 		memcpy(&offset, body.bytes + forms[LEA_32].size, sizeof offset);
-	return offset < 0 || offset > OFFSET_MOST ? -1 : offset + shape.depth;
+	return offset < 0 || offset > OFFSET_MOST ? FP_NOT_SET : offset + shape.depth;
 }
 
 bool code_is_replacement(const Code *code, uint64_t address)

@@ -8,7 +8,9 @@
  * grows the stack is tried as the first, so at most one of the bits is the truth. */
 uint64_t code_possible_depths(const Code *code, uint64_t address);
 
-/* FP less SP at `address`, if an instruction that sets FP from SP leads there; else -1. */
+enum { FP_NOT_SET = -1, FP_OFFSET_VARIES = -2 };
+
+/* FP less SP at `address`, if an instruction that sets FP from SP leads there. */
 int32_t code_prologue_fp_offset(const Code *code, uint64_t address);
 
 /* Whether `address` is in code that .NET has entered by on-stack replacement. Its frame lies below

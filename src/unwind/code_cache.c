@@ -57,6 +57,17 @@ void code_cache_free(CodeCache *cache)
 	g_free(cache);
 }
 
+/* Code that is added where there were zeros replaces nothing. */
+static bool was_overwritten(const uint8_t *old, const uint8_t *new)
+{
+	if (memcmp(old, new, PAGE_BYTES) == 0)
+		return false;
+	for (size_t i = 0; i < PAGE_BYTES; i++)
+		if (old[i] != 0 && old[i] != new[i])
+			return true;
+	return false;
+}
+
 /* A read that fails leaves the earlier copy. */
 static void read_page(CodePage *page, const CodeSource *source)
 {
@@ -65,7 +76,7 @@ static void read_page(CodePage *page, const CodeSource *source)
 	page->read_ns = clock_now();
 	if (!memory_read_all(source->tid, page->place.address, bytes, PAGE_BYTES))
 		return;
-	if (page->has_bytes && memcmp(bytes, page->bytes, PAGE_BYTES) != 0)
+	if (was_overwritten(page->bytes, bytes))
 		page->changed_ns = clock_now();
 	memcpy(page->bytes, bytes, PAGE_BYTES);
 	page->has_bytes = true;

@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
 	Code code;
 	int64_t read_ns;    /* of its oldest page */
-	int64_t changed_ns; /* when any of its pages was last found to have changed, or 0 */
+	int64_t changed_ns; /* when any of its pages was last found overwritten, or 0 */
 } CachedCode;
 
 /* The generated code within `reach` bytes of `address`, as far as it can be read

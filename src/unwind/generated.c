@@ -1,5 +1,6 @@
 #include "unwind/generated.h"
 
+#include "arch/code_prologue.h"
 #include "unwind/inference.h"
 #include "unwind/jit_table.h"
 
@@ -88,7 +89,8 @@ static int find_frameless_slots(const GeneratedFrame *frame, uint64_t fp, uint64
 
 	for (uint64_t words = 0, at = frame->sp; words < FRAMELESS_WORDS_MOST && at != fp;
 	     words++, at += WORD_BYTES) {
-		if (!may_be_return_address(frame, at) || look_back(frame, frame->site)->fp_offset >= 0 ||
+		if (!may_be_return_address(frame, at) ||
+		    look_back(frame, frame->site)->fp_offset != FP_NOT_SET ||
 		    !(frame->site->possible_depths >> words & 1))
 			continue;
 		*slot = at;

@@ -40,6 +40,10 @@ static const Shape shapes[] = {
 	/* One that only throws, with and without a frame record: ...; call; int3 */
 	{ "55 4883ecNN 488d6c24NN CALL cc", .keeps_record = true, .needs_record = true },
 	{ "53 4883ecNN CALL cc", .needs_record = true },
+	/* Java's interpreter on its way to a native method, where SP varies. A byte of it looks like a
+	 * push: push %rbp; mov %rsp,%rbp; sub; and $-16,%rsp;
+	 * mov $0x50,%al; nop; call; int3 */
+	{ "55 488bec 4883ecNN 4883e4f0 b050 90 CALL cc", .needs_record = true },
 	/* A dispatch stub: push %rdx; nop; pop %rdx; jump */
 	{ "52 90 5a JUMP", .needs_record = true, .jumps = true },
 };
