@@ -6,7 +6,7 @@
 #include "os/clock.h"
 #include "os/memory.h"
 
-enum { PAGES_MOST = 4096 };
+enum { PAGES_MOST = 8192 };
 
 typedef struct {
 	CodeAddress place;
@@ -55,6 +55,15 @@ void code_cache_free(CodeCache *cache)
 	g_hash_table_unref(cache->pages);
 	g_byte_array_unref(cache->copy);
 	g_free(cache);
+}
+
+bool code_cache_trim(CodeCache *cache)
+{
+	bool is_full = g_hash_table_size(cache->pages) > PAGES_MOST;
+
+	if (is_full)
+		g_hash_table_remove_all(cache->pages);
+	return is_full;
 }
 
 /* Code that is added where there were zeros replaces nothing. */
@@ -107,8 +116,6 @@ CachedCode code_cache_read(CodeCache *cache, const CodeSource *source, uint64_t 
 	uint64_t low = address - MIN(address, reach), high = address + reach;
 	int64_t read_ns = INT64_MAX, changed_ns = 0;
 
-	if (g_hash_table_size(cache->pages) > PAGES_MOST)
-		g_hash_table_remove_all(cache->pages);
 	const CodePage *page = find_page(cache, source, address);
 	if (!page)
 		return (CachedCode){ 0 };

@@ -10,6 +10,9 @@ typedef struct CodeCache CodeCache;
 CodeCache *code_cache_new(void);
 void code_cache_free(CodeCache *cache);
 
+/* Empties a cache that has grown too large, and returns whether it did. */
+bool code_cache_trim(CodeCache *cache);
+
 /* One process's generated code, as one sample needs it. */
 typedef struct {
 	const MapsSpan *maps;
@@ -23,8 +26,8 @@ typedef struct {
 	int64_t changed_ns; /* when any of its pages was last found overwritten, or 0 */
 } CachedCode;
 
-/* The generated code within `reach` bytes of `address`, as far as it can be read
- * without a gap; empty if `address` cannot. It lasts until the next call. */
+/* The generated code within `reach` bytes of `address`, as far as it can be read without a gap;
+ * empty if `address` cannot. It lasts until the next call. */
 CachedCode code_cache_read(CodeCache *cache, const CodeSource *source, uint64_t address,
                            size_t reach);
 

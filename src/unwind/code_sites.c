@@ -40,9 +40,11 @@ void code_sites_free(CodeSites *sites)
 
 void code_sites_trim(CodeSites *sites)
 {
-	if (g_hash_table_size(sites->interrupted) > SITES_MOST)
+	bool has_lost_code = code_cache_trim(sites->cache);
+
+	if (has_lost_code || g_hash_table_size(sites->interrupted) > SITES_MOST)
 		g_hash_table_remove_all(sites->interrupted);
-	if (g_hash_table_size(sites->in_calls) > SITES_MOST)
+	if (has_lost_code || g_hash_table_size(sites->in_calls) > SITES_MOST)
 		g_hash_table_remove_all(sites->in_calls);
 }
 

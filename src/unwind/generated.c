@@ -119,6 +119,13 @@ static StepResult step_out_of_replacement(const GeneratedFrame *frame, uint64_t 
 	return inference_return_from(walk, record + WORD_BYTES, record);
 }
 
+static StepResult step_by_record(const GeneratedFrame *frame, CodeAddress place, uint64_t fp)
+{
+	/* Java moves the return address down to make room for an interpreted method's arguments. */
+	frame->walk->inexact_sp = fp + RECORD_BYTES;
+	return inference_follow_fp(frame->walk, place, frame->sp);
+}
+
 static StepResult step_without_exit(const GeneratedFrame *frame, CodeAddress place)
 {
 	StackWalk *walk = frame->walk;
@@ -134,13 +141,10 @@ static StepResult step_without_exit(const GeneratedFrame *frame, CodeAddress pla
 	walk->failure = CHAIN_BROKEN;
 	if (candidates > 0)
 		return candidates == 1 ? inference_return_from(walk, slot, 0) : STEP_FAILED;
-	/* Java moves the return address down to make room for an interpreted method's arguments. */
-	walk->inexact_sp = fp + RECORD_BYTES;
-	return inference_follow_fp(walk, place, frame->sp);
+	return step_by_record(frame, place, fp);
 }
 
-/* Whether the record at `fp` may be the copy that an on-stack replacement makes of one further up.
- */
+/* Whether the record at `fp` may be an on-stack replacement's copy of one further up. */
 static bool may_be_copy(StackWalk *walk, uint64_t fp)
 {
 	uint64_t saved_fp = 0, word = 0;
@@ -168,7 +172,7 @@ static StepResult step_without_code(const GeneratedFrame *frame, CodeAddress pla
 	for (uint64_t slot = frame->sp; slot < fp && !is_doubtful; slot += WORD_BYTES)
 		is_doubtful = holds_code_address(walk, slot);
 	walk->failure = CHAIN_BROKEN;
-	return is_doubtful ? STEP_FAILED : inference_follow_fp(walk, place, frame->sp);
+	return is_doubtful ? STEP_FAILED : step_by_record(frame, place, fp);
 }
 
 /* Whether the site's exit holds for this frame. */

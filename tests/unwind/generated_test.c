@@ -10,8 +10,8 @@
 
 enum { CHAINS = 400, LINKS_MOST = 6, SLOT_BYTES = 256, SPACE_BYTES = 4096, TRAP_FLAG = 0x100 };
 
-/* Machine code in hexadecimal. NN is a frame size, and MM is 8 more; KK is
- * twice NN plus 0x10. CALL and JUMP go to the next function through a register. */
+/* Machine code in hexadecimal. NN is a frame size, and MM is 8 more; KK is twice NN plus 0x10.
+ * CALL and JUMP go to the next function through a register. */
 typedef struct {
 	const char *code;
 	bool keeps_record; /* FP marks a frame of known size while it calls */
@@ -21,9 +21,9 @@ typedef struct {
 } Shape;
 
 static const Shape shapes[] = {
-	/* Python 3.12's trampoline: sub; call; add; ret */
+	/* One of Python's trampolines: sub; call; add; ret */
 	{ "4883ecMM CALL 4883c4MM c3", .uncertain = 0 },
-	/* Python 3.13's: push %rbp; mov %rsp,%rbp; call; pop %rbp; ret */
+	/* The other: push %rbp; mov %rsp,%rbp; call; pop %rbp; ret */
 	{ "55 4889e5 CALL 5d c3", .keeps_record = true },
 	/* Java's: push %rbp; mov %rsp,%rbp; sub; call; add; pop %rbp; ret */
 	{ "55 488bec 4883ecNN CALL 4883c4NN 5d c3", .keeps_record = true },
@@ -41,8 +41,7 @@ static const Shape shapes[] = {
 	{ "55 4883ecNN 488d6c24NN CALL cc", .keeps_record = true, .needs_record = true },
 	{ "53 4883ecNN CALL cc", .needs_record = true },
 	/* Java's interpreter on its way to a native method, where SP varies. A byte of it looks like a
-	 * push: push %rbp; mov %rsp,%rbp; sub; and $-16,%rsp;
-	 * mov $0x50,%al; nop; call; int3 */
+	 * push: push %rbp; mov %rsp,%rbp; sub; and $-16,%rsp; mov $0x50,%al; nop; call; int3 */
 	{ "55 488bec 4883ecNN 4883e4f0 b050 90 CALL cc", .needs_record = true },
 	/* A dispatch stub: push %rdx; nop; pop %rdx; jump */
 	{ "52 90 5a JUMP", .needs_record = true, .jumps = true },

@@ -49,7 +49,7 @@ static FRAME void inner(double seconds)
 }
 
 /* The tail call is that of Python's evaluator. */
-static __attribute__((noipa)) void enter(Callee *callee, double seconds)
+static __attribute__((noinline)) void enter(Callee *callee, double seconds)
 {
 	trampoline(callee, seconds);
 }
