@@ -112,7 +112,7 @@ static SymbolAnswer ask(Symbolizer *symbolizer, ModuleState *state, SymbolQuery 
 		else if (timed_out || ++crashes > 1)
 			return (SymbolAnswer){ 0 };
 	}
-	return module_symbols_answer(state->local, &query);
+	return query_answer(state->local, &query);
 }
 
 /* Names come from files that anyone may have written, and go to terminals and to JSON. */

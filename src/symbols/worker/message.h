@@ -2,7 +2,7 @@
 #pragma once
 
 #include "module/byte_reader.h"
-#include "symbols/worker/module_symbols.h"
+#include "symbols/worker/query.h"
 
 enum { MESSAGE_MAX_FDS = 2 };
 

@@ -1,60 +1,68 @@
-/* Reads the names in one ELF module: from DWARF first, then from the symbol tables. */
+/* Finds and loads the sources of one ELF module's names, and makes its symbols readable. */
 #pragma once
 
-#include "module/module.h"
-#include "symbols/base/function_list.h"
-#include "symbols/base/outline.h"
-#include "symbols/base/source_facts.h"
-
-/* Queries and answers are the same whether the worker process answers or this one does.
- * symbolizer.h says what each kind means. */
-typedef enum {
-	QUERY_OPEN, /* gives the worker a module; it has an empty answer */
-	QUERY_RESOLVE,
-	QUERY_STATUS,
-	QUERY_VARIABLE,
-	QUERY_OUTLINE,
-	QUERY_FUNCTIONS,
-	QUERY_INLINED,
-	QUERY_SOURCE,
-	QUERY_CALLEE,
-} QueryKind;
-
-typedef struct {
-	QueryKind kind;
-	uint64_t address, end; /* only an outline has an end */
-	const GArray *targets; /* outline: the uint64_t addresses to label; may be NULL */
-	char *const *keys;     /* functions: see symbol_may_have_key(); NULL demangles all names */
-	unsigned budget_ms;    /* inlined: CPU time after which the search stops */
-	const char *name; /* source: the file; resolve: the callee; callee: the caller. May be NULL */
-	uint64_t call;    /* resolve: see FoldedCall */
-	uint32_t unit;    /* source */
-} SymbolQuery;
-
-/* Only the field for the query's kind is set. The first three are valid until the next query; the
- * caller frees the others. */
-typedef struct {
-	Symbol symbol;
-	SymbolStatus status;
-	const char *name; /* of a variable or a callee; may be NULL */
-	Outline *outline;
-	FunctionList *functions;
-	GPtrArray *inlined;
-	SourceFacts *source;
-} SymbolAnswer;
+#include "symbols/elf/unnamed.h"
+#include "symbols/elf/variables.h"
+#include "symbols/worker/folding.h"
+#include "symbols/worker/openmp_names.h"
 
 /* How much of a module is read. TRUST_SYMBOLS avoids libdwarf, and TRUST_NOTHING the demanglers
  * too: a damaged file can crash either. */
 typedef enum { TRUST_ALL, TRUST_SYMBOLS, TRUST_NOTHING } Trust;
 
-typedef struct ModuleSymbols ModuleSymbols;
+typedef struct {
+	Module *module;
+	Trust trust;
+	DebugSearch search;
+	DebugFile debug_file;
+	GArray *code;
+	DebugInfo *dwarf; /* see module_symbols_dwarf */
+	SymbolTable *table;
+	Plt plt;
+	UnnamedCode *unnamed;
+	Variables *variables;   /* NULL until one is asked for */
+	OpenMpNames *openmp;    /* likewise */
+	Folding *folding;       /* likewise */
+	const char *full_table; /* the name of the table that has local functions too, or NULL */
+	bool has_dynamic;
+	bool dwarf_searched;
+	bool dwarf_unreadable;
+	bool is_go;
+	bool is_openmp_runtime;
+
+	GArray *debug_frames; /* this and the fields below hold the latest results */
+	GArray *frames;
+	GPtrArray *texts;
+} ModuleSymbols;
 
 /* `module` must have an ELF file. It and `directories` (see DebugSearch) must outlive the result.
  */
 ModuleSymbols *module_symbols_new(Module *module, const char *const *directories, Trust trust);
 void module_symbols_free(ModuleSymbols *symbols);
 
-SymbolAnswer module_symbols_answer(ModuleSymbols *symbols, const SymbolQuery *query);
+/* NULL if there is none. It is loaded on first use, since a list of functions is wanted quickly and
+ * seldom needs it. */
+DebugInfo *module_symbols_dwarf(ModuleSymbols *symbols);
+
+Folding *module_symbols_folding(ModuleSymbols *symbols);
+
+/* Takes over `text`, which may be NULL. It lasts until the next query or address, as do the names
+ * that the functions below give. */
+const char *module_symbols_keep(ModuleSymbols *symbols, char *text);
+
+/* The name by which a function of the symbol table is shown. */
+const char *module_symbols_name(ModuleSymbols *symbols, const ElfSymbol *symbol);
+
+/* The same for one that OpenMP outlined. `parent` may be NULL; see openmp_names_format. */
+const char *module_symbols_openmp_name(ModuleSymbols *symbols, const ElfSymbol *symbol,
+                                       const char *parent);
+
+/* The same for one of DWARF. Prefers the exported alias: malloc, where DWARF says __libc_malloc. */
+const char *module_symbols_dwarf_name(ModuleSymbols *symbols, const FunctionName *function);
+
+/* A symbol's readable name, and the suffix of a clone or part that this leaves out, or "". */
+const char *module_symbols_demangle(ModuleSymbols *symbols, const char *symbol);
+const char *module_symbols_suffix(ModuleSymbols *symbols, const char *symbol);
 
 /* module+0xSTART */
 char *unnamed_code_label(const Module *module, uint64_t start);

@@ -5,7 +5,7 @@
  * file can serve as one, before its main runs. */
 #pragma once
 
-#include "symbols/worker/module_symbols.h"
+#include "symbols/worker/query.h"
 
 typedef struct Worker Worker;
 

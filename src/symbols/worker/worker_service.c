@@ -75,7 +75,7 @@ static SymbolAnswer run_query(ModuleSymbols *symbols, QueryKind kind, Message *r
 	g_auto(GStrv) keys = take_remaining_strings(request);
 
 	query.keys = *keys ? keys : NULL;
-	return module_symbols_answer(symbols, &query);
+	return query_answer(symbols, &query);
 }
 
 static bool answer(GHashTable *modules, Message *request, Message *reply)
