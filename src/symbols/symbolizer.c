@@ -19,9 +19,10 @@ typedef struct {
 
 struct Symbolizer {
 	const SymbolOptions *options;
-	GHashTable *modules; /* Module to ModuleState */
-	Worker *worker;      /* NULL until it is needed, and after it died */
-	GArray *frames;      /* what follows holds the latest results */
+	GHashTable *modules;   /* Module to ModuleState */
+	Worker *worker;        /* NULL until it is needed, and after it died */
+	GHashTable *demangled; /* a symbol of generated code to its name, or to NULL */
+	GArray *frames;        /* what follows holds the latest results */
 	GPtrArray *names;
 };
 
@@ -40,6 +41,7 @@ Symbolizer *symbolizer_new(const SymbolOptions *options)
 
 	symbolizer->options = options;
 	symbolizer->modules = g_hash_table_new_full(NULL, NULL, NULL, module_state_free);
+	symbolizer->demangled = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	symbolizer->frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
 	symbolizer->names = g_ptr_array_new_with_free_func(g_free);
 	return symbolizer;
@@ -51,6 +53,7 @@ void symbolizer_free(Symbolizer *symbolizer)
 		return;
 	worker_stop(symbolizer->worker);
 	g_hash_table_unref(symbolizer->modules);
+	g_hash_table_unref(symbolizer->demangled);
 	g_array_unref(symbolizer->frames);
 	g_ptr_array_unref(symbolizer->names);
 	g_free(symbolizer);
@@ -69,18 +72,21 @@ static ModuleState *state_of(Symbolizer *symbolizer, Module *module)
 	return state;
 }
 
+static bool has_worker(Symbolizer *symbolizer)
+{
+	if (!symbolizer->worker && !symbolizer->options->in_process)
+		symbolizer->worker = worker_start(symbolizer->options);
+	return symbolizer->worker;
+}
+
 /* False if the module is to be read in this process: there is nothing risky left to read, or no
  * worker can be had. */
 static bool uses_worker(Symbolizer *symbolizer, ModuleState *state)
 {
 	if (state->local)
 		return false;
-	if (state->trust != TRUST_NOTHING && !symbolizer->options->in_process) {
-		if (!symbolizer->worker)
-			symbolizer->worker = worker_start(symbolizer->options);
-		if (symbolizer->worker)
-			return true;
-	}
+	if (state->trust != TRUST_NOTHING && has_worker(symbolizer))
+		return true;
 	state->local =
 	    module_symbols_new(state->module, symbolizer->options->debug_directories, state->trust);
 	return false;
@@ -157,6 +163,29 @@ static Symbol with_printable_names(Symbolizer *symbolizer, Symbol symbol)
 	return symbol;
 }
 
+/* A runtime can give its code a C++ or Rust symbol as a name. After one that costs the worker its
+ * life, the process's other symbols stay mangled. */
+static void demangle_generated(Symbolizer *symbolizer, ModuleState *state, SymbolFrame *frame)
+{
+	const char *symbol = frame->function;
+	char *name = NULL;
+	if (symbol[0] != '_')
+		return;
+
+	if (!g_hash_table_lookup_extended(symbolizer->demangled, symbol, NULL, (void **)&name)) {
+		if (state->trust == TRUST_NOTHING)
+			return;
+		if (!has_worker(symbolizer)) {
+			name = symbol_demangle(symbol);
+		} else if (!worker_demangle(symbolizer->worker, symbol, &name)) {
+			worker_stop(g_steal_pointer(&symbolizer->worker));
+			state->trust = TRUST_NOTHING;
+		}
+		g_hash_table_insert(symbolizer->demangled, g_strdup(symbol), name);
+	}
+	frame->function = name && *name ? name : symbol;
+}
+
 static char *name_kernel_code(Module *kernel, uint64_t address)
 {
 	const KernelSymbol *symbol = kallsyms_find(kernel_symbols(kernel), address);
@@ -186,9 +215,14 @@ Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 	SymbolFrame frame = { 0 };
 	Symbol symbol = { .frames = &frame, .frame_count = 1 };
 
-	if (state && state->perf_map)
+	if (state && state->perf_map) {
 		symbol = perf_map_resolve(state->perf_map, place.address);
-	else if (state && place.module->elf)
+		frame = symbol.frames[0];
+		symbol.frames = &frame;
+		demangle_generated(symbolizer, state, &frame);
+		return with_printable_names(symbolizer, symbol);
+	}
+	if (state && place.module->elf)
 		symbol =
 		    ask(symbolizer, state, (SymbolQuery){ QUERY_RESOLVE, .address = place.address }).symbol;
 	else if (state && place.module->kind == MODULE_KERNEL)
@@ -210,6 +244,7 @@ Symbol symbolizer_resolve_dumped(Symbolizer *symbolizer, CodeAddress place,
 	g_autofree char *file G_GNUC_UNUSED =
 	    function ? jit_function_place(function, place.address, &frame) : NULL;
 
+	demangle_generated(symbolizer, state_of(symbolizer, place.module), &frame);
 	return with_printable_names(symbolizer, (Symbol){ .frames = &frame, .frame_count = 1 });
 }
 

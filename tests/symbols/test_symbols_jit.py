@@ -62,6 +62,15 @@ def test_map_is_read_again_as_it_grows(runtime):
     assert answer[1:] == ([runtime.base + 32, runtime.base + 48], "perf map", "", None)
 
 
+def test_mangled_names_are_demangled(runtime):
+    names = {"_ZN5query4scanEl": "query::scan(long)", "_plain.part.1": "_plain.part.1",
+             "_ZN5query4join17h0123456789abcdefE": "query::join", "_Zebra": "_Zebra",
+             "_RNvCs1234_5query4sort": "query::sort"}
+    for number, symbol in enumerate(names):
+        runtime.write(16 * number, 16, symbol + "\n")
+    assert [runtime.name_at(16 * number) for number in range(len(names))] == [*names.values()]
+
+
 def test_rewritten_map_replaces_the_old_one(runtime):
     runtime.write(0, 16, "old\n")
     assert runtime.name_at(0) == "old"

@@ -9,7 +9,8 @@
 /* Queries and answers are the same whether the worker process answers or this one does.
  * symbolizer.h says what each kind means. */
 typedef enum {
-	QUERY_OPEN, /* gives the worker a module; it has an empty answer */
+	QUERY_OPEN,     /* gives the worker a module; it has an empty answer */
+	QUERY_DEMANGLE, /* is about no module; see worker_demangle() */
 	QUERY_RESOLVE,
 	QUERY_STATUS,
 	QUERY_VARIABLE,

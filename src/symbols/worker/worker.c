@@ -166,3 +166,12 @@ bool worker_ask(Worker *worker, Module *module, Trust trust, const SymbolQuery *
 	return exchange(worker) &&
 	       message_take_answer(&worker->message, query->kind, worker->frames, answer);
 }
+
+bool worker_demangle(Worker *worker, const char *symbol, char **name)
+{
+	message_put_string(begin_request(worker, QUERY_DEMANGLE, NULL), symbol);
+	if (!exchange(worker))
+		return false;
+	*name = g_strdup(message_take_string(&worker->message));
+	return true;
+}

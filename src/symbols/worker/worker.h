@@ -19,3 +19,6 @@ bool worker_stop(Worker *worker);
  * during a worker's life. */
 bool worker_ask(Worker *worker, Module *module, Trust trust, const SymbolQuery *query,
                 SymbolAnswer *answer);
+
+/* Sets `name` to what symbol_demangle gives. False if the worker died. */
+bool worker_demangle(Worker *worker, const char *symbol, char **name);

@@ -6,6 +6,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "symbols/base/demangle.h"
 #include "symbols/worker/message.h"
 
 typedef struct {
@@ -84,13 +85,18 @@ static bool answer(GHashTable *modules, Message *request, Message *reply)
 	void *key = (void *)(uintptr_t)message_take_number(request);
 
 	limit_time(message_take_number(request));
+	message_reset(reply);
+	if (kind == QUERY_DEMANGLE) {
+		g_autofree char *name = symbol_demangle(message_take_string(request));
+		message_put_string(reply, name);
+		return true;
+	}
 	if (kind == QUERY_OPEN)
 		g_hash_table_insert(modules, key, open_module(request));
 	const OpenModule *opened = g_hash_table_lookup(modules, key);
 	if (!opened || !opened->symbols)
 		return false;
 
-	message_reset(reply);
 	if (kind != QUERY_OPEN)
 		message_put_answer(reply, kind, run_query(opened->symbols, kind, request));
 	return true;
