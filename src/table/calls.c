@@ -124,6 +124,19 @@ Rows *rows_callees_of(const Selection *selection, ProfileFrame caller)
 	return tally_neighbours(selection, keys);
 }
 
+Rows *rows_twins_of(const Selection *selection, uint32_t shared)
+{
+	g_autofree uint32_t *keys = g_new0(uint32_t, selection->node_count);
+
+	for (uint32_t at = 1; at < selection->node_count; at++) {
+		const StackNode *node = &selection->nodes[at];
+		if (node->frame.function != shared &&
+		    counts_function_of_node(selection->counts, selection->profile, node) == shared)
+			keys[at] = 1 + node->frame.function;
+	}
+	return tally_neighbours(selection, keys);
+}
+
 typedef struct {
 	uint32_t node;
 	bool hottest;

@@ -19,6 +19,9 @@ Rows *rows_callers_of(const Selection *selection, uint32_t function);
  * `caller.line` is 0, only the calls from that line count. */
 Rows *rows_callees_of(const Selection *selection, ProfileFrame caller);
 
+/* For shared code that has a probe, a row for each of its twins that has samples of its own. */
+Rows *rows_twins_of(const Selection *selection, uint32_t shared);
+
 /* `hottest` tells that the node and all above it are each the most expensive of their siblings. */
 typedef bool TreeIsOpen(const CallNode *node, bool hottest, void *data);
 

@@ -61,6 +61,20 @@ static void add_measured(View *view, const Row *subject, const MeasuredTimes *ti
 		text_view_add(view, "%s", *line);
 }
 
+/* The figures of shared code cover its twins, but the other panes do not. */
+static void add_twins(View *view)
+{
+	g_autoptr(Rows) twins = rows_twins_of(view_selection(view), view->subject.function);
+
+	for (uint32_t at = 0; at < twins->array->len; at++) {
+		g_autofree char *name = label_function(view, rows_at(twins, at), view->width / 2);
+		g_autofree char *cost = list_cells(view, rows_at(twins, at),
+		                                   (ColumnId[]){ COLUMN_SELF, COLUMN_TOTAL, COLUMN_END });
+
+		text_view_add(view, "Also counted, but listed as %s: %s", name, cost);
+	}
+}
+
 /* The pane's state is the height of the histogram. */
 static void write_figures(View *view)
 {
@@ -75,6 +89,8 @@ static void write_figures(View *view)
 	              *each ? " a call." : ".");
 	if (counted->measured.calls > 0)
 		add_measured(view, subject, &counted->measured);
+	if (counted->sharers > 1)
+		add_twins(view);
 }
 
 static const ViewType figures_pane = {
