@@ -89,12 +89,22 @@ char *pattern_needed_word(const char *pattern)
 static bool matches_function_or_parent(const char *pattern, const char *name,
                                        const ProfileModule *module)
 {
-	const char *label = strstr(name, " [coroutine ");
+	g_auto(GStrv) names = shared_name_split(name);
 
-	label = label ? label : strstr(name, " [OpenMP ");
-	g_autofree char *parent = label ? g_strndup(name, (size_t)(label - name)) : NULL;
-	return pattern_matches_function(pattern, name, module) ||
-	       (parent && pattern_matches_function(pattern, parent, module));
+	for (char **one = names; *one; one++) {
+		char *label = strstr(*one, " [coroutine ");
+
+		label = label ? label : strstr(*one, " [OpenMP ");
+		if (!label)
+			continue;
+		*label = '\0';
+		/* A region can be of "step or main". */
+		g_auto(GStrv) parents = g_strsplit(*one, " or ", -1);
+		for (char **parent = parents; *parent; parent++)
+			if (pattern_matches_function(pattern, *parent, module))
+				return true;
+	}
+	return pattern_matches_function(pattern, name, module);
 }
 
 bool *pattern_mark_functions(char **patterns, const Profile *profile)

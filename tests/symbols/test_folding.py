@@ -153,6 +153,28 @@ def test_hundreds_of_instances(compiler):
     assert not any("hot" in stack for stack in focused)
 
 
+BODIES = "[shared] cold_job(long) [coroutine body] | hot_job(long) [coroutine body]"
+RESUMES = BODIES.replace("body", "resume")
+EITHER = "[shared] cold_team or hot_team [OpenMP region 1]"
+
+
+@pytest.mark.parametrize("compiler, linker, debug, job, team", [
+    ("g++", "lld", "-g", BODIES,
+     "[shared] cold_team [OpenMP region 1] | hot_team [OpenMP region 1]"),
+    ("clang++", "lld", "-g", RESUMES, EITHER), ("clang++", "lld", "-g0", RESUMES, EITHER),
+    # gold drops the symbols, which tell a region's number and the kind of clang's part.
+    ("g++", "gold", "-g", BODIES,
+     "[shared] cold_team [OpenMP region 1] | hot_team [OpenMP region]"),
+    ("clang++", "gold", "-g", RESUMES.removesuffix(" [coroutine resume]"), EITHER)],
+    ids=["gcc-lld", "clang-lld", "clang-lld-bare", "gcc-gold", "clang-gold"])
+def test_folded_coroutines_and_regions(compiler, linker, debug, job, team):
+    flags = ["-std=c++20", "-fopenmp", debug, *folding(linker)]
+    launch("--", build("twins_parts.cpp", *flags, compiler=compiler), 30 * ROUNDS)
+    for pattern, expected in [("hot_job", job), ("hot_team", team)]:
+        assert [name for name, row in rows("--focus", pattern).items()
+                if row["self_pct"] > 50] == [expected]
+
+
 def launch_rust(*flags):
     """Counts the calls of the twins of twins.rs, and returns the output and the called rows."""
     need("rustc")
@@ -193,6 +215,13 @@ def test_a_probe_says_that_its_code_is_shared():
     flat = rows()
     assert row["self_samples"] == flat[TWINS]["self_samples"] + flat["hot_twin"]["self_samples"]
     assert {row["function"] for row in report("--view", "slow-calls")["rows"]} == {TWINS}
+
+
+def test_the_detail_of_a_shared_probe_has_its_named_twins(terminal):
+    launch("--count", "cold_twin", "--", twins(), ROUNDS)
+    terminal.view().wait_for("CPU time")
+    terminal.expect("8", r"80 .*\[shared\] cold_twin")
+    terminal.expect("Enter", r"Also counted, but listed as hot_twin: ")
 
 
 def test_reading_merging_and_comparing():

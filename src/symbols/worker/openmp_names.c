@@ -19,7 +19,7 @@ struct Outlined {
 	const ElfSymbol *symbol;
 	OpenMpSymbol parsed;
 	GArray *references;
-	GPtrArray *parents; /* their names; NULL until they are sought */
+	GPtrArray *parents; /* their names, sorted; NULL until they are sought */
 	Outlined *entry;    /* of a debug twin: the region that only calls it */
 	bool is_entry;
 	unsigned number; /* among those of its parents, role and object file; 0 until it is known */
@@ -255,9 +255,13 @@ static const char *find_inlined_holder(OpenMpNames *names, const Outlined *outli
 
 static void add_parent(Outlined *outlined, const char *name)
 {
-	if (outlined->parents->len <= PARENTS_MAX &&
-	    !g_ptr_array_find_with_equal_func(outlined->parents, name, g_str_equal, NULL))
-		g_ptr_array_add(outlined->parents, g_strdup(name));
+	GPtrArray *parents = outlined->parents;
+	guint at = 0;
+
+	while (at < parents->len && strcmp(parents->pdata[at], name) < 0)
+		at++;
+	if (parents->len <= PARENTS_MAX && (at == parents->len || strcmp(parents->pdata[at], name) > 0))
+		g_ptr_array_insert(parents, (int)at, g_strdup(name));
 }
 
 static void add_parent_symbol(Outlined *outlined, const char *symbol, size_t length)
@@ -267,6 +271,18 @@ static void add_parent_symbol(Outlined *outlined, const char *symbol, size_t len
 
 	own[symbol_base_length(own)] = '\0';
 	add_parent(outlined, name ? name : own);
+}
+
+/* `function` is the first symbol of its code. The others may be twins that were folded into it. */
+static void add_parent_twins(const OpenMpNames *names, Outlined *outlined,
+                             const ElfSymbol *function)
+{
+	const GArray *symbols = names->table->symbols;
+	const ElfSymbol *end = &g_array_index(symbols, ElfSymbol, symbols->len);
+
+	for (const ElfSymbol *twin = function; twin < end && twin->start == function->start; twin++)
+		if (twin->sized && twin->end == function->end)
+			add_parent_symbol(outlined, twin->name, strlen(twin->name));
 }
 
 static const GPtrArray *parents_of(OpenMpNames *names, Outlined *outlined, unsigned nesting)
@@ -290,8 +306,7 @@ static const GPtrArray *parents_of(OpenMpNames *names, Outlined *outlined, unsig
 			for (guint k = 0; k < inherited->len; k++)
 				add_parent(outlined, inherited->pdata[k]);
 		} else {
-			add_parent_symbol(outlined, reference->function->name,
-			                  strlen(reference->function->name));
+			add_parent_twins(names, outlined, reference->function);
 		}
 	}
 	return outlined->parents;

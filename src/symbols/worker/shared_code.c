@@ -1,6 +1,8 @@
 #include "symbols/worker/shared_code.h"
 
+#include "symbols/base/coroutine.h"
 #include "symbols/base/demangle.h"
+#include "symbols/base/openmp.h"
 #include "text/shared_name.h"
 #include "text/text.h"
 
@@ -48,14 +50,22 @@ static char *name_of(const TwinFinder *finder, const ElfSymbol *symbol)
 	return g_strdup(finder->name(finder->context, symbol));
 }
 
+/* clang's OpenMP symbols may not tell their function; the name then has all that start the code. */
+static bool is_named_by_callers(const ElfSymbol *symbol)
+{
+	OpenMpSymbol parsed = openmp_symbol_parse(symbol->name);
+
+	return parsed.role && parsed.parent_length == 0;
+}
+
 /* A name recurs in both symbol tables, in several versions, and for each kind of a C++ constructor.
- * But static functions of different files have one name too, as do the closures of a Rust function.
- */
+ * But static functions of different files have one name too, as do the closures of a Rust function
+ * and OpenMP regions that are named after the functions that start their code. */
 static bool is_same_function(const Twin *twin, const ElfSymbol *symbol)
 {
 	const ElfSymbol *first = twin->symbol;
 
-	if (g_str_has_suffix(twin->function.name, "{{closure}}") &&
+	if ((g_str_has_suffix(twin->function.name, "{{closure}}") || is_named_by_callers(first)) &&
 	    strcmp(first->name, symbol->name) != 0)
 		return false;
 	return !first->file || !symbol->file || first->file_number == symbol->file_number;
@@ -89,12 +99,30 @@ static void add_symbols(const TwinFinder *finder, SharedCode *code)
 	}
 }
 
+/* DWARF knows an OpenMP region by its symbol, and clang's a part of a coroutine by the name of the
+ * whole. NULL for the symbol of any other function. */
+static char *dwarf_name_of_part(const char *symbol)
+{
+	size_t length = symbol_base_length(symbol);
+	if (!openmp_symbol_parse(symbol).role && !coroutine_part_label(symbol, &length))
+		return NULL;
+	g_autofree char *own = g_strndup(symbol, length);
+	char *name = symbol_demangle(own);
+
+	return name ? name : g_steal_pointer(&own);
+}
+
 DieRef twin_entry(TwinFinder *finder, const SharedCode *code, Twin *twin)
 {
-	if (!twin->entry_searched && finder->dwarf)
-		twin->entry = debug_info_definition(finder->dwarf, twin->function.name,
-		                                    code->function->start, twin->namesakes);
+	uint64_t start = code->function->start;
+	if (twin->entry_searched || !finder->dwarf)
+		return twin->entry;
+
 	twin->entry_searched = true;
+	twin->entry = debug_info_definition(finder->dwarf, twin->function.name, start, twin->namesakes);
+	g_autofree char *other = twin->entry.unit ? NULL : dwarf_name_of_part(twin->symbol->name);
+	if (other)
+		twin->entry = debug_info_definition(finder->dwarf, other, start, twin->namesakes);
 	return twin->entry;
 }
 
@@ -113,10 +141,10 @@ static bool are_copies(const TwinFinder *finder, DieRef left, DieRef right)
 /* Whether any of the first `count` twins is a copy of the function of `entry`. */
 static bool has_copy(TwinFinder *finder, const SharedCode *code, guint count, DieRef entry)
 {
-	const char *name = entry.unit ? debug_info_name(finder->dwarf, entry)->name : NULL;
+	const FunctionName *function = entry.unit ? debug_info_name(finder->dwarf, entry) : NULL;
 
-	for (guint i = 0; name && i < count; i++)
-		if (strstr(twin_at(code, i)->function.name, name) &&
+	for (guint i = 0; function && function->name && i < count; i++)
+		if ((function->is_openmp || strstr(twin_at(code, i)->function.name, function->name)) &&
 		    are_copies(finder, twin_entry(finder, code, twin_at(code, i)), entry))
 			return true;
 	return false;
@@ -131,15 +159,25 @@ static void drop_copies(TwinFinder *finder, SharedCode *code)
 			g_array_remove_index(code->twins, i);
 }
 
+/* An OpenMP region that has lost its symbol has no number. */
+static char *name_of_entry(const FunctionName *function)
+{
+	const char *role = function->is_openmp ? openmp_symbol_parse(function->name).role : NULL;
+	const char *parent = function->openmp_parent ? function->openmp_parent->name : NULL;
+
+	return role ? g_strdup_printf("%s%s[OpenMP %s]", parent ? parent : "", parent ? " " : "", role)
+	            : g_strdup(function->name);
+}
+
 /* Adds a twin that is known only from DWARF, unless it is there already. */
 static void add_entry(TwinFinder *finder, SharedCode *code, DieRef entry)
 {
-	const char *name = debug_info_name(finder->dwarf, entry)->name;
+	const FunctionName *function = debug_info_name(finder->dwarf, entry);
 	Twin twin = { .symbol = code->function, .entry = entry, .entry_searched = true };
-	if (!name || has_copy(finder, code, code->twins->len, entry))
+	if (!function->name || has_copy(finder, code, code->twins->len, entry))
 		return;
 
-	twin.function.name = g_strdup(name);
+	twin.function.name = name_of_entry(function);
 	g_array_append_val(code->twins, twin);
 }
 
@@ -294,7 +332,9 @@ static SharedCode *examine(TwinFinder *finder, const ElfSymbol *function)
 	if (code->twins->len < 2)
 		return NULL;
 	for (guint i = 0; i < code->twins->len; i++)
-		g_ptr_array_add(names, twin_at(code, i)->function.name);
+		if (i == 0 || !is_named_by_callers(function) ||
+		    !is_named_by_callers(twin_at(code, i)->symbol))
+			g_ptr_array_add(names, twin_at(code, i)->function.name);
 	code->all.name = shared_name_join(names);
 	return g_steal_pointer(&code);
 }
