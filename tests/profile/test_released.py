@@ -41,3 +41,10 @@ def test_known_answers(name, runs):
     assert rows("--metric", "live-bytes")["leak"]["self"] == runs * 40000
     source = cgattach("report", "--view", "source", "--function", "allocate").stdout
     assert "kept = malloc(64);" in source
+
+
+def test_known_answers_of_twins():
+    """They are of twins.c, in which cold_twin never runs."""
+    unpack("after-0.1.0-twins")
+    assert "hot_twin" in rows() and "cold_twin" not in rows()
+    assert rows("--view", "calls")["[shared] cold_twin | hot_twin"]["calls"] == 80
