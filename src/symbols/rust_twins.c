@@ -36,7 +36,7 @@ static void add_own_name(GHashTable *names, const char *function)
 	g_hash_table_add(names, g_strndup(own, strcspn(own, ":<")));
 }
 
-/* Whether a function of this name, in any scope, has a symbol or was inlined. */
+/* Whether a function of this own name, in any scope, has a symbol or was inlined. */
 static bool has_code(RustTwins *twins, Module *module, const char *name)
 {
 	GHashTable *names = g_hash_table_lookup(twins->compiled, module);
@@ -52,20 +52,20 @@ static bool has_code(RustTwins *twins, Module *module, const char *name)
 			add_own_name(names, inlined->pdata[i]);
 		g_hash_table_insert(twins->compiled, module, names);
 	}
-	return g_hash_table_contains(names, name);
+	return g_hash_table_contains(names, name + name_own_part(name));
 }
 
 static char *find_name(RustTwins *twins, Module *module, const SymbolFrame *function,
                        GBytes *source)
 {
-	g_autoptr(GPtrArray) copies = rust_source_copies(source, function->declared_line);
-	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autofree char *scope = g_strndup(function->function, name_own_part(function->function));
+	g_autoptr(GPtrArray) copies = rust_source_copies(source, function->declared_line, scope);
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
 	/* A closure can be declared on its function's line. */
 	for (guint i = 0; i < copies->len && !strstr(function->function, "{closure"); i++)
 		if (!has_code(twins, module, copies->pdata[i]))
-			g_ptr_array_add(names, g_strconcat(scope, copies->pdata[i], NULL));
+			g_ptr_array_add(names, g_strdup(copies->pdata[i]));
 	g_ptr_array_add(names, g_strdup(function->function));
 	return names->len > 1 ? shared_name_join(names) : NULL;
 }

@@ -1,5 +1,5 @@
 /* When rustc folds a private function, it leaves neither a symbol nor DWARF of it. The source still
- * shows such a twin if it is a copy of the survivor, in the same block. */
+ * shows such a twin if it is a copy of the survivor, in the same file. */
 #pragma once
 
 #include "symbols/symbolizer.h"

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum { COPIES_MAX = 64, FUNCTION_MAX_BYTES = 1 << 14 };
+enum { COPIES_MAX = 64, RENAMED_MAX = 32, FUNCTION_MAX_BYTES = 1 << 14 };
 
 typedef struct {
 	const char *start, *end;
@@ -54,16 +54,69 @@ static TextSpan name_after(TextSpan text, const char *keyword)
 	return name;
 }
 
-/* Whether two functions agree from after their names to the ends of their bodies. */
-static bool are_alike(TextSpan text, const char *a, const char *b)
+static bool spans_equal(TextSpan a, TextSpan b)
 {
-	for (int depth = 0, left = FUNCTION_MAX_BYTES; left > 0; left--, a++, b++) {
-		a = skip_blank(text, a);
-		b = skip_blank(text, b);
-		if (a == text.end || b == text.end || *a != *b)
+	return length_of(a) == length_of(b) && memcmp(a.start, b.start, length_of(a)) == 0;
+}
+
+static bool span_is(TextSpan span, const char *word)
+{
+	return spans_equal(span, (TextSpan){ word, word + strlen(word) });
+}
+
+/* The word or other character that follows `token`; empty at the end. */
+static TextSpan next_token(TextSpan text, TextSpan token)
+{
+	const char *start = skip_blank(text, token.end), *end = start;
+
+	while (end < text.end && is_word(*end))
+		end++;
+	return (TextSpan){ start, end + (end == start && end < text.end) };
+}
+
+/* Whether `token` is where a parameter or a variable gets its name. */
+static bool declares(TextSpan text, TextSpan before, TextSpan token, int depth)
+{
+	return span_is(before, "let") || span_is(before, "for") ||
+	       (depth == 0 ? span_is(next_token(text, token), ":") : span_is(before, "mut"));
+}
+
+/* The names that differ between two functions, in pairs. */
+typedef struct {
+	TextSpan pairs[RENAMED_MAX][2];
+	unsigned count;
+} Renaming;
+
+static bool is_renamed(const Renaming *renaming, TextSpan a, TextSpan b)
+{
+	for (unsigned i = 0; i < renaming->count; i++)
+		if (spans_equal(renaming->pairs[i][0], a) && spans_equal(renaming->pairs[i][1], b))
+			return true;
+	return false;
+}
+
+/* Whether the functions that are named at `a` and `b` agree to the ends of their bodies. */
+static bool are_alike(TextSpan text, TextSpan a, TextSpan b)
+{
+	Renaming renaming = { { { a, b } }, 1 };
+	const char *start = a.end;
+
+	for (int depth = 0; a.end - start < FUNCTION_MAX_BYTES;) {
+		TextSpan before = a;
+
+		a = next_token(text, a);
+		b = next_token(text, b);
+		if (length_of(a) == 0 || length_of(b) == 0)
 			return false;
-		depth += (*a == '{') - (*a == '}');
-		if (*a == '}' && depth <= 0)
+		if (!spans_equal(a, b) && !is_renamed(&renaming, a, b)) {
+			if (!is_word(*a.start) || !is_word(*b.start) || !declares(text, before, a, depth) ||
+			    renaming.count == RENAMED_MAX)
+				return false;
+			renaming.pairs[renaming.count][0] = a;
+			renaming.pairs[renaming.count++][1] = b;
+		}
+		depth += span_is(a, "{") - span_is(a, "}");
+		if (span_is(a, "}") && depth <= 0)
 			return depth == 0;
 	}
 	return false;
@@ -97,7 +150,7 @@ static bool is_mentioned_twice(TextSpan text, const char *name)
 	return first && find_word(text, first + 1, name);
 }
 
-GPtrArray *rust_source_copies(GBytes *bytes, uint32_t line)
+GPtrArray *rust_source_copies(GBytes *bytes, uint32_t line, const char *scope)
 {
 	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
 	gsize size = 0;
@@ -113,16 +166,17 @@ GPtrArray *rust_source_copies(GBytes *bytes, uint32_t line)
 
 	for (const char *at = data; alike < COPIES_MAX && (at = find_word(text, at, "fn")); at++) {
 		TextSpan other = name_after(text, at);
-		if (at == keyword || length_of(other) == 0 || !are_alike(text, own.end, other.end))
+		if (at == keyword || length_of(other) == 0 || !are_alike(text, own, other))
 			continue;
 		g_autofree char *name = g_strndup(other.start, length_of(other));
 
 		alike++;
-		if ((length_of(own) != length_of(other) || memcmp(own.start, name, length_of(own)) != 0) &&
-		    are_in_one_block(at, keyword) &&
-		    !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL) &&
-		    is_mentioned_twice(text, name))
-			g_ptr_array_add(names, g_steal_pointer(&name));
+		if (spans_equal(own, other) || !is_mentioned_twice(text, name))
+			continue;
+		g_autofree char *full = g_strconcat(are_in_one_block(at, keyword) ? scope : "", name, NULL);
+
+		if (!g_ptr_array_find_with_equal_func(names, full, g_str_equal, NULL))
+			g_ptr_array_add(names, g_steal_pointer(&full));
 	}
 	return names;
 }

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* The names of the other functions in its block that differ from the one declared on `line` only in
- * their name, their spaces and their line comments, and that the text mentions again. Free it. */
-GPtrArray *rust_source_copies(GBytes *bytes, uint32_t line);
+/* The functions of other names that differ from the one declared on `line` only in the names of
+ * their variables, their spaces and their line comments, and that the text mentions again. Those in
+ * its own block have `scope` before their names. Free it. */
+GPtrArray *rust_source_copies(GBytes *bytes, uint32_t line, const char *scope);

@@ -15,7 +15,7 @@ void fuzz_source(ByteReader input)
 	size_t length = 0;
 
 	source_path_is_relative(path);
-	g_ptr_array_unref(rust_source_copies(text, 1));
+	g_ptr_array_unref(rust_source_copies(text, 1, ""));
 	for (uint32_t number = 1; number <= line_index_count(lines); number++)
 		length += line_index_get(lines, number).length;
 	g_assert_cmpuint(length, <=, g_bytes_get_size(text));

@@ -1,6 +1,7 @@
 """Identical code folding: a function that never ran never gets its twin's time, lines or calls."""
 
 import json
+import sqlite3
 
 import pytest
 
@@ -228,6 +229,8 @@ def test_reading_merging_and_comparing():
     launch("-o", "folded.cgp", "--", twins(), ROUNDS)
     launch("-o", "again.cgp", "--", twins(), ROUNDS)
     cgattach("merge", "-o", "sum.cgp", "folded.cgp", "again.cgp")
+    assert [sqlite3.connect(file).execute("PRAGMA user_version").fetchone()
+            for file in ["folded.cgp", "sum.cgp"]] == [(3,), (2,)]
     for name in ["hot_twin", TWINS]:
         parts = [rows(file)[name]["self_samples"] for file in ["folded.cgp", "again.cgp"]]
         assert rows("sum.cgp")[name]["self_samples"] == sum(parts)

@@ -6,7 +6,7 @@
 static char *copies_of(const char *source, uint32_t line)
 {
 	g_autoptr(GBytes) text = g_bytes_new(source, strlen(source));
-	g_autoptr(GPtrArray) names = rust_source_copies(text, line);
+	g_autoptr(GPtrArray) names = rust_source_copies(text, line, "s::");
 
 	g_ptr_array_add(names, NULL);
 	return g_strjoinv(" ", (char **)names->pdata);
@@ -22,12 +22,26 @@ static void test_copies(void)
 	    "fn unused(n: u8) { if n > 0 { go(n) } }\n"
 	    "mod m { fn a(n: u8) { if n > 0 { go(n) } } }\n"
 	    "fn main() { a(1); b(1); other_end(1); other_type(1); unused_not() }";
-	static const char *const expected[] = { "", "b", "a", "", "", "", "", "a b", "", "", "" };
+	static const char *const expected[] = { "", "s::b",        "s::a a", "", "", "",
+		                                    "", "s::a s::b a", "b",      "", "" };
 
 	for (uint32_t line = 0; line < G_N_ELEMENTS(expected); line++) {
 		g_autofree char *found = copies_of(source, line);
 		g_assert_cmpstr(found, ==, expected[line]);
 	}
+}
+
+static void test_renamed_variables(void)
+{
+	g_autofree char *found =
+	    copies_of("fn a(n: u8) { let mut x = 1; for i in 0..n { x += a(i) } }\n"
+	              "fn same(m: u8) { let mut y = 1; for j in 0..m { y += same(j) } }\n"
+	              "fn mixed(m: u8) { let mut y = 1; for j in 0..m { y += mixed(m) } }\n"
+	              "fn calls(n: u8) { let mut x = 1; for i in 0..n { x += go(i) } }\n"
+	              "fn main() { calls(1) }",
+	              1);
+
+	g_assert_cmpstr(found, ==, "s::same");
 }
 
 /* Two functions with random bodies are copies exactly if those are equal. */
@@ -50,7 +64,7 @@ static void test_random_bodies(void)
 			g_string_append(source, "}\n");
 		}
 		g_autofree char *found = copies_of(g_string_append(source, "f1()")->str, 1);
-		g_assert_cmpstr(found, ==, bodies[0] == bodies[1] ? "f1" : "");
+		g_assert_cmpstr(found, ==, bodies[0] == bodies[1] ? "s::f1" : "");
 	}
 }
 
@@ -58,6 +72,7 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/rust-source/copies", test_copies);
+	g_test_add_func("/rust-source/renamed-variables", test_renamed_variables);
 	g_test_add_func("/rust-source/random-bodies", test_random_bodies);
 	return g_test_run();
 }

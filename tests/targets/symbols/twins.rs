@@ -30,8 +30,8 @@ fn cold_private(rounds: u64) {
 
 #[cfg(program)]
 #[inline(never)]
-fn hot_private(rounds: u64) {
-    churn!(rounds + 1)
+fn hot_private(turns: u64) {
+    churn!(turns + 1)
 }
 
 #[cfg(program)]
