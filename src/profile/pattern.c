@@ -98,7 +98,7 @@ static bool matches_function_or_parent(const char *pattern, const char *name,
 		if (!label)
 			continue;
 		*label = '\0';
-		/* A region can be of "step or main". */
+		/* A region can be of "main or step". */
 		g_auto(GStrv) parents = g_strsplit(*one, " or ", -1);
 		for (char **parent = parents; *parent; parent++)
 			if (pattern_matches_function(pattern, *parent, module))

@@ -1,32 +1,7 @@
 // Coroutines that are each called once and destroyed once. parse and render are resumed 30 times
 // and compute for 75% and 25% of the time; the others are resumed twice.
-#include <coroutine>
-
+#include "job.h"
 #include "target.h"
-
-struct Job {
-	struct promise_type {
-		Job get_return_object()
-		{
-			return { std::coroutine_handle<promise_type>::from_promise(*this) };
-		}
-		std::suspend_always initial_suspend()
-		{
-			return {};
-		}
-		std::suspend_always final_suspend() noexcept
-		{
-			return {};
-		}
-		void return_void()
-		{
-		}
-		void unhandled_exception()
-		{
-		}
-	};
-	std::coroutine_handle<> handle;
-};
 
 static FRAME void compute(double seconds)
 {

@@ -1,33 +1,10 @@
 // Pairs of identical coroutines, and of identical functions with an OpenMP region, for a linker to
 // fold. Only the hot ones run.
-#include <coroutine>
 #include <cstdlib>
 
-static volatile long sink;
+#include "job.h"
 
-struct Job {
-	struct promise_type {
-		Job get_return_object()
-		{
-			return { std::coroutine_handle<promise_type>::from_promise(*this) };
-		}
-		std::suspend_always initial_suspend()
-		{
-			return {};
-		}
-		std::suspend_always final_suspend() noexcept
-		{
-			return {};
-		}
-		void return_void()
-		{
-		}
-		void unhandled_exception()
-		{
-		}
-	};
-	std::coroutine_handle<> handle;
-};
+static volatile long sink;
 
 #define DEFINE_JOB(name)                                                                           \
 	__attribute__((noinline)) Job name(long rounds)                                                \
