@@ -27,7 +27,7 @@ DEFINE_TEAM(hot_team)
 
 int main(int argc, char **argv)
 {
-	long rounds = std::atol(argv[1]);
+	long rounds = std::strtol(argv[1], nullptr, 10);
 
 	if (argc > 2) {
 		cold_job(rounds).handle.resume();
