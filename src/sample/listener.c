@@ -117,6 +117,7 @@ void listener_begin_program(Tracee *tracee)
 	mutexes_forget(sampler, process);
 	g_clear_pointer(&process->name, g_free);
 	g_clear_pointer(&process->loaded_name, g_free);
+	process->runs_no_loader = false;
 	wait_span_end(thread);
 	stack_forget(thread);
 	thread->has_no_memory = false;

@@ -98,19 +98,24 @@ bool thread_read_stats(SampledThread *thread)
 	return true;
 }
 
+static bool may_await_program(const SampledProcess *process, const char *thread_name)
+{
+	return !process->loaded_name && !process->runs_no_loader && loader_has_name(thread_name);
+}
+
 /* The kernel names the threads of `ld.so PROGRAM` after the loader. They get the program's name. */
 static void name_after_program(const SampledThread *thread, ThreadStat *stat)
 {
 	SampledProcess *process = thread->process;
 	g_autofree char *path = NULL;
-	if (!loader_has_name(stat->name))
-		return;
 
-	if (!process->loaded_name && loader_find_program(thread->tracee->tid, &path) && path) {
+	if (may_await_program(process, stat->name))
+		process->runs_no_loader = !loader_find_program(thread->tracee->tid, &path);
+	if (path) {
 		process->loaded_name = g_path_get_basename(path);
 		g_clear_pointer(&process->name, g_free); /* to be read again */
 	}
-	if (process->loaded_name)
+	if (process->loaded_name && loader_has_name(stat->name))
 		g_strlcpy(stat->name, process->loaded_name, PROGRAM_NAME_BYTES);
 }
 
@@ -144,7 +149,7 @@ void thread_follow_name(SampledThread *thread)
 
 void thread_follow_loader(SampledThread *thread)
 {
-	if (loader_has_name(thread->stat.name) && !thread->process->loaded_name)
+	if (may_await_program(thread->process, thread->stat.name))
 		thread_refresh(thread, 0);
 }
 

@@ -14,6 +14,7 @@ struct SampledProcess {
 	uint64_t start_ticks;
 	char *name, *command;
 	char *loaded_name;       /* of the program that a loader was told to run, once it is known */
+	bool runs_no_loader;     /* though a thread is named like one */
 	uint64_t stack_top;      /* of the main thread */
 	uint64_t searched_bytes; /* in vain, for TCBs at the tops of its stacks */
 	Maps *maps;              /* the latest reading; NULL before the first */
