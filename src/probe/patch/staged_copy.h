@@ -4,6 +4,6 @@
 
 #include "probe/patch/instrumentation.h"
 
-/* Whether such a copy is found in the memory that the stopped process has mapped since it got its
- * probes. The search is bounded, since programs move their code before they have grown. */
+/* Whether such a copy is found in the stopped process's memory, or in one of its memfds.
+ * The search is bounded, since programs move their code before they have grown. */
 bool staged_copy_exists(const Instrumentation *process, const StopWorld *world);
