@@ -107,42 +107,21 @@ bool placing_install(Prober *prober, StopWorld *world, CodeAge age, GError **err
 	return true;
 }
 
-void placing_catch_up(Prober *prober, Session *session, Instrumentation *process, CodeAge age)
-{
-	g_autoptr(Maps) maps = hooks_maps(session, process->pid, true);
-	if (!placing_has_work(prober, process, session, maps))
-		return;
-	g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_SCOPE_RUNNING);
-
-	if (age == CODE_FRESH && stop_world_stop(world, NULL))
-		for (uint32_t i = 0; i < world->threads->len; i++)
-			if (stop_world_thread(world, i)->pc - process->agent.start >= process->agent.size)
-				stop_world_let_run(world, stop_world_thread(world, i));
-	placing_plan_all(prober, maps);
-	if (atomic_exchange(&process->shm_reader->shm->timed_out, 0) & HOOK_LOAD)
-		age = CODE_MISSED;
-	world->scope = age == CODE_FRESH ? STOP_SCOPE_RUNNING : STOP_SCOPE_ALL;
-	if (placing_has_work(prober, process, session, maps) && stop_world_stop(world, NULL))
-		place_all(prober, process, world, maps, age);
-}
-
-static bool has_lost_jumps(const Instrumentation *process, Session *session)
+static bool has_lost_jumps(const Instrumentation *process, Session *session, pid_t tid)
 {
 	g_autoptr(Maps) maps = hooks_maps(session, process->pid, false);
 
 	for (uint32_t i = 0; i < process->stub_areas->len; i++)
-		if (lost_jumps_exist(&g_array_index(process->stub_areas, StubArea, i), maps,
-		                     hooks_any_thread(session, process->pid)))
+		if (lost_jumps_exist(&g_array_index(process->stub_areas, StubArea, i), maps, tid))
 			return true;
 	return false;
 }
 
 /* Without a `world`, the loss is only reported. */
-static void repair_lost_jumps(Prober *prober, Session *session, Instrumentation *process,
+static void repair_lost_jumps(Prober *prober, Session *session, Instrumentation *process, pid_t tid,
                               StopWorld *world)
 {
 	g_autoptr(Maps) maps = hooks_maps(session, process->pid, true);
-	pid_t tid = hooks_any_thread(session, process->pid);
 
 	for (uint32_t i = 0; i < process->stub_areas->len; i++) {
 		const StubArea *stubs = &g_array_index(process->stub_areas, StubArea, i);
@@ -159,6 +138,45 @@ static void repair_lost_jumps(Prober *prober, Session *session, Instrumentation 
 	}
 }
 
+static void put_back_lost_jumps(Prober *prober, Session *session, Instrumentation *process)
+{
+	pid_t tid = hooks_any_thread(session, process->pid);
+	if (!has_lost_jumps(process, session, tid))
+		return;
+	g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_SCOPE_ALL);
+	bool is_stopped = stop_world_stop(world, NULL);
+
+	tid = hooks_any_thread(session, process->pid);
+	repair_lost_jumps(prober, session, process, tid, is_stopped ? world : NULL);
+	process->lacks_jumps = has_lost_jumps(process, session, tid);
+}
+
+void placing_catch_up(Prober *prober, Session *session, Instrumentation *process, CodeAge age)
+{
+	g_autoptr(Maps) maps = hooks_maps(session, process->pid, true);
+	bool has_lost_all = false;
+
+	for (uint32_t i = 0; age == CODE_FRESH && i < process->stub_areas->len; i++)
+		has_lost_all |= lost_jumps_note_loading(&g_array_index(process->stub_areas, StubArea, i),
+		                                        maps, hooks_any_thread(session, process->pid));
+	if (has_lost_all)
+		put_back_lost_jumps(prober, session, process);
+	if (!placing_has_work(prober, process, session, maps))
+		return;
+	g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_SCOPE_RUNNING);
+
+	if (age == CODE_FRESH && stop_world_stop(world, NULL))
+		for (uint32_t i = 0; i < world->threads->len; i++)
+			if (stop_world_thread(world, i)->pc - process->agent.start >= process->agent.size)
+				stop_world_let_run(world, stop_world_thread(world, i));
+	placing_plan_all(prober, maps);
+	if (atomic_exchange(&process->shm_reader->shm->timed_out, 0) & HOOK_LOAD)
+		age = CODE_MISSED;
+	world->scope = age == CODE_FRESH ? STOP_SCOPE_RUNNING : STOP_SCOPE_ALL;
+	if (placing_has_work(prober, process, session, maps) && stop_world_stop(world, NULL))
+		place_all(prober, process, world, maps, age);
+}
+
 void placing_follow_moves(Prober *prober, Session *session, Instrumentation *process)
 {
 	g_autoptr(Maps) maps = hooks_maps(session, process->pid, false);
@@ -166,17 +184,24 @@ void placing_follow_moves(Prober *prober, Session *session, Instrumentation *pro
 		return;
 
 	process->moves_seen = moved_code_changes(maps->moved);
-	if (has_lost_jumps(process, session)) {
-		g_autoptr(StopWorld) world = hooks_stop_world(session, process->pid, STOP_SCOPE_ALL);
-
-		repair_lost_jumps(prober, session, process, stop_world_stop(world, NULL) ? world : NULL);
-	}
+	put_back_lost_jumps(prober, session, process);
 	if (placing_has_work(prober, process, session, maps))
 		placing_catch_up(prober, session, process, CODE_MISSED);
 }
 
-void placing_check_at_end(Prober *prober, Session *session, Instrumentation *process)
+void placing_spot_check(Prober *prober, Session *session, Instrumentation *process, uint64_t turn)
 {
-	if (has_lost_jumps(process, session))
-		repair_lost_jumps(prober, session, process, NULL);
+	g_autoptr(Maps) maps = hooks_maps(session, process->pid, false);
+	guint count = process->stub_areas->len;
+
+	if (count > 0 && !process->lacks_jumps &&
+	    lost_jumps_spot_check(&g_array_index(process->stub_areas, StubArea, turn % count), maps,
+	                          hooks_any_thread(session, process->pid), turn / count))
+		put_back_lost_jumps(prober, session, process);
+}
+
+void placing_check_at_end(Prober *prober, Session *session, Instrumentation *process, pid_t tid)
+{
+	if (has_lost_jumps(process, session, tid))
+		repair_lost_jumps(prober, session, process, tid, NULL);
 }

@@ -23,6 +23,10 @@ void placing_catch_up(Prober *prober, Session *session, Instrumentation *process
 /* If the process has moved code since the last call, puts in the probes that the copy lacks. */
 void placing_follow_moves(Prober *prober, Session *session, Instrumentation *process);
 
+/* Jumps are also lost without a move, when a program maps its file again or discards its pages.
+ * This checks one of them, a different one for each `turn`, and puts back all that are lost. */
+void placing_spot_check(Prober *prober, Session *session, Instrumentation *process, uint64_t turn);
+
 /* Reports the probes that were lost too late for that. Call before the process's code goes, or is
- * restored. */
-void placing_check_at_end(Prober *prober, Session *session, Instrumentation *process);
+ * restored. Thread `tid` must still have its memory. */
+void placing_check_at_end(Prober *prober, Session *session, Instrumentation *process, pid_t tid);

@@ -308,6 +308,13 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 		if (shm_reader->shm->asked != shm_reader->shm->answered)
 			answer(prober, session, shm_reader, processes);
 	}
+	if (processes && now_ns >= prober->next_spot_check_ns) {
+		uint64_t turn = prober->spot_checks++, count = g_list_length(processes);
+
+		placing_spot_check(prober, session, g_list_nth_data(processes, (guint)(turn % count)),
+		                   turn / count);
+		prober->next_spot_check_ns = now_ns + POLL_PERIOD;
+	}
 	if (now_ns >= prober->next_rescan_ns) {
 		rescan_processes(prober, session);
 		prober->next_rescan_ns = now_ns + RESCAN_PERIOD;
@@ -320,7 +327,7 @@ static void before_exit(void *context, Session *session, pid_t pid)
 	Instrumentation *process = prober_instrumentation(context, pid);
 
 	if (process)
-		placing_check_at_end(context, session, process);
+		placing_check_at_end(context, session, process, pid);
 }
 
 static bool has_staged_copy(const void *process, const StopWorld *world)
@@ -332,7 +339,7 @@ static void leave(Prober *prober, Session *session, Instrumentation *process)
 {
 	pid_t pid = process->pid;
 
-	placing_check_at_end(prober, session, process);
+	placing_check_at_end(prober, session, process, hooks_any_thread(session, pid));
 	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_SCOPE_GENTLE);
 	g_autoptr(GError) error = NULL;
 	bool is_vacated = false;

@@ -26,7 +26,8 @@ struct Prober {
 	pid_t launched; /* a launched program that is still loading its first modules; or 0 */
 	bool has_begun; /* some program has been instrumented */
 	bool is_resuming, is_in_gap;
-	int64_t eager_until_ns, next_rescan_ns;
+	int64_t eager_until_ns, next_rescan_ns, next_spot_check_ns;
+	uint64_t spot_checks; /* so far */
 };
 
 Instrumentation *prober_instrumentation(const Prober *prober, pid_t pid);

@@ -122,6 +122,23 @@ def test_loss_just_before_the_exit_is_reported():
     assert call_rows()["crunch"]["partial"]
 
 
+def test_probes_are_put_back_into_discarded_pages(start):
+    target, code = started(start, "page", "anonymous")
+    recorder = attach(start, target.pid, *COUNT)
+    order(target, "call 100", "discard")
+    wait_until(lambda: code_of_crunch(target.pid) != code, "the probe to come back")
+    order(target, "call 200")
+    assert MISSED in interrupt(recorder)
+    assert (call_rows()["crunch"]["calls"], call_rows()["crunch"]["partial"]) == (300, True)
+    assert_restored(target, code)
+
+
+def test_discarded_code_is_not_taken_for_a_reloaded_module():
+    assert MISSED in launch_mover([mover(), "text", "anonymous"], "call 100", "discard", "call 200",
+                                  "load", options=COUNT)
+    assert call_rows()["crunch"]["partial"]
+
+
 def test_attach_while_the_code_is_blank(start):
     target, code = started(start, "page", "refilled")
     order(target, "copy", "clear")
@@ -137,7 +154,8 @@ def test_attach_while_the_code_is_blank(start):
 
 @pytest.mark.parametrize("memory, begun, rest", [
     ("anonymous", ["copy"], "replace"), ("shared", ["copy"], "replace"),
-    ("refilled", ["copy", "clear"], "fill")])
+    ("refilled", ["copy", "clear"], "fill"), ("heap", ["copy"], "replace"),
+    ("variable", ["copy", "clear"], "fill"), ("written", ["copy"], "replace")])
 def test_recording_ends_in_the_middle_of_the_move(start, memory, begun, rest):
     """The copy has the jumps, so what they lead to must stay until the next recording."""
     target, code = started(start, "page", memory)

@@ -8,8 +8,9 @@
 typedef struct {
 	const Plan *plan;
 	uint64_t bias;
-	AreaExtent area; /* empty if it could not be placed */
-	GArray *patches; /* AreaPatch, by address: those that were written */
+	AreaExtent area;   /* empty if it could not be placed */
+	GArray *patches;   /* AreaPatch, by address: those that were written */
+	bool was_unloaded; /* the loader has unmapped the module, so its jumps are not merely lost */
 	AreaExtent single_thread_pages;
 	uint32_t known_index;      /* of its KnownArea in the agent */
 	GBytes *multi_thread_code; /* as in EmittedArea, until a second thread starts */
@@ -31,6 +32,7 @@ typedef struct {
 	GArray *stub_areas;
 	Maps *first_maps;        /* from when the agent went in; may be NULL */
 	uint64_t moves_seen;     /* moved_code_changes(), when the jumps were last checked */
+	bool lacks_jumps;        /* some that were lost could not be put back then */
 	bool is_single_threaded; /* so far, and has enough probes to gain by single-thread counts */
 } Instrumentation;
 

@@ -57,7 +57,25 @@ static bool has_jump(const StubArea *stubs, const Maps *maps, pid_t tid, JumpSta
 
 bool lost_jumps_exist(const StubArea *stubs, const Maps *maps, pid_t tid)
 {
-	return has_jump(stubs, maps, tid, JUMP_LOST);
+	return !stubs->was_unloaded && has_jump(stubs, maps, tid, JUMP_LOST);
+}
+
+bool lost_jumps_spot_check(const StubArea *stubs, const Maps *maps, pid_t tid, uint64_t turn)
+{
+	guint count = stubs->patches->len;
+
+	return count > 0 && !stubs->was_unloaded &&
+	       state_of(stubs, patch_at(stubs, (guint)(turn % count)), maps, tid) == JUMP_LOST;
+}
+
+bool lost_jumps_note_loading(StubArea *stubs, const Maps *maps, pid_t tid)
+{
+	bool has_none = stubs->patches->len > 0 && !lost_jumps_any_left(stubs, tid);
+
+	stubs->was_unloaded =
+	    has_none && (stubs->was_unloaded ||
+	                 state_of(stubs, patch_at(stubs, 0), maps, tid) == JUMP_WITHOUT_MODULE);
+	return has_none && !stubs->was_unloaded;
 }
 
 bool lost_jumps_were_overwritten(const StubArea *stubs, const Maps *maps, pid_t tid)

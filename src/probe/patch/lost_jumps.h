@@ -10,6 +10,13 @@ bool lost_jumps_any_left(const StubArea *stubs, pid_t tid);
 /* Whether a jump is missing from code that `maps` still show as its module's. */
 bool lost_jumps_exist(const StubArea *stubs, const Maps *maps, pid_t tid);
 
+/* The same, but it checks just one jump, a different one for each `turn`. */
+bool lost_jumps_spot_check(const StubArea *stubs, const Maps *maps, pid_t tid, uint64_t turn);
+
+/* Call at the loader's hook, to tell a module that is reloaded from one whose code was replaced.
+ * Returns whether the module has stayed, but has lost all its jumps. */
+bool lost_jumps_note_loading(StubArea *stubs, const Maps *maps, pid_t tid);
+
 /* Whether such code has neither a jump nor the bytes that it replaced. */
 bool lost_jumps_were_overwritten(const StubArea *stubs, const Maps *maps, pid_t tid);
 

@@ -6,7 +6,10 @@
  *   EXTENT  page: that of `crunch`; text: its segment; all: every segment of its file
  *   MEMORY  anonymous: moved there with mremap; refilled: mapped there and then filled;
  *           memfd, deleted: a private mapping of such a file; shared: a shared one of a memfd;
- *           reread: anonymous, and filled from the file instead of from memory */
+ *           reread: anonymous, and filled from the file instead of from memory;
+ *           heap, variable: refilled, by way of a block from malloc or a static buffer;
+ *           written: memfd, and not mapped until it is in place */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
@@ -30,7 +33,7 @@ void *address_of_spare(void);
 /* Pages that all differ, to make a large segment of code. */
 __asm__(
     ".set serial, 1\n"
-    ".pushsection .text\n.rept 256\n.balign 4096\n.quad serial\n.set serial, serial + 1\n.endr\n"
+    ".pushsection .text\n.rept 512\n.balign 4096\n.quad serial\n.set serial, serial + 1\n.endr\n"
     ".popsection");
 #endif
 
@@ -122,8 +125,25 @@ static int list_extents(struct dl_phdr_info *file, size_t size, void *hot)
 	return is_hot_file;
 }
 
+static int is_buffered(void)
+{
+	return is(memory_kind, "heap") || is(memory_kind, "variable");
+}
+
 static void copy_extent(Extent *extent)
 {
+	static char buffer[PAGE];
+
+	if (is_buffered()) {
+		extent->copy = is(memory_kind, "heap") ? malloc(extent->size) : buffer;
+		memcpy(extent->copy, extent->start, extent->size);
+		return;
+	}
+	if (is(memory_kind, "written")) {
+		extent->fd = memfd_create("text", 0);
+		require(write(extent->fd, extent->start, extent->size) > 0, "write");
+		return;
+	}
 	if (is(memory_kind, "memfd") || is(memory_kind, "shared"))
 		extent->fd = memfd_create("text", 0);
 	else if (is(memory_kind, "deleted"))
@@ -163,7 +183,10 @@ static void fill(long unused)
 	(void)unused;
 	for (size_t i = 0; i < extent_count; i++) {
 		memcpy(extents[i].start, extents[i].copy, extents[i].size);
-		munmap(extents[i].copy, extents[i].size);
+		if (is_buffered())
+			explicit_bzero(extents[i].copy, extents[i].size);
+		else
+			munmap(extents[i].copy, extents[i].size);
 	}
 }
 
@@ -175,7 +198,7 @@ static void replace(long unused)
 	int is_anonymous = is(memory_kind, "anonymous") || is(memory_kind, "reread");
 	int flags = MAP_FIXED | (is(memory_kind, "shared") ? MAP_SHARED : MAP_PRIVATE);
 
-	if (is(memory_kind, "refilled")) {
+	if (is(memory_kind, "refilled") || is_buffered()) {
 		clear(unused);
 		fill(unused);
 		return;
@@ -189,7 +212,7 @@ static void replace(long unused)
 		                                   extent->fd, 0);
 
 		require(placed == extent->start, "replace");
-		if (!is_anonymous)
+		if (!is_anonymous && extent->copy)
 			munmap(extent->copy, extent->size);
 	}
 }
@@ -206,6 +229,20 @@ static void move(long unused)
 {
 	copy(unused);
 	replace(unused);
+}
+
+/* Has the kernel read the code from its file again. */
+static void discard(long unused)
+{
+	(void)unused;
+	dl_iterate_phdr(list_extents, address_of_crunch());
+	require(madvise(extents[0].start, extents[0].size, MADV_DONTNEED) == 0, "madvise");
+}
+
+static void load_library(long unused)
+{
+	(void)unused;
+	require(dlopen("libm.so.6", RTLD_NOW) != NULL, "dlopen");
 }
 
 static FRAME void run(long milliseconds)
@@ -324,6 +361,8 @@ int main(int argc, char **argv)
 		{ "fill", fill },
 		{ "move", move },
 		{ "grow", grow },
+		{ "discard", discard },
+		{ "load", load_library },
 		{ "run", run },
 		{ "call", call },
 		{ "rewrite", rewrite },
