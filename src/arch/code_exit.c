@@ -223,8 +223,10 @@ static bool visit(ExitSearch *search, Path *path)
 		g_hash_table_insert(search->visits, GSIZE_TO_POINTER(path->place), seen);
 	} else {
 		bool is_comparable = expression_distance(seen->sp, sp, &distance);
-		bool is_new =
-		    is_comparable ? distance != 0 : path->in_pushing_loop && expression_is_known(seen->sp);
+		/* Paths that know SP are worth more than one that has lost it. */
+		bool is_new = is_comparable                   ? distance != 0
+		              : expression_is_known(seen->sp) ? path->in_pushing_loop
+		                                              : expression_is_known(sp);
 		if (!is_new || seen->count == MAX_VISITS)
 			return false;
 		if (is_comparable && seen->last_call == path->last_call.end) {

@@ -169,17 +169,21 @@ static bool is_new_thread(StackWalk *walk, const FrameExit *exit)
 	return exit->after_syscall && walk_register(walk, REGISTER_RESULT, &result) && result == 0;
 }
 
-/* The bytecode handlers of an interpreter such as V8's have no frame and no return: one is called
- * through a table, and each jumps to the next. FP is that caller's, and following it would skip it.
- */
-static bool leave_handler(StackWalk *walk, const FrameExit *exit, uint64_t sp)
+/* An interpreter such as V8's has code with neither a frame nor a return: each bytecode handler
+ * jumps to the next, and a call's dispatcher to the callee. FP then marks the caller's frame, and
+ * following it would skip that. */
+static bool leave_dispatcher(StackWalk *walk, const FrameExit *exit, uint64_t sp)
 {
 	uint64_t address = 0;
-	const UnwindRule *caller =
+	UnwindRule *rule =
 	    exit->dispatches && walk_read(walk, sp, &address) ? caller_rule(walk, address) : NULL;
+	if (!rule || rule->state)
+		return false;
+	CodeAddress caller = walk_locate(walk, address - 1);
+	bool may_use_fp =
+	    frame_exit_slot(exits_find(rule, caller, caller.address + 1), REGISTER_PC) < 0;
 
-	return caller && caller->call == CALL_INDIRECT && !caller->state &&
-	       inference_return_from(walk, sp, 0) == STEP_MADE;
+	return may_use_fp && inference_return_from(walk, sp, 0) == STEP_MADE;
 }
 
 StepResult inference_step(StackWalk *walk, UnwindRule *rule, CodeAddress place, uint64_t pc)
@@ -195,7 +199,7 @@ StepResult inference_step(StackWalk *walk, UnwindRule *rule, CodeAddress place, 
 
 	if (exit->kind == EXIT_NEVER)
 		return STEP_AT_ROOT;
-	if (inference_take_exit(walk, exit) == STEP_MADE || leave_handler(walk, exit, sp))
+	if (inference_take_exit(walk, exit) == STEP_MADE || leave_dispatcher(walk, exit, sp))
 		return STEP_MADE;
 	if (is_entry_stub(place) || (exit->kind == EXIT_RETURNS && is_new_thread(walk, exit)))
 		return STEP_AT_ROOT;
