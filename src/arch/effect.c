@@ -252,6 +252,8 @@ static Effect describe(const Encoding *encoding, Flow flow)
 	case 0xff:
 		if (encoding_operation(encoding) != PUSH_OPERAND)
 			return (Effect){ 0 };
+		if (at_address(encoding, EFFECT_PUSH, ENCODED_NONE).kind == EFFECT_PUSH)
+			return at_address(encoding, EFFECT_PUSH, ENCODED_NONE);
 		return described(EFFECT_PUSH, modrm_other(encoding), ENCODED_NONE, 0);
 	case 0x8f:
 		return described(EFFECT_POP, modrm_other(encoding), ENCODED_NONE, 0);

@@ -14,7 +14,7 @@ typedef enum {
 	EFFECT_LOAD,  /* data = the word at base + offset */
 	EFFECT_STORE, /* the word at base + offset = data */
 	EFFECT_SWAP,  /* data and base change places */
-	EFFECT_PUSH,
+	EFFECT_PUSH,  /* data, or else the word at base + offset */
 	EFFECT_POP,
 	EFFECT_LEAVE,
 } EffectKind;

@@ -142,6 +142,8 @@ void symbolic_run(SymbolicState *state, const Effect *effect)
 		set(state, effect->base, data);
 		break;
 	case EFFECT_PUSH:
+		if (effect->data == REGISTER_NONE)
+			data = symbolic_load(state, expression_plus(get(state, effect->base), effect->offset));
 		set(state, REGISTER_SP, expression_plus(sp, -WORD_BYTES));
 		store(state, state->registers[REGISTER_SP], data, true);
 		break;
