@@ -250,9 +250,17 @@ static ProfileModule *module_entry(ProfileBuilder *builder, const Module *module
 	return profile_module(builder->profile, id);
 }
 
-static bool has_names(void *builder, const Module *generated)
+/* Generated code without a name goes by its module's. False for a location yet to be named. */
+static bool lacks_name(void *context, uint32_t id)
 {
-	return strcmp(module_entry(builder, generated)->symbols, "none") != 0;
+	const Profile *profile = ((ProfileBuilder *)context)->profile;
+	const ProfileLocation *location = profile_location(profile, id);
+	if (location->frame_count == 0)
+		return false;
+	uint32_t function = profile_frame(profile, location->first_frame)->function;
+
+	return strcmp(profile_function(profile, function)->name,
+	              profile_module(profile, location->module)->path) == 0;
 }
 
 static void set_advice(void *context, const Module *generated, const char *text)
@@ -298,7 +306,7 @@ void builder_add(ProfileBuilder *builder, const CaptureBatch *batch)
 		g_ptr_array_set_size(builder->threads.retired, 0);
 		heap_log_publish(builder->heap);
 		jit_locations_review(builder->stacks.generated);
-		jit_advice_give(builder->jit_advice, &(JitAudience){ builder, has_names, set_advice });
+		jit_advice_give(builder->jit_advice, &(JitAudience){ builder, lacks_name, set_advice });
 		symbolizer_thread_review(builder->stacks.symbolizer_thread);
 	}
 }
@@ -311,5 +319,5 @@ void builder_end(ProfileBuilder *builder)
 
 void builder_advise(ProfileBuilder *builder)
 {
-	jit_advice_give(builder->jit_advice, &(JitAudience){ builder, has_names, add_advice_note });
+	jit_advice_give(builder->jit_advice, &(JitAudience){ builder, lacks_name, add_advice_note });
 }

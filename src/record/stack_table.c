@@ -114,8 +114,11 @@ uint32_t stack_table_intern(StackTable *table, StackCache *cache)
 		stack = profile_intern_stack(profile, STACK_EMPTY, LOCATION_INCOMPLETE);
 	for (; cache->interned < cache->levels->len; cache->interned++) {
 		StackLevel *level = &g_array_index(cache->levels, StackLevel, cache->interned);
-		level->stack = stack = profile_intern_stack(
-		    profile, stack, frame_location_id(table, level->place, cache->time_ns));
+		uint32_t location = frame_location_id(table, level->place, cache->time_ns);
+
+		level->stack = stack = profile_intern_stack(profile, stack, location);
+		if (level->place.module->kind == MODULE_GENERATED)
+			cache->passage.location = location;
 	}
 	return stack;
 }

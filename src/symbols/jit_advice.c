@@ -12,9 +12,10 @@ typedef struct {
 /* The samples that lead through one process's generated code. */
 typedef struct {
 	SampleCounts samples;
-	GHashTable *callers; /* a Module that calls the code, to in how many samples */
-	GPtrArray *modules;  /* that of each of the process's mappings of code */
-	const char *advice;  /* as last chosen; NULL if its code has names */
+	GHashTable *locations; /* the id of each, to in how many samples it is innermost */
+	GHashTable *callers;   /* a Module that calls the code, to in how many samples */
+	GPtrArray *modules;    /* that of each of the process's mappings of code */
+	const char *advice;    /* as last chosen; NULL if most of its samples have names */
 } GeneratedCode;
 
 struct JitAdvice {
@@ -27,6 +28,7 @@ static void generated_code_free(void *data)
 {
 	GeneratedCode *code = data;
 
+	g_hash_table_unref(code->locations);
 	g_hash_table_unref(code->callers);
 	g_ptr_array_unref(code->modules);
 	g_free(code);
@@ -61,6 +63,13 @@ static void add_counts(SampleCounts *sum, SampleCounts added)
 	sum->waiting += added.waiting;
 }
 
+static void add_to_key(GHashTable *counts, void *key, uint32_t added)
+{
+	size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, key));
+
+	g_hash_table_insert(counts, key, GSIZE_TO_POINTER(count + added));
+}
+
 static void note_modules(GeneratedCode *code, const Maps *maps)
 {
 	if (!maps || maps->code->len == code->modules->len)
@@ -82,17 +91,16 @@ void jit_advice_count(JitAdvice *advice, JitPassage passage, const MapsSpan *map
 
 	if (!code) {
 		code = g_new0(GeneratedCode, 1);
+		code->locations = g_hash_table_new(NULL, NULL);
 		code->callers = g_hash_table_new(NULL, NULL);
 		code->modules = g_ptr_array_new();
 		g_hash_table_insert(advice->generated, passage.generated, code);
 	}
 	add_counts(&code->samples, added);
 	note_modules(code, maps->after ? maps->after : maps->before);
-	if (!passage.caller)
-		return;
-	size_t calls = GPOINTER_TO_SIZE(g_hash_table_lookup(code->callers, passage.caller));
-
-	g_hash_table_insert(code->callers, passage.caller, GSIZE_TO_POINTER(calls + samples));
+	add_to_key(code->locations, GUINT_TO_POINTER(passage.location), samples);
+	if (passage.caller)
+		add_to_key(code->callers, passage.caller, samples);
 }
 
 static void *runtime_of(JitAdvice *advice, Module *module)
@@ -128,6 +136,20 @@ static bool is_notable(uint64_t samples, uint64_t total)
 	return samples >= NOTABLE_SAMPLES && samples * 100 >= total * NOTABLE_PCT;
 }
 
+/* A file with a few names is not enough: its writer may have given up, or have run too early. */
+static bool is_mostly_unnamed(const GeneratedCode *code, const JitAudience *audience)
+{
+	GHashTableIter locations;
+	void *location = NULL, *samples = NULL;
+	uint64_t unnamed = 0;
+
+	for (g_hash_table_iter_init(&locations, code->locations);
+	     g_hash_table_iter_next(&locations, &location, &samples);)
+		if (audience->lacks_name(audience->context, GPOINTER_TO_UINT(location)))
+			unnamed += GPOINTER_TO_SIZE(samples);
+	return unnamed * 2 > code->samples.working + code->samples.waiting;
+}
+
 /* Returns each piece of advice with the SampleCounts of all the processes that it is for. */
 static GHashTable *choose_all(JitAdvice *advice, const JitAudience *audience)
 {
@@ -138,8 +160,7 @@ static GHashTable *choose_all(JitAdvice *advice, const JitAudience *audience)
 	for (g_hash_table_iter_init(&modules, advice->generated);
 	     g_hash_table_iter_next(&modules, &module, &value);) {
 		GeneratedCode *code = value;
-		code->advice =
-		    audience->has_names(audience->context, module) ? NULL : choose_advice(advice, code);
+		code->advice = is_mostly_unnamed(code, audience) ? choose_advice(advice, code) : NULL;
 		if (!g_hash_table_contains(sums, code->advice))
 			g_hash_table_insert(sums, (void *)(uintptr_t)code->advice, g_new0(SampleCounts, 1));
 		add_counts(g_hash_table_lookup(sums, code->advice), code->samples);

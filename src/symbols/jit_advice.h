@@ -14,6 +14,7 @@ void jit_advice_begin(JitAdvice *advice);
 /* Where a stack leads through generated code. */
 typedef struct {
 	Module *generated; /* of its innermost frame in a MODULE_GENERATED; NULL if it has none */
+	uint32_t location; /* of that frame, in the profile */
 	Module *caller;    /* of the nearest other frame outside that, or NULL */
 } JitPassage;
 
@@ -23,10 +24,10 @@ void jit_advice_count(JitAdvice *advice, JitPassage passage, const MapsSpan *map
 
 typedef struct {
 	void *context;
-	bool (*has_names)(void *context, const Module *generated);
+	bool (*lacks_name)(void *context, uint32_t location);
 	void (*advise)(void *context, const Module *generated, const char *text);
 } JitAudience;
 
-/* Advises on each module of generated code that has samples. The text is "" if it has names, or if
- * too few samples would gain from them. */
+/* Advises on each module of generated code that has samples. The text is "" if most of
+ * those have names, or if too few samples would gain from them. */
 void jit_advice_give(JitAdvice *advice, const JitAudience *audience);

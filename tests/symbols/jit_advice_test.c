@@ -1,9 +1,9 @@
 /* For how few samples advice about generated code is given. */
 #include "symbols/jit_advice.h"
 
-static bool has_no_names(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const Module *generated)
+static bool lacks_name(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint32_t location)
 {
-	return false;
+	return true;
 }
 
 static void count_advice(void *count, G_GNUC_UNUSED const Module *generated, const char *text)
@@ -23,7 +23,7 @@ static int advised(int processes, uint32_t each, uint32_t other_running, uint32_
 		jit_advice_count(advice, (JitPassage){ .generated = &modules[i] }, &maps, false, each);
 	jit_advice_count(advice, (JitPassage){ 0 }, &maps, false, other_running);
 	jit_advice_count(advice, (JitPassage){ 0 }, &maps, true, other_waiting);
-	jit_advice_give(advice, &(JitAudience){ &count, has_no_names, count_advice });
+	jit_advice_give(advice, &(JitAudience){ &count, lacks_name, count_advice });
 	jit_advice_free(advice);
 	return count;
 }

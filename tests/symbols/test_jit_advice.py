@@ -46,6 +46,14 @@ def test_runtime_that_calls_the_code_comes_first():
     assert "+JPperf" in advice_of("env", library("libjvm.so"), "./beam.smp", "unnamed", 0.1)
 
 
+@pytest.mark.parametrize("size, is_advised", [(0x10, True), (2**47, False)])
+def test_perf_map_that_names_too_little(size, is_advised):
+    script = f'echo "1000 {size:x} some" > /tmp/perf-$$.map; echo $$ > pid; exec "$0" unnamed 0.1'
+    advice = advice_of("sh", "-c", script, build("jit.c"))
+    Path(f"/tmp/perf-{int(Path('pid').read_text())}.map").unlink()
+    assert (NEUTRAL in advice) == is_advised
+
+
 def test_node():
     need("node")
     script = "let sum = 0; while (process.cpuUsage().user < 3e5) for (let i = 1e6; i--;) sum ^= i"
