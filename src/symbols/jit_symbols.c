@@ -1,6 +1,7 @@
 #include "symbols/jit_symbols.h"
 
 #include "module/address_search.h"
+#include "symbols/base/demangle_jvm.h"
 
 /* What follows V8's kind of code and its mark for the tier, or NULL if this is not V8's. */
 static char *skip_v8_tier(char *name)
@@ -67,6 +68,13 @@ SymbolFrame jit_name_frame(char *name)
 	char *script_function = skip_v8_tier(name);
 
 	return script_function ? v8_frame(script_function) : (SymbolFrame){ .function = name };
+}
+
+char *jit_function_name(const JitFunction *function)
+{
+	char *method = demangle_jvm(function->name);
+
+	return method ? method : g_strdup(function->name);
 }
 
 char *jit_function_place(const JitFunction *function, uint64_t address, SymbolFrame *frame)

@@ -8,6 +8,9 @@
  * points into `name`, which is changed. */
 SymbolFrame jit_name_frame(char *name);
 
+/* Its name for jit_name_frame, with a Java method's demangled. Free it. */
+char *jit_function_name(const JitFunction *function);
+
 /* Sets the frame's file and line to those of an address in `function`. Free the result, which the
  * frame points into. */
 char *jit_function_place(const JitFunction *function, uint64_t address, SymbolFrame *frame);

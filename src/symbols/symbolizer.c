@@ -239,7 +239,7 @@ Symbol symbolizer_resolve_dumped(Symbolizer *symbolizer, CodeAddress place,
                                  const JitFunction *function)
 {
 	g_autofree char *name =
-	    g_strdup(function && *function->name ? function->name : place.module->path);
+	    function && *function->name ? jit_function_name(function) : g_strdup(place.module->path);
 	SymbolFrame frame = jit_name_frame(name);
 	g_autofree char *file G_GNUC_UNUSED =
 	    function ? jit_function_place(function, place.address, &frame) : NULL;

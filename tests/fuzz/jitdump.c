@@ -13,7 +13,7 @@ typedef struct {
 
 static void use_function(const JitFunction *function)
 {
-	g_autofree char *name = g_strdup(function->name);
+	g_autofree char *name = jit_function_name(function);
 	SymbolFrame frame = jit_name_frame(name);
 	g_autofree char *file G_GNUC_UNUSED = jit_function_place(function, function->end - 1, &frame);
 

@@ -274,6 +274,23 @@ static void test_overwritten_path(void)
 	g_assert_null(restored_path("/a.js"));
 }
 
+static void test_latin1_path(void)
+{
+	const struct {
+		uint64_t words[5];
+		char name_and_code[3];
+	} __attribute__((packed)) load = { { 0, BASE, BASE, 1 }, "f\0\xc3" };
+	const struct {
+		uint64_t words[4];
+		char path[16];
+	} lines = { { BASE, 1, BASE, 7 }, "/caf\xe9/a.js" };
+	g_autoptr(JitFunction) function = jit_function_parse(
+	    &(JitRecords){ BASE, BASE + 1, byte_reader_over(&load, sizeof load),
+	                   byte_reader_over(&lines, sizeof lines), .is_from_v8 = true });
+
+	g_assert_cmpstr(g_array_index(function->lines, JitLine, 0).file, ==, "/caf\xc3\xa9/a.js");
+}
+
 static void test_zeros_are_no_code(Fixture *fixture, G_GNUC_UNUSED const void *data)
 {
 	load(fixture->file, BASE, "not yet in place");
@@ -316,5 +333,6 @@ int main(int argc, char **argv)
 	ADD(zeros_are_no_code);
 	ADD(file_is_closed_with_its_last_user);
 	g_test_add_func("/jitdump/overwritten_path", test_overwritten_path);
+	g_test_add_func("/jitdump/latin1_path", test_latin1_path);
 	return g_test_run();
 }

@@ -1,6 +1,7 @@
 /* Symbols that libiberty does not demangle by itself. */
 #include "symbols/base/cxx_rewrite.h"
 #include "symbols/base/demangle.h"
+#include "symbols/base/demangle_jvm.h"
 #include "symbols/base/libiberty.h"
 #include "symbols/elf/elf_tables.h"
 
@@ -124,6 +125,21 @@ static void test_rewriting_keeps_the_name(void)
 	g_assert_cmpuint(compared, >, 4000);
 }
 
+static void test_java_methods(void)
+{
+	static const char whole[] = "La/b/C$D;<init>(I[[JLjava/lang/String;)[La/E;";
+	g_autofree char *name = demangle_jvm(whole), *plain = demangle_jvm("LA;f()V");
+
+	g_assert_cmpstr(name, ==, "a.E[] a.b.C$D.<init>(int, long[][], java.lang.String)");
+	g_assert_cmpstr(plain, ==, "void A.f()");
+	g_assert_null(demangle_jvm("LA;f()VV"));
+	g_assert_null(demangle_jvm("LazyCompile:*f(x) a.js:1"));
+	for (size_t length = 0; length < strlen(whole); length++) {
+		g_autofree char *start = g_strndup(whole, length);
+		g_assert_null(demangle_jvm(start));
+	}
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -132,5 +148,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/demangle/huge", test_huge_names_are_abridged_and_stay_distinct);
 	g_test_add_func("/demangle/deep", test_deep_nesting_is_refused);
 	g_test_add_func("/demangle/rewriting", test_rewriting_keeps_the_name);
+	g_test_add_func("/demangle/java", test_java_methods);
 	return g_test_run();
 }

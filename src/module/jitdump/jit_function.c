@@ -3,6 +3,8 @@
 #include "module/address_search.h"
 #include "os/clock.h"
 
+#define SAME_FILE "\xff" /* in place of a line's path */
+
 enum { EH_FRAME_HEADER_VERSION = 1, EH_FRAME_ALIGNMENT = 8, OVERWRITTEN_BYTES = 16 };
 
 /* NULL if it has no end. */
@@ -41,11 +43,25 @@ static char *restore_path(const char *rest, const char *name)
 	return g_strndup(found - OVERWRITTEN_BYTES, OVERWRITTEN_BYTES + strlen(rest));
 }
 
+/* V8 writes a path in Latin-1 if that has all of its characters. Accepts NULL. Free it. */
+static char *v8_path_to_utf8(const char *path)
+{
+	if (!path || strcmp(path, SAME_FILE) == 0 || g_utf8_validate(path, -1, NULL))
+		return g_strdup(path);
+	GString *converted = g_string_new(NULL);
+
+	for (; *path; path++)
+		g_string_append_unichar(converted, (uint8_t)*path);
+	return g_string_free(converted, FALSE);
+}
+
 /* NULL if it has no end. Free it. */
 static char *take_path(ByteReader *entry, const JitFunction *function, bool is_from_v8)
 {
-	if (!is_from_v8 || !is_overwritten_path(*entry))
+	if (!is_from_v8)
 		return g_strdup(take_string(entry));
+	if (!is_overwritten_path(*entry))
+		return v8_path_to_utf8(take_string(entry));
 	byte_reader_take(entry, OVERWRITTEN_BYTES);
 	const char *rest = take_string(entry);
 
@@ -55,7 +71,6 @@ static char *take_path(ByteReader *entry, const JitFunction *function, bool is_f
 /* `origin` is the address that the entries give to the function's start. */
 static bool read_lines(JitFunction *function, ByteReader record, uint64_t origin, bool is_from_v8)
 {
-	static const char same_file[] = "\xff";
 	const char *file = "";
 
 	byte_reader_take(&record, sizeof(uint64_t)); /* the function's address */
@@ -66,7 +81,7 @@ static bool read_lines(JitFunction *function, ByteReader record, uint64_t origin
 		g_autofree char *name = take_path(&record, function, is_from_v8);
 		if (!name || offset > function->end - function->start)
 			return false;
-		if (strcmp(name, same_file) != 0)
+		if (strcmp(name, SAME_FILE) != 0)
 			file = g_string_chunk_insert_const(function->files, name);
 		JitLine entry = { function->start + offset, file, (uint32_t)line };
 
