@@ -52,15 +52,25 @@ static bool has_code(TextLine line)
 	return line.length > 0 && !starts_with(line, "//");
 }
 
-/* Rust also puts code just after the brace that ends a block. */
+static bool ends_with(TextLine text, const char *suffix)
+{
+	return text.length >= strlen(suffix) &&
+	       starts_with(skip(text, text.length - strlen(suffix)), suffix);
+}
+
+/* Rust also puts code just after the brace that ends a block. clang puts some just after a pragma,
+ * and at the last letter of `= default`. */
 static bool begins_token(TextLine line, uint32_t column)
 {
 	size_t at = column - 1;
-	bool follows_byte = at > 0 && at <= line.length;
+	if (at > line.length)
+		return false;
+	TextLine before = { line.start, at };
 
-	if (at >= line.length || g_ascii_isspace(line.start[at]))
-		return follows_byte && line.start[at - 1] == '}';
-	return !follows_byte || !is_word_byte(line.start[at - 1]) || !is_word_byte(line.start[at]);
+	if (at == line.length || g_ascii_isspace(line.start[at]))
+		return ends_with(before, "}") || starts_with(skip_spaces(before), "#pragma");
+	return at == 0 || !is_word_byte(line.start[at - 1]) || !is_word_byte(line.start[at]) ||
+	       ends_with(before, "defaul");
 }
 
 /* JavaScript counts columns in UTF-16 units, of which a character of four bytes has two. */
@@ -77,18 +87,33 @@ static TextLine from_utf16_column(TextLine line, uint32_t column)
 	return line;
 }
 
-/* V8 puts a function at its parameters, or else at a keyword; and a script at its first byte. */
+/* V8 puts a function at its parameters, or else at a keyword; and a script at its first byte. Newer
+ * versions put the code that sets a class's fields at the first of them. */
 static bool begins_script_function(const LineIndex *lines, SourcePlace place)
 {
 	static const char *const openings[] = { "(", "async", "class", "static" };
-	TextLine rest = from_utf16_column(line_index_get(lines, place.line), place.column);
+	TextLine line = line_index_get(lines, place.line), rest = from_utf16_column(line, place.column);
+	bool begins_word = rest.start == line.start || !is_word_byte(rest.start[-1]);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(openings); i++)
 		if (starts_with(rest, openings[i]))
 			return true;
-	while (rest.length > 0 && is_word_byte(*rest.start))
-		rest = skip(rest, 1);
-	return starts_with(skip_spaces(rest), "=>") || (place.line == 1 && place.column == 1);
+	size_t length = 0;
+
+	while (length < rest.length && (is_word_byte(rest.start[length]) || rest.start[length] == '#'))
+		length++;
+	TextLine after = length > 0 ? skip_spaces(skip(rest, length)) : rest;
+	bool is_field_or_parameter = after.length == 0 || *after.start == '=' || *after.start == ';';
+
+	return (begins_word && length > 0 && is_field_or_parameter) ||
+	       (place.line == 1 && place.column == 1);
+}
+
+static bool has_extension(const char *path, const char *const *extensions)
+{
+	const char *extension = strrchr(text_base_name(path), '.');
+
+	return g_strv_contains(extensions, extension ? extension : "");
 }
 
 /* Whether a column is the byte at which a token begins. gfortran gives the end of a statement, GNAT
@@ -99,22 +124,33 @@ static bool has_token_columns(const char *path)
 	static const char *const extensions[] = { "",     ".c",  ".h",   ".C",   ".cc",  ".cpp", ".cxx",
 		                                      ".c++", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp",
 		                                      ".tcc", ".cu", ".m",   ".mm",  ".d",   ".rs",  NULL };
-	const char *extension = strrchr(text_base_name(path), '.');
 
-	return g_strv_contains(extensions, extension ? extension : "");
+	return has_extension(path, extensions);
+}
+
+/* After an action, flex and the like add code of their own, which counts as the next line. */
+static bool follows_action(const LineIndex *lines, const char *path, uint32_t line)
+{
+	static const char *const grammars[] = { ".l",  ".ll",  ".lex", ".lpp", ".lxx", ".flex", ".y",
+		                                    ".yy", ".ypp", ".yxx", ".rl",  ".re",  NULL };
+
+	return has_extension(path, grammars) && has_code(line_index_get(lines, line - 1));
 }
 
 SourceFit source_fit_measure(const LineIndex *lines, const char *path, const SourceFacts *facts)
 {
 	bool uses_columns = !facts->is_script && has_token_columns(path);
-	SourceFit fit = { .places = facts->places->len };
+	SourceFit fit = { 0 };
 	uint32_t last_with_column = 0;
 
 	for (guint i = 0; i < facts->places->len; i++) {
 		SourcePlace place = g_array_index(facts->places, SourcePlace, i);
 		TextLine line = line_index_get(lines, place.line);
 		bool fits = facts->is_script ? begins_script_function(lines, place) : has_code(line);
+		if (!fits && follows_action(lines, path, place.line))
+			continue;
 
+		fit.places++;
 		fit.wrong_lines += !fits;
 		if (uses_columns && place.column > 0) {
 			fits &= begins_token(line, place.column);

@@ -115,6 +115,40 @@ static void test_columns_count_only_in_some_languages(void)
 	g_assert_true(source_fit_is_close(measure(" }", "a.rs", facts)));
 }
 
+static bool fits_at(const char *text, const char *path, uint32_t line, uint32_t column)
+{
+	g_autoptr(SourceFacts) facts = source_facts_new();
+
+	g_array_append_vals(facts->places, &(SourcePlace){ line, column }, 1);
+	return source_fit_is_close(measure(text, path, facts));
+}
+
+static void test_places_that_are_off_a_token(void)
+{
+	g_assert_true(fits_at("~A() = default;", "a.cc", 1, 14));
+	g_assert_false(fits_at("~A() = default;", "a.cc", 1, 13));
+	g_assert_true(fits_at("#pragma omp for", "a.c", 1, 16));
+	g_assert_false(fits_at("return 1;", "a.c", 1, 10));
+	g_assert_true(fits_at("x return 1;\n\n\n", "a.l", 2, 2));
+	g_assert_false(fits_at("x return 1;\n\n\n", "a.l", 3, 2));
+	g_assert_false(fits_at("x return 1;\n\n\n", "a.f90", 2, 2));
+}
+
+static void test_fields_of_a_script(void)
+{
+	static const char text[] = "\nclass A { #size = 1; count; }";
+	g_autoptr(SourceFacts) facts = source_facts_new();
+
+	facts->is_script = true;
+	g_array_set_size(facts->places, 1);
+	for (uint32_t column = 1; column < sizeof text; column++) {
+		g_array_index(facts->places, SourcePlace, 0) = (SourcePlace){ 2, column };
+		g_assert_cmpint(source_fit_is_close(measure(text, "a.js", facts)), ==,
+		                column == 1 || column == 11 || column == 12 || column == 19 ||
+		                    column == 22);
+	}
+}
+
 static void test_md5_in_either_order(void)
 {
 	g_autoptr(GBytes) text = g_bytes_new_static("abc", 3);
@@ -140,5 +174,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/sources/columns", test_columns_count_only_in_some_languages);
 	g_test_add_func("/sources/md5", test_md5_in_either_order);
 	g_test_add_func("/sources/proc", test_links_of_proc);
+	g_test_add_func("/sources/off-a-token", test_places_that_are_off_a_token);
+	g_test_add_func("/sources/fields", test_fields_of_a_script);
 	return g_test_run();
 }
