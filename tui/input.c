@@ -49,7 +49,7 @@ static void go_back(Screen *screen)
  * server's can be. One that was changed since is taken for an edit. */
 static bool is_other_file(const BrowserModel *model, const ProfileFile *file, const char *path)
 {
-	g_autofree char *mapped = source_map_apply(model->filter.source_map, file->path);
+	g_autofree char *mapped = source_map_apply_to_file(model->filter.source_map, file);
 	struct stat local;
 	if (mapped || !file->text || stat(path, &local) != 0 ||
 	    local.st_mtime >= model->profile->counters.started_us / G_USEC_PER_SEC)

@@ -16,6 +16,7 @@ void module_free(Module *module)
 	elf_file_free(module->elf);
 	g_free(module->path);
 	g_free(module->working_directory);
+	g_free(module->credentials);
 	g_free(module);
 }
 

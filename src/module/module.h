@@ -7,6 +7,7 @@
 #include "module/cfi.h"
 #include "module/go_table.h"
 #include "module/kallsyms.h"
+#include "os/credentials.h"
 
 typedef enum {
 	MODULE_FILE,
@@ -33,8 +34,9 @@ struct Module {
 	char *path;              /* as the target sees it */
 	int root_fd;             /* the target's root directory if it is not ours, else -1; not owned */
 	char *working_directory; /* of the first process with it, when it was found; may be NULL */
-	ElfFile *elf;            /* NULL for the last three kinds */
-	bool lacks_descriptor;   /* we ran out of them, so it is unreadable */
+	Credentials *credentials;             /* likewise */
+	ElfFile *elf;                         /* NULL for the last three kinds */
+	bool lacks_descriptor;                /* we ran out of them, so it is unreadable */
 	const char *const *debug_directories; /* for unwind tables; may be NULL */
 	CfiIndex *cfi;                        /* private: use module_cfi */
 	GoTable *go_table;                    /* set by module_cfi, in a Go program */

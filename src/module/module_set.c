@@ -107,6 +107,7 @@ static Module *add_module(ModuleSet *set, ModuleKind kind, const char *path, pid
 	module->path = g_strdup(path);
 	module->root_fd = root_of(set, tid);
 	module->working_directory = g_file_read_link(directory_link, NULL);
+	module->credentials = credentials_of(tid);
 	if (g_str_has_suffix(path, MAPS_DELETED_MARK))
 		module->path[strlen(path) - strlen(MAPS_DELETED_MARK)] = '\0';
 	g_ptr_array_add(set->modules, module);

@@ -59,9 +59,16 @@ char *source_map_apply(const SourceMap *map, const char *path)
 	return best ? g_canonicalize_filename(normal + strlen(best->from), best->to) : NULL;
 }
 
+char *source_map_apply_to_file(const SourceMap *map, const ProfileFile *file)
+{
+	char *mapped = source_map_apply(map, file->found_at);
+
+	return mapped ? mapped : source_map_apply(map, file->path);
+}
+
 char *source_map_show(const SourceMap *map, const ProfileFile *file)
 {
-	char *mapped = source_map_apply(map, file->path);
+	char *mapped = source_map_apply_to_file(map, file);
 
 	return mapped ? mapped : g_strdup(*file->found_at ? file->found_at : file->path);
 }

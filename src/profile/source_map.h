@@ -15,5 +15,8 @@ bool source_map_add(SourceMap **map, const char *rule);
  * matches every relative path. Free with g_free. */
 char *source_map_apply(const SourceMap *map, const char *path);
 
+/* Likewise, for the path at which a file was found, or else for the one as compiled. */
+char *source_map_apply_to_file(const SourceMap *map, const ProfileFile *file);
+
 /* A file's path for users: by the map, or else where it was found, or else as compiled. */
 char *source_map_show(const SourceMap *map, const ProfileFile *file);

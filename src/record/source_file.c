@@ -14,6 +14,7 @@ enum { LIKELY_BITS = 6, UNLIKELY_BITS = 12 };
 typedef enum {
 	CANDIDATE_MAPPED, /* the user said so */
 	CANDIDATE_NAMED,  /* the debug information has its whole path */
+	CANDIDATE_BESIDE, /* another file of its unit was found from the same directory */
 	CANDIDATE_LIKELY,
 	CANDIDATE_UNLIKELY,
 } CandidateKind;
@@ -27,12 +28,21 @@ typedef struct {
 typedef struct {
 	const char *path; /* as compiled */
 	const SourceFacts *facts;
+	const char *unit_directory; /* or NULL */
 	CodeOrigin origin;
+	const Credentials *target;
 	FoundSource best;
 	uint32_t wrong_places; /* in the best text */
 	char *rival;           /* the path of another text that fits as well, or NULL */
-	bool too_large;
+	bool too_large, is_closed_to_target;
 } SourceSearch;
+
+typedef struct {
+	const Module *root; /* the module, for the target's files, or `on_host` */
+	const char *path;
+	CandidateKind kind;
+	const char *directory; /* from which the path as compiled leads to it; or NULL */
+} Candidate;
 
 static const Module on_host = { .root_fd = -1 };
 
@@ -40,6 +50,7 @@ void found_source_clear(FoundSource *found)
 {
 	g_bytes_unref(found->text);
 	g_free(found->path);
+	g_free(found->directory);
 	g_free(found->note);
 	*found = (FoundSource){ 0 };
 }
@@ -62,15 +73,36 @@ static CodeOrigin origin_of(const Module *module)
 }
 
 /* Debug information can name any file. Root must not copy into a profile, for another user's
- * program, what that user could not read. */
+ * program, a file that is private to a third. */
 static bool may_copy(const struct stat *source, uid_t user)
 {
 	return geteuid() != 0 || user == 0 || source->st_uid == user || (source->st_mode & S_IROTH);
 }
 
-static GBytes *read_file(SourceSearch *search, const Module *root, const char *path, bool *stale)
+static int open_path(void *context)
 {
-	int fd = module_open_path(root, path);
+	const Candidate *candidate = context;
+
+	return module_open_path(candidate->root, candidate->path);
+}
+
+/* The target chooses its directory, and the paths for its generated code, so they must not lead to
+ * what it could not open itself. */
+static int open_candidate(SourceSearch *search, Candidate candidate)
+{
+	int fd = open_path(&candidate);
+	if (fd < 0 || !search->target || candidate.kind == CANDIDATE_MAPPED)
+		return fd;
+
+	close(fd);
+	fd = credentials_open(search->target, open_path, &candidate);
+	search->is_closed_to_target |= fd < 0;
+	return fd;
+}
+
+static GBytes *read_file(SourceSearch *search, Candidate candidate, bool *stale)
+{
+	int fd = open_candidate(search, candidate);
 	if (fd < 0)
 		return NULL;
 	g_autofree char *opened = g_strdup_printf("/proc/self/fd/%d", fd);
@@ -97,35 +129,41 @@ static TextVerdict judge_fit(SourceFit fit, CandidateKind kind, bool stale)
 		return source_fit_is_ruled_out(fit) ? VERDICT_DIFFERS : VERDICT_SAME;
 	if (!source_fit_is_close(fit))
 		return VERDICT_DIFFERS;
-	uint32_t needed = kind == CANDIDATE_LIKELY ? LIKELY_BITS : UNLIKELY_BITS;
+	uint32_t needed = kind == CANDIDATE_UNLIKELY ? UNLIKELY_BITS
+	                  : kind == CANDIDATE_LIKELY ? LIKELY_BITS
+	                                             : 0;
 
-	return kind == CANDIDATE_NAMED || source_fit_bits(fit) >= needed ? VERDICT_SAME
-	                                                                 : VERDICT_UNKNOWN;
+	return source_fit_bits(fit) >= needed ? VERDICT_SAME : VERDICT_UNKNOWN;
 }
 
-static void offer(SourceSearch *search, GBytes *text, const char *found_at, bool stale,
+static void offer(SourceSearch *search, Candidate candidate, GBytes *text, bool stale,
                   uint32_t wrong_places)
 {
 	FoundSource *best = &search->best;
+	bool has_moved =
+	    candidate.kind != CANDIDATE_MAPPED && strcmp(candidate.path, search->path) != 0;
 
 	if (!best->text || wrong_places < search->wrong_places) {
 		found_source_clear(best);
 		g_clear_pointer(&search->rival, g_free);
-		*best = (FoundSource){ g_bytes_ref(text), g_strdup(found_at), .stale = stale };
+		*best = (FoundSource){ g_bytes_ref(text), g_strdup(has_moved ? candidate.path : NULL),
+			                   g_strdup(candidate.directory), .stale = stale };
 		search->wrong_places = wrong_places;
 	} else if (wrong_places == search->wrong_places && !search->rival &&
 	           !g_bytes_equal(text, best->text)) {
-		search->rival = g_strdup(found_at);
+		search->rival = g_strdup(candidate.path);
 	}
 }
 
-static void try_file(SourceSearch *search, const Module *root, const char *path, CandidateKind kind)
+static void try_file(SourceSearch *search, Candidate candidate)
 {
+	const char *path = candidate.path;
+	CandidateKind kind = candidate.kind;
 	/* Links under these lead to what cgattach has open, or to its own directory. */
 	bool is_ours = g_str_has_prefix(path, "/proc/") || g_str_has_prefix(path, "/dev/fd/");
 	bool stale = false;
 	g_autoptr(GBytes) text =
-	    kind == CANDIDATE_MAPPED || !is_ours ? read_file(search, root, path, &stale) : NULL;
+	    kind == CANDIDATE_MAPPED || !is_ours ? read_file(search, candidate, &stale) : NULL;
 	if (!text)
 		return;
 	TextVerdict verdict = VERDICT_SAME;
@@ -140,8 +178,7 @@ static void try_file(SourceSearch *search, const Module *root, const char *path,
 		verdict = judge_fit(fit, kind, stale);
 	}
 	if (verdict == VERDICT_SAME) {
-		bool has_moved = kind != CANDIDATE_MAPPED && strcmp(path, search->path) != 0;
-		offer(search, text, has_moved ? path : NULL, stale, fit.wrong_places);
+		offer(search, candidate, text, stale, fit.wrong_places);
 	} else if (verdict == VERDICT_DIFFERS && !search->best.text) {
 		search->best.differs = true;
 		search->best.stale |= stale && kind <= CANDIDATE_NAMED;
@@ -183,9 +220,12 @@ static void try_under(SourceSearch *search, const Module *module, const Module *
                       const char *directory, const char *path)
 {
 	g_autofree char *whole = g_canonicalize_filename(path, directory);
+	bool is_likely = g_path_is_absolute(path) || (root == module && suggests(module, directory));
+	CandidateKind kind = g_strcmp0(directory, search->unit_directory) == 0 ? CANDIDATE_BESIDE
+	                     : is_likely                                       ? CANDIDATE_LIKELY
+	                                                                       : CANDIDATE_UNLIKELY;
 
-	try_file(search, root, whole,
-	         root == module && suggests(module, directory) ? CANDIDATE_LIKELY : CANDIDATE_UNLIKELY);
+	try_file(search, (Candidate){ root, whole, kind, directory });
 }
 
 /* The build's directory is not recorded. A program is often run from it, and mostly still lies in
@@ -203,13 +243,14 @@ static void try_relative(SourceSearch *search, const Module *module, const Modul
 	}
 }
 
-/* `root` is the module, for the target's files, or `on_host`. */
 static void try_root(SourceSearch *search, const Module *module, const Module *root)
 {
 	const char *path = skip_proc_links(search->path), *listed = search->facts->listed_path;
 
-	if (g_path_is_absolute(path))
-		try_file(search, root, path, root == module ? CANDIDATE_NAMED : CANDIDATE_LIKELY);
+	if (g_path_is_absolute(path) && root == module)
+		try_file(search, (Candidate){ root, path, .kind = CANDIDATE_NAMED });
+	else if (g_path_is_absolute(path))
+		try_under(search, module, root, "/", path);
 	else if (!search->facts->is_script)
 		try_relative(search, module, root, path);
 	/* In a build outside the source tree, -ffile-prefix-map=TREE=. turns an absolute path into one
@@ -232,20 +273,24 @@ static FoundSource conclude(SourceSearch *search)
 	} else if (search->too_large && !found.text) {
 		found.note = g_strdup_printf("%s is over %d MiB, so its text was not saved.", search->path,
 		                             SOURCE_MAX_BYTES >> 20);
+	} else if (search->is_closed_to_target && !found.text) {
+		found.note = g_strdup("Source files that the target's user cannot read were not saved; "
+		                      "--source-map DIR=DIR takes those under DIR.");
 	}
 	return found;
 }
 
 FoundSource source_file_find(const Module *module, const SourceMap *map, const char *path,
-                             const SourceFacts *facts)
+                             const SourceFacts *facts, const char *unit_directory)
 {
 	if (!module->elf && module->kind != MODULE_GENERATED)
 		return (FoundSource){ 0 };
-	SourceSearch search = { path, facts, .origin = origin_of(module) };
+	SourceSearch search = { path, facts, unit_directory, origin_of(module),
+		                    .target = module->credentials };
 	g_autofree char *mapped = source_map_apply(map, path);
 
 	if (mapped)
-		try_file(&search, &on_host, mapped, CANDIDATE_MAPPED);
+		try_file(&search, (Candidate){ &on_host, mapped, .kind = CANDIDATE_MAPPED });
 	if (!search.best.text)
 		try_root(&search, module, module);
 	/* A container's program was often built outside it. */
@@ -260,7 +305,7 @@ static void fill_in(ProfileFile *file, const char *mapped, CodeOrigin recording)
 	SourceSearch search = { mapped, facts, .origin = recording };
 
 	facts->md5 = *file->md5 ? g_strdup(file->md5) : NULL;
-	try_file(&search, &on_host, mapped, CANDIDATE_MAPPED);
+	try_file(&search, (Candidate){ &on_host, mapped, .kind = CANDIDATE_MAPPED });
 	g_auto(FoundSource) found = conclude(&search);
 
 	file->text = g_steal_pointer(&found.text);
@@ -278,7 +323,8 @@ uint32_t source_file_fill_in(Profile *profile, const SourceMap *map)
 		/* Only an MD5 can tell that a text is a later version's. */
 		g_autofree char *path =
 		    *file->md5 ? profile_compiled_path(file->path) : g_strdup(file->path);
-		g_autofree char *mapped = source_map_apply(map, path);
+		g_autofree char *mapped =
+		    file->text ? source_map_apply_to_file(map, file) : source_map_apply(map, path);
 
 		count += mapped != NULL;
 		if (mapped && !file->text)

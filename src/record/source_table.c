@@ -6,8 +6,8 @@
 
 typedef struct {
 	uint32_t id;
-	ProfileFile
-	    file; /* a copy, which can be read without the lock; it owns a reference to the text */
+	ProfileFile file;    /* a copy, to read without the lock; it owns a reference to the text */
+	char *directory;     /* as in its FoundSource */
 	LineIndex *lines;    /* NULL until they are needed */
 	GHashTable *modules; /* the set of those that use it */
 } FileVersion;
@@ -16,8 +16,9 @@ struct SourceTable {
 	Symbolizer *symbolizer;
 	const SourceMap *map;
 	GMutex *lock;
-	GHashTable *versions; /* a path to the GPtrArray of its FileVersions */
-	GHashTable *answers;  /* a key table from a path's versions and a user to a file's id */
+	GHashTable *versions;    /* a path to the GPtrArray of its FileVersions */
+	GHashTable *answers;     /* a key table from a path's versions and a user to a file's id */
+	GHashTable *directories; /* a unit's Key to the directory of one of its FileVersions */
 };
 
 static void file_version_free(void *data)
@@ -25,6 +26,7 @@ static void file_version_free(void *data)
 	FileVersion *version = data;
 
 	g_bytes_unref(version->file.text);
+	g_free(version->directory);
 	line_index_free(version->lines);
 	g_hash_table_unref(version->modules);
 	g_free(version);
@@ -34,9 +36,12 @@ SourceTable *source_table_new(Symbolizer *symbolizer, const SourceMap *map, GMut
 {
 	SourceTable *table = g_new(SourceTable, 1);
 
-	*table = (SourceTable){ symbolizer, map, lock,
+	*table = (SourceTable){ symbolizer,
+		                    map,
+		                    lock,
 		                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 		                                          (GDestroyNotify)g_ptr_array_unref),
+		                    key_table_new(),
 		                    key_table_new() };
 	return table;
 }
@@ -47,6 +52,7 @@ void source_table_free(SourceTable *table)
 		return;
 	g_hash_table_unref(table->versions);
 	g_hash_table_unref(table->answers);
+	g_hash_table_unref(table->directories);
 	g_free(table);
 }
 
@@ -54,6 +60,12 @@ void source_table_forget(SourceTable *table)
 {
 	g_hash_table_remove_all(table->versions);
 	g_hash_table_remove_all(table->answers);
+	g_hash_table_remove_all(table->directories);
+}
+
+static Key unit_key(const SourceUser *user)
+{
+	return (Key){ { (uintptr_t)user->module, user->unit } };
 }
 
 static SourceFacts *find_facts(SourceTable *table, const SourceUser *user, const char *path)
@@ -115,6 +127,7 @@ static FileVersion *add_version(SourceTable *table, Profile *profile, GPtrArray 
 	g_mutex_unlock(table->lock);
 	if (found->text)
 		g_bytes_ref(found->text);
+	version->directory = g_strdup(found->directory);
 	version->modules = g_hash_table_new(NULL, NULL);
 	g_ptr_array_add(versions, version);
 	return version;
@@ -123,7 +136,9 @@ static FileVersion *add_version(SourceTable *table, Profile *profile, GPtrArray 
 static FileVersion *search(SourceTable *table, Profile *profile, GPtrArray *versions,
                            const SourceUser *user, const char *path, const SourceFacts *facts)
 {
-	g_auto(FoundSource) found = source_file_find(user->module, table->map, path, facts);
+	Key unit = unit_key(user);
+	g_auto(FoundSource) found = source_file_find(user->module, table->map, path, facts,
+	                                             g_hash_table_lookup(table->directories, &unit));
 
 	if (found.note) {
 		g_mutex_lock(table->lock);
@@ -185,7 +200,10 @@ uint32_t source_table_id(SourceTable *table, Profile *profile, const SourceUser 
 	if (known)
 		return GPOINTER_TO_UINT(known);
 	FileVersion *version = choose_version(table, profile, versions, user, path);
+	Key unit = unit_key(user);
 
+	if (version->directory && !g_hash_table_contains(table->directories, &unit))
+		g_hash_table_insert(table->directories, g_memdup2(&unit, sizeof unit), version->directory);
 	g_hash_table_add(version->modules, user->module);
 	return key_table_intern(table->answers, key, version->id);
 }

@@ -94,7 +94,8 @@ static ProfileFrame *make_frames(void *context, Profile *profile, uint32_t locat
 	ProfileFrame *frames = g_new0(ProfileFrame, symbol->frame_count);
 	g_autofree uint32_t *declared_in = g_new0(uint32_t, symbol->frame_count);
 
-	for (uint32_t i = 0; i < symbol->frame_count; i++) {
+	/* Outermost first, since a function's file helps to find the headers that it inlines. */
+	for (uint32_t i = symbol->frame_count; i-- > 0;) {
 		frames[i].file = file_id(thread, &job, symbol, symbol->frames[i].file);
 		frames[i].line = symbol->frames[i].line;
 		declared_in[i] = file_id(thread, &job, symbol, symbol->frames[i].declared_file);

@@ -49,7 +49,15 @@ static Rows *begin_listing(Report *report, char **patterns)
 	return functions;
 }
 
-static void add_heading(Report *report, const Row *function, uint32_t file)
+static bool has_lines(const Rows *rows)
+{
+	for (guint at = 0; at < rows->array->len; at++)
+		if (rows_at(rows, at)->line > 0)
+			return true;
+	return false;
+}
+
+static void add_heading(Report *report, const Row *function, uint32_t file, const Rows *rows)
 {
 	const Selection *selection = report->selection;
 	const Profile *profile = selection->profile;
@@ -70,8 +78,9 @@ static void add_heading(Report *report, const Row *function, uint32_t file)
 		add_message(report, counted_describe(counted));
 	if (profile_module_is_kernel(module))
 		add_message(report, g_strdup(KERNEL_HAS_NO_SOURCE "."));
-	else if (file == NO_FILE || (function->line == 0 && !profile_file(profile, file)->text &&
-	                             !profile_file(profile, file)->differs))
+	else if (file == NO_FILE ||
+	         (function->line == 0 && !has_lines(rows) && !profile_file(profile, file)->text &&
+	          !profile_file(profile, file)->differs))
 		add_message(report, g_strdup_printf("It has no source lines%s%s.",
 		                                    *module->advice ? ": " : "", module->advice));
 	else if (!profile_file(profile, file)->text)
@@ -89,7 +98,7 @@ void listing_of_source(Report *report, char **patterns, bool for_people)
 		g_autoptr(Rows) rows = source_rows(source);
 
 		if (for_people)
-			add_heading(report, rows_at(functions, i), source->file);
+			add_heading(report, rows_at(functions, i), source->file, rows);
 		for (guint at = 0; at < rows->array->len; at++) {
 			const Row *row = rows_at(rows, at);
 			add_row(report, *row,
@@ -121,7 +130,7 @@ void listing_of_assembly(Report *report, char **patterns, bool for_people)
 		g_autoptr(Rows) rows = assembly_rows(assembly);
 
 		if (for_people)
-			add_heading(report, function, file_of_assembly(function, rows));
+			add_heading(report, function, file_of_assembly(function, rows), rows);
 		for (guint at = 0; at < rows->array->len; at++) {
 			const Row *row = rows_at(rows, at);
 			if (for_people)

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sqlite3
+import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 
 from kernel_features import unshared
 from recording import launch, ready, record_samples
-from support import CGATTACH, cgattach, need, report, run
+from support import CGATTACH, NOBODY, cgattach, need, report, run
 from terminal import Terminal
 
 PROGRAM = """#include <stdio.h>
@@ -89,6 +90,22 @@ def test_directory_is_the_targets(start, compiled_as):
     assert f"{home}/src/main.c\n" in cgattach("export", "--format", "callgrind").stdout
 
 
+def test_map_applies_to_the_path_that_is_shown():
+    launch("--", project("real"))
+    option = f"--source-map={Path('real').resolve()}=/moved"
+    assert hot_line("main", option)["file"] == "/moved/src/main.c"
+    assert "matches no source" not in listing("main", option)
+
+
+def test_lines_without_a_declaration_or_text():
+    need("gcc")
+    write("main.s", '.file 1 "gone.c"\n.globl main\n.type main, @function\nmain: .loc 1 7\n'
+          "mov $300000000, %eax\n1: dec %eax\njnz 1b\nret\n.size main, . - main\n")
+    run("gcc", "-g", "main.s")
+    launch("--", "./a.out")
+    assert hot_line()["line"] == 7 and "try --source-map" in listing()
+
+
 def test_daemon_that_left_its_directory(start):
     record_samples(start, ready(start(project("real", "/proc/self/cwd"), "/")).pid, 20)
     assert "/* real */" in hot_line()["source"]
@@ -127,6 +144,33 @@ def test_another_file_at_the_absolute_path(text):
 def test_build_that_preprocesses_separately():
     launch("--", project("real", Path("real").resolve(), "-save-temps"))
     assert "/* real */" in hot_line()["source"]
+
+
+def test_header_with_too_little_code_to_tell():
+    write("real/src/step.h", "static inline void step(volatile long *n) { ++*n; } /* real */\n")
+    write("real/src/main.c", '#include "step.h"\nint main(void) {\n    volatile long n = 0;\n'
+                             "    for (long i = 0; i < 200000000; i++) step(&n);\n}\n")
+    compile_in("real", ".", "-O2", "-gno-inline-points", "-gno-statement-frontiers", "src/main.c")
+    launch("--", "real/a.out")
+    assert "/* real */" in hot_line("step")["source"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="the tests do not run as root")
+@pytest.mark.parametrize("owner", [0, NOBODY["user"]])
+@pytest.mark.parametrize("closed, mode, groups, is_saved", [
+    ("src", 0o700, [], False), ("src", 0o750, [], False), ("src", 0o750, [0], True),
+    ("src/main.c", 0o600, [], False)])
+def test_root_saves_only_what_the_target_can_read(start, owner, closed, mode, groups, is_saved):
+    with tempfile.TemporaryDirectory() as home:
+        os.chmod(home, 0o755)
+        program = project(home)
+        os.chown(program, owner, 0)
+        os.chmod(Path(home, closed), mode)
+        target = ready(start(program, "/", **{**NOBODY, "extra_groups": groups}))
+        record_samples(start, target.pid, 20)
+        assert bool(hot_line()["source"]) == is_saved
+        assert ("user cannot read" in listing()) != is_saved
+        assert hot_line("main", f"--source-map=.={home}")["source"]
 
 
 def test_rust_with_a_relative_path():
