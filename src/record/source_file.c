@@ -86,12 +86,30 @@ static int open_path(void *context)
 	return module_open_path(candidate->root, candidate->path);
 }
 
+/* Whether the path is the word of whoever built the program, and not the target's: the program has
+ * it in full, no link leads on from it, and the program is root's or has the source's owner. */
+static bool is_builders_own(const SourceSearch *search, Candidate candidate, int fd)
+{
+	const Module *module = candidate.root;
+	struct stat source;
+	if (candidate.kind != CANDIDATE_NAMED || module->kind != MODULE_FILE || module->root_fd >= 0 ||
+	    !elf_file_section(module->elf, ".debug_info") || fstat(fd, &source) != 0)
+		return false;
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+	g_autofree char *opened = g_file_read_link(link, NULL);
+	g_autofree char *named = g_canonicalize_filename(candidate.path, NULL);
+
+	return g_strcmp0(opened, named) == 0 &&
+	       (search->origin.user == 0 || search->origin.user == source.st_uid);
+}
+
 /* The target chooses its directory, and the paths for its generated code, so they must not lead to
  * what it could not open itself. */
 static int open_candidate(SourceSearch *search, Candidate candidate)
 {
 	int fd = open_path(&candidate);
-	if (fd < 0 || !search->target || candidate.kind == CANDIDATE_MAPPED)
+	if (fd < 0 || !search->target || candidate.kind == CANDIDATE_MAPPED ||
+	    is_builders_own(search, candidate, fd))
 		return fd;
 
 	close(fd);

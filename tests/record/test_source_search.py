@@ -147,9 +147,10 @@ def test_build_that_preprocesses_separately():
 
 
 def test_header_with_too_little_code_to_tell():
-    write("real/src/step.h", "static inline void step(volatile long *n) { ++*n; } /* real */\n")
-    write("real/src/main.c", '#include "step.h"\nint main(void) {\n    volatile long n = 0;\n'
-                             "    for (long i = 0; i < 200000000; i++) step(&n);\n}\n")
+    write("real/src/step.h",
+          'static inline void step(void) { __asm__("pause; pause; pause"); } /* real */\n')
+    write("real/src/main.c", '#include "step.h"\nint main(void) {\n'
+                             "    for (long i = 0; i < 5000000; i++) step();\n}\n")
     compile_in("real", ".", "-O2", "-gno-inline-points", "-gno-statement-frontiers", "src/main.c")
     launch("--", "real/a.out")
     assert "/* real */" in hot_line("step")["source"]
@@ -171,6 +172,23 @@ def test_root_saves_only_what_the_target_can_read(start, owner, closed, mode, gr
         assert bool(hot_line()["source"]) == is_saved
         assert ("user cannot read" in listing()) != is_saved
         assert hot_line("main", f"--source-map=.={home}")["source"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="the tests do not run as root")
+@pytest.mark.parametrize("owner, is_linked, is_saved", [
+    (0, False, True), (0, True, False), (NOBODY["user"], False, False)])
+def test_service_built_in_a_private_directory(start, owner, is_linked, is_saved):
+    with tempfile.TemporaryDirectory() as home:
+        os.chmod(home, 0o755)
+        program = project(home, home)
+        os.chown(program, owner, 0)
+        os.chmod(Path(home, "src"), 0o700)
+        if is_linked:
+            Path(home, "src").rename(Path(home, "private"))
+            Path(home, "src").symlink_to("private")
+        target = ready(start(program, "/", **NOBODY))
+        record_samples(start, target.pid, 20)
+        assert bool(hot_line()["source"]) == is_saved
 
 
 def test_rust_with_a_relative_path():
