@@ -3,6 +3,8 @@
  * that of the first kind of path to give one. */
 #include "arch/code_exit.h"
 
+#include <string.h>
+
 #include "arch/code_patterns.h"
 
 enum {
@@ -323,6 +325,25 @@ static bool switches_stack(const Code *code, uint64_t place, const Effect *effec
 	return false;
 }
 
+/* Whether this is the loop after a retpoline's call, to which nothing returns. */
+static bool is_speculation_trap(const Code *code, uint64_t place)
+{
+	static const uint8_t trap[] = { 0xf3, 0x90, 0x0f, 0xae, 0xe8, 0xeb }; /* pause; lfence; jmp */
+
+	return code->size - place >= sizeof trap && memcmp(code->bytes + place, trap, sizeof trap) == 0;
+}
+
+/* A return to a register's value, which the path has put on the stack, is a jump. */
+static void follow_return(ExitSearch *search, Path *path)
+{
+	Expression target = symbolic_load(&path->state, path->state.registers[REGISTER_SP]);
+
+	symbolic_run(&path->state, &(Effect){ .kind = EFFECT_POP, .data = REGISTER_NONE });
+	if (target.loads == 0)
+		add_jump(search, path, target);
+	add_return(search, path, target, search->doubt);
+}
+
 /* Runs one instruction. Returns whether the path goes on. */
 static bool advance(ExitSearch *search, Path *path, const Effect *effect)
 {
@@ -349,11 +370,15 @@ static bool advance(ExitSearch *search, Path *path, const Effect *effect)
 		return visit(search, path) && follow_indirect_jump(search, path, effect);
 	case FLOW_CALL:
 	case FLOW_CALL_INDIRECT:
+		if (effect->flow == FLOW_CALL && is_speculation_trap(search->code, path->place)) {
+			symbolic_run(&path->state, &(Effect){ .kind = EFFECT_PUSH, .data = REGISTER_PC });
+			return visit(search, path) && go_to(search, path, effect->offset);
+		}
 		note_call(path);
 		put_off(search, path, doubt_after_call(search, path->place));
 		return false;
 	case FLOW_RETURN:
-		add_popping_return(search, path, search->doubt);
+		follow_return(search, path);
 		return false;
 	case FLOW_HALT:
 		if (effect->size == 1 && search->code->bytes[path->place - 1] == HLT) {

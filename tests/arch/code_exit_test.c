@@ -65,6 +65,18 @@ static void test_aligned_frames(void)
 	assert_kind(CODE("\x31\xdb\x48\x89\xdc" RET), 0, EXIT_UNKNOWN); /* the register is lost */
 }
 
+static void test_retpolines(void)
+{
+#define TRAP "\xe8\x07\0\0\0\xf3\x90\x0f\xae\xe8\xeb\xf9" /* call; pause; lfence; jmp */
+	const Code *jump = CODE(TRAP "\x48\x89\x04\x24" RET); /* mov %rax,(%rsp) */
+
+	assert_slots(CODE(TRAP "\x48\x8d\x64\x24\x08" RET), 0, 0, -1); /* lea 8(%rsp),%rsp */
+	assert_kind(jump, 0, EXIT_JUMPS);
+	assert_register(jump, 0, REGISTER_PC, expression_of(RAX, 0));
+	assert_register(jump, 0, REGISTER_SP, expression_of(REGISTER_SP, 0));
+	assert_register(jump, 12, REGISTER_SP, expression_of(REGISTER_SP, 8));
+}
+
 static void test_paths_that_cannot_be_taken(void)
 {
 	/* A call that never returns, padding, and the next function. */
@@ -221,6 +233,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/exit/plain", test_plain_frames);
 	g_test_add_func("/exit/aligned", test_aligned_frames);
+	g_test_add_func("/exit/retpolines", test_retpolines);
 	g_test_add_func("/exit/impossible-paths", test_paths_that_cannot_be_taken);
 	g_test_add_func("/exit/fiber-switches", test_fiber_switches);
 	g_test_add_func("/exit/other-endings", test_other_endings);

@@ -58,6 +58,27 @@ def test_stripped_functions_are_told_apart():
     assert {f"bare+{starts[name]:#x}" for name in SPINNING_FUNCTIONS} == names
 
 
+@pytest.mark.parametrize("unwind", ["snapshot", "live"])
+def test_calls_and_returns_by_other_means(unwind):
+    launch("--unwind", unwind, "--", build("odd_returns.c"))
+    main = "_start;__libc_start_main;__libc_start_call_main;main"
+    assert set(stacks("--focus", "spin")) == {
+        f"{main};{caller};spin" for caller in ["patched", "pushes_and_jumps", "begins_fiber"]}
+    assert set(stacks("--focus", "returns_by_jump")) == {f"{main};returns_by_jump"}
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("clang", "-mretpoline"),
+    ("gcc", "-mindirect-branch=thunk -mfunction-return=thunk"),
+    ("gcc", "-mindirect-branch=thunk-inline -mfunction-return=thunk-inline")])
+def test_retpolines(compiler, flags):
+    launch("-F", 2000, "--",
+           build("retpolines.c", "-fcf-protection=none", *flags.split(), compiler=compiler))
+    for stack in stacks("--focus", "leaf", "--focus", "passes_on", "--focus", "__llvm_*"):
+        assert stack.startswith("_start;"), stack
+    assert whole_percent() > 99
+
+
 REAL_PROGRAMS = {
     "openblas": ["/usr/bin/python3", "-c", PRODUCTS],
     "openssl": "openssl speed -seconds 30 rsa2048".split(),
@@ -78,7 +99,8 @@ def test_real_programs_have_no_invented_frame(name):
 
 
 def test_matrix_product_is_under_its_caller():
-    launch("-d", 3, "--", "/usr/bin/python3", "-c", PRODUCTS.replace("10**6", "200"), env=ONE_THREAD)
+    launch("-d", 3, "--", "/usr/bin/python3", "-c", PRODUCTS.replace("10**6", "200"),
+           env=ONE_THREAD)
     found = stacks("--focus", "dgemm_kernel*")
     assert sum(found.values()) > 20
     for stack in found:
