@@ -61,8 +61,9 @@ def test_no_skid_when_all_threads_are_stopped():
 
 def record_real_time_thread(start, *command):
     """cgattach cannot preempt such a thread. Returns the true share of ask_kernel."""
-    truth = float(run(build("skid.c"), 5, 0.2).stdout)
-    target = start("taskset", "-c", CPUS[1], "chrt", "--fifo", 50, build("skid.c"), 5, 20)
+    skid = build("skid.c")
+    truth = float(run(skid, 5, 0.2, "varied").stdout)
+    target = start("taskset", "-c", CPUS[1], "chrt", "--fifo", 50, skid, 5, 20, "varied")
     wait_for_work(target.pid, 0.1)
     run(*command, "-q", "-F", 1000, "-d", 2, "-p", target.pid)
     return truth

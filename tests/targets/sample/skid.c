@@ -1,10 +1,13 @@
 /* Computes, with one cheap system call every PERIOD_US, and prints the true
  * percentage of its time spent in that call. With `fault`, a page fault instead.
- * usage: skid PERIOD_US SECONDS [fault]
+ * With `varied`, the period is random around its mean. Otherwise each interrupt ends a period, so
+ * that a timer with a fixed interval keeps finding the same part of the loop.
+ * usage: skid PERIOD_US SECONDS [fault | varied]
  * Assumes only a steady time-stamp counter. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -47,8 +50,11 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		return 2;
 	size_t span = 64ul << 30;
-	unsigned char *page =
-	    argc > 3 ? mmap(NULL, span, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : NULL;
+	const char *mode = argc > 3 ? argv[3] : "";
+	int is_varied = strcmp(mode, "varied") == 0;
+	unsigned char *page = strcmp(mode, "fault") == 0
+	                          ? mmap(NULL, span, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+	                          : NULL;
 	if (page == MAP_FAILED)
 		return 1;
 	if (page)
@@ -59,14 +65,15 @@ int main(int argc, char **argv)
 	uint64_t period = strtod(argv[1], NULL) * per_us, total = strtod(argv[2], NULL) * 1e6 * per_us,
 	         inside = 0, counted = 0, reading = reading_cost();
 	for (uint64_t before = start = __rdtsc(); before - start < total;) {
-		compute(period);
+		uint64_t work = is_varied ? period / 2 + (uint64_t)lrand48() % period : period;
+		compute(work);
 		uint64_t t = __rdtsc();
 		if (page)
 			touch_page(page += 4096);
 		else
 			ask_kernel();
 		uint64_t after = __rdtsc();
-		if (after - before < period + 8 * per_us) { /* longer means it was stopped or preempted */
+		if (after - before < work + 8 * per_us) { /* longer means it was stopped or preempted */
 			inside += after - t - reading;
 			counted += after - before;
 		}
