@@ -19,15 +19,18 @@ static const char *const names[] = {
 #define FAILS(kind, arg, result) .on_stop = ON_STOP_FAILS, TIMED(kind, arg, result)
 #define MOVES(kind, arg) .shape = (kind), .data_arg = (arg)
 #define COPIES(sink, arg) MOVES(SHAPE_COPY, arg), .sink_arg = (sink)
-#define RECEIVES ON_FD, FAILS(TIMEOUT_RECEIVE, 0, -EAGAIN)
-#define SENDS ON_FD, FAILS(TIMEOUT_SEND, 0, -EAGAIN), .sends = true
+#define HIDES_EXPIRY .hides_expiry = true
+/* Whether a socket looks first for a signal or at its timeout is up to each protocol. */
+#define ON_SOCKET(kind, result) ON_FD, FAILS(kind, 0, result), HIDES_EXPIRY
+#define RECEIVES ON_SOCKET(TIMEOUT_RECEIVE, -EAGAIN)
+#define SENDS ON_SOCKET(TIMEOUT_SEND, -EAGAIN), .sends = true
 
 static const SyscallFacts facts[] = {
 	[SYS_futex] = { RESUMES, .object = OBJECT_FUTEX, TIMED(TIMEOUT_FUTEX, 3, -ETIMEDOUT) },
 	[SYS_nanosleep] = { RESUMES, TIMED(TIMEOUT_SLEEP, 0, 0) },
 	[SYS_clock_nanosleep] = { RESUMES, TIMED(TIMEOUT_SLEEP, 2, 0) },
 	[SYS_restart_syscall] = { RESUMES },
-	[SYS_poll] = { RESUMES, TIMED(TIMEOUT_MILLISECONDS, 2, 0) },
+	[SYS_poll] = { RESUMES, TIMED(TIMEOUT_MILLISECONDS, 2, 0), HIDES_EXPIRY },
 	[SYS_ppoll] = { RESUMES },
 	[SYS_select] = { RESUMES },
 	[SYS_pselect6] = { RESUMES },
@@ -42,14 +45,14 @@ static const SyscallFacts facts[] = {
 	[SYS_rt_sigtimedwait] = { FAILS(TIMEOUT_TIMESPEC, 2, -EAGAIN), .takes_signals = true },
 	[SYS_semop] = { FAILS(TIMEOUT_NONE, 0, 0) },
 	[SYS_semtimedop] = { FAILS(TIMEOUT_TIMESPEC, 3, -EAGAIN) },
-	[SYS_io_getevents] = { FAILS(TIMEOUT_TIMESPEC, 4, 0), MOVES(SHAPE_EVENTS, 1) },
-	[SYS_io_pgetevents] = { FAILS(TIMEOUT_TIMESPEC, 4, 0), MOVES(SHAPE_EVENTS, 1) },
+	[SYS_io_getevents] = { FAILS(TIMEOUT_TIMESPEC, 4, 0), HIDES_EXPIRY, MOVES(SHAPE_EVENTS, 1) },
+	[SYS_io_pgetevents] = { FAILS(TIMEOUT_TIMESPEC, 4, 0), HIDES_EXPIRY, MOVES(SHAPE_EVENTS, 1) },
 	[SYS_io_uring_enter] = { ON_FD, FAILS(TIMEOUT_IO_URING, 4, -ETIME),
 	                         MOVES(SHAPE_COMPLETIONS, 1) },
 
 	[SYS_accept] = { RECEIVES },
 	[SYS_accept4] = { RECEIVES },
-	[SYS_connect] = { ON_FD, FAILS(TIMEOUT_SEND, 0, -EINPROGRESS) },
+	[SYS_connect] = { ON_SOCKET(TIMEOUT_SEND, -EINPROGRESS) },
 	[SYS_read] = { RECEIVES, MOVES(SHAPE_BUFFER, 1) },
 	[SYS_pread64] = { RECEIVES, MOVES(SHAPE_BUFFER, 1), .offset_arg = 3 },
 	[SYS_readv] = { RECEIVES, MOVES(SHAPE_VECTOR, 1) },
@@ -67,7 +70,7 @@ static const SyscallFacts facts[] = {
 	[SYS_sendmsg] = { SENDS, MOVES(SHAPE_MESSAGE, 1), .flags_arg = 2 },
 	[SYS_sendmmsg] = { SENDS, MOVES(SHAPE_MESSAGES, 1), .flags_arg = 3 },
 	[SYS_sendfile] = { SENDS, COPIES(0, 3) },
-	[SYS_splice] = { ON_FD, FAILS(TIMEOUT_SPLICE, 0, -EAGAIN), COPIES(2, 4), .sends = true },
+	[SYS_splice] = { ON_SOCKET(TIMEOUT_SPLICE, -EAGAIN), COPIES(2, 4), .sends = true },
 	[SYS_copy_file_range] = { ON_FD, COPIES(2, 4), .sends = true },
 	[SYS_getrandom] = { MOVES(SHAPE_BUFFER, 0), .always_fills = true },
 	[SYS_getdents64] = { ON_FD, MOVES(SHAPE_BUFFER, 1), .always_fills = true },

@@ -59,6 +59,7 @@ typedef struct {
 	bool takes_signals;  /* so that the kernel may no longer know of ours when it returns */
 	bool passes_mask_on; /* the signal mask, to a new thread or program */
 	bool is_final;       /* it has had its effect even when it fails with EINTR */
+	bool hides_expiry;   /* a stop can break it off even though its timeout has run out */
 } SyscallFacts;
 
 /* Never NULL: an unlisted call has all-zero facts. */

@@ -220,6 +220,7 @@ Module *module_set_transition(ModuleSet *set, Transition which)
 	static const char *const names[] = {
 		[TRANSITION_EXEC] = "[execve]",
 		[TRANSITION_EXIT] = "[exit]",
+		[TRANSITION_WAKING] = "[waking]",
 		[TRANSITION_PROBE] = PROBE_NAME,
 	};
 

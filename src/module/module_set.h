@@ -30,9 +30,16 @@ Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generate
 /* The module of the probes' agent, one for each distinct `image`; NULL if that is damaged. */
 Module *module_set_resolve_agent(ModuleSet *set, const void *image, size_t size);
 
-typedef enum { TRANSITION_EXEC, TRANSITION_EXIT, TRANSITION_PROBE, TRANSITION_COUNT } Transition;
+typedef enum {
+	TRANSITION_EXEC,
+	TRANSITION_EXIT,
+	TRANSITION_WAKING,
+	TRANSITION_PROBE,
+	TRANSITION_COUNT
+} Transition;
 
-/* A pseudo-module for work without frames: the kernel's in an exec or an exit, or a probe's. */
+/* A pseudo-module for work without frames: the kernel's in an exec or an exit, that of a
+ * thread that must not be stopped as it wakes, or a probe's. */
 Module *module_set_transition(ModuleSet *set, Transition which);
 
 /* The one module, [kernel], of all kernel code. This reads none of its symbols. */

@@ -10,6 +10,8 @@
 #include "ptrace/descriptor.h"
 
 #define WAKING_CPU (200 * MICROSECOND)
+/* A shorter wait may be doubled. Sparing it would hide too much of a loop's work from samples. */
+#define SPARED_WAIT_LEAST (10 * MILLISECOND)
 #define VTIME_UNIT (100 * MILLISECOND)
 
 enum {
@@ -147,6 +149,24 @@ bool timeout_resembles_polled_wait(Tracee *tracee, const Syscall *call)
 	return memcmp(&sleep->point.call, call, sizeof *call) == 0 &&
 	       procfs_sched_stats(&tracee->files, &stats) &&
 	       stats.cpu_ns - sleep->stats.cpu_ns < WAKING_CPU;
+}
+
+bool timeout_may_be_ending(Tracee *tracee)
+{
+	const Sleep *sleep = &tracee->sleep;
+	const SyscallFacts *facts = syscall_facts(sleep->point.call.number);
+	int64_t waited_ns = clock_now() - sleep->since_ns;
+	SchedStats stats;
+
+	if (!sleep->known || !facts->hides_expiry || tracee->restart.active ||
+	    waited_ns < SPARED_WAIT_LEAST || !procfs_sched_stats(&tracee->files, &stats) ||
+	    stats.cpu_ns - sleep->stats.cpu_ns >= WAKING_CPU ||
+	    (facts->on_stop == ON_STOP_RESUMES && !tracee_may_have_seccomp(tracee)))
+		return false;
+	int64_t timeout_ns = timeout_of(tracee, &sleep->point.call);
+
+	/* The wait began some time before a poll found it. */
+	return timeout_ns != DEADLINE_UNKNOWN && waited_ns >= timeout_ns / 2;
 }
 
 int64_t timeout_deadline(const Syscall *call, int64_t began_ns, int64_t timeout_ns)

@@ -15,6 +15,12 @@ bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call);
 /* Whether it may come from that wait, preempted on its way: same call, and hardly any CPU time. */
 bool timeout_resembles_polled_wait(Tracee *tracee, const Syscall *call);
 
+/* Whether a thread that is awake may still be on its way out of the wait in Tracee.sleep, whose
+ * timeout has run out. A stop could break that call off, and nothing would then tell it from a new
+ * call of the same kind, so it would be made again and wait twice. The thread need not be stopped.
+ */
+bool timeout_may_be_ending(Tracee *tracee);
+
 /* When the timeout runs out, for a call that had certainly begun by `began_ns`. */
 int64_t timeout_deadline(const Syscall *call, int64_t began_ns, int64_t timeout_ns);
 

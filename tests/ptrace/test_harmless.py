@@ -71,6 +71,14 @@ def test_calls_that_race_with_ptrace_interrupt(either_user):
     assert summary()["stops"] > 200
 
 
+@pytest.mark.alone
+def test_sample_as_a_timeout_runs_out_does_not_double_it():
+    """The filter, which only takes pidfd_getfd from the target, makes `poll` such a call too."""
+    output = launch("--", build("without.c"), 438, build("expiring.c"), 60, 40, rate=5000).stdout
+    assert_on_time(output, 60, count=4, slack_ms=50)
+    assert rows()["[waking]"]["self_samples"] > 0
+
+
 @pytest.mark.parametrize("lacks_pidfd_getfd", [False, True], ids=["plain", "without pidfd_getfd"])
 @pytest.mark.alone
 def test_ignored_signals_neither_break_nor_prolong_a_wait(start, either_user, lacks_pidfd_getfd):

@@ -2,6 +2,7 @@
 
 #include "arch/syscalls.h"
 #include "ptrace/calls.h"
+#include "ptrace/timeouts.h"
 #include "ptrace/wait.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/mutexes.h"
@@ -145,14 +146,15 @@ static void set_context(SampledThread *thread, CallContext context)
 	thread->wait->context = context;
 }
 
-static void add_exit(SampledThread *thread)
+/* Adds the ticks that found a thread running where it has no stack to be had. */
+static void add_transition(SampledThread *thread, Transition transition)
 {
 	PendingSample *pending = thread->pending;
 
 	wait_span_end(thread);
 	set_context(thread, (CallContext){ 0 });
 	add_to_batch(thread, (Capture){ .observation = pending->on_cpu_ticks,
-	                                .chain = chain_in(thread, TRANSITION_EXIT),
+	                                .chain = chain_in(thread, transition),
 	                                .kernel_frames = unknown_kernel_frames(thread) });
 	clear_pending(pending);
 }
@@ -161,7 +163,7 @@ void observe_end_thread(SampledThread *thread, TraceeFate fate)
 {
 	if (fate == FATE_EXITED && thread->pending->on_cpu_ticks.count > 0 &&
 	    !thread->pending->was_alive)
-		add_exit(thread);
+		add_transition(thread, TRANSITION_EXIT);
 	g_free(thread->wait->context.object);
 	g_free(thread->wait);
 	g_free(thread->pending);
@@ -313,12 +315,15 @@ void observe_preempted(SampledThread *thread, Coverage coverage, int64_t since_n
 
 	if (state == POLLED_UNREADABLE || (at_stop && observe_is_pending(thread)))
 		return;
-	if ((state == POLLED_RUNNABLE || at_stop) && !observe_is_pending(thread))
+	bool is_spared =
+	    state == POLLED_RUNNABLE && !observe_is_pending(thread) && timeout_may_be_ending(tracee);
+
+	if ((state == POLLED_RUNNABLE || at_stop) && !observe_is_pending(thread) && !is_spared)
 		request_stop(thread, (PendingSample){ PURPOSE_PREEMPTED, .since_ns = since_ns }, !at_stop);
 	add_running_tick(&pending->on_cpu_ticks, thread, coverage, end_ns);
 	pending->was_alive = false;
-	if (state == POLLED_GONE)
-		add_exit(thread);
+	if (state == POLLED_GONE || is_spared)
+		add_transition(thread, is_spared ? TRANSITION_WAKING : TRANSITION_EXIT);
 	else if (state == POLLED_ASLEEP && !at_stop && !copy_sleeper(thread, &point, 0) &&
 	         !observe_is_pending(thread)) /* it was on its way to sleep, and is awake again */
 		clear_pending(pending);
@@ -329,7 +334,8 @@ void observe_runnable(SampledThread *thread, Coverage coverage, RunHint hint)
 	PendingSample pending = { PURPOSE_RUNNABLE, .coverage = coverage, .hint = hint,
 		                      .since_ns = hint.was_preempted ? hint.since_ns : clock_now() };
 
-	request_stop(thread, pending, true);
+	if (!timeout_may_be_ending(thread->tracee))
+		request_stop(thread, pending, true);
 }
 
 void observe_queued(SampledThread *thread, int64_t span_ns)
@@ -337,6 +343,8 @@ void observe_queued(SampledThread *thread, int64_t span_ns)
 	PendingSample pending = { PURPOSE_QUEUED, .coverage.span_ns = span_ns,
 		                      .poll_ns = thread->sampler->poll_ns };
 
+	if (timeout_may_be_ending(thread->tracee))
+		return;
 	if (span_ns > 0 && !procfs_switch_time(&thread->tracee->files, &pending.left))
 		pending.coverage.span_ns = 0;
 	request_stop(thread, pending, true);
