@@ -1,5 +1,6 @@
 /* A bounds-checked cursor over little-endian bytes. Reading past the end yields zeros and sets
- * `overrun`, so a parser checks once per record instead of once per field. */
+ * `overrun`, so a parser checks once per record instead of once per field. An all-zero reader is
+ * empty. */
 #pragma once
 
 #include <glib.h>
@@ -58,7 +59,8 @@ static inline uint64_t byte_reader_fixed(ByteReader *reader, size_t size)
 	ByteReader field = byte_reader_take(reader, size);
 	uint64_t value = 0;
 
-	memcpy(&value, field.at, byte_reader_left(&field));
+	if (byte_reader_left(&field) > 0)
+		memcpy(&value, field.at, byte_reader_left(&field));
 	return value;
 }
 
