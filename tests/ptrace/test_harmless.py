@@ -73,9 +73,10 @@ def test_calls_that_race_with_ptrace_interrupt(either_user):
 
 @pytest.mark.alone
 def test_sample_as_a_timeout_runs_out_does_not_double_it():
-    """The filter, which only takes pidfd_getfd from the target, makes `poll` such a call too."""
-    output = launch("--", build("without.c"), 438, build("expiring.c"), 60, 40, rate=5000).stdout
-    assert_on_time(output, 60, count=4, slack_ms=50)
+    """The filter, which only takes pidfd_getfd from the target, makes `poll` such a call too.
+    Only a wait that has been seen can be spared, so these outlast a saturated machine's polls."""
+    output = launch("--", build("without.c"), 438, build("expiring.c"), 600, 15, rate=10000).stdout
+    assert_on_time(output, 600, count=4)
     assert rows()["[waking]"]["self_samples"] > 0
 
 

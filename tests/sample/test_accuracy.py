@@ -241,9 +241,11 @@ def test_missed_ticks_are_reported_and_not_caught_up(start):
 
 
 @pytest.mark.parametrize("options, spinners, sleepers", [([], 32, 0), (["--stop-all"], 1, 50)])
-def test_threads_killed_by_an_exit_are_not_charged_to_it(options, spinners, sleepers):
-    run("sh", "-c", '(sleep 0.5; echo) | "$@"', "sh", CGATTACH, "-F", 1000, *options, "--",
-        build("threads.c"), "mix", spinners, sleepers)
+def test_threads_killed_by_an_exit_are_not_charged_to_it(start, options, spinners, sleepers):
+    recorder = ready(start(CGATTACH, "-F", 1000, *options, "--", build("threads.c"), "mix",
+                           spinners, sleepers))
+    time.sleep(0.5)
+    finish(recorder)
     assert cost_if_any("[exit]", beside="spinner", column="total") < 0.025
 
 
