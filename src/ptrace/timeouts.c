@@ -130,25 +130,28 @@ int64_t timeout_of(Tracee *tracee, const Syscall *call)
 	return NEVER;
 }
 
+/* Whether the thread has used hardly any CPU time since it was seen asleep. Sets `stats` if so. */
+static bool has_hardly_run(Tracee *tracee, SchedStats *stats)
+{
+	return procfs_sched_stats(&tracee->files, stats) &&
+	       stats->cpu_ns - tracee->sleep.stats.cpu_ns < WAKING_CPU;
+}
+
 bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call)
 {
 	const Sleep *sleep = &tracee->sleep;
 	SchedStats stats;
 
 	return sleep->known && sleep->point.call.number == call->number &&
-	       procfs_sched_stats(&tracee->files, &stats) &&
-	       stats.timeslices == sleep->stats.timeslices + 1 &&
-	       stats.cpu_ns - sleep->stats.cpu_ns < WAKING_CPU;
+	       has_hardly_run(tracee, &stats) && stats.timeslices == sleep->stats.timeslices + 1;
 }
 
 bool timeout_resembles_polled_wait(Tracee *tracee, const Syscall *call)
 {
-	const Sleep *sleep = &tracee->sleep;
 	SchedStats stats;
 
-	return memcmp(&sleep->point.call, call, sizeof *call) == 0 &&
-	       procfs_sched_stats(&tracee->files, &stats) &&
-	       stats.cpu_ns - sleep->stats.cpu_ns < WAKING_CPU;
+	return memcmp(&tracee->sleep.point.call, call, sizeof *call) == 0 &&
+	       has_hardly_run(tracee, &stats);
 }
 
 bool timeout_may_be_ending(Tracee *tracee)
@@ -159,8 +162,7 @@ bool timeout_may_be_ending(Tracee *tracee)
 	SchedStats stats;
 
 	if (!sleep->known || !facts->hides_expiry || tracee->restart.active ||
-	    waited_ns < SPARED_WAIT_LEAST || !procfs_sched_stats(&tracee->files, &stats) ||
-	    stats.cpu_ns - sleep->stats.cpu_ns >= WAKING_CPU ||
+	    waited_ns < SPARED_WAIT_LEAST || !has_hardly_run(tracee, &stats) ||
 	    (facts->on_stop == ON_STOP_RESUMES && !tracee_may_have_seccomp(tracee)))
 		return false;
 	int64_t timeout_ns = timeout_of(tracee, &sleep->point.call);

@@ -3,16 +3,13 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "text/text.h"
+
 enum { COPIES_MAX = 64, RENAMED_MAX = 32, FUNCTION_MAX_BYTES = 1 << 14 };
 
 typedef struct {
 	const char *start, *end;
 } TextSpan;
-
-static bool is_word(char character)
-{
-	return g_ascii_isalnum(character) || character == '_';
-}
 
 static size_t length_of(TextSpan span)
 {
@@ -25,8 +22,8 @@ static const char *find_word(TextSpan text, const char *from, const char *word)
 	size_t length = strlen(word);
 
 	for (; (from = memmem(from, (size_t)(text.end - from), word, length)); from++)
-		if ((from == text.start || !is_word(from[-1])) &&
-		    (from + length == text.end || !is_word(from[length])))
+		if ((from == text.start || !text_is_word(from[-1])) &&
+		    (from + length == text.end || !text_is_word(from[length])))
 			return from;
 	return NULL;
 }
@@ -49,7 +46,7 @@ static TextSpan name_after(TextSpan text, const char *keyword)
 
 	while (name.start < text.end && *name.start == ' ')
 		name.start++;
-	for (name.end = name.start; name.end < text.end && is_word(*name.end);)
+	for (name.end = name.start; name.end < text.end && text_is_word(*name.end);)
 		name.end++;
 	return name;
 }
@@ -69,7 +66,7 @@ static TextSpan next_token(TextSpan text, TextSpan token)
 {
 	const char *start = skip_blank(text, token.end), *end = start;
 
-	while (end < text.end && is_word(*end))
+	while (end < text.end && text_is_word(*end))
 		end++;
 	return (TextSpan){ start, end + (end == start && end < text.end) };
 }
@@ -109,8 +106,8 @@ static bool are_alike(TextSpan text, TextSpan a, TextSpan b)
 		if (length_of(a) == 0 || length_of(b) == 0)
 			return false;
 		if (!spans_equal(a, b) && !is_renamed(&renaming, a, b)) {
-			if (!is_word(*a.start) || !is_word(*b.start) || !declares(text, before, a, depth) ||
-			    renaming.count == RENAMED_MAX)
+			if (!text_is_word(*a.start) || !text_is_word(*b.start) ||
+			    !declares(text, before, a, depth) || renaming.count == RENAMED_MAX)
 				return false;
 			renaming.pairs[renaming.count][0] = a;
 			renaming.pairs[renaming.count++][1] = b;

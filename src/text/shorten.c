@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "text/shared_name.h"
+#include "text/text.h"
 
 #define STRING_ARGUMENTS "<char, std::char_traits<char>, std::allocator<char> >"
 
@@ -37,11 +38,6 @@ static bool starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static bool is_word(char character)
-{
-	return g_ascii_isalnum(character) || character == '_';
-}
-
 /* The length of "operator" and its symbol at `at`, whose brackets do not nest; else 0. */
 static size_t operator_length(const char *name, const char *at)
 {
@@ -49,7 +45,7 @@ static size_t operator_length(const char *name, const char *at)
 		                                   ">>", "<=", ">=",  "->",  "<",   ">",   " " };
 	static const char word[] = "operator";
 
-	if (*at != 'o' || !starts_with(at, word) || (at > name && is_word(at[-1])))
+	if (*at != 'o' || !starts_with(at, word) || (at > name && text_is_word(at[-1])))
 		return 0;
 	for (size_t i = 0; i < G_N_ELEMENTS(symbols); i++)
 		if (starts_with(at + strlen(word), symbols[i]))
@@ -100,7 +96,7 @@ static size_t word_length(const char *at)
 {
 	size_t length = 0;
 
-	while (is_word(at[length]))
+	while (text_is_word(at[length]))
 		length++;
 	return length;
 }
@@ -135,7 +131,7 @@ static bool take_noise(Shortener *s)
 		s->at += strlen(s->at);
 		return true;
 	}
-	if (!s->style.ellipsis || (s->at > s->name && is_word(s->at[-1])))
+	if (!s->style.ellipsis || (s->at > s->name && text_is_word(s->at[-1])))
 		return false;
 	/* Only Rust's <Type as Trait> is open here. Its types read well without their modules. */
 	if (s->depth > 0 && s->style.template_depth == 0 && g_ascii_islower(*s->at) &&
@@ -195,7 +191,7 @@ static void take_d_arguments(Shortener *s, const char *end)
 {
 	const char *word = s->at - 1;
 
-	while (word > s->name && is_word(word[-1]))
+	while (word > s->name && text_is_word(word[-1]))
 		word--;
 	size_t length = (size_t)(s->at - 1 - word);
 	if (s->style.template_depth > 0)
@@ -211,7 +207,7 @@ static void take_d_arguments(Shortener *s, const char *end)
 /* Go's type arguments: "main.Map[go.shape.int]". */
 static bool at_go_arguments(const char *name, const char *at)
 {
-	return *at == '[' && at > name && is_word(at[-1]) && at[1] != ']';
+	return *at == '[' && at > name && text_is_word(at[-1]) && at[1] != ']';
 }
 
 static bool take_go_arguments(Shortener *s)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* Valid UTF-8 without control characters: those, and stray bytes, become \xNN. Free with g_free. */
 char *text_printable(const char *text);
@@ -11,6 +12,12 @@ void text_add_note(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3
 
 /* The terminal columns that printable text takes. */
 int text_width(const char *printable);
+
+/* Whether a character can be part of an ASCII identifier. */
+static inline bool text_is_word(char character)
+{
+	return g_ascii_isalnum(character) || character == '_';
+}
 
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
