@@ -139,7 +139,7 @@ typedef enum { ROLE_UNKNOWN, ROLE_MUTEX, ROLE_JOIN, ROLE_COUNT } WaitRole;
 
 /* Where in the kernel a sample found its thread. Each futex has an entry of its own. */
 typedef struct {
-	const char *call;   /* a system call, or "(page fault)", "(stopped)" or "(frozen)" */
+	const char *call;   /* a system call, "(page fault)", "(stopped)", "(frozen)" or "(exiting)" */
 	const char *object; /* a descriptor's name, a futex's address as 0x…, or "" */
 	const char *symbol; /* a futex's variable, a socket's addresses, or ""; it may come late */
 	int32_t pid;        /* of a futex's process, else 0 */

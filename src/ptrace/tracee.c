@@ -215,12 +215,12 @@ bool tracee_is_kept_or_detached(const Tracee *tracee)
 	       tracee->state == TRACEE_DETACHED;
 }
 
-void tracee_stop_at_exit(const Tracee *tracee, bool wanted)
+bool tracee_stop_at_exit(const Tracee *tracee, bool wanted)
 {
 	/* While we wait in PTRACE_SEIZE, such a stop could block the exec that we wait for. */
-	if (*tracee->set->target.seizing == 0)
-		ptrace(PTRACE_SETOPTIONS, tracee->tid, NULL,
-		       options_of(tracee->set) | (wanted ? PTRACE_O_TRACEEXIT : 0));
+	return *tracee->set->target.seizing == 0 &&
+	       ptrace(PTRACE_SETOPTIONS, tracee->tid, NULL,
+	              options_of(tracee->set) | (wanted ? PTRACE_O_TRACEEXIT : 0)) == 0;
 }
 
 bool tracee_may_have_seccomp(Tracee *tracee)

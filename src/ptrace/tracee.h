@@ -175,7 +175,6 @@ typedef struct {
 	bool launched;               /* so tracing ends when it does, even if its children run on */
 	bool children;               /* they are traced too */
 	bool reports_unwanted_forks; /* without `children`, the listener still gets each forked child */
-	bool stops_at_exit;          /* each process's main thread does, for the listener's sake */
 	int wake_fd;                 /* an eventfd, signalled when a launched command is suspended */
 	/* For other threads to read. */
 	atomic_int *seizing; /* the process being attached to, or 0 */
@@ -267,8 +266,9 @@ bool tracee_write_registers(pid_t tid, const KernelRegisters *registers);
 /* Whether we keep the thread stopped, or have detached from it: then it cannot be interrupted. */
 bool tracee_is_kept_or_detached(const Tracee *tracee);
 
-/* For a stopped tracee: has it stop once more as it exits, while its memory is still there. */
-void tracee_stop_at_exit(const Tracee *tracee, bool wanted);
+/* For a stopped tracee: has it stop once more as it exits, while its memory is still there. The
+ * threads and children that it starts inherit that. False if it cannot be changed just now. */
+bool tracee_stop_at_exit(const Tracee *tracee, bool wanted);
 
 /* A filter can come at any time, so each call reads /proc until one is found. */
 bool tracee_may_have_seccomp(Tracee *tracee);

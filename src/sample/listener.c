@@ -1,5 +1,7 @@
 #include "sample/listener.h"
 
+#include <sys/syscall.h>
+
 #include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/cpu_times.h"
@@ -127,21 +129,51 @@ void listener_begin_program(Tracee *tracee)
 	thread_activate(thread);
 }
 
+/* One thread of each process stops as it exits: the main thread, or any other until that one has
+ * stopped. Only a stopped thread's options can be changed. */
+static void plan_exit_stop(SampledThread *thread, const Stop *stop)
+{
+	const Tracee *tracee = thread->tracee;
+	pid_t *chosen = &thread->process->exit_stop_tid;
+	bool is_wanted = tracee->tid == tracee->process->pid || *chosen == tracee->tid || *chosen == 0;
+	ExitStop wanted = is_wanted ? EXIT_STOP_ON : EXIT_STOP_OFF;
+
+	if ((thread->exit_stop != wanted || stop->kind == STOP_EXEC) &&
+	    tracee_stop_at_exit(tracee, is_wanted)) {
+		thread->exit_stop = wanted;
+		*chosen = is_wanted ? tracee->tid : *chosen;
+	}
+}
+
+/* The kernel frees an address space in the last thread to let go of it, and a reader of /proc
+ * counts. If that were the tracer, it would stall for as long, and the exit's time would be in no
+ * row. So its mappings and size are not read once the process has begun to exit. */
+static void note_exit_stop(SampledThread *thread, const Stop *stop)
+{
+	SampledProcess *process = thread->process;
+
+	/* Rings are read late, so this may be the only chance to see a short program's libraries. */
+	if (thread->ring_sources > 0)
+		batcher_read_maps(thread->sampler, process);
+	process->has_no_memory = kernel_registers_syscall(&stop->registers).number != SYS_exit ||
+	                         process->process->tracees.length == 1;
+	if (process->exit_stop_tid == thread->tracee->tid)
+		process->exit_stop_tid = 0;
+}
+
 bool listener_at_stop(Tracee *tracee, const Stop *stop)
 {
 	SampledThread *thread = tracee->data;
 	Sampler *sampler = thread->sampler;
 
 	thread_follow_loader(thread);
-	/* Rings are read late, so a short program's libraries may never be seen unless it stops as it
-	 * exits. Probes are checked a last time there. */
-	if ((sampler->has_rings || sampler->set->target.stops_at_exit) &&
-	    (!thread->has_stopped || stop->kind == STOP_EXEC))
-		tracee_stop_at_exit(tracee, tracee->tid == tracee->process->pid);
-	thread->has_stopped = true;
 	SOURCES_CALL(sampler, at_stop, thread);
-	if (stop->kind == STOP_EXIT && thread->ring_sources > 0)
-		batcher_read_maps(sampler, thread->process);
+	if (stop->kind == STOP_EXIT) {
+		note_exit_stop(thread, stop);
+	} else {
+		thread->process->has_no_memory = false; /* seccomp can kill one thread in any call */
+		plan_exit_stop(thread, stop);
+	}
 	return observe_stop(thread, stop) && sampler->is_stopping_all;
 }
 

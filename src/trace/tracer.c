@@ -83,7 +83,7 @@ static bool on_stop(void *context, Tracee *tracee, const Stop *stop)
 	Session *session = context;
 
 	hooks_note_thread_pointer(session, tracee, kernel_registers_thread_pointer(&stop->registers));
-	if (session->hooks && stop->kind == STOP_EXIT)
+	if (session->hooks && stop->kind == STOP_EXIT && tracee->tid == tracee->process->pid)
 		session->hooks->before_exit(session->hooks->context, session, tracee->process->pid);
 	return listener_at_stop(tracee, stop);
 }
@@ -96,9 +96,9 @@ static void on_warning(void *context, const char *text)
 static bool session_init(Session *session, Tracer *tracer)
 {
 	const TracerOptions *options = &tracer->options;
-	TraceTarget target = { options->pid,      tracer->own_files.pid,  options->launched,
-		                   options->children, options->hooks != NULL, options->hooks != NULL,
-		                   options->wake_fd,  &tracer->seizing,       &tracer->target_suspended };
+	TraceTarget target = { options->pid,      tracer->own_files.pid,    options->launched,
+		                   options->children, options->hooks != NULL,   options->wake_fd,
+		                   &tracer->seizing,  &tracer->target_suspended };
 	TraceListener listener = { session,
 		                       on_add,
 		                       on_remove,

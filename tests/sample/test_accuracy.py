@@ -4,6 +4,7 @@ import re
 import resource
 import shutil
 import signal
+import statistics
 import time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pytest
 from perf_comparison import cgattach_command
 from recording import (CPUS, ONE_CPU, as_root, attach, cost_if_any, cpu_seconds, finish, interrupt,
                        launch, of_each_thread, ready, record, rows, share, skid_shares, stacks,
-                       summary, two_cpus, wait_for_work)
+                       summary, tell, two_cpus, wait_for_work)
 from starvation import judges_accuracy, unless_starved
 from support import CGATTACH, build, cgattach, need, preloading, report, run
 
@@ -277,8 +278,9 @@ def test_reused_thread_ids_never_mix():
     need("unshare")
     run("unshare", "--pid", "--fork", "--mount-proc", CGATTACH, "-F", 1000, "--",
         build("threads.c"), "pools", 40, 1)
-    reused = [row for row in assert_pools_apart(40) if row["tid"] == 1000]
-    assert len(reused) > 20
+    # Which id they share depends on whether a thread of cgattach's has taken the first free one.
+    tids = [row["tid"] for row in assert_pools_apart(40)]
+    assert len(tids) - len(set(tids)) > 20
 
 
 @judges_accuracy
@@ -414,3 +416,33 @@ def test_time_in_exit_has_a_row():
     assert rows()["[exit]"]["self_samples"] >= 1
     # What follows the last tick is unsampled, and that tick may be some milliseconds early.
     assert summary()["unsampled_cpu_s"] < rows()["[exit]"]["self"] / 2
+
+
+def record_exits(start, exiting_thread):
+    """Of 60 children, on another CPU than cgattach's. Returns the CPU time of each exit."""
+    target = ready(start("taskset", "-c", CPUS[1], build("exits.c"), exiting_thread, 60))
+    recorder = attach(start, target.pid, "--children", prefix=ONE_CPU)
+    tell(target)
+    costs = [float(word) for word in finish(target)[0].split()]
+    finish(recorder)
+    assert len(costs) == 60
+    return costs
+
+
+@two_cpus
+@pytest.mark.parametrize("exiting_thread", ["main", "worker"])
+@unless_starved
+def test_exiting_process_frees_its_own_memory(start, exiting_thread):
+    """If cgattach were reading the mappings just then, the kernel would leave that work to it."""
+    costs = record_exits(start, exiting_thread)
+    # Reading a thread's state holds its memory too, though only for microseconds.
+    assert sum(cost < statistics.median(costs) / 5 for cost in costs) <= 1
+
+
+@two_cpus
+@pytest.mark.parametrize("exiting_thread", ["main", "worker"])
+@judges_accuracy
+def test_exit_that_sleeps_keeps_its_time(start, exiting_thread):
+    costs = record_exits(start, exiting_thread)
+    assert rows()["[exit]"]["self"] == pytest.approx(sum(costs), rel=0.3)
+    assert "(exiting)" in rows("--view", "waits", "--metric", "wait", key="call")

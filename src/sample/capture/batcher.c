@@ -304,6 +304,8 @@ bool batcher_refresh_maps(const SampledThread *thread)
  * than a reading. Generated and moved code can be rewritten in place. */
 static void review_maps(Sampler *sampler, SampledProcess *process)
 {
+	if (process->has_no_memory)
+		return;
 	int64_t faults = procfs_process_faults(process->process->pid);
 
 	if (faults < 0 || faults != process->maps_faults || process->maps->generated ||

@@ -200,6 +200,8 @@ static CallContext describe_wait(SampledThread *thread, const Syscall *call)
 
 	if (tracee->job_stopped)
 		return (CallContext){ .call = "(stopped)" };
+	if (thread->stat.is_exiting) /* its registers show the call that it was killed in */
+		return (CallContext){ .call = "(exiting)" };
 	if (call->number < 0)
 		return (CallContext){ .call = procfs_is_frozen(tracee->tid) ? "(frozen)" : "(page fault)" };
 	return (CallContext){ .call = syscall_name(call->number),
@@ -248,19 +250,33 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 	wait_span_begin(thread, WAIT_ASLEEP);
 }
 
+/* An exiting thread gives up its memory first, and can then sleep while its files are closed. */
+static Capture capture_sleeper(SampledThread *thread, const SleepPoint *point)
+{
+	Snapshot *snapshot = stack_take_asleep(thread, point);
+
+	if (snapshot->stack_size == 0)
+		thread_refresh(thread, 0);
+	if (!thread->stat.is_exiting)
+		return (Capture){ .snapshot = snapshot };
+	snapshot_free(snapshot);
+	return (Capture){ .chain = chain_in(thread, TRANSITION_EXIT) };
+}
+
 /* False if the thread woke meanwhile. One that cannot stop (disk, vfork) is sampled so too. */
 static bool copy_sleeper(SampledThread *thread, const SleepPoint *point, int64_t span_ns)
 {
 	int64_t timeslices = thread->stats.timeslices;
-	Snapshot *snapshot = stack_take_asleep(thread, point);
+	Capture capture = capture_sleeper(thread, point);
 	HeldMutexes holds = mutexes_held_by(thread);
 
 	if (!thread_read_stats(thread) || thread->stats.timeslices != timeslices) {
-		snapshot_free(snapshot);
+		snapshot_free(capture.snapshot);
+		call_chain_free(capture.chain);
 		return false;
 	}
 	wait_span_end(thread);
-	add_wait(thread, point, (Capture){ .snapshot = snapshot }, holds, span_ns, false);
+	add_wait(thread, point, capture, holds, span_ns, false);
 	return true;
 }
 

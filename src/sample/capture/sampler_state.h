@@ -21,6 +21,7 @@ struct SampledProcess {
 	int64_t maps_faults; /* the count of page faults just before the mappings were last checked */
 	CpuTimes counted_times; /* up to which the batches have counted */
 	bool has_no_memory;     /* all of its threads are exiting */
+	pid_t exit_stop_tid;    /* the thread that is to stop as it exits; 0 for none */
 	void **source_states;
 };
 
@@ -49,6 +50,9 @@ typedef struct {
 	uint64_t sought_pointer; /* while the tracee's thread pointer was this */
 } StackHints;
 
+/* Whether a thread stops as it exits. A new one does if the thread that started it did. */
+typedef enum { EXIT_STOP_INHERITED, EXIT_STOP_OFF, EXIT_STOP_ON } ExitStop;
+
 struct SampledThread {
 	Sampler *sampler;
 	Tracee *tracee;
@@ -66,7 +70,7 @@ struct SampledThread {
 	bool renamed;           /* since its name was last added to a batch */
 	bool wanted;            /* its name matches --thread */
 	bool has_no_memory;
-	bool has_stopped;
+	ExitStop exit_stop;
 	bool has_run;            /* a sample has found it on a CPU */
 	bool has_timer;          /* the kernel's timer samples it while it runs */
 	bool is_out_of_reach;    /* it runs on a CPU that we cannot preempt */
@@ -97,9 +101,8 @@ struct Sampler {
 	TraceeSet *set;
 	const SampleSource **sources; /* those that are enabled, then NULL */
 	void **source_states;
-	int wake_fd; /* ends sampler_sleep; a source may replace it with an epoll set that holds it */
-	bool has_rings;       /* a source reads samples from rings, some time after they were taken */
-	bool started;         /* false before the first exec of a launch */
+	int wake_fd;  /* ends sampler_sleep; a source may replace it with an epoll set that holds it */
+	bool started; /* false before the first exec of a launch */
 	bool is_stopping_all; /* during a --stop-all tick */
 	Schedule schedule;
 	int64_t deadline_ns; /* when sampling is to end, or NEVER */

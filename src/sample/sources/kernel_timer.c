@@ -51,7 +51,6 @@ static bool kernel_timer_create(Sampler *sampler, GError **error G_GNUC_UNUSED)
 {
 	STATE(sampler)->spare_bytes =
 	    counter_lockable_bytes() / (sampler->options->events.tracks ? 2 : 1);
-	sampler->has_rings |= sampler->options->kernel;
 	return true;
 }
 

@@ -73,7 +73,6 @@ static bool perf_session_create(Sampler *sampler, GError **error)
 	epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD, sampler->wake_fd,
 	          &(struct epoll_event){ .events = EPOLLIN });
 	sampler->wake_fd = session->epoll_fd;
-	sampler->has_rings = true;
 	session->spare_bytes = counter_lockable_bytes() / (sampler->options->kernel ? 2 : 1);
 	for (Metric event = 0; event < METRIC_COUNT; event++) {
 		Counter *counter = &session->counters[session->counter_count];

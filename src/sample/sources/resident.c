@@ -50,7 +50,7 @@ static void read_some(Resident *resident)
 		SampledProcess *process = link->data;
 		/* A leader that has exited shows no memory. */
 		Tracee *newest = process->process->tracees.tail->data;
-		int64_t bytes = procfs_resident_bytes(&newest->files);
+		int64_t bytes = process->has_no_memory ? 0 : procfs_resident_bytes(&newest->files);
 
 		g_queue_push_tail_link(&resident->processes, link);
 		rereads += PROCESS_STATE(process)->bytes > 0;
