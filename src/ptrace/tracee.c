@@ -5,6 +5,7 @@
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { FDS_FOR_OTHER_USES = 512 };
@@ -221,6 +222,12 @@ bool tracee_stop_at_exit(const Tracee *tracee, bool wanted)
 	return *tracee->set->target.seizing == 0 &&
 	       ptrace(PTRACE_SETOPTIONS, tracee->tid, NULL,
 	              options_of(tracee->set) | (wanted ? PTRACE_O_TRACEEXIT : 0)) == 0;
+}
+
+bool tracee_exits_with_process(const Tracee *tracee, const Stop *stop)
+{
+	return kernel_registers_syscall(&stop->registers).number != SYS_exit ||
+	       tracee->process->tracees.length == 1;
 }
 
 bool tracee_may_have_seccomp(Tracee *tracee)

@@ -270,6 +270,10 @@ bool tracee_is_kept_or_detached(const Tracee *tracee);
  * threads and children that it starts inherit that. False if it cannot be changed just now. */
 bool tracee_stop_at_exit(const Tracee *tracee, bool wanted);
 
+/* At that stop: whether the whole process is ending. Also true of a thread that another's exec or
+ * seccomp has killed. */
+bool tracee_exits_with_process(const Tracee *tracee, const Stop *stop);
+
 /* A filter can come at any time, so each call reads /proc until one is found. */
 bool tracee_may_have_seccomp(Tracee *tracee);
 

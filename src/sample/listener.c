@@ -1,7 +1,5 @@
 #include "sample/listener.h"
 
-#include <sys/syscall.h>
-
 #include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/cpu_times.h"
@@ -155,8 +153,7 @@ static void note_exit_stop(SampledThread *thread, const Stop *stop)
 	/* Rings are read late, so this may be the only chance to see a short program's libraries. */
 	if (thread->ring_sources > 0)
 		batcher_read_maps(thread->sampler, process);
-	process->has_no_memory = kernel_registers_syscall(&stop->registers).number != SYS_exit ||
-	                         process->process->tracees.length == 1;
+	process->has_no_memory = tracee_exits_with_process(thread->tracee, stop);
 	if (process->exit_stop_tid == thread->tracee->tid)
 		process->exit_stop_tid = 0;
 }

@@ -12,6 +12,7 @@
 enum { PAGE = 4096, HEAP_BYTES = 32 << 20, MAPPINGS = 2000 };
 
 static double *cpu_before_exit; /* shared with the parent */
+static int turns[2];            /* a pipe; each byte lets one child go */
 
 static void *map(size_t size, int protection, int flags)
 {
@@ -23,6 +24,7 @@ static void *map(size_t size, int protection, int flags)
 
 static FRAME void *exit_while_read(void *unused)
 {
+	require(read(turns[0], &(char){ 0 }, 1) == 1, "read");
 	char *heap = map(HEAP_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE);
 	int watcher = inotify_init1(IN_NONBLOCK);
 	struct inotify_event event;
@@ -53,17 +55,20 @@ static void run_children(int count, int has_worker)
 	cpu_before_exit = map(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED);
 	for (int i = 0; i < MAPPINGS; i++)
 		map(PAGE, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE);
+	require(pipe(turns) == 0, "pipe");
+	for (int i = 0; i < count; i++) {
+		if (fork() != 0)
+			continue;
+		if (has_worker) /* so the main thread sleeps from before the attach until it is killed */
+			pthread_join(start_thread(exit_while_read, NULL), NULL);
+		exit_while_read(NULL);
+	}
 	say("ready");
 	await_input();
 	for (int i = 0; i < count; i++) {
 		struct rusage used;
-		pid_t child = fork();
 
-		if (child == 0 && has_worker)
-			pthread_join(start_thread(exit_while_read, NULL), NULL);
-		else if (child == 0)
-			exit_while_read(NULL);
-		require(wait4(child, NULL, 0, &used) == child, "wait4");
+		require(write(turns[1], "", 1) == 1 && wait4(-1, NULL, 0, &used) > 0, "wait4");
 		printf("%f\n", seconds_of(used.ru_utime) + seconds_of(used.ru_stime) - *cpu_before_exit);
 	}
 }
