@@ -422,6 +422,7 @@ def record_exits(start, exiting_thread):
     """Of 60 children, on another CPU than cgattach's. Returns the CPU time of each exit."""
     target = ready(start("taskset", "-c", CPUS[1], build("exits.c"), exiting_thread, 60))
     recorder = attach(start, target.pid, "--children", prefix=ONE_CPU)
+    time.sleep(0.3)  # for the first readings, which come before any thread has stopped
     tell(target)
     costs = [float(word) for word in finish(target)[0].split()]
     finish(recorder)
