@@ -142,7 +142,7 @@ bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call)
 	const Sleep *sleep = &tracee->sleep;
 	SchedStats stats;
 
-	return sleep->known && sleep->point.call.number == call->number &&
+	return sleep->known && !sleep->may_be_over && sleep->point.call.number == call->number &&
 	       has_hardly_run(tracee, &stats) && stats.timeslices == sleep->stats.timeslices + 1;
 }
 

@@ -43,6 +43,9 @@ typedef struct {
 	SchedStats stats;
 	int64_t since_ns; /* when it was first seen there */
 	guint object;     /* g_str_hash() of what it waits on, or 0 */
+	/* Under --stop-all the wait stays known when the thread is found runnable, since it may only be
+	 * on its way back from our last stop. But it may as well be entering a new call. */
+	bool may_be_over;
 } Sleep;
 
 /* A call that we made start again, or go on, and follow to its end; restart.h explains. */

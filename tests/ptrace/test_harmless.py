@@ -101,7 +101,7 @@ def test_ignored_signals_neither_break_nor_prolong_a_wait(start, either_user, la
 
 @pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["default", "stop-all"])
 def test_sandbox_that_forbids_resuming_a_call(mode):
-    output = launch(*mode, "--", build("sandbox.c"), 1, 150, rate=5000, input="").stdout
+    output = launch(*mode, "--", build("sandbox.c"), 1, 1000, rate=5000, input="").stdout
     assert output.count(" right ") == 3
     assert summary()["stops"] > 30
 

@@ -98,8 +98,10 @@ static void request_stop(SampledThread *thread, PendingSample details, bool inte
 	                       thread->stats.timeslices == wait->stats.timeslices + 1;
 	details.last_copying_ns = thread->pending->last_copying_ns;
 	*thread->pending = details;
-	thread->tracee->sleep.known &=
-	    details.purpose == PURPOSE_ASLEEP || thread->sampler->options->stop_all;
+	if (details.purpose != PURPOSE_ASLEEP) {
+		thread->tracee->sleep.known &= thread->sampler->options->stop_all;
+		thread->tracee->sleep.may_be_over = true;
+	}
 	wait_span_end(thread);
 }
 
@@ -223,8 +225,9 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 	wait->context.holds = holds;
 	wait->wait_timeslices = thread->stats.timeslices;
 	wait->wait_serial++;
-	tracee->sleep = (Sleep){ true, *point, thread->stats, clock_now(),
-		                     wait->context.object ? g_str_hash(wait->context.object) : 0 };
+	tracee->sleep =
+	    (Sleep){ true, *point, thread->stats, clock_now(),
+		         .object = wait->context.object ? g_str_hash(wait->context.object) : 0 };
 	capture.wait_serial = was_stopped ? 0 : wait->wait_serial;
 	if (running.count > 0) {
 		capture.observation = running;

@@ -91,7 +91,7 @@ static FRAME bool make_calls(const Mode *call, long rounds)
 		call->run(0, 0);
 		/* A terminal's timeout is in kernel ticks, so only the stopwatch can judge it. */
 		none_early &= now() - began >= wait_ms / 1e3 || call->run == by_terminal;
-		spin(50e-6);
+		spin(i % 4 == 0 ? 50e-6 : 5e-6); /* after a short one, a stop often meets the next call */
 	}
 	return none_early;
 }
