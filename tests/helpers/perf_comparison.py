@@ -12,12 +12,13 @@ import os
 import re
 import select
 import sqlite3
+import time
 from collections import Counter, namedtuple
 from pathlib import Path
 
 from function_table import FunctionTable
 from kernel_features import PERF_EVENT_OPEN
-from recording import children, finish
+from recording import children, finish, interrupt, wait_for_samples
 from support import CGATTACH, TIMEOUT_S, Processes, build, cgattach, need, run
 
 PERF_RATE = 997  # in step with no periodic work
@@ -27,7 +28,10 @@ KERNEL, NOWHERE = "[kernel]", "[unknown]"
 OURSELVES = dict(user=None, group=None, extra_groups=None)  # overrides support.User
 
 # The innermost user-space address of some samples. Their weight is in each profiler's own unit.
-Hit = namedtuple("Hit", "module address in_kernel weight name", defaults=[None])
+Hit = namedtuple("Hit", "module address in_kernel weight count name", defaults=[1, None])
+# The two profilers' files of one run, and the Unix times between which perf was recording.
+Files = namedtuple("Files", "profile perf_data from_s to_s",
+                   defaults=["cgattach.cgp", "perf.data", 0, 2**32])
 # Shares, in percent.
 Row = namedtuple("Row", "name ours perfs")
 
@@ -68,24 +72,25 @@ def perf_recording(pid, *options):
         finish(perf)
 
 
-def perf_script(*options):
-    return run("perf", "script", "-i", "perf.data", *options, **OURSELVES).stdout
+def perf_script(*options, perf_data="perf.data"):
+    return run("perf", "script", "-i", perf_data, *options, **OURSELVES).stdout
 
 
-def perf_process_tree(pid):
+def perf_process_tree(pid, perf_data):
     """PID and the descendants that perf saw being born."""
-    pids, events = {pid}, perf_script("-F", "pid", "--show-task-events")
+    pids, events = {pid}, perf_script("-F", "pid", "--show-task-events", perf_data=perf_data)
     for child, parent in re.findall(r"PERF_RECORD_FORK\((\d+):\d+\):\((\d+):", events):
         if int(parent) in pids:
             pids.add(int(child))
     return pids
 
 
-def perf_hits(pid, from_s, to_s, table_of):
+def perf_hits(pid, perf_data, from_s, to_s, table_of):
     """One for each sample of PID's process tree between two Unix times. perf prints a frame's
     offset in its file."""
-    hits, pids = [], perf_process_tree(pid)
-    script = perf_script("-F", "pid,misc,time,ip,sym,dso", "--no-inline", "--max-stack", 1)
+    hits, pids = [], perf_process_tree(pid, perf_data)
+    script = perf_script("-F", "pid,misc,time,ip,sym,dso", "--no-inline", "--max-stack", 1,
+                         perf_data=perf_data)
     for sample in filter(str.strip, script.split("\n\n")):
         heading, *frames = sample.strip().splitlines()
         sampled, mode, time_s = heading.rstrip(": ").split()
@@ -96,7 +101,7 @@ def perf_hits(pid, from_s, to_s, table_of):
             continue
         offset, name, module = re.fullmatch(r"\s*(\w+) (.*?) \(([/[].*)\)", frames[0]).groups()
         hits.append(Hit(module, table_of(module).address_of(int(offset, 16)), "K" in mode, 1,
-                        None if name == NOWHERE else name))
+                        name=None if name == NOWHERE else name))
     return hits
 
 
@@ -109,21 +114,37 @@ def cpu_samples(profile="cgattach.cgp"):
     return query("SELECT coalesce(sum(count), 0) FROM samples WHERE state = 0", profile)[0][0]
 
 
-def our_hits():
-    """One for each stack that has CPU time."""
+def our_hits(profile, from_ns, to_ns):
+    """One for each stack that has CPU time between two times of the recording."""
     stacks = {stack: rest for stack, *rest in query("""
         SELECT stacks.id, parent, path, address FROM stacks
-        JOIN locations ON locations.id = location JOIN modules ON modules.id = module""")}
+        JOIN locations ON locations.id = location JOIN modules ON modules.id = module""", profile)}
     stacks[0] = (0, NOWHERE, 0)
     hits = []
-    for stack, cpu_ns in query("SELECT stack, sum(cpu_ns) FROM samples GROUP BY stack"):
+    for stack, cpu_ns, count in query(f"""
+            SELECT stack, sum(cpu_ns), sum(count * (state = 0)) FROM samples
+            WHERE time_ns >= {from_ns} AND time_ns < {to_ns} GROUP BY stack""", profile):
         parent, module, address = stacks[stack]
         in_kernel = module == KERNEL
         while module == KERNEL:
             parent, module, address = stacks[parent]
         if cpu_ns:
-            hits.append(Hit(module or NOWHERE, address, in_kernel, cpu_ns))
+            hits.append(Hit(module or NOWHERE, address, in_kernel, cpu_ns, count))
     return hits
+
+
+def simultaneous_hits(pid, files, table_of):
+    """cgattach's and perf's, of the seconds in which both were recording."""
+    counters = dict(query("SELECT name, value FROM counters", files.profile))
+    started_s = counters["started_us"] / 1e6
+    ended_s = started_s + counters["duration_ns"] / 1e9
+    from_ns, to_ns = ((time_s - started_s) * 1e9 for time_s in (files.from_s, files.to_s))
+    ours = our_hits(files.profile, from_ns, to_ns)
+    perfs = perf_hits(pid, files.perf_data, max(started_s, files.from_s), min(ended_s, files.to_s),
+                      table_of)
+    assert any(hit.count for hit in ours), "cgattach took no CPU samples"
+    assert perfs, "perf took no samples while cgattach recorded"
+    return ours, perfs
 
 
 def shares(hits, key):
@@ -138,13 +159,13 @@ def difference(row):
 
 
 class Comparison:
-    """cgattach.cgp beside the same seconds of perf.data.
+    """cgattach's samples beside perf's of the same seconds, pooled over a list of Files.
 
     `modules` has a row for each module that either saw, and with --kernel one for the kernel, which
     overlaps the others. `functions` has a row for each of perf's hottest.
     """
 
-    def __init__(self, pid, kernel):
+    def __init__(self, pid, runs, kernel):
         def function_of(hit):
             return hit.module, table_of(hit.module).start_of(hit.address)
 
@@ -152,13 +173,9 @@ class Comparison:
             return names.get((module, start)) or f"{os.path.basename(module)}+{start:#x}"
 
         table_of = functools.cache(FunctionTable)
-        counters = dict(query("SELECT name, value FROM counters"))
-        from_s = counters["started_us"] / 1e6
-        to_s = from_s + counters["duration_ns"] / 1e9
-        ours, perfs = our_hits(), perf_hits(pid, from_s, to_s, table_of)
-        self.our_samples, self.perf_samples = cpu_samples(), len(perfs)
-        assert ours and self.our_samples, "cgattach took no CPU samples"
-        assert perfs, "perf took no samples while cgattach recorded"
+        pairs = [simultaneous_hits(pid, files, table_of) for files in runs]
+        ours, perfs = (sum(lists, []) for lists in zip(*pairs))
+        self.our_samples, self.perf_samples = sum(hit.count for hit in ours), len(perfs)
         self.goal = KERNEL_GOAL_POINTS if kernel else GOAL_POINTS
 
         our, perf = (shares(hits, lambda hit: hit.module) for hits in (ours, perfs))
@@ -196,15 +213,40 @@ class Comparison:
         return "\n".join(lines)
 
 
+def record_under_perf(load, seconds, command, perf_options):
+    """The server is started under perf, so that all of its threads pass one timer on. A perf that
+    attaches gives each a timer of its own, which at a switch sets the CPU's unless cgattach's tick
+    comes sooner. In a virtual machine the server would thus be slower between our ticks than at
+    them."""
+    with perf_recording(os.getpid(), *perf_options), load as pid:
+        run(*command, "-p", pid, "-d", seconds)
+    return pid, [Files()]
+
+
+def record_in_both_orders(load, seconds, command, perf_options):
+    """For --kernel, where both profilers put a timer on each thread. Of two such timers, the one
+    that was opened first finds more time in the calls that sleep: two perfs differ by 2 points. So
+    each profiler is first for half of the time."""
+    first = Files("perf-first.cgp", "perf-first.data")
+    with load as pid, Processes() as processes:
+        with perf_recording(pid, *perf_options):
+            run(*command, "-p", pid, "-d", seconds / 2, "-o", first.profile)
+        os.rename("perf.data", first.perf_data)
+
+        recorder = processes.start(*command, "-p", pid)
+        wait_for_samples(0)
+        with perf_recording(pid, *perf_options):
+            from_s = time.time()
+            time.sleep(seconds / 2)
+        interrupt(recorder)
+    return pid, [first, Files(from_s=from_s, to_s=from_s + seconds / 2)]
+
+
 def compare(load, seconds, *options, perf_rate=PERF_RATE):
     """Records a server and its descendants with both. cgattach runs as support.User, with OPTIONS.
-
-    LOAD is a context manager that starts the server and gives its pid. It is started under perf, so
-    that all of its threads pass one timer on. A perf that attaches gives each a timer of its own,
-    which at a switch sets the CPU's unless cgattach's tick comes sooner. In a virtual machine the
-    server would thus be slower between our ticks than at them.
-    """
-    with perf_recording(os.getpid(), "-F", perf_rate, "-g", "--user-callchains",
-                        "-k", "CLOCK_REALTIME"), load as pid:
-        run(*cgattach_command(*options), "-q", "-p", pid, "--children", "-d", seconds)
-    return Comparison(pid, kernel="--kernel" in options)
+    LOAD is a context manager that starts the server and gives its pid."""
+    kernel = "--kernel" in options
+    record = record_in_both_orders if kernel else record_under_perf
+    pid, runs = record(load, seconds, [*cgattach_command(*options), "-q", "--children"],
+                       ["-F", perf_rate, "-g", "--user-callchains", "-k", "CLOCK_REALTIME"])
+    return Comparison(pid, runs, kernel)
