@@ -76,19 +76,19 @@ def perf_script(*options, perf_data="perf.data"):
     return run("perf", "script", "-i", perf_data, *options, **OURSELVES).stdout
 
 
-def perf_process_tree(pid, perf_data):
-    """PID and the descendants that perf saw being born."""
-    pids, events = {pid}, perf_script("-F", "pid", "--show-task-events", perf_data=perf_data)
+def perf_process_tree(pids, perf_data):
+    """PIDS and the descendants that perf saw being born."""
+    pids, events = set(pids), perf_script("-F", "pid", "--show-task-events", perf_data=perf_data)
     for child, parent in re.findall(r"PERF_RECORD_FORK\((\d+):\d+\):\((\d+):", events):
         if int(parent) in pids:
             pids.add(int(child))
     return pids
 
 
-def perf_hits(pid, perf_data, from_s, to_s, table_of):
-    """One for each sample of PID's process tree between two Unix times. perf prints a frame's
-    offset in its file."""
-    hits, pids = [], perf_process_tree(pid, perf_data)
+def perf_hits(pids, perf_data, from_s, to_s, table_of):
+    """One for each sample of PIDS and their descendants between two Unix times. perf prints a
+    frame's offset in its file."""
+    hits, pids = [], perf_process_tree(pids, perf_data)
     script = perf_script("-F", "pid,misc,time,ip,sym,dso", "--no-inline", "--max-stack", 1,
                          perf_data=perf_data)
     for sample in filter(str.strip, script.split("\n\n")):
@@ -133,14 +133,14 @@ def our_hits(profile, from_ns, to_ns):
     return hits
 
 
-def simultaneous_hits(pid, files, table_of):
+def simultaneous_hits(pids, files, table_of):
     """cgattach's and perf's, of the seconds in which both were recording."""
     counters = dict(query("SELECT name, value FROM counters", files.profile))
     started_s = counters["started_us"] / 1e6
     ended_s = started_s + counters["duration_ns"] / 1e9
     from_ns, to_ns = ((time_s - started_s) * 1e9 for time_s in (files.from_s, files.to_s))
     ours = our_hits(files.profile, from_ns, to_ns)
-    perfs = perf_hits(pid, files.perf_data, max(started_s, files.from_s), min(ended_s, files.to_s),
+    perfs = perf_hits(pids, files.perf_data, max(started_s, files.from_s), min(ended_s, files.to_s),
                       table_of)
     assert any(hit.count for hit in ours), "cgattach took no CPU samples"
     assert perfs, "perf took no samples while cgattach recorded"
@@ -165,7 +165,7 @@ class Comparison:
     overlaps the others. `functions` has a row for each of perf's hottest.
     """
 
-    def __init__(self, pid, runs, kernel):
+    def __init__(self, pids, runs, kernel):
         def function_of(hit):
             return hit.module, table_of(hit.module).start_of(hit.address)
 
@@ -173,7 +173,7 @@ class Comparison:
             return names.get((module, start)) or f"{os.path.basename(module)}+{start:#x}"
 
         table_of = functools.cache(FunctionTable)
-        pairs = [simultaneous_hits(pid, files, table_of) for files in runs]
+        pairs = [simultaneous_hits(pids, files, table_of) for files in runs]
         ours, perfs = (sum(lists, []) for lists in zip(*pairs))
         self.our_samples, self.perf_samples = sum(hit.count for hit in ours), len(perfs)
         self.goal = KERNEL_GOAL_POINTS if kernel else GOAL_POINTS
@@ -220,7 +220,7 @@ def record_under_perf(load, seconds, command, perf_options):
     them."""
     with perf_recording(os.getpid(), *perf_options), load as pid:
         run(*command, "-p", pid, "-d", seconds)
-    return pid, [Files()]
+    return [pid], [Files()]
 
 
 def record_in_both_orders(load, seconds, command, perf_options):
@@ -229,6 +229,7 @@ def record_in_both_orders(load, seconds, command, perf_options):
     each profiler is first for half of the time."""
     first = Files("perf-first.cgp", "perf-first.data")
     with load as pid, Processes() as processes:
+        pids = process_tree(pid)
         with perf_recording(pid, *perf_options):
             run(*command, "-p", pid, "-d", seconds / 2, "-o", first.profile)
         os.rename("perf.data", first.perf_data)
@@ -239,7 +240,7 @@ def record_in_both_orders(load, seconds, command, perf_options):
             from_s = time.time()
             time.sleep(seconds / 2)
         interrupt(recorder)
-    return pid, [first, Files(from_s=from_s, to_s=from_s + seconds / 2)]
+    return pids, [first, Files(from_s=from_s, to_s=from_s + seconds / 2)]
 
 
 def compare(load, seconds, *options, perf_rate=PERF_RATE):
@@ -247,6 +248,6 @@ def compare(load, seconds, *options, perf_rate=PERF_RATE):
     LOAD is a context manager that starts the server and gives its pid."""
     kernel = "--kernel" in options
     record = record_in_both_orders if kernel else record_under_perf
-    pid, runs = record(load, seconds, [*cgattach_command(*options), "-q", "--children"],
-                       ["-F", perf_rate, "-g", "--user-callchains", "-k", "CLOCK_REALTIME"])
-    return Comparison(pid, runs, kernel)
+    pids, runs = record(load, seconds, [*cgattach_command(*options), "-q", "--children"],
+                        ["-F", perf_rate, "-g", "--user-callchains", "-k", "CLOCK_REALTIME"])
+    return Comparison(pids, runs, kernel)
