@@ -28,7 +28,7 @@ KERNEL, NOWHERE = "[kernel]", "[unknown]"
 OURSELVES = dict(user=None, group=None, extra_groups=None)  # overrides support.User
 
 # The innermost user-space address of some samples. Their weight is in each profiler's own unit.
-Hit = namedtuple("Hit", "module address in_kernel weight count name", defaults=[1, None])
+Hit = namedtuple("Hit", "module address in_kernel weight name", defaults=[None])
 # The two profilers' files of one run, and the Unix times between which perf was recording.
 Files = namedtuple("Files", "profile perf_data from_s to_s",
                    defaults=["cgattach.cgp", "perf.data", 0, 2**32])
@@ -101,7 +101,7 @@ def perf_hits(pids, perf_data, from_s, to_s, table_of):
             continue
         offset, name, module = re.fullmatch(r"\s*(\w+) (.*?) \(([/[].*)\)", frames[0]).groups()
         hits.append(Hit(module, table_of(module).address_of(int(offset, 16)), "K" in mode, 1,
-                        name=None if name == NOWHERE else name))
+                        None if name == NOWHERE else name))
     return hits
 
 
@@ -110,41 +110,42 @@ def query(sql, profile="cgattach.cgp"):
         return database.execute(sql).fetchall()
 
 
-def cpu_samples(profile="cgattach.cgp"):
-    return query("SELECT coalesce(sum(count), 0) FROM samples WHERE state = 0", profile)[0][0]
+def cpu_samples(profile="cgattach.cgp", condition="TRUE"):
+    return query(f"SELECT coalesce(sum(count), 0) FROM samples WHERE state = 0 AND {condition}",
+                 profile)[0][0]
 
 
-def our_hits(profile, from_ns, to_ns):
-    """One for each stack that has CPU time between two times of the recording."""
+def our_hits(profile, condition):
+    """One for each stack that has CPU time in the samples that meet an SQL condition."""
     stacks = {stack: rest for stack, *rest in query("""
         SELECT stacks.id, parent, path, address FROM stacks
         JOIN locations ON locations.id = location JOIN modules ON modules.id = module""", profile)}
     stacks[0] = (0, NOWHERE, 0)
     hits = []
-    for stack, cpu_ns, count in query(f"""
-            SELECT stack, sum(cpu_ns), sum(count * (state = 0)) FROM samples
-            WHERE time_ns >= {from_ns} AND time_ns < {to_ns} GROUP BY stack""", profile):
+    for stack, cpu_ns in query(
+            f"SELECT stack, sum(cpu_ns) FROM samples WHERE {condition} GROUP BY stack", profile):
         parent, module, address = stacks[stack]
         in_kernel = module == KERNEL
         while module == KERNEL:
             parent, module, address = stacks[parent]
         if cpu_ns:
-            hits.append(Hit(module or NOWHERE, address, in_kernel, cpu_ns, count))
+            hits.append(Hit(module or NOWHERE, address, in_kernel, cpu_ns))
     return hits
 
 
 def simultaneous_hits(pids, files, table_of):
-    """cgattach's and perf's, of the seconds in which both were recording."""
+    """cgattach's hits, its number of samples and perf's hits, while both were recording."""
     counters = dict(query("SELECT name, value FROM counters", files.profile))
     started_s = counters["started_us"] / 1e6
     ended_s = started_s + counters["duration_ns"] / 1e9
     from_ns, to_ns = ((time_s - started_s) * 1e9 for time_s in (files.from_s, files.to_s))
-    ours = our_hits(files.profile, from_ns, to_ns)
+    in_time = f"time_ns >= {from_ns} AND time_ns < {to_ns}"
+    ours, our_samples = our_hits(files.profile, in_time), cpu_samples(files.profile, in_time)
     perfs = perf_hits(pids, files.perf_data, max(started_s, files.from_s), min(ended_s, files.to_s),
                       table_of)
-    assert any(hit.count for hit in ours), "cgattach took no CPU samples"
+    assert ours and our_samples, "cgattach took no CPU samples"
     assert perfs, "perf took no samples while cgattach recorded"
-    return ours, perfs
+    return ours, our_samples, perfs
 
 
 def shares(hits, key):
@@ -173,9 +174,13 @@ class Comparison:
             return names.get((module, start)) or f"{os.path.basename(module)}+{start:#x}"
 
         table_of = functools.cache(FunctionTable)
-        pairs = [simultaneous_hits(pids, files, table_of) for files in runs]
-        ours, perfs = (sum(lists, []) for lists in zip(*pairs))
-        self.our_samples, self.perf_samples = sum(hit.count for hit in ours), len(perfs)
+        ours, self.our_samples, perfs = [], 0, []
+        for files in runs:
+            more_ours, our_samples, more_perfs = simultaneous_hits(pids, files, table_of)
+            ours += more_ours
+            self.our_samples += our_samples
+            perfs += more_perfs
+        self.perf_samples = len(perfs)
         self.goal = KERNEL_GOAL_POINTS if kernel else GOAL_POINTS
 
         our, perf = (shares(hits, lambda hit: hit.module) for hits in (ours, perfs))
