@@ -3,8 +3,6 @@
  * that of the first kind of path to give one. */
 #include "arch/code_exit.h"
 
-#include <string.h>
-
 #include "arch/code_patterns.h"
 
 enum {
@@ -325,23 +323,18 @@ static bool switches_stack(const Code *code, uint64_t place, const Effect *effec
 	return false;
 }
 
-/* Whether this is the loop after a retpoline's call, to which nothing returns. */
-static bool is_speculation_trap(const Code *code, uint64_t place)
-{
-	static const uint8_t trap[] = { 0xf3, 0x90, 0x0f, 0xae, 0xe8, 0xeb }; /* pause; lfence; jmp */
-
-	return code->size - place >= sizeof trap && memcmp(code->bytes + place, trap, sizeof trap) == 0;
-}
-
-/* A return to a register's value, which the path has put on the stack, is a jump. */
+/* A return to a register's value or a pointer that the path has put on the stack is a jump. */
 static void follow_return(ExitSearch *search, Path *path)
 {
-	Expression target = symbolic_load(&path->state, path->state.registers[REGISTER_SP]);
+	Expression sp = path->state.registers[REGISTER_SP], target = symbolic_load(&path->state, sp);
 
 	symbolic_run(&path->state, &(Effect){ .kind = EFFECT_POP, .data = REGISTER_NONE });
 	if (target.loads == 0)
 		add_jump(search, path, target);
-	add_return(search, path, target, search->doubt);
+	if (is_from_frame(target, sp) || sp.loads > 0) /* as setcontext does, on another stack */
+		add_return(search, path, target, search->doubt);
+	else
+		add_popping_return(search, path, DOUBT_JUMP);
 }
 
 /* Runs one instruction. Returns whether the path goes on. */
@@ -370,7 +363,7 @@ static bool advance(ExitSearch *search, Path *path, const Effect *effect)
 		return visit(search, path) && follow_indirect_jump(search, path, effect);
 	case FLOW_CALL:
 	case FLOW_CALL_INDIRECT:
-		if (effect->flow == FLOW_CALL && is_speculation_trap(search->code, path->place)) {
+		if (effect->flow == FLOW_CALL && code_is_speculation_trap(search->code, path->place)) {
 			symbolic_run(&path->state, &(Effect){ .kind = EFFECT_PUSH, .data = REGISTER_PC });
 			return visit(search, path) && go_to(search, path, effect->offset);
 		}
@@ -467,8 +460,13 @@ FrameExit code_epilogue_exit(const Code *code)
 	Effect effect = { 0 };
 	size_t size = 0;
 
-	while (effect.flow == FLOW_PLAIN && effect_decode(code, size, &effect))
+	while (effect.flow == FLOW_PLAIN && effect_decode(code, size, &effect)) {
 		size += effect.size;
+		if (effect.flow == FLOW_CALL && effect.offset > 0 && code_is_speculation_trap(code, size)) {
+			size += (size_t)effect.offset;
+			effect.flow = FLOW_PLAIN;
+		}
+	}
 	if (effect.flow != FLOW_RETURN && effect.flow != FLOW_JUMP && effect.flow != FLOW_JUMP_INDIRECT)
 		return (FrameExit){ 0 };
 	FrameExit exit =

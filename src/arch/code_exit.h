@@ -24,7 +24,8 @@ typedef struct {
 /* `is_in_call` if `address` is a return address, so that the thread may never get there. */
 FrameExit code_frame_exit(const Code *code, uint64_t address, bool is_in_call);
 
-/* The exit of code that runs straight from its first byte to a return or a jump; else unknown. */
+/* The exit of code that runs straight from its first byte to a return or a jump, which may be made
+ * by a retpoline; else unknown. */
 FrameExit code_epilogue_exit(const Code *code);
 
 /* Bytes from SP up to the word from which a return restores a register: for the PC, up to the

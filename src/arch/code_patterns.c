@@ -26,6 +26,14 @@ bool code_is_syscall(const uint8_t *bytes)
 	return bytes[0] == 0x0f && bytes[1] == 0x05;
 }
 
+bool code_is_speculation_trap(const Code *code, size_t offset)
+{
+	static const uint8_t trap[] = { 0xf3, 0x90, 0x0f, 0xae, 0xe8, 0xeb }; /* pause; lfence; jmp */
+
+	return offset + sizeof trap <= code->size &&
+	       memcmp(code->bytes + offset, trap, sizeof trap) == 0;
+}
+
 bool code_returns_from_signal(const Code *code)
 {
 	/* mov $SYS_rt_sigreturn, %rax; syscall */

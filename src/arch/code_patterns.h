@@ -13,6 +13,9 @@ typedef enum { CALL_NONE, CALL_DIRECT, CALL_INDIRECT } CallKind;
 /* Whether `code` ends with a call instruction. Sets `target` for a direct one. */
 CallKind code_ending_call(const Code *code, uint64_t *target);
 
+/* Whether the loop that follows a retpoline's call, to which nothing returns, is at this offset. */
+bool code_is_speculation_trap(const Code *code, size_t offset);
+
 /* The target of `code` if that is nothing but a direct jump; else 0. */
 uint64_t code_only_jump(const Code *code);
 

@@ -74,14 +74,16 @@ static void forget(SymbolicState *state, Expression address)
 }
 
 /* A function saves registers first, and later fills memory with its data. So the first words are
- * kept, and of those that are not pushed, only the ones that are not data from elsewhere. */
+ * kept, and of those that are not pushed, only the ones that are not data from elsewhere. A word
+ * that is kept stays so, since the sample's copy of it is out of date. */
 static void store(SymbolicState *state, Expression address, Expression value, bool is_push)
 {
 	bool may_be_frame = value.base != REGISTER_NONE && value.loads == 0;
+	uint32_t slot = find_saved(state, address);
 
-	forget(state, address);
-	if (address.base != REGISTER_NONE && (is_push || may_be_frame) &&
-	    state->saved_count < SYMBOLIC_SLOTS)
+	if (slot < state->saved_count)
+		state->saved[slot].value = value;
+	else if (address.base != REGISTER_NONE && (is_push || may_be_frame) && slot < SYMBOLIC_SLOTS)
 		state->saved[state->saved_count++] = (SavedWord){ address, value };
 }
 

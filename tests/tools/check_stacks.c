@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/code_patterns.h"
 #include "arch/instruction.h"
 #include "module/unwind_tables.h"
 #include "os/clock.h"
@@ -28,6 +29,7 @@ typedef struct {
 	CallChain *chain;
 	GArray *callers; /* CodeAddress, outermost first; empty until a burst has a whole stack */
 	uint64_t checked, tableless;
+	bool in_retpoline; /* whose call and return together are a jump, or a return */
 } Check;
 
 static bool same_place(CodeAddress a, CodeAddress b)
@@ -81,21 +83,27 @@ static void check_stack(Check *check, uint64_t pc)
 		report(check, "incomplete", pc);
 }
 
-static void follow_transfer(Check *check, const Instruction *made, uint64_t pc)
+static void follow_transfer(Check *check, const Code *code, const Instruction *made, uint64_t pc)
 {
 	GArray *callers = check->callers;
 	if (callers->len == 0)
 		return;
 
-	if (made->flow == FLOW_CALL || made->flow == FLOW_CALL_INDIRECT) {
+	if (made->flow == FLOW_CALL && code_is_speculation_trap(code, made->size)) {
+		check->in_retpoline = true;
+	} else if (made->flow == FLOW_CALL || made->flow == FLOW_CALL_INDIRECT) {
 		CodeAddress caller = locate(check, made->address + made->size - 1);
 		g_array_append_val(callers, caller);
 	} else if (made->flow == FLOW_RETURN) {
 		bool is_expected = same_place(locate(check, pc - 1),
 		                              g_array_index(callers, CodeAddress, callers->len - 1));
-		if (!is_expected)
+		if (is_expected) {
+			g_array_set_size(callers, callers->len - 1);
+		} else if (!check->in_retpoline) {
 			report(check, "wrong", made->address);
-		g_array_set_size(callers, is_expected ? callers->len - 1 : 0);
+			g_array_set_size(callers, 0);
+		}
+		check->in_retpoline = false;
 	}
 }
 
@@ -126,6 +134,7 @@ static int run_burst(Check *check, long steps)
 	maps_unref(check->maps);
 	check->maps = maps;
 	g_array_set_size(check->callers, 0);
+	check->in_retpoline = true; /* the burst may begin in one */
 	for (; steps > 0 && signal == SIGTRAP; steps--) {
 		uint8_t bytes[16];
 		Code code = { bytes, memory_read(check->pid, pc, bytes, sizeof bytes), pc };
@@ -137,7 +146,7 @@ static int run_burst(Check *check, long steps)
 		ptrace(PTRACE_SINGLESTEP, check->pid, NULL, NULL);
 		signal = next_stop(check->pid);
 		if (signal == SIGTRAP)
-			follow_transfer(check, &next, pc = current_pc(check->pid));
+			follow_transfer(check, &code, &next, pc = current_pc(check->pid));
 	}
 	return signal;
 }

@@ -72,8 +72,10 @@ def test_calls_and_returns_by_other_means(unwind):
     ("gcc", "-mindirect-branch=thunk -mfunction-return=thunk"),
     ("gcc", "-mindirect-branch=thunk-inline -mfunction-return=thunk-inline")])
 def test_retpolines(compiler, flags):
-    launch("-F", 2000, "--",
-           build("retpolines.c", "-fcf-protection=none", *flags.split(), compiler=compiler))
+    program = build("retpolines.c", "-fcf-protection=none", *flags.split(), compiler=compiler)
+    checked, _, faults = single_step(10, 60, program)
+    assert checked == 600 and faults == []
+    launch("-F", 2000, "--", program, 10_000_000)
     for stack in stacks("--focus", "leaf", "--focus", "passes_on", "--focus", "__llvm_*"):
         assert stack.startswith("_start;"), stack
     assert whole_percent() > 99

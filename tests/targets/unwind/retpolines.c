@@ -1,7 +1,5 @@
-/* Calls and tail calls by a pointer, to be built with retpolines. */
+/* usage: retpolines [ROUNDS]. Calls and tail calls by a pointer, to be built with retpolines. */
 #include "target.h"
-
-enum { ROUNDS = 10000000 };
 
 static volatile long count;
 
@@ -17,9 +15,9 @@ __attribute__((noinline)) static void passes_on(void)
 	target();
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-	for (long i = 0; i < ROUNDS; i++) {
+	for (long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : -1; rounds != 0; rounds--) {
 		target();
 		passes_on();
 	}
