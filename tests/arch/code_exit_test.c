@@ -11,8 +11,6 @@ enum { BASE = 0x1000, RAX = 0, RBX = 3, RDI = 5, R12 = 12 };
 #define PROLOGUE "\x55\x48\x89\xe5" /* push %rbp; mov %rsp,%rbp */
 #define ALIGN "\x48\x83\xe4\xe0"    /* and $-32,%rsp */
 #define RET "\xc3"
-/* call; pause; lfence; jmp; mov %rax,(%rsp) */
-#define RETPOLINE "\xe8\x07\0\0\0\xf3\x90\x0f\xae\xe8\xeb\xf9\x48\x89\x04\x24" RET
 #define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
 
 static void assert_slots(const Code *code, uint64_t offset, int32_t depth, int32_t fp_slot)
@@ -47,16 +45,6 @@ static void test_plain_frames(void)
 	assert_slots(CODE("\xb4\x01\xb5\x01" RET), 0, 0, -1); /* %ah and %ch are encoded as SP and FP */
 }
 
-static void test_returns_that_jump(void)
-{
-	assert_kind(CODE(RETPOLINE), 0, EXIT_JUMPS);
-	g_assert_cmpint(code_epilogue_exit(CODE(RETPOLINE)).kind, ==, EXIT_JUMPS);
-	assert_slots(CODE("\x5d\x48\x8b\x07" RETPOLINE), 0, 8, 0); /* pop %rbp; mov (%rdi),%rax */
-	/* mov 8(%rdi),%rsp; push (%rdi) */
-	assert_register(CODE("\x48\x8b\x67\x08\xff\x37" RET), 0, REGISTER_PC,
-	                expression_load(expression_of(RDI, 0)));
-}
-
 static void test_aligned_frames(void)
 {
 	/* push %rbx; mov %rsp,%rbx; and; mov %rbx,%rsp; pop %rbx */
@@ -80,13 +68,19 @@ static void test_aligned_frames(void)
 static void test_retpolines(void)
 {
 #define TRAP "\xe8\x07\0\0\0\xf3\x90\x0f\xae\xe8\xeb\xf9" /* call; pause; lfence; jmp */
-	const Code *jump = CODE(TRAP "\x48\x89\x04\x24" RET); /* mov %rax,(%rsp) */
+#define JUMP TRAP "\x48\x89\x04\x24" RET                  /* mov %rax,(%rsp) */
+	const Code *jump = CODE(JUMP);
 
 	assert_slots(CODE(TRAP "\x48\x8d\x64\x24\x08" RET), 0, 0, -1); /* lea 8(%rsp),%rsp */
 	assert_kind(jump, 0, EXIT_JUMPS);
 	assert_register(jump, 0, REGISTER_PC, expression_of(RAX, 0));
 	assert_register(jump, 0, REGISTER_SP, expression_of(REGISTER_SP, 0));
 	assert_register(jump, 12, REGISTER_SP, expression_of(REGISTER_SP, 8));
+	g_assert_cmpint(code_epilogue_exit(jump).kind, ==, EXIT_JUMPS);
+	assert_slots(CODE("\x5d\x48\x8b\x07" JUMP), 0, 8, 0); /* pop %rbp; mov (%rdi),%rax */
+	/* A switch of stacks is none: mov 8(%rdi),%rsp; push (%rdi) */
+	assert_register(CODE("\x48\x8b\x67\x08\xff\x37" RET), 0, REGISTER_PC,
+	                expression_load(expression_of(RDI, 0)));
 }
 
 static void test_paths_that_cannot_be_taken(void)
@@ -244,7 +238,6 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/exit/plain", test_plain_frames);
-	g_test_add_func("/exit/returns-that-jump", test_returns_that_jump);
 	g_test_add_func("/exit/aligned", test_aligned_frames);
 	g_test_add_func("/exit/retpolines", test_retpolines);
 	g_test_add_func("/exit/impossible-paths", test_paths_that_cannot_be_taken);

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "arch/code_patterns.h"
+#include "arch/effect.h"
 #include "arch/instruction.h"
 #include "module/unwind_tables.h"
 #include "os/clock.h"
@@ -29,7 +30,6 @@ typedef struct {
 	CallChain *chain;
 	GArray *callers; /* CodeAddress, outermost first; empty until a burst has a whole stack */
 	uint64_t checked, tableless;
-	bool in_retpoline; /* whose call and return together are a jump, or a return */
 } Check;
 
 static bool same_place(CodeAddress a, CodeAddress b)
@@ -83,27 +83,34 @@ static void check_stack(Check *check, uint64_t pc)
 		report(check, "incomplete", pc);
 }
 
+/* Whether the return at this address comes just after a store of its target, as in a retpoline. */
+static bool return_is_jump(pid_t pid, uint64_t address)
+{
+	uint8_t bytes[4]; /* mov %REGISTER,(%rsp) */
+	uint64_t start = address - sizeof bytes;
+	Effect store;
+
+	return effect_decode(&(Code){ bytes, memory_read(pid, start, bytes, sizeof bytes), start }, 0,
+	                     &store) &&
+	       store.kind == EFFECT_STORE && store.base == REGISTER_SP && store.offset == 0;
+}
+
 static void follow_transfer(Check *check, const Code *code, const Instruction *made, uint64_t pc)
 {
 	GArray *callers = check->callers;
 	if (callers->len == 0)
 		return;
 
-	if (made->flow == FLOW_CALL && code_is_speculation_trap(code, made->size)) {
-		check->in_retpoline = true;
-	} else if (made->flow == FLOW_CALL || made->flow == FLOW_CALL_INDIRECT) {
+	if ((made->flow == FLOW_CALL && !code_is_speculation_trap(code, made->size)) ||
+	    made->flow == FLOW_CALL_INDIRECT) {
 		CodeAddress caller = locate(check, made->address + made->size - 1);
 		g_array_append_val(callers, caller);
-	} else if (made->flow == FLOW_RETURN) {
+	} else if (made->flow == FLOW_RETURN && !return_is_jump(check->pid, made->address)) {
 		bool is_expected = same_place(locate(check, pc - 1),
 		                              g_array_index(callers, CodeAddress, callers->len - 1));
-		if (is_expected) {
-			g_array_set_size(callers, callers->len - 1);
-		} else if (!check->in_retpoline) {
+		if (!is_expected)
 			report(check, "wrong", made->address);
-			g_array_set_size(callers, 0);
-		}
-		check->in_retpoline = false;
+		g_array_set_size(callers, is_expected ? callers->len - 1 : 0);
 	}
 }
 
@@ -134,7 +141,6 @@ static int run_burst(Check *check, long steps)
 	maps_unref(check->maps);
 	check->maps = maps;
 	g_array_set_size(check->callers, 0);
-	check->in_retpoline = true; /* the burst may begin in one */
 	for (; steps > 0 && signal == SIGTRAP; steps--) {
 		uint8_t bytes[16];
 		Code code = { bytes, memory_read(check->pid, pc, bytes, sizeof bytes), pc };
