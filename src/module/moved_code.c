@@ -114,8 +114,18 @@ static GArray *list_files(MovedCode *moved, const MapsReading *reading)
 	return files;
 }
 
+/* Newer kernels list the mappings without locking them all, and leave out one that mremap is
+ * replacing. A read of the memory waits for that to end. */
+static bool is_readable(const MapsReading *reading, uint64_t address)
+{
+	const MapsLine *line = address_search_range(reading->lines, address);
+	uint8_t byte;
+
+	return line ? line->readable : memory_read_all(reading->tid, address, &byte, sizeof byte);
+}
+
 /* False for a file that was unloaded, and for a second mapping of a part of one, as V8 makes. */
-static bool has_its_data(LoadedFile file, const GArray *lines)
+static bool has_its_data(LoadedFile file, const MapsReading *reading)
 {
 	const ElfFile *elf = file.module->elf;
 
@@ -123,8 +133,7 @@ static bool has_its_data(LoadedFile file, const GArray *lines)
 	     segment++) {
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W) || segment->p_memsz == 0)
 			continue;
-		const MapsLine *line = address_search_range(lines, file.bias + segment->p_vaddr);
-		if (!line || !line->readable)
+		if (!is_readable(reading, file.bias + segment->p_vaddr))
 			return false;
 	}
 	return true;
@@ -228,7 +237,7 @@ static void find_copies(MovedCode *moved, const MapsReading *reading, GArray *ca
 	moved->candidates = candidates;
 	moved->copies = copy_list_new();
 	for (guint i = 0; i < files->len; i++)
-		if (has_its_data(g_array_index(files, LoadedFile, i), reading->lines))
+		if (has_its_data(g_array_index(files, LoadedFile, i), reading))
 			add_copies_in_place(moved, known, g_array_index(files, LoadedFile, i));
 	compare_copies(moved, reading, COPY_IN_PLACE);
 	for (guint i = 0; moved->copies->len > 0 && i < candidates->len; i++)
