@@ -170,13 +170,12 @@ static uint32_t add_location(ExportedStacks *stacks, uint32_t id, bool reduced)
 
 uint32_t exported_stacks_stack(ExportedStacks *stacks, uint32_t stack, const uint32_t **ids)
 {
-	const Profile *profile = stacks->selection->profile;
 	struct ExportedIndex *index = stacks->index;
 	bool reduced = index->own_frames && index->own_frames[stack];
 	uint32_t count = 0, last = NO_FRAME_LEFT;
 
-	for (; stack != STACK_EMPTY; stack = profile_stack(profile, stack)->parent) {
-		uint32_t location = profile_stack(profile, stack)->location;
+	for (; stack != STACK_EMPTY; stack = selection_stack(stacks->selection, stack)->parent) {
+		uint32_t location = selection_stack(stacks->selection, stack)->location;
 		uint32_t *id = &index->ids[location][reduced];
 
 		if (*id == NOT_YET_EXPORTED)

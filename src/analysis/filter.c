@@ -90,6 +90,8 @@ char *filter_describe(const Filter *filter)
 		g_string_append(words, " --no-inline");
 	if (filter->mine)
 		g_string_append(words, " --mine");
+	if (filter->native)
+		g_string_append(words, " --native");
 	return text_printable(words->str + (words->len > 0));
 }
 

@@ -15,7 +15,7 @@ typedef struct {
  * owns its patterns. */
 typedef struct {
 	Metric metric;
-	bool no_inline, mine;
+	bool no_inline, mine, native;
 	char **threads, **modules, **focus, **ignore; /* each NULL, or patterns and then NULL */
 	int64_t from_ns;
 	int64_t to_ns; /* 0 for the end */

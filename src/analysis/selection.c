@@ -51,7 +51,7 @@ static uint8_t *mark_stacks(const Selection *selection)
 
 	marks[STACK_EMPTY] = selection->filter.focus ? 0 : FOCUSED;
 	for (uint32_t id = 1; id < profile->stacks->len; id++) {
-		const ProfileStack *stack = profile_stack(profile, id);
+		const ProfileStack *stack = selection_stack(selection, id);
 		const ProfileFrame *frames;
 		int mark = marks[stack->parent] & ~PASSES;
 
@@ -85,7 +85,7 @@ bool selection_offers(const Selection *selection, Metric metric)
 
 static void charge(Selection *selection, Cost *stacks, const StackAmount *entry)
 {
-	cost_add(&stacks[entry->stack], entry->cost);
+	cost_add(&stacks[shown_stack_id(selection->shown, entry->stack)], entry->cost);
 	cost_add(&selection->threads[entry->thread].cost, entry->cost);
 	selection->variance += entry->variance;
 	if (selection->stack_marks[entry->stack] & INCOMPLETE)
@@ -140,8 +140,8 @@ static uint32_t *measure_subtrees(const Selection *selection, const Cost *stacks
 	for (uint32_t id = profile->stacks->len - 1; id > 0; id--) {
 		if (sizes[id] == 0 && cost_is_zero(stacks[id]))
 			continue;
-		sizes[id] += selection_frames(selection, profile_stack(profile, id)->location, &frames);
-		sizes[profile_stack(profile, id)->parent] += sizes[id];
+		sizes[id] += selection_frames(selection, selection_stack(selection, id)->location, &frames);
+		sizes[selection_stack(selection, id)->parent] += sizes[id];
 	}
 	sizes[STACK_EMPTY]++;
 	return sizes;
@@ -162,7 +162,7 @@ static void place_nodes(Selection *selection, const Cost *stacks)
 	for (uint32_t id = 1; id < profile->stacks->len; id++) {
 		if (sizes[id] == 0)
 			continue;
-		const ProfileStack *stack = profile_stack(profile, id);
+		const ProfileStack *stack = selection_stack(selection, id);
 		const ProfileFrame *frames;
 		uint32_t parent = innermost[stack->parent], at = vacant[stack->parent];
 		uint32_t end = vacant[stack->parent] += sizes[id];
@@ -199,6 +199,7 @@ static Selection *select_stacks(const Profile *profile, const Filter *filter, To
 	selection->waits = g_malloc0_n(profile->waits->len, sizeof *selection->waits);
 	selection->modules = mark_modules(profile, filter->modules);
 	selection->thread_marks = mark_threads(profile, filter->threads);
+	selection->shown = shown_stacks_new(profile, filter->native);
 	selection->stack_marks = mark_stacks(selection);
 	g_autofree Cost *stacks = sum_samples(selection);
 	place_nodes(selection, stacks);
@@ -237,6 +238,7 @@ void selection_free(Selection *selection)
 		return;
 	totals_unref(selection->totals);
 	counts_free(selection->counts);
+	shown_stacks_free(selection->shown);
 	g_free(selection->nodes);
 	g_free(selection->threads);
 	g_free(selection->waits);
@@ -293,7 +295,7 @@ const ProfileFrame **selection_own_frames(const Selection *selection)
 	const ProfileFrame **nearest = g_new0(const ProfileFrame *, profile->stacks->len);
 
 	for (uint32_t id = 1; id < profile->stacks->len; id++) {
-		const ProfileStack *stack = profile_stack(profile, id);
+		const ProfileStack *stack = selection_stack(selection, id);
 		const ProfileFrame *frames;
 
 		nearest[id] = nearest[stack->parent];

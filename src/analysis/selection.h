@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/counts.h"
+#include "analysis/shown_stacks.h"
 #include "analysis/totals.h"
 
 typedef struct {
@@ -30,6 +31,7 @@ typedef struct {
 	Totals *totals;
 	Counts *counts; /* NULL without probes. Its times are CPU time if the metric is not a time. */
 
+	ShownStacks *shown;
 	StackNode *nodes;
 	uint32_t node_count;
 	ThreadCost *threads;        /* by thread */
@@ -53,6 +55,12 @@ bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stac
 /* Whether the profile has this metric, and can give it for the filter's time range. */
 bool selection_offers(const Selection *selection, Metric metric);
 
+/* A stack as it is shown, without the frames of the other layer. */
+static inline const ProfileStack *selection_stack(const Selection *selection, uint32_t id)
+{
+	return shown_stack(selection->shown, selection->profile, id);
+}
+
 /* Points `frames` at those shown for location `id`, innermost first. Returns their number. */
 static inline uint32_t selection_frames(const Selection *selection, uint32_t id,
                                         const ProfileFrame **frames)
@@ -73,7 +81,7 @@ static inline const ProfileFrame *selection_leaf(const Selection *selection, uin
 {
 	const ProfileFrame *frames;
 
-	selection_frames(selection, profile_stack(selection->profile, stack)->location, &frames);
+	selection_frames(selection, selection_stack(selection, stack)->location, &frames);
 	return frames;
 }
 

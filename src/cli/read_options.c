@@ -105,7 +105,7 @@ static gboolean parse_source_map(const char *option G_GNUC_UNUSED, const char *t
 static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***words,
                                GError **error)
 {
-	gboolean no_inline = FALSE, mine = FALSE;
+	gboolean no_inline = FALSE, mine = FALSE, native = FALSE;
 	g_autofree char *metric_names = choices_list(&metric_choices);
 	const GOptionEntry entries[] = {
 		{ "metric", 0, 0, G_OPTION_ARG_CALLBACK, parse_metric, metric_names, "METRIC" },
@@ -128,6 +128,8 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
 		  "Charge inlined code to the function it is in", NULL },
 		{ "mine", 0, 0, G_OPTION_ARG_NONE, &mine,
 		  "Charge system libraries and headers to your own code", NULL },
+		{ "native", 0, 0, G_OPTION_ARG_NONE, &native,
+		  "Show machine code's frames, not an interpreted language's", NULL },
 		G_OPTION_ENTRY_NULL,
 	};
 
@@ -135,6 +137,7 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
 	bool parsed = cli_parse_options(context, words, error);
 	filter->no_inline = no_inline;
 	filter->mine = mine;
+	filter->native = native;
 	return parsed && (!filter->to_ns || filter->to_ns > filter->from_ns ||
 	                  cli_reject(error, "--to must be later than --from"));
 }

@@ -13,6 +13,7 @@ void module_free(Module *module)
 	cfi_index_free(module->cfi);
 	go_table_free(module->go_table);
 	kallsyms_free(module->kallsyms);
+	frame_table_free(module->named);
 	elf_file_free(module->elf);
 	g_free(module->path);
 	g_free(module->working_directory);

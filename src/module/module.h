@@ -1,5 +1,6 @@
-/* A module is one ELF file that some process has mapped, one process's generated code, or the
- * kernel. Modules belong to a ModuleSet and live as long as it does; any thread may use them. */
+/* A module is one ELF file that some process has mapped, one process's generated or
+ * interpreted code, or the kernel. Modules belong to a ModuleSet and live as long as it does; any
+ * thread may use them. */
 #pragma once
 
 #include <sys/types.h>
@@ -7,6 +8,7 @@
 #include "module/cfi.h"
 #include "module/go_table.h"
 #include "module/kallsyms.h"
+#include "module/runtime/frame_table.h"
 #include "os/credentials.h"
 
 typedef enum {
@@ -14,6 +16,7 @@ typedef enum {
 	MODULE_MEMORY,     /* copied out of the process: the vDSO, a JIT object, a file that is gone */
 	MODULE_UNREADABLE, /* addresses are file offsets */
 	MODULE_GENERATED,  /* code with no ELF file behind it; addresses are the process's own */
+	MODULE_NAMED,      /* a runtime's frames; addresses are numbers in its FrameTable */
 	MODULE_KERNEL,     /* addresses are run-time ones; see module/kernel.h */
 } ModuleKind;
 
@@ -35,13 +38,16 @@ struct Module {
 	int root_fd;             /* the target's root directory if it is not ours, else -1; not owned */
 	char *working_directory; /* of the first process with it, when it was found; may be NULL */
 	Credentials *credentials;             /* likewise */
-	ElfFile *elf;                         /* NULL for the last three kinds */
+	ElfFile *elf;                         /* only for the first two kinds */
 	bool lacks_descriptor;                /* we ran out of them, so it is unreadable */
 	const char *const *debug_directories; /* for unwind tables; may be NULL */
 	CfiIndex *cfi;                        /* private: use module_cfi */
 	GoTable *go_table;                    /* set by module_cfi, in a Go program */
 	Kallsyms *kallsyms;                   /* private: use kernel_symbols */
 	const Module *generated; /* of a registered object: the rest of its process's generated code */
+	FrameTable *named;       /* only for MODULE_NAMED */
+	bool languages_searched;
+	uint32_t languages; /* once searched for: those whose runtime it holds; see lang/runtimes.c */
 	bool jit_searched;
 	uint64_t jit_descriptor;  /* once searched for; 0 if it has none */
 	ModuleProcess process;    /* only for generated code */

@@ -181,6 +181,15 @@ Module *module_set_add_generated(ModuleSet *set, pid_t tid)
 	return module;
 }
 
+Module *module_set_add_named(ModuleSet *set, pid_t tid, const char *name)
+{
+	Module *module = add_module(set, MODULE_NAMED, name, tid);
+
+	module->process = describe_process(tid);
+	module->named = frame_table_new();
+	return module;
+}
+
 Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
                                const JitEntry *entry)
 {

@@ -47,3 +47,6 @@ Module *module_set_kernel(ModuleSet *set);
 
 /* A new module for the generated code of thread `tid`'s process. */
 Module *module_set_add_generated(ModuleSet *set, pid_t tid);
+
+/* A new module, called `name`, for the frames that a runtime in that process names itself. */
+Module *module_set_add_named(ModuleSet *set, pid_t tid, const char *name);

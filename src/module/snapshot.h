@@ -5,6 +5,7 @@
 
 #include "arch/registers.h"
 #include "module/maps.h"
+#include "profile/layer.h"
 
 typedef struct {
 	Registers registers;
@@ -41,9 +42,14 @@ typedef enum {
 	CHAIN_NEEDS_REGISTER, /* it needs a register that only a stop reveals */
 } ChainEnd;
 
-/* Innermost frame first. A caller's address is that of the last byte of its call instruction. */
 typedef struct {
-	GArray *frames; /* CodeAddress */
+	CodeAddress place; /* of a caller, the last byte of its call instruction */
+	uint64_t sp;       /* the low end of its part of the stack; 0 if it has none */
+	Layer layer;
+} ChainFrame;
+
+typedef struct {
+	GArray *frames; /* ChainFrame, innermost first */
 	ChainEnd end;
 	int64_t time_ns;       /* as in a Snapshot */
 	bool has_handler;      /* it passes through a signal frame */
@@ -54,8 +60,13 @@ static inline CallChain *call_chain_new(void)
 {
 	CallChain *chain = g_new0(CallChain, 1);
 
-	chain->frames = g_array_new(FALSE, FALSE, sizeof(CodeAddress));
+	chain->frames = g_array_new(FALSE, FALSE, sizeof(ChainFrame));
 	return chain;
+}
+
+static inline ChainFrame *call_chain_at(const CallChain *chain, guint depth)
+{
+	return &g_array_index(chain->frames, ChainFrame, depth);
 }
 
 /* A whole chain of one frame, for a module that stands for a state, such as [exit]. */
@@ -63,7 +74,7 @@ static inline CallChain *call_chain_new_in(Module *module)
 {
 	CallChain *chain = call_chain_new();
 
-	g_array_append_vals(chain->frames, &(CodeAddress){ module, 0 }, 1);
+	g_array_append_vals(chain->frames, &(ChainFrame){ .place.module = module }, 1);
 	return chain;
 }
 

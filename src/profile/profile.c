@@ -191,11 +191,16 @@ uint32_t profile_intern_location(Profile *profile, uint32_t module, uint64_t add
 	return intern(profile, TABLE_LOCATIONS, (Key){ { module, address } }, &location);
 }
 
+uint32_t profile_intern_layered(Profile *profile, uint32_t parent, uint32_t location, Layer layer)
+{
+	ProfileStack stack = { parent, location, layer };
+
+	return intern(profile, TABLE_STACKS, (Key){ { parent, location, layer } }, &stack);
+}
+
 uint32_t profile_intern_stack(Profile *profile, uint32_t parent, uint32_t location)
 {
-	ProfileStack stack = { parent, location };
-
-	return intern(profile, TABLE_STACKS, (Key){ { parent, location } }, &stack);
+	return profile_intern_layered(profile, parent, location, LAYER_BOTH);
 }
 
 uint32_t profile_intern_wait(Profile *profile, const char *call, const char *object)

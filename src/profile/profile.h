@@ -72,6 +72,7 @@ uint32_t profile_intern_file(Profile *profile, const char *path);
 uint32_t profile_intern_function(Profile *profile, const ProfileFunction *function);
 uint32_t profile_intern_location(Profile *profile, uint32_t module, uint64_t address);
 uint32_t profile_intern_stack(Profile *profile, uint32_t parent, uint32_t location);
+uint32_t profile_intern_layered(Profile *profile, uint32_t parent, uint32_t location, Layer layer);
 uint32_t profile_intern_wait(Profile *profile, const char *call, const char *object);
 uint32_t profile_intern_hold(Profile *profile, uint32_t rest, uint32_t wait);
 

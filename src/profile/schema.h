@@ -165,6 +165,7 @@ static const SchemaField frames_fields[] = {
 static const SchemaField stacks_fields[] = {
 	{ FIELD(ProfileStack, parent), ID(TABLE_STACKS), .merge = MERGE_KEY },
 	{ FIELD(ProfileStack, location), ID(TABLE_LOCATIONS), .merge = MERGE_KEY },
+	{ FIELD(ProfileStack, layer), BELOW(LAYER_COUNT), .merge = MERGE_KEY, AFTER_0_1_0 },
 };
 
 static const SchemaField processes_fields[] = {

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "profile/heap_rows.h"
+#include "profile/layer.h"
 #include "profile/metric.h"
 
 /* The most that any time, size or count may be. As nanoseconds it is 73 years, and the sum of two
@@ -118,6 +119,7 @@ typedef struct {
 typedef struct {
 	uint32_t parent;
 	uint32_t location;
+	Layer layer; /* of its innermost frames, those of `location` */
 } ProfileStack;
 
 typedef struct {

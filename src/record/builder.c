@@ -99,6 +99,8 @@ void builder_unwind(ProfileBuilder *builder, CaptureBatch *batch)
 			unwind_snapshot(builder, capture);
 		if (capture->kind == CAPTURE_TIMER)
 			kernel_frames_interpret(&builder->kernel, capture);
+		if (capture->chain)
+			runtime_sample_weave(capture->runtimes, capture->chain);
 	}
 }
 

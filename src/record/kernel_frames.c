@@ -15,7 +15,7 @@ KernelModules kernel_modules_init(ModuleSet *modules)
 static const char *call_made_at(const CallChain *chain)
 {
 	const CodeAddress *place =
-	    chain && chain->frames->len > 0 ? (const void *)chain->frames->data : NULL;
+	    chain && chain->frames->len > 0 ? &call_chain_at(chain, 0)->place : NULL;
 	if (!place || !place->module->elf)
 		return NULL;
 	uint64_t start = place->address - NUMBERED_SYSCALL_BYTES;

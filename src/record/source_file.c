@@ -301,7 +301,7 @@ static FoundSource conclude(SourceSearch *search)
 FoundSource source_file_find(const Module *module, const SourceMap *map, const char *path,
                              const SourceFacts *facts, const char *unit_directory)
 {
-	if (!module->elf && module->kind != MODULE_GENERATED)
+	if (!module->elf && module->kind != MODULE_GENERATED && !module->named)
 		return (FoundSource){ 0 };
 	SourceSearch search = { path, facts, unit_directory, origin_of(module),
 		                    .target = module->credentials };

@@ -80,18 +80,21 @@ void stack_cache_set(StackCache *cache, const CallChain *chain)
 	cache->passage = (JitPassage){ 0 };
 	g_array_set_size(cache->levels, depth);
 	for (guint i = 0; i < depth; i++) {
-		CodeAddress *place = &g_array_index(cache->levels, StackLevel, i).place;
-		const CodeAddress *found = &g_array_index(chain->frames, CodeAddress, depth - 1 - i);
+		StackLevel *level = &g_array_index(cache->levels, StackLevel, i);
+		const ChainFrame *found = call_chain_at(chain, depth - 1 - i);
+		Module *module = found->place.module;
+
 		if (i < cache->interned &&
-		    (place->module != found->module || place->address != found->address ||
-		     found->module->kind == MODULE_GENERATED))
+		    (level->place.module != module || level->place.address != found->place.address ||
+		     level->layer != found->layer || module->kind == MODULE_GENERATED))
 			cache->interned = i;
-		*place = *found;
-		if (found->module->kind != MODULE_GENERATED)
+		level->place = found->place;
+		level->layer = found->layer;
+		if (module->kind != MODULE_GENERATED)
 			continue;
-		cache->passage.generated = found->module;
-		if (i > 0 && found[1].module != found->module)
-			cache->passage.caller = found[1].module;
+		cache->passage.generated = module;
+		if (i > 0 && found[1].place.module != module)
+			cache->passage.caller = found[1].place.module;
 	}
 }
 
@@ -116,7 +119,7 @@ uint32_t stack_table_intern(StackTable *table, StackCache *cache)
 		StackLevel *level = &g_array_index(cache->levels, StackLevel, cache->interned);
 		uint32_t location = frame_location_id(table, level->place, cache->time_ns);
 
-		level->stack = stack = profile_intern_stack(profile, stack, location);
+		level->stack = stack = profile_intern_layered(profile, stack, location, level->layer);
 		if (level->place.module->kind == MODULE_GENERATED)
 			cache->passage.location = location;
 	}

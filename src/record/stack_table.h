@@ -16,6 +16,7 @@ typedef struct {
 
 typedef struct {
 	CodeAddress place;
+	Layer layer;
 	uint32_t stack; /* the id of the stack that ends here */
 } StackLevel;
 

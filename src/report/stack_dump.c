@@ -84,6 +84,7 @@ void stack_dump_write(FILE *out, const Profile *profile)
 		write_heading(out, profile, sample);
 		for (uint32_t id = sample->stack; id != STACK_EMPTY;
 		     id = profile_stack(profile, id)->parent)
-			write_location(out, profile, profile_stack(profile, id)->location, &depth);
+			if (profile_stack(profile, id)->layer != LAYER_NATIVE)
+				write_location(out, profile, profile_stack(profile, id)->location, &depth);
 	}
 }

@@ -64,6 +64,7 @@ static void remove_process(Sampler *sampler, SampledProcess *process)
 {
 	mutexes_forget(sampler, process);
 	maps_unref(process->maps);
+	runtimes_free(process->runtimes);
 	g_free(process->name);
 	g_free(process->command);
 	g_free(process->loaded_name);

@@ -222,6 +222,13 @@ Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 		demangle_generated(symbolizer, state, &frame);
 		return with_printable_names(symbolizer, symbol);
 	}
+	if (state && place.module->named) {
+		const NamedFrame *named = frame_table_find(place.module->named, place.address);
+
+		frame = (SymbolFrame){ named->function, named->file, named->declared_line, named->file,
+			                   .line = named->line };
+		return with_printable_names(symbolizer, symbol);
+	}
 	if (state && place.module->elf)
 		symbol =
 		    ask(symbolizer, state, (SymbolQuery){ QUERY_RESOLVE, .address = place.address }).symbol;
@@ -284,6 +291,8 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 		return generated_status(symbolizer, state);
 	if (module->kind == MODULE_KERNEL)
 		return kernel_status(module);
+	if (module->named)
+		return (SymbolStatus){ "runtime", "", NULL };
 	if (module->lacks_descriptor)
 		status.advice = "for names, raise `ulimit -Hn`";
 	if (!module->elf)

@@ -200,10 +200,10 @@ Rows *rows_stack(const Selection *selection, uint32_t stack)
 	const Profile *profile = selection->profile;
 	Rows *rows = rows_new();
 
-	for (; stack != STACK_EMPTY; stack = profile_stack(profile, stack)->parent) {
+	for (; stack != STACK_EMPTY; stack = selection_stack(selection, stack)->parent) {
 		const ProfileFrame *frames;
 		uint32_t count =
-		    selection_frames(selection, profile_stack(profile, stack)->location, &frames);
+		    selection_frames(selection, selection_stack(selection, stack)->location, &frames);
 
 		for (uint32_t i = 0; i < count; i++) {
 			Row row = row_of_line(profile, &frames[i], (Cost){ 0 }, (Cost){ 0 });

@@ -105,9 +105,10 @@ bool memo_complete(Memo *memo, uint64_t fp, CallChain *chain)
 		return false;
 	}
 	g_array_set_size(chain->frames, known + memo->usable);
-	for (guint i = 0; i < memo->usable; i++)
-		g_array_index(chain->frames, CodeAddress, known + i) =
-		    frame_at(memo->kept, memo->usable - 1 - i)->place;
+	for (guint i = 0; i < memo->usable; i++) {
+		const MemoFrame *frame = frame_at(memo->kept, memo->usable - 1 - i);
+		*call_chain_at(chain, known + i) = (ChainFrame){ frame->place, .sp = frame->sp };
+	}
 	chain->stack_extent =
 	    frame_at(memo->kept, 0)->sp - memo->snapshot->registers.value[REGISTER_SP];
 	memo->is_completed = true;

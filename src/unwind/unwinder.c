@@ -82,10 +82,9 @@ static bool leave_finisher(StackWalk *walk, WalkPosition *at)
 static void add_probe_frame(const ProbeArea *area, CallChain *chain)
 {
 	GArray *frames = chain->frames;
-	CodeAddress probe = { area->probe, 0 };
+	ChainFrame probe = { .place.module = area->probe };
 
-	if (frames->len == 0 ||
-	    g_array_index(frames, CodeAddress, frames->len - 1).module != probe.module)
+	if (frames->len == 0 || call_chain_at(chain, frames->len - 1)->place.module != area->probe)
 		g_array_append_val(frames, probe);
 }
 
@@ -162,7 +161,7 @@ static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 		if (agent_area)
 			add_probe_frame(agent_area, chain);
 		else
-			g_array_append_val(chain->frames, shown);
+			g_array_append_vals(chain->frames, &(ChainFrame){ shown, .sp = sp }, 1);
 		if (walk->memo)
 			memo_note_frame(walk->memo, pc, sp, !at.interrupted, shown);
 		StepResult made = is_fake_return ? STEP_AT_ROOT

@@ -27,3 +27,14 @@ static inline Snapshot *snapshot_of(unw_context_t *context, Maps *maps)
 	snapshot->stack_size = memory_read(getpid(), sp, snapshot->stack, size);
 	return snapshot;
 }
+
+static inline void assert_chain_starts_with(const CallChain *chain, const CallChain *part)
+{
+	for (guint depth = 0; depth < part->frames->len; depth++) {
+		const ChainFrame *frame = call_chain_at(chain, depth), *same = call_chain_at(part, depth);
+
+		g_assert_true(frame->place.module == same->place.module);
+		g_assert_cmphex(frame->place.address, ==, same->place.address);
+		g_assert_cmphex(frame->sp, ==, same->sp);
+	}
+}

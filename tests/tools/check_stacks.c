@@ -59,7 +59,7 @@ static bool has_known_callers(const Check *check)
 	    (check->chain->end == CHAIN_WHOLE && frames->len != callers->len + 1))
 		return false;
 	for (guint i = 1; i < frames->len; i++)
-		if (!same_place(g_array_index(frames, CodeAddress, i),
+		if (!same_place(call_chain_at(check->chain, i)->place,
 		                g_array_index(callers, CodeAddress, callers->len - i)))
 			return false;
 	return true;
@@ -74,7 +74,7 @@ static void check_stack(Check *check, uint64_t pc)
 	unwinder_walk_live(check->unwinder, check->pid, &(MapsSpan){ check->maps, NULL }, check->chain);
 	if (check->callers->len == 0 && check->chain->end == CHAIN_WHOLE)
 		for (guint i = frames->len; i-- > 1;)
-			g_array_append_val(check->callers, g_array_index(frames, CodeAddress, i));
+			g_array_append_val(check->callers, call_chain_at(check->chain, i)->place);
 	check->checked++;
 	check->tableless += place.module && !cfi_index_find(module_cfi(place.module), place.address);
 	if (check->callers->len > 0 && !has_known_callers(check))

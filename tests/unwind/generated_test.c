@@ -105,8 +105,7 @@ static void check_part(Unwinder *unwinder, const Step *step)
 	unwinder_walk_snapshot(unwinder, step->snapshot, NULL, part);
 	if (step->chain->end == CHAIN_WHOLE) {
 		g_assert_cmpuint(part->frames->len, <=, frames->len);
-		g_assert_true(
-		    memcmp(part->frames->data, frames->data, part->frames->len * sizeof(CodeAddress)) == 0);
+		assert_chain_starts_with(step->chain, part);
 		g_assert_true(part->end != CHAIN_WHOLE || part->frames->len == frames->len);
 	}
 	trial.whole_parts += part->end == CHAIN_WHOLE;
@@ -121,7 +120,7 @@ static void check_chain(const CallChain *chain, int innermost)
 	for (int link = innermost; link >= 0 && depth < chain->frames->len; link--) {
 		if (link < innermost && trial.links[link]->jumps)
 			continue;
-		uint64_t address = g_array_index(chain->frames, CodeAddress, depth++).address;
+		uint64_t address = call_chain_at(chain, depth++)->place.address;
 		g_assert_cmpuint((address - (uintptr_t)trial.space) / SLOT_BYTES, ==, (guint)link);
 	}
 	if (chain->end != CHAIN_WHOLE) {
@@ -130,7 +129,7 @@ static void check_chain(const CallChain *chain, int innermost)
 	}
 	const CodeMapping *host = maps_find_code(trial.maps, trial.host_pc);
 	g_assert_cmpuint(depth, <, chain->frames->len);
-	g_assert_cmpuint(g_array_index(chain->frames, CodeAddress, depth).address + host->bias + 1, ==,
+	g_assert_cmpuint(call_chain_at(chain, depth)->place.address + host->bias + 1, ==,
 	                 trial.host_pc);
 }
 

@@ -27,8 +27,7 @@ G_GNUC_NO_INLINE static void compare_walks(Trial *trial)
 	g_assert_true(whole->end == CHAIN_WHOLE && recalled->end == CHAIN_WHOLE);
 	g_assert_cmpint(whole->frames->len, >, trial->depth);
 	g_assert_cmpuint(whole->frames->len, ==, recalled->frames->len);
-	g_assert_true(memcmp(whole->frames->data, recalled->frames->data,
-	                     whole->frames->len * sizeof(CodeAddress)) == 0);
+	assert_chain_starts_with(whole, recalled);
 	g_assert_cmpuint(whole->stack_extent, ==, recalled->stack_extent);
 	snapshot_free(snapshot);
 	call_chain_free(whole);

@@ -42,6 +42,8 @@ static void append_capture(const SampledThread *thread, Capture capture)
 	CaptureBatch *batch = thread->sampler->batch;
 
 	capture.thread = g_atomic_rc_box_acquire(thread->shared);
+	if (capture.snapshot && !capture.runtimes)
+		capture.runtimes = runtimes_capture(thread->process->runtimes, NULL);
 	batch->bytes += sizeof capture + (capture.snapshot ? capture.snapshot->stack_size : 0);
 	g_array_append_val(batch->captures, capture);
 }
@@ -173,7 +175,7 @@ static void check_chain(CallChain *chain, const MapsSpan *span)
 	for (guint i = 0; i < code->len; i++) {
 		const CodeMapping *mapping = &g_array_index(code, CodeMapping, i);
 		for (guint depth = 0; depth < chain->frames->len; depth++) {
-			const CodeAddress *frame = &g_array_index(chain->frames, CodeAddress, depth);
+			const CodeAddress *frame = &call_chain_at(chain, depth)->place;
 			uint64_t address = frame->address + mapping->bias;
 			if (frame->module == mapping->module && address >= mapping->start &&
 			    address < mapping->end && !maps_span_find(span, address)) {
@@ -263,11 +265,14 @@ void batcher_read_maps(Sampler *sampler, SampledProcess *process)
 	}
 	maps_unref(process->maps);
 	process->maps = maps;
+	runtimes_update(&process->runtimes,
+	                &(RuntimeHost){ sampler->options->modules, maps, sampler->batch->notes });
 }
 
 void batcher_forget_maps(Sampler *sampler, SampledProcess *process)
 {
 	g_clear_pointer(&process->maps, maps_unref);
+	g_clear_pointer(&process->runtimes, runtimes_free);
 	process->has_no_memory = false;
 	sampler->batcher.code_changed_ns = clock_now();
 }

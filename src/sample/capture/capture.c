@@ -24,14 +24,20 @@ void capture_note_unwound(const Capture *capture)
 
 enum { USUAL_CAPTURES = 64 };
 
+void capture_drop_stack(Capture *capture)
+{
+	g_clear_pointer(&capture->snapshot, snapshot_free);
+	g_clear_pointer(&capture->chain, call_chain_free);
+	g_clear_pointer(&capture->runtimes, runtime_sample_free);
+	maps_span_clear(&capture->chain_maps);
+}
+
 static void capture_clear(void *entry)
 {
 	Capture *capture = entry;
 
 	g_atomic_rc_box_release(capture->thread);
-	snapshot_free(capture->snapshot);
-	call_chain_free(capture->chain);
-	maps_span_clear(&capture->chain_maps);
+	capture_drop_stack(capture);
 	g_clear_pointer(&capture->kernel_frames, g_array_unref);
 	g_free(capture->context.object);
 	g_free(capture->name);

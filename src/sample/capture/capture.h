@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "module/snapshot.h"
+#include "lang/runtimes.h"
 #include "os/procfs.h"
 #include "profile/profile.h"
 #include "sample/capture/observation.h"
@@ -51,9 +51,10 @@ typedef struct {
 	/* With neither snapshot nor chain, the stack is that of the thread's last observation. */
 	Snapshot *snapshot;
 	CallChain *chain;
-	MapsSpan chain_maps;   /* what the chain was found with */
-	GArray *kernel_frames; /* uint64_t, innermost first, with 0 for unknown ones; or NULL */
-	bool may_overrun_ring; /* a CAPTURE_TIMER, of a stack whose top is not known */
+	MapsSpan chain_maps;     /* what the chain was found with */
+	RuntimeSample *runtimes; /* what the process's language runtimes add to the stack; or NULL */
+	GArray *kernel_frames;   /* uint64_t, innermost first, with 0 for unknown ones; or NULL */
+	bool may_overrun_ring;   /* a CAPTURE_TIMER, of a stack whose top is not known */
 	CallContext context;
 	uint32_t wait_serial; /* of a snapshot taken without a stop, else 0 */
 	bool woke;            /* the thread is in another wait than at its last sample */
@@ -87,6 +88,9 @@ typedef struct {
 
 /* Once the capture's snapshot is unwound: tells the sampler how to take better ones. */
 void capture_note_unwound(const Capture *capture);
+
+/* Frees the snapshot or the chain, and what goes with it. */
+void capture_drop_stack(Capture *capture);
 
 CaptureBatch *capture_batch_new(void);
 void capture_batch_free(CaptureBatch *batch);

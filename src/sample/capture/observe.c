@@ -256,13 +256,13 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 /* An exiting thread gives up its memory first, and can then sleep while its files are closed. */
 static Capture capture_sleeper(SampledThread *thread, const SleepPoint *point)
 {
-	Snapshot *snapshot = stack_take_asleep(thread, point);
+	Capture capture = stack_take_asleep(thread, point);
 
-	if (snapshot->stack_size == 0)
+	if (capture.snapshot->stack_size == 0)
 		thread_refresh(thread, 0);
 	if (!thread->stat.is_exiting)
-		return (Capture){ .snapshot = snapshot };
-	snapshot_free(snapshot);
+		return capture;
+	capture_drop_stack(&capture);
 	return (Capture){ .chain = chain_in(thread, TRANSITION_EXIT) };
 }
 
@@ -274,8 +274,7 @@ static bool copy_sleeper(SampledThread *thread, const SleepPoint *point, int64_t
 	HeldMutexes holds = mutexes_held_by(thread);
 
 	if (!thread_read_stats(thread) || thread->stats.timeslices != timeslices) {
-		snapshot_free(capture.snapshot);
-		call_chain_free(capture.chain);
+		capture_drop_stack(&capture);
 		return false;
 	}
 	wait_span_end(thread);

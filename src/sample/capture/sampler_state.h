@@ -18,6 +18,7 @@ struct SampledProcess {
 	uint64_t stack_top;      /* of the main thread */
 	uint64_t searched_bytes; /* in vain, for TCBs at the tops of its stacks */
 	Maps *maps;              /* the latest reading; NULL before the first */
+	Runtimes *runtimes;      /* the language runtimes that are in it */
 	int64_t maps_faults; /* the count of page faults just before the mappings were last checked */
 	CpuTimes counted_times; /* up to which the batches have counted */
 	bool has_no_memory;     /* all of its threads are exiting */

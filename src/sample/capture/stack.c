@@ -170,7 +170,21 @@ void stack_prepare(SampledThread *thread)
 	            thread->stack.spare->stack, thread->stack.bytes);
 }
 
-void stack_take_stopped(SampledThread *thread, const Registers *registers, Capture *sample)
+static void capture_runtimes(SampledThread *thread, const Registers *registers, bool is_stopped,
+                             Capture *sample)
+{
+	const SampledProcess *process = thread->process;
+	Tracee *tracee = thread->tracee;
+	if (!process->runtimes)
+		return;
+	StillThread still = { tracee->tid, tracee_own_tid(tracee), tracee->thread_pointer,
+		                  registers,   sample->snapshot,       process->maps,
+		                  is_stopped };
+
+	sample->runtimes = runtimes_capture(process->runtimes, &still);
+}
+
+static void take_native(SampledThread *thread, const Registers *registers, Capture *sample)
 {
 	const SampledProcess *process = thread->process;
 	uint64_t sp = registers->value[REGISTER_SP];
@@ -202,7 +216,13 @@ void stack_take_stopped(SampledThread *thread, const Registers *registers, Captu
 	}
 }
 
-Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point)
+void stack_take_stopped(SampledThread *thread, const Registers *registers, Capture *sample)
+{
+	take_native(thread, registers, sample);
+	capture_runtimes(thread, registers, true, sample);
+}
+
+Capture stack_take_asleep(SampledThread *thread, const SleepPoint *point)
 {
 	Registers registers = registers_from_sleeper(&point->call, point->sp, point->pc);
 
@@ -211,8 +231,11 @@ Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point)
 	stack_search_sleeper(thread, point->sp);
 	uint64_t top = stack_find_top(thread, point->sp);
 	uint64_t window = thread->shared->overruns_snapshots ? SLEEPER_WINDOW_BYTES : WINDOW_BYTES;
+	Capture sample = { .snapshot = copy(thread, &registers, top ? top : point->sp + window) };
 
-	return copy(thread, &registers, top ? top : point->sp + window);
+	if (sample.snapshot->stack_size > 0)
+		capture_runtimes(thread, &registers, false, &sample);
+	return sample;
 }
 
 void stack_check_maps(SampledThread *thread, const Registers *registers)

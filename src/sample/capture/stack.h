@@ -19,11 +19,11 @@ uint64_t stack_find_top(SampledThread *thread, uint64_t sp);
  * while the thread is stopped. */
 void stack_prepare(SampledThread *thread);
 
-/* For a stopped thread. Sets the sample's snapshot or its chain. */
+/* For a stopped thread. Sets the sample's snapshot or its chain, and what runtimes add. */
 void stack_take_stopped(SampledThread *thread, const Registers *registers, Capture *sample);
 
 /* For a sleeping thread. The caller must check afterwards that it has not run meanwhile. */
-Snapshot *stack_take_asleep(SampledThread *thread, const SleepPoint *point);
+Capture stack_take_asleep(SampledThread *thread, const SleepPoint *point);
 
 /* The bounds of the stack that the thread was given, in the latest reading of the mappings. `low`
  * and `top` are left alone if that cannot be told. */

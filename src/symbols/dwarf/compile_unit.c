@@ -84,7 +84,7 @@ LineTable *compile_unit_lines(CompileUnit *unit)
 	return owner->lines;
 }
 
-Language compile_unit_language(const CompileUnit *unit)
+SourceLanguage compile_unit_language(const CompileUnit *unit)
 {
 	switch (unit->header.root.language.number) {
 	case DW_LANG_C89:

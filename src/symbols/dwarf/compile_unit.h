@@ -44,9 +44,15 @@ DieRef compile_unit_follow(const CompileUnit *unit, DieValue reference);
 
 LineTable *compile_unit_lines(CompileUnit *unit);
 
-typedef enum { LANGUAGE_OTHER, LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_D, LANGUAGE_ASSEMBLY } Language;
+typedef enum {
+	LANGUAGE_OTHER,
+	LANGUAGE_C,
+	LANGUAGE_CXX,
+	LANGUAGE_D,
+	LANGUAGE_ASSEMBLY
+} SourceLanguage;
 
-Language compile_unit_language(const CompileUnit *unit);
+SourceLanguage compile_unit_language(const CompileUnit *unit);
 
 /* Whether gcc wrote the unit when it linked. Its functions are then defined in other units. */
 bool compile_unit_is_link_time(const CompileUnit *unit);

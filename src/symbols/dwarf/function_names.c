@@ -209,7 +209,7 @@ static const FunctionName *find_openmp_parent(FunctionNames *names, const Descri
 /* `result` already has the place of the declaration, if that is wanted. */
 static void build_name(FunctionNames *names, const Description *function, FunctionName *result)
 {
-	Language language = compile_unit_language(function->last.unit);
+	SourceLanguage language = compile_unit_language(function->last.unit);
 	const char *symbol = function->linkage_name ? function->linkage_name : function->name;
 
 	result->name = symbol ? symbol_demangle(symbol) : NULL;

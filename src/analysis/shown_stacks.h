@@ -1,0 +1,25 @@
+/* A profile's stacks in one of the two views of profile/layer.h. Stacks that differ only in hidden
+ * frames are shown as one of them, the first. */
+#pragma once
+
+#include "profile/profile.h"
+
+typedef struct {
+	uint32_t *ids;        /* by stack: the one that it is shown as */
+	ProfileStack *stacks; /* by stack: its innermost shown location, and the shown stack above it */
+} ShownStacks;
+
+/* NULL if no frame is hidden. The functions below take that too. */
+ShownStacks *shown_stacks_new(const Profile *profile, bool native);
+void shown_stacks_free(ShownStacks *shown);
+
+static inline uint32_t shown_stack_id(const ShownStacks *shown, uint32_t id)
+{
+	return shown ? shown->ids[id] : id;
+}
+
+static inline const ProfileStack *shown_stack(const ShownStacks *shown, const Profile *profile,
+                                              uint32_t id)
+{
+	return shown ? &shown->stacks[id] : profile_stack(profile, id);
+}

@@ -1,0 +1,44 @@
+/* What cgattach asks of each language runtime that it can read. A runtime is read only through its
+ * process's memory, and nothing that comes back is trusted. Any operation but the first three may
+ * be NULL. */
+#pragma once
+
+#include "module/snapshot.h"
+
+/* A process in which a runtime is sought. */
+typedef struct {
+	ModuleSet *modules;
+	const Maps *maps; /* its latest reading; memory is read through the thread of that */
+	GPtrArray *notes; /* takes warnings for the user, as strings that are never freed */
+} RuntimeHost;
+
+/* A thread that stands still while a sample of it is taken. */
+typedef struct {
+	pid_t tid;
+	pid_t own_tid;              /* in its own namespace */
+	uint64_t thread_pointer;    /* 0 if it is not known */
+	const Registers *registers; /* of a sleeper, only those that /proc shows */
+	const Snapshot *snapshot;   /* NULL if the thread was unwound live */
+	const Maps *maps;
+	bool is_stopped; /* else it sleeps, and the sample is dropped if it proves to have woken */
+} StillThread;
+
+typedef struct {
+	/* Whether a program or library holds the runtime. Asked once of each module, on the tracer's
+	 * thread, so it must be quick. */
+	bool (*is_in)(Module *module);
+
+	/* Returns the state of the runtime in a process that has `code` of such a module mapped. The
+	 * runtime may not have started yet. NULL, perhaps with a note, if it cannot be read. */
+	void *(*open)(const RuntimeHost *host, const CodeMapping *code);
+	void (*close)(void *state); /* on any thread */
+
+	/* On the tracer's thread, and at the target's cost: copies what the thread's stack alone does
+	 * not tell. NULL if there is nothing to copy. */
+	void *(*capture)(void *state, const StillThread *thread);
+	void (*free_capture)(void *captured);
+
+	/* On the collector's thread: puts the language's frames into the unwound chain of a sample, and
+	 * marks those that they replace. `captured` is NULL if the sample has none. */
+	void (*weave)(void *state, const void *captured, CallChain *chain);
+} Language;

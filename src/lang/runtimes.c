@@ -1,0 +1,117 @@
+#include "lang/runtimes.h"
+
+#include "lang/table.h"
+
+enum { LANGUAGE_COUNT = G_N_ELEMENTS(languages) };
+
+/* One language's runtime in one process. Reference-counted. */
+typedef struct {
+	const Language *language;
+	CodeMapping code;
+	void *state; /* NULL if it cannot be read */
+} Runtime;
+
+struct Runtimes {
+	Runtime *of[LANGUAGE_COUNT];
+};
+
+struct RuntimeSample {
+	Runtime *runtimes[LANGUAGE_COUNT];
+	void *captured[LANGUAGE_COUNT];
+};
+
+static void runtime_clear(void *data)
+{
+	Runtime *runtime = data;
+
+	if (runtime->state)
+		runtime->language->close(runtime->state);
+}
+
+static void runtime_unref(Runtime *runtime)
+{
+	if (runtime)
+		g_atomic_rc_box_release_full(runtime, runtime_clear);
+}
+
+/* A bit for each language whose runtime the module holds. */
+static uint32_t languages_in(Module *module)
+{
+	for (size_t i = 0; module->elf && !module->languages_searched && i < LANGUAGE_COUNT; i++)
+		module->languages |= (uint32_t)(languages[i] && languages[i]->is_in(module)) << i;
+	module->languages_searched = true;
+	return module->languages;
+}
+
+static const CodeMapping *find_code(const Maps *maps, size_t language)
+{
+	for (guint i = 0; i < maps->code->len; i++) {
+		const CodeMapping *code = &g_array_index(maps->code, CodeMapping, i);
+		if (languages_in(code->module) >> language & 1)
+			return code;
+	}
+	return NULL;
+}
+
+void runtimes_update(Runtimes **runtimes, const RuntimeHost *host)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		const CodeMapping *code = find_code(host->maps, i);
+		if (!code && !*runtimes)
+			continue;
+		*runtimes = *runtimes ? *runtimes : g_new0(Runtimes, 1);
+		Runtime **runtime = &(*runtimes)->of[i];
+
+		if (*runtime && code && (*runtime)->code.module == code->module &&
+		    (*runtime)->code.bias == code->bias)
+			continue;
+		g_clear_pointer(runtime, runtime_unref);
+		if (!code)
+			continue;
+		*runtime = g_atomic_rc_box_new(Runtime);
+		**runtime = (Runtime){ languages[i], *code, languages[i]->open(host, code) };
+	}
+}
+
+void runtimes_free(Runtimes *runtimes)
+{
+	for (size_t i = 0; runtimes && i < LANGUAGE_COUNT; i++)
+		runtime_unref(runtimes->of[i]);
+	g_free(runtimes);
+}
+
+RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thread)
+{
+	if (!runtimes)
+		return NULL;
+	RuntimeSample *sample = g_new0(RuntimeSample, 1);
+
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		Runtime *runtime = runtimes->of[i];
+		if (!runtime || !runtime->state)
+			continue;
+		sample->runtimes[i] = g_atomic_rc_box_acquire(runtime);
+		if (thread && runtime->language->capture)
+			sample->captured[i] = runtime->language->capture(runtime->state, thread);
+	}
+	return sample;
+}
+
+void runtime_sample_free(RuntimeSample *sample)
+{
+	for (size_t i = 0; sample && i < LANGUAGE_COUNT; i++) {
+		if (sample->captured[i])
+			sample->runtimes[i]->language->free_capture(sample->captured[i]);
+		runtime_unref(sample->runtimes[i]);
+	}
+	g_free(sample);
+}
+
+void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain)
+{
+	for (size_t i = 0; sample && i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = sample->runtimes[i];
+		if (runtime && runtime->language->weave)
+			runtime->language->weave(runtime->state, sample->captured[i], chain);
+	}
+}

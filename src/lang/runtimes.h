@@ -1,0 +1,21 @@
+/* The language runtimes of one process. It can have several, as Python that calls Julia does. */
+#pragma once
+
+#include "lang/language.h"
+
+/* NULL stands for a process that has none. Only for the tracer's thread. */
+typedef struct Runtimes Runtimes;
+
+/* Opens and closes runtimes to match a new reading of the mappings. */
+void runtimes_update(Runtimes **runtimes, const RuntimeHost *host);
+void runtimes_free(Runtimes *runtimes);
+
+/* What the runtimes add to one sample. It keeps them open, and may pass to another thread. */
+typedef struct RuntimeSample RuntimeSample;
+
+/* `thread` is NULL for a sample whose thread has run on. NULL if the process has no runtime. */
+RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thread);
+void runtime_sample_free(RuntimeSample *sample);
+
+/* Gives the sample's unwound chain its language frames. `sample` may be NULL. */
+void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain);
