@@ -412,6 +412,7 @@ Summary *summary_new(const Selection *selection, bool live)
 	summary->estimates =
 	    metrics[selection->filter.metric].source->can_be_exact && !selection->exact;
 	summary->figures = figures_describe(selection->profile);
+	summary->findings = findings_new(selection);
 	summary->cost = describe_cost(summary, selection);
 	summary->accuracy = describe_accuracy(selection);
 	summary->recording = describe_recording(summary, counters);
@@ -436,6 +437,7 @@ void summary_free(Summary *summary)
 	g_free(summary->quality);
 	g_free(summary->emptiness);
 	g_ptr_array_unref(summary->figures);
+	g_array_unref(summary->findings);
 	g_ptr_array_unref(summary->warnings);
 	g_free(summary);
 }

@@ -1,7 +1,7 @@
 /* How far a profile's numbers can be trusted, in figures and in words. */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/findings.h"
 
 typedef struct {
 	double rate_requested_hz, rate_achieved_hz;
@@ -21,6 +21,7 @@ typedef struct {
 	char *quality;       /* incomplete stacks, and how long threads were stopped */
 	char *emptiness;     /* why there are no samples and what to try, or NULL if there are some */
 	GPtrArray *figures;  /* as figures_describe() gives them */
+	GArray *findings;    /* as findings_new() gives them */
 	GPtrArray *warnings; /* sentences; the profile's own notes come last */
 } Summary;
 

@@ -40,6 +40,16 @@ static void add_tracked(DataWriter *writer, const Profile *profile)
 		                                              : json_null());
 }
 
+static json_t *findings_json(const GArray *findings)
+{
+	json_t *array = json_array();
+
+	for (uint32_t i = 0; i < findings->len; i++)
+		json_array_append_new(array, json_pack("{ss ss}", "kind", findings_at(findings, i)->kind,
+		                                       "text", findings_at(findings, i)->text));
+	return array;
+}
+
 static void add_summary(DataWriter *writer, const Report *report)
 {
 	const Selection *selection = report->selection;
@@ -103,6 +113,7 @@ static void add_summary(DataWriter *writer, const Report *report)
 	data_add(writer, "view", json_string(report->view->name));
 	data_add(writer, "filters", json_string(filters));
 	data_add(writer, "notes", data_notes(summary->emptiness, summary->warnings));
+	data_add(writer, "findings", findings_json(summary->findings));
 	add_tracked(writer, profile);
 }
 

@@ -23,6 +23,8 @@ void report_write_summary(const TextPage *page, const Report *report)
 	text_page_write_lines(page, "", summary->figures);
 	if (summary->accuracy)
 		fprintf(out, "%s\n", summary->accuracy);
+	for (uint32_t i = 0; i < summary->findings->len; i++)
+		fprintf(out, "%s\n", findings_at(summary->findings, i)->text);
 	text_page_write_lines(page, "Note: ", summary->warnings);
 }
 

@@ -10,14 +10,19 @@ enum { PANE_STATUS, PANE_FUNCTIONS, PANE_LINES, PANE_WAITS, PANE_STALLS };
 enum { STATUS_STATES, STATUS_RECORDING, STATUS_QUALITY, STATUS_WARNINGS };
 enum { TWO_COLUMNS_MIN_WIDTH = 160, BAR_WIDTH_MOST = 30, BAR_WIDTH_LEAST = 5, STATUS_LINES = 5 };
 
-#define FIGURE_KEY (UINT64_C(1) << 32) /* plus the figure's index */
+/* Each plus an index. */
+#define FIGURE_KEY (UINT64_C(1) << 32)
+#define FINDING_KEY (UINT64_C(2) << 32)
 
 static Rows *status_rows(View *view)
 {
 	const Summary *summary = view_analysis(view)->summary;
 	Rows *rows = rows_new();
 
-	for (uint32_t key = 0; key < STATUS_WARNINGS + summary->warnings->len; key++)
+	rows_append(rows, (Row){ .key = STATUS_STATES, .kind = ROW_OTHER });
+	for (uint32_t i = 0; i < summary->findings->len; i++)
+		rows_append(rows, (Row){ .key = FINDING_KEY + i, .kind = ROW_OTHER });
+	for (uint32_t key = STATUS_RECORDING; key < STATUS_WARNINGS + summary->warnings->len; key++)
 		rows_append(rows, (Row){ .key = key, .kind = ROW_OTHER });
 	for (uint32_t i = 0; i < summary->figures->len; i++)
 		rows_append(rows, (Row){ .key = FIGURE_KEY + i, .kind = ROW_OTHER });
@@ -53,6 +58,8 @@ static char *status_label(const View *view, const Row *row, int width)
 
 	if (row->key == STATUS_STATES)
 		return describe_states(view_selection(view), width);
+	if (row->key >= FINDING_KEY)
+		return g_strdup(findings_at(summary->findings, (uint32_t)(row->key - FINDING_KEY))->text);
 	if (row->key >= FIGURE_KEY)
 		return g_strdup(summary->figures->pdata[row->key - FIGURE_KEY]);
 	if (row->key < STATUS_WARNINGS)
@@ -62,6 +69,8 @@ static char *status_label(const View *view, const Row *row, int width)
 
 static Style status_style(const Row *row)
 {
+	if (row->key >= FINDING_KEY)
+		return STYLE_STRONG;
 	return row->key >= STATUS_WARNINGS && row->key < FIGURE_KEY ? STYLE_WARNING : STYLE_PLAIN;
 }
 

@@ -23,6 +23,10 @@ static void write_quality(View *view)
 	text_view_add_each(view, "", summary->figures);
 	if (summary->accuracy)
 		text_view_add(view, "%s", summary->accuracy);
+	for (uint32_t i = 0; i < summary->findings->len; i++) {
+		text_view_add(view, " ");
+		text_view_add(view, "%s", findings_at(summary->findings, i)->text);
+	}
 	for (uint32_t i = 0; i < summary->warnings->len; i++) {
 		text_view_add(view, " ");
 		text_view_add(view, "Note: %s", (const char *)summary->warnings->pdata[i]);
