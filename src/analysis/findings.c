@@ -1,12 +1,14 @@
 #include "analysis/findings.h"
 
+#include "analysis/gil.h"
+
 /* The gravest first. A finder adds a text for each thing that it finds, with text_add_note(). It
  * runs whenever a filter or a live profile changes, so it must be quick where it finds nothing. */
 static const struct {
 	const char *kind;
 	void (*find)(const Selection *selection, GPtrArray *texts);
 } finders[] = {
-	{ NULL, NULL },
+	{ "gil", gil_find },
 };
 
 static void finding_clear(void *finding)
@@ -19,7 +21,7 @@ GArray *findings_new(const Selection *selection)
 	GArray *findings = g_array_new(FALSE, FALSE, sizeof(Finding));
 
 	g_array_set_clear_func(findings, finding_clear);
-	for (size_t i = 0; finders[i].kind; i++) {
+	for (size_t i = 0; i < G_N_ELEMENTS(finders); i++) {
 		g_autoptr(GPtrArray) texts = g_ptr_array_new();
 
 		finders[i].find(selection, texts);

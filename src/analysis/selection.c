@@ -36,7 +36,7 @@ static bool *mark_threads(const Profile *profile, char **patterns)
 		const ProfileThread *thread = profile_thread(profile, id);
 		marks[id] = !patterns;
 		for (char **pattern = patterns; pattern && *pattern; pattern++)
-			marks[id] |= pattern_matches_thread(*pattern, thread->name, thread->tid);
+			marks[id] |= pattern_matches_thread(*pattern, thread);
 	}
 	return marks;
 }

@@ -23,6 +23,12 @@ typedef struct {
 	bool is_stopped; /* else it sleeps, and the sample is dropped if it proves to have woken */
 } StillThread;
 
+/* The lock that a thread must hold to run the language's code, such as Python's GIL. */
+typedef struct {
+	uint64_t address;   /* 0 for none */
+	uint64_t handovers; /* changes whenever it passes to another thread */
+} GlobalLock;
+
 typedef struct {
 	/* Whether a program or library holds the runtime. Asked once of each module, on the tracer's
 	 * thread, so it must be quick. */
@@ -41,4 +47,16 @@ typedef struct {
 	/* On the collector's thread: puts the language's frames into the unwound chain of a sample, and
 	 * marks those that they replace. `captured` is NULL if the sample has none. */
 	void (*weave)(void *state, const void *captured, CallChain *chain);
+
+	/* On the collector's thread, for the woven chain of a thread in a futex: the part of the
+	 * language's library that waits there, such as "Queue.get", or NULL. It lives as long as the
+	 * chain's modules. */
+	const char *(*name_wait)(void *state, const CallChain *chain);
+
+	/* These are for the tracer's thread, and read through thread `tid`, which need not stand still.
+	 * The first gives the lock that a futex is a part of, the second the address of the lock that
+	 * the thread holds, and the third a copy of what the program calls the thread. */
+	GlobalLock (*find_awaited_lock)(void *state, pid_t tid, uint64_t futex);
+	uint64_t (*find_held_lock)(void *state, pid_t tid, uint64_t thread_pointer);
+	char *(*name_thread)(void *state, pid_t tid, uint64_t thread_pointer);
 } Language;

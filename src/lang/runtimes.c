@@ -80,6 +80,50 @@ void runtimes_free(Runtimes *runtimes)
 	g_free(runtimes);
 }
 
+/* NULL unless the process has that language's runtime, and it can be read. */
+static const Runtime *readable(const Runtimes *runtimes, size_t language)
+{
+	const Runtime *runtime = runtimes ? runtimes->of[language] : NULL;
+
+	return runtime && runtime->state ? runtime : NULL;
+}
+
+GlobalLock runtimes_find_awaited_lock(const Runtimes *runtimes, pid_t tid, uint64_t futex)
+{
+	GlobalLock lock = { 0 };
+
+	for (size_t i = 0; !lock.address && i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->find_awaited_lock)
+			lock = runtime->language->find_awaited_lock(runtime->state, tid, futex);
+	}
+	return lock;
+}
+
+uint64_t runtimes_find_held_lock(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer)
+{
+	uint64_t address = 0;
+
+	for (size_t i = 0; !address && i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->find_held_lock)
+			address = runtime->language->find_held_lock(runtime->state, tid, thread_pointer);
+	}
+	return address;
+}
+
+char *runtimes_name_thread(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer)
+{
+	char *name = NULL;
+
+	for (size_t i = 0; !name && i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->name_thread)
+			name = runtime->language->name_thread(runtime->state, tid, thread_pointer);
+	}
+	return name;
+}
+
 RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thread)
 {
 	if (!runtimes)
@@ -114,4 +158,16 @@ void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain)
 		if (runtime && runtime->language->weave)
 			runtime->language->weave(runtime->state, sample->captured[i], chain);
 	}
+}
+
+const char *runtime_sample_name_wait(const RuntimeSample *sample, const CallChain *chain)
+{
+	const char *name = NULL;
+
+	for (size_t i = 0; sample && !name && i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = sample->runtimes[i];
+		if (runtime && runtime->language->name_wait)
+			name = runtime->language->name_wait(runtime->state, chain);
+	}
+	return name;
 }

@@ -10,6 +10,11 @@ typedef struct Runtimes Runtimes;
 void runtimes_update(Runtimes **runtimes, const RuntimeHost *host);
 void runtimes_free(Runtimes *runtimes);
 
+/* As the operations of language.h, from the first runtime that has an answer. */
+GlobalLock runtimes_find_awaited_lock(const Runtimes *runtimes, pid_t tid, uint64_t futex);
+uint64_t runtimes_find_held_lock(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
+char *runtimes_name_thread(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
+
 /* What the runtimes add to one sample. It keeps them open, and may pass to another thread. */
 typedef struct RuntimeSample RuntimeSample;
 
@@ -19,3 +24,6 @@ void runtime_sample_free(RuntimeSample *sample);
 
 /* Gives the sample's unwound chain its language frames. `sample` may be NULL. */
 void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain);
+
+/* As Language.name_wait. `sample` may be NULL. */
+const char *runtime_sample_name_wait(const RuntimeSample *sample, const CallChain *chain);

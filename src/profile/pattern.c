@@ -14,12 +14,13 @@ static bool matches(const char *pattern, const char *text)
 	return strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0;
 }
 
-bool pattern_matches_thread(const char *pattern, const char *name, int32_t tid)
+bool pattern_matches_thread(const char *pattern, const ProfileThread *thread)
 {
 	char id[16];
 
-	g_snprintf(id, sizeof id, "%d", tid);
-	return strcmp(pattern, id) == 0 || matches(pattern, name);
+	g_snprintf(id, sizeof id, "%d", thread->tid);
+	return strcmp(pattern, id) == 0 || matches(pattern, thread->name) ||
+	       (thread->kernel_name && *thread->kernel_name && matches(pattern, thread->kernel_name));
 }
 
 bool pattern_matches_module(const char *pattern, const ProfileModule *module)

@@ -6,8 +6,8 @@
 /* The pattern that matches only this text. Free with g_free. */
 char *pattern_quote(const char *text);
 
-/* Matches the thread's name, or its id in decimal. */
-bool pattern_matches_thread(const char *pattern, const char *name, int32_t tid);
+/* Matches either of the thread's names, or its id in decimal. */
+bool pattern_matches_thread(const char *pattern, const ProfileThread *thread);
 
 /* Matches the base name or the path. */
 bool pattern_matches_module(const char *pattern, const ProfileModule *module);

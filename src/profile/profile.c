@@ -155,7 +155,7 @@ uint32_t profile_add_process(Profile *profile, int32_t pid, const char *name, co
 
 uint32_t profile_add_thread(Profile *profile, uint32_t process, int32_t tid, const char *name)
 {
-	return profile_append(profile, TABLE_THREADS, &(ProfileThread){ process, tid, name }, 1);
+	return profile_append(profile, TABLE_THREADS, &(ProfileThread){ process, tid, name, "" }, 1);
 }
 
 uint32_t profile_add_wait(Profile *profile, const ProfileWait *wait)

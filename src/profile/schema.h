@@ -178,6 +178,7 @@ static const SchemaField threads_fields[] = {
 	{ FIELD(ProfileThread, process), ID(TABLE_PROCESSES), .merge = MERGE_KEY },
 	{ FIELD(ProfileThread, tid), PID },
 	{ FIELD(ProfileThread, name), .merge = MERGE_KEY },
+	{ FIELD(ProfileThread, kernel_name), .merge = MERGE_FIRST, AFTER_0_1_0 },
 };
 
 static const SchemaField waits_fields[] = {

@@ -132,12 +132,25 @@ typedef struct {
 	uint32_t process;
 	int32_t tid;
 	const char *name;
+	const char *kernel_name; /* if `name` is a language runtime's, else "" */
 } ProfileThread;
 
 #define FUTEX_CALL "futex"
 
 /* What a futex is used for, where that could be proved. */
-typedef enum { ROLE_UNKNOWN, ROLE_MUTEX, ROLE_JOIN, ROLE_COUNT } WaitRole;
+typedef enum {
+	ROLE_UNKNOWN,
+	ROLE_MUTEX,
+	ROLE_JOIN,
+	ROLE_GIL,  /* one entry stands for all the futexes in it */
+	ROLE_SYNC, /* a language's queue, event or lock; one entry stands for all of one kind */
+	ROLE_COUNT
+} WaitRole;
+
+static inline bool role_has_holder(WaitRole role)
+{
+	return role == ROLE_MUTEX || role == ROLE_GIL;
+}
 
 /* Where in the kernel a sample found its thread. Each futex has an entry of its own. */
 typedef struct {

@@ -153,6 +153,7 @@ static void add_observation(ProfileBuilder *builder, RecordedThread *thread, con
 	if (capture->chain && !from_kernel_timer) {
 		maps_span_clear(&thread->maps);
 		thread->maps = maps_span_copy(&capture->chain_maps);
+		thread->wait_name = wait_table_name(capture);
 	}
 	if (observation.kind == OBSERVED_USAGE) {
 		accounting_add(builder->accounting, &thread->account, &observation, NULL);
@@ -168,7 +169,8 @@ static void add_observation(ProfileBuilder *builder, RecordedThread *thread, con
 	};
 	const MapsSpan *maps = from_kernel_timer ? &capture->chain_maps : &thread->maps;
 
-	wait_table_fill(&builder->stacks, capture, maps, &prototype);
+	wait_table_fill(&builder->stacks, capture, maps, from_kernel_timer ? NULL : thread->wait_name,
+	                &prototype);
 	jit_advice_count(builder->jit_advice, cache->passage, maps,
 	                 observation.kind != OBSERVED_RUNNING, observation.count);
 	accounting_add(builder->accounting, &thread->account, &observation, &prototype);

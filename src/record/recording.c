@@ -66,10 +66,10 @@ static size_t backlog(void *context)
 	return collector_backlog(((Recording *)context)->collector);
 }
 
-static bool wants_thread(void *context, const char *name, pid_t tid)
+static bool wants_thread(void *context, const ProfileThread *thread)
 {
 	for (char **pattern = ((Recording *)context)->options->threads; *pattern; pattern++)
-		if (pattern_matches_thread(*pattern, name, tid))
+		if (pattern_matches_thread(*pattern, thread))
 			return true;
 	return false;
 }

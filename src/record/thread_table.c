@@ -7,6 +7,7 @@ static void thread_free(void *data)
 	RecordedThread *thread = data;
 
 	g_free(thread->name);
+	g_free(thread->given_name);
 	g_free(thread->process_name);
 	g_free(thread->command);
 	g_array_unref(thread->tick_stack.levels);
@@ -46,13 +47,16 @@ static void publish_names(Profile *profile, const RecordedThread *thread)
 {
 	ProfileThread *entry = profile_thread(profile, thread->id);
 	ProfileProcess *process = profile_process(profile, entry->process);
-	const char *name = profile_string(profile, thread->name);
+	const char *name = profile_string(profile, thread->given_name ?: thread->name);
+	const char *kernel_name = profile_string(profile, thread->given_name ? thread->name : "");
 	const char *process_name = profile_string(profile, thread->process_name);
 	const char *command = profile_string(profile, thread->command);
 
-	if (entry->name != name || process->name != process_name || process->command != command)
+	if (entry->name != name || entry->kernel_name != kernel_name || process->name != process_name ||
+	    process->command != command)
 		profile->revision++;
 	entry->name = name;
+	entry->kernel_name = kernel_name;
 	process->name = process_name;
 	process->command = command;
 }
@@ -122,6 +126,7 @@ void thread_table_set_names(ThreadTable *table, RecordedThread *thread, const Ca
 	thread->start_ticks = capture->start_ticks;
 	thread->process_start_ticks = capture->process_start_ticks;
 	replace(&thread->name, capture->name);
+	replace(&thread->given_name, capture->given_name);
 	replace(&thread->process_name, capture->process_name);
 	replace(&thread->command, capture->command);
 	if (thread->id != NO_ID)

@@ -8,10 +8,11 @@
 typedef struct {
 	pid_t pid, tid;
 	uint64_t start_ticks, process_start_ticks;
-	char *name, *process_name, *command;
+	char *name, *given_name, *process_name, *command;
 	uint32_t id;                        /* use thread_table_id */
 	StackCache tick_stack, other_stack; /* for the stacks that ticks take, and for all others */
 	MapsSpan maps;                      /* of its last stack from a tick */
+	const char *wait_name;              /* what a language runtime calls a wait there, or NULL */
 	ThreadAccount account;
 } RecordedThread;
 

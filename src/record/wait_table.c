@@ -14,9 +14,10 @@ static uint32_t futex_id(const StackTable *table, uint32_t process, const MapsSp
 
 	if (id == profile->waits->len) {
 		g_autofree char *object = g_strdup_printf("0x%" PRIx64, address);
-		profile_add_wait(profile, &(ProfileWait){ FUTEX_CALL, object,
-		                                          .pid = profile_process(profile, process)->pid });
-		if (place.module)
+		profile_add_wait(profile,
+		                 &(ProfileWait){ FUTEX_CALL, object, role == ROLE_GIL ? "GIL" : NULL,
+		                                 .pid = profile_process(profile, process)->pid });
+		if (place.module && role != ROLE_GIL)
 			symbolizer_thread_add_variable(table->symbolizer_thread, profile, id, place);
 	}
 	if (role != ROLE_UNKNOWN && profile_wait(profile, id)->role == ROLE_UNKNOWN) {
@@ -39,19 +40,49 @@ static uint32_t call_id(const StackTable *table, const Capture *capture)
 	return id;
 }
 
+/* The futex of a language's queue or event is new for each wait, so its address tells nothing. */
+static uint32_t sync_id(Profile *profile, const char *name)
+{
+	uint32_t id = profile_intern_wait(profile, FUTEX_CALL, name);
+	ProfileWait *wait = profile_wait(profile, id);
+
+	wait->symbol = wait->object;
+	wait->role = ROLE_SYNC;
+	return id;
+}
+
+static bool is_futex(const CallContext *context)
+{
+	return g_strcmp0(context->call, FUTEX_CALL) == 0 && context->object;
+}
+
+const char *wait_table_name(const Capture *capture)
+{
+	return is_futex(&capture->context) && capture->context.role == ROLE_UNKNOWN
+	           ? runtime_sample_name_wait(capture->runtimes, capture->chain)
+	           : NULL;
+}
+
 void wait_table_fill(const StackTable *table, const Capture *capture, const MapsSpan *maps,
-                     ProfileSample *sample)
+                     const char *name, ProfileSample *sample)
 {
 	uint32_t process = profile_thread(table->profile, sample->thread)->process;
-	const uint64_t *held = capture->context.holds.futexes;
+	const CallContext *context = &capture->context;
+	const uint64_t *held = context->holds.futexes;
 
-	if (g_strcmp0(capture->context.call, FUTEX_CALL) == 0 && capture->context.object)
-		sample->wait =
-		    futex_id(table, process, maps, g_ascii_strtoull(capture->context.object, NULL, 16),
-		             capture->context.role);
-	else if (capture->context.call)
+	if (is_futex(context) && name)
+		sample->wait = sync_id(table->profile, name);
+	else if (is_futex(context))
+		sample->wait = futex_id(table, process, maps,
+		                        context->gil.address ?: g_ascii_strtoull(context->object, NULL, 16),
+		                        context->role);
+	else if (context->call)
 		sample->wait = call_id(table, capture);
 	for (size_t i = 0; i < HELD_MUTEXES_MOST && held[i]; i++)
 		sample->holds = profile_intern_hold(table->profile, sample->holds,
 		                                    futex_id(table, process, maps, held[i], ROLE_MUTEX));
+	if (context->holds.gil)
+		sample->holds =
+		    profile_intern_hold(table->profile, sample->holds,
+		                        futex_id(table, process, maps, context->holds.gil, ROLE_GIL));
 }

@@ -4,7 +4,10 @@
 #include "record/stack_table.h"
 #include "sample/capture/capture.h"
 
-/* Sets the `wait` and `holds` of a sample that has its thread. `table` and `maps` are those of
- * its stack. */
+/* What a language runtime calls the wait of a capture that has a chain, or NULL. */
+const char *wait_table_name(const Capture *capture);
+
+/* Sets the `wait` and `holds` of a sample that has its thread. `table`, `maps` and `name` are those
+ * of its stack. */
 void wait_table_fill(const StackTable *table, const Capture *capture, const MapsSpan *maps,
-                     ProfileSample *sample);
+                     const char *name, ProfileSample *sample);

@@ -27,6 +27,9 @@ static void write_heading(FILE *out, const Profile *profile, const ProfileSample
 		g_string_append_printf(line, " in %s", wait->call);
 	if (*wait->object)
 		g_string_append_printf(line, " on %s", profile_wait_name(wait));
+	for (uint32_t id = sample->holds; id != NO_HOLD; id = profile_hold(profile, id)->rest)
+		if (profile_wait(profile, profile_hold(profile, id)->wait)->role == ROLE_GIL)
+			g_string_append(line, ", holding the GIL");
 	write_line(out, line);
 }
 

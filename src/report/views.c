@@ -152,7 +152,7 @@ const ReportView report_views[] = {
 	    .text_columns = { TOTAL_TEXT, COLUMN_HOLDER_NAME },
 	    .metric = METRIC_WAIT,
 	    .keeps_metric = true,
-	    .if_empty = "No thread was seen asleep on a pthread mutex.",
+	    .if_empty = "No thread was seen asleep on a pthread mutex or a GIL.",
 	},
 	{
 	    .name = "stalls",

@@ -3,6 +3,7 @@
 #include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/cpu_times.h"
+#include "sample/capture/given_name.h"
 #include "sample/capture/mutexes.h"
 #include "sample/capture/observe.h"
 #include "sample/capture/stack.h"
@@ -82,6 +83,8 @@ static void report_last_time(SampledThread *thread, TraceeFate fate, int64_t end
 		if (sampler->options->wants_thread && thread->queue)
 			thread_refresh(thread, 0);
 	}
+	if (fate == FATE_RELEASED && thread->reported.sampled)
+		given_name_read(thread);
 	cpu_times_collect_last(thread, fate);
 	wait_span_finish(thread, (TickMark){ end_ns, sampler->schedule.now.ticks });
 }
@@ -99,6 +102,7 @@ void listener_remove_thread(Tracee *tracee, TraceeFate fate)
 	observe_end_thread(thread, fate);
 	batcher_end_thread(thread, fate, end_ns);
 	g_free(thread->stack.spare);
+	g_free(thread->given_name);
 	thread_move(thread, NULL);
 	if (tracee->process->tracees.length == 1)
 		remove_process(sampler, thread->process);
@@ -121,6 +125,7 @@ void listener_begin_program(Tracee *tracee)
 	process->runs_no_loader = false;
 	wait_span_end(thread);
 	stack_forget(thread);
+	given_name_forget(thread);
 	thread->has_no_memory = false;
 	thread->stat_ns = 0;
 	thread_refresh(thread, 0);

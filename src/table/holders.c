@@ -1,172 +1,31 @@
 #include "table/holders.h"
 
-#include <math.h>
-
-#include "profile/contents.h"
+#include "analysis/blame.h"
 #include "table/sites.h"
 
-#define ALL_MUTEXES UINT32_MAX
-
-/* A time during which a thread waited for one mutex, or, for one sample, held it. */
-typedef struct {
-	uint32_t sample, mutex;
-	bool holds;
-	double samples_per_ns; /* of a waiter */
-	Cost blame;            /* of a holder */
-} MutexInterval;
-
-/* The start or end of an interval. */
-typedef struct {
-	int64_t time_ns;
-	uint32_t mutex;
-	uint32_t interval : 31, begins : 1;
-} IntervalEdge;
-
-typedef struct {
-	GArray *intervals, *edges;
-} MutexHistory;
-
-/* Waiting, summed over threads. The samples are fractional, since intervals need not line up. */
-typedef struct {
-	double ns, samples;
-} WaitSum;
-
-static void add_interval(MutexHistory *history, const ProfileSample *sample,
-                         const MutexInterval *interval)
+static Row row_without_holder(const Blame *blame)
 {
-	uint32_t index = history->intervals->len;
-	IntervalEdge edges[] = { { sample->time_ns, interval->mutex, index & INT32_MAX, true },
-		                     { sample_end_ns(sample), interval->mutex, index & INT32_MAX, false } };
+	Row row = { .key = ~(uint64_t)blame->mutex,
+		        .self = blame->waiting,
+		        .total = blame->waiting,
+		        .kind = ROW_HOLDER };
 
-	g_array_append_vals(history->intervals, interval, 1);
-	g_array_append_vals(history->edges, edges, G_N_ELEMENTS(edges));
-}
-
-/* Joins a thread's unbroken waiting into one interval, since sorting the edges takes most of the
- * time. `last_end` is the edge that ends the thread's previous interval, or 0. */
-static void add_waiter(MutexHistory *history, const ProfileSample *sample, guint *last_end)
-{
-	MutexInterval interval = { .mutex = sample->wait,
-		                       .samples_per_ns = sample->count / (double)sample->wall_ns };
-	IntervalEdge *end = *last_end ? &g_array_index(history->edges, IntervalEdge, *last_end) : NULL;
-
-	if (end && end->time_ns == sample->time_ns && end->mutex == interval.mutex &&
-	    g_array_index(history->intervals, MutexInterval, end->interval).samples_per_ns ==
-	        interval.samples_per_ns) {
-		end->time_ns += sample->wall_ns;
-		return;
-	}
-	add_interval(history, sample, &interval);
-	*last_end = history->edges->len - 1;
-}
-
-static bool is_wanted(const Profile *profile, uint32_t wait, uint32_t wanted)
-{
-	return (wanted == ALL_MUTEXES || wait == wanted) &&
-	       profile_wait(profile, wait)->role == ROLE_MUTEX;
-}
-
-static void collect_intervals(MutexHistory *history, const Selection *selection, uint32_t wanted)
-{
-	const Profile *profile = selection->profile;
-	g_autofree guint *last_ends = g_new0(guint, profile->threads->len);
-
-	for (uint32_t i = 0; i < profile->samples->len; i++) {
-		const ProfileSample *sample = profile_sample(profile, i);
-		ProfileSample waiter = *sample;
-
-		if (sample->state == STATE_BLOCKED && is_wanted(profile, sample->wait, wanted) &&
-		    waits_admit(selection, sample) && sample_clip(&selection->filter, &waiter) &&
-		    waiter.wall_ns > 0)
-			add_waiter(history, &waiter, &last_ends[waiter.thread]);
-		for (uint32_t id = sample->holds; id != NO_HOLD; id = profile_hold(profile, id)->rest)
-			if (sample->wall_ns > 0 && is_wanted(profile, profile_hold(profile, id)->wait, wanted))
-				add_interval(history, sample,
-				             &(MutexInterval){ i, profile_hold(profile, id)->wait, .holds = true });
-	}
-}
-
-static int by_mutex_and_time(const void *left, const void *right)
-{
-	const IntervalEdge *a = left, *b = right;
-
-	if (a->mutex != b->mutex)
-		return a->mutex < b->mutex ? -1 : 1;
-	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
-}
-
-static Cost rounded(WaitSum waiting)
-{
-	return (Cost){ round(waiting.ns), llround(waiting.samples) };
-}
-
-/* Sweeps the edges of one mutex, and returns the waiting that no holder is to blame for. Threads
- * are sampled microseconds apart, so two can both be found holding it; those share the blame. */
-static Cost share_blame(GArray *intervals, const IntervalEdge *edges, const IntervalEdge *end)
-{
-	WaitSum rate = { 0 }, per_holder = { 0 }, unseen = { 0 };
-	int holders = 0;
-
-	for (const IntervalEdge *edge = edges; edge < end; edge++) {
-		MutexInterval *interval = &g_array_index(intervals, MutexInterval, edge->interval);
-		WaitSum *sum = holders > 0 ? &per_holder : &unseen;
-		double share_ns =
-		    edge > edges ? (double)(edge->time_ns - edge[-1].time_ns) / MAX(holders, 1) : 0;
-		int step = edge->begins ? 1 : -1;
-
-		sum->ns += rate.ns * share_ns;
-		sum->samples += rate.samples * share_ns;
-		if (interval->holds) {
-			Cost so_far = rounded(per_holder);
-			cost_add(&interval->blame, (Cost){ -step * so_far.amount, -step * so_far.samples });
-			holders += step;
-		} else {
-			rate.ns += step;
-			rate.samples = rate.ns > 0 ? MAX(rate.samples + step * interval->samples_per_ns, 0) : 0;
-		}
-	}
-	return rounded(unseen);
-}
-
-/* Returns the rows of waiting without a holder. */
-static Rows *share_all_blame(MutexHistory *history)
-{
-	GArray *edges = history->edges;
-	Rows *rows = rows_new();
-
-	g_array_sort(edges, by_mutex_and_time);
-	for (guint at = 0, count = 0; at < edges->len; at += count) {
-		const IntervalEdge *first = &g_array_index(edges, IntervalEdge, at);
-		for (count = 1; at + count < edges->len && first[count].mutex == first->mutex;)
-			count++;
-		Cost unseen = share_blame(history->intervals, first, first + count);
-		Row row = {
-			.key = ~(uint64_t)first->mutex, .self = unseen, .total = unseen, .kind = ROW_HOLDER
-		};
-
-		row.mutex = first->mutex;
-		if (!cost_is_zero(unseen))
-			rows_append(rows, row);
-	}
-	return rows;
+	row.mutex = blame->mutex;
+	return row;
 }
 
 Rows *rows_holders_of(const Selection *selection, uint32_t wanted)
 {
-	if (!profile_has(selection->profile, HAS_TIME_ORDER))
-		return rows_new();
-	g_autoptr(GArray) intervals = g_array_new(FALSE, FALSE, sizeof(MutexInterval));
-	g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(IntervalEdge));
+	g_autoptr(GArray) blames = blame_holders(selection, wanted);
 	g_autoptr(SiteTable) sites = site_table_new(selection);
-	MutexHistory history = { intervals, edges };
+	g_autoptr(Rows) unseen = rows_new();
 
-	collect_intervals(&history, selection, wanted);
-	g_autoptr(Rows) unseen = share_all_blame(&history);
-	for (guint i = 0; i < intervals->len; i++) {
-		const MutexInterval *interval = &g_array_index(intervals, MutexInterval, i);
-		if (!cost_is_zero(interval->blame))
-			site_table_add(sites, profile_sample(selection->profile, interval->sample),
-			               interval->mutex, interval->blame);
+	for (guint i = 0; i < blames->len; i++) {
+		const Blame *blame = &g_array_index(blames, Blame, i);
+		if (blame->holder)
+			site_table_add(sites, blame->holder, blame->mutex, blame->waiting);
+		else
+			rows_append(unseen, row_without_holder(blame));
 	}
 	Rows *rows = site_table_rows(sites);
 
@@ -192,7 +51,7 @@ Rows *rows_holders(const Selection *selection)
 
 	for (guint at = 0; at < objects->array->len; at++) {
 		Row *row = rows_at(objects, at);
-		if (!is_wanted(profile, row->wait, ALL_MUTEXES))
+		if (!role_has_holder(profile_wait(profile, row->wait)->role))
 			continue;
 		row->mutex = row->wait;
 		ranks[row->wait] = 1 + at;

@@ -1,6 +1,6 @@
-/* What the holders of mutexes were doing. Each moment that a thread slept on a mutex is charged to
- * the site at which the holder was then, so a mutex's rows add up to the waiting for it. The filter
- * picks the waiters: a holder may be any thread, in any stack. */
+/* What the holders of mutexes and GILs were doing. Each moment that a thread slept on a mutex is
+ * charged to the site at which the holder was then, so a mutex's rows add up to the waiting for it.
+ * The filter picks the waiters: a holder may be any thread, in any stack. */
 #pragma once
 
 #include "table/waits.h"

@@ -64,9 +64,11 @@ void site_table_add(SiteTable *table, const ProfileSample *sample, uint32_t mute
 
 static Row site_row(const Selection *selection, const StackSum *entry, const ProfileFrame *own)
 {
-	Row row = row_of_line(selection->profile, own ?: selection_leaf(selection, entry->stack),
-	                      entry->cost, entry->cost);
+	Row row = { .self = entry->cost, .total = entry->cost };
 
+	if (entry->stack != STACK_EMPTY)
+		row = row_of_line(selection->profile, own ?: selection_leaf(selection, entry->stack),
+		                  entry->cost, entry->cost);
 	row.key =
 	    calltree_key(calltree_key(calltree_key(row.key, entry->wait), entry->mutex), entry->state);
 	row.kind = entry->mutex == NO_WAIT ? ROW_WAIT_SITE : ROW_HOLDER;

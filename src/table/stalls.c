@@ -86,7 +86,7 @@ static uint32_t *find_sites(const Profile *profile)
 	return sites;
 }
 
-typedef enum { GROUP_OF_WAIT, GROUP_OF_DETOUR, GROUP_OF_SITE, GROUP_KINDS } GroupKind;
+typedef enum { GROUP_OF_WAIT, GROUP_OF_DETOUR, GROUP_OF_SITE, GROUP_OF_GIL, GROUP_KINDS } GroupKind;
 
 static uint32_t add_to_group(StallSearch *search, const Episode *episode, GroupKind kind,
                              uint32_t id)
@@ -113,14 +113,32 @@ static bool is_long_enough(const StallSearch *search, const Episode *episode)
 	           WAIT_LEAST_SAMPLES;
 }
 
+static bool waits_for_gil(const Profile *profile, const ProfileSample *sample)
+{
+	return profile_wait(profile, sample->wait)->role == ROLE_GIL;
+}
+
+/* A thread loses the GIL wherever it happens to be, so all its waits for that are one group. */
+static void join_groups(StallSearch *search, Episode *episode)
+{
+	uint32_t site = 0;
+
+	if (episode->is_detour) {
+		episode->group = add_to_group(search, episode, GROUP_OF_DETOUR, episode->anchor);
+	} else if (waits_for_gil(search->profile, episode->first)) {
+		episode->group = add_to_group(search, episode, GROUP_OF_GIL, 0);
+	} else {
+		episode->group = add_to_group(search, episode, GROUP_OF_WAIT, episode->anchor);
+		site = search->sites[episode->anchor];
+	}
+	episode->site = site ? add_to_group(search, episode, GROUP_OF_SITE, site) : episode->group;
+}
+
 static void end_episode(StallSearch *search, Episode *episode)
 {
 	if (episode->first &&
 	    (!episode->is_detour || episode->length.samples >= DETOUR_LEAST_SAMPLES)) {
-		uint32_t site = episode->is_detour ? 0 : search->sites[episode->anchor];
-		episode->group = add_to_group(
-		    search, episode, episode->is_detour ? GROUP_OF_DETOUR : GROUP_OF_WAIT, episode->anchor);
-		episode->site = site ? add_to_group(search, episode, GROUP_OF_SITE, site) : episode->group;
+		join_groups(search, episode);
 		if (is_long_enough(search, episode))
 			g_array_append_vals(search->episodes, episode, 1);
 	}
@@ -195,6 +213,8 @@ static bool waits_for_lock(const Profile *profile, const ProfileSample *sample)
 
 	if (strcmp(profile_wait(profile, sample->wait)->call, FUTEX_CALL) != 0)
 		return false;
+	if (waits_for_gil(profile, sample))
+		return true;
 	for (int depth = 0; depth < LOCK_DEPTH && stack != STACK_EMPTY; depth++) {
 		const ProfileLocation *location =
 		    profile_location(profile, profile_stack(profile, stack)->location);

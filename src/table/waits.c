@@ -78,6 +78,12 @@ Rows *rows_wait_objects(const Selection *selection)
 	return waits_rank(rows, selection);
 }
 
+/* A thread loses the GIL wherever it happens to be, so the line does not explain the wait. */
+static bool waits_for_gil(const Profile *profile, const ProfileSample *sample)
+{
+	return sample->state == STATE_BLOCKED && profile_wait(profile, sample->wait)->role == ROLE_GIL;
+}
+
 Rows *rows_wait_sites_of(const Selection *selection, const Row *object)
 {
 	const Profile *profile = selection->profile;
@@ -85,10 +91,13 @@ Rows *rows_wait_sites_of(const Selection *selection, const Row *object)
 	g_autoptr(SiteTable) sites = site_table_new(selection);
 	uint32_t wanted = object ? object_key(objects, object->wait, object->state) : 0;
 	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
-		const ProfileSample *sum = totals_at(selection->totals, i);
-		if (waits_admit(selection, sum) &&
-		    (!object || object_key(objects, sum->wait, sum->state) == wanted))
-			site_table_add(sites, sum, NO_WAIT, sample_wall_cost(sum));
+		ProfileSample sum = *totals_at(selection->totals, i);
+		if (!waits_admit(selection, &sum) ||
+		    (object && object_key(objects, sum.wait, sum.state) != wanted))
+			continue;
+		if (!object && waits_for_gil(profile, &sum))
+			sum.stack = STACK_EMPTY;
+		site_table_add(sites, &sum, NO_WAIT, sample_wall_cost(&sum));
 	}
 	return waits_rank(site_table_rows(sites), selection);
 }
@@ -100,7 +109,7 @@ Rows *rows_wait_sites(const Selection *selection)
 
 const char *wait_kind(const Profile *profile, const Row *row)
 {
-	static const char *const roles[ROLE_COUNT] = { "futex", "mutex", "join" };
+	static const char *const roles[ROLE_COUNT] = { "futex", "mutex", "join", "gil", "sync" };
 	const ProfileWait *wait = profile_wait(profile, row->wait);
 
 	if (row->state == STATE_RUNNABLE)

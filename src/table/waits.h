@@ -13,14 +13,15 @@ Cost waits_total(const Selection *selection);
 Rows *rows_wait_objects(const Selection *selection);
 
 /* A row for each line of the user's own code, call and object. A stack without such a line counts
- * for its innermost line. A row's `stack` is the most expensive of those that it sums. */
+ * for its innermost line. A row's `stack` is the most expensive of those that it sums. A GIL
+ * has one row for all lines, with STACK_EMPTY. */
 Rows *rows_wait_sites(const Selection *selection);
 
 /* The sites of one object, which is any row with a `wait` and a `state`; of all for NULL. */
 Rows *rows_wait_sites_of(const Selection *selection, const Row *object);
 
-/* "mutex", "join", "futex", "socket", "pipe", "file", "other" (a descriptor of another kind),
- * "call" (which has no object) or "cpu". */
+/* "mutex", "join", "gil", "sync", "futex", "socket", "pipe", "file", "other" (a descriptor of
+ * another kind), "call" (which has no object) or "cpu". */
 const char *wait_kind(const Profile *profile, const Row *row);
 
 /* Takes out the rows that are below the filter's thresholds, and sorts the rest. Returns `rows`. */

@@ -3,6 +3,7 @@
 #include "arch/syscalls.h"
 #include "ptrace/stops.h"
 #include "sample/capture/batcher.h"
+#include "sample/capture/given_name.h"
 #include "sample/capture/stack.h"
 #include "sample/sources/perf_session.h"
 #include "trace/session.h"
@@ -200,6 +201,7 @@ uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot 
 
 	if (!maps_find_code(thread->process->maps, snapshot->registers.value[REGISTER_PC]))
 		batcher_refresh_maps(thread);
+	given_name_follow(thread);
 	return batcher_add_event_stack(
 	    thread, (Capture){ CAPTURE_EVENT_STACK, .time_ns = time_ns, .snapshot = snapshot });
 }

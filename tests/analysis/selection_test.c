@@ -324,10 +324,12 @@ static void test_quoted_pattern_matches_only_its_text(void)
 			for (uint32_t i = 1 + pick(rand, 3); i-- > 0;)
 				texts[which][i] = letters[pick(rand, sizeof letters - 1)];
 		g_autofree char *pattern = pattern_quote(texts[0]);
-		g_assert_true(pattern_matches_thread(pattern, texts[0], 1));
+		g_assert_true(
+		    pattern_matches_thread(pattern, &(ProfileThread){ .tid = 1, .name = texts[0] }));
 		/* Any pattern matches its own exact text too. */
-		g_assert_true(g_str_equal(texts[0], texts[1]) || g_str_equal(pattern, texts[1]) ||
-		              !pattern_matches_thread(pattern, texts[1], 1));
+		g_assert_true(
+		    g_str_equal(texts[0], texts[1]) || g_str_equal(pattern, texts[1]) ||
+		    !pattern_matches_thread(pattern, &(ProfileThread){ .tid = 1, .name = texts[1] }));
 	}
 }
 

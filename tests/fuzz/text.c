@@ -114,8 +114,8 @@ void fuzz_names(ByteReader input)
 	profile_intern_function(profile, &(ProfileFunction){ .name = name, .module = module });
 	g_free(pattern_mark_functions((char *[]){ pattern, NULL }, profile));
 	g_free(pattern_suggest_functions(profile, pattern));
-	pattern_matches_thread(pattern, name, 1);
-	g_assert_true(pattern_matches_thread(quoted, name, 1));
+	pattern_matches_thread(pattern, &(ProfileThread){ .tid = 1, .name = name });
+	g_assert_true(pattern_matches_thread(quoted, &(ProfileThread){ .tid = 1, .name = name }));
 }
 
 /* GLib prints help and exits. */

@@ -99,7 +99,7 @@ static char *describe(const Profile *profile)
 	EACH(ProfileProcess, p, profile->processes)
 		g_string_append_printf(text, "%d %s %s\n", p->pid, p->name, p->command);
 	EACH(ProfileThread, t, profile->threads)
-		g_string_append_printf(text, "%u %d %s\n", t->process, t->tid, t->name);
+		g_string_append_printf(text, "%u %d %s %s\n", t->process, t->tid, t->name, t->kernel_name);
 	EACH(ProfileWait, w, profile->waits)
 		g_string_append_printf(text, "%s %s %s %d %u\n", w->call, w->object, w->symbol, w->pid,
 		                       w->role);

@@ -115,7 +115,7 @@ def test_newer_format():
     "UPDATE samples SET holds = 1",
     "INSERT INTO holds VALUES (1, 1, 1)",
     "INSERT INTO holds VALUES (1, 0, 1), (2, 1, 1)",
-    "UPDATE waits SET role = 3",
+    "UPDATE waits SET role = 100",
     "INSERT INTO labels VALUES (0, 99, 0, 0, 'f', '')",
     "UPDATE samples SET count = 'many'",
     "UPDATE counters SET value = -5 WHERE name = 'ticks'",

@@ -154,9 +154,10 @@ static void test_patterns(void)
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
 		g_assert_false(pattern_matches_function(others[i], name, &module));
-	g_assert_true(pattern_matches_thread("pool-[0-9]", "pool-3", 42));
-	g_assert_true(pattern_matches_thread("42", "pool-3", 42));
-	g_assert_false(pattern_matches_thread("4", "pool-3", 42));
+	g_assert_true(
+	    pattern_matches_thread("pool-[0-9]", &(ProfileThread){ .tid = 42, .name = "pool-3" }));
+	g_assert_true(pattern_matches_thread("42", &(ProfileThread){ .tid = 42, .name = "pool-3" }));
+	g_assert_false(pattern_matches_thread("4", &(ProfileThread){ .tid = 42, .name = "pool-3" }));
 }
 
 int main(int argc, char **argv)

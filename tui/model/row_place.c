@@ -40,8 +40,8 @@ uint32_t rows_hottest(const Rows *rows)
 
 bool row_has_function(const Row *row)
 {
-	if (row->kind == ROW_HOLDER || row->kind == ROW_SPAN)
+	if (row->kind == ROW_HOLDER || row->kind == ROW_WAIT_SITE || row->kind == ROW_SPAN)
 		return row->stack != STACK_EMPTY;
 	return row->kind == ROW_FUNCTION || row->kind == ROW_LINE || row->kind == ROW_STALL ||
-	       row->kind == ROW_WAIT_SITE || row->kind == ROW_INSTRUCTION;
+	       row->kind == ROW_INSTRUCTION;
 }

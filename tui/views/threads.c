@@ -33,7 +33,7 @@ static bool is_picked(const BrowserModel *model, uint32_t id)
 	const ProfileThread *thread = profile_thread(model->profile, id);
 
 	for (char **pattern = model->filter.threads; pattern && *pattern; pattern++)
-		if (pattern_matches_thread(*pattern, thread->name, thread->tid))
+		if (pattern_matches_thread(*pattern, thread))
 			return true;
 	return false;
 }

@@ -17,7 +17,7 @@
 
 static bool is_mutex(const View *view, const Row *row)
 {
-	return profile_wait(view->model->profile, row->wait)->role == ROLE_MUTEX;
+	return role_has_holder(profile_wait(view->model->profile, row->wait)->role);
 }
 
 static char *site_label(const View *view, const Row *row, int width G_GNUC_UNUSED)

@@ -61,6 +61,7 @@ static void add_name(SampledThread *thread)
 	append_capture(thread, (Capture){
 	                           .kind = CAPTURE_NAME,
 	                           .name = g_strdup(thread->stat.name),
+	                           .given_name = g_strdup(thread->given_name),
 	                           .process_name = g_strdup(process->name),
 	                           .command = g_strdup(process->command),
 	                           .start_ticks = thread->stat.start_ticks,
@@ -159,6 +160,8 @@ void batcher_end_thread(SampledThread *thread, TraceeFate fate, int64_t end_ns)
 {
 	Capture end = { .kind = fate == FATE_RELEASED ? CAPTURE_RELEASE : CAPTURE_EXIT };
 
+	if (thread->reported.sampled && thread->given_name)
+		add_name(thread);
 	end.observation.end_ns = end_ns;
 	if (thread->wanted)
 		end.observation.used =

@@ -33,6 +33,7 @@ enum { HELD_MUTEXES_MOST = 4 };
 /* The mutexes that a thread holds, of those on which others have lately slept. */
 typedef struct {
 	uint64_t futexes[HELD_MUTEXES_MOST]; /* their addresses, then zeros */
+	uint64_t gil;                        /* the address of a runtime's GlobalLock, or 0 */
 } HeldMutexes;
 
 /* Where in the kernel a thread is, and what it holds. */
@@ -40,6 +41,7 @@ typedef struct {
 	const char *call; /* not owned; NULL outside the kernel */
 	char *object;
 	WaitRole role;
+	GlobalLock gil; /* with ROLE_GIL */
 	HeldMutexes holds;
 } CallContext;
 
@@ -66,7 +68,7 @@ typedef struct {
 	uint32_t count;
 
 	/* CAPTURE_NAME. Start times tell apart the holders of a reused id. */
-	char *name;
+	char *name, *given_name; /* the kernel's, and a language runtime's or NULL */
 	char *process_name;
 	char *command;
 	uint64_t start_ticks;

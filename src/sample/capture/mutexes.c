@@ -1,7 +1,9 @@
 #include "sample/capture/mutexes.h"
 
 #include "arch/futex.h"
+#include "arch/syscalls.h"
 #include "os/memory.h"
+#include "sample/capture/stack.h"
 #include "sample/capture/tcb_search.h"
 #include "sample/capture/wait_span.h"
 
@@ -81,6 +83,23 @@ static SampledThread *find_waiter(const Sampler *sampler, const Mutex *mutex)
 	return NULL;
 }
 
+GlobalLock mutexes_find_gil(const SampledThread *thread, const Syscall *call)
+{
+	if (syscall_facts(call->number)->object != OBJECT_FUTEX)
+		return (GlobalLock){ 0 };
+	return runtimes_find_awaited_lock(thread->process->runtimes, thread->tracee->tid,
+	                                  call->args[0]);
+}
+
+static uint64_t find_held_gil(SampledThread *thread)
+{
+	const Runtimes *runtimes = thread->process->runtimes;
+
+	if (!runtimes || thread->tracee->process->tracees.length == 1)
+		return 0;
+	return runtimes_find_held_lock(runtimes, thread->tracee->tid, stack_thread_pointer(thread));
+}
+
 HeldMutexes mutexes_held_by(SampledThread *thread)
 {
 	const Sampler *sampler = thread->sampler;
@@ -88,7 +107,7 @@ HeldMutexes mutexes_held_by(SampledThread *thread)
 	MutexImage images[MUTEXES_MOST];
 	struct iovec places[MUTEXES_MOST];
 	size_t count = 0, held = 0;
-	HeldMutexes holds = { 0 };
+	HeldMutexes holds = { .gil = find_held_gil(thread) };
 
 	for (guint i = 0; i < sampler->mutexes->len; i++) {
 		const Mutex *mutex = g_ptr_array_index(sampler->mutexes, i);

@@ -10,8 +10,12 @@ GPtrArray *mutexes_new(void);
 /* Notes that the thread sleeps in this call, and tells whether for a mutex or a join. */
 WaitRole mutexes_note_wait(SampledThread *thread, const Syscall *call);
 
+/* The GIL of a language runtime, if the call is a wait or a wake-up at one of its futexes. */
+GlobalLock mutexes_find_gil(const SampledThread *thread, const Syscall *call);
+
 /* The contended mutexes that a stopped or sleeping thread holds. They include those that have no
- * known waiter now, since one may be found later in the tick. */
+ * known waiter now, since one may be found later in the tick. A GIL counts whenever the
+ * process has several threads. */
 HeldMutexes mutexes_held_by(SampledThread *thread);
 
 /* For a running thread: the mutexes that it has held ever since the last review. That is known of a

@@ -5,6 +5,7 @@
 #include "ptrace/timeouts.h"
 #include "ptrace/wait.h"
 #include "sample/capture/batcher.h"
+#include "sample/capture/given_name.h"
 #include "sample/capture/mutexes.h"
 #include "sample/capture/stack.h"
 #include "sample/capture/wait_span.h"
@@ -124,6 +125,7 @@ static void add_to_batch(SampledThread *thread, Capture capture)
 {
 	const Sampler *sampler = thread->sampler;
 
+	given_name_follow(thread);
 	capture.context = wait_span_copy_context(thread);
 	capture.observation.in_call = capture.context.call;
 	batcher_add_observation(thread, capture, sampler->schedule.now, &thread->stats);
@@ -196,6 +198,16 @@ static bool has_left_wait(const SampledThread *thread, const SleepPoint *point)
 	       thread->stats.timeslices > thread->wait->wait_timeslices;
 }
 
+static CallContext describe_call(const SampledThread *thread, const Syscall *call)
+{
+	GlobalLock gil = mutexes_find_gil(thread, call);
+
+	return (CallContext){ .call = call->number >= 0 ? syscall_name(call->number) : NULL,
+		                  .object = call_object(thread->tracee->tid, call),
+		                  .role = gil.address ? ROLE_GIL : ROLE_UNKNOWN,
+		                  .gil = gil };
+}
+
 static CallContext describe_wait(SampledThread *thread, const Syscall *call)
 {
 	const Tracee *tracee = thread->tracee;
@@ -206,9 +218,11 @@ static CallContext describe_wait(SampledThread *thread, const Syscall *call)
 		return (CallContext){ .call = "(exiting)" };
 	if (call->number < 0)
 		return (CallContext){ .call = procfs_is_frozen(tracee->tid) ? "(frozen)" : "(page fault)" };
-	return (CallContext){ .call = syscall_name(call->number),
-		                  .object = call_object(tracee->tid, call),
-		                  .role = mutexes_note_wait(thread, call) };
+	CallContext context = describe_call(thread, call);
+
+	if (context.role == ROLE_UNKNOWN)
+		context.role = mutexes_note_wait(thread, call);
+	return context;
 }
 
 /* Adds a sample of a sleeping thread, after any running ones that were waiting for a stack. */
@@ -220,6 +234,7 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 	Observation running = thread->pending->on_cpu_ticks;
 	TickMark now = thread->sampler->schedule.now, reported = thread->reported.until;
 	bool woke = has_left_wait(thread, point) || running.count > 0;
+	GlobalLock gil = wait->context.gil;
 
 	set_context(thread, describe_wait(thread, &point->call));
 	wait->context.holds = holds;
@@ -235,7 +250,8 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 		add_to_batch(thread, capture);
 		capture = (Capture){ 0 };
 	}
-	capture.woke = woke;
+	/* A thread that waits for a GIL wakes every few milliseconds, only to ask for it again. */
+	capture.woke = woke && !(gil.address && memcmp(&gil, &wait->context.gil, sizeof gil) == 0);
 	capture.observation = (Observation){ OBSERVED_ASLEEP, 1, .span_ns = span_ns };
 	if (!woke) { /* so all that the thread has used since was for our stops */
 		batcher_skip_usage(thread);
@@ -467,9 +483,8 @@ static void add_awake(SampledThread *thread, const Stop *stop, const Syscall *ca
 	capture.observation.count -= pending->was_asleep; /* that tick has its sample */
 	if (capture.observation.kind == OBSERVED_RUNNING && call->number >= 0)
 		capture.kernel_frames = unknown_kernel_frames(thread);
-	set_context(thread, (CallContext){ call->number >= 0 ? syscall_name(call->number) : NULL,
-	                                   call_object(thread->tracee->tid, call),
-	                                   .holds = capture.context.holds });
+	set_context(thread, describe_call(thread, call));
+	thread->wait->context.holds = capture.context.holds;
 	thread->tracee->sleep.known = false;
 	add_to_batch(thread, capture);
 	clear_pending(pending);

@@ -24,6 +24,6 @@ typedef struct {
 	int64_t (*prolong)(void *context, int64_t gap_ns);   /* by a gap; returns the new end */
 	void (*deliver)(void *context, CaptureBatch *batch); /* takes the batch, and must not block */
 	size_t (*backlog)(void *context); /* the bytes of delivered batches that are still held */
-	bool (*wants_thread)(void *context, const char *name, pid_t tid); /* NULL for all */
+	bool (*wants_thread)(void *context, const ProfileThread *thread); /* NULL for all */
 	void (*unwind)(void *context, pid_t tid, const MapsSpan *maps, CallChain *chain);
 } SampleOptions;

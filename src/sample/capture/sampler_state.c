@@ -119,26 +119,34 @@ static void name_after_program(const SampledThread *thread, ThreadStat *stat)
 		g_strlcpy(stat->name, process->loaded_name, PROGRAM_NAME_BYTES);
 }
 
-void thread_refresh(SampledThread *thread, int64_t age_ns)
+void thread_note_rename(SampledThread *thread)
 {
 	const SampleOptions *options = thread->sampler->options;
+	ProfileThread names = { .tid = thread->tracee->tid,
+		                    .name = thread->given_name ?: thread->stat.name,
+		                    .kernel_name = thread->stat.name };
+	bool was_wanted = thread->wanted;
+
+	thread->renamed = true;
+	thread->wanted = !options->wants_thread || options->wants_thread(options->context, &names);
+	if (thread->wanted != was_wanted)
+		SOURCES_CALL(thread->sampler, wanted_changed, thread);
+}
+
+void thread_refresh(SampledThread *thread, int64_t age_ns)
+{
 	int64_t now = clock_now();
 	ThreadStat stat;
 	if (now - thread->stat_ns < age_ns || !procfs_stat(&thread->tracee->files, &stat))
 		return;
 
-	bool was_wanted = thread->wanted;
-
 	name_after_program(thread, &stat);
-	if (thread->stat_ns == 0 || strcmp(stat.name, thread->stat.name) != 0) {
-		thread->renamed = true;
-		thread->wanted = !options->wants_thread ||
-		                 options->wants_thread(options->context, stat.name, thread->tracee->tid);
-	}
+	bool is_renamed = thread->stat_ns == 0 || strcmp(stat.name, thread->stat.name) != 0;
+
 	thread->stat = stat;
 	thread->stat_ns = now;
-	if (thread->wanted != was_wanted)
-		SOURCES_CALL(thread->sampler, wanted_changed, thread);
+	if (is_renamed)
+		thread_note_rename(thread);
 }
 
 /* Most threads are named just after they start. */

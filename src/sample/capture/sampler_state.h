@@ -19,6 +19,7 @@ struct SampledProcess {
 	uint64_t searched_bytes; /* in vain, for TCBs at the tops of its stacks */
 	Maps *maps;              /* the latest reading; NULL before the first */
 	Runtimes *runtimes;      /* the language runtimes that are in it */
+	int64_t runtimes_due_ns, runtimes_period_ns; /* of the search for them; see given_name.c */
 	int64_t maps_faults; /* the count of page faults just before the mappings were last checked */
 	CpuTimes counted_times; /* up to which the batches have counted */
 	bool has_no_memory;     /* all of its threads are exiting */
@@ -68,6 +69,8 @@ struct SampledThread {
 	ThreadStat stat;        /* the latest reading of its stat file, */
 	int64_t stat_ns;        /* and when that was; 0 for never */
 	int64_t last_active_ns; /* when it was last found to have run */
+	char *given_name;       /* by a language runtime, or NULL, */
+	int64_t given_name_ns;  /* and when that was last asked; 0 for never */
 	bool renamed;           /* since its name was last added to a batch */
 	bool wanted;            /* its name matches --thread */
 	bool has_no_memory;
@@ -177,7 +180,10 @@ bool thread_read_stats(SampledThread *thread);
 /* Reads the thread's stat file, unless that was done within `age_ns`, and notes a new name. */
 void thread_refresh(SampledThread *thread, int64_t age_ns);
 
-/* The same, as often as it takes to follow the thread's name. */
+/* For when either of the thread's names has changed. */
+void thread_note_rename(SampledThread *thread);
+
+/* As thread_refresh, as often as it takes to follow the thread's name. */
 void thread_follow_name(SampledThread *thread);
 
 /* At a stop: looks again at a thread that is still named after its loader. */

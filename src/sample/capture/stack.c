@@ -37,6 +37,11 @@ const Tcb *stack_find_tcb(SampledThread *thread)
 	return &hints->tcb;
 }
 
+uint64_t stack_thread_pointer(SampledThread *thread)
+{
+	return thread->tracee->thread_pointer ?: stack_find_tcb(thread)->address;
+}
+
 static bool is_on_main_stack(const SampledProcess *process, uint64_t sp)
 {
 	return process->stack_top - sp < MAIN_STACK_GAP_BYTES;

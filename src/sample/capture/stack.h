@@ -9,6 +9,9 @@ void stack_forget(SampledThread *thread);
 /* The thread's TCB, whose address is 0 while it is not known. */
 const Tcb *stack_find_tcb(SampledThread *thread);
 
+/* As the thread's last stop showed it, or else by its TCB. 0 if it is not known. */
+uint64_t stack_thread_pointer(SampledThread *thread);
+
 /* For a thread that is asleep at `sp`: tries harder to find that TCB. */
 void stack_search_sleeper(SampledThread *thread, uint64_t sp);
 

@@ -7,6 +7,7 @@
 #include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/cpu_times.h"
+#include "sample/capture/given_name.h"
 #include "sample/capture/observe.h"
 #include "sample/capture/wait_span.h"
 #include "sample/sources/on_cpu.h"
@@ -306,6 +307,7 @@ static void poll_thread(SampledThread *thread)
 	bool was_wanted = thread->wanted;
 
 	note_counts(thread, now);
+	given_name_follow(thread);
 	if (thread->wanted && !was_wanted)
 		cpu_times_skip(thread);
 	if (thread->wanted)

@@ -11,7 +11,8 @@ enum { SHORT_STACK_BYTES = 250, MOSTLY_STACK_BYTES = 50 };
 
 bool row_lacks_site(const Row *row)
 {
-	return row->kind == ROW_WAIT_OBJECT || (row->kind == ROW_HOLDER && row->stack == STACK_EMPTY);
+	return row->kind == ROW_WAIT_OBJECT ||
+	       ((row->kind == ROW_HOLDER || row->kind == ROW_WAIT_SITE) && row->stack == STACK_EMPTY);
 }
 
 static char *full_name(const Cell *cell)
@@ -105,6 +106,8 @@ static char *file_and_line(const Cell *cell)
 
 char *cell_site(const Cell *cell)
 {
+	if (row_lacks_site(cell->row) && cell->row->kind == ROW_WAIT_SITE)
+		return g_strdup("(any line)");
 	if (row_lacks_site(cell->row))
 		return g_strdup(cell->row->kind == ROW_HOLDER ? "(no holder seen)" : "");
 	const char *name = names_get(cell->context->names, cell->row->function);

@@ -111,8 +111,11 @@ static char *activity(const Cell *cell)
 	g_autofree char *verb = call_name(cell);
 	g_autofree char *name = *wait_of(cell)->object ? object_name(cell) : NULL;
 	const char *prefix = row->state == STATE_RUNNING ? "running in " : "";
+	WaitRole role = row->state == STATE_BLOCKED ? wait_of(cell)->role : ROLE_UNKNOWN;
 
-	if (wait_of(cell)->role != ROLE_UNKNOWN && row->state == STATE_BLOCKED)
+	if (name && (role == ROLE_GIL || role == ROLE_SYNC)) /* the name says what it is */
+		return g_steal_pointer(&name);
+	if (role != ROLE_UNKNOWN)
 		return g_strjoin(" ", wait_kind(cell->profile, row), name, NULL);
 	return g_strconcat(prefix, verb, name ? " on " : NULL, name, NULL);
 }

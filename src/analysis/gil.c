@@ -1,0 +1,108 @@
+#include "analysis/gil.h"
+
+#include "analysis/blame.h"
+#include "analysis/pairs.h"
+#include "text/text.h"
+
+/* The waiting matters from this share of the time that threads ran or could have, and of the
+ * recording's length. */
+#define SHARE_LEAST 0.1
+#define DURATION_SHARE_LEAST 0.02
+
+enum {
+	WAITING_LEAST_SAMPLES = 10,
+	/* Finding the holder sorts the samples. With more, that would hold up the browser. */
+	BLAMED_SAMPLES_MOST = 200000,
+};
+
+/* A line at which the GIL was held, and the waiting meanwhile. */
+typedef struct {
+	const ProfileFrame *frame;
+	double waiting_ns;
+} HeldSite;
+
+static bool is_gil(const Profile *profile, uint32_t wait)
+{
+	return profile_wait(profile, wait)->role == ROLE_GIL;
+}
+
+static bool has_gil(const Profile *profile)
+{
+	for (uint32_t id = 0; id < profile->waits->len; id++)
+		if (is_gil(profile, id))
+			return true;
+	return false;
+}
+
+static Cost sum_waiting(const Selection *selection)
+{
+	Cost waiting = { 0 };
+
+	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
+		const ProfileSample *sum = totals_at(selection->totals, i);
+		if (sum->state == STATE_BLOCKED && is_gil(selection->profile, sum->wait) &&
+		    selection_admits(selection, sum->thread, sum->stack))
+			cost_add(&waiting, sample_wall_cost(sum));
+	}
+	return waiting;
+}
+
+/* The line of the user's own code that is to blame for most of the waiting; no frame if none is. */
+static HeldSite find_worst_site(const Selection *selection)
+{
+	g_autoptr(GArray) blames = blame_holders(selection, ALL_MUTEXES);
+	g_autofree const ProfileFrame **own = selection_own_frames(selection);
+	g_autofree double *sums = g_new0(double, blames->len);
+	g_autoptr(GHashTable) numbers = pair_numbers_new();
+	HeldSite worst = { 0 };
+
+	for (guint i = 0; i < blames->len; i++) {
+		const Blame *blame = &g_array_index(blames, Blame, i);
+		if (!blame->holder || !is_gil(selection->profile, blame->mutex))
+			continue;
+		uint32_t stack = blame->holder->stack;
+		const ProfileFrame *frame = own[stack] ?: selection_leaf(selection, stack);
+		double *sum = &sums[pair_number(numbers, frame->function, frame->line)];
+
+		*sum += blame->waiting.amount;
+		if (*sum > worst.waiting_ns)
+			worst = (HeldSite){ frame, *sum };
+	}
+	return worst;
+}
+
+/* A space and a sentence, or "". */
+static char *describe_holder(const Selection *selection, double waiting_ns)
+{
+	const Profile *profile = selection->profile;
+	HeldSite site =
+	    profile->samples->len <= BLAMED_SAMPLES_MOST ? find_worst_site(selection) : (HeldSite){ 0 };
+
+	if (!site.frame || !site.frame->line)
+		return g_strdup("");
+	return g_strdup_printf(
+	    " For %.0f%% of the wait, %s (%s:%u) held it.", 100 * site.waiting_ns / waiting_ns,
+	    profile_function(profile, site.frame->function)->name,
+	    text_base_name(profile_file(profile, site.frame->file)->path), site.frame->line);
+}
+
+void gil_find(const Selection *selection, GPtrArray *texts)
+{
+	const Profile *profile = selection->profile;
+	if (!has_gil(profile))
+		return;
+	Cost waiting = sum_waiting(selection);
+	double ready_ns = waiting.amount + selection->states[STATE_RUNNING].amount +
+	                  selection->states[STATE_RUNNABLE].amount;
+	int64_t to_ns = selection->filter.to_ns ?: INT64_MAX;
+	int64_t duration_ns = MIN(to_ns, profile->counters.duration_ns) - selection->filter.from_ns;
+
+	if (waiting.samples < WAITING_LEAST_SAMPLES || waiting.amount <= SHARE_LEAST * ready_ns ||
+	    waiting.amount < DURATION_SHARE_LEAST * (double)duration_ns)
+		return;
+	g_autofree char *time = text_time(waiting.amount);
+	g_autofree char *holder = describe_holder(selection, waiting.amount);
+
+	text_add_note(texts, "Threads waited %s for the GIL, %.0f%% of the time that they had work.%s",
+	              time, 100 * waiting.amount / ready_ns, holder);
+}
