@@ -66,39 +66,48 @@ static ThreadSlot *find_slot(HookCall *call)
 }
 
 /* Atomic, because a signal handler on this thread may add the same block meanwhile. */
-static __attribute__((noinline)) uint64_t *add_cells(HookCall *call, uint64_t number)
+static __attribute__((noinline)) uint64_t *add_cells(HookCall *call, ThreadSlot *slot,
+                                                     uint64_t number)
 {
 	uint64_t *added =
 	    shm_writer_add_block(call, BLOCK_CELLS, number, CELLS_PER_BLOCK * sizeof *added);
 
-	atomic_compare_exchange_strong(&call->thread->cells[number], &(uint64_t *){ NULL }, added);
-	return call->thread->cells[number];
+	atomic_compare_exchange_strong(&slot->cells[number], &(uint64_t *){ NULL }, added);
+	return slot->cells[number];
 }
 
-/* The thread's own copy of a cell, or NULL if there is no room for one. */
-static inline uint64_t *find_cell(HookCall *call, uint64_t cell)
+/* The slot's own copy of a cell, or NULL if there is no room for one. */
+static inline uint64_t *find_cell(HookCall *call, ThreadSlot *slot, uint64_t cell)
 {
-	uint64_t number = cell % CELLS_MAX / CELLS_PER_BLOCK, *cells = call->thread->cells[number];
+	uint64_t number = cell % CELLS_MAX / CELLS_PER_BLOCK, *cells = slot->cells[number];
 
-	cells = cells ? cells : add_cells(call, number);
+	cells = cells ? cells : add_cells(call, slot, number);
 	return cells ? cells + cell % CELLS_PER_BLOCK : NULL;
 }
 
-/* For a thread without its own cell. cgattach grew the view over the common cells beforehand. */
-static __attribute__((noinline)) void count_in_common(HookCall *call)
+/* cgattach grew the view over the common cells beforehand, so this is hardly ever NULL. */
+static _Atomic uint64_t *find_common_cell(HookCall *call, uint64_t cell)
 {
-	uint64_t offset = call->shm->common_cells[call->cell % CELLS_MAX / CELLS_PER_BLOCK] +
-	                  call->cell % CELLS_PER_BLOCK * sizeof(uint64_t);
+	uint64_t offset = call->shm->common_cells[cell % CELLS_MAX / CELLS_PER_BLOCK] +
+	                  cell % CELLS_PER_BLOCK * sizeof(uint64_t);
 	char *view = shm_writer_view(call, offset + sizeof(uint64_t));
 
-	if (view)
-		++*(_Atomic uint64_t *)(void *)(view + offset);
+	return view ? (void *)(view + offset) : NULL;
+}
+
+/* For a thread without its own cell. */
+static __attribute__((noinline)) void count_in_common(HookCall *call)
+{
+	_Atomic uint64_t *cell = find_common_cell(call, call->cell);
+
+	if (cell)
+		++*cell;
 }
 
 /* The increment is one instruction, so a signal handler cannot lose a count. */
 static void count(HookCall *call)
 {
-	uint64_t *cell = call->thread ? find_cell(call, call->cell) : NULL;
+	uint64_t *cell = call->thread ? find_cell(call, call->thread, call->cell) : NULL;
 
 	if (cell)
 		__asm__("incq %0" : "+m"(*cell));
@@ -112,21 +121,40 @@ static void note_untimed(const HookCall *call, uint32_t reason)
 		call->shm->untimed |= reason;
 }
 
-/* NULL if there is no room. */
-static Timer *find_timer(HookCall *call)
+/* The slot's timer of a cell, which is added if need be. Without `first`, it is its own. */
+static Timer *get_timer(HookCall *call, ThreadSlot *slot, uint64_t cell, Timer *first)
 {
-	uint64_t *address = find_cell(call, call->cell + 1);
+	uint64_t *address = find_cell(call, slot, cell + 1);
 	if (address && *address)
 		return (Timer *)*address;
 	Timer *timer = address ? shm_writer_add_block(call, BLOCK_TIMER, 0, sizeof *timer) : NULL;
 
 	if (timer) {
-		timer->cell = call->cell;
+		timer->cell = cell;
+		timer->first = first ? first : timer;
 		*address = (uint64_t)timer;
-	} else {
-		note_untimed(call, UNTIMED_NO_ROOM);
 	}
 	return timer;
+}
+
+static __attribute__((noinline)) Timer *add_timer(HookCall *call, ThreadSlot *slot)
+{
+	const _Atomic uint64_t *link = find_common_cell(call, call->cell + 1);
+	uint64_t after_first = link ? *link : 0;
+	Timer *first = after_first ? get_timer(call, slot, after_first - 1, NULL) : NULL;
+	Timer *timer = first || !after_first ? get_timer(call, slot, call->cell, first) : NULL;
+
+	if (!timer)
+		note_untimed(call, UNTIMED_NO_ROOM);
+	return timer;
+}
+
+/* NULL if there is no room. */
+static inline Timer *find_timer(HookCall *call, ThreadSlot *slot)
+{
+	const uint64_t *address = find_cell(call, slot, call->cell + 1);
+
+	return address && *address ? (Timer *)*address : add_timer(call, slot);
 }
 
 /* The thread must have been at `depth` before, so that the block exists. */
@@ -136,9 +164,9 @@ static OpenCall *open_call_at(const ThreadSlot *thread, uint64_t depth)
 	return &thread->calls[depth / OPEN_CALLS_PER_BLOCK][depth % OPEN_CALLS_PER_BLOCK];
 }
 
-static bool make_room_for_call(HookCall *call, uint64_t depth)
+static bool make_room_for_call(HookCall *call, ThreadSlot *slot, uint64_t depth)
 {
-	OpenCall **block = &call->thread->calls[depth / OPEN_CALLS_PER_BLOCK];
+	OpenCall **block = &slot->calls[depth / OPEN_CALLS_PER_BLOCK];
 
 	if (!*block && !(*block = shm_writer_add_block(call, BLOCK_OTHER, 0,
 	                                               OPEN_CALLS_PER_BLOCK * sizeof **block)))
@@ -146,11 +174,19 @@ static bool make_room_for_call(HookCall *call, uint64_t depth)
 	return *block;
 }
 
+/* The slot that has the open calls: the task's, if it has any, or else the thread's. */
+static ThreadSlot *find_open_calls(const HookCall *call, uint64_t task)
+{
+	ThreadSlot *slot = task ? task_find_slot(call, task) : NULL;
+
+	return slot ? slot : call->thread;
+}
+
 /* Keeps the time spent waiting for cgattach out of the open calls and frames. */
 static void discount_wait(HookCall *call)
 {
 	if (call->waited && call->thread) {
-		call->thread->overhead += call->waited << TICK_BITS;
+		find_open_calls(call, running_task(call))->overhead += call->waited << TICK_BITS;
 		call->thread->waited += call->waited;
 	}
 	call->waited = 0;
@@ -181,8 +217,13 @@ static void post(HookCall *call, uint64_t hook, uint64_t began, int64_t duration
 	atomic_store_explicit(&event->serial, place.position + 1, memory_order_release);
 }
 
-static void begin_frame(HookCall *call, Timer *timer)
+static void begin_frame(HookCall *call)
 {
+	Timer *timer = find_timer(call, call->thread);
+	if (!timer)
+		return;
+
+	timer = timer->first;
 	discount_wait(call);
 	uint64_t now = read_clock(call), began = timer->frame_began;
 	int64_t ticks = (int64_t)(now - began) - (call->thread->waited - timer->frame_waited);
@@ -208,19 +249,11 @@ static void drop_abandoned(ThreadSlot *thread, uint64_t sp)
 	thread->tail_call_sp = 0;
 }
 
-static void enter(HookCall *call, uint64_t hook)
+static void begin_call(HookCall *call, ThreadSlot *thread)
 {
-	ThreadSlot *thread = call->thread;
-	bool measures = hook & (HOOK_TIME | HOOK_FRAME) && call->shm->trigger == TRIGGER_STARTED;
-	Timer *timer = measures ? find_timer(call) : NULL;
-
-	if (timer && hook & HOOK_FRAME)
-		begin_frame(call, timer);
-	if (hook & HOOK_ENTER)
-		drop_abandoned(thread, call->sp);
+	Timer *timer = find_timer(call, thread);
 	uint64_t depth = thread->depth;
-	if (!timer || !(hook & HOOK_TIME) || depth >= OPEN_CALLS_MAX ||
-	    !make_room_for_call(call, depth))
+	if (!timer || depth >= OPEN_CALLS_MAX || !make_room_for_call(call, thread, depth))
 		return;
 	OpenCall *open = open_call_at(thread, depth);
 
@@ -228,7 +261,7 @@ static void enter(HookCall *call, uint64_t hook)
 	open->sp = call->sp;
 	open->overhead = thread->overhead;
 	open->accounted = thread->accounted;
-	open->inclusive = timer->inclusive;
+	open->inclusive = timer->first->function_inclusive;
 	open->timer = timer;
 	open->began = 0;
 	atomic_signal_fence(memory_order_seq_cst);
@@ -239,12 +272,32 @@ static void enter(HookCall *call, uint64_t hook)
 	}
 }
 
+/* Returns the slot that has the open calls now, which is `slot` unless the task had none. */
+static ThreadSlot *enter(HookCall *call, ThreadSlot *slot, uint64_t task, uint64_t hook)
+{
+	bool measures = hook & (HOOK_TIME | HOOK_FRAME) && call->shm->trigger == TRIGGER_STARTED;
+
+	if (measures && hook & HOOK_FRAME)
+		begin_frame(call);
+	if (hook & HOOK_ENTER)
+		drop_abandoned(slot, call->sp);
+	if (!measures || !(hook & HOOK_TIME))
+		return slot;
+	ThreadSlot *own = task && slot == call->thread ? task_borrow_slot(call, task) : slot;
+
+	if (own)
+		begin_call(call, own);
+	else
+		note_untimed(call, UNTIMED_NO_ROOM);
+	return own ? own : slot;
+}
+
 /* Inclusive time is set from its value when the call began. So recursive calls count once, and an
  * inner call that never returned does no harm. */
-static void finish(HookCall *call, const OpenCall *open, uint64_t now, bool is_tail)
+static void finish(HookCall *call, ThreadSlot *thread, const OpenCall *open, uint64_t now,
+                   bool is_tail)
 {
 	Shm *shm = call->shm;
-	ThreadSlot *thread = call->thread;
 	Timer *timer = open->timer;
 	int64_t ns = to_ns(shm, (int64_t)((now - open->began) << TICK_BITS) - shm->inner_cost -
 	                            (thread->overhead - open->overhead));
@@ -253,7 +306,8 @@ static void finish(HookCall *call, const OpenCall *open, uint64_t now, bool is_t
 
 	timer->tail_calls += is_tail;
 	timer->sum += ns;
-	timer->inclusive = open->inclusive + ns;
+	timer->inclusive += open->inclusive + ns - timer->first->function_inclusive;
+	timer->first->function_inclusive = open->inclusive + ns;
 	timer->exclusive += ns - (thread->accounted - open->accounted);
 	timer->min = calls && timer->min < least ? timer->min : least;
 	timer->max = timer->max > least ? timer->max : least;
@@ -265,9 +319,8 @@ static void finish(HookCall *call, const OpenCall *open, uint64_t now, bool is_t
 		post(call, timer->cell << HOOK_BITS | HOOK_TIME, open->began, ns);
 }
 
-static void leave(HookCall *call, bool is_tail)
+static void leave(HookCall *call, ThreadSlot *thread, bool is_tail)
 {
-	ThreadSlot *thread = call->thread;
 	uint64_t now = thread->depth ? read_clock(call) : 0;
 
 	for (uint64_t depth = thread->depth; depth > 0; thread->depth = --depth) {
@@ -277,7 +330,7 @@ static void leave(HookCall *call, bool is_tail)
 		if (!now)
 			note_untimed(call, UNTIMED_NO_CLOCK);
 		else if (open->sp == call->sp && open->began)
-			finish(call, open, now, is_tail);
+			finish(call, thread, open, now, is_tail);
 	}
 }
 
@@ -285,17 +338,23 @@ static void leave(HookCall *call, bool is_tail)
 static void keep_time(HookCall *call, uint64_t hook)
 {
 	ThreadSlot *thread = call->thread;
+	uint64_t task = running_task(call);
 
-	if (call->sp < thread->busy_sp)
+	if (call->sp < thread->busy_sp && task == thread->busy_task)
 		return;
+	thread->busy_task = task;
 	thread->busy_sp = call->sp;
 	atomic_signal_fence(memory_order_seq_cst);
+	ThreadSlot *slot = find_open_calls(call, task);
+
 	if (hook & HOOK_LEAVE)
-		leave(call, hook & HOOK_TAIL_UNHOOKED);
+		leave(call, slot, hook & HOOK_TAIL_UNHOOKED);
 	else if (hook & HOOK_TAIL_HOOKED)
-		thread->tail_call_sp = call->sp;
+		slot->tail_call_sp = call->sp;
 	else
-		enter(call, hook);
+		slot = enter(call, slot, task, hook);
+	if (slot != thread && slot->depth == 0)
+		atomic_store_explicit(&slot->task, 0, memory_order_release);
 	atomic_signal_fence(memory_order_seq_cst);
 	thread->busy_sp = 0;
 }
@@ -303,7 +362,7 @@ static void keep_time(HookCall *call, uint64_t hook)
 static void request_at_entry(HookCall *call, uint64_t hook)
 {
 	if (hook & HOOK_LOAD)
-		shm_writer_request(call, HOOK_LOAD);
+		shm_writer_request(call, hook & HOOK_LEAVE ? SHM_REQUEST_CODE : HOOK_LOAD);
 	if (hook & HOOK_START && call->shm->trigger == TRIGGER_WAITING)
 		shm_writer_request(call, HOOK_START);
 	else if (hook & HOOK_STOP && call->shm->trigger == TRIGGER_STARTED)

@@ -45,6 +45,11 @@ RingPlace shm_writer_reserve(HookCall *call, ShmRing *ring, uint64_t length, boo
 void heap_enter(HookCall *call, const HookFrame *frame);
 void heap_leave(HookCall *call, const HookFrame *frame);
 
+/* In tasks.c. Both need the call's thread. The first is NULL if the task has no open timed call,
+ * and the second if there is no room. */
+ThreadSlot *task_find_slot(const HookCall *call, uint64_t task);
+ThreadSlot *task_borrow_slot(HookCall *call, uint64_t task);
+
 /* In watch.c: at the entry of a function that wraps a system call. */
 void watch_system_call(HookCall *call, const HookFrame *frame);
 
@@ -60,6 +65,14 @@ static inline uint64_t thread_pointer(void)
 
 	__asm__("mov %%fs:0, %0" : "=r"(pointer));
 	return pointer;
+}
+
+/* 0 if the thread runs none. */
+static inline uint64_t running_task(const HookCall *call)
+{
+	uint64_t offset = atomic_load_explicit(&call->table->task_offset, memory_order_relaxed);
+
+	return offset ? *(const uint64_t *)(thread_pointer() + offset) : 0;
 }
 
 /* A target can make only the instructions below fault, by turning off the TSC or unmapping a part

@@ -16,6 +16,8 @@
 enum {
 	SHM_BYTES_MAX = 256 << 20,
 	THREADS_MAX = 1023, /* in one process */
+	TASK_BUCKETS = 64,
+	TASKS_PER_BUCKET = 64,
 	OPEN_CALLS_MAX = 2048,
 	OPEN_CALLS_PER_BLOCK = 32,
 	CELLS_MAX = 1 << 17,
@@ -44,7 +46,8 @@ enum {
 	HOOK_FRAME = 1 << 3,
 	HOOK_START = 1 << 4,
 	HOOK_STOP = 1 << 5,
-	HOOK_LOAD = 1 << 6, /* the dynamic loader has changed the list of libraries */
+	HOOK_LOAD =
+	    1 << 6, /* the loader has changed the libraries; with HOOK_LEAVE, code is compiled */
 	HOOK_LEAVE = 1 << 7,
 	HOOK_TAIL_UNHOOKED = 1 << 8, /* with HOOK_LEAVE: a tail call of a function without hooks */
 	HOOK_TAIL_HOOKED = 1 << 9,   /* a tail call of one with hooks, which ends both calls */
@@ -79,6 +82,7 @@ enum {
 	SHM_REQUEST_BOUNDS = 1 << HOOK_BITS,        /* for its stack's bounds; see HeapSlot */
 	SHM_REQUEST_VIEW = SHM_REQUEST_BOUNDS << 1, /* for a larger view; see ThreadTable */
 	SHM_REQUEST_RING = SHM_REQUEST_BOUNDS << 2, /* for a ring's next buffer */
+	SHM_REQUEST_CODE = SHM_REQUEST_BOUNDS << 3, /* for probes in code that a runtime has compiled */
 };
 
 /* Why some calls were counted and not timed. */
@@ -87,12 +91,18 @@ enum { UNTIMED_NO_CLOCK = 1, UNTIMED_NO_ROOM = 2 };
 /* Before the call of --start-at's function, while recording, and after that of --stop-at's. */
 typedef enum { TRIGGER_WAITING, TRIGGER_STARTED, TRIGGER_STOPPED } TriggerState;
 
-/* One thread's calls of one function. Times are nanoseconds. */
-typedef struct {
+/* One thread's calls of one probe. Times are nanoseconds.
+ *
+ * A function may have several probes, as for Julia's specialisations. The common copy of the cell
+ * that holds a Timer's address then names the cell of the function's first probe, plus 1. */
+typedef struct Timer {
 	_Atomic uint64_t calls; /* written last */
 	uint64_t cell;          /* identifies the probe */
 	uint64_t tail_calls;
 	int64_t sum, inclusive, exclusive, min, max;
+
+	struct Timer *first; /* of the function's first probe; only that uses the next three */
+	int64_t function_inclusive;
 	uint64_t frame_began;
 	int64_t frame_waited; /* the thread's `waited` when the frame began */
 	uint32_t bins[BINS];  /* they wrap round */
@@ -101,18 +111,23 @@ typedef struct {
 typedef struct {
 	uint64_t sp; /* at the entry, where it points to the return address */
 	uint64_t began;
-	int64_t overhead, accounted, inclusive; /* the thread's and the timer's, when it began */
+	int64_t overhead, accounted, inclusive; /* the thread's and the function's, when it began */
 	Timer *timer;
 } OpenCall;
 
-/* The agent's state for one thread. Its pointers are addresses in the thread's process. */
+/* The agent's state for one thread, or the timed calls of one task (see tasks.c). Its pointers are
+ * addresses in the thread's process. */
 typedef struct ThreadSlot {
 	uint64_t key; /* the thread pointer */
 	uint64_t *_Atomic cells[CELLS_MAX / CELLS_PER_BLOCK];
 	struct ThreadSlot *older; /* the process's slots are a list */
 	uint64_t number;
 
+	_Atomic uint64_t task; /* that has borrowed the slot, or 0 */
+	struct ThreadSlot *last_task_slot;
+
 	uint64_t busy_sp;      /* the SP of the timing hook that is running, or 0 */
+	uint64_t busy_task;    /* the task on whose stack that is */
 	uint64_t tail_call_sp; /* the SP of a HOOK_TAIL_HOOKED whose callee has not yet been entered */
 	uint64_t depth;        /* how many of `calls` are open */
 	int64_t overhead;  /* the probes' cost in its timed calls so far, and its waits for cgattach */
@@ -201,6 +216,10 @@ typedef struct {
 	int64_t pid;                /* as cgattach knows the process */
 	uint64_t dummy_tls;         /* FS points here in a thread that has no TLS yet */
 	uint64_t scratch;           /* for the results of calls that cgattach injects */
+	/* The word at this distance from the thread pointer identifies the running task; 0 if none
+	 * does. */
+	_Atomic uint64_t task_offset;
+	ThreadSlot *_Atomic task_slots[TASK_BUCKETS][TASKS_PER_BUCKET];
 } ThreadTable;
 
 /* An area of stubs and the module that jumps to it, for unwind.c. */

@@ -71,6 +71,7 @@ typedef struct Probe {
 	uint32_t times_placed;
 
 	uint32_t cell, first_line_cell; /* numbered within its plan */
-	struct LineGraph *graph;        /* NULL without TASK_LINES */
-	LineCounts lines, gap_lines;    /* all visits, and those made in gaps in the sampling */
+	const char *function;    /* interned; the same for a function's specialisations, or else NULL */
+	struct LineGraph *graph; /* NULL without TASK_LINES */
+	LineCounts lines, gap_lines; /* all visits, and those made in gaps in the sampling */
 } Probe;

@@ -94,6 +94,8 @@ static void measure_costs(Calibration *calibration, const ThreadTable *table,
 	shm->trigger = TRIGGER_STARTED;
 	shm->tracer = 1;
 	shm->used = sizeof *shm;
+	shm->common_cells[0] =
+	    (uint32_t)shm_add_block(shm, VIEW_BYTES, block_tag(BLOCK_OTHER, 0, 2 * sizeof(uint64_t)));
 	functions[1]();
 	const Timer *timer = (const Timer *)table->newest->cells[0][1];
 

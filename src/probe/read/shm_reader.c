@@ -35,6 +35,7 @@ ShmReader *shm_reader_new(int fd, const ShmSettings *settings, GError **error)
 		                 .calibration = settings->calibration,
 		                 .cells = g_array_new(FALSE, FALSE, sizeof(CellState)),
 		                 .cell_ranges = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		                 .first_timed = g_hash_table_new(NULL, NULL),
 		                 .timers = g_ptr_array_new_with_free_func(g_free) };
 
 	shm->scale = settings->calibration.scale;
@@ -62,6 +63,7 @@ static void shm_reader_clear(void *data)
 	shm_mapping_free(reader->memory);
 	g_array_unref(reader->cells);
 	g_hash_table_unref(reader->cell_ranges);
+	g_hash_table_unref(reader->first_timed);
 	g_ptr_array_unref(reader->timers);
 }
 
@@ -84,6 +86,20 @@ static bool add_common_cells(ShmReader *reader, uint32_t first, uint32_t end)
 	return true;
 }
 
+/* Tells the agent which probes are one function's; see Timer. */
+static void link_timer(ShmReader *reader, const Probe *probe, uint32_t cell)
+{
+	void *function = (void *)(uintptr_t)probe->function;
+	uint64_t after_first = GPOINTER_TO_UINT(g_hash_table_lookup(reader->first_timed, function));
+	uint64_t offset = reader->shm->common_cells[(cell + 1) / CELLS_PER_BLOCK] +
+	                  (cell + 1) % CELLS_PER_BLOCK * sizeof after_first;
+
+	if (!after_first)
+		g_hash_table_insert(reader->first_timed, function, GUINT_TO_POINTER(cell + 1));
+	else if (offset + sizeof after_first <= SHM_BYTES_MAX)
+		memcpy((char *)reader->shm + offset, &after_first, sizeof after_first);
+}
+
 bool shm_reader_assign_cells(ShmReader *reader, const Plan *plan, uint32_t *first_cell)
 {
 	const CellRange *known = g_hash_table_lookup(reader->cell_ranges, plan);
@@ -97,9 +113,13 @@ bool shm_reader_assign_cells(ShmReader *reader, const Plan *plan, uint32_t *firs
 		return false;
 	g_hash_table_insert(reader->cell_ranges, (void *)(uintptr_t)plan,
 	                    g_memdup2(&range, sizeof range));
-	for (uint32_t number = 0; number < range.count; number++)
-		g_array_append_vals(reader->cells, &(CellState){ plan->by_cell->pdata[number], number, 0 },
-		                    1);
+	for (uint32_t number = 0; number < range.count; number++) {
+		Probe *probe = plan->by_cell->pdata[number];
+
+		g_array_append_vals(reader->cells, &(CellState){ probe, number, 0 }, 1);
+		if (probe->function && number == probe->cell && probe->planned & (TASK_TIME | TASK_FRAME))
+			link_timer(reader, probe, range.first + number);
+	}
 	return true;
 }
 
@@ -276,8 +296,8 @@ void shm_reader_note_untimed(ShmReader *reader, Readings *readings)
 	if (added & UNTIMED_NO_ROOM)
 		readings_note(readings,
 		              "Some calls were counted, but not timed: the target had over "
-		              "%d threads, or its limits or its sandbox left the probes no "
-		              "more memory.",
+		              "%d threads, thousands of tasks in timed calls, or its limits or its sandbox "
+		              "left the probes no more memory.",
 		              THREADS_MAX);
 }
 

@@ -28,6 +28,7 @@ typedef struct {
 	Calibration calibration;
 	GArray *cells;           /* CellState, of each cell in use */
 	GHashTable *cell_ranges; /* Plan to CellRange */
+	GHashTable *first_timed; /* a Probe's `function` to 1 + the cell of its first timed probe */
 	GPtrArray *timers;       /* a copy of each Timer, as last seen */
 	uint64_t events_read, events_lost;
 	uint32_t untimed; /* the UNTIMED_ bits that have a note already */
