@@ -131,6 +131,9 @@ void filtering_handle(Screen *screen, View *view, Action action)
 	case ACTION_INLINE:
 		model_edit_filter(model)->no_inline ^= true;
 		break;
+	case ACTION_NATIVE:
+		model_edit_filter(model)->native ^= true;
+		break;
 	case ACTION_ONLY:
 	case ACTION_EXCLUDE:
 		filter_by_row(screen, list_selected(&view_focus(view)->list), action == ACTION_EXCLUDE);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/ownership.h"
+#include "analysis/shown_stacks.h"
 #include "profile/bins.h"
 #include "text/shared_name.h"
 
@@ -294,16 +295,29 @@ static double mean(double ns, double count, bool comparable)
 	return comparable && ns > 0 && count > 0 ? ns / count : NAN;
 }
 
+/* By function: whether any of its frames is hidden, and so some of its time is shown as another's.
+ */
+static bool *mark_hidden(const Counts *counts, const Profile *profile, const Filter *filter)
+{
+	bool *marks = g_new0(bool, profile->functions->len);
+
+	for (uint32_t id = 1; id < profile->stacks->len; id++)
+		if (profile_stack(profile, id)->layer == hidden_layer(filter->native))
+			marks[counts->code_functions[profile_stack(profile, id)->location]] = true;
+	return marks;
+}
+
 static void divide_samples(Counts *counts, const Profile *profile, const Filter *filter)
 {
 	/* --mine takes the other functions out of most stacks. */
 	g_autofree bool *own = filter->mine ? ownership_mark_functions(profile) : NULL;
+	g_autofree bool *hidden = mark_hidden(counts, profile, filter);
 	g_autofree bool *lines_comparable = g_new0(bool, profile->functions->len);
 
 	for (uint32_t at = 0; at < counts->functions->len; at++) {
 		CountedFunction *counted = counts_at(counts, at);
 		bool comparable = counts_can_follow(filter) && counted->done_by_all && !counted->partial &&
-		                  (!own || own[counted->function]);
+		                  (!own || own[counted->function]) && !hidden[counted->function];
 
 		counted->self_per_call_ns =
 		    mean(counted->self_per_call_ns, counted->sampled_calls, comparable);

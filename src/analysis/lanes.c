@@ -130,7 +130,8 @@ const ProfileSample *lanes_sample_at(const Selection *selection, Slicing slicing
 		if (sample->thread != thread)
 			continue;
 		const ProfileSample *stand_in = find_stand_in(selection, &latest, sample);
-		double *sum_ns = &sums_ns[(size_t)sample->stack * STATE_COUNT + sample->state];
+		size_t stack = shown_stack_id(selection->shown, sample->stack);
+		double *sum_ns = &sums_ns[stack * STATE_COUNT + sample->state];
 
 		if (stand_in && sample_end_ns(stand_in) <= from_ns && to_ns <= sample->time_ns)
 			return stand_in;
@@ -153,14 +154,15 @@ StackAmount lanes_amount_at(const Selection *selection, Slicing slicing, uint32_
 
 	for (uint32_t i = 0; i < rows->len; i++) {
 		const StackAmount *row = amounts_at(rows, i);
+		uint32_t stack = shown_stack_id(selection->shown, row->stack);
 
 		if (row->thread != thread || slicing_find(slicing, row->time_ns) != slice ||
 		    !selection_admits(selection, thread, row->stack))
 			continue;
 		cost_add(&found.cost, row->cost);
-		by_stack[row->stack] += row->cost.amount;
-		if (by_stack[row->stack] > by_stack[found.stack])
-			found.stack = row->stack;
+		by_stack[stack] += row->cost.amount;
+		if (by_stack[stack] > by_stack[found.stack])
+			found.stack = stack;
 	}
 	return found;
 }

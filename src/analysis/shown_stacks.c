@@ -1,18 +1,18 @@
 #include "analysis/shown_stacks.h"
 
-static bool has_layer(const Profile *profile, Layer layer)
+static bool has_layers(const Profile *profile)
 {
 	for (uint32_t id = 0; id < profile->stacks->len; id++)
-		if (profile_stack(profile, id)->layer == layer)
+		if (profile_stack(profile, id)->layer != LAYER_BOTH)
 			return true;
 	return false;
 }
 
 ShownStacks *shown_stacks_new(const Profile *profile, bool native)
 {
-	Layer hidden = native ? LAYER_LANGUAGE : LAYER_NATIVE;
-	if (!has_layer(profile, LAYER_LANGUAGE) && !has_layer(profile, LAYER_NATIVE))
+	if (!has_layers(profile))
 		return NULL;
+	Layer hidden = hidden_layer(native);
 	uint32_t count = profile->stacks->len;
 	ShownStacks shown = { g_new0(uint32_t, count), g_new0(ProfileStack, count) };
 	g_autoptr(GHashTable) firsts = key_table_new();

@@ -9,9 +9,15 @@ typedef struct {
 	ProfileStack *stacks; /* by stack: its innermost shown location, and the shown stack above it */
 } ShownStacks;
 
-/* NULL if no frame is hidden. The functions below take that too. */
+/* NULL if no stack has layers. The functions below take that too. */
 ShownStacks *shown_stacks_new(const Profile *profile, bool native);
 void shown_stacks_free(ShownStacks *shown);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ShownStacks, shown_stacks_free)
+
+static inline Layer hidden_layer(bool native)
+{
+	return native ? LAYER_LANGUAGE : LAYER_NATIVE;
+}
 
 static inline uint32_t shown_stack_id(const ShownStacks *shown, uint32_t id)
 {

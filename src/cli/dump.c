@@ -12,13 +12,15 @@ static const Usage usage = { "-p PID",
 	                         .summary = "Print every thread's stack, once, waking no sleeper.\n\n"
 	                                    "  cgattach dump -p 1234" };
 
-static bool parse(RecordOptions *options, char **argv, GError **error)
+static bool parse(RecordOptions *options, gboolean *native, char **argv, GError **error)
 {
 	g_autofree char *pid = NULL;
 	gboolean children = FALSE;
 	const GOptionEntry entries[] = {
 		{ "pid", 'p', 0, G_OPTION_ARG_FILENAME, &pid, "The process", "PID" },
 		{ "children", 0, 0, G_OPTION_ARG_NONE, &children, "Its descendants too", NULL },
+		{ "native", 0, 0, G_OPTION_ARG_NONE, native,
+		  "Native frames only, such as an interpreter's own", NULL },
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) context = cli_context_new(argv[0], &usage, entries, NULL);
@@ -38,8 +40,9 @@ int command_dump(char **argv)
 	g_auto(Supervisor) supervisor = { 0 };
 	RecordOptions options = { .interval_ns = 2 * MILLISECOND, .once = true, .keep_samples = true };
 	uint32_t generation = 0;
+	gboolean native = FALSE;
 
-	if (!parse(&options, argv, &error))
+	if (!parse(&options, &native, argv, &error))
 		return cli_fail(error);
 	signals_catch();
 	g_autoptr(Recording) recording = recording_start(&options, NULL, (WaitListener){ 0 }, &error);
@@ -51,7 +54,7 @@ int command_dump(char **argv)
 		return cli_fail(error);
 
 	const Profile *profile = collector_lock(recording->collector, &generation);
-	stack_dump_write(stdout, profile);
+	stack_dump_write(stdout, profile, native);
 	for (guint i = 0; i < profile->notes->len; i++)
 		cli_say("%s", (const char *)g_ptr_array_index(profile->notes, i));
 	collector_unlock(recording->collector);

@@ -126,10 +126,10 @@ static bool parse_with_filters(GOptionContext *context, Filter *filter, char ***
 		  "Hide rows whose total is under N samples", "N" },
 		{ "no-inline", 0, 0, G_OPTION_ARG_NONE, &no_inline,
 		  "Charge inlined code to the function it is in", NULL },
-		{ "mine", 0, 0, G_OPTION_ARG_NONE, &mine,
-		  "Charge system libraries and headers to your own code", NULL },
+		{ "mine", 0, 0, G_OPTION_ARG_NONE, &mine, "Charge libraries and runtimes to your own code",
+		  NULL },
 		{ "native", 0, 0, G_OPTION_ARG_NONE, &native,
-		  "Show machine code's frames, not an interpreted language's", NULL },
+		  "Native frames only, such as an interpreter's own", NULL },
 		G_OPTION_ENTRY_NULL,
 	};
 

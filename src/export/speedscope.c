@@ -47,9 +47,9 @@ static void add_samples(GPtrArray *threads, const Selection *selection)
 
 		if (selection_admits(selection, sample.thread, sample.stack) &&
 		    sample_clip(&selection->filter, &sample))
-			add_streak(
-			    threads->pdata[sample.thread],
-			    (Streak){ sample.stack, sample_cost(&sample, selection->filter.metric).amount });
+			add_streak(threads->pdata[sample.thread],
+			           (Streak){ shown_stack_id(selection->shown, sample.stack),
+			                     sample_cost(&sample, selection->filter.metric).amount });
 	}
 }
 
@@ -61,8 +61,9 @@ static void add_weights(GPtrArray *threads, const Selection *selection)
 		const StackAmount *weight = amounts_at(weights, i);
 
 		if (selection_admits(selection, weight->thread, weight->stack))
-			add_streak(threads->pdata[weight->thread],
-			           (Streak){ weight->stack, weight->cost.amount });
+			add_streak(
+			    threads->pdata[weight->thread],
+			    (Streak){ shown_stack_id(selection->shown, weight->stack), weight->cost.amount });
 	}
 }
 

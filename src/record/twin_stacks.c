@@ -130,6 +130,14 @@ static uint32_t choose(TwinStacks *twins, uint32_t shared, uint32_t caller)
 	return frames ? twin_location(twins, shared, frames, symbol.frame_count) : shared;
 }
 
+/* The location of the machine code that made a call. */
+static uint32_t native_caller(const Profile *profile, uint32_t parent)
+{
+	while (profile_stack(profile, parent)->layer == LAYER_LANGUAGE)
+		parent = profile_stack(profile, parent)->parent;
+	return profile_stack(profile, parent)->location;
+}
+
 /* False if the stack must wait for locations to be named. A parent comes before its children, so
  * its own twin has been chosen. */
 static bool update_stack(TwinStacks *twins, uint32_t id)
@@ -140,7 +148,7 @@ static bool update_stack(TwinStacks *twins, uint32_t id)
 		return false;
 	if (known(twins, stack.location).sharing != SHARING_FOLDED)
 		return true;
-	uint32_t caller = profile_stack(profile, stack.parent)->location;
+	uint32_t caller = native_caller(profile, stack.parent);
 	Key key = { { stack.location, caller } };
 	uint32_t location = lookup(twins->chosen, key);
 

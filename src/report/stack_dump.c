@@ -1,6 +1,7 @@
 #include "report/stack_dump.h"
 
 #include "analysis/filter.h"
+#include "analysis/shown_stacks.h"
 #include "text/text.h"
 
 /* Frees `line`. */
@@ -65,8 +66,9 @@ static int compare_threads(const void *left, const void *right, void *context)
 	                                : a->tid - b->tid;
 }
 
-void stack_dump_write(FILE *out, const Profile *profile)
+void stack_dump_write(FILE *out, const Profile *profile, bool native)
 {
+	g_autoptr(ShownStacks) shown = shown_stacks_new(profile, native);
 	g_autoptr(GPtrArray) latest = g_ptr_array_new();
 	g_autofree bool *listed = g_new0(bool, profile->threads->len);
 
@@ -86,8 +88,7 @@ void stack_dump_write(FILE *out, const Profile *profile)
 			fputc('\n', out);
 		write_heading(out, profile, sample);
 		for (uint32_t id = sample->stack; id != STACK_EMPTY;
-		     id = profile_stack(profile, id)->parent)
-			if (profile_stack(profile, id)->layer != LAYER_NATIVE)
-				write_location(out, profile, profile_stack(profile, id)->location, &depth);
+		     id = shown_stack(shown, profile, id)->parent)
+			write_location(out, profile, shown_stack(shown, profile, id)->location, &depth);
 	}
 }

@@ -5,4 +5,5 @@
 
 #include "profile/profile.h"
 
-void stack_dump_write(FILE *out, const Profile *profile);
+/* `native` is the filter of that name. */
+void stack_dump_write(FILE *out, const Profile *profile, bool native);

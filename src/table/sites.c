@@ -49,8 +49,9 @@ static bool is_at(const SiteTable *table, uint32_t index, const StackSum *wanted
 
 void site_table_add(SiteTable *table, const ProfileSample *sample, uint32_t mutex, Cost cost)
 {
-	StackSum entry = { sample->stack, sample->state == STATE_RUNNABLE ? NO_WAIT : sample->wait,
-		               mutex, .state = sample->state };
+	StackSum entry = { shown_stack_id(table->selection->shown, sample->stack),
+		               sample->state == STATE_RUNNABLE ? NO_WAIT : sample->wait, mutex,
+		               .state = sample->state };
 	uint32_t *index = &table->recent[entry.stack];
 
 	if (!is_at(table, *index, &entry)) {

@@ -44,24 +44,37 @@ typedef struct {
 
 typedef struct {
 	const Profile *profile;
+	const ShownStacks *shown;
 	ThreadEpisodes *threads; /* by thread */
 	uint32_t *sites;         /* by stack */
 	GHashTable *group_numbers;
 	GArray *groups, *episodes;
 } StallSearch;
 
-/* By stack: the outermost call on it that takes little of all CPU time, or STACK_EMPTY. */
-static uint32_t *find_rare_calls(const Profile *profile)
+static uint32_t stack_of(const StallSearch *search, const ProfileSample *sample)
 {
+	return shown_stack_id(search->shown, sample->stack);
+}
+
+static uint32_t caller_of(const StallSearch *search, uint32_t stack)
+{
+	return shown_stack(search->shown, search->profile, stack)->parent;
+}
+
+/* By stack: the outermost call on it that takes little of all CPU time, or STACK_EMPTY. */
+static uint32_t *find_rare_calls(const StallSearch *search)
+{
+	const Profile *profile = search->profile;
 	g_autofree double *totals = g_new0(double, profile->stacks->len);
 	uint32_t *rare = g_new0(uint32_t, profile->stacks->len);
 
 	for (uint32_t i = 0; i < profile->samples->len; i++)
-		totals[profile_sample(profile, i)->stack] += (double)profile_sample(profile, i)->cpu_ns;
+		totals[stack_of(search, profile_sample(profile, i))] +=
+		    (double)profile_sample(profile, i)->cpu_ns;
 	for (uint32_t id = profile->stacks->len - 1; id > 0; id--)
-		totals[profile_stack(profile, id)->parent] += totals[id];
+		totals[caller_of(search, id)] += totals[id];
 	for (uint32_t id = 1; id < profile->stacks->len; id++) {
-		rare[id] = rare[profile_stack(profile, id)->parent];
+		rare[id] = rare[caller_of(search, id)];
 		if (!rare[id] && totals[id] < RARE_SHARE * totals[STACK_EMPTY])
 			rare[id] = id;
 	}
@@ -69,13 +82,13 @@ static uint32_t *find_rare_calls(const Profile *profile)
 }
 
 /* By stack: its innermost location that has code of the user's own, or 0. */
-static uint32_t *find_sites(const Profile *profile)
+static uint32_t *find_sites(const Profile *profile, const ShownStacks *shown)
 {
 	g_autofree bool *own = ownership_mark_functions(profile);
 	uint32_t *sites = g_new0(uint32_t, profile->stacks->len);
 
 	for (uint32_t id = 1; id < profile->stacks->len; id++) {
-		const ProfileStack *stack = profile_stack(profile, id);
+		const ProfileStack *stack = shown_stack(shown, profile, id);
 		const ProfileLocation *location = profile_location(profile, stack->location);
 
 		sites[id] = sites[stack->parent];
@@ -145,11 +158,11 @@ static void end_episode(StallSearch *search, Episode *episode)
 	episode->first = NULL;
 }
 
-static uint32_t common_stack(const Profile *profile, uint32_t a, uint32_t b)
+static uint32_t common_stack(const StallSearch *search, uint32_t a, uint32_t b)
 {
 	while (a != b) {
 		uint32_t *deeper = a > b ? &a : &b;
-		*deeper = profile_stack(profile, *deeper)->parent;
+		*deeper = caller_of(search, *deeper);
 	}
 	return a;
 }
@@ -168,11 +181,11 @@ static void extend_episode(StallSearch *search, Episode *episode, const ProfileS
 	if (!episode->first)
 		*episode = (Episode){ .first = sample,
 			                  .anchor = anchor,
-			                  .common = sample->stack,
+			                  .common = stack_of(search, sample),
 			                  .is_detour = episode == &thread->detour,
 			                  .is_cut = thread->wall_ns == 0 };
 	episode->last = sample;
-	episode->common = common_stack(search->profile, episode->common, sample->stack);
+	episode->common = common_stack(search, episode->common, stack_of(search, sample));
 	cost_add(&episode->length, sample_wall_cost(sample));
 	episode->counted_ns += sample->count ? 0 : (double)sample->wall_ns;
 }
@@ -180,22 +193,22 @@ static void extend_episode(StallSearch *search, Episode *episode, const ProfileS
 static void find_episodes(StallSearch *search)
 {
 	const Profile *profile = search->profile;
-	g_autofree uint32_t *rare = find_rare_calls(profile);
+	g_autofree uint32_t *rare = find_rare_calls(search);
 
 	for (uint32_t i = 0; i < profile->samples->len; i++) {
 		const ProfileSample *sample = profile_sample(profile, i);
 		ThreadEpisodes *thread = &search->threads[sample->thread];
+		uint32_t stack = stack_of(search, sample);
 		bool runs = sample->state == STATE_RUNNING;
 		/* A wait for a CPU, or one too short for a sample to see, does not end a detour. */
 		bool delayed = (sample->state == STATE_RUNNABLE || sample->count == 0) &&
-		               thread->detour.first && thread->detour.anchor == rare[sample->stack];
+		               thread->detour.first && thread->detour.anchor == rare[stack];
 
 		if (sample->count == 0 && (runs || sample->wall_ns == 0))
 			continue;
-		extend_episode(search, &thread->wait, sample,
-		               runs || delayed ? STACK_EMPTY : sample->stack);
+		extend_episode(search, &thread->wait, sample, runs || delayed ? STACK_EMPTY : stack);
 		extend_episode(search, &thread->detour, sample,
-		               runs || delayed ? rare[sample->stack] : STACK_EMPTY);
+		               runs || delayed ? rare[stack] : STACK_EMPTY);
 		thread->wall_ns += (double)sample->wall_ns;
 		thread->running_ns += runs ? (double)sample->wall_ns : 0;
 	}
@@ -207,6 +220,7 @@ static void find_episodes(StallSearch *search)
 	}
 }
 
+/* Goes by the recorded stack, since a language's view may hide the lock function. */
 static bool waits_for_lock(const Profile *profile, const ProfileSample *sample)
 {
 	uint32_t stack = sample->stack;
@@ -274,19 +288,20 @@ static bool is_stall(const StallSearch *search, const Episode *episode)
 }
 
 /* The common stack ends at a call, so the function that was called is one level further in. */
-static uint32_t listed_stack(const Profile *profile, const Episode *episode)
+static uint32_t listed_stack(const StallSearch *search, const Episode *episode)
 {
-	uint32_t stack = episode->last->stack;
+	uint32_t stack = stack_of(search, episode->last);
 
-	while (stack != episode->common && profile_stack(profile, stack)->parent != episode->common)
-		stack = profile_stack(profile, stack)->parent;
+	while (stack != episode->common && caller_of(search, stack) != episode->common)
+		stack = caller_of(search, stack);
 	return stack;
 }
 
-static Row stall_row(const Profile *profile, const Episode *episode)
+static Row stall_row(const StallSearch *search, const Episode *episode)
 {
+	const Profile *profile = search->profile;
 	const ProfileSample *first = episode->first;
-	uint32_t stack = listed_stack(profile, episode);
+	uint32_t stack = listed_stack(search, episode);
 
 	return (Row){ .key = (uint64_t)(first - profile_sample(profile, 0)),
 		          .self = episode->length,
@@ -294,13 +309,13 @@ static Row stall_row(const Profile *profile, const Episode *episode)
 		          .kind = ROW_STALL,
 		          .process = profile_thread(profile, first->thread)->process,
 		          .thread = first->thread,
-		          .wait = stack == first->stack ? first->wait : NO_WAIT,
+		          .wait = stack == stack_of(search, first) ? first->wait : NO_WAIT,
 		          .state = first->state,
 		          .start_ns = first->time_ns,
 		          .stack = stack };
 }
 
-Rows *stalls_find(const Profile *profile)
+Rows *stalls_find(const Profile *profile, bool native)
 {
 	if (!profile_has(profile, HAS_TIME_ORDER))
 		return rows_new();
@@ -308,15 +323,16 @@ Rows *stalls_find(const Profile *profile)
 	g_autoptr(GHashTable) group_numbers = pair_numbers_new();
 	g_autoptr(GArray) groups = g_array_new(FALSE, TRUE, sizeof(EpisodeGroup));
 	g_autoptr(GArray) episodes = g_array_new(FALSE, FALSE, sizeof(Episode));
-	g_autofree uint32_t *sites = find_sites(profile);
-	StallSearch search = { profile, threads, sites, group_numbers, groups, episodes };
+	g_autoptr(ShownStacks) shown = shown_stacks_new(profile, native);
+	g_autofree uint32_t *sites = find_sites(profile, shown);
+	StallSearch search = { profile, shown, threads, sites, group_numbers, groups, episodes };
 	Rows *rows = rows_new();
 
 	find_episodes(&search);
 	for (uint32_t i = 0; i < episodes->len; i++) {
 		const Episode *episode = &g_array_index(episodes, Episode, i);
 		if (is_stall(&search, episode))
-			rows_append(rows, stall_row(profile, episode));
+			rows_append(rows, stall_row(&search, episode));
 	}
 	return rows_by_total(rows);
 }
@@ -355,7 +371,9 @@ Rows *rows_stalls(const Selection *selection, const Rows *stalls)
 Row row_of_sample(const Selection *selection, const ProfileSample *sample)
 {
 	g_autofree const ProfileFrame **own = selection_own_frames(selection);
-	Episode episode = { sample, sample, sample_wall_cost(sample), .common = sample->stack };
+	StallSearch search = { selection->profile, .shown = selection->shown };
+	Episode episode = { sample, sample, sample_wall_cost(sample),
+		                .common = stack_of(&search, sample) };
 
-	return with_site(selection, own, stall_row(selection->profile, &episode));
+	return with_site(selection, own, stall_row(&search, &episode));
 }

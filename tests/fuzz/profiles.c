@@ -89,6 +89,7 @@ static void load_and_use(ByteReader choices, const char *other)
 	Filter filter = { .metric = (Metric)(metric % METRIC_COUNT),
 		              .no_inline = flags & 0x10,
 		              .mine = flags & 0x20,
+		              .native = flags & 0x80,
 		              .from_ns = flags & 0x40 ? 1000000 : 0 };
 	g_autoptr(Profile) profile = profile_read(PATH, NULL);
 	if (!profile)
@@ -185,7 +186,7 @@ static char *take_edit(ByteReader *input)
  * get past SQLite. The profiles are base0.cgp and so on. G_MESSAGES_DEBUG=all shows the edits. */
 void fuzz_cells(ByteReader input)
 {
-	enum { BASES = 5, EDITS_MOST = 12 };
+	enum { BASES = 6, EDITS_MOST = 12 };
 	ByteReader choices = byte_reader_take(&input, CHOICE_BYTES);
 	g_autofree char *base =
 	    g_strdup_printf("base%u.cgp", (unsigned)byte_reader_fixed(&input, 1) % BASES);

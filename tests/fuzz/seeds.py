@@ -15,7 +15,7 @@ from symbolizing import sections
 MEMORY_ADDRESS = 0x10000000
 COMPANION = b"\n--companion--\n"
 CHOICES = [bytes([use, metric, flags]) for use in range(7)
-           for metric, flags in [(0, 0), (2, 0x21), (3, 0x12), (5, 0x40)]]
+           for metric, flags in [(0, 0), (2, 0x21), (3, 0x92), (5, 0x40)]]
 
 
 def words(*numbers):
@@ -226,7 +226,8 @@ def transcript():
 
 def bases():
     """Writes the profiles that the cells harness edits."""
-    builders = [profiles.contention, profiles.machine_code, profiles.game, profiles.store]
+    builders = [profiles.contention, profiles.machine_code, profiles.game, profiles.store,
+                profiles.script]
     paths = [Path(f"base{number}.cgp") for number in range(len(builders) + 1)]
     for builder, path in zip(builders, paths):
         builder().write(path)

@@ -11,6 +11,7 @@ RUNNING, RUNNABLE, BLOCKED = range(3)
 MS = 1_000_000
 MUTEX, JOIN = 1, 2
 INCOMPLETE = 0
+BOTH, LANGUAGE, NATIVE = range(3)
 COUNTS, TIMES, LINES, FRAMES = 1, 2, 4, 8
 SLOW_CALL, FRAME = range(2)
 NO_THREAD = -1
@@ -88,13 +89,16 @@ class Builder:
     def stack(self, frames):
         leaf = 0
         for frame in frames:
+            frame, layer = frame if isinstance(frame, tuple) else (frame, BOTH)
             location = self.at((self.function(frame), 0)) if isinstance(frame, str) else frame
-            leaf = self.intern("stack", leaf, location)
+            leaf = self.intern("stack", leaf, location, layer)
         return leaf
 
     def sample(self, stack, count=1, state=RUNNING, thread=0, wait=None, cpu_ns=None, woke=True,
                holds=(), wall_ns=None, at_ns=None):
         """STACK runs from the outermost frame, as locations or as names of functions.
+
+        A frame of one layer only is a pair of that and the layer.
 
         A blocked sample begins a new wait, unless WOKE is false. WAIT, and each of HOLDS, are the
         arguments of wait(). The row begins at AT_NS, or else where its thread's last one ended.
@@ -390,4 +394,47 @@ def store(parsed=10_000, leaked=100, every=1, **fields):
         for n in range(100):
             b.gauge(LIVE, 5 * n, (1 << 20) + 40960 * (n + 1))
         b.gauge(LIVE, 600, 4096 * leaked)
+    return b
+
+
+SCRIPT = """import json, fast
+def total(rows):
+    return sum(row * row for row in rows)
+def main():
+    total(range(9))
+    json.dumps(list(range(9)))
+    fast.scan()
+    input()
+main()
+"""
+
+
+def script(in_total=600, **fields):
+    """1 s of a Python script: total 60%, json 30%, and a C extension of its own 10%.
+
+    It then waits 0.2 s for input. The interpreter's frames are in the native layer.
+    """
+    b = Builder(program="/opt/py/bin/python3.12", **fields)
+    python, libc = b.module("[python]", "runtime", build_id=""), b.module("/lib/libc.so.6")
+    source = b.file("/src/job.py", SCRIPT)
+
+    def line(name, declared, number, file=source):
+        return b.at((b.function(name, file, declared, python), number)), LANGUAGE
+
+    def native(name):
+        return b.at((b.function(name, b.file("/build/Python/ceval.c"), 1), 2)), NATIVE
+
+    def stack(number, *rest):
+        start = b.at((b.function("__libc_start_main", module=libc), 0))
+        return ["_start", start, native("Py_RunMain"), line("<module>", 1, 9),
+                line("main", 4, number), native("_PyEval_EvalFrameDefault"), *rest]
+
+    scan = b.function("scan", b.file("/src/fast.c"), 3, b.module("/src/fast.so"))
+    dumps = line("dumps", 183, 231, b.file("/opt/py/lib/python3.12/json/__init__.py"))
+    b.sample(stack(5, line("total", 2, 3), native("long_mul")), in_total // 2)
+    b.sample(stack(5, line("total", 2, 3), native("long_add")), in_total // 2)
+    b.sample(stack(6, dumps, native("encoder_call")), 300)
+    b.sample(stack(7, native("cfunction_call"), b.at((scan, 5))), 100)
+    b.sample(stack(8, native("builtin_input"), b.at((b.function("read", module=libc), 0))), 200,
+             BLOCKED, wait=("read", "/dev/tty"))
     return b

@@ -1,4 +1,4 @@
-/* Small profiles that grow at random, with recursion, inlining and unnamed locations. */
+/* Small profiles that grow at random, with recursion, inlining, layers and unnamed locations. */
 #pragma once
 
 #include "profile/line_map.h"
@@ -82,6 +82,14 @@ static inline void grow_stacks(Profile *profile, GRand *rand)
 	for (int i = 0; i < 20; i++)
 		profile_intern_stack(profile, pick(rand, profile->stacks->len),
 		                     1 + pick(rand, profile->locations->len - 1));
+}
+
+/* Gives the stacks layers at random. Most are then shown as others are. */
+static inline void random_profile_add_layers(Profile *profile, GRand *rand)
+{
+	for (uint32_t id = 1; id < profile->stacks->len; id++)
+		if (profile_stack(profile, id)->location != LOCATION_INCOMPLETE)
+			profile_stack(profile, id)->layer = (Layer)pick(rand, LAYER_COUNT);
 }
 
 /* New probes, more of the old ones' figures, and spans. */

@@ -46,8 +46,8 @@ static char *describe_sample(const Profile *profile, const ProfileSample *sample
 	for (uint32_t id = sample->stack; id != STACK_EMPTY; id = profile_stack(profile, id)->parent) {
 		const ProfileLocation *at = profile_location(profile, profile_stack(profile, id)->location);
 
-		g_string_append_printf(text, "\n%s %lx", profile_module(profile, at->module)->name,
-		                       at->address);
+		g_string_append_printf(text, "\n%s %lx %d", profile_module(profile, at->module)->name,
+		                       at->address, profile_stack(profile, id)->layer);
 		if (at->frame_count == 0)
 			append_frame(text, profile, &(ProfileFrame){ .function = FUNCTION_UNNAMED });
 		for (uint32_t i = 0; i < at->frame_count; i++)
@@ -94,6 +94,8 @@ static GPtrArray *inputs_new(GRand *rand)
 		g_autoptr(GRand) run = g_rand_new_with_seed(pick(rand, 12)); /* so that some are equal */
 		Profile *input = random_profile_new(run);
 
+		if (pick(rand, 2))
+			random_profile_add_layers(input, rand);
 		input->counters.started_us = inputs->len;
 		g_ptr_array_add(inputs, input);
 	}

@@ -97,13 +97,14 @@ def test_cut_short():
 
 def test_newer_format():
     shop().write()
-    edit("PRAGMA user_version = 4")
+    edit("PRAGMA user_version = 5")
     assert_refused("newer format")
 
 
 @pytest.mark.parametrize("damage", [
     "UPDATE stacks SET parent = id WHERE id = 3",
     "UPDATE stacks SET parent = 4 WHERE id = 2",
+    "UPDATE stacks SET layer = 3 WHERE id = 2",
     "DELETE FROM functions WHERE id = 3",
     "UPDATE frames SET function = 4294967298 WHERE id = 2",
     "UPDATE frames SET location = 1 WHERE id = 5",

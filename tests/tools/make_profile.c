@@ -145,7 +145,7 @@ static void add_code(Profile *profile, const json_t *row)
 
 static void add_stack(Profile *profile, const json_t *row)
 {
-	profile_intern_stack(profile, id_at(row, 1), id_at(row, 2));
+	profile_intern_layered(profile, id_at(row, 1), id_at(row, 2), (Layer)id_at(row, 3));
 }
 
 static void add_process(Profile *profile, const json_t *row)

@@ -23,7 +23,8 @@ static void forget_samples(BrowserModel *model)
 	model_invalidate(model);
 	g_clear_pointer(&model->whole, totals_unref);
 	g_clear_pointer(&model->part, totals_unref);
-	g_clear_pointer(&model->stalls, rows_free);
+	for (size_t i = 0; i < G_N_ELEMENTS(model->stalls); i++)
+		g_clear_pointer(&model->stalls[i], rows_free);
 }
 
 static void forget_profile(BrowserModel *model)
@@ -138,9 +139,11 @@ const Analysis *model_analysis(BrowserModel *model, Metric metric)
 
 const Rows *model_stalls(BrowserModel *model)
 {
-	if (!model->stalls)
-		model->stalls = stalls_find(model->profile);
-	return model->stalls;
+	Rows **stalls = &model->stalls[model->filter.native];
+
+	if (!*stalls)
+		*stalls = stalls_find(model->profile, model->filter.native);
+	return *stalls;
 }
 
 bool model_precompute(BrowserModel *model)

@@ -29,7 +29,7 @@ typedef struct {
 
 	/* Each is made when it is first needed. */
 	Totals *whole, *part; /* of all time, and of the time range that was last asked for */
-	Rows *stalls;
+	Rows *stalls[2];      /* without and with --native */
 	Analysis *analyses[METRIC_COUNT];
 	uint64_t serial;
 } BrowserModel;
@@ -48,7 +48,7 @@ const Analysis *model_analysis(BrowserModel *model, Metric metric);
 Analysis *analysis_new(BrowserModel *model, const Filter *filter);
 void analysis_free(Analysis *analysis);
 
-/* The stalls of the whole profile, whatever the filter. */
+/* The stalls of the whole profile, whatever the filter but for --native. */
 const Rows *model_stalls(BrowserModel *model);
 
 /* Makes one analysis that a key may ask for later. False if none is left to make. */

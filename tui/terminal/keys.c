@@ -43,6 +43,7 @@ const Binding bindings[ACTION_COUNT] = {
 	[ACTION_MINE] = { "m", 0, "m", "", "Charge system code to your own, or stop doing so", NULL },
 	[ACTION_INLINE] = { "I", 0, "I", "", "Charge inlined code to its host, or stop doing so",
 	                    NULL },
+	[ACTION_NATIVE] = { "M", 0, "M", "", "Show native frames only, or the language's again", NULL },
 	[ACTION_THREADS] = { "t", 0, "t", "", "List the threads, and pick some", NULL },
 	[ACTION_ONLY] = { "o", 0, "o", "", "Only the selected function, module or thread", NULL },
 	[ACTION_EXCLUDE] = { "x", 0, "x", "", "Leave out stacks through the selected function", NULL },

@@ -14,7 +14,8 @@ typedef struct {
 
 SavedRows saved_init(void)
 {
-	SavedRows saved = { .tails = g_array_new(FALSE, TRUE, sizeof(Tail)) };
+	SavedRows saved = { .version = FORMAT_VERSION_PLAIN,
+		                .tails = g_array_new(FALSE, TRUE, sizeof(Tail)) };
 
 	for (TableId table = 0; table < TABLE_COUNT; table++) {
 		const SchemaTable *schema = &schema_tables[table];
@@ -150,14 +151,30 @@ static void save_samples(SavedRows *saved, Sink *sink, const Profile *profile)
 			write_tail(sink, &g_array_index(tails, Tail, thread));
 }
 
+/* The lowest version whose readers are not misled by what is about to be saved. */
+static int version_needed(const SavedRows *saved, const Profile *profile)
+{
+	for (uint32_t id = saved->tables[TABLE_STACKS].entries; id < profile->stacks->len; id++)
+		if (profile_stack(profile, id)->layer != LAYER_BOTH)
+			return FORMAT_VERSION_RUNTIMES;
+	if (profile->counters.merged)
+		return FORMAT_VERSION_MERGED;
+	return profile->relocated->len > 0 ? FORMAT_VERSION_TWINS : FORMAT_VERSION_PLAIN;
+}
+
+static void raise_version(SavedRows *saved, Sink *sink, int version)
+{
+	if (version <= saved->version)
+		return;
+	g_autofree char *raise = g_strdup_printf("PRAGMA user_version = %d", version);
+
+	sink_execute(sink, raise);
+	saved->version = version;
+}
+
 void saved_update(SavedRows *saved, Sink *sink, const Profile *profile)
 {
-	if (profile->counters.merged || profile->relocated->len > 0) {
-		g_autofree char *raise =
-		    g_strdup_printf("PRAGMA user_version = %d",
-		                    profile->counters.merged ? FORMAT_VERSION_MERGED : FORMAT_VERSION);
-		sink_execute(sink, raise);
-	}
+	raise_version(saved, sink, version_needed(saved, profile));
 	for (TableId table = 0; table < TABLE_COUNT; table++) {
 		const GArray *array = schema_array(profile, table);
 

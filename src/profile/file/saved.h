@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
 	SavedTable tables[TABLE_COUNT];
 	uint32_t named_locations, renamed_locations, relocated_stacks;
+	int version;   /* of the file's format */
 	GArray *tails; /* each thread's last row of samples */
 } SavedRows;
 

@@ -8,8 +8,10 @@
 enum {
 	FORMAT_APPLICATION_ID = 0x43474154, /* "CGAT" */
 	FORMAT_VERSION_PLAIN = 1,
-	FORMAT_VERSION_MERGED = 2, /* in which an older reader would see a time order */
-	FORMAT_VERSION = 3, /* of a recording with twins' locations, which it would take for damage */
+	FORMAT_VERSION_MERGED = 2,   /* in which an older reader would see a time order */
+	FORMAT_VERSION_TWINS = 3,    /* with twins' locations, which it would take for damage */
+	FORMAT_VERSION_RUNTIMES = 4, /* with layers, whose frames it would show as one stack */
+	FORMAT_VERSION = FORMAT_VERSION_RUNTIMES,
 	FORMAT_BLOB_MAX = 64 << 20, /* bytes in one source file or piece of code, uncompressed */
 };
 

@@ -1,0 +1,69 @@
+"""A language's frames and --native, on a profile whose contents are known."""
+
+import contextlib
+import sqlite3
+
+import pytest
+
+import export_readers
+from profiles import script, shop
+from recording import rows, stacks
+from support import cgattach
+
+START = "_start;__libc_start_main;"
+
+
+def version(path):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def self_shares(*args):
+    return {name: row["self_pct"] for name, row in rows(*args).items() if row["self"]}
+
+
+def test_each_view_has_only_its_frames():
+    script().write()
+    python, native = START + "<module>;main;", START + "Py_RunMain;_PyEval_EvalFrameDefault;"
+    assert stacks() == {python + "total": 600, python + "dumps": 300, python + "scan": 100}
+    assert stacks("--native") == {native + "long_mul": 300, native + "long_add": 300,
+                                  native + "encoder_call": 300, native + "cfunction_call;scan": 100}
+    assert "[python]" not in rows("--view", "modules", "--native", key="module")
+
+
+def test_merge_keeps_layers_and_only_they_raise_the_version():
+    script().write("a.cgp")
+    script(started_us=1).write("b.cgp")
+    shop().write("plain.cgp")
+    cgattach("merge", "-o", "cgattach.cgp", "a.cgp", "b.cgp")
+    assert [version(path) for path in ("plain.cgp", "a.cgp", "cgattach.cgp")] == [1, 4, 4]
+    for options in [], ["--native"]:
+        assert self_shares(*options) == self_shares("a.cgp", *options)
+
+
+def test_compare_follows_the_view():
+    script().write("a.cgp")
+    script(in_total=1200, started_us=1).write("b.cgp")
+    shown, native = (cgattach("compare", "--share", "a.cgp", "b.cgp", *options).stdout
+                     for options in ([], ["--native"]))
+    assert " total" in shown and "long_mul" not in shown
+    assert "long_mul" in native and "dumps" not in native
+
+
+@pytest.mark.parametrize("kind", export_readers.READERS)
+def test_exports(kind):
+    script().write()
+    whole, functions = export_readers.read(kind)
+    assert functions["total"] == (0.6 * whole, 0.6 * whole) and "long_mul" not in functions
+    assert b"/src/job.py" in export_readers.export(kind).read_bytes() or kind == "pprof"
+
+
+def test_browser_switches_the_view(terminal):
+    script().write()
+    browser = terminal.view()
+    browser.wait_for(r"^>60.0% 0.600 s  total$")
+    assert "--native" in browser.expect("M", r"30.0% 0.300 s  long_mul$")
+    browser.expect("u", r"60.0% 0.600 s  total$")
+    browser.press(":")
+    browser.type("--native")
+    browser.expect("Enter", r"30.0% 0.300 s  long_mul$")
