@@ -19,6 +19,8 @@ static GBytes *read_range(const ElfFile *file, uint64_t offset, uint64_t size)
 	uint64_t file_size = (uint64_t)file->identity.st_size;
 	if (size == 0 || offset > file_size || size > file_size - offset)
 		return NULL;
+	if (file->bytes)
+		return g_bytes_new_from_bytes(file->bytes, offset, size);
 	g_autofree uint8_t *bytes = g_try_malloc(size);
 	uint64_t done = 0;
 
@@ -84,7 +86,9 @@ static bool read_headers(ElfFile *file)
 	Elf64_Ehdr header;
 
 	elf_version(EV_CURRENT);
-	Elf *elf = elf_begin(file->fd, ELF_C_READ, NULL);
+	ByteReader bytes = byte_reader_of(file->bytes);
+	Elf *elf = file->bytes ? elf_memory((char *)(uintptr_t)bytes.at, byte_reader_left(&bytes))
+	                       : elf_begin(file->fd, ELF_C_READ, NULL);
 	bool native = elf && gelf_getclass(elf) == ELFCLASS64 && gelf_getehdr(elf, &header) &&
 	              header.e_machine == ELF_MACHINE;
 	if (native) {
@@ -138,6 +142,14 @@ ElfFile *elf_file_from_bytes(const void *bytes, size_t size)
 	return elf_file_adopt(fd);
 }
 
+ElfFile *elf_file_in_memory(GBytes *bytes)
+{
+	g_autoptr(ElfFile) file = g_new0(ElfFile, 1);
+
+	*file = (ElfFile){ -1, bytes, .identity.st_size = (off_t)g_bytes_get_size(bytes) };
+	return read_headers(file) ? g_steal_pointer(&file) : NULL;
+}
+
 void elf_file_free(ElfFile *file)
 {
 	if (!file)
@@ -147,13 +159,17 @@ void elf_file_free(ElfFile *file)
 	g_free(file->sections);
 	g_free(file->segments);
 	g_free(file->build_id);
-	close(file->fd);
+	g_bytes_unref(file->bytes);
+	if (file->fd >= 0)
+		close(file->fd);
 	g_free(file);
 }
 
 bool elf_file_changed(const ElfFile *file)
 {
 	struct stat now;
+	if (file->bytes)
+		return false;
 
 	return fstat(file->fd, &now) != 0 || now.st_size != file->identity.st_size ||
 	       now.st_mtim.tv_sec != file->identity.st_mtim.tv_sec ||

@@ -14,7 +14,8 @@ typedef struct {
 } ElfSection;
 
 typedef struct {
-	int fd;
+	int fd; /* -1 if it has `bytes` instead */
+	GBytes *bytes;
 	struct stat identity; /* as it was when opened */
 	uint16_t type;        /* ET_EXEC, ET_DYN or ET_REL */
 	uint64_t entry;
@@ -29,6 +30,9 @@ typedef struct {
 ElfFile *elf_file_adopt(int fd);
 ElfFile *elf_file_open(const char *path);
 ElfFile *elf_file_from_bytes(const void *bytes, size_t size);
+
+/* Takes over `bytes`. Unlike the others, this file has no descriptor. */
+ElfFile *elf_file_in_memory(GBytes *bytes);
 void elf_file_free(ElfFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
 

@@ -4,7 +4,7 @@
 #include "module/byte_reader.h"
 #include "os/memory.h"
 
-enum { OBJECTS_MOST = 8192, OBJECT_MAX_BYTES = 64 << 20 };
+enum { OBJECTS_MOST = 8192 };
 
 uint64_t jit_find_descriptor(const ElfFile *file)
 {
@@ -36,6 +36,7 @@ typedef struct {
 	uint8_t *bytes;
 	size_t size;
 	const ElfFile *file;
+	pid_t tid;
 } Object;
 
 static const Elf64_Shdr *section_of(const Object *object, uint64_t index)
@@ -79,10 +80,16 @@ static void place_symbols(const Object *object, const Elf64_Shdr *table)
 	}
 }
 
+/* Code refers to what the object does not define, so those fields come from the code that runs. The
+ * rest does not, since probes may have been patched into it. */
 static void relocate(const Object *object, const Elf64_Shdr *table)
 {
 	const Elf64_Shdr *symbols = section_of(object, table->sh_link);
 	const Elf64_Shdr *target = section_of(object, table->sh_info);
+	bool is_code = target && (target->sh_flags & SHF_EXECINSTR);
+	g_autofree uint8_t *running = is_code ? g_malloc(target->sh_size) : NULL;
+	bool is_running =
+	    running && memory_read_all(object->tid, target->sh_addr, running, target->sh_size);
 	Elf64_Rela entry;
 	Elf64_Sym symbol;
 	const uint8_t *at = NULL;
@@ -96,7 +103,10 @@ static void relocate(const Object *object, const Elf64_Shdr *table)
 		const uint8_t *named =
 		    bytes_at(object, symbols, ELF64_R_SYM(entry.r_info) * sizeof symbol, sizeof symbol);
 		uint8_t *field = bytes_at(object, target, entry.r_offset, size);
-		if (!named || !field || !(relative || type == RELOCATION_64 || type == RELOCATION_32))
+		if (field && is_running)
+			memcpy(field, running + entry.r_offset, size);
+		if (!named || !field || is_running ||
+		    !(relative || type == RELOCATION_64 || type == RELOCATION_32))
 			continue;
 		memcpy(&symbol, named, sizeof symbol);
 		uint64_t value = symbol.st_value + (uint64_t)entry.r_addend -
@@ -105,23 +115,50 @@ static void relocate(const Object *object, const Elf64_Shdr *table)
 	}
 }
 
-ElfFile *jit_read_object(pid_t tid, const JitEntry *entry)
+static void add_segments(ElfFile *file)
 {
-	if (entry->size == 0 || entry->size > OBJECT_MAX_BYTES)
-		return NULL;
-	g_autofree uint8_t *bytes = g_malloc(entry->size);
-	if (!memory_read_all(tid, entry->address, bytes, entry->size))
-		return NULL;
-	g_autoptr(ElfFile) file = elf_file_from_bytes(bytes, entry->size);
-	if (!file || file->type != ET_REL)
-		return g_steal_pointer(&file);
+	file->segments = g_renew(Elf64_Phdr, file->segments, file->section_count);
+	file->segment_count = 0;
+	for (size_t i = 0; i < file->section_count; i++) {
+		const Elf64_Shdr *section = &file->sections[i].header;
+		if ((section->sh_flags & SHF_EXECINSTR) && section->sh_type == SHT_PROGBITS &&
+		    section->sh_size > 0)
+			file->segments[file->segment_count++] = (Elf64_Phdr){ PT_LOAD,
+				                                                  PF_R | PF_X,
+				                                                  section->sh_offset,
+				                                                  section->sh_addr,
+				                                                  .p_filesz = section->sh_size,
+				                                                  .p_memsz = section->sh_size };
+	}
+}
 
-	Object object = { bytes, entry->size, file };
+ElfFile *jit_link_object(pid_t tid, GBytes *bytes)
+{
+	Object object = { .tid = tid };
+
+	object.bytes = g_bytes_unref_to_data(bytes, &object.size);
+	ElfFile *file = elf_file_in_memory(g_bytes_new_take(object.bytes, object.size));
+	if (!file || file->type != ET_REL)
+		return file;
+
+	object.file = file;
 	for (size_t i = 0; i < file->section_count; i++)
 		if (file->sections[i].header.sh_type == SHT_SYMTAB)
 			place_symbols(&object, section_of(&object, i));
 	for (size_t i = 0; i < file->section_count; i++)
 		if (file->sections[i].header.sh_type == SHT_RELA && section_of(&object, i))
 			relocate(&object, section_of(&object, i));
-	return elf_file_from_bytes(bytes, entry->size);
+	add_segments(file);
+	return file;
+}
+
+ElfFile *jit_read_object(pid_t tid, const JitEntry *entry)
+{
+	if (entry->size == 0 || entry->size > JIT_OBJECT_MAX_BYTES)
+		return NULL;
+	g_autofree uint8_t *bytes = g_malloc(entry->size);
+
+	return memory_read_all(tid, entry->address, bytes, entry->size)
+	           ? jit_link_object(tid, g_bytes_new_take(g_steal_pointer(&bytes), entry->size))
+	           : NULL;
 }

@@ -17,7 +17,7 @@ struct ModuleSet {
 	const char *const *debug_directories;
 	Module *transitions[TRANSITION_COUNT];
 	Module *kernel;
-	int jit_objects; /* and agents; each takes a descriptor */
+	int jit_objects; /* and agents */
 	const char *shortage;
 	GPtrArray *modules;
 	GHashTable *by_identity;
@@ -142,7 +142,7 @@ static ModuleProcess describe_process(pid_t tid)
 /* A module keeps its file open. */
 static bool may_keep_open(ModuleSet *set, const ElfFile *file)
 {
-	if (module_may_keep_open(file->fd))
+	if (file->bytes || module_may_keep_open(file->fd))
 		return true;
 	set->shortage = "Some modules have no names and end their stacks: there were no descriptors "
 	                "left for them. Raise `ulimit -Hn`.";

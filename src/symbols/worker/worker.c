@@ -13,13 +13,14 @@
 
 #define WORKER_NAME "cgattach: symbol reader"
 
-enum { DEFAULT_TIME_LIMIT_MS = 30000 };
+enum { DEFAULT_TIME_LIMIT_MS = 30000, OPEN_OBJECTS_MOST = 32 };
 
 struct Worker {
 	const SymbolOptions *options;
 	pid_t pid;
 	int socket;
 	GHashTable *opened; /* the set of modules that the worker has been sent */
+	GQueue objects;     /* those of them that a JIT compiler made, oldest first */
 	Message message;
 	GArray *frames;
 };
@@ -105,6 +106,7 @@ bool worker_stop(Worker *worker)
 	close(worker->socket);
 	TEMP_FAILURE_RETRY(waitpid(worker->pid, &status, 0));
 	g_hash_table_unref(worker->opened);
+	g_queue_clear(&worker->objects);
 	message_clear(&worker->message);
 	g_array_unref(worker->frames);
 	g_free(worker);
@@ -128,18 +130,35 @@ static bool exchange(Worker *worker)
 	       message_receive(&worker->message, worker->socket);
 }
 
+/* A JIT compiler makes thousands of objects, and each is quickly read again. Returns the one that
+ * the worker is to close as it opens `module`, or NULL. */
+static Module *make_room(Worker *worker, Module *module)
+{
+	if (module->generated)
+		g_queue_push_tail(&worker->objects, module);
+	Module *oldest =
+	    worker->objects.length > OPEN_OBJECTS_MOST ? g_queue_pop_head(&worker->objects) : NULL;
+
+	g_hash_table_remove(worker->opened, oldest);
+	return oldest;
+}
+
 static bool ensure_open(Worker *worker, Module *module, Trust trust)
 {
 	if (!g_hash_table_add(worker->opened, module))
 		return true;
 	Message *request = begin_request(worker, QUERY_OPEN, module);
+	ByteReader bytes = byte_reader_of(module->elf->bytes);
+	g_autoptr(ElfFile) copy =
+	    module->elf->bytes ? elf_file_from_bytes(bytes.at, byte_reader_left(&bytes)) : NULL;
 
+	message_put_number(request, (uintptr_t)make_room(worker, module));
 	message_put_number(request, module->kind);
 	message_put_number(request, trust);
 	message_put_string(request, module->path);
 	for (const char *const *path = worker->options->debug_directories; path && *path; path++)
 		message_put_string(request, *path);
-	request->fds[request->fd_count++] = module->elf->fd;
+	request->fds[request->fd_count++] = copy ? copy->fd : module->elf->fd;
 	if (module->root_fd >= 0)
 		request->fds[request->fd_count++] = module->root_fd;
 	/* The worker reads the headers again, and must not have seen those of a newer build. */

@@ -91,8 +91,10 @@ static bool answer(GHashTable *modules, Message *request, Message *reply)
 		message_put_string(reply, name);
 		return true;
 	}
-	if (kind == QUERY_OPEN)
+	if (kind == QUERY_OPEN) {
+		g_hash_table_remove(modules, (void *)(uintptr_t)message_take_number(request));
 		g_hash_table_insert(modules, key, open_module(request));
+	}
 	const OpenModule *opened = g_hash_table_lookup(modules, key);
 	if (!opened || !opened->symbols)
 		return false;
