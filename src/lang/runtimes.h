@@ -1,7 +1,7 @@
 /* The language runtimes of one process. It can have several, as Python that calls Julia does. */
 #pragma once
 
-#include "lang/language.h"
+#include "lang/base/language.h"
 
 /* NULL stands for a process that has none. Only for the tracer's thread. */
 typedef struct Runtimes Runtimes;

@@ -1,7 +1,7 @@
 /* The languages whose runtimes can be read. Each has a folder here. */
 #pragma once
 
-#include "lang/language.h"
+#include "lang/base/language.h"
 
 /* Their frames are woven into a chain in this order. */
 static const Language *const languages[] = {

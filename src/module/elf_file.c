@@ -253,36 +253,63 @@ GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size)
 	return read_range(file, segment->p_offset + into, MIN(size, segment->p_filesz - into));
 }
 
-static uint64_t find_in_table(const ElfFile *file, const ElfSection *table, const char *wanted,
-                              bool is_variable)
+bool elf_file_search_symbols(const ElfFile *file, const char *table, ElfSymbolTest test,
+                             void *context)
 {
-	size_t size = strlen(wanted) + 1;
-	if (!table || table->header.sh_link >= file->section_count ||
-	    table->header.sh_size > SYMBOLS_MAX_BYTES)
-		return 0;
-	g_autoptr(GBytes) entries = elf_file_contents(file, table);
-	g_autoptr(GBytes) names = elf_file_contents(file, &file->sections[table->header.sh_link]);
+	const ElfSection *symbols = elf_file_section(file, table);
+	if (!symbols || symbols->header.sh_link >= file->section_count ||
+	    symbols->header.sh_size > SYMBOLS_MAX_BYTES)
+		return false;
+	g_autoptr(GBytes) entries = elf_file_contents(file, symbols);
+	g_autoptr(GBytes) strings = elf_file_contents(file, &file->sections[symbols->header.sh_link]);
+	ByteReader names = byte_reader_of(strings);
 
+	while (names.end > names.at && names.end[-1] != '\0')
+		names.end--;
 	for (ByteReader rest = byte_reader_of(entries); byte_reader_left(&rest) >= sizeof(Elf64_Sym);) {
 		Elf64_Sym symbol;
 		memcpy(&symbol, byte_reader_take(&rest, sizeof symbol).at, sizeof symbol);
-		ByteReader name = byte_reader_from(byte_reader_of(names), symbol.st_name);
-		if ((!is_variable || ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT) &&
-		    symbol.st_shndx != SHN_UNDEF && byte_reader_left(&name) >= size &&
-		    memcmp(name.at, wanted, size) == 0)
-			return symbol.st_value;
+		if (symbol.st_name < byte_reader_left(&names) &&
+		    test(context, (const char *)names.at + symbol.st_name, &symbol))
+			return true;
 	}
-	return 0;
+	return false;
+}
+
+typedef struct {
+	const char *name;
+	bool is_variable;
+	Elf64_Sym found;
+} SymbolQuery;
+
+static bool is_definition(void *context, const char *name, const Elf64_Sym *symbol)
+{
+	SymbolQuery *query = context;
+
+	query->found = *symbol;
+	return (!query->is_variable || ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT) &&
+	       symbol->st_shndx != SHN_UNDEF && strcmp(name, query->name) == 0;
+}
+
+static uint64_t find_in_table(const ElfFile *file, const char *table, SymbolQuery query)
+{
+	return elf_file_search_symbols(file, table, is_definition, &query) ? query.found.st_value : 0;
 }
 
 uint64_t elf_file_find_variable(const ElfFile *file, const char *name)
 {
-	uint64_t address = find_in_table(file, elf_file_section(file, ".dynsym"), name, true);
+	SymbolQuery query = { name, .is_variable = true };
+	uint64_t address = find_in_table(file, ".dynsym", query);
 
-	return address ? address : find_in_table(file, elf_file_section(file, ".symtab"), name, true);
+	return address ? address : find_in_table(file, ".symtab", query);
+}
+
+uint64_t elf_file_find_export(const ElfFile *file, const char *name)
+{
+	return find_in_table(file, ".dynsym", (SymbolQuery){ name, .is_variable = false });
 }
 
 bool elf_file_exports(const ElfFile *file, const char *name)
 {
-	return find_in_table(file, elf_file_section(file, ".dynsym"), name, false) != 0;
+	return elf_file_find_export(file, name) != 0;
 }

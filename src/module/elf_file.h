@@ -54,8 +54,15 @@ const Elf64_Phdr *elf_file_segment_of_type(const ElfFile *file, uint32_t type);
 /* Up to `size` bytes as loaded at the link-time `address`; fewer at a segment's end, or NULL. */
 GBytes *elf_file_image(const ElfFile *file, uint64_t address, uint64_t size);
 
+/* Gives `test` each symbol of ".symtab" or ".dynsym", also the undefined ones, until it returns
+ * true. Returns whether it did. */
+typedef bool (*ElfSymbolTest)(void *context, const char *name, const Elf64_Sym *symbol);
+bool elf_file_search_symbols(const ElfFile *file, const char *table, ElfSymbolTest test,
+                             void *context);
+
 /* The link-time address of a variable that the file defines, or 0. */
 uint64_t elf_file_find_variable(const ElfFile *file, const char *name);
 
-/* Whether the file defines a dynamic symbol, of any type. */
+/* The link-time address of a dynamic symbol of any type that the file defines, or 0. */
+uint64_t elf_file_find_export(const ElfFile *file, const char *name);
 bool elf_file_exports(const ElfFile *file, const char *name);
