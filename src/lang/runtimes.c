@@ -38,7 +38,7 @@ static void runtime_unref(Runtime *runtime)
 static uint32_t languages_in(Module *module)
 {
 	for (size_t i = 0; module->elf && !module->languages_searched && i < LANGUAGE_COUNT; i++)
-		module->languages |= (uint32_t)(languages[i] && languages[i]->is_in(module)) << i;
+		module->languages |= (uint32_t)languages[i]->is_in(module) << i;
 	module->languages_searched = true;
 	return module->languages;
 }

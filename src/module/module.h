@@ -47,7 +47,8 @@ struct Module {
 	const Module *generated; /* of a registered object: the rest of its process's generated code */
 	FrameTable *named;       /* only for MODULE_NAMED */
 	bool languages_searched;
-	uint32_t languages; /* once searched for: those whose runtime it holds; see lang/runtimes.c */
+	uint32_t
+	    languages; /* once searched for: those whose runtime it holds; see lang/runtimes.c */
 	bool jit_searched;
 	uint64_t jit_descriptor;  /* once searched for; 0 if it has none */
 	ModuleProcess process;    /* only for generated code */

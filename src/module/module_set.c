@@ -183,10 +183,17 @@ Module *module_set_add_generated(ModuleSet *set, pid_t tid)
 
 Module *module_set_add_named(ModuleSet *set, pid_t tid, const char *name)
 {
-	Module *module = add_module(set, MODULE_NAMED, name, tid);
+	ModuleProcess process = describe_process(tid);
+	g_autofree char *identity =
+	    g_strdup_printf("named %d %u %s", root_of(set, tid), process.user, name);
+	Module *module = g_hash_table_lookup(set->by_identity, identity);
+	if (module)
+		return module;
 
-	module->process = describe_process(tid);
+	module = add_module(set, MODULE_NAMED, name, tid);
+	module->process = process;
 	module->named = frame_table_new();
+	g_hash_table_insert(set->by_identity, g_steal_pointer(&identity), module);
 	return module;
 }
 

@@ -48,5 +48,6 @@ Module *module_set_kernel(ModuleSet *set);
 /* A new module for the generated code of thread `tid`'s process. */
 Module *module_set_add_generated(ModuleSet *set, pid_t tid);
 
-/* A new module, called `name`, for the frames that a runtime in that process names itself. */
+/* The module, called `name`, for the frames that a runtime in that process names itself. Processes
+ * with the same root and user share it, so that a function of forked workers has one row. */
 Module *module_set_add_named(ModuleSet *set, pid_t tid, const char *name);

@@ -153,8 +153,9 @@ static bool take_template(Shortener *s)
 {
 	/* Rust's <Type as Trait>::method has nothing else to tell its type by. */
 	bool is_scope = s->at == s->name || (s->at[-1] == ':' && starts_with(s->at, "<impl "));
+	bool is_pythons = !is_scope && s->at[-1] == '.'; /* f.<locals>.<lambda> */
 
-	if (is_scope || s->depth < s->style.template_depth) {
+	if (is_scope || is_pythons || s->depth < s->style.template_depth) {
 		s->depth++;
 		copy_up_to(s, s->at + 1);
 		return true;

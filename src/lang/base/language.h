@@ -21,6 +21,7 @@ typedef struct {
 	const Snapshot *snapshot;   /* NULL if the thread was unwound live */
 	const Maps *maps;
 	bool is_stopped; /* else it sleeps, and the sample is dropped if it proves to have woken */
+	bool is_in_call; /* a system call */
 } StillThread;
 
 /* The lock that a thread must hold to run the language's code, such as Python's GIL. */

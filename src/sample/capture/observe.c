@@ -421,7 +421,7 @@ bool observe_stop(SampledThread *thread, const Stop *stop)
 	}
 	pending->capture.context.holds = mutexes_held_by(thread);
 	pending->was_asleep = call.number >= 0 && slept_at_poll(thread, stop);
-	stack_take_stopped(thread, &registers, &pending->capture);
+	stack_take_stopped(thread, &registers, call.number >= 0, &pending->capture);
 	pending->copying_ns = clock_now() - stop->seen_ns;
 	return true;
 }

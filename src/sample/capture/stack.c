@@ -176,15 +176,20 @@ void stack_prepare(SampledThread *thread)
 }
 
 static void capture_runtimes(SampledThread *thread, const Registers *registers, bool is_stopped,
-                             Capture *sample)
+                             bool is_in_call, Capture *sample)
 {
 	const SampledProcess *process = thread->process;
 	Tracee *tracee = thread->tracee;
 	if (!process->runtimes)
 		return;
-	StillThread still = { tracee->tid, tracee_own_tid(tracee), tracee->thread_pointer,
-		                  registers,   sample->snapshot,       process->maps,
-		                  is_stopped };
+	StillThread still = { tracee->tid,
+		                  tracee_own_tid(tracee),
+		                  stack_thread_pointer(thread),
+		                  registers,
+		                  sample->snapshot,
+		                  process->maps,
+		                  is_stopped,
+		                  is_in_call };
 
 	sample->runtimes = runtimes_capture(process->runtimes, &still);
 }
@@ -221,10 +226,11 @@ static void take_native(SampledThread *thread, const Registers *registers, Captu
 	}
 }
 
-void stack_take_stopped(SampledThread *thread, const Registers *registers, Capture *sample)
+void stack_take_stopped(SampledThread *thread, const Registers *registers, bool is_in_call,
+                        Capture *sample)
 {
 	take_native(thread, registers, sample);
-	capture_runtimes(thread, registers, true, sample);
+	capture_runtimes(thread, registers, true, is_in_call, sample);
 }
 
 Capture stack_take_asleep(SampledThread *thread, const SleepPoint *point)
@@ -239,7 +245,7 @@ Capture stack_take_asleep(SampledThread *thread, const SleepPoint *point)
 	Capture sample = { .snapshot = copy(thread, &registers, top ? top : point->sp + window) };
 
 	if (sample.snapshot->stack_size > 0)
-		capture_runtimes(thread, &registers, false, &sample);
+		capture_runtimes(thread, &registers, false, point->call.number >= 0, &sample);
 	return sample;
 }
 

@@ -23,7 +23,8 @@ uint64_t stack_find_top(SampledThread *thread, uint64_t sp);
 void stack_prepare(SampledThread *thread);
 
 /* For a stopped thread. Sets the sample's snapshot or its chain, and what runtimes add. */
-void stack_take_stopped(SampledThread *thread, const Registers *registers, Capture *sample);
+void stack_take_stopped(SampledThread *thread, const Registers *registers, bool is_in_call,
+                        Capture *sample);
 
 /* For a sleeping thread. The caller must check afterwards that it has not run meanwhile. */
 Capture stack_take_asleep(SampledThread *thread, const SleepPoint *point);

@@ -1,0 +1,27 @@
+/* The Python frames of a thread. */
+#pragma once
+
+#include "lang/python/code.h"
+
+typedef struct {
+	uint32_t code;  /* an index in the stack's `codes` */
+	int32_t offset; /* of its instruction, in bytes; negative before the first */
+	/* An address in the C frame of the evaluation loop that runs it. 0 until 3.10, where each
+	 * Python frame has such a C frame to itself. */
+	uint64_t anchor;
+} PyFrame;
+
+typedef struct {
+	GArray *frames;   /* PyFrame, innermost first; never empty */
+	GPtrArray *codes; /* PyCode, each once, in the order of their first frames */
+	pid_t tid;        /* through which it was read */
+	bool is_in_call;  /* the thread was in a system call */
+} PyStack;
+
+/* The frames of `count` thread states of one thread, which has one for each interpreter that it is
+ * in. NULL if there are none, or if any is damaged. The thread must not run meanwhile. */
+PyStack *py_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *states, size_t count);
+void py_stack_free(PyStack *stack);
+
+/* The address of a thread state's innermost frame, or 0. */
+uint64_t py_state_frame(PyReader *reader, uint64_t state);
