@@ -371,7 +371,7 @@ static void request_at_entry(HookCall *call, uint64_t hook)
 
 void agent_hook(HookFrame *frame)
 {
-	uint64_t hook = frame->hook, sp = (uint64_t)frame->target;
+	uint64_t hook = (uint32_t)frame->hook, sp = (uint64_t)frame->target;
 	Role role = hook_role(hook);
 
 	/* Unless it is 0, the stub returns RAX to the unwinder as _Unwind_Find_FDE's result. */
@@ -397,7 +397,11 @@ void agent_hook(HookFrame *frame)
 		keep_time(&call, hook);
 	else if (hook & (HOOK_TIME | HOOK_FRAME))
 		note_untimed(&call, UNTIMED_NO_ROOM);
-	if (hook & HOOK_ROLES)
+	if (thread && hook & HOOK_LEAVE && thread->gc.depth)
+		gc_heap_leave(&call, frame);
+	if (role_is_of_gc(role))
+		gc_heap_enter(&call, frame);
+	else if (hook & HOOK_ROLES)
 		heap_enter(&call, frame);
 	else if (thread && hook & (HOOK_LEAVE | HOOK_TAIL_HOOKED) &&
 	         (thread->heap.sp == sp || thread->heap.displaced_sp == sp))

@@ -50,6 +50,17 @@ void heap_leave(HookCall *call, const HookFrame *frame);
 ThreadSlot *task_find_slot(const HookCall *call, uint64_t task);
 ThreadSlot *task_borrow_slot(HookCall *call, uint64_t task);
 
+/* Counts a garbage collector's block. True if it was sampled. */
+bool heap_count_gc_block(HookCall *call, const HookFrame *frame, uint64_t size, uint64_t type);
+void heap_post_type(HookCall *call, const HookFrame *frame, uint64_t type);
+
+/* In gc_heap.c: at the entry of a garbage collector's allocator, and at any function's exit. */
+void gc_heap_enter(HookCall *call, const HookFrame *frame);
+void gc_heap_leave(HookCall *call, const HookFrame *frame);
+
+/* Whether such an allocator has made the hooked call itself. */
+bool gc_heap_is_calling(const HookCall *call);
+
 /* In watch.c: at the entry of a function that wraps a system call. */
 void watch_system_call(HookCall *call, const HookFrame *frame);
 

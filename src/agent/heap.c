@@ -85,24 +85,46 @@ static uint64_t thin(const ShmHeap *heap, HeapSlot *slot, uint64_t weight)
 	return random_below(slot, one_in) == 0 ? weight * one_in : 0;
 }
 
-/* How much of the stack to copy. Outside the thread's known stack, only the page at SP is safe. */
-static uint64_t readable_bytes(HookCall *call)
+static bool is_on_own_stack(const HeapSlot *slot, uint64_t sp)
+{
+	return sp >= slot->stack_low && sp <= slot->stack_top;
+}
+
+/* The top of the thread's own stack or of its task's, if `sp` is on that; else 0. */
+static uint64_t find_stack_top(HookCall *call, uint64_t sp)
 {
 	HeapSlot *slot = slot_of(call);
-	const ShmRing *ring = &call->shm->heap.ring;
-	uint64_t sp = call->sp + sizeof(uint64_t);
 
-	if (!slot->has_bounds) {
+	if (!slot->has_bounds || (!is_on_own_stack(slot, sp) && !slot->has_asked_elsewhere)) {
 		slot->pid = call->table->pid;
 		slot->asking_sp = sp;
 		shm_writer_request(call, SHM_REQUEST_BOUNDS);
+		slot->has_asked_elsewhere = !is_on_own_stack(slot, sp);
 	}
-	if (!slot->has_bounds || sp < slot->stack_low || sp > slot->stack_top)
+	if (!slot->has_bounds)
+		return 0;
+	if (is_on_own_stack(slot, sp))
+		return slot->stack_top;
+	TaskStacks tasks = slot->tasks;
+	uint64_t task = tasks.task_at ? read_word(thread_pointer() + (uint64_t)tasks.task_at) : 0;
+	uint64_t low = task ? read_word(task + (uint64_t)tasks.low_at) : 0;
+	uint64_t size = low ? read_word(task + (uint64_t)tasks.size_at) : 0;
+
+	return sp - low < size ? low + size : 0;
+}
+
+/* How much of the stack to copy. Outside a known stack, only the page at SP is safe. */
+static uint64_t readable_bytes(HookCall *call)
+{
+	const ShmRing *ring = &call->shm->heap.ring;
+	uint64_t sp = call->sp + sizeof(uint64_t), top = find_stack_top(call, sp);
+
+	if (!top)
 		return (PAGE_BYTES - sp % PAGE_BYTES) % PAGE_BYTES;
 	uint64_t half_ring = ring->buffers[ring->written >> RING_INDEX_SHIFT].size / 2;
 	uint64_t most = ring->may_grow || half_ring > HEAP_STACK_MAX ? HEAP_STACK_MAX : half_ring;
 
-	return slot->stack_top - sp < most ? slot->stack_top - sp : most;
+	return top - sp < most ? top - sp : most;
 }
 
 static void copy_stack(const HookCall *call, const HookFrame *frame, RingPlace place, uint64_t size)
@@ -175,6 +197,12 @@ static void post_free(HookCall *call, const HookFrame *frame, HeapKind kind, uin
 		post(call, frame, (RecordFields){ kind, address, 0, 0 });
 }
 
+static void add_to_total(HeapTotal *total, uint64_t size)
+{
+	total->bytes += size;
+	total->blocks++;
+}
+
 static void count_block(HookCall *call, const HookFrame *frame, uint64_t address)
 {
 	ShmHeap *heap = &call->shm->heap;
@@ -187,8 +215,30 @@ static void count_block(HookCall *call, const HookFrame *frame, uint64_t address
 	    !post(call, frame, (RecordFields){ HEAP_ALLOCATED, address, size, weight }) &&
 	    (heap->tracks_frees || heap->is_closed))
 		return;
-	slot->totals[heap_class(size)].bytes += size;
-	slot->totals[heap_class(size)].blocks++;
+	add_to_total(&slot->totals[heap_class(size)], size);
+}
+
+/* No free of the block will be seen, so it needs no record unless it is sampled. */
+bool heap_count_gc_block(HookCall *call, const HookFrame *frame, uint64_t size, uint64_t type)
+{
+	const ShmHeap *heap = &call->shm->heap;
+	HeapSlot *slot = slot_of(call);
+	if (!is_recording(call->shm))
+		return false;
+	uint64_t weight = heap->most_stratum ? thin(heap, slot, pick(heap, slot, size)) : size;
+	bool is_posted =
+	    weight && post(call, frame, (RecordFields){ HEAP_GC_ALLOCATED, type, size, weight });
+
+	if (is_posted || !heap->is_closed) {
+		add_to_total(&slot->totals[heap_class(size)], size);
+		add_to_total(&slot->gc_total, size);
+	}
+	return is_posted;
+}
+
+void heap_post_type(HookCall *call, const HookFrame *frame, uint64_t type)
+{
+	post(call, frame, (RecordFields){ HEAP_GC_TYPE, type, 0, 0 });
 }
 
 /* Whether a call at `sp` is inside the open allocator call. If an exception ended that call, no
@@ -240,6 +290,7 @@ static void enter_outermost(HookCall *call, const HookFrame *frame, Role role)
 	slot->stub = frame->stub;
 	slot->jump = 0;
 	slot->header = 0;
+	slot->is_for_gc = call->thread->gc.depth && gc_heap_is_calling(call);
 	slot->role = role;
 	slot->argument = frame->rdi;
 	slot->size = requested_size(role, frame);
@@ -300,9 +351,9 @@ void heap_leave(HookCall *call, const HookFrame *frame)
 	}
 	if (slot->role == ROLE_POSIX_MEMALIGN)
 		address = (uint32_t)frame->rax == 0 ? *(const uint64_t *)slot->argument : 0;
-	if (address && is_recording(call->shm))
+	if (address && is_recording(call->shm) && !slot->is_for_gc)
 		count_block(call, frame, address);
-	else if (slot->role == ROLE_REALLOC && slot->size > 0)
+	else if (!address && slot->role == ROLE_REALLOC && slot->size > 0)
 		post_free(call, frame, HEAP_KEPT, slot->argument);
 	/* Last, so that a signal handler's call cannot change the slot under the lines above. */
 	atomic_signal_fence(memory_order_seq_cst);

@@ -52,7 +52,7 @@ enum {
 	HOOK_TAIL_UNHOOKED = 1 << 8, /* with HOOK_LEAVE: a tail call of a function without hooks */
 	HOOK_TAIL_HOOKED = 1 << 9,   /* a tail call of one with hooks, which ends both calls */
 	HOOK_ROLE_SHIFT = 10,        /* at an entry, the function's Role */
-	HOOK_BITS = HOOK_ROLE_SHIFT + 4,
+	HOOK_BITS = HOOK_ROLE_SHIFT + 5,
 	HOOK_ROLES = (1 << HOOK_BITS) - (1 << HOOK_ROLE_SHIFT),
 };
 
@@ -68,6 +68,25 @@ typedef enum {
 	ROLE_REALLOC,        /* (block, size, ...) */
 	ROLE_FREE,           /* (block, ...) */
 
+	/* The allocators of garbage collectors. */
+	ROLE_JULIA_POOL,           /* (thread, pool, size); its caller tags the object */
+	ROLE_JULIA_TYPED_POOL,     /* (thread, pool, size, type) */
+	ROLE_JULIA_BIG,            /* (thread, size); its caller tags the object */
+	ROLE_JULIA_OBJECT,         /* (thread, size without the tag, type) */
+	ROLE_JULIA_WEAK_REFERENCE, /* (thread, value) */
+	ROLE_JULIA_BUFFER,         /* (size) */
+	ROLE_JULIA_GROW_BUFFER,    /* (buffer, size, old size, is aligned, array) */
+	ROLE_JULIA_GROW_STRING,    /* (string, length) */
+	ROLE_JULIA_NEW_ARRAY,      /* (type, ...); this and the next two only give buffers a type */
+	ROLE_JULIA_NEW_MEMORY,     /* (thread, size, type) */
+	ROLE_JULIA_GROW_ARRAY,     /* (array, length) */
+	ROLE_JULIA_MALLOC,         /* (size); this and those below may run during a collection */
+	ROLE_JULIA_MALLOC_USABLE,  /* the same, but it counts malloc's rounding too */
+	ROLE_JULIA_REALLOC,        /* (block, old size, size) */
+	ROLE_JULIA_REALLOC_USABLE,
+	ROLE_JULIA_COLLECTED, /* a collection has ended, and the other threads are still stopped */
+	ROLE_D_BLOCK,         /* (this, size, &size given, attributes, type) */
+
 	/* The safety hooks, which only keep the probes from doing harm. */
 	ROLE_FIND_FDE, /* the unwinder's _Unwind_Find_FDE */
 	ROLE_REMAP,    /* (address, length, ...) of memory that may become unreadable */
@@ -76,6 +95,7 @@ typedef enum {
 	ROLE_PRCTL,
 	ROLE_SYSCALL, /* (number, ...) */
 } Role;
+_Static_assert(ROLE_SYSCALL <= HOOK_ROLES >> HOOK_ROLE_SHIFT, "a role fits its bits");
 
 /* What a thread asks of cgattach, besides HOOK_START, HOOK_STOP and HOOK_LOAD. */
 enum {
@@ -136,6 +156,7 @@ typedef struct ThreadSlot {
 	OpenCall *calls[OPEN_CALLS_MAX / OPEN_CALLS_PER_BLOCK];
 
 	HeapSlot heap;
+	GcSlot gc;
 } ThreadSlot;
 
 /* A slow call, or a frame. */
@@ -220,6 +241,7 @@ typedef struct {
 	 * does. */
 	_Atomic uint64_t task_offset;
 	ThreadSlot *_Atomic task_slots[TASK_BUCKETS][TASKS_PER_BUCKET];
+	_Atomic uint64_t collections; /* the calls of ROLE_JULIA_COLLECTED */
 } ThreadTable;
 
 /* An area of stubs and the module that jumps to it, for unwind.c. */
@@ -238,6 +260,11 @@ typedef struct {
 static inline Role hook_role(uint64_t hook)
 {
 	return (hook & HOOK_ROLES) >> HOOK_ROLE_SHIFT;
+}
+
+static inline bool role_is_of_gc(Role role)
+{
+	return role > ROLE_FREE && role < ROLE_FIND_FDE;
 }
 
 static inline BlockTag block_tag(BlockKind kind, uint64_t number, uint64_t bytes)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "agent/ring.h"
+#include "module/runtime/task_stacks.h"
 
 enum {
 	HEAP_CLASSES = 64,
@@ -13,12 +14,23 @@ enum {
 	HEAP_GRANULE = 16,
 	HEAP_HEADER_MAX = 256,
 	HEAP_SAVED_REGISTERS = 6,
+	GC_CALLS_MAX = 8,
+};
+
+/* The type of a garbage collector's block is one of these, or else a word of its runtime's: a tag
+ * in Julia; in D the address of a TypeInfo, plus 1 for an array. */
+enum {
+	GC_TYPE_UNKNOWN,
+	GC_TYPE_BUFFER,  /* plain memory that belongs to some object */
+	GC_TYPE_PENDING, /* it comes in the thread's next HEAP_GC_TYPE */
 };
 
 typedef enum {
 	HEAP_ALLOCATED,
-	HEAP_FREED, /* posted just before the free */
-	HEAP_KEPT,  /* takes back the HEAP_FREED of a realloc that failed */
+	HEAP_FREED,        /* posted just before the free */
+	HEAP_KEPT,         /* takes back the HEAP_FREED of a realloc that failed */
+	HEAP_GC_ALLOCATED, /* this and the next have a type in place of the address */
+	HEAP_GC_TYPE,
 	HEAP_TAKEN, /* cgattach has read the record out of order */
 	/* Never in the ring: */
 	HEAP_EXITED,   /* the process has exited */
@@ -53,8 +65,9 @@ typedef struct {
 	/* The outermost call of an allocator that is under way, unless `sp` is 0. */
 	uint64_t sp, returns_to, stub;
 	uint64_t role, argument, size;
-	uint64_t jump;   /* the HOOK_TAIL_ bit, if it has made a tail call */
-	uint64_t header; /* the bytes that a wrapper added to the size when it called malloc */
+	uint64_t jump;      /* the HOOK_TAIL_ bit, if it has made a tail call */
+	uint64_t header;    /* the bytes that a wrapper added to the size when it called malloc */
+	uint64_t is_for_gc; /* a collector's allocator has made the call, and counts the block */
 
 	/* The call that was open when the one above began. If it still returns, it was not abandoned
 	 * but interrupted by a signal. */
@@ -67,9 +80,26 @@ typedef struct {
 	uint64_t stack_low, stack_top;
 	_Atomic uint64_t asking_sp, has_bounds;
 	int64_t pid;
+	TaskStacks tasks;
+	uint64_t has_asked_elsewhere; /* it last asked from another stack, so its runtime was running */
 
 	HeapTotal totals[HEAP_CLASSES];
+	HeapTotal gc_total; /* the part of those that a garbage collector allocated */
 } HeapSlot;
+
+/* A call of a garbage collector's allocator that is under way. */
+typedef struct {
+	uint64_t size, type;
+	uint64_t size_at; /* unless 0, where the call will store the size */
+	uint64_t sp, returns_to;
+} GcCall;
+
+typedef struct {
+	uint64_t depth;
+	uint64_t untagged;    /* the object whose type is pending, or 0 */
+	uint64_t collections; /* the process's, when that was allocated */
+	GcCall calls[GC_CALLS_MAX];
+} GcSlot;
 
 typedef struct {
 	/* Set by cgattach. Strata grow from the least to the most; a most of 0 records all stacks. */

@@ -150,7 +150,7 @@ bool amounts_are_exact(const Profile *profile, Metric metric)
 {
 	if (metrics[metric].source->table != FROM_EVENTS)
 		return metrics[metric].source->has_counted_total && heap_figures_are_exact(profile) &&
-		       !profile->counters.heap_gaps;
+		       !heap_figures_are_partial(profile, metric);
 	for (uint32_t i = 0; i < profile->events->len; i++) {
 		const ProfileEvent *event = profile_event(profile, i);
 

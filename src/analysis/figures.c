@@ -13,17 +13,27 @@ static char *count_things(double count, const char *thing)
 	return g_strdup_printf("%s %s%s", number, thing, count == 1 ? "" : "s");
 }
 
-static const char *certainty(const ProfileCounters *counters)
+static const char *certainty(const Profile *profile, Metric metric)
 {
-	return counters->heap_gaps ? "incomplete" : "exact";
+	return heap_figures_are_partial(profile, metric) ? "incomplete" : "exact";
 }
 
-static char *describe_allocated(HeapFigures exact, const ProfileCounters *counters)
+/* A program that never calls malloc may well allocate in a way that is not recognised. */
+static char *describe_allocated(HeapFigures exact, const Profile *profile)
 {
 	g_autofree char *bytes = text_bytes(exact.bytes);
 	g_autofree char *blocks = count_things(exact.blocks, "allocation");
+	g_autofree char *by_gc = text_bytes((double)profile->counters.gc_bytes);
+	const char *how = certainty(profile, METRIC_ALLOC_BYTES);
 
-	return g_strdup_printf("Allocated %s in %s (%s)", bytes, blocks, certainty(counters));
+	if (exact.blocks == 0)
+		return g_strdup(profile->counters.heap_gaps
+		                    ? "No allocations were counted (incomplete)"
+		                    : "No allocations were seen; mmap and a program's own pools never are");
+	if (profile->counters.gc_blocks)
+		return g_strdup_printf("Allocated %s in %s (%s), %s by the garbage collector", bytes,
+		                       blocks, how, by_gc);
+	return g_strdup_printf("Allocated %s in %s (%s)", bytes, blocks, how);
 }
 
 static char *describe_live(HeapFigures exact, const Profile *profile)
@@ -33,17 +43,18 @@ static char *describe_live(HeapFigures exact, const Profile *profile)
 	g_autofree char *blocks = count_things(exact.live_blocks, "block");
 	g_autofree char *peak = text_bytes(exact.peak_bytes);
 	g_autofree char *time = text_time((double)counters->peak_ns);
+	const char *how = certainty(profile, METRIC_LIVE_BYTES);
 
 	if (!profile_has(profile, HAS_TIME_ORDER))
 		return g_strdup_printf("Still live %s in %s; the peaks add up to %s (%s)", bytes, blocks,
-		                       peak, certainty(counters));
+		                       peak, how);
 	if (exact.live_bytes > exact.peak_bytes)
 		return g_strdup_printf(
 		    "Still live %s in %s, summed over programs that ran at different times; "
 		    "peak %s at %s (%s)",
-		    bytes, blocks, peak, time, certainty(counters));
+		    bytes, blocks, peak, time, how);
 	return g_strdup_printf("Still live %s in %s; peak %s at %s (%s)", bytes, blocks, peak, time,
-	                       certainty(counters));
+	                       how);
 }
 
 static char *describe_frees(const ProfileCounters *counters)
@@ -70,6 +81,13 @@ static char *describe_event(const Profile *profile, Metric metric)
 	                       exact ? "exact" : "estimated");
 }
 
+char *figures_describe_uncounted(const Profile *profile)
+{
+	g_autofree char *heaps = text_printable(profile->uncounted);
+
+	return *heaps ? g_strconcat("Not counted: ", heaps, NULL) : NULL;
+}
+
 GPtrArray *figures_describe(const Profile *profile)
 {
 	const ProfileCounters *counters = &profile->counters;
@@ -77,11 +95,16 @@ GPtrArray *figures_describe(const Profile *profile)
 	HeapFigures exact = heap_figures_exact(profile);
 
 	if (counters->tracks & TRACKS_ALLOCATIONS)
-		g_ptr_array_add(lines, describe_allocated(exact, counters));
+		g_ptr_array_add(lines, describe_allocated(exact, profile));
+	if (counters->tracks & TRACKS_ALLOCATIONS && *profile->uncounted)
+		g_ptr_array_add(lines, figures_describe_uncounted(profile));
 	if (counters->tracks & TRACKS_FREES) {
 		g_ptr_array_add(lines, describe_live(exact, profile));
 		g_ptr_array_add(lines, describe_frees(counters));
 	}
+	if (counters->tracks & TRACKS_FREES && counters->gc_blocks)
+		g_ptr_array_add(lines, g_strdup("The garbage collector's blocks are not in those figures: "
+		                                "its frees are not seen"));
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metrics[metric].source->table == FROM_EVENTS && profile_has_metric(profile, metric))
 			g_ptr_array_add(lines, describe_event(profile, metric));

@@ -6,6 +6,7 @@
 
 #include "analysis/figures.h"
 #include "profile/contents.h"
+#include "profile/heap_figures.h"
 #include "text/text.h"
 
 /* Below these shares, in percent, a fault would not change what a reader concludes. */
@@ -45,8 +46,7 @@ static void count_threads(Summary *summary, const Selection *selection)
 
 static bool has_gaps(const Selection *selection)
 {
-	return metrics[selection->filter.metric].source->has_counted_total &&
-	       selection->profile->counters.heap_gaps;
+	return heap_figures_are_partial(selection->profile, selection->filter.metric);
 }
 
 /* Until a recording is finished, its stacks and its counted total are read at different moments. */
@@ -89,7 +89,11 @@ static char *describe_accuracy(const Selection *selection)
 	if (!item)
 		return NULL;
 	if (has_gaps(selection))
-		return g_strdup("Some allocations or frees were not seen, and are in no figure.");
+		return g_strconcat("Some allocations or frees were not seen, and are in no figure.",
+		                   heap_figures_are_exact(selection->profile)
+		                       ? ""
+		                       : " The rows are estimated from sampled allocations.",
+		                   NULL);
 	if (selection->exact)
 		return g_strdup_printf("Every %s was recorded.", item);
 	if (!filter_has_counted_total(&selection->filter))
@@ -214,6 +218,8 @@ static char *describe_no_amounts(const Selection *selection, bool live)
 		                "--alloc-interval 0 records every one.");
 	g_autofree char *title = g_ascii_strdown(metrics[metric].title, -1);
 
+	if (has_gaps(selection))
+		return g_strdup_printf("No %s were counted%s.", title, live ? " yet" : "");
 	return g_strdup_printf("There are no %s%s.", title, live ? " yet" : "");
 }
 

@@ -96,10 +96,22 @@ static void note_power(Comparison *comparison)
 		    comparison->runs_needed);
 }
 
+/* Each once, from the first run that has it. Returns whether there are any. */
+static bool note_omissions(Comparison *comparison, const RunSet *set)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+	for (const ComparedRun *run = run_at(set, 0), *end = run + set->runs->len; run < end; run++)
+		if (*run->omission && g_hash_table_add(seen, (void *)(uintptr_t)run->omission))
+			text_add_note(comparison->notes, "%s: %s.", run->name, run->omission);
+	return g_hash_table_size(seen) > 0;
+}
+
 static void note_basis(Comparison *comparison, const RunSet *set)
 {
 	Metric metric = set->filter.metric;
 	const ComparedRun *merged = NULL;
+	bool is_partial = note_omissions(comparison, set);
 
 	for (uint32_t i = set->runs->len; i-- > 0;)
 		merged = run_recordings(run_at(set, i)) > 1 ? run_at(set, i) : merged;
@@ -115,7 +127,7 @@ static void note_basis(Comparison *comparison, const RunSet *set)
 		              verdict_name(VERDICT_SLOWER, metric), verdict_name(VERDICT_FASTER, metric));
 	if (metrics[metric].source->item && !comparison->exact)
 		text_add_note(comparison->notes, "%s estimated from sampled %ss.",
-		              filter_has_counted_total(&set->filter)
+		              filter_has_counted_total(&set->filter) && !is_partial
 		                  ? "The whole is counted; the functions' figures are"
 		                  : "The figures are",
 		              metrics[metric].source->item);

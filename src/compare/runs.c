@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "analysis/counts.h"
+#include "analysis/figures.h"
 #include "analysis/ownership.h"
 #include "analysis/pairs.h"
 #include "analysis/summary.h"
+#include "profile/heap_figures.h"
 
 CallPaths call_paths_init(void)
 {
@@ -150,6 +152,17 @@ static bool has_recording(const RunSet *set, Side side, const ProfileCounters *c
 	return false;
 }
 
+static char *describe_omission(const Profile *profile, Metric metric)
+{
+	if (!heap_figures_are_partial(profile, metric))
+		return NULL;
+	if (*profile->uncounted)
+		return figures_describe_uncounted(profile);
+	return g_strdup(profile->counters.heap_gaps
+	                    ? "Some allocations or frees were not seen"
+	                    : "Not counted: the garbage collector's blocks, whose frees are not seen");
+}
+
 void run_set_add(RunSet *set, Side side, const Profile *profile, const char *name,
                  double operations)
 {
@@ -161,12 +174,14 @@ void run_set_add(RunSet *set, Side side, const Profile *profile, const char *nam
 		set->on_both_sides = profile_string(set->profile, name);
 	g_autoptr(Selection) selection = selection_new(profile, &set->filter);
 	g_autoptr(Summary) summary = summary_new(selection, false);
+	g_autofree char *omission = describe_omission(profile, set->filter.metric);
 	ComparedRun run = { .side = side,
 		                .name = profile_string(set->profile, name),
 		                .command = profile_string(set->profile, profile->command),
 		                .mode = profile_string(set->profile, profile->mode),
 		                .ending = profile_string(set->profile, profile->ending),
 		                .emptiness = profile_string(set->profile, summary->emptiness),
+		                .omission = profile_string(set->profile, omission),
 		                .warnings = g_ptr_array_ref(summary->warnings),
 		                .counters = profile->counters,
 		                .operations = operations,

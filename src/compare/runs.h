@@ -47,6 +47,7 @@ typedef struct {
 	Side side;
 	const char *name, *command, *mode, *ending;
 	const char *emptiness; /* why no sample passes the filter, or "" */
+	const char *omission;  /* what the metric leaves out, or "" */
 	GPtrArray *warnings;
 	ProfileCounters counters;
 	double operations;

@@ -8,7 +8,9 @@ enum { LANGUAGE_COUNT = G_N_ELEMENTS(languages) };
 typedef struct {
 	const Language *language;
 	CodeMapping code;
-	void *state; /* NULL if it cannot be read */
+	void *state;            /* NULL if it cannot be read */
+	GHashTable *type_names; /* by type; may be NULL */
+	int64_t named_since_us;
 } Runtime;
 
 struct Runtimes {
@@ -26,6 +28,7 @@ static void runtime_clear(void *data)
 
 	if (runtime->state)
 		runtime->language->close(runtime->state);
+	g_clear_pointer(&runtime->type_names, g_hash_table_unref);
 }
 
 static void runtime_unref(Runtime *runtime)
@@ -69,7 +72,7 @@ void runtimes_update(Runtimes **runtimes, const RuntimeHost *host)
 		if (!code)
 			continue;
 		*runtime = g_atomic_rc_box_new(Runtime);
-		**runtime = (Runtime){ languages[i], *code, languages[i]->open(host, code) };
+		**runtime = (Runtime){ languages[i], *code, .state = languages[i]->open(host, code) };
 	}
 }
 
@@ -122,6 +125,45 @@ char *runtimes_name_thread(const Runtimes *runtimes, pid_t tid, uint64_t thread_
 			name = runtime->language->name_thread(runtime->state, tid, thread_pointer);
 	}
 	return name;
+}
+
+/* Names are kept for a second only, since a type can be unloaded and its address used again. */
+static const char *name_type(Runtime *runtime, pid_t tid, uint64_t type)
+{
+	int64_t now_us = g_get_monotonic_time();
+
+	if (!runtime->type_names || now_us - runtime->named_since_us > G_USEC_PER_SEC) {
+		g_clear_pointer(&runtime->type_names, g_hash_table_unref);
+		runtime->type_names = g_hash_table_new(NULL, NULL);
+		runtime->named_since_us = now_us;
+	}
+	const char *name = g_hash_table_lookup(runtime->type_names, GSIZE_TO_POINTER(type));
+	g_autofree char *fresh = name ? NULL : runtime->language->name_type(tid, type);
+
+	if (fresh)
+		g_hash_table_insert(runtime->type_names, GSIZE_TO_POINTER(type),
+		                    (void *)(uintptr_t)(name = g_intern_string(fresh)));
+	return name;
+}
+
+const char *runtimes_name_type(const Runtimes *runtimes, pid_t tid, uint64_t type)
+{
+	const char *name = NULL;
+
+	for (size_t i = 0; runtimes && !name && i < LANGUAGE_COUNT; i++)
+		if (runtimes->of[i] && runtimes->of[i]->language->name_type)
+			name = name_type(runtimes->of[i], tid, type);
+	return name;
+}
+
+TaskStacks runtimes_find_task_stacks(const Runtimes *runtimes, pid_t tid, const Maps *maps)
+{
+	TaskStacks tasks = { 0 };
+
+	for (size_t i = 0; runtimes && !tasks.task_at && i < LANGUAGE_COUNT; i++)
+		if (runtimes->of[i] && runtimes->of[i]->language->find_task_stacks)
+			tasks = runtimes->of[i]->language->find_task_stacks(tid, maps);
+	return tasks;
 }
 
 RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thread)

@@ -15,6 +15,10 @@ GlobalLock runtimes_find_awaited_lock(const Runtimes *runtimes, pid_t tid, uint6
 uint64_t runtimes_find_held_lock(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
 char *runtimes_name_thread(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
 
+/* These ask each runtime in turn; see Language. The name is never freed. */
+const char *runtimes_name_type(const Runtimes *runtimes, pid_t tid, uint64_t type);
+TaskStacks runtimes_find_task_stacks(const Runtimes *runtimes, pid_t tid, const Maps *maps);
+
 /* What the runtimes add to one sample. It keeps them open, and may pass to another thread. */
 typedef struct RuntimeSample RuntimeSample;
 

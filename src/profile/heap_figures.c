@@ -29,6 +29,13 @@ bool heap_figures_are_exact(const Profile *profile)
 	return !counters->finished || recorded == heap_figures_exact(profile).blocks;
 }
 
+bool heap_figures_are_partial(const Profile *profile, Metric metric)
+{
+	return metrics[metric].source->has_counted_total &&
+	       (profile->counters.heap_gaps ||
+	        (metrics[metric].tracks == TRACKS_FREES && profile->counters.gc_blocks));
+}
+
 /* Leaves out a figure with no recorded blocks behind it, which is only an error of rounding. */
 static HeapFigures sum_estimates(const Profile *profile)
 {

@@ -7,13 +7,18 @@
 /* Class 0 is 0 bytes, and class n is from 2^(n-1) up to, but not including, 2^n. */
 enum { SIZE_CLASSES = 64 };
 
-/* `count` recorded allocations of one stack and class, made within some milliseconds. The stack
- * ends at the call of the allocator. Unless every allocation was recorded, the amounts are unbiased
- * estimates, and are to be scaled so that their sums are the exact totals. */
+/* The types of a garbage collector's blocks that its runtime does not name. */
+#define TYPE_BUFFER "[buffer]"
+#define TYPE_UNKNOWN "[unknown]"
+
+/* `count` recorded allocations of one stack, class and type, made within some milliseconds. The
+ * stack ends at the call of the allocator. Unless every allocation was recorded, the amounts are
+ * unbiased estimates, and are to be scaled so that their sums are the exact totals. */
 typedef struct {
 	int64_t time_ns;
 	double bytes, blocks;
 	uint32_t count, thread, stack, size_class;
+	const char *type; /* "" unless a garbage collector allocated them */
 } ProfileAllocation;
 
 /* The exact totals of the allocations in one size class. */

@@ -295,3 +295,23 @@ void profile_add_note(Profile *profile, const char *note)
 	if (!g_ptr_array_find(profile->notes, kept, NULL))
 		g_ptr_array_add(profile->notes, kept);
 }
+
+#define HEAP_SEPARATOR "; "
+enum { UNCOUNTED_MAX = 64 };
+
+char **profile_uncounted(const Profile *profile)
+{
+	return g_strsplit(profile->uncounted, HEAP_SEPARATOR, UNCOUNTED_MAX);
+}
+
+bool profile_add_uncounted(Profile *profile, const char *heap)
+{
+	g_auto(GStrv) known = profile_uncounted(profile);
+	if (g_strv_contains((const char *const *)known, heap))
+		return false;
+	g_autofree char *list =
+	    g_strconcat(profile->uncounted, *known ? HEAP_SEPARATOR : "", heap, NULL);
+
+	profile->uncounted = profile_string(profile, list);
+	return true;
+}

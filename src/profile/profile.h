@@ -101,5 +101,11 @@ void profile_probe_add_bin(ProfileProbe *probe, ProfileBin bin);
 /* Updates only `min_ns` and `max_ns`. It must come before the calls are added. */
 void profile_timing_add_extremes(ProfileTiming *sum, const ProfileTiming *timing);
 
+/* Adds to the list of heaps that were not counted. False if it has that one already. */
+bool profile_add_uncounted(Profile *profile, const char *heap);
+
+/* The names in that list. Free with g_strfreev. */
+char **profile_uncounted(const Profile *profile);
+
 /* Does nothing if the note is there already. */
 void profile_add_note(Profile *profile, const char *note);

@@ -87,6 +87,8 @@ static const SchemaField counters_fields[] = {
 	{ COUNTER(alloc_interval), .merge = MERGE_MAX, .tracks = TRACKS_ALLOCATIONS },
 	{ COUNTER(lost_stacks), .merge = MERGE_SUM, .tracks = TRACKS_ALLOCATIONS },
 	{ COUNTER(heap_gaps), .merge = MERGE_SUM, .tracks = TRACKS_ALLOCATIONS },
+	{ COUNTER(gc_bytes), .merge = MERGE_SUM, .tracks = TRACKS_ALLOCATIONS },
+	{ COUNTER(gc_blocks), .merge = MERGE_SUM, .tracks = TRACKS_ALLOCATIONS },
 	{ COUNTER(lost_events), .merge = MERGE_SUM, .tracks = ~(TRACKS_EVENTS - 1) /* any event */ },
 	{ COUNTER(frees), .merge = MERGE_SUM, .tracks = TRACKS_FREES },
 	{ COUNTER(foreign_frees), .merge = MERGE_SUM, .tracks = TRACKS_FREES },
@@ -103,10 +105,8 @@ G_STATIC_ASSERT(G_N_ELEMENTS(counters_fields) == sizeof(ProfileCounters) / sizeo
 G_STATIC_ASSERT(offsetof(Profile, counters) == 0); /* so ProfileCounters can be the entry too */
 
 static const SchemaField properties_fields[] = {
-	{ FIELD(Profile, command) },
-	{ FIELD(Profile, mode) },
-	{ FIELD(Profile, ending) },
-	{ FIELD(Profile, recordings) },
+	{ FIELD(Profile, command) },    { FIELD(Profile, mode) },      { FIELD(Profile, ending) },
+	{ FIELD(Profile, recordings) }, { FIELD(Profile, uncounted) },
 };
 
 static const SchemaField notes_fields[] = { { "text", .type = FIELD_STRING } };
@@ -264,6 +264,7 @@ static const SchemaField allocations_fields[] = {
 	{ FIELD(ProfileAllocation, thread), ID(TABLE_THREADS), .merge = MERGE_KEY },
 	{ FIELD(ProfileAllocation, stack), SAMPLED_STACK, .merge = MERGE_KEY },
 	{ FIELD(ProfileAllocation, size_class), BELOW(SIZE_CLASSES), .merge = MERGE_KEY },
+	{ FIELD(ProfileAllocation, type), .merge = MERGE_KEY, AFTER_0_1_0 },
 };
 
 static const SchemaField sizes_fields[] = {

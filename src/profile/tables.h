@@ -276,20 +276,21 @@ typedef struct {
 	int64_t stops;
 	int64_t stopped_ns; /* for which threads were stopped, summed over the stops */
 	int64_t stopped_max_ns;
-	int64_t taken_ns;         /* what sampling took from the target's threads */
-	int64_t user_ns;          /* this and the next are the kernel's split of the CPU time, */
-	int64_t system_ns;        /* and are both 0 if that is not known */
-	int64_t unsampled_cpu_ns; /* CPU time measured in threads that no sample caught running */
-	int64_t unseen_cpu_ns;    /* CPU time while no sample could be taken; nearby ones carry it */
-	int64_t skid_samples;     /* running samples that may have slid to a system call or fault */
-	int64_t short_transfers;  /* blocking transfers that a stop may have cut short */
-	int64_t probe_cost_ps;    /* picoseconds that were subtracted from each timed call */
-	int64_t lost_spans;       /* spans that came faster than they were read */
-	int64_t tracks;           /* TRACKS_ bits */
-	int64_t alloc_interval;   /* the mean bytes between recorded stacks, at most; 0 for all */
-	int64_t lost_stacks;      /* of allocations, that came faster than they were read */
-	int64_t heap_gaps;        /* unless 0, some allocations or frees are in no total */
-	int64_t lost_events;      /* samples of events that came faster than they were read */
+	int64_t taken_ns;            /* what sampling took from the target's threads */
+	int64_t user_ns;             /* this and the next are the kernel's split of the CPU time, */
+	int64_t system_ns;           /* and are both 0 if that is not known */
+	int64_t unsampled_cpu_ns;    /* CPU time measured in threads that no sample caught running */
+	int64_t unseen_cpu_ns;       /* CPU time while no sample could be taken; nearby ones carry it */
+	int64_t skid_samples;        /* running samples that may have slid to a system call or fault */
+	int64_t short_transfers;     /* blocking transfers that a stop may have cut short */
+	int64_t probe_cost_ps;       /* picoseconds that were subtracted from each timed call */
+	int64_t lost_spans;          /* spans that came faster than they were read */
+	int64_t tracks;              /* TRACKS_ bits */
+	int64_t alloc_interval;      /* the mean bytes between recorded stacks, at most; 0 for all */
+	int64_t lost_stacks;         /* of allocations, that came faster than they were read */
+	int64_t heap_gaps;           /* unless 0, some allocations or frees are in no total */
+	int64_t gc_bytes, gc_blocks; /* allocated by garbage collectors, whose frees are not seen */
+	int64_t lost_events;         /* samples of events that came faster than they were read */
 	/* With TRACKS_FREES, and exact. */
 	int64_t frees;         /* of blocks that were seen to be allocated */
 	int64_t foreign_frees; /* of others */
@@ -320,6 +321,7 @@ typedef struct {
 	const char *mode;       /* such as "snapshot" or "live, stop-all" */
 	const char *ending;     /* such as "exited with status 0"; "" if the target ran on */
 	const char *recordings; /* a fingerprint of each merged recording, with spaces between */
+	const char *uncounted;  /* the heaps whose allocations were not seen, with "; " between */
 	GPtrArray *notes;       /* const char *: warnings and hints for whoever reads the profile */
 
 	GArray *modules, *files, *functions, *code, *labels, *frames, *locations, *stacks;

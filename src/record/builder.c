@@ -318,6 +318,7 @@ void builder_add(ProfileBuilder *builder, const CaptureBatch *batch)
 void builder_end(ProfileBuilder *builder)
 {
 	flush_samples(builder, true);
+	heap_log_end(builder->heap);
 	jit_locations_review(builder->stacks.generated);
 }
 

@@ -42,6 +42,12 @@ typedef struct {
 	GArray *threads;     /* RecentBlocks, by slot */
 } Heap;
 
+/* A garbage collector's block whose type is yet to come. */
+typedef struct {
+	const AllocationSite *site;
+	HeapEvent event;
+} UntypedBlock;
+
 struct HeapLog {
 	HeapOptions options;
 	Profile *profile;
@@ -49,6 +55,7 @@ struct HeapLog {
 	GHashTable *site_index; /* by key */
 	GHashTable *heaps;      /* by pid */
 	int64_t bytes_now;
+	GHashTable *untyped;  /* UntypedBlock, by thread */
 	uint64_t peak_number; /* how often there has been a new peak */
 	int64_t time_ns, gauged_ns, gauged_bytes;
 };
@@ -67,15 +74,19 @@ HeapLog *heap_log_new(const HeapOptions *options)
 {
 	HeapLog *log = g_new(HeapLog, 1);
 
-	*log = (HeapLog){ *options, NULL, g_ptr_array_new_with_free_func(g_free),
+	*log = (HeapLog){ *options,
+		              NULL,
+		              g_ptr_array_new_with_free_func(g_free),
 		              g_hash_table_new(g_int64_hash, g_int64_equal),
-		              .heaps = g_hash_table_new_full(NULL, NULL, NULL, heap_free) };
+		              .heaps = g_hash_table_new_full(NULL, NULL, NULL, heap_free),
+		              .untyped = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
 	return log;
 }
 
 void heap_log_free(HeapLog *log)
 {
 	g_hash_table_unref(log->heaps);
+	g_hash_table_unref(log->untyped);
 	g_hash_table_unref(log->site_index);
 	g_ptr_array_unref(log->sites);
 	g_free(log);
@@ -84,9 +95,12 @@ void heap_log_free(HeapLog *log)
 void heap_log_begin(HeapLog *log, Profile *profile)
 {
 	g_hash_table_remove_all(log->heaps);
+	g_hash_table_remove_all(log->untyped);
 	g_hash_table_remove_all(log->site_index);
 	g_ptr_array_set_size(log->sites, 0);
-	*log = (HeapLog){ log->options, profile, log->sites, log->site_index, .heaps = log->heaps };
+	*log = (HeapLog){ log->options,        profile,
+		              log->sites,          log->site_index,
+		              .heaps = log->heaps, .untyped = log->untyped };
 	if (!log->options.is_on)
 		return;
 	profile->counters.tracks |= TRACKS_ALLOCATIONS | (log->options.tracks_frees ? TRACKS_FREES : 0);
@@ -111,26 +125,43 @@ static AllocationSite *site_of(HeapLog *log, StackIds ids)
 	return site;
 }
 
-/* A batch makes one row for each site and class. `made` has 1 more than their places. */
+/* A batch makes one row for each site, class and type. `made` has their places. */
 static void add_row(const HeapLog *log, const AllocationSite *site, const HeapEvent *event,
-                    GHashTable *made)
+                    const char *type, GHashTable *made)
 {
 	GArray *rows = log->profile->allocations;
 	uint32_t size_class = heap_class((uint64_t)event->size);
 	ProfileAllocation fresh = { log->time_ns, .thread = site->entry.thread,
-		                        .stack = site->entry.stack, .size_class = size_class };
-	void *key = GSIZE_TO_POINTER((uintptr_t)site * SIZE_CLASSES + size_class);
-	uint32_t place = GPOINTER_TO_UINT(g_hash_table_lookup(made, key));
+		                        .stack = site->entry.stack, .size_class = size_class,
+		                        .type = type };
+	uint32_t place = key_table_intern(
+	    made, (Key){ { (uintptr_t)site, size_class, (uintptr_t)type } }, rows->len);
 
-	if (!place) {
-		place = g_array_append_val(rows, fresh)->len;
-		g_hash_table_insert(made, key, GUINT_TO_POINTER(place));
-	}
-	ProfileAllocation *row = profile_allocation(log->profile, place - 1);
+	if (place == rows->len)
+		profile_append(log->profile, TABLE_ALLOCATIONS, &fresh, 1);
+	ProfileAllocation *row = profile_allocation(log->profile, place);
 
 	row->bytes += event->blocks * (double)event->size;
 	row->blocks += event->blocks;
 	row->count++;
+}
+
+/* A block whose type is pending gets its row at its thread's next event of these kinds. */
+static void add_gc_event(const HeapLog *log, const AllocationSite *site, const HeapEvent *event,
+                         GHashTable *made)
+{
+	void *thread = GSIZE_TO_POINTER((size_t)event->pid << 16 | event->slot);
+	const UntypedBlock *earlier = g_hash_table_lookup(log->untyped, thread);
+
+	if (earlier)
+		add_row(log, earlier->site, &earlier->event,
+		        event->kind == HEAP_GC_TYPE && event->type ? event->type : TYPE_UNKNOWN, made);
+	g_hash_table_remove(log->untyped, thread);
+	if (site && event->type)
+		add_row(log, site, event, event->type, made);
+	else if (site)
+		g_hash_table_insert(log->untyped, thread,
+		                    g_memdup2(&(UntypedBlock){ site, *event }, sizeof(UntypedBlock)));
 }
 
 static void note_peak(const HeapLog *log, AllocationSite *site)
@@ -313,10 +344,26 @@ static void drop_heaps(HeapLog *log, const HeapEvent *event)
 	}
 }
 
+static void add_totals(Profile *profile, const Readings *readings)
+{
+	ProfileCounters *counters = &profile->counters;
+
+	for (int i = 0; i < SIZE_CLASSES; i++) {
+		profile->sizes[i].bytes += readings->allocated_bytes[i];
+		profile->sizes[i].blocks += readings->allocated_blocks[i];
+	}
+	counters->gc_bytes += readings->gc_bytes;
+	counters->gc_blocks += readings->gc_blocks;
+	counters->lost_stacks += readings->lost_stacks;
+	counters->heap_gaps += readings->heap_gaps;
+	for (guint i = 0; i < readings->uncounted->len; i++)
+		counters->heap_gaps += profile_add_uncounted(profile, readings->uncounted->pdata[i]);
+}
+
 void heap_log_add(HeapLog *log, const Readings *readings, const StackIds *ids, int64_t origin_ns)
 {
 	Profile *profile = log->profile;
-	g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) rows = key_table_new();
 
 	for (guint i = 0; i < readings->heap_events->len; i++) {
 		const HeapEvent *event = &g_array_index(readings->heap_events, HeapEvent, i);
@@ -325,21 +372,32 @@ void heap_log_add(HeapLog *log, const Readings *readings, const StackIds *ids, i
 		if (event->time_ns - origin_ns - log->gauged_ns >= GAUGE_PERIOD)
 			gauge(log);
 		log->time_ns = MAX(log->time_ns, origin_ns ? event->time_ns - origin_ns : 0);
-		if (site)
-			add_row(log, site, event, rows);
-		if (event->kind == HEAP_ALLOCATED && event->blocks != 1)
+		if ((event->kind == HEAP_ALLOCATED || site) && event->blocks != 1)
 			profile->counters.alloc_interval = log->options.interval;
+		if (event->kind == HEAP_GC_ALLOCATED || event->kind == HEAP_GC_TYPE) {
+			add_gc_event(log, site, event, rows);
+			continue;
+		}
+		if (site)
+			add_row(log, site, event, "", rows);
 		if (event->kind > HEAP_KEPT)
 			drop_heaps(log, event);
 		else if (log->options.tracks_frees)
 			follow_block(log, event, site);
 	}
-	for (int i = 0; i < SIZE_CLASSES; i++) {
-		profile->sizes[i].bytes += readings->allocated_bytes[i];
-		profile->sizes[i].blocks += readings->allocated_blocks[i];
+	add_totals(profile, readings);
+}
+
+void heap_log_end(HeapLog *log)
+{
+	g_autoptr(GHashTable) rows = key_table_new();
+	g_autoptr(GList) blocks = g_hash_table_get_values(log->untyped);
+
+	for (const GList *link = blocks; link; link = link->next) {
+		const UntypedBlock *block = link->data;
+		add_row(log, block->site, &block->event, TYPE_UNKNOWN, rows);
 	}
-	profile->counters.lost_stacks += readings->lost_stacks;
-	profile->counters.heap_gaps += readings->heap_gaps;
+	g_hash_table_remove_all(log->untyped);
 }
 
 /* Sums of estimates that have all been taken away again are not quite 0. */

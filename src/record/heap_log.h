@@ -15,5 +15,8 @@ void heap_log_begin(HeapLog *log, Profile *profile);
 /* `ids` are those of the batch's captures. The profile's times count from `origin_ns`. */
 void heap_log_add(HeapLog *log, const Readings *readings, const StackIds *ids, int64_t origin_ns);
 
+/* Enters the blocks whose types never came. */
+void heap_log_end(HeapLog *log);
+
 /* Brings the profile's heap sites up to date. */
 void heap_log_publish(HeapLog *log);

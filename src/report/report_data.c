@@ -7,6 +7,16 @@
 #include "table/counted_rows.h"
 #include "table/memory.h"
 
+static json_t *uncounted_json(const Profile *profile)
+{
+	g_auto(GStrv) heaps = profile_uncounted(profile);
+	json_t *array = json_array();
+
+	for (char **heap = heaps; *heap; heap++)
+		json_array_append_new(array, data_text(*heap));
+	return array;
+}
+
 /* The members that only a recording of allocations, frees or events has. */
 static void add_tracked(DataWriter *writer, const Profile *profile)
 {
@@ -22,6 +32,8 @@ static void add_tracked(DataWriter *writer, const Profile *profile)
 		{ TRACKS_ALLOCATIONS, "alloc_interval", (double)counters->alloc_interval },
 		{ TRACKS_ALLOCATIONS, "lost_stacks", (double)counters->lost_stacks },
 		{ TRACKS_ALLOCATIONS, "heap_gaps", (double)counters->heap_gaps },
+		{ TRACKS_ALLOCATIONS, "gc_allocations", (double)counters->gc_blocks },
+		{ TRACKS_ALLOCATIONS, "gc_allocated_bytes", (double)counters->gc_bytes },
 		{ TRACKS_FREES, "frees", (double)counters->frees },
 		{ TRACKS_FREES, "foreign_frees", (double)counters->foreign_frees },
 		{ TRACKS_FREES, "live_bytes", exact.live_bytes },
@@ -34,6 +46,8 @@ static void add_tracked(DataWriter *writer, const Profile *profile)
 	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
 		if (counters->tracks & members[i].tracks)
 			data_add(writer, members[i].name, data_whole(members[i].value));
+	if (counters->tracks & TRACKS_ALLOCATIONS)
+		data_add(writer, "not_counted", uncounted_json(profile));
 	if (counters->tracks & TRACKS_FREES)
 		data_add(writer, "peak_s",
 		         profile_has(profile, HAS_TIME_ORDER) ? data_seconds((double)counters->peak_ns)

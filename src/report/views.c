@@ -11,6 +11,7 @@
 #include "table/sizes.h"
 #include "table/spans.h"
 #include "table/stalls.h"
+#include "table/types.h"
 
 #define FUNCTION_DATA COLUMN_FUNCTION, COLUMN_MODULE, COLUMN_FILE, COLUMN_LINE
 #define COST_DATA                                                                                  \
@@ -205,6 +206,17 @@ const ReportView report_views[] = {
 	    .metric = METRIC_ALLOCS,
 	    .keeps_metric = true,
 	    .accuracy = sizes_accuracy,
+	},
+	{
+	    .name = "types",
+	    .rows = rows_types,
+	    .data_columns = { COLUMN_TYPE, COLUMN_SIZE_BLOCKS, COLUMN_SIZE_BYTES,
+	                      COLUMN_SIZE_BLOCKS_PCT, COLUMN_SIZE_BYTES_PCT },
+	    .text_columns = { COLUMN_SIZE_BYTES, COLUMN_SIZE_BYTES_PCT, COLUMN_SIZE_BLOCKS,
+	                      COLUMN_SIZE_BLOCKS_PCT, COLUMN_TYPE },
+	    .metric = METRIC_ALLOC_BYTES,
+	    .keeps_metric = true,
+	    .accuracy = types_accuracy,
 	},
 	{
 	    .name = "memory",

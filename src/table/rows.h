@@ -22,6 +22,7 @@ typedef enum {
 	ROW_PROBE, /* a probe that the profile has no function for */
 	ROW_SPAN,
 	ROW_SIZE,
+	ROW_TYPE,
 	ROW_MEMORY,
 	ROW_OTHER,
 } RowKind;
@@ -40,9 +41,10 @@ typedef struct {
 	union {
 		uint32_t caller; /* callers, at depth 1 */
 		double state_ns[STATE_COUNT];
-		struct { /* a size class, which is the key */
+		struct { /* a size class, which is the key; or a type */
 			double blocks, bytes;
 			double blocks_pct, bytes_pct;
+			const char *type;
 		};
 		double series[4];     /* memory, by MemorySeries, from the time that is the key */
 		const Change *change; /* comparisons */

@@ -21,33 +21,41 @@ static void sum_recorded(const Selection *selection, Row *classes)
 	}
 }
 
+Rows *sizes_add_shares(Rows *rows)
+{
+	double blocks = 0, bytes = 0;
+
+	for (uint32_t i = 0; i < rows->array->len; i++) {
+		blocks += rows_at(rows, i)->blocks = round(rows_at(rows, i)->blocks);
+		bytes += rows_at(rows, i)->bytes = round(rows_at(rows, i)->bytes);
+	}
+	for (uint32_t i = 0; i < rows->array->len; i++) {
+		Row *row = rows_at(rows, i);
+
+		row->blocks_pct = blocks > 0 ? 100 * row->blocks / blocks : 0;
+		row->bytes_pct = bytes > 0 ? 100 * row->bytes / bytes : 0;
+	}
+	return rows;
+}
+
 Rows *rows_sizes(const Selection *selection)
 {
 	Row classes[SIZE_CLASSES] = { 0 };
 	bool narrows = filter_narrows(&selection->filter);
-	double blocks = 0, bytes = 0;
 	Rows *rows = rows_new();
 
 	if (narrows)
 		sum_recorded(selection, classes);
 	for (size_t i = 0; i < SIZE_CLASSES; i++) {
 		const ProfileSizes *exact = &selection->profile->sizes[i];
+		Row row = { i, .kind = ROW_SIZE,
+			        .blocks = narrows ? classes[i].blocks : (double)exact->blocks,
+			        .bytes = narrows ? classes[i].bytes : (double)exact->bytes };
 
-		blocks += classes[i].blocks = narrows ? round(classes[i].blocks) : (double)exact->blocks;
-		bytes += classes[i].bytes = narrows ? round(classes[i].bytes) : (double)exact->bytes;
+		if (round(row.blocks) != 0)
+			rows_append(rows, row);
 	}
-	for (size_t i = 0; i < SIZE_CLASSES; i++) {
-		Row *row = &classes[i];
-
-		if (row->blocks == 0)
-			continue;
-		row->key = i;
-		row->kind = ROW_SIZE;
-		row->blocks_pct = 100 * row->blocks / blocks;
-		row->bytes_pct = bytes > 0 ? 100 * row->bytes / bytes : 0;
-		rows_append(rows, *row);
-	}
-	return rows;
+	return sizes_add_shares(rows);
 }
 
 const char *sizes_accuracy(const Selection *selection)

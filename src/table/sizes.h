@@ -7,5 +7,8 @@
  * unless the filter narrows: then they come from the recorded stacks. */
 Rows *rows_sizes(const Selection *selection);
 
+/* Rounds the figures of such rows, and sets their shares. Returns `rows`. */
+Rows *sizes_add_shares(Rows *rows);
+
 /* A sentence on whether those rows are exact. */
 const char *sizes_accuracy(const Selection *selection);

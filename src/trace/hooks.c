@@ -195,6 +195,24 @@ void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint
 	}
 }
 
+const char *hooks_name_type(const Session *session, pid_t pid, uint64_t type)
+{
+	const SampledProcess *process = sampler_find_process(session->sampler, pid);
+
+	return process ? runtimes_name_type(process->runtimes, hooks_any_thread(session, pid), type)
+	               : NULL;
+}
+
+TaskStacks hooks_find_task_stacks(const Session *session, pid_t pid)
+{
+	const SampledProcess *process = sampler_find_process(session->sampler, pid);
+
+	if (!process || !process->maps)
+		return (TaskStacks){ 0 };
+	return runtimes_find_task_stacks(process->runtimes, hooks_any_thread(session, pid),
+	                                 process->maps);
+}
+
 uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot *snapshot)
 {
 	SampledThread *thread = sampler_find_thread(session->sampler, tid);

@@ -147,8 +147,12 @@ static inline void random_profile_grow_tracks(Profile *profile, GRand *rand)
 		    blocks * (counters->alloc_interval ? g_rand_double_range(rand, 1, 1.5) : 1);
 		int64_t time_ns = pick(rand, (uint32_t)counters->duration_ns),
 		        bytes = (int64_t)blocks * size;
-		ProfileAllocation allocation = { time_ns, estimate * size, estimate,  count,
-			                             thread,  stack,           size_class };
+		ProfileAllocation allocation = {
+			time_ns,    estimate * size,
+			estimate,   count,
+			thread,     stack,
+			size_class, profile_string(profile, i % 3 ? "" : i % 2 ? "String" : "Vector{Int64}")
+		};
 		ProfileHeapSite site = { thread,   stack, estimate * size, estimate, estimate * size,
 			                     estimate, count, count,           count };
 		ProfileEvent event = {

@@ -53,8 +53,8 @@ static void describe_probes(GString *text, const Profile *profile)
 static void describe_tracks(GString *text, const Profile *profile)
 {
 	EACH(ProfileAllocation, a, profile->allocations)
-		g_string_append_printf(text, "%ld %a %a %u %u %u %u\n", a->time_ns, a->bytes, a->blocks,
-		                       a->count, a->thread, a->stack, a->size_class);
+		g_string_append_printf(text, "%ld %a %a %u %u %u %u %s\n", a->time_ns, a->bytes, a->blocks,
+		                       a->count, a->thread, a->stack, a->size_class, a->type);
 	EACH(ProfileHeapSite, s, profile->heap_sites)
 		g_string_append_printf(text, "%u %u %a %a %a %a %u %u %u\n", s->thread, s->stack,
 		                       s->live_bytes, s->live_blocks, s->peak_bytes, s->short_lived,

@@ -41,7 +41,7 @@ static HeapEvent allocate(Account *account, uint64_t address, uint32_t site, int
 	for (size_t i = 0; account->live_bytes > account->peak_bytes && i < SITES; i++)
 		account->sites[i].peak_bytes = account->sites[i].live_bytes;
 	account->peak_bytes = MAX(account->peak_bytes, account->live_bytes);
-	return (HeapEvent){ 0, address, size, 1, site, PID, .kind = HEAP_ALLOCATED };
+	return (HeapEvent){ 0, { address }, size, 1, site, PID, .kind = HEAP_ALLOCATED };
 }
 
 static HeapEvent release(Account *account, uint64_t address)

@@ -1,12 +1,13 @@
-/* The Heap tab: the whole recording's figures, above a histogram of the allocations' sizes. */
+/* The Heap tab: the whole recording's figures, above the allocations' types and their sizes. */
 #include "profile/contents.h"
 #include "table/sizes.h"
+#include "table/types.h"
 #include "tui/views/views.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/panes.h"
 #include "tui/widgets/text_view.h"
 
-enum { PANE_FIGURES, PANE_SIZES };
+enum { PANE_FIGURES, PANE_TYPES, PANE_SIZES };
 
 static void write_figures(View *view)
 {
@@ -17,6 +18,30 @@ static const ViewType figures_pane = {
 	TEXT_VIEW,
 	.label_heading = "The whole recording",
 	.write_text = write_figures,
+};
+
+/* Only a garbage collector's blocks have types. */
+static Rows *types_rows(const Selection *selection)
+{
+	return selection->profile->counters.gc_blocks ? rows_types(selection) : rows_new();
+}
+
+static char *types_caption(const View *view)
+{
+	return g_strdup(types_accuracy(view_selection(view)));
+}
+
+static const ViewType types_pane = {
+	.columns = { { COLUMN_SIZE_BYTES, 0 },
+	             { COLUMN_SIZE_BYTES_PCT, 70 },
+	             { COLUMN_SIZE_BLOCKS, 0 },
+	             { COLUMN_SIZE_BLOCKS_PCT, 70 } },
+	.label_heading = "Type",
+	.label_column = COLUMN_TYPE,
+	.if_empty = "",
+	.table = types_rows,
+	.label = label_cell,
+	.caption = types_caption,
 };
 
 static char *sizes_caption(const View *view)
@@ -46,8 +71,8 @@ static bool heap_is_available(const BrowserModel *model)
 }
 
 const ViewType heap_view = {
-	.panes = { &figures_pane, &sizes_pane },
-	.default_pane = PANE_SIZES,
+	.panes = { &figures_pane, &types_pane, &sizes_pane },
+	.default_pane = PANE_TYPES,
 	.arrange = panes_stack_all,
 	.is_available = heap_is_available,
 };

@@ -3,6 +3,7 @@
  * be NULL. */
 #pragma once
 
+#include "module/runtime/task_stacks.h"
 #include "module/snapshot.h"
 
 /* A process in which a runtime is sought. */
@@ -60,4 +61,10 @@ typedef struct {
 	GlobalLock (*find_awaited_lock)(void *state, pid_t tid, uint64_t futex);
 	uint64_t (*find_held_lock)(void *state, pid_t tid, uint64_t thread_pointer);
 	char *(*name_thread)(void *state, pid_t tid, uint64_t thread_pointer);
+
+	/* For --alloc, on the tracer's thread, while the target runs. The first names the type of one
+	 * of its collector's blocks, which agent/shm_heap.h describes; it gives NULL if that is no type
+	 * of this language's. Memory is read through `tid`. */
+	char *(*name_type)(pid_t tid, uint64_t type);
+	TaskStacks (*find_task_stacks)(pid_t tid, const Maps *maps);
 } Language;

@@ -2,7 +2,7 @@
  * functions that it tail-calls, if it is timed. For plan_builder.c. */
 #pragma once
 
-#include "agent/shm.h"
+#include "probe/plan/own_heaps.h"
 #include "probe/plan/plan.h"
 
 typedef struct {
@@ -25,6 +25,7 @@ typedef struct {
 	bool is_wanted;              /* the chooser wants this module */
 	uint32_t safety_tasks;
 	uint32_t heap_tasks;
+	const OwnHeap *own_heap; /* the module's, if that is to be counted */
 } PlanBuilder;
 
 /* The function at this symbol's start, added to the builder if need be. */

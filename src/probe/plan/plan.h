@@ -7,13 +7,14 @@
 typedef struct {
 	Module *module;
 	GPtrArray *probes;
-	GPtrArray *units;    /* by address */
-	GPtrArray *by_cell;  /* the Probe of each cell */
-	bool has_load_hook;  /* it is the dynamic loader, hooked to report new libraries */
-	bool has_unwinder;   /* it has _Unwind_Find_FDE, whose hook all modules' stubs need */
-	bool locks_memory;   /* it may call mlockall */
-	bool may_load_code;  /* it may load libraries or run other programs */
-	const char *refusal; /* why the module can have no probe at all, or NULL */
+	GPtrArray *units;      /* by address */
+	GPtrArray *by_cell;    /* the Probe of each cell */
+	bool has_load_hook;    /* it is the dynamic loader, hooked to report new libraries */
+	bool has_unwinder;     /* it has _Unwind_Find_FDE, whose hook all modules' stubs need */
+	bool locks_memory;     /* it may call mlockall */
+	bool may_load_code;    /* it may load libraries or run other programs */
+	const char *refusal;   /* why the module can have no probe at all, or NULL */
+	const char *uncounted; /* the name of a heap of its runtime's that has no probes, or NULL */
 	GStringChunk *strings;
 } Plan;
 

@@ -30,6 +30,8 @@ static const ListedFunction *choose(PlanBuilder *builder, const ProbeChooser *ch
 		                     : chooser->choose(chooser->context, plan->module, alias, is_internal);
 		Role own_role = builder->heap_tasks ? role_of_allocator(alias) : ROLE_NONE;
 
+		if (!own_role && builder->own_heap)
+			own_role = own_heap_role(builder->own_heap, alias);
 		if (own_role) {
 			role = own_role;
 			asked |= builder->heap_tasks & (role == ROLE_FREE ? TASK_FREE : TASK_ALLOCATE);
@@ -174,7 +176,9 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 	g_autoptr(GHashTable) taken_fragments = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
 	g_autoptr(GHashTable) exported = is_c_library ? find_exported(module) : NULL;
-	bool has_heap = chooser->heap_tasks && roles_may_have_allocator(module);
+	const OwnHeap *own_heap = chooser->heap_tasks ? own_heap_of(module) : NULL;
+	bool has_heap = (own_heap && own_heap->functions) ||
+	                (chooser->heap_tasks && roles_may_have_allocator(module));
 
 	bool is_static = !read_imports(plan), has_wrappers = is_static || is_c_library;
 	uint32_t wrapper_tasks =
@@ -187,8 +191,9 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 		                    exported,
 		                    chooser->wants_module(chooser->context, module),
 		                    TASK_UNWIND | (has_wrappers ? wrapper_tasks : 0),
-		                    has_heap ? chooser->heap_tasks : 0 };
+		                    .heap_tasks = has_heap ? chooser->heap_tasks : 0 };
 
+	plan->uncounted = own_heap ? own_heap->name : NULL;
 	plan->may_load_code =
 	    !is_c_library &&
 	    (is_static || (plan->may_load_code && !g_str_has_prefix(name, "libstdc++.")));
@@ -197,6 +202,10 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 		return plan;
 	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module, name_filter);
 
+	if (own_heap && own_heap_can_be_counted(own_heap, list)) {
+		builder.own_heap = own_heap;
+		plan->uncounted = NULL;
+	}
 	plan->locks_memory |= is_static && lists(list, "mlockall");
 	const ListedFunction *next = (const void *)list->functions->data;
 

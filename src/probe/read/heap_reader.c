@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "os/memory.h"
 #include "probe/read/calibration.h"
+#include "profile/heap_rows.h"
 
 /* A thread that has not finished a record in this time was killed, or is stopped. */
 #define WRITER_TIMEOUT SECOND
@@ -75,6 +76,15 @@ static void add_stack(HeapReader *reader, Session *session, RingPlace place, siz
 	event->blocks = (double)stack.weight / (double)MAX(event->size, 1);
 }
 
+static const char *name_type(Session *session, pid_t pid, uint64_t type)
+{
+	const char *name = type > GC_TYPE_PENDING ? hooks_name_type(session, pid, type) : NULL;
+
+	if (name || type == GC_TYPE_PENDING)
+		return name;
+	return type == GC_TYPE_BUFFER ? TYPE_BUFFER : TYPE_UNKNOWN;
+}
+
 /* Returns the record's length, or 0 if it is unfinished or corrupt. */
 static uint32_t take_record(HeapReader *reader, Session *session, uint64_t position, Instant now,
                             Readings *readings)
@@ -91,13 +101,15 @@ static uint32_t take_record(HeapReader *reader, Session *session, uint64_t posit
 	if (record.kind == HEAP_TAKEN)
 		return record.length;
 	HeapEvent event = { instant_time_of(now, record.ticks, reader->scale),
-		                record.address,
+		                { record.address },
 		                (int64_t)record.size,
 		                .pid = record.pid,
 		                .slot = (uint16_t)record.slot,
 		                .kind = record.kind,
 		                .header = record.header };
 
+	if (record.kind == HEAP_GC_ALLOCATED || record.kind == HEAP_GC_TYPE)
+		event.type = name_type(session, event.pid, record.address);
 	if (record.length >= HEAP_STACK_AT) {
 		add_stack(reader, session, place, record.length - HEAP_STACK_AT, &event);
 		readings->lost_stacks += event.blocks == 0;
@@ -199,23 +211,31 @@ static void note_gaps(HeapReader *reader, Readings *readings)
 		                  THREADS_MAX);
 }
 
+static void add_total(HeapTotal *sum, HeapTotal added)
+{
+	sum->bytes += added.bytes;
+	sum->blocks += added.blocks;
+}
+
 void heap_reader_collect(HeapReader *reader, Readings *readings)
 {
 	const Shm *shm = reader->ring.memory->shm;
 	const GPtrArray *threads = list_threads(reader);
-	HeapTotal sums[HEAP_CLASSES] = { 0 };
+	HeapTotal sums[HEAP_CLASSES] = { 0 }, gc_sum = { 0 };
 
 	for (uint32_t k = 0; k < threads->len; k++) {
-		const HeapTotal *totals = ((const ThreadSlot *)threads->pdata[k])->heap.totals;
-		for (int i = 0; i < HEAP_CLASSES; i++) {
-			sums[i].bytes += totals[i].bytes;
-			sums[i].blocks += totals[i].blocks;
-		}
+		const HeapSlot *slot = &((const ThreadSlot *)threads->pdata[k])->heap;
+
+		add_total(&gc_sum, slot->gc_total);
+		for (int i = 0; i < HEAP_CLASSES; i++)
+			add_total(&sums[i], slot->totals[i]);
 	}
 	for (int i = 0; i < HEAP_CLASSES; i++) {
 		readings->allocated_bytes[i] += take_gain(&reader->totals[i].bytes, sums[i].bytes);
 		readings->allocated_blocks[i] += take_gain(&reader->totals[i].blocks, sums[i].blocks);
 	}
+	readings->gc_bytes += take_gain(&reader->gc_total.bytes, gc_sum.bytes);
+	readings->gc_blocks += take_gain(&reader->gc_total.blocks, gc_sum.blocks);
 	readings->lost_stacks += take_gain(&reader->lost_stacks, shm->heap.lost_stacks);
 	note_gaps(reader, readings);
 }
@@ -264,6 +284,7 @@ void heap_reader_give_bounds(HeapReader *reader, Session *session)
 		hooks_find_stack(session, pid, thread->key, sp, &low, &top);
 		slot->stack_low = last_guard_end(hooks_any_thread(session, pid), low, top);
 		slot->stack_top = top;
+		slot->tasks = hooks_find_task_stacks(session, pid);
 		slot->asking_sp = 0;
 		slot->has_bounds = true;
 	}

@@ -13,7 +13,7 @@ typedef struct {
 	pid_t last_tid;
 
 	/* As last seen. */
-	HeapTotal totals[HEAP_CLASSES];
+	HeapTotal totals[HEAP_CLASSES], gc_total;
 	uint64_t lost_stacks, unfollowed, reentered, slotless;
 } HeapReader;
 

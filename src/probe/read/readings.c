@@ -15,6 +15,7 @@ Readings *readings_new(void)
 	readings->spans = g_array_new(FALSE, FALSE, sizeof(ProbeSpan));
 	readings->heap_events = g_array_new(FALSE, FALSE, sizeof(HeapEvent));
 	readings->notes = g_ptr_array_new_with_free_func(g_free);
+	readings->uncounted = g_ptr_array_new();
 	g_array_set_clear_func(readings->probes, reading_clear);
 	return readings;
 }
@@ -27,6 +28,7 @@ void readings_free(Readings *readings)
 	g_array_unref(readings->spans);
 	g_array_unref(readings->heap_events);
 	g_ptr_array_unref(readings->notes);
+	g_ptr_array_unref(readings->uncounted);
 	g_free(readings);
 }
 

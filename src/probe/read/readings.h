@@ -20,7 +20,10 @@ typedef struct {
 
 typedef struct {
 	int64_t time_ns; /* CLOCK_MONOTONIC */
-	uint64_t address;
+	union {
+		uint64_t address;
+		const char *type; /* of a garbage collector's block: never freed, and NULL while pending */
+	};
 	int64_t size;
 	double blocks;    /* how many blocks its stack stands for; 0 if it has no stack */
 	uint32_t capture; /* the stack's index in the batch that comes with the readings */
@@ -41,6 +44,8 @@ typedef struct {
 
 	GArray *heap_events;
 	int64_t allocated_bytes[ALLOCATION_CLASSES], allocated_blocks[ALLOCATION_CLASSES];
+	int64_t gc_bytes, gc_blocks; /* the part of those that garbage collectors allocated */
+	GPtrArray *uncounted;        /* the names of heaps that have no probes; they are never freed */
 	int64_t lost_stacks;
 	int64_t heap_gaps; /* how many of the notes tell of allocations or frees that were not seen */
 } Readings;

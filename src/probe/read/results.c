@@ -123,9 +123,12 @@ static void take_reading(Probe *probe, Readings *readings)
 void results_take_changed(const GPtrArray *plans, Readings *readings)
 {
 	for (uint32_t i = 0; i < plans->len; i++) {
-		const GPtrArray *probes = ((const Plan *)plans->pdata[i])->probes;
-		for (uint32_t k = 0; k < probes->len; k++) {
-			Probe *probe = probes->pdata[k];
+		const Plan *plan = plans->pdata[i];
+
+		if (plan->uncounted)
+			g_ptr_array_add(readings->uncounted, (void *)(uintptr_t)plan->uncounted);
+		for (uint32_t k = 0; k < plan->probes->len; k++) {
+			Probe *probe = plan->probes->pdata[k];
 			if (probe->has_changed)
 				note_allocator(probe, readings);
 			if (probe->has_changed && probe->reading.asked & TASKS_WITH_FIGURES)

@@ -157,6 +157,8 @@ static int version_needed(const SavedRows *saved, const Profile *profile)
 	for (uint32_t id = saved->tables[TABLE_STACKS].entries; id < profile->stacks->len; id++)
 		if (profile_stack(profile, id)->layer != LAYER_BOTH)
 			return FORMAT_VERSION_RUNTIMES;
+	if (profile->counters.gc_blocks)
+		return FORMAT_VERSION_RUNTIMES;
 	if (profile->counters.merged)
 		return FORMAT_VERSION_MERGED;
 	return profile->relocated->len > 0 ? FORMAT_VERSION_TWINS : FORMAT_VERSION_PLAIN;

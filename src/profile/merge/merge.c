@@ -196,6 +196,10 @@ static void add_properties_and_notes(Merge *merge, const Profile *input, const c
 	}
 	for (uint32_t i = 0; i < input->notes->len; i++)
 		add_note(merge, input->notes->pdata[i], name);
+	g_auto(GStrv) uncounted = profile_uncounted(input);
+
+	for (char **heap = uncounted; *heap; heap++)
+		profile_add_uncounted(sum, *heap);
 }
 
 /* A process without threads is left out. */

@@ -1,8 +1,9 @@
-/* The columns of the allocations' size classes, and of memory over time. */
+/* The columns of the allocations' size classes and types, and of memory over time. */
 #include <math.h>
 
 #include "table/columns/column.h"
 #include "table/memory.h"
+#include "text/text.h"
 
 enum { BAR_COLUMNS = 20 };
 
@@ -46,6 +47,11 @@ static char *size_bar(const Cell *cell)
 	return g_string_free(bar, FALSE);
 }
 
+static char *type_name(const Cell *cell)
+{
+	return text_printable(*cell->row->type ? cell->row->type : "[malloc]");
+}
+
 static double series_value(const Cell *cell)
 {
 	return round(cell->row->series[cell->arg]);
@@ -68,6 +74,7 @@ const Column memory_columns[] = {
 	{ COLUMN_SIZE_BLOCKS_PCT, "allocations_pct", "Allocs%", CELL_PERCENT, FIGURE(blocks_pct) },
 	{ COLUMN_SIZE_BYTES_PCT, "bytes_pct", "Bytes%", CELL_PERCENT, FIGURE(bytes_pct) },
 	{ COLUMN_SIZE_BAR, NULL, "", .text = size_bar },
+	{ COLUMN_TYPE, "type", "Type", .text = type_name },
 	{ COLUMN_RESIDENT, "resident_bytes", "Resident", CELL_BYTES, SERIES(SERIES_RESIDENT) },
 	{ COLUMN_LIVE, "live_bytes", "Live", CELL_BYTES, SERIES(SERIES_LIVE) },
 	{ COLUMN_BYTE_RATE, "alloc_bytes_per_s", "Allocated/s", CELL_BYTES, SERIES(SERIES_BYTE_RATE) },

@@ -1,0 +1,229 @@
+/* Counts the allocations of garbage collectors, with the sizes that their runtimes count. Where one
+ * hooked function calls another, the inner one counts. A collection can run inside any of them, and
+ * its finalizers allocate in turn, so each thread keeps a few open calls. */
+#include "agent/call.h"
+
+enum {
+	DIRECT_WITHIN = 512, /* bytes of stack; what a collection calls lies deeper */
+	RESULT_WITHIN = 64 << 10,
+
+	JULIA_TAG_BYTES = 8,
+	JULIA_BIG_HEADER_BYTES = 56, /* before the tag */
+	JULIA_BIG_ALIGNMENT = 64,
+	JULIA_POOLED_MAX = 2032,
+	JULIA_SMALL_TAGS_END = 4096, /* the commonest types are tagged with numbers */
+	JULIA_STRING_TAG = 10 << 4,
+
+	D_APPENDABLE = 8,
+};
+
+/* What lies at the tag of an array's buffer, which has no type. */
+#define JULIA_BUFFER_MARK UINT64_C(0x4eadc0004eadc000)
+
+static uint64_t round_up(uint64_t size, uint64_t unit)
+{
+	return (size + unit - 1) & -unit;
+}
+
+static uint64_t growth(uint64_t before, uint64_t after)
+{
+	return after > before ? after - before : 0;
+}
+
+/* As glibc's malloc_usable_size(), for all but the blocks that it maps one by one. */
+static uint64_t usable_size(uint64_t size)
+{
+	return size <= 24 ? 24 : round_up(size + 8, 16) - 8;
+}
+
+/* In these two, `size` includes the tag. */
+static uint64_t julia_big_size(uint64_t size)
+{
+	return round_up(size + JULIA_BIG_HEADER_BYTES, JULIA_BIG_ALIGNMENT);
+}
+
+static uint64_t julia_object_size(uint64_t size)
+{
+	static const uint16_t classes[] = {
+		304, 336, 368,  400,  448,  496,  544,  576,  624,  672,  736,
+		816, 896, 1008, 1088, 1168, 1248, 1360, 1488, 1632, 1808, JULIA_POOLED_MAX
+	};
+	const uint16_t *size_class = classes;
+
+	if (size <= classes[0])
+		return size == JULIA_TAG_BYTES ? size : round_up(size, 16);
+	if (size > JULIA_POOLED_MAX)
+		return julia_big_size(size);
+	while (*size_class < size)
+		size_class++;
+	return *size_class;
+}
+
+/* The low bits of a tag are the collector's. */
+static uint64_t julia_tag_of(uint64_t object)
+{
+	return read_word(object - JULIA_TAG_BYTES) & -UINT64_C(16);
+}
+
+static uint64_t julia_type_given(uint64_t tag)
+{
+	return tag >= JULIA_SMALL_TAGS_END && read_word(tag) == JULIA_BUFFER_MARK ? GC_TYPE_BUFFER
+	                                                                          : tag;
+}
+
+/* A string has its length before it, and a NUL after. */
+static uint64_t julia_string_growth(uint64_t string, uint64_t length)
+{
+	const uint64_t extra = JULIA_TAG_BYTES + sizeof(uint64_t) + 1;
+
+	return growth(julia_big_size(read_word(string) + extra), julia_big_size(length + extra));
+}
+
+/* The size is not known until the call has stored it in a variable of its caller's. dmd, and ldc
+ * before 1.29, pass the arguments in reverse. */
+static GcCall describe_d_call(const HookCall *call, const HookFrame *frame)
+{
+	if (frame->rdx - call->sp < RESULT_WITHIN)
+		return (GcCall){ .size_at = frame->rdx,
+			             .type = frame->r8 | (frame->r8 && frame->rcx & D_APPENDABLE) };
+	if (frame->rcx - call->sp < RESULT_WITHIN)
+		return (GcCall){ .size_at = frame->rcx,
+			             .type = frame->rsi | (frame->rsi && frame->rdx & D_APPENDABLE) };
+	call->shm->heap.unfollowed++;
+	return (GcCall){ 0 };
+}
+
+static GcCall block(uint64_t size, uint64_t type)
+{
+	return (GcCall){ .size = size, .type = type };
+}
+
+/* The size and the type, from the arguments that the Role lists. */
+static GcCall describe_call(const HookCall *call, const HookFrame *frame, Role role)
+{
+	uint64_t first = frame->rdi, second = frame->rsi, third = frame->rdx;
+
+	switch (role) {
+	case ROLE_JULIA_POOL:
+		return block((uint32_t)third, GC_TYPE_PENDING);
+	case ROLE_JULIA_TYPED_POOL:
+		return block((uint32_t)third, frame->rcx);
+	case ROLE_JULIA_BIG:
+		return block(julia_big_size(second), GC_TYPE_PENDING);
+	case ROLE_JULIA_OBJECT:
+		return block(julia_object_size(second + JULIA_TAG_BYTES), julia_type_given(third));
+	case ROLE_JULIA_WEAK_REFERENCE:
+		return block(julia_object_size(sizeof(void *) + JULIA_TAG_BYTES), GC_TYPE_PENDING);
+	case ROLE_JULIA_BUFFER:
+		return block(round_up(first, JULIA_BIG_ALIGNMENT), GC_TYPE_BUFFER);
+	case ROLE_JULIA_GROW_BUFFER:
+		return block(growth(third, round_up(second, JULIA_BIG_ALIGNMENT)), julia_tag_of(frame->r8));
+	case ROLE_JULIA_GROW_STRING:
+		return block(julia_string_growth(first, second), JULIA_STRING_TAG);
+	case ROLE_JULIA_NEW_ARRAY:
+		return block(0, first);
+	case ROLE_JULIA_NEW_MEMORY:
+		return block(0, third);
+	case ROLE_JULIA_GROW_ARRAY:
+		return block(0, julia_tag_of(first));
+	case ROLE_JULIA_MALLOC:
+		return block(first, GC_TYPE_BUFFER);
+	case ROLE_JULIA_MALLOC_USABLE:
+		return block(usable_size(first), GC_TYPE_BUFFER);
+	case ROLE_JULIA_REALLOC:
+		return block(growth(second, third), GC_TYPE_BUFFER);
+	case ROLE_JULIA_REALLOC_USABLE:
+		return block(growth(second, usable_size(third)), GC_TYPE_BUFFER);
+	default:
+		return describe_d_call(call, frame);
+	}
+}
+
+/* The open call that has made the one at `sp` itself, or NULL. One that an exception has ended had
+ * no exit hook, but its return address will have been overwritten. */
+static GcCall *direct_caller(GcSlot *slot, uint64_t sp)
+{
+	GcCall *open = &slot->calls[(slot->depth - 1) % GC_CALLS_MAX];
+
+	return slot->depth > 0 && open->sp > sp && open->sp - sp < DIRECT_WITHIN &&
+	               read_word(open->sp) == open->returns_to
+	           ? open
+	           : NULL;
+}
+
+bool gc_heap_is_calling(const HookCall *call)
+{
+	return direct_caller(&call->thread->gc, call->sp);
+}
+
+/* Julia tags an object before its thread next allocates. After a collection, though, the place may
+ * be another object's. None can run during this hook, since the thread is not at a safepoint. */
+static void post_pending_type(HookCall *call, const HookFrame *frame, GcSlot *slot)
+{
+	uint64_t object = slot->untagged;
+	bool is_there = slot->collections == call->table->collections;
+
+	slot->untagged = 0;
+	heap_post_type(call, frame, is_there ? julia_tag_of(object) : GC_TYPE_UNKNOWN);
+}
+
+void gc_heap_enter(HookCall *call, const HookFrame *frame)
+{
+	Role role = hook_role(frame->hook);
+
+	if (role == ROLE_JULIA_COLLECTED) {
+		call->table->collections++;
+		return;
+	}
+	if (!call->thread) {
+		call->shm->heap.slotless++;
+		return;
+	}
+	GcSlot *slot = &call->thread->gc;
+	GcCall entered = describe_call(call, frame, role);
+
+	if (slot->untagged && role < ROLE_JULIA_MALLOC)
+		post_pending_type(call, frame, slot);
+	while (slot->depth > 0 && slot->calls[(slot->depth - 1) % GC_CALLS_MAX].sp <= call->sp)
+		slot->depth--;
+	if (slot->depth >= GC_CALLS_MAX) /* they were abandoned, on the stacks of other tasks */
+		slot->depth = 0;
+	entered.sp = call->sp;
+	entered.returns_to = frame->target[0];
+	slot->calls[slot->depth++] = entered;
+}
+
+/* A buffer gets the type of the array that its caller is making or growing. */
+static void count(HookCall *call, const HookFrame *frame, const GcCall *ended)
+{
+	GcSlot *slot = &call->thread->gc;
+	GcCall *caller = direct_caller(slot, call->sp);
+	uint64_t size = ended->size_at ? read_word(ended->size_at) : ended->size;
+	if (!size)
+		return;
+	uint64_t type = caller && ended->type == GC_TYPE_BUFFER ? caller->type : ended->type;
+
+	if (caller)
+		caller->size = 0;
+	if (heap_count_gc_block(call, frame, size, type) && type == GC_TYPE_PENDING) {
+		slot->untagged = frame->rax;
+		slot->collections = call->table->collections;
+	}
+}
+
+void gc_heap_leave(HookCall *call, const HookFrame *frame)
+{
+	GcSlot *slot = &call->thread->gc;
+
+	for (uint64_t depth = slot->depth; depth-- > 0;) {
+		const GcCall *open = &slot->calls[depth % GC_CALLS_MAX];
+		if (open->sp != call->sp)
+			continue;
+		slot->depth = depth;
+		/* A tail call of malloc is counted there. */
+		if (open->returns_to == frame->target[0] && frame->rax &&
+		    !(frame->hook & HOOK_TAIL_UNHOOKED))
+			count(call, frame, open);
+		return;
+	}
+}
