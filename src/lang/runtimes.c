@@ -166,6 +166,17 @@ TaskStacks runtimes_find_task_stacks(const Runtimes *runtimes, pid_t tid, const 
 	return tasks;
 }
 
+bool runtimes_find_stacks(const Runtimes *runtimes, const StillThread *thread, ThreadStacks *stacks)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->find_stacks &&
+		    runtime->language->find_stacks(runtime->state, thread, stacks))
+			return true;
+	}
+	return false;
+}
+
 RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thread)
 {
 	if (!runtimes)

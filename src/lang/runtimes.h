@@ -14,6 +14,8 @@ void runtimes_free(Runtimes *runtimes);
 GlobalLock runtimes_find_awaited_lock(const Runtimes *runtimes, pid_t tid, uint64_t futex);
 uint64_t runtimes_find_held_lock(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
 char *runtimes_name_thread(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
+bool runtimes_find_stacks(const Runtimes *runtimes, const StillThread *thread,
+                          ThreadStacks *stacks);
 
 /* These ask each runtime in turn; see Language. The name is never freed. */
 const char *runtimes_name_type(const Runtimes *runtimes, pid_t tid, uint64_t type);

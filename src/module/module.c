@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "module/go_table.h"
+
 enum { FDS_LEFT_FREE = 64 };
 
 void module_free(Module *module)

@@ -6,7 +6,6 @@
 #include <sys/types.h>
 
 #include "module/cfi.h"
-#include "module/go_table.h"
 #include "module/kallsyms.h"
 #include "module/runtime/frame_table.h"
 #include "os/credentials.h"
@@ -42,8 +41,9 @@ struct Module {
 	bool lacks_descriptor;                /* we ran out of them, so it is unreadable */
 	const char *const *debug_directories; /* for unwind tables; may be NULL */
 	CfiIndex *cfi;                        /* private: use module_cfi */
-	GoTable *go_table;                    /* set by module_cfi, in a Go program */
-	Kallsyms *kallsyms;                   /* private: use kernel_symbols */
+	struct GoTable *go_table;             /* private: use module_go_table */
+	gsize has_sought_go_table;
+	Kallsyms *kallsyms;      /* private: use kernel_symbols */
 	const Module *generated; /* of a registered object: the rest of its process's generated code */
 	FrameTable *named;       /* only for MODULE_NAMED */
 	bool languages_searched;

@@ -5,34 +5,41 @@
 
 #include "arch/registers.h"
 #include "module/maps.h"
+#include "module/thread_stacks.h"
 #include "profile/layer.h"
 
-typedef struct {
+typedef struct Snapshot {
 	Registers registers;
 	MapsSpan maps;   /* holds a reference to each; `after` is NULL if no code was (un)mapped */
 	int64_t time_ns; /* of CLOCK_MONOTONIC; tells what generated code an address held */
+	ThreadStacks stacks;
+	struct Snapshot *next; /* owned: has only a copy of another of those stacks; or NULL */
 	uint64_t stack_address;
 	size_t stack_size;
 	uint8_t stack[];
 } Snapshot;
 
-/* False if the word is not wholly within the copy. */
+/* False if the word is not wholly within a copy. */
 static inline bool snapshot_read_word(const Snapshot *snapshot, uint64_t address, uint64_t *value)
 {
-	uint64_t offset = address - snapshot->stack_address;
+	for (; snapshot; snapshot = snapshot->next) {
+		uint64_t offset = address - snapshot->stack_address;
 
-	if (offset >= snapshot->stack_size || snapshot->stack_size - offset < sizeof *value)
-		return false;
-	memcpy(value, snapshot->stack + offset, sizeof *value);
-	return true;
+		if (offset < snapshot->stack_size && snapshot->stack_size - offset >= sizeof *value) {
+			memcpy(value, snapshot->stack + offset, sizeof *value);
+			return true;
+		}
+	}
+	return false;
 }
 
 static inline void snapshot_free(Snapshot *snapshot)
 {
-	if (!snapshot)
-		return;
-	maps_span_clear(&snapshot->maps);
-	g_free(snapshot);
+	for (Snapshot *next = NULL; snapshot; snapshot = next) {
+		next = snapshot->next;
+		maps_span_clear(&snapshot->maps);
+		g_free(snapshot);
+	}
 }
 
 typedef enum {

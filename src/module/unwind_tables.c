@@ -10,9 +10,17 @@ const CfiIndex *module_cfi(Module *module)
 		DebugFile debug = { 0 };
 		if (module->elf && module->elf->build_id && !elf_file_section(module->elf, ".debug_info"))
 			debug = debug_file_find(&(DebugSearch){ module, module->debug_directories, false });
-		module->go_table = module->elf ? go_table_new(module->elf) : NULL;
 		g_once_init_leave(&module->cfi, cfi_index_new(module->elf, debug.elf));
 		debug_file_clear(&debug);
 	}
 	return module->cfi;
+}
+
+const GoTable *module_go_table(Module *module)
+{
+	if (g_once_init_enter(&module->has_sought_go_table)) {
+		module->go_table = module->elf ? go_table_new(module->elf) : NULL;
+		g_once_init_leave(&module->has_sought_go_table, true);
+	}
+	return module->go_table;
 }

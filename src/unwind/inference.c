@@ -144,23 +144,6 @@ static StepResult step_through_signal(StackWalk *walk, uint64_t sp)
 	return walk_restart(walk, &interrupted) ? STEP_MADE : STEP_FAILED;
 }
 
-/* Go's scheduler runs on a stack of its own. Where the switch to it kept the goroutine's frame
- * pointer, the chain goes on there; otherwise that stack has no older frame. */
-static StepResult step_in_go(StackWalk *walk, const UnwindRule *rule, CodeAddress place,
-                             uint64_t sp)
-{
-	if (rule->is_outermost || rule->go_depth < 0)
-		return rule->is_outermost ? STEP_AT_ROOT : STEP_FAILED;
-	if (!rule->switches_stack) {
-		uint64_t slot = sp + (uint64_t)rule->go_depth;
-		return inference_return_from(walk, slot, rule->go_depth > 0 ? slot - WORD_BYTES : 0);
-	}
-	if (rule->go_depth > 0 && inference_follow_fp(walk, place, WORD_BYTES) == STEP_MADE)
-		return STEP_MADE;
-	bool is_sleeper = walk->snapshot && !registers_has(&walk->snapshot->registers, REGISTER_FP);
-	return walk->failure == CHAIN_LEFT_SNAPSHOT && !is_sleeper ? STEP_FAILED : STEP_AT_ROOT;
-}
-
 /* Thread libraries leave the clone call without a table, since parent and child differ there. */
 static bool is_new_thread(StackWalk *walk, const FrameExit *exit)
 {
@@ -191,8 +174,6 @@ StepResult inference_step(StackWalk *walk, UnwindRule *rule, CodeAddress place, 
 	uint64_t sp = 0;
 
 	walk_register(walk, REGISTER_SP, &sp);
-	if (rule->is_go)
-		return step_in_go(walk, rule, place, sp);
 	if (rule->signal_frame)
 		return step_through_signal(walk, sp);
 	const FrameExit *exit = exits_find(rule, place, pc);

@@ -22,7 +22,8 @@ bool memo_has_frame(Memo *memo, uint64_t pc, uint64_t sp);
  * unchanged, completes the chain and returns true. */
 bool memo_complete(Memo *memo, uint64_t fp, CallChain *chain);
 
-/* For each frame that the unwinder finds by itself. `is_caller` unless it was interrupted. */
+/* For each frame that the unwinder finds by itself. `is_caller` unless it was interrupted, or
+ * may have its caller on another stack. */
 void memo_note_frame(Memo *memo, uint64_t pc, uint64_t sp, bool is_caller, CodeAddress place);
 
 /* Only a whole walk up one stack is remembered. */

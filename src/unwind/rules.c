@@ -11,7 +11,7 @@
 
 #define STORE_ADDRESS (UINT64_C(1) << 63)
 
-enum { CFA_DEFINE = 0x0c, PADDED_LEB_BYTES = 9, LOOK_AHEAD_BYTES = 32, PROLOGUE_BYTES = 8 };
+enum { CFA_DEFINE = 0x0c, PADDED_LEB_BYTES = 9, LOOK_AHEAD_BYTES = 32 };
 
 /* Exported by libunwind, but in none of its public headers. */
 #define dwarf_search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -187,8 +187,9 @@ static void read_code(UnwindRule *rule, CodeAddress place)
 	rule->call_distance = (int64_t)(target - next);
 	rule->is_stub = code_stub_slot(&here) != 0;
 	if (here.size > 0 && code_returns_from_signal(&(Code){ here.bytes + 1, here.size - 1, next }) &&
-	    rule->call == CALL_NONE && !rule->signal_frame) { /* musl's has no table */
+	    rule->call == CALL_NONE && !rule->signal_frame) { /* musl's and Go's have no table */
 		rule->signal_frame = true;
+		rule->is_go = false;
 		g_clear_pointer(&rule->state, g_free);
 	}
 	rule->is_fake_return =
@@ -199,24 +200,46 @@ static void read_code(UnwindRule *rule, CodeAddress place)
 		rule->epilogue = g_memdup2(&epilogue, sizeof epilogue);
 }
 
+static GoRole go_role(const GoFunction *function, const char *name)
+{
+	static const struct {
+		const char *name;
+		bool switches_stack; /* which tells it from a wrapper of the same name */
+		GoRole role;
+	} roles[] = {
+		{ "runtime.schedule", false, GO_SCHEDULER },
+		{ "runtime.sigtramp", false,
+		  GO_PLAIN }, /* marked as outermost, but a signal frame follows */
+		{ "runtime.mcall", true, GO_LEAVES_TASK },
+		{ "runtime.clone", true, GO_LEAVES_TASK },
+		{ "gogo", true, GO_LEAVES_TASK },
+		{ "runtime.morestack", true, GO_GROWS_STACK },
+		{ "runtime.cgocallback", true, GO_CALLS_BACK },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
+		if (function->switches_stack == roles[i].switches_stack && strcmp(name, roles[i].name) == 0)
+			return roles[i].role;
+	if (function->outermost)
+		return GO_OUTERMOST;
+	return function->switches_stack ? GO_SETS_SP : GO_PLAIN;
+}
+
 /* Go's DWARF does not say where its stacks begin, and its own table survives stripping. */
 static void read_go_table(UnwindRule *rule, CodeAddress place)
 {
-	const GoTable *table = place.module->go_table;
+	const GoTable *table = module_go_table(place.module);
 	GoFunction function;
-	if (!table || !go_table_find(table, place.address, &function))
+	if (!table || !go_table_find(table, place.address, &function) || !function.frame_sizes)
 		return;
-	int32_t depth = go_table_frame_size(table, &function, place.address);
+	const char *name = go_table_string(table->names, function.name);
+	bool ends_handler = g_str_has_prefix(name, "runtime.sigreturn");
 
-	rule->is_go = true;
-	rule->switches_stack = function.switches_stack;
-	rule->signal_frame = function.interrupts;
-	/* A word that is pushed late in a function is no frame, and FP is still its caller's. */
-	if (function.switches_stack && depth > 0 &&
-	    go_table_frame_size(table, &function, function.start + PROLOGUE_BYTES) <= 0)
-		depth = 0;
-	rule->is_outermost = function.outermost;
-	rule->go_depth = depth;
+	rule->is_go = !ends_handler;
+	rule->signal_frame = ends_handler || go_interrupts(name);
+	rule->go.role = go_role(&function, name);
+	rule->go.depth = go_table_value(table, &function, function.frame_sizes, place.address);
+	rule->go.start = function.start;
 }
 
 static UnwindRule *rule_new(UnwindRules *rules, CodeAddress place)
@@ -228,7 +251,7 @@ static UnwindRule *rule_new(UnwindRules *rules, CodeAddress place)
 	if (!place.module->elf)
 		return rule;
 	read_go_table(rule, place);
-	if (range && !rule->is_go) {
+	if (range && !rule->is_go && !rule->signal_frame) {
 		rule->state = find_state(rules, range, place.address);
 		rule->signal_frame = range->common->signal_frame;
 	}

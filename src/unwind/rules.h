@@ -7,6 +7,18 @@
 #include "arch/code_patterns.h"
 #include "module/module.h"
 
+/* What a function of Go does to the stack. */
+typedef enum {
+	GO_PLAIN,
+	GO_SCHEDULER, /* its callees may have given the thread another goroutine */
+	GO_OUTERMOST,
+	/* The rest can have their caller on another stack. */
+	GO_LEAVES_TASK, /* it starts afresh on another stack, and does not come back */
+	GO_GROWS_STACK,
+	GO_CALLS_BACK, /* from C code on the system stack, to Go code on the goroutine's */
+	GO_SETS_SP,
+} GoRole;
+
 /* How to unwind from one address, and what its code says about the frame. */
 typedef struct {
 	void *state;         /* for unw_apply_reg_state; NULL if no table describes the address */
@@ -18,9 +30,12 @@ typedef struct {
 
 	FrameExit *epilogue; /* if it has a state, and the code from here runs straight to an exit */
 
-	bool is_go; /* then these are from Go's own table: */
-	bool switches_stack, is_outermost;
-	int32_t go_depth; /* bytes from SP up to the return address; -1 if the table does not say */
+	bool is_go; /* then this is from Go's own table: */
+	struct {
+		GoRole role;
+		int32_t depth;  /* bytes from SP up to the return address; -1 if the table does not say */
+		uint64_t start; /* of the function */
+	} go;
 
 	/* Filled in when a step first needs them. */
 	bool fp_searched;
@@ -33,6 +48,11 @@ typedef struct {
 static inline bool rules_is_return_site(const UnwindRule *rule)
 {
 	return rule->call != CALL_NONE || rule->signal_frame || rule->is_fake_return;
+}
+
+static inline bool rules_may_switch_stacks(const UnwindRule *rule)
+{
+	return rule->is_go && rule->go.role >= GO_LEAVES_TASK;
 }
 
 typedef struct UnwindRules UnwindRules;

@@ -3,6 +3,7 @@
 #include "module/unwind_tables.h"
 #include "unwind/exits.h"
 #include "unwind/generated.h"
+#include "unwind/go_step.h"
 #include "unwind/inference.h"
 
 enum { MAX_JUMPS = 8 };
@@ -174,6 +175,8 @@ StepResult step_to_caller(StackWalk *walk, UnwindRule *rule, CodeAddress place, 
 	walk->failure = CHAIN_BROKEN;
 	if (place.module->kind == MODULE_GENERATED)
 		return generated_step(walk, place, pc);
+	if (rule->is_go)
+		return go_step(walk, rule, place);
 	return rule->state ? step_by_table(walk, rule, place, pc)
 	                   : inference_step(walk, rule, place, pc);
 }

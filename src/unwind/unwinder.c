@@ -162,8 +162,9 @@ static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 			add_probe_frame(agent_area, chain);
 		else
 			g_array_append_vals(chain->frames, &(ChainFrame){ shown, .sp = sp }, 1);
-		if (walk->memo)
-			memo_note_frame(walk->memo, pc, sp, !at.interrupted, shown);
+		if (walk->memo) /* a step between stacks depends on more than the words that it reads */
+			memo_note_frame(walk->memo, pc, sp, !at.interrupted && !rules_may_switch_stacks(rule),
+			                shown);
 		StepResult made = is_fake_return ? STEP_AT_ROOT
 		                                 : step_to_caller(walk, rule, place, next.address,
 		                                                  at.interrupted && pc == found_pc);
@@ -171,7 +172,8 @@ static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 			return made == STEP_AT_ROOT ? CHAIN_WHOLE : walk->failure;
 		at.interrupted = rule->signal_frame;
 		chain->has_handler |= at.interrupted;
-		last_sp = at.interrupted || rule->switches_stack ? 0 : sp; /* else a caller lies above */
+		last_sp =
+		    at.interrupted || rules_may_switch_stacks(rule) ? 0 : sp; /* else a caller lies above */
 	}
 	return CHAIN_BROKEN;
 }
@@ -194,6 +196,7 @@ void unwinder_walk_snapshot(Unwinder *unwinder, const Snapshot *snapshot, Memo *
 		               &snapshot->maps,
 		               memo,
 		               .snapshot = snapshot,
+		               .stacks = snapshot->stacks,
 		               .time_ns = snapshot->time_ns };
 
 	if (memo)

@@ -21,9 +21,11 @@ typedef struct {
 	unw_cursor_t cursor;
 	Registers registers; /* those the cursor started from, unless they are a stopped thread's */
 	bool registers_are_live;
-	uint64_t inexact_sp; /* the last SP that a step gave as no more than a lower bound */
-	int reads_left;      /* in this step; a damaged expression can loop */
-	ChainEnd failure;    /* why the last step failed */
+	uint64_t inexact_sp;  /* the last SP that a step gave as no more than a lower bound */
+	int reads_left;       /* in this step; a damaged expression can loop */
+	ThreadStacks stacks;  /* as the frames so far have left them */
+	bool is_in_scheduler; /* one of those frames was Go's scheduler */
+	ChainEnd failure;     /* why the last step failed */
 } StackWalk;
 
 typedef enum { STEP_MADE, STEP_AT_ROOT, STEP_FAILED } StepResult;

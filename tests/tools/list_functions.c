@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "module/go_table.h"
 #include "module/landing_pads.h"
 #include "symbols/symbolizer.h"
 

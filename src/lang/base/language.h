@@ -41,6 +41,10 @@ typedef struct {
 	void *(*open)(const RuntimeHost *host, const CodeMapping *code);
 	void (*close)(void *state); /* on any thread */
 
+	/* Just before a thread's stack is copied, for a runtime that switches it between several.
+	 * False if it does not know the thread. */
+	bool (*find_stacks)(void *state, const StillThread *thread, ThreadStacks *stacks);
+
 	/* On the tracer's thread, and at the target's cost: copies what the thread's stack alone does
 	 * not tell. NULL if there is nothing to copy. */
 	void *(*capture)(void *state, const StillThread *thread);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "module/address_search.h"
+#include "module/go_table.h"
 #include "module/loader.h"
 #include "probe/plan/branch_targets.h"
 #include "probe/plan/function_plan.h"

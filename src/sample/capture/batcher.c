@@ -44,7 +44,9 @@ static void append_capture(const SampledThread *thread, Capture capture)
 	capture.thread = g_atomic_rc_box_acquire(thread->shared);
 	if (capture.snapshot && !capture.runtimes)
 		capture.runtimes = runtimes_capture(thread->process->runtimes, NULL);
-	batch->bytes += sizeof capture + (capture.snapshot ? capture.snapshot->stack_size : 0);
+	batch->bytes += sizeof capture;
+	for (const Snapshot *copy = capture.snapshot; copy; copy = copy->next)
+		batch->bytes += copy->stack_size;
 	g_array_append_val(batch->captures, capture);
 }
 

@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
 	uint64_t last_sp;        /* 0 before the first */
 	size_t bytes;            /* that the thread's last stop copied; 0 if there was none to copy */
-	bool was_unwound_live;   /* at that stop */
+	bool needs_stop;         /* that stop unwound it live, or copied several stacks */
 	Snapshot *spare;         /* for the next such copy, with room for `stack_size`; or NULL */
 	uint64_t foreign_window; /* what to copy of a foreign stack; 0 to unwind live */
 	Tcb tcb;             /* which says where the thread's own stack is; empty until it is found */

@@ -144,9 +144,72 @@ static Snapshot *copy(SampledThread *thread, const Registers *registers, uint64_
 	snapshot->registers = *registers;
 	snapshot->maps = (MapsSpan){ maps_ref(thread->process->maps), NULL };
 	snapshot->time_ns = clock_now();
+	snapshot->stacks = (ThreadStacks){ 0 };
+	snapshot->next = NULL;
 	snapshot->stack_address = start;
 	snapshot->stack_size = copied;
 	return snapshot;
+}
+
+/* Where a signal interrupted the thread on `stack`, by the frames in a copy of its signal stack.
+ * The outermost of those is never a stale one. */
+static uint64_t find_interrupted_sp(const Snapshot *handlers, const ThreadStack *stack)
+{
+	uint64_t found = stack->left_sp, pc = 0, sp = 0;
+
+	for (size_t at = 0; registers_find_signal_frame(
+	         (const void *)handlers->stack, handlers->stack_size / WORD_BYTES, &at, &pc, &sp);)
+		found = thread_stack_holds(stack, sp) ? sp : found;
+	return found;
+}
+
+/* A runtime only guesses at the top of a stack that it did not make. */
+static Snapshot *copy_switched(SampledThread *thread, Registers registers, uint64_t sp,
+                               const ThreadStack *stack)
+{
+	bool is_foreign =
+	    !tcb_stack_holds(stack_find_tcb(thread), sp) && !is_on_main_stack(thread->process, sp);
+
+	registers_set(&registers, REGISTER_SP, sp);
+	return copy(thread, &registers, is_foreign ? stack->top : stack_find_top(thread, sp));
+}
+
+static StillThread describe_still(SampledThread *thread, const Registers *registers,
+                                  bool is_stopped)
+{
+	Tracee *tracee = thread->tracee;
+
+	return (StillThread){ tracee->tid, tracee_own_tid(tracee),        stack_thread_pointer(thread),
+		                  registers,   .maps = thread->process->maps, .is_stopped = is_stopped };
+}
+
+/* Copies what is in use of each stack that a runtime has for the thread. NULL if it has none. */
+static Snapshot *copy_runtime_stacks(SampledThread *thread, const Registers *registers,
+                                     bool is_stopped)
+{
+	if (!thread->process->runtimes)
+		return NULL;
+	StillThread still = describe_still(thread, registers, is_stopped);
+	uint64_t sp = registers->value[REGISTER_SP];
+	ThreadStacks stacks;
+	StackKind current = 0;
+	if (!runtimes_find_stacks(thread->process->runtimes, &still, &stacks))
+		return NULL;
+
+	while (current < STACK_SIGNAL && !thread_stack_holds(&stacks.of[current], sp))
+		current++;
+	Snapshot *first = copy_switched(thread, *registers, sp, &stacks.of[current]), *last = first;
+
+	first->stacks = stacks;
+	for (StackKind kind = 0; kind < STACK_SIGNAL; kind++) {
+		const ThreadStack *stack = &stacks.of[kind];
+		uint64_t left_sp =
+		    current == STACK_SIGNAL ? find_interrupted_sp(first, stack) : stack->left_sp;
+
+		if (kind != current && left_sp)
+			last = last->next = copy_switched(thread, *registers, left_sp, stack);
+	}
+	return first;
 }
 
 static void unwind_live(SampledThread *thread, Capture *sample)
@@ -179,18 +242,12 @@ static void capture_runtimes(SampledThread *thread, const Registers *registers, 
                              bool is_in_call, Capture *sample)
 {
 	const SampledProcess *process = thread->process;
-	Tracee *tracee = thread->tracee;
 	if (!process->runtimes)
 		return;
-	StillThread still = { tracee->tid,
-		                  tracee_own_tid(tracee),
-		                  stack_thread_pointer(thread),
-		                  registers,
-		                  sample->snapshot,
-		                  process->maps,
-		                  is_stopped,
-		                  is_in_call };
+	StillThread still = describe_still(thread, registers, is_stopped);
 
+	still.is_in_call = is_in_call;
+	still.snapshot = sample->snapshot;
 	sample->runtimes = runtimes_capture(process->runtimes, &still);
 }
 
@@ -201,10 +258,15 @@ static void take_native(SampledThread *thread, const Registers *registers, Captu
 
 	if (!process->maps || batcher_maps_are_overdue(thread->sampler))
 		batcher_refresh_maps(thread);
+	thread->stack.last_sp = sp;
+	sample->snapshot = copy_runtime_stacks(thread, registers, true);
+	thread->stack.needs_stop = sample->snapshot;
+	if (sample->snapshot) {
+		thread->stack.bytes = 0; /* its next sample will be on another stack */
+		return;
+	}
 	uint64_t top = stack_find_top(thread, sp);
 
-	thread->stack.last_sp = sp;
-	thread->stack.was_unwound_live = false;
 	/* A foreign stack may lead anywhere, so it is unwound live until its size is known. */
 	if (!thread->sampler->options->unwind_live && !thread->shared->overruns_snapshots &&
 	    (top || thread->stack.foreign_window)) {
@@ -213,7 +275,7 @@ static void take_native(SampledThread *thread, const Registers *registers, Captu
 		return;
 	}
 	thread->stack.bytes = 0; /* no trial copy would serve it */
-	thread->stack.was_unwound_live = true;
+	thread->stack.needs_stop = true;
 	if (!maps_find_code(process->maps, registers->value[REGISTER_PC]))
 		batcher_refresh_maps(thread);
 	unwind_live(thread, sample);
@@ -233,16 +295,25 @@ void stack_take_stopped(SampledThread *thread, const Registers *registers, bool 
 	capture_runtimes(thread, registers, true, is_in_call, sample);
 }
 
+static Snapshot *copy_sleeper(SampledThread *thread, const Registers *registers)
+{
+	uint64_t sp = registers->value[REGISTER_SP];
+
+	stack_search_sleeper(thread, sp);
+	uint64_t top = stack_find_top(thread, sp);
+	uint64_t window = thread->shared->overruns_snapshots ? SLEEPER_WINDOW_BYTES : WINDOW_BYTES;
+
+	return copy(thread, registers, top ? top : sp + window);
+}
+
 Capture stack_take_asleep(SampledThread *thread, const SleepPoint *point)
 {
 	Registers registers = registers_from_sleeper(&point->call, point->sp, point->pc);
 
 	thread->stack.last_sp = point->sp;
 	stack_check_maps(thread, &registers);
-	stack_search_sleeper(thread, point->sp);
-	uint64_t top = stack_find_top(thread, point->sp);
-	uint64_t window = thread->shared->overruns_snapshots ? SLEEPER_WINDOW_BYTES : WINDOW_BYTES;
-	Capture sample = { .snapshot = copy(thread, &registers, top ? top : point->sp + window) };
+	Capture sample = { .snapshot = copy_runtime_stacks(thread, &registers, false)
+		                               ?: copy_sleeper(thread, &registers) };
 
 	if (sample.snapshot->stack_size > 0)
 		capture_runtimes(thread, &registers, false, point->call.number >= 0, &sample);

@@ -253,7 +253,7 @@ static void follow(SampledThread *thread, int64_t now_ns)
 		*own = (ThreadTimer){ .link.data = thread, .stack_bytes = SHALLOW_BYTES };
 		thread->ring_sources++;
 	}
-	if (own->retry_ns > 0 && (thread->stack.was_unwound_live || thread->stack.bytes > DEEP_BYTES))
+	if (own->retry_ns > 0 && (thread->stack.needs_stop || thread->stack.bytes > DEEP_BYTES))
 		own->retry_ns = now_ns + DEEP_FOR;
 	if (now_ns >= own->retry_ns) {
 		own->retry_ns = 0;

@@ -1,6 +1,5 @@
 #include "symbols/elf/elf_tables.h"
 
-#include "module/go_table.h"
 #include "symbols/base/range_map.h"
 
 static const ElfSection *section_of_type(const ElfFile *file, uint32_t type)
@@ -91,9 +90,8 @@ ElfSymbols elf_symbols_dynamic(const ElfFile *file)
 	return symbols;
 }
 
-ElfSymbols elf_symbols_from_go(const ElfFile *file)
+ElfSymbols elf_symbols_from_go(const GoTable *table)
 {
-	g_autoptr(GoTable) table = go_table_new(file);
 	if (!table)
 		return (ElfSymbols){ 0 };
 	g_autoptr(GByteArray) entries = g_byte_array_new();

@@ -1,7 +1,7 @@
 /* Reads an ELF file's symbol tables, and the ranges of its code. */
 #pragma once
 
-#include "module/elf_file.h"
+#include "module/go_table.h"
 
 typedef struct {
 	GBytes *entries; /* each of the three may be NULL */
@@ -21,8 +21,8 @@ ElfSymbols elf_symbols_static(const ElfFile *file);
 /* Also finds the table in an image that has no section headers. */
 ElfSymbols elf_symbols_dynamic(const ElfFile *file);
 
-/* Go's table of functions, which survives stripping; empty if the file has none. */
-ElfSymbols elf_symbols_from_go(const ElfFile *file);
+/* Go's table of functions, which survives stripping; empty for NULL. */
+ElfSymbols elf_symbols_from_go(const GoTable *table);
 void elf_symbols_clear(ElfSymbols *symbols);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ElfSymbols, elf_symbols_clear)
 

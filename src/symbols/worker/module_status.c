@@ -10,13 +10,11 @@ static char *format_advice(const ModuleSymbols *symbols, DebugInfoGaps gaps)
 	if (gaps.lacks_supplement)
 		return g_strdup("its dwz file is missing: name that file's directory with --debug-dir");
 	if (symbols->dwarf || symbols->dwarf_unreadable || symbols->trust != TRUST_ALL ||
-	    module->path[0] == '[')
+	    module->path[0] == '[' || symbols->go_lines.table)
 		return g_strdup("");
 	if (module->kind == MODULE_MEMORY)
 		return g_strdup("the file was deleted or replaced: restart the program, or give its "
 		                "debug file with --debug-dir");
-	if (symbols->is_go)
-		return g_strdup("for lines, build without -ldflags=-s or -w, and do not strip");
 	const char *missing = symbols->full_table ? "lines" : "names and lines";
 	bool packaged = g_str_has_prefix(module->path, "/usr/") ||
 	                g_str_has_prefix(module->path, "/lib") ||

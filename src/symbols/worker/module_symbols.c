@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "module/unwind_tables.h"
 #include "symbols/base/demangle.h"
 #include "symbols/base/openmp.h"
 #include "symbols/worker/openmp_waits.h"
@@ -18,7 +19,9 @@ static const char *load_full_table(ModuleSymbols *symbols)
 	g_autoptr(ElfFile) mini = debug_file_unpack_mini(elf);
 	if (mini && symbol_table_add(table, elf_symbols_static(mini)))
 		return "MiniDebugInfo";
-	return symbol_table_add(table, elf_symbols_from_go(elf)) ? "Go function table" : NULL;
+	return symbol_table_add(table, elf_symbols_from_go(symbols->go_lines.table))
+	           ? "Go function table"
+	           : NULL;
 }
 
 DebugInfo *module_symbols_dwarf(ModuleSymbols *symbols)
@@ -58,6 +61,7 @@ ModuleSymbols *module_symbols_new(Module *module, const char *const *directories
 	symbols->frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
 	symbols->texts = g_ptr_array_new_with_free_func(g_free);
 	if (trust != TRUST_NOTHING) {
+		symbols->go_lines = go_lines_init(module_go_table(module), elf);
 		symbols->has_dynamic = symbol_table_add(symbols->table, elf_symbols_dynamic(elf));
 		symbols->full_table = load_full_table(symbols);
 		symbol_table_seal(symbols->table);

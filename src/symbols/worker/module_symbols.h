@@ -1,6 +1,7 @@
 /* Finds and loads the sources of one ELF module's names, and makes its symbols readable. */
 #pragma once
 
+#include "symbols/elf/go_lines.h"
 #include "symbols/elf/unnamed.h"
 #include "symbols/elf/variables.h"
 #include "symbols/worker/folding.h"
@@ -18,6 +19,7 @@ typedef struct {
 	GArray *code;
 	DebugInfo *dwarf; /* see module_symbols_dwarf */
 	SymbolTable *table;
+	GoLines go_lines;
 	Plt plt;
 	UnnamedCode *unnamed;
 	Variables *variables;   /* NULL until one is asked for */
