@@ -20,6 +20,7 @@ enum {
 
 enum { MUSL_TYPE, MUSL_LOCK, MUSL_WAITERS, MUSL_UNUSED };
 enum { MUSL_SHARED = 0x80, MUSL_TYPE_BITS = 0x8f, MUSL_JOINABLE = 2 };
+enum { MUSL_COND_HEAD = 1, MUSL_WAITER_NEXT_AT = 8, MUSL_WAITER_FUTEX_AT = 20 };
 
 static int command_of(const Syscall *call)
 {
@@ -96,4 +97,21 @@ static pid_t musl_owner(const uint32_t *word)
 pid_t mutex_owner(MutexLayout layout, const MutexImage *image)
 {
 	return layout == LAYOUT_MUSL ? musl_owner(image->word) : glibc_owner(image->word);
+}
+
+uint64_t musl_waiter_of(uint64_t futex)
+{
+	uint64_t waiter = futex - MUSL_WAITER_FUTEX_AT;
+
+	return waiter % WORD_BYTES == 0 ? waiter : 0;
+}
+
+uint64_t musl_first_waiter(const CondImage *condition)
+{
+	return condition->word[MUSL_COND_HEAD];
+}
+
+uint64_t musl_next_waiter_at(uint64_t waiter)
+{
+	return waiter + MUSL_WAITER_NEXT_AT;
 }

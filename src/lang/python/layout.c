@@ -4,25 +4,25 @@
 
 #include "arch/registers.h"
 
-#define PLAIN_OBJECTS .object = { 8, 16, 32, 24, 24, 168 }
+#define PLAIN_OBJECTS(shared_keys) .object = { 8, 16, 32, 24, 24, 168, shared_keys }
 
 enum { FIRST_MINOR = 9, FIRST_MINOR_WITH_TABLE = 13, LAST_MINOR = 14 };
 
 /* CPython keeps these the same in all patch releases of a version. */
 static const PyLayout fixed_layouts[] = {
-	{ 9, .runtime = { 32 }, .interpreter = { 0, 8 }, .thread = { 8, 16, 176, 24 },
-	  .frame = { 24, 32, 104, .globals = 48 }, .code = { 40, 104, 120, 56, 112 }, PLAIN_OBJECTS,
+	{ 9, .runtime = { 32, 16, 352 }, .interpreter = { 0, 8, 856 }, .thread = { 8, 16, 176, 24 },
+	  .frame = { 24, 32, 104, .globals = 48 }, .code = { 40, 104, 120, 56, 112 }, PLAIN_OBJECTS(0),
 	  .string = { 2, 32, 48, 72 } },
-	{ 10, .runtime = { 32 }, .interpreter = { 0, 8 }, .thread = { 8, 16, 176, 24 },
-	  .frame = { 24, 32, 96, .globals = 48 }, .code = { 40, 104, 120, 56, 112 }, PLAIN_OBJECTS,
+	{ 10, .runtime = { 32, 16, 352 }, .interpreter = { 0, 8, 856 }, .thread = { 8, 16, 176, 24 },
+	  .frame = { 24, 32, 96, .globals = 48 }, .code = { 40, 104, 120, 56, 112 }, PLAIN_OBJECTS(0),
 	  .string = { 2, 32, 48, 72 } },
-	{ 11, .runtime = { 40 }, .interpreter = { 0, 16 }, .thread = { 8, 16, 152, 56 },
+	{ 11, .runtime = { 40, 24, 360 }, .interpreter = { 0, 16, 888 }, .thread = { 8, 16, 152, 56 },
 	  .cframe = { 8, 16 }, .frame = { 48, 32, 56 },
-	  .code = { 72, 112, 136, 24, 128, .bytecode = 184 }, PLAIN_OBJECTS,
+	  .code = { 72, 112, 136, 24, 128, .bytecode = 184 }, PLAIN_OBJECTS(872),
 	  .string = { 2, 32, 48, 72 } },
-	{ 12, .runtime = { 40 }, .interpreter = { 0, 72 }, .thread = { 8, 16, 136, 56 },
+	{ 12, .runtime = { 40, 24 }, .interpreter = { 0, 72, 944, 384 }, .thread = { 8, 16, 136, 56 },
 	  .cframe = { 0, 8 }, .frame = { 8, 0, 56, 70 }, .code = { 68, 112, 136, 24, 128, 92, 192 },
-	  PLAIN_OBJECTS, .string = { 2, 32, 40, 56 } },
+	  PLAIN_OBJECTS(880), .string = { 2, 32, 40, 56 } },
 };
 
 const PyLayout *py_layout_of_version(int minor)
@@ -41,19 +41,21 @@ typedef struct {
 #define MEMBER(name) offsetof(PyLayout, name)
 
 static const TableEntry table_entries[] = {
-	{ MEMBER(runtime.interpreters), { 5, 5 } }, { MEMBER(interpreter.next), { 8, 8 } },
-	{ MEMBER(interpreter.threads), { 9, 9 } },  { MEMBER(thread.next), { 21, 24 } },
-	{ MEMBER(thread.interpreter), { 22, 25 } }, { MEMBER(thread.frame), { 23, 26 } },
-	{ MEMBER(thread.pthread), { 24, 27 } },     { MEMBER(frame.previous), { 29, 32 } },
-	{ MEMBER(frame.code), { 30, 33 } },         { MEMBER(frame.instruction), { 31, 34 } },
-	{ MEMBER(frame.owner), { 33, 36 } },        { MEMBER(frame.copy_index), { 0, 38 } },
-	{ MEMBER(code.file), { 35, 40 } },          { MEMBER(code.name), { 37, 42 } },
-	{ MEMBER(code.lines), { 38, 43 } },         { MEMBER(code.first_line), { 39, 44 } },
-	{ MEMBER(code.bytecode), { 43, 48 } },      { MEMBER(code.copies), { 0, 49 } },
-	{ MEMBER(object.type), { 45, 51 } },        { MEMBER(object.type_name), { 47, 53 } },
-	{ MEMBER(object.type_flags), { 49, 55 } },  { MEMBER(object.items), { 51, 57 } },
-	{ MEMBER(object.length), { 52, 58 } },      { MEMBER(object.bytes), { 66, 76 } },
-	{ MEMBER(string.state), { 68, 78 } },       { MEMBER(string.ascii_text), { 70, 80 } },
+	{ MEMBER(runtime.interpreters), { 5, 5 } },  { MEMBER(runtime.finalizing), { 4, 4 } },
+	{ MEMBER(interpreter.next), { 8, 8 } },      { MEMBER(interpreter.threads), { 9, 9 } },
+	{ MEMBER(interpreter.modules), { 11, 12 } }, { MEMBER(interpreter.gil), { 14, 15 } },
+	{ MEMBER(thread.next), { 21, 24 } },         { MEMBER(thread.interpreter), { 22, 25 } },
+	{ MEMBER(thread.frame), { 23, 26 } },        { MEMBER(thread.pthread), { 24, 27 } },
+	{ MEMBER(frame.previous), { 29, 32 } },      { MEMBER(frame.code), { 30, 33 } },
+	{ MEMBER(frame.instruction), { 31, 34 } },   { MEMBER(frame.owner), { 33, 36 } },
+	{ MEMBER(frame.copy_index), { 0, 38 } },     { MEMBER(code.file), { 35, 40 } },
+	{ MEMBER(code.name), { 37, 42 } },           { MEMBER(code.lines), { 38, 43 } },
+	{ MEMBER(code.first_line), { 39, 44 } },     { MEMBER(code.bytecode), { 43, 48 } },
+	{ MEMBER(code.copies), { 0, 49 } },          { MEMBER(object.type), { 45, 51 } },
+	{ MEMBER(object.type_name), { 47, 53 } },    { MEMBER(object.type_flags), { 49, 55 } },
+	{ MEMBER(object.items), { 51, 57 } },        { MEMBER(object.length), { 52, 58 } },
+	{ MEMBER(object.bytes), { 66, 76 } },        { MEMBER(string.state), { 68, 78 } },
+	{ MEMBER(string.ascii_text), { 70, 80 } },
 };
 
 enum { TABLE_COOKIE, TABLE_VERSION, TABLE_FREE_THREADED, TABLE_WORDS = 81 };
@@ -71,10 +73,11 @@ static int minor_of(uint64_t version)
 /* The table lacks these, but each lies at a fixed distance from a field that it has. */
 static void derive_offsets(PyLayout *layout)
 {
-	enum { FIRST_LINE_TO_VERSION = 24, UTF8_FIELDS_BYTES = 16 };
+	enum { FIRST_LINE_TO_VERSION = 24, UTF8_FIELDS_BYTES = 16, FLAGS_TO_SHARED_KEYS = 712 };
 
 	layout->code.constants = layout->object.length + WORD_BYTES;
 	layout->code.version = layout->code.first_line + FIRST_LINE_TO_VERSION;
+	layout->object.shared_keys = layout->object.type_flags + FLAGS_TO_SHARED_KEYS;
 	layout->string.compact_text = layout->string.ascii_text + UTF8_FIELDS_BYTES;
 	layout->string.kind_bit = layout->is_free_threaded && layout->minor >= 14 ? 8 : 2;
 }

@@ -9,10 +9,12 @@ typedef struct {
 	int minor; /* 12 for 3.12 */
 	bool is_free_threaded;
 	struct {
-		uint32_t interpreters;
+		uint32_t interpreters, finalizing;
+		uint32_t gil; /* until 3.11 */
 	} runtime;
 	struct {
-		uint32_t next, threads;
+		uint32_t next, threads, modules;
+		uint32_t gil; /* a pointer, from 3.12 */
 	} interpreter;
 	struct {
 		uint32_t next, interpreter;
@@ -41,6 +43,7 @@ typedef struct {
 		uint32_t length; /* of bytes, a string, a tuple or bytecode */
 		uint32_t bytes, items;
 		uint32_t type_name, type_flags;
+		uint32_t shared_keys; /* of a class's instances, from 3.11 */
 	} object;
 	struct {
 		uint32_t kind_bit; /* in `state` */

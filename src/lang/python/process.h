@@ -1,6 +1,8 @@
 /* CPython in one process: the state that the operations of its Language share. */
 #pragma once
 
+#include "lang/python/gil.h"
+#include "lang/python/thread_names.h"
 #include "lang/python/threads.h"
 #include "lang/python/weave.h"
 
@@ -10,4 +12,7 @@ typedef struct {
 	CodeMapping code; /* of the module that holds it */
 	PyThreads *threads;
 	PyWeaver *weaver;
+	PyGils *gils;
+	PyThreadNames names;
+	PyReader *reader; /* for the tracer's thread, between samples */
 } PyProcess;

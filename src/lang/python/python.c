@@ -1,6 +1,7 @@
 #include "lang/python/python.h"
 
 #include "lang/python/process.h"
+#include "lang/python/waits.h"
 
 static bool python_is_in(Module *module)
 {
@@ -31,6 +32,9 @@ static void *python_open(const RuntimeHost *host, const CodeMapping *code)
 	process->weaver =
 	    py_weaver_new(&process->layout, code->module,
 	                  module_set_add_named(host->modules, host->maps->tid, "[python]"));
+	process->gils = py_gils_new(&process->layout, process->runtime);
+	process->names.runtime = process->runtime;
+	process->reader = py_reader_new(&process->layout);
 	return process;
 }
 
@@ -40,6 +44,8 @@ static void python_close(void *state)
 
 	py_threads_free(process->threads);
 	py_weaver_free(process->weaver);
+	py_gils_free(process->gils);
+	py_reader_free(process->reader);
 	g_free(process);
 }
 
@@ -63,6 +69,29 @@ static void python_weave(void *state, const void *captured, CallChain *chain)
 		py_weave(((PyProcess *)state)->weaver, captured, chain);
 }
 
+static const char *python_name_wait(void *state G_GNUC_UNUSED, const CallChain *chain)
+{
+	return py_wait_name(chain);
+}
+
+static GlobalLock python_find_awaited_lock(void *state, pid_t tid, uint64_t futex)
+{
+	return py_gils_find_awaited(((PyProcess *)state)->gils, tid, futex);
+}
+
+static uint64_t python_find_held_lock(void *state, pid_t tid, uint64_t thread_pointer)
+{
+	return py_gils_find_held(((PyProcess *)state)->gils, tid, thread_pointer);
+}
+
+static char *python_name_thread(void *state, pid_t tid, uint64_t thread_pointer)
+{
+	PyProcess *process = state;
+
+	py_reader_begin(process->reader, tid, NULL);
+	return py_thread_name(&process->names, process->reader, thread_pointer);
+}
+
 const Language python_language = {
 	.is_in = python_is_in,
 	.open = python_open,
@@ -70,4 +99,8 @@ const Language python_language = {
 	.capture = python_capture,
 	.free_capture = python_free_capture,
 	.weave = python_weave,
+	.name_wait = python_name_wait,
+	.find_awaited_lock = python_find_awaited_lock,
+	.find_held_lock = python_find_held_lock,
+	.name_thread = python_name_thread,
 };

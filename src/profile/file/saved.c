@@ -159,6 +159,9 @@ static int version_needed(const SavedRows *saved, const Profile *profile)
 			return FORMAT_VERSION_RUNTIMES;
 	if (profile->counters.gc_blocks)
 		return FORMAT_VERSION_RUNTIMES;
+	for (uint32_t id = saved->tables[TABLE_WAITS].entries; id < profile->waits->len; id++)
+		if (profile_wait(profile, id)->role > ROLE_JOIN)
+			return FORMAT_VERSION_RUNTIMES;
 	if (profile->counters.merged)
 		return FORMAT_VERSION_MERGED;
 	return profile->relocated->len > 0 ? FORMAT_VERSION_TWINS : FORMAT_VERSION_PLAIN;
