@@ -97,7 +97,7 @@ ExportedStacks *exported_stacks_new(const Selection *selection)
 	index->path = g_new(uint32_t, profile->stacks->len);
 	if (selection->filter.mine) {
 		index->own = ownership_mark_functions(profile);
-		index->system_files = ownership_mark_system_files(profile);
+		index->system_files = ownership_mark_system_files(profile, index->own);
 		index->own_frames = selection_own_frames(selection);
 	}
 	name_functions(stacks);

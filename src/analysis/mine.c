@@ -10,9 +10,8 @@ typedef struct {
 	uint32_t owner;    /* the nearest own node, from this one outwards; 0 if there is none */
 } NodeOwner;
 
-static NodeOwner *find_owners(const Profile *profile, const StackNode *nodes)
+static NodeOwner *find_owners(const bool *own, const StackNode *nodes)
 {
-	g_autofree bool *own = ownership_mark_functions(profile);
 	NodeOwner *owners = g_new0(NodeOwner, nodes[0].end);
 
 	for (uint32_t at = 1; at < nodes[0].end; at++) {
@@ -51,9 +50,8 @@ void mine_leave_header(const Profile *profile, const bool *system_files, Profile
 /* Copies one kind of stacks, with totals at zero, and returns the number of nodes. `copies` may be
  * `nodes` itself. */
 static uint32_t copy_stacks(StackNode *copies, const Profile *profile, const StackNode *nodes,
-                            const NodeOwner *owners, uint8_t kind)
+                            const NodeOwner *owners, const bool *system_files, uint8_t kind)
 {
-	g_autofree bool *system_files = ownership_mark_system_files(profile);
 	/* By node, the index of its copy, or of that of its nearest caller that is copied. */
 	g_autofree uint32_t *copy_of = g_new0(uint32_t, nodes[0].end);
 	uint32_t count = 1, end = nodes[0].end;
@@ -82,13 +80,15 @@ static uint32_t copy_stacks(StackNode *copies, const Profile *profile, const Sta
 
 Cost mine_reduce(const Profile *profile, StackNode **tree, uint32_t *count)
 {
-	g_autofree NodeOwner *owners = find_owners(profile, *tree);
+	g_autofree bool *own = ownership_mark_functions(profile);
+	g_autofree bool *system_files = ownership_mark_system_files(profile, own);
+	g_autofree NodeOwner *owners = find_owners(own, *tree);
 	uint32_t unowned_count = mark_needed(*tree, owners);
 	g_autofree StackNode *unowned = g_new(StackNode, 1 + unowned_count);
 	Cost unowned_cost = { 0 };
 
-	copy_stacks(unowned, profile, *tree, owners, UNOWNED);
-	uint32_t last_owned = copy_stacks(*tree, profile, *tree, owners, OWNED) - 1;
+	copy_stacks(unowned, profile, *tree, owners, system_files, UNOWNED);
+	uint32_t last_owned = copy_stacks(*tree, profile, *tree, owners, system_files, OWNED) - 1;
 	*count = 1 + last_owned + unowned_count;
 	StackNode *nodes = *tree = g_renew(StackNode, *tree, *count);
 
@@ -110,8 +110,9 @@ Cost mine_reduce(const Profile *profile, StackNode **tree, uint32_t *count)
 
 Cost *mine_line_costs(const Profile *profile, const StackNode *nodes)
 {
-	g_autofree NodeOwner *owners = find_owners(profile, nodes);
-	g_autofree bool *system_files = ownership_mark_system_files(profile);
+	g_autofree bool *own = ownership_mark_functions(profile);
+	g_autofree bool *system_files = ownership_mark_system_files(profile, own);
+	g_autofree NodeOwner *owners = find_owners(own, nodes);
 	Cost *costs = g_new0(Cost, nodes[0].end);
 
 	for (uint32_t at = 1; at < nodes[0].end; at++)

@@ -1,10 +1,14 @@
-/* Tells the user's own code from that of the system, the toolchain and package managers. */
+/* Tells the user's own code from that of the system, toolchains, runtimes and package managers. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/origin_rules.h"
 
-/* By function, whether it is the user's own. docs/reports.md gives the rule. Free with g_free. */
+/* By function, where it came from. Free with g_free. */
+Origin *ownership_find_origins(const Profile *profile);
+
+/* By function, whether it is the user's own. Free with g_free. */
 bool *ownership_mark_functions(const Profile *profile);
 
-/* By file, whether it is a system header or the like. Free with g_free. */
-bool *ownership_mark_system_files(const Profile *profile);
+/* By file, whether it is a system header or the like. `own` is the result of the function above.
+ * Free with g_free. */
+bool *ownership_mark_system_files(const Profile *profile, const bool *own);

@@ -107,6 +107,11 @@ bool profile_module_is_kernel(const ProfileModule *module)
 	return strcmp(module->path, "[kernel]") == 0;
 }
 
+bool profile_module_is_interpreted(const ProfileModule *module)
+{
+	return strcmp(module->symbols, SYMBOLS_OF_RUNTIME) == 0;
+}
+
 bool profile_name_is_address(const char *name, const ProfileModule *module)
 {
 	return g_str_has_prefix(name, module->name) &&

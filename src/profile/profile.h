@@ -41,6 +41,10 @@ char *profile_compiled_path(const char *path);
 /* Kernel code has only names: no lines and no machine code. */
 bool profile_module_is_kernel(const ProfileModule *module);
 
+/* Its frames were named by a runtime, and have lines but no machine code. */
+#define SYMBOLS_OF_RUNTIME "runtime"
+bool profile_module_is_interpreted(const ProfileModule *module);
+
 /* Code without a symbol is called module+0xSTART, which in another build is other code. */
 bool profile_name_is_address(const char *name, const ProfileModule *module);
 

@@ -11,8 +11,8 @@
 
 enum { TOP_FUNCTIONS = 10, TOP_WAITS = 5, TOP_PLACES = 5 };
 
-/* By function: whether it is ever the user's own code or called from that, unlike _start and the C
- * library's start-up code. */
+/* By function: whether it is ever the user's own code or called from that, unlike the start-up code
+ * of the C library and of runtimes. */
 static bool *mark_past_start_up(const Selection *selection)
 {
 	const Profile *profile = selection->profile;
@@ -103,6 +103,17 @@ static const ReportView top_places = {
 	.text_columns = { COLUMN_SELF_PCT, COLUMN_SELF, COLUMN_PLACE, COLUMN_SHORT_NAME },
 };
 
+/* As in the browser's Overview. */
+static void write_own_lines(TextPage *page, const Selection *selection)
+{
+	g_autoptr(Rows) lines = rows_own_lines(selection, TOP_PLACES);
+
+	if (lines->array->len == 0)
+		return;
+	fputs("\nHottest lines of your code, with their library calls:\n", page->out);
+	text_page_write_table(page, lines, top_places.text_columns);
+}
+
 /* With --mine, or in most programs the top line would be in some container's allocator. */
 static void write_places(FILE *out, const Profile *profile, Metric metric)
 {
@@ -130,6 +141,7 @@ void brief_write(FILE *out, const Profile *profile)
 		fprintf(out, "%s\n", flat->summary->emptiness);
 	else
 		text_page_write_table(&page, flat->rows, flat->text_columns);
+	write_own_lines(&page, flat->selection);
 	if (mostly_waited(flat->selection))
 		write_waits(out, profile);
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)

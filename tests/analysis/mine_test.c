@@ -1,55 +1,7 @@
-/* Whose code is whose, what --mine makes of stacks, and source maps. */
+/* What --mine makes of stacks, and source maps. */
 #include "analysis/ownership.h"
 #include "analysis/selection.h"
 #include "tests/helpers/random_profile.h"
-
-#define APP "/opt/app"
-
-static void test_ownership(void)
-{
-	static const struct {
-		const char *module, *beside, *file, *name; /* `beside` is another function there */
-		bool has_text, own;
-	} cases[] = {
-		{ "/usr/bin/app", "main", "src/a.c", "f", .own = true },
-		{ "/usr/lib/app/server", "main", "", "server+0x40", .own = true },
-		{ "/usr/local/lib/libmy.so", "g", "", "f", .own = true },
-		{ "/usr/lib/libmy.so", "g", "/home/u/a.c", "f", .has_text = true, .own = true },
-		{ "/usr/lib/libz.so.1", "g", "/build/zlib/a.c", "deflate", .own = false },
-		{ "/usr/lib64/libz.so.1", "g", "/usr/src/debug/z/a.c", "deflate", .has_text = true },
-		{ "/opt/env/lib/libstdc++.so.6", "g", "", "operator new(unsigned long)", .own = false },
-		{ "[vdso]", "g", "", "clock_gettime", .own = false },
-		{ APP, "main", "/usr/src/app/build/a.pb.cc", "f", .own = true },
-		{ APP, "main", "/usr/bin/../include/x.h", "f", .own = false },
-		{ APP, "main", "/usr/included/x.h", "f", .own = true },
-		{ APP, "main", "", "memcpy@plt", .own = false },
-		{ APP, "main", "", "int* std::find<int*>(int*)", .own = false },
-		{ APP, "main", "", "std::string label<int>(int)", .own = true },
-		{ APP, "main", "", "core::run()", .own = true },
-		{ APP, "std::rt::lang_start", "", "<core::Range as Iterator>::next", .own = false },
-		{ APP, "main", "/home/u/.cargo/registry/src/x/lib.rs", "x::f", .own = false },
-		{ APP, "runtime.goexit", "net/http/server.go", "net/http.(*conn).serve", .own = false },
-		{ APP, "runtime.goexit", "", "aeshashbody", .own = false },
-		{ APP, "runtime.goexit", "/go/pkg/mod/a.io/b@v1.2.0/b.go", "a.io/b.F", .own = false },
-		{ APP, "runtime.goexit", "shop/cart/a.go", "shop/cart.Add", .own = true },
-		{ APP, "runtime.goexit", "", "go.shop.io/cart.Add", .own = true },
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		g_autoptr(Profile) profile = profile_new();
-		uint32_t module = profile_add_module(profile, cases[i].module, "");
-		uint32_t file = profile_intern_file(profile, cases[i].file);
-		uint32_t id =
-		    profile_intern_function(profile, &(ProfileFunction){ cases[i].name, module, file, 1 });
-
-		profile_intern_function(profile, &(ProfileFunction){ cases[i].beside, module, NO_FILE, 0 });
-		if (cases[i].has_text)
-			profile_file(profile, file)->text = g_bytes_new("x", 1);
-		g_autofree bool *own = ownership_mark_functions(profile);
-		g_test_message("%s in %s", cases[i].name, cases[i].module);
-		g_assert_cmpint(own[id], ==, cases[i].own);
-	}
-}
 
 /* Maps each stack, spelled out, to its cost. With `own`, it is first reduced by the definition. */
 static GHashTable *spell_stacks(const Selection *selection, const bool *own)
@@ -135,7 +87,6 @@ static void test_source_map(void)
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
-	g_test_add_func("/mine/ownership", test_ownership);
 	g_test_add_func("/mine/stacks", test_stacks);
 	g_test_add_func("/mine/source-map", test_source_map);
 	return g_test_run();

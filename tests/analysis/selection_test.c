@@ -286,7 +286,7 @@ static void test_views(void)
 		check_rows(selection, callers, under_caller);
 		check_rows(selection, files, in_file);
 		for (uint32_t shape = 0; shape < 4; shape++)
-			check_tree(selection, (TreeShape){ shape & 1, shape >> 1 });
+			check_tree(selection, (TreeShape){ shape & 1, .no_recursion = shape >> 1 });
 		check_calls(selection, callers);
 		check_own_lines(selection);
 		check_lanes(selection, 1 + pick(rand, 200));

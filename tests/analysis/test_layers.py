@@ -1,13 +1,14 @@
 """A language's frames and --native, on a profile whose contents are known."""
 
 import contextlib
+import re
 import sqlite3
 
 import pytest
 
 import export_readers
 from profiles import script, shop
-from recording import rows, stacks
+from recording import rows, share, stacks
 from support import cgattach
 
 START = "_start;__libc_start_main;"
@@ -67,3 +68,28 @@ def test_browser_switches_the_view(terminal):
     browser.press(":")
     browser.type("--native")
     browser.expect("Enter", r"30.0% 0.300 s  long_mul$")
+
+
+def test_trees_and_graphs_skip_start_up_frames():
+    script().write()
+    assert next(iter(rows("--view", "tree"))) == "<module>"
+    assert next(iter(rows("--view", "tree", "--native"))) == "_start"
+    assert share("_start") == 100
+    for kind in "svg", "dot":
+        drawn = cgattach("export", "--format", kind).stdout
+        assert "total" in drawn and "libc_start_main" not in drawn
+
+
+def test_own_lines_have_their_library_calls():
+    script().write()
+    lines = rows("--view", "lines", "--mine", key="line")
+    assert {number: row["self_pct"] for number, row in lines.items() if row["self"]} == {
+        3: 60, 6: 30, 15: 10}
+
+
+def test_listings():
+    script().write()
+    source, machine_code = (cgattach("report", "--view", view, "--function", "total").stdout
+                            for view in ("source", "asm"))
+    assert re.search(r"^60.0% .* 3 +return sum", source, re.M)
+    assert "interpreted: it has no machine code" in machine_code

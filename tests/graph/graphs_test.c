@@ -208,7 +208,8 @@ static void test_flame_columns(void)
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		g_autoptr(Profile) profile = random_profile_new(rand);
 		g_autoptr(Selection) selection = select_at_random(profile, rand);
-		g_autoptr(CallTree) tree = calltree_new(selection, (TreeShape){ seed & 1, seed & 2 });
+		g_autoptr(CallTree) tree =
+		    calltree_new(selection, (TreeShape){ seed & 1, .no_recursion = seed & 2 });
 		Flame flame = { selection, 1, tree, CALLTREE_ROOT };
 		uint32_t width = 1 + seed % 200;
 

@@ -434,7 +434,7 @@ def script(in_total=600, **fields):
     b.sample(stack(5, line("total", 2, 3), native("long_mul")), in_total // 2)
     b.sample(stack(5, line("total", 2, 3), native("long_add")), in_total // 2)
     b.sample(stack(6, dumps, native("encoder_call")), 300)
-    b.sample(stack(7, native("cfunction_call"), b.at((scan, 5))), 100)
+    b.sample(stack(7, native("cfunction_call"), b.at((scan, 15))), 100)
     b.sample(stack(8, native("builtin_input"), b.at((b.function("read", module=libc), 0))), 200,
              BLOCKED, wait=("read", "/dev/tty"))
     return b

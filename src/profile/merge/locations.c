@@ -77,10 +77,12 @@ static GBytes *translate_lines(LocationMerger *merger, const ProfileCode *code)
 	return line_map_encode(map);
 }
 
-/* The addresses of generated code mean nothing beyond their run. */
+/* The addresses of generated or interpreted code mean nothing beyond their run. */
 static bool is_generated(const ProfileSum *sum, uint32_t input_module)
 {
-	return strcmp(profile_module(sum->input, input_module)->path, GENERATED_CODE) == 0;
+	const ProfileModule *module = profile_module(sum->input, input_module);
+
+	return strcmp(module->path, GENERATED_CODE) == 0 || profile_module_is_interpreted(module);
 }
 
 static void add_code(LocationMerger *merger, const ProfileCode *code)

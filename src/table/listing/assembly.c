@@ -267,12 +267,17 @@ static void append_line(GString *text, const Assembly *assembly, const Row *row)
 	g_string_append(text, quoted ? quoted : "(no line)");
 }
 
-static bool is_kernel_code(const Assembly *assembly)
+static const char *explain_unsaved(const Assembly *assembly)
 {
 	const Profile *profile = assembly->profile;
+	const ProfileModule *module =
+	    profile_module(profile, profile_function(profile, assembly->function)->module);
 
-	return profile_module_is_kernel(
-	    profile_module(profile, profile_function(profile, assembly->function)->module));
+	if (profile_module_is_kernel(module))
+		return "(kernel code, of which a profile has only the name)";
+	if (profile_module_is_interpreted(module))
+		return "(interpreted: it has no machine code; see --native)";
+	return "(code that is not in the profile)";
 }
 
 char *assembly_text(const Assembly *assembly, const Row *row)
@@ -305,9 +310,7 @@ char *assembly_text(const Assembly *assembly, const Row *row)
 			append_target(text, assembly, item);
 		break;
 	case ITEM_UNSAVED:
-		g_string_append(text, is_kernel_code(assembly)
-		                          ? "(kernel code, of which a profile has only the name)"
-		                          : "(code that is not in the profile)");
+		g_string_append(text, explain_unsaved(assembly));
 		break;
 	}
 	return g_strchomp(g_string_free(text, FALSE));
