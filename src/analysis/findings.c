@@ -1,5 +1,6 @@
 #include "analysis/findings.h"
 
+#include "analysis/gc.h"
 #include "analysis/gil.h"
 
 /* The gravest first. A finder adds a text for each thing that it finds, with text_add_note(). It
@@ -9,6 +10,7 @@ static const struct {
 	void (*find)(const Selection *selection, GPtrArray *texts);
 } finders[] = {
 	{ "gil", gil_find },
+	{ "gc", gc_find },
 };
 
 static void finding_clear(void *finding)

@@ -9,6 +9,7 @@ typedef struct {
 	const Language *language;
 	CodeMapping code;
 	void *state;            /* NULL if it cannot be read */
+	Gc *gc;                 /* likewise */
 	GHashTable *type_names; /* by type; may be NULL */
 	int64_t named_since_us;
 } Runtime;
@@ -22,6 +23,22 @@ struct RuntimeSample {
 	void *captured[LANGUAGE_COUNT];
 };
 
+static Runtime *runtime_open(const Language *language, const RuntimeHost *host,
+                             const CodeMapping *code)
+{
+	Runtime runtime = { language, *code, .state = language->open(host, code) };
+
+	if (runtime.state && language->gc) {
+		runtime.gc =
+		    gc_new(language->gc, code, module_set_transition(host->modules, TRANSITION_GC));
+		if (!language->gc->find(runtime.gc, runtime.state, host->maps)) {
+			g_clear_pointer(&runtime.gc, gc_unref);
+			g_ptr_array_add(host->notes, (void *)(uintptr_t)language->gc->if_unknown);
+		}
+	}
+	return g_atomic_rc_box_dup(sizeof runtime, &runtime);
+}
+
 static void runtime_clear(void *data)
 {
 	Runtime *runtime = data;
@@ -29,6 +46,7 @@ static void runtime_clear(void *data)
 	if (runtime->state)
 		runtime->language->close(runtime->state);
 	g_clear_pointer(&runtime->type_names, g_hash_table_unref);
+	gc_unref(runtime->gc);
 }
 
 static void runtime_unref(Runtime *runtime)
@@ -69,10 +87,8 @@ void runtimes_update(Runtimes **runtimes, const RuntimeHost *host)
 		    (*runtime)->code.bias == code->bias)
 			continue;
 		g_clear_pointer(runtime, runtime_unref);
-		if (!code)
-			continue;
-		*runtime = g_atomic_rc_box_new(Runtime);
-		**runtime = (Runtime){ languages[i], *code, .state = languages[i]->open(host, code) };
+		if (code)
+			*runtime = runtime_open(languages[i], host, code);
 	}
 }
 
@@ -223,4 +239,21 @@ const char *runtime_sample_name_wait(const RuntimeSample *sample, const CallChai
 			name = runtime->language->name_wait(runtime->state, chain);
 	}
 	return name;
+}
+
+void runtime_sample_mark_gc(const RuntimeSample *sample, CallChain *chain, bool is_asleep)
+{
+	for (size_t i = 0; sample && i < LANGUAGE_COUNT; i++)
+		if (sample->runtimes[i] && sample->runtimes[i]->gc)
+			gc_mark_chain(sample->runtimes[i]->gc, chain, is_asleep);
+}
+
+Gc *runtimes_next_gc(const Runtimes *runtimes, size_t *next)
+{
+	while (*next < LANGUAGE_COUNT) {
+		const Runtime *runtime = readable(runtimes, (*next)++);
+		if (runtime && runtime->gc)
+			return runtime->gc;
+	}
+	return NULL;
 }

@@ -33,3 +33,9 @@ void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain);
 
 /* As Language.name_wait. `sample` may be NULL. */
 const char *runtime_sample_name_wait(const RuntimeSample *sample, const CallChain *chain);
+
+/* Gives a woven chain the frame [gc] if it is in a garbage collector. `sample` may be NULL. */
+void runtime_sample_mark_gc(const RuntimeSample *sample, CallChain *chain, bool is_asleep);
+
+/* Goes through the runtimes' garbage collectors, from a `next` of 0. NULL after the last. */
+Gc *runtimes_next_gc(const Runtimes *runtimes, size_t *next);

@@ -1,6 +1,7 @@
 /* The languages whose runtimes can be read. Each has a folder here. */
 #pragma once
 
+#include "lang/d/d.h"
 #include "lang/go/go.h"
 #include "lang/python/python.h"
 
@@ -8,4 +9,5 @@
 static const Language *const languages[] = {
 	&python_language,
 	&go_language,
+	&d_language,
 };

@@ -8,6 +8,7 @@
 #include "module/jitdump_files.h"
 #include "os/clock.h"
 #include "os/memory.h"
+#include "profile/layer.h"
 
 #define PROBE_NAME "[probe]"
 
@@ -234,10 +235,9 @@ Module *module_set_resolve_agent(ModuleSet *set, const void *image, size_t size)
 Module *module_set_transition(ModuleSet *set, Transition which)
 {
 	static const char *const names[] = {
-		[TRANSITION_EXEC] = "[execve]",
-		[TRANSITION_EXIT] = "[exit]",
-		[TRANSITION_WAKING] = "[waking]",
-		[TRANSITION_PROBE] = PROBE_NAME,
+		[TRANSITION_EXEC] = "[execve]",   [TRANSITION_EXIT] = "[exit]",
+		[TRANSITION_WAKING] = "[waking]", [TRANSITION_PROBE] = PROBE_NAME,
+		[TRANSITION_GC] = GC_FRAME_NAME,
 	};
 
 	if (!set->transitions[which])

@@ -35,11 +35,12 @@ typedef enum {
 	TRANSITION_EXIT,
 	TRANSITION_WAKING,
 	TRANSITION_PROBE,
+	TRANSITION_GC,
 	TRANSITION_COUNT
 } Transition;
 
 /* A pseudo-module for work without frames: the kernel's in an exec or an exit, that of a
- * thread that must not be stopped as it wakes, or a probe's. */
+ * thread that must not be stopped as it wakes, or a probe's; and that of the frame [gc]. */
 Module *module_set_transition(ModuleSet *set, Transition which);
 
 /* The one module, [kernel], of all kernel code. This reads none of its symbols. */

@@ -2,6 +2,9 @@
  * is the default, and the machine's, which --native shows. Each frame says to which it belongs. */
 #pragma once
 
+/* The function and the module of the frame that stands above a garbage collector's frames. */
+#define GC_FRAME_NAME "[gc]"
+
 typedef enum __attribute__((packed)) {
 	LAYER_BOTH,
 	LAYER_LANGUAGE, /* such as a Python function */

@@ -23,6 +23,7 @@
 #define profile_event(profile, id) PROFILE_AT(profile, events, ProfileEvent, id)
 #define profile_allocation(profile, id) PROFILE_AT(profile, allocations, ProfileAllocation, id)
 #define profile_gauge(profile, id) PROFILE_AT(profile, gauges, ProfileGauge, id)
+#define profile_collections(profile, id) PROFILE_AT(profile, collections, ProfileCollections, id)
 #define profile_heap_site(profile, id) PROFILE_AT(profile, heap_sites, ProfileHeapSite, id)
 #define profile_sample(profile, id) PROFILE_AT(profile, samples, ProfileSample, id)
 

@@ -24,6 +24,7 @@ typedef struct {
 	size_t entry_size;
 	size_t array;      /* the offset of its GArray in Profile, or 0 if it is kept in another way */
 	uint32_t reserved; /* how many entries every profile starts with */
+	bool is_optional;  /* a file may lack the table, which then reads as empty */
 } SchemaTable;
 
 /* A row of `frames`. In memory it is the location that refers to its frames. */
@@ -59,8 +60,8 @@ typedef struct {
 #define ID(table) .target = (table)
 #define SAMPLED_STACK .min = STACK_EMPTY + 1, ID(TABLE_STACKS)
 
-/* Marks a column that release 0.1.0 did not write. That release wrote every table and every other
- * column. Counters and properties need no mark, since any of them may be missing. */
+/* Marks a column or a table that release 0.1.0 did not write. That release wrote all the
+ * others. Counters and properties need no mark, since any of them may be missing. */
 #define AFTER_0_1_0 .is_optional = true
 
 static const SchemaField counters_fields[] = {
@@ -97,6 +98,7 @@ static const SchemaField counters_fields[] = {
 	{ COUNTER(short_lived), .merge = MERGE_SUM, .tracks = TRACKS_FREES },
 	{ COUNTER(peak_bytes), .merge = MERGE_SUM, .tracks = TRACKS_FREES },
 	{ COUNTER(peak_ns) },
+	{ COUNTER(has_gc), .merge = MERGE_MIN },
 	{ COUNTER(finished), .merge = MERGE_MIN },
 	{ COUNTER(merged), .merge = MERGE_SUM },
 	{ COUNTER(unmatched) },
@@ -290,6 +292,17 @@ static const SchemaField gauges_fields[] = {
 	{ FIELD(ProfileGauge, kind), BELOW(GAUGE_KIND_COUNT) },
 };
 
+static const SchemaField collections_fields[] = {
+	{ FIELD(ProfileCollections, time_ns), AMOUNT },
+	{ FIELD(ProfileCollections, window_ns), AMOUNT },
+	{ FIELD(ProfileCollections, count), AMOUNT, .merge = MERGE_SUM },
+	{ FIELD(ProfileCollections, paused_ns), AMOUNT, .merge = MERGE_SUM },
+	{ FIELD(ProfileCollections, longest_least_ns), AMOUNT, .merge = MERGE_MAX },
+	{ FIELD(ProfileCollections, longest_most_ns), AMOUNT, .merge = MERGE_MAX },
+	{ FIELD(ProfileCollections, process), ID(TABLE_PROCESSES), .merge = MERGE_KEY },
+	{ FIELD(ProfileCollections, is_timed), FLAG, .merge = MERGE_KEY },
+};
+
 /* A table has one name in the file, in Profile and in the lists of fields above. */
 #define TABLE(table, Entry, growth)                                                                \
 	.name = #table, table##_fields, G_N_ELEMENTS(table##_fields), growth, sizeof(Entry)
@@ -320,6 +333,7 @@ static const SchemaTable schema_tables[TABLE_COUNT] = {
 	[TABLE_SIZES] = { TABLE(sizes, ProfileSizes, GROWTH_UPDATED) },
 	[TABLE_HEAP_SITES] = { ARRAY(heap_sites, ProfileHeapSite, GROWTH_UPDATED) },
 	[TABLE_GAUGES] = { ARRAY(gauges, ProfileGauge, GROWTH_STREAM) },
+	[TABLE_COLLECTIONS] = { ARRAY(collections, ProfileCollections, GROWTH_STREAM), AFTER_0_1_0 },
 };
 
 #define EACH_FIELD(field, table)                                                                   \

@@ -40,6 +40,7 @@ typedef enum {
 	TABLE_SIZES,
 	TABLE_HEAP_SITES,
 	TABLE_GAUGES,
+	TABLE_COLLECTIONS,
 	TABLE_COUNT,
 } TableId;
 
@@ -264,6 +265,16 @@ typedef struct {
 	GaugeKind kind;
 } ProfileGauge;
 
+/* `count` garbage collections of a process, which ended within the `window_ns` up to `time_ns`. */
+typedef struct {
+	int64_t time_ns, window_ns;
+	int64_t count;
+	int64_t paused_ns;                         /* the sum of their pauses */
+	int64_t longest_least_ns, longest_most_ns; /* equal if the longest of those is known */
+	uint32_t process;
+	bool is_timed; /* by the runtime; otherwise `paused_ns` is estimated from samples */
+} ProfileCollections;
+
 /* How the recording went. Paused time is in none of these. */
 typedef struct {
 	int64_t started_us; /* Unix time */
@@ -296,6 +307,7 @@ typedef struct {
 	int64_t foreign_frees; /* of others */
 	int64_t live_bytes, live_blocks, short_lived;
 	int64_t peak_bytes, peak_ns;
+	int64_t has_gc;   /* 1 if garbage collectors were looked for, which release 0.1.0 did not do */
 	int64_t finished; /* 0 while recording, and if the recorder was killed */
 	/* How many recordings the profile sums; 0 for a plain one. A merged profile has no time order,
 	 * no process or thread ids and no holds, and may have several locations at one address. */
@@ -326,7 +338,7 @@ typedef struct {
 
 	GArray *modules, *files, *functions, *code, *labels, *frames, *locations, *stacks;
 	GArray *processes, *threads, *waits, *holds, *samples;
-	GArray *probes, *visits, *spans, *events, *allocations, *heap_sites, *gauges;
+	GArray *probes, *visits, *spans, *events, *allocations, *heap_sites, *gauges, *collections;
 	ProfileSizes sizes[SIZE_CLASSES];
 
 	/* Counts changes to entries already added: module symbols, thread and process names, waits. */

@@ -99,8 +99,12 @@ void builder_unwind(ProfileBuilder *builder, CaptureBatch *batch)
 			unwind_snapshot(builder, capture);
 		if (capture->kind == CAPTURE_TIMER)
 			kernel_frames_interpret(&builder->kernel, capture);
-		if (capture->chain)
-			runtime_sample_weave(capture->runtimes, capture->chain);
+		if (!capture->chain)
+			continue;
+		runtime_sample_weave(capture->runtimes, capture->chain);
+		runtime_sample_mark_gc(capture->runtimes, capture->chain,
+		                       capture->observation.kind == OBSERVED_ASLEEP ||
+		                           capture->observation.kind == OBSERVED_STILL_ASLEEP);
 	}
 }
 
@@ -185,6 +189,15 @@ static void end_thread(ProfileBuilder *builder, RecordedThread *thread, const Ca
 		thread_table_retire(&builder->threads, thread);
 }
 
+static void add_collections(ProfileBuilder *builder, RecordedThread *thread, ProfileCollections row)
+{
+	uint32_t id = thread_table_id(&builder->threads, thread);
+
+	row.time_ns = MAX(row.time_ns - builder->origin_ns, 0);
+	row.process = profile_thread(builder->profile, id)->process;
+	g_array_append_val(builder->profile->collections, row);
+}
+
 /* Sets `ids` for a CAPTURE_EVENT_STACK. */
 static void add_capture(ProfileBuilder *builder, const Capture *capture, StackIds *ids)
 {
@@ -204,6 +217,9 @@ static void add_capture(ProfileBuilder *builder, const Capture *capture, StackId
 			               stack_table_intern(&builder->stacks, &thread->other_stack) };
 		jit_advice_count(builder->jit_advice, thread->other_stack.passage, &capture->chain_maps,
 		                 false, 1);
+		break;
+	case CAPTURE_COLLECTIONS:
+		add_collections(builder, thread, *capture->collections);
 		break;
 	case CAPTURE_EXIT:
 	case CAPTURE_RELEASE:

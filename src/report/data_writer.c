@@ -153,3 +153,21 @@ json_t *data_notes(const char *first, const GPtrArray *rest)
 		json_array_append_new(array, json_string(rest->pdata[i]));
 	return array;
 }
+
+json_t *data_gc(GcFigures figures)
+{
+	const GcPauses *pauses = &figures.pauses;
+	if (!gc_figures_exist(&figures))
+		return json_null();
+	bool is_longest_known = pauses->longest_least_ns == pauses->longest_most_ns;
+
+	return json_pack("{so so sI so sb so sb so so so}", "cpu_pct",
+	                 data_rounded(cost_percent(figures.cost, figures.whole)), "cpu_s",
+	                 data_seconds(figures.cost.amount), "samples", (json_int_t)figures.cost.samples,
+	                 "collections", data_whole(pauses->count), "exact", !pauses->is_count_unsure,
+	                 "paused_s", data_seconds(pauses->paused_ns), "timed",
+	                 pauses->has_timed && !pauses->has_sampled, "longest_s",
+	                 is_longest_known ? data_seconds(pauses->longest_most_ns) : json_null(),
+	                 "longest_least_s", data_seconds(pauses->longest_least_ns), "longest_most_s",
+	                 data_seconds(pauses->longest_most_ns));
+}

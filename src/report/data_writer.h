@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "analysis/gc.h"
 #include "table/columns/cells.h"
 
 typedef enum { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON, FORMAT_COUNT } ReportFormat;
@@ -42,3 +43,4 @@ json_t *data_seconds(double ns);
 json_t *data_number(CellType type, double number); /* as a cell of that type has it */
 json_t *data_text(const char *text);               /* any text, which is made printable */
 json_t *data_notes(const char *first, const GPtrArray *rest); /* an array; `first` may be NULL */
+json_t *data_gc(GcFigures figures); /* an object, or null if there was no collection */

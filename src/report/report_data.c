@@ -127,6 +127,7 @@ static void add_summary(DataWriter *writer, const Report *report)
 	data_add(writer, "view", json_string(report->view->name));
 	data_add(writer, "filters", json_string(filters));
 	data_add(writer, "notes", data_notes(summary->emptiness, summary->warnings));
+	data_add(writer, "gc", data_gc(gc_figures_of(selection)));
 	data_add(writer, "findings", findings_json(summary->findings));
 	add_tracked(writer, profile);
 }

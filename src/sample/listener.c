@@ -40,7 +40,7 @@ void listener_add_thread(Sampler *sampler, Tracee *tracee, TraceeOrigin origin)
 
 	if (!process) {
 		process = tracee->process->data = g_new(SampledProcess, 1);
-		*process = (SampledProcess){ tracee->process, is_sampled,
+		*process = (SampledProcess){ tracee->process, is_sampled, origin,
 			                         .source_states = source_set_new_states(PER_PROCESS) };
 	}
 	process->has_no_memory = false;
@@ -159,6 +159,7 @@ static void note_exit_stop(SampledThread *thread, const Stop *stop)
 	/* Rings are read late, so this may be the only chance to see a short program's libraries. */
 	if (thread->ring_sources > 0)
 		batcher_read_maps(thread->sampler, process);
+	SOURCES_CALL(thread->sampler, before_exit, thread);
 	process->has_no_memory = tracee_exits_with_process(thread->tracee, stop);
 	if (process->exit_stop_tid == thread->tracee->tid)
 		process->exit_stop_tid = 0;

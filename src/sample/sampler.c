@@ -13,6 +13,7 @@
 #include "sample/capture/wait_span.h"
 #include "sample/listener.h"
 #include "sample/source_set.h"
+#include "sample/sources/gc_counters.h"
 #include "sample/sources/off_cpu.h"
 #include "sample/sources/on_cpu.h"
 #include "sample/sources/perf_session.h"
@@ -162,6 +163,7 @@ bool sampler_begin_gap(Sampler *sampler)
 {
 	if (sampler->gap_from_ns || sampler->set->leaving)
 		return false;
+	gc_counters_begin_gap(sampler);
 	sampler->gap_from_ns = clock_now();
 	sampler->stops_before_gap = sampler->set->counters;
 	if (sampler->started)
@@ -212,6 +214,7 @@ bool sampler_end_gap(Sampler *sampler)
 	sampler->batcher.counted_until_ns += gap_ns;
 	schedule_postpone(&sampler->schedule, gap_ns);
 	sampler->checkpoint_due_ns += gap_ns;
+	gc_counters_end_gap(sampler);
 	on_cpu_cancel_tick(sampler);
 	return true;
 }

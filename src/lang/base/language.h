@@ -3,8 +3,8 @@
  * be NULL. */
 #pragma once
 
+#include "lang/base/gc.h"
 #include "module/runtime/task_stacks.h"
-#include "module/snapshot.h"
 
 /* A process in which a runtime is sought. */
 typedef struct {
@@ -71,4 +71,6 @@ typedef struct {
 	 * of this language's. Memory is read through `tid`. */
 	char *(*name_type)(pid_t tid, uint64_t type);
 	TaskStacks (*find_task_stacks)(pid_t tid, const Maps *maps);
+
+	const GcOperations *gc; /* for its garbage collector */
 } Language;

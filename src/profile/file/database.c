@@ -194,6 +194,8 @@ static sqlite3 *open_committed(const char *path, const char *side_file, bool *in
 static bool check_tables(sqlite3 *db, const char *path, GError **error)
 {
 	for (TableId table = 0; table < TABLE_COUNT; table++) {
+		if (sql_may_skip(db, table))
+			continue;
 		const char *name = schema_tables[table].name;
 		g_autofree char *sql = g_strdup_printf("PRAGMA table_xinfo(%s)", name);
 		g_autoptr(sqlite3_stmt) columns = NULL;

@@ -332,7 +332,7 @@ Profile *profile_read(const char *path, GError **error)
 	sqlite3_create_function(db, "load_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &loader, load_row,
 	                        NULL, NULL);
 	for (; loader.table < TABLE_COUNT; loader.table++)
-		if (!load_table(&loader, db, path, error))
+		if (!sql_may_skip(db, loader.table) && !load_table(&loader, db, path, error))
 			return NULL;
 	return g_steal_pointer(&profile);
 }

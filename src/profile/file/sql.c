@@ -43,6 +43,11 @@ bool sql_has_column(sqlite3 *db, TableId table, const char *column)
 	                                     NULL, NULL, NULL) == SQLITE_OK;
 }
 
+bool sql_may_skip(sqlite3 *db, TableId table)
+{
+	return schema_tables[table].is_optional && !sql_has_column(db, table, NULL);
+}
+
 char *sql_column_list(sqlite3 *db, TableId table)
 {
 	if (schema_tables[table].growth == GROWTH_HEADER)

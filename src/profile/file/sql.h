@@ -28,6 +28,9 @@ char *sql_column_list(sqlite3 *db, TableId table);
 /* Whether `db` has the column; or with NULL for `column`, the table. A view is no table. */
 bool sql_has_column(sqlite3 *db, TableId table, const char *column);
 
+/* Whether the file lacks a table that it need not have. */
+bool sql_may_skip(sqlite3 *db, TableId table);
+
 /* Why the last call on `db` failed, in the system's words where it has some. */
 const char *sql_failure(sqlite3 *db);
 

@@ -232,6 +232,7 @@ static void add_tables(Merge *merge, const Profile *input, const char *name)
 	waits_add(sum, merge->waits);
 	sum_add_samples(sum);
 	tracks_add(sum);
+	sum_add_table(sum, TABLE_COLLECTIONS);
 	sum_end_input(sum);
 }
 

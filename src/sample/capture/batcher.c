@@ -272,6 +272,7 @@ void batcher_read_maps(Sampler *sampler, SampledProcess *process)
 	process->maps = maps;
 	runtimes_update(&process->runtimes,
 	                &(RuntimeHost){ sampler->options->modules, maps, sampler->batch->notes });
+	SOURCES_CALL(sampler, maps_read, sampler, process);
 }
 
 void batcher_forget_maps(Sampler *sampler, SampledProcess *process)

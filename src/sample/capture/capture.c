@@ -40,6 +40,7 @@ static void capture_clear(void *entry)
 	capture_drop_stack(capture);
 	g_clear_pointer(&capture->kernel_frames, g_array_unref);
 	g_free(capture->context.object);
+	g_free(capture->collections);
 	g_free(capture->name);
 	g_free(capture->given_name);
 	g_free(capture->process_name);

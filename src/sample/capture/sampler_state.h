@@ -10,7 +10,8 @@ enum { FEW_THREADS = 16 };
 
 struct SampledProcess {
 	Process *process;
-	bool is_sampled; /* false for a child that is traced only to have its probes removed */
+	bool is_sampled;     /* false for a child that is traced only to have its probes removed */
+	TraceeOrigin origin; /* of its first thread */
 	uint64_t start_ticks;
 	char *name, *command;
 	char *loaded_name;       /* of the program that a loader was told to run, once it is known */

@@ -36,9 +36,12 @@ typedef struct {
 	int64_t (*service)(Sampler *sampler); /* at each wake-up; returns its next deadline, or NEVER */
 	/* Empties the process's rings before its mappings are replaced. */
 	void (*drain_process)(const SampledProcess *process, bool is_exec);
+	/* After each reading of a process's mappings, and so of its runtimes. */
+	void (*maps_read)(Sampler *sampler, SampledProcess *process);
 
 	void (*begin_thread)(SampledThread *thread); /* as it is added, and again as sampling starts */
 	void (*wanted_changed)(SampledThread *thread);
+	void (*before_exit)(SampledThread *thread); /* if it stops then, while it has its memory */
 	void (*remove_thread)(SampledThread *thread);
 
 	/* Each ptrace stop. The thread waits for the first two, so they must be brief. */

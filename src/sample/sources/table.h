@@ -11,7 +11,8 @@
 	ENTRY(SOURCE_ON_CPU, on_cpu_source)                                                            \
 	ENTRY(SOURCE_INTERRUPT, interrupt_source)                                                      \
 	ENTRY(SOURCE_OFF_CPU, off_cpu_source)                                                          \
-	ENTRY(SOURCE_RESIDENT, resident_source)
+	ENTRY(SOURCE_RESIDENT, resident_source)                                                        \
+	ENTRY(SOURCE_GC_COUNTERS, gc_counters_source)
 
 #define SOURCE_INDEX(index, source) index,
 enum { SOURCE_TABLE(SOURCE_INDEX) SOURCE_COUNT };
