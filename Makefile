@@ -88,7 +88,7 @@ $(AGENT).inc: $(AGENT)
 	$(EMBED)
 
 # It runs inside targets, so CFLAGS and their sanitizers do not apply.
-$(AGENT): $(wildcard src/agent/*)
+$(AGENT): $(wildcard src/agent/* src/module/runtime/*.h)
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -Isrc $(WARNINGS) $(WERROR) -O2 -fPIE -ffreestanding -mgeneral-regs-only \
 		-fno-stack-protector -fcf-protection=none -fasynchronous-unwind-tables -nostdlib -static -s \

@@ -61,6 +61,13 @@ void gc_heap_leave(HookCall *call, const HookFrame *frame);
 /* Whether such an allocator has made the hooked call itself. */
 bool gc_heap_is_calling(const HookCall *call);
 
+/* In python.c. The first gives the size of a copy of the thread's Python frames, or 0 if it has
+ * none or they need more than `room`. Unless that is 0, one of the others must follow: the second
+ * makes the copy, and gives its size or 0; the third is for a record that was lost. */
+uint64_t python_measure_frames(HookCall *call, uint64_t room);
+uint64_t python_copy_frames(HookCall *call, RingPlace place, uint64_t room);
+void python_drop_frames(HookCall *call);
+
 /* In watch.c: at the entry of a function that wraps a system call. */
 void watch_system_call(HookCall *call, const HookFrame *frame);
 
@@ -125,4 +132,15 @@ static inline uint64_t copy_bytes(void *to, uint64_t from, uint64_t size)
 
 	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(left) : : "memory");
 	return size - left;
+}
+
+/* The same, into a ring, round whose end it may wrap. */
+static inline uint64_t copy_to_ring(RingPlace place, uint64_t from, uint64_t size)
+{
+	uint64_t first = ring_room_before_wrap(place) < size ? ring_room_before_wrap(place) : size;
+	uint64_t copied = copy_bytes(ring_at(place), from, first);
+
+	return copied == first && first < size
+	           ? first + copy_bytes(place.buffer, from + first, size - first)
+	           : copied;
 }

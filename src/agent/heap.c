@@ -113,21 +113,35 @@ static uint64_t find_stack_top(HookCall *call, uint64_t sp)
 	return sp - low < size ? low + size : 0;
 }
 
-/* How much of the stack to copy. Outside a known stack, only the page at SP is safe. */
-static uint64_t readable_bytes(HookCall *call)
+/* The room in a record for a stack and its Python frames. */
+static uint64_t most_bytes(const ShmRing *ring)
 {
-	const ShmRing *ring = &call->shm->heap.ring;
-	uint64_t sp = call->sp + sizeof(uint64_t), top = find_stack_top(call, sp);
-
-	if (!top)
-		return (PAGE_BYTES - sp % PAGE_BYTES) % PAGE_BYTES;
 	uint64_t half_ring = ring->buffers[ring->written >> RING_INDEX_SHIFT].size / 2;
-	uint64_t most = ring->may_grow || half_ring > HEAP_STACK_MAX ? HEAP_STACK_MAX : half_ring;
 
-	return top - sp < most ? top - sp : most;
+	return ring->may_grow || half_ring > HEAP_STACK_MAX ? HEAP_STACK_MAX : half_ring;
 }
 
-static void copy_stack(const HookCall *call, const HookFrame *frame, RingPlace place, uint64_t size)
+/* How much of the stack can be copied. Outside a known stack, only the page at SP is safe. */
+static uint64_t readable_bytes(HookCall *call)
+{
+	uint64_t sp = call->sp + sizeof(uint64_t), top = find_stack_top(call, sp);
+
+	return top ? top - sp : (PAGE_BYTES - sp % PAGE_BYTES) % PAGE_BYTES;
+}
+
+typedef struct {
+	uint64_t stack, python;
+} CopySizes;
+
+static CopySizes measure_stack(HookCall *call)
+{
+	uint64_t stack = readable_bytes(call), most = most_bytes(&call->shm->heap.ring);
+	uint64_t python = python_measure_frames(call, most / 2);
+
+	return (CopySizes){ stack < most - python ? stack : most - python, python };
+}
+
+static void copy_stack(HookCall *call, const HookFrame *frame, RingPlace place, CopySizes sizes)
 {
 	HeapStack *stack = (void *)((HeapRecord *)ring_at(place) + 1);
 
@@ -137,13 +151,11 @@ static void copy_stack(const HookCall *call, const HookFrame *frame, RingPlace p
 	for (int i = 0; i < HEAP_SAVED_REGISTERS; i++)
 		stack->saved[i] = frame->saved[i];
 	place.position += HEAP_STACK_AT;
-	uint64_t first = ring_room_before_wrap(place) < size ? ring_room_before_wrap(place) : size;
-
-	stack->size = copy_bytes(ring_at(place), stack->sp, first);
-	if (stack->size == first && first < size)
-		stack->size += copy_bytes(place.buffer, stack->sp + first, size - first);
-	if (stack->size < size)
+	stack->size = copy_to_ring(place, stack->sp, sizes.stack);
+	if (stack->size < sizes.stack)
 		slot_of(call)->has_bounds = false;
+	place.position += stack->size;
+	stack->python_size = sizes.python ? python_copy_frames(call, place, sizes.python) : 0;
 }
 
 typedef struct {
@@ -155,13 +167,16 @@ typedef struct {
 static bool post(HookCall *call, const HookFrame *frame, RecordFields fields)
 {
 	ShmHeap *heap = &call->shm->heap;
-	uint64_t bytes = fields.weight ? readable_bytes(call) : 0;
-	uint64_t length = fields.weight ? HEAP_STACK_AT + bytes : sizeof(HeapRecord);
+	CopySizes sizes = fields.weight ? measure_stack(call) : (CopySizes){ 0 };
+	uint64_t length =
+	    fields.weight ? HEAP_STACK_AT + sizes.stack + sizes.python : sizeof(HeapRecord);
 
 	length = (length + HEAP_GRANULE - 1) / HEAP_GRANULE * HEAP_GRANULE;
 	RingPlace place =
 	    shm_writer_reserve(call, &heap->ring, length, !heap->most_stratum || heap->tracks_frees);
 	if (!place.buffer) {
+		if (sizes.python)
+			python_drop_frames(call);
 		if (heap->is_closed)
 			return false;
 		heap->is_stalled = heap->tracks_frees;
@@ -180,7 +195,7 @@ static bool post(HookCall *call, const HookFrame *frame, RecordFields fields)
 	record->pid = (int32_t)call->table->pid;
 	if (fields.weight) {
 		((HeapStack *)(record + 1))->weight = fields.weight;
-		copy_stack(call, frame, place, bytes);
+		copy_stack(call, frame, place, sizes);
 	}
 	atomic_store_explicit(&record->serial, place.position + 1, memory_order_release);
 	return true;

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "agent/shm_heap.h"
+#include "module/runtime/python_copy.h"
 
 enum {
 	SHM_BYTES_MAX = 256 << 20,
@@ -242,6 +243,7 @@ typedef struct {
 	_Atomic uint64_t task_offset;
 	ThreadSlot *_Atomic task_slots[TASK_BUCKETS][TASKS_PER_BUCKET];
 	_Atomic uint64_t collections; /* the calls of ROLE_JULIA_COLLECTED */
+	PyCopyGuide python;
 } ThreadTable;
 
 /* An area of stubs and the module that jumps to it, for unwind.c. */

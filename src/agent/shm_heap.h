@@ -48,13 +48,14 @@ typedef struct {
 	int32_t pid;
 } HeapRecord;
 
-/* The caller's registers as they will be after the allocator returns. Its stack follows. */
+/* The caller's registers as they will be after the allocator returns. Its stack follows, and
+ * then any copy of its Python frames. */
 typedef struct {
 	uint64_t key;
 	uint64_t weight; /* the bytes that it stands for; an empty block counts as one */
 	uint64_t sp, pc;
 	uint64_t saved[HEAP_SAVED_REGISTERS]; /* R15 down to R12, RBX and RBP */
-	uint64_t size;
+	uint64_t size, python_size;
 } HeapStack;
 
 typedef struct {
@@ -82,6 +83,8 @@ typedef struct {
 	int64_t pid;
 	TaskStacks tasks;
 	uint64_t has_asked_elsewhere; /* it last asked from another stack, so its runtime was running */
+
+	struct SentCodes *sent_codes; /* python.c's; NULL until the thread has Python frames */
 
 	HeapTotal totals[HEAP_CLASSES];
 	HeapTotal gc_total; /* the part of those that a garbage collector allocated */

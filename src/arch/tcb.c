@@ -80,6 +80,16 @@ bool tcb_parse(const uint64_t *words, size_t count, uint64_t address, Tcb *tcb)
 }
 
 /* glibc waited on the thread's id until 2.42, and since then waits on a field for the purpose. */
+size_t tcb_find_specific(const uint64_t *words, uint64_t address, uint64_t value)
+{
+	if (words[SELF] != address || !is_glibc(words, TCB_BYTES / WORD_BYTES))
+		return 0;
+	for (size_t i = GLIBC_TID + 1; i < GLIBC_MOVING; i++)
+		if (words[i] == value && words[i - 1] % 2 == 1) /* a key that is in use has an odd serial */
+			return i;
+	return 0;
+}
+
 bool tcb_is_joined_at(const Tcb *tcb, uint64_t futex)
 {
 	uint64_t offset = futex - tcb->address, word = offset / WORD_BYTES;

@@ -19,6 +19,10 @@ typedef struct {
  * living thread of glibc or musl. */
 bool tcb_parse(const uint64_t *words, size_t count, uint64_t address, Tcb *tcb);
 
+/* In a whole TCB of glibc, the index of the word in which pthread_setspecific has stored `value`,
+ * or 0. It is the same in every thread, and the word before it changes when the key is reused. */
+size_t tcb_find_specific(const uint64_t *words, uint64_t address, uint64_t value);
+
 /* Whether pthread_join would wait for this thread at that futex. */
 bool tcb_is_joined_at(const Tcb *tcb, uint64_t futex);
 

@@ -210,6 +210,28 @@ RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thr
 	return sample;
 }
 
+PyCopyGuide runtimes_guide_copies(const Runtimes *runtimes, pid_t tid)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->guide_copies)
+			return runtime->language->guide_copies(runtime->state, tid);
+	}
+	return (PyCopyGuide){ 0 };
+}
+
+RuntimeSample *runtimes_read_copy(const Runtimes *runtimes, pid_t tid, ByteReader copy)
+{
+	RuntimeSample *sample = runtimes_capture(runtimes, NULL);
+
+	for (size_t i = 0; sample && byte_reader_left(&copy) > 0 && i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = sample->runtimes[i];
+		if (runtime && runtime->language->read_copy)
+			sample->captured[i] = runtime->language->read_copy(runtime->state, tid, copy);
+	}
+	return sample;
+}
+
 void runtime_sample_free(RuntimeSample *sample)
 {
 	for (size_t i = 0; sample && i < LANGUAGE_COUNT; i++) {

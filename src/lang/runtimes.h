@@ -28,6 +28,11 @@ typedef struct RuntimeSample RuntimeSample;
 RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thread);
 void runtime_sample_free(RuntimeSample *sample);
 
+/* For allocations: what the agent should go by, which is zeros if it is to copy no frames; and the
+ * sample of a thread whose frames it has copied. `copy` may be empty. */
+PyCopyGuide runtimes_guide_copies(const Runtimes *runtimes, pid_t tid);
+RuntimeSample *runtimes_read_copy(const Runtimes *runtimes, pid_t tid, ByteReader copy);
+
 /* Gives the sample's unwound chain its language frames. `sample` may be NULL. */
 void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain);
 

@@ -263,6 +263,9 @@ static void answer(Prober *prober, Session *session, ShmReader *shm_reader, cons
 	for (const GList *link = processes; link && requests & HOOK_LOAD; link = link->next)
 		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
 			follow_loader(prober, session, link->data);
+	for (const GList *link = processes; link && shm_reader->heap; link = link->next)
+		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
+			instrumentation_guide_copies(link->data, session);
 	if (requests & HOOK_START && prober->settings.trigger == TRIGGER_WAITING)
 		fire_trigger(prober, session, TRIGGER_STARTED);
 	else if (requests & HOOK_STOP && prober->settings.trigger == TRIGGER_STARTED)
@@ -305,6 +308,8 @@ static int64_t service(void *context, Session *session, int64_t now_ns)
 		if (shm_reader->heap &&
 		    heap_reader_drain(shm_reader->heap, session, DRAIN_SOME, prober->readings))
 			prober->eager_until_ns = MAX(prober->eager_until_ns, now_ns + POLL_PERIOD);
+		if (shm_reader->heap)
+			instrumentation_guide_copies(link->data, session);
 		if (shm_reader->shm->asked != shm_reader->shm->answered)
 			answer(prober, session, shm_reader, processes);
 	}

@@ -213,7 +213,16 @@ TaskStacks hooks_find_task_stacks(const Session *session, pid_t pid)
 	                                 process->maps);
 }
 
-uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot *snapshot)
+PyCopyGuide hooks_guide_copies(const Session *session, pid_t pid)
+{
+	const SampledProcess *process = sampler_find_process(session->sampler, pid);
+
+	return runtimes_guide_copies(process ? process->runtimes : NULL,
+	                             hooks_any_thread(session, pid));
+}
+
+uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot *snapshot,
+                         ByteReader frames)
 {
 	SampledThread *thread = sampler_find_thread(session->sampler, tid);
 
@@ -221,7 +230,9 @@ uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot 
 		batcher_refresh_maps(thread);
 	given_name_follow(thread);
 	return batcher_add_event_stack(
-	    thread, (Capture){ CAPTURE_EVENT_STACK, .time_ns = time_ns, .snapshot = snapshot });
+	    thread,
+	    (Capture){ CAPTURE_EVENT_STACK, .time_ns = time_ns, .snapshot = snapshot,
+	               .runtimes = runtimes_read_copy(thread->process->runtimes, tid, frames) });
 }
 
 static size_t backlog(const Session *session)

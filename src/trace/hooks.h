@@ -2,6 +2,7 @@
  * what those may ask of the session. All of it runs on the tracer's thread. */
 #pragma once
 
+#include "module/runtime/python_copy.h"
 #include "module/runtime/task_stacks.h"
 #include "module/snapshot.h"
 #include "ptrace/stop_world.h"
@@ -88,13 +89,16 @@ pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t
 /* What a process's language runtimes know of its allocations; see runtimes.h. */
 const char *hooks_name_type(const Session *session, pid_t pid, uint64_t type);
 TaskStacks hooks_find_task_stacks(const Session *session, pid_t pid);
+PyCopyGuide hooks_guide_copies(const Session *session, pid_t pid);
 
 /* Where that thread's own stack lies, by the current mappings. Both are 0 if that is not known. */
 void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint64_t sp,
                       uint64_t *low, uint64_t *top);
 
-/* Adds an allocation's stack to the batch, taking over the snapshot. Returns its index there. */
-uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot *snapshot);
+/* Adds an allocation's stack to the batch, taking over the snapshot. `frames` are those of an
+ * interpreter, as the agent copied them. Returns its index there. */
+uint32_t hooks_add_stack(Session *session, pid_t tid, int64_t time_ns, Snapshot *snapshot,
+                         ByteReader frames);
 
 /* Counts memory that will come with the batch. */
 void hooks_add_bytes(Session *session, size_t bytes);

@@ -4,6 +4,8 @@
 #pragma once
 
 #include "lang/base/gc.h"
+
+#include "module/runtime/python_copy.h"
 #include "module/runtime/task_stacks.h"
 
 /* A process in which a runtime is sought. */
@@ -73,4 +75,9 @@ typedef struct {
 	TaskStacks (*find_task_stacks)(pid_t tid, const Maps *maps);
 
 	const GcOperations *gc; /* for its garbage collector */
+
+	/* Likewise, for frames that the agent must copy at an allocation: what it should go by now, and
+	 * what `capture` would have given at the moment of a copy. */
+	PyCopyGuide (*guide_copies)(void *state, pid_t tid);
+	void *(*read_copy)(void *state, pid_t tid, ByteReader copy);
 } Language;

@@ -39,6 +39,14 @@ struct PyCodeCache {
 	GByteArray *fetched; /* and what is there now */
 };
 
+PyCode *py_code_new(const PyLayout *layout, PyCodeUse use, uint32_t first_line, uint64_t length)
+{
+	PyCode code = { use.address, .first_line = first_line, .bytecode_size = 2 * length,
+		            .globals = use.globals, .is_qualified = !layout->frame.globals };
+
+	return g_atomic_rc_box_dup(sizeof code, &code);
+}
+
 static void code_clear(void *data)
 {
 	PyCode *code = data;
@@ -140,10 +148,8 @@ static Entry *add_entry(PyCodeCache *cache, PyReader *reader, PyCodeUse use)
 	Entry *entry = g_new(Entry, 1);
 
 	cache->code_type = identity.type;
-	*entry = (Entry){ g_atomic_rc_box_new(PyCode), identity, .texts = g_byte_array_new() };
-	*entry->code = (PyCode){ use.address, .first_line = identity.first_line,
-		                     .bytecode_size = 2 * identity.length, .globals = use.globals,
-		                     .is_qualified = !layout->frame.globals };
+	*entry = (Entry){ py_code_new(layout, use, identity.first_line, identity.length), identity,
+		              .texts = g_byte_array_new() };
 	if (!copy_texts(entry, reader)) {
 		entry_free(entry);
 		return NULL;

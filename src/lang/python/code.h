@@ -25,6 +25,9 @@ typedef struct {
 	uint64_t address, globals;
 } PyCodeUse;
 
+/* The caller sets its name, file and lines. `length` is in instructions. */
+PyCode *py_code_new(const PyLayout *layout, PyCodeUse use, uint32_t first_line, uint64_t length);
+
 /* Only for the tracer's thread. */
 typedef struct PyCodeCache PyCodeCache;
 

@@ -1,24 +1,17 @@
 #include "lang/python/frames.h"
 
 #include "lang/python/objects.h"
+#include "module/runtime/python_copy.h"
 
 enum {
 	FRAMES_MOST = 1 << 16,
 	FRAME_MOST_BYTES = 128,
-	OWNED_BY_C = 3,   /* and above: no function's frame, but the mark of a call from C */
-	REFERENCE_TAG = 3 /* from 3.14 a reference keeps flags in these bits */
 };
-
-/* A frame before its code object is known. */
-typedef struct {
-	uint32_t code, copy_index;
-	uint64_t instruction, anchor;
-} RawFrame;
 
 typedef struct {
 	PyReader *reader;
 	size_t frame_bytes;
-	GArray *frames;      /* RawFrame */
+	GArray *frames;      /* PyRawFrame */
 	GArray *uses;        /* PyCodeUse */
 	GHashTable *indices; /* from a code object's address to its place in `uses`, plus one */
 	guint anchored;      /* the frames before this one have their anchors */
@@ -47,10 +40,10 @@ static uint32_t index_code(Walk *walk, PyCodeUse use)
 static void add_frame(Walk *walk, ByteReader copy)
 {
 	const PyLayout *layout = walk->reader->layout;
-	PyCodeUse use = { py_field(copy, layout->frame.code, WORD_BYTES) & ~(uint64_t)REFERENCE_TAG,
+	PyCodeUse use = { py_field(copy, layout->frame.code, WORD_BYTES) & ~(uint64_t)PY_REFERENCE_TAG,
 		              py_field(copy, layout->frame.globals, WORD_BYTES) };
-	RawFrame frame = { index_code(walk, use),
-		               .instruction = py_field(copy, layout->frame.instruction, WORD_BYTES) };
+	PyRawFrame frame = { index_code(walk, use),
+		                 .instruction = py_field(copy, layout->frame.instruction, WORD_BYTES) };
 
 	if (layout->frame.copy_index)
 		frame.copy_index = (uint32_t)py_field(copy, layout->frame.copy_index, sizeof(uint32_t));
@@ -60,7 +53,7 @@ static void add_frame(Walk *walk, ByteReader copy)
 static void anchor_frames(Walk *walk, uint64_t anchor)
 {
 	for (; walk->anchored < walk->frames->len; walk->anchored++)
-		g_array_index(walk->frames, RawFrame, walk->anchored).anchor = anchor;
+		g_array_index(walk->frames, PyRawFrame, walk->anchored).anchor = anchor;
 }
 
 /* Adds the frames from `address` up to, but not including, `end`. */
@@ -73,7 +66,7 @@ static bool walk_frames(Walk *walk, uint64_t address, uint64_t end)
 	for (guint steps = walk->frames->len; address != end; steps++) {
 		if (steps >= FRAMES_MOST || !py_read(walk->reader, address, bytes, walk->frame_bytes))
 			return false;
-		if (layout->frame.owner && py_field(copy, layout->frame.owner, 1) >= OWNED_BY_C)
+		if (layout->frame.owner && py_field(copy, layout->frame.owner, 1) >= PY_OWNED_BY_C)
 			anchor_frames(walk, address);
 		else
 			add_frame(walk, copy);
@@ -114,7 +107,7 @@ static bool walk_state(Walk *walk, uint64_t state)
 }
 
 /* False if the frame's instruction is not in that code. */
-static bool find_offset(PyReader *reader, const RawFrame *frame, const PyCode *code,
+static bool find_offset(PyReader *reader, const PyRawFrame *frame, const PyCode *code,
                         int32_t *offset)
 {
 	const PyLayout *layout = reader->layout;
@@ -137,20 +130,31 @@ static bool is_shim(const PyCode *code)
 	return code->first_line == 0 && strcmp(code->name, code->file) == 0;
 }
 
-static bool place_frames(const Walk *walk, PyStack *stack)
+static bool place_frames(PyReader *reader, const GArray *frames, PyStack *stack)
 {
-	for (guint i = 0; i < walk->frames->len; i++) {
-		const RawFrame *raw = &g_array_index(walk->frames, RawFrame, i);
+	for (guint i = 0; i < frames->len; i++) {
+		const PyRawFrame *raw = &g_array_index(frames, PyRawFrame, i);
 		const PyCode *code = stack->codes->pdata[raw->code];
 		PyFrame frame = { raw->code, .anchor = raw->anchor };
 
 		if (is_shim(code))
 			continue;
-		if (!find_offset(walk->reader, raw, code, &frame.offset))
+		if (!find_offset(reader, raw, code, &frame.offset))
 			return false;
 		g_array_append_val(stack->frames, frame);
 	}
 	return stack->frames->len > 0;
+}
+
+PyStack *py_stack_new(PyReader *reader, const GArray *frames, GPtrArray *codes)
+{
+	PyStack *stack = g_new(PyStack, 1);
+
+	*stack = (PyStack){ g_array_sized_new(FALSE, FALSE, sizeof(PyFrame), frames->len), codes,
+		                .tid = reader->tid };
+	if (!codes || !place_frames(reader, frames, stack))
+		g_clear_pointer(&stack, py_stack_free);
+	return stack;
 }
 
 static int compare_anchors(const void *left, const void *right)
@@ -170,7 +174,7 @@ static size_t count_frame_bytes(const PyLayout *layout)
 PyStack *py_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *states, size_t count)
 {
 	enum { USUAL_DEPTH = 64 };
-	g_autoptr(GArray) frames = g_array_sized_new(FALSE, FALSE, sizeof(RawFrame), USUAL_DEPTH);
+	g_autoptr(GArray) frames = g_array_sized_new(FALSE, FALSE, sizeof(PyRawFrame), USUAL_DEPTH);
 	g_autoptr(GArray) uses = g_array_sized_new(FALSE, FALSE, sizeof(PyCodeUse), USUAL_DEPTH);
 	g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
 	Walk walk = { reader, count_frame_bytes(reader->layout), frames, uses, .indices = indices };
@@ -178,13 +182,9 @@ PyStack *py_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *sta
 	for (size_t i = 0; i < count; i++)
 		if (!walk_state(&walk, states[i]))
 			return NULL;
-	PyStack *stack = g_new(PyStack, 1);
+	PyStack *stack = py_stack_new(reader, frames, py_code_cache_get(cache, reader, uses));
 
-	*stack = (PyStack){ g_array_sized_new(FALSE, FALSE, sizeof(PyFrame), frames->len),
-		                py_code_cache_get(cache, reader, uses), .tid = reader->tid };
-	if (!stack->codes || !place_frames(&walk, stack))
-		g_clear_pointer(&stack, py_stack_free);
-	else if (count > 1) /* a stable sort, so a loop's frames keep their order */
+	if (stack && count > 1) /* a stable sort, so a loop's frames keep their order */
 		g_array_sort(stack->frames, compare_anchors);
 	return stack;
 }

@@ -13,10 +13,20 @@ typedef struct {
 
 typedef struct {
 	GArray *frames;   /* PyFrame, innermost first; never empty */
-	GPtrArray *codes; /* PyCode, each once, in the order of their first frames */
+	GPtrArray *codes; /* PyCode, in the order of their first frames */
 	pid_t tid;        /* through which it was read */
 	bool is_in_call;  /* the thread was in a system call */
 } PyStack;
+
+/* A frame before its code object is known. */
+typedef struct {
+	uint32_t code, copy_index;
+	uint64_t instruction, anchor;
+} PyRawFrame;
+
+/* `frames` has PyRawFrame. Takes over `codes`. NULL if that is NULL, or a frame does not fit its
+ * code. */
+PyStack *py_stack_new(PyReader *reader, const GArray *frames, GPtrArray *codes);
 
 /* The frames of `count` thread states of one thread, which has one for each interpreter that it is
  * in. NULL if there are none, or if any is damaged. The thread must not run meanwhile. */

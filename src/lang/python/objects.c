@@ -1,5 +1,7 @@
 #include "lang/python/objects.h"
 
+#include "module/runtime/python_copy.h"
+
 enum { STRING_MOST_CHARACTERS = 4096, BYTES_MOST = 16 << 20, TYPE_NAME_MOST = 32 };
 enum { TYPE_IS_BYTES = 1 << 27, TYPE_IS_STRING = 1 << 28 }; /* in tp_flags */
 
@@ -21,8 +23,7 @@ static bool has_type_flag(PyReader *reader, uint64_t object, uint64_t flag)
 	return py_read_word(reader, type + reader->layout->object.type_flags) & flag;
 }
 
-/* `width` is the bytes in each character. NULL unless only the last character is zero. */
-static char *encode_utf8(const uint8_t *characters, size_t length, size_t width)
+char *py_encode_utf8(const uint8_t *characters, size_t length, size_t width)
 {
 	enum { ESCAPED_BYTES = 0xdc80 >> 7 }; /* the surrogates that stand for bytes from 0x80 on */
 	GString *text = g_string_sized_new(length);
@@ -43,26 +44,26 @@ static char *encode_utf8(const uint8_t *characters, size_t length, size_t width)
 
 char *py_read_string(PyReader *reader, uint64_t address, PySpan *characters)
 {
-	enum { WIDTH_MASK = 7, IS_COMPACT = 1 << 3, IS_ASCII = 1 << 4 };
 	const PyLayout *layout = reader->layout;
 	uint64_t length = py_read_word(reader, address + layout->object.length);
 	uint64_t state =
 	    py_read_word(reader, address + layout->string.state) >> layout->string.kind_bit;
-	uint64_t width = state & WIDTH_MASK;
+	uint64_t width = state & PY_STRING_WIDTH_MASK;
 	if (length > STRING_MOST_CHARACTERS || (width != 1 && width != 2 && width != 4) ||
 	    !has_type_flag(reader, address, TYPE_IS_STRING))
 		return NULL;
 	PySpan span = { address + layout->string.compact_text, (uint32_t)((length + 1) * width) };
 	g_autofree uint8_t *contents = g_malloc(span.size);
 
-	if (!(state & IS_COMPACT))
+	if (!(state & PY_STRING_IS_COMPACT))
 		span.address = py_read_word(reader, span.address);
-	else if (state & IS_ASCII)
+	else if (state & PY_STRING_IS_ASCII)
 		span.address = address + layout->string.ascii_text;
 	if (characters)
 		*characters = span;
-	return py_read(reader, span.address, contents, span.size) ? encode_utf8(contents, length, width)
-	                                                          : NULL;
+	return py_read(reader, span.address, contents, span.size)
+	           ? py_encode_utf8(contents, length, width)
+	           : NULL;
 }
 
 GBytes *py_read_bytes(PyReader *reader, uint64_t address, PySpan *span)

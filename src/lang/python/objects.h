@@ -22,6 +22,10 @@ static inline uint64_t py_field(ByteReader copy, uint32_t offset, size_t size)
 /* Whether the type at that address has this tp_name, which must be short. */
 bool py_type_is_named(PyReader *reader, uint64_t type, const char *name);
 
+/* `length` characters of `width` bytes and then a zero, as UTF-8. NULL unless that is the only
+ * zero. */
+char *py_encode_utf8(const uint8_t *characters, size_t length, size_t width);
+
 /* A str as UTF-8, to be freed; NULL if it is none, or is very long. Bytes that a file's name could
  * not decode are given back as they were. Sets `*characters`, with the final zero, unless NULL. */
 char *py_read_string(PyReader *reader, uint64_t address, PySpan *characters);

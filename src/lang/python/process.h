@@ -1,6 +1,7 @@
 /* CPython in one process: the state that the operations of its Language share. */
 #pragma once
 
+#include "lang/python/copied_frames.h"
 #include "lang/python/gil.h"
 #include "lang/python/thread_names.h"
 #include "lang/python/threads.h"
@@ -13,6 +14,7 @@ typedef struct {
 	PyThreads *threads;
 	PyWeaver *weaver;
 	PyGils *gils;
+	PyCopies *copies;
 	PyThreadNames names;
 	PyReader *reader; /* for the tracer's thread, between samples */
 } PyProcess;

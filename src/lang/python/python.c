@@ -33,6 +33,7 @@ static void *python_open(const RuntimeHost *host, const CodeMapping *code)
 	    py_weaver_new(&process->layout, code->module,
 	                  module_set_add_named(host->modules, host->maps->tid, "[python]"));
 	process->gils = py_gils_new(&process->layout, process->runtime);
+	process->copies = py_copies_new(&process->layout, process->runtime);
 	process->names.runtime = process->runtime;
 	process->reader = py_reader_new(&process->layout);
 	return process;
@@ -45,6 +46,7 @@ static void python_close(void *state)
 	py_threads_free(process->threads);
 	py_weaver_free(process->weaver);
 	py_gils_free(process->gils);
+	py_copies_free(process->copies);
 	py_reader_free(process->reader);
 	g_free(process);
 }
@@ -92,6 +94,22 @@ static char *python_name_thread(void *state, pid_t tid, uint64_t thread_pointer)
 	return py_thread_name(&process->names, process->reader, thread_pointer);
 }
 
+static PyCopyGuide python_guide_copies(void *state, pid_t tid)
+{
+	PyProcess *process = state;
+
+	py_reader_begin(process->reader, tid, NULL);
+	return *py_copies_guide(process->copies, process->reader);
+}
+
+static void *python_read_copy(void *state, pid_t tid, ByteReader copy)
+{
+	PyProcess *process = state;
+
+	py_reader_begin(process->reader, tid, NULL);
+	return py_copies_read(process->copies, process->reader, copy);
+}
+
 const Language python_language = {
 	.is_in = python_is_in,
 	.open = python_open,
@@ -103,4 +121,6 @@ const Language python_language = {
 	.find_awaited_lock = python_find_awaited_lock,
 	.find_held_lock = python_find_held_lock,
 	.name_thread = python_name_thread,
+	.guide_copies = python_guide_copies,
+	.read_copy = python_read_copy,
 };

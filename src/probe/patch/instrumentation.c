@@ -250,6 +250,7 @@ Instrumentation *instrumentation_inherit(const Instrumentation *parent, const St
 	process->view = find_inherited_view(parent, child);
 	process->size_refused = 0;
 	process->is_growth_deferred = false;
+	process->python = (PyCopyGuide){ 0 };
 	if (!process->view.start || !switch_on(process, child)) {
 		g_free(process);
 		return NULL;
@@ -279,6 +280,22 @@ void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child
 	/* If jumps remain, single-thread stubs would count the child's calls as its parent's. */
 	if (maps && !patching_take_out(child, maps->areas, shared, false))
 		write_multi_thread_code(parent, child);
+}
+
+/* Threads may be copying meanwhile. So the word that turns that on is written last. */
+void instrumentation_guide_copies(Instrumentation *process, const Session *session)
+{
+	PyCopyGuide guide = hooks_guide_copies(session, process->pid);
+	if (memcmp(&guide, &process->python, sizeof guide) == 0)
+		return;
+	pid_t tid = hooks_any_thread(session, process->pid);
+
+	if ((!guide.finalizing ||
+	     memory_write_all(tid, process->load.table + offsetof(ThreadTable, python.epoch),
+	                      &guide.epoch, sizeof guide - offsetof(PyCopyGuide, epoch))) &&
+	    instrumentation_set_in_table(process, tid, offsetof(ThreadTable, python.finalizing),
+	                                 guide.finalizing))
+		process->python = guide;
 }
 
 void instrumentation_free(Instrumentation *process)

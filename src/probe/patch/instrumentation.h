@@ -25,6 +25,7 @@ typedef struct {
 	AreaExtent view;         /* the largest view */
 	uint64_t size_refused;   /* as in ThreadTable */
 	bool is_growth_deferred; /* likewise */
+	PyCopyGuide python;      /* likewise */
 	bool reads_clock;
 	bool may_lock;   /* it may call mlockall, whose limit counts all its address space */
 	bool is_loading; /* `loader` is still mapping what the program starts with */
@@ -53,6 +54,9 @@ void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child
 /* Sets the word at `offset` in the agent's ThreadTable. `tid` is any of the process's threads. */
 bool instrumentation_set_in_table(const Instrumentation *process, pid_t tid, size_t offset,
                                   uint64_t value);
+
+/* Tells the agent how to copy Python's frames, if that has changed. */
+void instrumentation_guide_copies(Instrumentation *process, const Session *session);
 
 /* Grows the view to `least` bytes or more. False if the process's limits or policy forbid that. */
 bool instrumentation_grow_view(Instrumentation *process, const AddressSpace *space, uint64_t least);

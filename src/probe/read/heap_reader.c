@@ -38,6 +38,14 @@ HeapReader *heap_reader_new(ShmMapping *memory, const HeapOptions *options, int6
 	return reader;
 }
 
+static void copy_from_ring(uint8_t *to, RingPlace place, size_t size)
+{
+	size_t first = MIN(size, ring_room_before_wrap(place));
+
+	memcpy(to, ring_at(place), first);
+	memcpy(to + first, place.buffer, size - first);
+}
+
 /* The PC is moved back into the call instruction, so that the stack ends at the caller's line. */
 static Snapshot *make_snapshot(const HeapStack *stack, RingPlace bytes)
 {
@@ -49,10 +57,7 @@ static Snapshot *make_snapshot(const HeapStack *stack, RingPlace bytes)
 		registers_set(&snapshot->registers, numbers[i], stack->saved[i]);
 	registers_set(&snapshot->registers, REGISTER_SP, stack->sp);
 	registers_set(&snapshot->registers, REGISTER_PC, stack->pc - 1);
-	size_t first = MIN(stack->size, ring_room_before_wrap(bytes));
-
-	memcpy(snapshot->stack, ring_at(bytes), first);
-	memcpy(snapshot->stack + first, bytes.buffer, stack->size - first);
+	copy_from_ring(snapshot->stack, bytes, stack->size);
 	return snapshot;
 }
 
@@ -71,8 +76,14 @@ static void add_stack(HeapReader *reader, Session *session, RingPlace place, siz
 	if (!reader->last_tid || !stack.weight)
 		return;
 	place.position += HEAP_STACK_AT;
-	event->capture =
-	    hooks_add_stack(session, reader->last_tid, event->time_ns, make_snapshot(&stack, place));
+	Snapshot *snapshot = make_snapshot(&stack, place);
+	size_t frames_size = MIN(stack.python_size, room - stack.size);
+	g_autofree uint8_t *frames = g_malloc(frames_size + 1);
+
+	place.position += stack.size;
+	copy_from_ring(frames, place, frames_size);
+	event->capture = hooks_add_stack(session, reader->last_tid, event->time_ns, snapshot,
+	                                 byte_reader_over(frames, frames_size));
 	event->blocks = (double)stack.weight / (double)MAX(event->size, 1);
 }
 
