@@ -52,11 +52,22 @@ static bool set_probed_at(Control *control, const Profile *profile, const GArray
 {
 	for (uint32_t at = 0; at < places->len; at++) {
 		const ProfileLocation *place = &g_array_index(places, ProfileLocation, at);
-		if (!control->set_probed(control, profile_module(profile, place->module)->path,
-		                         place->address, probed, error))
+		ProbeTarget target = { profile_module(profile, place->module)->path,
+			                   .address = place->address };
+		if (!control->set_probed(control, &target, probed, error))
 			return false;
 	}
 	return true;
+}
+
+/* A runtime's compiled functions are in modules such as [julia]/Main. NULL for any other. */
+static const char *name_if_compiled(const Profile *profile, const Row *row)
+{
+	const char *path = profile_module(profile, row->module)->path;
+
+	return *path == '[' && strstr(path, "]/")
+	           ? g_intern_string(profile_function(profile, row->function)->name)
+	           : NULL;
 }
 
 /* `name` is for the message. */
@@ -70,6 +81,7 @@ static char *toggle(PendingProbe *pending, BrowserModel *model, const Row *row, 
 	bool start = !counted || !counted->active || !(counted->asked & PROBE_TIMES);
 	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(ProfileLocation));
 	g_autoptr(GError) error = NULL;
+	ProbeTarget by_name = { "", .compiled = name_if_compiled(model->profile, row) };
 
 	if (!counted && !code)
 		return g_strdup_printf("%s was only seen inlined; select the function that it is in.",
@@ -78,9 +90,10 @@ static char *toggle(PendingProbe *pending, BrowserModel *model, const Row *row, 
 		add_places_of_probes(places, selection, counted);
 	else
 		g_array_append_vals(places, code, 1);
-	if (!set_probed_at(model->control, model->profile, places, start, &error))
+	if (by_name.compiled ? !model->control->set_probed(model->control, &by_name, start, &error)
+	                     : !set_probed_at(model->control, model->profile, places, start, &error))
 		return g_strdup_printf("Cannot probe %s: %s", name, error->message);
-	*pending = (PendingProbe){ start, row->module,
+	*pending = (PendingProbe){ start, row->module, by_name.compiled,
 		                       counted ? counted->probe : model->profile->probes->len };
 	return g_strdup_printf(start ? "Placing a probe in %s." : "Stopped counting and timing %s.",
 	                       name);
@@ -96,7 +109,10 @@ char *probing_toggle(PendingProbe *pending, BrowserModel *model, const Row *row)
 	g_autofree char *name = cell_text(cells, row, COLUMN_SHORT_NAME);
 	const char *path = profile_module(model->profile, row->module)->path;
 
-	if (!*path || *path == '[')
+	if (g_str_has_prefix(path, "[python]"))
+		return g_strdup_printf("%s is interpreted, and has no machine code of its own to probe.",
+		                       name);
+	if ((!*path || *path == '[') && !name_if_compiled(model->profile, row))
 		return g_strdup_printf("%s is generated code, or in no file, and cannot be probed.", name);
 	return toggle(pending, model, row, name);
 }
@@ -105,7 +121,8 @@ char *probing_outcome(PendingProbe *pending, const Profile *profile)
 {
 	for (uint32_t id = pending->probe; pending->waiting && id < profile->probes->len; id++) {
 		const ProfileProbe *probe = profile_probe(profile, id);
-		if (probe->module != pending->module)
+		if (pending->compiled ? strcmp(probe->name, pending->compiled) != 0
+		                      : probe->module != pending->module)
 			continue;
 		if (!(probe->active && probe->asked & PROBE_TIMES) && (probe->done || !*probe->reason))
 			return NULL;

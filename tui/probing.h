@@ -7,7 +7,8 @@
 typedef struct {
 	bool waiting;
 	uint32_t module;
-	uint32_t probe; /* the function's probe, or the id that the next new probe will get */
+	const char *compiled; /* as in ProbeTarget, and interned; then the module does not matter */
+	uint32_t probe;       /* the function's probe, or the id that the next new probe will get */
 } PendingProbe;
 
 /* These return a message for the user. Free it with g_free. `row` may be NULL. */

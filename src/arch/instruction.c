@@ -1,5 +1,7 @@
 #include "arch/instruction.h"
 
+#include <string.h>
+
 static Flow flow_in_first_map(const Encoding *encoding)
 {
 	static const uint8_t of_ff[8] = {
@@ -168,6 +170,45 @@ bool instruction_decode(const Code *code, size_t offset, Instruction *instructio
 		instruction->constants[1] = (uint32_t)encoding.immediate;
 	instruction->flow = instruction_flow(&encoding);
 	return true;
+}
+
+/* `known` has the address that each register was last given, or 0. Returns 0 for no address. */
+static uint64_t follow_address(const Encoding *encoding, const uint8_t *bytes, uint64_t next,
+                               uint64_t known[ENCODED_NONE + 1])
+{
+	unsigned extension = encoding->rex & REX_B ? 8 : 0;
+	bool is_wide = encoding->map == 0 && encoding->rex & REX_W;
+	uint64_t address = 0;
+
+	known[ENCODED_PC] = next;
+	if (is_wide && encoding->opcode >> 3 == 0xb8 >> 3) { /* movabs */
+		memcpy(&address, bytes + encoding->opcode_at + 1, sizeof address);
+		return known[(encoding->opcode & 7U) + extension] = address;
+	}
+	if (is_wide && encoding->opcode == 0x81 && encoding->modrm >> 3 == 0xc0 >> 3) /* add */
+		return known[(encoding->modrm & 7U) + extension] + (uint64_t)(int64_t)encoding->immediate;
+	if (instruction_flow(encoding) == FLOW_CALL)
+		return next + (uint64_t)(int64_t)encoding->immediate;
+	if (encoding->has_memory_operand && known[encoding->base])
+		address = known[encoding->base] + known[encoding->index] +
+		          (uint64_t)(int64_t)encoding->displacement;
+	if (is_wide && (encoding->opcode == 0x8d || encoding->opcode == 0x8b)) /* lea, mov */
+		known[encoding_operation(encoding) + (encoding->rex & REX_R ? 8 : 0)] =
+		    encoding->opcode == 0x8d ? address : 0;
+	return address;
+}
+
+void instructions_list_addresses(const Code *code, GArray *addresses)
+{
+	uint64_t known[ENCODED_NONE + 1] = { 0 };
+	Encoding encoding;
+
+	for (size_t at = 0; encoding_parse(code, at, &encoding); at += encoding.size) {
+		uint64_t address =
+		    follow_address(&encoding, code->bytes + at, code->address + at + encoding.size, known);
+		if (address)
+			g_array_append_val(addresses, address);
+	}
 }
 
 bool instruction_is_switch(const Code *code, const Instruction *jump, const Instruction *before)

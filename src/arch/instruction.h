@@ -66,6 +66,10 @@ static inline bool instruction_is_direct(const Instruction *instruction)
 	       instruction->flow == FLOW_CALL;
 }
 
+/* Appends the addresses that the code calls, loads, or adds up from constants. Jumps are not
+ * followed, so some sums may be of values that never meet. */
+void instructions_list_addresses(const Code *code, GArray *addresses);
+
 /* Whether an indirect jump has the form that compilers give a switch. `before` is the instruction
  * ahead of it, or NULL. */
 bool instruction_is_switch(const Code *code, const Instruction *jump, const Instruction *before);

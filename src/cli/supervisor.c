@@ -103,10 +103,9 @@ static void set_paused(Control *control, bool paused)
 	recording_set_paused(supervisor_of(control)->recording, paused);
 }
 
-static bool set_probed(Control *control, const char *module, uint64_t address, bool probed,
-                       GError **error)
+static bool set_probed(Control *control, const ProbeTarget *target, bool probed, GError **error)
 {
-	return recording_set_probed(supervisor_of(control)->recording, module, address, probed, error);
+	return recording_set_probed(supervisor_of(control)->recording, target, probed, error);
 }
 
 static char *activity(Control *control)

@@ -12,6 +12,7 @@ typedef struct {
 	Gc *gc;                 /* likewise */
 	GHashTable *type_names; /* by type; may be NULL */
 	int64_t named_since_us;
+	GMutex weaving; /* the planner of probes weaves too */
 } Runtime;
 
 struct Runtimes {
@@ -36,7 +37,10 @@ static Runtime *runtime_open(const Language *language, const RuntimeHost *host,
 			g_ptr_array_add(host->notes, (void *)(uintptr_t)language->gc->if_unknown);
 		}
 	}
-	return g_atomic_rc_box_dup(sizeof runtime, &runtime);
+	Runtime *opened = g_atomic_rc_box_dup(sizeof runtime, &runtime);
+
+	g_mutex_init(&opened->weaving);
+	return opened;
 }
 
 static void runtime_clear(void *data)
@@ -47,6 +51,7 @@ static void runtime_clear(void *data)
 		runtime->language->close(runtime->state);
 	g_clear_pointer(&runtime->type_names, g_hash_table_unref);
 	gc_unref(runtime->gc);
+	g_mutex_clear(&runtime->weaving);
 }
 
 static void runtime_unref(Runtime *runtime)
@@ -193,6 +198,34 @@ bool runtimes_find_stacks(const Runtimes *runtimes, const StillThread *thread, T
 	return false;
 }
 
+const Compiler *runtimes_find_compiler(const Module *module, CompilerPart *part)
+{
+	*part = PART_NONE;
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
+		if (languages[i] && languages[i]->compiler &&
+		    (*part = languages[i]->compiler->part_of(module)))
+			return languages[i]->compiler;
+	return NULL;
+}
+
+void *runtimes_open_compiler(const Maps *maps, const Compiler **compiler)
+{
+	void *reader = NULL;
+
+	for (size_t i = 0; !reader && i < LANGUAGE_COUNT; i++)
+		if (languages[i] && (*compiler = languages[i]->compiler))
+			reader = (*compiler)->open(maps);
+	return reader;
+}
+
+const char *runtimes_probe_refusal(Module *module)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
+		if (languages[i] && languages[i]->probe_refusal && languages[i]->is_in(module))
+			return languages[i]->probe_refusal;
+	return NULL;
+}
+
 RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thread)
 {
 	if (!runtimes)
@@ -242,13 +275,31 @@ void runtime_sample_free(RuntimeSample *sample)
 	g_free(sample);
 }
 
+static void weave(Runtime *runtime, const void *captured, CallChain *chain)
+{
+	g_mutex_lock(&runtime->weaving);
+	runtime->language->weave(runtime->state, captured, chain);
+	g_mutex_unlock(&runtime->weaving);
+}
+
 void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain)
 {
-	for (size_t i = 0; sample && i < LANGUAGE_COUNT; i++) {
-		const Runtime *runtime = sample->runtimes[i];
-		if (runtime && runtime->language->weave)
-			runtime->language->weave(runtime->state, sample->captured[i], chain);
-	}
+	for (size_t i = 0; sample && i < LANGUAGE_COUNT; i++)
+		if (sample->runtimes[i] && sample->runtimes[i]->language->weave)
+			weave(sample->runtimes[i], sample->captured[i], chain);
+}
+
+CodeAddress runtime_sample_name_code(const RuntimeSample *sample, CodeAddress place)
+{
+	CallChain *chain = call_chain_new_in(place.module);
+
+	call_chain_at(chain, 0)->place = place;
+	for (size_t i = 0; sample && i < LANGUAGE_COUNT; i++)
+		if (sample->runtimes[i] && sample->runtimes[i]->language->compiler)
+			weave(sample->runtimes[i], NULL, chain);
+	place = call_chain_at(chain, 0)->place;
+	call_chain_free(chain);
+	return place;
 }
 
 const char *runtime_sample_name_wait(const RuntimeSample *sample, const CallChain *chain)

@@ -21,12 +21,20 @@ bool runtimes_find_stacks(const Runtimes *runtimes, const StillThread *thread,
 const char *runtimes_name_type(const Runtimes *runtimes, pid_t tid, uint64_t type);
 TaskStacks runtimes_find_task_stacks(const Runtimes *runtimes, pid_t tid, const Maps *maps);
 
+/* For probes, on any thread: the compiler that a module is a part of, or NULL; a reader of the
+ * first compiler that a process has, or NULL; and the `probe_refusal` of a module's runtime, or
+ * NULL. */
+const Compiler *runtimes_find_compiler(const Module *module, CompilerPart *part);
+void *runtimes_open_compiler(const Maps *maps, const Compiler **compiler);
+const char *runtimes_probe_refusal(Module *module);
+
 /* What the runtimes add to one sample. It keeps them open, and may pass to another thread. */
 typedef struct RuntimeSample RuntimeSample;
 
 /* `thread` is NULL for a sample whose thread has run on. NULL if the process has no runtime. */
 RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thread);
 void runtime_sample_free(RuntimeSample *sample);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RuntimeSample, runtime_sample_free)
 
 /* For allocations: what the agent should go by, which is zeros if it is to copy no frames; and the
  * sample of a thread whose frames it has copied. `copy` may be empty. */
@@ -35,6 +43,10 @@ RuntimeSample *runtimes_read_copy(const Runtimes *runtimes, pid_t tid, ByteReade
 
 /* Gives the sample's unwound chain its language frames. `sample` may be NULL. */
 void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain);
+
+/* The place that a sample of compiled code gets, once it is woven. The process must be there. Any
+ * thread may call this. `sample` may be NULL. */
+CodeAddress runtime_sample_name_code(const RuntimeSample *sample, CodeAddress place);
 
 /* As Language.name_wait. `sample` may be NULL. */
 const char *runtime_sample_name_wait(const RuntimeSample *sample, const CallChain *chain);

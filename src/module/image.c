@@ -20,13 +20,20 @@ static void segment_clear(void *data)
 	g_free(segment->is_read);
 }
 
-Image *image_new(const ElfFile *file)
+static Image *image_new_empty(const ElfFile *file)
 {
 	Image *image = g_new(Image, 1);
-	uint64_t file_size = (uint64_t)file->identity.st_size;
 
 	*image = (Image){ file, g_array_new(FALSE, FALSE, sizeof(Segment)), false };
 	g_array_set_clear_func(image->segments, segment_clear);
+	return image;
+}
+
+Image *image_new(const ElfFile *file)
+{
+	Image *image = image_new_empty(file);
+	uint64_t file_size = (uint64_t)file->identity.st_size;
+
 	for (const Elf64_Phdr *header = file->segments; header < file->segments + file->segment_count;
 	     header++) {
 		uint64_t size = header->p_filesz;
@@ -38,6 +45,16 @@ Image *image_new(const ElfFile *file)
 		g_array_append_val(image->segments, segment);
 	}
 	g_array_sort(image->segments, address_search_compare);
+	return image;
+}
+
+Image *image_take_bytes(uint64_t address, uint8_t *bytes, uint64_t size)
+{
+	Image *image = image_new_empty(NULL);
+	Segment segment = { address, size, bytes, g_malloc0(size / BLOCK_BYTES + 2) };
+
+	memset(segment.is_read, 1, size / BLOCK_BYTES + 1);
+	g_array_append_val(image->segments, segment);
 	return image;
 }
 

@@ -14,6 +14,9 @@ typedef struct {
 
 /* The file must outlive the image. */
 Image *image_new(const ElfFile *file);
+
+/* An image of no file, with one segment. It takes over `bytes`. */
+Image *image_take_bytes(uint64_t address, uint8_t *bytes, uint64_t size);
 void image_free(Image *image);
 
 /* Whether the file has a byte for this address, and whether that has been read. */

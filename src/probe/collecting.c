@@ -81,5 +81,6 @@ void collecting_forget(Prober *prober, Session *session, pid_t pid)
 		heap_reader_drain(process->shm_reader->heap, session, DRAIN_ALL, prober->readings);
 		heap_reader_collect(process->shm_reader->heap, prober->readings);
 	}
+	g_hash_table_remove(prober->compiled, GINT_TO_POINTER(pid));
 	g_hash_table_remove(prober->processes, GINT_TO_POINTER(pid));
 }

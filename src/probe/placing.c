@@ -52,17 +52,19 @@ bool placing_has_work(const Prober *prober, const Instrumentation *process, cons
 	return false;
 }
 
-static void place(Prober *prober, Instrumentation *process, StopWorld *world, Plan *plan,
-                  uint64_t bias, CodeAge age)
+void placing_place(Prober *prober, Instrumentation *process, StopWorld *world, Plan *plan,
+                   uint64_t bias, CodeAge age)
 {
 	g_autoptr(GError) error = NULL;
 
 	if (plan->units->len >= SLOW_TO_PLACE_UNITS)
 		hooks_pause_sampling(hooks_session(world));
+	process->has_missed_code |= plan->compiler && age == CODE_MISSED;
 	prober_renew_wait_budgets(prober);
 	if (!stub_area_place(process, world, plan, bias, age == CODE_FRESH, &error) &&
 	    hooks_has_process(hooks_session(world), world->pid))
-		readings_note(prober->readings, "%s has no probes: %s.", plan->module->path,
+		readings_note(prober->readings, "%s has no probes: %s.",
+		              plan->is_compiled ? "Some compiled code" : plan->module->path,
 		              error->message);
 	results_note_placement(plan, error ? error->message : NULL, age == CODE_MISSED,
 	                       prober->is_resuming);
@@ -80,7 +82,7 @@ static void place_all(Prober *prober, Instrumentation *process, StopWorld *world
 			process->may_lock |= plan && plan->locks_memory;
 			if (plan && plan->has_unwinder == is_first &&
 			    lacks_probes(prober, process, maps, mapping, stop_world_caller(world)->tid))
-				place(prober, process, world, plan, mapping->bias, age);
+				placing_place(prober, process, world, plan, mapping->bias, age);
 		}
 	}
 	prober_renew_wait_budgets(prober);
@@ -170,7 +172,7 @@ void placing_catch_up(Prober *prober, Session *session, Instrumentation *process
 			if (stop_world_thread(world, i)->pc - process->agent.start >= process->agent.size)
 				stop_world_let_run(world, stop_world_thread(world, i));
 	placing_plan_all(prober, maps);
-	if (atomic_exchange(&process->shm_reader->shm->timed_out, 0) & HOOK_LOAD)
+	if (shm_reader_take_timeout(process->shm_reader, HOOK_LOAD))
 		age = CODE_MISSED;
 	world->scope = age == CODE_FRESH ? STOP_SCOPE_RUNNING : STOP_SCOPE_ALL;
 	if (placing_has_work(prober, process, session, maps) && stop_world_stop(world, NULL))

@@ -13,6 +13,10 @@ bool placing_plan_all(Prober *prober, const Maps *maps);
 bool placing_has_work(const Prober *prober, const Instrumentation *process, const Session *session,
                       const Maps *maps);
 
+/* Places one plan in a stopped process. */
+void placing_place(Prober *prober, Instrumentation *process, StopWorld *world, Plan *plan,
+                   uint64_t bias, CodeAge age);
+
 /* Installs the agent in a process that has none, and places its probes. */
 bool placing_install(Prober *prober, StopWorld *world, CodeAge age, GError **error);
 

@@ -6,6 +6,7 @@
 #include "os/memory.h"
 #include "os/procfs.h"
 #include "probe/collecting.h"
+#include "probe/compiled_probes.h"
 #include "probe/patch/policy.h"
 #include "probe/patch/removal.h"
 #include "probe/patch/shm_growth.h"
@@ -85,6 +86,7 @@ static bool prepare(void *context, pid_t pid, GError **error)
 		return false;
 	}
 	placing_plan_all(prober, maps);
+	compiled_probes_choose(prober, pid, maps);
 	return prober->has_begun || review(prober, maps, true, error);
 }
 
@@ -94,9 +96,14 @@ static bool begin_with(Prober *prober, Session *session, pid_t pid, GError **err
 	g_autoptr(GError) failure = NULL;
 
 	placing_plan_all(prober, maps);
-	g_autoptr(StopWorld) world = hooks_stop_world(session, pid, STOP_SCOPE_ALL);
-	if (placing_install(prober, world, CODE_RUNNING, &failure) ||
-	    failure->code == G_FILE_ERROR_NOENT)
+	StopWorld *world = hooks_stop_world(session, pid, STOP_SCOPE_ALL);
+	bool is_installed = placing_install(prober, world, CODE_RUNNING, &failure);
+
+	stop_world_free(world);
+	if (is_installed)
+		compiled_probes_catch_up(prober, session, prober_instrumentation(prober, pid),
+		                         CODE_RUNNING);
+	if (is_installed || failure->code == G_FILE_ERROR_NOENT)
 		return true;
 	g_propagate_error(error, g_steal_pointer(&failure));
 	return false;
@@ -200,8 +207,10 @@ static void arrive_by_fork(Prober *prober, StopWorld *world, ProcessEvent how)
 		parent = instrumentation_is_copied(link->data, world) ? link->data : NULL;
 	Instrumentation *process =
 	    parent && how == PROCESS_FORK ? instrumentation_inherit(parent, world) : NULL;
-	if (process)
+	if (process) {
 		g_hash_table_insert(prober->processes, GINT_TO_POINTER(world->pid), process);
+		compiled_probes_inherit(prober, hooks_session(world), parent->pid, world->pid);
+	}
 	if (how != PROCESS_UNWANTED_FORK)
 		return;
 	if (parent)
@@ -263,6 +272,9 @@ static void answer(Prober *prober, Session *session, ShmReader *shm_reader, cons
 	for (const GList *link = processes; link && requests & HOOK_LOAD; link = link->next)
 		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
 			follow_loader(prober, session, link->data);
+	for (const GList *link = processes; link && requests & SHM_REQUEST_CODE; link = link->next)
+		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
+			compiled_probes_catch_up(prober, session, link->data, CODE_FRESH);
 	for (const GList *link = processes; link && shm_reader->heap; link = link->next)
 		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
 			instrumentation_guide_copies(link->data, session);
@@ -289,6 +301,8 @@ static void rescan_processes(Prober *prober, Session *session)
 			collecting_forget(prober, session, process->pid);
 		else if (!has_load_hook(process) && placing_has_work(prober, process, session, maps))
 			placing_catch_up(prober, session, process, CODE_MISSED);
+		else if (!has_load_hook(process) || !compiled_probes_are_hooked(prober, process))
+			compiled_probes_catch_up(prober, session, process, CODE_MISSED);
 	}
 }
 
@@ -402,7 +416,8 @@ Prober *prober_new(const ProberOptions *options)
 		options->needs_room, options->may_have_many_probes
 	};
 	prober->options.chooser.reads_clock = prober->settings.keeps_times || options->heap.is_on;
-	prober->planner = planner_new(options->symbols, &prober->options.chooser);
+	prober->planner = planner_new(options->symbols, &prober->options.chooser, options->modules);
+	prober->compiled = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)compiled_code_free);
 	prober->processes =
 	    g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)instrumentation_free);
 	prober->readings = readings_new();
@@ -414,6 +429,7 @@ void prober_free(Prober *prober)
 	if (!prober)
 		return;
 	g_hash_table_unref(prober->processes);
+	g_hash_table_unref(prober->compiled);
 	planner_free(prober->planner);
 	readings_free(prober->readings);
 	g_clear_error(&prober->error);

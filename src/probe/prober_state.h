@@ -19,6 +19,7 @@ struct Prober {
 	ShmSettings settings;
 	RobustFutexes futexes;
 	GHashTable *processes; /* pid to Instrumentation */
+	GHashTable *compiled;  /* pid to CompiledCode, of the processes that have a compiler */
 	Readings *readings;
 	GError *error;
 	char *refusal; /* why the last program that was refused has no probes */

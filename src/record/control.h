@@ -18,6 +18,14 @@ typedef enum {
 	COMMAND_ENDED,
 } CommandState;
 
+/* The function around a link-time address of the module with this path; or, if `compiled` is not
+ * NULL, all that a runtime compiles under that name. */
+typedef struct {
+	const char *module;
+	uint64_t address;
+	const char *compiled;
+} ProbeTarget;
+
 typedef struct Control Control;
 struct Control {
 	/* Call service() whenever this is readable, and at least ten times a second. SIGINT, SIGTERM,
@@ -39,10 +47,9 @@ struct Control {
 	/* As `cgattach ctl pause` and `resume`. NULL for a saved profile. */
 	void (*set_paused)(Control *control, bool paused);
 
-	/* Starts or stops counting and timing the function around a link-time address of the module
-	 * with this path. Its probe tells the outcome with the next news. NULL for a saved profile. */
-	bool (*set_probed)(Control *control, const char *module, uint64_t address, bool probed,
-	                   GError **error);
+	/* Starts or stops counting and timing a function. Its probe tells the outcome with the next
+	 * news. NULL for a saved profile. */
+	bool (*set_probed)(Control *control, const ProbeTarget *target, bool probed, GError **error);
 
 	/* What sampling is waiting for, or NULL. Free it. NULL for a saved profile. */
 	char *(*activity)(Control *control);

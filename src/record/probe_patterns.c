@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lang/runtimes.h"
 #include "profile/pattern.h"
 #include "text/text.h"
 
@@ -16,6 +17,8 @@ typedef struct {
 typedef struct {
 	const char *module; /* from g_intern_string() */
 	uint64_t address;
+	const char
+	    *compiled; /* likewise: the name of a compiled function, in place of those; or NULL */
 	bool probed;
 } Override;
 
@@ -80,18 +83,45 @@ static bool covers(const Pattern *pattern, const ProfileModule *module)
 	return !pattern->module || pattern_matches_module(pattern->module, module);
 }
 
-static bool wants_module(void *context, const Module *module)
+/* Only a pattern that names an image's file is for its symbols. */
+static bool wants_module(void *context, const Module *module, bool is_image)
 {
 	ProbePatterns *all = context;
 	ProfileModule described = describe(module);
 	bool wanted = false;
 
 	for (Pattern *pattern = all->patterns; pattern->text; pattern++)
-		if (covers(pattern, &described))
+		if ((pattern->module || !is_image) && covers(pattern, &described))
 			wanted = pattern->found_module = true;
 	for (uint32_t i = 0; i < all->overrides->len; i++)
 		wanted |= strcmp(g_array_index(all->overrides, Override, i).module, module->path) == 0;
 	return wanted;
+}
+
+static uint32_t apply_override(const Override *override, uint32_t tasks)
+{
+	return override->probed ? tasks | TASK_COUNT | TASK_TIME
+	                        : tasks & ~(uint32_t)TASKS_WITH_FIGURES;
+}
+
+/* Returns the tasks of the patterns that match. */
+static uint32_t match(ProbePatterns *all, const char *name, const ProfileModule *module,
+                      bool is_internal)
+{
+	uint32_t tasks = 0;
+
+	for (Pattern *pattern = all->patterns; pattern->text; pattern++) {
+		/* A program's `allocate` is not libc's. */
+		if (!strstr(name, pattern->word) || !covers(pattern, module) ||
+		    (is_internal && !pattern->module && pattern->matched_openly))
+			continue;
+		if (pattern_matches_function(pattern->text, name, module)) {
+			tasks |= pattern->tasks;
+			pattern->matched = true;
+			pattern->matched_openly |= !is_internal;
+		}
+	}
+	return tasks;
 }
 
 static uint32_t choose(void *context, const Module *module, const ListedFunction *function,
@@ -99,33 +129,47 @@ static uint32_t choose(void *context, const Module *module, const ListedFunction
 {
 	ProbePatterns *all = context;
 	ProfileModule described = describe(module);
-	uint32_t tasks = 0;
+	uint32_t tasks = match(all, function->name, &described, is_internal);
 
-	for (Pattern *pattern = all->patterns; pattern->text; pattern++) {
-		/* A program's `allocate` is not libc's. */
-		if (!strstr(function->name, pattern->word) || !covers(pattern, &described) ||
-		    (is_internal && !pattern->module && pattern->matched_openly))
-			continue;
-		if (pattern_matches_function(pattern->text, function->name, &described)) {
-			tasks |= pattern->tasks;
-			pattern->matched = true;
-			pattern->matched_openly |= !is_internal;
-		}
-	}
 	all->has_main |= strcmp(function->name, "main") == 0;
 	for (uint32_t i = 0; i < all->overrides->len; i++) {
 		const Override *override = &g_array_index(all->overrides, Override, i);
 		if (override->address >= function->start && override->address < function->end &&
 		    strcmp(override->module, module->path) == 0)
-			tasks = override->probed ? tasks | TASK_COUNT | TASK_TIME
-			                         : tasks & ~(uint32_t)TASKS_WITH_FIGURES;
+			tasks = apply_override(override, tasks);
 	}
+	return tasks;
+}
+
+static bool wants_compiled(void *context)
+{
+	const ProbePatterns *all = context;
+	bool wanted = all->patterns->text;
+
+	for (uint32_t i = 0; i < all->overrides->len; i++)
+		wanted |= g_array_index(all->overrides, Override, i).compiled != NULL;
+	return wanted;
+}
+
+static uint32_t choose_compiled(void *context, const CompiledFunction *function)
+{
+	ProbePatterns *all = context;
+	ProfileModule described = { .path = function->module,
+		                        .name = text_base_name(function->module) };
+	uint32_t tasks = match(all, function->name, &described, false);
+
+	for (Pattern *pattern = all->patterns; pattern->text; pattern++)
+		pattern->found_module |= covers(pattern, &described);
+	for (uint32_t i = 0; i < all->overrides->len; i++)
+		if (g_array_index(all->overrides, Override, i).compiled == function->name)
+			tasks = apply_override(&g_array_index(all->overrides, Override, i), tasks);
 	return tasks;
 }
 
 ProbeChooser probe_patterns_chooser(ProbePatterns *patterns)
 {
-	return (ProbeChooser){ patterns, wants_module, .choose = choose };
+	return (ProbeChooser){ patterns, wants_module, .choose = choose,
+		                   .wants_compiled = wants_compiled, .choose_compiled = choose_compiled };
 }
 
 uint32_t probe_patterns_tasks(const ProbePatterns *patterns)
@@ -154,11 +198,21 @@ bool probe_patterns_are_broad(const ProbePatterns *patterns)
 	return false;
 }
 
-void probe_patterns_override(ProbePatterns *patterns, const char *module, uint64_t address,
-                             bool probed)
+void probe_patterns_override(ProbePatterns *patterns, const ProbeTarget *target, bool probed)
 {
 	g_array_append_vals(patterns->overrides,
-	                    &(Override){ g_intern_string(module), address, probed }, 1);
+	                    &(Override){ g_intern_string(target->module), target->address,
+	                                 g_intern_string(target->compiled), probed },
+	                    1);
+}
+
+/* An image is not searched by its symbols, unless the pattern names it. */
+static bool searches(const Pattern *pattern, const Plan *plan)
+{
+	ProfileModule described = describe(plan->module);
+
+	return !plan->is_compiled && (pattern->module || !plan->compiler) &&
+	       covers(pattern, &described);
 }
 
 /* System libraries are left out, since reading their debug information takes long. */
@@ -169,7 +223,7 @@ static char *find_inlined(const Pattern *pattern, Planner *planner)
 	for (uint32_t i = 0; i < plans->len; i++) {
 		Module *module = ((const Plan *)plans->pdata[i])->module;
 		ProfileModule described = describe(module);
-		if (!covers(pattern, &described) ||
+		if (!searches(pattern, plans->pdata[i]) ||
 		    (!pattern->module && strstr(module->path, "/lib") && strstr(described.name, ".so")))
 			continue;
 		g_autoptr(GPtrArray) names = planner_inlined(planner, module);
@@ -186,11 +240,15 @@ static char *find_near_names(const Pattern *pattern, const char *name, Planner *
 {
 	const GPtrArray *plans = planner_plans(planner);
 	g_autoptr(Profile) seen = profile_new();
+	GHashTableIter iterator;
+	void *compiled;
 
+	g_hash_table_iter_init(&iterator, planner_compiled_names(planner));
+	while (g_hash_table_iter_next(&iterator, &compiled, NULL))
+		profile_intern_function(seen, &(ProfileFunction){ .name = compiled });
 	for (uint32_t i = 0; i < plans->len; i++) {
 		Module *module = ((const Plan *)plans->pdata[i])->module;
-		ProfileModule described = describe(module);
-		if (!covers(pattern, &described))
+		if (!searches(pattern, plans->pdata[i]))
 			continue;
 		g_autoptr(FunctionList) list = planner_functions(planner, module);
 
@@ -203,6 +261,18 @@ static char *find_near_names(const Pattern *pattern, const char *name, Planner *
 	return pattern_suggest_functions(seen, name);
 }
 
+/* What a language's runtime in the target has to say of a name that matches nothing, or NULL. */
+static const char *find_language_hint(Planner *planner)
+{
+	const GPtrArray *plans = planner_plans(planner);
+	const Compiler *compiler = planner_compiler(planner);
+	const char *hint = compiler ? compiler->unmatched_hint : NULL;
+
+	for (uint32_t i = 0; !hint && i < plans->len; i++)
+		hint = runtimes_probe_refusal(((const Plan *)plans->pdata[i])->module);
+	return hint;
+}
+
 static char *explain_mismatch(const ProbePatterns *all, const Pattern *pattern, Planner *planner,
                               bool reads_dwarf, bool *is_typo)
 {
@@ -211,11 +281,18 @@ static char *explain_mismatch(const ProbePatterns *all, const Pattern *pattern, 
 	g_autofree char *near = inlined ? NULL : find_near_names(pattern, name, planner);
 	g_autofree char *bare = g_strstrip(g_strdelimit(g_strdup(name), "*", ' '));
 
-	*is_typo = inlined || (near && pattern->found_module && !strcasestr(near, bare));
+	const char *hint = find_language_hint(planner);
+
+	*is_typo = inlined || (near && pattern->found_module && !strcasestr(near, bare)) ||
+	           (hint && !pattern->module);
 	if (inlined)
 		return g_strdup_printf("%s: %s exists only inlined, and an inlined copy cannot be counted; "
 		                       "try --lines on its caller",
 		                       pattern->option, inlined);
+	if (hint && (!strchr(name, ',') || strpbrk(name, "<(")))
+		return g_strdup_printf("%s: no function matches '%s'%s%s%s %s", pattern->option,
+		                       pattern->text, near ? "; did you mean " : ".", near ? near : "",
+		                       near ? "?" : "", hint);
 	if (pattern->module && !pattern->found_module)
 		return g_strdup_printf("%s: no module matches '%s'; `cgattach report --view modules` lists "
 		                       "them",

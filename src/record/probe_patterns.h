@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/plan/planner.h"
+#include "record/control.h"
 #include "record/options.h"
 
 typedef struct ProbePatterns ProbePatterns;
@@ -19,9 +20,8 @@ bool probe_patterns_are_broad(const ProbePatterns *patterns);
 /* For each pattern, a word that a name must contain to match it. Free with g_strfreev. */
 char **probe_patterns_words(const ProbePatterns *patterns);
 
-/* Counts and times the function around an address, or does nothing to it, whatever patterns say. */
-void probe_patterns_override(ProbePatterns *patterns, const char *module, uint64_t address,
-                             bool probed);
+/* Counts and times a function, or does nothing to it, whatever patterns say. */
+void probe_patterns_override(ProbePatterns *patterns, const ProbeTarget *target, bool probed);
 
 /* Why a pattern has matched nothing so far, with near names; NULL if all have. Sets `is_typo` if
  * the pattern seems a misspelling of one. With `reads_dwarf`, which can take seconds, it also finds

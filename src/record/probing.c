@@ -14,21 +14,25 @@ struct Probing {
 };
 
 /* A library that is loaded later may have the function. On a running process, though, a near miss
- * is taken for a typo, since the user would else wait for nothing. */
+ * is taken for a typo, since the user would else wait for nothing. Not so if the process compiles
+ * its functions as it needs them; at its launch none exists yet, which is not worth a warning. */
 static bool review(void *context, bool may_get_code, bool is_attach, GError **error)
 {
 	Probing *probing = context;
-	bool is_typo = false;
+	bool is_typo = false, compiles = planner_compiler(prober_planner(probing->prober));
+	if (compiles && !is_attach)
+		return true;
 	bool may_refuse = is_attach || !may_get_code; /* else a command would wait for a mere warning */
 	g_autofree char *complaint = probe_patterns_complain(
-	    probing->patterns, prober_planner(probing->prober), may_refuse, &is_typo);
+	    probing->patterns, prober_planner(probing->prober), may_refuse && !compiles, &is_typo);
 
-	if (complaint && (!may_get_code || (is_attach && is_typo))) {
+	if (complaint && !compiles && (!may_get_code || (is_attach && is_typo))) {
 		g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, complaint);
 		return false;
 	}
 	if (complaint)
-		probing->warning = g_strconcat(complaint, " (so far; more code may be loaded)", NULL);
+		probing->warning = g_strdup_printf("%s (so far; more code may be %s)", complaint,
+		                                   compiles ? "compiled" : "loaded");
 	return true;
 }
 
@@ -91,13 +95,13 @@ Readings *probing_read(Probing *probing, bool with_figures)
 	return probing->prober ? prober_read(probing->prober, with_figures) : NULL;
 }
 
-void probing_override(Probing *probing, const char *module, uint64_t address, bool probed)
+void probing_override(Probing *probing, const ProbeTarget *target, bool probed)
 {
-	probe_patterns_override(probing->patterns, module, address, probed);
+	probe_patterns_override(probing->patterns, target, probed);
 	if (!probing->prober)
 		make_prober(probing, true);
 	planner_set_name_filter(prober_planner(probing->prober), NULL);
-	planner_retire(prober_planner(probing->prober), module);
+	planner_retire(prober_planner(probing->prober), target->module);
 }
 
 bool probing_may_refuse(const Probing *probing)

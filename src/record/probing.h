@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probe/prober.h"
+#include "record/control.h"
 #include "record/options.h"
 
 typedef struct Probing Probing;
@@ -21,7 +22,7 @@ Readings *probing_read(Probing *probing, bool with_figures);
 bool probing_may_refuse(const Probing *probing);
 
 /* Takes effect with the next tracer. */
-void probing_override(Probing *probing, const char *module, uint64_t address, bool probed);
+void probing_override(Probing *probing, const ProbeTarget *target, bool probed);
 
 /* Why the probes ended a tracer, or NULL. The caller frees it. */
 GError *probing_take_error(Probing *probing);

@@ -366,18 +366,18 @@ void recording_set_suspended(Recording *recording, bool suspended)
 }
 
 /* The threads are moved out of the old probes, as they must be, when a tracer ends. */
-bool recording_set_probed(Recording *recording, const char *module, uint64_t address, bool probed,
+bool recording_set_probed(Recording *recording, const ProbeTarget *target, bool probed,
                           GError **error)
 {
 	bool was_tracing = recording->tracer;
 
 	recording->refuses_probes = false;
 	stop_tracer(recording);
-	probing_override(recording->probing, module, address, probed);
+	probing_override(recording->probing, target, probed);
 	bool done = !was_tracing || target_has_ended(&recording->target) ||
 	            start_tracer(recording, recording->end_ns, false, error);
 	if (!done) {
-		probing_override(recording->probing, module, address, false);
+		probing_override(recording->probing, target, false);
 		recording->refuses_probes = true;
 	}
 	synchronize(recording);

@@ -67,7 +67,7 @@ void recording_set_paused(Recording *recording, bool paused);
 void recording_set_suspended(Recording *recording, bool suspended);
 
 /* As Control.set_probed. */
-bool recording_set_probed(Recording *recording, const char *module, uint64_t address, bool probed,
+bool recording_set_probed(Recording *recording, const ProbeTarget *target, bool probed,
                           GError **error);
 
 /* Lets the target go and completes the profile, unless that is done. False if anything failed. */

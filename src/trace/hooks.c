@@ -213,6 +213,13 @@ TaskStacks hooks_find_task_stacks(const Session *session, pid_t pid)
 	                                 process->maps);
 }
 
+RuntimeSample *hooks_capture_runtimes(const Session *session, pid_t pid)
+{
+	const SampledProcess *process = sampler_find_process(session->sampler, pid);
+
+	return process ? runtimes_capture(process->runtimes, NULL) : NULL;
+}
+
 PyCopyGuide hooks_guide_copies(const Session *session, pid_t pid)
 {
 	const SampledProcess *process = sampler_find_process(session->sampler, pid);

@@ -2,8 +2,7 @@
  * what those may ask of the session. All of it runs on the tracer's thread. */
 #pragma once
 
-#include "module/runtime/python_copy.h"
-#include "module/runtime/task_stacks.h"
+#include "lang/runtimes.h"
 #include "module/snapshot.h"
 #include "ptrace/stop_world.h"
 
@@ -90,6 +89,9 @@ pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t
 const char *hooks_name_type(const Session *session, pid_t pid, uint64_t type);
 TaskStacks hooks_find_task_stacks(const Session *session, pid_t pid);
 PyCopyGuide hooks_guide_copies(const Session *session, pid_t pid);
+
+/* As runtimes_capture(), of no thread. */
+RuntimeSample *hooks_capture_runtimes(const Session *session, pid_t pid);
 
 /* Where that thread's own stack lies, by the current mappings. Both are 0 if that is not known. */
 void hooks_find_stack(Session *session, pid_t pid, uint64_t thread_pointer, uint64_t sp,

@@ -10,6 +10,7 @@ static const struct {
 	{ "elf", fuzz_elf },
 	{ "dwarf", fuzz_dwarf },
 	{ "code", fuzz_code },
+	{ "compiled_code", fuzz_compiled },
 	{ "finisher", fuzz_finisher },
 	{ "memory", fuzz_memory },
 	{ "shm", fuzz_shm },

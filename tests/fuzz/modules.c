@@ -104,7 +104,13 @@ static void unwind_from(Module *module, const GArray *addresses)
 	unwinder_free(unwinder);
 }
 
-static bool wants_module(void *context G_GNUC_UNUSED, const Module *module G_GNUC_UNUSED)
+static bool wants_module(void *context G_GNUC_UNUSED, const Module *module G_GNUC_UNUSED,
+                         bool is_image G_GNUC_UNUSED)
+{
+	return true;
+}
+
+static bool wants_compiled(void *context G_GNUC_UNUSED)
 {
 	return true;
 }
@@ -123,7 +129,9 @@ static uint32_t choose_tasks(void *context, const Module *module G_GNUC_UNUSED,
 static void plan_probes(Symbolizer *symbolizer, Module *module)
 {
 	size_t count = 0;
-	ProbeChooser chooser = { &count, wants_module, choose_tasks, TASK_ALLOCATE | TASK_FREE, true };
+	ProbeChooser chooser = { &count,       wants_module,
+		                     choose_tasks, TASK_ALLOCATE | TASK_FREE,
+		                     true,         .wants_compiled = wants_compiled };
 	Plan *plan = plan_build(module, symbolizer, &chooser, NULL);
 	LoadAddresses load = { .area = 0x10000000, .bias = 0x20000000, .hook = 0x30000000 };
 

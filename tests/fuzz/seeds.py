@@ -113,6 +113,13 @@ def code():
     return [b"\0\x20" + piece for piece in instructions()]
 
 
+def compiled_code():
+    """A switch by a table of offsets, with a call in one case."""
+    switch = bytes.fromhex("554889e5 488d0d15000000 486304b9 4801c8 ffe0 48ffc7 ffd6 4889f8 5d c3 9090")
+    return [bytes([1, 32]) + switch + struct.pack("<3i", -12, -9, -4),
+            *(bytes([1, 64]) + piece for piece in instructions())]
+
+
 def finisher():
     return [bytes([20, 136, 0]) + words(*[0] * 16, 136 + 2 * 56, *[1] * 14)]
 
@@ -261,5 +268,5 @@ def cells():
 
 
 SEEDS = {make.__name__: make for make in [
-    elf, dwarf, instructions, code, finisher, memory, shm, bpf, timer, messages, proc, perf_map,
+    elf, dwarf, instructions, code, compiled_code, finisher, memory, shm, bpf, timer, messages, proc, perf_map,
     jitdump, kallsyms, names, options, transcript, profile, cells, source]}

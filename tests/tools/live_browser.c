@@ -63,15 +63,15 @@ static void add_samples(Profile *profile, const char *path, uint32_t count)
 }
 
 /* A function's id is its address. */
-static bool set_probed(Control *control, const char *module, uint64_t address, bool probed,
-                       GError **error)
+static bool set_probed(Control *control, const ProbeTarget *target, bool probed, GError **error)
 {
+	uint64_t address = target->address;
 	FakeRecording *fake = (FakeRecording *)control;
 	Profile *profile = fake->profile;
 	const char *name = profile_function(profile, address)->name;
 	uint32_t id = 0;
 
-	g_assert(!fake->locked && strcmp(module, "/opt/app") == 0);
+	g_assert(!fake->locked && strcmp(target->module, "/opt/app") == 0);
 	if (strcmp(name, "main") == 0) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM, "the target forbids it");
 		return false;

@@ -3,6 +3,7 @@
  * be NULL. */
 #pragma once
 
+#include "lang/base/compiler.h"
 #include "lang/base/gc.h"
 
 #include "module/runtime/python_copy.h"
@@ -55,6 +56,10 @@ typedef struct {
 	/* On the collector's thread: puts the language's frames into the unwound chain of a sample, and
 	 * marks those that they replace. `captured` is NULL if the sample has none. */
 	void (*weave)(void *state, const void *captured, CallChain *chain);
+
+	/* For probes: how the language's functions are found, or else why they can have none. */
+	const Compiler *compiler;
+	const char *probe_refusal;
 
 	/* On the collector's thread, for the woven chain of a thread in a futex: the part of the
 	 * language's library that waits there, such as "Queue.get", or NULL. It lives as long as the

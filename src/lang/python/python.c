@@ -123,4 +123,6 @@ const Language python_language = {
 	.name_thread = python_name_thread,
 	.guide_copies = python_guide_copies,
 	.read_copy = python_read_copy,
+	.probe_refusal = "A Python function cannot have a probe, since it is interpreted and has no "
+	                 "machine code of its own; only C functions can",
 };

@@ -249,6 +249,7 @@ Instrumentation *instrumentation_inherit(const Instrumentation *parent, const St
 
 	process->view = find_inherited_view(parent, child);
 	process->size_refused = 0;
+	process->follows_tasks = false;
 	process->is_growth_deferred = false;
 	process->python = (PyCopyGuide){ 0 };
 	if (!process->view.start || !switch_on(process, child)) {

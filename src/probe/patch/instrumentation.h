@@ -13,6 +13,7 @@ typedef struct {
 	bool was_unloaded; /* the loader has unmapped the module, so its jumps are not merely lost */
 	AreaExtent single_thread_pages;
 	uint32_t known_index;      /* of its KnownArea in the agent */
+	uint32_t publishers;       /* how many of a compiler's are hooked */
 	GBytes *multi_thread_code; /* as in EmittedArea, until a second thread starts */
 } StubArea;
 
@@ -27,8 +28,10 @@ typedef struct {
 	bool is_growth_deferred; /* likewise */
 	PyCopyGuide python;      /* likewise */
 	bool reads_clock;
-	bool may_lock;   /* it may call mlockall, whose limit counts all its address space */
-	bool is_loading; /* `loader` is still mapping what the program starts with */
+	bool has_missed_code; /* a compiler ran unhooked, and its code is yet to be probed */
+	bool follows_tasks;   /* ThreadTable's `task_offset` is set */
+	bool may_lock;        /* it may call mlockall, whose limit counts all its address space */
+	bool is_loading;      /* `loader` is still mapping what the program starts with */
 	Loader loader;
 	GArray *stub_areas;
 	Maps *first_maps;        /* from when the agent went in; may be NULL */

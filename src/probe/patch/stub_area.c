@@ -7,7 +7,8 @@
  * jumps may be only in the copy. */
 static bool is_gone(const StubArea *stubs, const Maps *maps, pid_t tid)
 {
-	return stubs->patches->len > 0 && !lost_jumps_any_left(stubs, tid) && maps &&
+	return !stubs->plan->is_compiled && stubs->patches->len > 0 &&
+	       !lost_jumps_any_left(stubs, tid) && maps &&
 	       moved_code_place(maps->moved, stubs->plan->module, stubs->bias) != COPY_IN_PLACE;
 }
 
@@ -22,10 +23,13 @@ bool stub_area_is_placed(const Instrumentation *process, const Plan *plan, uint6
 	return false;
 }
 
+/* Compiled code has none: no signal handler throws through it, and it can have thousands of areas.
+ */
 static bool set_known_area(const Instrumentation *process, const StopWorld *world, uint32_t index,
                            KnownArea area)
 {
-	return stop_world_write(world, process->agent.start + emit_known_area_offset(index), &area,
+	return index == AREAS_MAX ||
+	       stop_world_write(world, process->agent.start + emit_known_area_offset(index), &area,
 	                        sizeof area);
 }
 
@@ -65,26 +69,20 @@ static void drop_unloaded(Instrumentation *process, const AddressSpace *space)
 	}
 }
 
-static AreaExtent extent_of(const ElfFile *file, uint64_t bias)
+static AreaExtent extent_of(const Plan *plan, uint64_t bias)
 {
-	uint64_t start = UINT64_MAX, end = 0;
-
-	for (const Elf64_Phdr *segment = file->segments; segment < file->segments + file->segment_count;
-	     segment++) {
-		if (segment->p_type != PT_LOAD)
-			continue;
-		start = MIN(start, segment->p_vaddr);
-		end = MAX(end, segment->p_vaddr + segment->p_filesz);
-	}
-	return (AreaExtent){ start + bias, end - start };
+	return (AreaExtent){ plan->extent.start + bias, plan->extent.end - plan->extent.start };
 }
 
-static void record_outcomes(const Plan *plan, const char **failures)
+static void record_outcomes(StubArea *stubs, const char **failures)
 {
+	const Plan *plan = stubs->plan;
+
 	for (uint32_t i = 0; i < plan->units->len; i++) {
 		const PatchUnit *unit = plan->units->pdata[i];
 		Probe *probe = unit->probe;
 
+		stubs->publishers += unit->publishes && unit->entry_hook && !failures[i];
 		if (!probe)
 			continue;
 		probe->has_changed = true;
@@ -118,7 +116,7 @@ static bool map_area(Instrumentation *process, const AddressSpace *space, Plan *
 	load->single_thread_cells = is_single_threaded;
 	g_auto(EmittedArea) draft = emit_area(plan, load, NULL);
 	load->area = address_space_map_code(space, draft.bytes->len + pages->size,
-	                                    extent_of(plan->module->elf, load->bias), error);
+	                                    extent_of(plan, load->bias), error);
 	if (!load->area || !is_single_threaded)
 		return load->area;
 	pages->start = load->area + draft.bytes->len;
@@ -157,7 +155,7 @@ static bool write_area(const Instrumentation *process, StubArea *stubs, const Ad
 	stubs->area = (AreaExtent){ load.area, emitted.bytes->len };
 	stubs->single_thread_pages = load.single_thread_pages;
 	stubs->multi_thread_code = g_steal_pointer(&emitted.multi_thread_code);
-	AreaExtent module = extent_of(plan->module->elf, load.bias);
+	AreaExtent module = extent_of(plan, load.bias);
 
 	if (!stop_world_write(space->world, load.area, emitted.bytes->data, emitted.bytes->len) ||
 	    !set_known_area(process, space->world, stubs->known_index,
@@ -169,7 +167,7 @@ static bool write_area(const Instrumentation *process, StubArea *stubs, const Ad
 	for (uint32_t i = 0; i < emitted.patches->len; i++)
 		if (!failures[g_array_index(emitted.patches, AreaPatch, i).group])
 			g_array_append_val(stubs->patches, g_array_index(emitted.patches, AreaPatch, i));
-	record_outcomes(plan, failures);
+	record_outcomes(stubs, failures);
 	return true;
 }
 
@@ -186,9 +184,9 @@ bool stub_area_place(Instrumentation *process, StopWorld *world, Plan *plan, uin
 	             policy_refuse(error, "there are too many probes; use a narrower pattern"));
 	if (done)
 		drop_unloaded(process, &space);
-	stubs.known_index = find_unused_known_area(process);
+	stubs.known_index = plan->is_compiled ? AREAS_MAX : find_unused_known_area(process);
 	done = done &&
-	       (stubs.known_index < AREAS_MAX ||
+	       (plan->is_compiled || stubs.known_index < AREAS_MAX ||
 	        policy_refuse(error, "too many modules have probes; use a narrower pattern")) &&
 	       map_area(process, &space, plan, &load, error) &&
 	       write_area(process, &stubs, &space, plan, load, is_fresh, error);

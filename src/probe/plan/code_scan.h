@@ -39,6 +39,7 @@ typedef struct {
 	 * past a fault in a copied instruction. */
 	bool throws_on_faults;
 	bool has_text_relocations; /* the loader writes to the code */
+	bool lacks_jump_tables;    /* the code has a switch whose targets are unknown */
 	Image *image;              /* this and the next two are for the scan's own files */
 	Extent text;
 	uint8_t *bytes; /* the BYTE_ flags of each byte of `text` */

@@ -157,7 +157,8 @@ static void put_transfer_hook(Emitter *emitter, const PatchInsn *insn)
 		put_hook(emitter, address, HOOK_TAIL_HOOKED);
 	else
 		put_hook(emitter, address,
-		         HOOK_LEAVE | (insn->decoded.flow == FLOW_RETURN ? 0 : HOOK_TAIL_UNHOOKED));
+		         HOOK_LEAVE | (insn->decoded.flow == FLOW_RETURN ? 0 : HOOK_TAIL_UNHOOKED) |
+		             (emitter->unit->publishes ? HOOK_LOAD : 0));
 }
 
 /* Where a copied jump goes. If only the target's entry was moved, straight to its stub. */

@@ -17,13 +17,28 @@ FunctionPlan *function_plan_get(PlanBuilder *builder, const ListedFunction *symb
 	return function;
 }
 
-void function_plan_free(FunctionPlan *function)
+static void function_plan_free(void *function)
 {
-	g_clear_pointer(&function->units, g_ptr_array_unref);
+	g_clear_pointer(&((FunctionPlan *)function)->units, g_ptr_array_unref);
 	g_free(function);
 }
 
-static void drop_tasks(FunctionPlan *function, uint32_t tasks, const char *reason)
+PlanBuilder plan_builder_init(Plan *plan, Symbolizer *symbolizer)
+{
+	return (PlanBuilder){ plan, .symbolizer = symbolizer, .source = plan->module,
+		                  .functions = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
+		                                                     function_plan_free),
+		                  .taken_fragments = g_hash_table_new(NULL, NULL) };
+}
+
+void plan_builder_clear(PlanBuilder *builder)
+{
+	g_hash_table_unref(builder->functions);
+	g_hash_table_unref(builder->taken_fragments);
+	g_clear_pointer(&builder->exported, g_hash_table_unref);
+}
+
+void function_plan_drop_tasks(FunctionPlan *function, uint32_t tasks, const char *reason)
 {
 	if (function->probe)
 		probe_drop_tasks(function->probe, function->tasks & tasks, reason);
@@ -130,8 +145,16 @@ static const char *move_whole(PlanBuilder *builder, FunctionPlan *function, bool
 
 static Outline *outline_of(const PlanBuilder *builder, Extent range)
 {
-	return symbolizer_outline(builder->symbolizer, builder->plan->module, range.start, range.end,
-	                          NULL);
+	return builder->source->elf ? symbolizer_outline(builder->symbolizer, builder->source,
+	                                                 range.start - builder->source_bias,
+	                                                 range.end - builder->source_bias, NULL)
+	                            : outline_new();
+}
+
+static Symbol symbol_at(const PlanBuilder *builder, uint64_t address)
+{
+	return symbolizer_resolve(builder->symbolizer,
+	                          (CodeAddress){ builder->source, address - builder->source_bias });
 }
 
 static void add_lines(PlanBuilder *builder, const FunctionPlan *function)
@@ -145,8 +168,7 @@ static void add_lines(PlanBuilder *builder, const FunctionPlan *function)
 	for (uint32_t i = 0; i < function->units->len; i++) {
 		PatchUnit *unit = function->units->pdata[i];
 		g_autoptr(Outline) outline = outline_of(builder, unit->range);
-		Symbol symbol = symbolizer_resolve(builder->symbolizer,
-		                                   (CodeAddress){ plan->module, unit->range.start });
+		Symbol symbol = symbol_at(builder, unit->range.start);
 
 		cells = line_graph_add(probe->graph, unit, outline,
 		                       i ? NULL : &symbol.frames[symbol.frame_count - 1],
@@ -167,9 +189,7 @@ static bool has_lines(const PlanBuilder *builder, const ListedFunction *symbol)
 
 static const char *explain_no_lines(const PlanBuilder *builder, const ListedFunction *symbol)
 {
-	CodeAddress start = { builder->plan->module, symbol->start };
-
-	return symbolizer_resolve(builder->symbolizer, start).sharing == SHARING_FOLDED
+	return symbol_at(builder, symbol->start).sharing == SHARING_FOLDED
 	           ? "its code is shared, and has no lines of its own"
 	           : "it has no line numbers; compile it with -g";
 }
@@ -187,12 +207,12 @@ static bool try_whole(PlanBuilder *builder, FunctionPlan *function, bool for_exi
 		              ? move_whole(builder, function, true)
 		              : explain_no_lines(builder, function->symbol);
 		if (failure)
-			drop_tasks(function, TASK_LINES, failure);
+			function_plan_drop_tasks(function, TASK_LINES, failure);
 		else
 			add_lines(builder, function);
 	}
 	if (function->units->len == 0 && for_exits && (failure = move_whole(builder, function, false)))
-		drop_tasks(function, TASKS_WITH_EXITS, failure);
+		function_plan_drop_tasks(function, TASKS_WITH_EXITS, failure);
 	if (function->units->len > 0)
 		((PatchUnit *)function->units->pdata[0])->entry_hook = entry_hook(function, false);
 	return function->units->len > 0;
@@ -228,6 +248,7 @@ static void add_exits(PlanBuilder *builder, FunctionPlan *function, uint32_t *ca
 		PatchUnit *unit = function->units->pdata[i];
 
 		unit->has_exit_hooks = true;
+		unit->publishes = function->tasks & TASK_PUBLISH;
 		for (PatchInsn *insn = insn_at(unit, 0), *end = insn + unit->insns->len; insn < end;
 		     insn++) {
 			bool jumps = insn->flags & INSN_EXITS && instruction_is_direct(&insn->decoded);
@@ -235,6 +256,7 @@ static void add_exits(PlanBuilder *builder, FunctionPlan *function, uint32_t *ca
 
 			if (!callee)
 				continue;
+			callee->tasks |= function->tasks & TASK_PUBLISH;
 			if (!callee->has_exits && *callees_left > 0 && try_whole(builder, callee, true)) {
 				--*callees_left;
 				add_exits(builder, callee, callees_left);
@@ -272,7 +294,7 @@ void function_plan_build_entry(PlanBuilder *builder, FunctionPlan *function)
 			failure = NULL;
 	}
 	if (failure)
-		drop_tasks(function, UINT32_MAX, failure);
+		function_plan_drop_tasks(function, UINT32_MAX, failure);
 	else
 		g_ptr_array_add(builder->plan->units, g_ptr_array_steal_index(read, 0));
 }

@@ -125,6 +125,7 @@ const char *patch_unit_read(const CodeScan *scan, Extent range, PatchUnit **made
 	if (!(code_scan_flags(scan, range.start) & BYTE_STARTS) || !decode_insns(unit, code))
 		return "it has bytes that are no known instruction";
 	unit->reads_cpu_flags = code_scan_reads_cpu_flags(scan, range.start);
+	unit->has_unknown_jump = scan->lacks_jump_tables;
 	mark_targets(unit, scan);
 	mark_unreached(unit);
 	mark_exits(unit, scan, &code);

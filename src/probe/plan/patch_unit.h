@@ -56,6 +56,7 @@ typedef struct {
 
 	uint32_t entry_hook; /* the hook word, with a cell numbered within the plan; 0 for none */
 	bool has_exit_hooks;
+	bool publishes;       /* its exits ask for probes in newly compiled code */
 	bool reads_cpu_flags; /* as its caller left them, which only hand-written code does */
 	struct Probe *probe;  /* whose figures need it; may be NULL */
 

@@ -17,11 +17,26 @@ static void probe_free(void *data)
 	g_free(probe);
 }
 
+static Extent extent_of(const ElfFile *file)
+{
+	Extent extent = { UINT64_MAX, 0 };
+
+	for (const Elf64_Phdr *segment = file->segments; segment < file->segments + file->segment_count;
+	     segment++)
+		if (segment->p_type == PT_LOAD)
+			extent = (Extent){ MIN(extent.start, segment->p_vaddr),
+				               MAX(extent.end, segment->p_vaddr + segment->p_filesz) };
+	return extent;
+}
+
 Plan *plan_new(Module *module)
 {
-	Plan plan = { module, g_ptr_array_new_with_free_func(probe_free),
+	Plan plan = { module,
+		          module->elf ? extent_of(module->elf) : (Extent){ 0 },
+		          g_ptr_array_new_with_free_func(probe_free),
 		          g_ptr_array_new_with_free_func((GDestroyNotify)patch_unit_free),
-		          g_ptr_array_new(), .strings = g_string_chunk_new(1 << 12) };
+		          g_ptr_array_new(),
+		          .strings = g_string_chunk_new(1 << 12) };
 
 	return g_memdup2(&plan, sizeof plan);
 }

@@ -6,6 +6,7 @@
 
 typedef struct {
 	Module *module;
+	Extent extent; /* of all that its code may refer to */
 	GPtrArray *probes;
 	GPtrArray *units;      /* by address */
 	GPtrArray *by_cell;    /* the Probe of each cell */
@@ -15,6 +16,8 @@ typedef struct {
 	bool may_load_code;    /* it may load libraries or run other programs */
 	const char *refusal;   /* why the module can have no probe at all, or NULL */
 	const char *uncounted; /* the name of a heap of its runtime's that has no probes, or NULL */
+	bool is_compiled;      /* it is of functions that a runtime has compiled; see compiled_code.h */
+	const Compiler *compiler; /* that the module is a part of, or NULL */
 	GStringChunk *strings;
 } Plan;
 

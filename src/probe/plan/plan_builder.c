@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lang/runtimes.h"
 #include "module/address_search.h"
 #include "module/go_table.h"
 #include "module/loader.h"
@@ -11,6 +12,14 @@
 #include "symbols/elf/elf_tables.h"
 
 #define LOADER_HOOK "_dl_debug_state"
+
+static bool is_publisher(const PlanBuilder *builder, const ListedFunction *function)
+{
+	for (const char *const *name = builder->publishers; name && *name; name++)
+		if (function->kind == LISTED_WHOLE && strstr(function->name, *name))
+			return true;
+	return false;
+}
 
 /* Makes one probe for the function at `first`, with the tasks of all its aliases. Returns the end
  * of the aliases. */
@@ -44,6 +53,7 @@ static const ListedFunction *choose(PlanBuilder *builder, const ProbeChooser *ch
 			hidden_tasks |= watching;
 		}
 		hidden_tasks |= strcmp(alias->name, LOADER_HOOK) == 0 ? TASK_LOAD : 0;
+		hidden_tasks |= is_publisher(builder, alias) ? TASK_PUBLISH : 0;
 		if (alias->kind == LISTED_PIECE)
 			asked &= ~(uint32_t)TASK_FRAME;
 		if (asked && alias->kind == LISTED_INDIRECT) {
@@ -165,6 +175,17 @@ static bool read_imports(Plan *plan)
 	return count > 1;
 }
 
+static void ask_chooser(PlanBuilder *builder, const ProbeChooser *chooser)
+{
+	Plan *plan = builder->plan;
+	CompilerPart part = PART_NONE;
+
+	plan->compiler = runtimes_find_compiler(plan->module, &part);
+	builder->is_wanted = chooser->wants_module(chooser->context, plan->module, part == PART_IMAGE);
+	if (part == PART_COMPILER && chooser->wants_compiled(chooser->context))
+		builder->publishers = plan->compiler->publishers;
+}
+
 Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *chooser,
                  char *const *name_filter)
 {
@@ -172,11 +193,8 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 	g_autofree char *name = g_path_get_basename(module->path);
 	bool is_c_library = plan_is_c_library(module);
 	bool is_loader = is_c_library && loader_init(&(Loader){ 0 }, module->elf, 0);
-	g_autoptr(GHashTable) functions = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
-	                                                        (GDestroyNotify)function_plan_free);
-	g_autoptr(GHashTable) taken_fragments = g_hash_table_new(NULL, NULL);
+	g_auto(PlanBuilder) builder = plan_builder_init(plan, symbolizer);
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
-	g_autoptr(GHashTable) exported = is_c_library ? find_exported(module) : NULL;
 	const OwnHeap *own_heap = chooser->heap_tasks ? own_heap_of(module) : NULL;
 	bool has_heap = (own_heap && own_heap->functions) ||
 	                (chooser->heap_tasks && roles_may_have_allocator(module));
@@ -184,24 +202,20 @@ Plan *plan_build(Module *module, Symbolizer *symbolizer, const ProbeChooser *cho
 	bool is_static = !read_imports(plan), has_wrappers = is_static || is_c_library;
 	uint32_t wrapper_tasks =
 	    (chooser->heap_tasks & TASK_REMAP) | (chooser->reads_clock ? TASK_SANDBOX : 0);
-	PlanBuilder builder = { plan,
-		                    NULL,
-		                    symbolizer,
-		                    functions,
-		                    taken_fragments,
-		                    exported,
-		                    chooser->wants_module(chooser->context, module),
-		                    TASK_UNWIND | (has_wrappers ? wrapper_tasks : 0),
-		                    .heap_tasks = has_heap ? chooser->heap_tasks : 0 };
 
+	builder.exported = is_c_library ? find_exported(module) : NULL;
+	builder.safety_tasks = TASK_UNWIND | (has_wrappers ? wrapper_tasks : 0);
+	builder.heap_tasks = has_heap ? chooser->heap_tasks : 0;
+	ask_chooser(&builder, chooser);
 	plan->uncounted = own_heap ? own_heap->name : NULL;
 	plan->may_load_code =
 	    !is_c_library &&
 	    (is_static || (plan->may_load_code && !g_str_has_prefix(name, "libstdc++.")));
 	if (!builder.is_wanted && !has_heap && !(has_wrappers && wrapper_tasks) && !is_loader &&
-	    !roles_has_unwinder(module))
+	    !builder.publishers && !roles_has_unwinder(module))
 		return plan;
-	g_autoptr(FunctionList) list = symbolizer_functions(symbolizer, module, name_filter);
+	g_autoptr(FunctionList) list =
+	    symbolizer_functions(symbolizer, module, builder.publishers ? NULL : name_filter);
 
 	if (own_heap && own_heap_can_be_counted(own_heap, list)) {
 		builder.own_heap = own_heap;

@@ -2,12 +2,12 @@
  * be a child of the tracer's thread, which would take it for a tracee. */
 #pragma once
 
-#include "probe/plan/plan.h"
+#include "probe/plan/compiled_code.h"
 
 typedef struct Planner Planner;
 
-/* Both arguments must outlive the planner. */
-Planner *planner_new(const SymbolOptions *symbols, const ProbeChooser *chooser);
+/* The arguments must outlive the planner. */
+Planner *planner_new(const SymbolOptions *symbols, const ProbeChooser *chooser, ModuleSet *modules);
 void planner_free(Planner *planner);
 
 /* Promises that the chooser wants only C++ functions whose names have one of these words, which
@@ -23,7 +23,22 @@ Plan *planner_find(const Planner *planner, const Module *module);
 /* Makes the plan if need be, calling `while_waiting` every 20 ms meanwhile. */
 Plan *planner_get(Planner *planner, Module *module, void (*while_waiting)(void *data), void *data);
 
-/* The plans of modules with this path will be made anew. Their probes are no longer active. */
+/* As compiled_code_choose() and compiled_code_plan(), with `while_waiting` as above. The planner
+ * keeps the plans; free only their list. */
+void planner_choose_compiled(Planner *planner, CompiledCode *code, const Maps *maps,
+                             void (*while_waiting)(void *data), void *data);
+GPtrArray *planner_plan_compiled(Planner *planner, CompiledCode *code,
+                                 const CompiledProcess *process, void (*while_waiting)(void *data),
+                                 void *data);
+
+/* The compiler that a planned module is a part of, or NULL. */
+const Compiler *planner_compiler(const Planner *planner);
+
+/* The set of the names of all compiled functions that were seen. */
+GHashTable *planner_compiled_names(const Planner *planner);
+
+/* The plans of compiled code, and of modules with this path, will be made anew. Their probes are no
+ * longer active. */
 void planner_retire(Planner *planner, const char *path);
 
 /* All plans that were ever made, retired ones too, in that order. */

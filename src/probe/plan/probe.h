@@ -1,7 +1,7 @@
 /* The probe of one function: what it is asked to do, and what it has measured. */
 #pragma once
 
-#include "module/module.h"
+#include "lang/base/compiler.h"
 #include "symbols/base/function_list.h"
 
 /* What a probe is to do. TASK_TIME, TASK_LINES and TASK_FRAME always come with TASK_COUNT. */
@@ -18,19 +18,25 @@ enum {
 	TASK_REMAP = 1 << 9,    /* sees unmapping, so that no stack with a hole is copied */
 	TASK_SANDBOX = 1 << 10, /* sees a thread turn off the TSC, or install a seccomp filter */
 	TASK_UNWIND = 1 << 11,  /* lets the target's unwinder get past stubs */
-	TASKS_WITH_EXITS = TASK_TIME | TASK_ALLOCATE,
+	TASK_PUBLISH = 1 << 12, /* sees a runtime's compiler finish new code */
+	TASKS_WITH_EXITS = TASK_TIME | TASK_ALLOCATE | TASK_PUBLISH,
 	TASKS_WITH_FIGURES = TASK_COUNT | TASK_TIME | TASK_LINES | TASK_FRAME,
 };
 
 /* Says which functions get which tasks. Called on the planner's thread, one call at a time. */
 typedef struct {
 	void *context;
-	bool (*wants_module)(void *context, const Module *module);
+	/* `is_image` marks one whose functions come to choose_compiled(), by better names. */
+	bool (*wants_module)(void *context, const Module *module, bool is_image);
 	/* Returns TASK_ bits. `is_internal` marks what the C library or the loader does not export. */
 	uint32_t (*choose)(void *context, const Module *module, const ListedFunction *function,
 	                   bool is_internal);
 	uint32_t heap_tasks; /* for the allocators, which are found by their names */
 	bool reads_clock;    /* set by the prober */
+
+	/* For the functions that a runtime compiles. The second is asked only if the first says so. */
+	bool (*wants_compiled)(void *context);
+	uint32_t (*choose_compiled)(void *context, const CompiledFunction *function);
 } ProbeChooser;
 
 typedef struct {

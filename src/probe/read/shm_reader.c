@@ -153,6 +153,11 @@ void shm_reader_renew_wait_budget(const ShmReader *reader)
 	reader->shm->wait_budget = WAIT_BUDGET_MS * reader->calibration.rounds_per_ms;
 }
 
+bool shm_reader_take_timeout(const ShmReader *reader, uint64_t request)
+{
+	return atomic_fetch_and(&reader->shm->timed_out, ~request) & request;
+}
+
 void shm_reader_close(const ShmReader *reader)
 {
 	reader->shm->heap.is_closed = true;

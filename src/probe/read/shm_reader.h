@@ -56,6 +56,9 @@ void shm_reader_fit_rings(ShmReader *reader, uint64_t view_size);
 /* Lets the target's threads wait another half second for answers to their requests. */
 void shm_reader_renew_wait_budget(const ShmReader *reader);
 
+/* Whether a thread has stopped waiting for the answer to this request, since the last call. */
+bool shm_reader_take_timeout(const ShmReader *reader, uint64_t request);
+
 /* Tells the agent that no more requests will be answered, and that allocations no longer count. */
 void shm_reader_close(const ShmReader *reader);
 

@@ -1,0 +1,84 @@
+# Functions with known numbers of calls. It evaluates each line of its input, and prints the result.
+module Shop
+
+fib(n) = n < 2 ? n : fib(n - 1) + fib(n - 2)
+
+const sink = Ref(0)
+touch(x) = sink[] += x
+untyped = 1
+
+@noinline keyword(x; k = 1) = touch(x + k)
+@noinline dispatched(x; k = untyped) = touch(x + k)
+@noinline optional(x, y = 2) = touch(x + y)
+@inline vanishes(x) = touch(x)
+
+function arguments(n)
+    for i in 1:n
+        keyword(i); keyword(i; k = 2); dispatched(i); optional(i); optional(i, 1); vanishes(i)
+    end
+end
+
+# It compiles to a jump table, whose cases fall into one another.
+@noinline function choose(x)
+    x == 0 && @goto zero
+    x == 1 && @goto one
+    x == 2 && @goto two
+    x == 3 && @goto three
+    x == 4 && @goto four
+    return 0                    # OTHER
+    @label zero; x = 3x + 1
+    @label one; x = xor(x, 6)
+    @label two; x = x * x
+    @label three; x = x + Threads.nthreads()
+    @label four; return x
+end
+
+@noinline function total(n)
+    sum = 0
+    for i in 1:n
+        sum += choose(i % 7)    # LOOP
+    end
+    return sum                  # END
+end
+
+@noinline risky(i) = isodd(i) ? error("odd") : touch(i)
+failures(n) = count(i -> try risky(i); false catch; true end, 1:n)
+
+@noinline endless(n) = endless(n + 1) + touch(n)
+overflows() = try endless(0) catch problem; problem isa StackOverflowError end
+
+# One specialisation calls another.
+@noinline layered(x) = x isa Int ? layered(Float64(x)) : (Libc.systemsleep(x / 1000); nothing)
+
+# Each call gives up its thread, and may go on in another.
+@noinline function nap(i)
+    began = time_ns()
+    foreach(_ -> (sleep(0.001 * (i % 5)); yield()), 1:3)
+    return time_ns() - began
+end
+
+# The seconds that the calls took, by a stopwatch inside them and by one around them.
+function naps(tasks, each)
+    timed(i) = (began = time_ns(); inside = nap(i); [inside, time_ns() - began])
+    spawned = [Threads.@spawn sum(timed, task:task + each - 1) for task in 1:tasks]
+    return join(sum(fetch, spawned) / 1e9, " ")
+end
+
+# Keeps all threads but one in fib and the collector, and fails if fib is ever wrong.
+const busy = Threads.Atomic{Bool}(false)
+function churn()
+    busy[] = true
+    errormonitor(Threads.@spawn while busy[]
+        fib(15 + sink[] * 0) == 610 && total(70) == total(70) || exit(3)
+        Base.inferencebarrier(zeros(1000))
+        yield()
+    end)
+    return true
+end
+
+end
+
+println("ready")
+for line in eachline(stdin)
+    println(eval(Meta.parse(line)))
+end
