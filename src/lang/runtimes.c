@@ -226,6 +226,26 @@ const char *runtimes_probe_refusal(Module *module)
 	return NULL;
 }
 
+bool runtimes_need_stops(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->needs_stops &&
+		    runtime->language->needs_stops(runtime->state, tid, thread_pointer))
+			return true;
+	}
+	return false;
+}
+
+void runtimes_prepare(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->prepare)
+			runtime->language->prepare(runtime->state, tid, thread_pointer);
+	}
+}
+
 RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thread)
 {
 	if (!runtimes)
@@ -280,6 +300,15 @@ static void weave(Runtime *runtime, const void *captured, CallChain *chain)
 	g_mutex_lock(&runtime->weaving);
 	runtime->language->weave(runtime->state, captured, chain);
 	g_mutex_unlock(&runtime->weaving);
+}
+
+void runtime_sample_finish(RuntimeSample *sample)
+{
+	for (size_t i = 0; sample && i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = sample->runtimes[i];
+		if (sample->captured[i] && runtime->language->finish_capture)
+			runtime->language->finish_capture(runtime->state, sample->captured[i]);
+	}
 }
 
 void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain)

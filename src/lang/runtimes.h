@@ -16,6 +16,8 @@ uint64_t runtimes_find_held_lock(const Runtimes *runtimes, pid_t tid, uint64_t t
 char *runtimes_name_thread(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
 bool runtimes_find_stacks(const Runtimes *runtimes, const StillThread *thread,
                           ThreadStacks *stacks);
+bool runtimes_need_stops(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
+void runtimes_prepare(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
 
 /* These ask each runtime in turn; see Language. The name is never freed. */
 const char *runtimes_name_type(const Runtimes *runtimes, pid_t tid, uint64_t type);
@@ -40,6 +42,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RuntimeSample, runtime_sample_free)
  * sample of a thread whose frames it has copied. `copy` may be empty. */
 PyCopyGuide runtimes_guide_copies(const Runtimes *runtimes, pid_t tid);
 RuntimeSample *runtimes_read_copy(const Runtimes *runtimes, pid_t tid, ByteReader copy);
+
+/* Once, on the tracer's thread: as Language.finish_capture. `sample` may be NULL. */
+void runtime_sample_finish(RuntimeSample *sample);
 
 /* Gives the sample's unwound chain its language frames. `sample` may be NULL. */
 void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain);

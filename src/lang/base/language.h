@@ -53,6 +53,16 @@ typedef struct {
 	void *(*capture)(void *state, const StillThread *thread);
 	void (*free_capture)(void *captured);
 
+	/* These shorten a stop, on the same thread. The first comes just before some interrupts, to
+	 * warm the caches. The second follows each `capture` that gave something, as soon as the thread
+	 * may run again, unless the sample is dropped. */
+	void (*prepare)(void *state, pid_t tid, uint64_t thread_pointer);
+	void (*finish_capture)(void *state, void *captured);
+
+	/* Whether a thread, which may be running, has frames that only `capture` can give. The kernel's
+	 * timer then does not sample it. */
+	bool (*needs_stops)(void *state, pid_t tid, uint64_t thread_pointer);
+
 	/* On the collector's thread: puts the language's frames into the unwound chain of a sample, and
 	 * marks those that they replace. `captured` is NULL if the sample has none. */
 	void (*weave)(void *state, const void *captured, CallChain *chain);

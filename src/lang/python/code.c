@@ -1,5 +1,6 @@
 #include "lang/python/code.h"
 
+#include <errno.h>
 #include <limits.h>
 
 #include "lang/python/objects.h"
@@ -11,6 +12,8 @@ enum {
 	TEXT_CHECKED_BYTES = 256, /* of each text, its last */
 	ALWAYS_CHECKED = 4, /* the innermost code objects have their texts checked in each sample, */
 	CHECK_PERIOD = 32,  /* and the others in one of this many */
+	NEW_CHECKS = 4,
+	REUSED_CHECKS = 256, /* at an address that has held another code object */
 };
 
 typedef enum { TEXT_NAME, TEXT_FILE, TEXT_LINES, TEXT_COUNT } Text;
@@ -28,14 +31,22 @@ typedef struct {
 	Identity identity;
 	PySpan spans[TEXT_COUNT];
 	GByteArray *texts; /* the contents of those, joined */
-	bool was_reused;   /* the address has held another code object */
+	guint due_checks;  /* that it must pass while threads stand still, before it is settled */
 } Entry;
+
+/* The comparison of an entry with the target, for one use. */
+typedef struct {
+	PyCodeUse *use;
+	Entry *entry; /* NULL if the address is new */
+	bool has_texts;
+} Check;
 
 struct PyCodeCache {
 	GHashTable *entries; /* by address */
 	uint64_t code_type;  /* 0 until one code object has been read */
 	guint samples;
-	GArray *ranges;      /* struct iovec: what the sample at hand checks, */
+	GArray *checks;      /* Check; those at hand, */
+	GArray *ranges;      /* struct iovec: what they compare, */
 	GByteArray *fetched; /* and what is there now */
 };
 
@@ -75,6 +86,7 @@ static void entry_free(void *data)
 PyCodeCache *py_code_cache_new(void)
 {
 	PyCodeCache cache = { g_hash_table_new_full(NULL, NULL, NULL, entry_free),
+		                  .checks = g_array_new(FALSE, FALSE, sizeof(Check)),
 		                  .ranges = g_array_new(FALSE, FALSE, sizeof(struct iovec)),
 		                  .fetched = g_byte_array_new() };
 
@@ -86,6 +98,7 @@ void py_code_cache_free(PyCodeCache *cache)
 	if (!cache)
 		return;
 	g_hash_table_unref(cache->entries);
+	g_array_unref(cache->checks);
 	g_array_unref(cache->ranges);
 	g_byte_array_unref(cache->fetched);
 	g_free(cache);
@@ -154,16 +167,34 @@ static Entry *add_entry(PyCodeCache *cache, PyReader *reader, PyCodeUse use)
 		entry_free(entry);
 		return NULL;
 	}
-	entry->was_reused = !g_hash_table_insert(cache->entries, GSIZE_TO_POINTER(use.address), entry);
+	bool is_new = g_hash_table_insert(cache->entries, GSIZE_TO_POINTER(use.address), entry);
+
+	entry->due_checks = is_new ? NEW_CHECKS : REUSED_CHECKS;
 	return entry;
 }
 
-/* Each range that is read costs the stopped thread some 0.2 µs. Code that comes and goes is mostly
- * innermost, so the texts of a deep stack's other code are checked in turn. */
-static bool needs_text_check(const PyCodeCache *cache, const Entry *entry, guint rank)
+static bool is_settled(const Entry *entry)
 {
-	return entry->identity.version == 0 && (rank < ALWAYS_CHECKED || entry->was_reused ||
-	                                        (rank + cache->samples) % CHECK_PERIOD == 0);
+	return entry && entry->due_checks == 0;
+}
+
+/* Each range that is read costs up to a microsecond. Code that comes and goes is mostly innermost,
+ * so the texts of a deep stack's other code are checked in turn. */
+static void list_checks(PyCodeCache *cache, GArray *uses, bool is_urgent)
+{
+	g_array_set_size(cache->checks, 0);
+	for (guint rank = 0; rank < uses->len; rank++) {
+		PyCodeUse *use = &g_array_index(uses, PyCodeUse, rank);
+		Check check = { use, .entry = g_hash_table_lookup(cache->entries,
+			                                              GSIZE_TO_POINTER(use->address)) };
+		if (use->code || (is_urgent && is_settled(check.entry)))
+			continue;
+
+		check.has_texts =
+		    check.entry && check.entry->identity.version == 0 &&
+		    (is_urgent || rank < ALWAYS_CHECKED || (rank + cache->samples) % CHECK_PERIOD == 0);
+		g_array_append_val(cache->checks, check);
+	}
 }
 
 static size_t add_range(PyCodeCache *cache, PySpan span)
@@ -173,22 +204,23 @@ static size_t add_range(PyCodeCache *cache, PySpan span)
 	return span.size;
 }
 
-/* Leaves in `fetched` the header, and perhaps the texts, of each entry that is not NULL. That ends
- * early at a range that has been unmapped. */
-static void fetch_evidence(PyCodeCache *cache, const PyReader *reader, Entry **entries, guint count)
+/* Leaves in `fetched` what the checks compare. That ends early at a range that has been unmapped.
+ * False if the thread has exited. */
+static bool fetch_evidence(PyCodeCache *cache, const PyReader *reader)
 {
 	size_t size = 0, done = 0;
 
 	g_array_set_size(cache->ranges, 0);
-	for (guint i = 0; i < count; i++) {
-		if (!entries[i])
-			continue;
-		size +=
-		    add_range(cache, (PySpan){ entries[i]->code->address, header_bytes(reader->layout) });
-		for (Text text = 0; text < TEXT_COUNT && needs_text_check(cache, entries[i], i); text++)
-			size += add_range(cache, entries[i]->spans[text]);
+	for (guint i = 0; i < cache->checks->len; i++) {
+		const Check *check = &g_array_index(cache->checks, Check, i);
+
+		if (check->entry)
+			size += add_range(cache, (PySpan){ check->use->address, header_bytes(reader->layout) });
+		for (Text text = 0; check->has_texts && text < TEXT_COUNT; text++)
+			size += add_range(cache, check->entry->spans[text]);
 	}
 	g_byte_array_set_size(cache->fetched, (guint)size);
+	errno = 0;
 	for (guint first = 0; first < cache->ranges->len; first += IOV_MAX) {
 		const struct iovec *ranges = &g_array_index(cache->ranges, struct iovec, first);
 		guint part = MIN(cache->ranges->len - first, IOV_MAX);
@@ -201,13 +233,14 @@ static void fetch_evidence(PyCodeCache *cache, const PyReader *reader, Entry **e
 		done += local.iov_len;
 	}
 	g_byte_array_set_size(cache->fetched, (guint)done);
+	return errno != ESRCH;
 }
 
-/* Takes the entry's part of `evidence`. */
-static bool is_current(const Entry *entry, const PyLayout *layout, bool checks_texts,
-                       ByteReader *evidence)
+/* Takes the check's part of `evidence`. */
+static bool passes(const Check *check, const PyLayout *layout, ByteReader *evidence)
 {
-	size_t header = header_bytes(layout), texts = checks_texts ? entry->texts->len : 0;
+	const Entry *entry = check->entry;
+	size_t header = header_bytes(layout), texts = check->has_texts ? entry->texts->len : 0;
 	ByteReader own = byte_reader_take(evidence, header + texts);
 	if (byte_reader_left(&own) != header + texts)
 		return false;
@@ -217,29 +250,47 @@ static bool is_current(const Entry *entry, const PyLayout *layout, bool checks_t
 	       memcmp(own.at + header, entry->texts->data, texts) == 0;
 }
 
-GPtrArray *py_code_cache_get(PyCodeCache *cache, PyReader *reader, const GArray *uses)
+static bool run_checks(PyCodeCache *cache, PyReader *reader)
 {
-	g_autoptr(GPtrArray) codes = g_ptr_array_new_full(uses->len, (GDestroyNotify)py_code_unref);
-	g_autofree Entry **entries = g_new(Entry *, uses->len);
-
-	if (g_hash_table_size(cache->entries) >= CACHE_MOST)
-		g_hash_table_remove_all(cache->entries);
-	cache->samples++;
-	for (guint i = 0; i < uses->len; i++)
-		entries[i] = g_hash_table_lookup(
-		    cache->entries, GSIZE_TO_POINTER(g_array_index(uses, PyCodeUse, i).address));
-	fetch_evidence(cache, reader, entries, uses->len);
+	Check *checks = (void *)cache->checks->data;
+	bool has_exited = !fetch_evidence(cache, reader);
 	ByteReader evidence = byte_reader_over(cache->fetched->data, cache->fetched->len);
 
-	for (guint i = 0; i < uses->len; i++) {
-		const Entry *entry = entries[i];
+	for (guint i = 0; i < cache->checks->len; i++) {
+		Entry *entry = checks[i].entry;
 
-		if (!entry ||
-		    !is_current(entry, reader->layout, needs_text_check(cache, entry, i), &evidence))
-			entry = add_entry(cache, reader, g_array_index(uses, PyCodeUse, i));
-		if (!entry)
-			return NULL;
-		g_ptr_array_add(codes, g_atomic_rc_box_acquire(entry->code));
+		if (entry &&
+		    (has_exited ? is_settled(entry) : passes(&checks[i], reader->layout, &evidence))) {
+			entry->due_checks -= entry->due_checks > 0;
+			checks[i].use->code = g_atomic_rc_box_acquire(entry->code);
+		} else if (entry) {
+			entry->due_checks = REUSED_CHECKS;
+		}
 	}
-	return g_steal_pointer(&codes);
+	for (guint i = 0; i < cache->checks->len; i++) {
+		PyCodeUse *use = checks[i].use;
+		if (use->code)
+			continue;
+		const Entry *entry = add_entry(cache, reader, *use);
+
+		if (!entry)
+			return false;
+		use->code = g_atomic_rc_box_acquire(entry->code);
+	}
+	return true;
+}
+
+bool py_code_cache_resolve_urgent(PyCodeCache *cache, PyReader *reader, GArray *uses)
+{
+	if (g_hash_table_size(cache->entries) >= CACHE_MOST)
+		g_hash_table_remove_all(cache->entries);
+	list_checks(cache, uses, true);
+	return cache->checks->len == 0 || run_checks(cache, reader);
+}
+
+bool py_code_cache_resolve_rest(PyCodeCache *cache, PyReader *reader, GArray *uses)
+{
+	cache->samples++;
+	list_checks(cache, uses, false);
+	return run_checks(cache, reader);
 }

@@ -23,6 +23,7 @@ void py_code_unref(PyCode *code);
 /* A code object that a sample needs. */
 typedef struct {
 	uint64_t address, globals;
+	PyCode *code; /* a reference, once it is resolved */
 } PyCodeUse;
 
 /* The caller sets its name, file and lines. `length` is in instructions. */
@@ -34,6 +35,9 @@ typedef struct PyCodeCache PyCodeCache;
 PyCodeCache *py_code_cache_new(void);
 void py_code_cache_free(PyCodeCache *cache);
 
-/* A reference to the PyCode of each of `uses`, which are distinct and come innermost first. NULL if
- * any is no code object. Those that are known are checked with one system call. */
-GPtrArray *py_code_cache_get(PyCodeCache *cache, PyReader *reader, const GArray *uses);
+/* These resolve an array of PyCodeUse, innermost first, and fail if any is no code object.
+ *
+ * The first is for while the thread stands still, and takes only code that may not outlive that:
+ * what is new, or lies where other code has been. The second takes the rest, just afterwards. */
+bool py_code_cache_resolve_urgent(PyCodeCache *cache, PyReader *reader, GArray *uses);
+bool py_code_cache_resolve_rest(PyCodeCache *cache, PyReader *reader, GArray *uses);

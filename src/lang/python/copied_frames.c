@@ -105,7 +105,7 @@ static bool take_code(PyCopies *copies, const PyLayout *layout, ByteReader *copy
 	PyCopiedCode copied;
 	if (!take(copy, &copied, sizeof copied))
 		return false;
-	PyCode *code = py_code_new(layout, (PyCodeUse){ copied.address, copied.globals },
+	PyCode *code = py_code_new(layout, (PyCodeUse){ copied.address, .globals = copied.globals },
 	                           (uint32_t)copied.first_line, copied.length);
 
 	code->name = take_string(copy, &copied, PY_TEXT_NAME);
@@ -158,5 +158,7 @@ PyStack *py_copies_read(PyCopies *copies, PyReader *reader, ByteReader copy)
 	copies->guide.epoch += !is_whole || is_full;
 	if (is_full)
 		g_hash_table_remove_all(copies->codes);
-	return is_whole ? py_stack_new(reader, frames, g_steal_pointer(&codes)) : NULL;
+	return is_whole ? py_stack_new(reader, (const void *)frames->data, frames->len,
+	                               g_steal_pointer(&codes))
+	                : NULL;
 }

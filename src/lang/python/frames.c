@@ -6,15 +6,24 @@
 enum {
 	FRAMES_MOST = 1 << 16,
 	FRAME_MOST_BYTES = 128,
+	USUAL_DEPTH = 32,
+	SLOT_BITS = 9,
+	SLOTS = 1 << SLOT_BITS,
+};
+
+struct PyRawStack {
+	PyRawFrame *frames;
+	guint count, capacity;
+	GArray *uses; /* PyCodeUse */
+	bool has_several_states;
 };
 
 typedef struct {
 	PyReader *reader;
-	size_t frame_bytes;
-	GArray *frames;      /* PyRawFrame */
-	GArray *uses;        /* PyCodeUse */
-	GHashTable *indices; /* from a code object's address to its place in `uses`, plus one */
-	guint anchored;      /* the frames before this one have their anchors */
+	PyRawStack *raw;
+	guint anchored; /* the frames before this one have their anchors */
+	/* A hash table from code objects' addresses to their places in `uses`, plus one. */
+	uint16_t slots[SLOTS];
 } Walk;
 
 uint64_t py_state_frame(PyReader *reader, uint64_t state)
@@ -25,47 +34,59 @@ uint64_t py_state_frame(PyReader *reader, uint64_t state)
 	return layout->cframe.previous ? py_read_word(reader, frame + layout->cframe.frame) : frame;
 }
 
+/* Once the table is half full, further code objects get a place for each of their frames. */
 static uint32_t index_code(Walk *walk, PyCodeUse use)
 {
-	void *key = GSIZE_TO_POINTER(use.address);
-	guint place = GPOINTER_TO_UINT(g_hash_table_lookup(walk->indices, key));
+	GArray *uses = walk->raw->uses;
+	uint64_t slot = use.address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
 
-	if (place == 0) {
-		place = g_array_append_val(walk->uses, use)->len;
-		g_hash_table_insert(walk->indices, key, GUINT_TO_POINTER(place));
-	}
-	return place - 1;
+	for (; walk->slots[slot]; slot = (slot + 1) % SLOTS)
+		if (g_array_index(uses, PyCodeUse, walk->slots[slot] - 1).address == use.address)
+			return walk->slots[slot] - 1U;
+	g_array_append_val(uses, use);
+	if (uses->len < SLOTS / 2)
+		walk->slots[slot] = (uint16_t)uses->len;
+	return uses->len - 1;
 }
 
 static void add_frame(Walk *walk, ByteReader copy)
 {
 	const PyLayout *layout = walk->reader->layout;
+	PyRawStack *raw = walk->raw;
 	PyCodeUse use = { py_field(copy, layout->frame.code, WORD_BYTES) & ~(uint64_t)PY_REFERENCE_TAG,
-		              py_field(copy, layout->frame.globals, WORD_BYTES) };
+		              .globals = py_field(copy, layout->frame.globals, WORD_BYTES) };
 	PyRawFrame frame = { index_code(walk, use),
 		                 .instruction = py_field(copy, layout->frame.instruction, WORD_BYTES) };
 
 	if (layout->frame.copy_index)
 		frame.copy_index = (uint32_t)py_field(copy, layout->frame.copy_index, sizeof(uint32_t));
-	g_array_append_val(walk->frames, frame);
+	if (raw->count == raw->capacity) {
+		raw->capacity *= 4;
+		raw->frames = g_renew(PyRawFrame, raw->frames, raw->capacity);
+	}
+	raw->frames[raw->count++] = frame;
 }
 
 static void anchor_frames(Walk *walk, uint64_t anchor)
 {
-	for (; walk->anchored < walk->frames->len; walk->anchored++)
-		g_array_index(walk->frames, PyRawFrame, walk->anchored).anchor = anchor;
+	for (; walk->anchored < walk->raw->count; walk->anchored++)
+		walk->raw->frames[walk->anchored].anchor = anchor;
 }
 
 /* Adds the frames from `address` up to, but not including, `end`. */
 static bool walk_frames(Walk *walk, uint64_t address, uint64_t end)
 {
 	const PyLayout *layout = walk->reader->layout;
-	uint8_t bytes[FRAME_MOST_BYTES];
-	ByteReader copy = byte_reader_over(bytes, walk->frame_bytes);
+	uint32_t last = MAX(layout->frame.instruction, layout->frame.owner / WORD_BYTES * WORD_BYTES);
+	size_t size = MIN(last + WORD_BYTES, FRAME_MOST_BYTES);
+	uint8_t spare[FRAME_MOST_BYTES];
 
-	for (guint steps = walk->frames->len; address != end; steps++) {
-		if (steps >= FRAMES_MOST || !py_read(walk->reader, address, bytes, walk->frame_bytes))
+	for (guint steps = walk->raw->count; address != end; steps++) {
+		const uint8_t *bytes = py_reader_view(walk->reader, address, spare, size);
+		if (!bytes || steps >= FRAMES_MOST)
 			return false;
+		ByteReader copy = byte_reader_over(bytes, size);
+
 		if (layout->frame.owner && py_field(copy, layout->frame.owner, 1) >= PY_OWNED_BY_C)
 			anchor_frames(walk, address);
 		else
@@ -103,7 +124,36 @@ static bool walk_state(Walk *walk, uint64_t state)
 	if (layout->cframe.previous && !layout->frame.owner)
 		return walk_cframes(walk, py_read_word(reader, state + layout->thread.frame));
 	return walk_frames(walk, py_state_frame(reader, state), 0) &&
-	       (!layout->frame.owner || walk->anchored == walk->frames->len);
+	       (!layout->frame.owner || walk->anchored == walk->raw->count);
+}
+
+PyRawStack *py_raw_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *states,
+                              size_t count)
+{
+	PyRawStack *raw = g_new(PyRawStack, 1);
+	Walk walk = { reader, .raw = raw };
+	bool is_whole = true;
+
+	*raw =
+	    (PyRawStack){ g_new(PyRawFrame, USUAL_DEPTH), 0, USUAL_DEPTH,
+		              g_array_sized_new(FALSE, FALSE, sizeof(PyCodeUse), USUAL_DEPTH), count > 1 };
+	for (size_t i = 0; i < count && is_whole; i++)
+		is_whole = walk_state(&walk, states[i]);
+	if (!is_whole || raw->count == 0 ||
+	    (cache && !py_code_cache_resolve_urgent(cache, reader, raw->uses)))
+		g_clear_pointer(&raw, py_raw_stack_free);
+	return raw;
+}
+
+void py_raw_stack_free(PyRawStack *raw)
+{
+	if (!raw)
+		return;
+	for (guint i = 0; i < raw->uses->len; i++)
+		py_code_unref(g_array_index(raw->uses, PyCodeUse, i).code);
+	g_array_unref(raw->uses);
+	g_free(raw->frames);
+	g_free(raw);
 }
 
 /* False if the frame's instruction is not in that code. */
@@ -130,29 +180,28 @@ static bool is_shim(const PyCode *code)
 	return code->first_line == 0 && strcmp(code->name, code->file) == 0;
 }
 
-static bool place_frames(PyReader *reader, const GArray *frames, PyStack *stack)
+static bool place_frames(PyReader *reader, const PyRawFrame *frames, size_t count, PyStack *stack)
 {
-	for (guint i = 0; i < frames->len; i++) {
-		const PyRawFrame *raw = &g_array_index(frames, PyRawFrame, i);
-		const PyCode *code = stack->codes->pdata[raw->code];
-		PyFrame frame = { raw->code, .anchor = raw->anchor };
+	for (const PyRawFrame *found = frames; found < frames + count; found++) {
+		const PyCode *code = stack->codes->pdata[found->code];
+		PyFrame frame = { found->code, .anchor = found->anchor };
 
 		if (is_shim(code))
 			continue;
-		if (!find_offset(reader, raw, code, &frame.offset))
+		if (!find_offset(reader, found, code, &frame.offset))
 			return false;
 		g_array_append_val(stack->frames, frame);
 	}
 	return stack->frames->len > 0;
 }
 
-PyStack *py_stack_new(PyReader *reader, const GArray *frames, GPtrArray *codes)
+PyStack *py_stack_new(PyReader *reader, const PyRawFrame *frames, guint count, GPtrArray *codes)
 {
 	PyStack *stack = g_new(PyStack, 1);
 
-	*stack = (PyStack){ g_array_sized_new(FALSE, FALSE, sizeof(PyFrame), frames->len), codes,
+	*stack = (PyStack){ g_array_sized_new(FALSE, FALSE, sizeof(PyFrame), count), codes,
 		                .tid = reader->tid };
-	if (!codes || !place_frames(reader, frames, stack))
+	if (count == 0 || !place_frames(reader, frames, count, stack))
 		g_clear_pointer(&stack, py_stack_free);
 	return stack;
 }
@@ -164,27 +213,17 @@ static int compare_anchors(const void *left, const void *right)
 	return (a->anchor > b->anchor) - (a->anchor < b->anchor);
 }
 
-static size_t count_frame_bytes(const PyLayout *layout)
+PyStack *py_raw_stack_resolve(PyRawStack *raw, PyReader *reader, PyCodeCache *cache)
 {
-	uint32_t last = MAX(layout->frame.instruction, layout->frame.owner / WORD_BYTES * WORD_BYTES);
+	if (!py_code_cache_resolve_rest(cache, reader, raw->uses))
+		return NULL;
+	GPtrArray *codes = g_ptr_array_new_full(raw->uses->len, (GDestroyNotify)py_code_unref);
 
-	return MIN(last + WORD_BYTES, FRAME_MOST_BYTES);
-}
+	for (guint i = 0; i < raw->uses->len; i++)
+		g_ptr_array_add(codes, g_steal_pointer(&g_array_index(raw->uses, PyCodeUse, i).code));
+	PyStack *stack = py_stack_new(reader, raw->frames, raw->count, codes);
 
-PyStack *py_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *states, size_t count)
-{
-	enum { USUAL_DEPTH = 64 };
-	g_autoptr(GArray) frames = g_array_sized_new(FALSE, FALSE, sizeof(PyRawFrame), USUAL_DEPTH);
-	g_autoptr(GArray) uses = g_array_sized_new(FALSE, FALSE, sizeof(PyCodeUse), USUAL_DEPTH);
-	g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
-	Walk walk = { reader, count_frame_bytes(reader->layout), frames, uses, .indices = indices };
-
-	for (size_t i = 0; i < count; i++)
-		if (!walk_state(&walk, states[i]))
-			return NULL;
-	PyStack *stack = py_stack_new(reader, frames, py_code_cache_get(cache, reader, uses));
-
-	if (stack && count > 1) /* a stable sort, so a loop's frames keep their order */
+	if (stack && raw->has_several_states) /* a stable sort, so a loop's frames keep their order */
 		g_array_sort(stack->frames, compare_anchors);
 	return stack;
 }
@@ -194,6 +233,6 @@ void py_stack_free(PyStack *stack)
 	if (!stack)
 		return;
 	g_array_unref(stack->frames);
-	g_clear_pointer(&stack->codes, g_ptr_array_unref);
+	g_ptr_array_unref(stack->codes);
 	g_free(stack);
 }

@@ -24,13 +24,21 @@ typedef struct {
 	uint64_t instruction, anchor;
 } PyRawFrame;
 
-/* `frames` has PyRawFrame. Takes over `codes`. NULL if that is NULL, or a frame does not fit its
- * code. */
-PyStack *py_stack_new(PyReader *reader, const GArray *frames, GPtrArray *codes);
+/* Takes over `codes`. NULL if a frame does not fit its code. */
+PyStack *py_stack_new(PyReader *reader, const PyRawFrame *frames, guint count, GPtrArray *codes);
+
+/* Frames as they lie in the target, whose code objects may not be known yet. */
+typedef struct PyRawStack PyRawStack;
 
 /* The frames of `count` thread states of one thread, which has one for each interpreter that it is
- * in. NULL if there are none, or if any is damaged. The thread must not run meanwhile. */
-PyStack *py_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *states, size_t count);
+ * in. NULL if there are none, or if any is damaged. The thread must not run meanwhile, unless
+ * `cache` is NULL, which makes this a trial whose result is only to be freed. */
+PyRawStack *py_raw_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *states,
+                              size_t count);
+void py_raw_stack_free(PyRawStack *raw);
+
+/* Does what need not keep the thread waiting, but must follow at once. NULL as above. */
+PyStack *py_raw_stack_resolve(PyRawStack *raw, PyReader *reader, PyCodeCache *cache);
 void py_stack_free(PyStack *stack);
 
 /* The address of a thread state's innermost frame, or 0. */

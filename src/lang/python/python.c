@@ -51,24 +51,58 @@ static void python_close(void *state)
 	g_free(process);
 }
 
+static bool python_needs_stops(void *state, pid_t tid, uint64_t thread_pointer)
+{
+	return py_threads_has_state(((PyProcess *)state)->threads, tid, thread_pointer);
+}
+
+static void python_prepare(void *state, pid_t tid, uint64_t thread_pointer)
+{
+	py_threads_prepare(((PyProcess *)state)->threads, tid, thread_pointer);
+}
+
+typedef struct {
+	pid_t tid;
+	bool is_in_call;
+	PyRawStack *raw; /* until the capture is finished */
+	PyStack *stack;  /* from then on, unless it proves to be damaged */
+} PyCapture;
+
 static void *python_capture(void *state, const StillThread *thread)
 {
-	PyStack *stack = py_threads_read_stack(((PyProcess *)state)->threads, thread);
+	PyCapture capture = { thread->tid, thread->is_in_call,
+		                  .raw = py_threads_read(((PyProcess *)state)->threads, thread) };
 
-	if (stack)
-		stack->is_in_call = thread->is_in_call;
-	return stack;
+	return capture.raw ? g_memdup2(&capture, sizeof capture) : NULL;
+}
+
+static void python_finish_capture(void *state, void *captured)
+{
+	PyCapture *capture = captured;
+	if (!capture->raw) /* the agent has copied it */
+		return;
+
+	capture->stack = py_threads_resolve(((PyProcess *)state)->threads, capture->tid, capture->raw);
+	if (capture->stack)
+		capture->stack->is_in_call = capture->is_in_call;
+	g_clear_pointer(&capture->raw, py_raw_stack_free);
 }
 
 static void python_free_capture(void *captured)
 {
-	py_stack_free(captured);
+	PyCapture *capture = captured;
+
+	py_raw_stack_free(capture->raw);
+	py_stack_free(capture->stack);
+	g_free(capture);
 }
 
 static void python_weave(void *state, const void *captured, CallChain *chain)
 {
-	if (captured)
-		py_weave(((PyProcess *)state)->weaver, captured, chain);
+	const PyCapture *capture = captured;
+
+	if (capture && capture->stack)
+		py_weave(((PyProcess *)state)->weaver, capture->stack, chain);
 }
 
 static const char *python_name_wait(void *state G_GNUC_UNUSED, const CallChain *chain)
@@ -107,14 +141,19 @@ static void *python_read_copy(void *state, pid_t tid, ByteReader copy)
 	PyProcess *process = state;
 
 	py_reader_begin(process->reader, tid, NULL);
-	return py_copies_read(process->copies, process->reader, copy);
+	PyCapture capture = { .stack = py_copies_read(process->copies, process->reader, copy) };
+
+	return capture.stack ? g_memdup2(&capture, sizeof capture) : NULL;
 }
 
 const Language python_language = {
 	.is_in = python_is_in,
 	.open = python_open,
 	.close = python_close,
+	.needs_stops = python_needs_stops,
+	.prepare = python_prepare,
 	.capture = python_capture,
+	.finish_capture = python_finish_capture,
 	.free_capture = python_free_capture,
 	.weave = python_weave,
 	.name_wait = python_name_wait,

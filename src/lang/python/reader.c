@@ -164,29 +164,36 @@ static const Page *get_page(PyReader *reader, uint64_t address, Extent wanted)
 	return page;
 }
 
-bool py_read(PyReader *reader, uint64_t address, void *buffer, size_t size)
+const uint8_t *py_reader_view(PyReader *reader, uint64_t address, uint8_t *spare, size_t size)
 {
 	const Snapshot *snapshot = reader->snapshot;
 	uint64_t in_snapshot = snapshot ? address - snapshot->stack_address : 0;
 
 	if (snapshot && in_snapshot < snapshot->stack_size &&
-	    snapshot->stack_size - in_snapshot >= size) {
-		memcpy(buffer, snapshot->stack + in_snapshot, size);
-		return true;
-	}
+	    snapshot->stack_size - in_snapshot >= size)
+		return snapshot->stack + in_snapshot;
 	if (address < PAGE_BYTES)
-		return false;
+		return NULL;
 	for (size_t done = 0, part = 0; done < size; done += part) {
 		uint16_t low = (address + done) % PAGE_BYTES;
 
 		part = MIN(size - done, (size_t)PAGE_BYTES - low);
 		const Page *page =
 		    get_page(reader, address + done - low, (Extent){ low, (uint16_t)(low + part) });
-		if (!page)
-			return false;
-		memcpy((uint8_t *)buffer + done, page->bytes + low, part);
+		if (!page || part == size)
+			return page ? page->bytes + low : NULL;
+		memcpy(spare + done, page->bytes + low, part);
 	}
-	return true;
+	return spare;
+}
+
+bool py_read(PyReader *reader, uint64_t address, void *buffer, size_t size)
+{
+	const uint8_t *bytes = py_reader_view(reader, address, buffer, size);
+
+	if (bytes && bytes != buffer)
+		memcpy(buffer, bytes, size);
+	return bytes || size == 0;
 }
 
 uint64_t py_read_word(PyReader *reader, uint64_t address)

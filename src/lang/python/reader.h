@@ -34,5 +34,9 @@ void py_reader_update_plan(const PyReader *reader, GArray *plan);
 
 bool py_read(PyReader *reader, uint64_t address, void *buffer, size_t size);
 
+/* Like py_read, but the result, which lasts until the next reading, is in `spare` only if it has
+ * to be pieced together. NULL if it cannot be read. */
+const uint8_t *py_reader_view(PyReader *reader, uint64_t address, uint8_t *spare, size_t size);
+
 /* 0 if it cannot be read. */
 uint64_t py_read_word(PyReader *reader, uint64_t address);

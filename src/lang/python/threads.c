@@ -154,7 +154,31 @@ static size_t find_states(PyThreads *threads, uint64_t pthread, const Snapshot *
 	return count;
 }
 
-PyStack *py_threads_read_stack(PyThreads *threads, const StillThread *thread)
+bool py_threads_has_state(PyThreads *threads, pid_t tid, uint64_t pthread)
+{
+	PyReader *reader = threads->reader;
+	PyStateCursor cursor = { .runtime = threads->runtime };
+
+	py_reader_begin(reader, tid, NULL);
+	while (py_state_cursor_next(&cursor, reader))
+		if (py_read_word(reader, cursor.state + reader->layout->thread.pthread) == pthread)
+			return true;
+	return false;
+}
+
+void py_threads_prepare(PyThreads *threads, pid_t tid, uint64_t pthread)
+{
+	PyReader *reader = threads->reader;
+	KnownThread *known = g_hash_table_lookup(threads->known, GSIZE_TO_POINTER(pthread));
+	if (!known || !known->state)
+		return;
+
+	py_reader_begin(reader, tid, NULL);
+	py_reader_fetch(reader, known->plan);
+	py_raw_stack_free(py_raw_stack_read(reader, NULL, &known->state, 1));
+}
+
+PyRawStack *py_threads_read(PyThreads *threads, const StillThread *thread)
 {
 	PyReader *reader = threads->reader;
 	uint64_t pthread = thread->thread_pointer, states[STATES_MOST];
@@ -172,8 +196,14 @@ PyStack *py_threads_read_stack(PyThreads *threads, const StillThread *thread)
 	py_reader_begin(reader, thread->tid, thread->snapshot);
 	py_reader_fetch(reader, plan);
 	size_t count = find_states(threads, pthread, thread->snapshot, states);
-	PyStack *stack = count > 0 ? py_stack_read(reader, threads->codes, states, count) : NULL;
+	PyRawStack *raw = count > 0 ? py_raw_stack_read(reader, threads->codes, states, count) : NULL;
 
 	py_reader_update_plan(reader, plan);
-	return stack;
+	return raw;
+}
+
+PyStack *py_threads_resolve(PyThreads *threads, pid_t tid, PyRawStack *raw)
+{
+	py_reader_begin(threads->reader, tid, NULL);
+	return py_raw_stack_resolve(raw, threads->reader, threads->codes);
 }

@@ -12,8 +12,16 @@ typedef struct PyThreads PyThreads;
 PyThreads *py_threads_new(const PyLayout *layout, uint64_t runtime, const CodeMapping *code);
 void py_threads_free(PyThreads *threads);
 
-/* NULL if the thread runs no Python, or if its frames cannot be read. */
-PyStack *py_threads_read_stack(PyThreads *threads, const StillThread *thread);
+/* Whether the thread has a state, and so can run Python. */
+bool py_threads_has_state(PyThreads *threads, pid_t tid, uint64_t pthread);
+
+/* A trial reading of a running thread, which brings into the caches what the real one needs. */
+void py_threads_prepare(PyThreads *threads, pid_t tid, uint64_t pthread);
+
+/* A sample's two halves: while the thread stands still, and just afterwards. Each gives NULL if the
+ * thread runs no Python, or if its frames cannot be read. */
+PyRawStack *py_threads_read(PyThreads *threads, const StillThread *thread);
+PyStack *py_threads_resolve(PyThreads *threads, pid_t tid, PyRawStack *raw);
 
 /* Goes through the thread states of all interpreters, the newest first. Begin with only `runtime`
  * set. The lists may be changing, so states can be missed or be garbage. */

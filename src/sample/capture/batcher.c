@@ -42,6 +42,7 @@ static void append_capture(const SampledThread *thread, Capture capture)
 	CaptureBatch *batch = thread->sampler->batch;
 
 	capture.thread = g_atomic_rc_box_acquire(thread->shared);
+	runtime_sample_finish(capture.runtimes);
 	if (capture.snapshot && !capture.runtimes)
 		capture.runtimes = runtimes_capture(thread->process->runtimes, NULL);
 	batch->bytes += sizeof capture;

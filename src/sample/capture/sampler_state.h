@@ -51,6 +51,8 @@ typedef struct {
 	Tcb tcb;             /* which says where the thread's own stack is; empty until it is found */
 	bool has_sought_tcb; /* it was last sought */
 	uint64_t sought_pointer; /* while the tracee's thread pointer was this */
+	bool has_runtime_frames; /* which only a stop gives, */
+	int64_t frames_asked_ns; /* as a runtime was last asked then; 0 for never */
 } StackHints;
 
 /* Whether a thread stops as it exits. A new one does if the thread that started it did. */

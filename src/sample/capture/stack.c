@@ -4,6 +4,8 @@
 #include "sample/capture/batcher.h"
 #include "sample/capture/tcb_search.h"
 
+#define ASK_AGAIN (10 * MILLISECOND)
+
 enum {
 	STACK_MAX_BYTES = 16 << 20,
 	MAIN_STACK_GAP_BYTES = 128 << 20, /* the kernel maps nothing this close below the main stack */
@@ -229,6 +231,19 @@ static void unwind_live(SampledThread *thread, Capture *sample)
 	sample->chain_maps.before = maps_ref(process->maps);
 }
 
+bool stack_has_runtime_frames(SampledThread *thread, int64_t now_ns)
+{
+	StackHints *hints = &thread->stack;
+	const Runtimes *runtimes = thread->process->runtimes;
+
+	if (runtimes && !hints->has_runtime_frames && now_ns - hints->frames_asked_ns >= ASK_AGAIN) {
+		hints->frames_asked_ns = now_ns;
+		hints->has_runtime_frames =
+		    runtimes_need_stops(runtimes, thread->tracee->tid, stack_thread_pointer(thread));
+	}
+	return hints->has_runtime_frames;
+}
+
 void stack_prepare(SampledThread *thread)
 {
 	if (thread->stack.bytes == 0 || thread->stack.bytes > TRIAL_MAX_BYTES)
@@ -236,6 +251,8 @@ void stack_prepare(SampledThread *thread)
 	thread->stack.spare = make_room(thread, thread->stack.bytes + PAGE_BYTES);
 	memory_read(thread->tracee->tid, thread->stack.last_sp - RED_ZONE_BYTES,
 	            thread->stack.spare->stack, thread->stack.bytes);
+	runtimes_prepare(thread->process->runtimes, thread->tracee->tid,
+	                 thread->tracee->thread_pointer);
 }
 
 static void capture_runtimes(SampledThread *thread, const Registers *registers, bool is_stopped,

@@ -18,6 +18,9 @@ void stack_search_sleeper(SampledThread *thread, uint64_t sp);
 /* The top of the stack that holds `sp`, or 0 for a foreign one: a coroutine's or a signal's. */
 uint64_t stack_find_top(SampledThread *thread, uint64_t sp);
 
+/* Whether a language runtime has frames of the thread that a copy of its stack does not give. */
+bool stack_has_runtime_frames(SampledThread *thread, int64_t now_ns);
+
 /* Before interrupting: a trial copy brings in the pages and cache lines that the real one needs
  * while the thread is stopped. */
 void stack_prepare(SampledThread *thread);

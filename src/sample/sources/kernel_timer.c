@@ -241,13 +241,27 @@ static void review(SampledThread *thread, int64_t now_ns)
 	}
 }
 
+static bool leave_to_stops(SampledThread *thread, int64_t now_ns)
+{
+	if (!stack_has_runtime_frames(thread, now_ns))
+		return false;
+
+	kernel_timer_drop(thread);
+	if (thread->sampler->options->kernel)
+		batcher_warn(thread->sampler,
+		             "Python's threads were sampled by stops, as only those give Python's frames. "
+		             "Their time in the kernel is the one function [kernel].");
+	return true;
+}
+
 static void follow(SampledThread *thread, int64_t now_ns)
 {
 	ThreadTimer *own = THREAD_STATE(thread);
 
 	if (thread->has_timer)
 		review(thread, now_ns);
-	if (thread->has_timer || !wants_timer(thread))
+	if ((!thread->has_timer && !wants_timer(thread)) || leave_to_stops(thread, now_ns) ||
+	    thread->has_timer)
 		return;
 	if (!own->link.data) {
 		*own = (ThreadTimer){ .link.data = thread, .stack_bytes = SHALLOW_BYTES };

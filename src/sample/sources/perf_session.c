@@ -8,6 +8,7 @@
 #include "ptrace/wait.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/observe.h"
+#include "sample/capture/stack.h"
 #include "sample/sources/table.h"
 
 #define SWITCH_TAKES (60 * MICROSECOND) /* from a thread's leaving to our reading the clock */
@@ -107,6 +108,11 @@ static void take(void *context, Metric event, PerfStreamSample sample)
 	uint64_t pc = sample.snapshot->registers.value[REGISTER_PC];
 
 	reader->met_new_code |= pc != 0 && !maps_find_code(reader->thread->process->maps, pc);
+	if (stack_has_runtime_frames(reader->thread, sample.time_ns))
+		batcher_warn(
+		    reader->thread->sampler,
+		    "The stacks of events show the interpreter's frames. Python's can be read only "
+		    "while a thread stands still, and an event does not stop it.");
 	batcher_add_event_stack(reader->thread, (Capture){ .kind = CAPTURE_EVENT_STACK,
 	                                                   .time_ns = sample.time_ns,
 	                                                   .count = sample.count,
