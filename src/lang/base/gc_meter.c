@@ -54,26 +54,31 @@ static bool add_timed(GcMeter *meter, const GcReading *reading, TimeWindow read,
 }
 
 /* Each reading that finds a collection under way stands for half of the time to either neighbour.
- */
+ * A pause that ends uncounted, as some increments of Python 3.14.0 do, joins the next row. */
 static bool add_sampled(GcMeter *meter, const GcReading *reading, TimeWindow read,
                         ProfileCollections *row)
 {
+	ProfileCollections *seen = &meter->seen;
 	int64_t half_ns = (read.to_ns - meter->read.to_ns) / 2;
 	bool was_collecting = meter->last.is_collecting;
+	bool has_ended = row->count > 0 || (was_collecting && !reading->is_collecting);
 	TimeWindow since = { meter->read.from_ns, read.to_ns };
+	TimeWindow began = was_collecting ? meter->began : since;
 
-	meter->paused_ns += was_collecting ? half_ns : 0;
-	if (row->count > 0) {
-		row->time_ns = read.to_ns;
-		row->window_ns = read.to_ns - since.from_ns;
-		row->paused_ns = meter->paused_ns;
-		row->longest_least_ns = was_collecting ? MAX(since.from_ns - meter->began.to_ns, 0) : 0;
-		row->longest_most_ns = read.to_ns - (was_collecting ? meter->began : since).from_ns;
-		meter->paused_ns = 0;
+	seen->paused_ns += was_collecting ? half_ns : 0;
+	if (has_ended) {
+		seen->longest_least_ns = MAX(seen->longest_least_ns, since.from_ns - began.to_ns);
+		seen->longest_most_ns = MAX(seen->longest_most_ns, since.to_ns - began.from_ns);
 	}
-	meter->paused_ns += reading->is_collecting ? half_ns : 0;
-	if (!was_collecting || row->count > 0)
-		meter->began = since;
+	if (row->count > 0) {
+		seen->time_ns = since.to_ns;
+		seen->window_ns = since.to_ns - since.from_ns;
+		seen->count = row->count;
+		*row = *seen;
+		*seen = (ProfileCollections){ 0 };
+	}
+	seen->paused_ns += reading->is_collecting ? half_ns : 0;
+	meter->began = has_ended ? since : began;
 	return row->count > 0;
 }
 

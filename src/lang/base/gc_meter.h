@@ -14,10 +14,10 @@ typedef struct {
 	int64_t start_ns;   /* nothing before this counts */
 	GcReading reported; /* as of the last row */
 	GcReading last;
-	TimeWindow read;   /* in which `last` was read */
-	TimeWindow ended;  /* timed: in which the last pause that is in no row ended; else from_ns 0 */
-	TimeWindow began;  /* sampled: in which the collection that is under way began */
-	int64_t paused_ns; /* sampled: the estimate since the last row */
+	TimeWindow read;  /* in which `last` was read */
+	TimeWindow ended; /* timed: in which the last pause that is in no row ended; else from_ns 0 */
+	TimeWindow began; /* sampled: in which the collection that is under way began */
+	ProfileCollections seen; /* sampled: the lengths of the pauses since the last row */
 } GcMeter;
 
 /* A meter that counts what follows `reading`, which was made within `read`. */

@@ -1,5 +1,6 @@
 #include "lang/go/go.h"
 
+#include "lang/go/gc.h"
 #include "lang/go/threads.h"
 #include "os/clock.h"
 
@@ -64,5 +65,6 @@ const Language go_language = {
 	.is_in = go_is_in,
 	.open = go_open,
 	.close = go_close,
+	.gc = &go_gc_operations,
 	.find_stacks = go_find_stacks,
 };

@@ -12,17 +12,17 @@ enum { FIRST_MINOR = 9, FIRST_MINOR_WITH_TABLE = 13, LAST_MINOR = 14 };
 static const PyLayout fixed_layouts[] = {
 	{ 9, .runtime = { 32, 16, 352 }, .interpreter = { 0, 8, 856 }, .thread = { 8, 16, 176, 24 },
 	  .frame = { 24, 32, 104, .globals = 48 }, .code = { 40, 104, 120, 56, 112 }, PLAIN_OBJECTS(0),
-	  .string = { 2, 32, 48, 72 } },
+	  .string = { 2, 32, 48, 72 }, .gc = { 616, 200 } },
 	{ 10, .runtime = { 32, 16, 352 }, .interpreter = { 0, 8, 856 }, .thread = { 8, 16, 176, 24 },
 	  .frame = { 24, 32, 96, .globals = 48 }, .code = { 40, 104, 120, 56, 112 }, PLAIN_OBJECTS(0),
-	  .string = { 2, 32, 48, 72 } },
+	  .string = { 2, 32, 48, 72 }, .gc = { 616, 200 } },
 	{ 11, .runtime = { 40, 24, 360 }, .interpreter = { 0, 16, 888 }, .thread = { 8, 16, 152, 56 },
 	  .cframe = { 8, 16 }, .frame = { 48, 32, 56 },
 	  .code = { 72, 112, 136, 24, 128, .bytecode = 184 }, PLAIN_OBJECTS(872),
-	  .string = { 2, 32, 48, 72 } },
+	  .string = { 2, 32, 48, 72 }, .gc = { 648, 200 } },
 	{ 12, .runtime = { 40, 24 }, .interpreter = { 0, 72, 944, 384 }, .thread = { 8, 16, 136, 56 },
 	  .cframe = { 0, 8 }, .frame = { 8, 0, 56, 70 }, .code = { 68, 112, 136, 24, 128, 92, 192 },
-	  PLAIN_OBJECTS(880), .string = { 2, 32, 40, 56 } },
+	  PLAIN_OBJECTS(880), .string = { 2, 32, 40, 56 }, .gc = { 112, 200 } },
 };
 
 const PyLayout *py_layout_of_version(int minor)
@@ -55,10 +55,11 @@ static const TableEntry table_entries[] = {
 	{ MEMBER(object.type_name), { 47, 53 } },    { MEMBER(object.type_flags), { 49, 55 } },
 	{ MEMBER(object.items), { 51, 57 } },        { MEMBER(object.length), { 52, 58 } },
 	{ MEMBER(object.bytes), { 66, 76 } },        { MEMBER(string.state), { 68, 78 } },
-	{ MEMBER(string.ascii_text), { 70, 80 } },
+	{ MEMBER(string.ascii_text), { 70, 80 } },   { MEMBER(gc.state), { 10, 11 } },
+	{ MEMBER(gc.collecting), { 72, 82 } },
 };
 
-enum { TABLE_COOKIE, TABLE_VERSION, TABLE_FREE_THREADED, TABLE_WORDS = 81 };
+enum { TABLE_COOKIE, TABLE_VERSION, TABLE_FREE_THREADED, TABLE_WORDS = 83 };
 
 /* The minor version in a PY_VERSION_HEX. 0 for an alpha or a beta, whose layout is not final. */
 static int minor_of(uint64_t version)

@@ -49,6 +49,10 @@ typedef struct {
 		uint32_t kind_bit; /* in `state` */
 		uint32_t state, ascii_text, compact_text;
 	} string;
+	struct {
+		uint32_t state; /* in an interpreter */
+		uint32_t collecting;
+	} gc;
 } PyLayout;
 
 typedef enum {

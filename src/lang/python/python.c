@@ -1,5 +1,6 @@
 #include "lang/python/python.h"
 
+#include "lang/python/gc.h"
 #include "lang/python/process.h"
 #include "lang/python/waits.h"
 
@@ -156,6 +157,7 @@ const Language python_language = {
 	.finish_capture = python_finish_capture,
 	.free_capture = python_free_capture,
 	.weave = python_weave,
+	.gc = &py_gc_operations,
 	.name_wait = python_name_wait,
 	.find_awaited_lock = python_find_awaited_lock,
 	.find_held_lock = python_find_held_lock,
