@@ -63,7 +63,8 @@ static uint8_t *mark_stacks(const Selection *selection)
 			mark |= INCOMPLETE;
 		if ((mark & (FOCUSED | IGNORED)) == FOCUSED &&
 		    (!selection->filter.modules ||
-		     selection->modules[profile_location(profile, stack->location)->module]))
+		     selection->modules[profile_frame_module(profile, stack->location,
+		                                             selection_leaf(selection, id))]))
 			mark |= PASSES;
 		marks[id] = (uint8_t)mark;
 	}

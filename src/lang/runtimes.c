@@ -1,5 +1,7 @@
 #include "lang/runtimes.h"
 
+#include <stdatomic.h>
+
 #include "lang/table.h"
 
 enum { LANGUAGE_COUNT = G_N_ELEMENTS(languages) };
@@ -12,7 +14,8 @@ typedef struct {
 	Gc *gc;                 /* likewise */
 	GHashTable *type_names; /* by type; may be NULL */
 	int64_t named_since_us;
-	GMutex weaving; /* the planner of probes weaves too */
+	GMutex weaving;     /* the planner of probes weaves too */
+	atomic_int samples; /* how many RuntimeSamples have it */
 } Runtime;
 
 struct Runtimes {
@@ -79,7 +82,7 @@ static const CodeMapping *find_code(const Maps *maps, size_t language)
 	return NULL;
 }
 
-void runtimes_update(Runtimes **runtimes, const RuntimeHost *host)
+static void open_and_close(Runtimes **runtimes, const RuntimeHost *host)
 {
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
 		const CodeMapping *code = find_code(host->maps, i);
@@ -110,6 +113,26 @@ static const Runtime *readable(const Runtimes *runtimes, size_t language)
 	const Runtime *runtime = runtimes ? runtimes->of[language] : NULL;
 
 	return runtime && runtime->state ? runtime : NULL;
+}
+
+void runtimes_update(Runtimes **runtimes, const RuntimeHost *host)
+{
+	open_and_close(runtimes, host);
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(*runtimes, i);
+		if (runtime && runtime->language->follow_maps)
+			runtime->language->follow_maps(runtime->state, host);
+	}
+}
+
+bool runtimes_need_memory(const Runtimes *runtimes)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->weaves_from_memory && runtime->samples > 0)
+			return true;
+	}
+	return false;
 }
 
 GlobalLock runtimes_find_awaited_lock(const Runtimes *runtimes, pid_t tid, uint64_t futex)
@@ -257,6 +280,7 @@ RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thr
 		if (!runtime || !runtime->state)
 			continue;
 		sample->runtimes[i] = g_atomic_rc_box_acquire(runtime);
+		runtime->samples++;
 		if (thread && runtime->language->capture)
 			sample->captured[i] = runtime->language->capture(runtime->state, thread);
 	}
@@ -290,6 +314,8 @@ void runtime_sample_free(RuntimeSample *sample)
 	for (size_t i = 0; sample && i < LANGUAGE_COUNT; i++) {
 		if (sample->captured[i])
 			sample->runtimes[i]->language->free_capture(sample->captured[i]);
+		if (sample->runtimes[i])
+			sample->runtimes[i]->samples--;
 		runtime_unref(sample->runtimes[i]);
 	}
 	g_free(sample);

@@ -10,6 +10,9 @@ typedef struct Runtimes Runtimes;
 void runtimes_update(Runtimes **runtimes, const RuntimeHost *host);
 void runtimes_free(Runtimes *runtimes);
 
+/* Whether samples are on their way that will have the process's memory read for their names. */
+bool runtimes_need_memory(const Runtimes *runtimes);
+
 /* As the operations of language.h, from the first runtime that has an answer. */
 GlobalLock runtimes_find_awaited_lock(const Runtimes *runtimes, pid_t tid, uint64_t futex);
 uint64_t runtimes_find_held_lock(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);

@@ -3,6 +3,7 @@
 
 #include "lang/d/d.h"
 #include "lang/go/go.h"
+#include "lang/julia/julia.h"
 #include "lang/python/python.h"
 
 /* Their frames are woven into a chain in this order. */
@@ -10,4 +11,5 @@ static const Language *const languages[] = {
 	&python_language,
 	&go_language,
 	&d_language,
+	&julia_language,
 };

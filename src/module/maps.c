@@ -125,8 +125,12 @@ static void add_object(Maps *maps, Module *object)
 	}
 }
 
-static void add_registered_objects(Maps *maps, ModuleSet *modules, pid_t tid)
+void maps_add_registered_objects(Maps *maps, ModuleSet *modules)
 {
+	pid_t tid = maps->tid;
+	if (!maps->generated || maps->generated->finder)
+		return;
+
 	for (guint i = 0; i < maps->code->len; i++) {
 		const CodeMapping *mapping = &g_array_index(maps->code, CodeMapping, i);
 		Module *owner = mapping->module;
@@ -205,8 +209,6 @@ static Maps *read_maps(ModuleSet *modules, pid_t tid, const Maps *previous, cons
 
 	add_code(maps, &reading, copies);
 	add_jitdump(maps, modules, tid, lines);
-	if (maps->generated)
-		add_registered_objects(maps, modules, tid);
 	return maps;
 }
 

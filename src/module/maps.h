@@ -29,6 +29,11 @@ Maps *maps_read(ModuleSet *modules, pid_t tid, const Maps *previous);
 
 /* The first reading of a forked child, which spares comparing its parent's moved code again. */
 Maps *maps_read_forked(ModuleSet *modules, pid_t tid, const Maps *parent);
+
+/* Completes a new reading with the objects of GDB's interface, unless the process's generated code
+ * has a finder, which is cheaper. */
+void maps_add_registered_objects(Maps *maps, ModuleSet *modules);
+
 Maps *maps_ref(Maps *maps);
 void maps_unref(Maps *maps);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Maps, maps_unref)

@@ -12,6 +12,10 @@ enum { FDS_LEFT_FREE = 64 };
 
 void module_free(Module *module)
 {
+	if (module->namer)
+		module->namer->free(module->namer);
+	if (module->finder)
+		module->finder->free(module->finder);
 	cfi_index_free(module->cfi);
 	go_table_free(module->go_table);
 	kallsyms_free(module->kallsyms);

@@ -30,6 +30,24 @@ typedef struct {
 typedef struct Jitdump Jitdump;
 
 typedef struct Module Module;
+
+/* A runtime's way to the object file of a piece of generated code, which is never replaced. For any
+ * thread, but the tracer's should not have it read one that is not yet loaded. */
+typedef struct ObjectFinder ObjectFinder;
+struct ObjectFinder {
+	Module *(*find)(ObjectFinder *finder, uint64_t address, bool may_read); /* NULL for none */
+	void (*free)(ObjectFinder *finder);
+};
+
+/* A runtime's way to turn what a module's symbols and DWARF say of an address into its language's
+ * names. `frames` are SymbolFrames, and their new strings last as long as the namer. */
+typedef struct CodeNamer CodeNamer;
+struct CodeNamer {
+	void (*rename)(CodeNamer *namer, uint64_t address, GArray *frames);
+	void (*free)(CodeNamer *namer);
+	Module *process; /* a MODULE_NAMED: source files are sought as for its frames */
+};
+
 struct Module {
 	uint32_t index; /* dense, for tables kept by other layers */
 	ModuleKind kind;
@@ -45,14 +63,16 @@ struct Module {
 	gsize has_sought_go_table;
 	Kallsyms *kallsyms;      /* private: use kernel_symbols */
 	const Module *generated; /* of a registered object: the rest of its process's generated code */
-	FrameTable *named;       /* only for MODULE_NAMED */
+	uint32_t plane; /* likewise: tells it from others at its address; 0 if there can be none */
+	CodeNamer *_Atomic namer; /* owned; may be NULL */
+	FrameTable *named;        /* only for MODULE_NAMED */
 	bool languages_searched;
-	uint32_t
-	    languages; /* once searched for: those whose runtime it holds; see lang/runtimes.c */
+	uint32_t languages; /* once searched for: those whose runtime it holds; see lang/runtimes.c */
 	bool jit_searched;
-	uint64_t jit_descriptor;  /* once searched for; 0 if it has none */
-	ModuleProcess process;    /* only for generated code */
-	Jitdump *_Atomic jitdump; /* likewise; NULL until the process maps such a file */
+	uint64_t jit_descriptor;      /* once searched for; 0 if it has none */
+	ModuleProcess process;        /* only for generated code */
+	Jitdump *_Atomic jitdump;     /* likewise; NULL until the process maps such a file */
+	ObjectFinder *_Atomic finder; /* likewise; owned, and may be NULL */
 };
 
 /* A place in a module, at its link-time address. The module is NULL if none is known. */
@@ -74,6 +94,14 @@ typedef struct {
 static inline bool module_has_text(const Module *module)
 {
 	return module->elf && elf_file_section(module->elf, ".text");
+}
+
+/* As ObjectFinder.find, for any module. */
+static inline Module *module_find_object(const Module *module, uint64_t address, bool may_read)
+{
+	ObjectFinder *finder = module->finder;
+
+	return finder ? finder->find(finder, address, may_read) : NULL;
 }
 
 /* Only for the ModuleSet that owns the module. */

@@ -21,6 +21,8 @@ struct ModuleSet {
 	int jit_objects; /* and agents */
 	const char *shortage;
 	GPtrArray *modules;
+	GAsyncQueue *found_objects; /* kept apart, since any thread adds them */
+	_Atomic uint32_t next_index;
 	GHashTable *by_identity;
 	GHashTable *roots; /* a root directory's identity to its Root */
 };
@@ -47,6 +49,7 @@ ModuleSet *module_set_new(const char *const *debug_directories)
 
 	set->debug_directories = debug_directories;
 	set->modules = g_ptr_array_new_with_free_func((GDestroyNotify)module_free);
+	set->found_objects = g_async_queue_new_full((GDestroyNotify)module_free);
 	set->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	set->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, root_free);
 	return set;
@@ -60,6 +63,7 @@ void module_set_free(ModuleSet *set)
 	g_hash_table_unref(set->roots);
 	for (guint i = 0; i < set->modules->len; i++)
 		jitdump_free(((Module *)set->modules->pdata[i])->jitdump);
+	g_async_queue_unref(set->found_objects);
 	g_ptr_array_unref(set->modules);
 	g_free(set);
 }
@@ -102,7 +106,7 @@ static Module *add_module(ModuleSet *set, ModuleKind kind, const char *path, pid
 	Module *module = g_new0(Module, 1);
 	g_autofree char *directory_link = g_strdup_printf("/proc/%d/cwd", tid);
 
-	module->index = set->modules->len;
+	module->index = set->next_index++;
 	module->kind = kind;
 	module->debug_directories = set->debug_directories;
 	module->path = g_strdup(path);
@@ -216,8 +220,20 @@ Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generate
 	ElfFile *file = set->jit_objects < JIT_OBJECTS_MOST ? jit_read_object(tid, entry) : NULL;
 	Module *module = add_object(set, g_steal_pointer(&identity), file, generated->path, tid);
 
-	if (module)
+	if (module) {
 		module->generated = generated;
+		module->plane = (uint32_t)set->jit_objects;
+	}
+	return module;
+}
+
+Module *module_set_add_object(ModuleSet *set, const Module *generated, ElfFile *file)
+{
+	Module object = { set->next_index++,  MODULE_MEMORY, g_strdup(generated->path),
+		              generated->root_fd, .elf = file,   .generated = generated };
+	Module *module = g_memdup2(&object, sizeof object);
+
+	g_async_queue_push(set->found_objects, module);
 	return module;
 }
 

@@ -27,6 +27,10 @@ Module *module_set_adopt(ModuleSet *set, pid_t tid, ElfFile *file);
 Module *module_set_resolve_jit(ModuleSet *set, pid_t tid, const Module *generated,
                                const JitEntry *entry);
 
+/* The module of an object that the finder of `generated` has read. Takes over `file`. Any thread
+ * may do this at any time. */
+Module *module_set_add_object(ModuleSet *set, const Module *generated, ElfFile *file);
+
 /* The module of the probes' agent, one for each distinct `image`; NULL if that is damaged. */
 Module *module_set_resolve_agent(ModuleSet *set, const void *image, size_t size);
 

@@ -58,9 +58,10 @@ typedef struct {
 typedef struct {
 	GArray *frames; /* ChainFrame, innermost first */
 	ChainEnd end;
-	int64_t time_ns;       /* as in a Snapshot */
-	bool has_handler;      /* it passes through a signal frame */
-	uint64_t stack_extent; /* bytes between the lowest and the highest SP */
+	int64_t time_ns;          /* as in a Snapshot */
+	bool has_handler;         /* it passes through a signal frame */
+	uint64_t stack_extent;    /* bytes between the lowest and the highest SP */
+	const Snapshot *snapshot; /* while it is being woven, the one that it is of; else NULL */
 } CallChain;
 
 static inline CallChain *call_chain_new(void)

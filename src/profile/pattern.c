@@ -57,16 +57,26 @@ static bool matches_name(const char *pattern, const char *name)
 	return false;
 }
 
+/* In a language's module, a function goes by `name` as well as by `Module.name`. */
+static bool matches_in_module(const char *pattern, const char *name, const ProfileModule *module)
+{
+	size_t length = profile_module_is_languages(module) ? strlen(module->name) : 0;
+	bool has_prefix = length > 0 && strncmp(name, module->name, length) == 0 && name[length] == '.';
+
+	return matches_name(pattern, name) || (has_prefix && matches_name(pattern, name + length + 1));
+}
+
 bool pattern_matches_function(const char *pattern, const char *name, const ProfileModule *module)
 {
 	const char *colon = strchr(pattern, ':');
 
-	if (matches_name(pattern, name))
+	if (matches_in_module(pattern, name, module))
 		return true;
 	if (!colon || colon[1] == ':')
 		return false;
 	g_autofree char *module_pattern = g_strndup(pattern, (size_t)(colon - pattern));
-	return pattern_matches_module(module_pattern, module) && matches_name(colon + 1, name);
+	return pattern_matches_module(module_pattern, module) &&
+	       matches_in_module(colon + 1, name, module);
 }
 
 char *pattern_needed_word(const char *pattern)

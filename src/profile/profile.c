@@ -147,6 +147,33 @@ uint32_t profile_append(Profile *profile, TableId table, const void *entries, ui
 	return first;
 }
 
+bool profile_module_is_languages(const ProfileModule *module)
+{
+	return g_str_has_prefix(module->path, "[julia]");
+}
+
+uint32_t profile_intern_module(Profile *profile, const char *path)
+{
+	const char *own = profile_string(profile, path);
+
+	for (uint32_t id = 0; id < profile->modules->len; id++)
+		if (profile_module(profile, id)->path == own)
+			return id;
+	uint32_t id = profile_add_module(profile, path, "");
+
+	profile_module(profile, id)->symbols = profile_string(profile, SYMBOLS_OF_COMPILER);
+	return id;
+}
+
+uint32_t profile_frame_module(const Profile *profile, uint32_t location, const ProfileFrame *frame)
+{
+	uint32_t module = profile_function(profile, frame->function)->module;
+
+	return profile_module_is_languages(profile_module(profile, module))
+	           ? module
+	           : profile_location(profile, location)->module;
+}
+
 uint32_t profile_add_module(Profile *profile, const char *path, const char *build_id)
 {
 	return profile_append(profile, TABLE_MODULES, &(ProfileModule){ path, .build_id = build_id },

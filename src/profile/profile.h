@@ -46,6 +46,16 @@ bool profile_module_is_kernel(const ProfileModule *module);
 #define SYMBOLS_OF_RUNTIME "runtime"
 bool profile_module_is_interpreted(const ProfileModule *module);
 
+/* A module of a language, such as Julia's Base, has functions but no code: theirs lies in files and
+ * in generated code. Its path is the runtime's, a slash and its name, as "[julia]/Base" is. The
+ * bare "[julia]" has what belongs to none. */
+#define SYMBOLS_OF_COMPILER "runtime and DWARF"
+bool profile_module_is_languages(const ProfileModule *module);
+uint32_t profile_intern_module(Profile *profile, const char *path);
+
+/* The module that a frame of a location counts in. */
+uint32_t profile_frame_module(const Profile *profile, uint32_t location, const ProfileFrame *frame);
+
 /* Code without a symbol is called module+0xSTART, which in another build is other code. */
 bool profile_name_is_address(const char *name, const ProfileModule *module);
 

@@ -86,8 +86,18 @@ static void unwind_snapshot(ProfileBuilder *builder, Capture *capture)
 	unwinder_walk_snapshot(builder->unwinder, capture->snapshot,
 	                       memo_for(builder, capture->thread->tid), capture->chain);
 	capture->chain_maps = maps_span_copy(&capture->snapshot->maps);
-	g_clear_pointer(&capture->snapshot, snapshot_free);
 	capture_note_unwound(capture);
+}
+
+static void weave(const Capture *capture)
+{
+	ObservationKind kind = capture->observation.kind;
+
+	capture->chain->snapshot = capture->snapshot;
+	runtime_sample_weave(capture->runtimes, capture->chain);
+	capture->chain->snapshot = NULL;
+	runtime_sample_mark_gc(capture->runtimes, capture->chain,
+	                       kind == OBSERVED_ASLEEP || kind == OBSERVED_STILL_ASLEEP);
 }
 
 void builder_unwind(ProfileBuilder *builder, CaptureBatch *batch)
@@ -99,12 +109,9 @@ void builder_unwind(ProfileBuilder *builder, CaptureBatch *batch)
 			unwind_snapshot(builder, capture);
 		if (capture->kind == CAPTURE_TIMER)
 			kernel_frames_interpret(&builder->kernel, capture);
-		if (!capture->chain)
-			continue;
-		runtime_sample_weave(capture->runtimes, capture->chain);
-		runtime_sample_mark_gc(capture->runtimes, capture->chain,
-		                       capture->observation.kind == OBSERVED_ASLEEP ||
-		                           capture->observation.kind == OBSERVED_STILL_ASLEEP);
+		if (capture->chain)
+			weave(capture);
+		g_clear_pointer(&capture->snapshot, snapshot_free);
 	}
 }
 

@@ -55,8 +55,8 @@ static GArray *new_targets(CodeStore *store, Module *module, const Code *code)
 
 KeptCode *code_store_read(CodeStore *store, Module *module, uint64_t start, uint64_t end)
 {
-	/* What a JIT compiler registers is not what runs: it lacks the relocations. */
-	if (!module->elf || module->generated || end == start || end - start > CODE_MAX_BYTES ||
+	/* The locations of an object in a plane are not at the addresses of its code. */
+	if (!module->elf || module->plane || end == start || end - start > CODE_MAX_BYTES ||
 	    !is_new(store, SEEN_PIECE, module, start))
 		return NULL;
 	GBytes *bytes = elf_file_image(module->elf, start, end - start);
@@ -117,10 +117,11 @@ GBytes *kept_code_lines(const KeptCode *code, const uint32_t *files)
 	return map->spans->len > 0 ? line_map_encode(map) : NULL;
 }
 
-void kept_code_add(const KeptCode *code, Profile *profile, uint32_t function, GBytes *lines)
+void kept_code_add(const KeptCode *code, Profile *profile, uint32_t function, uint32_t module,
+                   GBytes *lines)
 {
 	const Outline *outline = code->outline;
-	ProfileCode piece = { function, code->address, code->bytes, lines, NO_MODULE };
+	ProfileCode piece = { function, code->address, code->bytes, lines, module };
 
 	/* Damaged DWARF must not make a file that readers refuse. */
 	if (!line_map_is_valid(profile, &piece))
@@ -129,8 +130,7 @@ void kept_code_add(const KeptCode *code, Profile *profile, uint32_t function, GB
 	for (guint i = 0; i < outline->labels->len; i++) {
 		const OutlineLabel *found = &g_array_index(outline->labels, OutlineLabel, i);
 		ProfileLabel label = { found->start, (uint32_t)MIN(found->end - found->start, UINT32_MAX),
-			                   profile_function(profile, function)->module,
-			                   outline->names->pdata[found->name],
+			                   module, outline->names->pdata[found->name],
 			                   outline->names->pdata[found->suffix] };
 		profile_append(profile, TABLE_LABELS, &label, 1);
 	}

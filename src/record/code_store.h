@@ -30,4 +30,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KeptCode, kept_code_free)
 
 /* For ProfileCode; NULL if there are none. `files` has the id of each of the outline's files. */
 GBytes *kept_code_lines(const KeptCode *code, const uint32_t *files);
-void kept_code_add(const KeptCode *code, Profile *profile, uint32_t function, GBytes *lines);
+void kept_code_add(const KeptCode *code, Profile *profile, uint32_t function, uint32_t module,
+                   GBytes *lines);

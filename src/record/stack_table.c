@@ -43,9 +43,7 @@ uint32_t stack_table_location_id(StackTable *table, CodeAddress place)
 	const Module *module = place.module->generated ? place.module->generated : place.module;
 	uint32_t owner = stack_table_module_id(table, module), next_id = profile->locations->len;
 	/* Registered objects can reuse an address. The bits above it tell them apart. */
-	uint64_t address =
-	    place.address +
-	    (place.module->generated ? (uint64_t)place.module->index << ADDRESS_BITS : 0);
+	uint64_t address = place.address + ((uint64_t)place.module->plane << ADDRESS_BITS);
 	if (module->kind == MODULE_KERNEL)
 		address = kernel_saved_address(place.module, place.address);
 	uint32_t id = profile_intern_location(profile, owner, address);

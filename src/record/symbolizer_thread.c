@@ -49,6 +49,8 @@ static uint32_t file_id(SymbolizerThread *thread, const Job *job, const Symbol *
 	const SymbolFrame *real = &symbol->frames[symbol->frame_count - 1];
 	SourceUser user = { job->place.module, .unit = symbol->unit };
 
+	if (job->place.module->namer)
+		user = (SourceUser){ .module = job->place.module->namer->process };
 	if (g_strcmp0(path, real->declared_file) == 0)
 		user.script_function = (SourcePlace){ real->declared_line, real->declared_column };
 	return source_table_id(thread->files, job->profile, &user, path);
@@ -82,7 +84,8 @@ static void keep_code(SymbolizerThread *thread, const Job *job, uint32_t functio
 	bool has_lines = symbol->sharing != SHARING_FOLDED || symbol->frames[0].declared_file;
 	g_autoptr(GBytes) lines = has_lines ? kept_code_lines(code, files) : NULL;
 	g_mutex_lock(thread->lock);
-	kept_code_add(code, job->profile, function, lines);
+	kept_code_add(code, job->profile, function, profile_location(job->profile, job->id)->module,
+	              lines);
 	g_mutex_unlock(thread->lock);
 }
 
@@ -103,8 +106,10 @@ static ProfileFrame *make_frames(void *context, Profile *profile, uint32_t locat
 	g_mutex_lock(thread->lock);
 	uint32_t module = profile_location(profile, location)->module;
 	for (uint32_t i = 0; i < symbol->frame_count; i++) {
-		ProfileFunction named = { symbol->frames[i].function, module, declared_in[i],
-			                      symbol->frames[i].declared_line };
+		const char *own_module = symbol->frames[i].module;
+		ProfileFunction named = { symbol->frames[i].function,
+			                      own_module ? profile_intern_module(profile, own_module) : module,
+			                      declared_in[i], symbol->frames[i].declared_line };
 		frames[i].function = profile_intern_function(profile, &named);
 	}
 	g_mutex_unlock(thread->lock);

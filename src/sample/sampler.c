@@ -250,6 +250,26 @@ int64_t sampler_service(Sampler *sampler)
 	return MIN(wake_ns, sampler->checkpoint_due_ns);
 }
 
+void sampler_await_weaving(Sampler *sampler, const Tracee *tracee)
+{
+	enum { WAIT_MOST_MS = 1000, POLL_US = 200 };
+	SampledProcess *process = tracee->process->data;
+	int64_t limit_ns = clock_now() + WAIT_MOST_MS * MILLISECOND;
+	if (!process->has_no_memory || sampler->gap_from_ns)
+		return;
+
+	if (process->runtimes)
+		SOURCES_CALL(sampler, drain_process, process, false);
+	if (!runtimes_need_memory(process->runtimes))
+		return;
+	process->has_no_memory = false; /* it has while this thread is stopped */
+	batcher_read_sampled_maps(sampler);
+	process->has_no_memory = true;
+	deliver(sampler, MIN(clock_now(), sampler->end_ns));
+	while (runtimes_need_memory(process->runtimes) && clock_now() < limit_ns)
+		g_usleep(POLL_US);
+}
+
 void sampler_sleep(Sampler *sampler, int64_t until_ns)
 {
 	const Schedule *schedule = &sampler->schedule;

@@ -15,7 +15,6 @@ static const JitRuntime runtimes[] = {
 	  .advice = "for names, run wasmtime with --profile=perfmap" },
 	{ "libllvmlite.so", NULL, .advice = "for names, run Numba with NUMBA_ENABLE_PROFILING=1" },
 	{ "llvmjit.so", NULL, .advice = "for names, set PostgreSQL's jit_profiling_support to on" },
-	{ "libjulia*.so*", NULL, .advice = "for names, run Julia with ENABLE_GDBLISTENER=1" },
 	{ "libjvm.so", NULL,
 	  .advice =
 	      "for names, start Java with -XX:+PreserveFramePointer, and run jcmd PID Compiler.perfmap "

@@ -24,6 +24,7 @@ struct Symbolizer {
 	GHashTable *demangled; /* a symbol of generated code to its name, or to NULL */
 	GArray *frames;        /* what follows holds the latest results */
 	GPtrArray *names;
+	GArray *renamed; /* SymbolFrame */
 };
 
 static void module_state_free(void *data)
@@ -44,6 +45,7 @@ Symbolizer *symbolizer_new(const SymbolOptions *options)
 	symbolizer->demangled = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	symbolizer->frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
 	symbolizer->names = g_ptr_array_new_with_free_func(g_free);
+	symbolizer->renamed = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
 	return symbolizer;
 }
 
@@ -56,6 +58,7 @@ void symbolizer_free(Symbolizer *symbolizer)
 	g_hash_table_unref(symbolizer->demangled);
 	g_array_unref(symbolizer->frames);
 	g_ptr_array_unref(symbolizer->names);
+	g_array_unref(symbolizer->renamed);
 	g_free(symbolizer);
 }
 
@@ -208,6 +211,22 @@ static SymbolStatus kernel_status(Module *kernel)
 	return (SymbolStatus){ "kallsyms", "", NULL };
 }
 
+/* Lasts until the next address is renamed. */
+static Symbol renamed(Symbolizer *symbolizer, CodeAddress place, Symbol symbol)
+{
+	CodeNamer *namer = place.module->namer;
+	GArray *frames = symbolizer->renamed;
+	if (!namer)
+		return symbol;
+
+	g_array_append_vals(g_array_set_size(frames, 0), symbol.frames, symbol.frame_count);
+	namer->rename(namer, place.address, frames);
+	symbol.frames = (void *)frames->data;
+	symbol.frame_count = frames->len;
+	symbol.sharing = SHARING_NONE;
+	return symbol;
+}
+
 Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 {
 	ModuleState *state = place.module ? state_of(symbolizer, place.module) : NULL;
@@ -225,13 +244,15 @@ Symbol symbolizer_resolve(Symbolizer *symbolizer, CodeAddress place)
 	if (state && place.module->named) {
 		const NamedFrame *named = frame_table_find(place.module->named, place.address);
 
-		frame = (SymbolFrame){ named->function, named->file, named->declared_line, named->file,
-			                   .line = named->line };
+		frame = (SymbolFrame){ named->function, named->file,         named->declared_line,
+			                   named->file,     .line = named->line, .module = named->module };
 		return with_printable_names(symbolizer, symbol);
 	}
 	if (state && place.module->elf)
 		symbol =
-		    ask(symbolizer, state, (SymbolQuery){ QUERY_RESOLVE, .address = place.address }).symbol;
+		    renamed(symbolizer, place,
+		            ask(symbolizer, state, (SymbolQuery){ QUERY_RESOLVE, .address = place.address })
+		                .symbol);
 	else if (state && place.module->kind == MODULE_KERNEL)
 		label = name_kernel_code(place.module, place.address);
 	else if (state && place.module->path[0] == '[')
@@ -291,6 +312,8 @@ SymbolStatus symbolizer_status(Symbolizer *symbolizer, Module *module)
 		return generated_status(symbolizer, state);
 	if (module->kind == MODULE_KERNEL)
 		return kernel_status(module);
+	if (module->namer && module->generated)
+		return (SymbolStatus){ "DWARF", "", NULL };
 	if (module->named)
 		return (SymbolStatus){ "runtime", "", NULL };
 	if (module->lacks_descriptor)
@@ -316,12 +339,39 @@ const char *symbolizer_variable(Symbolizer *symbolizer, CodeAddress place)
 	return ask(symbolizer, state_of(symbolizer, place.module), query).name;
 }
 
+/* Takes over `found`, the outline of the code from `start`. */
+static Outline *renamed_outline(Symbolizer *symbolizer, CodeAddress start, Outline *found)
+{
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(SymbolFrame));
+	Outline *outline = outline_new();
+
+	for (guint i = 0; i < found->spans->len; i++) {
+		const OutlineSpan *span = &g_array_index(found->spans, OutlineSpan, i);
+
+		outline_get_frames(found, span, frames);
+		Symbol symbol = { (void *)frames->data, .frame_count = frames->len };
+
+		symbol = renamed(symbolizer, start, symbol);
+		outline_add_span(outline, span->size, symbol.frames, symbol.frame_count);
+		start.address += span->size;
+	}
+	for (guint i = 0; i < found->labels->len; i++) {
+		const OutlineLabel *label = &g_array_index(found->labels, OutlineLabel, i);
+		outline_add_label(outline, label->start, label->end, found->names->pdata[label->name],
+		                  found->names->pdata[label->suffix]);
+	}
+	outline_free(found);
+	return outline;
+}
+
 Outline *symbolizer_outline(Symbolizer *symbolizer, Module *module, uint64_t start, uint64_t end,
                             const GArray *targets)
 {
 	SymbolQuery query = { QUERY_OUTLINE, start, end, .targets = targets };
 	Outline *outline = ask(symbolizer, state_of(symbolizer, module), query).outline;
 
+	if (module->namer)
+		outline = renamed_outline(symbolizer, (CodeAddress){ module, start }, outline);
 	make_printable(outline->names);
 	return outline;
 }

@@ -305,8 +305,9 @@ static Rows *tally_units(const Selection *selection, RowKind kind, uint32_t coun
 	Rows *rows = rows_new();
 
 	for (uint32_t at = 0; at < selection->node_count; at++)
-		keys[at] = kind == ROW_FILE ? nodes[at].frame.file
-		                            : profile_location(profile, nodes[at].location)->module;
+		keys[at] = kind == ROW_FILE
+		               ? nodes[at].frame.file
+		               : profile_frame_module(profile, nodes[at].location, &nodes[at].frame);
 	g_autofree Tally *tallies = selection_tally(selection, keys, count);
 	for (uint32_t id = 0; id < count; id++) {
 		const Tally *tally = &tallies[id];
@@ -315,7 +316,8 @@ static Rows *tally_units(const Selection *selection, RowKind kind, uint32_t coun
 		*(kind == ROW_FILE ? &row.file : &row.module) = id;
 		if (tally->node)
 			add_if_in_modules(rows, selection, &row,
-			                  profile_location(profile, nodes[tally->node].location)->module);
+			                  profile_frame_module(profile, nodes[tally->node].location,
+			                                       &nodes[tally->node].frame));
 	}
 	return sorted(rows, by_self);
 }

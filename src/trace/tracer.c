@@ -85,7 +85,11 @@ static bool on_stop(void *context, Tracee *tracee, const Stop *stop)
 	hooks_note_thread_pointer(session, tracee, kernel_registers_thread_pointer(&stop->registers));
 	if (session->hooks && stop->kind == STOP_EXIT && tracee->tid == tracee->process->pid)
 		session->hooks->before_exit(session->hooks->context, session, tracee->process->pid);
-	return listener_at_stop(tracee, stop);
+	bool keeps_stopped = listener_at_stop(tracee, stop);
+
+	if (stop->kind == STOP_EXIT)
+		sampler_await_weaving(session->sampler, tracee);
+	return keeps_stopped;
 }
 
 static void on_warning(void *context, const char *text)

@@ -94,6 +94,10 @@ Registers walk_registers(StackWalk *walk)
 CodeAddress walk_locate(const StackWalk *walk, uint64_t address)
 {
 	const CodeMapping *mapping = maps_span_find(walk->maps, address);
+	if (!mapping)
+		return (CodeAddress){ 0 };
+	/* A live walk keeps a thread stopped, and must not wait for an object to be read. */
+	Module *object = module_find_object(mapping->module, address, walk->snapshot);
 
-	return mapping ? (CodeAddress){ mapping->module, address - mapping->bias } : (CodeAddress){ 0 };
+	return (CodeAddress){ object ? object : mapping->module, address - mapping->bias };
 }

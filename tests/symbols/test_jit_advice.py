@@ -26,7 +26,7 @@ def library(name, text="int unused;"):
 
 @pytest.mark.parametrize("name, remedy", [
     ("libjvm.so", "jcmd"), ("libcoreclr.so", "DOTNET_PerfMapEnabled"),
-    ("libjulia-internal.so.1.12", "Julia"), ("libluajit-5.1.so.2", "LuaJIT"),
+    ("libluajit-5.1.so.2", "LuaJIT"),
     ("libpypy3.9-c.so", "PyPy"), ("libruby-3.3.so.3.3", "--yjit-perf"), ("opcache.so", "PHP"),
     ("llvmjit.so", "jit_profiling_support"), ("_libwasmtime.so", "wasmtime"),
     ("libnodes.so", NEUTRAL), ("libpcre2-8.so.0", NEUTRAL), ("libpython3.13.so.1.0", NEUTRAL),

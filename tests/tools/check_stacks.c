@@ -138,6 +138,8 @@ static int run_burst(Check *check, long steps)
 	uint64_t pc = current_pc(check->pid);
 	int signal = SIGTRAP;
 
+	if (maps)
+		maps_add_registered_objects(maps, check->modules);
 	maps_unref(check->maps);
 	check->maps = maps;
 	g_array_set_size(check->callers, 0);

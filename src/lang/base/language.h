@@ -26,6 +26,7 @@ typedef struct {
 	const Maps *maps;
 	bool is_stopped; /* else it sleeps, and the sample is dropped if it proves to have woken */
 	bool is_in_call; /* a system call */
+	const CallChain *chain; /* if it was unwound live; else NULL */
 } StillThread;
 
 /* The lock that a thread must hold to run the language's code, such as Python's GIL. */
@@ -43,6 +44,9 @@ typedef struct {
 	 * runtime may not have started yet. NULL, perhaps with a note, if it cannot be read. */
 	void *(*open)(const RuntimeHost *host, const CodeMapping *code);
 	void (*close)(void *state); /* on any thread */
+
+	/* On the tracer's thread, after each reading of the mappings, the first too. */
+	void (*follow_maps)(void *state, const RuntimeHost *host);
 
 	/* Just before a thread's stack is copied, for a runtime that switches it between several.
 	 * False if it does not know the thread. */
@@ -66,6 +70,7 @@ typedef struct {
 	/* On the collector's thread: puts the language's frames into the unwound chain of a sample, and
 	 * marks those that they replace. `captured` is NULL if the sample has none. */
 	void (*weave)(void *state, const void *captured, CallChain *chain);
+	bool weaves_from_memory; /* so a process that exits is kept until its samples are woven */
 
 	/* For probes: how the language's functions are found, or else why they can have none. */
 	const Compiler *compiler;

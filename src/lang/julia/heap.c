@@ -124,6 +124,7 @@ static JuliaKind kind_of_type(JuliaHeap *heap, uint64_t type)
 		[JULIA_CODE_INFO] = "CodeInfo",
 		[JULIA_DEBUG_INFO] = "DebugInfo",
 		[JULIA_LINE_INFO] = "LineInfoNode",
+		[JULIA_BINDING] = "Binding",
 		[JULIA_METHOD_TABLE] = "MethodTable",
 		[JULIA_TYPE_MAP_LEVEL] = "TypeMapLevel",
 		[JULIA_TYPE_MAP_ENTRY] = "TypeMapEntry",

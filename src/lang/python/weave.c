@@ -36,7 +36,7 @@ static uint64_t number_frame(const PyWeaver *weaver, PyCode *code, int32_t offse
 	if (!g_hash_table_lookup_extended(code->numbers, GINT_TO_POINTER(offset), NULL, &number)) {
 		NamedFrame frame = { *code->name ? code->name : "<unnamed>",
 			                 *code->file ? code->file : NULL, code->first_line,
-			                 py_lines_find(weaver->layout->minor, code->lines, code->first_line,
+			                 .line = py_lines_find(weaver->layout->minor, code->lines, code->first_line,
 			                               offset) };
 
 		number = GSIZE_TO_POINTER(frame_table_intern(weaver->named->named, &frame));

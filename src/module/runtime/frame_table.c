@@ -22,7 +22,7 @@ static gboolean frame_equal(const void *left, const void *right)
 	const NamedFrame *a = left, *b = right;
 
 	return a->function == b->function && a->file == b->file &&
-	       a->declared_line == b->declared_line && a->line == b->line;
+	       a->declared_line == b->declared_line && a->line == b->line && a->module == b->module;
 }
 
 FrameTable *frame_table_new(void)

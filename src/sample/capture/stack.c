@@ -265,6 +265,7 @@ static void capture_runtimes(SampledThread *thread, const Registers *registers, 
 
 	still.is_in_call = is_in_call;
 	still.snapshot = sample->snapshot;
+	still.chain = sample->chain;
 	sample->runtimes = runtimes_capture(process->runtimes, &still);
 }
 

@@ -109,6 +109,24 @@ void outline_add_label(Outline *outline, uint64_t start, uint64_t end, const cha
 	g_array_append_val(outline->labels, label);
 }
 
+void outline_get_frames(const Outline *outline, const OutlineSpan *span, GArray *frames)
+{
+	SymbolFrame frame = { "", .file = outline->files->pdata[span->file], .line = span->line };
+
+	g_array_set_size(frames, 0);
+	for (uint32_t number = span->call; number > 0;) {
+		const OutlineCall *call = &g_array_index(outline->calls, OutlineCall, number - 1);
+
+		frame.function = outline->names->pdata[call->name];
+		frame.declared_file = outline->files->pdata[call->declared_file];
+		frame.declared_line = call->declared_line;
+		g_array_append_val(frames, frame);
+		frame = (SymbolFrame){ "", .file = outline->files->pdata[call->file], .line = call->line };
+		number = call->caller;
+	}
+	g_array_append_val(frames, frame);
+}
+
 bool outline_is_sound(const Outline *outline)
 {
 	guint names = outline->names->len, files = outline->files->len;

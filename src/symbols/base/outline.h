@@ -42,5 +42,8 @@ void outline_add_span(Outline *outline, uint32_t size, const SymbolFrame *frames
 void outline_add_label(Outline *outline, uint64_t start, uint64_t end, const char *name,
                        const char *suffix);
 
+/* Sets the SymbolFrames that a span was added with. The real function's name is empty. */
+void outline_get_frames(const Outline *outline, const OutlineSpan *span, GArray *frames);
+
 /* Whether every index and call number in the outline is in range. */
 bool outline_is_sound(const Outline *outline);

@@ -11,6 +11,8 @@ typedef struct {
 	const char *file; /* NULL if unknown */
 	uint32_t line;
 	uint32_t declared_column; /* only in a script; else 0 */
+	const char
+	    *module; /* the path of its language's module, as for profile_intern_module; or NULL */
 } SymbolFrame;
 
 /* Whether other functions were folded into the same code. */

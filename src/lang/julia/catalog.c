@@ -1,0 +1,199 @@
+#include "lang/julia/catalog.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "lang/julia/names.h"
+
+#define SHARE "/share/julia/"
+
+struct JuliaCatalog {
+	const Module *library;
+	char *prefix;  /* under which Julia is installed */
+	bool has_base; /* a bundled application lacks its sources */
+	GMutex lock;
+	GHashTable *files;   /* a compiled name to its JuliaFile */
+	GHashTable *methods; /* a shown name without its module to a GArray of JuliaMethod, by path */
+};
+
+static char *find_prefix(const char *library)
+{
+	const char *lib = g_strrstr(library, "/lib/"), *lib64 = g_strrstr(library, "/lib64/");
+	size_t length = (size_t)MAX(lib ? lib - library : 0, lib64 ? lib64 - library : 0);
+
+	return g_strndup(library, length);
+}
+
+static bool is_in_base(const JuliaCatalog *catalog, const char *name)
+{
+	g_autofree char *path = g_strconcat(catalog->prefix, SHARE "base/", name, NULL);
+	int fd = module_open_path(catalog->library, path);
+
+	return fd >= 0 && close(fd) == 0;
+}
+
+JuliaCatalog *julia_catalog_new(const Module *library)
+{
+	JuliaCatalog *catalog = g_atomic_rc_box_new0(JuliaCatalog);
+
+	catalog->library = library;
+	catalog->prefix = find_prefix(library->path);
+	catalog->has_base = is_in_base(catalog, "Base.jl");
+	g_mutex_init(&catalog->lock);
+	catalog->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	catalog->methods = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	return catalog;
+}
+
+JuliaCatalog *julia_catalog_ref(JuliaCatalog *catalog)
+{
+	return g_atomic_rc_box_acquire(catalog);
+}
+
+static void catalog_clear(void *data)
+{
+	JuliaCatalog *catalog = data;
+
+	g_free(catalog->prefix);
+	g_mutex_clear(&catalog->lock);
+	g_hash_table_unref(catalog->files);
+	g_hash_table_unref(catalog->methods);
+}
+
+void julia_catalog_unref(JuliaCatalog *catalog)
+{
+	if (catalog)
+		g_atomic_rc_box_release_full(catalog, catalog_clear);
+}
+
+static const char *intern_component(const char *path)
+{
+	g_autofree char *component = g_strndup(path, strcspn(path, "/"));
+
+	return g_intern_string(component);
+}
+
+/* `name` goes on from share/julia. */
+static JuliaFile own_file(const JuliaCatalog *catalog, const char *name)
+{
+	g_autofree char *path = g_strconcat(catalog->prefix, SHARE, name, NULL);
+	const char *library =
+	    g_str_has_prefix(name, "stdlib/") ? strchr(name + strlen("stdlib/"), '/') : NULL;
+	const char *module = "Base";
+
+	if (library)
+		module = library + 1;
+	else if (g_str_has_prefix(name, "Compiler/") || g_str_has_prefix(name, "base/compiler/"))
+		module = "Compiler";
+	else if (strcmp(name, "base/boot.jl") == 0)
+		module = "Core";
+	return (JuliaFile){ g_intern_string(path), intern_component(module), true };
+}
+
+/* The package manager installs in DEPOT/packages/NAME/SLUG/src. */
+static const char *find_package(const char *path)
+{
+	const char *packages = g_strrstr(path, "/packages/");
+	g_auto(GStrv) parts = packages ? g_strsplit(packages + strlen("/packages/"), "/", 4) : NULL;
+
+	return parts && g_strv_length(parts) == 4 && strcmp(parts[2], "src") == 0
+	           ? g_intern_string(parts[0])
+	           : NULL;
+}
+
+/* Base's files go by relative names, and the rest of Julia's by where they were built. */
+static JuliaFile locate_file(const JuliaCatalog *catalog, const char *compiled)
+{
+	const char *name = g_str_has_prefix(compiled, "./") ? compiled + strlen("./") : compiled;
+	const char *shared = g_strrstr(name, SHARE), *parser = strstr(name, "/base/JuliaSyntax/");
+
+	shared = shared ? shared + strlen(SHARE) : "";
+	if (g_str_has_prefix(shared, "stdlib/v1.") || g_str_has_prefix(shared, "Compiler/") ||
+	    g_str_has_prefix(shared, "base/"))
+		return own_file(catalog, shared);
+	if (parser)
+		return own_file(catalog, parser + 1);
+	if (*name != '/' && g_str_has_suffix(name, ".jl") &&
+	    (!catalog->has_base || is_in_base(catalog, name))) {
+		g_autofree char *in_base = g_strconcat("base/", name, NULL);
+		return own_file(catalog, in_base);
+	}
+	return (JuliaFile){ g_intern_string(name), find_package(name), false };
+}
+
+JuliaFile julia_catalog_file(JuliaCatalog *catalog, const char *compiled)
+{
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catalog->lock);
+	JuliaFile *file = g_hash_table_lookup(catalog->files, compiled);
+
+	if (!file) {
+		file = g_new(JuliaFile, 1);
+		*file = locate_file(catalog, compiled);
+		g_hash_table_insert(catalog->files, g_strdup(compiled), file);
+	}
+	return *file;
+}
+
+static GArray *namesakes_of(JuliaCatalog *catalog, const char *name)
+{
+	void *key = (void *)(uintptr_t)julia_shown_name(name, NULL);
+	GArray *methods = g_hash_table_lookup(catalog->methods, key);
+
+	if (!methods) {
+		methods = g_array_new(FALSE, FALSE, sizeof(JuliaMethod));
+		g_hash_table_insert(catalog->methods, key, methods);
+	}
+	return methods;
+}
+
+void julia_catalog_add(JuliaCatalog *catalog, const JuliaMethod *method)
+{
+	JuliaMethod added = *method;
+
+	added.file = julia_catalog_file(catalog, method->file).path;
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catalog->lock);
+	GArray *methods = namesakes_of(catalog, added.name);
+
+	for (guint i = 0; i < methods->len; i++) {
+		const JuliaMethod *known = &g_array_index(methods, JuliaMethod, i);
+		if (known->name == added.name && known->file == added.file && known->line == added.line &&
+		    known->module == added.module)
+			return;
+	}
+	g_array_append_val(methods, added);
+}
+
+bool julia_catalog_find(JuliaCatalog *catalog, const char *name, const char *path, uint32_t line,
+                        JuliaMethod *method)
+{
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catalog->lock);
+	const GArray *methods = namesakes_of(catalog, name);
+	const JuliaMethod *best = NULL;
+	bool is_tied = false;
+
+	for (guint i = 0; i < methods->len; i++) {
+		const JuliaMethod *known = &g_array_index(methods, JuliaMethod, i);
+		if (known->name != name || known->file != path || known->line > line ||
+		    (best && known->line < best->line))
+			continue;
+		is_tied = best && known->line == best->line;
+		best = known;
+	}
+	if (best && !is_tied)
+		*method = *best;
+	return best && !is_tied;
+}
+
+bool julia_catalog_has_keyword_body(JuliaCatalog *catalog, const JuliaMethod *method)
+{
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catalog->lock);
+	const GArray *methods = namesakes_of(catalog, method->name);
+
+	for (guint i = 0; *method->name != '#' && i < methods->len; i++) {
+		const JuliaMethod *known = &g_array_index(methods, JuliaMethod, i);
+		if (known->file == method->file && known->line == method->line &&
+		    julia_is_keyword_body(known->name))
+			return true;
+	}
+	return false;
+}

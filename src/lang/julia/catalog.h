@@ -1,0 +1,33 @@
+/* What is known of a process's methods and source files, for naming code once the process may be
+ * gone. For any thread. Strings are interned by GLib. */
+#pragma once
+
+#include "lang/julia/heap.h"
+
+typedef struct JuliaCatalog JuliaCatalog;
+
+/* `library` is one of Julia's, and tells where that is installed. */
+JuliaCatalog *julia_catalog_new(const Module *library);
+JuliaCatalog *julia_catalog_ref(JuliaCatalog *catalog);
+void julia_catalog_unref(JuliaCatalog *catalog);
+
+typedef struct {
+	const char *path;   /* where it is; Julia's own files were compiled elsewhere */
+	const char *module; /* that of its package, or of a part of Julia; else NULL */
+	bool is_julias;     /* Base, the compiler or the standard library */
+} JuliaFile;
+
+/* For a file's name as a method or DWARF has it. */
+JuliaFile julia_catalog_file(JuliaCatalog *catalog, const char *compiled);
+
+/* Lists a method that may have been inlined. A search is right only if the methods of one name in
+ * one file are all listed, or at least the one that is sought. */
+void julia_catalog_add(JuliaCatalog *catalog, const JuliaMethod *method);
+
+/* The listed method of that name that begins last at or before the line. False if there is none, or
+ * if several modules have one there. */
+bool julia_catalog_find(JuliaCatalog *catalog, const char *name, const char *path, uint32_t line,
+                        JuliaMethod *method);
+
+/* Whether a method that was found only passes keywords on to its body. */
+bool julia_catalog_has_keyword_body(JuliaCatalog *catalog, const JuliaMethod *method);

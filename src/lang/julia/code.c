@@ -1,0 +1,158 @@
+#include "lang/julia/code.h"
+
+#include <stdatomic.h>
+
+#include "module/address_search.h"
+
+/* DWARF ends the name of an inlined function with a semicolon. */
+#define MACRO_EXPANSION "macro expansion;"
+
+static JuliaFacts *_Atomic *facts_of(const JuliaCode *code, const JuliaSymbol *symbol)
+{
+	return &code->facts[symbol - &g_array_index(code->symbols, JuliaSymbol, 0)];
+}
+
+const JuliaFacts *julia_code_facts(const JuliaCode *code, const JuliaSymbol *symbol)
+{
+	return *facts_of(code, symbol);
+}
+
+static const char *module_path(const char *module)
+{
+	g_autofree char *path = g_strconcat(JULIA_MODULE_PATH, module ? "/" : NULL, module, NULL);
+
+	return g_intern_string(path);
+}
+
+/* The innermost place in the method's own file. If one of Julia's macros has made the method for
+ * another module, as @threads does, its file is the one that uses the macro. */
+static JuliaPlace choose_place(JuliaCatalog *catalog, const JuliaMethod *method,
+                               const GArray *places)
+{
+	JuliaPlace chosen = { julia_catalog_file(catalog, method->file), 0 };
+	bool is_julias = chosen.file.is_julias && method->module &&
+	                 g_str_has_prefix(method->module, chosen.file.module);
+
+	for (guint i = 0; i < places->len; i++) {
+		const JuliaPlace *place = &g_array_index(places, JuliaPlace, i);
+		bool leaves_julia = !is_julias && chosen.file.is_julias && !place->file.is_julias;
+
+		if (*place->file.path &&
+		    (i == 0 || (place->line > 0 && (place->file.path == chosen.file.path || leaves_julia))))
+			chosen = *place;
+	}
+	return chosen;
+}
+
+SymbolFrame julia_shown_frame(JuliaCatalog *catalog, const JuliaMethod *method,
+                              const GArray *places)
+{
+	JuliaPlace place = choose_place(catalog, method, places);
+	const char *file = *place.file.path ? place.file.path : NULL;
+
+	return (SymbolFrame){ .function = julia_shown_name(method->name, method->module),
+		                  .declared_file = file,
+		                  .declared_line = file == method->file ? method->line : 0,
+		                  .file = file,
+		                  .line = place.line,
+		                  .module = module_path(method->module) };
+}
+
+static JuliaPlace place_of(JuliaCatalog *catalog, const SymbolFrame *frame)
+{
+	return (JuliaPlace){ julia_catalog_file(catalog, frame->file ? frame->file : ""), frame->line };
+}
+
+static const char *plain_name(const char *function)
+{
+	size_t length = strlen(function);
+	g_autofree char *name =
+	    g_strndup(function, length - (length > 1 && function[length - 1] == ';'));
+
+	return g_intern_string(name);
+}
+
+/* A method that is not found gets the module that its file suggests, if any. */
+static JuliaMethod find_method(JuliaCatalog *catalog, const JuliaFacts *facts,
+                               const SymbolFrame *frame, bool is_inlined)
+{
+	JuliaFile file = place_of(catalog, frame).file;
+	JuliaMethod method = { plain_name(frame->function), file.module, file.path,
+		                   .line = frame->declared_line };
+
+	if (!is_inlined && facts->method.name) {
+		method = facts->method;
+		method.file = julia_catalog_file(catalog, method.file).path;
+	} else if (strstr(method.name, JULIA_TOP_LEVEL)) {
+		method = (JuliaMethod){ JULIA_TOP_LEVEL, .file = file.path };
+	} else if (facts->has_listed_calls) {
+		julia_catalog_find(catalog, method.name, file.path, frame->line, &method);
+	}
+	return method;
+}
+
+/* Macros count as the function that expands them. Where the wrapper of a method with keywords was
+ * inlined, its caller is shown calling the body. */
+static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
+{
+	JuliaCode *code = (JuliaCode *)namer;
+	const JuliaSymbol *symbol = address_search_range(code->symbols, address);
+	if (!symbol || symbol->is_wrapper)
+		return;
+	const JuliaFacts *known = julia_code_facts(code, symbol), none = { 0 };
+	g_autoptr(GArray) found = g_array_copy(frames);
+	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(JuliaPlace));
+
+	g_array_set_size(frames, 0);
+	for (guint left = found->len; left > 0;) {
+		JuliaMethod method =
+		    find_method(code->catalog, known ? known : &none,
+		                &g_array_index(found, SymbolFrame, left - 1), frames->len > 0);
+
+		g_array_set_size(places, 0);
+		do {
+			JuliaPlace place = place_of(code->catalog, &g_array_index(found, SymbolFrame, --left));
+			g_array_append_val(places, place);
+		} while (left > 0 && strcmp(g_array_index(found, SymbolFrame, left - 1).function,
+		                            MACRO_EXPANSION) == 0);
+		SymbolFrame shown = julia_shown_frame(code->catalog, &method, places);
+
+		if (frames->len == 0 || !julia_catalog_has_keyword_body(code->catalog, &method))
+			g_array_prepend_val(frames, shown);
+	}
+}
+
+void julia_code_set_facts(JuliaCode *code, const JuliaSymbol *symbol, JuliaFacts facts)
+{
+	JuliaFacts *copy = g_memdup2(&facts, sizeof facts);
+
+	if (!atomic_compare_exchange_strong(facts_of(code, symbol), &(JuliaFacts *){ NULL }, copy))
+		g_free(copy);
+}
+
+static void code_free(CodeNamer *namer)
+{
+	JuliaCode *code = (JuliaCode *)namer;
+
+	for (guint i = 0; i < code->symbols->len; i++)
+		g_free(code->facts[i]);
+	g_free(code->facts);
+	g_array_unref(code->symbols);
+	julia_catalog_unref(code->catalog);
+	g_free(code);
+}
+
+JuliaCode *julia_code_of(Module *module, JuliaCatalog *catalog, Module *process)
+{
+	if (module->namer)
+		return (JuliaCode *)module->namer;
+	JuliaCode *code = g_new(JuliaCode, 1);
+
+	*code = (JuliaCode){ { rename_frames, code_free, process },
+		                 julia_catalog_ref(catalog),
+		                 .symbols = julia_list_symbols(module->elf) };
+	code->facts = g_malloc0_n(code->symbols->len, sizeof *code->facts);
+	if (!atomic_compare_exchange_strong(&module->namer, &(CodeNamer *){ NULL }, &code->namer))
+		code_free(&code->namer);
+	return (JuliaCode *)module->namer;
+}

@@ -1,0 +1,16 @@
+/* Lists in a catalog the methods that compiled code may have inlined. DWARF has only their names
+ * and files, and neither their modules nor their first lines. */
+#pragma once
+
+#include "lang/julia/catalog.h"
+
+/* For the thread that uses `heap`. */
+typedef struct JuliaInlined JuliaInlined;
+
+JuliaInlined *julia_inlined_new(JuliaHeap *heap);
+void julia_inlined_free(JuliaInlined *inlined);
+
+/* For a compiled function. `instance` and `module` may be 0, and `object` is NULL in an image.
+ * Returns whether the catalog can be searched for what the function has inlined. */
+bool julia_inlined_list(JuliaInlined *inlined, JuliaCatalog *catalog, uint64_t instance,
+                        uint64_t module, const ElfFile *object);

@@ -1,0 +1,99 @@
+#include "lang/julia/julia.h"
+
+#include "lang/julia/code.h"
+#include "lang/julia/objects.h"
+#include "lang/julia/roles.h"
+#include "lang/julia/weave.h"
+
+static bool is_in(Module *module)
+{
+	return julia_is_library(module, "libjulia-codegen");
+}
+
+static void image_free(void *data)
+{
+	JuliaImage *image = data;
+
+	if (image && image->functions)
+		g_array_unref(image->functions);
+	g_free(image);
+}
+
+/* Julia's loader opens the compiler after the runtime. */
+static void *open_process(const RuntimeHost *host, const CodeMapping *code)
+{
+	const CodeMapping *runtime = julia_find_library(host->maps, "libjulia-internal");
+	const char *refusal = NULL;
+	JuliaHeap *heap = runtime ? julia_heap_new(host->maps, &refusal) : NULL;
+
+	if (refusal)
+		g_ptr_array_add(host->notes, (void *)(uintptr_t)refusal);
+	if (!heap)
+		return NULL;
+	JuliaProcess *process = g_new(JuliaProcess, 1);
+
+	*process = (JuliaProcess){
+		julia_catalog_new(code->module),
+		module_set_add_named(host->modules, host->maps->tid, JULIA_MODULE_PATH),
+		runtime->module,
+		julia_roles_read(runtime->module->elf),
+		.heap = heap,
+		.inlined = julia_inlined_new(heap),
+		.images = g_hash_table_new_full(NULL, NULL, NULL, image_free),
+	};
+	g_mutex_init(&process->lock);
+	return process;
+}
+
+static void close_process(void *state)
+{
+	JuliaProcess *process = state;
+
+	g_hash_table_unref(process->images);
+	julia_inlined_free(process->inlined);
+	julia_heap_free(process->heap);
+	maps_unref(process->maps);
+	g_mutex_clear(&process->lock);
+	g_array_unref(process->roles);
+	julia_catalog_unref(process->catalog);
+	g_free(process);
+}
+
+static void follow_maps(void *state, const RuntimeHost *host)
+{
+	JuliaProcess *process = state;
+
+	process->heap->tid = host->maps->tid;
+	if (host->maps->generated)
+		julia_objects_attach(host->modules, host->maps->generated, process->heap);
+	g_mutex_lock(&process->lock);
+	maps_unref(process->maps);
+	process->maps = maps_ref((Maps *)(uintptr_t)host->maps);
+	g_mutex_unlock(&process->lock);
+}
+
+static void *capture(void *state, const StillThread *thread)
+{
+	return thread->chain ? julia_copy_stack_pieces(state, thread->tid, thread->chain) : NULL;
+}
+
+static void free_capture(void *pieces)
+{
+	g_array_unref(pieces);
+}
+
+static void weave(void *state, const void *pieces, CallChain *chain)
+{
+	julia_weave(state, pieces, chain);
+}
+
+const Language julia_language = {
+	.is_in = is_in,
+	.open = open_process,
+	.close = close_process,
+	.follow_maps = follow_maps,
+	.capture = capture,
+	.free_capture = free_capture,
+	.weave = weave,
+	.weaves_from_memory = true,
+};
