@@ -16,7 +16,9 @@ typedef enum {
 	BY_BOTH,
 	BY_MODULE,
 	BY_FILE,
+	BY_DIRECTORY,
 	BY_LINE,
+	BY_PATH,
 	BY_NUMBER
 } Distinction;
 
@@ -59,8 +61,8 @@ static char *distinguish(const Names *names, const Profile *profile, uint32_t id
                          const char *shared, Distinction how, uint32_t number)
 {
 	const ProfileFunction *function = profile_function(profile, id);
-	const char *module = profile_module(profile, function->module)->name;
-	const char *file = text_base_name(profile_file(profile, function->file)->path);
+	const ProfileModule *module = profile_module(profile, function->module);
+	const char *path = profile_file(profile, function->file)->path, *file = text_base_name(path);
 	NameStyle style = {
 		.ellipsis = names->ellipsis,
 		.template_depth = how != BY_PARAMETERS,
@@ -68,42 +70,51 @@ static char *distinguish(const Names *names, const Profile *profile, uint32_t id
 		.parameters = how == BY_PARAMETERS || how == BY_BOTH,
 	};
 
-	switch (how) {
-	case BY_PARAMETERS:
-	case BY_FIRST_ARGUMENT:
-	case BY_TEMPLATE:
-	case BY_BOTH:
+	if (how <= BY_BOTH)
 		return name_shorten(function->name, style);
-	case BY_MODULE:
-		if (*module == '[')
-			return g_strdup_printf("%s %s", shared, module);
-		return *module ? g_strdup_printf("%s [%s]", shared, module) : g_strdup(shared);
-	case BY_FILE:
-		return *file ? g_strdup_printf("%s [%s]", shared, file) : g_strdup(shared);
-	case BY_LINE:
-		return *file ? g_strdup_printf("%s [%s:%u]", shared, file, function->line)
-		             : g_strdup(shared);
-	default:
+	if (how == BY_NUMBER)
 		return g_strdup_printf("%s #%u", shared, number);
-	}
+	/* A script's `main` keeps its name beside its interpreter's. */
+	if (how == BY_MODULE ? !*module->name || profile_module_is_interpreted(module) : !*file)
+		return g_strdup(shared);
+	if (how == BY_MODULE)
+		return g_strdup_printf(*module->name == '[' ? "%s %s" : "%s [%s]", shared, module->name);
+	if (how == BY_LINE)
+		return g_strdup_printf("%s [%s:%u]", shared, file, function->line);
+	return g_strdup_printf("%s [%s]", shared,
+	                       how == BY_FILE        ? file
+	                       : how == BY_DIRECTORY ? text_name_in_directory(path)
+	                                             : path);
 }
 
+/* Names the members that are not `settled`, and settles those whose name is their own. Forms of
+ * the name itself must serve all members or none. Returns whether all are settled. */
 static bool name_group(Names *names, const Profile *profile, const char *shared,
-                       const GArray *group, Distinction how)
+                       const GArray *group, Distinction how, bool *settled)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) repeated = g_hash_table_new(g_str_hash, g_str_equal);
 
 	for (uint32_t i = 0; i < group->len; i++) {
 		uint32_t id = g_array_index(group, uint32_t, i);
-		g_autofree char *name = distinguish(names, profile, id, shared, how, i + 1);
-		g_free(names->shown->pdata[id]);
-		names->shown->pdata[id] = text_printable(name);
-		if (how <= BY_BOTH && strlen(name) > DISTINCT_NAME_MAX)
-			return false;
-		if (!g_hash_table_add(seen, names->shown->pdata[id]))
+		void **shown = &names->shown->pdata[id];
+		g_autofree char *name =
+		    settled[i] ? NULL : distinguish(names, profile, id, shared, how, i + 1);
+
+		if (name) {
+			g_free(*shown);
+			*shown = text_printable(name);
+		}
+		if (!g_hash_table_add(seen, *shown))
+			g_hash_table_add(repeated, *shown);
+		if (how <= BY_BOTH &&
+		    (g_hash_table_size(repeated) > 0 || (name && strlen(name) > DISTINCT_NAME_MAX)))
 			return false;
 	}
-	return true;
+	for (uint32_t i = 0; i < group->len; i++)
+		settled[i] |=
+		    !g_hash_table_contains(repeated, names_get(names, g_array_index(group, uint32_t, i)));
+	return how == BY_NUMBER || g_hash_table_size(repeated) == 0;
 }
 
 void names_update(Names *names, const Profile *profile)
@@ -127,9 +138,12 @@ void names_update(Names *names, const Profile *profile)
 		g_array_append_val(group, id);
 	}
 	g_hash_table_iter_init(&iterator, collided);
-	while (g_hash_table_iter_next(&iterator, &shared, &members))
-		for (Distinction how = first; !name_group(names, profile, shared, members, how);)
+	while (g_hash_table_iter_next(&iterator, &shared, &members)) {
+		g_autofree bool *settled = g_new0(bool, ((GArray *)members)->len);
+
+		for (Distinction how = first; !name_group(names, profile, shared, members, how, settled);)
 			how++;
+	}
 }
 
 const char *names_get(const Names *names, uint32_t function)

@@ -144,10 +144,12 @@ static Origin apply_rules(const Profile *profile, RuleSet rules, const char *nam
 	const OriginRule *rule;
 
 	EACH_RULE(rule, rules) {
-		if (rule->short_names && !plain)
-			plain = name_shorten(name, (NameStyle){ 0 });
+		if (rule->short_names) {
+			plain = plain ? plain : name_shorten(name, (NameStyle){ 0 });
+			if (!matches_name(rule->short_names, plain + strspn(plain, "<&")))
+				continue;
+		}
 		if ((!rule->names || matches_name(rule->names, name)) &&
-		    (!rule->short_names || matches_name(rule->short_names, plain + strspn(plain, "<&"))) &&
 		    (!rule->test || rule->test(profile, name, file)))
 			return rule->origin;
 	}

@@ -6,7 +6,6 @@
 #include "compare/same_names.h"
 #include "text/shared_name.h"
 #include "text/shorten.h"
-#include "text/text.h"
 
 /* What two functions must share, besides a name. */
 enum { SAME_MODULE = 1, SAME_FILE = 2, SAME_LINE = 4, ANY_PARAMETERS = 8 };
@@ -140,9 +139,13 @@ static char *make_key(const Matcher *matcher, uint32_t id, int criteria)
 
 	if (criteria & SAME_FILE && !(criteria & SAME_MODULE) && !*path)
 		return NULL;
+	/* A script may have been renamed, but libraries' files all have names such as <module>. */
+	if (!(criteria & SAME_FILE) && profile_module_is_interpreted(module_of(matcher, id)) &&
+	    !g_array_index(matcher->set->own, bool, id))
+		return NULL;
 	return g_strdup_printf("%u/%s/%s/%s", criteria & SAME_LINE ? function->line : 0,
 	                       criteria & SAME_MODULE ? module_of(matcher, id)->name : "",
-	                       criteria & SAME_FILE ? text_base_name(path) : "", bare ? bare : name);
+	                       criteria & SAME_FILE ? same_names_file(path) : "", bare ? bare : name);
 }
 
 /* Of the groups that `id` may join, the one with the nearest line; 0 if there is none. */
@@ -303,9 +306,7 @@ uint32_t *matching_find(const RunSet *set, Profile *matched)
 	for (size_t i = 0; i < G_N_ELEMENTS(passes); i++)
 		join_alike(&matcher, passes[i]);
 	join_sharers(&matcher);
-	for (uint32_t id = 1; id < profile->modules->len; id++)
-		profile_add_module(matched, profile_module(profile, id)->path,
-		                   profile_module(profile, id)->build_id);
+	profile_append(matched, TABLE_MODULES, profile_module(profile, 1), profile->modules->len - 1);
 	/* A leader's id is the lowest of its group. */
 	for (uint32_t id = 1; id < profile->functions->len; id++)
 		ids[id] =

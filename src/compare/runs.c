@@ -77,6 +77,7 @@ static uint32_t intern_module(RunSet *set, Side side, const ProfileModule *modul
 
 	if (id == set->profile->modules->len) {
 		profile_add_module(set->profile, module->path, module->build_id);
+		profile_module(set->profile, id)->symbols = profile_string(set->profile, module->symbols);
 		g_array_append_val(set->module_sides, side);
 	}
 	return id;

@@ -32,9 +32,15 @@ static int by_place(const void *left, const void *right)
 	return (a->line > b->line) - (a->line < b->line);
 }
 
+const char *same_names_file(const char *path)
+{
+	return g_str_has_suffix(path, "/__init__.py") ? text_name_in_directory(path)
+	                                              : text_base_name(path);
+}
+
 static char *make_key(const Profile *profile, const ProfileFunction *function)
 {
-	return g_strconcat(text_base_name(profile_file(profile, function->file)->path), "/",
+	return g_strconcat(same_names_file(profile_file(profile, function->file)->path), "/",
 	                   function->name, NULL);
 }
 

@@ -11,3 +11,6 @@ typedef struct {
 
 /* An array of FunctionPair. The modules of a pair need not be builds of one program. */
 GArray *same_names_pair(const RunSet *set);
+
+/* The part of a source file's path that is the same wherever a program is built or installed. */
+const char *same_names_file(const char *path);

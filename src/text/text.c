@@ -51,6 +51,14 @@ const char *text_base_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+const char *text_name_in_directory(const char *path)
+{
+	size_t length = (size_t)(text_base_name(path) - path);
+	const char *slash = length > 0 ? memrchr(path, '/', length - 1) : NULL;
+
+	return slash ? slash + 1 : path;
+}
+
 void text_append_time(GString *text, double ns)
 {
 	const char *unit = "s";

@@ -22,6 +22,9 @@ static inline bool text_is_word(char character)
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
 
+/* The last two components of a path. */
+const char *text_name_in_directory(const char *path);
+
 /* Appends a time to three digits, in the unit that suits it: "1.25 s", "40.0 ms", "3.10 us". */
 void text_append_time(GString *text, double ns);
 

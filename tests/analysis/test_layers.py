@@ -1,13 +1,16 @@
 """A language's frames and --native, on a profile whose contents are known."""
 
 import contextlib
+import gzip
+import json
 import re
 import sqlite3
+from pathlib import Path
 
 import pytest
 
 import export_readers
-from profiles import script, shop
+from profiles import Builder, script, shop
 from recording import rows, share, stacks
 from support import cgattach
 
@@ -51,12 +54,25 @@ def test_compare_follows_the_view():
     assert "long_mul" in native and "dumps" not in native
 
 
+def test_compare_follows_a_renamed_script_but_keeps_packages_apart():
+    for side, name, packages in ("a", "old.py", ["json", "re"]), ("b", "new.py", ["csv", "json"]):
+        b = Builder(started_us=ord(side))
+        python = b.module("[python]", "runtime", build_id="")
+        for path in [f"/src/{name}", *(f"/lib/python3.9/{each}/__init__.py" for each in packages)]:
+            b.sample([b.at((b.function("<module>", b.file(path), 1, python), 1))], 100)
+        b.write(f"{side}.cgp")
+    compared = json.loads(cgattach("compare", "a.cgp", "b.cgp", "--format", "json").stdout)
+    assert sorted(row["file"] for row in compared["rows"]) == [
+        *(f"/lib/python3.9/{each}/__init__.py" for each in ["csv", "json", "re"]), "/src/new.py"]
+
+
 @pytest.mark.parametrize("kind", export_readers.READERS)
 def test_exports(kind):
     script().write()
     whole, functions = export_readers.read(kind)
     assert functions["total"] == (0.6 * whole, 0.6 * whole) and "long_mul" not in functions
-    assert b"/src/job.py" in export_readers.export(kind).read_bytes() or kind == "pprof"
+    data = Path(f"out.{kind}").read_bytes()
+    assert b"/src/job.py" in (gzip.decompress(data) if kind == "pprof" else data)
 
 
 def test_browser_switches_the_view(terminal):

@@ -74,16 +74,32 @@ static void test_collisions(void)
 		{ "init", 1, 2, 4, "init [b.c]" },
 		{ "crc", 1, 0, 0, "crc [app]" },
 		{ "crc", 2, 0, 0, "crc [libz.so]" },
+		{ "main", 1, 1, 9, "main [app]" },
+		{ "main", 3, 3, 9, "main" },
+		{ "<module>", 3, 3, 1, "<module> [job.py]" },
+		{ "<module>", 3, 4, 1, "<module> [json/__init__.py]" },
+		{ "<module>", 3, 5, 1, "<module> [/py/a/core/__init__.py]" },
+		{ "<module>", 3, 6, 1, "<module> [/py/b/core/__init__.py]" },
+		{ "<lambda>", 3, 3, 4, "<lambda> [job.py:4]" },
+		{ "<lambda>", 3, 3, 7, "<lambda> [job.py:7]" },
 		{ "alone(int)", 1, 0, 0, "alone" },
 	};
+	static const char *const files[] = { "/src/a.c",
+		                                 "/src/b.c",
+		                                 "/src/job.py",
+		                                 "/py/json/__init__.py",
+		                                 "/py/a/core/__init__.py",
+		                                 "/py/b/core/__init__.py" };
 	g_autoptr(Profile) profile = profile_new();
 	g_autoptr(Names) names = names_new(true);
 	uint32_t first = profile->functions->len;
 
 	profile_add_module(profile, "/bin/app", "");
 	profile_add_module(profile, "/lib/libz.so", "");
-	profile_intern_file(profile, "/src/a.c");
-	profile_intern_file(profile, "/src/b.c");
+	profile_append(profile, TABLE_MODULES,
+	               &(ProfileModule){ "[python]", .symbols = SYMBOLS_OF_RUNTIME }, 1);
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+		profile_intern_file(profile, files[i]);
 	for (uint32_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		profile_intern_function(profile, &(ProfileFunction){ cases[i].full, cases[i].module,
 		                                                     cases[i].file, cases[i].line });
