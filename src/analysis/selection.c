@@ -119,8 +119,13 @@ static Cost *sum_samples(Selection *selection)
 		if (!selection_admits(selection, sample.thread, sample.stack))
 			continue;
 		Cost cost = sample_wall_cost(&sample);
-		cost_add(&selection->states[sample.state], cost);
-		cost_add(&selection->threads[sample.thread].states[sample.state], cost);
+		if (sample.is_task) {
+			cost_add(&selection->task_waits, cost);
+			selection->threads[sample.thread].is_tasks = true;
+		} else {
+			cost_add(&selection->states[sample.state], cost);
+			cost_add(&selection->threads[sample.thread].states[sample.state], cost);
+		}
 		cost = sample_cost(&sample, metric);
 		if (cost_is_zero(cost))
 			continue;

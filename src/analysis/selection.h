@@ -9,6 +9,7 @@
 typedef struct {
 	Cost cost;                /* in the filter's metric */
 	Cost states[STATE_COUNT]; /* wall time, whatever the metric */
+	bool is_tasks;            /* it is no thread, but stands for a process's tasks */
 } ThreadCost;
 
 /* Whether the thread has samples in any state. */
@@ -28,6 +29,7 @@ typedef struct {
 	bool exact;               /* every allocation or event has its stack */
 	double variance;          /* of the total, summed from its StackAmounts; 0 for time */
 	Cost states[STATE_COUNT]; /* wall time that passes the filter, whatever the metric */
+	Cost task_waits;          /* likewise; it is no thread's, so it is in no state */
 	Totals *totals;
 	Counts *counts; /* NULL without probes. Its times are CPU time if the metric is not a time. */
 

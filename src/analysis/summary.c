@@ -38,7 +38,7 @@ static void count_threads(Summary *summary, const Selection *selection)
 	for (uint32_t id = 0; id < profile->threads->len; id++) {
 		if (!thread_cost_exists(&selection->threads[id]))
 			continue;
-		summary->threads++;
+		summary->threads += !selection->threads[id].is_tasks;
 		summary->processes += !seen[profile_thread(profile, id)->process];
 		seen[profile_thread(profile, id)->process] = true;
 	}
@@ -381,6 +381,10 @@ static void collect_warnings(Summary *summary, const Selection *selection, bool 
 		text_add_note(summary->warnings,
 		              "%.1f%% is in stacks with none of your code, which --mine leaves whole.",
 		              unowned_pct);
+	if (selection->filter.metric == METRIC_WAIT && !cost_is_zero(selection->task_waits))
+		text_add_note(summary->warnings,
+		              "%.0f%% of this is goroutines' waiting, which is in no thread's time.",
+		              percent(selection->task_waits.amount, selection->total.amount));
 	warn_of_metric(summary, selection);
 	if (counters->short_transfers > 0)
 		text_add_note(summary->warnings,

@@ -32,8 +32,9 @@ bool sample_clip(const Filter *filter, ProfileSample *sample)
 static bool add_to(ProfileSample *sum, const ProfileSample *sample)
 {
 	if (sum->stack != sample->stack || sum->thread != sample->thread || sum->wait != sample->wait ||
-	    sum->state != sample->state || sample->count > UINT32_MAX - sum->count ||
-	    sample->wall_ns > INT64_MAX - sum->wall_ns || sample->cpu_ns > INT64_MAX - sum->cpu_ns)
+	    sum->state != sample->state || sum->is_task != sample->is_task ||
+	    sample->count > UINT32_MAX - sum->count || sample->wall_ns > INT64_MAX - sum->wall_ns ||
+	    sample->cpu_ns > INT64_MAX - sum->cpu_ns)
 		return false;
 	sum->count += sample->count;
 	sum->wall_ns += sample->wall_ns;
@@ -70,10 +71,34 @@ bool totals_check_filter(const Profile *profile, const Filter *filter, GError **
 	return false;
 }
 
+bool task_wait_clip(const Filter *filter, const ProfileTaskWait *row, ProfileSample *sample)
+{
+	/* Like CPU time in a sample, its amount is spread evenly over its window. */
+	ProfileSample window = { row->time_ns, row->window_ns, row->wall_ns, .count = row->count };
+	if (!sample_clip(filter, &window))
+		return false;
+
+	*sample = (ProfileSample){ window.time_ns, window.cpu_ns, 0,
+		                       window.count,   row->thread,   row->stack,
+		                       row->wait,      STATE_BLOCKED, .is_task = true };
+	return true;
+}
+
+/* `latest` has, by hash, the last sum that had it. */
+static void add_to_sums(Totals *totals, uint32_t *latest, size_t slots, const ProfileSample *sample)
+{
+	uint32_t *index = &latest[hash(sample) & (slots - 1)];
+
+	if (*index >= totals->sums->len || !add_to(totals_at(totals, *index), sample)) {
+		*index = totals->sums->len;
+		g_array_append_vals(totals->sums, sample, 1);
+	}
+}
+
 Totals *totals_new(const Profile *profile, const Filter *filter)
 {
 	size_t slots = (size_t)2 << g_bit_storage((gulong)profile->stacks->len + profile->threads->len);
-	g_autofree uint32_t *latest = g_new0(uint32_t, slots); /* by hash, the last sum that had it */
+	g_autofree uint32_t *latest = g_new0(uint32_t, slots);
 	Totals totals = { filter->from_ns, filter->to_ns,
 		              .sums = g_array_new(FALSE, FALSE, sizeof(ProfileSample)) };
 
@@ -90,11 +115,13 @@ Totals *totals_new(const Profile *profile, const Filter *filter)
 				continue;
 			sample = &part;
 		}
-		uint32_t *index = &latest[hash(sample) & (slots - 1)];
-		if (*index >= totals.sums->len || !add_to(totals_at(&totals, *index), sample)) {
-			*index = totals.sums->len;
-			g_array_append_vals(totals.sums, sample, 1);
-		}
+		add_to_sums(&totals, latest, slots, sample);
+	}
+	for (uint32_t i = 0; i < profile->task_waits->len; i++) {
+		ProfileSample sample;
+
+		if (task_wait_clip(filter, profile_task_wait(profile, i), &sample))
+			add_to_sums(&totals, latest, slots, &sample);
 	}
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		totals.exact[metric] =

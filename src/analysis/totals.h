@@ -42,15 +42,20 @@ static inline Cost sample_wall_cost(const ProfileSample *sample)
 	return (Cost){ (double)sample->wall_ns, sample->count };
 }
 
-/* What a sample weighs in a metric of time; zero if it does not carry that. */
+/* What a sample weighs in a metric of time; zero if it does not carry that. Wall time is that of
+ * threads, so it leaves out the waits of tasks. */
 static inline Cost sample_cost(const ProfileSample *sample, Metric metric)
 {
 	const MetricInfo *info = &metrics[metric];
 
-	if (!(sample->state == STATE_RUNNING ? info->time.running : info->time.waiting))
+	if (!(sample->state == STATE_RUNNING ? info->time.running : info->time.waiting) ||
+	    (sample->is_task && info->time.running))
 		return (Cost){ 0 };
 	return (Cost){ (double)(info->time.waiting ? sample->wall_ns : sample->cpu_ns), sample->count };
 }
 
 /* Cuts `sample` down to what lies in the filter's time range; false if nothing does. */
 bool sample_clip(const Filter *filter, ProfileSample *sample);
+
+/* The same for the waits of tasks, which are given as a blocked sample. */
+bool task_wait_clip(const Filter *filter, const ProfileTaskWait *row, ProfileSample *sample);

@@ -40,17 +40,27 @@ static void add_streak(GArray *streaks, Streak streak)
 		g_array_append_val(streaks, streak);
 }
 
+static void add_sample(GPtrArray *threads, const Selection *selection, const ProfileSample *sample)
+{
+	if (selection_admits(selection, sample->thread, sample->stack))
+		add_streak(threads->pdata[sample->thread],
+		           (Streak){ shown_stack_id(selection->shown, sample->stack),
+		                     sample_cost(sample, selection->filter.metric).amount });
+}
+
 static void add_samples(GPtrArray *threads, const Selection *selection)
 {
-	for (uint32_t i = 0; i < selection->profile->samples->len; i++) {
-		ProfileSample sample = *profile_sample(selection->profile, i);
+	const Profile *profile = selection->profile;
+	ProfileSample sample;
 
-		if (selection_admits(selection, sample.thread, sample.stack) &&
-		    sample_clip(&selection->filter, &sample))
-			add_streak(threads->pdata[sample.thread],
-			           (Streak){ shown_stack_id(selection->shown, sample.stack),
-			                     sample_cost(&sample, selection->filter.metric).amount });
+	for (uint32_t i = 0; i < profile->samples->len; i++) {
+		sample = *profile_sample(profile, i);
+		if (sample_clip(&selection->filter, &sample))
+			add_sample(threads, selection, &sample);
 	}
+	for (uint32_t i = 0; i < profile->task_waits->len; i++)
+		if (task_wait_clip(&selection->filter, profile_task_wait(profile, i), &sample))
+			add_sample(threads, selection, &sample);
 }
 
 static void add_weights(GPtrArray *threads, const Selection *selection)

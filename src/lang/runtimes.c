@@ -269,6 +269,18 @@ void runtimes_prepare(const Runtimes *runtimes, pid_t tid, uint64_t thread_point
 	}
 }
 
+const TaskReader *runtimes_task_reader(const Runtimes *runtimes, void **state)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->tasks) {
+			*state = runtime->state;
+			return runtime->language->tasks;
+		}
+	}
+	return NULL;
+}
+
 RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thread)
 {
 	if (!runtimes)

@@ -33,6 +33,9 @@ const Compiler *runtimes_find_compiler(const Module *module, CompilerPart *part)
 void *runtimes_open_compiler(const Maps *maps, const Compiler **compiler);
 const char *runtimes_probe_refusal(Module *module);
 
+/* The reader of the first runtime that has tasks, and the state to give it; or NULL. */
+const TaskReader *runtimes_task_reader(const Runtimes *runtimes, void **state);
+
 /* What the runtimes add to one sample. It keeps them open, and may pass to another thread. */
 typedef struct RuntimeSample RuntimeSample;
 

@@ -45,6 +45,7 @@ Profile *profile_new(void)
 
 	profile->strings = g_string_chunk_new(1 << 16);
 	profile->notes = g_ptr_array_new();
+	profile->listed_tasks = g_array_new(FALSE, FALSE, sizeof(ListedTask));
 	profile->renamed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	profile->relocated = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	EACH_FIELD(field, TABLE_PROPERTIES)
@@ -74,6 +75,7 @@ void profile_free(Profile *profile)
 			g_array_unref(array);
 		}
 	}
+	g_array_unref(profile->listed_tasks);
 	g_array_unref(profile->renamed);
 	g_array_unref(profile->relocated);
 	g_ptr_array_unref(profile->notes);

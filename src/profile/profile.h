@@ -25,6 +25,7 @@
 #define profile_gauge(profile, id) PROFILE_AT(profile, gauges, ProfileGauge, id)
 #define profile_collections(profile, id) PROFILE_AT(profile, collections, ProfileCollections, id)
 #define profile_heap_site(profile, id) PROFILE_AT(profile, heap_sites, ProfileHeapSite, id)
+#define profile_task_wait(profile, id) PROFILE_AT(profile, task_waits, ProfileTaskWait, id)
 #define profile_sample(profile, id) PROFILE_AT(profile, samples, ProfileSample, id)
 
 /* The best name that is known for what a thread waited on. */
@@ -124,3 +125,9 @@ char **profile_uncounted(const Profile *profile);
 
 /* Does nothing if the note is there already. */
 void profile_add_note(Profile *profile, const char *note);
+
+/* Whether a wait is on something in memory: a futex, or what a task waits on. */
+static inline bool profile_wait_is_lock(const ProfileWait *wait)
+{
+	return wait->role != ROLE_UNKNOWN || g_strcmp0(wait->call, FUTEX_CALL) == 0;
+}

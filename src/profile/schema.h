@@ -303,6 +303,16 @@ static const SchemaField collections_fields[] = {
 	{ FIELD(ProfileCollections, is_timed), FLAG, .merge = MERGE_KEY },
 };
 
+static const SchemaField task_waits_fields[] = {
+	{ FIELD(ProfileTaskWait, time_ns), AMOUNT },
+	{ FIELD(ProfileTaskWait, window_ns), AMOUNT },
+	{ FIELD(ProfileTaskWait, wall_ns), AMOUNT, .merge = MERGE_SUM },
+	{ FIELD(ProfileTaskWait, count), NUMBER, .merge = MERGE_SUM },
+	{ FIELD(ProfileTaskWait, thread), ID(TABLE_THREADS), .merge = MERGE_KEY },
+	{ FIELD(ProfileTaskWait, stack), SAMPLED_STACK, .merge = MERGE_KEY },
+	{ FIELD(ProfileTaskWait, wait), ID(TABLE_WAITS), .merge = MERGE_KEY },
+};
+
 /* A table has one name in the file, in Profile and in the lists of fields above. */
 #define TABLE(table, Entry, growth)                                                                \
 	.name = #table, table##_fields, G_N_ELEMENTS(table##_fields), growth, sizeof(Entry)
@@ -334,6 +344,7 @@ static const SchemaTable schema_tables[TABLE_COUNT] = {
 	[TABLE_HEAP_SITES] = { ARRAY(heap_sites, ProfileHeapSite, GROWTH_UPDATED) },
 	[TABLE_GAUGES] = { ARRAY(gauges, ProfileGauge, GROWTH_STREAM) },
 	[TABLE_COLLECTIONS] = { ARRAY(collections, ProfileCollections, GROWTH_STREAM), AFTER_0_1_0 },
+	[TABLE_TASK_WAITS] = { ARRAY(task_waits, ProfileTaskWait, GROWTH_STREAM), AFTER_0_1_0 },
 };
 
 #define EACH_FIELD(field, table)                                                                   \

@@ -41,6 +41,7 @@ typedef enum {
 	TABLE_HEAP_SITES,
 	TABLE_GAUGES,
 	TABLE_COLLECTIONS,
+	TABLE_TASK_WAITS,
 	TABLE_COUNT,
 } TableId;
 
@@ -145,6 +146,7 @@ typedef enum {
 	ROLE_JOIN,
 	ROLE_GIL,  /* one entry stands for all the futexes in it */
 	ROLE_SYNC, /* a language's queue, event or lock; one entry stands for all of one kind */
+	ROLE_CHANNEL,
 	ROLE_COUNT
 } WaitRole;
 
@@ -189,8 +191,30 @@ typedef struct {
 	uint32_t wait; /* may be set in any state: a thread can run inside a call */
 	ThreadState state;
 	bool woke; /* of a blocked row: the thread has run since its last row, so this is a new wait */
+	bool is_task;   /* it was made from a ProfileTaskWait, and is no thread's time; never saved */
 	uint32_t holds; /* the mutexes that the thread held, of those that lately had sleepers */
 } ProfileSample;
+
+/* The time for which a process's tasks, such as goroutines, waited at one place, within the
+ * `window_ns` from `time_ns` on. Many can wait at once. Their `thread` has no samples. */
+typedef struct {
+	int64_t time_ns, window_ns;
+	int64_t wall_ns;
+	uint32_t count, thread, stack, wait;
+} ProfileTaskWait;
+
+/* One task, for `dump`. */
+typedef struct {
+	const char *noun, *state; /* "goroutine", "chan receive" */
+	uint64_t id;
+	int64_t waited_ns; /* at least */
+	uint32_t process;
+	int32_t tid;    /* of the thread that has it, or 0 */
+	uint32_t stack; /* STACK_EMPTY if it cannot be read */
+	uint32_t wait;
+	uint32_t creator; /* the location that started it, or 0 */
+	bool is_system;   /* the runtime's own */
+} ListedTask;
 
 /* What a probe does. Every bit implies PROBE_COUNTS. */
 enum { PROBE_COUNTS = 1, PROBE_TIMES = 2, PROBE_LINES = 4, PROBE_FRAMES = 8 };
@@ -337,12 +361,13 @@ typedef struct {
 	GPtrArray *notes;       /* const char *: warnings and hints for whoever reads the profile */
 
 	GArray *modules, *files, *functions, *code, *labels, *frames, *locations, *stacks;
-	GArray *processes, *threads, *waits, *holds, *samples;
+	GArray *processes, *threads, *waits, *holds, *samples, *task_waits;
 	GArray *probes, *visits, *spans, *events, *allocations, *heap_sites, *gauges, *collections;
 	ProfileSizes sizes[SIZE_CLASSES];
 
 	/* Counts changes to entries already added: module symbols, thread and process names, waits. */
 	uint64_t revision;
+	GArray *listed_tasks;  /* ListedTask; never saved */
 	GArray *renamed;       /* uint32_t: the locations whose only frame was replaced, in turn */
 	GArray *relocated;     /* uint32_t: the stacks whose location was replaced, in turn */
 	GStringChunk *strings; /* for profile_string() */

@@ -5,6 +5,7 @@
 #include "record/heap_log.h"
 #include "record/kernel_frames.h"
 #include "record/probe_log.h"
+#include "record/task_log.h"
 #include "record/wait_table.h"
 #include "symbols/jit_advice.h"
 #include "unwind/unwinder.h"
@@ -196,12 +197,17 @@ static void end_thread(ProfileBuilder *builder, RecordedThread *thread, const Ca
 		thread_table_retire(&builder->threads, thread);
 }
 
-static void add_collections(ProfileBuilder *builder, RecordedThread *thread, ProfileCollections row)
+static uint32_t process_id(ProfileBuilder *builder, RecordedThread *thread)
 {
 	uint32_t id = thread_table_id(&builder->threads, thread);
 
+	return profile_thread(builder->profile, id)->process;
+}
+
+static void add_collections(ProfileBuilder *builder, RecordedThread *thread, ProfileCollections row)
+{
 	row.time_ns = MAX(row.time_ns - builder->origin_ns, 0);
-	row.process = profile_thread(builder->profile, id)->process;
+	row.process = process_id(builder, thread);
 	g_array_append_val(builder->profile->collections, row);
 }
 
@@ -227,6 +233,9 @@ static void add_capture(ProfileBuilder *builder, const Capture *capture, StackId
 		break;
 	case CAPTURE_COLLECTIONS:
 		add_collections(builder, thread, *capture->collections);
+		break;
+	case CAPTURE_TASKS:
+		task_log_add(&builder->stacks, capture, process_id(builder, thread), builder->origin_ns);
 		break;
 	case CAPTURE_EXIT:
 	case CAPTURE_RELEASE:

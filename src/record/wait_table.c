@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 /* After an exec or a dlclose, the same address can be another variable. */
-static uint32_t futex_id(const StackTable *table, uint32_t process, const MapsSpan *maps,
-                         uint64_t address, WaitRole role)
+static uint32_t lock_id(const StackTable *table, uint32_t process, const MapsSpan *maps,
+                        const char *call, uint64_t address, WaitRole role)
 {
 	Profile *profile = table->profile;
 	CodeAddress place = maps_span_find_variable(maps, address);
@@ -14,9 +14,8 @@ static uint32_t futex_id(const StackTable *table, uint32_t process, const MapsSp
 
 	if (id == profile->waits->len) {
 		g_autofree char *object = g_strdup_printf("0x%" PRIx64, address);
-		profile_add_wait(profile,
-		                 &(ProfileWait){ FUTEX_CALL, object, role == ROLE_GIL ? "GIL" : NULL,
-		                                 .pid = profile_process(profile, process)->pid });
+		profile_add_wait(profile, &(ProfileWait){ call, object, role == ROLE_GIL ? "GIL" : NULL,
+		                                          .pid = profile_process(profile, process)->pid });
 		if (place.module && role != ROLE_GIL)
 			symbolizer_thread_add_variable(table->symbolizer_thread, profile, id, place);
 	}
@@ -73,16 +72,30 @@ void wait_table_fill(const StackTable *table, const Capture *capture, const Maps
 	if (is_futex(context) && name)
 		sample->wait = sync_id(table->profile, name);
 	else if (is_futex(context))
-		sample->wait = futex_id(table, process, maps,
-		                        context->gil.address ?: g_ascii_strtoull(context->object, NULL, 16),
-		                        context->role);
+		sample->wait = lock_id(table, process, maps, FUTEX_CALL,
+		                       context->gil.address ?: g_ascii_strtoull(context->object, NULL, 16),
+		                       context->role);
 	else if (context->call)
 		sample->wait = call_id(table, capture);
 	for (size_t i = 0; i < HELD_MUTEXES_MOST && held[i]; i++)
-		sample->holds = profile_intern_hold(table->profile, sample->holds,
-		                                    futex_id(table, process, maps, held[i], ROLE_MUTEX));
-	if (context->holds.gil)
 		sample->holds =
 		    profile_intern_hold(table->profile, sample->holds,
-		                        futex_id(table, process, maps, context->holds.gil, ROLE_GIL));
+		                        lock_id(table, process, maps, FUTEX_CALL, held[i], ROLE_MUTEX));
+	if (context->holds.gil)
+		sample->holds = profile_intern_hold(
+		    table->profile, sample->holds,
+		    lock_id(table, process, maps, FUTEX_CALL, context->holds.gil, ROLE_GIL));
+}
+
+uint32_t wait_table_task_id(const StackTable *table, uint32_t process, const MapsSpan *maps,
+                            const TaskPlace *place)
+{
+	if (!place->call)
+		return NO_WAIT;
+	if (place->mutex) /* its readers and writers share an entry, so it cannot have their calls */
+		return lock_id(table, process, maps, "(parked)", place->mutex, place->role);
+	uint32_t id = profile_intern_wait(table->profile, place->call, NULL);
+
+	profile_wait(table->profile, id)->role = place->role;
+	return id;
 }

@@ -11,3 +11,7 @@ const char *wait_table_name(const Capture *capture);
  * of its stack. */
 void wait_table_fill(const StackTable *table, const Capture *capture, const MapsSpan *maps,
                      const char *name, ProfileSample *sample);
+
+/* The wait of a task of `process`, or NO_WAIT. */
+uint32_t wait_table_task_id(const StackTable *table, uint32_t process, const MapsSpan *maps,
+                            const TaskPlace *place);

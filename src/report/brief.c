@@ -78,7 +78,7 @@ static void write_waits(FILE *out, const Profile *profile)
 {
 	g_autoptr(Report) waits = report_new(profile, &(Filter){ .metric = METRIC_WAIT },
 	                                     report_view_find("waits"), NULL, true);
-	double waiting_ns = waits->selection->total.amount;
+	double waiting_ns = waits->selection->total.amount - waits->selection->task_waits.amount;
 	double all_ns = waiting_ns + waits->selection->states[STATE_RUNNING].amount;
 
 	fprintf(out, "\nThe target mostly waited: %.0f%% of its threads' time.\n",

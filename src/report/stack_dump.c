@@ -2,6 +2,7 @@
 
 #include "analysis/filter.h"
 #include "analysis/shown_stacks.h"
+#include "report/task_groups.h"
 #include "text/text.h"
 
 /* Frees `line`. */
@@ -34,6 +35,14 @@ static void write_heading(FILE *out, const Profile *profile, const ProfileSample
 	write_line(out, line);
 }
 
+static void append_frame(GString *line, const Profile *profile, const ProfileFrame *frame)
+{
+	g_string_append(line, profile_function(profile, frame->function)->name);
+	if (frame->line > 0)
+		g_string_append_printf(line, "  %s:%u", profile_file(profile, frame->file)->path,
+		                       frame->line);
+}
+
 static void write_location(FILE *out, const Profile *profile, uint32_t id, unsigned *depth)
 {
 	const ProfileLocation *location = profile_location(profile, id);
@@ -41,11 +50,8 @@ static void write_location(FILE *out, const Profile *profile, uint32_t id, unsig
 	for (uint32_t i = 0; i < location->frame_count; i++) {
 		const ProfileFrame *frame = profile_frame(profile, location->first_frame + i);
 		GString *line = g_string_new(NULL);
-		g_string_printf(line, "  #%-3u %s", (*depth)++,
-		                profile_function(profile, frame->function)->name);
-		if (frame->line > 0)
-			g_string_append_printf(line, "  %s:%u", profile_file(profile, frame->file)->path,
-			                       frame->line);
+		g_string_printf(line, "  #%-3u ", (*depth)++);
+		append_frame(line, profile, frame);
 		if (location->module != NO_MODULE)
 			g_string_append_printf(line, "  (%s%s)",
 			                       profile_module(profile, location->module)->name,
@@ -66,6 +72,40 @@ static int compare_threads(const void *left, const void *right, void *context)
 	                                : a->tid - b->tid;
 }
 
+static void write_stack(FILE *out, const Profile *profile, const ShownStacks *shown, uint32_t stack)
+{
+	unsigned depth = 0;
+
+	for (; stack != STACK_EMPTY; stack = shown_stack(shown, profile, stack)->parent)
+		write_location(out, profile, shown_stack(shown, profile, stack)->location, &depth);
+}
+
+static void write_creator(FILE *out, const Profile *profile, const ProfileLocation *location)
+{
+	const ProfileFrame *frame = profile_frame(profile, location->first_frame);
+	GString *line = g_string_new("  created by ");
+
+	append_frame(line, profile, frame);
+	write_line(out, line);
+}
+
+static void write_tasks(FILE *out, const Profile *profile, const ShownStacks *shown)
+{
+	g_autoptr(GArray) tasks = g_array_copy(profile->listed_tasks);
+	g_autoptr(GArray) groups = task_groups_find(tasks);
+
+	for (guint i = 0; i < groups->len; i++) {
+		const TaskGroup *group = &g_array_index(groups, TaskGroup, i);
+		const ProfileLocation *creator = profile_location(profile, group->tasks->creator);
+
+		fputc('\n', out);
+		write_line(out, task_group_heading(profile, group));
+		write_stack(out, profile, shown, group->tasks->stack);
+		if (group->tasks->creator && creator->frame_count > 0)
+			write_creator(out, profile, creator);
+	}
+}
+
 void stack_dump_write(FILE *out, const Profile *profile, bool native)
 {
 	g_autoptr(ShownStacks) shown = shown_stacks_new(profile, native);
@@ -83,12 +123,10 @@ void stack_dump_write(FILE *out, const Profile *profile, bool native)
 
 	for (guint i = 0; i < latest->len; i++) {
 		const ProfileSample *sample = g_ptr_array_index(latest, i);
-		unsigned depth = 0;
 		if (i > 0)
 			fputc('\n', out);
 		write_heading(out, profile, sample);
-		for (uint32_t id = sample->stack; id != STACK_EMPTY;
-		     id = shown_stack(shown, profile, id)->parent)
-			write_location(out, profile, shown_stack(shown, profile, id)->location, &depth);
+		write_stack(out, profile, shown, sample->stack);
 	}
+	write_tasks(out, profile, shown);
 }

@@ -1,7 +1,5 @@
 #include "table/waits.h"
 
-#include <string.h>
-
 #include "table/sites.h"
 
 Cost waits_total(const Selection *selection)
@@ -9,6 +7,7 @@ Cost waits_total(const Selection *selection)
 	Cost total = selection->states[STATE_BLOCKED];
 
 	cost_add(&total, selection->states[STATE_RUNNABLE]);
+	cost_add(&total, selection->task_waits);
 	return total;
 }
 
@@ -25,11 +24,6 @@ Rows *waits_rank(Rows *rows, const Selection *selection)
 	return rows_by_total(rows);
 }
 
-static bool is_futex(const ProfileWait *wait)
-{
-	return strcmp(wait->call, FUTEX_CALL) == 0;
-}
-
 /* By wait, the id of the first wait on the same object. */
 static uint32_t *find_objects(const Profile *profile)
 {
@@ -38,7 +32,7 @@ static uint32_t *find_objects(const Profile *profile)
 
 	for (uint32_t id = 1; id < profile->waits->len; id++) {
 		const ProfileWait *wait = profile_wait(profile, id);
-		bool is_named = *wait->object && !is_futex(wait);
+		bool is_named = *wait->object && !profile_wait_is_lock(wait);
 		uint32_t first = is_named ? GPOINTER_TO_UINT(g_hash_table_lookup(firsts, wait->object)) : 0;
 
 		if (is_named && !first)
@@ -109,14 +103,15 @@ Rows *rows_wait_sites(const Selection *selection)
 
 const char *wait_kind(const Profile *profile, const Row *row)
 {
-	static const char *const roles[ROLE_COUNT] = { "futex", "mutex", "join", "gil", "sync" };
+	static const char *const roles[ROLE_COUNT] = { "futex", "mutex", "join",
+		                                           "gil",   "sync",  "channel" };
 	const ProfileWait *wait = profile_wait(profile, row->wait);
 
 	if (row->state == STATE_RUNNABLE)
 		return "cpu";
-	if (!*wait->object)
+	if (!*wait->object && wait->role == ROLE_UNKNOWN)
 		return "call";
-	if (is_futex(wait))
+	if (profile_wait_is_lock(wait))
 		return roles[wait->role];
 	if (g_str_has_prefix(wait->object, "socket:"))
 		return "socket";

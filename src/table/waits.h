@@ -5,7 +5,7 @@
 
 #include "table/rows.h"
 
-/* The time, blocked or waiting for a CPU, that passes the filter. */
+/* The time, blocked or waiting for a CPU, that passes the filter, with that of tasks. */
 Cost waits_total(const Selection *selection);
 
 /* A row for each futex, file, socket or pipe, whatever the call; one for each call that has no
@@ -20,8 +20,8 @@ Rows *rows_wait_sites(const Selection *selection);
 /* The sites of one object, which is any row with a `wait` and a `state`; of all for NULL. */
 Rows *rows_wait_sites_of(const Selection *selection, const Row *object);
 
-/* "mutex", "join", "gil", "sync", "futex", "socket", "pipe", "file", "other" (a descriptor of
- * another kind), "call" (which has no object) or "cpu". */
+/* "mutex", "join", "gil", "sync", "channel", "futex", "socket", "pipe", "file", "other" (a
+ * descriptor of another kind), "call" (which has no object) or "cpu". */
 const char *wait_kind(const Profile *profile, const Row *row);
 
 /* Takes out the rows that are below the filter's thresholds, and sorts the rest. Returns `rows`. */

@@ -5,7 +5,7 @@
 
 #include "lang/base/compiler.h"
 #include "lang/base/gc.h"
-
+#include "lang/base/task.h"
 #include "module/runtime/python_copy.h"
 #include "module/runtime/task_stacks.h"
 
@@ -94,7 +94,8 @@ typedef struct {
 	char *(*name_type)(pid_t tid, uint64_t type);
 	TaskStacks (*find_task_stacks)(pid_t tid, const Maps *maps);
 
-	const GcOperations *gc; /* for its garbage collector */
+	const GcOperations *gc;  /* for its garbage collector */
+	const TaskReader *tasks; /* for its goroutines or the like */
 
 	/* Likewise, for frames that the agent must copy at an allocation: what it should go by now, and
 	 * what `capture` would have given at the moment of a copy. */

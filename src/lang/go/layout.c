@@ -22,10 +22,6 @@ typedef struct {
 	uint64_t name, type, offset;
 } TypeField;
 
-typedef struct {
-	uint64_t items, length, capacity;
-} Slice;
-
 /* Each path starts at a g. The offsets of an m's fields count from where `m` points. */
 static const struct {
 	const char *path[2];
@@ -143,7 +139,7 @@ static bool is_thread_list(GoLayout *layout, pid_t tid, uint64_t address)
 /* Every goroutine points to itself. */
 static bool is_goroutine_list(GoLayout *layout, pid_t tid, uint64_t address)
 {
-	Slice list;
+	GoSlice list;
 	uint64_t first = 0;
 	GoRecord g;
 

@@ -31,6 +31,10 @@ typedef enum {
 	GO_FIELD_COUNT,
 } GoField;
 
+typedef struct {
+	uint64_t items, length, capacity;
+} GoSlice;
+
 enum { GO_RECORD_MAX_BYTES = 2048 };
 
 /* A copy of a g or an m. */

@@ -7,7 +7,7 @@ enum { FUNCTION_MAX_BYTES = 1 << 16 };
 
 bool go_program_init(GoProgram *program, const CodeMapping *code)
 {
-	*program = (GoProgram){ code->module->elf, module_go_table(code->module), code->bias };
+	*program = (GoProgram){ code->module, module_go_table(code->module), code->bias };
 	return program->table;
 }
 
@@ -17,7 +17,7 @@ GArray *go_program_references(const GoProgram *program, const char *function)
 	GoFunction found;
 	if (!go_table_find_named(program->table, function, &found))
 		return addresses;
-	g_autoptr(GBytes) bytes = elf_file_image(program->file, found.start,
+	g_autoptr(GBytes) bytes = elf_file_image(program->module->elf, found.start,
 	                                         MIN(found.end - found.start, FUNCTION_MAX_BYTES));
 	Code code = code_over(bytes, found.start);
 	Instruction instruction;

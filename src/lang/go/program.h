@@ -5,7 +5,7 @@
 #include "module/maps.h"
 
 typedef struct {
-	const ElfFile *file;
+	Module *module;
 	const GoTable *table;
 	uint64_t bias;
 } GoProgram;

@@ -231,6 +231,7 @@ static void add_tables(Merge *merge, const Profile *input, const char *name)
 	add_threads(sum);
 	waits_add(sum, merge->waits);
 	sum_add_samples(sum);
+	sum_add_table(sum, TABLE_TASK_WAITS);
 	tracks_add(sum);
 	sum_add_table(sum, TABLE_COLLECTIONS);
 	sum_end_input(sum);

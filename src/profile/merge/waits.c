@@ -66,7 +66,7 @@ static uint32_t add_wait(Profile *sum, GHashTable *known, ProfileWait wait, bool
 	wait.pid = 0;
 	if (!*wait.object)
 		return intern(sum, known, &wait, true);
-	if (!is_merged && strcmp(wait.call, FUTEX_CALL) == 0) {
+	if (!is_merged && profile_wait_is_lock(&wait)) {
 		wait.object = *wait.symbol ? wait.symbol : "(any without a name)";
 	} else if (!is_merged && g_str_has_prefix(wait.object, SOCKET_PREFIX)) {
 		wait.symbol = symbol = describe_socket(wait.symbol);

@@ -41,6 +41,7 @@ static void capture_clear(void *entry)
 	g_clear_pointer(&capture->kernel_frames, g_array_unref);
 	g_free(capture->context.object);
 	g_free(capture->collections);
+	g_clear_pointer(&capture->tasks, g_array_unref);
 	g_free(capture->name);
 	g_free(capture->given_name);
 	g_free(capture->process_name);

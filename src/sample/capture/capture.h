@@ -25,6 +25,7 @@ typedef enum {
 	CAPTURE_TIMER,       /* an observation that the kernel's timer made, with a stack of its own */
 	CAPTURE_EVENT_STACK, /* of an event or an allocation */
 	CAPTURE_COLLECTIONS, /* of the garbage collector of the thread's process */
+	CAPTURE_TASKS,       /* likewise, of its goroutines */
 	CAPTURE_EXIT,        /* the thread is gone, and its id may be reused */
 	CAPTURE_RELEASE,     /* tracing ends, and the thread runs on */
 } CaptureKind;
@@ -69,6 +70,7 @@ typedef struct {
 	uint32_t count;
 
 	ProfileCollections *collections; /* CAPTURE_COLLECTIONS; its time is of CLOCK_MONOTONIC */
+	GArray *tasks;                   /* CAPTURE_TASKS, with `chain_maps`: TaskSample */
 
 	/* CAPTURE_NAME. Start times tell apart the holders of a reused id. */
 	char *name, *given_name; /* the kernel's, and a language runtime's or NULL */

@@ -57,18 +57,21 @@ void thread_activate(SampledThread *thread)
 		thread_move(thread, &sampler->active);
 }
 
+void sampler_service_stops(Sampler *sampler)
+{
+	if (clock_now() - sampler->serviced_ns > SERVICE_PERIOD && !sampler->is_stopping_all) {
+		stops_service(sampler->set);
+		sampler->serviced_ns = clock_now();
+	}
+}
+
 void sampler_visit_queue(Sampler *sampler, GQueue *queue, guint most, int64_t end_ns,
                          void (*visit)(SampledThread *thread))
 {
 	for (guint left = MIN(most, queue->length); left > 0 && queue->head; left--) {
-		int64_t now = clock_now();
-		if (now >= end_ns)
+		if (clock_now() >= end_ns)
 			return;
-		/* In a long round, do not keep the threads that have stopped waiting. */
-		if (now - sampler->serviced_ns > SERVICE_PERIOD && !sampler->is_stopping_all) {
-			stops_service(sampler->set);
-			sampler->serviced_ns = clock_now();
-		}
+		sampler_service_stops(sampler);
 		if (queue->head)
 			visit(queue->head->data);
 	}

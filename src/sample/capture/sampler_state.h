@@ -128,7 +128,7 @@ struct Sampler {
 
 	int64_t polls_due_ns; /* of the current tick; NEVER once they are done */
 	int64_t poll_ns;      /* the moment that the polls stand for, a little before they are made */
-	int64_t serviced_ns;  /* when sampler_visit_queue last handled stops */
+	int64_t serviced_ns;  /* when sampler_service_stops last handled stops */
 	/* What the kernel has taken from the target on our behalf, for the next batch. It cannot be
 	 * measured from outside, and is estimated in units of what it costs to set a timer. */
 	int64_t kernel_taken_ns, timer_cost_ns;
@@ -163,6 +163,9 @@ void thread_move(SampledThread *thread, GQueue *queue);
 
 /* For a thread that has just run: makes it active, if it is light or dormant. */
 void thread_activate(SampledThread *thread);
+
+/* For long work: now and then handles stops, so that their threads are not kept waiting. */
+void sampler_service_stops(Sampler *sampler);
 
 /* Visits up to `most` threads of a queue, until `end_ns`, and handles stops meanwhile. `visit` must
  * move its thread from the head of the queue. */

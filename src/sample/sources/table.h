@@ -11,6 +11,7 @@
 	ENTRY(SOURCE_ON_CPU, on_cpu_source)                                                            \
 	ENTRY(SOURCE_INTERRUPT, interrupt_source)                                                      \
 	ENTRY(SOURCE_OFF_CPU, off_cpu_source)                                                          \
+	ENTRY(SOURCE_TASKS, tasks_source)                                                              \
 	ENTRY(SOURCE_RESIDENT, resident_source)                                                        \
 	ENTRY(SOURCE_GC_COUNTERS, gc_counters_source)
 

@@ -115,7 +115,7 @@ static char *activity(const Cell *cell)
 
 	if (name && (role == ROLE_GIL || role == ROLE_SYNC)) /* the name says what it is */
 		return g_steal_pointer(&name);
-	if (role != ROLE_UNKNOWN)
+	if (name && role != ROLE_UNKNOWN)
 		return g_strjoin(" ", wait_kind(cell->profile, row), name, NULL);
 	return g_strconcat(prefix, verb, name ? " on " : NULL, name, NULL);
 }

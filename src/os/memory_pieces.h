@@ -1,0 +1,14 @@
+/* Reads many small ranges of another process's memory in few system calls. */
+#pragma once
+
+#include "os/memory.h"
+
+typedef struct {
+	uint64_t address;
+	void *buffer;
+	size_t size;
+	bool is_read; /* in full */
+} MemoryPiece;
+
+/* They are read in their order. One that fails does not keep the others from being read. */
+void memory_read_pieces(pid_t tid, MemoryPiece *pieces, size_t count);
