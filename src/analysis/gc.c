@@ -28,8 +28,6 @@ static bool *mark_stacks(const Profile *profile)
 static void sum_samples(const Selection *selection, GcFigures *figures)
 {
 	g_autofree bool *collects = mark_stacks(selection->profile);
-	if (!collects && selection->profile->collections->len == 0)
-		return;
 
 	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
 		const ProfileSample *sample = totals_at(selection->totals, i);
@@ -75,7 +73,7 @@ static bool straddles(const ProfileCollections *row, int64_t time_ns)
 	return time_ns > 0 && row->time_ns - row->window_ns < time_ns && time_ns <= row->time_ns;
 }
 
-static GcPauses sum_pauses(const Selection *selection)
+GcPauses gc_pauses_of(const Selection *selection)
 {
 	const Profile *profile = selection->profile;
 	const Filter *filter = &selection->filter;
@@ -99,9 +97,16 @@ GcFigures gc_figures_of(const Selection *selection)
 
 	if (selection->profile->counters.has_gc) {
 		sum_samples(selection, &figures);
-		figures.pauses = sum_pauses(selection);
+		figures.pauses = gc_pauses_of(selection);
 	}
 	return figures;
+}
+
+void gc_figures_add(GcFigures *sum, const GcFigures *added)
+{
+	cost_add(&sum->cost, added->cost);
+	cost_add(&sum->whole, added->whole);
+	gc_pauses_add(&sum->pauses, added->pauses);
 }
 
 char *gc_describe_longest(const GcPauses *pauses)
@@ -121,8 +126,8 @@ char *gc_describe_pauses(const GcPauses *pauses)
 	bool is_one = pauses->count == 1;
 	GString *text = g_string_new(pauses->is_count_unsure ? "about " : "");
 
-	g_string_append_printf(text, "%.0f %s %s", pauses->count,
-	                       is_one ? "collection, pause" : "collections, longest pause", longest);
+	g_string_append_printf(text, "%.0f %s %s", pauses->count, is_one ? "pause," : "pauses, longest",
+	                       longest);
 	if (!is_one && pauses->paused_ns > 0) {
 		g_string_append(text, pauses->has_sampled || pauses->is_count_unsure ? ", about " : ", ");
 		text_append_time(text, pauses->paused_ns);
@@ -131,7 +136,7 @@ char *gc_describe_pauses(const GcPauses *pauses)
 	return g_string_free(text, FALSE);
 }
 
-char *gc_describe(const GcFigures *figures)
+static char *describe_figures(const GcFigures *figures)
 {
 	g_autofree char *pauses =
 	    figures->pauses.count > 0 ? gc_describe_pauses(&figures->pauses) : NULL;
@@ -158,7 +163,7 @@ void gc_find(const Selection *selection, GPtrArray *texts)
 	GcFigures figures = gc_figures_of(selection);
 	if (!gc_figures_exist(&figures))
 		return;
-	g_autofree char *description = gc_describe(&figures);
+	g_autofree char *description = describe_figures(&figures);
 	bool is_wider = figures.pauses.count > 0 &&
 	                (filter->threads || filter->modules || filter->focus || filter->ignore);
 

@@ -18,7 +18,9 @@ typedef struct {
 	GcPauses pauses;  /* that ended in the time range */
 } GcFigures;
 
+/* All 0 if the profile does not have `has_gc`. */
 GcFigures gc_figures_of(const Selection *selection);
+void gc_figures_add(GcFigures *sum, const GcFigures *added);
 
 static inline bool gc_figures_exist(const GcFigures *figures)
 {
@@ -34,17 +36,15 @@ static inline int64_t collections_start_ns(const ProfileCollections *row)
 	return row->time_ns - MAX(row->paused_ns, 1);
 }
 
+GcPauses gc_pauses_of(const Selection *selection);
 GcPauses gc_pauses_of_row(const ProfileCollections *row);
 void gc_pauses_add(GcPauses *sum, GcPauses added);
 
 /* "45.1 ms", "44.0 ms to 46.1 ms" or "at most 1.90 ms". Free this and the next with g_free. */
 char *gc_describe_longest(const GcPauses *pauses);
 
-/* "57 collections, longest pause 45.1 ms, 1.20 s in all", of at least one. */
+/* "57 pauses, longest 45.1 ms, 1.20 s in all", of at least one. */
 char *gc_describe_pauses(const GcPauses *pauses);
-
-/* "23.4% of CPU; 57 collections, ...". */
-char *gc_describe(const GcFigures *figures);
 
 /* The finder of the kind "gc". */
 void gc_find(const Selection *selection, GPtrArray *texts);

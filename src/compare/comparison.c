@@ -355,6 +355,19 @@ static void describe_side(Comparison *comparison, const RunSet *set, Side side)
 	comparison->commands[side] = text_printable(command);
 }
 
+static void sum_gc(Comparison *comparison, const RunSet *set)
+{
+	const ComparedRun *first = run_at(set, 0), *end = first + set->runs->len;
+
+	for (const ComparedRun *run = first; run < end; run++)
+		if (!run->counters.has_gc)
+			return;
+	for (const ComparedRun *run = first; run < end; run++) {
+		gc_figures_add(&comparison->gc[run->side], &run->gc);
+		comparison->gc_recordings[run->side] += (double)run_recordings(run);
+	}
+}
+
 Comparison *comparison_new(const RunSet *set, GError **error)
 {
 	if (!caveats_check(set, error))
@@ -369,6 +382,7 @@ Comparison *comparison_new(const RunSet *set, GError **error)
 		                        .notes = g_ptr_array_new_with_free_func(g_free) };
 	for (Side side = 0; side < SIDE_COUNT; side++)
 		describe_side(comparison, set, side);
+	sum_gc(comparison, set);
 	build_tree(&builder);
 	add_runs(&builder);
 	find_precision(&builder);

@@ -52,6 +52,10 @@ typedef struct {
 	uint32_t tests;            /* how many tests the p-values are corrected for */
 	bool has_calls;            /* a side has counted some function */
 
+	/* Sums over a side's runs, and the recordings in those. All 0 if any run lacks the figures. */
+	GcFigures gc[SIDE_COUNT];
+	double gc_recordings[SIDE_COUNT];
+
 	double visible_pct;   /* the least change that these runs would usually find; NaN if unknown */
 	uint32_t runs_needed; /* on each side, to find a small change; 0 if unknown */
 	GPtrArray *notes;     /* printable sentences */

@@ -188,6 +188,7 @@ void run_set_add(RunSet *set, Side side, const Profile *profile, const char *nam
 		                .operations = operations,
 		                .total = selection->total,
 		                .exact = selection->exact,
+		                .gc = gc_figures_of(selection),
 		                .leaves = g_array_new(FALSE, FALSE, sizeof(Leaf)),
 		                .counts = g_array_new(FALSE, FALSE, sizeof(RunCount)),
 		                .modules = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };

@@ -2,7 +2,7 @@
  * one profile is in memory at a time. */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/gc.h"
 #include "compare/change.h"
 
 /* What is compared. */
@@ -53,6 +53,7 @@ typedef struct {
 	double operations;
 	Cost total;
 	bool exact; /* every allocation or event has its stack */
+	GcFigures gc;
 	GArray *leaves;
 	GArray *counts;   /* of RunCount; empty under a filter that counts cannot follow */
 	bool lost_counts; /* there were counts, but such a filter */

@@ -104,6 +104,8 @@ static void add_summary(DataWriter *writer, const Comparison *comparison)
 	} else {
 		data_add(writer, "elapsed", json_null());
 	}
+	data_add(writer, "gc_before", data_gc(comparison->gc[BEFORE]));
+	data_add(writer, "gc_after", data_gc(comparison->gc[AFTER]));
 	data_add(writer, "tests", json_integer(comparison->tests));
 	data_add(writer, "visible_pct", data_rounded(comparison->visible_pct));
 	data_add(writer, "runs_needed",

@@ -142,6 +142,23 @@ static void add_list(GPtrArray *lines, const Comparison *comparison, const Names
 		g_ptr_array_add(lines, g_strconcat(text->str, ".", NULL));
 }
 
+/* These figures are not tested. The function [gc] is, like any other. */
+static void add_gc(GPtrArray *lines, const Comparison *comparison)
+{
+	const GcFigures *before = &comparison->gc[BEFORE], *after = &comparison->gc[AFTER];
+	if (!gc_figures_exist(before) && !gc_figures_exist(after))
+		return;
+	g_autofree char *longest_before = gc_describe_longest(&before->pauses);
+	g_autofree char *longest_after = gc_describe_longest(&after->pauses);
+
+	text_add_note(
+	    lines, "GC       %.1f%% -> %.1f%% of CPU; %s%.1f -> %.1f pauses a run, longest %s -> %s",
+	    cost_percent(before->cost, before->whole), cost_percent(after->cost, after->whole),
+	    before->pauses.is_count_unsure || after->pauses.is_count_unsure ? "about " : "",
+	    before->pauses.count / comparison->gc_recordings[BEFORE],
+	    after->pauses.count / comparison->gc_recordings[AFTER], longest_before, longest_after);
+}
+
 GPtrArray *comparison_findings(const Comparison *comparison, const Names *names)
 {
 	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
@@ -158,6 +175,7 @@ GPtrArray *comparison_findings(const Comparison *comparison, const Names *names)
 		g_autofree char *elapsed = describe_change(BASIS_RUN, METRIC_WALL, &comparison->elapsed);
 		g_ptr_array_add(lines, g_strconcat("Elapsed  ", elapsed, NULL));
 	}
+	add_gc(lines, comparison);
 	add_causes(lines, comparison, names, rows);
 	add_list(lines, comparison, names, rows, PRESENT_NEW);
 	add_list(lines, comparison, names, rows, PRESENT_VANISHED);

@@ -1,10 +1,11 @@
-/* The Timeline tab: a lane for each thread and charts of memory, above the stalls and the slow
- * calls. */
+/* The Timeline tab: a lane for each thread and charts of memory, above the stalls, the slow
+ * calls and the pauses for garbage collection. */
 #include "profile/contents.h"
 #include "table/spans.h"
 #include "table/stalls.h"
 #include "text/text.h"
 #include "tui/model/row_place.h"
+#include "tui/views/timeline_gc.h"
 #include "tui/views/timeline_lanes.h"
 #include "tui/views/views.h"
 #include "tui/widgets/axis.h"
@@ -12,7 +13,7 @@
 #include "tui/widgets/memory_charts.h"
 #include "tui/widgets/panes.h"
 
-enum { PANE_LANES, PANE_STALLS, PANE_CALLS };
+enum { PANE_LANES, PANE_STALLS, PANE_CALLS, PANE_GC };
 enum { STALL_SHARE = 3, SLOW_CALLS_MOST = 1000 };
 
 static void end_range(View *view)
@@ -156,6 +157,15 @@ static char *describe_amount(const View *view, const Row *place, const char *tim
 	                       stack);
 }
 
+static char *describe_gc(const View *view, uint32_t process, const char *time)
+{
+	const Timeline *timeline = view->state;
+	g_autofree char *pauses =
+	    gc_lane_describe(view->model->profile, process, timeline->slicing, timeline->cursor);
+
+	return g_strdup_printf("%s: %s", time, pauses);
+}
+
 static Link lanes_link(const View *view, const Row *selected G_GNUC_UNUSED)
 {
 	const Row *call = find_call(view);
@@ -174,13 +184,15 @@ static char *lanes_describe(const View *view)
 	uint32_t mark = timeline_mark_slice(timeline);
 	g_autofree char *from = axis_format(timeline->slicing, MIN(mark, timeline->cursor));
 	g_autofree char *to = axis_format(timeline->slicing, MAX(mark, timeline->cursor) + 1);
-	const Row *call = find_call(view);
+	const Row *row = list_selected(&view->list), *call = find_call(view);
 	Row at_cursor;
 
 	if (timeline->mark_ns != NO_MARK)
 		return g_strdup_printf("%s to %s: Space shows only this range, Esc cancels", from, to);
 	if (call)
 		return describe_call(view, call);
+	if (row && lane_is_of_gc(row))
+		return describe_gc(view, row->process, from);
 	if (find_amount(view, &at_cursor))
 		return describe_amount(view, &at_cursor, from);
 	if (!find_sample(view, &at_cursor))
@@ -239,7 +251,8 @@ static const ViewType slow_calls_pane = {
 static void timeline_arrange(View *view, Rect area)
 {
 	int lists = pane_height(view->panes[PANE_STALLS], area.width) +
-	            pane_height(view->panes[PANE_CALLS], area.width);
+	            pane_height(view->panes[PANE_CALLS], area.width) +
+	            pane_height(view->panes[PANE_GC], area.width);
 	Timeline *timeline = view->panes[PANE_LANES]->state;
 
 	timeline->memory_height = memory_charts_height(view->model->profile, area.height);
@@ -248,13 +261,13 @@ static void timeline_arrange(View *view, Rect area)
 	lists = MIN(lists, area.height / STALL_SHARE + 1);
 	view->panes[PANE_LANES]->area = rect_take_top(&area, MIN(lanes, area.height - lists));
 	rect_take_top(&area, area.height > lists);
-	panes_stack(view, area, PANE_STALLS, 2);
+	panes_stack(view, area, PANE_STALLS, 3);
 }
 
 const ViewType timeline_view = {
 	.without_time_order = NO_TIME_ORDER ". Open one of its recordings for the timeline and the "
 	                                    "stalls, or press t for each thread's totals.",
 	.hints = { { ACTION_NEXT_PANE, "lanes/stalls" } },
-	.panes = { &lanes_pane, &stalls_pane, &slow_calls_pane },
+	.panes = { &lanes_pane, &stalls_pane, &slow_calls_pane, &gc_pauses_pane },
 	.arrange = timeline_arrange,
 };

@@ -3,6 +3,7 @@
 #include "table/spans.h"
 #include "table/stalls.h"
 #include "text/text.h"
+#include "tui/views/timeline_gc.h"
 #include "tui/widgets/axis.h"
 #include "tui/widgets/labels.h"
 #include "tui/widgets/memory_charts.h"
@@ -10,6 +11,7 @@
 #define IDLE_SHARE 0.005 /* an idle thread wants a CPU for at most this share of its time */
 #define IDLE_GROUP_KEY UINT64_MAX
 #define CALLS_LANE_KEY (UINT64_C(1) << 32) /* plus the thread's id */
+#define GC_LANE_KEY (UINT64_C(2) << 32)    /* plus the process's id */
 
 enum { NAME_WIDTH = 15, NAME_SHARE = 6 };
 
@@ -26,6 +28,19 @@ static bool *mark_stalled_threads(const View *view)
 bool lane_is_of_calls(const Row *row)
 {
 	return row->key >> 32 == CALLS_LANE_KEY >> 32;
+}
+
+bool lane_is_of_gc(const Row *row)
+{
+	return row->key >> 32 == GC_LANE_KEY >> 32;
+}
+
+/* A lane for a process's collections, if it is marked in `unplaced`. */
+static void add_gc_lane(Rows *rows, bool *unplaced, uint32_t process)
+{
+	if (unplaced[process])
+		rows_append(rows, (Row){ GC_LANE_KEY | process, .kind = ROW_OTHER, .process = process });
+	unplaced[process] = false;
 }
 
 /* A lane for a thread's slow calls, if it has any. `thread` may be NO_THREAD. */
@@ -61,18 +76,21 @@ Rows *timeline_rows(View *view)
 	g_autoptr(Rows) idle = rows_new();
 	g_autofree bool *stalled = mark_stalled_threads(view);
 	g_autoptr(GHashTable) callers = find_slow_calls(view);
+	g_autofree bool *collects = gc_lane_mark_processes(&unlimited);
 	Rows *rows = rows_new();
 
 	rows_sort(threads, view_cells(view), (SortOrder){ COLUMN_TID, .reverse = true });
 	for (uint32_t at = 0; at < threads->array->len; at++) {
 		const Row *row = rows_at(threads, at);
 		double busy_ns = row->state_ns[STATE_RUNNING] + row->state_ns[STATE_RUNNABLE];
-		bool is_idle = !stalled[row->thread] &&
+		uint32_t process = profile_thread(unlimited.profile, row->thread)->process;
+		bool is_idle = !stalled[row->thread] && !collects[process] &&
 		               (!lanes_have_amounts(&unlimited) || cost_is_zero(row->total)) &&
 		               !g_hash_table_contains(callers, GUINT_TO_POINTER(row->thread)) &&
 		               busy_ns <= IDLE_SHARE * (busy_ns + row->state_ns[STATE_BLOCKED]);
 		g_array_append_vals((is_idle ? idle : rows)->array, row, 1);
 		add_calls_lane(rows, callers, row->thread);
+		add_gc_lane(rows, collects, process);
 	}
 	add_calls_lane(rows, callers, NO_THREAD);
 	bool folds = idle->array->len > 1;
@@ -92,6 +110,8 @@ char *timeline_label(const View *view, const Row *row, int width G_GNUC_UNUSED)
 {
 	if (lane_is_of_calls(row))
 		return g_strdup(row->thread == NO_THREAD ? "other slow calls" : "        slow calls");
+	if (lane_is_of_gc(row))
+		return g_strdup("        GC pauses");
 	if (row->kind != ROW_THREAD)
 		return g_strdup_printf("%s %u idle threads", label_fold_mark(row->fold), row->thread_count);
 	g_autofree char *name = cell_text(view_cells(view), row, COLUMN_NAME);
@@ -197,6 +217,17 @@ static void draw_calls_lane(const View *view, int y, uint32_t thread)
 		          calls[i] ? glyphs[i == 0 || calls[i] != calls[i - 1]][draw_unicode()] : " ");
 }
 
+static void draw_gc_lane(const View *view, int y, uint32_t process)
+{
+	const Timeline *timeline = view->state;
+	g_autofree double *shares = gc_lane_fill(view->model->profile, process, timeline->slicing);
+
+	for (uint32_t i = 0; i < timeline->slicing.count; i++)
+		draw_text(y, timeline->chart.x + (int)i, 1,
+		          is_marked(timeline, i) && !view->unfocused ? STYLE_SELECTED : STYLE_WARNING,
+		          shares[i] > 0 ? draw_level(shares[i]) : " ");
+}
+
 static void mark_stalls(bool *stalled, const Rows *stalls, uint32_t thread, Slicing slicing)
 {
 	for (uint32_t at = 0; at < stalls->array->len; at++)
@@ -227,6 +258,8 @@ static void draw_lanes(const View *view, const Rows *stalls)
 			draw_lane(view, timeline->chart.y + (int)i, slices + i * width, stalled);
 		else if (lane_is_of_calls(&rows[i]))
 			draw_calls_lane(view, timeline->chart.y + (int)i, rows[i].thread);
+		else if (lane_is_of_gc(&rows[i]))
+			draw_gc_lane(view, timeline->chart.y + (int)i, rows[i].process);
 	}
 }
 

@@ -24,8 +24,9 @@ char *timeline_label(const View *view, const Row *row, int width);
 char *timeline_caption(const View *view);
 void timeline_draw(View *view, Rect area);
 
-/* Whether the row is a lane of slow calls. */
+/* Whether the row is a lane of slow calls, or of its process's garbage collections. */
 bool lane_is_of_calls(const Row *row);
+bool lane_is_of_gc(const Row *row);
 
 /* For each slice, the thread's longest slow call that touches it, or NULL. Free with g_free. */
 const Row **timeline_calls_by_slice(const Timeline *timeline, uint32_t thread);
