@@ -165,15 +165,40 @@ static uint64_t find_interrupted_sp(const Snapshot *handlers, const ThreadStack 
 	return found;
 }
 
+static bool is_foreign(SampledThread *thread, uint64_t sp)
+{
+	return !tcb_stack_holds(stack_find_tcb(thread), sp) && !is_on_main_stack(thread->process, sp);
+}
+
+/* A handler on a signal stack has its callers on the stack that was interrupted, as when Julia
+ * waits at a safepoint. The copy that a stale signal frame leads to does no harm. */
+static Snapshot *copy_with_interrupted(SampledThread *thread, const Registers *registers,
+                                       uint64_t top)
+{
+	Snapshot *snapshot = copy(thread, registers, top);
+	size_t words = MIN(snapshot->stack_size, WINDOW_BYTES) / WORD_BYTES;
+	uint64_t pc = 0, sp = 0, outer_sp = 0;
+	if (!is_foreign(thread, registers->value[REGISTER_SP]))
+		return snapshot;
+
+	for (size_t at = 0;
+	     registers_find_signal_frame((const void *)snapshot->stack, words, &at, &pc, &sp);)
+		outer_sp = sp - snapshot->stack_address >= snapshot->stack_size ? sp : outer_sp;
+	uint64_t outer_top = outer_sp ? stack_find_top(thread, outer_sp) : 0;
+	Registers outer = *registers;
+
+	registers_set(&outer, REGISTER_SP, outer_sp);
+	snapshot->next = outer_top ? copy(thread, &outer, outer_top) : NULL;
+	return snapshot;
+}
+
 /* A runtime only guesses at the top of a stack that it did not make. */
 static Snapshot *copy_switched(SampledThread *thread, Registers registers, uint64_t sp,
                                const ThreadStack *stack)
 {
-	bool is_foreign =
-	    !tcb_stack_holds(stack_find_tcb(thread), sp) && !is_on_main_stack(thread->process, sp);
-
 	registers_set(&registers, REGISTER_SP, sp);
-	return copy(thread, &registers, is_foreign ? stack->top : stack_find_top(thread, sp));
+	return copy(thread, &registers,
+	            is_foreign(thread, sp) ? stack->top : stack_find_top(thread, sp));
 }
 
 static StillThread describe_still(SampledThread *thread, const Registers *registers,
@@ -288,7 +313,8 @@ static void take_native(SampledThread *thread, const Registers *registers, Captu
 	/* A foreign stack may lead anywhere, so it is unwound live until its size is known. */
 	if (!thread->sampler->options->unwind_live && !thread->shared->overruns_snapshots &&
 	    (top || thread->stack.foreign_window)) {
-		sample->snapshot = copy(thread, registers, top ? top : sp + thread->stack.foreign_window);
+		sample->snapshot =
+		    copy_with_interrupted(thread, registers, top ? top : sp + thread->stack.foreign_window);
 		thread->stack.bytes = sample->snapshot->stack_size;
 		return;
 	}
@@ -321,7 +347,7 @@ static Snapshot *copy_sleeper(SampledThread *thread, const Registers *registers)
 	uint64_t top = stack_find_top(thread, sp);
 	uint64_t window = thread->shared->overruns_snapshots ? SLEEPER_WINDOW_BYTES : WINDOW_BYTES;
 
-	return copy(thread, registers, top ? top : sp + window);
+	return copy_with_interrupted(thread, registers, top ? top : sp + window);
 }
 
 Capture stack_take_asleep(SampledThread *thread, const SleepPoint *point)
