@@ -189,11 +189,8 @@ bool julia_catalog_has_keyword_body(JuliaCatalog *catalog, const JuliaMethod *me
 	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catalog->lock);
 	const GArray *methods = namesakes_of(catalog, method->name);
 
-	for (guint i = 0; *method->name != '#' && i < methods->len; i++) {
-		const JuliaMethod *known = &g_array_index(methods, JuliaMethod, i);
-		if (known->file == method->file && known->line == method->line &&
-		    julia_is_keyword_body(known->name))
+	for (guint i = 0; i < methods->len; i++)
+		if (julia_passes_keywords_to(method, &g_array_index(methods, JuliaMethod, i)))
 			return true;
-	}
 	return false;
 }

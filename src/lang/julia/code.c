@@ -91,8 +91,8 @@ static JuliaMethod find_method(JuliaCatalog *catalog, const JuliaFacts *facts,
 	return method;
 }
 
-/* Macros count as the function that expands them. Where the wrapper of a method with keywords was
- * inlined, its caller is shown calling the body. */
+/* Macros count as the function that expands them. The wrappers of a method with keywords give way
+ * to its body. */
 static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
 {
 	JuliaCode *code = (JuliaCode *)namer;
@@ -102,6 +102,7 @@ static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
 	const JuliaFacts *known = julia_code_facts(code, symbol), none = { 0 };
 	g_autoptr(GArray) found = g_array_copy(frames);
 	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(JuliaPlace));
+	JuliaMethod caller = { 0 };
 
 	g_array_set_size(frames, 0);
 	for (guint left = found->len; left > 0;) {
@@ -117,8 +118,13 @@ static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
 		                            MACRO_EXPANSION) == 0);
 		SymbolFrame shown = julia_shown_frame(code->catalog, &method, places);
 
-		if (frames->len == 0 || !julia_catalog_has_keyword_body(code->catalog, &method))
+		if (frames->len > 0 && julia_catalog_has_keyword_body(code->catalog, &method))
+			continue;
+		if (julia_passes_keywords_to(&caller, &method))
+			g_array_index(frames, SymbolFrame, 0) = shown;
+		else
 			g_array_prepend_val(frames, shown);
+		caller = method;
 	}
 }
 

@@ -4,7 +4,9 @@
 
 /* Positions of words in objects. */
 enum {
+	METHOD_INSTANCE_CODE = 4,
 	CODE_INSTANCE_DEBUG_INFO = 9,
+	CODE_INSTANCE_ENTRY = 15,
 	DEBUG_INFO_EDGES = 2,
 	/* These are 1.10's. */
 	MODULE_PARENT = 1,
@@ -18,7 +20,7 @@ enum {
 };
 
 /* Damaged structures can be endless. */
-enum { DEPTH_MOST = 64, VISITS_MOST = 1 << 18 };
+enum { DEPTH_MOST = 64, VISITS_MOST = 1 << 18, SEARCHED_STACK_WORDS = 512 };
 
 typedef struct {
 	uint64_t address;
@@ -187,6 +189,23 @@ static void list_again(JuliaInlined *inlined, const ElfFile *object)
 	}
 }
 
+/* Its caller in the runtime has its MethodInstance in a variable. */
+uint64_t julia_inlined_find_top_level(JuliaHeap *heap, uint64_t start, uint64_t sp)
+{
+	uint64_t words[SEARCHED_STACK_WORDS];
+	size_t size = heap->version == JULIA_1_12 ? memory_read(heap->tid, sp, words, sizeof words) : 0;
+
+	for (size_t i = 0; i < size / sizeof *words; i++) {
+		if (julia_kind(heap, words[i]) != JULIA_METHOD_INSTANCE)
+			continue;
+		uint64_t instance = julia_field(heap, words[i], METHOD_INSTANCE_CODE);
+
+		if (julia_field(heap, instance, CODE_INSTANCE_ENTRY) == start)
+			return instance;
+	}
+	return 0;
+}
+
 bool julia_inlined_list(JuliaInlined *inlined, JuliaCatalog *catalog, uint64_t instance,
                         uint64_t module, const ElfFile *object)
 {
@@ -206,5 +225,5 @@ bool julia_inlined_list(JuliaInlined *inlined, JuliaCatalog *catalog, uint64_t i
 	add_module(inlined, module);
 	for (guint i = 0; i < inlined->modules->len; i++)
 		search_module(inlined, i);
-	return inlined->visits_left > 0 && julia_kind(heap, module) == JULIA_MODULE;
+	return inlined->visits_left > 0 && inlined->modules->len > 0;
 }

@@ -10,6 +10,10 @@ typedef struct JuliaInlined JuliaInlined;
 JuliaInlined *julia_inlined_new(JuliaHeap *heap);
 void julia_inlined_free(JuliaInlined *inlined);
 
+/* The registry has no instance for top-level code. This finds that of the function at `start` while
+ * it still runs with its frame at `sp`. 0 if it does not, or if none is needed. */
+uint64_t julia_inlined_find_top_level(JuliaHeap *heap, uint64_t start, uint64_t sp);
+
 /* For a compiled function. `instance` and `module` may be 0, and `object` is NULL in an image.
  * Returns whether the catalog can be searched for what the function has inlined. */
 bool julia_inlined_list(JuliaInlined *inlined, JuliaCatalog *catalog, uint64_t instance,

@@ -30,6 +30,14 @@ bool julia_is_keyword_body(const char *name)
 	       !last[1 + strspn(last + 1, DIGITS)] && name + strspn(name, "#" DIGITS) < last;
 }
 
+bool julia_passes_keywords_to(const JuliaMethod *wrapper, const JuliaMethod *body)
+{
+	return wrapper->name && body->name && wrapper->file == body->file &&
+	       wrapper->line == body->line && julia_is_keyword_body(body->name) &&
+	       !julia_is_keyword_body(wrapper->name) &&
+	       julia_shown_name(wrapper->name, NULL) == julia_shown_name(body->name, NULL);
+}
+
 static bool is_wrapper(const char *symbol)
 {
 	static const char *const prefixes[] = { "jfptr", "jlplt_", "jlcapi_",   "j_",

@@ -1,7 +1,7 @@
 /* The names that Julia gives to functions and symbols, and those by which they are shown. */
 #pragma once
 
-#include "module/elf_file.h"
+#include "lang/julia/heap.h"
 
 /* "Module.name", or "name" in Main or with a NULL module. The body of a method with keywords goes
  * by the method's name, and an anonymous function is "{closure}", after that of its parent if Julia
@@ -11,6 +11,9 @@ const char *julia_shown_name(const char *name, const char *module);
 /* Whether Julia's name is that of the body of a method with keywords. Two more methods, with the
  * plain name and the same line, only fill in the keywords and call it. */
 bool julia_is_keyword_body(const char *name);
+
+/* Whether `wrapper` is one of those two for `body`. Their names may be NULL. */
+bool julia_passes_keywords_to(const JuliaMethod *wrapper, const JuliaMethod *body);
 
 /* A function symbol of an image or a compiled object, at link-time addresses. */
 typedef struct {

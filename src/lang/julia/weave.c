@@ -83,11 +83,15 @@ static uint64_t find_instance(JuliaProcess *process, Module *module, uint64_t st
 	return function && function->start == start + image->bias ? function->instance : 0;
 }
 
-static JuliaFacts read_facts(JuliaProcess *process, JuliaCode *code, Module *module, uint64_t start)
+static JuliaFacts read_facts(JuliaProcess *process, JuliaCode *code, const ChainFrame *frame,
+                             uint64_t start)
 {
+	Module *module = frame->place.module;
 	uint64_t instance = find_instance(process, module, start);
 	JuliaFacts facts = { 0 };
 
+	if (!instance && module->generated)
+		instance = julia_inlined_find_top_level(process->heap, start, frame->sp);
 	if (!julia_read_method(process->heap, instance, &facts.method))
 		facts.method = (JuliaMethod){ 0 };
 	facts.has_listed_calls =
@@ -96,23 +100,42 @@ static JuliaFacts read_facts(JuliaProcess *process, JuliaCode *code, Module *mod
 	return facts;
 }
 
-/* If the frame is in compiled Julia code, has that named, and returns true. */
-static bool take_compiled(JuliaProcess *process, ChainFrame *frame)
+/* If the frame is in compiled Julia code, has that named. Returns its method, or NULL. */
+static const JuliaMethod *take_compiled(JuliaProcess *process, ChainFrame *frame)
 {
 	Module *module = frame->place.module;
 	Module *object = module_find_object(module, frame->place.address, true);
 
 	module = frame->place.module = object ? object : module;
 	if (module->generated ? !module->generated->finder : !image_of(process, module))
-		return false;
+		return NULL;
 	JuliaCode *code = julia_code_of(module, process->catalog, process->named);
 	const JuliaSymbol *symbol = address_search_range(code->symbols, frame->place.address);
 
 	if (symbol && symbol->is_wrapper)
 		frame->layer = LAYER_NATIVE;
-	else if (symbol && !julia_code_facts(code, symbol))
-		julia_code_set_facts(code, symbol, read_facts(process, code, module, symbol->start));
-	return symbol;
+	if (!symbol || symbol->is_wrapper)
+		return NULL;
+	if (!julia_code_facts(code, symbol))
+		julia_code_set_facts(code, symbol, read_facts(process, code, frame, symbol->start));
+	return &julia_code_facts(code, symbol)->method;
+}
+
+/* From the outside in, so that the modules of a function's callers are known before its own. */
+static void take_compiled_frames(JuliaProcess *process, CallChain *chain)
+{
+	const JuliaMethod *caller = NULL;
+	ChainFrame *caller_frame = NULL;
+
+	for (guint depth = chain->frames->len; depth-- > 0;) {
+		const JuliaMethod *method = take_compiled(process, call_chain_at(chain, depth));
+		if (!method)
+			continue;
+		if (caller && julia_passes_keywords_to(caller, method))
+			caller_frame->layer = LAYER_NATIVE;
+		caller = method;
+		caller_frame = call_chain_at(chain, depth);
+	}
 }
 
 static NamedFrame runtime_work(const char *name)
@@ -151,6 +174,7 @@ void julia_weave(JuliaProcess *process, const GArray *pieces, CallChain *chain)
 	JuliaRole callee = JULIA_ROLE_NONE;
 	bool leads_to_julia = false; /* the next frame inward that is shown is the language's */
 
+	take_compiled_frames(process, chain);
 	for (guint depth = 0; depth < chain->frames->len; depth++) {
 		ChainFrame *frame = call_chain_at(chain, depth);
 		JuliaRole role = role_of(process, frame);
@@ -165,7 +189,7 @@ void julia_weave(JuliaProcess *process, const GArray *pieces, CallChain *chain)
 			frame->layer = LAYER_NATIVE;
 		}
 		if (role == JULIA_ROLE_NONE)
-			leads_to_julia = take_compiled(process, frame);
+			leads_to_julia = frame->place.module->namer;
 		else if (role != JULIA_ROLE_FORWARD)
 			leads_to_julia = true;
 		callee = role;
