@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/ownership.h"
 #include "text/shorten.h"
 #include "text/text.h"
 
@@ -74,17 +75,16 @@ static char *distinguish(const Names *names, const Profile *profile, uint32_t id
 		return name_shorten(function->name, style);
 	if (how == BY_NUMBER)
 		return g_strdup_printf("%s #%u", shared, number);
-	/* A script's `main` keeps its name beside its interpreter's. */
 	if (how == BY_MODULE ? !*module->name || profile_module_is_interpreted(module) : !*file)
 		return g_strdup(shared);
 	if (how == BY_MODULE)
 		return g_strdup_printf(*module->name == '[' ? "%s %s" : "%s [%s]", shared, module->name);
-	if (how == BY_LINE)
+	if (how == BY_LINE && function->line)
 		return g_strdup_printf("%s [%s:%u]", shared, file, function->line);
 	return g_strdup_printf("%s [%s]", shared,
-	                       how == BY_FILE        ? file
+	                       how == BY_PATH        ? path
 	                       : how == BY_DIRECTORY ? text_name_in_directory(path)
-	                                             : path);
+	                                             : file);
 }
 
 /* Names the members that are not `settled`, and settles those whose name is their own. Forms of
@@ -117,12 +117,39 @@ static bool name_group(Names *names, const Profile *profile, const char *shared,
 	return how == BY_NUMBER || g_hash_table_size(repeated) == 0;
 }
 
+/* A function of the user's script keeps its plain name, such as `main`, if the others of that name
+ * are libraries'. `*own` is found when it is first needed. */
+static void settle_script(Names *names, const Profile *profile, const char *shared,
+                          const GArray *group, bool **own, bool *settled)
+{
+	uint32_t count = 0, found = 0;
+
+	for (uint32_t i = 0; i < group->len; i++) {
+		uint32_t id = g_array_index(group, uint32_t, i);
+
+		if (!profile_module_is_interpreted(
+		        profile_module(profile, profile_function(profile, id)->module)))
+			continue;
+		*own = *own ? *own : ownership_mark_functions(profile);
+		count += (*own)[id];
+		found = (*own)[id] ? i : found;
+	}
+	if (count != 1)
+		return;
+	void **shown = &names->shown->pdata[g_array_index(group, uint32_t, found)];
+
+	g_free(*shown);
+	*shown = text_printable(shared);
+	settled[found] = true;
+}
+
 void names_update(Names *names, const Profile *profile)
 {
 	g_autoptr(GHashTable) collided = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	Distinction first = names->whole ? BY_MODULE : BY_PARAMETERS;
 	GHashTableIter iterator;
 	void *shared, *members;
+	g_autofree bool *own = NULL;
 
 	for (uint32_t id = names->shown->len; id < profile->functions->len; id++) {
 		const char *full = profile_function(profile, id)->name;
@@ -141,6 +168,7 @@ void names_update(Names *names, const Profile *profile)
 	while (g_hash_table_iter_next(&iterator, &shared, &members)) {
 		g_autofree bool *settled = g_new0(bool, ((GArray *)members)->len);
 
+		settle_script(names, profile, shared, members, &own, settled);
 		for (Distinction how = first; !name_group(names, profile, shared, members, how, settled);)
 			how++;
 	}

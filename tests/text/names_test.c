@@ -80,6 +80,8 @@ static void test_collisions(void)
 		{ "<module>", 3, 4, 1, "<module> [json/__init__.py]" },
 		{ "<module>", 3, 5, 1, "<module> [/py/a/core/__init__.py]" },
 		{ "<module>", 3, 6, 1, "<module> [/py/b/core/__init__.py]" },
+		{ "run", 3, 3, 2, "run" },
+		{ "run", 3, 7, 2, "run [runners.py]" },
 		{ "<lambda>", 3, 3, 4, "<lambda> [job.py:4]" },
 		{ "<lambda>", 3, 3, 7, "<lambda> [job.py:7]" },
 		{ "alone(int)", 1, 0, 0, "alone" },
@@ -89,7 +91,8 @@ static void test_collisions(void)
 		                                 "/src/job.py",
 		                                 "/py/json/__init__.py",
 		                                 "/py/a/core/__init__.py",
-		                                 "/py/b/core/__init__.py" };
+		                                 "/py/b/core/__init__.py",
+		                                 "/lib/python3.9/asyncio/runners.py" };
 	g_autoptr(Profile) profile = profile_new();
 	g_autoptr(Names) names = names_new(true);
 	uint32_t first = profile->functions->len;
