@@ -45,7 +45,7 @@ typedef struct {
 	const Command *others; /* for --help, and for advice; may be NULL */
 	char *pid, *rate, *interval, *duration, *delay, *rotate, *unwind, *slow, *alloc_interval;
 	char **source_maps, **events;
-	gboolean no_tui, quiet, live, children, paused, stop_all, kernel, version, alloc, leaks;
+	gboolean no_tui, quiet, live, children, paused, stop_all, kernel, native, version, alloc, leaks;
 } TypedOptions;
 
 static void typed_clear(TypedOptions *typed)
@@ -140,6 +140,8 @@ static bool read_words(RecordArguments *arguments, TypedOptions *typed, char ***
 		{ "rotate", 0, 0, text, &typed->rotate, "Start a new numbered file every T", "T" },
 		{ "kernel", 0, 0, flag, &typed->kernel,
 		  "Sample by the kernel's timer, with its frames; needs permission", NULL },
+		{ "native", 0, 0, flag, &typed->native, "Read no language runtime: only native frames",
+		  NULL },
 		{ "stop-all", 0, 0, flag, &typed->stop_all, "Stop all threads together for each sample",
 		  NULL },
 		{ "unwind", 0, 0, text, &typed->unwind,
@@ -305,6 +307,7 @@ bool record_arguments_parse(RecordArguments *arguments, const Command *others, c
 	record->paused = typed.paused;
 	record->is_default_rate = !typed.rate && !typed.interval;
 	record->kernel = typed.kernel;
+	record->native = typed.native;
 	record->stop_all = typed.stop_all;
 	record->unwind_live = unwind == UNWIND_LIVE;
 	record->symbols.debug_directories = (const char *const *)arguments->debug_directories;

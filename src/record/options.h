@@ -34,6 +34,7 @@ typedef struct {
 	bool stop_all;
 	bool unwind_live;
 	bool kernel;
+	bool native;       /* no language runtime is read */
 	bool once;         /* one sample of each thread */
 	bool keep_samples; /* in memory as well, for a live view */
 	SymbolOptions symbols;

@@ -102,6 +102,7 @@ static bool start_tracer(Recording *recording, int64_t end_ns, bool from_exec, G
 			.stop_all = options->stop_all,
 			.unwind_live = options->unwind_live,
 			.kernel = options->kernel,
+			.native = options->native,
 			.once = options->once,
 			.events = end_ns ? options->events : (CounterChoice){ 0 },
 			.modules = recording->modules,

@@ -63,6 +63,7 @@ static void code_clear(void *data)
 	PyCode *code = data;
 
 	g_free(code->name);
+	g_free(code->qualified_name);
 	g_free(code->file);
 	g_bytes_unref(code->lines);
 	g_clear_pointer(&code->numbers, g_hash_table_unref);

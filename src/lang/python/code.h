@@ -14,9 +14,15 @@ typedef struct {
 	uint64_t globals;       /* of the first frame that ran it; until 3.10 */
 
 	/* Only for the thread that weaves: */
-	bool is_qualified;   /* the name needs no more search */
-	GHashTable *numbers; /* from offsets in the bytecode to frames in a FrameTable; or NULL */
+	bool is_qualified;    /* its whole name is known, or has been sought */
+	char *qualified_name; /* NULL if that is `name`, or was not found */
+	GHashTable *numbers;  /* from offsets in the bytecode to frames in a FrameTable; or NULL */
 } PyCode;
+
+static inline const char *py_code_name(const PyCode *code)
+{
+	return code->qualified_name ? code->qualified_name : code->name;
+}
 
 void py_code_unref(PyCode *code);
 

@@ -57,14 +57,19 @@ static bool is_string(PyReader *reader, uint64_t address, const char *text)
 }
 
 /* Instances of a class share their keys, and each has an array of `values`. Otherwise that is 0. */
+static uint64_t read_value(PyReader *reader, const Keys *keys, uint64_t values, uint64_t index)
+{
+	return py_read_word(reader,
+	                    values ? values + index * WORD_BYTES : entry_end(keys, index) - WORD_BYTES);
+}
+
 static uint64_t find_string(PyReader *reader, uint64_t address, uint64_t values, const char *key)
 {
 	Keys keys = read_keys(reader, address);
 
 	for (uint64_t i = 0; i < MIN(keys.count, ENTRIES_MOST); i++)
 		if (is_string(reader, py_read_word(reader, entry_end(&keys, i) - STRING_ENTRY_BYTES), key))
-			return py_read_word(reader, values ? values + i * WORD_BYTES
-			                                   : entry_end(&keys, i) - WORD_BYTES);
+			return read_value(reader, &keys, values, i);
 	return 0;
 }
 
@@ -77,6 +82,16 @@ static uint64_t first_value(const PyReader *reader, uint64_t values)
 uint64_t py_dict_size(PyReader *reader, uint64_t dict)
 {
 	return read_member(reader, dict, DICT_USED);
+}
+
+void py_dict_visit(PyReader *reader, uint64_t dict, uint64_t most,
+                   void (*visit)(void *context, uint64_t value), void *context)
+{
+	Keys keys = read_keys(reader, read_member(reader, dict, DICT_KEYS));
+	uint64_t values = first_value(reader, read_member(reader, dict, DICT_VALUES));
+
+	for (uint64_t i = 0; keys.count <= most && i < keys.count; i++)
+		visit(context, read_value(reader, &keys, values, i));
 }
 
 uint64_t py_dict_find_string(PyReader *reader, uint64_t dict, const char *key)

@@ -7,6 +7,10 @@
 /* How many items a dictionary has. */
 uint64_t py_dict_size(PyReader *reader, uint64_t dict);
 
+/* Calls `visit` with each value, unless there are more than `most`. */
+void py_dict_visit(PyReader *reader, uint64_t dict, uint64_t most,
+                   void (*visit)(void *context, uint64_t value), void *context);
+
 /* The value of a key that is a str. This goes through all the keys. */
 uint64_t py_dict_find_string(PyReader *reader, uint64_t dict, const char *key);
 

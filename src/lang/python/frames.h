@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
 	GArray *frames;   /* PyFrame, innermost first; never empty */
 	GPtrArray *codes; /* PyCode, in the order of their first frames */
-	pid_t tid;        /* through which it was read */
+	pid_t tid;        /* of a thread through which more can be read */
 	bool is_in_call;  /* the thread was in a system call */
 } PyStack;
 

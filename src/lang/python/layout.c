@@ -11,11 +11,13 @@ enum { FIRST_MINOR = 9, FIRST_MINOR_WITH_TABLE = 13, LAST_MINOR = 14 };
 /* CPython keeps these the same in all patch releases of a version. */
 static const PyLayout fixed_layouts[] = {
 	{ 9, .runtime = { 32, 16, 352 }, .interpreter = { 0, 8, 856 }, .thread = { 8, 16, 176, 24 },
-	  .frame = { 24, 32, 104, .globals = 48 }, .code = { 40, 104, 120, 56, 112 }, PLAIN_OBJECTS(0),
-	  .string = { 2, 32, 48, 72 }, .gc = { 616, 200 } },
+	  .frame = { 24, 32, 104, .globals = 48 }, .code = { 40, 104, 120, 56, 112, .flags = 36 },
+	  PLAIN_OBJECTS(0), .string = { 2, 32, 48, 72 }, .gc = { 616, 200 },
+	  .function = { 16, 24, 48, 104 }, .type = { 32, 264 } },
 	{ 10, .runtime = { 32, 16, 352 }, .interpreter = { 0, 8, 856 }, .thread = { 8, 16, 176, 24 },
-	  .frame = { 24, 32, 96, .globals = 48 }, .code = { 40, 104, 120, 56, 112 }, PLAIN_OBJECTS(0),
-	  .string = { 2, 32, 48, 72 }, .gc = { 616, 200 } },
+	  .frame = { 24, 32, 96, .globals = 48 }, .code = { 40, 104, 120, 56, 112, .flags = 36 },
+	  PLAIN_OBJECTS(0), .string = { 2, 32, 48, 72 }, .gc = { 616, 200 },
+	  .function = { 48, 16, 72, 40 }, .type = { 32, 264 } },
 	{ 11, .runtime = { 40, 24, 360 }, .interpreter = { 0, 16, 888 }, .thread = { 8, 16, 152, 56 },
 	  .cframe = { 8, 16 }, .frame = { 48, 32, 56 },
 	  .code = { 72, 112, 136, 24, 128, .bytecode = 184 }, PLAIN_OBJECTS(872),

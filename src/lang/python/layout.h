@@ -37,6 +37,7 @@ typedef struct {
 		uint32_t version;  /* from 3.12, a number that no other code object has */
 		uint32_t bytecode; /* from 3.11 */
 		uint32_t copies;   /* of the bytecode, for each thread, in a free-threaded 3.14 */
+		uint32_t flags;    /* until 3.10 */
 	} code;
 	struct {
 		uint32_t type;
@@ -53,6 +54,13 @@ typedef struct {
 		uint32_t state; /* in an interpreter */
 		uint32_t collecting;
 	} gc;
+	/* These are only for the search for qualified names, until 3.10. */
+	struct {
+		uint32_t code, globals, closure, name;
+	} function;
+	struct {
+		uint32_t instance_size, dict;
+	} type;
 } PyLayout;
 
 typedef enum {
@@ -70,6 +78,5 @@ PyBuild py_layout_find(const ElfFile *file, PyLayout *layout);
 /* The layout of a version before 3.13, or NULL. */
 const PyLayout *py_layout_of_version(int minor);
 
-/* From 3.13, _PyRuntime begins with a table of offsets. False unless these bytes are a known one.
- */
+/* From 3.13, _PyRuntime begins with a table of offsets. False unless this is a known one. */
 bool py_layout_parse(const void *table, size_t size, PyLayout *layout);

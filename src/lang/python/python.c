@@ -64,6 +64,7 @@ static void python_prepare(void *state, pid_t tid, uint64_t thread_pointer)
 
 typedef struct {
 	pid_t tid;
+	pid_t lasting_tid; /* of a thread that is less likely to exit soon */
 	bool is_in_call;
 	PyRawStack *raw; /* until the capture is finished */
 	PyStack *stack;  /* from then on, unless it proves to be damaged */
@@ -71,7 +72,8 @@ typedef struct {
 
 static void *python_capture(void *state, const StillThread *thread)
 {
-	PyCapture capture = { thread->tid, thread->is_in_call,
+	PyCapture capture = { thread->tid, thread->maps ? thread->maps->tid : thread->tid,
+		                  thread->is_in_call,
 		                  .raw = py_threads_read(((PyProcess *)state)->threads, thread) };
 
 	return capture.raw ? g_memdup2(&capture, sizeof capture) : NULL;
@@ -84,8 +86,10 @@ static void python_finish_capture(void *state, void *captured)
 		return;
 
 	capture->stack = py_threads_resolve(((PyProcess *)state)->threads, capture->tid, capture->raw);
-	if (capture->stack)
+	if (capture->stack) {
+		capture->stack->tid = capture->lasting_tid;
 		capture->stack->is_in_call = capture->is_in_call;
+	}
 	g_clear_pointer(&capture->raw, py_raw_stack_free);
 }
 

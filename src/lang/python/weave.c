@@ -2,17 +2,19 @@
 
 #include "lang/python/lines.h"
 #include "lang/python/machine_code.h"
+#include "lang/python/qualnames.h"
 
 struct PyWeaver {
 	const PyLayout *layout;
 	Module *interpreter, *named;
 	PyMachineCode *machine_code; /* NULL until the first sample */
-	GArray *woven;               /* ChainFrame; scratch */
+	PyReader *reader;
+	GArray *woven; /* ChainFrame; scratch */
 };
 
 PyWeaver *py_weaver_new(const PyLayout *layout, Module *interpreter, Module *named)
 {
-	PyWeaver weaver = { layout, interpreter, named,
+	PyWeaver weaver = { layout, interpreter, named, .reader = py_reader_new(layout),
 		                .woven = g_array_new(FALSE, FALSE, sizeof(ChainFrame)) };
 
 	return g_memdup2(&weaver, sizeof weaver);
@@ -23,6 +25,7 @@ void py_weaver_free(PyWeaver *weaver)
 	if (!weaver)
 		return;
 	py_machine_code_free(weaver->machine_code);
+	py_reader_free(weaver->reader);
 	g_array_unref(weaver->woven);
 	g_free(weaver);
 }
@@ -34,7 +37,7 @@ static uint64_t number_frame(const PyWeaver *weaver, PyCode *code, int32_t offse
 	if (!code->numbers)
 		code->numbers = g_hash_table_new(NULL, NULL);
 	if (!g_hash_table_lookup_extended(code->numbers, GINT_TO_POINTER(offset), NULL, &number)) {
-		NamedFrame frame = { *code->name ? code->name : "<unnamed>",
+		NamedFrame frame = { *code->name ? py_code_name(code) : "<unnamed>",
 			                 *code->file ? code->file : NULL, code->first_line,
 			                 .line = py_lines_find(weaver->layout->minor, code->lines, code->first_line,
 			                               offset) };
@@ -145,6 +148,7 @@ void py_weave(PyWeaver *weaver, const PyStack *stack, CallChain *chain)
 
 	if (!weaver->machine_code)
 		weaver->machine_code = py_machine_code_new(weaver->interpreter);
+	py_qualify_names(weaver->reader, stack);
 	hide_interpreter(weaver, chain, stack->is_in_call);
 	g_array_set_size(weaver->woven, 0);
 	if (g_array_index(stack->frames, PyFrame, 0).anchor)

@@ -263,8 +263,9 @@ void batcher_read_maps(Sampler *sampler, SampledProcess *process)
 	if (!maps)
 		return;
 
-	runtimes_update(&process->runtimes,
-	                &(RuntimeHost){ sampler->options->modules, maps, sampler->batch->notes });
+	if (!sampler->options->native)
+		runtimes_update(&process->runtimes,
+		                &(RuntimeHost){ sampler->options->modules, maps, sampler->batch->notes });
 	maps_add_registered_objects(maps, sampler->options->modules);
 	if (process->maps && !maps_same_code(process->maps, maps)) {
 		/* Samples that wait in rings belong to the span that ends here. */

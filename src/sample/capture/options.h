@@ -14,6 +14,7 @@ typedef struct {
 	bool stop_all;
 	bool unwind_live;
 	bool kernel; /* running threads are sampled by the kernel's timer */
+	bool native; /* no language runtime is read */
 	bool once;   /* end when each thread has one sample */
 	CounterChoice events;
 	ModuleSet *modules;

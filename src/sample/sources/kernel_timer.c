@@ -250,7 +250,8 @@ static bool leave_to_stops(SampledThread *thread, int64_t now_ns)
 	if (thread->sampler->options->kernel)
 		batcher_warn(thread->sampler,
 		             "Python's threads were sampled by stops, as only those give Python's frames. "
-		             "Their time in the kernel is the one function [kernel].");
+		             "Their time in the kernel is the one function [kernel]; for the kernel's "
+		             "frames instead, record with --native.");
 	return true;
 }
 
