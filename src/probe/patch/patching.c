@@ -9,6 +9,7 @@
 
 enum {
 	ROUNDS_MAX = 40,
+	LONE_ROUNDS = 8, /* in which only the threads that are in the way run */
 	FIRST_PAUSE_US = 20,
 	PAUSE_MAX_US = 5000,
 	STACK_SEARCHED_WORDS = 32 << 10,
@@ -203,7 +204,9 @@ static bool set_group(const PatchJob *job, uint32_t group, PatchState state)
 }
 
 /* Moves threads that are in the way of a jump to the copy, which works without the jumps. A thread
- * that cannot be moved blocks its unit, and is added to `blockers`. */
+ * that cannot be moved blocks its unit, and is added to `blockers`, unless it will find its own
+ * way. One at a safepoint of Julia's does, and would else wait for a collector that we have
+ * stopped. */
 static void clear_the_way(const PatchJob *job, const Plan *plan, uint64_t bias,
                           const ProbeArea *area, const char **failures, GPtrArray *blockers)
 {
@@ -220,7 +223,7 @@ static void clear_the_way(const PatchJob *job, const Plan *plan, uint64_t bias,
 
 		if (copy)
 			stop_world_set_pc(position->thread, copy);
-		else if (set_group(job, index, PATCH_BLOCKED))
+		else if (!patch_unit_leads_to_entry(unit, address) && set_group(job, index, PATCH_BLOCKED))
 			g_ptr_array_add(blockers, position->thread);
 	}
 }
@@ -383,6 +386,10 @@ bool patching_evacuate(StopWorld *world, const GPtrArray *areas)
 		}
 		if (empty)
 			return true;
+		/* It may be in a signal handler that waits for the others, as at a safepoint of Julia's. */
+		for (uint32_t i = 0; round >= LONE_ROUNDS && i < world->threads->len; i++)
+			if (stop_world_thread(world, i)->stopped)
+				stop_world_let_run(world, stop_world_thread(world, i));
 		if (!wait_a_round(world, round))
 			break;
 	}
