@@ -8,6 +8,8 @@
 
 #pragma GCC visibility push(hidden)
 
+enum { PAGE_BYTES = 4096 };
+
 /* The stack as agent_entry leaves it. */
 typedef struct {
 	uint64_t saved[HEAP_SAVED_REGISTERS];

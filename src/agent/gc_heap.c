@@ -6,6 +6,7 @@
 enum {
 	DIRECT_WITHIN = 512, /* bytes of stack; what a collection calls lies deeper */
 	RESULT_WITHIN = 64 << 10,
+	MALLOC_ROUNDING_MAX = 40,
 
 	JULIA_TAG_BYTES = 8,
 	JULIA_BIG_HEADER_BYTES = 56, /* before the tag */
@@ -25,15 +26,14 @@ static uint64_t round_up(uint64_t size, uint64_t unit)
 	return (size + unit - 1) & -unit;
 }
 
-static uint64_t growth(uint64_t before, uint64_t after)
+/* As malloc_usable_size(). glibc has the size before the block, with that word and three flags. Any
+ * other allocator's rounding is left out. */
+static uint64_t usable_size(uint64_t block, uint64_t asked)
 {
-	return after > before ? after - before : 0;
-}
+	uint64_t word = block % PAGE_BYTES ? read_word(block - sizeof word) : 0;
+	uint64_t size = (word & -UINT64_C(8)) - sizeof word;
 
-/* As glibc's malloc_usable_size(), for all but the blocks that it maps one by one. */
-static uint64_t usable_size(uint64_t size)
-{
-	return size <= 24 ? 24 : round_up(size + 8, 16) - 8;
+	return size - asked <= MALLOC_ROUNDING_MAX ? size : asked;
 }
 
 /* In these two, `size` includes the tag. */
@@ -72,11 +72,9 @@ static uint64_t julia_type_given(uint64_t tag)
 }
 
 /* A string has its length before it, and a NUL after. */
-static uint64_t julia_string_growth(uint64_t string, uint64_t length)
+static uint64_t julia_string_size(uint64_t length)
 {
-	const uint64_t extra = JULIA_TAG_BYTES + sizeof(uint64_t) + 1;
-
-	return growth(julia_big_size(read_word(string) + extra), julia_big_size(length + extra));
+	return julia_big_size(JULIA_TAG_BYTES + sizeof length + length + 1);
 }
 
 /* The size is not known until the call has stored it in a variable of its caller's. dmd, and ldc
@@ -117,9 +115,11 @@ static GcCall describe_call(const HookCall *call, const HookFrame *frame, Role r
 	case ROLE_JULIA_BUFFER:
 		return block(round_up(first, JULIA_BIG_ALIGNMENT), GC_TYPE_BUFFER);
 	case ROLE_JULIA_GROW_BUFFER:
-		return block(growth(third, round_up(second, JULIA_BIG_ALIGNMENT)), julia_tag_of(frame->r8));
+		return (GcCall){ round_up(second, JULIA_BIG_ALIGNMENT), julia_tag_of(frame->r8),
+			             .old_size = third };
 	case ROLE_JULIA_GROW_STRING:
-		return block(julia_string_growth(first, second), JULIA_STRING_TAG);
+		return (GcCall){ julia_string_size(second), JULIA_STRING_TAG,
+			             .old_size = julia_string_size(read_word(first)) };
 	case ROLE_JULIA_NEW_ARRAY:
 		return block(0, first);
 	case ROLE_JULIA_NEW_MEMORY:
@@ -129,11 +129,11 @@ static GcCall describe_call(const HookCall *call, const HookFrame *frame, Role r
 	case ROLE_JULIA_MALLOC:
 		return block(first, GC_TYPE_BUFFER);
 	case ROLE_JULIA_MALLOC_USABLE:
-		return block(usable_size(first), GC_TYPE_BUFFER);
+		return (GcCall){ first, GC_TYPE_BUFFER, .adds_rounding = true };
 	case ROLE_JULIA_REALLOC:
-		return block(growth(second, third), GC_TYPE_BUFFER);
+		return (GcCall){ third, GC_TYPE_BUFFER, .old_size = second };
 	case ROLE_JULIA_REALLOC_USABLE:
-		return block(growth(second, usable_size(third)), GC_TYPE_BUFFER);
+		return (GcCall){ third, GC_TYPE_BUFFER, .old_size = second, .adds_rounding = true };
 	default:
 		return describe_d_call(call, frame);
 	}
@@ -193,12 +193,22 @@ void gc_heap_enter(HookCall *call, const HookFrame *frame)
 	slot->calls[slot->depth++] = entered;
 }
 
+/* A block that has grown counts with what it has gained. */
+static uint64_t size_of(const GcCall *ended, uint64_t address)
+{
+	uint64_t size = ended->size_at         ? read_word(ended->size_at)
+	                : ended->adds_rounding ? usable_size(address, ended->size)
+	                                       : ended->size;
+
+	return size > ended->old_size ? size - ended->old_size : 0;
+}
+
 /* A buffer gets the type of the array that its caller is making or growing. */
 static void count(HookCall *call, const HookFrame *frame, const GcCall *ended)
 {
 	GcSlot *slot = &call->thread->gc;
 	GcCall *caller = direct_caller(slot, call->sp);
-	uint64_t size = ended->size_at ? read_word(ended->size_at) : ended->size;
+	uint64_t size = size_of(ended, frame->rax);
 	if (!size)
 		return;
 	uint64_t type = caller && ended->type == GC_TYPE_BUFFER ? caller->type : ended->type;

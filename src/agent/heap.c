@@ -3,7 +3,6 @@
 #include "agent/call.h"
 
 enum {
-	PAGE_BYTES = 4096,
 	NESTED_WITHIN = 16 << 10,
 	SIGNAL_FRAME_BYTES = 1024, /* the least that a signal's delivery takes of the stack */
 	STRATUM_GROWTH = 512,

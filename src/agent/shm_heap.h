@@ -93,7 +93,9 @@ typedef struct {
 /* A call of a garbage collector's allocator that is under way. */
 typedef struct {
 	uint64_t size, type;
-	uint64_t size_at; /* unless 0, where the call will store the size */
+	uint64_t old_size;
+	uint64_t adds_rounding; /* the runtime counts what malloc gives, not what it asked for */
+	uint64_t size_at;       /* unless 0, where the call will store the size */
 	uint64_t sp, returns_to;
 } GcCall;
 

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "harnesses.h"
+#include "lang/d/types.h"
+#include "lang/julia/types.h"
 #include "module/loader.h"
 #include "module/loader_list.h"
 #include "perf/timer.h"
@@ -52,8 +54,8 @@ static void read_loader_list(ModuleSet *modules, const GArray *lines)
 		g_assert_nonnull(g_array_index(files, LoadedFile, i).module->elf);
 }
 
-/* A mapping of this process, as probes' areas, a JIT's list of objects, a file that is gone, and
- * the records of the C library and the loader. */
+/* A mapping of this process, as probes' areas, a JIT's list of objects, a file that is gone, the
+ * records of the C library and the loader, and the types of Julia and D. */
 void fuzz_memory(ByteReader input)
 {
 	void *memory = mmap((void *)MEMORY_ADDRESS, MEMORY_BYTES, PROT_READ | PROT_WRITE,
@@ -67,6 +69,8 @@ void fuzz_memory(ByteReader input)
 	memcpy(memory, input.at, MIN(byte_reader_left(&input), MEMORY_BYTES));
 	read_areas(modules, g_array_append_val(lines, line));
 	read_c_library_state();
+	g_free(julia_name_type(getpid(), MEMORY_ADDRESS + 16));
+	g_free(d_name_type(getpid(), MEMORY_ADDRESS));
 
 	g_autoptr(GArray) entries = jit_list_entries(getpid(), MEMORY_ADDRESS);
 	for (guint i = 0; i < MIN(entries->len, JIT_ENTRIES_MOST); i++)

@@ -124,6 +124,42 @@ def finisher():
     return [bytes([20, 136, 0]) + words(*[0] * 16, 136 + 2 * 56, *[1] * 14)]
 
 
+def linked(**objects):
+    """Lays objects out 64 bytes apart. Each is a list of numbers, bytes, and the names of others,
+    which stand for the address of that object's third word."""
+    places = {name: MEMORY_ADDRESS + 64 * i + 16 for i, name in enumerate(objects)}
+    return b"".join(b"".join(part if isinstance(part, bytes) else words(places.get(part, part))
+                             for part in parts).ljust(64, b"\0") for parts in objects.values())
+
+
+def julia_types():
+    """A tuple of a Union, a UnionAll, a NamedTuple, a Vararg, a number and itself."""
+    def tagged(tag, *fields):
+        return [0, tag << 4, *fields]
+    return linked(
+        tuple=tagged(2, "tuple_name", 0, "elements"), tuple_name=tagged(0, "Tuple", "core"),
+        elements=tagged(9, 5, "union", "union_all", "named", "vararg", "tuple"),
+        core=tagged(8, "Core", "core"), union=tagged(4, "bottom", "array"), bottom=tagged(1),
+        union_all=tagged(3, "variable", "array"), variable=tagged(6, "Core", "bottom", "tuple"),
+        array=tagged(2, "array_name", 0, "pair"), array_name=tagged(0, "Array", "core"),
+        pair=tagged(9, 2, "variable", "one"), one=tagged(16, 1), vararg=tagged(5, "one", 0),
+        named=tagged(2, "named_name", 0, "fields"), named_name=tagged(0, "NamedTuple", "core"),
+        fields=tagged(9, 2, "names", "array"), names=tagged(0, "Core", "Array"),
+        **{name: tagged(7, 0, 0, 0, name.encode())
+           for name in ("Tuple", "Core", "Array", "NamedTuple")})
+
+
+def d_types():
+    """An array of structs."""
+    def kind(name):
+        return {f"{name}_vtable": [0, 0, f"{name}_class"],
+                f"{name}_class": [0] * 6 + [len(name) + 9, f"{name}_text"],
+                f"{name}_text": [0, 0, b"TypeInfo_" + name.encode()]}
+    return linked(array=["Array_vtable", 0, "struct"], mangled=[0, 0, b"S1a1B"],
+                  struct=[0, 0, "Struct_vtable", 0, 5, "mangled"],
+                  **kind("Array"), **kind("Struct"))
+
+
 def memory():
     image = compiled("kinds.s")
     header = struct.pack("<16sII3Q6I32x", b"cgattach probes", 1, 8192, MEMORY_ADDRESS, 1, 1,
@@ -131,7 +167,7 @@ def memory():
     marks = struct.pack("<QIHHQIHH", 0x1000, 500, 0, 2, 0x1004, 1500, 8, 0)
     yield header + marks + struct.pack("<QQIB11x", 0x1000, 0x1000, 0, 5) + image
     yield words(1, 0, MEMORY_ADDRESS + 24, 0, 0, MEMORY_ADDRESS + 56, len(image)) + image
-    yield image
+    yield from (image, julia_types(), d_types())
     # The loader's r_debug, and a library in its list.
     yield (words(2, MEMORY_ADDRESS + 48, 0, 0, 0, 0) +
            words(MEMORY_ADDRESS, MEMORY_ADDRESS + 88, 0, 0, 0) + b"/bin/sh\0")

@@ -150,9 +150,54 @@ static void test_file_agrees_with_a_plain_account(void)
 	rmdir(directory);
 }
 
+/* Threads' blocks whose types come later, never, or at once. Each type has a size of its own. */
+static void test_late_types_reach_their_blocks(void)
+{
+	enum { THREADS = 3, TYPES = 3, BATCHES = 300 };
+	static const char *const names[TYPES] = { TYPE_UNKNOWN, "String", "Int64" };
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	g_autoptr(Profile) profile = profile_new();
+	HeapLog *log = heap_log_new(&(HeapOptions){ true, true, 0, false });
+	uint32_t owed[THREADS] = { 0 }, blocks = 0;
+
+	heap_log_begin(log, profile);
+	for (int batch = 0; batch < BATCHES; batch++) {
+		Readings *readings = readings_new();
+		bool is_last = batch >= BATCHES - THREADS;
+		uint16_t slot = (uint16_t)(is_last ? (uint32_t)batch % THREADS : below(random, THREADS));
+		uint32_t type = below(random, TYPES);
+		bool is_late = below(random, 2);
+		HeapEvent typed = { .type = names[owed[slot]], .slot = slot, .kind = HEAP_GC_TYPE };
+		HeapEvent block = { .type = is_late ? NULL : names[type],
+			                .size = type + 1,
+			                .blocks = 1,
+			                .slot = slot,
+			                .kind = HEAP_GC_ALLOCATED };
+
+		if (owed[slot])
+			g_array_append_val(readings->heap_events, typed);
+		owed[slot] = is_late && !is_last ? type : 0;
+		block.size = is_late && !owed[slot] ? 1 : block.size;
+		g_array_append_val(readings->heap_events, block);
+		heap_log_add(log, readings, &(StackIds){ 0, 1 }, 0);
+		readings_free(readings);
+	}
+	heap_log_end(log);
+	for (uint32_t i = 0; i < profile->allocations->len; i++) {
+		const ProfileAllocation *row = profile_allocation(profile, i);
+
+		g_assert_cmpstr(row->type, ==, names[(int)(row->bytes / row->blocks) - 1]);
+		blocks += row->count;
+	}
+	g_assert_cmpuint(blocks, ==, BATCHES);
+	g_assert_cmpint(profile->counters.peak_bytes, ==, 0);
+	heap_log_free(log);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/heap_log/account", test_file_agrees_with_a_plain_account);
+	g_test_add_func("/heap_log/late-types", test_late_types_reach_their_blocks);
 	return g_test_run();
 }

@@ -1,5 +1,6 @@
 #include "lang/d/d.h"
 
+#include "lang/d/types.h"
 #include "os/memory.h"
 
 /* How the mangled names in core.internal.gc.impl.conservative.gc begin. */
@@ -69,4 +70,5 @@ static const GcOperations gc_operations = {
 	.read = read_gc,
 };
 
-const Language d_language = { is_in, open_runtime, close_runtime, .gc = &gc_operations };
+const Language d_language = { is_in, open_runtime, close_runtime, .gc = &gc_operations,
+	                          .name_type = d_name_type };

@@ -2,9 +2,10 @@
 
 #include "lang/julia/names.h"
 #include "lang/julia/registry.h"
+#include "lang/julia/tasks.h"
 #include "module/address_search.h"
 
-enum { TLS_MAX_BYTES = 1 << 20, TYPE_VARIABLES_MAX = 64 };
+enum { TYPE_VARIABLES_MAX = 64 };
 
 /* A method, with its names as they are shown. */
 typedef struct {
@@ -200,17 +201,9 @@ static bool only_forwards(void *data, const CompiledFunction *function, const GA
 	return false;
 }
 
-/* A thread's pointer to its task is at a fixed place only if the program itself has that variable,
- * as `julia` does. Otherwise the offset is -1. */
 static int64_t find_task_offset(void *data, const Maps *maps)
 {
-	const CodeMapping *runtime = julia_find_library(maps, "libjulia-internal");
-	uint64_t variable = runtime ? elf_file_find_variable(runtime->module->elf, "jl_tls_offset") : 0;
-	int64_t offset =
-	    variable ? (int64_t)julia_word(((Reader *)data)->heap, variable + runtime->bias) : 0;
-
-	return offset % (int64_t)sizeof offset == 0 && offset < 0 && offset > -TLS_MAX_BYTES ? offset
-	                                                                                     : 0;
+	return julia_find_task_offset(((Reader *)data)->heap->tid, maps);
 }
 
 static const char *const publishers[] = {

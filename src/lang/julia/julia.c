@@ -3,6 +3,8 @@
 #include "lang/julia/code.h"
 #include "lang/julia/objects.h"
 #include "lang/julia/roles.h"
+#include "lang/julia/tasks.h"
+#include "lang/julia/types.h"
 #include "lang/julia/weave.h"
 
 static bool is_in(Module *module)
@@ -95,5 +97,7 @@ const Language julia_language = {
 	.capture = capture,
 	.free_capture = free_capture,
 	.weave = weave,
+	.name_type = julia_name_type,
+	.find_task_stacks = julia_find_task_stacks,
 	.weaves_from_memory = true,
 };

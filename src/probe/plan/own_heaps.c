@@ -3,8 +3,9 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "module/go_table.h"
-#include "probe/plan/roles.h"
+#include "lang/d/d.h"
+#include "lang/go/go.h"
+#include "lang/python/python.h"
 
 #define OPTIONAL .is_optional = true
 #define D_ALLOCATOR(name)                                                                          \
@@ -51,21 +52,15 @@ static const HeapFunction d_collector[] = {
 	{ NULL },
 };
 
-/* Every file of D code lists its modules in a section, and registers them with the runtime. */
-static bool has_druntime(const ElfFile *file)
-{
-	return (elf_file_section(file, "minfo") || elf_file_section(file, "__minfo")) &&
-	       !roles_imports(file, "_d_dso_registry");
-}
-
-/* The first that fits is taken. */
+/* The first that fits is taken, but symbols are tried last. */
 static const OwnHeap heaps[] = {
 	{ "Julia's heap", "libjulia-internal.so.1.10?(.*)", .functions = julia_1_10 },
 	{ "Julia's heap", "libjulia-internal.so.1.12?(.*)", .functions = julia_1_12 },
 	{ "Julia's heap", "libjulia-internal*", .symbol = "jl_gc_alloc" },
-	{ "D's heap", .is_in = has_druntime, .functions = d_collector },
-	{ "Go's heap", .is_in = go_has_runtime },
-	{ "Python's pools of objects up to 512 bytes", .symbol = "PyObject_Malloc" },
+	{ "D's heap", .language = &d_language, .functions = d_collector },
+	{ "Go's heap", .language = &go_language },
+	{ "Python's pools of objects up to 512 bytes", .symbol = "PyObject_Malloc",
+	  .language = &python_language },
 	{ "PyPy's heap", .symbol = "pypy_main_startup" },
 	{ "the JVM's heap", "@(libjvm|libj9vm*).so", .symbol = "graal_create_isolate" },
 	{ "V8's heap", "@(deno|node|nodejs|libnode.so*)", .symbol = "_ZN2v87Isolate10GetCurrentEv" },
@@ -84,16 +79,28 @@ static const OwnHeap heaps[] = {
 	{ "the Boehm collector's heap", .symbol = "GC_malloc" },
 };
 
-const OwnHeap *own_heap_of(const Module *module)
+static bool find_exporter(void *found, const char *name, const Elf64_Sym *symbol)
+{
+	for (const OwnHeap *heap = heaps; heap < heaps + G_N_ELEMENTS(heaps); heap++) {
+		if (symbol->st_shndx != SHN_UNDEF && heap->symbol && strcmp(name, heap->symbol) == 0) {
+			*(const OwnHeap **)found = heap;
+			return true;
+		}
+	}
+	return false;
+}
+
+const OwnHeap *own_heap_of(Module *module)
 {
 	g_autofree char *name = g_path_get_basename(module->path);
+	const OwnHeap *found = NULL;
 
 	for (const OwnHeap *heap = heaps; heap < heaps + G_N_ELEMENTS(heaps); heap++)
 		if ((heap->files && fnmatch(heap->files, name, FNM_EXTMATCH) == 0) ||
-		    (heap->symbol && elf_file_exports(module->elf, heap->symbol)) ||
-		    (heap->is_in && heap->is_in(module->elf)))
+		    (heap->language && heap->language->is_in(module)))
 			return heap;
-	return NULL;
+	elf_file_search_symbols(module->elf, ".dynsym", find_exporter, &found);
+	return found;
 }
 
 /* A clone, such as f.isra.0, may take other arguments. */

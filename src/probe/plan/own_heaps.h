@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/shm.h"
-#include "module/module.h"
+#include "lang/base/language.h"
 #include "symbols/base/function_list.h"
 
 typedef struct {
@@ -18,13 +18,13 @@ typedef struct {
 	/* A module holds the runtime if any of these says so. */
 	const char *files;  /* a pattern of fnmatch's extended kind */
 	const char *symbol; /* that it exports */
-	bool (*is_in)(const ElfFile *file);
+	const Language *language;
 
 	const HeapFunction *functions; /* NULL if its allocations cannot be counted */
 } OwnHeap;
 
 /* The heap of the runtime that a module holds, or NULL. */
-const OwnHeap *own_heap_of(const Module *module);
+const OwnHeap *own_heap_of(Module *module);
 
 /* Whether the module's functions include all that are needed to count the heap's allocations. */
 bool own_heap_can_be_counted(const OwnHeap *heap, const FunctionList *list);

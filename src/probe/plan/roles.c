@@ -125,17 +125,13 @@ static bool has_symbol(ElfSymbols table, const char *wanted, bool is_defined)
 	return false;
 }
 
-bool roles_imports(const ElfFile *file, const char *name)
-{
-	return has_symbol(elf_symbols_dynamic(file), name, false);
-}
-
 /* An unwinder must ask the loader for unwind tables, so the imports rule out most modules. */
 bool roles_has_unwinder(const Module *module)
 {
 	const ElfFile *file = module->elf;
 
-	return (roles_imports(file, "_dl_find_object") || roles_imports(file, "dl_iterate_phdr")) &&
+	return (has_symbol(elf_symbols_dynamic(file), "_dl_find_object", false) ||
+	        has_symbol(elf_symbols_dynamic(file), "dl_iterate_phdr", false)) &&
 	       (has_symbol(elf_symbols_dynamic(file), FIND_FDE, true) ||
 	        has_symbol(elf_symbols_static(file), FIND_FDE, true));
 }

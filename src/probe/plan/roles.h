@@ -16,6 +16,3 @@ Role role_of_safety_hook(const ListedFunction *function, uint32_t *tasks);
  * only for a shared library that defines no allocator. */
 bool roles_may_have_allocator(const Module *module);
 bool roles_has_unwinder(const Module *module);
-
-/* Whether the file takes a symbol from another. */
-bool roles_imports(const ElfFile *file, const char *name);

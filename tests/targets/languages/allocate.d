@@ -1,0 +1,47 @@
+// At a line of input it runs each case, and prints the bytes that the runtime counted for it.
+module allocate;
+
+import core.memory : GC;
+import core.stdc.stdio : fflush, getchar, printf, stdout;
+import core.thread : Fiber, Thread;
+
+class Node { Node next; int[20] numbers; }
+struct Point { long x, y; Point* next; }
+__gshared void* kept;
+__gshared int delegate() keptClosure;
+
+pragma(inline, false) extern (C):
+
+void objects() {
+	foreach (i; 0 .. 3000)
+		kept = cast(void*) new Node; // the line of the objects
+}
+void structs() { foreach (i; 0 .. 2000) kept = new Point(i, i); }
+void arrays() { foreach (n; 1 .. 300) kept = (new Point[n]).ptr; }
+void appends() { int[] all; foreach (i; 0 .. 200_000) all ~= i; kept = all.ptr; }
+void tables() { long[int] table; foreach (i; 0 .. 3000) table[i] = i; kept = 1 in table; }
+void closure(int n) { keptClosure = () => n; }
+void closures() { foreach (i; 0 .. 1000) closure(i); }
+void reallocations() { kept = null; foreach (n; 1 .. 300) kept = GC.realloc(kept, 97 * n); }
+void onFiber() { foreach (i; 0 .. 500) kept = (new Node[3]).ptr; }
+
+void measure(alias run)() {
+	const before = GC.allocatedInCurrentThread;
+	run();
+	printf("%s=%llu ", __traits(identifier, run).ptr, GC.allocatedInCurrentThread - before);
+}
+
+extern (D) void main() {
+	auto fiber = new Fiber({ measure!onFiber; });
+	auto thread = new Thread({ measure!arrays; measure!tables; });
+
+	printf("ready\n");
+	fflush(stdout);
+	getchar();
+	measure!objects; measure!structs; measure!appends; measure!closures; measure!reallocations;
+	thread.start().join();
+	fiber.call();
+	printf("\n");
+	fflush(stdout);
+	getchar();
+}
