@@ -114,8 +114,8 @@ static ProbeArea *area_for(const AreaScan *scan, const AreaHeader *header)
 	           : area_read(scan, header);
 }
 
-/* Adds the area at a candidate, and those that follow it. Returns where they end. */
-static uint64_t add_adjacent_areas(const AreaScan *scan, AreaCandidate at)
+/* Adds the area at a candidate, and those that follow it before the `next`. Returns where they end. */
+static uint64_t add_adjacent_areas(const AreaScan *scan, AreaCandidate at, uint64_t next)
 {
 	while (header_is_sound(&at)) {
 		ProbeArea *area = area_for(scan, &at.header);
@@ -123,7 +123,7 @@ static uint64_t add_adjacent_areas(const AreaScan *scan, AreaCandidate at)
 			break;
 		g_ptr_array_add(scan->found, area);
 		at.address += at.header.size;
-		if (at.address == at.limit ||
+		if (at.address == at.limit || at.address == next ||
 		    !memory_read_all(scan->tid, at.address, &at.header, sizeof at.header))
 			break;
 	}
@@ -181,9 +181,11 @@ GPtrArray *areas_read(ModuleSet *modules, pid_t tid, const GArray *lines, const 
 	uint64_t reached = 0;
 
 	read_headers(tid, candidates);
-	for (guint i = 0; i < candidates->len; i++)
-		if (g_array_index(candidates, AreaCandidate, i).address >= reached)
-			reached = add_adjacent_areas(&scan, g_array_index(candidates, AreaCandidate, i));
+	for (guint i = 0; i < candidates->len; i++) {
+		const AreaCandidate *at = &g_array_index(candidates, AreaCandidate, i);
+		if (at->address >= reached)
+			reached = add_adjacent_areas(&scan, *at, i + 1 < candidates->len ? at[1].address : 0);
+	}
 	return scan.found;
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
 	JuliaHeap *heap;
 	JuliaCursor cursor;
-	GHashTable *images;   /* the biases of those that have been listed */
+	GHashTable *done;   /* a set of the Modules that have been listed, or are no images */
 	GHashTable *methods;  /* KnownMethod, by address */
 	GHashTable *by_start; /* the KnownMethod of each listed function */
 } Reader;
@@ -37,7 +37,7 @@ static void *open_reader(const Maps *maps)
 	if (!reader.heap)
 		return NULL;
 
-	reader.images = g_hash_table_new(NULL, NULL);
+	reader.done = g_hash_table_new(NULL, NULL);
 	reader.methods = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	reader.by_start = g_hash_table_new(NULL, NULL);
 	return g_memdup2(&reader, sizeof reader);
@@ -49,7 +49,7 @@ static void close_reader(void *data)
 
 	julia_heap_free(reader->heap);
 	julia_cursor_clear(&reader->cursor);
-	g_hash_table_unref(reader->images);
+	g_hash_table_unref(reader->done);
 	g_hash_table_unref(reader->methods);
 	g_hash_table_unref(reader->by_start);
 	g_free(reader);
@@ -100,7 +100,7 @@ static void list_image(Reader *reader, const CodeMapping *image, GArray *functio
 		return;
 	g_autoptr(GArray) symbols = julia_list_symbols(image->module->elf);
 
-	g_hash_table_add(reader->images, GSIZE_TO_POINTER(image->bias));
+	g_hash_table_add(reader->done, image->module);
 	for (guint i = 0; i < listed->len; i++) {
 		JuliaFunction function = g_array_index(listed, JuliaFunction, i);
 		const JuliaSymbol *symbol = address_search_last(symbols, function.start - image->bias);
@@ -119,9 +119,12 @@ static void list_new(void *data, const Maps *maps, GArray *functions)
 	reader->heap->tid = maps->tid;
 	for (guint i = 0; i < maps->code->len; i++) {
 		const CodeMapping *code = &g_array_index(maps->code, CodeMapping, i);
-		if (!g_hash_table_contains(reader->images, GSIZE_TO_POINTER(code->bias)) &&
-		    julia_is_image(code->module))
+		if (g_hash_table_contains(reader->done, code->module))
+			continue;
+		if (julia_is_image(code->module))
 			list_image(reader, code, functions);
+		else
+			g_hash_table_add(reader->done, code->module);
 	}
 	g_autoptr(GArray) news = julia_registry_news(reader->heap, &reader->cursor);
 

@@ -21,6 +21,7 @@
 enum {
 	ROOM_BYTES = CODE_CAVE_BYTES + sizeof FILE_NAME,
 	ERRNO_MAX = 4095,
+	MERGING_ROOM_BYTES = 4 << 20,
 	THREADS_ASKED_MAX = 32, /* each takes four ptrace stops, while the world is stopped */
 	READ_WRITE = PROT_READ | PROT_WRITE,
 	ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
@@ -181,9 +182,13 @@ void address_space_unmap(const AddressSpace *space, AreaExtent extent)
 }
 
 /* Picks the top of a gap, where neither the heap nor a stack will grow, if possible just below the
- * module. A page stays free on each side, so that the mapping merges with no other. */
-static uint64_t find_gap(const AddressSpace *space, uint64_t size, AreaExtent near)
+ * module. A page stays free on each side, so that the mapping merges with no other.
+ *
+ * Thousands of mappings would slow each reading of them, so `may_merge` leaves room above, and takes
+ * such room. Never the room below an area: were we killed, blank pages would hide its header. */
+static uint64_t find_gap(const AddressSpace *space, uint64_t size, AreaExtent near, bool may_merge)
 {
+	g_autoptr(Maps) maps = hooks_maps(hooks_session(space->world), space->world->pid, false);
 	const WorldThread *thread = stop_world_caller(space->world);
 	g_autofree char *text = thread ? maps_text(thread->tid) : NULL;
 	g_autoptr(GArray) lines = maps_parse(text);
@@ -196,17 +201,21 @@ static uint64_t find_gap(const AddressSpace *space, uint64_t size, AreaExtent ne
 
 		if (strcmp(line->path, "[stack]") == 0)
 			top = MIN(top, floor + size + 2 * page);
-		if (top >= MAX(floor + page, least) + size && top < HIGHEST)
-			best = top - size;
+		if (may_merge && maps && areas_find(maps->areas, floor - 1) && floor >= least && top >= floor + size && top < HIGHEST)
+			return floor;
+		uint64_t lowest = (MAX(floor + page, least) + page - 1) / page * page;
+
+		if (top >= lowest + size && top < HIGHEST)
+			best = top - size - (may_merge ? MIN(top - size - lowest, MERGING_ROOM_BYTES) : 0);
 		floor = line->end;
 	}
 	return best;
 }
 
-uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaExtent near,
-                                GError **error)
+uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaExtent near, bool may_merge,
+ GError **error)
 {
-	uint64_t wanted = near.size ? find_gap(space, size, near) : 0, address = 0;
+	uint64_t wanted = near.size ? find_gap(space, size, near, may_merge) : 0, address = 0;
 	uint64_t flags = ANONYMOUS | (wanted ? MAP_FIXED_NOREPLACE : 0);
 
 	if (near.size && !wanted)

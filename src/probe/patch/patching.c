@@ -320,8 +320,9 @@ static void clear_islands(const PatchJob *job, const ProbeArea *area, const GArr
 	}
 }
 
+/* `positions` are found if they are needed, and kept until a thread runs. */
 static bool take_out_area(StopWorld *world, const ProbeArea *area, const GArray *shared,
-                          bool spares_last)
+                          bool spares_last, GArray **positions)
 {
 	g_autofree uint8_t *states = g_new0(uint8_t, area->header.patch_count);
 	PatchJob job = { world, area->patches, states, area->header.patch_count, false, true, shared };
@@ -333,14 +334,16 @@ static bool take_out_area(StopWorld *world, const ProbeArea *area, const GArray 
 	}
 	for (int round = 0; round < ROUNDS_MAX; round++) {
 		g_autoptr(GPtrArray) blockers = g_ptr_array_new();
-		g_autoptr(GArray) positions = has_islands ? find_positions(world) : NULL;
 
-		if (positions)
-			clear_islands(&job, area, positions, blockers);
+		if (has_islands) {
+			*positions = *positions ? *positions : find_positions(world);
+			clear_islands(&job, area, *positions, blockers);
+		}
 		/* A sleeper that keeps waking must not keep the probes in for good. */
 		job.checks_sleepers = round + 1 < ROUNDS_MAX;
 		if (write_due(&job))
 			return job.count == 0 || !memchr(states, PATCH_FAILED, job.count);
+		g_clear_pointer(positions, g_array_unref);
 		let_run(world, blockers);
 		if (!wait_a_round(world, round))
 			break;
@@ -351,10 +354,11 @@ static bool take_out_area(StopWorld *world, const ProbeArea *area, const GArray 
 bool patching_take_out(StopWorld *world, const GPtrArray *areas, const GArray *shared,
                        bool spares_last)
 {
+	g_autoptr(GArray) positions = NULL;
 	bool restored = true;
 
 	for (uint32_t i = 0; i < areas->len; i++)
-		restored &= take_out_area(world, areas->pdata[i], shared, spares_last);
+		restored &= take_out_area(world, areas->pdata[i], shared, spares_last, &positions);
 	return restored;
 }
 
