@@ -60,13 +60,16 @@ static bool set_probed_at(Control *control, const Profile *profile, const GArray
 	return true;
 }
 
-/* A runtime's compiled functions are in modules such as [julia]/Main. NULL for any other. */
+/* The interned name of a row's function, if a runtime compiles that; else NULL. */
 static const char *name_if_compiled(const Profile *profile, const Row *row)
 {
-	const char *path = profile_module(profile, row->module)->path;
+	const ProfileFunction *function = profile_function(profile, row->function);
 
-	return *path == '[' && strstr(path, "]/")
-	           ? g_intern_string(profile_function(profile, row->function)->name)
+	/* Such a probe's row has no function until that is named. */
+	if (row->kind == ROW_PROBE && *profile_module(profile, row->module)->path == '[')
+		return g_intern_string(profile_probe(profile, row->item)->name);
+	return profile_module_is_languages(profile_module(profile, function->module))
+	           ? g_intern_string(function->name)
 	           : NULL;
 }
 

@@ -114,7 +114,8 @@ static ProbeArea *area_for(const AreaScan *scan, const AreaHeader *header)
 	           : area_read(scan, header);
 }
 
-/* Adds the area at a candidate, and those that follow it before the `next`. Returns where they end. */
+/* Adds the area at a candidate, and those that follow it before the `next`. Returns where they end.
+ */
 static uint64_t add_adjacent_areas(const AreaScan *scan, AreaCandidate at, uint64_t next)
 {
 	while (header_is_sound(&at)) {

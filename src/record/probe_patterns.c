@@ -146,8 +146,10 @@ static bool wants_compiled(void *context)
 	const ProbePatterns *all = context;
 	bool wanted = all->patterns->text;
 
-	for (uint32_t i = 0; i < all->overrides->len; i++)
-		wanted |= g_array_index(all->overrides, Override, i).compiled != NULL;
+	for (uint32_t i = 0; i < all->overrides->len; i++) {
+		const Override *override = &g_array_index(all->overrides, Override, i);
+		wanted |= override->compiled && override->probed;
+	}
 	return wanted;
 }
 
@@ -200,10 +202,13 @@ bool probe_patterns_are_broad(const ProbePatterns *patterns)
 
 void probe_patterns_override(ProbePatterns *patterns, const ProbeTarget *target, bool probed)
 {
-	g_array_append_vals(patterns->overrides,
-	                    &(Override){ g_intern_string(target->module), target->address,
-	                                 g_intern_string(target->compiled), probed },
-	                    1);
+	Override override = { g_intern_string(target->module), target->address,
+		                  g_intern_string(target->compiled), probed };
+
+	for (uint32_t i = patterns->overrides->len; override.compiled && i-- > 0;)
+		if (g_array_index(patterns->overrides, Override, i).compiled == override.compiled)
+			g_array_remove_index(patterns->overrides, i);
+	g_array_append_val(patterns->overrides, override);
 }
 
 /* An image is not searched by its symbols, unless the pattern names it. */

@@ -67,8 +67,9 @@ typedef struct {
 	 * timer then does not sample it. */
 	bool (*needs_stops)(void *state, pid_t tid, uint64_t thread_pointer);
 
-	/* On the collector's thread: puts the language's frames into the unwound chain of a sample, and
-	 * marks those that they replace. `captured` is NULL if the sample has none. */
+	/* On the collector's thread, or with a `compiler` on any one at a time: puts the language's
+	 * frames into the unwound chain of a sample, and marks those that they replace. `captured` is
+	 * NULL if the sample has none. */
 	void (*weave)(void *state, const void *captured, CallChain *chain);
 	bool weaves_from_memory; /* so a process that exits is kept until its samples are woven */
 

@@ -1,6 +1,6 @@
 #include "lang/julia/compiler.h"
 
-#include "lang/julia/names.h"
+#include "lang/julia/code.h"
 #include "lang/julia/registry.h"
 #include "lang/julia/tasks.h"
 #include "module/address_search.h"
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
 	JuliaHeap *heap;
 	JuliaCursor cursor;
-	GHashTable *done;   /* a set of the Modules that have been listed, or are no images */
+	GHashTable *done;     /* a set of the Modules that have been listed, or are no images */
 	GHashTable *methods;  /* KnownMethod, by address */
 	GHashTable *by_start; /* the KnownMethod of each listed function */
 } Reader;
@@ -67,7 +67,7 @@ static KnownMethod *method_of(Reader *reader, uint64_t instance)
 	KnownMethod *known = g_hash_table_lookup(reader->methods, GSIZE_TO_POINTER(address));
 	if (known || !julia_read_method(heap, address, &method))
 		return known;
-	g_autofree char *module = g_strconcat("[julia]/", method.module, NULL);
+	g_autofree char *module = g_strconcat(JULIA_MODULE_PATH "/", method.module, NULL);
 
 	known = g_new(KnownMethod, 1);
 	*known = (KnownMethod){ { .name = julia_shown_name(method.name, method.module),

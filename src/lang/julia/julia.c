@@ -1,6 +1,7 @@
 #include "lang/julia/julia.h"
 
 #include "lang/julia/code.h"
+#include "lang/julia/compiler.h"
 #include "lang/julia/objects.h"
 #include "lang/julia/roles.h"
 #include "lang/julia/tasks.h"
@@ -100,4 +101,5 @@ const Language julia_language = {
 	.name_type = julia_name_type,
 	.find_task_stacks = julia_find_task_stacks,
 	.weaves_from_memory = true,
+	.compiler = &julia_compiler,
 };

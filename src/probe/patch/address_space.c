@@ -184,8 +184,9 @@ void address_space_unmap(const AddressSpace *space, AreaExtent extent)
 /* Picks the top of a gap, where neither the heap nor a stack will grow, if possible just below the
  * module. A page stays free on each side, so that the mapping merges with no other.
  *
- * Thousands of mappings would slow each reading of them, so `may_merge` leaves room above, and takes
- * such room. Never the room below an area: were we killed, blank pages would hide its header. */
+ * Thousands of mappings would slow each reading of them, so `may_merge` leaves room above, and
+ * takes such room. Never the room below an area: were we killed, blank pages would hide its header.
+ */
 static uint64_t find_gap(const AddressSpace *space, uint64_t size, AreaExtent near, bool may_merge)
 {
 	g_autoptr(Maps) maps = hooks_maps(hooks_session(space->world), space->world->pid, false);
@@ -201,7 +202,8 @@ static uint64_t find_gap(const AddressSpace *space, uint64_t size, AreaExtent ne
 
 		if (strcmp(line->path, "[stack]") == 0)
 			top = MIN(top, floor + size + 2 * page);
-		if (may_merge && maps && areas_find(maps->areas, floor - 1) && floor >= least && top >= floor + size && top < HIGHEST)
+		if (may_merge && maps && areas_find(maps->areas, floor - 1) && floor >= least &&
+		    top >= floor + size && top < HIGHEST)
 			return floor;
 		uint64_t lowest = (MAX(floor + page, least) + page - 1) / page * page;
 
@@ -212,8 +214,8 @@ static uint64_t find_gap(const AddressSpace *space, uint64_t size, AreaExtent ne
 	return best;
 }
 
-uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaExtent near, bool may_merge,
- GError **error)
+uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaExtent near,
+                                bool may_merge, GError **error)
 {
 	uint64_t wanted = near.size ? find_gap(space, size, near, may_merge) : 0, address = 0;
 	uint64_t flags = ANONYMOUS | (wanted ? MAP_FIXED_NOREPLACE : 0);

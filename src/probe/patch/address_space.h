@@ -18,9 +18,10 @@ void address_space_restore_cave(const AddressSpace *space);
 
 /* These return an address, or 0 on failure. */
 
-/* Executable, and within a 32-bit displacement of all of `near`, unless that is empty. With `may_merge`, it can share a mapping with other areas. */
-uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaExtent near, bool may_merge,
-                                GError **error);
+/* Executable, and within a 32-bit displacement of all of `near`, unless that is empty. With
+ * `may_merge`, it can share a mapping with other areas. */
+uint64_t address_space_map_code(const AddressSpace *space, uint64_t size, AreaExtent near,
+                                bool may_merge, GError **error);
 
 /* Writable, and zero again in a forked child. */
 uint64_t address_space_map_private(const AddressSpace *space, uint64_t size, GError **error);

@@ -132,8 +132,9 @@ static bool map_agent(Instrumentation *process, const AddressSpace *space,
 	if (shm.start && is_fixed)
 		shm_reader_fit_rings(process->shm_reader, size);
 	if (shm.start)
-		*agent = (AreaExtent){ address_space_map_code(space, draft->len, (AreaExtent){ 0 }, false, error),
-			                   draft->len };
+		*agent = (AreaExtent){
+			address_space_map_code(space, draft->len, (AreaExtent){ 0 }, false, error), draft->len
+		};
 	g_autoptr(GByteArray) bytes = emit_agent(agent->start, serial, table, shm, &hook);
 	process->first_view = shm.start;
 	process->view = shm;

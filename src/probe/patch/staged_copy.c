@@ -222,7 +222,8 @@ bool staged_copy_exists(const Instrumentation *process, const StopWorld *world)
 	CopySearch search = { grains, caller->tid, world->memory_fd, 0, 0 };
 
 	for (guint i = 0; i < process->stub_areas->len; i++)
-		add_pages(grains, &g_array_index(process->stub_areas, StubArea, i));
+		if (!g_array_index(process->stub_areas, StubArea, i).plan->is_compiled) /* it never moves */
+			add_pages(grains, &g_array_index(process->stub_areas, StubArea, i));
 	return search_memory(search, lines, process->first_maps, true) ||
 	       search_memory(search, lines, process->first_maps, false) || search_memfds(search, lines);
 }

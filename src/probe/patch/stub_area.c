@@ -115,8 +115,9 @@ static bool map_area(Instrumentation *process, const AddressSpace *space, Plan *
 	pages->size = is_single_threaded ? whole_pages(plan->by_cell->len * sizeof(uint64_t)) : 0;
 	load->single_thread_cells = is_single_threaded;
 	g_auto(EmittedArea) draft = emit_area(plan, load, NULL);
-	load->area = address_space_map_code(space, draft.bytes->len + pages->size,
-	                                    extent_of(plan, load->bias), plan->is_compiled && !is_single_threaded, error);
+	load->area =
+	    address_space_map_code(space, draft.bytes->len + pages->size, extent_of(plan, load->bias),
+	                           plan->is_compiled && !is_single_threaded, error);
 	if (!load->area || !is_single_threaded)
 		return load->area;
 	pages->start = load->area + draft.bytes->len;

@@ -26,11 +26,11 @@ end
     x == 3 && @goto three
     x == 4 && @goto four
     return 0                    # OTHER
-    @label zero; x = 3x + 1
-    @label one; x = xor(x, 6)
-    @label two; x = x * x
-    @label three; x = x + Threads.nthreads()
-    @label four; return x
+    @label zero; Base.donotdelete(:zero); x = 3x + 1
+    @label one; Base.donotdelete(:one); x = xor(x, 6)
+    @label two; Base.donotdelete(:two); x = x * x
+    @label three; Base.donotdelete(:three); x = x + 1
+    @label four; Base.donotdelete(:four); return x
 end
 
 @noinline function total(n)
@@ -45,7 +45,7 @@ end
 failures(n) = count(i -> try risky(i); false catch; true end, 1:n)
 
 @noinline endless(n) = endless(n + 1) + touch(n)
-overflows() = try endless(0) catch problem; problem isa StackOverflowError end
+overflows() = try Base.invokelatest(endless, 0) catch problem; problem isa StackOverflowError end
 
 # One specialisation calls another.
 @noinline layered(x) = x isa Int ? layered(Float64(x)) : (Libc.systemsleep(x / 1000); nothing)

@@ -1,0 +1,144 @@
+"""Probes on Julia's functions."""
+
+import re
+import signal
+
+import pytest
+
+import runtimes
+from probing import call_rows, counts, each, line_visits, mappings, patched_modules, script
+from recording import attach, finish, interrupt, launch, read_line, ready, wait_for_work
+from support import CGATTACH, cgattach, marked_line, source_of
+
+both_versions = pytest.mark.parametrize("version", runtimes.JULIAS)
+
+
+def command(version):
+    return [runtimes.julia(version), "--startup-file=no", "--threads=3", source_of("probed.jl")]
+
+
+def ask(target, line):
+    target.stdin.write(script(line))
+    target.stdin.flush()
+    return read_line(target.stdout)
+
+
+def fib_calls(n):
+    return 1 if n < 2 else 1 + fib_calls(n - 1) + fib_calls(n - 2)
+
+
+def generated_code(pid):
+    """The bytes of each mapping into which Julia compiles."""
+    found = {}
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for extent, permissions, _, path in mappings(pid):
+            if permissions == "r-xp" and not path:
+                low, high = (int(word, 16) for word in extent.split("-"))
+                memory.seek(low)
+                found[low] = memory.read(high - low)
+    return found
+
+
+def assert_unchanged(pid, code):
+    """Julia may have compiled more, but only into bytes that were blank."""
+    now = generated_code(pid)
+    assert not any(piece.startswith(b"cgattach") for piece in now.values())
+    assert all(now[low].startswith(piece.rstrip(b"\0")) for low, piece in code.items())
+    assert not patched_modules(pid)
+
+
+@both_versions
+def test_launch_counts_and_times_from_the_first_call(version):
+    orders = script("Shop.fib(20)", "Shop.fib(12.0)", "Shop.arguments(100)", "Shop.total(700)",
+                    "Shop.failures(100)", "Shop.overflows()", "Shop.layered(50)",
+                    "Shop.naps(20, 5)", "using Base64",
+                    'foreach(_ -> Base.invokelatest(base64encode, "x"), 1:7)')
+    done = launch(*each("--time", "Shop:fib", "Shop:choose", "Shop:risky", "Shop:endless",
+                        "Shop:layered", "Shop:nap"),
+                  *each("--count", "Shop:keyword", "Shop:dispatched", "Shop:opt*",
+                        "Base64:base64encode", "Base:_start"),
+                  "--lines", "Shop:total", "--", *command(version), input=orders, rate=200)
+    answers = done.stdout.splitlines()
+    assert answers[1:3] == ["6765", "144.0"] and answers[4:7] == ["11300", "50", "true"]
+    assert "so far" not in done.stderr and "constant folding" in done.stderr
+    rows = call_rows()
+    found = counts()
+    assert found.pop("Shop.endless") > 10000 and found.pop("Base64.base64encode") >= 7
+    assert found == {"Shop.fib": fib_calls(20) + fib_calls(12), "Shop.keyword": 200,
+                     "Shop.dispatched": 100, "Shop.optional": 200, "Shop.total": 1,
+                     "Shop.choose": 700, "Shop.risky": 100, "Shop.layered": 2, "Shop.nap": 100,
+                     "Base._start": 1}
+    assert not any(row["partial"] for row in rows.values())
+    for name in ["Shop.fib", "Shop.choose", "Shop.layered", "Shop.nap"]:
+        assert rows[name]["timed_calls"] == found[name]
+    assert rows["Shop.risky"]["timed_calls"] == 50
+    assert rows["Shop.layered"]["inclusive_s"] == pytest.approx(rows["Shop.layered"]["max_s"])
+    inside, around = map(float, answers[8].split())
+    assert inside * 0.99 < rows["Shop.nap"]["inclusive_s"] < around * 1.01
+    visits = line_visits("probed.jl")
+    assert visits[marked_line("probed.jl", "# LOOP")] >= 700
+    assert visits[marked_line("probed.jl", "# END")] == 1
+
+
+@pytest.mark.safety
+@both_versions
+def test_attach_leaves_the_process_as_it_was(start, version):
+    target = ready(start(*command(version)))
+    assert ask(target, "Shop.total(700), Shop.churn()") == "(11300, true)"
+    wait_for_work(target.pid, 0.3)
+    assert ask(target, "Shop.busy[] = false") == "false"
+    code = generated_code(target.pid)
+    ask(target, "Shop.churn()")
+
+    # A killed recorder leaves its probes, and a hook at which the compiler would wait for it.
+    probes = each("--time", "Shop:fib", "Shop:choose", "Shop:total", "Shop:optional")
+    recorder = attach(start, target.pid, *probes, rate=200)
+    assert ask(target, "Shop.optional(1.0) > 0") == "true"
+    finish(recorder, signal.SIGKILL, status=-signal.SIGKILL)
+    assert ask(target, "Shop.fib(Int32(10)), Shop.total(700)") == "(55, 11300)"
+
+    recorder = attach(start, target.pid, *probes, rate=200)
+    ask(target, "Shop.arguments(10)")
+    cgattach("ctl", recorder.pid, "pause")
+    ask(target, "Shop.arguments(1000)")
+    cgattach("ctl", recorder.pid, "resume")
+    ask(target, "Shop.arguments(10); Shop.optional(0x01, 0x02); GC.gc()")
+    interrupt(recorder)
+    rows = call_rows()
+    assert rows["Shop.optional"]["calls"] == 41 and not rows["Shop.optional"]["partial"]
+    assert_unchanged(target.pid, code)
+    assert ask(target, "Shop.busy[] = false; Shop.total(700)") == "11300"
+    finish(target)
+
+
+def test_phases_by_plain_names():
+    orders = script("Shop.fib(10)", "Shop.total(0)", "Shop.fib(11)", "Shop.failures(1)",
+                    "Shop.fib(12)")
+    done = launch("--start-at", "total", "--stop-at", "Shop.risky", "--count", "fib",
+                  "--count", "Shop.vanishes", "--count", "Shop.totals", "--", *command("1.12"),
+                  input=orders, rate=200, status=125)
+    assert counts() == {"Shop.fib": fib_calls(11)}
+    assert re.search(r"no function matches 'Shop.vanishes'.*inlined", done.stderr)
+
+
+def test_browser_probes_every_specialisation(terminal, start):
+    target = ready(start(*command("1.10")))
+    ask(target, "Shop.fib(1), Shop.fib(1.0)")
+    terminal.start(CGATTACH, "-p", target.pid)
+    terminal.wait_for("RECORDING")
+    ask(target, "Shop.fib(39)")
+    terminal.expect("2", "Shop.fib")
+    terminal.type("/Shop.fib\r")
+    terminal.expect("P", "Counting and timing Shop.fib")
+    ask(target, "Shop.fib(5), Shop.fib(5.0), Shop.fib(5f0)")
+    terminal.expect("8", f"≥{3 * fib_calls(5)} .*Shop.fib")
+    terminal.expect("P", "Stopped counting and timing Shop.fib")
+    assert not any("julia" in name for name in patched_modules(target.pid))
+
+
+def test_python_function_is_refused(start):
+    target = ready(start(runtimes.python("3.12"), "-uc",
+                         "def handle_order(): print('ready'); input()\nhandle_order()"))
+    refusal = cgattach("--no-tui", "--count", "handle_order", "-p", target.pid, status=125)
+    assert "A Python function cannot have a probe, since it is interpreted" in refusal.stderr
+    assert not patched_modules(target.pid)
