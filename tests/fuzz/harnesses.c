@@ -13,6 +13,7 @@ static const struct {
 	{ "compiled_code", fuzz_compiled },
 	{ "finisher", fuzz_finisher },
 	{ "memory", fuzz_memory },
+	{ "julia", fuzz_julia },
 	{ "shm", fuzz_shm },
 	{ "bpf", fuzz_bpf },
 	{ "timer", fuzz_timer },

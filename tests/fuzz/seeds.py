@@ -8,6 +8,7 @@ import zlib
 from itertools import cycle
 from pathlib import Path
 
+import julia_seeds
 import profiles
 from support import TARGET_FLAGS, build, cgattach, run, source_of
 from symbolizing import sections
@@ -176,6 +177,11 @@ def memory():
     yield words(MEMORY_ADDRESS, *[4096] * 5, *[1] * 5, MEMORY_ADDRESS + 4096, 4096)
 
 
+def julia():
+    for is_new in (False, True):
+        yield julia_seeds.seed(is_new, compiled("kinds.s", "-c"))
+
+
 def shm():
     def moment(serial):
         timer = words(serial, 0, 0, 9, 9, 9, 1, 9, 0, 1)
@@ -305,4 +311,5 @@ def cells():
 
 SEEDS = {make.__name__: make for make in [
     elf, dwarf, instructions, code, compiled_code, finisher, memory, shm, bpf, timer, messages, proc, perf_map,
-    jitdump, kallsyms, names, options, transcript, profile, cells, source]}
+    jitdump, kallsyms, names, options, transcript, profile, cells, source,
+    julia]}

@@ -74,10 +74,12 @@ static int by_rank(const void *left, const void *right, void *function)
 	return rank(left, GPOINTER_TO_UINT(function)) - rank(right, GPOINTER_TO_UINT(function));
 }
 
-/* In a merged profile, a function can be in every build of its module. */
+/* In a merged profile, a function can be in every build of its module. One of a language's module
+ * can be anywhere. */
 static bool is_build_of(const Profile *profile, uint32_t build, uint32_t module)
 {
-	return profile_module(profile, build)->name == profile_module(profile, module)->name;
+	return profile_module_is_languages(profile_module(profile, module)) ||
+	       profile_module(profile, build)->name == profile_module(profile, module)->name;
 }
 
 static GArray *labels_of(const Profile *profile, uint32_t module)

@@ -1,0 +1,166 @@
+"""Julia's methods, named and unwound with no variable set."""
+
+import re
+
+import pytest
+
+import runtimes
+from recording import attach, finish, launch, ready, rows, stacks, summary, tell
+from support import Processes, cgattach, marked_line, report, source_of
+
+SOURCE = str(source_of("methods.jl"))
+FEW_DESCRIPTORS = ["prlimit", "--nofile=256"]
+
+
+def line(mark):
+    return marked_line("methods.jl", f"# {mark}")
+
+
+@pytest.fixture(scope="module", params=runtimes.JULIAS)
+def recorded(request, tmp_path_factory):
+    """The path of a profile of methods.jl, and its dump from before that."""
+    path = tmp_path_factory.mktemp("julia") / "methods.db"
+    with Processes() as processes:
+        target = ready(processes.start(runtimes.julia(request.param), "--startup-file=no", "-O1",
+                                       "-t2", SOURCE))
+        dump = cgattach("dump", "-p", target.pid).stdout
+        recorder = attach(processes.start, target.pid, "-o", path, prefix=FEW_DESCRIPTORS)
+        tell(target)
+        finish(target, status=7)
+        finish(recorder)
+    return path, dump
+
+
+@pytest.fixture
+def profile(recorded):
+    return recorded[0]
+
+
+def functions(profile, *args):
+    return report(profile, "--view", "flat", *args)["rows"]
+
+
+def paths_under(profile, caller, *args):
+    """What CALLER was calling, in each of its stacks."""
+    found = [stack.split(";") for stack in stacks(profile, *args)]
+    paths = {";".join(frames[frames.index(caller) + 1:]) for frames in found if caller in frames}
+    assert paths, f"no stack has {caller}"
+    return paths
+
+
+def callees(profile, caller):
+    return {path.split(";")[0] for path in paths_under(profile, caller)}
+
+
+def test_stacks_are_whole(profile):
+    for metric in ("cpu", "wall"):
+        numbers = summary(profile, "--metric", metric)
+        assert numbers["incomplete_stacks"] <= numbers["samples"] / 100
+
+
+def test_names_are_clean(profile):
+    names = [row["function"] for row in functions(profile, "--metric", "wall")]
+    unclean = r";$|^(julia|japi1|jfptr|jlplt)_.*\d|\[jit\]|macro expansion|^(\w+\.)*#"
+    assert [name for name in names if re.search(unclean, name)] == []
+
+
+@pytest.mark.parametrize("name", ["A.work", "B.work", "A.small", "B.small", "A.Inner.keyed"])
+def test_method_is_one_function_with_its_module_and_line(profile, name):
+    found = [(row["module"], row["file"], row["line"]) for row in functions(profile)
+             if row["function"] == name]
+    assert found == [(name.rpartition(".")[0], SOURCE, line(name))]
+
+
+def test_caller_calls_its_julia_callee(profile):
+    assert {"A.work", "B.work"} <= callees(profile, "namesakes")
+    assert {"A.small", "B.small"} <= callees(profile, "inlining")
+    assert "A.Inner.keyed" in callees(profile, "keywords") - callees(profile, "A.Inner.keyed")
+    splats = paths_under(profile, "splatting")
+    assert any("B.work" in path for path in splats)
+    assert not any(re.search(r"jl_.*B\.work", path) for path in splats)
+    assert any(re.search(r"jl_f_.*B\.work", path)
+               for path in paths_under(profile, "splatting", "--native"))
+
+
+def test_dispatch_and_compilation_are_told(profile):
+    assert "[dynamic dispatch]" in callees(profile, "dispatching")
+    assert any("llvm::" in path for path in paths_under(profile, "[compilation]"))
+
+
+def test_lines_are_the_users(profile):
+    found = {(row["function"], row["line"])
+             for row in report(profile, "--view", "lines")["rows"]
+             if row["file"] == SOURCE}
+    assert {("A.work", line("in A.work")), ("A.small", line("in A.small")),
+            ("top-level scope", line("interpreted")),
+            ("top-level scope", line("compiled at the top"))} <= found
+    assert line("in the loop") in {number for _, number in found}
+    assert "B.small" in callees(profile, "top-level scope")
+
+
+def test_images_are_named_and_have_source(profile):
+    found = functions(profile)
+    parser = max((row for row in found if "/JuliaSyntax/" in row["file"] and row["line"]),
+                 key=lambda row: row["total"])
+    assert parser["module"] == "Base" and parser["function"].startswith("Base.")
+    assert any(row["module"] == "Test" and row["file"].endswith("/Test/src/Test.jl")
+               for row in found)
+    assert "sqrt_llvm(x)" in cgattach("report", profile, "--view", "source", "--function",
+                                      "Base:sqrt").stdout
+
+
+def test_compiled_code_has_its_instructions(profile):
+    listing = cgattach("report", profile, "--view", "asm", "--function", "B.work").stdout
+    assert "sqrtsd" in listing and "x = sqrt(x + 2)" in listing
+
+
+def test_modules_are_julias(profile):
+    modules = rows(profile, "--view", "modules", key="module")
+    assert {"A", "A.Inner", "B", "Main", "Base"} <= set(modules)
+    assert not {"[jit]", "sys.so"} & set(modules)
+    assert {row["module"] for row in functions(profile, "--module", "Base")} == {"Base"}
+
+
+@pytest.mark.parametrize("function", ["in_async", "in_spawn", "in_threads"])
+def test_tasks_are_followed_to_their_start(profile, function):
+    found = [stack for stack in stacks(profile, "--native") if f";{function};" in stack]
+    assert found and all(stack.startswith("start_task;") for stack in found)
+
+
+def test_thread_at_a_safepoint_has_its_callers(profile):
+    found = [stack for stack in stacks(profile, "--metric", "wall", "--native")
+             if "at_safepoints" in stack and "segv_handler" in stack]
+    assert found and all(stack.startswith("start_task;") for stack in found)
+
+
+def test_objects_take_no_descriptors(profile):
+    """The recorder may have 256, of which libraries take dozens and 64 are left free."""
+    assert len([row for row in functions(profile) if re.match(r"many\d", row["function"])]) > 20
+    assert not re.search("descriptors|generated code", str(summary(profile)["notes"]))
+
+
+def test_code_compiled_just_before_the_exit_is_named(profile):
+    assert "A.small" in callees(profile, "last_of_all")
+
+
+def test_dump(recorded):
+    assert re.search(rf"await_line.*methods\.jl:{line('waits')}\b", recorded[1])
+
+
+def test_merged_profile_has_the_same_functions(profile):
+    cgattach("merge", "-o", "sum.db", profile)
+    before, after = (sorted((row["function"], row["module"], row["line"], row["total_samples"])
+                            for row in functions(path) if row["file"] == SOURCE)
+                     for path in (profile, "sum.db"))
+    assert before == after
+
+
+@pytest.mark.alone
+def test_shares_agree_with_the_stopwatch():
+    output = launch(runtimes.julia("1.12"), "--startup-file=no", source_of("work.jl"), 3,
+                    rate=2000, env={"SETUP": "0", "HOME": "."}).stdout
+    timed = map(float, re.search(r"=\[(.*)\]", output)[1].split(","))
+    found = rows("--focus", "step!", "--metric", "wall")
+    for name, share in zip(["Physics.unstable_sum", "Physics.fib", "Store.churn", "Store.tight"],
+                           timed):
+        assert 100 * found[name]["total"] / found["step!"]["total"] == pytest.approx(share, abs=3)

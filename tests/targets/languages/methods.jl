@@ -1,0 +1,110 @@
+# Runs each kind of Julia code for a while, by its thread's CPU time. It first does so briefly, to
+# have all compiled, and then waits for a line in a task. At the end it compiles one more method,
+# and exits from within it.
+using Test
+
+const SINK = Ref(0.0)
+const SECONDS = Ref(0.0)
+const MANY = 300
+
+cpu_seconds() = (now = zeros(Int, 2);
+                 ccall(:clock_gettime, Cint, (Cint, Ptr{Int}), 3, now); now[1] + now[2] / 1e9)
+
+macro busy(statement)
+    quote
+        stop = cpu_seconds() + SECONDS[]
+        while true
+            $(esc(statement))
+            cpu_seconds() < stop || break
+        end
+    end
+end
+
+module A
+@noinline function work(x) # A.work
+    for _ in 1:20_000; x = sqrt(x + 1); end # in A.work
+    x
+end
+@inline function small(x) # A.small
+    @inbounds @simd for _ in 1:20_000
+        x = sqrt(x + 1) # in A.small
+    end
+    x
+end
+module Inner
+@noinline function keyed(x; step = 1) # A.Inner.keyed
+    for _ in 1:20_000; x = sqrt(x + step); end
+    x
+end
+end
+end
+
+module B
+@noinline function work(x) # B.work
+    for _ in 1:20_000; x = sqrt(x + 2); end
+    x
+end
+@inline function small(x) # B.small
+    for _ in 1:20_000; x = sqrt(x + 2); end
+    x
+end
+end
+
+for i in 1:MANY
+    @eval @noinline $(Symbol(:many, i))(x) = A.work(x + $i) + 1
+end
+const MANY_FUNCTIONS = Any[getfield(Main, Symbol(:many, i)) for i in 1:MANY]
+const MIXED = Any[isodd(i) ? i : i / 2 for i in 1:10_000]
+
+@noinline namesakes() = @busy SINK[] = A.work(SINK[]) + A.work(Float32(SINK[])) + B.work(SINK[])
+@noinline inlining() = @busy SINK[] = A.small(SINK[]) + B.small(SINK[])
+@noinline keywords() = @busy SINK[] = A.Inner.keyed(SINK[]; step = 2)
+@noinline splatting() = @busy SINK[] = Base.invokelatest(B.work, Any[SINK[]]...)
+@noinline dispatching() = @busy for x in MIXED; x * x; end
+@noinline parsing() = @busy Meta.parse("f(x) = [x + i for i in 1:10]")
+@noinline packaged() = @busy Test.scrub_backtrace(backtrace(), nothing, nothing)
+@noinline all_of_many() = for f in MANY_FUNCTIONS, _ in 1:(SECONDS[] > 0 ? 8 : 1); f(1.0); end
+@noinline in_async() = @busy SINK[] = A.work(SINK[])
+@noinline in_spawn() = @busy SINK[] = A.work(SINK[])
+@noinline in_threads() = @busy SINK[] = A.work(SINK[])
+
+@noinline function at_safepoints(is_done)
+    while !is_done[]
+        SINK[] = A.work(SINK[])
+        GC.safepoint()
+    end
+end
+
+function collecting()
+    is_done = Threads.Atomic{Bool}(false)
+    Threads.@threads :static for i in 1:2
+        i == 1 ? at_safepoints(is_done) : (Libc.systemsleep(0.01); GC.gc(); is_done[] = true)
+    end
+end
+
+function run_all()
+    namesakes(); inlining(); keywords(); splatting(); dispatching(); parsing(); packaged()
+    all_of_many()
+    wait(@async in_async())
+    wait(Threads.@spawn in_spawn())
+    Threads.@threads for _ in 1:2
+        in_threads() # in the loop
+    end
+    collecting()
+end
+
+@noinline await_line() = (readline(); nothing) # waits
+
+run_all()
+wait(@async (println("ready"); flush(stdout); await_line()))
+SECONDS[] = 0.08
+run_all() # interpreted
+let stop = Ref(0.0)
+    stop[] = cpu_seconds() + SECONDS[]
+    while cpu_seconds() < stop[]
+        SINK[] = B.small(SINK[]) # compiled at the top
+    end
+end
+SECONDS[] = 0.03
+@eval @noinline last_of_all() = (@busy SINK[] = A.small(SINK[]); ccall(:_exit, Cvoid, (Cint,), 7))
+last_of_all()
