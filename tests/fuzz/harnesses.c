@@ -14,6 +14,7 @@ static const struct {
 	{ "finisher", fuzz_finisher },
 	{ "memory", fuzz_memory },
 	{ "julia", fuzz_julia },
+	{ "gc", fuzz_gc },
 	{ "shm", fuzz_shm },
 	{ "bpf", fuzz_bpf },
 	{ "timer", fuzz_timer },

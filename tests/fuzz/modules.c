@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "harnesses.h"
+#include "lang/python/process.h"
+#include "lang/table.h"
 #include "module/module_set.h"
 #include "module/unwind_tables.h"
 #include "probe/plan/emit.h"
@@ -180,6 +182,19 @@ void fuzz_instructions(ByteReader input)
 }
 
 /* An ELF file. Its seeds have no DWARF. */
+/* Only Python's collector needs a state. */
+static void find_collectors(Module *module)
+{
+	g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(CodeMapping));
+
+	for (size_t i = 0; i < G_N_ELEMENTS(languages); i++) {
+		g_autoptr(Gc) gc = gc_new(languages[i]->gc, &(CodeMapping){ .module = module }, NULL);
+
+		if (languages[i]->gc)
+			languages[i]->gc->find(gc, &(PyProcess){ 0 }, &(Maps){ .code = none });
+	}
+}
+
 void fuzz_elf(ByteReader input)
 {
 	Module module;
@@ -189,6 +204,7 @@ void fuzz_elf(ByteReader input)
 	g_autoptr(GArray) addresses = pick_addresses(symbolizer, &module);
 
 	jit_find_descriptor(module.elf);
+	find_collectors(&module);
 	name_addresses(symbolizer, &module, addresses);
 	unwind_from(&module, addresses);
 	plan_probes(symbolizer, &module);

@@ -182,6 +182,15 @@ def julia():
         yield julia_seeds.seed(is_new, compiled("kinds.s", "-c"))
 
 
+def gc():
+    """Counters that rise, at addresses; and at offsets in an interpreter, which lies at +16."""
+    states = b"".join(words(MEMORY_ADDRESS + 16, tick, 0, *[tick] * 9, tick % 2, 9 * tick, 0, 0)
+                      for tick in range(4))
+    places = [[MEMORY_ADDRESS + at for at in (8, 24, 104, 96)], [MEMORY_ADDRESS, 0, 80, 0]]
+    return [struct.pack("<B4I", language, *variables) + states
+            for language in range(4) for variables in places]
+
+
 def shm():
     def moment(serial):
         timer = words(serial, 0, 0, 9, 9, 9, 1, 9, 0, 1)
@@ -310,6 +319,6 @@ def cells():
 
 
 SEEDS = {make.__name__: make for make in [
-    elf, dwarf, instructions, code, compiled_code, finisher, memory, shm, bpf, timer, messages, proc, perf_map,
-    jitdump, kallsyms, names, options, transcript, profile, cells, source,
+    elf, dwarf, instructions, code, compiled_code, finisher, memory, gc, shm, bpf, timer, messages,
+    proc, perf_map, jitdump, kallsyms, names, options, transcript, profile, cells, source,
     julia]}

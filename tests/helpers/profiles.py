@@ -164,6 +164,12 @@ class Builder:
     def gauge(self, kind, at_ms, value):
         self.add("gauge", at_ms * MS, value, kind)
 
+    def collections(self, end_ms, count, paused_ms, longest_ms=None, timed=True, process=0):
+        """They end within the millisecond up to END_MS. LONGEST_MS is a pair of bounds."""
+        self.fields["has_gc"] = 1
+        bounds = [ms * MS for ms in longest_ms or (paused_ms, paused_ms)]
+        self.add("collections", end_ms * MS, MS, count, paused_ms * MS, *bounds, process, timed * 1)
+
     def write(self, path="cgattach.cgp", **options):
         duration = max(self.clocks.values(), default=0)
         fields = dict(command="./app", duration_ns=duration, ticks=duration // MS, interval_ns=MS,

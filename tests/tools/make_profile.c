@@ -218,6 +218,7 @@ static const struct {
 	{ "sizes", .add = add_sizes },
 	{ "heap_site", .table = TABLE_HEAP_SITES },
 	{ "gauge", .table = TABLE_GAUGES },
+	{ "collections", .table = TABLE_COLLECTIONS },
 };
 
 int main(int argc, char **argv)

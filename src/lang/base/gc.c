@@ -95,6 +95,9 @@ void gc_mark_chain(const Gc *gc, CallChain *chain, bool is_asleep)
 		if (function && (function->role == GC_COLLECTS || !is_asleep))
 			inside = depth + 1;
 	}
+	for (guint depth = 0; gc->operations->hides_callees && depth + 1 < inside; depth++)
+		if (call_chain_at(chain, depth)->layer == LAYER_BOTH)
+			call_chain_at(chain, depth)->layer = LAYER_NATIVE;
 	if (inside > 0)
 		g_array_insert_vals(chain->frames, inside,
 		                    &(ChainFrame){ .place.module = gc->marker, .layer = LAYER_LANGUAGE },

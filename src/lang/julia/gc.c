@@ -48,6 +48,7 @@ static bool read_gc(const Gc *gc, pid_t tid, GcReading *reading)
 
 const GcOperations julia_gc_operations = {
 	.is_timed = true,
+	.hides_callees = true,
 	.if_unknown =
 	    "Garbage collection is not measured: libjulia-internal is stripped of its symbols.",
 	.find = find_gc,

@@ -2,6 +2,7 @@
 
 #include "lang/julia/code.h"
 #include "lang/julia/compiler.h"
+#include "lang/julia/gc.h"
 #include "lang/julia/objects.h"
 #include "lang/julia/roles.h"
 #include "lang/julia/tasks.h"
@@ -100,6 +101,7 @@ const Language julia_language = {
 	.weave = weave,
 	.name_type = julia_name_type,
 	.find_task_stacks = julia_find_task_stacks,
+	.gc = &julia_gc_operations,
 	.weaves_from_memory = true,
 	.compiler = &julia_compiler,
 };
