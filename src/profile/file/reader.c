@@ -249,7 +249,10 @@ __attribute__((flatten)) static void load_sample(Loader *loader, sqlite3_value *
 
 	if (loader->id == samples->len)
 		g_array_set_size(samples, samples->len + STEP);
-	read_entry(loader, TABLE_SAMPLES, cells, profile_sample(loader->profile, loader->id));
+	ProfileSample *sample = profile_sample(loader->profile, loader->id);
+
+	*sample = (ProfileSample){ 0 }; /* not every member is saved */
+	read_entry(loader, TABLE_SAMPLES, cells, sample);
 }
 
 static void load_entry(Loader *loader, sqlite3_value **cells)
