@@ -9,13 +9,21 @@ enum {
 	LOWEST_ADDRESS = 4096,
 	SENT_CODES = 2048,
 	PROBES_MOST = 16,
+	RECENT_BITS = 8,
 	IS_DUE = 1, /* in an entry of SentCodes: the copy at hand has room for its description */
 };
+
+/* An id that has been worked out for one copy. It holds only while the thread makes that. */
+typedef struct {
+	uint64_t code, copy_number, id;
+} RecentCode;
 
 /* The code objects that a thread has described to cgattach: a hash set of their ids. */
 struct SentCodes {
 	uint64_t epoch; /* the guide's, or 0 if the set must be emptied */
 	uint64_t ids[SENT_CODES];
+	uint64_t copy_number;
+	RecentCode recent[1 << RECENT_BITS];
 };
 
 /* A copy is made in two passes. The first has no buffer, and only measures. */
@@ -25,7 +33,6 @@ typedef struct {
 	RingPlace place;
 	uint64_t size, room;
 	bool is_torn;
-	uint64_t last_code, last_id; /* which spare a recursion its hashing */
 } Copy;
 
 typedef struct {
@@ -75,7 +82,7 @@ static uint64_t hash_text(uint64_t hash, Text text)
 	uint64_t whole = text.size & -sizeof(uint64_t), rest = text.size - whole;
 
 	for (uint64_t at = 0; at < whole; at += sizeof(uint64_t))
-		hash = mix(hash, field(text.address, at));
+		hash = mix(hash, read_word(text.address + at));
 	return mix(hash, rest ? field(text.address, whole) << (64 - rest * 8) | rest : 0);
 }
 
@@ -146,15 +153,15 @@ static void put_frame(Copy *copy, uint64_t frame)
 {
 	const PyCopyGuide *guide = copy->guide;
 	uint64_t code = field(frame, guide->frame.code) & ~(uint64_t)PY_REFERENCE_TAG;
+	RecentCode *recent = &copy->sent->recent[mix(0, code) >> (64 - RECENT_BITS)];
 
-	if (code != copy->last_code)
-		copy->last_id = identify(guide, code);
-	copy->last_code = code;
-	PyCopiedFrame copied = { copy->last_id, field(frame, guide->frame.instruction),
+	if (recent->code != code || recent->copy_number != copy->sent->copy_number)
+		*recent = (RecentCode){ code, copy->sent->copy_number, identify(guide, code) };
+	PyCopiedFrame copied = { recent->id, field(frame, guide->frame.instruction),
 		                     guide->frame.copy_index
 		                         ? (uint32_t)field(frame, guide->frame.copy_index)
 		                         : 0,
-		                     take_turn(copy, copy->last_id) };
+		                     take_turn(copy, recent->id) };
 
 	put(copy, (uint64_t)&copied, sizeof copied);
 	if (copied.is_described)
@@ -214,7 +221,10 @@ static struct SentCodes *prepare_sent_codes(HookCall *call)
 
 	if (!*sent)
 		*sent = shm_writer_add_block(call, BLOCK_OTHER, 0, sizeof **sent);
-	if (*sent && (*sent)->epoch != epoch) {
+	if (!*sent)
+		return NULL;
+	(*sent)->copy_number++;
+	if ((*sent)->epoch != epoch) {
 		for (volatile uint64_t *id = (*sent)->ids; id < (*sent)->ids + SENT_CODES; id++)
 			*id = 0;
 		(*sent)->epoch = epoch;

@@ -72,7 +72,8 @@ static void collect_intervals(MutexHistory *history, const Selection *selection,
 		const ProfileSample *sample = profile_sample(profile, i);
 		ProfileSample waiter = *sample;
 
-		if (sample->state == STATE_BLOCKED && is_wanted(profile, sample->wait, wanted) &&
+		if ((sample->state == STATE_BLOCKED || sample_waits_for_gil(profile, sample)) &&
+		    is_wanted(profile, sample->wait, wanted) &&
 		    selection_admits(selection, sample->thread, sample->stack) &&
 		    sample_clip(&selection->filter, &waiter) && waiter.wall_ns > 0)
 			add_waiter(history, &waiter, &last_ends[waiter.thread]);

@@ -6,6 +6,13 @@
 
 #define ALL_MUTEXES UINT32_MAX
 
+/* A thread that waits for a GIL wakes every few milliseconds to ask for it again. Its time in the
+ * run queue then is part of that wait: a CPU would be of no use to it. */
+static inline bool sample_waits_for_gil(const Profile *profile, const ProfileSample *sample)
+{
+	return sample->state != STATE_RUNNING && profile_wait(profile, sample->wait)->role == ROLE_GIL;
+}
+
 typedef struct {
 	const ProfileSample *holder; /* NULL for the waiting during which none was seen */
 	uint32_t mutex;              /* its wait */

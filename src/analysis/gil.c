@@ -34,15 +34,19 @@ static bool has_gil(const Profile *profile)
 	return false;
 }
 
-static Cost sum_waiting(const Selection *selection)
+/* Adds to `working_ns` the time that threads ran, or waited only for a CPU. */
+static Cost sum_waiting(const Selection *selection, double *working_ns)
 {
 	Cost waiting = { 0 };
 
 	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
 		const ProfileSample *sum = totals_at(selection->totals, i);
-		if (sum->state == STATE_BLOCKED && is_gil(selection->profile, sum->wait) &&
-		    selection_admits(selection, sum->thread, sum->stack))
+		if (!selection_admits(selection, sum->thread, sum->stack))
+			continue;
+		if (sample_waits_for_gil(selection->profile, sum))
 			cost_add(&waiting, sample_wall_cost(sum));
+		else if (sum->state != STATE_BLOCKED)
+			*working_ns += (double)sum->wall_ns;
 	}
 	return waiting;
 }
@@ -91,9 +95,9 @@ void gil_find(const Selection *selection, GPtrArray *texts)
 	const Profile *profile = selection->profile;
 	if (!has_gil(profile))
 		return;
-	Cost waiting = sum_waiting(selection);
-	double ready_ns = waiting.amount + selection->states[STATE_RUNNING].amount +
-	                  selection->states[STATE_RUNNABLE].amount;
+	double working_ns = 0;
+	Cost waiting = sum_waiting(selection, &working_ns);
+	double ready_ns = waiting.amount + working_ns;
 	int64_t to_ns = selection->filter.to_ns ?: INT64_MAX;
 	int64_t duration_ns = MIN(to_ns, profile->counters.duration_ns) - selection->filter.from_ns;
 

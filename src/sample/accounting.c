@@ -106,14 +106,15 @@ static void add_exact(Accounting *accounting, ThreadAccount *account, ProfileSam
 
 /* Stacks are seldom taken of threads in the run queue, so each stands until the next. Without one,
  * the thread waited where it had last been: in the call that it woke from, or where it ran. Less
- * than an interval makes no row. */
-static void add_queued_time(Accounting *accounting, ThreadAccount *account, int64_t end_ns)
+ * than `least_ns` makes no row. */
+static void add_queued_time(Accounting *accounting, ThreadAccount *account, int64_t end_ns,
+                            int64_t least_ns)
 {
-	bool was_queued = account->last.sample.state == STATE_RUNNABLE;
+	bool was_queued = account->last.sample.state == STATE_RUNNABLE || account->awaits_gil;
 	const KnownSample *prototype =
 	    account->last_queued.known && !was_queued ? &account->last_queued : &account->last;
 	ProfileSample sample = prototype->sample;
-	if (!prototype->known || account->due.queued_ns < accounting->interval_ns)
+	if (!prototype->known || account->due.queued_ns < least_ns)
 		return;
 
 	sample.state = STATE_RUNNABLE;
@@ -194,7 +195,7 @@ static void add_estimate(Accounting *accounting, ThreadAccount *account,
 		                   MAX(observation->span_ns, 1),
 		                   .lost_share = observation->lost_share };
 
-	add_queued_time(accounting, account, pending.end_ns - pending.span_ns);
+	add_queued_time(accounting, account, pending.end_ns - pending.span_ns, accounting->interval_ns);
 	if (observation->kind == OBSERVED_RUNNING) {
 		pending.weight_ns = adjust_weight(accounting, observation);
 		account->sums.running_weight_ns += pending.weight_ns;
@@ -214,11 +215,13 @@ void accounting_add(Accounting *accounting, ThreadAccount *account, const Observ
 	account->ended = false;
 	account->last_queued.known &= !observation->stayed_awake;
 	if (observation->kind == OBSERVED_USAGE) {
-		add_queued_time(accounting, account, observation->end_ns);
+		add_queued_time(accounting, account, observation->end_ns, accounting->interval_ns);
 		return;
 	}
 	ProfileSample sample = *prototype;
 
+	if (account->awaits_gil && !observation->awaits_gil)
+		add_queued_time(accounting, account, observation->end_ns - observation->span_ns, 1);
 	sample.state = state_of(observation->kind);
 	sample.count = observation->count;
 	sample.wall_ns = sample.cpu_ns = 0;
@@ -233,13 +236,14 @@ void accounting_add(Accounting *accounting, ThreadAccount *account, const Observ
 		add_exact(accounting, account, sample, observation->end_ns);
 	}
 	account->last = (KnownSample){ true, sample };
+	account->awaits_gil = observation->awaits_gil;
 }
 
 void accounting_end(Accounting *accounting, ThreadAccount *account, const Observation *last,
                     bool exited)
 {
 	add_usage(accounting, account, last);
-	add_queued_time(accounting, account, last->end_ns);
+	add_queued_time(accounting, account, last->end_ns, accounting->interval_ns);
 	account->ended = true;
 	account->exited = exited;
 }

@@ -35,6 +35,7 @@ typedef struct {
 	KnownSample last, last_running, last_queued;
 	int64_t last_row_ns;
 	bool listed, ended, exited;
+	bool awaits_gil;  /* as of `last` */
 	bool has_carried; /* a sample in an earlier window carried CPU time */
 } ThreadAccount;
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/blame.h"
 #include "analysis/ownership.h"
 #include "analysis/pairs.h"
 #include "profile/contents.h"
@@ -126,11 +127,6 @@ static bool is_long_enough(const StallSearch *search, const Episode *episode)
 	           WAIT_LEAST_SAMPLES;
 }
 
-static bool waits_for_gil(const Profile *profile, const ProfileSample *sample)
-{
-	return profile_wait(profile, sample->wait)->role == ROLE_GIL;
-}
-
 /* A thread loses the GIL wherever it happens to be, so all its waits for that are one group. */
 static void join_groups(StallSearch *search, Episode *episode)
 {
@@ -138,7 +134,7 @@ static void join_groups(StallSearch *search, Episode *episode)
 
 	if (episode->is_detour) {
 		episode->group = add_to_group(search, episode, GROUP_OF_DETOUR, episode->anchor);
-	} else if (waits_for_gil(search->profile, episode->first)) {
+	} else if (sample_waits_for_gil(search->profile, episode->first)) {
 		episode->group = add_to_group(search, episode, GROUP_OF_GIL, 0);
 	} else {
 		episode->group = add_to_group(search, episode, GROUP_OF_WAIT, episode->anchor);
@@ -227,7 +223,7 @@ static bool waits_for_lock(const Profile *profile, const ProfileSample *sample)
 
 	if (strcmp(profile_wait(profile, sample->wait)->call, FUTEX_CALL) != 0)
 		return false;
-	if (waits_for_gil(profile, sample))
+	if (sample_waits_for_gil(profile, sample))
 		return true;
 	for (int depth = 0; depth < LOCK_DEPTH && stack != STACK_EMPTY; depth++) {
 		const ProfileLocation *location =

@@ -1,5 +1,6 @@
 #include "table/waits.h"
 
+#include "analysis/blame.h"
 #include "table/sites.h"
 
 Cost waits_total(const Selection *selection)
@@ -48,6 +49,15 @@ static uint32_t object_key(const uint32_t *objects, uint32_t wait, ThreadState s
 	return state == STATE_RUNNABLE ? 0 : 1 + objects[wait];
 }
 
+static ProfileSample wait_sum_at(const Selection *selection, uint32_t index)
+{
+	ProfileSample sum = *totals_at(selection->totals, index);
+
+	if (sample_waits_for_gil(selection->profile, &sum))
+		sum.state = STATE_BLOCKED;
+	return sum;
+}
+
 Rows *rows_wait_objects(const Selection *selection)
 {
 	const Profile *profile = selection->profile;
@@ -55,9 +65,9 @@ Rows *rows_wait_objects(const Selection *selection)
 	g_autofree Cost *costs = g_new0(Cost, 1 + profile->waits->len);
 	Rows *rows = rows_new();
 	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
-		const ProfileSample *sum = totals_at(selection->totals, i);
-		if (waits_admit(selection, sum))
-			cost_add(&costs[object_key(objects, sum->wait, sum->state)], sample_wall_cost(sum));
+		ProfileSample sum = wait_sum_at(selection, i);
+		if (waits_admit(selection, &sum))
+			cost_add(&costs[object_key(objects, sum.wait, sum.state)], sample_wall_cost(&sum));
 	}
 	for (uint32_t key = 0; key <= profile->waits->len; key++) {
 		Row row = { .key = key,
@@ -72,12 +82,6 @@ Rows *rows_wait_objects(const Selection *selection)
 	return waits_rank(rows, selection);
 }
 
-/* A thread loses the GIL wherever it happens to be, so the line does not explain the wait. */
-static bool waits_for_gil(const Profile *profile, const ProfileSample *sample)
-{
-	return sample->state == STATE_BLOCKED && profile_wait(profile, sample->wait)->role == ROLE_GIL;
-}
-
 Rows *rows_wait_sites_of(const Selection *selection, const Row *object)
 {
 	const Profile *profile = selection->profile;
@@ -85,11 +89,12 @@ Rows *rows_wait_sites_of(const Selection *selection, const Row *object)
 	g_autoptr(SiteTable) sites = site_table_new(selection);
 	uint32_t wanted = object ? object_key(objects, object->wait, object->state) : 0;
 	for (uint32_t i = 0; i < selection->totals->sums->len; i++) {
-		ProfileSample sum = *totals_at(selection->totals, i);
+		ProfileSample sum = wait_sum_at(selection, i);
 		if (!waits_admit(selection, &sum) ||
 		    (object && object_key(objects, sum.wait, sum.state) != wanted))
 			continue;
-		if (!object && waits_for_gil(profile, &sum))
+		/* A thread loses the GIL wherever it happens to be, so the line explains nothing. */
+		if (!object && sample_waits_for_gil(profile, &sum))
 			sum.stack = STACK_EMPTY;
 		site_table_add(sites, &sum, NO_WAIT, sample_wall_cost(&sum));
 	}

@@ -21,6 +21,8 @@ static const struct {
 	{ "messages", fuzz_messages },
 	{ "proc", fuzz_proc },
 	{ "perf_map", fuzz_perf_map },
+	{ "python_threads", fuzz_python_threads },
+	{ "python_copies", fuzz_python_copies },
 	{ "jitdump", fuzz_jitdump },
 	{ "kallsyms", fuzz_kallsyms },
 	{ "source", fuzz_source },

@@ -278,6 +278,49 @@ def options():
             b"p--focus 'a b' --ignore \"c\" -t 1 --from 1s --to 2s --min-percent 1 --mine"]
 
 
+def python_threads():
+    """CPython 3.12 with one thread, which holds the GIL and has a name."""
+    base, memory = 0x10000000, bytearray(0x3800)
+
+    def put(offset, *numbers):
+        memory[offset:offset + 8 * len(numbers)] = words(*numbers)
+        return base + offset
+
+    def text(offset, characters):
+        memory[offset + 40:offset + 40 + len(characters)] = characters
+        return put(offset, 1, str_type, len(characters), 0, 0x64)
+
+    def dictionary(offset, key, value, hashed=0):
+        keys = put(offset + 64, 1, 0x303, 4, 1, 0, hashed, key, value)
+        return put(offset, 1, dict_type, 1, 0, keys, 0)
+
+    str_type = put(0x800 + 168, 1 << 28) - 168
+    dict_type = put(0x900, 1, 0, 0, base + 0x920, 0x74636964)
+    pthread = put(0x3000, base + 0x3000, 1, base + 0x3000)
+    state = put(0xa00 + 136, pthread) - 136
+    put(0x3310, 1, state)
+    attributes = dictionary(0xc00, text(0xd00, b"_name"), text(0xd40, b"worker"))
+    thread = put(0xb00, attributes, 0, 0, 1) + 24
+    active = dictionary(0xe00, 0, thread, hashed=pthread)
+    module = put(0xf00, 1, 0, dictionary(0x1000, text(0x1100, b"_active"), active))
+    put(40, base + 0x200)
+    put(0x200 + 72, state)
+    put(0x200 + 384, put(0x180, 5000, state, 1))
+    put(0x200 + 944, dictionary(0x1200, text(0x1300, b"threading"), module))
+    return [bytes([version]) + memory for version in (3, 4, 11)]
+
+
+def python_copies():
+    def frame(code, instruction, is_described=0):
+        return struct.pack("<QQII", code, instruction, 0, is_described)
+
+    texts = [b"f\0", "é.py\0".encode("utf-16-le"), bytes([0x80, 0, 0xd8, 4, 5])]
+    code = words(0x1000, 8, 0, 1) + struct.pack("<6I", *map(len, texts), 1, 2, 1) + b"".join(texts)
+    copies = [frame(2, 0x10c2, 1) + code + frame(0, 0x7000), frame(2, 0x10c0) + frame(0, 0x7000)]
+    body = b"".join(struct.pack("<H", len(copy)) + copy for copy in copies)
+    return [bytes([version]) + body for version in range(6)]
+
+
 def transcript():
     return ["\5a\tb\b\rc\x1b[K\x1b[1;31m日本\x1b]0;title\a\x1b[2K\x1bP\x1b\\\x1b(B\r\n".encode()]
 
@@ -321,4 +364,4 @@ def cells():
 SEEDS = {make.__name__: make for make in [
     elf, dwarf, instructions, code, compiled_code, finisher, memory, gc, shm, bpf, timer, messages,
     proc, perf_map, jitdump, kallsyms, names, options, transcript, profile, cells, source,
-    julia]}
+    julia, python_threads, python_copies]}

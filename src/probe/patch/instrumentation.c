@@ -288,7 +288,9 @@ void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child
 void instrumentation_guide_copies(Instrumentation *process, const Session *session)
 {
 	PyCopyGuide guide = hooks_guide_copies(session, process->pid);
-	if (memcmp(&guide, &process->python, sizeof guide) == 0)
+	const PyCopyGuide *last = &process->python;
+	if (guide.finalizing == last->finalizing && guide.epoch == last->epoch &&
+	    guide.state == last->state && guide.state_serial == last->state_serial)
 		return;
 	pid_t tid = hooks_any_thread(session, process->pid);
 

@@ -59,6 +59,7 @@ static const OwnHeap heaps[] = {
 	{ "Julia's heap", "libjulia-internal*", .symbol = "jl_gc_alloc" },
 	{ "D's heap", .language = &d_language, .functions = d_collector },
 	{ "Go's heap", .language = &go_language },
+	{ "free-threaded Python's objects", .symbol = "_Py_DecRefShared" },
 	{ "Python's pools of objects up to 512 bytes", .symbol = "PyObject_Malloc",
 	  .language = &python_language },
 	{ "PyPy's heap", .symbol = "pypy_main_startup" },

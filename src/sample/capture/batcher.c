@@ -99,6 +99,7 @@ void batcher_add_observation(SampledThread *thread, Capture capture, TickMark un
 		thread->has_run |= observation->kind == OBSERVED_RUNNING;
 	}
 	capture.kind = CAPTURE_OBSERVATION;
+	observation->awaits_gil = capture.context.role == ROLE_GIL;
 	/* A tick stands for its whole stratum, but the thread or the recording may end within that. */
 	until.time_ns = MIN(until.time_ns, MIN(clock_now() + AHEAD_MOST, thread->sampler->end_ns));
 	observation->timeslices = thread->reported.has_stats

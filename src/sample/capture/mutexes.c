@@ -3,6 +3,7 @@
 #include "arch/futex.h"
 #include "arch/syscalls.h"
 #include "os/memory.h"
+#include "ptrace/calls.h"
 #include "sample/capture/stack.h"
 #include "sample/capture/tcb_search.h"
 #include "sample/capture/wait_span.h"
@@ -83,12 +84,22 @@ static SampledThread *find_waiter(const Sampler *sampler, const Mutex *mutex)
 	return NULL;
 }
 
-GlobalLock mutexes_find_gil(const SampledThread *thread, const Syscall *call)
+CallContext mutexes_describe_call(const SampledThread *thread, const Syscall *call,
+                                  HeldMutexes holds)
 {
-	if (syscall_facts(call->number)->object != OBJECT_FUTEX)
-		return (GlobalLock){ 0 };
-	return runtimes_find_awaited_lock(thread->process->runtimes, thread->tracee->tid,
-	                                  call->args[0]);
+	pid_t tid = thread->tracee->tid;
+	CallContext context = { call->number >= 0 ? syscall_name(call->number) : NULL, .holds = holds };
+	GlobalLock gil = { 0 };
+
+	if (syscall_facts(call->number)->object == OBJECT_FUTEX)
+		gil = runtimes_find_awaited_lock(thread->process->runtimes, tid, call->args[0]);
+	/* The new holder of a GIL calls there too, to tell the last that it may go on. */
+	if (gil.address && gil.address == holds.gil)
+		return context;
+	context.object = call_object(tid, call);
+	context.role = gil.address ? ROLE_GIL : ROLE_UNKNOWN;
+	context.gil = gil;
+	return context;
 }
 
 static uint64_t find_held_gil(SampledThread *thread)

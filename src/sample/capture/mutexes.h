@@ -10,8 +10,9 @@ GPtrArray *mutexes_new(void);
 /* Notes that the thread sleeps in this call, and tells whether for a mutex or a join. */
 WaitRole mutexes_note_wait(SampledThread *thread, const Syscall *call);
 
-/* The GIL of a language runtime, if the call is a wait or a wake-up at one of its futexes. */
-GlobalLock mutexes_find_gil(const SampledThread *thread, const Syscall *call);
+/* The context of a thread in any state. Its only role is ROLE_GIL, at any futex of a GIL. */
+CallContext mutexes_describe_call(const SampledThread *thread, const Syscall *call,
+                                  HeldMutexes holds);
 
 /* The contended mutexes that a stopped or sleeping thread holds. They include those that have no
  * known waiter now, since one may be found later in the tick. A GIL counts whenever the

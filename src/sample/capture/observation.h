@@ -32,6 +32,7 @@ typedef struct {
 	TimeUsed used;      /* since the thread's counts were last read; zeros if they were not */
 	bool stayed_awake;  /* for all of `used` */
 	bool in_call;       /* a running thread was in a system call */
+	bool awaits_gil;    /* so the thread wakes, and queues for a CPU, as a part of its wait */
 	double lost_share;  /* of the ticks on its CPU, of late; the weight allows for them */
 	bool was_unwatched; /* no source could have caught the thread running during `used` */
 	int64_t timeslices; /* times that the thread got a CPU during `used` */

@@ -198,27 +198,18 @@ static bool has_left_wait(const SampledThread *thread, const SleepPoint *point)
 	       thread->stats.timeslices > thread->wait->wait_timeslices;
 }
 
-static CallContext describe_call(const SampledThread *thread, const Syscall *call)
-{
-	GlobalLock gil = mutexes_find_gil(thread, call);
-
-	return (CallContext){ .call = call->number >= 0 ? syscall_name(call->number) : NULL,
-		                  .object = call_object(thread->tracee->tid, call),
-		                  .role = gil.address ? ROLE_GIL : ROLE_UNKNOWN,
-		                  .gil = gil };
-}
-
-static CallContext describe_wait(SampledThread *thread, const Syscall *call)
+static CallContext describe_wait(SampledThread *thread, const Syscall *call, HeldMutexes holds)
 {
 	const Tracee *tracee = thread->tracee;
 
 	if (tracee->job_stopped)
-		return (CallContext){ .call = "(stopped)" };
+		return (CallContext){ "(stopped)", .holds = holds };
 	if (thread->stat.is_exiting) /* its registers show the call that it was killed in */
-		return (CallContext){ .call = "(exiting)" };
+		return (CallContext){ "(exiting)", .holds = holds };
 	if (call->number < 0)
-		return (CallContext){ .call = procfs_is_frozen(tracee->tid) ? "(frozen)" : "(page fault)" };
-	CallContext context = describe_call(thread, call);
+		return (CallContext){ procfs_is_frozen(tracee->tid) ? "(frozen)" : "(page fault)",
+			                  .holds = holds };
+	CallContext context = mutexes_describe_call(thread, call, holds);
 
 	if (context.role == ROLE_UNKNOWN)
 		context.role = mutexes_note_wait(thread, call);
@@ -236,8 +227,7 @@ static void add_wait(SampledThread *thread, const SleepPoint *point, Capture cap
 	bool woke = has_left_wait(thread, point) || running.count > 0;
 	GlobalLock gil = wait->context.gil;
 
-	set_context(thread, describe_wait(thread, &point->call));
-	wait->context.holds = holds;
+	set_context(thread, describe_wait(thread, &point->call, holds));
 	wait->wait_timeslices = thread->stats.timeslices;
 	wait->wait_serial++;
 	tracee->sleep =
@@ -471,8 +461,7 @@ static void add_awake(SampledThread *thread, const Stop *stop, const Syscall *ca
 	if (pending->was_asleep) {
 		HeldMutexes holds = capture.context.holds;
 
-		set_context(thread, describe_wait(thread, call));
-		thread->wait->context.holds = holds;
+		set_context(thread, describe_wait(thread, call, holds));
 		capture.woke = true;
 		capture.observation =
 		    (Observation){ OBSERVED_ASLEEP, 1, .span_ns = pending->coverage.span_ns };
@@ -483,8 +472,7 @@ static void add_awake(SampledThread *thread, const Stop *stop, const Syscall *ca
 	capture.observation.count -= pending->was_asleep; /* that tick has its sample */
 	if (capture.observation.kind == OBSERVED_RUNNING && call->number >= 0)
 		capture.kernel_frames = unknown_kernel_frames(thread);
-	set_context(thread, describe_call(thread, call));
-	thread->wait->context.holds = capture.context.holds;
+	set_context(thread, mutexes_describe_call(thread, call, capture.context.holds));
 	thread->tracee->sleep.known = false;
 	add_to_batch(thread, capture);
 	clear_pending(pending);

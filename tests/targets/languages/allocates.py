@@ -54,7 +54,7 @@ def main():
     for _ in zip(range(10), generate()):
         pass
     Cache()
-    thread = threading.Thread(name="diver", target=descend, args=(200,))
+    thread = threading.Thread(target=descend, args=(200,))
     thread.start()
     thread.join()
     made_and_freed()

@@ -1,4 +1,4 @@
-"""Threads that fight for the GIL for argv[1] seconds, and print what the kernel counted for each."""
+"""Threads that fight for the GIL for argv[1] seconds, and print the kernel's counts for each."""
 
 import json
 import sys
