@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from recording import attach, finish, launch, read_line, ready, tell, wait_for_samples
+from recording import attach, finish, launch, read_line, ready, states, tell, wait_for_samples
 from runtimes import PYTHONS, python
 from starvation import judges_accuracy, unless_starved
-from support import cgattach, marked_line, report, source_of, wait_until
+from support import build, cgattach, marked_line, report, source_of, wait_until
 
 STRIPPED = "/usr/bin/python3"
 SLEEPER = "a sleeper with a name of over 15 bytes"
@@ -51,6 +51,13 @@ def test_a_dump_has_names_waits_and_the_holder(start, version):
     assert {name: what.removeprefix("blocked in futex on ") for name, what in found.items()} == {
         "subclass": "Queue.get", "Größe 大小 🐍": "Python lock", "renamed": "Event.wait",
         "joiner": "Thread.join", "pool_0": "ThreadPoolExecutor"}
+
+
+def test_musl_has_its_waiters_futexes_on_their_stacks(start):
+    target = ready(start(build("musl_gil.c", "-static", compiler="musl-gcc")))
+    wait_until(lambda: states(target.pid) == {"S"} and states(target.pid) == {"S"}, "all to wait")
+    waits = [what for _, what in headings(target.pid).values()]
+    assert [what.endswith("on GIL") for what in waits] == [False, True, True, True, False]
 
 
 def record_stuck(start, program, *options):
