@@ -9,6 +9,7 @@
 
 enum {
 	ROUNDS_MAX = 40,
+	COMPILED_ROUNDS_MAX = 400, /* some 2 s, for a garbage collection to end */
 	LONE_ROUNDS = 8, /* in which only the threads that are in the way run */
 	FIRST_PAUSE_US = 20,
 	PAUSE_MAX_US = 5000,
@@ -268,6 +269,13 @@ static void let_run(const StopWorld *world, const GPtrArray *threads)
 		stop_world_let_run(world, threads->pdata[i]);
 }
 
+/* A signal handler may be waiting for another thread, as at Julia's safepoints. */
+static void let_all_run(const StopWorld *world)
+{
+	for (uint32_t i = 0; i < world->threads->len; i++)
+		stop_world_let_run(world, stop_world_thread(world, i));
+}
+
 void patching_put_in(StopWorld *world, const Plan *plan, uint64_t bias, uint64_t area,
                      const GArray *patches, bool is_fresh, const char **failures)
 {
@@ -279,14 +287,17 @@ void patching_put_in(StopWorld *world, const Plan *plan, uint64_t bias, uint64_t
 
 	for (uint32_t i = 0; i < job.count; i++)
 		states[i] = failures[job.patches[i].group] ? PATCH_FAILED : PATCH_DUE;
-	for (int round = 0; round < ROUNDS_MAX; round++) {
+	for (int round = 0; round < (plan->is_compiled ? COMPILED_ROUNDS_MAX : ROUNDS_MAX); round++) {
 		g_autoptr(GPtrArray) blockers = g_ptr_array_new();
 
 		clear_the_way(&job, plan, bias, maps ? areas_find(maps->areas, area) : NULL, failures,
 		              blockers);
 		if (write_due(&job))
 			break;
-		let_run(world, blockers);
+		if (plan->is_compiled)
+			let_all_run(world);
+		else
+			let_run(world, blockers);
 		if (!wait_a_round(world, round))
 			break;
 	}
@@ -387,6 +398,8 @@ bool patching_evacuate(StopWorld *world, const GPtrArray *areas)
 				continue;
 			empty = false;
 			stop_world_let_run(world, position->thread);
+			if (!position->movable && round > ROUNDS_MAX / 2)
+				let_all_run(world);
 		}
 		if (empty)
 			return true;
