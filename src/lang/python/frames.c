@@ -26,14 +26,6 @@ typedef struct {
 	uint16_t slots[SLOTS];
 } Walk;
 
-uint64_t py_state_frame(PyReader *reader, uint64_t state)
-{
-	const PyLayout *layout = reader->layout;
-	uint64_t frame = py_read_word(reader, state + layout->thread.frame);
-
-	return layout->cframe.previous ? py_read_word(reader, frame + layout->cframe.frame) : frame;
-}
-
 /* Once the table is half full, further code objects get a place for each of their frames. */
 static uint32_t index_code(Walk *walk, PyCodeUse use)
 {
@@ -116,18 +108,19 @@ static bool walk_cframes(Walk *walk, uint64_t cframe)
 	return true;
 }
 
-static bool walk_state(Walk *walk, uint64_t state)
+static bool walk_state(Walk *walk, uint64_t top)
 {
-	PyReader *reader = walk->reader;
-	const PyLayout *layout = reader->layout;
+	const PyLayout *layout = walk->reader->layout;
 
 	if (layout->cframe.previous && !layout->frame.owner)
-		return walk_cframes(walk, py_read_word(reader, state + layout->thread.frame));
-	return walk_frames(walk, py_state_frame(reader, state), 0) &&
+		return walk_cframes(walk, top);
+	if (layout->cframe.previous)
+		top = py_read_word(walk->reader, top + layout->cframe.frame);
+	return walk_frames(walk, top, 0) &&
 	       (!layout->frame.owner || walk->anchored == walk->raw->count);
 }
 
-PyRawStack *py_raw_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *states,
+PyRawStack *py_raw_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *tops,
                               size_t count)
 {
 	PyRawStack *raw = g_new(PyRawStack, 1);
@@ -138,7 +131,7 @@ PyRawStack *py_raw_stack_read(PyReader *reader, PyCodeCache *cache, const uint64
 	    (PyRawStack){ g_new(PyRawFrame, USUAL_DEPTH), 0, USUAL_DEPTH,
 		              g_array_sized_new(FALSE, FALSE, sizeof(PyCodeUse), USUAL_DEPTH), count > 1 };
 	for (size_t i = 0; i < count && is_whole; i++)
-		is_whole = walk_state(&walk, states[i]);
+		is_whole = walk_state(&walk, tops[i]);
 	if (!is_whole || raw->count == 0 ||
 	    (cache && !py_code_cache_resolve_urgent(cache, reader, raw->uses)))
 		g_clear_pointer(&raw, py_raw_stack_free);

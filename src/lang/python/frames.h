@@ -30,16 +30,14 @@ PyStack *py_stack_new(PyReader *reader, const PyRawFrame *frames, guint count, G
 /* Frames as they lie in the target, whose code objects may not be known yet. */
 typedef struct PyRawStack PyRawStack;
 
-/* The frames of `count` thread states of one thread, which has one for each interpreter that it is
- * in. NULL if there are none, or if any is damaged. The thread must not run meanwhile, unless
- * `cache` is NULL, which makes this a trial whose result is only to be freed. */
-PyRawStack *py_raw_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *states,
+/* The frames of one thread, which has a state for each interpreter that it is in. `tops` are what
+ * the `frame` of each state points to. NULL if there are no frames, or if any is damaged. The
+ * thread must not run meanwhile, unless `cache` is NULL, which makes this a trial, only to be
+ * freed. */
+PyRawStack *py_raw_stack_read(PyReader *reader, PyCodeCache *cache, const uint64_t *tops,
                               size_t count);
 void py_raw_stack_free(PyRawStack *raw);
 
 /* Does what need not keep the thread waiting, but must follow at once. NULL as above. */
 PyStack *py_raw_stack_resolve(PyRawStack *raw, PyReader *reader, PyCodeCache *cache);
 void py_stack_free(PyStack *stack);
-
-/* The address of a thread state's innermost frame, or 0. */
-uint64_t py_state_frame(PyReader *reader, uint64_t state);

@@ -19,12 +19,13 @@ static const PyLayout fixed_layouts[] = {
 	  PLAIN_OBJECTS(0), .string = { 2, 32, 48, 72 }, .gc = { 616, 200 },
 	  .function = { 48, 16, 72, 40 }, .type = { 32, 264 } },
 	{ 11, .runtime = { 40, 24, 360 }, .interpreter = { 0, 16, 888 }, .thread = { 8, 16, 152, 56 },
-	  .cframe = { 8, 16 }, .frame = { 48, 32, 56 },
+	  .cframe = { 8, 16, 336 }, .frame = { 48, 32, 56 },
 	  .code = { 72, 112, 136, 24, 128, .bytecode = 184 }, PLAIN_OBJECTS(872),
 	  .string = { 2, 32, 48, 72 }, .gc = { 648, 200 } },
 	{ 12, .runtime = { 40, 24 }, .interpreter = { 0, 72, 944, 384 }, .thread = { 8, 16, 136, 56 },
-	  .cframe = { 0, 8 }, .frame = { 8, 0, 56, 70 }, .code = { 68, 112, 136, 24, 128, 92, 192 },
-	  PLAIN_OBJECTS(880), .string = { 2, 32, 40, 56 }, .gc = { 112, 200 } },
+	  .cframe = { 0, 8, 272 }, .frame = { 8, 0, 56, 70 },
+	  .code = { 68, 112, 136, 24, 128, 92, 192 }, PLAIN_OBJECTS(880), .string = { 2, 32, 40, 56 },
+	  .gc = { 112, 200 } },
 };
 
 const PyLayout *py_layout_of_version(int minor)

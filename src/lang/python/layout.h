@@ -4,6 +4,8 @@
 
 #include "module/elf_file.h"
 
+#define PY_LOOP_NAME "_PyEval_EvalFrameDefault"
+
 /* Offsets in bytes, named after CPython's structures. One that a version lacks is 0. */
 typedef struct {
 	int minor; /* 12 for 3.12 */
@@ -23,6 +25,7 @@ typedef struct {
 	} thread;
 	struct {
 		uint32_t frame, previous;
+		uint32_t root; /* in a thread state: the one for while it is in no loop */
 	} cframe;
 	struct {
 		uint32_t previous, code;

@@ -1,6 +1,7 @@
 #include "lang/python/machine_code.h"
 
 #include "arch/instruction.h"
+#include "lang/python/layout.h"
 #include "module/address_search.h"
 #include "module/unwind_tables.h"
 
@@ -25,7 +26,7 @@ static bool add_function(void *context, const char *name, const Elf64_Sym *symbo
 	if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF)
 		return false;
 
-	if (strcmp(name, "_PyEval_EvalFrameDefault") == 0)
+	if (strcmp(name, PY_LOOP_NAME) == 0)
 		code->loop = function;
 	if (code->functions && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL)
 		g_array_append_val(code->functions, function);

@@ -1,6 +1,7 @@
 #include "lang/python/threads.h"
 
 #include "arch/tcb.h"
+#include "lang/python/prologue.h"
 
 enum {
 	STEPS_MOST = 1 << 15,
@@ -17,6 +18,7 @@ typedef struct {
 struct PyThreads {
 	uint64_t runtime;
 	CodeMapping code;
+	PyPrologue prologue;
 	PyReader *reader;
 	PyCodeCache *codes;
 	GHashTable *known; /* KnownThread, by pthread_t, which is the thread pointer */
@@ -30,7 +32,11 @@ static void known_thread_free(void *data)
 
 PyThreads *py_threads_new(const PyLayout *layout, uint64_t runtime, const CodeMapping *code)
 {
-	PyThreads threads = { runtime, *code, py_reader_new(layout), py_code_cache_new(),
+	PyThreads threads = { runtime,
+		                  *code,
+		                  py_prologue_find(layout, code),
+		                  py_reader_new(layout),
+		                  py_code_cache_new(),
 		                  g_hash_table_new_full(NULL, NULL, NULL, known_thread_free) };
 
 	return g_memdup2(&threads, sizeof threads);
@@ -80,9 +86,12 @@ static KnownThread *know_thread(PyThreads *threads, uint64_t pthread)
  * thread that made it. */
 static uint64_t find_runner(PyReader *reader, uint64_t state)
 {
-	return state && py_state_frame(reader, state)
-	           ? py_read_word(reader, state + reader->layout->thread.pthread)
-	           : 0;
+	const PyLayout *layout = reader->layout;
+	uint64_t top = state ? py_read_word(reader, state + layout->thread.frame) : 0;
+
+	if (layout->cframe.root && top == state + layout->cframe.root)
+		top = py_read_word(reader, top + layout->cframe.frame);
+	return top ? py_read_word(reader, state + layout->thread.pthread) : 0;
 }
 
 /* For a sleeper whose thread pointer nothing else has revealed, such as musl's main thread. */
@@ -175,13 +184,15 @@ void py_threads_prepare(PyThreads *threads, pid_t tid, uint64_t pthread)
 
 	py_reader_begin(reader, tid, NULL);
 	py_reader_fetch(reader, known->plan);
-	py_raw_stack_free(py_raw_stack_read(reader, NULL, &known->state, 1));
+	uint64_t top = py_read_word(reader, known->state + reader->layout->thread.frame);
+
+	py_raw_stack_free(py_raw_stack_read(reader, NULL, &top, 1));
 }
 
 PyRawStack *py_threads_read(PyThreads *threads, const StillThread *thread)
 {
 	PyReader *reader = threads->reader;
-	uint64_t pthread = thread->thread_pointer, states[STATES_MOST];
+	uint64_t pthread = thread->thread_pointer, states[STATES_MOST], tops[STATES_MOST];
 
 	if (!pthread && may_be_in_interpreter(threads, thread->snapshot)) {
 		py_reader_begin(reader, thread->tid, thread->snapshot);
@@ -196,7 +207,10 @@ PyRawStack *py_threads_read(PyThreads *threads, const StillThread *thread)
 	py_reader_begin(reader, thread->tid, thread->snapshot);
 	py_reader_fetch(reader, plan);
 	size_t count = find_states(threads, pthread, thread->snapshot, states);
-	PyRawStack *raw = count > 0 ? py_raw_stack_read(reader, threads->codes, states, count) : NULL;
+
+	for (size_t i = 0; i < count; i++)
+		tops[i] = py_prologue_find_top(&threads->prologue, reader, thread->registers, states[i]);
+	PyRawStack *raw = count > 0 ? py_raw_stack_read(reader, threads->codes, tops, count) : NULL;
 
 	py_reader_update_plan(reader, plan);
 	return raw;

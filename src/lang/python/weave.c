@@ -39,8 +39,8 @@ static uint64_t number_frame(const PyWeaver *weaver, PyCode *code, int32_t offse
 	if (!g_hash_table_lookup_extended(code->numbers, GINT_TO_POINTER(offset), NULL, &number)) {
 		NamedFrame frame = { *code->name ? py_code_name(code) : "<unnamed>",
 			                 *code->file ? code->file : NULL, code->first_line,
-			                 .line = py_lines_find(weaver->layout->minor, code->lines, code->first_line,
-			                               offset) };
+			                 .line = py_lines_find(weaver->layout->minor, code->lines,
+			                                       code->first_line, offset) };
 
 		number = GSIZE_TO_POINTER(frame_table_intern(weaver->named->named, &frame));
 		g_hash_table_insert(code->numbers, GINT_TO_POINTER(offset), number);
@@ -64,14 +64,20 @@ static bool is_interpreter(const PyWeaver *weaver, const CallChain *chain, guint
 	       py_machine_code_is_interpreter(weaver->machine_code, call_chain_at(chain, depth)->place);
 }
 
+static bool is_named_from(const Module *module, const char *prefix)
+{
+	const char *slash = strrchr(module->path, '/');
+
+	return g_str_has_prefix(slash ? slash + 1 : module->path, prefix);
+}
+
 static bool is_c_library(const Module *module)
 {
 	static const char *const prefixes[] = { "libc.", "libc-", "libm.",       "libm-",
 		                                    "ld-",   "[vdso", "libpthread.", "libpthread-" };
-	const char *slash = strrchr(module->path, '/');
 
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(slash ? slash + 1 : module->path, prefixes[i]))
+		if (is_named_from(module, prefixes[i]))
 			return true;
 	return false;
 }
@@ -93,6 +99,29 @@ static void hide_interpreter(const PyWeaver *weaver, CallChain *chain, bool is_i
 
 		if (is_trampoline || is_interpreter(weaver, chain, depth < helpers ? helpers : depth))
 			frame->layer = LAYER_NATIVE;
+	}
+}
+
+static bool is_loop(const PyWeaver *weaver, const CallChain *chain, guint depth)
+{
+	return py_machine_code_is_loop(weaver->machine_code, call_chain_at(chain, depth)->place);
+}
+
+/* Greenlets take turns on one stack, so what lies above a greenlet's start is left from others. */
+static void cut_at_greenlet(const PyWeaver *weaver, const PyStack *stack, CallChain *chain)
+{
+	uint64_t anchor = g_array_index(stack->frames, PyFrame, stack->frames->len - 1).anchor;
+	guint loops = 0;
+
+	for (guint depth = 0; depth < chain->frames->len; depth++) {
+		const ChainFrame *frame = call_chain_at(chain, depth);
+		bool is_past_python = anchor ? frame->sp > anchor : loops >= stack->frames->len;
+
+		loops += is_loop(weaver, chain, depth);
+		if (is_past_python && is_named_from(frame->place.module, "_greenlet.")) {
+			g_array_set_size(chain->frames, depth + 1);
+			chain->end = CHAIN_WHOLE;
+		}
 	}
 }
 
@@ -125,13 +154,13 @@ static void merge_by_count(PyWeaver *weaver, const PyStack *stack, const CallCha
 	guint loops = 0;
 
 	for (guint depth = 0; depth < chain->frames->len; depth++)
-		loops += py_machine_code_is_loop(weaver->machine_code, call_chain_at(chain, depth)->place);
+		loops += is_loop(weaver, chain, depth);
 	bool skips_loop = chain->end == CHAIN_WHOLE && loops == stack->frames->len + 1;
 
 	for (guint depth = 0; depth < chain->frames->len; depth++) {
 		const ChainFrame *frame = call_chain_at(chain, depth);
 
-		if (py_machine_code_is_loop(weaver->machine_code, frame->place)) {
+		if (is_loop(weaver, chain, depth)) {
 			if (!skips_loop && *next < stack->frames->len)
 				add_python_frame(weaver, stack, (*next)++);
 			skips_loop = false;
@@ -149,6 +178,7 @@ void py_weave(PyWeaver *weaver, const PyStack *stack, CallChain *chain)
 	if (!weaver->machine_code)
 		weaver->machine_code = py_machine_code_new(weaver->interpreter);
 	py_qualify_names(weaver->reader, stack);
+	cut_at_greenlet(weaver, stack, chain);
 	hide_interpreter(weaver, chain, stack->is_in_call);
 	g_array_set_size(weaver->woven, 0);
 	if (g_array_index(stack->frames, PyFrame, 0).anchor)

@@ -1,0 +1,104 @@
+"""Work of several kinds, which it times itself.
+
+usage: busy.py MODE SECONDS, or import it and call a mode
+
+It says "ready" first, and at the end prints the CPU seconds of each kind, as JSON."""
+
+import json
+import os
+import sys
+import time
+import zlib
+
+spent = {}
+
+
+class Ledger:
+    def total(self):
+        total = 0
+        for n in range(4000):
+            total += n * n % 7 + n * n % 11 + n * n % 13  # HOT
+        return total
+
+
+class Invoice:
+    def total(self, text=bytes(1 << 16), kept=bytearray(1 << 16)):
+        """Its time is in the C library's memcpy."""
+        for _ in range(100):
+            kept[:] = text  # COPYING
+
+
+def key(n):
+    return -n
+
+
+def calls_back():
+    sorted(range(3000), key=key)
+
+
+def numbers():
+    yield from range(5000)
+
+
+def generates():
+    sum(numbers())
+
+
+def compresses(data=bytes(range(256)) * 100):
+    zlib.compress(data)
+
+
+def descends(depth=200):
+    return descends(depth - 1) if depth else sum(range(10000))
+
+
+def mixed(seconds):
+    kinds = [Ledger().total, Invoice().total, calls_back, generates, compresses, descends]
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        for kind in kinds:
+            began = time.process_time()
+            kind()
+            spent[kind.__qualname__] = spent.get(kind.__qualname__, 0) + time.process_time() - began
+
+
+def spin(seconds):
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass
+
+
+def for_0(seconds):
+    spin(seconds)
+
+
+def for_1(seconds):
+    spin(seconds)
+
+
+def for_2(seconds):
+    spin(seconds)
+
+
+def churn(seconds):
+    """Makes code that differs only in its texts, where the last was freed. made_N calls for_N."""
+    for turn_s in [0.0002, 0.03]:
+        for n in range(int(seconds / 2 / turn_s)):
+            space = {"callee": [for_0, for_1, for_2][n % 3]}
+            exec(f"def made_{n % 3}(seconds): callee(seconds)", space)
+            space.pop(f"made_{n % 3}")(turn_s)
+
+
+def family(seconds):
+    """A forked child, and one that goes on to exec."""
+    if os.fork() == 0:
+        for_1(seconds / 3)
+        os.execv(sys.executable, [sys.executable, "-BSc", f"import busy; busy.for_2({seconds / 3})"])
+    os.wait()
+    for_1(seconds / 3)
+
+
+if __name__ == "__main__":
+    print("ready", flush=True)
+    globals()[sys.argv[1]](float(sys.argv[2]))
+    print(json.dumps(spent))
