@@ -55,7 +55,7 @@ static Cost sum_waiting(const Selection *selection, double *working_ns)
 static HeldSite find_worst_site(const Selection *selection)
 {
 	g_autoptr(GArray) blames = blame_holders(selection, ALL_MUTEXES);
-	g_autofree const ProfileFrame **own = selection_own_frames(selection);
+	g_autofree const ProfileFrame **sites = selection_sites(selection);
 	g_autofree double *sums = g_new0(double, blames->len);
 	g_autoptr(GHashTable) numbers = pair_numbers_new();
 	HeldSite worst = { 0 };
@@ -64,8 +64,7 @@ static HeldSite find_worst_site(const Selection *selection)
 		const Blame *blame = &g_array_index(blames, Blame, i);
 		if (!blame->holder || !is_gil(selection->profile, blame->mutex))
 			continue;
-		uint32_t stack = blame->holder->stack;
-		const ProfileFrame *frame = own[stack] ?: selection_leaf(selection, stack);
+		const ProfileFrame *frame = sites[blame->holder->stack];
 		double *sum = &sums[pair_number(numbers, frame->function, frame->line)];
 
 		*sum += blame->waiting.amount;

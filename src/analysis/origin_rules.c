@@ -143,7 +143,8 @@ const OriginRule origin_rules[] = {
 	{ ORIGIN_LIBRARY, .modules = GLOBS("*/compiled/v1.*"), .files = NO_SOURCE },
 
 	/* Go. The directory of a fetched module ends in its version, also under -trimpath. */
-	{ ORIGIN_RUNTIME, .beside = IN_GO, .names = GLOBS("runtime.*"), .test = is_go_library },
+	{ ORIGIN_RUNTIME, .beside = IN_GO, .names = GLOBS("runtime.*", "internal/*", "*.runtime_*"),
+	  .test = is_go_library },
 	{ ORIGIN_LIBRARY, .beside = IN_GO, .test = is_go_library },
 	{ ORIGIN_RUNTIME, .files = GLOBS("*runtime/cgo/*", "gcc_*.c"), .beside = IN_GO },
 	{ ORIGIN_LIBRARY,

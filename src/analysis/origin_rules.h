@@ -4,12 +4,14 @@
 
 #include "profile/profile.h"
 
+/* From the nearest to the user's own code to the furthest. */
 typedef enum __attribute__((packed)) {
 	ORIGIN_OWN,
 	ORIGIN_PACKAGE, /* installed by a language's package manager, as an application may be too */
 	ORIGIN_LIBRARY,
 	ORIGIN_RUNTIME, /* of a language: it starts the program and its threads */
 	ORIGIN_SYSTEM,  /* the C library, the loader, the kernel and start-up files */
+	ORIGIN_UNKNOWN, /* only of [incomplete] */
 } Origin;
 
 /* Ends with NULL. Only * is special, and a pattern without a slash also matches a base name. */

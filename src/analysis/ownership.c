@@ -280,8 +280,13 @@ Origin *ownership_find_origins(const Profile *profile)
 		adopt_packages(profile, home_files, origins);
 	/* Unnamed code may be the user's, and otherwise its cost would pass for a caller's. */
 	origins[FUNCTION_UNNAMED] = ORIGIN_OWN;
-	origins[FUNCTION_INCOMPLETE] = ORIGIN_LIBRARY;
+	origins[FUNCTION_INCOMPLETE] = ORIGIN_UNKNOWN;
 	return origins;
+}
+
+bool ownership_has_runtime(const Profile *profile, const Origin *origins)
+{
+	return memchr(origins, ORIGIN_RUNTIME, profile->functions->len);
 }
 
 bool *ownership_mark_functions(const Profile *profile)

@@ -6,6 +6,15 @@
 /* By function, where it came from. Free with g_free. */
 Origin *ownership_find_origins(const Profile *profile);
 
+/* Whether any of those is a language's runtime. */
+bool ownership_has_runtime(const Profile *profile, const Origin *origins);
+
+/* Whether such code runs the program, rather than being a part of it. */
+static inline bool origin_is_platform(Origin origin)
+{
+	return origin == ORIGIN_RUNTIME || origin == ORIGIN_SYSTEM;
+}
+
 /* By function, whether it is the user's own. Free with g_free. */
 bool *ownership_mark_functions(const Profile *profile);
 

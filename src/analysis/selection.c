@@ -294,10 +294,11 @@ const Tally *selection_other_tally(const Selection *selection, Metric metric, ui
 	return &selection->other_tallies[metric][function];
 }
 
-const ProfileFrame **selection_own_frames(const Selection *selection)
+/* By stack, its innermost frame whose origin comes no later than `last`, or NULL. */
+static const ProfileFrame **find_nearest(const Selection *selection, const Origin *origins,
+                                         Origin last)
 {
 	const Profile *profile = selection->profile;
-	g_autofree bool *own = ownership_mark_functions(profile);
 	const ProfileFrame **nearest = g_new0(const ProfileFrame *, profile->stacks->len);
 
 	for (uint32_t id = 1; id < profile->stacks->len; id++) {
@@ -306,7 +307,32 @@ const ProfileFrame **selection_own_frames(const Selection *selection)
 
 		nearest[id] = nearest[stack->parent];
 		for (uint32_t i = selection_frames(selection, stack->location, &frames); i-- > 0;)
-			nearest[id] = own[frames[i].function] ? &frames[i] : nearest[id];
+			nearest[id] = origins[frames[i].function] <= last ? &frames[i] : nearest[id];
 	}
 	return nearest;
+}
+
+const ProfileFrame **selection_own_frames(const Selection *selection)
+{
+	g_autofree Origin *origins = ownership_find_origins(selection->profile);
+
+	return find_nearest(selection, origins, ORIGIN_OWN);
+}
+
+const ProfileFrame **selection_sites(const Selection *selection)
+{
+	g_autofree Origin *origins = ownership_find_origins(selection->profile);
+	const ProfileFrame **sites = find_nearest(selection, origins, ORIGIN_OWN);
+	g_autofree const ProfileFrame **in_library =
+	    !selection->filter.native && ownership_has_runtime(selection->profile, origins)
+	        ? find_nearest(selection, origins, ORIGIN_LIBRARY)
+	        : NULL;
+
+	for (uint32_t id = 0; id < selection->profile->stacks->len; id++) {
+		if (!sites[id] && in_library)
+			sites[id] = in_library[id];
+		if (!sites[id])
+			sites[id] = selection_leaf(selection, id);
+	}
+	return sites;
 }

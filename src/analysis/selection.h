@@ -90,6 +90,10 @@ static inline const ProfileFrame *selection_leaf(const Selection *selection, uin
 /* By stack, its innermost frame in the user's own code, or NULL. Free the array with g_free. */
 const ProfileFrame **selection_own_frames(const Selection *selection);
 
+/* By stack, the frame that stands for it in a list: its innermost in the user's own code; else, in
+ * a language's view, in a library; else its innermost. Free the array with g_free. */
+const ProfileFrame **selection_sites(const Selection *selection);
+
 /* Sums the nodes by `keys[node]`, each below `key_count`. A sample counts once towards a key's
  * total, however many of its frames have that key. Free with g_free. */
 Tally *selection_tally(const Selection *selection, const uint32_t *keys, uint32_t key_count);

@@ -1,7 +1,5 @@
 #include "analysis/start_up.h"
 
-#include <string.h>
-
 #include "analysis/ownership.h"
 
 bool *start_up_mark_nodes(const Selection *selection, const StackNode *nodes)
@@ -9,7 +7,7 @@ bool *start_up_mark_nodes(const Selection *selection, const StackNode *nodes)
 	const Profile *profile = selection->profile;
 	g_autofree Origin *origins = ownership_find_origins(profile);
 	bool *marks = g_new0(bool, nodes[0].end);
-	if (selection->filter.native || !memchr(origins, ORIGIN_RUNTIME, profile->functions->len))
+	if (selection->filter.native || !ownership_has_runtime(profile, origins))
 		return marks;
 
 	for (uint32_t at = nodes[0].end - 1; at > 0; at--) {
@@ -19,7 +17,8 @@ bool *start_up_mark_nodes(const Selection *selection, const StackNode *nodes)
 		    marks[at] || (origins[function] == ORIGIN_OWN && function != FUNCTION_UNNAMED);
 	}
 	for (uint32_t at = 1; at < nodes[0].end; at++)
-		marks[at] &= marks[nodes[at].parent] && origins[nodes[at].frame.function] >= ORIGIN_RUNTIME;
+		marks[at] &=
+		    marks[nodes[at].parent] && origin_is_platform(origins[nodes[at].frame.function]);
 	marks[0] = false;
 	return marks;
 }

@@ -63,13 +63,12 @@ void site_table_add(SiteTable *table, const ProfileSample *sample, uint32_t mute
 	cost_add(&g_array_index(table->entries, StackSum, *index).cost, cost);
 }
 
-static Row site_row(const Selection *selection, const StackSum *entry, const ProfileFrame *own)
+static Row site_row(const Selection *selection, const StackSum *entry, const ProfileFrame *site)
 {
 	Row row = { .self = entry->cost, .total = entry->cost };
 
 	if (entry->stack != STACK_EMPTY)
-		row = row_of_line(selection->profile, own ?: selection_leaf(selection, entry->stack),
-		                  entry->cost, entry->cost);
+		row = row_of_line(selection->profile, site, entry->cost, entry->cost);
 	row.key =
 	    calltree_key(calltree_key(calltree_key(row.key, entry->wait), entry->mutex), entry->state);
 	row.kind = entry->mutex == NO_WAIT ? ROW_WAIT_SITE : ROW_HOLDER;
@@ -85,12 +84,12 @@ Rows *site_table_rows(const SiteTable *table)
 	Rows *rows = rows_new();
 	if (table->entries->len == 0)
 		return rows;
-	g_autofree const ProfileFrame **own_frames = selection_own_frames(table->selection);
+	g_autofree const ProfileFrame **sites = selection_sites(table->selection);
 	g_autoptr(GHashTable) numbers = pair_numbers_new();
 
 	for (guint i = 0; i < table->entries->len; i++) {
 		const StackSum *entry = &g_array_index(table->entries, StackSum, i);
-		Row row = site_row(table->selection, entry, own_frames[entry->stack]);
+		Row row = site_row(table->selection, entry, sites[entry->stack]);
 		uint32_t at = pair_number(numbers, (uint32_t)(row.key >> 32), (uint32_t)row.key);
 
 		if (at == rows->array->len) {

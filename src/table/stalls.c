@@ -44,10 +44,15 @@ typedef struct {
 } ThreadEpisodes;
 
 typedef struct {
+	uint32_t site;    /* the innermost location that has code of the user's own, or 0 */
+	bool is_runtimes; /* it has only a language's runtime, as that of an idle worker does */
+} StackOwner;
+
+typedef struct {
 	const Profile *profile;
 	const ShownStacks *shown;
 	ThreadEpisodes *threads; /* by thread */
-	uint32_t *sites;         /* by stack */
+	StackOwner *owners;      /* by stack */
 	GHashTable *group_numbers;
 	GArray *groups, *episodes;
 } StallSearch;
@@ -82,22 +87,26 @@ static uint32_t *find_rare_calls(const StallSearch *search)
 	return rare;
 }
 
-/* By stack: its innermost location that has code of the user's own, or 0. */
-static uint32_t *find_sites(const Profile *profile, const ShownStacks *shown)
+static StackOwner *find_owners(const Profile *profile, const ShownStacks *shown, bool native)
 {
-	g_autofree bool *own = ownership_mark_functions(profile);
-	uint32_t *sites = g_new0(uint32_t, profile->stacks->len);
+	g_autofree Origin *origins = ownership_find_origins(profile);
+	StackOwner *owners = g_new0(StackOwner, profile->stacks->len);
 
+	owners[STACK_EMPTY].is_runtimes = !native && ownership_has_runtime(profile, origins);
 	for (uint32_t id = 1; id < profile->stacks->len; id++) {
 		const ProfileStack *stack = shown_stack(shown, profile, id);
 		const ProfileLocation *location = profile_location(profile, stack->location);
 
-		sites[id] = sites[stack->parent];
-		for (uint32_t i = 0; i < location->frame_count; i++)
-			if (own[profile_frame(profile, location->first_frame + i)->function])
-				sites[id] = stack->location;
+		owners[id] = owners[stack->parent];
+		for (uint32_t i = 0; i < location->frame_count; i++) {
+			Origin origin = origins[profile_frame(profile, location->first_frame + i)->function];
+
+			owners[id].is_runtimes &= origin_is_platform(origin);
+			if (origin == ORIGIN_OWN)
+				owners[id].site = stack->location;
+		}
 	}
-	return sites;
+	return owners;
 }
 
 typedef enum { GROUP_OF_WAIT, GROUP_OF_DETOUR, GROUP_OF_SITE, GROUP_OF_GIL, GROUP_KINDS } GroupKind;
@@ -138,7 +147,7 @@ static void join_groups(StallSearch *search, Episode *episode)
 		episode->group = add_to_group(search, episode, GROUP_OF_GIL, 0);
 	} else {
 		episode->group = add_to_group(search, episode, GROUP_OF_WAIT, episode->anchor);
-		site = search->sites[episode->anchor];
+		site = search->owners[episode->anchor].site;
 	}
 	episode->site = site ? add_to_group(search, episode, GROUP_OF_SITE, site) : episode->group;
 }
@@ -268,6 +277,8 @@ static bool is_stall(const StallSearch *search, const Episode *episode)
 	const EpisodeGroup *group = &g_array_index(search->groups, EpisodeGroup, episode->group);
 	double ns = episode->length.amount;
 
+	if (search->owners[episode->first->stack].is_runtimes)
+		return false;
 	if (episode->is_detour)
 		return !episode->is_cut && ns >= DETOUR_LEAST_NS &&
 		       group->ns < USUAL_SHARE * thread->running_ns;
@@ -320,8 +331,8 @@ Rows *stalls_find(const Profile *profile, bool native)
 	g_autoptr(GArray) groups = g_array_new(FALSE, TRUE, sizeof(EpisodeGroup));
 	g_autoptr(GArray) episodes = g_array_new(FALSE, FALSE, sizeof(Episode));
 	g_autoptr(ShownStacks) shown = shown_stacks_new(profile, native);
-	g_autofree uint32_t *sites = find_sites(profile, shown);
-	StallSearch search = { profile, shown, threads, sites, group_numbers, groups, episodes };
+	g_autofree StackOwner *owners = find_owners(profile, shown, native);
+	StallSearch search = { profile, shown, threads, owners, group_numbers, groups, episodes };
 	Rows *rows = rows_new();
 
 	find_episodes(&search);
@@ -344,32 +355,29 @@ static bool passes(const Selection *selection, const Row *stall)
 	       stall->total.samples >= filter->min_count;
 }
 
-/* Gives the row the nearest line of the user's own code on its stack, or else the innermost. */
-static Row with_site(const Selection *selection, const ProfileFrame **own_frames, Row row)
+static Row with_site(const Selection *selection, const ProfileFrame **sites, Row row)
 {
-	row_set_frame(&row, selection->profile,
-	              own_frames[row.stack] ?: selection_leaf(selection, row.stack));
+	row_set_frame(&row, selection->profile, sites[row.stack]);
 	return row;
 }
 
 Rows *rows_stalls(const Selection *selection, const Rows *stalls)
 {
-	g_autofree const ProfileFrame **own =
-	    stalls->array->len ? selection_own_frames(selection) : NULL;
+	g_autofree const ProfileFrame **sites = stalls->array->len ? selection_sites(selection) : NULL;
 	Rows *rows = rows_new();
 
-	for (uint32_t at = 0; own && at < stalls->array->len && rows->array->len < LISTED_MOST; at++)
+	for (uint32_t at = 0; sites && at < stalls->array->len && rows->array->len < LISTED_MOST; at++)
 		if (passes(selection, rows_at(stalls, at)))
-			rows_append(rows, with_site(selection, own, *rows_at(stalls, at)));
+			rows_append(rows, with_site(selection, sites, *rows_at(stalls, at)));
 	return rows;
 }
 
 Row row_of_sample(const Selection *selection, const ProfileSample *sample)
 {
-	g_autofree const ProfileFrame **own = selection_own_frames(selection);
+	g_autofree const ProfileFrame **sites = selection_sites(selection);
 	StallSearch search = { selection->profile, .shown = selection->shown };
 	Episode episode = { sample, sample, sample_wall_cost(sample),
 		                .common = stack_of(&search, sample) };
 
-	return with_site(selection, own, stall_row(&search, &episode));
+	return with_site(selection, sites, stall_row(&search, &episode));
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import export_readers
-from profiles import Builder, script, shop
+from profiles import BLOCKED, LANGUAGE, RUNNING, Builder, script, shop
 from recording import rows, share, stacks
 from support import cgattach
 
@@ -101,6 +101,27 @@ def test_own_lines_have_their_library_calls():
     lines = rows("--view", "lines", "--mine", key="line")
     assert {number: row["self_pct"] for number, row in lines.items() if row["self"]} == {
         3: 60, 6: 30, 15: 10}
+
+
+def test_a_wait_without_own_code_is_listed_under_its_library():
+    b = script()
+    python, libc = b.module("[python]", "runtime", build_id=""), b.module("/lib/libc.so.6")
+    pool = b.function("_worker", b.file("/lib/python3.12/concurrent/thread.py"), 70, python)
+    b.sample([(b.at((pool, 81)), LANGUAGE), b.at((b.function("sem_wait", module=libc), 0))], 50,
+             BLOCKED, b.thread(101, "pool"), ("futex", "0x10")).write()
+    assert set(rows("--view", "wait-sites")) == {"main", "_worker"}
+
+
+def test_a_runtimes_own_threads_have_no_stalls():
+    b = Builder()
+    for thread, caller in enumerate(["main.serve", "runtime.findRunnable"]):
+        b.thread(100 + thread, "app")
+        for state, count in (RUNNING, 500), (BLOCKED, 100), (RUNNING, 500):
+            b.sample(["runtime.mstart", caller, *["runtime.futex"] * (state == BLOCKED)], count,
+                     state, thread)
+    b.write()
+    assert list(rows("--view", "stalls", key="tid")) == [100]
+    assert sorted(rows("--view", "stalls", "--native", key="tid")) == [100, 101]
 
 
 def test_listings():

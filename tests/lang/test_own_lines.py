@@ -7,12 +7,13 @@ import pytest
 
 import runtimes
 from recording import attach, interrupt, ready, rows, wait_for_samples
-from support import CACHE, build, marked_line, run, source_of
+from support import CACHE, build, marked_line, need, run, source_of
 
 
 def go_program():
-    run(runtimes.go("1.26"), "build", "-o", "delegates", source_of("delegates.go"),
-        env={**os.environ, "GOCACHE": str(CACHE / "go-cache"), "CGO_ENABLED": "0"})
+    need("go")
+    run("go", "build", "-o", "delegates", source_of("delegates.go"),
+        env={**os.environ, "GOCACHE": str(CACHE / "go-cache")})
     return ["./delegates"]
 
 
