@@ -79,7 +79,7 @@ static void begin_file(Collector *collector)
 	profile->mode = profile_string(profile, mode);
 	profile->counters.interval_ns = options->interval_ns;
 	profile->counters.started_us = g_get_real_time();
-	profile->counters.has_gc = 1;
+	profile->counters.has_gc = !options->native;
 	profile->counters.tracks |= options->events.tracks;
 	profile_free(collector->profile);
 	collector->profile = profile;

@@ -29,8 +29,8 @@ def finding(*options):
 
 def test_timed_pauses():
     collecting()
-    assert finding() == ("Garbage collection: 11.0% of CPU; 5 pauses, longest 200 ms, 220 ms in all. "
-                         "The share is sampled; the runtime counted and timed the pauses.")
+    assert finding() == ("Garbage collection: 11.0% of CPU; 5 pauses, longest 200 ms, 220 ms in "
+                         "all. The share is sampled; the runtime counted and timed the pauses.")
     assert finding() in cgattach("report").stdout
     assert summary("--native", "--metric", "wall")["gc"] == dict(
         cpu_pct=11, cpu_s=0.22, samples=220, collections=5, exact=True, paused_s=0.22, timed=True,

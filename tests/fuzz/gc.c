@@ -32,7 +32,8 @@ static void meter_states(const Gc *gc, uint8_t *memory, ByteReader input)
 
 		memcpy(memory, state.at, byte_reader_left(&state));
 		if (!operations->read(gc, getpid(), &reading) ||
-		    !gc_meter_add(&meter, &reading, (TimeWindow){ now_ns - 1, now_ns }, input.overrun, &row))
+		    !gc_meter_add(&meter, &reading, (TimeWindow){ now_ns - 1, now_ns }, input.overrun,
+		                  &row))
 			continue;
 		check_row(&row, now_ns - START_NS);
 		if (operations->read_longest)

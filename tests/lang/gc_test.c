@@ -78,8 +78,8 @@ static void meter_a_run(Kind kind, GRand *random, double sums_ns[2])
 		is_last = now_ns > all[COLLECTIONS - 1].counted_ns;
 		reading = read_at(all, now_ns, record_ns);
 		reading.is_collecting &= kind != TIMED;
-		if (!gc_meter_add(&meter, &reading, (TimeWindow){ now_ns - READING_NS, now_ns + READING_NS },
-		                  is_last, &row))
+		if (!gc_meter_add(&meter, &reading,
+		                  (TimeWindow){ now_ns - READING_NS, now_ns + READING_NS }, is_last, &row))
 			continue;
 		g_assert_cmpint(count + row.count, <=, COLLECTIONS);
 		sums_ns[0] += (double)row.paused_ns;
@@ -110,7 +110,8 @@ static void test_only_the_recorded_part_of_a_pause_counts(void)
 	ProfileCollections row;
 
 	g_assert_true(add(&meter, (GcReading){ 1, 5000, 5000, false }, 9500, &row));
-	g_assert_true(row.paused_ns == 500 && row.longest_least_ns == 500 && row.longest_most_ns == 500);
+	g_assert_true(row.paused_ns == 500 && row.longest_least_ns == 500 &&
+	              row.longest_most_ns == 500);
 }
 
 static void test_impossible_counts_are_skipped(void)

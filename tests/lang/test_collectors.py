@@ -32,7 +32,7 @@ def julia(version):
 def go(version):
     """With one processor, runtime.GC does not spin in the scheduler while another one sweeps."""
     run(runtimes.go(version), "build", "-ldflags=-s -w", "-o", "garbage", source_of("garbage.go"),
-        env={**os.environ, "GOCACHE": str(CACHE / "go-cache")})
+        env={**os.environ, "GOCACHE": str(CACHE / "go-cache"), "CGO_ENABLED": "0"})
     return ["env", "GOMAXPROCS=1", "./garbage"]
 
 
@@ -64,7 +64,8 @@ def record_round(start, command, seconds):
 
 @pytest.mark.parametrize("command, version", [
     (python, "3.9"), (python, "3.10"), (python, "3.11"), (stripped_python, "3.13"),
-    (stripped_python, "3.14"), (julia, "1.10"), (go, "1.18"), (d, "-static-libphobos")])
+    (stripped_python, "3.14"), (julia, "1.10"), (go, "1.18"), (go, "1.26"),
+    (d, "-static-libphobos")])
 def test_counts_and_times_are_the_runtimes_own(start, command, version):
     found, _ = record_round(start, command(version), 0.25)
     assert found["timed"] == (command not in (python, stripped_python))

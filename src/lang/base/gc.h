@@ -50,7 +50,7 @@ typedef struct {
 struct GcOperations {
 	/* The runtime keeps `paused_ns`. Otherwise pauses are sampled, by `is_collecting`. */
 	bool is_timed;
-	bool hides_callees; /* what the collector's functions call shows only under --native */
+	bool hides_callees;     /* what the collector's functions call shows only under --native */
 	const char *if_unknown; /* the note for when `find` fails */
 
 	/* Fills in `functions` and `variables`. `state` is the runtime's. If the collector is in

@@ -22,19 +22,19 @@ end
 @noinline drop_object() = (finalizer(finalize_slowly, Ref(0)); nothing)
 
 function play(seconds)
-    GC.enable(true)
     first, began = Base.gc_num(), cpu_time()
     collecting, longest, finalizing[] = 0.0, 0, 0.0
     while cpu_time() < began + seconds
         drop_object()
         spin(0.02)
         before, paused = cpu_time(), Base.gc_time_ns()
+        GC.enable(true)
         GC.gc(false)
+        GC.enable(false)
         collecting += cpu_time() - before
         longest = max(longest, Base.gc_time_ns() - paused)
         global kept = [Ref(i) for i in 1:200_000]
     end
-    GC.enable(false)
     last = Base.gc_num()
     share = 100 * (collecting - finalizing[]) / (cpu_time() - began)
     return "$(last.pause - first.pause) $((last.total_time - first.total_time) / 1e9) " *
