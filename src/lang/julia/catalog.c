@@ -7,6 +7,8 @@
 
 #define SHARE "/share/julia/"
 
+enum { SLUG_BYTES = 5 };
+
 struct JuliaCatalog {
 	const Module *library;
 	char *prefix;  /* under which Julia is installed */
@@ -24,12 +26,18 @@ static char *find_prefix(const char *library)
 	return g_strndup(library, length);
 }
 
-static bool is_in_base(const JuliaCatalog *catalog, const char *name)
+/* Takes over `path`. */
+static bool has_file(const JuliaCatalog *catalog, char *path)
 {
-	g_autofree char *path = g_strconcat(catalog->prefix, SHARE "base/", name, NULL);
 	int fd = module_open_path(catalog->library, path);
 
+	g_free(path);
 	return fd >= 0 && close(fd) == 0;
+}
+
+static bool is_in_base(const JuliaCatalog *catalog, const char *name)
+{
+	return has_file(catalog, g_strconcat(catalog->prefix, SHARE "base/", name, NULL));
 }
 
 JuliaCatalog *julia_catalog_new(const Module *library)
@@ -90,15 +98,22 @@ static JuliaFile own_file(const JuliaCatalog *catalog, const char *name)
 	return (JuliaFile){ g_intern_string(path), intern_component(module), true };
 }
 
-/* The package manager installs in DEPOT/packages/NAME/SLUG/src. */
-static const char *find_package(const char *path)
+/* A package has the file src/NAME.jl. The package manager installs it in packages/NAME/SLUG, and it
+ * is developed in NAME or NAME.jl. */
+static const char *find_package(const JuliaCatalog *catalog, const char *path)
 {
-	const char *packages = g_strrstr(path, "/packages/");
-	g_auto(GStrv) parts = packages ? g_strsplit(packages + strlen("/packages/"), "/", 4) : NULL;
+	const char *sources = g_strrstr(path, "/src/");
+	g_autofree char *root = g_strndup(path, sources ? (size_t)(sources - path) : 0);
+	g_auto(GStrv) parts = g_strsplit(root, "/", -1);
+	guint count = g_strv_length(parts);
 
-	return parts && g_strv_length(parts) == 4 && strcmp(parts[2], "src") == 0
-	           ? g_intern_string(parts[0])
-	           : NULL;
+	if (count > 3 && strcmp(parts[count - 3], "packages") == 0 && strlen(parts[count - 1]) == SLUG_BYTES)
+		return g_intern_string(parts[count - 2]);
+	if (count < 2)
+		return NULL;
+	g_autofree char *name = g_strndup(parts[count - 1], strcspn(parts[count - 1], "."));
+
+	return has_file(catalog, g_strconcat(root, "/src/", name, ".jl", NULL)) ? g_intern_string(name) : NULL;
 }
 
 /* Base's files go by relative names, and the rest of Julia's by where they were built. */
@@ -118,7 +133,7 @@ static JuliaFile locate_file(const JuliaCatalog *catalog, const char *compiled)
 		g_autofree char *in_base = g_strconcat("base/", name, NULL);
 		return own_file(catalog, in_base);
 	}
-	return (JuliaFile){ g_intern_string(name), find_package(name), false };
+	return (JuliaFile){ g_intern_string(name), find_package(catalog, name), false };
 }
 
 JuliaFile julia_catalog_file(JuliaCatalog *catalog, const char *compiled)
@@ -173,10 +188,10 @@ bool julia_catalog_find(JuliaCatalog *catalog, const char *name, const char *pat
 
 	for (guint i = 0; i < methods->len; i++) {
 		const JuliaMethod *known = &g_array_index(methods, JuliaMethod, i);
-		if (known->name != name || known->file != path || known->line > line ||
-		    (best && known->line < best->line))
+		if (known->name != name || known->file != path || 
+		    (line > 0 && (known->line > line || (best && known->line < best->line))))
 			continue;
-		is_tied = best && known->line == best->line;
+		is_tied = best && (line == 0 || known->line == best->line);
 		best = known;
 	}
 	if (best && !is_tied)

@@ -25,7 +25,7 @@ JuliaFile julia_catalog_file(JuliaCatalog *catalog, const char *compiled);
 void julia_catalog_add(JuliaCatalog *catalog, const JuliaMethod *method);
 
 /* The listed method of that name that begins last at or before the line. False if there is none, or
- * if several modules have one there. */
+ * if several fit: those of several modules at one line, or any for line 0. */
 bool julia_catalog_find(JuliaCatalog *catalog, const char *name, const char *path, uint32_t line,
                         JuliaMethod *method);
 

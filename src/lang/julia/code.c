@@ -24,21 +24,27 @@ static const char *module_path(const char *module)
 	return g_intern_string(path);
 }
 
-/* The innermost place in the method's own file. If one of Julia's macros has made the method for
- * another module, as @threads does, its file is the one that uses the macro. */
+/* Whether one of Julia's macros has made the method for another module, as @threads does. Its file
+ * is then taken to be the one that uses the macro. */
+static bool is_made_by_macro(JuliaCatalog *catalog, const JuliaMethod *method)
+{
+	JuliaFile file = julia_catalog_file(catalog, method->file);
+
+	return file.is_julias && !(method->module && g_str_has_prefix(method->module, file.module));
+}
+
+/* The innermost place in the method's own file. */
 static JuliaPlace choose_place(JuliaCatalog *catalog, const JuliaMethod *method,
                                const GArray *places)
 {
 	JuliaPlace chosen = { julia_catalog_file(catalog, method->file), 0 };
-	bool is_julias = chosen.file.is_julias && method->module &&
-	                 g_str_has_prefix(method->module, chosen.file.module);
+	bool may_leave = is_made_by_macro(catalog, method);
 
 	for (guint i = 0; i < places->len; i++) {
 		const JuliaPlace *place = &g_array_index(places, JuliaPlace, i);
-		bool leaves_julia = !is_julias && chosen.file.is_julias && !place->file.is_julias;
+		bool leaves_julia = may_leave && chosen.file.is_julias && !place->file.is_julias;
 
-		if (*place->file.path &&
-		    (i == 0 || (place->line > 0 && (place->file.path == chosen.file.path || leaves_julia))))
+		if (place->line > 0 && (i == 0 || place->file.path == chosen.file.path || leaves_julia))
 			chosen = *place;
 	}
 	return chosen;
@@ -48,12 +54,12 @@ SymbolFrame julia_shown_frame(JuliaCatalog *catalog, const JuliaMethod *method,
                               const GArray *places)
 {
 	JuliaPlace place = choose_place(catalog, method, places);
-	const char *file = *place.file.path ? place.file.path : NULL;
+	bool has_moved = !*method->file || (!place.file.is_julias && is_made_by_macro(catalog, method));
 
 	return (SymbolFrame){ .function = julia_shown_name(method->name, method->module),
-		                  .declared_file = file,
-		                  .declared_line = file == method->file ? method->line : 0,
-		                  .file = file,
+		                  .declared_file = has_moved ? place.file.path : method->file,
+		                  .declared_line = has_moved ? 0 : method->line,
+		                  .file = place.line > 0 ? place.file.path : NULL,
 		                  .line = place.line,
 		                  .module = module_path(method->module) };
 }

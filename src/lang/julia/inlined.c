@@ -5,6 +5,7 @@
 /* Positions of words in objects. */
 enum {
 	METHOD_INSTANCE_CODE = 4,
+	CODE_INSTANCE_NEXT = 2,
 	CODE_INSTANCE_DEBUG_INFO = 9,
 	CODE_INSTANCE_ENTRY = 15,
 	DEBUG_INFO_EDGES = 2,
@@ -84,7 +85,26 @@ static void list_debug_info(JuliaInlined *inlined, uint64_t info, int depth)
 		list_debug_info(inlined, julia_field(heap, edges, 1 + i), depth + 1);
 }
 
-/* 1.10 discards that, so all functions of the program's modules are listed instead. A type map is a
+/* An image tells only the MethodInstance, any of whose CodeInstances may have been compiled. */
+static bool list_instance(JuliaInlined *inlined, uint64_t instance)
+{
+	JuliaHeap *heap = inlined->heap;
+	bool is_listed = false;
+
+	if (julia_kind(heap, instance) == JULIA_METHOD_INSTANCE)
+		instance = julia_field(heap, instance, METHOD_INSTANCE_CODE);
+	g_hash_table_remove_all(inlined->seen);
+	for (int i = 0; i < DEPTH_MOST && julia_kind(heap, instance) == JULIA_CODE_INSTANCE; i++) {
+		uint64_t info = julia_field(heap, instance, CODE_INSTANCE_DEBUG_INFO);
+
+		list_debug_info(inlined, info, 0);
+		is_listed |= julia_kind(heap, info) == JULIA_DEBUG_INFO;
+		instance = julia_field(heap, instance, CODE_INSTANCE_NEXT);
+	}
+	return is_listed && inlined->visits_left > 0;
+}
+
+/* 1.10 discards such trees, so all functions of the program's modules are listed instead. A type map is a
  * list of entries, a level that holds other type maps, or an array that has them at odd indexes. */
 static void list_type_map(JuliaInlined *inlined, uint64_t map, int depth)
 {
@@ -209,17 +229,10 @@ uint64_t julia_inlined_find_top_level(JuliaHeap *heap, uint64_t start, uint64_t 
 bool julia_inlined_list(JuliaInlined *inlined, JuliaCatalog *catalog, uint64_t instance,
                         uint64_t module, const ElfFile *object)
 {
-	JuliaHeap *heap = inlined->heap;
-
 	inlined->catalog = catalog;
 	inlined->visits_left = VISITS_MOST;
-	if (heap->version == JULIA_1_12) {
-		uint64_t info = julia_field(heap, instance, CODE_INSTANCE_DEBUG_INFO);
-
-		g_hash_table_remove_all(inlined->seen);
-		list_debug_info(inlined, info, 0);
-		return inlined->visits_left > 0 && julia_kind(heap, info) == JULIA_DEBUG_INFO;
-	}
+	if (inlined->heap->version == JULIA_1_12)
+		return list_instance(inlined, instance);
 	if (object)
 		list_again(inlined, object);
 	add_module(inlined, module);

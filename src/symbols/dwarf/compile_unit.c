@@ -102,6 +102,8 @@ SourceLanguage compile_unit_language(const CompileUnit *unit)
 		return LANGUAGE_CXX;
 	case DW_LANG_D:
 		return LANGUAGE_D;
+	case DW_LANG_Julia:
+		return LANGUAGE_JULIA;
 	case DW_LANG_Mips_Assembler:
 		return LANGUAGE_ASSEMBLY;
 	default:

@@ -49,6 +49,7 @@ typedef enum {
 	LANGUAGE_C,
 	LANGUAGE_CXX,
 	LANGUAGE_D,
+	LANGUAGE_JULIA,
 	LANGUAGE_ASSEMBLY
 } SourceLanguage;
 

@@ -270,6 +270,9 @@ const Range *debug_info_find(DebugInfo *info, uint64_t address, GArray *frames)
 		if (!unit->functions)
 			index_functions(info, unit);
 		frame.place = line_table_find(compile_unit_lines(unit), address);
+		/* Nothing else tells in which file a function that Julia has inlined is. */
+		if (!frame.place.file && compile_unit_language(unit) == LANGUAGE_JULIA)
+			frame.place.file = line_table_find_file(compile_unit_lines(unit), address);
 		function = range_map_find(unit->functions, address);
 		if (function) {
 			DieRef entry = { unit->content, function->value };

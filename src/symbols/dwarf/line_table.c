@@ -264,6 +264,13 @@ static SourceLine place_of(LineTable *table, const LineRow *row)
 	return line_table_place(table, (DieValue){ VALUE_NUMBER, row->file }, row->line);
 }
 
+const char *line_table_find_file(LineTable *table, uint64_t address)
+{
+	const Range *sequence = range_map_find(table->sequences, address);
+
+	return sequence ? full_path(table, row_at(table, sequence, address)->file) : NULL;
+}
+
 SourceLine line_table_find(LineTable *table, uint64_t address)
 {
 	const Range *sequence = range_map_find(table->sequences, address);

@@ -22,6 +22,9 @@ void line_table_free(LineTable *table);
 
 SourceLine line_table_find(LineTable *table, uint64_t address);
 
+/* The file at an address, also where its line is 0; or NULL. */
+const char *line_table_find_file(LineTable *table, uint64_t address);
+
 /* The same for code that several functions share, each with a sequence of its own. It takes that of
  * the function that is declared at `declared`, and starts at `start`. */
 SourceLine line_table_find_twin(LineTable *table, uint64_t address, uint64_t start,
