@@ -107,13 +107,15 @@ static const char *find_package(const JuliaCatalog *catalog, const char *path)
 	g_auto(GStrv) parts = g_strsplit(root, "/", -1);
 	guint count = g_strv_length(parts);
 
-	if (count > 3 && strcmp(parts[count - 3], "packages") == 0 && strlen(parts[count - 1]) == SLUG_BYTES)
+	if (count > 3 && strcmp(parts[count - 3], "packages") == 0 &&
+	    strlen(parts[count - 1]) == SLUG_BYTES)
 		return g_intern_string(parts[count - 2]);
 	if (count < 2)
 		return NULL;
 	g_autofree char *name = g_strndup(parts[count - 1], strcspn(parts[count - 1], "."));
 
-	return has_file(catalog, g_strconcat(root, "/src/", name, ".jl", NULL)) ? g_intern_string(name) : NULL;
+	return has_file(catalog, g_strconcat(root, "/src/", name, ".jl", NULL)) ? g_intern_string(name)
+	                                                                        : NULL;
 }
 
 /* Base's files go by relative names, and the rest of Julia's by where they were built. */
@@ -183,20 +185,23 @@ bool julia_catalog_find(JuliaCatalog *catalog, const char *name, const char *pat
 {
 	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catalog->lock);
 	const GArray *methods = namesakes_of(catalog, name);
-	const JuliaMethod *best = NULL;
-	bool is_tied = false;
+	JuliaMethod best = { 0 };
 
 	for (guint i = 0; i < methods->len; i++) {
 		const JuliaMethod *known = &g_array_index(methods, JuliaMethod, i);
-		if (known->name != name || known->file != path || 
-		    (line > 0 && (known->line > line || (best && known->line < best->line))))
+		if (known->name != name || known->file != path ||
+		    (line > 0 && (known->line > line || known->line < best.line)))
 			continue;
-		is_tied = best && (line == 0 || known->line == best->line);
-		best = known;
+		if (!best.name || (line > 0 && known->line > best.line)) {
+			best = *known;
+			continue;
+		}
+		best.module = best.module == known->module ? best.module : NULL;
+		best.line = best.line == known->line ? best.line : 0;
 	}
-	if (best && !is_tied)
-		*method = *best;
-	return best && !is_tied;
+	if (best.module)
+		*method = best;
+	return best.module;
 }
 
 bool julia_catalog_has_keyword_body(JuliaCatalog *catalog, const JuliaMethod *method)

@@ -25,7 +25,8 @@ JuliaFile julia_catalog_file(JuliaCatalog *catalog, const char *compiled);
 void julia_catalog_add(JuliaCatalog *catalog, const JuliaMethod *method);
 
 /* The listed method of that name that begins last at or before the line. False if there is none, or
- * if several fit: those of several modules at one line, or any for line 0. */
+ * if those of several modules fit. Line 0 fits any, and if that is several, the result's line is 0.
+ */
 bool julia_catalog_find(JuliaCatalog *catalog, const char *name, const char *path, uint32_t line,
                         JuliaMethod *method);
 

@@ -104,8 +104,9 @@ static bool list_instance(JuliaInlined *inlined, uint64_t instance)
 	return is_listed && inlined->visits_left > 0;
 }
 
-/* 1.10 discards such trees, so all functions of the program's modules are listed instead. A type map is a
- * list of entries, a level that holds other type maps, or an array that has them at odd indexes. */
+/* 1.10 discards such trees, so all functions of the program's modules are listed instead. A type
+ * map is a list of entries, a level that holds other type maps, or an array that has them at odd
+ * indexes. */
 static void list_type_map(JuliaInlined *inlined, uint64_t map, int depth)
 {
 	JuliaHeap *heap = inlined->heap;
