@@ -340,6 +340,8 @@ static void keep_time(HookCall *call, uint64_t hook)
 	ThreadSlot *thread = call->thread;
 	uint64_t task = running_task(call);
 
+	if (!(hook & (HOOK_TIME | HOOK_FRAME)) && thread->depth == 0 && !task) /* as in an allocator */
+		return;
 	if (call->sp < thread->busy_sp && task == thread->busy_task)
 		return;
 	thread->busy_task = task;

@@ -81,14 +81,16 @@ static uint64_t julia_string_size(uint64_t length)
  * before 1.29, pass the arguments in reverse. */
 static GcCall describe_d_call(const HookCall *call, const HookFrame *frame)
 {
-	if (frame->rdx - call->sp < RESULT_WITHIN)
-		return (GcCall){ .size_at = frame->rdx,
-			             .type = frame->r8 | (frame->r8 && frame->rcx & D_APPENDABLE) };
-	if (frame->rcx - call->sp < RESULT_WITHIN)
-		return (GcCall){ .size_at = frame->rcx,
-			             .type = frame->rsi | (frame->rsi && frame->rdx & D_APPENDABLE) };
-	call->shm->heap.unfollowed++;
-	return (GcCall){ 0 };
+	bool is_reversed = frame->rdx - call->sp >= RESULT_WITHIN;
+	uint64_t size_at = is_reversed ? frame->rcx : frame->rdx;
+	uint64_t attributes = is_reversed ? frame->rdx : frame->rcx;
+	uint64_t type = is_reversed ? frame->rsi : frame->r8;
+
+	if (size_at - call->sp >= RESULT_WITHIN) {
+		call->shm->heap.unfollowed++;
+		size_at = 0;
+	}
+	return (GcCall){ .type = type | (type && attributes & D_APPENDABLE), .size_at = size_at };
 }
 
 static GcCall block(uint64_t size, uint64_t type)
@@ -101,6 +103,8 @@ static GcCall describe_call(const HookCall *call, const HookFrame *frame, Role r
 {
 	uint64_t first = frame->rdi, second = frame->rsi, third = frame->rdx;
 
+	if (role == ROLE_D_BLOCK)
+		return describe_d_call(call, frame);
 	switch (role) {
 	case ROLE_JULIA_POOL:
 		return block((uint32_t)third, GC_TYPE_PENDING);
@@ -132,10 +136,8 @@ static GcCall describe_call(const HookCall *call, const HookFrame *frame, Role r
 		return (GcCall){ first, GC_TYPE_BUFFER, .adds_rounding = true };
 	case ROLE_JULIA_REALLOC:
 		return (GcCall){ third, GC_TYPE_BUFFER, .old_size = second };
-	case ROLE_JULIA_REALLOC_USABLE:
+	default: /* ROLE_JULIA_REALLOC_USABLE */
 		return (GcCall){ third, GC_TYPE_BUFFER, .old_size = second, .adds_rounding = true };
-	default:
-		return describe_d_call(call, frame);
 	}
 }
 

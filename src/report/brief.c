@@ -129,6 +129,18 @@ static void write_places(FILE *out, const Profile *profile, Metric metric)
 	write_table(out, places, TOP_PLACES);
 }
 
+static void write_types(FILE *out, const Profile *profile)
+{
+	g_autoptr(Report) types = report_new(profile, &(Filter){ .metric = METRIC_ALLOC_BYTES },
+	                                     report_view_find("types"), NULL, true);
+
+	if (types->rows->array->len == 0)
+		return;
+	fprintf(out, "\nAllocated bytes by type (%s; --view types):\n",
+	        types->selection->exact ? "exact" : "estimated");
+	write_table(out, types, TOP_PLACES);
+}
+
 void brief_write(FILE *out, const Profile *profile)
 {
 	g_autoptr(Report) flat = report_new(profile, &filter_default, &top_functions, NULL, true);
@@ -147,5 +159,7 @@ void brief_write(FILE *out, const Profile *profile)
 	for (Metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metrics[metric].is_in_brief && profile_has_metric(profile, metric))
 			write_places(out, profile, metric);
+	if (profile->counters.gc_blocks)
+		write_types(out, profile);
 	probe_text_write_brief(&page);
 }

@@ -78,14 +78,11 @@ def test_julia(start, version):
     # Probes come and go while threads allocate, collect and wait at safepoints.
     tell(target)
     ready(target)
-    launch("--leaks", "-d", 0.3, "-p", target.pid)
+    assert "has no probe" not in launch("--leaks", "-d", 0.3, "-p", target.pid, rate=50).stderr
     assert not patched_modules(target.pid)
     finish(target)
     found = totals()
-    assert found["gc_allocated_bytes"] > 0
     assert found["live_bytes"] <= found["allocated_bytes"] - found["gc_allocated_bytes"]
-    assert not report("--metric", "live-bytes")["summary"]["exact"]
-    assert "The garbage collector's blocks are not in those figures" in cgattach("report").stdout
 
 
 @pytest.mark.safety
@@ -94,12 +91,14 @@ def test_d(start, terminal, linking):
     target = ready(start(d_program(linking)))
     recorder = attach(start, target.pid, *EVERY_STACK)
     counted = counted_cases(target)
-    interrupt(recorder)
+    assert re.search(r"by type \(exact; --view types\):\n.*\n.* allocate.Point\[\]\n",
+                     interrupt(recorder))
     assert not patched_modules(target.pid)
     finish(target)
 
-    assert totals()["exact"] and totals()["gc_allocated_bytes"] >= sum(counted.values())
-    assert totals()["gc_allocated_bytes"] == pytest.approx(sum(counted.values()), rel=0.01)
+    found = totals()
+    assert found["exact"]
+    assert found["gc_allocated_bytes"] == pytest.approx(sum(counted.values()), rel=0.01)
     del counted["onFiber"]  # whose stacks may end before it
     assert {name: collected_in(name) for name in counted} == counted
     assert lines_of("allocate.d")[marked_line("allocate.d", "line of the objects")] == (
@@ -109,6 +108,17 @@ def test_d(start, terminal, linking):
     assert expected.items() <= types().items()
     if linking == "-shared-libphobos":
         terminal.view().expect("8", r"[\d,]+ +\S+% +allocate\.Point\[\]")
+
+
+def test_collected_blocks_are_in_no_figure_on_frees():
+    text = launch("--leaks", "--", d_program(), input="").stderr
+    found = totals()
+    assert found["gc_allocated_bytes"] > 2000000
+    assert found["peak_bytes"] <= found["allocated_bytes"] - found["gc_allocated_bytes"]
+    assert not any("allocate.d" in (row["file"] or "") and row["self"]
+                   for row in report("--metric", "live-bytes")["rows"])
+    assert not report("--metric", "live-bytes")["summary"]["exact"]
+    assert re.search(r"Still live .*\(incomplete\)\n.*\nThe garbage collector's blocks", text)
 
 
 def test_stripped_d_is_not_counted():
