@@ -15,6 +15,7 @@ static const struct {
 	{ "memory", fuzz_memory },
 	{ "julia", fuzz_julia },
 	{ "gc", fuzz_gc },
+	{ "go", fuzz_go },
 	{ "shm", fuzz_shm },
 	{ "bpf", fuzz_bpf },
 	{ "timer", fuzz_timer },

@@ -9,7 +9,7 @@ typedef void Harness(ByteReader input);
 Harness fuzz_elf, fuzz_jitdump, fuzz_dwarf, fuzz_instructions, fuzz_compiled, fuzz_finisher;
 Harness fuzz_memory, fuzz_shm, fuzz_code, fuzz_bpf, fuzz_timer, fuzz_messages, fuzz_gc;
 Harness fuzz_proc, fuzz_perf_map, fuzz_kallsyms, fuzz_names, fuzz_options, fuzz_transcript;
-Harness fuzz_julia;
+Harness fuzz_julia, fuzz_go;
 Harness fuzz_profile, fuzz_cells, fuzz_source;
 Harness fuzz_python_threads, fuzz_python_copies;
 

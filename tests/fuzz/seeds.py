@@ -10,6 +10,7 @@ from pathlib import Path
 
 import julia_seeds
 import profiles
+from go_image import go
 from support import TARGET_FLAGS, build, cgattach, run, source_of
 from symbolizing import sections
 
@@ -364,4 +365,4 @@ def cells():
 SEEDS = {make.__name__: make for make in [
     elf, dwarf, instructions, code, compiled_code, finisher, memory, gc, shm, bpf, timer, messages,
     proc, perf_map, jitdump, kallsyms, names, options, transcript, profile, cells, source,
-    julia, python_threads, python_copies]}
+    julia, python_threads, python_copies, go]}

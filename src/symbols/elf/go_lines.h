@@ -1,4 +1,4 @@
-/* Lines and inlined calls from Go's table of functions, for a program without DWARF. */
+/* Lines and inlined calls from Go's table of functions, for code that has no DWARF. */
 #pragma once
 
 #include "module/go_table.h"

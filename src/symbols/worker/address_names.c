@@ -99,16 +99,15 @@ static void name_by_start(ModuleSymbols *symbols, uint64_t address, SymbolFrame 
 
 Symbol address_resolve(ModuleSymbols *symbols, uint64_t address, FoldedCall call)
 {
-	GoFunction go;
-	if (!module_symbols_dwarf(symbols) &&
-	    go_lines_find(&symbols->go_lines, address, symbols->frames, &go))
-		return (Symbol){ (void *)symbols->frames->data, symbols->frames->len, go.start,
-			             .code_end = go.end };
+	module_symbols_dwarf(symbols);
 	GArray *found = g_array_set_size(symbols->debug_frames, 0);
 	GArray *frames = g_array_set_size(symbols->frames, 0);
 	const Range *code = symbols->dwarf ? debug_info_find(symbols->dwarf, address, found) : NULL;
+	GoFunction go;
 
 	g_ptr_array_set_size(symbols->texts, 0);
+	if (!code && go_lines_find(&symbols->go_lines, address, frames, &go))
+		return (Symbol){ (void *)frames->data, frames->len, go.start, .code_end = go.end };
 	if (found->len == 0)
 		g_array_append_val(found, (DebugFrame){ 0 });
 	uint32_t unit = symbols->dwarf ? debug_info_unit_number(symbols->dwarf, address) : 0;
@@ -148,7 +147,7 @@ void address_add_lines(ModuleSymbols *symbols, uint64_t start, uint64_t end, Out
 
 	if (module_symbols_dwarf(symbols))
 		debug_info_add_bounds(symbols->dwarf, start, end, bounds);
-	else
+	if (bounds->len == 0)
 		go_lines_add_bounds(&symbols->go_lines, start, bounds);
 	if (bounds->len == 0 || bounds->len > BOUNDS_MAX)
 		return;

@@ -1,5 +1,5 @@
 // usage: goroutines work | park COUNT | contend COUNT SECONDS
-// Each prints READY once it is under way. The first two run until they are killed.
+// Each prints "ready" once it is under way. The first two run until they are killed.
 package main
 
 import (
@@ -141,7 +141,7 @@ func main() {
 		count, _ := strconv.Atoi(os.Args[2])
 		park(count)
 	}
-	os.Stdout.WriteString("READY\n")
+	os.Stdout.WriteString("ready\n")
 	switch os.Args[1] {
 	case "work":
 		for {
@@ -150,7 +150,6 @@ func main() {
 			}
 		}
 	case "park":
-		os.Stdin.Read(make([]byte, 1))
 		time.Sleep(time.Hour)
 	case "contend":
 		seconds, _ := strconv.ParseFloat(os.Args[3], 64)
