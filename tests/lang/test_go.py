@@ -135,8 +135,8 @@ def test_waits_of_parked_goroutines(start, name):
     waited = goroutine_waits()[line("locks")]["total"]
     assert goroutine_waits("--to", "100ms")[line("locks")]["total"] + goroutine_waits(
         "--from", "100ms")[line("locks")]["total"] == pytest.approx(waited)
-    cgattach("merge", "-o", "sum.db", "cgattach.db")
-    merged = goroutine_waits("sum.db")[line("locks")]
+    cgattach("merge", "-o", "sum.cgp", "cgattach.cgp")
+    merged = goroutine_waits("sum.cgp")[line("locks")]
     assert (merged["object"], merged["total"]) == ("main.ledger", pytest.approx(waited))
     assert any("main.locker" in stack for stack in stacks("--metric", "wait"))
     chart = json.loads(cgattach("export", "--format", "speedscope", "--metric", "wait").stdout)

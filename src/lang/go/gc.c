@@ -1,10 +1,12 @@
 #include "lang/go/gc.h"
 
-#include "lang/go/program.h"
+#include "os/clock.h"
 #include "os/memory.h"
 
 enum { PAUSED, COLLECTIONS, PAUSES };
-enum { RING_LENGTH = 256 };
+enum { RING_LENGTH = GO_GC_RING_LENGTH };
+
+#define FORCED_PERIOD (120 * SECOND) /* the runtime collects at least this often */
 
 /* The part of runtime.memstats that has kept its shape since before Go 1.18. */
 typedef struct {
@@ -88,6 +90,35 @@ static uint64_t read_longest(const Gc *gc, pid_t tid, uint64_t before, uint64_t 
 	for (uint64_t cycle = before; cycle != until; cycle++)
 		longest_ns = MAX(longest_ns, ring[cycle % RING_LENGTH]);
 	return longest_ns;
+}
+
+void go_gc_read_history(GoGcHistory *history, const GoProgram *program, pid_t tid)
+{
+	uint64_t address = find_stats(program);
+	int64_t unix_offset_ns = clock_read(CLOCK_REALTIME) - clock_now();
+	PauseStats stats;
+
+	*history = (GoGcHistory){ 0 };
+	if (!address || !memory_read_all(tid, address, &stats, sizeof stats))
+		return;
+	history->count = MIN(stats.numgc, RING_LENGTH);
+	history->is_whole = stats.numgc <= RING_LENGTH;
+	for (uint32_t i = 0; i < history->count; i++)
+		history->ends_ns[i] = (int64_t)(stats.pause_end[(stats.numgc - history->count + i) % RING_LENGTH] - (uint64_t)unix_offset_ns);
+}
+
+/* The time in a goroutine is from the end of the collection before the one that found it waiting. */
+int64_t go_gc_bound_wait(const GoGcHistory *history, int64_t noted_ns)
+{
+	uint32_t before = 0;
+
+	while (before < history->count && history->ends_ns[before] < noted_ns)
+		before++;
+	if (noted_ns <= 0 || before + 1 >= history->count)
+		return 0;
+	int64_t found_ns = history->ends_ns[before + 1];
+
+	return before > 0 || history->is_whole || noted_ns > INT64_MAX - FORCED_PERIOD ? found_ns : MIN(found_ns, noted_ns + FORCED_PERIOD);
 }
 
 const GcOperations go_gc_operations = {

@@ -1,6 +1,7 @@
 /* Reads goroutines while their process runs. */
 #pragma once
 
+#include "lang/go/gc.h"
 #include "lang/go/layout.h"
 #include "lang/go/parked.h"
 
@@ -10,6 +11,7 @@ typedef struct {
 	GArray *addresses; /* of each g, as uint64_t: a copy of allgs, which only grows */
 	ParkedWalker walker;
 	GByteArray *stacks;
+	GoGcHistory *collections; /* NULL until all goroutines are wanted */
 	struct {
 		const char *text; /* interned; NULL until it is read */
 		bool is_recorded;

@@ -109,7 +109,8 @@ func park(count int) {
 			break
 		}
 	}
-	runtime.GC() // which notes since when they have waited
+	runtime.GC()
+	runtime.GC() // the second notes since when they have waited
 }
 
 // Four goroutines take turns to sleep with a mutex held. Returns their seconds of waiting for it.
