@@ -104,10 +104,13 @@ void go_gc_read_history(GoGcHistory *history, const GoProgram *program, pid_t ti
 	history->count = MIN(stats.numgc, RING_LENGTH);
 	history->is_whole = stats.numgc <= RING_LENGTH;
 	for (uint32_t i = 0; i < history->count; i++)
-		history->ends_ns[i] = (int64_t)(stats.pause_end[(stats.numgc - history->count + i) % RING_LENGTH] - (uint64_t)unix_offset_ns);
+		history->ends_ns[i] =
+		    (int64_t)(stats.pause_end[(stats.numgc - history->count + i) % RING_LENGTH] -
+		              (uint64_t)unix_offset_ns);
 }
 
-/* The time in a goroutine is from the end of the collection before the one that found it waiting. */
+/* The time in a goroutine is from the end of the collection before the one that found it waiting.
+ */
 int64_t go_gc_bound_wait(const GoGcHistory *history, int64_t noted_ns)
 {
 	uint32_t before = 0;
@@ -118,7 +121,9 @@ int64_t go_gc_bound_wait(const GoGcHistory *history, int64_t noted_ns)
 		return 0;
 	int64_t found_ns = history->ends_ns[before + 1];
 
-	return before > 0 || history->is_whole || noted_ns > INT64_MAX - FORCED_PERIOD ? found_ns : MIN(found_ns, noted_ns + FORCED_PERIOD);
+	return before > 0 || history->is_whole || noted_ns > INT64_MAX - FORCED_PERIOD
+	           ? found_ns
+	           : MIN(found_ns, noted_ns + FORCED_PERIOD);
 }
 
 const GcOperations go_gc_operations = {

@@ -164,8 +164,10 @@ static void finish_visit(Goroutines *goroutines, pid_t tid, const Visit *visit)
 
 	reading->place = parked_place_new(&goroutines->walker, &known, stack);
 	reading->id = id;
-	if (goroutines->collections && (status == STATUS_WAITING || status == STATUS_LEAKED || status == STATUS_SYSCALL))
-		reading->since_ns = go_gc_bound_wait(goroutines->collections, (int64_t)go_field(layout, g, G_WAIT_SINCE));
+	if (goroutines->collections &&
+	    (status == STATUS_WAITING || status == STATUS_LEAKED || status == STATUS_SYSCALL))
+		reading->since_ns =
+		    go_gc_bound_wait(goroutines->collections, (int64_t)go_field(layout, g, G_WAIT_SINCE));
 	if (go_read_m(layout, tid, go_field(layout, g, G_THREAD), &m))
 		reading->tid = (pid_t)go_field(layout, &m, M_TID);
 }
@@ -203,7 +205,8 @@ void goroutines_read(Goroutines *goroutines, pid_t tid, bool wants_all, TaskRead
 	MemoryPiece pieces[TASK_READINGS_MOST];
 
 	if (wants_all && !goroutines->collections)
-		go_gc_read_history(goroutines->collections = g_new(GoGcHistory, 1), goroutines->program, tid);
+		go_gc_read_history(goroutines->collections = g_new(GoGcHistory, 1), goroutines->program,
+		                   tid);
 	for (size_t i = 0; i < count; i++) {
 		Visit *visit = &visits[i];
 

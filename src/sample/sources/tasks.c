@@ -114,8 +114,8 @@ static void end_survey(const SampledProcess *process, int64_t end_ns)
 		                      "their waits are understated.");
 	task_survey_extend(tasks->survey, end_ns);
 	flush(process);
-	task_survey_free(tasks->survey);
-	*tasks = (ProcessTasks){ 0 };
+	g_clear_pointer(&tasks->survey, task_survey_free);
+	tasks->runtime = NULL;
 	g_queue_remove(&STATE(sampler)->processes, process);
 }
 
