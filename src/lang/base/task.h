@@ -54,7 +54,7 @@ typedef struct {
 
 /* On the tracer's thread. Memory is read through thread `tid`. */
 typedef struct {
-	/* Sets `trouble` to a warning that is never freed, if the runtime seems to be unreadable. */
+	/* Sets `trouble` to a warning that is never freed, while the runtime cannot be read. */
 	uint32_t (*count_slots)(void *state, pid_t tid, const char **trouble);
 	/* Unless it `wants_all`, gives places only to tasks in waits that are recorded. */
 	void (*read)(void *state, pid_t tid, bool wants_all, TaskReading *readings, size_t count);

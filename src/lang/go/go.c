@@ -6,14 +6,13 @@
 #include "os/clock.h"
 
 /* The runtime starts within milliseconds, unless its library waits to be relocated. */
-enum { WAIT_PER_TRY = 4, TRIES_BEFORE_WARNING = 4 };
+enum { WAIT_PER_TRY = 4 };
 
 typedef struct {
 	GoProgram program;
 	GoLayout layout;
 	bool has_started;
 	int64_t opened_ns, next_try_ns;
-	int tries;
 	GoThreads threads;
 	/* One of the runtime's threads is the process's. A child of fork or vfork shows its parent's
 	 * goroutines, and has none. */
@@ -59,7 +58,6 @@ static bool has_started(GoRuntime *go, pid_t tid)
 	if (go->has_started || clock_now() < go->next_try_ns)
 		return go->has_started;
 	go->has_started = go_layout_find(&go->layout, &go->program, tid);
-	go->tries++;
 	go->next_try_ns = clock_now() + (clock_now() - go->opened_ns) / WAIT_PER_TRY;
 	return go->has_started;
 }
@@ -79,7 +77,7 @@ static uint32_t go_count_slots(void *state, pid_t tid, const char **trouble)
 {
 	GoRuntime *go = state;
 
-	if (!has_started(go, tid) && go->tries >= TRIES_BEFORE_WARNING)
+	if (!has_started(go, tid))
 		*trouble = unknown;
 	return go->has_thread ? goroutines_count(&go->goroutines, tid) : 0;
 }

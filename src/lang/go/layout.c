@@ -144,7 +144,7 @@ static bool is_goroutine_list(GoLayout *layout, pid_t tid, uint64_t address)
 	GoRecord g;
 
 	return memory_read_all(tid, address, &list, sizeof list) && list.length > 0 &&
-	       list.length <= list.capacity && list.capacity <= 2 * list.length + 8 &&
+	       list.length <= list.capacity && list.capacity <= UINT32_MAX &&
 	       memory_read_all(tid, list.items, &first, sizeof first) &&
 	       go_read_g(layout, tid, first, &g) && go_field(layout, &g, G_SELF) == first;
 }

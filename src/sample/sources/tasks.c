@@ -6,6 +6,7 @@
 
 #define ROUND_PERIOD (10 * MILLISECOND) /* on average */
 #define FLUSH_PERIOD (250 * MILLISECOND)
+#define STARTS_WITHIN (500 * MILLISECOND)
 #define SLICE_MOST (400 * MICROSECOND) /* a thread that stops meanwhile has to wait for us */
 
 /* The share of the time that each queue may take, over all processes. */
@@ -26,7 +27,7 @@ typedef struct {
 	const TaskReader *reader;
 	void *runtime; /* its state */
 	int64_t credits_ns[TASK_QUEUE_COUNT];
-	int64_t flushed_ns;
+	int64_t found_ns, flushed_ns;
 } ProcessTasks;
 
 #define STATE(sampler) ((Rounds *)(sampler)->source_states[SOURCE_TASKS])
@@ -49,7 +50,7 @@ static int64_t now_within(const Sampler *sampler)
 	return MIN(clock_now(), sampler->end_ns);
 }
 
-/* A runtime that has yet to start is in a process with one thread, unless it is a library. */
+/* A runtime may only have yet to start. Its process then has one thread, unless it is a library. */
 static void count(SampledProcess *process)
 {
 	const SampledThread *thread = newest_thread(process);
@@ -59,7 +60,8 @@ static void count(SampledProcess *process)
 	uint32_t slots = tasks->reader->count_slots(tasks->runtime, thread->tracee->tid, &trouble);
 
 	task_survey_count(tasks->survey, slots, sampler->schedule.origin_ns, now_within(sampler));
-	if (trouble && process->process->tracees.length > 1)
+	if (trouble && process->process->tracees.length > 1 &&
+	    (sampler->options->once || clock_now() - tasks->found_ns > STARTS_WITHIN))
 		batcher_warn(sampler, trouble);
 }
 
@@ -166,8 +168,8 @@ static void tasks_maps_read(Sampler *sampler, SampledProcess *process)
 	end_survey(process, STATE(sampler)->last_ns);
 	if (!reader || !process->is_sampled || sampler->end_ns != NEVER)
 		return;
-	*tasks = (ProcessTasks){ task_survey_new(clock_now(), sampler->options->once), reader,
-		                     .runtime = runtime };
+	*tasks = (ProcessTasks){ task_survey_new(clock_now(), sampler->options->once), reader, runtime,
+		                     .found_ns = clock_now() };
 	g_queue_push_tail(&STATE(sampler)->processes, process);
 }
 

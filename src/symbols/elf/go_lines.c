@@ -42,7 +42,7 @@ static bool read_call(const GoLines *lines, const GoFunction *function, int32_t 
 	*call = (InlinedCall){ go_table_string(lines->table->names, name),
 		                   is_old ? 0 : entry_of(fields, name_index + 2, 0),
 		                   function->start + entry_of(fields, name_index + 1, UINT32_MAX) };
-	return name != 0 && *call->callee && call->site < function->end;
+	return *call->callee && call->site < function->end;
 }
 
 static bool finds_inlined_calls(const GoLines *lines)
@@ -51,6 +51,7 @@ static bool finds_inlined_calls(const GoLines *lines)
 	GoFunction function;
 	InlinedCall call;
 	int tried = 0;
+	bool has_site = false; /* zeros would pass for calls of the first function */
 
 	for (uint64_t i = 0;
 	     tried < TRIAL_CALLS && i < table->function_count && go_table_function(table, i, &function);
@@ -59,11 +60,14 @@ static bool finds_inlined_calls(const GoLines *lines)
 
 		while (indexes.value < 0 && go_values_next(&indexes))
 			continue;
-		if (indexes.value >= 0 && !read_call(lines, &function, indexes.value, &call))
+		if (indexes.value < 0)
+			continue;
+		if (!read_call(lines, &function, indexes.value, &call))
 			return false;
-		tried += indexes.value >= 0;
+		tried++;
+		has_site |= call.site != function.start;
 	}
-	return tried > 0;
+	return has_site;
 }
 
 /* The moduledata gains fields from version to version, so each is tried. */
