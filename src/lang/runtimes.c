@@ -210,6 +210,14 @@ TaskStacks runtimes_find_task_stacks(const Runtimes *runtimes, pid_t tid, const 
 	return tasks;
 }
 
+bool runtimes_switch_stacks(const Runtimes *runtimes)
+{
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
+		if (readable(runtimes, i) && languages[i]->find_stacks)
+			return true;
+	return false;
+}
+
 bool runtimes_find_stacks(const Runtimes *runtimes, const StillThread *thread, ThreadStacks *stacks)
 {
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {

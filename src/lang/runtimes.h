@@ -17,6 +17,7 @@ bool runtimes_need_memory(const Runtimes *runtimes);
 GlobalLock runtimes_find_awaited_lock(const Runtimes *runtimes, pid_t tid, uint64_t futex);
 uint64_t runtimes_find_held_lock(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
 char *runtimes_name_thread(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);
+bool runtimes_switch_stacks(const Runtimes *runtimes); /* whether any has `find_stacks` */
 bool runtimes_find_stacks(const Runtimes *runtimes, const StillThread *thread,
                           ThreadStacks *stacks);
 bool runtimes_need_stops(const Runtimes *runtimes, pid_t tid, uint64_t thread_pointer);

@@ -14,6 +14,8 @@ typedef struct Snapshot {
 	int64_t time_ns; /* of CLOCK_MONOTONIC; tells what generated code an address held */
 	ThreadStacks stacks;
 	struct Snapshot *next; /* owned: has only a copy of another of those stacks; or NULL */
+	GArray
+	    *by_fp; /* owned, or NULL: the PC, then the return addresses that the kernel found by FP */
 	uint64_t stack_address;
 	size_t stack_size;
 	uint8_t stack[];
@@ -38,6 +40,7 @@ static inline void snapshot_free(Snapshot *snapshot)
 	for (Snapshot *next = NULL; snapshot; snapshot = next) {
 		next = snapshot->next;
 		maps_span_clear(&snapshot->maps);
+		g_clear_pointer(&snapshot->by_fp, g_array_unref);
 		g_free(snapshot);
 	}
 }

@@ -8,7 +8,7 @@
 /* A period a little off the interval keeps out of step with programs that work by round times. */
 #define PERIOD_FACTOR 1.003
 
-enum { KERNEL_FRAMES_MOST = 127 };
+enum { FRAMES_MOST = 127 };
 
 /* The fixed start of a record. The call chain follows, then the registers, then the stack. */
 typedef struct {
@@ -49,11 +49,12 @@ bool timer_counter_init(Counter *counter, int64_t interval_ns, GError **error)
 }
 
 bool timer_open(CpuTimer *timer, const Counter *counter, pid_t tid, size_t stack_bytes,
-                size_t ring_bytes)
+                bool follows_fp, size_t ring_bytes)
 {
 	struct perf_event_attr attributes = counter->attributes;
 
 	attributes.sample_stack_user = (uint32_t)stack_bytes;
+	attributes.exclude_callchain_user = !follows_fp;
 	attributes.disabled = 0;
 	timer->counted_ns = 0;
 	return ring_open(&timer->ring, attributes, tid, -1, ring_bytes);
@@ -71,20 +72,23 @@ static uint64_t take_word(const uint8_t **at, const uint8_t *end)
 	return word;
 }
 
-/* The chain has markers among its addresses. Each caller's is moved into its call instruction. */
-static GArray *take_kernel_frames(const uint8_t **at, const uint8_t *end, uint64_t length)
+/* The chain has markers among its addresses, and the kernel's part comes first. Each caller's
+ * address in that part is moved into its call instruction. */
+static void take_chain(const uint8_t **at, const uint8_t *end, uint64_t length, GArray **kernel,
+                       GArray **user)
 {
-	GArray *frames = NULL;
+	GArray **frames = kernel;
 
 	for (uint64_t i = 0; i < length; i++) {
 		uint64_t address = take_word(at, end);
-		if (address >= (uint64_t)PERF_CONTEXT_MAX || (frames && frames->len == KERNEL_FRAMES_MOST))
+
+		frames = address == (uint64_t)PERF_CONTEXT_USER ? user : frames;
+		if (address >= (uint64_t)PERF_CONTEXT_MAX || (*frames && (*frames)->len == FRAMES_MOST))
 			continue;
-		address -= frames != NULL;
-		frames = frames ? frames : g_array_sized_new(FALSE, FALSE, sizeof address, (guint)length);
-		g_array_append_val(frames, address);
+		address -= frames == kernel && *frames;
+		*frames = *frames ?: g_array_sized_new(FALSE, FALSE, sizeof address, (guint)length);
+		g_array_append_val(*frames, address);
 	}
-	return frames;
 }
 
 /* The stack takes its whole room in the record, and is followed by how much of that is real. */
@@ -123,9 +127,13 @@ bool timer_parse(const uint8_t *record, size_t size, StackTopFinder find_top, vo
 	memcpy(&start, record, sizeof start);
 	if (start.chain_length > (size_t)(end - at) / sizeof(uint64_t))
 		return false;
-	*sample = (TimerSample){ (int64_t)start.time_ns, (int64_t)start.count_ns,
-		                     .kernel_frames = take_kernel_frames(&at, end, start.chain_length) };
+	g_autoptr(GArray) by_fp = NULL;
+
+	*sample = (TimerSample){ (int64_t)start.time_ns, .cpu_ns = (int64_t)start.count_ns };
+	take_chain(&at, end, start.chain_length, &sample->kernel_frames, &by_fp);
 	sample->snapshot = take_snapshot(at, end, find_top, context);
+	if (sample->snapshot)
+		sample->snapshot->by_fp = g_steal_pointer(&by_fp);
 	return true;
 }
 

@@ -13,9 +13,10 @@ typedef struct {
 	int64_t counted_ns; /* up to the last sample that was read */
 } CpuTimer;
 
-/* The timer starts at once, and copies up to `stack_bytes` of each stack. False with errno set. */
+/* The timer starts at once, and copies up to `stack_bytes` of each stack. If it `follows_fp`, the
+ * kernel also goes up the frame pointers. False with errno set. */
 bool timer_open(CpuTimer *timer, const Counter *counter, pid_t tid, size_t stack_bytes,
-                size_t ring_bytes);
+                bool follows_fp, size_t ring_bytes);
 
 typedef struct {
 	int64_t time_ns;

@@ -214,6 +214,7 @@ static GoRole go_role(const GoFunction *function, const char *name)
 		{ "runtime.clone", true, GO_LEAVES_TASK },
 		{ "gogo", true, GO_LEAVES_TASK },
 		{ "runtime.morestack", true, GO_GROWS_STACK },
+		{ "runtime.asmcgocall", true, GO_CALLS_C },
 		{ "runtime.cgocallback", true, GO_CALLS_BACK },
 	};
 

@@ -16,6 +16,7 @@ typedef enum {
 	GO_LEAVES_TASK, /* it starts afresh on another stack, and does not come back */
 	GO_GROWS_STACK,
 	GO_CALLS_BACK, /* from C code on the system stack, to Go code on the goroutine's */
+	GO_CALLS_C,
 	GO_SETS_SP,
 } GoRole;
 

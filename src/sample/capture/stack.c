@@ -143,13 +143,11 @@ static Snapshot *copy(SampledThread *thread, const Registers *registers, uint64_
 	}
 	if (copied + 2UL * PAGE_BYTES < snapshot->stack_size)
 		snapshot = g_realloc(snapshot, sizeof *snapshot + copied);
-	snapshot->registers = *registers;
-	snapshot->maps = (MapsSpan){ maps_ref(thread->process->maps), NULL };
-	snapshot->time_ns = clock_now();
-	snapshot->stacks = (ThreadStacks){ 0 };
-	snapshot->next = NULL;
-	snapshot->stack_address = start;
-	snapshot->stack_size = copied;
+	*snapshot = (Snapshot){ *registers,
+		                    { maps_ref(thread->process->maps), NULL },
+		                    clock_now(),
+		                    .stack_address = start,
+		                    .stack_size = copied };
 	return snapshot;
 }
 

@@ -39,6 +39,7 @@ typedef struct {
 	GList link;     /* without data until the thread first wants a timer */
 	size_t stack_bytes;
 	bool was_too_deep;
+	bool follows_fp;       /* since a copy has only one of the thread's stacks */
 	int64_t retry_ns;      /* when to try again for a timer */
 	int64_t sample_cpu_ns; /* the thread's CPU time as known at its last sample */
 	int64_t timeslices;    /* its count of timeslices likewise */
@@ -67,7 +68,7 @@ static void check_depth(SampledThread *thread, Capture *capture)
 	bool is_full = snapshot->stack_size == THREAD_STATE(thread)->stack_bytes;
 	uint64_t top = stack_find_top(thread, snapshot->stack_address);
 
-	capture->may_overrun_ring = top == 0;
+	capture->may_overrun_ring = top == 0 || snapshot->by_fp;
 	THREAD_STATE(thread)->was_too_deep |=
 	    (top && is_full && top - snapshot->stack_address > snapshot->stack_size) ||
 	    atomic_exchange(&thread->shared->overruns_ring, false);
@@ -176,10 +177,11 @@ static void start_timer(SampledThread *thread)
 	ThreadTimer *own = THREAD_STATE(thread);
 	size_t ring_bytes = choose_ring_bytes(sampler, own->stack_bytes);
 
+	own->follows_fp = runtimes_switch_stacks(thread->process->runtimes);
 	errno = ENOMEM;
 	bool is_open = (int64_t)ring_bytes < timers->spare_bytes &&
 	               timer_open(&own->timer, &timers->counter, thread->tracee->tid, own->stack_bytes,
-	                          ring_bytes);
+	                          own->follows_fp, ring_bytes);
 	if (is_open && own->timer.ring.fd >= sampler->set->fd_limit) {
 		ring_close(&own->timer.ring);
 		is_open = false;
@@ -235,8 +237,9 @@ static void review(SampledThread *thread, int64_t now_ns)
 		own->retry_ns = own->stack_bytes == DEEP_BYTES ? now_ns + DEEP_FOR : 0;
 		own->stack_bytes = DEEP_BYTES;
 		own->was_too_deep = false;
-	} else if (silent_ns > SILENT_INTERVALS * thread->sampler->schedule.interval_ns &&
-	           ring_was_revoked(&own->timer.ring)) {
+	} else if (own->follows_fp != runtimes_switch_stacks(thread->process->runtimes) ||
+	           (silent_ns > SILENT_INTERVALS * thread->sampler->schedule.interval_ns &&
+	            ring_was_revoked(&own->timer.ring))) {
 		kernel_timer_drop(thread);
 	}
 }
