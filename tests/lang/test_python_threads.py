@@ -55,7 +55,7 @@ def test_a_dump_has_names_waits_and_the_holder(start, version):
 
 def test_musl_has_its_waiters_futexes_on_their_stacks(start):
     target = ready(start(build("musl_gil.c", "-static", compiler="musl-gcc")))
-    wait_until(lambda: states(target.pid) == {"S"} and states(target.pid) == {"S"}, "all to wait")
+    wait_until(lambda: states(target.pid) == {"S"}, "all to wait")
     waits = [what for _, what in headings(target.pid).values()]
     assert [what.endswith("on GIL") for what in waits] == [False, True, True, True, False]
 

@@ -7,7 +7,7 @@ import queue
 import threading
 import time
 
-lock = threading.Lock()
+lock, spinning = threading.Lock(), threading.Event()
 
 
 class Subclass(threading.Thread):
@@ -30,6 +30,7 @@ def rename():
 
 
 def spin():
+    spinning.set()
     while True:
         pass
 
@@ -71,6 +72,7 @@ pool = concurrent.futures.ThreadPoolExecutor(1, "pool")
 pool.submit(int).result()
 settle()
 start("starved", spin)
+spinning.wait()
 print("ready", flush=True)
 hog()
 os._exit(0)
