@@ -189,21 +189,42 @@ static uint32_t *find_home_files(const Profile *profile)
 	return files;
 }
 
-/* In a module that has own source lines, code without any was linked in: start-up files and static
- * libraries. Returns whether there is such a module. */
-static bool disown_linked_code(const Profile *profile, const uint32_t *home_files, Origin *origins)
+/* Applies the rules to every function. Returns whether any with a source file is the user's own. */
+static bool apply_to_all(const Profile *profile, const uint32_t *home_files, Origin *origins)
 {
+	g_autofree RuleSet *module_rules = find_module_rules(profile);
+	g_autofree RuleSet *file_rules = g_new0(RuleSet, profile->files->len);
 	g_autofree bool *has_own_source = g_new0(bool, profile->modules->len);
-	bool any = false;
+	RuleSet slow = 0;
+	const OriginRule *rule;
 
-	for (uint32_t id = 0; id < profile->functions->len; id++)
-		if (origins[id] == ORIGIN_OWN && home_files[id] != NO_FILE)
-			any = has_own_source[profile_function(profile, id)->module] = true;
-	for (uint32_t id = 0; id < profile->functions->len; id++)
-		if (origins[id] == ORIGIN_OWN && home_files[id] == NO_FILE &&
-		    has_own_source[profile_function(profile, id)->module])
+	for (uint32_t id = 0; id < profile->files->len; id++)
+		file_rules[id] = rules_for_file(profile_file(profile, id));
+	for (uint32_t id = 0; id < profile->functions->len; id++) {
+		const ProfileFunction *function = profile_function(profile, id);
+		if (home_files[id] == NO_FILE)
+			continue;
+		origins[id] =
+		    find_origin(profile, module_rules[function->module] & file_rules[home_files[id]],
+		                function->name, profile_file(profile, home_files[id]));
+		has_own_source[function->module] |= origins[id] == ORIGIN_OWN;
+	}
+	/* In a module that has own source lines, code without any was linked in: start-up files and
+	 * static libraries. So its names need not be shortened, but to find a runtime. */
+	EACH_RULE(rule, ALL_RULES)
+		slow |= rule->short_names && rule->origin != ORIGIN_RUNTIME ? bit_of(rule) : 0;
+	for (uint32_t id = 0; id < profile->functions->len; id++) {
+		const ProfileFunction *function = profile_function(profile, id);
+		bool is_linked = has_own_source[function->module];
+		RuleSet rules = module_rules[function->module] & file_rules[NO_FILE];
+		if (home_files[id] != NO_FILE)
+			continue;
+		origins[id] = find_origin(profile, is_linked ? rules & ~slow : rules, function->name,
+		                          profile_file(profile, NO_FILE));
+		if (origins[id] == ORIGIN_OWN && is_linked)
 			origins[id] = ORIGIN_SYSTEM;
-	return any;
+	}
+	return memchr(has_own_source, true, profile->modules->len);
 }
 
 /* The words of the command lines, as a set. */
@@ -263,20 +284,9 @@ static void adopt_packages(const Profile *profile, const uint32_t *home_files, O
 Origin *ownership_find_origins(const Profile *profile)
 {
 	g_autofree uint32_t *home_files = find_home_files(profile);
-	g_autofree RuleSet *module_rules = find_module_rules(profile);
-	g_autofree RuleSet *file_rules = g_new0(RuleSet, profile->files->len);
 	Origin *origins = g_new0(Origin, profile->functions->len);
 
-	for (uint32_t id = 0; id < profile->files->len; id++)
-		file_rules[id] = rules_for_file(profile_file(profile, id));
-	for (uint32_t id = 0; id < profile->functions->len; id++) {
-		const ProfileFunction *function = profile_function(profile, id);
-
-		origins[id] =
-		    find_origin(profile, module_rules[function->module] & file_rules[home_files[id]],
-		                function->name, profile_file(profile, home_files[id]));
-	}
-	if (!disown_linked_code(profile, home_files, origins))
+	if (!apply_to_all(profile, home_files, origins))
 		adopt_packages(profile, home_files, origins);
 	/* Unnamed code may be the user's, and otherwise its cost would pass for a caller's. */
 	origins[FUNCTION_UNNAMED] = ORIGIN_OWN;

@@ -76,9 +76,12 @@ def test_exports(kind):
 
 
 def test_browser_switches_the_view(terminal):
-    script().write()
+    b = script()
+    idle = b.at((b.function("sigwait", module=b.module("/lib/libc.so.6")), 0))
+    b.sample([idle], 1200, BLOCKED, b.thread(101, "signals"), ("rt_sigtimedwait", "")).write()
     browser = terminal.view()
-    browser.wait_for(r"^>60.0% 0.600 s  total$")
+    screen = browser.wait_for(r"^>60.0% 0.600 s  total$")
+    assert re.search(r"Top waits.*\n.* main \(job.py:8\).*\n.* sigwait", screen), screen
     assert "--native" in browser.expect("M", r"30.0% 0.300 s  long_mul$")
     browser.expect("u", r"60.0% 0.600 s  total$")
     browser.press(":")

@@ -1,5 +1,6 @@
 /* Waiting time, by the object waited for and by call site. */
 #include "table/waits.h"
+#include "analysis/ownership.h"
 #include "profile/contents.h"
 #include "table/holders.h"
 #include "tui/model/row_place.h"
@@ -28,11 +29,31 @@ static char *site_label(const View *view, const Row *row, int width G_GNUC_UNUSE
 	return g_strconcat(site, ": ", activity, NULL);
 }
 
+/* Moves the waits of a runtime's own threads, which are mostly idle, behind the program's. */
+static void put_runtime_last(const Selection *selection, Rows *rows)
+{
+	g_autofree Origin *origins = ownership_find_origins(selection->profile);
+	if (selection->filter.native || !ownership_has_runtime(selection->profile, origins))
+		return;
+	g_autoptr(GArray) last = g_array_new(FALSE, FALSE, sizeof(Row));
+	uint32_t kept = 0;
+
+	for (uint32_t at = 0; at < rows->array->len; at++) {
+		Row row = *rows_at(rows, at);
+		if (origin_is_platform(origins[row.function]))
+			g_array_append_val(last, row);
+		else
+			*rows_at(rows, kept++) = row;
+	}
+	g_array_append_vals(g_array_set_size(rows->array, kept), last->data, last->len);
+}
+
 /* Moves the most contended mutex to the top, where idle threads, which wait longest, would be. */
 static Rows *top_site_rows(View *view)
 {
 	Rows *rows = rows_wait_sites(view_selection(view));
 
+	put_runtime_last(view_selection(view), rows);
 	for (uint32_t at = 0; at < rows->array->len; at++) {
 		Row row = *rows_at(rows, at);
 		if (is_mutex(view, &row) &&
