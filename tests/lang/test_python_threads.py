@@ -50,7 +50,8 @@ def test_a_dump_has_names_waits_and_the_holder(start, version):
     assert found.pop(SLEEPER) in ("blocked in pselect6", "blocked in clock_nanosleep")
     assert {name: what.removeprefix("blocked in futex on ") for name, what in found.items()} == {
         "subclass": "Queue.get", "Größe 大小 🐍": "Python lock", "renamed": "Event.wait",
-        "joiner": "Thread.join", "pool_0": "ThreadPoolExecutor"}
+        "joiner": "Thread.join", "pool_0": "ThreadPoolExecutor", "mapper": "Future.result",
+        "busy_0": "Python lock"}
 
 
 def test_musl_has_its_waiters_futexes_on_their_stacks(start):

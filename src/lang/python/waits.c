@@ -11,6 +11,14 @@ static const char *path_in_library(const NamedFrame *frame)
 	return slash ? slash + 1 : NULL;
 }
 
+/* "get" of "Queue.get" */
+static const char *last_part(const NamedFrame *frame)
+{
+	const char *dot = strrchr(frame->function, '.');
+
+	return dot ? dot + 1 : frame->function;
+}
+
 /* Whether a function is one of those that a program calls in order to wait. `run` and what calls it
  * are in the same files. */
 static bool is_for_waiting(const NamedFrame *frame)
@@ -21,8 +29,7 @@ static bool is_for_waiting(const NamedFrame *frame)
 		                                 "multiprocessing/synchronize.py",
 		                                 "multiprocessing/queues.py",
 		                                 NULL };
-	const char *path = path_in_library(frame), *dot = strrchr(frame->function, '.');
-	const char *name = dot ? dot + 1 : frame->function;
+	const char *path = path_in_library(frame), *name = last_part(frame);
 
 	return path && g_strv_contains(files, path) && strcmp(name, "run") != 0 &&
 	       !g_str_has_prefix(name, "_bootstrap");
@@ -37,7 +44,8 @@ static const NamedFrame *frame_at(const CallChain *chain, guint depth)
 	           : NULL;
 }
 
-/* Of the library's functions at the inner end of the chain, the one that the program called. */
+/* Of the library's functions at the inner end of the chain, the one that the program called:
+ * the outermost, but none that is private or nested. */
 static const char *find_called(const CallChain *chain, guint depth)
 {
 	const char *called = NULL;
@@ -47,7 +55,8 @@ static const char *find_called(const CallChain *chain, guint depth)
 
 		if (frame && !is_for_waiting(frame))
 			break;
-		called = frame ? frame->function : called;
+		if (frame && (!called || (!strchr(frame->function, '<') && *last_part(frame) != '_')))
+			called = frame->function;
 	}
 	return called;
 }

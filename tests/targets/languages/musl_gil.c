@@ -13,7 +13,7 @@ struct {
 	char before[352];
 	long interval, last_holder, locked, switches;
 	Signal signals[2];
-} _PyRuntime; /* NOLINT */
+} _PyRuntime;                /* NOLINT */
 char Py_GenericAliasType[8]; /* NOLINT */
 
 static Signal other;

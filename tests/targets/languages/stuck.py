@@ -70,6 +70,8 @@ sleeper = start("a sleeper with a name of over 15 bytes", time.sleep, 1000)
 vars(start("joiner", sleeper.join))  # which moves its attributes into a dictionary
 pool = concurrent.futures.ThreadPoolExecutor(1, "pool")
 pool.submit(int).result()
+busy_pool = concurrent.futures.ThreadPoolExecutor(1, "busy")
+start("mapper", list, busy_pool.map(lock.acquire, [True]))
 settle()
 start("starved", spin)
 spinning.wait()
