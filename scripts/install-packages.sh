@@ -13,7 +13,7 @@ for group in "$@"; do
 	test)
 		packages="$packages python3 python3-pytest python3-pytest-xdist tmux g++ clang lld mold llvm
 			binutils musl-tools libjemalloc2 libomp-dev libboost-context-dev
-			python3-numpy libopenblas0-pthread ffmpeg zstd openssl
+			python3-numpy python3-greenlet libopenblas0-pthread ffmpeg zstd openssl
 			gdc gfortran golang-go rustc dwz debuginfod iproute2 util-linux groff-base libc6-dbg
 			python3.11-dbg sqlite3 xz-utils redis-server redis-tools postgresql linux-perf
 			valgrind python3-jsonschema curl jq graphviz chromium zsh dpkg-dev

@@ -261,6 +261,17 @@ static void try_relative(SourceSearch *search, const Module *module, const Modul
 	}
 }
 
+/* An interpreter's own tracebacks take a relative name from its directory too. */
+static void try_interpreted(SourceSearch *search, const Module *module, const char *path)
+{
+	const char *directory = module->working_directory;
+	if (!directory || !g_path_is_absolute(directory))
+		return;
+	g_autofree char *whole = g_canonicalize_filename(path, directory);
+
+	try_file(search, (Candidate){ module, whole, .kind = CANDIDATE_NAMED });
+}
+
 static void try_root(SourceSearch *search, const Module *module, const Module *root)
 {
 	const char *path = skip_proc_links(search->path), *listed = search->facts->listed_path;
@@ -269,6 +280,8 @@ static void try_root(SourceSearch *search, const Module *module, const Module *r
 		try_file(search, (Candidate){ root, path, .kind = CANDIDATE_NAMED });
 	else if (g_path_is_absolute(path))
 		try_under(search, module, root, "/", path);
+	else if (module->named)
+		try_interpreted(search, module, path);
 	else if (!search->facts->is_script)
 		try_relative(search, module, root, path);
 	/* In a build outside the source tree, -ffile-prefix-map=TREE=. turns an absolute path into one

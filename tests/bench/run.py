@@ -19,6 +19,7 @@ import harm  # noqa: E402
 import overhead  # noqa: E402
 import placing as placing_time  # noqa: E402
 import probe_cost  # noqa: E402
+import python_cost  # noqa: E402
 import servers as server_shares  # noqa: E402
 import throughput as server_throughput  # noqa: E402
 import whole_stacks  # noqa: E402
@@ -37,6 +38,12 @@ def time_taken():
 def busy_threads():
     """Time taken from 1, 2 and 8 busy threads at 1 kHz: the first rows of time_taken"""
     overhead.compare_busy_threads()
+
+
+def python():
+    """Time taken from a Python script at 500 Hz, and its shares, beside py-spy"""
+    python_cost.compare_losses()
+    python_cost.compare_shares()
 
 
 def servers():
@@ -156,8 +163,9 @@ def same_results():
 
 
 def main():
-    usual = [time_taken, servers, throughput, rates, sleepers, unwinding, stacks, skid, agreement,
-             answer, tenfold, opening, live_browser, probes, placing, allocations, notices]
+    usual = [time_taken, python, servers, throughput, rates, sleepers, unwinding, stacks, skid,
+             agreement, answer, tenfold, opening, live_browser, probes, placing, allocations,
+             notices]
     benchmarks = {each.__name__: each for each in [*usual, busy_threads, soak, same_results]}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")

@@ -22,6 +22,7 @@ static const struct {
 	{ "messages", fuzz_messages },
 	{ "proc", fuzz_proc },
 	{ "perf_map", fuzz_perf_map },
+	{ "python_frames", fuzz_python_frames },
 	{ "python_threads", fuzz_python_threads },
 	{ "python_copies", fuzz_python_copies },
 	{ "jitdump", fuzz_jitdump },

@@ -11,7 +11,7 @@ Harness fuzz_memory, fuzz_shm, fuzz_code, fuzz_bpf, fuzz_timer, fuzz_messages, f
 Harness fuzz_proc, fuzz_perf_map, fuzz_kallsyms, fuzz_names, fuzz_options, fuzz_transcript;
 Harness fuzz_julia, fuzz_go;
 Harness fuzz_profile, fuzz_cells, fuzz_source;
-Harness fuzz_python_threads, fuzz_python_copies;
+Harness fuzz_python_frames, fuzz_python_threads, fuzz_python_copies;
 
 /* libFuzzer's interface. $CGATTACH_HARNESS names the harness. */
 int LLVMFuzzerInitialize(int *argc, char ***argv);

@@ -279,6 +279,52 @@ def options():
             b"p--focus 'a b' --ignore \"c\" -t 1 --from 1s --to 2s --min-percent 1 --mine"]
 
 
+def python_frames():
+    """A thread of CPython 3.10 and of 3.12, in a method of a class; and a table of offsets."""
+    base = 0x10000000
+
+    def put(offset, *numbers):
+        memory[offset:offset + 8 * len(numbers)] = words(*numbers)
+        return base + offset
+
+    def kind(offset, name, flags):
+        put(offset + 168, flags)
+        return put(offset, 1, 0, 0, base + offset + 40, 48, int.from_bytes(name, "little"))
+
+    def text(offset, characters):
+        memory[offset + text_at:offset + text_at + len(characters)] = characters
+        return put(offset, 1, kind(0x800, b"str", 1 << 28), len(characters), 0, 0x64)
+
+    def dictionary(offset, value):
+        keys = put(offset + 64, 1, 8, 0, 4, 1, 0, 0, 0, value)
+        return put(offset, 1, kind(0x900, b"dict", 1 << 29 | 1 << 14), 1, 0, keys, 0)
+
+    for version, text_at in [(1, 48), (3, 40)]:
+        memory = bytearray(0x3100)
+        lines = put(0x1100, 1, kind(0xa00, b"bytes", 1 << 27), 4, 0, 0x01e902e8)
+        name, file = text(0x1200, b"total"), text(0x1280, b"a.py")
+        code = put(0x1000, 1, kind(0xb00, b"code", 0), 9)
+        pthread, state = put(0x3000, base + 0x3000, 1, base + 0x3000), base + 0x400
+        if version == 1:
+            put(0x1000 + 104, file, name, lines)
+            function = put(0x1500, 1, kind(0xc00, b"function", 1 << 14), base + 0x1800, 0, 0,
+                           text(0x1300, b"Ledger.total"), code)
+            put(0x1600 + 264, dictionary(0x1900, function))
+            space = dictionary(0x1800, put(0x1600, 1, kind(0xd00, b"type", 1 << 31 | 1 << 14)))
+            put(32, put(0x200, 0, state))
+            put(0x400 + 24, put(0x1400, 0, 0, 0, 0, code, 0, space))
+            put(0x400 + 176, pthread)
+        else:
+            put(0x1000 + 112, file, name, name, lines)
+            put(0x2100 + 64, 3 << 48)
+            frame = put(0x1400, code, base + 0x2100, 0, 0, 0, 0, 0, code + 194)
+            put(40, put(0x200, *[0] * 9, state))
+            put(0x400 + 56, put(0x2000, frame, state + 272))
+            put(0x400 + 136, pthread)
+        yield struct.pack("<BH", version, 0x1200 + text_at) + memory
+    yield bytes(3) + b"xdebugpy" + words(0x030e00f0, 1, *[8] * 120)
+
+
 def python_threads():
     """CPython 3.12 with one thread, which holds the GIL and has a name."""
     base, memory = 0x10000000, bytearray(0x3800)
@@ -365,4 +411,4 @@ def cells():
 SEEDS = {make.__name__: make for make in [
     elf, dwarf, instructions, code, compiled_code, finisher, memory, gc, shm, bpf, timer, messages,
     proc, perf_map, jitdump, kallsyms, names, options, transcript, profile, cells, source,
-    julia, python_threads, python_copies, go]}
+    julia, python_frames, python_threads, python_copies, go]}

@@ -62,6 +62,31 @@ def mixed(seconds):
             spent[kind.__qualname__] = spent.get(kind.__qualname__, 0) + time.process_time() - began
 
 
+def one(_):
+    pass
+
+
+def other(_):
+    pass
+
+
+def calls_one():
+    list(map(one, range(20)))
+
+
+def calls_other():
+    list(map(other, range(20)))
+
+
+def callbacks(seconds):
+    """Both callbacks run at the same depth of the C stack, over what the other has left there."""
+    end = time.process_time() + seconds
+    while time.process_time() < end:
+        for _ in range(1000):
+            calls_one()
+            calls_other()
+
+
 def spin(seconds):
     end = time.perf_counter() + seconds
     while time.perf_counter() < end:
@@ -93,7 +118,7 @@ def family(seconds):
     """A forked child, and one that goes on to exec."""
     if os.fork() == 0:
         for_1(seconds / 3)
-        os.execv(sys.executable, [sys.executable, "-BSc", f"import busy; busy.for_2({seconds / 3})"])
+        os.execl(sys.executable, sys.executable, "-BSc", f"import busy; busy.for_2({seconds / 3})")
     os.wait()
     for_1(seconds / 3)
 
