@@ -108,8 +108,6 @@ static GcCall describe_call(const HookCall *call, const HookFrame *frame, Role r
 	switch (role) {
 	case ROLE_JULIA_POOL:
 		return block((uint32_t)third, GC_TYPE_PENDING);
-	case ROLE_JULIA_TYPED_POOL:
-		return block((uint32_t)third, frame->rcx);
 	case ROLE_JULIA_BIG:
 		return block(julia_big_size(second), GC_TYPE_PENDING);
 	case ROLE_JULIA_OBJECT:
@@ -182,10 +180,16 @@ void gc_heap_enter(HookCall *call, const HookFrame *frame)
 		return;
 	}
 	GcSlot *slot = &call->thread->gc;
-	GcCall entered = describe_call(call, frame, role);
 
 	if (slot->untagged && role < ROLE_JULIA_MALLOC)
 		post_pending_type(call, frame, slot);
+	/* The commonest call needs no second hook: its arguments tell all, and it calls no other. */
+	if (role == ROLE_JULIA_TYPED_POOL) {
+		heap_count_gc_block(call, frame, (uint32_t)frame->rdx, frame->rcx);
+		return;
+	}
+	GcCall entered = describe_call(call, frame, role);
+
 	while (slot->depth > 0 && slot->calls[(slot->depth - 1) % GC_CALLS_MAX].sp <= call->sp)
 		slot->depth--;
 	if (slot->depth >= GC_CALLS_MAX) /* they were abandoned, on the stacks of other tasks */

@@ -71,7 +71,7 @@ typedef enum {
 
 	/* The allocators of garbage collectors. */
 	ROLE_JULIA_POOL,           /* (thread, pool, size); its caller tags the object */
-	ROLE_JULIA_TYPED_POOL,     /* (thread, pool, size, type) */
+	ROLE_JULIA_TYPED_POOL,     /* (thread, pool, size, type); it has no hooks at its exits */
 	ROLE_JULIA_BIG,            /* (thread, size); its caller tags the object */
 	ROLE_JULIA_OBJECT,         /* (thread, size without the tag, type) */
 	ROLE_JULIA_WEAK_REFERENCE, /* (thread, value) */

@@ -57,8 +57,8 @@ static void make_prober(Probing *probing, bool starts_after_samples)
 	};
 
 	if (options.heap.is_on)
-		options.chooser.heap_tasks =
-		    TASK_ALLOCATE | TASK_REMAP | (options.heap.tracks_frees ? TASK_FREE : 0);
+		options.chooser.heap_tasks = TASK_ALLOCATE | TASK_GC_ENTRY | TASK_REMAP |
+		                             (options.heap.tracks_frees ? TASK_FREE : 0);
 	probing->prober = prober_new(&options);
 	if (!options.heap.is_on) /* allocators are found by their demangled names */
 		planner_set_name_filter(prober_planner(probing->prober),

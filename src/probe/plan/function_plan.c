@@ -55,7 +55,7 @@ static uint32_t entry_hook(const FunctionPlan *function, bool has_exits)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
 		hook |= function->tasks & hooks[i][0] ? hooks[i][1] : 0;
-	if (function->tasks & (TASK_FREE | TASK_REMAP | TASK_SANDBOX | TASK_UNWIND) ||
+	if (function->tasks & (TASK_FREE | TASK_GC_ENTRY | TASK_REMAP | TASK_SANDBOX | TASK_UNWIND) ||
 	    (function->tasks & TASK_ALLOCATE && has_exits))
 		hook |= function->role << HOOK_ROLE_SHIFT;
 	return hook | (function->probe ? function->probe->cell : 0) << HOOK_BITS;

@@ -21,6 +21,13 @@ static bool is_publisher(const PlanBuilder *builder, const ListedFunction *funct
 	return false;
 }
 
+static uint32_t task_of(Role allocator)
+{
+	if (allocator == ROLE_JULIA_TYPED_POOL || allocator == ROLE_JULIA_COLLECTED)
+		return TASK_GC_ENTRY;
+	return allocator == ROLE_FREE ? TASK_FREE : TASK_ALLOCATE;
+}
+
 /* Makes one probe for the function at `first`, with the tasks of all its aliases. Returns the end
  * of the aliases. */
 static const ListedFunction *choose(PlanBuilder *builder, const ProbeChooser *chooser,
@@ -44,7 +51,7 @@ static const ListedFunction *choose(PlanBuilder *builder, const ProbeChooser *ch
 			own_role = own_heap_role(builder->own_heap, alias);
 		if (own_role) {
 			role = own_role;
-			asked |= builder->heap_tasks & (role == ROLE_FREE ? TASK_FREE : TASK_ALLOCATE);
+			asked |= builder->heap_tasks & task_of(role);
 		}
 		uint32_t watching = builder->safety_tasks;
 

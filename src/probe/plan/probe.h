@@ -15,10 +15,11 @@ enum {
 	TASK_LOAD = 1 << 6, /* the hook in the dynamic loader; the chooser never asks for it */
 	TASK_ALLOCATE = 1 << 7,
 	TASK_FREE = 1 << 8,
-	TASK_REMAP = 1 << 9,    /* sees unmapping, so that no stack with a hole is copied */
-	TASK_SANDBOX = 1 << 10, /* sees a thread turn off the TSC, or install a seccomp filter */
-	TASK_UNWIND = 1 << 11,  /* lets the target's unwinder get past stubs */
-	TASK_PUBLISH = 1 << 12, /* sees a runtime's compiler finish new code */
+	TASK_REMAP = 1 << 9,     /* sees unmapping, so that no stack with a hole is copied */
+	TASK_SANDBOX = 1 << 10,  /* sees a thread turn off the TSC, or install a seccomp filter */
+	TASK_UNWIND = 1 << 11,   /* lets the target's unwinder get past stubs */
+	TASK_PUBLISH = 1 << 12,  /* sees a runtime's compiler finish new code */
+	TASK_GC_ENTRY = 1 << 13, /* as TASK_ALLOCATE, where the arguments tell all */
 	TASKS_WITH_EXITS = TASK_TIME | TASK_ALLOCATE | TASK_PUBLISH,
 	TASKS_WITH_FIGURES = TASK_COUNT | TASK_TIME | TASK_LINES | TASK_FRAME,
 };

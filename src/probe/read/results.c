@@ -75,7 +75,7 @@ bool results_check_allocators(const GPtrArray *plans, GError **error)
 static void note_allocator(Probe *probe, Readings *readings)
 {
 	const ProbeReading *reading = &probe->reading;
-	uint32_t asked = reading->asked & (TASK_ALLOCATE | TASK_FREE);
+	uint32_t asked = reading->asked & (TASK_ALLOCATE | TASK_GC_ENTRY | TASK_FREE);
 
 	if (asked && reading->reason && (!(probe->planned & asked) || probe->times_placed == 0))
 		readings_note_gap(readings,
