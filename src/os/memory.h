@@ -20,20 +20,6 @@ static inline bool memory_read_all(pid_t tid, uint64_t address, void *buffer, si
 	return memory_read(tid, address, buffer, size) == size;
 }
 
-enum { GATHERED_WORDS_MOST = 8 };
-
-/* Reads a word from each address, in their order and in one call. */
-static inline bool memory_gather_words(pid_t tid, const uint64_t *addresses, uint64_t *words,
-                                       size_t count)
-{
-	struct iovec local = { words, count * sizeof *words }, remote[GATHERED_WORDS_MOST];
-
-	for (size_t i = 0; i < count && i < GATHERED_WORDS_MOST; i++)
-		remote[i] = (struct iovec){ (void *)(uintptr_t)addresses[i], sizeof *words };
-	return count <= GATHERED_WORDS_MOST &&
-	       process_vm_readv(tid, &local, 1, remote, count, 0) == (ssize_t)local.iov_len;
-}
-
 /* Only where the process itself may write. */
 static inline bool memory_write_all(pid_t tid, uint64_t address, const void *bytes, size_t size)
 {

@@ -1,5 +1,7 @@
 #include "os/memory_pieces.h"
 
+#include <glib.h>
+
 enum { PIECES_AT_ONCE = 32, GAP_MAX_BYTES = 1024 };
 
 /* The kernel's cost is mostly for each range, so a piece that closely follows another joins that
@@ -9,6 +11,8 @@ static size_t read_at_once(pid_t tid, const MemoryPiece *pieces, size_t count)
 	struct iovec local[2 * PIECES_AT_ONCE], remote[PIECES_AT_ONCE];
 	size_t ends[PIECES_AT_ONCE], locals = 0, remotes = 0, total = 0, done = 0;
 	uint8_t unwanted[GAP_MAX_BYTES];
+	if (count == 0) /* which tells gcc that the ranges are set */
+		return 0;
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t gap =
@@ -40,4 +44,17 @@ void memory_read_pieces(pid_t tid, MemoryPiece *pieces, size_t count)
 		for (size_t i = 0; i < asked && i <= done; i++)
 			pieces[at++].is_read = i < done;
 	}
+}
+
+bool memory_gather_words(pid_t tid, const uint64_t *addresses, uint64_t *words, size_t count)
+{
+	g_autofree MemoryPiece *pieces = g_new(MemoryPiece, count);
+
+	for (size_t i = 0; i < count; i++)
+		pieces[i] = (MemoryPiece){ addresses[i], &words[i], sizeof *words, false };
+	memory_read_pieces(tid, pieces, count);
+	for (size_t i = 0; i < count; i++)
+		if (!pieces[i].is_read)
+			return false;
+	return true;
 }

@@ -12,3 +12,6 @@ typedef struct {
 
 /* They are read in their order. One that fails does not keep the others from being read. */
 void memory_read_pieces(pid_t tid, MemoryPiece *pieces, size_t count);
+
+/* Likewise, a word from each address. False unless all of them were read. */
+bool memory_gather_words(pid_t tid, const uint64_t *addresses, uint64_t *words, size_t count);

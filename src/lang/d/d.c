@@ -1,7 +1,7 @@
 #include "lang/d/d.h"
 
 #include "lang/d/types.h"
-#include "os/memory.h"
+#include "os/memory_pieces.h"
 
 /* How the mangled names in core.internal.gc.impl.conservative.gc begin. */
 #define GC_MODULE "_D4core8internal2gc4impl12conservative"

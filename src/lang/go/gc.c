@@ -1,7 +1,7 @@
 #include "lang/go/gc.h"
 
 #include "os/clock.h"
-#include "os/memory.h"
+#include "os/memory_pieces.h"
 
 enum { PAUSED, COLLECTIONS, PAUSES };
 enum { RING_LENGTH = GO_GC_RING_LENGTH };

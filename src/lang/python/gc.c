@@ -3,7 +3,7 @@
 #include "arch/instruction.h"
 #include "lang/python/process.h"
 #include "module/unwind_tables.h"
-#include "os/memory.h"
+#include "os/memory_pieces.h"
 
 /* The first is an address, and the others are offsets in an interpreter. */
 enum { INTERPRETERS, NEXT, COLLECTING };
@@ -82,7 +82,7 @@ static bool add_interpreter(const Gc *gc, pid_t tid, uint64_t *interpreter, GcRe
 	uint64_t words[WORD_COUNT];
 
 	for (size_t i = 0; i < GENERATIONS; i++)
-		addresses[i] = addresses[FLAG] - (i + 1) * STATISTICS_BYTES;
+		addresses[i] = addresses[FLAG] - (GENERATIONS - i) * STATISTICS_BYTES;
 	if (!memory_gather_words(tid, addresses, words, WORD_COUNT) || (uint32_t)words[FLAG] > 1)
 		return false;
 	for (size_t i = 0; i < GENERATIONS; i++)
