@@ -214,9 +214,9 @@ static bool fetch_evidence(PyCodeCache *cache, const PyReader *reader)
 	g_array_set_size(cache->ranges, 0);
 	for (guint i = 0; i < cache->checks->len; i++) {
 		const Check *check = &g_array_index(cache->checks, Check, i);
-
-		if (check->entry)
-			size += add_range(cache, (PySpan){ check->use->address, header_bytes(reader->layout) });
+		if (!check->entry)
+			continue;
+		size += add_range(cache, (PySpan){ check->use->address, header_bytes(reader->layout) });
 		for (Text text = 0; check->has_texts && text < TEXT_COUNT; text++)
 			size += add_range(cache, check->entry->spans[text]);
 	}

@@ -59,7 +59,7 @@ PyMachineCode *py_machine_code_new(Module *module)
 {
 	PyMachineCode *code = g_new0(PyMachineCode, 1);
 	g_autofree char *name = g_path_get_basename(module->path);
-	bool is_all_python = g_str_has_prefix(name, "python") || g_str_has_prefix(name, "libpython");
+	bool is_all_python = g_regex_match_simple("^(lib)?python([0-9]|$)", name, G_REGEX_RAW, 0);
 
 	code->module = module;
 	code->functions = is_all_python ? NULL : g_array_new(FALSE, FALSE, sizeof(GlobalFunction));

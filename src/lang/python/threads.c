@@ -17,7 +17,7 @@ typedef struct {
 
 struct PyThreads {
 	uint64_t runtime;
-	CodeMapping code;
+	uint64_t code_start, code_end; /* of all the interpreter's machine code */
 	PyPrologue prologue;
 	PyReader *reader;
 	PyCodeCache *codes;
@@ -32,13 +32,20 @@ static void known_thread_free(void *data)
 
 PyThreads *py_threads_new(const PyLayout *layout, uint64_t runtime, const CodeMapping *code)
 {
+	const ElfFile *file = code->module->elf;
 	PyThreads threads = { runtime,
-		                  *code,
+		                  code->start,
+		                  code->end,
 		                  py_prologue_find(layout, code),
 		                  py_reader_new(layout),
 		                  py_code_cache_new(),
 		                  g_hash_table_new_full(NULL, NULL, NULL, known_thread_free) };
 
+	/* `code` is only the first mapping. BOLT puts the hot functions into another. */
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (file->segments[i].p_type == PT_LOAD && file->segments[i].p_flags & PF_X)
+			threads.code_end = MAX(threads.code_end, code->bias + file->segments[i].p_vaddr +
+			                                             file->segments[i].p_memsz);
 	return g_memdup2(&threads, sizeof threads);
 }
 
@@ -118,7 +125,7 @@ static uint64_t find_pthread(PyThreads *threads, pid_t own_tid)
 /* This spares the threads of C libraries a search of all states in each sample. */
 static bool may_be_in_interpreter(const PyThreads *threads, const Snapshot *snapshot)
 {
-	uint64_t start = threads->code.start, size = threads->code.end - start, word = 0;
+	uint64_t start = threads->code_start, size = threads->code_end - start, word = 0;
 	if (!snapshot)
 		return true;
 
