@@ -209,13 +209,13 @@ static bool apply_to_all(const Profile *profile, const uint32_t *home_files, Ori
 		                function->name, profile_file(profile, home_files[id]));
 		has_own_source[function->module] |= origins[id] == ORIGIN_OWN;
 	}
-	/* In a module that has own source lines, code without any was linked in: start-up files and
-	 * static libraries. So its names need not be shortened, but to find a runtime. */
+	/* In a module that has own source lines, code without any is shared by folded functions, or was
+	 * linked in: start-up files and static libraries. Those need no rule but for a runtime's. */
 	EACH_RULE(rule, ALL_RULES)
 		slow |= rule->short_names && rule->origin != ORIGIN_RUNTIME ? bit_of(rule) : 0;
 	for (uint32_t id = 0; id < profile->functions->len; id++) {
 		const ProfileFunction *function = profile_function(profile, id);
-		bool is_linked = has_own_source[function->module];
+		bool is_linked = has_own_source[function->module] && !name_is_shared(function->name);
 		RuleSet rules = module_rules[function->module] & file_rules[NO_FILE];
 		if (home_files[id] != NO_FILE)
 			continue;

@@ -19,8 +19,8 @@ def unpack(name):
 
 
 def kept_of(found, former):
-    """A later release may add fields, and word its notes anew."""
-    return {name: found[name] for name in former if name != "notes"}
+    """A later release may add fields, and word its notes and findings anew."""
+    return {name: found[name] for name in former if name not in ("notes", "findings")}
 
 
 @pytest.mark.parametrize("name", NAMES)
