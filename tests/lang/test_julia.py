@@ -92,7 +92,7 @@ def test_lines_are_the_users(profile):
              for row in report(profile, "--view", "lines")["rows"]
              if row["file"] == SOURCE}
     assert {("A.work", line("in A.work")), ("A.small", line("in A.small")),
-            ("top-level scope", line("interpreted")),
+            ("top-level scope", line("interpreted")), ("top-level scope", line("timed")),
             ("top-level scope", line("compiled at the top"))} <= found
     assert line("in the loop") in {number for _, number in found}
     assert "B.small" in callees(profile, "top-level scope")

@@ -1,5 +1,6 @@
 #include "lang/julia/catalog.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -149,6 +150,33 @@ JuliaFile julia_catalog_file(JuliaCatalog *catalog, const char *compiled)
 		g_hash_table_insert(catalog->files, g_strdup(compiled), file);
 	}
 	return *file;
+}
+
+bool julia_catalog_is_outside_macro_call(const JuliaCatalog *catalog, const char *path,
+                                         uint32_t first, uint32_t line)
+{
+	int fd = *path == '/' && line != first ? module_open_path(catalog->library, path) : -1;
+	FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+	g_autofree char *text = NULL;
+	size_t capacity = 0, indent = 0;
+	uint32_t last = 0; /* of the call, so far */
+
+	for (uint32_t at = 1; file && at <= MAX(first, line) && getline(&text, &capacity, file) > 0;
+	     at++) {
+		size_t spaces = strspn(text, " \t");
+		bool goes_on = spaces > indent || strchr("#)]\r\n", text[spaces]) ||
+		               g_str_has_prefix(text + spaces, "end");
+
+		if (at < first)
+			continue;
+		if (at == first ? text[spaces] != '@' : !goes_on)
+			break;
+		indent = at == first ? spaces : indent;
+		last = at;
+	}
+	if (file)
+		fclose(file);
+	return last > 0 && (line < first || line > last);
 }
 
 static GArray *namesakes_of(JuliaCatalog *catalog, const char *name)

@@ -20,6 +20,11 @@ typedef struct {
 /* For a file's name as a method or DWARF has it. */
 JuliaFile julia_catalog_file(JuliaCatalog *catalog, const char *compiled);
 
+/* Whether the file has a macro call at line `first` that, by its indentation, does not reach
+ * `line`. */
+bool julia_catalog_is_outside_macro_call(const JuliaCatalog *catalog, const char *path,
+                                         uint32_t first, uint32_t line);
+
 /* Lists a method that may have been inlined. A search is right only if the methods of one name in
  * one file are all listed, or at least the one that is sought. */
 void julia_catalog_add(JuliaCatalog *catalog, const JuliaMethod *method);

@@ -97,6 +97,17 @@ static JuliaMethod find_method(JuliaCatalog *catalog, const JuliaFacts *facts,
 	return method;
 }
 
+/* Where a macro makes up a top-level statement, as @time does, Julia gives the user's file with a
+ * line of the macro's. The statement's first line is right. */
+static void correct_top_level_line(JuliaCatalog *catalog, SymbolFrame *frame)
+{
+	if (frame->line > 0 && strstr(frame->function, JULIA_TOP_LEVEL) &&
+	    g_strcmp0(frame->file, frame->declared_file) == 0 &&
+	    julia_catalog_is_outside_macro_call(catalog, place_of(catalog, frame).file.path,
+	                                        frame->declared_line, frame->line))
+		frame->line = frame->declared_line;
+}
+
 /* Macros count as the function that expands them. The wrappers of a method with keywords give way
  * to its body. */
 static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
@@ -110,6 +121,7 @@ static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
 	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(JuliaPlace));
 	JuliaMethod caller = { 0 };
 
+	correct_top_level_line(code->catalog, &g_array_index(found, SymbolFrame, found->len - 1));
 	g_array_set_size(frames, 0);
 	for (guint left = found->len; left > 0;) {
 		JuliaMethod method =

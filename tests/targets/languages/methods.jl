@@ -105,6 +105,7 @@ let stop = Ref(0.0)
         SINK[] = B.small(SINK[]) # compiled at the top
     end
 end
+@time namesakes() # timed
 SECONDS[] = 0.03
 @eval @noinline last_of_all() = (@busy SINK[] = A.small(SINK[]); ccall(:_exit, Cvoid, (Cint,), 7))
 last_of_all()
