@@ -140,7 +140,9 @@ void probe_log_add(ProbeLog *log, const Readings *readings, int64_t origin_ns, b
 		ids[i] = update(log, &probes[i]);
 	for (uint32_t i = 0; i < readings->probes->len; i++) {
 		add_figures(log, ids[i], &probes[i]);
-		if (log->known->len <= FEW_PROBES && g_hash_table_add(log->inspected, probes[i].module))
+		/* A runtime's names are not those of its debug information. */
+		if (log->known->len <= FEW_PROBES && !probes[i].module->namer &&
+		    g_hash_table_add(log->inspected, probes[i].module))
 			symbolizer_thread_mark_inlined(log->stacks->symbolizer_thread, profile,
 			                               probes[i].module,
 			                               stack_table_module_id(log->stacks, probes[i].module));

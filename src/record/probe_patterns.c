@@ -216,7 +216,7 @@ static bool searches(const Pattern *pattern, const Plan *plan)
 {
 	ProfileModule described = describe(plan->module);
 
-	return !plan->is_compiled && (pattern->module || !plan->compiler) &&
+	return !plan->is_compiled && (pattern->module || !plan->is_image) &&
 	       covers(pattern, &described);
 }
 

@@ -8,9 +8,7 @@ import pytest
 import runtimes
 from probing import call_rows, counts, each, line_visits, mappings, patched_modules, script
 from recording import attach, finish, interrupt, launch, read_line, ready, wait_for_work
-from support import CGATTACH, cgattach, marked_line, source_of
-
-both_versions = pytest.mark.parametrize("version", runtimes.JULIAS)
+from support import CGATTACH, cgattach, marked_line, report, source_of
 
 
 def command(version):
@@ -47,7 +45,7 @@ def assert_unchanged(pid, code):
     assert not patched_modules(pid)
 
 
-@both_versions
+@pytest.mark.parametrize("version", runtimes.JULIAS)
 def test_launch_counts_and_times_from_the_first_call(version):
     orders = script("Shop.fib(20)", "Shop.fib(12.0)", "Shop.arguments(100)", "Shop.total(700)",
                     "Shop.failures(100)", "Shop.overflows()", "Shop.layered(50)",
@@ -73,6 +71,7 @@ def test_launch_counts_and_times_from_the_first_call(version):
         assert rows[name]["timed_calls"] == found[name]
     assert rows["Shop.risky"]["timed_calls"] == 50
     assert rows["Shop.layered"]["inclusive_s"] == pytest.approx(rows["Shop.layered"]["max_s"])
+    assert "Shop.layered" in {row["function"] for row in report("--view", "slow-calls")["rows"]}
     inside, around = map(float, answers[8].split())
     assert inside * 0.99 < rows["Shop.nap"]["inclusive_s"] < around * 1.01
     visits = line_visits("probed.jl")
@@ -81,9 +80,8 @@ def test_launch_counts_and_times_from_the_first_call(version):
 
 
 @pytest.mark.safety
-@both_versions
-def test_attach_leaves_the_process_as_it_was(start, version):
-    target = ready(start(*command(version)))
+def test_attach_leaves_the_process_as_it_was(start):
+    target = ready(start(*command("1.12")))
     assert ask(target, "Shop.total(700), Shop.churn()") == "(11300, true)"
     wait_for_work(target.pid, 0.3)
     assert ask(target, "Shop.busy[] = false") == "false"

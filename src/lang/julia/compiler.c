@@ -24,9 +24,9 @@ typedef struct {
 
 static CompilerPart part_of(const Module *module)
 {
-	if (julia_is_library(module, "libjulia"))
+	if (julia_is_known_library(module, "libjulia"))
 		return PART_LAUNCHER;
-	if (julia_is_library(module, "libjulia-codegen"))
+	if (julia_is_known_library(module, "libjulia-codegen"))
 		return PART_COMPILER;
 	return julia_is_image(module) ? PART_IMAGE : PART_NONE;
 }

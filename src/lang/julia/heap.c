@@ -38,15 +38,20 @@ const CodeMapping *julia_find_library(const Maps *maps, const char *name)
 	return NULL;
 }
 
-static bool find_version(const Module *compiler, JuliaVersion *version)
+static bool find_version(const Module *library, const char *name, JuliaVersion *version)
 {
 	static const char *const suffixes[] = { [JULIA_1_10] = ".1.10.", [JULIA_1_12] = ".1.12." };
-	g_autofree char *suffix = g_strconcat(library_suffix(compiler, "libjulia-codegen"), ".", NULL);
+	g_autofree char *suffix = g_strconcat(library_suffix(library, name), ".", NULL);
 
 	for (*version = 0; *version < G_N_ELEMENTS(suffixes); ++*version)
 		if (g_str_has_prefix(suffix, suffixes[*version]))
 			return true;
 	return false;
+}
+
+bool julia_is_known_library(const Module *module, const char *name)
+{
+	return julia_is_library(module, name) && find_version(module, name, &(JuliaVersion){ 0 });
 }
 
 JuliaHeap *julia_heap_new(const Maps *maps, const char **refusal)
@@ -55,7 +60,7 @@ JuliaHeap *julia_heap_new(const Maps *maps, const char **refusal)
 	JuliaHeap heap = { .tid = maps->tid };
 	if (!compiler)
 		return NULL;
-	bool is_known = find_version(compiler->module, &heap.version);
+	bool is_known = find_version(compiler->module, "libjulia-codegen", &heap.version);
 	uint64_t variable = elf_file_find_variable(compiler->module->elf, "_ZL13DebugRegistry");
 
 	heap.registry = variable + compiler->bias;

@@ -19,6 +19,9 @@ typedef struct {
 const CodeMapping *julia_find_library(const Maps *maps, const char *name);
 bool julia_is_library(const Module *module, const char *name);
 
+/* The same, but only of a version that can be read. */
+bool julia_is_known_library(const Module *module, const char *name);
+
 /* NULL if the process has no Julia compiler, or one that cannot be read. In the second case
  * `refusal`, unless it is NULL, gets a static note for the user. */
 JuliaHeap *julia_heap_new(const Maps *maps, const char **refusal);

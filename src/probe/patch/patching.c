@@ -10,7 +10,7 @@
 enum {
 	ROUNDS_MAX = 40,
 	COMPILED_ROUNDS_MAX = 400, /* some 2 s, for a garbage collection to end */
-	LONE_ROUNDS = 8, /* in which only the threads that are in the way run */
+	LONE_ROUNDS = 8,           /* in which only the threads that are in the way run */
 	FIRST_PAUSE_US = 20,
 	PAUSE_MAX_US = 5000,
 	STACK_SEARCHED_WORDS = 32 << 10,

@@ -17,7 +17,8 @@ typedef struct {
 	const char *refusal;   /* why the module can have no probe at all, or NULL */
 	const char *uncounted; /* the name of a heap of its runtime's that has no probes, or NULL */
 	bool is_compiled;      /* it is of functions that a runtime has compiled; see compiled_code.h */
-	const Compiler *compiler; /* that the module is a part of, or NULL */
+	bool is_image;         /* see CompilerPart */
+	const Compiler *compiler; /* that the module is another part of, or NULL */
 	GStringChunk *strings;
 } Plan;
 

@@ -186,9 +186,11 @@ static void ask_chooser(PlanBuilder *builder, const ProbeChooser *chooser)
 {
 	Plan *plan = builder->plan;
 	CompilerPart part = PART_NONE;
+	const Compiler *compiler = runtimes_find_compiler(plan->module, &part);
 
-	plan->compiler = runtimes_find_compiler(plan->module, &part);
-	builder->is_wanted = chooser->wants_module(chooser->context, plan->module, part == PART_IMAGE);
+	plan->compiler = part == PART_IMAGE ? NULL : compiler;
+	plan->is_image = part == PART_IMAGE;
+	builder->is_wanted = chooser->wants_module(chooser->context, plan->module, plan->is_image);
 	if (part == PART_COMPILER && chooser->wants_compiled(chooser->context))
 		builder->publishers = plan->compiler->publishers;
 }
