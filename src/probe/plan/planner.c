@@ -166,8 +166,8 @@ void planner_retire(Planner *planner, const char *path)
 {
 	for (uint32_t i = 0; i < planner->plans->len; i++) {
 		const Plan *plan = planner->plans->pdata[i];
-		if (!plan->is_compiled &&
-		    (strcmp(plan->module->path, path) != 0 || planner_find(planner, plan->module) != plan))
+		if (!plan->is_compiled && ((!plan->compiler && strcmp(plan->module->path, path) != 0) ||
+		                           planner_find(planner, plan->module) != plan))
 			continue;
 		g_hash_table_remove(planner->current, plan->module);
 		for (uint32_t k = 0; k < plan->probes->len; k++) {

@@ -37,8 +37,8 @@ const Compiler *planner_compiler(const Planner *planner);
 /* The set of the names of all compiled functions that were seen. */
 GHashTable *planner_compiled_names(const Planner *planner);
 
-/* The plans of compiled code, and of modules with this path, will be made anew. Their probes are no
- * longer active. */
+/* The plans of compiled code and its compiler, and of modules with this path, will be made anew.
+ * Their probes are no longer active. */
 void planner_retire(Planner *planner, const char *path);
 
 /* All plans that were ever made, retired ones too, in that order. */
