@@ -92,7 +92,8 @@ def answer(recorder, reporter, path):
 def compare_answers(alternate):
     figures = alternate(3, perf=partial(answer, PERF, PERF_REPORT, "perf.data"),
                         ours=partial(answer, [CGATTACH, "-q", "-F", 1000, "--"],
-                                     [CGATTACH, "report", "--view", "lines"], "cgattach.cgp"))
+                                     [CGATTACH, "report", "--native", "--view", "lines"],
+                                     "cgattach.cgp"))
     (peer_s, peer_bytes), (taken_s, size) = figures.values()
     print(f"  {taken_s:.2f} s against perf's {peer_s:.1f} s, {peer_s / taken_s:.0f} times sooner; "
           f"{size / 1e6:.2f} MB against {peer_bytes / 1e6:.1f} MB, {peer_bytes / size:.0f} times "

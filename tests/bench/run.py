@@ -111,7 +111,7 @@ def agreement():
     table = run(*"perf report -i perf.data --stdio --sort symbol".split()).stdout
     launch("--", *command, rate=2000)
     ours = Counter()
-    for row in report("--no-inline")["rows"]:
+    for row in report("--no-inline", "--native")["rows"]:
         ours[row["function"]] += row["self_pct"]
     theirs = Counter()
     for percent, name in re.findall(r"([\d.]+)%\s+\[\.\] (\w+)", table):

@@ -40,7 +40,8 @@ static void find_lines(const PyLayout *layout, const PyStack *stack)
 
 static void sample_frames(PyThreads *threads, PyReader *reader, uint64_t pthread)
 {
-	Registers registers = { .value[REGISTER_SP] = MEMORY_ADDRESS + 0x2000, .value[REGISTER_PC] = 1 };
+	Registers registers = { .value[REGISTER_SP] = MEMORY_ADDRESS + 0x2000,
+		                    .value[REGISTER_PC] = 1 };
 	PyRawStack *raw =
 	    py_threads_read(threads, &(StillThread){ getpid(), 1, pthread, .registers = &registers });
 	PyStack *stack = raw ? py_threads_resolve(threads, getpid(), raw) : NULL;
@@ -54,7 +55,8 @@ static void sample_frames(PyThreads *threads, PyReader *reader, uint64_t pthread
 	py_threads_has_state(threads, getpid(), PTHREAD);
 	py_reader_begin(reader, getpid(), NULL);
 	if (reader->layout->cframe.root)
-		py_prologue_find_top(&(PyPrologue){ 1, 2, 0x100 }, reader, &registers, MEMORY_ADDRESS + 0x400);
+		py_prologue_find_top(&(PyPrologue){ 1, 2, 0x100 }, reader, &registers,
+		                     MEMORY_ADDRESS + 0x400);
 }
 
 /* A version, the place of a byte that changes between samples, and then a process's memory, which
@@ -73,8 +75,8 @@ void fuzz_python_frames(ByteReader input)
 	if (py_layout_parse(memory, MEMORY_BYTES, &parsed))
 		layout = parsed;
 	g_autoptr(PyReader) reader = py_reader_new(&layout);
-	PyThreads *threads =
-	    py_threads_new(&layout, MEMORY_ADDRESS, &(CodeMapping){ .module = &(Module){ .elf = &no_file } });
+	PyThreads *threads = py_threads_new(&layout, MEMORY_ADDRESS,
+	                                    &(CodeMapping){ .module = &(Module){ .elf = &no_file } });
 
 	for (int i = 0; i < SAMPLES; i++) {
 		memory[changing] ^= i == SAMPLES - 1 ? 1U : 0U;

@@ -18,8 +18,9 @@ def module_share(pattern):
 def test_python():
     launch("--", *python_command(1.5))
     assert whole_percent() > 99
-    assert share("_PyEval_EvalFrameDefault") > 90 and share("Py_BytesMain") > 97
-    assert rows()["_PyEval_EvalFrameDefault"]["file"].endswith("ceval.c")
+    assert share("_PyEval_EvalFrameDefault", "--native") > 90
+    assert share("Py_BytesMain", "--native") > 97
+    assert rows("--native")["_PyEval_EvalFrameDefault"]["file"].endswith("ceval.c")
 
 
 @pytest.mark.safety

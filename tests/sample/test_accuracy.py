@@ -220,7 +220,7 @@ def test_waits_name_their_objects(start):
     run("mkfifo", "queue")
     with open("queue", "r+b", buffering=0):
         target = ready(start("python3", "-c", waiter))
-        record(target.pid, 0.3)
+        record(target.pid, 0.3, "--native")
     waits = rows("--view", "waits", "--metric", "wait", "--min-percent", 20, key="call")
     assert waits["read"]["object"].endswith("/queue")
     assert int(waits["futex"]["object"], 16) > 0

@@ -103,7 +103,7 @@ def test_real_programs_have_no_invented_frame(name):
 def test_matrix_product_is_under_its_caller():
     launch("-d", 3, "--", "/usr/bin/python3", "-c", PRODUCTS.replace("10**6", "200"),
            env=ONE_THREAD)
-    found = stacks("--focus", "dgemm_kernel*")
+    found = stacks("--native", "--focus", "dgemm_kernel*")
     assert sum(found.values()) > 20
     for stack in found:
         assert re.match(r"_start;.*;cblas_dgemm;", stack), stack

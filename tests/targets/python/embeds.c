@@ -12,7 +12,7 @@ static void *find(const char *name)
 	return dlsym(RTLD_DEFAULT, name);
 }
 
-__attribute__((noipa)) static int await_step(void)
+__attribute__((noinline)) static int await_step(void)
 {
 	puts("ready");
 	fflush(stdout);
@@ -27,7 +27,7 @@ int host_callback(void)
 	return await_step() + 1;
 }
 
-__attribute__((noipa)) static int run_script(void)
+__attribute__((noinline)) static int run_script(void)
 {
 	int (*run)(const char *script) = find("PyRun_SimpleString");
 
