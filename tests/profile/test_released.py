@@ -48,3 +48,12 @@ def test_known_answers_of_twins():
     unpack("after-0.1.0-twins")
     assert "hot_twin" in rows() and "cold_twin" not in rows()
     assert rows("--view", "calls")["[shared] cold_twin | hot_twin"]["calls"] == 80
+
+
+def test_known_answers_of_runtimes():
+    """They are of a Python script, a D program and a Go program, without their machine code."""
+    unpack("after-0.1.0-runtimes")
+    assert "fight" in rows() and "fight" not in rows("--native")
+    assert "fighter" in rows("--view", "threads", key="name")
+    assert {"gil", "channel"} <= set(rows("--view", "wait-objects", key="kind"))
+    assert "chain.Node" in rows("--view", "types", key="type")
