@@ -4,7 +4,7 @@
 
 #include "analysis/totals.h"
 #include "profile/file/reader.h"
-#include "record/source_file.h"
+#include "record/source/source_file.h"
 #include "table/spans.h"
 #include "text/choices.h"
 

@@ -6,7 +6,7 @@
 #include "os/scheduling.h"
 #include "record/code_store.h"
 #include "record/sockets.h"
-#include "record/source_table.h"
+#include "record/source/source_table.h"
 #include "record/twin_stacks.h"
 #include "symbols/rust_twins.h"
 

@@ -1,7 +1,7 @@
 /* A harness for source files, and for what debug information says about them. */
 #include "harnesses.h"
-#include "record/source_file.h"
-#include "record/source_fit.h"
+#include "record/source/source_file.h"
+#include "record/source/source_fit.h"
 #include "text/rust_source.h"
 
 /* A path and a newline, pairs of bytes for lines and columns, a form feed, and the text. */

@@ -1,9 +1,9 @@
 /* Splitting sources into lines, and telling the compiled text from others. */
-#include "record/source_fit.h"
+#include "record/source/source_fit.h"
 
 #include <string.h>
 
-#include "record/source_file.h"
+#include "record/source/source_file.h"
 
 enum { SEED = 1, ROUNDS = 300, LINES = 40 };
 

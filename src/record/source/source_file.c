@@ -1,9 +1,9 @@
-#include "record/source_file.h"
+#include "record/source/source_file.h"
 
 #include <unistd.h>
 
 #include "os/clock.h"
-#include "record/source_fit.h"
+#include "record/source/source_fit.h"
 
 enum { SOURCE_MAX_BYTES = 32 << 20 };
 

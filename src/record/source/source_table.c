@@ -1,8 +1,8 @@
-#include "record/source_table.h"
+#include "record/source/source_table.h"
 
 #include "profile/key_table.h"
-#include "record/source_file.h"
-#include "record/source_fit.h"
+#include "record/source/source_file.h"
+#include "record/source/source_fit.h"
 
 typedef struct {
 	uint32_t id;

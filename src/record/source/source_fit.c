@@ -1,4 +1,4 @@
-#include "record/source_fit.h"
+#include "record/source/source_fit.h"
 
 #include <string.h>
 
