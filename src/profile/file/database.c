@@ -180,10 +180,12 @@ static sqlite3 *open_committed(const char *path, const char *side_file, bool *in
 {
 	g_autoptr(sqlite3) db = begin_reading(path, SQLITE_OPEN_READONLY);
 	bool is_beside = sqlite3_extended_errcode(db) == SQLITE_READONLY_ROLLBACK;
+	/* The schema has several pages, of which a commit may have written only some. */
+	bool may_be_inside = sqlite3_errcode(db) == SQLITE_OK || sqlite3_errcode(db) == SQLITE_CORRUPT;
 	int64_t size = G_MAXINT64;
-	g_autoptr(GBytes) journal = is_beside                          ? read_file(side_file)
-	                            : sqlite3_errcode(db) == SQLITE_OK ? journal_find(db, &size)
-	                                                               : NULL;
+	g_autoptr(GBytes) journal = is_beside       ? read_file(side_file)
+	                            : may_be_inside ? journal_find(db, &size)
+	                                            : NULL;
 
 	*interrupted = is_beside || journal;
 	/* Until the copy is made, `db` keeps a live recorder from changing the pages. */
