@@ -141,7 +141,7 @@ def test_uncounted_heap_is_named_in_reports_merges_and_comparisons(start, termin
                                    "c.cgp", "python.cgp").stdout)["summary"]
     assert not compared["exact"] and f"python.cgp: Not counted: {PYTHON_POOLS}." in (
         compared["notes"])
-    terminal.view("python.cgp").wait_for(f"Not counted: {PYTHON_POOLS}")
+    terminal.view("python.cgp").expect("8", f"Not counted: {PYTHON_POOLS}")
 
 
 def test_no_allocations_are_not_called_exact(start):
