@@ -32,10 +32,10 @@ __attribute__((noinline)) static int run_script(void)
 	int (*run)(const char *script) = find("PyRun_SimpleString");
 
 	((void (*)(void))find("Py_Initialize"))();
-	return 1 + run("import ctypes\n"
-	               "def plugin():\n"
-	               "    ctypes.CDLL(None).host_callback()\n"
-	               "plugin()\n");
+	return 0 == run("import ctypes\n"
+	                "def plugin():\n"
+	                "    ctypes.CDLL(None).host_callback()\n"
+	                "plugin()\n");
 }
 
 int main(int argc, char **argv)
@@ -43,7 +43,8 @@ int main(int argc, char **argv)
 	while (await_step()) {
 		if (argc > 1 && !dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL))
 			return 1;
-		run_script();
+		if (!run_script())
+			return 1;
 		((void (*)(void))find("Py_Finalize"))();
 	}
 	return 0;
