@@ -117,7 +117,7 @@ static void test_files(void)
 
 static void test_inlined_method_is_found_by_its_line(void)
 {
-	const char *name = g_intern_string("f"), *file = g_intern_string("/a.jl");
+	const char *name = julia_intern("f"), *file = julia_intern("/a.jl");
 	const JuliaMethod methods[] = { { name, "B", file, .line = 20 },
 		                            { name, "A", file, .line = 10 },
 		                            { name, "C", file, .line = 30 },

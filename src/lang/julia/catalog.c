@@ -79,7 +79,7 @@ static const char *intern_component(const char *path)
 {
 	g_autofree char *component = g_strndup(path, strcspn(path, "/"));
 
-	return g_intern_string(component);
+	return julia_intern(component);
 }
 
 /* `name` goes on from share/julia. */
@@ -96,7 +96,7 @@ static JuliaFile own_file(const JuliaCatalog *catalog, const char *name)
 		module = "Compiler";
 	else if (strcmp(name, "base/boot.jl") == 0)
 		module = "Core";
-	return (JuliaFile){ g_intern_string(path), intern_component(module), true };
+	return (JuliaFile){ julia_intern(path), intern_component(module), true };
 }
 
 /* A package has the file src/NAME.jl. The package manager installs it in packages/NAME/SLUG, and it
@@ -110,12 +110,12 @@ static const char *find_package(const JuliaCatalog *catalog, const char *path)
 
 	if (count > 3 && strcmp(parts[count - 3], "packages") == 0 &&
 	    strlen(parts[count - 1]) == SLUG_BYTES)
-		return g_intern_string(parts[count - 2]);
+		return julia_intern(parts[count - 2]);
 	if (count < 2)
 		return NULL;
 	g_autofree char *name = g_strndup(parts[count - 1], strcspn(parts[count - 1], "."));
 
-	return has_file(catalog, g_strconcat(root, "/src/", name, ".jl", NULL)) ? g_intern_string(name)
+	return has_file(catalog, g_strconcat(root, "/src/", name, ".jl", NULL)) ? julia_intern(name)
 	                                                                        : NULL;
 }
 
@@ -136,7 +136,7 @@ static JuliaFile locate_file(const JuliaCatalog *catalog, const char *compiled)
 		g_autofree char *in_base = g_strconcat("base/", name, NULL);
 		return own_file(catalog, in_base);
 	}
-	return (JuliaFile){ g_intern_string(name), find_package(catalog, name), false };
+	return (JuliaFile){ julia_intern(name), find_package(catalog, name), false };
 }
 
 JuliaFile julia_catalog_file(JuliaCatalog *catalog, const char *compiled)

@@ -1,5 +1,5 @@
 /* What is known of a process's methods and source files, for naming code once the process may be
- * gone. For any thread. Strings are interned by GLib. */
+ * gone. For any thread. Strings are interned. */
 #pragma once
 
 #include "lang/julia/heap.h"

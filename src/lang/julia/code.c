@@ -21,7 +21,7 @@ static const char *module_path(const char *module)
 {
 	g_autofree char *path = g_strconcat(JULIA_MODULE_PATH, module ? "/" : NULL, module, NULL);
 
-	return g_intern_string(path);
+	return julia_intern(path);
 }
 
 /* Whether one of Julia's macros has made the method for another module, as @threads does. Its file
@@ -75,7 +75,7 @@ static const char *plain_name(const char *function)
 	g_autofree char *name =
 	    g_strndup(function, length - (length > 1 && function[length - 1] == ';'));
 
-	return g_intern_string(name);
+	return julia_intern(name);
 }
 
 /* A method that is not found gets the module that its file suggests, if any. */

@@ -71,7 +71,7 @@ static KnownMethod *method_of(Reader *reader, uint64_t instance)
 
 	known = g_new(KnownMethod, 1);
 	*known = (KnownMethod){ { .name = julia_shown_name(method.name, method.module),
-		                      g_intern_string(module),
+		                      julia_intern(module),
 		                      method.file,
 		                      method.line },
 		                    address,

@@ -13,6 +13,18 @@ enum {
 	PARENTS_MOST = 32,
 };
 
+/* g_intern_string leaks its table each time that it grows. */
+const char *julia_intern(const char *text)
+{
+	enum { CHUNK_BYTES = 1 << 16 };
+	static GMutex lock;
+	static GStringChunk *texts;
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+
+	texts = texts ? texts : g_string_chunk_new(CHUNK_BYTES);
+	return g_string_chunk_insert_const(texts, text);
+}
+
 /* What follows "NAME.so" in the module's file name, or NULL if that is another. */
 static const char *library_suffix(const Module *module, const char *name)
 {
@@ -113,7 +125,7 @@ const char *julia_symbol(JuliaHeap *heap, uint64_t object)
 	if (size <= header || symbol.tag >> TAG_FLAG_BITS != SYMBOL_TAG ||
 	    !memchr(symbol.text, '\0', size - header))
 		return NULL;
-	text = g_intern_string(symbol.text);
+	text = julia_intern(symbol.text);
 	g_hash_table_insert(heap->symbols, GSIZE_TO_POINTER(object), (void *)(uintptr_t)text);
 	return text;
 }
@@ -164,8 +176,8 @@ static const char *intern_module_name(const char *whole)
 	bool is_built_in = g_strcmp0(parts[0], "Base") == 0 || g_strcmp0(parts[0], "Core") == 0;
 
 	if (g_strcmp0(parts[is_built_in], "Compiler") == 0)
-		return g_intern_static_string("Compiler");
-	return g_intern_string(is_built_in ? parts[0] : whole);
+		return julia_intern("Compiler");
+	return julia_intern(is_built_in ? parts[0] : whole);
 }
 
 const char *julia_module_name(JuliaHeap *heap, uint64_t module)

@@ -1,5 +1,5 @@
 /* Reads Julia's objects out of a process. An object's type is checked before its fields are used.
- * Strings that come back are interned by GLib, so equal ones have one address. */
+ * Strings that come back are interned. */
 #pragma once
 
 #include "module/maps.h"
@@ -14,6 +14,9 @@ typedef struct {
 	GHashTable *symbols; /* a Symbol's address to its text; Julia never frees one */
 	GHashTable *kinds;   /* the address of one of Julia's own types to its JuliaKind */
 } JuliaHeap;
+
+/* A copy that is never freed, and has the same address for equal texts. For any thread. */
+const char *julia_intern(const char *text);
 
 /* The mapping of libjulia-codegen, libjulia-internal or the like, by that name; or NULL. */
 const CodeMapping *julia_find_library(const Maps *maps, const char *name);

@@ -19,7 +19,7 @@ const char *julia_shown_name(const char *name, const char *module)
 		g_string_append_len(g_string_append(shown, has_prefix ? "." : ""), word, (gssize)length);
 	if (length == 0 || g_str_has_prefix(word + length, "##"))
 		g_string_append(g_string_append(shown, shown->len > 0 ? "." : ""), "{closure}");
-	return g_intern_string(shown->str);
+	return julia_intern(shown->str);
 }
 
 bool julia_is_keyword_body(const char *name)

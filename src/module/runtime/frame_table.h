@@ -10,7 +10,7 @@ typedef struct {
 	const char *file;       /* NULL if it has none */
 	uint32_t declared_line; /* of the function; this and the next are 0 if unknown */
 	uint32_t line;
-	const char *module; /* as in a SymbolFrame, and interned by GLib */
+	const char *module; /* as in a SymbolFrame, and never freed */
 } NamedFrame;
 
 typedef struct FrameTable FrameTable;
