@@ -117,7 +117,8 @@ def code():
 
 def compiled_code():
     """A switch by a table of offsets, with a call in one case."""
-    switch = bytes.fromhex("554889e5 488d0d15000000 486304b9 4801c8 ffe0 48ffc7 ffd6 4889f8 5d c3 9090")
+    switch = bytes.fromhex("554889e5 488d0d15000000 486304b9 4801c8 ffe0"
+                           "48ffc7 ffd6 4889f8 5d c3 9090")
     return [bytes([1, 32]) + switch + struct.pack("<3i", -12, -9, -4),
             *(bytes([1, 64]) + piece for piece in instructions())]
 
