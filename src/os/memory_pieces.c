@@ -8,7 +8,7 @@ enum { PIECES_AT_ONCE = 32, GAP_MAX_BYTES = 1024 };
  * one's range. Returns how many of the pieces were read, from the first on. */
 static size_t read_at_once(pid_t tid, const MemoryPiece *pieces, size_t count)
 {
-	struct iovec local[2 * PIECES_AT_ONCE], remote[PIECES_AT_ONCE];
+	struct iovec local[2 * PIECES_AT_ONCE] = { 0 }, remote[PIECES_AT_ONCE] = { 0 };
 	size_t ends[PIECES_AT_ONCE], locals = 0, remotes = 0, total = 0, done = 0;
 	uint8_t unwanted[GAP_MAX_BYTES];
 	if (count == 0) /* which tells gcc that the ranges are set */

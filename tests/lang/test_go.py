@@ -9,8 +9,8 @@ import re
 import pytest
 
 import runtimes
-from recording import (attach, interrupt, launch, ready, record, rows, stacks, summary,
-                       wait_for_samples, whole_percent)
+from recording import (as_root, attach, interrupt, launch, ready, record, rows, stacks,
+                       summary, wait_for_samples, whole_percent)
 from starvation import judges_accuracy
 from support import CACHE, cgattach, marked_line, need, report, run, source_of
 
@@ -68,7 +68,7 @@ def test_stacks_lead_from_the_runtime_and_from_c_into_the_goroutine(start, name)
         return [pattern for pattern in expected_stacks(BUILDS[name][2])
                 if not any(re.match(pattern, stack) for stack in found)]
     recorder = attach(start, ready(start(program(name), "work")).pid, rate=2000)
-    for samples in range(1500, 60000, 1500):
+    for samples in range(800, 60000, 800):
         wait_for_samples(samples)
         if not missing():
             break
@@ -83,6 +83,15 @@ def test_stacks_lead_from_the_runtime_and_from_c_into_the_goroutine(start, name)
 
     # The main goroutine parks for microseconds, so it often changes while it is being read.
     assert summary("--metric", "wait", "--thread", "goroutines")["incomplete_stacks"] == 0
+
+
+@as_root
+def test_kernel_samples_follow_frame_pointers_into_the_goroutine(start):
+    recorder = attach(start, ready(start(program("1.26-stripped"), "work")).pid, "--kernel")
+    wait_for_samples(10, "--focus", "runtime.gcDrain")
+    interrupt(recorder)
+    assert any(re.match(r"runtime\.goexit;.*runtime\.gcBgMarkWorker;runtime\.systemstack;", stack)
+               for stack in stacks("--native"))
 
 
 def goroutine_groups(pid):

@@ -45,6 +45,7 @@ typedef struct {
 	uint32_t slot;        /* in the runtime's list, which only grows. Slots are reused. */
 	uint64_t fingerprint; /* given: that of an earlier reading which may still hold, or 0 */
 
+	bool is_busy;      /* it runs or is ready to, so it can change at any moment */
 	TaskResult result; /* the rest, and a new fingerprint, are set for TASK_READ */
 	TaskPlace *place;  /* NULL if the slot is free, or its task was not asked for */
 	uint64_t id;

@@ -130,8 +130,9 @@ static void begin_visit(Goroutines *goroutines, pid_t tid, bool wants_all, Visit
 {
 	const GoLayout *layout = goroutines->layout;
 	TaskReading *reading = visit->reading;
-	uint64_t found = fingerprint(layout, &visit->g);
+	uint64_t found = fingerprint(layout, &visit->g), status = status_of(layout, &visit->g);
 
+	reading->is_busy = status == STATUS_RUNNING || status == STATUS_RUNNABLE;
 	reading->result = found == reading->fingerprint ? TASK_UNCHANGED : TASK_READ;
 	reading->fingerprint = found;
 	if (reading->result == TASK_READ && go_field(layout, &visit->g, G_SELF) == visit->address)

@@ -148,7 +148,7 @@ static void visit(TaskSurvey *survey, const TaskReading *reading, int64_t now_ns
 	}
 	charge(survey, slot, now_ns, 1);
 	slot->visited_ns = now_ns;
-	if (!is_same) {
+	if (!is_same || reading->is_busy) {
 		slot->changed_ns = now_ns;
 		slot->queue = slot->queue == TASKS_UNSEEN ? TASKS_NEW : TASKS_ACTIVE;
 	} else if (now_ns - slot->changed_ns >= dormant_after_ns[slot->queue]) {
