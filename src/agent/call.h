@@ -8,7 +8,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { PAGE_BYTES = 4096 };
+enum { TARGET_PAGE_BYTES = 4096 };
 
 /* The stack as agent_entry leaves it. */
 typedef struct {

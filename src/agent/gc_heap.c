@@ -30,7 +30,7 @@ static uint64_t round_up(uint64_t size, uint64_t unit)
  * other allocator's rounding is left out. */
 static uint64_t usable_size(uint64_t block, uint64_t asked)
 {
-	uint64_t word = block % PAGE_BYTES ? read_word(block - sizeof word) : 0;
+	uint64_t word = block % TARGET_PAGE_BYTES ? read_word(block - sizeof word) : 0;
 	uint64_t size = (word & -UINT64_C(8)) - sizeof word;
 
 	return size - asked <= MALLOC_ROUNDING_MAX ? size : asked;

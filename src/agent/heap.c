@@ -125,7 +125,7 @@ static uint64_t readable_bytes(HookCall *call)
 {
 	uint64_t sp = call->sp + sizeof(uint64_t), top = find_stack_top(call, sp);
 
-	return top ? top - sp : (PAGE_BYTES - sp % PAGE_BYTES) % PAGE_BYTES;
+	return top ? top - sp : (TARGET_PAGE_BYTES - sp % TARGET_PAGE_BYTES) % TARGET_PAGE_BYTES;
 }
 
 typedef struct {
@@ -342,7 +342,8 @@ void heap_enter(HookCall *call, const HookFrame *frame)
 static bool jumps_to_clear(const HeapSlot *slot, const HookFrame *frame)
 {
 	return slot->role == ROLE_CALLOC && frame->hook & HOOK_TAIL_UNHOOKED &&
-	       frame->rdi != slot->argument && (uint32_t)frame->rsi == 0 && frame->rdi >= PAGE_BYTES;
+	       frame->rdi != slot->argument && (uint32_t)frame->rsi == 0 &&
+	       frame->rdi >= TARGET_PAGE_BYTES;
 }
 
 void heap_leave(HookCall *call, const HookFrame *frame)
