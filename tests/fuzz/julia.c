@@ -35,7 +35,7 @@ static void name_function(JuliaHeap *heap, JuliaCatalog *catalog, const JuliaFun
 		                       method.line, &found))
 			julia_catalog_has_keyword_body(catalog, &found);
 	}
-	julia_inlined_find_top_level(heap, function->start, MEMORY_ADDRESS);
+	julia_inlined_find_top_level(heap, function->start, MEMORY_ADDRESS, NULL);
 	julia_inlined_free(inlined);
 }
 

@@ -5,7 +5,7 @@
 
 #include "module/maps.h"
 
-/* One specialisation of a function. The strings are interned by GLib. */
+/* One specialisation of a function. The strings are never freed. */
 typedef struct {
 	uint64_t start, end;       /* in the process */
 	const char *name, *module; /* as a profile has them; the second is a path */

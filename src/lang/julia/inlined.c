@@ -1,7 +1,5 @@
 #include "lang/julia/inlined.h"
 
-#include "os/memory.h"
-
 /* Positions of words in objects. */
 enum {
 	METHOD_INSTANCE_CODE = 4,
@@ -211,15 +209,17 @@ static void list_again(JuliaInlined *inlined, const ElfFile *object)
 }
 
 /* Its caller in the runtime has its MethodInstance in a variable. */
-uint64_t julia_inlined_find_top_level(JuliaHeap *heap, uint64_t start, uint64_t sp)
+uint64_t julia_inlined_find_top_level(JuliaHeap *heap, uint64_t start, uint64_t sp,
+                                      const Snapshot *snapshot)
 {
-	uint64_t words[SEARCHED_STACK_WORDS];
-	size_t size = heap->version == JULIA_1_12 ? memory_read(heap->tid, sp, words, sizeof words) : 0;
+	for (size_t i = 0; heap->version == JULIA_1_12 && i < SEARCHED_STACK_WORDS; i++) {
+		uint64_t word = 0;
 
-	for (size_t i = 0; i < size / sizeof *words; i++) {
-		if (julia_kind(heap, words[i]) != JULIA_METHOD_INSTANCE)
+		if (!snapshot_read_word(snapshot, sp + i * sizeof word, &word))
+			word = julia_field(heap, sp, i);
+		if (julia_kind(heap, word) != JULIA_METHOD_INSTANCE)
 			continue;
-		uint64_t instance = julia_field(heap, words[i], METHOD_INSTANCE_CODE);
+		uint64_t instance = julia_field(heap, word, METHOD_INSTANCE_CODE);
 
 		if (julia_field(heap, instance, CODE_INSTANCE_ENTRY) == start)
 			return instance;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lang/julia/catalog.h"
+#include "module/snapshot.h"
 
 /* For the thread that uses `heap`. */
 typedef struct JuliaInlined JuliaInlined;
@@ -10,9 +11,10 @@ typedef struct JuliaInlined JuliaInlined;
 JuliaInlined *julia_inlined_new(JuliaHeap *heap);
 void julia_inlined_free(JuliaInlined *inlined);
 
-/* The registry has no instance for top-level code. This finds that of the function at `start` while
- * it still runs with its frame at `sp`. 0 if it does not, or if none is needed. */
-uint64_t julia_inlined_find_top_level(JuliaHeap *heap, uint64_t start, uint64_t sp);
+/* The registry has no instance for top-level code. This finds that of the function at `start`
+ * from its frame at `sp`, in `snapshot` if that is not NULL. 0 if it is gone, or none is needed. */
+uint64_t julia_inlined_find_top_level(JuliaHeap *heap, uint64_t start, uint64_t sp,
+                                      const Snapshot *snapshot);
 
 /* For a compiled function. `instance` and `module` may be 0, and `object` is NULL in an image.
  * Returns whether the catalog can be searched for what the function has inlined. */

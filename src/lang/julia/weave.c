@@ -84,14 +84,14 @@ static uint64_t find_instance(JuliaProcess *process, Module *module, uint64_t st
 }
 
 static JuliaFacts read_facts(JuliaProcess *process, JuliaCode *code, const ChainFrame *frame,
-                             uint64_t start)
+                             uint64_t start, const Snapshot *snapshot)
 {
 	Module *module = frame->place.module;
 	uint64_t instance = find_instance(process, module, start);
 	JuliaFacts facts = { 0 };
 
 	if (!instance && module->generated)
-		instance = julia_inlined_find_top_level(process->heap, start, frame->sp);
+		instance = julia_inlined_find_top_level(process->heap, start, frame->sp, snapshot);
 	if (!julia_read_method(process->heap, instance, &facts.method))
 		facts.method = (JuliaMethod){ 0 };
 	facts.has_listed_calls =
@@ -101,7 +101,8 @@ static JuliaFacts read_facts(JuliaProcess *process, JuliaCode *code, const Chain
 }
 
 /* If the frame is in compiled Julia code, has that named. Returns its method, or NULL. */
-static const JuliaMethod *take_compiled(JuliaProcess *process, ChainFrame *frame)
+static const JuliaMethod *take_compiled(JuliaProcess *process, ChainFrame *frame,
+                                        const Snapshot *snapshot)
 {
 	Module *module = frame->place.module;
 	Module *object = module_find_object(module, frame->place.address, true);
@@ -117,7 +118,8 @@ static const JuliaMethod *take_compiled(JuliaProcess *process, ChainFrame *frame
 	if (!symbol || symbol->is_wrapper)
 		return NULL;
 	if (!julia_code_facts(code, symbol))
-		julia_code_set_facts(code, symbol, read_facts(process, code, frame, symbol->start));
+		julia_code_set_facts(code, symbol,
+		                     read_facts(process, code, frame, symbol->start, snapshot));
 	return &julia_code_facts(code, symbol)->method;
 }
 
@@ -128,7 +130,8 @@ static void take_compiled_frames(JuliaProcess *process, CallChain *chain)
 	ChainFrame *caller_frame = NULL;
 
 	for (guint depth = chain->frames->len; depth-- > 0;) {
-		const JuliaMethod *method = take_compiled(process, call_chain_at(chain, depth));
+		const JuliaMethod *method =
+		    take_compiled(process, call_chain_at(chain, depth), chain->snapshot);
 		if (!method)
 			continue;
 		if (caller && julia_passes_keywords_to(caller, method))
