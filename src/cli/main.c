@@ -50,22 +50,3 @@ int main(int argc, char **argv)
 			return command->run(argv + 1);
 	return word && say_if_mistyped(word) ? EXIT_OWN_FAILURE : command_record(argv, commands);
 }
-
-#ifdef __SANITIZE_ADDRESS__
-/* GLib leaks its table of interned strings on purpose whenever that grows, as the names of a Julia
- * image make it do. LeakSanitizer would report that, so its builds keep a table of their own. */
-const char *g_intern_string(const char *text)
-{
-	static GMutex lock;
-	static GStringChunk *interned;
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
-
-	interned = interned ? interned : g_string_chunk_new(1 << 12);
-	return text ? g_string_chunk_insert_const(interned, text) : NULL;
-}
-
-const char *g_intern_static_string(const char *text)
-{
-	return g_intern_string(text);
-}
-#endif

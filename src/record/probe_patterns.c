@@ -163,7 +163,7 @@ static uint32_t choose_compiled(void *context, const CompiledFunction *function)
 	for (Pattern *pattern = all->patterns; pattern->text; pattern++)
 		pattern->found_module |= covers(pattern, &described);
 	for (uint32_t i = 0; i < all->overrides->len; i++)
-		if (g_array_index(all->overrides, Override, i).compiled == function->name)
+		if (g_strcmp0(g_array_index(all->overrides, Override, i).compiled, function->name) == 0)
 			tasks = apply_override(&g_array_index(all->overrides, Override, i), tasks);
 	return tasks;
 }
