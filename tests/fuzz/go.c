@@ -27,9 +27,14 @@ static ElfFile *load_as_file(const uint8_t *memory)
 		Elf64_Phdr segment;
 		uint8_t contents[BYTES];
 	} file = {
-		.header = { { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT }, ET_EXEC, EM_X86_64,
-		            .e_phoff = sizeof file.header, .e_phentsize = sizeof file.segment, .e_phnum = 1 },
-		.segment = { PT_LOAD, PF_R | PF_X, sizeof file - BYTES, ADDRESS, .p_filesz = BYTES, .p_memsz = BYTES },
+		.header = { { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+		            ET_EXEC,
+		            EM_X86_64,
+		            .e_phoff = sizeof file.header,
+		            .e_phentsize = sizeof file.segment,
+		            .e_phnum = 1 },
+		.segment = { PT_LOAD, PF_R | PF_X, sizeof file - BYTES, ADDRESS, .p_filesz = BYTES,
+		             .p_memsz = BYTES },
 	};
 
 	memcpy(file.contents, memory, BYTES);
@@ -83,8 +88,11 @@ static void unwind_thread(const GoProgram *program, const GoLayout *layout, cons
 	Unwinder *unwinder = unwinder_new();
 	CallChain *chain = call_chain_new();
 
-	g_array_append_vals(code, &(CodeMapping){ ADDRESS, ADDRESS + NAMES_AT, .module = program->module }, 1);
-	*snapshot = (Snapshot){ .maps.before = &maps, .stack_address = ADDRESS + STACKS_AT, .stack_size = BYTES - STACKS_AT };
+	g_array_append_vals(
+	    code, &(CodeMapping){ ADDRESS, ADDRESS + NAMES_AT, .module = program->module }, 1);
+	*snapshot = (Snapshot){ .maps.before = &maps,
+		                    .stack_address = ADDRESS + STACKS_AT,
+		                    .stack_size = BYTES - STACKS_AT };
 	memcpy(snapshot->stack, memory + STACKS_AT, snapshot->stack_size);
 	registers_set(&snapshot->registers, REGISTER_SP, ADDRESS + SYSTEM_SP_AT);
 	go_threads_find_stacks(&threads, layout, &thread, &snapshot->stacks);
@@ -100,17 +108,27 @@ static void unwind_thread(const GoProgram *program, const GoLayout *layout, cons
 void fuzz_go(ByteReader input)
 {
 	static char path[] = "./go";
-	uint8_t *memory = mmap((void *)ADDRESS, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	uint8_t *memory = mmap((void *)ADDRESS, BYTES, PROT_READ | PROT_WRITE,
+	                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 
 	g_assert_true(memory != MAP_FAILED);
 	memcpy(memory, input.at, MIN(byte_reader_left(&input), BYTES));
 	ByteReader all = byte_reader_over(memory, BYTES), names = byte_reader_from(all, NAMES_AT);
-	GoTable table = { NULL, FUNCTIONS, ADDRESS, names, .units = all, .files = names,
+	GoTable table = { NULL,
+		              FUNCTIONS,
+		              ADDRESS,
+		              names,
+		              .units = all,
+		              .files = names,
 		              .values = byte_reader_from(all, VALUES_AT),
 		              .functions = byte_reader_from(all, FUNCTIONS_AT),
 		              .is_before_1_20 = memory[BYTES - 1] & 1,
 		              .module_data[GO_MODULE_WORDS - 1] = ADDRESS };
-	Module module = { .path = path, .root_fd = -1, .elf = load_as_file(memory), .go_table = &table, .has_sought_go_table = true };
+	Module module = { .path = path,
+		              .root_fd = -1,
+		              .elf = load_as_file(memory),
+		              .go_table = &table,
+		              .has_sought_go_table = true };
 	GoProgram program = { &module, &table, 0 };
 	GoLayout layout = { 0 };
 

@@ -20,15 +20,18 @@ static void test_each_piece_is_read_unless_it_touches_a_hole(void)
 	for (int trial = 0; trial < 200; trial++) {
 		for (size_t i = 0, at = 0; i < PIECES; i++) {
 			at = (at + (size_t)g_rand_int_range(random, 0, 2000)) % (BYTES - PIECE_MAX_BYTES);
-			pieces[i] = (MemoryPiece){ (uintptr_t)memory + at, copies[i],
-				                       .size = (size_t)g_rand_int_range(random, 1, PIECE_MAX_BYTES) };
+			pieces[i] =
+			    (MemoryPiece){ (uintptr_t)memory + at, copies[i],
+				               .size = (size_t)g_rand_int_range(random, 1, PIECE_MAX_BYTES) };
 		}
 		memory_read_pieces(getpid(), pieces, PIECES);
 		for (size_t i = 0; i < PIECES; i++) {
 			size_t at = pieces[i].address - (uintptr_t)memory;
 
-			g_assert_cmpint(pieces[i].is_read, ==, at + pieces[i].size <= HOLE || at >= HOLE + PAGE);
-			g_assert_true(!pieces[i].is_read || memcmp(copies[i], memory + at, pieces[i].size) == 0);
+			g_assert_cmpint(pieces[i].is_read, ==,
+			                at + pieces[i].size <= HOLE || at >= HOLE + PAGE);
+			g_assert_true(!pieces[i].is_read ||
+			              memcmp(copies[i], memory + at, pieces[i].size) == 0);
 		}
 	}
 	munmap(memory, BYTES);
