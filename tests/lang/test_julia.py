@@ -1,6 +1,7 @@
 """Julia's methods, named and unwound with no variable set."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -155,12 +156,23 @@ def test_merged_profile_has_the_same_functions(profile):
     assert before == after
 
 
+CPU_CLOCK = """
+cpu() = (now = zeros(Int, 2); ccall(:clock_gettime, Cint, (Cint, Ptr{Int}), 3, now);
+         now[1] + now[2] / 1e9)
+macro cpu(code) :(let began = cpu(); $(esc(code)); cpu() - began; end) end
+"""
+
+
 @pytest.mark.alone
 def test_shares_agree_with_the_stopwatch():
-    output = launch(runtimes.julia("1.12"), "--startup-file=no", source_of("work.jl"), 3,
-                    rate=2000, env={"SETUP": "0", "HOME": "."}).stdout
+    """The stopwatch becomes the thread's CPU clock, which other programs do not move."""
+    program = source_of("work.jl").read_text()
+    Path("work.jl").write_text(CPU_CLOCK + program.replace("@elapsed", "@cpu")
+                               .replace("time()", "cpu()"))
+    output = launch("env", "SETUP=0", runtimes.julia("1.12"), "--startup-file=no", "work.jl", 3,
+                    rate=2000).stdout
     timed = map(float, re.search(r"=\[(.*)\]", output)[1].split(","))
-    found = rows("--focus", "step!", "--metric", "wall")
+    found = rows("--focus", "step!")
     for name, share in zip(["Physics.unstable_sum", "Physics.fib", "Store.churn", "Store.tight"],
                            timed):
-        assert 100 * found[name]["total"] / found["step!"]["total"] == pytest.approx(share, abs=3)
+        assert found[name]["total_pct"] == pytest.approx(share, abs=3)
