@@ -24,9 +24,9 @@ def loss(runner, command):
     return float(Path("lost").read_text())
 
 
-def under_py_spy(*command):
+def under_py_spy(*command, rate=RATE):
     """It can fail to find the child that it has seen exit, so its status says nothing."""
-    return run(installed("py-spy", "py-spy"), "record", "--rate", RATE, "--format", "raw",
+    return run(installed("py-spy", "py-spy"), "record", "--rate", rate, "--format", "raw",
                "--output", "py-spy.txt", "--", *command, status=None)
 
 
@@ -54,7 +54,7 @@ def percentages(amounts):
 
 
 def py_spys_shares(names):
-    """It leaves out a method's class, so the two `total`s are told apart by their order."""
+    """It leaves out a method's class, so the two `total`s are told apart by their lines."""
     counts = Counter()
     lines = source_of("busy.py").read_text().splitlines()
     for stack in Path("py-spy.txt").read_text().splitlines():
@@ -71,7 +71,7 @@ def compare_shares(version="3.14", seconds=8):
     printed = launch("-q", "--", *command, rate=RATE).stdout
     stopwatch, flat = percentages(json.loads(printed.splitlines()[1])), rows("--focus", "mixed")
     ours = percentages({name: flat[name]["total"] for name in stopwatch})
-    under_py_spy(*command)
+    under_py_spy(*command, rate=200)  # at 500 Hz it all but stops this script
     theirs = py_spys_shares(stopwatch)
     print(f"  {version}: {whole_percent():.1f}% of stacks whole; cgattach, stopwatch, py-spy")
     for name in stopwatch:
