@@ -5,21 +5,25 @@
 
 #define ROUND (10 * MILLISECOND)
 
-enum { SEEDS = 10, IDLE = 1, BUSY = 2, KINDS = 3 };
+enum { SEEDS = 10, IDLE = 1, BUSY = 2, LONE = 3, KINDS = 4 };
 
-/* An idle task waits for good. A busy one waits and runs by turns, for a few milliseconds each. */
+/* An idle task waits for good. A busy one waits and runs by turns, for a few milliseconds each. The
+ * last one may wait at a place of its own, and then end. */
 typedef struct {
 	uint32_t slots, busy_every;
 	double torn_share;
+	int64_t lone_until_ns; /* 0 if the last task is like the others */
 	GRand *random;
 	TaskSurvey *survey;
 	int64_t waited_ns[KINDS], visits[KINDS];
 } Trial;
 
-static void read_task(Trial *trial, TaskReading *reading)
+static void read_task(Trial *trial, TaskReading *reading, int64_t now_ns)
 {
-	int kind = reading->slot % trial->busy_every == 0 ? BUSY : IDLE;
-	uint64_t fingerprint = kind == IDLE ? 1 : (uint64_t)g_rand_int(trial->random) + 2;
+	bool is_lone = trial->lone_until_ns && reading->slot == trial->slots - 1;
+	bool has_ended = is_lone && now_ns > trial->lone_until_ns;
+	int kind = is_lone ? LONE : reading->slot % trial->busy_every == 0 ? BUSY : IDLE;
+	uint64_t fingerprint = kind == BUSY ? (uint64_t)g_rand_int(trial->random) + 2 : 1u + has_ended;
 
 	trial->visits[kind]++;
 	if (kind == BUSY && g_rand_double(trial->random) < trial->torn_share)
@@ -27,7 +31,8 @@ static void read_task(Trial *trial, TaskReading *reading)
 	reading->result = fingerprint == reading->fingerprint ? TASK_UNCHANGED : TASK_READ;
 	reading->fingerprint = fingerprint;
 	reading->id = reading->slot;
-	if (reading->result == TASK_UNCHANGED || (kind == BUSY && g_rand_double(trial->random) >= 0.75))
+	if (reading->result == TASK_UNCHANGED || has_ended ||
+	    (kind == BUSY && g_rand_double(trial->random) >= 0.75))
 		return;
 	reading->place = g_atomic_rc_box_alloc0(sizeof(TaskPlace));
 	reading->place->mutex = (uint64_t)kind;
@@ -41,7 +46,7 @@ static void visit(Trial *trial, TaskQueue queue, int batches, int64_t now_ns)
 		size_t count = task_survey_take(trial->survey, queue, now_ns, readings);
 
 		for (size_t i = 0; i < count; i++)
-			read_task(trial, &readings[i]);
+			read_task(trial, &readings[i], now_ns);
 		task_survey_give(trial->survey, readings, count, now_ns);
 	}
 }
@@ -90,6 +95,14 @@ static void test_busy_tasks_among_many_idle_ones(void)
 	}
 }
 
+static void test_a_long_wait_among_many_idle_tasks(void)
+{
+	Trial trial = { 10000, .busy_every = 500, .lone_until_ns = 4 * SECOND };
+
+	run(&trial, 0);
+	g_assert_cmpint(trial.waited_ns[LONE], ==, 3 * SECOND);
+}
+
 static void test_more_busy_tasks_than_can_be_visited(void)
 {
 	for (guint32 seed = 0; seed < SEEDS; seed++) {
@@ -113,6 +126,7 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/task-survey/idle", test_busy_tasks_among_many_idle_ones);
+	g_test_add_func("/task-survey/lone", test_a_long_wait_among_many_idle_tasks);
 	g_test_add_func("/task-survey/busy", test_more_busy_tasks_than_can_be_visited);
 	g_test_add_func("/task-survey/torn", test_a_task_that_changes_while_it_is_read_is_dropped);
 	return g_test_run();

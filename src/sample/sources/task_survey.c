@@ -4,7 +4,7 @@
 
 #include "os/clock.h"
 
-enum { LISTING_TRIES = 100 };
+enum { LISTING_TRIES = 100, DORMANT_PER_PLACE = 16 };
 
 /* For how long a task must stand still to become dormant. */
 static const int64_t dormant_after_ns[TASK_QUEUE_COUNT] = {
@@ -17,6 +17,7 @@ typedef struct {
 	uint64_t fingerprint;
 	int64_t visited_ns, changed_ns;
 	TaskQueue queue;
+	guint crowd;       /* its key in `crowds`, while it is in TASKS_DORMANT */
 	uint32_t failures; /* to list it */
 } Slot;
 
@@ -28,6 +29,7 @@ struct TaskSurvey {
 	GQueue queues[TASK_QUEUE_COUNT]; /* of their indexes */
 	GArray *samples;
 	GHashTable *indexes; /* of the samples, by their places */
+	GHashTable *crowds;  /* how many of TASKS_DORMANT are at a place, by the place's hash */
 };
 
 static guint place_hash(const void *key)
@@ -53,7 +55,8 @@ TaskSurvey *task_survey_new(int64_t start_ns, bool lists)
 		                  start_ns,
 		                  g_array_new(FALSE, FALSE, sizeof(Slot)),
 		                  .samples = task_samples_new(),
-		                  .indexes = g_hash_table_new(place_hash, place_equal) };
+		                  .indexes = g_hash_table_new(place_hash, place_equal),
+		                  .crowds = g_hash_table_new(NULL, NULL) };
 
 	return g_memdup2(&survey, sizeof survey);
 }
@@ -69,6 +72,7 @@ void task_survey_free(TaskSurvey *survey)
 	for (TaskQueue queue = 0; queue < TASK_QUEUE_COUNT; queue++)
 		g_queue_clear(&survey->queues[queue]);
 	g_hash_table_unref(survey->indexes);
+	g_hash_table_unref(survey->crowds);
 	g_array_unref(survey->samples);
 	g_array_unref(survey->slots);
 	g_free(survey);
@@ -136,6 +140,30 @@ static void charge(TaskSurvey *survey, Slot *slot, int64_t now_ns, uint32_t coun
 	}
 }
 
+static int crowd_size(const TaskSurvey *survey, guint crowd)
+{
+	return GPOINTER_TO_INT(g_hash_table_lookup(survey->crowds, GUINT_TO_POINTER(crowd)));
+}
+
+static void add_to_crowd(TaskSurvey *survey, guint crowd, int change)
+{
+	int size = crowd_size(survey, crowd) + change;
+
+	if (size > 0)
+		g_hash_table_insert(survey->crowds, GUINT_TO_POINTER(crowd), GINT_TO_POINTER(size));
+	else
+		g_hash_table_remove(survey->crowds, GUINT_TO_POINTER(crowd));
+}
+
+static void make_dormant(TaskSurvey *survey, Slot *slot)
+{
+	slot->crowd = slot->place ? place_hash(slot->place) : 0;
+	slot->queue =
+	    crowd_size(survey, slot->crowd) < DORMANT_PER_PLACE ? TASKS_DORMANT : TASKS_CROWDED;
+	if (slot->queue == TASKS_DORMANT)
+		add_to_crowd(survey, slot->crowd, 1);
+}
+
 static void visit(TaskSurvey *survey, const TaskReading *reading, int64_t now_ns)
 {
 	Slot *slot = slot_at(survey, reading->slot);
@@ -148,11 +176,13 @@ static void visit(TaskSurvey *survey, const TaskReading *reading, int64_t now_ns
 	}
 	charge(survey, slot, now_ns, 1);
 	slot->visited_ns = now_ns;
+	if (slot->queue == TASKS_DORMANT)
+		add_to_crowd(survey, slot->crowd, -1);
 	if (!is_same || reading->is_busy) {
 		slot->changed_ns = now_ns;
 		slot->queue = slot->queue == TASKS_UNSEEN ? TASKS_NEW : TASKS_ACTIVE;
 	} else if (now_ns - slot->changed_ns >= dormant_after_ns[slot->queue]) {
-		slot->queue = TASKS_DORMANT;
+		make_dormant(survey, slot);
 	}
 	g_queue_push_tail(&survey->queues[slot->queue], GUINT_TO_POINTER(reading->slot));
 }

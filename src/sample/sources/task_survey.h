@@ -12,6 +12,9 @@ typedef enum {
 	TASKS_NEW, /* seen, but not for long, and not seen to run */
 	TASKS_ACTIVE,
 	TASKS_DORMANT,
+	/* Dormant too, like many others at the same place. The errors of rare visits even out in a
+	 * crowd, but not for a task that is alone in its row. */
+	TASKS_CROWDED,
 	TASK_QUEUE_COUNT
 } TaskQueue;
 

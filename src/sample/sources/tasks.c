@@ -14,7 +14,8 @@ static const double shares[TASK_QUEUE_COUNT] = {
 	[TASKS_UNSEEN] = 0.12,
 	[TASKS_NEW] = 0.04,
 	[TASKS_ACTIVE] = 0.015,
-	[TASKS_DORMANT] = 0.01,
+	[TASKS_DORMANT] = 0.005,
+	[TASKS_CROWDED] = 0.01,
 };
 
 typedef struct {
