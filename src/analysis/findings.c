@@ -1,5 +1,6 @@
 #include "analysis/findings.h"
 
+#include "analysis/contention.h"
 #include "analysis/gc.h"
 #include "analysis/gil.h"
 
@@ -10,6 +11,7 @@ static const struct {
 	void (*find)(const Selection *selection, GPtrArray *texts);
 } finders[] = {
 	{ "gil", gil_find },
+	{ "mutex", contention_find },
 	{ "gc", gc_find },
 };
 

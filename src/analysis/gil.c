@@ -97,11 +97,9 @@ void gil_find(const Selection *selection, GPtrArray *texts)
 	double working_ns = 0;
 	Cost waiting = sum_waiting(selection, &working_ns);
 	double ready_ns = waiting.amount + working_ns;
-	int64_t to_ns = selection->filter.to_ns ?: INT64_MAX;
-	int64_t duration_ns = MIN(to_ns, profile->counters.duration_ns) - selection->filter.from_ns;
 
 	if (waiting.samples < WAITING_LEAST_SAMPLES || waiting.amount <= SHARE_LEAST * ready_ns ||
-	    waiting.amount < DURATION_SHARE_LEAST * (double)duration_ns)
+	    waiting.amount < DURATION_SHARE_LEAST * (double)selection_duration_ns(selection))
 		return;
 	g_autofree char *time = text_time(waiting.amount);
 	g_autofree char *holder = describe_holder(selection, waiting.amount);

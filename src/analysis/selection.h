@@ -57,6 +57,13 @@ bool selection_admits(const Selection *selection, uint32_t thread, uint32_t stac
 /* Whether the profile has this metric, and can give it for the filter's time range. */
 bool selection_offers(const Selection *selection, Metric metric);
 
+/* How much of the recording lies in the filter's time range. */
+static inline int64_t selection_duration_ns(const Selection *selection)
+{
+	return MIN(selection->filter.to_ns ?: INT64_MAX, selection->profile->counters.duration_ns) -
+	       selection->filter.from_ns;
+}
+
 /* A stack as it is shown, without the frames of the other layer. */
 static inline const ProfileStack *selection_stack(const Selection *selection, uint32_t id)
 {

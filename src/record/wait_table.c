@@ -93,7 +93,7 @@ uint32_t wait_table_task_id(const StackTable *table, uint32_t process, const Map
 	if (!place->call)
 		return NO_WAIT;
 	if (place->mutex) /* its readers and writers share an entry, so it cannot have their calls */
-		return lock_id(table, process, maps, "(parked)", place->mutex, place->role);
+		return lock_id(table, process, maps, "mutex", place->mutex, place->role);
 	uint32_t id = profile_intern_wait(table->profile, place->call, NULL);
 
 	profile_wait(table->profile, id)->role = place->role;

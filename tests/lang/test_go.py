@@ -157,3 +157,10 @@ def test_contention_agrees_with_a_stopwatch_among_idle_goroutines():
     output = launch("--", program("1.26-stripped"), "contend", PARKED, 3).stdout
     stopwatch = float(output.split()[1])
     assert goroutine_waits()[line("contends")]["total"] == pytest.approx(stopwatch, rel=0.05)
+
+    def findings(*args):
+        return [each["text"] for each in summary(*args)["findings"] if each["kind"] == "mutex"]
+    (text,) = findings()
+    assert re.fullmatch(r"Goroutines waited [\d.]+ s for the mutex 0x\w+ at "
+                        rf"goroutines\.go:{line('contends')}, in main\.contend\.func1\.", text)
+    assert findings("--focus", "main.receiver") == []

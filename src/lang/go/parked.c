@@ -35,6 +35,9 @@ static const struct {
 	{ "semacquire", "sync.(*RWMutex).Lock", "sync.RWMutex.Lock", ROLE_MUTEX, 8 },
 	{ "semacquire", "sync.runtime_SemacquireMutex", "sync.RWMutex.RLock", ROLE_MUTEX, 12 },
 	{ "semacquire", "sync.(*WaitGroup).Wait", "sync.WaitGroup.Wait", .role = ROLE_SYNC },
+	{ "semacquire", "internal/poll.(*fdMutex).rwlock", "descriptor lock", .role = ROLE_SYNC },
+	{ "semacquire", "runtime.gcStart", "GC phase change", .role = ROLE_SYNC },
+	{ "semacquire", "runtime.gcMarkDone", "GC phase change", .role = ROLE_SYNC },
 	{ "semacquire", .role = ROLE_SYNC },
 };
 
