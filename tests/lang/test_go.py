@@ -17,9 +17,10 @@ from support import CACHE, cgattach, marked_line, need, report, run, source_of
 STRIPPED = "-ldflags=-s -w"
 # Its version, its flags, and whether it has C code. Debian's Go is 1.19. Linked by gcc, a
 # position-independent program has no section for its table, and -w leaves it the C code's DWARF.
+# Only the linker is asked for such a program, or the standard library would be compiled anew.
 BUILDS = {
     "1.18-stripped": ("1.18", [STRIPPED], False),
-    "1.19-cgo-pie": (None, ["-buildmode=pie", "-ldflags=-w"], True),
+    "1.19-cgo-pie": (None, ["-ldflags=-buildmode=pie -w"], True),
     "1.26-stripped": ("1.26", [STRIPPED], False),
     "1.26-cgo": ("1.26", [], True),
 }
