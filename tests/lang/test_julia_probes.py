@@ -54,7 +54,7 @@ def test_launch_counts_and_times_from_the_first_call(version):
     done = launch(*each("--time", "Shop:fib", "Shop:choose", "Shop:risky", "Shop:endless",
                         "Shop:layered", "Shop:nap"),
                   *each("--count", "Shop:keyword", "Shop:dispatched", "Shop:opt*",
-                        "Base64:base64encode", "Base:_start"),
+                        "Shop:defaulted", "Shop:Basket", "Base64:base64encode", "Base:_start"),
                   "--lines", "Shop:total", "--", *command(version), input=orders, rate=200)
     answers = done.stdout.splitlines()
     assert answers[1:3] == ["6765", "144.0"] and answers[4:7] == ["11300", "50", "true"]
@@ -65,7 +65,7 @@ def test_launch_counts_and_times_from_the_first_call(version):
     assert found == {"Shop.fib": fib_calls(20) + fib_calls(12), "Shop.keyword": 200,
                      "Shop.dispatched": 100, "Shop.optional": 200, "Shop.total": 1,
                      "Shop.choose": 700, "Shop.risky": 100, "Shop.layered": 2, "Shop.nap": 100,
-                     "Base._start": 1}
+                     "Shop.defaulted": 100, "Shop.Basket": 100, "Base._start": 1}
     assert not any(row["partial"] for row in rows.values())
     for name in ["Shop.fib", "Shop.choose", "Shop.layered", "Shop.nap"]:
         assert rows[name]["timed_calls"] == found[name]

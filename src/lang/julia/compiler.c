@@ -11,12 +11,14 @@ enum { TYPE_VARIABLES_MAX = 64 };
 typedef struct {
 	CompiledFunction shown; /* without code; it has no name if the method cannot be read */
 	uint64_t address;
+	const char *own_name;   /* as Julia has it */
 	bool is_keyword_body;
 } KnownMethod;
 
 typedef struct {
 	JuliaHeap *heap;
 	JuliaCursor cursor;
+	uint64_t dispatcher;  /* the address of the function that makes dynamic calls */
 	GHashTable *done;     /* a set of the Modules that have been listed, or are no images */
 	GHashTable *methods;  /* KnownMethod, by address */
 	GHashTable *by_start; /* the KnownMethod of each listed function */
@@ -36,7 +38,10 @@ static void *open_reader(const Maps *maps)
 	Reader reader = { .heap = julia_heap_new(maps, NULL) };
 	if (!reader.heap)
 		return NULL;
+	const CodeMapping *runtime = julia_find_library(maps, "libjulia-internal");
 
+	if (runtime)
+		reader.dispatcher = runtime->bias + elf_file_find_export(runtime->module->elf, "ijl_apply_generic");
 	reader.done = g_hash_table_new(NULL, NULL);
 	reader.methods = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	reader.by_start = g_hash_table_new(NULL, NULL);
@@ -75,6 +80,7 @@ static KnownMethod *method_of(Reader *reader, uint64_t instance)
 		                      method.file,
 		                      method.line },
 		                    address,
+		                    method.name,
 		                    julia_is_keyword_body(method.name) };
 	g_hash_table_insert(reader->methods, GSIZE_TO_POINTER(address), known);
 	return known;
@@ -170,17 +176,43 @@ static bool comes_later(const Reader *reader, const KnownMethod *method, uint64_
 	                                       count_arguments(reader->heap, method->address));
 }
 
-/* Whether an object is the function that has the body, to be called by dynamic dispatch. The name
- * of a function's type is its own, after a '#'. */
-static bool is_body_object(JuliaHeap *heap, const KnownMethod *method, uint64_t object)
+/* Only a method that was made to fill in optional arguments calls its first variable, the function
+ * itself. The flags of the variables follow the header of the method's compressed source. */
+static bool fills_in_defaults(JuliaHeap *heap, uint64_t method)
+{
+	enum { SOURCE = 11, IS_CALLED = 0x40 };
+	static const uint64_t header_bytes[] = { [JULIA_1_10] = 8, [JULIA_1_12] = 10 };
+	uint64_t source = julia_field(heap, method, SOURCE), text = source + sizeof(uint64_t);
+
+	return julia_kind(heap, source) == JULIA_STRING &&
+	       julia_word(heap, text + header_bytes[heap->version]) & IS_CALLED;
+}
+
+/* Whether an object is the function that is to be called next, by dynamic dispatch: the one that has
+ * the body, or the method's own. The name of a function's type is its own, after a '#'. */
+static bool is_next_function(JuliaHeap *heap, const KnownMethod *method, bool has_defaults,
+                             uint64_t object)
 {
 	uint64_t type = julia_word(heap, object - sizeof type) & ~UINT64_C(15);
 	uint64_t type_name = julia_kind(heap, type) == JULIA_DATA_TYPE ? julia_word(heap, type) : 0;
 	const char *name = type_name ? julia_symbol(heap, julia_word(heap, type_name)) : NULL;
+	if (!name || *name++ != '#')
+		return false;
 
-	return name && *name == '#' && julia_is_keyword_body(name + 1) &&
-	       julia_shown_name(name + 1, julia_module_name(heap, julia_field(heap, type_name, 1))) ==
-	           method->shown.name;
+	return (has_defaults && strcmp(name, method->own_name) == 0) ||
+	       (julia_is_keyword_body(name) &&
+	        julia_shown_name(name, julia_module_name(heap, julia_field(heap, type_name, 1))) ==
+	            method->shown.name);
+}
+
+/* A constructor or a closure has no function object. But Julia does not inline a body that makes
+ * dynamic calls, unless it is told to, so the dispatcher is a sign too. */
+static bool leads_on(const Reader *reader, const KnownMethod *method, bool has_defaults,
+                     uint64_t address)
+{
+	return comes_later(reader, method, address) ||
+	       (has_defaults && address && address == reader->dispatcher) ||
+	       is_next_function(reader->heap, method, has_defaults, address);
 }
 
 /* An image finds functions and objects in slots. */
@@ -191,14 +223,13 @@ static bool only_forwards(void *data, const CompiledFunction *function, const GA
 	    g_hash_table_lookup(reader->by_start, GSIZE_TO_POINTER(function->start));
 	if (is_wrapper(reader, function->start))
 		return true;
+	bool has_defaults = fills_in_defaults(reader->heap, method->address);
 
 	for (guint i = 0; !method->is_keyword_body && i < references->len; i++) {
 		uint64_t address = g_array_index(references, uint64_t, i);
-		uint64_t word = julia_word(reader->heap, address);
 
-		if (comes_later(reader, method, address) || comes_later(reader, method, word) ||
-		    is_body_object(reader->heap, method, address) ||
-		    is_body_object(reader->heap, method, word))
+		if (leads_on(reader, method, has_defaults, address) ||
+		    leads_on(reader, method, has_defaults, julia_word(reader->heap, address)))
 			return true;
 	}
 	return false;

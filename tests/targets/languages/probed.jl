@@ -10,11 +10,17 @@ untyped = 1
 @noinline keyword(x; k = 1) = touch(x + k)
 @noinline dispatched(x; k = untyped) = touch(x + k)
 @noinline optional(x, y = 2) = touch(x + y)
+@noinline defaulted(x, y = untyped) = touch(x + y)
+mutable struct Basket
+    size
+    @noinline Basket(x, y = untyped) = new(touch(x + y))
+end
 @inline vanishes(x) = touch(x)
 
 function arguments(n)
     for i in 1:n
         keyword(i); keyword(i; k = 2); dispatched(i); optional(i); optional(i, 1); vanishes(i)
+        defaulted(i); Basket(i)
     end
 end
 
