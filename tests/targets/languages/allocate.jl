@@ -101,6 +101,7 @@ end
 # These two need nothing compiled when they are first called.
 const INPUT = Cint[0, 1]  # a pollfd
 await() = while ccall(:getchar, Cint, ()) < 0
+    ccall(:feof, Cint, (Ptr{Cvoid},), unsafe_load(cglobal(:stdin, Ptr{Cvoid}))) == 0 || exit(1)
     ccall(:poll, Cint, (Ptr{Cint}, Culong, Cint), INPUT, 1, -1)
 end
 say(line::String) = ccall(:dprintf, Cint, (Cint, Cstring, Cstring...), 1, "%s\n", line)
