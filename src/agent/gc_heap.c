@@ -106,6 +106,8 @@ static GcCall describe_call(const HookCall *call, const HookFrame *frame, Role r
 	if (role == ROLE_D_BLOCK)
 		return describe_d_call(call, frame);
 	switch (role) {
+	case ROLE_D_EXTEND:
+		return (GcCall){ .extends = true };
 	case ROLE_JULIA_POOL:
 		return block((uint32_t)third, GC_TYPE_PENDING);
 	case ROLE_JULIA_BIG:
@@ -215,6 +217,9 @@ static void count(HookCall *call, const HookFrame *frame, const GcCall *ended)
 	GcSlot *slot = &call->thread->gc;
 	GcCall *caller = direct_caller(slot, call->sp);
 	uint64_t size = size_of(ended, frame->rax);
+
+	if (ended->extends && call->shm->trigger == TRIGGER_STARTED)
+		call->shm->heap.extended++;
 	if (!size)
 		return;
 	uint64_t type = caller && ended->type == GC_TYPE_BUFFER ? caller->type : ended->type;

@@ -87,6 +87,7 @@ typedef enum {
 	ROLE_JULIA_REALLOC_USABLE,
 	ROLE_JULIA_COLLECTED, /* a collection has ended, and the other threads are still stopped */
 	ROLE_D_BLOCK,         /* (this, size, &size given, attributes, type) */
+	ROLE_D_EXTEND,        /* it returns 0 unless it has grown a block in place */
 
 	/* The safety hooks, which only keep the probes from doing harm. */
 	ROLE_FIND_FDE, /* the unwinder's _Unwind_Find_FDE */

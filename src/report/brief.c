@@ -5,6 +5,7 @@
 
 #include "analysis/ownership.h"
 #include "profile/contents.h"
+#include "profile/heap_figures.h"
 #include "report/probe_text.h"
 #include "report/report_text.h"
 #include "report/views.h"
@@ -114,6 +115,13 @@ static void write_own_lines(TextPage *page, const Selection *selection)
 	text_page_write_table(page, lines, top_places.text_columns);
 }
 
+static const char *certainty(const Selection *selection)
+{
+	if (selection->exact)
+		return "exact";
+	return metrics[selection->filter.metric].source->has_counted_total && heap_figures_are_exact(selection->profile) ? "incomplete" : "estimated";
+}
+
 /* With --mine, or in most programs the top line would be in some container's allocator. */
 static void write_places(FILE *out, const Profile *profile, Metric metric)
 {
@@ -125,7 +133,7 @@ static void write_places(FILE *out, const Profile *profile, Metric metric)
 	if (places->rows->array->len == 0)
 		return;
 	fprintf(out, "\n%s by your own lines (%s; --metric %s):\n", metrics[metric].title,
-	        places->selection->exact ? "exact" : "estimated", metrics[metric].name);
+	        certainty(places->selection), metrics[metric].name);
 	write_table(out, places, TOP_PLACES);
 }
 
@@ -137,7 +145,7 @@ static void write_types(FILE *out, const Profile *profile)
 	if (types->rows->array->len == 0)
 		return;
 	fprintf(out, "\nAllocated bytes by type (%s; --view types):\n",
-	        types->selection->exact ? "exact" : "estimated");
+	        certainty(types->selection));
 	write_table(out, types, TOP_PLACES);
 }
 

@@ -91,13 +91,14 @@ def test_d(start, terminal, linking):
     target = ready(start(d_program(linking)))
     recorder = attach(start, target.pid, *EVERY_STACK)
     counted = counted_cases(target)
-    assert re.search(r"by type \(exact; --view types\):\n.*\n.* allocate.Point\[\]\n",
-                     interrupt(recorder))
+    text = interrupt(recorder)
+    assert re.search(r"by type \(incomplete; --view types\):\n.*\n.* allocate.Point\[\]\n", text)
+    assert text.count("The totals leave out") == text.count("by growing in place") == 1
     assert not patched_modules(target.pid)
     finish(target)
 
     found = totals()
-    assert found["exact"]
+    assert not found["exact"]
     assert found["gc_allocated_bytes"] == pytest.approx(sum(counted.values()), rel=0.01)
     del counted["onFiber"]  # whose stacks may end before it
     assert {name: collected_in(name) for name in counted} == counted
@@ -111,8 +112,9 @@ def test_d(start, terminal, linking):
 
 
 def test_collected_blocks_are_in_no_figure_on_frees():
-    text = launch("--leaks", "--", d_program(), input="").stderr
+    text = launch("--leaks", "--", d_program("-fversion=Fixed"), input="").stderr
     found = totals()
+    assert re.search(r"Allocated .* \(exact\)", text)
     assert found["gc_allocated_bytes"] > 2000000
     assert found["peak_bytes"] <= found["allocated_bytes"] - found["gc_allocated_bytes"]
     assert not any("allocate.d" in (row["file"] or "") and row["self"]

@@ -8,8 +8,8 @@
 #include "lang/python/python.h"
 
 #define OPTIONAL .is_optional = true
-#define D_ALLOCATOR(name)                                                                          \
-	"core.internal.gc.impl.conservative.gc.Gcx." name "(ulong, ref ulong, uint, const(TypeInfo))"
+#define D_GC "core.internal.gc.impl.conservative.gc."
+#define D_ALLOCATOR(name) D_GC "Gcx." name "(ulong, ref ulong, uint, const(TypeInfo))"
 
 /* The runtime's own C code inlines the choice of a pool, and calls the `noinline` functions. */
 static const HeapFunction julia_1_10[] = {
@@ -49,6 +49,7 @@ static const HeapFunction julia_1_12[] = {
 static const HeapFunction d_collector[] = {
 	{ D_ALLOCATOR("smallAlloc"), .role = ROLE_D_BLOCK },
 	{ D_ALLOCATOR("bigAlloc"), .role = ROLE_D_BLOCK },
+	{ D_GC "ConservativeGC.extendNoSync(void*, ulong, ulong, const(TypeInfo))", .role = ROLE_D_EXTEND, OPTIONAL },
 	{ NULL },
 };
 

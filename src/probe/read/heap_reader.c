@@ -220,6 +220,9 @@ static void note_gaps(HeapReader *reader, Readings *readings)
 		                  "The totals leave out some threads: there were over %d, or the "
 		                  "target's limits or its sandbox left the probes no more memory.",
 		                  THREADS_MAX);
+	if (take_gain(&reader->extended, heap->extended) > 0)
+		readings_note_gap(readings, "The totals leave out what D's arrays gained by growing in "
+		                            "place, as GC.allocatedInCurrentThread does.");
 }
 
 static void add_total(HeapTotal *sum, HeapTotal added)

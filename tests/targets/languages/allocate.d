@@ -1,4 +1,5 @@
 // At a line of input it runs each case, and prints the bytes that the runtime counted for it.
+// In the version Fixed, no array grows.
 module allocate;
 
 import core.memory : GC;
@@ -38,7 +39,8 @@ extern (D) void main() {
 	printf("ready\n");
 	fflush(stdout);
 	getchar();
-	measure!objects; measure!structs; measure!appends; measure!closures; measure!reallocations;
+	measure!objects; measure!structs; measure!closures; measure!reallocations;
+	version (Fixed) {} else measure!appends;
 	thread.start().join();
 	fiber.call();
 	printf("\n");
