@@ -119,7 +119,10 @@ static const char *certainty(const Selection *selection)
 {
 	if (selection->exact)
 		return "exact";
-	return metrics[selection->filter.metric].source->has_counted_total && heap_figures_are_exact(selection->profile) ? "incomplete" : "estimated";
+	return metrics[selection->filter.metric].source->has_counted_total &&
+	               heap_figures_are_exact(selection->profile)
+	           ? "incomplete"
+	           : "estimated";
 }
 
 /* With --mine, or in most programs the top line would be in some container's allocator. */
@@ -144,8 +147,7 @@ static void write_types(FILE *out, const Profile *profile)
 
 	if (types->rows->array->len == 0)
 		return;
-	fprintf(out, "\nAllocated bytes by type (%s; --view types):\n",
-	        certainty(types->selection));
+	fprintf(out, "\nAllocated bytes by type (%s; --view types):\n", certainty(types->selection));
 	write_table(out, types, TOP_PLACES);
 }
 

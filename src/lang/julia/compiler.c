@@ -11,7 +11,7 @@ enum { TYPE_VARIABLES_MAX = 64 };
 typedef struct {
 	CompiledFunction shown; /* without code; it has no name if the method cannot be read */
 	uint64_t address;
-	const char *own_name;   /* as Julia has it */
+	const char *own_name; /* as Julia has it */
 	bool is_keyword_body;
 } KnownMethod;
 
@@ -41,7 +41,8 @@ static void *open_reader(const Maps *maps)
 	const CodeMapping *runtime = julia_find_library(maps, "libjulia-internal");
 
 	if (runtime)
-		reader.dispatcher = runtime->bias + elf_file_find_export(runtime->module->elf, "ijl_apply_generic");
+		reader.dispatcher =
+		    runtime->bias + elf_file_find_export(runtime->module->elf, "ijl_apply_generic");
 	reader.done = g_hash_table_new(NULL, NULL);
 	reader.methods = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	reader.by_start = g_hash_table_new(NULL, NULL);
@@ -188,8 +189,8 @@ static bool fills_in_defaults(JuliaHeap *heap, uint64_t method)
 	       julia_word(heap, text + header_bytes[heap->version]) & IS_CALLED;
 }
 
-/* Whether an object is the function that is to be called next, by dynamic dispatch: the one that has
- * the body, or the method's own. The name of a function's type is its own, after a '#'. */
+/* Whether an object is the function that is to be called next, by dynamic dispatch: the one that
+ * has the body, or the method's own. The name of a function's type is its own, after a '#'. */
 static bool is_next_function(JuliaHeap *heap, const KnownMethod *method, bool has_defaults,
                              uint64_t object)
 {

@@ -49,7 +49,8 @@ static const HeapFunction julia_1_12[] = {
 static const HeapFunction d_collector[] = {
 	{ D_ALLOCATOR("smallAlloc"), .role = ROLE_D_BLOCK },
 	{ D_ALLOCATOR("bigAlloc"), .role = ROLE_D_BLOCK },
-	{ D_GC "ConservativeGC.extendNoSync(void*, ulong, ulong, const(TypeInfo))", .role = ROLE_D_EXTEND, OPTIONAL },
+	{ D_GC "ConservativeGC.extendNoSync(void*, ulong, ulong, const(TypeInfo))",
+	  .role = ROLE_D_EXTEND, OPTIONAL },
 	{ NULL },
 };
 
