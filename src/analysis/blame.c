@@ -2,7 +2,11 @@
 
 #include <math.h>
 
+#include "os/clock.h"
 #include "profile/contents.h"
+
+/* How far from its true time a busy machine can put a row of the GIL's holder. */
+#define GIL_SLACK (50 * MILLISECOND)
 
 /* A time during which a thread waited for one mutex, or, for one sample, held it. */
 typedef struct {
@@ -98,26 +102,50 @@ static Cost rounded(WaitSum waiting)
 	return (Cost){ round(waiting.ns), llround(waiting.samples) };
 }
 
+static void add_waiting(WaitSum *sum, WaitSum rate, double length_ns)
+{
+	sum->ns += rate.ns * length_ns;
+	sum->samples += rate.samples * length_ns;
+}
+
+/* A holder's blame is what `per_holder` gains between a `step` of 1 and one of -1. */
+static void mark_holder(MutexInterval *holder, WaitSum per_holder, int step)
+{
+	Cost so_far = rounded(per_holder);
+
+	cost_add(&holder->blame, (Cost){ -step * so_far.amount, -step * so_far.samples });
+}
+
 /* Sweeps the edges of one mutex, and returns the waiting that no holder is to blame for. Threads
- * are sampled microseconds apart, so two can both be found holding it; those share the blame. */
-static Cost share_blame(GArray *intervals, const IntervalEdge *edges, const IntervalEdge *end)
+ * are sampled apart, so two can both be found holding it; those share the blame. Such misplaced
+ * rows leave a gap nearby, so up to `slack_ns` of overlap is saved for the last holder to fill the
+ * next gaps with. */
+static Cost share_blame(GArray *intervals, const IntervalEdge *edges, const IntervalEdge *end,
+                        double slack_ns)
 {
 	WaitSum rate = { 0 }, per_holder = { 0 }, unseen = { 0 };
+	MutexInterval *last_holder = NULL;
+	double saved_ns = 0;
 	int holders = 0;
 
 	for (const IntervalEdge *edge = edges; edge < end; edge++) {
 		MutexInterval *interval = &g_array_index(intervals, MutexInterval, edge->interval);
-		WaitSum *sum = holders > 0 ? &per_holder : &unseen;
-		double share_ns =
-		    edge > edges ? (double)(edge->time_ns - edge[-1].time_ns) / MAX(holders, 1) : 0;
+		double length_ns = edge > edges ? (double)(edge->time_ns - edge[-1].time_ns) : 0;
+		double filled_ns = holders > 0 ? 0 : MIN(saved_ns, length_ns);
 		int step = edge->begins ? 1 : -1;
 
-		sum->ns += rate.ns * share_ns;
-		sum->samples += rate.samples * share_ns;
+		if (last_holder && filled_ns > 0) {
+			mark_holder(last_holder, per_holder, 1);
+			add_waiting(&per_holder, rate, filled_ns);
+			mark_holder(last_holder, per_holder, -1);
+		}
+		add_waiting(holders > 0 ? &per_holder : &unseen, rate,
+		            (length_ns - filled_ns) / MAX(holders, 1));
+		saved_ns = CLAMP(saved_ns + (holders - 1) * length_ns, 0, slack_ns);
 		if (interval->holds) {
-			Cost so_far = rounded(per_holder);
-			cost_add(&interval->blame, (Cost){ -step * so_far.amount, -step * so_far.samples });
+			mark_holder(interval, per_holder, step);
 			holders += step;
+			last_holder = interval;
 		} else {
 			rate.ns += step;
 			rate.samples = rate.ns > 0 ? MAX(rate.samples + step * interval->samples_per_ns, 0) : 0;
@@ -146,8 +174,10 @@ GArray *blame_holders(const Selection *selection, uint32_t wanted)
 		const IntervalEdge *first = &g_array_index(edges, IntervalEdge, at);
 		for (count = 1; at + count < edges->len && first[count].mutex == first->mutex;)
 			count++;
-		add_blame(blames,
-		          (Blame){ NULL, first->mutex, share_blame(intervals, first, first + count) });
+		bool is_gil = profile_wait(selection->profile, first->mutex)->role == ROLE_GIL;
+		Cost unseen = share_blame(intervals, first, first + count, is_gil ? GIL_SLACK : 0);
+
+		add_blame(blames, (Blame){ NULL, first->mutex, unseen });
 	}
 	for (guint i = 0; i < intervals->len; i++) {
 		const MutexInterval *interval = &g_array_index(intervals, MutexInterval, i);

@@ -220,7 +220,8 @@ void accounting_add(Accounting *accounting, ThreadAccount *account, const Observ
 	}
 	ProfileSample sample = *prototype;
 
-	if (account->awaits_gil && !observation->awaits_gil)
+	/* A thread that is found in the queue shows for itself whether it had the GIL there. */
+	if (account->awaits_gil && !observation->awaits_gil && observation->kind != OBSERVED_QUEUED)
 		add_queued_time(accounting, account, observation->end_ns - observation->span_ns, 1);
 	sample.state = state_of(observation->kind);
 	sample.count = observation->count;
@@ -230,7 +231,8 @@ void accounting_add(Accounting *accounting, ThreadAccount *account, const Observ
 	} else if (observation->kind == OBSERVED_QUEUED) {
 		sample.wall_ns = MAX(account->due.queued_ns, 0);
 		add_exact(accounting, account, sample, observation->end_ns);
-		account->last_queued = (KnownSample){ true, sample };
+		/* A wait for the GIL must not stand for the queuing of the thread that has since got it. */
+		account->last_queued = (KnownSample){ !observation->awaits_gil, sample };
 	} else {
 		sample.wall_ns = observation->span_ns;
 		add_exact(accounting, account, sample, observation->end_ns);

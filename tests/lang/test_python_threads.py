@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from profiles import BLOCKED, MS, Builder
 from recording import attach, finish, launch, read_line, ready, states, tell, wait_for_samples
 from runtimes import PYTHONS, python
 from starvation import judges_accuracy, unless_starved
@@ -87,6 +88,17 @@ def test_the_gil_is_one_row_with_its_holder(start, version):
     (text,) = findings()
     assert re.fullmatch(rf"Threads waited .* the GIL, .* hog \(stuck.py:{line}\) held it.", text)
     assert not findings("--thread", "joiner")
+
+
+def test_holders_that_overlap_fill_the_next_gap():
+    """Only one thread can hold the GIL. These have it for 90 ms in all, of a wait of 100 ms."""
+    gil, b = ("futex", "0x1000", "GIL", 100, 3), Builder()
+    b.sample(["main", "wait"], 100, BLOCKED, wait=gil)
+    b.sample(["main", "first"], 40, thread=b.thread(101, "one"), holds=[gil])
+    b.sample(["main", "second"], 50, thread=b.thread(102, "two"), holds=[gil], at_ns=20 * MS)
+    b.write()
+    assert {row["function"]: row["total"] for row in view("holders")[1:]} == {
+        "first": 0.03, "second": 0.06, None: 0.01}
 
 
 def test_the_browser_and_merged_profiles_have_the_gil(start, terminal):

@@ -339,10 +339,31 @@ static void test_cpu_time_waits_for_a_later_window(void)
 	g_assert_cmpint(replay.unsampled_ns, ==, 0);
 }
 
+/* Stack 1 waits for the GIL, and stack 2 holds it. Each queues for 4 intervals at a time. */
+static void test_the_gils_holder_queues_on_its_own_account(void)
+{
+	g_auto(Replay) replay = replay_init();
+	TimeUsed queued = { 4 * INTERVAL, 0, 4 * INTERVAL };
+	Observation waiter = tick(OBSERVED_QUEUED, 4 * INTERVAL, queued);
+
+	waiter.awaits_gil = true;
+	observe(&replay, 0, 1, waiter);
+	observe(&replay, 0, 2,
+	        tick(OBSERVED_RUNNING, 5 * INTERVAL, (TimeUsed){ INTERVAL, INTERVAL, 0 }));
+	observe(&replay, 0, 2, tick(OBSERVED_USAGE, 9 * INTERVAL, queued));
+	waiter.end_ns = 13 * INTERVAL;
+	observe(&replay, 0, 1, waiter);
+	observe(&replay, 0, 2, tick(OBSERVED_QUEUED, 17 * INTERVAL, queued));
+	finish(&replay, 17 * INTERVAL);
+	g_assert_cmpint(sum_rows(&replay, STATE_RUNNABLE, 1).wall_ns, ==, 8 * INTERVAL);
+	g_assert_cmpint(sum_rows(&replay, STATE_RUNNABLE, 2).wall_ns, ==, 8 * INTERVAL);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/accounting/kept", test_counts_are_kept_and_no_sample_changes_its_state);
+	g_test_add_func("/accounting/gil", test_the_gils_holder_queues_on_its_own_account);
 	g_test_add_func("/accounting/server", test_server_thread);
 	g_test_add_func("/accounting/rate-drop", test_shares_hold_when_the_rate_drops);
 	g_test_add_func("/accounting/stolen", test_stolen_time_is_no_wait);
