@@ -10,6 +10,8 @@ enum {
 	SENT_CODES = 2048,
 	PROBES_MOST = 16,
 	RECENT_BITS = 8,
+	/* In a forked child CPython deletes its key and creates it again, each of which adds 1. */
+	FORK_SERIAL_STEP = 2,
 	IS_DUE = 1, /* in an entry of SentCodes: the copy at hand has room for its description */
 };
 
@@ -29,6 +31,7 @@ struct SentCodes {
 /* A copy is made in two passes. The first has no buffer, and only measures. */
 typedef struct {
 	const PyCopyGuide *guide;
+	const Shm *shm;
 	struct SentCodes *sent;
 	RingPlace place;
 	uint64_t size, room;
@@ -168,20 +171,23 @@ static void put_frame(Copy *copy, uint64_t frame)
 		put_code(copy, code, field(frame, guide->frame.globals));
 }
 
-/* Shutting down frees the states and frames of other threads, which may still run C code. */
-static bool is_running(const PyCopyGuide *guide)
+/* Shutting down frees the states and frames of other threads, which may still run C code. Only
+ * cgattach can skip a load that then faults, and it may have been killed since the hook began. */
+static bool may_read(const PyCopyGuide *guide, const Shm *shm)
 {
 	uint64_t finalizing = *(const volatile uint64_t *)&guide->finalizing;
 
-	return finalizing && !read_word(finalizing);
+	return finalizing && shm->tracer & SHM_TRACER_MASK && !read_word(finalizing);
 }
 
 /* The interpreter clears the TCB's pointer before it frees a state. 0 if the thread has none. */
-static uint64_t find_state(const PyCopyGuide *guide)
+static uint64_t find_state(const PyCopyGuide *guide, const Shm *shm)
 {
 	uint64_t pointer = thread_pointer();
-	if (!is_running(guide) ||
-	    field(pointer, guide->state - sizeof(uint64_t)) != guide->state_serial)
+	if (!may_read(guide, shm))
+		return 0;
+	uint64_t serial = field(pointer, guide->state - sizeof(uint64_t));
+	if (serial != guide->state_serial && serial != guide->state_serial + FORK_SERIAL_STEP)
 		return 0;
 	uint64_t state = field(pointer, guide->state);
 
@@ -197,7 +203,7 @@ static uint64_t put_frames(Copy *copy, uint64_t state)
 	    cframe ? field(cframe, guide->cframe.frame) : field(state, guide->thread.frame);
 
 	for (int depth = 0; frame; depth++) {
-		if (depth == FRAMES_MOST || copy->size > copy->room || !is_running(guide))
+		if (depth == FRAMES_MOST || copy->size > copy->room || !may_read(guide, copy->shm))
 			return 0;
 		if (guide->frame.owner && (uint8_t)field(frame, guide->frame.owner) >= PY_OWNED_BY_C)
 			put_anchor(copy, frame);
@@ -235,10 +241,10 @@ static struct SentCodes *prepare_sent_codes(HookCall *call)
 uint64_t python_measure_frames(HookCall *call, uint64_t room)
 {
 	const PyCopyGuide *guide = &call->table->python;
-	if (!find_state(guide))
+	if (!find_state(guide, call->shm))
 		return 0;
-	Copy copy = { guide, prepare_sent_codes(call), .room = room };
-	uint64_t size = copy.sent ? put_frames(&copy, find_state(guide)) : 0;
+	Copy copy = { guide, call->shm, prepare_sent_codes(call), .room = room };
+	uint64_t size = copy.sent ? put_frames(&copy, find_state(guide, call->shm)) : 0;
 
 	if (size == 0 && copy.size > 0)
 		python_drop_frames(call);
@@ -248,8 +254,8 @@ uint64_t python_measure_frames(HookCall *call, uint64_t room)
 uint64_t python_copy_frames(HookCall *call, RingPlace place, uint64_t room)
 {
 	const PyCopyGuide *guide = &call->table->python;
-	Copy copy = { guide, call->thread->heap.sent_codes, place, .room = room };
-	uint64_t size = put_frames(&copy, find_state(guide));
+	Copy copy = { guide, call->shm, call->thread->heap.sent_codes, place, .room = room };
+	uint64_t size = put_frames(&copy, find_state(guide, call->shm));
 
 	if (size == 0)
 		python_drop_frames(call);

@@ -76,3 +76,12 @@ def test_a_damaged_code_object_costs_only_its_frames(start):
     finish(target)
     assert mebibytes()[marked("BLOCK", "hazards.py")] == 8
     assert report("--metric", "alloc-bytes")["summary"]["total"] >= 16 * MIB
+
+
+@pytest.mark.safety
+def test_no_frame_is_read_once_cgattach_is_killed(start):
+    target = ready(start(python("3.11"), source_of("hazards.py"), "damage"))
+    finish(attach(start, target.pid, "--leaks"), signal.SIGKILL, -signal.SIGKILL)
+    tell(target)
+    ready(target)
+    finish(target)

@@ -244,6 +244,16 @@ static AreaExtent find_inherited_view(const Instrumentation *parent, const StopW
 	return largest;
 }
 
+/* Threads may be copying meanwhile. So the word that turns that on is written last. */
+static bool write_guide(const Instrumentation *process, pid_t tid, const PyCopyGuide *guide)
+{
+	return (!guide->finalizing ||
+	        memory_write_all(tid, process->load.table + offsetof(ThreadTable, python.epoch),
+	                         &guide->epoch, sizeof *guide - offsetof(PyCopyGuide, epoch))) &&
+	       instrumentation_set_in_table(process, tid, offsetof(ThreadTable, python.finalizing),
+	                                    guide->finalizing);
+}
+
 Instrumentation *instrumentation_inherit(const Instrumentation *parent, const StopWorld *child)
 {
 	Instrumentation *process = g_memdup2(parent, sizeof *parent);
@@ -257,6 +267,8 @@ Instrumentation *instrumentation_inherit(const Instrumentation *parent, const St
 		g_free(process);
 		return NULL;
 	}
+	/* The parent's guide serves until the child's own runtime is found, and gives one. */
+	write_guide(process, child->pid, &parent->python);
 	process->pid = child->pid;
 	process->first_maps = maps_ref(parent->first_maps);
 	process->shm_reader = shm_reader_ref(parent->shm_reader);
@@ -284,7 +296,6 @@ void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child
 		write_multi_thread_code(parent, child);
 }
 
-/* Threads may be copying meanwhile. So the word that turns that on is written last. */
 void instrumentation_guide_copies(Instrumentation *process, const Session *session)
 {
 	PyCopyGuide guide = hooks_guide_copies(session, process->pid);
@@ -292,13 +303,8 @@ void instrumentation_guide_copies(Instrumentation *process, const Session *sessi
 	if (guide.finalizing == last->finalizing && guide.epoch == last->epoch &&
 	    guide.state == last->state && guide.state_serial == last->state_serial)
 		return;
-	pid_t tid = hooks_any_thread(session, process->pid);
 
-	if ((!guide.finalizing ||
-	     memory_write_all(tid, process->load.table + offsetof(ThreadTable, python.epoch),
-	                      &guide.epoch, sizeof guide - offsetof(PyCopyGuide, epoch))) &&
-	    instrumentation_set_in_table(process, tid, offsetof(ThreadTable, python.finalizing),
-	                                 guide.finalizing))
+	if (write_guide(process, hooks_any_thread(session, process->pid), &guide))
 		process->python = guide;
 }
 

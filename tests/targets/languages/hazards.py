@@ -1,6 +1,7 @@
 """Allocates where copying Python's frames is delicate. argv[1] says which function to run."""
 
 import ctypes
+import faulthandler
 import os
 import sys
 import threading
@@ -51,4 +52,5 @@ def damage():
     pause()
 
 
+faulthandler.enable()
 globals()[sys.argv[1]]()
