@@ -52,8 +52,13 @@ bool *gc_mark_processes(const Selection *selection)
 GcPauses gc_pauses_of_row(const ProfileCollections *row)
 {
 	return (GcPauses){
-		(double)row->count,           (double)row->paused_ns,     (double)row->longest_least_ns,
-		(double)row->longest_most_ns, .has_timed = row->is_timed, .has_sampled = !row->is_timed
+		(double)row->count,
+		(double)row->paused_ns,
+		(double)row->longest_least_ns,
+		(double)row->longest_most_ns,
+		.has_timed = row->is_timed,
+		.has_sampled = !row->is_timed,
+		.is_partial = row->is_partial,
 	};
 }
 
@@ -66,6 +71,7 @@ void gc_pauses_add(GcPauses *sum, GcPauses added)
 	sum->has_timed |= added.has_timed;
 	sum->has_sampled |= added.has_sampled;
 	sum->is_count_unsure |= added.is_count_unsure;
+	sum->is_partial |= added.is_partial;
 }
 
 static bool straddles(const ProfileCollections *row, int64_t time_ns)
@@ -109,6 +115,13 @@ void gc_figures_add(GcFigures *sum, const GcFigures *added)
 	gc_pauses_add(&sum->pauses, added->pauses);
 }
 
+const char *gc_qualify_count(const GcPauses *pauses)
+{
+	if (pauses->is_partial)
+		return pauses->is_count_unsure ? "at least about " : "at least ";
+	return pauses->is_count_unsure ? "about " : "";
+}
+
 char *gc_describe_longest(const GcPauses *pauses)
 {
 	g_autofree char *least = text_time(pauses->longest_least_ns);
@@ -124,7 +137,7 @@ char *gc_describe_pauses(const GcPauses *pauses)
 {
 	g_autofree char *longest = gc_describe_longest(pauses);
 	bool is_one = pauses->count == 1;
-	GString *text = g_string_new(pauses->is_count_unsure ? "about " : "");
+	GString *text = g_string_new(gc_qualify_count(pauses));
 
 	g_string_append_printf(text, "%.0f %s %s", pauses->count, is_one ? "pause," : "pauses, longest",
 	                       longest);
@@ -149,6 +162,9 @@ static const char *describe_method(const GcPauses *pauses)
 {
 	if (pauses->count == 0)
 		return "The share is sampled";
+	if (pauses->is_partial)
+		return "The share and the pauses' lengths are sampled; the runtime counted only some of "
+		       "the pauses";
 	if (!pauses->has_sampled)
 		return "The share is sampled; the runtime counted and timed the pauses";
 	return pauses->has_timed ? "The share and some pauses' lengths are sampled; the runtimes "

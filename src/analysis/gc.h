@@ -11,6 +11,7 @@ typedef struct {
 	double longest_least_ns, longest_most_ns;
 	bool has_timed, has_sampled;
 	bool is_count_unsure; /* some may have ended just across an end of the time range */
+	bool is_partial;      /* a runtime did not count them all */
 } GcPauses;
 
 typedef struct {
@@ -39,6 +40,9 @@ static inline int64_t collections_start_ns(const ProfileCollections *row)
 GcPauses gc_pauses_of(const Selection *selection);
 GcPauses gc_pauses_of_row(const ProfileCollections *row);
 void gc_pauses_add(GcPauses *sum, GcPauses added);
+
+/* What goes before their count: "about ", "at least ", or "" if it is exact. */
+const char *gc_qualify_count(const GcPauses *pauses);
 
 /* "45.1 ms", "44.0 ms to 46.1 ms" or "at most 1.90 ms". Free this and the next with g_free. */
 char *gc_describe_longest(const GcPauses *pauses);

@@ -296,7 +296,8 @@ typedef struct {
 	int64_t paused_ns;                         /* the sum of their pauses */
 	int64_t longest_least_ns, longest_most_ns; /* equal if the longest of those is known */
 	uint32_t process;
-	bool is_timed; /* by the runtime; otherwise `paused_ns` is estimated from samples */
+	bool is_timed;   /* by the runtime; otherwise `paused_ns` is estimated from samples */
+	bool is_partial; /* the runtime does not count every pause, so `count` is a lower bound */
 } ProfileCollections;
 
 /* How the recording went. Paused time is in none of these. */

@@ -164,7 +164,7 @@ json_t *data_gc(GcFigures figures)
 	return json_pack("{so so sI so sb so sb so so so}", "cpu_pct",
 	                 data_rounded(cost_percent(figures.cost, figures.whole)), "cpu_s",
 	                 data_seconds(figures.cost.amount), "samples", (json_int_t)figures.cost.samples,
-	                 "collections", data_whole(pauses->count), "exact", !pauses->is_count_unsure,
+	                 "collections", data_whole(pauses->count), "exact", !*gc_qualify_count(pauses),
 	                 "paused_s", data_seconds(pauses->paused_ns), "timed",
 	                 pauses->has_timed && !pauses->has_sampled, "longest_s",
 	                 is_longest_known ? data_seconds(pauses->longest_most_ns) : json_null(),

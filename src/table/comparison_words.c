@@ -152,11 +152,11 @@ static void add_gc(GPtrArray *lines, const Comparison *comparison)
 	g_autofree char *longest_after = gc_describe_longest(&after->pauses);
 
 	text_add_note(
-	    lines, "GC       %.1f%% -> %.1f%% of CPU; %s%.1f -> %.1f pauses a run, longest %s -> %s",
+	    lines, "GC       %.1f%% -> %.1f%% of CPU; %s%.1f -> %s%.1f pauses a run, longest %s -> %s",
 	    cost_percent(before->cost, before->whole), cost_percent(after->cost, after->whole),
-	    before->pauses.is_count_unsure || after->pauses.is_count_unsure ? "about " : "",
-	    before->pauses.count / comparison->gc_recordings[BEFORE],
-	    after->pauses.count / comparison->gc_recordings[AFTER], longest_before, longest_after);
+	    gc_qualify_count(&before->pauses), before->pauses.count / comparison->gc_recordings[BEFORE],
+	    gc_qualify_count(&after->pauses), after->pauses.count / comparison->gc_recordings[AFTER],
+	    longest_before, longest_after);
 }
 
 GPtrArray *comparison_findings(const Comparison *comparison, const Names *names)

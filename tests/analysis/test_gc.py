@@ -44,6 +44,17 @@ def test_sampled_pauses_are_never_shown_as_exact():
     assert (summary()["gc"]["timed"], summary()["gc"]["longest_s"]) == (False, None)
 
 
+def test_a_runtime_that_misses_pauses_gives_a_lower_bound():
+    b = Builder()
+    b.sample(["main"], 1000).collections(50, 4, 20, (5, 20), timed=False, partial=True)
+    b.write("part.cgp")
+    collecting()
+    cgattach("merge", "-o", "both.cgp", "part.cgp", "cgattach.cgp")
+    assert re.search("at least 9 pauses.* counted only some", finding("both.cgp"))
+    assert not summary("both.cgp")["gc"]["exact"]
+    assert " 5.0 -> at least 4.0 pauses" in cgattach("compare", "cgattach.cgp", "part.cgp").stdout
+
+
 def test_filters():
     collecting()
     assert "2.0% of CPU; 4 pauses, longest 5.00 ms to 20.0 ms, 20.0 ms in" in finding("--to", 0.5)

@@ -164,11 +164,13 @@ class Builder:
     def gauge(self, kind, at_ms, value):
         self.add("gauge", at_ms * MS, value, kind)
 
-    def collections(self, end_ms, count, paused_ms, longest_ms=None, timed=True, process=0):
+    def collections(self, end_ms, count, paused_ms, longest_ms=None, timed=True, process=0,
+                    partial=False):
         """They end within the millisecond up to END_MS. LONGEST_MS is a pair of bounds."""
         self.fields["has_gc"] = 1
         bounds = [ms * MS for ms in longest_ms or (paused_ms, paused_ms)]
-        self.add("collections", end_ms * MS, MS, count, paused_ms * MS, *bounds, process, timed * 1)
+        self.add("collections", end_ms * MS, MS, count, paused_ms * MS, *bounds, process, timed * 1,
+                 partial * 1)
 
     def write(self, path="cgattach.cgp", **options):
         duration = max(self.clocks.values(), default=0)

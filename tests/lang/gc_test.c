@@ -25,7 +25,7 @@ static void plan(Collection *all, GRand *random, bool sweeps)
 /* The runtime has collected before, with a pause of `record_ns`. */
 static GcReading read_at(const Collection *all, int64_t time_ns, uint64_t record_ns)
 {
-	GcReading reading = { 7, record_ns, record_ns, false };
+	GcReading reading = { 7, record_ns, .longest_ns = record_ns };
 
 	for (const Collection *each = all; each < all + COLLECTIONS; each++) {
 		uint64_t pause_ns = each->end_ns <= time_ns ? (uint64_t)(each->end_ns - each->start_ns) : 0;
@@ -109,7 +109,7 @@ static void test_only_the_recorded_part_of_a_pause_counts(void)
 	GcMeter meter = gc_meter_init(true, &(GcReading){ 0 }, (TimeWindow){ 9000, 9000 });
 	ProfileCollections row;
 
-	g_assert_true(add(&meter, (GcReading){ 1, 5000, 5000, false }, 9500, &row));
+	g_assert_true(add(&meter, (GcReading){ 1, 5000, .longest_ns = 5000 }, 9500, &row));
 	g_assert_true(row.paused_ns == 500 && row.longest_least_ns == 500 &&
 	              row.longest_most_ns == 500);
 }
@@ -123,6 +123,19 @@ static void test_impossible_counts_are_skipped(void)
 	g_assert_false(add(&meter, (GcReading){ .collections = 0 }, 2000, &row));
 	g_assert_true(add(&meter, (GcReading){ .collections = 2 }, 3000, &row));
 	g_assert_cmpint(row.count, ==, 2);
+}
+
+static void test_a_long_pause_that_the_runtime_misses_is_counted(void)
+{
+	GcReading idle = { .is_partial = true }, busy = { .is_collecting = true, .is_partial = true };
+	GcMeter meter = gc_meter_init(false, &idle, (TimeWindow){ 1000, 1000 });
+	ProfileCollections row;
+
+	g_assert_false(add(&meter, busy, 2000, &row) || add(&meter, idle, 3000, &row));
+	g_assert_false(add(&meter, busy, 4000, &row) || add(&meter, busy, 5000, &row));
+	g_assert_true(add(&meter, idle, 6000, &row));
+	g_assert_true(row.count == 1 && row.is_partial && row.time_ns == 6000 && row.paused_ns == 3000);
+	g_assert_true(row.longest_least_ns == 1000 && row.longest_most_ns == 3000);
 }
 
 /* A frame is a letter, innermost first: the roles' initials, or . for other code. * is [gc]. */
@@ -172,6 +185,7 @@ int main(int argc, char **argv)
 	                     test_rows_hold_the_truth);
 	g_test_add_func("/gc/recorded-part", test_only_the_recorded_part_of_a_pause_counts);
 	g_test_add_func("/gc/impossible-counts", test_impossible_counts_are_skipped);
+	g_test_add_func("/gc/missed-pause", test_a_long_pause_that_the_runtime_misses_is_counted);
 	g_test_add_func("/gc/marking", test_marking);
 	return g_test_run();
 }

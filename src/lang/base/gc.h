@@ -31,6 +31,7 @@ typedef struct {
 	uint64_t longest_ns;
 	/* A collection may be under way. `paused_ns` may then hold a pause that is not counted yet. */
 	bool is_collecting;
+	bool is_partial; /* the runtime leaves some of its pauses out of `collections` */
 } GcReading;
 
 enum { GC_VARIABLES_MOST = 4 };

@@ -54,7 +54,8 @@ static bool add_timed(GcMeter *meter, const GcReading *reading, TimeWindow read,
 }
 
 /* Each reading that finds a collection under way stands for half of the time to either neighbour.
- * A pause that ends uncounted, as some increments of Python 3.14.0 do, joins the next row. */
+ * A pause that the runtime did not count is counted here if two readings fell within it. One alone
+ * may have met the end of a pause that was counted already, so its time joins the next row. */
 static bool add_sampled(GcMeter *meter, const GcReading *reading, TimeWindow read,
                         ProfileCollections *row)
 {
@@ -70,7 +71,10 @@ static bool add_sampled(GcMeter *meter, const GcReading *reading, TimeWindow rea
 		seen->longest_least_ns = MAX(seen->longest_least_ns, since.from_ns - began.to_ns);
 		seen->longest_most_ns = MAX(seen->longest_most_ns, since.to_ns - began.from_ns);
 	}
+	if (has_ended && row->count == 0 && row->is_partial && since.from_ns > began.to_ns)
+		row->count = 1;
 	if (row->count > 0) {
+		seen->is_partial = row->is_partial;
 		seen->time_ns = since.to_ns;
 		seen->window_ns = since.to_ns - since.from_ns;
 		seen->count = row->count;
@@ -92,6 +96,7 @@ bool gc_meter_add(GcMeter *meter, const GcReading *reading, TimeWindow read, boo
 	*row = (ProfileCollections){
 		.count = (int64_t)(reading->collections - meter->reported.collections),
 		.is_timed = meter->is_timed,
+		.is_partial = reading->is_partial,
 	};
 	bool has_row = meter->is_timed ? add_timed(meter, reading, read, is_last, row)
 	                               : add_sampled(meter, reading, read, row);

@@ -33,7 +33,8 @@ static bool read_gc(const Gc *gc, pid_t tid, GcReading *reading)
 	if (!memory_gather_words(tid, gc->variables, words, VARIABLE_COUNT))
 		return false;
 	*reading = (GcReading){ words[COLLECTIONS], words[PAUSED] * DURATION_UNIT_NS,
-		                    words[LONGEST] * DURATION_UNIT_NS, (uint8_t)words[LOCK] != 0 };
+		                    words[LONGEST] * DURATION_UNIT_NS,
+		                    .is_collecting = (uint8_t)words[LOCK] != 0 };
 	return true;
 }
 

@@ -42,7 +42,7 @@ static bool read_gc(const Gc *gc, pid_t tid, GcReading *reading)
 	if (!memory_read_all(tid, gc->variables[GC_NUM], &counters, sizeof counters))
 		return false;
 
-	*reading = (GcReading){ counters.pause, counters.total_time, counters.max_pause, false };
+	*reading = (GcReading){ counters.pause, counters.total_time, .longest_ns = counters.max_pause };
 	return true;
 }
 

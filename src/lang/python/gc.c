@@ -5,8 +5,8 @@
 #include "module/unwind_tables.h"
 #include "os/memory_pieces.h"
 
-/* The first is an address, and the others are offsets in an interpreter. */
-enum { INTERPRETERS, NEXT, COLLECTING };
+/* An address, two offsets in an interpreter, and a flag. */
+enum { INTERPRETERS, NEXT, COLLECTING, IS_INCREMENTAL };
 
 /* Each generation's statistics begin with its count, and `collecting` follows the last one's. */
 enum { GENERATIONS = 3, STATISTICS_BYTES = 24, INTERPRETERS_MOST = 64 };
@@ -70,6 +70,7 @@ static bool find_gc(Gc *gc, void *state, const Maps *maps G_GNUC_UNUSED)
 	gc->variables[INTERPRETERS] = process->runtime + layout->runtime.interpreters;
 	gc->variables[NEXT] = layout->interpreter.next;
 	gc->variables[COLLECTING] = (uint64_t)layout->gc.state + layout->gc.collecting;
+	gc->variables[IS_INCREMENTAL] = layout->has_incremental_gc;
 	return gc_search(gc, layout->minor == 9 ? in_3_9 : later, 0) || find_unnamed(gc, layout->minor);
 }
 
@@ -98,7 +99,7 @@ static bool read_gc(const Gc *gc, pid_t tid, GcReading *reading)
 	if (!memory_read_all(tid, gc->variables[INTERPRETERS], &interpreter, sizeof interpreter))
 		return false;
 
-	*reading = (GcReading){ 0 };
+	*reading = (GcReading){ .is_partial = gc->variables[IS_INCREMENTAL] };
 	for (int left = INTERPRETERS_MOST; interpreter; left--)
 		if (left == 0 || !add_interpreter(gc, tid, &interpreter, reading))
 			return false;

@@ -88,7 +88,7 @@ static void derive_offsets(PyLayout *layout)
 
 bool py_layout_parse(const void *table, size_t size, PyLayout *layout)
 {
-	enum { OFFSET_MOST = 1 << 20 };
+	enum { OFFSET_MOST = 1 << 20, LAST_INCREMENTAL_PATCH = 4 };
 	uint64_t words[TABLE_WORDS];
 	if (size < sizeof words || memcmp(table, "xdebugpy", sizeof *words) != 0)
 		return false;
@@ -107,6 +107,8 @@ bool py_layout_parse(const void *table, size_t size, PyLayout *layout)
 		memcpy((char *)layout + table_entries[i].member, &offset, sizeof offset);
 	}
 	derive_offsets(layout);
+	layout->has_incremental_gc = layout->minor == 14 && !layout->is_free_threaded &&
+	                             (uint8_t)(words[TABLE_VERSION] >> 8) <= LAST_INCREMENTAL_PATCH;
 	return true;
 }
 

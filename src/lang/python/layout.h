@@ -10,6 +10,7 @@
 typedef struct {
 	int minor; /* 12 for 3.12 */
 	bool is_free_threaded;
+	bool has_incremental_gc; /* whose statistics leave out the increments that only mark */
 	struct {
 		uint32_t interpreters, finalizing;
 		uint32_t gil; /* until 3.11 */
