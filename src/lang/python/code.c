@@ -10,13 +10,11 @@ enum {
 	CACHE_MOST = 1 << 16,
 	HEADER_MOST_BYTES = 256,
 	TEXT_CHECKED_BYTES = 256, /* of each text, its last */
-	ALWAYS_CHECKED = 4, /* the innermost code objects have their texts checked in each sample, */
-	CHECK_PERIOD = 32,  /* and the others in one of this many */
 	NEW_CHECKS = 4,
-	REUSED_CHECKS = 256, /* at an address that has held another code object */
+	TRANSIENT_CHECKS = 256, /* for a module's body, or at an address that has held other code */
 };
 
-typedef enum { TEXT_NAME, TEXT_FILE, TEXT_LINES, TEXT_COUNT } Text;
+typedef enum { TEXT_NAME, TEXT_LINES, TEXT_FILE, TEXT_COUNT } Text;
 
 /* The fields of a code object that never change. */
 typedef struct {
@@ -38,13 +36,12 @@ typedef struct {
 typedef struct {
 	PyCodeUse *use;
 	Entry *entry; /* NULL if the address is new */
-	bool has_texts;
+	Text texts;   /* how many of its texts are compared */
 } Check;
 
 struct PyCodeCache {
 	GHashTable *entries; /* by address */
 	uint64_t code_type;  /* 0 until one code object has been read */
-	guint samples;
 	GArray *checks;      /* Check; those at hand, */
 	GArray *ranges;      /* struct iovec: what they compare, */
 	GByteArray *fetched; /* and what is there now */
@@ -120,8 +117,8 @@ static Identity identify(const PyLayout *layout, const uint8_t *bytes)
 		py_field(header, layout->object.length, WORD_BYTES),
 		py_field(header, layout->code.constants, WORD_BYTES),
 		{ py_field(header, layout->code.name, WORD_BYTES),
-		  py_field(header, layout->code.file, WORD_BYTES),
-		  py_field(header, layout->code.lines, WORD_BYTES) },
+		  py_field(header, layout->code.lines, WORD_BYTES),
+		  py_field(header, layout->code.file, WORD_BYTES) },
 		(uint32_t)py_field(header, layout->code.first_line, sizeof(uint32_t)),
 		layout->code.version ? (uint32_t)py_field(header, layout->code.version, sizeof(uint32_t))
 		                     : 0,
@@ -170,7 +167,8 @@ static Entry *add_entry(PyCodeCache *cache, PyReader *reader, PyCodeUse use)
 	}
 	bool is_new = g_hash_table_insert(cache->entries, GSIZE_TO_POINTER(use.address), entry);
 
-	entry->due_checks = is_new ? NEW_CHECKS : REUSED_CHECKS;
+	entry->due_checks =
+	    is_new && strcmp(entry->code->name, "<module>") != 0 ? NEW_CHECKS : TRANSIENT_CHECKS;
 	return entry;
 }
 
@@ -179,10 +177,18 @@ static bool is_settled(const Entry *entry)
 	return entry && entry->due_checks == 0;
 }
 
-/* Each range that is read costs up to a microsecond. Code that comes and goes is mostly innermost,
- * so the texts of a deep stack's other code are checked in turn. */
+static bool share_file(const Entry *a, const Entry *b)
+{
+	return a && a->identity.texts[TEXT_FILE] == b->identity.texts[TEXT_FILE] &&
+	       strcmp(a->code->file, b->code->file) == 0;
+}
+
+/* Each range that is read costs up to a microsecond. Once the thread runs, one failed check fails
+ * the whole sample, so neighbours from one file need only one comparison of its name. */
 static void list_checks(PyCodeCache *cache, GArray *uses, bool is_urgent)
 {
+	const Entry *compared = NULL; /* the last whose texts are */
+
 	g_array_set_size(cache->checks, 0);
 	for (guint rank = 0; rank < uses->len; rank++) {
 		PyCodeUse *use = &g_array_index(uses, PyCodeUse, rank);
@@ -191,9 +197,10 @@ static void list_checks(PyCodeCache *cache, GArray *uses, bool is_urgent)
 		if (use->code || (is_urgent && is_settled(check.entry)))
 			continue;
 
-		check.has_texts =
-		    check.entry && check.entry->identity.version == 0 &&
-		    (is_urgent || rank < ALWAYS_CHECKED || (rank + cache->samples) % CHECK_PERIOD == 0);
+		if (check.entry && check.entry->identity.version == 0) {
+			check.texts = !is_urgent && share_file(compared, check.entry) ? TEXT_FILE : TEXT_COUNT;
+			compared = check.entry;
+		}
 		g_array_append_val(cache->checks, check);
 	}
 }
@@ -217,7 +224,7 @@ static bool fetch_evidence(PyCodeCache *cache, const PyReader *reader)
 		if (!check->entry)
 			continue;
 		size += add_range(cache, (PySpan){ check->use->address, header_bytes(reader->layout) });
-		for (Text text = 0; check->has_texts && text < TEXT_COUNT; text++)
+		for (Text text = 0; text < check->texts; text++)
 			size += add_range(cache, check->entry->spans[text]);
 	}
 	g_byte_array_set_size(cache->fetched, (guint)size);
@@ -241,7 +248,10 @@ static bool fetch_evidence(PyCodeCache *cache, const PyReader *reader)
 static bool passes(const Check *check, const PyLayout *layout, ByteReader *evidence)
 {
 	const Entry *entry = check->entry;
-	size_t header = header_bytes(layout), texts = check->has_texts ? entry->texts->len : 0;
+	size_t header = header_bytes(layout), texts = 0;
+
+	for (Text text = 0; text < check->texts; text++)
+		texts += entry->spans[text].size;
 	ByteReader own = byte_reader_take(evidence, header + texts);
 	if (byte_reader_left(&own) != header + texts)
 		return false;
@@ -251,10 +261,11 @@ static bool passes(const Check *check, const PyLayout *layout, ByteReader *evide
 	       memcmp(own.at + header, entry->texts->data, texts) == 0;
 }
 
+/* Resolves the uses that pass. False if any does not. */
 static bool run_checks(PyCodeCache *cache, PyReader *reader)
 {
 	Check *checks = (void *)cache->checks->data;
-	bool has_exited = !fetch_evidence(cache, reader);
+	bool has_exited = !fetch_evidence(cache, reader), all_pass = true;
 	ByteReader evidence = byte_reader_over(cache->fetched->data, cache->fetched->len);
 
 	for (guint i = 0; i < cache->checks->len; i++) {
@@ -265,11 +276,18 @@ static bool run_checks(PyCodeCache *cache, PyReader *reader)
 			entry->due_checks -= entry->due_checks > 0;
 			checks[i].use->code = g_atomic_rc_box_acquire(entry->code);
 		} else if (entry) {
-			entry->due_checks = REUSED_CHECKS;
+			entry->due_checks = TRANSIENT_CHECKS;
 		}
+		all_pass = all_pass && checks[i].use->code;
 	}
+	return all_pass;
+}
+
+/* Only while the thread stands still, which keeps its frames' code alive. */
+static bool copy_unresolved(PyCodeCache *cache, PyReader *reader)
+{
 	for (guint i = 0; i < cache->checks->len; i++) {
-		PyCodeUse *use = checks[i].use;
+		PyCodeUse *use = g_array_index(cache->checks, Check, i).use;
 		if (use->code)
 			continue;
 		const Entry *entry = add_entry(cache, reader, *use);
@@ -286,12 +304,11 @@ bool py_code_cache_resolve_urgent(PyCodeCache *cache, PyReader *reader, GArray *
 	if (g_hash_table_size(cache->entries) >= CACHE_MOST)
 		g_hash_table_remove_all(cache->entries);
 	list_checks(cache, uses, true);
-	return cache->checks->len == 0 || run_checks(cache, reader);
+	return cache->checks->len == 0 || run_checks(cache, reader) || copy_unresolved(cache, reader);
 }
 
 bool py_code_cache_resolve_rest(PyCodeCache *cache, PyReader *reader, GArray *uses)
 {
-	cache->samples++;
 	list_checks(cache, uses, false);
 	return run_checks(cache, reader);
 }

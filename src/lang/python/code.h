@@ -44,6 +44,8 @@ void py_code_cache_free(PyCodeCache *cache);
 /* These resolve an array of PyCodeUse, innermost first, and fail if any is no code object.
  *
  * The first is for while the thread stands still, and takes only code that may not outlive that:
- * what is new, or lies where other code has been. The second takes the rest, just afterwards. */
+ * what is new, or lies where other code has been. The second takes the rest, just afterwards. It
+ * also fails if any of those has changed, since that may have been before the sample or after it.
+ */
 bool py_code_cache_resolve_urgent(PyCodeCache *cache, PyReader *reader, GArray *uses);
 bool py_code_cache_resolve_rest(PyCodeCache *cache, PyReader *reader, GArray *uses);
