@@ -7,6 +7,7 @@ enum {
 	PAGES_MOST = 4096, /* beyond these, all are forgotten */
 	PLAN_PAGES_MOST = 512,
 	GRAIN_BYTES = 256, /* a plan's parts are widened to this */
+	GAP_MOST_BYTES = 1024, /* to copy these costs less than to begin another range */
 	IDLE_READINGS_MOST = 3,
 };
 
@@ -119,6 +120,19 @@ void py_reader_fetch(PyReader *reader, const GArray *plan)
 	}
 }
 
+static void close_gaps(GArray *plan)
+{
+	for (guint i = 1; i < plan->len; i++) {
+		PlannedPage *after = &g_array_index(plan, PlannedPage, i), *before = after - 1;
+
+		if (after->address == before->address + PAGE_BYTES &&
+		    PAGE_BYTES - before->extent.high + after->extent.low <= GAP_MOST_BYTES) {
+			before->extent.high = PAGE_BYTES;
+			after->extent.low = 0;
+		}
+	}
+}
+
 void py_reader_update_plan(const PyReader *reader, GArray *plan)
 {
 	bool is_sorted = true;
@@ -143,6 +157,7 @@ void py_reader_update_plan(const PyReader *reader, GArray *plan)
 	}
 	if (!is_sorted)
 		g_array_sort(plan, address_search_compare);
+	close_gaps(plan);
 }
 
 /* The page at `address`, with at least `wanted` of it fetched; or NULL. */
