@@ -1,10 +1,12 @@
 """The language runtimes that scripts/install-runtimes.sh installs."""
 
+import contextlib
 import os
+from pathlib import Path
 
 import pytest
 
-from support import CACHE
+from support import CACHE, run
 
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
 JULIAS = ["1.10", "1.12"]
@@ -22,6 +24,29 @@ def installed(folder, program):
 
 def python(version):
     return installed(f"python-{version}", "python")
+
+
+def python_without_dwarf(program):
+    """A copy, which is much quicker to symbolize. It has no way to a debug file either, so that of
+    Debian's is truly stripped, also where python3-dbg is installed."""
+    program = Path(program).resolve()
+    prefix = CACHE / "targets" / f"{program.name}-{program.stat().st_mtime_ns}"
+    copy = prefix / "bin" / program.name
+    if not copy.exists():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            (prefix / "lib").symlink_to(program.parent.parent / "lib")
+        partial = copy.with_name(f"partial{os.getpid()}")  # another test may want it too
+        run("objcopy", "--strip-debug", "-R", ".gnu_debuglink", "-R", ".note.gnu.build-id",
+            program, partial)
+        with contextlib.suppress(FileExistsError):
+            os.link(partial, copy)
+        partial.unlink()
+    return str(copy)
+
+
+def stripped_python():
+    return python_without_dwarf("/usr/bin/python3")
 
 
 def julia(version):

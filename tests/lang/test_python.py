@@ -11,7 +11,7 @@ from pytest import approx
 from kernel_features import SOFTWARE, kernel_offers, unshared
 from recording import (attach, children, interrupt, launch, ready, record, rows, stacks, summary,
                        tell, wait_for_samples, whole_percent)
-from runtimes import PYTHONS, python
+from runtimes import PYTHONS, python, python_without_dwarf, stripped_python
 from starvation import judges_accuracy
 from support import build, cgattach, marked_line, need, report, source_of, wait_until
 
@@ -19,12 +19,14 @@ BUSY = source_of("busy.py")
 IMPORTS_BUSY = {**os.environ, "PYTHONPATH": str(BUSY.parent)}
 LOOP = "_PyEval_EvalFrameDefault"
 CPU_CLOCK = 0
-DEBIANS = {"stripped": "/usr/bin/python3", "debug": "/usr/bin/python3.11d"}
 FRAME = re.compile(r"^  #\d+ +(.+?)(?:  (.+):(\d+))?  \((.+?)(?:, inlined)?\)$", re.M)
 
 
 def interpreter(name):
-    return DEBIANS.get(name) or python(name)
+    """Only the debug build, and 3.12 in the fixture `mixed`, keep their DWARF."""
+    if name == "debug":
+        return "/usr/bin/python3.11d"
+    return stripped_python() if name == "stripped" else python_without_dwarf(python(name))
 
 
 def dump(pid, *options):
@@ -43,7 +45,7 @@ def pythons_own(frames):
     return [(name, file, int(line)) for name, file, line, module in frames if module == "[python]"]
 
 
-@pytest.mark.parametrize("version", [*PYTHONS, *DEBIANS])
+@pytest.mark.parametrize("version", [*PYTHONS, "stripped", "debug"])
 def test_sleepers_have_the_frames_that_python_gives(start, version):
     target = start(interpreter(version), "-BSc", "import parked; parked.main()",
                    build("callbacks.c", "-shared", "-fPIC"), cwd=source_of("parked.py").parent)
@@ -74,7 +76,7 @@ def share_with_python_frames(outermost):
 @judges_accuracy
 @pytest.mark.parametrize("version", ["3.10", "3.14"])
 def test_shares_are_the_stopwatchs(version):
-    printed = launch("-q", "--", python(version), "-BS", BUSY, "mixed", 1.5, rate=4000).stdout
+    printed = launch("-q", "--", interpreter(version), "-BS", BUSY, "mixed", 1.5, rate=4000).stdout
     spent = json.loads(printed.splitlines()[1])
     flat = rows("--focus", "mixed")
 
@@ -131,13 +133,13 @@ def test_code_at_a_reused_address_has_its_own_name(version):
 
 
 def test_forked_processes_share_their_rows_and_an_exec_starts_anew():
-    launch("--children", "--", "/usr/bin/python3", "-BS", BUSY, "family", 0.3, env=IMPORTS_BUSY)
+    launch("--children", "--", stripped_python(), "-BS", BUSY, "family", 0.3, env=IMPORTS_BUSY)
     names = [row["function"] for row in report()["rows"]]
     assert [names.count(name) for name in ["for_1", "for_2", "spin"]] == [1, 1, 1]
 
 
 def test_a_subinterpreters_frames_continue_into_their_callers(start):
-    target = ready(start(python("3.13"), "-BSc", """if True:
+    target = ready(start(interpreter("3.13"), "-BSc", """if True:
         import _interpreters
         def enter():
             _interpreters.exec(_interpreters.create(), script)
@@ -149,7 +151,7 @@ def test_a_subinterpreters_frames_continue_into_their_callers(start):
 
 
 def test_a_greenlets_stack_ends_at_its_start(start):
-    target = ready(start("/usr/bin/python3", "-Bc", """if True:
+    target = ready(start(stripped_python(), "-Bc", """if True:
         import greenlet, os
         def inner():
             greenlet.getcurrent().parent.switch()
@@ -197,7 +199,7 @@ def test_a_containers_sources_come_from_its_root_also_by_a_relative_name(start):
     script = "exec(compile(open('busy.py').read(), 'busy.py', 'exec'))"
     outer = ready(start(*unshared("--mount", "--pid", "--fork", "--mount-proc"), "sh", "-c",
                         f"mount -t tmpfs none view && cd view && cp {BUSY} . && "
-                        f'exec /usr/bin/python3 -Sc "{script}" mixed 100'))
+                        f'exec {stripped_python()} -Sc "{script}" mixed 100'))
     recorder = attach(start, children(outer.pid)[0])
     wait_for_samples(200)
     interrupt(recorder)
@@ -208,7 +210,7 @@ def test_a_containers_sources_come_from_its_root_also_by_a_relative_name(start):
 def test_under_kernel_pythons_threads_are_stopped_unless_native_is_given(start):
     if not kernel_offers(SOFTWARE, CPU_CLOCK, user_only=False):
         pytest.skip("needs permission to sample the kernel with perf_event")
-    target = ready(start("/usr/bin/python3", "-BS", BUSY, "for_0", 100))
+    target = ready(start(stripped_python(), "-BS", BUSY, "for_0", 100))
 
     record(target.pid, 0.3, "--kernel")
     assert LOOP not in rows() and "spin" in rows()
