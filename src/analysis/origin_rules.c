@@ -109,6 +109,9 @@ const OriginRule origin_rules[] = {
 	/* Python. Its packages lie inside its library's directory, so they come first. */
 	{ ORIGIN_RUNTIME, .modules = GLOBS("python", "python2", "python3", "python2.*", "python3.*",
 	                                   "libpython*.so*") },
+	/* Other builds compile these modules into the interpreter. */
+	{ ORIGIN_RUNTIME,
+	  .modules = GLOBS("*/lib-dynload/*", "*/cpython*/build/lib.*", "*/Python-3.*/build/lib.*") },
 	{ ORIGIN_RUNTIME, .beside = IN_CPYTHON,
 	  .files = GLOBS("*Python/*", "*Objects/*", "*Modules/*", "*Parser/*", "*Include/*") },
 	{ ORIGIN_RUNTIME, .beside = IN_CPYTHON, .files = NO_SOURCE, .names = GLOBS("Py*", "_Py*") },
@@ -126,8 +129,6 @@ const OriginRule origin_rules[] = {
 	  .files = GLOBS("*/lib/python3.*/*.py", "*/lib64/python3.*/*.py", "*/python3*.zip/*",
 	                 "*/include/python3.*/*", "*/cpython*/Lib/*", "*/cpython*/Include/*",
 	                 "*/Python-3.*/Lib/*", "*/Python-3.*/Include/*") },
-	{ ORIGIN_LIBRARY,
-	  .modules = GLOBS("*/lib-dynload/*", "*/cpython*/build/lib.*", "*/Python-3.*/build/lib.*") },
 	{ ORIGIN_PACKAGE, .files = GLOBS("/usr/lib/*.py") },
 
 	/* Julia. */

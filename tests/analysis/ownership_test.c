@@ -121,6 +121,17 @@ static void test_rules(void)
 	}
 }
 
+/* So a wait in it is listed under the Python line that called it. */
+static void test_pythons_c_modules_are_its_runtime(void)
+{
+	g_autoptr(Profile) profile = profile_new();
+	uint32_t id = add_function(profile, CONDA "/lib/python3.12/lib-dynload/select.so",
+	                           "/build/Modules/selectmodule.c", "select_select_impl");
+	g_autofree Origin *origins = ownership_find_origins(profile);
+
+	g_assert_cmpint(origins[id], ==, ORIGIN_RUNTIME);
+}
+
 static void test_installed_application(void)
 {
 	static const char launcher[] = "sys.argv[0] = re.sub()\nsys.exit(main())\n";
@@ -200,6 +211,7 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/ownership/rules", test_rules);
+	g_test_add_func("/ownership/python-modules", test_pythons_c_modules_are_its_runtime);
 	g_test_add_func("/ownership/installed-application", test_installed_application);
 	g_test_add_func("/ownership/start-up", test_start_up);
 	return g_test_run();
