@@ -6,7 +6,7 @@
 enum {
 	PAGES_MOST = 4096, /* beyond these, all are forgotten */
 	PLAN_PAGES_MOST = 512,
-	GRAIN_BYTES = 256, /* a plan's parts are widened to this */
+	GRAIN_BYTES = 256,     /* a plan's parts are widened to this */
 	GAP_MOST_BYTES = 1024, /* to copy these costs less than to begin another range */
 	IDLE_READINGS_MOST = 3,
 };
