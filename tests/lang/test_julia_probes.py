@@ -55,7 +55,7 @@ def test_launch_counts_and_times_from_the_first_call(version):
                         "Shop:layered", "Shop:nap"),
                   *each("--count", "Shop:keyword", "Shop:dispatched", "Shop:opt*",
                         "Shop:defaulted", "Shop:Basket", "Base64:base64encode", "Base:_start"),
-                  "--lines", "Shop:total", "--", *command(version), input=orders, rate=200)
+                  "--lines", "Shop:total", "--", *command(version), input=orders, rate=50)
     answers = done.stdout.splitlines()
     assert answers[1:3] == ["6765", "144.0"] and answers[4:7] == ["11300", "50", "true"]
     assert "so far" not in done.stderr and "constant folding" in done.stderr
@@ -72,7 +72,7 @@ def test_launch_counts_and_times_from_the_first_call(version):
     assert rows["Shop.risky"]["timed_calls"] == 50
     assert rows["Shop.layered"]["inclusive_s"] == pytest.approx(rows["Shop.layered"]["max_s"])
     assert "Shop.layered" in {row["function"] for row in report("--view", "slow-calls")["rows"]}
-    inside, around = map(float, answers[8].split())
+    inside, around = (int(word) / 1e9 for word in answers[8].split())
     assert inside * 0.99 < rows["Shop.nap"]["inclusive_s"] < around * 1.01
     visits = line_visits("probed.jl")
     assert visits[marked_line("probed.jl", "# LOOP")] >= 700
@@ -114,7 +114,7 @@ def test_phases_by_plain_names():
                     "Shop.fib(12)")
     done = launch("--start-at", "total", "--stop-at", "Shop.risky", "--count", "fib",
                   "--count", "Shop.vanishes", "--count", "Shop.totals", "--", *command("1.12"),
-                  input=orders, rate=200, status=125)
+                  input=orders, rate=20, status=125)
     assert counts() == {"Shop.fib": fib_calls(11)}
     assert re.search(r"no function matches 'Shop.vanishes'.*inlined", done.stderr)
 

@@ -63,11 +63,16 @@ overflows() = try Base.invokelatest(endless, 0) catch problem; problem isa Stack
     return time_ns() - began
 end
 
-# The seconds that the calls took, by a stopwatch inside them and by one around them.
+# The nanoseconds that the calls took, by a stopwatch inside them and by one around them.
 function naps(tasks, each)
-    timed(i) = (began = time_ns(); inside = nap(i); [inside, time_ns() - began])
-    spawned = [Threads.@spawn sum(timed, task:task + each - 1) for task in 1:tasks]
-    return join(sum(fetch, spawned) / 1e9, " ")
+    inside, around = Threads.Atomic{UInt64}(0), Threads.Atomic{UInt64}(0)
+    timed(first) = for i in first:first + each - 1
+        began = time_ns()
+        Threads.atomic_add!(inside, nap(i))
+        Threads.atomic_add!(around, time_ns() - began)
+    end
+    foreach(wait, Task[Threads.@spawn timed(task) for task in 1:tasks])
+    return string(inside[]) * " " * string(around[])
 end
 
 # Keeps all threads but one in fib and the collector, and fails if fib is ever wrong.
