@@ -15,7 +15,7 @@ typedef struct {
 	GHashTable *type_names; /* by type; may be NULL */
 	int64_t named_since_us;
 	GMutex weaving;     /* the planner of probes weaves too */
-	atomic_int samples; /* how many RuntimeSamples have it */
+	atomic_int samples; /* how many RuntimeSamples that have it may still read memory */
 } Runtime;
 
 struct Runtimes {
@@ -25,6 +25,7 @@ struct Runtimes {
 struct RuntimeSample {
 	Runtime *runtimes[LANGUAGE_COUNT];
 	void *captured[LANGUAGE_COUNT];
+	bool is_done_reading;
 };
 
 static Runtime *runtime_open(const Language *language, const RuntimeHost *host,
@@ -329,13 +330,22 @@ RuntimeSample *runtimes_read_copy(const Runtimes *runtimes, pid_t tid, ByteReade
 	return sample;
 }
 
+void runtime_sample_end_reading(RuntimeSample *sample)
+{
+	if (!sample || sample->is_done_reading)
+		return;
+	sample->is_done_reading = true;
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
+		if (sample->runtimes[i])
+			sample->runtimes[i]->samples--;
+}
+
 void runtime_sample_free(RuntimeSample *sample)
 {
+	runtime_sample_end_reading(sample);
 	for (size_t i = 0; sample && i < LANGUAGE_COUNT; i++) {
 		if (sample->captured[i])
 			sample->runtimes[i]->language->free_capture(sample->captured[i]);
-		if (sample->runtimes[i])
-			sample->runtimes[i]->samples--;
 		runtime_unref(sample->runtimes[i]);
 	}
 	g_free(sample);

@@ -56,6 +56,9 @@ void runtime_sample_finish(RuntimeSample *sample);
 /* Gives the sample's unwound chain its language frames. `sample` may be NULL. */
 void runtime_sample_weave(const RuntimeSample *sample, CallChain *chain);
 
+/* After that, an exiting process need not wait for the sample. `sample` may be NULL. */
+void runtime_sample_end_reading(RuntimeSample *sample);
+
 /* The place that a sample of compiled code gets, once it is woven. The process must be there. Any
  * thread may call this. `sample` may be NULL. */
 CodeAddress runtime_sample_name_code(const RuntimeSample *sample, CodeAddress place);

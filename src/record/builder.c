@@ -112,6 +112,7 @@ void builder_unwind(ProfileBuilder *builder, CaptureBatch *batch)
 			kernel_frames_interpret(&builder->kernel, capture);
 		if (capture->chain)
 			weave(capture);
+		runtime_sample_end_reading(capture->runtimes);
 		g_clear_pointer(&capture->snapshot, snapshot_free);
 	}
 }
