@@ -135,6 +135,26 @@ static void test_inlined_method_is_found_by_its_line(void)
 	julia_catalog_unref(catalog);
 }
 
+static void test_macro_call_ends_with_its_indentation(void)
+{
+	static const char text[] = "f(x) = @m x\nThreads.@threads for i in 1:2\n  f(i)\nend\nf(1)\n";
+	g_autofree char *path = NULL;
+	int fd = g_file_open_tmp(NULL, &path, NULL);
+	JuliaCatalog *catalog = catalog_new();
+
+	g_assert_cmpint(write(fd, text, sizeof text - 1), ==, sizeof text - 1);
+	close(fd);
+	for (uint32_t line = 1; line < 300; line++) {
+		g_assert_false(julia_catalog_is_outside_macro_call(catalog, path, 1, line));
+		g_assert_cmpint(julia_catalog_is_outside_macro_call(catalog, path, 2, line), ==,
+		                line < 2 || line > 4);
+		g_assert_cmpint(julia_catalog_is_outside_macro_call(catalog, "none", 1, line), ==,
+		                line > 101);
+	}
+	unlink(path);
+	julia_catalog_unref(catalog);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -142,5 +162,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/julia/shown_names", test_shown_names);
 	g_test_add_func("/julia/files", test_files);
 	g_test_add_func("/julia/inlined", test_inlined_method_is_found_by_its_line);
+	g_test_add_func("/julia/macro_call", test_macro_call_ends_with_its_indentation);
 	return g_test_run();
 }

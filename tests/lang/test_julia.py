@@ -10,7 +10,7 @@ from recording import attach, finish, launch, ready, rows, stacks, summary, tell
 from support import Processes, cgattach, marked_line, report, source_of
 
 SOURCE = str(source_of("methods.jl"))
-FEW_DESCRIPTORS = ["prlimit", "--nofile=256"]
+FEW_DESCRIPTORS = ["prlimit", "--nofile=192"]
 
 
 def line(mark):
@@ -72,6 +72,11 @@ def test_method_is_one_function_with_its_module_and_line(profile, name):
     assert found == [(name.rpartition(".")[0], SOURCE, line(name))]
 
 
+def test_method_that_is_inlined_only_here_and_there_is_one_function(profile):
+    """It extends a function of Base's, so 1.10 does not tell its first line where it is inlined."""
+    assert [row["file"] for row in functions(profile) if row["function"] == "-"] == [SOURCE]
+
+
 def test_caller_calls_its_julia_callee(profile):
     assert {"A.work", "B.work"} <= callees(profile, "namesakes")
     assert {"A.small", "B.small"} <= callees(profile, "inlining")
@@ -94,14 +99,16 @@ def test_lines_are_the_users(profile):
              if row["file"] == SOURCE}
     assert {("A.work", line("in A.work")), ("A.small", line("in A.small")),
             ("top-level scope", line("interpreted")), ("top-level scope", line("timed")),
+            ("top-level scope", line("synchronised")),
             ("top-level scope", line("compiled at the top"))} <= found
+    assert max(number for _, number in found) <= len(Path(SOURCE).read_text().splitlines())
     assert line("in the loop") in {number for _, number in found}
     assert "B.small" in callees(profile, "top-level scope")
 
 
 def test_images_are_named_and_have_source(profile):
     found = functions(profile)
-    parser = max((row for row in found if "/JuliaSyntax/" in row["file"] and row["line"]),
+    parser = max((row for row in found if "/JuliaSyntax/" in row["file"]),
                  key=lambda row: row["total"])
     assert parser["module"] == "Base" and parser["function"].startswith("Base.")
     assert any(row["module"] == "Test" and row["file"].endswith("/Test/src/Test.jl")
@@ -135,7 +142,7 @@ def test_thread_at_a_safepoint_has_its_callers(profile):
 
 
 def test_objects_take_no_descriptors(profile):
-    """The recorder may have 256, of which libraries take dozens and 64 are left free."""
+    """The recorder may have 192, of which libraries take dozens and 64 are left free."""
     assert len([row for row in functions(profile) if re.match(r"many\d", row["function"])]) > 20
     assert not re.search("descriptors|generated code", str(summary(profile)["notes"]))
 

@@ -8,7 +8,12 @@
 
 #define SHARE "/share/julia/"
 
-enum { SLUG_BYTES = 5 };
+enum {
+	SLUG_BYTES = 5,
+	/* A statement without a file was typed in, and is taken to be no longer than this. Macros such
+	 * as @time and @threads lie further down their files. */
+	TYPED_LINES_MOST = 100,
+};
 
 struct JuliaCatalog {
 	const Module *library;
@@ -17,6 +22,8 @@ struct JuliaCatalog {
 	GMutex lock;
 	GHashTable *files;   /* a compiled name to its JuliaFile */
 	GHashTable *methods; /* a shown name without its module to a GArray of JuliaMethod, by path */
+	GHashTable *paths_with_modules; /* the set of those with a listed method outside Main */
+	GHashTable *macro_calls; /* "PATH:LINE" to the last line of the call that begins there, or 0 */
 };
 
 static char *find_prefix(const char *library)
@@ -51,6 +58,8 @@ JuliaCatalog *julia_catalog_new(const Module *library)
 	g_mutex_init(&catalog->lock);
 	catalog->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	catalog->methods = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	catalog->paths_with_modules = g_hash_table_new(NULL, NULL);
+	catalog->macro_calls = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return catalog;
 }
 
@@ -67,6 +76,8 @@ static void catalog_clear(void *data)
 	g_mutex_clear(&catalog->lock);
 	g_hash_table_unref(catalog->files);
 	g_hash_table_unref(catalog->methods);
+	g_hash_table_unref(catalog->macro_calls);
+	g_hash_table_unref(catalog->paths_with_modules);
 }
 
 void julia_catalog_unref(JuliaCatalog *catalog)
@@ -152,31 +163,46 @@ JuliaFile julia_catalog_file(JuliaCatalog *catalog, const char *compiled)
 	return *file;
 }
 
-bool julia_catalog_is_outside_macro_call(const JuliaCatalog *catalog, const char *path,
-                                         uint32_t first, uint32_t line)
+/* By its indentation. 0 unless a macro call begins at line `first`. */
+static uint32_t find_macro_call_end(FILE *file, uint32_t first)
 {
-	int fd = *path == '/' && line != first ? module_open_path(catalog->library, path) : -1;
-	FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
 	g_autofree char *text = NULL;
 	size_t capacity = 0, indent = 0;
-	uint32_t last = 0; /* of the call, so far */
+	uint32_t last = 0;
 
-	for (uint32_t at = 1; file && at <= MAX(first, line) && getline(&text, &capacity, file) > 0;
-	     at++) {
+	for (uint32_t at = 1; getline(&text, &capacity, file) > 0; at++) {
 		size_t spaces = strspn(text, " \t");
-		bool goes_on = spaces > indent || strchr("#)]\r\n", text[spaces]) ||
-		               g_str_has_prefix(text + spaces, "end");
+		const char *code = text + spaces;
+		bool goes_on = spaces > indent || strchr("#)]\r\n", *code) || g_str_has_prefix(code, "end");
 
 		if (at < first)
 			continue;
-		if (at == first ? text[spaces] != '@' : !goes_on)
+		if (at == first ? code[strcspn(code, "@ (=#\"")] != '@' : !goes_on)
 			break;
 		indent = at == first ? spaces : indent;
 		last = at;
 	}
-	if (file)
-		fclose(file);
-	return last > 0 && (line < first || line > last);
+	return last;
+}
+
+bool julia_catalog_is_outside_macro_call(JuliaCatalog *catalog, const char *path, uint32_t first,
+                                         uint32_t line)
+{
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catalog->lock);
+	g_autofree char *key = g_strdup_printf("%s:%u", path, first);
+	void *found = NULL;
+
+	if (!g_hash_table_lookup_extended(catalog->macro_calls, key, NULL, &found)) {
+		int fd = *path == '/' ? module_open_path(catalog->library, path) : -1;
+		FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+
+		found =
+		    GUINT_TO_POINTER(file ? find_macro_call_end(file, first) : first + TYPED_LINES_MOST);
+		g_hash_table_insert(catalog->macro_calls, g_steal_pointer(&key), found);
+		if (file)
+			fclose(file);
+	}
+	return found && (line < first || line > GPOINTER_TO_UINT(found));
 }
 
 static GArray *namesakes_of(JuliaCatalog *catalog, const char *name)
@@ -206,6 +232,28 @@ void julia_catalog_add(JuliaCatalog *catalog, const JuliaMethod *method)
 			return;
 	}
 	g_array_append_val(methods, added);
+	if (strcmp(added.module, "Main") != 0)
+		g_hash_table_add(catalog->paths_with_modules, (void *)(uintptr_t)added.file);
+}
+
+bool julia_catalog_is_all_in_main(JuliaCatalog *catalog, const char *path)
+{
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catalog->lock);
+
+	return !g_hash_table_contains(catalog->paths_with_modules, path);
+}
+
+bool julia_catalog_has_namesake(JuliaCatalog *catalog, const JuliaMethod *method)
+{
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catalog->lock);
+	const GArray *methods = namesakes_of(catalog, method->name);
+
+	for (guint i = 0; i < methods->len; i++) {
+		const JuliaMethod *known = &g_array_index(methods, JuliaMethod, i);
+		if (known->name == method->name && known->file == method->file)
+			return true;
+	}
+	return false;
 }
 
 bool julia_catalog_find(JuliaCatalog *catalog, const char *name, const char *path, uint32_t line,

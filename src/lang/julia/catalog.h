@@ -21,9 +21,9 @@ typedef struct {
 JuliaFile julia_catalog_file(JuliaCatalog *catalog, const char *compiled);
 
 /* Whether the file has a macro call at line `first` that, by its indentation, does not reach
- * `line`. */
-bool julia_catalog_is_outside_macro_call(const JuliaCatalog *catalog, const char *path,
-                                         uint32_t first, uint32_t line);
+ * `line`. If the file cannot be read, whether `line` is far from `first`. */
+bool julia_catalog_is_outside_macro_call(JuliaCatalog *catalog, const char *path, uint32_t first,
+                                         uint32_t line);
 
 /* Lists a method that may have been inlined. A search is right only if the methods of one name in
  * one file are all listed, or at least the one that is sought. */
@@ -34,6 +34,12 @@ void julia_catalog_add(JuliaCatalog *catalog, const JuliaMethod *method);
  */
 bool julia_catalog_find(JuliaCatalog *catalog, const char *name, const char *path, uint32_t line,
                         JuliaMethod *method);
+
+/* Whether any method of that name is listed in that file. */
+bool julia_catalog_has_namesake(JuliaCatalog *catalog, const JuliaMethod *method);
+
+/* Whether the file has no listed method of a module other than Main. */
+bool julia_catalog_is_all_in_main(JuliaCatalog *catalog, const char *path);
 
 /* Whether a method that was found only passes keywords on to its body. */
 bool julia_catalog_has_keyword_body(JuliaCatalog *catalog, const JuliaMethod *method);

@@ -78,38 +78,76 @@ static const char *plain_name(const char *function)
 	return julia_intern(name);
 }
 
-/* A method that is not found gets the module that its file suggests, if any. */
-static JuliaMethod find_method(JuliaCatalog *catalog, const JuliaFacts *facts,
-                               const SymbolFrame *frame, bool is_inlined)
+static bool is_listed(JuliaCatalog *catalog, const JuliaMethod *method)
 {
-	JuliaFile file = place_of(catalog, frame).file;
-	JuliaMethod method = { plain_name(frame->function), file.module, file.path,
-		                   .line = frame->declared_line };
+	JuliaMethod listed;
 
-	if (!is_inlined && facts->method.name) {
-		method = facts->method;
-		method.file = julia_catalog_file(catalog, method.file).path;
-	} else if (strstr(method.name, JULIA_TOP_LEVEL)) {
-		method = (JuliaMethod){ JULIA_TOP_LEVEL, .file = file.path };
-	} else if (facts->has_listed_calls) {
-		julia_catalog_find(catalog, method.name, file.path, frame->line, &method);
+	return julia_catalog_find(catalog, method->name, method->file, method->line, &listed) &&
+	       listed.line == method->line;
+}
+
+/* For a method that is not listed. NULL if the file may have several modules. */
+static const char *module_of_file(JuliaCatalog *catalog, JuliaFile file)
+{
+	if (file.module)
+		return file.module;
+	return julia_catalog_is_all_in_main(catalog, file.path) ? julia_intern("Main") : NULL;
+}
+
+/* Where a method that is not listed is inlined, only its name and file are known. It is shown with
+ * no more than those elsewhere too, so as to be one function. */
+static JuliaMethod compiled_method(JuliaCatalog *catalog, const JuliaFacts *facts)
+{
+	JuliaMethod method = facts->method;
+	JuliaFile file = julia_catalog_file(catalog, method.file);
+
+	method.file = file.path;
+	if (facts->is_catalog_partial && !is_listed(catalog, &method)) {
+		method.line = 0;
+		method.module = file.module ? method.module : module_of_file(catalog, file);
 	}
 	return method;
 }
 
-/* Where a macro makes up a top-level statement, as @time does, Julia gives the user's file with a
- * line of the macro's. The statement's first line is right. */
-static void correct_top_level_line(JuliaCatalog *catalog, SymbolFrame *frame)
+static JuliaMethod find_method(JuliaCatalog *catalog, const JuliaFacts *facts,
+                               const SymbolFrame *frame, bool is_inlined)
 {
-	if (frame->line > 0 && strstr(frame->function, JULIA_TOP_LEVEL) &&
-	    g_strcmp0(frame->file, frame->declared_file) == 0 &&
-	    julia_catalog_is_outside_macro_call(catalog, place_of(catalog, frame).file.path,
-	                                        frame->declared_line, frame->line))
-		frame->line = frame->declared_line;
+	if (!is_inlined && facts->method.name)
+		return compiled_method(catalog, facts);
+	JuliaFile file = place_of(catalog, frame).file;
+	JuliaMethod method = { plain_name(frame->function), file.module, file.path,
+		                   .line = frame->declared_line };
+
+	if (strstr(method.name, JULIA_TOP_LEVEL))
+		return (JuliaMethod){ JULIA_TOP_LEVEL, .file = file.path };
+	if (facts->has_listed_calls &&
+	    !julia_catalog_find(catalog, method.name, file.path, frame->line, &method))
+		method.module = module_of_file(catalog, file);
+	return method;
+}
+
+void julia_correct_top_level_line(JuliaCatalog *catalog, JuliaPlace first, GArray *places)
+{
+	JuliaPlace *place = places->len > 0 ? &g_array_index(places, JuliaPlace, 0) : NULL;
+	if (!place || first.line == 0 || place->line == first.line)
+		return;
+
+	if (place->line == 0 ? places->len > 1
+	                     : place->file.path == first.file.path &&
+	                           julia_catalog_is_outside_macro_call(catalog, first.file.path,
+	                                                               first.line, place->line))
+		*place = first;
+}
+
+static JuliaPlace declared_place(JuliaCatalog *catalog, const SymbolFrame *frame)
+{
+	return place_of(catalog,
+	                &(SymbolFrame){ .file = frame->declared_file, .line = frame->declared_line });
 }
 
 /* Macros count as the function that expands them. The wrappers of a method with keywords give way
- * to its body. */
+ * to its body. An inlined instruction that has no line, and so may be any of several methods,
+ * counts as its caller's. */
 static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
 {
 	JuliaCode *code = (JuliaCode *)namer;
@@ -121,12 +159,13 @@ static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
 	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(JuliaPlace));
 	JuliaMethod caller = { 0 };
 
-	correct_top_level_line(code->catalog, &g_array_index(found, SymbolFrame, found->len - 1));
 	g_array_set_size(frames, 0);
 	for (guint left = found->len; left > 0;) {
+		const SymbolFrame *frame = &g_array_index(found, SymbolFrame, left - 1);
 		JuliaMethod method =
-		    find_method(code->catalog, known ? known : &none,
-		                &g_array_index(found, SymbolFrame, left - 1), frames->len > 0);
+		    find_method(code->catalog, known ? known : &none, frame, frames->len > 0);
+		bool is_unclear = frame->line == 0 && method.line == 0 &&
+		                  julia_catalog_has_namesake(code->catalog, &method);
 
 		g_array_set_size(places, 0);
 		do {
@@ -134,9 +173,13 @@ static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
 			g_array_append_val(places, place);
 		} while (left > 0 && strcmp(g_array_index(found, SymbolFrame, left - 1).function,
 		                            MACRO_EXPANSION) == 0);
+		if (strcmp(method.name, JULIA_TOP_LEVEL) == 0)
+			julia_correct_top_level_line(code->catalog, declared_place(code->catalog, frame),
+			                             places);
 		SymbolFrame shown = julia_shown_frame(code->catalog, &method, places);
 
-		if (frames->len > 0 && julia_catalog_has_keyword_body(code->catalog, &method))
+		if (frames->len > 0 &&
+		    (is_unclear || julia_catalog_has_keyword_body(code->catalog, &method)))
 			continue;
 		if (julia_passes_keywords_to(&caller, &method))
 			g_array_index(frames, SymbolFrame, 0) = shown;

@@ -11,8 +11,9 @@
 
 /* What was read of a function in the process. */
 typedef struct {
-	JuliaMethod method;    /* without a name if it has none, as top-level code */
-	bool has_listed_calls; /* the catalog has what it has inlined */
+	JuliaMethod method;      /* without a name if it has none, as top-level code */
+	bool has_listed_calls;   /* the catalog has what it has inlined */
+	bool is_catalog_partial; /* but only if that belongs to a function of the program's modules */
 } JuliaFacts;
 
 typedef struct {
@@ -38,3 +39,7 @@ typedef struct {
  * statement, if that is known, and then those of the macros that it expands. */
 SymbolFrame julia_shown_frame(JuliaCatalog *catalog, const JuliaMethod *method,
                               const GArray *places);
+
+/* Where a macro makes up a top-level statement, as @time does, Julia gives the user's file with a
+ * line of the macro's, or with none. This puts the statement's `first` line there. */
+void julia_correct_top_level_line(JuliaCatalog *catalog, JuliaPlace first, GArray *places);

@@ -70,9 +70,10 @@ static bool add_place(JuliaHeap *heap, JuliaCatalog *catalog, uint64_t file, uin
 }
 
 /* In 1.10 a statement has an index into a table of LineInfoNodes, each with that of the place at
- * which it was expanded. Those count from 1. */
-static void read_line_table(JuliaHeap *heap, JuliaCatalog *catalog, const InterpreterState *state,
-                            GArray *places)
+ * which it was expanded. Those count from 1, and the first is where the code begins. Returns that
+ * line. */
+static uint32_t read_line_table(JuliaHeap *heap, JuliaCatalog *catalog,
+                                const InterpreterState *state, GArray *places)
 {
 	enum { INDEXES = 1, TABLE = 5, NODE_FILE = 2, NODE_LINE = 3 };
 	uint64_t indexes = julia_field(heap, state->source, INDEXES);
@@ -88,11 +89,12 @@ static void read_line_table(JuliaHeap *heap, JuliaCatalog *catalog, const Interp
 		    julia_kind(heap, node) != JULIA_LINE_INFO ||
 		    !add_place(heap, catalog, julia_field(heap, node, NODE_FILE), (uint32_t)numbers,
 		               inner_first))
-			return;
+			return 0;
 		index = numbers >> 32;
 	}
 	for (guint i = inner_first->len; i-- > 0;)
 		g_array_append_val(places, g_array_index(inner_first, JuliaPlace, i));
+	return (uint32_t)julia_field(heap, julia_word(heap, julia_word(heap, table)), NODE_LINE);
 }
 
 static size_t bytes_for(uint32_t greatest)
@@ -101,9 +103,10 @@ static size_t bytes_for(uint32_t greatest)
 }
 
 /* In 1.12 a DebugInfo has a packed string: a header, the first line, and then for each statement
- * its line, the number of the DebugInfo that it expands, and its statement in there. */
-static void read_debug_info(JuliaHeap *heap, JuliaCatalog *catalog, const InterpreterState *state,
-                            GArray *places)
+ * its line, the number of the DebugInfo that it expands, and its statement in there. Returns the
+ * outermost one's first line. */
+static uint32_t read_debug_info(JuliaHeap *heap, JuliaCatalog *catalog,
+                                const InterpreterState *state, GArray *places)
 {
 	enum { DEBUG_INFO = 1, EDGES = 2, PACKED = 3 };
 	uint64_t info = julia_field(heap, state->source, DEBUG_INFO), statement = state->statement + 1;
@@ -111,13 +114,14 @@ static void read_debug_info(JuliaHeap *heap, JuliaCatalog *catalog, const Interp
 		uint64_t size;
 		uint32_t least_line, line_range, greatest_number;
 	} header;
+	uint32_t first = 0;
 
 	while (statement > 0 && places->len < MACROS_MOST &&
 	       julia_kind(heap, info) == JULIA_DEBUG_INFO) {
 		uint64_t packed = julia_field(heap, info, PACKED), edges = julia_field(heap, info, EDGES);
 		if (julia_kind(heap, packed) != JULIA_STRING ||
 		    !memory_read_all(heap->tid, packed, &header, sizeof header))
-			return;
+			break;
 		size_t line_size = bytes_for(header.line_range);
 		size_t size = header.greatest_number ? bytes_for(header.greatest_number) : 0;
 		uint64_t at = packed + sizeof header + line_size + (statement - 1) * (line_size + 2 * size);
@@ -127,10 +131,13 @@ static void read_debug_info(JuliaHeap *heap, JuliaCatalog *catalog, const Interp
 		if (at + line_size + 2 * size > packed + WORD + header.size ||
 		    !add_place(heap, catalog, julia_word(heap, info),
 		               line ? line + header.least_line - 1 : 0, places))
-			return;
+			break;
+		if (places->len == 1 && (line = read_number(heap, packed + sizeof header, line_size)) > 0)
+			first = (uint32_t)line + header.least_line - 1;
 		statement = read_number(heap, at + line_size + size, size);
 		info = edge > 0 && edge <= julia_word(heap, edges) ? julia_field(heap, edges, edge) : 0;
 	}
+	return first;
 }
 
 /* The heap is read some time after the stack, so the code must still fit the frame. */
@@ -154,8 +161,12 @@ bool julia_interpreter_frame(JuliaHeap *heap, JuliaCatalog *catalog, const Julia
 
 	if (state.instance && !julia_read_method(heap, state.instance, &method))
 		return false;
-	(heap->version == JULIA_1_10 ? read_line_table : read_debug_info)(heap, catalog, &state,
-	                                                                  places);
+	uint32_t first = (heap->version == JULIA_1_10 ? read_line_table
+	                                              : read_debug_info)(heap, catalog, &state, places);
+
+	if (!state.instance && places->len > 0)
+		julia_correct_top_level_line(
+		    catalog, (JuliaPlace){ g_array_index(places, JuliaPlace, 0).file, first }, places);
 	method.file = julia_catalog_file(catalog, method.file).path;
 	SymbolFrame shown = julia_shown_frame(catalog, &method, places);
 

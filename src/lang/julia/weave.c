@@ -88,7 +88,7 @@ static JuliaFacts read_facts(JuliaProcess *process, JuliaCode *code, const Chain
 {
 	Module *module = frame->place.module;
 	uint64_t instance = find_instance(process, module, start);
-	JuliaFacts facts = { 0 };
+	JuliaFacts facts = { .is_catalog_partial = process->heap->version == JULIA_1_10 };
 
 	if (!instance && module->generated)
 		instance = julia_inlined_find_top_level(process->heap, start, frame->sp, snapshot);

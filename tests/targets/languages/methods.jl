@@ -5,7 +5,7 @@ using Test
 
 const SINK = Ref(0.0)
 const SECONDS = Ref(0.0)
-const MANY = 300
+const MANY = 160
 
 cpu_seconds() = (now = zeros(Int, 2);
                  ccall(:clock_gettime, Cint, (Cint, Ptr{Int}), 3, now); now[1] + now[2] / 1e9)
@@ -50,6 +50,15 @@ end
 end
 end
 
+struct Root
+    x::Float64
+end
+@inline function Base.:-(root::Root)
+    x = root.x
+    for _ in 1:20_000; x = sqrt(x + 3); end
+    x
+end
+
 for i in 1:MANY
     @eval @noinline $(Symbol(:many, i))(x) = A.work(x + $i) + 1
 end
@@ -58,12 +67,13 @@ const MIXED = Any[isodd(i) ? i : i / 2 for i in 1:10_000]
 
 @noinline namesakes() = @busy SINK[] = A.work(SINK[]) + A.work(Float32(SINK[])) + B.work(SINK[])
 @noinline inlining() = @busy SINK[] = A.small(SINK[]) + B.small(SINK[])
+@noinline extending() = @busy SINK[] = -Root(SINK[]) + Base.invokelatest(-, Root(1))
 @noinline keywords() = @busy SINK[] = A.Inner.keyed(SINK[]; step = 2)
 @noinline splatting() = @busy SINK[] = Base.invokelatest(B.work, Any[SINK[]]...)
 @noinline dispatching() = @busy for x in MIXED; x * x; end
 @noinline parsing() = @busy Meta.parse("f(x) = [x + i for i in 1:10]")
 @noinline packaged() = @busy Test.scrub_backtrace(backtrace(), nothing, nothing)
-@noinline all_of_many() = for f in MANY_FUNCTIONS, _ in 1:(SECONDS[] > 0 ? 8 : 1); f(1.0); end
+@noinline all_of_many() = for f in MANY_FUNCTIONS, _ in 1:(SECONDS[] > 0 ? 16 : 1); f(1.0); end
 @noinline in_async() = @busy SINK[] = A.work(SINK[])
 @noinline in_spawn() = @busy SINK[] = A.work(SINK[])
 @noinline in_threads() = @busy SINK[] = A.work(SINK[])
@@ -84,7 +94,7 @@ end
 
 function run_all()
     namesakes(); inlining(); keywords(); splatting(); dispatching(); parsing(); packaged()
-    all_of_many()
+    extending(); all_of_many()
     wait(@async in_async())
     wait(Threads.@spawn in_spawn())
     Threads.@threads for _ in 1:2
@@ -107,5 +117,6 @@ let stop = Ref(0.0)
 end
 @time namesakes() # timed
 SECONDS[] = 0.03
+Base.@sync namesakes() # synchronised
 @eval @noinline last_of_all() = (@busy SINK[] = A.small(SINK[]); ccall(:_exit, Cvoid, (Cint,), 7))
 last_of_all()
