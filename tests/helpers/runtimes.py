@@ -26,10 +26,10 @@ def python(version):
     return installed(f"python-{version}", "python")
 
 
-def python_without_dwarf(program):
-    """A copy, which is much quicker to symbolize. It has no way to a debug file either, so that of
-    Debian's is truly stripped, also where python3-dbg is installed."""
-    program = Path(program).resolve()
+def python_without_dwarf(version):
+    """A copy, which is much quicker to symbolize. The version "stripped" is Debian's. Its copy also
+    loses the links to the symbols that python3-dbg installs."""
+    program = Path("/usr/bin/python3" if version == "stripped" else python(version)).resolve()
     prefix = CACHE / "targets" / f"{program.name}-{program.stat().st_mtime_ns}"
     copy = prefix / "bin" / program.name
     if not copy.exists():
@@ -43,10 +43,6 @@ def python_without_dwarf(program):
             os.link(partial, copy)
         partial.unlink()
     return str(copy)
-
-
-def stripped_python():
-    return python_without_dwarf("/usr/bin/python3")
 
 
 def julia(version):

@@ -11,7 +11,7 @@ from pytest import approx
 from kernel_features import SOFTWARE, kernel_offers, unshared
 from recording import (attach, children, interrupt, launch, ready, record, rows, stacks, summary,
                        tell, wait_for_samples, whole_percent)
-from runtimes import PYTHONS, python, python_without_dwarf, stripped_python
+from runtimes import PYTHONS, python, python_without_dwarf
 from starvation import judges_accuracy
 from support import build, cgattach, marked_line, need, report, source_of, wait_until
 
@@ -24,9 +24,7 @@ FRAME = re.compile(r"^  #\d+ +(.+?)(?:  (.+):(\d+))?  \((.+?)(?:, inlined)?\)$",
 
 def interpreter(name):
     """Only the debug build, and 3.12 in the fixture `mixed`, keep their DWARF."""
-    if name == "debug":
-        return "/usr/bin/python3.11d"
-    return stripped_python() if name == "stripped" else python_without_dwarf(python(name))
+    return "/usr/bin/python3.11d" if name == "debug" else python_without_dwarf(name)
 
 
 def dump(pid, *options):
@@ -133,7 +131,8 @@ def test_code_at_a_reused_address_has_its_own_name(version):
 
 
 def test_forked_processes_share_their_rows_and_an_exec_starts_anew():
-    launch("--children", "--", stripped_python(), "-BS", BUSY, "family", 0.3, env=IMPORTS_BUSY)
+    launch("--children", "--", interpreter("stripped"), "-BS", BUSY, "family", 0.3,
+           env=IMPORTS_BUSY)
     names = [row["function"] for row in report()["rows"]]
     assert [names.count(name) for name in ["for_1", "for_2", "spin"]] == [1, 1, 1]
 
@@ -151,7 +150,7 @@ def test_a_subinterpreters_frames_continue_into_their_callers(start):
 
 
 def test_a_greenlets_stack_ends_at_its_start(start):
-    target = ready(start(stripped_python(), "-Bc", """if True:
+    target = ready(start(interpreter("stripped"), "-Bc", """if True:
         import greenlet, os
         def inner():
             greenlet.getcurrent().parent.switch()
@@ -199,7 +198,7 @@ def test_a_containers_sources_come_from_its_root_also_by_a_relative_name(start):
     script = "exec(compile(open('busy.py').read(), 'busy.py', 'exec'))"
     outer = ready(start(*unshared("--mount", "--pid", "--fork", "--mount-proc"), "sh", "-c",
                         f"mount -t tmpfs none view && cd view && cp {BUSY} . && "
-                        f'exec {stripped_python()} -Sc "{script}" mixed 100'))
+                        f'exec {interpreter("stripped")} -Sc "{script}" mixed 100'))
     recorder = attach(start, children(outer.pid)[0])
     wait_for_samples(200)
     interrupt(recorder)
@@ -210,7 +209,7 @@ def test_a_containers_sources_come_from_its_root_also_by_a_relative_name(start):
 def test_under_kernel_pythons_threads_are_stopped_unless_native_is_given(start):
     if not kernel_offers(SOFTWARE, CPU_CLOCK, user_only=False):
         pytest.skip("needs permission to sample the kernel with perf_event")
-    target = ready(start(stripped_python(), "-BS", BUSY, "for_0", 100))
+    target = ready(start(interpreter("stripped"), "-BS", BUSY, "for_0", 100))
 
     record(target.pid, 0.3, "--kernel")
     assert LOOP not in rows() and "spin" in rows()

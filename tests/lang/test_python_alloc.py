@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from recording import attach, finish, launch, ready, stacks, tell
-from runtimes import PYTHONS, python
+from runtimes import PYTHONS, python, python_without_dwarf
 from support import marked_line, report, source_of
 
 MIB = 1 << 20
@@ -34,7 +34,7 @@ def check_lines(has_numpy):
 
 @pytest.mark.parametrize("version", [*PYTHONS, "stripped"])
 def test_blocks_are_charged_to_their_lines(start, version):
-    program = "/usr/bin/python3" if version == "stripped" else python(version)
+    program = python_without_dwarf(version)
     target = ready(start(program, source_of("allocates.py"), "wait"))
     recorder = attach(start, target.pid, "--leaks")
     tell(target)

@@ -9,11 +9,11 @@ import pytest
 
 from profiles import BLOCKED, MS, Builder
 from recording import attach, finish, launch, read_line, ready, states, tell, wait_for_samples
-from runtimes import PYTHONS, python
+from runtimes import PYTHONS, python, python_without_dwarf
 from starvation import judges_accuracy, unless_starved
 from support import build, cgattach, marked_line, report, source_of, wait_until
 
-STRIPPED = "/usr/bin/python3"
+DEBIANS = "/usr/bin/python3"
 SLEEPER = "a sleeper with a name of over 15 bytes"
 
 
@@ -43,7 +43,7 @@ def findings(*options):
 
 @pytest.mark.parametrize("version", [*PYTHONS, "stripped"])
 def test_a_dump_has_names_waits_and_the_holder(start, version):
-    target = stuck(start, STRIPPED if version == "stripped" else python(version))
+    target = stuck(start, python_without_dwarf(version))
     found = dict(headings(target.pid).values())
     assert re.fullmatch(r"blocked in read on pipe:\S+, holding the GIL", found.pop("MainThread"))
     # It wakes every 5 ms to ask again, and a dump can find it doing that.
@@ -73,7 +73,7 @@ def record_stuck(start, program, *options):
 
 @pytest.mark.parametrize("version", ["3.9", "3.14", "stripped"])
 def test_the_gil_is_one_row_with_its_holder(start, version):
-    record_stuck(start, STRIPPED if version == "stripped" else python(version))
+    record_stuck(start, python_without_dwarf(version))
     (site,) = [row for row in view("wait-sites") if row["kind"] == "gil"]
     assert (site["object"], site["function"]) == ("GIL", None)
     assert "futex" not in {row["kind"] for row in view("wait-objects")}
@@ -102,7 +102,7 @@ def test_holders_that_overlap_fill_the_next_gap():
 
 
 def test_the_browser_and_merged_profiles_have_the_gil(start, terminal):
-    record_stuck(start, STRIPPED)
+    record_stuck(start, DEBIANS)
     terminal.resize(100, 40)
     terminal.view().wait_for("for the GIL")
     terminal.expect("7", "By object")
@@ -117,7 +117,7 @@ def test_the_browser_and_merged_profiles_have_the_gil(start, terminal):
 
 
 def test_a_filter_takes_either_name(start):
-    record_stuck(start, STRIPPED, "--thread", "starved", "--thread", "*sleeper*")
+    record_stuck(start, DEBIANS, "--thread", "starved", "--thread", "*sleeper*")
     assert {row["name"] for row in view("threads")} == {"starved", SLEEPER}
     assert [row["name"] for row in view("threads", "--thread", "*over 15*")] == [SLEEPER]
     assert len(view("threads", "--thread", "python3")) == 2
@@ -132,7 +132,7 @@ def test_each_of_many_threads_has_its_own_name(start, version):
 
 
 def test_a_sleeper_can_be_renamed_by_another_thread(start):
-    target = ready(start(STRIPPED, source_of("named.py"), "rename"))
+    target = ready(start(DEBIANS, source_of("named.py"), "rename"))
     recorder = attach(start, target.pid)
     wait_for_samples(0, "--metric", "wait", "--thread", "before")
     tell(target)
