@@ -79,18 +79,19 @@ static RuleSet rules_for_module(const char *path)
 	return rules;
 }
 
-/* The directory in which a runtime's program is installed with libraries of its own, or NULL. */
+/* The directory in which a runtime is installed with libraries of its own, or NULL. Python's C
+ * modules tell it also if the interpreter is embedded, or was copied into a virtual environment. */
 static char *runtime_prefix(const char *path)
 {
-	const char *bin = g_strrstr(path, "/bin/");
-	if (!bin || bin == path || g_str_has_prefix(path, "/usr/bin/") ||
-	    g_str_has_prefix(path, "/usr/local/bin/"))
+	const char *end = strstr(path, "/lib/python3.") ?: g_strrstr(path, "/bin/");
+	g_autofree char *prefix = end && end > path ? g_strndup(path, (size_t)(end - path)) : NULL;
+	if (!prefix || g_str_equal(prefix, "/usr") || g_str_equal(prefix, "/usr/local"))
 		return NULL;
 	const OriginRule *rule;
 
 	EACH_RULE(rule, rules_for_module(path))
 		if (rule->modules && rule->origin == ORIGIN_RUNTIME)
-			return g_strndup(path, (size_t)(bin - path));
+			return g_steal_pointer(&prefix);
 	return NULL;
 }
 

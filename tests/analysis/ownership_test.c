@@ -121,15 +121,17 @@ static void test_rules(void)
 	}
 }
 
-/* So a wait in it is listed under the Python line that called it. */
+/* So a wait in one is listed under the Python line. They also show where its libraries are. */
 static void test_pythons_c_modules_are_its_runtime(void)
 {
 	g_autoptr(Profile) profile = profile_new();
 	uint32_t id = add_function(profile, CONDA "/lib/python3.12/lib-dynload/select.so",
 	                           "/build/Modules/selectmodule.c", "select_select_impl");
+	uint32_t library = add_function(profile, CONDA "/lib/libffi.so.8", "", "ffi_call");
 	g_autofree Origin *origins = ownership_find_origins(profile);
 
 	g_assert_cmpint(origins[id], ==, ORIGIN_RUNTIME);
+	g_assert_cmpint(origins[library], ==, ORIGIN_LIBRARY);
 }
 
 static void test_installed_application(void)
