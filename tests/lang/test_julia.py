@@ -176,8 +176,8 @@ def test_shares_agree_with_the_stopwatch():
     program = source_of("work.jl").read_text()
     Path("work.jl").write_text(CPU_CLOCK + program.replace("@elapsed", "@cpu")
                                .replace("time()", "cpu()"))
-    output = launch("env", "SETUP=0", runtimes.julia("1.12"), "--startup-file=no", "work.jl", 3,
-                    rate=2000).stdout
+    output = launch("--", "env", "SETUP=0", runtimes.julia("1.12"), "--startup-file=no",
+                    "work.jl", 3, rate=2000).stdout
     timed = map(float, re.search(r"=\[(.*)\]", output)[1].split(","))
     found = rows("--focus", "step!")
     for name, share in zip(["Physics.unstable_sum", "Physics.fib", "Store.churn", "Store.tight"],
