@@ -2,11 +2,10 @@
 
 #include <math.h>
 
-#include "os/clock.h"
 #include "profile/contents.h"
 
 /* How far from its true time a busy machine can put a row of the GIL's holder. */
-#define GIL_SLACK (50 * MILLISECOND)
+#define GIL_SLACK_NS INT64_C(50000000)
 
 /* A time during which a thread waited for one mutex, or, for one sample, held it. */
 typedef struct {
@@ -175,7 +174,7 @@ GArray *blame_holders(const Selection *selection, uint32_t wanted)
 		for (count = 1; at + count < edges->len && first[count].mutex == first->mutex;)
 			count++;
 		bool is_gil = profile_wait(selection->profile, first->mutex)->role == ROLE_GIL;
-		Cost unseen = share_blame(intervals, first, first + count, is_gil ? GIL_SLACK : 0);
+		Cost unseen = share_blame(intervals, first, first + count, is_gil ? GIL_SLACK_NS : 0);
 
 		add_blame(blames, (Blame){ NULL, first->mutex, unseen });
 	}
