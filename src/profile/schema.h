@@ -301,7 +301,7 @@ static const SchemaField collections_fields[] = {
 	{ FIELD(ProfileCollections, longest_most_ns), AMOUNT, .merge = MERGE_MAX },
 	{ FIELD(ProfileCollections, process), ID(TABLE_PROCESSES), .merge = MERGE_KEY },
 	{ FIELD(ProfileCollections, is_timed), FLAG, .merge = MERGE_KEY },
-	{ FIELD(ProfileCollections, is_partial), FLAG, .merge = MERGE_KEY },
+	{ FIELD(ProfileCollections, is_partial), FLAG, .merge = MERGE_KEY, AFTER_0_1_0 },
 };
 
 static const SchemaField task_waits_fields[] = {
