@@ -1,6 +1,7 @@
 """Julia's methods, named and unwound with no variable set."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -183,3 +184,24 @@ def test_shares_agree_with_the_stopwatch():
     for name, share in zip(["Physics.unstable_sum", "Physics.fib", "Store.churn", "Store.tight"],
                            timed):
         assert found[name]["total_pct"] == pytest.approx(share, abs=3)
+
+
+def test_unknown_version_gets_native_frames_and_a_note():
+    """The version is told by the name of the compiler's file, so this is 1.10 under another."""
+    real = Path(runtimes.julia("1.10")).resolve().parents[1]
+    Path("bin").mkdir()
+    shutil.copy(real / "bin/julia", "bin")
+    Path("lib/julia").mkdir(parents=True)
+    for path in [*real.glob("lib/*.so*"), *real.glob("lib/julia/*")]:
+        link = path.relative_to(real)
+        if path.name == "libjulia-codegen.so.1.10":
+            link.symlink_to(Path(shutil.copy(path, "libjulia-codegen.so.1.11.0")).resolve())
+        elif path.name.startswith("libjulia.so"):
+            shutil.copy(path, link, follow_symlinks=False)
+        else:
+            link.symlink_to(path)
+    Path("share").symlink_to(real / "share")
+    launch("--", "bin/julia", "--startup-file=no", "-e", "Libc.systemsleep(0.2)")
+    assert "This version of Julia cannot be read" in str(summary()["notes"])
+    names = rows("--metric", "wall")
+    assert "jl_repl_entrypoint" in names and "Base._start" not in names
