@@ -9,10 +9,11 @@ import re
 import pytest
 
 import runtimes
+from kernel_features import PERF_EVENT_OPEN
 from recording import (as_root, attach, interrupt, launch, ready, record, rows, stacks,
                        summary, wait_for_samples, whole_percent)
 from starvation import judges_accuracy
-from support import CACHE, cgattach, marked_line, need, report, run, source_of
+from support import CACHE, build, cgattach, marked_line, need, report, run, source_of
 
 STRIPPED = "-ldflags=-s -w"
 # Its version, its flags, and whether it has C code. Debian's Go is 1.19. Linked by gcc, a
@@ -68,7 +69,9 @@ def test_stacks_lead_from_the_runtime_and_from_c_into_the_goroutine(start, name)
         found = stacks("--native", "--metric", "wall")
         return [pattern for pattern in expected_stacks(BUILDS[name][2])
                 if not any(re.match(pattern, stack) for stack in found)]
-    recorder = attach(start, ready(start(program(name), "work")).pid, rate=2000)
+    # On a busy machine the kernel's timer would take over, whose samples lack the other stacks.
+    recorder = attach(start, ready(start(program(name), "work")).pid, rate=2000,
+                      prefix=[build("without.c"), PERF_EVENT_OPEN])
     for samples in range(800, 60000, 800):
         wait_for_samples(samples)
         if not missing():
