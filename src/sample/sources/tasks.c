@@ -11,11 +11,8 @@
 
 /* The share of the time that each queue may take, over all processes. */
 static const double shares[TASK_QUEUE_COUNT] = {
-	[TASKS_UNSEEN] = 0.12,
-	[TASKS_NEW] = 0.04,
-	[TASKS_ACTIVE] = 0.015,
-	[TASKS_DORMANT] = 0.005,
-	[TASKS_CROWDED] = 0.01,
+	[TASKS_UNSEEN] = 0.12,   [TASKS_NEW] = 0.04,     [TASKS_ACTIVE] = 0.015,
+	[TASKS_DORMANT] = 0.005, [TASKS_CROWDED] = 0.01,
 };
 
 typedef struct {
