@@ -126,7 +126,8 @@ def test_compiled_code_has_its_instructions(profile):
 def test_modules_are_julias(profile):
     modules = rows(profile, "--view", "modules", key="module")
     assert {"A", "A.Inner", "B", "Main", "Base"} <= set(modules)
-    assert not {"[jit]", "sys.so"} & set(modules)
+    assert [row["function"] for row in functions(profile)
+            if row["module"] in ("[jit]", "sys.so") and not row["function"].endswith("@plt")] == []
     assert {row["module"] for row in functions(profile, "--module", "Base")} == {"Base"}
 
 

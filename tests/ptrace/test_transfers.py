@@ -109,7 +109,7 @@ def blocked_writer(start):
 def test_transfer_is_finished_after_the_recording_has_ended(start, ending):
     target, recorder = blocked_writer(start)
     finish(recorder, ending, -ending if ending == signal.SIGKILL else 0)
-    dump = cgattach("dump", "-p", target.pid).stdout
+    dump = cgattach("dump", "--native", "-p", target.pid).stdout
     assert "blocked in write" in dump and "Py_BytesMain" in dump and "vdso" not in dump
     assert len(finish(target, status=2)[0]) == 1 << 20
 
