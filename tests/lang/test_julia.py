@@ -61,7 +61,9 @@ def test_stacks_are_whole(profile):
 
 
 def test_names_are_clean(profile):
-    names = [row["function"] for row in functions(profile, "--metric", "wall")]
+    """The runtime's C has functions such as julia_to_scm_noalloc1."""
+    names = [row["function"] for row in functions(profile, "--metric", "wall")
+             if not row["module"].startswith("libjulia")]
     unclean = r";$|^(julia|japi1|jfptr|jlplt)_.*\d|\[jit\]|macro expansion|^(\w+\.)*#"
     assert [name for name in names if re.search(unclean, name)] == []
 
