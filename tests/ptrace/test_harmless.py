@@ -405,6 +405,20 @@ def test_launched_command_gets_a_signal_once(start, number, kill):
     assert finish(recorder)[0] == "1\n"
 
 
+def test_symbol_worker_blocks_the_signals_that_a_job_may_get(start):
+    """One that is sent to the whole group can reach the worker just before it leaves that."""
+    recorder = ready(start(CGATTACH, "--", build("signals.c"), "count", int(signal.SIGUSR1)))
+
+    def workers():
+        return [pid for path in Path(f"/proc/{recorder.pid}/task").glob("*/children")
+                for pid in path.read_text().split()
+                if Path(f"/proc/{pid}/comm").read_text() == "cgattach-names\n"]
+    blocked = int(status_field(int(wait_until(workers, "the symbol worker")[0]), "SigBlk"), 16)
+    for number in (signal.SIGINT, signal.SIGTSTP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM):
+        assert blocked >> (number - 1) & 1, number
+    finish(recorder)
+
+
 def test_wait_that_expires_while_the_target_is_stopped(start):
     target = ready(start(build("waits.c"), "silent", 200))
     recorder = attach(start, target.pid)

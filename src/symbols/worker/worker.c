@@ -36,22 +36,21 @@ __attribute__((constructor)) static void serve_if_worker(int argc, char **argv)
 }
 
 /* The worker gets nothing but its socket, and a process group that Ctrl-C does not reach. A
- * signal that the job gets just before the worker leaves its group stays blocked: stopped by
- * Ctrl-Z, the worker would miss the SIGCONT. It ends when its socket closes. */
+ * signal that the job gets just before the worker leaves its group stays blocked, or it would kill
+ * or stop the worker. Only its time limit and its own faults get through. It ends when its socket
+ * closes. */
 static bool spawn(pid_t *pid, int socket)
 {
-	static const int job_signals[] = {
-		SIGTSTP, SIGTTIN, SIGTTOU, SIGINT, SIGQUIT, SIGHUP, SIGTERM
-	};
+	static const int own_signals[] = { SIGPROF, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGPIPE };
 	char name[] = WORKER_NAME, *arguments[] = { name, NULL };
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
 	sigset_t all, blocked;
 
 	sigfillset(&all);
-	sigemptyset(&blocked);
-	for (size_t i = 0; i < G_N_ELEMENTS(job_signals); i++)
-		sigaddset(&blocked, job_signals[i]);
+	sigfillset(&blocked);
+	for (size_t i = 0; i < G_N_ELEMENTS(own_signals); i++)
+		sigdelset(&blocked, own_signals[i]);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigdefault(&attributes, &all);
 	posix_spawnattr_setsigmask(&attributes, &blocked);
