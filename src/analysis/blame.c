@@ -173,7 +173,7 @@ GArray *blame_holders(const Selection *selection, uint32_t wanted)
 		const IntervalEdge *first = &g_array_index(edges, IntervalEdge, at);
 		for (count = 1; at + count < edges->len && first[count].mutex == first->mutex;)
 			count++;
-		bool is_gil = profile_wait(selection->profile, first->mutex)->role == ROLE_GIL;
+		bool is_gil = wait_is_gil(selection->profile, first->mutex);
 		Cost unseen = share_blame(intervals, first, first + count, is_gil ? GIL_SLACK_NS : 0);
 
 		add_blame(blames, (Blame){ NULL, first->mutex, unseen });

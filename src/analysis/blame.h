@@ -6,11 +6,16 @@
 
 #define ALL_MUTEXES UINT32_MAX
 
+static inline bool wait_is_gil(const Profile *profile, uint32_t wait)
+{
+	return profile_wait(profile, wait)->role == ROLE_GIL;
+}
+
 /* A thread that waits for a GIL wakes every few milliseconds to ask for it again. Its time in the
  * run queue then is part of that wait: a CPU would be of no use to it. */
 static inline bool sample_waits_for_gil(const Profile *profile, const ProfileSample *sample)
 {
-	return sample->state != STATE_RUNNING && profile_wait(profile, sample->wait)->role == ROLE_GIL;
+	return sample->state != STATE_RUNNING && wait_is_gil(profile, sample->wait);
 }
 
 typedef struct {

@@ -21,15 +21,10 @@ typedef struct {
 	double waiting_ns;
 } HeldSite;
 
-static bool is_gil(const Profile *profile, uint32_t wait)
-{
-	return profile_wait(profile, wait)->role == ROLE_GIL;
-}
-
 static bool has_gil(const Profile *profile)
 {
 	for (uint32_t id = 0; id < profile->waits->len; id++)
-		if (is_gil(profile, id))
+		if (wait_is_gil(profile, id))
 			return true;
 	return false;
 }
@@ -62,7 +57,7 @@ static HeldSite find_worst_site(const Selection *selection)
 
 	for (guint i = 0; i < blames->len; i++) {
 		const Blame *blame = &g_array_index(blames, Blame, i);
-		if (!blame->holder || !is_gil(selection->profile, blame->mutex))
+		if (!blame->holder || !wait_is_gil(selection->profile, blame->mutex))
 			continue;
 		const ProfileFrame *frame = sites[blame->holder->stack];
 		double *sum = &sums[pair_number(numbers, frame->function, frame->line)];

@@ -234,8 +234,7 @@ const Compiler *runtimes_find_compiler(const Module *module, CompilerPart *part)
 {
 	*part = PART_NONE;
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
-		if (languages[i] && languages[i]->compiler &&
-		    (*part = languages[i]->compiler->part_of(module)))
+		if (languages[i]->compiler && (*part = languages[i]->compiler->part_of(module)))
 			return languages[i]->compiler;
 	return NULL;
 }
@@ -245,7 +244,7 @@ void *runtimes_open_compiler(const Maps *maps, const Compiler **compiler)
 	void *reader = NULL;
 
 	for (size_t i = 0; !reader && i < LANGUAGE_COUNT; i++)
-		if (languages[i] && (*compiler = languages[i]->compiler))
+		if ((*compiler = languages[i]->compiler))
 			reader = (*compiler)->open(maps);
 	return reader;
 }
@@ -253,7 +252,7 @@ void *runtimes_open_compiler(const Maps *maps, const Compiler **compiler)
 const char *runtimes_probe_refusal(Module *module)
 {
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++)
-		if (languages[i] && languages[i]->probe_refusal && languages[i]->is_in(module))
+		if (languages[i]->probe_refusal && languages[i]->is_in(module))
 			return languages[i]->probe_refusal;
 	return NULL;
 }

@@ -20,6 +20,14 @@ static inline bool memory_read_all(pid_t tid, uint64_t address, void *buffer, si
 	return memory_read(tid, address, buffer, size) == size;
 }
 
+/* 0 if it cannot be read. */
+static inline uint64_t memory_read_word(pid_t tid, uint64_t address)
+{
+	uint64_t word = 0;
+
+	return memory_read_all(tid, address, &word, sizeof word) ? word : 0;
+}
+
 /* Only where the process itself may write. */
 static inline bool memory_write_all(pid_t tid, uint64_t address, const void *bytes, size_t size)
 {

@@ -25,9 +25,7 @@ static const struct {
 
 static uint64_t word_of(pid_t tid, uint64_t object, uint64_t index)
 {
-	uint64_t word = 0;
-
-	return memory_read_all(tid, object + index * sizeof word, &word, sizeof word) ? word : 0;
+	return memory_read_word(tid, object + index * sizeof object);
 }
 
 static char *string_of(pid_t tid, uint64_t object, uint64_t index)

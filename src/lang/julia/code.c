@@ -17,7 +17,7 @@ const JuliaFacts *julia_code_facts(const JuliaCode *code, const JuliaSymbol *sym
 	return *facts_of(code, symbol);
 }
 
-static const char *module_path(const char *module)
+const char *julia_module_path(const char *module)
 {
 	g_autofree char *path = g_strconcat(JULIA_MODULE_PATH, module ? "/" : NULL, module, NULL);
 
@@ -61,7 +61,7 @@ SymbolFrame julia_shown_frame(JuliaCatalog *catalog, const JuliaMethod *method,
 		                  .declared_line = has_moved ? 0 : method->line,
 		                  .file = place.line > 0 ? place.file.path : NULL,
 		                  .line = place.line,
-		                  .module = module_path(method->module) };
+		                  .module = julia_module_path(method->module) };
 }
 
 static JuliaPlace place_of(JuliaCatalog *catalog, const SymbolFrame *frame)

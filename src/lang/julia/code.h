@@ -9,6 +9,9 @@
 #define JULIA_MODULE_PATH "[julia]"
 #define JULIA_TOP_LEVEL "top-level scope"
 
+/* The interned path by which a profile knows a Julia module, or the runtime itself for NULL. */
+const char *julia_module_path(const char *module);
+
 /* What was read of a function in the process. */
 typedef struct {
 	JuliaMethod method;      /* without a name if it has none, as top-level code */

@@ -5,8 +5,6 @@
 #include "lang/julia/tasks.h"
 #include "module/address_search.h"
 
-enum { TYPE_VARIABLES_MAX = 64 };
-
 /* A method, with its names as they are shown. */
 typedef struct {
 	CompiledFunction shown; /* without code; it has no name if the method cannot be read */
@@ -73,11 +71,10 @@ static KnownMethod *method_of(Reader *reader, uint64_t instance)
 	KnownMethod *known = g_hash_table_lookup(reader->methods, GSIZE_TO_POINTER(address));
 	if (known || !julia_read_method(heap, address, &method))
 		return known;
-	g_autofree char *module = g_strconcat(JULIA_MODULE_PATH "/", method.module, NULL);
 
 	known = g_new(KnownMethod, 1);
 	*known = (KnownMethod){ { .name = julia_shown_name(method.name, method.module),
-		                      julia_intern(module),
+		                      julia_module_path(method.module),
 		                      method.file,
 		                      method.line },
 		                    address,
@@ -152,13 +149,11 @@ static bool is_wrapper(const Reader *reader, uint64_t start)
 /* Counts the types in a method's signature, which is the first type among its fields. */
 static uint64_t count_arguments(JuliaHeap *heap, uint64_t method)
 {
-	enum { FIRST_FIELD = 4, LAST_FIELD = 7, BODY = 1, PARAMETERS = 2 };
+	enum { FIRST_FIELD = 4, LAST_FIELD = 7, PARAMETERS = 2 };
 
 	for (uint64_t i = FIRST_FIELD; i <= LAST_FIELD; i++) {
-		uint64_t type = julia_field(heap, method, i);
+		uint64_t type = julia_unwrap_type(heap, julia_field(heap, method, i));
 
-		for (int k = 0; k < TYPE_VARIABLES_MAX && julia_kind(heap, type) == JULIA_UNION_ALL; k++)
-			type = julia_field(heap, type, BODY);
 		if (julia_kind(heap, type) == JULIA_DATA_TYPE)
 			return julia_word(heap, julia_field(heap, type, PARAMETERS));
 	}

@@ -105,9 +105,7 @@ void julia_heap_free(JuliaHeap *heap)
 
 uint64_t julia_word(const JuliaHeap *heap, uint64_t address)
 {
-	uint64_t word = 0;
-
-	return memory_read_all(heap->tid, address, &word, sizeof word) ? word : 0;
+	return memory_read_word(heap->tid, address);
 }
 
 const char *julia_symbol(JuliaHeap *heap, uint64_t object)
@@ -168,6 +166,15 @@ JuliaKind julia_kind(JuliaHeap *heap, uint64_t object)
 	if (kind == JULIA_OTHER && (kind = kind_of_type(heap, tag << TAG_FLAG_BITS)) != JULIA_OTHER)
 		g_hash_table_insert(heap->kinds, GSIZE_TO_POINTER(tag), GUINT_TO_POINTER(kind));
 	return kind;
+}
+
+uint64_t julia_unwrap_type(JuliaHeap *heap, uint64_t type)
+{
+	enum { VARIABLES_MOST = 64, BODY = 1 };
+
+	for (int i = 0; i < VARIABLES_MOST && julia_kind(heap, type) == JULIA_UNION_ALL; i++)
+		type = julia_field(heap, type, BODY);
+	return type;
 }
 
 static const char *intern_module_name(const char *whole)

@@ -66,6 +66,9 @@ typedef enum {
 
 JuliaKind julia_kind(JuliaHeap *heap, uint64_t object);
 
+/* The body of a type, inside any UnionAlls. */
+uint64_t julia_unwrap_type(JuliaHeap *heap, uint64_t type);
+
 /* The text of a Symbol, or NULL if the object is none. */
 const char *julia_symbol(JuliaHeap *heap, uint64_t object);
 

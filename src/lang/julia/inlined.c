@@ -12,7 +12,6 @@ enum {
 	MODULE_BINDINGS = 2,
 	TYPE_NAME_MODULE = 1,
 	TYPE_NAME_METHOD_TABLE = 9,
-	UNION_ALL_BODY = 1,
 	METHOD_TABLE_DEFINITIONS = 1,
 	TYPE_MAP_LEVEL_WORDS = 6,
 	TYPE_MAP_ENTRY_METHOD = 6,
@@ -132,10 +131,7 @@ static void list_table(JuliaInlined *inlined, uint64_t table)
 static void add_type(JuliaInlined *inlined, uint64_t module, uint64_t type)
 {
 	JuliaHeap *heap = inlined->heap;
-
-	for (int i = 0; i < DEPTH_MOST && julia_kind(heap, type) == JULIA_UNION_ALL; i++)
-		type = julia_field(heap, type, UNION_ALL_BODY);
-	uint64_t type_name = julia_word(heap, type);
+	uint64_t type_name = julia_word(heap, julia_unwrap_type(heap, type));
 	uint64_t table = julia_field(heap, type_name, TYPE_NAME_METHOD_TABLE);
 	if (julia_field(heap, type_name, TYPE_NAME_MODULE) != module ||
 	    julia_kind(heap, table) != JULIA_METHOD_TABLE)

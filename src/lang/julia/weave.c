@@ -143,7 +143,7 @@ static void take_compiled_frames(JuliaProcess *process, CallChain *chain)
 
 static NamedFrame runtime_work(const char *name)
 {
-	return (NamedFrame){ name, .module = julia_intern(JULIA_MODULE_PATH) };
+	return (NamedFrame){ name, .module = julia_module_path(NULL) };
 }
 
 /* Hides the frame at `depth`, and puts another in its place. */

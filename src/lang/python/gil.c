@@ -48,31 +48,24 @@ void py_gils_free(PyGils *gils)
 	g_free(gils);
 }
 
-/* A PyReader would fetch whole pages, while the target's thread is stopped. */
-static uint64_t read_word(pid_t tid, uint64_t address)
-{
-	uint64_t word = 0;
-
-	return memory_read_all(tid, address, &word, sizeof word) ? word : 0;
-}
-
+/* This file uses no PyReader, which would fetch whole pages while a thread is stopped. */
 static void list_gils(PyGils *gils, pid_t tid)
 {
 	const PyLayout *layout = gils->layout;
 	if (layout->runtime.gil ||
 	    (gils->addresses->len > 0 && clock_now() - gils->listed_ns < LIST_AGE))
 		return;
-	uint64_t interpreter = read_word(tid, gils->runtime + layout->runtime.interpreters);
+	uint64_t interpreter = memory_read_word(tid, gils->runtime + layout->runtime.interpreters);
 
 	gils->listed_ns = clock_now();
 	g_array_set_size(gils->addresses, 0);
 	for (int count = 0; interpreter && count < INTERPRETERS_MOST; count++) {
-		uint64_t gil = read_word(tid, interpreter + layout->interpreter.gil);
+		uint64_t gil = memory_read_word(tid, interpreter + layout->interpreter.gil);
 		uint64_t address = gil + (layout->is_free_threaded ? WORD_BYTES : 0);
 
 		if (gil)
 			g_array_append_val(gils->addresses, address);
-		interpreter = read_word(tid, interpreter + layout->interpreter.next);
+		interpreter = memory_read_word(tid, interpreter + layout->interpreter.next);
 	}
 }
 
@@ -89,7 +82,7 @@ static bool lists_waiter(pid_t tid, const CondImage *condition, uint64_t waiter)
 	uint64_t listed = musl_first_waiter(condition);
 
 	for (int count = 0; listed >= PAGE_BYTES && listed != waiter && count < WAITERS_MOST; count++)
-		listed = read_word(tid, musl_next_waiter_at(listed));
+		listed = memory_read_word(tid, musl_next_waiter_at(listed));
 	return listed == waiter;
 }
 
@@ -120,7 +113,7 @@ uint64_t py_gils_find_held(PyGils *gils, pid_t tid, uint64_t pthread)
 		uint64_t address = g_array_index(gils->addresses, uint64_t, i);
 
 		if (read_gil(tid, address, &gil) && gil.locked &&
-		    read_word(tid, gil.last_holder + gils->layout->thread.pthread) == pthread)
+		    memory_read_word(tid, gil.last_holder + gils->layout->thread.pthread) == pthread)
 			return address;
 	}
 	return 0;
