@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "analysis/recursion.h"
-#include "analysis/start_up.h"
 
 #define NO_MEMBER UINT32_MAX
 
@@ -18,7 +17,6 @@ typedef struct {
 struct CallTree {
 	const StackNode *nodes;
 	StackNode *collapsed; /* owns `nodes` if recursion is collapsed, else NULL */
-	bool *start_up;       /* by stack node: whether it is skipped */
 	uint32_t function_count;
 	GArray *entries;
 	uint32_t *next_member; /* by stack node */
@@ -29,17 +27,6 @@ struct CallTree {
 static TreeEntry *entry_at(const CallTree *tree, uint32_t node)
 {
 	return &g_array_index(tree->entries, TreeEntry, node);
-}
-
-/* The callees of skipped nodes become outermost. */
-static void add_root_members(CallTree *tree)
-{
-	uint32_t last = 0;
-
-	for (uint32_t at = 1; at < tree->nodes[0].end; at++)
-		if (tree->start_up[at])
-			last = tree->next_member[last] = at;
-	tree->next_member[last] = NO_MEMBER;
 }
 
 CallTree *calltree_new(const Selection *selection, TreeShape shape)
@@ -54,9 +41,7 @@ CallTree *calltree_new(const Selection *selection, TreeShape shape)
 	tree->entries = g_array_new(FALSE, FALSE, sizeof(TreeEntry));
 	tree->child_of = g_new0(uint32_t, tree->function_count);
 	tree->next_member = g_new(uint32_t, selection->node_count);
-	tree->start_up = shape.keeps_start_up ? g_new0(bool, selection->node_count)
-	                                      : start_up_mark_nodes(selection, tree->nodes);
-	add_root_members(tree);
+	tree->next_member[0] = NO_MEMBER;
 	tree->cursors = shape.bottom_up ? g_new(uint32_t, selection->node_count) : NULL;
 	g_array_append_val(tree->entries, root);
 	return tree;
@@ -71,7 +56,6 @@ void calltree_free(CallTree *tree)
 	g_free(tree->next_member);
 	g_free(tree->cursors);
 	g_free(tree->collapsed);
-	g_free(tree->start_up);
 	g_free(tree);
 }
 
@@ -88,8 +72,8 @@ uint64_t calltree_key(uint64_t parent, uint32_t function)
 	return key ^ key >> 32;
 }
 
-/* The parent's child for `function`, which is made if there is none. */
-static TreeEntry *find_child(CallTree *tree, uint32_t parent, uint32_t function)
+/* Adds a stack node to the members of the parent's child for `function`. Returns that child. */
+static CallNode *join_child(CallTree *tree, uint32_t parent, uint32_t function, uint32_t member)
 {
 	uint32_t *child = &tree->child_of[function];
 
@@ -102,23 +86,10 @@ static TreeEntry *find_child(CallTree *tree, uint32_t parent, uint32_t function)
 		*child = tree->entries->len;
 		g_array_append_val(tree->entries, entry);
 	}
-	return entry_at(tree, *child);
-}
-
-/* Adds a stack node to the members of that child, and returns the child. */
-static CallNode *join_child(CallTree *tree, uint32_t parent, uint32_t function, uint32_t member)
-{
-	TreeEntry *entry = find_child(tree, parent, function);
-
+	TreeEntry *entry = entry_at(tree, *child);
 	tree->next_member[member] = entry->members;
 	entry->members = member;
 	return &entry->call;
-}
-
-/* The caller of a stack node; 0 if it has none, or one that is skipped. */
-static uint32_t caller_of(const CallTree *tree, uint32_t node)
-{
-	return tree->start_up[tree->nodes[node].parent] ? 0 : tree->nodes[node].parent;
 }
 
 static void add_callees(CallTree *tree, uint32_t parent)
@@ -127,15 +98,7 @@ static void add_callees(CallTree *tree, uint32_t parent)
 
 	for (uint32_t at = entry_at(tree, parent)->members; at != NO_MEMBER;
 	     at = tree->next_member[at]) {
-		/* A skipped node keeps a row for its self cost. */
-		if (tree->start_up[at] && !cost_is_zero(nodes[at].self)) {
-			CallNode *call = &find_child(tree, parent, nodes[at].frame.function)->call;
-			cost_add(&call->self, nodes[at].self);
-			cost_add(&call->total, nodes[at].self);
-		}
 		for (uint32_t callee = at + 1; callee < nodes[at].end; callee = nodes[callee].end) {
-			if (tree->start_up[callee])
-				continue;
 			CallNode *call = join_child(tree, parent, nodes[callee].frame.function, callee);
 			cost_add(&call->self, nodes[callee].self);
 			cost_add(&call->total, nodes[callee].total);
@@ -152,7 +115,7 @@ static void move_cursor(CallTree *tree, uint32_t parent, uint32_t leaf, uint32_t
 	cost_add(&call->total, tree->nodes[leaf].self);
 	if (to == leaf)
 		call->self = call->total;
-	call->has_children |= caller_of(tree, to) != 0;
+	call->has_children |= tree->nodes[to].parent != 0;
 }
 
 static void add_callers(CallTree *tree, uint32_t parent)
@@ -167,8 +130,8 @@ static void add_callers(CallTree *tree, uint32_t parent)
 	}
 	for (uint32_t leaf = entry_at(tree, parent)->members, next; leaf != NO_MEMBER; leaf = next) {
 		next = tree->next_member[leaf];
-		if (caller_of(tree, tree->cursors[leaf]))
-			move_cursor(tree, parent, leaf, caller_of(tree, tree->cursors[leaf]));
+		if (nodes[tree->cursors[leaf]].parent)
+			move_cursor(tree, parent, leaf, nodes[tree->cursors[leaf]].parent);
 	}
 }
 
@@ -207,13 +170,13 @@ uint32_t calltree_descend(CallTree *tree, const GArray *path)
 	return node;
 }
 
-static void add_path_down(const CallTree *tree, uint32_t call, GHashTable *keys)
+static void add_path_down(const StackNode *nodes, uint32_t call, GHashTable *keys)
 {
 	g_autoptr(GArray) callers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	uint64_t key = 0;
 
-	while ((call = caller_of(tree, call)) != 0)
-		g_array_append_vals(callers, &tree->nodes[call].frame.function, 1);
+	while ((call = nodes[call].parent) != 0)
+		g_array_append_vals(callers, &nodes[call].frame.function, 1);
 	for (uint32_t i = callers->len; i-- > 0;) {
 		key = calltree_key(key, g_array_index(callers, uint32_t, i));
 		g_hash_table_add(keys, (void *)(uintptr_t)key);
@@ -221,9 +184,8 @@ static void add_path_down(const CallTree *tree, uint32_t call, GHashTable *keys)
 }
 
 /* The path starts at the most expensive leaf under `call`. */
-static void add_path_up(const CallTree *tree, uint32_t call, GHashTable *keys)
+static void add_path_up(const StackNode *nodes, uint32_t call, GHashTable *keys)
 {
-	const StackNode *nodes = tree->nodes;
 	uint32_t leaf = call;
 	uint64_t key = 0;
 
@@ -243,10 +205,10 @@ void calltree_find_paths(const CallTree *tree, const bool *wanted, GHashTable *k
 
 	for (uint32_t at = 1; at < nodes[0].end; at++) {
 		uint32_t *best = &costliest[nodes[at].frame.function];
-		if (!tree->start_up[at] && (!*best || cost_order(nodes[at].total, nodes[*best].total) < 0))
+		if (!*best || cost_order(nodes[at].total, nodes[*best].total) < 0)
 			*best = at;
 	}
 	for (uint32_t function = 0; function < tree->function_count; function++)
 		if (wanted[function] && costliest[function])
-			(tree->cursors ? add_path_up : add_path_down)(tree, costliest[function], keys);
+			(tree->cursors ? add_path_up : add_path_down)(nodes, costliest[function], keys);
 }

@@ -11,7 +11,6 @@ typedef struct {
 	 * total is the self cost of that first function, when called along the node's path. */
 	bool bottom_up;
 	bool no_recursion;
-	bool keeps_start_up; /* the frames of analysis/start_up.h, which are otherwise skipped */
 } TreeShape;
 
 typedef struct {

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/ownership.h"
 #include "analysis/shown_stacks.h"
 #include "profile/bins.h"
 #include "text/shared_name.h"
@@ -297,9 +296,13 @@ static double mean(double ns, double count, bool comparable)
 
 /* By function: whether any of its frames is hidden, and so some of its time is shown as another's.
  */
-static bool *mark_hidden(const Counts *counts, const Profile *profile, const Filter *filter)
+static bool *mark_hidden(const Counts *counts, const Profile *profile, const Ownership *ownership,
+                         const Filter *filter)
 {
-	bool *marks = g_new0(bool, profile->functions->len);
+	size_t count = profile->functions->len;
+	bool *marks = ownership->start_up && !filter->native
+	                  ? g_memdup2(ownership->start_up, count * sizeof *marks)
+	                  : g_new0(bool, count);
 
 	for (uint32_t id = 1; id < profile->stacks->len; id++)
 		if (profile_stack(profile, id)->layer == hidden_layer(filter->native))
@@ -307,11 +310,12 @@ static bool *mark_hidden(const Counts *counts, const Profile *profile, const Fil
 	return marks;
 }
 
-static void divide_samples(Counts *counts, const Profile *profile, const Filter *filter)
+static void divide_samples(Counts *counts, const Profile *profile, const Ownership *ownership,
+                           const Filter *filter)
 {
 	/* --mine takes the other functions out of most stacks. */
-	g_autofree bool *own = filter->mine ? ownership_mark_functions(profile) : NULL;
-	g_autofree bool *hidden = mark_hidden(counts, profile, filter);
+	const bool *own = filter->mine ? ownership->own : NULL;
+	g_autofree bool *hidden = mark_hidden(counts, profile, ownership, filter);
 	g_autofree bool *lines_comparable = g_new0(bool, profile->functions->len);
 
 	for (uint32_t at = 0; at < counts->functions->len; at++) {
@@ -336,7 +340,8 @@ static void counted_clear(void *counted)
 	g_clear_pointer(&((CountedFunction *)counted)->measured.bins, g_array_unref);
 }
 
-Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode *nodes)
+Counts *counts_new(const Profile *profile, const Ownership *ownership, const Filter *filter,
+                   const StackNode *nodes)
 {
 	if (profile->probes->len == 0)
 		return NULL;
@@ -364,7 +369,7 @@ Counts *counts_new(const Profile *profile, const Filter *filter, const StackNode
 	mark_inlined(counts, profile);
 	sum_visits(counts, &index);
 	sum_samples(counts, profile, nodes);
-	divide_samples(counts, profile, filter);
+	divide_samples(counts, profile, ownership, filter);
 	return counts;
 }
 

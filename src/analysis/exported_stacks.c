@@ -2,7 +2,6 @@
 
 #include "analysis/mine.h"
 #include "analysis/names.h"
-#include "analysis/ownership.h"
 #include "text/text.h"
 
 #define MINOR_NAME "[below threshold]"
@@ -13,7 +12,6 @@ enum { NOT_YET_EXPORTED, NO_FRAME_LEFT };
 struct ExportedIndex {
 	GStringChunk *strings;
 	bool *minor;                     /* by function: whether it is below a threshold */
-	bool *own, *system_files;        /* under --mine */
 	const ProfileFrame **own_frames; /* by stack, under --mine, which reduces those with one */
 	uint32_t (*ids)[2];      /* by the profile's location, and whether --mine reduces its stack */
 	uint32_t minor_location; /* shared by the locations that have only minor functions */
@@ -95,11 +93,8 @@ ExportedStacks *exported_stacks_new(const Selection *selection)
 	index->minor = mark_minor(selection);
 	index->ids = g_malloc0_n(profile->locations->len, sizeof *index->ids);
 	index->path = g_new(uint32_t, profile->stacks->len);
-	if (selection->filter.mine) {
-		index->own = ownership_mark_functions(profile);
-		index->system_files = ownership_mark_system_files(profile, index->own);
+	if (selection->filter.mine)
 		index->own_frames = selection_own_frames(selection);
-	}
 	name_functions(stacks);
 	add_paths(stacks);
 
@@ -115,8 +110,6 @@ void exported_stacks_free(ExportedStacks *stacks)
 		return;
 	g_string_chunk_free(stacks->index->strings);
 	g_free(stacks->index->minor);
-	g_free(stacks->index->own);
-	g_free(stacks->index->system_files);
 	g_free(stacks->index->own_frames);
 	g_free(stacks->index->ids);
 	g_free(stacks->index->path);
@@ -133,6 +126,7 @@ static uint32_t add_location(ExportedStacks *stacks, uint32_t id, bool reduced)
 {
 	struct ExportedIndex *index = stacks->index;
 	const Profile *profile = stacks->selection->profile;
+	const Ownership *ownership = stacks->selection->ownership;
 	const ProfileLocation *location = profile_location(profile, id);
 	ExportedLocation exported = { location->address, location->module,
 		                          .first_frame = stacks->frames->len };
@@ -144,14 +138,14 @@ static uint32_t add_location(ExportedStacks *stacks, uint32_t id, bool reduced)
 		ProfileFrame frame = frames[i];
 		bool minor = index->minor[frame.function];
 
-		if (reduced && !index->own[frame.function] && id != LOCATION_INCOMPLETE)
+		if (reduced && !ownership->own[frame.function] && id != LOCATION_INCOMPLETE)
 			continue;
 		if (minor && after_minor)
 			continue;
 		if (minor)
 			frame = (ProfileFrame){ .function = minor_function(stacks) };
 		else if (reduced)
-			mine_leave_header(profile, index->system_files, &frame);
+			mine_leave_header(profile, ownership->system_files, &frame);
 		after_minor = minor;
 		g_array_append_val(stacks->frames, frame);
 		exported.frame_count++;

@@ -2,7 +2,6 @@
 
 #include "analysis/contention.h"
 #include "analysis/gc.h"
-#include "analysis/gil.h"
 
 /* The gravest first. A finder adds a text for each thing that it finds, with text_add_note(). It
  * runs whenever a filter or a live profile changes, so it must be quick where it finds nothing. */
@@ -10,8 +9,8 @@ static const struct {
 	const char *kind;
 	void (*find)(const Selection *selection, GPtrArray *texts);
 } finders[] = {
-	{ "gil", gil_find },
-	{ "mutex", contention_find },
+	{ "gil", contention_find_gil },
+	{ "mutex", contention_find_mutex },
 	{ "gc", gc_find },
 };
 

@@ -1,7 +1,5 @@
 #include "analysis/mine.h"
 
-#include "analysis/ownership.h"
-
 enum { OWNED = 1, UNOWNED = 2 }; /* stacks with and without own code */
 
 typedef struct {
@@ -78,11 +76,11 @@ static uint32_t copy_stacks(StackNode *copies, const Profile *profile, const Sta
 	return count;
 }
 
-Cost mine_reduce(const Profile *profile, StackNode **tree, uint32_t *count)
+Cost mine_reduce(const Profile *profile, const Ownership *ownership, StackNode **tree,
+                 uint32_t *count)
 {
-	g_autofree bool *own = ownership_mark_functions(profile);
-	g_autofree bool *system_files = ownership_mark_system_files(profile, own);
-	g_autofree NodeOwner *owners = find_owners(own, *tree);
+	const bool *system_files = ownership->system_files;
+	g_autofree NodeOwner *owners = find_owners(ownership->own, *tree);
 	uint32_t unowned_count = mark_needed(*tree, owners);
 	g_autofree StackNode *unowned = g_new(StackNode, 1 + unowned_count);
 	Cost unowned_cost = { 0 };
@@ -108,11 +106,10 @@ Cost mine_reduce(const Profile *profile, StackNode **tree, uint32_t *count)
 	return unowned_cost;
 }
 
-Cost *mine_line_costs(const Profile *profile, const StackNode *nodes)
+Cost *mine_line_costs(const Ownership *ownership, const StackNode *nodes)
 {
-	g_autofree bool *own = ownership_mark_functions(profile);
-	g_autofree bool *system_files = ownership_mark_system_files(profile, own);
-	g_autofree NodeOwner *owners = find_owners(own, nodes);
+	const bool *system_files = ownership->system_files;
+	g_autofree NodeOwner *owners = find_owners(ownership->own, nodes);
 	Cost *costs = g_new0(Cost, nodes[0].end);
 
 	for (uint32_t at = 1; at < nodes[0].end; at++)

@@ -118,9 +118,9 @@ static bool name_group(Names *names, const Profile *profile, const char *shared,
 }
 
 /* A function of the user's script keeps its plain name, such as `main`, if the others of that name
- * are libraries'. `*own` is found when it is first needed. */
+ * are libraries'. `*ownership` is found when it is first needed. */
 static void settle_script(Names *names, const Profile *profile, const char *shared,
-                          const GArray *group, bool **own, bool *settled)
+                          const GArray *group, Ownership **ownership, bool *settled)
 {
 	uint32_t count = 0, found = 0;
 
@@ -130,9 +130,9 @@ static void settle_script(Names *names, const Profile *profile, const char *shar
 		if (!profile_module_is_interpreted(
 		        profile_module(profile, profile_function(profile, id)->module)))
 			continue;
-		*own = *own ? *own : ownership_mark_functions(profile);
-		count += (*own)[id];
-		found = (*own)[id] ? i : found;
+		*ownership = *ownership ?: ownership_new(profile);
+		count += (*ownership)->own[id];
+		found = (*ownership)->own[id] ? i : found;
 	}
 	if (count != 1)
 		return;
@@ -149,7 +149,7 @@ void names_update(Names *names, const Profile *profile)
 	Distinction first = names->whole ? BY_MODULE : BY_PARAMETERS;
 	GHashTableIter iterator;
 	void *shared, *members;
-	g_autofree bool *own = NULL;
+	g_autoptr(Ownership) ownership = NULL;
 
 	for (uint32_t id = names->shown->len; id < profile->functions->len; id++) {
 		const char *full = profile_function(profile, id)->name;
@@ -168,7 +168,7 @@ void names_update(Names *names, const Profile *profile)
 	while (g_hash_table_iter_next(&iterator, &shared, &members)) {
 		g_autofree bool *settled = g_new0(bool, ((GArray *)members)->len);
 
-		settle_script(names, profile, shared, members, &own, settled);
+		settle_script(names, profile, shared, members, &ownership, settled);
 		for (Distinction how = first; !name_group(names, profile, shared, members, how, settled);)
 			how++;
 	}

@@ -14,6 +14,12 @@ typedef enum __attribute__((packed)) {
 	ORIGIN_UNKNOWN, /* only of [incomplete] */
 } Origin;
 
+/* Whether such code runs the program, rather than being a part of it. */
+static inline bool origin_is_platform(Origin origin)
+{
+	return origin == ORIGIN_RUNTIME || origin == ORIGIN_SYSTEM;
+}
+
 /* Ends with NULL. Only * is special, and a pattern without a slash also matches a base name. */
 typedef const char *const *Globs;
 

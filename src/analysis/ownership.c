@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/start_up.h"
 #include "text/shared_name.h"
 #include "text/shorten.h"
 #include "text/text.h"
@@ -18,7 +19,7 @@ static RuleSet bit_of(const OriginRule *rule)
 	return UINT64_C(1) << (rule - origin_rules);
 }
 
-/* Far quicker than fnmatch(), which matters as each change of a filter tries every rule. */
+/* Far quicker than fnmatch(), which matters as each update of a live profile tries every rule. */
 static bool glob_matches(const char *glob, const char *text)
 {
 	for (; *glob && *glob != '*'; glob++, text++)
@@ -282,9 +283,8 @@ static void adopt_packages(const Profile *profile, const uint32_t *home_files, O
 			origins[id] = ORIGIN_OWN;
 }
 
-Origin *ownership_find_origins(const Profile *profile)
+static Origin *find_origins(const Profile *profile, const uint32_t *home_files)
 {
-	g_autofree uint32_t *home_files = find_home_files(profile);
 	Origin *origins = g_new0(Origin, profile->functions->len);
 
 	if (!apply_to_all(profile, home_files, origins))
@@ -295,24 +295,8 @@ Origin *ownership_find_origins(const Profile *profile)
 	return origins;
 }
 
-bool ownership_has_runtime(const Profile *profile, const Origin *origins)
+static bool *mark_system_files(const Profile *profile, const uint32_t *home_files, const bool *own)
 {
-	return memchr(origins, ORIGIN_RUNTIME, profile->functions->len);
-}
-
-bool *ownership_mark_functions(const Profile *profile)
-{
-	g_autofree Origin *origins = ownership_find_origins(profile);
-	bool *marks = g_new(bool, profile->functions->len);
-
-	for (uint32_t id = 0; id < profile->functions->len; id++)
-		marks[id] = origins[id] == ORIGIN_OWN;
-	return marks;
-}
-
-bool *ownership_mark_system_files(const Profile *profile, const bool *own)
-{
-	g_autofree uint32_t *home_files = find_home_files(profile);
 	RuleSet any_module = rules_for_module("");
 	bool *marks = g_new0(bool, profile->files->len);
 	const OriginRule *rule;
@@ -326,4 +310,31 @@ bool *ownership_mark_system_files(const Profile *profile, const bool *own)
 	for (uint32_t id = 0; id < profile->functions->len; id++)
 		marks[home_files[id]] &= !own[id];
 	return marks;
+}
+
+Ownership *ownership_new(const Profile *profile)
+{
+	g_autofree uint32_t *home_files = find_home_files(profile);
+	Ownership ownership = { .origins = find_origins(profile, home_files),
+		                    .own = g_new(bool, profile->functions->len) };
+
+	for (uint32_t id = 0; id < profile->functions->len; id++) {
+		ownership.own[id] = ownership.origins[id] == ORIGIN_OWN;
+		ownership.has_runtime |= ownership.origins[id] == ORIGIN_RUNTIME;
+	}
+	ownership.system_files = mark_system_files(profile, home_files, ownership.own);
+	if (ownership.has_runtime)
+		ownership.start_up = start_up_mark_functions(profile, ownership.origins);
+	return g_memdup2(&ownership, sizeof ownership);
+}
+
+void ownership_free(Ownership *ownership)
+{
+	if (!ownership)
+		return;
+	g_free(ownership->origins);
+	g_free(ownership->own);
+	g_free(ownership->system_files);
+	g_free(ownership->start_up);
+	g_free(ownership);
 }

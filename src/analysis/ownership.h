@@ -3,21 +3,15 @@
 
 #include "analysis/origin_rules.h"
 
-/* By function, where it came from. Free with g_free. */
-Origin *ownership_find_origins(const Profile *profile);
+typedef struct {
+	Origin *origins;    /* by function */
+	bool *own;          /* by function: whether it is the user's own */
+	bool *system_files; /* by file: whether it is a system header or the like */
+	bool has_runtime;   /* some function is a language's runtime */
+	bool *start_up;     /* by function, as in analysis/start_up.h; NULL without a runtime */
+} Ownership;
 
-/* Whether any of those is a language's runtime. */
-bool ownership_has_runtime(const Profile *profile, const Origin *origins);
-
-/* Whether such code runs the program, rather than being a part of it. */
-static inline bool origin_is_platform(Origin origin)
-{
-	return origin == ORIGIN_RUNTIME || origin == ORIGIN_SYSTEM;
-}
-
-/* By function, whether it is the user's own. Free with g_free. */
-bool *ownership_mark_functions(const Profile *profile);
-
-/* By file, whether it is a system header or the like. `own` is the result of the function above.
- * Free with g_free. */
-bool *ownership_mark_system_files(const Profile *profile, const bool *own);
+/* Tries every rule on every function, so use a selection's where there is one. */
+Ownership *ownership_new(const Profile *profile);
+void ownership_free(Ownership *ownership);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ownership, ownership_free)

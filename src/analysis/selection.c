@@ -1,7 +1,6 @@
 #include "analysis/selection.h"
 
 #include "analysis/mine.h"
-#include "analysis/ownership.h"
 #include "profile/contents.h"
 #include "profile/pattern.h"
 
@@ -201,16 +200,18 @@ static Selection *select_stacks(const Profile *profile, const Filter *filter, To
 	selection->profile = profile;
 	selection->filter = *filter;
 	selection->totals = g_rc_box_acquire(totals);
+	selection->ownership = totals->ownership;
 	selection->threads = g_new0(ThreadCost, profile->threads->len);
 	selection->waits = g_malloc0_n(profile->waits->len, sizeof *selection->waits);
 	selection->modules = mark_modules(profile, filter->modules);
 	selection->thread_marks = mark_threads(profile, filter->threads);
-	selection->shown = shown_stacks_new(profile, filter->native);
+	selection->shown = shown_stacks_new(profile, selection->ownership, filter->native);
 	selection->stack_marks = mark_stacks(selection);
 	g_autofree Cost *stacks = sum_samples(selection);
 	place_nodes(selection, stacks);
 	if (filter->mine)
-		selection->unowned = mine_reduce(profile, &selection->nodes, &selection->node_count);
+		selection->unowned =
+		    mine_reduce(profile, selection->ownership, &selection->nodes, &selection->node_count);
 	return selection;
 }
 
@@ -234,7 +235,8 @@ Selection *selection_of_totals(const Profile *profile, const Filter *filter, Tot
 		selection->total.amount = amounts_exact_total(profile, filter->metric);
 	selection->exact = totals->exact[filter->metric];
 	selection->other_tallies = g_new0(Tally *, METRIC_COUNT);
-	selection->counts = counts_new(profile, filter, (timed ? timed : selection)->nodes);
+	selection->counts =
+	    counts_new(profile, selection->ownership, filter, (timed ? timed : selection)->nodes);
 	return selection;
 }
 
@@ -295,10 +297,10 @@ const Tally *selection_other_tally(const Selection *selection, Metric metric, ui
 }
 
 /* By stack, its innermost frame whose origin comes no later than `last`, or NULL. */
-static const ProfileFrame **find_nearest(const Selection *selection, const Origin *origins,
-                                         Origin last)
+static const ProfileFrame **find_nearest(const Selection *selection, Origin last)
 {
 	const Profile *profile = selection->profile;
+	const Origin *origins = selection->ownership->origins;
 	const ProfileFrame **nearest = g_new0(const ProfileFrame *, profile->stacks->len);
 
 	for (uint32_t id = 1; id < profile->stacks->len; id++) {
@@ -314,19 +316,14 @@ static const ProfileFrame **find_nearest(const Selection *selection, const Origi
 
 const ProfileFrame **selection_own_frames(const Selection *selection)
 {
-	g_autofree Origin *origins = ownership_find_origins(selection->profile);
-
-	return find_nearest(selection, origins, ORIGIN_OWN);
+	return find_nearest(selection, ORIGIN_OWN);
 }
 
 const ProfileFrame **selection_sites(const Selection *selection)
 {
-	g_autofree Origin *origins = ownership_find_origins(selection->profile);
-	const ProfileFrame **sites = find_nearest(selection, origins, ORIGIN_OWN);
+	const ProfileFrame **sites = find_nearest(selection, ORIGIN_OWN);
 	g_autofree const ProfileFrame **in_library =
-	    !selection->filter.native && ownership_has_runtime(selection->profile, origins)
-	        ? find_nearest(selection, origins, ORIGIN_LIBRARY)
-	        : NULL;
+	    selection_shows_language(selection) ? find_nearest(selection, ORIGIN_LIBRARY) : NULL;
 
 	for (uint32_t id = 0; id < selection->profile->stacks->len; id++) {
 		if (!sites[id] && in_library)

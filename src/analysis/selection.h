@@ -31,6 +31,7 @@ typedef struct {
 	Cost states[STATE_COUNT]; /* wall time that passes the filter, whatever the metric */
 	Cost task_waits;          /* likewise; it is no thread's, so it is in no state */
 	Totals *totals;
+	const Ownership *ownership; /* that of the totals; NULL in a comparison */
 	Counts *counts; /* NULL without probes. Its times are CPU time if the metric is not a time. */
 
 	ShownStacks *shown;
@@ -64,7 +65,13 @@ static inline int64_t selection_duration_ns(const Selection *selection)
 	       selection->filter.from_ns;
 }
 
-/* A stack as it is shown, without the frames of the other layer. */
+/* Whether the profile has a language's runtime, and is shown in the language's terms. */
+static inline bool selection_shows_language(const Selection *selection)
+{
+	return selection->ownership->has_runtime && !selection->filter.native;
+}
+
+/* A stack as it is shown, without start-up frames and those of the other layer. */
 static inline const ProfileStack *selection_stack(const Selection *selection, uint32_t id)
 {
 	return shown_stack(selection->shown, selection->profile, id);

@@ -8,30 +8,45 @@ static bool has_layers(const Profile *profile)
 	return false;
 }
 
-ShownStacks *shown_stacks_new(const Profile *profile, bool native)
+static bool is_start_up(const Profile *profile, const bool *start_up, uint32_t id)
 {
-	if (!has_layers(profile))
+	const ProfileLocation *location = profile_location(profile, id);
+
+	for (uint32_t i = 0; i < location->frame_count; i++)
+		if (!start_up[profile_frame(profile, location->first_frame + i)->function])
+			return false;
+	return location->frame_count > 0;
+}
+
+ShownStacks *shown_stacks_new(const Profile *profile, const Ownership *ownership, bool native)
+{
+	const bool *start_up = native ? NULL : ownership->start_up;
+	if (!start_up && !has_layers(profile))
 		return NULL;
 	Layer hidden = hidden_layer(native);
 	uint32_t count = profile->stacks->len;
 	ShownStacks shown = { g_new0(uint32_t, count), g_new0(ProfileStack, count) };
 	g_autoptr(GHashTable) firsts = key_table_new();
-	/* By stack, what its callees are shown under. */
+	/* By stack: what its callees are shown under, and whether any of its frames is in the view. */
 	g_autofree uint32_t *callers = g_new0(uint32_t, count);
+	g_autofree bool *is_in_view = g_new0(bool, count);
 
 	for (uint32_t id = 1; id < count; id++) {
 		const ProfileStack *stack = profile_stack(profile, id);
-		uint32_t caller = callers[stack->parent];
+		uint32_t caller = callers[id] = callers[stack->parent];
 
-		if (stack->layer == hidden && caller != STACK_EMPTY) {
-			callers[id] = shown.ids[id] = caller;
-			shown.stacks[id] = shown.stacks[caller];
+		is_in_view[id] = is_in_view[stack->parent] || stack->layer != hidden;
+		if (stack->layer == hidden && is_in_view[id]) {
+			shown.ids[id] = shown.ids[stack->parent];
+			shown.stacks[id] = shown.stacks[stack->parent];
 			continue;
 		}
-		/* A stack that has only hidden frames is shown as its innermost one. */
+		/* A stack that has only hidden or start-up frames is shown as its innermost one. */
 		shown.ids[id] = key_table_intern(firsts, (Key){ { caller, stack->location } }, id);
 		shown.stacks[id] = (ProfileStack){ caller, stack->location, LAYER_BOTH };
-		callers[id] = stack->layer == hidden ? STACK_EMPTY : shown.ids[id];
+		if (stack->layer != hidden && (caller != STACK_EMPTY || !start_up ||
+		                               !is_start_up(profile, start_up, stack->location)))
+			callers[id] = shown.ids[id];
 	}
 	return g_memdup2(&shown, sizeof shown);
 }

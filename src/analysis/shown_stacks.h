@@ -1,16 +1,16 @@
-/* A profile's stacks in one of the two views of profile/layer.h. Stacks that differ only in hidden
- * frames are shown as one of them, the first. */
+/* A profile's stacks in one of the two views of profile/layer.h. The language's view also lacks the
+ * runtime's start-up frames. Stacks that differ only in what is left out are shown as the first. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/ownership.h"
 
 typedef struct {
 	uint32_t *ids;        /* by stack: the one that it is shown as */
 	ProfileStack *stacks; /* by stack: its innermost shown location, and the shown stack above it */
 } ShownStacks;
 
-/* NULL if no stack has layers. The functions below take that too. */
-ShownStacks *shown_stacks_new(const Profile *profile, bool native);
+/* NULL if nothing is left out. The functions below take that too. */
+ShownStacks *shown_stacks_new(const Profile *profile, const Ownership *ownership, bool native);
 void shown_stacks_free(ShownStacks *shown);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ShownStacks, shown_stacks_free)
 

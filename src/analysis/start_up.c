@@ -1,24 +1,62 @@
 #include "analysis/start_up.h"
 
-#include "analysis/ownership.h"
-
-bool *start_up_mark_nodes(const Selection *selection, const StackNode *nodes)
+/* A library in the language itself counts, since a pool's idle worker has no other code. Code
+ * without a name, such as [jit], does not, since its callers are all that is known of it. */
+static bool is_program(const Profile *profile, const Origin *origins, uint32_t id)
 {
-	const Profile *profile = selection->profile;
-	g_autofree Origin *origins = ownership_find_origins(profile);
-	bool *marks = g_new0(bool, nodes[0].end);
-	if (selection->filter.native || !ownership_has_runtime(profile, origins))
-		return marks;
+	const ProfileFunction *function = profile_function(profile, id);
 
-	for (uint32_t at = nodes[0].end - 1; at > 0; at--) {
-		uint32_t function = nodes[at].frame.function;
+	if (origins[id] == ORIGIN_OWN)
+		return *function->name != '[';
+	return origins[id] <= ORIGIN_LIBRARY &&
+	       profile_module_is_interpreted(profile_module(profile, function->module));
+}
 
-		marks[nodes[at].parent] |=
-		    marks[at] || (origins[function] == ORIGIN_OWN && function != FUNCTION_UNNAMED);
+/* The outermost function at a location that is not the platform's, or else its innermost. */
+static uint32_t first_past_platform(const Profile *profile, const Origin *origins, uint32_t id)
+{
+	const ProfileLocation *location = profile_location(profile, id);
+	uint32_t function = FUNCTION_UNNAMED;
+
+	for (uint32_t i = location->frame_count; i-- > 0;) {
+		function = profile_frame(profile, location->first_frame + i)->function;
+		if (!origin_is_platform(origins[function]))
+			break;
 	}
-	for (uint32_t at = 1; at < nodes[0].end; at++)
-		marks[at] &=
-		    marks[nodes[at].parent] && origin_is_platform(origins[nodes[at].frame.function]);
-	marks[0] = false;
+	return function;
+}
+
+static void mark_location(const Profile *profile, uint32_t id, bool *marks)
+{
+	const ProfileLocation *location = profile_location(profile, id);
+
+	for (uint32_t i = 0; i < location->frame_count; i++)
+		marks[profile_frame(profile, location->first_frame + i)->function] = true;
+}
+
+bool *start_up_mark_functions(const Profile *profile, const Origin *origins)
+{
+	bool *marks = g_new0(bool, profile->functions->len);
+	/* By stack: whether it has only the platform's frames, and whether those call the program. */
+	g_autofree bool *is_platform = g_new0(bool, profile->stacks->len);
+	g_autofree bool *starts = g_new0(bool, profile->stacks->len);
+
+	is_platform[STACK_EMPTY] = true;
+	for (uint32_t id = 1; id < profile->stacks->len; id++) {
+		const ProfileStack *stack = profile_stack(profile, id);
+		if (!is_platform[stack->parent])
+			continue;
+		uint32_t function = first_past_platform(profile, origins, stack->location);
+
+		is_platform[id] = stack->layer == LAYER_NATIVE || origin_is_platform(origins[function]);
+		starts[stack->parent] |= !is_platform[id] && is_program(profile, origins, function);
+	}
+	for (uint32_t id = profile->stacks->len - 1; id > 0; id--) {
+		const ProfileStack *stack = profile_stack(profile, id);
+
+		starts[stack->parent] |= starts[id];
+		if (starts[id] && stack->layer != LAYER_NATIVE)
+			mark_location(profile, stack->location, marks);
+	}
 	return marks;
 }

@@ -1,9 +1,8 @@
-/* The frames by which a language's runtime starts the user's code, which trees and graphs skip. */
+/* The frames by which a language's runtime starts a program or a thread. */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/origin_rules.h"
 
-/* By node of `nodes`, which are the selection's or made from them: whether it and all its callers
- * are a runtime's or the C library's, and lead to the user's own code. None is, under --native or
- * in a profile without a runtime. Free with g_free. */
-bool *start_up_mark_nodes(const Selection *selection, const StackNode *nodes);
+/* By function: whether some stack has it among outermost frames that are all a runtime's or the
+ * system's, and that call the program. `origins` is by function. Free with g_free. */
+bool *start_up_mark_functions(const Profile *profile, const Origin *origins);

@@ -100,7 +100,8 @@ Totals *totals_new(const Profile *profile, const Filter *filter)
 	size_t slots = (size_t)2 << g_bit_storage((gulong)profile->stacks->len + profile->threads->len);
 	g_autofree uint32_t *latest = g_new0(uint32_t, slots);
 	Totals totals = { filter->from_ns, filter->to_ns,
-		              .sums = g_array_new(FALSE, FALSE, sizeof(ProfileSample)) };
+		              .sums = g_array_new(FALSE, FALSE, sizeof(ProfileSample)),
+		              .ownership = ownership_new(profile) };
 
 	for (uint32_t i = 0; i < profile->samples->len; i++) {
 		const ProfileSample *sample = profile_sample(profile, i);
@@ -156,6 +157,7 @@ static void totals_clear(void *data)
 		g_clear_pointer(&totals->lists[metric], g_array_unref);
 	}
 	g_array_unref(totals->sums);
+	ownership_free(totals->ownership);
 }
 
 void totals_unref(Totals *totals)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/amounts.h"
+#include "analysis/ownership.h"
 
 typedef struct {
 	int64_t from_ns, to_ns; /* as in the filter */
@@ -10,6 +11,7 @@ typedef struct {
 	GArray *amounts[METRIC_COUNT], *lists[METRIC_COUNT]; /* private */
 
 	/* Of the whole profile. */
+	Ownership *ownership;
 	Cost recorded[STATE_COUNT]; /* wall time */
 	double recorded_cpu_ns;
 	int64_t recorded_until_ns;

@@ -4,7 +4,6 @@
 
 #include "analysis/counts.h"
 #include "analysis/figures.h"
-#include "analysis/ownership.h"
 #include "analysis/pairs.h"
 #include "analysis/summary.h"
 #include "profile/heap_figures.h"
@@ -98,7 +97,7 @@ static uint32_t intern_function(RunSet *set, const ComparedRun *run, const Profi
 static void add_leaves(RunSet *set, ComparedRun *run, const Selection *selection)
 {
 	const Profile *profile = selection->profile;
-	g_autofree bool *own = ownership_mark_functions(profile);
+	const bool *own = selection->ownership->own;
 	g_autofree uint32_t *functions = g_new0(uint32_t, profile->functions->len);
 	g_autofree uint32_t *paths = g_new0(uint32_t, selection->node_count);
 

@@ -23,8 +23,7 @@ static Rows *merge_by_name(const Selection *selection, const GPtrArray *names)
 	for (uint32_t at = 0; at < selection->node_count; at++)
 		nodes[at].frame.function = merged_id[nodes[at].frame.function];
 	merged.nodes = nodes;
-	g_autoptr(CallTree) tree = calltree_new(&merged, (TreeShape){ .keeps_start_up = true });
-	return rows_tree(&merged, tree, (TreeWalk){ .top = CALLTREE_ROOT });
+	return rows_top_down(&merged);
 }
 
 /* A name is repeated on every line, and that of shared code can list thousands of functions. */

@@ -6,7 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/ownership.h"
 #include "export/writers.h"
 #include "graph/flame.h"
 #include "text/text.h"
@@ -32,8 +31,7 @@ static const char *const tone_classes[TONE_COUNT] = { "same", "slower", "faster"
 typedef struct {
 	FILE *out;
 	Chart *chart;
-	const bool *own; /* by function */
-	int top;         /* of the graph */
+	int top; /* of the graph */
 } SvgWriter;
 
 /* The texts and CSS classes of a box. */
@@ -104,9 +102,8 @@ static BoxStyle box_style_of_change(const Chart *chart, const FlameBox *box, con
 	};
 }
 
-static BoxStyle box_style(const SvgWriter *writer, const FlameBox *box)
+static BoxStyle box_style(const Chart *chart, const FlameBox *box)
 {
-	const Chart *chart = writer->chart;
 	const char *name = box->kind == BOX_CALL   ? names_get(chart->names, box->function)
 	                   : box->kind == BOX_ROOT ? "all"
 	                                           : "(left out)";
@@ -118,8 +115,9 @@ static BoxStyle box_style(const SvgWriter *writer, const FlameBox *box)
 	BoxStyle style = { .name = name, .mark = g_strdup("") };
 
 	if (box->kind == BOX_CALL) {
-		style.classes = g_strdup_printf("%s%u", writer->own[box->function] ? "own" : "system",
-		                                g_str_hash(name) % SHADES);
+		style.classes =
+		    g_strdup_printf("%s%u", chart->sides->ownership->own[box->function] ? "own" : "system",
+		                    g_str_hash(name) % SHADES);
 		style.details = g_strdup_printf("total %s\nself %s", total, self);
 	} else {
 		style.classes = g_strdup(box->kind == BOX_ROOT ? "same" : "rest");
@@ -145,7 +143,7 @@ static char *fit_label(const BoxStyle *style, double width)
 
 static void draw_box(const SvgWriter *writer, const FlameBox *box)
 {
-	g_auto(BoxStyle) style = box_style(writer, box);
+	g_auto(BoxStyle) style = box_style(writer->chart, box);
 	double x = MARGIN + box->start * GRAPH_WIDTH, width = box->width * GRAPH_WIDTH;
 	int y = writer->top + (int)box->depth * ROW_HEIGHT;
 	g_autofree char *label = fit_label(&style, width);
@@ -201,7 +199,7 @@ static void write_data(const SvgWriter *writer, const FlameLayout *layout)
 
 	for (uint32_t i = 0; i < layout->boxes->len; i++) {
 		const FlameBox *box = flame_box_at(layout, i);
-		g_auto(BoxStyle) style = box_style(writer, box);
+		g_auto(BoxStyle) style = box_style(writer->chart, box);
 		json_t *row =
 		    json_pack("[iisssf]", (int)intern_names(chart, functions, numbers, box, style.name),
 		              (int)box->depth, style.classes, style.mark, style.details, style.changed);
@@ -307,8 +305,7 @@ void svg_draw(FILE *out, Chart *chart)
 	uint32_t paths = flame_count_calls(&flame);
 	g_autoptr(FlameLayout) data = flame_lay_out(&flame, data_limits);
 	g_autoptr(FlameLayout) drawn = flame_lay_out(&flame, find_drawn_limits(data));
-	g_autofree bool *own = ownership_mark_functions(chart->profile);
-	SvgWriter writer = { .out = out, .chart = chart, .own = own };
+	SvgWriter writer = { .out = out, .chart = chart };
 
 	if (data->boxes->len > 0) {
 		add_omissions(chart, data, paths - data->calls);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analysis/pairs.h"
-#include "analysis/start_up.h"
 
 const GraphLimits graph_limits_readable = { .min_percent = 0.5, .nodes = 40, .edges = 60 };
 
@@ -43,19 +42,6 @@ static void tally_functions(GraphBuilder *builder)
 			builder->kept[id] |= !cost_is_zero(tallies[id].total);
 		}
 	}
-}
-
-/* Leaves out the functions that only start the user's code. */
-static void drop_start_up(GraphBuilder *builder)
-{
-	const Selection *first = builder->sides;
-	g_autofree bool *start_up = start_up_mark_nodes(first, first->nodes);
-	g_autofree bool *does_more = g_new0(bool, builder->function_count);
-
-	for (uint32_t at = 1; at < first->node_count; at++)
-		does_more[first->nodes[at].frame.function] |= !start_up[at];
-	for (uint32_t id = 0; id < builder->function_count; id++)
-		builder->kept[id] &= does_more[id] || graph_weight(builder->functions[id].self) > 0;
 }
 
 /* An inlined frame shares its caller's location. A recursive call can too, but its frame is the
@@ -264,7 +250,6 @@ CallGraph *callgraph_new(const Selection *sides, uint32_t side_count, const bool
 	graph->nodes = g_array_new(FALSE, FALSE, sizeof(GraphNode));
 	graph->edges = g_array_new(FALSE, FALSE, sizeof(GraphEdge));
 	tally_functions(&builder);
-	drop_start_up(&builder);
 	prune_functions(&builder);
 	for (uint32_t id = 0; id < count; id++) {
 		if (!kept[id])

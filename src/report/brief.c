@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/ownership.h"
 #include "profile/contents.h"
 #include "profile/heap_figures.h"
 #include "report/probe_text.h"
@@ -17,7 +16,7 @@ enum { TOP_FUNCTIONS = 10, TOP_WAITS = 5, TOP_PLACES = 5 };
 static bool *mark_past_start_up(const Selection *selection)
 {
 	const Profile *profile = selection->profile;
-	g_autofree bool *own = ownership_mark_functions(profile);
+	const bool *own = selection->ownership->own;
 	g_autofree bool *started = g_new0(bool, selection->node_count);
 	bool *marks = g_new0(bool, profile->functions->len);
 

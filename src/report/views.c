@@ -43,7 +43,7 @@ static Rows *rows_slow_calls(const Selection *selection)
 
 static Rows *rows_all_stalls(const Selection *selection)
 {
-	g_autoptr(Rows) stalls = stalls_find(selection->profile, selection->filter.native);
+	g_autoptr(Rows) stalls = stalls_find(selection);
 
 	return rows_stalls(selection, stalls);
 }

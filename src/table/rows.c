@@ -194,7 +194,7 @@ static Rows *tally_frames(const Selection *selection, uint32_t function, bool by
 
 Rows *rows_own_lines(const Selection *selection, uint32_t most)
 {
-	g_autofree Cost *costs = mine_line_costs(selection->profile, selection->nodes);
+	g_autofree Cost *costs = mine_line_costs(selection->ownership, selection->nodes);
 	g_auto(LineKeys) known = line_keys_init(selection->profile);
 	g_autoptr(GArray) tallies = g_array_new(FALSE, TRUE, sizeof(Tally));
 	Rows *rows = rows_new();

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "analysis/blame.h"
-#include "analysis/ownership.h"
 #include "analysis/pairs.h"
 #include "profile/contents.h"
 
@@ -87,14 +86,15 @@ static uint32_t *find_rare_calls(const StallSearch *search)
 	return rare;
 }
 
-static StackOwner *find_owners(const Profile *profile, const ShownStacks *shown, bool native)
+static StackOwner *find_owners(const Selection *selection)
 {
-	g_autofree Origin *origins = ownership_find_origins(profile);
+	const Profile *profile = selection->profile;
+	const Origin *origins = selection->ownership->origins;
 	StackOwner *owners = g_new0(StackOwner, profile->stacks->len);
 
-	owners[STACK_EMPTY].is_runtimes = !native && ownership_has_runtime(profile, origins);
+	owners[STACK_EMPTY].is_runtimes = selection_shows_language(selection);
 	for (uint32_t id = 1; id < profile->stacks->len; id++) {
-		const ProfileStack *stack = shown_stack(shown, profile, id);
+		const ProfileStack *stack = selection_stack(selection, id);
 		const ProfileLocation *location = profile_location(profile, stack->location);
 
 		owners[id] = owners[stack->parent];
@@ -322,17 +322,18 @@ static Row stall_row(const StallSearch *search, const Episode *episode)
 		          .stack = stack };
 }
 
-Rows *stalls_find(const Profile *profile, bool native)
+Rows *stalls_find(const Selection *selection)
 {
+	const Profile *profile = selection->profile;
 	if (!profile_has(profile, HAS_TIME_ORDER))
 		return rows_new();
 	g_autofree ThreadEpisodes *threads = g_new0(ThreadEpisodes, profile->threads->len);
 	g_autoptr(GHashTable) group_numbers = pair_numbers_new();
 	g_autoptr(GArray) groups = g_array_new(FALSE, TRUE, sizeof(EpisodeGroup));
 	g_autoptr(GArray) episodes = g_array_new(FALSE, FALSE, sizeof(Episode));
-	g_autoptr(ShownStacks) shown = shown_stacks_new(profile, native);
-	g_autofree StackOwner *owners = find_owners(profile, shown, native);
-	StallSearch search = { profile, shown, threads, owners, group_numbers, groups, episodes };
+	g_autofree StackOwner *owners = find_owners(selection);
+	StallSearch search = { profile,       selection->shown, threads, owners,
+		                   group_numbers, groups,           episodes };
 	Rows *rows = rows_new();
 
 	find_episodes(&search);

@@ -4,8 +4,8 @@
 #include "table/rows.h"
 
 /* The stalls of a whole profile, the longest first. A row's total is its length. A merged profile
- * has none. `native` is the filter of that name. */
-Rows *stalls_find(const Profile *profile, bool native);
+ * has none. Of the filter, only --native matters. */
+Rows *stalls_find(const Selection *selection);
 
 /* The longest of those stalls that pass the filter and touch its time range, each in its whole
  * length and with the nearest line of the user's own code. */

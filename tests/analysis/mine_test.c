@@ -1,5 +1,4 @@
 /* What --mine makes of stacks, and source maps. */
-#include "analysis/ownership.h"
 #include "analysis/selection.h"
 #include "tests/helpers/random_profile.h"
 
@@ -42,11 +41,10 @@ static void test_stacks(void)
 		for (uint32_t id = 2; id < profile->functions->len; id++)
 			if (pick(rand, 2))
 				profile_function(profile, id)->name = "stub@plt";
-		g_autofree bool *own = ownership_mark_functions(profile);
 		g_autoptr(Selection) whole = selection_new(profile, &filter);
 		filter.mine = true;
 		g_autoptr(Selection) mine = selection_new(profile, &filter);
-		g_autoptr(GHashTable) expected = spell_stacks(whole, own);
+		g_autoptr(GHashTable) expected = spell_stacks(whole, whole->ownership->own);
 		g_autoptr(GHashTable) found = spell_stacks(mine, NULL);
 
 		g_assert_cmpint(cost_order(mine->nodes[0].total, whole->total), ==, 0);

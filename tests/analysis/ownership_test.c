@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "table/calls.h"
+#include "analysis/selection.h"
 #include "tests/helpers/random_profile.h"
 
 #define APP "/opt/app"
@@ -115,9 +115,9 @@ static void test_rules(void)
 		add_function(profile, CONDA "/bin/python3.12", "", "main");
 		if (cases[i].has_text)
 			profile_file(profile, function.file)->text = g_bytes_new("x", 1);
-		g_autofree bool *own = ownership_mark_functions(profile);
+		g_autoptr(Ownership) ownership = ownership_new(profile);
 		g_test_message("%s in %s", cases[i].name, cases[i].module);
-		g_assert_cmpint(own[id], ==, cases[i].own);
+		g_assert_cmpint(ownership->own[id], ==, cases[i].own);
 	}
 }
 
@@ -128,10 +128,10 @@ static void test_pythons_c_modules_are_its_runtime(void)
 	uint32_t id = add_function(profile, CONDA "/lib/python3.12/lib-dynload/select.so",
 	                           "/build/Modules/selectmodule.c", "select_select_impl");
 	uint32_t library = add_function(profile, CONDA "/lib/libffi.so.8", "", "ffi_call");
-	g_autofree Origin *origins = ownership_find_origins(profile);
+	g_autoptr(Ownership) ownership = ownership_new(profile);
 
-	g_assert_cmpint(origins[id], ==, ORIGIN_RUNTIME);
-	g_assert_cmpint(origins[library], ==, ORIGIN_LIBRARY);
+	g_assert_cmpint(ownership->origins[id], ==, ORIGIN_RUNTIME);
+	g_assert_cmpint(ownership->origins[library], ==, ORIGIN_LIBRARY);
 }
 
 static void test_installed_application(void)
@@ -160,40 +160,19 @@ static void test_installed_application(void)
 		for (size_t at = 0; cases[i].own[at]; at++)
 			add_function(profile, "[python]", files[at], "<module>");
 		profile_file(profile, NO_FILE + 1)->text = g_bytes_new(launcher, strlen(launcher));
-		g_autofree bool *own = ownership_mark_functions(profile);
+		g_autoptr(Ownership) ownership = ownership_new(profile);
 
 		for (size_t at = 0; cases[i].own[at]; at++)
-			found[at] = own[first + at] ? 'y' : '-';
+			found[at] = ownership->own[first + at] ? 'y' : '-';
 		g_assert_cmpstr(found, ==, cases[i].own);
 	}
 }
 
-/* Whatever is skipped, a tree keeps every function's self cost, and all that the user's own has. */
-static void check_tree(const Selection *selection, TreeShape shape, const bool *own)
-{
-	uint32_t count = selection->profile->functions->len;
-	g_autoptr(CallTree) tree = calltree_new(selection, shape);
-	g_autoptr(Rows) rows = rows_tree(selection, tree, (TreeWalk){ 0 });
-	g_autofree Tally *expected = selection_tally_functions(selection);
-	g_autofree Tally *found = g_new0(Tally, count);
-	Cost whole = { 0 };
-
-	for (uint32_t at = 0; at < rows->array->len; at++) {
-		const Row *row = rows_at(rows, at);
-
-		cost_add(&found[row->function].self, row->self);
-		cost_add(&found[row->function].total, row->total);
-		cost_add(&whole, row->depth == 0 ? row->total : (Cost){ 0 });
-	}
-	g_assert_cmpint(cost_order(whole, selection->total), ==, 0);
-	for (uint32_t id = 0; id < count; id++) {
-		g_assert_cmpint(cost_order(found[id].self, expected[id].self), ==, 0);
-		g_assert_true(!own[id] || found[id].total.amount >= expected[id].total.amount);
-	}
-}
-
+/* Folding loses no cost, and changes the total of no function but a start-up one. */
 static void test_start_up(void)
 {
+	uint32_t folded = 0;
+
 	for (uint32_t seed = 0; seed < 100; seed++) {
 		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 		g_autoptr(Profile) profile = random_profile_new(rand);
@@ -202,11 +181,21 @@ static void test_start_up(void)
 		for (uint32_t id = FUNCTION_INCOMPLETE + 1; id < profile->functions->len; id++)
 			if (pick(rand, 3))
 				profile_function(profile, id)->module = runtime;
-		g_autoptr(Selection) selection = selection_new(profile, &filter_default);
-		g_autofree bool *own = ownership_mark_functions(profile);
+		g_autoptr(Selection) shown = selection_new(profile, &filter_default);
+		g_autoptr(Selection) whole = selection_new(profile, &(Filter){ .native = true });
+		g_autofree Tally *found = selection_tally_functions(shown);
+		g_autofree Tally *expected = selection_tally_functions(whole);
 
-		check_tree(selection, (TreeShape){ .bottom_up = seed % 2 }, own);
+		g_assert_cmpint(cost_order(shown->total, whole->total), ==, 0);
+		for (uint32_t id = 0; id < profile->functions->len; id++) {
+			g_assert_cmpint(cost_order(found[id].self, expected[id].self), ==, 0);
+			if (cost_order(found[id].total, expected[id].total) == 0)
+				continue;
+			g_assert_true(shown->ownership->start_up[id] && !shown->ownership->own[id]);
+			folded++;
+		}
 	}
+	g_assert_cmpuint(folded, >, 0);
 }
 
 int main(int argc, char **argv)

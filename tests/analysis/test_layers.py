@@ -28,7 +28,7 @@ def self_shares(*args):
 
 def test_each_view_has_only_its_frames():
     script().write()
-    python, native = START + "<module>;main;", START + "Py_RunMain;_PyEval_EvalFrameDefault;"
+    python, native = "<module>;main;", START + "Py_RunMain;_PyEval_EvalFrameDefault;"
     assert stacks() == {python + "total": 600, python + "dumps": 300, python + "scan": 100}
     assert stacks("--native") == {native + "long_mul": 300, native + "long_add": 300,
                                   native + "encoder_call": 300, native + "cfunction_call;scan": 100}
@@ -89,14 +89,21 @@ def test_browser_switches_the_view(terminal):
     browser.expect("Enter", r"30.0% 0.300 s  long_mul$")
 
 
-def test_trees_and_graphs_skip_start_up_frames():
-    script().write()
+def test_only_the_native_view_has_start_up_frames():
+    for name, started_us in ("cgattach.cgp", 0), ("later.cgp", 1):
+        script(started_us=started_us).write(name)
+    commands = [["report", "--view", view, "--metric", "wall", "--format", "csv"]
+                for view in ("flat", "tree", "callers")]
+    commands += [["export", "--format", kind, "-o", "out"]
+                 for kind in ("svg", "dot", "folded", "callgrind", "speedscope", "pprof")]
+    commands += [["compare", "cgattach.cgp", "later.cgp", "--format", kind]
+                 for kind in ("json", "svg")]
+    for command in commands:
+        for options in [], ["--native"]:
+            shown = cgattach(*command, *options).stdout.encode() or Path("out").read_bytes()
+            shown = gzip.decompress(shown) if "pprof" in command else shown
+            assert (b"libc_start_main" in shown) == bool(options), command
     assert next(iter(rows("--view", "tree"))) == "<module>"
-    assert next(iter(rows("--view", "tree", "--native"))) == "_start"
-    assert share("_start") == 100
-    for kind in "svg", "dot":
-        drawn = cgattach("export", "--format", kind).stdout
-        assert "total" in drawn and "libc_start_main" not in drawn
 
 
 def test_own_lines_have_their_library_calls():
@@ -110,8 +117,10 @@ def test_a_wait_without_own_code_is_listed_under_its_library():
     b = script()
     python, libc = b.module("[python]", "runtime", build_id=""), b.module("/lib/libc.so.6")
     pool = b.function("_worker", b.file("/lib/python3.12/concurrent/thread.py"), 70, python)
-    b.sample([(b.at((pool, 81)), LANGUAGE), b.at((b.function("sem_wait", module=libc), 0))], 50,
-             BLOCKED, b.thread(101, "pool"), ("futex", "0x10")).write()
+    start, wait = (b.at((b.function(name, module=libc), 0)) for name in ("clone3", "sem_wait"))
+    b.sample([start, (b.at((pool, 81)), LANGUAGE), wait], 50, BLOCKED, b.thread(101, "pool"),
+             ("futex", "0x10")).write()
+    assert stacks("--metric", "wait", "--thread", "pool") == {"_worker;sem_wait": 50}
     assert set(rows("--view", "wait-sites")) == {"main", "_worker"}
 
 

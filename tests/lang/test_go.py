@@ -120,7 +120,7 @@ def test_dump_lists_goroutines(start, name):
                             ("joiner", "sync.WaitGroup.Wait"), ("sleeper", "sleep"),
                             ("listener", "sync.Cond.Wait"), ("selector", "select")]:
         assert re.match(rf"Goroutine \d+: {state}\b.*for at least", groups[function])
-        assert "runtime.goexit" in groups[function]
+        assert "runtime.goexit" not in groups[function] and "[incomplete]" not in groups[function]
 
 
 def goroutine_waits(*args):

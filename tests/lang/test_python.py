@@ -53,11 +53,12 @@ def test_sleepers_have_the_frames_that_python_gives(start, version):
     assert len(expected) == 13
     for tid, truth in expected.items():
         found = pythons_own(threads[int(tid)])
+        assert {Path(file).name for _, file, _ in truth[-3:]} == {"threading.py"}
+        del truth[-3:]  # the start-up frames
         assert [frame[1:] for frame in found] == [(file, line) for _, file, line in truth]
         assert [frame[0] for frame, (name, *_) in zip(found, truth) if name is not None] == \
             [name for name, *_ in truth if name is not None]
-        assert [frame[0] for frame in found[-3:]] == \
-            ["Thread.run", "Thread._bootstrap_inner", "Thread._bootstrap"]
+        assert threads[int(tid)][-1][3] == "[python]"
         assert not [frame for frame in threads[int(tid)] if frame[3].startswith("python")]
     mixed = ["park", "called_back", "through_c", "calls_c", "called_back", "through_c", "calls_c"]
     assert mixed in [[name for name, *_ in frames if name in mixed] for frames in threads.values()]

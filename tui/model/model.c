@@ -142,7 +142,7 @@ const Rows *model_stalls(BrowserModel *model)
 	Rows **stalls = &model->stalls[model->filter.native];
 
 	if (!*stalls)
-		*stalls = stalls_find(model->profile, model->filter.native);
+		*stalls = stalls_find(model_analysis(model, model->filter.metric)->selection);
 	return *stalls;
 }
 

@@ -1,6 +1,5 @@
 /* Waiting time, by the object waited for and by call site. */
 #include "table/waits.h"
-#include "analysis/ownership.h"
 #include "profile/contents.h"
 #include "table/holders.h"
 #include "tui/model/row_place.h"
@@ -32,15 +31,14 @@ static char *site_label(const View *view, const Row *row, int width G_GNUC_UNUSE
 /* Moves the waits of a runtime's own threads, which are mostly idle, behind the program's. */
 static void put_runtime_last(const Selection *selection, Rows *rows)
 {
-	g_autofree Origin *origins = ownership_find_origins(selection->profile);
-	if (selection->filter.native || !ownership_has_runtime(selection->profile, origins))
+	if (!selection_shows_language(selection))
 		return;
 	g_autoptr(GArray) last = g_array_new(FALSE, FALSE, sizeof(Row));
 	uint32_t kept = 0;
 
 	for (uint32_t at = 0; at < rows->array->len; at++) {
 		Row row = *rows_at(rows, at);
-		if (origin_is_platform(origins[row.function]))
+		if (origin_is_platform(selection->ownership->origins[row.function]))
 			g_array_append_val(last, row);
 		else
 			*rows_at(rows, kept++) = row;
