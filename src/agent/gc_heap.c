@@ -16,7 +16,22 @@ enum {
 	JULIA_STRING_TAG = 10 << 4,
 
 	D_APPENDABLE = 8,
+	D_PAGE_BYTES = 4096,
+	D_STATE_AT = 24,           /* ConservativeGC.gcx */
+	D_POOL_TABLE_WITHIN = 256, /* of that; the fields before the table vary */
+	D_POOLS_MOST = 1 << 20,
 };
+
+/* druntime's PoolTable, whose pools are sorted by address, and the start of its Pool. */
+typedef struct {
+	uint64_t pools, count, low, top;
+} DPoolTable;
+
+typedef struct {
+	uint64_t low, top;
+	uint64_t bitmaps[17];
+	uint64_t pages, free_pages;
+} DPool;
 
 /* What lies at the tag of an array's buffer, which has no type. */
 #define JULIA_BUFFER_MARK UINT64_C(0x4eadc0004eadc000)
@@ -93,6 +108,57 @@ static GcCall describe_d_call(const HookCall *call, const HookFrame *frame)
 	return (GcCall){ .type = type | (type && attributes & D_APPENDABLE), .size_at = size_at };
 }
 
+static bool find_d_pool_table(uint64_t collector, DPoolTable *table)
+{
+	uint64_t state = read_word(collector + D_STATE_AT);
+
+	for (uint64_t at = state; at - state < D_POOL_TABLE_WITHIN; at += sizeof at)
+		if (copy_bytes(table, at, sizeof *table) == sizeof *table && table->pools &&
+		    table->count - 1 < D_POOLS_MOST && table->low && table->low < table->top &&
+		    (table->low | table->top) % D_PAGE_BYTES == 0)
+			return read_word(read_word(table->pools)) == table->low;
+	return false;
+}
+
+/* The address of the pool that holds `block`, or 0. */
+static uint64_t find_d_pool(const DPoolTable *table, uint64_t block)
+{
+	for (uint64_t first = 0, end = table->count; first < end;) {
+		uint64_t middle = (first + end) / 2;
+		uint64_t pool = read_word(table->pools + middle * sizeof pool);
+		uint64_t low = read_word(pool), top = read_word(pool + offsetof(DPool, top));
+
+		if (block < low)
+			end = middle;
+		else if (block >= top)
+			first = middle + 1;
+		else
+			return read_word(pool + offsetof(DPool, pages)) * D_PAGE_BYTES == top - low ? pool : 0;
+	}
+	return 0;
+}
+
+/* Neither the arguments nor the result tell what a block gains in place, but its pool loses as many
+ * free pages. The collector's lock is held. The block is the first argument, or if they are
+ * reversed the last. */
+static GcCall describe_d_resize(const HookFrame *frame, bool is_realloc)
+{
+	GcCall resize = { .resized = frame->rsi, .may_move = is_realloc };
+	DPoolTable table = { 0 };
+	if (!find_d_pool_table(frame->rdi, &table))
+		return resize;
+
+	if (resize.resized < table.low || resize.resized >= table.top)
+		resize.resized = is_realloc ? frame->r9 : frame->r8;
+	uint64_t pool = find_d_pool(&table, resize.resized);
+
+	if (pool) {
+		resize.size_at = pool + offsetof(DPool, free_pages);
+		resize.old_size = read_word(resize.size_at);
+	}
+	return resize;
+}
+
 static GcCall block(uint64_t size, uint64_t type)
 {
 	return (GcCall){ .size = size, .type = type };
@@ -107,7 +173,8 @@ static GcCall describe_call(const HookCall *call, const HookFrame *frame, Role r
 		return describe_d_call(call, frame);
 	switch (role) {
 	case ROLE_D_EXTEND:
-		return (GcCall){ .extends = true };
+	case ROLE_D_REALLOC:
+		return describe_d_resize(frame, role == ROLE_D_REALLOC);
 	case ROLE_JULIA_POOL:
 		return block((uint32_t)third, GC_TYPE_PENDING);
 	case ROLE_JULIA_BIG:
@@ -218,8 +285,6 @@ static void count(HookCall *call, const HookFrame *frame, const GcCall *ended)
 	GcCall *caller = direct_caller(slot, call->sp);
 	uint64_t size = size_of(ended, frame->rax);
 
-	if (ended->extends && call->shm->trigger == TRIGGER_STARTED)
-		call->shm->heap.extended++;
 	if (!size)
 		return;
 	uint64_t type = caller && ended->type == GC_TYPE_BUFFER ? caller->type : ended->type;
@@ -230,6 +295,21 @@ static void count(HookCall *call, const HookFrame *frame, const GcCall *ended)
 		slot->untagged = frame->rax;
 		slot->collections = call->table->collections;
 	}
+}
+
+/* D's own count of allocated bytes leaves this out, so it has a total of its own. A block that has
+ * moved was counted as a new one. */
+static void count_growth(HookCall *call, const HookFrame *frame, const GcCall *ended)
+{
+	ShmHeap *heap = &call->shm->heap;
+	bool has_moved = ended->may_move && frame->rax != ended->resized;
+	if (has_moved || call->shm->trigger != TRIGGER_STARTED)
+		return;
+	uint64_t free_pages = ended->size_at ? read_word(ended->size_at) : 0;
+
+	heap->unfollowed += !ended->size_at;
+	if (free_pages < ended->old_size)
+		heap->gc_grown += (ended->old_size - free_pages) * D_PAGE_BYTES;
 }
 
 void gc_heap_leave(HookCall *call, const HookFrame *frame)
@@ -244,7 +324,7 @@ void gc_heap_leave(HookCall *call, const HookFrame *frame)
 		/* A tail call of malloc is counted there. */
 		if (open->returns_to == frame->target[0] && frame->rax &&
 		    !(frame->hook & HOOK_TAIL_UNHOOKED))
-			count(call, frame, open);
+			(open->resized ? count_growth : count)(call, frame, open);
 		return;
 	}
 }

@@ -87,7 +87,8 @@ typedef enum {
 	ROLE_JULIA_REALLOC_USABLE,
 	ROLE_JULIA_COLLECTED, /* a collection has ended, and the other threads are still stopped */
 	ROLE_D_BLOCK,         /* (this, size, &size given, attributes, type) */
-	ROLE_D_EXTEND,        /* it returns 0 unless it has grown a block in place */
+	ROLE_D_EXTEND,        /* (this, block, least, most, type); it can only grow the block in place */
+	ROLE_D_REALLOC,       /* (this, block, size, &attributes, &size given, type) */
 
 	/* The safety hooks, which only keep the probes from doing harm. */
 	ROLE_FIND_FDE, /* the unwinder's _Unwind_Find_FDE */

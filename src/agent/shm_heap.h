@@ -96,7 +96,9 @@ typedef struct {
 	uint64_t old_size;
 	uint64_t adds_rounding; /* the runtime counts what malloc gives, not what it asked for */
 	uint64_t size_at;       /* unless 0, where the call will store the size */
-	uint64_t extends;       /* it is a ROLE_D_EXTEND */
+	/* Unless 0, a block of D's that it may grow in place. Then `size_at` is where its pool counts
+	 * free pages, and `old_size` is that count. */
+	uint64_t resized, may_move;
 	uint64_t sp, returns_to;
 } GcCall;
 
@@ -120,7 +122,7 @@ typedef struct {
 	_Atomic uint64_t unfollowed; /* calls whose return was never seen */
 	_Atomic uint64_t reentered; /* calls that overlapped another of their thread's, and were lost */
 	_Atomic uint64_t slotless;  /* calls by threads without a slot */
-	_Atomic uint64_t extended;  /* D's blocks that grew in place, by an amount that is not known */
+	_Atomic uint64_t gc_grown;  /* bytes that D's blocks gained in place */
 } ShmHeap;
 
 enum { HEAP_STACK_AT = sizeof(HeapRecord) + sizeof(HeapStack) }; /* in a record */

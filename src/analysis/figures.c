@@ -36,6 +36,13 @@ static char *describe_allocated(HeapFigures exact, const Profile *profile)
 	return g_strdup_printf("Allocated %s in %s (%s)", bytes, blocks, how);
 }
 
+static char *describe_grown(const ProfileCounters *counters)
+{
+	g_autofree char *bytes = text_bytes((double)counters->gc_grown_bytes);
+
+	return g_strdup_printf("Blocks grew in place by another %s, which D does not count", bytes);
+}
+
 static char *describe_live(HeapFigures exact, const Profile *profile)
 {
 	const ProfileCounters *counters = &profile->counters;
@@ -96,6 +103,8 @@ GPtrArray *figures_describe(const Profile *profile)
 
 	if (counters->tracks & TRACKS_ALLOCATIONS)
 		g_ptr_array_add(lines, describe_allocated(exact, profile));
+	if (counters->gc_grown_bytes)
+		g_ptr_array_add(lines, describe_grown(counters));
 	if (counters->tracks & TRACKS_ALLOCATIONS && *profile->uncounted)
 		g_ptr_array_add(lines, figures_describe_uncounted(profile));
 	if (counters->tracks & TRACKS_FREES) {

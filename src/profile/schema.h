@@ -90,6 +90,7 @@ static const SchemaField counters_fields[] = {
 	{ COUNTER(heap_gaps), .merge = MERGE_SUM, .tracks = TRACKS_ALLOCATIONS },
 	{ COUNTER(gc_bytes), .merge = MERGE_SUM, .tracks = TRACKS_ALLOCATIONS },
 	{ COUNTER(gc_blocks), .merge = MERGE_SUM, .tracks = TRACKS_ALLOCATIONS },
+	{ COUNTER(gc_grown_bytes), .merge = MERGE_SUM, .tracks = TRACKS_ALLOCATIONS },
 	{ COUNTER(lost_events), .merge = MERGE_SUM, .tracks = ~(TRACKS_EVENTS - 1) /* any event */ },
 	{ COUNTER(frees), .merge = MERGE_SUM, .tracks = TRACKS_FREES },
 	{ COUNTER(foreign_frees), .merge = MERGE_SUM, .tracks = TRACKS_FREES },

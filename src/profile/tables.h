@@ -326,6 +326,7 @@ typedef struct {
 	int64_t lost_stacks;         /* of allocations, that came faster than they were read */
 	int64_t heap_gaps;           /* unless 0, some allocations or frees are in no total */
 	int64_t gc_bytes, gc_blocks; /* allocated by garbage collectors, whose frees are not seen */
+	int64_t gc_grown_bytes;      /* gained in place by D's blocks, and in no other figure */
 	int64_t lost_events;         /* samples of events that came faster than they were read */
 	/* With TRACKS_FREES, and exact. */
 	int64_t frees;         /* of blocks that were seen to be allocated */

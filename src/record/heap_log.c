@@ -354,6 +354,7 @@ static void add_totals(Profile *profile, const Readings *readings)
 	}
 	counters->gc_bytes += readings->gc_bytes;
 	counters->gc_blocks += readings->gc_blocks;
+	counters->gc_grown_bytes += readings->gc_grown_bytes;
 	counters->lost_stacks += readings->lost_stacks;
 	counters->heap_gaps += readings->heap_gaps;
 	for (guint i = 0; i < readings->uncounted->len; i++)

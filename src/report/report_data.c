@@ -34,6 +34,7 @@ static void add_tracked(DataWriter *writer, const Profile *profile)
 		{ TRACKS_ALLOCATIONS, "heap_gaps", (double)counters->heap_gaps },
 		{ TRACKS_ALLOCATIONS, "gc_allocations", (double)counters->gc_blocks },
 		{ TRACKS_ALLOCATIONS, "gc_allocated_bytes", (double)counters->gc_bytes },
+		{ TRACKS_ALLOCATIONS, "gc_grown_bytes", (double)counters->gc_grown_bytes },
 		{ TRACKS_FREES, "frees", (double)counters->frees },
 		{ TRACKS_FREES, "foreign_frees", (double)counters->foreign_frees },
 		{ TRACKS_FREES, "live_bytes", exact.live_bytes },

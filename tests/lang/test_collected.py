@@ -92,13 +92,13 @@ def test_d(start, terminal, linking):
     recorder = attach(start, target.pid, *EVERY_STACK)
     counted = counted_cases(target)
     text = interrupt(recorder)
-    assert re.search(r"by type \(incomplete; --view types\):\n.*\n.* allocate.Point\[\]\n", text)
-    assert text.count("The totals leave out") == text.count("by growing in place") == 1
+    assert re.search(r"by type \(exact; --view types\):\n.*\n.* allocate.Point\[\]\n", text)
+    assert re.search(r"\(exact\).*\nBlocks grew in place by another \d", text)
     assert not patched_modules(target.pid)
     finish(target)
 
     found = totals()
-    assert not found["exact"]
+    assert found["exact"] and found["gc_grown_bytes"] == counted.pop("grown") > 0
     assert found["gc_allocated_bytes"] == pytest.approx(sum(counted.values()), rel=0.01)
     del counted["onFiber"]  # whose stacks may end before it
     assert {name: collected_in(name) for name in counted} == counted
@@ -112,7 +112,7 @@ def test_d(start, terminal, linking):
 
 
 def test_collected_blocks_are_in_no_figure_on_frees():
-    text = launch("--leaks", "--", d_program("-fversion=Fixed"), input="").stderr
+    text = launch("--leaks", "--", d_program(), input="").stderr
     found = totals()
     assert re.search(r"Allocated .* \(exact\)", text)
     assert found["gc_allocated_bytes"] > 2000000
@@ -124,7 +124,8 @@ def test_collected_blocks_are_in_no_figure_on_frees():
 
 
 def test_stripped_d_is_not_counted():
-    launch("--alloc", "--", d_program("-static-libphobos", "-s"), input="")
+    text = launch("--alloc", "--", d_program("-static-libphobos", "-s"), input="").stderr
+    assert "(incomplete)\nNot counted: D's heap" in text and "(exact" not in text
     assert totals()["not_counted"] == ["D's heap"] and totals()["gc_allocations"] == 0
 
 

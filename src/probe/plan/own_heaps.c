@@ -51,6 +51,8 @@ static const HeapFunction d_collector[] = {
 	{ D_ALLOCATOR("bigAlloc"), .role = ROLE_D_BLOCK },
 	{ D_GC "ConservativeGC.extendNoSync(void*, ulong, ulong, const(TypeInfo))",
 	  .role = ROLE_D_EXTEND, OPTIONAL },
+	{ D_GC "ConservativeGC.reallocNoSync(void*, ulong, ref uint, ref ulong, const(TypeInfo))",
+	  .role = ROLE_D_REALLOC, OPTIONAL },
 	{ NULL },
 };
 

@@ -220,9 +220,6 @@ static void note_gaps(HeapReader *reader, Readings *readings)
 		                  "The totals leave out some threads: there were over %d, or the "
 		                  "target's limits or its sandbox left the probes no more memory.",
 		                  THREADS_MAX);
-	if (take_gain(&reader->extended, heap->extended) > 0)
-		readings_note_gap(readings, "The totals leave out what D's arrays gained by growing in "
-		                            "place, as GC.allocatedInCurrentThread does.");
 }
 
 static void add_total(HeapTotal *sum, HeapTotal added)
@@ -250,6 +247,7 @@ void heap_reader_collect(HeapReader *reader, Readings *readings)
 	}
 	readings->gc_bytes += take_gain(&reader->gc_total.bytes, gc_sum.bytes);
 	readings->gc_blocks += take_gain(&reader->gc_total.blocks, gc_sum.blocks);
+	readings->gc_grown_bytes += take_gain(&reader->gc_grown, shm->heap.gc_grown);
 	readings->lost_stacks += take_gain(&reader->lost_stacks, shm->heap.lost_stacks);
 	note_gaps(reader, readings);
 }

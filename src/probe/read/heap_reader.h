@@ -14,7 +14,7 @@ typedef struct {
 
 	/* As last seen. */
 	HeapTotal totals[HEAP_CLASSES], gc_total;
-	uint64_t lost_stacks, unfollowed, reentered, slotless, extended;
+	uint64_t lost_stacks, unfollowed, reentered, slotless, gc_grown;
 } HeapReader;
 
 /* Switches the recording of allocations on. `scale` is as in Shm. Free it with g_free(). */
