@@ -137,13 +137,64 @@ static bool has_hardly_run(Tracee *tracee, SchedStats *stats)
 	       stats->cpu_ns - tracee->sleep.stats.cpu_ns < WAKING_CPU;
 }
 
-bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call)
+static bool may_need_repair(Tracee *tracee, const SyscallFacts *facts)
 {
-	const Sleep *sleep = &tracee->sleep;
+	return facts->on_stop != ON_STOP_RESUMES || tracee_may_have_seccomp(tracee);
+}
+
+static int64_t count_sleeps(const Tracee *tracee)
+{
+	return procfs_status_number(tracee->tid, "voluntary_ctxt_switches");
+}
+
+/* The count is too slow to read at each of a server's short waits. */
+void timeout_note_lasting_wait(Tracee *tracee)
+{
+	Sleep *sleep = &tracee->sleep;
+	const SyscallFacts *facts = syscall_facts(sleep->point.call.number);
 	SchedStats stats;
 
-	return sleep->known && !sleep->may_be_over && sleep->point.call.number == call->number &&
-	       has_hardly_run(tracee, &stats) && stats.timeslices == sleep->stats.timeslices + 1;
+	if (!sleep->known || sleep->sleeps != 0 || facts->timeout == TIMEOUT_NONE ||
+	    tracee->restart.active || clock_now() - sleep->since_ns < SPARED_WAIT_LEAST ||
+	    !may_need_repair(tracee, facts))
+		return;
+	int64_t sleeps = count_sleeps(tracee);
+	bool has_slept_on =
+	    procfs_sched_stats(&tracee->files, &stats) && stats.timeslices == sleep->stats.timeslices;
+
+	sleep->sleeps = has_slept_on ? sleeps : -1;
+}
+
+/* For a stopped thread. The stop itself counts as one sleep, and took at least one timeslice. */
+static bool has_not_slept_anew(const Tracee *tracee, const SchedStats *stats)
+{
+	const Sleep *sleep = &tracee->sleep;
+
+	return stats->timeslices == sleep->stats.timeslices + 1 ||
+	       (sleep->sleeps > 0 && count_sleeps(tracee) == sleep->sleeps + 1);
+}
+
+static bool has_ignored_signal_due(const Tracee *tracee)
+{
+	SignalActions actions = procfs_signal_actions(tracee->tid);
+
+	return actions.due & actions.ignored;
+}
+
+/* A thread that was seen awake may have been entering a new call as we interrupted it. But that is
+ * no likelier than for any other, if there is a signal to explain why it woke. */
+bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call)
+{
+	Sleep *sleep = &tracee->sleep;
+	bool was_seen_awake = !sleep->known || sleep->may_be_over;
+	SchedStats stats;
+
+	if (sleep->point.call.number != call->number || (was_seen_awake && sleep->sleeps <= 0))
+		return false;
+	bool has_stayed = has_hardly_run(tracee, &stats) && has_not_slept_anew(tracee, &stats);
+
+	sleep->sleeps = has_stayed ? sleep->sleeps : -1;
+	return has_stayed && (!was_seen_awake || tracee->signal || has_ignored_signal_due(tracee));
 }
 
 bool timeout_resembles_polled_wait(Tracee *tracee, const Syscall *call)
@@ -163,7 +214,7 @@ bool timeout_may_be_ending(Tracee *tracee)
 
 	if (!sleep->known || !facts->hides_expiry || tracee->restart.active ||
 	    waited_ns < SPARED_WAIT_LEAST || !has_hardly_run(tracee, &stats) ||
-	    (facts->on_stop == ON_STOP_RESUMES && !tracee_may_have_seccomp(tracee)))
+	    !may_need_repair(tracee, facts))
 		return false;
 	int64_t timeout_ns = timeout_of(tracee, &sleep->point.call);
 

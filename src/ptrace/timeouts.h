@@ -9,6 +9,10 @@ enum { DEADLINE_UNKNOWN = -1 };
  * nothing: it has no timeout, or an absolute one. */
 int64_t timeout_of(Tracee *tracee, const Syscall *call);
 
+/* For a thread that a poll has found still in the wait in Tracee.sleep. Notes what is needed to
+ * know that wait again, however often the thread is preempted between its waking and a stop. */
+void timeout_note_lasting_wait(Tracee *tracee);
+
 /* Whether a thread that has just stopped comes straight from the wait in Tracee.sleep. */
 bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call);
 

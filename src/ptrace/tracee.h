@@ -43,6 +43,7 @@ typedef struct {
 	SchedStats stats;
 	int64_t since_ns; /* when it was first seen there */
 	guint object;     /* g_str_hash() of what it waits on, or 0 */
+	int64_t sleeps;   /* its voluntary context switches, once the wait has lasted, if over 0 */
 	/* Under --stop-all the wait stays known when the thread is found runnable, since it may only be
 	 * on its way back from our last stop. But it may as well be entering a new call. */
 	bool may_be_over;

@@ -100,6 +100,14 @@ def test_ignored_signals_neither_break_nor_prolong_a_wait(start, either_user, la
 
 
 @pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["default", "stop-all"])
+@pytest.mark.alone
+def test_threads_that_are_preempted_as_a_signal_wakes_them_keep_their_deadlines(mode):
+    """A wait that began anew at the signal would be 400 ms late."""
+    output = launch(*mode, "--", build("nudged.c"), 500, rate=1000).stdout
+    assert_on_time(output, 500, count=48, slack_ms=300)
+
+
+@pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["default", "stop-all"])
 def test_sandbox_that_forbids_resuming_a_call(mode):
     output = launch(*mode, "--", build("sandbox.c"), 1, 1000, rate=5000, input="").stdout
     assert output.count(" right ") == 3

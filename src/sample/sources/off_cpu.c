@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "ptrace/calls.h"
+#include "ptrace/timeouts.h"
 #include "ptrace/wait.h"
 #include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
@@ -314,6 +315,8 @@ static void poll_thread(SampledThread *thread)
 		poll_wanted(thread, span_ns, now, was_unpolled);
 	else
 		skip_unwanted(thread);
+	if (thread->wait->kind == WAIT_ASLEEP && wait_span_continues(thread))
+		timeout_note_lasting_wait(thread->tracee);
 	choose_queue(thread, now);
 }
 
