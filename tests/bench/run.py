@@ -20,6 +20,8 @@ import overhead  # noqa: E402
 import placing as placing_time  # noqa: E402
 import probe_cost  # noqa: E402
 import python_cost  # noqa: E402
+import runtime_shares  # noqa: E402
+import runtimes  # noqa: E402
 import servers as server_shares  # noqa: E402
 import throughput as server_throughput  # noqa: E402
 import whole_stacks  # noqa: E402
@@ -44,6 +46,14 @@ def python():
     """Time taken from a Python script at 500 Hz, and its shares, beside py-spy"""
     python_cost.compare_losses()
     python_cost.compare_shares()
+
+
+def julia_and_go():
+    """Shares of a Julia and a Go program, beside their runtimes' own profilers"""
+    for version in runtimes.JULIAS:
+        runtime_shares.compare_julia(version)
+    for version in runtimes.GOS:
+        runtime_shares.compare_go(version)
 
 
 def servers():
@@ -163,9 +173,9 @@ def same_results():
 
 
 def main():
-    usual = [time_taken, python, servers, throughput, rates, sleepers, unwinding, stacks, skid,
-             agreement, answer, tenfold, opening, live_browser, probes, placing, allocations,
-             notices]
+    usual = [time_taken, python, julia_and_go, servers, throughput, rates, sleepers, unwinding,
+             stacks, skid, agreement, answer, tenfold, opening, live_browser, probes, placing,
+             allocations, notices]
     benchmarks = {each.__name__: each for each in [*usual, busy_threads, soak, same_results]}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")
