@@ -100,7 +100,7 @@ static LineSum find_worst_holder(const Selection *selection)
 	return sums.worst;
 }
 
-/* A space and a sentence, or "". */
+/* A comma and a clause, or "". */
 static char *describe_holder(const Selection *selection, double waiting_ns)
 {
 	const Profile *profile = selection->profile;
@@ -109,10 +109,10 @@ static char *describe_holder(const Selection *selection, double waiting_ns)
 
 	if (!site.frame || !site.frame->line)
 		return g_strdup("");
-	return g_strdup_printf(
-	    " For %.0f%% of the wait, %s (%s:%u) held it.", 100 * site.waiting.amount / waiting_ns,
-	    profile_function(profile, site.frame->function)->name,
-	    text_base_name(profile_file(profile, site.frame->file)->path), site.frame->line);
+	return g_strdup_printf(", %.0f%% of it while %s:%u held it, in %s",
+	                       100 * site.waiting.amount / waiting_ns,
+	                       text_base_name(profile_file(profile, site.frame->file)->path),
+	                       site.frame->line, profile_function(profile, site.frame->function)->name);
 }
 
 void contention_find_gil(const Selection *selection, GPtrArray *texts)
@@ -130,8 +130,9 @@ void contention_find_gil(const Selection *selection, GPtrArray *texts)
 	g_autofree char *time = text_time(waiting.amount);
 	g_autofree char *holder = describe_holder(selection, waiting.amount);
 
-	text_add_note(texts, "Threads waited %s for the GIL, %.0f%% of the time that they had work.%s",
-	              time, 100 * waiting.amount / ready_ns, holder);
+	text_add_note(texts,
+	              "Threads waited %s for the GIL%s. That is %.0f%% of the time that they had work.",
+	              time, holder, 100 * waiting.amount / ready_ns);
 }
 
 static bool waits_for_mutex(const Selection *selection, const ProfileSample *sum)

@@ -101,6 +101,7 @@ const OriginRule origin_rules[] = {
 	  .modules = GLOBS("[vdso]*", "[vsyscall]*", "[probe]*", "[kernel]", "libc.so*", "libc-2.*.so*",
 	                   "libm.so*", "libpthread.so*", "ld-linux*.so*", "ld-musl*.so*",
 	                   "libstdc++.so*", "libc++.so*", "libc++abi.so*", "libgcc_s.so*") },
+	{ ORIGIN_SYSTEM, .files = NO_SOURCE, .names = GLOBS("_start") },
 	{ ORIGIN_LIBRARY,
 	  .modules = GLOBS("libgomp.so*", "libomp.so*", "libgfortran.so*", "libstd-*.so*") },
 	{ ORIGIN_LIBRARY, .names = GLOBS("*@plt") },
@@ -143,9 +144,10 @@ const OriginRule origin_rules[] = {
 	  .test = was_built_elsewhere },
 	{ ORIGIN_LIBRARY, .modules = GLOBS("*/compiled/v1.*"), .files = NO_SOURCE },
 
-	/* Go. The directory of a fetched module ends in its version, also under -trimpath. */
-	{ ORIGIN_RUNTIME, .beside = IN_GO, .names = GLOBS("runtime.*", "internal/*", "*.runtime_*"),
-	  .test = is_go_library },
+	/* Go. The directory of a fetched module ends in its version, also under -trimpath. The
+	 * package sync counts as the runtime, so that a wait is listed under its caller. */
+	{ ORIGIN_RUNTIME, .beside = IN_GO,
+	  .names = GLOBS("runtime.*", "internal/*", "sync.*", "*.runtime_*"), .test = is_go_library },
 	{ ORIGIN_LIBRARY, .beside = IN_GO, .test = is_go_library },
 	{ ORIGIN_RUNTIME, .files = GLOBS("*runtime/cgo/*", "gcc_*.c"), .beside = IN_GO },
 	{ ORIGIN_LIBRARY,
@@ -190,7 +192,7 @@ const OriginRule origin_rules[] = {
 	{ ORIGIN_LIBRARY,
 	  .files = GLOBS("/usr/share/cargo/*", "/usr/src/rustc-*", "/rustc/*", "/rust/deps/*",
 	                 "*/lib/rustlib/*", "*cargo/registry/*", "*cargo/git/*") },
-	{ ORIGIN_SYSTEM, .files = NO_SOURCE, .short_names = GLOBS("_start", "__libc_*") },
+	{ ORIGIN_SYSTEM, .files = NO_SOURCE, .short_names = GLOBS("__libc_*") },
 	{ ORIGIN_LIBRARY, .files = NO_SOURCE,
 	  .short_names = GLOBS("std::*", "__gnu_cxx::*", "__cxxabiv1::*") },
 	{ ORIGIN_LIBRARY, .beside = IN_RUST, .files = NO_SOURCE,

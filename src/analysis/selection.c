@@ -321,15 +321,17 @@ const ProfileFrame **selection_own_frames(const Selection *selection)
 
 const ProfileFrame **selection_sites(const Selection *selection)
 {
+	static const Origin fallbacks[] = { ORIGIN_LIBRARY, ORIGIN_RUNTIME };
 	const ProfileFrame **sites = find_nearest(selection, ORIGIN_OWN);
-	g_autofree const ProfileFrame **in_library =
-	    selection_shows_language(selection) ? find_nearest(selection, ORIGIN_LIBRARY) : NULL;
+	uint32_t count = selection->profile->stacks->len;
 
-	for (uint32_t id = 0; id < selection->profile->stacks->len; id++) {
-		if (!sites[id] && in_library)
-			sites[id] = in_library[id];
-		if (!sites[id])
-			sites[id] = selection_leaf(selection, id);
+	for (size_t i = 0; selection_shows_language(selection) && i < G_N_ELEMENTS(fallbacks); i++) {
+		g_autofree const ProfileFrame **further = find_nearest(selection, fallbacks[i]);
+
+		for (uint32_t id = 0; id < count; id++)
+			sites[id] = sites[id] ?: further[id];
 	}
+	for (uint32_t id = 0; id < count; id++)
+		sites[id] = sites[id] ?: selection_leaf(selection, id);
 	return sites;
 }

@@ -105,7 +105,8 @@ static inline const ProfileFrame *selection_leaf(const Selection *selection, uin
 const ProfileFrame **selection_own_frames(const Selection *selection);
 
 /* By stack, the frame that stands for it in a list: its innermost in the user's own code; else, in
- * a language's view, in a library; else its innermost. Free the array with g_free. */
+ * a language's view, in a library or else in the runtime; else its innermost. Free the array with
+ * g_free. */
 const ProfileFrame **selection_sites(const Selection *selection);
 
 /* Sums the nodes by `keys[node]`, each below `key_count`. A sample counts once towards a key's

@@ -183,17 +183,23 @@ static char *describe_quality(const Selection *selection)
 }
 
 /* `available` is 0 if all that the filters leave out is time in rows without samples. */
-static char *describe_filtered_out(const Filter *filter, int64_t available, bool has_waits)
+static char *describe_filtered_out(const Selection *selection, int64_t available, bool has_waits)
 {
+	const Filter *filter = &selection->filter;
+	bool may_be_hidden = selection_shows_language(selection) && (filter->focus || filter->modules);
 	g_autofree char *filters = filter_describe_samples(filter);
 	g_autofree char *without = g_strdup_printf("; without them there are %" PRId64, available);
 
-	return g_strdup_printf("No samples pass the filters (%s)%s. Try wider ones%s%s.", filters,
-	                       available ? without : "",
-	                       has_waits && filter->metric == METRIC_CPU ? ", or --metric wall" : "",
-	                       filter->threads || filter->modules || filter->focus
-	                           ? "; a pattern must match a whole name, as '*part*' does"
-	                           : "");
+	return g_strdup_printf(
+	    "No samples pass the filters (%s)%s. Try wider ones%s%s.%s", filters,
+	    available ? without : "",
+	    has_waits && filter->metric == METRIC_CPU ? ", or --metric wall" : "",
+	    filter->threads || filter->modules || filter->focus
+	        ? "; a pattern must match a whole name, as '*part*' does"
+	        : "",
+	    may_be_hidden
+	        ? " An interpreter's own functions and start-up frames match only under --native."
+	        : "");
 }
 
 static char *describe_no_amounts(const Selection *selection, bool live)
@@ -212,7 +218,7 @@ static char *describe_no_amounts(const Selection *selection, bool live)
 	for (uint32_t i = 0; i < amounts->len; i++)
 		available += amounts_at(amounts, i)->cost.samples;
 	if (available > 0)
-		return describe_filtered_out(&selection->filter, available, false);
+		return describe_filtered_out(selection, available, false);
 	if (amounts_exact_total(profile, metric) > 0)
 		return g_strdup("These allocations were too few for any stack to be sampled. "
 		                "--alloc-interval 0 records every one.");
@@ -242,7 +248,7 @@ static char *describe_emptiness(const Selection *selection, bool live)
 	if (metrics[metric].time.waiting)
 		cost_add(&available, waiting);
 	if (!cost_is_zero(available))
-		return describe_filtered_out(&selection->filter, available.samples, !cost_is_zero(waiting));
+		return describe_filtered_out(selection, available.samples, !cost_is_zero(waiting));
 	if (!metrics[metric].time.waiting)
 		return g_strdup("No samples of CPU time: every thread was waiting whenever it was sampled. "
 		                "Try --metric wait to see where.");

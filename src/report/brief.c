@@ -81,8 +81,10 @@ static void write_waits(FILE *out, const Profile *profile)
 	double waiting_ns = waits->selection->total.amount - waits->selection->task_waits.amount;
 	double all_ns = waiting_ns + waits->selection->states[STATE_RUNNING].amount;
 
-	fprintf(out, "\nThe target mostly waited: %.0f%% of its threads' time.\n",
-	        floor(100 * waiting_ns / all_ns));
+	fprintf(out, "\nThe target mostly waited: %.0f%% of its threads' time.%s\n",
+	        floor(100 * waiting_ns / all_ns),
+	        cost_is_zero(waits->selection->task_waits) ? ""
+	                                                   : " These waits include its goroutines'.");
 	write_table(out, waits, TOP_WAITS);
 	fputs("`cgattach report --metric wait` shows in which functions.\n", out);
 }

@@ -49,12 +49,13 @@ static void write_location(FILE *out, const Profile *profile, uint32_t id, unsig
 
 	for (uint32_t i = 0; i < location->frame_count; i++) {
 		const ProfileFrame *frame = profile_frame(profile, location->first_frame + i);
+		uint32_t module = profile_frame_module(profile, id, frame);
 		GString *line = g_string_new(NULL);
+
 		g_string_printf(line, "  #%-3u ", (*depth)++);
 		append_frame(line, profile, frame);
-		if (location->module != NO_MODULE)
-			g_string_append_printf(line, "  (%s%s)",
-			                       profile_module(profile, location->module)->name,
+		if (module != NO_MODULE)
+			g_string_append_printf(line, "  (%s%s)", profile_module(profile, module)->name,
 			                       i + 1 < location->frame_count ? ", inlined" : "");
 		write_line(out, line);
 	}

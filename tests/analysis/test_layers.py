@@ -11,7 +11,7 @@ import pytest
 
 import export_readers
 from profiles import BLOCKED, LANGUAGE, RUNNING, Builder, script, shop
-from recording import rows, share, stacks
+from recording import rows, stacks
 from support import cgattach
 
 START = "_start;__libc_start_main;"
@@ -78,15 +78,20 @@ def test_exports(kind):
 def test_browser_switches_the_view(terminal):
     b = script()
     idle = b.at((b.function("sigwait", module=b.module("/lib/libc.so.6")), 0))
-    b.sample([idle], 1200, BLOCKED, b.thread(101, "signals"), ("rt_sigtimedwait", "")).write()
+    b.sample([idle], 1200, BLOCKED, b.thread(101, "signals"), ("rt_sigtimedwait", ""))
+    long = "_extension" + "_with_a_long_name" * 6 + ".so"
+    pool = b.at((b.function(f"{long}+0x1f40", module=b.module(f"/usr/lib/{long}")), 0))
+    b.sample([pool], 900, BLOCKED, b.thread(102, "pool"), ("futex", "0x10")).write()
     browser = terminal.view()
     screen = browser.wait_for(r"^>60.0% 0.600 s  total$")
-    assert re.search(r"Top waits.*\n.* main \(job.py:8\).*\n.* sigwait", screen), screen
+    assert re.search(r"Top waits.*\n.* main \(job.py:8\).*\n.* _extension.*\n.* sigwait", screen)
     assert "--native" in browser.expect("M", r"30.0% 0.300 s  long_mul$")
     browser.expect("u", r"60.0% 0.600 s  total$")
     browser.press(":")
     browser.type("--native")
     browser.expect("Enter", r"30.0% 0.300 s  long_mul$")
+    browser.press("2")
+    browser.expect("w", r"_extension_with\w*….*\+0x1f40$")
 
 
 def test_only_the_native_view_has_start_up_frames():
@@ -104,6 +109,7 @@ def test_only_the_native_view_has_start_up_frames():
             shown = gzip.decompress(shown) if "pprof" in command else shown
             assert (b"libc_start_main" in shown) == bool(options), command
     assert next(iter(rows("--view", "tree"))) == "<module>"
+    assert "only under --native" in cgattach("report", "--focus", "__libc_start_main").stdout
 
 
 def test_own_lines_have_their_library_calls():
@@ -122,6 +128,17 @@ def test_a_wait_without_own_code_is_listed_under_its_library():
              ("futex", "0x10")).write()
     assert stacks("--metric", "wait", "--thread", "pool") == {"_worker;sem_wait": 50}
     assert set(rows("--view", "wait-sites")) == {"main", "_worker"}
+
+
+def test_a_wait_is_listed_under_the_caller_of_sync_or_of_the_c_library():
+    b = Builder()
+    libc = b.module("/lib/libc.so.6")
+    start, wait = (b.at((b.function(name, module=libc), 0)) for name in ("clone3", "sem_wait"))
+    b.sample(["runtime.goexit", "net/http.readLoop", "sync.(*Mutex).Lock", "runtime.gopark"], 20,
+             BLOCKED)
+    b.sample([start, "runtime.mstart", wait], 10, BLOCKED).write()
+    assert list(rows("--view", "wait-sites")) == ["net/http.readLoop", "runtime.mstart"]
+    assert stacks("--metric", "wait")["runtime.mstart;sem_wait"] == 10
 
 
 def test_a_runtimes_own_threads_have_no_stalls():

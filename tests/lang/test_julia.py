@@ -156,7 +156,8 @@ def test_code_compiled_just_before_the_exit_is_named(profile):
 
 
 def test_dump(recorded):
-    assert re.search(rf"await_line.*methods\.jl:{line('waits')}\b", recorded[1])
+    assert re.search(rf"await_line.*methods\.jl:{line('waits')}  \(Main\b", recorded[1])
+    assert "start_thread" not in recorded[1] and "Base.include" not in recorded[1]
 
 
 def test_merged_profile_has_the_same_functions(profile):

@@ -86,7 +86,8 @@ def test_the_gil_is_one_row_with_its_holder(start, version):
     assert (holder["function"], holder["line"], holder["call"]) == ("hog", line, "read")
     assert {row["function"] for row in others} <= {None}
     (text,) = findings()
-    assert re.fullmatch(rf"Threads waited .* the GIL, .* hog \(stuck.py:{line}\) held it.", text)
+    assert re.match(rf"Threads waited .* the GIL, .* stuck.py:{line} held it, in hog\.", text)
+    assert text.index(" held it") <= 78  # what the first screen shows at 80 columns
     assert not findings("--thread", "joiner")
 
 

@@ -174,13 +174,29 @@ char **draw_wrap(const char *text, int width)
 	return g_strv_builder_end(lines);
 }
 
+/* Code without a name, as in module+0x1f40, differs only in its offset. NULL for any other name, or
+ * if too little of the module would be left. */
+static char *fit_address(const char *name, int width)
+{
+	enum { MODULE_WIDTH_LEAST = 6 };
+	const char *offset = strstr(name, "+0x");
+	int room = offset ? width - text_width(offset) - text_width(draw_ellipsis()) : 0;
+
+	return room < MODULE_WIDTH_LEAST
+	           ? NULL
+	           : g_strdup_printf("%.*s%s%s", (int)(draw_skip(name, room) - name), name,
+	                             draw_ellipsis(), offset);
+}
+
 char *draw_fit_name(const char *name, int width)
 {
 	int excess = text_width(name) - width, mark_width = text_width(draw_ellipsis());
 	const char *own = name + name_own_part(name);
 
-	if (excess <= 0 || own - name <= mark_width)
+	if (excess <= 0)
 		return g_strdup(name);
+	if (own - name <= mark_width)
+		return fit_address(name, width) ?: g_strdup(name);
 	const char *rest = MIN(draw_skip(name, excess + mark_width), own);
 	return g_strconcat(g_str_has_prefix(rest, draw_ellipsis()) ? "" : draw_ellipsis(), rest, NULL);
 }

@@ -53,7 +53,7 @@ char **draw_wrap(const char *text, int width);
 /* The part of `text` after its first `count` columns. */
 const char *draw_skip(const char *text, int count);
 
-/* Drops a name's outer scopes until it fits, but never its own name. Free with g_free. */
+/* Drops a name's outer scopes until it fits, but never its own name or offset. Free with g_free. */
 char *draw_fit_name(const char *name, int width);
 
 /* Drops the beginning of a text until it fits. Free with g_free. */

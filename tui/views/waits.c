@@ -28,22 +28,10 @@ static char *site_label(const View *view, const Row *row, int width G_GNUC_UNUSE
 	return g_strconcat(site, ": ", activity, NULL);
 }
 
-/* Moves the waits of a runtime's own threads, which are mostly idle, behind the program's. */
-static void put_runtime_last(const Selection *selection, Rows *rows)
+static int by_origin(const void *left, const void *right, void *origins)
 {
-	if (!selection_shows_language(selection))
-		return;
-	g_autoptr(GArray) last = g_array_new(FALSE, FALSE, sizeof(Row));
-	uint32_t kept = 0;
-
-	for (uint32_t at = 0; at < rows->array->len; at++) {
-		Row row = *rows_at(rows, at);
-		if (origin_is_platform(selection->ownership->origins[row.function]))
-			g_array_append_val(last, row);
-		else
-			*rows_at(rows, kept++) = row;
-	}
-	g_array_append_vals(g_array_set_size(rows->array, kept), last->data, last->len);
+	return ((Origin *)origins)[((const Row *)left)->function] -
+	       ((Origin *)origins)[((const Row *)right)->function];
 }
 
 /* Moves the most contended mutex to the top, where idle threads, which wait longest, would be. */
@@ -51,7 +39,9 @@ static Rows *top_site_rows(View *view)
 {
 	Rows *rows = rows_wait_sites(view_selection(view));
 
-	put_runtime_last(view_selection(view), rows);
+	/* The threads of a runtime and of its libraries are mostly idle. The sort is stable. */
+	if (selection_shows_language(view_selection(view)))
+		g_array_sort_with_data(rows->array, by_origin, view_selection(view)->ownership->origins);
 	for (uint32_t at = 0; at < rows->array->len; at++) {
 		Row row = *rows_at(rows, at);
 		if (is_mutex(view, &row) &&
