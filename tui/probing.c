@@ -68,7 +68,7 @@ static const char *name_if_compiled(const Profile *profile, const Row *row)
 	/* Such a probe's row has no function until that is named. */
 	if (row->kind == ROW_PROBE && *profile_module(profile, row->module)->path == '[')
 		return g_intern_string(profile_probe(profile, row->item)->name);
-	return profile_module_is_languages(profile_module(profile, function->module))
+	return profile_module(profile, function->module)->is_of_language
 	           ? g_intern_string(function->name)
 	           : NULL;
 }
@@ -110,12 +110,14 @@ char *probing_toggle(PendingProbe *pending, BrowserModel *model, const Row *row)
 		return g_strdup("Select a function first.");
 	const CellContext *cells = &model_analysis(model, model->filter.metric)->cells;
 	g_autofree char *name = cell_text(cells, row, COLUMN_SHORT_NAME);
-	const char *path = profile_module(model->profile, row->module)->path;
+	const ProfileModule *module = profile_module(model->profile, row->module);
 
-	if (g_str_has_prefix(path, "[python]"))
+	if (name_if_compiled(model->profile, row))
+		return toggle(pending, model, row, name);
+	if (profile_module_is_interpreted(module))
 		return g_strdup_printf("%s is interpreted, and has no machine code of its own to probe.",
 		                       name);
-	if ((!*path || *path == '[') && !name_if_compiled(model->profile, row))
+	if (!*module->path || *module->path == '[')
 		return g_strdup_printf("%s is generated code, or in no file, and cannot be probed.", name);
 	return toggle(pending, model, row, name);
 }

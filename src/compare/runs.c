@@ -75,8 +75,7 @@ static uint32_t intern_module(RunSet *set, Side side, const ProfileModule *modul
 	uint32_t id = profile_id_for(set->profile, TABLE_MODULES, key);
 
 	if (id == set->profile->modules->len) {
-		profile_add_module(set->profile, module->path, module->build_id);
-		profile_module(set->profile, id)->symbols = profile_string(set->profile, module->symbols);
+		profile_append(set->profile, TABLE_MODULES, module, 1);
 		g_array_append_val(set->module_sides, side);
 	}
 	return id;

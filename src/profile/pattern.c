@@ -60,7 +60,7 @@ static bool matches_name(const char *pattern, const char *name)
 /* In a language's module, a function goes by `name` as well as by `Module.name`. */
 static bool matches_in_module(const char *pattern, const char *name, const ProfileModule *module)
 {
-	size_t length = profile_module_is_languages(module) ? strlen(module->name) : 0;
+	size_t length = module->is_of_language ? strlen(module->name) : 0;
 	bool has_prefix = length > 0 && strncmp(name, module->name, length) == 0 && name[length] == '.';
 
 	return matches_name(pattern, name) || (has_prefix && matches_name(pattern, name + length + 1));

@@ -149,21 +149,20 @@ uint32_t profile_append(Profile *profile, TableId table, const void *entries, ui
 	return first;
 }
 
-bool profile_module_is_languages(const ProfileModule *module)
-{
-	return g_str_has_prefix(module->path, "[julia]");
-}
-
 uint32_t profile_intern_module(Profile *profile, const char *path)
 {
 	const char *own = profile_string(profile, path);
+	uint32_t id = 0;
 
-	for (uint32_t id = 0; id < profile->modules->len; id++)
-		if (profile_module(profile, id)->path == own)
-			return id;
-	uint32_t id = profile_add_module(profile, path, "");
-
-	profile_module(profile, id)->symbols = profile_string(profile, SYMBOLS_OF_COMPILER);
+	while (id < profile->modules->len && profile_module(profile, id)->path != own)
+		id++;
+	if (id == profile->modules->len)
+		profile_append(
+		    profile, TABLE_MODULES,
+		    &(ProfileModule){ path, .symbols = "runtime and DWARF", .is_of_language = true }, 1);
+	/* The runtime's own module may have come first, with a location in interpreted code. */
+	profile->revision += !profile_module(profile, id)->is_of_language;
+	profile_module(profile, id)->is_of_language = true;
 	return id;
 }
 
@@ -171,7 +170,7 @@ uint32_t profile_frame_module(const Profile *profile, uint32_t location, const P
 {
 	uint32_t module = profile_function(profile, frame->function)->module;
 
-	return profile_module_is_languages(profile_module(profile, module))
+	return profile_module(profile, module)->is_of_language
 	           ? module
 	           : profile_location(profile, location)->module;
 }

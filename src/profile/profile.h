@@ -47,11 +47,7 @@ bool profile_module_is_kernel(const ProfileModule *module);
 #define SYMBOLS_OF_RUNTIME "runtime"
 bool profile_module_is_interpreted(const ProfileModule *module);
 
-/* A module of a language, such as Julia's Base, has functions but no code: theirs lies in files and
- * in generated code. Its path is the runtime's, a slash and its name, as "[julia]/Base" is. The
- * bare "[julia]" has what belongs to none. */
-#define SYMBOLS_OF_COMPILER "runtime and DWARF"
-bool profile_module_is_languages(const ProfileModule *module);
+/* The module of a language that has this path; see `is_of_language`. */
 uint32_t profile_intern_module(Profile *profile, const char *path);
 
 /* The module that a frame of a location counts in. */

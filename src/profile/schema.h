@@ -119,6 +119,7 @@ static const SchemaField modules_fields[] = {
 	{ FIELD(ProfileModule, build_id) },
 	{ FIELD(ProfileModule, symbols) },
 	{ FIELD(ProfileModule, advice) },
+	{ FIELD(ProfileModule, is_of_language), FLAG, AFTER_0_1_0 },
 };
 
 static const SchemaField files_fields[] = {

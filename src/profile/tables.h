@@ -63,6 +63,10 @@ typedef struct {
 	const char *build_id; /* hexadecimal, or "" */
 	const char *symbols;  /* what names were found, such as "DWARF"; "" until it is known */
 	const char *advice;   /* how to get what is missing, or "" */
+	/* A module of a language, such as Julia's Base, has functions but no code: theirs lies in files
+	 * and in generated code. Its path is the runtime's, a slash and its name, as "[julia]/Base" is.
+	 * The bare "[julia]" has what belongs to none. */
+	bool is_of_language;
 } ProfileModule;
 
 /* A source file. Set its members before the profile is next saved or mirrored. */

@@ -157,7 +157,8 @@ static uint32_t choose_compiled(void *context, const CompiledFunction *function)
 {
 	ProbePatterns *all = context;
 	ProfileModule described = { .path = function->module,
-		                        .name = text_base_name(function->module) };
+		                        .name = text_base_name(function->module),
+		                        .is_of_language = true };
 	uint32_t tasks = match(all, function->name, &described, false);
 
 	for (Pattern *pattern = all->patterns; pattern->text; pattern++)

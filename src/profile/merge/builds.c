@@ -150,7 +150,8 @@ static Build *find_build(Builds *builds, const ProfileModule *module, const GArr
 		const ProfileModule *known = profile_module(sum, build->module);
 		bool has_its_id = strcmp(known->build_id, module->build_id) == 0;
 
-		if (has_its_id && strcmp(known->symbols, module->symbols) == 0 && fits_code(build, code))
+		if (has_its_id && strcmp(known->symbols, module->symbols) == 0 &&
+		    known->is_of_language == module->is_of_language && fits_code(build, code))
 			return build;
 		nearest = has_its_id || !nearest ? build : nearest;
 	}

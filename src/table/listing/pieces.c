@@ -78,7 +78,7 @@ static int by_rank(const void *left, const void *right, void *function)
  * can be anywhere. */
 static bool is_build_of(const Profile *profile, uint32_t build, uint32_t module)
 {
-	return profile_module_is_languages(profile_module(profile, module)) ||
+	return profile_module(profile, module)->is_of_language ||
 	       profile_module(profile, build)->name == profile_module(profile, module)->name;
 }
 
