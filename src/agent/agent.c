@@ -338,10 +338,12 @@ static void leave(HookCall *call, ThreadSlot *thread, bool is_tail)
 static void keep_time(HookCall *call, uint64_t hook)
 {
 	ThreadSlot *thread = call->thread;
+
+	/* As in an allocator, while nothing is timed. */
+	if (!(hook & (HOOK_TIME | HOOK_FRAME)) && thread->depth == 0 && !call->table->has_task_slots)
+		return;
 	uint64_t task = running_task(call);
 
-	if (!(hook & (HOOK_TIME | HOOK_FRAME)) && thread->depth == 0 && !task) /* as in an allocator */
-		return;
 	if (call->sp < thread->busy_sp && task == thread->busy_task)
 		return;
 	thread->busy_task = task;

@@ -90,7 +90,7 @@ static inline uint64_t thread_pointer(void)
 /* 0 if the thread runs none. */
 static inline uint64_t running_task(const HookCall *call)
 {
-	uint64_t offset = atomic_load_explicit(&call->table->task_offset, memory_order_relaxed);
+	uint64_t offset = (uint64_t)call->table->tasks.task_at;
 
 	return offset ? *(const uint64_t *)(thread_pointer() + offset) : 0;
 }

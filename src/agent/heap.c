@@ -104,10 +104,9 @@ static uint64_t find_stack_top(HookCall *call, uint64_t sp)
 		return 0;
 	if (is_on_own_stack(slot, sp))
 		return slot->stack_top;
-	TaskStacks tasks = slot->tasks;
-	uint64_t task = tasks.task_at ? read_word(thread_pointer() + (uint64_t)tasks.task_at) : 0;
-	uint64_t low = task ? read_word(task + (uint64_t)tasks.low_at) : 0;
-	uint64_t size = low ? read_word(task + (uint64_t)tasks.size_at) : 0;
+	uint64_t task = running_task(call);
+	uint64_t low = task ? read_word(task + (uint64_t)call->table->tasks.low_at) : 0;
+	uint64_t size = low ? read_word(task + (uint64_t)call->table->tasks.size_at) : 0;
 
 	return sp - low < size ? low + size : 0;
 }

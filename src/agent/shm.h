@@ -13,6 +13,7 @@
 
 #include "agent/shm_heap.h"
 #include "module/runtime/python_copy.h"
+#include "module/runtime/task_layout.h"
 
 enum {
 	SHM_BYTES_MAX = 256 << 20,
@@ -240,9 +241,8 @@ typedef struct {
 	int64_t pid;                /* as cgattach knows the process */
 	uint64_t dummy_tls;         /* FS points here in a thread that has no TLS yet */
 	uint64_t scratch;           /* for the results of calls that cgattach injects */
-	/* The word at this distance from the thread pointer identifies the running task; 0 if none
-	 * does. */
-	_Atomic uint64_t task_offset;
+	volatile TaskLayout tasks;  /* `task_at` is written last */
+	_Atomic uint64_t has_task_slots;
 	ThreadSlot *_Atomic task_slots[TASK_BUCKETS][TASKS_PER_BUCKET];
 	_Atomic uint64_t collections; /* the calls of ROLE_JULIA_COLLECTED */
 	PyCopyGuide python;

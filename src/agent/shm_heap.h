@@ -5,7 +5,6 @@
 #include <stdint.h>
 
 #include "agent/ring.h"
-#include "module/runtime/task_stacks.h"
 
 enum {
 	HEAP_CLASSES = 64,
@@ -81,7 +80,6 @@ typedef struct {
 	uint64_t stack_low, stack_top;
 	_Atomic uint64_t asking_sp, has_bounds;
 	int64_t pid;
-	TaskStacks tasks;
 	uint64_t has_asked_elsewhere; /* it last asked from another stack, so its runtime was running */
 
 	struct SentCodes *sent_codes; /* python.c's; NULL until the thread has Python frames */

@@ -35,6 +35,7 @@ ThreadSlot *task_borrow_slot(HookCall *call, uint64_t task)
 			if (!added)
 				return NULL;
 			added->task = task;
+			call->table->has_task_slots = true;
 			if (atomic_compare_exchange_strong(&bucket[i], &slot, added))
 				return call->thread->last_task_slot = added;
 		}

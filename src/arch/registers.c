@@ -1,5 +1,7 @@
 #include "arch/registers.h"
 
+#include <signal.h>
+#include <string.h>
 #include <sys/ucontext.h>
 
 enum { USER_CODE_SEGMENT_32 = 0x23, RESUME_FLAG = 1 << 16 };
@@ -80,14 +82,25 @@ void kernel_registers_prepare_call(KernelRegisters *kernel, const Syscall *call,
 	kernel->rip = pc;
 }
 
+static uint64_t find_denied_address(const uint64_t *selectors, size_t words_left)
+{
+	enum { TO_SIGINFO_WORDS = 15 };
+	siginfo_t info;
+
+	if (words_left < TO_SIGINFO_WORDS + sizeof info / sizeof *selectors)
+		return 0;
+	memcpy(&info, selectors + TO_SIGINFO_WORDS, sizeof info);
+	return info.si_signo == SIGSEGV && info.si_code == SEGV_ACCERR ? (uintptr_t)info.si_addr : 0;
+}
+
 /* A signal frame is known by the segment selectors of 64-bit user code: CS, GS, FS and SS. */
-bool registers_find_signal_frame(const uint64_t *words, size_t count, size_t *at, uint64_t *pc,
-                                 uint64_t *sp)
+bool registers_find_signal_frame(const uint64_t *words, size_t count, size_t *at,
+                                 SignalFrame *frame)
 {
 	for (*at = *at > 3 ? *at : 3; *at < count; ++*at) {
 		if (words[*at] == UINT64_C(0x002b000000000033)) {
-			*pc = words[*at - 2];
-			*sp = words[*at - 3];
+			*frame = (SignalFrame){ words[*at - 2], words[*at - 3], *at - 2,
+				                    find_denied_address(words + *at, count - *at) };
 			++*at;
 			return true;
 		}

@@ -112,10 +112,18 @@ bool kernel_registers_show_entry(const KernelRegisters *kernel);
 /* For a thread to make `call` with the instruction at `pc`. */
 void kernel_registers_prepare_call(KernelRegisters *kernel, const Syscall *call, uint64_t pc);
 
-/* Looks through a stack from `*at` on for a signal frame, which may be a stale one, and gives the
- * place that the signal interrupted. Moves `*at` past it. */
-bool registers_find_signal_frame(const uint64_t *words, size_t count, size_t *at, uint64_t *pc,
-                                 uint64_t *sp);
+typedef struct {
+	uint64_t pc, sp; /* where the signal interrupted the thread */
+	size_t pc_word;  /* which word holds the PC at which it will go on */
+	/* The address, if the signal is for an access that its page forbids; else 0. Only a handler
+	 * that takes a siginfo has this. */
+	uint64_t denied;
+} SignalFrame;
+
+/* Looks through a stack from `*at` on for a signal frame, which may be a stale one. Moves `*at`
+ * past it. */
+bool registers_find_signal_frame(const uint64_t *words, size_t count, size_t *at,
+                                 SignalFrame *frame);
 
 /* The body of a busy-wait loop. */
 static inline void cpu_relax(void)

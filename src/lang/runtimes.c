@@ -201,14 +201,24 @@ const char *runtimes_name_type(const Runtimes *runtimes, pid_t tid, uint64_t typ
 	return name;
 }
 
-TaskStacks runtimes_find_task_stacks(const Runtimes *runtimes, pid_t tid, const Maps *maps)
+TaskLayout runtimes_find_task_layout(const Runtimes *runtimes, pid_t tid, const Maps *maps)
 {
-	TaskStacks tasks = { 0 };
+	TaskLayout tasks = { 0 };
 
 	for (size_t i = 0; runtimes && !tasks.task_at && i < LANGUAGE_COUNT; i++)
-		if (runtimes->of[i] && runtimes->of[i]->language->find_task_stacks)
-			tasks = runtimes->of[i]->language->find_task_stacks(tid, maps);
+		if (runtimes->of[i] && runtimes->of[i]->language->find_task_layout)
+			tasks = runtimes->of[i]->language->find_task_layout(runtimes->of[i]->state, tid, maps);
 	return tasks;
+}
+
+bool runtimes_have_safepoint(const Runtimes *runtimes, pid_t tid, const Maps *maps,
+                             uint64_t address)
+{
+	for (size_t i = 0; runtimes && i < LANGUAGE_COUNT; i++)
+		if (runtimes->of[i] && runtimes->of[i]->language->is_safepoint &&
+		    runtimes->of[i]->language->is_safepoint(tid, maps, address))
+			return true;
+	return false;
 }
 
 bool runtimes_switch_stacks(const Runtimes *runtimes)

@@ -25,7 +25,9 @@ void runtimes_prepare(const Runtimes *runtimes, pid_t tid, uint64_t thread_point
 
 /* These ask each runtime in turn; see Language. The name is never freed. */
 const char *runtimes_name_type(const Runtimes *runtimes, pid_t tid, uint64_t type);
-TaskStacks runtimes_find_task_stacks(const Runtimes *runtimes, pid_t tid, const Maps *maps);
+TaskLayout runtimes_find_task_layout(const Runtimes *runtimes, pid_t tid, const Maps *maps);
+bool runtimes_have_safepoint(const Runtimes *runtimes, pid_t tid, const Maps *maps,
+                             uint64_t address);
 
 /* For probes, on any thread: the compiler that a module is a part of, or NULL; a reader of the
  * first compiler that a process has, or NULL; and the `probe_refusal` of a module's runtime, or

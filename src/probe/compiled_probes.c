@@ -37,17 +37,6 @@ void compiled_probes_choose(Prober *prober, pid_t pid, const Maps *maps)
 		planner_choose_compiled(prober->planner, code, maps, begin_gap, prober);
 }
 
-/* Has the agent keep timed calls by task. False if tasks cannot be told apart. */
-static bool follow_tasks(const Prober *prober, const Instrumentation *process, const Maps *maps)
-{
-	int64_t offset = prober->settings.keeps_times
-	                     ? compiled_code_task_offset(code_of(prober, process->pid), maps)
-	                     : 0;
-
-	return offset && instrumentation_set_in_table(
-	                     process, maps->tid, offsetof(ThreadTable, task_offset), (uint64_t)offset);
-}
-
 static void place_plans(Prober *prober, Session *session, Instrumentation *process,
                         const GPtrArray *plans, CodeAge age)
 {
@@ -93,7 +82,7 @@ void compiled_probes_catch_up(Prober *prober, Session *session, Instrumentation 
 	CompiledCode *code = code_of(prober, process->pid);
 	if (!code || !known)
 		return;
-	process->follows_tasks = process->follows_tasks || follow_tasks(prober, process, known);
+	instrumentation_follow_tasks(process, session);
 	if (!compiled_code_has_chosen(code)) {
 		shm_reader_take_timeout(process->shm_reader, SHM_REQUEST_CODE);
 		return;

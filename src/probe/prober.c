@@ -275,6 +275,9 @@ static void answer(Prober *prober, Session *session, ShmReader *shm_reader, cons
 	for (const GList *link = processes; link && requests & SHM_REQUEST_CODE; link = link->next)
 		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
 			compiled_probes_catch_up(prober, session, link->data, CODE_FRESH);
+	for (const GList *link = processes; link && requests & SHM_REQUEST_BOUNDS; link = link->next)
+		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
+			instrumentation_follow_tasks(link->data, session);
 	for (const GList *link = processes; link && shm_reader->heap; link = link->next)
 		if (((Instrumentation *)link->data)->shm_reader == shm_reader)
 			instrumentation_guide_copies(link->data, session);

@@ -203,14 +203,23 @@ const char *hooks_name_type(const Session *session, pid_t pid, uint64_t type)
 	               : NULL;
 }
 
-TaskStacks hooks_find_task_stacks(const Session *session, pid_t pid)
+TaskLayout hooks_find_task_layout(const Session *session, pid_t pid)
 {
 	const SampledProcess *process = sampler_find_process(session->sampler, pid);
 
 	if (!process || !process->maps)
-		return (TaskStacks){ 0 };
-	return runtimes_find_task_stacks(process->runtimes, hooks_any_thread(session, pid),
+		return (TaskLayout){ 0 };
+	return runtimes_find_task_layout(process->runtimes, hooks_any_thread(session, pid),
 	                                 process->maps);
+}
+
+bool hooks_is_safepoint(const Session *session, pid_t pid, uint64_t address)
+{
+	const SampledProcess *process = sampler_find_process(session->sampler, pid);
+
+	return process && process->maps &&
+	       runtimes_have_safepoint(process->runtimes, hooks_any_thread(session, pid), process->maps,
+	                               address);
 }
 
 RuntimeSample *hooks_capture_runtimes(const Session *session, pid_t pid)

@@ -85,9 +85,10 @@ Maps *hooks_maps(Session *session, pid_t pid, bool afresh);
 pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t thread_pointer,
                         uint64_t sp);
 
-/* What a process's language runtimes know of its allocations; see runtimes.h. */
+/* What a process's language runtimes tell its probes; see runtimes.h. */
 const char *hooks_name_type(const Session *session, pid_t pid, uint64_t type);
-TaskStacks hooks_find_task_stacks(const Session *session, pid_t pid);
+TaskLayout hooks_find_task_layout(const Session *session, pid_t pid);
+bool hooks_is_safepoint(const Session *session, pid_t pid, uint64_t address);
 PyCopyGuide hooks_guide_copies(const Session *session, pid_t pid);
 
 /* As runtimes_capture(), of no thread. */

@@ -7,8 +7,9 @@ import pytest
 
 import runtimes
 from probing import call_rows, counts, each, line_visits, mappings, patched_modules, script
-from recording import attach, finish, interrupt, launch, read_line, ready, wait_for_work
-from support import CGATTACH, cgattach, marked_line, report, source_of
+from recording import (attach, finish, interrupt, launch, read_line, ready, status_field,
+                       wait_for_work)
+from support import CGATTACH, cgattach, marked_line, report, source_of, wait_until
 
 
 def command(version):
@@ -107,6 +108,31 @@ def test_attach_leaves_the_process_as_it_was(start):
     assert rows["Shop.optional"]["calls"] == 41 and not rows["Shop.optional"]["partial"]
     assert_unchanged(target.pid, code)
     assert ask(target, "Shop.busy[] = false; Shop.total(700)") == "11300"
+    finish(target)
+
+
+def stall(target):
+    """Returns once a thread waits in Shop.poll for a collection, which more input will end."""
+    tid = ask(target, "Shop.stall()")
+    wait_until(lambda: status_field(tid, "State") == "S", "the thread to wait")
+
+
+def end_stall(target):
+    assert ask(target, "nothing") == "true" and read_line(target.stdout) == "nothing"
+
+
+@pytest.mark.safety
+def test_probes_go_in_and_out_during_a_collection(start):
+    target = ready(start(*command("1.10")))
+    stall(target)
+    code = generated_code(target.pid)
+    recorder = attach(start, target.pid, "--time", "Shop:poll", "--alloc", rate=50)
+    end_stall(target)
+    stall(target)
+    assert "Skipped" not in interrupt(recorder)
+    assert counts() == {"Shop.poll": 1}
+    assert_unchanged(target.pid, code)
+    end_stall(target)
     finish(target)
 
 

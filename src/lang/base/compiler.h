@@ -42,8 +42,4 @@ typedef struct {
 	/* Whether a function only passes its calls on to other code of the same function, which would
 	 * count them again. `references` are the addresses that its code calls or loads. */
 	bool (*only_forwards)(void *reader, const CompiledFunction *function, const GArray *references);
-
-	/* The distance from a thread's pointer to a word that identifies the task which it runs; 0 if
-	 * that is not known. */
-	int64_t (*find_task_offset)(void *reader, const Maps *maps);
 } Compiler;

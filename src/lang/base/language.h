@@ -7,7 +7,7 @@
 #include "lang/base/gc.h"
 #include "lang/base/task.h"
 #include "module/runtime/python_copy.h"
-#include "module/runtime/task_stacks.h"
+#include "module/runtime/task_layout.h"
 
 /* A process in which a runtime is sought. */
 typedef struct {
@@ -89,11 +89,16 @@ typedef struct {
 	uint64_t (*find_held_lock)(void *state, pid_t tid, uint64_t thread_pointer);
 	char *(*name_thread)(void *state, pid_t tid, uint64_t thread_pointer);
 
-	/* For --alloc, on the tracer's thread, while the target runs. The first names the type of one
-	 * of its collector's blocks, which agent/shm_heap.h describes; it gives NULL if that is no type
+	/* For --alloc, on the tracer's thread, while the target runs. Names the type of one
+	 * of its collector's blocks, which agent/shm_heap.h describes; gives NULL if that is no type
 	 * of this language's. Memory is read through `tid`. */
 	char *(*name_type)(pid_t tid, uint64_t type);
-	TaskStacks (*find_task_stacks)(pid_t tid, const Maps *maps);
+
+	/* For probes, on the tracer's thread. The first says how the agent finds the running task. The
+	 * second says whether threads read an address so as to fault when the runtime wants them to
+	 * wait, in a signal handler that does not care where they are. */
+	TaskLayout (*find_task_layout)(void *state, pid_t tid, const Maps *maps);
+	bool (*is_safepoint)(pid_t tid, const Maps *maps, uint64_t address);
 
 	const GcOperations *gc;  /* for its garbage collector */
 	const TaskReader *tasks; /* for its goroutines or the like */

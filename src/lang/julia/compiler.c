@@ -2,7 +2,6 @@
 
 #include "lang/julia/code.h"
 #include "lang/julia/registry.h"
-#include "lang/julia/tasks.h"
 #include "module/address_search.h"
 
 /* A method, with its names as they are shown. */
@@ -231,11 +230,6 @@ static bool only_forwards(void *data, const CompiledFunction *function, const GA
 	return false;
 }
 
-static int64_t find_task_offset(void *data, const Maps *maps)
-{
-	return julia_find_task_offset(((Reader *)data)->heap->tid, maps);
-}
-
 static const char *const publishers[] = {
 	"::RTDyldMemoryManagerJL::finalizeMemory(", /* writes the code of the objects just compiled */
 	"jl_register_fptrs_impl",                   /* lists the functions of an image */
@@ -253,5 +247,4 @@ const Compiler julia_compiler = {
 	.close = close_reader,
 	.list_new = list_new,
 	.only_forwards = only_forwards,
-	.find_task_offset = find_task_offset,
 };

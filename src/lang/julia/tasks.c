@@ -1,31 +1,41 @@
 #include "lang/julia/tasks.h"
 
-#include "lang/julia/heap.h"
+#include <string.h>
+
+#include "lang/julia/process.h"
 #include "os/memory.h"
 
-enum { TLS_MAX_BYTES = 16 << 20 };
+enum { TLS_MAX_BYTES = 16 << 20, SAFEPOINT_PAGES = 3 };
 
-int64_t julia_find_task_offset(pid_t tid, const Maps *maps)
-{
-	const CodeMapping *runtime = julia_find_library(maps, "libjulia-internal");
-	uint64_t variable = runtime ? elf_file_find_export(runtime->module->elf, "jl_tls_offset") : 0;
-	int64_t offset = 0;
-
-	if (!variable || !memory_read_all(tid, variable + runtime->bias, &offset, sizeof offset))
-		return 0;
-	return offset < 0 && offset > -TLS_MAX_BYTES && offset % (int64_t)sizeof offset == 0 ? offset
-	                                                                                     : 0;
-}
-
-TaskStacks julia_find_task_stacks(pid_t tid, const Maps *maps)
+TaskLayout julia_find_task_layout(void *state, pid_t tid, const Maps *maps)
 {
 	/* From the task's `gcstack`, to which the variable points, to its `stkbuf`; `bufsz` follows. */
 	static const int64_t stack_at[] = { [JULIA_1_10] = 240, [JULIA_1_12] = 48 };
-	int64_t task_at = julia_find_task_offset(tid, maps);
-	g_autoptr(JuliaHeap) heap = task_at ? julia_heap_new(maps, NULL) : NULL;
+	const CodeMapping *runtime = julia_find_library(maps, "libjulia-internal");
+	uint64_t variable = runtime ? elf_file_find_export(runtime->module->elf, "jl_tls_offset") : 0;
+	int64_t task_at = 0, low_at = stack_at[((const JuliaProcess *)state)->heap->version];
 
-	if (!heap)
-		return (TaskStacks){ 0 };
-	return (TaskStacks){ task_at, stack_at[heap->version],
-		                 stack_at[heap->version] + (int64_t)sizeof(uint64_t) };
+	if (!variable || !memory_read_all(tid, variable + runtime->bias, &task_at, sizeof task_at) ||
+	    task_at >= 0 || task_at <= -TLS_MAX_BYTES || task_at % (int64_t)sizeof task_at != 0)
+		return (TaskLayout){ 0 };
+	return (TaskLayout){ task_at, low_at, low_at + (int64_t)sizeof(uint64_t) };
+}
+
+static bool find_safepoint_pages(void *variable, const char *name, const Elf64_Sym *symbol)
+{
+	if (strcmp(name, "jl_safepoint_pages") != 0)
+		return false;
+	*(uint64_t *)variable = symbol->st_value;
+	return true;
+}
+
+bool julia_is_safepoint(pid_t tid, const Maps *maps, uint64_t address)
+{
+	const CodeMapping *runtime = julia_find_library(maps, "libjulia-internal");
+	uint64_t variable = 0, pages = 0;
+
+	if (runtime)
+		elf_file_search_symbols(runtime->module->elf, ".symtab", find_safepoint_pages, &variable);
+	return variable && memory_read_all(tid, variable + runtime->bias, &pages, sizeof pages) &&
+	       pages && address - pages < SAFEPOINT_PAGES * PAGE_BYTES;
 }

@@ -1,12 +1,11 @@
-/* How code inside a Julia process finds the task that its thread runs. Memory is read through
- * thread `tid`. */
+/* What probes must know of Julia's threads: which task each runs, and where they wait for the
+ * collector. These are operations of its Language. */
 #pragma once
 
 #include "module/maps.h"
-#include "module/runtime/task_stacks.h"
+#include "module/runtime/task_layout.h"
 
-/* From the thread pointer to the variable that points into the running task. 0 until Julia has
- * started, and in a program that embeds it without having that variable itself. */
-int64_t julia_find_task_offset(pid_t tid, const Maps *maps);
+/* Not known until Julia has started, nor in a program that loads it with dlopen. */
+TaskLayout julia_find_task_layout(void *state, pid_t tid, const Maps *maps);
 
-TaskStacks julia_find_task_stacks(pid_t tid, const Maps *maps);
+bool julia_is_safepoint(pid_t tid, const Maps *maps, uint64_t address);

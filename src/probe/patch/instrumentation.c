@@ -296,6 +296,23 @@ void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child
 		write_multi_thread_code(parent, child);
 }
 
+void instrumentation_follow_tasks(Instrumentation *process, const Session *session)
+{
+	if (process->follows_tasks)
+		return;
+	TaskLayout tasks = hooks_find_task_layout(session, process->pid);
+	pid_t tid = hooks_any_thread(session, process->pid);
+
+	process->follows_tasks =
+	    tasks.task_at &&
+	    instrumentation_set_in_table(process, tid, offsetof(ThreadTable, tasks.low_at),
+	                                 (uint64_t)tasks.low_at) &&
+	    instrumentation_set_in_table(process, tid, offsetof(ThreadTable, tasks.size_at),
+	                                 (uint64_t)tasks.size_at) &&
+	    instrumentation_set_in_table(process, tid, offsetof(ThreadTable, tasks.task_at),
+	                                 (uint64_t)tasks.task_at);
+}
+
 void instrumentation_guide_copies(Instrumentation *process, const Session *session)
 {
 	PyCopyGuide guide = hooks_guide_copies(session, process->pid);

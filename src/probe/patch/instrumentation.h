@@ -29,7 +29,7 @@ typedef struct {
 	PyCopyGuide python;      /* likewise */
 	bool reads_clock;
 	bool has_missed_code; /* a compiler ran unhooked, and its code is yet to be probed */
-	bool follows_tasks;   /* ThreadTable's `task_offset` is set */
+	bool follows_tasks;   /* ThreadTable's `tasks` is set */
 	bool may_lock;        /* it may call mlockall, whose limit counts all its address space */
 	bool is_loading;      /* `loader` is still mapping what the program starts with */
 	Loader loader;
@@ -57,6 +57,9 @@ void instrumentation_clean_child(const Instrumentation *parent, StopWorld *child
 /* Sets the word at `offset` in the agent's ThreadTable. `tid` is any of the process's threads. */
 bool instrumentation_set_in_table(const Instrumentation *process, pid_t tid, size_t offset,
                                   uint64_t value);
+
+/* Tells the agent how to find the running task, once the process's runtime knows that. */
+void instrumentation_follow_tasks(Instrumentation *process, const Session *session);
 
 /* Tells the agent how to copy Python's frames, if that has changed. */
 void instrumentation_guide_copies(Instrumentation *process, const Session *session);

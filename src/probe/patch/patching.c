@@ -9,8 +9,7 @@
 
 enum {
 	ROUNDS_MAX = 40,
-	COMPILED_ROUNDS_MAX = 400, /* some 2 s, for a garbage collection to end */
-	LONE_ROUNDS = 8,           /* in which only the threads that are in the way run */
+	LONE_ROUNDS = 8, /* in which only the threads that are in the way run */
 	FIRST_PAUSE_US = 20,
 	PAUSE_MAX_US = 5000,
 	STACK_SEARCHED_WORDS = 32 << 10,
@@ -25,8 +24,25 @@ enum {
 typedef struct {
 	uint64_t pc;
 	WorldThread *thread;
-	bool movable;
+	uint64_t saved_at; /* where a signal frame has `pc`; 0 if the thread is there now */
+	uint64_t denied;   /* as in that SignalFrame */
 } ThreadPosition;
+
+/* A handler may have read the PC in its frame, and go by that. The one for a runtime's safepoints
+ * only waits, and threads can spend nearly all their time in it. */
+static bool move(const StopWorld *world, ThreadPosition *position, uint64_t pc)
+{
+	if (!position->thread->stopped)
+		return false;
+	if (!position->saved_at)
+		stop_world_set_pc(position->thread, pc);
+	else if (!position->denied ||
+	         !hooks_is_safepoint(hooks_session(world), world->pid, position->denied) ||
+	         !stop_world_write(world, position->saved_at, &pc, sizeof pc))
+		return false;
+	position->pc = pc;
+	return true;
+}
 
 /* Adds the PC of each signal frame on the thread's stacks. `words` is scratch space. */
 static void add_interrupted(GArray *positions, WorldThread *thread, const Maps *maps,
@@ -35,16 +51,20 @@ static void add_interrupted(GArray *positions, WorldThread *thread, const Maps *
 	uint64_t next = thread->sp;
 
 	for (int stack = 0; stack < STACKS_SEARCHED && next; stack++) {
-		uint64_t start = next / WORD_BYTES * WORD_BYTES, pc = 0, sp = 0;
+		uint64_t start = next / WORD_BYTES * WORD_BYTES;
 		const DataMapping *mapping = maps_find_data(maps, start);
 		size_t size =
 		    MIN(mapping ? mapping->end - start : SIZE_MAX, STACK_SEARCHED_WORDS * sizeof *words);
 		size_t count = memory_read(thread->tid, start, words, size) / WORD_BYTES;
+		SignalFrame frame;
 
 		next = 0;
-		for (size_t at = 0; registers_find_signal_frame(words, count, &at, &pc, &sp);) {
-			g_array_append_vals(positions, &(ThreadPosition){ pc, thread, false }, 1);
-			next = sp - start >= count * WORD_BYTES ? sp : next;
+		for (size_t at = 0; registers_find_signal_frame(words, count, &at, &frame);) {
+			ThreadPosition position = { frame.pc, thread, start + frame.pc_word * WORD_BYTES,
+				                        frame.denied };
+
+			g_array_append_val(positions, position);
+			next = frame.sp - start >= count * WORD_BYTES ? frame.sp : next;
 		}
 	}
 }
@@ -57,7 +77,7 @@ static GArray *find_positions(const StopWorld *world)
 
 	for (uint32_t i = 0; i < world->threads->len; i++) {
 		WorldThread *thread = stop_world_thread(world, i);
-		g_array_append_vals(positions, &(ThreadPosition){ thread->pc, thread, thread->stopped }, 1);
+		g_array_append_vals(positions, &(ThreadPosition){ thread->pc, .thread = thread }, 1);
 		uint32_t certain = positions->len;
 
 		/* A frame that was found may be stale: old ones stay in a stack's unused bytes. */
@@ -68,9 +88,21 @@ static GArray *find_positions(const StopWorld *world)
 	return positions;
 }
 
-/* Gives the threads that were let run time to move on. False if the process is lost. */
-static bool wait_a_round(StopWorld *world, int round)
+/* Gives the threads of these ThreadPositions time to move on. False if the process is lost. A
+ * signal handler that stays may be waiting for another thread, as for a garbage collector, so then
+ * all run. */
+static bool run_blockers(StopWorld *world, const GArray *blockers, int round)
 {
+	bool runs_all = false;
+
+	for (uint32_t i = 0; i < blockers->len; i++) {
+		const ThreadPosition *blocker = &g_array_index(blockers, ThreadPosition, i);
+
+		stop_world_let_run(world, blocker->thread);
+		runs_all |= blocker->saved_at && round >= LONE_ROUNDS;
+	}
+	for (uint32_t i = 0; runs_all && i < world->threads->len; i++)
+		stop_world_let_run(world, stop_world_thread(world, i));
 	/* A sleeper that keeps waking has little of a timeout to lose, so stop it too. */
 	if (round > 0 && world->scope == STOP_SCOPE_GENTLE && !stop_world_is_intact(world))
 		world->scope = STOP_SCOPE_ALL;
@@ -205,27 +237,23 @@ static bool set_group(const PatchJob *job, uint32_t group, PatchState state)
 }
 
 /* Moves threads that are in the way of a jump to the copy, which works without the jumps. A thread
- * that cannot be moved blocks its unit, and is added to `blockers`, unless it will find its own
- * way. One at a safepoint of Julia's does, and would else wait for a collector that we have
- * stopped. */
+ * that cannot be moved blocks its unit, and is added to `blockers`. */
 static void clear_the_way(const PatchJob *job, const Plan *plan, uint64_t bias,
-                          const ProbeArea *area, const char **failures, GPtrArray *blockers)
+                          const ProbeArea *area, const char **failures, GArray *blockers)
 {
 	g_autoptr(GArray) positions = find_positions(job->world);
 
 	for (uint32_t i = 0; i < positions->len; i++) {
-		const ThreadPosition *position = &g_array_index(positions, ThreadPosition, i);
+		ThreadPosition *position = &g_array_index(positions, ThreadPosition, i);
 		uint64_t address = position->pc - bias;
 		uint32_t index = plan_find_unit(plan, address);
 		const PatchUnit *unit = index < plan->units->len ? plan->units->pdata[index] : NULL;
 		if (!unit || failures[index] || !patch_unit_is_unsafe_at(unit, address))
 			continue;
-		uint64_t copy = position->movable && area ? area_find_copy(area, position->pc) : 0;
+		uint64_t copy = area ? area_find_copy(area, position->pc) : 0;
 
-		if (copy)
-			stop_world_set_pc(position->thread, copy);
-		else if (!patch_unit_leads_to_entry(unit, address) && set_group(job, index, PATCH_BLOCKED))
-			g_ptr_array_add(blockers, position->thread);
+		if (!(copy && move(job->world, position, copy)) && set_group(job, index, PATCH_BLOCKED))
+			g_array_append_vals(blockers, position, 1);
 	}
 }
 
@@ -263,19 +291,6 @@ void patching_check(const StopWorld *world, const Plan *plan, uint64_t bias, con
 	}
 }
 
-static void let_run(const StopWorld *world, const GPtrArray *threads)
-{
-	for (uint32_t i = 0; i < threads->len; i++)
-		stop_world_let_run(world, threads->pdata[i]);
-}
-
-/* A signal handler may be waiting for another thread, as at Julia's safepoints. */
-static void let_all_run(const StopWorld *world)
-{
-	for (uint32_t i = 0; i < world->threads->len; i++)
-		stop_world_let_run(world, stop_world_thread(world, i));
-}
-
 void patching_put_in(StopWorld *world, const Plan *plan, uint64_t bias, uint64_t area,
                      const GArray *patches, bool is_fresh, const char **failures)
 {
@@ -287,18 +302,12 @@ void patching_put_in(StopWorld *world, const Plan *plan, uint64_t bias, uint64_t
 
 	for (uint32_t i = 0; i < job.count; i++)
 		states[i] = failures[job.patches[i].group] ? PATCH_FAILED : PATCH_DUE;
-	for (int round = 0; round < (plan->is_compiled ? COMPILED_ROUNDS_MAX : ROUNDS_MAX); round++) {
-		g_autoptr(GPtrArray) blockers = g_ptr_array_new();
+	for (int round = 0; round < ROUNDS_MAX; round++) {
+		g_autoptr(GArray) blockers = g_array_new(FALSE, FALSE, sizeof(ThreadPosition));
 
 		clear_the_way(&job, plan, bias, maps ? areas_find(maps->areas, area) : NULL, failures,
 		              blockers);
-		if (write_due(&job))
-			break;
-		if (plan->is_compiled)
-			let_all_run(world);
-		else
-			let_run(world, blockers);
-		if (!wait_a_round(world, round))
+		if (write_due(&job) || !run_blockers(world, blockers, round))
 			break;
 	}
 	for (uint32_t i = 0; i < job.count; i++) {
@@ -313,10 +322,10 @@ void patching_put_in(StopWorld *world, const Plan *plan, uint64_t bias, uint64_t
 
 /* Moves threads off islands, the only patches that do not start at an original instruction. */
 static void clear_islands(const PatchJob *job, const ProbeArea *area, const GArray *positions,
-                          GPtrArray *blockers)
+                          GArray *blockers)
 {
 	for (uint32_t i = 0; i < positions->len; i++) {
-		const ThreadPosition *position = &g_array_index(positions, ThreadPosition, i);
+		ThreadPosition *position = &g_array_index(positions, ThreadPosition, i);
 		const AreaPatch *patch = area_find_patch(area, position->pc);
 		uint8_t bytes[PATCH_BYTES_MAX];
 
@@ -324,10 +333,9 @@ static void clear_islands(const PatchJob *job, const ProbeArea *area, const GArr
 		    !stop_world_read(job->world, patch->address, bytes, patch->size) ||
 		    memcmp(bytes, patch->after, patch->size) != 0)
 			continue;
-		if (position->movable)
-			stop_world_set_pc(position->thread, patch->original);
-		else if (set_group(job, patch->group, PATCH_BLOCKED))
-			g_ptr_array_add(blockers, position->thread);
+		if (!move(job->world, position, patch->original) &&
+		    set_group(job, patch->group, PATCH_BLOCKED))
+			g_array_append_vals(blockers, position, 1);
 	}
 }
 
@@ -344,7 +352,7 @@ static bool take_out_area(StopWorld *world, const ProbeArea *area, const GArray 
 		states[i] = spares_last && job.patches[i].goes_last ? PATCH_DONE : PATCH_DUE;
 	}
 	for (int round = 0; round < ROUNDS_MAX; round++) {
-		g_autoptr(GPtrArray) blockers = g_ptr_array_new();
+		g_autoptr(GArray) blockers = g_array_new(FALSE, FALSE, sizeof(ThreadPosition));
 
 		if (has_islands) {
 			*positions = *positions ? *positions : find_positions(world);
@@ -355,8 +363,7 @@ static bool take_out_area(StopWorld *world, const ProbeArea *area, const GArray 
 		if (write_due(&job))
 			return job.count == 0 || !memchr(states, PATCH_FAILED, job.count);
 		g_clear_pointer(positions, g_array_unref);
-		let_run(world, blockers);
-		if (!wait_a_round(world, round))
+		if (!run_blockers(world, blockers, round))
 			break;
 	}
 	return false;
@@ -374,40 +381,28 @@ bool patching_take_out(StopWorld *world, const GPtrArray *areas, const GArray *s
 }
 
 /* Returns whether the position is, or now is, outside the areas. */
-static bool move_out(const ThreadPosition *position, const GPtrArray *areas)
+static bool move_out(const StopWorld *world, ThreadPosition *position, const GPtrArray *areas)
 {
 	const ProbeArea *area = areas_find(areas, position->pc);
 	const AreaMark *mark = area ? area_find_mark(area, position->pc) : NULL;
 
-	if (!mark || !position->movable || mark->kind != MARK_COPY ||
-	    area->header.address + mark->offset != position->pc)
+	if (!mark || mark->kind != MARK_COPY || area->header.address + mark->offset != position->pc)
 		return !area;
-	stop_world_set_pc(position->thread, mark->original);
-	return true;
+	return move(world, position, mark->original);
 }
 
 bool patching_evacuate(StopWorld *world, const GPtrArray *areas)
 {
 	for (int round = 0; round < ROUNDS_MAX; round++) {
 		g_autoptr(GArray) positions = find_positions(world);
-		bool empty = stop_world_is_intact(world);
+		bool is_intact = stop_world_is_intact(world);
 
-		for (uint32_t i = 0; i < positions->len; i++) {
-			const ThreadPosition *position = &g_array_index(positions, ThreadPosition, i);
-			if (move_out(position, areas))
-				continue;
-			empty = false;
-			stop_world_let_run(world, position->thread);
-			if (!position->movable && round > ROUNDS_MAX / 2)
-				let_all_run(world);
-		}
-		if (empty)
+		for (uint32_t i = positions->len; i-- > 0;)
+			if (move_out(world, &g_array_index(positions, ThreadPosition, i), areas))
+				g_array_remove_index_fast(positions, i);
+		if (positions->len == 0 && is_intact)
 			return true;
-		/* It may be in a signal handler that waits for the others, as at a safepoint of Julia's. */
-		for (uint32_t i = 0; round >= LONE_ROUNDS && i < world->threads->len; i++)
-			if (stop_world_thread(world, i)->stopped)
-				stop_world_let_run(world, stop_world_thread(world, i));
-		if (!wait_a_round(world, round))
+		if (!run_blockers(world, positions, round))
 			break;
 	}
 	return false;

@@ -53,11 +53,6 @@ const Compiler *compiled_code_compiler(const CompiledCode *code)
 	return code->compiler;
 }
 
-int64_t compiled_code_task_offset(const CompiledCode *code, const Maps *maps)
-{
-	return code->compiler->find_task_offset(code->reader, maps);
-}
-
 void compiled_code_choose(CompiledCode *code, const CompiledContext *context, const Maps *maps)
 {
 	const ProbeChooser *chooser = context->chooser;

@@ -30,7 +30,6 @@ CompiledCode *compiled_code_new(const Maps *maps, const CompiledCode *parent);
 void compiled_code_free(CompiledCode *code);
 
 const Compiler *compiled_code_compiler(const CompiledCode *code);
-int64_t compiled_code_task_offset(const CompiledCode *code, const Maps *maps);
 
 /* Offers the new functions to the chooser. */
 void compiled_code_choose(CompiledCode *code, const CompiledContext *context, const Maps *maps);

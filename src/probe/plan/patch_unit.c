@@ -153,36 +153,3 @@ bool patch_unit_is_unsafe_at(const PatchUnit *unit, uint64_t address)
 
 	return !insn || !(insn->flags & (INSN_ENTRY | INSN_STAYS));
 }
-
-static bool is_overwritten(const PatchUnit *unit, const Instruction *instruction)
-{
-	for (uint32_t i = 0; i < unit->sites->len; i++) {
-		const JumpSite *site = &g_array_index(unit->sites, JumpSite, i);
-		const uint64_t jumps[] = { site->address, site->island };
-
-		for (size_t k = 0; k < G_N_ELEMENTS(jumps); k++)
-			if (jumps[k] < instruction->address + instruction->size &&
-			    instruction->address < jumps[k] + NEAR_JUMP_BYTES)
-				return true;
-	}
-	return false;
-}
-
-bool patch_unit_leads_to_entry(const PatchUnit *unit, uint64_t address)
-{
-	enum { STEPS_MAX = 8 };
-
-	for (int step = 0; unit->form == FORM_WHOLE && step < STEPS_MAX; step++) {
-		const PatchInsn *insn = patch_unit_find_insn(unit, address);
-		if (!insn || insn->flags & INSN_ENTRY)
-			return insn;
-		const Instruction *instruction = &insn->decoded;
-
-		if (is_overwritten(unit, instruction) ||
-		    (instruction->flow != FLOW_PLAIN && instruction->flow != FLOW_JUMP))
-			break;
-		address =
-		    instruction->flow == FLOW_JUMP ? instruction->target : address + instruction->size;
-	}
-	return false;
-}

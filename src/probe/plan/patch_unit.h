@@ -77,7 +77,3 @@ PatchInsn *patch_unit_find_insn(const PatchUnit *unit, uint64_t address);
 
 /* Whether a thread at `address` would come to harm if the unit's jumps were written. */
 bool patch_unit_is_unsafe_at(const PatchUnit *unit, uint64_t address);
-
-/* Whether such a thread is safe after all, since it goes straight to an entry through instructions
- * that no jump overwrites. */
-bool patch_unit_leads_to_entry(const PatchUnit *unit, uint64_t address);

@@ -296,7 +296,6 @@ void heap_reader_give_bounds(HeapReader *reader, Session *session)
 		hooks_find_stack(session, pid, thread->key, sp, &low, &top);
 		slot->stack_low = last_guard_end(hooks_any_thread(session, pid), low, top);
 		slot->stack_top = top;
-		slot->tasks = hooks_find_task_stacks(session, pid);
 		slot->asking_sp = 0;
 		slot->has_bounds = true;
 	}

@@ -155,11 +155,12 @@ static Snapshot *copy(SampledThread *thread, const Registers *registers, uint64_
  * The outermost of those is never a stale one. */
 static uint64_t find_interrupted_sp(const Snapshot *handlers, const ThreadStack *stack)
 {
-	uint64_t found = stack->left_sp, pc = 0, sp = 0;
+	uint64_t found = stack->left_sp;
+	SignalFrame frame;
 
 	for (size_t at = 0; registers_find_signal_frame(
-	         (const void *)handlers->stack, handlers->stack_size / WORD_BYTES, &at, &pc, &sp);)
-		found = thread_stack_holds(stack, sp) ? sp : found;
+	         (const void *)handlers->stack, handlers->stack_size / WORD_BYTES, &at, &frame);)
+		found = thread_stack_holds(stack, frame.sp) ? frame.sp : found;
 	return found;
 }
 
@@ -175,13 +176,14 @@ static Snapshot *copy_with_interrupted(SampledThread *thread, const Registers *r
 {
 	Snapshot *snapshot = copy(thread, registers, top);
 	size_t words = MIN(snapshot->stack_size, WINDOW_BYTES) / WORD_BYTES;
-	uint64_t pc = 0, sp = 0, outer_sp = 0;
+	uint64_t outer_sp = 0;
+	SignalFrame frame;
 	if (!is_foreign(thread, registers->value[REGISTER_SP]))
 		return snapshot;
 
 	for (size_t at = 0;
-	     registers_find_signal_frame((const void *)snapshot->stack, words, &at, &pc, &sp);)
-		outer_sp = sp - snapshot->stack_address >= snapshot->stack_size ? sp : outer_sp;
+	     registers_find_signal_frame((const void *)snapshot->stack, words, &at, &frame);)
+		outer_sp = frame.sp - snapshot->stack_address >= snapshot->stack_size ? frame.sp : outer_sp;
 	uint64_t outer_top = outer_sp ? stack_find_top(thread, outer_sp) : 0;
 	Registers outer = *registers;
 

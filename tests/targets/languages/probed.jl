@@ -87,6 +87,38 @@ function churn()
     return true
 end
 
+const polling = Threads.Atomic{Bool}(false)
+@noinline function poll(rounds)
+    while polling[]
+        GC.safepoint()
+        rounds += 1
+    end
+    return rounds
+end
+
+function start_on(work, thread)
+    task = Task(work)
+    ccall(:jl_set_task_tid, Cint, (Any, Cint), task, thread)
+    return schedule(task)
+end
+
+# Begins a collection that cannot end until there is more input, since this thread reaches no
+# safepoint. Prints the id of a thread that sleeps at one in `poll` meanwhile.
+function stall()
+    tid, is_due = Threads.Atomic{Cint}(0), Threads.Atomic{Bool}(false)
+    input = Cint[0, 1] # a pollfd
+    polling[] = true
+    poller = start_on(() -> (tid[] = ccall(:gettid, Cint, ()); poll(0)), 1)
+    collector = start_on(() -> (while !is_due[] GC.safepoint() end; GC.gc(false)), 2)
+    while tid[] == 0 sleep(0.001) end
+    println(tid[])
+    is_due[] = true
+    while ccall(:poll, Cint, (Ptr{Cint}, Culong, Cint), input, 1, -1) != 1 end
+    wait(collector)
+    polling[] = false
+    return fetch(poller) >= 0
+end
+
 end
 
 println("ready")
