@@ -1,8 +1,9 @@
 #include "analysis/start_up.h"
 
-static bool is_named(const Profile *profile, uint32_t function)
+/* Such as [jit] or [compilation]. */
+static bool is_label(const Profile *profile, uint32_t function)
 {
-	return *profile_function(profile, function)->name != '[';
+	return *profile_function(profile, function)->name == '[';
 }
 
 /* A library in the language itself counts, since a pool's idle worker has no other code. Code
@@ -12,7 +13,7 @@ static bool is_program(const Profile *profile, const Origin *origins, uint32_t i
 	const ProfileFunction *function = profile_function(profile, id);
 
 	if (origins[id] == ORIGIN_OWN)
-		return is_named(profile, id);
+		return !is_label(profile, id);
 	return origins[id] <= ORIGIN_LIBRARY &&
 	       profile_module_is_interpreted(profile_module(profile, function->module));
 }
@@ -39,7 +40,7 @@ static void mark_location(const Profile *profile, uint32_t id, bool *marks)
 	for (uint32_t i = 0; i < location->frame_count; i++) {
 		uint32_t function = profile_frame(profile, location->first_frame + i)->function;
 
-		marks[function] = is_named(profile, function);
+		marks[function] = !is_label(profile, function);
 	}
 }
 

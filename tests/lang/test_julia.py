@@ -207,5 +207,5 @@ def test_unknown_version_gets_native_frames_and_a_note():
     Path("share").symlink_to(real / "share")
     launch("--", "bin/julia", "--startup-file=no", "-e", "Libc.systemsleep(0.2)")
     assert "This version of Julia cannot be read" in str(summary()["notes"])
-    names = rows("--metric", "wall")
+    names = rows("--metric", "wall", "--native")
     assert "jl_repl_entrypoint" in names and "Base._start" not in names
