@@ -383,6 +383,10 @@ void agent_hook(HookFrame *frame)
 	                                                                 (UnwindBases *)frame->rsi)))
 		return;
 	HookCall call = { agent_entry.table, agent_entry.table->view, NULL, hook >> HOOK_BITS, sp, 0 };
+	bool has_frames = call.table->copy_guide.instance;
+
+	if (has_frames && hook & (HOOK_ROLES | HOOK_LOAD))
+		frame_guard_await_readers(&call);
 	if (!call.shm || !(call.shm->tracer & SHM_TRACER_MASK))
 		return;
 
@@ -393,6 +397,8 @@ void agent_hook(HookFrame *frame)
 			return;
 	}
 	request_at_entry(&call, hook);
+	if (has_frames && hook & HOOK_LOAD) /* cgattach has turned copying off, if this is dlclose */
+		frame_guard_await_readers(&call);
 	const ThreadSlot *thread = call.thread = find_slot(&call);
 
 	if (hook & HOOK_COUNT)

@@ -63,6 +63,13 @@ void gc_heap_leave(HookCall *call, const HookFrame *frame);
 /* Whether such an allocator has made the hooked call itself. */
 bool gc_heap_is_calling(const HookCall *call);
 
+/* In frame_guard.c. A thread reads a runtime's frames between the first two. The first gives the
+ * address of the shutdown flag, or 0 if the thread may not read and has not entered. The third
+ * comes before any call that may unmap memory, or start the runtime again. */
+uint64_t frame_guard_enter(const HookCall *call);
+void frame_guard_leave(const HookCall *call);
+void frame_guard_await_readers(const HookCall *call);
+
 /* In python.c. The first gives the size of a copy of the thread's Python frames, or 0 if it has
  * none or they need more than `room`. Unless that is 0, one of the others must follow: the second
  * makes the copy, and gives its size or 0; the third is for a record that was lost. */

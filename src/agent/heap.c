@@ -111,7 +111,7 @@ static uint64_t find_stack_top(HookCall *call, uint64_t sp)
 	return sp - low < size ? low + size : 0;
 }
 
-/* The room in a record for a stack and its Python frames. */
+/* The room in a record for a stack and its interpreter's frames. */
 static uint64_t most_bytes(const ShmRing *ring)
 {
 	uint64_t half_ring = ring->buffers[ring->written >> RING_INDEX_SHIFT].size / 2;
@@ -128,15 +128,15 @@ static uint64_t readable_bytes(HookCall *call)
 }
 
 typedef struct {
-	uint64_t stack, python;
+	uint64_t stack, frames;
 } CopySizes;
 
 static CopySizes measure_stack(HookCall *call)
 {
 	uint64_t stack = readable_bytes(call), most = most_bytes(&call->shm->heap.ring);
-	uint64_t python = python_measure_frames(call, most / 2);
+	uint64_t frames = python_measure_frames(call, most / 2);
 
-	return (CopySizes){ stack < most - python ? stack : most - python, python };
+	return (CopySizes){ stack < most - frames ? stack : most - frames, frames };
 }
 
 static void copy_stack(HookCall *call, const HookFrame *frame, RingPlace place, CopySizes sizes)
@@ -153,7 +153,7 @@ static void copy_stack(HookCall *call, const HookFrame *frame, RingPlace place, 
 	if (stack->size < sizes.stack)
 		slot_of(call)->has_bounds = false;
 	place.position += stack->size;
-	stack->python_size = sizes.python ? python_copy_frames(call, place, sizes.python) : 0;
+	stack->frames_size = sizes.frames ? python_copy_frames(call, place, sizes.frames) : 0;
 }
 
 typedef struct {
@@ -167,13 +167,13 @@ static bool post(HookCall *call, const HookFrame *frame, RecordFields fields)
 	ShmHeap *heap = &call->shm->heap;
 	CopySizes sizes = fields.weight ? measure_stack(call) : (CopySizes){ 0 };
 	uint64_t length =
-	    fields.weight ? HEAP_STACK_AT + sizes.stack + sizes.python : sizeof(HeapRecord);
+	    fields.weight ? HEAP_STACK_AT + sizes.stack + sizes.frames : sizeof(HeapRecord);
 
 	length = (length + HEAP_GRANULE - 1) / HEAP_GRANULE * HEAP_GRANULE;
 	RingPlace place =
 	    shm_writer_reserve(call, &heap->ring, length, !heap->most_stratum || heap->tracks_frees);
 	if (!place.buffer) {
-		if (sizes.python)
+		if (sizes.frames)
 			python_drop_frames(call);
 		if (heap->is_closed)
 			return false;

@@ -1,7 +1,9 @@
 /* Copies the Python frames of a thread that allocates. It reads only what the thread itself keeps
  * alive: the state that the interpreter has left in its TCB, the frames that it is running, and
- * their code objects, which never change. So it need not hold the GIL. */
+ * their code objects, which never change. So it need not hold the GIL. Only a shutdown frees them
+ * under the thread, which frame_guard.c makes harmless. */
 #include "agent/call.h"
+#include "module/runtime/python_copy.h"
 
 enum {
 	FRAMES_MOST = 8192,
@@ -30,8 +32,8 @@ struct SentCodes {
 
 /* A copy is made in two passes. The first has no buffer, and only measures. */
 typedef struct {
-	const PyCopyGuide *guide;
-	const Shm *shm;
+	const PyCopyOffsets *offsets;
+	uint64_t shutdown_flag;
 	struct SentCodes *sent;
 	RingPlace place;
 	uint64_t size, room;
@@ -42,13 +44,15 @@ typedef struct {
 	uint64_t address, size, width;
 } Text;
 
-/* The word at an offset in a structure; 0 for a null pointer. */
-static uint64_t field(uint64_t structure, uint64_t offset)
+/* The word at an offset in a structure; 0 for a null pointer, or if it may have been freed. */
+static uint64_t field(Copy *copy, uint64_t structure, uint64_t offset)
 {
-	return structure < LOWEST_ADDRESS || structure % sizeof(uint64_t)
-	           ? 0
-	           : read_word(structure + (offset & -sizeof(uint64_t))) >>
-	                 offset % sizeof(uint64_t) * 8;
+	if (structure < LOWEST_ADDRESS || structure % sizeof(uint64_t))
+		return 0;
+	uint64_t word = read_word(structure + (offset & -sizeof(uint64_t)));
+
+	copy->is_torn |= read_word(copy->shutdown_flag) != 0;
+	return copy->is_torn ? 0 : word >> offset % sizeof(uint64_t) * 8;
 }
 
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -60,45 +64,49 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 }
 
 /* A table of lines that is too long is cut, and its last lines are then unknown. */
-static Text find_text(const PyCopyGuide *guide, uint64_t code, PyText which)
+static Text find_text(Copy *copy, uint64_t code, PyText which)
 {
-	uint64_t object = field(code, guide->code.texts[which]);
-	uint64_t length = field(object, guide->object.length);
-	Text text = { object + guide->object.bytes, length, 1 };
+	const PyCopyOffsets *offsets = copy->offsets;
+	uint64_t object = field(copy, code, offsets->code.texts[which]);
+	uint64_t length = field(copy, object, offsets->object.length);
+	Text text = { object + offsets->object.bytes, length, 1 };
 
 	if (which != PY_TEXT_LINES) {
-		uint64_t state = field(object, guide->string.state) >> guide->string.kind_bit;
+		uint64_t state = field(copy, object, offsets->string.state) >> offsets->string.kind_bit;
 
 		text.width = state & PY_STRING_WIDTH_MASK;
 		text.size = (length + 1) * text.width;
-		text.address = !(state & PY_STRING_IS_COMPACT) ? field(object, guide->string.compact_text)
-		               : state & PY_STRING_IS_ASCII    ? object + guide->string.ascii_text
-		                                               : object + guide->string.compact_text;
+		text.address = !(state & PY_STRING_IS_COMPACT)
+		                   ? field(copy, object, offsets->string.compact_text)
+		               : state & PY_STRING_IS_ASCII ? object + offsets->string.ascii_text
+		                                            : object + offsets->string.compact_text;
 	}
-	text.size = text.size < TEXT_MOST_BYTES ? text.size : TEXT_MOST_BYTES;
+	text.size = copy->is_torn ? 0 : text.size < TEXT_MOST_BYTES ? text.size : TEXT_MOST_BYTES;
 	return text;
 }
 
 /* Texts are aligned, so the last word of one is in the same page as its last byte. */
-static uint64_t hash_text(uint64_t hash, Text text)
+static uint64_t hash_text(Copy *copy, uint64_t hash, Text text)
 {
 	uint64_t whole = text.size & -sizeof(uint64_t), rest = text.size - whole;
 
 	for (uint64_t at = 0; at < whole; at += sizeof(uint64_t))
 		hash = mix(hash, read_word(text.address + at));
-	return mix(hash, rest ? field(text.address, whole) << (64 - rest * 8) | rest : 0);
+	return mix(hash, rest ? field(copy, text.address, whole) << (64 - rest * 8) | rest : 0);
 }
 
 /* Before 3.12 a code object has no version, and only its texts tell it from an earlier one at the
  * same address. */
-static uint64_t identify(const PyCopyGuide *guide, uint64_t code)
+static uint64_t identify(Copy *copy, uint64_t code)
 {
-	uint32_t version = guide->code.version ? (uint32_t)field(code, guide->code.version) : 0;
-	uint64_t hash = mix(mix(0, code), field(code, guide->code.first_line) << 32 | version);
+	const PyCopyOffsets *offsets = copy->offsets;
+	uint32_t version =
+	    offsets->code.version ? (uint32_t)field(copy, code, offsets->code.version) : 0;
+	uint64_t hash = mix(mix(0, code), field(copy, code, offsets->code.first_line) << 32 | version);
 
 	for (PyText which = 0; which < PY_TEXT_COUNT; which++)
-		hash = version ? mix(hash, field(code, guide->code.texts[which]))
-		               : hash_text(hash, find_text(guide, code, which));
+		hash = version ? mix(hash, field(copy, code, offsets->code.texts[which]))
+		               : hash_text(copy, hash, find_text(copy, code, which));
 	return (hash | 2) & ~(uint64_t)IS_DUE;
 }
 
@@ -130,13 +138,13 @@ static void put(Copy *copy, uint64_t from, uint64_t size)
 
 static void put_code(Copy *copy, uint64_t code, uint64_t globals)
 {
-	const PyCopyGuide *guide = copy->guide;
-	PyCopiedCode copied = { code, field(code, guide->object.length), globals,
-		                    .first_line = (uint32_t)field(code, guide->code.first_line) };
+	const PyCopyOffsets *offsets = copy->offsets;
+	PyCopiedCode copied = { code, field(copy, code, offsets->object.length), globals,
+		                    .first_line = (uint32_t)field(copy, code, offsets->code.first_line) };
 	Text texts[PY_TEXT_COUNT];
 
 	for (PyText which = 0; which < PY_TEXT_COUNT; which++) {
-		texts[which] = find_text(guide, code, which);
+		texts[which] = find_text(copy, code, which);
 		copied.sizes[which] = (uint32_t)texts[which].size;
 		copied.widths[which] = (uint32_t)texts[which].width;
 	}
@@ -154,65 +162,53 @@ static void put_anchor(Copy *copy, uint64_t anchor)
 
 static void put_frame(Copy *copy, uint64_t frame)
 {
-	const PyCopyGuide *guide = copy->guide;
-	uint64_t code = field(frame, guide->frame.code) & ~(uint64_t)PY_REFERENCE_TAG;
+	const PyCopyOffsets *offsets = copy->offsets;
+	uint64_t code = field(copy, frame, offsets->frame.code) & ~(uint64_t)PY_REFERENCE_TAG;
 	RecentCode *recent = &copy->sent->recent[mix(0, code) >> (64 - RECENT_BITS)];
 
 	if (recent->code != code || recent->copy_number != copy->sent->copy_number)
-		*recent = (RecentCode){ code, copy->sent->copy_number, identify(guide, code) };
-	PyCopiedFrame copied = { recent->id, field(frame, guide->frame.instruction),
-		                     guide->frame.copy_index
-		                         ? (uint32_t)field(frame, guide->frame.copy_index)
+		*recent = (RecentCode){ code, copy->sent->copy_number, identify(copy, code) };
+	PyCopiedFrame copied = { recent->id, field(copy, frame, offsets->frame.instruction),
+		                     offsets->frame.copy_index
+		                         ? (uint32_t)field(copy, frame, offsets->frame.copy_index)
 		                         : 0,
 		                     take_turn(copy, recent->id) };
 
 	put(copy, (uint64_t)&copied, sizeof copied);
 	if (copied.is_described)
-		put_code(copy, code, field(frame, guide->frame.globals));
-}
-
-/* Shutting down frees the states and frames of other threads, which may still run C code. Only
- * cgattach can skip a load that then faults, and it may have been killed since the hook began. */
-static bool may_read(const PyCopyGuide *guide, const Shm *shm)
-{
-	uint64_t finalizing = *(const volatile uint64_t *)&guide->finalizing;
-
-	return finalizing && shm->tracer & SHM_TRACER_MASK && !read_word(finalizing);
+		put_code(copy, code, field(copy, frame, offsets->frame.globals));
 }
 
 /* The interpreter clears the TCB's pointer before it frees a state. 0 if the thread has none. */
-static uint64_t find_state(const PyCopyGuide *guide, const Shm *shm)
+static uint64_t find_state(Copy *copy, uint64_t instance)
 {
-	uint64_t pointer = thread_pointer();
-	if (!may_read(guide, shm))
-		return 0;
-	uint64_t serial = field(pointer, guide->state - sizeof(uint64_t));
-	if (serial != guide->state_serial && serial != guide->state_serial + FORK_SERIAL_STEP)
-		return 0;
-	uint64_t state = field(pointer, guide->state);
+	uint64_t pointer = thread_pointer(), at = instance >> PY_INSTANCE_STATE_SHIFT;
+	uint64_t step = field(copy, pointer, at - sizeof(uint64_t)) - (uint32_t)instance;
+	uint64_t state = step == 0 || step == FORK_SERIAL_STEP ? field(copy, pointer, at) : 0;
 
-	return field(state, guide->thread.pthread) == pointer ? state : 0;
+	return field(copy, state, copy->offsets->thread.pthread) == pointer ? state : 0;
 }
 
 /* As lang/python/frames.c walks. Returns the copy's size, or 0 if it is not whole. */
 static uint64_t put_frames(Copy *copy, uint64_t state)
 {
-	const PyCopyGuide *guide = copy->guide;
-	uint64_t cframe = guide->cframe.previous ? field(state, guide->thread.frame) : 0;
-	uint64_t frame =
-	    cframe ? field(cframe, guide->cframe.frame) : field(state, guide->thread.frame);
+	const PyCopyOffsets *offsets = copy->offsets;
+	uint64_t cframe = offsets->cframe.previous ? field(copy, state, offsets->thread.frame) : 0;
+	uint64_t frame = cframe ? field(copy, cframe, offsets->cframe.frame)
+	                        : field(copy, state, offsets->thread.frame);
 
 	for (int depth = 0; frame; depth++) {
-		if (depth == FRAMES_MOST || copy->size > copy->room || !may_read(guide, copy->shm))
+		if (depth == FRAMES_MOST || copy->size > copy->room)
 			return 0;
-		if (guide->frame.owner && (uint8_t)field(frame, guide->frame.owner) >= PY_OWNED_BY_C)
+		if (offsets->frame.owner &&
+		    (uint8_t)field(copy, frame, offsets->frame.owner) >= PY_OWNED_BY_C)
 			put_anchor(copy, frame);
 		else
 			put_frame(copy, frame);
-		frame = field(frame, guide->frame.previous);
-		uint64_t outer = guide->frame.owner ? 0 : field(cframe, guide->cframe.previous);
+		frame = field(copy, frame, offsets->frame.previous);
+		uint64_t outer = offsets->frame.owner ? 0 : field(copy, cframe, offsets->cframe.previous);
 
-		if (outer && frame == field(outer, guide->cframe.frame)) {
+		if (outer && frame == field(copy, outer, offsets->cframe.frame)) {
 			put_anchor(copy, cframe);
 			cframe = outer;
 		}
@@ -220,42 +216,48 @@ static uint64_t put_frames(Copy *copy, uint64_t state)
 	return copy->size <= copy->room && !copy->is_torn ? copy->size : 0;
 }
 
-static struct SentCodes *prepare_sent_codes(HookCall *call)
+static void prepare_sent_codes(struct SentCodes *sent, uint64_t epoch)
 {
-	struct SentCodes **sent = &call->thread->heap.sent_codes;
-	uint64_t epoch = call->table->python.epoch;
-
-	if (!*sent)
-		*sent = shm_writer_add_block(call, BLOCK_OTHER, 0, sizeof **sent);
-	if (!*sent)
-		return NULL;
-	(*sent)->copy_number++;
-	if ((*sent)->epoch != epoch) {
-		for (volatile uint64_t *id = (*sent)->ids; id < (*sent)->ids + SENT_CODES; id++)
-			*id = 0;
-		(*sent)->epoch = epoch;
-	}
-	return *sent;
+	sent->copy_number++;
+	if (sent->epoch == epoch)
+		return;
+	for (volatile uint64_t *id = sent->ids; id < sent->ids + SENT_CODES; id++)
+		*id = 0;
+	sent->epoch = epoch;
 }
 
-uint64_t python_measure_frames(HookCall *call, uint64_t room)
+/* Makes one pass. Without `sent` it only tells whether the thread has a state. */
+static uint64_t make_pass(HookCall *call, RingPlace place, uint64_t room)
 {
-	const PyCopyGuide *guide = &call->table->python;
-	if (!find_state(guide, call->shm))
+	const CopyGuide *guide = &call->table->copy_guide;
+	Copy copy = { (const void *)guide->offsets, frame_guard_enter(call),
+		          call->thread->heap.sent_codes, place, .room = room };
+	if (!copy.shutdown_flag)
 		return 0;
-	Copy copy = { guide, call->shm, prepare_sent_codes(call), .room = room };
-	uint64_t size = copy.sent ? put_frames(&copy, find_state(guide, call->shm)) : 0;
+	uint64_t state = find_state(&copy, guide->instance);
+	uint64_t size = copy.sent ? put_frames(&copy, state) : state != 0;
 
+	frame_guard_leave(call);
 	if (size == 0 && copy.size > 0)
 		python_drop_frames(call);
 	return size;
 }
 
+uint64_t python_measure_frames(HookCall *call, uint64_t room)
+{
+	struct SentCodes **sent = &call->thread->heap.sent_codes;
+
+	if (!*sent && make_pass(call, (RingPlace){ 0 }, 0))
+		*sent = shm_writer_add_block(call, BLOCK_OTHER, 0, sizeof **sent);
+	if (!*sent)
+		return 0;
+	prepare_sent_codes(*sent, call->table->copy_guide.epoch);
+	return make_pass(call, (RingPlace){ 0 }, room);
+}
+
 uint64_t python_copy_frames(HookCall *call, RingPlace place, uint64_t room)
 {
-	const PyCopyGuide *guide = &call->table->python;
-	Copy copy = { guide, call->shm, call->thread->heap.sent_codes, place, .room = room };
-	uint64_t size = put_frames(&copy, find_state(guide, call->shm));
+	uint64_t size = make_pass(call, place, room);
 
 	if (size == 0)
 		python_drop_frames(call);

@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 #include "agent/shm_heap.h"
-#include "module/runtime/python_copy.h"
+#include "module/runtime/copy_guide.h"
 #include "module/runtime/task_layout.h"
 
 enum {
@@ -94,6 +94,7 @@ typedef enum {
 	/* The safety hooks, which only keep the probes from doing harm. */
 	ROLE_FIND_FDE, /* the unwinder's _Unwind_Find_FDE */
 	ROLE_REMAP,    /* (address, length, ...) of memory that may become unreadable */
+	ROLE_BRK,
 	ROLE_MADVISE,
 	ROLE_PROCESS_MADVISE,
 	ROLE_PRCTL,
@@ -224,7 +225,7 @@ typedef union {
 } BlockTag;
 
 /* For a ThreadTable's `filter`: strict mode, or several filters at once. */
-enum { FILTER_UNKNOWN = 1 };
+enum { FILTER_UNKNOWN = 1, READER_COUNTS = 13 };
 
 /* The agent's variables. They are private to a process, and zero again in a forked child. */
 typedef struct {
@@ -245,7 +246,13 @@ typedef struct {
 	_Atomic uint64_t has_task_slots;
 	ThreadSlot *_Atomic task_slots[TASK_BUCKETS][TASKS_PER_BUCKET];
 	_Atomic uint64_t collections; /* the calls of ROLE_JULIA_COLLECTED */
-	PyCopyGuide python;
+	CopyGuide copy_guide;
+	/* These are frame_guard.c's. Threads that read frames are counted in several cache lines. */
+	_Atomic uint64_t ended_instance, reader_wait_rounds;
+	struct {
+		_Atomic uint64_t count;
+		uint64_t padding[7];
+	} readers[READER_COUNTS];
 } ThreadTable;
 
 /* An area of stubs and the module that jumps to it, for unwind.c. */

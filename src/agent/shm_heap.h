@@ -48,13 +48,13 @@ typedef struct {
 } HeapRecord;
 
 /* The caller's registers as they will be after the allocator returns. Its stack follows, and
- * then any copy of its Python frames. */
+ * then any copy of its interpreter's frames. */
 typedef struct {
 	uint64_t key;
 	uint64_t weight; /* the bytes that it stands for; an empty block counts as one */
 	uint64_t sp, pc;
 	uint64_t saved[HEAP_SAVED_REGISTERS]; /* R15 down to R12, RBX and RBP */
-	uint64_t size, python_size;
+	uint64_t size, frames_size;
 } HeapStack;
 
 typedef struct {

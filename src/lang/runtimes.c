@@ -317,14 +317,14 @@ RuntimeSample *runtimes_capture(const Runtimes *runtimes, const StillThread *thr
 	return sample;
 }
 
-PyCopyGuide runtimes_guide_copies(const Runtimes *runtimes, pid_t tid)
+CopyGuide runtimes_guide_copies(const Runtimes *runtimes, pid_t tid)
 {
 	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
 		const Runtime *runtime = readable(runtimes, i);
 		if (runtime && runtime->language->guide_copies)
 			return runtime->language->guide_copies(runtime->state, tid);
 	}
-	return (PyCopyGuide){ 0 };
+	return (CopyGuide){ 0 };
 }
 
 RuntimeSample *runtimes_read_copy(const Runtimes *runtimes, pid_t tid, ByteReader copy)

@@ -49,7 +49,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RuntimeSample, runtime_sample_free)
 
 /* For allocations: what the agent should go by, which is zeros if it is to copy no frames; and the
  * sample of a thread whose frames it has copied. `copy` may be empty. */
-PyCopyGuide runtimes_guide_copies(const Runtimes *runtimes, pid_t tid);
+CopyGuide runtimes_guide_copies(const Runtimes *runtimes, pid_t tid);
 RuntimeSample *runtimes_read_copy(const Runtimes *runtimes, pid_t tid, ByteReader copy);
 
 /* Once, on the tracer's thread: as Language.finish_capture. `sample` may be NULL. */

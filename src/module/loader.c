@@ -53,6 +53,13 @@ bool loader_has_finished(Loader *loader, pid_t tid)
 	return loader->has_begun && debug.r_state == RT_CONSISTENT;
 }
 
+bool loader_is_unloading(const Loader *loader, pid_t tid)
+{
+	struct r_debug debug;
+
+	return read_debug(loader, tid, &debug) && debug.r_state == RT_DELETE;
+}
+
 /* The program is the first in the loader's list, which gives the address of its dynamic section. */
 static char *read_program_path(const Loader *loader, pid_t tid)
 {

@@ -24,6 +24,9 @@ uint64_t loader_debug_address(const Loader *loader, pid_t tid);
  * libraries that it starts with are all mapped. */
 bool loader_has_finished(Loader *loader, pid_t tid);
 
+/* Whether dlclose is unmapping libraries, or is about to. */
+bool loader_is_unloading(const Loader *loader, pid_t tid);
+
 /* Whether the thread's process was started as `ld.so PROGRAM`, so that the kernel takes the loader
  * for its program. Then sets `*path` to that of the real one, as the mappings show it, or to NULL
  * while that is not mapped yet. */

@@ -229,7 +229,7 @@ RuntimeSample *hooks_capture_runtimes(const Session *session, pid_t pid)
 	return process ? runtimes_capture(process->runtimes, NULL) : NULL;
 }
 
-PyCopyGuide hooks_guide_copies(const Session *session, pid_t pid)
+CopyGuide hooks_guide_copies(const Session *session, pid_t pid)
 {
 	const SampledProcess *process = sampler_find_process(session->sampler, pid);
 

@@ -89,7 +89,7 @@ pid_t hooks_find_thread(const Session *session, pid_t pid, pid_t guess, uint64_t
 const char *hooks_name_type(const Session *session, pid_t pid, uint64_t type);
 TaskLayout hooks_find_task_layout(const Session *session, pid_t pid);
 bool hooks_is_safepoint(const Session *session, pid_t pid, uint64_t address);
-PyCopyGuide hooks_guide_copies(const Session *session, pid_t pid);
+CopyGuide hooks_guide_copies(const Session *session, pid_t pid);
 
 /* As runtimes_capture(), of no thread. */
 RuntimeSample *hooks_capture_runtimes(const Session *session, pid_t pid);

@@ -106,7 +106,8 @@ void fuzz_python_threads(ByteReader input)
 	py_gils_find_held(gils, getpid(), PTHREAD);
 	py_gils_find_awaited(gils, getpid(), MEMORY_ADDRESS + 0x1a4);
 	/* The agent reads there in every thread. */
-	g_assert_cmpuint(py_copies_guide(copies, reader)->state, <, PAGE_BYTES / 2);
+	g_assert_cmpuint(py_copies_guide(copies, reader)->instance >> PY_INSTANCE_STATE_SHIFT, <,
+	                 PAGE_BYTES / 2);
 	py_copies_free(copies);
 	py_gils_free(gils);
 	munmap(memory, MEMORY_BYTES);

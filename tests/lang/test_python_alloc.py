@@ -7,7 +7,7 @@ import pytest
 
 from recording import attach, finish, launch, ready, stacks, tell
 from runtimes import PYTHONS, python, python_without_dwarf
-from support import marked_line, report, source_of
+from support import build, marked_line, report, source_of
 
 MIB = 1 << 20
 
@@ -64,6 +64,21 @@ def test_a_forked_child_describes_its_code_anew():
 def test_shutting_down_under_threads_that_allocate(version):
     result = launch("--leaks", "--", python(version), source_of("hazards.py"), "shut_down")
     assert "exited with status 0" in result.stdout + result.stderr
+
+
+@pytest.mark.safety
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_shutdown_in_the_midst_of_a_copy_causes_no_fault(start, is_killed):
+    prefix = Path(python("3.11")).parent.parent
+    target = ready(start(build("shuts_down.c", "-rdynamic"), prefix / "lib/libpython3.11.so",
+                         env={"PYTHONHOME": str(prefix), "PYTHONDONTWRITEBYTECODE": "1"}))
+    recorder = attach(start, target.pid, "--alloc")
+    tell(target)
+    ready(target)
+    if is_killed:
+        finish(recorder, signal.SIGKILL, -signal.SIGKILL)
+    tell(target)
+    finish(target)
 
 
 @pytest.mark.safety

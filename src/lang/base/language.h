@@ -6,7 +6,7 @@
 #include "lang/base/compiler.h"
 #include "lang/base/gc.h"
 #include "lang/base/task.h"
-#include "module/runtime/python_copy.h"
+#include "module/runtime/copy_guide.h"
 #include "module/runtime/task_layout.h"
 
 /* A process in which a runtime is sought. */
@@ -105,6 +105,6 @@ typedef struct {
 
 	/* Likewise, for frames that the agent must copy at an allocation: what it should go by now, and
 	 * what `capture` would have given at the moment of a copy. */
-	PyCopyGuide (*guide_copies)(void *state, pid_t tid);
+	CopyGuide (*guide_copies)(void *state, pid_t tid);
 	void *(*read_copy)(void *state, pid_t tid, ByteReader copy);
 } Language;

@@ -12,7 +12,7 @@ enum {
 
 struct PyCopies {
 	uint64_t runtime;
-	PyCopyGuide guide;
+	CopyGuide guide;
 	guint askings;
 	GHashTable *codes; /* PyCode, by the agent's hash */
 };
@@ -21,9 +21,7 @@ PyCopies *py_copies_new(const PyLayout *layout, uint64_t runtime)
 {
 	PyCopies copies = { runtime, .codes = g_hash_table_new_full(NULL, NULL, NULL,
 		                                                        (GDestroyNotify)py_code_unref) };
-
-	copies.guide = (PyCopyGuide){
-		.epoch = 1,
+	PyCopyOffsets offsets = {
 		.thread = { layout->thread.pthread, layout->thread.frame },
 		.cframe = { layout->cframe.frame, layout->cframe.previous },
 		.frame = { layout->frame.previous, layout->frame.code, layout->frame.instruction,
@@ -35,6 +33,9 @@ PyCopies *py_copies_new(const PyLayout *layout, uint64_t runtime)
 		.string = { layout->string.kind_bit, layout->string.state, layout->string.ascii_text,
 		            layout->string.compact_text },
 	};
+
+	copies.guide.epoch = 1;
+	memcpy(copies.guide.offsets, &offsets, sizeof offsets);
 	return g_memdup2(&copies, sizeof copies);
 }
 
@@ -59,23 +60,23 @@ static bool find_key(PyCopies *copies, PyReader *reader)
 		                   : 0;
 		if (index == 0)
 			continue;
-		copies->guide.state = (uint32_t)index * WORD_BYTES;
-		copies->guide.state_serial = (uint32_t)words[index - 1];
+		copies->guide.instance =
+		    index * WORD_BYTES << PY_INSTANCE_STATE_SHIFT | (uint32_t)words[index - 1];
 		return true;
 	}
 	return false;
 }
 
-const PyCopyGuide *py_copies_guide(PyCopies *copies, PyReader *reader)
+const CopyGuide *py_copies_guide(PyCopies *copies, PyReader *reader)
 {
 	uint64_t address = copies->runtime + reader->layout->runtime.finalizing, finalizing = 0;
-	PyCopyGuide *guide = &copies->guide;
+	CopyGuide *guide = &copies->guide;
 
 	if (!py_read(reader, address, &finalizing, sizeof finalizing) || finalizing)
-		guide->finalizing = 0;
-	else if ((!guide->finalizing || ++copies->askings % SEARCH_PERIOD == 0) &&
+		guide->shutdown_flag = 0;
+	else if ((!guide->shutdown_flag || ++copies->askings % SEARCH_PERIOD == 0) &&
 	         find_key(copies, reader))
-		guide->finalizing = address;
+		guide->shutdown_flag = address;
 	return guide;
 }
 

@@ -12,7 +12,7 @@ void py_copies_free(PyCopies *copies);
 
 /* What the agent should go by now. It turns copying off until the interpreter has started, once
  * that shuts down, and under musl. Ask again and again. */
-const PyCopyGuide *py_copies_guide(PyCopies *copies, PyReader *reader);
+const CopyGuide *py_copies_guide(PyCopies *copies, PyReader *reader);
 
 /* The frames of a copy; NULL if it is damaged. A thread's copies must come in their order. */
 PyStack *py_copies_read(PyCopies *copies, PyReader *reader, ByteReader copy);

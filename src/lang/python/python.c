@@ -133,7 +133,7 @@ static char *python_name_thread(void *state, pid_t tid, uint64_t thread_pointer)
 	return py_thread_name(&process->names, process->reader, thread_pointer);
 }
 
-static PyCopyGuide python_guide_copies(void *state, pid_t tid)
+static CopyGuide python_guide_copies(void *state, pid_t tid)
 {
 	PyProcess *process = state;
 

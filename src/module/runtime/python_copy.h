@@ -1,21 +1,17 @@
-/* Python's frames live on the heap, and have moved on by the time that an allocation's record is
- * read. So the agent copies them as it records the allocation. This is what it is told of the
- * interpreter, and the form of its copy. The agent includes this file. */
+/* CPython's part of module/runtime/copy_guide.h: the guide's offsets, and the form of the agent's
+ * copy. The agent includes this file. */
 #pragma once
 
-#include <stdint.h>
+#include "module/runtime/copy_guide.h"
 
 typedef enum { PY_TEXT_NAME, PY_TEXT_FILE, PY_TEXT_LINES, PY_TEXT_COUNT } PyText;
 
-/* Its offsets are those of lang/python/layout.h. */
-typedef struct {
-	/* The address of the word that is set once the interpreter shuts down. 0 turns copying off. */
-	uint64_t finalizing;
-	/* When this changes, the agent must describe each code object anew. It is never 0. */
-	uint64_t epoch;
-	/* Where a thread's TCB has its thread state, and the word before that, which is another if the
-	 * state was an earlier interpreter's. */
-	uint32_t state, state_serial;
+/* A guide's `instance` has in its upper half where a thread's TCB has its thread state. Its lower
+ * half is the word before that, which is another if the state was an earlier interpreter's. */
+enum { PY_INSTANCE_STATE_SHIFT = 32 };
+
+/* As in lang/python/layout.h. */
+typedef struct __attribute__((may_alias)) {
 	struct {
 		uint32_t pthread, frame;
 	} thread;
@@ -34,7 +30,9 @@ typedef struct {
 	struct {
 		uint32_t kind_bit, state, ascii_text, compact_text;
 	} string;
-} PyCopyGuide;
+} PyCopyOffsets;
+
+_Static_assert(sizeof(PyCopyOffsets) <= COPY_GUIDE_OFFSETS * sizeof(uint32_t), "they must fit");
 
 enum {
 	PY_OWNED_BY_C = 3,    /* and above, in a frame's owner: only the mark of a call from C */

@@ -245,13 +245,14 @@ static AreaExtent find_inherited_view(const Instrumentation *parent, const StopW
 }
 
 /* Threads may be copying meanwhile. So the word that turns that on is written last. */
-static bool write_guide(const Instrumentation *process, pid_t tid, const PyCopyGuide *guide)
+static bool write_guide(const Instrumentation *process, pid_t tid, const CopyGuide *guide)
 {
-	return (!guide->finalizing ||
-	        memory_write_all(tid, process->load.table + offsetof(ThreadTable, python.epoch),
-	                         &guide->epoch, sizeof *guide - offsetof(PyCopyGuide, epoch))) &&
-	       instrumentation_set_in_table(process, tid, offsetof(ThreadTable, python.finalizing),
-	                                    guide->finalizing);
+	size_t at = offsetof(ThreadTable, copy_guide), rest = offsetof(CopyGuide, epoch);
+
+	return (!guide->shutdown_flag || memory_write_all(tid, process->load.table + at + rest,
+	                                                  &guide->epoch, sizeof *guide - rest)) &&
+	       instrumentation_set_in_table(process, tid, at + offsetof(CopyGuide, shutdown_flag),
+	                                    guide->shutdown_flag);
 }
 
 Instrumentation *instrumentation_inherit(const Instrumentation *parent, const StopWorld *child)
@@ -262,13 +263,13 @@ Instrumentation *instrumentation_inherit(const Instrumentation *parent, const St
 	process->size_refused = 0;
 	process->follows_tasks = false;
 	process->is_growth_deferred = false;
-	process->python = (PyCopyGuide){ 0 };
+	process->copy_guide = (CopyGuide){ 0 };
 	if (!process->view.start || !switch_on(process, child)) {
 		g_free(process);
 		return NULL;
 	}
 	/* The parent's guide serves until the child's own runtime is found, and gives one. */
-	write_guide(process, child->pid, &parent->python);
+	write_guide(process, child->pid, &parent->copy_guide);
 	process->pid = child->pid;
 	process->first_maps = maps_ref(parent->first_maps);
 	process->shm_reader = shm_reader_ref(parent->shm_reader);
@@ -315,14 +316,14 @@ void instrumentation_follow_tasks(Instrumentation *process, const Session *sessi
 
 void instrumentation_guide_copies(Instrumentation *process, const Session *session)
 {
-	PyCopyGuide guide = hooks_guide_copies(session, process->pid);
-	const PyCopyGuide *last = &process->python;
-	if (guide.finalizing == last->finalizing && guide.epoch == last->epoch &&
-	    guide.state == last->state && guide.state_serial == last->state_serial)
-		return;
+	CopyGuide guide = hooks_guide_copies(session, process->pid);
+	pid_t tid = hooks_any_thread(session, process->pid);
 
-	if (write_guide(process, hooks_any_thread(session, process->pid), &guide))
-		process->python = guide;
+	if (guide.shutdown_flag && loader_is_unloading(&process->loader, tid)) /* perhaps the runtime */
+		guide.shutdown_flag = 0;
+	if (memcmp(&guide, &process->copy_guide, sizeof guide) != 0 &&
+	    write_guide(process, tid, &guide))
+		process->copy_guide = guide;
 }
 
 void instrumentation_free(Instrumentation *process)

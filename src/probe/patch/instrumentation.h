@@ -26,7 +26,7 @@ typedef struct {
 	AreaExtent view;         /* the largest view */
 	uint64_t size_refused;   /* as in ThreadTable */
 	bool is_growth_deferred; /* likewise */
-	PyCopyGuide python;      /* likewise */
+	CopyGuide copy_guide;    /* likewise */
 	bool reads_clock;
 	bool has_missed_code; /* a compiler ran unhooked, and its code is yet to be probed */
 	bool follows_tasks;   /* ThreadTable's `tasks` is set */
@@ -61,7 +61,7 @@ bool instrumentation_set_in_table(const Instrumentation *process, pid_t tid, siz
 /* Tells the agent how to find the running task, once the process's runtime knows that. */
 void instrumentation_follow_tasks(Instrumentation *process, const Session *session);
 
-/* Tells the agent how to copy Python's frames, if that has changed. */
+/* Tells the agent how to copy an interpreter's frames, if that has changed. */
 void instrumentation_guide_copies(Instrumentation *process, const Session *session);
 
 /* Grows the view to `least` bytes or more. False if the process's limits or policy forbid that. */

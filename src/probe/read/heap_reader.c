@@ -77,7 +77,7 @@ static void add_stack(HeapReader *reader, Session *session, RingPlace place, siz
 		return;
 	place.position += HEAP_STACK_AT;
 	Snapshot *snapshot = make_snapshot(&stack, place);
-	size_t frames_size = MIN(stack.python_size, room - stack.size);
+	size_t frames_size = MIN(stack.frames_size, room - stack.size);
 	g_autofree uint8_t *frames = g_malloc(frames_size + 1);
 
 	place.position += stack.size;
