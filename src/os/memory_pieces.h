@@ -10,7 +10,8 @@ typedef struct {
 	bool is_read; /* in full */
 } MemoryPiece;
 
-/* They are read in their order. One that fails does not keep the others from being read. */
+/* They are read in their order. One that fails does not keep the others from being read, and
+ * sets errno. */
 void memory_read_pieces(pid_t tid, MemoryPiece *pieces, size_t count);
 
 /* Likewise, a word from each address. False unless all of them were read. */

@@ -1,10 +1,9 @@
 #include "lang/python/code.h"
 
 #include <errno.h>
-#include <limits.h>
 
 #include "lang/python/objects.h"
-#include "os/memory.h"
+#include "os/memory_pieces.h"
 
 enum {
 	CACHE_MOST = 1 << 16,
@@ -43,7 +42,7 @@ struct PyCodeCache {
 	GHashTable *entries; /* by address */
 	uint64_t code_type;  /* 0 until one code object has been read */
 	GArray *checks;      /* Check; those at hand, */
-	GArray *ranges;      /* struct iovec: what they compare, */
+	GArray *pieces;      /* MemoryPiece: what they compare, */
 	GByteArray *fetched; /* and what is there now */
 };
 
@@ -85,7 +84,7 @@ PyCodeCache *py_code_cache_new(void)
 {
 	PyCodeCache cache = { g_hash_table_new_full(NULL, NULL, NULL, entry_free),
 		                  .checks = g_array_new(FALSE, FALSE, sizeof(Check)),
-		                  .ranges = g_array_new(FALSE, FALSE, sizeof(struct iovec)),
+		                  .pieces = g_array_new(FALSE, FALSE, sizeof(MemoryPiece)),
 		                  .fetched = g_byte_array_new() };
 
 	return g_memdup2(&cache, sizeof cache);
@@ -97,7 +96,7 @@ void py_code_cache_free(PyCodeCache *cache)
 		return;
 	g_hash_table_unref(cache->entries);
 	g_array_unref(cache->checks);
-	g_array_unref(cache->ranges);
+	g_array_unref(cache->pieces);
 	g_byte_array_unref(cache->fetched);
 	g_free(cache);
 }
@@ -205,10 +204,9 @@ static void list_checks(PyCodeCache *cache, GArray *uses, bool is_urgent)
 	}
 }
 
-static size_t add_range(PyCodeCache *cache, PySpan span)
+static size_t add_piece(PyCodeCache *cache, PySpan span)
 {
-	g_array_append_vals(cache->ranges,
-	                    &(struct iovec){ (void *)(uintptr_t)span.address, span.size }, 1);
+	g_array_append_vals(cache->pieces, &(MemoryPiece){ span.address, .size = span.size }, 1);
 	return span.size;
 }
 
@@ -218,28 +216,24 @@ static bool fetch_evidence(PyCodeCache *cache, const PyReader *reader)
 {
 	size_t size = 0, done = 0;
 
-	g_array_set_size(cache->ranges, 0);
+	g_array_set_size(cache->pieces, 0);
 	for (guint i = 0; i < cache->checks->len; i++) {
 		const Check *check = &g_array_index(cache->checks, Check, i);
 		if (!check->entry)
 			continue;
-		size += add_range(cache, (PySpan){ check->use->address, header_bytes(reader->layout) });
+		size += add_piece(cache, (PySpan){ check->use->address, header_bytes(reader->layout) });
 		for (Text text = 0; text < check->texts; text++)
-			size += add_range(cache, check->entry->spans[text]);
+			size += add_piece(cache, check->entry->spans[text]);
 	}
 	g_byte_array_set_size(cache->fetched, (guint)size);
-	errno = 0;
-	for (guint first = 0; first < cache->ranges->len; first += IOV_MAX) {
-		const struct iovec *ranges = &g_array_index(cache->ranges, struct iovec, first);
-		guint part = MIN(cache->ranges->len - first, IOV_MAX);
-		struct iovec local = { cache->fetched->data + done, 0 };
+	MemoryPiece *pieces = (void *)cache->pieces->data;
 
-		for (guint i = 0; i < part; i++)
-			local.iov_len += ranges[i].iov_len;
-		if (process_vm_readv(reader->tid, &local, 1, ranges, part, 0) != (ssize_t)local.iov_len)
-			break;
-		done += local.iov_len;
-	}
+	for (size_t i = 0, at = 0; i < cache->pieces->len; at += pieces[i++].size)
+		pieces[i].buffer = cache->fetched->data + at;
+	errno = 0;
+	memory_read_pieces(reader->tid, pieces, cache->pieces->len);
+	for (guint i = 0; i < cache->pieces->len && pieces[i].is_read; i++)
+		done += pieces[i].size;
 	g_byte_array_set_size(cache->fetched, (guint)done);
 	return errno != ESRCH;
 }
