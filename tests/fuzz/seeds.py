@@ -264,6 +264,7 @@ def names():
             b"_ZN1AIiEFeqITk1CI1BETnT_Li3EEEDTclfL0p_EERKS0_Z1fvEUlTyS2_E_QrqXsr1DE1eNR1CE\nA::*",
             b"_Z2f1P12_Z2f1i.Frame.actor\nf1", b"_DThn16_1a1bFNkMDFZvZ1cMQh\n*",
             b"_RNvCs1234_7mycrate3foo\nfoo", b"_D4test3fooFiZv@@V1\n?", b"__m_MOD_p\nm::q",
+            b"__pyx_fuse_0_2__pyx_pf_1a_2Bc_4__pyx_fuse_1f\na.*",
             b"<a::B<T> as c::D>::e::{{closure}}::h0123456789abcdef\n\\*",
             b"void (anonymous namespace)::f[abi:cxx11]<(1>2)>(int (*)()) const::{lambda()#1}\nf",
             b"bool A<B<int>, C>::operator<< <int>(x) &&\nA::operator()", b"main.(*T[...]).f\n1",

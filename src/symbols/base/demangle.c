@@ -5,6 +5,7 @@
 
 #include "symbols/base/coroutine.h"
 #include "symbols/base/demangle_cxx.h"
+#include "symbols/base/demangle_cython.h"
 #include "symbols/base/demangle_d.h"
 #include "symbols/base/libiberty.h"
 
@@ -88,6 +89,12 @@ char *symbol_demangle(const char *symbol)
 	name = name ? name : demangle_cxx(base);
 	if (name && !*name)
 		g_clear_pointer(&name, g_free);
+	char *cython = demangle_cython(name ? name : base); /* which can be compiled as C++ */
+
+	if (cython) {
+		g_free(name);
+		return cython;
+	}
 	return name ? name : demangle_fortran(base);
 }
 
@@ -106,7 +113,8 @@ static const char demangler_words[] =
     "temporary this throw thunk transaction_safe true typeid typeinfo typename ull unnamed "
     "unsigned "
     "variable virtual void volatile vtable wchar_t wrapper "
-    "coroutine body destroy suspend OpenMP region task entry reduction helper";
+    "coroutine body destroy suspend OpenMP region task entry reduction helper "
+    "cdef getter setter";
 
 char *symbol_search_key(const char *word)
 {

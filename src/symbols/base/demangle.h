@@ -8,7 +8,7 @@
  * and copies of a function, such as .cold and .isra.0. */
 size_t symbol_base_length(const char *symbol);
 
-/* The C++, Rust, D or Fortran name behind `symbol`, or NULL if it is not mangled. */
+/* The C++, Rust, D, Fortran or Cython name behind `symbol`, or NULL if it is not mangled. */
 char *symbol_demangle(const char *symbol);
 
 /* The name of a coroutine's body, if `type_name` is what gcc calls its frame's type; else NULL. */
