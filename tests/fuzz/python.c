@@ -45,9 +45,11 @@ static void sample_frames(PyThreads *threads, PyReader *reader, uint64_t pthread
 	PyRawStack *raw =
 	    py_threads_read(threads, &(StillThread){ getpid(), 1, pthread, .registers = &registers });
 	PyStack *stack = raw ? py_threads_resolve(threads, getpid(), raw) : NULL;
+	FrameTable *names = frame_table_new();
 
 	if (stack)
-		py_qualify_names(reader, stack);
+		py_qualify_names(reader, stack, getpid(), names);
+	frame_table_free(names);
 	find_lines(reader->layout, stack);
 	py_stack_free(stack);
 	py_raw_stack_free(raw);

@@ -138,6 +138,15 @@ def test_forked_processes_share_their_rows_and_an_exec_starts_anew():
     assert [names.count(name) for name in ["for_1", "for_2", "spin"]] == [1, 1, 1]
 
 
+def test_methods_in_short_lived_workers_keep_their_class(start):
+    target = ready(start(interpreter("3.10"), "-BS", BUSY, "workers", 100))
+    recorder = attach(start, target.pid, "--children")
+    wait_for_samples(100)
+    interrupt(recorder)
+    assert [row["function"] for row in report()["rows"]
+            if row["function"].endswith("total")] == ["Ledger.total"]
+
+
 def test_a_subinterpreters_frames_continue_into_their_callers(start):
     target = ready(start(interpreter("3.13"), "-BSc", """if True:
         import _interpreters

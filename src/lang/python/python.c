@@ -3,6 +3,7 @@
 #include "lang/python/gc.h"
 #include "lang/python/process.h"
 #include "lang/python/waits.h"
+#include "os/procfs.h"
 
 static bool python_is_in(Module *module)
 {
@@ -16,6 +17,22 @@ static const char *const refusals[] = {
 	    "Python's functions are not shown, only the interpreter's: it was "
 	    "built with --with-trace-refs.",
 };
+
+static char *read_program(pid_t tid)
+{
+	g_autofree char *link = procfs_program_link(tid);
+
+	return g_file_read_link(link, NULL);
+}
+
+/* The process's parent if that runs the same program; else 0. */
+static pid_t find_forker(pid_t tid)
+{
+	pid_t parent = (pid_t)procfs_status_number(tid, "PPid");
+	g_autofree char *own = read_program(tid), *other = read_program(parent);
+
+	return own && g_strcmp0(own, other) == 0 ? parent : 0;
+}
 
 static void *python_open(const RuntimeHost *host, const CodeMapping *code)
 {
@@ -32,7 +49,8 @@ static void *python_open(const RuntimeHost *host, const CodeMapping *code)
 	process->threads = py_threads_new(&process->layout, process->runtime, code);
 	process->weaver =
 	    py_weaver_new(&process->layout, code->module,
-	                  module_set_add_named(host->modules, host->maps->tid, "[python]"));
+	                  module_set_add_named(host->modules, host->maps->tid, "[python]"),
+	                  find_forker(host->maps->tid));
 	process->gils = py_gils_new(&process->layout, process->runtime);
 	process->copies = py_copies_new(&process->layout, process->runtime);
 	process->names.runtime = process->runtime;

@@ -164,8 +164,24 @@ static char *visit(Search *search, uint64_t object)
 	return NULL;
 }
 
-static char *find_name(PyReader *reader, const PyStack *stack, const PyCode *code)
+/* The code may have been freed since its sample, and other code have taken its place. */
+static bool is_there(PyReader *reader, const PyCode *code)
 {
+	const PyLayout *layout = reader->layout;
+	g_autofree char *file =
+	    py_read_string(reader, py_read_word(reader, code->address + layout->code.file), NULL);
+
+	return g_strcmp0(file, code->file) == 0 &&
+	       (uint32_t)py_read_word(reader, code->address + layout->code.first_line) ==
+	           code->first_line;
+}
+
+static char *find_name(PyReader *reader, pid_t tid, const PyStack *stack, const PyCode *code)
+{
+	if (reader->tid != tid)
+		py_reader_begin(reader, tid, NULL);
+	if (!is_there(reader, code))
+		return NULL;
 	g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	Search search = {
@@ -178,23 +194,35 @@ static char *find_name(PyReader *reader, const PyStack *stack, const PyCode *cod
 		py_dict_visit(reader, code->globals, NAMESPACE_MOST, enqueue, &search);
 	for (guint i = 0; !name && i < queue->len; i++)
 		name = visit(&search, g_array_index(queue, uint64_t, i));
-	/* The code may have been freed since its sample, and other code have taken its place. */
-	if (!qualifies(name, code->name) ||
-	    read_int(&search, code->address + reader->layout->code.first_line) != code->first_line)
+	if (!qualifies(name, code->name))
 		g_clear_pointer(&name, g_free);
 	return name;
 }
 
-void py_qualify_names(PyReader *reader, const PyStack *stack)
+/* Code from a string has no file that would identify it in another process. */
+static char *settle_name(FrameTable *table, const PyCode *code, const char *name)
+{
+	if (*code->file == '<' && !g_str_has_prefix(code->file, "<frozen "))
+		return g_strdup(name);
+	g_autofree char *key = g_strdup_printf("%s:%u %s %x", code->file, code->first_line, code->name,
+	                                       g_bytes_hash(code->lines));
+
+	return g_strdup(frame_table_settle_name(table, key, name));
+}
+
+void py_qualify_names(PyReader *reader, const PyStack *stack, pid_t parent, FrameTable *table)
 {
 	py_reader_begin(reader, stack->tid, NULL);
 	for (guint i = stack->codes->len; i-- > 0;) {
 		PyCode *code = stack->codes->pdata[i];
-		if (code->is_qualified)
-			continue;
 
-		if (strcmp(code->name, "<module>") != 0)
-			code->qualified_name = find_name(reader, stack, code);
+		if (!code->is_qualified && strcmp(code->name, "<module>") != 0) {
+			g_autofree char *name = find_name(reader, stack->tid, stack, code);
+
+			if (!name && parent)
+				name = find_name(reader, parent, stack, code);
+			code->qualified_name = settle_name(table, code, name);
+		}
 		code->is_qualified = true;
 	}
 }

@@ -7,14 +7,19 @@
 struct PyWeaver {
 	const PyLayout *layout;
 	Module *interpreter, *named;
+	pid_t parent;
 	PyMachineCode *machine_code; /* NULL until the first sample */
 	PyReader *reader;
 	GArray *woven; /* ChainFrame; scratch */
 };
 
-PyWeaver *py_weaver_new(const PyLayout *layout, Module *interpreter, Module *named)
+PyWeaver *py_weaver_new(const PyLayout *layout, Module *interpreter, Module *named, pid_t parent)
 {
-	PyWeaver weaver = { layout, interpreter, named, .reader = py_reader_new(layout),
+	PyWeaver weaver = { layout,
+		                interpreter,
+		                named,
+		                parent,
+		                .reader = py_reader_new(layout),
 		                .woven = g_array_new(FALSE, FALSE, sizeof(ChainFrame)) };
 
 	return g_memdup2(&weaver, sizeof weaver);
@@ -177,7 +182,7 @@ void py_weave(PyWeaver *weaver, const PyStack *stack, CallChain *chain)
 
 	if (!weaver->machine_code)
 		weaver->machine_code = py_machine_code_new(weaver->interpreter);
-	py_qualify_names(weaver->reader, stack);
+	py_qualify_names(weaver->reader, stack, weaver->parent, weaver->named->named);
 	cut_at_greenlet(weaver, stack, chain);
 	hide_interpreter(weaver, chain, stack->is_in_call);
 	g_array_set_size(weaver->woven, 0);

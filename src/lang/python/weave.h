@@ -5,8 +5,9 @@
 
 typedef struct PyWeaver PyWeaver;
 
-/* `interpreter` holds CPython, and `named` takes the frames. `layout` must outlive the result. */
-PyWeaver *py_weaver_new(const PyLayout *layout, Module *interpreter, Module *named);
+/* `interpreter` holds CPython, and `named` takes the frames. `layout` must outlive the result.
+ * `parent` is as for py_qualify_names. */
+PyWeaver *py_weaver_new(const PyLayout *layout, Module *interpreter, Module *named, pid_t parent);
 void py_weaver_free(PyWeaver *weaver);
 
 /* Also hides the interpreter's own frames, and those of the C library that it called. */

@@ -7,6 +7,7 @@ struct FrameTable {
 	GStringChunk *strings;
 	GPtrArray *frames;   /* NamedFrame, by number */
 	GHashTable *numbers; /* the same frames, to their numbers */
+	GHashTable *names;   /* the settled ones, by their keys; both are among the strings */
 };
 
 /* The strings of both are the table's own, so their addresses stand for them. */
@@ -34,6 +35,7 @@ FrameTable *frame_table_new(void)
 	table->strings = g_string_chunk_new(CHUNK_BYTES);
 	table->frames = g_ptr_array_new_with_free_func(g_free);
 	table->numbers = g_hash_table_new(frame_hash, frame_equal);
+	table->names = g_hash_table_new(NULL, NULL);
 	return table;
 }
 
@@ -42,6 +44,7 @@ void frame_table_free(FrameTable *table)
 	if (!table)
 		return;
 	g_hash_table_unref(table->numbers);
+	g_hash_table_unref(table->names);
 	g_ptr_array_unref(table->frames);
 	g_string_chunk_free(table->strings);
 	g_mutex_clear(&table->lock);
@@ -65,6 +68,21 @@ uint64_t frame_table_intern(FrameTable *table, const NamedFrame *frame)
 	}
 	g_mutex_unlock(&table->lock);
 	return GPOINTER_TO_UINT(number);
+}
+
+const char *frame_table_settle_name(FrameTable *table, const char *key, const char *name)
+{
+	void *settled = NULL;
+
+	g_mutex_lock(&table->lock);
+	char *own_key = g_string_chunk_insert_const(table->strings, key);
+
+	if (!g_hash_table_lookup_extended(table->names, own_key, NULL, &settled) || (settled && name)) {
+		settled = name ? g_string_chunk_insert_const(table->strings, name) : NULL;
+		g_hash_table_insert(table->names, own_key, settled);
+	}
+	g_mutex_unlock(&table->lock);
+	return settled;
 }
 
 const NamedFrame *frame_table_find(FrameTable *table, uint64_t number)

@@ -123,6 +123,17 @@ def family(seconds):
     for_1(seconds / 3)
 
 
+def workers(seconds):
+    """Forked children that have gone by the time that their samples are woven."""
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        if os.fork() == 0:
+            for _ in range(5):
+                Ledger().total()
+            os._exit(0)
+        os.wait()
+
+
 if __name__ == "__main__":
     print("ready", flush=True)
     globals()[sys.argv[1]](float(sys.argv[2]))
