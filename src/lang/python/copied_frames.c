@@ -13,6 +13,7 @@ enum {
 struct PyCopies {
 	uint64_t runtime;
 	CopyGuide guide;
+	uint64_t ended_instance; /* the last whose shutdown was seen */
 	guint askings;
 	GHashTable *codes; /* PyCode, by the agent's hash */
 };
@@ -47,13 +48,16 @@ void py_copies_free(PyCopies *copies)
 	g_free(copies);
 }
 
-/* CPython gives each thread's state to pthread_setspecific, under the same key for all. */
+/* CPython gives each thread's state to pthread_setspecific, under the same key for all. Until a
+ * new interpreter has its modules, a TCB may have the last one's key, and the same state. */
 static bool find_key(PyCopies *copies, PyReader *reader)
 {
 	PyStateCursor cursor = { .runtime = copies->runtime };
 	uint64_t words[TCB_BYTES / WORD_BYTES];
 
 	for (int tried = 0; tried < STATES_TRIED && py_state_cursor_next(&cursor, reader); tried++) {
+		if (!py_read_word(reader, cursor.interpreter + reader->layout->interpreter.modules))
+			continue;
 		uint64_t pthread = py_read_word(reader, cursor.state + reader->layout->thread.pthread);
 		size_t index = py_read(reader, pthread, words, sizeof words)
 		                   ? tcb_find_specific(words, pthread, cursor.state)
@@ -72,11 +76,13 @@ const CopyGuide *py_copies_guide(PyCopies *copies, PyReader *reader)
 	uint64_t address = copies->runtime + reader->layout->runtime.finalizing, finalizing = 0;
 	CopyGuide *guide = &copies->guide;
 
-	if (!py_read(reader, address, &finalizing, sizeof finalizing) || finalizing)
+	if (!py_read(reader, address, &finalizing, sizeof finalizing) || finalizing) {
+		copies->ended_instance = finalizing ? guide->instance : copies->ended_instance;
 		guide->shutdown_flag = 0;
-	else if ((!guide->shutdown_flag || ++copies->askings % SEARCH_PERIOD == 0) &&
-	         find_key(copies, reader))
-		guide->shutdown_flag = address;
+	} else if ((!guide->shutdown_flag || ++copies->askings % SEARCH_PERIOD == 0) &&
+	           find_key(copies, reader)) {
+		guide->shutdown_flag = guide->instance == copies->ended_instance ? 0 : address;
+	}
 	return guide;
 }
 
