@@ -88,14 +88,13 @@ typedef enum {
 	ROLE_JULIA_REALLOC_USABLE,
 	ROLE_JULIA_COLLECTED, /* a collection has ended, and the other threads are still stopped */
 	ROLE_D_BLOCK,         /* (this, size, &size given, attributes, type) */
-	ROLE_D_EXTEND,        /* (this, block, least, most, type); it can only grow the block in place */
-	ROLE_D_REALLOC,       /* (this, block, size, &attributes, &size given, type) */
+	ROLE_D_EXTEND,  /* (this, block, least, most, type); it can only grow the block in place */
+	ROLE_D_REALLOC, /* (this, block, size, &attributes, &size given, type) */
 
 	/* The safety hooks, which only keep the probes from doing harm. */
 	ROLE_FIND_FDE, /* the unwinder's _Unwind_Find_FDE */
 	ROLE_REMAP,    /* (address, length, ...) of memory that may become unreadable */
-	ROLE_BRK,
-	ROLE_MADVISE,
+	ROLE_MADVISE, /* also brk, whose lack of an advice at worst makes threads ask for bounds anew */
 	ROLE_PROCESS_MADVISE,
 	ROLE_PRCTL,
 	ROLE_SYSCALL, /* (number, ...) */

@@ -86,7 +86,7 @@ void watch_system_call(HookCall *call, const HookFrame *frame)
 
 	if (role == ROLE_SYSCALL)
 		watch(call, (int)args[0], args + 1);
-	else if (role != ROLE_FIND_FDE && role != ROLE_BRK)
+	else if (role != ROLE_FIND_FDE)
 		watch(call,
 		      role == ROLE_REMAP     ? __NR_mprotect
 		      : role == ROLE_MADVISE ? __NR_madvise

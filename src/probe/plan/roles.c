@@ -91,7 +91,7 @@ static const struct {
 	{ FIND_FDE, ROLE_FIND_FDE, TASK_UNWIND },
 	{ "mmap", ROLE_REMAP, TASK_REMAP },
 	{ "munmap", ROLE_REMAP, TASK_REMAP },
-	{ "brk", ROLE_BRK, TASK_REMAP },
+	{ "brk", ROLE_MADVISE, TASK_REMAP },
 	{ "mprotect", ROLE_REMAP, TASK_REMAP },
 	{ "pkey_mprotect", ROLE_REMAP, TASK_REMAP },
 	{ "madvise", ROLE_MADVISE, TASK_REMAP },
