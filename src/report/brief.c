@@ -84,7 +84,7 @@ static void write_waits(FILE *out, const Profile *profile)
 	fprintf(out, "\nThe target mostly waited: %.0f%% of its threads' time.%s\n",
 	        floor(100 * waiting_ns / all_ns),
 	        cost_is_zero(waits->selection->task_waits) ? ""
-	                                                   : " These waits include its goroutines'.");
+	                                                   : " The list has goroutines' waits too.");
 	write_table(out, waits, TOP_WAITS);
 	fputs("`cgattach report --metric wait` shows in which functions.\n", out);
 }

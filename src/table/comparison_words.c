@@ -142,14 +142,19 @@ static void add_list(GPtrArray *lines, const Comparison *comparison, const Names
 		g_ptr_array_add(lines, g_strconcat(text->str, ".", NULL));
 }
 
+static char *describe_longest(const GcPauses *pauses)
+{
+	return pauses->count > 0 ? gc_describe_longest(pauses) : g_strdup("none");
+}
+
 /* These figures are not tested. The function [gc] is, like any other. */
 static void add_gc(GPtrArray *lines, const Comparison *comparison)
 {
 	const GcFigures *before = &comparison->gc[BEFORE], *after = &comparison->gc[AFTER];
 	if (!gc_figures_exist(before) && !gc_figures_exist(after))
 		return;
-	g_autofree char *longest_before = gc_describe_longest(&before->pauses);
-	g_autofree char *longest_after = gc_describe_longest(&after->pauses);
+	g_autofree char *longest_before = describe_longest(&before->pauses);
+	g_autofree char *longest_after = describe_longest(&after->pauses);
 
 	text_add_note(
 	    lines, "GC       %.1f%% -> %.1f%% of CPU; %s%.1f -> %s%.1f pauses a run, longest %s -> %s",

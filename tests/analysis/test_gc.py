@@ -78,6 +78,8 @@ def test_merge_and_compare():
     cgattach("merge", "-o", "part.cgp", "a.cgp", "old.cgp")
     assert summary("part.cgp")["gc"] is None
     assert "GC " not in cgattach("compare", "a.cgp", "old.cgp").stdout
+    Builder(started_us=4, has_gc=1).sample(["main", "work"], 1000).write("calm.cgp")
+    assert "longest 200 ms -> none\n" in cgattach("compare", "a.cgp", "calm.cgp").stdout
 
 
 def test_browser(terminal):

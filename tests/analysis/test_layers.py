@@ -112,6 +112,17 @@ def test_only_the_native_view_has_start_up_frames():
     assert "only under --native" in cgattach("report", "--focus", "__libc_start_main").stdout
 
 
+def test_a_start_up_function_has_no_sampled_time_per_call():
+    """Its total lacks the calls that were folded away."""
+    b = Builder()
+    start = b.function("runtime.main")
+    b.sample([b.at((start, 0)), "main.main"], 100).sample([b.at((start, 0))], 1)
+    b.probe("runtime.main", 1, start)
+    b.write()
+    assert [rows("--view", "calls", *options)["runtime.main"]["per_call_s"]
+            for options in ([], ["--native"])] == [None, 0.101]
+
+
 def test_own_lines_have_their_library_calls():
     script().write()
     lines = rows("--view", "lines", "--mine", key="line")
