@@ -84,6 +84,7 @@ static bool list_or_interrupt(StopWorld *world, Tracee *tracee, int64_t waited_n
 		g_array_append_val(world->threads, thread);
 		return false;
 	}
+	stops_resume_if_kept(tracee); /* at its exit, from which it would never come to a stop */
 	procfs_sched_stats(&tracee->files, &stats);
 	ThreadPoll state = call_poll_thread(tracee, &point);
 	if (state == POLLED_GONE)

@@ -86,6 +86,12 @@ void stops_resume_kept(TraceeSet *set)
 		resume(g_ptr_array_index(set->kept_stopped, 0));
 }
 
+void stops_resume_if_kept(Tracee *tracee)
+{
+	if (tracee->state == TRACEE_KEPT_STOPPED)
+		resume(tracee);
+}
+
 void stops_resume_from_world(Tracee *tracee)
 {
 	if (tracee->state == TRACEE_WORLD_STOPPED)
@@ -147,7 +153,8 @@ static void handle_stop(Tracee *tracee, Stop *stop)
 	tracee->thread_pointer = kernel_registers_thread_pointer(&stop->registers);
 	if (tracee->process->is_world_stopped)
 		stop_for_world(tracee, stop);
-	else if (keeps_stopped && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SYSCALL))
+	else if (keeps_stopped && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SYSCALL ||
+	                           stop->kind == STOP_EXIT))
 		keep_stopped(tracee, TRACEE_KEPT_STOPPED);
 	else
 		resume(tracee);

@@ -24,8 +24,9 @@ void stops_await_new_tracees(TraceeSet *set, int64_t until_ns);
  * left to repair, so this waits a while for each. */
 void stops_drain(TraceeSet *set);
 
-/* Resumes the threads that the listener's on_stop asked to keep stopped. */
+/* Resumes the threads that the listener's on_stop asked to keep stopped, or one of them. */
 void stops_resume_kept(TraceeSet *set);
+void stops_resume_if_kept(Tracee *tracee);
 
 /* Resumes a thread, if it is stopped for a stop-the-world. */
 void stops_resume_from_world(Tracee *tracee);

@@ -8,6 +8,7 @@
 #include "sample/capture/observe.h"
 #include "sample/capture/stack.h"
 #include "sample/capture/wait_span.h"
+#include "sample/exit_hold.h"
 #include "sample/source_set.h"
 #include "sample/sources/kernel_timer.h"
 
@@ -178,7 +179,11 @@ bool listener_at_stop(Tracee *tracee, const Stop *stop)
 		thread->process->has_no_memory = false; /* seccomp can kill one thread in any call */
 		plan_exit_stop(thread, stop);
 	}
-	return observe_stop(thread, stop) && sampler->is_stopping_all;
+	bool is_sample = observe_stop(thread, stop);
+
+	if (stop->kind == STOP_EXIT)
+		return exit_hold_begin(thread);
+	return is_sample && sampler->is_stopping_all;
 }
 
 void listener_before_resume(void *context G_GNUC_UNUSED, Tracee *tracee)

@@ -11,6 +11,7 @@
 #include "sample/capture/cpu_times.h"
 #include "sample/capture/mutexes.h"
 #include "sample/capture/wait_span.h"
+#include "sample/exit_hold.h"
 #include "sample/listener.h"
 #include "sample/source_set.h"
 #include "sample/sources/gc_counters.h"
@@ -221,7 +222,8 @@ bool sampler_end_gap(Sampler *sampler)
 
 int64_t sampler_service(Sampler *sampler)
 {
-	int64_t wake_ns = tick_complete(sampler);
+	int64_t held_ns = exit_hold_resume_others(sampler), polls_ns = tick_complete(sampler);
+	int64_t wake_ns = MIN(held_ns, polls_ns);
 
 	for (const SampleSource **source = sampler->sources; *source; source++) {
 		int64_t due_ns = (*source)->service ? (*source)->service(sampler) : NEVER;
@@ -248,26 +250,6 @@ int64_t sampler_service(Sampler *sampler)
 		deliver(sampler, now);
 	}
 	return MIN(wake_ns, sampler->checkpoint_due_ns);
-}
-
-void sampler_await_weaving(Sampler *sampler, const Tracee *tracee)
-{
-	enum { WAIT_MOST_MS = 1000, POLL_US = 200 };
-	SampledProcess *process = tracee->process->data;
-	int64_t limit_ns = clock_now() + WAIT_MOST_MS * MILLISECOND;
-	if (!process->has_no_memory || sampler->gap_from_ns)
-		return;
-
-	if (process->runtimes)
-		SOURCES_CALL(sampler, drain_process, process, false);
-	if (!runtimes_need_memory(process->runtimes))
-		return;
-	process->has_no_memory = false; /* it has while this thread is stopped */
-	batcher_read_sampled_maps(sampler);
-	process->has_no_memory = true;
-	deliver(sampler, MIN(clock_now(), sampler->end_ns));
-	while (runtimes_need_memory(process->runtimes) && clock_now() < limit_ns)
-		g_usleep(POLL_US);
 }
 
 void sampler_sleep(Sampler *sampler, int64_t until_ns)

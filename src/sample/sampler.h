@@ -27,10 +27,6 @@ bool sampler_end_gap(Sampler *sampler);
 /* The work between ticks. Returns when to call again at the latest. */
 int64_t sampler_service(Sampler *sampler);
 
-/* For a thread at its exit stop, after the listener. If its process ends with it, waits a while for
- * those of its samples to be woven that need its memory. */
-void sampler_await_weaving(Sampler *sampler, const Tracee *tracee);
-
 /* Sleeps until the next tick, a SIGCHLD, `until_ns`, or until a source has work. */
 void sampler_sleep(Sampler *sampler, int64_t until_ns);
 

@@ -4,6 +4,7 @@
 #include "ptrace/stops.h"
 #include "sample/capture/mutexes.h"
 #include "sample/capture/observe.h"
+#include "sample/exit_hold.h"
 #include "sample/sources/kernel_timer.h"
 #include "sample/sources/off_cpu.h"
 #include "sample/sources/on_cpu.h"
@@ -73,7 +74,7 @@ static void finish_stop_all(Sampler *sampler)
 		stops_service(sampler->set);
 	}
 	sampler->is_stopping_all = false;
-	stops_resume_kept(sampler->set);
+	exit_hold_resume_others(sampler);
 }
 
 /* While the kernel's timer takes all running samples and no wait begins or ends, a tick has little

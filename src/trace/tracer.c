@@ -85,11 +85,7 @@ static bool on_stop(void *context, Tracee *tracee, const Stop *stop)
 	hooks_note_thread_pointer(session, tracee, kernel_registers_thread_pointer(&stop->registers));
 	if (session->hooks && stop->kind == STOP_EXIT && tracee->tid == tracee->process->pid)
 		session->hooks->before_exit(session->hooks->context, session, tracee->process->pid);
-	bool keeps_stopped = listener_at_stop(tracee, stop);
-
-	if (stop->kind == STOP_EXIT)
-		sampler_await_weaving(session->sampler, tracee);
-	return keeps_stopped;
+	return listener_at_stop(tracee, stop);
 }
 
 static void on_warning(void *context, const char *text)
@@ -141,6 +137,7 @@ static void serve_while_cgattach_is_stopped(TraceeSet *set, Tracer *tracer)
 	       stat.state == 'T') {
 		int64_t now = clock_now(), restart_ns = restart_service(set, now);
 
+		stops_resume_kept(set); /* an exit would wait in vain for its samples to be woven */
 		tracee_set_wait(set, MIN(now + POLL_PERIOD, MIN(restart_ns, stops_due_ns(set))));
 		stops_service(set);
 	}

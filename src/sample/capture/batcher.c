@@ -256,11 +256,12 @@ static bool has_moved_code(const Maps *maps)
 	return maps && moved_code_changes(maps->moved) > 0;
 }
 
-void batcher_read_maps(Sampler *sampler, SampledProcess *process)
+/* `thread` is NULL if any will do. */
+static void read_maps(Sampler *sampler, SampledProcess *process, const SampledThread *thread)
 {
 	if (has_moved_code(process->maps))
 		mark_sampled_code(sampler->batch, process->maps);
-	Maps *maps = read_through_any_thread(sampler, process);
+	Maps *maps = thread ? read_through(sampler, thread) : read_through_any_thread(sampler, process);
 	if (!maps)
 		return;
 
@@ -277,6 +278,16 @@ void batcher_read_maps(Sampler *sampler, SampledProcess *process)
 	maps_unref(process->maps);
 	process->maps = maps;
 	SOURCES_CALL(sampler, maps_read, sampler, process);
+}
+
+void batcher_read_maps(Sampler *sampler, SampledProcess *process)
+{
+	read_maps(sampler, process, NULL);
+}
+
+void batcher_read_last_maps(const SampledThread *thread)
+{
+	read_maps(thread->sampler, thread->process, thread);
 }
 
 void batcher_forget_maps(Sampler *sampler, SampledProcess *process)

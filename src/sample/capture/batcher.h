@@ -46,6 +46,9 @@ bool batcher_refresh_maps(const SampledThread *thread);
 /* Reads a process's mappings, however long that takes. */
 void batcher_read_maps(Sampler *sampler, SampledProcess *process);
 
+/* The same through a thread at its exit stop, which keeps the memory that the others let go of. */
+void batcher_read_last_maps(const SampledThread *thread);
+
 /* Reads the mappings of each process that has snapshots in the batch. */
 void batcher_read_sampled_maps(Sampler *sampler);
 
