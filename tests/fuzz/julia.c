@@ -28,7 +28,9 @@ static void name_function(JuliaHeap *heap, JuliaCatalog *catalog, const JuliaFun
 	bool is_read = julia_read_method(heap, function->instance, &method);
 
 	for (int i = 0; i < 2; i++)
-		julia_inlined_list(inlined, catalog, function->instance, method.module_address, object);
+		julia_inlined_list(
+		    inlined, catalog,
+		    &(JuliaCompiled){ function->instance, method.module_address, object, G_MAXINT64 });
 	if (is_read) {
 		g_assert_true(*julia_shown_name(method.name, method.module));
 		if (julia_catalog_find(catalog, method.name, julia_catalog_file(catalog, method.file).path,
@@ -64,11 +66,12 @@ void fuzz_julia(ByteReader input)
 	JuliaCursor cursor = { 0 };
 	g_autoptr(GArray) compiled = julia_registry_news(heap, &cursor);
 	g_autoptr(GArray) precompiled = julia_registry_image(heap, header->image_bias);
+	JuliaPlace statement = { julia_catalog_file(catalog, "/a.jl"), header->version / 2 % 2 };
 	NamedFrame frame;
 
 	name_functions(heap, catalog, compiled);
 	name_functions(heap, catalog, precompiled);
-	if (julia_interpreter_frame(heap, catalog, &header->stack, &frame))
+	if (julia_interpreter_frame(heap, catalog, &header->stack, statement, &frame))
 		g_assert_true(*frame.function);
 	julia_cursor_clear(&cursor);
 	julia_catalog_unref(catalog);

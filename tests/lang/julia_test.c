@@ -4,6 +4,7 @@
 #include "lang/julia/catalog.h"
 #include "lang/julia/names.h"
 #include "lang/julia/registry.h"
+#include "lang/julia/statements.h"
 
 enum { FUNCTIONS = 2000, BLOCKS = 16, BLOCK_BYTES = 1 << 20, SIZE_MOST = 200 };
 
@@ -155,6 +156,27 @@ static void test_macro_call_ends_with_its_indentation(void)
 	julia_catalog_unref(catalog);
 }
 
+/* Readings come at even times. */
+static void test_statement_is_known_between_equal_readings(void)
+{
+	enum { READINGS = 60 };
+	uint64_t file = 1;
+	int32_t line = 1, lines[READINGS];
+	JuliaStatements *statements = julia_statements_new((uintptr_t)&file, (uintptr_t)&line);
+
+	for (int64_t i = 0; i < READINGS; i++) {
+		lines[i] = line += g_test_rand_bit();
+		g_assert_cmpint(julia_statements_read(statements, getpid(), 2 * i + 2).line, ==, line);
+	}
+	for (int64_t i = 0; i < READINGS; i++) {
+		g_assert_cmpint(julia_statements_at(statements, 2 * i + 1, false).line, ==,
+		                i > 0 && lines[i - 1] == lines[i] ? lines[i] : 0);
+		g_assert_cmpint(julia_statements_at(statements, 2 * i + 1, true).line, ==,
+		                i > 0 ? lines[i] : 0);
+	}
+	julia_statements_free(statements);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -163,5 +185,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/julia/files", test_files);
 	g_test_add_func("/julia/inlined", test_inlined_method_is_found_by_its_line);
 	g_test_add_func("/julia/macro_call", test_macro_call_ends_with_its_indentation);
+	g_test_add_func("/julia/statements", test_statement_is_known_between_equal_readings);
 	return g_test_run();
 }

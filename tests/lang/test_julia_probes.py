@@ -63,11 +63,10 @@ def test_launch_counts_and_times_from_the_first_call(version):
     rows = call_rows()
     found = counts()
     assert found.pop("Shop.endless") > 10000 and found.pop("Base64.base64encode") >= 7
-    constructor = "Basket" if version == "1.10" else "Shop.Basket"  # see docs/languages.md
     assert found == {"Shop.fib": fib_calls(20) + fib_calls(12), "Shop.keyword": 200,
                      "Shop.dispatched": 100, "Shop.optional": 200, "Shop.total": 1,
                      "Shop.choose": 700, "Shop.risky": 100, "Shop.layered": 2, "Shop.nap": 100,
-                     "Shop.defaulted": 100, constructor: 100, "Base._start": 1}
+                     "Shop.defaulted": 100, "Shop.Basket": 100, "Base._start": 1}
     assert not any(row["partial"] for row in rows.values())
     for name in ["Shop.fib", "Shop.choose", "Shop.layered", "Shop.nap"]:
         assert rows[name]["timed_calls"] == found[name]

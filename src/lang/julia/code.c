@@ -66,7 +66,8 @@ SymbolFrame julia_shown_frame(JuliaCatalog *catalog, const JuliaMethod *method,
 
 static JuliaPlace place_of(JuliaCatalog *catalog, const SymbolFrame *frame)
 {
-	return (JuliaPlace){ julia_catalog_file(catalog, frame->file ? frame->file : ""), frame->line };
+	return (JuliaPlace){ julia_catalog_file(catalog, frame->file ? frame->file : ""),
+		                 julia_line(frame->line) };
 }
 
 static const char *plain_name(const char *function)
@@ -94,18 +95,16 @@ static const char *module_of_file(JuliaCatalog *catalog, JuliaFile file)
 	return julia_catalog_is_all_in_main(catalog, file.path) ? julia_intern("Main") : NULL;
 }
 
-/* Where a method that is not listed is inlined, only its name and file are known. It is shown with
- * no more than those elsewhere too, so as to be one function. */
+/* Where one of Julia's own methods is inlined, 1.10 may tell only its name and file. It is shown
+ * with no more than those elsewhere too, so as to be one function. */
 static JuliaMethod compiled_method(JuliaCatalog *catalog, const JuliaFacts *facts)
 {
 	JuliaMethod method = facts->method;
 	JuliaFile file = julia_catalog_file(catalog, method.file);
 
 	method.file = file.path;
-	if (facts->is_catalog_partial && !is_listed(catalog, &method)) {
+	if (facts->is_catalog_partial && file.is_julias && !is_listed(catalog, &method))
 		method.line = 0;
-		method.module = file.module ? method.module : module_of_file(catalog, file);
-	}
 	return method;
 }
 
@@ -126,17 +125,24 @@ static JuliaMethod find_method(JuliaCatalog *catalog, const JuliaFacts *facts,
 	return method;
 }
 
-void julia_correct_top_level_line(JuliaCatalog *catalog, JuliaPlace first, GArray *places)
+const char *julia_correct_top_level(JuliaCatalog *catalog, JuliaPlace statement, JuliaPlace first,
+                                    GArray *places)
 {
-	JuliaPlace *place = places->len > 0 ? &g_array_index(places, JuliaPlace, 0) : NULL;
-	if (!place || first.line == 0 || place->line == first.line)
-		return;
+	JuliaPlace *place = &g_array_index(places, JuliaPlace, 0);
 
-	if (place->line == 0 ? places->len > 1
-	                     : place->file.path == first.file.path &&
-	                           julia_catalog_is_outside_macro_call(catalog, first.file.path,
-	                                                               first.line, place->line))
+	if (statement.line > 0 && statement.file.path == place->file.path) {
+		first = statement;
+	} else if (statement.line > 0) {
+		g_array_prepend_val(places, statement);
+		return statement.file.path;
+	}
+	if (first.line > 0 && place->line != first.line &&
+	    (place->line == 0 ? places->len > 1
+	                      : place->file.path == first.file.path &&
+	                            julia_catalog_is_outside_macro_call(catalog, first.file.path,
+	                                                                first.line, place->line)))
 		*place = first;
+	return place->file.path;
 }
 
 static JuliaPlace declared_place(JuliaCatalog *catalog, const SymbolFrame *frame)
@@ -155,6 +161,7 @@ static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
 	if (!symbol || symbol->is_wrapper)
 		return;
 	const JuliaFacts *known = julia_code_facts(code, symbol), none = { 0 };
+	const JuliaFacts *facts = known ? known : &none;
 	g_autoptr(GArray) found = g_array_copy(frames);
 	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(JuliaPlace));
 	JuliaMethod caller = { 0 };
@@ -162,8 +169,7 @@ static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
 	g_array_set_size(frames, 0);
 	for (guint left = found->len; left > 0;) {
 		const SymbolFrame *frame = &g_array_index(found, SymbolFrame, left - 1);
-		JuliaMethod method =
-		    find_method(code->catalog, known ? known : &none, frame, frames->len > 0);
+		JuliaMethod method = find_method(code->catalog, facts, frame, frames->len > 0);
 		bool is_unclear = frame->line == 0 && method.line == 0 &&
 		                  julia_catalog_has_namesake(code->catalog, &method);
 
@@ -174,8 +180,8 @@ static void rename_frames(CodeNamer *namer, uint64_t address, GArray *frames)
 		} while (left > 0 && strcmp(g_array_index(found, SymbolFrame, left - 1).function,
 		                            MACRO_EXPANSION) == 0);
 		if (strcmp(method.name, JULIA_TOP_LEVEL) == 0)
-			julia_correct_top_level_line(code->catalog, declared_place(code->catalog, frame),
-			                             places);
+			method.file = julia_correct_top_level(code->catalog, facts->statement,
+			                                      declared_place(code->catalog, frame), places);
 		SymbolFrame shown = julia_shown_frame(code->catalog, &method, places);
 
 		if (frames->len > 0 &&

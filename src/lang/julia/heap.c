@@ -11,6 +11,14 @@ enum {
 	SYMBOL_TAG = 7,
 	SYMBOL_MAX_BYTES = 1024,
 	PARENTS_MOST = 32,
+	BLOCK_BYTES = 1024, /* so many cost little more to read than a word */
+	CACHED_BLOCKS = 509,
+};
+
+struct JuliaReadCache {
+	bool is_on;
+	uint64_t numbers[CACHED_BLOCKS]; /* of the blocks, counted from 1; 0 for none */
+	uint8_t blocks[CACHED_BLOCKS][BLOCK_BYTES];
 };
 
 /* g_intern_string leaks its table each time that it grows. */
@@ -50,6 +58,14 @@ const CodeMapping *julia_find_library(const Maps *maps, const char *name)
 	return NULL;
 }
 
+uint64_t julia_find_variable(const Maps *maps, const char *name)
+{
+	const CodeMapping *runtime = julia_find_library(maps, "libjulia-internal");
+	uint64_t address = runtime ? elf_file_find_export(runtime->module->elf, name) : 0;
+
+	return address ? address + runtime->bias : 0;
+}
+
 static bool find_version(const Module *library, const char *name, JuliaVersion *version)
 {
 	static const char *const suffixes[] = { [JULIA_1_10] = ".1.10.", [JULIA_1_12] = ".1.12." };
@@ -76,6 +92,7 @@ JuliaHeap *julia_heap_new(const Maps *maps, const char **refusal)
 	uint64_t variable = elf_file_find_variable(compiler->module->elf, "_ZL13DebugRegistry");
 
 	heap.registry = variable + compiler->bias;
+	heap.world_age = julia_find_variable(maps, "jl_world_counter");
 	if (is_known && variable)
 		return julia_heap_copy(&heap);
 	if (refusal)
@@ -88,8 +105,12 @@ JuliaHeap *julia_heap_new(const Maps *maps, const char **refusal)
 
 JuliaHeap *julia_heap_copy(const JuliaHeap *heap)
 {
-	JuliaHeap copy = { heap->tid, heap->version, heap->registry, g_hash_table_new(NULL, NULL),
-		               g_hash_table_new(NULL, NULL) };
+	JuliaHeap copy = { heap->tid,
+		               heap->version,
+		               heap->registry,
+		               g_hash_table_new(NULL, NULL),
+		               g_hash_table_new(NULL, NULL),
+		               .world_age = heap->world_age };
 
 	return g_memdup2(&copy, sizeof copy);
 }
@@ -100,12 +121,44 @@ void julia_heap_free(JuliaHeap *heap)
 		return;
 	g_hash_table_unref(heap->symbols);
 	g_hash_table_unref(heap->kinds);
+	g_free(heap->cache);
 	g_free(heap);
+}
+
+void julia_heap_cache_reads(JuliaHeap *heap, bool is_on)
+{
+	heap->cache = heap->cache ? heap->cache : g_new(JuliaReadCache, 1);
+	heap->cache->is_on = is_on;
+	memset(heap->cache->numbers, 0, sizeof heap->cache->numbers);
+}
+
+static bool read_all(const JuliaHeap *heap, uint64_t address, void *buffer, size_t size)
+{
+	JuliaReadCache *cache = heap->cache;
+	uint64_t offset = address % BLOCK_BYTES, number = address / BLOCK_BYTES + 1;
+	size_t slot = number % CACHED_BLOCKS;
+	if (address < BLOCK_BYTES) /* a field of no object */
+		return false;
+	if (!cache || !cache->is_on || offset + size > BLOCK_BYTES)
+		return memory_read_all(heap->tid, address, buffer, size);
+
+	if (cache->numbers[slot] != number) {
+		bool is_read =
+		    memory_read_all(heap->tid, address - offset, cache->blocks[slot], BLOCK_BYTES);
+
+		cache->numbers[slot] = is_read ? number : 0;
+		if (!is_read)
+			return false;
+	}
+	memcpy(buffer, cache->blocks[slot] + offset, size);
+	return true;
 }
 
 uint64_t julia_word(const JuliaHeap *heap, uint64_t address)
 {
-	return memory_read_word(heap->tid, address);
+	uint64_t word = 0;
+
+	return read_all(heap, address, &word, sizeof word) ? word : 0;
 }
 
 const char *julia_symbol(JuliaHeap *heap, uint64_t object)
@@ -217,11 +270,10 @@ bool julia_read_method(JuliaHeap *heap, uint64_t object, JuliaMethod *method)
 		kind = julia_kind(heap, object = julia_word(heap, object));
 	if (kind == JULIA_METHOD_INSTANCE)
 		kind = julia_kind(heap, object = julia_word(heap, object));
-	if (kind != JULIA_METHOD || !memory_read_all(heap->tid, object, &fields, sizeof fields))
+	if (kind != JULIA_METHOD || !read_all(heap, object, &fields, sizeof fields))
 		return false;
 	*method =
 	    (JuliaMethod){ julia_symbol(heap, fields.name), julia_module_name(heap, fields.module),
-		               julia_symbol(heap, fields.file), (uint32_t)MAX(fields.line, 0),
-		               fields.module };
+		               julia_symbol(heap, fields.file), julia_line(fields.line), fields.module };
 	return method->name && method->module && method->file;
 }

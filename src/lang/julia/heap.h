@@ -6,13 +6,17 @@
 
 typedef enum { JULIA_1_10, JULIA_1_12 } JuliaVersion;
 
+typedef struct JuliaReadCache JuliaReadCache;
+
 /* For one thread at a time, but any may change `tid`. */
 typedef struct {
 	_Atomic pid_t tid; /* through which memory is read */
 	JuliaVersion version;
-	uint64_t registry;   /* the address of the variable that points to the debug registry */
-	GHashTable *symbols; /* a Symbol's address to its text; Julia never frees one */
-	GHashTable *kinds;   /* the address of one of Julia's own types to its JuliaKind */
+	uint64_t registry;     /* the address of the variable that points to the debug registry */
+	GHashTable *symbols;   /* a Symbol's address to its text; Julia never frees one */
+	GHashTable *kinds;     /* the address of one of Julia's own types to its JuliaKind */
+	uint64_t world_age;    /* the address of Julia's count of definitions, or 0 */
+	JuliaReadCache *cache; /* NULL until it is first used */
 } JuliaHeap;
 
 /* A copy that is never freed, and has the same address for equal texts. For any thread. */
@@ -25,6 +29,9 @@ bool julia_is_library(const Module *module, const char *name);
 /* The same, but only of a version that can be read. */
 bool julia_is_known_library(const Module *module, const char *name);
 
+/* The address of a variable that libjulia-internal exports, or 0. */
+uint64_t julia_find_variable(const Maps *maps, const char *name);
+
 /* NULL if the process has no Julia compiler, or one that cannot be read. In the second case
  * `refusal`, unless it is NULL, gets a static note for the user. */
 JuliaHeap *julia_heap_new(const Maps *maps, const char **refusal);
@@ -33,6 +40,9 @@ JuliaHeap *julia_heap_new(const Maps *maps, const char **refusal);
 JuliaHeap *julia_heap_copy(const JuliaHeap *heap);
 void julia_heap_free(JuliaHeap *heap);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JuliaHeap, julia_heap_free)
+
+/* While this is on, nearby words are read at once and kept: for one walk over many objects. */
+void julia_heap_cache_reads(JuliaHeap *heap, bool is_on);
 
 /* 0 if it cannot be read. */
 uint64_t julia_word(const JuliaHeap *heap, uint64_t address);
@@ -83,6 +93,12 @@ typedef struct {
 	uint32_t line;
 	uint64_t module_address;
 } JuliaMethod;
+
+/* Code that was given no line may have the highest number instead. That becomes 0. */
+static inline uint32_t julia_line(int64_t line)
+{
+	return line > 0 && line < INT32_MAX ? (uint32_t)line : 0;
+}
 
 /* `object` is a Method, or a MethodInstance or CodeInstance of one. */
 bool julia_read_method(JuliaHeap *heap, uint64_t object, JuliaMethod *method);

@@ -2,7 +2,7 @@
  * and files, and neither their modules nor their first lines. */
 #pragma once
 
-#include "lang/julia/catalog.h"
+#include "lang/julia/method_tables.h"
 #include "module/snapshot.h"
 
 /* For the thread that uses `heap`. */
@@ -16,7 +16,6 @@ void julia_inlined_free(JuliaInlined *inlined);
 uint64_t julia_inlined_find_top_level(JuliaHeap *heap, uint64_t start, uint64_t sp,
                                       const Snapshot *snapshot);
 
-/* For a compiled function. `instance` and `module` may be 0, and `object` is NULL in an image.
- * Returns whether the catalog can be searched for what the function has inlined. */
-bool julia_inlined_list(JuliaInlined *inlined, JuliaCatalog *catalog, uint64_t instance,
-                        uint64_t module, const ElfFile *object);
+/* Returns whether the catalog can be searched for what the function has inlined. */
+bool julia_inlined_list(JuliaInlined *inlined, JuliaCatalog *catalog,
+                        const JuliaCompiled *function);

@@ -1,6 +1,5 @@
 #include "lang/julia/interpreter.h"
 
-#include "lang/julia/code.h"
 #include "os/memory.h"
 
 enum { WORD = sizeof(uint64_t), MACROS_MOST = 32, EXTRA_ROOTS_MOST = 3, ROOT_COUNT_SHIFT = 2 };
@@ -151,7 +150,7 @@ static bool is_its_source(JuliaHeap *heap, const InterpreterState *state)
 }
 
 bool julia_interpreter_frame(JuliaHeap *heap, JuliaCatalog *catalog, const JuliaStackPiece *piece,
-                             NamedFrame *frame)
+                             JuliaPlace statement, NamedFrame *frame)
 {
 	InterpreterState state;
 	if (!find_state(&layouts[heap->version], piece, &state) || !is_its_source(heap, &state))
@@ -164,10 +163,11 @@ bool julia_interpreter_frame(JuliaHeap *heap, JuliaCatalog *catalog, const Julia
 	uint32_t first = (heap->version == JULIA_1_10 ? read_line_table
 	                                              : read_debug_info)(heap, catalog, &state, places);
 
-	if (!state.instance && places->len > 0)
-		julia_correct_top_level_line(
-		    catalog, (JuliaPlace){ g_array_index(places, JuliaPlace, 0).file, first }, places);
 	method.file = julia_catalog_file(catalog, method.file).path;
+	if (!state.instance && places->len > 0)
+		method.file = julia_correct_top_level(
+		    catalog, statement, (JuliaPlace){ g_array_index(places, JuliaPlace, 0).file, first },
+		    places);
 	SymbolFrame shown = julia_shown_frame(catalog, &method, places);
 
 	*frame = (NamedFrame){ shown.function, shown.declared_file, shown.declared_line, shown.line,

@@ -2,7 +2,7 @@
  * under --compile=min. */
 #pragma once
 
-#include "lang/julia/catalog.h"
+#include "lang/julia/code.h"
 
 /* The interpreter's state lies within this many words of the low end of its frame. */
 enum { JULIA_STATE_WORDS = 24 };
@@ -13,6 +13,6 @@ typedef struct {
 } JuliaStackPiece;
 
 /* Names the frame of a function with JULIA_ROLE_INTERPRET. False if its state is not there, or its
- * code has been freed since. */
+ * code has been freed since. `statement` is as for julia_correct_top_level. */
 bool julia_interpreter_frame(JuliaHeap *heap, JuliaCatalog *catalog, const JuliaStackPiece *piece,
-                             NamedFrame *frame);
+                             JuliaPlace statement, NamedFrame *frame);

@@ -8,6 +8,7 @@
 #include "lang/julia/tasks.h"
 #include "lang/julia/types.h"
 #include "lang/julia/weave.h"
+#include "os/clock.h"
 
 static bool is_in(Module *module)
 {
@@ -41,6 +42,8 @@ static void *open_process(const RuntimeHost *host, const CodeMapping *code)
 		module_set_add_named(host->modules, host->maps->tid, JULIA_MODULE_PATH),
 		runtime->module,
 		julia_roles_read(runtime->module->elf),
+		julia_statements_new(julia_find_variable(host->maps, "jl_filename"),
+		                     julia_find_variable(host->maps, "jl_lineno")),
 		.heap = heap,
 		.inlined = julia_inlined_new(heap),
 		.images = g_hash_table_new_full(NULL, NULL, NULL, image_free),
@@ -56,6 +59,7 @@ static void close_process(void *state)
 	g_hash_table_unref(process->images);
 	julia_inlined_free(process->inlined);
 	julia_heap_free(process->heap);
+	julia_statements_free(process->statements);
 	maps_unref(process->maps);
 	g_mutex_clear(&process->lock);
 	g_array_unref(process->roles);
@@ -68,6 +72,7 @@ static void follow_maps(void *state, const RuntimeHost *host)
 	JuliaProcess *process = state;
 
 	process->heap->tid = host->maps->tid;
+	julia_statements_read(process->statements, host->maps->tid, clock_now());
 	if (host->maps->generated)
 		julia_objects_attach(host->modules, host->maps->generated, process->heap);
 	g_mutex_lock(&process->lock);
@@ -78,17 +83,17 @@ static void follow_maps(void *state, const RuntimeHost *host)
 
 static void *capture(void *state, const StillThread *thread)
 {
-	return thread->chain ? julia_copy_stack_pieces(state, thread->tid, thread->chain) : NULL;
+	return julia_capture(state, thread->tid, thread->chain);
 }
 
-static void free_capture(void *pieces)
+static void free_capture(void *captured)
 {
-	g_array_unref(pieces);
+	julia_capture_free(captured);
 }
 
-static void weave(void *state, const void *pieces, CallChain *chain)
+static void weave(void *state, const void *captured, CallChain *chain)
 {
-	julia_weave(state, pieces, chain);
+	julia_weave(state, captured, chain);
 }
 
 const Language julia_language = {

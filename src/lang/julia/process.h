@@ -2,12 +2,14 @@
 #pragma once
 
 #include "lang/julia/inlined.h"
+#include "lang/julia/statements.h"
 
 typedef struct {
 	JuliaCatalog *catalog;
 	Module *named;   /* has the frames without machine code */
 	Module *runtime; /* libjulia-internal, */
 	GArray *roles;   /* and what its functions do */
+	JuliaStatements *statements;
 	GMutex lock;
 	Maps *maps; /* the latest reading; guarded by the lock */
 

@@ -21,8 +21,8 @@ static JuliaRole role_of(const char *symbol)
 		                       " jl_f__call_latest jl_f_invokelatest jl_f__call_in_world"
 		                       " jl_f__call_in_world_total jl_f_invoke_in_world jl_invoke_oc"
 		                       " jl_fptr_args jl_fptr_sparam jl_fptr_wait_for_compiled"
-		                       " ijl_toplevel_eval ijl_toplevel_eval_in jl_toplevel_eval_flex"
-		                       " jl_eval_module_expr ",
+		                       " ijl_toplevel_eval jl_toplevel_eval_flex jl_eval_module_expr ",
+		[JULIA_ROLE_EVALUATE] = " ijl_toplevel_eval_in ",
 		[JULIA_ROLE_INTERPRET] = " jl_interpret_toplevel_thunk jl_fptr_interpret_call"
 		                         " jl_interpret_opaque_closure ",
 		[JULIA_ROLE_INTERPRETER] = " eval_body eval_stmt_value eval_value eval_phi eval_methoddef"

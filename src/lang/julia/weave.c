@@ -5,7 +5,13 @@
 #include "lang/julia/registry.h"
 #include "lang/julia/roles.h"
 #include "module/address_search.h"
+#include "os/clock.h"
 #include "os/memory.h"
+
+struct JuliaCapture {
+	JuliaStatement statement;
+	GArray *pieces; /* JuliaStackPiece, of a chain that was unwound live; or NULL */
+};
 
 static JuliaRole role_of(const JuliaProcess *process, const ChainFrame *frame)
 {
@@ -14,7 +20,7 @@ static JuliaRole role_of(const JuliaProcess *process, const ChainFrame *frame)
 	           : JULIA_ROLE_NONE;
 }
 
-GArray *julia_copy_stack_pieces(const JuliaProcess *process, pid_t tid, const CallChain *chain)
+static GArray *copy_stack_pieces(const JuliaProcess *process, pid_t tid, const CallChain *chain)
 {
 	GArray *pieces = NULL;
 
@@ -27,6 +33,58 @@ GArray *julia_copy_stack_pieces(const JuliaProcess *process, pid_t tid, const Ca
 		g_array_append_val(pieces, piece);
 	}
 	return pieces;
+}
+
+JuliaCapture *julia_capture(const JuliaProcess *process, pid_t tid, const CallChain *chain)
+{
+	JuliaCapture captured = { julia_statements_read(process->statements, tid, clock_now()),
+		                      chain ? copy_stack_pieces(process, tid, chain) : NULL };
+
+	return g_memdup2(&captured, sizeof captured);
+}
+
+void julia_capture_free(JuliaCapture *captured)
+{
+	if (captured && captured->pieces)
+		g_array_unref(captured->pieces);
+	g_free(captured);
+}
+
+/* Whether the frame at `depth` is still on the stack, by the return addresses at its two ends. That
+ * tells only for compiled top-level code, which runs once. */
+static bool is_still_running(const JuliaProcess *process, const CallChain *chain, guint depth)
+{
+	bool is_there = depth > 0 && depth + 1 < chain->frames->len &&
+	                call_chain_at(chain, depth)->place.module->generated;
+
+	for (guint at = depth; is_there && at <= depth + 1; at++) {
+		uint64_t slot = call_chain_at(chain, at)->sp - sizeof slot, sampled = 0;
+
+		is_there = snapshot_read_word(chain->snapshot, slot, &sampled) &&
+		           sampled == julia_word(process->heap, slot);
+	}
+	return is_there;
+}
+
+/* Where the statement begins that the top-level frame at `depth` runs, or line 0. Julia's variables
+ * tell that of the innermost evaluation. If that was given no file, the text is no Symbol's. */
+static JuliaPlace find_statement(JuliaProcess *process, const JuliaCapture *captured,
+                                 const CallChain *chain, guint depth)
+{
+	enum { SYMBOL_TEXT_OFFSET = 24 };
+
+	for (guint at = 0; at < depth; at++)
+		if (role_of(process, call_chain_at(chain, at)) == JULIA_ROLE_EVALUATE)
+			return (JuliaPlace){ 0 };
+	JuliaStatement statement = captured
+	                               ? captured->statement
+	                               : julia_statements_at(process->statements, chain->time_ns,
+	                                                     is_still_running(process, chain, depth));
+	const char *file = julia_symbol(process->heap, statement.file - SYMBOL_TEXT_OFFSET);
+
+	return file ? (JuliaPlace){ julia_catalog_file(process->catalog, file),
+		                        julia_line(statement.line) }
+	            : (JuliaPlace){ 0 };
 }
 
 static bool find_piece(const GArray *pieces, const CallChain *chain, JuliaStackPiece *piece)
@@ -83,27 +141,36 @@ static uint64_t find_instance(JuliaProcess *process, Module *module, uint64_t st
 	return function && function->start == start + image->bias ? function->instance : 0;
 }
 
-static JuliaFacts read_facts(JuliaProcess *process, JuliaCode *code, const ChainFrame *frame,
-                             uint64_t start, const Snapshot *snapshot)
+static JuliaFacts read_facts(JuliaProcess *process, const JuliaCapture *captured,
+                             const CallChain *chain, guint depth, JuliaCode *code, uint64_t start)
 {
+	const ChainFrame *frame = call_chain_at(chain, depth);
 	Module *module = frame->place.module;
 	uint64_t instance = find_instance(process, module, start);
 	JuliaFacts facts = { .is_catalog_partial = process->heap->version == JULIA_1_10 };
 
-	if (!instance && module->generated)
-		instance = julia_inlined_find_top_level(process->heap, start, frame->sp, snapshot);
+	if (!instance && module->generated) {
+		instance = julia_inlined_find_top_level(process->heap, start, frame->sp, chain->snapshot);
+		facts.statement = find_statement(process, captured, chain, depth);
+	}
 	if (!julia_read_method(process->heap, instance, &facts.method))
 		facts.method = (JuliaMethod){ 0 };
-	facts.has_listed_calls =
-	    julia_inlined_list(process->inlined, code->catalog, instance, facts.method.module_address,
-	                       module->generated ? module->elf : NULL);
+	bool may_have_programs_methods =
+	    module->generated ||
+	    (facts.method.file && !julia_catalog_file(code->catalog, facts.method.file).is_julias);
+	JuliaCompiled function = { instance, facts.method.module_address,
+		                       may_have_programs_methods ? module->elf : NULL,
+		                       chain->time_ns ? chain->time_ns : clock_now() };
+
+	facts.has_listed_calls = julia_inlined_list(process->inlined, code->catalog, &function);
 	return facts;
 }
 
 /* If the frame is in compiled Julia code, has that named. Returns its method, or NULL. */
-static const JuliaMethod *take_compiled(JuliaProcess *process, ChainFrame *frame,
-                                        const Snapshot *snapshot)
+static const JuliaMethod *take_compiled(JuliaProcess *process, const JuliaCapture *captured,
+                                        CallChain *chain, guint depth)
 {
+	ChainFrame *frame = call_chain_at(chain, depth);
 	Module *module = frame->place.module;
 	Module *object = module_find_object(module, frame->place.address, true);
 
@@ -119,19 +186,19 @@ static const JuliaMethod *take_compiled(JuliaProcess *process, ChainFrame *frame
 		return NULL;
 	if (!julia_code_facts(code, symbol))
 		julia_code_set_facts(code, symbol,
-		                     read_facts(process, code, frame, symbol->start, snapshot));
+		                     read_facts(process, captured, chain, depth, code, symbol->start));
 	return &julia_code_facts(code, symbol)->method;
 }
 
 /* From the outside in, so that the modules of a function's callers are known before its own. */
-static void take_compiled_frames(JuliaProcess *process, CallChain *chain)
+static void take_compiled_frames(JuliaProcess *process, const JuliaCapture *captured,
+                                 CallChain *chain)
 {
 	const JuliaMethod *caller = NULL;
 	ChainFrame *caller_frame = NULL;
 
 	for (guint depth = chain->frames->len; depth-- > 0;) {
-		const JuliaMethod *method =
-		    take_compiled(process, call_chain_at(chain, depth), chain->snapshot);
+		const JuliaMethod *method = take_compiled(process, captured, chain, depth);
 		if (!method)
 			continue;
 		if (caller && julia_passes_keywords_to(caller, method))
@@ -158,7 +225,7 @@ static void replace(JuliaProcess *process, CallChain *chain, guint *depth, Named
 }
 
 /* The state is complete once the interpreter works on it. */
-static NamedFrame name_interpreted(JuliaProcess *process, const GArray *pieces,
+static NamedFrame name_interpreted(JuliaProcess *process, const JuliaCapture *captured,
                                    const CallChain *chain, guint depth)
 {
 	JuliaStackPiece piece = { .sp = call_chain_at(chain, depth)->sp };
@@ -166,24 +233,25 @@ static NamedFrame name_interpreted(JuliaProcess *process, const GArray *pieces,
 
 	return depth > 0 &&
 	               role_of(process, call_chain_at(chain, depth - 1)) == JULIA_ROLE_INTERPRETER &&
-	               find_piece(pieces, chain, &piece) &&
-	               julia_interpreter_frame(process->heap, process->catalog, &piece, &frame)
+	               find_piece(captured ? captured->pieces : NULL, chain, &piece) &&
+	               julia_interpreter_frame(process->heap, process->catalog, &piece,
+	                                       find_statement(process, captured, chain, depth), &frame)
 	           ? frame
 	           : runtime_work("[interpreter]");
 }
 
-void julia_weave(JuliaProcess *process, const GArray *pieces, CallChain *chain)
+void julia_weave(JuliaProcess *process, const JuliaCapture *captured, CallChain *chain)
 {
 	JuliaRole callee = JULIA_ROLE_NONE;
 	bool leads_to_julia = false; /* the next frame inward that is shown is the language's */
 
-	take_compiled_frames(process, chain);
+	take_compiled_frames(process, captured, chain);
 	for (guint depth = 0; depth < chain->frames->len; depth++) {
 		ChainFrame *frame = call_chain_at(chain, depth);
 		JuliaRole role = role_of(process, frame);
 
 		if (role == JULIA_ROLE_INTERPRET) {
-			replace(process, chain, &depth, name_interpreted(process, pieces, chain, depth));
+			replace(process, chain, &depth, name_interpreted(process, captured, chain, depth));
 		} else if (role == JULIA_ROLE_COMPILE && callee != role) {
 			replace(process, chain, &depth, runtime_work("[compilation]"));
 		} else if (role == JULIA_ROLE_DISPATCH && !leads_to_julia) {
@@ -193,7 +261,7 @@ void julia_weave(JuliaProcess *process, const GArray *pieces, CallChain *chain)
 		}
 		if (role == JULIA_ROLE_NONE)
 			leads_to_julia = frame->place.module->namer;
-		else if (role != JULIA_ROLE_FORWARD)
+		else if (role != JULIA_ROLE_FORWARD && role != JULIA_ROLE_EVALUATE)
 			leads_to_julia = true;
 		callee = role;
 	}

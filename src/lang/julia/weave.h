@@ -4,9 +4,12 @@
 #include "lang/julia/process.h"
 #include "module/snapshot.h"
 
-/* For a chain that was unwound live, with its thread still stopped: the JuliaStackPieces that
- * julia_weave needs, or NULL if there are none. */
-GArray *julia_copy_stack_pieces(const JuliaProcess *process, pid_t tid, const CallChain *chain);
+/* What julia_weave needs of the moment of a sample, besides its stack. */
+typedef struct JuliaCapture JuliaCapture;
 
-/* `pieces` may be NULL. */
-void julia_weave(JuliaProcess *process, const GArray *pieces, CallChain *chain);
+/* For a thread that stands still. `chain` is NULL unless it was unwound live. */
+JuliaCapture *julia_capture(const JuliaProcess *process, pid_t tid, const CallChain *chain);
+void julia_capture_free(JuliaCapture *captured);
+
+/* `captured` may be NULL. */
+void julia_weave(JuliaProcess *process, const JuliaCapture *captured, CallChain *chain);

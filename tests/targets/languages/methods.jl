@@ -31,6 +31,32 @@ end
     end
     x
 end
+struct Root
+    x::Float64
+    @inline function Root(x::Float64) # one A.Root
+        for _ in 1:20_000; x = sqrt(x + 4); end
+        new(x)
+    end
+    @inline function Root(x::Float32) # other A.Root
+        for _ in 1:20_000; x = sqrt(x + 5); end
+        new(x)
+    end
+end
+@inline function Base.:-(root::Root) # one A.-
+    x = root.x
+    for _ in 1:20_000; x = sqrt(x + 3); end
+    x
+end
+@inline function Base.:-(root::Root, x) # other A.-
+    for _ in 1:20_000; x = sqrt(x + root.x); end
+    x
+end
+import Random: shuffle
+@inline function shuffle(root::Root) # A.shuffle
+    x = root.x
+    for _ in 1:20_000; x = sqrt(x + 6); end
+    x
+end
 module Inner
 @noinline function keyed(x; step = 1) # A.Inner.keyed
     for _ in 1:20_000; x = sqrt(x + step); end
@@ -50,15 +76,6 @@ end
 end
 end
 
-struct Root
-    x::Float64
-end
-@inline function Base.:-(root::Root)
-    x = root.x
-    for _ in 1:20_000; x = sqrt(x + 3); end
-    x
-end
-
 for i in 1:MANY
     @eval @noinline $(Symbol(:many, i))(x) = A.work(x + $i) + 1
 end
@@ -67,7 +84,10 @@ const MIXED = Any[isodd(i) ? i : i / 2 for i in 1:10_000]
 
 @noinline namesakes() = @busy SINK[] = A.work(SINK[]) + A.work(Float32(SINK[])) + B.work(SINK[])
 @noinline inlining() = @busy SINK[] = A.small(SINK[]) + B.small(SINK[])
-@noinline extending() = @busy SINK[] = -Root(SINK[]) + Base.invokelatest(-, Root(1))
+@noinline extending() = @busy begin
+    one, other = A.Root(SINK[]), Base.invokelatest(A.Root, SINK[])::A.Root
+    SINK[] = -one + Base.invokelatest(-, other) + (A.Root(Float32(SINK[])) - 1.0) + A.shuffle(one)
+end
 @noinline keywords() = @busy SINK[] = A.Inner.keyed(SINK[]; step = 2)
 @noinline splatting() = @busy SINK[] = Base.invokelatest(B.work, Any[SINK[]]...)
 @noinline dispatching() = @busy for x in MIXED; x * x; end
@@ -94,7 +114,7 @@ end
 
 function run_all()
     namesakes(); inlining(); keywords(); splatting(); dispatching(); parsing(); packaged()
-    extending(); all_of_many()
+    extending(); extending(); all_of_many()
     wait(@async in_async())
     wait(Threads.@spawn in_spawn())
     Threads.@threads for _ in 1:2
@@ -116,6 +136,7 @@ let stop = Ref(0.0)
     end
 end
 @time namesakes() # timed
+seconds = @elapsed keywords() # assigned
 SECONDS[] = 0.03
 Base.@sync namesakes() # synchronised
 @eval @noinline last_of_all() = (@busy SINK[] = A.small(SINK[]); ccall(:_exit, Cvoid, (Cint,), 7))
