@@ -1,6 +1,7 @@
 """Building targets, running cgattach and reading its reports."""
 
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -56,6 +57,21 @@ def build(source, *flags, compiler=None):
             os.link(partial, program)
         partial.unlink()
     return program
+
+
+def made_once(tmp_path_factory, name, make):
+    """A directory that MAKE has filled, once in a run of the tests. Each of xdist's workers has its
+    own copy of a module's fixture, and with this they share the work."""
+    base = tmp_path_factory.getbasetemp()
+    directory = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with open(f"{directory}.lock", "a+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if os.fstat(lock.fileno()).st_size == 0:
+            shutil.rmtree(directory, ignore_errors=True)  # of a worker that failed
+            directory.mkdir()
+            make(directory)
+            lock.write("made")
+    return directory
 
 
 def preloading(source, **variables):

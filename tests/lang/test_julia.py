@@ -2,13 +2,14 @@
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 import runtimes
 from recording import attach, finish, launch, ready, rows, stacks, summary, tell
-from support import Processes, cgattach, marked_line, report, source_of
+from support import Processes, cgattach, made_once, marked_line, preloading, report, source_of
 
 SOURCE = str(source_of("methods.jl"))
 FEW_DESCRIPTORS = ["prlimit", "--nofile=192"]
@@ -21,16 +22,19 @@ def line(mark):
 @pytest.fixture(scope="module", params=runtimes.JULIAS)
 def recorded(request, tmp_path_factory):
     """The path of a profile of methods.jl, and its dump from before that."""
-    path = tmp_path_factory.mktemp("julia") / "methods.db"
-    with Processes() as processes:
-        target = ready(processes.start(runtimes.julia(request.param), "--startup-file=no", "-O1",
-                                       "-t2", SOURCE))
-        dump = cgattach("dump", "-p", target.pid).stdout
-        recorder = attach(processes.start, target.pid, "-o", path, prefix=FEW_DESCRIPTORS)
-        tell(target)
-        finish(target, status=7)
-        finish(recorder)
-    return path, dump
+    def make(directory):
+        with Processes() as processes:
+            target = ready(processes.start(runtimes.julia(request.param), "--startup-file=no",
+                                           "-O1", "-t2", SOURCE))
+            (directory / "dump").write_text(cgattach("dump", "-p", target.pid).stdout)
+            recorder = attach(processes.start, target.pid, "-o", directory / "methods.db",
+                              prefix=FEW_DESCRIPTORS)
+            tell(target)
+            finish(target, status=7)
+            finish(recorder)
+
+    directory = made_once(tmp_path_factory, f"julia-{request.param}", make)
+    return directory / "methods.db", (directory / "dump").read_text()
 
 
 @pytest.fixture
@@ -68,16 +72,20 @@ def test_names_are_clean(profile):
     assert [name for name in names if re.search(unclean, name)] == []
 
 
-@pytest.mark.parametrize("name", ["A.work", "B.work", "A.small", "B.small", "A.Inner.keyed"])
+@pytest.mark.parametrize("name", ["A.work", "B.work", "A.small", "B.small", "A.Inner.keyed",
+                                  "A.shuffle"])
 def test_method_is_one_function_with_its_module_and_line(profile, name):
     found = [(row["module"], row["file"], row["line"]) for row in functions(profile)
              if row["function"] == name]
     assert found == [(name.rpartition(".")[0], SOURCE, line(name))]
 
 
-def test_method_that_is_inlined_only_here_and_there_is_one_function(profile):
-    """It extends a function of Base's, so 1.10 does not tell its first line where it is inlined."""
-    assert [row["file"] for row in functions(profile) if row["function"] == "-"] == [SOURCE]
+@pytest.mark.parametrize("name", ["A.-", "A.Root"])
+def test_extensions_and_constructors_are_each_one_function(profile, name):
+    """Their tables are not their module's. The first of each is inlined only here and there."""
+    found = [(row["module"], row["file"], row["line"]) for row in functions(profile)
+             if row["function"] == name]
+    assert sorted(found) == [("A", SOURCE, line(f"{which} {name}")) for which in ("one", "other")]
 
 
 def test_caller_calls_its_julia_callee(profile):
@@ -107,6 +115,12 @@ def test_lines_are_the_users(profile):
     assert max(number for _, number in found) <= len(Path(SOURCE).read_text().splitlines())
     assert line("in the loop") in {number for _, number in found}
     assert "B.small" in callees(profile, "top-level scope")
+
+
+def test_statement_with_only_a_macros_lines_gets_its_own(profile):
+    found = report(profile, "--view", "lines", "--focus", "keywords")["rows"]
+    assert ("top-level scope", SOURCE, line("assigned")) in {
+        (row["function"], row["file"], row["line"]) for row in found}
 
 
 def test_images_are_named_and_have_source(profile):
@@ -153,6 +167,33 @@ def test_objects_take_no_descriptors(profile):
 
 def test_code_compiled_just_before_the_exit_is_named(profile):
     assert "A.small" in callees(profile, "last_of_all")
+
+
+BESIDE_AN_EXIT = """
+import os, signal, subprocess, sys, time
+julia = subprocess.Popen([sys.argv[1], "--startup-file=no", "-e",
+                          "Libc.systemsleep(0.1); ccall(:_exit, Cvoid, (Cint,), 7)"])
+def is_at_exit_stop():
+    status = open(f"/proc/{julia.pid}/stat").read().rpartition(")")[2].split()
+    return status[0] == "t" and open(f"/proc/{julia.pid}/syscall").read().startswith("231 ")
+while not is_at_exit_stop() and not os.waitid(os.P_PID, julia.pid,
+                                              os.WEXITED | os.WNOHANG | os.WNOWAIT):
+    time.sleep(0.001)
+signal.signal(signal.SIGUSR1, lambda *_: None)
+signal.raise_signal(signal.SIGUSR1)  # which only the tracer can let through
+print(is_at_exit_stop())
+os.unlink("gate")
+print(julia.wait())
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--stop-all"]], ids=["default", "stop-all"])
+def test_exit_waits_for_names_and_holds_up_nobody_else(options):
+    Path("gate").touch()
+    done = launch("--children", *options, "--", "env", "-u", "LD_PRELOAD", sys.executable, "-ISc",
+                  BESIDE_AN_EXIT, runtimes.julia("1.10"), rate=100,
+                  env=preloading("gated_collector.c"))
+    assert done.stdout.split()[:2] == ["True", "7"]
 
 
 def test_dump(recorded):

@@ -13,7 +13,7 @@ from recording import (attach, children, interrupt, launch, ready, record, rows,
                        tell, wait_for_samples, whole_percent)
 from runtimes import PYTHONS, python, python_without_dwarf
 from starvation import judges_accuracy
-from support import build, cgattach, marked_line, need, report, source_of, wait_until
+from support import build, cgattach, made_once, marked_line, need, report, source_of, wait_until
 
 BUSY = source_of("busy.py")
 IMPORTS_BUSY = {**os.environ, "PYTHONPATH": str(BUSY.parent)}
@@ -87,12 +87,13 @@ def test_shares_are_the_stopwatchs(version):
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
     """3.12, whose loop has the longest prologue, with the trampolines of -X perf."""
-    path = tmp_path_factory.mktemp("python") / "mixed.cgp"
-    printed = launch("-o", path, "--", python("3.12"), "-BS", "-Xperf", "-c",
-                     "import busy, os; print(os.getpid()); busy.mixed(0.6)", rate=2000,
-                     env=IMPORTS_BUSY).stdout
-    Path(f"/tmp/perf-{printed.split()[0]}.map").unlink()
-    return path
+    def make(directory):
+        printed = launch("-o", directory / "mixed.cgp", "--", python("3.12"), "-BS", "-Xperf", "-c",
+                         "import busy, os; print(os.getpid()); busy.mixed(0.6)", rate=2000,
+                         env=IMPORTS_BUSY).stdout
+        Path(f"/tmp/perf-{printed.split()[0]}.map").unlink()
+
+    return made_once(tmp_path_factory, "python-mixed", make) / "mixed.cgp"
 
 
 def test_helpers_and_the_c_library_are_charged_to_the_line(mixed):
