@@ -50,6 +50,7 @@ typedef enum {
 	CHAIN_BROKEN,         /* no caller could be established */
 	CHAIN_LEFT_SNAPSHOT,  /* it goes on in memory that was not copied */
 	CHAIN_NEEDS_REGISTER, /* it needs a register that only a stop reveals */
+	CHAIN_NEEDS_TASK,     /* it goes on in a goroutine, to which only a stop leads */
 } ChainEnd;
 
 typedef struct {
@@ -63,6 +64,7 @@ typedef struct {
 	ChainEnd end;
 	int64_t time_ns;          /* as in a Snapshot */
 	bool has_handler;         /* it passes through a signal frame */
+	guint task_depth;         /* as unwound: of the frame whose stack Go is growing, or 0 */
 	uint64_t stack_extent;    /* bytes between the lowest and the highest SP */
 	const Snapshot *snapshot; /* while it is being woven, the one that it is of; else NULL */
 } CallChain;

@@ -23,6 +23,7 @@ enum {
 	STAT_START_TIME = 22,
 	STAT_STACK_TOP = 28,
 	STAT_PROCESSOR = 39,
+	STAT_REAL_TIME_PRIORITY = 40,
 	STAT_TICK_NS = 10000000,
 	FLAG_EXITING = 0x4,
 	FLAG_FORKED_WITHOUT_EXEC = 0x40,
@@ -134,8 +135,8 @@ bool procfs_parse_stat(const char *text, ThreadStat *stat)
 {
 	/* The name may hold spaces and parentheses of its own. */
 	const char *open = strchr(text, '('), *close = strrchr(text, ')');
-	uint64_t field[STAT_PROCESSOR + 1];
-	size_t wanted = STAT_PROCESSOR + 1 - STAT_PARENT;
+	uint64_t field[STAT_REAL_TIME_PRIORITY + 1];
+	size_t wanted = STAT_REAL_TIME_PRIORITY + 1 - STAT_PARENT;
 
 	if (!open || !close || close < open || strnlen(close, 3) < 3 ||
 	    parse_numbers(close + 3, 10, &field[STAT_PARENT], wanted) != wanted)
@@ -146,6 +147,7 @@ bool procfs_parse_stat(const char *text, ThreadStat *stat)
 		.kernel_thread = field[STAT_FLAGS] & FLAG_KERNEL_THREAD,
 		.is_exiting = field[STAT_FLAGS] & FLAG_EXITING,
 		.is_fork = field[STAT_FLAGS] & FLAG_FORKED_WITHOUT_EXEC,
+		.is_real_time = field[STAT_REAL_TIME_PRIORITY] > 0,
 		.faults = (int64_t)(field[STAT_MINOR_FAULTS] + field[STAT_MAJOR_FAULTS]),
 		.children_faults = (int64_t)field[STAT_CHILDREN_MINOR_FAULTS],
 		.times = { (int64_t)(field[STAT_USER_TIME] * STAT_TICK_NS),

@@ -65,6 +65,7 @@ typedef struct {
 	bool kernel_thread;
 	bool is_exiting;
 	bool is_fork; /* it has not called exec since it was made */
+	bool is_real_time;
 	int64_t faults;
 	int64_t children_faults; /* of the children that its process has waited for */
 	CpuTimes times;          /* in steps of 10 ms */

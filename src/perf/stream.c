@@ -12,6 +12,7 @@ enum {
 	PLACES_SHARE = 4, /* the ring of places is this many times smaller */
 	PLACES_MOST_BYTES = 512 * KIB,
 	RECORD_SLACK_BYTES = 512,
+	CHAIN_MOST_BYTES = KIB,
 };
 
 typedef struct {
@@ -19,7 +20,7 @@ typedef struct {
 } CounterReading;
 
 /* The stack's bytes follow, and then how many of them are real. A thread without user registers
- * ends its record early. */
+ * ends its record early. In the ring, any call chain comes before `abi`. */
 typedef struct {
 	struct perf_event_header header;
 	uint64_t time_ns;
@@ -27,6 +28,7 @@ typedef struct {
 	CounterReading reading;
 	uint64_t abi, registers[REGISTER_COUNT], stack_bytes;
 } StackRecord;
+enum { CHAIN_AT = offsetof(StackRecord, abi) };
 
 typedef struct {
 	struct perf_event_header header;
@@ -43,6 +45,7 @@ struct PerfStream {
 	Pace *pace;
 	Ring stacks, places;
 	size_t stack_bytes;
+	bool follows_fp;
 	int64_t period;
 	int64_t period_due; /* to be set at the next stop, or 0 */
 
@@ -87,13 +90,16 @@ static size_t choose_stack_bytes(const Counter *counter, size_t ring_bytes)
 	return (size_t)KIB * (ring_kib >= 256 ? 16 : ring_kib >= 64 ? 8 : 4);
 }
 
-PerfStream *perf_stream_new(const Counter *counter, Pace *pace, pid_t tid, size_t ring_bytes)
+PerfStream *perf_stream_new(const Counter *counter, Pace *pace, pid_t tid, bool follows_fp,
+                            size_t ring_bytes)
 {
 	struct perf_event_attr attributes = counter->attributes;
 	size_t stack_bytes = choose_stack_bytes(counter, ring_bytes);
 	Ring stacks;
 
 	attributes.sample_stack_user = (uint32_t)stack_bytes;
+	attributes.sample_type |= follows_fp ? PERF_SAMPLE_CALLCHAIN : 0;
+	attributes.exclude_callchain_kernel = 1;
 	if (!ring_open(&stacks, attributes, tid, -1, ring_bytes))
 		return NULL;
 	PerfStream *stream = g_new(PerfStream, 1);
@@ -103,6 +109,7 @@ PerfStream *perf_stream_new(const Counter *counter, Pace *pace, pid_t tid, size_
 		.pace = pace,
 		.stacks = stacks,
 		.stack_bytes = stack_bytes,
+		.follows_fp = follows_fp,
 		.period = attributes.freq ? 1 : (int64_t)attributes.sample_period,
 	};
 	if (counter->event == METRIC_PAGE_FAULTS && stream->period == 1)
@@ -296,13 +303,37 @@ static void add_unsampled(PerfStream *stream, PerfStreamSink *sink, CounterReadi
 		emit(stream, sink, &(PerfStreamSample){ snapshot_of_place(0, 0), sink->now_ns, amount, 1 });
 }
 
+/* Of the sample at the tail: the room of its call chain, with the length that leads it. */
+static uint64_t chain_bytes(const PerfStream *stream)
+{
+	uint64_t length = 0;
+	if (!stream->follows_fp)
+		return 0;
+
+	ring_copy(&stream->stacks, stream->stacks.tail + CHAIN_AT, &length, sizeof length);
+	return (length + 1) * WORD_BYTES;
+}
+
+/* The addresses come after the length and a marker. NULL if there are none. */
+static GArray *read_chain(const PerfStream *stream)
+{
+	uint64_t skipped = 2UL * WORD_BYTES, bytes = MAX(chain_bytes(stream), skipped) - skipped;
+	if (bytes == 0)
+		return NULL;
+	GArray *by_fp = g_array_new(FALSE, FALSE, WORD_BYTES);
+
+	g_array_set_size(by_fp, (guint)(bytes / WORD_BYTES));
+	ring_copy(&stream->stacks, stream->stacks.tail + CHAIN_AT + skipped, by_fp->data, bytes);
+	return by_fp;
+}
+
 static Snapshot *read_snapshot(const PerfStream *stream, const PerfStreamSink *sink,
                                const StackRecord *record)
 {
 	if (record->abi != PERF_SAMPLE_REGS_ABI_64)
 		return snapshot_of_place(0, 0);
 	Registers registers = registers_from_perf(record->registers);
-	uint64_t start = stream->stacks.tail + sizeof *record, size = 0;
+	uint64_t start = stream->stacks.tail + sizeof *record + chain_bytes(stream), size = 0;
 	uint64_t sp = registers.value[REGISTER_SP];
 
 	if (record->stack_bytes > 0)
@@ -311,7 +342,14 @@ static Snapshot *read_snapshot(const PerfStream *stream, const PerfStreamSink *s
 	Snapshot *snapshot = g_malloc(sizeof *snapshot + size);
 	*snapshot = (Snapshot){ .registers = registers, .stack_address = sp, .stack_size = size };
 	ring_copy(&stream->stacks, start, snapshot->stack, size);
+	snapshot->by_fp = read_chain(stream);
 	return snapshot;
+}
+
+static bool are_equal(const GArray *a, const GArray *b)
+{
+	return a && b ? a->len == b->len && memcmp(a->data, b->data, (size_t)a->len * WORD_BYTES) == 0
+	              : a == b;
 }
 
 static bool unwinds_alike(const Snapshot *a, const Snapshot *b)
@@ -320,7 +358,8 @@ static bool unwinds_alike(const Snapshot *a, const Snapshot *b)
 
 	return is_at(a, values[REGISTER_PC], values[REGISTER_SP]) &&
 	       a->registers.value[REGISTER_FP] == values[REGISTER_FP] &&
-	       a->stack_size == b->stack_size && memcmp(a->stack, b->stack, a->stack_size) == 0;
+	       are_equal(a->by_fp, b->by_fp) && a->stack_size == b->stack_size &&
+	       memcmp(a->stack, b->stack, a->stack_size) == 0;
 }
 
 /* When the thread got a CPU again, if the record at `position` says so. */
@@ -391,7 +430,11 @@ static bool read_sample(PerfStream *stream, PerfStreamSink *sink, size_t size, u
 	if (counts_switches(stream) &&
 	    !ring_peek(&stream->stacks, stream->stacks.tail + size, head, &next))
 		return false;
-	ring_copy(&stream->stacks, stream->stacks.tail, &record, MIN(size, sizeof record));
+	uint64_t rest_at = CHAIN_AT + chain_bytes(stream);
+
+	ring_copy(&stream->stacks, stream->stacks.tail, &record, CHAIN_AT);
+	ring_copy(&stream->stacks, stream->stacks.tail + rest_at, (char *)&record + CHAIN_AT,
+	          MIN(size - rest_at, sizeof record - CHAIN_AT));
 	add_sample(stream, sink, &record,
 	           counts_switches(stream) && is_our_switch(stream, sink, &record, &next));
 	return true;
@@ -426,7 +469,8 @@ static CounterReading read_count(const PerfStream *stream)
 
 static bool is_full(const PerfStream *stream)
 {
-	return ring_room(&stream->stacks) < stream->stack_bytes + RECORD_SLACK_BYTES;
+	return ring_room(&stream->stacks) <
+	       stream->stack_bytes + RECORD_SLACK_BYTES + (stream->follows_fp ? CHAIN_MOST_BYTES : 0);
 }
 
 /* The count is read first, so that the samples up to it are in the ring. */
@@ -474,6 +518,8 @@ static void finish_reading(PerfStream *stream, PerfStreamSink *sink)
 	if (latest->amount == 0)
 		return;
 	copy.snapshot = g_memdup2(copy.snapshot, sizeof(Snapshot) + copy.snapshot->stack_size);
+	if (copy.snapshot->by_fp)
+		g_array_ref(copy.snapshot->by_fp);
 	emit(stream, sink, &copy);
 	latest->amount = latest->count = 0;
 }

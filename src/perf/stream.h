@@ -35,8 +35,10 @@ typedef struct {
 
 typedef struct PerfStream PerfStream;
 
-/* The stream begins disabled. `counter` and `pace` must outlive it. NULL with errno set. */
-PerfStream *perf_stream_new(const Counter *counter, Pace *pace, pid_t tid, size_t ring_bytes);
+/* The stream begins disabled. `counter` and `pace` must outlive it. If it `follows_fp`, the kernel
+ * also goes up the frame pointers. NULL with errno set. */
+PerfStream *perf_stream_new(const Counter *counter, Pace *pace, pid_t tid, bool follows_fp,
+                            size_t ring_bytes);
 void perf_stream_free(PerfStream *stream);
 
 /* The memory that the stream locks, and its highest descriptor. */

@@ -1,6 +1,7 @@
 #include "record/builder.h"
 
 #include "module/kernel.h"
+#include "record/borrowed_callers.h"
 #include "record/event_log.h"
 #include "record/heap_log.h"
 #include "record/kernel_frames.h"
@@ -15,6 +16,7 @@ enum { MEMOS = 256, FRAMELESS_SHARE = 20, FRAMELESS_FEW = 10 };
 struct ProfileBuilder {
 	Unwinder *unwinder;
 	Memo *memos[MEMOS];
+	BorrowedCallers borrowed;
 	Accounting *accounting;
 	KernelModules kernel;
 	bool shows_kernel;
@@ -58,6 +60,7 @@ void builder_free(ProfileBuilder *builder)
 	unwinder_free(builder->unwinder);
 	for (size_t i = 0; i < MEMOS; i++)
 		memo_free(builder->memos[i]);
+	borrowed_callers_clear(&builder->borrowed);
 	accounting_free(builder->accounting);
 	probe_log_clear(&builder->probes);
 	heap_log_free(builder->heap);
@@ -88,6 +91,7 @@ static void unwind_snapshot(ProfileBuilder *builder, Capture *capture)
 	                       memo_for(builder, capture->thread->tid), capture->chain);
 	capture->chain_maps = maps_span_copy(&capture->snapshot->maps);
 	capture_note_unwound(capture);
+	borrowed_callers_apply(&builder->borrowed, capture);
 }
 
 static void weave(const Capture *capture)

@@ -1,5 +1,6 @@
 #include "unwind/go_step.h"
 
+#include "unwind/go_fp.h"
 #include "unwind/inference.h"
 
 /* How far a function that calls C code lowers SP, to align it and to keep the old one. */
@@ -7,9 +8,6 @@ enum { ALIGNING_BYTES = 96 };
 
 /* The kernel follows up to 127 frames, its own included. */
 enum { CUT_CHAIN_LEAST = 64 };
-
-/* For a frame that is known only by its return address. Nothing can be read there. */
-#define UNKNOWN_SP (UINT64_C(1) << 62)
 
 /* For a frame whose SP is `sp`, as the table expects. */
 static StepResult return_from(StackWalk *walk, const UnwindRule *rule, uint64_t sp)
@@ -128,46 +126,29 @@ static StepResult step_by_role(StackWalk *walk, const UnwindRule *rule, CodeAddr
 	return return_from(walk, rule, sp);
 }
 
-/* Whether the kernel came to the cursor's frame too. If so, its next address is the caller's. */
-static bool match_by_fp(StackWalk *walk, const GArray *by_fp)
-{
-	uint64_t pc = 0;
-
-	walk_register(walk, REGISTER_PC, &pc);
-	for (guint i = walk->next_by_fp; i < by_fp->len; i++)
-		if (g_array_index(by_fp, uint64_t, i) == pc) {
-			walk->next_by_fp = i + 1;
-			return true;
-		}
-	return false;
-}
-
-/* Before Go 1.21, systemstack and asmcgocall have no frame, so their direct caller is skipped. */
-static bool keeps_fp(const UnwindRule *rule)
-{
-	return rule->go.role == GO_SETS_SP || rule->go.role == GO_CALLS_C ||
-	       (rule->go.depth > 0 && rule->go.role != GO_CALLS_BACK);
-}
-
 /* Frame pointers stand in for a stack that the kernel did not copy. Stops are asked for only where
  * that would fail all the time. */
+static StepResult step_by_fp(StackWalk *walk, const UnwindRule *rule, CodeAddress place)
+{
+	GoRole role = rule->go.role;
+
+	if (role != GO_GROWS_STACK && role != GO_CALLS_BACK && go_fp_step(walk, rule, place))
+		return STEP_MADE;
+	bool needs_stops = role == GO_CALLS_C || role == GO_CALLS_BACK ||
+	                   walk->snapshot->by_fp->len >= CUT_CHAIN_LEAST;
+
+	walk->failure = role == GO_GROWS_STACK ? CHAIN_NEEDS_TASK
+	                : needs_stops          ? CHAIN_LEFT_SNAPSHOT
+	                                       : CHAIN_BROKEN;
+	return STEP_FAILED;
+}
+
 StepResult go_step(StackWalk *walk, const UnwindRule *rule, CodeAddress place)
 {
-	const GArray *by_fp = walk->snapshot ? walk->snapshot->by_fp : NULL;
-	bool is_matched = by_fp && match_by_fp(walk, by_fp);
 	StepResult result = step_by_role(walk, rule, place);
-	Registers caller = { 0 };
-	if (result != STEP_FAILED || !by_fp)
-		return result;
 
-	if (is_matched && keeps_fp(rule) && walk->next_by_fp < by_fp->len) {
-		registers_set(&caller, REGISTER_PC, g_array_index(by_fp, uint64_t, walk->next_by_fp));
-		registers_set(&caller, REGISTER_SP, UNKNOWN_SP);
-		return walk_restart(walk, &caller) ? STEP_MADE : STEP_FAILED;
-	}
-	bool needs_stops = rule->go.role == GO_CALLS_C || rule->go.role == GO_CALLS_BACK ||
-	                   by_fp->len >= CUT_CHAIN_LEAST;
-
-	walk->failure = needs_stops ? CHAIN_LEFT_SNAPSHOT : CHAIN_BROKEN;
-	return STEP_FAILED;
+	if (result == STEP_FAILED && rule->go.depth >= 0 && walk->snapshot && walk->snapshot->by_fp)
+		result = step_by_fp(walk, rule, place);
+	walk->go_callee = rule->go.start;
+	return result;
 }

@@ -59,8 +59,10 @@ void memo_begin(Memo *memo, const Snapshot *snapshot)
 {
 	const MapsSpan *span = &snapshot->maps;
 
-	/* Probes' frames, and code that comes or goes, are left to the unwinder. */
-	memo->is_irregular = !span->before || span->after || span->before->areas->len > 0;
+	/* Probes' frames, code that comes or goes, and callers that are in no word of the stack are
+	 * left to the unwinder. */
+	memo->is_irregular =
+	    !span->before || span->after || span->before->areas->len > 0 || snapshot->by_fp;
 	memo->usable = memo->is_irregular || span->before != memo->maps ? 0 : memo->kept.frames->len;
 	memo->is_completed = false;
 	memo->snapshot = snapshot;

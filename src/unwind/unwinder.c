@@ -172,6 +172,8 @@ static ChainEnd walk_frames(StackWalk *walk, CallChain *chain)
 			return made == STEP_AT_ROOT ? CHAIN_WHOLE : walk->failure;
 		at.interrupted = rule->signal_frame;
 		chain->has_handler |= at.interrupted;
+		if (rule->go.role == GO_GROWS_STACK)
+			chain->task_depth = chain->frames->len;
 		last_sp =
 		    at.interrupted || rules_may_switch_stacks(rule) ? 0 : sp; /* else a caller lies above */
 	}
@@ -182,7 +184,7 @@ static void walk_from(StackWalk *walk, const Registers *registers, CallChain *ch
 {
 	code_sites_trim(walk->sites);
 	g_array_set_size(chain->frames, 0);
-	chain->stack_extent = 0;
+	chain->stack_extent = chain->task_depth = 0;
 	chain->has_handler = false;
 	chain->end = walk_restart(walk, registers) ? walk_frames(walk, chain) : CHAIN_BROKEN;
 }

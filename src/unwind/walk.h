@@ -25,7 +25,8 @@ typedef struct {
 	int reads_left;       /* in this step; a damaged expression can loop */
 	ThreadStacks stacks;  /* as the frames so far have left them */
 	bool is_in_scheduler; /* one of those frames was Go's scheduler */
-	guint next_by_fp;     /* the first of the snapshot's `by_fp` that no frame has matched */
+	uint64_t go_callee;   /* the start of the last of them that was Go's */
+	guint next_by_fp;     /* once the snapshot's `by_fp` is in use, the next address there */
 	ChainEnd failure;     /* why the last step failed */
 } StackWalk;
 

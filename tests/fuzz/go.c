@@ -100,6 +100,17 @@ static void unwind_thread(const GoProgram *program, const GoLayout *layout, cons
 		registers_set(&snapshot->registers, REGISTER_PC, pc);
 		unwinder_walk_snapshot(unwinder, snapshot, NULL, chain);
 	}
+	/* As the kernel takes it: with the stack's words for return addresses, and hardly a copy. */
+	snapshot->stacks = (ThreadStacks){ 0 };
+	snapshot->stack_size = 2 * sizeof(uint64_t);
+	snapshot->by_fp = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+	                                      memory + SYSTEM_SP_AT, FUNCTIONS);
+	registers_set(&snapshot->registers, REGISTER_FP, ADDRESS + SYSTEM_SP_AT);
+	for (uint64_t pc = ADDRESS + 8; pc < ADDRESS + NAMES_AT; pc += NAMES_AT / FUNCTIONS) {
+		registers_set(&snapshot->registers, REGISTER_PC, pc);
+		unwinder_walk_snapshot(unwinder, snapshot, NULL, chain);
+	}
+	g_array_unref(snapshot->by_fp);
 	call_chain_free(chain);
 	unwinder_free(unwinder);
 	go_threads_clear(&threads);

@@ -69,7 +69,7 @@ def test_stacks_lead_from_the_runtime_and_from_c_into_the_goroutine(start, name)
         found = stacks("--native", "--metric", "wall")
         return [pattern for pattern in expected_stacks(BUILDS[name][2])
                 if not any(re.match(pattern, stack) for stack in found)]
-    # On a busy machine the kernel's timer would take over, whose samples lack the other stacks.
+    # On a busy machine the kernel's timer would take over, whose first samples may be incomplete.
     recorder = attach(start, ready(start(program(name), "work")).pid, rate=2000,
                       prefix=[build("without.c"), PERF_EVENT_OPEN])
     for samples in range(800, 60000, 800):
@@ -90,12 +90,27 @@ def test_stacks_lead_from_the_runtime_and_from_c_into_the_goroutine(start, name)
 
 
 @as_root
-def test_kernel_samples_follow_frame_pointers_into_the_goroutine(start):
-    recorder = attach(start, ready(start(program("1.26-stripped"), "work")).pid, "--kernel")
-    wait_for_samples(10, "--focus", "runtime.gcDrain")
+@pytest.mark.parametrize("name", ["1.18-stripped", "1.26-stripped"])
+def test_stacks_that_the_kernel_copies_lead_into_the_goroutine(start, name):
+    """Go 1.18 has no frame record in systemstack, and no version has one in a system call."""
+    _, marking, growth, _, handler = expected_stacks(False)
+
+    def missing():
+        found = stacks("--native")
+        return [pattern for pattern in (marking, growth, handler)
+                if not any(re.match(pattern, stack) for stack in found)]
+    recorder = attach(start, ready(start(program(name), "work")).pid, "--kernel",
+                      "--event", "page-faults", rate=2000)
+    for samples in range(800, 60000, 800):
+        wait_for_samples(samples)
+        if not missing():
+            break
     interrupt(recorder)
-    assert any(re.match(r"runtime\.goexit;.*runtime\.gcBgMarkWorker;runtime\.systemstack;", stack)
-               for stack in stacks("--native"))
+    assert missing() == []
+    for stack in [*stacks("--native"), *stacks("--native", "--metric", "page-faults")]:
+        assert "[incomplete];runtime.systemstack;runtime.gcBgMarkWorker" not in stack
+        for maker in re.findall(r";runtime\.systemstack;(runtime\.gc\w+)\.func", stack):
+            assert f"{maker};runtime.systemstack;" in stack
 
 
 def goroutine_groups(pid):

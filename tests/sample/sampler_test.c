@@ -155,7 +155,7 @@ static void test_stat_file_with_any_name(void)
 		g_assert_true(stat.state == 'S' && stat.faults == 10 + 12 &&
 		              stat.times.user_ns == 140 * MILLISECOND &&
 		              stat.times.system_ns == 150 * MILLISECOND && stat.start_ticks == 22 &&
-		              stat.stack_top == 28 && stat.cpu == 39);
+		              stat.stack_top == 28 && stat.cpu == 39 && stat.is_real_time);
 		g_string_truncate(text, (gsize)g_rand_int_range(random, 0, 60));
 		g_assert_false(procfs_parse_stat(text->str, &stat));
 	}

@@ -7,13 +7,23 @@
  * samples, so it lowers the share by at most 1 / eN: 0.2 points for 200. */
 enum { COMPUTE_BOUND_AFTER = 200, FIRST_COMPUTE_BOUND_AFTER = 20 };
 
-bool activity_needs_stops(const SampledThread *thread)
+static bool can_be_stopped(const SampledThread *thread)
 {
 	const Tracee *tracee = thread->tracee;
 
-	return thread->wanted && !thread->has_timer && !tracee->process->is_world_stopped &&
-	       !tracee->process->is_32_bit && !tracee_is_kept_or_detached(tracee) &&
+	return thread->wanted && !tracee->process->is_world_stopped && !tracee->process->is_32_bit &&
+	       !tracee_is_kept_or_detached(tracee) &&
 	       !(thread->sampler->options->once && thread->reported.sampled);
+}
+
+bool activity_needs_stops(const SampledThread *thread)
+{
+	return !thread->has_timer && can_be_stopped(thread);
+}
+
+bool activity_needs_callers(const SampledThread *thread)
+{
+	return thread->has_timer && thread->shared->lacked_callers > 0 && can_be_stopped(thread);
 }
 
 bool activity_is_compute_bound(const SampledThread *thread)

@@ -6,6 +6,9 @@
 /* Whether the thread is to be sampled by ptrace stops when it runs. */
 bool activity_needs_stops(const SampledThread *thread);
 
+/* Whether its timer's samples need stops as well, for record/borrowed_callers. */
+bool activity_needs_callers(const SampledThread *thread);
+
 /* Whether it has lately neither slept nor been found in the kernel; see sources/interrupt.c. */
 bool activity_is_compute_bound(const SampledThread *thread);
 

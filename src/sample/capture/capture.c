@@ -1,6 +1,24 @@
 #include "sample/capture/capture.h"
 
-enum { OVERRUN_RECENT_FOR = 256 };
+enum { OVERRUN_RECENT_FOR = 256, LACK_RECENT_FOR = 1024 };
+enum { OVERRUN_COST = 100, OVERRUN_DEBT_MOST = 3 * OVERRUN_COST };
+
+/* A thread of Go never gets its timer back, and its stops may skid. So it keeps the timer until
+ * more than one sample in OVERRUN_COST overruns. */
+static void note_timer_sample(const Capture *capture, bool has_overrun)
+{
+	TracedThread *thread = capture->thread;
+
+	thread->overrun_debt =
+	    has_overrun ? thread->overrun_debt + OVERRUN_COST : MAX(thread->overrun_debt - 1, 0);
+	if (has_overrun && (!capture->snapshot->by_fp || thread->overrun_debt > OVERRUN_DEBT_MOST)) {
+		thread->overruns_ring = true;
+		thread->overrun_debt = 0;
+	}
+	thread->lacked_callers = capture->chain->end == CHAIN_NEEDS_TASK
+	                             ? LACK_RECENT_FOR
+	                             : MAX(thread->lacked_callers - 1, 0);
+}
 
 /* Unwinding live costs several times as much as a copy, and is never given up again. So one overrun
  * by a running thread does not lead to it: a few instructions, as at a thread's birth, mislead any
@@ -13,8 +31,8 @@ void capture_note_unwound(const Capture *capture)
 
 	if (capture->wait_serial && (has_left || end == CHAIN_NEEDS_REGISTER))
 		thread->wait_needing_stop = capture->wait_serial;
-	if (has_left && capture->may_overrun_ring)
-		thread->overruns_ring = true;
+	if (capture->kind == CAPTURE_TIMER)
+		note_timer_sample(capture, has_left && capture->may_overrun_ring);
 	if (capture->kind != CAPTURE_OBSERVATION)
 		return;
 	if (has_left && (capture->wait_serial || thread->recent_overrun > 0))

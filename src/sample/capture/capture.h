@@ -17,6 +17,9 @@ typedef struct {
 	atomic_uint wait_needing_stop; /* a Capture's wait_serial */
 	/* Counts snapshots down from an overrun. Another overrun before 0 sets overruns_snapshots. */
 	int recent_overrun;
+	int overrun_debt; /* rises with the timer's overruns, and falls with its other samples */
+	/* Counts the timer's samples down from one that ended with CHAIN_NEEDS_TASK. */
+	atomic_int lacked_callers;
 } TracedThread;
 
 typedef enum {

@@ -439,7 +439,7 @@ static Observation classify_awake(SampledThread *thread, bool in_kernel)
 	bool was_on_cpu =
 	    thread->stats.timeslices == pending->stats.timeslices || pending->hint.was_preempted;
 
-	if (pending->purpose == PURPOSE_RUNNABLE && was_on_cpu &&
+	if (pending->purpose == PURPOSE_RUNNABLE && was_on_cpu && !pending->hint.is_for_callers &&
 	    (!in_kernel || pending->hint.accepts_skid)) {
 		thread->sampler->batch->counters.skid_samples += in_kernel;
 		add_running_tick(&seen, thread, pending->coverage,

@@ -44,6 +44,7 @@ typedef struct {
 	/* An interrupt from another CPU skids to the thread's next system call or page fault, so a
 	 * sample that lands in one proves nothing, and is dropped unless this is set. */
 	bool accepts_skid;
+	bool is_for_callers; /* the stop counts as no running sample, since a timer takes those */
 } RunHint;
 
 /* For a runnable thread that may be on a CPU. Its stop will tell whether it was. */

@@ -70,9 +70,11 @@ static bool may_be_running(SampledThread *thread, int64_t last_tick_ns)
 	return true;
 }
 
+/* The CPU of a real-time thread is ours whenever the thread sleeps, so it can seem within reach. */
 static bool accepts_skid(SampledThread *thread)
 {
-	bool unreachable = on_cpu_is_out_of_reach(thread->sampler, thread->stat.cpu);
+	bool unreachable =
+	    thread->stat.is_real_time || on_cpu_is_out_of_reach(thread->sampler, thread->stat.cpu);
 
 	return !activity_is_compute_bound(thread) && (unreachable || thread->sampler->options->once);
 }
@@ -84,7 +86,7 @@ static void interrupt(SampledThread *thread, const Preemption *own)
 	    PREEMPTION_SLACK + (thread->stats.cpu_ns - thread->wait->stats.cpu_ns) / STOLEN_MOST_SHARE;
 	RunHint hint = { last_switch_ns(thread) > own->woke_ns - slack_ns,
 		             preemption_began_ns(own->due_ns, own->woke_ns),
-		             !activity_is_compute_bound(thread) };
+		             !activity_is_compute_bound(thread), .is_for_callers = thread->has_timer };
 	SleepPoint point;
 	if (procfs_poll_thread(&thread->tracee->files, &point) != POLLED_RUNNABLE)
 		return;
@@ -120,13 +122,17 @@ static void interrupt_tick(Sampler *sampler, const Preemption *own)
 
 	for (const GList *link = sampler->active.head; link; link = link->next) {
 		SampledThread *thread = link->data;
-		if (!activity_needs_stops(thread) || activity_is_handled(thread) ||
+		bool is_for_callers = activity_needs_callers(thread);
+		if (!(is_for_callers || activity_needs_stops(thread)) || activity_is_handled(thread) ||
 		    observe_is_pending(thread))
 			continue;
-		if (accepts_skid(thread) && thread_read_stats(thread) && !wait_span_continues(thread))
-			interrupt(thread, own);
-		else if (activity_is_compute_bound(thread) && may_be_running(thread, sampler->last_tick_ns))
+		if (is_for_callers || accepts_skid(thread)) {
+			if (thread_read_stats(thread) && !wait_span_continues(thread))
+				interrupt(thread, own);
+		} else if (activity_is_compute_bound(thread) &&
+		           may_be_running(thread, sampler->last_tick_ns)) {
 			g_ptr_array_add(candidates, thread);
+		}
 	}
 	g_ptr_array_sort(candidates, latest_first);
 	/* The others need no poll either, until so long has passed that they may be asleep. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "perf/timer.h"
+#include "sample/capture/activity.h"
 #include "sample/capture/batcher.h"
 #include "sample/capture/mutexes.h"
 #include "sample/capture/stack.h"
@@ -22,6 +23,7 @@ enum {
 	SAMPLE_TIMER_COSTS = 4,
 	TIMESLICE_TIMER_COSTS = 2, /* a timer starts and stops with its thread */
 	SILENT_INTERVALS = 3,
+	CALLERS_TRIAL_SAMPLES = 64, /* stops begin before the unwinder can tell if they are needed */
 	WEIGHT_MOST_INTERVALS = 8,
 	BEHIND_BYTES = 28 << 20, /* of backlog */
 };
@@ -200,6 +202,7 @@ static void start_timer(SampledThread *thread)
 	own->timeslices = thread->stats.timeslices;
 	g_queue_push_tail_link(&timers->running, &own->link);
 	thread->has_timer = true;
+	thread->shared->lacked_callers = own->follows_fp ? CALLERS_TRIAL_SAMPLES : 0;
 	if (!thread->process->maps)
 		batcher_refresh_maps(thread);
 }
@@ -298,7 +301,7 @@ void kernel_timer_follow(Sampler *sampler)
 	for (const GList *link = sampler->active.head; link; link = link->next) {
 		SampledThread *thread = link->data;
 		follow(thread, now);
-		if (thread->has_timer)
+		if (thread->has_timer && !activity_needs_callers(thread))
 			least_records =
 			    MIN(least_records, (int64_t)(ring_footprint(&THREAD_STATE(thread)->timer.ring) /
 			                                 THREAD_STATE(thread)->stack_bytes));

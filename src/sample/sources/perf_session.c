@@ -33,6 +33,7 @@ typedef struct {
 	PerfStream *streams[METRIC_COUNT]; /* NULL where none could be opened */
 	GList link;                        /* without data while the thread has no streams */
 	bool counting;
+	bool follows_fp; /* since a copy has only one of the thread's stacks */
 } ThreadStreams;
 
 typedef struct {
@@ -192,9 +193,10 @@ static void read_streams(StreamReader *reader, void (*read_one)(PerfStream *, Pe
 		                      "it a longer period.");
 }
 
-static PerfStream *open_stream(Sampler *sampler, size_t index, pid_t tid, int64_t share_bytes,
+static PerfStream *open_stream(SampledThread *thread, size_t index, int64_t share_bytes,
                                size_t most_bytes)
 {
+	Sampler *sampler = thread->sampler;
 	PerfSession *session = STATE(sampler);
 	size_t bytes = most_bytes;
 	PerfStream *stream = NULL;
@@ -206,7 +208,8 @@ static PerfStream *open_stream(Sampler *sampler, size_t index, pid_t tid, int64_
 	for (; !stream && reason == ENOMEM && bytes >= RING_LEAST_BYTES; bytes /= 2) {
 		if ((int64_t)bytes >= session->spare_bytes)
 			continue;
-		stream = perf_stream_new(&session->counters[index], &session->paces[index], tid, bytes);
+		stream = perf_stream_new(&session->counters[index], &session->paces[index],
+		                         thread->tracee->tid, THREAD_STATE(thread)->follows_fp, bytes);
 		reason = errno;
 	}
 	if (stream && perf_stream_last_fd(stream) < sampler->set->fd_limit) {
@@ -286,17 +289,21 @@ static void follow(SampledThread *thread, int64_t share_bytes)
 		perf_session_drop(thread);
 		return;
 	}
+	if (!thread->process->maps) /* the process may be gone before its rings are read */
+		batcher_refresh_maps(thread);
+	bool follows_fp = runtimes_switch_stacks(thread->process->runtimes);
+
+	if (own->follows_fp != follows_fp)
+		perf_session_drop(thread);
 	if (!own->link.data) {
 		thread->ring_sources++;
+		own->follows_fp = follows_fp;
 		own->link.data = thread;
 		g_queue_push_tail_link(&session->threads, &own->link);
 		for (size_t i = 0; i < session->counter_count; i++)
-			own->streams[i] =
-			    open_stream(sampler, i, thread->tracee->tid,
-			                share_bytes / (int64_t)session->counter_count, ring_most_bytes(thread));
+			own->streams[i] = open_stream(thread, i, share_bytes / (int64_t)session->counter_count,
+			                              ring_most_bytes(thread));
 	}
-	if (!thread->process->maps) /* the process may be gone before its rings are read */
-		batcher_refresh_maps(thread);
 	if (sampler->started && !own->counting) {
 		own->counting = true;
 		set_counting(session, own, true);
