@@ -76,6 +76,7 @@ static void test_demangling(void)
 		{ "__pyx_pw_5store_43__pyx_fuse_11count", "store.count<11>" },
 		{ "__pyx_gb_5store_4scan_2generator", "store.scan.generator [body]" },
 		{ "_ZL21__pyx_pw_5store_1scanP7_objectS0_", "store.scan" },
+		{ "__pyx_tp_descr_get_5store_Cache", "store.Cache [tp_descr_get]" },
 		{ "__pyx_tp_new_array", NULL },
 		{ "__pyx_f_99store_scan", NULL },
 		{ "_start", NULL },

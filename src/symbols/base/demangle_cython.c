@@ -20,10 +20,6 @@ static const Kind kinds[] = {
 	{ "__pyx_f_", " [cdef]", SERIAL_NEVER },
 	{ "__pyx_getprop_", " [getter]", SERIAL_NEVER },
 	{ "__pyx_setprop_", " [setter]", SERIAL_NEVER },
-	{ "__pyx_tp_new_", " [tp_new]", SERIAL_NEVER },
-	{ "__pyx_tp_dealloc_", " [tp_dealloc]", SERIAL_NEVER },
-	{ "__pyx_tp_traverse_", " [tp_traverse]", SERIAL_NEVER },
-	{ "__pyx_tp_clear_", " [tp_clear]", SERIAL_NEVER },
 };
 
 /* Takes the mark of a specialisation for fused types, and appends its numbers. */
@@ -76,6 +72,20 @@ static char *demangle_path(const Kind *kind, const char *at, GString *numbers)
 	                    : g_strconcat(path->str, at, kind->label, NULL);
 }
 
+/* A slot of a type, such as "tp_dealloc", comes before the type's path. */
+static char *demangle_slot(const char *symbol, GString *numbers)
+{
+	const char *slot = symbol + strlen("__pyx_");
+	size_t length = strcspn(slot, G_CSET_DIGITS);
+	bool is_slot = g_str_has_prefix(slot, "tp_") || g_str_has_prefix(slot, "sq_") ||
+	               g_str_has_prefix(slot, "mp_") || g_str_has_prefix(slot, "nb_");
+	if (!is_slot || slot[length - 1] != '_')
+		return NULL;
+	g_autofree char *label = g_strdup_printf(" [%.*s]", (int)length - 1, slot);
+
+	return demangle_path(&(Kind){ .label = label, SERIAL_NEVER }, slot + length, numbers);
+}
+
 char *demangle_cython(const char *symbol)
 {
 	if (!g_str_has_prefix(symbol, "__pyx_"))
@@ -90,5 +100,5 @@ char *demangle_cython(const char *symbol)
 	for (const Kind *kind = kinds; kind < kinds + G_N_ELEMENTS(kinds); kind++)
 		if (g_str_has_prefix(at, kind->prefix))
 			return demangle_path(kind, at + strlen(kind->prefix), numbers);
-	return NULL;
+	return demangle_slot(own, numbers);
 }
