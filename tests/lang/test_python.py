@@ -148,6 +148,14 @@ def test_methods_in_short_lived_workers_keep_their_class(start):
             if row["function"].endswith("total")] == ["Ledger.total"]
 
 
+def test_a_thread_is_not_taken_for_the_last_one_at_its_address():
+    launch("--", interpreter("3.9"), "-BS", BUSY, "requests", 0.3)
+    in_threads = {stack: count for stack, count in stacks().items()
+                  if "spin" in stack or "t_bootstrap" in stack}
+    lost = sum(count for stack, count in in_threads.items() if LOOP in stack)
+    assert lost < 0.1 * sum(in_threads.values())
+
+
 def test_a_subinterpreters_frames_continue_into_their_callers(start):
     target = ready(start(interpreter("3.13"), "-BSc", """if True:
         import _interpreters

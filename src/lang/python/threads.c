@@ -196,10 +196,21 @@ void py_threads_prepare(PyThreads *threads, pid_t tid, uint64_t pthread)
 	py_raw_stack_free(py_raw_stack_read(reader, NULL, &top, 1));
 }
 
+static PyRawStack *read_states(PyThreads *threads, const StillThread *thread, uint64_t pthread)
+{
+	PyReader *reader = threads->reader;
+	uint64_t states[STATES_MOST], tops[STATES_MOST];
+	size_t count = find_states(threads, pthread, thread->snapshot, states);
+
+	for (size_t i = 0; i < count; i++)
+		tops[i] = py_prologue_find_top(&threads->prologue, reader, thread->registers, states[i]);
+	return count > 0 ? py_raw_stack_read(reader, threads->codes, tops, count) : NULL;
+}
+
 PyRawStack *py_threads_read(PyThreads *threads, const StillThread *thread)
 {
 	PyReader *reader = threads->reader;
-	uint64_t pthread = thread->thread_pointer, states[STATES_MOST], tops[STATES_MOST];
+	uint64_t pthread = thread->thread_pointer;
 
 	if (!pthread && may_be_in_interpreter(threads, thread->snapshot)) {
 		py_reader_begin(reader, thread->tid, thread->snapshot);
@@ -209,16 +220,19 @@ PyRawStack *py_threads_read(PyThreads *threads, const StillThread *thread)
 		return NULL;
 	if (g_hash_table_size(threads->known) >= KNOWN_MOST)
 		g_hash_table_remove_all(threads->known);
-	GArray *plan = know_thread(threads, pthread)->plan;
+	KnownThread *known = know_thread(threads, pthread);
+	GArray *plan = known->plan;
+	uint64_t remembered = known->state;
 
 	py_reader_begin(reader, thread->tid, thread->snapshot);
 	py_reader_fetch(reader, plan);
-	size_t count = find_states(threads, pthread, thread->snapshot, states);
+	PyRawStack *raw = read_states(threads, thread, pthread);
 
-	for (size_t i = 0; i < count; i++)
-		tops[i] = py_prologue_find_top(&threads->prologue, reader, thread->registers, states[i]);
-	PyRawStack *raw = count > 0 ? py_raw_stack_read(reader, threads->codes, tops, count) : NULL;
-
+	/* A state that has been freed can still bear the pointer, which the next thread then gets. */
+	if (!raw && remembered && known->state == remembered) {
+		known->state = 0;
+		raw = read_states(threads, thread, pthread);
+	}
 	py_reader_update_plan(reader, plan);
 	return raw;
 }

@@ -134,6 +134,22 @@ def workers(seconds):
         os.wait()
 
 
+def requests(seconds):
+    """Each thread gets the last one's TCB, while other data takes the start of that one's state."""
+    import ctypes
+    import threading
+
+    malloc = ctypes.CDLL(None).malloc
+    malloc.restype = ctypes.c_void_p
+    for _ in range(int(seconds / 0.01)):
+        thread = threading.Thread(target=spin, args=(0.01,))
+        thread.start()
+        thread.join()
+        time.sleep(0.002)
+        for size in [*range(232, 312, 16)] * 8:
+            ctypes.memset(malloc(size), 1, 32)
+
+
 if __name__ == "__main__":
     print("ready", flush=True)
     globals()[sys.argv[1]](float(sys.argv[2]))
