@@ -1,5 +1,6 @@
 #include "unwind/go_step.h"
 
+#include "unwind/exits.h"
 #include "unwind/go_fp.h"
 #include "unwind/inference.h"
 
@@ -94,7 +95,19 @@ static StepResult leave_stack_growth(StackWalk *walk)
 	return walk_restart(walk, &caller) ? STEP_MADE : STEP_FAILED;
 }
 
-static StepResult step_by_role(StackWalk *walk, const UnwindRule *rule, CodeAddress place)
+/* The table has no depth while the return address is kept in a register, as it is around vfork. */
+static StepResult leave_vfork(StackWalk *walk, UnwindRule *rule, CodeAddress place)
+{
+	const FrameExit *exit = exits_find(rule, place, place.address);
+	Registers caller;
+
+	return exit->kind == EXIT_JUMPS && exits_apply(walk, exit, &caller) &&
+	               walk_restart(walk, &caller)
+	           ? STEP_MADE
+	           : STEP_FAILED;
+}
+
+static StepResult step_by_role(StackWalk *walk, UnwindRule *rule, CodeAddress place)
 {
 	uint64_t sp = 0;
 
@@ -102,7 +115,7 @@ static StepResult step_by_role(StackWalk *walk, const UnwindRule *rule, CodeAddr
 	bool is_on_task = thread_stack_holds(&walk->stacks.of[STACK_TASK], sp);
 
 	if (rule->go.depth < 0 && rule->go.role != GO_OUTERMOST)
-		return STEP_FAILED;
+		return walk->go_callee ? STEP_FAILED : leave_vfork(walk, rule, place);
 	switch (rule->go.role) {
 	case GO_PLAIN:
 		break;
@@ -143,7 +156,7 @@ static StepResult step_by_fp(StackWalk *walk, const UnwindRule *rule, CodeAddres
 	return STEP_FAILED;
 }
 
-StepResult go_step(StackWalk *walk, const UnwindRule *rule, CodeAddress place)
+StepResult go_step(StackWalk *walk, UnwindRule *rule, CodeAddress place)
 {
 	StepResult result = step_by_role(walk, rule, place);
 

@@ -5,4 +5,4 @@
 #include "unwind/walk.h"
 
 /* For a rule that `is_go`. */
-StepResult go_step(StackWalk *walk, const UnwindRule *rule, CodeAddress place);
+StepResult go_step(StackWalk *walk, UnwindRule *rule, CodeAddress place);

@@ -94,12 +94,13 @@ def test_stacks_lead_from_the_runtime_and_from_c_into_the_goroutine(start, name)
 def test_stacks_that_the_kernel_copies_lead_into_the_goroutine(start, name):
     """Go 1.18 has no frame record in systemstack, and no version has one in a system call."""
     _, marking, growth, _, handler = expected_stacks(False)
+    vfork = MAIN + r"main\.spawn;.*;syscall\.rawVforkSyscall"
 
     def missing():
         found = stacks("--native")
-        return [pattern for pattern in (marking, growth, handler)
+        return [pattern for pattern in (marking, growth, handler, vfork)
                 if not any(re.match(pattern, stack) for stack in found)]
-    recorder = attach(start, ready(start(program(name), "work")).pid, "--kernel",
+    recorder = attach(start, ready(start(program(name), "work", "/bin/true")).pid, "--kernel",
                       "--event", "page-faults", rate=2000)
     for samples in range(800, 60000, 800):
         wait_for_samples(samples)

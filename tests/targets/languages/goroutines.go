@@ -1,4 +1,4 @@
-// usage: goroutines work | park COUNT | contend COUNT SECONDS
+// usage: goroutines work [PROGRAM to run meanwhile] | park COUNT | contend COUNT SECONDS
 // Each prints "ready" once it is under way. The first two run until they are killed.
 package main
 
@@ -79,6 +79,11 @@ func signalSelf() {
 	}
 }
 
+func spawn() {
+	child, _ := syscall.ForkExec(os.Args[2], os.Args[2:], nil)
+	syscall.Wait4(child, nil, 0, nil)
+}
+
 func receiver() { <-never }       // receives
 func sender()   { full <- 1 }     // sends
 func locker()   { ledger.Lock() } // locks
@@ -141,6 +146,8 @@ func main() {
 	if os.Args[1] != "work" {
 		count, _ := strconv.Atoi(os.Args[2])
 		park(count)
+	} else if len(os.Args) > 2 {
+		tasks = append(tasks, spawn)
 	}
 	os.Stdout.WriteString("ready\n")
 	switch os.Args[1] {
