@@ -186,7 +186,7 @@ static ThreadSlot *find_open_calls(const HookCall *call, uint64_t task)
 static void discount_wait(HookCall *call)
 {
 	if (call->waited && call->thread) {
-		find_open_calls(call, running_task(call))->overhead += call->waited << TICK_BITS;
+		find_open_calls(call, task_key(call))->overhead += call->waited << TICK_BITS;
 		call->thread->waited += call->waited;
 	}
 	call->waited = 0;
@@ -342,7 +342,7 @@ static void keep_time(HookCall *call, uint64_t hook)
 	/* As in an allocator, while nothing is timed. */
 	if (!(hook & (HOOK_TIME | HOOK_FRAME)) && thread->depth == 0 && !call->table->has_task_slots)
 		return;
-	uint64_t task = running_task(call);
+	uint64_t task = task_key(call);
 
 	if (call->sp < thread->busy_sp && task == thread->busy_task)
 		return;

@@ -47,8 +47,10 @@ RingPlace shm_writer_reserve(HookCall *call, ShmRing *ring, uint64_t length, boo
 void heap_enter(HookCall *call, const HookFrame *frame);
 void heap_leave(HookCall *call, const HookFrame *frame);
 
-/* In tasks.c. Both need the call's thread. The first is NULL if the task has no open timed call,
- * and the second if there is no room. */
+/* In tasks.c. The first identifies the running task to the others, and is 0 if there is none. They
+ * need the call's thread. The second is NULL if the task has no open timed call, and the third if
+ * there is no room. */
+uint64_t task_key(const HookCall *call);
 ThreadSlot *task_find_slot(const HookCall *call, uint64_t task);
 ThreadSlot *task_borrow_slot(HookCall *call, uint64_t task);
 

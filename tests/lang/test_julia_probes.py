@@ -50,7 +50,7 @@ def assert_unchanged(pid, code):
 def test_launch_counts_and_times_from_the_first_call(version):
     orders = script("Shop.fib(20)", "Shop.fib(12.0)", "Shop.arguments(100)", "Shop.total(700)",
                     "Shop.failures(100)", "Shop.overflows()", "Shop.layered(50)",
-                    "Shop.naps(20, 5)", "using Base64",
+                    "Shop.naps(20, 5)", "Shop.failing_tasks(9000)", "using Base64",
                     'foreach(_ -> Base.invokelatest(base64encode, "x"), 1:7)')
     done = launch(*each("--time", "Shop:fib", "Shop:choose", "Shop:risky", "Shop:endless",
                         "Shop:layered", "Shop:nap"),
@@ -65,12 +65,12 @@ def test_launch_counts_and_times_from_the_first_call(version):
     assert found.pop("Shop.endless") > 10000 and found.pop("Base64.base64encode") >= 7
     assert found == {"Shop.fib": fib_calls(20) + fib_calls(12), "Shop.keyword": 200,
                      "Shop.dispatched": 100, "Shop.optional": 200, "Shop.total": 1,
-                     "Shop.choose": 700, "Shop.risky": 100, "Shop.layered": 2, "Shop.nap": 100,
+                     "Shop.choose": 700, "Shop.risky": 9100, "Shop.layered": 2, "Shop.nap": 100,
                      "Shop.defaulted": 100, "Shop.Basket": 100, "Base._start": 1}
     assert not any(row["partial"] for row in rows.values())
     for name in ["Shop.fib", "Shop.choose", "Shop.layered", "Shop.nap"]:
         assert rows[name]["timed_calls"] == found[name]
-    assert rows["Shop.risky"]["timed_calls"] == 50
+    assert rows["Shop.risky"]["timed_calls"] == 4550
     assert rows["Shop.layered"]["inclusive_s"] == pytest.approx(rows["Shop.layered"]["max_s"])
     assert "Shop.layered" in {row["function"] for row in report("--view", "slow-calls")["rows"]}
     inside, around = (int(word) / 1e9 for word in answers[8].split())

@@ -37,5 +37,5 @@ bool julia_is_safepoint(pid_t tid, const Maps *maps, uint64_t address)
 	if (runtime)
 		elf_file_search_symbols(runtime->module->elf, ".symtab", find_safepoint_pages, &variable);
 	return variable && memory_read_all(tid, variable + runtime->bias, &pages, sizeof pages) &&
-	       pages && address - pages < SAFEPOINT_PAGES * PAGE_BYTES;
+	       pages && (address - pages) / PAGE_BYTES < SAFEPOINT_PAGES;
 }

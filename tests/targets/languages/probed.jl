@@ -48,7 +48,12 @@ end
 end
 
 @noinline risky(i) = isodd(i) ? error("odd") : touch(i)
-failures(n) = count(i -> try risky(i); false catch; true end, 1:n)
+fails(i) = try risky(i); false catch; true end
+failures(n) = count(fails, 1:n)
+
+# Each task ends with no further timed call, and stays allocated.
+const ended = Task[]
+failing_tasks(n) = count(i -> fetch(last(push!(ended, @async fails(i)))), 1:n)
 
 @noinline endless(n) = endless(n + 1) + touch(n)
 overflows() = try Base.invokelatest(endless, 0) catch problem; problem isa StackOverflowError end
