@@ -300,9 +300,8 @@ static bool *mark_hidden(const Counts *counts, const Profile *profile, const Own
                          const Filter *filter)
 {
 	size_t count = profile->functions->len;
-	bool *marks = ownership->start_up && !filter->native
-	                  ? g_memdup2(ownership->start_up, count * sizeof *marks)
-	                  : g_new0(bool, count);
+	const bool *folded = shown_stacks_folded(profile, ownership, filter);
+	bool *marks = folded ? g_memdup2(folded, count * sizeof *marks) : g_new0(bool, count);
 
 	for (uint32_t id = 1; id < profile->stacks->len; id++)
 		if (profile_stack(profile, id)->layer == hidden_layer(filter->native))

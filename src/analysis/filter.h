@@ -22,6 +22,7 @@ typedef struct {
 	int64_t min_count;
 	double min_percent;
 	bool keeps_visited_lines;    /* `min_count` and `min_percent` hide no visited line */
+	bool is_for_other_tool;      /* whole stacks are wanted, and not a drawing of them */
 	const SourceMap *source_map; /* for the paths that are shown; may be NULL */
 } Filter;
 

@@ -205,7 +205,7 @@ static Selection *select_stacks(const Profile *profile, const Filter *filter, To
 	selection->waits = g_malloc0_n(profile->waits->len, sizeof *selection->waits);
 	selection->modules = mark_modules(profile, filter->modules);
 	selection->thread_marks = mark_threads(profile, filter->threads);
-	selection->shown = shown_stacks_new(profile, selection->ownership, filter->native);
+	selection->shown = shown_stacks_new(profile, selection->ownership, filter);
 	selection->stack_marks = mark_stacks(selection);
 	g_autofree Cost *stacks = sum_samples(selection);
 	place_nodes(selection, stacks);

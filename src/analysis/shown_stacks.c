@@ -1,5 +1,7 @@
 #include "analysis/shown_stacks.h"
 
+#include "profile/pattern.h"
+
 static bool has_layers(const Profile *profile)
 {
 	for (uint32_t id = 0; id < profile->stacks->len; id++)
@@ -18,12 +20,49 @@ static bool is_start_up(const Profile *profile, const bool *start_up, uint32_t i
 	return location->frame_count > 0;
 }
 
-ShownStacks *shown_stacks_new(const Profile *profile, const Ownership *ownership, bool native)
+static bool matches_any(char **patterns, const Profile *profile, const bool *functions)
 {
-	const bool *start_up = native ? NULL : ownership->start_up;
+	g_autofree bool *matched = pattern_mark_functions(patterns, profile);
+
+	for (uint32_t id = 0; id < profile->functions->len; id++)
+		if (matched[id] && functions[id])
+			return true;
+	return false;
+}
+
+static bool is_all_compiled(const Profile *profile)
+{
+	for (uint32_t id = 0; id < profile->modules->len; id++) {
+		const ProfileModule *module = profile_module(profile, id);
+
+		if (module->is_of_language ||
+		    (profile_module_is_interpreted(module) && strcmp(module->name, GC_FRAME_NAME) != 0))
+			return false;
+	}
+	return true;
+}
+
+/* A compiled program's stacks are those that its own tools show, such as Go's pprof. Whoever
+ * compares with those, or names a start-up function, expects them whole. */
+const bool *shown_stacks_folded(const Profile *profile, const Ownership *ownership,
+                                const Filter *filter)
+{
+	const bool *start_up = ownership->start_up;
+	if (!start_up || filter->native)
+		return NULL;
+	bool are_wanted = filter->is_for_other_tool || matches_any(filter->focus, profile, start_up) ||
+	                  matches_any(filter->ignore, profile, start_up);
+
+	return are_wanted && is_all_compiled(profile) ? NULL : start_up;
+}
+
+ShownStacks *shown_stacks_new(const Profile *profile, const Ownership *ownership,
+                              const Filter *filter)
+{
+	const bool *start_up = shown_stacks_folded(profile, ownership, filter);
 	if (!start_up && !has_layers(profile))
 		return NULL;
-	Layer hidden = hidden_layer(native);
+	Layer hidden = hidden_layer(filter->native);
 	uint32_t count = profile->stacks->len;
 	ShownStacks shown = { g_new0(uint32_t, count), g_new0(ProfileStack, count) };
 	g_autoptr(GHashTable) firsts = key_table_new();

@@ -2,6 +2,7 @@
  * runtime's start-up frames. Stacks that differ only in what is left out are shown as the first. */
 #pragma once
 
+#include "analysis/filter.h"
 #include "analysis/ownership.h"
 
 typedef struct {
@@ -9,8 +10,13 @@ typedef struct {
 	ProfileStack *stacks; /* by stack: its innermost shown location, and the shown stack above it */
 } ShownStacks;
 
+/* By function, whether it is left out where a stack begins with it; NULL if none is. */
+const bool *shown_stacks_folded(const Profile *profile, const Ownership *ownership,
+                                const Filter *filter);
+
 /* NULL if nothing is left out. The functions below take that too. */
-ShownStacks *shown_stacks_new(const Profile *profile, const Ownership *ownership, bool native);
+ShownStacks *shown_stacks_new(const Profile *profile, const Ownership *ownership,
+                              const Filter *filter);
 void shown_stacks_free(ShownStacks *shown);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ShownStacks, shown_stacks_free)
 

@@ -68,6 +68,7 @@ int command_export(char **argv)
 		        format->name);
 		return EXIT_OWN_FAILURE;
 	}
+	options.filter.is_for_other_tool = !format->draw;
 	g_autoptr(Selection) selection = selection_new(profile, &options.filter);
 	g_autoptr(Summary) summary = summary_new(selection, false);
 	output_say_caveats(summary);

@@ -110,7 +110,8 @@ static void write_tasks(FILE *out, const Profile *profile, const ShownStacks *sh
 void stack_dump_write(FILE *out, const Profile *profile, bool native)
 {
 	g_autoptr(Ownership) ownership = ownership_new(profile);
-	g_autoptr(ShownStacks) shown = shown_stacks_new(profile, ownership, native);
+	g_autoptr(ShownStacks) shown =
+	    shown_stacks_new(profile, ownership, &(Filter){ .native = native });
 	g_autoptr(GPtrArray) latest = g_ptr_array_new();
 	g_autofree bool *listed = g_new0(bool, profile->threads->len);
 

@@ -149,7 +149,7 @@ def test_a_wait_is_listed_under_the_caller_of_sync_or_of_the_c_library():
              BLOCKED)
     b.sample([start, "runtime.mstart", wait], 10, BLOCKED).write()
     assert list(rows("--view", "wait-sites")) == ["net/http.readLoop", "runtime.mstart"]
-    assert stacks("--metric", "wait")["runtime.mstart;sem_wait"] == 10
+    assert stacks("--metric", "wait")["clone3;runtime.mstart;sem_wait"] == 10
 
 
 def test_a_runtimes_own_threads_have_no_stalls():

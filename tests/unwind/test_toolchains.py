@@ -104,8 +104,10 @@ def test_go(flags):
     run("go", "build", *flags, "-o", "app", source_of("busy.go"))
     launch("--", "./app", 1)
     assert whole_percent() >= 99.5
-    for stack in stacks("--native", "--focus", "main.fib", "--no-inline"):
+    for stack in stacks("--focus", "main.fib", "--no-inline"):
         assert stack.startswith("runtime.goexit;main.main.func1;main.fib"), stack
+    assert "runtime.goexit" not in rows("--view", "tree")
+    assert share("runtime.goexit", "--focus", "runtime.goexit") == 100
     assert share("main.fib") > 5 and share("main.shuffle") > 10
 
 
