@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -124,9 +125,14 @@ def test_collected_blocks_are_in_no_figure_on_frees():
 
 
 def test_stripped_d_is_not_counted():
-    text = launch("--alloc", "--", d_program("-static-libphobos", "-s"), input="").stderr
-    assert "(incomplete)\nNot counted: D's heap" in text and "(exact" not in text
-    assert totals()["not_counted"] == ["D's heap"] and totals()["gc_allocations"] == 0
+    program = Path(d_program("-static-libphobos", "-s"))
+    whole = program.read_bytes()
+    without_sections = whole[:40] + bytes(8) + whole[48:60] + bytes(4) + whole[64:]
+    for image in (whole, without_sections):
+        program.write_bytes(image)
+        text = launch("--alloc", "--", program.resolve(), input="").stderr
+        assert "(incomplete)\nNot counted: D's heap" in text and "(exact" not in text
+        assert totals()["not_counted"] == ["D's heap"] and totals()["gc_allocations"] == 0
 
 
 def test_uncounted_heap_is_named_in_reports_merges_and_comparisons(start, terminal):

@@ -8,6 +8,7 @@
 
 enum { COLLECTIONS, PAUSED, LONGEST, LOCK, VARIABLE_COUNT };
 enum { DURATION_UNIT_NS = 100 };
+enum { SEARCHED_BYTES = 32 << 20 }; /* of each segment, in a file without sections */
 
 static bool find_gc(Gc *gc, void *state G_GNUC_UNUSED, const Maps *maps G_GNUC_UNUSED)
 {
@@ -43,12 +44,31 @@ static bool imports_registry(void *unused G_GNUC_UNUSED, const char *name, const
 	return symbol->st_shndx == SHN_UNDEF && strcmp(name, "_d_dso_registry") == 0;
 }
 
+/* The runtime keeps the name of its collector's class, whatever is stripped. */
+static bool names_collector(const ElfFile *file)
+{
+	static const char name[] = "conservative.gc.ConservativeGC";
+
+	for (const Elf64_Phdr *segment = file->segments; segment < file->segments + file->segment_count;
+	     segment++) {
+		uint64_t size = segment->p_type == PT_LOAD ? MIN(segment->p_filesz, SEARCHED_BYTES) : 0;
+		g_autoptr(GBytes) bytes = size ? elf_file_image(file, segment->p_vaddr, size) : NULL;
+
+		if (bytes &&
+		    memmem(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), name, sizeof name - 1))
+			return true;
+	}
+	return false;
+}
+
 /* Any D code lists its modules in a section. It registers them with the runtime, which is in the
  * same file unless that call is to another library. */
 static bool is_in(Module *module)
 {
 	const ElfFile *file = module->elf;
 
+	if (file->section_count == 0)
+		return names_collector(file);
 	if (!elf_file_section(file, "minfo") && !elf_file_section(file, "__minfo"))
 		return false;
 	return !elf_file_search_symbols(file, ".dynsym", imports_registry, NULL);
