@@ -33,7 +33,7 @@ class Heap:
 
 
 def add_method(heap):
-    """Also binds its function in its module, as 1.10 does."""
+    """Also binds its function in its module, as 1.10 does, and imports a type there."""
     module = heap.new(MODULE, heap.symbol("A"), 0, 0)
     method = heap.typed("Method", heap.symbol("#f#1"), module, heap.symbol("a.jl"), 3)
     entry = heap.typed("TypeMapEntry", *[0] * 6, method)
@@ -41,7 +41,12 @@ def add_method(heap):
     name = heap.new(0, heap.symbol("#f"), module, *[0] * 7,
                     heap.typed("MethodTable", heap.symbol("f"), level))
     binding = heap.typed("Binding", heap.new(DATA_TYPE, name))
-    heap.put(module + 8, module, heap.new(SIMPLE_VECTOR, 1, binding))
+    other = heap.new(MODULE, heap.symbol("B"), module, 0)
+    plain = heap.new(0, heap.symbol("Type"), other, *[0] * 7, heap.typed("MethodTable", 0, entry))
+    owner = heap.typed("Binding", heap.new(DATA_TYPE, plain), heap.new(0, other))
+    heap.put(other + 16, heap.new(SIMPLE_VECTOR, 1, owner))
+    imported = heap.typed("Binding", 0, 0, owner)
+    heap.put(module + 8, module, heap.new(SIMPLE_VECTOR, 2, binding, imported))
     return heap.typed("MethodInstance", method, 0, 0, 0, 0)
 
 

@@ -117,9 +117,11 @@ def test_lines_are_the_users(profile):
     assert "B.small" in callees(profile, "top-level scope")
 
 
-def test_statement_with_only_a_macros_lines_gets_its_own(profile):
-    found = report(profile, "--view", "lines", "--focus", "keywords")["rows"]
-    assert ("top-level scope", SOURCE, line("assigned")) in {
+@pytest.mark.parametrize("callee, mark", [("keywords", "assigned"),
+                                          ("@slow_to_expand", "expanded")])
+def test_statement_whose_code_lacks_its_line_gets_it(profile, callee, mark):
+    found = report(profile, "--view", "lines", "--metric", "wall", "--focus", callee)["rows"]
+    assert ("top-level scope", SOURCE, line(mark)) in {
         (row["function"], row["file"], row["line"]) for row in found}
 
 

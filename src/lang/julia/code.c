@@ -130,12 +130,12 @@ const char *julia_correct_top_level(JuliaCatalog *catalog, JuliaPlace statement,
 {
 	JuliaPlace *place = &g_array_index(places, JuliaPlace, 0);
 
-	if (statement.line > 0 && statement.file.path == place->file.path) {
-		first = statement;
-	} else if (statement.line > 0) {
-		g_array_prepend_val(places, statement);
+	if (statement.line > 0 &&
+	    (statement.file.path != place->file.path || place->line < statement.line)) {
+		*place = statement;
 		return statement.file.path;
 	}
+	first = statement.line > 0 ? statement : first;
 	if (first.line > 0 && place->line != first.line &&
 	    (place->line == 0 ? places->len > 1
 	                      : place->file.path == first.file.path &&

@@ -190,12 +190,14 @@ static const JuliaMethod *take_compiled(JuliaProcess *process, const JuliaCaptur
 	return &julia_code_facts(code, symbol)->method;
 }
 
-/* From the outside in, so that the modules of a function's callers are known before its own. */
-static void take_compiled_frames(JuliaProcess *process, const JuliaCapture *captured,
-                                 CallChain *chain)
+/* From the outside in, so that the modules of a function's callers are known before its own.
+ * Returns the depth of the innermost compiled top-level code, or G_MAXUINT. */
+static guint take_compiled_frames(JuliaProcess *process, const JuliaCapture *captured,
+                                  CallChain *chain)
 {
 	const JuliaMethod *caller = NULL;
 	ChainFrame *caller_frame = NULL;
+	guint top_level = G_MAXUINT;
 
 	for (guint depth = chain->frames->len; depth-- > 0;) {
 		const JuliaMethod *method = take_compiled(process, captured, chain, depth);
@@ -205,7 +207,9 @@ static void take_compiled_frames(JuliaProcess *process, const JuliaCapture *capt
 			caller_frame->layer = LAYER_NATIVE;
 		caller = method;
 		caller_frame = call_chain_at(chain, depth);
+		top_level = !method->name && caller_frame->place.module->generated ? depth : top_level;
 	}
+	return top_level;
 }
 
 static NamedFrame runtime_work(const char *name)
@@ -240,12 +244,32 @@ static NamedFrame name_interpreted(JuliaProcess *process, const JuliaCapture *ca
 	           : runtime_work("[interpreter]");
 }
 
+/* A statement has no frame while it is expanded or compiled, and `using` never has one. */
+static void add_statement(JuliaProcess *process, const JuliaCapture *captured, CallChain *chain,
+                          guint top_level)
+{
+	for (guint depth = 0; depth < MIN(chain->frames->len, top_level); depth++) {
+		JuliaRole role = role_of(process, call_chain_at(chain, depth));
+		if (role != JULIA_ROLE_INTERPRET && role != JULIA_ROLE_EVALUATE)
+			continue;
+		JuliaPlace place = role == JULIA_ROLE_EVALUATE
+		                       ? find_statement(process, captured, chain, depth)
+		                       : (JuliaPlace){ 0 };
+
+		if (place.line > 0)
+			replace(process, chain, &depth,
+			        (NamedFrame){ JULIA_TOP_LEVEL, place.file.path, 0, place.line,
+			                      julia_module_path(NULL) });
+		return;
+	}
+}
+
 void julia_weave(JuliaProcess *process, const JuliaCapture *captured, CallChain *chain)
 {
 	JuliaRole callee = JULIA_ROLE_NONE;
 	bool leads_to_julia = false; /* the next frame inward that is shown is the language's */
 
-	take_compiled_frames(process, captured, chain);
+	add_statement(process, captured, chain, take_compiled_frames(process, captured, chain));
 	for (guint depth = 0; depth < chain->frames->len; depth++) {
 		ChainFrame *frame = call_chain_at(chain, depth);
 		JuliaRole role = role_of(process, frame);
@@ -260,7 +284,7 @@ void julia_weave(JuliaProcess *process, const JuliaCapture *captured, CallChain 
 			frame->layer = LAYER_NATIVE;
 		}
 		if (role == JULIA_ROLE_NONE)
-			leads_to_julia = frame->place.module->namer;
+			leads_to_julia = frame->place.module->namer || frame->place.module == process->named;
 		else if (role != JULIA_ROLE_FORWARD && role != JULIA_ROLE_EVALUATE)
 			leads_to_julia = true;
 		callee = role;

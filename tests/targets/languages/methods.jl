@@ -20,6 +20,8 @@ macro busy(statement)
     end
 end
 
+macro slow_to_expand() Libc.systemsleep(0.1); nothing end
+
 module A
 @noinline function work(x) # A.work
     for _ in 1:20_000; x = sqrt(x + 1); end # in A.work
@@ -137,6 +139,7 @@ let stop = Ref(0.0)
 end
 @time namesakes() # timed
 seconds = @elapsed keywords() # assigned
+@slow_to_expand # expanded
 SECONDS[] = 0.03
 Base.@sync namesakes() # synchronised
 @eval @noinline last_of_all() = (@busy SINK[] = A.small(SINK[]); ccall(:_exit, Cvoid, (Cint,), 7))
