@@ -218,16 +218,17 @@ static bool only_forwards(void *data, const CompiledFunction *function, const GA
 	    g_hash_table_lookup(reader->by_start, GSIZE_TO_POINTER(function->start));
 	if (is_wrapper(reader, function->start))
 		return true;
-	bool has_defaults = fills_in_defaults(reader->heap, method->address);
+	bool has_defaults = fills_in_defaults(reader->heap, method->address), forwards = false;
 
-	for (guint i = 0; !method->is_keyword_body && i < references->len; i++) {
+	julia_heap_cache_reads(reader->heap, true);
+	for (guint i = 0; !forwards && !method->is_keyword_body && i < references->len; i++) {
 		uint64_t address = g_array_index(references, uint64_t, i);
 
-		if (leads_on(reader, method, has_defaults, address) ||
-		    leads_on(reader, method, has_defaults, julia_word(reader->heap, address)))
-			return true;
+		forwards = leads_on(reader, method, has_defaults, address) ||
+		           leads_on(reader, method, has_defaults, julia_word(reader->heap, address));
 	}
-	return false;
+	julia_heap_cache_reads(reader->heap, false);
+	return forwards;
 }
 
 static const char *const publishers[] = {
