@@ -8,10 +8,17 @@
 #include "text/suggest.h"
 #include "text/text.h"
 
+/* Such as "[gc]", which as a glob would match the functions `g` and `c`. */
+static bool is_bracketed_name(const char *pattern)
+{
+	return *pattern == '[' && strcmp(pattern + 1 + strspn(pattern + 1, G_CSET_a_2_z " "), "]") == 0;
+}
+
 /* The exact text comes first because names such as operator[] hold glob characters. */
 static bool matches(const char *pattern, const char *text)
 {
-	return strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0;
+	return strcmp(pattern, text) == 0 ||
+	       (!is_bracketed_name(pattern) && fnmatch(pattern, text, 0) == 0);
 }
 
 bool pattern_matches_thread(const char *pattern, const ProfileThread *thread)

@@ -175,6 +175,9 @@ static void test_patterns(void)
 		g_assert_false(pattern_matches_function(others[i], name, &module));
 	g_assert_true(
 	    pattern_matches_thread("pool-[0-9]", &(ProfileThread){ .tid = 42, .name = "pool-3" }));
+	g_assert_true(pattern_matches_function("[gc]", "[gc]", &module));
+	g_assert_false(pattern_matches_function("[gc]", "g", &module));
+	g_assert_true(pattern_matches_function("[f-h]", "g", &module));
 	g_assert_true(pattern_matches_thread("42", &(ProfileThread){ .tid = 42, .name = "pool-3" }));
 	g_assert_false(pattern_matches_thread("4", &(ProfileThread){ .tid = 42, .name = "pool-3" }));
 }
