@@ -13,10 +13,11 @@ from rounds import calm_rounds
 from runtimes import installed, python
 from support import run, source_of
 
-SECONDS = 2
-ROUNDS = 5
+SECONDS = 5
+ROUNDS = 3
 RATE = 500
-STACKS = {"5 frames": (2, 0), "60 functions": (60, 0), "recursion of 300": (0, 300)}
+STACKS = {"5 frames": (2, 0), "60 functions": (60, 0), "recursion of 300": (0, 300),
+          "system calls": (2, 0, 10)}
 
 
 def loss(runner, command):

@@ -1,26 +1,31 @@
 """Prints the percentage of its time for which it did not run.
 
-usage: stolen.py SECONDS FUNCTIONS RECURSION
+usage: stolen.py SECONDS FUNCTIONS RECURSION [PERIOD_US]
 
 It reads the clock in a loop and adds up the gaps, under so many distinct functions and so many
-recursive calls."""
+recursive calls. With a period, it makes a system call that often."""
 
+import os
 import sys
 from time import perf_counter_ns
 
 GAP_NS = 3000
-SETTLING_S = 0.3  # a profiler reads symbols meanwhile
+SETTLING_S = 0.3
+PERIOD_NS = 1000 * int(sys.argv[4]) if len(sys.argv) > 4 else 1 << 60
 
 
 def measure(seconds):
     lost = 0
-    start = last = perf_counter_ns()
+    start = last = called = perf_counter_ns()
     end = start + int(seconds * 1e9)
     while last < end:
         now = perf_counter_ns()
         if now - last > GAP_NS:
             lost += now - last
         last = now
+        if now - called > PERIOD_NS:
+            called = now
+            os.getppid()
     return 100 * lost / (last - start)
 
 
