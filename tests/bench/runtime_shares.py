@@ -1,4 +1,5 @@
-"""Shares of Julia and Go programs, beside the profilers that those runtimes bring along."""
+"""Shares of Julia and Go programs, beside the profilers that those runtimes bring along.
+Both profilers watch the same run."""
 
 import os
 import re
@@ -37,25 +38,22 @@ def print_shares(names, *columns):
 
 
 def compare_julia(version):
-    """Each profiler has a run of its own, and so a stopwatch of its own."""
-    julia = ["env", "SETUP=0", runtimes.julia(version), "--startup-file=no"]
-    timed = last_list(launch("--", *julia, source_of("work.jl"), SECONDS, rate=RATE).stdout)
-    ours = rows("--focus", "step!")
     Path("profiled.jl").write_text(source_of("work.jl").read_text() + UNDER_PROFILE)
-    printed = run(*julia, "profiled.jl", 0.1).stdout
+    printed = launch("--", "env", "SETUP=0", runtimes.julia(version), "--startup-file=no",
+                     "profiled.jl", 0.1, rate=RATE).stdout
+    ours = rows("--focus", "step!")
     print(f"  Julia {version}: {whole_percent():.1f}% of stacks whole; "
-          "cgattach, its stopwatch, Profile, its stopwatch")
-    print_shares(JULIA_PARTS, [ours[name]["total_pct"] for name in JULIA_PARTS], timed,
-                 last_list(printed), last_list(printed.partition("profile=")[0]))
+          "cgattach, stopwatch, Profile")
+    print_shares(JULIA_PARTS, [ours[name]["total_pct"] for name in JULIA_PARTS],
+                 last_list(printed.partition("profile=")[0]), last_list(printed))
 
 
 def compare_go(version):
-    """Both profilers watch the same run."""
     go = runtimes.go(version)
     env = {**os.environ, "GOCACHE": str(CACHE / "go-cache"), "CGO_ENABLED": "0"}
     run(go, "build", "-o", "server", source_of("server.go"), env=env)
     launch("--", "./server", SECONDS, "own", rate=RATE)
-    ours = rows("--native")
+    ours = rows("--native", "--ignore", "runtime.sysmon")  # which pprof all but misses
     table = run(go, "tool", "pprof", "-top", "server", "own.cpu", env=env).stdout
     theirs = {name: float(share) for share, name in re.findall(r"([\d.]+)%  (\S+)$", table, re.M)}
     print(f"  Go {version}: {whole_percent():.1f}% of stacks whole; cgattach, pprof")
