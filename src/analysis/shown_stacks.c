@@ -20,13 +20,20 @@ static bool is_start_up(const Profile *profile, const bool *start_up, uint32_t i
 	return location->frame_count > 0;
 }
 
-static bool matches_any(char **patterns, const Profile *profile, const bool *functions)
+/* Whether one of the patterns matches start-up functions, and no others. */
+static bool names_start_up(char **patterns, const Profile *profile, const bool *start_up)
 {
-	g_autofree bool *matched = pattern_mark_functions(patterns, profile);
+	for (; patterns && *patterns; patterns++) {
+		g_autofree bool *matched = pattern_mark_functions((char *[]){ *patterns, NULL }, profile);
+		uint32_t count = 0, others = 0;
 
-	for (uint32_t id = 0; id < profile->functions->len; id++)
-		if (matched[id] && functions[id])
+		for (uint32_t id = 0; id < profile->functions->len; id++) {
+			count += matched[id];
+			others += matched[id] && !start_up[id];
+		}
+		if (count > 0 && others == 0)
 			return true;
+	}
 	return false;
 }
 
@@ -42,18 +49,17 @@ static bool is_all_compiled(const Profile *profile)
 	return true;
 }
 
-/* A compiled program's stacks are those that its own tools show, such as Go's pprof. Whoever
- * compares with those, or names a start-up function, expects them whole. */
+/* A compiled program's exports are compared with those of its own tools, such as Go's pprof. */
 const bool *shown_stacks_folded(const Profile *profile, const Ownership *ownership,
                                 const Filter *filter)
 {
 	const bool *start_up = ownership->start_up;
-	if (!start_up || filter->native)
-		return NULL;
-	bool are_wanted = filter->is_for_other_tool || matches_any(filter->focus, profile, start_up) ||
-	                  matches_any(filter->ignore, profile, start_up);
+	bool are_wanted = !start_up || filter->native ||
+	                  (filter->is_for_other_tool && is_all_compiled(profile)) ||
+	                  names_start_up(filter->focus, profile, start_up) ||
+	                  names_start_up(filter->ignore, profile, start_up);
 
-	return are_wanted && is_all_compiled(profile) ? NULL : start_up;
+	return are_wanted ? NULL : start_up;
 }
 
 ShownStacks *shown_stacks_new(const Profile *profile, const Ownership *ownership,

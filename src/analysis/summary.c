@@ -197,9 +197,7 @@ static char *describe_filtered_out(const Selection *selection, int64_t available
 	    filter->threads || filter->modules || filter->focus
 	        ? "; a pattern must match a whole name, as '*part*' does"
 	        : "",
-	    may_be_hidden
-	        ? " An interpreter's own functions and start-up frames match only under --native."
-	        : "");
+	    may_be_hidden ? " An interpreter's own functions match only under --native." : "");
 }
 
 static char *describe_no_amounts(const Selection *selection, bool live)

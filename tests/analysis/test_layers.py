@@ -11,7 +11,7 @@ import pytest
 
 import export_readers
 from profiles import BLOCKED, LANGUAGE, RUNNING, Builder, script, shop
-from recording import rows, stacks
+from recording import rows, share, stacks
 from support import cgattach
 
 START = "_start;__libc_start_main;"
@@ -109,7 +109,9 @@ def test_only_the_native_view_has_start_up_frames():
             shown = gzip.decompress(shown) if "pprof" in command else shown
             assert (b"libc_start_main" in shown) == bool(options), command
     assert next(iter(rows("--view", "tree"))) == "<module>"
-    assert "only under --native" in cgattach("report", "--focus", "__libc_start_main").stdout
+    assert share("_start", "--focus", "_start") == 100
+    assert "_start" not in rows("--focus", "*")
+    assert "only under --native" in cgattach("report", "--focus", "long_mul").stdout
 
 
 def test_a_start_up_function_has_no_sampled_time_per_call():

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 import runtimes
-from recording import attach, finish, launch, ready, rows, stacks, summary, tell
-from support import Processes, cgattach, made_once, marked_line, preloading, report, source_of
+from recording import attach, finish, launch, ready, rows, stacks, summary, tell, wait_for_samples
+from support import (Processes, cgattach, made_once, marked_line, preloading, report, source_of,
+                     wait_until)
 
 SOURCE = str(source_of("methods.jl"))
 FEW_DESCRIPTORS = ["prlimit", "--nofile=192"]
@@ -19,6 +20,11 @@ def line(mark):
     return marked_line("methods.jl", f"# {mark}")
 
 
+def dumps_the_wait(target, path):
+    path.write_text(cgattach("dump", "-p", target.pid).stdout)
+    return "await_line" in path.read_text()
+
+
 @pytest.fixture(scope="module", params=runtimes.JULIAS)
 def recorded(request, tmp_path_factory):
     """The path of a profile of methods.jl, and its dump from before that."""
@@ -26,9 +32,13 @@ def recorded(request, tmp_path_factory):
         with Processes() as processes:
             target = ready(processes.start(runtimes.julia(request.param), "--startup-file=no",
                                            "-O1", "-t2", SOURCE))
-            (directory / "dump").write_text(cgattach("dump", "-p", target.pid).stdout)
+            wait_until(lambda: dumps_the_wait(target, directory / "dump"), "the task to wait")
             recorder = attach(processes.start, target.pid, "-o", directory / "methods.db",
                               prefix=FEW_DESCRIPTORS)
+            tell(target)
+            # An exit waits only so long for the names, so the recorder must have caught up.
+            wait_for_samples(0, directory / "methods.db", "--metric", "wall",
+                             "--focus", "await_last_line")
             tell(target)
             finish(target, status=7)
             finish(recorder)

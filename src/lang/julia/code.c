@@ -129,7 +129,10 @@ const char *julia_correct_top_level(JuliaCatalog *catalog, JuliaPlace statement,
                                     GArray *places)
 {
 	JuliaPlace *place = &g_array_index(places, JuliaPlace, 0);
+	bool is_users = place->line > 0 && !place->file.is_julias && !place->file.module;
 
+	if (is_users && statement.file.path != place->file.path) /* it may be another task's */
+		statement.line = 0;
 	if (statement.line > 0 &&
 	    (statement.file.path != place->file.path || place->line < statement.line)) {
 		*place = statement;

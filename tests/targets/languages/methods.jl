@@ -100,17 +100,26 @@ end
 @noinline in_spawn() = @busy SINK[] = A.work(SINK[])
 @noinline in_threads() = @busy SINK[] = A.work(SINK[])
 
-@noinline function at_safepoints(is_done)
+@noinline function at_safepoints(is_there, is_done)
     while !is_done[]
+        is_there[] = true
         SINK[] = A.work(SINK[])
         GC.safepoint()
     end
 end
 
 function collecting()
-    is_done = Threads.Atomic{Bool}(false)
+    is_there, is_done = Threads.Atomic{Bool}(false), Threads.Atomic{Bool}(false)
     Threads.@threads :static for i in 1:2
-        i == 1 ? at_safepoints(is_done) : (Libc.systemsleep(0.01); GC.gc(); is_done[] = true)
+        if i == 1
+            at_safepoints(is_there, is_done)
+        else
+            while !is_there[]
+                GC.safepoint()
+            end
+            GC.gc()
+            is_done[] = true
+        end
     end
 end
 
@@ -142,5 +151,7 @@ seconds = @elapsed keywords() # assigned
 @slow_to_expand # expanded
 SECONDS[] = 0.03
 Base.@sync namesakes() # synchronised
+@noinline await_last_line() = (readline(); nothing)
+await_last_line()
 @eval @noinline last_of_all() = (@busy SINK[] = A.small(SINK[]); ccall(:_exit, Cvoid, (Cint,), 7))
 last_of_all()
