@@ -7,7 +7,8 @@
  *   reach is unmapped, and the runtime cannot start again and clear the flag. */
 #include "agent/call.h"
 
-/* Seconds, in all: a signal handler may never return to the reader that it has interrupted. */
+/* Seconds, until all readers are gone: a signal handler may never return to the reader that it has
+ * interrupted. */
 enum { WAIT_ROUNDS_MOST = 1 << 22, STACK_SPACING_BITS = 20 };
 
 static _Atomic uint64_t *reader_count(const HookCall *call)
@@ -55,7 +56,11 @@ void frame_guard_await_readers(const HookCall *call)
 		frame_guard_leave(call);
 		return;
 	}
-	for (int i = 0; i < READER_COUNTS; i++)
-		while (table->readers[i].count && table->reader_wait_rounds++ < WAIT_ROUNDS_MOST)
-			spin_round();
+	for (int i = 0; i < READER_COUNTS; i++) {
+		for (; table->readers[i].count; spin_round())
+			if (table->reader_wait_rounds++ >= WAIT_ROUNDS_MOST)
+				return;
+	}
+	if (table->reader_wait_rounds)
+		table->reader_wait_rounds = 0;
 }

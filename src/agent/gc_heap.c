@@ -145,8 +145,8 @@ static GcCall describe_d_resize(const HookFrame *frame, bool is_realloc)
 {
 	GcCall resize = { .resized = frame->rsi, .may_move = is_realloc };
 	DPoolTable table = { 0 };
-	if (!find_d_pool_table(frame->rdi, &table))
-		return resize;
+	if (!find_d_pool_table(frame->rdi, &table)) /* so even the block is not known */
+		return (GcCall){ .resized = UINT64_MAX };
 
 	if (resize.resized < table.low || resize.resized >= table.top)
 		resize.resized = is_realloc ? frame->r9 : frame->r8;

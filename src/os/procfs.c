@@ -291,8 +291,7 @@ SignalActions procfs_signal_actions(pid_t tid)
 	uint64_t by_default =
 	    signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
 	uint64_t ignored = ((uint64_t)field_number(text, "SigIgn", 16) | by_default) & ~caught;
-	uint64_t pending =
-	    (uint64_t)field_number(text, "SigPnd", 16) | (uint64_t)field_number(text, "ShdPnd", 16);
+	uint64_t pending = (uint64_t)field_number(text, "SigPnd", 16);
 
 	return (SignalActions){ caught, ignored,
 		                    pending & ~(uint64_t)field_number(text, "SigBlk", 16) };

@@ -112,7 +112,7 @@ int64_t procfs_status_last_number(pid_t tid, const char *field);
 /* Sets of signals. Those that are ignored by default count as ignored. */
 typedef struct {
 	uint64_t caught, ignored;
-	uint64_t due; /* pending for the thread or its process, and not blocked */
+	uint64_t due; /* pending for this very thread, and not blocked */
 } SignalActions;
 
 static inline uint64_t signal_bit(int number)

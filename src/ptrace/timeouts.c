@@ -155,10 +155,9 @@ void timeout_note_lasting_wait(Tracee *tracee)
 	SchedStats stats;
 
 	if (!sleep->known || sleep->sleeps != 0 || facts->timeout == TIMEOUT_NONE ||
-	    tracee->restart.active || clock_now() - sleep->since_ns < SPARED_WAIT_LEAST ||
-	    !may_need_repair(tracee, facts))
+	    tracee->restart.active || clock_now() - sleep->since_ns < SPARED_WAIT_LEAST)
 		return;
-	int64_t sleeps = count_sleeps(tracee);
+	int64_t sleeps = may_need_repair(tracee, facts) ? count_sleeps(tracee) : -1;
 	bool has_slept_on =
 	    procfs_sched_stats(&tracee->files, &stats) && stats.timeslices == sleep->stats.timeslices;
 
@@ -174,7 +173,9 @@ static bool has_not_slept_anew(const Tracee *tracee, const SchedStats *stats)
 	       (sleep->sleeps > 0 && count_sleeps(tracee) == sleep->sleeps + 1);
 }
 
-static bool has_ignored_signal_due(const Tracee *tracee)
+/* One for the whole process proves less: SIGCHLD, say, follows the end of a pipe that has woken it.
+ */
+static bool was_sent_ignored_signal(const Tracee *tracee)
 {
 	SignalActions actions = procfs_signal_actions(tracee->tid);
 
@@ -189,12 +190,14 @@ bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call)
 	bool was_seen_awake = !sleep->known || sleep->may_be_over;
 	SchedStats stats;
 
-	if (sleep->point.call.number != call->number || (was_seen_awake && sleep->sleeps <= 0))
+	if (sleep->point.call.number != call->number ||
+	    (was_seen_awake &&
+	     (sleep->sleeps <= 0 || memcmp(&sleep->point.call, call, sizeof *call) != 0)))
 		return false;
 	bool has_stayed = has_hardly_run(tracee, &stats) && has_not_slept_anew(tracee, &stats);
 
 	sleep->sleeps = has_stayed ? sleep->sleeps : -1;
-	return has_stayed && (!was_seen_awake || tracee->signal || has_ignored_signal_due(tracee));
+	return has_stayed && (!was_seen_awake || tracee->signal || was_sent_ignored_signal(tracee));
 }
 
 bool timeout_resembles_polled_wait(Tracee *tracee, const Syscall *call)

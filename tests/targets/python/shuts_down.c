@@ -15,6 +15,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "target.h"
+
 #define CALL(type, name, ...) ((type(*)())dlsym(RTLD_DEFAULT, name))(__VA_ARGS__)
 
 enum { POOL_BYTES = 1 << 20, CHUNK_BYTES = 16 << 10, HOLD_MS = 100 };
@@ -44,7 +46,9 @@ static void hold_in_copy(int signal, siginfo_t *info, void *context)
 
 	is_held = code[0] == 0x48 && code[1] == 0xad && from >= pool && from < pool_top;
 	sem_post(&interrupted);
-	for (int ms = 0; is_held && !may_resume && ms < HOLD_MS; ms += is_ending)
+	while (is_held && !may_resume && !is_ending)
+		usleep(1000);
+	for (double end = now() + HOLD_MS / 1e3; is_held && !may_resume && now() < end;)
 		usleep(1000);
 }
 
