@@ -46,7 +46,7 @@ typedef struct {
 	int64_t allocated_bytes[ALLOCATION_CLASSES], allocated_blocks[ALLOCATION_CLASSES];
 	int64_t gc_bytes, gc_blocks; /* the part of those that garbage collectors allocated */
 	int64_t gc_grown_bytes;
-	GPtrArray *uncounted;        /* the names of heaps that have no probes; they are never freed */
+	GPtrArray *uncounted; /* the names of heaps that have no probes; they are never freed */
 	int64_t lost_stacks;
 	int64_t heap_gaps; /* how many of the notes tell of allocations or frees that were not seen */
 } Readings;
