@@ -75,24 +75,11 @@ static CpuMask allowed_mask(void)
 	return allowed;
 }
 
-void scheduling_pin(void)
-{
-	CpuMask only = mask_of(sched_getcpu());
-
-	sched_setaffinity(0, sizeof only, only.parts);
-}
-
-bool scheduling_start_pinned(pthread_t *thread, int cpu, void *(*run)(void *), void *data)
+bool scheduling_pin(int cpu)
 {
 	CpuMask only = mask_of(cpu);
-	pthread_attr_t attributes;
 
-	pthread_attr_init(&attributes);
-	bool started = pthread_attr_setaffinity_np(&attributes, sizeof only, only.parts) == 0 &&
-	               pthread_create(thread, &attributes, run, data) == 0;
-
-	pthread_attr_destroy(&attributes);
-	return started;
+	return sched_setaffinity(0, sizeof only, only.parts) == 0;
 }
 
 void scheduling_release(pthread_t thread)

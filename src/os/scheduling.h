@@ -16,11 +16,8 @@ void scheduling_make_low_latency(void);
  * if that is not permitted. New threads do not inherit the priority. */
 bool scheduling_make_real_time(void);
 
-/* Keeps the calling thread on the CPU that it is on. */
-void scheduling_pin(void);
-
-/* Starts a thread that keeps to one CPU. False if that is outside our cpuset. */
-bool scheduling_start_pinned(pthread_t *thread, int cpu, void *(*run)(void *), void *data);
+/* Keeps the calling thread on one CPU. False if that is outside our cpuset. */
+bool scheduling_pin(int cpu);
 
 /* Lets one of our threads run wherever the main thread may, as an ordinary thread. The scheduler
  * then moves it off a CPU that it cannot get, and wakes it on an idle one. */

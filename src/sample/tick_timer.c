@@ -89,7 +89,7 @@ static void pin_to_cpu(TickTimer *timer, int64_t now_ns)
 
 	timer->is_pinned = true; /* first, so that the watchdog never misses a pinned tracer */
 	timer->stay_ticks = 0;
-	scheduling_pin();
+	scheduling_pin(sched_getcpu());
 	timer->preempter.is_real_time = is_light && scheduling_make_real_time();
 	timer->stay_began_ns = now_ns;
 	timer->stay_began_cpu_ns = cpu_ns;

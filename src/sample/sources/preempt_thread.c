@@ -24,7 +24,9 @@ enum {
 
 struct PreemptThread {
 	pthread_t id;
-	bool runs;
+	int cpu;
+	bool has_started;
+	atomic_bool is_shut_out; /* of that CPU, by a cpuset */
 	atomic_uint word;
 	_Atomic int64_t due_ns;
 	Preemption preemption; /* written while the thread is armed, and then the tracer's to read */
@@ -77,6 +79,9 @@ static void preempt_cpu(PreemptThread *thread, Preempter *preempter, unsigned wo
 	change_state(thread, word, PREEMPT_CLAIMED, PREEMPT_GAVE_UP);
 }
 
+/* A real-time thread may keep this one off its CPU at any point, and the tracer must not then wait
+ * for a lock that this one holds. So it allocates and opens all that it needs before going there.
+ */
 static void *preempt_thread_run(void *data)
 {
 	PreemptThread *thread = data;
@@ -85,10 +90,13 @@ static void *preempt_thread_run(void *data)
 	pthread_setname_np(pthread_self(), "preempt");
 	scheduling_make_low_latency();
 	preempter.is_real_time = scheduling_make_real_time();
+	preempter_before_sleep(&preempter);
+	preempter_after_sleep(&preempter, NEVER);
+	thread->is_shut_out = thread->word != PREEMPT_ENDED && !scheduling_pin(thread->cpu);
 	for (unsigned word = 0; (word = thread->word) != PREEMPT_ENDED;) {
 		int64_t due_ns = thread->due_ns;
 
-		if (state_of(word) == PREEMPT_ARMED && due_ns != NEVER)
+		if (state_of(word) == PREEMPT_ARMED && due_ns != NEVER && !thread->is_shut_out)
 			preempt_cpu(thread, &preempter, word, due_ns);
 		else
 			sleep_while(thread, word, NEVER);
@@ -107,15 +115,16 @@ PreemptThread *preempt_thread_new(int cpu)
 	PreemptThread *thread = g_new0(PreemptThread, 1);
 
 	thread->due_ns = NEVER;
-	thread->runs = scheduling_start_pinned(&thread->id, cpu, preempt_thread_run, thread);
+	thread->cpu = cpu;
+	thread->has_started = pthread_create(&thread->id, NULL, preempt_thread_run, thread) == 0;
 	return thread;
 }
 
 void preempt_thread_free(PreemptThread *thread)
 {
-	if (thread && thread->runs) {
-		scheduling_release(thread->id);
+	if (thread && thread->has_started) {
 		thread->word = PREEMPT_ENDED;
+		scheduling_release(thread->id);
 		wake(thread);
 		pthread_join(thread->id, NULL);
 	}
@@ -124,7 +133,7 @@ void preempt_thread_free(PreemptThread *thread)
 
 bool preempt_thread_can_run(const PreemptThread *thread)
 {
-	return thread->runs;
+	return thread->has_started && !thread->is_shut_out;
 }
 
 Preemption preempt_thread_claim(PreemptThread *thread)
