@@ -205,19 +205,23 @@ TaskLayout runtimes_find_task_layout(const Runtimes *runtimes, pid_t tid, const 
 {
 	TaskLayout tasks = { 0 };
 
-	for (size_t i = 0; runtimes && !tasks.task_at && i < LANGUAGE_COUNT; i++)
-		if (runtimes->of[i] && runtimes->of[i]->language->find_task_layout)
-			tasks = runtimes->of[i]->language->find_task_layout(runtimes->of[i]->state, tid, maps);
+	for (size_t i = 0; !tasks.task_at && i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->find_task_layout)
+			tasks = runtime->language->find_task_layout(runtime->state, tid, maps);
+	}
 	return tasks;
 }
 
 bool runtimes_have_safepoint(const Runtimes *runtimes, pid_t tid, const Maps *maps,
                              uint64_t address)
 {
-	for (size_t i = 0; runtimes && i < LANGUAGE_COUNT; i++)
-		if (runtimes->of[i] && runtimes->of[i]->language->is_safepoint &&
-		    runtimes->of[i]->language->is_safepoint(tid, maps, address))
+	for (size_t i = 0; i < LANGUAGE_COUNT; i++) {
+		const Runtime *runtime = readable(runtimes, i);
+		if (runtime && runtime->language->is_safepoint &&
+		    runtime->language->is_safepoint(tid, maps, address))
 			return true;
+	}
 	return false;
 }
 

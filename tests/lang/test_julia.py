@@ -258,7 +258,9 @@ def test_unknown_version_gets_native_frames_and_a_note():
         else:
             link.symlink_to(path)
     Path("share").symlink_to(real / "share")
-    launch("--", "bin/julia", "--startup-file=no", "-e", "Libc.systemsleep(0.2)")
+    # An allocation on a task's stack has the probes ask the runtime about its tasks.
+    launch("--alloc", "--", "bin/julia", "--startup-file=no", "-e",
+           "Libc.systemsleep(0.2); wait(@async Libc.free(Libc.malloc(1 << 22)))")
     assert "This version of Julia cannot be read" in str(summary()["notes"])
     names = rows("--metric", "wall", "--native")
     assert "jl_repl_entrypoint" in names and "Base._start" not in names
