@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/shown_stacks.h"
 #include "profile/bins.h"
 #include "text/shared_name.h"
 
@@ -296,11 +295,11 @@ static double mean(double ns, double count, bool comparable)
 
 /* By function: whether any of its frames is hidden, and so some of its time is shown as another's.
  */
-static bool *mark_hidden(const Counts *counts, const Profile *profile, const Ownership *ownership,
+static bool *mark_hidden(const Counts *counts, const Profile *profile, const ShownStacks *shown,
                          const Filter *filter)
 {
 	size_t count = profile->functions->len;
-	const bool *folded = shown_stacks_folded(profile, ownership, filter);
+	const bool *folded = shown ? shown->start_up : NULL;
 	bool *marks = folded ? g_memdup2(folded, count * sizeof *marks) : g_new0(bool, count);
 
 	for (uint32_t id = 1; id < profile->stacks->len; id++)
@@ -310,11 +309,11 @@ static bool *mark_hidden(const Counts *counts, const Profile *profile, const Own
 }
 
 static void divide_samples(Counts *counts, const Profile *profile, const Ownership *ownership,
-                           const Filter *filter)
+                           const ShownStacks *shown, const Filter *filter)
 {
 	/* --mine takes the other functions out of most stacks. */
 	const bool *own = filter->mine ? ownership->own : NULL;
-	g_autofree bool *hidden = mark_hidden(counts, profile, ownership, filter);
+	g_autofree bool *hidden = mark_hidden(counts, profile, shown, filter);
 	g_autofree bool *lines_comparable = g_new0(bool, profile->functions->len);
 
 	for (uint32_t at = 0; at < counts->functions->len; at++) {
@@ -339,8 +338,8 @@ static void counted_clear(void *counted)
 	g_clear_pointer(&((CountedFunction *)counted)->measured.bins, g_array_unref);
 }
 
-Counts *counts_new(const Profile *profile, const Ownership *ownership, const Filter *filter,
-                   const StackNode *nodes)
+Counts *counts_new(const Profile *profile, const Ownership *ownership, const ShownStacks *shown,
+                   const Filter *filter, const StackNode *nodes)
 {
 	if (profile->probes->len == 0)
 		return NULL;
@@ -368,7 +367,7 @@ Counts *counts_new(const Profile *profile, const Ownership *ownership, const Fil
 	mark_inlined(counts, profile);
 	sum_visits(counts, &index);
 	sum_samples(counts, profile, nodes);
-	divide_samples(counts, profile, ownership, filter);
+	divide_samples(counts, profile, ownership, shown, filter);
 	return counts;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/histogram.h"
-#include "analysis/ownership.h"
+#include "analysis/shown_stacks.h"
 #include "analysis/stack_node.h"
 
 /* The probes of one function, summed: a function that the compiler cloned has several. */
@@ -39,8 +39,8 @@ typedef struct {
 #define counts_line_at(counts, index) (&g_array_index((counts)->lines, CountedLine, index))
 
 /* NULL for a profile without probes. `nodes` are a selection's, in a metric of time. */
-Counts *counts_new(const Profile *profile, const Ownership *ownership, const Filter *filter,
-                   const StackNode *nodes);
+Counts *counts_new(const Profile *profile, const Ownership *ownership, const ShownStacks *shown,
+                   const Filter *filter, const StackNode *nodes);
 void counts_free(Counts *counts);
 
 /* These take NULL for `counts`, and return NULL for what has no probe. */

@@ -235,8 +235,8 @@ Selection *selection_of_totals(const Profile *profile, const Filter *filter, Tot
 		selection->total.amount = amounts_exact_total(profile, filter->metric);
 	selection->exact = totals->exact[filter->metric];
 	selection->other_tallies = g_new0(Tally *, METRIC_COUNT);
-	selection->counts =
-	    counts_new(profile, selection->ownership, filter, (timed ? timed : selection)->nodes);
+	selection->counts = counts_new(profile, selection->ownership, selection->shown, filter,
+	                               (timed ? timed : selection)->nodes);
 	return selection;
 }
 

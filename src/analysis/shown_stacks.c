@@ -50,8 +50,8 @@ static bool is_all_compiled(const Profile *profile)
 }
 
 /* A compiled program's exports are compared with those of its own tools, such as Go's pprof. */
-const bool *shown_stacks_folded(const Profile *profile, const Ownership *ownership,
-                                const Filter *filter)
+static const bool *choose_folded(const Profile *profile, const Ownership *ownership,
+                                 const Filter *filter)
 {
 	const bool *start_up = ownership->start_up;
 	bool are_wanted = !start_up || filter->native ||
@@ -65,12 +65,12 @@ const bool *shown_stacks_folded(const Profile *profile, const Ownership *ownersh
 ShownStacks *shown_stacks_new(const Profile *profile, const Ownership *ownership,
                               const Filter *filter)
 {
-	const bool *start_up = shown_stacks_folded(profile, ownership, filter);
+	const bool *start_up = choose_folded(profile, ownership, filter);
 	if (!start_up && !has_layers(profile))
 		return NULL;
 	Layer hidden = hidden_layer(filter->native);
 	uint32_t count = profile->stacks->len;
-	ShownStacks shown = { g_new0(uint32_t, count), g_new0(ProfileStack, count) };
+	ShownStacks shown = { g_new0(uint32_t, count), g_new0(ProfileStack, count), start_up };
 	g_autoptr(GHashTable) firsts = key_table_new();
 	/* By stack: what its callees are shown under, and whether any of its frames is in the view. */
 	g_autofree uint32_t *callers = g_new0(uint32_t, count);

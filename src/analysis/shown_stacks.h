@@ -8,11 +8,8 @@
 typedef struct {
 	uint32_t *ids;        /* by stack: the one that it is shown as */
 	ProfileStack *stacks; /* by stack: its innermost shown location, and the shown stack above it */
+	const bool *start_up; /* by function: it is left out where a stack begins with it; or NULL */
 } ShownStacks;
-
-/* By function, whether it is left out where a stack begins with it; NULL if none is. */
-const bool *shown_stacks_folded(const Profile *profile, const Ownership *ownership,
-                                const Filter *filter);
 
 /* NULL if nothing is left out. The functions below take that too. */
 ShownStacks *shown_stacks_new(const Profile *profile, const Ownership *ownership,

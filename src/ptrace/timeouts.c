@@ -137,6 +137,11 @@ static bool has_hardly_run(Tracee *tracee, SchedStats *stats)
 	       stats->cpu_ns - tracee->sleep.stats.cpu_ns < WAKING_CPU;
 }
 
+static bool is_polled_call(const Tracee *tracee, const Syscall *call)
+{
+	return memcmp(&tracee->sleep.point.call, call, sizeof *call) == 0;
+}
+
 static bool may_need_repair(Tracee *tracee, const SyscallFacts *facts)
 {
 	return facts->on_stop != ON_STOP_RESUMES || tracee_may_have_seccomp(tracee);
@@ -158,8 +163,8 @@ void timeout_note_lasting_wait(Tracee *tracee)
 	    tracee->restart.active || clock_now() - sleep->since_ns < SPARED_WAIT_LEAST)
 		return;
 	int64_t sleeps = may_need_repair(tracee, facts) ? count_sleeps(tracee) : -1;
-	bool has_slept_on =
-	    procfs_sched_stats(&tracee->files, &stats) && stats.timeslices == sleep->stats.timeslices;
+	bool has_slept_on = sleeps > 0 && procfs_sched_stats(&tracee->files, &stats) &&
+	                    stats.timeslices == sleep->stats.timeslices;
 
 	sleep->sleeps = has_slept_on ? sleeps : -1;
 }
@@ -191,8 +196,7 @@ bool timeout_is_polled_wait(Tracee *tracee, const Syscall *call)
 	SchedStats stats;
 
 	if (sleep->point.call.number != call->number ||
-	    (was_seen_awake &&
-	     (sleep->sleeps <= 0 || memcmp(&sleep->point.call, call, sizeof *call) != 0)))
+	    (was_seen_awake && (sleep->sleeps <= 0 || !is_polled_call(tracee, call))))
 		return false;
 	bool has_stayed = has_hardly_run(tracee, &stats) && has_not_slept_anew(tracee, &stats);
 
@@ -204,8 +208,7 @@ bool timeout_resembles_polled_wait(Tracee *tracee, const Syscall *call)
 {
 	SchedStats stats;
 
-	return memcmp(&tracee->sleep.point.call, call, sizeof *call) == 0 &&
-	       has_hardly_run(tracee, &stats);
+	return is_polled_call(tracee, call) && has_hardly_run(tracee, &stats);
 }
 
 bool timeout_may_be_ending(Tracee *tracee)

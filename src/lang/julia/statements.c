@@ -1,6 +1,6 @@
 #include "lang/julia/statements.h"
 
-#include <sys/uio.h>
+#include "os/memory_pieces.h"
 
 enum { KEPT_SPANS = 64 };
 
@@ -37,11 +37,10 @@ void julia_statements_free(JuliaStatements *statements)
 JuliaStatement julia_statements_read(JuliaStatements *statements, pid_t tid, int64_t now_ns)
 {
 	JuliaStatement read = { 0 };
-	struct iovec local[] = { { &read.file, sizeof read.file }, { &read.line, sizeof read.line } };
-	struct iovec remote[] = { { GSIZE_TO_POINTER(statements->file_variable), sizeof read.file },
-		                      { GSIZE_TO_POINTER(statements->line_variable), sizeof read.line } };
+	MemoryPiece pieces[] = { { statements->file_variable, &read.file, .size = sizeof read.file },
+		                     { statements->line_variable, &read.line, .size = sizeof read.line } };
 
-	process_vm_readv(tid, local, G_N_ELEMENTS(local), remote, G_N_ELEMENTS(remote), 0);
+	memory_read_pieces(tid, pieces, G_N_ELEMENTS(pieces));
 	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&statements->lock);
 	const JuliaStatement *last = &statements->spans[statements->newest].statement;
 

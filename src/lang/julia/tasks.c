@@ -1,7 +1,5 @@
 #include "lang/julia/tasks.h"
 
-#include <string.h>
-
 #include "lang/julia/process.h"
 #include "os/memory.h"
 
@@ -11,31 +9,21 @@ TaskLayout julia_find_task_layout(void *state, pid_t tid, const Maps *maps)
 {
 	/* From the task's `gcstack`, to which the variable points, to its `stkbuf`; `bufsz` follows. */
 	static const int64_t stack_at[] = { [JULIA_1_10] = 240, [JULIA_1_12] = 48 };
-	const CodeMapping *runtime = julia_find_library(maps, "libjulia-internal");
-	uint64_t variable = runtime ? elf_file_find_export(runtime->module->elf, "jl_tls_offset") : 0;
+	uint64_t variable = julia_find_variable(maps, "jl_tls_offset");
 	int64_t task_at = 0, low_at = stack_at[((const JuliaProcess *)state)->heap->version];
 
-	if (!variable || !memory_read_all(tid, variable + runtime->bias, &task_at, sizeof task_at) ||
-	    task_at >= 0 || task_at <= -TLS_MAX_BYTES || task_at % (int64_t)sizeof task_at != 0)
+	if (!variable || !memory_read_all(tid, variable, &task_at, sizeof task_at) || task_at >= 0 ||
+	    task_at <= -TLS_MAX_BYTES || task_at % (int64_t)sizeof task_at != 0)
 		return (TaskLayout){ 0 };
 	return (TaskLayout){ task_at, low_at, low_at + (int64_t)sizeof(uint64_t) };
-}
-
-static bool find_safepoint_pages(void *variable, const char *name, const Elf64_Sym *symbol)
-{
-	if (strcmp(name, "jl_safepoint_pages") != 0)
-		return false;
-	*(uint64_t *)variable = symbol->st_value;
-	return true;
 }
 
 bool julia_is_safepoint(pid_t tid, const Maps *maps, uint64_t address)
 {
 	const CodeMapping *runtime = julia_find_library(maps, "libjulia-internal");
-	uint64_t variable = 0, pages = 0;
+	uint64_t variable =
+	    runtime ? elf_file_find_variable(runtime->module->elf, "jl_safepoint_pages") : 0;
+	uint64_t pages = variable ? memory_read_word(tid, variable + runtime->bias) : 0;
 
-	if (runtime)
-		elf_file_search_symbols(runtime->module->elf, ".symtab", find_safepoint_pages, &variable);
-	return variable && memory_read_all(tid, variable + runtime->bias, &pages, sizeof pages) &&
-	       pages && (address - pages) / PAGE_BYTES < SAFEPOINT_PAGES;
+	return pages && (address - pages) / PAGE_BYTES < SAFEPOINT_PAGES;
 }
